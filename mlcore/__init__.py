@@ -1,0 +1,33 @@
+"""From-scratch models: arrays in, arrays out.
+
+The estimators load on first use, because importing scikit-learn takes longer than most fits.
+"""
+
+from typing import TYPE_CHECKING, Any
+
+from mlcore.errors import DivergenceError, InputError
+
+if TYPE_CHECKING:
+    from mlcore.estimators import (
+        GradientDescentRegressor,
+        LinearRegression,
+        RandomForestClassifier,
+        RandomForestRegressor,
+    )
+
+__all__ = [
+    "DivergenceError",
+    "GradientDescentRegressor",
+    "InputError",
+    "LinearRegression",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'mlcore' has no attribute {name!r}")
+    from mlcore import estimators
+
+    return getattr(estimators, name)

@@ -1,0 +1,58 @@
+"""How kernels are compiled.
+
+Kernels run without numba's reference counting (`_nrt=False`), whose atomic counters make threads
+fight over shared arrays. So a kernel cannot allocate: its caller hands it every buffer.
+"""
+
+import functools
+import hashlib
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile a function that Python calls, and keep the machine code on disk."""
+    # numba notices edits to a kernel's own file only. Its cache is named after the function, so a
+    # digest in the name makes it notice edits to the helpers in the files beside it.
+    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
+    return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel whose sums may be regrouped into vector lanes; its last bits then depend on the CPU."""
+    return kernel(function, fastmath={"reassoc", "contract"})
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call; it becomes part of them."""
+    return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+@functools.cache
+def _digest(folder: Path) -> str:
+    sources = b"".join(path.read_bytes() for path in sorted(folder.glob("*.py")))
+    return hashlib.sha256(sources).hexdigest()[:8]
+
+
+@functools.cache
+def on_first_compile(notify: Callable[[], None]) -> None:
+    """Call `notify` once, if this process compiles a kernel instead of loading it from disk."""
+    once = functools.cache(notify)
+
+    class Listener(event.Listener):
+        def on_start(self, _: event.Event) -> None:
+            once()
+
+        def on_end(self, _: event.Event) -> None:
+            pass
+
+    event.register("numba:compile", Listener())

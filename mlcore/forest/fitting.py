@@ -1,0 +1,135 @@
+"""Fitting a forest: trees on threads, each a function of the seed and its own index alone."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlcore.arrays import check_same_length
+from mlcore.forest.categories import order_categories
+from mlcore.forest.growing import Growth, grow_tree
+from mlcore.forest.model import NODE, OUTPUT, Forest
+from mlcore.forest.params import ForestParams
+from mlcore.forest.predicting import average, sum_outputs
+from mlcore.forest.ranks import RankedTable
+from mlcore.forest.sampling import draw_sample, plan_samples
+from mlcore.forest.targets import class_targets, regression_targets
+from mlcore.forest.workspace import Workspace, make_workspace
+from mlcore.metrics import Scores, classification_scores, regression_scores
+from mlcore.seeding import Seed, stream
+from mlcore.threads import share_out
+
+
+class Training:
+    """One forest's training problem, on `rows` of the table (all, by default).
+
+    `y` holds positions in `labels`; with no `labels` it holds numbers, and the trees regress.
+    """
+
+    def __init__(
+        self,
+        table: RankedTable,
+        y: np.ndarray,
+        labels: Sequence[Any] | None,
+        params: ForestParams,
+        seed: Seed,
+        rows: np.ndarray | None = None,
+    ) -> None:
+        check_same_length(table.values, y)
+        self.table, self.y, self.params = table, y, params
+        self.rows = np.arange(len(y)) if rows is None else rows
+        if labels is None:
+            self.targets = regression_targets(y, params)
+        else:
+            self.targets = class_targets(y, labels, self.rows, params)
+        self.strata = plan_samples(self.rows, self.targets, params)
+        self.tree_seeds = stream(seed, "trees").generate_state(params.n_trees, np.uint64)
+
+    def fit(self, progress: Callable[[int], None] = lambda n_grown: None) -> Forest:
+        table, params = self.table, self.params
+        n_features, n_rows = table.ranks.shape
+        growth = Growth(
+            max_depth=int(params.max_depth or n_rows),
+            min_size=int(params.min_size),
+            features_a_split=params.features_a_split(n_features),
+            unweighted=params.gini == "unweighted",
+            hard_voting=params.voting == "hard",
+        )
+        nodes: dict[int, np.ndarray] = {}
+        outputs: dict[int, np.ndarray] = {}
+        orders = np.empty((params.n_trees, table.category_start[-1]), np.uint32)
+        gains = np.zeros((params.n_trees, n_features))
+
+        def grow_trees(trees: Iterator[int]) -> None:
+            work = self.workspace()
+            for tree in trees:
+                rows = self.draw(tree, work)
+                orders[tree] = order_categories(table, self.targets, rows, self.tree_seeds[tree])
+                n_nodes, n_outputs = grow_tree(
+                    table, self.targets, growth, orders[tree], work, len(rows), gains[tree]
+                )
+                nodes[tree], outputs[tree] = (
+                    _bytes_of(work.nodes[:n_nodes]),
+                    _bytes_of(work.outputs[:n_outputs]),
+                )
+
+        share_out(grow_trees, params.n_trees, params.n_jobs, lambda: progress(len(nodes)))
+        return Forest(
+            len(self.targets.class_weight),
+            *_join(nodes, NODE),
+            *_join(outputs, OUTPUT),
+            table.category_start,
+            orders,
+            _shares(_shares(gains).sum(axis=0)),
+        )
+
+    def out_of_bag_scores(self, forest: Forest, positive: int = 1) -> tuple[Scores, int]:
+        """Score each training row by the trees that did not draw it; their samples are drawn again.
+
+        Rows that every tree drew are left out; the second result counts them.
+        """
+        work = self.workspace()
+        sums, votes = np.zeros((len(self.rows), forest.n_columns)), np.zeros(len(self.rows))
+        for tree in range(forest.n_trees):
+            self.draw(tree, work)
+            unseen = np.flatnonzero(work.counts[self.rows] == 0)
+            if len(unseen):
+                X = self.table.values[self.rows[unseen]]
+                sums[unseen] += sum_outputs(forest, X, range(tree, tree + 1), self.params.n_jobs)
+                votes[unseen] += 1
+        voted = votes > 0
+        actual, predicted = self.y[self.rows[voted]], average(sums[voted], votes[voted, None])
+        scores: Scores = {}
+        if voted.any() and self.targets.is_regression:
+            scores = regression_scores(actual, predicted[:, 0])
+        elif voted.any():
+            scores = classification_scores(actual, predicted, positive)
+        return scores, int((~voted).sum())
+
+    def draw(self, tree: int, work: Workspace) -> np.ndarray:
+        """Start a tree's random stream and draw its sample into `work`. Returns the distinct rows."""
+        work.random_state[0] = self.tree_seeds[tree]
+        return work.rows[: draw_sample(self.strata, work.random_state, work.counts, work.rows)]
+
+    def workspace(self) -> Workspace:
+        n_drawn = self.strata.draws * (len(self.strata.bounds) - 1)
+        return make_workspace(self.table, len(self.targets.class_weight), n_drawn)
+
+
+def _bytes_of(records: np.ndarray) -> np.ndarray:
+    """A copy as plain bytes: NumPy copies and joins records field by field, many times slower."""
+    return records.view(np.uint8).copy()
+
+
+def _join(by_tree: dict[int, np.ndarray], dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    """All trees' records in one array, and where each tree's start. Frees each part once copied."""
+    starts = np.cumsum([0] + [len(by_tree[tree]) for tree in range(len(by_tree))])
+    joined = np.empty(starts[-1], np.uint8)
+    for tree in range(len(by_tree)):
+        joined[starts[tree] : starts[tree + 1]] = by_tree.pop(tree)
+    return joined.view(dtype), starts // dtype.itemsize
+
+
+def _shares(values: np.ndarray) -> np.ndarray:
+    totals = values.sum(axis=-1, keepdims=True)
+    return values / np.where(totals > 0, totals, 1)

@@ -1,0 +1,81 @@
+"""A fitted forest: flat arrays, which are also what a saved model holds."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcore.errors import InputError
+
+LEAF = -1  # in place of a feature
+
+# A row goes right if its value is above `threshold`. `first` is the left child, whose sibling comes
+# next; in a leaf it is the first of the leaf's outputs. Both count from the start of the tree.
+NODE = np.dtype(
+    [
+        ("threshold", "<f8"),
+        ("feature", "<i4"),
+        ("first", "<u4"),
+        ("n_outputs", "<u4"),
+        ("missing_right", "<u4"),
+    ]
+)
+# A leaf lists only the classes that it holds, so a thousand classes take no more room than two.
+OUTPUT = np.dtype([("value", "<f8"), ("column", "<u4")])
+
+
+class Forest(NamedTuple):
+    n_columns: int  # of a prediction: the number of classes, or 1 for regression
+    nodes: np.ndarray  # NODE, tree after tree
+    node_start: np.ndarray  # (n_trees + 1,)
+    outputs: np.ndarray  # OUTPUT, tree after tree
+    output_start: np.ndarray  # (n_trees + 1,)
+    category_start: np.ndarray  # (n_features + 1,) as in RankedTable
+    category_order: np.ndarray  # (n_trees, category_start[-1]) uint32
+    importances: np.ndarray  # (n_features,) shares of the decrease in impurity
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.node_start) - 1
+
+    @property
+    def n_features(self) -> int:
+        return len(self.category_start) - 1
+
+    def tree(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """One tree's nodes and outputs."""
+        return (
+            self.nodes[self.node_start[index] : self.node_start[index + 1]],
+            self.outputs[self.output_start[index] : self.output_start[index + 1]],
+        )
+
+
+def check_forest(forest: Forest) -> None:
+    """Refuse arrays on which prediction, which checks no index, could leave its memory or loop."""
+
+    def require(holds: object, what: str) -> None:
+        if not holds:
+            raise InputError(f"its {what} are not those of a forest")
+
+    nodes, outputs, order = forest.nodes, forest.outputs, forest.category_order
+    require(nodes.dtype == NODE and nodes.ndim == 1, "nodes")
+    require(outputs.dtype == OUTPUT and outputs.ndim == 1, "leaves")
+    require(order.dtype == np.uint32 and order.ndim == 2, "categories")
+    for starts, end, least in (
+        (forest.node_start, len(nodes), 1),
+        (forest.output_start, len(outputs), 1),
+        (forest.category_start, order.shape[1], 0),
+    ):
+        require(starts.dtype == np.int64 and starts.ndim == 1 and len(starts) > 1, "offsets")
+        require(
+            starts[0] == starts.min() == 0 and starts[-1] == end and np.diff(starts).min() >= least, "offsets"
+        )
+    require(len(forest.output_start) - 1 == len(order) == forest.n_trees, "offsets")
+    require(forest.importances.shape == (forest.n_features,), "importances")
+    require((outputs["column"] < forest.n_columns).all() and np.isfinite(outputs["value"]).all(), "leaves")
+    require(nodes["feature"].min() >= LEAF and nodes["feature"].max() < forest.n_features, "features")
+    require(nodes["missing_right"].max() <= 1 and not np.isnan(nodes["threshold"]).any(), "splits")
+    for index in range(forest.n_trees):
+        nodes, outputs = forest.tree(index)
+        first, is_leaf = nodes["first"].astype(np.int64), nodes["feature"] == LEAF
+        require((first + nodes["n_outputs"] <= len(outputs))[is_leaf].all(), "leaves")
+        require(((first > np.arange(len(nodes))) & (first + 1 < len(nodes)))[~is_leaf].all(), "branches")

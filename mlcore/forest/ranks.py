@@ -1,0 +1,61 @@
+"""Each column as ranks among its distinct values.
+
+A split needs only the order of values, and small integers count and sort far faster than floats.
+Ranks say nothing about the target, and thresholds come from a node's own rows, so all folds of a
+cross-validation share one ranking without leaking.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlcore.arrays import as_floats
+from mlcore.errors import InputError
+from mlcore.threads import share_out
+
+MISSING = 0  # the rank of NaN; values rank from 1
+
+
+class RankedTable(NamedTuple):
+    values: np.ndarray  # (n_rows, n_features) float64
+    ranks: np.ndarray  # (n_features, n_rows) uint32; for a category, its code + 1
+    # (n_features + 1,) where each column's ranks start in a tree's category order. A number
+    # column takes no room there; a category column takes a place for each code and for MISSING.
+    category_start: np.ndarray
+
+
+def rank_table(X: ArrayLike, n_categories: Sequence[int] | None = None, n_jobs: int = -1) -> RankedTable:
+    """Rank `X`. A column with `n_categories` above 0 holds category codes from 0; NaN is missing."""
+    values = as_floats(X, "X", ndim=2, allow_missing=True)
+    n_rows, n_features = values.shape
+    sizes = np.zeros(n_features, np.int64) if n_categories is None else np.array(n_categories, np.int64)
+    ranks = np.empty((n_features, n_rows), np.uint32)
+
+    def rank_columns(features: Iterator[int]) -> None:
+        for feature in features:
+            column = np.ascontiguousarray(values[:, feature])
+            ranks[feature] = _rank_codes(column, sizes[feature]) if sizes[feature] else _rank_numbers(column)
+
+    share_out(rank_columns, n_features, n_jobs)
+    return RankedTable(values, ranks, np.concatenate([[0], np.cumsum(sizes + (sizes > 0))]))
+
+
+def _rank_numbers(column: np.ndarray) -> np.ndarray:
+    order = column.argsort()
+    ordered = column[order]
+    is_new = np.ones(len(column), bool)
+    np.not_equal(ordered[1:], ordered[:-1], out=is_new[1:])
+    ranks = np.empty(len(column), np.uint32)
+    ranks[order] = is_new.cumsum(dtype=np.uint32)
+    ranks[np.isnan(column)] = MISSING
+    return ranks
+
+
+def _rank_codes(column: np.ndarray, n_categories: int) -> np.ndarray:
+    if ((column < 0) | (column >= n_categories)).any():
+        raise InputError(
+            f"a column of {n_categories} categories must hold codes from 0 to {n_categories - 1}"
+        )
+    return np.where(np.isnan(column), MISSING, column + 1)

@@ -1,0 +1,1 @@
+"""Linear regression, p = x·w + b: closed forms and gradient descent."""

@@ -1,0 +1,124 @@
+"""Gradient descent: online, mini-batch and full batch are one loop with different batch sizes."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlcore.arrays import as_floats, check_same_length, check_width
+from mlcore.errors import DivergenceError
+from mlcore.linear.model import LinearModel
+from mlcore.linear.scaling import no_scaling, standard_scaling
+from mlcore.linear.steps import mean_squared_error, run_epoch
+from mlcore.rules import BOOLEAN, NONE, check, number, one_of, whole
+from mlcore.seeding import Seed, generator
+
+METHODS = ("online", "minibatch", "batch")
+RULES = {
+    "method": one_of(*METHODS),
+    "lr": number("above 0", lambda lr: lr > 0),
+    "epochs": whole(1),
+    "batch_size": whole(1),
+    "shuffle": BOOLEAN,
+    "scale": BOOLEAN,
+    "patience": whole(1) | NONE,
+}
+
+# Descent has diverged when its loss is this many times worse than both the start's and a constant's:
+# in any epoch, where one odd row can cause a passing spike, or in the last.
+RUNAWAY, RUNAWAY_AT_END = 1e6, 10
+
+
+@dataclass(frozen=True)
+class DescentParams:
+    method: str = "minibatch"
+    lr: float = 0.1
+    epochs: int = 100
+    batch_size: int = 128
+    shuffle: bool = True
+    scale: bool = True
+    patience: int | None = None
+
+    def __post_init__(self) -> None:
+        check(vars(self), RULES)
+
+
+class Descent(NamedTuple):
+    model: LinearModel  # of the best epoch by validation loss, or else of the last
+    initial_loss: float
+    best_epoch: int  # from 1
+    train_loss: list[float]
+    valid_loss: list[float]
+
+
+def descend(
+    X: ArrayLike,
+    y: ArrayLike,
+    params: DescentParams,
+    seed: Seed,
+    validation: tuple[ArrayLike, ArrayLike] | None = None,
+    start: LinearModel | None = None,
+    on_epoch: Callable[[int, float, float | None], None] = lambda epoch, train_loss, valid_loss: None,
+) -> Descent:
+    """Fit by gradient descent. `start`, the losses and the result are in the data's units.
+
+    Without `start`, the start is standard normal in the units that the descent works in.
+    `patience` watches the validation loss, or the training loss where there is no `validation`.
+    """
+    X, y = as_floats(X, "X", ndim=2), as_floats(y, "y", ndim=1)
+    check_same_length(X, y)
+    scaling = standard_scaling(X, y) if params.scale else no_scaling(X.shape[1])
+    train, valid = scaling.apply(X, y), None
+    if validation is not None:
+        X_valid, y_valid = as_floats(validation[0], "X", ndim=2), as_floats(validation[1], "y", ndim=1)
+        check_same_length(X_valid, y_valid)
+        check_width(X_valid, X.shape[1])
+        valid = scaling.apply(X_valid, y_valid)
+    if start is None:
+        theta = generator(seed, "start").standard_normal(X.shape[1] + 1)
+        theta[:-1][(X == X[0]).all(axis=0)] = 0  # no gradient would ever correct a constant's weight
+    else:
+        check_width(X, len(start.coefficients))
+        theta = scaling.to_theta(start)
+
+    def loss(data: tuple[np.ndarray, np.ndarray]) -> float:
+        return mean_squared_error(*data, theta) * scaling.y_scale**2
+
+    batch_size = {"online": 1, "minibatch": int(params.batch_size), "batch": len(y)}[params.method]
+    order, gradient, random = (
+        np.arange(len(y), dtype=np.uint64),
+        np.zeros_like(theta),
+        generator(seed, "order"),
+    )
+    initial_loss = loss(train)
+    bad_loss = max(initial_loss, float(y.var()))
+    train_loss: list[float] = []
+    valid_loss: list[float] = []
+    lowest, lowest_epoch, lowest_theta = math.inf, 0, theta
+    for epoch in range(1, params.epochs + 1):
+        if params.shuffle and batch_size < len(y):
+            random.shuffle(order)
+        run_epoch(*train, order, batch_size, float(params.lr), theta, gradient)
+        train_loss.append(loss(train))
+        watched = loss(valid) if valid else train_loss[-1]
+        if not (train_loss[-1] <= RUNAWAY * bad_loss and math.isfinite(watched)):
+            raise _divergence(params, epoch)
+        if valid:
+            valid_loss.append(watched)
+        on_epoch(epoch, train_loss[-1], watched if valid else None)
+        if watched < lowest:
+            lowest, lowest_epoch, lowest_theta = watched, epoch, theta.copy()
+        if params.patience and epoch - lowest_epoch >= params.patience:
+            break
+    if train_loss[-1] > RUNAWAY_AT_END * bad_loss:
+        raise _divergence(params, len(train_loss))
+    kept, kept_epoch = (lowest_theta, lowest_epoch) if valid else (theta, len(train_loss))
+    return Descent(scaling.to_model(kept), initial_loss, kept_epoch, train_loss, valid_loss)
+
+
+def _divergence(params: DescentParams, epoch: int) -> DivergenceError:
+    fix = "lower lr" if params.scale else "lower lr, or set scale=True"
+    return DivergenceError(f"gradient descent diverged by epoch {epoch} with lr={params.lr}; {fix}")

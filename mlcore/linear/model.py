@@ -1,0 +1,19 @@
+"""A fitted linear model."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mlcore.arrays import as_floats, check_width
+
+
+class LinearModel(NamedTuple):
+    coefficients: np.ndarray  # (n_features,), in the data's units
+    intercept: float
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        X = as_floats(X, "X", ndim=2)
+        check_width(X, len(self.coefficients))
+        # Not BLAS, whose last bits depend on its thread count and on the other rows in the batch.
+        return np.einsum("ij,j->i", X, self.coefficients) + self.intercept

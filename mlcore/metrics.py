@@ -1,0 +1,130 @@
+"""Scores. A score that is undefined for its input is `None`, never NaN or a silent zero.
+
+Classes are codes from 0. With two classes, precision, recall, specificity and F1 are those of the
+`positive` class; with more, they are the plain mean over the classes for which they are defined.
+"""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+CLASSIFICATION_SCORES = ("accuracy", "kappa", "precision", "recall", "specificity", "f1", "g_mean", "roc_auc")
+REGRESSION_SCORES = ("r2", "mse", "rmse", "mae")
+
+Scores = dict[str, float | None]
+
+
+def confusion_matrix(actual: ArrayLike, predicted: ArrayLike, n_classes: int) -> np.ndarray:
+    """Counts, (n_classes, n_classes): rows are the actual classes, columns the predicted."""
+    cells = np.asarray(actual, np.int64) * n_classes + np.asarray(predicted, np.int64)
+    return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+
+
+def accuracy(confusion: np.ndarray) -> float:
+    return float(confusion.trace() / confusion.sum())
+
+
+def kappa(confusion: np.ndarray) -> float | None:
+    """Cohen's kappa: the share of the gap between chance and perfect agreement that was closed."""
+    total = int(confusion.sum())
+    by_chance = int(confusion.sum(axis=0) @ confusion.sum(axis=1))
+    if by_chance == total**2:
+        return None
+    return (int(confusion.trace()) * total - by_chance) / (total**2 - by_chance)
+
+
+def precision(confusion: np.ndarray, positive: int = 1) -> float | None:
+    return _rate(confusion.diagonal(), confusion.sum(axis=0), positive)
+
+
+def recall(confusion: np.ndarray, positive: int = 1) -> float | None:
+    return _rate(confusion.diagonal(), confusion.sum(axis=1), positive)
+
+
+def specificity(confusion: np.ndarray, positive: int = 1) -> float | None:
+    negatives = confusion.sum() - confusion.sum(axis=1)
+    false_alarms = confusion.sum(axis=0) - confusion.diagonal()
+    return _rate(negatives - false_alarms, negatives, positive)
+
+
+def f1(confusion: np.ndarray, positive: int = 1) -> float | None:
+    return _rate(2 * confusion.diagonal(), confusion.sum(axis=0) + confusion.sum(axis=1), positive)
+
+
+def g_mean(confusion: np.ndarray) -> float | None:
+    """The geometric mean of the recalls of the classes that occur, if two or more do."""
+    actual = confusion.sum(axis=1)
+    recalls = confusion.diagonal()[actual > 0] / actual[actual > 0]
+    if len(recalls) < 2:
+        return None
+    return math.exp(math.fsum(map(math.log, recalls)) / len(recalls)) if recalls.all() else 0.0
+
+
+def roc_auc(is_positive: ArrayLike, score: ArrayLike) -> float | None:
+    """The chance that a positive row outscores a negative one; a tie counts half."""
+    is_positive, score = np.asarray(is_positive, bool), np.asarray(score)
+    positives, negatives = np.sort(score[is_positive]), np.sort(score[~is_positive])
+    if not len(positives) or not len(negatives):
+        return None
+    wins = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
+    return float(wins.sum() / (2 * len(positives) * len(negatives)))
+
+
+def classification_scores(actual: np.ndarray, probabilities: np.ndarray, positive: int = 1) -> Scores:
+    """Every classification score, from class codes (n,) and probabilities (n, n_classes)."""
+    n_classes = probabilities.shape[1]
+    confusion = confusion_matrix(actual, probabilities.argmax(axis=1), n_classes)
+    scored_classes = [positive] if n_classes == 2 else range(n_classes)
+    return {
+        "accuracy": accuracy(confusion),
+        "kappa": kappa(confusion),
+        "precision": precision(confusion, positive),
+        "recall": recall(confusion, positive),
+        "specificity": specificity(confusion, positive),
+        "f1": f1(confusion, positive),
+        "g_mean": g_mean(confusion),
+        "roc_auc": mean_of_defined(roc_auc(actual == c, probabilities[:, c]) for c in scored_classes),
+    }
+
+
+def mse(actual: ArrayLike, predicted: ArrayLike) -> float:
+    return float(np.mean(np.square(np.subtract(predicted, actual, dtype=float))))
+
+
+def r2(actual: ArrayLike, predicted: ArrayLike) -> float | None:
+    actual = np.asarray(actual, float)
+    variance = float(actual.var())
+    return 1 - mse(actual, predicted) / variance if variance > 0 and np.ptp(actual) > 0 else None
+
+
+def regression_scores(actual: np.ndarray, predicted: np.ndarray) -> Scores:
+    error = mse(actual, predicted)
+    mae = float(np.abs(predicted - actual).mean())
+    return {"r2": r2(actual, predicted), "mse": error, "rmse": math.sqrt(error), "mae": mae}
+
+
+def correlation(x: np.ndarray, y: np.ndarray) -> float | None:
+    """Pearson's r over the rows where `x` is not missing."""
+    present = ~np.isnan(x)
+    x, y = x[present], y[present]
+    if len(x) < 2 or x.min() == x.max() or y.min() == y.max():
+        return None
+    x, y = x / np.abs(x).max(), y / np.abs(y).max()  # so that squares cannot overflow
+    x, y = x - x.mean(), y - y.mean()
+    return float((x * y).sum() / math.sqrt((x * x).sum() * (y * y).sum()))
+
+
+def mean_of_defined(scores: Iterable[float | None]) -> float | None:
+    defined = [score for score in scores if score is not None]
+    return math.fsum(defined) / len(defined) if defined else None
+
+
+def lower_is_better(name: str) -> bool:
+    return name.endswith(("mse", "mae", "loss", "error"))
+
+
+def _rate(hits: np.ndarray, chances: np.ndarray, positive: int) -> float | None:
+    classes = [positive] if len(hits) == 2 else range(len(hits))
+    return mean_of_defined(hits[c] / chances[c] for c in classes if chances[c])

@@ -1,0 +1,115 @@
+import re
+
+import numpy as np
+import pytest
+from conftest import outside_file
+from sklearn import linear_model
+
+from mlcore import DivergenceError, InputError
+from mlcore.linear.closed_forms import least_squares, ratio
+from mlcore.linear.descent import DescentParams, descend
+from mlcore.linear.model import LinearModel
+from mlcore.metrics import mse
+
+
+@pytest.fixture
+def data():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(50, 3))
+    return X, X @ [1, -2, 3] + 4 + random.normal(size=50)
+
+
+def flat(model):
+    return np.append(model.coefficients, model.intercept)
+
+
+def model_of(theta):
+    return LinearModel(theta[:-1], theta[-1])
+
+
+def test_a_step_follows_the_finite_difference_gradient(data):
+    X, y = data
+    theta = np.array([0.3, -0.1, 0.7, 0.2])
+    params = DescentParams("batch", lr=0.01, epochs=1, scale=False)
+    step = (theta - flat(descend(X, y, params, 0, start=model_of(theta)).model)) / 0.01
+
+    def half_loss(at):
+        return mse(y, model_of(at).predict(X)) / 2
+
+    assert step == pytest.approx(
+        [(half_loss(theta + h) - half_loss(theta - h)) / 2e-6 for h in np.eye(4) * 1e-6], rel=1e-6
+    )
+
+
+@pytest.mark.parametrize(("method", "size"), [("online", 1), ("minibatch", 16), ("batch", 50)])
+def test_descent_equals_a_plain_loop(data, method, size):
+    X, y = data
+    design, theta = np.column_stack([X, np.ones(50)]), np.zeros(4)
+    for _ in range(3):
+        for i in range(0, 50, size):
+            rows = design[i : i + size]
+            theta = theta - 0.05 * rows.T @ (rows @ theta - y[i : i + size]) / len(rows)
+    params = DescentParams(method, lr=0.05, epochs=3, batch_size=16, shuffle=False, scale=False)
+    assert flat(descend(X, y, params, 0, start=model_of(np.zeros(4))).model) == pytest.approx(
+        theta, rel=1e-12
+    )
+
+
+def test_the_best_epoch_is_kept_and_patience_stops_early(data):
+    X, y = data
+    validation = X[40:], y[40:]
+    descent = descend(X[:40], y[:40], DescentParams("online", epochs=500, patience=5), 0, validation)
+    assert len(descent.valid_loss) == descent.best_epoch + 5
+    assert mse(y[40:], descent.model.predict(X[40:])) == pytest.approx(min(descent.valid_loss))
+
+
+def test_scaling_inside_and_divergence_without_it():
+    X, y, logged = [[1000], [2000], [3000], [4000]], [2, 4, 6, 8], []
+    assert descend(X, y, DescentParams(), 0).model.coefficients == pytest.approx([0.002], rel=1e-3)
+    with pytest.raises(DivergenceError, match="epoch 1 with lr=0.1"):
+        descend(X, y, DescentParams(scale=False), 0, on_epoch=lambda *losses: logged.append(losses))
+    assert logged == []
+
+
+def test_slow_divergence_is_not_returned_as_a_result(data):
+    with pytest.raises(DivergenceError, match="lr"):
+        descend(data[0][:, :1], data[1], DescentParams("batch", lr=2.02), 0, (data[0][:, :1], data[1]))
+
+
+def test_least_squares_equals_scikit_learn(data):
+    peer = linear_model.LinearRegression().fit(*data)
+    assert flat(least_squares(*data)) == pytest.approx([*peer.coef_, peer.intercept_], rel=1e-12)
+
+
+def test_rank_deficient_data_gets_the_minimum_norm():
+    a, y = np.array([0.1, 0.2, 0.3, 0.4, 0.5]), [1, 3, 2, 5, 4]
+    assert least_squares(np.column_stack([a, a + 2]), y).coefficients == pytest.approx([4, 4])
+    assert least_squares(np.column_stack([a, 3 * a]), y).coefficients == pytest.approx([0.8, 2.4])
+    assert least_squares(np.column_stack([a, [0.1] * 5]), y).coefficients == pytest.approx([8, 0])
+    assert flat(least_squares([[7], [7]], [1, 3])).tolist() == [0, 2]
+    X = np.random.default_rng(0).normal(size=(5, 9))
+    assert least_squares(X, y).coefficients == pytest.approx(np.linalg.pinv(X - X.mean(axis=0)) @ y)
+
+
+def test_columns_of_very_different_scale_beside_collinear_ones():
+    random = np.random.default_rng(0)
+    a, tiny, seconds = random.normal(size=500), random.normal(size=500) * 1e-9, 1.7e9 + np.arange(500.0)
+    X = np.column_stack([a, a, tiny, seconds])
+    y = 2 * a + 3e9 * tiny + 0.5 * (seconds - 1.7e9)
+    assert least_squares(X, y).coefficients == pytest.approx([1, 1, 3e9, 0.5], rel=1e-6)
+
+
+@pytest.mark.parametrize("name", ["Norris", "Pontius", "Longley"])
+def test_nist_certified_values(name):
+    path = outside_file(f"nist/{name}.dat")
+    certified = [float(value) for value in re.findall(r"(?m)^\s+B\d\s+(\S+)", path.read_text())]
+    table = np.loadtxt(path, skiprows=60)
+    X = table[:, 1:] ** [1, 2] if name == "Pontius" else table[:, 1:]
+    model = least_squares(X, table[:, 0])
+    assert [model.intercept, *model.coefficients] == pytest.approx(certified, rel=1e-11, abs=0)
+
+
+@pytest.mark.parametrize(("X", "cause"), [([[0], [1]], "is 0"), ([[1, 2], [3, 4]], "one feature")])
+def test_ratio_refuses_what_it_cannot_do(X, cause):
+    with pytest.raises(InputError, match=cause):
+        ratio(X, [1, 2], LinearModel(np.ones(1), 0.0))

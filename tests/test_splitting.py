@@ -1,0 +1,107 @@
+"""Every node of a grown tree against the naive quadratic search."""
+
+from fractions import Fraction
+
+import naive_tree
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mlcore.forest.fitting import Training
+from mlcore.forest.params import ForestParams
+from mlcore.forest.predicting import predict_forest
+from mlcore.forest.ranks import rank_table
+from mlcore.forest.sorting import MAX_DIGIT_BITS, PLACE_BITS, PLACE_MASK, SHORT, sort_by_rank
+
+
+def check_tree(X, y, labels, **keys):
+    params = ForestParams(n_trees=1, split_type="all", **keys)
+    training = Training(rank_table(X), y, labels, params, seed=0)
+    nodes, outputs = training.fit().tree(0)
+    work = training.workspace()
+    sample = training.draw(0, work).copy()
+    class_weight = keys.get("class_weight") or [1] * 100
+    regression, unweighted = labels is None, params.gini == "unweighted"
+
+    def visit(node, rows, depth):
+        weights = np.array(
+            [Fraction(int(work.counts[r])) * Fraction(1 if regression else class_weight[y[r]]) for r in rows]
+        )
+        may_split = (
+            len(set(y[rows])) > 1 and work.counts[rows].sum() > params.min_size and depth != params.max_depth
+        )
+        best = (
+            naive_tree.lowest_cost(X[rows], y[rows], weights, regression, unweighted) if may_split else None
+        )
+        assert (node["feature"] == -1) == (best is None)
+        if best is None:
+            leaf = outputs[node["first"] :][: node["n_outputs"]]
+            for value, column in leaf.tolist():
+                value /= 1 if regression else leaf["value"].sum()
+                expected = (weights * (y[rows] if regression else y[rows] == column)).sum() / weights.sum()
+                assert value == pytest.approx(float(expected))
+            return
+        column = X[rows, node["feature"]]
+        right = np.where(np.isnan(column), node["missing_right"] == 1, column > node["threshold"])
+        chosen = naive_tree.cost(right, y[rows], weights, regression, unweighted)
+        assert chosen == best if not regression else float(chosen) == pytest.approx(float(best), rel=1e-9)
+        visit(nodes[node["first"]], rows[~right], depth + 1)
+        visit(nodes[node["first"] + 1], rows[right], depth + 1)
+
+    visit(nodes[0], sample, 0)
+
+
+@settings(max_examples=120, deadline=None, derandomize=True, database=None)
+@given(
+    seed=st.integers(0, 10**6),
+    n_rows=st.integers(2, 40),
+    n_values=st.sampled_from([2, 5, 1000]),
+    n_classes=st.sampled_from([None, 2, 3, 7]),
+    missing=st.sampled_from([0, 0.25]),
+    rule=st.sampled_from(["weighted", "unweighted", "class_weight"]),
+    min_size=st.sampled_from([1, 5]),
+)
+def test_each_split_is_the_best_there_is(seed, n_rows, n_values, n_classes, missing, rule, min_size):
+    random = np.random.default_rng(seed)
+    X = random.integers(n_values, size=(n_rows, 3)) / 7
+    X[random.random(X.shape) < missing] = np.nan
+    if n_classes is None:
+        check_tree(X, random.normal(size=n_rows), None, min_size=min_size)
+        return
+    keys = (
+        {"class_weight": random.integers(1, 9, n_classes).tolist()}
+        if rule == "class_weight"
+        else {"gini": rule}
+    )
+    check_tree(X, random.integers(n_classes, size=n_rows), list(range(n_classes)), min_size=min_size, **keys)
+
+
+@pytest.mark.parametrize("n_classes", [None, 2, 4])
+def test_nodes_large_enough_for_the_radix_sort(n_classes):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(260, 2))
+    y = random.integers(n_classes, size=260) if n_classes else X[:, 0] + random.normal(size=260)
+    check_tree(X, y, n_classes and list(range(n_classes)), max_depth=2)
+
+
+@pytest.mark.parametrize("n", [2, 3, 9, SHORT, SHORT + 1, 3000])
+@pytest.mark.parametrize("span", [2, 1000, 2**30])
+def test_sorting_is_stable_and_right(n, span):
+    ranks = np.random.default_rng(n).integers(5, 5 + span, n).astype(np.uint32)
+    keys, short_keys = np.zeros((2, n), np.int64), np.zeros(SHORT, np.int32)
+    keys = keys[sort_by_rank(ranks, 5, span, keys, short_keys, np.zeros(2**MAX_DIGIT_BITS, np.uint32))]
+    assert (keys & PLACE_MASK).tolist() == ranks.argsort(kind="stable").tolist()
+    assert ((keys >> PLACE_BITS) + 5).tolist() == sorted(ranks)
+
+
+@pytest.mark.parametrize("n_classes", [None, 3])
+def test_prediction_equals_walking_each_row_down(n_classes):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(900, 4))
+    X[random.random(X.shape) < 0.1] = np.nan
+    y = random.integers(n_classes or 50, size=600)
+    labels = n_classes and list(range(n_classes))
+    forest = Training(rank_table(X[:600]), y, labels, ForestParams(n_trees=5, min_size=3), seed=1).fit()
+    expected = [naive_tree.predict_row(forest, row).tolist() for row in X]
+    assert predict_forest(forest, X).tolist() == expected
