@@ -29,9 +29,7 @@ RandomState = Seed | np.random.RandomState
 _RULES = {
     "oob_score": BOOLEAN,
     "valid_size": SHARE,
-    "random_state": Rule("a whole number", lambda v: is_whole(v) or isinstance(v, np.random.RandomState))
-    | TEXT
-    | NONE,
+    "random_state": Rule("a whole number", lambda v: is_whole(v) or isinstance(v, np.random.RandomState)) | TEXT | NONE,
 }
 
 
@@ -65,9 +63,7 @@ class _Forest(_Estimator):
                     pd.api.types.infer_dtype(column) == "string"
                 ):
                     self._categories[position] = pd.Index(sorted(column.dropna().unique(), key=str))
-        return validate_data(
-            self, self._encode(X), y, dtype=np.float64, ensure_all_finite="allow-nan", **checks
-        )
+        return validate_data(self, self._encode(X), y, dtype=np.float64, ensure_all_finite="allow-nan", **checks)
 
     def _encode(self, X: Any) -> Any:
         if not self._categories:
@@ -79,9 +75,7 @@ class _Forest(_Estimator):
             column = X.iloc[:, position]
             codes = categories.get_indexer(column)
             if len(unseen := column[(codes < 0) & column.notna()].unique()):
-                message = (
-                    f"column {column.name!r}: {list(unseen[:5])} not seen in training, so read as missing"
-                )
+                message = f"column {column.name!r}: {list(unseen[:5])} not seen in training, so read as missing"
                 warnings.warn(message, stacklevel=4)
             X.isetitem(position, np.where(codes < 0, np.nan, codes))
         return X
@@ -194,9 +188,7 @@ class LinearRegression(_Linear):
     """Least squares that keeps its digits on ill-conditioned data. After `fit`: `coef_`, `intercept_`."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.coef_, self.intercept_ = least_squares(
-            *validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        )
+        self.coef_, self.intercept_ = least_squares(*validate_data(self, X, y, dtype=np.float64, y_numeric=True))
         return self
 
 

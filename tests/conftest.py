@@ -1,8 +1,117 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
+from typing import NamedTuple
 
+import pymongo
 import pytest
 
+from experiments.commands import main
+from experiments.tracking.catalog import load_experiment
+
 ROOT = Path(__file__).parent.parent
+
+
+class Done(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status in (0, 1), self.err
+        return json.loads(self.out)
+
+    def is_refusal(self, *causes):
+        assert self.status == 2, self
+        assert all(cause in self.err for cause in causes), self.err
+        assert "Traceback" not in self.err and len(self.err.splitlines()) <= 2, self.err
+        return True
+
+
+@pytest.fixture(autouse=True)
+def empty_folder(tmp_path, monkeypatch):
+    """Each test works in a folder of its own, so its runs go to ./runs there."""
+    monkeypatch.chdir(tmp_path)
+    for name in ("EXPERIMENTS_RUNS", "EXPERIMENTS_MONGO_URL"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def cli(capsys):
+    """cli("hr_forest with seed=1") or cli("list --json"): the command line, in this process."""
+
+    def call(line, *more):
+        name, *words = [*line.split(), *map(str, more)]
+        capsys.readouterr()
+        try:
+            if name.endswith(("forest", "regression")):
+                load_experiment(name).run_commandline([name, *words])
+            else:
+                main([name, *words])
+            status = 0
+        except SystemExit as stop:
+            status = stop.code or 0
+        return Done(status, *capsys.readouterr())
+
+    return call
+
+
+@pytest.fixture
+def spawn():
+    """Starts `python ...`; whatever still runs when the test ends is stopped."""
+    started = []
+
+    def start(line, *more, **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        started.append(subprocess.Popen([sys.executable, *line.split(), *map(str, more)], **options))
+        return started[-1]
+
+    yield start
+    for process in started:
+        process.terminate()
+        try:
+            process.wait(30)
+        finally:
+            process.kill()
+
+
+def finish(process):
+    out, err = process.communicate(timeout=240)
+    return Done(process.returncode, out, err)
+
+
+def run(name, *named_configs, **keys):
+    """A recorded run, without pictures unless asked."""
+    return load_experiment(name).run(named_configs=named_configs, config_updates={"pictures": False, **keys})
+
+
+def read_json(path):
+    return json.loads(Path(path).read_text(), parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+
+
+def edit_json(path, change):
+    content = read_json(path)
+    change(content)
+    Path(path).write_text(json.dumps(content))
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.05)
+    return value
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def outside_file(name):
@@ -11,3 +120,70 @@ def outside_file(name):
     if not path.exists():
         pytest.skip(f"{name} is not part of this repository")
     return path
+
+
+def program(*names):
+    """The first of these on PATH. Without one the test skips, except where CI insists."""
+    found = next(filter(None, map(shutil.which, names)), None)
+    if not found:
+        (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{names[0]} is not on PATH")
+    return found
+
+
+class Mongod:
+    def __init__(self, folder, *options):
+        self.port = free_port()
+        self.command = [program("mongod"), "--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(self.port)]
+        self.command += ["--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", *options]
+        self.address = f"127.0.0.1:{self.port}:test"
+        self.start()
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, stdout=subprocess.DEVNULL)
+        self.client = pymongo.MongoClient("127.0.0.1", self.port, heartbeatFrequencyMS=500)
+        self.client.admin.command("ping")
+        self.db = self.client.test
+
+    def kill(self):
+        with pymongo.timeout(1):  # the server may be dead already
+            self.client.close()
+        self.process.kill()
+        self.process.wait()
+
+
+@pytest.fixture(scope="session")
+def shared_mongod(tmp_path_factory):
+    server = Mongod(tmp_path_factory.mktemp("mongod"))
+    yield server
+    server.kill()
+
+
+@pytest.fixture
+def mongod(shared_mongod):
+    shared_mongod.client.drop_database("test")
+    return shared_mongod
+
+
+@pytest.fixture
+def own_mongod(tmp_path_factory):
+    """Starts a server that the test may kill."""
+    servers = []
+
+    def start(*options):
+        servers.append(Mongod(tmp_path_factory.mktemp("mongod"), *options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.kill()
+
+
+@pytest.fixture
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    path = program("chromium", "chromium-browser", "google-chrome")
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic", "--disable-gpu"])
+        yield chromium
+        chromium.close()

@@ -61,10 +61,7 @@ def test_regression_splits_at_any_scale_or_offset(low, high):
 def test_a_heavier_class_is_predicted_more(noisy, min_size):
     X, y = noisy
     shares = [
-        classifier(class_weight={1: weight}, min_size=min_size)
-        .fit(X[:1000], y[:1000])
-        .predict(X[1000:])
-        .mean()
+        classifier(class_weight={1: weight}, min_size=min_size).fit(X[:1000], y[:1000]).predict(X[1000:]).mean()
         for weight in (1, 100)
     ]
     assert shares[1] > shares[0]
@@ -73,8 +70,7 @@ def test_a_heavier_class_is_predicted_more(noisy, min_size):
 def test_weights_as_list_mapping_or_balanced_agree():
     X, y = np.random.default_rng(0).normal(size=(200, 3)), np.array(["a"] * 160 + ["b"] * 40)
     a, b, c = (
-        classifier(class_weight=w, min_size=9).fit(X, y).predict_proba(X)
-        for w in ([1, 4], {"b": 4}, "balanced")
+        classifier(class_weight=w, min_size=9).fit(X, y).predict_proba(X) for w in ([1, 4], {"b": 4}, "balanced")
     )
     assert (a == b).all() and (a == c).all()
 
@@ -115,11 +111,7 @@ def test_threads_change_no_bit_and_a_seed_does(noisy):
         one, three, other = (
             kind(20, n_jobs=jobs, random_state=seed).fit(X, y) for jobs, seed in [(1, 0), (3, 0), (1, 1)]
         )
-        assert (
-            one.predict(X + 0.3).tobytes()
-            == three.predict(X + 0.3).tobytes()
-            != other.predict(X + 0.3).tobytes()
-        )
+        assert one.predict(X + 0.3).tobytes() == three.predict(X + 0.3).tobytes() != other.predict(X + 0.3).tobytes()
         assert one.feature_importances_.tobytes() == three.feature_importances_.tobytes()
 
 

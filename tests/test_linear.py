@@ -50,9 +50,7 @@ def test_descent_equals_a_plain_loop(data, method, size):
             rows = design[i : i + size]
             theta = theta - 0.05 * rows.T @ (rows @ theta - y[i : i + size]) / len(rows)
     params = DescentParams(method, lr=0.05, epochs=3, batch_size=16, shuffle=False, scale=False)
-    assert flat(descend(X, y, params, 0, start=model_of(np.zeros(4))).model) == pytest.approx(
-        theta, rel=1e-12
-    )
+    assert flat(descend(X, y, params, 0, start=model_of(np.zeros(4))).model) == pytest.approx(theta, rel=1e-12)
 
 
 def test_the_best_epoch_is_kept_and_patience_stops_early(data):

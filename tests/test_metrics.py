@@ -34,8 +34,7 @@ def test_classification_scores_equal_scikit_learns(n_classes, seed):
         rel=1e-12,
     )
     assert (
-        metrics.confusion_matrix(actual, predicted, n_classes)
-        == reference.confusion_matrix(actual, predicted)
+        metrics.confusion_matrix(actual, predicted, n_classes) == reference.confusion_matrix(actual, predicted)
     ).all()
 
 

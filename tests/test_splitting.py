@@ -28,12 +28,8 @@ def check_tree(X, y, labels, **keys):
         weights = np.array(
             [Fraction(int(work.counts[r])) * Fraction(1 if regression else class_weight[y[r]]) for r in rows]
         )
-        may_split = (
-            len(set(y[rows])) > 1 and work.counts[rows].sum() > params.min_size and depth != params.max_depth
-        )
-        best = (
-            naive_tree.lowest_cost(X[rows], y[rows], weights, regression, unweighted) if may_split else None
-        )
+        may_split = len(set(y[rows])) > 1 and work.counts[rows].sum() > params.min_size and depth != params.max_depth
+        best = naive_tree.lowest_cost(X[rows], y[rows], weights, regression, unweighted) if may_split else None
         assert (node["feature"] == -1) == (best is None)
         if best is None:
             leaf = outputs[node["first"] :][: node["n_outputs"]]
@@ -69,11 +65,7 @@ def test_each_split_is_the_best_there_is(seed, n_rows, n_values, n_classes, miss
     if n_classes is None:
         check_tree(X, random.normal(size=n_rows), None, min_size=min_size)
         return
-    keys = (
-        {"class_weight": random.integers(1, 9, n_classes).tolist()}
-        if rule == "class_weight"
-        else {"gini": rule}
-    )
+    keys = {"class_weight": random.integers(1, 9, n_classes).tolist()} if rule == "class_weight" else {"gini": rule}
     check_tree(X, random.integers(n_classes, size=n_rows), list(range(n_classes)), min_size=min_size, **keys)
 
 

@@ -50,6 +50,4 @@ def _matter(sizes: np.ndarray, sums: np.ndarray, centred: np.ndarray) -> bool:
         return False
     between = (sums**2 / sizes).sum()
     within = (centred**2).sum() - between
-    return bool(
-        between / df_between > within / df_within * (1 + 3 * math.sqrt(2 / df_between + 2 / df_within))
-    )
+    return bool(between / df_between > within / df_within * (1 + 3 * math.sqrt(2 / df_between + 2 / df_within)))

@@ -65,9 +65,7 @@ class Training:
             for tree in trees:
                 rows = self.draw(tree, work)
                 orders[tree] = order_categories(table, self.targets, rows, self.tree_seeds[tree])
-                n_nodes, n_outputs = grow_tree(
-                    table, self.targets, growth, orders[tree], work, len(rows), gains[tree]
-                )
+                n_nodes, n_outputs = grow_tree(table, self.targets, growth, orders[tree], work, len(rows), gains[tree])
                 nodes[tree], outputs[tree] = (
                     _bytes_of(work.nodes[:n_nodes]),
                     _bytes_of(work.outputs[:n_outputs]),

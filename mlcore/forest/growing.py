@@ -108,9 +108,7 @@ def _load_node(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
 
 
 @helper
-def _load_response(
-    rows: np.ndarray, response: np.ndarray, weight: float, work: Workspace
-) -> tuple[float, bool]:
+def _load_response(rows: np.ndarray, response: np.ndarray, weight: float, work: Workspace) -> tuple[float, bool]:
     """Amounts are measured from the node's mean, so a large offset cannot drown a small difference."""
     origin, offset, is_pure = response[rows[0]], 0.0, True
     for i in range(len(rows)):
@@ -211,9 +209,7 @@ def _partition(
 
 
 @helper
-def _write_leaf(
-    sums: NodeSums, targets: Targets, growth: Growth, work: Workspace, outputs: np.ndarray
-) -> int:
+def _write_leaf(sums: NodeSums, targets: Targets, growth: Growth, work: Workspace, outputs: np.ndarray) -> int:
     """Write the leaf's mean, its class shares, or one whole vote. Returns how many outputs that took.
 
     A vote counts as much as the leaf's rows weigh on average (Chen, Liaw and Breiman, 2004).

@@ -66,9 +66,7 @@ def check_forest(forest: Forest) -> None:
         (forest.category_start, order.shape[1], 0),
     ):
         require(starts.dtype == np.int64 and starts.ndim == 1 and len(starts) > 1, "offsets")
-        require(
-            starts[0] == starts.min() == 0 and starts[-1] == end and np.diff(starts).min() >= least, "offsets"
-        )
+        require(starts[0] == starts.min() == 0 and starts[-1] == end and np.diff(starts).min() >= least, "offsets")
     require(len(forest.output_start) - 1 == len(order) == forest.n_trees, "offsets")
     require(forest.importances.shape == (forest.n_features,), "importances")
     require((outputs["column"] < forest.n_columns).all() and np.isfinite(outputs["value"]).all(), "leaves")

@@ -44,9 +44,7 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
         for block in blocks:
             rows = slice(block * size, (block + 1) * size)
             values = X[rows].copy()
-            _add_trees(
-                forest, trees.start, trees.stop, X[rows], category_features, values, scratch, sums[rows]
-            )
+            _add_trees(forest, trees.start, trees.stop, X[rows], category_features, values, scratch, sums[rows])
 
     if is_small:
         predict_blocks(iter(range(n_blocks)))
@@ -69,9 +67,7 @@ def _add_trees(
     """`values` starts as a copy of `X`; each tree writes its own order of the categories into it."""
     for tree in range(first_tree, stop_tree):
         for feature in category_features:
-            order = forest.category_order[
-                tree, forest.category_start[feature] : forest.category_start[feature + 1]
-            ]
+            order = forest.category_order[tree, forest.category_start[feature] : forest.category_start[feature + 1]]
             for row in range(len(X)):
                 code = X[row, feature]
                 rank = order[int(code) + 1] if 0 <= code < len(order) - 1 else MISSING

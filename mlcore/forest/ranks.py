@@ -55,7 +55,5 @@ def _rank_numbers(column: np.ndarray) -> np.ndarray:
 
 def _rank_codes(column: np.ndarray, n_categories: int) -> np.ndarray:
     if ((column < 0) | (column >= n_categories)).any():
-        raise InputError(
-            f"a column of {n_categories} categories must hold codes from 0 to {n_categories - 1}"
-        )
+        raise InputError(f"a column of {n_categories} categories must hold codes from 0 to {n_categories - 1}")
     return np.where(np.isnan(column), MISSING, column + 1)

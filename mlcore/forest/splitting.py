@@ -48,9 +48,7 @@ def no_cut(score: float) -> Cut:
 
 
 @helper
-def score_cut(
-    left_squares: float, right_squares: float, left_weight: float, weight: float, unweighted: bool
-) -> float:
+def score_cut(left_squares: float, right_squares: float, left_weight: float, weight: float, unweighted: bool) -> float:
     left, right = left_weight, weight - left_weight
     if unweighted:
         left, right = left * left, right * right
@@ -59,9 +57,7 @@ def score_cut(
 
 
 @helper
-def improve_cut(
-    best: Cut, work: Workspace, node: NodeSums, lowest: int, highest: int, unweighted: bool
-) -> Cut:
+def improve_cut(best: Cut, work: Workspace, node: NodeSums, lowest: int, highest: int, unweighted: bool) -> Cut:
     """The best cut of the ranks in `work.ranks` if it beats `best`; else `best`."""
     for slot in range(node.n_slots):
         work.left[slot] = 0.0
@@ -72,9 +68,7 @@ def improve_cut(
 
 
 @helper
-def _scan_histogram(
-    best: Cut, work: Workspace, node: NodeSums, lowest: int, span: int, unweighted: bool
-) -> Cut:
+def _scan_histogram(best: Cut, work: Workspace, node: NodeSums, lowest: int, span: int, unweighted: bool) -> Cut:
     """Each rank has a cell for its weight, then one for each slot. The cells are left at zero."""
     cells, width = work.cells, node.n_slots + 1
     for i in range(node.n_members):

@@ -79,7 +79,7 @@ def descend(
         valid = scaling.apply(X_valid, y_valid)
     if start is None:
         theta = generator(seed, "start").standard_normal(X.shape[1] + 1)
-        theta[:-1][(X == X[0]).all(axis=0)] = 0  # no gradient would ever correct a constant's weight
+        theta[:-1][(X[0] == X).all(axis=0)] = 0  # no gradient would ever correct a constant's weight
     else:
         check_width(X, len(start.coefficients))
         theta = scaling.to_theta(start)

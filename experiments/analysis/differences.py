@@ -1,0 +1,67 @@
+"""How a re-run differs from its record, and what changed in between."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from experiments.config.names import listing
+from experiments.tracking.records import Record
+
+
+def differences_between(old: Record, new: Record) -> list[str]:
+    """To the last bit. Scores and metrics that only the new run has are not differences."""
+    found = _unequal("", {"result": old.result}, {"result": new.result})
+    found += _unequal("score ", old.scores, new.scores)
+    if old.confusion and old.confusion != new.confusion:
+        found.append("the confusion matrix")
+    old_metrics, new_metrics = old.metrics(), new.metrics()
+    is_thinned = "copy_notes" in old.info  # a long metric, as MongoDB holds it
+    if old.source_digests() == new.source_digests():  # else a later version may log more
+        found += [f"metric {name} is not in the record" for name in new_metrics if name not in old_metrics]
+    for name, stored in old_metrics.items():
+        then, now = _points(stored), _points(new_metrics.get(name, {}))
+        steps = [step for step in (then if is_thinned else then | now) if then.get(step) != now.get(step)]
+        if steps:
+            more = f", and {len(steps) - 1:,} more steps" if len(steps) > 1 else ""
+            found.append(
+                f"metric {name} at step {steps[0]}: was {then.get(steps[0])!r}, now {now.get(steps[0])!r}{more}"
+            )
+    if old.data.get("sha256") not in (None, new.data.get("sha256")):
+        found.append("the data's values")
+    return found
+
+
+def changes_between(old: Record, new: Record) -> list[str]:
+    changes = []
+    if old.data and not new.data:
+        changes.append(f"data: {old.data.get('source')} cannot be read as it was")
+    elif old.data and old.data.get("sha256") != new.data["sha256"]:
+        changes.append(
+            f"data: {new.data['source']} holds other values ({old.data.get('rows')} rows then, {new.data['rows']} now)"
+        )
+    then, now = old.source_digests(), new.source_digests()
+    if files := sorted(name for name in then | now if then.get(name) != now.get(name)):
+        changes.append(f"source files: {listing(files, 10)}")
+    changes += _unequal("package ", _versions(old), _versions(new))
+    return changes + _unequal("platform ", _platform(old), _platform(new))
+
+
+def _unequal(kind: str, then: Mapping[str, Any], now: Mapping[str, Any]) -> list[str]:
+    return [
+        f"{kind}{name}: was {value!r}, now {now.get(name)!r}" for name, value in then.items() if now.get(name) != value
+    ]
+
+
+def _points(metric: Mapping[str, list[Any]]) -> dict[Any, Any]:
+    """The value at each step; a list of them where a step was logged more than once."""
+    points: dict[Any, list[Any]] = {}
+    for step, value in zip(metric.get("steps", []), metric.get("values", []), strict=False):
+        points.setdefault(step, []).append(value)
+    return {step: values[0] if len(values) == 1 else values for step, values in points.items()}
+
+
+def _versions(record: Record) -> dict[str, str]:
+    return dict(entry.partition("==")[::2] for entry in record.run["experiment"].get("dependencies", []))
+
+
+def _platform(record: Record) -> dict[str, Any]:
+    return {key: record.run.get("host", {}).get(key) for key in ("python_version", "os", "cpu")}

@@ -1,0 +1,47 @@
+"""A sweep's settings, best first."""
+
+import json
+import statistics
+from collections.abc import Iterable
+from typing import Any, NamedTuple, Self
+
+from experiments.tracking.records import Record
+
+
+class Outcome(NamedTuple):
+    """The little that a ranking needs of a trial, so that 100,000 fit in memory."""
+
+    parameters: dict[str, Any]  # the swept keys, without the seed
+    run_id: int | str | None = None
+    result_name: str = "result"
+    result: float | None = None
+    loss: float | None = None
+    error: str | None = None
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        parameters = {key: record.config.get(key) for key in record.sweep["keys"]}
+        trace = record.run.get("fail_trace") or [record.status]
+        error = None if record.status == "COMPLETED" else trace[-1].strip().removeprefix("mlcore.errors.")
+        return cls(parameters, record.id, record.result_name, record.result, record.loss, error)
+
+
+def rank(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
+    """By the mean over seeds. A setting that failed on some seed comes after all that never did."""
+    groups: dict[str, list[Outcome]] = {}
+    for outcome in outcomes:
+        groups.setdefault(json.dumps(outcome.parameters), []).append(outcome)
+    rows = []
+    for group in groups.values():
+        if scored := [outcome for outcome in group if outcome.result is not None]:
+            results = [outcome.result or 0.0 for outcome in scored]
+            row = {
+                "parameters": scored[0].parameters,
+                "result_name": scored[0].result_name,
+                "mean": statistics.fmean(results),
+                "sd": statistics.stdev(results) if len(results) > 1 else None,
+                "results": results,
+                "runs": [outcome.run_id for outcome in scored],
+            }
+            rows.append(((len(scored) < len(group), statistics.fmean(o.loss or 0.0 for o in scored)), row))
+    return [row for _, row in sorted(rows, key=lambda pair: pair[0])]

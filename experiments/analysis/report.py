@@ -1,0 +1,94 @@
+"""What goes into the HTML report, as plain data and pictures."""
+
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from experiments.analysis.ranking import Outcome, rank
+from experiments.analysis.significance import compare_pair
+from experiments.analysis.summaries import fold_scores, local_time, summary, varying_keys
+from experiments.tracking.records import DamagedRecord, Record
+from experiments.views import figures
+from experiments.views.terminal import cell, warn
+
+MOST_DETAILED = 8  # runs of one experiment that get charts; more could not be told apart
+
+
+def report_content(records: Sequence[Record]) -> dict[str, Any]:
+    by_sweep = _grouped([record for record in records if record.sweep], lambda record: record.sweep["id"])
+    return {
+        "runs": [summary(r) | {"started": local_time(r), "result_name": r.result_name} for r in records],
+        "keys": varying_keys(records),
+        "sweeps": [_sweep(sweep_id, trials) for sweep_id, trials in by_sweep.items()],
+        "experiments": [_experiment(name, runs) for name, runs in _grouped(records, lambda r: r.name).items()],
+    }
+
+
+def _grouped(records: Sequence[Record], key: Callable[[Record], str]) -> dict[str, list[Record]]:
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        groups.setdefault(key(record), []).append(record)
+    return groups
+
+
+def _sweep(sweep_id: str, trials: list[Record]) -> dict[str, Any]:
+    outcomes = [Outcome.of(trial) for trial in trials]
+    scored = [outcome for outcome in outcomes if outcome.result is not None]
+    results = [outcome.result or 0.0 for outcome in scored]
+    charts = {
+        key: figures.score_against_parameter([o.parameters[key] for o in scored], results, key, scored[0].result_name)
+        for key in (scored[0].parameters if scored else ())
+    }
+    n_failed = sum(bool(outcome.error) for outcome in outcomes)
+    return {
+        "id": sweep_id,
+        "experiment": trials[0].name,
+        "n_trials": len(trials),
+        "n_failed": n_failed,
+        "ranking": rank(outcomes),
+        "charts": charts,
+    }
+
+
+def _experiment(name: str, records: list[Record]) -> dict[str, Any]:
+    shown = records
+    if len(records) > MOST_DETAILED:
+        shown = sorted(records, key=lambda record: (record.loss is None, record.loss or 0))[:MOST_DETAILED]
+    series = {record.id: _series(record) for record in shown}
+    readable = [record for record in shown if series[record.id]]
+    keys, metric = varying_keys(shown, absence_counts=True), shown[0].result_name
+    curves: dict[str, dict[str, Any]] = {}
+    for run_id, metrics in series.items():
+        for metric_name, points in metrics.items():
+            if metric_name == f"fold.{metric}" or not metric_name.startswith("fold."):
+                curves.setdefault(metric_name, {})[f"run {run_id}"] = (list(points), list(points.values()))
+    folded = [record for record in readable if fold_scores(series[record.id])]
+    return {
+        "name": name,
+        "n_runs": len(records),
+        "metric": metric,
+        "runs": [
+            summary(r) | {"confusion": r.confusion, "folds": fold_scores(series[r.id]).get(metric, {})} for r in shown
+        ],
+        "keys": keys,
+        "score_names": list(dict.fromkeys(score for record in shown for score in record.scores)),
+        "shared_config": ", ".join(f"{key}={cell(value)}" for key, value in shown[0].config.items() if key not in keys),
+        "data": list({json.dumps(record.data): record.data for record in shown if record.data}.values()),
+        "comparisons": [compare_pair(folded[0], other, metric)["verdict"] for other in folded[1:]],
+        "charts": {metric_name: _chart(metric_name, lines) for metric_name, lines in curves.items()},
+    }
+
+
+def _series(record: Record) -> dict[str, dict[Any, float]]:
+    try:
+        return record.series()
+    except DamagedRecord as error:
+        warn(f"{error}; its metrics are left out")
+        return {}
+
+
+def _chart(name: str, lines: dict[str, Any]) -> bytes:
+    is_loss = name.endswith(".loss")
+    return figures.curves(
+        lines, "fold" if name.startswith("fold.") else "epoch" if is_loss else "step", name, log=is_loss
+    )

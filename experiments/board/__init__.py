@@ -1,0 +1,1 @@
+"""Starting Omniboard, and a private MongoDB for it."""

@@ -1,0 +1,64 @@
+"""Omniboard, on loopback and behind a login."""
+
+import http.client
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from experiments.board.columns import LEADING_COLUMNS
+from experiments.board.processes import LOOPBACK, Server
+from experiments.tracking.exits import Failure
+from experiments.tracking.mongo.address import Address
+from experiments.views.terminal import tell
+from mlcore.errors import InputError
+
+VERSION = "2.16.1"
+USER = "board"
+PRELOAD = Path(__file__).with_name("preload.js")
+
+
+def find_omniboard() -> list[str]:
+    if shutil.which("node"):
+        if installed := shutil.which("omniboard"):
+            return [installed]
+        if npx := shutil.which("npx"):
+            return [npx, "--yes", f"omniboard@{VERSION}"]
+    raise InputError(
+        "Omniboard needs Node, with npx, and they were not found on PATH.\n"
+        "Install them from nodejs.org, or with `conda install -c conda-forge nodejs=20`"
+    )
+
+
+@contextmanager
+def omniboard(command: list[str], address: Address, port: int) -> Iterator[tuple[Server, str]]:
+    """Yields the server, once it answers, and its password."""
+    password = secrets.token_hex(12)
+    # Passwords travel in the environment: any user of the machine can read a command line.
+    settings = {
+        "url": address.url,
+        "login": f"{USER}:{password}:{secrets.token_hex(16)}",
+        "columns": LEADING_COLUMNS,
+    }
+    env = {name: value for name, value in os.environ.items() if name != "OMNIBOARD_CONFIG"}
+    env["PORT"], env["EXPERIMENTS_BOARD"] = str(port), json.dumps(settings)
+    env["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} --require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
+    if len(command) > 1:
+        tell("Starting Omniboard through npx. The first time, that downloads about 500 MB and takes minutes.")
+    with closing(Server("Omniboard", command, env)) as server:
+        server.wait_until(lambda: _status_without_login(port) is not None, seconds=1800)
+        if _status_without_login(port) != 401:
+            raise Failure(f"{command[0]} did not turn its login on, so it was stopped; Omniboard {VERSION} is needed")
+        yield server, password
+
+
+def _status_without_login(port: int) -> int | None:
+    with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as connection:
+        try:
+            connection.request("GET", "/sacred/api/v1/Version")
+            return connection.getresponse().status
+        except (OSError, http.client.HTTPException):
+            return None

@@ -1,0 +1,78 @@
+"""Servers that run as long as the board does."""
+
+import collections
+import socket
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+
+import psutil
+
+from experiments.tracking.exits import Failure
+from mlcore.errors import InputError
+from mlcore.rules import check, whole
+
+LOOPBACK = "127.0.0.1"
+
+
+class Server:
+    def __init__(self, name: str, command: list[str], env: Mapping[str, str] | None = None) -> None:
+        self.name = name
+        # Its own session: Ctrl-C reaches the board alone, which then stops its servers in order.
+        self._process = subprocess.Popen(
+            command,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            start_new_session=True,
+        )
+        self._last_lines: collections.deque[str] = collections.deque(maxlen=8)
+        self._reader = threading.Thread(target=self._read_output, daemon=True)
+        self._reader.start()
+
+    def _read_output(self) -> None:
+        for line in self._process.stdout or ():
+            if '"s":"I"' not in line and '"s":"W"' not in line:  # mongod's chatter would bury its errors
+                self._last_lines.append(line.rstrip()[:400])
+
+    def check(self) -> None:
+        if self._process.poll() is not None:
+            self._reader.join(1)
+            raise Failure(
+                "\n  ".join([f"{self.name} stopped with status {self._process.returncode}", *self._last_lines])
+            )
+
+    def wait_until(self, is_ready: Callable[[], bool], seconds: float) -> None:
+        deadline = time.monotonic() + seconds
+        while not is_ready():
+            self.check()
+            if time.monotonic() > deadline:
+                raise Failure(f"{self.name} did not start within {seconds:g} s")
+            time.sleep(0.1)
+
+    def close(self) -> None:
+        """Stop it and its children: npx runs Omniboard two processes down."""
+        if self._process.poll() is not None:
+            return
+        root = psutil.Process(self._process.pid)
+        family = [*root.children(recursive=True), root]
+        for stop in (psutil.Process.terminate, psutil.Process.kill):
+            for process in family:
+                with suppress(psutil.NoSuchProcess):
+                    stop(process)
+            _, family = psutil.wait_procs(family, timeout=10)
+
+
+def choose_port(wanted: int | None = None, preferred: int = 0) -> int:
+    """`wanted` or a refusal; without it, `preferred` if that is free, or any that is."""
+    if wanted is not None:
+        check({"--port": wanted}, {"--port": whole(1, 65535)})
+    for port in [wanted] if wanted else [preferred, 0]:
+        with suppress(OSError), socket.create_server((LOOPBACK, port)) as probe:
+            return probe.getsockname()[1]
+    raise InputError(f"port {wanted} is in use; choose another with --port")

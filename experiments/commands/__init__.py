@@ -1,0 +1,58 @@
+"""One module a command, with `add_arguments(parser)` and `run(args)`. Only the one called is imported."""
+
+import argparse
+import importlib
+import sys
+from typing import NoReturn
+
+from experiments.config.names import refuse_unknown
+from experiments.tracking.catalog import experiment_names
+from experiments.tracking.exits import exit_statuses
+from experiments.views.terminal import say, table
+from mlcore.errors import InputError
+
+COMMANDS = {
+    "list": "list recorded runs",
+    "show": "show one run",
+    "compare": "compare runs, and test whether the difference is real",
+    "report": "write runs into one HTML file",
+    "rerun": "run a stored config again and check it against its record",
+    "reproduce": "check published numbers",
+    "sweep": "run a grid, random or adaptive search",
+    "predict": "apply a run's model to a table",
+    "push": "copy run folders into MongoDB",
+    "board": "open the runs in Omniboard",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message}; see {self.prog} --help")
+
+
+def main(words: list[str]) -> None:
+    with exit_statuses():
+        if not words or words[0] in ("-h", "--help", "help"):
+            _print_help()
+            return
+        name = words[0]
+        if name in experiment_names():
+            raise InputError(f"{name} is an experiment; run it as: python -m experiments.{name}")
+        refuse_unknown("command", [name], COMMANDS)
+        command = importlib.import_module(f"{__name__}.{name}_command")
+        parser = _Parser(
+            prog=f"python -m experiments {name}",
+            description=command.__doc__,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        command.add_arguments(parser)
+        sys.exit(command.run(parser.parse_intermixed_args(words[1:])))
+
+
+def _print_help() -> None:
+    say("usage: python -m experiments COMMAND [--help]\n")
+    say(table(COMMANDS.items(), "  "))
+    say("\nTo run an experiment: python -m experiments.NAME [print_config] [with KEY=VALUE ...]")
+    say(f"Experiments: {', '.join(experiment_names())}")
+    say("Example: python -m experiments.hr_forest with n_trees=20 seed=42")

@@ -1,0 +1,61 @@
+"""The arguments that commands share."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from experiments.tracking.folders import FolderStore
+from experiments.tracking.mongo.address import configured_address, parse_address
+from experiments.tracking.records import Record, Store
+from experiments.views.terminal import warn
+from mlcore.errors import InputError
+
+READ_FROM_MONGO = "read from this MongoDB instead of the folder"
+COPY_TO_MONGO = "also copy the runs to this MongoDB (default: $EXPERIMENTS_MONGO_URL)"
+
+
+def add_store(parser: ArgumentParser, mongo_help: str = READ_FROM_MONGO, json: bool = True) -> None:
+    parser.add_argument(
+        "-F", "--file_storage", metavar="DIR", help="the run store (default: $EXPERIMENTS_RUNS, else ./runs)"
+    )
+    parser.add_argument("-m", "--mongo_db", metavar="DB", help=f"HOST:PORT:DB or a URL: {mongo_help}")
+    if json:
+        parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def store_to_read(args: Namespace) -> Store:
+    if not args.mongo_db:
+        return FolderStore(args.file_storage)
+    from experiments.tracking.mongo.store import MongoStore
+
+    return MongoStore(parse_address(args.mongo_db))
+
+
+def readable_runs(store: Store, sweep: str | None = None) -> list[Record]:
+    """All runs, or those of a sweep, which may be `last`. Damaged ones are named and skipped."""
+    records, problems = store.read_all()
+    for problem in problems:
+        warn(f"{problem}; skipped")
+    if sweep is None:
+        return records
+    sweeps = [record.sweep["id"] for record in records if record.sweep]
+    wanted = sweeps[-1] if sweep == "last" and sweeps else sweep
+    if wanted not in sweeps:
+        raise InputError(f"there is no sweep {sweep} in {store}; it has: {', '.join(dict.fromkeys(sweeps)) or 'none'}")
+    return [record for record in records if record.sweep.get("id") == wanted]
+
+
+@contextmanager
+def mirroring(args: Namespace, store: FolderStore) -> Iterator[Callable[[int | str], None]]:
+    """Yields `copy(run_id)`, which sends a new run to the configured MongoDB, if there is one."""
+    address = configured_address(args.mongo_db)
+    if address is None:
+        yield lambda run_id: None
+        return
+    from experiments.tracking.mongo.live import Mirror
+
+    mirror = Mirror(address, store)
+    try:
+        yield mirror.request
+    finally:
+        mirror.finish()

@@ -1,0 +1,60 @@
+"""Open the runs in Omniboard, and keep it up to date until Ctrl-C.
+
+Uses the configured MongoDB, or else starts a private one with its data in the run store. Needs
+Node, and mongod unless a database is configured.
+
+example:
+  python -m experiments board --port 9000
+"""
+
+import os
+import time
+from argparse import ArgumentParser, Namespace
+from contextlib import ExitStack, closing, suppress
+
+from experiments.board.columns import seed_columns
+from experiments.board.mongod import MONGOD_VARIABLE, find_mongod, private_mongod
+from experiments.board.omniboard import USER, find_omniboard, omniboard
+from experiments.board.processes import choose_port
+from experiments.board.watching import Watcher
+from experiments.commands.arguments import add_store
+from experiments.tracking.folders import FolderStore
+from experiments.tracking.mongo.address import configured_address
+from experiments.tracking.mongo.copier import FolderCopier
+from experiments.tracking.mongo.store import failing_clearly
+from experiments.views.terminal import say
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("--port", type=int, metavar="N", help="default: 9000, or a free one")
+    parser.add_argument(
+        "--mongod",
+        metavar="PATH",
+        default=os.environ.get(MONGOD_VARIABLE),
+        help=f"default: ${MONGOD_VARIABLE}, else from PATH",
+    )
+    add_store(parser, "the database (default: $EXPERIMENTS_MONGO_URL, else a private one)", json=False)
+
+
+def run(args: Namespace) -> None:
+    store, address = FolderStore(args.file_storage), configured_address(args.mongo_db)
+    command, port = find_omniboard(), choose_port(args.port, preferred=9000)
+    with suppress(KeyboardInterrupt), ExitStack() as started:
+        servers = []
+        if address is None:
+            mongod, address = started.enter_context(private_mongod(find_mongod(args.mongod), store))
+            servers.append(mongod)
+        with failing_clearly(address):
+            copier = started.enter_context(closing(FolderCopier(address)))
+            seed_columns(copier.runs.database)
+            watcher = Watcher(store, copier)
+        watcher.push_changes()
+        server, password = started.enter_context(omniboard(command, address, port))
+        servers.append(server)
+        say(f"Omniboard: http://127.0.0.1:{port}/\nUser:      {USER}\nPassword:  {password}")
+        say(f"Database:  {address.argument or address}\nNew runs in {store} appear as they are made. Ctrl-C stops it.")
+        while True:
+            time.sleep(1)
+            for server in servers:
+                server.check()
+            watcher.push_changes()

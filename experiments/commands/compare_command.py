@@ -1,0 +1,56 @@
+"""Compare runs: the config keys that differ, their scores, and whether each differs from the first.
+
+Runs on the same data and folds (give them the same seed) get Nadeau and Bengio's corrected
+resampled t-test.
+
+example:
+  python -m experiments compare 1 2 --metric kappa
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from experiments.analysis.significance import compare_pair
+from experiments.analysis.summaries import summary, varying_keys
+from experiments.commands.arguments import add_store, store_to_read
+from experiments.config.names import refuse_unknown
+from experiments.views.terminal import say, say_json, score, table
+from mlcore.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="+", metavar="ID", help="two or more runs; `last` is an id")
+    parser.add_argument("--metric", help="the score to test (default: the first run's result)")
+    add_store(parser)
+
+
+def run(args: Namespace) -> None:
+    if len(args.ids) < 2:
+        raise InputError("compare needs two or more runs, such as: compare 1 last")
+    store = store_to_read(args)
+    records = [store.get(run_id) for run_id in args.ids]
+    score_names = list(dict.fromkeys(name for record in records for name in record.scores))
+    if args.metric:
+        refuse_unknown("metric", [args.metric], score_names)
+    keys = varying_keys(records, absence_counts=True)
+    comparisons = [compare_pair(records[0], other, args.metric or records[0].result_name) for other in records[1:]]
+    if args.json:
+        differences = {key: [record.config.get(key) for record in records] for key in keys}
+        say_json(
+            {
+                "runs": [summary(r) for r in records],
+                "config_differences": differences,
+                "comparisons": comparisons,
+            }
+        )
+        return
+    gap = [""] * (len(records) + 1)
+    rows = [
+        ["", *(f"run {record.id}" for record in records)],
+        ["experiment", *(record.name for record in records)],
+    ]
+    rows += [[key, *(record.config.get(key, "-") for record in records)] for key in keys]
+    rows += [gap, ["result", *(score(record.result) for record in records)]]
+    rows += [[name, *(score(record.scores.get(name)) for record in records)] for name in score_names]
+    say(table(rows) + ("\n" if keys else "\n\nThe configs are the same."))
+    for comparison in comparisons:
+        say(comparison["verdict"])

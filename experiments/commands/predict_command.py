@@ -1,0 +1,80 @@
+"""Apply a run's saved model to a table.
+
+Writes every row, in order, followed by its prediction and class probabilities, as CSV. Columns are
+matched by name.
+
+examples:
+  python -m experiments predict last new_customers.csv -o scored.csv
+  python -m experiments predict 3 export.csv with encoding=cp1252
+"""
+
+from argparse import ArgumentParser, Namespace
+from dataclasses import fields
+from itertools import chain
+from pathlib import Path
+
+from experiments.commands.arguments import add_store, store_to_read
+from experiments.config.names import refuse_unknown
+from experiments.config.values import parse_assignments, split_assignments
+from experiments.methods.saved_models import MODEL_FILE, SavedModel
+from experiments.tables.cells import read_cells
+from experiments.tables.matching import match_columns
+from experiments.tables.options import RULES, ReadOptions
+from experiments.tracking.writing import write_output
+from experiments.views.spreadsheet import to_csv
+from experiments.views.terminal import say_json, tell, warn, write
+from mlcore.errors import InputError
+from mlcore.rules import check
+
+READING_KEYS = [field.name for field in fields(ReadOptions)]
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="a run's id, or `last`")
+    parser.add_argument("file", metavar="FILE", help="a table with the model's columns")
+    parser.add_argument("words", nargs="*", metavar="with KEY=VALUE", help=f"how to read it: {', '.join(READING_KEYS)}")
+    parser.add_argument("-o", "--output", metavar="FILE", help="write the CSV here instead of to standard output")
+    add_store(parser)
+
+
+def run(args: Namespace) -> None:
+    texts, others = split_assignments([word for word in args.words if word != "with"])
+    refuse_unknown("reading key", [*others, *texts], READING_KEYS)
+    given = parse_assignments(texts, RULES)
+    check(given, RULES)
+    if args.output and Path(args.output).expanduser().resolve() == Path(args.file).expanduser().resolve():
+        raise InputError(f"-o would overwrite the input, {args.file}; choose another name")
+    if args.output and Path(args.output).suffix.lower() in (".xlsx", ".parquet", ".gz"):
+        raise InputError(f"predictions are written as CSV; name the output .csv, not {args.output}")
+    model = _load_model(args)
+    cells = read_cells(args.file, ReadOptions.from_config(model.reading | given))
+    X, notes = match_columns(cells, model.columns, model.target, model.reading)
+    for note in notes:
+        warn(note)
+
+    outputs = model.predict(X)
+    added, results = ["prediction"], outputs.tolist()
+    if model.labels:
+        added += [f"probability_{label}" for label in model.labels]
+        results = [[model.labels[code], *row] for code, row in zip(outputs.argmax(axis=1), results, strict=True)]
+    while set(added) & set(cells.names):  # as when a scored file is scored again
+        added = [f"new_{name}" for name in added]
+    names = cells.names + added
+    rows = (row + result for row, result in zip(cells.rows(), results, strict=True))
+    if args.output:
+        write_output(args.output, to_csv(chain([names], rows)))
+        tell(f"Wrote {len(results):,} predictions to {args.output}")
+    elif args.json:
+        say_json([dict(zip(names, row, strict=True)) for row in rows])
+    else:
+        write(to_csv(chain([names], rows)))
+
+
+def _load_model(args: Namespace) -> SavedModel:
+    record = store_to_read(args).get(args.id)
+    if MODEL_FILE not in record.artifacts:
+        raise InputError(
+            f"run {record.id} ({record.name}, {record.status}) has no saved model. "
+            "A run saves one when it completes with save_model=True and, for a forest, backend=mlcore"
+        )
+    return SavedModel.from_bytes(record.artifact(MODEL_FILE), f"run {record.id}'s {MODEL_FILE}")

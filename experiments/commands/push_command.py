@@ -1,0 +1,62 @@
+"""Copy run folders into MongoDB, with their metrics, artifacts, sources and output.
+
+It can be repeated or interrupted: it completes partial copies, makes no duplicates, and keeps the
+tags and notes edited in Omniboard. Folders written by stock Sacred work too.
+
+example:
+  python -m experiments push 3 4 -m localhost:27017:sacred
+"""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import closing
+
+from pymongo.errors import ConnectionFailure
+
+from experiments.commands.arguments import add_store
+from experiments.tracking.folders import FolderStore
+from experiments.tracking.mongo.address import cause_of, configured_address
+from experiments.tracking.mongo.copier import COPY_ERRORS, FolderCopier
+from experiments.tracking.mongo.store import failing_clearly
+from experiments.views.progress import progress
+from experiments.views.terminal import say, say_json, warn
+from mlcore.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help="default: all runs")
+    add_store(parser, "the database (default: $EXPERIMENTS_MONGO_URL)")
+
+
+def run(args: Namespace) -> int:
+    address = configured_address(args.mongo_db)
+    if address is None:
+        raise InputError("name the database with -m HOST:PORT:DB, -m URL or $EXPERIMENTS_MONGO_URL")
+    store = FolderStore(args.file_storage)
+    ids = [store.get(run_id).id for run_id in args.ids] or store.ids()
+    if not ids:
+        raise InputError(f"there are no runs in {store}; name another store with -F")
+    pushed, failed = {}, {}
+    with (
+        failing_clearly(address),
+        closing(FolderCopier(address)) as copier,
+        progress("Runs", len(ids)) as report,
+    ):
+        copier.prepare()
+        for done, run_id in enumerate(ids, 1):
+            try:
+                pushed[run_id] = copier.copy(store.read(run_id))
+            except ConnectionFailure:
+                raise
+            except COPY_ERRORS as error:
+                failed[run_id] = cause_of(error)
+            report(done)
+    for run_id, cause in failed.items():
+        warn(f"run {run_id} was not copied: {cause}")
+    if args.json:
+        say_json({"database": address.label, "pushed": pushed, "failed": failed})
+    else:
+        say(f"Copied {len(pushed):,} of {len(ids):,} runs to {address}")
+        for run_id, database_id in pushed.items():
+            if run_id != database_id:
+                say(f"  run {run_id} is {database_id} there")
+    return 1 if failed else 0

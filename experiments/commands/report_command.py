@@ -1,0 +1,37 @@
+"""Write runs into one HTML file that works offline.
+
+examples:
+  python -m experiments report 1 2 3 -o forests.html
+  python -m experiments report --sweep last -o sweep.html
+"""
+
+from argparse import ArgumentParser, Namespace
+
+from experiments.analysis.report import report_content
+from experiments.commands.arguments import add_store, readable_runs, store_to_read
+from experiments.tracking.writing import write_output
+from experiments.views.page import render_report
+from experiments.views.terminal import say, say_json
+from mlcore.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("ids", nargs="*", metavar="ID", help="default: all runs")
+    parser.add_argument("--sweep", metavar="ID", help="this sweep's trials; `last` is an id")
+    parser.add_argument("-o", "--output", metavar="FILE", default="report.html", help="default: report.html")
+    parser.add_argument("--title", default="Experiment report")
+    add_store(parser)
+
+
+def run(args: Namespace) -> None:
+    store = store_to_read(args)
+    named = [store.get(run_id) for run_id in args.ids]
+    others = readable_runs(store, args.sweep) if args.sweep or not named else []
+    records = list({record.id: record for record in named + others}.values())
+    if not records:
+        raise InputError(f"there are no runs in {store}")
+    write_output(args.output, render_report(args.title, report_content(records)))
+    if args.json:
+        say_json({"file": args.output, "runs": [record.id for record in records]})
+    else:
+        say(f"Wrote {len(records):,} runs to {args.output}")

@@ -1,0 +1,76 @@
+"""Run a stored config again, as a new run, and check every number against the record.
+
+Exits 0 if all are identical; else 1, with what differs and what has changed since. Only the
+installed experiments are run, never code that a record names or holds.
+
+example:
+  python -m experiments rerun last
+"""
+
+from argparse import ArgumentParser, Namespace
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+
+from experiments.analysis.differences import changes_between, differences_between
+from experiments.commands.arguments import add_store, mirroring, store_to_read
+from experiments.tables.locating import standing_in
+from experiments.tracking.catalog import load_experiment, run_quietly
+from experiments.tracking.folders import FolderStore
+from experiments.tracking.records import Record
+from experiments.views.terminal import say, say_json
+from mlcore.errors import InputError
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("id", metavar="ID", help="a run's id, or `last`")
+    add_store(parser, "read the run from this MongoDB, and copy the new run there")
+
+
+def run(args: Namespace) -> int:
+    old = store_to_read(args).get(args.id)
+    experiment = load_experiment(old.meta.get("experiment", old.name))
+    if old.status != "COMPLETED":
+        raise InputError(
+            f"run {old.id} is {old.status}, so it has no result to check.\n"
+            f"To run its config: python -m experiments.{experiment.path} with STORE/{old.id}/config.json"
+        )
+    n_points = sum(len(points["values"]) for points in old.metrics().values())
+    store = FolderStore(args.file_storage)
+    with mirroring(args, store) as copy, _data_as_then(old):
+        new, failure = run_quietly(experiment, old.config, store, {"rerun_of": old.uid})
+        copy(new.id)
+    differences = [f"the new run failed: {failure}"] if failure else differences_between(old, new)
+    changes = changes_between(old, new)
+    if args.json:
+        say_json(
+            {
+                "run": old.id,
+                "rerun": new.id,
+                "identical": not differences,
+                "differences": differences,
+                "changes": changes,
+            }
+        )
+    elif not differences:
+        say(
+            f"Identical: run {new.id} gives run {old.id}'s result, "
+            f"{len(old.scores)} scores and {n_points:,} metric points."
+        )
+    else:
+        say("\n  ".join([f"Run {new.id} differs from run {old.id}:", *differences]))
+        if changes:
+            say("\n  ".join(["Changed since:", *changes]))
+        elif not failure:
+            say(
+                "The data, sources, packages and platform are the same: "
+                "the stored record was altered, or the experiment is not seeded."
+            )
+    return 1 if differences else 0
+
+
+def _data_as_then(record: Record) -> AbstractContextManager[None]:
+    """A relative `data` path that leads nowhere from here is taken from where the run was started."""
+    data, cwd = record.config.get("data"), record.meta.get("cwd")
+    if isinstance(data, str) and isinstance(cwd, str) and not Path(data).expanduser().exists():
+        return standing_in(data, Path(cwd, data))
+    return nullcontext()

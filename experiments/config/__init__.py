@@ -1,0 +1,1 @@
+"""Configs as plain data: values typed on a command line, and files."""

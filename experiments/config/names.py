@@ -1,0 +1,26 @@
+"""Refusing a name that is not known, helpfully."""
+
+import difflib
+from collections.abc import Iterable
+
+from mlcore.errors import InputError
+
+MOST_LISTED = 40
+
+
+def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    known = list(known)
+    close = difflib.get_close_matches(str(name), known, n=1)
+    guess = f"; did you mean {close[0]!r}?" if close else "."
+    return InputError(f"unknown {kind} {name!r}{guess}\nChoose from: {listing(known) or 'none'}")
+
+
+def refuse_unknown(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+    known = list(known)
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
+
+
+def listing(names: list[str], most: int = MOST_LISTED) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

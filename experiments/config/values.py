@@ -1,0 +1,84 @@
+"""The value that a piece of text stands for. Nothing here can run code."""
+
+import ast
+import re
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from mlcore.errors import InputError
+from mlcore.rules import Rule
+
+_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})")
+_DECIMAL = re.compile(r"[+-]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[+-]?[0-9]+)?", re.IGNORECASE)
+_FRACTION = re.compile(r"([0-9]{1,99})/([1-9][0-9]{0,99})")
+
+
+def parse_scalar(text: str) -> Any:
+    """A number (`1e-3`, `1/3`), True, False or None in any letter case; anything else is text."""
+    if text.lower() in _WORDS:
+        return _WORDS[text.lower()]
+    if _WHOLE.fullmatch(text):
+        return int(text)
+    if _DECIMAL.fullmatch(text):
+        return float(text)
+    if fraction := _FRACTION.fullmatch(text):
+        return int(fraction[1]) / int(fraction[2])
+    return text
+
+
+def parse_value(text: str, rule: Rule | None = None) -> Any:
+    """Python's notation, with quotes optional, since a shell turns `drop=['B']` into `drop=[B]`.
+
+    Where `rule` refuses the value but takes the text as typed (`seed=1.5`), it stays text.
+    """
+    value = _parse(text.strip())
+    return text if rule and not rule.accepts(value) and rule.accepts(text) else value
+
+
+def _parse(text: str) -> Any:
+    ends, inside = text[:1] + text[1:][-1:], text[1:-1]
+    if ends in ("[]", "()"):
+        return [_parse(item) for item in split_outside_brackets(inside, ",") if item]
+    if ends == "{}":
+        pairs = [split_outside_brackets(item, ":") for item in split_outside_brackets(inside, ",") if item]
+        if all(len(pair) == 2 for pair in pairs):
+            return {str(_parse(key)): _parse(value) for key, value in pairs}
+    if ends in ("''", '""'):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                quoted = ast.literal_eval(text)
+        except (SyntaxError, ValueError):
+            return inside
+        return quoted if isinstance(quoted, str) else text
+    return parse_scalar(text)
+
+
+def split_outside_brackets(text: str, separator: str) -> list[str]:
+    parts, depth = [""], 0
+    for token in re.findall(r"""(?<!\w)(?:'[^']*'|"[^"]*")|.""", text, re.DOTALL):
+        depth += (token in ("[", "{", "(")) - (token in ("]", "}", ")"))
+        if token == separator and depth == 0:
+            parts.append("")
+        else:
+            parts[-1] += token
+    return [part.strip() for part in parts]
+
+
+def split_assignments(words: list[str]) -> tuple[dict[str, str], list[str]]:
+    """Command-line words as ({key: text}, the other words)."""
+    assignments, others = {}, []
+    for word in words:
+        key, equals, text = word.partition("=")
+        if not equals:
+            others.append(word)
+        elif not key.strip():
+            raise InputError(f"{word!r} has no key; write KEY=VALUE with no spaces around the =")
+        else:
+            assignments[key.strip()] = text
+    return assignments, others
+
+
+def parse_assignments(texts: Mapping[str, str], rules: Mapping[str, Rule]) -> dict[str, Any]:
+    return {key: parse_value(text, rules.get(key)) for key, text in texts.items()}

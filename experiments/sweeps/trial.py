@@ -1,0 +1,41 @@
+"""One trial, as a worker runs it.
+
+The run is recorded in a scratch store and sent back as files. Only the client writes to the real
+store, so a worker needs no shared disk, and one that dies or repeats a trial leaves no trace.
+"""
+
+import io
+import json
+import tempfile
+import threading
+from contextlib import ExitStack, redirect_stderr
+from pathlib import Path
+from typing import NamedTuple
+
+from experiments.tables.locating import standing_in
+from experiments.tracking.catalog import load_experiment, run_quietly
+from experiments.tracking.folders import FolderStore
+
+# A Sacred experiment, and the capture of its output, belong to the whole process.
+_one_at_a_time = threading.Lock()
+
+
+class TrialFiles(NamedTuple):
+    files: dict[str, bytes]
+    sources: dict[str, bytes]
+
+
+def run_trial(job: str, table: bytes | None) -> TrialFiles:
+    """`job` is JSON: [experiment, config, meta]. `table` is the file that `data` names, if it is not at hand."""
+    name, config, meta = json.loads(job)
+    with _one_at_a_time, tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
+        if table is not None:
+            Path(scratch, "table").write_bytes(table)
+            stack.enter_context(standing_in(config["data"], Path(scratch, "table")))
+        with redirect_stderr(io.StringIO()):
+            record, _ = run_quietly(load_experiment(name), config, FolderStore(scratch), meta)
+        return TrialFiles(_contents(record.folder), _contents(Path(scratch, "_sources")))
+
+
+def _contents(folder: Path) -> dict[str, bytes]:
+    return {path.name: path.read_bytes() for path in folder.iterdir()}

@@ -1,0 +1,88 @@
+"""Where trials run: warm processes on this machine, or a Dask cluster."""
+
+import os
+import signal
+import threading
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from experiments.sweeps.trial import TrialFiles, run_trial
+from experiments.tracking.exits import Failure
+from experiments.views.terminal import tell
+from mlcore.errors import InputError
+from mlcore.threads import thread_count
+
+
+class Workers(NamedTuple):
+    submit: Callable[[str, Path | None], "Future[TrialFiles]"]  # a job, and the table that it reads
+    capacity: Callable[[], int]  # how many trials to keep submitted
+
+
+@contextmanager
+def local_workers(n_workers: int | None, n_trials: int) -> Iterator[Workers]:
+    from joblib import cpu_count
+    from joblib.externals.loky import get_reusable_executor
+
+    cores = min(cpu_count(), thread_count(-1))  # joblib knows of a container's quota
+    count = min(n_workers or cores, n_trials)
+    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(max(1, cores // count)))
+    executor = None
+
+    def submit(job: str, table: Path | None) -> "Future[TrialFiles]":
+        nonlocal executor
+        # The same executor each time, unless a worker has died and broken it.
+        executor = get_reusable_executor(
+            count, timeout=3600, initializer=_follow_parent, initargs=(os.getpid(),), env=limits
+        )
+        return executor.submit(run_trial, job, None)
+
+    try:
+        yield Workers(submit, lambda: 2 * count)
+    finally:
+        if executor:
+            executor.shutdown(kill_workers=True)
+
+
+def _follow_parent(parent: int) -> None:
+    """Ctrl-C is the client's to handle; and if the client is killed, its workers must not linger."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def cluster_workers(scheduler: str) -> Iterator[Workers]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError('--scheduler needs the dask extra: pip install "dask[distributed]"') from None
+    try:
+        client = Client(scheduler, timeout=5, set_as_default=False)
+    except ValueError:
+        raise InputError(f"--scheduler must be an address such as tcp://HOST:8786; got {scheduler}") from None
+    except OSError:
+        raise Failure(f"no Dask scheduler answers at {scheduler}") from None
+    tables: dict[Path | None, Any] = {None: None}
+
+    def submit(job: str, table: Path | None) -> "Future[TrialFiles]":
+        if table and table not in tables:
+            # As a task, not scattered: the scheduler can make it again if the worker that holds it dies.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                tables[table] = client.submit(bytes, table.read_bytes())
+        return executor.submit(run_trial, job, tables[table])
+
+    with client:
+        executor = client.get_executor(pure=False)
+        if not client.nthreads():
+            tell(f"Waiting for workers to join {scheduler}.")
+        yield Workers(submit, lambda: 2 * max(1, len(client.nthreads())))

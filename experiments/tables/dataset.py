@@ -1,0 +1,51 @@
+"""A table that is ready to learn from."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from experiments.tables.columns import Column
+
+
+@dataclass(frozen=True)
+class Dataset:
+    source: str
+    columns: list[Column]
+    X: np.ndarray  # (n_rows, len(columns)): numbers and category codes; NaN is missing
+    target: str
+    y: np.ndarray  # numbers, or positions in `labels`
+    labels: list[Any] | None = None  # None for regression
+    notes: list[str] = field(default_factory=list)  # the choices made in reading it
+    reading: dict[str, Any] = field(default_factory=dict)  # what a model must know to read the like of it
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def n_categories(self) -> list[int]:
+        return [len(column.categories or ()) for column in self.columns]
+
+    @cached_property
+    def sha256(self) -> str:
+        """Of the values, so it is the same however the file was saved."""
+        digest = hashlib.sha256(json.dumps([self.X.shape, self.labels, [c.categories for c in self.columns]]).encode())
+        for values in (self.X, self.y):
+            digest.update(np.ascontiguousarray(values, "<f8").data)
+        return digest.hexdigest()
+
+    @cached_property
+    def is_duplicate(self) -> np.ndarray:
+        """For each row, whether an earlier one has the same features and target."""
+        return pd.DataFrame(self.X, copy=False).assign(target=self.y).duplicated().to_numpy()
+
+    def without_duplicates(self) -> Self:
+        if not self.is_duplicate.any():
+            return self
+        notes = [*self.notes, f"Dropped {self.is_duplicate.sum():,} duplicate rows."]
+        return replace(self, X=self.X[~self.is_duplicate], y=self.y[~self.is_duplicate], notes=notes)

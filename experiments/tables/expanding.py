@@ -1,0 +1,45 @@
+"""A table as a linear model needs it: a column for each category, and no missing value."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.tables.columns import Column
+from experiments.tables.dataset import Dataset
+from experiments.tables.options import MAX_BYTES, MAX_COLUMNS
+from mlcore.errors import InputError
+
+
+class Expansion(NamedTuple):
+    columns: list[Column]
+    fills: np.ndarray  # for each new column, its mean in the training rows
+
+    @property
+    def names(self) -> list[str]:
+        return [
+            f"{c.name}={category}" if category else c.name for c in self.columns for category in c.categories or [""]
+        ]
+
+    def apply(self, X: np.ndarray) -> np.ndarray:
+        expanded = _one_hot(self.columns, X)
+        return np.where(np.isnan(expanded), self.fills, expanded)
+
+
+def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
+    width = sum(n or 1 for n in data.n_categories)
+    if any(data.n_categories) and (width > MAX_COLUMNS or 8 * width * len(data.y) > 2 * MAX_BYTES):
+        widest = data.names[int(np.argmax(data.n_categories))]
+        raise InputError(f"a column for each category makes {width:,} columns, too many; set drop=[{widest!r}]")
+    expanded = _one_hot(data.columns, data.X[training_rows])
+    counts = (~np.isnan(expanded)).sum(axis=0)
+    return Expansion(data.columns, np.nansum(expanded, axis=0) / np.maximum(counts, 1))
+
+
+def _one_hot(columns: list[Column], X: np.ndarray) -> np.ndarray:
+    parts = []
+    for position, column in enumerate(columns):
+        values = X[:, position, None]
+        if column.categories:
+            values = np.where(np.isnan(values), np.nan, values == np.arange(len(column.categories)))
+        parts.append(values)
+    return np.hstack(parts)

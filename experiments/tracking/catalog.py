@@ -1,0 +1,51 @@
+"""The installed experiments: the modules directly inside this package. Nothing else is ever imported by name."""
+
+import importlib
+import io
+import pkgutil
+from collections.abc import Mapping
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Any
+
+import experiments
+from experiments.config.names import refuse_unknown
+from experiments.tracking.folders import FolderRecord, FolderStore
+
+if TYPE_CHECKING:
+    from experiments.tracking.experiment import Experiment
+
+
+def experiment_names() -> list[str]:
+    modules = pkgutil.iter_modules(experiments.__path__)
+    return [module.name for module in modules if not module.ispkg and not module.name.startswith("_")]
+
+
+def load_experiment(name: str) -> "Experiment":
+    name = str(name).removeprefix("experiments.")
+    refuse_unknown("experiment", [name], experiment_names())
+    return importlib.import_module(f"experiments.{name}").ex
+
+
+def run_quietly(
+    experiment: "Experiment", config: Mapping[str, Any], store: FolderStore, meta: Mapping[str, Any]
+) -> tuple[FolderRecord, Exception | None]:
+    """An ordinary recorded run, in the folder only, whose output goes to its record alone.
+
+    Returns the record, and the error if the run failed. A config that is refused raises instead.
+    """
+    options = {"--file_storage": str(store.path), "--mongo_db": "", "--force": True}
+    run = experiment._create_run(config_updates=config, meta_info=meta, options=options)
+    failure = None
+    try:
+        with redirect_stdout(io.StringIO()):
+            run()
+    except Exception as error:
+        if run._id is None:
+            raise
+        failure = error
+    return store.read(run._id), failure
+
+
+def without_extras(experiment: "Experiment") -> dict[str, bool]:
+    """The keys that turn off what a run in a batch does not need."""
+    return {key: False for key in ("pictures", "save_model") if key in experiment.rules}

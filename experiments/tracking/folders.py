@@ -1,0 +1,134 @@
+"""The run store: a folder of runs in Sacred's layout."""
+
+import json
+import os
+import uuid
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from experiments.tracking.records import DamagedRecord, Metrics, Record, Store, in_order
+from experiments.tracking.writing import write_atomically
+from mlcore.errors import InputError
+
+STORE_VARIABLE = "EXPERIMENTS_RUNS"
+
+# Stock Sacred writes NaN and Infinity bare.
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)
+
+
+@dataclass
+class FolderRecord(Record):
+    store: Path
+
+    @property
+    def folder(self) -> Path:
+        return self.store / str(self.id)
+
+    def metrics(self) -> Metrics:
+        metrics = _read_json(self.store, self.id, "metrics.json", required=False)
+        for points in metrics.values():
+            parts = [points.get(k) if isinstance(points, dict) else None for k in ("steps", "values", "timestamps")]
+            if not all(isinstance(part, list) for part in parts):
+                raise DamagedRecord(f"run {self.id} is damaged: metrics.json does not hold steps and values")
+        return metrics
+
+    def output(self) -> str:
+        path = self.folder / "cout.txt"
+        return path.read_text("utf-8", errors="replace") if path.exists() else ""
+
+    def artifact(self, name: str) -> bytes:
+        return self._read(self.folder, name)
+
+    def source(self, stored_as: str) -> bytes:
+        return self._read(self.store, stored_as)
+
+    def source_digests(self) -> dict[str, str]:
+        return {name: Path(stored).stem[-32:] for name, stored in self.run["experiment"].get("sources", [])}
+
+    def _read(self, folder: Path, name: str) -> bytes:
+        """A record may come from anyone, so it can name only files inside the store."""
+        path = (folder / name).resolve()
+        if not path.is_relative_to(folder.resolve()) or not path.is_file():
+            raise DamagedRecord(f"run {self.id} lists the file {name}, which is not in {folder}")
+        return path.read_bytes()
+
+
+class FolderStore(Store):
+    def __init__(self, path: str | Path | None = None) -> None:
+        self.path = Path(path or os.environ.get(STORE_VARIABLE) or "runs").expanduser()
+        self._last_claimed = 0
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    def ids(self) -> list[int | str]:
+        if not self.path.is_dir():
+            return []
+        with os.scandir(self.path) as entries:
+            names = [entry.name for entry in entries if entry.is_dir() and entry.name[0] not in "._"]
+        numbers: list[int | str] = [int(name) for name in names if _is_number(name)]
+        return in_order(numbers + [n for n in names if not _is_number(n) and (self.path / n / "run.json").exists()])
+
+    def read(self, run_id: int | str) -> FolderRecord:
+        # run.json first: once it says that the run has ended, every other file is final.
+        run = _read_json(self.path, run_id, "run.json")
+        config = _read_json(self.path, run_id, "config.json")
+        return FolderRecord(run_id, run, config, _read_json(self.path, run_id, "info.json", required=False), self.path)
+
+    def create(self) -> None:
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(f"cannot keep runs in {self}: {error.strerror}; choose a folder with -F") from None
+
+    def claim_id(self, wanted: int | None = None) -> int:
+        """Make a new run's folder. Of several processes that try one number, only one can succeed."""
+        self.create()
+        run_id = (
+            wanted or (self._last_claimed or max(map(int, filter(_is_number, os.listdir(self.path))), default=0)) + 1
+        )
+        while True:
+            try:
+                (self.path / str(run_id)).mkdir()
+            except FileExistsError:
+                if wanted:
+                    raise InputError(f"run {wanted} exists in {self}; choose another --id") from None
+                run_id += 1
+            else:
+                self._last_claimed = run_id
+                return run_id
+
+    def adopt(self, files: Mapping[str, bytes], sources: Mapping[str, bytes]) -> FolderRecord:
+        """Add a run that was made elsewhere, given its files by name. It appears whole or not at all."""
+        (self.path / "_sources").mkdir(parents=True, exist_ok=True)
+        for name in sources.keys() - set(os.listdir(self.path / "_sources")):
+            write_atomically(self.path / "_sources" / Path(name).name, sources[name])
+        incoming = self.path / f".incoming-{uuid.uuid4().hex}"
+        incoming.mkdir()
+        for name, content in files.items():
+            (incoming / Path(name).name).write_bytes(content)
+        folder = self.path / str(self.claim_id())
+        if os.name == "nt":  # elsewhere, a rename replaces an empty folder in one step
+            folder.rmdir()
+        incoming.rename(folder)
+        return self.read(int(folder.name))
+
+
+def _is_number(name: str) -> bool:
+    return name.isascii() and name.isdecimal() and (name[0] != "0" or name == "0")
+
+
+def _read_json(store: Path, run_id: int | str, name: str, required: bool = True) -> dict[str, Any]:
+    try:
+        with open(f"{store}/{run_id}/{name}", "rb") as file:
+            content = _DECODER.decode(file.read().decode("utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        if isinstance(error, FileNotFoundError) and not required:
+            return {}
+        cause = error.strerror if isinstance(error, OSError) else "not valid JSON"
+        raise DamagedRecord(f"run {run_id} is damaged: {store}/{run_id}/{name}: {cause}") from None
+    if not isinstance(content, dict):
+        raise DamagedRecord(f"run {run_id} is damaged: {store}/{run_id}/{name}: not a JSON object")
+    return content

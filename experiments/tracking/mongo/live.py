@@ -1,0 +1,110 @@
+"""Keeping MongoDB up to date from a thread, so that no trouble there can slow or fail a run."""
+
+import shlex
+import threading
+import time
+from typing import Any
+
+from pymongo import monitoring
+from pymongo.errors import ConnectionFailure
+from sacred.observers import RunObserver
+
+from experiments.tracking.folders import FolderStore
+from experiments.tracking.mongo.address import Address, cause_of
+from experiments.tracking.mongo.copier import FolderCopier
+from experiments.views.terminal import warn
+
+PATIENCE_SECONDS = 4.0  # at the end, for a database that has stopped answering
+
+
+class Mirror(monitoring.CommandListener):
+    """Copies runs as they are requested; `finish` waits for the rest and warns once if any is missing."""
+
+    def __init__(self, address: Address, store: FolderStore) -> None:
+        self.address, self.store = address, store
+        self._changed = threading.Condition()
+        self._waiting: dict[int | str, None] = {}
+        self._behind: set[int | str] = set()  # the runs whose copy is not known to be up to date
+        self._finishing = False
+        self._cause = "no answer in time"
+        self._last_progress = 0.0
+        self._thread = threading.Thread(target=self._copy_until_finished, daemon=True)
+
+    def request(self, run_id: int | str) -> None:
+        with self._changed:
+            if self._thread.ident is None:
+                self._thread.start()
+            self._waiting[run_id] = None
+            self._behind.add(run_id)
+            self._changed.notify()
+
+    def finish(self) -> None:
+        with self._changed:
+            self._finishing = True
+            self._changed.notify()
+        self._last_progress = time.monotonic()
+        while self._behind and self._thread.is_alive() and time.monotonic() - self._last_progress < PATIENCE_SECONDS:
+            self._thread.join(0.02)
+        if behind := sorted(map(str, self._behind.copy())):
+            command = ["python", "-m", "experiments", "push", *(behind if len(behind) <= 10 else [])]
+            command += ["-F", str(self.store)] + (["-m", self.address.argument] if self.address.argument else [])
+            warn(
+                f"MongoDB at {self.address} has no complete copy ({self._cause}). The run folder is complete; "
+                f"copy it later with\n  {shlex.join(command)}"
+            )
+
+    def _copy_until_finished(self) -> None:
+        copier = None
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._finishing)
+                if not self._waiting:
+                    break
+                run_id, is_last_try = next(iter(self._waiting)), self._finishing
+                del self._waiting[run_id]
+            try:
+                copier = copier or FolderCopier(self.address, listener=self)
+                copier.copy(self.store.read(run_id))
+            except Exception as error:  # whatever it is, the folder has the run
+                self._cause = cause_of(error)
+                if is_last_try and isinstance(error, ConnectionFailure):
+                    break
+                continue
+            with self._changed:
+                if run_id not in self._waiting:
+                    self._behind.discard(run_id)
+        if copier:
+            copier.close()
+
+    def succeeded(self, event: Any) -> None:
+        self._last_progress = time.monotonic()
+
+    def started(self, event: Any) -> None:
+        pass
+
+    def failed(self, event: Any) -> None:
+        pass
+
+
+class LiveObserver(RunObserver):
+    """Runs after the folder's observer, and asks for a copy whenever that has written something."""
+
+    priority = 0
+
+    def __init__(self, address: Address, store: FolderStore) -> None:
+        self._mirror = Mirror(address, store)
+        self._id: int | None = None
+
+    def started_event(self, _id: int, **event: Any) -> None:
+        self._id = _id
+        self.heartbeat_event()
+
+    def heartbeat_event(self, **event: Any) -> None:
+        if self._id is not None:
+            self._mirror.request(self._id)
+
+    queued_event = started_event
+    completed_event = interrupted_event = failed_event = heartbeat_event
+
+    def join(self) -> None:
+        self._mirror.finish()

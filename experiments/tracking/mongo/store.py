@@ -1,0 +1,76 @@
+"""Reading runs back from MongoDB."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import gridfs
+from pymongo.errors import PyMongoError
+
+from experiments.tracking.exits import Failure
+from experiments.tracking.mongo.address import Address, cause_of
+from experiments.tracking.records import DamagedRecord, Metrics, Record, Store, in_order
+from experiments.tracking.writing import plain
+
+
+@contextmanager
+def failing_clearly(address: Address) -> Iterator[None]:
+    try:
+        yield
+    except PyMongoError as error:
+        raise Failure(f"MongoDB at {address}: {cause_of(error)}") from None
+
+
+@dataclass
+class MongoRecord(Record):
+    store: "MongoStore"
+    artifact_ids: dict[str, Any]
+    source_ids: dict[str, Any]
+
+    def metrics(self) -> Metrics:
+        with self.store.database() as database:
+            found = list(database.metrics.find({"run_id": self.id}))
+        return {m["name"]: {part: plain(m.get(part, [])) for part in ("steps", "values", "timestamps")} for m in found}
+
+    def artifact(self, name: str) -> bytes:
+        with self.store.database() as database:
+            return gridfs.GridFS(database).get(self.artifact_ids[name]).read()
+
+    def source_digests(self) -> dict[str, str]:
+        with self.store.database() as database:
+            files = database.fs.files.find({"_id": {"$in": list(self.source_ids.values())}})
+            digests = {file["_id"]: file.get("md5", "") for file in files}
+        return {name: digests.get(file_id, "") for name, file_id in self.source_ids.items()}
+
+
+class MongoStore(Store):
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        with failing_clearly(address):
+            self._client = address.connect()
+
+    def __str__(self) -> str:
+        return f"MongoDB at {self.address}"
+
+    @contextmanager
+    def database(self) -> Iterator[Any]:
+        with failing_clearly(self.address):
+            yield self._client[self.address.database]
+
+    def ids(self) -> list[int | str]:
+        with self.database() as database:
+            return in_order(
+                [int(i) if isinstance(i, int) else i for i in database.runs.distinct("_id") if isinstance(i, int | str)]
+            )
+
+    def read(self, run_id: int | str) -> MongoRecord:
+        with self.database() as database:
+            run = database.runs.find_one({"_id": run_id}, {"captured_out": 0, "_id": 0})
+        try:
+            artifacts = {artifact["name"]: artifact["file_id"] for artifact in run.get("artifacts", [])}
+            sources = dict(run["experiment"].get("sources", []))
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise DamagedRecord(f"run {run_id} is damaged: its document is not a Sacred run") from None
+        run = plain(run) | {"artifacts": list(artifacts)}
+        return MongoRecord(run_id, run, run.pop("config", {}), run.pop("info", {}), self, artifacts, sources)

@@ -1,0 +1,183 @@
+"""A recorded run, wherever it is stored. This is the one way to read a run back."""
+
+import hashlib
+import json
+import platform
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cached_property
+from typing import Any
+
+from mlcore.errors import InputError
+from mlcore.metrics import lower_is_better
+
+FORMAT = 1
+SILENT_FOR = timedelta(minutes=2)  # then a run on another machine counts as dead
+
+Metrics = dict[str, dict[str, list[Any]]]  # name: {"steps": [...], "values": [...], "timestamps": [...]}
+
+
+class DamagedRecord(InputError):
+    pass
+
+
+@dataclass
+class Record(ABC):
+    id: int | str
+    run: dict[str, Any]  # as in run.json
+    config: dict[str, Any]
+    info: dict[str, Any]
+
+    def __post_init__(self) -> None:
+        try:
+            texts = self.run["status"], self.run["experiment"]["name"]
+            parts = self.config, self.info, self.meta, self.run.get("host", {})
+            if not all(isinstance(t, str) for t in texts) or not all(isinstance(p, dict) for p in parts):
+                raise TypeError
+            self.started, self.ended = _time(self.run.get("start_time")), _time(self.run.get("stop_time"))
+            self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
+        except (KeyError, TypeError, ValueError):
+            raise DamagedRecord(f"run {self.id} is damaged: its record lacks the fields of a Sacred run") from None
+        if "uid" in self.meta and isinstance(self.info.get("format"), int) and self.info["format"] > FORMAT:
+            raise DamagedRecord(f"run {self.id} is in format {self.info['format']}; upgrade to read it")
+
+    @abstractmethod
+    def metrics(self) -> Metrics: ...
+
+    @abstractmethod
+    def artifact(self, name: str) -> bytes: ...
+
+    @abstractmethod
+    def source_digests(self) -> dict[str, str]:
+        """Each source file's MD5, by its name."""
+
+    @property
+    def name(self) -> str:
+        return self.run["experiment"]["name"]
+
+    @property
+    def meta(self) -> dict[str, Any]:
+        return self.run.get("meta", {})
+
+    @property
+    def artifacts(self) -> list[str]:
+        return self.run.get("artifacts", [])
+
+    @property
+    def sweep(self) -> dict[str, Any]:
+        return self.meta.get("sweep", {})
+
+    @property
+    def result(self) -> float | None:
+        return _number(self.run.get("result"))
+
+    @property
+    def result_name(self) -> str:
+        return self.info.get("result_name", "result")
+
+    @property
+    def loss(self) -> float | None:
+        """The result, signed so that lower is better."""
+        return self.result if self.result is None or lower_is_better(self.result_name) else -self.result
+
+    @property
+    def scores(self) -> dict[str, float | None]:
+        scores = self.info.get("scores")
+        return {name: _number(value) for name, value in scores.items()} if isinstance(scores, dict) else {}
+
+    @property
+    def data(self) -> dict[str, Any]:
+        data = self.info.get("data")
+        return data if isinstance(data, dict) else {}
+
+    @property
+    def confusion(self) -> dict[str, list[Any]] | None:
+        """None also where a stock Sacred run keeps something else under this name."""
+        matrix = self.info.get("confusion_matrix")
+        return matrix if isinstance(matrix, dict) and matrix.keys() == {"labels", "counts"} else None
+
+    @property
+    def seconds(self) -> float | None:
+        return (self.last_seen - self.started).total_seconds() if self.started and self.last_seen else None
+
+    @property
+    def uid(self) -> str:
+        """The same in every copy of this run, and in no other run. Stock Sacred's runs get a digest."""
+        origin = [self.run.get("start_time") or self.meta, self.run.get("host"), self.name, self.config]
+        return self.meta.get("uid") or hashlib.sha256(json.dumps(origin, sort_keys=True).encode()).hexdigest()[:32]
+
+    @cached_property
+    def status(self) -> str:
+        """Sacred's status, or DEAD for a running run whose process is gone."""
+        if self.run["status"] != "RUNNING":
+            return self.run["status"]
+        if "process" in self.meta and self.run.get("host", {}).get("hostname") == platform.node():
+            alive = _is_alive(**self.meta["process"])
+        else:
+            alive = self.last_seen is not None and datetime.now(UTC) - self.last_seen < SILENT_FOR
+        return "RUNNING" if alive else "DEAD"
+
+    def series(self) -> dict[str, dict[Any, float]]:
+        """Each metric as {step: value}, without the points that are not numbers."""
+        return {
+            name: {
+                s: n for s, v in zip(points["steps"], points["values"], strict=False) if (n := _number(v)) is not None
+            }
+            for name, points in self.metrics().items()
+        }
+
+
+class Store(ABC):
+    @abstractmethod
+    def ids(self) -> list[int | str]:
+        """Oldest first."""
+
+    @abstractmethod
+    def read(self, run_id: int | str) -> Record: ...
+
+    def get(self, text: str) -> Record:
+        """The run that a user named: an id, or `last`."""
+        ids = self.ids()
+        if not ids:
+            raise InputError(f"there are no runs in {self}; run an experiment, or name another store with -F or -m")
+        found = ids[-1] if text == "last" else next((run_id for run_id in ids if str(run_id) == text), None)
+        if found is None:
+            raise InputError(f"there is no run {text} in {self}; the last is {ids[-1]}")
+        return self.read(found)
+
+    def read_all(self) -> tuple[list[Record], list[str]]:
+        """Every run that can be read, and a line about each that cannot."""
+        records, problems = [], []
+        for run_id in self.ids():
+            try:
+                records.append(self.read(run_id))
+            except DamagedRecord as error:
+                problems.append(str(error))
+        return records, problems
+
+
+def in_order(ids: list[int | str]) -> list[int | str]:
+    """Stock Sacred allows text ids; they come before the numbers, so `last` is the highest number."""
+    return sorted(ids, key=lambda run_id: (isinstance(run_id, int), run_id))
+
+
+def _time(text: str | None) -> datetime | None:
+    return datetime.fromisoformat(text).replace(tzinfo=UTC) if text else None
+
+
+def _number(value: Any) -> float | None:
+    if isinstance(value, dict) and "py/object" in value:  # how stock Sacred writes a NumPy number
+        value = value.get("value")
+    return value if isinstance(value, int | float) else None
+
+
+def _is_alive(pid: int, started: float) -> bool:
+    import psutil
+
+    try:
+        process = psutil.Process(pid)
+        # A process that started later has only inherited the number.
+        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < started + 5
+    except psutil.Error:
+        return False

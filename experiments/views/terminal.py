@@ -1,0 +1,84 @@
+"""Plain text for the terminal. No markup is ever interpreted, so users' text stays text."""
+
+import json
+import os
+import re
+import statistics
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_CREDENTIALS = re.compile(r"((?:://|(?<![^\s=']))[^\s:/@]*:)(?!//)\S*@")
+_SECRET_OPTION = re.compile(r"((?:password|token)[=:])[^&\s]+", re.IGNORECASE)
+
+
+def say(text: str = "") -> None:
+    write(_printable(text) + "\n")
+
+
+def write(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:  # `| head` has seen enough; that is no reason to fail a run
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def say_json(content: Any) -> None:
+    write(json.dumps(content, allow_nan=False) + "\n")
+
+
+def tell(text: str) -> None:
+    """A message for standard error. Any password in an address is left out."""
+    text = _SECRET_OPTION.sub(r"\1***", _CREDENTIALS.sub(r"\1PASSWORD@", text))
+    print(_printable(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    tell(f"warning: {text}")
+
+
+def cell(value: Any) -> str:
+    """A value as it would be typed; floats to six significant digits."""
+    if isinstance(value, str):
+        return value.replace("\n", "\\n")
+    if isinstance(value, list):
+        return f"[{','.join(map(cell, value))}]"
+    return f"{value:.6g}" if isinstance(value, float) else str(value)
+
+
+def score(value: float | None) -> str:
+    return "-" if value is None else format(value, _style(value))
+
+
+def mean_and_sd(values: Sequence[float]) -> str:
+    if len(values) < 2:
+        return score(values[0] if values else None)
+    mean = statistics.fmean(values)
+    return f"{score(mean)} ± {statistics.stdev(values):{_style(mean)}}"
+
+
+def _style(value: float) -> str:
+    return ".4f" if value == 0 or 1e-3 <= abs(value) < 1e6 else ".3e"
+
+
+def table(rows: Iterable[Sequence[Any]], indent: str = "", right_from: int | None = None) -> str:
+    """Aligned columns; those from `right_from` on are aligned right. Fast enough for 10,000 runs."""
+    cells = [[cell(value) for value in row] for row in rows]
+    columns = []
+    for position, column in enumerate(zip(*cells, strict=True)):
+        pad = str.rjust if right_from is not None and position >= right_from else str.ljust
+        width = max(map(len, column))
+        columns.append([pad(text, width) for text in column])
+    return "\n".join((indent + "  ".join(row)).rstrip() for row in zip(*columns, strict=True))
+
+
+def confusion_table(labels: Sequence[Any], counts: Sequence[Sequence[int]]) -> str:
+    if len(labels) > 20:
+        return f"The confusion matrix of {len(labels)} classes is in info.json."
+    rows = [[label, *row] for label, row in zip(labels, counts, strict=True)]
+    return table([["actual \\ predicted", *labels], *rows], right_from=1)
+
+
+def _printable(text: str) -> str:
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)

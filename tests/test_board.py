@@ -1,0 +1,117 @@
+"""The board, with the real mongod, Omniboard and Chromium."""
+
+import http.client
+import os
+import re
+import signal
+import socket
+from pathlib import Path
+
+import psutil
+import pytest
+from conftest import finish, free_port, program, run, wait_for
+from playwright.sync_api import expect
+
+
+def start_board(spawn, *options):
+    program("mongod")
+    program("omniboard")
+    port = free_port()
+    process = spawn(f"-m experiments board --port {port}", *options)
+    said = "".join(process.stdout.readline() for _ in range(5))
+    assert f"http://127.0.0.1:{port}/" in said, finish(process)
+    return process, port, re.search(r"Password: +(\S+)", said)[1], said
+
+
+def status_of(port, method, path):
+    connection = http.client.HTTPConnection("127.0.0.1", port)
+    connection.request(method, path)
+    return connection.getresponse().status
+
+
+def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
+    results = [
+        run("boston_regression", pictures=True).result,
+        run("linear_regression", seed=42, pictures=True).result,
+        run("hr_forest", "published", seed=42, pictures=True).result,
+    ]
+    process, port, password, _ = start_board(spawn)
+    results.append(run("hr_forest", n_trees=20, seed=42, pictures=True).result)  # made while the board is up
+
+    assert status_of(port, "GET", "/sacred/api/v1/Runs") == status_of(port, "DELETE", "/sacred/api/v1/Runs/1") == 401
+    servers = psutil.Process(process.pid).children(recursive=True)
+    listening = [c.laddr.ip for s in servers for c in s.net_connections() if c.status == psutil.CONN_LISTEN]
+    assert listening == ["127.0.0.1"] * 2 and not any(password in " ".join(s.cmdline()) for s in servers)
+
+    context = browser.new_context(
+        http_credentials={"username": "board", "password": password}, viewport={"width": 1600, "height": 950}
+    )
+    address = f"http://127.0.0.1:{port}/"
+    context.route(lambda url: not url.startswith(address), lambda route: route.abort())
+    wait_for(lambda: context.request.get(f"{address}sacred/api/v1/Runs?select=status").text().count("COMPLETED") == 4)
+    page = context.new_page()
+    page.goto(address)
+    for name in ("boston_regression", "linear_regression", "hr_forest", *(str(result)[:6] for result in results)):
+        expect(page.get_by_text(name).first).to_be_in_viewport(timeout=30_000)
+    for column in ("result", "kappa", "n_trees", "lr"):
+        expect(page.locator(f"[test-attr='header-sort-{column}']")).to_be_in_viewport()
+
+    def toggle_details(row):
+        page.locator(f"[test-attr='cell-row_expander-{row}']").click()
+
+    toggle_details(2)
+    page.get_by_text("Metrics Plot").click()
+    page.locator("[test-attr='plot-metric-names']").click()
+    page.get_by_text("valid.loss").last.click()
+    expect(page.locator(".scatterlayer .trace").first).to_be_attached()
+    page.screenshot(path="loss.png")
+    toggle_details(2)
+
+    toggle_details(0)
+    page.get_by_text("Artifacts").click()
+    page.get_by_text("confusion_matrix.png").click()
+    page.wait_for_function(
+        "[...document.images].some(image => image.src.includes('preview') && image.naturalWidth > 400)"
+    )
+    page.screenshot(path="confusion.png")
+    toggle_details(0)
+
+    for row in (0, 1):
+        page.locator(f"[test-attr='cell-row_selection-{row}']").click()
+    page.screenshot(path="table.png")
+    page.get_by_role("button", name="Compare").click()
+    page.screenshot(path="compare0.png")
+    page.locator("[test-attr='plot-metric-names']").click()
+    page.screenshot(path="compare1.png")
+    for run_id in (3, 4):
+        page.get_by_text(f"{run_id}.fold.accuracy").last.click()
+    expect(page.locator(".scatterlayer .trace")).to_have_count(2)
+    page.screenshot(path="compare.png")
+
+    process.send_signal(signal.SIGINT)
+    assert finish(process).status == 0 and not any(server.is_running() for server in servers)
+
+
+def test_the_configured_database_may_need_a_password(spawn, own_mongod, browser):
+    server = own_mongod("--auth")
+    server.client.admin.command("createUser", "me", pwd="hunter2", roles=["root"])
+    run("boston_regression")
+    process, port, password, said = start_board(spawn, "-m", f"mongodb://me:hunter2@127.0.0.1:{server.port}")
+    requests = browser.new_context(http_credentials={"username": "board", "password": password}).request
+    wait_for(lambda: "boston_regression" in requests.get(f"http://127.0.0.1:{port}/sacred/api/v1/Runs").text(), 30)
+    process.terminate()
+    assert "hunter2" not in said + str(finish(process)) and not Path("runs/_mongodb").exists()
+
+
+@pytest.mark.parametrize(("present", "advice"), [([], "nodejs.org"), (["node", "npx"], "conda-forge mongodb")])
+def test_a_missing_program_comes_with_advice(cli, monkeypatch, present, advice):
+    for name in present:
+        Path(name).touch(0o755)
+    monkeypatch.setenv("PATH", os.getcwd())
+    assert cli(f"board --port {free_port()}").is_refusal(advice)
+
+
+def test_a_busy_port_is_refused(cli):
+    program("npx", "omniboard")
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert cli(f"board --port {taken.getsockname()[1]}").is_refusal("in use")

@@ -1,0 +1,213 @@
+"""Live logging and push, against a real mongod."""
+
+import shlex
+import signal
+from pathlib import Path
+
+import gridfs
+import pytest
+import sacred
+from conftest import ROOT, edit_json, finish, free_port, read_json, run, wait_for
+from test_commands import record_with_stock_sacred
+
+from experiments.tracking import Experiment
+from experiments.tracking.mongo.copier import FolderCopier
+
+WAITING = ROOT / "tests" / "waiting_experiment.py"
+QUICK = "boston_regression with pictures=False"
+
+
+def dump(db):
+    return {name: list(db[name].find().sort("_id")) for name in ("runs", "metrics", "fs.files", "fs.chunks")}
+
+
+def test_a_live_run_and_a_pushed_one_read_back_the_same(cli, mongod):
+    assert cli(f"hr_forest with seed=1 -c hello -m {mongod.address}").status == 0
+    live = dump(mongod.db)
+    mongod.client.drop_database("test")
+    for _ in range(2):
+        assert cli(f"push -m mongodb://127.0.0.1:{mongod.port}/test").status == 0
+        assert dump(mongod.db) == live
+
+    (document,) = live["runs"]
+    assert document["status"] == "COMPLETED" and document["result"] == read_json("runs/1/run.json")["result"]
+    assert document["config"] == read_json("runs/1/config.json") and "10,975" in document["captured_out"]
+    assert (
+        mongod.db.metrics.find_one({"name": "fold.kappa"})["values"]
+        == read_json("runs/1/metrics.json")["fold.kappa"]["values"]
+    )
+    files = gridfs.GridFS(mongod.db)
+    assert [
+        files.get(a["file_id"]).read() == Path("runs/1", a["name"]).read_bytes() for a in document["artifacts"]
+    ] == [True] * 3
+    assert (
+        files.get(dict(document["experiment"]["sources"])["mlcore/metrics.py"]).read()
+        == (ROOT / "mlcore/metrics.py").read_bytes()
+    )
+
+
+def test_the_schema_is_stock_sacreds_and_both_can_share_a_database(cli, mongod):
+    cli(f"{QUICK} -m {mongod.address}")
+    record_with_stock_sacred(sacred.observers.MongoObserver(client=mongod.client, db_name="test"))
+    ours, stock = mongod.db.runs.find().sort("_id")
+    assert {k: type(v) for k, v in ours.items() if k != "result"} == {
+        k: type(v) for k, v in stock.items() if k != "result"
+    }
+    assert [row["experiment"] for row in cli(f"list --json -m {mongod.address}").json] == ["boston_regression", "stock"]
+
+
+def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
+    monkeypatch.setenv("EXPERIMENTS_MONGO_URL", mongod.address)
+    cli("hr_forest with seed=1")
+    cli("sweep hr_forest n_trees=2,3 seed=1")
+    there = f"-m {mongod.address} -F elsewhere"
+    assert cli(f"compare 1 2 3 {there}").out == cli("compare 1 2 3").out
+    table = ROOT / "experiments/tables/data/hr.csv"
+    assert cli(f"predict 1 {table} {there}").out == cli(f"predict 1 {table}").out
+    assert cli(f"rerun 1 --json {there}").json | {"rerun": 0} == {
+        "run": 1,
+        "rerun": 0,
+        "identical": True,
+        "differences": [],
+        "changes": [],
+    }
+    assert cli(f"report {there}").status == 0 and mongod.db.runs.count_documents({}) == 4
+
+
+def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongod):
+    others = [{"_id": 1, "owner": "someone"}, {"_id": 2}, {"_id": "text"}]
+    mongod.db.runs.insert_many(others)
+    mongod.db.metrics.insert_one({"run_id": 3, "name": "left by a deleted run"})
+    run("boston_regression")
+    assert cli(f"push --json -m {mongod.address}").json["pushed"] == {"1": 4}
+    cli(f"{QUICK} -m {mongod.address}")
+    assert read_json("runs/2/mongo.json") == {f"127.0.0.1:{mongod.port}/test": 5}
+    assert mongod.db.runs.find_one(5)["meta"]["folder_id"] == 2
+    assert all(mongod.db.runs.find_one(other["_id"]) == other for other in others)
+
+
+def test_twenty_runs_at_once(spawn, mongod):
+    processes = [
+        spawn(f"-m experiments.hr_forest with n_folds=2 pictures=False seed={seed} -m {mongod.address}")
+        for seed in range(20)
+    ]
+    assert [finish(process)[::2] for process in processes] == [(0, "")] * 20
+    documents = list(mongod.db.runs.find())
+    assert sorted(d["config"]["seed"] for d in documents) == list(range(20))
+    for document in documents:
+        assert document["status"] == "COMPLETED" and mongod.db.metrics.count_documents({"run_id": document["_id"]}) == 8
+        assert read_json(f"runs/{document['meta']['folder_id']}/config.json") == document["config"]
+
+
+def test_a_database_that_is_down_costs_one_warning(cli):
+    done = cli(f"{QUICK} -m 127.0.0.1:{free_port()}:test")
+    assert done.status == 0 and done.err.count("warning") == 1 and "python -m experiments push 1" in done.err
+    assert read_json("runs/1/run.json")["status"] == "COMPLETED"
+    pushed = cli(f"push -m 127.0.0.1:{free_port()}:test")
+    assert pushed.status == 1 and len(pushed.err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(cli, spawn, own_mongod, fate):
+    server = own_mongod()
+    process = spawn("", WAITING, "-b", "0.1", "-m", server.address)
+    wait_for(lambda: server.db.metrics.find_one({"values.5": {"$exists": True}}))
+    assert server.db.runs.find_one()["status"] == "RUNNING"
+    server.client.admin.command("fsync")
+    server.process.send_signal(fate)
+    wait_for(lambda: len(read_json("runs/1/metrics.json")["count"]["values"]) > 60)
+    Path("stop").touch()
+    done = finish(process)
+    assert done.status == 0 and done.err.count("warning") == 1
+
+    server.process.kill()
+    server.kill()
+    server.start()
+    assert server.db.runs.find_one()["status"] == "RUNNING"
+    assert cli(*shlex.split(done.err.splitlines()[-1])[3:]).status == 0
+    (document,) = server.db.runs.find()
+    assert document["status"] == "COMPLETED"
+    assert server.db.metrics.find_one()["values"] == list(range(int(document["result"])))
+
+
+def test_a_refused_document_never_leaves_completed_over_missing_metrics(cli, mongod):
+    mongod.db.create_collection("metrics", validator={"name": {"$ne": "fold.kappa"}})
+    done = cli(f"hr_forest -m {mongod.address}")
+    assert done.status == 0 and done.err.count("warning") == 1
+    assert mongod.db.runs.find_one()["status"] == "RUNNING"
+
+
+def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, monkeypatch):
+    run("hr_forest", pictures=True)
+    put = FolderCopier._put
+
+    def die_after_the_chunks(self, file_id, filename, *rest):
+        put(self, file_id, filename, *rest)
+        if filename.endswith("model.npz"):
+            mongod.db.fs.files.delete_one({"_id": file_id})
+            raise SystemExit(9)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderCopier, "_put", die_after_the_chunks)
+        assert cli(f"push -m {mongod.address}").status == 9
+    edits = {"tags": ["keep"], "notes": "mine"}
+    assert mongod.db.runs.find_one_and_update({}, {"$set": {"omniboard": edits}})["status"] == "RUNNING"
+    cli(f"push -m {mongod.address}")
+    completed = dump(mongod.db)
+    assert completed["runs"][0].pop("omniboard") == edits
+    mongod.client.drop_database("test")
+    cli(f"push -m {mongod.address}")
+    assert dump(mongod.db) == completed
+
+
+def test_push_takes_stock_folders_and_skips_damaged_ones(cli, mongod):
+    for _ in range(3):
+        record_with_stock_sacred(sacred.observers.FileStorageObserver("runs"))
+    Path("runs/2/config.json").write_text("{")
+    Path("secret").write_text("not in the store")
+    edit_json("runs/3/run.json", lambda record: record["artifacts"].append("../../secret"))
+    for _ in range(2):
+        done = cli(f"push -m {mongod.address}")
+        assert done.status == 1 and "run 2" in done.err
+    assert [len(document["artifacts"]) for document in mongod.db.runs.find()] == [1, 1]
+    assert [metric["values"] for metric in mongod.db.metrics.find()] == [[None, 0.5]] * 2
+
+
+def test_what_passes_the_document_limit_is_cut_in_the_copy_only(mongod, capsys):
+    ex = Experiment("large")
+
+    @ex.main
+    def main(_run):
+        _run.info |= {"$price": {"a.b": 2**70}, "large": "x" * 17_000_000}
+        print("é" * 9_000_000 + "the end")
+        for step in range(400_000):
+            _run.log_scalar("loss", float(step))
+
+    ex.run(options={"--mongo_db": mongod.address, "--beat-interval": "600"})
+    document, metric = mongod.db.runs.find_one(), mongod.db.metrics.find_one()
+    assert document["status"] == "COMPLETED" and len(document["info"]["copy_notes"]) == 3
+    assert "bytes are cut" in document["captured_out"] and document["captured_out"].endswith("the end\n")
+    assert metric["values"][-1] == 399_999 and metric["values"] == metric["steps"]
+    assert len(read_json("runs/1/metrics.json")["loss"]["values"]) == 400_000
+    assert Path("runs/1/cout.txt").stat().st_size > 18_000_000
+
+
+def test_a_password_works_and_appears_nowhere(cli, own_mongod):
+    server = own_mongod("--auth")
+    server.client.admin.command("createUser", "me", pwd="hunter2@", roles=["root"])
+    host = f"127.0.0.1:{server.port}"
+    good, wrong = f"mongodb://me:hunter2%40@{host}/test?authSource=admin", f"mongodb://me:hunter2x@{host}/test"
+    said = [
+        cli(f"{QUICK} -m {good}"),
+        cli(f"{QUICK} -m {wrong}"),
+        cli(f"{QUICK} -m mongodb://me:hunter2@/x@{host}"),
+        cli(f"{QUICK} -m {good} --oops"),
+        cli(f"push -m {wrong}"),
+        cli(f"push --oops {good}"),
+        cli(f"push -m mongodb://me:hunter2%40@{host}"),
+        cli(f"list --json -m {good}"),
+    ]
+    assert [done.status for done in said] == [0, 0, 2, 2, 1, 2, 0, 0] and said[0].err == ""
+    assert "me:PASSWORD@" in said[1].err and "Authentication failed" in said[4].err
+    assert "hunter2" not in str(said) + str(dump(type(server.client)(good).test))
+    assert not any(b"hunter2" in path.read_bytes() for path in Path("runs").rglob("*") if path.is_file())

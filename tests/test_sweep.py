@@ -1,0 +1,105 @@
+import shutil
+from pathlib import Path
+
+import psutil
+import pytest
+from conftest import finish, free_port, read_json, wait_for
+from distributed import Client
+
+from experiments.tables.shipped import FOLDER
+
+
+def trials(cli, store="runs"):
+    """Each recorded trial's config and scores, in a fixed order."""
+    return sorted((str(row["config"]), str(row["scores"])) for row in cli(f"list --json -F {store}").json)
+
+
+def n_recorded(store="runs"):
+    return len(list(Path(store).glob("[0-9]*/run.json")))
+
+
+def test_a_grid_is_ranked_over_seeds_and_its_trials_are_ordinary_runs(cli):
+    line = "sweep hr_forest balanced n_trees=1,20 class_weight=[1,2],None seed=1,Seed"
+    result = cli(f"{line} --json").json
+    means = [row["mean"] for row in result["ranking"]]
+    assert (result["trials"], result["new"]) == (8, 8) and means == sorted(means, reverse=True)
+    assert result["ranking"][0]["parameters"]["n_trees"] == 20 and result["ranking"][0]["sd"] > 0
+    assert read_json("runs/3/run.json")["artifacts"] == [] and read_json("runs/3/config.json")["balanced"]
+    assert cli("rerun 3").status == 0 and len(cli("list --sweep last --json").json) == 8
+    again = cli(line)
+    assert "0 run now" in again.out and "±" in again.out and n_recorded() == 9
+
+
+def test_a_failed_trial_does_not_stop_the_rest(cli):
+    done = cli("sweep linear_regression lr=9,0.001,0.1 --json")
+    assert done.status == 1 and "lr=9" in done.json["failed"][0]["error"]
+    assert [row["parameters"]["lr"] for row in done.json["ranking"]] == [0.1, 0.001]  # the lower error first
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("hr_forest n_trees=10,20,0", "n_trees"),
+        ("hr_forest n_tres=1,2", "n_tres"),
+        ("hr_forest backend=mlcore,sklearn voting=soft,hard", "voting=hard"),
+        ("hr_forest sample_size=0.5..1.5 --search tpe", "sample_size"),
+        ("hr_forest n_trees=5..1", "must rise"),
+        ("hr_forest n_trees=1..5 --search grid", "--search random"),
+        ("hr_forest n_trees=1,2 seed=1..50001", "100,000"),
+        ("forest data=absent.csv target=y n_trees=1,2", "absent.csv"),
+        ("absent.yaml", "absent.yaml"),
+    ],
+)
+def test_a_bad_plan_is_refused_whole(cli, words, cause):
+    assert cli(f"sweep {words}").is_refusal(cause)
+    assert n_recorded() == 0
+
+
+@pytest.mark.parametrize("search", ["random", "tpe"])
+def test_a_search_continues_as_if_it_had_never_stopped(cli, search):
+    line = f"sweep boston_regression method=batch lr=log:1e-4..0.2 epochs=5..50 --search {search} --json"
+    cli(f"{line} --trials 12 --workers 1")
+    continued = cli(f"{line} --trials 16").json
+    cli(f"{line} --trials 16 -F whole")
+    assert continued["new"] == 4 and trials(cli) == trials(cli, "whole")
+    assert all(1e-4 <= row["parameters"]["lr"] <= 0.2 for row in continued["ranking"])
+
+
+def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn):
+    line = "sweep hr_forest n_trees=30,40 seed=1..15"
+    process = spawn(f"-m experiments {line}")
+    wait_for(lambda: n_recorded() >= 4)
+    assert cli(line).is_refusal("already running")
+    workers = psutil.Process(process.pid).children()
+    process.kill()
+    process.wait()
+    before = n_recorded()
+    assert before < 30 and cli(f"{line} --json").json["new"] == 30 - before
+    assert len(set(trials(cli))) == n_recorded() == 30
+    wait_for(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 20)
+
+
+def test_a_dask_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, spawn):
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
+    quiet = {"stdout": None, "stderr": None}
+    local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
+    spawn(f"-m distributed.cli.dask_scheduler --port {port} {local}", **quiet)
+    workers = []
+    for folder in ("one", "two"):  # from there, the table's relative path leads nowhere
+        Path(folder).mkdir()
+        workers.append(
+            spawn(f"-m distributed.cli.dask_worker {address} --no-nanny --nthreads 2 {local}", cwd=folder, **quiet)
+        )
+    with Client(address, timeout=60) as client:
+        client.wait_for_workers(2, timeout=60)
+    shutil.copy(FOLDER / "boston.csv", "houses.csv")
+    line = "sweep forest data=houses.csv target=MEDV n_trees=30,60 seed=1..12"
+
+    process = spawn(f"-m experiments {line} --scheduler {address} -F cluster")
+    wait_for(lambda: n_recorded("cluster") >= 4)
+    workers[0].kill()
+    assert n_recorded("cluster") < 24
+    assert finish(process).status == cli(line).status == 0
+    assert trials(cli, "cluster") == trials(cli) and n_recorded("cluster") == 24
+    assert cli("rerun 5 -F cluster").status == 0 and not list(Path("two").rglob("run.json"))
