@@ -60,32 +60,29 @@ def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
         page.locator(f"[test-attr='cell-row_expander-{row}']").click()
 
     toggle_details(2)
-    page.get_by_text("Metrics Plot").click()
-    page.locator("[test-attr='plot-metric-names']").click()
-    page.get_by_text("valid.loss").last.click()
-    expect(page.locator(".scatterlayer .trace").first).to_be_attached()
+    page.get_by_role("button", name="Metrics Plot").click()
+    expect(page.locator(".legendtext")).to_have_text(["train.loss", "valid.loss"])
+    expect(page.locator(".scatterlayer .trace .js-line").first).to_be_visible()
     page.screenshot(path="loss.png")
     toggle_details(2)
 
     toggle_details(0)
-    page.get_by_text("Artifacts").click()
-    page.get_by_text("confusion_matrix.png").click()
-    page.wait_for_function(
-        "[...document.images].some(image => image.src.includes('preview') && image.naturalWidth > 400)"
-    )
-    page.screenshot(path="confusion.png")
+    page.get_by_role("button", name="Artifacts").click()
+    page.get_by_role("heading", name="confusion_matrix.png").click()
+    page.wait_for_function("[...document.images].some(image => image.naturalWidth > 400)")
+    page.screenshot(path="confusion.png", animations="disabled")
     toggle_details(0)
 
     for row in (0, 1):
         page.locator(f"[test-attr='cell-row_selection-{row}']").click()
     page.screenshot(path="table.png")
     page.get_by_role("button", name="Compare").click()
-    page.screenshot(path="compare0.png")
-    page.locator("[test-attr='plot-metric-names']").click()
-    page.screenshot(path="compare1.png")
-    for run_id in (3, 4):
-        page.get_by_text(f"{run_id}.fold.accuracy").last.click()
-    expect(page.locator(".scatterlayer .trace")).to_have_count(2)
+    chooser = page.locator("#metric_names + div button.multiselect")
+    chooser.click()
+    page.locator("#metric_names + div").get_by_label("Select all").uncheck()
+    page.locator("#metric_names + div").get_by_label("fold.accuracy").check()
+    chooser.click()
+    expect(page.locator(".legendtext")).to_have_text([re.compile(r"[34]\.fold\.accuracy")] * 2)
     page.screenshot(path="compare.png")
 
     process.send_signal(signal.SIGINT)

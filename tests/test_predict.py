@@ -13,6 +13,13 @@ from experiments.tables.shipped import FOLDER
 from mlcore import InputError
 
 
+NUMBERS = ("prediction", "probability_no", "probability_yes")
+
+
+def exactly(text):
+    return text if text.isalpha() else float(text)
+
+
 @pytest.fixture
 def customers():
     random = np.random.default_rng(0)
@@ -28,7 +35,7 @@ def predict(cli, frame, **options):
     frame.to_csv("new.csv", index=False, **options)
     done = cli("predict last new.csv")
     assert done.status == 0, done.err
-    return pd.read_csv(io.StringIO(done.out), dtype={"plan": str}, float_precision="round_trip"), done.err
+    return pd.read_csv(io.StringIO(done.out), dtype={"plan": str}, converters=dict.fromkeys(NUMBERS, exactly)), done.err
 
 
 @pytest.mark.parametrize(("name", "target"), [("forest", "churn"), ("forest", "spend"), ("linear_regression", "spend")])

@@ -56,7 +56,7 @@ def _experiment(name: str, records: list[Record]) -> dict[str, Any]:
         shown = sorted(records, key=lambda record: (record.loss is None, record.loss or 0))[:MOST_DETAILED]
     series = {record.id: _series(record) for record in shown}
     readable = [record for record in shown if series[record.id]]
-    keys, metric = varying_keys(shown, absence_counts=True), shown[0].result_name
+    keys, metric = varying_keys(shown, across_experiments=True), shown[0].result_name
     curves: dict[str, dict[str, Any]] = {}
     for run_id, metrics in series.items():
         for metric_name, points in metrics.items():

@@ -25,17 +25,18 @@ def local_time(record: Record) -> str:
     return record.started.astimezone().isoformat(" ", "minutes")[:16] if record.started else "-"
 
 
-def varying_keys(records: Sequence[Record], absence_counts: bool = False) -> list[str]:
-    """The config keys that take more than one value among the runs that have them."""
-    first: dict[str, Any] = {}
-    varying = set()
+def varying_keys(records: Sequence[Record], across_experiments: bool = False) -> list[str]:
+    """The config keys that take more than one value among the runs of an experiment.
+
+    With `across_experiments`, those that are not the same in all runs.
+    """
+    first: dict[str | None, dict[str, Any]] = {}
+    varying: set[str] = set()
     for record in records:
-        for key, value in record.config.items():
-            if first.setdefault(key, value) != value:
-                varying.add(key)
-    if absence_counts:
-        varying |= {key for key in first if any(key not in record.config for record in records)}
-    return [key for key in first if key in varying]
+        config, other = record.config, first.setdefault(None if across_experiments else record.name, record.config)
+        varying.update(key for key in config.keys() & other.keys() if config[key] != other[key])
+        varying.update(config.keys() ^ other.keys() if across_experiments else ())
+    return [key for key in dict.fromkeys(key for record in records for key in record.config) if key in varying]
 
 
 def fold_scores(series: Mapping[str, dict[Any, float]]) -> dict[str, dict[Any, float]]:

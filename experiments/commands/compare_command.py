@@ -31,7 +31,7 @@ def run(args: Namespace) -> None:
     score_names = list(dict.fromkeys(name for record in records for name in record.scores))
     if args.metric:
         refuse_unknown("metric", [args.metric], score_names)
-    keys = varying_keys(records, absence_counts=True)
+    keys = varying_keys(records, across_experiments=True)
     comparisons = [compare_pair(records[0], other, args.metric or records[0].result_name) for other in records[1:]]
     if args.json:
         differences = {key: [record.config.get(key) for record in records] for key in keys}

@@ -135,6 +135,8 @@ class ForestStudy:
     def _record_confusion(self, counts: np.ndarray) -> None:
         labels, info = self.data.labels or [], self.run.info
         info["confusion_matrix"] = {"labels": labels, "counts": counts.tolist()}
+        if self.class_names != labels:
+            info["class_names"] = self.class_names
         if len(labels) == 2:
             info["positive_class"] = labels[self.positive]
             info["confusion_percent"] = (100 * counts / counts.sum()).tolist()

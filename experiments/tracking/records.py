@@ -95,7 +95,9 @@ class Record(ABC):
     def confusion(self) -> dict[str, list[Any]] | None:
         """None also where a stock Sacred run keeps something else under this name."""
         matrix = self.info.get("confusion_matrix")
-        return matrix if isinstance(matrix, dict) and matrix.keys() == {"labels", "counts"} else None
+        if not isinstance(matrix, dict) or matrix.keys() != {"labels", "counts"}:
+            return None
+        return {**matrix, "labels": self.info.get("class_names", matrix["labels"])}
 
     @property
     def seconds(self) -> float | None:

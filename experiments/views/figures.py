@@ -69,6 +69,8 @@ def score_against_parameter(values: Sequence[Any], scores: Sequence[float], key:
             axes.legend()
         if is_numeric and x.min() > 0 and x.max() >= 50 * x.min():
             _log_scale(axes, "x")
+        if min(scores) > 0 and max(scores) >= 50 * min(scores):
+            _log_scale(axes, "y")
 
     return _chart(draw, key, score_name)
 

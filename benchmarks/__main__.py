@@ -1,0 +1,16 @@
+"""Prints Markdown tables of speed and memory beside peers. Needs the `bench` extra, Linux, and an idle machine."""
+
+import argparse
+import importlib
+import importlib.metadata
+
+SECTIONS = ("forests", "scaling", "linear", "commands", "imbalance")
+PACKAGES = ("numba", "numpy", "scikit-learn", "scikit-learn-intelex", "ydf", "imbalanced-learn")
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
+    sections = parser.parse_args().only
+    print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES))
+    for section in sections:
+        importlib.import_module(f"benchmarks.{section}").main()

@@ -1,0 +1,41 @@
+"""The tables and forests that are timed. Each fits on nine tenths of its rows and predicts the rest."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.datasets import make_classification, make_regression
+
+from experiments.hr_forest import ex
+from experiments.tables.shipped import load_hr
+
+NAMES = ("hr-article", "hr-full", "wide", "regression", "ten classes")
+
+
+class Workload(NamedTuple):
+    X: np.ndarray
+    y: np.ndarray
+    X_test: np.ndarray
+    y_test: np.ndarray
+    n_trees: int
+    max_depth: int | None = None
+    min_size: int = 1
+    sample_size: float = 1.0
+
+    @property
+    def is_regression(self) -> bool:
+        return self.y.dtype == float
+
+
+def load(name: str, n_rows: int = 110_000) -> Workload:
+    forest: dict[str, Any] = {"n_trees": 20}
+    if name.startswith("hr"):
+        data, _ = load_hr(ex.configure({"features": "article" if name == "hr-article" else "all"}))
+        X, y = data.X, data.y  # every contender gets the two text columns as plain codes
+        forest |= {"max_depth": 10, "min_size": 50, "sample_size": 0.1} if name == "hr-article" else {"n_trees": 200}
+    elif name == "regression":
+        X, y = make_regression(n_rows, 20, n_informative=10, noise=10, random_state=0)
+    else:
+        n_classes = 10 if name == "ten classes" else 2
+        X, y = make_classification(n_rows, 20, n_informative=10, n_classes=n_classes, flip_y=0.05, random_state=0)
+    test, train = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) // 10])
+    return Workload(X[train], y[train], X[test], y[test], **forest)
