@@ -42,7 +42,7 @@ def predict_row(forest, row):
         node = nodes[0]
         while node["feature"] >= 0:
             value = row[node["feature"]]
-            node = nodes[node["first"] + int(node["missing_right"] if np.isnan(value) else value > node["threshold"])]
-        for output in outputs[node["first"] : node["first"] + node["n_outputs"]]:
+            node = nodes[node["link"] // 2 + int(node["link"] % 2 if np.isnan(value) else value > node["threshold"])]
+        for output in outputs[node["link"] :][: -node["feature"]]:
             sums[output["column"]] += output["value"]
     return sums / (sums.sum() if len(sums) > 1 else forest.n_trees)

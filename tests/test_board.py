@@ -82,7 +82,7 @@ def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
     page.locator("#metric_names + div").get_by_label("Select all").uncheck()
     page.locator("#metric_names + div").get_by_label("fold.accuracy").check()
     chooser.click()
-    expect(page.locator(".legendtext")).to_have_text([re.compile(r"[34]\.fold\.accuracy")] * 2)
+    expect(page.locator(".legendtext")).to_have_text([re.compile(r"[34]-fold\.accuracy")] * 2)
     page.screenshot(path="compare.png")
 
     process.send_signal(signal.SIGINT)

@@ -121,7 +121,7 @@ def test_a_damaged_model_gives_an_error_never_a_crash(cli, customers):
     assert n_refused > 150
 
     looping = arrays["nodes"].copy()
-    looping["first"][0] = 0
+    looping["link"][0] = 0
     newer = np.frombuffer(arrays["header"].tobytes().replace(b'"format": 1', b'"format": 2'), np.uint8)
     for damaged in (
         content[:500],

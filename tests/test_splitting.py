@@ -30,20 +30,20 @@ def check_tree(X, y, labels, **keys):
         )
         may_split = len(set(y[rows])) > 1 and work.counts[rows].sum() > params.min_size and depth != params.max_depth
         best = naive_tree.lowest_cost(X[rows], y[rows], weights, regression, unweighted) if may_split else None
-        assert (node["feature"] == -1) == (best is None)
+        assert (node["feature"] < 0) == (best is None)
         if best is None:
-            leaf = outputs[node["first"] :][: node["n_outputs"]]
+            leaf = outputs[node["link"] :][: -node["feature"]]
             for value, column in leaf.tolist():
                 value /= 1 if regression else leaf["value"].sum()
                 expected = (weights * (y[rows] if regression else y[rows] == column)).sum() / weights.sum()
                 assert value == pytest.approx(float(expected))
             return
         column = X[rows, node["feature"]]
-        right = np.where(np.isnan(column), node["missing_right"] == 1, column > node["threshold"])
+        right = np.where(np.isnan(column), node["link"] % 2 == 1, column > node["threshold"])
         chosen = naive_tree.cost(right, y[rows], weights, regression, unweighted)
         assert chosen == best if not regression else float(chosen) == pytest.approx(float(best), rel=1e-9)
-        visit(nodes[node["first"]], rows[~right], depth + 1)
-        visit(nodes[node["first"] + 1], rows[right], depth + 1)
+        visit(nodes[node["link"] // 2], rows[~right], depth + 1)
+        visit(nodes[node["link"] // 2 + 1], rows[right], depth + 1)
 
     visit(nodes[0], sample, 0)
 

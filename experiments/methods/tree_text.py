@@ -7,7 +7,7 @@ import numpy as np
 
 from experiments.config.names import listing
 from experiments.tables.dataset import Dataset
-from mlcore.forest.model import LEAF, Forest
+from mlcore.forest.model import Forest
 from mlcore.forest.ranks import MISSING
 
 LEVELS = 3
@@ -23,9 +23,10 @@ def describe_top(forest: Forest, data: Dataset, class_names: Sequence[Any]) -> s
         return f"n = {len(rows):,}, mostly {class_names[int(counts.argmax())]} ({counts.max() / len(rows):.0%})"
 
     def branches(node: np.void, rows: np.ndarray, level: int) -> Iterator[str]:
-        if node["feature"] == LEAF or level == LEVELS:
+        if node["feature"] < 0 or level == LEVELS:
             return
         feature, threshold = int(node["feature"]), node["threshold"]
+        left, missing_right = divmod(int(node["link"]), 2)
         column, values = data.columns[feature], data.X[rows, feature]
         has_missing = np.isnan(values).any()
         if column.categories:
@@ -34,7 +35,7 @@ def describe_top(forest: Forest, data: Dataset, class_names: Sequence[Any]) -> s
                 values,
                 np.where(order == MISSING, np.nan, order)[np.nan_to_num(values + 1).astype(int)],
             )
-        goes_right = np.where(np.isnan(values), node["missing_right"], values > threshold)
+        goes_right = np.where(np.isnan(values), missing_right, values > threshold)
         for side, sign in enumerate(("<=", ">")):
             here = goes_right == side
             if column.categories:
@@ -42,9 +43,9 @@ def describe_top(forest: Forest, data: Dataset, class_names: Sequence[Any]) -> s
                 test = f"in {{{listing([column.categories[code] for code in present], 8)}}}"
             else:
                 test = f"{sign} {threshold:.12g}"
-            or_missing = " or missing" if has_missing and node["missing_right"] == side else ""
+            or_missing = " or missing" if has_missing and missing_right == side else ""
             yield f"{'    ' * level}{column.name} {test}{or_missing}: {summary(rows[here])}"
-            yield from branches(nodes[node["first"] + side], rows[here], level + 1)
+            yield from branches(nodes[left + side], rows[here], level + 1)
 
     rows = np.arange(len(data.y))
     title = f"The first {LEVELS} levels of tree 1 of {forest.n_trees}, with all rows sent down it: {summary(rows)}"

@@ -78,7 +78,7 @@ class Training:
             *_join(outputs, OUTPUT),
             table.category_start,
             orders,
-            _shares(_shares(gains).sum(axis=0)),
+            _shares(_shares(gains.clip(min=0)).sum(axis=0)),
         )
 
     def out_of_bag_scores(self, forest: Forest, positive: int = 1) -> tuple[Scores, int]:
@@ -107,7 +107,7 @@ class Training:
     def draw(self, tree: int, work: Workspace) -> np.ndarray:
         """Start a tree's random stream and draw its sample into `work`. Returns the distinct rows."""
         work.random_state[0] = self.tree_seeds[tree]
-        return work.rows[: draw_sample(self.strata, work.random_state, work.counts, work.rows)]
+        return work.rows[0, : draw_sample(self.strata, work.random_state, work.counts, work.rows[0])]
 
     def workspace(self) -> Workspace:
         n_drawn = self.strata.draws * (len(self.strata.bounds) - 1)

@@ -6,19 +6,11 @@ import numpy as np
 
 from mlcore.errors import InputError
 
-LEAF = -1  # in place of a feature
-
-# A row goes right if its value is above `threshold`. `first` is the left child, whose sibling comes
-# next; in a leaf it is the first of the leaf's outputs. Both count from the start of the tree.
-NODE = np.dtype(
-    [
-        ("threshold", "<f8"),
-        ("feature", "<i4"),
-        ("first", "<u4"),
-        ("n_outputs", "<u4"),
-        ("missing_right", "<u4"),
-    ]
-)
+# In a branch, a row goes right if its value of `feature` is above `threshold`. `link` is twice the
+# index of the left child, whose sibling comes next, plus 1 if missing values go right.
+# In a leaf, `feature` is minus its number of outputs, and `link` the index of the first.
+# Indexes count from the start of the tree. Small nodes keep more of a tree in the CPU's cache.
+NODE = np.dtype([("threshold", "<f8"), ("feature", "<i4"), ("link", "<u4")])
 # A leaf lists only the classes that it holds, so a thousand classes take no more room than two.
 OUTPUT = np.dtype([("value", "<f8"), ("column", "<u4")])
 
@@ -70,10 +62,10 @@ def check_forest(forest: Forest) -> None:
     require(len(forest.output_start) - 1 == len(order) == forest.n_trees, "offsets")
     require(forest.importances.shape == (forest.n_features,), "importances")
     require((outputs["column"] < forest.n_columns).all() and np.isfinite(outputs["value"]).all(), "leaves")
-    require(nodes["feature"].min() >= LEAF and nodes["feature"].max() < forest.n_features, "features")
-    require(nodes["missing_right"].max() <= 1 and not np.isnan(nodes["threshold"]).any(), "splits")
+    require(nodes["feature"].max() < forest.n_features and not np.isnan(nodes["threshold"]).any(), "splits")
     for index in range(forest.n_trees):
         nodes, outputs = forest.tree(index)
-        first, is_leaf = nodes["first"].astype(np.int64), nodes["feature"] == LEAF
-        require((first + nodes["n_outputs"] <= len(outputs))[is_leaf].all(), "leaves")
-        require(((first > np.arange(len(nodes))) & (first + 1 < len(nodes)))[~is_leaf].all(), "branches")
+        link, is_leaf = nodes["link"].astype(np.int64), nodes["feature"] < 0
+        require((link - nodes["feature"] <= len(outputs))[is_leaf].all(), "leaves")
+        left = link // 2
+        require(((left > np.arange(len(nodes))) & (left + 1 < len(nodes)))[~is_leaf].all(), "branches")

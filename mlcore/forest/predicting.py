@@ -7,11 +7,11 @@ from numpy.typing import ArrayLike
 
 from mlcore.arrays import as_floats, check_width
 from mlcore.compiling import helper, kernel
-from mlcore.forest.model import LEAF, Forest
+from mlcore.forest.model import Forest
 from mlcore.forest.ranks import MISSING
 from mlcore.threads import share_out, thread_count
 
-BLOCK_VALUES = 2**16  # a block of rows stays in the CPU's cache while every tree visits it
+BLOCK_VALUES = 2**18  # rows go down a tree together, in blocks that stay in the CPU's cache
 WORTH_A_THREAD = 30_000  # rows times trees
 
 
@@ -40,11 +40,11 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
     category_features = np.flatnonzero(np.diff(forest.category_start))
 
     def predict_blocks(blocks: Iterator[int]) -> None:
-        scratch = np.empty((2, size), np.uint32)
+        lists, pending = np.empty((2, size), np.uint32), np.empty((size + 1, 4), np.int64)
         for block in blocks:
             rows = slice(block * size, (block + 1) * size)
-            values = X[rows].copy()
-            _add_trees(forest, trees.start, trees.stop, X[rows], category_features, values, scratch, sums[rows])
+            columns = X[rows].T.copy()
+            _add_trees(forest, trees.start, trees.stop, X[rows], category_features, columns, lists, pending, sums[rows])
 
     if is_small:
         predict_blocks(iter(range(n_blocks)))
@@ -60,42 +60,52 @@ def _add_trees(
     stop_tree: int,
     X: np.ndarray,
     category_features: np.ndarray,
-    values: np.ndarray,
-    scratch: np.ndarray,
+    columns: np.ndarray,
+    lists: np.ndarray,
+    pending: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """`values` starts as a copy of `X`; each tree writes its own order of the categories into it."""
+    """`columns` starts as `X` transposed; each tree writes its own order of the categories into it."""
     for tree in range(first_tree, stop_tree):
         for feature in category_features:
             order = forest.category_order[tree, forest.category_start[feature] : forest.category_start[feature + 1]]
             for row in range(len(X)):
                 code = X[row, feature]
                 rank = order[int(code) + 1] if 0 <= code < len(order) - 1 else MISSING
-                values[row, feature] = np.nan if rank == MISSING else rank
+                columns[feature, row] = np.nan if rank == MISSING else rank
         nodes, outputs = forest.nodes[forest.node_start[tree] :], forest.outputs[forest.output_start[tree] :]
-        node_of = scratch[0]
-        _find_leaves(nodes, values, node_of, scratch[1])
-        for row in range(len(X)):
-            leaf = nodes[node_of[row]]
-            for i in range(leaf["n_outputs"]):
-                output = outputs[leaf["first"] + i]
-                sums[row, output["column"]] += output["value"]
+        _add_tree(nodes, outputs, columns, lists, pending, sums)
 
 
 @helper
-def _find_leaves(nodes: np.ndarray, values: np.ndarray, node_of: np.ndarray, moving: np.ndarray) -> None:
-    """All rows step down one level at a time, without branches, so their memory reads overlap."""
-    for i in range(len(values)):
-        node_of[i], moving[i] = 0, i
-    n_moving = len(values) if nodes[0]["feature"] != LEAF else 0
-    while n_moving:
-        n_kept = 0
-        for i in range(n_moving):
-            row = moving[i]
-            node = nodes[node_of[row]]
-            value = values[row, np.uint32(node["feature"])]
-            goes_right = (value > node["threshold"]) | (np.isnan(value) & (node["missing_right"] == 1))
-            node_of[row] = child = np.uint32(node["first"] + goes_right)
-            moving[np.uint32(n_kept)] = row
-            n_kept += nodes[child]["feature"] != LEAF
-        n_moving = n_kept
+def _add_tree(
+    nodes: np.ndarray, outputs: np.ndarray, columns: np.ndarray, lists: np.ndarray, pending: np.ndarray, sums: np.ndarray
+) -> None:
+    """Each node parts its rows between its children, as in growing, so it is read once and not once a row."""
+    for row in range(len(sums)):
+        lists[0, row] = row
+    index, start, stop, side, n_pending = 0, 0, len(sums), 0, 0
+    while True:
+        node, rows = nodes[np.uint64(index)], lists[side, start:stop]
+        feature, link, threshold = node["feature"], np.int64(node["link"]), node["threshold"]
+        if feature < 0:
+            for output in outputs[link : link - feature]:
+                for i in range(len(rows)):
+                    sums[rows[i], output["column"]] += output["value"]
+            if not n_pending:
+                return
+            n_pending -= 1
+            task = pending[n_pending]
+            index, start, stop, side = task[0], task[1], task[2], task[3]
+            continue
+        side = 1 - side
+        column, parted, n_left = columns[np.uint32(feature)], lists[side, start:stop], 0
+        for i in range(len(rows)):
+            row, value = rows[i], column[rows[i]]
+            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row
+            n_left += (value <= threshold) | (np.isnan(value) & (link % 2 == 0))
+        # Go left, and keep the right child for later; a child with no rows is skipped.
+        task = pending[n_pending]
+        task[0], task[1], task[2], task[3] = link // 2 + 1, start + n_left, stop, side
+        n_pending += (n_left > 0) & (n_left < len(rows))
+        index, stop = link // 2 + (n_left == 0), start + n_left if n_left else stop

@@ -9,30 +9,33 @@ from mlcore.forest.ranks import RankedTable
 from mlcore.forest.sorting import MAX_DIGIT_BITS, SHORT
 
 # Counting by rank beats sorting while the histogram has at most this many cells for each row.
-CELLS_A_ROW = 4
+CELLS_A_ROW = 2
+LANES = 4  # copies of a small histogram; a power of two
 
-# One row of the node being split. `splitting` explains slots and amounts.
-MEMBER = np.dtype([("weight", "f8"), ("amount", "f8"), ("slot", "u4")], align=True)
+# One row of a node, or several of one rank and class. `nodes` explains slots and amounts.
+ENTRY = np.dtype([("weight", "f8"), ("amount", "f8"), ("slot", "u4"), ("rank", "u4")], align=True)
 
 
 class Workspace(NamedTuple):
-    # The tree. `rows` lists its sample, and each node is a slice of that list.
+    # The tree.
     random_state: np.ndarray
-    counts: np.ndarray
-    rows: np.ndarray
-    spare_rows: np.ndarray
-    pending: np.ndarray  # a stack of (node, start, stop, depth)
+    counts: np.ndarray  # how often the sample drew each row
+    rows: np.ndarray  # (2, n): a node is a slice of one list, and its children the same slice of the other
+    pending: np.ndarray  # a stack of the nodes still to grow
     features: np.ndarray
     nodes: np.ndarray
+    neighbours: np.ndarray
     outputs: np.ndarray
     # The node.
-    members: np.ndarray
+    members: np.ndarray  # an entry for each row
     slot_of_class: np.ndarray
     class_of_slot: np.ndarray
-    total: np.ndarray  # amount by slot
+    drawn: np.ndarray  # by class
+    total: np.ndarray  # weight by slot
     # The feature being tried.
-    ranks: np.ndarray
-    left: np.ndarray  # amount by slot
+    ranks: np.ndarray  # (2, n): this feature's, and the best one's so far
+    entries: np.ndarray  # in order of rank
+    left: np.ndarray  # weight by slot
     cells: np.ndarray
     keys: np.ndarray
     short_keys: np.ndarray
@@ -40,22 +43,25 @@ class Workspace(NamedTuple):
 
 
 def make_workspace(table: RankedTable, n_classes: int, max_sample: int) -> Workspace:
+    """Sized for the worst tree. The system gives memory only to the parts that are used."""
     n_features, n_rows = table.ranks.shape
     size = min(n_rows, max_sample) + 1
     return Workspace(
         random_state=np.empty(1, np.uint64),
         counts=np.empty(n_rows, np.uint32),
-        rows=np.empty(size, np.uint32),
-        spare_rows=np.empty(size, np.uint32),
-        pending=np.empty((size, 4), np.int64),
+        rows=np.empty((2, size), np.uint32),
+        pending=np.empty((size, 5), np.int64),
         features=np.empty(n_features, np.uint32),
-        nodes=np.zeros(2 * size, NODE),
-        outputs=np.zeros(size, OUTPUT),
-        members=np.empty(size, MEMBER),
+        nodes=np.empty(2 * size, NODE),
+        neighbours=np.empty((2 * size, 2), np.uint32),
+        outputs=np.empty(size, OUTPUT),
+        members=np.empty(size, ENTRY),
         slot_of_class=np.full(n_classes, -1, np.int64),
         class_of_slot=np.empty(n_classes, np.uint32),
+        drawn=np.empty(n_classes, np.int64),
         total=np.empty(n_classes),
-        ranks=np.empty(size, np.uint32),
+        ranks=np.empty((2, size), np.uint32),
+        entries=np.empty(size, ENTRY),
         left=np.empty(n_classes),
         cells=np.zeros(CELLS_A_ROW * size),
         keys=np.empty((2, size), np.int64),
