@@ -8,7 +8,7 @@ from mlcore.compiling import helper, kernel
 from mlcore.forest.nodes import NodeSums, load_node, write_leaf
 from mlcore.forest.ranks import MISSING, RankedTable
 from mlcore.forest.sampling import random_below
-from mlcore.forest.splitting import Cut, best_cut
+from mlcore.forest.splitting import Cut, improve_cut
 from mlcore.forest.targets import Targets
 from mlcore.forest.workspace import Workspace
 
@@ -112,7 +112,7 @@ def _find_split(
                 break
             any_varied = True
             saw_missing |= lowest == MISSING
-            cut = best_cut(ranks, lowest, highest, sums, growth.unweighted, work)
+            cut = improve_cut(best.cut, ranks, lowest, highest, sums, growth.unweighted, work)
             if cut.score > best.cut.score:
                 best = Split(feature, missing_rank, saw_missing, cut, buffer)
             if lowest != MISSING:

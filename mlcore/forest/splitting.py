@@ -18,6 +18,8 @@ from mlcore.forest.nodes import NodeSums
 from mlcore.forest.ordering import order_entries
 from mlcore.forest.workspace import Workspace
 
+NOT_A_CUT = -1
+
 
 class Cut(NamedTuple):
     score: float
@@ -26,57 +28,54 @@ class Cut(NamedTuple):
 
 
 @helper
-def best_cut(ranks: np.ndarray, lowest: int, highest: int, node: NodeSums, unweighted: bool, work: Workspace) -> Cut:
-    """Among the rows' `ranks`, which run from `lowest` to `highest`."""
-    entries = work.entries[: order_entries(ranks, lowest, highest, node, work)]
-    if node.n_slots <= 2:
-        score, last_left = _scan_one_sum(entries, node, unweighted)
-    else:
-        score, last_left = _scan_by_class(entries, node, work.total, work.left, unweighted)
-    return Cut(score, lowest + entries[last_left]["rank"], lowest + entries[last_left + 1]["rank"])
+def improve_cut(
+    best: Cut, ranks: np.ndarray, lowest: int, highest: int, node: NodeSums, unweighted: bool, work: Workspace
+) -> Cut:
+    """The best cut of the rows' `ranks`, which run from `lowest` to `highest`, if it beats `best`; else `best`."""
+    n_cuts, entries = order_entries(ranks, lowest, highest, node, work) - 1, work.entries
+    if node.n_slots > 2:
+        _sum_squares_by_class(n_cuts, node, work)
+    # No cut's score depends on another's, so the CPU computes several at once. Floats from 0 up have
+    # the order of their bits, and only as integers will the compiler take their maximum that way too.
+    top = NOT_A_CUT
+    for i in range(n_cuts):
+        left_weight = entries.left_weight[i]
+        right_weight = node.weight - left_weight
+        if node.n_slots > 2:
+            left_squares, right_squares = work.left_squares[i], work.right_squares[i]
+        else:
+            left, right = entries.left_amount[i], node.amount - entries.left_amount[i]
+            left_squares, right_squares = left * left, right * right
+            if node.n_slots == 2:  # the second class has the weight that the first leaves
+                left_squares += (left_weight - left) ** 2
+                right_squares += (right_weight - right) ** 2
+        if unweighted:
+            left_weight, right_weight = left_weight**2, right_weight**2
+        # One division: with whole weights the rest is exact, so equally good cuts tie exactly.
+        score = (left_squares * right_weight + right_squares * left_weight) / (left_weight * right_weight)
+        is_cut = (entries.rank[i] < entries.rank[i + 1]) & (score >= 0)
+        work.score_bits[i] = bits = np.float64(score).view(np.int64) if is_cut else NOT_A_CUT
+        top = max(top, bits)
+
+    score = np.int64(top).view(np.float64)
+    if top == NOT_A_CUT or score <= best.score:
+        return best
+    at = 0
+    while work.score_bits[at] != top:
+        at += 1
+    return Cut(score, lowest + entries.rank[at], lowest + entries.rank[at + 1])
 
 
 @helper
-def _scan_one_sum(entries: np.ndarray, node: NodeSums, unweighted: bool) -> tuple[float, int]:
-    """Regression, or two classes: the second class's weight is what the first leaves."""
-    best, best_at, left, left_weight = -np.inf, 0, 0.0, 0.0
-    for i in range(len(entries) - 1):
-        left += entries[i]["amount"]
-        left_weight += entries[i]["weight"]
-        right, right_weight = node.amount - left, node.weight - left_weight
-        left_squares, right_squares = left * left, right * right
-        if node.n_slots == 2:
-            left_squares += (left_weight - left) ** 2
-            right_squares += (right_weight - right) ** 2
-        score = _score(left_squares, right_squares, left_weight, right_weight, unweighted)
-        if (score > best) & (entries[i]["rank"] < entries[i + 1]["rank"]):
-            best, best_at = score, i
-    return best, best_at
-
-
-@helper
-def _scan_by_class(
-    entries: np.ndarray, node: NodeSums, total: np.ndarray, left: np.ndarray, unweighted: bool
-) -> tuple[float, int]:
+def _sum_squares_by_class(n_cuts: int, node: NodeSums, work: Workspace) -> None:
     """Moving an entry left changes one class's term of |S|², so any number of classes costs the same."""
     for slot in range(node.n_slots):
-        left[slot] = 0.0
-    best, best_at, left_weight, left_squares, right_squares = -np.inf, 0, 0.0, 0.0, node.squares
-    for i in range(len(entries) - 1):
-        slot, weight = entries[i]["slot"], entries[i]["weight"]
-        left_squares += weight * (2 * left[slot] + weight)
-        right_squares -= weight * (2 * (total[slot] - left[slot]) - weight)
-        left[slot] += weight
-        left_weight += weight
-        score = _score(left_squares, right_squares, left_weight, node.weight - left_weight, unweighted)
-        if (score > best) & (entries[i]["rank"] < entries[i + 1]["rank"]):
-            best, best_at = score, i
-    return best, best_at
-
-
-@helper
-def _score(left_squares: float, right_squares: float, left: float, right: float, unweighted: bool) -> float:
-    if unweighted:
-        left, right = left * left, right * right
-    # One division: with whole weights the rest is exact, so equally good cuts tie exactly.
-    return (left_squares * right + right_squares * left) / (left * right)
+        work.left[slot] = 0.0
+    left_weight, left_squares, right_squares = 0.0, 0.0, node.squares
+    for i in range(n_cuts):
+        slot, moved = work.entries.slot[i], work.entries.left_weight[i] - left_weight
+        left, left_weight = work.left[slot], work.entries.left_weight[i]
+        work.left[slot] = left + moved
+        left_squares += moved * (2 * left + moved)
+        right_squares -= moved * (2 * (work.total[slot] - left) - moved)
+        work.left_squares[i], work.right_squares[i] = left_squares, right_squares

@@ -12,8 +12,17 @@ from mlcore.forest.sorting import MAX_DIGIT_BITS, SHORT
 CELLS_A_ROW = 2
 LANES = 4  # copies of a small histogram; a power of two
 
-# One row of a node, or several of one rank and class. `nodes` explains slots and amounts.
-ENTRY = np.dtype([("weight", "f8"), ("amount", "f8"), ("slot", "u4"), ("rank", "u4")], align=True)
+# One row of the node being split. `nodes` explains slots and amounts.
+MEMBER = np.dtype([("weight", "f8"), ("amount", "f8"), ("slot", "u4")], align=True)
+
+
+class Entries(NamedTuple):
+    """A node's rows in order of rank. An entry is one row, or several of one rank and class."""
+
+    rank: np.ndarray
+    slot: np.ndarray
+    left_weight: np.ndarray  # of this entry and all before it
+    left_amount: np.ndarray  # likewise; right only at the last entry of a rank
 
 
 class Workspace(NamedTuple):
@@ -27,14 +36,17 @@ class Workspace(NamedTuple):
     neighbours: np.ndarray
     outputs: np.ndarray
     # The node.
-    members: np.ndarray  # an entry for each row
+    members: np.ndarray
     slot_of_class: np.ndarray
     class_of_slot: np.ndarray
     drawn: np.ndarray  # by class
     total: np.ndarray  # weight by slot
     # The feature being tried.
     ranks: np.ndarray  # (2, n): this feature's, and the best one's so far
-    entries: np.ndarray  # in order of rank
+    entries: Entries
+    left_squares: np.ndarray
+    right_squares: np.ndarray
+    score_bits: np.ndarray
     left: np.ndarray  # weight by slot
     cells: np.ndarray
     keys: np.ndarray
@@ -55,13 +67,16 @@ def make_workspace(table: RankedTable, n_classes: int, max_sample: int) -> Works
         nodes=np.empty(2 * size, NODE),
         neighbours=np.empty((2 * size, 2), np.uint32),
         outputs=np.empty(size, OUTPUT),
-        members=np.empty(size, ENTRY),
+        members=np.empty(size, MEMBER),
         slot_of_class=np.full(n_classes, -1, np.int64),
         class_of_slot=np.empty(n_classes, np.uint32),
         drawn=np.empty(n_classes, np.int64),
         total=np.empty(n_classes),
         ranks=np.empty((2, size), np.uint32),
-        entries=np.empty(size, ENTRY),
+        entries=Entries(np.empty(size, np.uint32), np.empty(size, np.uint32), np.empty(size), np.empty(size)),
+        left_squares=np.empty(size),
+        right_squares=np.empty(size),
+        score_bits=np.empty(size, np.int64),
         left=np.empty(n_classes),
         cells=np.zeros(CELLS_A_ROW * size),
         keys=np.empty((2, size), np.int64),
