@@ -55,17 +55,17 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
     return lambda X: model.predict_class(columns(X), num_threads=n_jobs).astype(int)
 
 
-def peak_megabytes(library: str, name: str, n_rows: int = 110_000) -> float:
+def peak_megabytes(library: str, name: str, n_fitted: int | None = None) -> float:
     """How far a fit raises resident memory, in a new process: an old one would reuse what it had freed."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measure_peak, library, name, n_rows).result()
+        return pool.submit(_measure_peak, library, name, n_fitted).result()
 
 
-def _measure_peak(library: str, name: str, n_rows: int) -> float:
+def _measure_peak(library: str, name: str, n_fitted: int | None) -> float:
     def kilobytes(field: str) -> int:
         return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
-    work = workloads.load(name, n_rows)
+    work = workloads.load(name, n_fitted)
     fit(library, work._replace(X=work.X[:500], y=work.y[:500], n_trees=2))  # loads the library's code
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = kilobytes("VmRSS")

@@ -6,7 +6,7 @@ from benchmarks import workloads
 from benchmarks.contenders import fit, peak_megabytes
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
 
-SIZES = (111_111, 1_111_111)  # nine tenths of these are fitted
+SIZES = (100_000, 1_000_000)
 
 
 def main() -> None:

@@ -26,7 +26,9 @@ class Workload(NamedTuple):
         return self.y.dtype == float
 
 
-def load(name: str, n_rows: int = 110_000) -> Workload:
+def load(name: str, n_fitted: int | None = None) -> Workload:
+    """`n_fitted` takes that many rows of a synthetic table of a million, so all sizes pose the same problem."""
+    n_rows = 1_111_111 if n_fitted else 110_000
     forest: dict[str, Any] = {"n_trees": 20}
     if name.startswith("hr"):
         data, _ = load_hr(ex.configure({"features": "article" if name == "hr-article" else "all"}))
@@ -38,4 +40,4 @@ def load(name: str, n_rows: int = 110_000) -> Workload:
         n_classes = 10 if name == "ten classes" else 2
         X, y = make_classification(n_rows, 20, n_informative=10, n_classes=n_classes, flip_y=0.05, random_state=0)
     test, train = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) // 10])
-    return Workload(X[train], y[train], X[test], y[test], **forest)
+    return Workload(X[train[:n_fitted]], y[train[:n_fitted]], X[test], y[test], **forest)

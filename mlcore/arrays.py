@@ -12,8 +12,8 @@ def as_floats(values: ArrayLike, name: str, ndim: int, allow_missing: bool = Fal
     if array.ndim != ndim or array.size == 0:
         raise InputError(f"{name} must be a non-empty array of {ndim} dimensions; got shape {array.shape}")
     if np.isinf(array).any() if allow_missing else not np.isfinite(array).all():
-        kind = "an infinite" if np.isinf(array).any() else "a missing"
-        raise InputError(f"{name} holds {kind} value")
+        kind = "an infinite value" if np.isinf(array).any() else "a missing value (NaN)"
+        raise InputError(f"{name} holds {kind}")
     array.flags.writeable = False
     return array
 

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+from llvmlite import ir
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -35,6 +37,28 @@ def summing_kernel(function: Function) -> Function:
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call; it becomes part of them."""
     return cast(Function, numba.extending.register_jitable(forceinline=True, **_OPTIONS)(function))
+
+
+def prefetch(array: np.ndarray, index: int) -> None:
+    """In a kernel, have the CPU start loading `array[index]`. Any index is safe, since nothing is read."""
+
+
+@numba.extending.overload(prefetch, jit_options=_OPTIONS)
+def _compile_prefetch(array, index):  # type: ignore[no-untyped-def]  # numba compares the two signatures
+    return lambda array, index: _prefetch_address(array.ctypes.data + np.uint64(index * array.itemsize))
+
+
+@numba.extending.intrinsic
+def _prefetch_address(_context: Any, address: Any) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        pointer, int32 = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer()), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, int32, int32, int32])
+        # To read; keep it in every cache; it is data.
+        builder.call(
+            builder.module.declare_intrinsic("llvm.prefetch", fnty=kind), [pointer, int32(0), int32(3), int32(1)]
+        )
+
+    return numba.void(numba.uint64), generate
 
 
 @functools.cache

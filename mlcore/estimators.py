@@ -26,6 +26,8 @@ from mlcore.validation import hold_out
 
 RandomState = Seed | np.random.RandomState
 
+# The models refuse NaN and infinity themselves, where they must.
+_AS_FLOATS = {"dtype": np.float64, "ensure_all_finite": False}
 _RULES = {
     "oob_score": BOOLEAN,
     "valid_size": SHARE,
@@ -63,7 +65,7 @@ class _Forest(_Estimator):
                     pd.api.types.infer_dtype(column) == "string"
                 ):
                     self._categories[position] = pd.Index(sorted(column.dropna().unique(), key=str))
-        return validate_data(self, self._encode(X), y, dtype=np.float64, ensure_all_finite="allow-nan", **checks)
+        return validate_data(self, self._encode(X), y, **_AS_FLOATS, **checks)
 
     def _encode(self, X: Any) -> Any:
         if not self._categories:
@@ -92,7 +94,7 @@ class _Forest(_Estimator):
 
     def _predict(self, X: ArrayLike) -> np.ndarray:
         X = self._in_fitted_order(X)
-        X = validate_data(self, self._encode(X), reset=False, dtype=np.float64, ensure_all_finite="allow-nan")
+        X = validate_data(self, self._encode(X), reset=False, **_AS_FLOATS)
         return predict_forest(self._forest, X, self._params(ForestParams).n_jobs)
 
 
@@ -180,7 +182,7 @@ class _Linear(RegressorMixin, _Estimator):
     intercept_: float
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        X = validate_data(self, self._in_fitted_order(X), reset=False, dtype=np.float64)
+        X = validate_data(self, self._in_fitted_order(X), reset=False, **_AS_FLOATS)
         return LinearModel(self.coef_, self.intercept_).predict(X)
 
 
@@ -188,7 +190,7 @@ class LinearRegression(_Linear):
     """Least squares that keeps its digits on ill-conditioned data. After `fit`: `coef_`, `intercept_`."""
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.coef_, self.intercept_ = least_squares(*validate_data(self, X, y, dtype=np.float64, y_numeric=True))
+        self.coef_, self.intercept_ = least_squares(*validate_data(self, X, y, y_numeric=True, **_AS_FLOATS))
         return self
 
 
@@ -217,7 +219,7 @@ class GradientDescentRegressor(_Linear):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         params, seed, validation = self._params(DescentParams), self._seed(), None
-        features, target = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
+        features, target = validate_data(self, X, y, y_numeric=True, **_AS_FLOATS)
         if self.valid_size:
             train, valid = hold_out(np.arange(len(target)), self.valid_size, seed)
             features, target, validation = features[train], target[train], (features[valid], target[valid])

@@ -149,13 +149,16 @@ class Store(ABC):
         return self.read(found)
 
     def read_all(self) -> tuple[list[Record], list[str]]:
-        """Every run that can be read, and a line about each that cannot."""
+        """Every run that can be read, without its sources and dependencies; and a line about each that cannot."""
         records, problems = [], []
         for run_id in self.ids():
             try:
                 records.append(self.read(run_id))
             except DamagedRecord as error:
                 problems.append(str(error))
+            else:
+                # Most of a record, and no use across many runs: keeping 10,000 takes longer than reading them.
+                records[-1].run["experiment"] = {"name": records[-1].name}
         return records, problems
 
 

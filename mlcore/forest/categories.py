@@ -28,7 +28,7 @@ def order_categories(table: RankedTable, targets: Targets, rows: np.ndarray, see
         response = random.normal(size=len(targets.class_weight))[targets.classes[rows]]
     response = response - response.mean()
     for feature in np.flatnonzero(np.diff(table.category_start)):
-        ranks = table.ranks[feature, rows]
+        ranks = table.ranks[rows, feature]
         sizes, sums = np.bincount(ranks), np.bincount(ranks, response)
         seen = np.flatnonzero(sizes[1:]) + 1
         if _matter(sizes[sizes > 0], sums[sizes > 0], response):

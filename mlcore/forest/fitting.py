@@ -47,7 +47,7 @@ class Training:
 
     def fit(self, progress: Callable[[int], None] = lambda n_grown: None) -> Forest:
         table, params = self.table, self.params
-        n_features, n_rows = table.ranks.shape
+        n_rows, n_features = table.ranks.shape
         growth = Growth(
             max_depth=int(params.max_depth or n_rows),
             min_size=int(params.min_size),

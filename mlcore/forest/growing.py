@@ -126,9 +126,8 @@ def _load_ranks(
     rows: np.ndarray, feature: int, missing_rank: int, table: RankedTable, order: np.ndarray, ranks: np.ndarray
 ) -> tuple[int, int]:
     """Fill `ranks` with the rows' ranks in one feature. Returns the lowest and the highest."""
-    column = table.ranks[feature]
     for i in range(len(rows)):  # a loop of its own, so that the CPU can have many of its reads under way
-        ranks[i] = column[rows[i]]
+        ranks[i] = table.ranks[rows[i], np.uint32(feature)]
     if _is_category(table, feature):
         for i in range(len(rows)):
             ranks[i] = order[table.category_start[feature] + ranks[i]]

@@ -79,7 +79,12 @@ def _add_trees(
 
 @helper
 def _add_tree(
-    nodes: np.ndarray, outputs: np.ndarray, columns: np.ndarray, lists: np.ndarray, pending: np.ndarray, sums: np.ndarray
+    nodes: np.ndarray,
+    outputs: np.ndarray,
+    columns: np.ndarray,
+    lists: np.ndarray,
+    pending: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """Each node parts its rows between its children, as in growing, so it is read once and not once a row."""
     for row in range(len(sums)):

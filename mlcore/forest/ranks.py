@@ -19,8 +19,10 @@ MISSING = 0  # the rank of NaN; values rank from 1
 
 
 class RankedTable(NamedTuple):
+    # Row by row: deep in a tree a node's rows lie far apart, and then one read from memory
+    # serves every feature that the node and its descendants try.
     values: np.ndarray  # (n_rows, n_features) float64
-    ranks: np.ndarray  # (n_features, n_rows) uint32; for a category, its code + 1
+    ranks: np.ndarray  # the same shape, uint32; for a category, its code + 1
     # (n_features + 1,) where each column's ranks start in a tree's category order. A number
     # column takes no room there; a category column takes a place for each code and for MISSING.
     category_start: np.ndarray
@@ -39,7 +41,7 @@ def rank_table(X: ArrayLike, n_categories: Sequence[int] | None = None, n_jobs: 
             ranks[feature] = _rank_codes(column, sizes[feature]) if sizes[feature] else _rank_numbers(column)
 
     share_out(rank_columns, n_features, n_jobs)
-    return RankedTable(values, ranks, np.concatenate([[0], np.cumsum(sizes + (sizes > 0))]))
+    return RankedTable(values, ranks.T.copy(), np.concatenate([[0], np.cumsum(sizes + (sizes > 0))]))
 
 
 def _rank_numbers(column: np.ndarray) -> np.ndarray:

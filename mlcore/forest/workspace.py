@@ -56,7 +56,7 @@ class Workspace(NamedTuple):
 
 def make_workspace(table: RankedTable, n_classes: int, max_sample: int) -> Workspace:
     """Sized for the worst tree. The system gives memory only to the parts that are used."""
-    n_features, n_rows = table.ranks.shape
+    n_rows, n_features = table.ranks.shape
     size = min(n_rows, max_sample) + 1
     return Workspace(
         random_state=np.empty(1, np.uint64),

@@ -71,28 +71,24 @@ def descend(
     X, y = as_floats(X, "X", ndim=2), as_floats(y, "y", ndim=1)
     check_same_length(X, y)
     scaling = standard_scaling(X, y) if params.scale else no_scaling(X.shape[1])
-    train, valid = scaling.apply(X, y), None
+    train, valid = (X, y), None
     if validation is not None:
         X_valid, y_valid = as_floats(validation[0], "X", ndim=2), as_floats(validation[1], "y", ndim=1)
         check_same_length(X_valid, y_valid)
         check_width(X_valid, X.shape[1])
-        valid = scaling.apply(X_valid, y_valid)
+        valid = X_valid, y_valid
     if start is None:
         theta = generator(seed, "start").standard_normal(X.shape[1] + 1)
-        theta[:-1][(X[0] == X).all(axis=0)] = 0  # no gradient would ever correct a constant's weight
     else:
         check_width(X, len(start.coefficients))
         theta = scaling.to_theta(start)
 
     def loss(data: tuple[np.ndarray, np.ndarray]) -> float:
-        return mean_squared_error(*data, theta) * scaling.y_scale**2
+        return mean_squared_error(*data, scaling, theta)
 
     batch_size = {"online": 1, "minibatch": int(params.batch_size), "batch": len(y)}[params.method]
-    order, gradient, random = (
-        np.arange(len(y), dtype=np.uint64),
-        np.zeros_like(theta),
-        generator(seed, "order"),
-    )
+    order, random = np.arange(len(y), dtype=np.uint64), generator(seed, "order")
+    gradient, scaled_row = np.zeros_like(theta), np.empty_like(theta)
     initial_loss = loss(train)
     bad_loss = max(initial_loss, float(y.var()))
     train_loss: list[float] = []
@@ -101,7 +97,7 @@ def descend(
     for epoch in range(1, params.epochs + 1):
         if params.shuffle and batch_size < len(y):
             random.shuffle(order)
-        run_epoch(*train, order, batch_size, float(params.lr), theta, gradient)
+        run_epoch(X, y, scaling, order, batch_size, float(params.lr), theta, gradient, scaled_row)
         train_loss.append(loss(train))
         watched = loss(valid) if valid else train_loss[-1]
         if not (train_loss[-1] <= RUNAWAY * bad_loss and math.isfinite(watched)):

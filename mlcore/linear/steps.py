@@ -1,46 +1,69 @@
-"""The compiled loops of gradient descent. `theta` is the weights, then the intercept."""
+"""The compiled loops of gradient descent.
+
+`theta` is the weights, then the intercept, in `scaling`'s units. Rows are scaled as they are read,
+which costs less than making a scaled copy of the table.
+"""
 
 import numpy as np
 
-from mlcore.compiling import summing_kernel
+from mlcore.compiling import helper, prefetch, summing_kernel
+from mlcore.linear.scaling import Scaling
+
+ROWS_AHEAD = 16
 
 
 @summing_kernel
 def run_epoch(
     X: np.ndarray,
     y: np.ndarray,
+    scaling: Scaling,
     order: np.ndarray,
     batch_size: int,
     lr: float,
     theta: np.ndarray,
     gradient: np.ndarray,
+    x: np.ndarray,
 ) -> None:
-    """One pass over the rows in `order`, a step for each batch. `gradient` is scratch and starts at zero.
+    """One pass over the rows in `order`. `gradient`, which starts at zero, and `x` are scratch like `theta`.
 
-    A step is lr times the batch's mean of error times x: the gradient of half the mean squared error.
+    Each batch takes a step of lr times its mean of error times x: the gradient of half the mean squared error.
     """
-    n_features = X.shape[1]
-    for start in range(0, len(order), batch_size):
-        batch = order[start : start + batch_size]
-        for row in batch:
-            error = theta[n_features] - y[row]
-            for j in range(n_features):
-                error += X[row, j] * theta[j]
-            for j in range(n_features):
-                gradient[j] += error * X[row, j]
-            gradient[n_features] += error
-        step = lr / len(batch)
-        for j in range(n_features + 1):
-            theta[j] -= step * gradient[j]
-            gradient[j] = 0.0
+    n_features, n_in_batch = X.shape[1], 0
+    for i in range(len(order)):
+        row, soon = order[i], order[min(i + ROWS_AHEAD, len(order) - 1)]
+        for j in range(0, n_features + 7, 8):  # shuffled rows are where the CPU cannot guess
+            prefetch(X[soon], j)
+        prefetch(y, soon)
+        error = theta[n_features] - (y[row] - scaling.y_mean) / scaling.y_scale
+        for j in range(n_features):
+            x[j] = scaled = (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j]
+            error += scaled * theta[j]
+        if batch_size == 1:
+            _add_row(theta, -lr * error, x)
+            continue
+        _add_row(gradient, error, x)
+        n_in_batch += 1
+        if n_in_batch == batch_size or i == len(order) - 1:
+            for j in range(n_features + 1):
+                theta[j] -= lr / n_in_batch * gradient[j]
+                gradient[j] = 0.0
+            n_in_batch = 0
+
+
+@helper
+def _add_row(target: np.ndarray, factor: float, x: np.ndarray) -> None:
+    for j in range(len(target) - 1):
+        target[j] += factor * x[j]
+    target[len(target) - 1] += factor  # the intercept's x is 1
 
 
 @summing_kernel
-def mean_squared_error(X: np.ndarray, y: np.ndarray, theta: np.ndarray) -> float:
+def mean_squared_error(X: np.ndarray, y: np.ndarray, scaling: Scaling, theta: np.ndarray) -> float:
+    """In the data's units."""
     n_features, total = X.shape[1], 0.0
     for row in range(len(y)):
-        error = theta[n_features] - y[row]
+        estimate = theta[n_features]
         for j in range(n_features):
-            error += X[row, j] * theta[j]
-        total += error * error
+            estimate += (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j] * theta[j]
+        total += (estimate * scaling.y_scale - (y[row] - scaling.y_mean)) ** 2
     return total / len(y)

@@ -1,0 +1,100 @@
+"""What a node's rows add up to, and what it predicts as a leaf.
+
+The classes in a node are numbered from 0 as its *slots*, so absent classes cost nothing. A row's
+*amount* is its weighted target in regression; in classification, its weight if it is in slot 0.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcore.compiling import helper
+from mlcore.forest.targets import Targets
+from mlcore.forest.workspace import Workspace
+
+
+class NodeSums(NamedTuple):
+    n_members: int
+    n_drawn: int  # with repeats
+    n_slots: int
+    weight: float
+    amount: float
+    squares: float  # the sum of the slots' squared weights
+    mean: float  # regression only
+    impurity: float  # Gini impurity or variance, times the weight
+    is_pure: bool
+
+
+@helper
+def load_node(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
+    """Fill `work.members` and, for classes, `work.total`."""
+    return _load_response(rows, targets.response, work) if targets.is_regression else _load_classes(rows, targets, work)
+
+
+@helper
+def _load_classes(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
+    n_slots = 0
+    for i in range(len(rows)):
+        label, count = targets.classes[rows[i]], work.counts[rows[i]]
+        slot = work.slot_of_class[label]
+        if slot < 0:
+            slot = work.slot_of_class[label] = n_slots
+            work.class_of_slot[slot], work.drawn[label] = label, 0
+            n_slots += 1
+        work.drawn[label] += count
+        member, weight = work.members[i], count * targets.class_weight[label]
+        member["slot"], member["weight"], member["amount"] = slot, weight, weight * (slot == 0)
+    n_drawn, weight, squares = 0, 0.0, 0.0
+    for slot in range(n_slots):
+        label = work.class_of_slot[slot]
+        work.slot_of_class[label] = -1
+        work.total[slot] = work.drawn[label] * targets.class_weight[label]
+        n_drawn += work.drawn[label]
+        weight += work.total[slot]
+        squares += work.total[slot] ** 2
+    impurity = weight - squares / weight
+    return NodeSums(len(rows), n_drawn, n_slots, weight, work.total[0], squares, 0.0, impurity, n_slots == 1)
+
+
+@helper
+def _load_response(rows: np.ndarray, response: np.ndarray, work: Workspace) -> NodeSums:
+    """Amounts are measured from the node's mean, so a large offset cannot drown a small difference."""
+    origin, n_drawn, offset, is_pure = response[rows[0]], 0, 0.0, True
+    for i in range(len(rows)):
+        member, count, value = work.members[i], work.counts[rows[i]], response[rows[i]] - origin
+        member["slot"], member["weight"], member["amount"] = 0, count, value
+        n_drawn += count
+        offset += count * value
+        is_pure &= value == 0
+    offset /= n_drawn
+    amount = impurity = 0.0
+    for i in range(len(rows)):
+        member = work.members[i]
+        deviation = member["amount"] - offset
+        member["amount"] = member["weight"] * deviation
+        amount += member["amount"]
+        impurity += member["amount"] * deviation
+    return NodeSums(len(rows), n_drawn, 1, float(n_drawn), amount, 0.0, origin + offset, impurity, is_pure)
+
+
+@helper
+def write_leaf(node: NodeSums, targets: Targets, hard_voting: bool, work: Workspace, outputs: np.ndarray) -> int:
+    """Write the leaf's mean, its class shares, or one whole vote. Returns how many outputs that took.
+
+    A vote counts as much as the leaf's rows weigh on average (Chen, Liaw and Breiman, 2004).
+    Otherwise class weights would do nothing in a full tree, whose leaves hold one class each.
+    """
+    if targets.is_regression:
+        outputs[0]["column"], outputs[0]["value"] = 0, node.mean * targets.unit
+        return 1
+    if hard_voting:
+        winner = 0
+        for slot in range(node.n_slots):
+            lead = work.total[slot] - work.total[winner]
+            if lead > 0 or (lead == 0 and work.class_of_slot[slot] < work.class_of_slot[winner]):
+                winner = slot
+        outputs[0]["column"], outputs[0]["value"] = work.class_of_slot[winner], node.weight / node.n_drawn
+        return 1
+    for slot in range(node.n_slots):
+        outputs[slot]["column"], outputs[slot]["value"] = work.class_of_slot[slot], work.total[slot] / node.n_drawn
+    return node.n_slots
