@@ -37,7 +37,7 @@ _RULES = {
 
 class _Estimator(BaseEstimator):
     def _params(self, kind: type) -> Any:
-        given = self.get_params(deep=False)
+        given = vars(self)
         check(given, _RULES)
         return kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
 
@@ -45,10 +45,18 @@ class _Estimator(BaseEstimator):
         state = self.random_state
         return int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state
 
-    def _in_fitted_order(self, X: Any) -> Any:
+    def _encode(self, X: Any) -> Any:
+        return X
+
+    def _validate_new(self, X: Any) -> np.ndarray:
+        """Rows to predict, with their columns in the fitted order."""
         check_is_fitted(self)
         names = list(getattr(self, "feature_names_in_", ()))
-        return X[names] if isinstance(X, pd.DataFrame) and set(X.columns) == set(names) else X
+        if isinstance(X, pd.DataFrame) and set(X.columns) == set(names):
+            X = X[names]
+        elif type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (self.n_features_in_,) and not names:
+            return X  # nothing is left to check, and checking takes as long as a small prediction
+        return validate_data(self, self._encode(X), reset=False, **_AS_FLOATS)
 
 
 class _Forest(_Estimator):
@@ -78,7 +86,7 @@ class _Forest(_Estimator):
             codes = categories.get_indexer(column)
             if len(unseen := column[(codes < 0) & column.notna()].unique()):
                 message = f"column {column.name!r}: {list(unseen[:5])} not seen in training, so read as missing"
-                warnings.warn(message, stacklevel=4)
+                warnings.warn(message, stacklevel=5)
             X.isetitem(position, np.where(codes < 0, np.nan, codes))
         return X
 
@@ -93,8 +101,7 @@ class _Forest(_Estimator):
             self.oob_score_ = scores.get("accuracy" if labels else "r2")
 
     def _predict(self, X: ArrayLike) -> np.ndarray:
-        X = self._in_fitted_order(X)
-        X = validate_data(self, self._encode(X), reset=False, **_AS_FLOATS)
+        X = self._validate_new(X)
         return predict_forest(self._forest, X, self._params(ForestParams).n_jobs)
 
 
@@ -136,8 +143,10 @@ class RandomForestClassifier(ClassifierMixin, _Forest):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         X, y = self._validate_training(X, y)
-        check_classification_targets(y)
-        self.classes_, codes = np.unique(y, return_inverse=True)
+        if y.dtype.kind not in "biuU":  # these are always classes, and the check takes as long as a small fit
+            check_classification_targets(y)
+        codes, classes = pd.factorize(y, sort=True)
+        self.classes_ = classes.astype(y.dtype)
         self._fit(X, codes, self.classes_.tolist())
         return self
 
@@ -182,7 +191,7 @@ class _Linear(RegressorMixin, _Estimator):
     intercept_: float
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        X = validate_data(self, self._in_fitted_order(X), reset=False, **_AS_FLOATS)
+        X = self._validate_new(X)
         return LinearModel(self.coef_, self.intercept_).predict(X)
 
 

@@ -1,9 +1,14 @@
 """Spreading independent pieces of work over threads."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import suppress
 from queue import Empty, SimpleQueue
+
+
+BRIEF_VALUES = 2_000_000  # a piece of work on this many values takes well under a second
 
 
 def thread_count(n_jobs: int) -> int:
@@ -19,32 +24,40 @@ def share_out(
     work: Callable[[Iterator[int]], None],
     n_pieces: int,
     n_jobs: int,
-    while_waiting: Callable[[], None] = lambda: None,
+    is_brief: bool,
+    tick: Callable[[], None] = lambda: None,
 ) -> None:
     """Call `work(pieces)` on each thread; between them, the threads get each of range(n_pieces) once.
 
-    The calling thread only waits, so Ctrl-C reaches it at once, even in the middle of a kernel.
+    If each piece `is_brief`, the calling thread is one of them. Otherwise it only waits, so that Ctrl-C
+    reaches it even in the middle of a kernel. Either way it calls `tick` now and then.
     """
     queue: SimpleQueue[int] = SimpleQueue()
     for piece in range(n_pieces):
         queue.put(piece)
 
-    def pieces() -> Iterator[int]:
-        try:
+    def pieces(after_each: Callable[[], None] = lambda: None) -> Iterator[int]:
+        with suppress(Empty):
             while True:
                 yield queue.get_nowait()
-        except Empty:
-            return
+                after_each()
 
-    n_threads = min(thread_count(n_jobs), n_pieces)
-    pool = ThreadPoolExecutor(n_threads)
+    n_helpers = min(thread_count(n_jobs), n_pieces) - is_brief
     try:
-        running = {pool.submit(work, pieces()) for _ in range(n_threads)}
-        while running:
-            finished, running = wait(running, timeout=0.1, return_when=FIRST_EXCEPTION)
-            for future in finished:
-                future.result()
-            while_waiting()
+        helpers = {_pool(os.getpid()).submit(work, pieces()) for _ in range(n_helpers)}
+        if is_brief:
+            work(pieces(tick))
+            helpers = {helper for helper in helpers if not helper.cancel()}  # some may not have woken yet
+        while helpers:
+            finished, helpers = wait(helpers, timeout=0.1, return_when=FIRST_EXCEPTION)
+            for helper in finished:
+                helper.result()
+            tick()
     finally:
         list(pieces())  # after an error or an interrupt, leave the threads nothing to start
-        pool.shutdown(wait=False)
+
+
+@functools.cache
+def _pool(_process: int) -> ThreadPoolExecutor:
+    """Starting a thread can take as long as a small fit. A forked process has none of them, so gets its own pool."""
+    return ThreadPoolExecutor(1024, "mlcore")  # it starts a thread only when none is idle

@@ -174,3 +174,10 @@ def test_scores_and_importances_are_level_with_scikit_learn(task, noisy):
     scores = [model.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) for model in (ours, theirs)]
     assert scores[0] == pytest.approx(scores[1], abs=0.015)
     assert ours.feature_importances_ == pytest.approx(theirs.feature_importances_, abs=0.03)
+
+
+@pytest.mark.parametrize("n_values", [3, 1000, 5000])
+def test_ranks_follow_the_values_however_many_are_distinct(n_values):
+    column = np.append(np.random.default_rng(0).integers(n_values, size=6000) / 7, [0.0, -0.0, -1, np.nan])
+    expected = np.unique(column[:-1], return_inverse=True)[1] + 1
+    assert rank_table(column[:, None]).ranks[:, 0].tolist() == [*expected, 0]

@@ -74,7 +74,7 @@ class SklearnForest:
             model.set_params(class_weight={int(code): weights[code] for code in np.unique(y)})
         with progress(description, params.n_trees) as report:
             # On a thread of its own, so that this one can take Ctrl-C.
-            share_out(lambda _: model.fit(encode(data.X[rows]), y), 1, 1, lambda: report(0))
+            share_out(lambda _: model.fit(encode(data.X[rows]), y), 1, 1, is_brief=False, tick=lambda: report(0))
         model.set_params(n_jobs=1)  # on more, it adds up the trees in whatever order they finish
 
         def predict(X: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from mlcore.forest.targets import class_targets, regression_targets
 from mlcore.forest.workspace import Workspace, make_workspace
 from mlcore.metrics import Scores, classification_scores, regression_scores
 from mlcore.seeding import Seed, stream
-from mlcore.threads import share_out
+from mlcore.threads import BRIEF_VALUES, share_out
 
 
 class Training:
@@ -71,7 +71,8 @@ class Training:
                     _bytes_of(work.outputs[:n_outputs]),
                 )
 
-        share_out(grow_trees, params.n_trees, params.n_jobs, lambda: progress(len(nodes)))
+        is_brief = n_rows * growth.features_a_split <= BRIEF_VALUES
+        share_out(grow_trees, params.n_trees, params.n_jobs, is_brief, lambda: progress(len(nodes)))
         return Forest(
             len(self.targets.class_weight),
             *_join(nodes, NODE),

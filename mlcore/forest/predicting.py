@@ -9,7 +9,7 @@ from mlcore.arrays import as_floats, check_width
 from mlcore.compiling import helper, kernel
 from mlcore.forest.model import Forest
 from mlcore.forest.ranks import MISSING
-from mlcore.threads import share_out, thread_count
+from mlcore.threads import BRIEF_VALUES, share_out, thread_count
 
 BLOCK_VALUES = 2**18  # rows go down a tree together, in blocks that stay in the CPU's cache
 WORTH_A_THREAD = 30_000  # rows times trees
@@ -32,8 +32,7 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
     """
     X = as_floats(X, "X", ndim=2, allow_missing=True)
     check_width(X, forest.n_features)
-    is_small = len(X) * len(trees) < WORTH_A_THREAD
-    n_threads = 1 if is_small else thread_count(n_jobs)
+    n_threads = 1 if len(X) * len(trees) < WORTH_A_THREAD else thread_count(n_jobs)
     size = min(max(32, BLOCK_VALUES // forest.n_features), -(-len(X) // n_threads))
     n_blocks = -(-len(X) // size)
     sums = np.zeros((len(X), forest.n_columns))
@@ -46,10 +45,7 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
             columns = X[rows].T.copy()
             _add_trees(forest, trees.start, trees.stop, X[rows], category_features, columns, lists, pending, sums[rows])
 
-    if is_small:
-        predict_blocks(iter(range(n_blocks)))
-    else:
-        share_out(predict_blocks, n_blocks, n_threads)
+    share_out(predict_blocks, n_blocks, n_threads, is_brief=size * len(trees) <= BRIEF_VALUES)
     return sums
 
 

@@ -12,10 +12,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlcore.arrays import as_floats
+from mlcore.compiling import kernel
 from mlcore.errors import InputError
-from mlcore.threads import share_out
+from mlcore.threads import BRIEF_VALUES, share_out
 
 MISSING = 0  # the rank of NaN; values rank from 1
+FEW_VALUES, SLOT_BITS = 1024, 12
+WORTH_A_THREAD = 200_000  # cells
 
 
 class RankedTable(NamedTuple):
@@ -36,15 +39,44 @@ def rank_table(X: ArrayLike, n_categories: Sequence[int] | None = None, n_jobs: 
     ranks = np.empty((n_features, n_rows), np.uint32)
 
     def rank_columns(features: Iterator[int]) -> None:
+        slots, distinct = np.empty(2**SLOT_BITS, np.int32), np.empty(FEW_VALUES)
         for feature in features:
-            column = np.ascontiguousarray(values[:, feature])
-            ranks[feature] = _rank_codes(column, sizes[feature]) if sizes[feature] else _rank_numbers(column)
+            column = np.array(values[:, feature])
+            if sizes[feature]:
+                ranks[feature] = _rank_codes(column, sizes[feature])
+            elif n_distinct := _number_distinct(column, slots, distinct, ranks[feature]):
+                ranks[feature] = _rank_by_sorting(distinct[:n_distinct]).take(ranks[feature])
+            else:
+                ranks[feature] = _rank_by_sorting(column)
 
-    share_out(rank_columns, n_features, n_jobs)
+    share_out(rank_columns, n_features, n_jobs if values.size > WORTH_A_THREAD else 1, n_rows <= BRIEF_VALUES)
     return RankedTable(values, ranks.T.copy(), np.concatenate([[0], np.cumsum(sizes + (sizes > 0))]))
 
 
-def _rank_numbers(column: np.ndarray) -> np.ndarray:
+@kernel
+def _number_distinct(column: np.ndarray, slots: np.ndarray, distinct: np.ndarray, numbers: np.ndarray) -> int:
+    """Number the values as they first appear, through a hash table, so that only the distinct ones need sorting.
+
+    Returns how many there are, or 0 as soon as they are more than `distinct` holds.
+    """
+    for slot in range(len(slots)):
+        slots[slot] = -1
+    n_distinct = 0
+    for row in range(len(column)):
+        bits = np.float64(column[row]).view(np.uint64)
+        slot = np.int64(bits * np.uint64(0x9E3779B97F4A7C15) >> np.uint64(64 - SLOT_BITS))
+        while slots[slot] >= 0 and np.float64(distinct[slots[slot]]).view(np.uint64) != bits:
+            slot = (slot + 1) % 2**SLOT_BITS
+        if slots[slot] < 0:
+            if n_distinct == len(distinct):
+                return 0
+            slots[slot], distinct[n_distinct] = n_distinct, column[row]
+            n_distinct += 1
+        numbers[row] = slots[slot]
+    return n_distinct
+
+
+def _rank_by_sorting(column: np.ndarray) -> np.ndarray:
     order = column.argsort()
     ordered = column[order]
     is_new = np.ones(len(column), bool)
