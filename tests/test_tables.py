@@ -230,3 +230,9 @@ def test_nist_files_are_read_as_they_are(name, n_rows):
         assert info["intercept"] == pytest.approx(
             float(re.search(r"(?m)^\s+B0\s+(\S+)", path.read_text())[1]), rel=1e-10
         )
+
+
+def test_look_alike_categories_and_a_row_of_totals_are_noted():
+    data = loaded("b,a,y\n\u00e9,1,0\ne\u0301,2,1\np,3,0\nP,4,1\nTotal,10,2\n")
+    assert data.columns[0].categories == ["P", "Total", "p", "\u00e9"]
+    assert "'p' and 'P'" in str(data.notes) and "starts with 'Total'" in str(data.notes)

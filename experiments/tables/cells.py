@@ -1,6 +1,7 @@
 """A file as a rectangle of text cells under column names."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -88,6 +89,8 @@ def read_cells(data: str, options: ReadOptions) -> Cells:
                 _fit_to_width(data, line, cells, len(names))
         blocks.append(np.array([cells for _, cells in block], np.dtypes.StringDType()))
         lines.append(np.array([line for line, _ in block]))
+    if (last := blocks[-1][-1, 0].strip()).lower().rstrip("s:") in ("total", "grand total"):
+        source.notes.append(f"The last row starts with {last!r} and is read as data; delete it if it is a sum.")
     if short_lines:
         source.notes.append(
             f"Rows with fewer than {len(names)} cells: {len(short_lines):,}, first at line {short_lines[0]}. "
@@ -134,4 +137,4 @@ def _trimmed(cells: list[str]) -> list[str]:
 
 
 def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", name).casefold()
+    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()

@@ -1,5 +1,6 @@
 """Turning a column of text into numbers, or into category codes."""
 
+import unicodedata
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -58,9 +59,10 @@ class Decoder:
             numbers = self._parse(texts)
             if self._holds_numbers(texts, numbers):
                 return Column(texts.name), self._checked(
-                    texts, numbers, f", or categorical=[{texts.name!r}] if it is a category"
+                    texts, numbers, ", or name the column in categorical= or drop="
                 )
         column = Column(texts.name, sorted(texts.distinct))
+        self._note_look_alikes(texts)
         return column, self._codes(texts, column)
 
     def decode_as(self, position: int, column: Column) -> np.ndarray:
@@ -73,11 +75,19 @@ class Decoder:
         return self._codes(texts, column)
 
     def _cleaned(self, text: str) -> str | None:
-        text = text.strip()
+        text = unicodedata.normalize("NFC", text.strip())  # é is one character or two, by the program that saved it
         lowered = text.lower()
         if lowered in self._missing:
             return None
         return text.capitalize() if lowered in ("true", "false") else text  # spreadsheets write TRUE
+
+    def _note_look_alikes(self, texts: Texts) -> None:
+        """They stay apart, since case can matter, as it does in codes."""
+        first: dict[str, str] = {}
+        for text in texts.distinct[:EVIDENCE_CELLS]:
+            if (other := first.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)) != text:
+                self.notes.append(f"Column {texts.name!r} has both {other!r} and {text!r}; they count as different.")
+                return
 
     @staticmethod
     def _codes(texts: Texts, column: Column) -> np.ndarray:

@@ -79,22 +79,24 @@ def _load_response(rows: np.ndarray, response: np.ndarray, work: Workspace) -> N
 
 @helper
 def write_leaf(node: NodeSums, targets: Targets, hard_voting: bool, work: Workspace, outputs: np.ndarray) -> int:
-    """Write the leaf's mean, its class shares, or one whole vote. Returns how many outputs that took.
-
-    A vote counts as much as the leaf's rows weigh on average (Chen, Liaw and Breiman, 2004).
-    Otherwise class weights would do nothing in a full tree, whose leaves hold one class each.
-    """
+    """Write the leaf's mean, its class shares, or one whole vote. Returns how many outputs that took."""
     if targets.is_regression:
         outputs[0]["column"], outputs[0]["value"] = 0, node.mean * targets.unit
         return 1
+    # Class weights show in a large leaf's shares, but a leaf of a row or two holds one class whatever they
+    # are. So one of a leaf's rows also lends its weight to the vote; without class weights the vote is 1.
+    vote = 1 + (node.weight / node.n_drawn / targets.unit - 1) / node.n_drawn
     if hard_voting:
         winner = 0
         for slot in range(node.n_slots):
             lead = work.total[slot] - work.total[winner]
             if lead > 0 or (lead == 0 and work.class_of_slot[slot] < work.class_of_slot[winner]):
                 winner = slot
-        outputs[0]["column"], outputs[0]["value"] = work.class_of_slot[winner], node.weight / node.n_drawn
+        outputs[0]["column"], outputs[0]["value"] = work.class_of_slot[winner], vote
         return 1
     for slot in range(node.n_slots):
-        outputs[slot]["column"], outputs[slot]["value"] = work.class_of_slot[slot], work.total[slot] / node.n_drawn
+        outputs[slot]["column"], outputs[slot]["value"] = (
+            work.class_of_slot[slot],
+            vote * work.total[slot] / node.weight,
+        )
     return node.n_slots

@@ -14,7 +14,9 @@ from mlcore.rules import BOOLEAN, N_JOBS, NONE, Rule, check, is_number, number, 
 def _are_weights(weights: Any) -> bool:
     if isinstance(weights, Mapping):
         weights = list(weights.values())
-    return isinstance(weights, list | tuple | np.ndarray) and all(is_number(w) and w >= 0 for w in weights)
+    return isinstance(weights, list | tuple | np.ndarray) and all(
+        is_number(w) and (w == 0 or 1e-12 <= w <= 1e12) for w in weights
+    )
 
 
 RULES = {
@@ -26,7 +28,8 @@ RULES = {
     "gini": one_of("weighted", "unweighted"),
     "voting": one_of("soft", "hard"),
     "balanced": BOOLEAN,
-    "class_weight": one_of(None, "balanced") | Rule("a list or mapping of weights from 0 up", _are_weights),
+    "class_weight": one_of(None, "balanced")
+    | Rule("a list or mapping of weights, each 0 or from 1e-12 to 1e12", _are_weights),
     "n_jobs": N_JOBS,
 }
 
