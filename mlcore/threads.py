@@ -7,7 +7,6 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
-
 BRIEF_VALUES = 2_000_000  # a piece of work on this many values takes well under a second
 
 

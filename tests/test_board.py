@@ -86,7 +86,9 @@ def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
     page.screenshot(path="compare.png")
 
     process.send_signal(signal.SIGINT)
-    assert finish(process).status == 0 and not any(server.is_running() for server in servers)
+    done = finish(process)
+    assert done.status == 0, done.err
+    assert not any(server.is_running() for server in servers)
 
 
 def test_the_configured_database_may_need_a_password(spawn, own_mongod, browser):

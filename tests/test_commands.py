@@ -53,7 +53,16 @@ def test_list_filters_sorts_and_skips_damage(cli):
     assert ids("hr_forest --sort result") == ids("hr_forest --sort kappa") == [2, 3, 1]
     assert ids("--sort n_trees") == [1, 3, 2, 5, 6]
     assert (ids("n_trees=9"), ids("--status failed"), ids("stock")) == ([2], [5], [6])
-    assert cli("list hr_forest").out.split()[:8] == "id experiment status started seconds result n_trees 1".split()
+    assert cli("list hr_forest").out.split()[:8] == [
+        "id",
+        "experiment",
+        "status",
+        "started",
+        "seconds",
+        "result",
+        "n_trees",
+        "1",
+    ]
     assert "0.7500" in cli("list stock").out and "depth" in cli("show 6").out
     assert cli("report").status == cli("compare 1 6").status == 0
 

@@ -12,7 +12,6 @@ from experiments.methods.saved_models import SavedModel
 from experiments.tables.shipped import FOLDER
 from mlcore import InputError
 
-
 NUMBERS = ("prediction", "probability_no", "probability_yes")
 
 

@@ -47,7 +47,8 @@ def main(words: list[str]) -> None:
             allow_abbrev=False,
         )
         command.add_arguments(parser)
-        sys.exit(command.run(parser.parse_intermixed_args(words[1:])))
+        status = command.run(parser.parse_intermixed_args(words[1:]))
+    sys.exit(status)
 
 
 def _print_help() -> None:

@@ -5,12 +5,15 @@ import os
 import signal
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
 from experiments.views.terminal import tell
 from mlcore.errors import DivergenceError, InputError
+
+GRACE_SECONDS = 15  # in which a second signal is ignored, so that it cannot cut short the saving of the record
 
 
 class Failure(Exception):
@@ -40,12 +43,15 @@ def exit_statuses() -> Iterator[None]:
 def _signals_as_interrupts() -> Iterator[list[int]]:
     """SIGTERM and a closed terminal raise KeyboardInterrupt, as Ctrl-C does. Yields the signals received."""
     received: list[int] = []
+    deaf_until = 0.0
     if threading.current_thread() is not threading.main_thread():
         yield received
         return
 
     def interrupt(number: int, _frame: Any) -> None:
-        if not received:  # a second one must not cut short the saving of the record
+        nonlocal deaf_until
+        if not received or time.monotonic() > deaf_until:
+            deaf_until = time.monotonic() + GRACE_SECONDS
             received.append(number)
             raise KeyboardInterrupt
 

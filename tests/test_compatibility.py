@@ -1,0 +1,48 @@
+"""What a release stored must open in every later one. The fixtures are never edited; a new format adds its own."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from bson import json_util
+from conftest import ROOT, edit_json, read_json
+
+FIXTURE = ROOT / "tests" / "fixtures" / "format-1"
+
+
+@pytest.fixture(params=["folder", "mongodb"])
+def store(request):
+    """The options that name the fixture's runs: 1 a classification forest, 2 a regression forest, 3 a linear model."""
+    shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
+    if request.param == "folder":
+        return "-F runs"
+    server = request.getfixturevalue("mongod")
+    for collection, documents in json_util.loads(Path("mongodb.json").read_text()).items():
+        server.db[collection].insert_many(documents)
+    return f"-F elsewhere -m {server.address}"
+
+
+def test_stored_runs_open_whole(cli, store):
+    assert [row["status"] for row in cli(f"list --json {store}").json] == ["COMPLETED"] * 3
+    for run_id in (1, 2, 3):
+        shown = cli(f"show {run_id} --json {store}").json
+        assert shown["config"] == read_json(f"runs/{run_id}/config.json")
+        assert shown["info"].items() >= read_json(f"runs/{run_id}/info.json").items()
+        stored = read_json(f"runs/{run_id}/metrics.json")
+        assert {n: m["values"] for n, m in shown["metrics"].items()} == {n: m["values"] for n, m in stored.items()}
+    assert cli(f"compare 1 2 3 {store}").status == cli(f"report {store}").status == 0
+
+
+@pytest.mark.parametrize("run_id", [1, 2, 3])
+def test_stored_models_predict_what_they_did(cli, store, run_id):
+    rows = cli(f"predict {run_id} table.csv --json {store}").json
+    expected = read_json("predictions.json")[str(run_id)]
+    # A linear model's last bits depend on the CPU.
+    assert [row["prediction"] for row in rows] == (pytest.approx(expected, rel=1e-12) if run_id == 3 else expected)
+
+
+def test_a_stored_config_still_runs_and_a_newer_format_is_refused(cli):
+    shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
+    assert cli("forest with runs/1/config.json").status == cli("linear_regression with runs/3/config.json").status == 0
+    edit_json("runs/1/info.json", lambda info: info.update(format=1000))
+    assert cli("show 1").is_refusal("format 1000", "upgrade")
