@@ -36,7 +36,7 @@ def config() -> None:
     shuffle = True  # a new order of rows each epoch
     scale = True  # descend in standard units; coefficients come back in the data's
     patience = None  # stop after this many epochs without a lower loss; None never stops early
-    start = None  # the weights, then the intercept; standard normal if None
+    start = None  # the weights, then the intercept; if None, standard normal, or zero for a table
     test_size = 1 / 3  # share of the rows held out to test
     valid_size = 1 / 4  # share of the rest held out to choose the best epoch
     pictures = True  # save loss.png and fit.png
@@ -49,6 +49,7 @@ def config() -> None:
 
     data = None  # a table to use in its place
     target = None  # the table's column to predict: its name, or its position (-1 is the last)
+    features = "all"  # all that are not identifier-like, or a list of columns
     drop = []  # columns to leave out
     categorical = []  # columns to read as categories even if they hold numbers
     header = True  # whether the first row holds the columns' names
@@ -116,7 +117,7 @@ def main(_config: dict[str, Any], _run: Run, seed: int | str, test_size: float, 
     rest, test = hold_out(np.arange(len(data.y)), test_size, f"{seed}/test")
     train, valid = hold_out(rest, valid_size, f"{seed}/valid")
     study = linear.LinearStudy(_run, data, _config, train=train, valid=valid, test=test)
-    model = study.fit()
+    model = study.fit(study.start(is_random=not _config["data"]))
     result = study.evaluate(model)
     study.save(model)
     return result

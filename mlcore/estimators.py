@@ -13,6 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mlcore.errors import InputError
 from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams
 from mlcore.forest.predicting import predict_forest
@@ -37,7 +38,7 @@ _RULES = {
 
 class _Estimator(BaseEstimator):
     def _params(self, kind: type) -> Any:
-        given = vars(self)
+        given = vars(self) | ({"n_jobs": 1} if getattr(self, "n_jobs", 1) is None else {})  # as in scikit-learn
         check(given, _RULES)
         return kind(**{field.name: given[field.name] for field in fields(kind) if field.name in given})
 
@@ -54,6 +55,8 @@ class _Estimator(BaseEstimator):
         names = list(getattr(self, "feature_names_in_", ()))
         if isinstance(X, pd.DataFrame) and set(X.columns) == set(names):
             X = X[names]
+        elif isinstance(X, pd.DataFrame) and names:
+            validate_data(self, X, reset=False, skip_check_array=True)  # says which columns are wrong
         elif type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (self.n_features_in_,) and not names:
             return X  # nothing is left to check, and checking takes as long as a small prediction
         return validate_data(self, self._encode(X), reset=False, **_AS_FLOATS)
@@ -69,6 +72,8 @@ class _Forest(_Estimator):
         self._categories: dict[int, pd.Index] = {}
         if isinstance(X, pd.DataFrame):
             for position, (_, column) in enumerate(X.items()):
+                if column.dtype.kind in "mM":
+                    raise InputError(f"column {column.name!r} holds dates or times; turn them into numbers first")
                 if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype) or (
                     pd.api.types.infer_dtype(column) == "string"
                 ):

@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,3 +41,11 @@ def test_grid_search_over_a_pipeline(frame):
     pipeline = Pipeline([("scale", StandardScaler()), ("forest", RandomForestClassifier(20, random_state=0))])
     search = GridSearchCV(pipeline, {"forest__max_depth": np.array([1, 8])}).fit(frame, frame.a * frame.b > 0)
     assert search.best_params_ == {"forest__max_depth": 8} and search.best_score_ > 0.85
+
+
+def test_a_frame_that_does_not_fit_is_named_for_what_is_wrong(frame):
+    model = RandomForestRegressor(3, n_jobs=None).fit(frame.assign(town="x"), frame.a)
+    with warnings.catch_warnings(action="error"), pytest.raises(ValueError, match="unseen at fit time"):
+        model.predict(frame.assign(id=1, town="x"))
+    with pytest.raises(ValueError, match="'day' holds dates"):
+        model.fit(frame.assign(day=pd.Timestamp(0)), frame.a)

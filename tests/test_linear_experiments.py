@@ -1,5 +1,6 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 from conftest import ROOT, read_json, run
 from PIL import Image
@@ -83,3 +84,14 @@ def test_a_users_own_claims(cli, old, new, status, said):
     Path("mine.yaml").write_text((ROOT / "configs/claims_example.yaml").read_text().replace(old, new))
     done = cli("reproduce --claims mine.yaml")
     assert done.status == status and said in done.out + done.err
+
+
+def test_descent_on_categories_does_not_depend_on_a_random_start(cli):
+    random = np.random.default_rng(0)
+    x, towns = random.normal(size=300), random.integers(90, size=300)
+    rows = [f"{a},t{town},{3 * a + random.normal() / 10}\n" for a, town in zip(x, towns, strict=True)]
+    Path("t.csv").write_text("x,town,y\n" + "".join(rows))
+    for seed in range(3):
+        keys = {"data": "t.csv", "target": "y", "seed": seed}
+        assert run("linear_regression", **keys).result < 2 * run("linear_regression", method="lstsq", **keys).result
+    assert "still falling" in cli("linear_regression with data=t.csv target=y epochs=5 pictures=False").out

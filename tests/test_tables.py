@@ -126,6 +126,9 @@ def test_numbers(cells, keys, expected):
         ("a;y\n1,234;0\n2,500;1\n", "", ["line 2", "decimal="]),
         (small((8, "1,5,p,0")), "", ["line 8", "4 cells", "sep="]),
         (small((8, '1,p,"0')), "", ["line 8", "quote"]),
+        (small((8, '1,",0'), (20, '1,",0')), "", ["line 8", "down to line 20"]),
+        ("a,y\n" + "".join(f"{i} kg,{i % 2}\n" for i in range(30)), "", ["line 2", "'0 kg'", "units"]),
+        (small(), "drop=a,b", ["drop=[a,b]"]),
         (small(header="a,a,y"), "", ["2 columns named 'a'"]),
         (small((2, "1,\udce9,0")), "", ["encoding="]),
         (small(), "target=z", ["'z'", "a, b, y"]),
@@ -177,7 +180,7 @@ def test_identifiers_and_constants_are_left_out_and_the_run_says_so(cli):
     out = cli("forest with data=t.csv target=Y n_trees=2").out
     data = read_json("runs/1/info.json")["data"]
     assert data["columns"] == ["amount_paid"] and data["task"] == "regression"
-    assert "identifier-like: Unnamed: 0, CustomerId, email." in out and all(note in out for note in data["notes"])
+    assert "keep them): Unnamed: 0, CustomerId, email." in out and all(note in out for note in data["notes"])
     assert run("forest", data="t.csv", target="y", features=["CustomerId"]).info["data"]["columns"] == ["CustomerId"]
 
 

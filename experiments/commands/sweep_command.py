@@ -71,4 +71,5 @@ def _print(plan: Plan, outcomes: list[Outcome], failed: list[Outcome]) -> None:
     for outcome in failed[:MOST_SHOWN]:
         where = f"run {outcome.run_id}" if outcome.run_id else "no record"
         say(f"Failed: {where}, {outcome.parameters}: {outcome.error}")
-    say(f"\nFor charts: python -m experiments report --sweep {plan.id} -o sweep.html")
+    if ranking:
+        say(f"\nFor charts: python -m experiments report --sweep {plan.id} -o sweep.html")

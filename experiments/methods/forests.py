@@ -20,7 +20,7 @@ from mlcore import metrics, seeding
 from mlcore.errors import InputError
 from mlcore.forest import params
 from mlcore.forest.importances import permutation_importances
-from mlcore.rules import NONE, NUMBER, TEXT, Rule, one_of, whole
+from mlcore.rules import NONE, NUMBER, TEXT, one_of, whole
 from mlcore.validation import Split, k_fold
 
 RULES = {
@@ -30,7 +30,6 @@ RULES = {
     "n_folds": whole(2),
     "metric": one_of("auto", *metrics.CLASSIFICATION_SCORES, *metrics.REGRESSION_SCORES),
     "backend": one_of("mlcore", "sklearn"),
-    "features": Rule("a name, or a list of columns", lambda v: options.COLUMNS.accepts(v) and v not in ([], ())),
     "positive": TEXT | NUMBER | NONE,
     "task": one_of("auto", "classification", "regression"),
 }
@@ -47,7 +46,8 @@ class ForestStudy:
         self.score_names = metrics.CLASSIFICATION_SCORES if data.labels else metrics.REGRESSION_SCORES
         self.metric = self.score_names[0] if config["metric"] == "auto" else config["metric"]
         if self.metric not in self.score_names:
-            raise unknown(f"{run.info['data']['task']} metric", self.metric, self.score_names)
+            task, choices = run.info["data"]["task"], ", ".join(self.score_names)
+            raise InputError(f"metric={self.metric} does not fit task={task}; change one. Its metrics are {choices}")
         self.positive = self._positive_class()
         self.params = forest_params(config)
         if data.labels:

@@ -41,7 +41,16 @@ class LinearStudy:
         run.info["split"] = {part: len(part_rows) for part, part_rows in rows.items()}
         say("Split: " + ", ".join(f"{len(part_rows):,} {part}" for part, part_rows in self.rows.items()))
 
-    def fit(self) -> LinearModel:
+    def start(self, is_random: bool) -> LinearModel | None:
+        """The config's `start`; without one, standard normal if `is_random`."""
+        given, size = self.config["start"], len(self.expansion.fills) + 1
+        if given is not None and len(given) != size:
+            raise InputError(f"start must hold {size} numbers, the weights and then the intercept")
+        if given is None and is_random:
+            given = seeding.generator(self.config["seed"], "start").standard_normal(size)
+        return None if given is None else LinearModel(np.array(given[:-1], float), float(given[-1]))
+
+    def fit(self, start: LinearModel | None = None) -> LinearModel:
         X, y, method = self.X["train"], self.y["train"], self.config["method"]
         if self.config.get("backend") == "sklearn":
             from sklearn.linear_model import LinearRegression
@@ -51,12 +60,9 @@ class LinearStudy:
             return LinearModel(peer.coef_, float(peer.intercept_))
         if method == "lstsq":
             return least_squares(X, y)
-        start = self._given_start()
         if method != "ratio":
             return self._descend(start)
-        if start is None:
-            drawn = seeding.generator(self.config["seed"], "start").standard_normal(X.shape[1] + 1)
-            start = LinearModel(drawn[:-1], drawn[-1])
+        start = start or LinearModel(np.zeros(X.shape[1]), 0.0)
         self._record_initial_loss(metrics.mse(y, start.predict(X)))
         return ratio(X, y, start)
 
@@ -95,12 +101,6 @@ class LinearStudy:
             picture = figures.predicted_against_actual(y, model.predict(X), target)
         add_artifact(self.run, "fit.png", picture)
 
-    def _given_start(self) -> LinearModel | None:
-        given, n_weights = self.config.get("start"), len(self.expansion.fills)
-        if given is not None and len(given) != n_weights + 1:
-            raise InputError(f"start must hold {n_weights + 1} numbers, the weights and then the intercept")
-        return None if given is None else LinearModel(np.array(given[:-1], float), float(given[-1]))
-
     def _descend(self, start: LinearModel | None) -> LinearModel:
         config = self.config
         params = descent.DescentParams(
@@ -121,6 +121,9 @@ class LinearStudy:
         self.run.info["best_epoch"] = outcome.best_epoch
         reason = "lowest validation loss" if validation else "last"
         say(f"Kept epoch {outcome.best_epoch} of {len(outcome.train_loss)} ({reason})")
+        losses = outcome.train_loss
+        if outcome.best_epoch > 0.9 * params.epochs and losses[-1] < 0.99 * losses[int(0.8 * (len(losses) - 1))]:
+            say("The loss was still falling: raise epochs, or use method=lstsq.")
         return outcome.model
 
     def _record_initial_loss(self, loss: float) -> None:

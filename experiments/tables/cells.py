@@ -29,8 +29,9 @@ class Cells:
     lines: np.ndarray  # each row's line in the file
     notes: list[str]
 
-    def column(self, position: int) -> np.ndarray:
-        return np.concatenate([block[:, position] for block in self.blocks]).astype(object)
+    def column(self, position: int, rows: np.ndarray) -> np.ndarray:
+        cells = np.concatenate([block[:, position] for block in self.blocks])
+        return cells if len(rows) == len(cells) else cells[rows]
 
     def rows(self) -> Iterator[list[str]]:
         return chain.from_iterable(block.tolist() for block in self.blocks)
@@ -56,6 +57,8 @@ class Cells:
             return found
         if isinstance(column, int) and -len(self.names) <= column < len(self.names):
             return column % len(self.names)
+        if "," in str(column) and role != "target":
+            raise InputError(f"there is no column {column!r}; for several, write {role}=[{column}]")
         raise unknown(f"{role} column", column, self.names)
 
 

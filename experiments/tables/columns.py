@@ -11,7 +11,7 @@ import pandas as pd
 from experiments.config.names import listing
 from experiments.tables.cells import Cells
 from experiments.tables.layout import SAMPLE_LINES
-from experiments.tables.numbers import decimal_evidence, is_meant_as_number, parse_numbers
+from experiments.tables.numbers import are_measurements, decimal_evidence, is_meant_as_number, parse_numbers
 from mlcore.errors import InputError
 
 # Not "None", which is often a category.
@@ -48,18 +48,20 @@ class Decoder:
         self._missing = MISSING_MARKS | {mark.strip().lower() for mark in cells.options.missing}
 
     def texts(self, position: int) -> Texts:
-        codes, raw = pd.factorize(self.cells.column(position)[self.rows])
+        codes, raw = pd.factorize(self.cells.column(position, self.rows).astype(object))
         recoded, distinct = pd.factorize(np.array([self._cleaned(text) for text in raw], object))
         return Texts(self.cells.names[position], distinct, recoded[codes])
 
     def decode(self, position: int, as_categories: bool = False) -> tuple[Column, np.ndarray]:
         """Numbers if the column holds numbers, else categories."""
+        if not as_categories and (numbers := self._plain_numbers(position)) is not None:
+            return Column(self.cells.names[position]), numbers
         texts = self.texts(position)
         if not as_categories:
             numbers = self._parse(texts)
             if self._holds_numbers(texts, numbers):
                 return Column(texts.name), self._checked(
-                    texts, numbers, ", or name the column in categorical= or drop="
+                    texts, numbers, ". If these are categories, name the column in categorical="
                 )
         column = Column(texts.name, sorted(texts.distinct))
         self._note_look_alikes(texts)
@@ -67,12 +69,29 @@ class Decoder:
 
     def decode_as(self, position: int, column: Column) -> np.ndarray:
         """The values of a column whose kind is known. A category that it does not know is missing."""
+        if column.categories is None and (numbers := self._plain_numbers(position)) is not None:
+            return numbers
         texts = self.texts(position)
         if column.categories is None:
             return self._checked(texts, self._parse(texts), "")
         if unseen := sorted(set(texts.distinct) - set(column.categories)):
             self.notes.append(f"Column {texts.name!r}: not seen in training, so read as missing: {listing(unseen, 10)}")
         return self._codes(texts, column)
+
+    def _plain_numbers(self, position: int) -> np.ndarray | None:
+        """The usual column, converted at once; None if its cells need looking at one by one."""
+        options = self.cells.options
+        if options.missing or (options.decimal or self._file_decimal) != ".":
+            return None
+        cells = self.cells.column(position, self.rows)
+        cells[(cells == "") | (cells == "NA") | (cells == "?")] = "nan"
+        try:
+            with np.errstate(over="ignore"):
+                numbers = cells.astype(float)
+        except ValueError:
+            return None
+        is_odd = np.isinf(numbers).any() or (np.strings.find(cells, "_") >= 0).any()  # 2020_01 would pass for 202001
+        return None if is_odd else numbers + 0.0
 
     def _cleaned(self, text: str) -> str | None:
         text = unicodedata.normalize("NFC", text.strip())  # é is one character or two, by the program that saved it
@@ -99,10 +118,8 @@ class Decoder:
             return parse_numbers(texts.distinct, self.cells.options.decimal)
         decimal, ambiguous = decimal_evidence(texts.distinct[:EVIDENCE_CELLS])
         if ambiguous and not decimal:
-            marks = self._marks_in_file
-            if len(marks) == 1:
-                (decimal,) = marks
-            elif "," in ambiguous or marks or self.cells.separator == ";":
+            decimal = self._file_decimal
+            if not decimal or ("," in ambiguous and not self._marks_in_file):
                 place = self._place(texts, list(texts.distinct).index(ambiguous))
                 raise InputError(
                     f"{place}: the mark in {ambiguous} may be for decimals or thousands; set decimal=. or decimal=,"
@@ -110,6 +127,12 @@ class Decoder:
         if decimal == "," and (note := "Read decimal commas.") not in self.notes:
             self.notes.append(note)
         return parse_numbers(texts.distinct, decimal or ".")
+
+    @property
+    def _file_decimal(self) -> str | None:
+        """The mark that the file's first rows agree on. With no sign of one, a point, but beside semicolons none."""
+        marks = self._marks_in_file or ({"."} if self.cells.separator != ";" else set())
+        return next(iter(marks)) if len(marks) == 1 else None
 
     @cached_property
     def _marks_in_file(self) -> set[str]:
@@ -119,7 +142,7 @@ class Decoder:
     def _holds_numbers(self, texts: Texts, numbers: np.ndarray) -> bool:
         """Yes also for numbers with a few stray words, which must be reported, not made into categories."""
         is_word = np.isnan(numbers)
-        if not is_word.any():
+        if not is_word.any() or are_measurements(texts.distinct):
             return True
         is_word[is_word] = [not is_meant_as_number(text) for text in texts.distinct[is_word]]
         share = 1 - is_word[texts.codes[texts.codes >= 0]].mean()
@@ -131,12 +154,12 @@ class Decoder:
 
     def _checked(self, texts: Texts, numbers: np.ndarray, other_fix: str) -> np.ndarray:
         for bad in np.flatnonzero(~np.isfinite(numbers))[:1]:
-            text = texts.distinct[bad]
+            text = texts.distinct[bad][:60]
             cause = "an infinite value" if np.isinf(numbers[bad]) else "not a plain number"
-            raise InputError(
-                f"{self._place(texts, bad)}: {text[:60]!r} is {cause}.\n"
-                f"Correct it, or set missing=[{text[:60]!r}] if it marks a missing value{other_fix}"
-            )
+            fix = f"Correct it or delete its line. If it marks a missing value, set missing=[{text!r}]"
+            if is_meant_as_number(text) or np.isnan(numbers).all():
+                fix = "Save the column's numbers without symbols or units"
+            raise InputError(f"{self._place(texts, bad)}: {text!r} is {cause}.\n{fix}{other_fix}")
         return texts.spread(numbers) + 0.0  # -0.0 becomes 0.0
 
     def _place(self, texts: Texts, distinct: int) -> str:

@@ -58,6 +58,8 @@ class RowSource:
                         if cells != [_END]:
                             raise InputError(f"{self.name} line {line + 1} opens a quote that is never closed")
                         return
+                    if skipped + reader.line_num > line + 1:
+                        self._check_long_cells(cells, line + 1, skipped + reader.line_num)
                     yield line + 1, cells
                     line = skipped + reader.line_num
         except UnicodeError:
@@ -67,6 +69,15 @@ class RowSource:
             ) from None
         except (OSError, EOFError, zlib.error, csv.Error) as error:
             raise InputError(f"cannot read {self.name}: {error}") from None
+
+    def _check_long_cells(self, cells: list[str], first: int, last: int) -> None:
+        """A quoted cell may hold line breaks, but two stray quotes also make one, out of all the rows between them."""
+        inner_lines = max(cells, key=len).splitlines()[1:-1]
+        counts = {text.count(self.separator or ",") for text in inner_lines if text}
+        if len(inner_lines) > 1 and counts == {len(cells) - 1} != {0}:
+            raise InputError(f"{self.name} line {first} opens a quote that takes in every row down to line {last}")
+        if not self.notes:
+            self.notes.append(f"A quoted cell runs from line {first} to line {last}; those lines are one row.")
 
     def _library_rows(self, rows: Iterator[Row], library: str, extra: str) -> Iterator[Row]:
         try:

@@ -20,6 +20,7 @@ _TO_PLAIN = {
     for decimal, group in (".,", ",.")
 }
 _NOT_PLAIN = re.compile(r"[^0-9.eE+\-]")
+_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*\s?([^0-9.,]{0,6})")
 _DRESSED_UP = re.compile(r"[(+\-\u2212<>]?\s*[$€£¥]?\s*-?[0-9.,]*[0-9][0-9.,\s]*[$€£¥%]?\)?")
 
 
@@ -50,3 +51,9 @@ def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
 def is_meant_as_number(text: str) -> bool:
     """Such as $1,200, 12% or <5, which are surely not categories."""
     return bool(_DRESSED_UP.fullmatch(text))
+
+
+def are_measurements(distinct: np.ndarray) -> bool:
+    """Many different numbers with the same few units, such as 70 kg or 45k; not 1st and 2nd, or seat 12A."""
+    matches = [_WITH_UNIT.fullmatch(text) for text in distinct[:200]]
+    return len(matches) > 20 and all(matches) and len({match[1] for match in matches if match}) <= 3

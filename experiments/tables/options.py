@@ -27,6 +27,7 @@ RULES = {
     "data": Rule("the path of a file on this machine", lambda v: isinstance(v, str) and v != "" and "://" not in v)
     | NONE,
     "target": COLUMN | NONE,
+    "features": Rule("a name, or a list of columns", lambda v: COLUMNS.accepts(v) and v not in ([], ())),
     "drop": COLUMNS,
     "categorical": COLUMNS,
     "header": BOOLEAN,

@@ -27,7 +27,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|no|number)|id[\W_].*|index|unnamed: 0|(customer|emp|employee|passenger|row|user)(id|number))"
     r"|.*[a-z](Id|ID|Number)"
 )
-_TABLE_KEYS = (*options.RULES, "task", "features", "drop_duplicates")
+_TABLE_KEYS = (*options.RULES, "task", "drop_duplicates")
 
 
 def kept_between_runs(load: Callable[[Mapping[str, Any]], Loaded]) -> Callable[[Mapping[str, Any]], Loaded]:
@@ -51,12 +51,12 @@ def kept_between_runs(load: Callable[[Mapping[str, Any]], Loaded]) -> Callable[[
 
 @kept_between_runs
 def load_table(config: Mapping[str, Any]) -> Dataset:
-    """`task`, `features` and `drop_duplicates` are optional keys; without `task`, the task is regression."""
+    """`task` and `drop_duplicates` are optional keys; without `task`, the task is regression."""
     cells = read_cells(config["data"], ReadOptions.from_config(config))
     target = _find_target(cells, config["target"])
     dropped = {cells.position(name, "drop") for name in as_list(config["drop"])}
     categorical = {cells.position(name, "categorical") for name in as_list(config["categorical"])}
-    is_chosen_by_user = config.get("features", "all") != "all"
+    is_chosen_by_user = config["features"] != "all"
     positions = [p for p in range(len(cells.names)) if p != target]
     if is_chosen_by_user:
         positions = list(dict.fromkeys(cells.position(name, "features") for name in as_list(config["features"])))
@@ -75,7 +75,7 @@ def load_table(config: Mapping[str, Any]) -> Dataset:
         elif not is_kept_anyway and _is_identifier(
             column, column_values, is_first_of_many=position == 0 and len(positions) > 1
         ):
-            left_out.setdefault("identifier-like", []).append(column.name)
+            left_out.setdefault("identifier-like (features= can keep them)", []).append(column.name)
         else:
             columns.append(column)
             values.append(column_values)

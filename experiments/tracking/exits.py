@@ -34,9 +34,11 @@ def exit_statuses() -> Iterator[None]:
             if not received:
                 raise
             tell("Interrupted.")
-            with suppress(OSError):
-                sys.stdout.flush()
-            os._exit(128 + received[0])  # a plain exit would wait for threads that are deep in a kernel
+            if any(thread.name.startswith("mlcore") for thread in threading.enumerate()):
+                with suppress(OSError):
+                    sys.stdout.flush()
+                os._exit(128 + received[0])  # a plain exit would wait for a thread that is deep in a kernel
+            sys.exit(128 + received[0])
 
 
 @contextmanager

@@ -65,7 +65,7 @@ def descend(
 ) -> Descent:
     """Fit by gradient descent. `start`, the losses and the result are in the data's units.
 
-    Without `start`, the start is standard normal in the units that the descent works in.
+    Without `start` it starts at zero: along collinear columns, no step would ever undo a random start.
     `patience` watches the validation loss, or the training loss where there is no `validation`.
     """
     X, y = as_floats(X, "X", ndim=2), as_floats(y, "y", ndim=1)
@@ -78,7 +78,7 @@ def descend(
         check_width(X_valid, X.shape[1])
         valid = X_valid, y_valid
     if start is None:
-        theta = generator(seed, "start").standard_normal(X.shape[1] + 1)
+        theta = np.zeros(X.shape[1] + 1)
     else:
         check_width(X, len(start.coefficients))
         theta = scaling.to_theta(start)
