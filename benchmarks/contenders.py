@@ -50,9 +50,17 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
         compute_oob_performances=False,
         num_threads=n_jobs,
     ).train(columns(work.X) | {"y": work.y}, verbose=0)
-    if work.is_regression:
-        return lambda X: model.predict(columns(X), num_threads=n_jobs)
-    return lambda X: model.predict_class(columns(X), num_threads=n_jobs).astype(int)
+    options: dict[str, Any] = {"num_threads": n_jobs}
+    method = model.predict if work.is_regression else model.predict_class
+
+    def predict(X: np.ndarray) -> np.ndarray:
+        try:
+            return np.asarray(method(columns(X), **options), work.y.dtype)
+        except ValueError:  # its fast engine refuses very large trees; this happens in the warm-up
+            options["use_slow_engine"] = True
+            return np.asarray(method(columns(X), **options), work.y.dtype)
+
+    return predict
 
 
 def peak_megabytes(library: str, name: str, n_fitted: int | None = None) -> float:
