@@ -12,7 +12,8 @@ from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams
 from mlcore.forest.predicting import predict_forest
 from mlcore.forest.ranks import rank_table
-from mlcore.forest.sorting import MAX_DIGIT_BITS, PLACE_BITS, PLACE_MASK, SHORT, sort_by_rank
+from mlcore.forest.sorting import MAX_DIGIT_BITS, PLACE_BITS, PLACE_MASK, SHORT, sort_keys
+from mlcore.intrinsics import VECTOR
 
 
 def check_tree(X, y, labels, **keys):
@@ -70,21 +71,21 @@ def test_each_split_is_the_best_there_is(seed, n_rows, n_values, n_classes, miss
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 4])
-def test_nodes_large_enough_for_the_radix_sort(n_classes):
+def test_nodes_large_enough_for_pruning(n_classes):
     random = np.random.default_rng(0)
     X = random.normal(size=(260, 2))
     y = random.integers(n_classes, size=260) if n_classes else X[:, 0] + random.normal(size=260)
     check_tree(X, y, n_classes and list(range(n_classes)), max_depth=2)
 
 
-@pytest.mark.parametrize("n", [2, 3, 9, SHORT, SHORT + 1, 3000])
+@pytest.mark.parametrize("n", [0, 1, 3, VECTOR, VECTOR + 1, SHORT, SHORT + 1, 3000])
 @pytest.mark.parametrize("span", [2, 1000, 2**30])
 def test_sorting_is_stable_and_right(n, span):
-    ranks = np.random.default_rng(n).integers(5, 5 + span, n).astype(np.uint32)
-    keys, short_keys = np.zeros((2, n), np.int64), np.zeros(SHORT, np.int32)
-    keys = keys[sort_by_rank(ranks, 5, span, keys, short_keys, np.zeros(2**MAX_DIGIT_BITS, np.uint32))]
+    ranks = np.random.default_rng(n).integers(span, size=n)
+    keys, short_keys = np.tile(ranks << PLACE_BITS | np.arange(n), (2, 1)), np.zeros(SHORT + VECTOR, np.int32)
+    keys = keys[sort_keys(keys, n, span, short_keys, np.zeros(2**MAX_DIGIT_BITS, np.uint32))]
     assert (keys & PLACE_MASK).tolist() == ranks.argsort(kind="stable").tolist()
-    assert ((keys >> PLACE_BITS) + 5).tolist() == sorted(ranks)
+    assert (keys >> PLACE_BITS).tolist() == sorted(ranks)
 
 
 @pytest.mark.parametrize("n_classes", [None, 3])

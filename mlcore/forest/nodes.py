@@ -1,7 +1,7 @@
 """What a node's rows add up to, and what it predicts as a leaf.
 
 The classes in a node are numbered from 0 as its *slots*, so absent classes cost nothing. A row's
-*amount* is its weighted target in regression; in classification, its weight if it is in slot 0.
+*amount* is its weighted target in regression; with two slots, its weight if it is in slot 1.
 """
 
 from typing import NamedTuple
@@ -33,7 +33,7 @@ def load_node(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
 
 @helper
 def _load_classes(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
-    n_slots = 0
+    members, n_slots = work.members, 0
     for i in range(len(rows)):
         label, count = targets.classes[rows[i]], work.counts[rows[i]]
         slot = work.slot_of_class[label]
@@ -42,8 +42,9 @@ def _load_classes(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSu
             work.class_of_slot[slot], work.drawn[label] = label, 0
             n_slots += 1
         work.drawn[label] += count
-        member, weight = work.members[i], count * targets.class_weight[label]
-        member["slot"], member["weight"], member["amount"] = slot, weight, weight * (slot == 0)
+        members.slot[i], members.weight[i] = slot, count * targets.class_weight[label]
+    for i in range(len(rows)):
+        members.amount[i] = members.weight[i] * np.int32(members.slot[i])
     n_drawn, weight, squares = 0, 0.0, 0.0
     for slot in range(n_slots):
         label = work.class_of_slot[slot]
@@ -53,27 +54,27 @@ def _load_classes(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSu
         weight += work.total[slot]
         squares += work.total[slot] ** 2
     impurity = weight - squares / weight
-    return NodeSums(len(rows), n_drawn, n_slots, weight, work.total[0], squares, 0.0, impurity, n_slots == 1)
+    return NodeSums(len(rows), n_drawn, n_slots, weight, work.total[n_slots - 1], squares, 0.0, impurity, n_slots == 1)
 
 
 @helper
 def _load_response(rows: np.ndarray, response: np.ndarray, work: Workspace) -> NodeSums:
     """Amounts are measured from the node's mean, so a large offset cannot drown a small difference."""
-    origin, n_drawn, offset, is_pure = response[rows[0]], 0, 0.0, True
+    members, origin, n_drawn, offset, is_pure = work.members, response[rows[0]], 0, 0.0, True
     for i in range(len(rows)):
-        member, count, value = work.members[i], work.counts[rows[i]], response[rows[i]] - origin
-        member["slot"], member["weight"], member["amount"] = 0, count, value
+        count, value = work.counts[rows[i]], response[rows[i]] - origin
+        members.weight[i], members.amount[i] = count, value
         n_drawn += count
         offset += count * value
         is_pure &= value == 0
     offset /= n_drawn
     amount = impurity = 0.0
     for i in range(len(rows)):
-        member = work.members[i]
-        deviation = member["amount"] - offset
-        member["amount"] = member["weight"] * deviation
-        amount += member["amount"]
-        impurity += member["amount"] * deviation
+        deviation = members.amount[i] - offset
+        weighted = members.weight[i] * deviation
+        members.amount[i], members.square[i] = weighted, weighted * deviation
+        amount += weighted
+        impurity += weighted * deviation
     return NodeSums(len(rows), n_drawn, 1, float(n_drawn), amount, 0.0, origin + offset, impurity, is_pure)
 
 

@@ -32,7 +32,7 @@ def improve_cut(
     best: Cut, ranks: np.ndarray, lowest: int, highest: int, node: NodeSums, unweighted: bool, work: Workspace
 ) -> Cut:
     """The best cut of the rows' `ranks`, which run from `lowest` to `highest`, if it beats `best`; else `best`."""
-    n_cuts, entries = order_entries(ranks, lowest, highest, node, work) - 1, work.entries
+    n_cuts, entries = order_entries(ranks, lowest, highest, best.score, not unweighted, node, work) - 1, work.entries
     if node.n_slots > 2:
         _sum_squares_by_class(n_cuts, node, work)
     # No cut's score depends on another's, so the CPU computes several at once. Floats from 0 up have
@@ -46,7 +46,7 @@ def improve_cut(
         else:
             left, right = entries.left_amount[i], node.amount - entries.left_amount[i]
             left_squares, right_squares = left * left, right * right
-            if node.n_slots == 2:  # the second class has the weight that the first leaves
+            if node.n_slots == 2:  # the other class has the weight that this one leaves
                 left_squares += (left_weight - left) ** 2
                 right_squares += (right_weight - right) ** 2
         if unweighted:

@@ -7,13 +7,29 @@ import numpy as np
 from mlcore.forest.model import NODE, OUTPUT
 from mlcore.forest.ranks import RankedTable
 from mlcore.forest.sorting import MAX_DIGIT_BITS, SHORT
+from mlcore.intrinsics import VECTOR
 
 # Counting by rank beats sorting while the histogram has at most this many cells for each row.
 CELLS_A_ROW = 2
-LANES = 4  # copies of a small histogram; a power of two
+MAX_BINS = 2048  # of a coarse histogram, which should stay in the CPU's fastest cache
 
-# One row of the node being split. `nodes` explains slots and amounts.
-MEMBER = np.dtype([("weight", "f8"), ("amount", "f8"), ("slot", "u4")], align=True)
+
+class Members(NamedTuple):
+    """The rows of the node being split, then those that `pruning` merges. `nodes` explains slots and amounts."""
+
+    slot: np.ndarray
+    weight: np.ndarray
+    amount: np.ndarray
+    square: np.ndarray  # in regression, the weighted squared target
+
+
+class Bins(NamedTuple):
+    """What `pruning` knows of a coarse histogram."""
+
+    left: np.ndarray  # by edge: the left child's term of the score of a cut there
+    right: np.ndarray
+    bound: np.ndarray  # no cut inside the bin scores more
+    is_kept: np.ndarray
 
 
 class Entries(NamedTuple):
@@ -36,7 +52,7 @@ class Workspace(NamedTuple):
     neighbours: np.ndarray
     outputs: np.ndarray
     # The node.
-    members: np.ndarray
+    members: Members
     slot_of_class: np.ndarray
     class_of_slot: np.ndarray
     drawn: np.ndarray  # by class
@@ -49,6 +65,8 @@ class Workspace(NamedTuple):
     score_bits: np.ndarray
     left: np.ndarray  # weight by slot
     cells: np.ndarray
+    cell_of_member: np.ndarray
+    bins: Bins
     keys: np.ndarray
     short_keys: np.ndarray
     digit_counts: np.ndarray
@@ -67,7 +85,7 @@ def make_workspace(table: RankedTable, n_classes: int, max_sample: int) -> Works
         nodes=np.empty(2 * size, NODE),
         neighbours=np.empty((2 * size, 2), np.uint32),
         outputs=np.empty(size, OUTPUT),
-        members=np.empty(size, MEMBER),
+        members=Members(np.zeros(2 * size, np.uint32), *np.empty((3, 2 * size))),
         slot_of_class=np.full(n_classes, -1, np.int64),
         class_of_slot=np.empty(n_classes, np.uint32),
         drawn=np.empty(n_classes, np.int64),
@@ -78,8 +96,10 @@ def make_workspace(table: RankedTable, n_classes: int, max_sample: int) -> Works
         right_squares=np.empty(size),
         score_bits=np.empty(size, np.int64),
         left=np.empty(n_classes),
-        cells=np.zeros(CELLS_A_ROW * size),
+        cells=np.empty(CELLS_A_ROW * size),
+        cell_of_member=np.empty(size, np.uint32),
+        bins=Bins(np.empty(MAX_BINS + 1), np.empty(MAX_BINS + 1), np.empty(MAX_BINS), np.empty(MAX_BINS, bool)),
         keys=np.empty((2, size), np.int64),
-        short_keys=np.empty(SHORT, np.int32),
+        short_keys=np.empty(SHORT + VECTOR, np.int32),
         digit_counts=np.empty(2**MAX_DIGIT_BITS, np.uint32),
     )

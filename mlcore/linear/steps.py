@@ -6,7 +6,8 @@ which costs less than making a scaled copy of the table.
 
 import numpy as np
 
-from mlcore.compiling import helper, prefetch, summing_kernel
+from mlcore.compiling import helper, summing_kernel
+from mlcore.intrinsics import prefetch
 from mlcore.linear.scaling import Scaling
 
 ROWS_AHEAD = 16
