@@ -33,7 +33,7 @@ def curves(series: Mapping[str, Series], x_label: str, y_label: str, log: bool =
         if log and all(min(values, default=1) > 0 for _, values in series.values()):
             _log_scale(axes, "y")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.figure.legend(loc="outside right upper", fontsize="small")
+        _legend(axes)
 
     return _chart(draw, x_label, y_label)
 
@@ -66,7 +66,7 @@ def score_against_parameter(values: Sequence[Any], scores: Sequence[float], key:
         if len(distinct) <= len(x) / 2:
             means = [np.mean(np.array(scores)[x == value]) for value in distinct]
             axes.plot(distinct, means, "_", color="C1", markersize=22, markeredgewidth=2, label="mean")
-            axes.legend()
+            _legend(axes)
         if is_numeric and x.min() > 0 and x.max() >= 50 * x.min():
             _log_scale(axes, "x")
         if min(scores) > 0 and max(scores) >= 50 * min(scores):
@@ -78,6 +78,11 @@ def score_against_parameter(values: Sequence[Any], scores: Sequence[float], key:
 def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
     every = -(-len(x) // MOST_POINTS)
     axes.scatter(x[::every], y[::every], s=10, alpha=0.5)
+
+
+def _legend(axes: Axes) -> None:
+    # Outside the axes, where its markers cannot be taken for data.
+    axes.figure.legend(loc="outside right upper", fontsize="small")
 
 
 def _log_scale(axes: Axes, which: str) -> None:
