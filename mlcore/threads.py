@@ -3,7 +3,7 @@
 import functools
 import os
 from collections.abc import Callable, Iterator
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from queue import Empty, SimpleQueue
 
@@ -11,12 +11,12 @@ BRIEF_VALUES = 2_000_000  # a piece of work on this many values takes well under
 
 
 def thread_count(n_jobs: int) -> int:
-    """`n_jobs`, where -1 is every core this process may use, or OMP_NUM_THREADS if that is fewer."""
-    if n_jobs != -1:
+    """`n_jobs`, where -1 is every core this process may use, or OMP_NUM_THREADS if that is fewer; -2 is one less."""
+    if n_jobs > 0:
         return n_jobs
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(limit))) if limit.isdecimal() else cores
+    return max(1, (min(cores, int(limit)) if limit.isdecimal() else cores) + 1 + n_jobs)
 
 
 def share_out(
@@ -41,10 +41,9 @@ def share_out(
                 yield queue.get_nowait()
                 after_each()
 
-    n_helpers = min(thread_count(n_jobs), n_pieces) - is_brief
     try:
-        helpers = {_pool(os.getpid()).submit(work, pieces()) for _ in range(n_helpers)}
-        if is_brief:
+        helpers = _start(lambda: work(pieces()), min(thread_count(n_jobs), n_pieces) - is_brief)
+        if is_brief or not helpers:
             work(pieces(tick))
             helpers = {helper for helper in helpers if not helper.cancel()}  # some may not have woken yet
         while helpers:
@@ -54,6 +53,17 @@ def share_out(
             tick()
     finally:
         list(pieces())  # after an error or an interrupt, leave the threads nothing to start
+
+
+def _start(task: Callable[[], None], n_threads: int) -> set[Future[None]]:
+    """None at all once the main thread has returned, when Python closes its pools."""
+    started: set[Future[None]] = set()
+    try:
+        started.update(_pool(os.getpid()).submit(task) for _ in range(n_threads))
+    except RuntimeError as error:
+        if "shutdown" not in str(error):
+            raise
+    return started
 
 
 @functools.cache

@@ -5,9 +5,11 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mlcore.errors import InputError
 from mlcore.params import Params
 from mlcore.rules import BOOLEAN, NONE, SHARE, TEXT, Rule, check, is_whole
 from mlcore.seeding import Seed
@@ -25,13 +27,17 @@ _RULES = {
 
 
 class Estimator(BaseEstimator):
-    def _params(self, kind: type[Group]) -> Group:
-        given = vars(self) | ({"n_jobs": 1} if getattr(self, "n_jobs", 1) is None else {})  # as in scikit-learn
+    def _given(self) -> dict[str, Any]:
+        """The parameters, with NumPy's scalars as Python's."""
+        given = {name: v.item() if isinstance(v, np.generic) else v for name, v in vars(self).items()}
         check(given, _RULES)
-        return kind.among(given)
+        return given | ({"n_jobs": 1} if given.get("n_jobs", 1) is None else {})  # as in scikit-learn
+
+    def _params(self, kind: type[Group]) -> Group:
+        return kind.among(self._given())
 
     def _seed(self) -> Seed:
-        state = self.random_state
+        state = check_random_state(None) if self.random_state is None else self.random_state  # np.random's own
         return int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state
 
     def _encode(self, X: Any) -> Any:
@@ -50,9 +56,21 @@ class Estimator(BaseEstimator):
         return validate_data(self, self._encode(X), reset=False, **AS_FLOATS)
 
 
+def plain_labels(y: Any) -> Any:
+    """pandas' nullable and categorical labels as an array of their own type; scikit-learn would make floats of them."""
+    column = y.iloc[:, 0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else y
+    if not isinstance(getattr(column, "dtype", None), pd.api.extensions.ExtensionDtype):
+        return y
+    if pd.isna(column).any():
+        raise InputError("y holds a missing value (NaN)")
+    kind = column.dtype.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
+    return np.asarray(column, kind if isinstance(kind, np.dtype) else getattr(kind, "numpy_dtype", object))
+
+
 def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """(each row's position among the sorted classes, those classes)"""
-    if y.dtype.kind not in "biuU":  # these are always classes, and the check takes as long as a small fit
+    # These are always classes, and the check takes as long as a small fit. `pd.cut` makes intervals.
+    if y.dtype.kind not in "biuU" and not isinstance(y[0], pd.Interval):
         check_classification_targets(y)
     codes, classes = pd.factorize(y, sort=True)
     return codes, classes.astype(y.dtype)

@@ -13,7 +13,7 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import validate_data
 
 from mlcore.errors import InputError
-from mlcore.estimators.base import AS_FLOATS, Estimator, RandomState, encode_classes
+from mlcore.estimators.base import AS_FLOATS, Estimator, RandomState, encode_classes, plain_labels
 from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams
 from mlcore.forest.predicting import predict_forest
@@ -93,7 +93,7 @@ class RandomForestClassifier(ClassifierMixin, _Forest):
     oob_score: bool = False
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        X, y = self._validate_training(X, y)
+        X, y = self._validate_training(X, plain_labels(y))
         codes, self.classes_ = encode_classes(y)
         self._fit(X, codes, self.classes_.tolist())
         return self

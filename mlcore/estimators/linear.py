@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import validate_data
 
 from mlcore.errors import InputError
-from mlcore.estimators.base import AS_FLOATS, Estimator, RandomState, encode_classes
+from mlcore.estimators.base import AS_FLOATS, Estimator, RandomState, encode_classes, plain_labels
 from mlcore.linear.closed_forms import least_squares, ridge
 from mlcore.linear.descent import DescentParams, descend
 from mlcore.linear.logistic import logistic
@@ -56,7 +56,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
 
     def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
         l2 = self._params(Penalty).l2
-        features, labels = validate_data(self, X, y, **AS_FLOATS)
+        features, labels = validate_data(self, X, plain_labels(y), **AS_FLOATS)
         codes, self.classes_ = encode_classes(labels)
         if len(self.classes_) < 2:
             raise InputError("y holds only one class; it needs at least two")
