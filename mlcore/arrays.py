@@ -8,6 +8,8 @@ from numpy.typing import ArrayLike
 from mlcore.errors import InputError
 from mlcore.threads import share_out
 
+Weights = np.ndarray | None  # of the rows
+
 
 def as_floats(values: ArrayLike, name: str, ndim: int, allow_missing: bool = False) -> np.ndarray:
     """A read-only, C-ordered float64 array; a view where possible."""
@@ -19,6 +21,37 @@ def as_floats(values: ArrayLike, name: str, ndim: int, allow_missing: bool = Fal
         raise InputError(f"{name} holds {kind}")
     array.flags.writeable = False
     return array
+
+
+def as_weights(weights: ArrayLike | None, n_rows: int) -> Weights:
+    """A weight for each row, or None for none. A single number weighs all rows."""
+    if weights is None:
+        return None
+    array = as_floats(weights if np.asarray(weights).ndim else np.full(n_rows, weights), "sample_weight", ndim=1)
+    if len(array) != n_rows:
+        raise InputError(f"X has {n_rows} rows but sample_weight has {len(array)}")
+    if array.min() < 0:
+        raise InputError("sample_weight holds a negative weight")
+    if not array.any():
+        raise InputError("sample_weight must hold some weight above zero")
+    return array
+
+
+def weighed(
+    X: ArrayLike, y: np.ndarray, weights: ArrayLike | None = None
+) -> tuple[np.ndarray, np.ndarray, Weights, float]:
+    """The rows that have any weight; their weights, scaled to a mean of 1; and what that mean was."""
+    X = as_floats(X, "X", ndim=2)
+    check_same_length(X, y)
+    if (weights := as_weights(weights, len(y))) is None:
+        return X, y, None, 1.0
+    if not (kept := weights > 0).all():
+        X, y, weights = X[kept], y[kept], weights[kept]
+    return X, y, weights / weights.mean(), float(weights.mean())
+
+
+def weights_of(weights: Weights, rows: np.ndarray) -> Weights:
+    return None if weights is None else weights[rows]
 
 
 def check_same_length(X: np.ndarray, y: np.ndarray) -> None:

@@ -2,7 +2,7 @@
 
 Classes are codes from 0. With two classes, precision, recall, specificity and F1 are those of the
 `positive` class; with more, they are the plain mean over the classes for which they are defined.
-There, a class that occurs but is never predicted has a precision of 0.
+There, a class that occurs but is never predicted has a precision of 0. A row of weight 2 counts as two.
 """
 
 import math
@@ -11,6 +11,8 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+from mlcore.arrays import Weights
 
 CLASSIFICATION_SCORES: tuple[str, ...] = ("accuracy", "kappa", "precision", "recall", "specificity", "f1", "g_mean")
 CLASSIFICATION_SCORES += ("balanced_accuracy", "roc_auc", "average_precision", "log_loss", "brier")
@@ -21,19 +23,18 @@ _LOSSES |= {"entropy", "crossentropy", "perplexity", "ppl", "wer", "cer", "fid",
 Scores = dict[str, float | None]
 
 
-def confusion_matrix(actual: ArrayLike, predicted: ArrayLike, n_classes: int) -> np.ndarray:
+def confusion_matrix(actual: ArrayLike, predicted: ArrayLike, n_classes: int, weights: Weights = None) -> np.ndarray:
     """Counts, (n_classes, n_classes): rows are the actual classes, columns the predicted."""
     cells = np.asarray(actual, np.int64) * n_classes + np.asarray(predicted, np.int64)
-    return np.bincount(cells, minlength=n_classes**2).reshape(n_classes, n_classes)
+    return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes)
 
 
 def kappa(confusion: np.ndarray) -> float | None:
     """Cohen's kappa: the share of the gap between chance and perfect agreement that was closed."""
-    total = int(confusion.sum())
-    by_chance = int(confusion.sum(axis=0) @ confusion.sum(axis=1))
-    if by_chance == total**2:
+    total, by_chance = confusion.sum().item(), (confusion.sum(axis=0) @ confusion.sum(axis=1)).item()
+    if by_chance == total * total:
         return None
-    return (int(confusion.trace()) * total - by_chance) / (total**2 - by_chance)
+    return float((confusion.trace().item() * total - by_chance) / (total * total - by_chance))
 
 
 def g_mean(confusion: np.ndarray) -> float | None:
@@ -45,30 +46,38 @@ def g_mean(confusion: np.ndarray) -> float | None:
     return math.exp(math.fsum(map(math.log, recalls)) / len(recalls)) if recalls.all() else 0.0
 
 
-def roc_auc(is_positive: ArrayLike, score: ArrayLike) -> float | None:
+def roc_auc(is_positive: ArrayLike, score: ArrayLike, weights: Weights = None) -> float | None:
     """The chance that a positive row outscores a negative one; a tie counts half."""
-    is_positive, score = np.asarray(is_positive, bool), np.asarray(score)
-    positives, negatives = np.sort(score[is_positive]), np.sort(score[~is_positive])
-    if not len(positives) or not len(negatives):
-        return None
-    wins = negatives.searchsorted(positives, "left") + negatives.searchsorted(positives, "right")
-    return float(wins.sum() / (2 * len(positives) * len(negatives)))
+    return auc_of_hits(*hits_by_threshold(np.asarray(is_positive, bool), np.asarray(score), weights))
 
 
-def hits_by_threshold(is_positive: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def average_precision(is_positive: np.ndarray, score: np.ndarray, weights: Weights = None) -> float | None:
+    """The precision at each threshold, weighted by the recall that it adds."""
+    return precision_of_hits(*hits_by_threshold(is_positive, score, weights))
+
+
+def hits_by_threshold(
+    is_positive: np.ndarray, score: np.ndarray, weights: Weights = None
+) -> tuple[np.ndarray, np.ndarray]:
     """How many positive and negative rows score at least each distinct score, from the highest down."""
     order = np.argsort(score)[::-1]
     ends = np.append(np.flatnonzero(np.diff(score[order])), len(score) - 1)
-    positives = is_positive[order].cumsum()[ends]
-    return positives, ends + 1 - positives
+    counted = 1 if weights is None else weights[order]
+    return (is_positive[order] * counted).cumsum()[ends], (~is_positive[order] * counted).cumsum()[ends]
 
 
-def average_precision(is_positive: np.ndarray, score: np.ndarray) -> float | None:
-    """The precision at each threshold, weighted by the recall that it adds."""
-    positives, negatives = hits_by_threshold(is_positive, score)
+def auc_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
+    if not positives[-1] or not negatives[-1]:
+        return None
+    wins = np.diff(negatives, prepend=0) * (positives + np.append(0, positives[:-1]))
+    return float(wins.sum() / (2 * positives[-1] * negatives[-1]))
+
+
+def precision_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
     if not positives[-1]:
         return None
-    return float((np.diff(positives, prepend=0) * positives / (positives + negatives)).sum() / positives[-1])
+    chosen = np.maximum(positives + negatives, np.finfo(float).tiny)  # the top rows may weigh nothing
+    return float((np.diff(positives, prepend=0) * positives / chosen).sum() / positives[-1])
 
 
 def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
@@ -93,35 +102,43 @@ def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
 
 
 def classification_scores(
-    actual: np.ndarray, probabilities: np.ndarray, positive: int = 1, predicted: np.ndarray | None = None
+    actual: np.ndarray,
+    probabilities: np.ndarray,
+    positive: int = 1,
+    predicted: np.ndarray | None = None,
+    weights: Weights = None,
 ) -> Scores:
     """From class codes (n,) and probabilities (n, n_classes). Unless given, the likeliest class is the predicted."""
     n_classes = probabilities.shape[1]
     predicted = probabilities.argmax(axis=1) if predicted is None else predicted
     against_rest = [(actual == c, probabilities[:, c]) for c in ([positive] if n_classes == 2 else range(n_classes))]
     of_actual, tiny = probabilities[np.arange(len(actual)), actual], np.finfo(float).eps
-    return confusion_scores(confusion_matrix(actual, predicted, n_classes), positive) | {
-        "roc_auc": mean_of_defined(roc_auc(*pair) for pair in against_rest),
-        "average_precision": mean_of_defined(average_precision(*pair) for pair in against_rest),
-        "log_loss": float(-np.log(of_actual.clip(tiny, 1 - tiny)).mean()),  # clipped as scikit-learn does
-        "brier": math.fsum(mse(*pair) for pair in against_rest),
+    hits = [hits_by_threshold(*pair, weights) for pair in against_rest]
+    return confusion_scores(confusion_matrix(actual, predicted, n_classes, weights), positive) | {
+        "roc_auc": mean_of_defined(auc_of_hits(*each) for each in hits),
+        "average_precision": mean_of_defined(precision_of_hits(*each) for each in hits),
+        "log_loss": -mean(np.log(of_actual.clip(tiny, 1 - tiny)), weights),  # clipped as scikit-learn does
+        "brier": math.fsum(mse(*pair, weights) for pair in against_rest),
     }
 
 
-def mse(actual: ArrayLike, predicted: ArrayLike) -> float:
-    return float(np.mean(np.square(np.subtract(predicted, actual, dtype=float))))
+def mean(values: np.ndarray, weights: Weights = None) -> float:
+    return float(np.average(values, weights=weights))
 
 
-def r2(actual: ArrayLike, predicted: ArrayLike) -> float | None:
+def mse(actual: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> float:
+    return mean(np.square(np.subtract(predicted, actual, dtype=float)), weights)
+
+
+def r2(actual: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> float | None:
     actual = np.asarray(actual, float)
-    variance = float(actual.var())
-    return 1 - mse(actual, predicted) / variance if variance > 0 and np.ptp(actual) > 0 else None
+    variance = mse(actual, mean(actual, weights), weights)
+    return 1 - mse(actual, predicted, weights) / variance if variance > 0 and np.ptp(actual) > 0 else None
 
 
-def regression_scores(actual: np.ndarray, predicted: np.ndarray) -> Scores:
-    error = mse(actual, predicted)
-    mae = float(np.abs(predicted - actual).mean())
-    return {"r2": r2(actual, predicted), "mse": error, "rmse": math.sqrt(error), "mae": mae}
+def regression_scores(actual: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> Scores:
+    error, mae = mse(actual, predicted, weights), mean(np.abs(predicted - actual), weights)
+    return {"r2": r2(actual, predicted, weights), "mse": error, "rmse": math.sqrt(error), "mae": mae}
 
 
 def correlation(x: np.ndarray, y: np.ndarray) -> float | None:
