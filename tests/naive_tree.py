@@ -18,18 +18,18 @@ def cost(goes_right, y, weights, regression, unweighted):
     return sum(impurity(v, w, regression) * (1 if unweighted else sum(w)) for v, w in sides)
 
 
-def all_cuts(column):
+def all_cuts(column, min_leaf):
     missing = np.isnan(column)
     for value in [-np.inf, *np.unique(column[~missing])]:
         for missing_right in (False, True):
             goes_right = np.where(missing, missing_right, column > value)
-            if 0 < goes_right.sum() < len(column):
+            if min_leaf <= goes_right.sum() <= len(column) - min_leaf:
                 yield goes_right
 
 
-def lowest_cost(X, y, weights, regression, unweighted):
+def lowest_cost(X, y, weights, regression, unweighted, min_leaf=1):
     """None where no cut is allowed."""
-    costs = [cost(cut, y, weights, regression, unweighted) for column in X.T for cut in all_cuts(column)]
+    costs = [cost(cut, y, weights, regression, unweighted) for column in X.T for cut in all_cuts(column, min_leaf)]
     if unweighted:
         costs = [c for c in costs if c < impurity(y, weights, regression)]
     return min(costs, default=None)

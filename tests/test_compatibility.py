@@ -57,8 +57,17 @@ def lost(promised, found, path=""):
     return [line for key in promised for line in lost(promised[key], found.get(key, "absent"), f"{path}/{key}")]
 
 
+def by_keyword(surface):
+    """A keyword-only parameter's place in the signature is no promise."""
+    python = {
+        name: {v if "KEYWORD_ONLY" in str(v) else k: v for k, v in each.items()}
+        for name, each in surface["python"].items()
+    }
+    return surface | {"python": python}
+
+
 def test_the_releases_surface_is_still_there():
-    assert lost(read_json(RELEASE / "surface.json"), release.surface()) == []
+    assert lost(by_keyword(read_json(RELEASE / "surface.json")), by_keyword(release.surface())) == []
 
 
 @pytest.mark.parametrize("run_id", range(1, len(release.RUNS) + 1))

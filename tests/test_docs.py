@@ -66,7 +66,8 @@ def test_adding_an_experiment(spawn):
 
 
 def test_the_library_example(capsys):
-    exec(blocks("docs/library.md", "python")[0], {})
+    for example in blocks("docs/library.md", "python"):
+        exec(example, {})
     assert capsys.readouterr().out == "['no' 'no' 'yes' 'yes'] 1.0\n"
 
 

@@ -8,6 +8,7 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from mlcore import (
@@ -30,9 +31,22 @@ ESTIMATORS = [
 ]
 
 
-@parametrize_with_checks(ESTIMATORS)
+def beyond_a_bootstrap(estimator):
+    """As with scikit-learn's own forests. test_weights.py checks that the two agree on average."""
+    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    reason = "a draw from weighted rows is not the same draw as from repeated rows in another order"
+    return dict.fromkeys(names, reason) if hasattr(estimator, "bootstrap") else {}
+
+
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=beyond_a_bootstrap)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+@pytest.mark.parametrize("check", beyond_a_bootstrap(ESTIMATORS[0]))
+def test_without_a_bootstrap_the_forests_pass_those_too(kind, check):
+    getattr(estimator_checks, check)(kind.__name__, kind(10, bootstrap=False))
 
 
 @pytest.fixture

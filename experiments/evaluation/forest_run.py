@@ -31,7 +31,8 @@ def run_forest(run: Run, data: Dataset, draws_curves: bool = True) -> float | No
     if has_oob and model.training:
         validation = CrossValidation.among(run.config)
         scoring = Scoring.of(data, validation.metric, validation.positive)
-        scores, n_left_out = model.training.out_of_bag_scores(model.forest, scoring.positive or 0)
+        outputs_out_of_bag = model.training.out_of_bag(model.forest)
+        scores, n_left_out = model.training.out_of_bag_scores(outputs_out_of_bag, scoring.positive or 0)
         run.info["oob"] = {"scores": scores, "rows_left_out": n_left_out}
         run.info["scores"][f"oob_{scoring.metric}"] = scores.get(scoring.metric)
         left_out = f" (without {n_left_out:,} rows that every tree drew)" if n_left_out else ""

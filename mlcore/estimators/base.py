@@ -4,11 +4,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator
-from sklearn.utils import check_random_state
+from scipy import sparse
+from sklearn.base import BaseEstimator, is_classifier
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from mlcore.arrays import Weights, as_weights
 from mlcore.errors import InputError
 from mlcore.params import Params
 from mlcore.rules import BOOLEAN, NONE, SHARE, TEXT, Rule, check, is_whole
@@ -18,15 +20,21 @@ Group = TypeVar("Group", bound=Params)
 RandomState = Seed | np.random.RandomState
 
 # The models refuse NaN and infinity themselves, where they must.
-AS_FLOATS = {"dtype": np.float64, "ensure_all_finite": False}
+_AS_FLOATS = {"dtype": np.float64, "ensure_all_finite": False, "accept_sparse": "csr"}
+MOST_DENSE_CELLS = 2**28  # of a sparse X, which the models make dense: 2 GiB
 _RULES = {
-    "oob_score": BOOLEAN,
+    "oob_score": BOOLEAN | Rule("a function that scores", callable),
     "valid_size": SHARE,
     "random_state": Rule("a whole number", lambda v: is_whole(v) or isinstance(v, np.random.RandomState)) | TEXT | NONE,
 }
 
 
 class Estimator(BaseEstimator):
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def _given(self) -> dict[str, Any]:
         """The parameters, with NumPy's scalars as Python's."""
         given = {name: v.item() if isinstance(v, np.generic) else v for name, v in vars(self).items()}
@@ -43,6 +51,11 @@ class Estimator(BaseEstimator):
     def _encode(self, X: Any) -> Any:
         return X
 
+    def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
+        y, checks = (_plain_labels(y), {}) if is_classifier(self) else (y, {"y_numeric": True})
+        X, y = validate_data(self, self._encode(X), y, **_AS_FLOATS, **checks)
+        return _dense(X), y, as_weights(weights, len(y))
+
     def _validate_new(self, X: Any) -> np.ndarray:
         """Rows to predict, with their columns in the fitted order."""
         check_is_fitted(self)
@@ -53,10 +66,19 @@ class Estimator(BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True)  # says which columns are wrong
         elif type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (self.n_features_in_,) and not names:
             return X  # nothing is left to check, and checking takes as long as a small prediction
-        return validate_data(self, self._encode(X), reset=False, **AS_FLOATS)
+        return _dense(validate_data(self, self._encode(X), reset=False, **_AS_FLOATS))
 
 
-def plain_labels(y: Any) -> Any:
+def _dense(X: Any) -> np.ndarray:
+    if sparse.issparse(X) and X.shape[0] * X.shape[1] > MOST_DENSE_CELLS:
+        raise InputError(
+            f"a sparse X is made dense, and {X.shape[0]:,} × {X.shape[1]:,} is more than {MOST_DENSE_CELLS:,} cells, "
+            "the limit. Give it fewer rows at a time; or give a forest a DataFrame, whose text needs no one-hot columns"
+        )
+    return X.toarray() if sparse.issparse(X) else X
+
+
+def _plain_labels(y: Any) -> Any:
     """pandas' nullable and categorical labels as an array of their own type; scikit-learn would make floats of them."""
     column = y.iloc[:, 0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else y
     if not isinstance(getattr(column, "dtype", None), pd.api.extensions.ExtensionDtype):

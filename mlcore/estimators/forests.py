@@ -1,7 +1,7 @@
 """The forests as estimators."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
@@ -10,13 +10,15 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
 
+from mlcore.arrays import Weights
 from mlcore.errors import InputError
-from mlcore.estimators.base import AS_FLOATS, Estimator, RandomState, encode_classes, plain_labels
+from mlcore.estimators.base import Estimator, RandomState, encode_classes
+from mlcore.estimators.names import UNSET, replaced_twins, translate
 from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams
-from mlcore.forest.predicting import predict_forest
+from mlcore.forest.predicting import find_leaves, predict_forest
+from mlcore.rules import check, one_of
 from mlcore.tree.ranks import rank_table
 
 
@@ -27,13 +29,28 @@ class _Forest(Estimator):
     min_size: int = ForestParams.min_size
     sample_size: float = ForestParams.sample_size
     split_type: str | float = ForestParams.split_type
+    _: KW_ONLY
+    n_estimators: int | None = None
+    max_features: str | float | None = UNSET
+    min_samples_split: float | None = None
+    min_samples_leaf: float = 1
+    max_samples: float | None = None
+    bootstrap: bool = True
+
+    def set_params(self, **params: Any) -> Self:
+        return super().set_params(**replaced_twins(params) | params)
+
+    def apply(self, X: ArrayLike) -> np.ndarray:
+        """(n_rows, n_trees): the index, in each tree, of the leaf that each row reaches."""
+        X = self._validate_new(X)
+        return find_leaves(self._forest, X, self._params(ForestParams).n_jobs)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _validate_training(self, X: Any, y: ArrayLike, **checks: bool) -> tuple[np.ndarray, np.ndarray]:
+    def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
         self._categories: dict[int, pd.Index] = {}
         if isinstance(X, pd.DataFrame):
             for position, (_, column) in enumerate(X.items()):
@@ -43,7 +60,7 @@ class _Forest(Estimator):
                     pd.api.types.infer_dtype(column) == "string"
                 ):
                     self._categories[position] = pd.Index(sorted(column.dropna().unique(), key=str))
-        return validate_data(self, self._encode(X), y, **AS_FLOATS, **checks)
+        return super()._validate_training(X, y, weights)
 
     def _encode(self, X: Any) -> Any:
         if not self._categories:
@@ -60,15 +77,31 @@ class _Forest(Estimator):
             X.isetitem(position, np.where(codes < 0, np.nan, codes))
         return X
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, labels: list[Any] | None) -> None:
-        params = self._params(ForestParams)
+    def _fit(self, X: np.ndarray, y: np.ndarray, weights: Weights, labels: list[Any] | None) -> None:
+        given = self._given()
+        check(given, {"criterion": one_of(type(self).criterion)})
+        by_class = given.get("class_weight")
+        if labels and isinstance(by_class, Mapping) and all(label in by_class for label in labels):
+            given["class_weight"] = [by_class[label] for label in labels]  # it may name more, which this fold lacks
+        params, rules = translate(given, *X.shape)
         n_categories = [len(self._categories.get(position, ())) for position in range(X.shape[1])]
-        training = Training(rank_table(X, n_categories, params.n_jobs), y, labels, params, self._seed())
+        table = rank_table(X, n_categories, params.n_jobs)
+        training = Training(table, y, labels, params, self._seed(), None, weights, rules)
         self._forest = training.fit()
         self.feature_importances_ = self._forest.importances
+        for name in [name for name in vars(self) if name.startswith("oob_") and name.endswith("_")]:
+            delattr(self, name)
         if self.oob_score:
-            scores, self.oob_rows_left_out_ = training.out_of_bag_scores(self._forest)
+            outputs = training.out_of_bag(self._forest)
+            scores, self.oob_rows_left_out_ = training.out_of_bag_scores(outputs)
             self.oob_score_ = scores.get("accuracy" if labels else "r2")
+            if labels:
+                self.oob_decision_function_, predicted = outputs, outputs.argmax(axis=1)
+            else:
+                self.oob_prediction_ = predicted = outputs[:, 0]
+            if callable(self.oob_score) and scores:
+                voted = ~np.isnan(outputs[:, 0])
+                self.oob_score_ = self.oob_score(y[voted], predicted[voted])
 
     def _predict(self, X: ArrayLike) -> np.ndarray:
         X = self._validate_new(X)
@@ -79,8 +112,8 @@ class _Forest(Estimator):
 class RandomForestClassifier(ClassifierMixin, _Forest):
     """A forest of exact Gini trees. NaN is a missing value; a DataFrame's text columns are categories.
 
-    The parameters are the `forest` experiment's keys. After `fit`: `classes_`, `feature_importances_`
-    and, with `oob_score`, `oob_score_` (accuracy) and `oob_rows_left_out_`.
+    The parameters are the `forest` experiment's keys, and scikit-learn's. After `fit`: `classes_`,
+    `feature_importances_` and, with `oob_score`, `oob_score_`, `oob_decision_function_` and `oob_rows_left_out_`.
     """
 
     balanced: bool = ForestParams.balanced
@@ -90,17 +123,23 @@ class RandomForestClassifier(ClassifierMixin, _Forest):
     _: KW_ONLY
     gini: str = ForestParams.gini
     voting: str = ForestParams.voting
-    oob_score: bool = False
+    oob_score: bool | Callable[..., float] = False
+    criterion: str = "gini"
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        X, y = self._validate_training(X, plain_labels(y))
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        X, y, weights = self._validate_training(X, y, sample_weight)
         codes, self.classes_ = encode_classes(y)
-        self._fit(X, codes, self.classes_.tolist())
+        self.n_classes_ = len(self.classes_)
+        self._fit(X, codes, weights, self.classes_.tolist())
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """(n_rows, n_classes), in the order of `classes_`."""
         return self._predict(X)
+
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        with np.errstate(divide="ignore"):
+            return np.log(self._predict(X))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         codes = self._predict(X).argmax(axis=1)
@@ -114,10 +153,11 @@ class RandomForestRegressor(RegressorMixin, _Forest):
     n_jobs: int = ForestParams.n_jobs
     random_state: RandomState = None
     _: KW_ONLY
-    oob_score: bool = False
+    oob_score: bool | Callable[..., float] = False
+    criterion: str = "squared_error"
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self._fit(*self._validate_training(X, y, y_numeric=True), labels=None)
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        self._fit(*self._validate_training(X, y, sample_weight), labels=None)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import validate_data
 
+from mlcore.arrays import weights_of
 from mlcore.errors import InputError
-from mlcore.estimators.base import AS_FLOATS, Estimator, RandomState, encode_classes, plain_labels
+from mlcore.estimators.base import Estimator, RandomState, encode_classes
 from mlcore.linear.closed_forms import least_squares, ridge
 from mlcore.linear.descent import DescentParams, descend
 from mlcore.linear.logistic import logistic
@@ -30,8 +30,8 @@ class _Linear(RegressorMixin, Estimator):
 class LinearRegression(_Linear):
     """Least squares that keeps its digits on ill-conditioned data. After `fit`: `coef_`, `intercept_`."""
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        self.coef_, self.intercept_ = least_squares(*validate_data(self, X, y, y_numeric=True, **AS_FLOATS))
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        self.coef_, self.intercept_ = least_squares(*self._validate_training(X, y, sample_weight))
         return self
 
 
@@ -41,10 +41,10 @@ class Ridge(_Linear):
 
     l2: float = Penalty.l2
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         l2 = self._params(Penalty).l2
-        X, y = validate_data(self, X, y, y_numeric=True, **AS_FLOATS)
-        self.coef_, self.intercept_ = ridge(X, y, l2)
+        X, y, weights = self._validate_training(X, y, sample_weight)
+        self.coef_, self.intercept_ = ridge(X, y, l2, weights)
         return self
 
 
@@ -54,13 +54,14 @@ class LogisticRegression(ClassifierMixin, Estimator):
 
     l2: float = Penalty.l2
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         l2 = self._params(Penalty).l2
-        features, labels = validate_data(self, X, plain_labels(y), **AS_FLOATS)
+        features, labels, weights = self._validate_training(X, y, sample_weight)
         codes, self.classes_ = encode_classes(labels)
         if len(self.classes_) < 2:
             raise InputError("y holds only one class; it needs at least two")
-        self._model = coefficients, intercepts, is_separable = logistic(features, codes, len(self.classes_), l2)
+        self._model = logistic(features, codes, len(self.classes_), l2, weights)
+        coefficients, intercepts, is_separable = self._model
         if is_separable:
             warnings.warn("the classes are separable, so the coefficients are arbitrary; set l2 above 0", stacklevel=2)
         if len(self.classes_) == 2:
@@ -96,13 +97,13 @@ class GradientDescentRegressor(_Linear):
     valid_size: float = 0.0
     patience: int | None = DescentParams.patience
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         params, seed, validation = self._params(DescentParams), self._seed(), None
-        features, target = validate_data(self, X, y, y_numeric=True, **AS_FLOATS)
+        features, target, weights = self._validate_training(X, y, sample_weight)
         if self.valid_size:
-            train, valid = hold_out(np.arange(len(target)), self.valid_size, seed)
-            features, target, validation = features[train], target[train], (features[valid], target[valid])
-        descent = descend(features, target, params, seed, validation)
+            parts = hold_out(np.arange(len(target)), self.valid_size, seed)
+            (features, target, weights), validation = [(features[p], target[p], weights_of(weights, p)) for p in parts]
+        descent = descend(features, target, params, seed, validation, weights=weights)
         self.coef_, self.intercept_ = descent.model
         self.train_loss_, self.valid_loss_ = descent.train_loss, descent.valid_loss
         self.best_epoch_ = descent.best_epoch

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from mlcore.arrays import check_same_length
+from mlcore.arrays import Weights, check_same_length, weights_of
 from mlcore.errors import InputError
 from mlcore.forest.model import Forest
-from mlcore.forest.params import ForestParams
+from mlcore.forest.params import ForestParams, RowRules
 from mlcore.forest.predicting import average, sum_outputs
 from mlcore.metrics import Scores, classification_scores, regression_scores
 from mlcore.seeding import Seed, stream
@@ -18,7 +18,7 @@ from mlcore.tree.growing import Growth, grow_tree
 from mlcore.tree.layout import NODE, OUTPUT
 from mlcore.tree.ranks import RankedTable
 from mlcore.tree.sampling import draw_sample, plan_samples
-from mlcore.tree.targets import class_targets, regression_targets
+from mlcore.tree.targets import Targets, class_targets, regression_targets, unit_of
 from mlcore.tree.workspace import Workspace, make_workspace
 
 
@@ -26,6 +26,7 @@ class Training:
     """One forest's training problem, on `rows` of the table (all, by default).
 
     `y` holds positions in `labels`; with no `labels` it holds numbers, and the trees regress.
+    A row's weight is its chance of being drawn; with no bootstrap, it is how much the row counts.
     """
 
     def __init__(
@@ -36,9 +37,12 @@ class Training:
         params: ForestParams,
         seed: Seed,
         rows: np.ndarray | None = None,
+        weights: Weights = None,
+        rules: RowRules = RowRules(),  # noqa: B008  # a tuple
     ) -> None:
         check_same_length(table.values, y)
-        self.table, self.y, self.params = table, y, params
+        self.table, self.y, self.labels, self.params, self.rules = table, y, labels, params, rules
+        self.weights = weights = None if weights is None else weights / unit_of(weights)
         self.rows = np.arange(len(y)) if rows is None else rows
         if labels is None:
             params.check_for_regression()
@@ -46,9 +50,11 @@ class Training:
         elif y.min() < 0 or y.max() >= len(labels):
             raise InputError(f"y must hold class codes from 0 to {len(labels) - 1}")
         else:
-            sizes = np.bincount(y[self.rows], minlength=len(labels))
+            sizes = np.bincount(y[self.rows], weights_of(weights, self.rows), len(labels))
             self.targets = class_targets(y, params.class_weights(labels, sizes))
-        self.strata = plan_samples(self.rows, self.targets, params.sample_size, params.balanced)
+        if weights is not None and not rules.bootstrap:
+            self.targets = self.targets._replace(row_weight=weights)
+        self.strata = plan_samples(self.rows, self.targets, weights, params.sample_size, params.balanced, rules.draws)
         self.tree_seeds = stream(seed, "trees").generate_state(params.n_trees, np.uint64)
 
     def fit(self, progress: Callable[[int], None] = lambda n_grown: None) -> Forest:
@@ -57,9 +63,12 @@ class Training:
         growth = Growth(
             max_depth=int(params.max_depth or n_rows),
             min_size=int(params.min_size),
+            min_split=max(self.rules.min_split, 2 * self.rules.min_leaf),
+            min_leaf=self.rules.min_leaf,
             features_a_split=params.features_a_split(n_features),
             unweighted=params.gini == "unweighted",
             hard_voting=params.voting == "hard",
+            weights_as_repeats=not self.rules.bootstrap,
         )
         nodes: dict[int, np.ndarray] = {}
         outputs: dict[int, np.ndarray] = {}
@@ -70,8 +79,9 @@ class Training:
             work = self.workspace()
             for tree in trees:
                 rows = self.draw(tree, work)
-                orders[tree] = order_categories(table, self.targets, rows, self.tree_seeds[tree])
-                n_nodes, n_outputs = grow_tree(table, self.targets, growth, orders[tree], work, len(rows), gains[tree])
+                targets = self._targets_of_sample(rows, work.counts)
+                orders[tree] = order_categories(table, targets, rows, self.tree_seeds[tree])
+                n_nodes, n_outputs = grow_tree(table, targets, growth, orders[tree], work, len(rows), gains[tree])
                 nodes[tree], outputs[tree] = _bytes_of(work.nodes[:n_nodes]), _bytes_of(work.outputs[:n_outputs])
 
         is_brief = n_rows * growth.features_a_split <= BRIEF_VALUES
@@ -80,11 +90,8 @@ class Training:
         arrays = *_join(nodes, NODE), *_join(outputs, OUTPUT), table.category_start, orders, importances
         return Forest(len(self.targets.class_weight), *arrays)
 
-    def out_of_bag_scores(self, forest: Forest, positive: int = 1) -> tuple[Scores, int]:
-        """Score each training row by the trees that did not draw it; their samples are drawn again.
-
-        Rows that every tree drew are left out; the second result counts them.
-        """
+    def out_of_bag(self, forest: Forest) -> np.ndarray:
+        """Predict each training row by the trees that did not draw it; NaN if all did. It draws the samples again."""
         work = self.workspace()
         sums, votes = np.zeros((len(self.rows), forest.n_columns)), np.zeros(len(self.rows))
         for tree in range(forest.n_trees):
@@ -94,19 +101,35 @@ class Training:
                 X = self.table.values[self.rows[unseen]]
                 sums[unseen] += sum_outputs(forest, X, range(tree, tree + 1), self.params.n_jobs)
                 votes[unseen] += 1
-        voted = votes > 0
-        actual, predicted = self.y[self.rows[voted]], average(sums[voted], votes[voted, None])
+        with np.errstate(invalid="ignore"):
+            return average(sums, votes[:, None])
+
+    def out_of_bag_scores(self, outputs: np.ndarray, positive: int = 1) -> tuple[Scores, int]:
+        """Of `out_of_bag`'s outputs. Rows that every tree drew are left out; the second result counts them."""
+        voted = ~np.isnan(outputs[:, 0])
+        actual, weights = self.y[self.rows[voted]], weights_of(self.weights, self.rows[voted])
         scores: Scores = {}
-        if voted.any() and self.targets.is_regression:
-            scores = regression_scores(actual, predicted[:, 0])
-        elif voted.any():
-            scores = classification_scores(actual, predicted, positive)
+        if (voted if weights is None else weights).any():
+            if self.targets.is_regression:
+                scores = regression_scores(actual, outputs[voted, 0], weights)
+            else:
+                scores = classification_scores(actual, outputs[voted], positive, weights=weights)
         return scores, int((~voted).sum())
 
     def draw(self, tree: int, work: Workspace) -> np.ndarray:
         """Start a tree's random stream and draw its sample into `work`. Returns the distinct rows."""
         work.random_state[0] = self.tree_seeds[tree]
-        return work.rows[0, : draw_sample(self.strata, work.random_state, work.counts, work.rows[0])]
+        if self.rules.bootstrap:
+            return work.rows[0, : draw_sample(self.strata, work.random_state, work.counts, work.rows[0])]
+        rows = self.strata.rows
+        work.counts[rows], work.rows[0, : len(rows)] = 1, rows
+        return rows
+
+    def _targets_of_sample(self, rows: np.ndarray, counts: np.ndarray) -> Targets:
+        if not (self.labels and self.rules.bootstrap and str(self.params.class_weight) == "balanced_subsample"):
+            return self.targets
+        sizes = np.bincount(self.y[rows], counts[rows], len(self.labels))
+        return class_targets(self.y, self.params.class_weights(self.labels, sizes))
 
     def workspace(self) -> Workspace:
         n_drawn = self.strata.draws * (len(self.strata.bounds) - 1)

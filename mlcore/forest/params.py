@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,15 @@ _WEIGHTS = Rule("a list or mapping of weights, each 0 or from 1e-12 to 1e12", _a
 _SHARE = number("above 0 and at most 1", lambda share: 0 < share <= 1)
 
 
+class RowRules(NamedTuple):
+    """What only scikit-learn's parameters can ask for. The limits count a row once, however often it was drawn."""
+
+    min_split: int = 2
+    min_leaf: int = 1
+    draws: int | None = None  # in place of `sample_size`
+    bootstrap: bool = True
+
+
 @dataclass(frozen=True)
 class ForestParams(Params):
     n_trees: int = param(100, whole(1, 1_000_000), "trees in the forest")
@@ -38,7 +47,9 @@ class ForestParams(Params):
     voting: str = param("soft", one_of("soft", "hard"), "soft adds up class shares; hard counts one vote a tree")
     balanced: bool = param(False, BOOLEAN, "draw equally many rows from every class")
     class_weight: str | Sequence[float] | Mapping[Any, float] | None = param(
-        None, one_of(None, "balanced") | _WEIGHTS, "a list, a mapping from class to weight, or balanced"
+        None,
+        one_of(None, "balanced", "balanced_subsample") | _WEIGHTS,
+        "a list, a mapping from class to weight, or balanced",
     )
     n_jobs: int = param(-1, N_JOBS, "threads; -1 is all cores. It never changes the result")
 
@@ -58,13 +69,17 @@ class ForestParams(Params):
         return max(1, counts[self.split_type])
 
     def class_weights(self, labels: Sequence[Any], sizes: np.ndarray) -> np.ndarray:
-        """A weight for each of `labels`, whose training rows number `sizes`."""
+        """A weight for each of `labels`, whose training rows number, or weigh, `sizes`."""
         given = self.class_weight
         if given is None:
             return np.ones(len(labels))
         if isinstance(given, str):
             # A balanced sample holds the classes in equal numbers already.
-            return np.ones(len(labels)) if self.balanced else sizes.max() / np.maximum(sizes, 1)
+            return (
+                np.ones(len(labels))
+                if self.balanced
+                else sizes.max() / np.where(sizes > 0, sizes, sizes[sizes > 0].min().clip(max=1))
+            )
         if isinstance(given, Mapping):
             # A config's keys are text, whatever the labels are.
             position = {key: i for i, label in enumerate(labels) for key in (label, str(label))}

@@ -9,6 +9,7 @@ from mlcore.arrays import as_floats, check_width
 from mlcore.compiling import helper, kernel
 from mlcore.forest.model import Forest
 from mlcore.threads import BRIEF_VALUES, share_out, thread_count
+from mlcore.tree.layout import OUTPUT
 from mlcore.tree.ranks import MISSING
 
 BLOCK_VALUES = 2**18  # rows go down a tree together, in blocks that stay in the CPU's cache
@@ -18,6 +19,17 @@ WORTH_A_THREAD = 30_000  # rows times trees
 def predict_forest(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
     """(n_rows, n_columns): class probabilities, or the one estimate."""
     return average(sum_outputs(forest, X, range(forest.n_trees), n_jobs), forest.n_trees)
+
+
+def find_leaves(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
+    """(n_rows, n_trees) indexes of leaves, as predicted by a forest whose leaves put theirs in their tree's column."""
+    nodes, outputs = forest.nodes.copy(), np.empty(len(forest.nodes), OUTPUT)
+    outputs["column"] = trees = np.repeat(np.arange(forest.n_trees), np.diff(forest.node_start))
+    outputs["value"] = indexes = np.arange(len(nodes)) - forest.node_start[trees]
+    is_leaf = nodes["feature"] < 0
+    nodes["feature"][is_leaf], nodes["link"][is_leaf] = -1, indexes[is_leaf]
+    numbered = forest._replace(n_columns=forest.n_trees, nodes=nodes, outputs=outputs, output_start=forest.node_start)
+    return sum_outputs(numbered, X, range(forest.n_trees), n_jobs).astype(np.intp)
 
 
 def average(sums: np.ndarray, n_trees: int | np.ndarray) -> np.ndarray:

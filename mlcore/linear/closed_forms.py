@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from mlcore.arrays import as_floats, check_same_length
+from mlcore.arrays import Weights, as_floats, check_same_length, weighed
 from mlcore.errors import InputError
 from mlcore.linear.model import LinearModel
 
@@ -40,50 +40,59 @@ def ratio(X: ArrayLike, y: ArrayLike, start: LinearModel) -> LinearModel:
     return LinearModel(np.array([slope]), float(np.mean(y - start.coefficients[0] * x)))
 
 
-def least_squares(X: ArrayLike, y: ArrayLike) -> LinearModel:
+def least_squares(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> LinearModel:
     """The coefficients of least squared error; of several equally good, those of least norm."""
-    X, y = as_floats(X, "X", ndim=2), as_floats(y, "y", ndim=1)
-    check_same_length(X, y)
+    X, y, weights, _ = weighed(X, as_floats(y, "y", ndim=1), weights)
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-        x_mean, y_mean = np.ones(len(X)) @ X / len(X), y.mean()
-        coefficients = _by_normal_equations(X, x_mean, y - y_mean)
+        x_mean, y_mean = _column_means(X, weights), np.average(y, weights=weights)
+        coefficients = _by_normal_equations(X, x_mean, y - y_mean, weights)
         if coefficients is None:
-            x_mean = x_mean + (X - x_mean).mean(axis=0)  # takes out the first mean's rounding
-            coefficients = _by_svd(X, x_mean, y - y_mean)
+            x_mean = x_mean + np.average(X - x_mean, 0, weights)  # takes out the first mean's rounding
+            coefficients = _by_svd(X, x_mean, y - y_mean, weights)
         intercept = float(y_mean - x_mean @ coefficients)
     if not math.isfinite(intercept):
         raise InputError("the data's values are too large to fit in floating point; rescale them")
     return LinearModel(coefficients, intercept)
 
 
-def ridge(X: ArrayLike, y: ArrayLike, l2: float) -> LinearModel:
+def ridge(X: ArrayLike, y: ArrayLike, l2: float, weights: ArrayLike | None = None) -> LinearModel:
     """Least squared error plus `l2` times the squared coefficients of the standardised features."""
     if l2 == 0:
-        return least_squares(X, y)
-    X, y = as_floats(X, "X", ndim=2), as_floats(y, "y", ndim=1)
-    check_same_length(X, y)
+        return least_squares(X, y, weights)
+    X, y, weights, mean_weight = weighed(X, as_floats(y, "y", ndim=1), weights)
+    y_mean, l2 = np.average(y, weights=weights), l2 / mean_weight
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         if len(X) < X.shape[1]:  # the same solution from a smaller system
-            Z, x_mean, factor = standardised(X)
-            products = Z[:, :-1] @ Z[:, :-1].T + l2 * np.eye(len(X))
-            coefficients = np.linalg.solve(products, y - y.mean()) @ Z[:, :-1] * factor
+            Z, x_mean, factor = standardised(X, weights)
+            Z = rooted(Z[:, :-1], weights)
+            coefficients = np.linalg.solve(Z @ Z.T + l2 * np.eye(len(X)), rooted(y - y_mean, weights)) @ Z * factor
         else:
-            x_mean = np.ones(len(X)) @ X / len(X)
-            gram, moments = _centred_products(X, x_mean, y - y.mean())
+            x_mean = _column_means(X, weights)
+            gram, moments = _centred_products(X, x_mean, y - y_mean, weights)
             factor = _inverse_spread(gram.diagonal() / len(X), x_mean)
             gram = gram * np.outer(factor, factor) + l2 * np.eye(len(gram))
             coefficients = np.linalg.solve(gram, moments * factor) * factor
-        return LinearModel(coefficients, float(y.mean() - x_mean @ coefficients))
+        return LinearModel(coefficients, float(y_mean - x_mean @ coefficients))
 
 
-def standardised(X: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def standardised(X: np.ndarray, weights: Weights = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(the features in standard units and then a column of ones, their means, 1 / their standard deviations)"""
-    Z, x_mean = np.empty((len(X), X.shape[1] + 1)), np.ones(len(X)) @ X / len(X)
-    squares = sum(np.einsum("ij,ij->j", centred := X[rows] - x_mean, centred) for rows in _blocks(len(X)))
-    factor = _inverse_spread(squares / len(X), x_mean)
+    Z, x_mean = np.empty((len(X), X.shape[1] + 1)), _column_means(X, weights)
+    centred = (rooted(X[rows] - x_mean, weights, rows) for rows in _blocks(len(X)))
+    factor = _inverse_spread(sum(np.einsum("ij,ij->j", block, block) for block in centred) / len(X), x_mean)
     for rows in _blocks(len(X)):
         Z[rows, :-1], Z[rows, -1] = (X[rows] - x_mean) * factor, 1.0
     return Z, x_mean, factor
+
+
+def rooted(values: np.ndarray, weights: Weights, rows: slice = slice(None)) -> np.ndarray:
+    """Each row times the root of its weight, so that plain sums of their products are weighted sums."""
+    return values if weights is None else (values.T * np.sqrt(weights[rows])).T
+
+
+def _column_means(X: np.ndarray, weights: Weights) -> np.ndarray:
+    """Here and below, the weights have a mean of 1."""
+    return (np.ones(len(X)) if weights is None else weights) @ X / len(X)
 
 
 def _inverse_spread(variance: Any, mean: np.ndarray) -> np.ndarray:
@@ -94,20 +103,22 @@ def _inverse_spread(variance: Any, mean: np.ndarray) -> np.ndarray:
     return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-12 * np.abs(mean))
 
 
-def _centred_products(X: np.ndarray, x_mean: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _centred_products(
+    X: np.ndarray, x_mean: np.ndarray, y: np.ndarray, weights: Weights
+) -> tuple[np.ndarray, np.ndarray]:
     gram, moments = np.zeros((X.shape[1],) * 2), np.zeros(X.shape[1])
     for rows in _blocks(len(X)):
-        centred = X[rows] - x_mean
+        centred = rooted(X[rows] - x_mean, weights, rows)
         gram += centred.T @ centred
-        moments += y[rows] @ centred
+        moments += rooted(y[rows], weights, rows) @ centred
     return gram, moments
 
 
-def _by_normal_equations(X: np.ndarray, x_mean: np.ndarray, y: np.ndarray) -> np.ndarray | None:
+def _by_normal_equations(X: np.ndarray, x_mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.ndarray | None:
     """The fast way, or None where it would not keep about twelve digits."""
     if len(X) <= X.shape[1]:
         return None
-    gram, moments = _centred_products(X, x_mean, y)
+    gram, moments = _centred_products(X, x_mean, y, weights)
     norms = np.sqrt(gram.diagonal())
     is_nearly_constant = norms <= np.maximum(1e-6 * math.sqrt(len(X)) * np.abs(x_mean), 1e-140)
     if not np.isfinite(gram).all() or is_nearly_constant.any():
@@ -119,12 +130,12 @@ def _by_normal_equations(X: np.ndarray, x_mean: np.ndarray, y: np.ndarray) -> np
     return np.linalg.solve(gram, moments / norms) / norms
 
 
-def _by_svd(X: np.ndarray, x_mean: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _by_svd(X: np.ndarray, x_mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.ndarray:
     # A column's rounding noise is relative to its size before centring. Scaled by that size, all
     # columns have the same noise, and one tolerance tells it from signal.
     scale = np.abs(X).max(axis=0)
     scale[scale == 0] = 1
-    scaled = (X - x_mean) / scale
+    scaled, y = rooted((X - x_mean) / scale, weights), rooted(y, weights)
     if not np.isfinite(scaled).all():
         return np.full(X.shape[1], np.nan)
     u, singular, vt = np.linalg.svd(scaled, full_matrices=False)

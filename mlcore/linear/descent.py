@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlcore.arrays import as_floats, check_same_length, check_width
+from mlcore.arrays import Weights, as_floats, check_width, weighed
 from mlcore.errors import DivergenceError
 from mlcore.linear.model import LinearModel
 from mlcore.linear.scaling import Scaling, standard_scaling
 from mlcore.linear.steps import mean_squared_error, run_epoch
+from mlcore.metrics import mean, mse
 from mlcore.params import Params, param
 from mlcore.rules import BOOLEAN, NONE, number, one_of, whole
 from mlcore.seeding import Seed, generator
@@ -48,45 +49,43 @@ def descend(
     y: ArrayLike,
     params: DescentParams,
     seed: Seed,
-    validation: tuple[ArrayLike, ArrayLike] | None = None,
+    validation: tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, Weights] | None = None,
     start: LinearModel | None = None,
     on_epoch: Callable[[int, float, float | None], None] = lambda epoch, train_loss, valid_loss: None,
+    weights: Weights = None,
 ) -> Descent:
     """Fit by gradient descent. `start`, the losses and the result are in the data's units.
 
     Without `start` it starts at zero: along collinear columns, no step would ever undo a random start.
-    `patience` watches the validation loss, or the training loss where there is no `validation`.
+    `validation` is X, y and any weights. `patience` watches its loss, or else the training loss.
     """
-    X, y = as_floats(X, "X", ndim=2), as_floats(y, "y", ndim=1)
-    check_same_length(X, y)
-    scaling = standard_scaling(X, y) if params.scale else Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]), 0.0, 1.0)
-    train, valid = (X, y), None
+    X, y, weights, _ = weighed(X, as_floats(y, "y", ndim=1), weights)
+    unscaled = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]), 0.0, 1.0)
+    scaling, train, valid = standard_scaling(X, y, weights) if params.scale else unscaled, (X, y, weights), None
     if validation is not None:
-        X_valid, y_valid = as_floats(validation[0], "X", ndim=2), as_floats(validation[1], "y", ndim=1)
-        check_same_length(X_valid, y_valid)
-        check_width(X_valid, X.shape[1])
-        valid = X_valid, y_valid
+        valid = weighed(validation[0], as_floats(validation[1], "y", ndim=1), *validation[2:])[:3]
+        check_width(valid[0], X.shape[1])
     if start is None:
         theta = np.zeros(X.shape[1] + 1)
     else:
         check_width(X, len(start.coefficients))
         theta = scaling.to_theta(start)
 
-    def loss(data: tuple[np.ndarray, np.ndarray]) -> float:
+    def loss(data: tuple[np.ndarray, np.ndarray, Weights]) -> float:
         return mean_squared_error(*data, scaling, theta)
 
     batch_size = {"online": 1, "minibatch": int(params.batch_size), "batch": len(y)}[params.method]
     order, random = np.arange(len(y), dtype=np.uint64), generator(seed, "order")
     gradient, scaled_row = np.zeros_like(theta), np.empty_like(theta)
     initial_loss = loss(train)
-    bad_loss = max(initial_loss, float(y.var()))
+    bad_loss = max(initial_loss, mse(y, mean(y, weights), weights))
     train_loss: list[float] = []
     valid_loss: list[float] = []
     lowest, lowest_epoch, lowest_theta = math.inf, 0, theta
     for epoch in range(1, params.epochs + 1):
         if params.shuffle and batch_size < len(y):
             random.shuffle(order)
-        run_epoch(X, y, scaling, order, batch_size, float(params.lr), theta, gradient, scaled_row)
+        run_epoch(*train, scaling, order, batch_size, float(params.lr), theta, gradient, scaled_row)
         train_loss.append(loss(train))
         watched = loss(valid) if valid else train_loss[-1]
         if not (train_loss[-1] <= RUNAWAY * bad_loss and math.isfinite(watched)):

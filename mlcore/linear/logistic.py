@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlcore.arrays import as_floats, check_same_length, check_width
+from mlcore.arrays import Weights, as_floats, check_width, weighed
 from mlcore.errors import InputError
-from mlcore.linear.closed_forms import one_blas_thread, standardised
+from mlcore.linear.closed_forms import one_blas_thread, rooted, standardised
 
 MOST_STEPS, REMEMBERED_STEPS = 500, 10
 TOLERANCE = 1e-12  # of the fall in loss, for each row, that a further step promises
@@ -36,10 +36,9 @@ class LogisticModel(NamedTuple):
         return odds / odds.sum(axis=1, keepdims=True)
 
 
-def logistic(X: ArrayLike, y: np.ndarray, n_classes: int, l2: float) -> LogisticModel:
-    """Least log loss, summed over the rows, plus `l2` / 2 times the squared weights. `y` holds class codes."""
-    X = as_floats(X, "X", ndim=2)
-    check_same_length(X, y)
+def logistic(X: ArrayLike, y: np.ndarray, n_classes: int, l2: float, weights: ArrayLike | None = None) -> LogisticModel:
+    """Least log loss, summed over the rows, plus `l2` / 2 times the squared coefficients. `y` holds class codes."""
+    X, y, weights, mean_weight = weighed(X, y, weights)
     present = np.flatnonzero(np.bincount(y))
     if not l2 and (len(present) - 1) * (X.shape[1] + 1) > MOST_UNPENALISED:
         raise InputError(f"l2=0 allows at most {MOST_UNPENALISED:,} coefficients; set l2 above 0")
@@ -47,10 +46,10 @@ def logistic(X: ArrayLike, y: np.ndarray, n_classes: int, l2: float) -> Logistic
     intercepts[present[0]] = 0
     if len(present) > 1:
         with one_blas_thread():
-            Z, mean, factor = standardised(X)
-            theta, is_separable = _minimise(Z, present.searchsorted(y), l2)
-        coefficients[present[1:]] = weights = theta[:, :-1] * factor
-        intercepts[present[1:]] = theta[:, -1] - (weights * mean).sum(axis=1)
+            Z, mean, factor = standardised(X, weights)
+            theta, is_separable = _minimise(Z, present.searchsorted(y), l2 / mean_weight, weights)
+        coefficients[present[1:]] = slopes = theta[:, :-1] * factor
+        intercepts[present[1:]] = theta[:, -1] - (slopes * mean).sum(axis=1)
     return LogisticModel(coefficients, intercepts, is_separable)
 
 
@@ -68,10 +67,10 @@ def hessian(Z: np.ndarray, p: np.ndarray) -> np.ndarray:
     return total
 
 
-def _minimise(Z: np.ndarray, y: np.ndarray, l2: float) -> tuple[np.ndarray, bool]:
-    sizes = np.bincount(y)
+def _minimise(Z: np.ndarray, y: np.ndarray, l2: float, weights: Weights) -> tuple[np.ndarray, bool]:
+    sizes, weighted = np.bincount(y, weights), Z if weights is None else Z * weights[:, None]
     is_class = y == np.arange(1, len(sizes))[:, None]
-    targets, theta = is_class @ Z, np.zeros((len(sizes) - 1, Z.shape[1]))
+    targets, theta = is_class @ weighted, np.zeros((len(sizes) - 1, Z.shape[1]))
     theta[:, -1] = np.log(sizes[1:] / sizes[0])
     between_classes = np.eye(len(theta)) - (len(sizes) > 2) / len(sizes)
     penalty = np.append(np.full(Z.shape[1] - 1, l2), 0)
@@ -83,7 +82,8 @@ def _minimise(Z: np.ndarray, y: np.ndarray, l2: float) -> tuple[np.ndarray, bool
         np.exp(np.subtract(p, top, out=p), out=p)
         p /= (total := p.sum(axis=0) + np.exp(-top))
         pull = between_classes @ theta * penalty
-        return (np.log(total) + top).sum() + (theta * (pull / 2 - targets)).sum(), p @ Z - targets + pull, p
+        loss = ((np.log(total) + top) * (1 if weights is None else weights)).sum()
+        return loss + (theta * (pull / 2 - targets)).sum(), p @ weighted - targets + pull, p
 
     loss, gradient, p = measure(theta)
     history: list[tuple[np.ndarray, np.ndarray]] = []  # each step, and how it changed the gradient
@@ -91,7 +91,7 @@ def _minimise(Z: np.ndarray, y: np.ndarray, l2: float) -> tuple[np.ndarray, bool
         # With no penalty, this is Newton's method. With one, a sample serves for the Hessian unless progress is slow.
         is_slow = n_steps >= 10 and n_steps % 5 == 0 and theta.size <= MOST_HESSIAN_PARAMETERS
         if not l2 or n_steps in (0, 3) or is_slow:
-            solve, history = _inverse_hessian(Z, p, between_classes, penalty, may_sample=not is_slow), []
+            solve, history = _inverse_hessian(rooted(Z, weights), p, between_classes, penalty, not is_slow), []
         step = -_bfgs(gradient, history[-REMEMBERED_STEPS:], solve)
         if not -(slope := (step * gradient).sum()) > TOLERANCE * len(Z):
             break

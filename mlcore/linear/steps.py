@@ -1,11 +1,12 @@
 """The compiled loops of gradient descent.
 
-`theta` is the weights, then the intercept, in `scaling`'s units. Rows are scaled as they are read,
-which costs less than making a scaled copy of the table.
+`theta` is the coefficients, then the intercept, in `scaling`'s units. Rows are scaled as they are read,
+which costs less than making a scaled copy of the table. The rows' `weights` have a mean of 1.
 """
 
 import numpy as np
 
+from mlcore.arrays import Weights
 from mlcore.compiling import helper, summing_kernel
 from mlcore.intrinsics import prefetch
 from mlcore.linear.scaling import Scaling
@@ -17,6 +18,7 @@ ROWS_AHEAD = 16
 def run_epoch(
     X: np.ndarray,
     y: np.ndarray,
+    weights: Weights,
     scaling: Scaling,
     order: np.ndarray,
     batch_size: int,
@@ -40,6 +42,8 @@ def run_epoch(
         for j in range(n_features):
             x[j] = scaled = (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j]
             error += scaled * theta[j]
+        if weights is not None:
+            error *= weights[row]
         if batch_size == 1:
             _add_row(theta, -lr * error, x)
             continue
@@ -60,7 +64,7 @@ def _add_row(target: np.ndarray, factor: float, x: np.ndarray) -> None:
 
 
 @summing_kernel
-def mean_squared_error(X: np.ndarray, y: np.ndarray, scaling: Scaling, theta: np.ndarray) -> float:
+def mean_squared_error(X: np.ndarray, y: np.ndarray, weights: Weights, scaling: Scaling, theta: np.ndarray) -> float:
     """In the data's units."""
     n_features, total = X.shape[1], 0.0
     for row in range(len(y)):
@@ -68,5 +72,6 @@ def mean_squared_error(X: np.ndarray, y: np.ndarray, scaling: Scaling, theta: np
         for j in range(n_features):
             estimate += (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j] * theta[j]
         error = estimate * scaling.y_scale - (y[row] - scaling.y_mean)
-        total += error * error  # not ** 2, which numba compiles once a process, with the first caller's options
+        # Not ** 2, which numba compiles once a process, with the first caller's options.
+        total += error * error if weights is None else error * error * weights[row]
     return total / len(y)

@@ -26,12 +26,14 @@ def order_categories(table: RankedTable, targets: Targets, rows: np.ndarray, see
         response = targets.response[rows]
     else:
         response = random.normal(size=len(targets.class_weight))[targets.classes[rows]]
-    response = response - response.mean()
+    weights = targets.row_weight[rows] if len(targets.row_weight) else None
+    response = response - np.average(response, weights=weights)
+    weighted = response if weights is None else response * weights
     for feature in np.flatnonzero(np.diff(table.category_start)):
         ranks = table.ranks[rows, feature]
-        sizes, sums = np.bincount(ranks), np.bincount(ranks, response)
+        sizes, sums = np.bincount(ranks, weights), np.bincount(ranks, weighted)
         seen = np.flatnonzero(sizes[1:]) + 1
-        if _matter(sizes[sizes > 0], sums[sizes > 0], response):
+        if _matter(sizes[sizes > 0], sums[sizes > 0], (response * weighted).sum(), len(rows)):
             seen = seen[(sums[seen] / sizes[seen]).argsort(kind="stable")]
         else:
             random.shuffle(seen)
@@ -39,15 +41,15 @@ def order_categories(table: RankedTable, targets: Targets, rows: np.ndarray, see
     return order
 
 
-def _matter(sizes: np.ndarray, sums: np.ndarray, centred: np.ndarray) -> bool:
+def _matter(sizes: np.ndarray, sums: np.ndarray, squares: float, n_rows: int) -> bool:
     """Do the categories' means differ by more than chance (an F test at three standard errors)?
 
     Ordering a column of many meaningless values by its target would make it look like the best
     feature of all, and every tree would waste its first splits on it.
     """
-    df_between, df_within = len(sizes) - 1, len(centred) - len(sizes)
+    df_between, df_within = len(sizes) - 1, n_rows - len(sizes)
     if not df_between or not df_within:
         return False
     between = (sums**2 / sizes).sum()
-    within = (centred**2).sum() - between
+    within = squares - between
     return bool(between / df_between > within / df_within * (1 + 3 * math.sqrt(2 / df_between + 2 / df_within)))

@@ -8,7 +8,7 @@ from mlcore.compiling import helper, kernel
 from mlcore.tree.nodes import NodeSums, load_node, write_leaf
 from mlcore.tree.ranks import MISSING, RankedTable
 from mlcore.tree.sampling import random_below
-from mlcore.tree.splitting import Cut, improve_cut
+from mlcore.tree.splitting import ROUNDING, Cut, improve_cut
 from mlcore.tree.targets import Targets
 from mlcore.tree.workspace import Workspace
 
@@ -17,10 +17,13 @@ NO_FEATURE = -1
 
 class Growth(NamedTuple):
     max_depth: int
-    min_size: int
+    min_size: int  # counts a row as often as it was drawn
+    min_split: int  # these two count it once
+    min_leaf: int
     features_a_split: int
     unweighted: bool
     hard_voting: bool
+    weights_as_repeats: bool  # a row of weight 2 must give the tree that two such rows would
 
 
 class Split(NamedTuple):
@@ -58,11 +61,12 @@ def grow_tree(
         if parent_feature != NO_FEATURE:
             gains[parent_feature] -= sums.impurity
         split = Split(NO_FEATURE, MISSING, False, Cut(0.0, 0, 0), 0)
-        if not sums.is_pure and depth < growth.max_depth and sums.n_drawn > growth.min_size:
+        is_large = sums.n_drawn > growth.min_size and len(rows) >= growth.min_split
+        if is_large and depth < growth.max_depth and not sums.is_pure:
             split = _find_split(rows, sums, table, growth, category_order, work)
         if split.feature == NO_FEATURE:
             n_written = write_leaf(sums, targets, growth.hard_voting, work, work.outputs[n_outputs:])
-            node["feature"], node["link"], node["threshold"] = -n_written, n_outputs, 0.0
+            node["feature"], node["link"], node["threshold"] = -n_written, n_outputs, sums.weight
             n_outputs += n_written
             continue
 
@@ -95,7 +99,9 @@ def _find_split(
     to_beat = (sums.weight**2 + sums.squares) / sums.weight**2 if growth.unweighted else -np.inf
     best = Split(NO_FEATURE, MISSING, False, Cut(to_beat, 0, 0), 0)
     features, any_varied = work.features, False
-    n_wanted = growth.features_a_split if len(rows) > 2 else 1  # two rows part in one way only
+    # Two rows part in one way only.
+    n_wanted = growth.features_a_split if len(rows) > 2 or growth.weights_as_repeats else 1
+    slack = ROUNDING if growth.weights_as_repeats else 0.0
     for n_tried in range(len(features)):
         if n_tried >= n_wanted and any_varied:
             break
@@ -112,13 +118,41 @@ def _find_split(
                 break
             any_varied = True
             saw_missing |= lowest == MISSING
-            cut = improve_cut(best.cut, ranks, lowest, highest, sums, growth.unweighted, work)
+            low, high = _clamp(ranks, lowest, highest, growth.min_leaf) if growth.min_leaf > 1 else (lowest, highest)
+            cut = (
+                improve_cut(best.cut, ranks, low, high, sums, growth.unweighted, slack, work)
+                if low < high
+                else best.cut
+            )
             if cut.score > best.cut.score:
                 best = Split(feature, missing_rank, saw_missing, cut, buffer)
             if lowest != MISSING:
                 break
             missing_rank = highest + 1
+    if growth.min_leaf > 1 and best.feature != NO_FEATURE:  # the threshold needs the true ranks
+        _load_ranks(rows, best.feature, best.missing_rank, table, order, work.ranks[best.buffer])
     return best
+
+
+@helper
+def _clamp(ranks: np.ndarray, lowest: int, highest: int, min_leaf: int) -> tuple[int, int]:
+    """Give the `min_leaf` rows at each end one rank, so that no cut can part them. Returns the new range."""
+    low = _nth_rank(ranks, lowest, highest, min_leaf)
+    high = _nth_rank(ranks, low, highest, len(ranks) - min_leaf + 1)
+    for i in range(len(ranks)):
+        ranks[i] = min(max(ranks[i], low), high)
+    return low, high
+
+
+@helper
+def _nth_rank(ranks: np.ndarray, low: int, high: int, n: int) -> int:
+    """By bisection, since the CPU counts many ranks at once."""
+    while low < high:
+        middle, n_up_to = np.uint32((low + high) // 2), 0
+        for i in range(len(ranks)):
+            n_up_to += ranks[i] <= middle
+        low, high = (low, np.int64(middle)) if n_up_to >= n else (np.int64(middle) + 1, high)
+    return low
 
 
 @helper

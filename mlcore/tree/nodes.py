@@ -28,7 +28,7 @@ class NodeSums(NamedTuple):
 @helper
 def load_node(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
     """Fill `work.members` and, for classes, `work.total`."""
-    return _load_response(rows, targets.response, work) if targets.is_regression else _load_classes(rows, targets, work)
+    return _load_response(rows, targets, work) if targets.is_regression else _load_classes(rows, targets, work)
 
 
 @helper
@@ -43,14 +43,19 @@ def _load_classes(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSu
             n_slots += 1
         work.drawn[label] += count
         members.slot[i], members.weight[i] = slot, count * targets.class_weight[label]
-    for i in range(len(rows)):
-        members.amount[i] = members.weight[i] * np.int32(members.slot[i])
-    n_drawn, weight, squares = 0, 0.0, 0.0
+    n_drawn, weight, squares, has_weights = 0, 0.0, 0.0, len(targets.row_weight) > 0
     for slot in range(n_slots):
         label = work.class_of_slot[slot]
         work.slot_of_class[label] = -1
-        work.total[slot] = work.drawn[label] * targets.class_weight[label]
+        work.total[slot] = 0.0 if has_weights else work.drawn[label] * targets.class_weight[label]
         n_drawn += work.drawn[label]
+    if has_weights:
+        for i in range(len(rows)):
+            members.weight[i] *= targets.row_weight[rows[i]]
+            work.total[members.slot[i]] += members.weight[i]
+    for i in range(len(rows)):
+        members.amount[i] = members.weight[i] * np.int32(members.slot[i])
+    for slot in range(n_slots):
         weight += work.total[slot]
         squares += work.total[slot] ** 2
     impurity = weight - squares / weight
@@ -58,16 +63,18 @@ def _load_classes(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSu
 
 
 @helper
-def _load_response(rows: np.ndarray, response: np.ndarray, work: Workspace) -> NodeSums:
+def _load_response(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
     """Amounts are measured from the node's mean, so a large offset cannot drown a small difference."""
-    members, origin, n_drawn, offset, is_pure = work.members, response[rows[0]], 0, 0.0, True
+    members, origin, n_drawn, weight, offset, is_pure = work.members, targets.response[rows[0]], 0, 0.0, 0.0, True
     for i in range(len(rows)):
-        count, value = work.counts[rows[i]], response[rows[i]] - origin
-        members.weight[i], members.amount[i] = count, value
+        count, value = work.counts[rows[i]], targets.response[rows[i]] - origin
+        members.weight[i] = own = targets.row_weight[rows[i]] if len(targets.row_weight) else float(count)
+        members.amount[i] = value
         n_drawn += count
-        offset += count * value
+        weight += own
+        offset += own * value
         is_pure &= value == 0
-    offset /= n_drawn
+    offset /= weight
     amount = impurity = 0.0
     for i in range(len(rows)):
         deviation = members.amount[i] - offset
@@ -75,7 +82,7 @@ def _load_response(rows: np.ndarray, response: np.ndarray, work: Workspace) -> N
         members.amount[i], members.square[i] = weighted, weighted * deviation
         amount += weighted
         impurity += weighted * deviation
-    return NodeSums(len(rows), n_drawn, 1, float(n_drawn), amount, 0.0, origin + offset, impurity, is_pure)
+    return NodeSums(len(rows), n_drawn, 1, weight, amount, 0.0, origin + offset, impurity, is_pure)
 
 
 @helper
@@ -86,7 +93,12 @@ def write_leaf(node: NodeSums, targets: Targets, hard_voting: bool, work: Worksp
         return 1
     # Class weights show in a large leaf's shares, but a leaf of a row or two holds one class whatever they
     # are. So one of a leaf's rows also lends its weight to the vote; without class weights the vote is 1.
-    vote = 1 + (node.weight / node.n_drawn / targets.unit - 1) / node.n_drawn
+    size = float(node.n_drawn)
+    if len(targets.row_weight):
+        size = 0.0
+        for slot in range(node.n_slots):
+            size += work.total[slot] / targets.class_weight[work.class_of_slot[slot]]
+    vote = 1 + (node.weight / size / targets.unit - 1) / node.n_drawn
     if hard_voting:
         winner = 0
         for slot in range(node.n_slots):

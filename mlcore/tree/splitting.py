@@ -19,6 +19,7 @@ from mlcore.tree.ordering import order_entries
 from mlcore.tree.workspace import Workspace
 
 NOT_A_CUT = -1
+ROUNDING = 1e-12  # as a share of a score: what adding up the rows in another order may change
 
 
 class Cut(NamedTuple):
@@ -29,9 +30,19 @@ class Cut(NamedTuple):
 
 @helper
 def improve_cut(
-    best: Cut, ranks: np.ndarray, lowest: int, highest: int, node: NodeSums, unweighted: bool, work: Workspace
+    best: Cut,
+    ranks: np.ndarray,
+    lowest: int,
+    highest: int,
+    node: NodeSums,
+    unweighted: bool,
+    slack: float,
+    work: Workspace,
 ) -> Cut:
-    """The best cut of the rows' `ranks`, which run from `lowest` to `highest`, if it beats `best`; else `best`."""
+    """The best cut of the rows' `ranks`, which run from `lowest` to `highest`, if it beats `best`; else `best`.
+
+    Scores that differ by less than the share `slack` are equal.
+    """
     n_cuts, entries = order_entries(ranks, lowest, highest, best.score, not unweighted, node, work) - 1, work.entries
     if node.n_slots > 2:
         _sum_squares_by_class(n_cuts, node, work)
@@ -58,10 +69,10 @@ def improve_cut(
         top = max(top, bits)
 
     score = np.int64(top).view(np.float64)
-    if top == NOT_A_CUT or score <= best.score:
+    if top == NOT_A_CUT or score * (1 - slack) <= best.score:
         return best
-    at = 0
-    while work.score_bits[at] != top:
+    at, enough = 0, np.float64(score * (1 - slack)).view(np.int64)
+    while work.score_bits[at] < enough:
         at += 1
     return Cut(score, lowest + entries.rank[at], lowest + entries.rank[at + 1])
 
