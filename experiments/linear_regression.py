@@ -55,6 +55,8 @@ ex.add_named_config("features32", n_features=32)  # the article's last case
 def check_together(config: dict[str, Any], command_name: str, logger: Any) -> None:
     if config["data"] is None and (config["target"] is not None or config["drop"] or not config["header"]):
         raise InputError("target, drop and header describe a table; name it with data=FILE")
+    if config["weights"] is not None and (config["data"] is None or config["method"] == "ratio"):
+        raise InputError("weights names a column of data=FILE, for any method but ratio")
     if config["data"] is None and 8 * config["n_samples"] * config["n_features"] > MAX_BYTES:
         raise InputError(f"n_samples × n_features must be at most {MAX_BYTES // 8:,}")
 

@@ -101,7 +101,8 @@ def test_scores_of_drawn_rows_equal_scikit_learns(n_classes):
     random = np.random.default_rng(0)
     counts, rows = random.integers(3, size=(1, 80)), np.arange(80)
     shares = random.integers(1, 5, size=(80, n_classes))
-    p, weights = shares / shares.sum(axis=1, keepdims=True), {"sample_weight": counts[0]}
+    own = random.exponential(size=80)
+    p, weights = shares / shares.sum(axis=1, keepdims=True), {"sample_weight": counts[0] * own}
     y, said = (random.integers(n_classes, size=80), p.argmax(1)) if n_classes else random.normal(size=(2, 80))
     if n_classes:
         one_hot, ranked = (y, p[:, 1]) if n_classes == 2 else (np.eye(3)[y], p)
@@ -114,5 +115,5 @@ def test_scores_of_drawn_rows_equal_scikit_learns(n_classes):
         wanted = {
             name: peer(y, said, **weights) for name, peer in (peers | {"rmse": sk.root_mean_squared_error}).items()
         }
-    held_out = Predictions(list(range(n_classes)) or None, rows, rows, y, said, p, np.empty(0))
+    held_out = Predictions(list(range(n_classes)) or None, rows, rows, y, said, p, np.empty(0), weight=own)
     assert {name: optimism._scores(held_out, name, rows, counts)[0] for name in wanted} == pytest.approx(wanted)

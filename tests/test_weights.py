@@ -1,12 +1,26 @@
 """Row weights: in the models, in the scores, and as a column of a table."""
 
+from pathlib import Path
+
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import linear_model
 from sklearn import metrics as reference
 from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from experiments.analysis.optimism import bias_corrected
+from experiments.models.estimators import EstimatorLearner
+from experiments.models.forests import ForestLearner, SklearnForestLearner
+from experiments.models.learner import ConstantLearner
+from experiments.models.linear import LinearLearner, LinearOptions, PenalisedLearner
+from experiments.store.predictions import Predictions
+from experiments.tables.columns import Column
+from experiments.tables.dataset import Dataset
 from mlcore import (
     GradientDescentRegressor,
     InputError,
@@ -133,3 +147,87 @@ def test_weighted_scores_equal_scikit_learns():
     )
     expected = [peer(NUMBERS, X[:, 3], sample_weight=WEIGHTS) for peer in peers]
     assert list(metrics.regression_scores(NUMBERS, X[:, 3], WEIGHTS).values()) == pytest.approx(expected)
+
+
+@pytest.fixture
+def table():
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(y=(NUMBERS > 1).astype(int), w=WEIGHTS * (COUNTS > 0))
+    frame.to_csv("table.csv", index=False)
+    return frame
+
+
+@pytest.mark.parametrize(
+    "line", ["forest with n_trees=9", "forest with n_trees=9 backend=sklearn", "linear_model with l2=0"]
+)
+def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, line):
+    assert cli(f"{line} data=table.csv target=y weights=w holdout=0.5 seed=1").status == 0
+    info, held_out = cli("show 1 --json").json["info"], pd.DataFrame(cli("show 1 --predictions --json").json)
+    assert info["data"]["columns"] == list("abcd") and info["data"]["rows"] == (COUNTS > 0).sum()
+    assert "standard_errors" not in info
+    assert held_out.weight.tolist() == table.w[held_out.row - 1].tolist()
+    expected = reference_scores(held_out.actual, held_out.probability_1, held_out.weight)
+    assert {name: info["scores"][name] for name in expected} == pytest.approx(expected, rel=1e-4)
+    assert cli("rerun 1 --json").json["differences"] == []
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        ConstantLearner(),
+        PenalisedLearner(),
+        ForestLearner(ForestParams()),
+        SklearnForestLearner(ForestParams()),
+        LinearLearner(LinearOptions("lstsq", valid_size=0)),
+        LinearLearner(LinearOptions("batch", valid_size=0)),
+        EstimatorLearner(GridSearchCV(make_pipeline(StandardScaler(), linear_model.Ridge()), {"ridge__alpha": [1]})),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+@pytest.mark.filterwarnings("ignore:.*sample_weight")
+def test_every_learner_fits_by_the_weights(learner):
+    x, y = np.tile([0.0, 0, 1, 1], 50)[:, None], np.tile([0.0, 10], 100)
+    data = Dataset("made up", [Column("x")], x, "y", y, weights=1 + 0.8 * y)
+    assert learner.fit(data, data.own_rows, 0).predict(x[:1]) == pytest.approx(9, abs=0.2)
+
+
+def test_an_estimator_that_cannot_be_weighted_is_refused():
+    data = Dataset("made up", [Column("x")], X[:, :1], "y", NUMBERS, weights=WEIGHTS)
+    with pytest.raises(InputError, match="KNeighborsRegressor takes no sample_weight"):
+        EstimatorLearner(KNeighborsRegressor()).fit(data, data.own_rows, 0)
+
+
+def test_a_test_file_brings_its_own_weights(cli, table):
+    table[::-1].assign(w=table.w[::-1] ** 2).to_csv("test.csv", index=False)
+    line = "linear_model with data=table.csv target=y weights=w test_data=test.csv pictures=False"
+    assert cli(line).status == 0
+    weights = [row["weight"] for row in cli("show 1 --predictions --json").json]
+    assert weights == pytest.approx((table.w[table.w > 0][::-1] ** 2).tolist())
+    table.assign(w=-1).to_csv("test.csv", index=False)
+    assert cli(line).is_refusal("test.csv row 1", "0 or more")
+    table.drop(columns="w").to_csv("test.csv", index=False)
+    assert cli(line).is_refusal("test.csv lacks", "w")
+
+
+@pytest.mark.parametrize("cell", ["-1", "", "heavy"])
+def test_a_bad_weight_is_refused_by_its_line(cli, table, cell):
+    table.assign(w=[1, 1, cell, *[2] * 197]).to_csv("table.csv", index=False)
+    assert cli("forest with data=table.csv target=y weights=w").is_refusal("line 4", "w")
+
+
+def test_runs_that_are_weighted_differently_are_not_paired(cli, table):
+    table.assign(w=WEIGHTS).to_csv("table.csv", index=False)
+    for keys in ("weights=w", "drop=w"):
+        cli(f"linear_model with data=table.csv target=y seed=1 pictures=False {keys}")
+    assert "not paired, because their rows are weighted differently" in cli("compare 1 2").out
+    cli("report -o report.html")
+    assert "target y, weighted by w" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "f1", "roc_auc", "log_loss"])
+def test_a_winners_corrected_score_is_weighted(metric):
+    rows, actual, p = np.arange(200), (NUMBERS > 1).astype(int), 0.5 + X[:, 3] / 8
+    weights = np.where((p > 0.5) == actual, 1, 4.0)
+    said = Predictions([0, 1], rows, rows, actual, 1 * (p > 0.5), np.column_stack([1 - p, p]), rows[:0], weight=weights)
+    assert bias_corrected([[said]], metric).score == pytest.approx(
+        reference_scores(actual, p, weights)[metric], abs=0.02
+    )

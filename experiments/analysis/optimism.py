@@ -13,7 +13,7 @@ from experiments.store.predictions import Predictions
 from mlcore import metrics, seeding
 
 FEWEST_DRAWS, MOST_DRAWS, CELLS = 200, 1000, 2_000_000  # a larger table gets fewer draws, and needs fewer
-_ARRAYS = ("row", "actual", "predicted", "probabilities", "group")
+_ARRAYS = ("row", "actual", "predicted", "probabilities", "group", "weight")
 _OF_MEANS = ("accuracy", "log_loss", "brier", *metrics.REGRESSION_SCORES)
 
 
@@ -28,6 +28,7 @@ def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Co
     """Each setting has the predictions of its seeds. A row, or a group, is drawn with all that was said of it."""
     counts = None
     for runs in settings:
+        runs = [run._replace(weight=np.ones(len(run.row))) if run.weight is None else run for run in runs]
         arrays: Any = {name: np.concatenate([getattr(run, name) for run in runs]) for name in _ARRAYS}
         pooled = runs[0]._replace(**arrays)
         if counts is None:
@@ -39,7 +40,7 @@ def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Co
         places = rows.searchsorted(pooled.row).clip(max=len(rows) - 1)
         kept = rows[places] == pooled.row
         pooled = pooled._replace(
-            **{name: getattr(pooled, name)[kept] for name in ("actual", "predicted", "probabilities")}
+            **{name: getattr(pooled, name)[kept] for name in ("actual", "predicted", "probabilities", "weight")}
         )
         units = unit_of_row[places[kept]]
         merit = _scores(pooled, metric, units, counts) * (-1 if metrics.lower_is_better(metric) else 1)
@@ -68,31 +69,24 @@ def _scores(pooled: Predictions, metric: str, units: np.ndarray, counts: np.ndar
     actual, n_classes = pooled.actual, len(pooled.labels or ())
     if metric not in ("roc_auc", "average_precision"):
         cells = actual * n_classes + pooled.predicted
-        matrices = (np.bincount(cells, each[units], n_classes**2).reshape(n_classes, -1) for each in counts)
-        return np.array(
-            [metrics.confusion_scores(m.astype(int), pooled.positive)[metric] if m.any() else None for m in matrices],
-            float,
+        matrices = (
+            np.bincount(cells, each[units] * pooled.weight, n_classes**2).reshape(n_classes, -1) for each in counts
         )
-    by_class = []
+        return np.array(
+            [metrics.confusion_scores(m, pooled.positive)[metric] if m.any() else None for m in matrices], float
+        )
+    by_class, of_hits = [], metrics.auc_of_hits if metric == "roc_auc" else metrics.precision_of_hits
     for code in [pooled.positive] if n_classes == 2 else range(n_classes):
         levels, level = np.unique(-pooled.probabilities[:, code], return_inverse=True)
         cells = level + len(levels) * (actual == code)
-        by_class.append([_of_ranks(np.bincount(cells, each[units], 2 * len(levels)), metric) for each in counts])
+        tallies = (np.bincount(cells, each[units] * pooled.weight, 2 * len(levels)).reshape(2, -1) for each in counts)
+        by_class.append([of_hits(positives.cumsum(), negatives.cumsum()) for negatives, positives in tallies])
     return np.array([metrics.mean_of_defined(each) for each in zip(*by_class, strict=True)], float)
-
-
-def _of_ranks(counts: np.ndarray, metric: str) -> float | None:
-    """From how many negative rows, and then positive ones, there are at each probability, highest first."""
-    negatives, positives = counts.reshape(2, -1)
-    hits, misses = positives.cumsum(), negatives.cumsum()
-    if metric == "roc_auc":
-        return negatives @ (hits - positives / 2) / (hits[-1] * misses[-1]) if hits[-1] and misses[-1] else None
-    return positives @ (hits / np.maximum(hits + misses, 1)) / hits[-1] if hits[-1] else None
 
 
 def _of_means(pooled: Predictions, metric: str, units: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """These scores follow from sums over rows, so all draws take one product of matrices."""
-    actual, probabilities = pooled.actual, pooled.probabilities
+    actual, probabilities, weights = pooled.actual, pooled.probabilities, np.asarray(pooled.weight)
     if metric == "accuracy":
         terms = [actual == pooled.predicted]
     elif metric == "log_loss":
@@ -103,7 +97,7 @@ def _of_means(pooled: Predictions, metric: str, units: np.ndarray, counts: np.nd
     else:
         errors, centred = pooled.predicted - actual, actual - actual.mean()
         terms = [abs(errors) if metric == "mae" else errors**2, centred, centred**2]
-    sums = np.column_stack([np.bincount(units, term, counts.shape[1]) for term in [None, *terms]]).astype(float)
+    sums = np.column_stack([np.bincount(units, np.multiply(term, weights), counts.shape[1]) for term in [1, *terms]])
     step = max(1, 100_000 // counts.shape[1])  # as floats, these few draws fit in the cache
     totals = np.concatenate([counts[start : start + step] @ sums for start in range(0, len(counts), step)])
     with np.errstate(all="ignore"):

@@ -47,7 +47,8 @@ def table_of(record: Record) -> str:
     """Its table and target; of a script, the files that it reads."""
     if data := record.data:
         names = [data.source, *filter(None, [record.config.get("test_data")])]
-        return " and ".join(map(str, names)) + (f", target {data.target}" if data.target else "")
+        weighted = "" if (weights := record.config.get("weights")) is None else f", weighted by {weights}"
+        return " and ".join(map(str, names)) + (f", target {data.target}" if data.target else "") + weighted
     inputs = record.meta.get("inputs")
     return ", ".join(inputs) if isinstance(inputs, dict) else ""
 

@@ -111,6 +111,8 @@ def _why_not_paired(a: Record, b: Record) -> str | None:
         a.folds.target_sha256 and a.folds.target_sha256 == b.folds.target_sha256
     ):
         fix = "; drop_duplicates=False keeps the same rows" if a.config.get("drop_duplicates") else ""
+        if a.config.get("weights") != b.config.get("weights"):
+            return "their rows are weighted differently"
         return f"their data differ in rows or target{fix}"
     if (a.folds.count, a.folds.sha256) != (b.folds.count, b.folds.sha256):
         keys = [key for key in _SPLIT_KEYS if key in a.config and key in b.config and a.config[key] != b.config[key]]

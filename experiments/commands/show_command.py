@@ -88,6 +88,8 @@ def _print_predictions(record: Record, as_json: bool) -> None:
         columns[name] = [labels[value] if labels else value for value in values[order].tolist()]
     for code, label in enumerate(labels if found.are_probabilities else ()):
         columns[f"probability_{label}"] = [float(f"{p:.7g}") for p in found.probabilities[order, code].tolist()]
+    if found.weight is not None:
+        columns["weight"] = found.weight[order].tolist()
     rows = zip(*columns.values(), strict=True)
     if as_json:
         say_json([dict(zip(columns, row, strict=True)) for row in rows])

@@ -85,6 +85,7 @@ class TableOptions(ReadOptions):
     drop_duplicates: bool = param(False, BOOLEAN, "drop repeated rows, which can leak across folds")
     group: str | int | None = param(None, COLUMN | NONE, "a column; no group is both trained on and tested")
     time: str | int | None = param(None, COLUMN | NONE, "a column; each fold trains on the past and tests what follows")
+    weights: str | int | None = param(None, COLUMN | NONE, "a column that says how much each row counts")
     test_data: str | None = param(None, _PATH | NONE, "a second file to test on, in place of folds")
 
 

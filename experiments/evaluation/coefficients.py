@@ -40,6 +40,8 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
     if isinstance(line, LogisticModel) and line.is_separable:
         message = "the classes are separable, so the coefficients are arbitrary and have no standard errors; set l2=1"
         record_warnings(run, [Caution("separable", [], message)])
+    elif learner.l2 == 0 and data.weights is not None:
+        say("There are no standard errors: they depend on whether weights are counts, precisions or a survey's.")
     elif learner.l2 == 0:
         errors = standard_errors(model.expansion.apply(data.X[rows])[:, is_free], data.y[rows], line)
         run.info["standard_errors"] = by_name(errors)

@@ -58,6 +58,7 @@ class Evaluation:
             rows[:0] if data.groups is None else np.unique(data.groups, return_inverse=True)[1][rows],
             self.scoring.positive or 0,
             self.last_model.gives_probabilities,
+            data.weights_of(rows),
         )
 
 
@@ -75,10 +76,10 @@ def evaluate(
     folds = []
     for split, seed in zip(splits, seeds, strict=True):
         model = learner.fit(data, split.train, seed, progress)
-        X, y = data.X[split.test], data.y[split.test]
-        (outputs, predicted, scores), falls = scoring.judge(model, X, y), None
+        X, y, weights = data.X[split.test], data.y[split.test], data.weights_of(split.test)
+        (outputs, predicted, scores), falls = scoring.judge(model, X, y, weights), None
         if permute and scores[scoring.metric] is not None:
-            falls = permutation_importances(partial(scoring.merit, model, y), X, seed)
+            falls = permutation_importances(partial(scoring.merit, model, y, weights), X, seed)
         folds.append(Fold(split, outputs, predicted, scores, model.importances, falls))
         on_fold(folds[-1])
     return Evaluation(data, scoring, folds, model)

@@ -78,6 +78,8 @@ def _record_confusion(run: Run, evaluation: Evaluation) -> None:
         run.info["confusion_percent"] = (100 * counts / counts.sum()).tolist()
         say(f"  (the positive class is {names[positive]})")
     say("\n" + confusion_table(names, counts.tolist()))
+    if data.weights is not None:
+        say("  (the matrix counts rows, without their weights)")
     if Outputs.among(run.config).pictures:
         from experiments.views.confusion_picture import confusion_png
 

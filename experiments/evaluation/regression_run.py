@@ -41,7 +41,10 @@ def run_regression(run: Run, data: Dataset, learner: LinearLearner, split: Split
     model, actual, predicted = evaluation.last_model, data.y[evaluation.rows], evaluation.predictions.predicted
     _record_fit(run, model, learner.options.epochs)
     everywhere = model.predict(data.X)[:, 0]
-    scores: Any = {f"{part}_mse": metrics.mse(data.y[rows], everywhere[rows]) for part, rows in parts.items()}
+    scores: Any = {
+        f"{part}_mse": metrics.mse(data.y[rows], everywhere[rows], data.weights_of(rows))
+        for part, rows in parts.items()
+    }
     scores |= {name: evaluation.scores[name] for name in ("rmse", "r2")}
     say("\nScores\n" + table([[name, "-" if v is None else f"{v:.12g}"] for name, v in scores.items()], "  "))
     if n_shown:

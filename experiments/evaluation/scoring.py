@@ -9,6 +9,7 @@ from experiments.config.names import unknown
 from experiments.models.learner import Model
 from experiments.tables.dataset import Dataset
 from mlcore import metrics
+from mlcore.arrays import Weights
 from mlcore.errors import InputError
 
 
@@ -27,18 +28,20 @@ class Scoring:
         position = 1 if positive is None else _position(positive, data.labels or [])
         return cls(names, names[0] if metric == "auto" else metric, position if data.labels else None)
 
-    def judge(self, model: Model, X: np.ndarray, actual: np.ndarray) -> tuple[np.ndarray, np.ndarray, metrics.Scores]:
+    def judge(
+        self, model: Model, X: np.ndarray, actual: np.ndarray, weights: Weights
+    ) -> tuple[np.ndarray, np.ndarray, metrics.Scores]:
         """(the model's outputs, its predictions, their scores)"""
         outputs = model.predict(X)
         if self.positive is None:
-            return outputs, outputs[:, 0], metrics.regression_scores(actual, outputs[:, 0])
+            return outputs, outputs[:, 0], metrics.regression_scores(actual, outputs[:, 0], weights)
         predicted = model.classify(X, outputs)
-        scores = metrics.classification_scores(actual, outputs, self.positive, predicted)
+        scores = metrics.classification_scores(actual, outputs, self.positive, predicted, weights)
         return outputs, predicted, scores if model.gives_probabilities else scores | {"log_loss": None, "brier": None}
 
-    def merit(self, model: Model, actual: np.ndarray, X: np.ndarray) -> float:
+    def merit(self, model: Model, actual: np.ndarray, weights: Weights, X: np.ndarray) -> float:
         """The metric, signed so that higher is better."""
-        value = self.judge(model, X, actual)[2][self.metric] or 0.0
+        value = self.judge(model, X, actual, weights)[2][self.metric] or 0.0
         return -value if metrics.lower_is_better(self.metric) else value
 
 

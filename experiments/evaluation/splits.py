@@ -57,5 +57,7 @@ def describe_splits(data: Dataset, made: list[Split]) -> Folds:
         tests.update(split.test.astype("<i8").data)
     for values in (data.numbers_of(np.arange(len(data.y))), data.y):
         target.update(values.astype("<f8").data)
+    if data.weights is not None:  # scores that are weighted otherwise do not pair
+        target.update(data.weights.astype("<f8").data)
     ratio = sum(len(split.test) for split in made) / sum(len(split.train) for split in made)
     return Folds(len(made), tests.hexdigest(), ratio, target.hexdigest())

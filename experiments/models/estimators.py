@@ -39,7 +39,8 @@ class EstimatorLearner(Learner):
         # Any estimator takes the classes' codes, but weights by class name the labels.
         by_label = any(isinstance(weights, dict) for weights in _parameters(estimator, "class_weight").values())
         targets = (np.array(data.labels) if by_label else np.arange(len(data.labels))) if data.labels else None
-        estimator.fit(encode(data.X[rows]), data.y[rows] if targets is None else targets[data.y[rows]])
+        weighting = {} if data.weights is None else {_weights_keyword(estimator): data.weights[rows]}
+        estimator.fit(encode(data.X[rows]), data.y[rows] if targets is None else targets[data.y[rows]], **weighting)
         model = EstimatorModel(estimator, encode, targets)
         if len(importances := getattr(estimator, "feature_importances_", ())) == len(owners):
             model.importances = np.bincount(owners, importances, len(data.columns))
@@ -78,6 +79,20 @@ class EstimatorModel(Model):
 def _parameters(estimator: Any, name: str) -> dict[str, Any]:
     """Those of this name, also in the estimators inside it."""
     return {key: value for key, value in estimator.get_params().items() if key.rpartition("__")[2] == name}
+
+
+def _weights_keyword(estimator: Any) -> str:
+    """Of a pipeline, only the last step is weighted."""
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils.validation import has_fit_parameter
+
+    if isinstance(estimator, Pipeline):
+        return f"{estimator.steps[-1][0]}__{_weights_keyword(estimator.steps[-1][1])}"
+    if type(estimator).__module__.startswith("sklearn.model_selection"):
+        return _weights_keyword(estimator.estimator)
+    if not has_fit_parameter(estimator, "sample_weight"):
+        raise InputError(f"{type(estimator).__name__} takes no sample_weight, so it cannot be fitted with weights=")
+    return "sample_weight"
 
 
 def _steps(estimator: Any) -> Iterator[Any]:

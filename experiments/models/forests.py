@@ -48,7 +48,7 @@ class ForestLearner(Learner):
     def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> ForestModel:
         if not self._ranked or self._ranked[0] is not data:
             self._ranked = data, rank_table(data.X, data.n_categories, self.params.n_jobs)
-        training = Training(self._ranked[1], data.y, data.labels, self.params, seed, rows)
+        training = Training(self._ranked[1], data.y, data.labels, self.params, seed, rows, data.weights)
         return ForestModel(training.fit(lambda n_grown: progress(n_grown / self.params.n_trees)), training)
 
     def seconds(self, data: Dataset) -> float | None:
@@ -64,7 +64,7 @@ class SklearnForestLearner(Learner):
     def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> Model:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-        params, y = self.params, data.y[rows]
+        params, y, row_weights = self.params, data.y[rows], data.weights_of(rows)
         if np.nanmax(np.abs(data.X)) > np.finfo(np.float32).max:
             raise InputError("backend=sklearn works in float32, and the table holds values too large for that")
         forest = (RandomForestClassifier if data.labels else RandomForestRegressor)(
@@ -78,8 +78,10 @@ class SklearnForestLearner(Learner):
         )
         if not data.labels:
             params.check_for_regression()
+        elif str(params.class_weight) == "balanced_subsample":
+            forest.set_params(class_weight=params.class_weight)
         elif params.class_weight is not None:
-            weights = params.class_weights(data.labels, np.bincount(y, minlength=len(data.labels)))
+            weights = params.class_weights(data.labels, np.bincount(y, row_weights, len(data.labels)))
             forest.set_params(class_weight={int(code): weights[code] for code in np.unique(y)})
         seen = {feature: np.unique(data.X[rows, feature]) for feature in np.flatnonzero(data.n_categories)}
 
@@ -91,7 +93,8 @@ class SklearnForestLearner(Learner):
             return X
 
         # On a thread of its own, so that this one can take Ctrl-C.
-        share_out(lambda _: forest.fit(encode(data.X[rows]), y), 1, 1, is_brief=False, tick=lambda: progress(0))
+        X = encode(data.X[rows])
+        share_out(lambda _: forest.fit(X, y, row_weights), 1, 1, is_brief=False, tick=lambda: progress(0))
         model = EstimatorModel(forest, encode, np.arange(len(data.labels)) if data.labels else None)
         forest.set_params(n_jobs=1)  # on more, it adds up the trees in whatever order they finish
         model.importances = forest.feature_importances_

@@ -39,8 +39,11 @@ class ConstantLearner(Learner):
     """The classes' shares, or the mean."""
 
     def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> Model:
-        y = data.y[rows]
-        return _Constant(np.bincount(y, minlength=len(data.labels)) / len(y) if data.labels else y.mean(keepdims=True))
+        y, weights = data.y[rows], data.weights_of(rows)
+        if not data.labels:
+            return _Constant(np.average(y, weights=weights, keepdims=True))
+        sizes = np.bincount(y, weights, len(data.labels))
+        return _Constant(sizes / sizes.sum())
 
 
 class _Constant(Model):

@@ -54,7 +54,7 @@ class LinearLearner(Learner):
     def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> LinearFit:
         train, valid = self.split(rows, seed)
         expansion = learn_expansion(data, train)
-        X, y = expansion.apply(data.X[train]), data.y[train]
+        X, y, weights = expansion.apply(data.X[train]), data.y[train], data.weights_of(train)
         options, size = self.options, X.shape[1] + 1
         if options.start is not None and len(options.start) != size:
             raise InputError(f"start must hold {size} numbers, the weights and then the intercept")
@@ -67,7 +67,7 @@ class LinearLearner(Learner):
                 peer = LinearRegression(n_jobs=self.sklearn_jobs).fit(X, y)
             return LinearFit(expansion, LinearModel(peer.coef_, float(peer.intercept_)))
         if options.method == "lstsq":
-            return LinearFit(expansion, least_squares(X, y))
+            return LinearFit(expansion, least_squares(X, y, weights))
         if options.method == "ratio":
             start = start or LinearModel(np.zeros(X.shape[1]), 0.0)
             return LinearFit(expansion, ratio(X, y, start), metrics.mse(y, start.predict(X)))
@@ -76,8 +76,8 @@ class LinearLearner(Learner):
             self.on_epoch(epoch, train_loss, valid_loss)
             progress(epoch / options.epochs)
 
-        validation = (expansion.apply(data.X[valid]), data.y[valid]) if len(valid) else None
-        descent = descend(X, y, options, seed, validation, start, on_epoch)
+        validation = (expansion.apply(data.X[valid]), data.y[valid], data.weights_of(valid)) if len(valid) else None
+        descent = descend(X, y, options, seed, validation, start, on_epoch, weights)
         return LinearFit(expansion, descent.model, descent.initial_loss, descent)
 
 
@@ -90,9 +90,9 @@ class PenalisedLearner(Learner):
     def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> LinearFit:
         expansion = learn_expansion(data, rows)
         is_free = self.free_columns(expansion)
-        X, y = expansion.apply(data.X[rows]), data.y[rows]
+        X, y, weights = expansion.apply(data.X[rows]), data.y[rows], data.weights_of(rows)
         X = X if is_free.all() else X[:, is_free]
-        line = logistic(X, y, len(data.labels), self.l2) if data.labels else ridge(X, y, self.l2)
+        line = logistic(X, y, len(data.labels), self.l2, weights) if data.labels else ridge(X, y, self.l2, weights)
         coefficients = np.zeros((*line.coefficients.shape[:-1], len(is_free)))
         coefficients[..., is_free] = line.coefficients
         return LinearFit(expansion, line._replace(coefficients=coefficients))

@@ -29,8 +29,11 @@ def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
         widest = data.names[int(np.argmax(data.n_categories))]
         raise InputError(f"a column for each category makes {width:,} columns, too many; set drop=[{widest!r}]")
     expanded = one_hot(data.columns, data.X[training_rows])
-    counts = (~np.isnan(expanded)).sum(axis=0)
-    return Expansion(data.columns, np.nansum(expanded, axis=0) / np.maximum(counts, 1))
+    counted = ~np.isnan(expanded)
+    if (weights := data.weights_of(training_rows)) is not None:
+        expanded, counted = expanded * weights[:, None], counted * weights[:, None]
+    counts = counted.sum(axis=0)
+    return Expansion(data.columns, np.nansum(expanded, axis=0) / np.where(counts, counts, 1))
 
 
 def one_hot(columns: list[Column], X: np.ndarray) -> np.ndarray:

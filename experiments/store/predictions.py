@@ -24,10 +24,11 @@ class Predictions(NamedTuple):
     group: np.ndarray  # empty without groups
     positive: int = 1
     are_probabilities: bool = True  # or only numbers that rank the rows
+    weight: np.ndarray | None = None
 
     def to_bytes(self) -> bytes:
         header = {name: getattr(self, name) for name in ("labels", "positive", "are_probabilities")}
-        arrays = {name: values for name, values in self._asdict().items() if name not in header}
+        arrays = {name: values for name, values in self._asdict().items() if name not in header and values is not None}
         arrays |= {
             name: v.astype(np.min_scalar_type(v.max(initial=0))) for name, v in arrays.items() if v.dtype.kind == "i"
         }
@@ -56,6 +57,7 @@ class Predictions(NamedTuple):
             classes = np.concatenate([found.actual, found.predicted, [found.positive]]) if n_classes else np.zeros(1)
             fits = found.probabilities.shape == (n_entries, n_classes) and len(found.group) in (0, n_entries)
             fits &= {v.shape for v in (found.row, found.fold, found.actual, found.predicted)} == {(n_entries,)}
+            fits &= found.weight is None or (found.weight.shape == (n_entries,) and bool((found.weight > 0).all()))
             if not fits or not 0 <= classes.min() <= classes.max() < max(1, n_classes):
                 raise ValueError
         except Exception:  # zipfile, NumPy and json each have their own ways to fail

@@ -27,6 +27,8 @@ class Dataset:
     row_numbers: np.ndarray | None = None  # in the file, from 1 and not counting the header
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
+    weights: np.ndarray | None = None  # all above 0
+    weights_name: str = ""
     n_test_rows: int = 0  # the last rows, which are from a second file
     unused: dict[str, np.ndarray] = field(default_factory=dict)  # the other columns, as numbers or codes
     date_columns: list[str] = field(default_factory=list)
@@ -38,6 +40,9 @@ class Dataset:
 
     def numbers_of(self, rows: np.ndarray) -> np.ndarray:
         return rows + 1 if self.row_numbers is None else self.row_numbers[rows]
+
+    def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
+        return None if self.weights is None else self.weights[rows]
 
     @property
     def names(self) -> list[str]:
@@ -59,7 +64,7 @@ class Dataset:
     def sha256(self) -> str:
         """Of the values, so it is the same however the file was saved."""
         digest = hashlib.sha256(json.dumps([self.X.shape, self.labels, [c.categories for c in self.columns]]).encode())
-        for values in (self.X, self.y):
+        for values in (self.X, self.y, self.y[:0] if self.weights is None else self.weights):
             digest.update(np.ascontiguousarray(values, "<f8").data)
         return digest.hexdigest()
 
@@ -73,6 +78,6 @@ class Dataset:
             return self
         notes = [*self.notes, f"Dropped {self.is_duplicate.sum():,} duplicate rows."]
         kept = ~self.is_duplicate
-        by_row: Any = {name: getattr(self, name) for name in ("X", "y", "row_numbers", "groups", "times")}
+        by_row: Any = {name: getattr(self, name) for name in ("X", "y", "row_numbers", "groups", "times", "weights")}
         by_row = {name: values[kept] for name, values in by_row.items() if values is not None}
         return replace(self, **by_row, notes=notes, unused={name: v[kept] for name, v in self.unused.items()})

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.config.names import listing
-from experiments.config.table_keys import ReadOptions, TableOptions, as_list
+from experiments.config.table_keys import TableOptions, as_list
 from experiments.tables.columns import Column, Decoder
 from experiments.tables.dataset import Dataset
 from experiments.tables.dates import PARTS, looks_like_date
@@ -20,6 +20,7 @@ from experiments.tables.target import find_target, target_for_task
 from mlcore.arrays import as_matrix
 from mlcore.errors import InputError
 
+_ROLES = ("group", "time", "weights")
 _last: dict[Any, Dataset] = {}
 
 
@@ -43,7 +44,7 @@ def _version(name: str) -> object:
 def to_dataset(table: Table, options: TableOptions, keeps_constants: bool = False) -> tuple[Dataset, pd.DataFrame]:
     """Also gives the parsed cells of the rows that have a target."""
     target = find_target(table, options.target)
-    roles = {key: table.position(name, key) for key in ("group", "time") if (name := getattr(options, key)) is not None}
+    roles = {key: table.position(name, key) for key in _ROLES if (name := getattr(options, key)) is not None}
     named = (
         {table.position(n, key) for n in as_list(getattr(options, key))} for key in ("drop", "categorical", "dates")
     )
@@ -52,7 +53,7 @@ def to_dataset(table: Table, options: TableOptions, keeps_constants: bool = Fals
     if options.features != "all":
         positions = list(dict.fromkeys(table.position(name, "features") for name in as_list(options.features)))
     if target in (*positions, *roles.values()):
-        raise InputError(f"features, group and time must not include the target, {table.names[target]!r}")
+        raise InputError(f"features, group, time and weights must not include the target, {table.names[target]!r}")
 
     as_text = categorical | table.nominal
     decoder = Decoder(table, as_text | dates)
@@ -67,6 +68,9 @@ def to_dataset(table: Table, options: TableOptions, keeps_constants: bool = Fals
         if len(lines := absent.index[(absent.notna() & (absent != "")).any(axis=1)]):
             where = f"{len(lines):,}, first at line {lines[0]}"
             table.notes["target"] = f"Dropped rows with no {target_column.name}: {where}."
+    weights = _weights(decoder, frame[roles["weights"]]) if "weights" in roles else None
+    if weights is not None:
+        frame, y, row_numbers, weights = (values[weights > 0] for values in (frame, y, row_numbers, weights))
     y, labels = target_for_task(table, target_column, frame[target], y + 0.0, options.task)
 
     columns, values, used = [], [], {target}
@@ -103,7 +107,9 @@ def to_dataset(table: Table, options: TableOptions, keeps_constants: bool = Fals
         row_numbers=row_numbers,
         groups=_role(decoder, frame[roles["group"]], "group") if "group" in roles else None,
         times=_role(decoder, frame[roles["time"]], "time") if "time" in roles else None,
-        unused={table.names[p]: _codes(cells) for p, cells in frame.items() if p not in used},
+        weights=weights,
+        weights_name=table.names[roles["weights"]] if "weights" in roles else "",
+        unused={table.names[p]: _codes(cells) for p, cells in frame.items() if p not in {*used, roles.get("weights")}},
         date_columns=[table.names[p] for p, cells in frame.items() if p in dates or _holds_dates(cells)],
     )
     return data.without_duplicates() if options.drop_duplicates else data, frame
@@ -132,6 +138,18 @@ def _role(decoder: Decoder, cells: pd.Series, key: str) -> np.ndarray:
     return values
 
 
+def _weights(decoder: Decoder, cells: pd.Series) -> np.ndarray:
+    table = decoder.table
+    values = decoder.decode_as(cells, Column(name := table.names[cells.name]))
+    for line in cells.index[~(values >= 0)][:1]:
+        raise InputError(f"{table.source} line {line}: weights= needs a {name} of 0 or more in every row")
+    if not values.any():
+        raise InputError(f"{table.source} has no row with a {name} above 0")
+    dropped = f" Dropped rows of weight 0: {n:,}." if (n := np.count_nonzero(values == 0)) else ""
+    table.notes["weights"] = f"Fits and scores are weighted by {name}.{dropped}"
+    return values
+
+
 def _codes(cells: pd.Series) -> np.ndarray:
     return cells.to_numpy() if cells.dtype == float else np.where(cells == "", np.nan, cells.array.codes)
 
@@ -141,14 +159,18 @@ def _holds_dates(cells: pd.Series) -> bool:
     return len(set(texts)) > 0 and all(map(looks_like_date, texts)) and cells.nunique() > 2
 
 
-def _with_test_rows(data: Dataset, name: str, options: ReadOptions) -> Dataset:
+def _with_test_rows(data: Dataset, name: str, options: TableOptions) -> Dataset:
+    like = data if data.weights is None else replace(data, columns=[*data.columns, Column(data.weights_name)])
     with open_table(name, options) as table:
-        _, features, targets = zip(*decode_like(table, data, needs_target=True), strict=True)
-    y = np.concatenate(targets)
-    rows = np.flatnonzero(~np.isnan(y))
+        _, features, targets = zip(*decode_like(table, like, needs_target=True), strict=True)
+    (X, weights), y = np.hsplit(np.vstack(features), [len(data.columns)]), np.concatenate(targets)
+    for row in np.flatnonzero(~np.isnan(y) & ~(weights >= 0).all(axis=1))[:1]:
+        raise InputError(f"{name} row {row + 1}: weights= needs a {data.weights_name} of 0 or more in every row")
+    rows = np.flatnonzero(~np.isnan(y) & weights.all(axis=1))
     if not len(rows):
         raise InputError(f"{name} has no row with a value of {data.target!r} to test on")
     notes = [*data.notes, f"The last {len(rows):,} rows are those of {name}.", *table.notes.values()]
-    X, y = np.vstack([data.X, np.vstack(features)[rows]]), np.append(data.y, y[rows].astype(data.y.dtype))
+    X, y = np.vstack([data.X, X[rows]]), np.append(data.y, y[rows].astype(data.y.dtype))
     numbers = np.append(data.numbers_of(data.own_rows), rows + 1)
+    data = replace(data, weights=None if data.weights is None else np.append(data.weights, weights[rows]))
     return replace(data, X=X, y=y, notes=notes, row_numbers=numbers, n_test_rows=len(rows), unused={})

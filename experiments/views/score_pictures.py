@@ -11,7 +11,9 @@ from mlcore.metrics import hits_by_threshold
 
 MOST_CLASSES, MOST_COLUMNS, N_BINS = 8, 15, 10
 
-Curve = tuple[str, np.ndarray, np.ndarray]  # its name, which rows are positive, and their probabilities
+Curve = tuple[
+    str, np.ndarray, np.ndarray, np.ndarray
+]  # its name; which rows are positive, their probabilities and weights
 
 
 def prediction_pictures(runs: Mapping[str, Any], target: str) -> dict[str, bytes]:
@@ -42,36 +44,42 @@ def importance_pictures(by_column: Callable[[str], Mapping[str, float]]) -> dict
 def _curves(name: str, predictions: Any, is_alone: bool) -> Iterator[Curve]:
     labels, probabilities = predictions.labels, predictions.probabilities
     is_class = predictions.actual[:, None] == np.arange(len(labels))
+    weights = np.ones(len(is_class)) if predictions.weight is None else predictions.weight
     if len(labels) == 2 or (is_alone and len(labels) <= MOST_CLASSES):
         for code in [predictions.positive] if len(labels) == 2 else range(len(labels)):
-            yield f"{labels[code]!s:.20}" if is_alone else name, is_class[:, code], probabilities[:, code]
+            yield f"{labels[code]!s:.20}" if is_alone else name, is_class[:, code], probabilities[:, code], weights
     else:
-        yield f"{name} all classes".strip(), is_class.ravel(), probabilities.ravel()
+        yield f"{name} all classes".strip(), is_class.ravel(), probabilities.ravel(), weights.repeat(len(labels))
 
 
-def _roc(is_positive: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    positives, negatives = (np.append(0, hits) for hits in hits_by_threshold(is_positive, probability))
+def _roc(is_positive: np.ndarray, probability: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    positives, negatives = (np.append(0, hits) for hits in hits_by_threshold(is_positive, probability, weights))
     return negatives / negatives[-1], positives / positives[-1]
 
 
-def _precision_recall(is_positive: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    positives, negatives = hits_by_threshold(is_positive, probability)
+def _precision_recall(
+    is_positive: np.ndarray, probability: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    positives, negatives = hits_by_threshold(is_positive, probability, weights)
     return positives / positives[-1], positives / (positives + negatives)
 
 
-def _calibration(is_positive: np.ndarray, probability: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _calibration(
+    is_positive: np.ndarray, probability: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     bins = np.minimum(probability * N_BINS, N_BINS - 1).astype(int)
     sizes = np.bincount(bins)
     kept = sizes >= min(5, sizes.max())  # the share of a few rows is noise
-    return np.bincount(bins, probability)[kept] / sizes[kept], np.bincount(bins, is_positive)[kept] / sizes[kept]
+    total, predicted, actual = (np.bincount(bins, weights * each)[kept] for each in (1, probability, is_positive))
+    return predicted / total, actual / total
 
 
 def _lines(
     curves: list[Curve], points: Callable[..., tuple[np.ndarray, np.ndarray]], x_label: str, y_label: str
 ) -> bytes:
     def draw(axes: Axes) -> None:
-        for name, is_positive, probability in curves:
-            x, y = points(is_positive, probability)
+        for name, *by_row in curves:
+            x, y = points(*by_row)
             kept = np.unique(np.linspace(0, len(x) - 1, MOST_POINTS).astype(int))
             axes.plot(x[kept], y[kept], marker="o" if len(x) <= N_BINS else None, markersize=4, label=f" {name}")
         if points is not _precision_recall:
