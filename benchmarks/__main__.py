@@ -4,8 +4,8 @@ import argparse
 import importlib
 import importlib.metadata
 
-SECTIONS = ("forests", "scaling", "linear", "tables", "commands", "imbalance")
-PACKAGES = ("numba", "numpy", "scikit-learn", "scikit-learn-intelex", "ydf", "imbalanced-learn")
+SECTIONS = ("forests", "scaling", "effects", "linear", "tables", "commands", "imbalance")
+PACKAGES = ("numba", "numpy", "scikit-learn", "scikit-learn-intelex", "ydf", "imbalanced-learn", "shap")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)

@@ -1,5 +1,7 @@
 """A slow twin of the tree kernel: every cut is scored from scratch, in exact arithmetic."""
 
+import functools
+import itertools
 from fractions import Fraction
 
 import numpy as np
@@ -46,3 +48,35 @@ def predict_row(forest, row):
         for output in outputs[node["link"] :][: -node["feature"]]:
             sums[output["column"]] += output["value"]
     return sums / (sums.sum() if len(sums) > 1 else forest.n_trees)
+
+
+def expected_outputs(forest, row, known):
+    """The sum over the trees, where a split on a feature that is not `known` goes both ways by weight."""
+    sums = np.zeros(forest.n_columns)
+    for index in range(forest.n_trees):
+        nodes, outputs = forest.tree(index)
+
+        def visit(node, index=index, nodes=nodes, outputs=outputs):
+            """(its weight, its expected outputs)"""
+            feature = node["feature"]
+            if feature < 0:
+                leaf = outputs[node["link"] :][:-feature]
+                return node["threshold"], np.bincount(leaf["column"], leaf["value"], forest.n_columns)
+            weights, sides = zip(*(visit(nodes[node["link"] // 2 + side]) for side in (0, 1)), strict=True)
+            value, order = row[feature], forest.category_order[index, slice(*forest.category_start[feature:][:2])]
+            if len(order) and not np.isnan(value):
+                value = order[int(value) + 1] or np.nan
+            side = int(node["link"] % 2 if np.isnan(value) else value > node["threshold"])
+            return sum(weights), sides[side] if feature in known else np.average(sides, 0, weights)
+
+        sums += visit(nodes[0])[1]
+    return sums
+
+
+def shapley_values(worth, n_players):
+    """By the definition: what each player adds on joining, averaged over every order of joining."""
+    worth, values = functools.cache(worth), np.zeros(n_players)
+    for order in (orders := list(itertools.permutations(range(n_players)))):
+        for place, player in enumerate(order):
+            values[player] += worth(frozenset(order[: place + 1])) - worth(frozenset(order[:place]))
+    return values / len(orders)

@@ -166,7 +166,7 @@ def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, lin
     assert "standard_errors" not in info
     assert held_out.weight.tolist() == table.w[held_out.row - 1].tolist()
     expected = reference_scores(held_out.actual, held_out.probability_1, held_out.weight)
-    assert {name: info["scores"][name] for name in expected} == pytest.approx(expected, rel=1e-4)
+    assert {name: info["scores"][name] for name in expected} == pytest.approx(expected, rel=1e-3)  # from float32
     assert cli("rerun 1 --json").json["differences"] == []
 
 

@@ -35,6 +35,21 @@ class Estimator(BaseEstimator):
         tags.input_tags.sparse = True
         return tags
 
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Each row's `base` and `effect_COLUMN`, its Shapley values, which add up to its prediction.
+
+        With two classes that is the second's probability; with more, the predicted one's.
+        """
+        rows = self._validate_new(X)
+        columns = np.full(len(rows), int(len(classes := getattr(self, "classes_", ())) == 2))
+        if len(classes) > 2:
+            columns = self._outputs(rows).argmax(axis=1)
+        names = getattr(self, "feature_names_in_", [f"x{position}" for position in range(rows.shape[1])])
+        index = X.index if isinstance(X, pd.DataFrame) else None
+        return pd.DataFrame(
+            np.column_stack(self._effects(rows, columns)), index, ["base", *(f"effect_{n}" for n in names)]
+        )
+
     def _given(self) -> dict[str, Any]:
         """The parameters, with NumPy's scalars as Python's."""
         given = {name: v.item() if isinstance(v, np.generic) else v for name, v in vars(self).items()}

@@ -15,6 +15,7 @@ from mlcore.arrays import Weights
 from mlcore.errors import InputError
 from mlcore.estimators.base import Estimator, RandomState, encode_classes
 from mlcore.estimators.names import UNSET, replaced_twins, translate
+from mlcore.forest.effects import forest_effects
 from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams
 from mlcore.forest.predicting import find_leaves, predict_forest
@@ -104,8 +105,13 @@ class _Forest(Estimator):
                 self.oob_score_ = self.oob_score(y[voted], predicted[voted])
 
     def _predict(self, X: ArrayLike) -> np.ndarray:
-        X = self._validate_new(X)
-        return predict_forest(self._forest, X, self._params(ForestParams).n_jobs)
+        return self._outputs(self._validate_new(X))
+
+    def _outputs(self, rows: np.ndarray) -> np.ndarray:
+        return predict_forest(self._forest, rows, self._params(ForestParams).n_jobs)
+
+    def _effects(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return forest_effects(self._forest, rows, columns, n_jobs=self._params(ForestParams).n_jobs)
 
 
 @dataclass(repr=False, eq=False)

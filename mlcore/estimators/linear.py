@@ -2,32 +2,49 @@
 
 import warnings
 from dataclasses import KW_ONLY, dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 
-from mlcore.arrays import weights_of
+from mlcore.arrays import Weights, as_floats, weights_of
 from mlcore.errors import InputError
 from mlcore.estimators.base import Estimator, RandomState, encode_classes
 from mlcore.linear.closed_forms import least_squares, ridge
 from mlcore.linear.descent import DescentParams, descend
+from mlcore.linear.effects import linear_effects
 from mlcore.linear.logistic import logistic
 from mlcore.linear.model import LinearModel, Penalty
 from mlcore.splits import hold_out
 
 
-class _Linear(RegressorMixin, Estimator):
+class _Linear(Estimator):
+    def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
+        X, y, weights = super()._validate_training(X, y, weights)
+        counted = np.ones(len(X)) if weights is None else weights
+        with np.errstate(all="ignore"):  # the fit refuses such values
+            self._mean_row = np.einsum("i,ij->j", counted, X) / counted.sum()
+        return X, y, weights
+
+    def _effects(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return linear_effects(self._model, self._mean_row, as_floats(rows, "X", ndim=2), columns)
+
+
+class _LinearRegressor(RegressorMixin, _Linear):
     coef_: np.ndarray
     intercept_: float
 
+    @property
+    def _model(self) -> LinearModel:
+        return LinearModel(self.coef_, self.intercept_)
+
     def predict(self, X: ArrayLike) -> np.ndarray:
         X = self._validate_new(X)
-        return LinearModel(self.coef_, self.intercept_).predict(X)
+        return self._model.predict(X)
 
 
-class LinearRegression(_Linear):
+class LinearRegression(_LinearRegressor):
     """Least squares that keeps its digits on ill-conditioned data. After `fit`: `coef_`, `intercept_`."""
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -36,7 +53,7 @@ class LinearRegression(_Linear):
 
 
 @dataclass(repr=False, eq=False)
-class Ridge(_Linear):
+class Ridge(_LinearRegressor):
     """Least squares with a penalty on the standardised features' weights. `coef_` is in the data's units."""
 
     l2: float = Penalty.l2
@@ -49,7 +66,7 @@ class Ridge(_Linear):
 
 
 @dataclass(repr=False, eq=False)
-class LogisticRegression(ClassifierMixin, Estimator):
+class LogisticRegression(ClassifierMixin, _Linear):
     """With `Ridge`'s penalty. `coef_` has a row for each class, or with two classes one, for the second."""
 
     l2: float = Penalty.l2
@@ -71,8 +88,10 @@ class LogisticRegression(ClassifierMixin, Estimator):
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        X = self._validate_new(X)
-        return self._model.predict(X)
+        return self._outputs(self._validate_new(X))
+
+    def _outputs(self, rows: np.ndarray) -> np.ndarray:
+        return self._model.predict(rows)
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         codes = self.predict_proba(X).argmax(axis=1)
@@ -80,7 +99,7 @@ class LogisticRegression(ClassifierMixin, Estimator):
 
 
 @dataclass(repr=False, eq=False)
-class GradientDescentRegressor(_Linear):
+class GradientDescentRegressor(_LinearRegressor):
     """Linear regression by gradient descent. The parameters are the `linear_regression` experiment's keys.
 
     After `fit`: `coef_`, `intercept_`, `train_loss_` and `valid_loss_` by epoch, and `best_epoch_`.

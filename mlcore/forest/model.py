@@ -26,6 +26,12 @@ class Forest(NamedTuple):
     def n_features(self) -> int:
         return len(self.category_start) - 1
 
+    @property
+    def has_weights(self) -> bool:
+        """Those saved in format 1 have none."""
+        weights = self.nodes["threshold"][self.nodes["feature"] < 0]
+        return bool((np.isfinite(weights) & (weights > 0)).all())
+
     def tree(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """One tree's nodes and outputs."""
         nodes = self.nodes[self.node_start[index] : self.node_start[index + 1]]
@@ -60,3 +66,6 @@ def check_forest(forest: Forest) -> None:
         require((link - nodes["feature"] <= len(outputs))[is_leaf].all(), "leaves")
         left = link // 2
         require(((left > np.arange(len(nodes))) & (left + 1 < len(nodes)))[~is_leaf].all(), "branches")
+        require(
+            np.bincount(np.append(left[~is_leaf], left[~is_leaf] + 1)).max(initial=1) == 1, "branches"
+        )  # one parent each

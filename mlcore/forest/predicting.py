@@ -75,14 +75,24 @@ def _add_trees(
 ) -> None:
     """`columns` starts as `X` transposed; each tree writes its own order of the categories into it."""
     for tree in range(first_tree, stop_tree):
-        for feature in category_features:
-            order = forest.category_order[tree, forest.category_start[feature] : forest.category_start[feature + 1]]
-            for row in range(len(X)):
-                code = X[row, feature]
-                rank = order[int(code) + 1] if 0 <= code < len(order) - 1 else MISSING
-                columns[feature, row] = np.nan if rank == MISSING else rank
+        rank_categories(forest, tree, X, category_features, columns)
         nodes, outputs = forest.nodes[forest.node_start[tree] :], forest.outputs[forest.output_start[tree] :]
         _add_tree(nodes, outputs, columns, lists, pending, sums)
+
+
+@helper
+def rank_categories(forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray) -> None:
+    for feature in features:
+        order = forest.category_order[tree, forest.category_start[feature] : forest.category_start[feature + 1]]
+        for row in range(len(X)):
+            code = X[row, feature]
+            rank = order[int(code) + 1] if 0 <= code < len(order) - 1 else MISSING
+            columns[feature, row] = np.nan if rank == MISSING else rank
+
+
+@helper
+def goes_left(value: float, threshold: float, link: int) -> bool:
+    return (value <= threshold) | (np.isnan(value) & (link % 2 == 0))
 
 
 @helper
@@ -116,7 +126,7 @@ def _add_tree(
         for i in range(len(rows)):
             row, value = rows[i], column[rows[i]]
             parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row
-            n_left += (value <= threshold) | (np.isnan(value) & (link % 2 == 0))
+            n_left += goes_left(value, threshold, link)
         # Go left, and keep the right child for later; a child with no rows is skipped.
         task = pending[n_pending]
         task[0], task[1], task[2], task[3] = link // 2 + 1, start + n_left, stop, side
