@@ -43,6 +43,21 @@ def test_stored_models_predict_what_they_did(cli, store, run_id):
     assert [row["prediction"] for row in rows] == (pytest.approx(expected, rel=1e-12) if run_id == 3 else expected)
 
 
+@pytest.mark.parametrize("run_id", [1, 3])
+def test_a_format_1_model_is_explained_after_a_rerun(cli, run_id):
+    shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
+    assert cli(f"predict {run_id} table.csv --explain").is_refusal("format 1", f"rerun {run_id}")
+    cli(f"rerun {run_id}")
+    assert "base" in cli("predict last table.csv --explain --json").json[0]
+
+
+def test_a_format_2_model_predicts_and_explains_what_it_did(cli):
+    shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
+    shutil.copy(FIXTURE.parent / "model-2" / "model.npz", "runs/1")
+    expected = read_json(FIXTURE.parent / "model-2" / "explained.json")
+    assert cli("predict 1 table.csv --explain --json").json[:5] == [pytest.approx(row, abs=1e-12) for row in expected]
+
+
 def test_a_stored_config_still_runs_and_a_newer_format_is_refused(cli):
     shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
     assert cli("forest with runs/1/config.json").status == cli("linear_regression with runs/3/config.json").status == 0

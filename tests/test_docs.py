@@ -53,6 +53,11 @@ def test_the_commands_for_sweeps_and_studies(spawn):
     assert Path("ranks.png").exists()
 
 
+def test_the_commands_for_effects(spawn):
+    run_commands("docs/your-data.md", spawn)
+    assert "effect_satisfaction_level" in Path("why.csv").read_text()
+
+
 def test_the_commands_for_scripts(spawn):
     run_commands("docs/your-scripts.md", spawn)
 
@@ -68,7 +73,7 @@ def test_adding_an_experiment(spawn):
 def test_the_library_example(capsys):
     for example in blocks("docs/library.md", "python"):
         exec(example, {})
-    assert capsys.readouterr().out == "['no' 'no' 'yes' 'yes'] 1.0\n"
+    assert capsys.readouterr().out.startswith("['no' 'no' 'yes' 'yes'] 1.0\n{'min_samples_leaf'")
 
 
 @pytest.mark.parametrize("name", experiment_names())

@@ -1,13 +1,18 @@
 """Effects against Shapley's definition, and as users meet them."""
 
+from pathlib import Path
+
 import naive_tree
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone, is_classifier
 
+from experiments import load_model
+from experiments.analysis import pushes
 from mlcore import (
     GradientDescentRegressor,
+    InputError,
     LinearRegression,
     LogisticRegression,
     RandomForestClassifier,
@@ -16,6 +21,7 @@ from mlcore import (
 )
 from mlcore.forest.effects import forest_effects
 from mlcore.forest.fitting import Training
+from mlcore.forest.model import check_forest
 from mlcore.forest.params import ForestParams
 from mlcore.tree.ranks import rank_table
 
@@ -92,3 +98,65 @@ def test_a_logistic_models_effects_keep_the_proportions_of_the_log_odds():
     model = LogisticRegression().fit(FRAME, NUMBERS > 0)
     ratios = model.explain(FRAME).to_numpy()[:, 1:] / ((FRAME - FRAME.mean()).to_numpy() * model.coef_)
     assert ratios.min() > 0 and ratios.max() <= 0.25 and np.ptp(ratios, axis=1).max() < 1e-9
+
+
+@pytest.fixture
+def table():
+    random = np.random.default_rng(1)
+    frame = FRAME.assign(town=random.choice(["Ayr", "Bath", "Cork", None], 400), up=FRAME.up.mask(FRAME.noise > 1))
+    frame["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(random.integers(900, size=400), "D")
+    frame["number"] = NUMBERS + 4 * (frame.town == "Cork")
+    frame["two"], frame["three"] = np.where(frame.number > 1, "yes", "no"), np.digitize(frame.number, [0, 3])
+    frame.to_csv("table.csv", index=False)
+    return frame
+
+
+KEYS = "data=table.csv features=[up,down,noise,town] dates=day n_folds=2 seed=1 pictures=False"
+
+
+@pytest.mark.parametrize("experiment", ["forest", "linear_model"])
+@pytest.mark.parametrize(
+    ("target", "explained"),
+    [("number", "prediction"), ("two", "probability_yes"), ("two positive=no", "probability_no"), ("three", None)],
+)
+def test_predict_explains_by_the_tables_own_columns(cli, table, experiment, target, explained):
+    assert cli(f"{experiment} with {KEYS} target={target}").status == 0
+    assert cli("predict 1 table.csv --explain -o out.csv").status == 0
+    out = pd.read_csv("out.csv")
+    effects = out.loc[:, "base":]
+    assert list(effects) == ["base", *(f"effect_{name}" for name in ("up", "down", "noise", "town", "day"))]
+    expected = out[explained] if explained else out.filter(like="probability").max(axis=1)
+    assert effects.sum(axis=1).tolist() == pytest.approx(expected.tolist(), abs=1e-10)
+    if explained:
+        sign = -1 if explained.endswith("no") else 1
+        assert sign * out.effect_up.corr(out.up) > 0.7 and sign * out.effect_down.corr(out.down) < -0.7
+        assert (sign * out.effect_town).groupby(out.town).mean().idxmax() == "Cork"
+    assert load_model(1).explain(table).to_numpy() == pytest.approx(effects.to_numpy())
+    assert cli("predict 1 table.csv --explain --json").json[7]["effect_town"] == pytest.approx(out.effect_town[7])
+
+
+def test_the_report_draws_which_way_each_column_pushes(cli, table, monkeypatch):
+    cli(f"forest with {KEYS} target=two n_trees=20")
+    drawn, draw = [], pushes.effects_picture
+    monkeypatch.setattr(pushes, "effects_picture", lambda *given: drawn.extend(given) or draw(*given))
+    Path("elsewhere").mkdir()
+    monkeypatch.chdir("elsewhere")
+    assert cli("report -F ../runs -o report.html").err == ""
+    assert "Chart of effects in run 1" in Path("report.html").read_text()
+    down = next(push for push in drawn[0] if push.name == "down")
+    assert np.corrcoef(down.values, down.effects)[0, 1] < -0.7 and drawn[1] == "the probability of yes"
+    Path("../table.csv").unlink()
+    assert "effects are not drawn: there is no file table.csv" in cli("report -F ../runs -o report.html").err
+
+
+def test_progress_goes_up_to_the_whole():
+    forest, shares = Training(rank_table(FRAME), NUMBERS.to_numpy(), None, ForestParams(n_trees=2), 0).fit(), []
+    forest_effects(forest, FRAME, np.zeros(400, int), progress=shares.append)
+    assert shares == sorted(shares) and shares[-1] == 1
+
+
+def test_a_forest_whose_branches_meet_is_refused():
+    forest = Training(rank_table(FRAME), NUMBERS.to_numpy(), None, ForestParams(n_trees=1, max_depth=2), 0).fit()
+    forest.nodes["link"][1] = forest.nodes["link"][2]
+    with pytest.raises(InputError, match="branches"):
+        check_forest(forest)

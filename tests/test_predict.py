@@ -121,7 +121,7 @@ def test_a_damaged_model_gives_an_error_never_a_crash(cli, customers):
 
     looping = arrays["nodes"].copy()
     looping["link"][0] = 0
-    newer = np.frombuffer(arrays["header"].tobytes().replace(b'"format": 1', b'"format": 2'), np.uint8)
+    newer = np.frombuffer(arrays["header"].tobytes().replace(b'"format": 2', b'"format": 3'), np.uint8)
     for damaged in (
         content[:500],
         b"",

@@ -8,6 +8,7 @@ import pandas as pd
 
 from experiments.analysis.summaries import fold_scores
 from experiments.config.table_keys import ReadOptions
+from experiments.models.effects import Explainer
 from experiments.models.saved import SavedModel
 from experiments.store.opening import open_store
 from experiments.store.records import Store
@@ -40,31 +41,38 @@ def load_runs(store: str | Path | None = None, folds: bool = False) -> pd.DataFr
 class LoadedModel:
     """A run's saved model. It finds its columns in a DataFrame by name, as `predict` does in a file."""
 
-    def __init__(self, saved: SavedModel) -> None:
-        self._saved = saved
+    def __init__(self, saved: SavedModel, run_id: object) -> None:
+        self._saved, self._run_id = saved, run_id
         self.classes_ = np.array(saved.labels) if saved.labels else None
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
-        outputs = self._outputs(frame)
+        outputs = self._saved.model.predict(self._rows(frame))
         return outputs[:, 0] if self.classes_ is None else self.classes_[outputs.argmax(axis=1)]
 
     def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
         """(n_rows, n_classes), in the order of `classes_`."""
         if self.classes_ is None:
             raise InputError("this model predicts a number, so it has no probabilities")
-        return self._outputs(frame)
+        return self._saved.model.predict(self._rows(frame))
 
-    def _outputs(self, frame: pd.DataFrame) -> np.ndarray:
+    def explain(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """`base` and each `effect_COLUMN`, as `predict --explain` gives them."""
+        explainer, X = Explainer(self._saved, self._run_id), self._rows(frame)
+        effects = explainer.explain(X, explainer.classes(self._saved.model.predict(X)))
+        return pd.DataFrame(effects, pd.DataFrame(frame).index, explainer.headings)
+
+    def _rows(self, frame: pd.DataFrame) -> np.ndarray:
         table = FrameTable(pd.DataFrame(frame), ReadOptions.among(self._saved.reading))
         ((_, X, _),) = decode_like(table, self._saved)
         for note in (note for subject, note in table.notes.items() if subject != "target"):
             warnings.warn(note, stacklevel=3)
-        return self._saved.model.predict(X)
+        return X
 
 
 def load_model(run_id: int | str, store: str | Path | None = None) -> LoadedModel:
     """`run_id` may be "last"."""
-    return LoadedModel(SavedModel.of_run(_store(store).get(str(run_id))))
+    record = _store(store).get(str(run_id))
+    return LoadedModel(SavedModel.of_run(record), record.id)
 
 
 def _store(name: str | Path | None) -> Store:

@@ -7,6 +7,7 @@ from typing import Any
 
 from experiments.analysis.across_tables import study_results
 from experiments.analysis.conclusion import conclude
+from experiments.analysis.pushes import pushes_picture
 from experiments.analysis.ranking import Outcome, label, rank, table_of
 from experiments.analysis.summaries import fold_scores, grouped, local_time, summary, varying_keys
 from experiments.store.predictions import Predictions
@@ -15,6 +16,7 @@ from experiments.views import figures
 from experiments.views.score_pictures import importance_pictures, prediction_pictures
 from experiments.views.study_table import caption, study_rows
 from experiments.views.terminal import cell, warn
+from mlcore.errors import InputError
 
 MOST_DETAILED = 8  # settings of one table that get charts; more could not be told apart
 _NOT_SETTINGS = ("seed", "tags", "pictures", "save_model", "baselines", "n_jobs", "permutation_importance")
@@ -120,7 +122,9 @@ def _details(shown: list[Record], metric: str) -> dict[str, Any]:
             f"{key}={cell(value)}" for key, value in shown[0].settings.items() if key not in keys
         ),
         "data": list({repr(record.data): record.data for record in shown if record.data}.values()),
-        "charts": {metric_name: _chart(metric_name, lines) for metric_name, lines in curves.items()} | _pictures(shown),
+        "charts": {metric_name: _chart(metric_name, lines) for metric_name, lines in curves.items()}
+        | _pictures(shown)
+        | _effects(shown[0]),
     }
 
 
@@ -132,6 +136,15 @@ def _pictures(records: list[Record]) -> dict[str, bytes]:
     target, labels = found[0][0].data.target if found[0][0].data else "", found[0][1].labels
     alike = {f"run {r.id}": each for r, each in found if each.labels == labels and r.data and r.data.target == target}
     return (prediction_pictures(alike, target) if alike else {}) | importance_pictures(found[0][0].by_column)
+
+
+def _effects(record: Record) -> dict[str, bytes]:
+    try:
+        picture = pushes_picture(record)
+        return {f"effects in run {record.id}": picture} if picture else {}
+    except (InputError, DamagedRecord) as error:
+        warn(f"run {record.id}'s effects are not drawn: {error}")
+        return {}
 
 
 def _predictions(record: Record) -> Predictions | None:

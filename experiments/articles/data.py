@@ -15,6 +15,7 @@ from mlcore.linear.closed_forms import one_blas_thread
 from mlcore.metrics import correlation
 
 FOLDER = Path(__file__).parent.parent / "tables" / "data"
+SHIPPED = {"hr_forest": str(FOLDER / "hr.csv"), "boston_regression": str(FOLDER / "boston.csv")}
 
 # Kaggle's names, and the others that copies of the table use.
 HR_COLUMNS = {
@@ -32,7 +33,7 @@ HR_FEATURE_SETS = {"all": list(HR_COLUMNS), "article": list(HR_COLUMNS)[1:5]}
 
 
 def load_hr(options: TableOptions) -> Dataset:
-    return load_table(replace(options, data=options.data or str(FOLDER / "hr.csv")), _choose_hr)
+    return load_table(replace(options, data=options.data or SHIPPED["hr_forest"]), _choose_hr)
 
 
 def _choose_hr(table: Table, options: TableOptions) -> Dataset:
@@ -51,13 +52,13 @@ def _choose_hr(table: Table, options: TableOptions) -> Dataset:
                 correlations[name] = correlation(decoder.decode_as(frame[position], Column(name)), data.y.astype(float))
     columns = [replace(column, aliases=HR_COLUMNS.get(column.name, [])) for column in data.columns]
     class_names = ["stayed", "left"] if data.labels == [0, 1] else None
-    source = "the HR table" if options.data == str(FOLDER / "hr.csv") else data.source
+    source = "the HR table" if options.data == SHIPPED["hr_forest"] else data.source
     data = replace(data, source=source, columns=columns, class_names=class_names, correlations=correlations)
     return data.without_duplicates() if options.drop_duplicates else data
 
 
 def load_boston(edition: int | str, drop: Any) -> Dataset:
-    data = load_table(TableOptions(data=str(FOLDER / "boston.csv"), target="MEDV", task="regression", drop=drop))
+    data = load_table(TableOptions(data=SHIPPED["boston_regression"], target="MEDV", task="regression", drop=drop))
     X = data.X.copy()
     if edition == "corrected" and "CRIM" in data.names:
         X[445, data.names.index("CRIM")] = 10.6718

@@ -5,6 +5,7 @@ matched by name.
 
 examples:
   python -m experiments predict last new_customers.csv -o scored.csv
+  python -m experiments predict last new_customers.csv --explain
   python -m experiments predict 3 export.csv with encoding=cp1252
 """
 
@@ -21,6 +22,7 @@ from experiments.commands.arguments import add_store, store_to_read
 from experiments.config.names import refuse_unknown
 from experiments.config.table_keys import ReadOptions, as_list
 from experiments.config.values import parse_assignments, split_assignments
+from experiments.models.effects import Explainer
 from experiments.models.saved import SavedModel
 from experiments.models.tally import Tally
 from experiments.store.files import output
@@ -29,6 +31,7 @@ from experiments.store.records import Record
 from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
 from experiments.tables.table import Block
+from experiments.views.progress import ProgressBar
 from experiments.views.spreadsheet import is_formula, to_csv
 from experiments.views.terminal import score, tell, warn
 from mlcore.errors import InputError
@@ -42,6 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE", help="a table with the model's columns")
     parser.add_argument("words", nargs="*", metavar="with KEY=VALUE", help=f"how to read it: {', '.join(READING_KEYS)}")
     parser.add_argument("-o", "--output", metavar="FILE", help="write the CSV here instead of to standard output")
+    parser.add_argument("--explain", action="store_true", help="add `base`, and each column's effect on the prediction")
     add_store(parser)
 
 
@@ -60,9 +64,10 @@ def run(args: Namespace) -> None:
     given |= {
         key: [*saved.reading.get(key, []), *as_list(given[key])] for key in given.keys() & {"missing", "not_missing"}
     }
-    tally = Tally(saved, int(record.info.get("positive_class") != (saved.labels or [None])[0]))
+    tally, explainer = Tally(saved), Explainer(saved, record.id) if args.explain else None
     with open_table(args.file, ReadOptions.among(saved.reading | given)) as table, output(args.output) as put:
         added = ["prediction", *(f"probability_{label}" for label in saved.labels or ())]
+        added += explainer.headings if explainer else []
         while set(added) & set(table.names):  # as when a scored file is scored again
             added = [f"new_{name}" for name in added]
         names, as_json = table.names + added, args.json and not args.output
@@ -71,6 +76,9 @@ def run(args: Namespace) -> None:
             results = outputs.T.tolist()
             if saved.labels:
                 results.insert(0, np.array(saved.labels, object)[outputs.argmax(axis=1)].tolist())
+            if explainer:
+                with ProgressBar(f"Explaining rows {tally.n_rows + 1:,} to {tally.n_rows + len(X):,}") as bar:
+                    results += (explainer.explain(X, explainer.classes(outputs), bar) + 0.0).T.tolist()
             if as_json:
                 rows = [dict(zip(names, row, strict=True)) for row in _extended(block, results)]
                 put((", " if tally.n_rows else "[") + json.dumps(rows, allow_nan=False)[1:-1])

@@ -3,7 +3,7 @@
 import io
 import json
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -22,7 +22,7 @@ from mlcore.linear.model import LinearModel
 from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, Rule, check, list_of, one_of, whole
 
 MODEL_FILE = "model.npz"
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2  # format 1 lacks the weights of a forest's leaves
 
 _TEXTS = list_of(TEXT, "a list of texts")
 _HEADER_RULES = {"name": TEXT, "target": TEXT, "categories": _TEXTS | NONE, "aliases": _TEXTS, "missing": _TEXTS}
@@ -40,6 +40,8 @@ class SavedModel:
     reading: dict[str, Any]
     model: ForestModel | LinearFit
     trained_on: np.ndarray  # the hashes of those rows, sorted; older models have none
+    format: int = MODEL_FORMAT
+    positive: int = 1  # of two classes, as its run chose
 
     @classmethod
     def of(cls, data: Dataset, model: ForestModel | LinearFit, rows: np.ndarray) -> Self:
@@ -52,7 +54,8 @@ class SavedModel:
                 f"run {record.id} ({record.name}, {record.status}) has no saved model. "
                 "A run saves one when it completes with save_model=True, and its model is one of mlcore's"
             )
-        return cls.from_bytes(record.artifact(MODEL_FILE), f"run {record.id}'s {MODEL_FILE}")
+        saved = cls.from_bytes(record.artifact(MODEL_FILE), f"run {record.id}'s {MODEL_FILE}")
+        return replace(saved, positive=int(record.info.get("positive_class") != (saved.labels or [None])[0]))
 
     def to_bytes(self) -> bytes:
         if isinstance(model := self.model, ForestModel):
@@ -71,15 +74,17 @@ class SavedModel:
         try:
             with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
                 header = json.loads(arrays["header"].tobytes())
-                if header["format"] != MODEL_FORMAT:
-                    raise InputError(f"its format is {header['format']!r}, and this version reads {MODEL_FORMAT}")
+                if header["format"] not in (1, MODEL_FORMAT):
+                    raise InputError(f"its format is {header['format']!r}, and this version reads up to {MODEL_FORMAT}")
                 for part in (header, header["reading"], *header["columns"]):
                     check(part, _HEADER_RULES)
                 columns = [Column(**column) for column in header["columns"]]
                 read: Any = {"forest": _forest, "linear": _linear, "logistic": _linear}[header["kind"]]
                 model = read(arrays, columns, header["labels"])
                 trained_on = np.ravel(arrays.get("trained_on", [])).astype(np.uint64)
-            return cls(columns, header["target"], header["labels"], header["reading"], model, trained_on)
+            return cls(
+                columns, header["target"], header["labels"], header["reading"], model, trained_on, header["format"]
+            )
         except Exception as error:  # zipfile, NumPy and json each have their own ways to fail
             cause = error if isinstance(error, InputError) else "it is damaged, or not a model"
             raise InputError(f"cannot load {name}: {cause}") from None

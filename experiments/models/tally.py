@@ -10,8 +10,8 @@ from mlcore.arrays import row_hashes
 
 
 class Tally:
-    def __init__(self, saved: SavedModel, positive: int) -> None:
-        self._saved, self._positive = saved, positive
+    def __init__(self, saved: SavedModel) -> None:
+        self._saved = saved
         self.n_rows = self.n_trained_on = self.n_scored = 0
         self._confusion = np.zeros((len(saved.labels or ()),) * 2, int)
         self._sums, self._origin = np.zeros(4), 0.0  # of y, y², and the errors' squares and sizes
@@ -45,6 +45,6 @@ class Tally:
     @property
     def scores(self) -> metrics.Scores:
         if self._saved.labels:
-            return metrics.confusion_scores(self._confusion, self._positive)
+            return metrics.confusion_scores(self._confusion, self._saved.positive)
         mean, square, mse, mae = self._sums / self.n_scored
         return {"r2": 1 - mse / (square - mean**2) if square > mean**2 else None, "rmse": math.sqrt(mse), "mae": mae}
