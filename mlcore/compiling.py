@@ -8,11 +8,14 @@ import functools
 import hashlib
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+
+from mlcore.kernel_cache import ForgivingCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -23,9 +26,14 @@ _INTRINSICS = Path(__file__).with_name("intrinsics.py")
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     # numba notices edits to a kernel's own file only. Its cache is named after the function, so a
-    # digest in the name makes it notice edits to the helpers in the files beside it.
-    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent)
-    return cast(Function, numba.njit(cache=True, **OPTIONS, **options)(function))
+    # digest in the name makes it notice other options, and edits to the helpers in the files beside it.
+    settings = [getattr(numba.config, name) for name in ("OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE")]
+    chosen = {name: sorted(v) if isinstance(v, set) else v for name, v in (OPTIONS | options).items()}
+    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent, repr([chosen, settings]))
+    compiled: Any = numba.njit(**OPTIONS, **options)(function)
+    with suppress(RuntimeError, OSError):  # no folder can be written to
+        compiled._cache = ForgivingCache(function)
+    return cast(Function, compiled)
 
 
 def summing_kernel(function: Function) -> Function:
@@ -39,9 +47,9 @@ def helper(function: Function) -> Function:
 
 
 @functools.cache
-def _digest(folder: Path) -> str:
-    sources = b"".join(path.read_bytes() for path in [*sorted(folder.glob("*.py")), _INTRINSICS])
-    return hashlib.sha256(sources).hexdigest()[:8]
+def _digest(folder: Path, options: str) -> str:
+    sources = b"".join(path.read_bytes() for path in [*sorted(folder.glob("*.py")), _INTRINSICS, Path(__file__)])
+    return hashlib.sha256(sources + options.encode()).hexdigest()[:8]
 
 
 @functools.cache
