@@ -13,7 +13,7 @@ BRIEF_VALUES = 2_000_000  # a piece of work on this many values takes well under
 def thread_count(n_jobs: int) -> int:
     """`n_jobs`, where -1 is every core this process may use, or OMP_NUM_THREADS if that is fewer; -2 is one less."""
     if n_jobs > 0:
-        return n_jobs
+        return min(n_jobs, 4 * (os.cpu_count() or 1))  # more would only take memory
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, (min(cores, int(limit)) if limit.isdecimal() else cores) + 1 + n_jobs)
@@ -56,13 +56,24 @@ def share_out(
 
 
 def _start(task: Callable[[], None], n_threads: int) -> set[Future[None]]:
-    """None at all once the main thread has returned, when Python closes its pools."""
+    """As many as can be had: none once the main thread has returned, when Python closes its pools."""
+
+    def run(future: Future[None]) -> None:
+        # A future of our own, because the pool keeps a task for later even when it cannot start its thread.
+        if future.set_running_or_notify_cancel():
+            try:
+                task()
+                future.set_result(None)
+            except BaseException as error:
+                future.set_exception(error)
+
     started: set[Future[None]] = set()
-    try:
-        started.update(_pool(os.getpid()).submit(task) for _ in range(n_threads))
-    except RuntimeError as error:
-        if "shutdown" not in str(error):
-            raise
+    for future in (Future[None]() for _ in range(n_threads)):
+        started.add(future)
+        try:
+            _pool(os.getpid()).submit(run, future)
+        except RuntimeError:
+            return started - {future} if future.cancel() else started
     return started
 
 
