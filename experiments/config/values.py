@@ -13,6 +13,8 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"[+-]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[+-]?[0-9]+)?", re.IGNORECASE)
 _FRACTION = re.compile(r"([0-9]{1,99})/([1-9][0-9]{0,99})")
+_PERIOD = re.compile(r"(19|20)\d\d/\d{1,4}|(0?[1-9]|1[0-2])/(?!2000|2048)(19|20)\d\d")  # such as 2023/12 or 12/2023
+MOST_LEVELS = 30
 
 
 def parse_scalar(text: str) -> Any:
@@ -23,9 +25,16 @@ def parse_scalar(text: str) -> Any:
         return int(text)
     if _DECIMAL.fullmatch(text):
         return float(text)
-    if fraction := _FRACTION.fullmatch(text):
-        return int(fraction[1]) / int(fraction[2])
-    return text
+    return text if _PERIOD.fullmatch(text) else _as_fraction(text)
+
+
+def _as_fraction(text: str) -> float | str:
+    return int(fraction[1]) / int(fraction[2]) if (fraction := _FRACTION.fullmatch(text)) else text
+
+
+def check_level(level: int) -> None:
+    if level > MOST_LEVELS:
+        raise InputError(f"a value is nested more than {MOST_LEVELS} levels deep")
 
 
 def parse_value(text: str, rule: Rule | None = None) -> Any:
@@ -34,17 +43,18 @@ def parse_value(text: str, rule: Rule | None = None) -> Any:
     Where `rule` refuses the value but takes the text as typed (`seed=1.5`), it stays text.
     """
     value = _parse(text.strip())
-    return text if rule and not rule.accepts(value) and rule.accepts(text) else value
+    return next(filter(rule.accepts, [value, text, _as_fraction(text)]), value) if rule else value
 
 
-def _parse(text: str) -> Any:
+def _parse(text: str, level: int = 0) -> Any:
+    check_level(level)
     ends, inside = text[:1] + text[1:][-1:], text[1:-1]
     if ends in ("[]", "()"):
-        return [_parse(item) for item in split_outside_brackets(inside, ",") if item]
+        return [_parse(item, level + 1) for item in split_outside_brackets(inside, ",") if item]
     if ends == "{}":
         pairs = [split_outside_brackets(item, ":") for item in split_outside_brackets(inside, ",") if item]
         if all(len(pair) == 2 for pair in pairs):
-            return {str(_parse(key)): _parse(value) for key, value in pairs}
+            return {str(_parse(key, level + 1)): _parse(value, level + 1) for key, value in pairs}
     if ends in ("''", '""'):
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -76,6 +86,7 @@ def split_assignments(words: list[str]) -> tuple[dict[str, str], list[str]]:
         elif not key.strip():
             raise InputError(f"{word!r} has no key; write KEY=VALUE with no spaces around the =")
         else:
+            check_level(key.count("."))
             assignments[key.strip()] = text
     return assignments, others
 
