@@ -14,7 +14,7 @@ from experiments.commands.arguments import add_store, readable_runs, store_to_re
 from experiments.store.filters import FIELDS, filtered, ordered, split_direction
 from experiments.store.records import Record
 from experiments.views.spreadsheet import to_csv
-from experiments.views.terminal import cell, say, say_json, score, table, write
+from experiments.views.terminal import cell, say, say_json, score, table, write_data
 
 STATUSES = ("COMPLETED", "FAILED", "INTERRUPTED", "RUNNING", "DEAD", "QUEUED", "TIMEOUT")
 MOST_SCORES = 4  # shown for runs that have no one result
@@ -53,7 +53,7 @@ def run(args: Namespace) -> None:
         for record, row in zip(records, map(summary, records), strict=True):
             config = [v if isinstance(v := record.settings.get(key, ""), float) else cell(v) for key in keys]
             rows.append([*(row[f] for f in FIELDS), *config, *map(row["scores"].get, scores), row["comment"]])
-        write(to_csv(rows))
+        write_data(to_csv(rows))
     elif records:
         notes = [key for key in ("tags", "comment") if any(getattr(record, key) for record in records)]
         scores = list(dict.fromkeys(name for r in records if r.result is None for name in r.scores))[:MOST_SCORES]

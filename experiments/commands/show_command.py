@@ -12,7 +12,7 @@ from experiments.commands.arguments import add_store, store_to_read
 from experiments.config.plain import unpickled
 from experiments.store.records import Record
 from experiments.views.spreadsheet import to_csv
-from experiments.views.terminal import cell, confusion_table, say, say_json, score, table, write
+from experiments.views.terminal import cell, confusion_table, say, say_json, score, table, write_data
 from mlcore.errors import InputError
 
 
@@ -94,4 +94,4 @@ def _print_predictions(record: Record, as_json: bool) -> None:
     if as_json:
         say_json([dict(zip(columns, row, strict=True)) for row in rows])
     else:
-        write(to_csv([list(columns), *rows]))
+        write_data(to_csv([list(columns), *rows]))

@@ -18,7 +18,7 @@ from experiments.store.files import write_atomically
 from experiments.sweeps.study import read_study
 from experiments.trials.trust import Trust
 from experiments.views.study_table import FORMATS
-from experiments.views.terminal import say, say_json, tell, warn, write
+from experiments.views.terminal import say, say_json, tell, warn, write_data
 from mlcore.errors import InputError
 
 
@@ -43,7 +43,7 @@ def run(args: Namespace) -> int:
     else:
         # Only the table goes to standard output, so that it can be sent to a file.
         tell("\n".join([f"Study {study.id}: {driver.account}", *failure_lines(driver), ""]))
-        (write if args.format == "csv" else say)(FORMATS[args.format](results))
+        (write_data if args.format == "csv" else say)(FORMATS[args.format](results))
     if args.diagram and not results["critical_difference"]:
         warn("no diagram: it takes two methods with results on two tables")
     elif args.diagram:

@@ -6,6 +6,7 @@ import numpy as np
 
 from experiments.config.names import listing
 from experiments.tables.dataset import Dataset
+from experiments.views.terminal import printable
 from mlcore.forest.model import Forest
 from mlcore.tree.ranks import MISSING
 
@@ -45,4 +46,4 @@ def describe_top(forest: Forest, data: Dataset) -> str:
 
     rows = data.own_rows
     title = f"The first {LEVELS} levels of tree 1 of {forest.n_trees}, with all rows sent down it: {summary(rows)}"
-    return "\n".join([title, "", *branches(nodes[0], rows, 0), ""])
+    return printable("\n".join([title, "", *branches(nodes[0], rows, 0), ""]))

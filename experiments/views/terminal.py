@@ -1,7 +1,9 @@
 """Plain text for the terminal. No markup is ever interpreted, so users' text stays text."""
 
+import io
 import os
 import re
+import stat
 import statistics
 import sys
 from collections.abc import Iterable, Sequence
@@ -10,29 +12,46 @@ from typing import Any
 from experiments.config.plain import to_json
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_CONTROL_IN_CSV = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
 _CREDENTIALS = re.compile(r"((?:://|(?<![^\s=']))[^\s:/@]*:)(?!//)\S*@")
 _SECRET_OPTION = re.compile(r"((?:password|token)[=:])[^&\s]+", re.IGNORECASE)
 
 
 def say(text: str = "") -> None:
-    write(_printable(text) + "\n")
+    _write(printable(text) + "\n")
 
 
-def write(text: str) -> None:
+def write_data(text: str) -> None:
+    """As UTF-8 with its own line ends, on any system. Only a file gets control characters, not even a pipe."""
+    try:
+        is_file = stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
+    except OSError:
+        is_file = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace", newline="")
+    _write(text if is_file else printable(text, _CONTROL_IN_CSV))
+
+
+def _write(text: str) -> None:
     try:
         print(text, end="", flush=True)
-    except BrokenPipeError:  # `| head` has seen enough; that is no reason to fail a run
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except BrokenPipeError:
+        discard_output()
+
+
+def discard_output() -> None:
+    """`| head` has seen enough; that is no reason to fail."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def say_json(content: Any) -> None:
-    write(to_json(content) + "\n")
+    _write(to_json(content) + "\n")
 
 
 def tell(text: str) -> None:
     """A message for standard error. Any password in an address is left out."""
     text = _SECRET_OPTION.sub(r"\1***", _CREDENTIALS.sub(r"\1PASSWORD@", text))
-    print(_printable(text), file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def warn(text: str) -> None:
@@ -86,5 +105,5 @@ def confusion_table(labels: Sequence[Any], counts: Sequence[Sequence[int]]) -> s
     return table([["actual \\ predicted", *labels], *rows], right_from=1)
 
 
-def _printable(text: str) -> str:
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+def printable(text: str, controls: re.Pattern[str] = _CONTROL) -> str:
+    return controls.sub(lambda match: repr(match[0])[1:-1], text)
