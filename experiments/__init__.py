@@ -3,7 +3,11 @@
 from importlib import import_module
 from typing import Any
 
+from experiments._starting import quit_at_once_if_command
+
 __all__ = ["load_model", "load_runs"]
+
+quit_at_once_if_command()
 
 
 def __getattr__(name: str) -> Any:

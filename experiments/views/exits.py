@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from experiments.views.terminal import tell
+from experiments.views.terminal import discard_output, tell
 from mlcore.errors import DivergenceError, Failure, InputError
 
 GRACE_SECONDS = 15  # in which a second signal is ignored, so that it cannot cut short the saving of the record
@@ -23,8 +23,14 @@ def exit_statuses() -> Iterator[None]:
     with _signals_as_interrupts() as received:
         try:
             yield
-        except (InputError, DivergenceError, Failure, OSError, MemoryError) as error:
-            tell(f"error: {error or type(error).__name__}")
+        except MemoryError as error:
+            tell(f"error: out of memory{f' ({error})' * bool(str(error))}; try fewer rows, trees or threads")
+            sys.exit(1)
+        except (InputError, DivergenceError, Failure, OSError) as error:
+            if isinstance(error, BrokenPipeError) and _has_lost_its_reader():
+                discard_output()
+                sys.exit(141)  # as if by SIGPIPE
+            tell(f"error: {str(error) or type(error).__name__}")
             sys.exit(2 if isinstance(error, InputError) else 1)
         except BaseException:
             if not received:
@@ -35,6 +41,14 @@ def exit_statuses() -> Iterator[None]:
                     sys.stdout.flush()
                 os._exit(128 + received[0])  # a plain exit would wait for a thread that is deep in a kernel
             sys.exit(128 + received[0])
+
+
+def _has_lost_its_reader() -> bool:
+    try:
+        print(flush=True)
+    except BrokenPipeError:
+        return True
+    return False
 
 
 @contextmanager
