@@ -1,16 +1,23 @@
 """Live logging and push, against a real mongod."""
 
+import json
 import shlex
 import signal
 from pathlib import Path
 
+import bson
 import gridfs
+import pymongo
 import pytest
 import sacred
 from conftest import ROOT, edit_json, finish, free_port, read_json, run, wait_for
 from test_commands import record_with_stock_sacred
 
+from experiments.store.folders import FolderRecord
+from experiments.store.mongo import series
+from experiments.store.mongo.address import parse_address
 from experiments.store.mongo.copier import FolderCopier
+from experiments.store.mongo.mirror import Mirror
 from experiments.tracking import Experiment
 
 WAITING = ROOT / "tests" / "waiting_experiment.py"
@@ -214,3 +221,116 @@ def test_a_password_works_and_appears_nowhere(cli, own_mongod):
     assert "me:PASSWORD@" in said[1].err and "Authentication failed" in said[4].err
     assert "hunter2" not in str(said) + str(dump(type(server.client)(good).test))
     assert not any(b"hunter2" in path.read_bytes() for path in Path("runs").rglob("*") if path.is_file())
+
+
+def test_a_live_metric_is_sent_once_and_ends_as_a_pushed_one_does(cli, mongod, monkeypatch):
+    monkeypatch.setattr(series, "MOST_POINTS", 300)
+    sizes, ex = [], Experiment("long")
+
+    def count(mirror, event):
+        sizes.append(len(bson.encode(event.command)) * (event.command.get("update") == "metrics"))
+
+    monkeypatch.setattr(Mirror, "started", count)
+
+    @ex.main
+    def main(_run):
+        for step in range(1000):
+            _run.log_scalar("loss", step / 2)
+            if step % 20 == 0:
+                _run._emit_heartbeat()
+                wait_for(lambda step=step: mongod.db.metrics.find_one({"steps": step}))
+
+    with monkeypatch.context() as patch:
+        patch.setattr(FolderRecord, "metrics", None)
+        ex.run(options={"--mongo_db": mongod.address, "--beat-interval": "600"})
+    live = mongod.db.metrics.find_one()
+    assert live["steps"] == [*range(0, 1000, 4), 999] and sum(sizes) < 6 * len(bson.encode(live))
+    mongod.client.drop_database("test")
+    cli(f"push -m {mongod.address}")
+    assert mongod.db.metrics.find_one() == live
+
+
+def test_sacreds_forms_of_an_address(cli, mongod):
+    cli(f"{QUICK} method=batch epochs=2 -m {mongod.address}!5")
+    cli(f"{QUICK} method=batch epochs=3 -F other -m {mongod.address}.mine!-1")
+    cli(f"push -m {mongod.address}.mine")
+    assert (mongod.db.runs.count_documents({}), mongod.db.mine.count_documents({})) == (1, 2)
+    for there, lengths in (("", [2]), (".mine", [3, 2])):
+        ids = [row["id"] for row in cli(f"list --json -m {mongod.address}{there}").json]
+        shown = [cli(f"show {run_id} --json -m {mongod.address}{there}").json for run_id in ids]
+        assert [len(each["metrics"]["train.loss"]["steps"]) for each in shown] == lengths
+    assert cli(f"{QUICK} -m {mongod.address}.mine:7").is_refusal("cannot overwrite run 7")
+    assert cli(f"board -m {mongod.address}.mine").is_refusal("only the collection")
+
+
+@pytest.mark.parametrize(
+    ("rest", "source"),
+    [("", "admin"), ("/?authMechanism=PLAIN", "$external"), ("/?authMechanism=MONGODB-AWS", "$external"), ("/a", "a")],
+)
+def test_pymongo_decides_where_a_user_is_looked_up(rest, source):
+    address = parse_address(f"mongodb://me:secret@127.0.0.1:1{rest}")
+    options = pymongo.MongoClient(address.url, connect=False).options
+    assert options.pool_options._credentials.source == source
+    assert ("authSource=admin" in address.url_with_database()) == (source == "admin")
+
+
+def test_srv_options_are_left_to_pymongo():
+    url = "mongodb+srv://me:secret@db.example.org/mine?srvMaxHosts=2&srvServiceName=own"
+    assert (parse_address(url).url, parse_address(url).label) == (url, "db.example.org/mine")
+
+
+def test_a_change_of_primary_ends_neither_push_nor_a_live_copy(cli, own_mongod):
+    server = own_mongod("--setParameter", "enableTestCommands=1")
+    run("boston_regression")
+    for count, line in enumerate(["push", QUICK], 1):
+        failing = {"failCommands": ["insert", "update"], "errorCode": 10107}  # NotWritablePrimary
+        server.client.admin.command("configureFailPoint", "failCommand", mode={"times": 6}, data=failing)
+        assert cli(f"{line} -m {server.address}")[::2] == (0, "")
+        assert server.db.runs.count_documents({"status": "COMPLETED"}) == count
+
+
+def with_files(kind, *observers, **options):
+    Path("input.txt").write_text("input")
+    ex = kind("files", save_git_info=False)
+    ex.observers += observers
+
+    @ex.main
+    def main(_run):
+        _run.add_resource("input.txt")
+        _run.add_artifact("input.txt", "plain.txt")
+        _run.add_artifact("input.txt", "described", metadata={"epoch": 3}, content_type="text/csv")
+        _run.log_scalar("loss", 0.5)
+
+    ex.run(options=options)
+
+
+def test_resources_and_artifacts_are_copied_as_sacred_does(mongod):
+    with_files(Experiment, **{"--mongo_db": mongod.address})
+    with_files(sacred.Experiment, sacred.observers.MongoObserver(client=mongod.client, db_name="test"))
+
+    def described(run):
+        files = [mongod.db.fs.files.find_one(artifact["file_id"]) for artifact in run["artifacts"]]
+        return run["resources"], [(file["metadata"], file["contentType"]) for file in files]
+
+    ours, stock = map(described, mongod.db.runs.find().sort("_id"))
+    assert ours == stock and ours[1][1] == ({"epoch": 3}, "text/csv")
+
+
+def test_push_knows_a_run_that_stock_sacred_logged_to_both_places(cli, mongod):
+    for _ in range(2):
+        database = sacred.observers.MongoObserver(client=mongod.client, db_name="test")
+        with_files(sacred.Experiment, database, sacred.observers.FileStorageObserver("runs"))
+    mongod.db.runs.update_one({"_id": 2}, {"$set": {"status": "RUNNING"}})  # as when it loses the database
+    first = mongod.db.runs.find_one(1)
+    for _ in range(2):
+        assert cli(f"push --json -m {mongod.address}").json["pushed"] == {"1": 1, "2": 2}
+    assert [run["status"] for run in mongod.db.runs.find()] == ["COMPLETED"] * 2
+    assert mongod.db.runs.find_one(1) == first and mongod.db.metrics.count_documents({}) == 2
+
+
+@pytest.mark.parametrize("result", [[0.5] * 2_000_000, json.loads("[" * 200 + "]" * 200)], ids=["large", "deep"])
+def test_a_result_that_mongodb_cannot_hold_still_completes(mongod, result):
+    ex = Experiment("large")
+    ex.main(lambda: result)
+    ex.run(options={"--mongo_db": mongod.address})
+    assert mongod.db.runs.find_one()["status"] == "COMPLETED" and read_json("runs/1/run.json")["result"] == result

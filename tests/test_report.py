@@ -38,13 +38,13 @@ def test_the_report_works_offline_and_users_text_stays_text(cli, browser):
 
 def test_each_table_and_measure_has_its_own_section_whatever_failed_first(cli):
     table = ROOT / "experiments/tables/data/boston.csv"
-    assert cli(f"forest with data={table} target=MEDV split_type=99").status != 0
+    assert cli(f"linear_regression with data={table} target=MEDV lr=99").status == 1
     for target in ("MEDV", "CHAS"):
         for n_trees in (1, 20):
             run("forest", data=str(table), target=target, n_trees=n_trees, seed=1)
     assert cli("report").status == cli("report").status == 0
     page = Path("report.html").read_text()
-    assert page.count("Its lead over") == 2 and "not tested" not in page and "more than the 13 features" in page
+    assert page.count("Its lead over") == 2 and "not tested" not in page and "diverged" in page
     assert "Chart of fold.r2" in page and "Chart of fold.accuracy" in page
     Path("data.csv").write_text("a,b")
     assert cli("report -o data.csv").is_refusal("not a report") and Path("data.csv").read_text() == "a,b"

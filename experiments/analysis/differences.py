@@ -10,7 +10,7 @@ from typing import Any
 from experiments.config.names import listing
 from experiments.config.plain import is_opaque, plain, unpickled
 from experiments.config.values import flattened
-from experiments.store.records import Record
+from experiments.store.records import Record, digest_in
 
 LAST_DIGITS = 1e-9  # as a share of the value
 _CLOCK = re.compile(r"(?i)(^|[\W_])((run|wall|cpu)?time|seconds|secs|duration|elapsed|timestamp)($|[\W_])")
@@ -114,7 +114,7 @@ def code_changes(old: Record, new: Record) -> list[str]:
     if not new.source_digests():  # it never started
         return []
     changes = [f"source files: {listing(files, 10)}"] if (files := _changed_sources(old, new)) else []
-    hosts = [{key: r.run.get("host", {}).get(key) for key in ("python_version", "os", "cpu")} for r in (old, new)]
+    hosts = [{key: r.host.get(key) for key in ("python_version", "os", "cpu")} for r in (old, new)]
     for kind, then, now in (("package", old.versions, new.versions), ("platform", hosts[0], hosts[1])):
         changes += [f"{kind} {k}: was {was!r}, now {now[k]!r}" for k, was in then.items() if now.get(k, was) != was]
     return changes
@@ -135,9 +135,8 @@ def _changed_sources(old: Record, new: Record) -> list[str]:
 
 def _file_digests(record: Record) -> dict[str, str]:
     """Of a script's resources and input files, by their names."""
-    resources = [entry for entry in record.run.get("resources") or [] if isinstance(entry, list) and len(entry) == 2]
     inputs = record.meta.get("inputs")
-    digests = {PurePath(name).name: PurePath(stored).stem[-32:] for name, stored in resources}
+    digests = {PurePath(name).name: digest_in(stored) for name, stored in record.resources}
     return ({PurePath(name).name: md5 for name, md5 in inputs.items()} if isinstance(inputs, dict) else {}) | digests
 
 

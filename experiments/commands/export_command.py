@@ -69,7 +69,7 @@ def _needs(record: FolderRecord, with_data: bool) -> dict[str, Path]:
     """Where each file that the record lacks is now, by the path at which the run looks for it."""
     script, then = script_of(record), folder_of(record)
     sources = local_sources(script) if script and script.is_file() else []
-    base = Path("/", record.run["experiment"].get("base_dir", ""))
+    base = Path("/", record.base_dir)
     recorded = {absolute(name, base) for name in record.source_digests()}
     needs = {str(path): path for path in sources if path not in recorded}
     if not with_data:
@@ -78,13 +78,13 @@ def _needs(record: FolderRecord, with_data: bool) -> dict[str, Path]:
     named = {value for value in record.settings.values() if isinstance(value, str)}
     moved = {absolute(name, cwd): absolute(name, then) for name in named}
     needs |= {str(moved.get(path, path)): path for path in input_files(record.config, sources, cwd)}
-    for name, stored_as in record.run.get("resources") or []:  # these copies are as the run read them
+    for name, stored_as in record.resources:  # these copies are as the run read them
         if (copy := record.store / "_resources" / Path(stored_as).name).is_file():
             needs[name] = copy
             needs |= {str(path): copy for path in moved.values() if path.name == Path(name).name}
     for name, md5 in (record.meta.get("inputs") or {}).items():
         if name in needs and digest_of(needs[name]) != md5:
             warn(f"{name} has changed since run {record.id} read it")
-    if record.data and isinstance(name := record.config.get("data"), str) and str(absolute(name, then)) not in needs:
-        warn(f"run {record.id}'s data, {name}, was not found, so it is not in the bundle")
+    if record.data and isinstance(data := record.config.get("data"), str) and str(absolute(data, then)) not in needs:
+        warn(f"run {record.id}'s data, {data}, was not found, so it is not in the bundle")
     return needs

@@ -9,10 +9,12 @@ example:
 
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
+from functools import partial
 
-from pymongo.errors import ConnectionFailure
+from pymongo.errors import AutoReconnect, ConnectionFailure
 
 from experiments.commands.arguments import add_store
+from experiments.store.files import persistently
 from experiments.store.folders import FolderStore
 from experiments.store.mongo.address import cause_of, configured_address
 from experiments.store.mongo.copier import COPY_ERRORS, FolderCopier
@@ -20,6 +22,8 @@ from experiments.store.mongo.store import failing_clearly
 from experiments.views.progress import ProgressBar
 from experiments.views.terminal import say, say_json, warn
 from mlcore.errors import InputError
+
+ELECTION_SECONDS = 20  # in which a replica set finds a new primary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -37,10 +41,11 @@ def run(args: Namespace) -> int:
         raise InputError(f"there are no runs in {store}; name another store with -F")
     pushed, failed = {}, {}
     with failing_clearly(address), closing(FolderCopier(address)) as copier, ProgressBar("Runs", len(ids)) as report:
-        copier.prepare()
+        copier.ping()
+        persistently(copier.prepare, AutoReconnect, ELECTION_SECONDS)
         for done, run_id in enumerate(ids, 1):
             try:
-                pushed[run_id] = copier.copy(store.read(run_id))
+                pushed[run_id] = persistently(partial(copier.copy, store.read(run_id)), AutoReconnect, ELECTION_SECONDS)
             except ConnectionFailure:
                 raise
             except COPY_ERRORS as error:

@@ -7,7 +7,6 @@ examples:
   python -m experiments verify paper.zip --trust --data ~/tables
 """
 
-import tempfile
 from argparse import ArgumentParser, Namespace
 from collections import Counter
 from dataclasses import replace
@@ -17,6 +16,7 @@ from typing import Any
 from experiments.analysis.differences import changes_between, differences_between
 from experiments.config.names import listing
 from experiments.store.bundle import Bundle, open_bundle
+from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.script_files import absolute, input_files
 from experiments.trials.job import Job
@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    with open_bundle(Path(args.bundle).expanduser()) as bundle, tempfile.TemporaryDirectory() as scratch:
+    with open_bundle(Path(args.bundle).expanduser()) as bundle, scratch_folder() as scratch:
         by_name = {str(run_id): run_id for run_id in bundle.store.ids()}
         if not by_name or bundle.copies.keys() - by_name.keys():
             raise InputError(f"{args.bundle} is damaged: it lacks some of its runs, {listing(list(bundle.copies))}")
@@ -84,7 +84,7 @@ def _verdict(old: FolderRecord, new: FolderRecord, bundle: Bundle) -> dict[str, 
     differences = differences_between(old, new)
     files = {f"{old.id}/{name}": f"record: {name}" for name in ("run.json", "config.json", "info.json", "metrics.json")}
     files = {name: what for name, what in files.items() if name in bundle.digests}
-    files |= {stored: f"source file: {name}" for name, stored in old.run["experiment"].get("sources", [])}
+    files |= {stored: f"source file: {name}" for name, stored in old.sources}
     for path, name in bundle.copies.get(str(old.id), {}).items():
         files[name] = f"{'source file' if name.startswith('_sources') else 'data'}: {Path(path).name}"
     altered = [f"{what} was altered after the export" for name, what in files.items() if bundle.is_altered(name)]

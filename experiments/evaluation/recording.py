@@ -1,8 +1,7 @@
 """What every experiment records, in the same places."""
 
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from experiments.evaluation.folds import Evaluation
 from experiments.evaluation.options import Outputs
 from experiments.store.fields import Caution, Confusion, Data
+from experiments.store.files import persistently, scratch_folder, write_from
 from experiments.store.predictions import PREDICTIONS_FILE
 from experiments.tables.dataset import Dataset
 from experiments.tracking import Run
@@ -94,9 +94,8 @@ def record_scores(run: Run, scores: Mapping[str, float | None], result: str) -> 
 
 
 def add_artifact(run: Run, name: str, content: bytes) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, name)
-        path.write_bytes(content)
+    with scratch_folder() as folder:
+        persistently(partial(write_from, path := folder / name, 0, content))
         run.add_artifact(path)
 
 

@@ -9,16 +9,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
-from tempfile import TemporaryDirectory
 
-from experiments.store.files import replacing
+from experiments.store.files import replacing, scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.metrics_file import JOURNAL
 from mlcore.errors import InputError
 from mlcore.rules import TEXT
 
 BUNDLE_FORMAT = 1
 MANIFEST = "_bundle.json"
-_RECORD_FILES = ("run.json", "config.json", "info.json", "metrics.json", "cout.txt")
+_RECORD_FILES = ("run.json", "config.json", "info.json", "metrics.json", JOURNAL, "cout.txt")
 _PIN = re.compile(r"\w[\w.-]*==\d[\w.!+]*")  # and no option or address, which pip would follow
 MOST_BYTES, MOST_FILES = 8 * 2**30, 500_000
 
@@ -79,7 +79,7 @@ def write_bundle(
                     add(
                         f"{record.id}/{name}", _without_options(record) if name == "run.json" else record.artifact(name)
                     )
-            for _, stored_as in record.run["experiment"].get("sources", []):
+            for _, stored_as in record.sources:
                 if (name := f"_sources/{Path(stored_as).name}") not in digests:
                     add(name, record.stored(stored_as))
             for found in {*needs[record.id].values()} - placed.keys():
@@ -97,9 +97,10 @@ def write_bundle(
 def _without_options(record: FolderRecord) -> bytes:
     """Stock Sacred keeps the command line's options and the git remote, either of which can hold a password."""
     run = json.loads(record.artifact("run.json"))
-    run.get("meta", {}).pop("options", None)
+    (run.get("meta") or {}).pop("options", None)
     for repository in run["experiment"].get("repositories") or []:
-        repository["url"] = re.sub(r"(?<=://).*@|\?.*", "", str(repository.get("url")))
+        if isinstance(repository, dict):
+            repository["url"] = re.sub(r"(?<=://).*@|\?.*", "", str(repository.get("url")))
     return json.dumps(run).encode()
 
 
@@ -109,7 +110,7 @@ def _page(records: list[FolderRecord], has_data: bool) -> str:
         count=len(records),
         names=", ".join(dict.fromkeys(record.name for record in records)),
         data=" and data" if has_data else "",
-        python=records[0].run.get("host", {}).get("python_version", "3"),
+        python=records[0].host.get("python_version", "3"),
         trust=" --trust" * has_scripts,
         warning=_WARNING * has_scripts,
     )
@@ -118,7 +119,7 @@ def _page(records: list[FolderRecord], has_data: bool) -> str:
 @contextmanager
 def open_bundle(path: Path) -> Iterator[Bundle]:
     """A zip file, which is unpacked into a scratch folder, or a folder that it was unpacked into."""
-    with TemporaryDirectory(prefix="experiments-") as scratch:
+    with scratch_folder() as scratch:
         folder = path if path.is_dir() else Path(scratch)
         try:
             if not path.is_dir():

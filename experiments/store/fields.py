@@ -40,6 +40,12 @@ class Caution:
 
 
 @dataclass(frozen=True)
+class Process:
+    pid: int
+    started: float | int
+
+
+@dataclass(frozen=True)
 class SweepTrial:
     id: str
     trial: str

@@ -3,15 +3,15 @@
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from experiments.store.files import md5_of, write_atomically
-from experiments.store.records import DamagedRecord, Metrics, Record, Store, in_order
+from experiments.store.files import md5_of, persistently, scratch_folder, write_atomically, write_from
+from experiments.store.metrics_file import JOURNAL, add_journal
+from experiments.store.records import PARTS, DamagedRecord, Metrics, Record, Store, digest_in, in_order
 from mlcore.errors import InputError
 
 HIGHEST_ID = "_highest_id"
@@ -30,28 +30,28 @@ class FolderRecord(Record):
         return self.store / str(self.id)
 
     def metrics(self) -> Metrics:
+        journal = b""
+        with suppress(OSError):
+            journal = (self.folder / JOURNAL).read_bytes()
         metrics = _read_json(self.store, self.id, "metrics.json", required=False)
         for points in metrics.values():
-            parts = [points.get(k) if isinstance(points, dict) else None for k in ("steps", "values", "timestamps")]
+            parts = [points.get(k) if isinstance(points, dict) else None for k in PARTS]
             if not all(isinstance(part, list) for part in parts):
                 raise DamagedRecord(f"run {self.id} is damaged: metrics.json does not hold steps and values")
+        add_journal(metrics, journal)
         return metrics
-
-    def output(self) -> str:
-        path = self.folder / "cout.txt"
-        return path.read_text("utf-8", errors="replace") if path.exists() else ""
 
     def artifact(self, name: str) -> bytes:
         return self._read(self.folder, name)
 
     def source(self, name: str) -> bytes:
-        return self.stored(dict(self.run["experiment"]["sources"])[name])
+        return self.stored(dict(self.sources)[name])
 
     def stored(self, stored_as: str) -> bytes:
         return self._read(self.store, stored_as)
 
     def source_digests(self) -> dict[str, str]:
-        return {name: Path(stored).stem[-32:] for name, stored in self.run["experiment"].get("sources", [])}
+        return {name: digest_in(stored) for name, stored in self.sources}
 
     def _read(self, folder: Path, name: str) -> bytes:
         """A record may come from anyone, so it can name only files inside the store."""
@@ -89,21 +89,21 @@ class FolderStore(Store):
         except OSError as error:
             raise InputError(f"cannot keep runs in {self}: {error.strerror}; choose a folder with -F") from None
 
-    def claim_id(self, wanted: int | None = None) -> int:
-        """Make a new run's folder. Of several processes that try one number, only one can succeed."""
+    def add(self, files: Mapping[str, bytes], wanted: int | None = None) -> int:
+        """Make a new run of these files. It appears whole or not at all. Returns its id."""
         self.create()
-        run_id = wanted or (self._last_claimed or self._highest_id()) + 1
-        while True:
-            try:
-                (self.path / str(run_id)).mkdir()
-            except FileExistsError:
+        with scratch_folder(self.path) as incoming:
+            for name, content in files.items():
+                write_from(incoming / Path(name).name, 0, content)
+            run_id = wanted or max(self._last_claimed or self._highest_id(), self._retired()) + 1
+            while not _move(incoming, self.path / str(run_id)):
                 if wanted:
-                    raise InputError(f"run {wanted} exists in {self}; choose another --id") from None
+                    raise InputError(f"run {wanted} exists in {self}; choose another --id")
                 run_id += 1
-            else:
-                self._last_claimed = run_id
-                self._retire(run_id)
-                return run_id
+        self._last_claimed = run_id
+        with suppress(OSError):  # the run is there, and `delete` does this again
+            self._retire(run_id)
+        return run_id
 
     def _highest_id(self) -> int:
         return max([self._retired(), *map(int, filter(_is_number, os.listdir(self.path)))])
@@ -121,11 +121,12 @@ class FolderStore(Store):
     def delete(self, run_id: int | str) -> None:
         self._retire(self._highest_id())
         # Renamed first, so that nobody sees half a run.
-        shutil.rmtree((self.path / str(run_id)).rename(self.path / f".deleted-{uuid.uuid4().hex}"))
+        with scratch_folder(self.path) as scratch:
+            shutil.rmtree((self.path / str(run_id)).rename(scratch / "run"))
 
     def set_tags(self, run_id: int | str, tags: list[str]) -> None:
         run = json.loads((path := self.path / str(run_id) / "run.json").read_bytes())
-        write_atomically(path, json.dumps(run | {"meta": run.get("meta", {}) | {"tags": tags}}).encode())
+        write_atomically(path, json.dumps(run | {"meta": (run.get("meta") or {}) | {"tags": tags}}).encode())
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         """From each source's name and MD5 to its name and the place of its copy."""
@@ -133,36 +134,46 @@ class FolderStore(Store):
         present, kept = set(os.listdir(self.path / "_sources")), []
         for name, md5 in sources:
             known = stored_name(name, md5)
-            kept.append([name, f"_sources/{known}" if known in present else self.keep_file("_sources", base / name)])
+            is_kept = known in present
+            kept.append(
+                [name, f"_sources/{known}" if is_kept else self.keep_file(*shared_file("_sources", base / name))]
+            )
         return kept
 
-    def keep_file(self, folder: str, path: Path) -> str:
-        """Each version of a file is stored once, under its MD5."""
-        content = path.read_bytes()
-        stored_as = f"{folder}/{stored_name(path.name, md5_of(content))}"
-        if not (self.path / stored_as).exists():
-            (self.path / folder).mkdir(exist_ok=True)
+    def keep_file(self, stored_as: str, content: bytes) -> str:
+        """A file that runs share. Its name holds its MD5, so each version is stored once."""
+        if stored_as not in self._shared and not (self.path / stored_as).exists():
+            (self.path / stored_as).parent.mkdir(exist_ok=True)
             write_atomically(self.path / stored_as, content)
+        self._shared.add(stored_as)
         return stored_as
 
     def adopt(self, files: Mapping[str, bytes], shared: Mapping[str, bytes]) -> FolderRecord:
-        """Add a run made elsewhere: its own files, and the shared ones. It appears whole or not at all."""
+        """Add a run made elsewhere: its own files, and the shared ones."""
+
+        def add_all() -> int:
+            for name in shared.keys() - self._shared:
+                folder = "_sources" if name.startswith("_sources") else "_resources"
+                self.keep_file(f"{folder}/{Path(name).name}", shared[name])
+            return self.add(files)
+
         self.create()
-        for name in shared.keys() - self._shared:
-            folder = self.path / ("_sources" if name.startswith("_sources") else "_resources")
-            if not (folder / Path(name).name).exists():
-                folder.mkdir(exist_ok=True)
-                write_atomically(folder / Path(name).name, shared[name])
-            self._shared.add(name)
-        incoming = self.path / f".incoming-{uuid.uuid4().hex}"
-        incoming.mkdir()
-        for name, content in files.items():
-            (incoming / Path(name).name).write_bytes(content)
-        folder = self.path / str(self.claim_id())
-        if os.name == "nt":  # elsewhere, a rename replaces an empty folder in one step
-            folder.rmdir()
-        incoming.rename(folder)
-        return self.read(int(folder.name))
+        return self.read(persistently(add_all))
+
+
+def _move(folder: Path, target: Path) -> bool:
+    """Of several processes that try one name, only one can succeed."""
+    try:
+        return not target.exists() and bool(folder.rename(target))
+    except OSError:
+        if not target.exists():
+            raise
+        return False
+
+
+def shared_file(folder: str, path: Path) -> tuple[str, bytes]:
+    """Its place in a store, and its content."""
+    return f"{folder}/{stored_name(path.name, md5_of(content := path.read_bytes()))}", content
 
 
 def stored_name(name: str, md5: str) -> str:

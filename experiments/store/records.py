@@ -7,18 +7,20 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
+from pathlib import PurePath
 from typing import Any
 
 from experiments.config.plain import unpickled
 from experiments.config.values import flattened
-from experiments.store.fields import Caution, Confusion, Data, Folds, SweepTrial, read_field
+from experiments.store.fields import Caution, Confusion, Data, Folds, Process, SweepTrial, read_field
 from mlcore.errors import InputError
 from mlcore.metrics import lower_is_better
 
 FORMAT = 1
 SILENT_FOR = timedelta(minutes=2)  # then a run on another machine counts as dead
+PARTS = ("steps", "values", "timestamps")
 
-Metrics = dict[str, dict[str, list[Any]]]  # name: {"steps": [...], "values": [...], "timestamps": [...]}
+Metrics = dict[str, dict[str, list[Any]]]  # by name, a list for each of PARTS
 
 
 class DamagedRecord(InputError):
@@ -35,8 +37,9 @@ class Record(ABC):
     def __post_init__(self) -> None:
         try:
             self.name: str = self.run["experiment"]["name"]
-            self.meta: dict[str, Any] = self.run.get("meta", {})
-            parts = self.config, self.info, self.meta, self.run.get("host", {})
+            self.meta: dict[str, Any] = self.run.get("meta") or {}
+            self.host: dict[str, Any] = self.run.get("host") or {}
+            parts = self.config, self.info, self.meta, self.host
             if not isinstance(self.run["status"] + self.name, str) or not all(isinstance(p, dict) for p in parts):
                 raise TypeError
             self.started, self.ended = _time(self.run.get("start_time")), _time(self.run.get("stop_time"))
@@ -47,9 +50,27 @@ class Record(ABC):
             raise DamagedRecord(f"run {self.id} is in format {self.meta['format']}; upgrade to read it")
         self.result: float | None = _number(self.run.get("result"))
         self.result_name: str = name if isinstance(name := self.info.get("result_name"), str) else "result"
-        self.mainfile: str | None = self.run["experiment"].get("mainfile")
-        self.artifacts: list[str] = self.run.get("artifacts") or []
+        self.mainfile: str | None = name if isinstance(name := self.run["experiment"].get("mainfile"), str) else None
+        self.artifacts: list[str] = _texts(self.run.get("artifacts"))
         self.comment: str | None = self.meta.get("comment")
+
+    @property
+    def sources(self) -> list[list[str]]:
+        """Each one's name, and where its copy is stored. Like the other lists, empty if the record holds no list."""
+        return _pairs(self.run["experiment"].get("sources"))
+
+    @property
+    def base_dir(self) -> str:
+        return folder if isinstance(folder := self.run["experiment"].get("base_dir"), str) else ""
+
+    @property
+    def resources(self) -> list[list[str]]:
+        return _pairs(self.run.get("resources"))
+
+    def artifact_details(self, name: str) -> dict[str, Any]:
+        """Any `metadata` and `content_type` that the script gave."""
+        details = self.run.get("artifact_details")
+        return found if isinstance(details, dict) and isinstance(found := details.get(name), dict) else {}
 
     @abstractmethod
     def metrics(self) -> Metrics: ...
@@ -67,12 +88,12 @@ class Record(ABC):
     @property
     def failure(self) -> str | None:
         """Why it did not complete."""
-        trace = self.run.get("fail_trace") or [self.status]
+        trace = _texts(self.run.get("fail_trace")) or [self.status]
         return None if self.status == "COMPLETED" else trace[-1].strip().removeprefix("mlcore.errors.")
 
     @property
     def versions(self) -> dict[str, str]:
-        return dict(entry.partition("==")[::2] for entry in self.run["experiment"].get("dependencies", []))
+        return dict(entry.partition("==")[::2] for entry in _texts(self.run["experiment"].get("dependencies")))
 
     @cached_property
     def sweep(self) -> SweepTrial | None:
@@ -154,7 +175,10 @@ class Record(ABC):
     @cached_property
     def confusion(self) -> Confusion | None:
         matrix = read_field(Confusion, self.info.get("confusion_matrix"))
-        return matrix and replace(matrix, labels=self.info.get("class_names", matrix.labels))
+        if not matrix or {len(matrix.counts), *map(len, matrix.counts)} != {len(matrix.labels) or None}:
+            return None
+        names = _texts(self.info.get("class_names"))
+        return replace(matrix, labels=names) if len(names) == len(matrix.labels) else matrix
 
     @property
     def seconds(self) -> float | None:
@@ -171,8 +195,9 @@ class Record(ABC):
         """Sacred's status, or DEAD for a running run whose process is gone."""
         if self.run["status"] != "RUNNING":
             return self.run["status"]
-        if "process" in self.meta and self.run.get("host", {}).get("hostname") == platform.node():
-            alive = _is_alive(**self.meta["process"])
+        process = read_field(Process, self.meta.get("process"))
+        if process and self.host.get("hostname") == platform.node():
+            alive = _is_alive(process.pid, process.started)
         else:
             alive = self.last_seen is not None and datetime.now(UTC) - self.last_seen < SILENT_FOR
         return "RUNNING" if alive else "DEAD"
@@ -220,6 +245,19 @@ class Store(ABC):
 def in_order(ids: list[int | str]) -> list[int | str]:
     """Stock Sacred allows text ids; they come before the numbers, so `last` is the highest number."""
     return sorted(ids, key=lambda run_id: (isinstance(run_id, int), run_id))
+
+
+def digest_in(stored_as: str) -> str:
+    """The MD5 in the name of a stored source or resource. MongoDB has the MD5 alone."""
+    return PurePath(stored_as).stem[-32:]
+
+
+def _texts(value: Any) -> list[str]:
+    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
+
+
+def _pairs(value: Any) -> list[list[str]]:
+    return [item for item in value if len(_texts(item)) == 2 == len(item)] if isinstance(value, list) else []
 
 
 def _time(text: str | None) -> datetime | None:

@@ -3,18 +3,21 @@
 Sacred's own `fd` mode hides the terminal from Python, and waits two seconds for a process pool that outlives the run.
 """
 
+import codecs
 import io
 import os
 import shutil
 import subprocess
 import sys
-import tempfile
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, BinaryIO, TextIO
 
 from sacred.stdout_capturing import TeeingStreamProxy, flush
+
+from experiments.store.files import scratch_folder
 
 TEE_SECONDS = 0.1  # for the last of a subprocess's output
 
@@ -26,20 +29,40 @@ def capturing(mode: str) -> Iterator[Callable[[], str]]:
         yield lambda: ""
         return
     with ExitStack() as stack:
-        path = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)), "output")
-        copy = stack.enter_context(open(path, "a", 1, "utf-8", "backslashreplace", newline=""))
+        path = stack.enter_context(scratch_folder()) / "output"
+        copy = _Copy(stack.enter_context(open(path, "ab", 0)), stack.enter_context(open(path, "rb")))
         flush()
         stream: Any
         for descriptor, stream, redirect in ((1, sys.stdout, redirect_stdout), (2, sys.stderr, redirect_stderr)):
             if mode == "fd" and shutil.which("tee"):
                 stream = stack.enter_context(_teeing(descriptor, stream, path))
             stack.enter_context(redirect(TeeingStreamProxy(stream, copy)))
+        yield copy.text
 
-        def text() -> str:
-            flush()
-            return path.read_bytes().decode(errors="replace")
 
-        yield text
+class _Copy:
+    """Python's output goes through the file that `tee` writes to, to stay in order. A full disk only delays it."""
+
+    def __init__(self, writer: BinaryIO, reader: BinaryIO) -> None:
+        self._writer, self._reader, self._decoder = writer, reader, codecs.getincrementaldecoder("utf-8")("replace")
+        self._unwritten, self._text, self._lock = bytearray(), "", threading.RLock()  # the heartbeat reads it
+
+    def write(self, text: str) -> None:
+        with self._lock:
+            self._unwritten += text.encode(errors="backslashreplace")
+            if "\n" in text:
+                self.flush()
+
+    def flush(self) -> None:
+        with self._lock, suppress(OSError, ValueError):  # a logger may keep the stream after the run
+            del self._unwritten[: self._writer.write(bytes(self._unwritten))]
+
+    def text(self) -> str:
+        flush()
+        with self._lock:
+            self._text += self._decoder.decode(self._reader.read() + self._unwritten)
+            self._unwritten.clear()
+            return self._text
 
 
 @contextmanager

@@ -1,46 +1,39 @@
-"""Recording a run in its folder, in Sacred's layout. Each change also goes to the `mirror` in MongoDB."""
+"""Recording a run in its folder, in Sacred's layout. Each change also goes to the `mirror` in MongoDB.
 
-import functools
+An event changes the record in memory, and then saves all that is unsaved. So a save that fails costs nothing: the
+next one makes up for it, and only the last has to succeed.
+"""
+
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from sacred.observers import RunObserver
 
-from experiments.store.files import write_atomically, write_json
-from experiments.store.folders import FolderStore
+from experiments.store.files import as_json, persistently, write_atomically, write_from, write_json
+from experiments.store.folders import FolderStore, shared_file
+from experiments.store.metrics_file import JOURNAL, MetricsWriter
 from experiments.store.records import FORMAT, Metrics
+from mlcore.errors import Failure, InputError
 
-RECORD_FILES = ("run.json", "config.json", "info.json", "metrics.json", "cout.txt", "mongo.json")
-
-
-def _saving(event: Callable[..., None]) -> Callable[..., None]:
-    """Keeps an error for the run's end. Sacred would drop the observer at its first one, and report success."""
-
-    @functools.wraps(event)
-    def save(self: "FolderObserver", **arguments: Any) -> None:
-        with self.lock:  # heartbeats come from another thread
-            try:
-                if self.entry:
-                    event(self, **arguments)
-            except Exception as error:
-                self.error = error
-
-    return save
+RECORD_FILES = ("run.json", "config.json", "info.json", "metrics.json", JOURNAL, "cout.txt", "mongo.json")
 
 
 class FolderObserver(RunObserver):
     priority = 1000  # first among observers, so that it picks the id
 
-    def __init__(self, store: FolderStore, mirror: Any = None) -> None:
-        self.store, self.mirror = store, mirror
+    def __init__(self, store: FolderStore, mirror: Any = None, keeps_refusals: bool = False) -> None:
+        self.store, self.mirror, self.keeps_refusals = store, mirror, keeps_refusals
         self.entry: dict[str, Any] = {}  # run.json
-        self.error: Exception | None = None
-        self.lock = threading.Lock()
-        self._metrics: Metrics = {}
-        self._n_written = 0  # characters of output
+        self.error: str | None = None  # why the record is incomplete
+        self._lock = threading.Lock()  # heartbeats come from another thread
+        self._unsaved: dict[Path, bytes] = {}
+        self._info, self._output, self._n_characters, self._n_bytes = b"", "", 0, 0
+        self._has_metrics = False
 
     def queued_event(self, queue_time: datetime, **event: Any) -> int:
         return self._begin({"status": "QUEUED"}, **event)
@@ -52,63 +45,120 @@ class FolderObserver(RunObserver):
     def _begin(
         self, state: dict[str, Any], ex_info: Any, command: str, host_info: Any, config: Any, meta_info: Any, _id: Any
     ) -> int:
-        run_id = self.store.claim_id(_id)
-        self.folder = self.store.path / str(run_id)
-        sources = self.store.keep_sources(Path(ex_info["base_dir"]), ex_info["sources"])
-        for name, content in (("info.json", {"format": FORMAT}), ("metrics.json", {}), ("config.json", config)):
-            write_json(self.folder / name, content, indent=2, keeps_infinity=True)
-        (self.folder / "cout.txt").touch()
-        self.entry = {"experiment": ex_info | {"sources": sources}, "command": command, "host": host_info}
-        self._update(meta=meta_info, **state)
-        return run_id
-
-    def _update(self, **changes: Any) -> None:
-        self.entry |= changes
-        write_json(self.folder / "run.json", self.entry)
+        files = {"info.json": as_json({"format": FORMAT}), "config.json": as_json(config, 2, keeps_infinity=True)}
+        try:
+            sources = self.store.keep_sources(Path(ex_info["base_dir"]), ex_info["sources"])
+            entry = {"experiment": ex_info | {"sources": sources}, "command": command, "host": host_info}
+            entry |= {"meta": meta_info, **state}
+            self._id = self.store.add(files | {"metrics.json": b"{}", "cout.txt": b"", "run.json": as_json(entry)}, _id)
+        except OSError as error:
+            raise Failure(f"cannot start a run in {self.store}: {_cause(error)}") from None
+        self.entry, self.folder = entry, self.store.path / str(self._id)
+        self._metrics = MetricsWriter(self.folder)
         if self.mirror:
-            self.mirror.request(int(self.folder.name))
+            self.mirror.request(self._id, {})
+        return self._id
 
     def join(self) -> None:
         if self.mirror:
             self.mirror.finish()
 
-    @_saving
     def log_metrics(self, metrics_by_name: Metrics, info: dict[str, Any]) -> None:
-        for name, new in metrics_by_name.items():
-            for part, points in self._metrics.setdefault(name, {"steps": [], "values": [], "timestamps": []}).items():
-                points += new[part]
-        if metrics_by_name:
-            write_json(self.folder / "metrics.json", self._metrics)
+        with self._changing(saves=False):  # the heartbeat comes next
+            self._has_metrics |= bool(metrics_by_name)
+            self._metrics.add(metrics_by_name)
+            if self.mirror and metrics_by_name:
+                self.mirror.request(self._id, metrics_by_name)
 
-    @_saving
     def heartbeat_event(self, info: dict[str, Any], captured_out: str, beat_time: datetime, result: Any) -> None:
-        with open(self.folder / "cout.txt", "ab") as file:
-            file.write(captured_out[self._n_written :].encode(errors="backslashreplace"))
-        self._n_written = len(captured_out)
-        write_json(self.folder / "info.json", info, indent=2, keeps_infinity=True)
-        self._update(heartbeat=beat_time, result=result)
+        with self._changing():
+            self._output = captured_out
+            self.entry |= {"heartbeat": beat_time, "result": result}
+            if (text := as_json(info, 2, keeps_infinity=True)) != self._info:
+                self._info = self._unsaved[self.folder / "info.json"] = text
 
-    @_saving
-    def artifact_event(self, name: str, filename: str, **_: Any) -> None:
-        if name in RECORD_FILES or Path(name).name != name:
-            raise ValueError(f"an artifact cannot be named {name}")
-        write_atomically(self.folder / name, Path(filename).read_bytes())
-        self._update(artifacts=[*self.entry["artifacts"], name])
+    def artifact_event(self, name: str, filename: str, **details: Any) -> None:
+        with self._changing():
+            if name in RECORD_FILES or Path(name).name != name:
+                raise ValueError(f"an artifact cannot be named {name}")
+            self._unsaved[self.folder / name] = Path(filename).read_bytes()
+            self.entry["artifacts"].append(name)
+            if given := {key: value for key, value in details.items() if value is not None}:
+                self.entry.setdefault("artifact_details", {})[name] = given
 
-    @_saving
     def resource_event(self, filename: str) -> None:
-        stored_as = self.store.keep_file("_resources", Path(filename))
-        self._update(resources=[*self.entry["resources"], [filename, stored_as]])
+        with self._changing():
+            stored_as, content = shared_file("_resources", Path(filename))
+            if not (self.store.path / stored_as).exists():
+                self._unsaved[self.store.path / stored_as] = content
+            self.entry["resources"].append([filename, stored_as])
 
-    @_saving
     def completed_event(self, stop_time: datetime, result: Any) -> None:
-        trace = {"fail_trace": [f"The run could not be saved in full: {self.error}"]} if self.error else {}
-        self._update(status="FAILED" if self.error else "COMPLETED", stop_time=stop_time, result=result, **trace)
+        self._end(status="COMPLETED", stop_time=stop_time, result=result)
 
-    @_saving
     def interrupted_event(self, interrupt_time: datetime, status: str) -> None:
-        self._update(status=status, stop_time=interrupt_time)
+        self._end(status=status, stop_time=interrupt_time)
 
-    @_saving
     def failed_event(self, fail_time: datetime, fail_trace: list[str]) -> None:
-        self._update(status="FAILED", stop_time=fail_time, fail_trace=fail_trace)
+        has_work = self._has_metrics or self.entry.get("artifacts") or self.entry.get("result") is not None
+        if self.entry and isinstance(sys.exception(), InputError) and not (has_work or self.keeps_refusals):
+            with suppress(OSError):  # its input was refused, so it was no run
+                self.store.delete(self._id)
+                if self.mirror:
+                    self.mirror.withdraw(self._id, self.entry["meta"]["uid"])
+                return
+        self._end(status="FAILED", stop_time=fail_time, fail_trace=fail_trace)
+
+    @contextmanager
+    def _changing(self, saves: bool = True) -> Iterator[None]:
+        """Keeps an error for the run's end. Sacred would drop the observer at its first one, and report success."""
+        with self._lock:
+            try:
+                yield
+                if saves:
+                    with suppress(OSError):
+                        self._save_files(is_last=False)
+                        self._save_entry()
+            except Exception as error:
+                self.error = _cause(error)
+
+    def _end(self, **changes: Any) -> None:
+        if not self.entry:
+            return
+        with self._changing(saves=False):
+            self.entry |= changes
+            persistently(lambda: self._save_files(is_last=True))
+        if self.error and self.entry["status"] == "COMPLETED":
+            self.entry |= {"status": "FAILED", "fail_trace": [f"The run could not be saved in full: {self.error}"]}
+        with self._changing(saves=False):
+            persistently(self._save_entry, seconds=1 if self.error else None)
+
+    def _save_files(self, is_last: bool) -> None:
+        with ExitStack() as each:  # it calls them all, even if one fails
+            each.callback(self._metrics.save, is_last)
+            each.callback(self._save_output)
+            for path in self._unsaved:
+                each.callback(self._save_file, path)
+
+    def _save_file(self, path: Path) -> None:
+        if path.parent != self.folder:
+            path.parent.mkdir(exist_ok=True)
+        write_atomically(path, self._unsaved[path])
+        del self._unsaved[path]
+
+    def _save_output(self) -> None:
+        if new := self._output[self._n_characters :].encode(errors="backslashreplace"):
+            write_from(self.folder / "cout.txt", self._n_bytes, new)
+            self._n_characters, self._n_bytes = len(self._output), self._n_bytes + len(new)
+
+    def _save_entry(self) -> None:
+        write_json(self.folder / "run.json", self.entry)
+        if self.mirror:
+            self.mirror.request(self._id, {})
+
+
+def _cause(error: Exception) -> str:
+    """Without the file's folder, which for a trial is a scratch one."""
+    if isinstance(error, OSError) and error.filename:
+        return f"{Path(error.filename).name}: {error.strerror}"
+    return str(error) or type(error).__name__

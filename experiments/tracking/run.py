@@ -5,6 +5,7 @@ from typing import Any
 
 import sacred.run
 
+from experiments._starting import stop_quitting_at_once
 from experiments.store.folders import FolderStore
 from experiments.tracking.capture import capturing
 from experiments.tracking.observer import FolderObserver
@@ -25,6 +26,7 @@ class Run(sacred.run.Run):
         return self.store.path / str(self._id) if self.store and self._id is not None else None
 
     def __call__(self, *args: Any) -> Any:
+        stop_quitting_at_once()
         if self.queue_only and not self.unobserved:
             self.observers.sort(key=lambda observer: -observer.priority)
             self._emit_queued()
@@ -39,7 +41,9 @@ class Run(sacred.run.Run):
         for observer in self.observers:
             if isinstance(observer, FolderObserver) and observer.error:
                 self.status = "FAILED"
-                raise Failure(f"run {self._id} could not be saved in full: {observer.error}")
+                raise Failure(
+                    f"run {self._id} could not be saved in full: {observer.error}. Its result: {result!r:.200}"
+                )
         return result
 
     def _emit_started(self) -> None:

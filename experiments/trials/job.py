@@ -8,7 +8,6 @@ import functools
 import io
 import json
 import os
-import tempfile
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import chdir, redirect_stderr, redirect_stdout
@@ -17,8 +16,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from experiments.config.names import is_script
-from experiments.store.files import md5_of
-from experiments.store.folders import FolderStore, stored_name
+from experiments.store.files import scratch_folder
+from experiments.store.folders import FolderStore, shared_file
 from experiments.store.script_files import absolute
 from experiments.tracking.catalog import load_experiment, updates_for
 from experiments.tracking.observer import FolderObserver
@@ -46,8 +45,8 @@ class TrialFiles(NamedTuple):
 
 def run_job(job: Job, sent: Mapping[str, bytes]) -> TrialFiles:
     """With copies of files, it runs in a scratch folder that has each under its original path."""
-    with _one_at_a_time, tempfile.TemporaryDirectory(prefix="experiments-", ignore_cleanup_errors=True) as name:
-        scratch, copies = Path(name).resolve(), {**sent, **job.copies}
+    with _one_at_a_time, scratch_folder() as folder:
+        scratch, copies = folder.resolve(), {**sent, **job.copies}
         store, root = _ScratchStore(scratch / "runs"), scratch / "root"
         is_staged = bool(copies) or not os.path.isdir(job.cwd)
 
@@ -83,7 +82,8 @@ def _run(name: str, job: Job, config: dict[str, Any], store: FolderStore) -> Non
         config = updates_for(experiment, job.command or experiment.default_command or "", config, named)
     options = {"--unobserved": True, "--force": True, "--capture": "fd" if is_script(name) else "sys"}
     run = experiment._create_run(job.command, config, named, meta_info=job.meta, options=options)
-    run.unobserved, run.store, run.observers = False, store, [FolderObserver(store)]  # and none of the script's own
+    run.unobserved, run.store = False, store
+    run.observers = [FolderObserver(store, keeps_refusals=True)]  # and none of the script's own
     try:
         run()
     except (Exception, SystemExit):
@@ -102,4 +102,4 @@ class _ScratchStore(FolderStore):
 
 @functools.lru_cache(1000)
 def _source(path: Path, _md5: str) -> tuple[str, bytes]:
-    return f"_sources/{stored_name(path.name, md5_of(content := path.read_bytes()))}", content
+    return shared_file("_sources", path)

@@ -19,7 +19,7 @@ def script_of(record: Record) -> Path | None:
     if name := record.installed_experiment:
         refuse_unknown("experiment", [name], experiment_names())
         return None
-    base = record.run["experiment"].get("base_dir")
+    base = record.base_dir
     if not isinstance(base, str) or not str(record.mainfile).endswith(".py"):
         raise InputError(f"run {record.id} names no script, as a notebook's run does not; name one with --script")
     return absolute(str(record.mainfile), Path("/", base))
@@ -27,7 +27,7 @@ def script_of(record: Record) -> Path | None:
 
 def folder_of(record: Record) -> Path:
     """Where it was started. Stock Sacred does not say, so its script's folder is the best guess."""
-    return absolute(str(record.meta.get("cwd") or record.run["experiment"].get("base_dir") or "."), Path("/"))
+    return absolute(str(record.meta.get("cwd") or record.base_dir or "."), Path("/"))
 
 
 def job_for(record: Record, script: Path | None, cwd: Path) -> Job:
@@ -39,7 +39,7 @@ def job_for(record: Record, script: Path | None, cwd: Path) -> Job:
 
 def stored_sources(record: Record) -> dict[str, bytes]:
     """The script's own, by their original paths."""
-    base = Path("/", record.run["experiment"]["base_dir"])
+    base = Path("/", record.base_dir)
     names = [name for name in record.source_digests() if not os.path.isabs(name)]
     return {str(absolute(name, base)): record.source(name) for name in names}
 

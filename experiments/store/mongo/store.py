@@ -11,7 +11,8 @@ from pymongo.errors import PyMongoError
 from experiments.config.plain import plain
 from experiments.store.files import md5_of
 from experiments.store.mongo.address import Address, cause_of
-from experiments.store.records import DamagedRecord, Metrics, Record, Store, in_order
+from experiments.store.mongo.documents import metrics_query
+from experiments.store.records import PARTS, DamagedRecord, Metrics, Record, Store, in_order
 from mlcore.errors import Failure
 
 
@@ -31,8 +32,8 @@ class MongoRecord(Record):
 
     def metrics(self) -> Metrics:
         with self.store.database() as database:
-            found = list(database.metrics.find({"run_id": self.id}))
-        return {m["name"]: {part: plain(m.get(part, [])) for part in ("steps", "values", "timestamps")} for m in found}
+            found = list(database.metrics.find(metrics_query(self.id, self.info, self.store.address)))
+        return {m["name"]: {part: plain(m.get(part, [])) for part in PARTS} for m in found}
 
     def artifact(self, name: str) -> bytes:
         with self.store.database() as database:
@@ -66,15 +67,15 @@ class MongoStore(Store):
 
     def ids(self) -> list[int | str]:
         with self.database() as database:
-            ids = database.runs.distinct("_id")
+            ids = database[self.address.collection].distinct("_id")
             return in_order([int(i) if isinstance(i, int) else i for i in ids if isinstance(i, int | str)])
 
     def read(self, run_id: int | str) -> MongoRecord:
         with self.database() as database:
-            run = database.runs.find_one({"_id": run_id}, {"captured_out": 0, "_id": 0})
+            run = database[self.address.collection].find_one({"_id": run_id}, {"captured_out": 0, "_id": 0})
         try:
-            artifacts = {artifact["name"]: artifact["file_id"] for artifact in run.get("artifacts", [])}
-            sources = dict(run["experiment"].get("sources", []))
+            artifacts = {artifact["name"]: artifact["file_id"] for artifact in run.get("artifacts") or []}
+            sources = dict(run["experiment"].get("sources") or [])
         except (AttributeError, KeyError, TypeError, ValueError):
             raise DamagedRecord(f"run {run_id} is damaged: its document is not a Sacred run") from None
         run = plain(run, keeps_infinity=True) | {"artifacts": list(artifacts)}
