@@ -51,6 +51,7 @@ class Driver:
     def running(self) -> Iterator[None]:
         self.store.create()
         kind, path = "Study" if self.sweep.is_study else "Sweep", list_path(self.store, self.sweep.id)
+        path.parent.mkdir(exist_ok=True)
         try:
             with (
                 FileLock(path.with_suffix(".lock"), timeout=0),
@@ -109,6 +110,6 @@ class Driver:
 
 def _has_same_resources(record: Record, digests: dict[str, str]) -> bool:
     """Only a run knows the files that it opens as resources. One that is not here was a worker's own."""
-    resources = [(name, stored) for name, stored in record.run.get("resources") or [] if os.path.isfile(name)]
+    resources = [(name, stored) for name, stored in record.resources if os.path.isfile(name)]
     digests |= {name: digest_of(Path(name)) for name, _ in resources if name not in digests}
     return all(digests[name] in stored for name, stored in resources)

@@ -3,18 +3,23 @@
 import faulthandler
 import gc
 import os
+import shutil
 import signal
+import tempfile
 import threading
 import time
 import warnings
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
+
 from experiments.config.names import is_script
+from experiments.store.files import scratch_folder
 from experiments.trials.job import Job, TrialFiles, run_job
 from experiments.views.terminal import tell
 from mlcore.errors import Failure, InputError
@@ -50,7 +55,8 @@ def local_workers(n_workers: int | None, n_trials: int) -> Iterator[Workers]:
     cores = min(cpu_count(), thread_count(-1))  # joblib knows of a container's quota
     count = max(1, min(n_workers or cores, n_trials))
     limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(max(1, cores // count)))
-    executor, follow = None, partial(_follow_parent, os.getpid())
+    scratch = (cleanup := ExitStack()).enter_context(scratch_folder())  # a worker is killed with no time to tidy up
+    executor, follow = None, partial(_follow_parent, os.getpid(), scratch)
 
     def submit(*call: Any) -> "Future[TrialFiles]":
         nonlocal executor
@@ -64,17 +70,22 @@ def local_workers(n_workers: int | None, n_trials: int) -> Iterator[Workers]:
     finally:
         if executor:
             executor.shutdown(kill_workers=True)
+        cleanup.close()
 
 
-def _follow_parent(parent: int) -> None:
+def _follow_parent(client_id: int, scratch: Path) -> None:
     """Ctrl-C is the client's to handle; and if the client is killed, its workers must not linger."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # what a trial prints is in its record
+    tempfile.tempdir = str(scratch)
     faulthandler.disable()  # the client reports a crash
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        with suppress(psutil.Error):  # not by getppid, which on Windows never changes
+            client = psutil.Process(client_id)
+            while client.is_running() and client.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
+        shutil.rmtree(scratch, ignore_errors=True)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
