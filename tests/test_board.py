@@ -5,9 +5,11 @@ import os
 import re
 import signal
 import socket
+from functools import partial
 from pathlib import Path
 
 import psutil
+import pymongo
 import pytest
 from conftest import finish, free_port, program, run, wait_for
 from playwright.sync_api import expect
@@ -18,11 +20,11 @@ from experiments.store.mongo.address import parse_address
 from experiments.store.mongo.copier import FolderCopier
 
 
-def start_board(spawn, *options):
+def start_board(spawn, *options, port=None, **how):
     program("mongod")
     program("omniboard")
-    port = free_port()
-    process = spawn(f"-m experiments board --port {port}", *options)
+    port = port or free_port()
+    process = spawn(f"-m experiments board --port {port}", *options, **how)
     said = "".join(process.stdout.readline() for _ in range(5))
     assert f"http://127.0.0.1:{port}/" in said, finish(process)
     return process, port, re.search(r"Password: +(\S+)", said)[1], said
@@ -97,6 +99,33 @@ def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
     done = finish(process)
     assert done.status == 0, done.err
     assert not any(server.is_running() for server in servers)
+
+
+def test_through_npx_its_database_is_locked_and_a_killed_board_can_start_again(cli, spawn):
+    """npx finds Omniboard among this folder's packages, so it downloads nothing."""
+    Path("node_modules").symlink_to(Path(program("omniboard")).resolve().parents[2])
+    Path("package.json").write_text("{}")
+    Path("bin").mkdir()
+    for name in ("node", "npx", "mongod", "sh"):
+        Path("bin", name).symlink_to(program(name))
+    env = os.environ | {"PATH": str(Path("bin").absolute()), "npm_config_offline": "true"}
+    run("boston_regression")
+    process, port, _, _ = start_board(spawn, env=env)
+    assert "through npx" in process.stderr.readline() and status_of(port, "GET", "/sacred/api/v1/Runs") == 401
+    servers = psutil.Process(process.pid).children(recursive=True)
+    (command,) = [server.cmdline() for server in servers if server.name() == "mongod"]
+    with pymongo.MongoClient("127.0.0.1", int(command[command.index("--port") + 1])) as stranger:
+        for attempt in (
+            stranger.sacred.runs.find_one,
+            partial(stranger.admin.command, "createUser", "me", pwd="x", roles=["root"]),
+        ):
+            with pytest.raises(pymongo.errors.OperationFailure, match="requires authentication"):
+                attempt()
+    assert cli(f"board --port {free_port()}").is_refusal("another board")
+
+    process.kill()
+    start_board(spawn, port=port)
+    wait_for(lambda: not any(s.is_running() and s.status() != psutil.STATUS_ZOMBIE for s in servers), 20)
 
 
 def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):

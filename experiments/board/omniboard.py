@@ -51,7 +51,11 @@ def omniboard(command: list[str], address: Address, port: int) -> Iterator[tuple
     """Yields the server, once it answers, and its password."""
     password = secrets.token_hex(12)
     # Passwords travel in the environment: any user of the machine can read a command line.
-    settings = {"url": address.url, "login": f"{USER}:{password}:{secrets.token_hex(16)}", "columns": LEADING_COLUMNS}
+    settings = {
+        "url": address.url_with_database(),
+        "login": f"{USER}:{password}:{secrets.token_hex(16)}",
+        "columns": LEADING_COLUMNS,
+    }
     env = {name: value for name, value in os.environ.items() if name != "OMNIBOARD_CONFIG"}
     env["PORT"], env["EXPERIMENTS_BOARD"] = str(port), json.dumps(settings)
     env["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} --require {json.dumps(str(PRELOAD), ensure_ascii=False)}"

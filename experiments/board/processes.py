@@ -3,13 +3,13 @@
 import collections
 import socket
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
-
-import psutil
 
 from mlcore.errors import Failure, InputError
 from mlcore.rules import check, whole
@@ -21,7 +21,8 @@ class Server:
     def __init__(self, name: str, command: list[str], env: Mapping[str, str] | None = None) -> None:
         self.name = name
         # Its own session: Ctrl-C reaches the board alone, which then stops its servers in order.
-        pipes: Any = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        command = [sys.executable, "-P", str(Path(__file__).with_name("keeper.py")), *command]
         self._process = subprocess.Popen(command, env=env, text=True, errors="replace", start_new_session=True, **pipes)
         self._last_lines: collections.deque[str] = collections.deque(maxlen=8)
         self._reader = threading.Thread(target=self._read_output, daemon=True)
@@ -47,16 +48,9 @@ class Server:
             time.sleep(0.1)
 
     def close(self) -> None:
-        """Stop it and its children: npx runs Omniboard two processes down."""
-        if self._process.poll() is not None:
-            return
-        root = psutil.Process(self._process.pid)
-        family = [*root.children(recursive=True), root]
-        for stop in (psutil.Process.terminate, psutil.Process.kill):
-            for process in family:
-                with suppress(psutil.NoSuchProcess):
-                    stop(process)
-            _, family = psutil.wait_procs(family, timeout=10)
+        if self._process.stdin:
+            self._process.stdin.close()
+        self._process.wait()
 
 
 def choose_port(wanted: int | None = None, preferred: int = 0) -> int:

@@ -21,6 +21,7 @@ from experiments.store.mongo.address import configured_address
 from experiments.store.mongo.copier import FolderCopier
 from experiments.store.mongo.store import failing_clearly
 from experiments.views.terminal import say
+from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,6 +32,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     store, address = FolderStore(args.file_storage), configured_address(args.mongo_db)
+    if address and address.collection != "runs":
+        raise InputError(
+            f"Omniboard shows only the collection `runs`, not `{address.collection}`; name a database alone"
+        )
     command, port = find_omniboard(), choose_port(args.port, preferred=9000)
     with suppress(KeyboardInterrupt), ExitStack() as started:
         servers = []
