@@ -1,5 +1,11 @@
 """Launching a Sacred run. Every work-around for Sacred lives here."""
 
-from experiments.tracking.experiment import Experiment, Run
+import importlib.util
+import pkgutil
+
+# Sacred calls this as it is imported, to see whether a package is installed. Python 3.14 removed it.
+vars(pkgutil).setdefault("find_loader", importlib.util.find_spec)
+
+from experiments.tracking.experiment import Experiment, Run  # noqa: E402
 
 __all__ = ["Experiment", "Run"]
