@@ -16,6 +16,7 @@ from experiments.articles.data import FOLDER
 
 ONE_RUN = {"n_trees": [20], "seed": [42]}
 GRID = {"n_trees": [10, 20, 30, 40, 50], "max_depth": [4, 6, 8, 10, 12], "seed": [1, 2, 3, 4]}
+LONG_RUN = "experiments.linear_regression with epochs=1500000 method=batch n_samples=50 seed=1"
 N_LISTED = 10_000
 
 
@@ -36,6 +37,17 @@ def main() -> None:
         contenders = {"ours": partial(_python, our_command), "theirs": partial(_python, their_command)}
         ours, theirs = median_seconds(contenders, rounds, warm_up=grid is ONE_RUN).values()
         rows.append([name, f"{ours:.2f}", "Sacred and scikit-learn", f"{theirs:.2f}", f"{ours / theirs:.3f}"])
+    contenders = {option: partial(_python, ["-m", *LONG_RUN.split(), option]) for option in ("-Fruns", "-u")}
+    ours, theirs = median_seconds(contenders, 3, warm_up=False).values()
+    rows.append(
+        [
+            "A run that logs 3,000,000 points",
+            f"{ours:.2f}",
+            "the same with `-u`",
+            f"{theirs:.2f}",
+            f"{ours / theirs:.2f}",
+        ]
+    )
     ours, theirs = _time_list()
     rows.append(
         [f"`list` of {N_LISTED:,} runs", f"{ours:.2f}", "reading their JSON", f"{theirs:.2f}", f"{ours / theirs:.2f}"]
