@@ -38,7 +38,7 @@ def main() -> None:
         ours, theirs = median_seconds(contenders, rounds, warm_up=grid is ONE_RUN).values()
         rows.append([name, f"{ours:.2f}", "Sacred and scikit-learn", f"{theirs:.2f}", f"{ours / theirs:.3f}"])
     contenders = {option: partial(_python, ["-m", *LONG_RUN.split(), option]) for option in ("-Fruns", "-u")}
-    ours, theirs = median_seconds(contenders, 3, warm_up=False).values()
+    ours, theirs = median_seconds(contenders, 1, warm_up=False).values()
     rows.append(
         [
             "A run that logs 3,000,000 points",

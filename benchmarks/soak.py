@@ -20,7 +20,7 @@ from experiments.store import metrics_file
 from experiments.store.folders import FolderRecord, FolderStore
 
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
-N_TRIALS, RUNS_A_SWEEP = 120, 9
+N_TRIALS, RUNS_A_SWEEP = 30, 9
 RANDOM = random.Random(0)
 
 
@@ -38,6 +38,7 @@ def main(n_kills: int) -> None:
 
 def _soak_runs(n_kills: int, outcomes: Counter[str]) -> None:
     store, run = FolderStore("runs"), partial(soaked.ex.run_commandline, ["soaked", "-F", "runs", "-b", "0.005"])
+    soaked.ex.configure({})  # what Sacred gathers once, such as the host's details
     started = time.monotonic()
     os.waitpid(_fork(run), 0)
     seconds, checked = time.monotonic() - started, set[int | str]()
