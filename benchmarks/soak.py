@@ -97,7 +97,8 @@ def _checked(store: FolderStore, run_id: int | str) -> FolderRecord:
     record = store.read(run_id)
     files = {path.name: json.loads(path.read_bytes()) for path in record.folder.glob("*.json")}
     values, output = record.metrics().get("count", {}).get("values", []), (record.folder / "cout.txt").read_text()
-    _require(values == list(range(len(values))) and soaked.OUTPUT.startswith(output), f"run {run_id} is torn")
+    _require(values == list(range(len(values))), f"run {run_id}'s metric is torn: {values}")
+    _require(soaked.OUTPUT.startswith(output), f"run {run_id}'s output is torn: {output!r}")
     _require(all(record.artifact(name).decode() == soaked.OUTPUT for name in record.artifacts), "an artifact is torn")
     if record.status == "COMPLETED":
         parts = files["metrics.json"]["count"]["values"], output, record.artifacts, record.info["last"], record.result

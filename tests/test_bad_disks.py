@@ -1,6 +1,7 @@
 """Long runs, and disks that fail: a run that computed its result keeps it."""
 
 import errno
+import io
 import json
 import os
 import resource
@@ -17,6 +18,7 @@ from conftest import ROOT, finish, read_json, wait_for
 from experiments.store import files, metrics_file
 from experiments.store.folders import FolderStore
 from experiments.tracking import Experiment
+from experiments.tracking.capture import _Copy
 from mlcore.errors import Failure
 
 QUICK_BEAT = {"--beat-interval": "0.02"}
@@ -241,3 +243,16 @@ class TestKernelCache:
 
     def test_other_options_compile_again(self, compilations):
         assert [compilations(), compilations(FAST="1"), compilations(NUMBA_BOUNDSCHECK="1")] == [0, 1, 1]
+
+
+def test_ctrl_c_right_after_a_write_doubles_no_output():
+    class Interrupted(io.FileIO):
+        def write(self, content):
+            if super().write(content):
+                raise KeyboardInterrupt
+            return 0
+
+    with Interrupted("output", "a") as writer, open("output", "rb") as reader:
+        with pytest.raises(KeyboardInterrupt):
+            (copy := _Copy(writer, reader)).write("once\n")
+        assert copy.text() == "once\n"

@@ -54,8 +54,12 @@ class _Copy:
                 self.flush()
 
     def flush(self) -> None:
-        with self._lock, suppress(OSError, ValueError):  # a logger may keep the stream after the run
-            del self._unwritten[: self._writer.write(bytes(self._unwritten))]
+        with self._lock:
+            # Taken out first: Ctrl-C can come right after the write, which must not then be repeated.
+            content, self._unwritten, n_written = self._unwritten, bytearray(), 0
+            with suppress(OSError, ValueError):  # a logger may keep the stream after the run
+                n_written = self._writer.write(content)
+            self._unwritten += content[n_written:]
 
     def text(self) -> str:
         flush()
