@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from functools import partial
 
-from sklearn.metrics import accuracy_score, r2_score
-
 from benchmarks import workloads
 from benchmarks.contenders import Predict, fit, peak_megabytes
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
@@ -29,7 +27,6 @@ def _rows(name: str) -> Iterator[list[str]]:
     predicting = median_seconds({entry: partial(models[entry], work.X_test) for entry in entries}, 21)
     for seconds in (fitting, predicting):
         seconds["scikit-learn"] = min(seconds["scikit-learn"], seconds["one job"])
-    score = r2_score if work.is_regression else accuracy_score
     for library in LIBRARIES:
         row = [f"`{name}`" if library == "mlcore" else "", library]
         for seconds in (fitting, predicting):
@@ -37,4 +34,4 @@ def _rows(name: str) -> Iterator[list[str]]:
                 milliseconds(seconds[library]),
                 "" if library == "mlcore" else times(seconds[library] / seconds["mlcore"]),
             ]
-        yield [*row, f"{score(work.y_test, models[library](work.X_test)):.3f}", f"{peak_megabytes(library, name):,.0f}"]
+        yield [*row, f"{work.score(models[library]):.3f}", f"{peak_megabytes(library, name):,.0f}"]
