@@ -5,10 +5,11 @@ fight over shared arrays. So a kernel cannot allocate: its caller hands it every
 """
 
 import functools
+import gc
 import hashlib
 import inspect
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -33,6 +34,8 @@ def kernel(function: Function, **options: Any) -> Function:
     compiled: Any = numba.njit(**OPTIONS, **options)(function)
     with suppress(RuntimeError, OSError):  # no folder can be written to
         compiled._cache = ForgivingCache(function)
+    if compiled is not function:  # as it is with NUMBA_DISABLE_JIT
+        compiled.compile = _collector_paused()(compiled.compile)
     return cast(Function, compiled)
 
 
@@ -41,9 +44,25 @@ def summing_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"reassoc", "contract"})
 
 
-def helper(function: Function) -> Function:
+def helper(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call; it becomes part of them."""
-    return cast(Function, numba.extending.register_jitable(forceinline=True, **OPTIONS)(function))
+    return cast(Function, numba.extending.register_jitable(forceinline=True, **OPTIONS, **options)(function))
+
+
+def summing_helper(function: Function) -> Function:
+    return helper(function, fastmath={"reassoc"})
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """The compiler makes so many objects that looking for garbage among them takes a tenth of its time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 @functools.cache
