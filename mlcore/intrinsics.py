@@ -1,4 +1,4 @@
-"""Two things that CPUs do quickly and numba has no words for. Each is plain Python outside a kernel."""
+"""Things that CPUs do quickly and numba has no words for. Each is plain Python outside a kernel."""
 
 from typing import Any
 
@@ -8,18 +8,32 @@ from llvmlite import ir
 
 from mlcore.compiling import OPTIONS
 
-VECTOR = 16
-
-_INT32 = ir.IntType(32)
+_INT32, _INT64, _LAST = ir.IntType(32), ir.IntType(64), 2**31 - 1
 
 
 def prefetch(array: np.ndarray, index: int) -> None:
     """Have the CPU start loading `array[index]`. Any index is safe, since nothing is read."""
 
 
-def count_below(array: np.ndarray, start: int, limit: int) -> int:
-    """How many of the VECTOR int32 values from `array[start]` are below `limit`, by one vector comparison."""
-    return int((array[start : start + VECTOR] < limit).sum())
+def sort_in_registers(keys: np.ndarray, n_keys: int, size: int) -> None:
+    """Sort the first `n_keys` of an int64 array, all below 2**31, by a fixed network of vector comparisons.
+
+    `size` is a constant power of two, from `n_keys` to `len(keys)`. What lies between the two is lost.
+    """
+    keys[np.arange(n_keys, size)] = _LAST
+    keys[:size].sort()
+
+
+def keep_small() -> None:
+    """Called first in a function, it stops LLVM from unrolling its loops, which takes long and slows short ones."""
+
+
+def vectorise() -> None:
+    """Called first in a helper whose arrays do not overlap, it makes its loops cheap when they are short.
+
+    LLVM then runs a loop as whole vectors, the last one masked, with no check for overlap and no second
+    loop for what is left over. Only AVX-512 has such masks; other CPUs just lose the check.
+    """
 
 
 @numba.extending.overload(prefetch, jit_options=OPTIONS)
@@ -27,9 +41,9 @@ def _compile_prefetch(array, index):  # type: ignore[no-untyped-def]  # numba co
     return lambda array, index: _prefetch_at(array.ctypes.data + np.uint64(index * array.itemsize))
 
 
-@numba.extending.overload(count_below, jit_options=OPTIONS)
-def _compile_count_below(array, start, limit):  # type: ignore[no-untyped-def]
-    return lambda array, start, limit: _count_below_at(array.ctypes.data + np.uint64(start * array.itemsize), limit)
+@numba.extending.overload(sort_in_registers, jit_options=OPTIONS, prefer_literal=True)
+def _compile_sort(keys, n_keys, size):  # type: ignore[no-untyped-def]
+    return lambda keys, n_keys, size: _sort_at(keys.ctypes.data, n_keys, size)
 
 
 @numba.extending.intrinsic
@@ -45,14 +59,44 @@ def _prefetch_at(_context: Any, address: Any) -> Any:
     return numba.void(numba.uint64), generate
 
 
-@numba.extending.intrinsic
-def _count_below_at(_context: Any, address: Any, limit: Any) -> Any:
-    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(_INT32, VECTOR)
-        values = builder.load(builder.inttoptr(arguments[0], vector.as_pointer()), align=4)
-        first = builder.insert_element(vector(None), arguments[1], _INT32(0))
-        limits = builder.shuffle_vector(first, first, vector(None))  # the first lane, copied to all
-        bits = builder.bitcast(builder.icmp_signed("<", values, limits), ir.IntType(VECTOR))
-        return builder.ctpop(builder.zext(bits, ir.IntType(64)))
+@numba.extending.intrinsic(prefer_literal=True)
+def _sort_at(_context: Any, address: Any, n_keys: Any, size: Any) -> Any:
+    def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        lanes, vector = range(size.literal_value), ir.VectorType(_INT32, size.literal_value)
+        wide = ir.VectorType(_INT64, len(lanes))
+        pointer = builder.inttoptr(arguments[0], wide.as_pointer())
+        count = builder.insert_element(vector(None), arguments[1], _INT32(0))
+        is_key = builder.icmp_signed("<", vector(list(lanes)), builder.shuffle_vector(count, count, vector(None)))
+        values = builder.select(is_key, builder.trunc(builder.load(pointer, align=8), vector), vector(_LAST))
+        # Batcher's bitonic sort. In each step a lane is compared with the lane whose index differs by some bits.
+        for level in range(1, len(lanes).bit_length()):
+            for bits in [2**level - 1, *(2**lower for lower in reversed(range(level - 1)))]:
+                others = builder.shuffle_vector(values, values, vector([lane ^ bits for lane in lanes]))
+                is_less = builder.icmp_signed("<", values, others)
+                low, high = builder.select(is_less, values, others), builder.select(is_less, others, values)
+                values = builder.shuffle_vector(low, high, vector([i + len(lanes) * (i > i ^ bits) for i in lanes]))
+        builder.store(builder.zext(values, wide), pointer, align=8)
 
-    return numba.int64(numba.uint64, numba.int32), generate
+    return numba.void(numba.uint64, numba.int32, size), generate
+
+
+@numba.extending.type_callable(keep_small)
+@numba.extending.type_callable(vectorise)
+def _type_hint(_context: Any) -> Any:
+    return lambda: numba.void
+
+
+@numba.extending.lower_builtin(keep_small)
+def _compile_keep_small(target: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+    builder.function.attributes.add("optsize")
+    return target.get_dummy_value()
+
+
+@numba.extending.lower_builtin(vectorise)
+def _compile_vectorise(target: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+    if "+avx512f" in target.codegen().magic_tuple()[-1]:
+        builder.function.attributes.add("optsize")
+    for argument in builder.function.args:
+        if argument.type.is_pointer:
+            argument.add_attribute("noalias")
+    return target.get_dummy_value()

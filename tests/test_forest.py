@@ -177,7 +177,7 @@ def test_scores_and_importances_are_level_with_scikit_learn(task, noisy):
 def test_ranks_follow_the_values_however_many_are_distinct(n_values):
     column = np.append(np.random.default_rng(0).integers(n_values, size=6000) / 7, [0.0, -0.0, -1, np.nan])
     expected = np.unique(column[:-1], return_inverse=True)[1] + 1
-    assert rank_table(column[:, None]).ranks[:, 0].tolist() == [*expected, 0]
+    assert rank_table(column[:, None]).words[:, 0].tolist() == [*expected, 0]
 
 
 def test_split_type_takes_a_count_or_a_share():

@@ -21,7 +21,7 @@ def test_the_readme_run_and_its_record(spawn):
     assert sum(info["importances"].values()) == pytest.approx(1)
     assert info["correlations"]["satisfaction_level"] == pytest.approx(-0.388, abs=5e-4)
     stored = dict(record["experiment"]["sources"])["mlcore/tree/splitting.py"]
-    assert "def improve_cut" in Path("runs", stored).read_text()
+    assert "def best_cut" in Path("runs", stored).read_text()
     assert "Mean ± s.d." in Path("runs/1/cout.txt").read_text()
     assert Image.open("runs/1/confusion_matrix.png").width > 400
     assert "mostly stayed" in Path("runs/1/tree.txt").read_text()

@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import naive_tree
+import numba
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -11,9 +12,10 @@ from hypothesis import strategies as st
 from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams, RowRules
 from mlcore.forest.predicting import predict_forest
-from mlcore.intrinsics import VECTOR
 from mlcore.tree.ranks import rank_table
-from mlcore.tree.sorting import MAX_DIGIT_BITS, PLACE_BITS, PLACE_MASK, SHORT, sort_keys
+from mlcore.tree.sorting import MAX_DIGIT_BITS, SHORT, sort_keys
+
+compiled_sort = numba.njit(sort_keys)
 
 
 def check_tree(X, y, labels, row_weights=None, rules=RowRules(), **keys):  # noqa: B008
@@ -96,14 +98,14 @@ def test_nodes_large_enough_for_bounds(n_classes, rules):
     check_tree(X, y, n_classes and list(range(n_classes)), weights, rules, max_depth=2)
 
 
-@pytest.mark.parametrize("n", [0, 1, 3, VECTOR, VECTOR + 1, SHORT, SHORT + 1, 3000])
-@pytest.mark.parametrize("span", [2, 1000, 2**30])
+@pytest.mark.parametrize("n", [0, 1, 3, 32, 33, 64, 65, SHORT, SHORT + 1, 3000])
+@pytest.mark.parametrize("span", [2, 1000, 2**19 - 1, 2**19, 2**30])
 def test_sorting_is_stable_and_right(n, span):
-    ranks = np.random.default_rng(n).integers(span, size=n)
-    keys, short_keys = np.tile(ranks << PLACE_BITS | np.arange(n), (2, 1)), np.zeros(SHORT + VECTOR, np.int32)
-    keys = keys[sort_keys(keys, n, span, short_keys, np.zeros(2**MAX_DIGIT_BITS, np.uint32))]
-    assert (keys & PLACE_MASK).tolist() == ranks.argsort(kind="stable").tolist()
-    assert (keys >> PLACE_BITS).tolist() == sorted(ranks)
+    ranks, keys = np.random.default_rng(n).integers(span, size=n), np.full((2, n + SHORT), -1)
+    keys[0, :n] = ranks << 12 | np.arange(n)
+    keys = keys[compiled_sort(keys, n, span, 12, np.zeros(2**MAX_DIGIT_BITS, np.uint32)), :n]
+    assert (keys % 2**12).tolist() == ranks.argsort(kind="stable").tolist()
+    assert (keys >> 12).tolist() == sorted(ranks)
 
 
 @pytest.mark.parametrize("n_classes", [None, 3])

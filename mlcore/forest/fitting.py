@@ -7,19 +7,23 @@ import numpy as np
 
 from mlcore.arrays import Weights, check_same_length, weights_of
 from mlcore.errors import InputError
+from mlcore.forest.joining import Joined
 from mlcore.forest.model import Forest
 from mlcore.forest.params import ForestParams, RowRules
 from mlcore.forest.predicting import average, sum_outputs
 from mlcore.metrics import Scores, classification_scores, regression_scores
 from mlcore.seeding import Seed, stream
-from mlcore.threads import BRIEF_VALUES, share_out
+from mlcore.threads import BRIEF_VALUES, share_out, thread_count
 from mlcore.tree.categories import order_categories
-from mlcore.tree.growing import Growth, grow_tree
+from mlcore.tree.growing import grow_trees
+from mlcore.tree.growth import Growth
 from mlcore.tree.layout import NODE, OUTPUT
 from mlcore.tree.ranks import RankedTable
 from mlcore.tree.sampling import draw_sample, plan_samples
 from mlcore.tree.targets import Targets, class_targets, regression_targets, unit_of
 from mlcore.tree.workspace import Workspace, make_workspace
+
+BATCH_ROWS = 20_000  # small trees are grown several to a call, which itself takes as long as one of them
 
 
 class Training:
@@ -54,40 +58,41 @@ class Training:
             self.targets = class_targets(y, params.class_weights(labels, sizes))
         if weights is not None and not rules.bootstrap:
             self.targets = self.targets._replace(row_weight=weights)
-        self.strata = plan_samples(self.rows, self.targets, weights, params.sample_size, params.balanced, rules.draws)
+        self.strata = plan_samples(
+            self.rows, self.targets, weights, params.sample_size, params.balanced, rules.draws, rules.bootstrap
+        )
         self.tree_seeds = stream(seed, "trees").generate_state(params.n_trees, np.uint64)
 
     def fit(self, progress: Callable[[int], None] = lambda n_grown: None) -> Forest:
-        table, params = self.table, self.params
-        n_rows, n_features = table.ranks.shape
-        growth = Growth(
-            max_depth=int(params.max_depth or n_rows),
-            min_size=int(params.min_size),
-            min_split=max(self.rules.min_split, 2 * self.rules.min_leaf),
-            min_leaf=self.rules.min_leaf,
-            features_a_split=params.features_a_split(n_features),
-            unweighted=params.gini == "unweighted",
-            hard_voting=params.voting == "hard",
-            weights_as_repeats=not self.rules.bootstrap,
-        )
-        nodes: dict[int, np.ndarray] = {}
-        outputs: dict[int, np.ndarray] = {}
+        table, params, growth = self.table, self.params, self._growth()
+        n_rows, n_features = table.values.shape
+        batch_size = min(BATCH_ROWS // n_rows, params.n_trees // (2 * thread_count(params.n_jobs)))
+        batch_size = 1 if self._weighs_each_sample else max(1, batch_size)
+        batches = [slice(first, first + batch_size) for first in range(0, params.n_trees, batch_size)]
+        nodes, outputs = Joined(NODE, len(batches)), Joined(OUTPUT, len(batches))
         orders = np.empty((params.n_trees, table.category_start[-1]), np.uint32)
-        gains = np.zeros((params.n_trees, n_features))
+        gains, sizes = np.zeros((params.n_trees, n_features)), np.zeros((params.n_trees, 2), np.int64)
+        grown: list[int] = []
 
-        def grow_trees(trees: Iterator[int]) -> None:
-            work = self.workspace()
-            for tree in trees:
-                rows = self.draw(tree, work)
-                targets = self._targets_of_sample(rows, work.counts)
-                orders[tree] = order_categories(table, targets, rows, self.tree_seeds[tree])
-                n_nodes, n_outputs = grow_tree(table, targets, growth, orders[tree], work, len(rows), gains[tree])
-                nodes[tree], outputs[tree] = _bytes_of(work.nodes[:n_nodes]), _bytes_of(work.outputs[:n_outputs])
+        def grow_batches(pieces: Iterator[int]) -> None:
+            work = self.workspace(batch_size)
+            for batch in pieces:
+                trees, seeds = batches[batch], self.tree_seeds[batches[batch]]
+                if orders.size:
+                    samples = (self.draw(tree, work) for tree in range(params.n_trees)[trees])
+                    orders[trees] = order_categories(table, self.targets, samples, seeds)
+                targets = self._targets_of_sample(trees.start, work) if self._weighs_each_sample else self.targets
+                grow_trees(table, targets, self.strata, growth, seeds, orders[trees], work, gains[trees], sizes[trees])
+                n_nodes, n_outputs = sizes[trees].sum(axis=0)
+                nodes.add(batch, work.nodes[:n_nodes])
+                outputs.add(batch, work.outputs[:n_outputs])
+                grown.extend(range(params.n_trees)[trees])
 
         is_brief = n_rows * growth.features_a_split <= BRIEF_VALUES
-        share_out(grow_trees, params.n_trees, params.n_jobs, is_brief, lambda: progress(len(nodes)))
+        share_out(grow_batches, len(batches), params.n_jobs, is_brief, lambda: progress(len(grown)))
         importances = _shares(_shares(gains.clip(min=0)).sum(axis=0))
-        arrays = *_join(nodes, NODE), *_join(outputs, OUTPUT), table.category_start, orders, importances
+        node_start, output_start = (np.append(0, counts.cumsum()) for counts in sizes.T)
+        arrays = nodes.records(), node_start, outputs.records(), output_start, table.category_start, orders, importances
         return Forest(len(self.targets.class_weight), *arrays)
 
     def out_of_bag(self, forest: Forest) -> np.ndarray:
@@ -117,37 +122,36 @@ class Training:
         return scores, int((~voted).sum())
 
     def draw(self, tree: int, work: Workspace) -> np.ndarray:
-        """Start a tree's random stream and draw its sample into `work`. Returns the distinct rows."""
-        work.random_state[0] = self.tree_seeds[tree]
-        if self.rules.bootstrap:
-            return work.rows[0, : draw_sample(self.strata, work.random_state, work.counts, work.rows[0])]
-        rows = self.strata.rows
-        work.counts[rows], work.rows[0, : len(rows)] = 1, rows
-        return rows
+        """Draw a tree's sample into `work.counts`. Returns the distinct rows."""
+        draw_sample(self.strata, self.tree_seeds[tree], work.random_state, work.counts)
+        return work.counts.nonzero()[0]
 
-    def _targets_of_sample(self, rows: np.ndarray, counts: np.ndarray) -> Targets:
-        if not (self.labels and self.rules.bootstrap and str(self.params.class_weight) == "balanced_subsample"):
-            return self.targets
-        sizes = np.bincount(self.y[rows], counts[rows], len(self.labels))
-        return class_targets(self.y, self.params.class_weights(self.labels, sizes))
+    def workspace(self, n_trees: int = 1) -> Workspace:
+        n_drawn = self.strata.draws * (len(self.strata.bounds) - 1) if self.rules.bootstrap else len(self.rows)
+        return make_workspace(self.targets, self.table.values.shape[1], n_drawn, n_trees)
 
-    def workspace(self) -> Workspace:
-        n_drawn = self.strata.draws * (len(self.strata.bounds) - 1)
-        return make_workspace(self.table, len(self.targets.class_weight), n_drawn)
+    def _growth(self) -> Growth:
+        params, (n_rows, n_features) = self.params, self.table.values.shape
+        return Growth(
+            max_depth=int(params.max_depth or n_rows),
+            min_size=int(params.min_size),
+            min_split=max(self.rules.min_split, 2 * self.rules.min_leaf),
+            min_leaf=self.rules.min_leaf,
+            features_a_split=params.features_a_split(n_features),
+            unweighted=params.gini == "unweighted",
+            hard_voting=params.voting == "hard",
+            weights_as_repeats=not self.rules.bootstrap,
+            counts_only=self.targets.are_only_counted and not self._weighs_each_sample,
+        )
 
+    @property
+    def _weighs_each_sample(self) -> bool:
+        return bool(self.labels) and self.rules.bootstrap and str(self.params.class_weight) == "balanced_subsample"
 
-def _bytes_of(records: np.ndarray) -> np.ndarray:
-    """A copy as plain bytes: NumPy copies and joins records field by field, many times slower."""
-    return records.view(np.uint8).copy()
-
-
-def _join(by_tree: dict[int, np.ndarray], dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
-    """All trees' records in one array, and where each tree's start. Frees each part once copied."""
-    starts = np.cumsum([0] + [len(by_tree[tree]) for tree in range(len(by_tree))])
-    joined = np.empty(starts[-1], np.uint8)
-    for tree in range(len(by_tree)):
-        joined[starts[tree] : starts[tree + 1]] = by_tree.pop(tree)
-    return joined.view(dtype), starts // dtype.itemsize
+    def _targets_of_sample(self, tree: int, work: Workspace) -> Targets:
+        rows, labels = self.draw(tree, work), self.labels or []
+        sizes = np.bincount(self.y[rows], work.counts[rows], len(labels))
+        return class_targets(self.y, self.params.class_weights(labels, sizes))
 
 
 def _shares(values: np.ndarray) -> np.ndarray:

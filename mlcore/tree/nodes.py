@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcore.compiling import helper
+from mlcore.intrinsics import keep_small
 from mlcore.tree.targets import Targets
-from mlcore.tree.workspace import Workspace
+from mlcore.tree.workspace import Classes, Members
 
 
 class NodeSums(NamedTuple):
@@ -20,75 +21,108 @@ class NodeSums(NamedTuple):
     weight: float
     amount: float
     squares: float  # the sum of the slots' squared weights
-    mean: float  # regression only
+    mean: float | None  # None for classes, which the compiler can tell from the type
     impurity: float  # Gini impurity or variance, times the weight
     is_pure: bool
 
 
 @helper
-def load_node(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
-    """Fill `work.members` and, for classes, `work.total`."""
-    return _load_response(rows, targets, work) if targets.is_regression else _load_classes(rows, targets, work)
+def is_regression(node: NodeSums) -> bool:
+    return node.mean is not None
 
 
 @helper
-def _load_classes(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
-    members, n_slots = work.members, 0
-    for i in range(len(rows)):
-        label, count = targets.classes[rows[i]], work.counts[rows[i]]
-        slot = work.slot_of_class[label]
-        if slot < 0:
-            slot = work.slot_of_class[label] = n_slots
-            work.class_of_slot[slot], work.drawn[label] = label, 0
-            n_slots += 1
-        work.drawn[label] += count
-        members.slot[i], members.weight[i] = slot, count * targets.class_weight[label]
-    n_drawn, weight, squares, has_weights = 0, 0.0, 0.0, len(targets.row_weight) > 0
-    for slot in range(n_slots):
-        label = work.class_of_slot[slot]
-        work.slot_of_class[label] = -1
-        work.total[slot] = 0.0 if has_weights else work.drawn[label] * targets.class_weight[label]
-        n_drawn += work.drawn[label]
-    if has_weights:
+def has_many_slots(node: NodeSums) -> bool:
+    return not is_regression(node) and node.n_slots > 2
+
+
+@helper
+def load_node(rows: np.ndarray, targets: Targets, members: Members, classes: Classes) -> NodeSums:
+    """Fill `members` and, in classification, `classes`."""
+    if isinstance(targets.y[0], float):
+        return _load_response(rows, targets.row_weight, members)
+    return _load_classes(rows, targets, members, classes)
+
+
+@helper
+def _load_classes(rows: np.ndarray, targets: Targets, members: Members, classes: Classes) -> NodeSums:
+    if len(targets.class_weight) == 2:
+        first, n_drawn, n_others = rows[0]["target"], 0, 0
+        own, other = targets.class_weight[first], targets.class_weight[first ^ np.uint32(1)]
         for i in range(len(rows)):
-            members.weight[i] *= targets.row_weight[rows[i]]
-            work.total[members.slot[i]] += members.weight[i]
-    for i in range(len(rows)):
-        members.amount[i] = members.weight[i] * np.int32(members.slot[i])
+            count, slot = rows[i]["count"], np.uint32(rows[i]["target"] ^ first)
+            n_drawn += count
+            n_others += count * slot
+            members.slot[i], members.weight[i] = slot, count * (other if slot else own)
+            members.amount[i] = count * (other if slot else 0.0)
+        classes.of_slot[0], classes.of_slot[1], n_slots = first, first ^ np.uint32(1), 1 + (n_others > 0)
+        members.total[0], members.total[1] = (n_drawn - n_others) * own, n_others * other
+    else:
+        n_drawn, n_slots = 0, 0
+        for i in range(len(rows)):
+            label = rows[i]["target"]
+            classes.of_slot[np.uint64(n_slots)] = label  # the next overwrites it, unless it is new
+            n_slots += classes.drawn[label] == 0
+            classes.drawn[label] += rows[i]["count"]
+        for slot in range(n_slots):
+            label = classes.of_slot[slot]
+            members.total[slot] = classes.drawn[label] * targets.class_weight[label]
+            n_drawn += classes.drawn[label]
+            classes.slot[label], classes.drawn[label] = slot, 0
+        for i in range(len(rows)):
+            label = rows[i]["target"]
+            members.slot[i], members.weight[i] = classes.slot[label], rows[i]["count"] * targets.class_weight[label]
+        for i in range(len(rows) if n_slots == 2 else 0):
+            members.amount[i] = members.weight[i] * members.slot[i]
+    if len(targets.row_weight):
+        for slot in range(n_slots):
+            members.total[slot] = 0.0
+        for i in range(len(rows)):
+            members.weight[i] *= targets.row_weight[rows[i]["row"]]
+            members.amount[i] = members.weight[i] * members.slot[i]
+            members.total[members.slot[i]] += members.weight[i]
+    weight = squares = 0.0
     for slot in range(n_slots):
-        weight += work.total[slot]
-        squares += work.total[slot] ** 2
-    impurity = weight - squares / weight
-    return NodeSums(len(rows), n_drawn, n_slots, weight, work.total[n_slots - 1], squares, 0.0, impurity, n_slots == 1)
+        weight += members.total[slot]
+        squares += members.total[slot] ** 2
+    amount, impurity = members.total[n_slots - 1], weight - squares / weight
+    return NodeSums(len(rows), n_drawn, n_slots, weight, amount, squares, None, impurity, n_slots == 1)
 
 
 @helper
-def _load_response(rows: np.ndarray, targets: Targets, work: Workspace) -> NodeSums:
+def _load_response(rows: np.ndarray, row_weight: np.ndarray, members: Members) -> NodeSums:
     """Amounts are measured from the node's mean, so a large offset cannot drown a small difference."""
-    members, origin, n_drawn, weight, offset, is_pure = work.members, targets.response[rows[0]], 0, 0.0, 0.0, True
+    origin, n_drawn, weight, offset, is_pure = rows[0]["target"], 0, 0.0, 0.0, True
     for i in range(len(rows)):
-        count, value = work.counts[rows[i]], targets.response[rows[i]] - origin
-        members.weight[i] = own = targets.row_weight[rows[i]] if len(targets.row_weight) else float(count)
-        members.amount[i] = value
+        count, value = rows[i]["count"], rows[i]["target"] - origin
+        members.weight[i] = own = row_weight[rows[i]["row"]] if len(row_weight) else float(count)
         n_drawn += count
         weight += own
         offset += own * value
         is_pure &= value == 0
+    if is_pure:
+        return NodeSums(len(rows), n_drawn, 1, weight, 0.0, 0.0, origin + offset, 0.0, True)
     offset /= weight
     amount = impurity = 0.0
     for i in range(len(rows)):
-        deviation = members.amount[i] - offset
+        deviation = rows[i]["target"] - origin - offset
         weighted = members.weight[i] * deviation
         members.amount[i], members.square[i] = weighted, weighted * deviation
         amount += weighted
         impurity += weighted * deviation
-    return NodeSums(len(rows), n_drawn, 1, weight, amount, 0.0, origin + offset, impurity, is_pure)
+    return NodeSums(len(rows), n_drawn, 1, weight, amount, 0.0, origin + offset, impurity, False)
 
 
 @helper
-def write_leaf(node: NodeSums, targets: Targets, hard_voting: bool, work: Workspace, outputs: np.ndarray) -> int:
-    """Write the leaf's mean, its class shares, or one whole vote. Returns how many outputs that took."""
-    if targets.is_regression:
+def write_leaf(
+    node: NodeSums, targets: Targets, hard_voting: bool, total: np.ndarray, labels: np.ndarray, outputs: np.ndarray
+) -> int:
+    """Write the leaf's mean, its class shares, or one whole vote. Returns how many outputs that took.
+
+    `total` and `labels` hold each slot's weight and class.
+    """
+    keep_small()
+    if isinstance(node.mean, float):
         outputs[0]["column"], outputs[0]["value"] = 0, node.mean * targets.unit
         return 1
     # Class weights show in a large leaf's shares, but a leaf of a row or two holds one class whatever they
@@ -97,17 +131,16 @@ def write_leaf(node: NodeSums, targets: Targets, hard_voting: bool, work: Worksp
     if len(targets.row_weight):
         size = 0.0
         for slot in range(node.n_slots):
-            size += work.total[slot] / targets.class_weight[work.class_of_slot[slot]]
+            size += total[slot] / targets.class_weight[labels[slot]]
     vote = 1 + (node.weight / size / targets.unit - 1) / node.n_drawn
     if hard_voting:
         winner = 0
         for slot in range(node.n_slots):
-            lead = work.total[slot] - work.total[winner]
-            if lead > 0 or (lead == 0 and work.class_of_slot[slot] < work.class_of_slot[winner]):
+            lead = total[slot] - total[winner]
+            if lead > 0 or (lead == 0 and labels[slot] < labels[winner]):
                 winner = slot
-        outputs[0]["column"], outputs[0]["value"] = work.class_of_slot[winner], vote
+        outputs[0]["column"], outputs[0]["value"] = labels[winner], vote
         return 1
     for slot in range(node.n_slots):
-        outputs[slot]["column"] = work.class_of_slot[slot]
-        outputs[slot]["value"] = vote * work.total[slot] / node.weight
+        outputs[slot]["column"], outputs[slot]["value"] = labels[slot], vote * total[slot] / node.weight
     return node.n_slots

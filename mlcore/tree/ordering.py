@@ -1,67 +1,103 @@
-"""A node's rows in the order of one feature, as the entries that `splitting` scans.
+"""A node's rows in the order of one feature, as the entries that `splitting` scores.
 
 Where the rows are many for their range of ranks, a histogram merges them into an entry for each
-rank and class, with no sort. Otherwise they are sorted, and each is an entry; in a large node, only
-those that `bounds` cannot rule out. All three ways are exact.
+rank, with no sort. Otherwise they are sorted. A large node sorts only the rows that `bounds` cannot
+rule out, and one where most rows share a rank, as zeros often do, only the others. Each way is exact.
 """
 
 import numpy as np
 
 from mlcore.compiling import helper
+from mlcore.intrinsics import keep_small, vectorise
 from mlcore.tree.bounds import keys_within_bounds
+from mlcore.tree.entries import entries_from_histogram, entries_from_keys
+from mlcore.tree.growth import Growth
 from mlcore.tree.histogram import cells_a_bin, fill_histogram
-from mlcore.tree.nodes import NodeSums
-from mlcore.tree.sorting import PLACE_BITS, PLACE_MASK, bit_length, sort_keys
-from mlcore.tree.workspace import CELLS_A_ROW, MAX_BINS, Workspace
+from mlcore.tree.nodes import NodeSums, has_many_slots, is_regression
+from mlcore.tree.sorting import bit_length, sort_keys
+from mlcore.tree.workspace import CELLS_A_ROW, MAX_BINS, Entries, Members, Scratch
 
 ROWS_A_BIN = 8
 MIN_BINS = 16  # fewer rule out too little to pay for themselves
+NO_RANK = -1
 
 
 @helper
 def order_entries(
-    ranks: np.ndarray, lowest: int, highest: int, to_beat: float, may_bound: bool, node: NodeSums, work: Workspace
+    ranks: np.ndarray,
+    lowest: int,
+    highest: int,
+    to_beat: float,
+    growth: Growth,
+    node: NodeSums,
+    members: Members,
+    entries: Entries,
+    scratch: Scratch,
 ) -> int:
-    """Fill `work.entries` by the rows' `ranks`, counted from `lowest`. Returns how many there are.
+    """Fill `entries` by the rows' `ranks`, counted from `lowest`. Returns how many there are.
 
-    With `may_bound`, the entries leave out cuts that are sure to score below the best one or `to_beat`.
+    They may leave out cuts that are sure to score below the best one or `to_beat`.
     """
-    span, width = highest - lowest + 1, cells_a_bin(node)
+    keep_small()
+    span, width, place_bits = highest - lowest + 1, cells_a_bin(node), bit_length(2 * len(ranks))
     fits_histogram = span * width <= CELLS_A_ROW * len(ranks)
     most_bins = min(len(ranks) // max(ROWS_A_BIN, width), MAX_BINS) if len(ranks) >= ROWS_A_BIN * MIN_BINS else 0
     has_few_ranks = fits_histogram and span <= 4 * most_bins
-    uses_bounds = may_bound and most_bins >= MIN_BINS and not has_few_ranks
-    if uses_bounds or fits_histogram:
+    uses_bounds = not growth.unweighted and most_bins >= MIN_BINS and not has_few_ranks
+    may_skip = not is_regression(node) and growth.counts_only and 32 <= len(ranks) < 8 * span
+    crowded = _crowded_rank(ranks) if may_skip else NO_RANK
+    if crowded != NO_RANK:
+        n_keys = _keys_around(crowded, ranks, lowest, place_bits, node, members, scratch.keys[0])
+    elif uses_bounds or fits_histogram:
         shift = bit_length((span - 1) // most_bins) if uses_bounds else 0
         n_bins = ((span - 1) >> shift) + 1
-        fill_histogram(ranks, lowest, shift, n_bins, node, work)
+        fill_histogram(ranks, lowest, shift, n_bins, uses_bounds, growth.counts_only, node, members, scratch)
         if not uses_bounds:
-            return _entries_from_histogram(n_bins, node, work)
-        n_keys = keys_within_bounds(ranks, lowest, shift, n_bins, to_beat, node, work)
+            return entries_from_histogram(scratch.cells, n_bins, growth.counts_only, node, members.total, entries)
+        n_keys = keys_within_bounds(ranks, lowest, shift, n_bins, place_bits, to_beat, node, members, scratch)
     else:
-        n_keys = len(ranks)
-        for i in range(n_keys):
-            work.keys[0, i] = (np.int64(ranks[i]) - lowest) << PLACE_BITS | i
-    keys = work.keys[sort_keys(work.keys, n_keys, span, work.short_keys, work.digit_counts)]
-    entries, members, weight, amount = work.entries, work.members, 0.0, 0.0
-    for i in range(n_keys):
-        place = keys[i] & PLACE_MASK
-        weight += members.weight[place]
-        amount += members.amount[place]
-        entries.rank[i], entries.slot[i] = keys[i] >> PLACE_BITS, members.slot[place]
-        entries.left_weight[i], entries.left_amount[i] = weight, amount
+        n_keys = _all_keys(ranks, lowest, place_bits, scratch.keys[0])
+    keys = scratch.keys[sort_keys(scratch.keys, n_keys, span, place_bits, scratch.tallies), :n_keys]
+    entries_from_keys(keys, place_bits, 0, False, node, members, entries)
     return n_keys
 
 
 @helper
-def _entries_from_histogram(n_bins: int, node: NodeSums, work: Workspace) -> int:
-    entries, width, n_entries, weight, amount = work.entries, cells_a_bin(node), 0, 0.0, 0.0
-    for rank in range(n_bins):
-        amount += work.cells[np.uint64(rank * width + 1)]
-        for slot in range(node.n_slots):
-            added, at = work.cells[np.uint64(rank * width + slot)], np.uint64(n_entries)
-            weight += added
-            entries.rank[at], entries.slot[at] = rank, slot
-            entries.left_weight[at], entries.left_amount[at] = weight, amount
-            n_entries += added > 0  # an empty cell's entry is overwritten by the next
-    return n_entries
+def _all_keys(ranks: np.ndarray, lowest: int, place_bits: int, keys: np.ndarray) -> int:
+    vectorise()
+    for i in range(len(ranks)):
+        keys[i] = (np.int64(ranks[i]) - lowest) << place_bits | i
+    return len(ranks)
+
+
+@helper
+def _crowded_rank(ranks: np.ndarray) -> int:
+    """A rank that two of three rows share; most rows then probably do."""
+    first, middle, last = np.int64(ranks[0]), np.int64(ranks[len(ranks) // 2]), np.int64(ranks[-1])
+    return first if (first == middle) | (first == last) else middle if middle == last else NO_RANK
+
+
+@helper
+def _keys_around(
+    crowded: int, ranks: np.ndarray, lowest: int, place_bits: int, node: NodeSums, members: Members, keys: np.ndarray
+) -> int:
+    """List the keys of the rows with other ranks, and merge the rest into a new member a slot. Returns how many."""
+    n_keys, first = 0, len(ranks)
+    for i in range(len(ranks)):
+        keys[np.uint64(n_keys)] = i
+        n_keys += ranks[i] != np.uint32(crowded)  # or else the next key overwrites this one
+    for slot in range(node.n_slots):
+        members.slot[first + slot], members.weight[first + slot] = slot, members.total[slot]
+        keys[n_keys + slot] = (crowded - lowest) << place_bits | first + slot
+    weight, amount = node.weight, node.amount
+    for i in range(n_keys):
+        place = np.uint64(keys[i])
+        keys[i] |= (np.int64(ranks[place]) - lowest) << place_bits
+        if has_many_slots(node):
+            members.weight[np.uint64(first + members.slot[place])] -= members.weight[place]
+        else:
+            weight, amount = weight - members.weight[place], amount - members.amount[place]
+    if has_many_slots(node):
+        return n_keys + node.n_slots
+    members.weight[first], members.amount[first] = weight, amount  # two slots fit in one member
+    return n_keys + 1

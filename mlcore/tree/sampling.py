@@ -16,22 +16,29 @@ class Strata(NamedTuple):
     rows: np.ndarray
     bounds: np.ndarray  # group g is rows[bounds[g]:bounds[g + 1]]
     draws: int
+    bootstrap: bool  # without it, a tree takes each row once
     # With weights, a group's rows share out the line from one bound to the next, and a draw is a point on it.
     ends: np.ndarray  # of each row's stretch; empty without weights
     row_at: np.ndarray  # the first row whose stretch goes past each whole number
 
 
 def plan_samples(
-    rows: np.ndarray, targets: Targets, weights: Weights, size: float, balanced: bool, draws: int | None
+    rows: np.ndarray,
+    targets: Targets,
+    weights: Weights,
+    size: float,
+    balanced: bool,
+    draws: int | None,
+    bootstrap: bool,
 ) -> Strata:
     """Unless `draws` is given, it is the share `size` of the smallest group. Rows of no weight are left out."""
     if not targets.class_weight.all():
-        rows = rows[targets.class_weight[targets.classes[rows]] > 0]
+        rows = rows[targets.class_weight[targets.y[rows]] > 0]
     if weights is not None:
         rows = rows[weights[rows] > 0]
     sizes = np.array([len(rows)])
     if balanced:
-        classes = targets.classes[rows]
+        classes = targets.y[rows]
         rows = rows[classes.argsort(kind="stable")]
         sizes = np.bincount(classes)
         sizes = sizes[sizes > 0]
@@ -41,7 +48,9 @@ def plan_samples(
             sums = weights[rows[first:stop]].cumsum()
             ends[first:stop] = np.minimum(first + sums * (stop - first) / sums[-1], stop)
     draws = draws or max(1, round(size * int(sizes.min())))
-    return Strata(rows.astype(np.uint32), bounds, draws, ends, ends.searchsorted(np.arange(len(ends)), "right"))
+    return Strata(
+        rows.astype(np.uint32), bounds, draws, bootstrap, ends, ends.searchsorted(np.arange(len(ends)), "right")
+    )
 
 
 @helper
@@ -61,13 +70,15 @@ def _random_share(state: np.ndarray) -> float:
 
 
 @kernel
-def draw_sample(strata: Strata, state: np.ndarray, counts: np.ndarray, rows: np.ndarray) -> int:
-    """Fill `counts` with how often each row is drawn, and list the drawn rows in `rows`.
-
-    Returns how many rows were listed. `rows` needs one spare place.
-    """
+def draw_sample(strata: Strata, seed: int, state: np.ndarray, counts: np.ndarray) -> None:
+    """Start a tree's random stream, and fill `counts` with how often each row is drawn."""
+    state[0] = seed
     for row in range(len(counts)):
         counts[row] = 0
+    if not strata.bootstrap:
+        for row in strata.rows:
+            counts[row] = 1
+        return
     for group in range(len(strata.bounds) - 1):
         first, size = strata.bounds[group], strata.bounds[group + 1] - strata.bounds[group]
         for _ in range(strata.draws):
@@ -77,9 +88,4 @@ def draw_sample(strata: Strata, state: np.ndarray, counts: np.ndarray, rows: np.
                 place = min(strata.row_at[place], first + size - 1)
                 while strata.ends[place] <= first + point and place < first + size - 1:
                     place += 1
-            counts[strata.rows[place]] += 1
-    n_listed = 0
-    for row in range(len(counts)):
-        rows[n_listed] = row
-        n_listed += counts[row] > 0
-    return n_listed
+            counts[strata.rows[np.uint64(place)]] += 1

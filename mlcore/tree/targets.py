@@ -9,22 +9,29 @@ from mlcore.arrays import as_floats
 
 
 class Targets(NamedTuple):
-    is_regression: bool
-    classes: np.ndarray  # (n_rows,) uint32; regression has the single class 0
-    class_weight: np.ndarray  # (n_classes,)
-    response: np.ndarray  # (n_rows,) the regression target in `unit`s; empty for classification
+    # Its type tells the compiler the task, so that a run compiles only the half that it needs.
+    y: np.ndarray  # (n_rows,) classes as uint32, or the regression target in `unit`s as float64
+    class_weight: np.ndarray  # (n_classes,); regression has a single class
     unit: float  # for classification, the least weight above 0
     row_weight: np.ndarray = np.empty(0)  # (n_rows,), or empty where rows have no weights of their own
 
+    @property
+    def is_regression(self) -> bool:
+        return self.y.dtype == float
+
+    @property
+    def are_only_counted(self) -> bool:
+        return not self.is_regression and not len(self.row_weight) and bool((self.class_weight == 1).all())
+
 
 def class_targets(y: np.ndarray, weights: np.ndarray) -> Targets:
-    return Targets(False, y.astype(np.uint32), weights, np.empty(0), float(weights[weights > 0].min()))
+    return Targets(y.astype(np.uint32), weights, float(weights[weights > 0].min()))
 
 
 def regression_targets(y: np.ndarray) -> Targets:
     y = as_floats(y, "y", ndim=1)
     unit = unit_of(y)
-    return Targets(True, np.zeros(len(y), np.uint32), np.ones(1), y / unit, unit)
+    return Targets(y / unit, np.ones(1), unit)
 
 
 def unit_of(values: np.ndarray) -> float:
