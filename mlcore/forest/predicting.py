@@ -1,4 +1,4 @@
-"""Sending rows down the trees."""
+"""A forest's predictions, a block of rows at a time."""
 
 from collections.abc import Iterator
 
@@ -6,11 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mlcore.arrays import as_floats, check_width
-from mlcore.compiling import helper, kernel
 from mlcore.forest.model import Forest
+from mlcore.forest.walking import add_trees
 from mlcore.threads import BRIEF_VALUES, share_out, thread_count
 from mlcore.tree.layout import OUTPUT
-from mlcore.tree.ranks import MISSING
 
 BLOCK_VALUES = 2**18  # rows go down a tree together, in blocks that stay in the CPU's cache
 WORTH_A_THREAD = 30_000  # rows times trees
@@ -51,84 +50,11 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
     category_features = np.flatnonzero(np.diff(forest.category_start))
 
     def predict_blocks(blocks: Iterator[int]) -> None:
-        lists, pending = np.empty((2, size), np.uint32), np.empty((size + 1, 4), np.int64)
+        lists, pending = np.empty((4, size), np.uint32), np.empty((size + 1, 4), np.int64)
         for block in blocks:
             rows = slice(block * size, (block + 1) * size)
             columns = X[rows].T.copy()
-            _add_trees(forest, trees.start, trees.stop, X[rows], category_features, columns, lists, pending, sums[rows])
+            add_trees(forest, trees.start, trees.stop, X[rows], category_features, columns, lists, pending, sums[rows])
 
     share_out(predict_blocks, n_blocks, n_threads, is_brief=size * len(trees) <= BRIEF_VALUES)
     return sums
-
-
-@kernel
-def _add_trees(
-    forest: Forest,
-    first_tree: int,
-    stop_tree: int,
-    X: np.ndarray,
-    category_features: np.ndarray,
-    columns: np.ndarray,
-    lists: np.ndarray,
-    pending: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """`columns` starts as `X` transposed; each tree writes its own order of the categories into it."""
-    for tree in range(first_tree, stop_tree):
-        rank_categories(forest, tree, X, category_features, columns)
-        nodes, outputs = forest.nodes[forest.node_start[tree] :], forest.outputs[forest.output_start[tree] :]
-        _add_tree(nodes, outputs, columns, lists, pending, sums)
-
-
-@helper
-def rank_categories(forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray) -> None:
-    for feature in features:
-        order = forest.category_order[tree, forest.category_start[feature] : forest.category_start[feature + 1]]
-        for row in range(len(X)):
-            code = X[row, feature]
-            rank = order[int(code) + 1] if 0 <= code < len(order) - 1 else MISSING
-            columns[feature, row] = np.nan if rank == MISSING else rank
-
-
-@helper
-def goes_left(value: float, threshold: float, link: int) -> bool:
-    return (value <= threshold) | (np.isnan(value) & (link % 2 == 0))
-
-
-@helper
-def _add_tree(
-    nodes: np.ndarray,
-    outputs: np.ndarray,
-    columns: np.ndarray,
-    lists: np.ndarray,
-    pending: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """Each node parts its rows between its children, as in growing, so it is read once and not once a row."""
-    for row in range(len(sums)):
-        lists[0, row] = row
-    index, start, stop, side, n_pending = 0, 0, len(sums), 0, 0
-    while True:
-        node, rows = nodes[np.uint64(index)], lists[side, start:stop]
-        feature, link, threshold = node["feature"], np.int64(node["link"]), node["threshold"]
-        if feature < 0:
-            for output in outputs[link : link - feature]:
-                for i in range(len(rows)):
-                    sums[rows[i], output["column"]] += output["value"]
-            if not n_pending:
-                return
-            n_pending -= 1
-            task = pending[n_pending]
-            index, start, stop, side = task[0], task[1], task[2], task[3]
-            continue
-        side = 1 - side
-        column, parted, n_left = columns[np.uint32(feature)], lists[side, start:stop], 0
-        for i in range(len(rows)):
-            row, value = rows[i], column[rows[i]]
-            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row
-            n_left += goes_left(value, threshold, link)
-        # Go left, and keep the right child for later; a child with no rows is skipped.
-        task = pending[n_pending]
-        task[0], task[1], task[2], task[3] = link // 2 + 1, start + n_left, stop, side
-        n_pending += (n_left > 0) & (n_left < len(rows))
-        index, stop = link // 2 + (n_left == 0), start + n_left if n_left else stop

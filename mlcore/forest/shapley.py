@@ -17,7 +17,7 @@ import numpy as np
 
 from mlcore.compiling import helper, kernel
 from mlcore.forest.model import Forest
-from mlcore.forest.predicting import goes_left, rank_categories
+from mlcore.forest.walking import child_of, rank_categories
 
 
 class Path(NamedTuple):
@@ -111,7 +111,7 @@ def _step_down(
     path.z[level] = z = path.z[earlier] * share
     o, o_earlier = path.o[level], path.o[earlier]
     for row in range(len(values)):
-        o[row] = o_earlier[row] * (goes_left(values[row], threshold, link) != side)
+        o[row] = o_earlier[row] * (child_of(values[row], threshold, link) == link // 2 + side)
         path.is_reached[level, row] = path.is_reached[level - 1, row] * o[row]
     for point in range(len(path.points)):
         # The player's new g over its earlier one: for rows that follow, that leave here, and that had left.
