@@ -68,19 +68,20 @@ class Estimator(BaseEstimator):
 
     def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
         y, checks = (_plain_labels(y), {}) if is_classifier(self) else (y, {"y_numeric": True})
-        X, y = validate_data(self, self._encode(X), y, **_AS_FLOATS, **checks)
+        X, y = validate_data(self, X, y, **_AS_FLOATS, **checks)
         return _dense(X), y, as_weights(weights, len(y))
 
     def _validate_new(self, X: Any) -> np.ndarray:
         """Rows to predict, with their columns in the fitted order."""
+        is_plain = type(X) is np.ndarray and X.dtype == float and not hasattr(self, "feature_names_in_")
+        if is_plain and X.shape[1:] == (getattr(self, "n_features_in_", None),):
+            return X  # nothing is left to check, and checking takes as long as a small prediction
         check_is_fitted(self)
         names = list(getattr(self, "feature_names_in_", ()))
         if isinstance(X, pd.DataFrame) and set(X.columns) == set(names):
             X = X[names]
         elif isinstance(X, pd.DataFrame) and names:
             validate_data(self, X, reset=False, skip_check_array=True)  # says which columns are wrong
-        elif type(X) is np.ndarray and X.dtype == float and X.shape[1:] == (self.n_features_in_,) and not names:
-            return X  # nothing is left to check, and checking takes as long as a small prediction
         return _dense(validate_data(self, self._encode(X), reset=False, **_AS_FLOATS))
 
 

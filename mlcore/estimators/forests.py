@@ -19,7 +19,7 @@ from mlcore.forest.effects import forest_effects
 from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams
 from mlcore.forest.predicting import find_leaves, predict_forest
-from mlcore.rules import check, one_of
+from mlcore.rules import N_JOBS, check, one_of
 from mlcore.tree.ranks import rank_table
 
 
@@ -44,7 +44,7 @@ class _Forest(Estimator):
     def apply(self, X: ArrayLike) -> np.ndarray:
         """(n_rows, n_trees): the index, in each tree, of the leaf that each row reaches."""
         X = self._validate_new(X)
-        return find_leaves(self._forest, X, self._params(ForestParams).n_jobs)
+        return find_leaves(self._forest, X, self._n_jobs())
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -53,30 +53,36 @@ class _Forest(Estimator):
 
     def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
         self._categories: dict[int, pd.Index] = {}
-        if isinstance(X, pd.DataFrame):
-            for position, (_, column) in enumerate(X.items()):
-                if column.dtype.kind in "mM":
-                    raise InputError(f"column {column.name!r} holds dates or times; turn them into numbers first")
-                if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype) or (
-                    pd.api.types.infer_dtype(column) == "string"
-                ):
-                    self._categories[position] = pd.Index(sorted(column.dropna().unique(), key=str))
-        return super()._validate_training(X, y, weights)
+        if not isinstance(X, pd.DataFrame):
+            return super()._validate_training(X, y, weights)
+        codes = {}
+        for position, (name, column) in enumerate(X.items()):
+            if column.dtype.kind in "mM":
+                raise InputError(f"column {name!r} holds dates or times; turn them into numbers first")
+            if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype) or (
+                pd.api.types.infer_dtype(column) == "string"
+            ):
+                found, seen = column.array.factorize()
+                values = np.asarray(seen, object)
+                order = np.array(sorted(range(len(values)), key=lambda code: str(values[code])), int)
+                self._categories[position] = pd.Index(values[order], object)
+                codes[position] = np.append(order.argsort(), np.nan)[found]  # a missing value is found at -1
+        return super()._validate_training(_with_codes(X, codes), y, weights)
 
     def _encode(self, X: Any) -> Any:
         if not self._categories:
             return X
-        X = pd.DataFrame(X).copy(deep=False)
+        X, codes = pd.DataFrame(X), {}
         for position, categories in self._categories.items():
             if position >= X.shape[1]:
                 break  # validate_data reports the width
             column = X.iloc[:, position]
-            codes = categories.get_indexer(column)
-            if len(unseen := column[(codes < 0) & column.notna()].unique()):
+            found = categories.get_indexer(column)
+            if len(unseen := column[(found < 0) & column.notna()].unique()):
                 message = f"column {column.name!r}: {list(unseen[:5])} not seen in training, so read as missing"
                 warnings.warn(message, stacklevel=5)
-            X.isetitem(position, np.where(codes < 0, np.nan, codes))
-        return X
+            codes[position] = np.where(found < 0, np.nan, found)
+        return _with_codes(X, codes)
 
     def _fit(self, X: np.ndarray, y: np.ndarray, weights: Weights, labels: list[Any] | None) -> None:
         given = self._given()
@@ -104,14 +110,30 @@ class _Forest(Estimator):
                 voted = ~np.isnan(outputs[:, 0])
                 self.oob_score_ = self.oob_score(y[voted], predicted[voted])
 
+    def _n_jobs(self) -> int:
+        """Checking every parameter would take as long as a small prediction."""
+        n_jobs = 1 if self.n_jobs is None else self.n_jobs
+        check({"n_jobs": n_jobs}, {"n_jobs": N_JOBS})
+        return int(n_jobs)
+
     def _predict(self, X: ArrayLike) -> np.ndarray:
         return self._outputs(self._validate_new(X))
 
     def _outputs(self, rows: np.ndarray) -> np.ndarray:
-        return predict_forest(self._forest, rows, self._params(ForestParams).n_jobs)
+        return predict_forest(self._forest, rows, self._n_jobs())
 
     def _effects(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return forest_effects(self._forest, rows, columns, n_jobs=self._params(ForestParams).n_jobs)
+        return forest_effects(self._forest, rows, columns, n_jobs=self._n_jobs())
+
+
+def _with_codes(X: pd.DataFrame, codes: dict[int, np.ndarray]) -> pd.DataFrame:
+    """A copy, with these in place of the columns at their positions."""
+    if not codes:
+        return X
+    columns = {
+        position: codes[position] if position in codes else X.iloc[:, position].array for position in range(X.shape[1])
+    }
+    return pd.DataFrame(columns, copy=False).set_axis(X.columns, axis=1)
 
 
 @dataclass(repr=False, eq=False)
