@@ -16,6 +16,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 
+from mlcore.helper_pipeline import OptimisedAlone, OptimisedInKernel
 from mlcore.kernel_cache import ForgivingCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -44,13 +45,19 @@ def summing_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"reassoc", "contract"})
 
 
-def helper(function: Function, **options: Any) -> Function:
+def helper(function: Function, pipeline_class: type = OptimisedInKernel, **options: Any) -> Function:
     """Compile a function that only kernels call; it becomes part of them."""
-    return cast(Function, numba.extending.register_jitable(forceinline=True, **OPTIONS, **options)(function))
+    register = numba.extending.register_jitable(forceinline=True, pipeline_class=pipeline_class, **OPTIONS, **options)
+    return cast(Function, register(function))
 
 
-def summing_helper(function: Function) -> Function:
-    return helper(function, fastmath={"reassoc"})
+def hot_loop(function: Function) -> Function:
+    """A helper whose loops are unrolled and vectorised, even for a kernel that calls `keep_small`."""
+    return helper(function, OptimisedAlone)
+
+
+def summing_loop(function: Function) -> Function:
+    return helper(function, OptimisedAlone, fastmath={"reassoc"})
 
 
 @contextmanager

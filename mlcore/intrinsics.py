@@ -25,11 +25,11 @@ def sort_in_registers(keys: np.ndarray, n_keys: int, size: int) -> None:
 
 
 def keep_small() -> None:
-    """Called first in a function, it stops LLVM from unrolling its loops, which takes long and slows short ones."""
+    """Called first in a kernel, it stops LLVM from unrolling its loops, which takes long and slows short ones."""
 
 
 def vectorise() -> None:
-    """Called first in a helper whose arrays do not overlap, it makes its loops cheap when they are short.
+    """Called first in a `hot_loop` whose arrays do not overlap, it makes its loops cheap when they are short.
 
     LLVM then runs a loop as whole vectors, the last one masked, with no check for overlap and no second
     loop for what is left over. Only AVX-512 has such masks; other CPUs just lose the check.

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcore.compiling import helper, kernel
+from mlcore.compiling import hot_loop, kernel
 from mlcore.forest.model import Forest
 from mlcore.forest.walking import child_of, rank_categories
 
@@ -102,7 +102,7 @@ def add_effects(
                 level -= 1
 
 
-@helper
+@hot_loop
 def _step_down(
     values: np.ndarray, threshold: float, link: int, side: int, share: float, level: int, path: Path
 ) -> None:
@@ -122,7 +122,7 @@ def _step_down(
             reach[row] = reach_above[row] * (follows if o[row] else leaves if o_earlier[row] else share)
 
 
-@helper
+@hot_loop
 def _value_leaf(outputs: np.ndarray, worth: np.ndarray, level: int, path: Path, votes: np.ndarray) -> None:
     value = vote = 0.0
     for output in outputs:
@@ -135,7 +135,7 @@ def _value_leaf(outputs: np.ndarray, worth: np.ndarray, level: int, path: Path, 
             path.below[level, point, row] = value * path.reach[level, point, row]
 
 
-@helper
+@hot_loop
 def _step_up(is_first: bool, level: int, path: Path, effects: np.ndarray) -> None:
     """Credit the edge's player with its (o - z) / g, less what its earlier edge will credit for the same leaves."""
     path.last_level[path.player[level]] = earlier = path.earlier[level]

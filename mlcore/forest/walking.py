@@ -6,7 +6,7 @@ that, so rows take a step each in turn: none then waits for its last step, or fo
 
 import numpy as np
 
-from mlcore.compiling import helper, kernel
+from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.forest.model import Forest
 from mlcore.intrinsics import keep_small
 from mlcore.tree.ranks import MISSING
@@ -48,7 +48,7 @@ def add_trees(
     return read
 
 
-@helper
+@hot_loop
 def rank_categories(forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray) -> None:
     for feature in features:
         order = forest.category_order[tree, forest.category_start[feature] : forest.category_start[feature + 1]]
@@ -67,7 +67,6 @@ def child_of(value: float, threshold: float, link: int) -> int:
 @helper
 def _read_ahead(nodes: np.ndarray, outputs: np.ndarray) -> int:
     """Memory comes into the cache many times faster in order than in the order that rows need it."""
-    keep_small()
     read = 0
     for i in range(0, len(nodes), 4):
         read += nodes[i]["link"]
@@ -81,7 +80,6 @@ def _part_rows(
     nodes: np.ndarray, columns: np.ndarray, lists: np.ndarray, pending: np.ndarray, ends: np.ndarray, places: np.ndarray
 ) -> None:
     """Take the rows down while they are many. Lists them in `ends`, with the node that each has reached in `places`."""
-    keep_small()
     for row in range(columns.shape[1]):
         lists[0, row] = row
     index, start, stop, side, n_pending = 0, 0, columns.shape[1], 0, 0
@@ -105,7 +103,7 @@ def _part_rows(
         index, start, stop, side = task[0], task[1], task[2], task[3]
 
 
-@helper
+@hot_loop
 def _part(rows: np.ndarray, column: np.ndarray, threshold: float, link: int, parted: np.ndarray) -> int:
     n_left = 0
     for i in range(len(rows)):
@@ -115,7 +113,7 @@ def _part(rows: np.ndarray, column: np.ndarray, threshold: float, link: int, par
     return n_left
 
 
-@helper
+@hot_loop
 def _step_in_turn(
     nodes: np.ndarray,
     columns: np.ndarray,
@@ -142,7 +140,6 @@ def _step_in_turn(
 
 @helper
 def _add_leaves(nodes: np.ndarray, outputs: np.ndarray, rows: np.ndarray, leaves: np.ndarray, sums: np.ndarray) -> None:
-    keep_small()
     for i in range(len(rows)):
         leaf = nodes[leaves[rows[i]]]
         for nth in range(-leaf["feature"]):

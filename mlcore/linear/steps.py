@@ -7,7 +7,7 @@ which costs less than making a scaled copy of the table. The rows' `weights` hav
 import numpy as np
 
 from mlcore.arrays import Weights
-from mlcore.compiling import helper, summing_kernel
+from mlcore.compiling import hot_loop, summing_kernel
 from mlcore.intrinsics import prefetch
 from mlcore.linear.scaling import Scaling
 
@@ -56,7 +56,7 @@ def run_epoch(
             n_in_batch = 0
 
 
-@helper
+@hot_loop
 def _add_row(target: np.ndarray, factor: float, x: np.ndarray) -> None:
     for j in range(len(target) - 1):
         target[j] += factor * x[j]

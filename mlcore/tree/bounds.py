@@ -7,8 +7,7 @@ is below the score of a known cut cannot hold the best one, and its rows need no
 
 import numpy as np
 
-from mlcore.compiling import helper
-from mlcore.intrinsics import keep_small
+from mlcore.compiling import helper, hot_loop
 from mlcore.tree.histogram import cells_a_bin
 from mlcore.tree.nodes import NodeSums, is_regression
 from mlcore.tree.workspace import Members, Scratch
@@ -17,7 +16,7 @@ BOUNDS = 2
 MARGIN = 1e-9  # as a share of the highest score there can be; far above rounding errors
 
 
-@helper
+@hot_loop
 def keys_within_bounds(
     ranks: np.ndarray,
     lowest: int,
@@ -59,7 +58,6 @@ def keys_within_bounds(
 @helper
 def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray) -> float:
     """Fill `bins[BOUNDS]`: no cut inside a bin scores more. Returns the best score of a cut between two bins."""
-    keep_small()
     left, right, bound, sums, width = bins[0], bins[1], bins[BOUNDS], bins[3], cells_a_bin(node)
     # The terms of the score, as `splitting` defines it, for the bins before each edge and those after.
     for from_right in range(2):
@@ -94,7 +92,6 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
 def _merge_bins(
     first: int, stop: int, key: int, n_keys: int, node: NodeSums, members: Members, cells: np.ndarray, keys: np.ndarray
 ) -> int:
-    keep_small()
     width = cells_a_bin(node)
     for slot in range(node.n_slots):
         weight = amount = 0.0

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mlcore.compiling import helper, summing_helper
-from mlcore.intrinsics import keep_small, vectorise
+from mlcore.compiling import helper, summing_loop
+from mlcore.intrinsics import vectorise
 from mlcore.tree.histogram import cells_a_bin
 from mlcore.tree.nodes import NodeSums, has_many_slots, is_regression
 from mlcore.tree.workspace import Entries, Members
@@ -14,7 +14,6 @@ def entries_from_keys(
     keys: np.ndarray, place_bits: int, first: int, by_rank: bool, node: NodeSums, members: Members, entries: Entries
 ) -> None:
     """An entry for each sorted key, from place `first` on. `by_rank` adds up as a histogram would: each rank apart."""
-    keep_small()
     rank, weight, amount, before, added, squares = -1, 0.0, 0.0, 0.0, 0.0, _start(node, entries.left)
     for i in range(len(keys)):
         at, place = np.uint64(first + i), np.uint64(keys[i] & (1 << place_bits) - 1)
@@ -37,7 +36,6 @@ def entries_from_histogram(
     cells: np.ndarray, n_bins: int, counts_only: bool, node: NodeSums, total: np.ndarray, entries: Entries
 ) -> int:
     """An entry for each bin that holds any row. Returns how many."""
-    keep_small()
     width, n_entries, weight, amount, squares = cells_a_bin(node), 0, 0.0, 0.0, _start(node, entries.left)
     for rank in range(n_bins):
         at, first = np.uint64(n_entries), np.uint64(rank * width)
@@ -64,7 +62,6 @@ def entries_from_histogram(
 
 @helper
 def _start(node: NodeSums, left: np.ndarray) -> tuple[float, float]:
-    keep_small()
     if has_many_slots(node):
         for slot in range(node.n_slots):
             left[slot] = 0.0
@@ -81,7 +78,7 @@ def _move_left(
     return squares[0] + moved * (2 * before + moved), squares[1] - moved * (2 * (total[slot] - before) - moved)
 
 
-@summing_helper
+@summing_loop
 def _move_all_left(
     cells: np.ndarray, n_slots: int, total: np.ndarray, left: np.ndarray
 ) -> tuple[float, tuple[float, float]]:

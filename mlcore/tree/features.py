@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from mlcore.compiling import helper
-from mlcore.intrinsics import keep_small, vectorise
+from mlcore.compiling import helper, hot_loop
+from mlcore.intrinsics import vectorise
 from mlcore.tree.growth import NO_FEATURE, Cut, Growth, Split
 from mlcore.tree.handful import is_handful, split_handful
 from mlcore.tree.nodes import NodeSums
@@ -26,7 +26,6 @@ def find_split(
     search: Search,
 ) -> Split:
     """The best split among randomly drawn features; more are drawn, one at a time, while all so far are constant."""
-    keep_small()
     # The article's rule splits only if the children's impurities add up to less than the node's.
     to_beat = (node.weight**2 + node.squares) / node.weight**2 if growth.unweighted else -np.inf
     best = Split(NO_FEATURE, MISSING, False, Cut(to_beat, 0, 0), 0)
@@ -76,13 +75,12 @@ def find_split(
 @helper
 def _draw(features: np.ndarray, n_drawn: int, n_wanted: int, state: np.ndarray) -> None:
     """Shuffle that many more features to the front."""
-    keep_small()
     for i in range(n_drawn, n_drawn + n_wanted):
         place, other = np.uint64(i), np.uint64(i + random_below(state, len(features) - i))
         features[place], features[other] = features[other], features[place]
 
 
-@helper
+@hot_loop
 def _load_ranks(
     rows: np.ndarray, feature: int, missing_rank: int, table: RankedTable, order: np.ndarray, ranks: np.ndarray
 ) -> tuple[int, int]:
@@ -97,7 +95,7 @@ def _load_ranks(
     return _unpack(ranks, shift, mask, missing_rank)
 
 
-@helper
+@hot_loop
 def _unpack(ranks: np.ndarray, shift: int, mask: int, missing_rank: int) -> tuple[int, int]:
     vectorise()
     lowest, highest = np.uint32(2**32 - 1), np.uint32(0)
@@ -108,7 +106,7 @@ def _unpack(ranks: np.ndarray, shift: int, mask: int, missing_rank: int) -> tupl
     return np.int64(lowest), np.int64(highest)
 
 
-@helper
+@hot_loop
 def _clamp(ranks: np.ndarray, lowest: int, highest: int, min_leaf: int) -> tuple[int, int]:
     """Give the `min_leaf` rows at each end one rank, so that no cut can part them. Returns the new range."""
     low = _nth_rank(ranks, lowest, highest, min_leaf)
@@ -118,7 +116,7 @@ def _clamp(ranks: np.ndarray, lowest: int, highest: int, min_leaf: int) -> tuple
     return low, high
 
 
-@helper
+@hot_loop
 def _nth_rank(ranks: np.ndarray, low: int, high: int, n: int) -> int:
     """By bisection, since the CPU counts many ranks at once."""
     while low < high:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlcore.compiling import helper, kernel
+from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.intrinsics import keep_small
 from mlcore.tree.features import find_split
 from mlcore.tree.growth import NO_FEATURE, Cut, Growth, Split
@@ -75,7 +75,7 @@ def grow_trees(
         nodes, outputs = nodes[n_nodes:], outputs[n_outputs:]
 
 
-@helper
+@hot_loop
 def _list_rows(counts: np.ndarray, y: np.ndarray, rows: np.ndarray) -> int:
     n_listed = 0
     for row in range(len(counts)):
@@ -90,7 +90,7 @@ def _set_task(task: np.ndarray, index: int, start: int, stop: int, depth: int, p
     task[0], task[1], task[2], task[3], task[4] = index, start, stop, depth, parent_feature
 
 
-@helper
+@hot_loop
 def _partition(rows: np.ndarray, ranks: np.ndarray, below: int, parted: np.ndarray) -> int:
     """Copy the left child's rows to the front of `parted` and the right's to the back. Returns the left's count."""
     n_left = 0

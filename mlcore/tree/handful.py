@@ -7,7 +7,7 @@ wrong guess at a branch stops the CPU. So the drawn features take each step toge
 import numpy as np
 
 from mlcore.compiling import helper
-from mlcore.intrinsics import keep_small, sort_in_registers
+from mlcore.intrinsics import sort_in_registers
 from mlcore.tree.entries import entries_from_keys
 from mlcore.tree.growth import NO_FEATURE, Cut, Growth, Split
 from mlcore.tree.nodes import NodeSums, is_regression
@@ -38,7 +38,6 @@ def split_handful(
     ranks: np.ndarray,
 ) -> Split:
     """The best split on `features`. At a missing value it gives up, with NO_FEATURE and `saw_missing`."""
-    keep_small()
     n_rows = len(rows)
     for tried in range(len(features)):
         feature = features[tried]

@@ -5,7 +5,7 @@ A bin has a cell for each slot's weight. In regression it has three: weight, amo
 
 import numpy as np
 
-from mlcore.compiling import helper
+from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import vectorise
 from mlcore.tree.nodes import NodeSums, is_regression
 from mlcore.tree.workspace import Members, Scratch
@@ -16,7 +16,7 @@ def cells_a_bin(node: NodeSums) -> int:
     return 3 if is_regression(node) else node.n_slots
 
 
-@helper
+@hot_loop
 def fill_histogram(
     ranks: np.ndarray,
     lowest: int,
@@ -46,7 +46,7 @@ def fill_histogram(
         _add_lane(cells[lane * size :], size, cells)
 
 
-@helper
+@hot_loop
 def _lay_out(
     ranks: np.ndarray,
     lowest: int,
@@ -67,7 +67,7 @@ def _lay_out(
         cell_of[i] = first if is_regression(node) else first + slots[i]
 
 
-@helper
+@hot_loop
 def _add_lane(lane: np.ndarray, size: int, cells: np.ndarray) -> None:
     vectorise()
     for i in range(size):

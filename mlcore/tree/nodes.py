@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcore.compiling import helper
-from mlcore.intrinsics import keep_small
+from mlcore.compiling import helper, hot_loop
 from mlcore.tree.targets import Targets
 from mlcore.tree.workspace import Classes, Members
 
@@ -44,7 +43,7 @@ def load_node(rows: np.ndarray, targets: Targets, members: Members, classes: Cla
     return _load_classes(rows, targets, members, classes)
 
 
-@helper
+@hot_loop
 def _load_classes(rows: np.ndarray, targets: Targets, members: Members, classes: Classes) -> NodeSums:
     if len(targets.class_weight) == 2:
         first, n_drawn, n_others = rows[0]["target"], 0, 0
@@ -89,7 +88,7 @@ def _load_classes(rows: np.ndarray, targets: Targets, members: Members, classes:
     return NodeSums(len(rows), n_drawn, n_slots, weight, amount, squares, None, impurity, n_slots == 1)
 
 
-@helper
+@hot_loop
 def _load_response(rows: np.ndarray, row_weight: np.ndarray, members: Members) -> NodeSums:
     """Amounts are measured from the node's mean, so a large offset cannot drown a small difference."""
     origin, n_drawn, weight, offset, is_pure = rows[0]["target"], 0, 0.0, 0.0, True
@@ -121,7 +120,6 @@ def write_leaf(
 
     `total` and `labels` hold each slot's weight and class.
     """
-    keep_small()
     if isinstance(node.mean, float):
         outputs[0]["column"], outputs[0]["value"] = 0, node.mean * targets.unit
         return 1

@@ -7,8 +7,8 @@ rule out, and one where most rows share a rank, as zeros often do, only the othe
 
 import numpy as np
 
-from mlcore.compiling import helper
-from mlcore.intrinsics import keep_small, vectorise
+from mlcore.compiling import helper, hot_loop
+from mlcore.intrinsics import vectorise
 from mlcore.tree.bounds import keys_within_bounds
 from mlcore.tree.entries import entries_from_histogram, entries_from_keys
 from mlcore.tree.growth import Growth
@@ -38,7 +38,6 @@ def order_entries(
 
     They may leave out cuts that are sure to score below the best one or `to_beat`.
     """
-    keep_small()
     span, width, place_bits = highest - lowest + 1, cells_a_bin(node), bit_length(2 * len(ranks))
     fits_histogram = span * width <= CELLS_A_ROW * len(ranks)
     most_bins = min(len(ranks) // max(ROWS_A_BIN, width), MAX_BINS) if len(ranks) >= ROWS_A_BIN * MIN_BINS else 0
@@ -62,7 +61,7 @@ def order_entries(
     return n_keys
 
 
-@helper
+@hot_loop
 def _all_keys(ranks: np.ndarray, lowest: int, place_bits: int, keys: np.ndarray) -> int:
     vectorise()
     for i in range(len(ranks)):
@@ -77,7 +76,7 @@ def _crowded_rank(ranks: np.ndarray) -> int:
     return first if (first == middle) | (first == last) else middle if middle == last else NO_RANK
 
 
-@helper
+@hot_loop
 def _keys_around(
     crowded: int, ranks: np.ndarray, lowest: int, place_bits: int, node: NodeSums, members: Members, keys: np.ndarray
 ) -> int:

@@ -5,7 +5,7 @@ A key packs a rank above the row's place in the node, so sorting keys sorts rows
 
 import numpy as np
 
-from mlcore.compiling import helper
+from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import sort_in_registers
 
 MAX_DIGIT_BITS = 11
@@ -33,7 +33,7 @@ def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts:
     return n_passes % 2
 
 
-@helper
+@hot_loop
 def _sort_by_digit(source: np.ndarray, target: np.ndarray, shift: int, counts: np.ndarray) -> None:
     mask = len(counts) - 1
     for digit in range(len(counts)):

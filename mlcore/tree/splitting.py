@@ -11,7 +11,7 @@ is to maximise the same with each W squared. Every cut is tried, and the first o
 
 import numpy as np
 
-from mlcore.compiling import helper
+from mlcore.compiling import hot_loop
 from mlcore.intrinsics import vectorise
 from mlcore.tree.growth import ROUNDING, Growth
 from mlcore.tree.nodes import NodeSums, has_many_slots, is_regression
@@ -20,7 +20,7 @@ from mlcore.tree.workspace import Entries
 NOT_A_CUT = -1
 
 
-@helper
+@hot_loop
 def best_cut(n_entries: int, to_beat: float, growth: Growth, node: NodeSums, entries: Entries) -> tuple[int, float]:
     """The entry after which the best cut lies, and its score; NOT_A_CUT unless that is above `to_beat`."""
     vectorise()
