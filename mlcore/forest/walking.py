@@ -8,11 +8,10 @@ import numpy as np
 
 from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.forest.model import Forest
-from mlcore.intrinsics import keep_small
 from mlcore.tree.ranks import MISSING
 
-FEW_ROWS = 64
-ROWS_IN_TURN = 128  # neighbours in the tree, so that their nodes stay in the fastest cache
+FEW_ROWS = 24
+ROWS_IN_TURN = 512  # neighbours in the tree, so that their nodes stay in the fastest cache
 NODES_A_ROW = 32  # with no more than this, the rows will read most of a tree
 
 
@@ -32,7 +31,6 @@ def add_trees(
 
     The result means nothing; without one, the compiler would drop the reading ahead.
     """
-    keep_small()
     rows, places, walking, leaves, read = lists[2], lists[3], lists[0], lists[1], 0
     for tree in range(first_tree, stop_tree):
         rank_categories(forest, tree, X, category_features, columns)
@@ -40,15 +38,16 @@ def add_trees(
         outputs = forest.outputs[forest.output_start[tree] : forest.output_start[tree + 1]]
         if len(nodes) <= NODES_A_ROW * len(X):
             read += _read_ahead(nodes, outputs)
-        _part_rows(nodes, columns, lists, pending, rows, places)
-        for start in range(0, len(X), ROWS_IN_TURN):
-            some = slice(start, min(start + ROWS_IN_TURN, len(X)))
+        n_listed = _part_rows(nodes, outputs, columns, lists, pending, rows, places, sums)
+        for start in range(0, n_listed, ROWS_IN_TURN):
+            some = slice(start, min(start + ROWS_IN_TURN, n_listed))
             _step_in_turn(nodes, columns, rows[some], places[some], walking, leaves)
-            _add_leaves(nodes, outputs, rows[some], leaves, sums)
+            for row in rows[some]:
+                _add_leaf(nodes[leaves[row]], outputs, row, sums)
     return read
 
 
-@hot_loop
+@helper
 def rank_categories(forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray) -> None:
     for feature in features:
         order = forest.category_order[tree, forest.category_start[feature] : forest.category_start[feature + 1]]
@@ -77,12 +76,19 @@ def _read_ahead(nodes: np.ndarray, outputs: np.ndarray) -> int:
 
 @helper
 def _part_rows(
-    nodes: np.ndarray, columns: np.ndarray, lists: np.ndarray, pending: np.ndarray, ends: np.ndarray, places: np.ndarray
-) -> None:
-    """Take the rows down while they are many. Lists them in `ends`, with the node that each has reached in `places`."""
+    nodes: np.ndarray,
+    outputs: np.ndarray,
+    columns: np.ndarray,
+    lists: np.ndarray,
+    pending: np.ndarray,
+    listed: np.ndarray,
+    places: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """Take the rows down while they are many. Those that reach no leaf are `listed`, with their nodes in `places`."""
     for row in range(columns.shape[1]):
         lists[0, row] = row
-    index, start, stop, side, n_pending = 0, 0, columns.shape[1], 0, 0
+    index, start, stop, side, n_pending, n_listed = 0, 0, columns.shape[1], 0, 0, 0
     while True:
         node, rows = nodes[np.uint64(index)], lists[side, start:stop]
         if (node["feature"] >= 0) & (len(rows) > FEW_ROWS):
@@ -95,9 +101,13 @@ def _part_rows(
             index, stop = link // 2 + (n_left == 0), start + n_left if n_left else stop
             continue
         for i in range(len(rows)):
-            ends[np.uint64(start + i)], places[np.uint64(start + i)] = rows[i], index
+            if node["feature"] < 0:
+                _add_leaf(node, outputs, rows[i], sums)
+            else:
+                listed[np.uint64(n_listed)], places[np.uint64(n_listed)] = rows[i], index
+                n_listed += 1
         if not n_pending:
-            return
+            return n_listed
         n_pending -= 1
         task = pending[n_pending]
         index, start, stop, side = task[0], task[1], task[2], task[3]
@@ -105,11 +115,16 @@ def _part_rows(
 
 @hot_loop
 def _part(rows: np.ndarray, column: np.ndarray, threshold: float, link: int, parted: np.ndarray) -> int:
+    """Each row is written to both ends of `parted`, and stays at one. The loops differ where a value is missing."""
     n_left = 0
-    for i in range(len(rows)):
-        row, value = rows[i], column[rows[i]]
-        parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row
-        n_left += value <= threshold if link % 2 else not value > threshold  # they differ where it is missing
+    if link % 2:
+        for i in range(len(rows)):
+            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row = rows[i]
+            n_left += column[row] <= threshold
+    else:
+        for i in range(len(rows)):
+            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row = rows[i]
+            n_left += not column[row] > threshold
     return n_left
 
 
@@ -139,9 +154,7 @@ def _step_in_turn(
 
 
 @helper
-def _add_leaves(nodes: np.ndarray, outputs: np.ndarray, rows: np.ndarray, leaves: np.ndarray, sums: np.ndarray) -> None:
-    for i in range(len(rows)):
-        leaf = nodes[leaves[rows[i]]]
-        for nth in range(-leaf["feature"]):
-            output = outputs[np.uint64(leaf["link"] + nth)]
-            sums[rows[i], output["column"]] += output["value"]
+def _add_leaf(leaf: np.ndarray, outputs: np.ndarray, row: int, sums: np.ndarray) -> None:
+    for nth in range(-leaf["feature"]):
+        output = outputs[np.uint64(leaf["link"] + nth)]
+        sums[row, output["column"]] += output["value"]
