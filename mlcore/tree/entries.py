@@ -22,8 +22,8 @@ def entries_from_keys(
             squares = _move_left(squares, members.slot[place], moved, members.total, entries.left)
             entries.left_squares[at], entries.right_squares[at] = squares
         elif by_rank:
-            before, added = (before, added) if keys[i] >> place_bits == rank else (amount, 0.0)
-            added += members.amount[place]
+            is_tie = np.float64(keys[i] >> place_bits == rank)  # a branch would often be guessed wrong
+            before, added = is_tie * before + (1 - is_tie) * amount, is_tie * added + members.amount[place]
             entries.left_amount[at] = amount = before + added
         else:
             entries.left_amount[at] = amount = amount + members.amount[place]

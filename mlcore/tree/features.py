@@ -92,16 +92,19 @@ def _load_ranks(
         for i in range(len(rows)):
             ranks[i] = order[np.uint64(table.category_start[feature] + (ranks[i] >> shift & mask))]
         shift = np.uint32(0)
-    return _unpack(ranks, shift, mask, missing_rank)
+    if missing_rank != MISSING:
+        for i in range(len(rows)):
+            ranks[i] = ranks[i] >> shift & mask or missing_rank
+        shift, mask = np.uint32(0), np.uint32(2**32 - 1)
+    return _unpack(ranks, shift, mask)
 
 
 @hot_loop
-def _unpack(ranks: np.ndarray, shift: int, mask: int, missing_rank: int) -> tuple[int, int]:
+def _unpack(ranks: np.ndarray, shift: int, mask: int) -> tuple[int, int]:
     vectorise()
     lowest, highest = np.uint32(2**32 - 1), np.uint32(0)
     for i in range(len(ranks)):
-        rank = np.uint32(ranks[i] >> (shift & 31) & mask)
-        ranks[i] = rank = np.uint32(missing_rank) if rank == MISSING else rank
+        ranks[i] = rank = np.uint32(ranks[i] >> (shift & 31) & mask)
         lowest, highest = min(lowest, rank), max(highest, rank)
     return np.int64(lowest), np.int64(highest)
 

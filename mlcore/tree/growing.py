@@ -3,7 +3,7 @@
 import numpy as np
 
 from mlcore.compiling import helper, hot_loop, kernel
-from mlcore.intrinsics import keep_small
+from mlcore.intrinsics import keep_small, vectorise
 from mlcore.tree.features import find_split
 from mlcore.tree.growth import NO_FEATURE, Cut, Growth, Split
 from mlcore.tree.nodes import load_node, write_leaf
@@ -93,12 +93,13 @@ def _set_task(task: np.ndarray, index: int, start: int, stop: int, depth: int, p
 @hot_loop
 def _partition(rows: np.ndarray, ranks: np.ndarray, below: int, parted: np.ndarray) -> int:
     """Copy the left child's rows to the front of `parted` and the right's to the back. Returns the left's count."""
+    vectorise()
     n_left = 0
     for i in range(len(rows)):
         # Arithmetic, in place of a branch that the CPU cannot predict.
-        goes_left = np.int64(ranks[i] <= below)
-        parted[np.uint64(n_left + ((len(rows) - 1 - i) & (goes_left - 1)))] = rows[i]
-        n_left += goes_left
+        goes_right = np.int64(ranks[i] > np.uint32(below))
+        parted[np.uint64(n_left + goes_right * (len(rows) - 1 - i))] = rows[i]
+        n_left += 1 - goes_right
     return n_left
 
 

@@ -52,8 +52,8 @@ def _load_classes(rows: np.ndarray, targets: Targets, members: Members, classes:
             count, slot = rows[i]["count"], np.uint32(rows[i]["target"] ^ first)
             n_drawn += count
             n_others += count * slot
-            members.slot[i], members.weight[i] = slot, count * (other if slot else own)
-            members.amount[i] = count * (other if slot else 0.0)
+            members.amount[i] = amount = np.int32(count * slot) * other
+            members.slot[i], members.weight[i] = slot, amount + np.int32(count - count * slot) * own
         classes.of_slot[0], classes.of_slot[1], n_slots = first, first ^ np.uint32(1), 1 + (n_others > 0)
         members.total[0], members.total[1] = (n_drawn - n_others) * own, n_others * other
     else:
