@@ -1,6 +1,8 @@
 """Fitting a forest: trees on threads, each a function of the seed and its own index alone."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -73,6 +75,7 @@ class Training:
         orders = np.empty((params.n_trees, table.category_start[-1]), np.uint32)
         gains, sizes = np.zeros((params.n_trees, n_features)), np.zeros((params.n_trees, 2), np.int64)
         grown: list[int] = []
+        one_at_a_time = threading.Lock()  # on a small table, threads would mostly hand each other the interpreter
 
         def grow_batches(pieces: Iterator[int]) -> None:
             work = self.workspace(batch_size)
@@ -80,7 +83,8 @@ class Training:
                 trees, seeds = batches[batch], self.tree_seeds[batches[batch]]
                 if orders.size:
                     samples = (self.draw(tree, work) for tree in range(params.n_trees)[trees])
-                    orders[trees] = order_categories(table, self.targets, samples, seeds)
+                    with one_at_a_time if batch_size > 1 else nullcontext():
+                        orders[trees] = order_categories(table, self.targets, samples, seeds)
                 targets = self._targets_of_sample(trees.start, work) if self._weighs_each_sample else self.targets
                 grow_trees(table, targets, self.strata, growth, seeds, orders[trees], work, gains[trees], sizes[trees])
                 n_nodes, n_outputs = sizes[trees].sum(axis=0)
