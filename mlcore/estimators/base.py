@@ -68,14 +68,14 @@ class Estimator(BaseEstimator):
 
     def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
         y, checks = (_plain_labels(y), {}) if is_classifier(self) else (y, {"y_numeric": True})
-        X, y = validate_data(self, X, y, **_AS_FLOATS, **checks)
+        is_plain = _is_plain(X) and type(y) is np.ndarray and y.shape == (len(X),) and y.dtype.kind in "biu"
+        X, y = validate_data(self, X, y, skip_check_array=is_plain, **_AS_FLOATS, **checks)
         return _dense(X), y, as_weights(weights, len(y))
 
     def _validate_new(self, X: Any) -> np.ndarray:
         """Rows to predict, with their columns in the fitted order."""
-        is_plain = type(X) is np.ndarray and X.dtype == float and not hasattr(self, "feature_names_in_")
-        if is_plain and X.shape[1:] == (getattr(self, "n_features_in_", None),):
-            return X  # nothing is left to check, and checking takes as long as a small prediction
+        if _is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", 0) and not hasattr(self, "feature_names_in_"):
+            return X
         check_is_fitted(self)
         names = list(getattr(self, "feature_names_in_", ()))
         if isinstance(X, pd.DataFrame) and set(X.columns) == set(names):
@@ -83,6 +83,11 @@ class Estimator(BaseEstimator):
         elif isinstance(X, pd.DataFrame) and names:
             validate_data(self, X, reset=False, skip_check_array=True)  # says which columns are wrong
         return _dense(validate_data(self, self._encode(X), reset=False, **_AS_FLOATS))
+
+
+def _is_plain(X: Any) -> bool:
+    """Then scikit-learn has nothing to check or convert, and would take as long over it as a small prediction."""
+    return type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size > 0
 
 
 def _dense(X: Any) -> np.ndarray:

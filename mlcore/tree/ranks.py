@@ -20,7 +20,7 @@ from mlcore.tree.sorting import bit_length
 MISSING = 0  # the rank of NaN; values rank from 1
 FEW_VALUES, SLOT_BITS = 1024, 12
 SHORT_COLUMNS = 64
-WORTH_A_THREAD = 200_000  # cells
+WORTH_A_THREAD = 15_000  # cells ranked at a time; with fewer, threads mostly hand each other the interpreter
 
 
 class RankedTable(NamedTuple):
@@ -71,7 +71,7 @@ def rank_table(X: ArrayLike, n_categories: Sequence[int] | None = None, n_jobs: 
             else:
                 ranks[features] = _rank_by_sorting(columns)
 
-    share_out(rank_groups, len(groups), n_jobs if values.size > WORTH_A_THREAD else 1, n_rows <= BRIEF_VALUES)
+    share_out(rank_groups, len(groups), n_jobs if width * n_rows > WORTH_A_THREAD else 1, n_rows <= BRIEF_VALUES)
     fields, row_of_rank = np.empty((n_features, 3), np.uint32), np.empty((n_features, ranks.max() + 1), np.uint32)
     words = ranks[: _pack(ranks, fields, row_of_rank)].T.copy()
     return RankedTable(values, words, fields, row_of_rank, np.concatenate([[0], np.cumsum(sizes + (sizes > 0))]))
