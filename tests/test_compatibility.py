@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import release
+import seeded_trees
 from bson import json_util
 from conftest import ROOT, edit_json, read_json
 
@@ -100,3 +101,9 @@ def test_a_seed_gives_what_it_gave_in_the_release(cli, run_id):
         assert now["split"] == then["split"]
         for part in ("scores", "coefficients"):
             assert {name: now[part][name] for name in then[part]} == pytest.approx(then[part], rel=1e-9)
+
+
+@pytest.mark.parametrize("case", seeded_trees.CASES)
+def test_a_seed_grows_the_releases_trees_on_every_kind_of_column(case):
+    (trees, *numbers), (promised, *expected) = seeded_trees.grown(case), read_json(RELEASE / "trees.json")[case]
+    assert trees == promised and numbers == pytest.approx(expected, rel=1e-12)

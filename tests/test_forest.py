@@ -8,9 +8,11 @@ from sklearn.datasets import make_classification, make_friedman1
 
 from mlcore import InputError, RandomForestClassifier, RandomForestRegressor
 from mlcore.forest.fitting import Training
+from mlcore.forest.joining import Joined
 from mlcore.forest.params import ForestParams
 from mlcore.forest.predicting import predict_forest
-from mlcore.tree.ranks import rank_table
+from mlcore.tree.layout import OUTPUT
+from mlcore.tree.ranks import rank_of, rank_table
 
 
 @pytest.fixture(scope="module")
@@ -178,6 +180,33 @@ def test_ranks_follow_the_values_however_many_are_distinct(n_values):
     column = np.append(np.random.default_rng(0).integers(n_values, size=6000) / 7, [0.0, -0.0, -1, np.nan])
     expected = np.unique(column[:-1], return_inverse=True)[1] + 1
     assert rank_table(column[:, None]).words[:, 0].tolist() == [*expected, 0]
+
+
+@pytest.mark.parametrize("n_rows", [200, 3000])
+def test_packed_columns_keep_their_own_ranks(n_rows):
+    random = np.random.default_rng(0)
+    X = random.integers(random.choice([1, 2, 4, 128, 10**6], 70), size=(n_rows, 70))
+    table = rank_table(X)
+    assert table.words.shape[1] < 20
+    for feature, column in enumerate(X.T):
+        ranks = [rank_of(table, None, row, feature) for row in range(200)]
+        assert ranks == (np.unique(column, return_inverse=True)[1][:200] + 1).tolist()
+
+
+def test_trees_that_finish_in_any_order_are_joined_in_their_own():
+    joined, reused = Joined(OUTPUT, 4), np.zeros(50, OUTPUT)
+    for index, size in [(2, 50), (0, 1), (3, 2), (1, 9)]:
+        reused["value"] = index
+        joined.add(index, reused[:size])
+    assert joined.records()["value"].tolist() == [0] + [1] * 9 + [2] * 50 + [3] * 2
+
+
+def test_a_fit_on_a_plain_array_forgets_the_columns_of_the_fit_before(noisy):
+    X, y = noisy
+    model = classifier().fit(pd.DataFrame(X).add_prefix("x"), y).fit(X[:, :3], y)
+    assert (model.n_features_in_, hasattr(model, "feature_names_in_")) == (3, False)
+    with pytest.raises(ValueError, match="8 features"):
+        model.predict(X)
 
 
 def test_split_type_takes_a_count_or_a_share():

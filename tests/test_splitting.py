@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from seeded_trees import kinds_of_column
 
 from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams, RowRules
@@ -98,6 +99,15 @@ def test_nodes_large_enough_for_bounds(n_classes, rules):
     check_tree(X, y, n_classes and list(range(n_classes)), weights, rules, max_depth=2)
 
 
+@pytest.mark.parametrize("n_classes", [None, 2, 4])
+@pytest.mark.parametrize("kinds", [["mostly zero", "mostly zero, either sign"], ["constant", "rare flag", "long tail"]])
+def test_crowded_and_constant_columns(n_classes, kinds):
+    random = np.random.RandomState(0)
+    columns = kinds_of_column(110, random)
+    y = random.randint(n_classes, size=110) if n_classes else random.rand(110)
+    check_tree(np.column_stack([columns[kind] for kind in kinds]), y, n_classes and list(range(n_classes)))
+
+
 @pytest.mark.parametrize("n", [0, 1, 3, 32, 33, 64, 65, SHORT, SHORT + 1, 3000])
 @pytest.mark.parametrize("span", [2, 1000, 2**19 - 1, 2**19, 2**30])
 def test_sorting_is_stable_and_right(n, span):
@@ -109,12 +119,15 @@ def test_sorting_is_stable_and_right(n, span):
 
 
 @pytest.mark.parametrize("n_classes", [None, 3])
-def test_prediction_equals_walking_each_row_down(n_classes):
+@pytest.mark.parametrize("min_size", [3, 100])  # rows come to the leaves one by one, or many together
+def test_prediction_equals_walking_each_row_down(n_classes, min_size):
     random = np.random.default_rng(1)
     X = random.normal(size=(900, 4))
     X[random.random(X.shape) < 0.1] = np.nan
     y = random.integers(n_classes or 50, size=600)
     labels = n_classes and list(range(n_classes))
-    forest = Training(rank_table(X[:600]), y, labels, ForestParams(n_trees=5, min_size=3), seed=1).fit()
+    forest = Training(rank_table(X[:600]), y, labels, ForestParams(n_trees=5, min_size=min_size), seed=1).fit()
+    branches = forest.nodes[(forest.nodes["feature"] >= 0) & np.isfinite(forest.nodes["threshold"])][:300]
+    X[600 + np.arange(len(branches)), branches["feature"]] = branches["threshold"]  # these go left
     expected = [naive_tree.predict_row(forest, row).tolist() for row in X]
     assert predict_forest(forest, X).tolist() == expected

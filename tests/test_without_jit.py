@@ -5,7 +5,7 @@ import os
 from conftest import ROOT, finish
 
 KERNEL_TESTS = {
-    "test_splitting": "best_there_is or large_enough or stable_and_right or walking",
+    "test_splitting": "best_there_is or large_enough or crowded or stable_and_right or walking",
     "test_linear": "plain_loop or finite_difference",
     "test_effects": "brute_force",
     "test_forest": "missing_values_go or close_and_huge or one_split_groups",
