@@ -22,7 +22,6 @@ from experiments.config.names import experiment_names
 from experiments.tracking.catalog import load_experiment
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FOLLOWED = [page for page in PAGES if page.name != "performance.md"]
 FENCED = re.compile(r"(?ms)(?:as `([\w/]+\.\w+)`:\n\n)?^```(\w*)\n(.*?)^```$")
 A_COMMAND = re.compile(r"(\w+=\S* +)*(\S*/)?(python3?|pip|pytest|conda|micromamba|npm|npx|git|source|bash|ruff) ")
 CI = (ROOT / ".ci/run").read_text()
@@ -103,7 +102,7 @@ def type_in(cli, spawn, monkeypatch, request):
     return call
 
 
-@pytest.mark.parametrize("page", FOLLOWED, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_examples_run_and_print_what_is_shown(page, type_in, capsys):
     for folder in ("experiments", "configs"):
         shutil.copytree(ROOT / folder, folder)
@@ -128,7 +127,7 @@ def test_the_examples_run_and_print_what_is_shown(page, type_in, capsys):
             assert [name for name in written if not Path(name).stat().st_size] == []
 
 
-@pytest.mark.parametrize("page", FOLLOWED, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_no_command_stands_where_nothing_runs_it(page):
     assert {block.language for block in blocks(page) if not block.file} <= {"sh", "python", "text"}
     assert "```" not in prose(page) and "~~~" not in prose(page)
@@ -137,9 +136,10 @@ def test_no_command_stands_where_nothing_runs_it(page):
     assert [line for line in lines if A_COMMAND.match(line.lstrip(" $"))] == []
 
 
-def test_the_options_named_in_passing_exist(cli):
+def test_the_options_named_in_passing_exist(cli, spawn):
     helps = {command: cli(command, "--help").out for command in COMMANDS}
-    for page in FOLLOWED:
+    helps["benchmarks"] = finish(spawn("", "-m", "benchmarks", "--help", cwd=ROOT)).out
+    for page in PAGES:
         for span in re.findall(r"`([^`]+)`", prose(page)):
             known = helps.get(span.split()[0], "".join(helps.values()))
             options = set(re.findall(r"--[\w-]+", span)) - {"--nthreads"}  # which is Dask's
