@@ -2,22 +2,29 @@
 
 import functools
 import itertools
+import math
 from fractions import Fraction
 
 import numpy as np
 
 
+def whole(numbers):
+    """Times one factor that makes them all integers. That changes no comparison, and is far quicker than fractions."""
+    exact = [Fraction(number) for number in numbers]
+    factor = math.lcm(*(number.denominator for number in exact))
+    return np.array([int(number * factor) for number in exact], object)
+
+
 def impurity(y, weights, regression):
-    total = sum(weights)
+    total = weights.sum()
     if regression:
-        mean = sum(w * Fraction(float(v)) for v, w in zip(y, weights, strict=True)) / total
-        return sum(w * (Fraction(float(v)) - mean) ** 2 for v, w in zip(y, weights, strict=True)) / total
-    return 1 - sum((sum(weights[y == label]) / total) ** 2 for label in set(y))
+        return Fraction((weights * y**2).sum(), total) - Fraction((weights * y).sum(), total) ** 2
+    return 1 - Fraction(sum(weights[y == label].sum() ** 2 for label in set(y)), total**2)
 
 
 def cost(goes_right, y, weights, regression, unweighted):
     sides = [(y[side], weights[side]) for side in (~goes_right, goes_right)]
-    return sum(impurity(v, w, regression) * (1 if unweighted else sum(w)) for v, w in sides)
+    return sum(impurity(v, w, regression) * (1 if unweighted else w.sum()) for v, w in sides)
 
 
 def all_cuts(column, min_leaf):

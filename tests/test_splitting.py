@@ -32,9 +32,9 @@ def check_tree(X, y, labels, row_weights=None, rules=RowRules(), **keys):  # noq
     def visit(node, rows, depth):
         weights = np.array([Fraction(float(own[r])) * Fraction(1 if regression else class_weight[y[r]]) for r in rows])
         may_split = len(set(y[rows])) > 1 and work.counts[rows].sum() > params.min_size and depth != params.max_depth
-        best = None
+        best, exact = None, (naive_tree.whole(y[rows].tolist()), naive_tree.whole(weights))
         if may_split and len(rows) >= rules.min_split:
-            best = naive_tree.lowest_cost(X[rows], y[rows], weights, regression, unweighted, rules.min_leaf)
+            best = naive_tree.lowest_cost(X[rows], *exact, regression, unweighted, rules.min_leaf)
         assert (node["feature"] < 0) == (best is None)
         if best is None:
             assert node["threshold"] == pytest.approx(float(weights.sum()))
@@ -49,7 +49,7 @@ def check_tree(X, y, labels, row_weights=None, rules=RowRules(), **keys):  # noq
         if np.isfinite(node["threshold"]):
             assert node["threshold"] == pytest.approx((np.nanmax(column[~right]) + np.nanmin(column[right])) / 2)
         assert rules.min_leaf <= right.sum() <= len(rows) - rules.min_leaf
-        chosen = naive_tree.cost(right, y[rows], weights, regression, unweighted)
+        chosen = naive_tree.cost(right, *exact, regression, unweighted)
         is_exact = not regression and row_weights is None
         assert chosen == best if is_exact else float(chosen) == pytest.approx(float(best), rel=1e-9)
         visit(nodes[node["link"] // 2], rows[~right], depth + 1)
