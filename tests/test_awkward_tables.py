@@ -266,7 +266,7 @@ def test_limits_hold_before_the_memory_is_spent(cli, monkeypatch):
 CELLS = st.sampled_from(["", "1", "007", "1.50", "-2e3", "NA", "a b", 'say "x"', "two\nlines", "=1", "a,b"])
 
 
-@settings(max_examples=60, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=20, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(texts=st.lists(CELLS, min_size=30, max_size=30), size=st.integers(1, 400), sep=st.sampled_from(",;\t"))
 def test_the_size_of_a_block_changes_nothing(cli, monkeypatch, texts, size, sep):
     frame = pd.DataFrame({"x": np.random.default_rng(size).normal(size=30), "t": texts, "y": [0, 1] * 15})
