@@ -1,18 +1,25 @@
+import gc
 import json
 import os
 import shutil
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+from unittest import mock
 
+import numpy as np
 import pymongo
 import pytest
+from joblib.externals import loky
+from warm_processes import start_script, warm_context
 
 from experiments.commands import main
 from experiments.tracking.catalog import load_experiment
+from mlcore import RandomForestClassifier, RandomForestRegressor
 
 ROOT = Path(__file__).parent.parent
 
@@ -32,6 +39,17 @@ class Done(NamedTuple):
         assert all(cause in self.err for cause in causes), self.err
         assert "Traceback" not in self.err and len(self.err.splitlines()) <= 2, self.err
         return True
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_starts(worker_id):
+    """A command in this process gets warm workers. One that `spawn` starts gets new ones, as a user's does."""
+    gc.freeze()
+    if worker_id != "master":  # each compiles one kind of forest, and later finds the other in the cache
+        (RandomForestRegressor if worker_id == "gw1" else RandomForestClassifier)(1).fit(np.eye(2), [0, 1])
+    get = loky.get_reusable_executor
+    with mock.patch.object(loky, "get_reusable_executor", lambda *a, **keys: get(*a, context=warm_context(), **keys)):
+        yield
 
 
 @pytest.fixture(autouse=True)
@@ -86,6 +104,16 @@ def finish(process):
     return Done(process.returncode, out, err)
 
 
+def run_script(*words, **env):
+    """`python SCRIPT ...` in a warm process, with these variables added to its environment."""
+    with tempfile.TemporaryDirectory() as folder:
+        out, err = Path(folder, "out"), Path(folder, "err")
+        process = start_script([str(word) for word in words], os.environ | env, out, err)
+        process.join(240)
+        process.kill()
+        return Done(process.exitcode, out.read_text(), err.read_text())
+
+
 def run(name, *named_configs, **keys):
     """A recorded run, without pictures unless asked."""
     return load_experiment(name).run(named_configs=named_configs, config_updates={"pictures": False, **keys})
@@ -132,11 +160,11 @@ def cluster(spawn, folders):
     return address, workers
 
 
-def run_stock_example(spawn):
+def run_stock_example():
     """Run 1, made by stock Sacred from code/train.py and table.csv."""
     shutil.copytree(ROOT / "configs/stock", "code", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "experiments/tables/data/boston.csv", "table.csv")
-    done = finish(spawn("code/train.py -F runs with dataset.path=table.csv seed=7"))
+    done = run_script("code/train.py", "-F", "runs", "with", "dataset.path=table.csv", "seed=7")
     assert done.status == 0, done.err
 
 

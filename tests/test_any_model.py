@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT, finish, outside_file, read_json, run
+from conftest import ROOT, outside_file, read_json, run, run_script
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
@@ -89,9 +89,9 @@ def test_an_estimator_sees_nothing_of_the_test_rows(frame):
     assert Spy.seen[0].shape == (300, 5) and Spy.seen[0][0, 0] == pytest.approx(frame.x.mean())
 
 
-def test_the_boosting_example_is_compared_with_our_forest(cli, spawn, frame):
+def test_the_boosting_example_is_compared_with_our_forest(cli, frame):
     words = "with data=t.csv target=y drop=spend seed=1 pictures=False"
-    assert finish(spawn("", ROOT / "configs/boosting.py", *words.split(), "lr=0.2")).status == 0
+    assert run_script(ROOT / "configs/boosting.py", *words.split(), "lr=0.2").status == 0
     assert cli(f"forest {words}").status == 0 and cli("compare 1 2 --json").json["comparisons"][0]["paired"]
     assert read_json("runs/1/info.json")["baselines"] == read_json("runs/2/info.json")["baselines"]
     assert cli("rerun 1 --trust").status == 0  # though its hook refuses the default config

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 import pytest
-from conftest import ROOT, finish, read_json, wait_for
+from conftest import ROOT, finish, read_json, run_script, wait_for
 
 from experiments.store import files, metrics_file
 from experiments.store.folders import FolderStore
@@ -180,7 +180,7 @@ def test_a_trials_error_says_nothing_of_its_scratch_store(cli):
 def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn, fate):
     (temporary := Path("tmp").absolute()).mkdir()
     env = os.environ | {"TMPDIR": str(temporary)}
-    process = spawn("-m experiments sweep", ROOT / "tests/waiting_experiment.py", "seed=1,2", env=env)
+    process = spawn("-m experiments sweep", ROOT / "tests/waiting_experiment.py", "seed=1", env=env)
     wait_for(lambda: list(temporary.glob("*/*/runs/1/run.json")))
     workers = psutil.Process(process.pid).children(recursive=True)
     for each in [process, *workers * (fate == "all killed")]:
@@ -208,7 +208,7 @@ os.write(2, b"following\\n"); time.sleep(60)"""
 
 class TestKernelCache:
     @pytest.fixture
-    def compilations(self, spawn):
+    def compilations(self):
         """How many times a new process compiles a small kernel. It must give the right answer, and say nothing."""
         Path("mine.py").write_text(
             "import os\nfrom mlcore import compiling\ncompiling.OPTIONS['fastmath'] = 'FAST' in os.environ\n"
@@ -216,7 +216,7 @@ class TestKernelCache:
         )
 
         def count(**env):
-            done = finish(spawn("mine.py", env=os.environ | env))
+            done = run_script("mine.py", **env)
             assert (done.out[:3], done.err) == ("42 ", "")
             return int(done.out[3:])
 

@@ -21,10 +21,10 @@ def verdict(cli, *words):
     return done.status, found["verdict"], " ".join(found["differences"] + found["causes"])
 
 
-def test_a_stock_run_is_verified_without_its_original(cli, spawn, monkeypatch, tmp_path):
+def test_a_stock_run_is_verified_without_its_original(cli, monkeypatch, tmp_path):
     Path("author").mkdir()
     monkeypatch.chdir("author")
-    run_stock_example(spawn)
+    run_stock_example()
     assert cli("export 1 -o ../paper.zip").status == 0
     assert cli("export 1 --json").json["data"] == [str(Path("table.csv").absolute())]
     monkeypatch.chdir(tmp_path)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from conftest import ROOT, finish, program, read_json, run, wait_for
+from conftest import ROOT, finish, program, read_json, run, run_script, wait_for
 
 from experiments.config.names import experiment_names
 from experiments.config.values import parse_value
@@ -193,14 +193,14 @@ def test_files_are_always_whole_and_a_killed_run_shows_as_dead(spawn, cli):
     assert cli("list --json").json[0]["status"] == "DEAD"
 
 
-def test_git_with_no_commit_with_a_token_and_absent(spawn):
+def test_git_with_no_commit_with_a_token_and_absent():
     def git(line):
         subprocess.run(
             [program("git"), "-c", "user.name=t", "-c", "user.email=t@example.org", *line.split()], check=True
         )
 
-    def repositories(run_id, **options):
-        assert finish(spawn("mine.py", **options)).status == 0
+    def repositories(run_id, **env):
+        assert run_script("mine.py", **env).status == 0
         return read_json(f"runs/{run_id}/run.json")["experiment"]["repositories"]
 
     Path("mine.py").write_text(WAITING.read_text())
@@ -211,7 +211,7 @@ def test_git_with_no_commit_with_a_token_and_absent(spawn):
     git("commit -qm first")
     git("remote add origin https://me:s3cret@example.org/mine.git")
     assert [(r["url"], r["dirty"]) for r in repositories(2)] == [("https://example.org/mine.git", False)]
-    assert repositories(3, env={**os.environ, "PATH": ""}) == []
+    assert repositories(3, PATH="") == []
 
 
 def test_progress_shows_on_a_terminal_and_stays_out_of_the_record(spawn):

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import cluster, edit_json, finish, read_json, run_stock_example
+from conftest import cluster, edit_json, read_json, run_script, run_stock_example
 
 HEAD = "import os, sys\nfrom sacred import Experiment\nex = Experiment('mine', save_git_info=False)\n"
 CLAIM = {"source": "me", "claim": "it", "path": "result", "published": 2.0, "tolerance": 0, "reason": "Sums."}
@@ -21,8 +21,8 @@ def script(body, config="n = 1", name="mine.py", head=""):
     return name
 
 
-def test_a_stock_run_is_listed_rerun_and_swept(cli, spawn):
-    run_stock_example(spawn)
+def test_a_stock_run_is_listed_rerun_and_swept(cli):
+    run_stock_example()
     (listed,) = cli("list --json optimiser.lr=0.1 mse<1").json
     assert listed["scores"] == read_json("runs/1/run.json")["result"] | {"rows": 506}
     assert "mse" in cli("list").out and "slope" in cli("list --csv").out and "optimiser.lr" in cli("show 1").out
@@ -43,8 +43,8 @@ def test_a_stock_run_is_listed_rerun_and_swept(cli, spawn):
     assert "optimiser.rl is new" in cli("sweep code/train.py optimiser.rl=1").err
 
 
-def test_rerun_names_the_cause(cli, spawn):
-    run_stock_example(spawn)
+def test_rerun_names_the_cause(cli):
+    run_stock_example()
     Path("moved").mkdir()
     shutil.move("table.csv", "moved")
     assert cli("rerun 1 --trust").status == 1
@@ -60,8 +60,8 @@ def test_rerun_names_the_cause(cli, spawn):
     assert "info.rows" in cli("rerun 1 --trust --data moved").out
 
 
-def test_no_code_runs_without_trust_or_its_name(cli, spawn):
-    assert finish(spawn(script("return n + 1.0"), "-F", "runs")).status == 0
+def test_no_code_runs_without_trust_or_its_name(cli):
+    assert run_script(script("return n + 1.0"), "-F", "runs").status == 0
     Path("ran").unlink()
     Path("claims.json").write_text(json.dumps({"claims": [CLAIM | {"experiment": "mine.py"}]}))
     Path("plan.json").write_text(json.dumps({"experiment": "mine.py", "parameters": {"n": [1]}}))
@@ -77,12 +77,12 @@ def test_no_code_runs_without_trust_or_its_name(cli, spawn):
 
 
 @pytest.mark.parametrize("package", ["sacred", "experiments.tracking"])
-def test_a_script_with_the_name_of_ours_is_not_ours(cli, spawn, package):
+def test_a_script_with_the_name_of_ours_is_not_ours(cli, package):
     main = "@ex.automain\ndef main():\n    return 3.5\n"
     options = ", save_git_info=False" * (package == "sacred")
     head = f"from {package} import Experiment\nex = Experiment('boston_regression'{options})\n"
     Path("boston_regression.py").write_text(head + main)
-    assert finish(spawn("boston_regression.py -F runs")).status == 0
+    assert run_script("boston_regression.py", "-F", "runs").status == 0
     assert cli("rerun 1").is_refusal("boston_regression.py")
     assert cli("rerun 1 --trust").status == 0 and read_json("runs/2/run.json")["result"] == 3.5
 
@@ -100,7 +100,7 @@ def test_each_trial_leaves_one_record_whatever_the_script_does(cli):
 
 
 def test_a_script_travels_to_a_dask_cluster_with_its_modules_and_data(cli, spawn):
-    run_stock_example(spawn)
+    run_stock_example()
     address, _ = cluster(spawn, ["one"])
     source = Path("code/dataset.py")
     no_shared_disk = f"import os\nassert not (os.getenv('ON_WORKER') and __file__ == {str(source.absolute())!r})\n"

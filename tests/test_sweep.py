@@ -43,8 +43,8 @@ def test_a_failed_trial_does_not_stop_the_rest(cli):
     assert len(cli("list --sweep last --json").json) == 3
 
 
-def test_a_trial_is_reused_exactly_when_all_that_it_depends_on_is_the_same(cli, spawn, monkeypatch):
-    run_stock_example(spawn)
+def test_a_trial_is_reused_exactly_when_all_that_it_depends_on_is_the_same(cli, monkeypatch):
+    run_stock_example()
 
     def why_run(seeds="1"):
         return cli(f"sweep code/train.py dataset.path=table.csv optimiser.lr=0.01,0.1 seed={seeds} --json").json[
