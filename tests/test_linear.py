@@ -1,5 +1,6 @@
 import os
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,10 +12,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from mlcore import DivergenceError, InputError, LogisticRegression, Ridge
+from mlcore.linear import steps
 from mlcore.linear.closed_forms import least_squares, ratio
 from mlcore.linear.descent import DescentParams, descend
 from mlcore.linear.logistic import logistic
 from mlcore.linear.model import LinearModel
+from mlcore.linear.scaling import Scaling
 from mlcore.linear.uncertainty import standard_errors
 from mlcore.metrics import mse
 
@@ -132,6 +135,19 @@ def test_the_losses_bits_do_not_depend_on_what_was_compiled_before(spawn, tmp_pa
     env = {when: {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / when)} for when in ("first", "after")}
     first, after = (finish(spawn("-c", script, when, env=env[when])) for when in env)
     assert first.status == 0 and first.out == after.out
+
+
+@pytest.mark.parametrize("n_features", [8, 13])
+def test_the_losses_bits_do_not_depend_on_where_arrays_lie_in_memory(n_features, monkeypatch):
+    X, losses = np.random.default_rng(0).normal(size=(100, n_features)), []
+    start, params = LinearModel(np.zeros(n_features), 0.0), DescentParams(epochs=3, batch_size=8)
+    for gap in (400, 0):  # between the scratch row and theta
+        before, after = np.split(np.zeros(1000), [500])
+        monkeypatch.setattr(steps, "np", SimpleNamespace(empty=lambda size, free=before: free[-size:]))
+        monkeypatch.setattr(Scaling, "to_theta", lambda *_, free=after[gap:]: free[: n_features + 1])
+        losses.append(descend(X, X.sum(axis=1), params, 0, start=start).train_loss)
+        assert before.any() and after.any()
+    assert losses[0] == losses[1]
 
 
 @pytest.mark.parametrize("n_rows", [512, 513, 515, 544])

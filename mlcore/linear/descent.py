@@ -12,7 +12,7 @@ from mlcore.arrays import Weights, as_floats, check_width, weighed
 from mlcore.errors import DivergenceError
 from mlcore.linear.model import LinearModel
 from mlcore.linear.scaling import Scaling, standard_scaling
-from mlcore.linear.steps import mean_squared_error, run_epoch
+from mlcore.linear.steps import mean_squared_error, row_scratch, run_epoch
 from mlcore.metrics import mean, mse
 from mlcore.params import Params, param
 from mlcore.rules import BOOLEAN, NONE, number, one_of, whole
@@ -76,7 +76,7 @@ def descend(
 
     batch_size = {"online": 1, "minibatch": int(params.batch_size), "batch": len(y)}[params.method]
     order, random = np.arange(len(y), dtype=np.uint64), generator(seed, "order")
-    gradient, scaled_row = np.zeros_like(theta), np.empty_like(theta)
+    gradient, scaled_row = np.zeros_like(theta), row_scratch(len(theta))
     initial_loss = loss(train)
     bad_loss = max(initial_loss, mse(y, mean(y, weights), weights))
     train_loss: list[float] = []

@@ -12,6 +12,12 @@ from mlcore.intrinsics import prefetch
 from mlcore.linear.scaling import Scaling
 
 ROWS_AHEAD = 16
+_MARGIN = 64  # more values than a vector loop takes in one step
+
+
+def row_scratch(size: int) -> np.ndarray:
+    """With margins. If another array lay close by, the loop would add up without vectors, to other last bits."""
+    return np.empty(size + 2 * _MARGIN)[_MARGIN:-_MARGIN]
 
 
 @summing_kernel
@@ -27,7 +33,7 @@ def run_epoch(
     gradient: np.ndarray,
     x: np.ndarray,
 ) -> None:
-    """One pass over the rows in `order`. `gradient`, which starts at zero, and `x` are scratch like `theta`.
+    """One pass over the rows in `order`. `gradient` starts as zeros like `theta`, and `x` is a `row_scratch`.
 
     Each batch takes a step of lr times its mean of error times x: the gradient of half the mean squared error.
     """
