@@ -1,6 +1,7 @@
 """The files and packages that a script needs, found by reading it and never by running it."""
 
 import ast
+import functools
 import hashlib
 import os
 import re
@@ -14,6 +15,7 @@ from experiments.config.values import flattened
 
 OURS = ("experiments", "mlcore")
 _WRITES = re.compile(r"(^|[._])(to_|save|dump|write|add_artifact)|(^|[._])(out|output|log|checkpoint)s?($|[._])")
+_distributions = functools.cache(metadata.packages_distributions)  # it lists every installed file
 
 
 def local_sources(script: Path) -> list[Path]:
@@ -31,8 +33,7 @@ def local_sources(script: Path) -> list[Path]:
 def imported_packages(sources: list[Path]) -> dict[str, str]:
     """The installed version of each, by its distribution's name."""
     modules = {name.partition(".")[0] for path in sources for name, level in _imports(path) if not level}
-    distributions = metadata.packages_distributions()
-    return {name: metadata.version(name) for module in modules for name in distributions.get(module, ())}
+    return {name: metadata.version(name) for module in modules for name in _distributions().get(module, ())}
 
 
 def input_files(config: Mapping[str, Any], sources: list[Path], cwd: Path) -> list[Path]:
