@@ -1,5 +1,6 @@
 """Tables as people save them."""
 
+import functools
 import gzip
 import re
 from pathlib import Path
@@ -54,15 +55,20 @@ HR_FORMS = {
 }
 
 
+def hr_info(data):
+    info = run("hr_forest", data=data, features="all", n_folds=2, seed=1).info
+    del info["folds"]["target_sha256"]  # it holds the rows' numbers
+    return info | {"data": info["data"]["sha256"]}
+
+
+shipped_info = functools.cache(lambda: hr_info(None))
+
+
 @pytest.mark.parametrize("name", HR_FORMS)
 def test_the_hr_table_in_any_form_gives_the_identical_result(name):
     if content := HR_FORMS[name]():
         Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    shipped, saved = (run("hr_forest", data=data, features="all", n_folds=2, seed=1).info for data in (None, name))
-    assert saved["data"]["sha256"] == shipped["data"]["sha256"]
-    for info in (saved, shipped):
-        del info["data"], info["folds"]["target_sha256"]  # they hold the file's name, and its rows' numbers
-    assert saved == shipped
+    assert hr_info(name) == shipped_info()
 
 
 def test_a_missing_hr_column_lists_those_found(cli):
