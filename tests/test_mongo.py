@@ -1,10 +1,8 @@
 """Live logging and push, against a real mongod."""
 
-import io
 import json
 import shlex
 import signal
-from contextlib import redirect_stderr
 from pathlib import Path
 
 import bson
@@ -14,9 +12,8 @@ import pytest
 import sacred
 from conftest import ROOT, edit_json, finish, free_port, read_json, run, wait_for
 from test_commands import record_with_stock_sacred
-from warm_processes import warm_context
+from warm_processes import run_hr_with_others, warm_context
 
-from experiments import hr_forest
 from experiments.store.folders import FolderRecord
 from experiments.store.mongo import series
 from experiments.store.mongo.address import parse_address
@@ -98,17 +95,10 @@ def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongo
     assert all(mongod.db.runs.find_one(other["_id"]) == other for other in others)
 
 
-def run_with_others(line, start):
-    start.wait(60)
-    with redirect_stderr(io.StringIO()) as errors:
-        hr_forest.ex.run_commandline(line)
-    assert errors.getvalue() == ""
-
-
 def test_twenty_runs_at_once(mongod):
     lines = [f"hr_forest with n_folds=2 pictures=False seed={seed} -m {mongod.address}" for seed in range(20)]
     start = warm_context().Barrier(20)
-    processes = [warm_context().Process(target=run_with_others, args=(line, start)) for line in lines]
+    processes = [warm_context().Process(target=run_hr_with_others, args=(line, start)) for line in lines]
     for process in processes:
         process.start()
     wait_for(lambda: not any(process.is_alive() for process in processes))

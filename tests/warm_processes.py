@@ -1,15 +1,19 @@
 """Processes forked from one that has imported `warm_start`. A new one would spend seconds on that."""
 
 import functools
+import io
 import multiprocessing
 import os
 import runpy
 import sys
+from contextlib import redirect_stderr
 from multiprocessing import forkserver
 from pathlib import Path
 from unittest import mock
 
 import numba
+
+from experiments.tracking.catalog import load_experiment
 
 
 @functools.cache
@@ -18,6 +22,14 @@ def warm_context():
     with mock.patch.dict(os.environ, PYTHONPATH=str(Path(__file__).parent)):  # the server ignores our sys.path
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
+
+
+def run_hr_with_others(line, start):
+    """Not in its test's module, which each new process would have to import."""
+    start.wait(60)
+    with redirect_stderr(io.StringIO()) as errors:
+        load_experiment("hr_forest").run_commandline(line)
+    assert errors.getvalue() == ""
 
 
 def start_script(words, env, out, err):
