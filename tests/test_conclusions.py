@@ -65,7 +65,8 @@ def test_on_noise_the_corrected_interval_holds_chance():
 
 
 @pytest.mark.parametrize("seeds", [[0], [0, 1, 2]])
-def test_settings_that_differ_only_in_their_randomness_are_rarely_called_different(seeds):
+def test_settings_that_differ_only_in_their_randomness_are_rarely_called_different(seeds, monkeypatch):
+    monkeypatch.setattr(optimism, "MOST_DRAWS", 5)  # the corrected score is not looked at
     random = np.random.default_rng(0)
     calls = [sweep_on_noise(random, 2, seeds)[1]["comparisons"][0]["significant"] for _ in range(150)]
     print(np.mean(calls))

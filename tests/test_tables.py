@@ -194,8 +194,8 @@ def test_identifiers_and_constants_are_left_out_and_the_run_says_so(cli):
 
 def test_duplicates_bring_a_warning(cli):
     Path("t.csv").write_text(small((2, "1,p,0"), (3, "1,p,0")))
-    assert "1 duplicate rows can leak" in cli("forest with data=t.csv target=y").err
-    assert "leak" not in cli("forest with data=t.csv target=y drop_duplicates=True").err
+    assert "1 duplicate rows can leak" in cli("forest with data=t.csv target=y pictures=False").err
+    assert "leak" not in cli("forest with data=t.csv target=y drop_duplicates=True pictures=False").err
 
 
 def test_random_labels_with_a_many_valued_column_score_at_chance():
