@@ -41,6 +41,11 @@ class Done(NamedTuple):
         return True
 
 
+def pytest_collection_modifyitems(items):
+    """The longest test goes first. At the end, the other worker would have nothing left to do."""
+    items.sort(key=lambda item: item.path.stem != "test_without_jit")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def quick_starts(worker_id):
     """A command in this process gets warm workers. One that `spawn` starts gets new ones, as a user's does."""
