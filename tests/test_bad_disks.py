@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import os
+import re
 import resource
 import shutil
 import signal
@@ -163,17 +164,17 @@ def test_a_refused_run_leaves_no_record(cli, mongod, keys):
     assert FolderStore().ids() == [] and mongod.db.runs.count_documents({}) == 0
 
 
-def test_a_trials_error_says_nothing_of_its_scratch_store(cli):
+@pytest.mark.parametrize(
+    ("name", "cause"), [("../x", "an artifact cannot be named ../x"), ("x" * 300, "x*: File name too long")], ids=len
+)
+def test_a_trials_error_says_nothing_of_its_scratch_store(cli, name, cause):
     Path("mine.py").write_text(
         "import sacred\nex = sacred.Experiment()\nex.add_config(a=1)\n"
-        "@ex.automain\ndef main(a):\n    ex.add_artifact('mine.py', '../x')\n    return a\n"
+        f"@ex.automain\ndef main(a):\n    ex.add_artifact('mine.py', {name!r})\n    return a\n"
     )
     cli("boston_regression with pictures=False")
     (failed,) = cli("sweep mine.py a=2 --json").json["failed"]
-    assert (failed["run"], failed["error"]) == (
-        2,
-        "The run could not be saved in full: an artifact cannot be named ../x",
-    )
+    assert failed["run"] == 2 and re.fullmatch(f"The run could not be saved in full: {cause}", failed["error"])
 
 
 @pytest.mark.parametrize("fate", ["interrupted", "client killed", "all killed"])
