@@ -98,11 +98,11 @@ def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongo
 def test_twenty_runs_at_once(mongod):
     lines = [f"hr_forest with n_folds=2 pictures=False seed={seed} -m {mongod.address}" for seed in range(20)]
     start = warm_context().Barrier(20)
-    processes = [warm_context().Process(target=run_hr_with_others, args=(line, start)) for line in lines]
+    processes = [warm_context().Process(target=run_hr_with_others, args=(line, start, "err")) for line in lines]
     for process in processes:
         process.start()
     wait_for(lambda: not any(process.is_alive() for process in processes))
-    assert [process.exitcode for process in processes] == [0] * 20
+    assert [process.exitcode for process in processes] == [0] * 20 and Path("err").read_text() == ""
     documents = list(mongod.db.runs.find())
     assert sorted(d["config"]["seed"] for d in documents) == list(range(20))
     for document in documents:

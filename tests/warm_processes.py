@@ -1,12 +1,10 @@
 """Processes forked from one that has imported `warm_start`. A new one would spend seconds on that."""
 
 import functools
-import io
 import multiprocessing
 import os
 import runpy
 import sys
-from contextlib import redirect_stderr
 from multiprocessing import forkserver
 from pathlib import Path
 from unittest import mock
@@ -24,12 +22,11 @@ def warm_context():
     return multiprocessing.get_context("forkserver")
 
 
-def run_hr_with_others(line, start):
+def run_hr_with_others(line, start, err):
     """Not in its test's module, which each new process would have to import."""
+    _redirect(2, err)
     start.wait(60)
-    with redirect_stderr(io.StringIO()) as errors:
-        load_experiment("hr_forest").run_commandline(line)
-    assert errors.getvalue() == ""
+    load_experiment("hr_forest").run_commandline(line)
 
 
 def start_script(words, env, out, err):
@@ -38,9 +35,13 @@ def start_script(words, env, out, err):
     return process
 
 
+def _redirect(descriptor, path):
+    os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+
+
 def _be_the_script(words, env, out, err):
-    for number, path in ((1, out), (2, err)):
-        os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT), number)
+    _redirect(1, out)
+    _redirect(2, err)
     os.environ.clear()
     os.environ.update(env)
     numba.config.reload_config()
