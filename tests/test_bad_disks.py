@@ -4,7 +4,6 @@ import errno
 import io
 import json
 import os
-import re
 import resource
 import shutil
 import signal
@@ -165,7 +164,9 @@ def test_a_refused_run_leaves_no_record(cli, mongod, keys):
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("../x", "an artifact cannot be named ../x"), ("x" * 300, "x*: File name too long")], ids=len
+    ("name", "cause"),
+    [("../x", "an artifact cannot be named ../x"), ("x" * 300, "x" * 300 + ": File name too long")],
+    ids=len,
 )
 def test_a_trials_error_says_nothing_of_its_scratch_store(cli, name, cause):
     Path("mine.py").write_text(
@@ -174,14 +175,14 @@ def test_a_trials_error_says_nothing_of_its_scratch_store(cli, name, cause):
     )
     cli("boston_regression with pictures=False")
     (failed,) = cli("sweep mine.py a=2 --json").json["failed"]
-    assert failed["run"] == 2 and re.fullmatch(f"The run could not be saved in full: {cause}", failed["error"])
+    assert (failed["run"], failed["error"]) == (2, f"The run could not be saved in full: {cause}")
 
 
 @pytest.mark.parametrize("fate", ["interrupted", "client killed", "all killed"])
 def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn, fate):
     (temporary := Path("tmp").absolute()).mkdir()
     env = os.environ | {"TMPDIR": str(temporary)}
-    process = spawn("-m experiments sweep", ROOT / "tests/waiting_experiment.py", "seed=1", env=env)
+    process = spawn("-m experiments sweep", ROOT / "tests/waiting_experiment.py", "seed=1,2", env=env)
     wait_for(lambda: list(temporary.glob("*/*/runs/1/run.json")))
     workers = psutil.Process(process.pid).children(recursive=True)
     for each in [process, *workers * (fate == "all killed")]:

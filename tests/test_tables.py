@@ -226,7 +226,7 @@ def test_a_linear_model_learns_its_fills_from_the_training_rows():
 )
 def test_public_tables_score_level_with_scikit_learn(cli, name, keys):
     for backend in ("sklearn", "mlcore"):
-        run("forest", data=str(outside_file(name)), backend=backend, n_trees=25, seed=0, **keys)
+        run("forest", data=str(outside_file(name)), backend=backend, seed=0, **keys)
     comparison = cli("compare 1 2 --json").json["comparisons"][0]
     assert comparison["high"] >= 0 and comparison["difference"] > -0.02
 
