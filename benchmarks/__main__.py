@@ -6,12 +6,22 @@ import importlib.metadata
 from pathlib import Path
 
 SECTIONS = ("real", "forests", "scaling", "effects", "linear", "tables", "commands", "imbalance")
-PACKAGES = ("numba", "numpy", "scikit-learn", "scikit-learn-intelex", "ydf", "imbalanced-learn", "shap")
+PACKAGES = (
+    "numba",
+    "numpy",
+    "scikit-learn",
+    "scikit-learn-intelex",
+    "ydf",
+    "imbalanced-learn",
+    "shap",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
-    parser.add_argument("--tables", type=Path, metavar="FOLDER", help="the real tables that are not shipped")
+    parser.add_argument(
+        "--tables", type=Path, metavar="FOLDER", help="the real tables that are not shipped"
+    )
     given = parser.parse_args()
     print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES))
     for section in given.only:

@@ -34,10 +34,23 @@ def main() -> None:
             "runs",
             json.dumps(grid),
         ]
-        contenders = {"ours": partial(_python, our_command), "theirs": partial(_python, their_command)}
+        contenders = {
+            "ours": partial(_python, our_command),
+            "theirs": partial(_python, their_command),
+        }
         ours, theirs = median_seconds(contenders, rounds, warm_up=grid is ONE_RUN).values()
-        rows.append([name, f"{ours:.2f}", "Sacred and scikit-learn", f"{theirs:.2f}", f"{ours / theirs:.3f}"])
-    contenders = {option: partial(_python, ["-m", *LONG_RUN.split(), option]) for option in ("-Fruns", "-u")}
+        rows.append(
+            [
+                name,
+                f"{ours:.2f}",
+                "Sacred and scikit-learn",
+                f"{theirs:.2f}",
+                f"{ours / theirs:.3f}",
+            ]
+        )
+    contenders = {
+        option: partial(_python, ["-m", *LONG_RUN.split(), option]) for option in ("-Fruns", "-u")
+    }
     ours, theirs = median_seconds(contenders, 1, warm_up=False).values()
     rows.append(
         [
@@ -50,7 +63,13 @@ def main() -> None:
     )
     ours, theirs = _time_list()
     rows.append(
-        [f"`list` of {N_LISTED:,} runs", f"{ours:.2f}", "reading their JSON", f"{theirs:.2f}", f"{ours / theirs:.2f}"]
+        [
+            f"`list` of {N_LISTED:,} runs",
+            f"{ours:.2f}",
+            "reading their JSON",
+            f"{theirs:.2f}",
+            f"{ours / theirs:.2f}",
+        ]
     )
     print_table(["Command", "Ours, s", "Against", "Theirs, s", "Our share of their time"], rows)
 
@@ -58,7 +77,9 @@ def main() -> None:
 def _python(arguments: list[str], keep_as: Path | None = None) -> None:
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([sys.executable, *arguments], cwd=folder, env=env, check=True, capture_output=True)
+        subprocess.run(
+            [sys.executable, *arguments], cwd=folder, env=env, check=True, capture_output=True
+        )
         if keep_as:
             shutil.copytree(Path(folder, "runs", "1"), keep_as)
 
@@ -67,13 +88,23 @@ def _time_list() -> list[float]:
     """In this process, so without start-up. The bare read takes only the three files that `list` needs."""
     with tempfile.TemporaryDirectory() as store, open(os.devnull, "w") as nowhere:
         _python(
-            ["-m", "experiments.hr_forest", "with", "pictures=False", "save_model=False", "-F", "runs"],
+            [
+                "-m",
+                "experiments.hr_forest",
+                "with",
+                "pictures=False",
+                "save_model=False",
+                "-F",
+                "runs",
+            ],
             Path(store, "1"),
         )
         config = json.loads(Path(store, "1", "config.json").read_text())
         for run_id in range(2, N_LISTED + 1):
             folder = shutil.copytree(Path(store, "1"), Path(store, str(run_id)))
-            (folder / "config.json").write_text(json.dumps(config | {"n_trees": run_id % 50, "seed": run_id}, indent=2))
+            (folder / "config.json").write_text(
+                json.dumps(config | {"n_trees": run_id % 50, "seed": run_id}, indent=2)
+            )
 
         def list_runs() -> None:
             with redirect_stdout(nowhere), suppress(SystemExit):

@@ -24,10 +24,18 @@ def fit(library: str, work: Workload, n_jobs: int = 2) -> Predict:
     kind = "RandomForestRegressor" if work.is_regression else "RandomForestClassifier"
     common: dict[str, Any] = {"max_depth": work.max_depth, "n_jobs": n_jobs, "random_state": 0}
     if library == "mlcore":
-        model = getattr(mlcore, kind)(work.n_trees, min_size=work.min_size, sample_size=work.sample_size, **common)
+        model = getattr(mlcore, kind)(
+            work.n_trees, min_size=work.min_size, sample_size=work.sample_size, **common
+        )
     else:
-        module = import_module({"scikit-learn": "sklearn.ensemble", "oneDAL": "sklearnex.ensemble"}[library])
-        common |= {"min_samples_split": work.min_size + 1, "max_samples": work.sample_size, "max_features": "sqrt"}
+        module = import_module(
+            {"scikit-learn": "sklearn.ensemble", "oneDAL": "sklearnex.ensemble"}[library]
+        )
+        common |= {
+            "min_samples_split": work.min_size + 1,
+            "max_samples": work.sample_size,
+            "max_features": "sqrt",
+        }
         model = getattr(module, kind)(work.n_trees, **common)
     return model.fit(work.X, work.y).predict
 
@@ -74,7 +82,9 @@ def _measure_peak(library: str, name: str, n_fitted: int | None) -> float:
         return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
 
     work = workloads.load(name, n_fitted)
-    fit(library, work._replace(X=work.X[:500], y=work.y[:500], n_trees=2))  # loads the library's code
+    fit(
+        library, work._replace(X=work.X[:500], y=work.y[:500], n_trees=2)
+    )  # loads the library's code
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = kilobytes("VmRSS")
     fit(library, work)

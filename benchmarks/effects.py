@@ -22,13 +22,20 @@ def _row(name: str) -> list[str]:
         "RandomForestRegressor" if work.is_regression else "RandomForestClassifier",
         work.X_test[: N_ROWS[name]],
     )
-    keys = {"n_estimators": work.n_trees, "max_depth": work.max_depth, "min_samples_split": work.min_size + 1}
+    keys = {
+        "n_estimators": work.n_trees,
+        "max_depth": work.max_depth,
+        "min_samples_split": work.min_size + 1,
+    }
     keys |= {"max_samples": work.sample_size, "max_features": "sqrt", "random_state": 0}  # type: ignore[dict-item]
     theirs = shap.TreeExplainer(getattr(ensemble, kind)(n_jobs=2, **keys).fit(work.X, work.y))
     contenders = {
-        str(n): partial(getattr(mlcore, kind)(n_jobs=n, **keys).fit(work.X, work.y).explain, rows) for n in (1, 2)
+        str(n): partial(getattr(mlcore, kind)(n_jobs=n, **keys).fit(work.X, work.y).explain, rows)
+        for n in (1, 2)
     }
-    seconds = median_seconds(contenders | {"shap": partial(theirs.shap_values, rows, check_additivity=False)}, 3)
+    seconds = median_seconds(
+        contenders | {"shap": partial(theirs.shap_values, rows, check_additivity=False)}, 3
+    )
     return [
         f"`{name}`",
         str(len(rows)),

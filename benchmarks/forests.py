@@ -12,7 +12,16 @@ ROUNDS = {"hr-article": 21, "hr-full": 7}
 
 
 def main() -> None:
-    heading = ["Workload", "Library", "Fit, ms", "Ours is", "Predict, ms", "Ours is", "Score", "Peak, MB"]
+    heading = [
+        "Workload",
+        "Library",
+        "Fit, ms",
+        "Ours is",
+        "Predict, ms",
+        "Ours is",
+        "Score",
+        "Peak, MB",
+    ]
     print_table(heading, (row for name in workloads.NAMES for row in _rows(name)))
 
 
@@ -23,8 +32,12 @@ def _rows(name: str) -> Iterator[list[str]]:
         models[entry] = fit(library, work, n_jobs)
 
     entries = {library: (library, 2) for library in LIBRARIES} | {"one job": ("scikit-learn", 1)}
-    fitting = median_seconds({e: partial(fit_and_keep, e, *how) for e, how in entries.items()}, ROUNDS.get(name, 3))
-    predicting = median_seconds({entry: partial(models[entry], work.X_test) for entry in entries}, 21)
+    fitting = median_seconds(
+        {e: partial(fit_and_keep, e, *how) for e, how in entries.items()}, ROUNDS.get(name, 3)
+    )
+    predicting = median_seconds(
+        {entry: partial(models[entry], work.X_test) for entry in entries}, 21
+    )
     for seconds in (fitting, predicting):
         seconds["scikit-learn"] = min(seconds["scikit-learn"], seconds["one job"])
     for library in LIBRARIES:

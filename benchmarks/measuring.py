@@ -6,10 +6,14 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-SETTLE_SECONDS = 0.05  # some peers' threads spin for a while after their work, taking the next one's cores
+SETTLE_SECONDS = (
+    0.05  # some peers' threads spin for a while after their work, taking the next one's cores
+)
 
 
-def median_seconds(contenders: Mapping[str, Callable[[], Any]], rounds: int, warm_up: bool = True) -> dict[str, float]:
+def median_seconds(
+    contenders: Mapping[str, Callable[[], Any]], rounds: int, warm_up: bool = True
+) -> dict[str, float]:
     """Taking turns spreads a shared machine's slow spells over all contenders."""
     times: dict[str, list[float]] = {name: [] for name in contenders}
     for _ in range(rounds + warm_up):

@@ -32,8 +32,15 @@ class Ranger:
             for name in ("X", "X_test", "y"):
                 np.savetxt(Path(folder, name), getattr(work, name))
             Path(folder, "serve.R").write_text(_SCRIPT)
-            command = ["Rscript", f"{folder}/serve.R", folder, "numbers" if work.is_regression else "classes"]
-            self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            command = [
+                "Rscript",
+                f"{folder}/serve.R",
+                folder,
+                "numbers" if work.is_regression else "classes",
+            ]
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+            )
             weakref.finalize(self, self.process.communicate)
             self._ask("library(ranger)")
 
@@ -45,7 +52,9 @@ class Ranger:
             f"min.node.size = {work.min_size}, sample.fraction = {work.sample_size}, "
             "oob.error = FALSE, num.threads = 2, seed = 1, verbose = FALSE)"
         )
-        predicting = "cat(as.vector(predict(model, X_test, num.threads = 2, verbose = FALSE)$predictions))"
+        predicting = (
+            "cat(as.vector(predict(model, X_test, num.threads = 2, verbose = FALSE)$predictions))"
+        )
         return lambda _: np.array(self._ask(predicting).split(), work.y.dtype)
 
     def _ask(self, request: str) -> str:

@@ -37,7 +37,10 @@ def main(n_kills: int) -> None:
 
 
 def _soak_runs(n_kills: int, outcomes: Counter[str]) -> None:
-    store, run = FolderStore("runs"), partial(soaked.ex.run_commandline, ["soaked", "-F", "runs", "-b", "0.005"])
+    store, run = (
+        FolderStore("runs"),
+        partial(soaked.ex.run_commandline, ["soaked", "-F", "runs", "-b", "0.005"]),
+    )
     soaked.ex.configure({})  # what Sacred gathers once, such as the host's details
     started = time.monotonic()
     os.waitpid(_fork(run), 0)
@@ -55,16 +58,30 @@ def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
     words = ["sweep", soaked.__file__, f"seed={','.join(map(str, seeds))}", "-F", str(store)]
     kept: dict[int | str, int] = {}
     while True:
-        process, deadline = _fork(partial(commands.main, words)), time.monotonic() + RANDOM.choice([0, 9, 9])
-        while len(store.ids()) == len(kept) < N_TRIALS and time.monotonic() < deadline:  # past the workers' start
+        process, deadline = (
+            _fork(partial(commands.main, words)),
+            time.monotonic() + RANDOM.choice([0, 9, 9]),
+        )
+        while (
+            len(store.ids()) == len(kept) < N_TRIALS and time.monotonic() < deadline
+        ):  # past the workers' start
             time.sleep(0.01)
         was_stopped = _stop(process, RANDOM.uniform(0, 1))
         records = {run_id: _checked(store, run_id) for run_id in store.ids()}
-        found = {run_id: record.config["seed"] for run_id, record in records.items() if record.status == "COMPLETED"}
-        _require(found.items() >= kept.items() and len({*found.values()}) == len(records), "a trial is lost or doubled")
+        found = {
+            run_id: record.config["seed"]
+            for run_id, record in records.items()
+            if record.status == "COMPLETED"
+        }
+        _require(
+            found.items() >= kept.items() and len({*found.values()}) == len(records),
+            "a trial is lost or doubled",
+        )
         outcomes["sweep stopped" if was_stopped else "sweep finished"] += 1
         if not was_stopped:
-            return _require(sorted(found.values()) == seeds, "a sweep ended without all of its trials")
+            return _require(
+                sorted(found.values()) == seeds, "a sweep ended without all of its trials"
+            )
         kept = found
 
 
@@ -96,13 +113,31 @@ def _stop(process: int, delay: float) -> bool:
 def _checked(store: FolderStore, run_id: int | str) -> FolderRecord:
     record = store.read(run_id)
     files = {path.name: json.loads(path.read_bytes()) for path in record.folder.glob("*.json")}
-    values, output = record.metrics().get("count", {}).get("values", []), (record.folder / "cout.txt").read_text()
+    values, output = (
+        record.metrics().get("count", {}).get("values", []),
+        (record.folder / "cout.txt").read_text(),
+    )
     _require(values == list(range(len(values))), f"run {run_id}'s metric is torn: {values}")
     _require(soaked.OUTPUT.startswith(output), f"run {run_id}'s output is torn: {output!r}")
-    _require(all(record.artifact(name).decode() == soaked.OUTPUT for name in record.artifacts), "an artifact is torn")
+    _require(
+        all(record.artifact(name).decode() == soaked.OUTPUT for name in record.artifacts),
+        "an artifact is torn",
+    )
     if record.status == "COMPLETED":
-        parts = files["metrics.json"]["count"]["values"], output, record.artifacts, record.info["last"], record.result
-        whole = list(range(soaked.N_STEPS)), soaked.OUTPUT, ["output.txt"], soaked.N_STEPS - 1, record.config["seed"]
+        parts = (
+            files["metrics.json"]["count"]["values"],
+            output,
+            record.artifacts,
+            record.info["last"],
+            record.result,
+        )
+        whole = (
+            list(range(soaked.N_STEPS)),
+            soaked.OUTPUT,
+            ["output.txt"],
+            soaked.N_STEPS - 1,
+            record.config["seed"],
+        )
         _require(parts == whole, f"run {run_id} is COMPLETED, but not whole")
     return record
 

@@ -42,21 +42,49 @@ def main() -> None:
         rows = []
         for kind in ("csv", "parquet"):
             setup = "import pandas, pyarrow.parquet"
-            ours = f"{setup}; {OURS}", f"load_table(TableOptions(data='big.{kind}', target='y'))", ROOT
-            rows.append(
-                _row(f"{kind} to a Dataset", folder, 5, ours, (setup, f"pandas.read_{kind}('big.{kind}')", ROOT))
+            ours = (
+                f"{setup}; {OURS}",
+                f"load_table(TableOptions(data='big.{kind}', target='y'))",
+                ROOT,
             )
-        print_table(["A million rows", "Ours, s", "pandas, s", "Ratio", "Ours, MB", "pandas, MB", "Ratio"], rows)
+            rows.append(
+                _row(
+                    f"{kind} to a Dataset",
+                    folder,
+                    5,
+                    ours,
+                    (setup, f"pandas.read_{kind}('big.{kind}')", ROOT),
+                )
+            )
+        print_table(
+            ["A million rows", "Ours, s", "pandas, s", "Ratio", "Ours, MB", "pandas, MB", "Ratio"],
+            rows,
+        )
 
-        archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True, check=True).stdout
+        archive = subprocess.run(
+            ["git", "-C", ROOT, "archive", RELEASE], capture_output=True, check=True
+        ).stdout
         tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder / "release", filter="data")  # noqa: SIM115
         fit = "from experiments.forest import ex; ex.run(config_updates=dict(data='small.csv', target='y', seed=0))"
         for code in (ROOT, folder / "release"):  # also compiles the kernels
             _measure(folder, fit, "", code)
         now, then = (("", PREDICT.format("big"), code) for code in (ROOT, folder / "release"))
         rows = [_row(f"a million rows, against {RELEASE}", folder, 3, now, then)]
-        rows.append(_row("ten million, against one", folder, 1, ("", PREDICT.format("huge"), ROOT), now))
-        print_table(["`predict`, 100 trees", "Ours, s", "Other, s", "Ratio", "Ours, MB", "Other, MB", "Ratio"], rows)
+        rows.append(
+            _row("ten million, against one", folder, 1, ("", PREDICT.format("huge"), ROOT), now)
+        )
+        print_table(
+            [
+                "`predict`, 100 trees",
+                "Ours, s",
+                "Other, s",
+                "Ratio",
+                "Ours, MB",
+                "Other, MB",
+                "Ratio",
+            ],
+            rows,
+        )
 
 
 def _write_tables(folder: Path) -> None:
@@ -64,7 +92,12 @@ def _write_tables(folder: Path) -> None:
     random = np.random.default_rng(0)
     frame = pd.DataFrame({f"x{i}": random.normal(size=N_ROWS).round(4) for i in range(12)})
     frame = frame.assign(**{f"n{i}": random.integers(1000, size=N_ROWS) for i in range(4)})
-    frame = frame.assign(**{f"t{i}": random.choice([f"kind {j}" for j in range(3 + 10 * i)], N_ROWS) for i in range(4)})
+    frame = frame.assign(
+        **{
+            f"t{i}": random.choice([f"kind {j}" for j in range(3 + 10 * i)], N_ROWS)
+            for i in range(4)
+        }
+    )
     frame["y"] = (frame.x0 + frame.x1 * frame.x2 + random.normal(size=N_ROWS) / 2 > 0).astype(int)
     frame.to_parquet(folder / "big.parquet")
     frame[:20_000].to_csv(folder / "small.csv", index=False)
@@ -77,7 +110,9 @@ def _write_tables(folder: Path) -> None:
 def _measure(folder: Path, setup: str, work: str, code: Path) -> list[float]:
     env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
     command = [sys.executable, "-c", MEASURE.format(setup=setup, work=work)]
-    done = subprocess.run(command, cwd=folder, env=env | {"PYTHONPATH": str(code)}, capture_output=True, check=True)
+    done = subprocess.run(
+        command, cwd=folder, env=env | {"PYTHONPATH": str(code)}, capture_output=True, check=True
+    )
     return json.loads(done.stdout.splitlines()[-1])
 
 

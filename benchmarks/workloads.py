@@ -32,7 +32,9 @@ class Workload(NamedTuple):
         return self.y.dtype == float
 
     def score(self, predict: Callable[[np.ndarray], np.ndarray]) -> float:
-        return (r2_score if self.is_regression else accuracy_score)(self.y_test, predict(self.X_test))
+        return (r2_score if self.is_regression else accuracy_score)(
+            self.y_test, predict(self.X_test)
+        )
 
 
 def load(name: str, n_fitted: int | None = None) -> Workload:
@@ -40,14 +42,24 @@ def load(name: str, n_fitted: int | None = None) -> Workload:
     n_rows = 1_111_111 if n_fitted else 110_000
     forest: dict[str, Any] = {"n_trees": 20}
     if name.startswith("hr"):
-        data = load_hr(TableOptions(features="article" if name == "hr-article" else "all", drop_duplicates=True))
+        data = load_hr(
+            TableOptions(
+                features="article" if name == "hr-article" else "all", drop_duplicates=True
+            )
+        )
         X, y = data.X, data.y  # every contender gets the two text columns as plain codes
-        forest |= {"max_depth": 10, "min_size": 50, "sample_size": 0.1} if name == "hr-article" else {"n_trees": 200}
+        forest |= (
+            {"max_depth": 10, "min_size": 50, "sample_size": 0.1}
+            if name == "hr-article"
+            else {"n_trees": 200}
+        )
     elif name == "regression":
         X, y = make_regression(n_rows, 20, n_informative=10, noise=10, random_state=0)
     else:
         n_classes = 10 if name == "ten classes" else 2
-        X, y = make_classification(n_rows, 20, n_informative=10, n_classes=n_classes, flip_y=0.05, random_state=0)
+        X, y = make_classification(
+            n_rows, 20, n_informative=10, n_classes=n_classes, flip_y=0.05, random_state=0
+        )
     test, train = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) // 10])
     return Workload(X[train[:n_fitted]], y[train[:n_fitted]], X[test], y[test], **forest)
 
@@ -63,11 +75,16 @@ def from_file(path: Path, target: str) -> Workload:
 def read(path: Path, target: str) -> tuple[pd.DataFrame, np.ndarray]:
     X = pd.read_csv(path)
     y = X.pop(target)
-    return X, y.to_numpy(float) if y.dtype.kind in "if" and y.nunique() > MOST_CLASSES else pd.factorize(y)[0]
+    return X, y.to_numpy(
+        float
+    ) if y.dtype.kind in "if" and y.nunique() > MOST_CLASSES else pd.factorize(y)[0]
 
 
 def with_codes(X: pd.DataFrame) -> pd.DataFrame:
     """What every library can take: text as integer codes, and medians for missing values."""
-    codes = {name: pd.Categorical(column).codes for name, column in X.select_dtypes(exclude="number").items()}
+    codes = {
+        name: pd.Categorical(column).codes
+        for name, column in X.select_dtypes(exclude="number").items()
+    }
     X = X.assign(**codes).replace(dict.fromkeys(codes, -1), np.nan)
     return X.fillna(X.median())

@@ -46,14 +46,20 @@ def config() -> None:
 @ex.config_hook
 def check_together(config: dict[str, Any], command_name: str, logger: Any) -> None:
     if config["backend"] == "sklearn" and config["method"] != "lstsq":
-        raise InputError(f"backend=sklearn is least squares only; method={config['method']} needs backend=mlcore")
+        raise InputError(
+            f"backend=sklearn is least squares only; method={config['method']} needs backend=mlcore"
+        )
 
 
 @ex.automain
-def main(_run: Run, method: str, lr: float | None, backend: str, workers: int, split_random_state: int) -> float | None:
+def main(
+    _run: Run, method: str, lr: float | None, backend: str, workers: int, split_random_state: int
+) -> float | None:
     data = load_boston(_run.config["edition"], _run.config["drop"])
     record_data(_run, data)
-    options = LinearOptions.among(_run.config, valid_size=0, lr=lr or (0.001 if method == "online" else 0.1))
+    options = LinearOptions.among(
+        _run.config, valid_size=0, lr=lr or (0.001 if method == "online" else 0.1)
+    )
     split = hold_out_like_sklearn(len(data.y), options.test_size, split_random_state)
     learner = LinearLearner(options, sklearn_jobs=workers if backend == "sklearn" else None)
     return run_regression(_run, data, learner, split, n_shown=5)

@@ -25,7 +25,12 @@ ex = Experiment(
         "data_random_state": whole(0, 2**32 - 1),
     }
 )
-ex.add_keys(LinearOptions, Outputs, TableOptions, without=["task", "drop_duplicates", "group", "time", "test_data"])
+ex.add_keys(
+    LinearOptions,
+    Outputs,
+    TableOptions,
+    without=["task", "drop_duplicates", "group", "time", "test_data"],
+)
 
 
 @ex.config
@@ -53,7 +58,9 @@ ex.add_named_config("features32", n_features=32)  # the article's last case
 
 @ex.config_hook
 def check_together(config: dict[str, Any], command_name: str, logger: Any) -> None:
-    if config["data"] is None and (config["target"] is not None or config["drop"] or not config["header"]):
+    if config["data"] is None and (
+        config["target"] is not None or config["drop"] or not config["header"]
+    ):
         raise InputError("target, drop and header describe a table; name it with data=FILE")
     if config["weights"] is not None and (config["data"] is None or config["method"] == "ratio"):
         raise InputError("weights names a column of data=FILE, for any method but ratio")
@@ -69,6 +76,10 @@ def main(_run: Run, test_size: float) -> float | None:
     record_data(_run, data)
     _run.info["first_y"] = data.y[:3].tolist()
     if table.data and test_size:
-        record_warnings(_run, leaks_in(data) + duplicates_in(data, "from the training rows into the test rows"))
+        record_warnings(
+            _run, leaks_in(data) + duplicates_in(data, "from the training rows into the test rows")
+        )
     learner = LinearLearner(LinearOptions.among(config), starts_at_random=not table.data)
-    return run_regression(_run, data, learner, hold_out(np.arange(len(data.y)), test_size, f"{config['seed']}/test"))
+    return run_regression(
+        _run, data, learner, hold_out(np.arange(len(data.y)), test_size, f"{config['seed']}/test")
+    )

@@ -9,7 +9,12 @@ from mlcore.errors import DivergenceError, InputError
 
 if TYPE_CHECKING:
     from mlcore.estimators.forests import RandomForestClassifier, RandomForestRegressor
-    from mlcore.estimators.linear import GradientDescentRegressor, LinearRegression, LogisticRegression, Ridge
+    from mlcore.estimators.linear import (
+        GradientDescentRegressor,
+        LinearRegression,
+        LogisticRegression,
+        Ridge,
+    )
 
 __all__ = ["DivergenceError", "InputError", "RandomForestClassifier", "RandomForestRegressor"]
 __all__ += ["GradientDescentRegressor", "LinearRegression", "LogisticRegression", "Ridge"]

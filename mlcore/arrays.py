@@ -15,7 +15,9 @@ def as_floats(values: ArrayLike, name: str, ndim: int, allow_missing: bool = Fal
     """A read-only, C-ordered float64 array; a view where possible."""
     array = np.ascontiguousarray(values, dtype=np.float64).view()
     if array.ndim != ndim or array.size == 0:
-        raise InputError(f"{name} must be a non-empty array of {ndim} dimensions; got shape {array.shape}")
+        raise InputError(
+            f"{name} must be a non-empty array of {ndim} dimensions; got shape {array.shape}"
+        )
     if np.isinf(array).any() if allow_missing else not np.isfinite(array).all():
         kind = "an infinite value" if np.isinf(array).any() else "a missing value (NaN)"
         raise InputError(f"{name} holds {kind}")
@@ -27,7 +29,9 @@ def as_weights(weights: ArrayLike | None, n_rows: int) -> Weights:
     """A weight for each row, or None for none. A single number weighs all rows."""
     if weights is None:
         return None
-    array = as_floats(weights if np.asarray(weights).ndim else np.full(n_rows, weights), "sample_weight", ndim=1)
+    array = as_floats(
+        weights if np.asarray(weights).ndim else np.full(n_rows, weights), "sample_weight", ndim=1
+    )
     if len(array) != n_rows:
         raise InputError(f"X has {n_rows} rows but sample_weight has {len(array)}")
     if array.min() < 0:

@@ -29,9 +29,16 @@ def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     # numba notices edits to a kernel's own file only. Its cache is named after the function, so a
     # digest in the name makes it notice other options, and edits to the helpers in the files beside it.
-    settings = [getattr(numba.config, name) for name in ("OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE")]
-    chosen = {name: sorted(v) if isinstance(v, set) else v for name, v in (OPTIONS | options).items()}
-    function.__qualname__ += "_" + _digest(Path(inspect.getfile(function)).parent, repr([chosen, settings]))
+    settings = [
+        getattr(numba.config, name)
+        for name in ("OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE")
+    ]
+    chosen = {
+        name: sorted(v) if isinstance(v, set) else v for name, v in (OPTIONS | options).items()
+    }
+    function.__qualname__ += "_" + _digest(
+        Path(inspect.getfile(function)).parent, repr([chosen, settings])
+    )
     compiled: Any = numba.njit(**OPTIONS, **options)(function)
     with suppress(RuntimeError, OSError):  # no folder can be written to
         compiled._cache = ForgivingCache(function)
@@ -45,9 +52,13 @@ def summing_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"reassoc", "contract"})
 
 
-def helper(function: Function, pipeline_class: type = OptimisedInKernel, **options: Any) -> Function:
+def helper(
+    function: Function, pipeline_class: type = OptimisedInKernel, **options: Any
+) -> Function:
     """Compile a function that only kernels call; it becomes part of them."""
-    register = numba.extending.register_jitable(forceinline=True, pipeline_class=pipeline_class, **OPTIONS, **options)
+    register = numba.extending.register_jitable(
+        forceinline=True, pipeline_class=pipeline_class, **OPTIONS, **options
+    )
     return cast(Function, register(function))
 
 
@@ -74,7 +85,9 @@ def _collector_paused() -> Iterator[None]:
 
 @functools.cache
 def _digest(folder: Path, options: str) -> str:
-    sources = b"".join(path.read_bytes() for path in [*sorted(folder.glob("*.py")), _INTRINSICS, Path(__file__)])
+    sources = b"".join(
+        path.read_bytes() for path in [*sorted(folder.glob("*.py")), _INTRINSICS, Path(__file__)]
+    )
     return hashlib.sha256(sources + options.encode()).hexdigest()[:8]
 
 

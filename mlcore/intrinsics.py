@@ -53,7 +53,8 @@ def _prefetch_at(_context: Any, address: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
         # To read; keep it in every cache; it is data.
         builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch", fnty=kind), [pointer, _INT32(0), _INT32(3), _INT32(1)]
+            builder.module.declare_intrinsic("llvm.prefetch", fnty=kind),
+            [pointer, _INT32(0), _INT32(3), _INT32(1)],
         )
 
     return numba.void(numba.uint64), generate
@@ -66,15 +67,26 @@ def _sort_at(_context: Any, address: Any, n_keys: Any, size: Any) -> Any:
         wide = ir.VectorType(_INT64, len(lanes))
         pointer = builder.inttoptr(arguments[0], wide.as_pointer())
         count = builder.insert_element(vector(None), arguments[1], _INT32(0))
-        is_key = builder.icmp_signed("<", vector(list(lanes)), builder.shuffle_vector(count, count, vector(None)))
-        values = builder.select(is_key, builder.trunc(builder.load(pointer, align=8), vector), vector(_LAST))
+        is_key = builder.icmp_signed(
+            "<", vector(list(lanes)), builder.shuffle_vector(count, count, vector(None))
+        )
+        values = builder.select(
+            is_key, builder.trunc(builder.load(pointer, align=8), vector), vector(_LAST)
+        )
         # Batcher's bitonic sort. In each step a lane is compared with the lane whose index differs by some bits.
         for level in range(1, len(lanes).bit_length()):
             for bits in [2**level - 1, *(2**lower for lower in reversed(range(level - 1)))]:
-                others = builder.shuffle_vector(values, values, vector([lane ^ bits for lane in lanes]))
+                others = builder.shuffle_vector(
+                    values, values, vector([lane ^ bits for lane in lanes])
+                )
                 is_less = builder.icmp_signed("<", values, others)
-                low, high = builder.select(is_less, values, others), builder.select(is_less, others, values)
-                values = builder.shuffle_vector(low, high, vector([i + len(lanes) * (i > i ^ bits) for i in lanes]))
+                low, high = (
+                    builder.select(is_less, values, others),
+                    builder.select(is_less, others, values),
+                )
+                values = builder.shuffle_vector(
+                    low, high, vector([i + len(lanes) * (i > i ^ bits) for i in lanes])
+                )
         builder.store(builder.zext(values, wide), pointer, align=8)
 
     return numba.void(numba.uint64, numba.int32, size), generate

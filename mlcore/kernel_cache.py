@@ -16,7 +16,11 @@ class _Checked(caching.CompileResultCacheImpl):
         return zlib.crc32(content), content
 
     def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
-        return super().rebuild(context, pickle.loads(stored[1])) if zlib.crc32(stored[1]) == stored[0] else None
+        return (
+            super().rebuild(context, pickle.loads(stored[1]))
+            if zlib.crc32(stored[1]) == stored[0]
+            else None
+        )
 
 
 class ForgivingCache(caching.FunctionCache):

@@ -14,16 +14,52 @@ from numpy.typing import ArrayLike
 
 from mlcore.arrays import Weights
 
-CLASSIFICATION_SCORES: tuple[str, ...] = ("accuracy", "kappa", "precision", "recall", "specificity", "f1", "g_mean")
+CLASSIFICATION_SCORES: tuple[str, ...] = (
+    "accuracy",
+    "kappa",
+    "precision",
+    "recall",
+    "specificity",
+    "f1",
+    "g_mean",
+)
 CLASSIFICATION_SCORES += ("balanced_accuracy", "roc_auc", "average_precision", "log_loss", "brier")
 REGRESSION_SCORES = ("r2", "mse", "rmse", "mae")
-_LOSSES = {"brier", "mape", "smape", "mase", "msle", "rmsle", "sse", "rss", "err", "errors", "deviance", "nll", "ece"}
-_LOSSES |= {"entropy", "crossentropy", "perplexity", "ppl", "wer", "cer", "fid", "aic", "bic", "regret", "cost"}
+_LOSSES = {
+    "brier",
+    "mape",
+    "smape",
+    "mase",
+    "msle",
+    "rmsle",
+    "sse",
+    "rss",
+    "err",
+    "errors",
+    "deviance",
+    "nll",
+    "ece",
+}
+_LOSSES |= {
+    "entropy",
+    "crossentropy",
+    "perplexity",
+    "ppl",
+    "wer",
+    "cer",
+    "fid",
+    "aic",
+    "bic",
+    "regret",
+    "cost",
+}
 
 Scores = dict[str, float | None]
 
 
-def confusion_matrix(actual: ArrayLike, predicted: ArrayLike, n_classes: int, weights: Weights = None) -> np.ndarray:
+def confusion_matrix(
+    actual: ArrayLike, predicted: ArrayLike, n_classes: int, weights: Weights = None
+) -> np.ndarray:
     """Counts, (n_classes, n_classes): rows are the actual classes, columns the predicted."""
     cells = np.asarray(actual, np.int64) * n_classes + np.asarray(predicted, np.int64)
     return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes)
@@ -31,7 +67,10 @@ def confusion_matrix(actual: ArrayLike, predicted: ArrayLike, n_classes: int, we
 
 def kappa(confusion: np.ndarray) -> float | None:
     """Cohen's kappa: the share of the gap between chance and perfect agreement that was closed."""
-    total, by_chance = confusion.sum().item(), (confusion.sum(axis=0) @ confusion.sum(axis=1)).item()
+    total, by_chance = (
+        confusion.sum().item(),
+        (confusion.sum(axis=0) @ confusion.sum(axis=1)).item(),
+    )
     if by_chance == total * total:
         return None
     return float((confusion.trace().item() * total - by_chance) / (total * total - by_chance))
@@ -48,10 +87,14 @@ def g_mean(confusion: np.ndarray) -> float | None:
 
 def roc_auc(is_positive: ArrayLike, score: ArrayLike, weights: Weights = None) -> float | None:
     """The chance that a positive row outscores a negative one; a tie counts half."""
-    return auc_of_hits(*hits_by_threshold(np.asarray(is_positive, bool), np.asarray(score), weights))
+    return auc_of_hits(
+        *hits_by_threshold(np.asarray(is_positive, bool), np.asarray(score), weights)
+    )
 
 
-def average_precision(is_positive: np.ndarray, score: np.ndarray, weights: Weights = None) -> float | None:
+def average_precision(
+    is_positive: np.ndarray, score: np.ndarray, weights: Weights = None
+) -> float | None:
     """The precision at each threshold, weighted by the recall that it adds."""
     return precision_of_hits(*hits_by_threshold(is_positive, score, weights))
 
@@ -63,7 +106,9 @@ def hits_by_threshold(
     order = np.argsort(score)[::-1]
     ends = np.append(np.flatnonzero(np.diff(score[order])), len(score) - 1)
     counted = 1 if weights is None else weights[order]
-    return (is_positive[order] * counted).cumsum()[ends], (~is_positive[order] * counted).cumsum()[ends]
+    return (is_positive[order] * counted).cumsum()[ends], (~is_positive[order] * counted).cumsum()[
+        ends
+    ]
 
 
 def auc_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
@@ -76,7 +121,9 @@ def auc_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
 def precision_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
     if not positives[-1]:
         return None
-    chosen = np.maximum(positives + negatives, np.finfo(float).tiny)  # the top rows may weigh nothing
+    chosen = np.maximum(
+        positives + negatives, np.finfo(float).tiny
+    )  # the top rows may weigh nothing
     return float((np.diff(positives, prepend=0) * positives / chosen).sum() / positives[-1])
 
 
@@ -92,7 +139,9 @@ def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
     return {
         "accuracy": float(hits.sum() / sizes.sum()),
         "kappa": kappa(confusion),
-        "precision": rate(hits, predicted if len(confusion) == 2 else np.where(predicted, predicted, sizes)),
+        "precision": rate(
+            hits, predicted if len(confusion) == 2 else np.where(predicted, predicted, sizes)
+        ),
         "recall": rate(hits, sizes),
         "specificity": rate(others - (predicted - hits), others),
         "f1": rate(2 * hits, predicted + sizes),
@@ -111,13 +160,18 @@ def classification_scores(
     """From class codes (n,) and probabilities (n, n_classes). Unless given, the likeliest class is the predicted."""
     n_classes = probabilities.shape[1]
     predicted = probabilities.argmax(axis=1) if predicted is None else predicted
-    against_rest = [(actual == c, probabilities[:, c]) for c in ([positive] if n_classes == 2 else range(n_classes))]
+    against_rest = [
+        (actual == c, probabilities[:, c])
+        for c in ([positive] if n_classes == 2 else range(n_classes))
+    ]
     of_actual, tiny = probabilities[np.arange(len(actual)), actual], np.finfo(float).eps
     hits = [hits_by_threshold(*pair, weights) for pair in against_rest]
     return confusion_scores(confusion_matrix(actual, predicted, n_classes, weights), positive) | {
         "roc_auc": mean_of_defined(auc_of_hits(*each) for each in hits),
         "average_precision": mean_of_defined(precision_of_hits(*each) for each in hits),
-        "log_loss": -mean(np.log(of_actual.clip(tiny, 1 - tiny)), weights),  # clipped as scikit-learn does
+        "log_loss": -mean(
+            np.log(of_actual.clip(tiny, 1 - tiny)), weights
+        ),  # clipped as scikit-learn does
         "brier": math.fsum(mse(*pair, weights) for pair in against_rest),
     }
 
@@ -133,12 +187,21 @@ def mse(actual: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> flo
 def r2(actual: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> float | None:
     actual = np.asarray(actual, float)
     variance = mse(actual, mean(actual, weights), weights)
-    return 1 - mse(actual, predicted, weights) / variance if variance > 0 and np.ptp(actual) > 0 else None
+    return (
+        1 - mse(actual, predicted, weights) / variance
+        if variance > 0 and np.ptp(actual) > 0
+        else None
+    )
 
 
 def regression_scores(actual: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> Scores:
     error, mae = mse(actual, predicted, weights), mean(np.abs(predicted - actual), weights)
-    return {"r2": r2(actual, predicted, weights), "mse": error, "rmse": math.sqrt(error), "mae": mae}
+    return {
+        "r2": r2(actual, predicted, weights),
+        "mse": error,
+        "rmse": math.sqrt(error),
+        "mae": mae,
+    }
 
 
 def correlation(x: np.ndarray, y: np.ndarray) -> float | None:
@@ -160,5 +223,7 @@ def mean_of_defined(scores: Iterable[float | None]) -> float | None:
 def lower_is_better(name: str) -> bool:
     """By the words in a score's name, such as `val_MSE` or `brierScore`. scikit-learn's `neg_` turns it round."""
     words = re.findall("[a-z]+", re.sub("([a-z])([A-Z])", r"\1_\2", name).lower())
-    is_a_loss = any(word in _LOSSES or word.endswith(("mse", "mae", "loss", "error")) for word in words)
+    is_a_loss = any(
+        word in _LOSSES or word.endswith(("mse", "mae", "loss", "error")) for word in words
+    )
     return is_a_loss and words[0] != "neg"

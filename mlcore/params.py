@@ -23,4 +23,7 @@ class Params:
     @classmethod
     def among(cls, values: Mapping[str, Any], **given: Any) -> Self:
         """Takes its own parameters out of `values`; those that are not there keep their defaults."""
-        return cls(**{field.name: values[field.name] for field in fields(cls) if field.name in values} | given)
+        return cls(
+            **{field.name: values[field.name] for field in fields(cls) if field.name in values}
+            | given
+        )

@@ -15,7 +15,9 @@ class Rule:
     accepts: Callable[[Any], bool]
 
     def __or__(self, other: "Rule") -> "Rule":
-        return Rule(f"{self.allowed}, or {other.allowed}", lambda v: self.accepts(v) or other.accepts(v))
+        return Rule(
+            f"{self.allowed}, or {other.allowed}", lambda v: self.accepts(v) or other.accepts(v)
+        )
 
 
 def check(values: Mapping[str, Any], rules: Mapping[str, Rule]) -> None:
@@ -35,7 +37,9 @@ def is_number(value: Any) -> bool:
 
 
 def whole(low: int, high: int = 2**31 - 1) -> Rule:
-    return Rule(f"a whole number from {low} to {high:,}", lambda v: is_whole(v) and low <= v <= high)
+    return Rule(
+        f"a whole number from {low} to {high:,}", lambda v: is_whole(v) and low <= v <= high
+    )
 
 
 def number(allowed: str, accepts: Callable[[float], bool]) -> Rule:
@@ -56,5 +60,8 @@ NONE = Rule("None", lambda v: v is None)
 BOOLEAN = Rule("True or False", lambda v: isinstance(v, bool))
 TEXT = Rule("text", lambda v: isinstance(v, str))
 NUMBER = Rule("a number", is_number)
-N_JOBS = Rule("a whole number from 1, or -1 for all cores, -2 for all but one", lambda v: is_whole(v) and v != 0)
+N_JOBS = Rule(
+    "a whole number from 1, or -1 for all cores, -2 for all but one",
+    lambda v: is_whole(v) and v != 0,
+)
 SHARE = number("from 0 and below 1", lambda share: 0 <= share < 1)

@@ -15,7 +15,9 @@ class Split(NamedTuple):
     test: np.ndarray
 
 
-def k_fold(n_rows: int, n_folds: int, seed: Seed, stratify: np.ndarray | None = None) -> list[Split]:
+def k_fold(
+    n_rows: int, n_folds: int, seed: Seed, stratify: np.ndarray | None = None
+) -> list[Split]:
     """(training rows, test rows) for each fold. Each row is tested once.
 
     With `stratify`, a label for each row, each class is spread over the folds as evenly as it can be.
@@ -27,9 +29,13 @@ def k_fold(n_rows: int, n_folds: int, seed: Seed, stratify: np.ndarray | None = 
     return [_testing(fold_of == fold) for fold in range(n_folds)]
 
 
-def stratified_hold_out(n_rows: int, share: float, seed: Seed, stratify: np.ndarray | None = None) -> Split:
+def stratified_hold_out(
+    n_rows: int, share: float, seed: Seed, stratify: np.ndarray | None = None
+) -> Split:
     is_held = np.empty(n_rows, bool)
-    is_held[_shuffled(n_rows, seed, stratify)] = np.diff(np.arange(n_rows + 1) * _held_count(n_rows, share) // n_rows)
+    is_held[_shuffled(n_rows, seed, stratify)] = np.diff(
+        np.arange(n_rows + 1) * _held_count(n_rows, share) // n_rows
+    )
     return _testing(is_held)
 
 
@@ -44,7 +50,9 @@ def by_group(
     counts = np.zeros((n_groups, 1 if stratify is None else stratify.max() + 1))
     np.add.at(counts, (group_of, 0 * group_of if stratify is None else stratify), 1)
     # Each group's share of each class, and of all rows.
-    sizes = np.column_stack([counts / counts.sum(axis=0).clip(min=1), counts.sum(axis=1) / len(groups)])
+    sizes = np.column_stack(
+        [counts / counts.sum(axis=0).clip(min=1), counts.sum(axis=1) / len(groups)]
+    )
     # Large groups go first, when there is most room. The noise lets each seed draw other parts.
     order = np.argsort(-sizes.max(axis=1) * generator(seed, "groups").uniform(0.5, 1.5, n_groups))
     filled, part_of = np.zeros((len(shares), sizes.shape[1])), np.empty(n_groups, np.int64)
@@ -62,19 +70,26 @@ def forward_in_time(times: np.ndarray, shares: Sequence[float]) -> list[Split]:
     """Cut the rows into periods of about these `shares`. Each but the first is tested, after training on all before."""
     distinct, counts = np.unique(times, return_counts=True)
     if len(distinct) < len(shares):
-        raise InputError(f"{len(distinct)} different times are too few for {len(shares) - 1} folds; lower n_folds")
+        raise InputError(
+            f"{len(distinct)} different times are too few for {len(shares) - 1} folds; lower n_folds"
+        )
     starts, before = [0], np.cumsum(counts) - counts
     for n_cut, share in enumerate(np.cumsum(shares)[:-1], 1):
         nearest = int(np.abs(before - share * len(times)).argmin())
         starts.append(min(max(nearest, starts[-1] + 1), len(distinct) - len(shares) + n_cut))
     period = distinct[starts].searchsorted(times, "right") - 1
-    return [Split(np.flatnonzero(period < i), np.flatnonzero(period == i)) for i in range(1, len(shares))]
+    return [
+        Split(np.flatnonzero(period < i), np.flatnonzero(period == i))
+        for i in range(1, len(shares))
+    ]
 
 
 def hold_out(rows: np.ndarray, share: float, seed: Seed) -> Split:
     """(kept, held out), both in their given order. The held-out share is rounded up."""
     is_held = np.zeros(len(rows), bool)
-    is_held[generator(seed, "hold-out").permutation(len(rows))[: _held_count(len(rows), share)]] = True
+    is_held[generator(seed, "hold-out").permutation(len(rows))[: _held_count(len(rows), share)]] = (
+        True
+    )
     return Split(rows[~is_held], rows[is_held])
 
 
@@ -88,7 +103,9 @@ def hold_out_like_sklearn(n_rows: int, share: float, random_state: int) -> Split
 def _shuffled(n_rows: int, seed: Seed, stratify: np.ndarray | None) -> np.ndarray:
     """The rows in random order, class after class."""
     order = generator(seed, "folds").permutation(n_rows)
-    return order if stratify is None else order[np.argsort(np.asarray(stratify)[order], kind="stable")]
+    return (
+        order if stratify is None else order[np.argsort(np.asarray(stratify)[order], kind="stable")]
+    )
 
 
 def _testing(is_tested: np.ndarray) -> Split:
@@ -98,5 +115,7 @@ def _testing(is_tested: np.ndarray) -> Split:
 def _held_count(n_rows: int, share: float) -> int:
     n_held = math.ceil(share * n_rows)
     if n_held >= n_rows:
-        raise InputError(f"holding out {share:.3g} of {n_rows} rows leaves none to train on; hold out a smaller share")
+        raise InputError(
+            f"holding out {share:.3g} of {n_rows} rows leaves none to train on; hold out a smaller share"
+        )
     return n_held

@@ -14,7 +14,9 @@ def thread_count(n_jobs: int) -> int:
     """`n_jobs`, where -1 is every core this process may use, or OMP_NUM_THREADS if that is fewer; -2 is one less."""
     if n_jobs > 0:
         return min(n_jobs, 4 * (os.cpu_count() or 1))  # more would only take memory
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
     limit = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, (min(cores, int(limit)) if limit.isdecimal() else cores) + 1 + n_jobs)
 
@@ -45,7 +47,9 @@ def share_out(
         helpers = _start(lambda: work(pieces()), min(thread_count(n_jobs), n_pieces) - is_brief)
         if is_brief or not helpers:
             work(pieces(tick))
-            helpers = {helper for helper in helpers if not helper.cancel()}  # some may not have woken yet
+            helpers = {
+                helper for helper in helpers if not helper.cancel()
+            }  # some may not have woken yet
         while helpers:
             finished, helpers = wait(helpers, timeout=0.1, return_when=FIRST_EXCEPTION)
             for helper in finished:

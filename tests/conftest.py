@@ -50,10 +50,16 @@ def pytest_collection_modifyitems(items):
 def quick_starts(worker_id):
     """A command in this process gets warm workers. One that `spawn` starts gets new ones, as a user's does."""
     gc.freeze()
-    if worker_id != "master":  # each compiles one kind of forest, and later finds the other in the cache
-        (RandomForestRegressor if worker_id == "gw1" else RandomForestClassifier)(1).fit(np.eye(2), [0, 1])
+    if (
+        worker_id != "master"
+    ):  # each compiles one kind of forest, and later finds the other in the cache
+        (RandomForestRegressor if worker_id == "gw1" else RandomForestClassifier)(1).fit(
+            np.eye(2), [0, 1]
+        )
     get = loky.get_reusable_executor
-    with mock.patch.object(loky, "get_reusable_executor", lambda *a, **keys: get(*a, context=warm_context(), **keys)):
+    with mock.patch.object(
+        loky, "get_reusable_executor", lambda *a, **keys: get(*a, context=warm_context(), **keys)
+    ):
         yield
 
 
@@ -92,7 +98,9 @@ def spawn():
 
     def start(line, *more, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        started.append(subprocess.Popen([sys.executable, *line.split(), *map(str, more)], **options))
+        started.append(
+            subprocess.Popen([sys.executable, *line.split(), *map(str, more)], **options)
+        )
         return started[-1]
 
     yield start
@@ -121,11 +129,15 @@ def run_script(*words, **env):
 
 def run(name, *named_configs, **keys):
     """A recorded run, without pictures unless asked."""
-    return load_experiment(name).run(named_configs=named_configs, config_updates={"pictures": False, **keys})
+    return load_experiment(name).run(
+        named_configs=named_configs, config_updates={"pictures": False, **keys}
+    )
 
 
 def read_json(path):
-    return json.loads(Path(path).read_text(), parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+    return json.loads(
+        Path(path).read_text(), parse_constant=lambda word: pytest.fail(f"{word} is not JSON")
+    )
 
 
 def edit_json(path, change):
@@ -185,14 +197,24 @@ def program(*names):
     """The first of these on PATH. Without one the test skips, except where CI insists."""
     found = next(filter(None, map(shutil.which, names)), None)
     if not found:
-        (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(f"{names[0]} is not on PATH")
+        (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(
+            f"{names[0]} is not on PATH"
+        )
     return found
 
 
 class Mongod:
     def __init__(self, folder, *options):
         self.port = free_port()
-        self.command = [program("mongod"), "--dbpath", folder, "--bind_ip", "127.0.0.1", "--port", str(self.port)]
+        self.command = [
+            program("mongod"),
+            "--dbpath",
+            folder,
+            "--bind_ip",
+            "127.0.0.1",
+            "--port",
+            str(self.port),
+        ]
         self.command += ["--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", *options]
         self.address = f"127.0.0.1:{self.port}:test"
         self.start()
@@ -243,6 +265,8 @@ def browser():
 
     path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=path, args=["--disable-quic", "--disable-gpu"])
+        chromium = playwright.chromium.launch(
+            executable_path=path, args=["--disable-quic", "--disable-gpu"]
+        )
         yield chromium
         chromium.close()

@@ -38,7 +38,11 @@ def all_cuts(column, min_leaf):
 
 def lowest_cost(X, y, weights, regression, unweighted, min_leaf=1):
     """None where no cut is allowed."""
-    costs = [cost(cut, y, weights, regression, unweighted) for column in X.T for cut in all_cuts(column, min_leaf)]
+    costs = [
+        cost(cut, y, weights, regression, unweighted)
+        for column in X.T
+        for cut in all_cuts(column, min_leaf)
+    ]
     if unweighted:
         costs = [c for c in costs if c < impurity(y, weights, regression)]
     return min(costs, default=None)
@@ -51,7 +55,10 @@ def predict_row(forest, row):
         node = nodes[0]
         while node["feature"] >= 0:
             value = row[node["feature"]]
-            node = nodes[node["link"] // 2 + int(node["link"] % 2 if np.isnan(value) else value > node["threshold"])]
+            node = nodes[
+                node["link"] // 2
+                + int(node["link"] % 2 if np.isnan(value) else value > node["threshold"])
+            ]
         for output in outputs[node["link"] :][: -node["feature"]]:
             sums[output["column"]] += output["value"]
     return sums / (sums.sum() if len(sums) > 1 else forest.n_trees)
@@ -68,9 +75,16 @@ def expected_outputs(forest, row, known):
             feature = node["feature"]
             if feature < 0:
                 leaf = outputs[node["link"] :][:-feature]
-                return node["threshold"], np.bincount(leaf["column"], leaf["value"], forest.n_columns)
-            weights, sides = zip(*(visit(nodes[node["link"] // 2 + side]) for side in (0, 1)), strict=True)
-            value, order = row[feature], forest.category_order[index, slice(*forest.category_start[feature:][:2])]
+                return node["threshold"], np.bincount(
+                    leaf["column"], leaf["value"], forest.n_columns
+                )
+            weights, sides = zip(
+                *(visit(nodes[node["link"] // 2 + side]) for side in (0, 1)), strict=True
+            )
+            value, order = (
+                row[feature],
+                forest.category_order[index, slice(*forest.category_start[feature:][:2])],
+            )
             if len(order) and not np.isnan(value):
                 value = order[int(value) + 1] or np.nan
             side = int(node["link"] % 2 if np.isnan(value) else value > node["threshold"])

@@ -42,17 +42,34 @@ JSON_COMMANDS = [
 
 
 def parameters(function):
-    return [f"{p.name} {p.kind.name} {p.default!r}" for p in inspect.signature(function).parameters.values()]
+    return [
+        f"{p.name} {p.kind.name} {p.default!r}"
+        for p in inspect.signature(function).parameters.values()
+    ]
 
 
 def python_surface():
-    things = {f"mlcore.{name}": getattr(mlcore, name) for name in mlcore.__all__ if not name.endswith("Error")}
-    things |= {f"rules.{n}": thing for n, thing in vars(rules).items() if inspect.isfunction(thing) and n[0] != "_"}
+    things = {
+        f"mlcore.{name}": getattr(mlcore, name)
+        for name in mlcore.__all__
+        if not name.endswith("Error")
+    }
+    things |= {
+        f"rules.{n}": thing
+        for n, thing in vars(rules).items()
+        if inspect.isfunction(thing) and n[0] != "_"
+    }
     things = {name: thing for name, thing in things.items() if name != "rules.dataclass"}
     things |= {"rules.Rule": rules.Rule, "seeding.generator": seeding.generator}
-    things |= {f"Experiment.{name}": getattr(Experiment, name) for name in ("run", "configure", "named_values")}
+    things |= {
+        f"Experiment.{name}": getattr(Experiment, name)
+        for name in ("run", "configure", "named_values")
+    }
     names = [*mlcore.__all__, *(name for name in vars(rules) if name.isupper())]
-    return {"names": dict.fromkeys(names, True), **{name: dict(enumerate(parameters(t))) for name, t in things.items()}}
+    return {
+        "names": dict.fromkeys(names, True),
+        **{name: dict(enumerate(parameters(t))) for name, t in things.items()},
+    }
 
 
 def config_surface():
@@ -60,7 +77,9 @@ def config_surface():
     for name in EXPERIMENTS:
         ex = importlib.import_module(f"experiments.{name}").ex
         given = {"seed": 1, **({"data": "t.csv"} if name == "forest" else {})}
-        surface[name] = {"": ex.configure(given)} | {named: ex.named_values([named]) for named in ex.named_configs}
+        surface[name] = {"": ex.configure(given)} | {
+            named: ex.named_values([named]) for named in ex.named_configs
+        }
     return surface
 
 
@@ -69,16 +88,22 @@ def option_surface():
     for name in commands.COMMANDS:
         parser = argparse.ArgumentParser()
         importlib.import_module(f"experiments.commands.{name}_command").add_arguments(parser)
-        surface[name] = {flag: action.nargs == 0 for action in parser._actions for flag in action.option_strings}
+        surface[name] = {
+            flag: action.nargs == 0 for action in parser._actions for flag in action.option_strings
+        }
     return surface
 
 
 def make_runs():
     shutil.copy(TABLE, "table.csv")
-    targets = [json.loads((TABLE.parent / f"runs/{i}/config.json").read_text())["target"] for i in (1, 2)]
+    targets = [
+        json.loads((TABLE.parent / f"runs/{i}/config.json").read_text())["target"] for i in (1, 2)
+    ]
     for line in RUNS:
         name, *words = line.replace("CLASSES", targets[0]).replace("NUMBERS", targets[1]).split()
-        importlib.import_module(f"experiments.{name}").ex.run_commandline([name, *words, "pictures=False"])
+        importlib.import_module(f"experiments.{name}").ex.run_commandline(
+            [name, *words, "pictures=False"]
+        )
 
 
 def json_surface():
@@ -107,7 +132,13 @@ def random_numbers(seed):
 
     @ex.main
     def main(_seed, _rnd, seed):
-        return [_seed, _rnd.random(), random.random(), np.random.random(), seeding.generator(seed, "mine").random()]
+        return [
+            _seed,
+            _rnd.random(),
+            random.random(),
+            np.random.random(),
+            seeding.generator(seed, "mine").random(),
+        ]
 
     return ex.run(config_updates={"seed": seed}, options={"--unobserved": True}).result
 
@@ -130,9 +161,13 @@ if __name__ == "__main__":
     (folder / "surface.json").write_text(json.dumps(surface()) + "\n")
     for run_id in range(1, len(RUNS) + 1):
         kept = shutil.copytree(
-            f"runs/{run_id}", folder / f"runs/{run_id}", ignore=shutil.ignore_patterns("*.npz", "*.txt")
+            f"runs/{run_id}",
+            folder / f"runs/{run_id}",
+            ignore=shutil.ignore_patterns("*.npz", "*.txt"),
         )
         run = json.loads((kept / "run.json").read_text())
         run["experiment"] |= {"base_dir": "/project", "sources": [], "repositories": []}
         run["meta"] |= {"cwd": "/project"}
-        (kept / "run.json").write_text(json.dumps(run | {"host": {"hostname": "host"}, "artifacts": []}))
+        (kept / "run.json").write_text(
+            json.dumps(run | {"host": {"hostname": "host"}, "artifacts": []})
+        )

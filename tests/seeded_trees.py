@@ -38,17 +38,44 @@ def kinds_of_column(n_rows, random):
 
 def grown(case):
     n_rows, n_classes, options = case.split("/")
-    n_rows, n_classes, random = int(n_rows), int(n_classes), np.random.RandomState(0)  # a stream that never changes
-    X = pd.DataFrame(kinds_of_column(n_rows, random) | {"text": random.randint(7, size=n_rows) ** 2 % 11})
-    y = np.round((X.rank(pct=True).fillna(1).to_numpy() * random.rand(10)).sum(axis=1) + random.rand(n_rows), 1)
-    X["text"], X["meaningless text"] = X["text"].astype(str), random.randint(20, size=n_rows).astype(str)
+    n_rows, n_classes, random = (
+        int(n_rows),
+        int(n_classes),
+        np.random.RandomState(0),
+    )  # a stream that never changes
+    X = pd.DataFrame(
+        kinds_of_column(n_rows, random) | {"text": random.randint(7, size=n_rows) ** 2 % 11}
+    )
+    y = np.round(
+        (X.rank(pct=True).fillna(1).to_numpy() * random.rand(10)).sum(axis=1) + random.rand(n_rows),
+        1,
+    )
+    X["text"], X["meaningless text"] = (
+        X["text"].astype(str),
+        random.randint(20, size=n_rows).astype(str),
+    )
     kind = RandomForestClassifier if n_classes else RandomForestRegressor
     model = kind(n_trees=12, random_state=1, **OPTIONS[options])
     model.fit(X, (2 * y).astype(int) % n_classes if n_classes else y)
-    nodes, outputs = model._forest.nodes, model.predict_proba(X)[:, 0] if n_classes else model.predict(X)
-    shape = nodes["feature"].tobytes() + nodes["link"].tobytes() + nodes["threshold"][nodes["feature"] >= 0].tobytes()
-    return [hashlib.sha256(shape).hexdigest()[:16], outputs @ random.rand(n_rows), model.feature_importances_.max()]
+    nodes, outputs = (
+        model._forest.nodes,
+        model.predict_proba(X)[:, 0] if n_classes else model.predict(X),
+    )
+    shape = (
+        nodes["feature"].tobytes()
+        + nodes["link"].tobytes()
+        + nodes["threshold"][nodes["feature"] >= 0].tobytes()
+    )
+    return [
+        hashlib.sha256(shape).hexdigest()[:16],
+        outputs @ random.rand(n_rows),
+        model.feature_importances_.max(),
+    ]
 
 
 if __name__ == "__main__":
-    print("{\n" + ",\n".join(f" {json.dumps(case)}: {json.dumps(grown(case))}" for case in CASES) + "\n}")
+    print(
+        "{\n"
+        + ",\n".join(f" {json.dumps(case)}: {json.dumps(grown(case))}" for case in CASES)
+        + "\n}"
+    )

@@ -66,7 +66,11 @@ def test_one_columns_commas_do_not_spoil_another(keys, sep):
 def test_the_new_rows_beside_choices(cli):
     fit_line("choices_weight.csv", "y", categorical="picked")
     info = read_json("runs/1/info.json")
-    expected = info["intercept"] + info["coefficients"]["picked=1"] + 8.125 * info["coefficients"]["weight"]
+    expected = (
+        info["intercept"]
+        + info["coefficients"]["picked=1"]
+        + 8.125 * info["coefficients"]["weight"]
+    )
     assert predictions(cli, TABLES / "choices_weight_new.csv")[0] == pytest.approx(expected)
 
 
@@ -116,12 +120,26 @@ def test_a_category_matches_the_same_number_spelt_otherwise(cli):
 
 def test_na_can_be_kept(cli):
     assert "not_missing=NA" in str(load(TABLES / "region_na_quoted.csv", "region").notes)
-    run("forest", data=str(TABLES / "region_na_quoted.csv"), target="spend", not_missing="NA", seed=0)
-    assert predictions(cli, TABLES / "region_na_quoted.csv")[:3] == pytest.approx([0, 10, 20], abs=1)
-    assert load(TABLES / "region_na_quoted.csv", "region", not_missing="NA").labels == ["AS", "EU", "NA"]
+    run(
+        "forest",
+        data=str(TABLES / "region_na_quoted.csv"),
+        target="spend",
+        not_missing="NA",
+        seed=0,
+    )
+    assert predictions(cli, TABLES / "region_na_quoted.csv")[:3] == pytest.approx(
+        [0, 10, 20], abs=1
+    )
+    assert load(TABLES / "region_na_quoted.csv", "region", not_missing="NA").labels == [
+        "AS",
+        "EU",
+        "NA",
+    ]
 
 
-@pytest.mark.parametrize("content", [(TABLES / "one_col_new.csv").read_text(), "x\n1\n\n2\n\n", "x,z\n1,a\n\n,\n2,b\n"])
+@pytest.mark.parametrize(
+    "content", [(TABLES / "one_col_new.csv").read_text(), "x\n1\n\n2\n\n", "x,z\n1,a\n\n,\n2,b\n"]
+)
 def test_predict_keeps_a_row_whose_cells_are_all_missing(cli, content):
     fit_line("one_col.csv", "y")
     Path("new.csv").write_text(content)
@@ -138,7 +156,12 @@ def test_predict_keeps_a_row_whose_cells_are_all_missing(cli, content):
         ("auto-mpg.data", {"target": 0, "header": False}, (40, 7), [8, 307]),
         ("mtcars_rownames.txt", {"target": "mpg"}, (32, 10), [6, 160]),
         ("diabetes.arff", {"target": "class"}, (40, 8), [0.047328, 0.862419]),
-        ("dollars.csv", {"target": "Profit", "features": ["Units Sold", "Sales"]}, (20, 2), [1618.5, 32370]),
+        (
+            "dollars.csv",
+            {"target": "Profit", "features": ["Units Sold", "Sales"]},
+            (20, 2),
+            [1618.5, 32370],
+        ),
         ("two_headers.csv", {"target": -1, "skip_rows": 1}, (30, 23), [20000, 0]),
     ],
 )
@@ -152,9 +175,13 @@ CLEAN = small().splitlines()
 ARFF = "% a comment\n@RELATION t\n@attribute a real\n@attribute 'b' {p,q}\n@attribute y numeric\n\n@data\n%more\n"
 FORMS = {
     "spaces.txt": "\n".join("  " + line.replace(",", "   ") + " " for line in CLEAN),
-    "padded.txt": "\n".join(line.replace(",", "\t\t" if i % 9 == 5 else "\t") for i, line in enumerate(CLEAN)),
+    "padded.txt": "\n".join(
+        line.replace(",", "\t\t" if i % 9 == 5 else "\t") for i, line in enumerate(CLEAN)
+    ),
     "r.csv": "\n".join([CLEAN[0], *(f'"car {i}",{line}' for i, line in enumerate(CLEAN[1:]))]),
-    "r.txt": "\n".join([CLEAN[0], *(f'"{3 * i}",{line}' for i, line in enumerate(CLEAN[1:]))]).replace(",", " "),
+    "r.txt": "\n".join(
+        [CLEAN[0], *(f'"{3 * i}",{line}' for i, line in enumerate(CLEAN[1:]))]
+    ).replace(",", " "),
     "ends.csv": ",\n".join(CLEAN).replace(",\n", "\n", 1) + ",",
     "t.arff": ARFF + "\n".join(CLEAN[1:]).replace("p", "'p'"),
 }
@@ -175,7 +202,10 @@ def test_other_forms_of_one_table(name, packing):
 def test_what_looks_like_padding_but_is_not():
     gaps = loaded(small((3, "1.5,,1"), (4, ",p,0")).replace(",", "\t"))
     assert np.isnan(gaps.X).sum(axis=0).tolist() == [1, 1]
-    assert loaded(small().replace("p", "p 1").replace("q", "q 2").replace(",", "\t")).names == ["a", "b"]
+    assert loaded(small().replace("p", "p 1").replace("q", "q 2").replace(",", "\t")).names == [
+        "a",
+        "b",
+    ]
     with pytest.raises(InputError, match="line 3.*which are missing"):
         loaded(small((3, "1.5,,1")).replace(",", " "), sep="space")
 
@@ -186,10 +216,12 @@ def test_an_arff_file_says_which_numbers_are_categories():
 
 
 def test_a_parquet_files_index_is_no_feature_unless_named():
-    pd.DataFrame({"visit": [3, 1, 1, 2], "x": [1.5, 2, 3, 4], "y": [0, 1, 0, 1]}).set_index("visit").to_parquet(
-        "t.parquet"
-    )
-    assert load("t.parquet", "y").names == ["x"] and load("t.parquet", "y", features="visit").names == ["visit"]
+    pd.DataFrame({"visit": [3, 1, 1, 2], "x": [1.5, 2, 3, 4], "y": [0, 1, 0, 1]}).set_index(
+        "visit"
+    ).to_parquet("t.parquet")
+    assert load("t.parquet", "y").names == ["x"] and load(
+        "t.parquet", "y", features="visit"
+    ).names == ["visit"]
 
 
 def test_workbooks_with_a_description_and_with_formulas(cli):
@@ -200,7 +232,9 @@ def test_workbooks_with_a_description_and_with_formulas(cli):
         sheet.append(row)
     book.save("t.xlsx")
     assert cli("forest with data=t.xlsx target=y").is_refusal("sheet=", "Sheet, Data")
-    assert cli("forest with data=t.xlsx target=y sheet=Data").is_refusal("line 2", "'double'", "formula")
+    assert cli("forest with data=t.xlsx target=y sheet=Data").is_refusal(
+        "line 2", "'double'", "formula"
+    )
     assert load("t.xlsx", "y", sheet="Data", drop="double").names == ["x"]
 
 
@@ -217,8 +251,14 @@ def test_dates_with_points_are_text_until_named():
     data = load(TABLES / "dates.csv", "y")
     assert data.columns[0].categories[0] == "01.03.2021" and "dates='tag'" in str(data.notes)
     data = load(TABLES / "dates.csv", "y", dates="tag", day_first=True)
-    assert data.names == ["tag:weekday", "tag:elapsed", "menge"] and data.X[1, :2].tolist() == [1, 18688]
-    assert loaded("t,y\n" + "10.30.00,0\n11.45.10,1\n" * 9).columns[0].categories == ["10.30.00", "11.45.10"]
+    assert data.names == ["tag:weekday", "tag:elapsed", "menge"] and data.X[1, :2].tolist() == [
+        1,
+        18688,
+    ]
+    assert loaded("t,y\n" + "10.30.00,0\n11.45.10,1\n" * 9).columns[0].categories == [
+        "10.30.00",
+        "11.45.10",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -235,7 +275,9 @@ def test_dates_with_points_are_text_until_named():
 def test_dates_become_features(form):
     dates = pd.DatetimeIndex(["1999-02-01 18:00", "2021-03-25 06:00", "2024-12-31 12:00"])
     days = (dates - pd.Timestamp(0)) / pd.Timedelta("1D")
-    expected = [list(part) for part in (dates.year, dates.month, dates.day_of_week, dates.hour, days)]
+    expected = [
+        list(part) for part in (dates.year, dates.month, dates.day_of_week, dates.hour, days)
+    ]
     assert column(dates.strftime(form), dates="x") == expected
 
 
@@ -243,7 +285,10 @@ def test_the_order_of_day_and_month_is_asked_for_and_remembered(cli):
     with pytest.raises(InputError, match="line 3.*01/02/2024.*day_first="):
         column(["01/01/2024", "01/02/2024"], dates="x")
     assert column(["01/01/2024", "01/02/2024"], dates="x", day_first=True)[0] == [1, 2]
-    for cells in (["13/01/2024", "14/01/2024", "01/13/2024"], ["2024-01-01", "2024-01-02", "10:30"]):
+    for cells in (
+        ["13/01/2024", "14/01/2024", "01/13/2024"],
+        ["2024-01-01", "2024-01-02", "10:30"],
+    ):
         with pytest.raises(InputError, match="line 4.*not a date"):
             column(cells, dates="x")
     fit_line("dates.csv", "menge", dates="tag", drop="y", day_first=True)
@@ -257,27 +302,51 @@ def test_limits_hold_before_the_memory_is_spent(cli, monkeypatch):
     Path("line.gz").write_bytes(gzip.compress(b"x" * 10**7))
     with zipfile.ZipFile("rows.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("rows.csv", "1,2\n" * 10**6)
-    parquet.write_table(pa.table({"x": ["x" * 20_000] * 100, "y": [0, 1] * 50}), "long.parquet", compression="zstd")
+    parquet.write_table(
+        pa.table({"x": ["x" * 20_000] * 100, "y": [0, 1] * 50}), "long.parquet", compression="zstd"
+    )
     monkeypatch.setattr(pd, "read_csv", None)
     for name in ("line.gz", "rows.zip", "long.parquet"):
         assert cli(f"forest with data={name} target=y").is_refusal("the limit")
 
 
-CELLS = st.sampled_from(["", "1", "007", "1.50", "-2e3", "NA", "a b", 'say "x"', "two\nlines", "=1", "a,b"])
+CELLS = st.sampled_from(
+    ["", "1", "007", "1.50", "-2e3", "NA", "a b", 'say "x"', "two\nlines", "=1", "a,b"]
+)
 
 
-@settings(max_examples=20, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
-@given(texts=st.lists(CELLS, min_size=30, max_size=30), size=st.integers(1, 400), sep=st.sampled_from(",;\t"))
+@settings(
+    max_examples=20,
+    deadline=None,
+    derandomize=True,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(
+    texts=st.lists(CELLS, min_size=30, max_size=30),
+    size=st.integers(1, 400),
+    sep=st.sampled_from(",;\t"),
+)
 def test_the_size_of_a_block_changes_nothing(cli, monkeypatch, texts, size, sep):
-    frame = pd.DataFrame({"x": np.random.default_rng(size).normal(size=30), "t": texts, "y": [0, 1] * 15})
+    frame = pd.DataFrame(
+        {"x": np.random.default_rng(size).normal(size=30), "t": texts, "y": [0, 1] * 15}
+    )
     frame.assign(late=["1.50"] * 9 + list("abcdefg") * 3).to_csv("t.csv", index=False, sep=sep)
     outcomes = []
     for characters in (2**23, size):
         monkeypatch.setattr(text, "BLOCK_CHARACTERS", characters)
-        keys = {"data": "t.csv", "target": "y", "categorical": "t", "missing": f"unused {characters}"}
+        keys = {
+            "data": "t.csv",
+            "target": "y",
+            "categorical": "t",
+            "missing": f"unused {characters}",
+        }
         done = run("forest", n_trees=1, n_folds=2, seed=0, **keys)
         data = load_table(TableOptions(**keys))
         outcomes.append((data.sha256, data.notes, cli(f"predict {done._id} t.csv").out))
     assert outcomes[0] == outcomes[1] and data.X[:, 0].tolist() == frame.x.tolist()
     scored = pd.read_csv(io.StringIO(outcomes[1][2]), dtype=str, keep_default_na=False)
-    assert scored.t.tolist() == [cell.replace("=", "'=") for cell in texts] and "1.50" in data.columns[-1].categories
+    assert (
+        scored.t.tolist() == [cell.replace("=", "'=") for cell in texts]
+        and "1.50" in data.columns[-1].categories
+    )

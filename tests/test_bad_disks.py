@@ -47,9 +47,17 @@ def refusing(monkeypatch):
 def test_saving_costs_in_proportion_to_what_is_new(monkeypatch):
     monkeypatch.setattr(metrics_file, "SMALL_BYTES", 1000)
     monkeypatch.setattr(metrics_file, "LARGE_BYTES", 50_000)
-    written, write_atomically, write_from = [], metrics_file.write_atomically, metrics_file.write_from
-    monkeypatch.setattr(metrics_file, "write_atomically", lambda p, *b: written.extend(b) or write_atomically(p, *b))
-    monkeypatch.setattr(metrics_file, "write_from", lambda p, n, b: written.append(b) or write_from(p, n, b))
+    written, write_atomically, write_from = (
+        [],
+        metrics_file.write_atomically,
+        metrics_file.write_from,
+    )
+    monkeypatch.setattr(
+        metrics_file, "write_atomically", lambda p, *b: written.extend(b) or write_atomically(p, *b)
+    )
+    monkeypatch.setattr(
+        metrics_file, "write_from", lambda p, n, b: written.append(b) or write_from(p, n, b)
+    )
     odd = [np.float32(0.5), float("nan"), None, 'a "b"', np.arange(2)]
 
     def main(_run):
@@ -58,13 +66,17 @@ def test_saving_costs_in_proportion_to_what_is_new(monkeypatch):
             if step % 100 == 0:
                 _run.log_scalar("odd", odd[step // 100 % 5])
                 _run._emit_heartbeat()
-                assert FolderStore().read(1).metrics()['the "loss"']["steps"] == list(range(step + 1))
+                assert FolderStore().read(1).metrics()['the "loss"']["steps"] == list(
+                    range(step + 1)
+                )
 
     run_as_main(main, **{"--beat-interval": "600"})
     stored = read_json("runs/1/metrics.json")
     assert stored['the "loss"']["values"] == [step / 8 for step in range(10_000)]
     assert stored["odd"]["values"] == [0.5, None, None, 'a "b"', [0, 1]] * 20
-    assert list(stored["odd"]) == ["steps", "values", "timestamps"] and not list(Path("runs/1").glob("*.jsonl"))
+    assert list(stored["odd"]) == ["steps", "values", "timestamps"] and not list(
+        Path("runs/1").glob("*.jsonl")
+    )
     assert sum(map(len, written)) < 2.5 * Path("runs/1/metrics.json").stat().st_size
 
 
@@ -100,7 +112,9 @@ ex.run(options={"--beat-interval": "0.02"})
     assert finish(spawn("-c", script))[::2] == (0, "")
     record = FolderStore().read(1)
     assert (record.status, record.result, record.info["late"]) == ("COMPLETED", 7, "b" * 99)
-    assert record.metrics()["n"]["values"] == list(range(30)) and record.artifact("a.txt") == b"a" * 99
+    assert (
+        record.metrics()["n"]["values"] == list(range(30)) and record.artifact("a.txt") == b"a" * 99
+    )
     assert Path("runs/1/cout.txt").read_text() == "".join(f"step {step}\n" for step in range(30))
     assert not list(Path("runs").rglob(".*"))
 
@@ -119,16 +133,24 @@ def test_files_that_a_reader_holds_are_saved_later(refusing):
 
     run_as_main(main, **QUICK_BEAT)
     record = FolderStore().read(1)
-    assert (record.status, record.info["a"], record.artifact("gone.txt")) == ("COMPLETED", 1, b"kept")
+    assert (record.status, record.info["a"], record.artifact("gone.txt")) == (
+        "COMPLETED",
+        1,
+        b"kept",
+    )
     assert Path("runs/1/cout.txt").read_text() == "once\n"
 
 
 @pytest.mark.parametrize(("name", "status"), [("info.json", "FAILED"), ("run.json", "RUNNING")])
-def test_if_the_last_save_fails_the_run_does_and_tells_its_result(refusing, monkeypatch, name, status):
+def test_if_the_last_save_fails_the_run_does_and_tells_its_result(
+    refusing, monkeypatch, name, status
+):
     monkeypatch.setattr(files, "PATIENCE_SECONDS", 0.2)
     with pytest.raises(Failure, match=f"{name}: Access is denied. Its result: 0.25"):
         run_as_main(lambda _run: refusing.add(name) or _run.log_scalar("a", 1) or 0.25)
-    assert read_json("runs/1/run.json")["status"] == status and read_json("runs/1/metrics.json")["a"]["values"] == [1]
+    assert read_json("runs/1/run.json")["status"] == status and read_json("runs/1/metrics.json")[
+        "a"
+    ]["values"] == [1]
 
 
 def test_a_run_that_cannot_start_names_the_file_and_leaves_nothing(cli, spawn):
@@ -150,13 +172,17 @@ def test_a_run_that_cannot_start_names_the_file_and_leaves_nothing(cli, spawn):
 
 def test_a_finished_trial_outlasts_a_failing_disk(monkeypatch):
     failures, rename = iter([True, True]), Path.rename
-    monkeypatch.setattr(Path, "rename", lambda old, new: rename(old / "no" if next(failures, 0) else old, new))
+    monkeypatch.setattr(
+        Path, "rename", lambda old, new: rename(old / "no" if next(failures, 0) else old, new)
+    )
     run = json.dumps({"experiment": {"name": "a"}, "status": "COMPLETED"}).encode()
     assert FolderStore().adopt({"run.json": run, "config.json": b"{}"}, {}).id == 1
     assert sorted(os.listdir("runs")) == ["1", "_highest_id"]
 
 
-@pytest.mark.parametrize("keys", ["data=absent.csv target=y", "data=t.csv target=z", "data=t.csv target=y n_folds=9"])
+@pytest.mark.parametrize(
+    "keys", ["data=absent.csv target=y", "data=t.csv target=z", "data=t.csv target=y n_folds=9"]
+)
 def test_a_refused_run_leaves_no_record(cli, mongod, keys):
     Path("t.csv").write_text("x,y\n1,a\n5,b\n1,a\n5,b\n")
     assert cli(f"forest with {keys} -m {mongod.address}").is_refusal()
@@ -182,15 +208,22 @@ def test_a_trials_error_says_nothing_of_its_scratch_store(cli, name, cause):
 def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn, fate):
     (temporary := Path("tmp").absolute()).mkdir()
     env = os.environ | {"TMPDIR": str(temporary)}
-    process = spawn("-m experiments sweep", ROOT / "tests/waiting_experiment.py", "seed=1,2", env=env)
+    process = spawn(
+        "-m experiments sweep", ROOT / "tests/waiting_experiment.py", "seed=1,2", env=env
+    )
     wait_for(lambda: list(temporary.glob("*/*/runs/1/run.json")))
     workers = psutil.Process(process.pid).children(recursive=True)
     for each in [process, *workers * (fate == "all killed")]:
         each.send_signal(signal.SIGINT if fate == "interrupted" else signal.SIGKILL)
     process.wait()
-    wait_for(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 30)
+    wait_for(
+        lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 30
+    )
     if fate == "all killed":  # the next command tidies up
-        assert finish(spawn("-m experiments.boston_regression with pictures=False", env=env)).status == 0
+        assert (
+            finish(spawn("-m experiments.boston_regression with pictures=False", env=env)).status
+            == 0
+        )
     assert list(temporary.iterdir()) == []
 
 
@@ -227,7 +260,9 @@ class TestKernelCache:
 
     @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
     @pytest.mark.parametrize(
-        "damage", [lambda b: b[:40], lambda b: b[:300] + bytes(900) + b[1200:]], ids=["cut", "zeros"]
+        "damage",
+        [lambda b: b[:40], lambda b: b[:300] + bytes(900) + b[1200:]],
+        ids=["cut", "zeros"],
     )
     def test_a_damaged_one_is_made_again(self, compilations, suffix, damage):
         (path,) = Path("__pycache__").glob(f"*.{suffix}")
@@ -244,7 +279,11 @@ class TestKernelCache:
         assert compilations(XDG_CACHE_HOME="mine.py", HOME="mine.py") == 1
 
     def test_other_options_compile_again(self, compilations):
-        assert [compilations(), compilations(FAST="1"), compilations(NUMBA_BOUNDSCHECK="1")] == [0, 1, 1]
+        assert [compilations(), compilations(FAST="1"), compilations(NUMBA_BOUNDSCHECK="1")] == [
+            0,
+            1,
+            1,
+        ]
 
 
 def test_ctrl_c_right_after_a_write_doubles_no_output():

@@ -46,7 +46,10 @@ def test_a_year_over_a_number_is_a_fraction_where_only_a_number_will_do():
 
 def levels(first, form):
     return "\n".join(
-        [f"a0: &a0 {first}", *(f"a{n + 1}: &a{n + 1} " + form.format(", ".join([f"*a{n}"] * 10)) for n in range(10))]
+        [
+            f"a0: &a0 {first}",
+            *(f"a{n + 1}: &a{n + 1} " + form.format(", ".join([f"*a{n}"] * 10)) for n in range(10)),
+        ]
     )
 
 
@@ -74,7 +77,11 @@ def test_merges_of_merges_stay_small():
 
 @pytest.mark.parametrize(
     "word",
-    ["tags=" + "[" * 3000 + "]" * 3000, "tags=" + "{a:" * 3000 + "1" + "}" * 3000, "a." * 3000 + "a=1"],
+    [
+        "tags=" + "[" * 3000 + "]" * 3000,
+        "tags=" + "{a:" * 3000 + "1" + "}" * 3000,
+        "a." * 3000 + "a=1",
+    ],
     ids=range(3),
 )
 @pytest.mark.parametrize("line", ["hr_forest with", "sweep hr_forest"])
@@ -106,7 +113,10 @@ def test_a_fit_makes_do_with_the_threads_that_it_can_get(monkeypatch, n_allowed)
     expected = RandomForestRegressor(600, n_jobs=1, random_state=0).fit(X, range(50)).predict(X)
     threads._pool.cache_clear()
     monkeypatch.setattr(threading.Thread, "start", start_few)
-    assert (RandomForestRegressor(600, n_jobs=500, random_state=0).fit(X, range(50)).predict(X) == expected).all()
+    assert (
+        RandomForestRegressor(600, n_jobs=500, random_state=0).fit(X, range(50)).predict(X)
+        == expected
+    ).all()
     threads._pool.cache_clear()
 
 
@@ -123,12 +133,16 @@ def test_ctrl_c_during_imports_is_no_traceback(spawn, line):
 def test_a_program_that_imports_the_package_keeps_its_ctrl_c(spawn):
     Path("mine").mkdir()
     Path("mine/__init__.py").write_text("import experiments")
-    Path("mine/__main__.py").write_text("import signal; print(signal.getsignal(2) is signal.default_int_handler)")
+    Path("mine/__main__.py").write_text(
+        "import signal; print(signal.getsignal(2) is signal.default_int_handler)"
+    )
     assert finish(spawn("-m mine experiments")).out == "True\n"
 
 
 def test_a_reader_that_has_seen_enough_is_no_error(spawn):
-    process = spawn("-m experiments.hr_forest print_config", env=os.environ | {"PYTHONUNBUFFERED": "1"})
+    process = spawn(
+        "-m experiments.hr_forest print_config", env=os.environ | {"PYTHONUNBUFFERED": "1"}
+    )
     process.stdout.close()
     assert (process.stderr.read(), process.wait()) == ("", 141)
 
@@ -136,7 +150,9 @@ def test_a_reader_that_has_seen_enough_is_no_error(spawn):
 def places(value, depth):
     for key, item in value.items() if depth else ():
         yield [key]
-        yield from ([key, *rest] for rest in places(item, depth - 1)) if isinstance(item, dict) else ()
+        yield from (
+            ([key, *rest] for rest in places(item, depth - 1)) if isinstance(item, dict) else ()
+        )
 
 
 @pytest.mark.parametrize("blank", [None, [], "x"], ids=repr)
@@ -147,7 +163,13 @@ def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, blank):
     whole = read_json(f"runs/1/{name}")
     del whole.get("experiment", {"sources": []})["sources"][1:]  # copying them all takes long
     for *parents, key in places(whole, 2):
-        if parents and parents[0] not in ("experiment", "meta", "confusion_matrix", "data", "folds"):
+        if parents and parents[0] not in (
+            "experiment",
+            "meta",
+            "confusion_matrix",
+            "data",
+            "folds",
+        ):
             continue
         changed = holder = copy.deepcopy(whole)
         for parent in parents:
@@ -155,7 +177,14 @@ def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, blank):
         holder[key] = blank
         Path("runs/1", name).write_text(json.dumps(changed))
         there = f"-m {mongod.address}"
-        for line in ("list", "show 1", "compare 1 2", "export 1 -o a.zip", f"push 1 {there}", f"show last {there}"):
+        for line in (
+            "list",
+            "show 1",
+            "compare 1 2",
+            "export 1 -o a.zip",
+            f"push 1 {there}",
+            f"show last {there}",
+        ):
             assert cli(line).status in (0, 1, 2)
 
 
@@ -163,7 +192,10 @@ def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, blank):
 def test_a_record_with_empty_lists_still_serves(cli, line):
     run("hr_forest", n_trees=2, n_folds=2, seed=1)
     edit_json("runs/1/info.json", lambda info: info["confusion_matrix"].update(counts=[]))
-    edit_json("runs/1/run.json", lambda run: run.update(artifacts=None) or run["experiment"].update(sources=None))
+    edit_json(
+        "runs/1/run.json",
+        lambda run: run.update(artifacts=None) or run["experiment"].update(sources=None),
+    )
     assert cli(line).status == 0
 
 
@@ -186,9 +218,13 @@ def test_terminal_escapes_reach_only_files_of_data(cli, spawn, escapes):
 
 
 @pytest.mark.parametrize("line", ["predict 1 t.csv", "list --csv", "show 1 --predictions"])
-def test_redirected_csv_is_the_same_where_text_is_written_as_on_windows(cli, escapes, monkeypatch, line):
+def test_redirected_csv_is_the_same_where_text_is_written_as_on_windows(
+    cli, escapes, monkeypatch, line
+):
     expected = cli(line).out.encode()
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output := io.BytesIO(), "cp1251", newline="\r\n"))
+    monkeypatch.setattr(
+        sys, "stdout", io.TextIOWrapper(output := io.BytesIO(), "cp1251", newline="\r\n")
+    )
     with pytest.raises(SystemExit):
         main(line.split())
     assert output.getvalue() == expected and b"\r\r" not in expected

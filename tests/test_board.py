@@ -43,22 +43,45 @@ def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
         run("hr_forest", "published", seed=42, pictures=True).result,
     ]
     process, port, password, _ = start_board(spawn)
-    results.append(run("hr_forest", n_trees=20, seed=42, pictures=True).result)  # made while the board is up
+    results.append(
+        run("hr_forest", n_trees=20, seed=42, pictures=True).result
+    )  # made while the board is up
 
-    assert status_of(port, "GET", "/sacred/api/v1/Runs") == status_of(port, "DELETE", "/sacred/api/v1/Runs/1") == 401
+    assert (
+        status_of(port, "GET", "/sacred/api/v1/Runs")
+        == status_of(port, "DELETE", "/sacred/api/v1/Runs/1")
+        == 401
+    )
     servers = psutil.Process(process.pid).children(recursive=True)
-    listening = [c.laddr.ip for s in servers for c in s.net_connections() if c.status == psutil.CONN_LISTEN]
-    assert listening == ["127.0.0.1"] * 2 and not any(password in " ".join(s.cmdline()) for s in servers)
+    listening = [
+        c.laddr.ip for s in servers for c in s.net_connections() if c.status == psutil.CONN_LISTEN
+    ]
+    assert listening == ["127.0.0.1"] * 2 and not any(
+        password in " ".join(s.cmdline()) for s in servers
+    )
 
     context = browser.new_context(
-        http_credentials={"username": "board", "password": password}, viewport={"width": 1600, "height": 950}
+        http_credentials={"username": "board", "password": password},
+        viewport={"width": 1600, "height": 950},
     )
     address = f"http://127.0.0.1:{port}/"
     context.route(lambda url: not url.startswith(address), lambda route: route.abort())
-    wait_for(lambda: context.request.get(f"{address}sacred/api/v1/Runs?select=status").text().count("COMPLETED") == 4)
+    wait_for(
+        lambda: (
+            context.request.get(f"{address}sacred/api/v1/Runs?select=status")
+            .text()
+            .count("COMPLETED")
+            == 4
+        )
+    )
     page = context.new_page()
     page.goto(address)
-    for name in ("boston_regression", "linear_regression", "hr_forest", *(str(result)[:6] for result in results)):
+    for name in (
+        "boston_regression",
+        "linear_regression",
+        "hr_forest",
+        *(str(result)[:6] for result in results),
+    ):
         expect(page.get_by_text(name).first).to_be_in_viewport(timeout=30_000)
     for column in ("result", "measure", "status", "seed", "kappa", "n_trees", "lr"):
         expect(page.locator(f"[test-attr='header-sort-{column}']")).to_be_in_viewport()
@@ -111,7 +134,10 @@ def test_through_npx_its_database_is_locked_and_a_killed_board_can_start_again(c
     env = os.environ | {"PATH": str(Path("bin").absolute()), "npm_config_offline": "true"}
     run("boston_regression")
     process, port, _, _ = start_board(spawn, env=env)
-    assert "through npx" in process.stderr.readline() and status_of(port, "GET", "/sacred/api/v1/Runs") == 401
+    assert (
+        "through npx" in process.stderr.readline()
+        and status_of(port, "GET", "/sacred/api/v1/Runs") == 401
+    )
     servers = psutil.Process(process.pid).children(recursive=True)
     (command,) = [server.cmdline() for server in servers if server.name() == "mongod"]
     with pymongo.MongoClient("127.0.0.1", int(command[command.index("--port") + 1])) as stranger:
@@ -125,12 +151,16 @@ def test_through_npx_its_database_is_locked_and_a_killed_board_can_start_again(c
 
     process.kill()
     start_board(spawn, port=port)
-    wait_for(lambda: not any(s.is_running() and s.status() != psutil.STATUS_ZOMBIE for s in servers), 20)
+    wait_for(
+        lambda: not any(s.is_running() and s.status() != psutil.STATUS_ZOMBIE for s in servers), 20
+    )
 
 
 def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
     def watcher():
-        return Watcher(FolderStore("runs"), FolderCopier(parse_address(mongod.address), is_private=True))
+        return Watcher(
+            FolderStore("runs"), FolderCopier(parse_address(mongod.address), is_private=True)
+        )
 
     def seeds_by_id():
         return {copy["_id"]: copy["config"]["seed"] for copy in mongod.db.runs.find()}
@@ -147,21 +177,35 @@ def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
     cli("tag 3 paper")
     run("boston_regression", seed=5)
     watching.push_changes()
-    assert seeds_by_id() == {1: 1, 3: 3, 5: 5} and mongod.db.runs.find_one(3)["omniboard"]["tags"] == ["paper"]
+    assert seeds_by_id() == {1: 1, 3: 3, 5: 5} and mongod.db.runs.find_one(3)["omniboard"][
+        "tags"
+    ] == ["paper"]
 
 
 def test_the_configured_database_may_need_a_password(spawn, own_mongod, browser):
     server = own_mongod("--auth")
     server.client.admin.command("createUser", "me", pwd="hunter2", roles=["root"])
     run("boston_regression")
-    process, port, password, said = start_board(spawn, "-m", f"mongodb://me:hunter2@127.0.0.1:{server.port}")
-    requests = browser.new_context(http_credentials={"username": "board", "password": password}).request
-    wait_for(lambda: "boston_regression" in requests.get(f"http://127.0.0.1:{port}/sacred/api/v1/Runs").text(), 30)
+    process, port, password, said = start_board(
+        spawn, "-m", f"mongodb://me:hunter2@127.0.0.1:{server.port}"
+    )
+    requests = browser.new_context(
+        http_credentials={"username": "board", "password": password}
+    ).request
+    wait_for(
+        lambda: (
+            "boston_regression"
+            in requests.get(f"http://127.0.0.1:{port}/sacred/api/v1/Runs").text()
+        ),
+        30,
+    )
     process.terminate()
     assert "hunter2" not in said + str(finish(process)) and not Path("runs/_mongodb").exists()
 
 
-@pytest.mark.parametrize(("present", "advice"), [([], "nodejs.org"), (["node", "npx"], "conda-forge mongodb")])
+@pytest.mark.parametrize(
+    ("present", "advice"), [([], "nodejs.org"), (["node", "npx"], "conda-forge mongodb")]
+)
 def test_a_missing_program_comes_with_advice(cli, monkeypatch, present, advice):
     for name in present:
         Path(name).touch(0o755)

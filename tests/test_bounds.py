@@ -22,7 +22,9 @@ def best_score(X, amounts, weights):
             order = values.argsort()
             cuts = np.flatnonzero(values[order][:-1] < values[order][1:])
             left, weight = amounts[order].cumsum(axis=0)[cuts], weights[order].cumsum()[cuts]
-            best = score(left, amounts.sum(axis=0) - left, weight, weights.sum() - weight).max(initial=best)
+            best = score(left, amounts.sum(axis=0) - left, weight, weights.sum() - weight).max(
+                initial=best
+            )
     return best
 
 
@@ -36,7 +38,9 @@ def best_score(X, amounts, weights):
     missing=st.sampled_from([0, 0.2]),
     heaviest=st.sampled_from([1, 1000]),
 )
-def test_the_bounds_never_lose_the_best_cut(seed, n_rows, decimals, n_classes, noise, missing, heaviest):
+def test_the_bounds_never_lose_the_best_cut(
+    seed, n_rows, decimals, n_classes, noise, missing, heaviest
+):
     random = np.random.default_rng(seed)
     X = random.normal(size=(n_rows, 3)).round(decimals)
     y = np.sin(3 * X[:, 0]) + X[:, 1] + noise * random.standard_t(2, n_rows)
@@ -55,10 +59,21 @@ def test_the_bounds_never_lose_the_best_cut(seed, n_rows, decimals, n_classes, n
         node = nodes[index]
         if node["feature"] < 0:
             continue
-        weights = work.counts[rows] * (np.array(keys["class_weight"])[y[rows]] if n_classes else 1.0)
-        targets = np.eye(n_classes)[y[rows]] if n_classes else y[rows, None] - np.average(y[rows], weights=weights)
+        weights = work.counts[rows] * (
+            np.array(keys["class_weight"])[y[rows]] if n_classes else 1.0
+        )
+        targets = (
+            np.eye(n_classes)[y[rows]]
+            if n_classes
+            else y[rows, None] - np.average(y[rows], weights=weights)
+        )
         amounts, column = targets * weights[:, None], X[rows, node["feature"]]
         right = np.where(np.isnan(column), node["link"] % 2 == 1, column > node["threshold"])
-        chosen = score(amounts[~right].sum(0), amounts[right].sum(0), weights[~right].sum(), weights[right].sum())
+        chosen = score(
+            amounts[~right].sum(0),
+            amounts[right].sum(0),
+            weights[~right].sum(),
+            weights[right].sum(),
+        )
         assert chosen == pytest.approx(best_score(X[rows], amounts, weights), rel=1e-10)
         pending += [(node["link"] // 2, rows[~right]), (node["link"] // 2 + 1, rows[right])]

@@ -81,7 +81,8 @@ def test_show(cli):
     assert cli("show last").is_refusal("no runs")
     done = run("hr_forest", seed=1)
     assert all(
-        text in cli("show last").out for text in ("n_trees", f"{done.result:.4f}", "actual \\ predicted", "model.npz")
+        text in cli("show last").out
+        for text in ("n_trees", f"{done.result:.4f}", "actual \\ predicted", "model.npz")
     )
     assert len(cli("show 1 --json").json["metrics"]["fold.kappa"]["values"]) == 10
     assert cli("show 2").is_refusal("no run 2")
@@ -103,7 +104,9 @@ def test_compare_gives_scikit_learns_worked_example(cli):
         points = {"steps": list(range(100)), "values": values, "timestamps": []}
         Path(f"runs/{run_id}/metrics.json").write_text(json.dumps({"fold.roc_auc": points}))
     (test,) = cli("compare 1 2 --metric roc_auc --json").json["comparisons"]
-    assert (test["t"], test["p_value"] / 2) == pytest.approx((0.750, 0.227), abs=1e-3) and not test["significant"]
+    assert (test["t"], test["p_value"] / 2) == pytest.approx((0.750, 0.227), abs=1e-3) and not test[
+        "significant"
+    ]
 
 
 def test_compare(cli):
@@ -114,20 +117,35 @@ def test_compare(cli):
     run("hr_forest", seed=1, features="all")
     run("boston_regression")
     published, rerun, *unpaired = cli("compare 1 2 3 4 5 6 --json").json["comparisons"]
-    assert published["significant"] and published["low"] < published["difference"] < published["high"] < -0.05
+    assert (
+        published["significant"]
+        and published["low"] < published["difference"] < published["high"] < -0.05
+    )
     assert not rerun["significant"] and rerun["p_value"] == 1
-    for comparison, cause in zip(unpaired, ("same seed", "data differ", "no cross-validation"), strict=True):
+    for comparison, cause in zip(
+        unpaired, ("same seed", "data differ", "no cross-validation"), strict=True
+    ):
         assert not comparison["paired"] and cause in comparison["reason"]
     assert list(cli("compare 1 2 --json").json["config_differences"]) == ["gini", "voting"]
     assert "kappa -0.6" in cli("compare 1 2 --metric kappa").out
-    assert published["verdict"].endswith(": significant.") and rerun["verdict"].endswith(": no difference.")
+    assert published["verdict"].endswith(": significant.") and rerun["verdict"].endswith(
+        ": no difference."
+    )
 
 
 @pytest.mark.parametrize(
     ("file", "change", "said"),
     [
-        ("metrics", lambda metrics: metrics["fold.accuracy"]["values"].__setitem__(0, 0.9), ": not significant."),
-        ("metrics", lambda metrics: metrics["fold.accuracy"]["values"].pop(), "fewer than two folds"),
+        (
+            "metrics",
+            lambda metrics: metrics["fold.accuracy"]["values"].__setitem__(0, 0.9),
+            ": not significant.",
+        ),
+        (
+            "metrics",
+            lambda metrics: metrics["fold.accuracy"]["values"].pop(),
+            "fewer than two folds",
+        ),
         ("run", lambda run: run.update(status="INTERRUPTED"), "run 2 is INTERRUPTED"),
     ],
 )
@@ -142,7 +160,9 @@ def test_rerun_checks_the_points_that_a_thinned_copy_has(cli):
     run("linear_regression", seed=1, epochs=4)
     edit_json(
         "runs/1/metrics.json",
-        lambda metrics: [points.__delitem__(slice(1, 3)) for points in metrics["train.loss"].values()],
+        lambda metrics: [
+            points.__delitem__(slice(1, 3)) for points in metrics["train.loss"].values()
+        ],
     )
     assert "at step 2: was None" in cli("rerun 1").out and "1 more steps" in cli("rerun 1").out
     edit_json("runs/1/info.json", lambda info: info.update(copy_notes=["train.loss is thinned"]))
@@ -171,10 +191,18 @@ def test_rerun_is_identical(cli, name, keys, seed):
     [
         ("run", lambda run: run.update(result=math.nextafter(run["result"], 0)), "result: was"),
         ("info", lambda info: info["scores"].update(kappa=0.5), "score kappa: was 0.5"),
-        ("info", lambda info: info["confusion_matrix"]["counts"][0].reverse(), "the confusion matrix"),
+        (
+            "info",
+            lambda info: info["confusion_matrix"]["counts"][0].reverse(),
+            "the confusion matrix",
+        ),
         ("info", lambda info: info["data"].update(sha256="0"), "the data's values"),
         ("metrics", lambda metrics: metrics.pop("fold.f1"), "metric fold.f1 is not in the record"),
-        ("metrics", lambda metrics: metrics["fold.f1"]["values"].pop(), "fold.f1 at step 2: was None"),
+        (
+            "metrics",
+            lambda metrics: metrics["fold.f1"]["values"].pop(),
+            "fold.f1 at step 2: was None",
+        ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -188,9 +216,15 @@ def test_rerun_checks_each_part_of_the_record(cli, file, change, said):
 
 def test_rerun_names_a_changed_metric_and_what_changed_since(cli):
     run("hr_forest", seed=1)
-    edit_json("runs/1/metrics.json", lambda metrics: metrics["fold.kappa"]["values"].__setitem__(3, 0.5))
+    edit_json(
+        "runs/1/metrics.json", lambda metrics: metrics["fold.kappa"]["values"].__setitem__(3, 0.5)
+    )
     done = cli("rerun 1")
-    assert done.status == 1 and "fold.kappa at step 4: was 0.5" in done.out and "record was altered" in done.out
+    assert (
+        done.status == 1
+        and "fold.kappa at step 4: was 0.5" in done.out
+        and "record was altered" in done.out
+    )
 
     def age(record):
         record["experiment"]["dependencies"] = ["numpy==1.0"]
@@ -199,7 +233,10 @@ def test_rerun_names_a_changed_metric_and_what_changed_since(cli):
 
     edit_json("runs/1/run.json", age)
     changes = " ".join(cli("rerun 1 --json").json["changes"])
-    assert all(text in changes for text in ("source files: experiments/", "numpy: was '1.0'", "python_version"))
+    assert all(
+        text in changes
+        for text in ("source files: experiments/", "numpy: was '1.0'", "python_version")
+    )
 
 
 def test_rerun_follows_the_data_and_names_a_change_in_it(cli, monkeypatch):
@@ -211,20 +248,30 @@ def test_rerun_follows_the_data_and_names_a_change_in_it(cli, monkeypatch):
     done = cli("rerun 1 -F .")
     assert done.status == 1 and "data: houses.csv holds other values" in done.out
     table.unlink()
-    assert all(text in cli("rerun 1 -F .").out for text in ("no file houses.csv", "cannot be read as it was"))
+    assert all(
+        text in cli("rerun 1 -F .").out
+        for text in ("no file houses.csv", "cannot be read as it was")
+    )
 
 
 def test_rerun_runs_only_installed_experiments(cli):
     run("boston_regression")
     edit_json("runs/1/run.json", lambda record: record["meta"].update(experiment="__main__"))
     assert cli("rerun 1").is_refusal("would run the code", "--trust")
-    edit_json("runs/1/run.json", lambda record: record["experiment"].update(mainfile="experiments/__main__.py"))
+    edit_json(
+        "runs/1/run.json",
+        lambda record: record["experiment"].update(mainfile="experiments/__main__.py"),
+    )
     assert cli("rerun 1").is_refusal("unknown experiment")
 
 
 @pytest.mark.parametrize(
     ("said", "order"),
-    [({}, [2, 1]), ({"result_name": "Brier"}, [1, 2]), ({"result_name": "days", "lower_is_better": True}, [1, 2])],
+    [
+        ({}, [2, 1]),
+        ({"result_name": "Brier"}, [1, 2]),
+        ({"result_name": "days", "lower_is_better": True}, [1, 2]),
+    ],
 )
 def test_a_result_sorts_in_its_own_direction(cli, said, order):
     ex = Experiment("mine")

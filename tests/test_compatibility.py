@@ -32,7 +32,9 @@ def test_stored_runs_open_whole(cli, store):
         assert shown["config"] == read_json(f"runs/{run_id}/config.json")
         assert shown["info"].items() >= read_json(f"runs/{run_id}/info.json").items()
         stored = read_json(f"runs/{run_id}/metrics.json")
-        assert {n: m["values"] for n, m in shown["metrics"].items()} == {n: m["values"] for n, m in stored.items()}
+        assert {n: m["values"] for n, m in shown["metrics"].items()} == {
+            n: m["values"] for n, m in stored.items()
+        }
     assert cli(f"compare 1 2 3 {store}").status == cli(f"report {store}").status == 0
 
 
@@ -41,7 +43,9 @@ def test_stored_models_predict_what_they_did(cli, store, run_id):
     rows = cli(f"predict {run_id} table.csv --json {store}").json
     expected = read_json("predictions.json")[str(run_id)]
     # A linear model's last bits depend on the CPU.
-    assert [row["prediction"] for row in rows] == (pytest.approx(expected, rel=1e-12) if run_id == 3 else expected)
+    assert [row["prediction"] for row in rows] == (
+        pytest.approx(expected, rel=1e-12) if run_id == 3 else expected
+    )
 
 
 @pytest.mark.parametrize("run_id", [1, 3])
@@ -56,12 +60,18 @@ def test_a_format_2_model_predicts_and_explains_what_it_did(cli):
     shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
     shutil.copy(FIXTURE.parent / "model-2" / "model.npz", "runs/1")
     expected = read_json(FIXTURE.parent / "model-2" / "explained.json")
-    assert cli("predict 1 table.csv --explain --json").json[:5] == [pytest.approx(row, abs=1e-12) for row in expected]
+    assert cli("predict 1 table.csv --explain --json").json[:5] == [
+        pytest.approx(row, abs=1e-12) for row in expected
+    ]
 
 
 def test_a_stored_config_still_runs_and_a_newer_format_is_refused(cli):
     shutil.copytree(FIXTURE, ".", dirs_exist_ok=True)
-    assert cli("forest with runs/1/config.json").status == cli("linear_regression with runs/3/config.json").status == 0
+    assert (
+        cli("forest with runs/1/config.json").status
+        == cli("linear_regression with runs/3/config.json").status
+        == 0
+    )
     edit_json("runs/1/run.json", lambda run: run["meta"].update(format=1000))
     assert cli("show 1").is_refusal("format 1000", "upgrade")
 
@@ -70,7 +80,11 @@ def lost(promised, found, path=""):
     """Where `found` lacks or changes something promised. It may hold more."""
     if not isinstance(promised, dict) or not isinstance(found, dict):
         return [] if promised == found else [f"{path}: was {promised!r}, now {found!r}"]
-    return [line for key in promised for line in lost(promised[key], found.get(key, "absent"), f"{path}/{key}")]
+    return [
+        line
+        for key in promised
+        for line in lost(promised[key], found.get(key, "absent"), f"{path}/{key}")
+    ]
 
 
 def by_keyword(surface):
@@ -83,7 +97,9 @@ def by_keyword(surface):
 
 
 def test_the_releases_surface_is_still_there():
-    assert lost(by_keyword(read_json(RELEASE / "surface.json")), by_keyword(release.surface())) == []
+    assert (
+        lost(by_keyword(read_json(RELEASE / "surface.json")), by_keyword(release.surface())) == []
+    )
 
 
 @pytest.mark.parametrize("run_id", range(1, len(release.RUNS) + 1))
@@ -100,10 +116,15 @@ def test_a_seed_gives_what_it_gave_in_the_release(cli, run_id):
     else:  # a linear model's last bits depend on the CPU
         assert now["split"] == then["split"]
         for part in ("scores", "coefficients"):
-            assert {name: now[part][name] for name in then[part]} == pytest.approx(then[part], rel=1e-9)
+            assert {name: now[part][name] for name in then[part]} == pytest.approx(
+                then[part], rel=1e-9
+            )
 
 
 @pytest.mark.parametrize("case", seeded_trees.CASES)
 def test_a_seed_grows_the_releases_trees_on_every_kind_of_column(case):
-    (trees, *numbers), (promised, *expected) = seeded_trees.grown(case), read_json(RELEASE / "trees.json")[case]
+    (trees, *numbers), (promised, *expected) = (
+        seeded_trees.grown(case),
+        read_json(RELEASE / "trees.json")[case],
+    )
     assert trees == promised and numbers == pytest.approx(expected, rel=1e-12)

@@ -26,7 +26,12 @@ class Made(Record):
 
     def metrics(self):
         hits, fold = self.held_out.actual == self.held_out.predicted, self.held_out.fold
-        return {"fold.accuracy": {"steps": range(5), "values": [hits[fold == i].mean() for i in range(5)]}}
+        return {
+            "fold.accuracy": {
+                "steps": range(5),
+                "values": [hits[fold == i].mean() for i in range(5)],
+            }
+        }
 
     def artifact(self, name):
         return self.held_out.to_bytes()
@@ -35,19 +40,30 @@ class Made(Record):
 def cross_validated(X, y, setting, seed):
     fold, probabilities = np.empty(len(y), int), np.empty((len(y), 2))
     for i, (train, test) in enumerate(KFold(5, shuffle=True, random_state=seed).split(X)):
-        forest = RandomForestClassifier(3, max_depth=3, n_jobs=1, random_state=100 * setting + 10 * seed + i)
+        forest = RandomForestClassifier(
+            3, max_depth=3, n_jobs=1, random_state=100 * setting + 10 * seed + i
+        )
         fold[test], probabilities[test] = i, forest.fit(X[train], y[train]).predict_proba(X[test])
-    held_out = Predictions([0, 1], np.arange(len(y)), fold, y, probabilities.argmax(1), probabilities, np.empty(0))
+    held_out = Predictions(
+        [0, 1], np.arange(len(y)), fold, y, probabilities.argmax(1), probabilities, np.empty(0)
+    )
     run = {"experiment": {"name": "noise"}, "status": "COMPLETED", "artifacts": [PREDICTIONS_FILE]}
     run |= {"result": (held_out.predicted == y).mean()}
     run |= {"meta": {"sweep": {"id": "", "trial": "", "keys": ["setting"]}}}
-    info = {"result_name": "accuracy", "data": {"sha256": "x"}, "folds": {"count": 5, "sha256": str(seed)}}
+    info = {
+        "result_name": "accuracy",
+        "data": {"sha256": "x"},
+        "folds": {"count": 5, "sha256": str(seed)},
+    }
     return Made(f"{setting}/{seed}", run, {"setting": setting}, info, held_out)
 
 
 def sweep_on_noise(random, n_settings, seeds):
     X, y = random.normal(size=(120, 6)), random.integers(2, size=120)
-    runs = {run.id: run for run in (cross_validated(X, y, i, seed) for i in range(n_settings) for seed in seeds)}
+    runs = {
+        run.id: run
+        for run in (cross_validated(X, y, i, seed) for i in range(n_settings) for seed in seeds)
+    }
     (ranking,) = rank(map(Outcome.of, runs.values()))
     return ranking[0]["mean"], conclude(ranking, runs.get)
 
@@ -58,17 +74,23 @@ def test_on_noise_the_corrected_interval_holds_chance():
     corrected = [each["corrected"] for each in found]
     held = np.mean([each["low"] <= 0.5 <= each["high"] for each in corrected])
     print(np.mean(winners), np.mean([each["score"] for each in corrected]), held)
-    assert np.mean(winners) > 0.55 and np.mean([each["score"] for each in corrected]) == pytest.approx(0.5, abs=0.015)
+    assert np.mean(winners) > 0.55 and np.mean(
+        [each["score"] for each in corrected]
+    ) == pytest.approx(0.5, abs=0.015)
     assert held >= 0.92
     # The rows left out are 44 or so, whose accuracy has a 95% interval of ±0.15.
     assert np.mean([each["high"] - each["low"] for each in corrected]) < 0.31
 
 
 @pytest.mark.parametrize("seeds", [[0], [0, 1, 2]])
-def test_settings_that_differ_only_in_their_randomness_are_rarely_called_different(seeds, monkeypatch):
+def test_settings_that_differ_only_in_their_randomness_are_rarely_called_different(
+    seeds, monkeypatch
+):
     monkeypatch.setattr(optimism, "MOST_DRAWS", 5)  # the corrected score is not looked at
     random = np.random.default_rng(0)
-    calls = [sweep_on_noise(random, 2, seeds)[1]["comparisons"][0]["significant"] for _ in range(150)]
+    calls = [
+        sweep_on_noise(random, 2, seeds)[1]["comparisons"][0]["significant"] for _ in range(150)
+    ]
     print(np.mean(calls))
     assert np.mean(calls) <= 0.06
 
@@ -78,7 +100,10 @@ def test_seeds_are_pooled_and_a_repeated_run_adds_nothing():
     X, y = random.normal(size=(120, 6)), random.integers(2, size=120)
     a, b = ([cross_validated(X, y, setting, seed) for seed in (0, 1, 2)] for setting in (0, 1))
     (test,) = compare_groups(Group("a", a), [Group("b", [*b[::-1], b[0]])], "accuracy")
-    scores = [[value for run in runs for value in run.metrics()["fold.accuracy"]["values"]] for runs in (b, a)]
+    scores = [
+        [value for run in runs for value in run.metrics()["fold.accuracy"]["values"]]
+        for runs in (b, a)
+    ]
     assert test["t"] == pytest.approx(stats.ttest_rel(*scores).statistic / np.sqrt(1 + 15 / 4))
 
 
@@ -92,7 +117,9 @@ def test_groups_are_drawn_whole():
     errors = random.normal(size=20)[groups]
     widths = []
     for given in (groups, np.empty(0)):
-        found = optimism.bias_corrected([[Predictions(None, rows, rows, actual, errors, nothing, given)]], "mse")
+        found = optimism.bias_corrected(
+            [[Predictions(None, rows, rows, actual, errors, nothing, given)]], "mse"
+        )
         widths.append(found.high - found.low)
     assert widths[0] > 4 * widths[1]
 
@@ -104,17 +131,32 @@ def test_scores_of_drawn_rows_equal_scikit_learns(n_classes):
     shares = random.integers(1, 5, size=(80, n_classes))
     own = random.exponential(size=80)
     p, weights = shares / shares.sum(axis=1, keepdims=True), {"sample_weight": counts[0] * own}
-    y, said = (random.integers(n_classes, size=80), p.argmax(1)) if n_classes else random.normal(size=(2, 80))
+    y, said = (
+        (random.integers(n_classes, size=80), p.argmax(1))
+        if n_classes
+        else random.normal(size=(2, 80))
+    )
     if n_classes:
         one_hot, ranked = (y, p[:, 1]) if n_classes == 2 else (np.eye(3)[y], p)
-        wanted = {"accuracy": sk.accuracy_score(y, said, **weights), "kappa": sk.cohen_kappa_score(y, said, **weights)}
-        wanted |= {"log_loss": sk.log_loss(y, p, **weights), "brier": sk.brier_score_loss(y, ranked, **weights)}
+        wanted = {
+            "accuracy": sk.accuracy_score(y, said, **weights),
+            "kappa": sk.cohen_kappa_score(y, said, **weights),
+        }
+        wanted |= {
+            "log_loss": sk.log_loss(y, p, **weights),
+            "brier": sk.brier_score_loss(y, ranked, **weights),
+        }
         wanted |= {"roc_auc": sk.roc_auc_score(one_hot, ranked, **weights)}
         wanted |= {"average_precision": sk.average_precision_score(one_hot, ranked, **weights)}
     else:
         peers = {"r2": sk.r2_score, "mse": sk.mean_squared_error, "mae": sk.mean_absolute_error}
         wanted = {
-            name: peer(y, said, **weights) for name, peer in (peers | {"rmse": sk.root_mean_squared_error}).items()
+            name: peer(y, said, **weights)
+            for name, peer in (peers | {"rmse": sk.root_mean_squared_error}).items()
         }
-    held_out = Predictions(list(range(n_classes)) or None, rows, rows, y, said, p, np.empty(0), weight=own)
-    assert {name: optimism._scores(held_out, name, rows, counts)[0] for name in wanted} == pytest.approx(wanted)
+    held_out = Predictions(
+        list(range(n_classes)) or None, rows, rows, y, said, p, np.empty(0), weight=own
+    )
+    assert {
+        name: optimism._scores(held_out, name, rows, counts)[0] for name in wanted
+    } == pytest.approx(wanted)

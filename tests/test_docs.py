@@ -23,7 +23,9 @@ from experiments.tracking.catalog import load_experiment
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"(?ms)(?:as `([\w/]+\.\w+)`:\n\n)?^```(\w*)\n(.*?)^```$")
-A_COMMAND = re.compile(r"(\w+=\S* +)*(\S*/)?(python3?|pip|pytest|conda|micromamba|npm|npx|git|source|bash|ruff) ")
+A_COMMAND = re.compile(
+    r"(\w+=\S* +)*(\S*/)?(python3?|pip|pytest|conda|micromamba|npm|npx|git|source|bash|ruff) "
+)
 CI = (ROOT / ".ci/run").read_text()
 
 
@@ -44,7 +46,10 @@ def prose(page):
 def is_run_by_ci(line):
     """.ci/run has the slow commands word for word, and picks the install lines out of the README."""
     readme = (ROOT / "README.md").read_text().splitlines()
-    picked = [next(each for each in readme if part in each) for part in re.findall(r"(?m)^readme_line '(.*)'$", CI)]
+    picked = [
+        next(each for each in readme if part in each)
+        for part in re.findall(r"(?m)^readme_line '(.*)'$", CI)
+    ]
     return line in picked or f".venv/bin/{line}" in CI.splitlines()
 
 
@@ -65,7 +70,9 @@ def type_in(cli, spawn, monkeypatch, request):
         match words:
             case ["-m", "experiments", "board", *_]:
                 return board(words)
-            case _ if Path("experiments/coin.py").exists():  # only a new process imports this folder's package
+            case _ if Path(
+                "experiments/coin.py"
+            ).exists():  # only a new process imports this folder's package
                 return finish(spawn("", *words))
             case ["-m", "experiments", command, *rest]:
                 return cli(command, *rest)
@@ -83,7 +90,9 @@ def type_in(cli, spawn, monkeypatch, request):
         words, output = list(lexer), os.devnull
         if words[-2:-1] == [">"]:
             words, output = words[:-2], words[-1]
-        assert not any(set(word) <= set(lexer.punctuation_chars) for word in words), f"this needs a shell: {line}"
+        assert not any(set(word) <= set(lexer.punctuation_chars) for word in words), (
+            f"this needs a shell: {line}"
+        )
         match words:
             case ["export", assignment]:
                 monkeypatch.setenv(*assignment.split("=", 1))
@@ -119,7 +128,9 @@ def test_the_examples_run_and_print_what_is_shown(page, type_in, capsys):
         elif block.text.startswith("python3 -m venv"):
             assert is_run_by_ci(block.text.strip())
             last = block.text.strip().rpartition("&& .venv/bin/")[2]
-            printed += "" if "pytest" in last else type_in(last)  # the README goes on from its first run
+            printed += (
+                "" if "pytest" in last else type_in(last)
+            )  # the README goes on from its first run
         else:
             lines = [line for line in block.text.splitlines() if not is_run_by_ci(line)]
             printed = "".join(map(type_in, lines))
@@ -149,7 +160,11 @@ def test_the_options_named_in_passing_exist(cli, spawn):
 @pytest.mark.parametrize("name", experiment_names())
 def test_every_key_and_named_config_is_documented(name):
     text, experiment = "".join(page.read_text() for page in PAGES), load_experiment(name)
-    assert [key for key in [*experiment.rules, *experiment.named_configs] if not re.search(f"`{key}[`=]", text)] == []
+    assert [
+        key
+        for key in [*experiment.rules, *experiment.named_configs]
+        if not re.search(f"`{key}[`=]", text)
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -159,4 +174,6 @@ def test_links_lead_somewhere(page):
         assert target.exists(), path
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", prose(target))
-            assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], path
+            assert anchor in [
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
+            ], path

@@ -63,14 +63,21 @@ def test_columns_are_matched_by_name(estimator, frame):
 
 
 def test_grid_search_over_a_pipeline(frame):
-    pipeline = Pipeline([("scale", StandardScaler()), ("forest", RandomForestClassifier(20, random_state=0))])
-    search = GridSearchCV(pipeline, {"forest__max_depth": np.array([1, 8])}).fit(frame, frame.a * frame.b > 0)
+    pipeline = Pipeline(
+        [("scale", StandardScaler()), ("forest", RandomForestClassifier(20, random_state=0))]
+    )
+    search = GridSearchCV(pipeline, {"forest__max_depth": np.array([1, 8])}).fit(
+        frame, frame.a * frame.b > 0
+    )
     assert search.best_params_ == {"forest__max_depth": 8} and search.best_score_ > 0.85
 
 
 def test_a_frame_that_does_not_fit_is_named_for_what_is_wrong(frame):
     model = RandomForestRegressor(3, n_jobs=None).fit(frame.assign(town="x"), frame.a)
-    with warnings.catch_warnings(action="error"), pytest.raises(ValueError, match="unseen at fit time"):
+    with (
+        warnings.catch_warnings(action="error"),
+        pytest.raises(ValueError, match="unseen at fit time"),
+    ):
         model.predict(frame.assign(id=1, town="x"))
     with pytest.raises(ValueError, match="'day' holds dates"):
         model.fit(frame.assign(day=pd.Timestamp(0)), frame.a)
@@ -101,14 +108,18 @@ def test_labels_come_back_in_their_own_type(kind, labels, dtype):
     X, y = [[0], [1]] * 10, pd.Series(labels * 10, dtype=dtype)
     for given in (y, y.array, y.to_frame()):
         model = kind().fit(X, given)
-        assert [(type(v), v) for v in model.predict(X[:2]).tolist()] == [(type(v), v) for v in labels]
+        assert [(type(v), v) for v in model.predict(X[:2]).tolist()] == [
+            (type(v), v) for v in labels
+        ]
         assert model.classes_.tolist() == sorted(labels)
     with pytest.raises(ValueError, match="missing value"):
         kind().fit(X, y.mask(y.index == 3))
 
 
 def test_numpys_booleans_are_booleans(frame):
-    model = RandomForestClassifier(20, balanced=np.True_, oob_score=np.True_).fit(frame, frame.a > 0)
+    model = RandomForestClassifier(20, balanced=np.True_, oob_score=np.True_).fit(
+        frame, frame.a > 0
+    )
     assert model.oob_score_ > 0.9
 
 

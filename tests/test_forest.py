@@ -46,7 +46,10 @@ def test_features_are_drawn_until_one_can_split():
     X, y = np.zeros((40, 3)), np.arange(40) % 2
     X[:, 1] = y
     for table in (X, np.hstack([X, np.ones((40, 7))])):
-        assert classifier(split_type="log2").fit(table, y).predict_proba(table[:2]).tolist() == [[1, 0], [0, 1]]
+        assert classifier(split_type="log2").fit(table, y).predict_proba(table[:2]).tolist() == [
+            [1, 0],
+            [0, 1],
+        ]
 
 
 @pytest.mark.parametrize(("low", "high"), [(0, 1e-9), (1e9, 1e9 + 1), (0, 1e-200), (1e200, 3e200)])
@@ -60,7 +63,10 @@ def test_regression_splits_at_any_scale_or_offset(low, high):
 def test_a_heavier_class_is_predicted_more(noisy, min_size):
     X, y = noisy
     shares = [
-        classifier(class_weight={1: weight}, min_size=min_size).fit(X[:1000], y[:1000]).predict(X[1000:]).mean()
+        classifier(class_weight={1: weight}, min_size=min_size)
+        .fit(X[:1000], y[:1000])
+        .predict(X[1000:])
+        .mean()
         for weight in (1, 100)
     ]
     assert shares[1] > shares[0]
@@ -69,7 +75,8 @@ def test_a_heavier_class_is_predicted_more(noisy, min_size):
 def test_weights_as_list_mapping_or_balanced_agree():
     X, y = np.random.default_rng(0).normal(size=(200, 3)), np.array(["a"] * 160 + ["b"] * 40)
     a, b, c = (
-        classifier(class_weight=w, min_size=9).fit(X, y).predict_proba(X) for w in ([1, 4], {"b": 4}, "balanced")
+        classifier(class_weight=w, min_size=9).fit(X, y).predict_proba(X)
+        for w in ([1, 4], {"b": 4}, "balanced")
     )
     assert (a == b).all() and (a == c).all()
 
@@ -108,19 +115,28 @@ def test_threads_change_no_bit_and_a_seed_does(noisy):
     X, y = noisy
     for kind in (RandomForestClassifier, RandomForestRegressor):
         one, three, other = (
-            kind(20, n_jobs=jobs, random_state=seed).fit(X, y) for jobs, seed in [(1, 0), (3, 0), (1, 1)]
+            kind(20, n_jobs=jobs, random_state=seed).fit(X, y)
+            for jobs, seed in [(1, 0), (3, 0), (1, 1)]
         )
-        assert one.predict(X + 0.3).tobytes() == three.predict(X + 0.3).tobytes() != other.predict(X + 0.3).tobytes()
+        assert (
+            one.predict(X + 0.3).tobytes()
+            == three.predict(X + 0.3).tobytes()
+            != other.predict(X + 0.3).tobytes()
+        )
         assert one.feature_importances_.tobytes() == three.feature_importances_.tobytes()
 
 
 def test_a_tree_depends_on_its_index_not_on_the_forest_size(noisy):
     X, y = noisy
-    small, large = (Training(rank_table(X), y, [0, 1], ForestParams(n_trees=n), 0).fit() for n in (2, 9))
+    small, large = (
+        Training(rank_table(X), y, [0, 1], ForestParams(n_trees=n), 0).fit() for n in (2, 9)
+    )
     assert small.tree(1)[0].tobytes() == large.tree(1)[0].tobytes()
 
 
-@pytest.mark.parametrize(("balanced", "share", "expected"), [(False, 0.01, 1), (True, 0.01, 2), (True, 1, 6)])
+@pytest.mark.parametrize(
+    ("balanced", "share", "expected"), [(False, 0.01, 1), (True, 0.01, 2), (True, 1, 6)]
+)
 def test_sample_sizes(balanced, share, expected):
     y = np.array([0] * 7 + [1] * 3)
     params = ForestParams(sample_size=share, balanced=balanced)
@@ -132,7 +148,9 @@ def test_sample_sizes(balanced, share, expected):
 
 
 def test_hard_voting_counts_whole_votes(noisy):
-    votes = classifier(n_trees=4, voting="hard", min_size=200).fit(*noisy).predict_proba(noisy[0]) * 4
+    votes = (
+        classifier(n_trees=4, voting="hard", min_size=200).fit(*noisy).predict_proba(noisy[0]) * 4
+    )
     assert set(votes.ravel()) == {0, 1, 2, 3, 4}
 
 
@@ -168,7 +186,9 @@ def test_categories_leak_nothing_into_the_out_of_bag_score():
 @pytest.mark.parametrize("task", ["Classifier", "Regressor"])
 def test_scores_and_importances_are_level_with_scikit_learn(task, noisy):
     X, y = noisy if task == "Classifier" else make_friedman1(2000, random_state=0)
-    ours = {"Classifier": RandomForestClassifier, "Regressor": RandomForestRegressor}[task](random_state=0)
+    ours = {"Classifier": RandomForestClassifier, "Regressor": RandomForestRegressor}[task](
+        random_state=0
+    )
     theirs = getattr(ensemble, f"RandomForest{task}")(max_features="sqrt", random_state=0)
     scores = [model.fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) for model in (ours, theirs)]
     assert scores[0] == pytest.approx(scores[1], abs=0.015)
@@ -177,7 +197,9 @@ def test_scores_and_importances_are_level_with_scikit_learn(task, noisy):
 
 @pytest.mark.parametrize("n_values", [3, 1000, 5000])
 def test_ranks_follow_the_values_however_many_are_distinct(n_values):
-    column = np.append(np.random.default_rng(0).integers(n_values, size=6000) / 7, [0.0, -0.0, -1, np.nan])
+    column = np.append(
+        np.random.default_rng(0).integers(n_values, size=6000) / 7, [0.0, -0.0, -1, np.nan]
+    )
     expected = np.unique(column[:-1], return_inverse=True)[1] + 1
     assert rank_table(column[:, None]).words[:, 0].tolist() == [*expected, 0]
 
@@ -211,7 +233,9 @@ def test_a_fit_on_a_plain_array_forgets_the_columns_of_the_fit_before(noisy):
 
 def test_split_type_takes_a_count_or_a_share():
     wanted = {1: 1, 7: 7, 0.29: 29, 0.001: 1, "log2": 6}
-    assert {given: ForestParams(split_type=given).features_a_split(100) for given in wanted} == wanted
+    assert {
+        given: ForestParams(split_type=given).features_a_split(100) for given in wanted
+    } == wanted
     assert ForestParams(split_type=1.0).features_a_split(100) == 100
     with pytest.raises(InputError, match="more than the 3 features"):
         ForestParams(split_type=4).features_a_split(3)

@@ -12,7 +12,10 @@ from experiments import load_model, load_runs
 
 @pytest.fixture
 def results():
-    return [run("hr_forest", seed=seed, max_depth=depth, n_folds=2).result for seed, depth in ((1, 1), (2, 9), (3, 9))]
+    return [
+        run("hr_forest", seed=seed, max_depth=depth, n_folds=2).result
+        for seed, depth in ((1, 1), (2, 9), (3, 9))
+    ]
 
 
 def ids(cli, *words):
@@ -22,11 +25,26 @@ def ids(cli, *words):
 def test_filters_and_tags(cli, results):
     assert results[0] < 0.9 < min(results[1:])
     assert cli("tag 1 last paper").status == 0
-    wanted = {"result>0.9": [2, 3], "seed=1,2": [1, 2], "tags=paper": [1, 3], "seed!=2": [1, 3], "max_depth<=1": [1]}
+    wanted = {
+        "result>0.9": [2, 3],
+        "seed=1,2": [1, 2],
+        "tags=paper": [1, 3],
+        "seed!=2": [1, 3],
+        "max_depth<=1": [1],
+    }
     assert {word: ids(cli, word) for word in wanted} == wanted
-    assert ids(cli, "tags=paper", "kappa>0.5") == [3] and ids(cli, "--sort", "seed:desc") == [3, 2, 1]
+    assert ids(cli, "tags=paper", "kappa>0.5") == [3] and ids(cli, "--sort", "seed:desc") == [
+        3,
+        2,
+        1,
+    ]
     assert cli("tag 1 paper --remove").status == 0 and ids(cli, "tags=paper") == [3]
-    for word, cause in {"result>high": "number", "sead=1": "seed", "seed=>1": "sense", "hr_forrest": "hr_f"}.items():
+    for word, cause in {
+        "result>high": "number",
+        "sead=1": "seed",
+        "seed=>1": "sense",
+        "hr_forrest": "hr_f",
+    }.items():
         assert cli("list", word).is_refusal(cause)
 
 
@@ -43,7 +61,9 @@ def test_delete_asks_first_and_no_id_is_used_again(cli, results, monkeypatch):
 def test_the_runs_of_reproduce_stay_out_of_the_way(cli):
     run("linear_regression")
     assert cli("reproduce boston_regression").status == 0
-    assert ids(cli) == [1] and len(ids(cli, "--all")) > 1 and cli("show last --json").json["id"] == 1
+    assert (
+        ids(cli) == [1] and len(ids(cli, "--all")) > 1 and cli("show last --json").json["id"] == 1
+    )
 
 
 def test_runs_and_models_in_a_notebook(cli, results):

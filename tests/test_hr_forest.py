@@ -8,15 +8,36 @@ from PIL import Image
 
 def test_the_readme_run_and_its_record(spawn):
     done = finish(spawn("-X importtime -m experiments.hr_forest with n_trees=20 seed=42"))
-    imports = [line.rpartition("|")[2].strip() for line in done.err.splitlines() if line.startswith("import time")]
-    messages = [line for line in done.err.splitlines() if not line.startswith(("import time", "Compiling"))]
-    assert done.status == 0 and messages == [] and "sklearn" not in imports and "matplotlib" not in imports
+    imports = [
+        line.rpartition("|")[2].strip()
+        for line in done.err.splitlines()
+        if line.startswith("import time")
+    ]
+    messages = [
+        line for line in done.err.splitlines() if not line.startswith(("import time", "Compiling"))
+    ]
+    assert (
+        done.status == 0
+        and messages == []
+        and "sklearn" not in imports
+        and "matplotlib" not in imports
+    )
     assert all(text in done.out for text in ("10,975 rows", "kappa", "±", "stayed", "runs/1"))
 
-    record, info, metrics = (read_json(f"runs/1/{name}.json") for name in ("run", "info", "metrics"))
+    record, info, metrics = (
+        read_json(f"runs/1/{name}.json") for name in ("run", "info", "metrics")
+    )
     assert record["status"] == "COMPLETED" and record["result"] >= 0.955
-    assert record["result"] == info["scores"]["accuracy"] == statistics.fmean(metrics["fold.accuracy"]["values"])
-    assert info["format"] == 1 and info["data"]["rows"] == 10975 and info["confusion_matrix"]["labels"] == [0, 1]
+    assert (
+        record["result"]
+        == info["scores"]["accuracy"]
+        == statistics.fmean(metrics["fold.accuracy"]["values"])
+    )
+    assert (
+        info["format"] == 1
+        and info["data"]["rows"] == 10975
+        and info["confusion_matrix"]["labels"] == [0, 1]
+    )
     assert [sum(row) for row in info["confusion_matrix"]["counts"]] == [9497, 1478]
     assert sum(info["importances"].values()) == pytest.approx(1)
     assert info["correlations"]["satisfaction_level"] == pytest.approx(-0.388, abs=5e-4)
@@ -34,7 +55,11 @@ def test_the_readme_run_and_its_record(spawn):
 
 
 def test_the_published_rule_gives_the_published_accuracy():
-    assert 0.878 <= statistics.fmean(run("hr_forest", "published", seed=seed).result for seed in range(10)) <= 0.888
+    assert (
+        0.878
+        <= statistics.fmean(run("hr_forest", "published", seed=seed).result for seed in range(10))
+        <= 0.888
+    )
 
 
 @pytest.mark.parametrize("remedy", ["balanced", "weighted"])
@@ -52,8 +77,16 @@ def test_best():
 
 
 def test_features_by_name_and_the_optional_scores():
-    keys = {"features": ["Satisfaction Level", "department"], "oob": True, "permutation_importance": True}
+    keys = {
+        "features": ["Satisfaction Level", "department"],
+        "oob": True,
+        "permutation_importance": True,
+    }
     done = run("hr_forest", metric="kappa", drop_duplicates=False, seed=1, **keys)
-    assert done.result == done.info["scores"]["kappa"] == pytest.approx(done.info["scores"]["oob_kappa"], abs=0.05)
+    assert (
+        done.result
+        == done.info["scores"]["kappa"]
+        == pytest.approx(done.info["scores"]["oob_kappa"], abs=0.05)
+    )
     falls = done.info["permutation_importances"]
     assert falls["satisfaction_level"] > 0.3 and abs(falls["sales"]) < 0.05

@@ -65,7 +65,9 @@ def test_values(text, value):
     assert repr(parse_value(text)) == repr(value)
 
 
-@pytest.mark.parametrize("seed", ["Seed", "007", "1.5", "-1", "2**32", "4294967296", "1" * 30, "sémente", "true"])
+@pytest.mark.parametrize(
+    "seed", ["Seed", "007", "1.5", "-1", "2**32", "4294967296", "1" * 30, "sémente", "true"]
+)
 def test_any_seed_works_and_its_config_file_repeats_the_run(cli, seed):
     assert cli(f"hr_forest with pictures=False n_folds=2 seed={seed}").status == 0
     assert cli("hr_forest with runs/1/config.json").status == 0
@@ -81,7 +83,11 @@ def test_an_unseeded_run_after_a_seeded_one_is_random():
 @pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
-        ("a.json", '{"n_trees": {"py/reduce": [{"py/function": "os.mkdir"}, {"py/tuple": ["ran"]}]}}', "n_trees"),
+        (
+            "a.json",
+            '{"n_trees": {"py/reduce": [{"py/function": "os.mkdir"}, {"py/tuple": ["ran"]}]}}',
+            "n_trees",
+        ),
         ("a.yaml", "n_trees: !!python/object/apply:os.mkdir [ran]", "plain values"),
         ("a.pickle", "cos\nmkdir\n(S'ran'\ntR.", ".json"),
         ("a.yaml", "n_trees: 5\nn_trees: 6", "twice"),
@@ -96,7 +102,9 @@ def test_config_files_are_plain_data(cli, name, text, cause):
 
 
 def test_later_configs_win_and_the_command_line_wins_over_all(cli):
-    Path("a.yaml").write_bytes(b"\xef\xbb\xbfvoting: soft\r\nsample_size: 5e-2\r\nn_trees: 3\r\nseed: 007\r\n")
+    Path("a.yaml").write_bytes(
+        b"\xef\xbb\xbfvoting: soft\r\nsample_size: 5e-2\r\nn_trees: 3\r\nseed: 007\r\n"
+    )
     assert cli("hr_forest with n_trees=2 published a.yaml").status == 0
     config = read_json("runs/1/config.json")
     assert [config[k] for k in ("gini", "voting", "sample_size", "n_trees", "seed")] == [
@@ -108,7 +116,9 @@ def test_later_configs_win_and_the_command_line_wins_over_all(cli):
     ]
 
 
-@pytest.mark.parametrize("path", sorted((ROOT / "configs").glob("*_*.*")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "path", sorted((ROOT / "configs").glob("*_*.*")), ids=lambda path: path.name
+)
 def test_the_example_files_run(cli, path):
     commands = {
         "hr": "hr_forest with",
@@ -123,13 +133,19 @@ def test_the_example_files_run(cli, path):
 @pytest.mark.parametrize("name", experiment_names())
 def test_print_config_explains_every_key_and_records_nothing(cli, name):
     lines = cli(f"{name} print_config").out.splitlines()[1:]
-    assert len(lines) == len(load_experiment(name).rules) - 1 and all("# " in line for line in lines)
+    assert len(lines) == len(load_experiment(name).rules) - 1 and all(
+        "# " in line for line in lines
+    )
     assert not Path("runs").exists()
 
 
 def test_the_store_and_sacreds_options(cli, monkeypatch):
     monkeypatch.setenv("EXPERIMENTS_RUNS", "env")
-    assert cli(f"{QUICK} -F flag -c hello -n other --id 7 -b 0").status == cli(f"{QUICK} -q").status == 0
+    assert (
+        cli(f"{QUICK} -F flag -c hello -n other --id 7 -b 0").status
+        == cli(f"{QUICK} -q").status
+        == 0
+    )
     record = read_json("flag/7/run.json")
     assert (record["meta"]["comment"], record["experiment"]["name"]) == ("hello", "other")
     assert read_json("flag/7/info.json")["scores"] and cli("rerun 7 -F flag").status == 0
@@ -196,7 +212,8 @@ def test_files_are_always_whole_and_a_killed_run_shows_as_dead(spawn, cli):
 def test_git_with_no_commit_with_a_token_and_absent():
     def git(line):
         subprocess.run(
-            [program("git"), "-c", "user.name=t", "-c", "user.email=t@example.org", *line.split()], check=True
+            [program("git"), "-c", "user.name=t", "-c", "user.email=t@example.org", *line.split()],
+            check=True,
         )
 
     def repositories(run_id, **env):
@@ -210,14 +227,20 @@ def test_git_with_no_commit_with_a_token_and_absent():
     assert repositories(1) == []
     git("commit -qm first")
     git("remote add origin https://me:s3cret@example.org/mine.git")
-    assert [(r["url"], r["dirty"]) for r in repositories(2)] == [("https://example.org/mine.git", False)]
+    assert [(r["url"], r["dirty"]) for r in repositories(2)] == [
+        ("https://example.org/mine.git", False)
+    ]
     assert repositories(3, PATH="") == []
 
 
 def test_progress_shows_on_a_terminal_and_stays_out_of_the_record(spawn):
     pty = pytest.importorskip("pty")
     ours, theirs = pty.openpty()
-    process = spawn("-m experiments.hr_forest with n_trees=1000000", stderr=theirs, env={**os.environ, "TERM": "xterm"})
+    process = spawn(
+        "-m experiments.hr_forest with n_trees=1000000",
+        stderr=theirs,
+        env={**os.environ, "TERM": "xterm"},
+    )
     os.close(theirs)
     shown = b""
     while b"Fold 1 of 10" not in shown:

@@ -82,7 +82,9 @@ SCRIPTS = {
 
 def script(name, library, main="    return seen()"):
     top = f"import sacred\nfrom {library} import Experiment\n"
-    Path("x.py").write_text(f"{top}{textwrap.dedent(SCRIPTS[name])}\n@ex.automain\ndef main(_log):\n{main}\n")
+    Path("x.py").write_text(
+        f"{top}{textwrap.dedent(SCRIPTS[name])}\n@ex.automain\ndef main(_log):\n{main}\n"
+    )
     return runpy.run_path("x.py")["ex"]
 
 
@@ -135,8 +137,13 @@ def test_wrong_keys_and_types_are_refused(name, updates, cause):
 
 
 def test_labels_that_sacred_refuses_as_keys(cli):
-    Path("t.csv").write_text("x,y\n" + "".join(f"{i % 9},{'<=50K' if i % 4 else 'a.b'}\n" for i in range(40)))
-    assert cli("forest with data=t.csv target=y pictures=False class_weight={<=50K:1,a.b:9}").status == 0
+    Path("t.csv").write_text(
+        "x,y\n" + "".join(f"{i % 9},{'<=50K' if i % 4 else 'a.b'}\n" for i in range(40))
+    )
+    assert (
+        cli("forest with data=t.csv target=y pictures=False class_weight={<=50K:1,a.b:9}").status
+        == 0
+    )
     assert read_json("runs/1/config.json")["class_weight"] == {"<=50K": 1, "a.b": 9}
     assert cli("rerun 1").status == cli("forest with runs/1/config.json").status == 0
 
@@ -158,23 +165,38 @@ def test_sacreds_arguments(tmp_path):
         run.info["zone"] = args
 
     gatherers = [sacred.host_info_gatherer("room")(lambda: 5)]
-    notebook = {"Experiment": Experiment, "given": (tmp_path, gatherers, [zone], False), "rules": {"n": whole(1)}}
+    notebook = {
+        "Experiment": Experiment,
+        "given": (tmp_path, gatherers, [zone], False),
+        "rules": {"n": whole(1)},
+    }
     exec("ex = Experiment('cell', (), True, *given, rules=rules)", notebook)
     ex = notebook["ex"]
     ex.add_config(n=1)
-    ex.main(ex.capture(lambda n: [ex.configure({"n": 9})["n"], ex.captured_functions[-1].config["n"]]))
+    ex.main(
+        ex.capture(lambda n: [ex.configure({"n": 9})["n"], ex.captured_functions[-1].config["n"]])
+    )
     assert ex.run_commandline("x.py with n=2 -z north").result == [9, 2]
     record = read_json("runs/1/run.json")
     assert (record["host"]["room"], read_json("runs/1/info.json")["zone"]) == (5, "north")
-    assert (record["experiment"]["base_dir"], record["experiment"]["repositories"]) == (str(tmp_path), [])
+    assert (record["experiment"]["base_dir"], record["experiment"]["repositories"]) == (
+        str(tmp_path),
+        [],
+    )
 
 
 def test_logs_and_the_output_of_subprocesses_are_shown_and_kept(spawn):
     lines = ["print('first')", "_log.info('fine')", "_log.warning('odd')", "_log.debug('hidden')"]
-    lines += ["import os; os.system('echo child; echo trouble >/dev/stderr; sleep 0.2')", "print('last')"]
+    lines += [
+        "import os; os.system('echo child; echo trouble >/dev/stderr; sleep 0.2')",
+        "print('last')",
+    ]
     script("nested", "experiments.tracking", "\n".join(f"    {line}" for line in lines))
     done = finish(spawn("x.py"))
     logged = ["INFO - x.main - fine", "WARNING - x.main - odd"]
-    assert done.out.startswith("first\nchild\nlast\n") and done.err.splitlines() == [*logged, "trouble"]
+    assert done.out.startswith("first\nchild\nlast\n") and done.err.splitlines() == [
+        *logged,
+        "trouble",
+    ]
     kept = Path("runs/1/cout.txt").read_text().splitlines()
     assert kept[:3] == ["first", *logged] and sorted(kept[3:]) == ["child", "last", "trouble"]

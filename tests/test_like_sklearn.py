@@ -20,7 +20,12 @@ X, Y = make_classification(300, 8, n_informative=4, weights=[0.7], flip_y=0.1, r
 
 
 def probabilities(**keys):
-    return RandomForestClassifier(**{"random_state": 0, **keys}).fit(X, Y).predict_proba(X + 0.1).tolist()
+    return (
+        RandomForestClassifier(**{"random_state": 0, **keys})
+        .fit(X, Y)
+        .predict_proba(X + 0.1)
+        .tolist()
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,7 +42,12 @@ def probabilities(**keys):
     ],
 )
 def test_either_name_or_both_give_the_same_forest(theirs, ours):
-    assert probabilities(**theirs) == probabilities(**ours) == probabilities(**theirs | ours) != probabilities()
+    assert (
+        probabilities(**theirs)
+        == probabilities(**ours)
+        == probabilities(**theirs | ours)
+        != probabilities()
+    )
 
 
 @pytest.mark.parametrize(
@@ -75,27 +85,40 @@ def test_each_parameter_that_we_lack_is_refused_and_in_the_manual(kind):
 
 def test_a_search_by_one_name_replaces_a_value_given_by_the_other():
     for given, searched in (("n_trees", "n_estimators"), ("n_estimators", "n_trees")):
-        search = GridSearchCV(RandomForestClassifier(**{given: 3}), {searched: [100]}, cv=2).fit(X, Y)
+        search = GridSearchCV(RandomForestClassifier(**{given: 3}), {searched: [100]}, cv=2).fit(
+            X, Y
+        )
         assert clone(search.best_estimator_).fit(X, Y).apply(X).shape == (300, 100)
 
 
-@pytest.mark.parametrize("keys", [{"min_samples_leaf": 7}, {"min_samples_leaf": 0.051}, {"min_samples_split": 0.101}])
+@pytest.mark.parametrize(
+    "keys", [{"min_samples_leaf": 7}, {"min_samples_leaf": 0.051}, {"min_samples_split": 0.101}]
+)
 def test_without_randomness_the_tree_is_scikit_learns(keys):
     table, y = make_friedman1(300, random_state=0)
     table, weights = table.astype(np.float32), np.random.default_rng(0).exponential(size=300)
     keys |= {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
-    ours, theirs = (k(**keys).fit(table, y, weights) for k in (RandomForestRegressor, ensemble.RandomForestRegressor))
+    ours, theirs = (
+        k(**keys).fit(table, y, weights)
+        for k in (RandomForestRegressor, ensemble.RandomForestRegressor)
+    )
     assert ours.predict(table) == pytest.approx(theirs.predict(table))
-    assert (pd.factorize(ours.apply(table)[:, 0])[0] == pd.factorize(theirs.apply(table)[:, 0])[0]).all()
+    assert (
+        pd.factorize(ours.apply(table)[:, 0])[0] == pd.factorize(theirs.apply(table)[:, 0])[0]
+    ).all()
 
 
 def test_the_limits_count_a_row_once_however_often_it_was_drawn():
-    model = RandomForestClassifier(20, min_samples_leaf=9, max_samples=3000, random_state=0).fit(X, Y)
+    model = RandomForestClassifier(20, min_samples_leaf=9, max_samples=3000, random_state=0).fit(
+        X, Y
+    )
     assert min(np.unique(leaves, return_counts=True)[1].min() for leaves in model.apply(X).T) == 9
 
 
 def test_shares_round_as_scikit_learns_do():
-    params, rules = translate(RandomForestRegressor(max_features=0.29, max_samples=0.999).get_params(), 100, 100)
+    params, rules = translate(
+        RandomForestRegressor(max_features=0.29, max_samples=0.999).get_params(), 100, 100
+    )
     assert (params.split_type, rules.draws) == (28, 99)
 
 
@@ -129,7 +152,10 @@ def test_out_of_bag_outputs():
 @pytest.mark.parametrize("model", [RandomForestRegressor(5, random_state=0), Ridge()], ids=repr)
 def test_sparse_input_is_dense_input_up_to_a_limit(model):
     towns = np.random.default_rng(0).integers(30, size=(300, 2))
-    made = [make_pipeline(OneHotEncoder(sparse_output=s), clone(model)).fit(towns, Y) for s in (True, False)]
+    made = [
+        make_pipeline(OneHotEncoder(sparse_output=s), clone(model)).fit(towns, Y)
+        for s in (True, False)
+    ]
     assert made[0].predict(towns).tolist() == made[1].predict(towns).tolist()
     with pytest.raises(InputError, match="20,000 × 20,000 is more than 268,435,456 cells"):
         model.fit(sparse.eye(20_000), np.arange(20_000))

@@ -58,15 +58,21 @@ def test_descent_equals_a_plain_loop(data, method, size):
     for _ in range(3):
         for i in range(0, 50, size):
             rows = design[i : i + size]
-            theta = theta - 0.05 * rows.T @ (rows @ theta - y[i : i + size]) / max(len(rows), size // 4)
+            theta = theta - 0.05 * rows.T @ (rows @ theta - y[i : i + size]) / max(
+                len(rows), size // 4
+            )
     params = DescentParams(method, lr=0.05, epochs=3, batch_size=16, shuffle=False, scale=False)
-    assert flat(descend(X, y, params, 0, start=model_of(np.zeros(4))).model) == pytest.approx(theta, rel=1e-12)
+    assert flat(descend(X, y, params, 0, start=model_of(np.zeros(4))).model) == pytest.approx(
+        theta, rel=1e-12
+    )
 
 
 def test_the_best_epoch_is_kept_and_patience_stops_early(data):
     X, y = data
     validation = X[40:], y[40:]
-    descent = descend(X[:40], y[:40], DescentParams("online", epochs=500, patience=5), 0, validation)
+    descent = descend(
+        X[:40], y[:40], DescentParams("online", epochs=500, patience=5), 0, validation
+    )
     assert len(descent.valid_loss) == descent.best_epoch + 5
     assert mse(y[40:], descent.model.predict(X[40:])) == pytest.approx(min(descent.valid_loss))
 
@@ -81,7 +87,9 @@ def test_scaling_inside_and_divergence_without_it():
 
 def test_slow_divergence_is_not_returned_as_a_result(data):
     with pytest.raises(DivergenceError, match="lr"):
-        descend(data[0][:, :1], data[1], DescentParams("batch", lr=2.02), 0, (data[0][:, :1], data[1]))
+        descend(
+            data[0][:, :1], data[1], DescentParams("batch", lr=2.02), 0, (data[0][:, :1], data[1])
+        )
 
 
 def test_least_squares_equals_scikit_learn(data):
@@ -101,7 +109,11 @@ def test_rank_deficient_data_gets_the_minimum_norm():
 
 def test_columns_of_very_different_scale_beside_collinear_ones():
     random = np.random.default_rng(0)
-    a, tiny, seconds = random.normal(size=500), random.normal(size=500) * 1e-9, 1.7e9 + np.arange(500.0)
+    a, tiny, seconds = (
+        random.normal(size=500),
+        random.normal(size=500) * 1e-9,
+        1.7e9 + np.arange(500.0),
+    )
     X = np.column_stack([a, a, tiny, seconds])
     y = 2 * a + 3e9 * tiny + 0.5 * (seconds - 1.7e9)
     assert least_squares(X, y).coefficients == pytest.approx([1, 1, 3e9, 0.5], rel=1e-6)
@@ -132,7 +144,9 @@ def test_the_losses_bits_do_not_depend_on_what_was_compiled_before(spawn, tmp_pa
             numba.njit(**OPTIONS)(lambda x: x**2)(2.0)
         X = np.random.default_rng(0).normal(size=(500, 14))
         print(descend(X[:, 1:], X.sum(axis=1), DescentParams(), 0).train_loss)"""
-    env = {when: {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / when)} for when in ("first", "after")}
+    env = {
+        when: {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / when)} for when in ("first", "after")
+    }
     first, after = (finish(spawn("-c", script, when, env=env[when])) for when in env)
     assert first.status == 0 and first.out == after.out
 
@@ -143,8 +157,12 @@ def test_the_losses_bits_do_not_depend_on_where_arrays_lie_in_memory(n_features,
     start, params = LinearModel(np.zeros(n_features), 0.0), DescentParams(epochs=3, batch_size=8)
     for gap in (400, 0):  # between the scratch row and theta
         before, after = np.split(np.zeros(1000), [500])
-        monkeypatch.setattr(steps, "np", SimpleNamespace(empty=lambda size, free=before: free[-size:]))
-        monkeypatch.setattr(Scaling, "to_theta", lambda *_, free=after[gap:]: free[: n_features + 1])
+        monkeypatch.setattr(
+            steps, "np", SimpleNamespace(empty=lambda size, free=before: free[-size:])
+        )
+        monkeypatch.setattr(
+            Scaling, "to_theta", lambda *_, free=after[gap:]: free[: n_features + 1]
+        )
         losses.append(descend(X, X.sum(axis=1), params, 0, start=start).train_loss)
         assert before.any() and after.any()
     assert losses[0] == losses[1]
@@ -156,37 +174,55 @@ def test_a_tiny_last_batch_does_not_unsettle_descent(n_rows):
     X = random.standard_t(4, size=(n_rows, 11))
     y = X[:, 0] + 2 * random.normal(size=n_rows)
     best = mse(y, least_squares(X, y).predict(X))
-    assert max(descend(X, y, DescentParams(), seed).train_loss[-1] for seed in range(20)) < 1.03 * best
+    assert (
+        max(descend(X, y, DescentParams(), seed).train_loss[-1] for seed in range(20)) < 1.03 * best
+    )
 
 
 @pytest.mark.parametrize("shape", [(80, 6), (6, 80)])
 @pytest.mark.parametrize("l2", [0.1, 30])
 def test_ridge_equals_scikit_learns_on_standardised_features(shape, l2):
     random = np.random.default_rng(0)
-    X, y = random.normal(5, 1, shape) * 10.0 ** random.integers(-4, 5, shape[1]), random.normal(size=shape[0])
+    X, y = (
+        random.normal(5, 1, shape) * 10.0 ** random.integers(-4, 5, shape[1]),
+        random.normal(size=shape[0]),
+    )
     X[:, 0] = 0.1
     peer = make_pipeline(StandardScaler(), linear_model.Ridge(l2)).fit(X, y)
-    assert Ridge(l2).fit(X, y).predict(X * 1.1 - [0.01, *[0] * (shape[1] - 1)]) == pytest.approx(peer.predict(X * 1.1))
+    assert Ridge(l2).fit(X, y).predict(X * 1.1 - [0.01, *[0] * (shape[1] - 1)]) == pytest.approx(
+        peer.predict(X * 1.1)
+    )
 
 
 @pytest.mark.parametrize(
-    ("n_rows", "n_features", "n_classes"), [(300, 8, 2), (20_000, 8, 3), (600, 10, 12), (500, 90, 8)]
+    ("n_rows", "n_features", "n_classes"),
+    [(300, 8, 2), (20_000, 8, 3), (600, 10, 12), (500, 90, 8)],
 )
 @pytest.mark.parametrize("l2", [0.5, 20])
 def test_logistic_regression_equals_scikit_learns(n_rows, n_features, n_classes, l2):
-    X, y = make_classification(n_rows, n_features, n_informative=6, n_classes=n_classes, random_state=0)
-    X = np.column_stack([X * 10.0 ** np.arange(-2, 3).repeat(n_features)[::5] + 3, np.arange(n_rows) % 97 == 1])
+    X, y = make_classification(
+        n_rows, n_features, n_informative=6, n_classes=n_classes, random_state=0
+    )
+    X = np.column_stack(
+        [X * 10.0 ** np.arange(-2, 3).repeat(n_features)[::5] + 3, np.arange(n_rows) % 97 == 1]
+    )
     scaler = StandardScaler().fit(X)
-    peer = linear_model.LogisticRegression(C=1 / l2, solver="newton-cg", tol=1e-10).fit(scaler.transform(X), y)
+    peer = linear_model.LogisticRegression(C=1 / l2, solver="newton-cg", tol=1e-10).fit(
+        scaler.transform(X), y
+    )
     ours = LogisticRegression(l2).fit(X, y)
     assert ours.coef_ * scaler.scale_ == pytest.approx(peer.coef_, abs=2e-4)
     assert ours.predict_proba(X) == pytest.approx(peer.predict_proba(scaler.transform(X)), abs=1e-4)
 
 
-@pytest.mark.parametrize("x", [[0, 1, 2, 3, 4, 5], [0, 1, 2, 2, 4, 5]], ids=["wholly", "but for a tie"])
+@pytest.mark.parametrize(
+    "x", [[0, 1, 2, 3, 4, 5], [0, 1, 2, 2, 4, 5]], ids=["wholly", "but for a tie"]
+)
 def test_separable_classes_are_noticed(x):
     with pytest.warns(UserWarning, match="separable"):
-        assert LogisticRegression(0).fit(np.c_[x], [0, 0, 0, 1, 1, 1]).predict([[0], [5]]).tolist() == [0, 1]
+        assert LogisticRegression(0).fit(np.c_[x], [0, 0, 0, 1, 1, 1]).predict(
+            [[0], [5]]
+        ).tolist() == [0, 1]
     assert not logistic(np.c_[x, x], np.array([0, 1, 0, 1, 0, 1]), 2, 0).is_separable
 
 
@@ -199,11 +235,18 @@ def test_a_class_with_no_training_row_gets_no_probability():
 def test_standard_errors_against_scipy_and_a_table_of_counts(data):
     x, y = data[0][:, 0] * 50 + 1000, data[1]
     line, X = stats.linregress(x, y), np.c_[x]
-    assert standard_errors(X, y, least_squares(X, y))[0] == pytest.approx([line.stderr, line.intercept_stderr])
+    assert standard_errors(X, y, least_squares(X, y))[0] == pytest.approx(
+        [line.stderr, line.intercept_stderr]
+    )
     X = np.c_[x, data[0][:, 1], 2 * data[0][:, 1], np.ones(50)]
-    assert np.isnan(standard_errors(X, y, least_squares(X, y))).tolist() == [[False, True, True, True, False]]
+    assert np.isnan(standard_errors(X, y, least_squares(X, y))).tolist() == [
+        [False, True, True, True, False]
+    ]
     # Woolf: the variance of a log odds ratio is the sum of the reciprocals of its four counts.
     counts = np.array([[10, 20, 15], [30, 5, 8]])
-    X, y = np.c_[np.repeat([0, 0, 0, 1, 1, 1], counts.ravel())], np.repeat([0, 1, 2] * 2, counts.ravel())
+    X, y = (
+        np.c_[np.repeat([0, 0, 0, 1, 1, 1], counts.ravel())],
+        np.repeat([0, 1, 2] * 2, counts.ravel()),
+    )
     woolf = [np.sqrt((1 / counts[:, [0, c]]).sum()) for c in (1, 2)]
     assert standard_errors(X, y, logistic(X, y, 3, 0))[:, 0] == pytest.approx(woolf)

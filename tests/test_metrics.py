@@ -27,7 +27,8 @@ def test_classification_scores_equal_scikit_learns(n_classes, seed):
             "recall": reference.recall_score(actual, predicted, average=average),
             "specificity": specificities[1] if binary else np.mean(specificities),
             "f1": reference.f1_score(actual, predicted, average=average),
-            "g_mean": reference.recall_score(actual, predicted, average=None).prod() ** (1 / n_classes),
+            "g_mean": reference.recall_score(actual, predicted, average=None).prod()
+            ** (1 / n_classes),
             "balanced_accuracy": reference.balanced_accuracy_score(actual, predicted),
             "log_loss": reference.log_loss(actual, probabilities),
             "brier": reference.brier_score_loss(actual, probabilities),
@@ -41,7 +42,8 @@ def test_classification_scores_equal_scikit_learns(n_classes, seed):
         rel=1e-12,
     )
     assert (
-        metrics.confusion_matrix(actual, predicted, n_classes) == reference.confusion_matrix(actual, predicted)
+        metrics.confusion_matrix(actual, predicted, n_classes)
+        == reference.confusion_matrix(actual, predicted)
     ).all()
 
 
@@ -56,7 +58,9 @@ def test_regression_scores_equal_scikit_learns():
     assert list(metrics.regression_scores(actual, predicted).values()) == pytest.approx(
         [f(actual, predicted) for f in peers]
     )
-    assert metrics.correlation(actual, predicted) == pytest.approx(np.corrcoef(actual, predicted)[0, 1])
+    assert metrics.correlation(actual, predicted) == pytest.approx(
+        np.corrcoef(actual, predicted)[0, 1]
+    )
 
 
 def test_undefined_scores_are_none_and_left_out_of_means():
@@ -88,7 +92,9 @@ def test_hold_outs():
     kept, held = hold_out(np.arange(1000), 1 / 3, seed=0)
     assert len(held) == 334 and sorted([*kept, *held]) == list(range(1000))
     expected = train_test_split(np.arange(506), test_size=1 / 3, random_state=42)
-    assert [list(part) for part in hold_out_like_sklearn(506, 1 / 3, 42)] == [list(part) for part in expected]
+    assert [list(part) for part in hold_out_like_sklearn(506, 1 / 3, 42)] == [
+        list(part) for part in expected
+    ]
     with pytest.raises(InputError, match="none to train"):
         hold_out(np.arange(2), 0.9, seed=0)
 
@@ -108,23 +114,36 @@ def test_a_scores_name_gives_its_direction():
         "top5_error",
         "loss/val",
     ]
-    higher = [*metrics.CLASSIFICATION_SCORES[:-2], "r2", "result", "neg_mean_squared_error", "cherry", ""]
+    higher = [
+        *metrics.CLASSIFICATION_SCORES[:-2],
+        "r2",
+        "result",
+        "neg_mean_squared_error",
+        "cherry",
+        "",
+    ]
     assert [name for name in lower + higher if metrics.lower_is_better(name)] == lower
 
 
 def test_scores_where_a_class_is_tiny_or_never_found():
     actual, outputs = np.array([0, 0, 0, 1, 2, 2]), np.eye(3)[[0, 0, 1, 1, 2, 0]]
     recalls = reference.recall_score(actual, outputs.argmax(axis=1), average=None)
-    assert metrics.classification_scores(actual, outputs)["g_mean"] == pytest.approx(stats.gmean(recalls))
+    assert metrics.classification_scores(actual, outputs)["g_mean"] == pytest.approx(
+        stats.gmean(recalls)
+    )
     assert metrics.classification_scores(actual, np.eye(3)[[0, 0, 0, 0, 2, 2]])["g_mean"] == 0
     assert metrics.r2([0, 0.1], [0, 0.2]) == pytest.approx(reference.r2_score([0, 0.1], [0, 0.2]))
 
 
 def test_correlations_at_the_edges():
     x, y = np.array([0, 1, 3, np.nan]), np.array([0.0, 2, 1, 9])
-    assert metrics.correlation(x * 1e200, y * 1e200) == pytest.approx(stats.pearsonr(x[:3], y[:3]).statistic)
+    assert metrics.correlation(x * 1e200, y * 1e200) == pytest.approx(
+        stats.pearsonr(x[:3], y[:3]).statistic
+    )
     assert metrics.correlation(x[1:], y[1:]) == pytest.approx(-1)
-    assert [metrics.correlation(a, b) for a, b in ((x[2:], y[2:]), (y * 0 + 1, y), (y, y * 0 + 1))] == [None] * 3
+    assert [
+        metrics.correlation(a, b) for a, b in ((x[2:], y[2:]), (y * 0 + 1, y), (y, y * 0 + 1))
+    ] == [None] * 3
 
 
 def test_folds_from_two_to_one_a_row():
@@ -139,4 +158,6 @@ def test_a_class_that_is_never_predicted_lowers_the_precision():
     assert scores["precision"] == pytest.approx(
         reference.precision_score(actual, predicted, average="macro", zero_division=0)
     )
-    assert scores["log_loss"] == pytest.approx(reference.log_loss(actual, np.eye(4)[predicted], labels=range(4)))
+    assert scores["log_loss"] == pytest.approx(
+        reference.log_loss(actual, np.eye(4)[predicted], labels=range(4))
+    )

@@ -26,7 +26,10 @@ QUICK = "boston_regression with pictures=False"
 
 
 def dump(db):
-    return {name: list(db[name].find().sort("_id")) for name in ("runs", "metrics", "fs.files", "fs.chunks")}
+    return {
+        name: list(db[name].find().sort("_id"))
+        for name in ("runs", "metrics", "fs.files", "fs.chunks")
+    }
 
 
 def test_a_live_run_and_a_pushed_one_read_back_the_same(cli, mongod):
@@ -38,15 +41,22 @@ def test_a_live_run_and_a_pushed_one_read_back_the_same(cli, mongod):
         assert dump(mongod.db) == live
 
     (document,) = live["runs"]
-    assert document["status"] == "COMPLETED" and document["result"] == read_json("runs/1/run.json")["result"]
-    assert document["config"] == read_json("runs/1/config.json") and "10,975" in document["captured_out"]
+    assert (
+        document["status"] == "COMPLETED"
+        and document["result"] == read_json("runs/1/run.json")["result"]
+    )
+    assert (
+        document["config"] == read_json("runs/1/config.json")
+        and "10,975" in document["captured_out"]
+    )
     assert (
         mongod.db.metrics.find_one({"name": "fold.kappa"})["values"]
         == read_json("runs/1/metrics.json")["fold.kappa"]["values"]
     )
     files = gridfs.GridFS(mongod.db)
     assert [
-        files.get(a["file_id"]).read() == Path("runs/1", a["name"]).read_bytes() for a in document["artifacts"]
+        files.get(a["file_id"]).read() == Path("runs/1", a["name"]).read_bytes()
+        for a in document["artifacts"]
     ] == [True] * 4
     assert (
         files.get(dict(document["experiment"]["sources"])["mlcore/metrics.py"]).read()
@@ -61,7 +71,10 @@ def test_the_schema_is_stock_sacreds_and_both_can_share_a_database(cli, mongod):
     assert {k: type(v) for k, v in ours.items() if k != "result"} == {
         k: type(v) for k, v in stock.items() if k != "result"
     }
-    assert [row["experiment"] for row in cli(f"list --json -m {mongod.address}").json] == ["boston_regression", "stock"]
+    assert [row["experiment"] for row in cli(f"list --json -m {mongod.address}").json] == [
+        "boston_regression",
+        "stock",
+    ]
 
 
 def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
@@ -96,9 +109,15 @@ def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongo
 
 
 def test_twenty_runs_at_once(mongod):
-    lines = [f"hr_forest with n_folds=2 pictures=False seed={seed} -m {mongod.address}" for seed in range(20)]
+    lines = [
+        f"hr_forest with n_folds=2 pictures=False seed={seed} -m {mongod.address}"
+        for seed in range(20)
+    ]
     start = warm_context().Barrier(20)
-    processes = [warm_context().Process(target=run_hr_with_others, args=(line, start, "err")) for line in lines]
+    processes = [
+        warm_context().Process(target=run_hr_with_others, args=(line, start, "err"))
+        for line in lines
+    ]
     for process in processes:
         process.start()
     wait_for(lambda: not any(process.is_alive() for process in processes))
@@ -107,14 +126,19 @@ def test_twenty_runs_at_once(mongod):
     assert sorted(d["config"]["seed"] for d in documents) == list(range(20))
     for document in documents:
         assert (
-            document["status"] == "COMPLETED" and mongod.db.metrics.count_documents({"run_id": document["_id"]}) == 12
+            document["status"] == "COMPLETED"
+            and mongod.db.metrics.count_documents({"run_id": document["_id"]}) == 12
         )
         assert read_json(f"runs/{document['meta']['folder_id']}/config.json") == document["config"]
 
 
 def test_a_database_that_is_down_costs_one_warning(cli):
     done = cli(f"{QUICK} -m 127.0.0.1:{free_port()}:test")
-    assert done.status == 0 and done.err.count("warning") == 1 and "python -m experiments push 1" in done.err
+    assert (
+        done.status == 0
+        and done.err.count("warning") == 1
+        and "python -m experiments push 1" in done.err
+    )
     assert read_json("runs/1/run.json")["status"] == "COMPLETED"
     pushed = cli(f"push -m 127.0.0.1:{free_port()}:test")
     assert pushed.status == 1 and len(pushed.err.splitlines()) == 1
@@ -164,7 +188,10 @@ def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, m
         patch.setattr(FolderCopier, "_put", die_after_the_chunks)
         assert cli(f"push -m {mongod.address}").status == 9
     edits = {"tags": ["keep"], "notes": "mine"}
-    assert mongod.db.runs.find_one_and_update({}, {"$set": {"omniboard": edits}})["status"] == "RUNNING"
+    assert (
+        mongod.db.runs.find_one_and_update({}, {"$set": {"omniboard": edits}})["status"]
+        == "RUNNING"
+    )
     cli(f"push -m {mongod.address}")
     completed = dump(mongod.db)
     assert completed["runs"][0].pop("omniboard") == edits
@@ -199,7 +226,9 @@ def test_what_passes_the_document_limit_is_cut_in_the_copy_only(mongod, capsys):
     ex.run(options={"--mongo_db": mongod.address, "--beat-interval": "600"})
     document, metric = mongod.db.runs.find_one(), mongod.db.metrics.find_one()
     assert document["status"] == "COMPLETED" and len(document["info"]["copy_notes"]) == 3
-    assert "bytes are cut" in document["captured_out"] and document["captured_out"].endswith("the end\n")
+    assert "bytes are cut" in document["captured_out"] and document["captured_out"].endswith(
+        "the end\n"
+    )
     assert metric["values"][-1] == 399_999 and metric["values"] == metric["steps"]
     assert len(read_json("runs/1/metrics.json")["loss"]["values"]) == 400_000
     assert Path("runs/1/cout.txt").stat().st_size > 18_000_000
@@ -209,7 +238,10 @@ def test_a_password_works_and_appears_nowhere(cli, own_mongod):
     server = own_mongod("--auth")
     server.client.admin.command("createUser", "me", pwd="hunter2@", roles=["root"])
     host = f"127.0.0.1:{server.port}"
-    good, wrong = f"mongodb://me:hunter2%40@{host}/test?authSource=admin", f"mongodb://me:hunter2x@{host}/test"
+    good, wrong = (
+        f"mongodb://me:hunter2%40@{host}/test?authSource=admin",
+        f"mongodb://me:hunter2x@{host}/test",
+    )
     said = [
         cli(f"{QUICK} -m {good}"),
         cli(f"{QUICK} -m {wrong}"),
@@ -223,7 +255,9 @@ def test_a_password_works_and_appears_nowhere(cli, own_mongod):
     assert [done.status for done in said] == [0, 0, 2, 2, 1, 2, 0, 0] and said[0].err == ""
     assert "me:PASSWORD@" in said[1].err and "Authentication failed" in said[4].err
     assert "hunter2" not in str(said) + str(dump(type(server.client)(good).test))
-    assert not any(b"hunter2" in path.read_bytes() for path in Path("runs").rglob("*") if path.is_file())
+    assert not any(
+        b"hunter2" in path.read_bytes() for path in Path("runs").rglob("*") if path.is_file()
+    )
 
 
 def test_a_live_metric_is_sent_once_and_ends_as_a_pushed_one_does(cli, mongod, monkeypatch):
@@ -268,7 +302,12 @@ def test_sacreds_forms_of_an_address(cli, mongod):
 
 @pytest.mark.parametrize(
     ("rest", "source"),
-    [("", "admin"), ("/?authMechanism=PLAIN", "$external"), ("/?authMechanism=MONGODB-AWS", "$external"), ("/a", "a")],
+    [
+        ("", "admin"),
+        ("/?authMechanism=PLAIN", "$external"),
+        ("/?authMechanism=MONGODB-AWS", "$external"),
+        ("/a", "a"),
+    ],
 )
 def test_pymongo_decides_where_a_user_is_looked_up(rest, source):
     address = parse_address(f"mongodb://me:secret@127.0.0.1:1{rest}")
@@ -287,7 +326,9 @@ def test_a_change_of_primary_ends_neither_push_nor_a_live_copy(cli, own_mongod):
     run("boston_regression")
     for count, line in enumerate(["push", QUICK], 1):
         failing = {"failCommands": ["insert", "update"], "errorCode": 10107}  # NotWritablePrimary
-        server.client.admin.command("configureFailPoint", "failCommand", mode={"times": 6}, data=failing)
+        server.client.admin.command(
+            "configureFailPoint", "failCommand", mode={"times": 6}, data=failing
+        )
         assert cli(f"{line} -m {server.address}")[::2] == (0, "")
         assert server.db.runs.count_documents({"status": "COMPLETED"}) == count
 
@@ -309,7 +350,9 @@ def with_files(kind, *observers, **options):
 
 def test_resources_and_artifacts_are_copied_as_sacred_does(mongod):
     with_files(Experiment, **{"--mongo_db": mongod.address})
-    with_files(sacred.Experiment, sacred.observers.MongoObserver(client=mongod.client, db_name="test"))
+    with_files(
+        sacred.Experiment, sacred.observers.MongoObserver(client=mongod.client, db_name="test")
+    )
 
     def described(run):
         files = [mongod.db.fs.files.find_one(artifact["file_id"]) for artifact in run["artifacts"]]
@@ -323,7 +366,9 @@ def test_push_knows_a_run_that_stock_sacred_logged_to_both_places(cli, mongod):
     for _ in range(2):
         database = sacred.observers.MongoObserver(client=mongod.client, db_name="test")
         with_files(sacred.Experiment, database, sacred.observers.FileStorageObserver("runs"))
-    mongod.db.runs.update_one({"_id": 2}, {"$set": {"status": "RUNNING"}})  # as when it loses the database
+    mongod.db.runs.update_one(
+        {"_id": 2}, {"$set": {"status": "RUNNING"}}
+    )  # as when it loses the database
     first = mongod.db.runs.find_one(1)
     for _ in range(2):
         assert cli(f"push --json -m {mongod.address}").json["pushed"] == {"1": 1, "2": 2}
@@ -331,9 +376,14 @@ def test_push_knows_a_run_that_stock_sacred_logged_to_both_places(cli, mongod):
     assert mongod.db.runs.find_one(1) == first and mongod.db.metrics.count_documents({}) == 2
 
 
-@pytest.mark.parametrize("result", [[0.5] * 2_000_000, json.loads("[" * 200 + "]" * 200)], ids=["large", "deep"])
+@pytest.mark.parametrize(
+    "result", [[0.5] * 2_000_000, json.loads("[" * 200 + "]" * 200)], ids=["large", "deep"]
+)
 def test_a_result_that_mongodb_cannot_hold_still_completes(mongod, result):
     ex = Experiment("large")
     ex.main(lambda: result)
     ex.run(options={"--mongo_db": mongod.address})
-    assert mongod.db.runs.find_one()["status"] == "COMPLETED" and read_json("runs/1/run.json")["result"] == result
+    assert (
+        mongod.db.runs.find_one()["status"] == "COMPLETED"
+        and read_json("runs/1/run.json")["result"] == result
+    )

@@ -22,7 +22,9 @@ def exactly(text):
 @pytest.fixture
 def customers():
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({"age": random.uniform(18, 80, 300), "plan": random.choice(["007", "basic", "plus"], 300)})
+    frame = pd.DataFrame(
+        {"age": random.uniform(18, 80, 300), "plan": random.choice(["007", "basic", "plus"], 300)}
+    )
     frame["churn"] = np.where((frame.age > 50) ^ (frame.plan == "007"), "yes", "no")
     frame["spend"] = frame.age + 20 * (frame.plan == "plus")
     frame.loc[::30, "age"] = np.nan
@@ -34,18 +36,36 @@ def predict(cli, frame, **options):
     frame.to_csv("new.csv", index=False, **options)
     done = cli("predict last new.csv")
     assert done.status == 0, done.err
-    return pd.read_csv(io.StringIO(done.out), dtype={"plan": str}, converters=dict.fromkeys(NUMBERS, exactly)), done.err
+    return pd.read_csv(
+        io.StringIO(done.out), dtype={"plan": str}, converters=dict.fromkeys(NUMBERS, exactly)
+    ), done.err
 
 
-@pytest.mark.parametrize(("name", "target"), [("forest", "churn"), ("forest", "spend"), ("linear_regression", "spend")])
+@pytest.mark.parametrize(
+    ("name", "target"), [("forest", "churn"), ("forest", "spend"), ("linear_regression", "spend")]
+)
 def test_a_loaded_model_predicts_the_same_bits(cli, customers, monkeypatch, name, target):
     saved, to_bytes = [], SavedModel.to_bytes
-    monkeypatch.setattr(SavedModel, "to_bytes", lambda model: saved.append(model) or to_bytes(model))
-    run(name, data="train.csv", target=target, drop=[{"churn": "spend", "spend": "churn"}[target]], seed=0)
-    expected = saved[0].model.predict(np.column_stack([customers.age, pd.Categorical(customers.plan).codes]))
+    monkeypatch.setattr(
+        SavedModel, "to_bytes", lambda model: saved.append(model) or to_bytes(model)
+    )
+    run(
+        name,
+        data="train.csv",
+        target=target,
+        drop=[{"churn": "spend", "spend": "churn"}[target]],
+        seed=0,
+    )
+    expected = saved[0].model.predict(
+        np.column_stack([customers.age, pd.Categorical(customers.plan).codes])
+    )
 
-    batch, _ = predict(cli, customers[["plan", "age"]].rename(columns={"age": "AGE"}), sep=";", decimal=",")
-    assert (batch.iloc[:, -expected.shape[1] :].to_numpy() == expected).all() and (batch.plan == customers.plan).all()
+    batch, _ = predict(
+        cli, customers[["plan", "age"]].rename(columns={"age": "AGE"}), sep=";", decimal=","
+    )
+    assert (batch.iloc[:, -expected.shape[1] :].to_numpy() == expected).all() and (
+        batch.plan == customers.plan
+    ).all()
     assert (
         (batch.prediction == customers.churn).mean() > 0.97
         if target == "churn"
@@ -59,7 +79,11 @@ def test_a_loaded_model_predicts_the_same_bits(cli, customers, monkeypatch, name
 def test_unseen_categories_formulas_and_absent_columns(cli, customers):
     run("forest", data="train.csv", target="churn", drop="spend")
     scored, warnings = predict(cli, pd.DataFrame({"age": [-3, None], "plan": ["=1+1", "gold"]}))
-    assert "=1+1, gold" in warnings and scored.plan.tolist() == ["'=1+1", "gold"] and scored.age[0] == -3
+    assert (
+        "=1+1, gold" in warnings
+        and scored.plan.tolist() == ["'=1+1", "gold"]
+        and scored.age[0] == -3
+    )
     assert list(scored.columns[2:]) == ["prediction", "probability_no", "probability_yes"]
     assert cli("predict last new.csv -o new.csv").is_refusal("overwrite")
     assert cli("predict last new.csv -o out.csv").status == 0 and len(pd.read_csv("out.csv")) == 2
@@ -72,8 +96,13 @@ def test_unseen_categories_formulas_and_absent_columns(cli, customers):
 def test_a_headerless_table_with_or_without_its_target(cli, customers):
     customers[["churn", "age", "plan"]].to_csv("train.csv", index=False, header=False)
     run("forest", data="train.csv", target=0, header=False)
-    full, short = (predict(cli, customers[c], header=False)[0] for c in (["churn", "age", "plan"], ["age", "plan"]))
-    assert (full.prediction == short.prediction).all() and (full.prediction == customers.churn).mean() > 0.97
+    full, short = (
+        predict(cli, customers[c], header=False)[0]
+        for c in (["churn", "age", "plan"], ["age", "plan"])
+    )
+    assert (full.prediction == short.prediction).all() and (
+        full.prediction == customers.churn
+    ).mean() > 0.97
 
 
 def test_the_articles_models(cli):
@@ -81,15 +110,22 @@ def test_the_articles_models(cli):
     hr = pd.read_csv(FOLDER / "hr.csv").rename(columns={"sales": "Department"})
     assert (predict(cli, hr)[0].prediction == hr.left).mean() > 0.99
     run("boston_regression")
-    assert predict(cli, pd.read_csv(FOLDER / "boston.csv"))[0].prediction[173] == pytest.approx(28.55, abs=0.005)
+    assert predict(cli, pd.read_csv(FOLDER / "boston.csv"))[0].prediction[173] == pytest.approx(
+        28.55, abs=0.005
+    )
     run("boston_regression", save_model=False)
     assert cli("predict last new.csv").is_refusal("no saved model")
 
 
 def test_thresholds_keep_every_bit_in_a_saved_model(cli):
-    pd.DataFrame({"x": [1700000001, 1700000002] * 20, "y": [0, 1] * 20}).to_csv("t.csv", index=False)
+    pd.DataFrame({"x": [1700000001, 1700000002] * 20, "y": [0, 1] * 20}).to_csv(
+        "t.csv", index=False
+    )
     run("forest", data="t.csv", target="y")
-    assert predict(cli, pd.DataFrame({"x": [1700000001, 1700000002]}))[0].prediction.tolist() == [0, 1]
+    assert predict(cli, pd.DataFrame({"x": [1700000001, 1700000002]}))[0].prediction.tolist() == [
+        0,
+        1,
+    ]
 
 
 def test_a_damaged_model_gives_an_error_never_a_crash(cli, customers):
@@ -121,7 +157,9 @@ def test_a_damaged_model_gives_an_error_never_a_crash(cli, customers):
 
     looping = arrays["nodes"].copy()
     looping["link"][0] = 0
-    newer = np.frombuffer(arrays["header"].tobytes().replace(b'"format": 2', b'"format": 3'), np.uint8)
+    newer = np.frombuffer(
+        arrays["header"].tobytes().replace(b'"format": 2', b'"format": 3'), np.uint8
+    )
     for damaged in (
         content[:500],
         b"",

@@ -6,7 +6,9 @@ SCRIPT = "<script>alert(1)</script>"
 
 
 def test_the_report_works_offline_and_users_text_stays_text(cli, browser):
-    Path("t.csv").write_text("x,$y$\n" + "".join(f"{i % 7},{SCRIPT if i % 7 > 3 else '$a^{'}\n" for i in range(60)))
+    Path("t.csv").write_text(
+        "x,$y$\n" + "".join(f"{i % 7},{SCRIPT if i % 7 > 3 else '$a^{'}\n" for i in range(60))
+    )
     assert cli("forest with data=t.csv target=$y$ n_trees=3 -c", SCRIPT).status == 0
     run("hr_forest", seed=1)
     run("hr_forest", "published", seed=1)
@@ -25,11 +27,22 @@ def test_the_report_works_offline_and_users_text_stays_text(cli, browser):
     answers = " ".join(page.locator(".answer").all_inner_texts())
     assert "Its lead over gini=unweighted voting=hard is real" in answers and "lr=9" in answers
     assert "not paired" not in answers
-    charts = page.eval_on_selector_all("img", "images => images.filter(i => i.naturalWidth).map(i => i.alt)")
-    assert {"Chart of lr", "Chart of train.loss", "Chart of valid.loss", "Chart of fold.accuracy"} <= set(charts)
+    charts = page.eval_on_selector_all(
+        "img", "images => images.filter(i => i.naturalWidth).map(i => i.alt)"
+    )
+    assert {
+        "Chart of lr",
+        "Chart of train.loss",
+        "Chart of valid.loss",
+        "Chart of fold.accuracy",
+    } <= set(charts)
     for is_falling in (False, True):
         page.click("#runs button:text('result')")
-        results = [float(text) for text in page.locator("#runs td:nth-child(4)").all_inner_texts() if text != "-"]
+        results = [
+            float(text)
+            for text in page.locator("#runs td:nth-child(4)").all_inner_texts()
+            if text != "-"
+        ]
         assert len(results) == 9 and results == sorted(results, reverse=is_falling)
     assert problems == [] and [url for url in requests if not url.startswith("data:")] == [address]
     page.set_viewport_size({"width": 390, "height": 800})
@@ -47,4 +60,7 @@ def test_each_table_and_measure_has_its_own_section_whatever_failed_first(cli):
     assert page.count("Its lead over") == 2 and "not tested" not in page and "diverged" in page
     assert "Chart of fold.r2" in page and "Chart of fold.accuracy" in page
     Path("data.csv").write_text("a,b")
-    assert cli("report -o data.csv").is_refusal("not a report") and Path("data.csv").read_text() == "a,b"
+    assert (
+        cli("report -o data.csv").is_refusal("not a report")
+        and Path("data.csv").read_text() == "a,b"
+    )

@@ -8,8 +8,17 @@ from pathlib import Path
 import pytest
 from conftest import cluster, edit_json, read_json, run_script, run_stock_example
 
-HEAD = "import os, sys\nfrom sacred import Experiment\nex = Experiment('mine', save_git_info=False)\n"
-CLAIM = {"source": "me", "claim": "it", "path": "result", "published": 2.0, "tolerance": 0, "reason": "Sums."}
+HEAD = (
+    "import os, sys\nfrom sacred import Experiment\nex = Experiment('mine', save_git_info=False)\n"
+)
+CLAIM = {
+    "source": "me",
+    "claim": "it",
+    "path": "result",
+    "published": 2.0,
+    "tolerance": 0,
+    "reason": "Sums.",
+}
 
 
 def script(body, config="n = 1", name="mine.py", head=""):
@@ -25,7 +34,11 @@ def test_a_stock_run_is_listed_rerun_and_swept(cli):
     run_stock_example()
     (listed,) = cli("list --json optimiser.lr=0.1 mse<1").json
     assert listed["scores"] == read_json("runs/1/run.json")["result"] | {"rows": 506}
-    assert "mse" in cli("list").out and "slope" in cli("list --csv").out and "optimiser.lr" in cli("show 1").out
+    assert (
+        "mse" in cli("list").out
+        and "slope" in cli("list --csv").out
+        and "optimiser.lr" in cli("show 1").out
+    )
     assert "Identical" in cli("rerun 1 --script code/train.py").out
     assert cli("rerun 2 --trust").status == 0 and len(cli("list --json").json) == 3
 
@@ -68,7 +81,11 @@ def test_no_code_runs_without_trust_or_its_name(cli):
     for line in ("list", "show 1", "report", "export 1 -o b.zip"):
         assert cli(line).status == 0
     lines = ["rerun 1", "verify b.zip", "reproduce --claims claims.json", "sweep plan.json"]
-    for line in [*lines, "sweep plan.json --script other.py", "reproduce --claims claims.json --script other.py"]:
+    for line in [
+        *lines,
+        "sweep plan.json --script other.py",
+        "reproduce --claims claims.json --script other.py",
+    ]:
         assert cli(line).is_refusal("mine.py", "--trust")
     assert not Path("ran").exists()
     for line in [*(f"{line} --trust" for line in lines), "sweep plan.json --script mine.py"]:
@@ -94,7 +111,9 @@ def test_each_trial_leaves_one_record_whatever_the_script_does(cli):
     errors = {failure["parameters"]["n"]: failure["error"] for failure in done.json["failed"]}
     assert done.status == 1 and errors.keys() == {1, 2, 3} and len(cli("list --json").json) == 4
     assert "SystemExit" in errors[1] and "crashed" in errors[2] and "ZeroDivisionError" in errors[3]
-    assert cli("sweep", script("pass", head="import no_such\n"), "n=1,2").is_refusal("line 5", "no_such")
+    assert cli("sweep", script("pass", head="import no_such\n"), "n=1,2").is_refusal(
+        "line 5", "no_such"
+    )
     assert cli("sweep", script("pass", head="sys.exit(0)\n"), "n=1,2").is_refusal("SystemExit")
     assert cli("sweep absent.py n=1,2").is_refusal("absent.py")
 
@@ -105,20 +124,30 @@ def test_a_script_travels_to_a_dask_cluster_with_its_modules_and_data(cli, spawn
     source = Path("code/dataset.py")
     no_shared_disk = f"import os\nassert not (os.getenv('ON_WORKER') and __file__ == {str(source.absolute())!r})\n"
     source.write_text(source.read_text() + no_shared_disk)
-    done = cli(f"sweep code/train.py dataset.path=table.csv optimiser.lr=0.01,0.1 seed=7 --json --scheduler {address}")
+    done = cli(
+        f"sweep code/train.py dataset.path=table.csv optimiser.lr=0.01,0.1 seed=7 --json --scheduler {address}"
+    )
     assert done.json["ranking"][0]["mean"] == read_json("runs/1/run.json")["result"]["mse"]
     assert len(cli("list --json").json) == 3 and cli("rerun 3 --trust").status == 0
 
 
 def test_named_configs_that_give_different_functions_are_different_trials(cli):
-    head = "".join(f"@ex.named_config\ndef {name}():\n    f = lambda: {n}\n" for name, n in (("a", 1.0), ("b", 2.0)))
+    head = "".join(
+        f"@ex.named_config\ndef {name}():\n    f = lambda: {n}\n"
+        for name, n in (("a", 1.0), ("b", 2.0))
+    )
     script("return _config['f']()", "n = 1; f = None", head=head)
     assert [row["mean"] for row in cli("sweep mine.py a,b --json").json["ranking"]] == [2, 1]
 
 
 def test_records_keep_what_scripts_give_them(cli):
     body = "_run.info.update(format=2, table=pd.DataFrame({'a': range(100)})); return float(_config['most'] > 1e308)"
-    assert cli("sweep", script(body, "n = 1; most = float('inf')", head="import pandas as pd\n"), "n=1").status == 0
+    assert (
+        cli(
+            "sweep", script(body, "n = 1; most = float('inf')", head="import pandas as pd\n"), "n=1"
+        ).status
+        == 0
+    )
     info = read_json("runs/1/info.json")
     assert info["format"] == 2 and info["table"]["data"] == [[i] for i in range(100)]
     assert read_json("runs/1/config.json")["most"] > sys.float_info.max
@@ -126,12 +155,28 @@ def test_records_keep_what_scripts_give_them(cli):
 
 
 def test_claims_about_a_script(cli):
-    script("return n + _config['seed'] + float(open(_config['table']).read())", "n = 1; table = ''", "paper/mine.py")
+    script(
+        "return n + _config['seed'] + float(open(_config['table']).read())",
+        "n = 1; table = ''",
+        "paper/mine.py",
+    )
     Path("paper/t.txt").write_text("0.5")
-    claim = CLAIM | {"experiment": "mine.py", "config": {"table": "t.txt"}, "seeds": [10, 20], "published": 16.5}
-    Path("paper/claims.json").write_text(json.dumps({"claims": [claim, claim | {"published": 17.0, "tolerance": 2}]}))
+    claim = CLAIM | {
+        "experiment": "mine.py",
+        "config": {"table": "t.txt"},
+        "seeds": [10, 20],
+        "published": 16.5,
+    }
+    Path("paper/claims.json").write_text(
+        json.dumps({"claims": [claim, claim | {"published": 17.0, "tolerance": 2}]})
+    )
     line = "reproduce --claims paper/claims.json --trust"
     assert [each["verdict"] for each in cli(line, "--json").json] == ["exact", "within"]
     Path("paper/t.txt").write_text("0.75")
     done = cli(line)
-    assert done.status == 1 and "tolerance" in done.out and "0.25 off" in done.out and "data: t.txt" in done.out
+    assert (
+        done.status == 1
+        and "tolerance" in done.out
+        and "0.25 off" in done.out
+        and "data: t.txt" in done.out
+    )

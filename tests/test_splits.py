@@ -33,7 +33,11 @@ def test_no_split_leaks(seed, n_rows, n_groups, n_times, n_folds, holdout, repea
         splits = make_splits(data, options, seed)
     except InputError:
         n_units = len(set(times if n_times else groups if n_groups else range(n_rows)))
-        assert (n_times and n_groups) or n_units < (2 if holdout else n_folds + bool(n_times)) or n_rows < 10
+        assert (
+            (n_times and n_groups)
+            or n_units < (2 if holdout else n_folds + bool(n_times))
+            or n_rows < 10
+        )
         return
     assert len(splits) == repeats * (1 if holdout else n_folds)
     for train, test in splits:
@@ -59,4 +63,7 @@ def test_periods_and_hold_outs_have_their_shares():
     splits = forward_in_time(np.arange(120.0)[::-1] // 2, [0.25] * 4)
     assert [(len(train), len(test)) for train, test in splits] == [(30, 30), (60, 30), (90, 30)]
     y = np.array([0] * 90 + [1] * 10)
-    assert all(np.bincount(y[stratified_hold_out(100, 0.2, seed, y).test]).tolist() == [18, 2] for seed in range(9))
+    assert all(
+        np.bincount(y[stratified_hold_out(100, 0.2, seed, y).test]).tolist() == [18, 2]
+        for seed in range(9)
+    )

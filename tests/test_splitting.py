@@ -30,8 +30,17 @@ def check_tree(X, y, labels, row_weights=None, rules=RowRules(), **keys):  # noq
     own = work.counts if rules.bootstrap or row_weights is None else training.weights
 
     def visit(node, rows, depth):
-        weights = np.array([Fraction(float(own[r])) * Fraction(1 if regression else class_weight[y[r]]) for r in rows])
-        may_split = len(set(y[rows])) > 1 and work.counts[rows].sum() > params.min_size and depth != params.max_depth
+        weights = np.array(
+            [
+                Fraction(float(own[r])) * Fraction(1 if regression else class_weight[y[r]])
+                for r in rows
+            ]
+        )
+        may_split = (
+            len(set(y[rows])) > 1
+            and work.counts[rows].sum() > params.min_size
+            and depth != params.max_depth
+        )
         best, exact = None, (naive_tree.whole(y[rows].tolist()), naive_tree.whole(weights))
         if may_split and len(rows) >= rules.min_split:
             best = naive_tree.lowest_cost(X[rows], *exact, regression, unweighted, rules.min_leaf)
@@ -41,13 +50,17 @@ def check_tree(X, y, labels, row_weights=None, rules=RowRules(), **keys):  # noq
             leaf = outputs[node["link"] :][: -node["feature"]]
             for value, column in leaf.tolist():
                 value /= 1 if regression else leaf["value"].sum()
-                expected = (weights * (y[rows] if regression else y[rows] == column)).sum() / weights.sum()
+                expected = (
+                    weights * (y[rows] if regression else y[rows] == column)
+                ).sum() / weights.sum()
                 assert value == pytest.approx(float(expected))
             return
         column = X[rows, node["feature"]]
         right = np.where(np.isnan(column), node["link"] % 2 == 1, column > node["threshold"])
         if np.isfinite(node["threshold"]):
-            assert node["threshold"] == pytest.approx((np.nanmax(column[~right]) + np.nanmin(column[right])) / 2)
+            assert node["threshold"] == pytest.approx(
+                (np.nanmax(column[~right]) + np.nanmin(column[right])) / 2
+            )
         assert rules.min_leaf <= right.sum() <= len(rows) - rules.min_leaf
         chosen = naive_tree.cost(right, *exact, regression, unweighted)
         is_exact = not regression and row_weights is None
@@ -67,7 +80,9 @@ def check_tree(X, y, labels, row_weights=None, rules=RowRules(), **keys):  # noq
     missing=st.sampled_from([0, 0.25]),
     rule=st.sampled_from(["weighted", "unweighted", "class_weight"]),
     min_size=st.sampled_from([1, 5]),
-    rules=st.builds(RowRules, st.sampled_from([2, 7]), st.sampled_from([1, 1, 2, 5]), st.none(), st.booleans()),
+    rules=st.builds(
+        RowRules, st.sampled_from([2, 7]), st.sampled_from([1, 1, 2, 5]), st.none(), st.booleans()
+    ),
     has_weights=st.booleans(),
 )
 def test_each_split_is_the_best_there_is(
@@ -83,9 +98,19 @@ def test_each_split_is_the_best_there_is(
     if n_classes is None:
         check_tree(X, random.normal(size=n_rows), None, weights, rules, min_size=min_size)
         return
-    keys = {"class_weight": random.integers(1, 9, n_classes).tolist()} if rule == "class_weight" else {"gini": rule}
+    keys = (
+        {"class_weight": random.integers(1, 9, n_classes).tolist()}
+        if rule == "class_weight"
+        else {"gini": rule}
+    )
     check_tree(
-        X, random.integers(n_classes, size=n_rows), list(range(n_classes)), weights, rules, min_size=min_size, **keys
+        X,
+        random.integers(n_classes, size=n_rows),
+        list(range(n_classes)),
+        weights,
+        rules,
+        min_size=min_size,
+        **keys,
     )
 
 
@@ -100,12 +125,16 @@ def test_nodes_large_enough_for_bounds(n_classes, rules):
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 4])
-@pytest.mark.parametrize("kinds", [["mostly zero", "mostly zero, either sign"], ["constant", "rare flag", "long tail"]])
+@pytest.mark.parametrize(
+    "kinds", [["mostly zero", "mostly zero, either sign"], ["constant", "rare flag", "long tail"]]
+)
 def test_crowded_and_constant_columns(n_classes, kinds):
     random = np.random.RandomState(0)
     columns = kinds_of_column(110, random)
     y = random.randint(n_classes, size=110) if n_classes else random.rand(110)
-    check_tree(np.column_stack([columns[kind] for kind in kinds]), y, n_classes and list(range(n_classes)))
+    check_tree(
+        np.column_stack([columns[kind] for kind in kinds]), y, n_classes and list(range(n_classes))
+    )
 
 
 @pytest.mark.parametrize("n", [0, 1, 3, 32, 33, 64, 65, SHORT, SHORT + 1, 3000])
@@ -119,15 +148,21 @@ def test_sorting_is_stable_and_right(n, span):
 
 
 @pytest.mark.parametrize("n_classes", [None, 3])
-@pytest.mark.parametrize("min_size", [3, 100])  # rows come to the leaves one by one, or many together
+@pytest.mark.parametrize(
+    "min_size", [3, 100]
+)  # rows come to the leaves one by one, or many together
 def test_prediction_equals_walking_each_row_down(n_classes, min_size):
     random = np.random.default_rng(1)
     X = random.normal(size=(900, 4))
     X[random.random(X.shape) < 0.1] = np.nan
     y = random.integers(n_classes or 50, size=600)
     labels = n_classes and list(range(n_classes))
-    forest = Training(rank_table(X[:600]), y, labels, ForestParams(n_trees=5, min_size=min_size), seed=1).fit()
-    branches = forest.nodes[(forest.nodes["feature"] >= 0) & np.isfinite(forest.nodes["threshold"])][:300]
+    forest = Training(
+        rank_table(X[:600]), y, labels, ForestParams(n_trees=5, min_size=min_size), seed=1
+    ).fit()
+    branches = forest.nodes[
+        (forest.nodes["feature"] >= 0) & np.isfinite(forest.nodes["threshold"])
+    ][:300]
     X[600 + np.arange(len(branches)), branches["feature"]] = branches["threshold"]  # these go left
     expected = [naive_tree.predict_row(forest, row).tolist() for row in X]
     assert predict_forest(forest, X).tolist() == expected

@@ -13,7 +13,9 @@ from experiments.articles.data import FOLDER
 
 def trials(cli, store="runs"):
     """Each recorded trial's config and scores, in a fixed order."""
-    return sorted((str(row["config"]), str(row["scores"])) for row in cli(f"list --json -F {store}").json)
+    return sorted(
+        (str(row["config"]), str(row["scores"])) for row in cli(f"list --json -F {store}").json
+    )
 
 
 def n_recorded(store="runs"):
@@ -27,7 +29,8 @@ def test_a_grid_is_ranked_over_seeds_and_its_trials_are_ordinary_runs(cli):
     assert (result["trials"], result["new"]) == (8, 8) and means == sorted(means, reverse=True)
     assert result["ranking"][0]["parameters"]["n_trees"] == 20 and result["ranking"][0]["sd"] > 0
     assert (
-        read_json("runs/3/run.json")["artifacts"] == ["predictions.npz"] and read_json("runs/3/config.json")["balanced"]
+        read_json("runs/3/run.json")["artifacts"] == ["predictions.npz"]
+        and read_json("runs/3/config.json")["balanced"]
     )
     assert cli("rerun 3").status == 0 and len(cli("list --sweep last --json").json) == 8
     again = cli(line)
@@ -37,9 +40,17 @@ def test_a_grid_is_ranked_over_seeds_and_its_trials_are_ordinary_runs(cli):
 def test_a_failed_trial_does_not_stop_the_rest(cli):
     done = cli("sweep linear_regression lr=9,0.001,0.1 --json")
     assert done.status == 1 and "lr=9" in done.json["failed"][0]["error"]
-    assert [row["parameters"]["lr"] for row in done.json["ranking"]] == [0.1, 0.001]  # the lower error first
-    assert "0 run now" in (again := cli("sweep linear_regression lr=9,0.001,0.1").out) and "--retry-failed" in again
-    assert cli("sweep linear_regression lr=9,0.001,0.1 --retry-failed --json").json["why_run"] == {"that had failed": 1}
+    assert [row["parameters"]["lr"] for row in done.json["ranking"]] == [
+        0.1,
+        0.001,
+    ]  # the lower error first
+    assert (
+        "0 run now" in (again := cli("sweep linear_regression lr=9,0.001,0.1").out)
+        and "--retry-failed" in again
+    )
+    assert cli("sweep linear_regression lr=9,0.001,0.1 --retry-failed --json").json["why_run"] == {
+        "that had failed": 1
+    }
     assert len(cli("list --sweep last --json").json) == 3
 
 
@@ -47,32 +58,51 @@ def test_a_trial_is_reused_exactly_when_all_that_it_depends_on_is_the_same(cli, 
     run_stock_example()
 
     def why_run(seeds="1"):
-        return cli(f"sweep code/train.py dataset.path=table.csv optimiser.lr=0.01,0.1 seed={seeds} --json").json[
-            "why_run"
-        ]
+        return cli(
+            f"sweep code/train.py dataset.path=table.csv optimiser.lr=0.01,0.1 seed={seeds} --json"
+        ).json["why_run"]
 
     assert why_run() == {"new": 2} and why_run() == {} and why_run("1,2") == {"new": 2}
     assert len(cli("list --sweep last --json").json) == 4
-    for name, end, cause in (("code/dataset.py", "# edited", "sources"), ("table.csv", "1," * 13 + "1", "data")):
+    for name, end, cause in (
+        ("code/dataset.py", "# edited", "sources"),
+        ("table.csv", "1," * 13 + "1", "data"),
+    ):
         Path(name).write_text(Path(name).read_text() + end)
         assert why_run() == {f"whose {cause} changed": 2}
     version = metadata.version
-    monkeypatch.setattr(metadata, "version", lambda name: "99" if name == "numpy" else version(name))
+    monkeypatch.setattr(
+        metadata, "version", lambda name: "99" if name == "numpy" else version(name)
+    )
     assert why_run() == {"whose versions changed": 2}
-    assert "not corrected" in cli("sweep code/train.py dataset.path=table.csv optimiser.lr=0.01,0.1").out
+    assert (
+        "not corrected"
+        in cli("sweep code/train.py dataset.path=table.csv optimiser.lr=0.01,0.1").out
+    )
 
 
 def test_unlike_scores_are_ranked_apart_and_named_configs_are_an_axis(cli):
-    found = cli("sweep hr_forest published,None metric=kappa,log_loss n_folds=5 seed=1,2 --json").json
+    found = cli(
+        "sweep hr_forest published,None metric=kappa,log_loss n_folds=5 seed=1,2 --json"
+    ).json
     assert [(each["result_name"], each["best"]["with"]) for each in found["conclusions"]] == [
         ("kappa", None),
         ("log_loss", None),
     ]
     for each, row in zip(found["conclusions"], found["ranking"][::2], strict=True):
-        assert each["corrected"]["low"] < row["mean"] < each["corrected"]["high"] and not each["tied"]
-    (test,) = cli("compare --json", "gini=weighted metric=kappa", "gini=unweighted metric=kappa").json["comparisons"]
-    assert test["p_value"] == found["conclusions"][0]["comparisons"][0]["p_value"] and test["n_folds"] == 10
-    assert "not corrected" in cli("sweep hr_forest n_trees=1,2 n_folds=2 --metric log_loss:desc").out
+        assert (
+            each["corrected"]["low"] < row["mean"] < each["corrected"]["high"] and not each["tied"]
+        )
+    (test,) = cli(
+        "compare --json", "gini=weighted metric=kappa", "gini=unweighted metric=kappa"
+    ).json["comparisons"]
+    assert (
+        test["p_value"] == found["conclusions"][0]["comparisons"][0]["p_value"]
+        and test["n_folds"] == 10
+    )
+    assert (
+        "not corrected" in cli("sweep hr_forest n_trees=1,2 n_folds=2 --metric log_loss:desc").out
+    )
     assert cli("compare gini=weighted gini=unweighted").is_refusal("mixes")
     assert "no more different" in cli("sweep hr_forest n_trees=1..2 n_folds=2 --trials 5").out
 
@@ -113,11 +143,16 @@ def test_a_search_continues_as_if_it_had_never_stopped(cli, search):
 def test_tpe_moves_towards_better_results(cli):
     cli("sweep hr_forest n_folds=2 min_size=log:2..100000 --search tpe --trials 32 --workers 1")
     results = [row["result"] for row in cli("list --json").json]
-    assert statistics.fmean(results[12:]) > statistics.fmean(results[:12])  # the first twelve are drawn at random
+    assert statistics.fmean(results[12:]) > statistics.fmean(
+        results[:12]
+    )  # the first twelve are drawn at random
 
 
 def test_a_sweep_runs_again_when_its_table_changes(cli):
-    table, line = Path(shutil.copy(FOLDER / "boston.csv", "t.csv")), "sweep forest data=t.csv target=MEDV n_trees=1,2"
+    table, line = (
+        Path(shutil.copy(FOLDER / "boston.csv", "t.csv")),
+        "sweep forest data=t.csv target=MEDV n_trees=1,2",
+    )
     before = cli(f"{line} --json").json
     table.write_text(table.read_text().replace(",24\n", ",48\n"))
     after = cli(f"{line} --json").json
@@ -135,7 +170,9 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn):
     before = n_recorded()
     assert before < 30 and cli(f"{line} --json").json["new"] == 30 - before
     assert len(set(trials(cli))) == n_recorded() == 30
-    wait_for(lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 20)
+    wait_for(
+        lambda: not any(w.is_running() and w.status() != psutil.STATUS_ZOMBIE for w in workers), 20
+    )
 
 
 def test_a_dask_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, spawn):
@@ -153,6 +190,8 @@ def test_a_dask_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, s
     Path("s.json").write_text(
         json.dumps({"tables": {"t": {"data": "houses.csv", "target": "MEDV"}}, "methods": methods})
     )
-    there, here = (cli(f"study s.json --json {more}").json for more in (f"--scheduler {address} -F study", ""))
+    there, here = (
+        cli(f"study s.json --json {more}").json for more in (f"--scheduler {address} -F study", "")
+    )
     assert there["means"] == here["means"] and there["ranks"]
     assert cli("rerun 5 -F cluster").status == 0 and not list(Path("two").rglob("run.json"))

@@ -38,7 +38,9 @@ HR_FORMS = {
     "upper case.csv": lambda: text(HR.rename(columns=str.upper)),
     "target last.csv": lambda: text(HR[[*HR.columns.drop("left")[::-1], "left"]]),
     "added id.csv": lambda: HR.rename_axis("EmpId").to_csv(),
-    "department.csv": lambda: text(HR.rename(columns={"sales": "Department", "Work_accident": "work_accident"})),
+    "department.csv": lambda: text(
+        HR.rename(columns={"sales": "Department", "Work_accident": "work_accident"})
+    ),
     "departments.csv": lambda: text(
         HR.rename(
             columns={
@@ -73,7 +75,9 @@ def test_the_hr_table_in_any_form_gives_the_identical_result(name):
 
 def test_a_missing_hr_column_lists_those_found(cli):
     Path("t.csv").write_text(text(HR.drop(columns="last_evaluation")))
-    assert cli("hr_forest with data=t.csv").is_refusal("'last_evaluation'", "satisfaction_level, number_project")
+    assert cli("hr_forest with data=t.csv").is_refusal(
+        "'last_evaluation'", "satisfaction_level, number_project"
+    )
 
 
 def test_a_table_that_changes_is_read_again():
@@ -100,7 +104,10 @@ def loaded(content, **keys):
 def test_missing_marks(mark):
     data = loaded(small((2, f"{mark},p,0"), (3, f"1.5,{mark},1"), (4, f"1.5,p,{mark}")))
     assert np.isnan(data.X).sum(axis=0).tolist() == [1, 1] and len(data.y) == 39
-    assert data.columns[1].categories == ["p", "q"] and "Dropped rows with no y: 1, first at line 4." in data.notes
+    assert (
+        data.columns[1].categories == ["p", "q"]
+        and "Dropped rows with no y: 1, first at line 4." in data.notes
+    )
 
 
 @pytest.mark.parametrize(
@@ -117,7 +124,9 @@ def test_missing_marks(mark):
     ],
 )
 def test_numbers(cells, keys, expected):
-    np.testing.assert_array_equal(loaded(f"x;y\n{cells[0]};a\n{cells[1]};b\n", **keys).X[:, 0], expected)
+    np.testing.assert_array_equal(
+        loaded(f"x;y\n{cells[0]};a\n{cells[1]};b\n", **keys).X[:, 0], expected
+    )
 
 
 @pytest.mark.parametrize(
@@ -129,13 +138,21 @@ def test_numbers(cells, keys, expected):
         (small(), "n_folds=41", ["n_folds", "40"]),
         (small((7, "inf,p,0")), "", ["line 7", "'a'", "infinite"]),
         (small((7, "1e999,p,0")), "", ["line 7", "infinite"]),
-        (small((3, ""), (5, '1,"p\nq",0'), (9, "oops,p,0")), "", ["line 10", "'a'", "'oops'", "categorical="]),
+        (
+            small((3, ""), (5, '1,"p\nq",0'), (9, "oops,p,0")),
+            "",
+            ["line 10", "'a'", "'oops'", "categorical="],
+        ),
         ("a,y\n$5,0\n€7,1\n", "", ["line 2", "not a plain number"]),
         ("a;y\n1,234;0\n2,500;1\n", "", ["line 2", "decimal="]),
         (small((8, "1,5,p,0")), "", ["line 8", "4 cells", "sep="]),
         (small((8, '1,p,"0')), "", ["line 8", "quote"]),
         (small((8, '1,",0'), (20, '1,",0')), "", ["line 8", "down to line 20"]),
-        ("a,y\n" + "".join(f"{i} kg,{i % 2}\n" for i in range(30)), "", ["line 2", "'0 kg'", "units"]),
+        (
+            "a,y\n" + "".join(f"{i} kg,{i % 2}\n" for i in range(30)),
+            "",
+            ["line 2", "'0 kg'", "units"],
+        ),
         (small(), "drop=a,b", ["drop=[a,b]"]),
         (small(header="a,a,y"), "", ["2 columns named 'a'"]),
         (small((2, "1,\udce9,0")), "", ["encoding="]),
@@ -177,40 +194,60 @@ def test_the_keys_that_settle_a_doubt():
     assert loaded("x,y,z\n" + small(), skip_rows=1).names == ["a", "b"]
     assert loaded(small().replace(",", ":"), sep=":").names == ["a", "b"]
     assert "3+" in loaded(small((2, "3+,p,0")), categorical="a").columns[0].categories
-    assert loaded(small().partition("\n")[2], header=False, target=-1).sha256 == loaded(small()).sha256
+    assert (
+        loaded(small().partition("\n")[2], header=False, target=-1).sha256 == loaded(small()).sha256
+    )
 
 
 def test_identifiers_and_constants_are_left_out_and_the_run_says_so(cli):
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({"CustomerId": random.permutation(100) + 900, "amount_paid": random.permutation(100)})
-    frame = frame.assign(email=[f"{i}@example.org" for i in range(100)], country="PT", y=random.normal(size=100))
+    frame = pd.DataFrame(
+        {"CustomerId": random.permutation(100) + 900, "amount_paid": random.permutation(100)}
+    )
+    frame = frame.assign(
+        email=[f"{i}@example.org" for i in range(100)], country="PT", y=random.normal(size=100)
+    )
     frame.to_csv("t.csv")
     out = cli("forest with data=t.csv target=Y n_trees=2").out
     data = read_json("runs/1/info.json")["data"]
     assert data["columns"] == ["amount_paid"] and data["task"] == "regression"
-    assert "keep them): Unnamed: 0, CustomerId, email." in out and all(note in out for note in data["notes"])
-    assert run("forest", data="t.csv", target="y", features=["CustomerId"]).info["data"]["columns"] == ["CustomerId"]
+    assert "keep them): Unnamed: 0, CustomerId, email." in out and all(
+        note in out for note in data["notes"]
+    )
+    assert run("forest", data="t.csv", target="y", features=["CustomerId"]).info["data"][
+        "columns"
+    ] == ["CustomerId"]
 
 
 def test_duplicates_bring_a_warning(cli):
     Path("t.csv").write_text(small((2, "1,p,0"), (3, "1,p,0")))
     assert "1 duplicate rows can leak" in cli("forest with data=t.csv target=y pictures=False").err
-    assert "leak" not in cli("forest with data=t.csv target=y drop_duplicates=True pictures=False").err
+    assert (
+        "leak" not in cli("forest with data=t.csv target=y drop_duplicates=True pictures=False").err
+    )
 
 
 def test_random_labels_with_a_many_valued_column_score_at_chance():
     random = np.random.default_rng(0)
-    frame = pd.DataFrame({"town": [f"t{i}" for i in random.integers(600, size=3000)], "x": random.normal(size=3000)})
+    frame = pd.DataFrame(
+        {"town": [f"t{i}" for i in random.integers(600, size=3000)], "x": random.normal(size=3000)}
+    )
     frame.assign(y=random.integers(2, size=3000)).to_csv("t.csv", index=False)
     info = run("forest", data="t.csv", target="y", n_trees=30, seed=0).info
     assert info["data"]["columns"] == ["town", "x"]
-    assert [info["scores"][name] for name in ("accuracy", "oob_accuracy")] == pytest.approx([0.5, 0.5], abs=0.03)
+    assert [info["scores"][name] for name in ("accuracy", "oob_accuracy")] == pytest.approx(
+        [0.5, 0.5], abs=0.03
+    )
 
 
 def test_a_linear_model_learns_its_fills_from_the_training_rows():
     data = loaded("x,c,y\n1,p,1\n3,q,2\n,,3\n1000,q,4\n", task="regression")
     expansion = learn_expansion(data, np.array([0, 1, 2]))
-    assert expansion.names == ["x", "c=p", "c=q"] and expansion.apply(data.X)[2].tolist() == [2, 0.5, 0.5]
+    assert expansion.names == ["x", "c=p", "c=q"] and expansion.apply(data.X)[2].tolist() == [
+        2,
+        0.5,
+        0.5,
+    ]
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,9 @@ FORESTS = [RandomForestClassifier(5, random_state=0), RandomForestRegressor(5, r
 
 
 def outputs(model, weights, rows=slice(None)):
-    model = clone(model).fit(X[rows], (CLASSES if is_classifier(model) else NUMBERS)[rows], sample_weight=weights)
+    model = clone(model).fit(
+        X[rows], (CLASSES if is_classifier(model) else NUMBERS)[rows], sample_weight=weights
+    )
     return getattr(model, "predict_proba", model.predict)(X + 0.1)
 
 
@@ -61,7 +63,9 @@ def outputs(model, weights, rows=slice(None)):
     ids=repr,
 )
 def test_a_weight_is_so_many_copies_of_the_row(model):
-    assert outputs(model, COUNTS) == pytest.approx(outputs(model, None, np.arange(200).repeat(COUNTS)), abs=1e-7)
+    assert outputs(model, COUNTS) == pytest.approx(
+        outputs(model, None, np.arange(200).repeat(COUNTS)), abs=1e-7
+    )
     assert outputs(model, COUNTS) != pytest.approx(outputs(model, None), abs=1e-3)
 
 
@@ -75,7 +79,9 @@ def test_in_a_bootstrap_equal_weights_change_nothing_and_no_weight_is_no_row(for
 def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
     weights, y = np.array([9, 0, 1, 0.1, 0.1, 0.1, 5, 30]), np.array([0, 1] * 4)
     params = ForestParams(balanced=balanced)
-    training = Training(rank_table(X[:8]), y, [0, 1], params, 0, None, weights, RowRules(draws=10**6))
+    training = Training(
+        rank_table(X[:8]), y, [0, 1], params, 0, None, weights, RowRules(draws=10**6)
+    )
     training.draw(0, work := training.workspace())
     totals = np.bincount(y, weights)[y] if balanced else weights.sum()
     assert work.counts / 10**6 == pytest.approx(weights / totals, rel=0.08)
@@ -83,15 +89,30 @@ def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
 
 def test_a_bootstrap_of_weighted_rows_is_on_average_one_of_repeated_rows():
     forest = RandomForestRegressor(1000, max_samples=200, random_state=0)
-    weighted, repeated = outputs(forest, COUNTS**3), outputs(forest, None, np.arange(200).repeat(COUNTS**3))
-    assert np.abs(weighted - repeated).mean() < 0.2 * np.abs(weighted - outputs(forest, None)).mean()
+    weighted, repeated = (
+        outputs(forest, COUNTS**3),
+        outputs(forest, None, np.arange(200).repeat(COUNTS**3)),
+    )
+    assert (
+        np.abs(weighted - repeated).mean() < 0.2 * np.abs(weighted - outputs(forest, None)).mean()
+    )
 
 
 def test_categories_are_ordered_by_their_weighted_mean():
-    codes, y = np.repeat([0.0, 1, 2], 40)[:, None], np.array([0] * 40 + [0] * 38 + [10] * 2 + [6] * 40)
+    codes, y = (
+        np.repeat([0.0, 1, 2], 40)[:, None],
+        np.array([0] * 40 + [0] * 38 + [10] * 2 + [6] * 40),
+    )
     params = ForestParams(n_trees=1)
     forest = Training(
-        rank_table(codes, [3]), y, None, params, 0, None, 1.0 + 99 * (y == 10), RowRules(bootstrap=False)
+        rank_table(codes, [3]),
+        y,
+        None,
+        params,
+        0,
+        None,
+        1.0 + 99 * (y == 10),
+        RowRules(bootstrap=False),
     ).fit()
     assert forest.category_order[0, 1:].tolist() == [1, 3, 2]
 
@@ -104,7 +125,9 @@ def test_linear_models_equal_scikit_learns(n_rows):
     assert outputs(Ridge(5), weights, rows) == pytest.approx(ridge.predict(scaled(X + 0.1)))
     line = linear_model.LinearRegression().fit(X[rows], NUMBERS[rows], weights)
     assert outputs(LinearRegression(), weights, rows) == pytest.approx(line.predict(X + 0.1))
-    logistic = linear_model.LogisticRegression(C=0.2, tol=1e-10).fit(scaled(X[rows]), CLASSES[rows], weights)
+    logistic = linear_model.LogisticRegression(C=0.2, tol=1e-10).fit(
+        scaled(X[rows]), CLASSES[rows], weights
+    )
     assert outputs(LogisticRegression(5), weights, rows) == pytest.approx(
         logistic.predict_proba(scaled(X + 0.1)), abs=1e-5
     )
@@ -112,7 +135,9 @@ def test_linear_models_equal_scikit_learns(n_rows):
 
 def test_descent_is_judged_by_the_weighted_loss():
     y, weights = np.where(COUNTS == 0, 50, NUMBERS), np.where(COUNTS == 0, 1e-9, 1)
-    model = GradientDescentRegressor(valid_size=0.3, batch_size=16, random_state=0).fit(X, y, weights)
+    model = GradientDescentRegressor(valid_size=0.3, batch_size=16, random_state=0).fit(
+        X, y, weights
+    )
     assert max(model.train_loss_[-1], model.valid_loss_[-1]) < 1.5
 
 
@@ -125,10 +150,20 @@ def test_bad_weights_are_refused(model, weights):
 
 def reference_scores(actual, p, weights):
     said, keys = p > 0.5, {"sample_weight": weights}
-    by_class = {"accuracy": "accuracy", "kappa": "cohen_kappa", "balanced_accuracy": "balanced_accuracy"}
+    by_class = {
+        "accuracy": "accuracy",
+        "kappa": "cohen_kappa",
+        "balanced_accuracy": "balanced_accuracy",
+    }
     by_class |= {name: name for name in ("precision", "recall", "f1")}
-    scores = {name: getattr(reference, f"{theirs}_score")(actual, said, **keys) for name, theirs in by_class.items()}
-    by_rank = {"roc_auc": reference.roc_auc_score, "average_precision": reference.average_precision_score}
+    scores = {
+        name: getattr(reference, f"{theirs}_score")(actual, said, **keys)
+        for name, theirs in by_class.items()
+    }
+    by_rank = {
+        "roc_auc": reference.roc_auc_score,
+        "average_precision": reference.average_precision_score,
+    }
     by_rank |= {"log_loss": reference.log_loss, "brier": reference.brier_score_loss}
     scores["specificity"] = reference.recall_score(actual, said, pos_label=0, **keys)
     return scores | {name: theirs(actual, p, **keys) for name, theirs in by_rank.items()}
@@ -146,27 +181,37 @@ def test_weighted_scores_equal_scikit_learns():
         reference.mean_absolute_error,
     )
     expected = [peer(NUMBERS, X[:, 3], sample_weight=WEIGHTS) for peer in peers]
-    assert list(metrics.regression_scores(NUMBERS, X[:, 3], WEIGHTS).values()) == pytest.approx(expected)
+    assert list(metrics.regression_scores(NUMBERS, X[:, 3], WEIGHTS).values()) == pytest.approx(
+        expected
+    )
 
 
 @pytest.fixture
 def table():
-    frame = pd.DataFrame(X, columns=list("abcd")).assign(y=(NUMBERS > 1).astype(int), w=WEIGHTS * (COUNTS > 0))
+    frame = pd.DataFrame(X, columns=list("abcd")).assign(
+        y=(NUMBERS > 1).astype(int), w=WEIGHTS * (COUNTS > 0)
+    )
     frame.to_csv("table.csv", index=False)
     return frame
 
 
 @pytest.mark.parametrize(
-    "line", ["forest with n_trees=9", "forest with n_trees=9 backend=sklearn", "linear_model with l2=0"]
+    "line",
+    ["forest with n_trees=9", "forest with n_trees=9 backend=sklearn", "linear_model with l2=0"],
 )
 def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, line):
     assert cli(f"{line} data=table.csv target=y weights=w holdout=0.5 seed=1").status == 0
-    info, held_out = cli("show 1 --json").json["info"], pd.DataFrame(cli("show 1 --predictions --json").json)
+    info, held_out = (
+        cli("show 1 --json").json["info"],
+        pd.DataFrame(cli("show 1 --predictions --json").json),
+    )
     assert info["data"]["columns"] == list("abcd") and info["data"]["rows"] == (COUNTS > 0).sum()
     assert "standard_errors" not in info
     assert held_out.weight.tolist() == table.w[held_out.row - 1].tolist()
     expected = reference_scores(held_out.actual, held_out.probability_1, held_out.weight)
-    assert {name: info["scores"][name] for name in expected} == pytest.approx(expected, rel=1e-3)  # from float32
+    assert {name: info["scores"][name] for name in expected} == pytest.approx(
+        expected, rel=1e-3
+    )  # from float32
     assert cli("rerun 1 --json").json["differences"] == []
 
 
@@ -179,7 +224,11 @@ def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, lin
         SklearnForestLearner(ForestParams()),
         LinearLearner(LinearOptions("lstsq", valid_size=0)),
         LinearLearner(LinearOptions("batch", valid_size=0)),
-        EstimatorLearner(GridSearchCV(make_pipeline(StandardScaler(), linear_model.Ridge()), {"ridge__alpha": [1]})),
+        EstimatorLearner(
+            GridSearchCV(
+                make_pipeline(StandardScaler(), linear_model.Ridge()), {"ridge__alpha": [1]}
+            )
+        ),
     ],
     ids=lambda learner: type(learner).__name__,
 )
@@ -227,7 +276,16 @@ def test_runs_that_are_weighted_differently_are_not_paired(cli, table):
 def test_a_winners_corrected_score_is_weighted(metric):
     rows, actual, p = np.arange(200), (NUMBERS > 1).astype(int), 0.5 + X[:, 3] / 8
     weights = np.where((p > 0.5) == actual, 1, 4.0)
-    said = Predictions([0, 1], rows, rows, actual, 1 * (p > 0.5), np.column_stack([1 - p, p]), rows[:0], weight=weights)
+    said = Predictions(
+        [0, 1],
+        rows,
+        rows,
+        actual,
+        1 * (p > 0.5),
+        np.column_stack([1 - p, p]),
+        rows[:0],
+        weight=weights,
+    )
     assert bias_corrected([[said]], metric).score == pytest.approx(
         reference_scores(actual, p, weights)[metric], abs=0.02
     )

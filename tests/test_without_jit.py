@@ -15,5 +15,12 @@ KERNEL_TESTS = {
 def test_the_kernels_pass_as_plain_python(spawn):
     files = [ROOT / "tests" / f"{name}.py" for name in KERNEL_TESTS]
     env = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
-    done = finish(spawn("-m pytest -q -p no:cacheprovider -k", " or ".join(KERNEL_TESTS.values()), *files, env=env))
+    done = finish(
+        spawn(
+            "-m pytest -q -p no:cacheprovider -k",
+            " or ".join(KERNEL_TESTS.values()),
+            *files,
+            env=env,
+        )
+    )
     assert done.status == 0, done.out

@@ -17,7 +17,9 @@ from experiments.tracking.catalog import load_experiment
 @functools.cache
 def warm_context():
     forkserver.set_forkserver_preload(["warm_start"])
-    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):  # the server ignores our sys.path
+    with mock.patch.dict(
+        os.environ, PYTHONPATH=os.pathsep.join(sys.path)
+    ):  # the server ignores our sys.path
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
 

@@ -15,13 +15,22 @@ class Forests(ClassifierMixin, BaseEstimator):
 
     def __init__(self, selection=False, random_state=None, categorical_features="from_dtype"):
         self.selection, self.random_state = selection, random_state
-        self.categorical_features = categorical_features  # so it gets categories whole, not a column for each
+        self.categorical_features = (
+            categorical_features  # so it gets categories whole, not a column for each
+        )
 
     def fit(self, X, y):
         counts = [1, int(math.log2(X.shape[1]) + 1)] if self.selection else [1]
-        shared = {"n_trees": 100, "voting": "hard", "oob_score": self.selection, "random_state": self.random_state}
+        shared = {
+            "n_trees": 100,
+            "voting": "hard",
+            "oob_score": self.selection,
+            "random_state": self.random_state,
+        }
         forests = [RandomForestClassifier(split_type=count, **shared).fit(X, y) for count in counts]
-        self.forest_ = max(forests, key=lambda forest: forest.oob_score_) if self.selection else forests[0]
+        self.forest_ = (
+            max(forests, key=lambda forest: forest.oob_score_) if self.selection else forests[0]
+        )
         self.classes_ = self.forest_.classes_
         return self
 

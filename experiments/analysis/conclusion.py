@@ -21,15 +21,24 @@ def conclude(ranking: list[Row], read: Read) -> dict[str, Any]:
     """As plain data, with `lines` in words. Runs are read a setting at a time, so a large sweep takes little memory."""
     rows = [row for row in ranking if not row["unscored"]] or ranking
     best, metric = rows[0], rows[0]["result_name"]
-    found = {"table": best["table"], "result_name": metric, "best": best["parameters"], "corrected": None}
+    found = {
+        "table": best["table"],
+        "result_name": metric,
+        "best": best["parameters"],
+        "corrected": None,
+    }
     found |= {
         "comparisons": [],
         "tied": [],
-        "lines": [f"Best: {label(best['parameters'])}, with {metric} {mean_and_sd(best['results'])}."],
+        "lines": [
+            f"Best: {label(best['parameters'])}, with {metric} {mean_and_sd(best['results'])}."
+        ],
     }
     if len(rows) == 1:
         return found | (
-            {} if best["parameters"] else {"lines": [f"One setting, with {metric} {mean_and_sd(best['results'])}."]}
+            {}
+            if best["parameters"]
+            else {"lines": [f"One setting, with {metric} {mean_and_sd(best['results'])}."]}
         )
     try:
         found["corrected"] = corrected = _corrected(rows, read, metric)
@@ -40,7 +49,9 @@ def conclude(ranking: list[Row], read: Read) -> dict[str, Any]:
     groups = (Group(label(row["parameters"]), [*map(read, row["runs"])]) for row in rows)
     found["comparisons"] = comparisons = compare_groups(next(groups), groups, metric)
     found["tied"] = [
-        row["parameters"] for row, c in zip(rows[1:], comparisons, strict=True) if not c.get("significant")
+        row["parameters"]
+        for row, c in zip(rows[1:], comparisons, strict=True)
+        if not c.get("significant")
     ]
     found["lines"] += [line, *_about_the_lead(comparisons, metric)]
     return found
@@ -50,13 +61,17 @@ def _corrected(rows: list[Row], read: Read, metric: str) -> dict[str, Any]:
     def predictions(run_id: Any) -> Predictions:
         if not (found := Predictions.of(read(run_id))):
             raise LookupError("its runs keep no held-out predictions")
-        if metric not in (metrics.CLASSIFICATION_SCORES if found.labels else metrics.REGRESSION_SCORES):
+        if metric not in (
+            metrics.CLASSIFICATION_SCORES if found.labels else metrics.REGRESSION_SCORES
+        ):
             raise LookupError(f"{metric} does not follow from the held-out predictions")
         return found
 
     if rows[0]["loss"] != rows[0]["mean"] * (1 if metrics.lower_is_better(metric) else -1):
         raise LookupError(f"it is ranked by the worst {metric}")
-    if not (corrected := bias_corrected(([*map(predictions, row["runs"])] for row in rows), metric)):
+    if not (
+        corrected := bias_corrected(([*map(predictions, row["runs"])] for row in rows), metric)
+    ):
         raise LookupError("there are too few rows or groups")
     return corrected._asdict()
 

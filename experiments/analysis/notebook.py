@@ -31,9 +31,14 @@ def load_runs(store: str | Path | None = None, folds: bool = False) -> pd.DataFr
         row = {"experiment": record.name, **{name: getattr(record, name) for name in fields}}
         row["sweep"] = record.sweep and record.sweep.id
         for prefix, values in (("config", record.settings), ("score", record.scores)):
-            row |= {f"{prefix}.{name}" if name in row else name: value for name, value in values.items()}
+            row |= {
+                f"{prefix}.{name}" if name in row else name: value for name, value in values.items()
+            }
         if folds:
-            row |= {f"fold.{name}": list(points.values()) for name, points in fold_scores(record.series()).items()}
+            row |= {
+                f"fold.{name}": list(points.values())
+                for name, points in fold_scores(record.series()).items()
+            }
         rows[record.id] = row
     return pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="id"))
 
@@ -76,4 +81,6 @@ def load_model(run_id: int | str, store: str | Path | None = None) -> LoadedMode
 
 
 def _store(name: str | Path | None) -> Store:
-    return open_store(name, str(name) if str(name).startswith(("mongodb://", "mongodb+srv://")) else None)
+    return open_store(
+        name, str(name) if str(name).startswith(("mongodb://", "mongodb+srv://")) else None
+    )

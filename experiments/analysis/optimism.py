@@ -12,7 +12,11 @@ import numpy as np
 from experiments.store.predictions import Predictions
 from mlcore import metrics, seeding
 
-FEWEST_DRAWS, MOST_DRAWS, CELLS = 200, 1000, 2_000_000  # a larger table gets fewer draws, and needs fewer
+FEWEST_DRAWS, MOST_DRAWS, CELLS = (
+    200,
+    1000,
+    2_000_000,
+)  # a larger table gets fewer draws, and needs fewer
 _ARRAYS = ("row", "actual", "predicted", "probabilities", "group", "weight")
 _OF_MEANS = ("accuracy", "log_loss", "brier", *metrics.REGRESSION_SCORES)
 
@@ -28,24 +32,41 @@ def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Co
     """Each setting has the predictions of its seeds. A row, or a group, is drawn with all that was said of it."""
     counts = None
     for runs in settings:
-        runs = [run._replace(weight=np.ones(len(run.row))) if run.weight is None else run for run in runs]
-        arrays: Any = {name: np.concatenate([getattr(run, name) for run in runs]) for name in _ARRAYS}
+        runs = [
+            run._replace(weight=np.ones(len(run.row))) if run.weight is None else run
+            for run in runs
+        ]
+        arrays: Any = {
+            name: np.concatenate([getattr(run, name) for run in runs]) for name in _ARRAYS
+        }
         pooled = runs[0]._replace(**arrays)
         if counts is None:
             rows, first = np.unique(pooled.row, return_index=True)
             has_groups = len(pooled.group) == len(pooled.row)
-            unit_of_row = np.unique(pooled.group[first], return_inverse=True)[1] if has_groups else np.arange(len(rows))
+            unit_of_row = (
+                np.unique(pooled.group[first], return_inverse=True)[1]
+                if has_groups
+                else np.arange(len(rows))
+            )
             counts = _draw(unit_of_row.max() + 1)
             best, left_out = np.full(len(counts), -np.inf), np.full(len(counts), np.nan)
         places = rows.searchsorted(pooled.row).clip(max=len(rows) - 1)
         kept = rows[places] == pooled.row
         pooled = pooled._replace(
-            **{name: getattr(pooled, name)[kept] for name in ("actual", "predicted", "probabilities", "weight")}
+            **{
+                name: getattr(pooled, name)[kept]
+                for name in ("actual", "predicted", "probabilities", "weight")
+            }
         )
         units = unit_of_row[places[kept]]
-        merit = _scores(pooled, metric, units, counts) * (-1 if metrics.lower_is_better(metric) else 1)
+        merit = _scores(pooled, metric, units, counts) * (
+            -1 if metrics.lower_is_better(metric) else 1
+        )
         if (wins := merit > best).any():
-            best[wins], left_out[wins] = merit[wins], _scores(pooled, metric, units, counts[wins] == 0)
+            best[wins], left_out[wins] = (
+                merit[wins],
+                _scores(pooled, metric, units, counts[wins] == 0),
+            )
     if counts is None or np.isfinite(left_out).mean() < 0.5:
         return None
     left_out = left_out[np.isfinite(left_out)]
@@ -55,7 +76,10 @@ def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Co
 
 def _draw(n_units: int) -> np.ndarray:
     """(draws, n_units): how often each draw took each unit."""
-    random, n_draws = seeding.generator(0, "bootstrap"), np.clip(CELLS // n_units, FEWEST_DRAWS, MOST_DRAWS)
+    random, n_draws = (
+        seeding.generator(0, "bootstrap"),
+        np.clip(CELLS // n_units, FEWEST_DRAWS, MOST_DRAWS),
+    )
     counts = np.empty((n_draws, n_units), np.uint8)
     for draw in counts:
         draw[:] = np.bincount(random.integers(n_units, size=n_units), minlength=n_units)
@@ -70,21 +94,36 @@ def _scores(pooled: Predictions, metric: str, units: np.ndarray, counts: np.ndar
     if metric not in ("roc_auc", "average_precision"):
         cells = actual * n_classes + pooled.predicted
         matrices = (
-            np.bincount(cells, each[units] * pooled.weight, n_classes**2).reshape(n_classes, -1) for each in counts
+            np.bincount(cells, each[units] * pooled.weight, n_classes**2).reshape(n_classes, -1)
+            for each in counts
         )
         return np.array(
-            [metrics.confusion_scores(m, pooled.positive)[metric] if m.any() else None for m in matrices], float
+            [
+                metrics.confusion_scores(m, pooled.positive)[metric] if m.any() else None
+                for m in matrices
+            ],
+            float,
         )
-    by_class, of_hits = [], metrics.auc_of_hits if metric == "roc_auc" else metrics.precision_of_hits
+    by_class, of_hits = (
+        [],
+        metrics.auc_of_hits if metric == "roc_auc" else metrics.precision_of_hits,
+    )
     for code in [pooled.positive] if n_classes == 2 else range(n_classes):
         levels, level = np.unique(-pooled.probabilities[:, code], return_inverse=True)
         cells = level + len(levels) * (actual == code)
-        tallies = (np.bincount(cells, each[units] * pooled.weight, 2 * len(levels)).reshape(2, -1) for each in counts)
-        by_class.append([of_hits(positives.cumsum(), negatives.cumsum()) for negatives, positives in tallies])
+        tallies = (
+            np.bincount(cells, each[units] * pooled.weight, 2 * len(levels)).reshape(2, -1)
+            for each in counts
+        )
+        by_class.append(
+            [of_hits(positives.cumsum(), negatives.cumsum()) for negatives, positives in tallies]
+        )
     return np.array([metrics.mean_of_defined(each) for each in zip(*by_class, strict=True)], float)
 
 
-def _of_means(pooled: Predictions, metric: str, units: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _of_means(
+    pooled: Predictions, metric: str, units: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
     """These scores follow from sums over rows, so all draws take one product of matrices."""
     actual, probabilities, weights = pooled.actual, pooled.probabilities, np.asarray(pooled.weight)
     if metric == "accuracy":
@@ -97,9 +136,13 @@ def _of_means(pooled: Predictions, metric: str, units: np.ndarray, counts: np.nd
     else:
         errors, centred = pooled.predicted - actual, actual - actual.mean()
         terms = [abs(errors) if metric == "mae" else errors**2, centred, centred**2]
-    sums = np.column_stack([np.bincount(units, np.multiply(term, weights), counts.shape[1]) for term in [1, *terms]])
+    sums = np.column_stack(
+        [np.bincount(units, np.multiply(term, weights), counts.shape[1]) for term in [1, *terms]]
+    )
     step = max(1, 100_000 // counts.shape[1])  # as floats, these few draws fit in the cache
-    totals = np.concatenate([counts[start : start + step] @ sums for start in range(0, len(counts), step)])
+    totals = np.concatenate(
+        [counts[start : start + step] @ sums for start in range(0, len(counts), step)]
+    )
     with np.errstate(all="ignore"):
         means = totals[:, 1:].T / totals[:, 0]
         if metric == "r2":

@@ -27,15 +27,21 @@ def pushes_picture(record: Record) -> bytes | None:
     explainer = Explainer(saved := SavedModel.of_run(record), record.id)
     X = _some_rows(str(name), record, saved)
     classes = explainer.classes(saved.model.predict(X))
-    shown = np.bincount(classes).argmax()  # one class for all rows, or there would be no one way to push
+    shown = np.bincount(
+        classes
+    ).argmax()  # one class for all rows, or there would be no one way to push
     with ProgressBar("Effects") as bar:
         effects = explainer.explain(X, np.full(len(X), shown), bar)[:, 1:]
     pushes = []
     for owner, name in enumerate(explainer.names):
         position = np.flatnonzero(explainer.owners == owner)[-1]  # of a date, the time elapsed
-        pushes.append(Push(name, X[:, position], saved.columns[position].categories, effects[:, owner]))
+        pushes.append(
+            Push(name, X[:, position], saved.columns[position].categories, effects[:, owner])
+        )
     labels = record.info.get("class_names") or saved.labels
-    return effects_picture(pushes, f"the probability of {labels[shown]}" if labels else saved.target)
+    return effects_picture(
+        pushes, f"the probability of {labels[shown]}" if labels else saved.target
+    )
 
 
 def _some_rows(name: str, record: Record, saved: SavedModel) -> np.ndarray:

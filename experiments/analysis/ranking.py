@@ -30,7 +30,9 @@ class Outcome(NamedTuple):
         config, error = flattened(record.config, True), record.failure
         parameters = {key: config.get(key) for key in (record.sweep.keys if record.sweep else ())}
         parameters = (record.sweep and record.sweep.parameters) or parameters
-        values: dict[str, float | None] = {record.result_name: record.result} if record.result is not None else {}
+        values: dict[str, float | None] = (
+            {record.result_name: record.result} if record.result is not None else {}
+        )
         values |= {name: value for name, value in record.scores.items() if name not in values}
         name, direction = split_direction(metric or next(iter(values), record.result_name))
         if not metric and "result_name" in record.info:
@@ -47,8 +49,14 @@ def table_of(record: Record) -> str:
     """Its table and target; of a script, the files that it reads."""
     if data := record.data:
         names = [data.source, *filter(None, [record.config.get("test_data")])]
-        weighted = "" if (weights := record.config.get("weights")) is None else f", weighted by {weights}"
-        return " and ".join(map(str, names)) + (f", target {data.target}" if data.target else "") + weighted
+        weighted = (
+            "" if (weights := record.config.get("weights")) is None else f", weighted by {weights}"
+        )
+        return (
+            " and ".join(map(str, names))
+            + (f", target {data.target}" if data.target else "")
+            + weighted
+        )
     inputs = record.meta.get("inputs")
     return ", ".join(inputs) if isinstance(inputs, dict) else ""
 
@@ -67,14 +75,23 @@ def rank(outcomes: Iterable[Outcome]) -> list[list[dict[str, Any]]]:
                 "table": first.table,
                 "result_name": first.result_name,
             }
-            row |= {"mean": statistics.fmean(results), "sd": statistics.stdev(results) if len(results) > 1 else None}
+            row |= {
+                "mean": statistics.fmean(results),
+                "sd": statistics.stdev(results) if len(results) > 1 else None,
+            }
             row |= {"results": results, "runs": [outcome.run_id for outcome in scored]}
             rows.append(
-                row | {"unscored": len(group) - len(scored), "loss": statistics.fmean(o.loss or 0 for o in scored)}
+                row
+                | {
+                    "unscored": len(group) - len(scored),
+                    "loss": statistics.fmean(o.loss or 0 for o in scored),
+                }
             )
     alike = grouped(rows, lambda row: json.dumps([row["table"], row["result_name"]])).values()
     return [sorted(each, key=lambda row: (row["unscored"] > 0, row["loss"])) for each in alike]
 
 
 def label(parameters: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={cell(value)}" for key, value in parameters.items()) or "the one setting"
+    return (
+        " ".join(f"{key}={cell(value)}" for key, value in parameters.items()) or "the one setting"
+    )

@@ -19,7 +19,15 @@ from experiments.views.terminal import cell, warn
 from mlcore.errors import InputError
 
 MOST_DETAILED = 8  # settings of one table that get charts; more could not be told apart
-_NOT_SETTINGS = ("seed", "tags", "pictures", "save_model", "baselines", "n_jobs", "permutation_importance")
+_NOT_SETTINGS = (
+    "seed",
+    "tags",
+    "pictures",
+    "save_model",
+    "baselines",
+    "n_jobs",
+    "permutation_importance",
+)
 
 
 def report_content(records: Sequence[Record], sweeps: Mapping[str, list[Record]]) -> dict[str, Any]:
@@ -31,21 +39,31 @@ def report_content(records: Sequence[Record], sweeps: Mapping[str, list[Record]]
         if sweep and sweep.is_study:
             studies.append(_study(name, outcomes, trials))
         else:
-            sections += _sections(f"Sweep {name} of {trials[0].name}", outcomes, trials, is_sweep=True)
+            sections += _sections(
+                f"Sweep {name} of {trials[0].name}", outcomes, trials, is_sweep=True
+            )
     swept = {trial.id for trials in sweeps.values() for trial in trials}
     others = [record for record in records if record.id not in swept and not record.failure]
-    for alike in grouped(others, lambda record: json.dumps([table_of(record), record.result_name])).values():
+    for alike in grouped(
+        others, lambda record: json.dumps([table_of(record), record.result_name])
+    ).values():
         names = ", ".join(dict.fromkeys(record.name for record in alike))
         sections += _sections(names, _as_trials(alike), alike, is_sweep=False)
-    warned = grouped(((r.id, caution.message) for r in records for caution in r.warnings), lambda pair: pair[1])
-    failed = grouped((record for record in records if record.failure), lambda record: str(record.failure))
+    warned = grouped(
+        ((r.id, caution.message) for r in records for caution in r.warnings), lambda pair: pair[1]
+    )
+    failed = grouped(
+        (record for record in records if record.failure), lambda record: str(record.failure)
+    )
     return {
         "studies": studies,
         "sections": sections,
         "warnings": {message: [run_id for run_id, _ in pairs] for message, pairs in warned.items()},
         "failures": {cause: [record.id for record in alike] for cause, alike in failed.items()},
         "runs": [
-            summary(r) | {"config": r.settings, "started": local_time(r), "result_name": r.result_name} for r in records
+            summary(r)
+            | {"config": r.settings, "started": local_time(r), "result_name": r.result_name}
+            for r in records
         ],
         "keys": varying_keys(records),
     }
@@ -56,10 +74,14 @@ def _as_trials(records: list[Record]) -> list[Outcome]:
     keys = [key for key in varying_keys(records) if key not in _NOT_SETTINGS]
     has_many = len({record.name for record in records}) > 1
     settings = [
-        ({"experiment": r.name} if has_many else {}) | {key: r.settings[key] for key in keys if key in r.settings}
+        ({"experiment": r.name} if has_many else {})
+        | {key: r.settings[key] for key in keys if key in r.settings}
         for r in records
     ]
-    return [Outcome.of(record)._replace(parameters=each) for record, each in zip(records, settings, strict=True)]
+    return [
+        Outcome.of(record)._replace(parameters=each)
+        for record, each in zip(records, settings, strict=True)
+    ]
 
 
 def _study(study_id: str, outcomes: list[Outcome], trials: list[Record]) -> dict[str, Any]:
@@ -70,20 +92,27 @@ def _study(study_id: str, outcomes: list[Outcome], trials: list[Record]) -> dict
         "lines": results["lines"],
         "rows": study_rows(results),
         "caption": caption(results),
-        "charts": {"mean ranks": figures.critical_difference(results["ranks"], difference)} if difference else {},
+        "charts": {"mean ranks": figures.critical_difference(results["ranks"], difference)}
+        if difference
+        else {},
     }
 
 
-def _sections(title: str, outcomes: list[Outcome], records: list[Record], is_sweep: bool) -> list[dict[str, Any]]:
+def _sections(
+    title: str, outcomes: list[Outcome], records: list[Record], is_sweep: bool
+) -> list[dict[str, Any]]:
     by_id, sections = {record.id: record for record in records}, []
     for ranking in rank(outcomes):
         table, metric = ranking[0]["table"], ranking[0]["result_name"]
         trials = [(row["parameters"], result) for row in ranking for result in row["results"]]
         keys = list(dict.fromkeys(key for row in ranking for key in row["parameters"]))
-        varying = [key for key in keys if is_sweep and len({cell(each.get(key)) for each, _ in trials}) > 1]
+        varying = [
+            key for key in keys if is_sweep and len({cell(each.get(key)) for each, _ in trials}) > 1
+        ]
         results = [result for _, result in trials]
         charts = {
-            key: figures.score_against_parameter([p[key] for p, _ in trials], results, key, metric) for key in varying
+            key: figures.score_against_parameter([p[key] for p, _ in trials], results, key, metric)
+            for key in varying
         }
         # One run of each of the best settings; of a single setting, its seeds.
         ids = [row["runs"][0] for row in ranking] if len(ranking) > 1 else ranking[0]["runs"]
@@ -93,10 +122,21 @@ def _sections(title: str, outcomes: list[Outcome], records: list[Record], is_swe
         except DamagedRecord as error:
             lines = [f"Best: {label(ranking[0]['parameters'])}. It is not tested, because {error}."]
         heading = f"{title}: {metric}" + f" on {re.sub(r'[^ ,]*/', '', table)}" * bool(table)
-        section |= {"title": heading, "lines": lines, "ranking": ranking, "parameters": keys, "n_runs": len(trials)}
+        section |= {
+            "title": heading,
+            "lines": lines,
+            "ranking": ranking,
+            "parameters": keys,
+            "n_runs": len(trials),
+        }
         sections.append(section | {"charts": charts | section["charts"]})
     if not sections and not is_sweep:  # runs with no result may still have curves
-        blank = {"title": title, "lines": ["These runs give no result."], "ranking": [], "n_runs": len(records)}
+        blank = {
+            "title": title,
+            "lines": ["These runs give no result."],
+            "ranking": [],
+            "n_runs": len(records),
+        }
         sections.append(_details(records[:MOST_DETAILED], "result") | blank)
     return sections
 
@@ -108,12 +148,19 @@ def _details(shown: list[Record], metric: str) -> dict[str, Any]:
     for run_id, metrics in series.items():
         for metric_name, points in metrics.items():
             if metric_name == f"fold.{metric}" or not metric_name.startswith("fold."):
-                curves.setdefault(metric_name, {})[f"run {run_id}"] = (list(points), list(points.values()))
+                curves.setdefault(metric_name, {})[f"run {run_id}"] = (
+                    list(points),
+                    list(points.values()),
+                )
     return {
         "metric": metric,
         "runs": [
             summary(r)
-            | {"config": r.settings, "confusion": r.confusion, "folds": fold_scores(series[r.id]).get(metric, {})}
+            | {
+                "config": r.settings,
+                "confusion": r.confusion,
+                "folds": fold_scores(series[r.id]).get(metric, {}),
+            }
             for r in shown
         ],
         "keys": keys,
@@ -134,8 +181,14 @@ def _pictures(records: list[Record]) -> dict[str, bytes]:
     if not found:
         return {}
     target, labels = found[0][0].data.target if found[0][0].data else "", found[0][1].labels
-    alike = {f"run {r.id}": each for r, each in found if each.labels == labels and r.data and r.data.target == target}
-    return (prediction_pictures(alike, target) if alike else {}) | importance_pictures(found[0][0].by_column)
+    alike = {
+        f"run {r.id}": each
+        for r, each in found
+        if each.labels == labels and r.data and r.data.target == target
+    }
+    return (prediction_pictures(alike, target) if alike else {}) | importance_pictures(
+        found[0][0].by_column
+    )
 
 
 def _effects(record: Record) -> dict[str, bytes]:

@@ -14,7 +14,9 @@ from experiments.store.records import Record
 LEVEL = 0.05
 _SPLIT_KEYS = ("seed", "n_folds", "stratify", "group", "time", "holdout", "repeats", "test_data")
 
-_ByFolds = dict[str, tuple[Record, dict[Any, float]]]  # by the digest of a run's folds: it, and their scores
+_ByFolds = dict[
+    str, tuple[Record, dict[Any, float]]
+]  # by the digest of a run's folds: it, and their scores
 
 
 class Group(NamedTuple):
@@ -51,7 +53,9 @@ def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's adjusted p-values: calling those under 0.05 real makes any false call in at most 5% of families."""
     adjusted, highest = [1.0] * len(p_values), 0.0
     for place, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[position] = highest = max(highest, min(1.0, (len(p_values) - place) * p_values[position]))
+        adjusted[position] = highest = max(
+            highest, min(1.0, (len(p_values) - place) * p_values[position])
+        )
     return adjusted
 
 
@@ -62,7 +66,9 @@ def compare_groups(baseline: Group, others: Iterable[Group], metric: str) -> lis
     paired = [each for each in comparisons if each["paired"]]
     for each, p in zip(paired, holm([each["p_value"] for each in paired]), strict=True):
         is_same = each["low"] == each["high"] == 0
-        conclusion = "significant" if p < LEVEL else "no difference" if is_same else "not significant"
+        conclusion = (
+            "significant" if p < LEVEL else "no difference" if is_same else "not significant"
+        )
         size = "{difference:+.4g} (95% interval {low:+.4g} to {high:+.4g})".format(**each)
         corrected = f" after correcting for {len(paired):,} comparisons" if len(paired) > 1 else ""
         each |= {"p_adjusted": p, "significant": p < LEVEL}
@@ -71,33 +77,62 @@ def compare_groups(baseline: Group, others: Iterable[Group], metric: str) -> lis
 
 
 def _compare(baseline: Group, before: _ByFolds, other: Group, metric: str) -> dict[str, Any]:
-    pair = {"baseline": baseline.runs[0].id, "run": other.runs[0].id, "metric": metric, "name": other.name}
+    pair = {
+        "baseline": baseline.runs[0].id,
+        "run": other.runs[0].id,
+        "metric": metric,
+        "name": other.name,
+    }
     subject = f"{re.sub('^run(?=s? )', 'Run', other.name)} against {baseline.name}: "
     after = _by_folds(other.runs, metric)
     matches = [(before[key], after[key]) for key in before if key in after]
     matches = [(a, b) for a, b in matches if not _why_not_paired(a[0], b[0])]
-    differences = [new[fold] - old[fold] for (_, old), (_, new) in matches for fold in old if fold in new]
+    differences = [
+        new[fold] - old[fold] for (_, old), (_, new) in matches for fold in old if fold in new
+    ]
     if len(differences) < 2:
         reason = None if matches else _why_not_paired(baseline.runs[0], other.runs[0])
         reason = reason or f"fewer than two folds have {metric} in both; try repeats=5"
-        return pair | {"paired": False, "reason": reason, "verdict": f"{subject}not paired, because {reason}."}
+        return pair | {
+            "paired": False,
+            "reason": reason,
+            "verdict": f"{subject}not paired, because {reason}.",
+        }
     test = corrected_t_test(differences, max(_test_to_train(a[0], b[0]) for a, b in matches))
-    return pair | {"paired": True, **test._asdict(), "n_folds": len(differences), "verdict": subject}
+    return pair | {
+        "paired": True,
+        **test._asdict(),
+        "n_folds": len(differences),
+        "verdict": subject,
+    }
 
 
 def _by_folds(runs: Sequence[Record], metric: str) -> _ByFolds:
     """Runs on the very same folds count once, with their mean, so that a rerun adds no evidence."""
     found = {}
-    for key, alike in grouped((r for r in runs if r.folds and not r.failure), lambda r: r.folds.sha256).items():
-        series = [run.series().get(f"fold.{metric}", {}) for run in alike if not _why_not_paired(alike[0], run)]
-        folds = [fold for fold in (series[0] if series else ()) if all(fold in each for each in series)]
-        found[key] = alike[0], {fold: statistics.fmean(each[fold] for each in series) for fold in folds}
+    for key, alike in grouped(
+        (r for r in runs if r.folds and not r.failure), lambda r: r.folds.sha256
+    ).items():
+        series = [
+            run.series().get(f"fold.{metric}", {})
+            for run in alike
+            if not _why_not_paired(alike[0], run)
+        ]
+        folds = [
+            fold for fold in (series[0] if series else ()) if all(fold in each for each in series)
+        ]
+        found[key] = (
+            alike[0],
+            {fold: statistics.fmean(each[fold] for each in series) for fold in folds},
+        )
     return found
 
 
 def _test_to_train(*records: Record) -> float:
     folds = [record.folds for record in records if record.folds]
-    return next((each.test_to_train for each in folds if each.test_to_train), None) or 1 / (folds[0].count - 1)
+    return next((each.test_to_train for each in folds if each.test_to_train), None) or 1 / (
+        folds[0].count - 1
+    )
 
 
 def _why_not_paired(a: Record, b: Record) -> str | None:
@@ -110,11 +145,17 @@ def _why_not_paired(a: Record, b: Record) -> str | None:
     if a.data.sha256 != b.data.sha256 and not (
         a.folds.target_sha256 and a.folds.target_sha256 == b.folds.target_sha256
     ):
-        fix = "; drop_duplicates=False keeps the same rows" if a.config.get("drop_duplicates") else ""
+        fix = (
+            "; drop_duplicates=False keeps the same rows" if a.config.get("drop_duplicates") else ""
+        )
         if a.config.get("weights") != b.config.get("weights"):
             return "their rows are weighted differently"
         return f"their data differ in rows or target{fix}"
     if (a.folds.count, a.folds.sha256) != (b.folds.count, b.folds.sha256):
-        keys = [key for key in _SPLIT_KEYS if key in a.config and key in b.config and a.config[key] != b.config[key]]
+        keys = [
+            key
+            for key in _SPLIT_KEYS
+            if key in a.config and key in b.config and a.config[key] != b.config[key]
+        ]
         return f"their folds differ; give them the same {' and '.join(keys) or 'seed'}"
     return None

@@ -9,7 +9,8 @@ from experiments.store.records import Record
 def summary(record: Record) -> dict[str, Any]:
     started, sweep = record.started and record.started.isoformat(), record.sweep and record.sweep.id
     plain = {
-        name: getattr(record, name) for name in ("status", "seconds", "result", "comment", "config", "scores", "tags")
+        name: getattr(record, name)
+        for name in ("status", "seconds", "result", "comment", "config", "scores", "tags")
     }
     return {"id": record.id, "experiment": record.name, "started": started, "sweep": sweep, **plain}
 
@@ -29,12 +30,22 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
         config = record.settings
         other = first.setdefault(None if across_experiments else record.name, config)
         varying.update(key for key in config.keys() & other.keys() if config[key] != other[key])
-        varying.update(key for key in config.keys() ^ other.keys() if across_experiments or "." in key)
-    return [key for key in dict.fromkeys(key for record in records for key in record.settings) if key in varying]
+        varying.update(
+            key for key in config.keys() ^ other.keys() if across_experiments or "." in key
+        )
+    return [
+        key
+        for key in dict.fromkeys(key for record in records for key in record.settings)
+        if key in varying
+    ]
 
 
 def fold_scores(series: Mapping[str, dict[Any, float]]) -> dict[str, dict[Any, float]]:
-    return {name.removeprefix("fold."): points for name, points in series.items() if name.startswith("fold.")}
+    return {
+        name.removeprefix("fold."): points
+        for name, points in series.items()
+        if name.startswith("fold.")
+    }
 
 
 def grouped(items: Iterable[Any], key: Callable[[Any], str]) -> dict[str, list[Any]]:

@@ -38,27 +38,38 @@ def load_hr(options: TableOptions) -> Dataset:
 
 def _choose_hr(table: Table, options: TableOptions) -> Dataset:
     """The chosen features; and, as in the article, each number column's correlation with `left` over all rows."""
-    found = {name: table.find([name, *aliases]) for name, aliases in {**HR_COLUMNS, "left": []}.items()}
+    found = {
+        name: table.find([name, *aliases]) for name, aliases in {**HR_COLUMNS, "left": []}.items()
+    }
     usual = {position: name for name, position in found.items() if position is not None}
     table.names = [usual.get(position, name) for position, name in enumerate(table.names)]
     name_of = {alias: name for name, aliases in HR_COLUMNS.items() for alias in aliases}
-    features = [name_of.get(n, n) for n in HR_FEATURE_SETS.get(str(options.features), as_list(options.features))]
+    features = [
+        name_of.get(n, n)
+        for n in HR_FEATURE_SETS.get(str(options.features), as_list(options.features))
+    ]
     options = replace(options, target="left", task="classification", features=features)
     data, frame = to_dataset(table, replace(options, drop_duplicates=False), keeps_constants=True)
     decoder, correlations = Decoder(table), {}
     for position, name in usual.items():
         with suppress(InputError):  # text, or a stray word in a column that this run does not use
             if name != "left":
-                correlations[name] = correlation(decoder.decode_as(frame[position], Column(name)), data.y.astype(float))
+                correlations[name] = correlation(
+                    decoder.decode_as(frame[position], Column(name)), data.y.astype(float)
+                )
     columns = [replace(column, aliases=HR_COLUMNS.get(column.name, [])) for column in data.columns]
     class_names = ["stayed", "left"] if data.labels == [0, 1] else None
     source = "the HR table" if options.data == SHIPPED["hr_forest"] else data.source
-    data = replace(data, source=source, columns=columns, class_names=class_names, correlations=correlations)
+    data = replace(
+        data, source=source, columns=columns, class_names=class_names, correlations=correlations
+    )
     return data.without_duplicates() if options.drop_duplicates else data
 
 
 def load_boston(edition: int | str, drop: Any) -> Dataset:
-    data = load_table(TableOptions(data=SHIPPED["boston_regression"], target="MEDV", task="regression", drop=drop))
+    data = load_table(
+        TableOptions(data=SHIPPED["boston_regression"], target="MEDV", task="regression", drop=drop)
+    )
     X = data.X.copy()
     if edition == "corrected" and "CRIM" in data.names:
         X[445, data.names.index("CRIM")] = 10.6718
@@ -69,6 +80,8 @@ def make_line(n_samples: int, n_features: int, noise: float, random_state: int) 
     from sklearn.datasets import make_regression  # the article's own generator
 
     with one_blas_thread():
-        X, y = make_regression(n_samples, n_features, n_informative=n_features, noise=noise, random_state=random_state)
+        X, y = make_regression(
+            n_samples, n_features, n_informative=n_features, noise=noise, random_state=random_state
+        )
     columns = [Column("x" if n_features == 1 else f"x{i + 1}") for i in range(n_features)]
     return Dataset("make_regression", columns, X, "y", y)

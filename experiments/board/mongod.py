@@ -44,11 +44,24 @@ def private_mongod(program: str, store: FolderStore) -> Iterator[tuple[Server, A
         key = stack.enter_context(scratch_folder()) / "key"
         key.touch(0o600)
         key.write_text(password)
-        command = [program, "--dbpath", str(folder), "--bind_ip", LOOPBACK, "--port", str(port), "--nounixsocket"]
+        command = [
+            program,
+            "--dbpath",
+            str(folder),
+            "--bind_ip",
+            LOOPBACK,
+            "--port",
+            str(port),
+            "--nounixsocket",
+        ]
         command += ["--keyFile", str(key), "--setParameter", "enableLocalhostAuthBypass=0"]
-        server = persistently(partial(_start, [*command, "--wiredTigerCacheSizeGB", "0.5"], port), InputError, 20)
+        server = persistently(
+            partial(_start, [*command, "--wiredTigerCacheSizeGB", "0.5"], port), InputError, 20
+        )
         stack.callback(server.close)
-        address = parse_address(f"mongodb://__system:{password}@{LOOPBACK}:{port}/{DEFAULT_DATABASE}?authSource=local")
+        address = parse_address(
+            f"mongodb://__system:{password}@{LOOPBACK}:{port}/{DEFAULT_DATABASE}?authSource=local"
+        )
         # The port changes from one start to the next, so run folders know this database as "board".
         yield server, replace(address, label="board", argument=f"private, in {folder}")
 
@@ -66,7 +79,9 @@ def _start(command: list[str], port: int) -> Server:
             server.wait_until(is_listening, seconds=120)
         except Failure as failure:
             if "DBPathInUse" in str(failure):
-                raise InputError(f"another mongod is using {command[2]}; see mongod.lock there") from None
+                raise InputError(
+                    f"another mongod is using {command[2]}; see mongod.lock there"
+                ) from None
             raise
         unless_started.pop_all()
     return server

@@ -23,7 +23,17 @@ CUSTOM_COLUMNS = {name: f"info.scores.{name}" for name in ("kappa", "r2")}
 CUSTOM_COLUMNS |= {key: f"config.{key}" for key in ("n_trees", "max_depth", "method", "lr", "seed")}
 CUSTOM_COLUMNS["folder"] = "meta.folder_id"  # in a shared database, its id may be taken
 CUSTOM_COLUMNS["measure"] = "info.result_name"
-_FIRST = ["_id", "result", "measure", "seed", "kappa", "r2", "n_trees", "lr", "status"]  # tags and notes follow status
+_FIRST = [
+    "_id",
+    "result",
+    "measure",
+    "seed",
+    "kappa",
+    "r2",
+    "n_trees",
+    "lr",
+    "status",
+]  # tags and notes follow status
 LEADING_COLUMNS = list(dict.fromkeys([*_FIRST, *CUSTOM_COLUMNS]))
 
 
@@ -58,13 +68,19 @@ def omniboard(command: list[str], address: Address, port: int) -> Iterator[tuple
     }
     env = {name: value for name, value in os.environ.items() if name != "OMNIBOARD_CONFIG"}
     env["PORT"], env["EXPERIMENTS_BOARD"] = str(port), json.dumps(settings)
-    env["NODE_OPTIONS"] = f"{env.get('NODE_OPTIONS', '')} --require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
+    env["NODE_OPTIONS"] = (
+        f"{env.get('NODE_OPTIONS', '')} --require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
+    )
     if len(command) > 1:
-        tell("Starting Omniboard through npx. The first time, that downloads about 500 MB and takes minutes.")
+        tell(
+            "Starting Omniboard through npx. The first time, that downloads about 500 MB and takes minutes."
+        )
     with closing(Server("Omniboard", command, env)) as server:
         server.wait_until(lambda: _status_without_login(port) is not None, seconds=1800)
         if _status_without_login(port) != 401:
-            raise Failure(f"{command[0]} did not turn its login on, so it was stopped; Omniboard {VERSION} is needed")
+            raise Failure(
+                f"{command[0]} did not turn its login on, so it was stopped; Omniboard {VERSION} is needed"
+            )
         yield server, password
 
 

@@ -21,16 +21,24 @@ class Server:
     def __init__(self, name: str, command: list[str], env: Mapping[str, str] | None = None) -> None:
         self.name = name
         # Its own session: Ctrl-C reaches the board alone, which then stops its servers in order.
-        pipes: Any = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        pipes: Any = {
+            "stdin": subprocess.PIPE,
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.STDOUT,
+        }
         command = [sys.executable, "-P", str(Path(__file__).with_name("keeper.py")), *command]
-        self._process = subprocess.Popen(command, env=env, text=True, errors="replace", start_new_session=True, **pipes)
+        self._process = subprocess.Popen(
+            command, env=env, text=True, errors="replace", start_new_session=True, **pipes
+        )
         self._last_lines: collections.deque[str] = collections.deque(maxlen=8)
         self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
 
     def _read_output(self) -> None:
         for line in self._process.stdout or ():
-            if '"s":"I"' not in line and '"s":"W"' not in line:  # mongod's chatter would bury its errors
+            if (
+                '"s":"I"' not in line and '"s":"W"' not in line
+            ):  # mongod's chatter would bury its errors
                 self._last_lines.append(line.rstrip()[:400])
 
     def check(self) -> None:

@@ -26,7 +26,9 @@ class Watcher:
         ids, edits = {record.uid: record.id for record in records}, {}
         damaged = [*{*self.store.ids()} - {*ids.values()}]  # their copies may be all that is left
         for copy in list(
-            self.copier.runs.find({"meta.folder_id": {"$exists": True, "$nin": damaged}}, {"meta.uid": 1})
+            self.copier.runs.find(
+                {"meta.folder_id": {"$exists": True, "$nin": damaged}}, {"meta.uid": 1}
+            )
         ):
             if isinstance(own := ids.get(copy["meta"]["uid"], 0), int) and own != copy["_id"]:
                 edits[copy["meta"]["uid"]] = self.copier.remove(copy["_id"])
@@ -47,7 +49,9 @@ class Watcher:
                 except ConnectionFailure as error:
                     del self._versions[run_id]
                     if self._is_reachable:
-                        warn(f"MongoDB does not answer ({cause_of(error)}); runs will be copied when it does")
+                        warn(
+                            f"MongoDB does not answer ({cause_of(error)}); runs will be copied when it does"
+                        )
                     self._is_reachable = False
                     return
                 except COPY_ERRORS as error:
@@ -55,7 +59,9 @@ class Watcher:
 
     def _push_if_changed(self, run_id: int | str) -> None:
         try:
-            status = (self.store.path / str(run_id) / "run.json").stat()  # every heartbeat rewrites it
+            status = (
+                self.store.path / str(run_id) / "run.json"
+            ).stat()  # every heartbeat rewrites it
         except FileNotFoundError:
             return  # just starting
         if self._versions.get(run_id) != (version := (status.st_mtime_ns, status.st_size)):

@@ -44,7 +44,9 @@ def main(words: list[str]) -> None:
             raise InputError(f"{name} is an experiment; run it as: python -m experiments.{name}")
         refuse_unknown("command", [name], COMMANDS)
         command = importlib.import_module(f"{__name__}.{name}_command")
-        parser = _Parser(f"python -m experiments {name}", description=command.__doc__, allow_abbrev=False)
+        parser = _Parser(
+            f"python -m experiments {name}", description=command.__doc__, allow_abbrev=False
+        )
         parser.formatter_class = argparse.RawDescriptionHelpFormatter
         command.add_arguments(parser)
         status = command.run(parser.parse_intermixed_args(words[1:]))

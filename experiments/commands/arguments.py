@@ -16,17 +16,30 @@ READ_FROM_MONGO = "read from this MongoDB instead of the folder"
 COPY_TO_MONGO = "also copy the runs to this MongoDB (default: $EXPERIMENTS_MONGO_URL)"
 
 
-def add_store(parser: ArgumentParser, mongo_help: str | None = READ_FROM_MONGO, json: bool = True) -> None:
-    parser.add_argument("-F", "--file_storage", metavar="DIR", help="the run store; else $EXPERIMENTS_RUNS, or ./runs")
+def add_store(
+    parser: ArgumentParser, mongo_help: str | None = READ_FROM_MONGO, json: bool = True
+) -> None:
+    parser.add_argument(
+        "-F",
+        "--file_storage",
+        metavar="DIR",
+        help="the run store; else $EXPERIMENTS_RUNS, or ./runs",
+    )
     if mongo_help:
-        parser.add_argument("-m", "--mongo_db", metavar="DB", help=f"HOST:PORT:DB or a URL: {mongo_help}")
+        parser.add_argument(
+            "-m", "--mongo_db", metavar="DB", help=f"HOST:PORT:DB or a URL: {mongo_help}"
+        )
     if json:
         parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def add_trust(parser: ArgumentParser) -> None:
-    parser.add_argument("--script", action="append", default=[], metavar="FILE", help="a script that may be run")
-    parser.add_argument("--trust", action="store_true", help="run whatever scripts the file or record names")
+    parser.add_argument(
+        "--script", action="append", default=[], metavar="FILE", help="a script that may be run"
+    )
+    parser.add_argument(
+        "--trust", action="store_true", help="run whatever scripts the file or record names"
+    )
 
 
 def store_to_read(args: Namespace) -> Store:
@@ -43,14 +56,22 @@ def readable_runs(store: Store, sweep: str | None = None) -> list[Record]:
     sweeps = sweeps_among(store, records)
     wanted = [*sweeps][-1] if sweep == "last" and sweeps else sweep
     if wanted not in sweeps:
-        raise InputError(f"there is no sweep {sweep} in {store}; it has: {', '.join(sweeps) or 'none'}")
+        raise InputError(
+            f"there is no sweep {sweep} in {store}; it has: {', '.join(sweeps) or 'none'}"
+        )
     return sweeps[wanted]
 
 
 def add_workers(parser: ArgumentParser) -> None:
-    parser.add_argument("--workers", type=int, metavar="N", help="local processes (default: one a core)")
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster")
-    parser.add_argument("--retry-failed", action="store_true", help="run the trials that failed again")
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="local processes (default: one a core)"
+    )
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster"
+    )
+    parser.add_argument(
+        "--retry-failed", action="store_true", help="run the trials that failed again"
+    )
 
 
 @contextmanager

@@ -26,8 +26,12 @@ from mlcore.errors import InputError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--port", type=int, metavar="N", help="default: 9000, or a free one")
-    parser.add_argument("--mongod", metavar="PATH", help=f"default: ${MONGOD_VARIABLE}, else from PATH")
-    add_store(parser, "the database (default: $EXPERIMENTS_MONGO_URL, else a private one)", json=False)
+    parser.add_argument(
+        "--mongod", metavar="PATH", help=f"default: ${MONGOD_VARIABLE}, else from PATH"
+    )
+    add_store(
+        parser, "the database (default: $EXPERIMENTS_MONGO_URL, else a private one)", json=False
+    )
 
 
 def run(args: Namespace) -> None:
@@ -50,7 +54,9 @@ def run(args: Namespace) -> None:
         server, password = started.enter_context(omniboard(command, address, port))
         servers.append(server)
         say(f"Omniboard: http://127.0.0.1:{port}/\nUser:      {USER}\nPassword:  {password}")
-        say(f"Database:  {address.argument or address}\nNew runs in {store} appear as they are made. Ctrl-C stops it.")
+        say(
+            f"Database:  {address.argument or address}\nNew runs in {store} appear as they are made. Ctrl-C stops it."
+        )
         if not store.ids():  # Omniboard makes its table from the runs that it finds on loading
             say("There are no runs yet. Reload the page when the first has started.")
         while True:

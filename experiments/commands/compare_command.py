@@ -41,7 +41,9 @@ def run(args: Namespace) -> None:
     score_names = list(dict.fromkeys(name for record in records for name in record.scores))
     if args.metric:
         refuse_unknown("metric", [args.metric], score_names)
-    keys = varying_keys([record for group in groups for record in group.runs], across_experiments=True)
+    keys = varying_keys(
+        [record for group in groups for record in group.runs], across_experiments=True
+    )
     comparisons = compare_groups(groups[0], groups[1:], args.metric or records[0].result_name)
     changes = {other.id: found for other in records[1:] if (found := _changes(records[0], other))}
     if args.json:
@@ -56,13 +58,26 @@ def run(args: Namespace) -> None:
         )
         return
     gap = [""] * (len(records) + 1)
-    rows = [["", *(group.name for group in groups)], ["experiment", *(record.name for record in records)]]
-    rows += [[key, *(_values(r.settings.get(key, "-") for r in group.runs) for group in groups)] for key in keys]
+    rows = [
+        ["", *(group.name for group in groups)],
+        ["experiment", *(record.name for record in records)],
+    ]
+    rows += [
+        [key, *(_values(r.settings.get(key, "-") for r in group.runs) for group in groups)]
+        for key in keys
+    ]
     rows += [gap, ["result", *(_mean(r.result for r in group.runs) for group in groups)]]
-    rows += [[name, *(_mean(r.scores.get(name) for r in group.runs) for group in groups)] for name in score_names]
+    rows += [
+        [name, *(_mean(r.scores.get(name) for r in group.runs) for group in groups)]
+        for name in score_names
+    ]
     say(table(rows) + ("\n" if keys else "\n\nThe configs are the same."))
     for run_id, found in changes.items():
-        say("\n  ".join([f"Between run {records[0].id} and run {run_id}, this differs too:", *found]))
+        say(
+            "\n  ".join(
+                [f"Between run {records[0].id} and run {run_id}, this differs too:", *found]
+            )
+        )
     for comparison in comparisons:
         say(comparison["verdict"])
 
@@ -70,13 +85,17 @@ def run(args: Namespace) -> None:
 def _group(word: str, store: Store, candidates: list[Record]) -> Group:
     if not is_condition(word):
         runs = [store.get(run_id) for run_id in word.split(",")]
-        group = Group(f"run{'s' * (len(runs) > 1)} {','.join(str(record.id) for record in runs)}", runs)
+        group = Group(
+            f"run{'s' * (len(runs) > 1)} {','.join(str(record.id) for record in runs)}", runs
+        )
     elif found := [record for record in filtered(candidates, word.split()) if not record.failure]:
         group = Group(word, [store.read(record.id) for record in found])
     else:
         raise InputError(f"no completed run in {store} has {word}")
     if len(tables := {(table_of(r), r.result_name) for r in group.runs if not r.failure}) > 1:
-        raise InputError(f"{group.name} mixes {len(tables)} tables or measures, so it cannot be pooled")
+        raise InputError(
+            f"{group.name} mixes {len(tables)} tables or measures, so it cannot be pooled"
+        )
     return group
 
 
@@ -91,5 +110,11 @@ def _mean(values: Iterable[float | None]) -> str:
 def _changes(first: Record, other: Record) -> list[str]:
     """Two experiments have different sources as a matter of course."""
     changes = changes_between(first, other)
-    changes = [change for change in changes if first.name == other.name or not change.startswith("source")]
-    return [change for change in changes if first.config == other.config or not change.startswith("data")]
+    changes = [
+        change for change in changes if first.name == other.name or not change.startswith("source")
+    ]
+    return [
+        change
+        for change in changes
+        if first.config == other.config or not change.startswith("data")
+    ]

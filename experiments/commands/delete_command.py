@@ -19,7 +19,12 @@ from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("words", nargs="*", metavar="ID | FILTER", help="runs, or conditions that they must all meet")
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="ID | FILTER",
+        help="runs, or conditions that they must all meet",
+    )
     parser.add_argument("--sweep", metavar="ID", help="only this sweep's trials; `last` is an id")
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
     add_store(parser, mongo_help=None)
@@ -31,7 +36,9 @@ def run(args: Namespace) -> int:
     named = f"{len(ids):,} runs in {store}: {listing(list(map(str, ids)))}"
     if ids and not args.yes:
         if not sys.stdin.isatty():
-            raise InputError(f"this would delete {named}.\nThere is no terminal to ask on, so add --yes")
+            raise InputError(
+                f"this would delete {named}.\nThere is no terminal to ask on, so add --yes"
+            )
         tell(f"Delete {named}? [y/N]")
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             tell("Nothing was deleted.")
@@ -49,7 +56,9 @@ def _chosen(store: FolderStore, words: list[str], sweep: str | None) -> list[int
     known = {str(run_id): run_id for run_id in store.ids()}
     named = [word for word in words if word in known or word == "last" or word.isdecimal()]
     if not (words or sweep) or (named and (sweep or len(named) < len(words))):
-        raise InputError("name the runs to delete either by id or by filter, such as: delete status=failed")
+        raise InputError(
+            "name the runs to delete either by id or by filter, such as: delete status=failed"
+        )
     # A damaged run can be deleted by its id.
     ids = [known[word] if word in known else store.get(word).id for word in named]
     ids = ids or [record.id for record in filtered(readable_runs(store, sweep), words)]

@@ -14,16 +14,28 @@ from experiments.config.names import listing
 from experiments.store.bundle import write_bundle
 from experiments.store.filters import filtered
 from experiments.store.folders import FolderRecord, FolderStore
-from experiments.store.script_files import absolute, digest_of, imported_packages, input_files, local_sources
+from experiments.store.script_files import (
+    absolute,
+    digest_of,
+    imported_packages,
+    input_files,
+    local_sources,
+)
 from experiments.trials.repeating import best_folder, folder_of, script_of
 from experiments.views.terminal import say, say_json, warn
 from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("words", nargs="*", metavar="ID | FILTER", help="default: all completed runs")
-    parser.add_argument("--sweep", "--study", metavar="ID", help="this sweep's or study's trials; `last` is an id")
-    parser.add_argument("-o", "--output", metavar="FILE", default="runs.zip", help="default: runs.zip")
+    parser.add_argument(
+        "words", nargs="*", metavar="ID | FILTER", help="default: all completed runs"
+    )
+    parser.add_argument(
+        "--sweep", "--study", metavar="ID", help="this sweep's or study's trials; `last` is an id"
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", default="runs.zip", help="default: runs.zip"
+    )
     parser.add_argument("--no-data", action="store_true", help="leave out the data files")
     add_store(parser, mongo_help=None)
 
@@ -37,7 +49,11 @@ def run(args: Namespace) -> None:
     ids = [store.get(word).id for word in args.words if word not in filters]
     if filters or args.sweep or not ids:
         found = filtered(readable_runs(store, args.sweep), filters)
-        ids += [record.id for record in found if record.status == "COMPLETED" and (filters or not record.is_aside)]
+        ids += [
+            record.id
+            for record in found
+            if record.status == "COMPLETED" and (filters or not record.is_aside)
+        ]
     records = [store.read(run_id) for run_id in dict.fromkeys(ids)]
     if not records:
         raise InputError(f"there are no such completed runs in {store}")
@@ -47,7 +63,11 @@ def run(args: Namespace) -> None:
     needs = {record.id: _needs(record, with_data=not args.no_data) for record in records}
     scripts = {script for record in records if (script := script_of(record))}
     # Stock Sacred misses some packages; their versions here are the best that is known.
-    versions = imported_packages([source for script in scripts for source in local_sources(script)]) if scripts else {}
+    versions = (
+        imported_packages([source for script in scripts for source in local_sources(script)])
+        if scripts
+        else {}
+    )
     for record in records:
         versions |= record.versions
     versions.pop("mlcore-experiments", None)
@@ -55,12 +75,15 @@ def run(args: Namespace) -> None:
         write_bundle(path, records, needs, versions)
     except OSError as error:
         raise InputError(f"cannot write {args.output}: {error.strerror}") from None
-    data = sorted({str(file) for files in needs.values() for file in files.values() if file.suffix != ".py"})
+    data = sorted(
+        {str(file) for files in needs.values() for file in files.values() if file.suffix != ".py"}
+    )
     if args.json:
         say_json({"file": args.output, "runs": list(needs), "data": data})
         return
     say(
-        f"Wrote {len(records):,} runs to {args.output}, with " + (f"the data in {listing(data)}" if data else "no data")
+        f"Wrote {len(records):,} runs to {args.output}, with "
+        + (f"the data in {listing(data)}" if data else "no data")
     )
     say(f"To check it: python -m experiments verify {args.output}{' --trust' * bool(scripts)}")
 
@@ -85,6 +108,10 @@ def _needs(record: FolderRecord, with_data: bool) -> dict[str, Path]:
     for name, md5 in (record.meta.get("inputs") or {}).items():
         if name in needs and digest_of(needs[name]) != md5:
             warn(f"{name} has changed since run {record.id} read it")
-    if record.data and isinstance(data := record.config.get("data"), str) and str(absolute(data, then)) not in needs:
+    if (
+        record.data
+        and isinstance(data := record.config.get("data"), str)
+        and str(absolute(data, then)) not in needs
+    ):
         warn(f"run {record.id}'s data, {data}, was not found, so it is not in the bundle")
     return needs

@@ -43,9 +43,20 @@ READING_KEYS = ReadOptions.rules()
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="a run's id, or `last`")
     parser.add_argument("file", metavar="FILE", help="a table with the model's columns")
-    parser.add_argument("words", nargs="*", metavar="with KEY=VALUE", help=f"how to read it: {', '.join(READING_KEYS)}")
-    parser.add_argument("-o", "--output", metavar="FILE", help="write the CSV here instead of to standard output")
-    parser.add_argument("--explain", action="store_true", help="add `base`, and each column's effect on the prediction")
+    parser.add_argument(
+        "words",
+        nargs="*",
+        metavar="with KEY=VALUE",
+        help=f"how to read it: {', '.join(READING_KEYS)}",
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="write the CSV here instead of to standard output"
+    )
+    parser.add_argument(
+        "--explain",
+        action="store_true",
+        help="add `base`, and each column's effect on the prediction",
+    )
     add_store(parser)
 
 
@@ -54,7 +65,10 @@ def run(args: Namespace) -> None:
     refuse_unknown("reading key", [*others, *texts], READING_KEYS)
     given = parse_assignments(texts, READING_KEYS)
     check(given, READING_KEYS)
-    if args.output and Path(args.output).expanduser().resolve() == Path(args.file).expanduser().resolve():
+    if (
+        args.output
+        and Path(args.output).expanduser().resolve() == Path(args.file).expanduser().resolve()
+    ):
         raise InputError(f"-o would overwrite the input, {args.file}; choose another name")
     if args.output and Path(args.output).suffix.lower() in (".xlsx", ".parquet", ".gz"):
         raise InputError(f"predictions are written as CSV; name the output .csv, not {args.output}")
@@ -62,10 +76,14 @@ def run(args: Namespace) -> None:
     saved = SavedModel.of_run(record)
     # Marks that are given add to the model's.
     given |= {
-        key: [*saved.reading.get(key, []), *as_list(given[key])] for key in given.keys() & {"missing", "not_missing"}
+        key: [*saved.reading.get(key, []), *as_list(given[key])]
+        for key in given.keys() & {"missing", "not_missing"}
     }
     tally, explainer = Tally(saved), Explainer(saved, record.id) if args.explain else None
-    with open_table(args.file, ReadOptions.among(saved.reading | given)) as table, output(args.output) as put:
+    with (
+        open_table(args.file, ReadOptions.among(saved.reading | given)) as table,
+        output(args.output) as put,
+    ):
         added = ["prediction", *(f"probability_{label}" for label in saved.labels or ())]
         added += explainer.headings if explainer else []
         while set(added) & set(table.names):  # as when a scored file is scored again
@@ -77,8 +95,12 @@ def run(args: Namespace) -> None:
             if saved.labels:
                 results.insert(0, np.array(saved.labels, object)[outputs.argmax(axis=1)].tolist())
             if explainer:
-                with ProgressBar(f"Explaining rows {tally.n_rows + 1:,} to {tally.n_rows + len(X):,}") as bar:
-                    results += (explainer.explain(X, explainer.classes(outputs), bar) + 0.0).T.tolist()
+                with ProgressBar(
+                    f"Explaining rows {tally.n_rows + 1:,} to {tally.n_rows + len(X):,}"
+                ) as bar:
+                    results += (
+                        explainer.explain(X, explainer.classes(outputs), bar) + 0.0
+                    ).T.tolist()
             if as_json:
                 rows = [dict(zip(names, row, strict=True)) for row in _extended(block, results)]
                 put((", " if tally.n_rows else "[") + json.dumps(rows, allow_nan=False)[1:-1])
@@ -99,7 +121,9 @@ def _extended(block: Block, columns: list[list[Any]]) -> Iterator[list[Any]]:
 
 def _as_csv(block: Block, columns: list[list[Any]]) -> str:
     """The file's own lines with the new cells appended, if none needs quoting or could be taken for a formula."""
-    texts = chain.from_iterable(cells.cat.categories for _, cells in block.frame.items() if cells.dtype != float)
+    texts = chain.from_iterable(
+        cells.cat.categories for _, cells in block.frame.items() if cells.dtype != float
+    )
     labels = set(columns[0]) if isinstance(columns[0][0], str) else ()
     if (
         not block.csv

@@ -40,12 +40,18 @@ def run(args: Namespace) -> int:
     if not ids:
         raise InputError(f"there are no runs in {store}; name another store with -F")
     pushed, failed = {}, {}
-    with failing_clearly(address), closing(FolderCopier(address)) as copier, ProgressBar("Runs", len(ids)) as report:
+    with (
+        failing_clearly(address),
+        closing(FolderCopier(address)) as copier,
+        ProgressBar("Runs", len(ids)) as report,
+    ):
         copier.ping()
         persistently(copier.prepare, AutoReconnect, ELECTION_SECONDS)
         for done, run_id in enumerate(ids, 1):
             try:
-                pushed[run_id] = persistently(partial(copier.copy, store.read(run_id)), AutoReconnect, ELECTION_SECONDS)
+                pushed[run_id] = persistently(
+                    partial(copier.copy, store.read(run_id)), AutoReconnect, ELECTION_SECONDS
+                )
             except ConnectionFailure:
                 raise
             except COPY_ERRORS as error:

@@ -19,8 +19,12 @@ from mlcore.errors import InputError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("ids", nargs="*", metavar="ID", help="default: all runs")
-    parser.add_argument("--sweep", "--study", metavar="ID", help="this sweep's or study's trials; `last` is an id")
-    parser.add_argument("-o", "--output", metavar="FILE", default="report.html", help="default: report.html")
+    parser.add_argument(
+        "--sweep", "--study", metavar="ID", help="this sweep's or study's trials; `last` is an id"
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", default="report.html", help="default: report.html"
+    )
     parser.add_argument("--title", default="Experiment report")
     add_store(parser)
 

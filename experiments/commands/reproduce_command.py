@@ -27,8 +27,15 @@ from experiments.views.terminal import say, say_json, table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("experiment", nargs="?", metavar="EXPERIMENT", help="only this experiment's claims")
-    parser.add_argument("--claims", metavar="FILE", default=SHIPPED_CLAIMS, help="your own, instead of the articles'")
+    parser.add_argument(
+        "experiment", nargs="?", metavar="EXPERIMENT", help="only this experiment's claims"
+    )
+    parser.add_argument(
+        "--claims",
+        metavar="FILE",
+        default=SHIPPED_CLAIMS,
+        help="your own, instead of the articles'",
+    )
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
 
@@ -36,16 +43,24 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     claims = read_claims(args.claims, Trust(args.trust, args.script))
     if args.experiment:
-        refuse_unknown("experiment", [args.experiment], dict.fromkeys(claim.experiment for claim in claims))
+        refuse_unknown(
+            "experiment", [args.experiment], dict.fromkeys(claim.experiment for claim in claims)
+        )
         claims = [claim for claim in claims if claim.experiment == args.experiment]
     jobs = {key: job for claim in claims for key, job in claim.jobs.items()}
     store = FolderStore(args.file_storage)
     records: dict[str, Record] = {}
-    with mirroring(args, store) as copy, workers_for(jobs.values()) as workers, ProgressBar("Runs", len(jobs)) as bar:
+    with (
+        mirroring(args, store) as copy,
+        workers_for(jobs.values()) as workers,
+        ProgressBar("Runs", len(jobs)) as bar,
+    ):
         for key, records[key] in run_jobs(jobs.items(), store, workers):
             copy(records[key].id)
             bar(len(records))
-    verdicts = [_explained(judge(claim, [records[key] for key in claim.jobs]), store) for claim in claims]
+    verdicts = [
+        _explained(judge(claim, [records[key] for key in claim.jobs]), store) for claim in claims
+    ]
     if args.json:
         say_json([verdict.as_data() for verdict in verdicts])
     else:
@@ -63,7 +78,8 @@ def _explained(verdict: Verdict, store: FolderStore) -> Verdict:
             old = store.read(record.id)
             if differences_between(old, new).found and (changes := changes_between(old, new)):
                 return replace(
-                    verdict, reason=f"{verdict.reason}\n    Changed since run {old.id}: {'; '.join(changes)}"
+                    verdict,
+                    reason=f"{verdict.reason}\n    Changed since run {old.id}: {'; '.join(changes)}",
                 )
     return verdict
 
@@ -72,8 +88,12 @@ def _print(verdicts: list[Verdict]) -> None:
     for source, group in grouped(verdicts, lambda verdict: verdict.claim.source).items():
         rows = [["claim", "published", "ours", "tolerance", "run", "verdict"]]
         for verdict in group:
-            runs = str(min(verdict.runs)) + (f"-{max(verdict.runs)}" if len(verdict.runs) > 1 else "")
-            tolerance = f"{verdict.claim.tolerance:g}{' s.d.' * (verdict.claim.expect == 'statistical')}"
+            runs = str(min(verdict.runs)) + (
+                f"-{max(verdict.runs)}" if len(verdict.runs) > 1 else ""
+            )
+            tolerance = (
+                f"{verdict.claim.tolerance:g}{' s.d.' * (verdict.claim.expect == 'statistical')}"
+            )
             (published, ours), *more = verdict.side_by_side()
             rows.append([verdict.claim.claim, published, ours, tolerance, runs, verdict.verdict])
             rows += [["", *pair, "", "", ""] for pair in more]
@@ -81,4 +101,9 @@ def _print(verdicts: list[Verdict]) -> None:
         for verdict in group:
             if verdict.verdict in ("differs", FAILED):
                 say(f"  {verdict.claim.claim}: {verdict.reason}\n")
-    say(", ".join(f"{count} {word}" for word, count in Counter(verdict.verdict for verdict in verdicts).items()))
+    say(
+        ", ".join(
+            f"{count} {word}"
+            for word, count in Counter(verdict.verdict for verdict in verdicts).items()
+        )
+    )

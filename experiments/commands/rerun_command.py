@@ -18,7 +18,13 @@ from experiments.store.folders import FolderStore
 from experiments.store.records import Record
 from experiments.store.script_files import absolute, input_files
 from experiments.trials.job import Job
-from experiments.trials.repeating import best_folder, job_for, script_of, stored_sources, with_moved_data
+from experiments.trials.repeating import (
+    best_folder,
+    job_for,
+    script_of,
+    stored_sources,
+    with_moved_data,
+)
 from experiments.trials.runner import run_jobs
 from experiments.trials.workers import workers_for
 from experiments.views.terminal import say, say_json
@@ -27,7 +33,13 @@ from mlcore.errors import InputError
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="a run's id, or `last`")
-    parser.add_argument("--data", action="append", default=[], metavar="PATH", help="the file or folder, if it moved")
+    parser.add_argument(
+        "--data",
+        action="append",
+        default=[],
+        metavar="PATH",
+        help="the file or folder, if it moved",
+    )
     add_trust(parser)
     add_store(parser, "read the run from this MongoDB, and copy the new run there")
 
@@ -35,7 +47,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     old = store_to_read(args).get(args.id)
     if old.status != "COMPLETED":
-        program = f"-m experiments.{old.installed_experiment}" if old.installed_experiment else old.mainfile
+        program = (
+            f"-m experiments.{old.installed_experiment}"
+            if old.installed_experiment
+            else old.mainfile
+        )
         raise InputError(
             f"run {old.id} is {old.status}, so it has no result to check.\n"
             f"To run its config: python {program} with STORE/{old.id}/config.json"
@@ -46,18 +62,28 @@ def run(args: Namespace) -> int:
         copy(new.id)
     differences, changes = differences_between(old, new), changes_between(old, new)
     if args.json:
-        verdict = {"identical": not differences.found, "differences": differences.found, "changes": changes}
-        say_json({"run": old.id, "rerun": new.id, **verdict, "not_compared": differences.not_compared})
+        verdict = {
+            "identical": not differences.found,
+            "differences": differences.found,
+            "changes": changes,
+        }
+        say_json(
+            {"run": old.id, "rerun": new.id, **verdict, "not_compared": differences.not_compared}
+        )
         return int(bool(differences.found))
     if not differences.found:
-        say(f"Identical: run {new.id} gives run {old.id}'s result; {differences.n_compared:,} values were compared.")
+        say(
+            f"Identical: run {new.id} gives run {old.id}'s result; {differences.n_compared:,} values were compared."
+        )
     else:
         how = "" if differences.are_real else ", in the last digits only"
         say("\n  ".join([f"Run {new.id} differs from run {old.id}{how}:", *differences.found]))
         if changes:
             say("\n  ".join(["Changed since:", *changes]))
         elif not new.failure:
-            say("Nothing on record has changed: the record was altered, the run is unseeded, or other files differ.")
+            say(
+                "Nothing on record has changed: the record was altered, the run is unseeded, or other files differ."
+            )
     for line in differences.not_compared:
         say(f"Not compared: {line}.")
     return int(bool(differences.found))
@@ -70,7 +96,9 @@ def _job(record: Record, args: Namespace) -> Job:
     job = job_for(record, script, cwd := best_folder(record, script))
     if script and not args.script and not args.trust:
         what = script if script.is_file() else f"its stored copy of {script}"
-        raise InputError(f"run {record.id} would run the code in {what}.\nName it with --script FILE, or add --trust")
+        raise InputError(
+            f"run {record.id} would run the code in {what}.\nName it with --script FILE, or add --trust"
+        )
     if not script or script.is_file():
         return job
     inputs = {str(path): path.read_bytes() for path in input_files(record.config, [], cwd)}

@@ -12,13 +12,23 @@ from experiments.commands.arguments import add_store, store_to_read
 from experiments.config.plain import unpickled
 from experiments.store.records import Record
 from experiments.views.spreadsheet import to_csv
-from experiments.views.terminal import cell, confusion_table, say, say_json, score, table, write_data
+from experiments.views.terminal import (
+    cell,
+    confusion_table,
+    say,
+    say_json,
+    score,
+    table,
+    write_data,
+)
 from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("id", metavar="ID", help="a run's id, or `last`")
-    parser.add_argument("--predictions", action="store_true", help="print each row's held-out prediction, as CSV")
+    parser.add_argument(
+        "--predictions", action="store_true", help="print each row's held-out prediction, as CSV"
+    )
     add_store(parser)
 
 
@@ -33,7 +43,11 @@ def run(args: Namespace) -> None:
         return
     say(f"Run {record.id}: {record.name}, {record.status}, started {local_time(record)}")
     other = unpickled(record.run.get("result")) if record.result is None else None
-    say(f"Result: {score(record.result)} ({record.result_name})" if other is None else f"Result: {cell(other):.500}")
+    say(
+        f"Result: {score(record.result)} ({record.result_name})"
+        if other is None
+        else f"Result: {cell(other):.500}"
+    )
     if record.tags:
         say(f"Tags: {', '.join(record.tags)}")
     if record.comment:
@@ -47,8 +61,14 @@ def run(args: Namespace) -> None:
     say("\nConfig\n" + table(record.settings.items(), "  "))
     if record.scores:
         columns = [record.scores, *record.baselines.values()]
-        scores = [[f"  {name}", *(score(column.get(name)) for column in columns)] for name in record.scores]
-        say("\n" + table([["Scores", "model" if record.baselines else "", *record.baselines], *scores]))
+        scores = [
+            [f"  {name}", *(score(column.get(name)) for column in columns)]
+            for name in record.scores
+        ]
+        say(
+            "\n"
+            + table([["Scores", "model" if record.baselines else "", *record.baselines], *scores])
+        )
     series = record.series()
     if folds := fold_scores(series):
         steps = sorted({step for points in folds.values() for step in points})
@@ -63,17 +83,27 @@ def run(args: Namespace) -> None:
         say("\n" + confusion_table(record.confusion.labels, record.confusion.counts))
     for key in ("importances", "permutation_importances"):
         if means := record.by_column(key):
-            spreads = {name: f"± {spread:.4f}" for name, spread in record.by_column(f"{key}_sd").items()}
+            spreads = {
+                name: f"± {spread:.4f}" for name, spread in record.by_column(f"{key}_sd").items()
+            }
             ranked = [
-                [name, score(means[name]), spreads.get(name, "")] for name in sorted(means, key=lambda n: -means[n])
+                [name, score(means[name]), spreads.get(name, "")]
+                for name in sorted(means, key=lambda n: -means[n])
             ]
             say(f"\n{key.replace('_', ' ').capitalize()}\n{table(ranked, '  ')}")
     if isinstance(coefficients := record.info.get("coefficients"), dict):
-        errors = {name: f"± {error:.3g}" for name, error in record.by_column("standard_errors").items()}
-        listed = coefficients | {
-            "(intercept)" if "intercept" in coefficients else "intercept": record.info.get("intercept")
+        errors = {
+            name: f"± {error:.3g}" for name, error in record.by_column("standard_errors").items()
         }
-        say("\nCoefficients\n" + table([[name, value, errors.get(name, "")] for name, value in listed.items()], "  "))
+        listed = coefficients | {
+            "(intercept)" if "intercept" in coefficients else "intercept": record.info.get(
+                "intercept"
+            )
+        }
+        say(
+            "\nCoefficients\n"
+            + table([[name, value, errors.get(name, "")] for name, value in listed.items()], "  ")
+        )
     say(f"\nArtifacts: {', '.join(record.artifacts) or 'none'}")
 
 
@@ -81,13 +111,17 @@ def _print_predictions(record: Record, as_json: bool) -> None:
     from experiments.store.predictions import Predictions  # NumPy's import is not free
 
     if not (found := Predictions.of(record)):
-        raise InputError(f"run {record.id} keeps no held-out predictions; a rerun of a cross-validated run does")
+        raise InputError(
+            f"run {record.id} keeps no held-out predictions; a rerun of a cross-validated run does"
+        )
     labels, order = found.labels or [], found.row.argsort(kind="stable")
     columns = {"row": found.row[order].tolist(), "fold": found.fold[order].tolist()}
     for name, values in (("actual", found.actual), ("prediction", found.predicted)):
         columns[name] = [labels[value] if labels else value for value in values[order].tolist()]
     for code, label in enumerate(labels if found.are_probabilities else ()):
-        columns[f"probability_{label}"] = [float(f"{p:.7g}") for p in found.probabilities[order, code].tolist()]
+        columns[f"probability_{label}"] = [
+            float(f"{p:.7g}") for p in found.probabilities[order, code].tolist()
+        ]
     if found.weight is not None:
         columns["weight"] = found.weight[order].tolist()
     rows = zip(*columns.values(), strict=True)

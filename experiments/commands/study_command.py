@@ -23,9 +23,13 @@ from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="YAML or JSON, with tables, methods, config and seeds")
+    parser.add_argument(
+        "file", metavar="FILE", help="YAML or JSON, with tables, methods, config and seeds"
+    )
     parser.add_argument("--format", choices=FORMATS, default="text")
-    parser.add_argument("--diagram", metavar="FILE.png", type=Path, help="draw the critical-difference diagram")
+    parser.add_argument(
+        "--diagram", metavar="FILE.png", type=Path, help="draw the critical-difference diagram"
+    )
     add_workers(parser)
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
@@ -33,7 +37,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     if args.diagram and (args.diagram.suffix.lower() != ".png" or not args.diagram.parent.is_dir()):
-        raise InputError(f"--diagram must name a .png file in a folder that exists; got {args.diagram}")
+        raise InputError(
+            f"--diagram must name a .png file in a folder that exists; got {args.diagram}"
+        )
     study = read_study(args.file, Trust(args.trust, args.script))
     with driving(args, SweepTrial(study.id, "", [], is_study=True), len(study.trials)) as driver:
         outcomes = driver.run(study.trials)
@@ -49,5 +55,7 @@ def run(args: Namespace) -> int:
     elif args.diagram:
         from experiments.views.figures import critical_difference
 
-        write_atomically(args.diagram, critical_difference(results["ranks"], results["critical_difference"]))
+        write_atomically(
+            args.diagram, critical_difference(results["ranks"], results["critical_difference"])
+        )
     return int(bool(account["failed"]))

@@ -23,18 +23,30 @@ from experiments.views.terminal import mean_and_sd, say, say_json, table
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("what", metavar="EXPERIMENT | FILE", help="an experiment, a script, or a plan in YAML or JSON")
+    parser.add_argument(
+        "what",
+        metavar="EXPERIMENT | FILE",
+        help="an experiment, a script, or a plan in YAML or JSON",
+    )
     parser.add_argument("words", nargs="*", metavar="KEY=VALUES | NAMED_CONFIG")
-    parser.add_argument("--search", choices=SEARCHES, help="default: grid, or random if there is a range")
-    parser.add_argument("--trials", type=int, metavar="N", help="settings that random or tpe tries (default: 20)")
-    parser.add_argument("--metric", metavar="SCORE[:asc|:desc]", help="default: the result, or its first number")
+    parser.add_argument(
+        "--search", choices=SEARCHES, help="default: grid, or random if there is a range"
+    )
+    parser.add_argument(
+        "--trials", type=int, metavar="N", help="settings that random or tpe tries (default: 20)"
+    )
+    parser.add_argument(
+        "--metric", metavar="SCORE[:asc|:desc]", help="default: the result, or its first number"
+    )
     add_workers(parser)
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
 
 
 def run(args: Namespace) -> int:
-    plan = read_plan(args.what, args.words, args.search, args.trials, Trust(args.trust, args.script))
+    plan = read_plan(
+        args.what, args.words, args.search, args.trials, Trust(args.trust, args.script)
+    )
     sweep = SweepTrial(plan.id, "", list(plan.axes), metric=args.metric)
     with driving(args, sweep, plan.size, lambda: validate(plan)) as driver:
         from experiments.analysis.conclusion import conclude  # SciPy loads while the workers start
@@ -42,16 +54,30 @@ def run(args: Namespace) -> int:
         search(plan, driver.run)
     rankings, account = rank(driver.outcomes.values()), account_as_data(driver)
     conclusions = [conclude(ranking, driver.store.read) for ranking in rankings]
-    notes = [f"That is fewer than the {plan.size:,} asked for: {why_fewer(plan)}."] * (account["trials"] < plan.size)
+    notes = [f"That is fewer than the {plan.size:,} asked for: {why_fewer(plan)}."] * (
+        account["trials"] < plan.size
+    )
     if args.json:
         rows = [row for ranking in rankings for row in ranking]
-        say_json({"sweep": plan.id, **account, "ranking": rows, "conclusions": conclusions, "notes": notes})
+        say_json(
+            {
+                "sweep": plan.id,
+                **account,
+                "ranking": rows,
+                "conclusions": conclusions,
+                "notes": notes,
+            }
+        )
     else:
         say("\n".join([f"Sweep {plan.id}: {driver.account}", *notes, ""]))
         for ranking, conclusion in zip(rankings, conclusions, strict=True):
-            heading = [f"{ranking[0]['result_name']} on {ranking[0]['table'] or 'no table'}"] * (len(rankings) > 1)
+            heading = [f"{ranking[0]['result_name']} on {ranking[0]['table'] or 'no table'}"] * (
+                len(rankings) > 1
+            )
             say("\n".join([*heading, _table(ranking), "", *conclusion["lines"], ""]))
-        charts = [f"For charts: python -m experiments report --sweep {plan.id} -o sweep.html"] * bool(rankings)
+        charts = [
+            f"For charts: python -m experiments report --sweep {plan.id} -o sweep.html"
+        ] * bool(rankings)
         say("\n".join(failure_lines(driver) + charts))
     return int(bool(account["failed"]))
 
@@ -60,6 +86,13 @@ def _table(ranking: list[dict[str, Any]]) -> str:
     rows = [["rank", *ranking[0]["parameters"], ranking[0]["result_name"], "runs"]]
     for place, row in enumerate(ranking[:MOST_SHOWN], 1):
         rows.append(
-            ["-" if row["unscored"] else place, *row["parameters"].values(), mean_and_sd(row["results"]), row["runs"]]
+            [
+                "-" if row["unscored"] else place,
+                *row["parameters"].values(),
+                mean_and_sd(row["results"]),
+                row["runs"],
+            ]
         )
-    return table(rows) + f"\n... and {len(ranking) - MOST_SHOWN:,} more settings" * (len(ranking) > MOST_SHOWN)
+    return table(rows) + f"\n... and {len(ranking) - MOST_SHOWN:,} more settings" * (
+        len(ranking) > MOST_SHOWN
+    )

@@ -13,7 +13,9 @@ from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("words", nargs="+", metavar="ID ... NAME", help="one or more runs, then the tag")
+    parser.add_argument(
+        "words", nargs="+", metavar="ID ... NAME", help="one or more runs, then the tag"
+    )
     parser.add_argument("--remove", action="store_true", help="take the tag off instead")
     add_store(parser, mongo_help=None)
 
@@ -21,7 +23,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     *ids, name = args.words
     if not ids or not name or name.isdecimal() or "," in name:
-        raise InputError("name the runs and then a tag, which is no number and has no comma: tag 3 4 paper")
+        raise InputError(
+            "name the runs and then a tag, which is no number and has no comma: tag 3 4 paper"
+        )
     store = FolderStore(args.file_storage)
     records = [store.get(run_id) for run_id in ids]
     for record in records:
@@ -33,4 +37,6 @@ def run(args: Namespace) -> None:
     if args.json:
         say_json({record.id: store.read(record.id).tags for record in records})
     else:
-        say(f"{'Took' if args.remove else 'Put'} the tag {name} {'off' if args.remove else 'on'} {len(records):,} runs")
+        say(
+            f"{'Took' if args.remove else 'Put'} the tag {name} {'off' if args.remove else 'on'} {len(records):,} runs"
+        )

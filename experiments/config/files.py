@@ -17,7 +17,10 @@ from mlcore.rules import Rule
 SUFFIXES = (".json", ".yaml", ".yml")
 MOST_REPEATED = 1_000_000  # values and characters that aliases may add
 CONFIG = Rule("a mapping of config keys", lambda v: isinstance(v, dict))
-SEEDS = Rule("a list of seeds", lambda v: isinstance(v, list) and v != [] and all(isinstance(s, int | str) for s in v))
+SEEDS = Rule(
+    "a list of seeds",
+    lambda v: isinstance(v, list) and v != [] and all(isinstance(s, int | str) for s in v),
+)
 
 
 def read_mapping(path: str | Path) -> dict[str, Any]:
@@ -57,7 +60,9 @@ def _plain(node: yaml.Node | None, seen: dict[yaml.Node, Any]) -> Any:
     if node is None or node in seen:
         return node and seen[node]
     if node.tag.removeprefix("tag:yaml.org,2002:") not in ("untagged", "str", "seq", "map"):
-        raise ValueError(f"line {node.start_mark.line + 1} has the tag {node.tag}; only plain values are read")
+        raise ValueError(
+            f"line {node.start_mark.line + 1} has the tag {node.tag}; only plain values are read"
+        )
     if isinstance(node, yaml.MappingNode):
         seen[node] = _mapping(node, seen)
     elif isinstance(node, yaml.SequenceNode):
@@ -82,7 +87,9 @@ def _mapping(node: yaml.MappingNode, seen: dict[yaml.Node, Any]) -> dict[str, An
             continue
         for source in value if isinstance(value, list) else [value]:
             if not isinstance(source, dict):
-                raise ValueError(f"line {key.start_mark.line + 1}: << takes a mapping, or a list of them")
+                raise ValueError(
+                    f"line {key.start_mark.line + 1}: << takes a mapping, or a list of them"
+                )
             merged = source | merged
     return merged | _without_repeats(pairs)
 

@@ -25,13 +25,17 @@ def refuse_unknown(kind: str, names: Iterable[str], known: Iterable[str]) -> Non
 
 
 def listing(names: list[str], most: int = MOST_LISTED) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+    return ", ".join(names[:most]) + (
+        f" and {len(names) - most:,} more" if len(names) > most else ""
+    )
 
 
 def experiment_names() -> list[str]:
     """The modules directly inside this package."""
     modules = pkgutil.iter_modules(experiments.__path__)
-    return [module.name for module in modules if not module.ispkg and not module.name.startswith("_")]
+    return [
+        module.name for module in modules if not module.ispkg and not module.name.startswith("_")
+    ]
 
 
 def is_script(name: str) -> bool:

@@ -37,7 +37,9 @@ def _simpler(value: Any) -> Any:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if not isinstance(value, type) and hasattr(value, "tolist"):
         return value.tolist()
-    return None if "NAType" in kinds else re.sub(" at 0x[0-9a-f]+", "", str(value))  # it differs in every process
+    return (
+        None if "NAType" in kinds else re.sub(" at 0x[0-9a-f]+", "", str(value))
+    )  # it differs in every process
 
 
 def to_json(content: Any, indent: int | None = None) -> str:
@@ -46,7 +48,9 @@ def to_json(content: Any, indent: int | None = None) -> str:
     if "Infinity" not in text and "NaN" not in text:
         return text
     return re.sub(
-        r'"(?:[^"\\]|\\.)*"|Infinity|NaN', lambda m: {"Infinity": "1e999", "NaN": "null"}.get(m[0], m[0]), text
+        r'"(?:[^"\\]|\\.)*"|Infinity|NaN',
+        lambda m: {"Infinity": "1e999", "NaN": "null"}.get(m[0], m[0]),
+        text,
     )
 
 
@@ -59,7 +63,9 @@ def unpickled(value: Any) -> Any:
     for tag in ("py/tuple", "py/set"):
         if tag in value:
             return unpickled(value[tag])
-    if str(value.get("py/object")).startswith("numpy.") and not isinstance(value.get("values"), str):
+    if str(value.get("py/object")).startswith("numpy.") and not isinstance(
+        value.get("values"), str
+    ):
         return unpickled(value.get("value", value.get("values", {"py/object": "?"})))
     return {key.removeprefix("json://"): unpickled(item) for key, item in value.items()}
 

@@ -13,7 +13,9 @@ _WORDS = {"true": True, "false": False, "none": None, "null": None}
 _WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(r"[+-]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[+-]?[0-9]+)?", re.IGNORECASE)
 _FRACTION = re.compile(r"([0-9]{1,99})/([1-9][0-9]{0,99})")
-_PERIOD = re.compile(r"(19|20)\d\d/\d{1,4}|(0?[1-9]|1[0-2])/(?!2000|2048)(19|20)\d\d")  # such as 2023/12 or 12/2023
+_PERIOD = re.compile(
+    r"(19|20)\d\d/\d{1,4}|(0?[1-9]|1[0-2])/(?!2000|2048)(19|20)\d\d"
+)  # such as 2023/12 or 12/2023
 MOST_LEVELS = 30
 
 
@@ -52,7 +54,11 @@ def _parse(text: str, level: int = 0) -> Any:
     if ends in ("[]", "()"):
         return [_parse(item, level + 1) for item in split_outside_brackets(inside, ",") if item]
     if ends == "{}":
-        pairs = [split_outside_brackets(item, ":") for item in split_outside_brackets(inside, ",") if item]
+        pairs = [
+            split_outside_brackets(item, ":")
+            for item in split_outside_brackets(inside, ",")
+            if item
+        ]
         if all(len(pair) == 2 for pair in pairs):
             return {str(_parse(key, level + 1)): _parse(value, level + 1) for key, value in pairs}
     if ends in ("''", '""'):
@@ -91,11 +97,17 @@ def split_assignments(words: list[str]) -> tuple[dict[str, str], list[str]]:
     return assignments, others
 
 
-def flattened(config: Mapping[str, Any], keep_branches: bool = False, prefix: str = "") -> dict[str, Any]:
+def flattened(
+    config: Mapping[str, Any], keep_branches: bool = False, prefix: str = ""
+) -> dict[str, Any]:
     """Nested keys as dotted ones: {"opt": {"lr": 1}} gives `opt.lr`, and with `keep_branches` also `opt`."""
     flat = {}
     for key, value in config.items():
-        is_branch = isinstance(value, dict) and value and not any(str(name).startswith("py/") for name in value)
+        is_branch = (
+            isinstance(value, dict)
+            and value
+            and not any(str(name).startswith("py/") for name in value)
+        )
         if keep_branches or not is_branch:
             flat[f"{prefix}{key}"] = value
         if is_branch:

@@ -28,22 +28,43 @@ def evaluate_baselines(
                 raise InputError("it would cost more than the model; linear_model runs it alone")
             is_the_model = baseline == learner
             found[name] = (
-                evaluation if is_the_model else evaluate(data, baseline, splits, [0] * len(splits), evaluation.scoring)
+                evaluation
+                if is_the_model
+                else evaluate(data, baseline, splits, [0] * len(splits), evaluation.scoring)
             )
         except InputError as error:
             notes.append(f"The {name} baseline is skipped: {error}.")
     return found, notes
 
 
-def against_constant(evaluation: Evaluation, constant: Evaluation, test_to_train: float) -> list[Caution]:
+def against_constant(
+    evaluation: Evaluation, constant: Evaluation, test_to_train: float
+) -> list[Caution]:
     """A lead within two standard errors, corrected as `compare` does, is none."""
     metric = evaluation.scoring.metric
-    pairs = [(a.scores[metric], b.scores[metric]) for a, b in zip(evaluation.folds, constant.folds, strict=True)]
-    leads = [b - a if lower_is_better(metric) else a - b for a, b in pairs if a is not None and b is not None]
-    error = math.sqrt(statistics.variance(leads) * (1 / len(leads) + test_to_train)) if len(leads) > 1 else 0
+    pairs = [
+        (a.scores[metric], b.scores[metric])
+        for a, b in zip(evaluation.folds, constant.folds, strict=True)
+    ]
+    leads = [
+        b - a if lower_is_better(metric) else a - b
+        for a, b in pairs
+        if a is not None and b is not None
+    ]
+    error = (
+        math.sqrt(statistics.variance(leads) * (1 / len(leads) + test_to_train))
+        if len(leads) > 1
+        else 0
+    )
     if not leads or statistics.fmean(leads) > 2 * error:
         return []
     ours, theirs = score(evaluation.scores[metric]), score(constant.scores[metric])
     verdict = "is not clearly" if statistics.fmean(leads) > 0 else "is no"
     fix = "; with a rare class, judge by metric=roc_auc" if metric == "accuracy" else ""
-    return [Caution("baseline", [], f"{metric} {ours} {verdict} better than a constant answer's {theirs}{fix}")]
+    return [
+        Caution(
+            "baseline",
+            [],
+            f"{metric} {ours} {verdict} better than a constant answer's {theirs}{fix}",
+        )
+    ]

@@ -29,7 +29,9 @@ MOST_FOLDS_SHOWN = 10
 class TableExperiment(Experiment):
     """An Experiment with the keys for reading a table and cross-validating on it, and those of a `model`."""
 
-    def __init__(self, *args: Any, model: type[Params] = Params, without: Collection[str] = (), **kwargs: Any) -> None:
+    def __init__(
+        self, *args: Any, model: type[Params] = Params, without: Collection[str] = (), **kwargs: Any
+    ) -> None:
         super().__init__(*args, **kwargs)
         # Saving a user's own model would take pickle, and loading that can run code.
         unsaved = ["save_model"] if model is Params else []
@@ -40,22 +42,41 @@ class TableExperiment(Experiment):
             model.among(config)
             check_split_keys(TableOptions.among(config), CrossValidation.among(config))
             # One that leaves out `target` has a table of its own.
-            if command_name == self.default_command and config["data"] is None and "target" in config:
-                raise InputError("name your table and the column to predict: with data=FILE target=COLUMN")
+            if (
+                command_name == self.default_command
+                and config["data"] is None
+                and "target" in config
+            ):
+                raise InputError(
+                    "name your table and the column to predict: with data=FILE target=COLUMN"
+                )
 
 
-def cross_validate(run: Run, model: Any, data: Dataset | None = None, draws_curves: bool = True) -> float | None:
+def cross_validate(
+    run: Run, model: Any, data: Dataset | None = None, draws_curves: bool = True
+) -> float | None:
     """Score a scikit-learn estimator on the run's table, print and record it all, and return the mean of `metric`."""
     learner = model if isinstance(model, Learner) else EstimatorLearner(model)
-    options, table, seed = CrossValidation.among(run.config), TableOptions.among(run.config), run.config["seed"]
+    options, table, seed = (
+        CrossValidation.among(run.config),
+        TableOptions.among(run.config),
+        run.config["seed"],
+    )
     if table.task == "auto" and isinstance(learner, EstimatorLearner):
         table = TableOptions.among(run.config, task=learner.task)
     data = data or load_table(table)
     recording.record_data(run, data)
-    scoring, splits = Scoring.of(data, options.metric, options.positive), make_splits(data, options, seed)
+    scoring, splits = (
+        Scoring.of(data, options.metric, options.positive),
+        make_splits(data, options, seed),
+    )
     folds = describe_splits(data, splits)
     run.info["folds"] = vars(folds)
-    shown, number, started = list(dict.fromkeys([*scoring.names[:2], scoring.metric])), 1, time.monotonic()
+    shown, number, started = (
+        list(dict.fromkeys([*scoring.names[:2], scoring.metric])),
+        1,
+        time.monotonic(),
+    )
 
     def log(fold: Fold) -> None:
         nonlocal number
@@ -66,7 +87,10 @@ def cross_validate(run: Run, model: Any, data: Dataset | None = None, draws_curv
         if number == 1:
             say("\nfold" + "".join(f"{name:>{max(12, len(name) + 2)}}" for name in shown))
         if number <= MOST_FOLDS_SHOWN:
-            say(f"{number:>4}" + "".join(f"{score(fold.scores[name]):>{max(12, len(name) + 2)}}" for name in shown))
+            say(
+                f"{number:>4}"
+                + "".join(f"{score(fold.scores[name]):>{max(12, len(name) + 2)}}" for name in shown)
+            )
         elif number == len(splits):
             say(f"  and {number - MOST_FOLDS_SHOWN:,} more")
         number += 1
@@ -74,7 +98,9 @@ def cross_validate(run: Run, model: Any, data: Dataset | None = None, draws_curv
 
     seeds = [f"{seed}/fold {i}" for i in range(1, len(splits) + 1)]
     with ProgressBar(f"Fold 1 of {len(splits)}") as bar:
-        evaluation = evaluate(data, learner, splits, seeds, scoring, options.permutation_importance, log, bar)
+        evaluation = evaluate(
+            data, learner, splits, seeds, scoring, options.permutation_importance, log, bar
+        )
     names, seconds = as_list(options.baselines or []), (time.monotonic() - started) / len(splits)
     baselines, notes = evaluate_baselines(names, evaluation, learner, seconds)
     result = recording.record_evaluation(run, evaluation, baselines, notes, draws_curves)
@@ -91,7 +117,13 @@ def _cautions(data: Dataset, learner: Learner) -> Iterator[Caution]:
         yield from groups_in(data)
     if data.times is None and not data.n_test_rows and (dates := data.date_columns):
         fix = f"to test on what comes later, set time={dates[0]!r}"
-        yield Caution("time", dates, f"{dates[0]} holds dates, and random folds train on the future; {fix}")
-    yield from recording.duplicates_in(data, "across folds and flatter the scores; drop_duplicates=True removes them")
+        yield Caution(
+            "time", dates, f"{dates[0]} holds dates, and random folds train on the future; {fix}"
+        )
+    yield from recording.duplicates_in(
+        data, "across folds and flatter the scores; drop_duplicates=True removes them"
+    )
     if key := learner.reweighting:
-        yield Caution("probabilities", [], f"{key} shifts the probabilities, so they are not the true risks")
+        yield Caution(
+            "probabilities", [], f"{key} shifts the probabilities, so they are not the true risks"
+        )

@@ -55,7 +55,9 @@ class Evaluation:
             data.y[rows],
             np.concatenate([fold.predicted for fold in folds]),
             np.concatenate([fold.outputs for fold in folds])[:, : len(data.labels or ())],
-            rows[:0] if data.groups is None else np.unique(data.groups, return_inverse=True)[1][rows],
+            rows[:0]
+            if data.groups is None
+            else np.unique(data.groups, return_inverse=True)[1][rows],
             self.scoring.positive or 0,
             self.last_model.gives_probabilities,
             data.weights_of(rows),

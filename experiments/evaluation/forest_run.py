@@ -18,12 +18,16 @@ def run_forest(run: Run, data: Dataset, draws_curves: bool = True) -> float | No
     options, outputs = ForestOptions.among(run.config), Outputs.among(run.config)
     correlations = data.correlations or _correlations_with_target(data)
     run.info["correlations"] = dict(correlations)
-    run.info["correlation_ranking"] = sorted(correlations, key=lambda name: -abs(correlations[name] or 0))
+    run.info["correlation_ranking"] = sorted(
+        correlations, key=lambda name: -abs(correlations[name] or 0)
+    )
     if options.backend == "sklearn":
         return cross_validate(run, SklearnForestLearner(options), data, draws_curves)
     learner = ForestLearner(options)
     result = cross_validate(run, learner, data, draws_curves)
-    has_oob = options.oob and data.groups is None and data.times is None  # a row's own group or future is in the bag
+    has_oob = (
+        options.oob and data.groups is None and data.times is None
+    )  # a row's own group or future is in the bag
     if not (has_oob or outputs.pictures or outputs.save_model):
         return result
     with ProgressBar("Final model") as bar:
@@ -32,7 +36,9 @@ def run_forest(run: Run, data: Dataset, draws_curves: bool = True) -> float | No
         validation = CrossValidation.among(run.config)
         scoring = Scoring.of(data, validation.metric, validation.positive)
         outputs_out_of_bag = model.training.out_of_bag(model.forest)
-        scores, n_left_out = model.training.out_of_bag_scores(outputs_out_of_bag, scoring.positive or 0)
+        scores, n_left_out = model.training.out_of_bag_scores(
+            outputs_out_of_bag, scoring.positive or 0
+        )
         run.info["oob"] = {"scores": scores, "rows_left_out": n_left_out}
         run.info["scores"][f"oob_{scoring.metric}"] = scores.get(scoring.metric)
         left_out = f" (without {n_left_out:,} rows that every tree drew)" if n_left_out else ""
@@ -49,4 +55,6 @@ def _correlations_with_target(data: Dataset) -> dict[str, float | None]:
     if data.labels and len(data.labels) > 2:
         return {}
     y = data.y.astype(float)
-    return {c.name: correlation(data.X[:, i], y) for i, c in enumerate(data.columns) if not c.categories}
+    return {
+        c.name: correlation(data.X[:, i], y) for i, c in enumerate(data.columns) if not c.categories
+    }

@@ -31,31 +31,54 @@ def leaks_in(data: Dataset) -> list[Caution]:
     # At random, or a file that is sorted by the target would give it away among equal values.
     rows = np.random.default_rng(0).permutation(len(data.y))[:MOST_ROWS]
     X, y = data.X[rows], data.y[rows]
-    target = y if data.labels else np.unique(y, return_inverse=True)[1]  # ranks, so that no outlier decides
-    alone = [c.name for c, x in zip(data.columns, X.T, strict=True) if _gives_away(x, bool(c.categories), target, data)]
+    target = (
+        y if data.labels else np.unique(y, return_inverse=True)[1]
+    )  # ranks, so that no outlier decides
+    alone = [
+        c.name
+        for c, x in zip(data.columns, X.T, strict=True)
+        if _gives_away(x, bool(c.categories), target, data)
+    ]
     names = alone or _linear_mix(data, X, y)
     if not names:
         return []
     how = f"{'each of ' * (len(names) > 1) if alone else 'a linear mix of '}{listing(names)} gives"
-    drop = ",".join({next((d for d in data.date_columns if name.startswith(f"{d}:")), name): 0 for name in names})
-    return [Caution("leak", names, f"{how} {data.target} away; if not known when predicting, set drop=[{drop}]")]
+    drop = ",".join(
+        {
+            next((d for d in data.date_columns if name.startswith(f"{d}:")), name): 0
+            for name in names
+        }
+    )
+    return [
+        Caution(
+            "leak",
+            names,
+            f"{how} {data.target} away; if not known when predicting, set drop=[{drop}]",
+        )
+    ]
 
 
 def _gives_away(x: np.ndarray, is_category: bool, y: np.ndarray, data: Dataset) -> bool:
     order = np.argsort(x := np.where(np.isnan(x), np.inf, x), kind="stable")
-    counted = x[order][1:] == x[order][:-1] if is_category else slice(None)  # categories have no order
+    counted = (
+        x[order][1:] == x[order][:-1] if is_category else slice(None)
+    )  # categories have no order
     gaps, by_chance = _gaps(y[order], bool(data.labels))
     # Classes that a number parts perfectly still meet once each.
     n_borders = len(data.labels) - 1 if data.labels and not is_category else 0
     n_pairs = len(gaps := gaps[counted])
-    is_enough = n_pairs >= max(20, len(x) / 2) and (not data.labels or n_pairs * by_chance >= 10 + 2 * n_borders)
+    is_enough = n_pairs >= max(20, len(x) / 2) and (
+        not data.labels or n_pairs * by_chance >= 10 + 2 * n_borders
+    )
     return bool(is_enough and gaps.sum() - n_borders <= GIVEN_AWAY * n_pairs * by_chance)
 
 
 def _gaps(y: np.ndarray, are_classes: bool) -> tuple[np.ndarray, float]:
     """How much each value differs from the next, and how much two at random would."""
     if are_classes:
-        return np.diff(y) != 0, 1 - float(np.square(np.unique(y, return_counts=True)[1] / len(y)).sum())
+        return np.diff(y) != 0, 1 - float(
+            np.square(np.unique(y, return_counts=True)[1] / len(y)).sum()
+        )
     return np.square(np.diff(y.astype(float))), 2 * float(y.var())
 
 
@@ -64,18 +87,30 @@ def _linear_mix(data: Dataset, X: np.ndarray, y: np.ndarray) -> list[str]:
         return []
     kept = np.flatnonzero((np.isnan(X).mean(axis=0) < 0.2) & (np.array(data.n_categories) == 0))
     is_complete = ~np.isnan(X[:, kept]).any(axis=1)
-    X, y = X[is_complete][:, kept], (np.array(data.labels, float)[y] if data.labels else y)[is_complete]
-    if not 0 < len(kept) <= MOST_MIXED_COLUMNS or len(y) < 20 + 3 * len(kept) or max(np.ptp(X), np.ptp(y)) > 1e100:
+    X, y = (
+        X[is_complete][:, kept],
+        (np.array(data.labels, float)[y] if data.labels else y)[is_complete],
+    )
+    if (
+        not 0 < len(kept) <= MOST_MIXED_COLUMNS
+        or len(y) < 20 + 3 * len(kept)
+        or max(np.ptp(X), np.ptp(y)) > 1e100
+    ):
         return []
     line = least_squares(X, y)
     if (r2(y, line.predict(X)) or 0) < 1 - MIX_GIVEN_AWAY:
         return []
-    return [data.names[feature] for feature in kept[np.abs(line.coefficients) * X.std(axis=0) > 0.01 * y.std()]]
+    return [
+        data.names[feature]
+        for feature in kept[np.abs(line.coefficients) * X.std(axis=0) > 0.01 * y.std()]
+    ]
 
 
 @functools.lru_cache(1)
 def groups_in(data: Dataset) -> list[Caution]:
-    message = "{0} repeats across folds, and its rows are alike; to test on new ones, set group={0!r}"
+    message = (
+        "{0} repeats across folds, and its rows are alike; to test on new ones, set group={0!r}"
+    )
     return [Caution("group", [name], message.format(name)) for name in _identifiers(data)][:1]
 
 
@@ -83,7 +118,9 @@ def _identifiers(data: Dataset) -> Iterator[str]:
     """Columns, used or not, within whose values the target is alike; named like an id, or fixing another column."""
     rows = np.random.default_rng(0).permutation(min(len(data.y), 4 * MOST_ROWS))
     y = data.y[rows] if data.labels else np.unique(data.y[rows], return_inverse=True)[1]
-    columns = dict(zip(data.names, data.X[rows].T, strict=True)) | {name: v[rows] for name, v in data.unused.items()}
+    columns = dict(zip(data.names, data.X[rows].T, strict=True)) | {
+        name: v[rows] for name, v in data.unused.items()
+    }
     dates = tuple(f"{name}:" for name in data.date_columns)
     for name in sorted(columns, key=lambda name: not _is_named_so(name)):
         x = columns[name]
@@ -95,10 +132,15 @@ def _identifiers(data: Dataset) -> Iterator[str]:
         order = np.argsort(x, kind="stable")
         is_pair = x[order][1:] == x[order][:-1]
         gaps, by_chance = _gaps(y[order], bool(data.labels))
-        if len(gaps := gaps[is_pair]) < 20 or gaps.mean() + 3 * gaps.std() / len(gaps) ** 0.5 >= 0.9 * by_chance:
+        if (
+            len(gaps := gaps[is_pair]) < 20
+            or gaps.mean() + 3 * gaps.std() / len(gaps) ** 0.5 >= 0.9 * by_chance
+        ):
             continue
         first, second = order[:-1][is_pair], order[1:][is_pair]
-        if _is_named_so(name) or any(_is_fixed(v, first, second) for v in columns.values() if v is not x):
+        if _is_named_so(name) or any(
+            _is_fixed(v, first, second) for v in columns.values() if v is not x
+        ):
             yield name
 
 
@@ -110,4 +152,7 @@ def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool
     """A column that varies, but never within these pairs of rows."""
     if (np.abs(values[first[:50]] - values[second[:50]]) > 0).any():
         return False
-    return not (np.abs(values[first] - values[second]) > 0).any() and float(np.mean(np.abs(np.diff(values)) > 0)) > 0.2
+    return (
+        not (np.abs(values[first] - values[second]) > 0).any()
+        and float(np.mean(np.abs(np.diff(values)) > 0)) > 0.2
+    )

@@ -23,10 +23,22 @@ class Outputs(Params):
 @dataclass(frozen=True)
 class CrossValidation(Params):
     n_folds: int = param(5, whole(2), "folds of the cross-validation")
-    holdout: float | None = param(None, _SHARE | NONE, "a share of the rows to test on, in place of folds")
+    holdout: float | None = param(
+        None, _SHARE | NONE, "a share of the rows to test on, in place of folds"
+    )
     repeats: int = param(1, whole(1, 10_000), "times that the folds or the hold-out are drawn anew")
-    baselines: str | Sequence[str] | None = param(BASELINES, _BASELINES, "simple models to score on the same splits")
-    stratify: bool = param(True, BOOLEAN, "give every fold the same class shares (classification only)")
-    metric: str = param("auto", _METRIC, "the score whose fold mean is the result; auto is accuracy, or r2")
-    positive: str | float | None = param(None, TEXT | NUMBER | NONE, "of two classes, the one that recall is about")
-    permutation_importance: bool = param(False, BOOLEAN, "also measure importances by shuffling held-out columns")
+    baselines: str | Sequence[str] | None = param(
+        BASELINES, _BASELINES, "simple models to score on the same splits"
+    )
+    stratify: bool = param(
+        True, BOOLEAN, "give every fold the same class shares (classification only)"
+    )
+    metric: str = param(
+        "auto", _METRIC, "the score whose fold mean is the result; auto is accuracy, or r2"
+    )
+    positive: str | float | None = param(
+        None, TEXT | NUMBER | NONE, "of two classes, the one that recall is about"
+    )
+    permutation_importance: bool = param(
+        False, BOOLEAN, "also measure importances by shuffling held-out columns"
+    )

@@ -18,7 +18,9 @@ from mlcore import metrics
 
 
 def record_data(run: Run, data: Dataset) -> None:
-    described = Data(data.sha256, data.source, len(data.y), data.names, data.target, data.task, [*data.notes])
+    described = Data(
+        data.sha256, data.source, len(data.y), data.names, data.target, data.task, [*data.notes]
+    )
     run.info["data"] = vars(described)
     features = f"{len(data.columns):,} feature{'s' * (len(data.columns) > 1)}"
     say(f"Data: {data.source}, {len(data.y):,} rows, {features}, target {data.target}")
@@ -28,7 +30,11 @@ def record_data(run: Run, data: Dataset) -> None:
 
 def duplicates_in(data: Dataset, consequence: str) -> list[Caution]:
     count = int(data.is_duplicate.sum())
-    return [Caution("duplicates", [], f"{count:,} duplicate rows can leak {consequence}")] if count else []
+    return (
+        [Caution("duplicates", [], f"{count:,} duplicate rows can leak {consequence}")]
+        if count
+        else []
+    )
 
 
 def record_warnings(run: Run, cautions: list[Caution]) -> None:
@@ -38,11 +44,21 @@ def record_warnings(run: Run, cautions: list[Caution]) -> None:
 
 
 def record_evaluation(
-    run: Run, evaluation: Evaluation, baselines: dict[str, Evaluation], notes: list[str], draws_curves: bool
+    run: Run,
+    evaluation: Evaluation,
+    baselines: dict[str, Evaluation],
+    notes: list[str],
+    draws_curves: bool,
 ) -> float | None:
     run.info["baselines"] = {name: baseline.scores for name, baseline in baselines.items()}
     run.info["data"]["notes"] += notes
-    rows = [["Mean ± s.d. over folds" if len(evaluation.folds) > 1 else "On the test rows", "model", *baselines]]
+    rows = [
+        [
+            "Mean ± s.d. over folds" if len(evaluation.folds) > 1 else "On the test rows",
+            "model",
+            *baselines,
+        ]
+    ]
     for name in evaluation.scoring.names:
         others = (score(scores[name]) for scores in run.info["baselines"].values())
         rows.append([f"  {name}", mean_and_sd(evaluation.by_fold(name)), *others])
@@ -52,16 +68,25 @@ def record_evaluation(
     if evaluation.data.labels:
         _record_confusion(run, evaluation)
     for key in ("importances", "permutation_importances"):
-        if by_fold := [values for fold in evaluation.folds if (values := getattr(fold, key)) is not None]:
+        if by_fold := [
+            values for fold in evaluation.folds if (values := getattr(fold, key)) is not None
+        ]:
             run.info[key] = means = by_name(evaluation.data.names, np.mean(by_fold, axis=0))
-            run.info[f"{key}_sd"] = by_name(evaluation.data.names, np.std(by_fold, axis=0, ddof=int(len(by_fold) > 1)))
+            run.info[f"{key}_sd"] = by_name(
+                evaluation.data.names, np.std(by_fold, axis=0, ddof=int(len(by_fold) > 1))
+            )
             top = sorted(means, key=lambda name: -means[name])[:4]
-            say(f"Top {key.replace('_', ' ')}: " + ", ".join(f"{name} {means[name]:.2g}" for name in top))
+            say(
+                f"Top {key.replace('_', ' ')}: "
+                + ", ".join(f"{name} {means[name]:.2g}" for name in top)
+            )
     if draws_curves and Outputs.among(run.config).pictures:
         from experiments.views.score_pictures import importance_pictures, prediction_pictures
 
         pictures = prediction_pictures({"": predictions}, evaluation.data.target)
-        for name, picture in (pictures | importance_pictures(lambda key: run.info.get(key, {}))).items():
+        for name, picture in (
+            pictures | importance_pictures(lambda key: run.info.get(key, {}))
+        ).items():
             add_artifact(run, f"{name}.png", picture)
     return record_scores(run, evaluation.scores, evaluation.scoring.metric)
 
@@ -69,7 +94,9 @@ def record_evaluation(
 def _record_confusion(run: Run, evaluation: Evaluation) -> None:
     data, positive = evaluation.data, evaluation.scoring.positive or 0
     labels, names = data.labels or [], data.shown_labels
-    counts = metrics.confusion_matrix(evaluation.predictions.actual, evaluation.predictions.predicted, len(labels))
+    counts = metrics.confusion_matrix(
+        evaluation.predictions.actual, evaluation.predictions.predicted, len(labels)
+    )
     run.info["confusion_matrix"] = vars(Confusion(labels, counts.tolist()))
     if data.class_names:
         run.info["class_names"] = data.class_names

@@ -20,11 +20,17 @@ from mlcore import metrics
 from mlcore.splits import Split
 
 
-def run_regression(run: Run, data: Dataset, learner: LinearLearner, split: Split, n_shown: int = 0) -> float | None:
+def run_regression(
+    run: Run, data: Dataset, learner: LinearLearner, split: Split, n_shown: int = 0
+) -> float | None:
     """Returns the test MSE, or the training MSE with no test rows. `n_shown` of the predictions are printed."""
     seed, outputs = run.config["seed"], Outputs.among(run.config)
     train, valid = learner.split(split.train, seed)
-    parts = {"train": train, **({"valid": valid} if "valid_size" in run.config else {}), "test": split.test}
+    parts = {
+        "train": train,
+        **({"valid": valid} if "valid_size" in run.config else {}),
+        "test": split.test,
+    }
     run.info["split"] = {part: len(rows) for part, rows in parts.items()}
     parts = {part: rows for part, rows in parts.items() if len(rows)}
     say("Split: " + ", ".join(f"{len(rows):,} {part}" for part, rows in parts.items()))
@@ -37,8 +43,14 @@ def run_regression(run: Run, data: Dataset, learner: LinearLearner, split: Split
 
     splits = [Split(split.train, parts[judged])]
     with ProgressBar("Epochs") as bar:
-        evaluation = evaluate(data, replace(learner, on_epoch=log), splits, [seed], Scoring.of(data), progress=bar)
-    model, actual, predicted = evaluation.last_model, data.y[evaluation.rows], evaluation.predictions.predicted
+        evaluation = evaluate(
+            data, replace(learner, on_epoch=log), splits, [seed], Scoring.of(data), progress=bar
+        )
+    model, actual, predicted = (
+        evaluation.last_model,
+        data.y[evaluation.rows],
+        evaluation.predictions.predicted,
+    )
     _record_fit(run, model, learner.options.epochs)
     everywhere = model.predict(data.X)[:, 0]
     scores: Any = {
@@ -46,7 +58,10 @@ def run_regression(run: Run, data: Dataset, learner: LinearLearner, split: Split
         for part, rows in parts.items()
     }
     scores |= {name: evaluation.scores[name] for name in ("rmse", "r2")}
-    say("\nScores\n" + table([[name, "-" if v is None else f"{v:.12g}"] for name, v in scores.items()], "  "))
+    say(
+        "\nScores\n"
+        + table([[name, "-" if v is None else f"{v:.12g}"] for name, v in scores.items()], "  ")
+    )
     if n_shown:
         say(f"\nFirst {judged} rows")
         for name, values in (("y", actual[:n_shown]), ("p", predicted[:n_shown])):
@@ -69,7 +84,10 @@ def _record_fit(run: Run, model: LinearFit, epochs: int) -> None:
         run.info["best_epoch"], losses = descent.best_epoch, descent.train_loss
         reason = "lowest validation loss" if descent.valid_loss else "last"
         say(f"Kept epoch {descent.best_epoch} of {len(losses)} ({reason})")
-        if descent.best_epoch > 0.9 * epochs and losses[-1] < 0.99 * losses[int(0.8 * (len(losses) - 1))]:
+        if (
+            descent.best_epoch > 0.9 * epochs
+            and losses[-1] < 0.99 * losses[int(0.8 * (len(losses) - 1))]
+        ):
             say("The loss was still falling: raise epochs, or use method=lstsq.")
     coefficients = by_name(model.expansion.names, model.line.coefficients)
     run.info |= {"coefficients": coefficients, "intercept": model.line[1]}
@@ -77,17 +95,27 @@ def _record_fit(run: Run, model: LinearFit, epochs: int) -> None:
     say("\nCoefficients\n" + table([*shown, ("(intercept)", model.line[1])], "  ", right_from=1))
 
 
-def _add_pictures(run: Run, model: LinearFit, data: Dataset, rows: np.ndarray, predicted: np.ndarray) -> None:
+def _add_pictures(
+    run: Run, model: LinearFit, data: Dataset, rows: np.ndarray, predicted: np.ndarray
+) -> None:
     from experiments.views import figures
 
     if descent := model.descent:
         losses = {"train.loss": descent.train_loss, "valid.loss": descent.valid_loss}
-        series = {name: (range(1, len(values) + 1), values) for name, values in losses.items() if values}
+        series = {
+            name: (range(1, len(values) + 1), values) for name, values in losses.items() if values
+        }
         add_artifact(
-            run, "loss.png", figures.curves(series, "epoch", "mean squared error", log=True, kept=descent.best_epoch)
+            run,
+            "loss.png",
+            figures.curves(
+                series, "epoch", "mean squared error", log=True, kept=descent.best_epoch
+            ),
         )
     if (X := model.expansion.apply(data.X[rows])).shape[1] == 1:
-        picture = figures.fitted_line(X[:, 0], data.y[rows], predicted, model.expansion.names[0], data.target)
+        picture = figures.fitted_line(
+            X[:, 0], data.y[rows], predicted, model.expansion.names[0], data.target
+        )
     else:
         picture = figures.predicted_against_actual(data.y[rows], predicted, data.target)
     add_artifact(run, "fit.png", picture)

@@ -24,9 +24,13 @@ class Scoring:
         names = metrics.CLASSIFICATION_SCORES if data.labels else metrics.REGRESSION_SCORES
         if metric not in ("auto", *names):
             choices = ", ".join(names)
-            raise InputError(f"metric={metric} does not fit task={data.task}; change one. Its metrics are {choices}")
+            raise InputError(
+                f"metric={metric} does not fit task={data.task}; change one. Its metrics are {choices}"
+            )
         position = 1 if positive is None else _position(positive, data.labels or [])
-        return cls(names, names[0] if metric == "auto" else metric, position if data.labels else None)
+        return cls(
+            names, names[0] if metric == "auto" else metric, position if data.labels else None
+        )
 
     def judge(
         self, model: Model, X: np.ndarray, actual: np.ndarray, weights: Weights
@@ -37,7 +41,11 @@ class Scoring:
             return outputs, outputs[:, 0], metrics.regression_scores(actual, outputs[:, 0], weights)
         predicted = model.classify(X, outputs)
         scores = metrics.classification_scores(actual, outputs, self.positive, predicted, weights)
-        return outputs, predicted, scores if model.gives_probabilities else scores | {"log_loss": None, "brier": None}
+        return (
+            outputs,
+            predicted,
+            scores if model.gives_probabilities else scores | {"log_loss": None, "brier": None},
+        )
 
     def merit(self, model: Model, actual: np.ndarray, weights: Weights, X: np.ndarray) -> float:
         """The metric, signed so that higher is better."""

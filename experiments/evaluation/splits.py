@@ -16,11 +16,15 @@ from mlcore.splits import Split
 
 def check_split_keys(table: TableOptions, options: CrossValidation) -> None:
     others = {"group": table.group, "time": table.time, "holdout": options.holdout}
-    given = [key for key, value in others.items() if value is not None] + ["repeats"] * (options.repeats > 1)
+    given = [key for key, value in others.items() if value is not None] + ["repeats"] * (
+        options.repeats > 1
+    )
     if table.test_data and given:
         raise InputError(f"test_data is the whole split, so {given[0]} cannot be set with it")
     if "time" in given and "repeats" in given:
-        raise InputError("splits by time are not drawn at random, so repeats cannot be set with time")
+        raise InputError(
+            "splits by time are not drawn at random, so repeats cannot be set with time"
+        )
 
 
 def make_splits(data: Dataset, options: CrossValidation, seed: int | str) -> list[Split]:
@@ -47,7 +51,9 @@ def _of_new_groups(data: Dataset, split: Split) -> Split:
         return split
     test = split.test[~np.isin(data.groups[split.test], data.groups[split.train])]
     if not len(test):
-        raise InputError("with time and group, a fold tests only groups that are new by then, and one has none")
+        raise InputError(
+            "with time and group, a fold tests only groups that are new by then, and one has none"
+        )
     return Split(split.train, test)
 
 

@@ -21,26 +21,55 @@ class EstimatorLearner(Learner):
     def __init__(self, estimator: Any) -> None:
         from sklearn.base import BaseEstimator, is_classifier, is_regressor
 
-        if not isinstance(estimator, BaseEstimator) or not (is_classifier(estimator) or is_regressor(estimator)):
-            raise InputError(f"cross_validate takes a scikit-learn classifier or regressor; got {estimator!r}")
-        self.estimator, self.task = estimator, "classification" if is_classifier(estimator) else "regression"
-        weights = [name for name in ("class_weight", "balanced") if any(_parameters(estimator, name).values())]
+        if not isinstance(estimator, BaseEstimator) or not (
+            is_classifier(estimator) or is_regressor(estimator)
+        ):
+            raise InputError(
+                f"cross_validate takes a scikit-learn classifier or regressor; got {estimator!r}"
+            )
+        self.estimator, self.task = (
+            estimator,
+            "classification" if is_classifier(estimator) else "regression",
+        )
+        weights = [
+            name
+            for name in ("class_weight", "balanced")
+            if any(_parameters(estimator, name).values())
+        ]
         self.reweighting = weights[0] if weights else None
 
-    def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> Model:
+    def fit(
+        self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
+    ) -> Model:
         from sklearn.base import clone
 
         if self.task != data.task:
-            raise InputError(f"{type(self.estimator).__name__} does {self.task}, but task={data.task}")
+            raise InputError(
+                f"{type(self.estimator).__name__} does {self.task}, but task={data.task}"
+            )
         estimator = clone(self.estimator)
-        unseeded = [name for name, state in _parameters(estimator, "random_state").items() if state is None]
+        unseeded = [
+            name for name, state in _parameters(estimator, "random_state").items() if state is None
+        ]
         estimator.set_params(**{name: seeding.integer(seed, name) for name in unseeded})
         encode, owners = _learn_encoding(estimator, data, rows)
         # Any estimator takes the classes' codes, but weights by class name the labels.
-        by_label = any(isinstance(weights, dict) for weights in _parameters(estimator, "class_weight").values())
-        targets = (np.array(data.labels) if by_label else np.arange(len(data.labels))) if data.labels else None
-        weighting = {} if data.weights is None else {_weights_keyword(estimator): data.weights[rows]}
-        estimator.fit(encode(data.X[rows]), data.y[rows] if targets is None else targets[data.y[rows]], **weighting)
+        by_label = any(
+            isinstance(weights, dict) for weights in _parameters(estimator, "class_weight").values()
+        )
+        targets = (
+            (np.array(data.labels) if by_label else np.arange(len(data.labels)))
+            if data.labels
+            else None
+        )
+        weighting = (
+            {} if data.weights is None else {_weights_keyword(estimator): data.weights[rows]}
+        )
+        estimator.fit(
+            encode(data.X[rows]),
+            data.y[rows] if targets is None else targets[data.y[rows]],
+            **weighting,
+        )
         model = EstimatorModel(estimator, encode, targets)
         if len(importances := getattr(estimator, "feature_importances_", ())) == len(owners):
             model.importances = np.bincount(owners, importances, len(data.columns))
@@ -63,7 +92,9 @@ class EstimatorModel(Model):
         elif hasattr(estimator, "decision_function"):
             margins = estimator.decision_function(encoded)
             margins = np.column_stack([-margins, margins]) if margins.ndim == 1 else margins
-            outputs[:, seen] = 0.5 + 0.5 * margins / (1 + np.abs(margins))  # their order is all that counts
+            outputs[:, seen] = 0.5 + 0.5 * margins / (
+                1 + np.abs(margins)
+            )  # their order is all that counts
         else:
             outputs[np.arange(len(X)), self.classify(X, outputs)] = 1
         return outputs
@@ -78,7 +109,11 @@ class EstimatorModel(Model):
 
 def _parameters(estimator: Any, name: str) -> dict[str, Any]:
     """Those of this name, also in the estimators inside it."""
-    return {key: value for key, value in estimator.get_params().items() if key.rpartition("__")[2] == name}
+    return {
+        key: value
+        for key, value in estimator.get_params().items()
+        if key.rpartition("__")[2] == name
+    }
 
 
 def _weights_keyword(estimator: Any) -> str:
@@ -91,7 +126,9 @@ def _weights_keyword(estimator: Any) -> str:
     if type(estimator).__module__.startswith("sklearn.model_selection"):
         return _weights_keyword(estimator.estimator)
     if not has_fit_parameter(estimator, "sample_weight"):
-        raise InputError(f"{type(estimator).__name__} takes no sample_weight, so it cannot be fitted with weights=")
+        raise InputError(
+            f"{type(estimator).__name__} takes no sample_weight, so it cannot be fitted with weights="
+        )
     return "sample_weight"
 
 
@@ -115,9 +152,14 @@ def _learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> tuple[En
 
     steps = list(_steps(estimator))
     first, kind = steps[0], type(steps[0])
-    is_native = "categorical_features" in first.get_params() or kind.__module__ == "mlcore.estimators.forests"
+    is_native = (
+        "categorical_features" in first.get_params()
+        or kind.__module__ == "mlcore.estimators.forests"
+    )
     if is_native or isinstance(first, ColumnTransformer) or kind.__name__.endswith("Encoder"):
-        return _learn_frame(data, rows, MOST_NATIVE_CATEGORIES if is_native else None), np.arange(len(data.columns))
+        return _learn_frame(data, rows, MOST_NATIVE_CATEGORIES if is_native else None), np.arange(
+            len(data.columns)
+        )
     expansion = learn_expansion(data, rows)
     owners = np.repeat(np.arange(len(data.columns)), np.maximum(data.n_categories, 1))
     seen = np.flatnonzero((expansion.fills > 0) | (np.array(data.n_categories)[owners] == 0))
@@ -130,14 +172,18 @@ def _learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> tuple[En
 def _learn_frame(data: Dataset, rows: np.ndarray, most: int | None) -> Encode:
     """A DataFrame whose categories are the commonest in the training rows; any other is missing."""
     kept = {
-        p: np.sort(pd.Series(data.X[rows, p]).value_counts().index[:most]) for p in np.flatnonzero(data.n_categories)
+        p: np.sort(pd.Series(data.X[rows, p]).value_counts().index[:most])
+        for p in np.flatnonzero(data.n_categories)
     }
 
     def encode(X: np.ndarray) -> pd.DataFrame:
         frame = pd.DataFrame(X, columns=data.names)
         for position, codes in kept.items():
             names = np.array(data.columns[position].categories, object)[codes.astype(int)]
-            frame.isetitem(position, pd.Categorical.from_codes(pd.Index(codes).get_indexer(X[:, position]), names))
+            frame.isetitem(
+                position,
+                pd.Categorical.from_codes(pd.Index(codes).get_indexer(X[:, position]), names),
+            )
         return frame
 
     return encode

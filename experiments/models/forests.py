@@ -29,7 +29,9 @@ class ForestOptions(ForestParams):
         super().__post_init__()
         for key, lacking in (("gini", "unweighted"), ("voting", "hard"), ("balanced", True)):
             if self.backend == "sklearn" and getattr(self, key) == lacking:
-                raise InputError(f"scikit-learn's forest has no {key}={lacking}; use backend=mlcore")
+                raise InputError(
+                    f"scikit-learn's forest has no {key}={lacking}; use backend=mlcore"
+                )
 
 
 class ForestModel(Model):
@@ -45,11 +47,17 @@ class ForestLearner(Learner):
         self.params, self.reweighting = params, _reweighting(params)
         self._ranked: tuple[Dataset, RankedTable] | None = None  # all folds share one ranking
 
-    def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> ForestModel:
+    def fit(
+        self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
+    ) -> ForestModel:
         if not self._ranked or self._ranked[0] is not data:
             self._ranked = data, rank_table(data.X, data.n_categories, self.params.n_jobs)
-        training = Training(self._ranked[1], data.y, data.labels, self.params, seed, rows, data.weights)
-        return ForestModel(training.fit(lambda n_grown: progress(n_grown / self.params.n_trees)), training)
+        training = Training(
+            self._ranked[1], data.y, data.labels, self.params, seed, rows, data.weights
+        )
+        return ForestModel(
+            training.fit(lambda n_grown: progress(n_grown / self.params.n_trees)), training
+        )
 
     def seconds(self, data: Dataset) -> float | None:
         n_rows, params = len(data.y) * self.params.sample_size + 1, self.params
@@ -61,12 +69,16 @@ class SklearnForestLearner(Learner):
     def __init__(self, params: ForestParams) -> None:
         self.params, self.reweighting = params, _reweighting(params)
 
-    def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> Model:
+    def fit(
+        self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
+    ) -> Model:
         from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
         params, y, row_weights = self.params, data.y[rows], data.weights_of(rows)
         if np.nanmax(np.abs(data.X)) > np.finfo(np.float32).max:
-            raise InputError("backend=sklearn works in float32, and the table holds values too large for that")
+            raise InputError(
+                "backend=sklearn works in float32, and the table holds values too large for that"
+            )
         forest = (RandomForestClassifier if data.labels else RandomForestRegressor)(
             n_estimators=params.n_trees,
             max_depth=params.max_depth,
@@ -81,20 +93,29 @@ class SklearnForestLearner(Learner):
         elif str(params.class_weight) == "balanced_subsample":
             forest.set_params(class_weight=params.class_weight)
         elif params.class_weight is not None:
-            weights = params.class_weights(data.labels, np.bincount(y, row_weights, len(data.labels)))
+            weights = params.class_weights(
+                data.labels, np.bincount(y, row_weights, len(data.labels))
+            )
             forest.set_params(class_weight={int(code): weights[code] for code in np.unique(y)})
-        seen = {feature: np.unique(data.X[rows, feature]) for feature in np.flatnonzero(data.n_categories)}
+        seen = {
+            feature: np.unique(data.X[rows, feature])
+            for feature in np.flatnonzero(data.n_categories)
+        }
 
         def encode(X: np.ndarray) -> np.ndarray:
             """Ordinal codes for the categories in the training rows; any other is missing."""
             X = X.copy()
             for feature, codes in seen.items():
-                X[:, feature] = np.where(np.isin(X[:, feature], codes), codes.searchsorted(X[:, feature]), np.nan)
+                X[:, feature] = np.where(
+                    np.isin(X[:, feature], codes), codes.searchsorted(X[:, feature]), np.nan
+                )
             return X
 
         # On a thread of its own, so that this one can take Ctrl-C.
         X = encode(data.X[rows])
-        share_out(lambda _: forest.fit(X, y, row_weights), 1, 1, is_brief=False, tick=lambda: progress(0))
+        share_out(
+            lambda _: forest.fit(X, y, row_weights), 1, 1, is_brief=False, tick=lambda: progress(0)
+        )
         model = EstimatorModel(forest, encode, np.arange(len(data.labels)) if data.labels else None)
         forest.set_params(n_jobs=1)  # on more, it adds up the trees in whatever order they finish
         model.importances = forest.feature_importances_
@@ -102,4 +123,6 @@ class SklearnForestLearner(Learner):
 
 
 def _reweighting(params: ForestParams) -> str | None:
-    return "balanced" if params.balanced else None if params.class_weight is None else "class_weight"
+    return (
+        "balanced" if params.balanced else None if params.class_weight is None else "class_weight"
+    )

@@ -27,7 +27,9 @@ class Learner(ABC):
     reweighting: str | None = None  # the parameter, if any, that makes it favour some classes
 
     @abstractmethod
-    def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> Model:
+    def fit(
+        self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
+    ) -> Model:
         """Learn from `rows` of `data`, and from no others."""
 
     def seconds(self, data: Dataset) -> float | None:
@@ -38,7 +40,9 @@ class Learner(ABC):
 class ConstantLearner(Learner):
     """The classes' shares, or the mean."""
 
-    def fit(self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched) -> Model:
+    def fit(
+        self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
+    ) -> Model:
         y, weights = data.y[rows], data.weights_of(rows)
         if not data.labels:
             return _Constant(np.average(y, weights=weights, keepdims=True))

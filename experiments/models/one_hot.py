@@ -16,7 +16,11 @@ class Expansion(NamedTuple):
 
     @property
     def names(self) -> list[str]:
-        return [f"{c.name}={value}" if value else c.name for c in self.columns for value in c.categories or [""]]
+        return [
+            f"{c.name}={value}" if value else c.name
+            for c in self.columns
+            for value in c.categories or [""]
+        ]
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         expanded = one_hot(self.columns, X)
@@ -27,7 +31,9 @@ def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
     width = sum(n or 1 for n in data.n_categories)
     if any(data.n_categories) and (width > MAX_COLUMNS or 8 * width * len(data.y) > 2 * MAX_BYTES):
         widest = data.names[int(np.argmax(data.n_categories))]
-        raise InputError(f"a column for each category makes {width:,} columns, too many; set drop=[{widest!r}]")
+        raise InputError(
+            f"a column for each category makes {width:,} columns, too many; set drop=[{widest!r}]"
+        )
     expanded = one_hot(data.columns, data.X[training_rows])
     counted = ~np.isnan(expanded)
     if (weights := data.weights_of(training_rows)) is not None:

@@ -25,10 +25,22 @@ MODEL_FILE = "model.npz"
 MODEL_FORMAT = 2  # format 1 lacks the weights of a forest's leaves
 
 _TEXTS = list_of(TEXT, "a list of texts")
-_HEADER_RULES = {"name": TEXT, "target": TEXT, "categories": _TEXTS | NONE, "aliases": _TEXTS, "missing": _TEXTS}
-_HEADER_RULES |= {"labels": list_of(TEXT | NUMBER, "a list") | NONE, "header": BOOLEAN, "n_columns": whole(1)}
+_HEADER_RULES = {
+    "name": TEXT,
+    "target": TEXT,
+    "categories": _TEXTS | NONE,
+    "aliases": _TEXTS,
+    "missing": _TEXTS,
+}
+_HEADER_RULES |= {
+    "labels": list_of(TEXT | NUMBER, "a list") | NONE,
+    "header": BOOLEAN,
+    "n_columns": whole(1),
+}
 _HEADER_RULES |= {"not_missing": _TEXTS, "separator": TEXT, "usual_decimal": one_of(None, ".", ",")}
-_HEADER_RULES["dates"] = Rule("a mapping", lambda v: isinstance(v, dict) and {*v.values()} <= {True, False, None})
+_HEADER_RULES["dates"] = Rule(
+    "a mapping", lambda v: isinstance(v, dict) and {*v.values()} <= {True, False, None}
+)
 _MISFIT = "its arrays do not fit its columns"
 
 
@@ -45,7 +57,14 @@ class SavedModel:
 
     @classmethod
     def of(cls, data: Dataset, model: ForestModel | LinearFit, rows: np.ndarray) -> Self:
-        return cls(data.columns, data.target, data.labels, data.reading, model, np.sort(row_hashes(data.X)[rows]))
+        return cls(
+            data.columns,
+            data.target,
+            data.labels,
+            data.reading,
+            model,
+            np.sort(row_hashes(data.X)[rows]),
+        )
 
     @classmethod
     def of_run(cls, record: Record) -> Self:
@@ -55,18 +74,32 @@ class SavedModel:
                 "A run saves one when it completes with save_model=True, and its model is one of mlcore's"
             )
         saved = cls.from_bytes(record.artifact(MODEL_FILE), f"run {record.id}'s {MODEL_FILE}")
-        return replace(saved, positive=int(record.info.get("positive_class") != (saved.labels or [None])[0]))
+        return replace(
+            saved, positive=int(record.info.get("positive_class") != (saved.labels or [None])[0])
+        )
 
     def to_bytes(self) -> bytes:
         if isinstance(model := self.model, ForestModel):
             kind, arrays = "forest", model.forest._asdict()
         else:
             kind = "logistic" if self.labels else "linear"
-            arrays = {"fills": model.expansion.fills, "coefficients": model.line[0], "intercept": model.line[1]}
+            arrays = {
+                "fills": model.expansion.fills,
+                "coefficients": model.line[0],
+                "intercept": model.line[1],
+            }
         arrays["trained_on"] = self.trained_on
-        header = {"format": MODEL_FORMAT, "kind": kind, "columns": [asdict(column) for column in self.columns]}
+        header = {
+            "format": MODEL_FORMAT,
+            "kind": kind,
+            "columns": [asdict(column) for column in self.columns],
+        }
         header |= {"target": self.target, "labels": self.labels, "reading": self.reading}
-        np.savez(output := io.BytesIO(), header=np.frombuffer(json.dumps(header).encode(), np.uint8), **arrays)
+        np.savez(
+            output := io.BytesIO(),
+            header=np.frombuffer(json.dumps(header).encode(), np.uint8),
+            **arrays,
+        )
         return output.getvalue()
 
     @classmethod
@@ -75,36 +108,58 @@ class SavedModel:
             with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
                 header = json.loads(arrays["header"].tobytes())
                 if header["format"] not in (1, MODEL_FORMAT):
-                    raise InputError(f"its format is {header['format']!r}, and this version reads up to {MODEL_FORMAT}")
+                    raise InputError(
+                        f"its format is {header['format']!r}, and this version reads up to {MODEL_FORMAT}"
+                    )
                 for part in (header, header["reading"], *header["columns"]):
                     check(part, _HEADER_RULES)
                 columns = [Column(**column) for column in header["columns"]]
-                read: Any = {"forest": _forest, "linear": _linear, "logistic": _linear}[header["kind"]]
+                read: Any = {"forest": _forest, "linear": _linear, "logistic": _linear}[
+                    header["kind"]
+                ]
                 model = read(arrays, columns, header["labels"])
                 trained_on = np.ravel(arrays.get("trained_on", [])).astype(np.uint64)
             return cls(
-                columns, header["target"], header["labels"], header["reading"], model, trained_on, header["format"]
+                columns,
+                header["target"],
+                header["labels"],
+                header["reading"],
+                model,
+                trained_on,
+                header["format"],
             )
         except Exception as error:  # zipfile, NumPy and json each have their own ways to fail
             cause = error if isinstance(error, InputError) else "it is damaged, or not a model"
             raise InputError(f"cannot load {name}: {cause}") from None
 
 
-def _forest(arrays: Mapping[str, Any], columns: list[Column], labels: list[Any] | None) -> ForestModel:
+def _forest(
+    arrays: Mapping[str, Any], columns: list[Column], labels: list[Any] | None
+) -> ForestModel:
     forest = Forest(int(arrays["n_columns"]), *(arrays[field] for field in Forest._fields[1:]))
     check_forest(forest)
     places = [len(column.categories) + 1 if column.categories else 0 for column in columns]
-    if np.diff(forest.category_start).tolist() != places or forest.n_columns != len(labels or [None]):
+    if np.diff(forest.category_start).tolist() != places or forest.n_columns != len(
+        labels or [None]
+    ):
         raise InputError(_MISFIT)
     return ForestModel(forest)
 
 
-def _linear(arrays: Mapping[str, Any], columns: list[Column], labels: list[Any] | None) -> LinearFit:
-    fills, coefficients, intercept = parts = [arrays[name] for name in ("fills", "coefficients", "intercept")]
+def _linear(
+    arrays: Mapping[str, Any], columns: list[Column], labels: list[Any] | None
+) -> LinearFit:
+    fills, coefficients, intercept = parts = [
+        arrays[name] for name in ("fills", "coefficients", "intercept")
+    ]
     width = sum(len(column.categories or [None]) for column in columns)
     are_finite = all(part.dtype == float and np.isfinite(part).all() for part in parts)
     by_class = (len(labels),) if labels else ()
     if not are_finite or [part.shape for part in parts] != [(width,), (*by_class, width), by_class]:
         raise InputError(_MISFIT)
-    line = LogisticModel(coefficients, intercept) if labels else LinearModel(coefficients, float(intercept))
+    line = (
+        LogisticModel(coefficients, intercept)
+        if labels
+        else LinearModel(coefficients, float(intercept))
+    )
     return LinearFit(Expansion(columns, fills), line)

@@ -20,16 +20,27 @@ class Tally:
         self.n_rows += len(X)
         if len(known := self._saved.trained_on):
             hashes = np.sort(row_hashes(X))
-            self.n_trained_on += int((known.take(known.searchsorted(hashes), mode="clip") == hashes).sum())
+            self.n_trained_on += int(
+                (known.take(known.searchsorted(hashes), mode="clip") == hashes).sum()
+            )
         if y is None or np.isnan(y).all():
             return
         outputs, y = outputs[~np.isnan(y)], y[~np.isnan(y)]
         if self._saved.labels:
-            self._confusion += metrics.confusion_matrix(y, outputs.argmax(axis=1), len(self._confusion))
+            self._confusion += metrics.confusion_matrix(
+                y, outputs.argmax(axis=1), len(self._confusion)
+            )
         else:
-            self._origin = self._origin if self.n_scored else y.mean()  # so that a large offset costs no digits
+            self._origin = (
+                self._origin if self.n_scored else y.mean()
+            )  # so that a large offset costs no digits
             shifted, errors = y - self._origin, np.abs(outputs[:, 0] - y)
-            self._sums += [shifted.sum(), np.square(shifted).sum(), np.square(errors).sum(), errors.sum()]
+            self._sums += [
+                shifted.sum(),
+                np.square(shifted).sum(),
+                np.square(errors).sum(),
+                errors.sum(),
+            ]
         self.n_scored += len(y)
 
     @property
@@ -47,4 +58,8 @@ class Tally:
         if self._saved.labels:
             return metrics.confusion_scores(self._confusion, self._saved.positive)
         mean, square, mse, mae = self._sums / self.n_scored
-        return {"r2": 1 - mse / (square - mean**2) if square > mean**2 else None, "rmse": math.sqrt(mse), "mae": mae}
+        return {
+            "r2": 1 - mse / (square - mean**2) if square > mean**2 else None,
+            "rmse": math.sqrt(mse),
+            "mae": mae,
+        }

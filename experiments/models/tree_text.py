@@ -30,8 +30,13 @@ def describe_top(forest: Forest, data: Dataset) -> str:
         column, values = data.columns[feature], data.X[rows, feature]
         has_missing = np.isnan(values).any()
         if column.categories:
-            order = forest.category_order[0, forest.category_start[feature] : forest.category_start[feature + 1]]
-            codes, values = (values, np.where(order == MISSING, np.nan, order)[np.nan_to_num(values + 1).astype(int)])
+            order = forest.category_order[
+                0, forest.category_start[feature] : forest.category_start[feature + 1]
+            ]
+            codes, values = (
+                values,
+                np.where(order == MISSING, np.nan, order)[np.nan_to_num(values + 1).astype(int)],
+            )
         goes_right = np.where(np.isnan(values), missing_right, values > threshold)
         for side, sign in enumerate(("<=", ">")):
             here = goes_right == side

@@ -44,7 +44,9 @@ _WARNING = "\n`--trust` runs the scripts in `_sources`, which can do anything th
 class Bundle:
     store: FolderStore
     digests: dict[str, str]  # of each file, as it was exported
-    copies: dict[str, dict[str, str]]  # by run: where the bundle holds each file that it needs, by its original path
+    copies: dict[
+        str, dict[str, str]
+    ]  # by run: where the bundle holds each file that it needs, by its original path
 
     def read(self, name: str) -> bytes:
         path = (self.store.path / name).resolve()
@@ -60,7 +62,10 @@ class Bundle:
 
 
 def write_bundle(
-    path: Path, records: list[FolderRecord], needs: Mapping[int | str, Mapping[str, Path]], versions: Mapping[str, str]
+    path: Path,
+    records: list[FolderRecord],
+    needs: Mapping[int | str, Mapping[str, Path]],
+    versions: Mapping[str, str],
 ) -> None:
     """`needs` has each run's files beyond its record: where they are now, by their original paths."""
     digests: dict[str, str] = {}
@@ -77,7 +82,8 @@ def write_bundle(
             for name in [*_RECORD_FILES, *record.artifacts]:
                 if (record.folder / name).exists():
                     add(
-                        f"{record.id}/{name}", _without_options(record) if name == "run.json" else record.artifact(name)
+                        f"{record.id}/{name}",
+                        _without_options(record) if name == "run.json" else record.artifact(name),
                     )
             for _, stored_as in record.sources:
                 if (name := f"_sources/{Path(stored_as).name}") not in digests:
@@ -85,12 +91,18 @@ def write_bundle(
             for found in {*needs[record.id].values()} - placed.keys():
                 folder = "_sources" if found.suffix == ".py" else "_data"
                 placed[found] = add(f"{folder}/{len(placed) + 1}/{found.name}", found.read_bytes())
-        pins = filter(_PIN.fullmatch, sorted(f"{name}=={version}" for name, version in versions.items()))
+        pins = filter(
+            _PIN.fullmatch, sorted(f"{name}=={version}" for name, version in versions.items())
+        )
         add("requirements.txt", "".join(f"{pin}\n" for pin in pins).encode())
         add("README.md", _page(records, any(name.startswith("_data") for name in digests)).encode())
-        copies = {str(run_id): {old: placed[new] for old, new in files.items()} for run_id, files in needs.items()}
+        copies = {
+            str(run_id): {old: placed[new] for old, new in files.items()}
+            for run_id, files in needs.items()
+        }
         archive.writestr(
-            MANIFEST, json.dumps({"format": BUNDLE_FORMAT, "digests": digests, "copies": copies}, indent=1)
+            MANIFEST,
+            json.dumps({"format": BUNDLE_FORMAT, "digests": digests, "copies": copies}, indent=1),
         )
 
 
@@ -126,14 +138,22 @@ def open_bundle(path: Path) -> Iterator[Bundle]:
                 _unpack(path, folder)
             manifest = json.loads((folder / MANIFEST).read_bytes())
             if manifest["format"] != BUNDLE_FORMAT:
-                raise InputError(f"{path} is a bundle in format {manifest['format']}; upgrade to read it")
+                raise InputError(
+                    f"{path} is a bundle in format {manifest['format']}; upgrade to read it"
+                )
             bundle = Bundle(FolderStore(folder), manifest["digests"], manifest["copies"])
-            if not all(TEXT.accepts(v) for each in (bundle.digests, *bundle.copies.values()) for v in each.values()):
+            if not all(
+                TEXT.accepts(v)
+                for each in (bundle.digests, *bundle.copies.values())
+                for v in each.values()
+            ):
                 raise ValueError
         except InputError:
             raise
         except Exception as error:  # zipfile, zlib and json each have their own ways to fail
-            cause = "there is no such file" if not path.exists() else "it is damaged, or not a bundle"
+            cause = (
+                "there is no such file" if not path.exists() else "it is damaged, or not a bundle"
+            )
             raise InputError(f"cannot read {path}: {cause}") from error
         yield bundle
 
@@ -143,7 +163,9 @@ def _unpack(path: Path, folder: Path) -> None:
         members = archive.infolist()
         # zipfile reads no more of a member than it declares.
         if len(members) > MOST_FILES or sum(member.file_size for member in members) > MOST_BYTES:
-            raise InputError(f"{path} holds more than {MOST_BYTES / 2**30:g} GiB or {MOST_FILES:,} files, the limit")
+            raise InputError(
+                f"{path} holds more than {MOST_BYTES / 2**30:g} GiB or {MOST_FILES:,} files, the limit"
+            )
         for member in members:
             name = PureWindowsPath(member.filename)  # which knows both kinds of slash
             if name.anchor or ".." in name.parts or stat.S_ISLNK(member.external_attr >> 16):

@@ -50,7 +50,9 @@ class SweepTrial:
     id: str
     trial: str
     keys: list[str]
-    parameters: dict | None = None  # older trials have only the keys, whose values are in their config
+    parameters: dict | None = (
+        None  # older trials have only the keys, whose values are in their config
+    )
     basis: dict | None = None  # digests of its config, data, sources and versions
     metric: str | None = None  # what the sweep ranks by, if not the result
     is_study: bool = False
@@ -67,5 +69,7 @@ def read_field(kind: type[Field], value: Any) -> Field | None:
 
 def _is_a(annotation: Any, value: Any) -> bool:
     if get_origin(annotation) is list:
-        return isinstance(value, list) and all(_is_a(get_args(annotation)[0], item) for item in value)
+        return isinstance(value, list) and all(
+            _is_a(get_args(annotation)[0], item) for item in value
+        )
     return annotation is Any or isinstance(value, annotation)

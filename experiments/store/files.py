@@ -55,7 +55,9 @@ def _naming(path: Path) -> Iterator[None]:
         raise OSError(error.errno, error.strerror, str(path)) from None
 
 
-def persistently(action: Callable[[], T], error: type[Exception] = OSError, seconds: float | None = None) -> T:
+def persistently(
+    action: Callable[[], T], error: type[Exception] = OSError, seconds: float | None = None
+) -> T:
     """Outlast a disk that is full for a moment, a network's hiccup, or a reader that holds a file on Windows."""
     deadline = time.monotonic() + (PATIENCE_SECONDS if seconds is None else seconds)
     while time.monotonic() < deadline:
@@ -68,7 +70,10 @@ def persistently(action: Callable[[], T], error: type[Exception] = OSError, seco
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """In `parent`, or among the temporary files. Those there that killed processes have left are removed."""
-    parent, prefix = parent or Path(tempfile.gettempdir()), f".experiments-{md5_of(platform.node().encode())[:6]}-"
+    parent, prefix = (
+        parent or Path(tempfile.gettempdir()),
+        f".experiments-{md5_of(platform.node().encode())[:6]}-",
+    )
     _remove_abandoned(parent, prefix)
     folder = parent / f"{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}"
     try:

@@ -24,7 +24,11 @@ def value_of(record: Record, key: str) -> Any:
     if key in ("id", "status", "seconds", "result", "tags", "comment"):
         return getattr(record, key)
     if key in ("experiment", "started"):
-        return record.name if key == "experiment" else record.started and record.started.astimezone().isoformat(" ")
+        return (
+            record.name
+            if key == "experiment"
+            else record.started and record.started.astimezone().isoformat(" ")
+        )
     return record.settings.get(key, record.config.get(key, record.scores.get(key, _ABSENT)))
 
 
@@ -36,9 +40,15 @@ def filtered(records: list[Record], words: Sequence[str]) -> list[Record]:
     """Those that meet every condition, and are of any experiment that is named."""
     names = [word for word in words if not is_condition(word)]
     if records:
-        refuse_unknown("experiment", names, dict.fromkeys([*(r.name for r in records), *experiment_names()]))
+        refuse_unknown(
+            "experiment", names, dict.fromkeys([*(r.name for r in records), *experiment_names()])
+        )
     conditions = [_condition(records, word) for word in words if word not in names]
-    return [r for r in records if (not names or r.name in names) and all(holds(r) for holds in conditions)]
+    return [
+        r
+        for r in records
+        if (not names or r.name in names) and all(holds(r) for holds in conditions)
+    ]
 
 
 def split_direction(text: str) -> tuple[str, str | None]:
@@ -57,7 +67,9 @@ def ordered(records: list[Record], key: str, direction: str | None = None) -> li
         if not isinstance(value, int | float):
             return True, cell(value)
         name = record.result_name if key == "result" else key
-        return False, -value if is_score and not direction and not record.lower_is_better(name) else value
+        return False, -value if is_score and not direction and not record.lower_is_better(
+            name
+        ) else value
 
     lacking = [record for record in records if value_of(record, key) in (None, _ABSENT)]
     valued = [record for record in records if value_of(record, key) not in (None, _ABSENT)]
@@ -72,16 +84,26 @@ def _refuse_unknown_key(kind: str, key: str, records: list[Record]) -> None:
 
 def _condition(records: list[Record], word: str) -> Callable[[Record], bool]:
     if not (match := _FILTER.fullmatch(word)):
-        raise InputError(f"cannot make sense of the filter {word!r}; write KEY=VALUE, KEY=A,B or 'KEY>NUMBER'")
+        raise InputError(
+            f"cannot make sense of the filter {word!r}; write KEY=VALUE, KEY=A,B or 'KEY>NUMBER'"
+        )
     key, sign, text = match.groups()
     _refuse_unknown_key("key", key, records)
     if sign in _ORDERS:
         limit, kind = (text, str) if key == "started" else (parse_value(text), int | float)
         if not (re.match(r"\d{4}-\d\d", text) if key == "started" else is_number(limit)):
-            raise InputError(f"{sign} needs a number, or for `started` a date such as 2026-01-31; got {word!r}")
-        return lambda record: isinstance(value := value_of(record, key), kind) and _ORDERS[sign](value, limit)
+            raise InputError(
+                f"{sign} needs a number, or for `started` a date such as 2026-01-31; got {word!r}"
+            )
+        return lambda record: (
+            isinstance(value := value_of(record, key), kind) and _ORDERS[sign](value, limit)
+        )
     texts = [text, *split_outside_brackets(text, ",")]
-    wanted = [*texts, *map(parse_value, texts), *(each.upper() for each in texts if key == "status")]
+    wanted = [
+        *texts,
+        *map(parse_value, texts),
+        *(each.upper() for each in texts if key == "status"),
+    ]
 
     def is_equal(record: Record) -> bool:
         value = value_of(record, key)

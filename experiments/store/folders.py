@@ -9,9 +9,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from experiments.store.files import md5_of, persistently, scratch_folder, write_atomically, write_from
+from experiments.store.files import (
+    md5_of,
+    persistently,
+    scratch_folder,
+    write_atomically,
+    write_from,
+)
 from experiments.store.metrics_file import JOURNAL, add_journal
-from experiments.store.records import PARTS, DamagedRecord, Metrics, Record, Store, digest_in, in_order
+from experiments.store.records import (
+    PARTS,
+    DamagedRecord,
+    Metrics,
+    Record,
+    Store,
+    digest_in,
+    in_order,
+)
 from mlcore.errors import InputError
 
 HIGHEST_ID = "_highest_id"
@@ -37,7 +51,9 @@ class FolderRecord(Record):
         for points in metrics.values():
             parts = [points.get(k) if isinstance(points, dict) else None for k in PARTS]
             if not all(isinstance(part, list) for part in parts):
-                raise DamagedRecord(f"run {self.id} is damaged: metrics.json does not hold steps and values")
+                raise DamagedRecord(
+                    f"run {self.id} is damaged: metrics.json does not hold steps and values"
+                )
         add_journal(metrics, journal)
         return metrics
 
@@ -73,21 +89,34 @@ class FolderStore(Store):
         if not self.path.is_dir():
             return []
         with os.scandir(self.path) as entries:
-            names = [entry.name for entry in entries if entry.is_dir() and entry.name[0] not in "._"]
+            names = [
+                entry.name for entry in entries if entry.is_dir() and entry.name[0] not in "._"
+            ]
         numbers: list[int | str] = [int(name) for name in names if _is_number(name)]
-        return in_order(numbers + [n for n in names if not _is_number(n) and (self.path / n / "run.json").exists()])
+        return in_order(
+            numbers
+            + [n for n in names if not _is_number(n) and (self.path / n / "run.json").exists()]
+        )
 
     def read(self, run_id: int | str) -> FolderRecord:
         # run.json first: once it says that the run has ended, every other file is final.
         run = _read_json(self.path, run_id, "run.json")
         config = _read_json(self.path, run_id, "config.json")
-        return FolderRecord(run_id, run, config, _read_json(self.path, run_id, "info.json", required=False), self.path)
+        return FolderRecord(
+            run_id,
+            run,
+            config,
+            _read_json(self.path, run_id, "info.json", required=False),
+            self.path,
+        )
 
     def create(self) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(f"cannot keep runs in {self}: {error.strerror}; choose a folder with -F") from None
+            raise InputError(
+                f"cannot keep runs in {self}: {error.strerror}; choose a folder with -F"
+            ) from None
 
     def add(self, files: Mapping[str, bytes], wanted: int | None = None) -> int:
         """Make a new run of these files. It appears whole or not at all. Returns its id."""
@@ -126,7 +155,9 @@ class FolderStore(Store):
 
     def set_tags(self, run_id: int | str, tags: list[str]) -> None:
         run = json.loads((path := self.path / str(run_id) / "run.json").read_bytes())
-        write_atomically(path, json.dumps(run | {"meta": (run.get("meta") or {}) | {"tags": tags}}).encode())
+        write_atomically(
+            path, json.dumps(run | {"meta": (run.get("meta") or {}) | {"tags": tags}}).encode()
+        )
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         """From each source's name and MD5 to its name and the place of its copy."""
@@ -136,7 +167,12 @@ class FolderStore(Store):
             known = stored_name(name, md5)
             is_kept = known in present
             kept.append(
-                [name, f"_sources/{known}" if is_kept else self.keep_file(*shared_file("_sources", base / name))]
+                [
+                    name,
+                    f"_sources/{known}"
+                    if is_kept
+                    else self.keep_file(*shared_file("_sources", base / name)),
+                ]
             )
         return kept
 

@@ -12,7 +12,15 @@ from typing import Any
 
 from experiments.config.plain import unpickled
 from experiments.config.values import flattened
-from experiments.store.fields import Caution, Confusion, Data, Folds, Process, SweepTrial, read_field
+from experiments.store.fields import (
+    Caution,
+    Confusion,
+    Data,
+    Folds,
+    Process,
+    SweepTrial,
+    read_field,
+)
 from mlcore.errors import InputError
 from mlcore.metrics import lower_is_better
 
@@ -40,17 +48,34 @@ class Record(ABC):
             self.meta: dict[str, Any] = self.run.get("meta") or {}
             self.host: dict[str, Any] = self.run.get("host") or {}
             parts = self.config, self.info, self.meta, self.host
-            if not isinstance(self.run["status"] + self.name, str) or not all(isinstance(p, dict) for p in parts):
+            if not isinstance(self.run["status"] + self.name, str) or not all(
+                isinstance(p, dict) for p in parts
+            ):
                 raise TypeError
-            self.started, self.ended = _time(self.run.get("start_time")), _time(self.run.get("stop_time"))
+            self.started, self.ended = (
+                _time(self.run.get("start_time")),
+                _time(self.run.get("stop_time")),
+            )
             self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
         except (KeyError, TypeError, ValueError):
-            raise DamagedRecord(f"run {self.id} is damaged: its record lacks the fields of a Sacred run") from None
-        if "uid" in self.meta and isinstance(self.meta.get("format"), int) and self.meta["format"] > FORMAT:
-            raise DamagedRecord(f"run {self.id} is in format {self.meta['format']}; upgrade to read it")
+            raise DamagedRecord(
+                f"run {self.id} is damaged: its record lacks the fields of a Sacred run"
+            ) from None
+        if (
+            "uid" in self.meta
+            and isinstance(self.meta.get("format"), int)
+            and self.meta["format"] > FORMAT
+        ):
+            raise DamagedRecord(
+                f"run {self.id} is in format {self.meta['format']}; upgrade to read it"
+            )
         self.result: float | None = _number(self.run.get("result"))
-        self.result_name: str = name if isinstance(name := self.info.get("result_name"), str) else "result"
-        self.mainfile: str | None = name if isinstance(name := self.run["experiment"].get("mainfile"), str) else None
+        self.result_name: str = (
+            name if isinstance(name := self.info.get("result_name"), str) else "result"
+        )
+        self.mainfile: str | None = (
+            name if isinstance(name := self.run["experiment"].get("mainfile"), str) else None
+        )
         self.artifacts: list[str] = _texts(self.run.get("artifacts"))
         self.comment: str | None = self.meta.get("comment")
 
@@ -70,7 +95,11 @@ class Record(ABC):
     def artifact_details(self, name: str) -> dict[str, Any]:
         """Any `metadata` and `content_type` that the script gave."""
         details = self.run.get("artifact_details")
-        return found if isinstance(details, dict) and isinstance(found := details.get(name), dict) else {}
+        return (
+            found
+            if isinstance(details, dict) and isinstance(found := details.get(name), dict)
+            else {}
+        )
 
     @abstractmethod
     def metrics(self) -> Metrics: ...
@@ -89,11 +118,16 @@ class Record(ABC):
     def failure(self) -> str | None:
         """Why it did not complete."""
         trace = _texts(self.run.get("fail_trace")) or [self.status]
-        return None if self.status == "COMPLETED" else trace[-1].strip().removeprefix("mlcore.errors.")
+        return (
+            None if self.status == "COMPLETED" else trace[-1].strip().removeprefix("mlcore.errors.")
+        )
 
     @property
     def versions(self) -> dict[str, str]:
-        return dict(entry.partition("==")[::2] for entry in _texts(self.run["experiment"].get("dependencies")))
+        return dict(
+            entry.partition("==")[::2]
+            for entry in _texts(self.run["experiment"].get("dependencies"))
+        )
 
     @cached_property
     def sweep(self) -> SweepTrial | None:
@@ -102,12 +136,18 @@ class Record(ABC):
     @property
     def loss(self) -> float | None:
         """The result, signed so that lower is better."""
-        return self.result if self.result is None or self.lower_is_better(self.result_name) else -self.result
+        return (
+            self.result
+            if self.result is None or self.lower_is_better(self.result_name)
+            else -self.result
+        )
 
     def lower_is_better(self, name: str) -> bool:
         """A script can say it of its result; else it goes by the name."""
         said = self.info.get("lower_is_better")
-        return said if name == self.result_name and isinstance(said, bool) else lower_is_better(name)
+        return (
+            said if name == self.result_name and isinstance(said, bool) else lower_is_better(name)
+        )
 
     @cached_property
     def scores(self) -> dict[str, float | None]:
@@ -119,7 +159,11 @@ class Record(ABC):
         skipped = ["scores"] * bool(scores) + ["format"] * (self.info.get("format") == FORMAT)
         info = {key: value for key, value in self.info.items() if key not in skipped}
         parts = [result if isinstance(result, dict) and self.result is None else {}, info]
-        found = [(name, _number(value)) for part in parts for name, value in flattened(unpickled(part)).items()]
+        found = [
+            (name, _number(value))
+            for part in parts
+            for name, value in flattened(unpickled(part)).items()
+        ]
         for name, value in found:
             if value is not None:
                 scores.setdefault(name, value)
@@ -130,12 +174,17 @@ class Record(ABC):
         """The config, with nested keys dotted."""
         if not any(isinstance(value, dict) for value in self.config.values()):
             return {key: value for key, value in self.config.items() if key != "__doc__"}
-        return {key: value for key, value in flattened(unpickled(self.config)).items() if not key.endswith("__doc__")}
+        return {
+            key: value
+            for key, value in flattened(unpickled(self.config)).items()
+            if not key.endswith("__doc__")
+        }
 
     @property
     def tags(self) -> list[str]:
         given = [
-            tags if isinstance(tags, list) else [tags] for tags in (self.config.get("tags"), self.meta.get("tags"))
+            tags if isinstance(tags, list) else [tags]
+            for tags in (self.config.get("tags"), self.meta.get("tags"))
         ]
         return list(dict.fromkeys(tag for tags in given for tag in tags if isinstance(tag, str)))
 
@@ -153,16 +202,28 @@ class Record(ABC):
     @property
     def baselines(self) -> dict[str, dict[str, float | None]]:
         found = self.info.get("baselines")
-        return {name: _numbers(scores) for name, scores in found.items()} if isinstance(found, dict) else {}
+        return (
+            {name: _numbers(scores) for name, scores in found.items()}
+            if isinstance(found, dict)
+            else {}
+        )
 
     @property
     def warnings(self) -> list[Caution]:
         found = self.info.get("warnings")
-        return [c for entry in found if (c := read_field(Caution, entry))] if isinstance(found, list) else []
+        return (
+            [c for entry in found if (c := read_field(Caution, entry))]
+            if isinstance(found, list)
+            else []
+        )
 
     def by_column(self, name: str) -> dict[str, float]:
         """Importances, say. Empty if the run has none."""
-        return {column: value for column, value in _numbers(self.info.get(name)).items() if value is not None}
+        return {
+            column: value
+            for column, value in _numbers(self.info.get(name)).items()
+            if value is not None
+        }
 
     @cached_property
     def data(self) -> Data | None:
@@ -175,20 +236,34 @@ class Record(ABC):
     @cached_property
     def confusion(self) -> Confusion | None:
         matrix = read_field(Confusion, self.info.get("confusion_matrix"))
-        if not matrix or {len(matrix.counts), *map(len, matrix.counts)} != {len(matrix.labels) or None}:
+        if not matrix or {len(matrix.counts), *map(len, matrix.counts)} != {
+            len(matrix.labels) or None
+        }:
             return None
         names = _texts(self.info.get("class_names"))
         return replace(matrix, labels=names) if len(names) == len(matrix.labels) else matrix
 
     @property
     def seconds(self) -> float | None:
-        return (self.last_seen - self.started).total_seconds() if self.started and self.last_seen else None
+        return (
+            (self.last_seen - self.started).total_seconds()
+            if self.started and self.last_seen
+            else None
+        )
 
     @property
     def uid(self) -> str:
         """The same in every copy of this run, and in no other run. Stock Sacred's runs get a digest."""
-        origin = [self.run.get("start_time") or self.meta, self.run.get("host"), self.name, self.config]
-        return self.meta.get("uid") or hashlib.sha256(json.dumps(origin, sort_keys=True).encode()).hexdigest()[:32]
+        origin = [
+            self.run.get("start_time") or self.meta,
+            self.run.get("host"),
+            self.name,
+            self.config,
+        ]
+        return (
+            self.meta.get("uid")
+            or hashlib.sha256(json.dumps(origin, sort_keys=True).encode()).hexdigest()[:32]
+        )
 
     @cached_property
     def status(self) -> str:
@@ -204,8 +279,14 @@ class Record(ABC):
 
     def series(self) -> dict[str, dict[Any, float]]:
         """Each metric as {step: value}, without the points that are not numbers."""
-        points = {name: zip(m["steps"], map(_number, m["values"]), strict=False) for name, m in self.metrics().items()}
-        return {name: {step: value for step, value in pairs if value is not None} for name, pairs in points.items()}
+        points = {
+            name: zip(m["steps"], map(_number, m["values"]), strict=False)
+            for name, m in self.metrics().items()
+        }
+        return {
+            name: {step: value for step, value in pairs if value is not None}
+            for name, pairs in points.items()
+        }
 
 
 class Store(ABC):
@@ -220,9 +301,13 @@ class Store(ABC):
         """The run that a user named: an id, or `last`."""
         ids = self.ids()
         if not ids:
-            raise InputError(f"there are no runs in {self}; run an experiment, or name another store with -F or -m")
+            raise InputError(
+                f"there are no runs in {self}; run an experiment, or name another store with -F or -m"
+            )
         if text == "last":
-            return next((r for r in map(self.read, ids[::-1]) if not r.is_aside), None) or self.read(ids[-1])
+            return next(
+                (r for r in map(self.read, ids[::-1]) if not r.is_aside), None
+            ) or self.read(ids[-1])
         found = next((run_id for run_id in ids if str(run_id) == text), None)
         if found is None:
             raise InputError(f"there is no run {text} in {self}; the last is {ids[-1]}")
@@ -257,7 +342,11 @@ def _texts(value: Any) -> list[str]:
 
 
 def _pairs(value: Any) -> list[list[str]]:
-    return [item for item in value if len(_texts(item)) == 2 == len(item)] if isinstance(value, list) else []
+    return (
+        [item for item in value if len(_texts(item)) == 2 == len(item)]
+        if isinstance(value, list)
+        else []
+    )
 
 
 def _time(text: str | None) -> datetime | None:
@@ -265,7 +354,9 @@ def _time(text: str | None) -> datetime | None:
 
 
 def _numbers(values: Any) -> dict[str, float | None]:
-    return {name: _number(value) for name, value in values.items()} if isinstance(values, dict) else {}
+    return (
+        {name: _number(value) for name, value in values.items()} if isinstance(values, dict) else {}
+    )
 
 
 def _number(value: Any) -> float | None:

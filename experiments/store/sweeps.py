@@ -27,15 +27,26 @@ def write_list(store: FolderStore, sweep_id: str, trials: Mapping[int | str, Swe
 
 def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Record]]:
     """Each sweep's runs, with `sweep` as that sweep sees them. The latest sweep comes last."""
-    by_id, found, times = {record.id: record for record in records}, dict[str, list[Record]](), dict[str, float]()
+    by_id, found, times = (
+        {record.id: record for record in records},
+        dict[str, list[Record]](),
+        dict[str, float](),
+    )
     for record in by_id.values():
         if record.sweep:
             found.setdefault(record.sweep.id, []).append(record)
             times[record.sweep.id] = record.last_seen.timestamp() if record.last_seen else 0
     for path in store.path.glob("_sweeps/*.json") if isinstance(store, FolderStore) else ():
         with suppress(OSError, ValueError, TypeError):  # then the records' own word stands
-            listed = [(by_id[run_id], trial) for run_id, trial in json.loads(path.read_bytes()) if run_id in by_id]
-            found[path.stem], times[path.stem] = [_seen_as(*entry) for entry in listed], path.stat().st_mtime
+            listed = [
+                (by_id[run_id], trial)
+                for run_id, trial in json.loads(path.read_bytes())
+                if run_id in by_id
+            ]
+            found[path.stem], times[path.stem] = (
+                [_seen_as(*entry) for entry in listed],
+                path.stat().st_mtime,
+            )
     return {name: found[name] for name in sorted(found, key=times.__getitem__) if found[name]}
 
 

@@ -40,7 +40,10 @@ class Driver:
 
     @property
     def account(self) -> str:
-        n_run, n_failed = self.reasons.total(), sum(bool(outcome.error) for outcome in self.outcomes.values())
+        n_run, n_failed = (
+            self.reasons.total(),
+            sum(bool(outcome.error) for outcome in self.outcomes.values()),
+        )
         why = ", ".join(f"{count:,} {reason}" for reason, count in self.reasons.items())
         run_now = f"{n_run:,} run now" + (
             f" ({why})" if self.reasons.keys() - {"new"} or 0 < n_run < len(self.outcomes) else ""
@@ -50,7 +53,10 @@ class Driver:
     @contextmanager
     def running(self) -> Iterator[None]:
         self.store.create()
-        kind, path = "Study" if self.sweep.is_study else "Sweep", list_path(self.store, self.sweep.id)
+        kind, path = (
+            "Study" if self.sweep.is_study else "Sweep",
+            list_path(self.store, self.sweep.id),
+        )
         path.parent.mkdir(exist_ok=True)
         try:
             with (
@@ -61,27 +67,44 @@ class Driver:
                 path.unlink(missing_ok=True)
                 self._read_store()
                 yield
-                listed = {o.run_id: self._field(key, o.parameters) for key, o in self.outcomes.items()}
+                listed = {
+                    o.run_id: self._field(key, o.parameters) for key, o in self.outcomes.items()
+                }
                 write_list(self.store, self.sweep.id, listed)
         except Timeout:
-            raise InputError(f"{kind.lower()} {self.sweep.id} is already running in {self.store}") from None
+            raise InputError(
+                f"{kind.lower()} {self.sweep.id} is already running in {self.store}"
+            ) from None
 
     def run(self, trials: Sequence[Trial]) -> list[Outcome]:
         keys = [trial.key for trial in trials]
-        missing = {key: trial for key, trial in zip(keys, trials, strict=True) if self._is_missing(key)}
+        missing = {
+            key: trial for key, trial in zip(keys, trials, strict=True) if self._is_missing(key)
+        }
         self.reasons.update(self._reason(key, trial) for key, trial in missing.items())
         self._n_done = len(self.outcomes.keys() | keys) - len(missing)
         jobs = ((key, self._job(key, trial)) for key, trial in missing.items())
-        for key, record in run_jobs(jobs, self.store, self.workers, lambda: self._bar(min(self._n_done, self.size))):
+        for key, record in run_jobs(
+            jobs, self.store, self.workers, lambda: self._bar(min(self._n_done, self.size))
+        ):
             self._known[key] = Outcome.of(record, self.sweep.metric)
             self.on_run(record.id)
             self._n_done += 1
-        outcomes = [self._known[key]._replace(parameters=t.parameters) for key, t in zip(keys, trials, strict=True)]
-        self.outcomes |= {key: outcome for key, outcome in zip(keys, outcomes, strict=True) if key not in self.outcomes}
+        outcomes = [
+            self._known[key]._replace(parameters=t.parameters)
+            for key, t in zip(keys, trials, strict=True)
+        ]
+        self.outcomes |= {
+            key: outcome
+            for key, outcome in zip(keys, outcomes, strict=True)
+            if key not in self.outcomes
+        }
         return outcomes
 
     def _is_missing(self, key: str) -> bool:
-        return key not in self._known or (self.retries and bool(self._known[key].error) and key not in self.outcomes)
+        return key not in self._known or (
+            self.retries and bool(self._known[key].error) and key not in self.outcomes
+        )
 
     def _reason(self, key: str, trial: Trial) -> str:
         if key in self._known:
@@ -95,7 +118,13 @@ class Driver:
 
     def _job(self, key: str, trial: Trial) -> Job:
         meta = {"sweep": vars(self._field(key, trial.parameters)) | {"basis": trial.basis}}
-        return Job(trial.experiment, trial.config, meta, named_configs=trial.named_configs, needs=trial.needs)
+        return Job(
+            trial.experiment,
+            trial.config,
+            meta,
+            named_configs=trial.named_configs,
+            needs=trial.needs,
+        )
 
     def _read_store(self) -> None:
         digests: dict[str, str] = {}

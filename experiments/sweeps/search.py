@@ -16,7 +16,9 @@ from mlcore import seeding
 from mlcore.errors import InputError
 
 Setting = dict[str, Any]
-Evaluate = Callable[[list[Setting]], list[float | None]]  # to each setting's mean loss; None if it failed
+Evaluate = Callable[
+    [list[Setting]], list[float | None]
+]  # to each setting's mean loss; None if it failed
 
 # TPE proposes this many at a time, however many workers there are, so they cannot change its path.
 TPE_BATCH = 4
@@ -29,13 +31,18 @@ def validate(plan: Plan) -> None:
     for seed in plan.seeds:
         plan.trial(first, seed)
     singly = (first | {key: value} for key, axis in plan.axes.items() for value in _ends(axis))
-    for setting in chain(singly, islice(_corners(plan), MOST_CORNERS) if plan.search == "tpe" else _settings(plan)):
+    for setting in chain(
+        singly, islice(_corners(plan), MOST_CORNERS) if plan.search == "tpe" else _settings(plan)
+    ):
         plan.subject.check_table(plan.trial(setting, plan.seeds[0]))
 
 
 def search(plan: Plan, run: Callable[[list[Trial]], list[Outcome]]) -> None:
     def evaluate(settings: list[Setting]) -> list[float | None]:
-        losses = [outcome.loss for outcome in run([plan.trial(each, seed) for each in settings for seed in plan.seeds])]
+        losses = [
+            outcome.loss
+            for outcome in run([plan.trial(each, seed) for each in settings for seed in plan.seeds])
+        ]
         by_setting = np.array(losses, float).reshape(len(settings), -1)
         return [None if np.isnan(each).any() else statistics.fmean(each) for each in by_setting]
 
@@ -47,7 +54,10 @@ def search(plan: Plan, run: Callable[[list[Trial]], list[Outcome]]) -> None:
 
 def why_fewer(plan: Plan) -> str:
     """For a search that ends with fewer trials than it was asked for."""
-    reasons = {"tpe": "it proposed some settings again", "random": "its ranges hold no more different settings"}
+    reasons = {
+        "tpe": "it proposed some settings again",
+        "random": "its ranges hold no more different settings",
+    }
     return reasons.get(plan.search, "some of its settings give the same config")
 
 
@@ -56,7 +66,10 @@ def _ends(axis: Axis) -> list[Any]:
 
 
 def _corners(plan: Plan) -> Iterator[Setting]:
-    return (dict(zip(plan.axes, values, strict=True)) for values in product(*map(_ends, plan.axes.values())))
+    return (
+        dict(zip(plan.axes, values, strict=True))
+        for values in product(*map(_ends, plan.axes.values()))
+    )
 
 
 def _settings(plan: Plan) -> list[Setting]:
@@ -75,7 +88,11 @@ def _draw(axis: Axis, random: np.random.Generator) -> Any:
     if not isinstance(axis, Range):
         return axis[random.integers(len(axis))]
     low, high = axis.low, axis.high + axis.is_whole
-    value = math.exp(random.uniform(math.log(low), math.log(high))) if axis.log else random.uniform(low, high)
+    value = (
+        math.exp(random.uniform(math.log(low), math.log(high)))
+        if axis.log
+        else random.uniform(low, high)
+    )
     return _tidy(axis, value)
 
 
@@ -101,9 +118,15 @@ def _tpe(plan: Plan, evaluate: Evaluate) -> None:
         return _tidy(axis, trial.suggest_float(key, axis.low, axis.high, log=axis.log))
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=seeding.integer(plan.seeds[0], "search")))
+    study = optuna.create_study(
+        sampler=optuna.samplers.TPESampler(seed=seeding.integer(plan.seeds[0], "search"))
+    )
     for done in range(0, plan.n_settings, TPE_BATCH):
         trials = [study.ask() for _ in range(min(TPE_BATCH, plan.n_settings - done))]
-        settings = [{key: suggest(trial, key, axis) for key, axis in plan.axes.items()} for trial in trials]
+        settings = [
+            {key: suggest(trial, key, axis) for key, axis in plan.axes.items()} for trial in trials
+        ]
         for trial, loss in zip(trials, evaluate(settings), strict=True):
-            study.tell(trial, math.inf if loss is None else loss)  # it learns nothing from a trial marked failed
+            study.tell(
+                trial, math.inf if loss is None else loss
+            )  # it learns nothing from a trial marked failed

@@ -11,9 +11,21 @@ from experiments.trials.trust import Trust
 from mlcore.errors import InputError
 from mlcore.rules import NONE, TEXT, Rule, check, list_of, whole
 
-_NAMED = Rule("a mapping from names to mappings", lambda v: isinstance(v, dict) and {*map(type, v.values())} == {dict})
-_FILE_RULES = {"tables": _NAMED, "methods": _NAMED, "config": CONFIG | NONE, "seeds": SEEDS | whole(1, MAX_TRIALS)}
-_METHOD_RULES = {"experiment": TEXT, "config": CONFIG | NONE, "named_configs": list_of(TEXT, "a list of names")}
+_NAMED = Rule(
+    "a mapping from names to mappings",
+    lambda v: isinstance(v, dict) and {*map(type, v.values())} == {dict},
+)
+_FILE_RULES = {
+    "tables": _NAMED,
+    "methods": _NAMED,
+    "config": CONFIG | NONE,
+    "seeds": SEEDS | whole(1, MAX_TRIALS),
+}
+_METHOD_RULES = {
+    "experiment": TEXT,
+    "config": CONFIG | NONE,
+    "named_configs": list_of(TEXT, "a list of names"),
+}
 
 
 class Study(NamedTuple):
@@ -23,7 +35,9 @@ class Study(NamedTuple):
 
 def read_study(path: str, trust: Trust) -> Study:
     """Every config and table is checked before anything is run."""
-    spec = _checked(path, {"tables": None, "methods": None} | beside(path, read_mapping(path)), _FILE_RULES)
+    spec = _checked(
+        path, {"tables": None, "methods": None} | beside(path, read_mapping(path)), _FILE_RULES
+    )
     tables, methods, seeds = spec["tables"], spec["methods"], spec.get("seeds", [DEFAULT_SEED])
     seeds = list(range(seeds) if isinstance(seeds, int) else dict.fromkeys(seeds))
     if len(tables) * len(methods) * len(seeds) > MAX_TRIALS:
@@ -31,21 +45,33 @@ def read_study(path: str, trust: Trust) -> Study:
     for name, method in methods.items():
         _checked(f"{path}, method {name}", {"experiment": None} | method, _METHOD_RULES)
     trust.check(path, [method["experiment"] for method in methods.values()])
-    subjects = {name: Subject(name) for name in dict.fromkeys(method["experiment"] for method in methods.values())}
+    subjects = {
+        name: Subject(name)
+        for name in dict.fromkeys(method["experiment"] for method in methods.values())
+    }
     trials: dict[str, Trial] = {}
     for table, keys in tables.items():
         for name, method in methods.items():
             subject, own = subjects[method["experiment"]], method.get("config") or {}
-            updates, where = {**(spec.get("config") or {}), **keys, **own}, {"table": table, "method": name}
+            updates, where = (
+                {**(spec.get("config") or {}), **keys, **own},
+                {"table": table, "method": name},
+            )
             try:
                 if both := sorted(keys.keys() & own.keys()):
                     raise InputError(f"both give {both[0]}")
                 if "seed" in updates:
                     raise InputError("give the seeds once, as `seeds: [1, 2, 3]`")
                 for seed in seeds:
-                    trial = subject.trial(updates | {"seed": seed}, method.get("named_configs", []), where)
+                    trial = subject.trial(
+                        updates | {"seed": seed}, method.get("named_configs", []), where
+                    )
                     if (first := trials.setdefault(trial.key, trial)) is not trial:
-                        raise InputError("it is the same as table {table}, method {method}".format(**first.parameters))
+                        raise InputError(
+                            "it is the same as table {table}, method {method}".format(
+                                **first.parameters
+                            )
+                        )
                 subject.check_table(trial)
             except InputError as error:
                 raise InputError(f"{path}, table {table}, method {name}: {error}") from None

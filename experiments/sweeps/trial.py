@@ -43,7 +43,9 @@ class Subject:
 
     def __post_init__(self) -> None:
         self.experiment = load_experiment(self.name)
-        self.name = str(absolute(self.name, Path.cwd())) if is_script(self.name) else self.experiment.path
+        self.name = (
+            str(absolute(self.name, Path.cwd())) if is_script(self.name) else self.experiment.path
+        )
         self._sources = local_sources(Path(self.name)) if is_script(self.name) else []
         self._named_in_code = input_files({}, self._sources, Path.cwd())
         info = self.experiment.get_experiment_info()
@@ -53,21 +55,43 @@ class Subject:
         }
         self._resolve = functools.lru_cache(5000)(self._configure)
 
-    def trial(self, updates: Mapping[str, Any], named_configs: Sequence[str], parameters: dict[str, Any]) -> Trial:
+    def trial(
+        self, updates: Mapping[str, Any], named_configs: Sequence[str], parameters: dict[str, Any]
+    ) -> Trial:
         """Raises InputError where the run would be refused."""
         config = self._resolve(json.dumps([updates, named_configs]))
-        tables = [locate(config[key]).absolute() for key in FILE_KEYS if self._reads_tables and config.get(key)]
-        files = list(dict.fromkeys([*input_files(config, [], Path.cwd()), *tables, *self._named_in_code]))
+        tables = [
+            locate(config[key]).absolute()
+            for key in FILE_KEYS
+            if self._reads_tables and config.get(key)
+        ]
+        files = list(
+            dict.fromkeys([*input_files(config, [], Path.cwd()), *tables, *self._named_in_code])
+        )
         self._digests |= {path: digest_of(path) for path in files if path not in self._digests}
-        named = named_configs if is_script(self.name) else []  # they may give functions, which a config only names
-        basis = {"config": digest([self.name, config, named]), "data": digest([self._digests[path] for path in files])}
-        return Trial(self.name, config, named_configs, parameters, self._sources + files, basis | self.code)
+        named = (
+            named_configs if is_script(self.name) else []
+        )  # they may give functions, which a config only names
+        basis = {
+            "config": digest([self.name, config, named]),
+            "data": digest([self._digests[path] for path in files]),
+        }
+        return Trial(
+            self.name, config, named_configs, parameters, self._sources + files, basis | self.code
+        )
 
     def check_table(self, trial: Trial) -> None:
         """A wrong target, column or metric would fail every trial."""
         config = trial.config
-        if isinstance(self.experiment, TableExperiment) and config.get("data") and "target" in config:
-            options, scoring = TableOptions.among(config), (config.get("metric", "auto"), config.get("positive"))
+        if (
+            isinstance(self.experiment, TableExperiment)
+            and config.get("data")
+            and "target" in config
+        ):
+            options, scoring = (
+                TableOptions.among(config),
+                (config.get("metric", "auto"), config.get("positive")),
+            )
             if (key := repr([options, scoring])) not in self._tables:
                 self._tables.add(key)
                 data = load_table(options)

@@ -21,16 +21,22 @@ class Dataset:
     y: np.ndarray  # numbers, or positions in `labels`
     labels: list[Any] | None = None  # None for regression
     notes: list[str] = field(default_factory=list)  # the choices made in reading it
-    reading: dict[str, Any] = field(default_factory=dict)  # what a model must know to read the like of it
+    reading: dict[str, Any] = field(
+        default_factory=dict
+    )  # what a model must know to read the like of it
     class_names: list[str] | None = None  # to show in place of `labels`
-    correlations: dict[str, float | None] | None = None  # with the target, where they are not those of `columns`
+    correlations: dict[str, float | None] | None = (
+        None  # with the target, where they are not those of `columns`
+    )
     row_numbers: np.ndarray | None = None  # in the file, from 1 and not counting the header
     groups: np.ndarray | None = None
     times: np.ndarray | None = None
     weights: np.ndarray | None = None  # all above 0
     weights_name: str = ""
     n_test_rows: int = 0  # the last rows, which are from a second file
-    unused: dict[str, np.ndarray] = field(default_factory=dict)  # the other columns, as numbers or codes
+    unused: dict[str, np.ndarray] = field(
+        default_factory=dict
+    )  # the other columns, as numbers or codes
     date_columns: list[str] = field(default_factory=list)
 
     @property
@@ -63,7 +69,9 @@ class Dataset:
     @cached_property
     def sha256(self) -> str:
         """Of the values, so it is the same however the file was saved."""
-        digest = hashlib.sha256(json.dumps([self.X.shape, self.labels, [c.categories for c in self.columns]]).encode())
+        digest = hashlib.sha256(
+            json.dumps([self.X.shape, self.labels, [c.categories for c in self.columns]]).encode()
+        )
         for values in (self.X, self.y, self.y[:0] if self.weights is None else self.weights):
             digest.update(np.ascontiguousarray(values, "<f8").data)
         return digest.hexdigest()
@@ -78,6 +86,11 @@ class Dataset:
             return self
         notes = [*self.notes, f"Dropped {self.is_duplicate.sum():,} duplicate rows."]
         kept = ~self.is_duplicate
-        by_row: Any = {name: getattr(self, name) for name in ("X", "y", "row_numbers", "groups", "times", "weights")}
+        by_row: Any = {
+            name: getattr(self, name)
+            for name in ("X", "y", "row_numbers", "groups", "times", "weights")
+        }
         by_row = {name: values[kept] for name, values in by_row.items() if values is not None}
-        return replace(self, **by_row, notes=notes, unused={name: v[kept] for name, v in self.unused.items()})
+        return replace(
+            self, **by_row, notes=notes, unused={name: v[kept] for name, v in self.unused.items()}
+        )

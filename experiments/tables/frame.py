@@ -12,7 +12,10 @@ from experiments.tables.table import Block, Table
 class FrameTable(Table):
     def __init__(self, frame: pd.DataFrame, options: ReadOptions) -> None:
         super().__init__("the DataFrame", options)
-        self._frame, self.names = frame, list(map(str, frame.columns if options.header else range(frame.shape[1])))
+        self._frame, self.names = (
+            frame,
+            list(map(str, frame.columns if options.header else range(frame.shape[1]))),
+        )
         self.sample = [list(map(str, row)) for row in frame[:20].to_numpy(object)]
         self._check_names()
 
@@ -23,5 +26,7 @@ class FrameTable(Table):
             if is_number and not np.isinf(numbers := cells.to_numpy(float, na_value=np.nan)).any():
                 columns[position] = numbers
             else:
-                columns[position] = pd.Categorical(np.where(cells.isna(), "", list(map(str, cells.astype(object)))))
+                columns[position] = pd.Categorical(
+                    np.where(cells.isna(), "", list(map(str, cells.astype(object))))
+                )
         yield Block(pd.DataFrame(columns, range(1, len(self._frame) + 1)), list)

@@ -27,7 +27,9 @@ _NOT_PLAIN = re.compile(r"[^0-9.eE+\-]")
 _WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*\s?([^0-9.,]{0,6})")
 # Such as <5, or $1,200 among plain numbers, which are surely not categories; but not 01.03.2021.
 _DRESSED_UP = r"[(+\-\u2212<>]?\s*[$€£¥]?\s*-?[0-9.,]*[0-9][0-9.,\s]*[$€£¥%]?\)?"
-is_meant_as_number = re.compile(rf"(?![0-9]+[.][0-9]+[.][0-9]{{1,2}}([0-9]{{2}})?\b){_DRESSED_UP}").fullmatch
+is_meant_as_number = re.compile(
+    rf"(?![0-9]+[.][0-9]+[.][0-9]{{1,2}}([0-9]{{2}})?\b){_DRESSED_UP}"
+).fullmatch
 
 
 def without_sign(texts: Any) -> tuple[Any, str | None]:
@@ -36,14 +38,22 @@ def without_sign(texts: Any) -> tuple[Any, str | None]:
     sign = next((sign for sign in "%$€£¥₹" if sign in first), None)
     if not sign or not all(sign in text or not re.search("[0-9]", text) for text in texts):
         return texts, None
-    bare = (re.sub(r"^(?:\((.*)\)|-\s*(.*))$", r"-\1\2", text.replace(sign, "", 1).strip()) for text in texts)
-    return np.array([b if b != "-" or t == b else "0" for b, t in zip(bare, texts, strict=True)], object), sign
+    bare = (
+        re.sub(r"^(?:\((.*)\)|-\s*(.*))$", r"-\1\2", text.replace(sign, "", 1).strip())
+        for text in texts
+    )
+    return np.array(
+        [b if b != "-" or t == b else "0" for b, t in zip(bare, texts, strict=True)], object
+    ), sign
 
 
 def decimal_evidence(texts: Iterable[str]) -> tuple[str | None, str | None]:
     """(the decimal mark that most of these cells need, a cell that reads differently under each)."""
     marked = list(islice((text for text in texts if "." in text or "," in text), EVIDENCE_CELLS))
-    fits = ["".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text)) for text in marked]
+    fits = [
+        "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text))
+        for text in marked
+    ]
     mark = max(".,", key=fits.count) if "." in fits or "," in fits else None
     return mark, marked[fits.index(".,")] if ".," in fits else None
 
@@ -51,12 +61,16 @@ def decimal_evidence(texts: Iterable[str]) -> tuple[str | None, str | None]:
 def looks_grouped(texts: Iterable[str]) -> bool:
     """Whole numbers such as 850 beside 1.300. Whoever writes 850 would write the fraction as 1.3."""
     most = max((int(text) for text in texts if text.isdecimal()), default=0)
-    return 100 <= most < 1000 or (0 < most < 100 and any(re.search(r"[.,]\d\d0$", text) for text in texts))
+    return 100 <= most < 1000 or (
+        0 < most < 100 and any(re.search(r"[.,]\d\d0$", text) for text in texts)
+    )
 
 
 def are_choices(texts: Iterable[str]) -> bool:
     """Ticked boxes, such as 1,3 and 2,3,4, whose commas say nothing about other columns."""
-    return all(re.fullmatch("[1-9](,[1-9])*|", t) and sorted(set(t[::2])) == list(t[::2]) for t in texts)
+    return all(
+        re.fullmatch("[1-9](,[1-9])*|", t) and sorted(set(t[::2])) == list(t[::2]) for t in texts
+    )
 
 
 def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
@@ -67,7 +81,9 @@ def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
         except ValueError:
             pass
     is_number, to_plain = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal]
-    return np.array([float(text.translate(to_plain)) if is_number(text) else np.nan for text in texts], float)
+    return np.array(
+        [float(text.translate(to_plain)) if is_number(text) else np.nan for text in texts], float
+    )
 
 
 def are_measurements(distinct: np.ndarray) -> bool:

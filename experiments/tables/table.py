@@ -29,7 +29,10 @@ class Table(ABC):
         self.names: list[str] = []  # "0", "1", ... without a header
         self.sample: list[list[str]] = []  # the first rows
         self.separator = ""  # of a text file; a space stands for any run of white space
-        self.row_labels, self.nominal = set[int](), set[int]()  # the columns that the file declares to be such
+        self.row_labels, self.nominal = (
+            set[int](),
+            set[int](),
+        )  # the columns that the file declares to be such
         self.notes: dict[str, str] = {}  # the choices made in reading it, one to a subject
 
     @abstractmethod
@@ -38,10 +41,15 @@ class Table(ABC):
 
     def _check_names(self) -> None:
         if len(self.names) > MAX_COLUMNS:
-            raise InputError(f"{self.source} has {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}")
+            raise InputError(
+                f"{self.source} has {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}"
+            )
         if not self.sample:
             raise InputError(f"{self.source} has a header but no rows")
-        self.names = [" ".join(name.split()) or f"Unnamed: {position}" for position, name in enumerate(self.names)]
+        self.names = [
+            " ".join(name.split()) or f"Unnamed: {position}"
+            for position, name in enumerate(self.names)
+        ]
         name, count = Counter(self.names).most_common(1)[0]
         if count > 1:
             fix = "rename them, or set header=False if it has no header"
@@ -53,18 +61,29 @@ class Table(ABC):
             block[position].dtype == float for block in blocks for position in as_text
         ):  # words came after the first block
             blocks = [block.frame for block in self.blocks(as_text, decimal)]
-        if (last := "".join(map(str, blocks[-1][0].tail(1))).strip()).lower().rstrip("s:") in ("total", "grand total"):
-            self.notes["total"] = f"The last row starts with {last!r} and is read as data; delete it if it is a sum."
+        if (last := "".join(map(str, blocks[-1][0].tail(1))).strip()).lower().rstrip("s:") in (
+            "total",
+            "grand total",
+        ):
+            self.notes["total"] = (
+                f"The last row starts with {last!r} and is read as data; delete it if it is a sum."
+            )
         if len(blocks) == 1:
             return blocks[0]
         join: Any = {p: union_categoricals if p in as_text else np.concatenate for p in blocks[0]}
-        columns = {p: join[p]([block.pop(p).array for block in blocks]) for p in join}  # popped, to reuse their memory
+        columns = {
+            p: join[p]([block.pop(p).array for block in blocks]) for p in join
+        }  # popped, to reuse their memory
         return pd.DataFrame(columns, np.concatenate([block.index for block in blocks]), copy=False)
 
     def find(self, names: Sequence[str]) -> int | None:
         """The column with the first of these names that any has. Case, spaces, _ and - count only to break a tie."""
         for name in names:
-            matches = [name] if name in self.names else [n for n in self.names if _loosely(n) == _loosely(name)]
+            matches = (
+                [name]
+                if name in self.names
+                else [n for n in self.names if _loosely(n) == _loosely(name)]
+            )
             if len(matches) > 1:
                 raise InputError(f"{name!r} could be any of the columns {matches} in {self.source}")
             if matches:
@@ -91,7 +110,9 @@ def reading(source: str, options: ReadOptions) -> Iterator[None]:
         raise
     except UnicodeError:
         excel = 'cp1252 for Excel\'s "CSV", utf-16 for its "Unicode Text"'
-        raise InputError(f"{source} is not {options.encoding} text. Set encoding= to its own: {excel}") from None
+        raise InputError(
+            f"{source} is not {options.encoding} text. Set encoding= to its own: {excel}"
+        ) from None
     except Exception as error:  # the libraries raise many kinds for a damaged file
         fix = f"; pip install {error.name}" if isinstance(error, ImportError) else ""
         raise InputError(f"cannot read {source}: {error}{fix}") from None

@@ -30,10 +30,15 @@ def capturing(mode: str) -> Iterator[Callable[[], str]]:
         return
     with ExitStack() as stack:
         path = stack.enter_context(scratch_folder()) / "output"
-        copy = _Copy(stack.enter_context(open(path, "ab", 0)), stack.enter_context(open(path, "rb")))
+        copy = _Copy(
+            stack.enter_context(open(path, "ab", 0)), stack.enter_context(open(path, "rb"))
+        )
         flush()
         stream: Any
-        for descriptor, stream, redirect in ((1, sys.stdout, redirect_stdout), (2, sys.stderr, redirect_stderr)):
+        for descriptor, stream, redirect in (
+            (1, sys.stdout, redirect_stdout),
+            (2, sys.stderr, redirect_stderr),
+        ):
             if mode == "fd" and shutil.which("tee"):
                 stream = stack.enter_context(_teeing(descriptor, stream, path))
             stack.enter_context(redirect(TeeingStreamProxy(stream, copy)))
@@ -44,8 +49,16 @@ class _Copy:
     """Python's output goes through the file that `tee` writes to, to stay in order. A full disk only delays it."""
 
     def __init__(self, writer: BinaryIO, reader: BinaryIO) -> None:
-        self._writer, self._reader, self._decoder = writer, reader, codecs.getincrementaldecoder("utf-8")("replace")
-        self._unwritten, self._text, self._lock = bytearray(), "", threading.RLock()  # the heartbeat reads it
+        self._writer, self._reader, self._decoder = (
+            writer,
+            reader,
+            codecs.getincrementaldecoder("utf-8")("replace"),
+        )
+        self._unwritten, self._text, self._lock = (
+            bytearray(),
+            "",
+            threading.RLock(),
+        )  # the heartbeat reads it
 
     def write(self, text: str) -> None:
         with self._lock:
@@ -76,7 +89,9 @@ def _teeing(descriptor: int, stream: TextIO, path: Path) -> Iterator[TextIO]:
         original = os.dup(descriptor)
         stack.callback(os.close, original)
         # Its own session, so that Ctrl-C does not end it before the run has said its last words.
-        tee: Any = subprocess.Popen(["tee", "-a", path], stdin=subprocess.PIPE, stdout=original, start_new_session=True)
+        tee: Any = subprocess.Popen(
+            ["tee", "-a", path], stdin=subprocess.PIPE, stdout=original, start_new_session=True
+        )
         with suppress(OSError, AttributeError):  # a notebook's stream, say, has no descriptor
             if stream.fileno() == descriptor:
                 # Unbuffered underneath, so that closing it cannot fail once the reader has gone.

@@ -30,7 +30,9 @@ def without_extras(experiment: Experiment) -> dict[str, Any]:
     return {key: value for key, value in extras.items() if key in experiment.declared_rules}
 
 
-def updates_for(experiment: Experiment, command: str, stored: Mapping[str, Any], named: list[str]) -> dict[str, Any]:
+def updates_for(
+    experiment: Experiment, command: str, stored: Mapping[str, Any], named: list[str]
+) -> dict[str, Any]:
     """The updates that give a script its stored config again.
 
     JSON loses a function, a class or a number key. So a value that the script gives by itself is left to it.
@@ -39,7 +41,11 @@ def updates_for(experiment: Experiment, command: str, stored: Mapping[str, Any],
     sources = [resolution.named_config(experiment, name) for name in named]
     for _ in wanted:  # an update can change the keys that derive from it
         given = _given(experiment, command, updates, sources)
-        differing = [key for key, value in wanted.items() if key not in updates and not _is_same(value, given, key)]
+        differing = [
+            key
+            for key, value in wanted.items()
+            if key not in updates and not _is_same(value, given, key)
+        ]
         if not differing:
             break
         # Objects first get the chance to follow from the plain values.
@@ -48,13 +54,19 @@ def updates_for(experiment: Experiment, command: str, stored: Mapping[str, Any],
     return updates
 
 
-def _given(experiment: Experiment, command: str, updates: Mapping[str, Any], sources: list[Any]) -> dict[str, Any]:
+def _given(
+    experiment: Experiment, command: str, updates: Mapping[str, Any], sources: list[Any]
+) -> dict[str, Any]:
     """What the script gives by itself. Its hooks, or its config, may refuse to go on without some update."""
     unhooked = copy.copy(experiment)
     unhooked.config_hooks = []
     for each in (experiment, unhooked):
         with suppress(Exception):
-            return _leaves(plain(resolution.resolve(each, command, updates, sources).config, keeps_infinity=True))
+            return _leaves(
+                plain(
+                    resolution.resolve(each, command, updates, sources).config, keeps_infinity=True
+                )
+            )
     return {}
 
 
@@ -73,4 +85,6 @@ def _is_same(stored: Any, given: Mapping[str, Any], key: str) -> bool:
     if key not in given:
         return is_opaque(stored)
     is_same = stored == given[key] and type(stored) is type(given[key])
-    return is_same or is_opaque(stored) or stored == plain(given[key]) != given[key]  # infinity was once null
+    return (
+        is_same or is_opaque(stored) or stored == plain(given[key]) != given[key]
+    )  # infinity was once null

@@ -38,7 +38,9 @@ from mlcore.params import Params
 from mlcore.rules import Rule
 
 Rules = Mapping[str, Rule]
-_announce = functools.partial(tell, "Compiling the model's kernels. This takes some seconds, and only the first time.")
+_announce = functools.partial(
+    tell, "Compiling the model's kernels. This takes some seconds, and only the first time."
+)
 _SEED_MEANING = "a whole number or any text; random if not given"
 
 
@@ -46,20 +48,34 @@ class Experiment(sacred.Experiment):
     """Used like Sacred's. `rules` says what config keys may be, beyond their types."""
 
     def __init__(
-        self, name: str | None = None, ingredients: Any = (), *args: Any, rules: Rules | None = None, **kwargs: Any
+        self,
+        name: str | None = None,
+        ingredients: Any = (),
+        *args: Any,
+        rules: Rules | None = None,
+        **kwargs: Any,
     ) -> None:
         if ingredients is None or isinstance(ingredients, Mapping):  # Experiment(name, rules)
             rules, ingredients = ingredients or rules, ()
         # Sacred's own __init__ would take this file for the experiment's, so its steps are repeated here.
-        given = inspect.signature(sacred.Experiment).bind(name, ingredients, *args, **kwargs).arguments.get
+        given = (
+            inspect.signature(sacred.Experiment)
+            .bind(name, ingredients, *args, **kwargs)
+            .arguments.get
+        )
         frame: Any = sys._getframe(1)
         while frame.f_locals.get("self") is self:  # a subclass's __init__
             frame = frame.f_back
         name = name or Path(frame.f_globals.get("__file__", "experiment")).stem
         interactive, base_dir = given("interactive"), given("base_dir")
-        sacred.Ingredient.__init__(self, name, ingredients, interactive, frame.f_globals, base_dir, False)
+        sacred.Ingredient.__init__(
+            self, name, ingredients, interactive, frame.f_globals, base_dir, False
+        )
         self.additional_host_info = given("additional_host_info") or []
-        self.all_cli_options = [*gather_command_line_options(), *(given("additional_cli_options") or ())]
+        self.all_cli_options = [
+            *gather_command_line_options(),
+            *(given("additional_cli_options") or ()),
+        ]
         self.observers: list[Any] = []
         self.option_hooks: list[Any] = []
         self.default_command = self.captured_out_filter = None
@@ -67,12 +83,16 @@ class Experiment(sacred.Experiment):
         for command in (commands.print_config, commands.print_dependencies, commands.save_config):
             self.command(command, unobserved=True)
         self.command(commands.print_named_configs(self), unobserved=True)
-        self._set_up({**(rules or {}), **COMMON_RULES}, given("save_git_info", True), is_stock=False)
+        self._set_up(
+            {**(rules or {}), **COMMON_RULES}, given("save_git_info", True), is_stock=False
+        )
 
     def _set_up(self, rules: dict[str, Rule], asks_git: bool, is_stock: bool) -> None:
         self.declared_rules, self.is_stock = rules, is_stock
         self._meanings: dict[str, str] = {}
-        self._describe = functools.cache(lambda: provenance.experiment_info(self, asks_git, not is_stock))
+        self._describe = functools.cache(
+            lambda: provenance.experiment_info(self, asks_git, not is_stock)
+        )
 
     @classmethod
     def adopt(cls, stock: Any) -> "Experiment":
@@ -94,14 +114,23 @@ class Experiment(sacred.Experiment):
         """A rule for every key. One that has no declared rule keeps its default's type."""
         unhooked = copy.copy(self)
         unhooked.config_hooks = []
-        defaults = flattened(resolution.resolve(unhooked, "print_config", {}, []).config, keep_branches=True)
+        defaults = flattened(
+            resolution.resolve(unhooked, "print_config", {}, []).config, keep_branches=True
+        )
         typed = {} if self.is_stock else RULE_OF_TYPE
-        rules = {key: self.declared_rules.get(key) or typed.get(type(v), ANYTHING) for key, v in defaults.items()}
+        rules = {
+            key: self.declared_rules.get(key) or typed.get(type(v), ANYTHING)
+            for key, v in defaults.items()
+        }
         return rules | {key: self.declared_rules.get(key, ANYTHING) for key in COMMON_RULES}
 
-    def configure(self, updates: Mapping[str, Any], named_configs: Sequence[str] = ()) -> dict[str, Any]:
+    def configure(
+        self, updates: Mapping[str, Any], named_configs: Sequence[str] = ()
+    ) -> dict[str, Any]:
         """The config that a run would get. Raises InputError where the run would be refused."""
-        return checked_run(self, self.default_command or "print_config", updates, named_configs, False).config
+        return checked_run(
+            self, self.default_command or "print_config", updates, named_configs, False
+        ).config
 
     def named_values(self, named_configs: Sequence[str]) -> dict[str, Any]:
         """What the experiment's own named configs, and files, set; unchecked."""
@@ -117,7 +146,10 @@ class Experiment(sacred.Experiment):
         gc.freeze()  # what imports made lives to the end; collecting it again and again costs tenths of a second
         with exit_statuses():
             _, usage, internal_usage = self.get_usage()
-            words = [str(word) for word in (shlex.split(argv) if isinstance(argv, str) else argv or sys.argv)[1:]]
+            words = [
+                str(word)
+                for word in (shlex.split(argv) if isinstance(argv, str) else argv or sys.argv)[1:]
+            ]
             try:
                 options = docopt(internal_usage, words, default_help=False)
             except DocoptExit:
@@ -130,7 +162,9 @@ class Experiment(sacred.Experiment):
             if self._handle_help(options, usage):
                 return None
             texts, named_configs = split_assignments(options["UPDATE"])
-            run = self._create_run(command, parse_assignments(texts, self.rules), named_configs, options=options)
+            run = self._create_run(
+                command, parse_assignments(texts, self.rules), named_configs, options=options
+            )
             try:
                 run()
             except Exception:
@@ -157,15 +191,30 @@ class Experiment(sacred.Experiment):
         for hook in self.option_hooks:
             hook(options=options)
         if not self.logger:
-            logging.basicConfig(format="%(levelname)s - %(name)s - %(message)s", handlers=[_CurrentStderr()])
+            logging.basicConfig(
+                format="%(levelname)s - %(name)s - %(message)s", handlers=[_CurrentStderr()]
+            )
             logging.getLogger(self.path).setLevel(logging.INFO)
         run = checked_run(self, command, config_updates or {}, named_configs, options["--force"])
-        run.config_modifications.docs = self._meanings | run.config_modifications.docs | {"seed": _SEED_MEANING}
+        run.config_modifications.docs = (
+            self._meanings | run.config_modifications.docs | {"seed": _SEED_MEANING}
+        )
         resolution.connect(run)
-        run.info, run.is_stock = {**({} if self.is_stock else {"format": FORMAT}), **(info or {})}, self.is_stock
+        run.info, run.is_stock = (
+            {**({} if self.is_stock else {"format": FORMAT}), **(info or {})},
+            self.is_stock,
+        )
         # Unlike Sacred's, this leaves out the options: an address among them can hold a password.
-        run.meta_info = {"uid": uuid.uuid4().hex, "experiment": self.path, "command": command, "cwd": os.getcwd()}
-        run.meta_info |= {"named_configs": list(named_configs), "process": {"pid": os.getpid(), "started": time.time()}}
+        run.meta_info = {
+            "uid": uuid.uuid4().hex,
+            "experiment": self.path,
+            "command": command,
+            "cwd": os.getcwd(),
+        }
+        run.meta_info |= {
+            "named_configs": list(named_configs),
+            "process": {"pid": os.getpid(), "started": time.time()},
+        }
         run.meta_info |= {"format": FORMAT, **(meta_info or {})}
         if inputs := provenance.inputs_of(run):
             run.meta_info["inputs"] = inputs

@@ -20,13 +20,23 @@ from experiments.store.metrics_file import JOURNAL, MetricsWriter
 from experiments.store.records import FORMAT, Metrics
 from mlcore.errors import Failure, InputError
 
-RECORD_FILES = ("run.json", "config.json", "info.json", "metrics.json", JOURNAL, "cout.txt", "mongo.json")
+RECORD_FILES = (
+    "run.json",
+    "config.json",
+    "info.json",
+    "metrics.json",
+    JOURNAL,
+    "cout.txt",
+    "mongo.json",
+)
 
 
 class FolderObserver(RunObserver):
     priority = 1000  # first among observers, so that it picks the id
 
-    def __init__(self, store: FolderStore, mirror: Any = None, keeps_refusals: bool = False) -> None:
+    def __init__(
+        self, store: FolderStore, mirror: Any = None, keeps_refusals: bool = False
+    ) -> None:
         self.store, self.mirror, self.keeps_refusals = store, mirror, keeps_refusals
         self.entry: dict[str, Any] = {}  # run.json
         self.error: str | None = None  # why the record is incomplete
@@ -39,18 +49,40 @@ class FolderObserver(RunObserver):
         return self._begin({"status": "QUEUED"}, **event)
 
     def started_event(self, start_time: datetime, **event: Any) -> int:
-        running = {"status": "RUNNING", "start_time": start_time, "heartbeat": None, "resources": [], "artifacts": []}
+        running = {
+            "status": "RUNNING",
+            "start_time": start_time,
+            "heartbeat": None,
+            "resources": [],
+            "artifacts": [],
+        }
         return self._begin(running, **event)
 
     def _begin(
-        self, state: dict[str, Any], ex_info: Any, command: str, host_info: Any, config: Any, meta_info: Any, _id: Any
+        self,
+        state: dict[str, Any],
+        ex_info: Any,
+        command: str,
+        host_info: Any,
+        config: Any,
+        meta_info: Any,
+        _id: Any,
     ) -> int:
-        files = {"info.json": as_json({"format": FORMAT}), "config.json": as_json(config, 2, keeps_infinity=True)}
+        files = {
+            "info.json": as_json({"format": FORMAT}),
+            "config.json": as_json(config, 2, keeps_infinity=True),
+        }
         try:
             sources = self.store.keep_sources(Path(ex_info["base_dir"]), ex_info["sources"])
-            entry = {"experiment": ex_info | {"sources": sources}, "command": command, "host": host_info}
+            entry = {
+                "experiment": ex_info | {"sources": sources},
+                "command": command,
+                "host": host_info,
+            }
             entry |= {"meta": meta_info, **state}
-            self._id = self.store.add(files | {"metrics.json": b"{}", "cout.txt": b"", "run.json": as_json(entry)}, _id)
+            self._id = self.store.add(
+                files | {"metrics.json": b"{}", "cout.txt": b"", "run.json": as_json(entry)}, _id
+            )
         except OSError as error:
             raise Failure(f"cannot start a run in {self.store}: {_cause(error)}") from None
         self.entry, self.folder = entry, self.store.path / str(self._id)
@@ -70,7 +102,9 @@ class FolderObserver(RunObserver):
             if self.mirror and metrics_by_name:
                 self.mirror.request(self._id, metrics_by_name)
 
-    def heartbeat_event(self, info: dict[str, Any], captured_out: str, beat_time: datetime, result: Any) -> None:
+    def heartbeat_event(
+        self, info: dict[str, Any], captured_out: str, beat_time: datetime, result: Any
+    ) -> None:
         with self._changing():
             self._output = captured_out
             self.entry |= {"heartbeat": beat_time, "result": result}
@@ -100,8 +134,14 @@ class FolderObserver(RunObserver):
         self._end(status=status, stop_time=interrupt_time)
 
     def failed_event(self, fail_time: datetime, fail_trace: list[str]) -> None:
-        has_work = self._has_metrics or self.entry.get("artifacts") or self.entry.get("result") is not None
-        if self.entry and isinstance(sys.exception(), InputError) and not (has_work or self.keeps_refusals):
+        has_work = (
+            self._has_metrics or self.entry.get("artifacts") or self.entry.get("result") is not None
+        )
+        if (
+            self.entry
+            and isinstance(sys.exception(), InputError)
+            and not (has_work or self.keeps_refusals)
+        ):
             with suppress(OSError):  # its input was refused, so it was no run
                 self.store.delete(self._id)
                 if self.mirror:
@@ -129,7 +169,10 @@ class FolderObserver(RunObserver):
             self.entry |= changes
             persistently(lambda: self._save_files(is_last=True))
         if self.error and self.entry["status"] == "COMPLETED":
-            self.entry |= {"status": "FAILED", "fail_trace": [f"The run could not be saved in full: {self.error}"]}
+            self.entry |= {
+                "status": "FAILED",
+                "fail_trace": [f"The run could not be saved in full: {self.error}"],
+            }
         with self._changing(saves=False):
             persistently(self._save_entry, seconds=1 if self.error else None)
 

@@ -20,7 +20,16 @@ PACKAGE = Path(__file__).resolve().parent.parent
 # The code and packages that can change a number. Sacred's own search misses mlcore, or finds too much.
 _SOURCE_FOLDERS = [Path(mlcore.__file__).resolve().parent]
 _SOURCE_FOLDERS += [PACKAGE / name for name in ("tables", "articles", "models", "evaluation")]
-_DISTRIBUTIONS = ("mlcore-experiments", "sacred", "numpy", "numba", "llvmlite", "pandas", "scipy", "scikit-learn")
+_DISTRIBUTIONS = (
+    "mlcore-experiments",
+    "sacred",
+    "numpy",
+    "numba",
+    "llvmlite",
+    "pandas",
+    "scipy",
+    "scikit-learn",
+)
 MOST_DIGESTED_BYTES = 2**28
 
 _usual_host_info = functools.cache(get_host_info)  # it starts two processes
@@ -38,10 +47,17 @@ def experiment_info(experiment: Ingredient, asks_git: bool, uses_ours: bool) -> 
     files = {(base / name).resolve() for name, _ in found["sources"]}
     is_installed = main_file and main_file.parent == PACKAGE
     local = local_sources(main_file) if main_file and not is_installed else []
-    files |= {*local, *(path for folder in _SOURCE_FOLDERS * uses_ours for path in folder.rglob("*.py"))}
+    files |= {
+        *local,
+        *(path for folder in _SOURCE_FOLDERS * uses_ours for path in folder.rglob("*.py")),
+    }
     base = PACKAGE.parent if is_installed else base
     versions = dict(entry.partition("==")[::2] for entry in found["dependencies"])
-    versions |= {name: d.version for name in _DISTRIBUTIONS * uses_ours for d in islice(distributions(name=name), 1)}
+    versions |= {
+        name: d.version
+        for name in _DISTRIBUTIONS * uses_ours
+        for d in islice(distributions(name=name), 1)
+    }
     versions |= imported_packages(local) if local else {}
 
     def short(path: Path) -> str:
@@ -63,7 +79,9 @@ def inputs_of(run: Any) -> dict[str, str]:
     if not main_file or (base / main_file).parent == PACKAGE or run.main_function.unobserved:
         return {}
     paths = input_files(run.config, local_sources(base / main_file), Path.cwd())
-    return {str(path): digest_of(path) for path in paths if path.stat().st_size <= MOST_DIGESTED_BYTES}
+    return {
+        str(path): digest_of(path) for path in paths if path.stat().st_size <= MOST_DIGESTED_BYTES
+    }
 
 
 def _repositories(main_file: Path) -> list[dict[str, Any]]:
@@ -72,7 +90,9 @@ def _repositories(main_file: Path) -> list[dict[str, Any]]:
     def git(*arguments: str) -> str:
         try:
             command = ["git", "--no-optional-locks", "-C", str(main_file.parent), *arguments]
-            done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=10)
+            done = subprocess.run(
+                command, capture_output=True, text=True, errors="replace", timeout=10
+            )
         except (OSError, subprocess.TimeoutExpired):
             return ""
         return done.stdout.strip() if done.returncode == 0 else ""
@@ -80,5 +100,13 @@ def _repositories(main_file: Path) -> list[dict[str, Any]]:
     commit = git("ls-files", "--", main_file.name) and git("rev-parse", "HEAD")
     if not commit:
         return []
-    url = re.sub(r"(?<=://).*@|\?.*", "", git("remote", "get-url", "origin"))  # either part can hold a token
-    return [{"url": url, "commit": commit, "dirty": bool(git("status", "--porcelain", "--untracked-files=no"))}]
+    url = re.sub(
+        r"(?<=://).*@|\?.*", "", git("remote", "get-url", "origin")
+    )  # either part can hold a token
+    return [
+        {
+            "url": url,
+            "commit": commit,
+            "dirty": bool(git("status", "--porcelain", "--untracked-files=no")),
+        }
+    ]

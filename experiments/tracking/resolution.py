@@ -36,14 +36,20 @@ def _initializer() -> Any:
     module: Any = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     module.Run, module.get_host_info = Run, provenance.host_info
-    module.create_rnd = lambda seed: create_rnd(seed if is_whole(seed) and seed >= 0 else seeding.integer(seed, "text"))
+    module.create_rnd = lambda seed: create_rnd(
+        seed if is_whole(seed) and seed >= 0 else seeding.integer(seed, "text")
+    )
     # Left to `connect`, so that a config can be resolved while another run is under way.
     module.Scaffold.connect = module.Scaffold.finalize_initialization
-    module.Scaffold.finalize_initialization = lambda each, run: setattr(run, "scaffolds", (*run.scaffolds, each))
+    module.Scaffold.finalize_initialization = lambda each, run: setattr(
+        run, "scaffolds", (*run.scaffolds, each)
+    )
     return module
 
 
-def resolve(experiment: sacred.Experiment, command: str, updates: Mapping[str, Any], sources: Sequence[Any]) -> Run:
+def resolve(
+    experiment: sacred.Experiment, command: str, updates: Mapping[str, Any], sources: Sequence[Any]
+) -> Run:
     """A run with its config, unchecked. `sources` come from `named_config`."""
     stand_in = copy.copy(experiment)
     stand_in.get_experiment_info = experiment.get_experiment_info
@@ -76,19 +82,29 @@ def named_config(experiment: sacred.Experiment, name: str) -> Any:
     if name.lower().endswith(SUFFIXES) or os.path.isfile(name):
         return ConfigDict(convert_to_nested_dict(prepared(read_mapping(name))))
     if name not in known:
-        raise InputError(f"there is no config file {name}") if "/" in name else unknown("named config", name, known)
+        raise (
+            InputError(f"there is no config file {name}")
+            if "/" in name
+            else unknown("named config", name, known)
+        )
     return name
 
 
 def _evaluate(scope: Any, fixed: Any, **layers: Any) -> Any:
     summary = scope(fixed, **layers)
-    if isinstance(scope, ConfigDict):  # it takes any key that an earlier scope passed on for its own
+    if isinstance(
+        scope, ConfigDict
+    ):  # it takes any key that an earlier scope passed on for its own
         summary.added = scope(fixed).added
     return summary
 
 
 def prepared(values: Mapping[str, Any]) -> dict[str, Any]:
-    values = {key: _protected(value) for key, value in values.items() if key != "seed" or value is not None}
+    values = {
+        key: _protected(value)
+        for key, value in values.items()
+        if key != "seed" or value is not None
+    }
     if is_number(seed := values.get("seed", "")) and not (is_whole(seed) and abs(seed) < 2**63):
         values["seed"] = str(seed)  # the same randomness, in a form that MongoDB can hold
     for key in values:

@@ -40,7 +40,9 @@ def load_script(path: Path) -> Experiment:
     for name in (path.stem if path.stem not in sys.modules else f"_{path.stem}", "__main__"):
         if len(found := _experiments_in(path, name)) == 1:
             return Experiment.adopt(found[0])
-    raise InputError(f"{path} makes {len(found)} Sacred experiments with a command; it must make one, or name one `ex`")
+    raise InputError(
+        f"{path} makes {len(found)} Sacred experiments with a command; it must make one, or name one `ex`"
+    )
 
 
 def _experiments_in(path: Path, name: str) -> list[Any]:
@@ -54,7 +56,9 @@ def _experiments_in(path: Path, name: str) -> list[Any]:
         with (
             mock.patch.multiple(sacred.Experiment, run=stop, run_commandline=stop),
             mock.patch.object(Experiment, "run_commandline", stop),
-            mock.patch("sacred.dependencies.get_commit_if_possible", lambda *_: (None, None, None)),  # it needs git
+            mock.patch(
+                "sacred.dependencies.get_commit_if_possible", lambda *_: (None, None, None)
+            ),  # it needs git
             mock.patch.multiple(sys, argv=[str(path)], dont_write_bytecode=True),
             redirect_stdout(io.StringIO()),
         ):
@@ -62,13 +66,21 @@ def _experiments_in(path: Path, name: str) -> list[Any]:
     except _Starting as starting:
         return [starting.args[0]]
     except (Exception, SystemExit) as error:
-        lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
+        lines = [
+            frame.lineno
+            for frame in traceback.extract_tb(error.__traceback__)
+            if frame.filename == str(path)
+        ]
         where = f"line {lines[-1]}: " if lines else ""
         raise InputError(f"cannot import {path}: {where}{type(error).__name__}: {error}") from None
     made = [value for value in vars(module).values() if isinstance(value, sacred.Experiment)]
-    found = {id(experiment): experiment for experiment in made if experiment.commands.keys() - _BUILT_IN}
+    found = {
+        id(experiment): experiment for experiment in made if experiment.commands.keys() - _BUILT_IN
+    }
     return [module.ex] if id(getattr(module, "ex", None)) in found else list(found.values())
 
 
 def _file_of(module: Any) -> str | None:
-    return getattr(module, "__dict__", {}).get("__file__")  # asking a lazy module for it would load it
+    return getattr(module, "__dict__", {}).get(
+        "__file__"
+    )  # asking a lazy module for it would load it

@@ -33,9 +33,13 @@ class Job:
     meta: dict[str, Any]
     cwd: str = field(default_factory=os.getcwd)
     command: str | None = None
-    named_configs: Sequence[str] = ()  # a script's own, which may give values that `config` cannot hold
+    named_configs: Sequence[
+        str
+    ] = ()  # a script's own, which may give values that `config` cannot hold
     needs: Sequence[Path] = ()  # the files that it reads, for a worker that cannot reach them
-    copies: Mapping[str, bytes] = field(default_factory=dict)  # files to use in place of those at these paths
+    copies: Mapping[str, bytes] = field(
+        default_factory=dict
+    )  # files to use in place of those at these paths
 
 
 class TrialFiles(NamedTuple):
@@ -56,21 +60,39 @@ def run_job(job: Job, sent: Mapping[str, bytes]) -> TrialFiles:
 
         def moved(value: Any) -> Any:
             if isinstance(value, dict | list):
-                return {k: moved(v) for k, v in value.items()} if isinstance(value, dict) else list(map(moved, value))
-            is_moved = is_staged and isinstance(value, str) and str(absolute(value, Path(job.cwd))) in copies
-            return str(staged(value)) if is_moved and os.path.isabs(os.path.expanduser(value)) else value
+                return (
+                    {k: moved(v) for k, v in value.items()}
+                    if isinstance(value, dict)
+                    else list(map(moved, value))
+                )
+            is_moved = (
+                is_staged
+                and isinstance(value, str)
+                and str(absolute(value, Path(job.cwd))) in copies
+            )
+            return (
+                str(staged(value))
+                if is_moved and os.path.isabs(os.path.expanduser(value))
+                else value
+            )
 
         for path, content in copies.items():
             staged(path).parent.mkdir(parents=True, exist_ok=True)
             staged(path).write_bytes(content)
         staged(job.cwd).mkdir(parents=True, exist_ok=True)
         with chdir(staged(job.cwd)), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            experiment = str(staged(job.experiment)) if is_script(job.experiment) else job.experiment
+            experiment = (
+                str(staged(job.experiment)) if is_script(job.experiment) else job.experiment
+            )
             _run(experiment, job, moved(job.config), store)
         files = {path.name: path.read_bytes() for path in (store.path / "1").iterdir()}
-        for each in ("run.json", "config.json", "info.json") if is_staged else ():  # they name the original paths
+        for each in (
+            ("run.json", "config.json", "info.json") if is_staged else ()
+        ):  # they name the original paths
             files[each] = files[each].replace(json.dumps(str(root))[1:-1].encode(), b"")
-        resources = {f"_resources/{path.name}": path.read_bytes() for path in store.path.glob("_resources/*")}
+        resources = {
+            f"_resources/{path.name}": path.read_bytes() for path in store.path.glob("_resources/*")
+        }
         return TrialFiles(files, store.sources | resources)
 
 
@@ -78,9 +100,17 @@ def _run(name: str, job: Job, config: dict[str, Any], store: FolderStore) -> Non
     """A failure is in the record. Only one before the run has started raises."""
     experiment, named = load_experiment(name), []
     if is_script(name):
-        named = [each for each in job.named_configs if each in dict(experiment.gather_named_configs())]
-        config = updates_for(experiment, job.command or experiment.default_command or "", config, named)
-    options = {"--unobserved": True, "--force": True, "--capture": "fd" if is_script(name) else "sys"}
+        named = [
+            each for each in job.named_configs if each in dict(experiment.gather_named_configs())
+        ]
+        config = updates_for(
+            experiment, job.command or experiment.default_command or "", config, named
+        )
+    options = {
+        "--unobserved": True,
+        "--force": True,
+        "--capture": "fd" if is_script(name) else "sys",
+    }
     run = experiment._create_run(job.command, config, named, meta_info=job.meta, options=options)
     run.unobserved, run.store = False, store
     run.observers = [FolderObserver(store, keeps_refusals=True)]  # and none of the script's own

@@ -21,7 +21,9 @@ def script_of(record: Record) -> Path | None:
         return None
     base = record.base_dir
     if not isinstance(base, str) or not str(record.mainfile).endswith(".py"):
-        raise InputError(f"run {record.id} names no script, as a notebook's run does not; name one with --script")
+        raise InputError(
+            f"run {record.id} names no script, as a notebook's run does not; name one with --script"
+        )
     return absolute(str(record.mainfile), Path("/", base))
 
 
@@ -31,10 +33,20 @@ def folder_of(record: Record) -> Path:
 
 
 def job_for(record: Record, script: Path | None, cwd: Path) -> Job:
-    named, command = record.meta.get("named_configs"), record.meta.get("command") or record.run.get("command")
+    named, command = (
+        record.meta.get("named_configs"),
+        record.meta.get("command") or record.run.get("command"),
+    )
     named = [name for name in named if isinstance(name, str)] if isinstance(named, list) else []
     experiment = str(script or record.installed_experiment)
-    return Job(experiment, record.config, {"rerun_of": record.uid}, str(cwd), command if script else None, named)
+    return Job(
+        experiment,
+        record.config,
+        {"rerun_of": record.uid},
+        str(cwd),
+        command if script else None,
+        named,
+    )
 
 
 def stored_sources(record: Record) -> dict[str, bytes]:
@@ -48,9 +60,15 @@ def best_folder(record: Record, script: Path | None) -> Path:
     """Of the folders that it may be run from, the one that has the most of the files that its config names."""
     names = [value for value in record.settings.values() if isinstance(value, str) and value]
     then, here = folder_of(record), Path.cwd()
-    folders = [then if "cwd" in record.meta else script.parent, script.parent, here] if script else [here, then]
+    folders = (
+        [then if "cwd" in record.meta else script.parent, script.parent, here]
+        if script
+        else [here, then]
+    )
     folders = [folder for folder in folders if folder.is_dir()]
-    return max(folders, key=lambda folder: sum(os.path.exists(absolute(name, folder)) for name in names))
+    return max(
+        folders, key=lambda folder: sum(os.path.exists(absolute(name, folder)) for name in names)
+    )
 
 
 def with_moved_data(job: Job, places: Sequence[str]) -> Job:
@@ -63,7 +81,11 @@ def with_moved_data(job: Job, places: Sequence[str]) -> Job:
         if moved == config and place.is_file() and isinstance(config.get(FILE_KEYS[0]), str):
             moved = config | {FILE_KEYS[0]: str(place)}  # renamed too
         config = moved
-    if places and config == job.config and not any(str(absolute(p, Path.cwd())) in str(config) for p in places):
+    if (
+        places
+        and config == job.config
+        and not any(str(absolute(p, Path.cwd())) in str(config) for p in places)
+    ):
         raise InputError(f"--data: the run's config names no file that is in {', '.join(places)}")
     return replace(job, config=config)
 

@@ -19,18 +19,29 @@ from mlcore.errors import Failure, InputError
 
 
 def run_jobs(
-    jobs: Iterable[tuple[Hashable, Job]], store: FolderStore, workers: Workers, tick: Callable[[], None] = lambda: None
+    jobs: Iterable[tuple[Hashable, Job]],
+    store: FolderStore,
+    workers: Workers,
+    tick: Callable[[], None] = lambda: None,
 ) -> Iterator[tuple[Any, FolderRecord]]:
     """Yields each job's key and record as it ends. Few are submitted at a time, so a huge plan takes little memory."""
     unsent = iter(jobs)
     running: dict[Future[TrialFiles], tuple[Hashable, Job]] = {}
-    suspects: list[tuple[Hashable, Job]] = []  # a crash takes all running jobs with it; alone, each shows if it was it
+    suspects: list[
+        tuple[Hashable, Job]
+    ] = []  # a crash takes all running jobs with it; alone, each shows if it was it
     is_alone = False
     while True:
         if not running:
             is_alone = bool(suspects)
-            running = {workers.submit(job): (key, job) for key, job in [suspects.pop()]} if suspects else {}
-        for key, job in islice(unsent, 0 if is_alone or suspects else max(0, workers.capacity() - len(running))):
+            running = (
+                {workers.submit(job): (key, job) for key, job in [suspects.pop()]}
+                if suspects
+                else {}
+            )
+        for key, job in islice(
+            unsent, 0 if is_alone or suspects else max(0, workers.capacity() - len(running))
+        ):
             running[workers.submit(job)] = key, job
         if not running:
             return
@@ -39,7 +50,9 @@ def run_jobs(
             try:
                 files = future.result()
             except CancelledError:
-                raise Failure("the cluster has dropped the trials; the same command runs the rest") from None
+                raise Failure(
+                    "the cluster has dropped the trials; the same command runs the rest"
+                ) from None
             except Exception as error:
                 if isinstance(error, BrokenExecutor) and not is_alone:
                     suspects.append((key, job))
@@ -57,10 +70,26 @@ def _failed(job: Job, error: Exception) -> TrialFiles:
         cause = "its process crashed or was killed" + (f": {status[1]}" if status else "")
     path = Path(job.experiment if is_script(job.experiment) else f"experiments/{job.experiment}.py")
     place = (
-        {"base_dir": str(path.parent), "mainfile": path.name} if path.is_absolute() else {"mainfile": path.as_posix()}
+        {"base_dir": str(path.parent), "mainfile": path.name}
+        if path.is_absolute()
+        else {"mainfile": path.as_posix()}
     )
     now = datetime.now(UTC).replace(tzinfo=None).isoformat()
-    run: Any = {"experiment": {"name": path.stem, "sources": [], **place}, "start_time": now, "stop_time": now}
-    run |= {"meta": {"uid": uuid.uuid4().hex, "experiment": path.stem, "cwd": job.cwd, "format": FORMAT, **job.meta}}
+    run: Any = {
+        "experiment": {"name": path.stem, "sources": [], **place},
+        "start_time": now,
+        "stop_time": now,
+    }
+    run |= {
+        "meta": {
+            "uid": uuid.uuid4().hex,
+            "experiment": path.stem,
+            "cwd": job.cwd,
+            "format": FORMAT,
+            **job.meta,
+        }
+    }
     run |= {"status": "FAILED", "fail_trace": [cause], "artifacts": []}
-    return TrialFiles({"run.json": to_json(run).encode(), "config.json": to_json(job.config, 2).encode()}, {})
+    return TrialFiles(
+        {"run.json": to_json(run).encode(), "config.json": to_json(job.config, 2).encode()}, {}
+    )

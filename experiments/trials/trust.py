@@ -17,7 +17,9 @@ class Trust:
         """`source` is the file or record that asks for these."""
         named = {Path(name).expanduser().resolve() for name in self.named}
         scripts = [name for name in dict.fromkeys(experiments) if is_script(name)]
-        if not self.everything and (others := [n for n in scripts if Path(n).expanduser().resolve() not in named]):
+        if not self.everything and (
+            others := [n for n in scripts if Path(n).expanduser().resolve() not in named]
+        ):
             raise InputError(
                 f"{source} would run the code in {listing(others)}.\nRead it; then, if you trust it, add --trust"
             )

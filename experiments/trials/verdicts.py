@@ -38,7 +38,10 @@ class Verdict:
             return [(span, f"{self.ours:.4g} ± {self.sd:.2g}")]
         decimals = max(len(f"{value:.12g}".partition(".")[2]) for value in values) + 1
         style = ".6g" if any("e" in f"{value:.12g}" for value in values) else f".{decimals}f"
-        return [(str(theirs), format(ours, style)) for theirs, ours in zip(values, np.ravel(self.ours), strict=True)]
+        return [
+            (str(theirs), format(ours, style))
+            for theirs, ours in zip(values, np.ravel(self.ours), strict=True)
+        ]
 
 
 def judge(claim: Claim, records: list[Record]) -> Verdict:
@@ -49,23 +52,44 @@ def judge(claim: Claim, records: list[Record]) -> Verdict:
     except LookupError as error:
         return Verdict(claim, runs, FAILED, error.args[0])
     if holds:
-        word = "statistical" if sd is not None else "exact" if _agrees_as_printed(ours, claim.published) else "within"
+        word = (
+            "statistical"
+            if sd is not None
+            else "exact"
+            if _agrees_as_printed(ours, claim.published)
+            else "within"
+        )
         return Verdict(claim, runs, word, claim.reason, ours, sd)
     if claim.expect == "differs":
         return Verdict(claim, runs, "differs", claim.reason, ours, sd)
     if isinstance(claim.published, str):
-        return Verdict(claim, runs, FAILED, f"Expected {claim.published}; got {values}. {claim.reason}", ours)
+        return Verdict(
+            claim, runs, FAILED, f"Expected {claim.published}; got {values}. {claim.reason}", ours
+        )
     gap = np.abs(np.subtract(ours, claim.published)).max()
     allowed = f"{claim.tolerance:g}" + ("" if sd is None else f" standard deviations of {sd:.3g}")
-    return Verdict(claim, runs, FAILED, f"Expected within {allowed}, but {gap:.3g} off. {claim.reason}", ours, sd)
+    return Verdict(
+        claim,
+        runs,
+        FAILED,
+        f"Expected within {allowed}, but {gap:.3g} off. {claim.reason}",
+        ours,
+        sd,
+    )
 
 
 def _agrees_as_printed(ours: Any, published: Any) -> bool:
     """To the published digits, or to eight of them. A wide tolerance does not make a claim exact."""
     if isinstance(published, str):
         return True
-    half_units = [0.5 * 10.0 ** int(Decimal(repr(v)).as_tuple().exponent) for v in as_list(published)]
-    return bool((np.abs(np.subtract(ours, published)) <= np.maximum(half_units, 1e-8 * np.abs(published))).all())
+    half_units = [
+        0.5 * 10.0 ** int(Decimal(repr(v)).as_tuple().exponent) for v in as_list(published)
+    ]
+    return bool(
+        (
+            np.abs(np.subtract(ours, published)) <= np.maximum(half_units, 1e-8 * np.abs(published))
+        ).all()
+    )
 
 
 def _measure(claim: Claim, values: list[Any]) -> tuple[Any, float | None, bool]:
@@ -99,5 +123,7 @@ def _look_up(record: Record, path: str) -> Any:
         try:
             value = value[int(step)] if isinstance(value, list) else value[step]
         except (LookupError, TypeError, ValueError):
-            raise LookupError(f"run {record.id} has nothing at {path} (it fails at {step!r})") from None
+            raise LookupError(
+                f"run {record.id} has nothing at {path} (it fails at {step!r})"
+            ) from None
     return value

@@ -54,8 +54,12 @@ def local_workers(n_workers: int | None, n_trials: int) -> Iterator[Workers]:
 
     cores = min(cpu_count(), thread_count(-1))  # joblib knows of a container's quota
     count = max(1, min(n_workers or cores, n_trials))
-    limits = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(max(1, cores // count)))
-    scratch = (cleanup := ExitStack()).enter_context(scratch_folder())  # a worker is killed with no time to tidy up
+    limits = dict.fromkeys(
+        ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), str(max(1, cores // count))
+    )
+    scratch = (cleanup := ExitStack()).enter_context(
+        scratch_folder()
+    )  # a worker is killed with no time to tidy up
     executor, follow = None, partial(_follow_parent, os.getpid(), scratch)
 
     def submit(*call: Any) -> "Future[TrialFiles]":
@@ -97,11 +101,15 @@ def cluster_workers(scheduler: str) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('--scheduler needs the dask extra: pip install "dask[distributed]"') from None
+        raise InputError(
+            '--scheduler needs the dask extra: pip install "dask[distributed]"'
+        ) from None
     try:
         client = Client(scheduler, timeout=5, set_as_default=False)
     except ValueError:
-        raise InputError(f"--scheduler must be an address such as tcp://HOST:8786; got {scheduler}") from None
+        raise InputError(
+            f"--scheduler must be an address such as tcp://HOST:8786; got {scheduler}"
+        ) from None
     except OSError:
         raise Failure(f"no Dask scheduler answers at {scheduler}") from None
     sent: dict[Path, Any] = {}

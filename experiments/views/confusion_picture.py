@@ -66,4 +66,6 @@ def _font(size: int) -> ImageFont.FreeTypeFont:
     """matplotlib's font, which has far more letters than Pillow's, found without importing it."""
     spec = importlib.util.find_spec("matplotlib")
     assert spec and spec.origin
-    return ImageFont.truetype(str(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"), size)
+    return ImageFont.truetype(
+        str(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"), size
+    )

@@ -27,9 +27,19 @@ def effects_picture(pushes: list[Push], subject: str) -> bytes:
             heights = height + np.random.default_rng(0).uniform(-0.2, 0.2, len(push.effects))
             is_number = ~np.isnan(push.values) & (not push.categories)
             axes.scatter(push.effects[~is_number], heights[~is_number], 7, _GREY, linewidths=0)
-            axes.scatter(push.effects[is_number], heights[is_number], 7, _colours(push.values[is_number]), linewidths=0)
+            axes.scatter(
+                push.effects[is_number],
+                heights[is_number],
+                7,
+                _colours(push.values[is_number]),
+                linewidths=0,
+            )
             _name_extremes(axes, push, height)
-        for label, colour in (("low", _COLOURS(0.0)), ("high value", _COLOURS(0.8)), ("category or missing", _GREY)):
+        for label, colour in (
+            ("low", _COLOURS(0.0)),
+            ("high value", _COLOURS(0.8)),
+            ("category or missing", _GREY),
+        ):
             axes.plot([], [], "o", color=colour, markersize=4, label=label)
         axes.axvline(0, color="0.4", linewidth=0.8)
         axes.set_yticks(range(len(shown)), [push.name[:22] for push in shown])
@@ -51,4 +61,6 @@ def _name_extremes(axes: Axes, push: Push, height: int) -> None:
         means = [push.effects[push.values == code].mean() for code in codes]
         low, high = (push.categories[int(codes[at])] for at in (np.argmin(means), np.argmax(means)))
         for x, side, text in ((0.01, "left", f"← {low:.12}"), (0.99, "right", f"{high:.12} →")):
-            axes.text(x, height + 0.22, text, transform=axes.get_yaxis_transform(), ha=side, fontsize=7)
+            axes.text(
+                x, height + 0.22, text, transform=axes.get_yaxis_transform(), ha=side, fontsize=7
+            )

@@ -13,7 +13,9 @@ from typing import Any
 from experiments.views.terminal import discard_output, tell
 from mlcore.errors import DivergenceError, Failure, InputError
 
-GRACE_SECONDS = 15  # in which a second signal is ignored, so that it cannot cut short the saving of the record
+GRACE_SECONDS = (
+    15  # in which a second signal is ignored, so that it cannot cut short the saving of the record
+)
 
 
 @contextmanager
@@ -24,7 +26,9 @@ def exit_statuses() -> Iterator[None]:
         try:
             yield
         except MemoryError as error:
-            tell(f"error: out of memory{f' ({error})' * bool(str(error))}; try fewer rows, trees or threads")
+            tell(
+                f"error: out of memory{f' ({error})' * bool(str(error))}; try fewer rows, trees or threads"
+            )
             sys.exit(1)
         except (InputError, DivergenceError, Failure, OSError) as error:
             if isinstance(error, BrokenPipeError) and _has_lost_its_reader():
@@ -39,7 +43,9 @@ def exit_statuses() -> Iterator[None]:
             if any(thread.name.startswith("mlcore") for thread in threading.enumerate()):
                 with suppress(OSError):
                     sys.stdout.flush()
-                os._exit(128 + received[0])  # a plain exit would wait for a thread that is deep in a kernel
+                os._exit(
+                    128 + received[0]
+                )  # a plain exit would wait for a thread that is deep in a kernel
             sys.exit(128 + received[0])
 
 
@@ -75,7 +81,9 @@ def _signals_as_interrupts() -> Iterator[list[int]]:
             old_hook(unraisable)
 
     numbers = [signal.SIGINT, signal.SIGTERM]
-    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+    if (
+        hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+    ):  # as under nohup
         numbers.append(signal.SIGHUP)
     old_handlers = {number: signal.signal(number, interrupt) for number in numbers}
     old_hook, sys.unraisablehook = sys.unraisablehook, send_again

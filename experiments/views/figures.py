@@ -18,7 +18,12 @@ from mlcore.rules import is_number
 Series = tuple[Sequence[float], Sequence[float]]
 
 MOST_POINTS = 5000
-LEGEND: Any = {"loc": "outside upper center", "ncols": 4, "columnspacing": 1, "handlelength": 1.2}  # away from the data
+LEGEND: Any = {
+    "loc": "outside upper center",
+    "ncols": 4,
+    "columnspacing": 1,
+    "handlelength": 1.2,
+}  # away from the data
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a column's name is not the start of a formula
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
@@ -28,11 +33,17 @@ _STYLE: Any = {
 
 
 def curves(
-    series: Mapping[str, Series], x_label: str, y_label: str, log: bool = False, kept: int | None = None
+    series: Mapping[str, Series],
+    x_label: str,
+    y_label: str,
+    log: bool = False,
+    kept: int | None = None,
 ) -> bytes:
     def draw(axes: Axes) -> None:
         for name, (steps, values) in series.items():
-            axes.plot(steps, values, marker="o" if len(steps) <= 30 else None, markersize=4, label=name)
+            axes.plot(
+                steps, values, marker="o" if len(steps) <= 30 else None, markersize=4, label=name
+            )
         if kept:
             axes.axvline(kept, color="0.4", linestyle=":", label=f"kept: {kept}")
         if log and all(min(values, default=1) > 0 for _, values in series.values()):
@@ -43,7 +54,9 @@ def curves(
     return chart(draw, x_label, y_label)
 
 
-def fitted_line(x: np.ndarray, y: np.ndarray, predicted: np.ndarray, x_label: str, y_label: str) -> bytes:
+def fitted_line(
+    x: np.ndarray, y: np.ndarray, predicted: np.ndarray, x_label: str, y_label: str
+) -> bytes:
     def draw(axes: Axes) -> None:
         _scatter(axes, x, y)
         ends = [np.argmin(x), np.argmax(x)]
@@ -60,12 +73,16 @@ def predicted_against_actual(actual: np.ndarray, predicted: np.ndarray, target: 
     return chart(draw, f"actual {target}", f"predicted {target}")
 
 
-def score_against_parameter(values: Sequence[Any], scores: Sequence[float], key: str, score_name: str) -> bytes:
+def score_against_parameter(
+    values: Sequence[Any], scores: Sequence[float], key: str, score_name: str
+) -> bytes:
     """A dot for each trial; where a value was tried more than once, a mark at its mean."""
 
     is_numeric = all(map(is_number, values))
     # Numbers rising, then text, then None, which mostly means no limit.
-    order = sorted(values, key=lambda v: (v is None, not is_number(v), v if is_number(v) else cell(v)))
+    order = sorted(
+        values, key=lambda v: (v is None, not is_number(v), v if is_number(v) else cell(v))
+    )
     labels = list(dict.fromkeys(map(cell, order)))
     places = np.array(values if is_numeric else [labels.index(cell(value)) for value in values])
     lies_down = not is_numeric and sum(map(len, labels)) > 24  # or its labels would overprint
@@ -77,10 +94,19 @@ def score_against_parameter(values: Sequence[Any], scores: Sequence[float], key:
         plot(places, scores, "o", markersize=4, alpha=0.6, label="trial")
         if len(distinct := np.unique(places)) <= len(places) / 2:
             means = [np.mean(np.array(scores)[places == place]) for place in distinct]
-            plot(distinct, means, "|" if lies_down else "_", markersize=16, markeredgewidth=2, label="mean")
+            plot(
+                distinct,
+                means,
+                "|" if lies_down else "_",
+                markersize=16,
+                markeredgewidth=2,
+                label="mean",
+            )
             axes.figure.legend(**LEGEND)
         if not is_numeric:
-            (axes.yaxis if lies_down else axes.xaxis).set_ticks(range(len(labels)), map(_wrapped, labels))
+            (axes.yaxis if lies_down else axes.xaxis).set_ticks(
+                range(len(labels)), map(_wrapped, labels)
+            )
             axes.margins(0.12)
         elif places.min() > 0 and places.max() >= 50 * places.min():
             _log_scale(axes, "x")
@@ -89,7 +115,11 @@ def score_against_parameter(values: Sequence[Any], scores: Sequence[float], key:
         elif lies_down:
             axes.xaxis.set_major_locator(MaxNLocator(4))
 
-    return chart(draw, score_name, key, 0.9 + 0.5 * len(labels)) if lies_down else chart(draw, key, score_name)
+    return (
+        chart(draw, score_name, key, 0.9 + 0.5 * len(labels))
+        if lies_down
+        else chart(draw, key, score_name)
+    )
 
 
 def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
@@ -100,7 +130,9 @@ def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
     def draw(axes: Axes) -> None:
         axes.plot(means, range(len(names)), "o")
         lasts = means.searchsorted(means + difference) - 1
-        spans = [(first, last) for first, last in enumerate(lasts) if last > max([first, *lasts[:first]])]
+        spans = [
+            (first, last) for first, last in enumerate(lasts) if last > max([first, *lasts[:first]])
+        ]
         for place, (first, last) in enumerate(spans):
             height = len(names) - 0.3 + 0.4 * place
             axes.plot(
@@ -111,8 +143,20 @@ def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
                 label=None if place else "cannot be told apart",
             )
         axes.hlines(range(len(names)), 1, means, color="C0", linewidth=0.6)
-        axes.vlines(means, range(len(names)), len(names) - 0.3 + 0.4 * len(spans), color="0.6", linewidth=0.6)
-        axes.plot([1, 1 + difference], [-0.8] * 2, "|-", color="C1", label=f"critical difference, {difference:.2f}")
+        axes.vlines(
+            means,
+            range(len(names)),
+            len(names) - 0.3 + 0.4 * len(spans),
+            color="0.6",
+            linewidth=0.6,
+        )
+        axes.plot(
+            [1, 1 + difference],
+            [-0.8] * 2,
+            "|-",
+            color="C1",
+            label=f"critical difference, {difference:.2f}",
+        )
         axes.set_yticks(range(len(names)), map(_wrapped, names))
         axes.set_xlim(0.9, max(len(names), 1 + difference) + 0.1)
         axes.invert_yaxis()

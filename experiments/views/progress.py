@@ -24,7 +24,9 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
             from rich.progress import Progress
 
             console = Console(file=self._terminal)
-            self._bar = Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
+            self._bar = Progress(
+                console=console, transient=True, redirect_stdout=False, redirect_stderr=False
+            )
             self._bar.add_task(self.description, total=self._total, completed=done)
             self._bar.start()
         if self._bar is not None:

@@ -13,7 +13,9 @@ _NUMBER = re.compile(r"\s*[+-]([0-9.,]+(e[+-]?[0-9]+)?)?\s*", re.IGNORECASE)
 def to_csv(rows: Iterable[Sequence[Any]]) -> str:
     """Text that would be taken for a formula gets the apostrophe that marks it as text."""
     output = io.StringIO()
-    csv.writer(output).writerows(["'" + value if is_formula(value) else value for value in row] for row in rows)
+    csv.writer(output).writerows(
+        ["'" + value if is_formula(value) else value for value in row] for row in rows
+    )
     return output.getvalue()
 
 

@@ -9,8 +9,19 @@ from experiments.views.terminal import cell, plus_minus, table
 
 Results = Mapping[str, Any]
 
-_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {"\\": r"\textbackslash{}", "±": r"$\pm$", "[": "{[}", "*": "{*}"}
-_LATEX |= {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": "$<$", ">": "$>$", "|": "$|$"}
+_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "±": r"$\pm$",
+    "[": "{[}",
+    "*": "{*}",
+}
+_LATEX |= {
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": "$<$",
+    ">": "$>$",
+    "|": "$|$",
+}
 
 
 class Cell(NamedTuple):
@@ -24,9 +35,19 @@ def study_rows(results: Results) -> list[list[Cell]]:
     for name, means in results["means"].items():
         heading = Cell(cell(name) + f" ({results['measures'][name]})" * has_many)
         best, sds = results["best"].get(name, ()), results["sds"][name]
-        rows.append([heading, *(Cell(plus_minus(means[method], sds[method]), method in best) for method in methods)])
+        rows.append(
+            [
+                heading,
+                *(
+                    Cell(plus_minus(means[method], sds[method]), method in best)
+                    for method in methods
+                ),
+            ]
+        )
     if results["ranks"]:
-        rows.append([Cell("mean rank"), *(Cell(f"{results['ranks'][method]:.2f}") for method in methods)])
+        rows.append(
+            [Cell("mean rank"), *(Cell(f"{results['ranks'][method]:.2f}") for method in methods)]
+        )
     return rows
 
 
@@ -47,7 +68,8 @@ def as_markdown(results: Results) -> str:
         return re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", cell(text))
 
     rows = [
-        [f"**{escaped(text)}**" if is_best else escaped(text) for text, is_best in row] for row in study_rows(results)
+        [f"**{escaped(text)}**" if is_best else escaped(text) for text, is_best in row]
+        for row in study_rows(results)
     ]
     rows.insert(1, ["---"] * len(rows[0]))
     notes = [f"\n{escaped(line)}" for line in (caption(results), *results["lines"])]
@@ -61,13 +83,22 @@ def as_latex(results: Results) -> str:
         return cell(text).translate(str.maketrans(_LATEX))
 
     cells = [
-        [rf"\textbf{{{escaped(text)}}}" if best else escaped(text) for text, best in row] for row in study_rows(results)
+        [rf"\textbf{{{escaped(text)}}}" if best else escaped(text) for text, best in row]
+        for row in study_rows(results)
     ]
     head, *body = [" & ".join(row) + r" \\" for row in cells]
     if results["ranks"]:
         body.insert(-1, r"\hline")
     columns = "l" + "r" * len(results["methods"])
-    tabular = [rf"\begin{{tabular}}{{{columns}}}", r"\hline", head, r"\hline", *body, r"\hline", r"\end{tabular}"]
+    tabular = [
+        rf"\begin{{tabular}}{{{columns}}}",
+        r"\hline",
+        head,
+        r"\hline",
+        *body,
+        r"\hline",
+        r"\end{tabular}",
+    ]
     described = rf"\caption{{{escaped(' '.join([caption(results), *results['lines']]))}}}"
     return "\n".join([r"\begin{table}", r"\centering", described, *tabular, r"\end{table}"])
 

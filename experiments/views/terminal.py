@@ -28,7 +28,9 @@ def write_data(text: str) -> None:
     except OSError:
         is_file = False
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace", newline="")
+        sys.stdout.reconfigure(
+            encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace", newline=""
+        )
     _write(text if is_file else printable(text, _CONTROL_IN_CSV))
 
 

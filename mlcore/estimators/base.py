@@ -25,7 +25,11 @@ MOST_DENSE_CELLS = 2**28  # of a sparse X, which the models make dense: 2 GiB
 _RULES = {
     "oob_score": BOOLEAN | Rule("a function that scores", callable),
     "valid_size": SHARE,
-    "random_state": Rule("a whole number", lambda v: is_whole(v) or isinstance(v, np.random.RandomState)) | TEXT | NONE,
+    "random_state": Rule(
+        "a whole number", lambda v: is_whole(v) or isinstance(v, np.random.RandomState)
+    )
+    | TEXT
+    | NONE,
 }
 
 
@@ -44,44 +48,67 @@ class Estimator(BaseEstimator):
         columns = np.full(len(rows), int(len(classes := getattr(self, "classes_", ())) == 2))
         if len(classes) > 2:
             columns = self._outputs(rows).argmax(axis=1)
-        names = getattr(self, "feature_names_in_", [f"x{position}" for position in range(rows.shape[1])])
+        names = getattr(
+            self, "feature_names_in_", [f"x{position}" for position in range(rows.shape[1])]
+        )
         index = X.index if isinstance(X, pd.DataFrame) else None
         return pd.DataFrame(
-            np.column_stack(self._effects(rows, columns)), index, ["base", *(f"effect_{n}" for n in names)]
+            np.column_stack(self._effects(rows, columns)),
+            index,
+            ["base", *(f"effect_{n}" for n in names)],
         )
 
     def _given(self) -> dict[str, Any]:
         """The parameters, with NumPy's scalars as Python's."""
-        given = {name: v.item() if isinstance(v, np.generic) else v for name, v in vars(self).items()}
+        given = {
+            name: v.item() if isinstance(v, np.generic) else v for name, v in vars(self).items()
+        }
         check(given, _RULES)
-        return given | ({"n_jobs": 1} if given.get("n_jobs", 1) is None else {})  # as in scikit-learn
+        return given | (
+            {"n_jobs": 1} if given.get("n_jobs", 1) is None else {}
+        )  # as in scikit-learn
 
     def _params(self, kind: type[Group]) -> Group:
         return kind.among(self._given())
 
     def _seed(self) -> Seed:
-        state = check_random_state(None) if self.random_state is None else self.random_state  # np.random's own
+        state = (
+            check_random_state(None) if self.random_state is None else self.random_state
+        )  # np.random's own
         return int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state
 
     def _encode(self, X: Any) -> Any:
         return X
 
-    def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
+    def _validate_training(
+        self, X: Any, y: Any, weights: Any
+    ) -> tuple[np.ndarray, np.ndarray, Weights]:
         y, checks = (_plain_labels(y), {}) if is_classifier(self) else (y, {"y_numeric": True})
-        is_plain = _is_plain(X) and type(y) is np.ndarray and y.shape == (len(X),) and y.dtype.kind in "biu"
+        is_plain = (
+            _is_plain(X)
+            and type(y) is np.ndarray
+            and y.shape == (len(X),)
+            and y.dtype.kind in "biu"
+        )
         X, y = validate_data(self, X, y, skip_check_array=is_plain, **_AS_FLOATS, **checks)
         return _dense(X), y, as_weights(weights, len(y))
 
     def _validate_new(self, X: Any) -> np.ndarray:
         """Rows to predict, with their columns in the fitted order."""
-        if _is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", 0) and not hasattr(self, "feature_names_in_"):
+        if (
+            _is_plain(X)
+            and X.shape[1] == getattr(self, "n_features_in_", 0)
+            and not hasattr(self, "feature_names_in_")
+        ):
             return X
         check_is_fitted(self)
         names = list(getattr(self, "feature_names_in_", ()))
         if isinstance(X, pd.DataFrame) and set(X.columns) == set(names):
             X = X[names]
         elif isinstance(X, pd.DataFrame) and names:
-            validate_data(self, X, reset=False, skip_check_array=True)  # says which columns are wrong
+            validate_data(
+                self, X, reset=False, skip_check_array=True
+            )  # says which columns are wrong
         return _dense(validate_data(self, self._encode(X), reset=False, **_AS_FLOATS))
 
 
@@ -106,8 +133,14 @@ def _plain_labels(y: Any) -> Any:
         return y
     if pd.isna(column).any():
         raise InputError("y holds a missing value (NaN)")
-    kind = column.dtype.categories.dtype if isinstance(column.dtype, pd.CategoricalDtype) else column.dtype
-    return np.asarray(column, kind if isinstance(kind, np.dtype) else getattr(kind, "numpy_dtype", object))
+    kind = (
+        column.dtype.categories.dtype
+        if isinstance(column.dtype, pd.CategoricalDtype)
+        else column.dtype
+    )
+    return np.asarray(
+        column, kind if isinstance(kind, np.dtype) else getattr(kind, "numpy_dtype", object)
+    )
 
 
 def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

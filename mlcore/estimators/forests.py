@@ -51,22 +51,30 @@ class _Forest(Estimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
+    def _validate_training(
+        self, X: Any, y: Any, weights: Any
+    ) -> tuple[np.ndarray, np.ndarray, Weights]:
         self._categories: dict[int, pd.Index] = {}
         if not isinstance(X, pd.DataFrame):
             return super()._validate_training(X, y, weights)
         codes = {}
         for position, (name, column) in enumerate(X.items()):
             if column.dtype.kind in "mM":
-                raise InputError(f"column {name!r} holds dates or times; turn them into numbers first")
+                raise InputError(
+                    f"column {name!r} holds dates or times; turn them into numbers first"
+                )
             if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype) or (
                 pd.api.types.infer_dtype(column) == "string"
             ):
                 found, seen = column.array.factorize()
                 values = np.asarray(seen, object)
-                order = np.array(sorted(range(len(values)), key=lambda code: str(values[code])), int)
+                order = np.array(
+                    sorted(range(len(values)), key=lambda code: str(values[code])), int
+                )
                 self._categories[position] = pd.Index(values[order], object)
-                codes[position] = np.append(order.argsort(), np.nan)[found]  # a missing value is found at -1
+                codes[position] = np.append(order.argsort(), np.nan)[
+                    found
+                ]  # a missing value is found at -1
         return super()._validate_training(_with_codes(X, codes), y, weights)
 
     def _encode(self, X: Any) -> Any:
@@ -84,12 +92,16 @@ class _Forest(Estimator):
             codes[position] = np.where(found < 0, np.nan, found)
         return _with_codes(X, codes)
 
-    def _fit(self, X: np.ndarray, y: np.ndarray, weights: Weights, labels: list[Any] | None) -> None:
+    def _fit(
+        self, X: np.ndarray, y: np.ndarray, weights: Weights, labels: list[Any] | None
+    ) -> None:
         given = self._given()
         check(given, {"criterion": one_of(type(self).criterion)})
         by_class = given.get("class_weight")
         if labels and isinstance(by_class, Mapping) and all(label in by_class for label in labels):
-            given["class_weight"] = [by_class[label] for label in labels]  # it may name more, which this fold lacks
+            given["class_weight"] = [
+                by_class[label] for label in labels
+            ]  # it may name more, which this fold lacks
         params, rules = translate(given, *X.shape)
         n_categories = [len(self._categories.get(position, ())) for position in range(X.shape[1])]
         table = rank_table(X, n_categories, params.n_jobs)
@@ -131,7 +143,8 @@ def _with_codes(X: pd.DataFrame, codes: dict[int, np.ndarray]) -> pd.DataFrame:
     if not codes:
         return X
     columns = {
-        position: codes[position] if position in codes else X.iloc[:, position].array for position in range(X.shape[1])
+        position: codes[position] if position in codes else X.iloc[:, position].array
+        for position in range(X.shape[1])
     }
     return pd.DataFrame(columns, copy=False).set_axis(X.columns, axis=1)
 

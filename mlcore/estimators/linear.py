@@ -20,7 +20,9 @@ from mlcore.splits import hold_out
 
 
 class _Linear(Estimator):
-    def _validate_training(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
+    def _validate_training(
+        self, X: Any, y: Any, weights: Any
+    ) -> tuple[np.ndarray, np.ndarray, Weights]:
         X, y, weights = super()._validate_training(X, y, weights)
         counted = np.ones(len(X)) if weights is None else weights
         with np.errstate(all="ignore"):  # the fit refuses such values
@@ -80,11 +82,17 @@ class LogisticRegression(ClassifierMixin, _Linear):
         self._model = logistic(features, codes, len(self.classes_), l2, weights)
         coefficients, intercepts, is_separable = self._model
         if is_separable:
-            warnings.warn("the classes are separable, so the coefficients are arbitrary; set l2 above 0", stacklevel=2)
+            warnings.warn(
+                "the classes are separable, so the coefficients are arbitrary; set l2 above 0",
+                stacklevel=2,
+            )
         if len(self.classes_) == 2:
             self.coef_, self.intercept_ = coefficients[1:], intercepts[1:]
         else:
-            self.coef_, self.intercept_ = coefficients - coefficients.mean(axis=0), intercepts - intercepts.mean()
+            self.coef_, self.intercept_ = (
+                coefficients - coefficients.mean(axis=0),
+                intercepts - intercepts.mean(),
+            )
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
@@ -121,7 +129,9 @@ class GradientDescentRegressor(_LinearRegressor):
         features, target, weights = self._validate_training(X, y, sample_weight)
         if self.valid_size:
             parts = hold_out(np.arange(len(target)), self.valid_size, seed)
-            (features, target, weights), validation = [(features[p], target[p], weights_of(weights, p)) for p in parts]
+            (features, target, weights), validation = [
+                (features[p], target[p], weights_of(weights, p)) for p in parts
+            ]
         descent = descend(features, target, params, seed, validation, weights=weights)
         self.coef_, self.intercept_ = descent.model
         self.train_loss_, self.valid_loss_ = descent.train_loss, descent.valid_loss

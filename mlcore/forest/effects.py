@@ -32,15 +32,24 @@ def forest_effects(
     if not forest.has_weights:
         raise InputError("this forest lacks its leaves' weights, which effects need; fit it again")
     players = np.arange(forest.n_features) if players is None else players
-    n_players, category_features = int(players.max()) + 1, np.flatnonzero(np.diff(forest.category_start))
+    n_players, category_features = (
+        int(players.max()) + 1,
+        np.flatnonzero(np.diff(forest.category_start)),
+    )
     weights, means = np.empty(len(forest.nodes)), np.zeros(forest.n_columns)
     depths = np.zeros(len(forest.nodes), np.int32)
     survey_trees(forest, weights, depths, means)
     n_levels = int(depths.max()) + 1
     points, masses = np.polynomial.legendre.leggauss(min(n_levels, n_players + 1) // 2 or 1)
-    size = min(max(PATH_VALUES // (n_levels * len(points)), FEWEST_ROWS), MOST_ROWS, -(-len(X) // thread_count(n_jobs)))
+    size = min(
+        max(PATH_VALUES // (n_levels * len(points)), FEWEST_ROWS),
+        MOST_ROWS,
+        -(-len(X) // thread_count(n_jobs)),
+    )
     by_column = [np.flatnonzero(columns == column) for column in np.unique(columns)]
-    blocks = [rows[start : start + size] for rows in by_column for start in range(0, len(rows), size)]
+    blocks = [
+        rows[start : start + size] for rows in by_column for start in range(0, len(rows), size)
+    ]
     has_classes = forest.n_columns > 1
     bases = means / (means.sum() if has_classes else forest.n_trees)
     effects, done = np.empty((len(X), n_players)), list[int]()
@@ -50,13 +59,30 @@ def forest_effects(
         for rows in map(blocks.__getitem__, pieces):
             # A probability is a class's share of all votes, and class weights make their total vary by row.
             # So what is shared out is the class's votes beyond its base share of the total.
-            worth = (np.arange(forest.n_columns) == columns[rows[0]]) - bases[columns[rows[0]]] * has_classes
+            worth = (np.arange(forest.n_columns) == columns[rows[0]]) - bases[
+                columns[rows[0]]
+            ] * has_classes
             sums, votes = np.zeros((n_players, len(rows))), np.zeros(len(rows))
             add_effects(
-                forest, weights, worth, players, X[rows], category_features, X[rows].T.copy(), path, sums, votes
+                forest,
+                weights,
+                worth,
+                players,
+                X[rows],
+                category_features,
+                X[rows].T.copy(),
+                path,
+                sums,
+                votes,
             )
             effects[rows] = (sums / (votes if has_classes else forest.n_trees)).T
             done.append(len(rows))
 
-    share_out(explain_blocks, len(blocks), n_jobs, is_brief=False, tick=lambda: progress(sum(done) / len(X)))
+    share_out(
+        explain_blocks,
+        len(blocks),
+        n_jobs,
+        is_brief=False,
+        tick=lambda: progress(sum(done) / len(X)),
+    )
     return bases[columns], effects

@@ -25,7 +25,9 @@ from mlcore.tree.sampling import draw_sample, plan_samples
 from mlcore.tree.targets import Targets, class_targets, regression_targets, unit_of
 from mlcore.tree.workspace import Workspace, make_workspace
 
-BATCH_ROWS = 20_000  # small trees are grown several to a call, which itself takes as long as one of them
+BATCH_ROWS = (
+    20_000  # small trees are grown several to a call, which itself takes as long as one of them
+)
 
 
 class Training:
@@ -61,7 +63,13 @@ class Training:
         if weights is not None and not rules.bootstrap:
             self.targets = self.targets._replace(row_weight=weights)
         self.strata = plan_samples(
-            self.rows, self.targets, weights, params.sample_size, params.balanced, rules.draws, rules.bootstrap
+            self.rows,
+            self.targets,
+            weights,
+            params.sample_size,
+            params.balanced,
+            rules.draws,
+            rules.bootstrap,
         )
         self.tree_seeds = stream(seed, "trees").generate_state(params.n_trees, np.uint64)
 
@@ -70,12 +78,19 @@ class Training:
         n_rows, n_features = table.values.shape
         batch_size = min(BATCH_ROWS // n_rows, params.n_trees // (2 * thread_count(params.n_jobs)))
         batch_size = 1 if self._weighs_each_sample else max(1, batch_size)
-        batches = [slice(first, first + batch_size) for first in range(0, params.n_trees, batch_size)]
+        batches = [
+            slice(first, first + batch_size) for first in range(0, params.n_trees, batch_size)
+        ]
         nodes, outputs = Joined(NODE, len(batches)), Joined(OUTPUT, len(batches))
         orders = np.empty((params.n_trees, table.category_start[-1]), np.uint32)
-        gains, sizes = np.zeros((params.n_trees, n_features)), np.zeros((params.n_trees, 2), np.int64)
+        gains, sizes = (
+            np.zeros((params.n_trees, n_features)),
+            np.zeros((params.n_trees, 2), np.int64),
+        )
         grown: list[int] = []
-        one_at_a_time = threading.Lock()  # on a small table, threads would mostly hand each other the interpreter
+        one_at_a_time = (
+            threading.Lock()
+        )  # on a small table, threads would mostly hand each other the interpreter
 
         def grow_batches(pieces: Iterator[int]) -> None:
             work = self.workspace(batch_size)
@@ -85,8 +100,22 @@ class Training:
                     samples = (self.draw(tree, work) for tree in range(params.n_trees)[trees])
                     with one_at_a_time if batch_size > 1 else nullcontext():
                         orders[trees] = order_categories(table, self.targets, samples, seeds)
-                targets = self._targets_of_sample(trees.start, work) if self._weighs_each_sample else self.targets
-                grow_trees(table, targets, self.strata, growth, seeds, orders[trees], work, gains[trees], sizes[trees])
+                targets = (
+                    self._targets_of_sample(trees.start, work)
+                    if self._weighs_each_sample
+                    else self.targets
+                )
+                grow_trees(
+                    table,
+                    targets,
+                    self.strata,
+                    growth,
+                    seeds,
+                    orders[trees],
+                    work,
+                    gains[trees],
+                    sizes[trees],
+                )
                 n_nodes, n_outputs = sizes[trees].sum(axis=0)
                 nodes.add(batch, work.nodes[:n_nodes])
                 outputs.add(batch, work.outputs[:n_outputs])
@@ -96,7 +125,15 @@ class Training:
         share_out(grow_batches, len(batches), params.n_jobs, is_brief, lambda: progress(len(grown)))
         importances = _shares(_shares(gains.clip(min=0)).sum(axis=0))
         node_start, output_start = (np.append(0, counts.cumsum()) for counts in sizes.T)
-        arrays = nodes.records(), node_start, outputs.records(), output_start, table.category_start, orders, importances
+        arrays = (
+            nodes.records(),
+            node_start,
+            outputs.records(),
+            output_start,
+            table.category_start,
+            orders,
+            importances,
+        )
         return Forest(len(self.targets.class_weight), *arrays)
 
     def out_of_bag(self, forest: Forest) -> np.ndarray:
@@ -131,7 +168,11 @@ class Training:
         return work.counts.nonzero()[0]
 
     def workspace(self, n_trees: int = 1) -> Workspace:
-        n_drawn = self.strata.draws * (len(self.strata.bounds) - 1) if self.rules.bootstrap else len(self.rows)
+        n_drawn = (
+            self.strata.draws * (len(self.strata.bounds) - 1)
+            if self.rules.bootstrap
+            else len(self.rows)
+        )
         return make_workspace(self.targets, self.table.values.shape[1], n_drawn, n_trees)
 
     def _growth(self) -> Growth:
@@ -150,7 +191,11 @@ class Training:
 
     @property
     def _weighs_each_sample(self) -> bool:
-        return bool(self.labels) and self.rules.bootstrap and str(self.params.class_weight) == "balanced_subsample"
+        return (
+            bool(self.labels)
+            and self.rules.bootstrap
+            and str(self.params.class_weight) == "balanced_subsample"
+        )
 
     def _targets_of_sample(self, tree: int, work: Workspace) -> Targets:
         rows, labels = self.draw(tree, work), self.labels or []

@@ -7,7 +7,9 @@ import numpy as np
 from mlcore.seeding import Seed, generator
 
 
-def permutation_importances(score: Callable[[np.ndarray], float], X: np.ndarray, seed: Seed) -> np.ndarray:
+def permutation_importances(
+    score: Callable[[np.ndarray], float], X: np.ndarray, seed: Seed
+) -> np.ndarray:
     """How far `score(X)`, where higher is better, falls when each column of held-out `X` is shuffled."""
     shuffled, random, intact = X.copy(), generator(seed, "permutations"), score(X)
     falls = np.empty(X.shape[1])

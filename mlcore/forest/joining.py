@@ -25,7 +25,11 @@ class Joined:
         return self._bytes[: self._n_used].view(self._dtype)
 
     def _append(self, part: np.ndarray) -> None:
-        start, self._n_used, self._n_joined = self._n_used, self._n_used + len(part), self._n_joined + 1
+        start, self._n_used, self._n_joined = (
+            self._n_used,
+            self._n_used + len(part),
+            self._n_joined + 1,
+        )
         if self._n_used > len(self._bytes):
             # Room to spare takes no memory until it is written to.
             larger = np.empty(self._n_used * self._n_parts // self._n_joined * 5 // 4, np.uint8)

@@ -55,17 +55,29 @@ def check_forest(forest: Forest) -> None:
         (forest.category_start, order.shape[1], 0),
     ):
         require(starts.dtype == np.int64 and starts.ndim == 1 and len(starts) > 1, "offsets")
-        require(starts[0] == starts.min() == 0 and starts[-1] == end and np.diff(starts).min() >= least, "offsets")
+        require(
+            starts[0] == starts.min() == 0 and starts[-1] == end and np.diff(starts).min() >= least,
+            "offsets",
+        )
     require(len(forest.output_start) - 1 == len(order) == forest.n_trees, "offsets")
     require(forest.importances.shape == (forest.n_features,), "importances")
-    require((outputs["column"] < forest.n_columns).all() and np.isfinite(outputs["value"]).all(), "leaves")
-    require(nodes["feature"].max() < forest.n_features and not np.isnan(nodes["threshold"]).any(), "splits")
+    require(
+        (outputs["column"] < forest.n_columns).all() and np.isfinite(outputs["value"]).all(),
+        "leaves",
+    )
+    require(
+        nodes["feature"].max() < forest.n_features and not np.isnan(nodes["threshold"]).any(),
+        "splits",
+    )
     for index in range(forest.n_trees):
         nodes, outputs = forest.tree(index)
         link, is_leaf = nodes["link"].astype(np.int64), nodes["feature"] < 0
         require((link - nodes["feature"] <= len(outputs))[is_leaf].all(), "leaves")
         left = link // 2
-        require(((left > np.arange(len(nodes))) & (left + 1 < len(nodes)))[~is_leaf].all(), "branches")
         require(
-            np.bincount(np.append(left[~is_leaf], left[~is_leaf] + 1)).max(initial=1) == 1, "branches"
+            ((left > np.arange(len(nodes))) & (left + 1 < len(nodes)))[~is_leaf].all(), "branches"
+        )
+        require(
+            np.bincount(np.append(left[~is_leaf], left[~is_leaf] + 1)).max(initial=1) == 1,
+            "branches",
         )  # one parent each

@@ -35,16 +35,26 @@ class RowRules(NamedTuple):
 @dataclass(frozen=True)
 class ForestParams(Params):
     n_trees: int = param(100, whole(1, 1_000_000), "trees in the forest")
-    max_depth: int | None = param(None, whole(1) | NONE, "longest way from root to leaf; None is no limit")
+    max_depth: int | None = param(
+        None, whole(1) | NONE, "longest way from root to leaf; None is no limit"
+    )
     min_size: int = param(1, whole(1), "a node with this many sampled rows or fewer is a leaf")
-    sample_size: float = param(1.0, _SHARE, "share of the training rows drawn, with replacement, for each tree")
+    sample_size: float = param(
+        1.0, _SHARE, "share of the training rows drawn, with replacement, for each tree"
+    )
     split_type: str | float = param(
         "sqrt",
         one_of("all", "sqrt", "log2") | whole(1) | _SHARE,
         "features tried at a split: all, sqrt, log2, a count or a share",
     )
-    gini: str = param("weighted", one_of("weighted", "unweighted"), "weighted by size, or unweighted as in the article")
-    voting: str = param("soft", one_of("soft", "hard"), "soft adds up class shares; hard counts one vote a tree")
+    gini: str = param(
+        "weighted",
+        one_of("weighted", "unweighted"),
+        "weighted by size, or unweighted as in the article",
+    )
+    voting: str = param(
+        "soft", one_of("soft", "hard"), "soft adds up class shares; hard counts one vote a tree"
+    )
     balanced: bool = param(False, BOOLEAN, "draw equally many rows from every class")
     class_weight: str | Sequence[float] | Mapping[Any, float] | None = param(
         None,
@@ -57,15 +67,27 @@ class ForestParams(Params):
         for name in ("gini", "voting", "balanced", "class_weight"):
             value, default = getattr(self, name), getattr(ForestParams, name)
             if not one_of(default).accepts(value):
-                raise InputError(f"{name}={value!r} applies to classification only, and this is regression")
+                raise InputError(
+                    f"{name}={value!r} applies to classification only, and this is regression"
+                )
 
     def features_a_split(self, n_features: int) -> int:
         if not isinstance(self.split_type, str):
-            count = self.split_type if is_whole(self.split_type) else max(1, self.split_type * n_features + 1e-9)
+            count = (
+                self.split_type
+                if is_whole(self.split_type)
+                else max(1, self.split_type * n_features + 1e-9)
+            )
             if int(count) > n_features:
-                raise InputError(f"split_type={self.split_type} is more than the {n_features} features")
+                raise InputError(
+                    f"split_type={self.split_type} is more than the {n_features} features"
+                )
             return int(count)
-        counts = {"all": n_features, "sqrt": math.isqrt(n_features), "log2": n_features.bit_length() - 1}
+        counts = {
+            "all": n_features,
+            "sqrt": math.isqrt(n_features),
+            "log2": n_features.bit_length() - 1,
+        }
         return max(1, counts[self.split_type])
 
     def class_weights(self, labels: Sequence[Any], sizes: np.ndarray) -> np.ndarray:
@@ -86,12 +108,18 @@ class ForestParams(Params):
             weights = np.ones(len(labels))
             for label, weight in given.items():
                 if label not in position:
-                    raise InputError(f"class_weight names {label!r}, but the classes are {list(labels)}")
+                    raise InputError(
+                        f"class_weight names {label!r}, but the classes are {list(labels)}"
+                    )
                 weights[position[label]] = weight
         else:
             weights = np.array(given, float)
             if len(weights) != len(labels):
-                raise InputError(f"class_weight needs one weight for each of the classes {list(labels)}")
+                raise InputError(
+                    f"class_weight needs one weight for each of the classes {list(labels)}"
+                )
         if not weights[sizes > 0].any():
-            raise InputError("class_weight must give some class in the training rows a weight above 0")
+            raise InputError(
+                "class_weight must give some class in the training rows a weight above 0"
+            )
         return weights

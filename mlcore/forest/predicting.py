@@ -27,7 +27,9 @@ def find_leaves(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
     outputs["value"] = indexes = np.arange(len(nodes)) - forest.node_start[trees]
     is_leaf = nodes["feature"] < 0
     nodes["feature"][is_leaf], nodes["link"][is_leaf] = -1, indexes[is_leaf]
-    numbered = forest._replace(n_columns=forest.n_trees, nodes=nodes, outputs=outputs, output_start=forest.node_start)
+    numbered = forest._replace(
+        n_columns=forest.n_trees, nodes=nodes, outputs=outputs, output_start=forest.node_start
+    )
     return sum_outputs(numbered, X, range(forest.n_trees), n_jobs).astype(np.intp)
 
 
@@ -54,7 +56,17 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
         for block in blocks:
             rows = slice(block * size, (block + 1) * size)
             columns = X[rows].T.copy()
-            add_trees(forest, trees.start, trees.stop, X[rows], category_features, columns, lists, pending, sums[rows])
+            add_trees(
+                forest,
+                trees.start,
+                trees.stop,
+                X[rows],
+                category_features,
+                columns,
+                lists,
+                pending,
+                sums[rows],
+            )
 
     share_out(predict_blocks, n_blocks, n_threads, is_brief=size * len(trees) <= BRIEF_VALUES)
     return sums

@@ -33,19 +33,27 @@ class Path(NamedTuple):
     o: np.ndarray  # (n_levels, n_rows)
     is_reached: np.ndarray  # (n_levels, n_rows): whether the row follows every edge
     reach: np.ndarray  # (n_levels, n_points, n_rows): the product of g
-    below: np.ndarray  # the same shape: the sum over the node's leaves of their value times their `reach`
+    below: (
+        np.ndarray
+    )  # the same shape: the sum over the node's leaves of their value times their `reach`
 
     @staticmethod
-    def of(points: np.ndarray, masses: np.ndarray, n_levels: int, n_players: int, n_rows: int) -> "Path":
+    def of(
+        points: np.ndarray, masses: np.ndarray, n_levels: int, n_players: int, n_rows: int
+    ) -> "Path":
         node, player, earlier = np.zeros((3, n_levels), np.int64)
         z, (o, is_reached) = np.ones(n_levels), np.ones((2, n_levels, n_rows))
         reach, below = np.ones((2, n_levels, len(points), n_rows))
         last_level = np.zeros(n_players, np.int64)
-        return Path(points, masses, last_level, node, player, earlier, z, o, is_reached, reach, below)
+        return Path(
+            points, masses, last_level, node, player, earlier, z, o, is_reached, reach, below
+        )
 
 
 @kernel
-def survey_trees(forest: Forest, weights: np.ndarray, depths: np.ndarray, means: np.ndarray) -> None:
+def survey_trees(
+    forest: Forest, weights: np.ndarray, depths: np.ndarray, means: np.ndarray
+) -> None:
     """Fill each node's weight and the depth below it, and add each tree's mean output to `means`."""
     for tree in range(len(forest.node_start) - 1):
         root, stop = forest.node_start[tree], forest.node_start[tree + 1]
@@ -54,7 +62,10 @@ def survey_trees(forest: Forest, weights: np.ndarray, depths: np.ndarray, means:
             if node["feature"] < 0:
                 weights[at] = node["threshold"]
             else:
-                weights[at], depths[at] = weights[left] + weights[left + 1], 1 + max(depths[left], depths[left + 1])
+                weights[at], depths[at] = (
+                    weights[left] + weights[left + 1],
+                    1 + max(depths[left], depths[left + 1]),
+                )
         for at in range(root, stop):
             for i in range(-forest.nodes[at]["feature"]):
                 output = forest.outputs[forest.output_start[tree] + forest.nodes[at]["link"] + i]
@@ -94,7 +105,9 @@ def add_effects(
                 path.node[level] = child = root + link // 2 + side
                 path.player[level] = players[node["feature"]]
                 share = weights[child] / weights[path.node[level - 1]]
-                _step_down(columns[node["feature"]], node["threshold"], link, side, share, level, path)
+                _step_down(
+                    columns[node["feature"]], node["threshold"], link, side, share, level, path
+                )
                 side = 0
             elif level:
                 side = path.node[level] - root - forest.nodes[path.node[level - 1]]["link"] // 2 + 1
@@ -115,15 +128,23 @@ def _step_down(
         path.is_reached[level, row] = path.is_reached[level - 1, row] * o[row]
     for point in range(len(path.points)):
         # The player's new g over its earlier one: for rows that follow, that leave here, and that had left.
-        t, reach, reach_above = path.points[point], path.reach[level, point], path.reach[level - 1, point]
+        t, reach, reach_above = (
+            path.points[point],
+            path.reach[level, point],
+            path.reach[level - 1, point],
+        )
         inverse = 1 / (path.z[earlier] * (1 - t) + t)
         follows, leaves = (z * (1 - t) + t) * inverse, z * (1 - t) * inverse
         for row in range(len(values)):
-            reach[row] = reach_above[row] * (follows if o[row] else leaves if o_earlier[row] else share)
+            reach[row] = reach_above[row] * (
+                follows if o[row] else leaves if o_earlier[row] else share
+            )
 
 
 @hot_loop
-def _value_leaf(outputs: np.ndarray, worth: np.ndarray, level: int, path: Path, votes: np.ndarray) -> None:
+def _value_leaf(
+    outputs: np.ndarray, worth: np.ndarray, level: int, path: Path, votes: np.ndarray
+) -> None:
     value = vote = 0.0
     for output in outputs:
         value += output["value"] * worth[output["column"]]
@@ -148,7 +169,10 @@ def _step_up(is_first: bool, level: int, path: Path, effects: np.ndarray) -> Non
             path.below[level - 1, point],
         )
         credited = (1 - z_earlier) / (z_earlier * (1 - t) + t)
-        follows, leaves = mass * ((1 - z) / (z * (1 - t) + t) - credited), mass * (-1 / (1 - t) - credited)
+        follows, leaves = (
+            mass * ((1 - z) / (z * (1 - t) + t) - credited),
+            mass * (-1 / (1 - t) - credited),
+        )
         for row in range(len(effects)):
             effects[row] += below[row] * (follows if o[row] else leaves if o_earlier[row] else 0.0)
         for row in range(len(effects)):

@@ -48,9 +48,13 @@ def add_trees(
 
 
 @helper
-def rank_categories(forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray) -> None:
+def rank_categories(
+    forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray
+) -> None:
     for feature in features:
-        order = forest.category_order[tree, forest.category_start[feature] : forest.category_start[feature + 1]]
+        order = forest.category_order[
+            tree, forest.category_start[feature] : forest.category_start[feature + 1]
+        ]
         for row in range(len(X)):
             code = X[row, feature]
             rank = order[int(code) + 1] if 0 <= code < len(order) - 1 else MISSING
@@ -93,7 +97,9 @@ def _part_rows(
         node, rows = nodes[np.uint64(index)], lists[side, start:stop]
         if (node["feature"] >= 0) & (len(rows) > FEW_ROWS):
             side, link = 1 - side, np.int64(node["link"])
-            n_left = _part(rows, columns[node["feature"]], node["threshold"], link, lists[side, start:stop])
+            n_left = _part(
+                rows, columns[node["feature"]], node["threshold"], link, lists[side, start:stop]
+            )
             # Go left, and keep the right child for later; a child with no rows is skipped.
             task = pending[n_pending]
             task[0], task[1], task[2], task[3] = link // 2 + 1, start + n_left, stop, side
@@ -114,16 +120,22 @@ def _part_rows(
 
 
 @hot_loop
-def _part(rows: np.ndarray, column: np.ndarray, threshold: float, link: int, parted: np.ndarray) -> int:
+def _part(
+    rows: np.ndarray, column: np.ndarray, threshold: float, link: int, parted: np.ndarray
+) -> int:
     """Each row is written to both ends of `parted`, and stays at one. The loops differ where a value is missing."""
     n_left = 0
     if link % 2:
         for i in range(len(rows)):
-            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row = rows[i]
+            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row = rows[
+                i
+            ]
             n_left += column[row] <= threshold
     else:
         for i in range(len(rows)):
-            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row = rows[i]
+            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row = rows[
+                i
+            ]
             n_left += not column[row] > threshold
     return n_left
 

@@ -47,7 +47,9 @@ def least_squares(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) 
         x_mean, y_mean = _column_means(X, weights), np.average(y, weights=weights)
         coefficients = _by_normal_equations(X, x_mean, y - y_mean, weights)
         if coefficients is None:
-            x_mean = x_mean + np.average(X - x_mean, 0, weights)  # takes out the first mean's rounding
+            x_mean = x_mean + np.average(
+                X - x_mean, 0, weights
+            )  # takes out the first mean's rounding
             coefficients = _by_svd(X, x_mean, y - y_mean, weights)
         intercept = float(y_mean - x_mean @ coefficients)
     if not math.isfinite(intercept):
@@ -65,7 +67,11 @@ def ridge(X: ArrayLike, y: ArrayLike, l2: float, weights: ArrayLike | None = Non
         if len(X) < X.shape[1]:  # the same solution from a smaller system
             Z, x_mean, factor = standardised(X, weights)
             Z = rooted(Z[:, :-1], weights)
-            coefficients = np.linalg.solve(Z @ Z.T + l2 * np.eye(len(X)), rooted(y - y_mean, weights)) @ Z * factor
+            coefficients = (
+                np.linalg.solve(Z @ Z.T + l2 * np.eye(len(X)), rooted(y - y_mean, weights))
+                @ Z
+                * factor
+            )
         else:
             x_mean = _column_means(X, weights)
             gram, moments = _centred_products(X, x_mean, y - y_mean, weights)
@@ -75,11 +81,15 @@ def ridge(X: ArrayLike, y: ArrayLike, l2: float, weights: ArrayLike | None = Non
         return LinearModel(coefficients, float(y_mean - x_mean @ coefficients))
 
 
-def standardised(X: np.ndarray, weights: Weights = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def standardised(
+    X: np.ndarray, weights: Weights = None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """(the features in standard units and then a column of ones, their means, 1 / their standard deviations)"""
     Z, x_mean = np.empty((len(X), X.shape[1] + 1)), _column_means(X, weights)
     centred = (rooted(X[rows] - x_mean, weights, rows) for rows in _blocks(len(X)))
-    factor = _inverse_spread(sum(np.einsum("ij,ij->j", block, block) for block in centred) / len(X), x_mean)
+    factor = _inverse_spread(
+        sum(np.einsum("ij,ij->j", block, block) for block in centred) / len(X), x_mean
+    )
     for rows in _blocks(len(X)):
         Z[rows, :-1], Z[rows, -1] = (X[rows] - x_mean) * factor, 1.0
     return Z, x_mean, factor
@@ -98,7 +108,9 @@ def _column_means(X: np.ndarray, weights: Weights) -> np.ndarray:
 def _inverse_spread(variance: Any, mean: np.ndarray) -> np.ndarray:
     """0 for a constant column, whose variance is only its mean's rounding."""
     if not np.isfinite(variance).all():
-        raise InputError("the data's values are too large to square in floating point; rescale them")
+        raise InputError(
+            "the data's values are too large to square in floating point; rescale them"
+        )
     spread = np.sqrt(variance)
     return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-12 * np.abs(mean))
 
@@ -114,7 +126,9 @@ def _centred_products(
     return gram, moments
 
 
-def _by_normal_equations(X: np.ndarray, x_mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.ndarray | None:
+def _by_normal_equations(
+    X: np.ndarray, x_mean: np.ndarray, y: np.ndarray, weights: Weights
+) -> np.ndarray | None:
     """The fast way, or None where it would not keep about twelve digits."""
     if len(X) <= X.shape[1]:
         return None

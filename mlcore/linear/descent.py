@@ -32,8 +32,12 @@ class DescentParams(Params):
     epochs: int = param(100, whole(1), "passes over the training rows")
     batch_size: int = param(128, whole(1), "rows a step, for minibatch")
     shuffle: bool = param(True, BOOLEAN, "a new order of rows each epoch")
-    scale: bool = param(True, BOOLEAN, "descend in standard units; coefficients come back in the data's")
-    patience: int | None = param(None, whole(1) | NONE, "stop after this many epochs without a lower loss")
+    scale: bool = param(
+        True, BOOLEAN, "descend in standard units; coefficients come back in the data's"
+    )
+    patience: int | None = param(
+        None, whole(1) | NONE, "stop after this many epochs without a lower loss"
+    )
 
 
 class Descent(NamedTuple):
@@ -51,7 +55,9 @@ def descend(
     seed: Seed,
     validation: tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, Weights] | None = None,
     start: LinearModel | None = None,
-    on_epoch: Callable[[int, float, float | None], None] = lambda epoch, train_loss, valid_loss: None,
+    on_epoch: Callable[[int, float, float | None], None] = lambda epoch, train_loss, valid_loss: (
+        None
+    ),
     weights: Weights = None,
 ) -> Descent:
     """Fit by gradient descent. `start`, the losses and the result are in the data's units.
@@ -61,7 +67,11 @@ def descend(
     """
     X, y, weights, _ = weighed(X, as_floats(y, "y", ndim=1), weights)
     unscaled = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]), 0.0, 1.0)
-    scaling, train, valid = standard_scaling(X, y, weights) if params.scale else unscaled, (X, y, weights), None
+    scaling, train, valid = (
+        standard_scaling(X, y, weights) if params.scale else unscaled,
+        (X, y, weights),
+        None,
+    )
     if validation is not None:
         valid = weighed(validation[0], as_floats(validation[1], "y", ndim=1), *validation[2:])[:3]
         check_width(valid[0], X.shape[1])

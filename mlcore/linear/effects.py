@@ -18,9 +18,15 @@ def linear_effects(
         return np.full(len(X), bases), shifts * model.coefficients
     # With q the mean row's probabilities, p[c] - q[c] is the sum over the classes k of p[c] q[k] - q[c] p[k].
     # Each such term is the change in the log odds of c against k, times the logarithmic mean of its two products.
-    p, moves, rows = model.predict(X), np.einsum("ij,kj->ik", shifts, model.coefficients), np.arange(len(X))
+    p, moves, rows = (
+        model.predict(X),
+        np.einsum("ij,kj->ik", shifts, model.coefficients),
+        np.arange(len(X)),
+    )
     changes = np.abs(moves[rows, columns, None] - moves).clip(min=1e-300)
-    scales = np.maximum(p[rows, columns, None] * bases, bases[columns, None] * p) * (-np.expm1(-changes) / changes)
+    scales = np.maximum(p[rows, columns, None] * bases, bases[columns, None] * p) * (
+        -np.expm1(-changes) / changes
+    )
     scales[rows, columns] = 0
     slopes = scales.sum(axis=1, keepdims=True) * model.coefficients[columns] - np.einsum(
         "ik,kj->ij", scales, model.coefficients

@@ -23,26 +23,38 @@ ABSENT = -1e4  # the intercept of a class with no training row
 
 
 class LogisticModel(NamedTuple):
-    coefficients: np.ndarray  # (n_classes, n_features), in the data's units; the first class's are 0
+    coefficients: (
+        np.ndarray
+    )  # (n_classes, n_features), in the data's units; the first class's are 0
     intercepts: np.ndarray  # (n_classes,)
-    is_separable: bool = False  # then, with no penalty, the best coefficients are infinite and these are arbitrary
+    is_separable: bool = (
+        False  # then, with no penalty, the best coefficients are infinite and these are arbitrary
+    )
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """(n_rows, n_classes) probabilities."""
         X = as_floats(X, "X", ndim=2)
         check_width(X, self.coefficients.shape[1])
-        logits = np.einsum("ij,kj->ik", X, self.coefficients) + self.intercepts  # not BLAS: see LinearModel
+        logits = (
+            np.einsum("ij,kj->ik", X, self.coefficients) + self.intercepts
+        )  # not BLAS: see LinearModel
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
 
-def logistic(X: ArrayLike, y: np.ndarray, n_classes: int, l2: float, weights: ArrayLike | None = None) -> LogisticModel:
+def logistic(
+    X: ArrayLike, y: np.ndarray, n_classes: int, l2: float, weights: ArrayLike | None = None
+) -> LogisticModel:
     """Least log loss, summed over the rows, plus `l2` / 2 times the squared coefficients. `y` holds class codes."""
     X, y, weights, mean_weight = weighed(X, y, weights)
     present = np.flatnonzero(np.bincount(y))
     if not l2 and (len(present) - 1) * (X.shape[1] + 1) > MOST_UNPENALISED:
         raise InputError(f"l2=0 allows at most {MOST_UNPENALISED:,} coefficients; set l2 above 0")
-    coefficients, intercepts, is_separable = np.zeros((n_classes, X.shape[1])), np.full(n_classes, ABSENT), False
+    coefficients, intercepts, is_separable = (
+        np.zeros((n_classes, X.shape[1])),
+        np.full(n_classes, ABSENT),
+        False,
+    )
     intercepts[present[0]] = 0
     if len(present) > 1:
         with one_blas_thread():
@@ -91,7 +103,10 @@ def _minimise(Z: np.ndarray, y: np.ndarray, l2: float, weights: Weights) -> tupl
         # With no penalty, this is Newton's method. With one, a sample serves for the Hessian unless progress is slow.
         is_slow = n_steps >= 10 and n_steps % 5 == 0 and theta.size <= MOST_HESSIAN_PARAMETERS
         if not l2 or n_steps in (0, 3) or is_slow:
-            solve, history = _inverse_hessian(rooted(Z, weights), p, between_classes, penalty, not is_slow), []
+            solve, history = (
+                _inverse_hessian(rooted(Z, weights), p, between_classes, penalty, not is_slow),
+                [],
+            )
         step = -_bfgs(gradient, history[-REMEMBERED_STEPS:], solve)
         if not -(slope := (step * gradient).sum()) > TOLERANCE * len(Z):
             break
@@ -117,9 +132,13 @@ def _inverse_hessian(
         inverse = np.linalg.pinv(hessian(Z, p), 1e-14, hermitian=True)
     elif n_parameters <= MOST_HESSIAN_PARAMETERS:
         every = max(1, len(Z) // max(4000, ROWS_A_PARAMETER * Z.shape[1])) if may_sample else 1
-        estimate = every * hessian(Z[::every], p[:, ::every]) + np.kron(between_classes, np.diag(penalty))
+        estimate = every * hessian(Z[::every], p[:, ::every]) + np.kron(
+            between_classes, np.diag(penalty)
+        )
         # The sample may miss the few rows that a rare category has, which then count as much as an average row.
-        unseen = (np.square(Z[::every]).mean(axis=0) < 0.25) * (p * (1 - p)).sum(axis=1, keepdims=True)
+        unseen = (np.square(Z[::every]).mean(axis=0) < 0.25) * (p * (1 - p)).sum(
+            axis=1, keepdims=True
+        )
         inverse = np.linalg.inv(estimate + np.diag(unseen.ravel() + 1e-9))
     else:
         curvature = (p * (1 - p)).sum(axis=1, keepdims=True) + penalty + 1e-9
@@ -128,7 +147,9 @@ def _inverse_hessian(
 
 
 def _bfgs(
-    gradient: np.ndarray, history: list[tuple[np.ndarray, np.ndarray]], solve: Callable[[np.ndarray], np.ndarray]
+    gradient: np.ndarray,
+    history: list[tuple[np.ndarray, np.ndarray]],
+    solve: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
     """`solve(gradient)`, corrected by the curvature that the last steps met."""
     if not history:

@@ -24,4 +24,8 @@ class LinearModel(NamedTuple):
 
 @dataclass(frozen=True)
 class Penalty(Params):
-    l2: float = param(1.0, number("from 0 up", lambda l2: l2 >= 0), "the penalty on standardised features; 0 is none")
+    l2: float = param(
+        1.0,
+        number("from 0 up", lambda l2: l2 >= 0),
+        "the penalty on standardised features; 0 is none",
+    )

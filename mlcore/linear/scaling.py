@@ -18,7 +18,10 @@ class Scaling(NamedTuple):
 
     def to_theta(self, model: LinearModel) -> np.ndarray:
         at_mean = model.intercept + (model.coefficients * self.x_mean).sum()
-        return np.append(model.coefficients * _inverse(self.x_factor), at_mean - self.y_mean) / self.y_scale
+        return (
+            np.append(model.coefficients * _inverse(self.x_factor), at_mean - self.y_mean)
+            / self.y_scale
+        )
 
     def to_model(self, theta: np.ndarray) -> LinearModel:
         coefficients = theta[:-1] * self.y_scale * self.x_factor
@@ -27,7 +30,10 @@ class Scaling(NamedTuple):
 
 
 def standard_scaling(X: np.ndarray, y: np.ndarray, weights: Weights) -> Scaling:
-    (x_mean, x_spread), (y_mean, y_spread) = _mean_and_spread(X, weights), _mean_and_spread(y[:, None], weights)
+    (x_mean, x_spread), (y_mean, y_spread) = (
+        _mean_and_spread(X, weights),
+        _mean_and_spread(y[:, None], weights),
+    )
     return Scaling(x_mean, _inverse(x_spread), float(y_mean[0]), float(y_spread[0]) or 1.0)
 
 
@@ -39,7 +45,9 @@ def _mean_and_spread(X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.nd
     sums, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1])
     _add_moments(X, weights, sums, squares)
     if not np.isfinite(squares).all():
-        raise InputError("the data's values are too large to square in floating point; rescale them")
+        raise InputError(
+            "the data's values are too large to square in floating point; rescale them"
+        )
     variance = squares / len(X) - (sums / len(X)) ** 2
     return X[0] + sums / len(X), np.sqrt(variance.clip(min=0))
 

@@ -38,7 +38,9 @@ def run_epoch(
     Each batch takes a step of lr times its mean of error times x: the gradient of half the mean squared error.
     """
     n_features, n_in_batch = X.shape[1], 0
-    least = min(batch_size, len(order)) // 4  # or a last batch of a few rows would take a full step on their noise
+    least = (
+        min(batch_size, len(order)) // 4
+    )  # or a last batch of a few rows would take a full step on their noise
     for i in range(len(order)):
         row, soon = order[i], order[min(i + ROWS_AHEAD, len(order) - 1)]
         for j in range(0, n_features + 7, 8):  # shuffled rows are where the CPU cannot guess
@@ -70,7 +72,9 @@ def _add_row(target: np.ndarray, factor: float, x: np.ndarray) -> None:
 
 
 @summing_kernel
-def mean_squared_error(X: np.ndarray, y: np.ndarray, weights: Weights, scaling: Scaling, theta: np.ndarray) -> float:
+def mean_squared_error(
+    X: np.ndarray, y: np.ndarray, weights: Weights, scaling: Scaling, theta: np.ndarray
+) -> float:
     """In the data's units."""
     n_features, total = X.shape[1], 0.0
     for row in range(len(y)):

@@ -11,7 +11,9 @@ def standard_errors(X: np.ndarray, y: np.ndarray, model: LinearModel | LogisticM
     """(1, n_features + 1), or a row for each class but the first. NaN where others can stand in for a feature."""
     with one_blas_thread():
         Z, mean, factor = standardised(X)
-        information = Z.T @ Z if isinstance(model, LinearModel) else hessian(Z, model.predict(X).T[1:])
+        information = (
+            Z.T @ Z if isinstance(model, LinearModel) else hessian(Z, model.predict(X).T[1:])
+        )
         values, vectors = np.linalg.eigh(information)
         is_known = values > 1e-13 * values.max()
         to_data_units = np.diag(np.append(factor, 1))
@@ -21,5 +23,7 @@ def standard_errors(X: np.ndarray, y: np.ndarray, model: LinearModel | LogisticM
     if isinstance(model, LinearModel):
         freedom = len(X) - is_known.sum()
         variances *= np.square(y - model.predict(X)).sum() / freedom if freedom else np.nan
-    is_identified = np.square(directions[:, ~is_known]).sum(axis=1) < 1e-12 * np.square(directions).sum(axis=1)
+    is_identified = np.square(directions[:, ~is_known]).sum(axis=1) < 1e-12 * np.square(
+        directions
+    ).sum(axis=1)
     return np.sqrt(np.where(is_identified, variances, np.nan)).reshape(-1, Z.shape[1])

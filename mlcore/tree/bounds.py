@@ -33,7 +33,10 @@ def keys_within_bounds(
     Each run of ruled-out bins is merged into one new member a slot, placed after the node's own.
     """
     highest_score = node.impurity if is_regression(node) else node.weight
-    needed = max(to_beat, _bound_bins(n_bins, node, scratch.cells, scratch.bins)) - MARGIN * highest_score
+    needed = (
+        max(to_beat, _bound_bins(n_bins, node, scratch.cells, scratch.bins))
+        - MARGIN * highest_score
+    )
     keys, is_kept, n_kept = scratch.keys[0], scratch.tallies, 0
     for i in range(n_bins):
         is_kept[i] = kept = scratch.bins[BOUNDS, i] >= needed
@@ -45,7 +48,14 @@ def keys_within_bounds(
         if stop == n_bins or is_kept[stop]:
             if first < stop:
                 n_keys = _merge_bins(
-                    first, stop, (first << shift) << place_bits, n_keys, node, members, scratch.cells, keys
+                    first,
+                    stop,
+                    (first << shift) << place_bits,
+                    n_keys,
+                    node,
+                    members,
+                    scratch.cells,
+                    keys,
                 )
             first = stop + 1
     for i in range(len(ranks)):
@@ -90,7 +100,14 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
 
 @helper
 def _merge_bins(
-    first: int, stop: int, key: int, n_keys: int, node: NodeSums, members: Members, cells: np.ndarray, keys: np.ndarray
+    first: int,
+    stop: int,
+    key: int,
+    n_keys: int,
+    node: NodeSums,
+    members: Members,
+    cells: np.ndarray,
+    keys: np.ndarray,
 ) -> int:
     width = cells_a_bin(node)
     for slot in range(node.n_slots):

@@ -26,8 +26,15 @@ def order_categories(
     sizes, sums = np.zeros((2, len(seeds), starts[-1]))
     matters = np.zeros((len(seeds), len(starts) - 1), bool)
     for tree, rows in enumerate(samples):
-        y, weights = targets.y[rows], targets.row_weight[rows] if len(targets.row_weight) else np.ones(len(rows))
-        response = y if targets.is_regression else randoms[tree].normal(size=len(targets.class_weight)).take(y)
+        y, weights = (
+            targets.y[rows],
+            targets.row_weight[rows] if len(targets.row_weight) else np.ones(len(rows)),
+        )
+        response = (
+            y
+            if targets.is_regression
+            else randoms[tree].normal(size=len(targets.class_weight)).take(y)
+        )
         response -= np.add.reduce(response * weights) / np.add.reduce(weights)
         _add_up(table, rows, response, weights, sizes[tree], sums[tree], matters[tree])
 
@@ -39,7 +46,9 @@ def order_categories(
     ordered = np.lexsort((means, np.broadcast_to(column, means.shape)))
     n_seen = np.diff(np.pad(is_seen.cumsum(axis=1), ((0, 0), (1, 0)))[:, starts])
     for tree, feature in np.argwhere(~matters & (n_seen > 1)).tolist():
-        randoms[tree].shuffle(ordered[tree, starts[feature] : starts[feature] + n_seen[tree, feature]])
+        randoms[tree].shuffle(
+            ordered[tree, starts[feature] : starts[feature] + n_seen[tree, feature]]
+        )
     return np.where(is_seen, place[ordered.argsort()] + 1, MISSING).astype(np.uint32)
 
 
@@ -65,7 +74,10 @@ def _add_up(
         squares += response[i] * amount
         for feature in range(len(matters)):
             if is_category(table, feature):
-                at = np.uint64(starts[feature] + (words[fields[feature, 0]] >> fields[feature, 1] & fields[feature, 2]))
+                at = np.uint64(
+                    starts[feature]
+                    + (words[fields[feature, 0]] >> fields[feature, 1] & fields[feature, 2])
+                )
                 sizes[at] += weight
                 sums[at] += amount
     for feature in range(len(matters)):
@@ -75,5 +87,7 @@ def _add_up(
                 n_groups, between = n_groups + 1, between + sums[at] ** 2 / sizes[at]
         df_between, df_within = n_groups - 1, len(rows) - n_groups
         if df_between > 0 and df_within > 0:
-            chance = (squares - between) / df_within * (1 + 3 * np.sqrt(2 / df_between + 2 / df_within))
+            chance = (
+                (squares - between) / df_within * (1 + 3 * np.sqrt(2 / df_between + 2 / df_within))
+            )
             matters[feature] = between / df_between > chance

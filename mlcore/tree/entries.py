@@ -11,10 +11,23 @@ from mlcore.tree.workspace import Entries, Members
 
 @helper
 def entries_from_keys(
-    keys: np.ndarray, place_bits: int, first: int, by_rank: bool, node: NodeSums, members: Members, entries: Entries
+    keys: np.ndarray,
+    place_bits: int,
+    first: int,
+    by_rank: bool,
+    node: NodeSums,
+    members: Members,
+    entries: Entries,
 ) -> None:
     """An entry for each sorted key, from place `first` on. `by_rank` adds up as a histogram would: each rank apart."""
-    rank, weight, amount, before, added, squares = -1, 0.0, 0.0, 0.0, 0.0, _start(node, entries.left)
+    rank, weight, amount, before, added, squares = (
+        -1,
+        0.0,
+        0.0,
+        0.0,
+        0.0,
+        _start(node, entries.left),
+    )
     for i in range(len(keys)):
         at, place = np.uint64(first + i), np.uint64(keys[i] & (1 << place_bits) - 1)
         if has_many_slots(node):
@@ -22,8 +35,13 @@ def entries_from_keys(
             squares = _move_left(squares, members.slot[place], moved, members.total, entries.left)
             entries.left_squares[at], entries.right_squares[at] = squares
         elif by_rank:
-            is_tie = np.float64(keys[i] >> place_bits == rank)  # a branch would often be guessed wrong
-            before, added = is_tie * before + (1 - is_tie) * amount, is_tie * added + members.amount[place]
+            is_tie = np.float64(
+                keys[i] >> place_bits == rank
+            )  # a branch would often be guessed wrong
+            before, added = (
+                is_tie * before + (1 - is_tie) * amount,
+                is_tie * added + members.amount[place],
+            )
             entries.left_amount[at] = amount = before + added
         else:
             entries.left_amount[at] = amount = amount + members.amount[place]
@@ -33,10 +51,21 @@ def entries_from_keys(
 
 @helper
 def entries_from_histogram(
-    cells: np.ndarray, n_bins: int, counts_only: bool, node: NodeSums, total: np.ndarray, entries: Entries
+    cells: np.ndarray,
+    n_bins: int,
+    counts_only: bool,
+    node: NodeSums,
+    total: np.ndarray,
+    entries: Entries,
 ) -> int:
     """An entry for each bin that holds any row. Returns how many."""
-    width, n_entries, weight, amount, squares = cells_a_bin(node), 0, 0.0, 0.0, _start(node, entries.left)
+    width, n_entries, weight, amount, squares = (
+        cells_a_bin(node),
+        0,
+        0.0,
+        0.0,
+        _start(node, entries.left),
+    )
     for rank in range(n_bins):
         at, first = np.uint64(n_entries), np.uint64(rank * width)
         if not has_many_slots(node):
@@ -75,7 +104,9 @@ def _move_left(
     """Only one class's square changes on each side, so any number of classes costs the same."""
     before = left[slot]
     left[slot] = before + moved
-    return squares[0] + moved * (2 * before + moved), squares[1] - moved * (2 * (total[slot] - before) - moved)
+    return squares[0] + moved * (2 * before + moved), squares[1] - moved * (
+        2 * (total[slot] - before) - moved
+    )
 
 
 @summing_loop

@@ -32,12 +32,25 @@ def find_split(
     features, entries, any_varied, n_drawn = search.features, search.entries, False, 0
     while not any_varied and n_drawn < len(features):
         # Two rows part in one way only.
-        n_wanted = growth.features_a_split if not n_drawn and (len(rows) > 2 or growth.weights_as_repeats) else 1
+        n_wanted = (
+            growth.features_a_split
+            if not n_drawn and (len(rows) > 2 or growth.weights_as_repeats)
+            else 1
+        )
         _draw(features, n_drawn, n_wanted, random_state)
         drawn, n_drawn = features[n_drawn : n_drawn + n_wanted], n_drawn + n_wanted
         if is_handful(node, growth, table):
             split = split_handful(
-                rows, drawn, node, table, growth, order, search.members, entries, search.scratch.keys[0], search.ranks
+                rows,
+                drawn,
+                node,
+                table,
+                growth,
+                order,
+                search.members,
+                entries,
+                search.scratch.keys[0],
+                search.ranks,
             )
             if split.feature != NO_FEATURE:
                 return split
@@ -56,11 +69,21 @@ def find_split(
                 any_varied = True
                 saw_missing |= lowest == MISSING
                 low, high = (
-                    _clamp(ranks, lowest, highest, growth.min_leaf) if growth.min_leaf > 1 else (lowest, highest)
+                    _clamp(ranks, lowest, highest, growth.min_leaf)
+                    if growth.min_leaf > 1
+                    else (lowest, highest)
                 )
                 if low < high:
                     n_entries = order_entries(
-                        ranks, low, high, best.cut.score, growth, node, search.members, entries, search.scratch
+                        ranks,
+                        low,
+                        high,
+                        best.cut.score,
+                        growth,
+                        node,
+                        search.members,
+                        entries,
+                        search.scratch,
                     )
                     at, score = best_cut(n_entries, best.cut.score, growth, node, entries)
                     if at != NOT_A_CUT:
@@ -82,11 +105,18 @@ def _draw(features: np.ndarray, n_drawn: int, n_wanted: int, state: np.ndarray) 
 
 @hot_loop
 def _load_ranks(
-    rows: np.ndarray, feature: int, missing_rank: int, table: RankedTable, order: np.ndarray, ranks: np.ndarray
+    rows: np.ndarray,
+    feature: int,
+    missing_rank: int,
+    table: RankedTable,
+    order: np.ndarray,
+    ranks: np.ndarray,
 ) -> tuple[int, int]:
     """Fill `ranks` with the rows' ranks in one feature. Returns the lowest and the highest."""
     word, shift, mask = table.fields[feature, 0], table.fields[feature, 1], table.fields[feature, 2]
-    for i in range(len(rows)):  # a loop of its own, so that the CPU can have many of its reads under way
+    for i in range(
+        len(rows)
+    ):  # a loop of its own, so that the CPU can have many of its reads under way
         ranks[i] = table.words[rows[i]["row"], word]
     if is_category(table, feature):
         for i in range(len(rows)):

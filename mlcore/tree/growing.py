@@ -36,7 +36,9 @@ def grow_trees(
         for feature in range(len(search.features)):
             search.features[feature], search.constant_until[feature] = feature, 0
         n_nodes, n_outputs, n_pending, n_number_cuts = 1, 0, 1, 0
-        _set_task(work.pending[0], 0, 0, _list_rows(work.counts, targets.y, work.rows[0]), 0, NO_FEATURE)
+        _set_task(
+            work.pending[0], 0, 0, _list_rows(work.counts, targets.y, work.rows[0]), 0, NO_FEATURE
+        )
         while n_pending:
             n_pending -= 1
             task = work.pending[n_pending]
@@ -48,11 +50,26 @@ def grow_trees(
             split = Split(NO_FEATURE, MISSING, False, Cut(0.0, 0, 0), 0)
             is_large = sums.n_drawn > growth.min_size and len(rows) >= growth.min_split
             if is_large and depth < growth.max_depth and not sums.is_pure:
-                split = find_split(rows, start, sums, table, growth, category_orders[tree], work.random_state, search)
+                split = find_split(
+                    rows,
+                    start,
+                    sums,
+                    table,
+                    growth,
+                    category_orders[tree],
+                    work.random_state,
+                    search,
+                )
             if split.feature == NO_FEATURE:
                 total, labels = search.members.total, work.classes.of_slot
-                n_written = write_leaf(sums, targets, growth.hard_voting, total, labels, outputs[n_outputs:])
-                node["feature"], node["link"], node["threshold"] = -n_written, n_outputs, sums.weight
+                n_written = write_leaf(
+                    sums, targets, growth.hard_voting, total, labels, outputs[n_outputs:]
+                )
+                node["feature"], node["link"], node["threshold"] = (
+                    -n_written,
+                    n_outputs,
+                    sums.weight,
+                )
                 n_outputs += n_written
                 continue
 
@@ -60,14 +77,25 @@ def grow_trees(
             parted = work.rows[1 - depth % 2, start:stop]
             n_left = _partition(rows, search.ranks[split.buffer], split.cut.below, parted)
             # With no missing value to learn from, missing values follow the larger child.
-            missing_right = split.missing_rank != MISSING if split.saw_missing else 2 * n_left < len(rows)
+            missing_right = (
+                split.missing_rank != MISSING if split.saw_missing else 2 * n_left < len(rows)
+            )
             node["feature"], node["link"] = split.feature, 2 * n_nodes + missing_right
             node["threshold"] = _threshold_by_rank(split, table)
             noted = work.number_cuts[np.uint64(n_number_cuts)]
             noted[0], noted[1], noted[2] = index, split.cut.below, split.cut.above
             n_number_cuts += np.isnan(node["threshold"])
-            _set_task(work.pending[n_pending], n_nodes + 1, start + n_left, stop, depth + 1, split.feature)
-            _set_task(work.pending[n_pending + 1], n_nodes, start, start + n_left, depth + 1, split.feature)
+            _set_task(
+                work.pending[n_pending], n_nodes + 1, start + n_left, stop, depth + 1, split.feature
+            )
+            _set_task(
+                work.pending[n_pending + 1],
+                n_nodes,
+                start,
+                start + n_left,
+                depth + 1,
+                split.feature,
+            )
             n_pending += 2
             n_nodes += 2
         _set_number_thresholds(nodes, work.number_cuts[:n_number_cuts], table)
@@ -86,7 +114,9 @@ def _list_rows(counts: np.ndarray, y: np.ndarray, rows: np.ndarray) -> int:
 
 
 @helper
-def _set_task(task: np.ndarray, index: int, start: int, stop: int, depth: int, parent_feature: int) -> None:
+def _set_task(
+    task: np.ndarray, index: int, start: int, stop: int, depth: int, parent_feature: int
+) -> None:
     task[0], task[1], task[2], task[3], task[4] = index, start, stop, depth, parent_feature
 
 

@@ -21,7 +21,12 @@ def is_handful(node: NodeSums, growth: Growth, table: RankedTable) -> bool:
     """The rarer options keep to the general way."""
     is_plain = not growth.unweighted and not growth.weights_as_repeats and growth.min_leaf == 1
     keys_fit = len(table.words) + table.category_start[-1] < 2**31 // HANDFUL - 1
-    return node.n_members <= HANDFUL and is_plain and keys_fit and (is_regression(node) or growth.counts_only)
+    return (
+        node.n_members <= HANDFUL
+        and is_plain
+        and keys_fit
+        and (is_regression(node) or growth.counts_only)
+    )
 
 
 @helper
@@ -59,8 +64,12 @@ def split_handful(
         for tried in range(len(features)):
             own = keys[tried * HANDFUL : tried * HANDFUL + n_rows]
             span = (own[-1] >> HANDFUL_BITS) - (own[0] >> HANDFUL_BITS) + 1
-            by_rank = is_regression(node) and 3 * span <= CELLS_A_ROW * n_rows  # where `ordering` takes a histogram
-            entries_from_keys(own, HANDFUL_BITS, tried * (n_rows + 1), by_rank, node, members, entries)
+            by_rank = (
+                is_regression(node) and 3 * span <= CELLS_A_ROW * n_rows
+            )  # where `ordering` takes a histogram
+            entries_from_keys(
+                own, HANDFUL_BITS, tried * (n_rows + 1), by_rank, node, members, entries
+            )
             # An entry of no rank and no weight parts two features, and leaves no cut on either side of it.
             end = np.uint64(tried * (n_rows + 1) + n_rows)
             entries.rank[end], entries.left_weight[end] = MISSING, np.nan

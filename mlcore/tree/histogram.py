@@ -63,7 +63,9 @@ def _lay_out(
         cells[i] = 0.0
     for i in range(len(ranks)):
         in_bin = np.uint32(np.uint32(ranks[i] - lowest) >> (shift & 31))
-        lane = np.uint32(np.uint32(i) & np.uint32(n_lanes - 1))  # vectors hold twice as many 32-bit numbers
+        lane = np.uint32(
+            np.uint32(i) & np.uint32(n_lanes - 1)
+        )  # vectors hold twice as many 32-bit numbers
         first = np.uint32(lane * np.uint32(size)) + np.uint32(in_bin * np.uint32(cells_a_bin(node)))
         cell_of[i] = first if is_regression(node) else first + slots[i]
 

@@ -44,7 +44,9 @@ def load_node(rows: np.ndarray, targets: Targets, members: Members, classes: Cla
 
 
 @hot_loop
-def _load_classes(rows: np.ndarray, targets: Targets, members: Members, classes: Classes) -> NodeSums:
+def _load_classes(
+    rows: np.ndarray, targets: Targets, members: Members, classes: Classes
+) -> NodeSums:
     if len(targets.class_weight) == 2:
         first, n_drawn, n_others = rows[0]["target"], 0, 0
         own, other = targets.class_weight[first], targets.class_weight[first ^ np.uint32(1)]
@@ -54,7 +56,11 @@ def _load_classes(rows: np.ndarray, targets: Targets, members: Members, classes:
             n_others += count * slot
             members.amount[i] = amount = np.int32(count * slot) * other
             members.slot[i], members.weight[i] = slot, amount + np.int32(count - count * slot) * own
-        classes.of_slot[0], classes.of_slot[1], n_slots = first, first ^ np.uint32(1), 1 + (n_others > 0)
+        classes.of_slot[0], classes.of_slot[1], n_slots = (
+            first,
+            first ^ np.uint32(1),
+            1 + (n_others > 0),
+        )
         members.total[0], members.total[1] = (n_drawn - n_others) * own, n_others * other
     else:
         n_drawn, n_slots = 0, 0
@@ -70,7 +76,10 @@ def _load_classes(rows: np.ndarray, targets: Targets, members: Members, classes:
             classes.slot[label], classes.drawn[label] = slot, 0
         for i in range(len(rows)):
             label = rows[i]["target"]
-            members.slot[i], members.weight[i] = classes.slot[label], rows[i]["count"] * targets.class_weight[label]
+            members.slot[i], members.weight[i] = (
+                classes.slot[label],
+                rows[i]["count"] * targets.class_weight[label],
+            )
         for i in range(len(rows) if n_slots == 2 else 0):
             members.amount[i] = members.weight[i] * members.slot[i]
     if len(targets.row_weight):
@@ -85,7 +94,9 @@ def _load_classes(rows: np.ndarray, targets: Targets, members: Members, classes:
         weight += members.total[slot]
         squares += members.total[slot] ** 2
     amount, impurity = members.total[n_slots - 1], weight - squares / weight
-    return NodeSums(len(rows), n_drawn, n_slots, weight, amount, squares, None, impurity, n_slots == 1)
+    return NodeSums(
+        len(rows), n_drawn, n_slots, weight, amount, squares, None, impurity, n_slots == 1
+    )
 
 
 @hot_loop
@@ -114,7 +125,12 @@ def _load_response(rows: np.ndarray, row_weight: np.ndarray, members: Members) -
 
 @helper
 def write_leaf(
-    node: NodeSums, targets: Targets, hard_voting: bool, total: np.ndarray, labels: np.ndarray, outputs: np.ndarray
+    node: NodeSums,
+    targets: Targets,
+    hard_voting: bool,
+    total: np.ndarray,
+    labels: np.ndarray,
+    outputs: np.ndarray,
 ) -> int:
     """Write the leaf's mean, its class shares, or one whole vote. Returns how many outputs that took.
 
@@ -140,5 +156,8 @@ def write_leaf(
         outputs[0]["column"], outputs[0]["value"] = labels[winner], vote
         return 1
     for slot in range(node.n_slots):
-        outputs[slot]["column"], outputs[slot]["value"] = labels[slot], vote * total[slot] / node.weight
+        outputs[slot]["column"], outputs[slot]["value"] = (
+            labels[slot],
+            vote * total[slot] / node.weight,
+        )
     return node.n_slots

@@ -40,7 +40,11 @@ def order_entries(
     """
     span, width, place_bits = highest - lowest + 1, cells_a_bin(node), bit_length(2 * len(ranks))
     fits_histogram = span * width <= CELLS_A_ROW * len(ranks)
-    most_bins = min(len(ranks) // max(ROWS_A_BIN, width), MAX_BINS) if len(ranks) >= ROWS_A_BIN * MIN_BINS else 0
+    most_bins = (
+        min(len(ranks) // max(ROWS_A_BIN, width), MAX_BINS)
+        if len(ranks) >= ROWS_A_BIN * MIN_BINS
+        else 0
+    )
     has_few_ranks = fits_histogram and span <= 4 * most_bins
     uses_bounds = not growth.unweighted and most_bins >= MIN_BINS and not has_few_ranks
     may_skip = not is_regression(node) and growth.counts_only and 32 <= len(ranks) < 8 * span
@@ -50,10 +54,16 @@ def order_entries(
     elif uses_bounds or fits_histogram:
         shift = bit_length((span - 1) // most_bins) if uses_bounds else 0
         n_bins = ((span - 1) >> shift) + 1
-        fill_histogram(ranks, lowest, shift, n_bins, uses_bounds, growth.counts_only, node, members, scratch)
+        fill_histogram(
+            ranks, lowest, shift, n_bins, uses_bounds, growth.counts_only, node, members, scratch
+        )
         if not uses_bounds:
-            return entries_from_histogram(scratch.cells, n_bins, growth.counts_only, node, members.total, entries)
-        n_keys = keys_within_bounds(ranks, lowest, shift, n_bins, place_bits, to_beat, node, members, scratch)
+            return entries_from_histogram(
+                scratch.cells, n_bins, growth.counts_only, node, members.total, entries
+            )
+        n_keys = keys_within_bounds(
+            ranks, lowest, shift, n_bins, place_bits, to_beat, node, members, scratch
+        )
     else:
         n_keys = _all_keys(ranks, lowest, place_bits, scratch.keys[0])
     keys = scratch.keys[sort_keys(scratch.keys, n_keys, span, place_bits, scratch.tallies), :n_keys]
@@ -78,7 +88,13 @@ def _crowded_rank(ranks: np.ndarray) -> int:
 
 @hot_loop
 def _keys_around(
-    crowded: int, ranks: np.ndarray, lowest: int, place_bits: int, node: NodeSums, members: Members, keys: np.ndarray
+    crowded: int,
+    ranks: np.ndarray,
+    lowest: int,
+    place_bits: int,
+    node: NodeSums,
+    members: Members,
+    keys: np.ndarray,
 ) -> int:
     """List the keys of the rows with other ranks, and merge the rest into a new member a slot. Returns how many."""
     n_keys, first = 0, len(ranks)

@@ -20,7 +20,9 @@ from mlcore.tree.sorting import bit_length
 MISSING = 0  # the rank of NaN; values rank from 1
 FEW_VALUES, SLOT_BITS = 1024, 12
 SHORT_COLUMNS = 64
-WORTH_A_THREAD = 15_000  # cells ranked at a time; with fewer, threads mostly hand each other the interpreter
+WORTH_A_THREAD = (
+    15_000  # cells ranked at a time; with fewer, threads mostly hand each other the interpreter
+)
 
 
 class RankedTable(NamedTuple):
@@ -44,15 +46,26 @@ def is_category(table: RankedTable, feature: int) -> bool:
 @helper
 def rank_of(table: RankedTable, order: np.ndarray, row: int, feature: int) -> int:
     """A category's is its place in the tree's `order`."""
-    rank = table.words[row, table.fields[feature, 0]] >> (table.fields[feature, 1] & 31) & table.fields[feature, 2]
-    return np.int64(order[np.uint64(table.category_start[feature] + rank)] if is_category(table, feature) else rank)
+    rank = (
+        table.words[row, table.fields[feature, 0]] >> (table.fields[feature, 1] & 31)
+        & table.fields[feature, 2]
+    )
+    return np.int64(
+        order[np.uint64(table.category_start[feature] + rank)]
+        if is_category(table, feature)
+        else rank
+    )
 
 
-def rank_table(X: ArrayLike, n_categories: Sequence[int] | None = None, n_jobs: int = -1) -> RankedTable:
+def rank_table(
+    X: ArrayLike, n_categories: Sequence[int] | None = None, n_jobs: int = -1
+) -> RankedTable:
     """Rank `X`. A column with `n_categories` above 0 holds category codes from 0; NaN is missing."""
     values = as_floats(X, "X", ndim=2, allow_missing=True)
     n_rows, n_features = values.shape
-    sizes = np.zeros(n_features, np.int64) if n_categories is None else np.array(n_categories, np.int64)
+    sizes = (
+        np.zeros(n_features, np.int64) if n_categories is None else np.array(n_categories, np.int64)
+    )
     ranks = np.empty((n_features, n_rows), np.uint32)
 
     # A short column takes less time than calling NumPy does, so short ones go many at a time.
@@ -66,15 +79,27 @@ def rank_table(X: ArrayLike, n_categories: Sequence[int] | None = None, n_jobs: 
             columns, first = np.array([values[:, feature] for feature in features]), features[0]
             if sizes[first]:
                 ranks[features] = _rank_codes(columns, sizes[features])
-            elif width == 1 and (n_distinct := _number_distinct(columns[0], slots, distinct, ranks[first])):
+            elif width == 1 and (
+                n_distinct := _number_distinct(columns[0], slots, distinct, ranks[first])
+            ):
                 ranks[first] = _rank_by_sorting(distinct[None, :n_distinct]).take(ranks[first])
             else:
                 ranks[features] = _rank_by_sorting(columns)
 
-    share_out(rank_groups, len(groups), n_jobs if width * n_rows > WORTH_A_THREAD else 1, n_rows <= BRIEF_VALUES)
-    fields, row_of_rank = np.empty((n_features, 3), np.uint32), np.empty((n_features, ranks.max() + 1), np.uint32)
+    share_out(
+        rank_groups,
+        len(groups),
+        n_jobs if width * n_rows > WORTH_A_THREAD else 1,
+        n_rows <= BRIEF_VALUES,
+    )
+    fields, row_of_rank = (
+        np.empty((n_features, 3), np.uint32),
+        np.empty((n_features, ranks.max() + 1), np.uint32),
+    )
     words = ranks[: _pack(ranks, fields, row_of_rank)].T.copy()
-    return RankedTable(values, words, fields, row_of_rank, np.concatenate([[0], np.cumsum(sizes + (sizes > 0))]))
+    return RankedTable(
+        values, words, fields, row_of_rank, np.concatenate([[0], np.cumsum(sizes + (sizes > 0))])
+    )
 
 
 @kernel
@@ -97,7 +122,9 @@ def _pack(ranks: np.ndarray, fields: np.ndarray, row_of_rank: np.ndarray) -> int
 
 
 @kernel
-def _number_distinct(column: np.ndarray, slots: np.ndarray, distinct: np.ndarray, numbers: np.ndarray) -> int:
+def _number_distinct(
+    column: np.ndarray, slots: np.ndarray, distinct: np.ndarray, numbers: np.ndarray
+) -> int:
     """Number the values as they first appear, through a hash table, so that only the distinct ones need sorting.
 
     Returns how many there are, or 0 as soon as they are more than `distinct` holds.

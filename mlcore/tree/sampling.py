@@ -42,14 +42,22 @@ def plan_samples(
         rows = rows[classes.argsort(kind="stable")]
         sizes = np.bincount(classes)
         sizes = sizes[sizes > 0]
-    bounds, ends = np.concatenate([[0], sizes.cumsum()]), np.empty(0 if weights is None else len(rows))
+    bounds, ends = (
+        np.concatenate([[0], sizes.cumsum()]),
+        np.empty(0 if weights is None else len(rows)),
+    )
     if weights is not None:
         for first, stop in pairwise(bounds):
             sums = weights[rows[first:stop]].cumsum()
             ends[first:stop] = np.minimum(first + sums * (stop - first) / sums[-1], stop)
     draws = draws or max(1, round(size * int(sizes.min())))
     return Strata(
-        rows.astype(np.uint32), bounds, draws, bootstrap, ends, ends.searchsorted(np.arange(len(ends)), "right")
+        rows.astype(np.uint32),
+        bounds,
+        draws,
+        bootstrap,
+        ends,
+        ends.searchsorted(np.arange(len(ends)), "right"),
     )
 
 

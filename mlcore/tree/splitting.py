@@ -21,7 +21,9 @@ NOT_A_CUT = -1
 
 
 @hot_loop
-def best_cut(n_entries: int, to_beat: float, growth: Growth, node: NodeSums, entries: Entries) -> tuple[int, float]:
+def best_cut(
+    n_entries: int, to_beat: float, growth: Growth, node: NodeSums, entries: Entries
+) -> tuple[int, float]:
     """The entry after which the best cut lies, and its score; NOT_A_CUT unless that is above `to_beat`."""
     vectorise()
     # No cut's score depends on another's, so the CPU computes several at once. Floats from 0 up have
@@ -40,7 +42,9 @@ def best_cut(n_entries: int, to_beat: float, growth: Growth, node: NodeSums, ent
         if not is_regression(node) and growth.unweighted:
             left_weight, right_weight = left_weight**2, right_weight**2
         # One division: with whole weights the rest is exact, so equally good cuts tie exactly.
-        score = (left_squares * right_weight + right_squares * left_weight) / (left_weight * right_weight)
+        score = (left_squares * right_weight + right_squares * left_weight) / (
+            left_weight * right_weight
+        )
         is_cut = (entries.rank[i] < entries.rank[i + 1]) & (score >= 0)
         entries.score_bits[i] = bits = np.float64(score).view(np.int64) if is_cut else NOT_A_CUT
         top = max(top, bits)

@@ -13,7 +13,9 @@ class Targets(NamedTuple):
     y: np.ndarray  # (n_rows,) classes as uint32, or the regression target in `unit`s as float64
     class_weight: np.ndarray  # (n_classes,); regression has a single class
     unit: float  # for classification, the least weight above 0
-    row_weight: np.ndarray = np.empty(0)  # (n_rows,), or empty where rows have no weights of their own
+    row_weight: np.ndarray = np.empty(
+        0
+    )  # (n_rows,), or empty where rows have no weights of their own
 
     @property
     def is_regression(self) -> bool:
@@ -21,7 +23,11 @@ class Targets(NamedTuple):
 
     @property
     def are_only_counted(self) -> bool:
-        return not self.is_regression and not len(self.row_weight) and bool((self.class_weight == 1).all())
+        return (
+            not self.is_regression
+            and not len(self.row_weight)
+            and bool((self.class_weight == 1).all())
+        )
 
 
 def class_targets(y: np.ndarray, weights: np.ndarray) -> Targets:

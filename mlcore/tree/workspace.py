@@ -59,7 +59,9 @@ class Search(NamedTuple):
     """For finding one node's split."""
 
     features: np.ndarray
-    constant_until: np.ndarray  # a feature is constant in the nodes to come whose slice starts before this
+    constant_until: (
+        np.ndarray
+    )  # a feature is constant in the nodes to come whose slice starts before this
     members: Members
     ranks: np.ndarray  # (2, n): those of the feature being tried, and of the best one so far
     entries: Entries
@@ -75,7 +77,9 @@ class Workspace(NamedTuple):
     pending: np.ndarray  # a stack of the nodes still to grow
     nodes: np.ndarray
     outputs: np.ndarray
-    number_cuts: np.ndarray  # for each split between two numbers: its node, and the ranks below and above
+    number_cuts: (
+        np.ndarray
+    )  # for each split between two numbers: its node, and the ranks below and above
     classes: Classes
     search: Search
 
@@ -86,8 +90,16 @@ def make_workspace(targets: Targets, n_features: int, max_sample: int, n_trees: 
     size = min(n_rows, max_sample) + 1
     room = max(2 * size, (HANDFUL + 1) * n_features, SHORT)
     # The CPU moves 16 bytes in one step.
-    listed = np.dtype({"names": ["row", "count", "target"], "formats": ["u4", "u4", targets.y.dtype], "itemsize": 16})
-    weight, amount, square, left_weight, left_amount, left_squares, right_squares = np.empty((7, room))
+    listed = np.dtype(
+        {
+            "names": ["row", "count", "target"],
+            "formats": ["u4", "u4", targets.y.dtype],
+            "itemsize": 16,
+        }
+    )
+    weight, amount, square, left_weight, left_amount, left_squares, right_squares = np.empty(
+        (7, room)
+    )
     (slot, rank), (total, left) = np.zeros((2, room), np.uint32), np.empty((2, n_classes))
     class_of_slot, slot_of_class = np.empty((2, n_classes + 1), np.uint32)
     search = Search(
@@ -95,7 +107,15 @@ def make_workspace(targets: Targets, n_features: int, max_sample: int, n_trees: 
         constant_until=np.empty(n_features, np.int64),
         members=Members(slot, weight, amount, square, total),
         ranks=np.empty((2, size), np.uint32),
-        entries=Entries(rank, left_weight, left_amount, left_squares, right_squares, np.empty(room, np.int64), left),
+        entries=Entries(
+            rank,
+            left_weight,
+            left_amount,
+            left_squares,
+            right_squares,
+            np.empty(room, np.int64),
+            left,
+        ),
         scratch=Scratch(
             cells=np.empty(CELLS_A_ROW * size),
             cell_of_member=np.empty(size, np.uint32),

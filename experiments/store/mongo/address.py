@@ -18,7 +18,10 @@ _URL = re.compile(
     rf"(?P<scheme>mongodb(\+srv)?://)(?P<login>[^/@]*@)?(?P<hosts>[^/@?]+)(/({_NAMES})?)?(\?(?P<options>[^@]*))?"
 )
 # Sacred's forms. Its priority orders observers, and here the folder always comes first.
-_HOST, _ENDING = r"(?P<hosts>([\w.-]+|\[[0-9a-f:]+\]):\d+)", r"(?(collection)(:(?P<overwrite>\d+))?)(!(-?\d+)?)?"
+_HOST, _ENDING = (
+    r"(?P<hosts>([\w.-]+|\[[0-9a-f:]+\]):\d+)",
+    r"(?(collection)(:(?P<overwrite>\d+))?)(!(-?\d+)?)?",
+)
 _SHORT, _LOCAL = re.compile(rf"{_HOST}(:{_NAMES}{_ENDING})?"), re.compile(_NAMES + _ENDING)
 
 
@@ -37,9 +40,18 @@ class Address:
         """A client that gives up soon, unless the URL sets its own limits."""
         from pymongo import MongoClient
 
-        limits: dict[str, Any] = dict.fromkeys(["serverSelectionTimeoutMS", "connectTimeoutMS"], CONNECT_MILLISECONDS)
-        limits |= {"socketTimeoutMS": 30_000, "serverMonitoringMode": "poll"}  # which asks again soon after an error
-        limits = {name: value for name, value in limits.items() if f"{name.lower()}=" not in self.url.lower()}
+        limits: dict[str, Any] = dict.fromkeys(
+            ["serverSelectionTimeoutMS", "connectTimeoutMS"], CONNECT_MILLISECONDS
+        )
+        limits |= {
+            "socketTimeoutMS": 30_000,
+            "serverMonitoringMode": "poll",
+        }  # which asks again soon after an error
+        limits = {
+            name: value
+            for name, value in limits.items()
+            if f"{name.lower()}=" not in self.url.lower()
+        }
         return MongoClient(self.url, event_listeners=[listener] if listener else [], **limits)
 
     def url_with_database(self) -> str:
@@ -49,9 +61,15 @@ class Address:
         parts, parsed = _parts(self.url), uri_parser.parse_uri(self.url)
         options = {name.lower(): value for name, value in parsed["options"].items()}
         is_in_admin = parsed["username"] and not parsed["database"] and "authsource" not in options
-        is_in_admin = is_in_admin and options.get("authmechanism", "SCRAM").startswith(("SCRAM", "DEFAULT"))
-        query = "&".join(filter(None, [parts.get("options"), "authSource=admin" * bool(is_in_admin)]))
-        return f"{parts['scheme']}{parts.get('login', '')}{parts['hosts']}/{quote(self.database)}?{query}".rstrip("?")
+        is_in_admin = is_in_admin and options.get("authmechanism", "SCRAM").startswith(
+            ("SCRAM", "DEFAULT")
+        )
+        query = "&".join(
+            filter(None, [parts.get("options"), "authSource=admin" * bool(is_in_admin)])
+        )
+        return f"{parts['scheme']}{parts.get('login', '')}{parts['hosts']}/{quote(self.database)}?{query}".rstrip(
+            "?"
+        )
 
 
 def configured_address(argument: str | None) -> Address | None:
@@ -78,18 +96,27 @@ def parse_address(text: str, from_environment: bool = False) -> Address:
     if not (parts := _parts(text)):
         raise refusal
     if "overwrite" in parts:
-        raise InputError(f"-m cannot overwrite run {parts['overwrite']}: each run gets a copy of its own")
-    hosts, database = parts.get("hosts", "localhost:27017"), unquote(parts.get("database", DEFAULT_DATABASE))
+        raise InputError(
+            f"-m cannot overwrite run {parts['overwrite']}: each run gets a copy of its own"
+        )
+    hosts, database = (
+        parts.get("hosts", "localhost:27017"),
+        unquote(parts.get("database", DEFAULT_DATABASE)),
+    )
     url, login = text if "scheme" in parts else f"mongodb://{hosts}", parts.get("login", "")
 
     from pymongo import errors, uri_parser
 
     try:
-        if url.startswith("mongodb://"):  # one with +srv would wait for DNS, so it is read on connecting
+        if url.startswith(
+            "mongodb://"
+        ):  # one with +srv would wait for DNS, so it is read on connecting
             uri_parser.parse_uri(url)
     except (errors.PyMongoError, ValueError, OSError):
         raise refusal from None
-    argument = "" if from_environment else text.replace(login, re.sub(":.*", ":PASSWORD@", login), 1)
+    argument = (
+        "" if from_environment else text.replace(login, re.sub(":.*", ":PASSWORD@", login), 1)
+    )
     collection = unquote(parts.get("collection", "runs"))
     label = f"{hosts}/{database}" + f".{collection}" * (collection != "runs")
     return Address(url, database, collection, label, argument)
@@ -102,4 +129,7 @@ def _parts(text: str) -> dict[str, str]:
 
 def cause_of(error: BaseException) -> str:
     """The gist of one of pymongo's long messages."""
-    return re.split(r" \(configured timeouts|, Timeout: |, full error", str(error))[0] or type(error).__name__
+    return (
+        re.split(r" \(configured timeouts|, Timeout: |, full error", str(error))[0]
+        or type(error).__name__
+    )

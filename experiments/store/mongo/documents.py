@@ -21,34 +21,55 @@ MOST_LEVELS = 90
 
 def stable_id(*parts: str) -> bson.ObjectId:
     """The same id every time, so that writing a thing twice leaves one of it."""
-    return bson.ObjectId(hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).digest()[:12])
+    return bson.ObjectId(
+        hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).digest()[:12]
+    )
 
 
 def metrics_query(run_id: Any, info: Any, address: Address) -> dict[str, Any]:
     """All collections of runs share one of metrics, so a run's id is enough only where it lists none."""
     with suppress(TypeError, KeyError, bson.errors.InvalidId):
-        return {"run_id": run_id, "_id": {"$in": [bson.ObjectId(entry["id"]) for entry in info["metrics"]]}}
+        return {
+            "run_id": run_id,
+            "_id": {"$in": [bson.ObjectId(entry["id"]) for entry in info["metrics"]]},
+        }
     return {"run_id": run_id} if address.collection == "runs" else {"_id": None}
 
 
 def run_document(record: FolderRecord, notes: list[str]) -> dict[str, Any]:
     """All but the id, the metrics and the files. `notes` lists what the copy lacks, and gains what is cut here."""
     run, info = storable(record.run), storable(record.info)
-    document: Any = {key: run.get(key) for key in ("experiment", "result", "status", "command")} | {"heartbeat": None}
+    document: Any = {key: run.get(key) for key in ("experiment", "result", "status", "command")} | {
+        "heartbeat": None
+    }
     resources = [[name, digest_in(stored_as)] for name, stored_as in storable(record.resources)]
-    document |= {"host": storable(record.host), "resources": resources, "config": storable(record.config)}
+    document |= {
+        "host": storable(record.host),
+        "resources": resources,
+        "config": storable(record.config),
+    }
     document["meta"] = {**storable(record.meta), "uid": record.uid, "folder_id": record.id}
-    document |= {key: time_of(run[key]) for key in ("start_time", "heartbeat", "stop_time") if run.get(key)}
+    document |= {
+        key: time_of(run[key]) for key in ("start_time", "heartbeat", "stop_time") if run.get(key)
+    }
     document |= {key: run[key] for key in ["fail_trace"] if key in run}
     while _size(info) > MOST_INFO_BYTES:
         del info[largest := max(info, key=lambda key: _size({key: info[key]}))]
         notes.append(f"info.{largest} is left out")
     places: Any = [(document, key, key) for key in ("result", "fail_trace") if key in document]
-    places += [(document[part], key, f"{part}.{key}") for part in ("config", "meta", "host") for key in document[part]]
+    places += [
+        (document[part], key, f"{part}.{key}")
+        for part in ("config", "meta", "host")
+        for key in document[part]
+    ]
     while places and _size(document) > MOST_OTHER_BYTES:
-        holder, key, name = places.pop(max(range(len(places)), key=lambda i: _size(places[i][0][places[i][1]])))
+        holder, key, name = places.pop(
+            max(range(len(places)), key=lambda i: _size(places[i][0][places[i][1]]))
+        )
         notes.append(f"{name} is left out")
-        holder[key] = [notes[-1]] if name == "fail_trace" else f"[{notes[-1]}; the run folder has it]"
+        holder[key] = (
+            [notes[-1]] if name == "fail_trace" else f"[{notes[-1]}; the run folder has it]"
+        )
     return document | {"info": info, "captured_out": _output(record.folder / "cout.txt", notes)}
 
 
@@ -74,7 +95,10 @@ def storable(value: Any, level: int = 0) -> Any:
     if isinstance(value, dict | list) and level > MOST_LEVELS:
         return json.dumps(value)
     if isinstance(value, dict):
-        return {storable(key).replace("\0", "\\0"): storable(item, level + 1) for key, item in value.items()}
+        return {
+            storable(key).replace("\0", "\\0"): storable(item, level + 1)
+            for key, item in value.items()
+        }
     if isinstance(value, list):
         return [storable(item, level + 1) for item in value]
     if isinstance(value, str):

@@ -29,7 +29,9 @@ class Mirror(monitoring.CommandListener):
         self._changed = threading.Condition()
         self._waiting: dict[int | str, None] = {}
         self._behind: set[int | str] = set()  # the runs whose copy is not known to be up to date
-        self._new_points: dict[int | str, list[Metrics]] = {}  # of the runs that are live in this process
+        self._new_points: dict[
+            int | str, list[Metrics]
+        ] = {}  # of the runs that are live in this process
         self._series: dict[int | str, dict[str, Series]] = {}
         self._withdrawn: dict[int | str, str] = {}
         self._finishing = False
@@ -58,11 +60,23 @@ class Mirror(monitoring.CommandListener):
             self._finishing = True
             self._changed.notify()
         self._last_progress = time.monotonic()
-        while self._behind and self._thread.is_alive() and time.monotonic() - self._last_progress < PATIENCE_SECONDS:
+        while (
+            self._behind
+            and self._thread.is_alive()
+            and time.monotonic() - self._last_progress < PATIENCE_SECONDS
+        ):
             self._thread.join(0.02)
         if behind := sorted(map(str, self._behind.copy() - self._withdrawn.keys())):
-            command = ["python", "-m", "experiments", "push", *(behind if len(behind) <= 10 else [])]
-            command += ["-F", str(self.store)] + (["-m", self.address.argument] if self.address.argument else [])
+            command = [
+                "python",
+                "-m",
+                "experiments",
+                "push",
+                *(behind if len(behind) <= 10 else []),
+            ]
+            command += ["-F", str(self.store)] + (
+                ["-m", self.address.argument] if self.address.argument else []
+            )
             warn(
                 f"MongoDB at {self.address} has no complete copy ({self._cause}). The run folder is complete; "
                 f"copy it later with\n  {shlex.join(command)}"
@@ -96,7 +110,9 @@ class Mirror(monitoring.CommandListener):
             for copy in copier.runs.find({"meta.uid": self._withdrawn[run_id]}, {"_id": 1}):
                 copier.remove(copy["_id"])
             return
-        record = self.store.read(run_id)  # first: if it has ended, all its points have been handed over
+        record = self.store.read(
+            run_id
+        )  # first: if it has ended, all its points have been handed over
         if run_id not in self._new_points:
             copier.copy(record)
             return

@@ -26,14 +26,20 @@ class Series:
             self._kept = {part: kept[::2] for part, kept in self._kept.items()}
             self._stride, self._n_sent = 2 * self._stride, 0
         for part in PARTS:
-            self._kept[part] += _stored(part, points[part][-self.n_logged % self._stride : count : self._stride])
+            self._kept[part] += _stored(
+                part, points[part][-self.n_logged % self._stride : count : self._stride]
+            )
             self._last[part] = _stored(part, points[part][count - 1 : count])
         self.n_logged += count
 
     def send(self, collection: Any, fields: dict[str, Any], is_final: bool) -> int:
         """Write the document that has these `fields`. Returns how many points it has."""
         lacks_last = is_final and (self.n_logged - 1) % self._stride
-        points = {part: kept + self._last[part] for part, kept in self._kept.items()} if lacks_last else self._kept
+        points = (
+            {part: kept + self._last[part] for part, kept in self._kept.items()}
+            if lacks_last
+            else self._kept
+        )
         n_points, mine = len(points["steps"]), {"_id": fields["_id"]}
         if n_points == self._n_sent > 0 and not is_final:
             return n_points
@@ -41,13 +47,17 @@ class Series:
         as_sent = mine | {"steps": {"$size": self._n_sent}}
         if not self._n_sent or not collection.update_one(as_sent, {"$push": new}).matched_count:
             with suppress(DuplicateKeyError):
-                collection.replace_one(mine | ({} if is_final else self._not_ahead()), fields | points, upsert=True)
+                collection.replace_one(
+                    mine | ({} if is_final else self._not_ahead()), fields | points, upsert=True
+                )
         self._n_sent = n_points
         return n_points
 
     def _not_ahead(self) -> dict[str, Any]:
         """Another process may have copied a later state of a running run; that must not be undone."""
-        not_later = {"timestamps": {"$not": {"$gt": max(self._last["timestamps"], default=datetime.min)}}}
+        not_later = {
+            "timestamps": {"$not": {"$gt": max(self._last["timestamps"], default=datetime.min)}}
+        }
         return not_later | {f"steps.{self.n_logged}": {"$exists": False}}
 
 

@@ -32,7 +32,9 @@ class MongoRecord(Record):
 
     def metrics(self) -> Metrics:
         with self.store.database() as database:
-            found = list(database.metrics.find(metrics_query(self.id, self.info, self.store.address)))
+            found = list(
+                database.metrics.find(metrics_query(self.id, self.info, self.store.address))
+            )
         return {m["name"]: {part: plain(m.get(part, [])) for part in PARTS} for m in found}
 
     def artifact(self, name: str) -> bytes:
@@ -48,7 +50,11 @@ class MongoRecord(Record):
             files = database.fs.files.find({"_id": {"$in": list(self.source_ids.values())}})
             digests = {file["_id"]: file.get("md5", "") for file in files}
         # Newer drivers store no MD5.
-        return {n: digests[file] or md5_of(self.source(n)) for n, file in self.source_ids.items() if file in digests}
+        return {
+            n: digests[file] or md5_of(self.source(n))
+            for n, file in self.source_ids.items()
+            if file in digests
+        }
 
 
 class MongoStore(Store):
@@ -68,15 +74,25 @@ class MongoStore(Store):
     def ids(self) -> list[int | str]:
         with self.database() as database:
             ids = database[self.address.collection].distinct("_id")
-            return in_order([int(i) if isinstance(i, int) else i for i in ids if isinstance(i, int | str)])
+            return in_order(
+                [int(i) if isinstance(i, int) else i for i in ids if isinstance(i, int | str)]
+            )
 
     def read(self, run_id: int | str) -> MongoRecord:
         with self.database() as database:
-            run = database[self.address.collection].find_one({"_id": run_id}, {"captured_out": 0, "_id": 0})
+            run = database[self.address.collection].find_one(
+                {"_id": run_id}, {"captured_out": 0, "_id": 0}
+            )
         try:
-            artifacts = {artifact["name"]: artifact["file_id"] for artifact in run.get("artifacts") or []}
+            artifacts = {
+                artifact["name"]: artifact["file_id"] for artifact in run.get("artifacts") or []
+            }
             sources = dict(run["experiment"].get("sources") or [])
         except (AttributeError, KeyError, TypeError, ValueError):
-            raise DamagedRecord(f"run {run_id} is damaged: its document is not a Sacred run") from None
+            raise DamagedRecord(
+                f"run {run_id} is damaged: its document is not a Sacred run"
+            ) from None
         run = plain(run, keeps_infinity=True) | {"artifacts": list(artifacts)}
-        return MongoRecord(run_id, run, run.pop("config", {}), run.pop("info", {}), self, artifacts, sources)
+        return MongoRecord(
+            run_id, run, run.pop("config", {}), run.pop("info", {}), self, artifacts, sources
+        )
