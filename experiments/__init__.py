@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from experiments._starting import quit_at_once_if_command
+from experiments.terminal.starting import quit_at_once_if_command
 
 __all__ = ["load_model", "load_runs"]
 

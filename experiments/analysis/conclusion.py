@@ -8,7 +8,7 @@ from experiments.analysis.ranking import label
 from experiments.analysis.significance import Group, compare_groups
 from experiments.store.predictions import Predictions
 from experiments.store.records import DamagedRecord, Record
-from experiments.views.terminal import mean_and_sd, score
+from experiments.views.text import mean_and_sd, score
 from mlcore import metrics
 
 MOST_NAMED = 5

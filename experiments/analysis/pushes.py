@@ -12,8 +12,8 @@ from experiments.store.records import Record
 from experiments.store.script_files import absolute
 from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
+from experiments.terminal.progress import ProgressBar
 from experiments.views.effects_picture import Push, effects_picture
-from experiments.views.progress import ProgressBar
 from mlcore.seeding import generator
 
 N_ROWS = 200

@@ -10,7 +10,7 @@ from experiments.config.names import listing
 from experiments.config.values import flattened
 from experiments.store.filters import split_direction
 from experiments.store.records import Record
-from experiments.views.terminal import cell
+from experiments.views.text import cell
 
 
 class Outcome(NamedTuple):

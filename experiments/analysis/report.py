@@ -12,10 +12,11 @@ from experiments.analysis.ranking import Outcome, label, rank, table_of
 from experiments.analysis.summaries import fold_scores, grouped, local_time, summary, varying_keys
 from experiments.store.predictions import Predictions
 from experiments.store.records import DamagedRecord, Record
+from experiments.terminal.streams import warn
 from experiments.views import figures
 from experiments.views.score_pictures import importance_pictures, prediction_pictures
 from experiments.views.study_table import caption, study_rows
-from experiments.views.terminal import cell, warn
+from experiments.views.text import cell
 from mlcore.errors import InputError
 
 MOST_DETAILED = 8  # settings of one table that get charts; more could not be told apart

@@ -12,7 +12,7 @@ from typing import Any
 
 from experiments.board.processes import LOOPBACK, Server
 from experiments.store.mongo.address import Address
-from experiments.views.terminal import tell
+from experiments.terminal.streams import tell
 from mlcore.errors import Failure, InputError
 
 VERSION = "2.16.1"

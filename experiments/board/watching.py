@@ -8,8 +8,8 @@ from pymongo.errors import ConnectionFailure
 from experiments.store.folders import FolderStore
 from experiments.store.mongo.address import cause_of
 from experiments.store.mongo.copier import COPY_ERRORS, FolderCopier
-from experiments.views.progress import ProgressBar
-from experiments.views.terminal import warn
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import warn
 
 
 class Watcher:

@@ -6,8 +6,9 @@ import sys
 from typing import NoReturn
 
 from experiments.config.names import experiment_names, refuse_unknown
-from experiments.views.exits import exit_statuses
-from experiments.views.terminal import say, table
+from experiments.terminal.statuses import exit_statuses
+from experiments.terminal.streams import say
+from experiments.views.text import table
 from mlcore.errors import InputError
 
 COMMANDS = {

@@ -9,7 +9,7 @@ from experiments.store.mongo.address import mirror_of
 from experiments.store.opening import open_store
 from experiments.store.records import Record, Store
 from experiments.store.sweeps import sweeps_among
-from experiments.views.terminal import warn
+from experiments.terminal.streams import warn
 from mlcore.errors import InputError
 
 READ_FROM_MONGO = "read from this MongoDB instead of the folder"

@@ -20,7 +20,7 @@ from experiments.store.folders import FolderStore
 from experiments.store.mongo.address import configured_address
 from experiments.store.mongo.copier import FolderCopier
 from experiments.store.mongo.store import failing_clearly
-from experiments.views.terminal import say
+from experiments.terminal.streams import say
 from mlcore.errors import InputError
 
 

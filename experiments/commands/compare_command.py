@@ -20,7 +20,8 @@ from experiments.commands.arguments import add_store, readable_runs, store_to_re
 from experiments.config.names import refuse_unknown
 from experiments.store.filters import filtered, is_condition
 from experiments.store.records import Record, Store
-from experiments.views.terminal import cell, mean_and_sd, say, say_json, table
+from experiments.terminal.streams import say, say_json
+from experiments.views.text import cell, mean_and_sd, table
 from mlcore.errors import InputError
 
 

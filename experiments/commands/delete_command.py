@@ -14,7 +14,7 @@ from experiments.config.names import listing
 from experiments.store.filters import filtered
 from experiments.store.folders import FolderStore
 from experiments.store.records import DamagedRecord
-from experiments.views.terminal import say, say_json, tell
+from experiments.terminal.streams import say, say_json, tell
 from mlcore.errors import InputError
 
 

@@ -21,8 +21,8 @@ from experiments.store.script_files import (
     input_files,
     local_sources,
 )
+from experiments.terminal.streams import say, say_json, warn
 from experiments.trials.repeating import best_folder, folder_of, script_of
-from experiments.views.terminal import say, say_json, warn
 from mlcore.errors import InputError
 
 

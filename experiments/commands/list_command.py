@@ -13,8 +13,9 @@ from experiments.analysis.summaries import local_time, summary, varying_keys
 from experiments.commands.arguments import add_store, readable_runs, store_to_read
 from experiments.store.filters import FIELDS, filtered, ordered, split_direction
 from experiments.store.records import Record
+from experiments.terminal.streams import say, say_json, write_data
 from experiments.views.spreadsheet import to_csv
-from experiments.views.terminal import cell, say, say_json, score, table, write_data
+from experiments.views.text import cell, score, table
 
 STATUSES = ("COMPLETED", "FAILED", "INTERRUPTED", "RUNNING", "DEAD", "QUEUED", "TIMEOUT")
 MOST_SCORES = 4  # shown for runs that have no one result

@@ -31,9 +31,10 @@ from experiments.store.records import Record
 from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
 from experiments.tables.table import Block
-from experiments.views.progress import ProgressBar
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import tell, warn
 from experiments.views.spreadsheet import is_formula, to_csv
-from experiments.views.terminal import score, tell, warn
+from experiments.views.text import score
 from mlcore.errors import InputError
 from mlcore.rules import check
 

@@ -19,8 +19,8 @@ from experiments.store.folders import FolderStore
 from experiments.store.mongo.address import cause_of, configured_address
 from experiments.store.mongo.copier import COPY_ERRORS, FolderCopier
 from experiments.store.mongo.store import failing_clearly
-from experiments.views.progress import ProgressBar
-from experiments.views.terminal import say, say_json, warn
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import say, say_json, warn
 from mlcore.errors import InputError
 
 ELECTION_SECONDS = 20  # in which a replica set finds a new primary

@@ -12,8 +12,8 @@ from experiments.analysis.report import report_content
 from experiments.commands.arguments import add_store, readable_runs, store_to_read
 from experiments.store.files import output
 from experiments.store.sweeps import sweeps_among
+from experiments.terminal.streams import say, say_json
 from experiments.views.page import render_report
-from experiments.views.terminal import say, say_json
 from mlcore.errors import InputError
 
 

@@ -17,13 +17,14 @@ from experiments.commands.arguments import COPY_TO_MONGO, add_store, add_trust, 
 from experiments.config.names import refuse_unknown
 from experiments.store.folders import FolderStore
 from experiments.store.records import Record
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import say, say_json
 from experiments.trials.claims import SHIPPED_CLAIMS, read_claims
 from experiments.trials.runner import run_jobs
 from experiments.trials.trust import Trust
 from experiments.trials.verdicts import FAILED, Verdict, judge
 from experiments.trials.workers import workers_for
-from experiments.views.progress import ProgressBar
-from experiments.views.terminal import say, say_json, table
+from experiments.views.text import table
 
 
 def add_arguments(parser: ArgumentParser) -> None:

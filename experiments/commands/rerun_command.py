@@ -17,6 +17,7 @@ from experiments.commands.arguments import add_store, add_trust, mirroring, stor
 from experiments.store.folders import FolderStore
 from experiments.store.records import Record
 from experiments.store.script_files import absolute, input_files
+from experiments.terminal.streams import say, say_json
 from experiments.trials.job import Job
 from experiments.trials.repeating import (
     best_folder,
@@ -27,7 +28,6 @@ from experiments.trials.repeating import (
 )
 from experiments.trials.runner import run_jobs
 from experiments.trials.workers import workers_for
-from experiments.views.terminal import say, say_json
 from mlcore.errors import InputError
 
 

@@ -11,16 +11,9 @@ from experiments.analysis.summaries import fold_scores, local_time, summary
 from experiments.commands.arguments import add_store, store_to_read
 from experiments.config.plain import unpickled
 from experiments.store.records import Record
+from experiments.terminal.streams import say, say_json, write_data
 from experiments.views.spreadsheet import to_csv
-from experiments.views.terminal import (
-    cell,
-    confusion_table,
-    say,
-    say_json,
-    score,
-    table,
-    write_data,
-)
+from experiments.views.text import cell, confusion_table, score, table
 from mlcore.errors import InputError
 
 

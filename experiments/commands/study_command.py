@@ -16,9 +16,9 @@ from experiments.commands.driving import account_as_data, driving, failure_lines
 from experiments.store.fields import SweepTrial
 from experiments.store.files import write_atomically
 from experiments.sweeps.study import read_study
+from experiments.terminal.streams import say, say_json, tell, warn, write_data
 from experiments.trials.trust import Trust
 from experiments.views.study_table import FORMATS
-from experiments.views.terminal import say, say_json, tell, warn, write_data
 from mlcore.errors import InputError
 
 

@@ -18,8 +18,9 @@ from experiments.commands.driving import MOST_SHOWN, account_as_data, driving, f
 from experiments.store.fields import SweepTrial
 from experiments.sweeps.plan import SEARCHES, read_plan
 from experiments.sweeps.search import search, validate, why_fewer
+from experiments.terminal.streams import say, say_json
 from experiments.trials.trust import Trust
-from experiments.views.terminal import mean_and_sd, say, say_json, table
+from experiments.views.text import mean_and_sd, table
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ from argparse import ArgumentParser, Namespace
 
 from experiments.commands.arguments import add_store
 from experiments.store.folders import FolderStore
-from experiments.views.terminal import say, say_json
+from experiments.terminal.streams import say, say_json
 from mlcore.errors import InputError
 
 

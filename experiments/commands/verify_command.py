@@ -19,12 +19,12 @@ from experiments.store.bundle import Bundle, open_bundle
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.script_files import absolute, input_files
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import say, say_json
 from experiments.trials.job import Job
 from experiments.trials.repeating import folder_of, job_for, script_of, stored_sources
 from experiments.trials.runner import run_jobs
 from experiments.trials.workers import workers_for
-from experiments.views.progress import ProgressBar
-from experiments.views.terminal import say, say_json
 from mlcore.errors import InputError
 
 PASSING = ("identical", "last digits")

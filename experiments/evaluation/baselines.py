@@ -8,7 +8,7 @@ from experiments.evaluation.folds import Evaluation, evaluate
 from experiments.models.learner import ConstantLearner, Learner
 from experiments.models.linear import PenalisedLearner
 from experiments.store.fields import Caution
-from experiments.views.terminal import score
+from experiments.views.text import score
 from mlcore.errors import InputError
 from mlcore.metrics import lower_is_better
 

@@ -10,8 +10,9 @@ from experiments.models.linear import PenalisedLearner
 from experiments.models.saved import MODEL_FILE, SavedModel
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
+from experiments.terminal.streams import say
 from experiments.tracking import Run
-from experiments.views.terminal import say, table
+from experiments.views.text import table
 from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.uncertainty import standard_errors
 

@@ -17,9 +17,10 @@ from experiments.models.learner import Learner
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 from experiments.tables.training_table import load_table
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import say
 from experiments.tracking import Experiment, Run
-from experiments.views.progress import ProgressBar
-from experiments.views.terminal import say, score
+from experiments.views.text import score
 from mlcore.errors import InputError
 from mlcore.params import Params
 

@@ -8,9 +8,10 @@ from experiments.models.forests import ForestLearner, ForestOptions, SklearnFore
 from experiments.models.saved import MODEL_FILE, SavedModel
 from experiments.models.tree_text import describe_top
 from experiments.tables.dataset import Dataset
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import say
 from experiments.tracking import Run
-from experiments.views.progress import ProgressBar
-from experiments.views.terminal import say, score
+from experiments.views.text import score
 from mlcore.metrics import correlation
 
 

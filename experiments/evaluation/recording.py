@@ -12,8 +12,9 @@ from experiments.store.fields import Caution, Confusion, Data
 from experiments.store.files import persistently, scratch_folder, write_from
 from experiments.store.predictions import PREDICTIONS_FILE
 from experiments.tables.dataset import Dataset
+from experiments.terminal.streams import say, warn
 from experiments.tracking import Run
-from experiments.views.terminal import confusion_table, mean_and_sd, say, score, table, warn
+from experiments.views.text import confusion_table, mean_and_sd, score, table
 from mlcore import metrics
 
 

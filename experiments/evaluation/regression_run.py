@@ -13,9 +13,10 @@ from experiments.models.linear import LinearFit, LinearLearner
 from experiments.models.saved import MODEL_FILE, SavedModel
 from experiments.store.predictions import PREDICTIONS_FILE
 from experiments.tables.dataset import Dataset
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import say
 from experiments.tracking import Run
-from experiments.views.progress import ProgressBar
-from experiments.views.terminal import say, table
+from experiments.views.text import table
 from mlcore import metrics
 from mlcore.splits import Split
 

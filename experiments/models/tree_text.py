@@ -6,7 +6,7 @@ import numpy as np
 
 from experiments.config.names import listing
 from experiments.tables.dataset import Dataset
-from experiments.views.terminal import printable
+from experiments.terminal.streams import printable
 from mlcore.forest.model import Forest
 from mlcore.tree.ranks import MISSING
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, TypeVar
 
 from experiments.config.plain import plain, to_json
-from experiments.views.terminal import write_data
+from experiments.terminal.streams import write_data
 from mlcore.errors import InputError
 
 PATIENCE_SECONDS = 8.0

@@ -8,7 +8,7 @@ from typing import Any
 from experiments.config.names import experiment_names, refuse_unknown
 from experiments.config.values import parse_value, split_outside_brackets
 from experiments.store.records import Record
-from experiments.views.terminal import cell
+from experiments.views.text import cell
 from mlcore.errors import InputError
 from mlcore.rules import is_number
 

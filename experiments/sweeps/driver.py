@@ -16,10 +16,10 @@ from experiments.store.records import DamagedRecord, Record
 from experiments.store.script_files import digest_of
 from experiments.store.sweeps import list_path, write_list
 from experiments.sweeps.trial import Trial, digest
+from experiments.terminal.progress import ProgressBar
 from experiments.trials.job import Job
 from experiments.trials.runner import run_jobs
 from experiments.trials.workers import Workers
-from experiments.views.progress import ProgressBar
 from mlcore.errors import InputError
 
 

@@ -19,8 +19,8 @@ from experiments.config.values import (
     split_outside_brackets,
 )
 from experiments.sweeps.trial import Subject, Trial, digest
+from experiments.terminal.streams import warn
 from experiments.trials.trust import Trust
-from experiments.views.terminal import warn
 from mlcore.errors import InputError
 from mlcore.rules import TEXT, Rule, check, is_number, is_whole, list_of, one_of, whole
 

@@ -25,12 +25,12 @@ from sacred.experiment import gather_command_line_options
 from experiments.config.names import refuse_unknown
 from experiments.config.values import flattened, parse_assignments, split_assignments
 from experiments.store.records import FORMAT
+from experiments.terminal.statuses import exit_statuses
+from experiments.terminal.streams import say, tell
 from experiments.tracking import provenance, resolution
 from experiments.tracking.config_checks import ANYTHING, COMMON_RULES, RULE_OF_TYPE, checked_run
 from experiments.tracking.options import apply_options
 from experiments.tracking.run import Run
-from experiments.views.exits import exit_statuses
-from experiments.views.terminal import say, tell
 from mlcore import seeding
 from mlcore.compiling import on_first_compile
 from mlcore.errors import InputError

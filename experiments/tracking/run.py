@@ -5,8 +5,8 @@ from typing import Any
 
 import sacred.run
 
-from experiments._starting import stop_quitting_at_once
 from experiments.store.folders import FolderStore
+from experiments.terminal.starting import stop_quitting_at_once
 from experiments.tracking.capture import capturing
 from experiments.tracking.observer import FolderObserver
 from mlcore import seeding

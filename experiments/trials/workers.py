@@ -20,8 +20,8 @@ import psutil
 
 from experiments.config.names import is_script
 from experiments.store.files import scratch_folder
+from experiments.terminal.streams import tell
 from experiments.trials.job import Job, TrialFiles, run_job
-from experiments.views.terminal import tell
 from mlcore.errors import Failure, InputError
 from mlcore.threads import thread_count
 

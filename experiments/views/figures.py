@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogFormatter, MaxNLocator
 
-from experiments.views.terminal import cell
+from experiments.views.text import cell
 from mlcore.rules import is_number
 
 Series = tuple[Sequence[float], Sequence[float]]

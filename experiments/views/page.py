@@ -9,7 +9,7 @@ from typing import Any
 
 import jinja2
 
-from experiments.views.terminal import cell, mean_and_sd, score
+from experiments.views.text import cell, mean_and_sd, score
 
 
 def render_report(title: str, content: Mapping[str, Any]) -> str:

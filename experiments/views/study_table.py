@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from experiments.views.spreadsheet import to_csv
-from experiments.views.terminal import cell, plus_minus, table
+from experiments.views.text import cell, plus_minus, table
 
 Results = Mapping[str, Any]
 

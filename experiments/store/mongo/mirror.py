@@ -16,7 +16,7 @@ from experiments.store.mongo.address import Address, cause_of
 from experiments.store.mongo.copier import FolderCopier
 from experiments.store.mongo.series import Series
 from experiments.store.records import Metrics
-from experiments.views.terminal import warn
+from experiments.terminal.streams import warn
 
 PATIENCE_SECONDS = 4.0  # at the end, for a database that has stopped answering
 
