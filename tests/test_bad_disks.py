@@ -231,7 +231,7 @@ def test_workers_notice_a_dead_client_where_getppid_never_changes(spawn):
     client = spawn("-c", "import time; time.sleep(600)")
     script = f"""
 import os, time
-from experiments.trials.workers import _follow_parent
+from experiments.execution.workers import _follow_parent
 os.getppid = lambda: {client.pid}
 _follow_parent({client.pid}, "absent")
 os.write(2, b"following\\n"); time.sleep(60)"""

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from experiments.analysis.ranking import Outcome, rank
+from experiments.checking.claims import Claim
+from experiments.checking.verdicts import judge
 from experiments.store.folders import FolderRecord
-from experiments.trials.claims import Claim
-from experiments.trials.verdicts import judge
 
 SKEWED = [1.0, 2.0, 6.0]
 

@@ -6,11 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-import experiments.forest
-import experiments.hr_forest
-import experiments.store.mongo.mirror
-import experiments.tracking.scripts
-import experiments.trials.workers  # noqa: F401
 from experiments.store.script_files import imported_packages
 from experiments.tracking.provenance import host_info
 from mlcore import RandomForestClassifier

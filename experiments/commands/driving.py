@@ -7,10 +7,10 @@ from typing import Any
 
 from experiments.analysis.ranking import label
 from experiments.commands.arguments import mirroring
+from experiments.execution.workers import cluster_workers, local_workers
 from experiments.store.fields import SweepTrial
 from experiments.store.folders import FolderStore
 from experiments.sweeps.driver import Driver
-from experiments.trials.workers import cluster_workers, local_workers
 from mlcore.rules import NONE, check, whole
 
 MOST_SHOWN = 20

@@ -9,6 +9,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from experiments.checking.repeating import best_folder, folder_of, script_of
 from experiments.commands.arguments import add_store, readable_runs
 from experiments.config.names import listing
 from experiments.store.bundle import write_bundle
@@ -22,7 +23,6 @@ from experiments.store.script_files import (
     local_sources,
 )
 from experiments.terminal.streams import say, say_json, warn
-from experiments.trials.repeating import best_folder, folder_of, script_of
 from mlcore.errors import InputError
 
 

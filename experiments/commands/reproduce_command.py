@@ -13,17 +13,17 @@ from dataclasses import replace
 
 from experiments.analysis.differences import changes_between, differences_between
 from experiments.analysis.summaries import grouped
+from experiments.checking.claims import SHIPPED_CLAIMS, read_claims
+from experiments.checking.verdicts import FAILED, Verdict, judge
 from experiments.commands.arguments import COPY_TO_MONGO, add_store, add_trust, mirroring
 from experiments.config.names import refuse_unknown
+from experiments.execution.runner import run_jobs
+from experiments.execution.trust import Trust
+from experiments.execution.workers import workers_for
 from experiments.store.folders import FolderStore
 from experiments.store.records import Record
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say, say_json
-from experiments.trials.claims import SHIPPED_CLAIMS, read_claims
-from experiments.trials.runner import run_jobs
-from experiments.trials.trust import Trust
-from experiments.trials.verdicts import FAILED, Verdict, judge
-from experiments.trials.workers import workers_for
 from experiments.views.text import table
 
 

@@ -13,21 +13,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from experiments.analysis.differences import changes_between, differences_between
-from experiments.commands.arguments import add_store, add_trust, mirroring, store_to_read
-from experiments.store.folders import FolderStore
-from experiments.store.records import Record
-from experiments.store.script_files import absolute, input_files
-from experiments.terminal.streams import say, say_json
-from experiments.trials.job import Job
-from experiments.trials.repeating import (
+from experiments.checking.repeating import (
     best_folder,
     job_for,
     script_of,
     stored_sources,
     with_moved_data,
 )
-from experiments.trials.runner import run_jobs
-from experiments.trials.workers import workers_for
+from experiments.commands.arguments import add_store, add_trust, mirroring, store_to_read
+from experiments.execution.job import Job
+from experiments.execution.runner import run_jobs
+from experiments.execution.workers import workers_for
+from experiments.store.folders import FolderStore
+from experiments.store.records import Record
+from experiments.store.script_files import absolute, input_files
+from experiments.terminal.streams import say, say_json
 from mlcore.errors import InputError
 
 

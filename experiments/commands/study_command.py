@@ -13,11 +13,11 @@ from pathlib import Path
 from experiments.analysis.across_tables import study_results
 from experiments.commands.arguments import COPY_TO_MONGO, add_store, add_trust, add_workers
 from experiments.commands.driving import account_as_data, driving, failure_lines
+from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
 from experiments.store.files import write_atomically
 from experiments.sweeps.study import read_study
 from experiments.terminal.streams import say, say_json, tell, warn, write_data
-from experiments.trials.trust import Trust
 from experiments.views.study_table import FORMATS
 from mlcore.errors import InputError
 

@@ -15,11 +15,11 @@ from typing import Any
 from experiments.analysis.ranking import rank
 from experiments.commands.arguments import COPY_TO_MONGO, add_store, add_trust, add_workers
 from experiments.commands.driving import MOST_SHOWN, account_as_data, driving, failure_lines
+from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
 from experiments.sweeps.plan import SEARCHES, read_plan
 from experiments.sweeps.search import search, validate, why_fewer
 from experiments.terminal.streams import say, say_json
-from experiments.trials.trust import Trust
 from experiments.views.text import mean_and_sd, table
 
 

@@ -14,17 +14,17 @@ from pathlib import Path
 from typing import Any
 
 from experiments.analysis.differences import changes_between, differences_between
+from experiments.checking.repeating import folder_of, job_for, script_of, stored_sources
 from experiments.config.names import listing
+from experiments.execution.job import Job
+from experiments.execution.runner import run_jobs
+from experiments.execution.workers import workers_for
 from experiments.store.bundle import Bundle, open_bundle
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.script_files import absolute, input_files
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say, say_json
-from experiments.trials.job import Job
-from experiments.trials.repeating import folder_of, job_for, script_of, stored_sources
-from experiments.trials.runner import run_jobs
-from experiments.trials.workers import workers_for
 from mlcore.errors import InputError
 
 PASSING = ("identical", "last digits")

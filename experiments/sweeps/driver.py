@@ -10,6 +10,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from experiments.analysis.ranking import Outcome
+from experiments.execution.job import Job
+from experiments.execution.runner import run_jobs
+from experiments.execution.workers import Workers
 from experiments.store.fields import SweepTrial
 from experiments.store.folders import FolderStore
 from experiments.store.records import DamagedRecord, Record
@@ -17,9 +20,6 @@ from experiments.store.script_files import digest_of
 from experiments.store.sweeps import list_path, write_list
 from experiments.sweeps.trial import Trial, digest
 from experiments.terminal.progress import ProgressBar
-from experiments.trials.job import Job
-from experiments.trials.runner import run_jobs
-from experiments.trials.workers import Workers
 from mlcore.errors import InputError
 
 

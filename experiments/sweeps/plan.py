@@ -18,9 +18,9 @@ from experiments.config.values import (
     split_assignments,
     split_outside_brackets,
 )
+from experiments.execution.trust import Trust
 from experiments.sweeps.trial import Subject, Trial, digest
 from experiments.terminal.streams import warn
-from experiments.trials.trust import Trust
 from mlcore.errors import InputError
 from mlcore.rules import TEXT, Rule, check, is_number, is_whole, list_of, one_of, whole
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 
 from experiments.config.files import CONFIG, SEEDS, beside, read_mapping
 from experiments.config.names import refuse_unknown
+from experiments.execution.trust import Trust
 from experiments.sweeps.plan import DEFAULT_SEED, MAX_TRIALS
 from experiments.sweeps.trial import Subject, Trial, digest
-from experiments.trials.trust import Trust
 from mlcore.errors import InputError
 from mlcore.rules import NONE, TEXT, Rule, check, list_of, whole
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from experiments.checking.claims import Claim
 from experiments.config.table_keys import as_list
 from experiments.store.records import Record
-from experiments.trials.claims import Claim
 
 FAILED = "FAILED"
 

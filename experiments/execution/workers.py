@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 import psutil
 
 from experiments.config.names import is_script
+from experiments.execution.job import Job, TrialFiles, run_job
 from experiments.store.files import scratch_folder
 from experiments.terminal.streams import tell
-from experiments.trials.job import Job, TrialFiles, run_job
 from mlcore.errors import Failure, InputError
 from mlcore.threads import thread_count
 

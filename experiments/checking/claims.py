@@ -11,9 +11,9 @@ from typing import Any
 from experiments.config.files import CONFIG, SEEDS, beside, read_mapping
 from experiments.config.names import is_script, refuse_unknown
 from experiments.config.plain import plain
+from experiments.execution.job import Job
+from experiments.execution.trust import Trust
 from experiments.tracking.catalog import load_experiment, without_extras
-from experiments.trials.job import Job
-from experiments.trials.trust import Trust
 from mlcore.errors import InputError
 from mlcore.params import Params, param
 from mlcore.rules import NONE, NUMBER, TEXT, list_of, number, one_of, whole

@@ -11,10 +11,10 @@ from typing import Any
 
 from experiments.config.names import is_script
 from experiments.config.plain import to_json
+from experiments.execution.job import Job, TrialFiles
+from experiments.execution.workers import Workers
 from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.records import FORMAT
-from experiments.trials.job import Job, TrialFiles
-from experiments.trials.workers import Workers
 from mlcore.errors import Failure, InputError
 
 

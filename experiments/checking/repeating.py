@@ -8,9 +8,9 @@ from typing import Any
 
 from experiments.config.names import experiment_names, refuse_unknown
 from experiments.config.table_keys import FILE_KEYS
+from experiments.execution.job import Job
 from experiments.store.records import Record
 from experiments.store.script_files import absolute
-from experiments.trials.job import Job
 from mlcore.errors import InputError
 
 

@@ -1,0 +1,1 @@
+"""Checking a result: repeating its run, comparing the two records, and the verdict."""

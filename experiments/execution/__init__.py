@@ -1,0 +1,1 @@
+"""Running a trial, here or on a worker, and deciding which scripts may run."""
