@@ -1,17 +1,14 @@
 """Is the difference between cross-validated runs real?"""
 
-import math
 import re
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from scipy import special
-
 from experiments.analysis.summaries import grouped
 from experiments.store.records import Record
+from mlcore.significance import LEVEL, corrected_t_test, holm
 
-LEVEL = 0.05
 _SPLIT_KEYS = ("seed", "n_folds", "stratify", "group", "time", "holdout", "repeats", "test_data")
 
 _ByFolds = dict[
@@ -24,39 +21,6 @@ class Group(NamedTuple):
 
     name: str
     runs: Sequence[Record]
-
-
-class PairedTest(NamedTuple):
-    difference: float
-    low: float  # the 95% interval
-    high: float
-    t: float | None  # None if the difference is the same in every fold
-    p_value: float
-
-
-def corrected_t_test(differences: Sequence[float], test_to_train: float) -> PairedTest:
-    """Nadeau and Bengio's corrected resampled t-test, two-sided.
-
-    Folds share training rows, so their scores vary less than independent ones would, and the plain
-    t-test finds differences that are not there. The correction adds n_test / n_train to its 1 / k.
-    """
-    k, mean = len(differences), statistics.fmean(differences)
-    error = math.sqrt(statistics.variance(differences) * (1 / k + test_to_train))
-    if error == 0:
-        return PairedTest(mean, mean, mean, None, float(mean == 0))
-    margin = float(special.stdtrit(k - 1, 1 - LEVEL / 2)) * error
-    p_value = 2 * float(special.stdtr(k - 1, -abs(mean / error)))
-    return PairedTest(mean, mean - margin, mean + margin, mean / error, p_value)
-
-
-def holm(p_values: Sequence[float]) -> list[float]:
-    """Holm's adjusted p-values: calling those under 0.05 real makes any false call in at most 5% of families."""
-    adjusted, highest = [1.0] * len(p_values), 0.0
-    for place, position in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
-        adjusted[position] = highest = max(
-            highest, min(1.0, (len(p_values) - place) * p_values[position])
-        )
-    return adjusted
 
 
 def compare_groups(baseline: Group, others: Iterable[Group], metric: str) -> list[dict[str, Any]]:
@@ -101,7 +65,7 @@ def _compare(baseline: Group, before: _ByFolds, other: Group, metric: str) -> di
     test = corrected_t_test(differences, max(_test_to_train(a[0], b[0]) for a, b in matches))
     return pair | {
         "paired": True,
-        **test._asdict(),
+        **vars(test),
         "n_folds": len(differences),
         "verdict": subject,
     }

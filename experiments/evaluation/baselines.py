@@ -1,6 +1,5 @@
 """Simple models on the same splits, which say what a score is worth."""
 
-import math
 import statistics
 from collections.abc import Sequence
 
@@ -11,6 +10,7 @@ from experiments.store.fields import Caution
 from experiments.views.text import score
 from mlcore.errors import InputError
 from mlcore.metrics import lower_is_better
+from mlcore.significance import corrected_standard_error
 
 FREE_SECONDS = 0.1  # a fit this quick is always worth it
 
@@ -51,11 +51,7 @@ def against_constant(
         for a, b in pairs
         if a is not None and b is not None
     ]
-    error = (
-        math.sqrt(statistics.variance(leads) * (1 / len(leads) + test_to_train))
-        if len(leads) > 1
-        else 0
-    )
+    error = corrected_standard_error(leads, test_to_train) if len(leads) > 1 else 0
     if not leads or statistics.fmean(leads) > 2 * error:
         return []
     ours, theirs = score(evaluation.scores[metric]), score(constant.scores[metric])
