@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from experiments.store.folders import FolderStore
-from experiments.store.mongo.address import mirror_of
-from experiments.store.opening import open_store
+from experiments.store.opening import mirror_of, open_store
 from experiments.store.records import Record, Store
 from experiments.store.sweeps import sweeps_among
 from experiments.terminal.streams import warn

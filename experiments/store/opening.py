@@ -1,15 +1,32 @@
-"""The store that a folder's name, or a database's address, stands for."""
+"""The store that a folder's name, or a database's address, stands for.
+
+What talks to MongoDB is imported only when a database is named, since pymongo is slow to import.
+"""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from experiments.store.folders import FolderStore
-from experiments.store.mongo.address import parse_address
+from experiments.store.mongo.address import configured_address, parse_address
 from experiments.store.records import Store
+
+if TYPE_CHECKING:
+    from experiments.store.mongo.mirror import Mirror
 
 
 def open_store(folder: str | Path | None, database: str | None = None) -> Store:
     if not database:
         return FolderStore(folder)
-    from experiments.store.mongo.store import MongoStore  # pymongo's import is not free
+    from experiments.store.mongo.store import MongoStore
 
     return MongoStore(parse_address(database))
+
+
+def mirror_of(store: FolderStore, argument: str | None) -> "Mirror | None":
+    """What copies the store's runs to the database of `-m` or the environment, if there is one."""
+    address = configured_address(argument)
+    if address is None:
+        return None
+    from experiments.store.mongo.mirror import Mirror
+
+    return Mirror(address, store)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from experiments.store.folders import FolderStore
-from experiments.store.mongo.address import mirror_of
+from experiments.store.opening import mirror_of
 from experiments.tracking.observer import FolderObserver
 from experiments.tracking.run import Run
 from mlcore.errors import InputError

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote, unquote
 
-from experiments.store.folders import FolderStore
 from mlcore.errors import InputError
 
 URL_VARIABLE = "EXPERIMENTS_MONGO_URL"
@@ -76,15 +75,6 @@ def configured_address(argument: str | None) -> Address | None:
     """The database of `-m`, or else of the environment."""
     text = os.environ.get(URL_VARIABLE) if argument is None else argument
     return parse_address(text.strip(), from_environment=argument is None) if text else None
-
-
-def mirror_of(store: FolderStore, argument: str | None) -> Any:
-    """What copies the store's runs to the configured database, if there is one."""
-    if address := configured_address(argument):
-        from experiments.store.mongo.mirror import Mirror  # pymongo's import is not free
-
-        return Mirror(address, store)
-    return None
 
 
 def parse_address(text: str, from_environment: bool = False) -> Address:
