@@ -40,3 +40,10 @@ def experiment_names() -> list[str]:
 
 def is_script(name: str) -> bool:
     return str(name).endswith(".py")
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as `1 run` or `1,200 runs`."""
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {noun}s"
