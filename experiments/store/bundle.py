@@ -1,4 +1,4 @@
-"""A bundle: a zipped run store with its data, its packages' versions, and a digest of every file."""
+"""A bundle: a zipped run store with its data, its packages' versions, and each file's digest."""
 
 import hashlib
 import json
@@ -13,40 +13,29 @@ from pathlib import Path, PureWindowsPath
 from experiments.store.files import replacing, scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.metrics_file import JOURNAL
+from experiments.store.records import RunId
 from mlcore.errors import InputError
-from mlcore.rules import TEXT
 
 BUNDLE_FORMAT = 1
 MANIFEST = "_bundle.json"
-_RECORD_FILES = ("run.json", "config.json", "info.json", "metrics.json", JOURNAL, "cout.txt")
+# A small zip file can unpack to enough to fill a disk.
+MOST_BYTES = 8 * 2**30
+MOST_FILES = 500_000
+
+_FILES_BESIDE_RUN_JSON = ("config.json", "info.json", "metrics.json", JOURNAL, "cout.txt")
 _PIN = re.compile(r"\w[\w.-]*==\d[\w.!+]*")  # and no option or address, which pip would follow
-MOST_BYTES, MOST_FILES = 8 * 2**30, 500_000
-
-_PAGE = """# Runs to check
-
-This bundle holds {count} recorded runs of {names}, with their sources{data}.
-
-With Python {python}, in a new virtual environment, unzip it and type:
-
-    pip install -r requirements.txt
-    pip install PATH_OR_GIT_URL_OF_mlcore-experiments
-    python -m experiments verify .{trust}
-
-`verify` runs each again and compares every number with its record. It also takes the zip file itself.
-{warning}
-The unzipped folder is an ordinary run store: `python -m experiments list --all -F .` lists its runs, and
-`python -m experiments report -F .` draws them.
-"""
-_WARNING = "\n`--trust` runs the scripts in `_sources`, which can do anything that you can. Read them first.\n"
+_LOGIN_OR_QUERY = re.compile(r"(?<=://).*@|\?.*")  # of a URL; either can hold a token
 
 
 @dataclass
 class Bundle:
     store: FolderStore
     digests: dict[str, str]  # of each file, as it was exported
-    copies: dict[
-        str, dict[str, str]
-    ]  # by run: where the bundle holds each file that it needs, by its original path
+    copies: dict[str, dict[str, str]]  # by run id: see `copies_for`
+
+    def copies_for(self, run_id: RunId) -> dict[str, str]:
+        """Where the bundle holds each file that the run needs, by the file's original path."""
+        return self.copies.get(str(run_id), {})
 
     def read(self, name: str) -> bytes:
         path = (self.store.path / name).resolve()
@@ -56,118 +45,132 @@ class Bundle:
 
     def is_altered(self, name: str) -> bool:
         try:
-            return hashlib.sha256(self.read(name)).hexdigest() != self.digests.get(name)
+            content = self.read(name)
         except InputError:
             return True
+        return hashlib.sha256(content).hexdigest() != self.digests.get(name)
 
 
 def write_bundle(
     path: Path,
     records: list[FolderRecord],
-    needs: Mapping[int | str, Mapping[str, Path]],
+    needs: Mapping[RunId, Mapping[str, Path]],
     versions: Mapping[str, str],
+    readme: str,
 ) -> None:
-    """`needs` has each run's files beyond its record: where they are now, by their original paths."""
-    digests: dict[str, str] = {}
+    """`needs` has each run's files beyond its record: where they are now, by original path."""
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-
-        def add(name: str, content: bytes) -> str:
-            if name not in digests:
-                digests[name] = hashlib.sha256(content).hexdigest()
-                archive.writestr(name, content)
-            return name
-
-        placed: dict[Path, str] = {}
+        writer = _Writer(archive)
         for record in records:
-            for name in [*_RECORD_FILES, *record.artifacts]:
-                if (record.folder / name).exists():
-                    add(
-                        f"{record.id}/{name}",
-                        _without_options(record) if name == "run.json" else record.artifact(name),
-                    )
-            for _, stored_as in record.sources:
-                if (name := f"_sources/{Path(stored_as).name}") not in digests:
-                    add(name, record.stored(stored_as))
-            for found in {*needs[record.id].values()} - placed.keys():
-                folder = "_sources" if found.suffix == ".py" else "_data"
-                placed[found] = add(f"{folder}/{len(placed) + 1}/{found.name}", found.read_bytes())
-        pins = filter(
-            _PIN.fullmatch, sorted(f"{name}=={version}" for name, version in versions.items())
-        )
-        add("requirements.txt", "".join(f"{pin}\n" for pin in pins).encode())
-        add("README.md", _page(records, any(name.startswith("_data") for name in digests)).encode())
-        copies = {
-            str(run_id): {old: placed[new] for old, new in files.items()}
-            for run_id, files in needs.items()
-        }
-        archive.writestr(
-            MANIFEST,
-            json.dumps({"format": BUNDLE_FORMAT, "digests": digests, "copies": copies}, indent=1),
-        )
+            writer.add_record(record)
+            writer.add_needs(record.id, needs[record.id])
+        writer.add("requirements.txt", _requirements(versions).encode())
+        writer.add("README.md", readme.encode())
+        writer.add_manifest()
 
 
-def _without_options(record: FolderRecord) -> bytes:
-    """Stock Sacred keeps the command line's options and the git remote, either of which can hold a password."""
+class _Writer:
+    """Adds each file to the archive once, and keeps what the manifest will say."""
+
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._archive = archive
+        self._digests: dict[str, str] = {}
+        self._copies: dict[str, dict[str, str]] = {}
+        self._names_by_path: dict[Path, str] = {}
+
+    def add(self, name: str, content: bytes) -> None:
+        if name not in self._digests:
+            self._digests[name] = hashlib.sha256(content).hexdigest()
+            self._archive.writestr(name, content)
+
+    def add_record(self, record: FolderRecord) -> None:
+        self.add(f"{record.id}/run.json", _run_json_without_secrets(record))
+        for name in [*_FILES_BESIDE_RUN_JSON, *record.artifacts]:
+            if (record.folder / name).exists():
+                self.add(f"{record.id}/{name}", record.artifact(name))
+        for _, stored_as in record.sources:
+            name = f"_sources/{Path(stored_as).name}"
+            if name not in self._digests:
+                self.add(name, record.stored(stored_as))
+
+    def add_needs(self, run_id: RunId, needs: Mapping[str, Path]) -> None:
+        copies = {original: self._add_file(path) for original, path in needs.items()}
+        self._copies[str(run_id)] = copies
+
+    def add_manifest(self) -> None:
+        manifest = {"format": BUNDLE_FORMAT, "digests": self._digests, "copies": self._copies}
+        self._archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
+
+    def _add_file(self, path: Path) -> str:
+        """Its name in the bundle. Each file gets a numbered folder, since names may repeat."""
+        if path not in self._names_by_path:
+            kind = "_sources" if path.suffix == ".py" else "_data"
+            number = len(self._names_by_path) + 1
+            self._names_by_path[path] = f"{kind}/{number}/{path.name}"
+            self.add(self._names_by_path[path], path.read_bytes())
+        return self._names_by_path[path]
+
+
+def _requirements(versions: Mapping[str, str]) -> str:
+    pins = sorted(f"{package}=={version}" for package, version in versions.items())
+    return "".join(f"{pin}\n" for pin in pins if _PIN.fullmatch(pin))
+
+
+def _run_json_without_secrets(record: FolderRecord) -> bytes:
+    """Stock Sacred keeps the command line's options and the git remote, with any password."""
     run = json.loads(record.artifact("run.json"))
-    (run.get("meta") or {}).pop("options", None)
+    meta = run.get("meta") or {}
+    meta.pop("options", None)
     for repository in run["experiment"].get("repositories") or []:
         if isinstance(repository, dict):
-            repository["url"] = re.sub(r"(?<=://).*@|\?.*", "", str(repository.get("url")))
+            repository["url"] = _LOGIN_OR_QUERY.sub("", str(repository.get("url")))
     return json.dumps(run).encode()
-
-
-def _page(records: list[FolderRecord], has_data: bool) -> str:
-    has_scripts = not all(record.installed_experiment for record in records)
-    return _PAGE.format(
-        count=len(records),
-        names=", ".join(dict.fromkeys(record.name for record in records)),
-        data=" and data" if has_data else "",
-        python=records[0].host.get("python_version", "3"),
-        trust=" --trust" * has_scripts,
-        warning=_WARNING * has_scripts,
-    )
 
 
 @contextmanager
 def open_bundle(path: Path) -> Iterator[Bundle]:
-    """A zip file, which is unpacked into a scratch folder, or a folder that it was unpacked into."""
+    """The bundle in a zip file, or in the folder that it was unpacked into."""
     with scratch_folder() as scratch:
-        folder = path if path.is_dir() else Path(scratch)
         try:
-            if not path.is_dir():
-                _unpack(path, folder)
-            manifest = json.loads((folder / MANIFEST).read_bytes())
-            if manifest["format"] != BUNDLE_FORMAT:
-                raise InputError(
-                    f"{path} is a bundle in format {manifest['format']}; upgrade to read it"
-                )
-            bundle = Bundle(FolderStore(folder), manifest["digests"], manifest["copies"])
-            if not all(
-                TEXT.accepts(v)
-                for each in (bundle.digests, *bundle.copies.values())
-                for v in each.values()
-            ):
-                raise ValueError
+            bundle = _read_bundle(path, scratch)
         except InputError:
             raise
         except Exception as error:  # zipfile, zlib and json each have their own ways to fail
-            cause = (
-                "there is no such file" if not path.exists() else "it is damaged, or not a bundle"
-            )
+            cause = "it is damaged, or not a bundle" if path.exists() else "there is no such file"
             raise InputError(f"cannot read {path}: {cause}") from error
         yield bundle
+
+
+def _read_bundle(path: Path, scratch: Path) -> Bundle:
+    if path.is_dir():
+        folder = path
+    else:
+        folder = scratch
+        _unpack(path, folder)
+    manifest = json.loads((folder / MANIFEST).read_bytes())
+    if manifest["format"] != BUNDLE_FORMAT:
+        raise InputError(f"{path} is a bundle in format {manifest['format']}; upgrade to read it")
+    bundle = Bundle(FolderStore(folder), manifest["digests"], manifest["copies"])
+    for mapping in (bundle.digests, *bundle.copies.values()):
+        if not all(isinstance(value, str) for value in mapping.values()):
+            raise ValueError("the manifest must hold text")
+    return bundle
 
 
 def _unpack(path: Path, folder: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        # zipfile reads no more of a member than it declares.
-        if len(members) > MOST_FILES or sum(member.file_size for member in members) > MOST_BYTES:
-            raise InputError(
-                f"{path} holds more than {MOST_BYTES / 2**30:g} GiB or {MOST_FILES:,} files, the limit"
-            )
+        n_bytes = sum(member.file_size for member in members)  # zipfile reads no more than this
+        if len(members) > MOST_FILES or n_bytes > MOST_BYTES:
+            limit = f"{MOST_BYTES / 2**30:g} GiB or {MOST_FILES:,} files"
+            raise InputError(f"{path} holds more than {limit}, the limit")
         for member in members:
-            name = PureWindowsPath(member.filename)  # which knows both kinds of slash
-            if name.anchor or ".." in name.parts or stat.S_ISLNK(member.external_attr >> 16):
+            if _leads_outside(member):
                 raise InputError(f"{path} is refused: its {member.filename} leads outside it")
         archive.extractall(folder)
+
+
+def _leads_outside(member: zipfile.ZipInfo) -> bool:
+    name = PureWindowsPath(member.filename)  # which knows both kinds of slash
+    unix_mode = member.external_attr >> 16
+    return bool(name.anchor) or ".." in name.parts or stat.S_ISLNK(unix_mode)

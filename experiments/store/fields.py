@@ -1,8 +1,9 @@
-"""The structured fields of a record. A run writes them from these classes, and a reader gets them back."""
+"""The structured fields of a record, as a run writes them and a reader gets them back."""
 
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, get_args, get_origin
+
+from experiments.store.score import Score
 
 Field = TypeVar("Field")
 
@@ -31,6 +32,14 @@ class Confusion:
     labels: list[Any]
     counts: list[list[int]]  # rows are the actual classes, columns the predicted
 
+    @property
+    def is_square(self) -> bool:
+        """Whether it has classes, and a row and a column for each."""
+        n_classes = len(self.labels)
+        if n_classes == 0 or len(self.counts) != n_classes:
+            return False
+        return all(len(row) == n_classes for row in self.counts)
+
 
 @dataclass(frozen=True)
 class Caution:
@@ -57,19 +66,29 @@ class SweepTrial:
     metric: str | None = None  # what the sweep ranks by, if not the result
     is_study: bool = False
 
+    @property
+    def score(self) -> Score | None:
+        return Score.parse(self.metric) if self.metric else None
+
 
 def read_field(kind: type[Field], value: Any) -> Field | None:
-    """None where the record lacks it, or where a script keeps something else under the same name."""
-    with suppress(TypeError):
-        found = {name: value[name] for name in kind.__annotations__ if name in value}
-        if all(_is_a(kind.__annotations__[name], item) for name, item in found.items()):
-            return kind(**found)
-    return None
+    """The value as a `kind`. None if it is absent, or a script keeps something else there."""
+    if not isinstance(value, dict):
+        return None
+    types = kind.__annotations__
+    members = {name: value[name] for name in types if name in value}
+    if not all(_is_a(types[name], member) for name, member in members.items()):
+        return None
+    try:
+        return kind(**members)
+    except TypeError:  # it lacks a required member
+        return None
 
 
 def _is_a(annotation: Any, value: Any) -> bool:
-    if get_origin(annotation) is list:
-        return isinstance(value, list) and all(
-            _is_a(get_args(annotation)[0], item) for item in value
-        )
-    return annotation is Any or isinstance(value, annotation)
+    if annotation is Any:
+        return True
+    if get_origin(annotation) is not list:
+        return isinstance(value, annotation)
+    (item_type,) = get_args(annotation)
+    return isinstance(value, list) and all(_is_a(item_type, item) for item in value)

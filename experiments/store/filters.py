@@ -1,112 +1,167 @@
-"""Choosing and ordering runs by their fields, scores, tags and config."""
+"""Testing and ordering runs by their fields, scores, tags and config."""
 
 import operator
 import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from experiments.config.names import experiment_names, refuse_unknown
+from experiments.config.names import experiment_names, refuse_unknown, unknown
 from experiments.config.values import parse_value, split_outside_brackets
 from experiments.store.records import Record
-from experiments.views.text import cell
+from experiments.store.score import DESCENDING, Score
 from mlcore.errors import InputError
 from mlcore.rules import is_number
 
 FIELDS = ("id", "experiment", "status", "started", "seconds", "result")
+NOTES = ("tags", "comment")
 
-_FILTER = re.compile(r"\s*([^<>=!]+?)\s*(<=|>=|!=|==?|<|>)(?![<>=])\s*(.*)", re.DOTALL)
+_CONDITION = re.compile(
+    r"""
+    \s* (?P<key> [^<>=!]+? )
+    \s* (?P<sign> <= | >= | != | ==? | < | > ) (?![<>=])  # so that `=>` is refused
+    \s* (?P<text> .* )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+_YEAR_AND_MONTH = re.compile(r"\d{4}-\d\d")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_ABSENT = object()
+_ABSENT = object()  # unlike None, which a config key can be
 
-
-def value_of(record: Record, key: str) -> Any:
-    """A config key wins over a score of the same name."""
-    if key in ("id", "status", "seconds", "result", "tags", "comment"):
-        return getattr(record, key)
-    if key in ("experiment", "started"):
-        return (
-            record.name
-            if key == "experiment"
-            else record.started and record.started.astimezone().isoformat(" ")
-        )
-    return record.settings.get(key, record.config.get(key, record.scores.get(key, _ABSENT)))
+ValueTest = Callable[[Any], bool]
 
 
 def is_condition(word: str) -> bool:
-    return bool(re.search("[<>=]", word))
+    return any(sign in word for sign in "<>=")
+
+
+def key_of(word: str) -> str | None:
+    """The key that a condition tests; None for any other word."""
+    match = _CONDITION.fullmatch(word)
+    return match["key"] if match else None
 
 
 def filtered(records: list[Record], words: Sequence[str]) -> list[Record]:
-    """Those that meet every condition, and are of any experiment that is named."""
+    """The runs that meet every condition, and are of any experiment that is named.
+
+    A run that lacks a key meets no condition on it, not even `KEY!=VALUE`.
+    """
     names = [word for word in words if not is_condition(word)]
-    if records:
-        refuse_unknown(
-            "experiment", names, dict.fromkeys([*(r.name for r in records), *experiment_names()])
-        )
-    conditions = [_condition(records, word) for word in words if word not in names]
-    return [
-        r
-        for r in records
-        if (not names or r.name in names) and all(holds(r) for holds in conditions)
-    ]
+    conditions = [word for word in words if is_condition(word)]
+    kept = _of_experiments(records, names)
+    for condition in conditions:
+        key, accepts = _parse_condition(condition)
+        _refuse_unknown_key("key", key, records)
+        kept = [record for record in kept if _meets(record, key, accepts)]
+    return kept
 
 
-def split_direction(text: str) -> tuple[str, str | None]:
-    """KEY, KEY:asc or KEY:desc."""
-    key, _, direction = text.rpartition(":")
-    return (key, direction) if direction in ("asc", "desc") else (text, None)
+def ordered(records: list[Record], by: Score) -> list[Record]:
+    """The runs in the order of a score or any other key. Those with no value come last.
+
+    Unless `by` has a direction, a score goes best first, and anything else rising.
+    """
+    _refuse_unknown_key("sort key", by.name, records)
+    valued = []
+    lacking = []
+    for record in records:
+        if _value_of(record, by.name) in (None, _ABSENT):
+            lacking.append(record)
+        else:
+            valued.append(record)
+    valued.sort(key=lambda record: _sort_position(record, by), reverse=by.direction == DESCENDING)
+    return valued + lacking
 
 
-def ordered(records: list[Record], key: str, direction: str | None = None) -> list[Record]:
-    """`direction` is asc or desc; else scores go best first, and the rest rising. Runs with no value go last."""
-    _refuse_unknown_key("sort key", key, records)
+def _sort_position(record: Record, by: Score) -> tuple[bool, float | str]:
+    """Whether its value is text, which goes after the numbers; and the value to sort by."""
+    value = _value_of(record, by.name)
+    if not isinstance(value, int | float):
+        return True, str(value)
+    score = _score_meant(record, by.name)
+    if score is None or by.direction:
+        return False, value
+    return False, record.directed(score).loss(value)
 
-    def position(record: Record) -> tuple[bool, Any]:
-        value = value_of(record, key)
-        is_score = key == "result" or (key in record.scores and key not in record.settings)
-        if not isinstance(value, int | float):
-            return True, cell(value)
-        name = record.result_name if key == "result" else key
-        return False, -value if is_score and not direction and not record.lower_is_better(
-            name
-        ) else value
 
-    lacking = [record for record in records if value_of(record, key) in (None, _ABSENT)]
-    valued = [record for record in records if value_of(record, key) not in (None, _ABSENT)]
-    return sorted(valued, key=position, reverse=direction == "desc") + lacking
+def _score_meant(record: Record, key: str) -> Score | None:
+    """The score that the key stands for. A field or a config key wins over one of its name."""
+    if key == "result":
+        return Score(record.result_name)
+    if key in FIELDS or key in record.settings or key not in record.score_names:
+        return None
+    return Score(key)
+
+
+def _value_of(record: Record, key: str) -> Any:
+    if key == "experiment":
+        return record.name
+    if key == "started":
+        return record.started.astimezone().isoformat(" ") if record.started else None
+    if key in FIELDS or key in NOTES:
+        return getattr(record, key)
+    if key in record.settings:
+        return record.settings[key]
+    if key in record.config:  # a whole nested mapping
+        return record.config[key]
+    if key in record.score_names:
+        return record.score(Score(key))
+    return _ABSENT
+
+
+def _meets(record: Record, key: str, accepts: ValueTest) -> bool:
+    value = _value_of(record, key)
+    return value is not _ABSENT and accepts(value)
+
+
+def _of_experiments(records: list[Record], names: list[str]) -> list[Record]:
+    if not names or not records:
+        return records
+    recorded = [record.name for record in records]
+    refuse_unknown("experiment or run", names, dict.fromkeys(recorded + experiment_names()))
+    return [record for record in records if record.name in names]
 
 
 def _refuse_unknown_key(kind: str, key: str, records: list[Record]) -> None:
-    if records and all(value_of(record, key) is _ABSENT for record in records):
-        known = (name for record in records for name in (*record.scores, *record.settings))
-        refuse_unknown(kind, [key], dict.fromkeys([*FIELDS, "tags", "comment", *known]))
+    if not records or any(_value_of(record, key) is not _ABSENT for record in records):
+        return
+    known = [*FIELDS, *NOTES]
+    for record in records:
+        known += [*record.scores, *record.settings]
+    raise unknown(kind, key, dict.fromkeys(known))
 
 
-def _condition(records: list[Record], word: str) -> Callable[[Record], bool]:
-    if not (match := _FILTER.fullmatch(word)):
-        raise InputError(
-            f"cannot make sense of the filter {word!r}; write KEY=VALUE, KEY=A,B or 'KEY>NUMBER'"
-        )
+def _parse_condition(word: str) -> tuple[str, ValueTest]:
+    """The key of a condition, and the test that its value must pass."""
+    match = _CONDITION.fullmatch(word)
+    if match is None:
+        forms = "KEY=VALUE, KEY=A,B or 'KEY>NUMBER'"
+        raise InputError(f"cannot make sense of the filter {word!r}; write {forms}")
     key, sign, text = match.groups()
-    _refuse_unknown_key("key", key, records)
     if sign in _ORDERS:
-        limit, kind = (text, str) if key == "started" else (parse_value(text), int | float)
-        if not (re.match(r"\d{4}-\d\d", text) if key == "started" else is_number(limit)):
-            raise InputError(
-                f"{sign} needs a number, or for `started` a date such as 2026-01-31; got {word!r}"
-            )
-        return lambda record: (
-            isinstance(value := value_of(record, key), kind) and _ORDERS[sign](value, limit)
-        )
+        return key, _order_test(key, sign, text)
+    is_listed = _equality_test(key, text)
+    if sign == "!=":
+        return key, lambda value: not is_listed(value)
+    return key, is_listed
+
+
+def _order_test(key: str, sign: str, text: str) -> ValueTest:
+    compare = _ORDERS[sign]
+    if key == "started" and _YEAR_AND_MONTH.match(text):
+        return lambda value: value is not None and compare(value, text)
+    limit = parse_value(text)
+    if key != "started" and is_number(limit):
+        return lambda value: isinstance(value, int | float) and compare(value, limit)
+    needed = "a number, or for `started` a date such as 2026-01-31"
+    raise InputError(f"{sign} needs {needed}; got {key + sign + text!r}")
+
+
+def _equality_test(key: str, text: str) -> ValueTest:
+    """A test for any of the listed values, each as typed or as what it stands for."""
     texts = [text, *split_outside_brackets(text, ",")]
-    wanted = [
-        *texts,
-        *map(parse_value, texts),
-        *(each.upper() for each in texts if key == "status"),
-    ]
-
-    def is_equal(record: Record) -> bool:
-        value = value_of(record, key)
-        return any(tag in wanted for tag in value) if key == "tags" else value in wanted
-
-    return (lambda record: not is_equal(record)) if sign == "!=" else is_equal
+    wanted = texts + [parse_value(each) for each in texts]
+    if key == "status":
+        wanted += [each.upper() for each in texts]
+    if key == "tags":
+        return lambda tags: any(tag in wanted for tag in tags)
+    return lambda value: value in wanted

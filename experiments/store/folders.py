@@ -22,6 +22,7 @@ from experiments.store.records import (
     DamagedRecord,
     Metrics,
     Record,
+    RunId,
     Store,
     digest_in,
     in_order,
@@ -44,32 +45,32 @@ class FolderRecord(Record):
         return self.store / str(self.id)
 
     def metrics(self) -> Metrics:
+        # The journal first: points that move from it meanwhile are then read twice, not missed.
         journal = b""
         with suppress(OSError):
             journal = (self.folder / JOURNAL).read_bytes()
         metrics = _read_json(self.store, self.id, "metrics.json", required=False)
-        for points in metrics.values():
-            parts = [points.get(k) if isinstance(points, dict) else None for k in PARTS]
-            if not all(isinstance(part, list) for part in parts):
-                raise DamagedRecord(
-                    f"run {self.id} is damaged: metrics.json does not hold steps and values"
-                )
+        if not all(map(_is_a_metric, metrics.values())):
+            cause = "metrics.json does not hold steps and values"
+            raise DamagedRecord(f"run {self.id} is damaged: {cause}")
         add_journal(metrics, journal)
         return metrics
 
     def artifact(self, name: str) -> bytes:
-        return self._read(self.folder, name)
+        return self._read_inside(self.folder, name)
 
     def source(self, name: str) -> bytes:
-        return self.stored(dict(self.sources)[name])
+        stored_as = dict(self.sources)[name]
+        return self.stored(stored_as)
 
     def stored(self, stored_as: str) -> bytes:
-        return self._read(self.store, stored_as)
+        """The content of a file that runs share, such as a source."""
+        return self._read_inside(self.store, stored_as)
 
     def source_digests(self) -> dict[str, str]:
-        return {name: digest_in(stored) for name, stored in self.sources}
+        return {name: digest_in(stored_as) for name, stored_as in self.sources}
 
-    def _read(self, folder: Path, name: str) -> bytes:
+    def _read_inside(self, folder: Path, name: str) -> bytes:
         """A record may come from anyone, so it can name only files inside the store."""
         path = (folder / name).resolve()
         if not path.is_relative_to(folder.resolve()) or not path.is_file():
@@ -80,115 +81,60 @@ class FolderRecord(Record):
 class FolderStore(Store):
     def __init__(self, path: str | Path | None = None) -> None:
         self.path = Path(path or os.environ.get(STORE_VARIABLE) or "runs").expanduser()
-        self._last_claimed, self._shared = 0, set[str]()
+        self._last_added = 0
+        self._shared_files: set[str] = set()  # that are known to be in the store
 
     def __str__(self) -> str:
         return str(self.path)
 
-    def ids(self) -> list[int | str]:
+    def ids(self) -> list[RunId]:
         if not self.path.is_dir():
             return []
         with os.scandir(self.path) as entries:
-            names = [
-                entry.name for entry in entries if entry.is_dir() and entry.name[0] not in "._"
-            ]
-        numbers: list[int | str] = [int(name) for name in names if _is_number(name)]
-        return in_order(
-            numbers
-            + [n for n in names if not _is_number(n) and (self.path / n / "run.json").exists()]
-        )
+            folders = [entry.name for entry in entries if entry.is_dir()]
+        ids: list[RunId] = []
+        for name in folders:
+            if _is_number(name):
+                ids.append(int(name))
+            elif not name.startswith((".", "_")) and (self.path / name / "run.json").exists():
+                ids.append(name)
+        return in_order(ids)
 
-    def read(self, run_id: int | str) -> FolderRecord:
+    def read(self, run_id: RunId) -> FolderRecord:
         # run.json first: once it says that the run has ended, every other file is final.
         run = _read_json(self.path, run_id, "run.json")
         config = _read_json(self.path, run_id, "config.json")
-        return FolderRecord(
-            run_id,
-            run,
-            config,
-            _read_json(self.path, run_id, "info.json", required=False),
-            self.path,
-        )
+        info = _read_json(self.path, run_id, "info.json", required=False)
+        return FolderRecord(run_id, run, config, info, self.path)
 
     def create(self) -> None:
         try:
             self.path.mkdir(parents=True, exist_ok=True)
         except OSError as error:
-            raise InputError(
-                f"cannot keep runs in {self}: {error.strerror}; choose a folder with -F"
-            ) from None
+            message = f"cannot keep runs in {self}: {error.strerror}; choose a folder with -F"
+            raise InputError(message) from None
 
     def add(self, files: Mapping[str, bytes], wanted: int | None = None) -> int:
-        """Make a new run of these files. It appears whole or not at all. Returns its id."""
+        """The id of a new run made of these files. The run appears whole or not at all."""
         self.create()
         with scratch_folder(self.path) as incoming:
             for name, content in files.items():
-                write_from(incoming / Path(name).name, 0, content)
-            run_id = wanted or max(self._last_claimed or self._highest_id(), self._retired()) + 1
-            while not _move(incoming, self.path / str(run_id)):
+                write_from(incoming / Path(name).name, offset=0, content=content)
+            run_id = wanted or self._next_id()
+            while not _claim(incoming, self.path / str(run_id)):
                 if wanted:
                     raise InputError(f"run {wanted} exists in {self}; choose another --id")
                 run_id += 1
-        self._last_claimed = run_id
+        self._last_added = run_id
         with suppress(OSError):  # the run is there, and `delete` does this again
-            self._retire(run_id)
+            self._retire_ids_up_to(run_id)
         return run_id
 
-    def _highest_id(self) -> int:
-        return max([self._retired(), *map(int, filter(_is_number, os.listdir(self.path)))])
-
-    def _retired(self) -> int:
-        with suppress(OSError, ValueError):
-            return int((self.path / HIGHEST_ID).read_text())
-        return 0
-
-    def _retire(self, run_id: int) -> None:
-        """So that no later run takes this id, even if its folder is deleted by hand."""
-        if run_id > self._retired():
-            write_atomically(self.path / HIGHEST_ID, b"%d\n" % run_id)
-
-    def delete(self, run_id: int | str) -> None:
-        self._retire(self._highest_id())
-        # Renamed first, so that nobody sees half a run.
-        with scratch_folder(self.path) as scratch:
-            shutil.rmtree((self.path / str(run_id)).rename(scratch / "run"))
-
-    def set_tags(self, run_id: int | str, tags: list[str]) -> None:
-        run = json.loads((path := self.path / str(run_id) / "run.json").read_bytes())
-        write_atomically(
-            path, json.dumps(run | {"meta": (run.get("meta") or {}) | {"tags": tags}}).encode()
-        )
-
-    def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
-        """From each source's name and MD5 to its name and the place of its copy."""
-        (self.path / "_sources").mkdir(exist_ok=True)
-        present, kept = set(os.listdir(self.path / "_sources")), []
-        for name, md5 in sources:
-            known = stored_name(name, md5)
-            is_kept = known in present
-            kept.append(
-                [
-                    name,
-                    f"_sources/{known}"
-                    if is_kept
-                    else self.keep_file(*shared_file("_sources", base / name)),
-                ]
-            )
-        return kept
-
-    def keep_file(self, stored_as: str, content: bytes) -> str:
-        """A file that runs share. Its name holds its MD5, so each version is stored once."""
-        if stored_as not in self._shared and not (self.path / stored_as).exists():
-            (self.path / stored_as).parent.mkdir(exist_ok=True)
-            write_atomically(self.path / stored_as, content)
-        self._shared.add(stored_as)
-        return stored_as
-
     def adopt(self, files: Mapping[str, bytes], shared: Mapping[str, bytes]) -> FolderRecord:
-        """Add a run made elsewhere: its own files, and the shared ones."""
+        """The record of a run made elsewhere, added from its own files and the shared ones."""
 
         def add_all() -> int:
-            for name in shared.keys() - self._shared:
+            for name in shared.keys() - self._shared_files:
                 folder = "_sources" if name.startswith("_sources") else "_resources"
                 self.keep_file(f"{folder}/{Path(name).name}", shared[name])
             return self.add(files)
@@ -196,20 +142,87 @@ class FolderStore(Store):
         self.create()
         return self.read(persistently(add_all))
 
+    def delete(self, *run_ids: RunId) -> None:
+        if not run_ids:
+            return
+        self._retire_ids_up_to(self._highest_id())
+        with scratch_folder(self.path) as scratch:
+            doomed = scratch / "run"
+            for run_id in run_ids:
+                # Renamed first, so that nobody sees half a run.
+                (self.path / str(run_id)).rename(doomed)
+                shutil.rmtree(doomed)
 
-def _move(folder: Path, target: Path) -> bool:
-    """Of several processes that try one name, only one can succeed."""
-    try:
-        return not target.exists() and bool(folder.rename(target))
-    except OSError:
-        if not target.exists():
-            raise
+    def set_tags(self, run_id: RunId, tags: list[str]) -> None:
+        path = self.path / str(run_id) / "run.json"
+        run = json.loads(path.read_bytes())
+        meta = run.get("meta") or {}
+        run["meta"] = meta | {"tags": tags}
+        write_atomically(path, json.dumps(run).encode())
+
+    def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
+        """Each source's name and the place of its copy, from its name and its MD5."""
+        folder = self.path / "_sources"
+        folder.mkdir(exist_ok=True)
+        present = set(os.listdir(folder))
+        kept = []
+        for name, md5 in sources:
+            file_name = stored_name(name, md5)
+            if file_name in present:
+                stored_as = f"_sources/{file_name}"
+            else:
+                stored_as, content = shared_file("_sources", base / name)
+                self.keep_file(stored_as, content)
+            kept.append([name, stored_as])
+        return kept
+
+    def keep_file(self, stored_as: str, content: bytes) -> None:
+        """Store a file that runs share. Its name holds its MD5, so each version is stored once."""
+        path = self.path / stored_as
+        if stored_as not in self._shared_files and not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            write_atomically(path, content)
+        self._shared_files.add(stored_as)
+
+    def _next_id(self) -> int:
+        # After its first run, a process need not list the store again.
+        highest = self._last_added or self._highest_id()
+        return max(highest, self._highest_retired_id()) + 1
+
+    def _highest_id(self) -> int:
+        present = [int(name) for name in os.listdir(self.path) if _is_number(name)]
+        return max([self._highest_retired_id(), *present])
+
+    def _highest_retired_id(self) -> int:
+        try:
+            return int((self.path / HIGHEST_ID).read_text())
+        except (OSError, ValueError):
+            return 0
+
+    def _retire_ids_up_to(self, run_id: int) -> None:
+        """Keep later runs from taking these ids, even if their folders are deleted by hand."""
+        if run_id > self._highest_retired_id():
+            write_atomically(self.path / HIGHEST_ID, f"{run_id}\n".encode())
+
+
+def _claim(folder: Path, target: Path) -> bool:
+    """Whether the folder was renamed. Of several processes that try one name, only one can win."""
+    if target.exists():
         return False
+    try:
+        folder.rename(target)
+    except OSError:
+        if target.exists():
+            return False
+        raise
+    return True
 
 
 def shared_file(folder: str, path: Path) -> tuple[str, bytes]:
-    """Its place in a store, and its content."""
-    return f"{folder}/{stored_name(path.name, md5_of(content := path.read_bytes()))}", content
+    """The file's place in a store, and its content."""
+    content = path.read_bytes()
+    file_name = stored_name(path.name, md5_of(content))
+    return f"{folder}/{file_name}", content
 
 
 def stored_name(name: str, md5: str) -> str:
@@ -218,18 +231,25 @@ def stored_name(name: str, md5: str) -> str:
 
 
 def _is_number(name: str) -> bool:
-    return name.isascii() and name.isdecimal() and (name[0] != "0" or name == "0")
+    """Whether it is a whole number as we write one, so not `007`."""
+    return name.isascii() and name.isdecimal() and str(int(name)) == name
 
 
-def _read_json(store: Path, run_id: int | str, name: str, required: bool = True) -> dict[str, Any]:
+def _is_a_metric(value: Any) -> bool:
+    return isinstance(value, dict) and all(isinstance(value.get(part), list) for part in PARTS)
+
+
+def _read_json(store: Path, run_id: RunId, name: str, required: bool = True) -> dict[str, Any]:
+    path = f"{store}/{run_id}/{name}"  # as text, which is quicker than a Path over 10,000 runs
     try:
-        with open(f"{store}/{run_id}/{name}", "rb") as file:
+        with open(path, "rb") as file:
             content = _DECODER.decode(file.read().decode("utf-8-sig"))
-    except (OSError, ValueError, RecursionError) as error:
+    except OSError as error:
         if isinstance(error, FileNotFoundError) and not required:
             return {}
-        cause = error.strerror if isinstance(error, OSError) else "not valid JSON"
-        raise DamagedRecord(f"run {run_id} is damaged: {store}/{run_id}/{name}: {cause}") from None
+        raise DamagedRecord(f"run {run_id} is damaged: {path}: {error.strerror}") from None
+    except (ValueError, RecursionError):
+        raise DamagedRecord(f"run {run_id} is damaged: {path}: not valid JSON") from None
     if not isinstance(content, dict):
-        raise DamagedRecord(f"run {run_id} is damaged: {store}/{run_id}/{name}: not a JSON object")
+        raise DamagedRecord(f"run {run_id} is damaged: {path}: not a JSON object")
     return content

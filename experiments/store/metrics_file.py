@@ -1,10 +1,11 @@
 """metrics.json, kept at a cost in proportion to what is new.
 
-A file in Sacred's layout cannot be appended to. So once it is large, new points go to a journal beside it, which
-readers add on, and the whole is written only now and then, and at the run's end.
+A file in Sacred's layout cannot be appended to. So once it is large, new points go to a journal
+beside it, which readers add on. The whole is then written only now and then, and at the run's end.
 """
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
@@ -14,80 +15,102 @@ from experiments.store.files import as_json, write_atomically, write_from
 from experiments.store.records import PARTS, Metrics
 
 JOURNAL = "metrics.new.jsonl"  # a line is [name, how many points came before, {part: [...]}]
-SMALL_BYTES, LARGE_BYTES = (
-    2**18,
-    2**24,
-)  # between these, the whole is written each time that it has doubled
+SMALL_BYTES = 2**18  # up to this size, writing the whole at every heartbeat costs little
+LARGE_BYTES = 2**24  # beyond this, it would hold up the run, so it waits for the end
+
+Pieces = list[bytes]  # of JSON text, kept apart so that none is copied
 
 
 class MetricsWriter:
-    """Each point is turned into text once. After an error, the next `save` takes up where this one failed."""
+    """Turns each point into text once. After an error, the next `save` makes up for it."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._texts: dict[
-            str, dict[str, list[bytes]]
-        ] = {}  # by name and part: the inside of the list, in pieces
-        self._counts: dict[str, int] = {}
-        self._unsaved: list[bytes] = []
-        self._size = self._size_in_file = self._journal_size = 0
+        self._items: dict[str, dict[str, Pieces]] = {}  # by name and part: the inside of its list
+        self._n_points: dict[str, int] = {}
+        self._unsaved_lines: list[bytes] = []
+        self._size = 0
+        self._size_in_file = 0
+        self._journal_size = 0
 
     def add(self, metrics: Metrics) -> None:
-        for name, new in metrics.items():
-            lists, count = {part: _as_list(new[part]) for part in PARTS}, self._counts.get(name, 0)
-            for part, pieces in self._texts.setdefault(name, {part: [] for part in PARTS}).items():
-                pieces.append(b", " * bool(pieces) + lists[part][1:-1])
-            members = b", ".join(
-                b'"%b": %b' % (part.encode(), text) for part, text in lists.items()
-            )
-            self._unsaved.append(b"[%b, %d, {%b}]\n" % (as_json(str(name)), count, members))
-            self._counts[name], self._size = count + len(new["steps"]), self._size + len(members)
+        for name, new_points in metrics.items():
+            self._add_points(name, new_points)
 
     def save(self, is_last: bool) -> None:
         if self._size == self._size_in_file:
             return
-        if (
-            is_last
-            or self._size <= SMALL_BYTES
-            or 2 * self._size_in_file <= self._size <= LARGE_BYTES
-        ):
+        has_doubled = self._size >= 2 * self._size_in_file
+        is_due = has_doubled and self._size <= LARGE_BYTES
+        if is_last or self._size <= SMALL_BYTES or is_due:
             self._write_whole()
-        elif self._unsaved:
-            write_from(self._folder / JOURNAL, self._journal_size, lines := b"".join(self._unsaved))
-            self._journal_size += len(lines)
-        self._unsaved.clear()
+        elif self._unsaved_lines:
+            self._append_to_journal()
+        self._unsaved_lines.clear()
+
+    def _add_points(self, name: str, new_points: dict[str, list[Any]]) -> None:
+        new_items = {part: [_items_as_json(new_points[part])] for part in PARTS}
+        items = self._items.setdefault(name, {part: [] for part in PARTS})
+        for part in PARTS:
+            if items[part]:
+                items[part].append(b", ")
+            items[part] += new_items[part]
+
+        n_before = self._n_points.get(name, 0)
+        points = b"".join(_metric_as_json(new_items))
+        self._unsaved_lines.append(b"[%b, %d, %b]\n" % (as_json(str(name)), n_before, points))
+        self._n_points[name] = n_before + len(new_points["steps"])
+        self._size += len(points)
+
+    def _append_to_journal(self) -> None:
+        lines = b"".join(self._unsaved_lines)
+        write_from(self._folder / JOURNAL, self._journal_size, lines)
+        self._journal_size += len(lines)
 
     def _write_whole(self) -> None:
-        pieces = [b"{"]
-        for name, parts in self._texts.items():
-            pieces.append(b", " * (len(pieces) > 1) + as_json(str(name)) + b": {")
-            for part, texts in parts.items():
-                pieces += [
-                    b'"%b": [' % part.encode(),
-                    *texts,
-                    b"]}" if part == PARTS[-1] else b"], ",
-                ]
-        write_atomically(self._folder / "metrics.json", *pieces, b"}")
+        metrics = [(str(name), _metric_as_json(items)) for name, items in self._items.items()]
+        write_atomically(self._folder / "metrics.json", *_object_as_json(metrics))
         (self._folder / JOURNAL).unlink(missing_ok=True)
-        self._size_in_file, self._journal_size = self._size, 0
+        self._size_in_file = self._size
+        self._journal_size = 0
 
 
-def _as_list(values: list[Any]) -> bytes:
-    with suppress(
-        TypeError, ValueError
-    ):  # plain finite numbers and times go straight through the encoder
-        is_times = isinstance(values[0], datetime)
-        return json.dumps(
-            [*map(datetime.isoformat, values)] if is_times else values, allow_nan=False
-        ).encode()
-    return as_json(values)
+def _metric_as_json(items: dict[str, Pieces]) -> Pieces:
+    lists = [(part, [b"[", *items[part], b"]"]) for part in PARTS]
+    return _object_as_json(lists)
+
+
+def _object_as_json(members: Iterable[tuple[str, Pieces]]) -> Pieces:
+    pieces: Pieces = []
+    for key, value in members:
+        if pieces:
+            pieces.append(b", ")
+        pieces += [as_json(key), b": ", *value]
+    return [b"{", *pieces, b"}"]
+
+
+def _items_as_json(values: list[Any]) -> bytes:
+    """A JSON list without its brackets."""
+    try:
+        text = _plain_list_as_json(values)
+    except (TypeError, ValueError):
+        text = as_json(values)
+    return text[1:-1]
+
+
+def _plain_list_as_json(values: list[Any]) -> bytes:
+    """The quick way, for finite numbers and for times. It raises for anything else."""
+    if isinstance(values[0], datetime):
+        values = [datetime.isoformat(value) for value in values]
+    return json.dumps(values, allow_nan=False).encode()
 
 
 def add_journal(metrics: Metrics, journal: bytes) -> None:
-    """Read the journal before metrics.json: what has moved there since is then skipped, not missed."""
+    """Append the journal's points to `metrics`, but not those that have moved there already."""
     for line in journal.splitlines():
         with suppress(ValueError, TypeError, KeyError):  # the last line may be unfinished
-            name, count, new = json.loads(line)
-            if count == len(metrics.setdefault(name, {part: [] for part in PARTS})["steps"]):
+            name, n_before, new_points = json.loads(line)
+            metric = metrics.setdefault(name, {part: [] for part in PARTS})
+            if n_before == len(metric["steps"]):
                 for part in PARTS:
-                    metrics[name][part] += new[part]
+                    metric[part] += new_points[part]

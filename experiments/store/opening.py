@@ -30,3 +30,10 @@ def mirror_of(store: FolderStore, argument: str | None) -> "Mirror | None":
     from experiments.store.mongo.mirror import Mirror
 
     return Mirror(address, store)
+
+
+def open_folder_or_url(name: str | Path | None) -> Store:
+    """The database if `name` is a mongodb:// URL, and else the folder."""
+    if str(name).startswith(("mongodb://", "mongodb+srv://")):
+        return open_store(folder=None, database=str(name))
+    return FolderStore(name)

@@ -10,6 +10,7 @@ import numpy as np
 from experiments.store.records import DamagedRecord, Record
 
 PREDICTIONS_FILE = "predictions.npz"
+_IN_HEADER = ("labels", "positive", "are_probabilities")  # the other fields are arrays
 
 
 class Predictions(NamedTuple):
@@ -26,64 +27,87 @@ class Predictions(NamedTuple):
     are_probabilities: bool = True  # or only numbers that rank the rows
     weight: np.ndarray | None = None
 
+    @property
+    def n_classes(self) -> int:
+        """Zero in regression."""
+        return len(self.labels or ())
+
+    @property
+    def row_weights(self) -> np.ndarray:
+        """Each entry's weight; ones if the rows have none."""
+        return np.ones(len(self.row)) if self.weight is None else self.weight
+
     def to_bytes(self) -> bytes:
-        header = {name: getattr(self, name) for name in ("labels", "positive", "are_probabilities")}
-        arrays = {
-            name: values
-            for name, values in self._asdict().items()
-            if name not in header and values is not None
-        }
-        arrays |= {
-            name: v.astype(np.min_scalar_type(v.max(initial=0)))
-            for name, v in arrays.items()
-            if v.dtype.kind == "i"
-        }
-        arrays |= {"probabilities": self.probabilities.astype(np.float32)}
+        arrays = {}
+        for name, values in self._asdict().items():
+            if name not in _IN_HEADER and values is not None:
+                arrays[name] = _narrowed(values)
+        arrays["probabilities"] = self.probabilities.astype(np.float32)
+        header = {name: getattr(self, name) for name in _IN_HEADER}
         arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
-        # NumPy's own level of compression takes a tenth of a small run's time.
-        with zipfile.ZipFile(
-            output := io.BytesIO(), "w", zipfile.ZIP_DEFLATED, compresslevel=1
-        ) as archive:
-            for name, values in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                    np.lib.format.write_array(file, values)
-        return output.getvalue()
+        return _as_npz(arrays)
 
     @classmethod
     def of(cls, record: Record) -> Self | None:
+        """The run's held-out predictions, if it keeps any."""
         if PREDICTIONS_FILE not in record.artifacts:
             return None
         content = record.artifact(PREDICTIONS_FILE)
         try:
-            with np.load(io.BytesIO(content), allow_pickle=False) as file:
-                if "header" not in file:  # a script's own file of this name
-                    return None
-                arrays = {name: file[name] for name in cls._fields if name in file}
-                arrays = {
-                    name: v.astype(float if v.dtype.kind == "f" else int)
-                    for name, v in arrays.items()
-                }
-                found = cls(**arrays, **json.loads(file["header"].tobytes()))
-            n_classes, n_entries = len(found.labels or ()), len(found.row)
-            classes = (
-                np.concatenate([found.actual, found.predicted, [found.positive]])
-                if n_classes
-                else np.zeros(1)
-            )
-            fits = found.probabilities.shape == (n_entries, n_classes) and len(found.group) in (
-                0,
-                n_entries,
-            )
-            fits &= {v.shape for v in (found.row, found.fold, found.actual, found.predicted)} == {
-                (n_entries,)
-            }
-            fits &= found.weight is None or (
-                found.weight.shape == (n_entries,) and bool((found.weight > 0).all())
-            )
-            if not fits or not 0 <= classes.min() <= classes.max() < max(1, n_classes):
-                raise ValueError
+            return cls._from_bytes(content)
         except Exception:  # zipfile, NumPy and json each have their own ways to fail
-            raise DamagedRecord(
-                f"run {record.id} is damaged: {PREDICTIONS_FILE} cannot be read"
-            ) from None
-        return found
+            message = f"run {record.id} is damaged: {PREDICTIONS_FILE} cannot be read"
+            raise DamagedRecord(message) from None
+
+    @classmethod
+    def _from_bytes(cls, content: bytes) -> Self | None:
+        with np.load(io.BytesIO(content), allow_pickle=False) as file:
+            if "header" not in file:  # a script's own file of this name
+                return None
+            fields = {name: _widened(file[name]) for name in cls._fields if name in file}
+            header = json.loads(file["header"].tobytes())
+        predictions = cls(**fields, **header)  # type: ignore[arg-type]
+        predictions._check_shapes()
+        predictions._check_values()
+        return predictions
+
+    def _check_shapes(self) -> None:
+        n_entries = len(self.row)
+        one_an_entry = [self.row, self.fold, self.actual, self.predicted]
+        if self.weight is not None:
+            one_an_entry.append(self.weight)
+        if len(self.group):
+            one_an_entry.append(self.group)
+        if any(values.shape != (n_entries,) for values in one_an_entry):
+            raise ValueError("the arrays differ in length")
+        if self.probabilities.shape != (n_entries, self.n_classes):
+            raise ValueError("the probabilities do not fit the rows and classes")
+
+    def _check_values(self) -> None:
+        if self.weight is not None and not (self.weight > 0).all():
+            raise ValueError("a weight is not positive")
+        if self.n_classes:
+            classes = np.concatenate([self.actual, self.predicted, [self.positive]])
+            if not 0 <= classes.min() <= classes.max() < self.n_classes:
+                raise ValueError("a class has no label")
+
+
+def _narrowed(values: np.ndarray) -> np.ndarray:
+    """Whole numbers in the smallest type that holds them."""
+    if values.dtype.kind != "i":
+        return values
+    return values.astype(np.min_scalar_type(values.max(initial=0)))
+
+
+def _widened(values: np.ndarray) -> np.ndarray:
+    return values.astype(float if values.dtype.kind == "f" else int)
+
+
+def _as_npz(arrays: dict[str, np.ndarray]) -> bytes:
+    output = io.BytesIO()
+    # NumPy's own level of compression takes a tenth of a small run's time.
+    with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, values in arrays.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                np.lib.format.write_array(file, values)
+    return output.getvalue()

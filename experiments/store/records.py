@@ -5,13 +5,14 @@ import json
 import platform
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
 from experiments.config.plain import unpickled
 from experiments.config.values import flattened
+from experiments.store import liveness
 from experiments.store.fields import (
     Caution,
     Confusion,
@@ -21,14 +22,26 @@ from experiments.store.fields import (
     SweepTrial,
     read_field,
 )
+from experiments.store.lenient import (
+    as_mapping,
+    as_number,
+    as_numbers_by_name,
+    as_sequence,
+    as_text,
+    as_text_pairs,
+    as_texts,
+)
+from experiments.store.score import ASCENDING, DESCENDING, Score
 from mlcore.errors import InputError
-from mlcore.metrics import lower_is_better
 
 FORMAT = 1
-SILENT_FOR = timedelta(minutes=2)  # then a run on another machine counts as dead
 PARTS = ("steps", "values", "timestamps")
+ASIDE_COMMENT = "reproduce"  # marks the runs that the command of that name makes
+_MD5_LENGTH = 32
 
+RunId = int | str
 Metrics = dict[str, dict[str, list[Any]]]  # by name, a list for each of PARTS
+Points = dict[Any, float]  # a metric's value at each step
 
 
 class DamagedRecord(InputError):
@@ -37,69 +50,43 @@ class DamagedRecord(InputError):
 
 @dataclass
 class Record(ABC):
-    id: int | str
+    id: RunId
     run: dict[str, Any]  # as in run.json
     config: dict[str, Any]
     info: dict[str, Any]
 
     def __post_init__(self) -> None:
         try:
-            self.name: str = self.run["experiment"]["name"]
-            self.meta: dict[str, Any] = self.run.get("meta") or {}
-            self.host: dict[str, Any] = self.run.get("host") or {}
-            parts = self.config, self.info, self.meta, self.host
-            if not isinstance(self.run["status"] + self.name, str) or not all(
-                isinstance(p, dict) for p in parts
-            ):
-                raise TypeError
-            self.started, self.ended = (
-                _time(self.run.get("start_time")),
-                _time(self.run.get("stop_time")),
-            )
-            self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
+            self._read_required_fields()
         except (KeyError, TypeError, ValueError):
-            raise DamagedRecord(
-                f"run {self.id} is damaged: its record lacks the fields of a Sacred run"
-            ) from None
-        if (
-            "uid" in self.meta
-            and isinstance(self.meta.get("format"), int)
-            and self.meta["format"] > FORMAT
-        ):
-            raise DamagedRecord(
-                f"run {self.id} is in format {self.meta['format']}; upgrade to read it"
-            )
-        self.result: float | None = _number(self.run.get("result"))
-        self.result_name: str = (
-            name if isinstance(name := self.info.get("result_name"), str) else "result"
-        )
-        self.mainfile: str | None = (
-            name if isinstance(name := self.run["experiment"].get("mainfile"), str) else None
-        )
-        self.artifacts: list[str] = _texts(self.run.get("artifacts"))
+            cause = "its record lacks the fields of a Sacred run"
+            raise DamagedRecord(f"run {self.id} is damaged: {cause}") from None
+        self._refuse_newer_format()
+        self.result = as_number(self.run.get("result"))
+        result_name = as_text(self.info.get("result_name"))
+        self.result_name = "result" if result_name is None else result_name
+        self.mainfile = as_text(self.run["experiment"].get("mainfile"))
+        self.artifacts = as_texts(self.run.get("artifacts"))
         self.comment: str | None = self.meta.get("comment")
 
-    @property
-    def sources(self) -> list[list[str]]:
-        """Each one's name, and where its copy is stored. Like the other lists, empty if the record holds no list."""
-        return _pairs(self.run["experiment"].get("sources"))
+    def _read_required_fields(self) -> None:
+        self.name: str = self.run["experiment"]["name"]
+        self.meta: dict[str, Any] = self.run.get("meta") or {}
+        self.host: dict[str, Any] = self.run.get("host") or {}
+        if not all(isinstance(text, str) for text in (self.name, self.run["status"])):
+            raise TypeError
+        mappings = (self.config, self.info, self.meta, self.host)
+        if not all(isinstance(mapping, dict) for mapping in mappings):
+            raise TypeError
+        self.started = _time(self.run.get("start_time"))
+        self.ended = _time(self.run.get("stop_time"))
+        self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
 
-    @property
-    def base_dir(self) -> str:
-        return folder if isinstance(folder := self.run["experiment"].get("base_dir"), str) else ""
-
-    @property
-    def resources(self) -> list[list[str]]:
-        return _pairs(self.run.get("resources"))
-
-    def artifact_details(self, name: str) -> dict[str, Any]:
-        """Any `metadata` and `content_type` that the script gave."""
-        details = self.run.get("artifact_details")
-        return (
-            found
-            if isinstance(details, dict) and isinstance(found := details.get(name), dict)
-            else {}
-        )
+    def _refuse_newer_format(self) -> None:
+        is_ours = "uid" in self.meta  # else `format` is the script's own key
+        version = self.meta.get("format")
+        if is_ours and isinstance(version, int) and version > FORMAT:
+            raise DamagedRecord(f"run {self.id} is in format {version}; upgrade to read it")
 
     @abstractmethod
     def metrics(self) -> Metrics: ...
@@ -114,116 +101,108 @@ class Record(ABC):
     def source_digests(self) -> dict[str, str]:
         """Each source file's MD5, by its name."""
 
-    @property
-    def failure(self) -> str | None:
-        """Why it did not complete."""
-        trace = _texts(self.run.get("fail_trace")) or [self.status]
-        return (
-            None if self.status == "COMPLETED" else trace[-1].strip().removeprefix("mlcore.errors.")
-        )
+    # Which run it is, and how it went.
 
     @property
-    def versions(self) -> dict[str, str]:
-        return dict(
-            entry.partition("==")[::2]
-            for entry in _texts(self.run["experiment"].get("dependencies"))
-        )
+    def uid(self) -> str:
+        """An id that is the same in every copy of this run, and in no other run."""
+        if self.meta.get("uid"):
+            return self.meta["uid"]
+        # Stock Sacred records none.
+        when = self.run.get("start_time") or self.meta
+        origin = json.dumps([when, self.run.get("host"), self.name, self.config], sort_keys=True)
+        return hashlib.sha256(origin.encode()).hexdigest()[:32]
+
+    @cached_property
+    def status(self) -> str:
+        """Sacred's status, or DEAD for a running run whose process is gone."""
+        if self.run["status"] != "RUNNING":
+            return self.run["status"]
+        process = read_field(Process, self.meta.get("process"))
+        if process and self.host.get("hostname") == platform.node():
+            is_alive = liveness.is_alive(process)
+        else:
+            is_alive = liveness.has_recent_heartbeat(self.last_seen)
+        return "RUNNING" if is_alive else "DEAD"
+
+    @property
+    def failure(self) -> str | None:
+        """Why it did not complete: the last line of its traceback, or else its status."""
+        if self.status == "COMPLETED":
+            return None
+        trace = as_texts(self.run.get("fail_trace"))
+        last_line = trace[-1] if trace else self.status
+        return last_line.strip().removeprefix("mlcore.errors.")
+
+    @property
+    def seconds(self) -> float | None:
+        if self.started is None or self.last_seen is None:
+            return None
+        return (self.last_seen - self.started).total_seconds()
+
+    @property
+    def tags(self) -> list[str]:
+        """Those of its config, then those that the `tag` command gave it."""
+        tags = []
+        for given in (self.config.get("tags"), self.meta.get("tags")):
+            tags += [given] if isinstance(given, str) else as_texts(given)
+        return list(dict.fromkeys(tags))
+
+    @property
+    def is_aside(self) -> bool:
+        """Whether `reproduce` made it. Such runs stay out of the way."""
+        return self.comment == ASIDE_COMMENT
 
     @cached_property
     def sweep(self) -> SweepTrial | None:
         return read_field(SweepTrial, self.meta.get("sweep"))
 
-    @property
-    def loss(self) -> float | None:
-        """The result, signed so that lower is better."""
-        return (
-            self.result
-            if self.result is None or self.lower_is_better(self.result_name)
-            else -self.result
-        )
-
-    def lower_is_better(self, name: str) -> bool:
-        """A script can say it of its result; else it goes by the name."""
-        said = self.info.get("lower_is_better")
-        return (
-            said if name == self.result_name and isinstance(said, bool) else lower_is_better(name)
-        )
-
-    @cached_property
-    def scores(self) -> dict[str, float | None]:
-        """Those that the run names. If it names no result, also the numbers in a dict result and in `info`."""
-        scores = _numbers(self.info.get("scores"))
-        if "result_name" in self.info:
-            return scores
-        result = self.run.get("result")
-        skipped = ["scores"] * bool(scores) + ["format"] * (self.info.get("format") == FORMAT)
-        info = {key: value for key, value in self.info.items() if key not in skipped}
-        parts = [result if isinstance(result, dict) and self.result is None else {}, info]
-        found = [
-            (name, _number(value))
-            for part in parts
-            for name, value in flattened(unpickled(part)).items()
-        ]
-        for name, value in found:
-            if value is not None:
-                scores.setdefault(name, value)
-        return scores
+    # What it was made from.
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """The config, with nested keys dotted."""
-        if not any(isinstance(value, dict) for value in self.config.values()):
+        """The config, with nested keys dotted and without docstrings."""
+        is_flat = not any(isinstance(value, dict) for value in self.config.values())
+        if is_flat:  # the usual case, which is worth a short cut in a list of 10,000
             return {key: value for key, value in self.config.items() if key != "__doc__"}
-        return {
-            key: value
-            for key, value in flattened(unpickled(self.config)).items()
-            if not key.endswith("__doc__")
-        }
-
-    @property
-    def tags(self) -> list[str]:
-        given = [
-            tags if isinstance(tags, list) else [tags]
-            for tags in (self.config.get("tags"), self.meta.get("tags"))
-        ]
-        return list(dict.fromkeys(tag for tags in given for tag in tags if isinstance(tag, str)))
+        dotted = flattened(unpickled(self.config))
+        return {key: value for key, value in dotted.items() if not key.endswith("__doc__")}
 
     @property
     def installed_experiment(self) -> str | None:
         """Its name, if it is one of this package's. A user's script of the same name is not."""
         name = self.meta.get("experiment")
-        return name if "uid" in self.meta and self.mainfile == f"experiments/{name}.py" else None
+        if "uid" in self.meta and self.mainfile == f"experiments/{name}.py":
+            return name
+        return None
 
     @property
-    def is_aside(self) -> bool:
-        """The runs of `reproduce` stay out of the way."""
-        return self.comment == "reproduce"
+    def base_dir(self) -> str:
+        return as_text(self.run["experiment"].get("base_dir")) or ""
 
     @property
-    def baselines(self) -> dict[str, dict[str, float | None]]:
-        found = self.info.get("baselines")
-        return (
-            {name: _numbers(scores) for name, scores in found.items()}
-            if isinstance(found, dict)
-            else {}
-        )
+    def sources(self) -> list[list[str]]:
+        """Each source file's name, and where its copy is stored."""
+        return as_text_pairs(self.run["experiment"].get("sources"))
 
     @property
-    def warnings(self) -> list[Caution]:
-        found = self.info.get("warnings")
-        return (
-            [c for entry in found if (c := read_field(Caution, entry))]
-            if isinstance(found, list)
-            else []
-        )
+    def resources(self) -> list[list[str]]:
+        """Each resource's path, and where its copy is stored."""
+        return as_text_pairs(self.run.get("resources"))
 
-    def by_column(self, name: str) -> dict[str, float]:
-        """Importances, say. Empty if the run has none."""
-        return {
-            column: value
-            for column, value in _numbers(self.info.get(name)).items()
-            if value is not None
-        }
+    @property
+    def inputs(self) -> dict[str, str]:
+        """The MD5 of each file that its script names, by path."""
+        return as_mapping(self.meta.get("inputs"))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Each package's version, by its name."""
+        versions = {}
+        for pin in as_texts(self.run["experiment"].get("dependencies")):
+            package, _, version = pin.partition("==")
+            versions[package] = version
+        return versions
 
     @cached_property
     def data(self) -> Data | None:
@@ -233,144 +212,150 @@ class Record(ABC):
     def folds(self) -> Folds | None:
         return read_field(Folds, self.info.get("folds"))
 
+    # Its scores.
+
+    @cached_property
+    def scores(self) -> dict[str, float | None]:
+        """Those that the run names. If it names no result, also any other numbers that it gave."""
+        scores = as_numbers_by_name(self.info.get("scores"))
+        if "result_name" in self.info:
+            return scores
+        info = dict(self.info)
+        if scores:
+            del info["scores"]
+        if info.get("format") == FORMAT:
+            del info["format"]
+        result = as_mapping(self.run.get("result")) if self.result is None else {}
+        for part in (result, info):
+            for name, value in flattened(unpickled(part)).items():
+                number = as_number(value)
+                if number is not None:
+                    scores.setdefault(name, number)
+        return scores
+
+    @cached_property
+    def score_names(self) -> list[str]:
+        """The names that `score` knows, with the result's first."""
+        if self.result is None:
+            return list(self.scores)
+        others = [name for name in self.scores if name != self.result_name]
+        return [self.result_name, *others]
+
+    @property
+    def main_score(self) -> Score:
+        """The score to rank it by if none is named: its result, or else its first number."""
+        if "result_name" in self.info or not self.score_names:
+            return Score(self.result_name)
+        return Score(self.score_names[0])
+
+    def score(self, score: Score) -> float | None:
+        """Its value of that score; None if it has none."""
+        if score.name == self.result_name and self.result is not None:
+            return self.result
+        return self.scores.get(score.name)
+
+    def directed(self, score: Score) -> Score:
+        """The score, with the direction that the run gives its result, unless it has one."""
+        lower_is_better = self.info.get("lower_is_better")
+        is_stated = score.name == self.result_name and isinstance(lower_is_better, bool)
+        if score.direction or not is_stated:
+            return score
+        return replace(score, direction=ASCENDING if lower_is_better else DESCENDING)
+
+    def score_by_fold(self, score: Score) -> Points:
+        return self.series().get(score.fold_metric, {})
+
+    def series(self) -> dict[str, Points]:
+        """Each metric by its name, without the points that are not numbers."""
+        series = {}
+        for name, metric in self.metrics().items():
+            numbers = map(as_number, metric["values"])
+            points = zip(metric["steps"], numbers, strict=False)
+            series[name] = {step: number for step, number in points if number is not None}
+        return series
+
+    @property
+    def baselines(self) -> dict[str, dict[str, float | None]]:
+        """Each baseline's scores, by its name."""
+        baselines = as_mapping(self.info.get("baselines"))
+        return {name: as_numbers_by_name(scores) for name, scores in baselines.items()}
+
+    # What else it found.
+
+    @property
+    def warnings(self) -> list[Caution]:
+        cautions = [read_field(Caution, entry) for entry in as_sequence(self.info.get("warnings"))]
+        return [caution for caution in cautions if caution]
+
     @cached_property
     def confusion(self) -> Confusion | None:
+        """Its confusion matrix, labelled with the classes' names if it has them."""
         matrix = read_field(Confusion, self.info.get("confusion_matrix"))
-        if not matrix or {len(matrix.counts), *map(len, matrix.counts)} != {
-            len(matrix.labels) or None
-        }:
+        if matrix is None or not matrix.is_square:
             return None
-        names = _texts(self.info.get("class_names"))
-        return replace(matrix, labels=names) if len(names) == len(matrix.labels) else matrix
+        names = as_texts(self.info.get("class_names"))
+        if len(names) == len(matrix.labels):
+            return replace(matrix, labels=names)
+        return matrix
 
-    @property
-    def seconds(self) -> float | None:
-        return (
-            (self.last_seen - self.started).total_seconds()
-            if self.started and self.last_seen
-            else None
-        )
+    def by_column(self, name: str) -> dict[str, float]:
+        """A number for each column, such as its importance. Empty if the run has none."""
+        numbers = as_numbers_by_name(self.info.get(name))
+        return {column: number for column, number in numbers.items() if number is not None}
 
-    @property
-    def uid(self) -> str:
-        """The same in every copy of this run, and in no other run. Stock Sacred's runs get a digest."""
-        origin = [
-            self.run.get("start_time") or self.meta,
-            self.run.get("host"),
-            self.name,
-            self.config,
-        ]
-        return (
-            self.meta.get("uid")
-            or hashlib.sha256(json.dumps(origin, sort_keys=True).encode()).hexdigest()[:32]
-        )
-
-    @cached_property
-    def status(self) -> str:
-        """Sacred's status, or DEAD for a running run whose process is gone."""
-        if self.run["status"] != "RUNNING":
-            return self.run["status"]
-        process = read_field(Process, self.meta.get("process"))
-        if process and self.host.get("hostname") == platform.node():
-            alive = _is_alive(process.pid, process.started)
-        else:
-            alive = self.last_seen is not None and datetime.now(UTC) - self.last_seen < SILENT_FOR
-        return "RUNNING" if alive else "DEAD"
-
-    def series(self) -> dict[str, dict[Any, float]]:
-        """Each metric as {step: value}, without the points that are not numbers."""
-        points = {
-            name: zip(m["steps"], map(_number, m["values"]), strict=False)
-            for name, m in self.metrics().items()
-        }
-        return {
-            name: {step: value for step, value in pairs if value is not None}
-            for name, pairs in points.items()
-        }
+    def artifact_details(self, name: str) -> dict[str, Any]:
+        """Any `metadata` and `content_type` that the script gave."""
+        details = as_mapping(self.run.get("artifact_details"))
+        return as_mapping(details.get(name))
 
 
 class Store(ABC):
     @abstractmethod
-    def ids(self) -> list[int | str]:
-        """Oldest first."""
+    def ids(self) -> list[RunId]:
+        """The runs' ids, oldest first."""
 
     @abstractmethod
-    def read(self, run_id: int | str) -> Record: ...
-
-    def get(self, text: str) -> Record:
-        """The run that a user named: an id, or `last`."""
-        ids = self.ids()
-        if not ids:
-            raise InputError(
-                f"there are no runs in {self}; run an experiment, or name another store with -F or -m"
-            )
-        if text == "last":
-            return next(
-                (r for r in map(self.read, ids[::-1]) if not r.is_aside), None
-            ) or self.read(ids[-1])
-        found = next((run_id for run_id in ids if str(run_id) == text), None)
-        if found is None:
-            raise InputError(f"there is no run {text} in {self}; the last is {ids[-1]}")
-        return self.read(found)
+    def read(self, run_id: RunId) -> Record: ...
 
     def read_all(self) -> tuple[list[Record], list[str]]:
-        """Every run that can be read, without its sources and dependencies; and a line about each that cannot."""
-        records, problems = [], []
+        """Every run that can be read, and a line about each that cannot."""
+        records = []
+        problems = []
+        descriptions: dict[str, dict[str, Any]] = {}
         for run_id in self.ids():
             try:
-                records.append(self.read(run_id))
+                record = self.read(run_id)
             except DamagedRecord as error:
                 problems.append(str(error))
-            else:
-                # Most of a record, and no use across many runs: keeping 10,000 takes longer than reading them.
-                records[-1].run["experiment"] = {"name": records[-1].name}
+                continue
+            _share_description(record, descriptions)
+            records.append(record)
         return records, problems
 
 
-def in_order(ids: list[int | str]) -> list[int | str]:
-    """Stock Sacred allows text ids; they come before the numbers, so `last` is the highest number."""
+def _share_description(record: Record, latest_by_name: dict[str, dict[str, Any]]) -> None:
+    """Let runs of the same code share one list of sources and packages.
+
+    That list is most of a record: keeping 10,000 copies takes longer than reading them.
+    """
+    latest = latest_by_name.get(record.name)
+    if record.run["experiment"] == latest:
+        record.run["experiment"] = latest
+    else:
+        latest_by_name[record.name] = record.run["experiment"]
+
+
+def in_order(ids: list[RunId]) -> list[RunId]:
+    """Stock Sacred's text ids, then the numbers, so that the last is the highest number."""
     return sorted(ids, key=lambda run_id: (isinstance(run_id, int), run_id))
 
 
 def digest_in(stored_as: str) -> str:
     """The MD5 in the name of a stored source or resource. MongoDB has the MD5 alone."""
-    return PurePath(stored_as).stem[-32:]
-
-
-def _texts(value: Any) -> list[str]:
-    return [item for item in value if isinstance(item, str)] if isinstance(value, list) else []
-
-
-def _pairs(value: Any) -> list[list[str]]:
-    return (
-        [item for item in value if len(_texts(item)) == 2 == len(item)]
-        if isinstance(value, list)
-        else []
-    )
+    return PurePath(stored_as).stem[-_MD5_LENGTH:]
 
 
 def _time(text: str | None) -> datetime | None:
-    return datetime.fromisoformat(text).replace(tzinfo=UTC) if text else None
-
-
-def _numbers(values: Any) -> dict[str, float | None]:
-    return (
-        {name: _number(value) for name, value in values.items()} if isinstance(values, dict) else {}
-    )
-
-
-def _number(value: Any) -> float | None:
-    if isinstance(value, dict) and "py/object" in value:  # how stock Sacred writes a NumPy number
-        value = value.get("value")
-    return value if isinstance(value, int | float) and abs(value) < 1.7e308 else None
-
-
-def _is_alive(pid: int, started: float) -> bool:
-    import psutil
-
-    try:
-        process = psutil.Process(pid)
-        # A process that started later has only inherited the number.
-        return process.status() != psutil.STATUS_ZOMBIE and process.create_time() < started + 5
-    except psutil.Error:
-        return False
+    if not text:
+        return None
+    return datetime.fromisoformat(text).replace(tzinfo=UTC)

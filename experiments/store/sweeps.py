@@ -1,56 +1,60 @@
 """Which runs belong to a sweep or a study.
 
-A trial's record names the sweep that ran it. Others may reuse it, so each that ends lists its trials in a file.
+A trial's record names the sweep that ran it. Other sweeps may reuse it, so each sweep that ends
+lists its trials in a file.
 """
 
 import copy
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from experiments.store.fields import SweepTrial, read_field
 from experiments.store.files import write_json
 from experiments.store.folders import FolderStore
-from experiments.store.records import Record, Store
+from experiments.store.records import Record, RunId, Store
 
 
 def list_path(store: FolderStore, sweep_id: str) -> Path:
     return store.path / "_sweeps" / f"{sweep_id}.json"
 
 
-def write_list(store: FolderStore, sweep_id: str, trials: Mapping[int | str, SweepTrial]) -> None:
-    """`trials` is by run id."""
-    entries = [[run_id, vars(trial) | {"basis": None}] for run_id, trial in trials.items()]
+def write_list(store: FolderStore, sweep_id: str, trials: Mapping[RunId, SweepTrial]) -> None:
+    entries = [[run_id, vars(replace(trial, basis=None))] for run_id, trial in trials.items()]
     write_json(list_path(store, sweep_id), entries, keeps_infinity=True)
 
 
 def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Record]]:
     """Each sweep's runs, with `sweep` as that sweep sees them. The latest sweep comes last."""
-    by_id, found, times = (
-        {record.id: record for record in records},
-        dict[str, list[Record]](),
-        dict[str, float](),
-    )
-    for record in by_id.values():
+    records_by_id = {record.id: record for record in records}
+    trials: dict[str, list[Record]] = {}
+    last_active: dict[str, float] = {}
+    for record in records_by_id.values():
         if record.sweep:
-            found.setdefault(record.sweep.id, []).append(record)
-            times[record.sweep.id] = record.last_seen.timestamp() if record.last_seen else 0
-    for path in store.path.glob("_sweeps/*.json") if isinstance(store, FolderStore) else ():
+            trials.setdefault(record.sweep.id, []).append(record)
+            last_active[record.sweep.id] = record.last_seen.timestamp() if record.last_seen else 0
+    for path in _list_paths(store):
         with suppress(OSError, ValueError, TypeError):  # then the records' own word stands
-            listed = [
-                (by_id[run_id], trial)
-                for run_id, trial in json.loads(path.read_bytes())
-                if run_id in by_id
-            ]
-            found[path.stem], times[path.stem] = (
-                [_seen_as(*entry) for entry in listed],
-                path.stat().st_mtime,
-            )
-    return {name: found[name] for name in sorted(found, key=times.__getitem__) if found[name]}
+            written = path.stat().st_mtime
+            trials[path.stem] = _listed_trials(path, records_by_id)
+            last_active[path.stem] = written
+    oldest_first = sorted(trials, key=lambda sweep_id: last_active[sweep_id])
+    return {sweep_id: trials[sweep_id] for sweep_id in oldest_first if trials[sweep_id]}
 
 
-def _seen_as(record: Record, trial: object) -> Record:
-    record = copy.copy(record)
-    record.sweep = read_field(SweepTrial, trial) or record.sweep
-    return record
+def _list_paths(store: Store) -> Iterable[Path]:
+    if not isinstance(store, FolderStore):
+        return []
+    return store.path.glob("_sweeps/*.json")
+
+
+def _listed_trials(path: Path, records_by_id: Mapping[RunId, Record]) -> list[Record]:
+    trials = []
+    for run_id, as_listed in json.loads(path.read_bytes()):
+        if run_id in records_by_id:
+            record = copy.copy(records_by_id[run_id])
+            record.sweep = read_field(SweepTrial, as_listed) or record.sweep
+            trials.append(record)
+    return trials

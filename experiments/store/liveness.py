@@ -1,0 +1,29 @@
+"""Whether a run that is recorded as running still is."""
+
+from datetime import UTC, datetime, timedelta
+
+from experiments.store.fields import Process
+
+LONGEST_SILENCE = timedelta(minutes=2)  # a dozen of stock Sacred's heartbeats
+CLOCK_SLACK_SECONDS = 5  # the system gives a process's start time only roughly
+
+
+def is_alive(process: Process) -> bool:
+    """For a process on this machine."""
+    import psutil  # seldom needed, and its import is not free
+
+    try:
+        found = psutil.Process(process.pid)
+        if found.status() == psutil.STATUS_ZOMBIE:
+            return False
+        # A process that started later has only inherited the number.
+        return found.create_time() < process.started + CLOCK_SLACK_SECONDS
+    except psutil.Error:
+        return False
+
+
+def has_recent_heartbeat(last_seen: datetime | None) -> bool:
+    """For a run whose process cannot be looked at."""
+    if last_seen is None:
+        return False
+    return datetime.now(UTC) - last_seen < LONGEST_SILENCE
