@@ -14,4 +14,4 @@ def __getattr__(name: str) -> Any:
     # On first use, so that quick commands do not wait for pandas.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module("experiments.analysis.notebook"), name)
+    return getattr(import_module("experiments.api"), name)

@@ -1,1 +1,1 @@
-"""Questions put to recorded runs."""
+"""Numbers that follow from recorded runs, as dataclasses. `views` puts them into words."""

@@ -1,92 +1,87 @@
 """What a ranking allows one to say: how good its winner is, and whether its lead is real."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from enum import Enum, auto
 
-from experiments.analysis.optimism import bias_corrected
-from experiments.analysis.ranking import label
-from experiments.analysis.significance import Group, compare_groups
+from experiments.analysis.comparisons import Comparison, Group, compare_groups
+from experiments.analysis.optimism import Corrected, bias_corrected
+from experiments.analysis.ranking import Ranking, Setting
 from experiments.store.predictions import Predictions
-from experiments.store.records import DamagedRecord, Record
-from experiments.views.text import mean_and_sd, score
+from experiments.store.records import DamagedRecord, Record, RunId
+from experiments.store.score import Score
 from mlcore import metrics
 
-MOST_NAMED = 5
-
-Row = dict[str, Any]
-Read = Callable[[Any], Record]
+Read = Callable[[RunId], Record]
 
 
-def conclude(ranking: list[Row], read: Read) -> dict[str, Any]:
-    """As plain data, with `lines` in words. Runs are read a setting at a time, so a large sweep takes little memory."""
-    rows = [row for row in ranking if not row["unscored"]] or ranking
-    best, metric = rows[0], rows[0]["result_name"]
-    found = {
-        "table": best["table"],
-        "result_name": metric,
-        "best": best["parameters"],
-        "corrected": None,
-    }
-    found |= {
-        "comparisons": [],
-        "tied": [],
-        "lines": [
-            f"Best: {label(best['parameters'])}, with {metric} {mean_and_sd(best['results'])}."
-        ],
-    }
-    if len(rows) == 1:
-        return found | (
-            {}
-            if best["parameters"]
-            else {"lines": [f"One setting, with {metric} {mean_and_sd(best['results'])}."]}
-        )
+class Uncorrected(Enum):
+    """Why the winner's score cannot be corrected."""
+
+    NO_PREDICTIONS = auto()
+    NOT_FROM_PREDICTIONS = auto()  # the score is the script's own
+    RANKED_BACKWARDS = auto()
+    TOO_FEW_ROWS = auto()
+
+
+@dataclass(frozen=True)
+class Conclusion:
+    best: Setting
+    rivals: list[Setting] = field(default_factory=list)
+    comparisons: list[Comparison] = field(default_factory=list)  # of each rival with the best
+    corrected: Corrected | None = None
+    why_uncorrected: Uncorrected | DamagedRecord | None = None
+
+    @property
+    def tied(self) -> list[Setting]:
+        """The rivals that are not shown to differ from the best."""
+        pairs = zip(self.rivals, self.comparisons, strict=True)
+        return [rival for rival, comparison in pairs if not comparison.is_significant]
+
+
+class _CannotCorrect(Exception):
+    def __init__(self, reason: Uncorrected) -> None:
+        self.reason = reason
+
+
+def conclude(ranking: Ranking, read: Read, name_of: Callable[[Setting], str]) -> Conclusion:
+    """The winner against the rest. Runs are read a setting at a time, to spare memory."""
+    complete = [setting for setting in ranking if setting.is_complete]
+    settings = complete or ranking
+    best, *rivals = settings
+    if not rivals:
+        return Conclusion(best)
+
+    def group_of(setting: Setting) -> Group:
+        return Group(name_of(setting), [read(run_id) for run_id in setting.runs])
+
+    comparisons = compare_groups(group_of(best), map(group_of, rivals), best.score)
     try:
-        found["corrected"] = corrected = _corrected(rows, read, metric)
-        named = f"{score(corrected['score'])} (95% interval {score(corrected['low'])} to {score(corrected['high'])}"
-        line = f"Corrected for choosing the best of {len(rows):,}: {metric} {named}, resampling {corrected['unit']})."
-    except (LookupError, DamagedRecord) as error:
-        line = f"The best of {len(rows):,} scores is optimistic, and this one is not corrected: {error}."
-    groups = (Group(label(row["parameters"]), [*map(read, row["runs"])]) for row in rows)
-    found["comparisons"] = comparisons = compare_groups(next(groups), groups, metric)
-    found["tied"] = [
-        row["parameters"]
-        for row, c in zip(rows[1:], comparisons, strict=True)
-        if not c.get("significant")
-    ]
-    found["lines"] += [line, *_about_the_lead(comparisons, metric)]
-    return found
+        corrected = _corrected(settings, read, best.score)
+    except _CannotCorrect as error:
+        return Conclusion(best, rivals, comparisons, why_uncorrected=error.reason)
+    except DamagedRecord as error:
+        return Conclusion(best, rivals, comparisons, why_uncorrected=error)
+    return Conclusion(best, rivals, comparisons, corrected)
 
 
-def _corrected(rows: list[Row], read: Read, metric: str) -> dict[str, Any]:
-    def predictions(run_id: Any) -> Predictions:
-        if not (found := Predictions.of(read(run_id))):
-            raise LookupError("its runs keep no held-out predictions")
-        if metric not in (
-            metrics.CLASSIFICATION_SCORES if found.labels else metrics.REGRESSION_SCORES
-        ):
-            raise LookupError(f"{metric} does not follow from the held-out predictions")
-        return found
+def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:
+    def predictions_of(setting: Setting) -> list[Predictions]:
+        return [_held_out(read(run_id), score) for run_id in setting.runs]
 
-    if rows[0]["loss"] != rows[0]["mean"] * (1 if metrics.lower_is_better(metric) else -1):
-        raise LookupError(f"it is ranked by the worst {metric}")
-    if not (
-        corrected := bias_corrected(([*map(predictions, row["runs"])] for row in rows), metric)
-    ):
-        raise LookupError("there are too few rows or groups")
-    return corrected._asdict()
+    if score.lower_is_better != Score(score.name).lower_is_better:
+        raise _CannotCorrect(Uncorrected.RANKED_BACKWARDS)
+    corrected = bias_corrected(map(predictions_of, settings), score.name)
+    if corrected is None:
+        raise _CannotCorrect(Uncorrected.TOO_FEW_ROWS)
+    return corrected
 
 
-def _about_the_lead(comparisons: list[dict[str, Any]], metric: str) -> Iterator[str]:
-    second = comparisons[0]
-    if not second["paired"]:
-        yield f"Its lead over {second['name']} is not tested: {second['reason']}."
-    else:
-        word = "is real" if second["significant"] else "may be chance"
-        size = f"{abs(second['difference']):.2g} in {metric}, p = {second['p_adjusted']:.2g}"
-        yield f"Its lead over {second['name']} {word}: {size} over {second['n_folds']:,} folds."
-    paired = [each for each in comparisons if each["paired"]]
-    if tied := [each["name"] for each in paired if not each["significant"]]:
-        more = f"; and {len(tied) - MOST_NAMED:,} more" if len(tied) > MOST_NAMED else ""
-        yield f"Cannot be told from the best ({len(tied):,} of {len(paired):,}): {'; '.join(tied[:MOST_NAMED])}{more}."
-    if paired and (others := [each for each in comparisons if not each["paired"]]):
-        yield f"Not tested against the best ({len(others):,}): {others[0]['reason']}."
+def _held_out(record: Record, score: Score) -> Predictions:
+    predictions = Predictions.of(record)
+    if predictions is None:
+        raise _CannotCorrect(Uncorrected.NO_PREDICTIONS)
+    known = metrics.CLASSIFICATION_SCORES if predictions.labels else metrics.REGRESSION_SCORES
+    if score.name not in known:
+        raise _CannotCorrect(Uncorrected.NOT_FROM_PREDICTIONS)
+    return predictions

@@ -2,96 +2,118 @@
 
 import json
 import statistics
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Self
 
-from experiments.analysis.summaries import grouped
-from experiments.config.names import listing
+from experiments.analysis.grouping import ScoredData, grouped
 from experiments.config.values import flattened
-from experiments.store.filters import split_direction
-from experiments.store.records import Record
-from experiments.views.text import cell
+from experiments.store.records import Record, RunId
+from experiments.store.score import Score
 
 
-class Outcome(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Outcome:
     """The little that a ranking needs of a trial, so that 100,000 fit in memory."""
 
     parameters: dict[str, Any]  # the swept keys, without the seed
-    run_id: int | str
-    result_name: str
-    result: float | None
-    loss: float | None
-    error: str | None
-    table: str  # only results of one table and one name can be ranked together
+    run_id: RunId
+    score: Score
+    result: float | None  # its value of that score
+    data: ScoredData = ScoredData()
+    failure: str | None = None  # as its record gives it
+    other_scores: list[str] | None = None  # what it has instead, if it lacks the score asked for
 
     @classmethod
-    def of(cls, record: Record, metric: str | None = None) -> Self:
-        """`metric` is a score's name, with any :asc or :desc. Default: the result, or the first number in it."""
-        config, error = flattened(record.config, True), record.failure
-        parameters = {key: config.get(key) for key in (record.sweep.keys if record.sweep else ())}
-        parameters = (record.sweep and record.sweep.parameters) or parameters
-        values: dict[str, float | None] = (
-            {record.result_name: record.result} if record.result is not None else {}
+    def of(cls, record: Record, asked_for: Score | None = None) -> Self:
+        score = record.directed(asked_for or record.main_score)
+        lacks_score = asked_for is not None and score.name not in record.score_names
+        return cls(
+            parameters=_swept_values(record),
+            run_id=record.id,
+            score=score,
+            result=None if record.failure else record.score(score),
+            data=ScoredData.of(record),
+            failure=record.failure,
+            other_scores=record.score_names if lacks_score else None,
         )
-        values |= {name: value for name, value in record.scores.items() if name not in values}
-        name, direction = split_direction(metric or next(iter(values), record.result_name))
-        if not metric and "result_name" in record.info:
-            name = record.result_name
-        if metric and name not in values and not error:
-            error = f"it has no score {name}, only {listing(list(values))}"
-        value = None if error else values.get(name)
-        is_lower_better = direction == "asc" if direction else record.lower_is_better(name)
-        loss = value if value is None or is_lower_better else -value
-        return cls(parameters, record.id, name, value, loss, error, table_of(record))
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.failure) or self.other_scores is not None
+
+    @property
+    def loss(self) -> float | None:
+        return None if self.result is None else self.score.loss(self.result)
 
 
-def table_of(record: Record) -> str:
-    """Its table and target; of a script, the files that it reads."""
-    if data := record.data:
-        names = [data.source, *filter(None, [record.config.get("test_data")])]
-        weighted = (
-            "" if (weights := record.config.get("weights")) is None else f", weighted by {weights}"
-        )
-        return (
-            " and ".join(map(str, names))
-            + (f", target {data.target}" if data.target else "")
-            + weighted
-        )
-    inputs = record.meta.get("inputs")
-    return ", ".join(inputs) if isinstance(inputs, dict) else ""
+@dataclass(frozen=True)
+class Setting:
+    """The trials that differ only in their seeds."""
+
+    parameters: dict[str, Any]
+    data: ScoredData
+    score: Score
+    results: list[float]
+    runs: list[RunId]  # that gave those results
+    n_unscored: int  # trials that failed, or gave no number
+
+    @property
+    def mean(self) -> float:
+        return statistics.fmean(self.results)
+
+    @property
+    def sd(self) -> float | None:
+        return statistics.stdev(self.results) if len(self.results) > 1 else None
+
+    @property
+    def loss(self) -> float:
+        return self.score.loss(self.mean)
+
+    @property
+    def is_complete(self) -> bool:
+        return self.n_unscored == 0
 
 
-def rank(outcomes: Iterable[Outcome]) -> list[list[dict[str, Any]]]:
-    """A ranking for each table and measure, by the mean over seeds.
+Ranking = list[Setting]
 
-    A failed trial has no part in it, and a setting that failed on some seed comes after all that never did.
+
+def rank(outcomes: Iterable[Outcome]) -> list[Ranking]:
+    """A ranking for each table and score, by the mean over seeds.
+
+    A failed trial has no part in it. A setting that failed on some seed comes after the others.
     """
-    rows = []
-    for group in grouped(outcomes, lambda outcome: json.dumps(outcome.parameters)).values():
-        if scored := [outcome for outcome in group if outcome.result is not None]:
-            first, results = scored[0], [outcome.result or 0.0 for outcome in scored]
-            row: dict[str, Any] = {
-                "parameters": first.parameters,
-                "table": first.table,
-                "result_name": first.result_name,
-            }
-            row |= {
-                "mean": statistics.fmean(results),
-                "sd": statistics.stdev(results) if len(results) > 1 else None,
-            }
-            row |= {"results": results, "runs": [outcome.run_id for outcome in scored]}
-            rows.append(
-                row
-                | {
-                    "unscored": len(group) - len(scored),
-                    "loss": statistics.fmean(o.loss or 0 for o in scored),
-                }
-            )
-    alike = grouped(rows, lambda row: json.dumps([row["table"], row["result_name"]])).values()
-    return [sorted(each, key=lambda row: (row["unscored"] > 0, row["loss"])) for each in alike]
+    by_parameters = grouped(outcomes, lambda outcome: json.dumps(outcome.parameters))
+    settings = [_setting_of(trials) for trials in by_parameters.values()]
+    scored = [setting for setting in settings if setting]
+    comparable = grouped(scored, lambda setting: (setting.data, setting.score.name))
+    return [sorted(alike, key=_position) for alike in comparable.values()]
 
 
-def label(parameters: Mapping[str, Any]) -> str:
-    return (
-        " ".join(f"{key}={cell(value)}" for key, value in parameters.items()) or "the one setting"
+def _position(setting: Setting) -> tuple[bool, float]:
+    return not setting.is_complete, setting.loss
+
+
+def _setting_of(trials: list[Outcome]) -> Setting | None:
+    """None if no trial has a result."""
+    scored = [trial for trial in trials if trial.result is not None]
+    if not scored:
+        return None
+    first = scored[0]
+    return Setting(
+        parameters=first.parameters,
+        data=first.data,
+        score=first.score,
+        results=[trial.result for trial in trials if trial.result is not None],
+        runs=[trial.run_id for trial in scored],
+        n_unscored=len(trials) - len(scored),
     )
+
+
+def _swept_values(record: Record) -> dict[str, Any]:
+    if record.sweep is None:
+        return {}
+    if record.sweep.parameters:
+        return record.sweep.parameters
+    config = flattened(record.config, keep_branches=True)
+    return {key: config.get(key) for key in record.sweep.keys}

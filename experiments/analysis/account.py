@@ -1,0 +1,44 @@
+"""What a sweep or a study did: which trials it ran, reused and lost."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from experiments.analysis.ranking import Outcome
+
+
+@dataclass(frozen=True)
+class WhyRun:
+    """Why a trial was run and not reused. With neither reason, it is new."""
+
+    had_failed: bool = False
+    changed: tuple[str, ...] = ()  # since its config was last run: data, sources or versions
+
+
+NEW = WhyRun()
+
+
+@dataclass(frozen=True)
+class Account:
+    outcomes: list[Outcome]
+    why_run: Counter[WhyRun]
+
+    @property
+    def n_trials(self) -> int:
+        return len(self.outcomes)
+
+    @property
+    def n_run(self) -> int:
+        return self.why_run.total()
+
+    @property
+    def n_reused(self) -> int:
+        return self.n_trials - self.n_run
+
+    @property
+    def failed(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.has_failed]
+
+    @property
+    def without_number(self) -> list[Outcome]:
+        """The trials that completed, but gave nothing to rank."""
+        return [each for each in self.outcomes if each.result is None and not each.has_failed]

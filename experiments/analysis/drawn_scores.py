@@ -1,0 +1,138 @@
+"""A score of held-out predictions, under each of many bootstrap draws.
+
+`units` says which unit, a row or a group, each entry of the predictions belongs to. `counts` is
+(n_draws, n_units): how often each draw took each unit.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from experiments.store.predictions import Predictions
+from mlcore import metrics
+
+_OF_MEANS = ("accuracy", "log_loss", "brier", *metrics.REGRESSION_SCORES)
+_OF_RANKS = {"roc_auc": metrics.auc_of_hits, "average_precision": metrics.precision_of_hits}
+_COUNTS_A_STEP = 100_000  # as floats, these fit in the CPU's cache
+_ROUNDING = 1e-12  # a variance below this share of the mean square is that of a constant
+
+
+def scores_by_draw(
+    predictions: Predictions, metric: str, units: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """The metric in each draw, as (n_draws,); NaN where it is undefined."""
+    if metric in _OF_MEANS:
+        return _from_means(predictions, metric, units, counts)
+    if metric in _OF_RANKS:
+        return _from_ranks(predictions, metric, units, counts)
+    return _from_confusion(predictions, metric, units, counts)
+
+
+def _weights_by_draw(
+    predictions: Predictions, units: np.ndarray, counts: np.ndarray
+) -> Iterator[np.ndarray]:
+    """For each draw, each entry's own weight times how often it was drawn."""
+    own_weights = predictions.row_weights
+    return (draw[units] * own_weights for draw in counts)
+
+
+def _from_confusion(
+    predictions: Predictions, metric: str, units: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    n_classes = predictions.n_classes
+    cell_of_entry = predictions.actual * n_classes + predictions.predicted
+    scores: list[float | None] = []
+    for weights in _weights_by_draw(predictions, units, counts):
+        cells = np.bincount(cell_of_entry, weights, minlength=n_classes**2)
+        matrix = cells.reshape(n_classes, n_classes)
+        if matrix.any():
+            scores.append(metrics.confusion_scores(matrix, predictions.positive)[metric])
+        else:
+            scores.append(None)
+    return np.array(scores, float)
+
+
+def _from_ranks(
+    predictions: Predictions, metric: str, units: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """The positive class's score; with more than two classes, the mean of each against the rest."""
+    n_classes = predictions.n_classes
+    codes = [predictions.positive] if n_classes == 2 else range(n_classes)
+    by_class = [_against_the_rest(predictions, code, metric, units, counts) for code in codes]
+    by_draw = zip(*by_class, strict=True)
+    return np.array([metrics.mean_of_defined(scores) for scores in by_draw], float)
+
+
+def _against_the_rest(
+    predictions: Predictions, code: int, metric: str, units: np.ndarray, counts: np.ndarray
+) -> list[float | None]:
+    """One class's score in each draw. The rows are sorted once, for all draws."""
+    falling, threshold_of_entry = np.unique(
+        -predictions.probabilities[:, code], return_inverse=True
+    )
+    n_thresholds = len(falling)
+    # A cell for the negatives at each threshold, then one for the positives.
+    is_positive = predictions.actual == code
+    cell_of_entry = threshold_of_entry + np.where(is_positive, n_thresholds, 0)
+    score_of_hits = _OF_RANKS[metric]
+    scores = []
+    for weights in _weights_by_draw(predictions, units, counts):
+        cells = np.bincount(cell_of_entry, weights, minlength=2 * n_thresholds)
+        negatives, positives = cells.reshape(2, n_thresholds)
+        scores.append(score_of_hits(positives.cumsum(), negatives.cumsum()))
+    return scores
+
+
+def _from_means(
+    predictions: Predictions, metric: str, units: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    terms = [_term_of_each_entry(predictions, metric)]
+    if metric in metrics.REGRESSION_SCORES:
+        centred = predictions.actual - predictions.actual.mean()
+        terms += [centred, centred**2]
+    means = _weighted_means(terms, predictions.row_weights, units, counts)
+    if metric == "r2":
+        return _r2(*means)
+    if metric == "rmse":
+        return np.sqrt(means[0])
+    return means[0]
+
+
+def _term_of_each_entry(predictions: Predictions, metric: str) -> np.ndarray:
+    """What the metric takes the mean of."""
+    actual = predictions.actual
+    probabilities = predictions.probabilities
+    if metric == "accuracy":
+        return actual == predictions.predicted
+    if metric == "log_loss":
+        of_actual_class = probabilities[np.arange(len(actual)), actual]
+        return -np.log(of_actual_class.clip(np.finfo(float).eps))
+    if metric == "brier":
+        is_class = actual[:, None] == np.arange(predictions.n_classes)
+        squares = np.square(probabilities - is_class)
+        if predictions.n_classes == 2:
+            return squares[:, predictions.positive]
+        return squares.sum(axis=1)
+    errors = predictions.predicted - actual
+    return abs(errors) if metric == "mae" else errors**2
+
+
+def _weighted_means(
+    terms: list[np.ndarray], weights: np.ndarray, units: np.ndarray, counts: np.ndarray
+) -> np.ndarray:
+    """Each term's mean in each draw, as (n_terms, n_draws). It is one product of matrices."""
+    n_draws, n_units = counts.shape
+    summands = [weights, *(term * weights for term in terms)]
+    sums_by_unit = np.column_stack([np.bincount(units, each, n_units) for each in summands])
+    step = max(1, _COUNTS_A_STEP // n_units)
+    blocks = [counts[start : start + step] @ sums_by_unit for start in range(0, n_draws, step)]
+    sums_by_draw = np.concatenate(blocks)
+    total_weights = sums_by_draw[:, 0]
+    with np.errstate(all="ignore"):  # a draw may leave nothing out
+        return sums_by_draw[:, 1:].T / total_weights
+
+
+def _r2(mse: np.ndarray, mean: np.ndarray, mean_square: np.ndarray) -> np.ndarray:
+    with np.errstate(all="ignore"):
+        variance = mean_square - mean**2
+        return np.where(variance > _ROUNDING * mean_square, 1 - mse / variance, np.nan)
