@@ -1,0 +1,151 @@
+"""Judging a claim by its runs."""
+
+import statistics
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+
+from experiments.checking.changes import Changes, changes_between
+from experiments.checking.claims import Claim
+from experiments.checking.differences import differences_between
+from experiments.config.table_keys import as_list
+from experiments.store.records import Record, RunId, Store
+
+_EIGHT_DIGITS = 1e-8  # further digits of a published value may depend on its author's machine
+
+
+class ClaimFinding(StrEnum):
+    """The values are those of `reproduce --json`."""
+
+    EXACT = "exact"
+    WITHIN = "within"
+    STATISTICAL = "statistical"
+    DIFFERS = "differs"  # as the claims file expects
+    FAILED = "FAILED"
+
+
+@dataclass(frozen=True)
+class ClaimVerdict:
+    claim: Claim
+    runs: list[RunId]
+    finding: ClaimFinding
+    ours: Any = None  # the mean over the runs; of a text, the first run's
+    sd: float | None = None  # over the runs, for a statistical claim
+    values: list[Any] | None = None  # each run's
+    error: str | None = None  # why the runs give no value
+    earlier_run: RunId | None = None  # of the same config, which gave another result
+    changes: Changes | None = None  # since that run
+
+    @property
+    def gap(self) -> float:
+        """How far our numbers are from the published ones, at the most."""
+        return np.abs(np.subtract(self.ours, self.claim.published)).max()
+
+
+class _NoValue(Exception):
+    """The runs do not hold what the claim is about."""
+
+
+@dataclass(frozen=True)
+class _Measured:
+    ours: Any
+    holds: bool
+    sd: float | None = None
+
+
+def judge_claim(claim: Claim, records: list[Record]) -> ClaimVerdict:
+    runs = [record.id for record in records]
+    try:
+        values = [_look_up(record, claim.path) for record in records]
+        measured = _measure(claim, values)
+    except _NoValue as error:
+        return ClaimVerdict(claim, runs, ClaimFinding.FAILED, error=str(error))
+    finding = _finding(claim, measured)
+    return ClaimVerdict(claim, runs, finding, measured.ours, measured.sd, values)
+
+
+def with_likely_cause(verdict: ClaimVerdict, store: Store) -> ClaimVerdict:
+    """A failed claim, with what has changed since its config last gave another result."""
+    if verdict.finding is not ClaimFinding.FAILED:
+        return verdict
+    new = store.read(verdict.runs[0])
+    records, _ = store.read_all()
+    for old in reversed(records):
+        if old.failure or old.name != new.name or old.config != new.config:
+            continue
+        changes = changes_between(old, new)
+        if changes and differences_between(old, new):
+            return replace(verdict, earlier_run=old.id, changes=changes)
+    return verdict
+
+
+def _finding(claim: Claim, measured: _Measured) -> ClaimFinding:
+    if not measured.holds:
+        return ClaimFinding.DIFFERS if claim.expect == "differs" else ClaimFinding.FAILED
+    if claim.is_statistical:
+        return ClaimFinding.STATISTICAL
+    if claim.is_text or _agrees_as_printed(measured.ours, claim.published):
+        return ClaimFinding.EXACT
+    return ClaimFinding.WITHIN
+
+
+def _agrees_as_printed(ours: Any, published: Any) -> bool:
+    """Whether ours rounds to the published digits. A wide tolerance does not make it exact."""
+    half_units = [_half_of_last_digit(value) for value in as_list(published)]
+    allowed = np.maximum(half_units, _EIGHT_DIGITS * np.abs(published))
+    gaps = np.abs(np.subtract(ours, published))
+    return bool((gaps <= allowed).all())
+
+
+def _half_of_last_digit(value: float) -> float:
+    """0.005 for 1.23, and 0.5 for 7."""
+    exponent = Decimal(repr(value)).as_tuple().exponent
+    return 0.5 * 10.0 ** int(exponent)
+
+
+def _measure(claim: Claim, values: list[Any]) -> _Measured:
+    if claim.is_text:
+        return _Measured(values[0], holds=all(value == claim.published for value in values))
+    published = np.ravel(claim.published)
+    numbers = _as_numbers(values, claim.path)
+    if claim.is_statistical:
+        pooled = numbers.ravel().tolist()
+        mean = statistics.fmean(pooled)
+        sd = statistics.stdev(pooled)
+        is_near = abs(published - mean) <= claim.tolerance * sd
+        return _Measured(mean, bool(is_near.all()), sd)
+    means = numbers.mean(axis=0)
+    if len(means) != len(published):
+        raise _NoValue(f"{claim.path} holds {len(means)} numbers, not {len(published)}")
+    is_near = abs(means - published) <= claim.tolerance
+    ours = means.tolist() if isinstance(claim.published, list) else means.item()
+    return _Measured(ours, bool(is_near.all()))
+
+
+def _as_numbers(values: list[Any], path: str) -> np.ndarray:
+    """The runs' values as (n_runs, n_numbers)."""
+    not_numbers = _NoValue(f"{path} does not hold numbers")
+    try:
+        numbers = np.array([np.ravel(value) for value in values], float)
+    except (TypeError, ValueError):
+        raise not_numbers from None
+    if np.isnan(numbers).any():
+        raise not_numbers
+    return numbers
+
+
+def _look_up(record: Record, path: str) -> Any:
+    if record.status != "COMPLETED":
+        raise _NoValue(f"run {record.id} failed: {record.failure}")
+    metrics = {name: metric["values"] for name, metric in record.metrics().items()}
+    value: Any = {"result": record.run.get("result"), "info": record.info, "metrics": metrics}
+    for step in path.split("/"):
+        try:
+            value = value[int(step)] if isinstance(value, list) else value[step]
+        except (LookupError, TypeError, ValueError):
+            message = f"run {record.id} has nothing at {path} (it fails at {step!r})"
+            raise _NoValue(message) from None
+    return value
