@@ -1,32 +1,27 @@
 """What a sweep will try, from a command line or a file."""
 
-import json
 import math
-import re
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from experiments.config.files import CONFIG, SUFFIXES, beside, read_mapping
 from experiments.config.names import listing, refuse_unknown
 from experiments.config.table_keys import FILE_KEYS, as_list
-from experiments.config.values import (
-    parse_scalar,
-    parse_value,
-    split_assignments,
-    split_outside_brackets,
-)
+from experiments.config.values import split_assignments
 from experiments.execution.trust import Trust
-from experiments.sweeps.trial import Subject, Trial, digest
+from experiments.sweeps.axes import Axis, Range, axis_from_text, axis_from_value, ends_of
+from experiments.sweeps.trial import Subject, Trial, short_digest
 from experiments.terminal.streams import warn
 from mlcore.errors import InputError
-from mlcore.rules import TEXT, Rule, check, is_number, is_whole, list_of, one_of, whole
+from mlcore.rules import TEXT, Rule, check, list_of, one_of, whole
 
 SEARCHES = ("grid", "random", "tpe")
 NAMED = "with"  # the axis whose values are named configs
-MAX_TRIALS = 100_000
+MAX_TRIALS = 100_000  # whose outcomes fit in memory
 DEFAULT_SETTINGS = 20
 DEFAULT_SEED = 0  # fixed, so that trials share their folds and a repeated command finds its trials
 
@@ -37,19 +32,7 @@ _FILE_RULES = {
     "named_configs": list_of(TEXT, "a list of names"),
     "parameters": CONFIG,
 }
-
-
-class Range(NamedTuple):
-    low: float
-    high: float
-    log: bool
-
-    @property
-    def is_whole(self) -> bool:
-        return is_whole(self.low) and is_whole(self.high)
-
-
-Axis = list[Any] | Range
+_KEYS_THAT_CHANGE_THE_SCORE = (*FILE_KEYS, "target", "task", "metric")
 
 
 @dataclass(frozen=True)
@@ -66,97 +49,52 @@ class Plan:
     def size(self) -> int:
         return self.n_settings * len(self.seeds)
 
-    def trial(self, setting: dict[str, Any], seed: Any) -> Trial:
-        updates = {**self.fixed, **setting, "seed": seed}
-        named = [name for name in as_list(updates.pop(NAMED, None) or []) if name]
-        return self.subject.trial(updates, [*self.named_configs, *map(str, named)], setting)
+    @property
+    def first_setting(self) -> dict[str, Any]:
+        return {key: ends_of(axis)[0] for key, axis in self.axes.items()}
 
     @cached_property
     def id(self) -> str:
-        """The same for the same plan, code and data. More `--trials` continue a search."""
-        first = self.trial({key: axis[0] for key, axis in self.axes.items()}, self.seeds[0])
-        return digest([first.basis, self.axes, self.seeds, self.search])[:8]
+        """A name for this plan, code and data. It stays when more `--trials` continue a search."""
+        first = self.trial(self.first_setting, self.seeds[0])
+        return short_digest([first.basis, self.axes, self.seeds, self.search])
+
+    def trial(self, setting: dict[str, Any], seed: Any) -> Trial:
+        updates = self.fixed | setting | {"seed": seed}
+        swept_names = as_list(updates.pop(NAMED, None) or [])
+        named_configs = self.named_configs + [str(name) for name in swept_names if name]
+        return self.subject.trial(updates, named_configs, setting)
 
 
 def read_plan(
     what: str, words: list[str], search: str | None, n_settings: int | None, trust: Trust
 ) -> Plan:
-    """Words and options on the command line override a file's."""
-    spec: dict[str, Any] = (
-        beside(what, read_mapping(what))
-        if Path(what).suffix.lower() in SUFFIXES
-        else {"experiment": what}
-    )
-    spec |= {
-        key: value
-        for key, value in (("search", search), ("trials", n_settings))
-        if value is not None
-    }
-    refuse_unknown("sweep key", spec, _FILE_RULES)
-    check({"experiment": None} | spec, _FILE_RULES)
-    name = spec["experiment"]
-    trust.check(what, [name] if name != what else [])
-    experiment = (subject := Subject(name)).experiment
-    words = [
-        f"{NAMED}={word}" if "," in word and "=" not in word else word
-        for word in words
-        if word != "with"
-    ]
-    texts, named_configs = split_assignments(words)
-    given = Counter(word.partition("=")[0].strip() for word in words if "=" in word)
-    if twice := [key for key, count in given.items() if count > 1]:
-        raise InputError(f"{twice[0]} is given twice; list its values once, as {twice[0]}=A,B")
-    named_configs = spec.get("named_configs", []) + named_configs
-    listed = spec.get("parameters", {}).items()
-    axes = {
-        key: v if isinstance(v, list) else (isinstance(v, str) and _range(key, v)) or [v]
-        for key, v in listed
-    }
-    axes |= {key: _from_text(key, text, experiment.rules.get(key)) for key, text in texts.items()}
-    axes = {
-        key: axis if isinstance(axis, Range) else _distinct(key, axis) for key, axis in axes.items()
-    }
+    """The plan for an experiment or a sweep file. The command line overrides the file."""
+    spec = _read_spec(what, search, n_settings)
+    if spec["experiment"] != what:  # to name a script on the command line is to trust it
+        trust.check(what, [spec["experiment"]])
+    subject = Subject(spec["experiment"])
+    texts, more_named_configs = _split_words(words)
+    named_configs = spec.get("named_configs", []) + more_named_configs
 
-    for key in (
-        axes.keys() - experiment.rules.keys()
-    ):  # Sacred lets a mapping take new entries, misspelt or not
-        if "." in key and (
-            known := [k for k in experiment.rules if k.startswith(key.rpartition(".")[0] + ".")]
-        ):
-            warn(f"{key} is new to the config, which has {listing(known)}")
-    seeds = axes.pop("seed", None) or [
-        experiment.named_values(named_configs).get("seed", DEFAULT_SEED)
-    ]
-    if isinstance(seeds, Range):
-        if not seeds.is_whole or seeds.high - seeds.low >= MAX_TRIALS:
-            raise InputError(
-                f"seed must be a list, or a range of at most {MAX_TRIALS:,} whole numbers"
-            )
-        seeds = list(range(int(seeds.low), int(seeds.high) + 1))
-    if None in seeds:
-        raise InputError(
-            "a sweep needs fixed seeds, so that it can be resumed; seed=None is not one"
-        )
-    fixed = {key: axis[0] for key, axis in axes.items() if len(axis) == 1}
-    axes = {key: axis for key, axis in axes.items() if key not in fixed}
-    ranges = [key for key, axis in axes.items() if isinstance(axis, Range)]
-    search = spec.get("search", "random" if ranges else "grid")
-    if search == "grid" and (ranges or "trials" in spec):
-        raise InputError(
-            f"{f'the range of {ranges[0]}' if ranges else '--trials'} needs --search random or tpe"
-        )
-    count = (
-        math.prod(map(len, axes.values()))
-        if search == "grid"
-        else spec.get("trials", DEFAULT_SETTINGS)
-    )
-    if search == "tpe" and (
-        unlike := [key for key in (*FILE_KEYS, "target", "task", "metric") if key in axes]
-    ):
-        raise InputError(
-            f"tpe would compare scores that are not alike, since {unlike[0]} varies; use --search random"
-        )
-    plan = Plan(subject, named_configs, fixed, axes, seeds, search, count)
+    rules = subject.experiment.rules
+    given = {key: axis_from_value(key, value) for key, value in spec.get("parameters", {}).items()}
+    given |= {key: axis_from_text(key, text, rules.get(key)) for key, text in texts.items()}
+    _warn_of_new_entries(given, rules)
+    if "seed" in given:
+        seeds = _seeds_of(given.pop("seed"))
+    else:
+        named_values = subject.experiment.named_values(named_configs)
+        seeds = _seeds_of([named_values.get("seed", DEFAULT_SEED)])
+    fixed = {key: axis[0] for key, axis in given.items() if _is_one_value(axis)}
+    axes = {key: axis for key, axis in given.items() if key not in fixed}
+
+    search = _choose_search(spec, axes)
+    if search == "grid":
+        n_settings = math.prod(len(axis) for axis in axes.values())
+    else:
+        n_settings = int(spec.get("trials", DEFAULT_SETTINGS))
+    plan = Plan(subject, named_configs, fixed, axes, seeds, search, n_settings)
     if plan.size > MAX_TRIALS:
         raise InputError(
             f"this plan has {plan.size:,} trials; the limit is {MAX_TRIALS:,}. Try --search random"
@@ -164,24 +102,73 @@ def read_plan(
     return plan
 
 
-def _from_text(key: str, text: str, rule: Rule | None) -> Axis:
-    items = split_outside_brackets(text, ",")
-    return _range(key, text) or [
-        parse_value(item, rule) for item in (items if any(items) else [text])
-    ]
+def _read_spec(what: str, search: str | None, n_settings: int | None) -> dict[str, Any]:
+    is_a_file = Path(what).suffix.lower() in SUFFIXES
+    spec = beside(what, read_mapping(what)) if is_a_file else {"experiment": what}
+    if search is not None:
+        spec["search"] = search
+    if n_settings is not None:
+        spec["trials"] = n_settings
+    refuse_unknown("sweep key", spec, _FILE_RULES)
+    check({"experiment": None} | spec, _FILE_RULES)  # so that its absence is refused too
+    return spec
 
 
-def _range(key: str, text: str) -> Range | None:
-    match = re.fullmatch(r"(log:)?(.+?)\.\.(.+)", text)
-    if not match or not all(is_number(parse_scalar(end)) for end in match.groups()[1:]):
-        return None
-    axis = Range(parse_scalar(match[2]), parse_scalar(match[3]), bool(match[1]))
-    if axis.low >= axis.high or (axis.log and axis.low <= 0):
-        raise InputError(f"the range of {key} must rise, and from above 0 if it is log; got {text}")
+def _split_words(words: list[str]) -> tuple[dict[str, str], list[str]]:
+    """The text that each key is given, and the named configs that all trials get."""
+    spelt_out = []
+    for word in words:
+        if "," in word and "=" not in word:  # several named configs are an axis
+            spelt_out.append(f"{NAMED}={word}")
+        elif word != "with":
+            spelt_out.append(word)
+    texts, named_configs = split_assignments(spelt_out)
+    keys = [word.partition("=")[0].strip() for word in spelt_out if "=" in word]
+    for key, count in Counter(keys).items():
+        if count > 1:
+            raise InputError(f"{key} is given twice; list its values once, as {key}=A,B")
+    return texts, named_configs
+
+
+def _warn_of_new_entries(axes: dict[str, Axis], rules: Mapping[str, Rule]) -> None:
+    """Sacred lets a mapping take new entries, misspelt or not."""
+    for key in axes:
+        mapping, dot, _ = key.rpartition(".")
+        if key in rules or not dot:
+            continue
+        entries = [known for known in rules if known.startswith(f"{mapping}.")]
+        if entries:
+            warn(f"{key} is new to the config, which has {listing(entries)}")
+
+
+def _seeds_of(axis: Axis) -> list[Any]:
+    if isinstance(axis, Range):
+        if not axis.is_whole or axis.high - axis.low >= MAX_TRIALS:
+            allowed = f"a list, or a range of at most {MAX_TRIALS:,} whole numbers"
+            raise InputError(f"seed must be {allowed}")
+        return list(range(int(axis.low), int(axis.high) + 1))
+    if None in axis:
+        raise InputError(
+            "a sweep needs fixed seeds, so that it can be resumed; seed=None is not one"
+        )
     return axis
 
 
-def _distinct(key: str, values: list[Any]) -> list[Any]:
-    if not values:
-        raise InputError(f"{key} lists no values; to give it an empty list, write [[]]")
-    return list({json.dumps(value): value for value in values}.values())
+def _is_one_value(axis: Axis) -> bool:
+    return isinstance(axis, list) and len(axis) == 1
+
+
+def _choose_search(spec: dict[str, Any], axes: dict[str, Axis]) -> str:
+    ranges = [key for key, axis in axes.items() if isinstance(axis, Range)]
+    search = spec.get("search", "random" if ranges else "grid")
+    if search == "grid" and ranges:
+        raise InputError(f"the range of {ranges[0]} needs --search random or tpe")
+    if search == "grid" and "trials" in spec:
+        raise InputError("--trials needs --search random or tpe")
+    unlike = [key for key in _KEYS_THAT_CHANGE_THE_SCORE if key in axes]
+    if search == "tpe" and unlike:
+        raise InputError(
+            f"tpe would compare scores that are not alike, since {unlike[0]} varies; "
+            "use --search random"
+        )
+    return search

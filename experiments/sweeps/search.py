@@ -1,82 +1,77 @@
-"""Choosing the settings to try. Every search is a function of the plan and the results alone, so it resumes."""
+"""Choosing the settings to try.
+
+Every search depends on nothing but the plan and the results so far, so it can be resumed.
+"""
 
 import json
 import math
 import statistics
-from collections.abc import Callable, Iterator
-from itertools import chain, islice, product
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, product
 from typing import Any
 
 import numpy as np
 
 from experiments.analysis.ranking import Outcome
-from experiments.sweeps.plan import Axis, Plan, Range
+from experiments.sweeps.axes import Axis, Range, ends_of
+from experiments.sweeps.plan import Plan
 from experiments.sweeps.trial import Trial
 from mlcore import seeding
 from mlcore.errors import InputError
 
-Setting = dict[str, Any]
-Evaluate = Callable[
-    [list[Setting]], list[float | None]
-]  # to each setting's mean loss; None if it failed
+Values = dict[str, Any]  # of the swept keys: one setting
+RunTrials = Callable[[list[Trial]], list[Outcome]]
 
-# TPE proposes this many at a time, however many workers there are, so they cannot change its path.
-TPE_BATCH = 4
-MOST_CORNERS = 2000
+TPE_BATCH = 4  # proposed at a time, however many workers there are, so they cannot change its path
+MOST_CORNERS = 2000  # that are checked beforehand; their number doubles with each range
+DRAWS_A_SETTING = 20  # after which a small space is taken to hold no more different settings
+NARROW_RANGE = 0.1  # as a share of its values; four digits would leave it few of them
 
 
 def validate(plan: Plan) -> None:
-    """Refuse the plan if any of its configs would be refused. For TPE, those at the ends of its ranges."""
-    first = next(_corners(plan))
+    """Refuse the plan if any of its configs would be refused."""
     for seed in plan.seeds:
-        plan.trial(first, seed)
-    singly = (first | {key: value} for key, axis in plan.axes.items() for value in _ends(axis))
-    for setting in chain(
-        singly, islice(_corners(plan), MOST_CORNERS) if plan.search == "tpe" else _settings(plan)
-    ):
+        plan.trial(plan.first_setting, seed)
+    for setting in _settings_to_check(plan):
         plan.subject.check_table(plan.trial(setting, plan.seeds[0]))
 
 
-def search(plan: Plan, run: Callable[[list[Trial]], list[Outcome]]) -> None:
-    def evaluate(settings: list[Setting]) -> list[float | None]:
-        losses = [
-            outcome.loss
-            for outcome in run([plan.trial(each, seed) for each in settings for seed in plan.seeds])
-        ]
-        by_setting = np.array(losses, float).reshape(len(settings), -1)
-        return [None if np.isnan(each).any() else statistics.fmean(each) for each in by_setting]
-
+def search(plan: Plan, run: RunTrials) -> None:
     if plan.search == "tpe":
-        _tpe(plan, evaluate)
+        _search_by_tpe(plan, run)
     else:
-        evaluate(_settings(plan))
+        run(_trials(plan, _settings(plan)))
 
 
-def why_fewer(plan: Plan) -> str:
-    """For a search that ends with fewer trials than it was asked for."""
-    reasons = {
-        "tpe": "it proposed some settings again",
-        "random": "its ranges hold no more different settings",
-    }
-    return reasons.get(plan.search, "some of its settings give the same config")
+def _trials(plan: Plan, settings: Iterable[Values]) -> list[Trial]:
+    return [plan.trial(setting, seed) for setting in settings for seed in plan.seeds]
 
 
-def _ends(axis: Axis) -> list[Any]:
-    return [axis.low, axis.high] if isinstance(axis, Range) else axis
+def _settings_to_check(plan: Plan) -> Iterator[Values]:
+    # Each key's ends first, which finds most faults without going through a whole grid.
+    for key, axis in plan.axes.items():
+        for value in ends_of(axis):
+            yield plan.first_setting | {key: value}
+    if plan.search == "tpe":  # its settings are not known yet
+        yield from islice(_corners(plan), MOST_CORNERS)
+    else:
+        yield from _settings(plan)
 
 
-def _corners(plan: Plan) -> Iterator[Setting]:
-    return (
-        dict(zip(plan.axes, values, strict=True))
-        for values in product(*map(_ends, plan.axes.values()))
-    )
+def _corners(plan: Plan) -> Iterator[Values]:
+    """Every combination of the listed values and the ranges' ends."""
+    ends = [ends_of(axis) for axis in plan.axes.values()]
+    for values in product(*ends):
+        yield dict(zip(plan.axes, values, strict=True))
 
 
-def _settings(plan: Plan) -> list[Setting]:
+def _settings(plan: Plan) -> list[Values]:
+    """All that a grid or a random search will try."""
     if plan.search == "grid":
         return list(_corners(plan))
-    random, distinct = seeding.generator(plan.seeds[0], "search"), {}
-    for _ in range(20 * plan.n_settings):  # a small space may hold fewer
+    random = seeding.generator(plan.seeds[0], "search")
+    distinct = {}
+    for _ in range(DRAWS_A_SETTING * plan.n_settings):
         setting = {key: _draw(axis, random) for key, axis in plan.axes.items()}
         distinct[json.dumps(setting)] = setting
         if len(distinct) == plan.n_settings:
@@ -87,46 +82,63 @@ def _settings(plan: Plan) -> list[Setting]:
 def _draw(axis: Axis, random: np.random.Generator) -> Any:
     if not isinstance(axis, Range):
         return axis[random.integers(len(axis))]
-    low, high = axis.low, axis.high + axis.is_whole
-    value = (
-        math.exp(random.uniform(math.log(low), math.log(high)))
-        if axis.log
-        else random.uniform(low, high)
-    )
+    high = axis.high + 1 if axis.is_whole else axis.high  # a whole number is rounded down
+    if axis.log:
+        value = math.exp(random.uniform(math.log(axis.low), math.log(high)))
+    else:
+        value = random.uniform(axis.low, high)
     return _tidy(axis, value)
 
 
 def _tidy(axis: Range, value: float) -> float:
-    """Four digits, which a user can read off the ranking and type again, unless the range is narrower than that."""
-    rounded = math.floor(value) if axis.is_whole else float(f"{value:.4g}")
-    if not axis.is_whole and axis.high - axis.low < 0.1 * abs(value):
-        rounded = value
-    return min(max(rounded, axis.low), axis.high)
+    """The value to four digits, which a user can read off the ranking and type again."""
+    if axis.is_whole:
+        tidied: float = math.floor(value)
+    elif axis.high - axis.low < NARROW_RANGE * abs(value):
+        tidied = value
+    else:
+        tidied = float(f"{value:.4g}")
+    return min(max(tidied, axis.low), axis.high)
 
 
-def _tpe(plan: Plan, evaluate: Evaluate) -> None:
+def _search_by_tpe(plan: Plan, run: RunTrials) -> None:
     try:
         import optuna
     except ImportError:
         raise InputError("--search tpe needs the optuna extra: pip install optuna") from None
 
-    def suggest(trial: optuna.Trial, key: str, axis: Axis) -> Any:
-        if not isinstance(axis, Range):
-            return axis[trial.suggest_categorical(key, list(range(len(axis))))]
-        if axis.is_whole:
-            return trial.suggest_int(key, int(axis.low), int(axis.high), log=axis.log)
-        return _tidy(axis, trial.suggest_float(key, axis.low, axis.high, log=axis.log))
-
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(
-        sampler=optuna.samplers.TPESampler(seed=seeding.integer(plan.seeds[0], "search"))
-    )
-    for done in range(0, plan.n_settings, TPE_BATCH):
-        trials = [study.ask() for _ in range(min(TPE_BATCH, plan.n_settings - done))]
-        settings = [
-            {key: suggest(trial, key, axis) for key, axis in plan.axes.items()} for trial in trials
-        ]
-        for trial, loss in zip(trials, evaluate(settings), strict=True):
-            study.tell(
-                trial, math.inf if loss is None else loss
-            )  # it learns nothing from a trial marked failed
+    sampler = optuna.samplers.TPESampler(seed=seeding.integer(plan.seeds[0], "search"))
+    study = optuna.create_study(sampler=sampler)
+    n_seeds = len(plan.seeds)
+    for n_done in range(0, plan.n_settings, TPE_BATCH):
+        batch_size = min(TPE_BATCH, plan.n_settings - n_done)
+        proposals = [study.ask() for _ in range(batch_size)]
+        settings = [_setting_of(proposal, plan) for proposal in proposals]
+        outcomes = run(_trials(plan, settings))
+        for position, proposal in enumerate(proposals):
+            start = position * n_seeds
+            study.tell(proposal, _mean_loss(outcomes[start : start + n_seeds]))
+
+
+def _setting_of(proposal: Any, plan: Plan) -> Values:
+    return {key: _suggest(proposal, key, axis) for key, axis in plan.axes.items()}
+
+
+def _suggest(proposal: Any, key: str, axis: Axis) -> Any:
+    """A value from one of Optuna's trials."""
+    if not isinstance(axis, Range):
+        # By position, since Optuna takes no lists or mappings as choices.
+        position = proposal.suggest_categorical(key, list(range(len(axis))))
+        return axis[position]
+    if axis.is_whole:
+        return proposal.suggest_int(key, int(axis.low), int(axis.high), log=axis.log)
+    return _tidy(axis, proposal.suggest_float(key, axis.low, axis.high, log=axis.log))
+
+
+def _mean_loss(outcomes: list[Outcome]) -> float:
+    """Infinite if any trial has no result: TPE would learn nothing from one marked as failed."""
+    losses = [outcome.loss for outcome in outcomes if outcome.loss is not None]
+    if len(losses) < len(outcomes):
+        return math.inf
+    return statistics.fmean(losses)
