@@ -1,1 +1,1 @@
-"""What users see: terminal text, figures and the HTML report. Views take plain data."""
+"""Every sentence, table and chart about recorded runs, for the terminal and the report alike."""

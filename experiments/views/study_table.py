@@ -1,117 +1,139 @@
 """A study's table, for a terminal, a page, a paper or a spreadsheet."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple
 
+from experiments.analysis.grouping import distinct
+from experiments.analysis.study import StudyResults, TableResults
 from experiments.views.spreadsheet import to_csv
-from experiments.views.text import cell, plus_minus, table
+from experiments.views.study_findings import by_cell, measures_label, study_lines
+from experiments.views.text import cell, plus_minus, score, table
 
-Results = Mapping[str, Any]
-
-_LATEX = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
+_MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|&$~#]")
+_LATEX_ESCAPES = {
+    **{sign: "\\" + sign for sign in "&%$#_{}"},
+    **{sign: f"${sign}$" for sign in "<>|"},
     "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
     "±": r"$\pm$",
+    # At the start of a row, these would be read as an option of the line break before it.
     "[": "{[}",
     "*": "{*}",
 }
-_LATEX |= {
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": "$<$",
-    ">": "$>$",
-    "|": "$|$",
-}
 
 
-class Cell(NamedTuple):
+class Entry(NamedTuple):
     text: str
     is_best: bool = False
 
 
-def study_rows(results: Results) -> list[list[Cell]]:
-    methods, has_many = results["methods"], len({*results["measures"].values()} - {""}) > 1
-    rows = [[Cell("table"), *(Cell(cell(method)) for method in methods)]]
-    for name, means in results["means"].items():
-        heading = Cell(cell(name) + f" ({results['measures'][name]})" * has_many)
-        best, sds = results["best"].get(name, ()), results["sds"][name]
-        rows.append(
-            [
-                heading,
-                *(
-                    Cell(plus_minus(means[method], sds[method]), method in best)
-                    for method in methods
-                ),
-            ]
-        )
-    if results["ranks"]:
-        rows.append(
-            [Cell("mean rank"), *(Cell(f"{results['ranks'][method]:.2f}") for method in methods)]
-        )
+def study_rows(results: StudyResults) -> list[list[Entry]]:
+    """The headings, a row for each table, and the mean ranks if there are any."""
+    method_headings = [Entry(cell(method)) for method in results.methods]
+    rows = [[Entry("table"), *method_headings]]
+    has_several_measures = len(_measures(results)) > 1
+    for each in results.tables:
+        heading = cell(each.name)
+        if has_several_measures:
+            heading += f" ({measures_label(each)})"
+        entries = [_entry(each, method) for method in results.methods]
+        rows.append([Entry(heading), *entries])
+    if results.tests.ranks:
+        ranks = [Entry(f"{rank:.2f}") for rank in results.tests.ranks.values()]
+        rows.append([Entry("mean rank"), *ranks])
     return rows
 
 
-def caption(results: Results, mark: str = "in bold") -> str:
-    measures = ", ".join(dict.fromkeys(filter(None, results["measures"].values()))) or "result"
-    has_sd = any(sd is not None for sds in results["sds"].values() for sd in sds.values())
-    spread = f" ± s.d. over {results['sd_over']}" * has_sd
-    return f"Mean {measures}{spread}; the best of each table is {mark}."
+def caption(results: StudyResults, mark: str = "in bold") -> str:
+    subject = "Mean " + (", ".join(_measures(results)) or "result")
+    cells = [each for row in results.tables for each in row.cells.values()]
+    if any(each.sd is not None for each in cells):
+        subject += f" ± s.d. over {results.sd_over}"
+    return f"{subject}; the best of each table is {mark}."
 
 
-def as_text(results: Results) -> str:
-    rows = [[each.text + " *" * each.is_best for each in row] for row in study_rows(results)]
-    return "\n".join([table(rows), "", caption(results, "starred"), *results["lines"]])
+def as_text(results: StudyResults) -> str:
+    rows = _rows_written(results, lambda entry: f"{entry.text} *" if entry.is_best else entry.text)
+    return "\n".join([table(rows), "", caption(results, "starred"), *study_lines(results)])
 
 
-def as_markdown(results: Results) -> str:
-    def escaped(text: str) -> str:
-        return re.sub(r"[\\`*_\[\]<>|&$~#]", r"\\\g<0>", cell(text))
-
-    rows = [
-        [f"**{escaped(text)}**" if is_best else escaped(text) for text, is_best in row]
-        for row in study_rows(results)
-    ]
-    rows.insert(1, ["---"] * len(rows[0]))
-    notes = [f"\n{escaped(line)}" for line in (caption(results), *results["lines"])]
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), *notes])
+def as_markdown(results: StudyResults) -> str:
+    headings, *body = _rows_written(results, _entry_in_markdown)
+    rule = ["---"] * len(headings)
+    lines = ["| " + " | ".join(row) + " |" for row in [headings, rule, *body]]
+    notes = [caption(results), *study_lines(results)]
+    return "\n\n".join(["\n".join(lines), *map(_escaped_for_markdown, notes)])
 
 
-def as_latex(results: Results) -> str:
-    """It needs no package."""
-
-    def escaped(text: str) -> str:
-        return cell(text).translate(str.maketrans(_LATEX))
-
-    cells = [
-        [rf"\textbf{{{escaped(text)}}}" if best else escaped(text) for text, best in row]
-        for row in study_rows(results)
-    ]
-    head, *body = [" & ".join(row) + r" \\" for row in cells]
-    if results["ranks"]:
+def as_latex(results: StudyResults) -> str:
+    """A table that needs no package."""
+    rows = _rows_written(results, _entry_in_latex)
+    headings, *body = [" & ".join(row) + r" \\" for row in rows]
+    if results.tests.ranks:
         body.insert(-1, r"\hline")
-    columns = "l" + "r" * len(results["methods"])
-    tabular = [
-        rf"\begin{{tabular}}{{{columns}}}",
+    alignments = "l" + "r" * len(results.methods)
+    notes = " ".join([caption(results), *study_lines(results)])
+    lines = [
+        r"\begin{table}",
+        r"\centering",
+        r"\caption{" + _escaped_for_latex(notes) + "}",
+        r"\begin{tabular}{" + alignments + "}",
         r"\hline",
-        head,
+        headings,
         r"\hline",
         *body,
         r"\hline",
         r"\end{tabular}",
+        r"\end{table}",
     ]
-    described = rf"\caption{{{escaped(' '.join([caption(results), *results['lines']]))}}}"
-    return "\n".join([r"\begin{table}", r"\centering", described, *tabular, r"\end{table}"])
+    return "\n".join(lines)
 
 
-def as_csv(results: Results) -> str:
-    """With every digit."""
-    methods = results["methods"]
-    rows = [["table", "measure", *methods, *(f"{method} sd" for method in methods)]]
-    rows += [
-        [t, results["measures"][t], *means.values(), *results["sds"][t].values()]
-        for t, means in results["means"].items()
-    ]
+def as_csv(results: StudyResults) -> str:
+    """The means and standard deviations, with every digit."""
+    means = by_cell(results, lambda each: each.setting.mean)
+    sds = by_cell(results, lambda each: each.sd)
+    sd_headings = [f"{method} sd" for method in results.methods]
+    rows = [["table", "measure", *results.methods, *sd_headings]]
+    for each in results.tables:
+        numbers = [*means[each.name].values(), *sds[each.name].values()]
+        rows.append([each.name, measures_label(each), *numbers])
     return to_csv(rows)
 
 
 FORMATS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "csv": as_csv}
+
+
+def _measures(results: StudyResults) -> list[str]:
+    return distinct(measures_label(each) for each in results.tables if each.measures)
+
+
+def _entry(row: TableResults, method: str) -> Entry:
+    if method not in row.cells:
+        return Entry(score(None))
+    found = row.cells[method]
+    return Entry(plus_minus(found.setting.mean, found.sd), is_best=method in row.best)
+
+
+def _rows_written(results: StudyResults, write: Callable[[Entry], str]) -> list[list[str]]:
+    return [[write(entry) for entry in row] for row in study_rows(results)]
+
+
+def _entry_in_markdown(entry: Entry) -> str:
+    text = _escaped_for_markdown(entry.text)
+    return f"**{text}**" if entry.is_best else text
+
+
+def _entry_in_latex(entry: Entry) -> str:
+    text = _escaped_for_latex(entry.text)
+    return r"\textbf{" + text + "}" if entry.is_best else text
+
+
+def _escaped_for_markdown(text: str) -> str:
+    return _MARKDOWN_SIGN.sub(lambda sign: "\\" + sign[0], cell(text))
+
+
+def _escaped_for_latex(text: str) -> str:
+    return cell(text).translate(str.maketrans(_LATEX_ESCAPES))

@@ -1,0 +1,71 @@
+"""What a sweep or a study ran, reused and lost."""
+
+from typing import Any
+
+from experiments.analysis.account import NEW, Account, WhyRun
+from experiments.analysis.ranking import Outcome
+from experiments.config.names import listing
+from experiments.views.rankings import MOST_SHOWN, parameters_label
+
+_WHY_FEWER = {
+    "grid": "some of its settings give the same config",
+    "random": "its ranges hold no more different settings",
+    "tpe": "it proposed some settings again",
+}
+
+
+def account_line(account: Account) -> str:
+    run_now = f"{account.n_run:,} run now"
+    is_partly_reused = account.n_run > 0 and account.n_reused > 0
+    if is_partly_reused or any(reason != NEW for reason in account.why_run):
+        reasons = [f"{count:,} {_reason(why)}" for why, count in account.why_run.items()]
+        run_now += f" ({', '.join(reasons)})"
+    rest = f"{account.n_reused:,} reused, {len(account.failed):,} failed"
+    return f"{account.n_trials:,} trials, {run_now}, {rest}"
+
+
+def shortfall_lines(account: Account, n_planned: int, search: str) -> list[str]:
+    if account.n_trials >= n_planned:
+        return []
+    return [f"That is fewer than the {n_planned:,} asked for: {_WHY_FEWER[search]}."]
+
+
+def failure_lines(account: Account) -> list[str]:
+    lines = []
+    for outcome in account.failed[:MOST_SHOWN]:
+        setting = parameters_label(outcome.parameters)
+        lines.append(f"Failed: run {outcome.run_id}, {setting}: {_why_failed(outcome)}")
+    if account.without_number:
+        lines.append(f"{len(account.without_number):,} trials gave no number, and are not ranked.")
+    if account.failed:
+        lines.append("To run the failed trials again, add --retry-failed.")
+    return lines
+
+
+def account_as_json(account: Account) -> dict[str, Any]:
+    return {
+        "trials": account.n_trials,
+        "new": account.n_run,
+        "reused": account.n_reused,
+        "why_run": {_reason(why): count for why, count in account.why_run.items()},
+        "failed": [_failure_as_json(outcome) for outcome in account.failed],
+    }
+
+
+def _failure_as_json(outcome: Outcome) -> dict[str, Any]:
+    return {"run": outcome.run_id, "parameters": outcome.parameters, "error": _why_failed(outcome)}
+
+
+def _why_failed(outcome: Outcome) -> str:
+    if outcome.failure:
+        return outcome.failure
+    return f"it has no score {outcome.score.name}, only {listing(outcome.other_scores or [])}"
+
+
+def _reason(why: WhyRun) -> str:
+    """What follows "3 trials"."""
+    if why.had_failed:
+        return "that had failed"
+    if why.changed:
+        return f"whose {' and '.join(why.changed)} changed"
+    return "new"

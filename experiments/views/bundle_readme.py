@@ -1,0 +1,46 @@
+"""The page that tells a reviewer what to do with a bundle."""
+
+from collections.abc import Sequence
+
+from experiments.analysis.grouping import distinct
+from experiments.store.records import Record
+
+_PAGE = """# Runs to check
+
+This bundle holds {count} recorded runs of {names}, with their {contents}.
+
+With Python {python}, in a new virtual environment, unzip it and type:
+
+    pip install -r requirements.txt
+    pip install PATH_OR_GIT_URL_OF_mlcore-experiments
+    {verify}
+
+`verify` runs each again and compares every number with its record. It also takes the zip file
+itself.
+{warning}
+The unzipped folder is an ordinary run store: `python -m experiments list --all -F .` lists its
+runs, and `python -m experiments report -F .` draws them.
+"""
+_WARNING = """
+`--trust` runs the scripts in `_sources`, which can do anything that you can. Read them first.
+"""
+
+
+def bundle_readme(records: Sequence[Record], has_data: bool) -> str:
+    return _PAGE.format(
+        count=len(records),
+        names=", ".join(distinct(record.name for record in records)),
+        contents="sources and data" if has_data else "sources",
+        python=records[0].host.get("python_version", "3"),
+        verify=verify_command(".", records),
+        warning=_WARNING if _has_scripts(records) else "",
+    )
+
+
+def verify_command(bundle: str, records: Sequence[Record]) -> str:
+    command = f"python -m experiments verify {bundle}"
+    return f"{command} --trust" if _has_scripts(records) else command
+
+
+def _has_scripts(records: Sequence[Record]) -> bool:
+    return not all(record.installed_experiment for record in records)

@@ -1,0 +1,29 @@
+"""What changed between two runs, in words."""
+
+from experiments.checking.changes import ChangedTable, ChangedVersion, Changes
+from experiments.config.names import listing
+
+MOST_SOURCES_NAMED = 10  # after an upgrade, nearly all have changed
+
+
+def change_lines(changes: Changes) -> list[str]:
+    lines = []
+    if changes.table:
+        lines.append(f"data: {_about_table(changes.table)}")
+    lines += [f"data: {name} holds other bytes" for name in changes.files]
+    if changes.sources:
+        lines.append(f"source files: {listing(changes.sources, MOST_SOURCES_NAMED)}")
+    lines += [f"package {_was_and_now(change)}" for change in changes.packages]
+    lines += [f"platform {_was_and_now(change)}" for change in changes.platform]
+    return lines
+
+
+def _about_table(table: ChangedTable) -> str:
+    if table.now is None:
+        return f"{table.was.source} cannot be read as it was"
+    sizes = f"{table.was.rows} rows then, {table.now.rows} now"
+    return f"{table.now.source} holds other values ({sizes})"
+
+
+def _was_and_now(change: ChangedVersion) -> str:
+    return f"{change.name}: was {change.was!r}, now {change.now!r}"

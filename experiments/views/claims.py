@@ -1,0 +1,104 @@
+"""Published numbers beside ours."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from experiments.analysis.grouping import grouped
+from experiments.checking.claim_verdicts import ClaimFinding, ClaimVerdict
+from experiments.views.changes import change_lines
+from experiments.views.text import table
+from experiments.views.verdicts import tally
+
+_HEADINGS = ["claim", "published", "ours", "tolerance", "run", "verdict"]
+
+
+class SideBySide(NamedTuple):
+    published: str
+    ours: str
+
+
+def claims_paragraphs(verdicts: list[ClaimVerdict]) -> Iterator[str]:
+    """For each source, a table of its claims and the reasons for those that do not hold."""
+    for source, of_source in grouped(verdicts, lambda verdict: verdict.claim.source).items():
+        rows = [row for verdict in of_source for row in _rows(verdict)]
+        yield source + "\n" + table([_HEADINGS, *rows], indent="  ")
+        for verdict in of_source:
+            if verdict.finding in (ClaimFinding.DIFFERS, ClaimFinding.FAILED):
+                yield f"  {verdict.claim.claim}: {reason_for(verdict)}"
+    yield tally(verdict.finding for verdict in verdicts)
+
+
+def claim_as_json(verdict: ClaimVerdict) -> dict[str, Any]:
+    claim = verdict.claim
+    return {
+        "claim": claim.claim,
+        "runs": verdict.runs,
+        "verdict": verdict.finding,
+        "reason": reason_for(verdict),
+        "ours": verdict.ours,
+        "sd": verdict.sd,
+        "source": claim.source,
+        "experiment": claim.experiment,
+        "published": claim.published,
+        "expect": claim.expect,
+        "tolerance": claim.tolerance,
+    }
+
+
+def reason_for(verdict: ClaimVerdict) -> str:
+    """The claim's own reason; if it has failed, also how, and what has changed."""
+    if verdict.finding is not ClaimFinding.FAILED:
+        return verdict.claim.reason
+    reason = verdict.error or f"{_shortfall(verdict)} {verdict.claim.reason}"
+    if verdict.changes:
+        changes = "; ".join(change_lines(verdict.changes))
+        reason += f"\n    Changed since run {verdict.earlier_run}: {changes}"
+    return reason
+
+
+def side_by_side(verdict: ClaimVerdict) -> list[SideBySide]:
+    """A line for each published value. Ours has a digit more."""
+    published = verdict.claim.published
+    if verdict.ours is None or verdict.claim.is_text:
+        return [SideBySide(str(published), str(verdict.ours or "-"))]
+    theirs = np.ravel(published).tolist()
+    if verdict.sd is not None:
+        span = f"{min(theirs)} to {max(theirs)}" if len(theirs) > 1 else str(published)
+        return [SideBySide(span, f"{verdict.ours:.4g} ± {verdict.sd:.2g}")]
+    style = _style_with_a_digit_more(theirs)
+    pairs = zip(theirs, np.ravel(verdict.ours), strict=True)
+    return [SideBySide(str(value), format(ours, style)) for value, ours in pairs]
+
+
+def _style_with_a_digit_more(values: list[float]) -> str:
+    texts = [f"{value:.12g}" for value in values]
+    if any("e" in text for text in texts):
+        return ".6g"
+    fractions = [text.partition(".")[2] for text in texts]
+    n_decimals = max(map(len, fractions))
+    return f".{n_decimals + 1}f"
+
+
+def _shortfall(verdict: ClaimVerdict) -> str:
+    claim = verdict.claim
+    if claim.is_text:
+        return f"Expected {claim.published}; got {verdict.values}."
+    allowed = f"{claim.tolerance:g}"
+    if verdict.sd is not None:
+        allowed += f" standard deviations of {verdict.sd:.3g}"
+    return f"Expected within {allowed}, but {verdict.gap:.3g} off."
+
+
+def _rows(verdict: ClaimVerdict) -> list[list[str]]:
+    claim = verdict.claim
+    runs = str(min(verdict.runs))
+    if len(verdict.runs) > 1:
+        runs += f"-{max(verdict.runs)}"
+    tolerance = f"{claim.tolerance:g}"
+    if claim.is_statistical:
+        tolerance += " s.d."
+    first, *others = side_by_side(verdict)
+    rows = [[claim.claim, first.published, first.ours, tolerance, runs, verdict.finding]]
+    return rows + [["", each.published, each.ours, "", "", ""] for each in others]

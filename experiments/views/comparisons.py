@@ -1,0 +1,105 @@
+"""Groups of runs side by side, and what the test of their difference says."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from experiments.analysis.comparisons import Comparison, Group, Obstacle, Unpaired
+from experiments.analysis.grouping import distinct, score_names_of
+from experiments.store.score import Score
+from experiments.views.text import cell, mean_and_sd, table
+from mlcore.significance import PairedTest
+
+
+def side_by_side(groups: Sequence[Group], keys: list[str]) -> str:
+    """A column for each group, with its values of these config keys, and its mean scores."""
+    first_runs = [group.runs[0] for group in groups]
+    rows = [
+        ["", *(group.name for group in groups)],
+        ["experiment", *(record.name for record in first_runs)],
+    ]
+    for key in keys:
+        rows.append([key, *(_values_of(group, key) for group in groups)])
+    rows.append([""] * len(rows[0]))
+    results = [_mean(record.result for record in group.runs) for group in groups]
+    rows.append(["result", *results])
+    for name in score_names_of(first_runs):
+        rows.append([name, *(_mean_score(group, Score(name)) for group in groups)])
+    return table(rows)
+
+
+def comparison_sentence(comparison: Comparison) -> str:
+    subject = f"{_opening_a_sentence(comparison.name)} against {comparison.baseline_name}"
+    test = comparison.test
+    if test is None:
+        return f"{subject}: not paired, because {why_unpaired(comparison)}."
+    size = f"{test.difference:+.4g} (95% interval {test.low:+.4g} to {test.high:+.4g})"
+    p_value = f"p = {comparison.p_adjusted:.2g}"
+    if comparison.n_tested > 1:
+        p_value += f" after correcting for {comparison.n_tested:,} comparisons"
+    return f"{subject}: {comparison.score.name} {size}, {p_value}: {_finding(comparison, test)}."
+
+
+def comparison_as_json(comparison: Comparison) -> dict[str, Any]:
+    fields = {
+        "baseline": comparison.baseline_first_run,
+        "run": comparison.first_run,
+        "metric": comparison.score.name,
+        "name": comparison.name,
+        "paired": comparison.test is not None,
+        "verdict": comparison_sentence(comparison),
+    }
+    if comparison.test is None:
+        return fields | {"reason": why_unpaired(comparison)}
+    return fields | {
+        **vars(comparison.test),
+        "n_folds": comparison.n_folds,
+        "p_adjusted": comparison.p_adjusted,
+        "significant": comparison.is_significant,
+    }
+
+
+def why_unpaired(comparison: Comparison) -> str:
+    """What follows "because", for a comparison that has no test."""
+    match comparison.unpaired:
+        case Unpaired(Obstacle.NOT_COMPLETED, run_id=run_id, status=status):
+            return f"run {run_id} is {status}"
+        case Unpaired(Obstacle.NO_FOLDS, run_id=run_id):
+            return f"run {run_id} has no cross-validation folds on record"
+        case Unpaired(Obstacle.OTHER_WEIGHTS):
+            return "their rows are weighted differently"
+        case Unpaired(Obstacle.OTHER_ROWS, keys=["drop_duplicates"]):
+            return "their data differ in rows or target; drop_duplicates=False keeps the same rows"
+        case Unpaired(Obstacle.OTHER_ROWS):
+            return "their data differ in rows or target"
+        case Unpaired(Obstacle.OTHER_FOLDS, keys=keys):
+            names = " and ".join(keys) or "seed"
+            return f"their folds differ; give them the same {names}"
+    return f"fewer than two folds have {comparison.score.name} in both; try repeats=5"
+
+
+def _finding(comparison: Comparison, test: PairedTest) -> str:
+    if comparison.is_significant:
+        return "significant"
+    if test.low == test.high == 0:
+        return "no difference"
+    return "not significant"
+
+
+def _opening_a_sentence(name: str) -> str:
+    """Only our own word gets a capital. A filter stays as it was typed."""
+    if name.startswith(("run ", "runs ")):
+        return name.replace("run", "Run", 1)
+    return name
+
+
+def _values_of(group: Group, key: str) -> str:
+    values = [cell(record.settings.get(key, "-")) for record in group.runs]
+    return ",".join(distinct(values))
+
+
+def _mean_score(group: Group, score: Score) -> str:
+    return _mean(record.score(score) for record in group.runs)
+
+
+def _mean(values: Iterable[float | None]) -> str:
+    return mean_and_sd([value for value in values if value is not None])

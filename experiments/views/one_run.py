@@ -1,0 +1,116 @@
+"""All that there is to show of one run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from experiments.analysis.grouping import fold_scores
+from experiments.config.plain import unpickled
+from experiments.store.records import Points, Record
+from experiments.store.score import Score
+from experiments.views.runs import local_time, run_as_json
+from experiments.views.text import cell, confusion_table, score, table
+
+MOST_RESULT_CHARACTERS = 500  # a script may return anything
+
+
+def details_as_json(record: Record) -> dict[str, Any]:
+    return run_as_json(record) | {
+        "info": record.info,
+        "metrics": record.metrics(),
+        "artifacts": record.artifacts,
+        "fail_trace": record.run.get("fail_trace"),
+    }
+
+
+def paragraphs_about(record: Record) -> Iterator[str]:
+    yield "\n".join(_heading_lines(record))
+    yield "Config\n" + table(record.settings.items(), indent="  ")
+    if record.scores:
+        yield _scores_table(record)
+    series = record.series()
+    by_fold = fold_scores(series)
+    if by_fold:
+        yield _folds_table(by_fold)
+    for name, points in series.items():
+        if points and not Score.of_fold_metric(name):
+            yield _curve_in_brief(name, list(points.values()))
+    if record.confusion:
+        yield confusion_table(record.confusion.labels, record.confusion.counts)
+    if record.by_column("importances"):
+        yield "Importances\n" + _importances_table(record, "importances")
+    if record.by_column("permutation_importances"):
+        yield "Permutation importances\n" + _importances_table(record, "permutation_importances")
+    if isinstance(record.info.get("coefficients"), dict):
+        yield "Coefficients\n" + _coefficients_table(record)
+    artifacts = ", ".join(record.artifacts) or "none"
+    yield f"Artifacts: {artifacts}"
+
+
+def _heading_lines(record: Record) -> Iterator[str]:
+    yield f"Run {record.id}: {record.name}, {record.status}, started {local_time(record)}"
+    yield f"Result: {_result(record)}"
+    if record.tags:
+        yield f"Tags: {', '.join(record.tags)}"
+    if record.comment:
+        yield f"Comment: {record.comment}"
+    if record.run.get("fail_trace"):
+        yield f"Failed with: {record.failure}"
+    for caution in record.warnings:
+        yield f"Warning: {caution.message}"
+    if record.data:
+        yield f"Data: {record.data.source}, {record.data.rows} rows"
+        for note in record.data.notes:
+            yield f"  {note}"
+
+
+def _result(record: Record) -> str:
+    returned = unpickled(record.run.get("result"))
+    if record.result is None and returned is not None:  # so it is no number
+        return cell(returned)[:MOST_RESULT_CHARACTERS]
+    return f"{score(record.result)} ({record.result_name})"
+
+
+def _scores_table(record: Record) -> str:
+    baselines = record.baselines
+    rows = [["Scores", "model" if baselines else "", *baselines]]
+    for name, value in record.scores.items():
+        of_baselines = [score(scores.get(name)) for scores in baselines.values()]
+        rows.append([f"  {name}", score(value), *of_baselines])
+    return table(rows)
+
+
+def _folds_table(by_fold: dict[str, Points]) -> str:
+    folds = {fold for points in by_fold.values() for fold in points}
+    rows = [["fold", *by_fold]]
+    for fold in sorted(folds):
+        scores = [score(points.get(fold)) for points in by_fold.values()]
+        rows.append([fold, *scores])
+    return table(rows, right_from=0)
+
+
+def _curve_in_brief(name: str, values: list[float]) -> str:
+    course = f"from {cell(values[0])} to {cell(values[-1])}; lowest {cell(min(values))}"
+    return f"{name}: {len(values):,} points, {course}"
+
+
+def _importances_table(record: Record, key: str) -> str:
+    means = record.by_column(key)
+    sds = record.by_column(f"{key}_sd")
+    rows = []
+    for column in sorted(means, key=lambda column: means[column], reverse=True):
+        spread = f"± {sds[column]:.4f}" if column in sds else ""
+        rows.append([column, score(means[column]), spread])
+    return table(rows, indent="  ")
+
+
+def _coefficients_table(record: Record) -> str:
+    values = dict(record.info["coefficients"])
+    # A column may be called `intercept` too.
+    intercept_name = "(intercept)" if "intercept" in values else "intercept"
+    values[intercept_name] = record.info.get("intercept")
+    standard_errors = record.by_column("standard_errors")
+    rows = []
+    for name, value in values.items():
+        spread = f"± {standard_errors[name]:.3g}" if name in standard_errors else ""
+        rows.append([name, value, spread])
+    return table(rows, indent="  ")

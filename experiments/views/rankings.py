@@ -1,0 +1,140 @@
+"""A ranking of settings, and what can be said of its winner."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from experiments.analysis.comparisons import Comparison
+from experiments.analysis.conclusion import Conclusion, Uncorrected
+from experiments.analysis.grouping import ScoredData
+from experiments.analysis.ranking import Ranking, Setting
+from experiments.views.comparisons import comparison_as_json, why_unpaired
+from experiments.views.text import cell, mean_and_sd, score, table
+
+MOST_SHOWN = 20  # lines, so that the conclusion stays on the screen
+MOST_NAMED = 5  # settings in one sentence
+
+_WHY_UNCORRECTED = {
+    Uncorrected.NO_PREDICTIONS: "its runs keep no held-out predictions",
+    Uncorrected.NOT_FROM_PREDICTIONS: "{score} does not follow from the held-out predictions",
+    Uncorrected.RANKED_BACKWARDS: "it is ranked by the worst {score}",
+    Uncorrected.TOO_FEW_ROWS: "there are too few rows or groups",
+}
+
+
+def parameters_label(parameters: Mapping[str, Any]) -> str:
+    assignments = [f"{key}={cell(value)}" for key, value in parameters.items()]
+    return " ".join(assignments) or "the one setting"
+
+
+def setting_label(setting: Setting) -> str:
+    return parameters_label(setting.parameters)
+
+
+def data_label(data: ScoredData) -> str:
+    """Its tables, target and weights; of a script, the files that it reads."""
+    if not data.tables:
+        return ", ".join(data.inputs)
+    label = " and ".join(data.tables)
+    if data.target:
+        label += f", target {data.target}"
+    if data.weights is not None:
+        label += f", weighted by {data.weights}"
+    return label
+
+
+def ranking_heading(ranking: Ranking) -> str:
+    best = ranking[0]
+    data = data_label(best.data) or "no table"
+    return f"{best.score.name} on {data}"
+
+
+def ranking_table(ranking: Ranking) -> str:
+    best = ranking[0]
+    rows: list[list[Any]] = [["rank", *best.parameters, best.score.name, "runs"]]
+    for place, setting in enumerate(ranking[:MOST_SHOWN], start=1):
+        rank = place if setting.is_complete else "-"
+        mean = mean_and_sd(setting.results)
+        rows.append([rank, *setting.parameters.values(), mean, setting.runs])
+    text = table(rows)
+    if len(ranking) > MOST_SHOWN:
+        text += f"\n... and {len(ranking) - MOST_SHOWN:,} more settings"
+    return text
+
+
+def setting_as_json(setting: Setting) -> dict[str, Any]:
+    return {
+        "parameters": setting.parameters,
+        "table": data_label(setting.data),
+        "result_name": setting.score.name,
+        "mean": setting.mean,
+        "sd": setting.sd,
+        "results": setting.results,
+        "runs": setting.runs,
+        "unscored": setting.n_unscored,
+        "loss": setting.loss,
+    }
+
+
+def conclusion_as_json(conclusion: Conclusion) -> dict[str, Any]:
+    best = conclusion.best
+    return {
+        "table": data_label(best.data),
+        "result_name": best.score.name,
+        "best": best.parameters,
+        "corrected": vars(conclusion.corrected) if conclusion.corrected else None,
+        "comparisons": [comparison_as_json(each) for each in conclusion.comparisons],
+        "tied": [setting.parameters for setting in conclusion.tied],
+        "lines": conclusion_lines(conclusion),
+    }
+
+
+def conclusion_lines(conclusion: Conclusion) -> list[str]:
+    best = conclusion.best
+    its_score = f"{best.score.name} {mean_and_sd(best.results)}"
+    if not conclusion.rivals and not best.parameters:
+        return [f"One setting, with {its_score}."]
+    lines = [f"Best: {setting_label(best)}, with {its_score}."]
+    if conclusion.rivals:
+        lines.append(_about_the_correction(conclusion))
+        lines.append(_about_the_lead(conclusion.comparisons[0]))
+        lines += _about_the_rest(conclusion.comparisons)
+    return lines
+
+
+def _about_the_correction(conclusion: Conclusion) -> str:
+    n_settings = 1 + len(conclusion.rivals)
+    name = conclusion.best.score.name
+    corrected = conclusion.corrected
+    if corrected:
+        interval = f"95% interval {score(corrected.low)} to {score(corrected.high)}"
+        return (
+            f"Corrected for choosing the best of {n_settings:,}: "
+            f"{name} {score(corrected.score)} ({interval}, resampling {corrected.unit})."
+        )
+    why = conclusion.why_uncorrected
+    cause = _WHY_UNCORRECTED[why].format(score=name) if isinstance(why, Uncorrected) else why
+    return (
+        f"The best of {n_settings:,} scores is optimistic, and this one is not corrected: {cause}."
+    )
+
+
+def _about_the_lead(second: Comparison) -> str:
+    if second.test is None:
+        return f"Its lead over {second.name} is not tested: {why_unpaired(second)}."
+    finding = "is real" if second.is_significant else "may be chance"
+    size = f"{abs(second.test.difference):.2g} in {second.score.name}"
+    evidence = f"p = {second.p_adjusted:.2g} over {second.n_folds:,} folds"
+    return f"Its lead over {second.name} {finding}: {size}, {evidence}."
+
+
+def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
+    tested = [each for each in comparisons if each.test]
+    untested = [each for each in comparisons if not each.test]
+    tied = [each.name for each in tested if not each.is_significant]
+    if tied:
+        names = "; ".join(tied[:MOST_NAMED])
+        if len(tied) > MOST_NAMED:
+            names += f"; and {len(tied) - MOST_NAMED:,} more"
+        yield f"Cannot be told from the best ({len(tied):,} of {len(tested):,}): {names}."
+    if tested and untested:
+        yield f"Not tested against the best ({len(untested):,}): {why_unpaired(untested[0])}."

@@ -1,0 +1,1 @@
+"""The HTML report: what goes into it, its charts, and the page."""

@@ -1,0 +1,88 @@
+"""The charts of a section, as PNGs by name. One that cannot be drawn is left out, with a word."""
+
+from experiments.analysis.effects import sampled_effects
+from experiments.analysis.grouping import distinct
+from experiments.analysis.ranking import Ranking
+from experiments.store.predictions import Predictions
+from experiments.store.records import DamagedRecord, Points, Record, RunId
+from experiments.store.score import Score
+from experiments.terminal.streams import warn
+from experiments.views import figures
+from experiments.views.effects_picture import effects_picture
+from experiments.views.score_pictures import importance_pictures, prediction_pictures
+from experiments.views.text import cell
+from mlcore.errors import InputError
+
+
+def against_each_key(ranking: Ranking) -> dict[str, bytes]:
+    """The trials' scores against each swept key that varies among them."""
+    results = [result for setting in ranking for result in setting.results]
+    parameters = [setting.parameters for setting in ranking for _ in setting.results]
+    score_name = ranking[0].score.name
+    charts = {}
+    for key in distinct(key for setting in ranking for key in setting.parameters):
+        values = [each.get(key) for each in parameters]
+        if len({cell(value) for value in values}) > 1:
+            charts[key] = figures.score_against_parameter(values, results, key, score_name)
+    return charts
+
+
+def of_metrics(series_by_run: dict[RunId, dict[str, Points]], score: Score) -> dict[str, bytes]:
+    """A line for each run, in a chart for each metric. Of the folds' scores, only the one."""
+    lines_by_metric: dict[str, dict[str, figures.Series]] = {}
+    for run_id, series in series_by_run.items():
+        for name, points in series.items():
+            if name == score.fold_metric or not Score.of_fold_metric(name):
+                lines = lines_by_metric.setdefault(name, {})
+                lines[f"run {run_id}"] = (list(points), list(points.values()))
+    return {name: _curves(name, lines) for name, lines in lines_by_metric.items()}
+
+
+def of_predictions(records: list[Record]) -> dict[str, bytes]:
+    """The first run's importances, and the held-out predictions of those with its target."""
+    found = {record.id: _predictions(record) for record in records}
+    held_out = {run_id: predictions for run_id, predictions in found.items() if predictions}
+    predicting = [record for record in records if record.id in held_out]
+    if not predicting:
+        return {}
+    first = predicting[0]
+    target = first.data.target if first.data else ""
+    labels = held_out[first.id].labels
+    alike = {}
+    for record in predicting:
+        has_the_target = record.data is not None and record.data.target == target
+        if has_the_target and held_out[record.id].labels == labels:
+            alike[f"run {record.id}"] = held_out[record.id]
+    charts = prediction_pictures(alike, target) if alike else {}
+    return charts | importance_pictures(first.by_column)
+
+
+def of_effects(record: Record) -> dict[str, bytes]:
+    try:
+        effects = sampled_effects(record)
+    except InputError as error:
+        warn(f"run {record.id}'s effects are not drawn: {error}")
+        return {}
+    if effects is None:
+        return {}
+    subject = effects.target if effects.label is None else f"the probability of {effects.label}"
+    return {f"effects in run {record.id}": effects_picture(effects.columns, subject)}
+
+
+def _curves(metric_name: str, lines: dict[str, figures.Series]) -> bytes:
+    is_a_loss = metric_name.endswith(".loss")
+    if Score.of_fold_metric(metric_name):
+        x_label = "fold"
+    elif is_a_loss:
+        x_label = "epoch"
+    else:
+        x_label = "step"
+    return figures.curves(lines, x_label, metric_name, log=is_a_loss)
+
+
+def _predictions(record: Record) -> Predictions | None:
+    try:
+        return Predictions.of(record)
+    except DamagedRecord as error:
+        warn(f"{error}; its pictures are left out")
+        return None

@@ -1,0 +1,46 @@
+"""The HTML page. Everything is escaped, and its policy lets it load nothing from outside."""
+
+import base64
+import secrets
+from datetime import date
+from pathlib import Path
+
+import jinja2
+
+from experiments.views.report.content import Report
+from experiments.views.runs import local_time
+from experiments.views.text import cell, mean_and_sd, score
+
+# Every report, of any release, has this part of its policy near its start.
+_MARK = b"img-src data:; style-src 'unsafe-inline'; script-src 'nonce-"
+_BYTES_WITH_THE_MARK = 1000
+
+
+def render_report(title: str, report: Report) -> str:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "cell": cell,
+        "score": score,
+        "mean_and_sd": mean_and_sd,
+        "local_time": local_time,
+        "png": _as_data_url,
+    }
+    template = environment.get_template("report.html")
+    nonce = secrets.token_hex(12)
+    return template.render(title=title, report=report, today=date.today(), nonce=nonce)
+
+
+def is_empty_or_a_report(path: Path) -> bool:
+    with open(path, "rb") as file:
+        start = file.read(_BYTES_WITH_THE_MARK)
+    return not start or _MARK in start
+
+
+def _as_data_url(png: bytes) -> str:
+    return "data:image/png;base64," + base64.b64encode(png).decode()

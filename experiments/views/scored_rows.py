@@ -1,0 +1,78 @@
+"""A table's rows with their predictions appended, written a block at a time."""
+
+import json
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from experiments.tables.table import Block
+from experiments.views.spreadsheet import is_formula, to_csv
+
+Columns = list[list[Any]]  # the new ones; the first holds the predictions
+
+
+class CsvWriter:
+    def __init__(self, write: Callable[[str], object], headings: list[str]) -> None:
+        self._write = write
+        self._unwritten_headings = to_csv([headings])  # kept back, since the first block may fail
+
+    def add(self, block: Block, columns: Columns) -> None:
+        if block.csv and _can_keep_lines(block, predictions=columns[0]):
+            text = _lines_extended(block.csv, columns)
+        else:
+            text = to_csv(_rows_extended(block, columns))
+        self._write(self._unwritten_headings + text)
+        self._unwritten_headings = ""
+
+    def finish(self) -> None:
+        pass
+
+
+class JsonWriter:
+    """Writes one list, with an object for each row."""
+
+    def __init__(self, write: Callable[[str], object], headings: list[str]) -> None:
+        self._write = write
+        self._headings = headings
+        self._before_next_block = "["
+
+    def add(self, block: Block, columns: Columns) -> None:
+        rows = _rows_extended(block, columns)
+        objects = [dict(zip(self._headings, row, strict=True)) for row in rows]
+        without_brackets = json.dumps(objects, allow_nan=False)[1:-1]
+        self._write(self._before_next_block + without_brackets)
+        self._before_next_block = ", "
+
+    def finish(self) -> None:
+        self._write("]\n")
+
+
+def _rows_extended(block: Block, columns: Columns) -> Iterator[list[Any]]:
+    for own_cells, *new_cells in zip(block.rows(), *columns, strict=True):
+        yield [*own_cells, *new_cells]
+
+
+def _can_keep_lines(block: Block, predictions: list[Any]) -> bool:
+    """Whether the file's own lines will do, which is far quicker than writing each cell."""
+    if ', "' in (block.csv or ""):  # other programs would not take this quote for one
+        return False
+    for _, cells in block.frame.items():
+        if cells.dtype != float and any(map(is_formula, cells.cat.categories)):
+            return False
+    are_texts = isinstance(predictions[0], str)
+    return not are_texts or not any(map(_needs_quoting, set(predictions)))
+
+
+def _needs_quoting(label: str) -> bool:
+    return to_csv([[label]]) != f"{label}\r\n"
+
+
+def _lines_extended(lines: str, columns: Columns) -> str:
+    texts = [_as_texts(column) for column in columns]
+    rows = zip(lines.split("\n"), *texts, strict=False)
+    return "\r\n".join(map(",".join, rows)) + "\r\n"
+
+
+def _as_texts(values: list[Any]) -> list[str]:
+    """A forest gives few different probabilities, so each is turned into text once."""
+    text_of = {value: str(value) for value in set(values)}
+    return [text_of[value] for value in values]
