@@ -1,4 +1,7 @@
-"""One module a command, with `add_arguments(parser)` and `run(args)`. Only the one called is imported."""
+"""A module for each command, with `add_arguments(parser)` and `run(args)`.
+
+Only the one that is called is imported. Its docstring is its help.
+"""
 
 import argparse
 import importlib
@@ -40,23 +43,29 @@ def main(words: list[str]) -> None:
         if not words or words[0] in ("-h", "--help", "help"):
             _print_help()
             return
-        name = words[0]
-        if name in experiment_names():
-            raise InputError(f"{name} is an experiment; run it as: python -m experiments.{name}")
-        refuse_unknown("command", [name], COMMANDS)
-        command = importlib.import_module(f"{__name__}.{name}_command")
-        parser = _Parser(
-            f"python -m experiments {name}", description=command.__doc__, allow_abbrev=False
-        )
-        parser.formatter_class = argparse.RawDescriptionHelpFormatter
-        command.add_arguments(parser)
-        status = command.run(parser.parse_intermixed_args(words[1:]))
+        name, *arguments = words
+        status = _run_command(name, arguments)
     sys.exit(status)
+
+
+def _run_command(name: str, arguments: list[str]) -> int | None:
+    if name in experiment_names():
+        raise InputError(f"{name} is an experiment; run it as: python -m experiments.{name}")
+    refuse_unknown("command", [name], COMMANDS)
+    command = importlib.import_module(f"{__name__}.{name}_command")
+    parser = _Parser(
+        prog=f"python -m experiments {name}",
+        description=command.__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    command.add_arguments(parser)
+    return command.run(parser.parse_intermixed_args(arguments))
 
 
 def _print_help() -> None:
     say("usage: python -m experiments COMMAND [--help]\n")
-    say(table(COMMANDS.items(), "  "))
+    say(table(COMMANDS.items(), indent="  "))
     say("\nTo run an experiment: python -m experiments.NAME [print_config] [with KEY=VALUE ...]")
     say(f"Experiments: {', '.join(experiment_names())}")
     say("Example: python -m experiments.hr_forest with n_trees=20 seed=42")

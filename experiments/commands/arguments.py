@@ -6,30 +6,37 @@ from contextlib import contextmanager
 
 from experiments.store.folders import FolderStore
 from experiments.store.opening import mirror_of, open_store
-from experiments.store.records import Record, Store
-from experiments.store.sweeps import sweeps_among
-from experiments.terminal.streams import warn
-from mlcore.errors import InputError
+from experiments.store.records import RunId, Store
 
 READ_FROM_MONGO = "read from this MongoDB instead of the folder"
 COPY_TO_MONGO = "also copy the runs to this MongoDB (default: $EXPERIMENTS_MONGO_URL)"
+ONE_RUN = "a run's id, or `last`"
+SOME_RUNS = (
+    "the runs with these ids (3, 1,2 or `last`), and also those that pass all of these filters "
+    "(EXPERIMENT, KEY=A,B, KEY!=A or 'KEY>NUMBER')"
+)
 
 
-def add_store(
-    parser: ArgumentParser, mongo_help: str | None = READ_FROM_MONGO, json: bool = True
-) -> None:
-    parser.add_argument(
-        "-F",
-        "--file_storage",
-        metavar="DIR",
-        help="the run store; else $EXPERIMENTS_RUNS, or ./runs",
-    )
+def add_selection(parser: ArgumentParser) -> None:
+    parser.add_argument("words", nargs="*", metavar="ID | FILTER", help=SOME_RUNS)
+    add_sweep_filter(parser)
+
+
+def add_sweep_filter(parser: ArgumentParser) -> None:
+    meaning = "a filter for the trials of this sweep or study; `last` is an id"
+    parser.add_argument("--sweep", "--study", metavar="ID", help=meaning)
+
+
+def add_store(parser: ArgumentParser, mongo_help: str | None = READ_FROM_MONGO) -> None:
+    folder_help = "the run store; else $EXPERIMENTS_RUNS, or ./runs"
+    parser.add_argument("-F", "--file_storage", metavar="DIR", help=folder_help)
     if mongo_help:
-        parser.add_argument(
-            "-m", "--mongo_db", metavar="DB", help=f"HOST:PORT:DB or a URL: {mongo_help}"
-        )
-    if json:
-        parser.add_argument("--json", action="store_true", help="print JSON")
+        database_help = f"HOST:PORT:DB or a URL: {mongo_help}"
+        parser.add_argument("-m", "--mongo_db", metavar="DB", help=database_help)
+
+
+def add_json(parser: ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def add_trust(parser: ArgumentParser) -> None:
@@ -39,26 +46,6 @@ def add_trust(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--trust", action="store_true", help="run whatever scripts the file or record names"
     )
-
-
-def store_to_read(args: Namespace) -> Store:
-    return open_store(args.file_storage, args.mongo_db)
-
-
-def readable_runs(store: Store, sweep: str | None = None) -> list[Record]:
-    """All runs, or those of a sweep, which may be `last`. Damaged ones are named and skipped."""
-    records, problems = store.read_all()
-    for problem in problems:
-        warn(f"{problem}; skipped")
-    if sweep is None:
-        return records
-    sweeps = sweeps_among(store, records)
-    wanted = [*sweeps][-1] if sweep == "last" and sweeps else sweep
-    if wanted not in sweeps:
-        raise InputError(
-            f"there is no sweep {sweep} in {store}; it has: {', '.join(sweeps) or 'none'}"
-        )
-    return sweeps[wanted]
 
 
 def add_workers(parser: ArgumentParser) -> None:
@@ -73,12 +60,19 @@ def add_workers(parser: ArgumentParser) -> None:
     )
 
 
+def store_to_read(args: Namespace) -> Store:
+    return open_store(args.file_storage, args.mongo_db)
+
+
 @contextmanager
-def mirroring(args: Namespace, store: FolderStore) -> Iterator[Callable[[int | str], None]]:
-    """Yields `copy(run_id)`, which sends a new run to the configured MongoDB, if there is one."""
-    mirror = mirror_of(FolderStore(store.path.absolute()), args.mongo_db)
+def mirroring(args: Namespace, store: FolderStore) -> Iterator[Callable[[RunId], None]]:
+    """A function that sends a new run to the configured MongoDB, if there is one."""
+    absolute_store = FolderStore(store.path.absolute())  # a trial may change the directory
+    mirror = mirror_of(absolute_store, args.mongo_db)
+    if mirror is None:
+        yield lambda run_id: None
+        return
     try:
-        yield mirror.request if mirror else lambda run_id: None
+        yield mirror.request
     finally:
-        if mirror:
-            mirror.finish()
+        mirror.finish()

@@ -10,112 +10,97 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterable
+from dataclasses import replace
 
-from experiments.analysis.differences import changes_between
-from experiments.analysis.ranking import table_of
-from experiments.analysis.significance import Group, compare_groups
-from experiments.analysis.summaries import summary, varying_keys
-from experiments.commands.arguments import add_store, readable_runs, store_to_read
+from experiments.analysis.comparisons import Group, compare_groups
+from experiments.analysis.grouping import ScoredData, score_names_of, varying_keys
+from experiments.checking.changes import Changes, changes_between
+from experiments.commands.arguments import add_json, add_store, add_sweep_filter, store_to_read
 from experiments.config.names import refuse_unknown
-from experiments.store.filters import filtered, is_condition
-from experiments.store.records import Record, Store
+from experiments.store.records import Record, RunId
+from experiments.store.score import Score
+from experiments.store.selection import Selector
 from experiments.terminal.streams import say, say_json
-from experiments.views.text import cell, mean_and_sd, table
+from experiments.views.changes import change_lines
+from experiments.views.comparisons import comparison_as_json, comparison_sentence, side_by_side
+from experiments.views.runs import run_as_json
 from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("ids", nargs="+", metavar="ID | GROUP", help="two or more; `last` is an id")
-    parser.add_argument("--sweep", metavar="ID", help="filters choose among this sweep's trials")
+    parser.add_argument("groups", nargs="+", metavar="GROUP", help="two or more, of ids or filters")
+    add_sweep_filter(parser)
     parser.add_argument("--metric", help="the score to test (default: the first run's result)")
     add_store(parser)
+    add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    if len(args.ids) < 2:
+    if len(args.groups) < 2:
         raise InputError("compare needs two or more runs, such as: compare 1 last")
-    store = store_to_read(args)
-    candidates = readable_runs(store, args.sweep) if any(map(is_condition, args.ids)) else []
-    groups = [_group(word, store, candidates) for word in args.ids]
-    records = [group.runs[0] for group in groups]
-    score_names = list(dict.fromkeys(name for record in records for name in record.scores))
+    selector = Selector(store_to_read(args), args.sweep)
+    groups = [_group(text, selector) for text in args.groups]
+    all_runs = [record for group in groups for record in group.runs]
+    first_runs = [group.runs[0] for group in groups]
     if args.metric:
-        refuse_unknown("metric", [args.metric], score_names)
-    keys = varying_keys(
-        [record for group in groups for record in group.runs], across_experiments=True
-    )
-    comparisons = compare_groups(groups[0], groups[1:], args.metric or records[0].result_name)
-    changes = {other.id: found for other in records[1:] if (found := _changes(records[0], other))}
+        refuse_unknown("metric", [args.metric], score_names_of(first_runs))
+    score = Score(args.metric or first_runs[0].result_name)
+    comparisons = compare_groups(groups[0], groups[1:], score)
+    keys = varying_keys(all_runs, across_experiments=True)
+    changes = _change_lines_by_run(first_runs[0], first_runs[1:])
+
     if args.json:
-        differences = {key: [record.settings.get(key) for record in records] for key in keys}
+        values = {key: [record.settings.get(key) for record in first_runs] for key in keys}
         say_json(
             {
-                "runs": [summary(record) for group in groups for record in group.runs],
-                "config_differences": differences,
-                "comparisons": comparisons,
+                "runs": [run_as_json(record) for record in all_runs],
+                "config_differences": values,
+                "comparisons": [comparison_as_json(each) for each in comparisons],
                 "changes": changes,
             }
         )
         return
-    gap = [""] * (len(records) + 1)
-    rows = [
-        ["", *(group.name for group in groups)],
-        ["experiment", *(record.name for record in records)],
-    ]
-    rows += [
-        [key, *(_values(r.settings.get(key, "-") for r in group.runs) for group in groups)]
-        for key in keys
-    ]
-    rows += [gap, ["result", *(_mean(r.result for r in group.runs) for group in groups)]]
-    rows += [
-        [name, *(_mean(r.scores.get(name) for r in group.runs) for group in groups)]
-        for name in score_names
-    ]
-    say(table(rows) + ("\n" if keys else "\n\nThe configs are the same."))
-    for run_id, found in changes.items():
-        say(
-            "\n  ".join(
-                [f"Between run {records[0].id} and run {run_id}, this differs too:", *found]
-            )
-        )
+    say(side_by_side(groups, keys) + "\n")
+    if not keys:
+        say("The configs are the same.")
+    for run_id, lines in changes.items():
+        say(f"Between run {first_runs[0].id} and run {run_id}, this differs too:")
+        for line in lines:
+            say(f"  {line}")
     for comparison in comparisons:
-        say(comparison["verdict"])
+        say(comparison_sentence(comparison))
 
 
-def _group(word: str, store: Store, candidates: list[Record]) -> Group:
-    if not is_condition(word):
-        runs = [store.get(run_id) for run_id in word.split(",")]
-        group = Group(
-            f"run{'s' * (len(runs) > 1)} {','.join(str(record.id) for record in runs)}", runs
-        )
-    elif found := [record for record in filtered(candidates, word.split()) if not record.failure]:
-        group = Group(word, [store.read(record.id) for record in found])
+def _group(text: str, selector: Selector) -> Group:
+    if selector.is_id(text):
+        runs = selector.by_ids([text]).named
+        noun = "runs" if len(runs) > 1 else "run"
+        ids = ",".join(str(record.id) for record in runs)
+        group = Group(f"{noun} {ids}", runs)
     else:
-        raise InputError(f"no completed run in {store} has {word}")
-    if len(tables := {(table_of(r), r.result_name) for r in group.runs if not r.failure}) > 1:
+        words = text.split() or [text]  # no words would mean all runs
+        group = Group(text, selector.select(words).without_failed_matches().runs)
+    if not group.runs:
+        raise InputError(f"no completed run in {selector.store} has {text}")
+    completed = [record for record in group.runs if not record.failure]
+    kinds = {(ScoredData.of(record), record.result_name) for record in completed}
+    if len(kinds) > 1:
         raise InputError(
-            f"{group.name} mixes {len(tables)} tables or measures, so it cannot be pooled"
+            f"{group.name} mixes {len(kinds)} tables or measures, so it cannot be pooled"
         )
     return group
 
 
-def _values(values: Iterable[object]) -> str:
-    return ",".join(dict.fromkeys(map(cell, values)))
+def _change_lines_by_run(first: Record, others: list[Record]) -> dict[RunId, list[str]]:
+    changes = {other.id: _unexpected_changes(first, other) for other in others}
+    return {run_id: change_lines(found) for run_id, found in changes.items() if found}
 
 
-def _mean(values: Iterable[float | None]) -> str:
-    return mean_and_sd([value for value in values if value is not None])
-
-
-def _changes(first: Record, other: Record) -> list[str]:
-    """Two experiments have different sources as a matter of course."""
+def _unexpected_changes(first: Record, other: Record) -> Changes:
+    """Two experiments have other sources as a matter of course, and two configs other data."""
     changes = changes_between(first, other)
-    changes = [
-        change for change in changes if first.name == other.name or not change.startswith("source")
-    ]
-    return [
-        change
-        for change in changes
-        if first.config == other.config or not change.startswith("data")
-    ]
+    if first.name != other.name:
+        changes = replace(changes, sources=[])
+    if first.config != other.config:
+        changes = replace(changes, table=None, files=[])
+    return changes

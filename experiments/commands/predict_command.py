@@ -9,40 +9,38 @@ examples:
   python -m experiments predict 3 export.csv with encoding=cp1252
 """
 
-import json
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from experiments.commands.arguments import add_store, store_to_read
+from experiments.commands.arguments import ONE_RUN, add_json, add_store, store_to_read
+from experiments.commands.output import output
 from experiments.config.names import refuse_unknown
 from experiments.config.table_keys import ReadOptions, as_list
 from experiments.config.values import parse_assignments, split_assignments
 from experiments.models.effects import Explainer
 from experiments.models.saved import SavedModel
 from experiments.models.tally import Tally
-from experiments.store.files import output
 from experiments.store.predictions import PREDICTIONS_FILE
 from experiments.store.records import Record
+from experiments.store.selection import select_one_run
 from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
-from experiments.tables.table import Block
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import tell, warn
-from experiments.views.spreadsheet import is_formula, to_csv
+from experiments.views.scored_rows import Columns, CsvWriter, JsonWriter
 from experiments.views.text import score
 from mlcore.errors import InputError
 from mlcore.rules import check
 
 READING_KEYS = ReadOptions.rules()
+_OTHER_FORMATS = (".xlsx", ".parquet", ".gz")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("id", metavar="ID", help="a run's id, or `last`")
+    parser.add_argument("id", metavar="ID", help=ONE_RUN)
     parser.add_argument("file", metavar="FILE", help="a table with the model's columns")
     parser.add_argument(
         "words",
@@ -59,56 +57,31 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="add `base`, and each column's effect on the prediction",
     )
     add_store(parser)
+    add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    texts, others = split_assignments([word for word in args.words if word != "with"])
-    refuse_unknown("reading key", [*others, *texts], READING_KEYS)
-    given = parse_assignments(texts, READING_KEYS)
-    check(given, READING_KEYS)
-    if (
-        args.output
-        and Path(args.output).expanduser().resolve() == Path(args.file).expanduser().resolve()
-    ):
-        raise InputError(f"-o would overwrite the input, {args.file}; choose another name")
-    if args.output and Path(args.output).suffix.lower() in (".xlsx", ".parquet", ".gz"):
-        raise InputError(f"predictions are written as CSV; name the output .csv, not {args.output}")
-    record = store_to_read(args).get(args.id)
+    reading_keys = _parse_reading_keys(args.words)
+    if args.output:
+        _check_output(args.output, args.file)
+    record = select_one_run(store_to_read(args), args.id)
     saved = SavedModel.of_run(record)
-    # Marks that are given add to the model's.
-    given |= {
-        key: [*saved.reading.get(key, []), *as_list(given[key])]
-        for key in given.keys() & {"missing", "not_missing"}
-    }
-    tally, explainer = Tally(saved), Explainer(saved, record.id) if args.explain else None
-    with (
-        open_table(args.file, ReadOptions.among(saved.reading | given)) as table,
-        output(args.output) as put,
-    ):
-        added = ["prediction", *(f"probability_{label}" for label in saved.labels or ())]
-        added += explainer.headings if explainer else []
-        while set(added) & set(table.names):  # as when a scored file is scored again
-            added = [f"new_{name}" for name in added]
-        names, as_json = table.names + added, args.json and not args.output
+    options = _read_options(saved, reading_keys)
+    explainer = Explainer(saved, record.id) if args.explain else None
+    tally = Tally(saved)
+    writer_type = JsonWriter if args.json and not args.output else CsvWriter
+
+    with open_table(args.file, options) as table, output(args.output) as write:
+        writer = writer_type(write, table.names + _new_headings(saved, explainer, table.names))
         for block, X, y in decode_like(table, saved):
             outputs = saved.model.predict(X)
-            results = outputs.T.tolist()
-            if saved.labels:
-                results.insert(0, np.array(saved.labels, object)[outputs.argmax(axis=1)].tolist())
+            columns = _prediction_columns(outputs, saved.labels)
             if explainer:
-                with ProgressBar(
-                    f"Explaining rows {tally.n_rows + 1:,} to {tally.n_rows + len(X):,}"
-                ) as bar:
-                    results += (
-                        explainer.explain(X, explainer.classes(outputs), bar) + 0.0
-                    ).T.tolist()
-            if as_json:
-                rows = [dict(zip(names, row, strict=True)) for row in _extended(block, results)]
-                put((", " if tally.n_rows else "[") + json.dumps(rows, allow_nan=False)[1:-1])
-            else:
-                put(("" if tally.n_rows else to_csv([names])) + _as_csv(block, results))
+                columns += _effect_columns(explainer, X, outputs, n_rows_before=tally.n_rows)
+            writer.add(block, columns)
             tally.add(X, y, outputs)
-        put("]\n" if as_json else "")
+        writer.finish()
+
     for note in table.notes.values():
         warn(note)
     _comment(record, tally)
@@ -116,39 +89,64 @@ def run(args: Namespace) -> None:
         tell(f"Wrote {tally.n_rows:,} predictions to {args.output}")
 
 
-def _extended(block: Block, columns: list[list[Any]]) -> Iterator[list[Any]]:
-    return ([*row, *added] for row, *added in zip(block.rows(), *columns, strict=True))
+def _parse_reading_keys(words: list[str]) -> dict[str, Any]:
+    texts, other_words = split_assignments([word for word in words if word != "with"])
+    refuse_unknown("reading key", [*other_words, *texts], READING_KEYS)
+    values = parse_assignments(texts, READING_KEYS)
+    check(values, READING_KEYS)
+    return values
 
 
-def _as_csv(block: Block, columns: list[list[Any]]) -> str:
-    """The file's own lines with the new cells appended, if none needs quoting or could be taken for a formula."""
-    texts = chain.from_iterable(
-        cells.cat.categories for _, cells in block.frame.items() if cells.dtype != float
-    )
-    labels = set(columns[0]) if isinstance(columns[0][0], str) else ()
-    if (
-        not block.csv
-        or ', "' in block.csv
-        or any(map(is_formula, texts))
-        or any(to_csv([[v]]) != f"{v}\r\n" for v in labels)
-    ):
-        return to_csv(_extended(block, columns))
-    lines = zip(block.csv.split("\n"), *(_spelt(column) for column in columns), strict=False)
-    return "\r\n".join(map(",".join, lines)) + "\r\n"
+def _check_output(name: str, input_name: str) -> None:
+    if Path(name).expanduser().resolve() == Path(input_name).expanduser().resolve():
+        raise InputError(f"-o would overwrite the input, {input_name}; choose another name")
+    if Path(name).suffix.lower() in _OTHER_FORMATS:
+        raise InputError(f"predictions are written as CSV; name the output .csv, not {name}")
 
 
-def _spelt(values: list[Any]) -> Iterator[str]:
-    """A forest gives few different probabilities, so each is turned into text once."""
-    return map({value: str(value) for value in set(values)}.__getitem__, values)
+def _read_options(saved: SavedModel, given: dict[str, Any]) -> ReadOptions:
+    """As the training table was read, but for the keys given. Marks add to the model's."""
+    keys = saved.reading | given
+    for key in ("missing", "not_missing"):
+        if key in given:
+            keys[key] = [*saved.reading.get(key, []), *as_list(given[key])]
+    return ReadOptions.among(keys)
+
+
+def _new_headings(saved: SavedModel, explainer: Explainer | None, taken: list[str]) -> list[str]:
+    headings = ["prediction"]
+    headings += [f"probability_{label}" for label in saved.labels or []]
+    if explainer:
+        headings += explainer.headings
+    while set(headings) & set(taken):  # as when a scored file is scored again
+        headings = [f"new_{heading}" for heading in headings]
+    return headings
+
+
+def _prediction_columns(outputs: np.ndarray, labels: list[Any] | None) -> Columns:
+    if not labels:
+        return outputs.T.tolist()
+    predicted = np.array(labels, object)[outputs.argmax(axis=1)]
+    return [predicted.tolist(), *outputs.T.tolist()]
+
+
+def _effect_columns(
+    explainer: Explainer, X: np.ndarray, outputs: np.ndarray, n_rows_before: int
+) -> Columns:
+    description = f"Explaining rows {n_rows_before + 1:,} to {n_rows_before + len(X):,}"
+    with ProgressBar(description) as bar:
+        effects = explainer.explain(X, explainer.classes(outputs), bar)
+    without_negative_zeros = effects + 0.0
+    return without_negative_zeros.T.tolist()
 
 
 def _comment(record: Record, tally: Tally) -> None:
     if tally.was_trained_on:
-        kept = f"; for held-out ones: python -m experiments show {record.id} --predictions"
-        warn(
-            f"the model was trained on {tally.n_trained_on:,} of these {tally.n_rows:,} rows, so their predictions "
-            f"are too good{kept * (PREDICTIONS_FILE in record.artifacts)}"
-        )
+        rows = f"{tally.n_trained_on:,} of these {tally.n_rows:,} rows"
+        message = f"the model was trained on {rows}, so their predictions are too good"
+        if PREDICTIONS_FILE in record.artifacts:
+            message += f"; for held-out ones: python -m experiments show {record.id} --predictions"
+        warn(message)
     for caution in record.warnings:
         if caution.kind == "probabilities":
             warn(caution.message)

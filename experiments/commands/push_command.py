@@ -10,15 +10,18 @@ example:
 from argparse import ArgumentParser, Namespace
 from contextlib import closing
 from functools import partial
+from typing import Any
 
 from pymongo.errors import AutoReconnect, ConnectionFailure
 
-from experiments.commands.arguments import add_store
+from experiments.commands.arguments import add_json, add_selection, add_store
 from experiments.store.files import persistently
 from experiments.store.folders import FolderStore
-from experiments.store.mongo.address import cause_of, configured_address
+from experiments.store.mongo.address import Address, cause_of, configured_address
 from experiments.store.mongo.copier import COPY_ERRORS, FolderCopier
 from experiments.store.mongo.store import failing_clearly
+from experiments.store.records import RunId
+from experiments.store.selection import select_runs
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say, say_json, warn
 from mlcore.errors import InputError
@@ -27,8 +30,9 @@ ELECTION_SECONDS = 20  # in which a replica set finds a new primary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("ids", nargs="*", metavar="ID", help="default: all runs")
+    add_selection(parser)
     add_store(parser, "the database (default: $EXPERIMENTS_MONGO_URL)")
+    add_json(parser)
 
 
 def run(args: Namespace) -> int:
@@ -36,27 +40,14 @@ def run(args: Namespace) -> int:
     if address is None:
         raise InputError("name the database with -m HOST:PORT:DB, -m URL or $EXPERIMENTS_MONGO_URL")
     store = FolderStore(args.file_storage)
-    ids = [store.get(run_id).id for run_id in args.ids] or store.ids()
+    if args.words or args.sweep:
+        ids = select_runs(store, args.words, args.sweep).ids
+    else:
+        ids = store.ids()  # with the damaged ones, which then count as failed
     if not ids:
-        raise InputError(f"there are no runs in {store}; name another store with -F")
-    pushed, failed = {}, {}
-    with (
-        failing_clearly(address),
-        closing(FolderCopier(address)) as copier,
-        ProgressBar("Runs", len(ids)) as report,
-    ):
-        copier.ping()
-        persistently(copier.prepare, AutoReconnect, ELECTION_SECONDS)
-        for done, run_id in enumerate(ids, 1):
-            try:
-                pushed[run_id] = persistently(
-                    partial(copier.copy, store.read(run_id)), AutoReconnect, ELECTION_SECONDS
-                )
-            except ConnectionFailure:
-                raise
-            except COPY_ERRORS as error:
-                failed[run_id] = cause_of(error)
-            report(done)
+        raise InputError(f"there are no such runs in {store}; name another store with -F")
+
+    pushed, failed = _push(ids, store, address)
     for run_id, cause in failed.items():
         warn(f"run {run_id} was not copied: {cause}")
     if args.json:
@@ -67,3 +58,28 @@ def run(args: Namespace) -> int:
             if run_id != database_id:
                 say(f"  run {run_id} is {database_id} there")
     return 1 if failed else 0
+
+
+def _push(
+    ids: list[RunId], store: FolderStore, address: Address
+) -> tuple[dict[RunId, Any], dict[RunId, str]]:
+    """The database's id for each run that was copied, and the cause for each that was not."""
+    pushed = {}
+    failed = {}
+    with (
+        failing_clearly(address),
+        closing(FolderCopier(address)) as copier,
+        ProgressBar("Runs", len(ids)) as show_progress,
+    ):
+        copier.ping()
+        persistently(copier.prepare, AutoReconnect, ELECTION_SECONDS)
+        for n_done, run_id in enumerate(ids, start=1):
+            try:
+                copy = partial(copier.copy, store.read(run_id))
+                pushed[run_id] = persistently(copy, AutoReconnect, ELECTION_SECONDS)
+            except ConnectionFailure:
+                raise  # the other runs would fail too
+            except COPY_ERRORS as error:
+                failed[run_id] = cause_of(error)
+            show_progress(n_done)
+    return pushed, failed

@@ -8,14 +8,17 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from collections import Counter
-from dataclasses import replace
 
-from experiments.analysis.differences import changes_between, differences_between
-from experiments.analysis.summaries import grouped
-from experiments.checking.claims import SHIPPED_CLAIMS, read_claims
-from experiments.checking.verdicts import FAILED, Verdict, judge
-from experiments.commands.arguments import COPY_TO_MONGO, add_store, add_trust, mirroring
+from experiments.analysis.grouping import distinct
+from experiments.checking.claim_verdicts import ClaimFinding, judge_claim, with_likely_cause
+from experiments.checking.claims import SHIPPED_CLAIMS, Claim, read_claims
+from experiments.commands.arguments import (
+    COPY_TO_MONGO,
+    add_json,
+    add_store,
+    add_trust,
+    mirroring,
+)
 from experiments.config.names import refuse_unknown
 from experiments.execution.runner import run_jobs
 from experiments.execution.trust import Trust
@@ -24,7 +27,7 @@ from experiments.store.folders import FolderStore
 from experiments.store.records import Record
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say, say_json
-from experiments.views.text import table
+from experiments.views.claims import claim_as_json, claims_paragraphs
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -39,72 +42,41 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
+    add_json(parser)
 
 
 def run(args: Namespace) -> int:
     claims = read_claims(args.claims, Trust(args.trust, args.script))
     if args.experiment:
-        refuse_unknown(
-            "experiment", [args.experiment], dict.fromkeys(claim.experiment for claim in claims)
-        )
+        known = distinct(claim.experiment for claim in claims)
+        refuse_unknown("experiment", [args.experiment], known)
         claims = [claim for claim in claims if claim.experiment == args.experiment]
-    jobs = {key: job for claim in claims for key, job in claim.jobs.items()}
     store = FolderStore(args.file_storage)
+    records = _run_all(claims, store, args)
+    verdicts = []
+    for claim in claims:
+        verdict = judge_claim(claim, [records[key] for key in claim.jobs])
+        verdicts.append(with_likely_cause(verdict, store))
+
+    if args.json:
+        say_json([claim_as_json(verdict) for verdict in verdicts])
+    else:
+        say("\n\n".join(claims_paragraphs(verdicts)))
+    has_failed = any(verdict.finding is ClaimFinding.FAILED for verdict in verdicts)
+    return 1 if has_failed else 0
+
+
+def _run_all(claims: list[Claim], store: FolderStore, args: Namespace) -> dict[str, Record]:
+    """Each job's record, by its key. A run that several claims share is made once."""
+    jobs = {key: job for claim in claims for key, job in claim.jobs.items()}
     records: dict[str, Record] = {}
     with (
-        mirroring(args, store) as copy,
+        mirroring(args, store) as copy_to_mongo,
         workers_for(jobs.values()) as workers,
-        ProgressBar("Runs", len(jobs)) as bar,
+        ProgressBar("Runs", len(jobs)) as show_progress,
     ):
-        for key, records[key] in run_jobs(jobs.items(), store, workers):
-            copy(records[key].id)
-            bar(len(records))
-    verdicts = [
-        _explained(judge(claim, [records[key] for key in claim.jobs]), store) for claim in claims
-    ]
-    if args.json:
-        say_json([verdict.as_data() for verdict in verdicts])
-    else:
-        _print(verdicts)
-    return int(any(verdict.verdict == FAILED for verdict in verdicts))
-
-
-def _explained(verdict: Verdict, store: FolderStore) -> Verdict:
-    """A failed claim, with what has changed since the store's last run of the same config that gave another result."""
-    if verdict.verdict != FAILED:
-        return verdict
-    new = store.read(verdict.runs[0])
-    for record in reversed(store.read_all()[0]):
-        if (record.name, record.config) == (new.name, new.config) and not record.failure:
-            old = store.read(record.id)
-            if differences_between(old, new).found and (changes := changes_between(old, new)):
-                return replace(
-                    verdict,
-                    reason=f"{verdict.reason}\n    Changed since run {old.id}: {'; '.join(changes)}",
-                )
-    return verdict
-
-
-def _print(verdicts: list[Verdict]) -> None:
-    for source, group in grouped(verdicts, lambda verdict: verdict.claim.source).items():
-        rows = [["claim", "published", "ours", "tolerance", "run", "verdict"]]
-        for verdict in group:
-            runs = str(min(verdict.runs)) + (
-                f"-{max(verdict.runs)}" if len(verdict.runs) > 1 else ""
-            )
-            tolerance = (
-                f"{verdict.claim.tolerance:g}{' s.d.' * (verdict.claim.expect == 'statistical')}"
-            )
-            (published, ours), *more = verdict.side_by_side()
-            rows.append([verdict.claim.claim, published, ours, tolerance, runs, verdict.verdict])
-            rows += [["", *pair, "", "", ""] for pair in more]
-        say(f"{source}\n{table(rows, '  ')}\n")
-        for verdict in group:
-            if verdict.verdict in ("differs", FAILED):
-                say(f"  {verdict.claim.claim}: {verdict.reason}\n")
-    say(
-        ", ".join(
-            f"{count} {word}"
-            for word, count in Counter(verdict.verdict for verdict in verdicts).items()
-        )
-    )
+        for key, record in run_jobs(jobs.items(), store, workers):
+            records[key] = record
+            copy_to_mongo(record.id)
+            show_progress(len(records))
+    return records

@@ -10,14 +10,23 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from experiments.analysis.across_tables import study_results
-from experiments.commands.arguments import COPY_TO_MONGO, add_store, add_trust, add_workers
-from experiments.commands.driving import account_as_data, driving, failure_lines
+from experiments.analysis.across_tables import MethodTests
+from experiments.analysis.study import study_results
+from experiments.commands.arguments import (
+    COPY_TO_MONGO,
+    add_json,
+    add_store,
+    add_trust,
+    add_workers,
+)
+from experiments.commands.driving import driving
 from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
 from experiments.store.files import write_atomically
 from experiments.sweeps.study import read_study
 from experiments.terminal.streams import say, say_json, tell, warn, write_data
+from experiments.views.accounts import account_as_json, account_line, failure_lines
+from experiments.views.study_findings import study_as_json
 from experiments.views.study_table import FORMATS
 from mlcore.errors import InputError
 
@@ -33,29 +42,40 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_workers(parser)
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
+    add_json(parser)
 
 
 def run(args: Namespace) -> int:
-    if args.diagram and (args.diagram.suffix.lower() != ".png" or not args.diagram.parent.is_dir()):
-        raise InputError(
-            f"--diagram must name a .png file in a folder that exists; got {args.diagram}"
-        )
+    if args.diagram:
+        _check_diagram_path(args.diagram)
     study = read_study(args.file, Trust(args.trust, args.script))
-    with driving(args, SweepTrial(study.id, "", [], is_study=True), len(study.trials)) as driver:
+    sweep = SweepTrial(study.id, trial="", keys=[], is_study=True)
+    with driving(args, sweep, len(study.trials)) as driver:
         outcomes = driver.run(study.trials)
-    results, account = study_results(outcomes, driver.store.read), account_as_data(driver)
+    results = study_results(outcomes, driver.store.read)
+    account = driver.account
+
     if args.json:
-        say_json({"study": study.id, **account, **results})
+        say_json({"study": study.id, **account_as_json(account), **study_as_json(results)})
     else:
         # Only the table goes to standard output, so that it can be sent to a file.
-        tell("\n".join([f"Study {study.id}: {driver.account}", *failure_lines(driver), ""]))
-        (write_data if args.format == "csv" else say)(FORMATS[args.format](results))
-    if args.diagram and not results["critical_difference"]:
-        warn("no diagram: it takes two methods with results on two tables")
-    elif args.diagram:
-        from experiments.views.figures import critical_difference
+        tell("\n".join([f"Study {study.id}: {account_line(account)}", *failure_lines(account), ""]))
+        write = write_data if args.format == "csv" else say
+        write(FORMATS[args.format](results))
+    if args.diagram:
+        _draw_diagram(results.tests, args.diagram)
+    return 1 if account.failed else 0
 
-        write_atomically(
-            args.diagram, critical_difference(results["ranks"], results["critical_difference"])
-        )
-    return int(bool(account["failed"]))
+
+def _check_diagram_path(path: Path) -> None:
+    if path.suffix.lower() != ".png" or not path.parent.is_dir():
+        raise InputError(f"--diagram must name a .png file in a folder that exists; got {path}")
+
+
+def _draw_diagram(tests: MethodTests, path: Path) -> None:
+    if tests.critical_difference is None:
+        warn("no diagram: it takes two methods with results on two tables")
+        return
+    from experiments.views.figures import critical_difference  # matplotlib's import is not free
+
+    write_atomically(path, critical_difference(tests.ranks, tests.critical_difference))

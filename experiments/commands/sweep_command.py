@@ -10,17 +10,38 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from importlib import import_module
 
-from experiments.analysis.ranking import rank
-from experiments.commands.arguments import COPY_TO_MONGO, add_store, add_trust, add_workers
-from experiments.commands.driving import MOST_SHOWN, account_as_data, driving, failure_lines
+from experiments.analysis.account import Account
+from experiments.analysis.conclusion import Conclusion, conclude
+from experiments.analysis.ranking import Ranking, rank
+from experiments.commands.arguments import (
+    COPY_TO_MONGO,
+    add_json,
+    add_store,
+    add_trust,
+    add_workers,
+)
+from experiments.commands.driving import driving
 from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
-from experiments.sweeps.plan import SEARCHES, read_plan
-from experiments.sweeps.search import search, validate, why_fewer
+from experiments.sweeps.plan import SEARCHES, Plan, read_plan
+from experiments.sweeps.search import search, validate
 from experiments.terminal.streams import say, say_json
-from experiments.views.text import mean_and_sd, table
+from experiments.views.accounts import (
+    account_as_json,
+    account_line,
+    failure_lines,
+    shortfall_lines,
+)
+from experiments.views.rankings import (
+    conclusion_as_json,
+    conclusion_lines,
+    ranking_heading,
+    ranking_table,
+    setting_as_json,
+    setting_label,
+)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,58 +63,51 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_workers(parser)
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
+    add_json(parser)
 
 
 def run(args: Namespace) -> int:
-    plan = read_plan(
-        args.what, args.words, args.search, args.trials, Trust(args.trust, args.script)
-    )
-    sweep = SweepTrial(plan.id, "", list(plan.axes), metric=args.metric)
-    with driving(args, sweep, plan.size, lambda: validate(plan)) as driver:
-        from experiments.analysis.conclusion import conclude  # SciPy loads while the workers start
-
+    trust = Trust(args.trust, args.script)
+    plan = read_plan(args.what, args.words, args.search, args.trials, trust)
+    sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=args.metric)
+    with driving(args, sweep, plan.size, validate=lambda: validate(plan)) as driver:
+        import_module("scipy.special")  # for the conclusion; it loads while the workers start
         search(plan, driver.run)
-    rankings, account = rank(driver.outcomes.values()), account_as_data(driver)
-    conclusions = [conclude(ranking, driver.store.read) for ranking in rankings]
-    notes = [f"That is fewer than the {plan.size:,} asked for: {why_fewer(plan)}."] * (
-        account["trials"] < plan.size
-    )
+    account = driver.account
+    rankings = rank(account.outcomes)
+    conclusions = [conclude(ranking, driver.store.read, setting_label) for ranking in rankings]
     if args.json:
-        rows = [row for ranking in rankings for row in ranking]
-        say_json(
-            {
-                "sweep": plan.id,
-                **account,
-                "ranking": rows,
-                "conclusions": conclusions,
-                "notes": notes,
-            }
-        )
+        _print_json(plan, account, rankings, conclusions)
     else:
-        say("\n".join([f"Sweep {plan.id}: {driver.account}", *notes, ""]))
-        for ranking, conclusion in zip(rankings, conclusions, strict=True):
-            heading = [f"{ranking[0]['result_name']} on {ranking[0]['table'] or 'no table'}"] * (
-                len(rankings) > 1
-            )
-            say("\n".join([*heading, _table(ranking), "", *conclusion["lines"], ""]))
-        charts = [
-            f"For charts: python -m experiments report --sweep {plan.id} -o sweep.html"
-        ] * bool(rankings)
-        say("\n".join(failure_lines(driver) + charts))
-    return int(bool(account["failed"]))
+        _print_text(plan, account, rankings, conclusions)
+    return 1 if account.failed else 0
 
 
-def _table(ranking: list[dict[str, Any]]) -> str:
-    rows = [["rank", *ranking[0]["parameters"], ranking[0]["result_name"], "runs"]]
-    for place, row in enumerate(ranking[:MOST_SHOWN], 1):
-        rows.append(
-            [
-                "-" if row["unscored"] else place,
-                *row["parameters"].values(),
-                mean_and_sd(row["results"]),
-                row["runs"],
-            ]
-        )
-    return table(rows) + f"\n... and {len(ranking) - MOST_SHOWN:,} more settings" * (
-        len(ranking) > MOST_SHOWN
+def _print_json(
+    plan: Plan, account: Account, rankings: list[Ranking], conclusions: list[Conclusion]
+) -> None:
+    say_json(
+        {
+            "sweep": plan.id,
+            **account_as_json(account),
+            "ranking": [setting_as_json(setting) for ranking in rankings for setting in ranking],
+            "conclusions": [conclusion_as_json(conclusion) for conclusion in conclusions],
+            "notes": shortfall_lines(account, plan.size, plan.search),
+        }
     )
+
+
+def _print_text(
+    plan: Plan, account: Account, rankings: list[Ranking], conclusions: list[Conclusion]
+) -> None:
+    lines = [f"Sweep {plan.id}: {account_line(account)}"]
+    lines += shortfall_lines(account, plan.size, plan.search)
+    lines.append("")
+    for ranking, conclusion in zip(rankings, conclusions, strict=True):
+        if len(rankings) > 1:
+            lines.append(ranking_heading(ranking))
+        lines += [ranking_table(ranking), "", *conclusion_lines(conclusion), ""]
+    lines += failure_lines(account)
+    if rankings:
+        lines.append(f"For charts: python -m experiments report --sweep {plan.id} -o sweep.html")
+    say("\n".join(lines))

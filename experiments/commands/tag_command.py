@@ -1,42 +1,52 @@
-"""Give runs a tag, which `list tags=NAME` and `delete tags=NAME` find.
+"""Give runs a tag, which the filter `tags=NAME` finds.
 
-example:
+examples:
   python -m experiments tag 3 4 last paper
+  python -m experiments tag 'result>0.96' --sweep last good
 """
 
 from argparse import ArgumentParser, Namespace
 
-from experiments.commands.arguments import add_store
+from experiments.commands.arguments import SOME_RUNS, add_json, add_store, add_sweep_filter
+from experiments.config.names import counted
 from experiments.store.folders import FolderStore
+from experiments.store.selection import select_runs
 from experiments.terminal.streams import say, say_json
 from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "words", nargs="+", metavar="ID ... NAME", help="one or more runs, then the tag"
+        "words", nargs="+", metavar="ID | FILTER ... NAME", help=f"{SOME_RUNS}; then the tag"
     )
+    add_sweep_filter(parser)
     parser.add_argument("--remove", action="store_true", help="take the tag off instead")
     add_store(parser, mongo_help=None)
+    add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    *ids, name = args.words
-    if not ids or not name or name.isdecimal() or "," in name:
+    *words, name = args.words
+    names_runs = bool(words or args.sweep)
+    is_a_tag = name != "" and not name.isdecimal() and "," not in name
+    if not names_runs or not is_a_tag:
         raise InputError(
             "name the runs and then a tag, which is no number and has no comma: tag 3 4 paper"
         )
     store = FolderStore(args.file_storage)
-    records = [store.get(run_id) for run_id in ids]
+    records = select_runs(store, words, args.sweep).runs
     for record in records:
         if record.status == "RUNNING":
             raise InputError(f"run {record.id} is still running; tag it when it has ended")
+
     for record in records:
-        others = [tag for tag in record.meta.get("tags") or [] if tag != name]
-        store.set_tags(record.id, others + [name] * (not args.remove))
+        tags = [tag for tag in record.meta.get("tags") or [] if tag != name]
+        if not args.remove:
+            tags.append(name)
+        store.set_tags(record.id, tags)
     if args.json:
         say_json({record.id: store.read(record.id).tags for record in records})
+    elif args.remove:
+        say(f"Took the tag {name} off {counted(len(records), 'run')}")
     else:
-        say(
-            f"{'Took' if args.remove else 'Put'} the tag {name} {'off' if args.remove else 'on'} {len(records):,} runs"
-        )
+        say(f"Put the tag {name} on {counted(len(records), 'run')}")
