@@ -3,89 +3,155 @@
 import shutil
 import zipfile
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from conftest import ROOT, edit_json, run, run_stock_example
 
+from experiments.commands import main
 from experiments.store import bundle
 
 
-def unzipped(name="paper"):
-    shutil.unpack_archive("paper.zip", name)
-    return Path(name)
+class Verified(NamedTuple):
+    status: int
+    verdict: str
+    said: str
 
 
-def verdict(cli, *words):
+def verify(cli, *words):
     done = cli("verify --trust --json", *words)
     (found,) = done.json
-    return done.status, found["verdict"], " ".join(found["differences"] + found["causes"])
+    return Verified(done.status, found["verdict"], " ".join(found["differences"] + found["causes"]))
 
 
-def test_a_stock_run_is_verified_without_its_original(cli, monkeypatch, tmp_path):
-    Path("author").mkdir()
-    monkeypatch.chdir("author")
-    run_stock_example()
-    assert cli("export 1 -o ../paper.zip").status == 0
-    assert cli("export 1 --json").json["data"] == [str(Path("table.csv").absolute())]
-    monkeypatch.chdir(tmp_path)
-    shutil.rmtree("author")
-    assert verdict(cli, "paper.zip") == (0, "identical", "")
-    folder = unzipped()
-    assert (
-        len(cli("list --json -F paper").json) == 1
-        and not Path("runs").exists()
-        and not Path("author").exists()
-    )
-    assert (
-        "numpy==" in (folder / "requirements.txt").read_text()
-        and "verify" in (folder / "README.md").read_text()
-    )
-
-    edit_json(folder / "1/run.json", lambda record: record["result"].update(mse=0.1))
-    status, word, said = verdict(cli, folder)
-    assert (
-        (status, word) == (1, "DIFFERENT")
-        and "result.mse" in said
-        and "record: run.json was altered" in said
-    )
-
-    (table,) = unzipped("second").rglob("table.csv")
-    table.write_text(table.read_text().replace("6.575", "6.576"))
-    status, word, said = verdict(cli, "second")
-    assert (status, word) == (1, "DIFFERENT") and "data: table.csv was altered" in said
+def unzipped():
+    shutil.unpack_archive("paper.zip", "paper")
+    return Path("paper")
 
 
-def test_last_digits_are_told_from_a_real_difference(cli):
+@pytest.fixture(scope="module")
+def exported_stock_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    author = folder / "author"
+    author.mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(author)
+        run_stock_example()
+        with pytest.raises(SystemExit):
+            main(["export", "1", "-F", "runs", "-o", "../paper.zip"])
+    shutil.rmtree(author)
+    return folder / "paper.zip"
+
+
+@pytest.fixture
+def stock_bundle(exported_stock_run):
+    """paper.zip, of a stock script's run whose files are gone."""
+    shutil.copy(exported_stock_run, "paper.zip")
+
+
+@pytest.fixture
+def own_bundle(cli):
+    """paper.zip, of one of our experiments."""
     run("boston_regression")
-    edit_json(
-        "runs/1/run.json", lambda record: record.update(result=record["result"] * (1 + 1e-15))
-    )
-    edit_json("runs/1/run.json", lambda record: record["host"].update(cpu="abacus"))
     cli("export -o paper.zip")
-    status, word, said = verdict(cli, "paper.zip")
-    assert (status, word) == (0, "last digits") and "platform cpu" in said
-    edit_json("runs/1/run.json", lambda record: record.update(result=record["result"] * 1.0001))
-    edit_json(
-        "runs/1/run.json", lambda record: record["experiment"].update(dependencies=["numpy==1.0"])
-    )
-    cli("export -o paper.zip")
-    status, word, said = verdict(cli, "paper.zip")
-    assert (status, word) == (1, "DIFFERENT") and "package numpy" in said
 
 
-def test_a_table_goes_with_its_run_unless_it_is_left_out(cli):
+@pytest.fixture
+def run_on_a_table():
     shutil.copy(ROOT / "experiments/tables/data/boston.csv", "mine.csv")
     run("forest", data="mine.csv", target="MEDV", n_trees=3, n_folds=2)
-    assert (
-        cli("export --json -o paper.zip").json["data"]
-        and not cli("export --json --no-data -o bare.zip").json["data"]
-    )
+
+
+def move_the_table():
     Path("elsewhere").mkdir()
     shutil.move("mine.csv", "elsewhere")
+
+
+def scale_the_result(factor):
+    edit_json("runs/1/run.json", lambda record: record.update(result=record["result"] * factor))
+
+
+def test_a_stock_run_is_verified_without_its_original(cli, stock_bundle, exported_stock_run):
+    assert verify(cli, "paper.zip") == Verified(0, "identical", "")
+    assert not Path("runs").exists()
+    assert not exported_stock_run.with_name("author").exists()
+
+
+def test_a_bundle_unzips_to_a_store_with_instructions(cli, stock_bundle):
+    folder = unzipped()
+    assert len(cli("list --json -F paper").json) == 1
+    assert "numpy==" in (folder / "requirements.txt").read_text()
+    assert "verify . --trust" in (folder / "README.md").read_text()
+
+
+def test_an_edited_result_is_different(cli, stock_bundle):
+    edit_json(unzipped() / "1/run.json", lambda record: record["result"].update(mse=0.1))
+    status, verdict, said = verify(cli, "paper")
+    assert (status, verdict) == (1, "DIFFERENT")
+    assert "result.mse" in said
+    assert "record: run.json was altered" in said
+
+
+def test_an_edited_table_is_different(cli, stock_bundle):
+    (table,) = unzipped().rglob("table.csv")
+    table.write_text(table.read_text().replace("6.575", "6.576"))
+    status, verdict, said = verify(cli, "paper")
+    assert (status, verdict) == (1, "DIFFERENT")
+    assert "data: table.csv was altered" in said
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cause"),
+    [("1/config.json", "record: config.json"), ("_sources/metrics_*", "file: mlcore/metrics.py")],
+)
+def test_an_edit_that_leaves_the_numbers_is_altered(cli, own_bundle, pattern, cause):
+    (path,) = unzipped().glob(pattern)
+    path.write_text(path.read_text() + "\n")
+    status, verdict, said = verify(cli, "paper")
+    assert (status, verdict) == (1, "ALTERED")
+    assert f"{cause} was altered" in said
+
+
+def test_a_difference_in_the_last_digits_passes(cli):
+    run("boston_regression")
+    scale_the_result(1 + 1e-15)
+    edit_json("runs/1/run.json", lambda record: record["host"].update(cpu="abacus"))
+    cli("export -o paper.zip")
+    status, verdict, said = verify(cli, "paper.zip")
+    assert (status, verdict) == (0, "last digits")
+    assert "platform cpu" in said
+
+
+def test_a_small_but_real_difference_fails(cli):
+    run("boston_regression")
+    scale_the_result(1.0001)
+    pins = ["numpy==1.0"]
+    edit_json("runs/1/run.json", lambda record: record["experiment"].update(dependencies=pins))
+    cli("export -o paper.zip")
+    status, verdict, said = verify(cli, "paper.zip")
+    assert (status, verdict) == (1, "DIFFERENT")
+    assert "package numpy" in said
+
+
+def test_a_table_goes_with_its_run(cli, run_on_a_table):
+    assert cli("export --json -o paper.zip").json["data"] == [str(Path("mine.csv").absolute())]
+    move_the_table()
     assert cli("verify paper.zip").status == 0
-    assert "mine.csv" in verdict(cli, "bare.zip")[2] and cli("verify bare.zip").status == 1
-    assert cli("verify bare.zip --data elsewhere").status == 0
-    assert cli("rerun 1").status == 1 and cli("rerun 1 --data elsewhere").status == 0
+
+
+def test_a_table_that_was_left_out_must_be_given(cli, run_on_a_table):
+    assert cli("export --json --no-data -o paper.zip").json["data"] == []
+    move_the_table()
+    status, verdict, said = verify(cli, "paper.zip")
+    assert (status, verdict) == (1, "FAILED")
+    assert "mine.csv" in said
+    assert cli("verify paper.zip --data elsewhere").status == 0
+
+
+def test_rerun_follows_a_moved_table_if_told_where(cli, run_on_a_table):
+    move_the_table()
+    assert cli("rerun 1").status == 1
+    assert cli("rerun 1 --data elsewhere").status == 0
 
 
 @pytest.mark.parametrize("name", ["../out.txt", "..\\out.txt", "{here}/out.txt"])
@@ -95,18 +161,27 @@ def test_a_path_that_leads_outside_is_refused(cli, name):
     assert cli("verify paper.zip").is_refusal("leads outside")
 
 
-def test_a_damaged_or_oversized_bundle_is_refused(cli, monkeypatch):
-    run("boston_regression")
-    cli("export -o paper.zip")
-    content = Path("paper.zip").read_bytes()
-    for damaged in (content[:-50], content[:200] + bytes(50) + content[250:], b""):
-        Path("bad.zip").write_bytes(damaged)
-        assert cli("verify bad.zip").is_refusal("damaged")
+def test_a_manifest_cannot_name_a_file_outside(cli, stock_bundle):
     Path("mine.txt").write_text("not in the bundle")
-    edit_json(
-        unzipped() / bundle.MANIFEST,
-        lambda manifest: manifest["copies"].update({"1": {"/a": "../mine.txt"}}),
-    )
-    assert cli("verify paper").is_refusal("not in it")
+    copies = {"1": {"/a": "../mine.txt"}}
+    edit_json(unzipped() / bundle.MANIFEST, lambda manifest: manifest.update(copies=copies))
+    assert cli("verify paper --trust").is_refusal("not in it")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param(lambda content: content[:-50], id="cut short"),
+        pytest.param(lambda content: content[:200] + bytes(50) + content[250:], id="overwritten"),
+        pytest.param(lambda content: b"", id="empty"),
+    ],
+)
+def test_a_damaged_bundle_is_refused(cli, stock_bundle, damage):
+    path = Path("paper.zip")
+    path.write_bytes(damage(path.read_bytes()))
+    assert cli("verify paper.zip").is_refusal("damaged")
+
+
+def test_an_oversized_bundle_is_refused(cli, stock_bundle, monkeypatch):
     monkeypatch.setattr(bundle, "MOST_BYTES", 1000)
     assert cli("verify paper.zip").is_refusal("limit")

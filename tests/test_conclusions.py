@@ -1,4 +1,4 @@
-"""The corrected score of a sweep's winner, and the test of its lead."""
+"""Ranking settings, the corrected score of the winner, and the test of its lead."""
 
 from dataclasses import dataclass
 
@@ -9,154 +9,225 @@ from sklearn import metrics as sk
 from sklearn.model_selection import KFold
 
 from experiments.analysis import optimism
+from experiments.analysis.comparisons import Group, compare_groups
 from experiments.analysis.conclusion import conclude
+from experiments.analysis.drawn_scores import scores_by_draw
 from experiments.analysis.ranking import Outcome, rank
-from experiments.analysis.significance import Group, compare_groups, holm
 from experiments.store.predictions import PREDICTIONS_FILE, Predictions
 from experiments.store.records import Record
+from experiments.store.score import Score
+from experiments.views.rankings import setting_label
 from mlcore import RandomForestClassifier
+
+N_FOLDS = 5
+NO_GROUPS = np.empty(0)
 
 
 @dataclass
-class Made(Record):
+class MadeRecord(Record):
     """A run's record, from its held-out predictions."""
 
     held_out: Predictions
-    source = source_digests = None
+    source = None
+    source_digests = None
+
+    def accuracies(self):
+        is_right = self.held_out.actual == self.held_out.predicted
+        return [is_right[self.held_out.fold == fold].mean() for fold in range(N_FOLDS)]
 
     def metrics(self):
-        hits, fold = self.held_out.actual == self.held_out.predicted, self.held_out.fold
-        return {
-            "fold.accuracy": {
-                "steps": range(5),
-                "values": [hits[fold == i].mean() for i in range(5)],
-            }
-        }
+        return {"fold.accuracy": {"steps": range(N_FOLDS), "values": self.accuracies()}}
 
     def artifact(self, name):
         return self.held_out.to_bytes()
 
 
+def noise(random):
+    X = random.normal(size=(120, 6))
+    y = random.integers(2, size=120)
+    return X, y
+
+
+def held_out_predictions(X, y, setting, seed):
+    fold_of_row = np.empty(len(y), int)
+    probabilities = np.empty((len(y), 2))
+    splits = KFold(N_FOLDS, shuffle=True, random_state=seed).split(X)
+    for fold, (train, test) in enumerate(splits):
+        forest_seed = 100 * setting + 10 * seed + fold
+        forest = RandomForestClassifier(3, max_depth=3, n_jobs=1, random_state=forest_seed)
+        probabilities[test] = forest.fit(X[train], y[train]).predict_proba(X[test])
+        fold_of_row[test] = fold
+    predicted = probabilities.argmax(axis=1)
+    rows = np.arange(len(y))
+    return Predictions([0, 1], rows, fold_of_row, y, predicted, probabilities, NO_GROUPS)
+
+
 def cross_validated(X, y, setting, seed):
-    fold, probabilities = np.empty(len(y), int), np.empty((len(y), 2))
-    for i, (train, test) in enumerate(KFold(5, shuffle=True, random_state=seed).split(X)):
-        forest = RandomForestClassifier(
-            3, max_depth=3, n_jobs=1, random_state=100 * setting + 10 * seed + i
-        )
-        fold[test], probabilities[test] = i, forest.fit(X[train], y[train]).predict_proba(X[test])
-    held_out = Predictions(
-        [0, 1], np.arange(len(y)), fold, y, probabilities.argmax(1), probabilities, np.empty(0)
-    )
-    run = {"experiment": {"name": "noise"}, "status": "COMPLETED", "artifacts": [PREDICTIONS_FILE]}
-    run |= {"result": (held_out.predicted == y).mean()}
-    run |= {"meta": {"sweep": {"id": "", "trial": "", "keys": ["setting"]}}}
+    held_out = held_out_predictions(X, y, setting, seed)
+    run = {
+        "experiment": {"name": "noise"},
+        "status": "COMPLETED",
+        "artifacts": [PREDICTIONS_FILE],
+        "result": (held_out.predicted == y).mean(),
+        "meta": {"sweep": {"id": "", "trial": "", "keys": ["setting"]}},
+    }
     info = {
         "result_name": "accuracy",
         "data": {"sha256": "x"},
-        "folds": {"count": 5, "sha256": str(seed)},
+        "folds": {"count": N_FOLDS, "sha256": str(seed)},
     }
-    return Made(f"{setting}/{seed}", run, {"setting": setting}, info, held_out)
+    return MadeRecord(f"{setting}/{seed}", run, {"setting": setting}, info, held_out)
 
 
-def sweep_on_noise(random, n_settings, seeds):
-    X, y = random.normal(size=(120, 6)), random.integers(2, size=120)
-    runs = {
-        run.id: run
-        for run in (cross_validated(X, y, i, seed) for i in range(n_settings) for seed in seeds)
-    }
-    (ranking,) = rank(map(Outcome.of, runs.values()))
-    return ranking[0]["mean"], conclude(ranking, runs.get)
+def conclusion_on_noise(random, n_settings, seeds):
+    X, y = noise(random)
+    runs = [cross_validated(X, y, setting, seed) for setting in range(n_settings) for seed in seeds]
+    runs_by_id = {run.id: run for run in runs}
+    (ranking,) = rank(map(Outcome.of, runs))
+    return conclude(ranking, runs_by_id.get, setting_label)
+
+
+def ranking_of(results_by_name, score_name):
+    outcomes = []
+    for name, results in results_by_name.items():
+        outcomes += [Outcome({"is": name}, 1, Score(score_name), result) for result in results]
+    (ranking,) = rank(outcomes)
+    return ranking
+
+
+@pytest.mark.parametrize(
+    ("score_name", "order"),
+    [("loss", ["zero", "steady", "skewed"]), ("accuracy", ["skewed", "steady", "zero"])],
+)
+def test_settings_rank_by_their_mean_in_their_scores_direction(score_name, order):
+    results = {"skewed": [1.0, 2.0, 6.0], "zero": [0.0] * 3, "steady": [2.5] * 3}
+    assert [setting.parameters["is"] for setting in ranking_of(results, score_name)] == order
+
+
+def test_a_setting_has_the_mean_and_sd_of_its_seeds():
+    results = [1.0, 2.0, 6.0]
+    (setting,) = ranking_of({"skewed": results}, "loss")
+    assert setting.mean == 3
+    assert setting.sd == pytest.approx(np.std(results, ddof=1))
+
+
+def test_a_setting_that_failed_on_some_seed_comes_last():
+    ranking = ranking_of({"flaky": [0.1, None], "poor": [9.0, 9.0]}, "loss")
+    assert [setting.parameters["is"] for setting in ranking] == ["poor", "flaky"]
 
 
 def test_on_noise_the_corrected_interval_holds_chance():
     random = np.random.default_rng(0)
-    winners, found = zip(*(sweep_on_noise(random, 12, [0]) for _ in range(100)), strict=True)
-    corrected = [each["corrected"] for each in found]
-    held = np.mean([each["low"] <= 0.5 <= each["high"] for each in corrected])
-    print(np.mean(winners), np.mean([each["score"] for each in corrected]), held)
-    assert np.mean(winners) > 0.55 and np.mean(
-        [each["score"] for each in corrected]
-    ) == pytest.approx(0.5, abs=0.015)
-    assert held >= 0.92
+    conclusions = [conclusion_on_noise(random, n_settings=12, seeds=[0]) for _ in range(100)]
+    corrected = [conclusion.corrected for conclusion in conclusions]
+    mean_of_winners = np.mean([conclusion.best.mean for conclusion in conclusions])
+    mean_corrected = np.mean([each.score for each in corrected])
+    coverage = np.mean([each.low <= 0.5 <= each.high for each in corrected])
+    print(mean_of_winners, mean_corrected, coverage)  # the manual quotes these
+    assert mean_of_winners > 0.55
+    assert mean_corrected == pytest.approx(0.5, abs=0.015)
+    assert coverage >= 0.92
     # The rows left out are 44 or so, whose accuracy has a 95% interval of ±0.15.
-    assert np.mean([each["high"] - each["low"] for each in corrected]) < 0.31
+    assert np.mean([each.high - each.low for each in corrected]) < 0.31
 
 
 @pytest.mark.parametrize("seeds", [[0], [0, 1, 2]])
-def test_settings_that_differ_only_in_their_randomness_are_rarely_called_different(
-    seeds, monkeypatch
-):
+def test_settings_that_differ_only_in_randomness_are_rarely_called_different(seeds, monkeypatch):
     monkeypatch.setattr(optimism, "MOST_DRAWS", 5)  # the corrected score is not looked at
     random = np.random.default_rng(0)
-    calls = [
-        sweep_on_noise(random, 2, seeds)[1]["comparisons"][0]["significant"] for _ in range(150)
-    ]
-    print(np.mean(calls))
-    assert np.mean(calls) <= 0.06
+    conclusions = [conclusion_on_noise(random, n_settings=2, seeds=seeds) for _ in range(150)]
+    false_share = np.mean([each.comparisons[0].is_significant for each in conclusions])
+    print(false_share)  # the manual quotes this
+    assert false_share <= 0.06
 
 
 def test_seeds_are_pooled_and_a_repeated_run_adds_nothing():
-    random = np.random.default_rng(1)
-    X, y = random.normal(size=(120, 6)), random.integers(2, size=120)
-    a, b = ([cross_validated(X, y, setting, seed) for seed in (0, 1, 2)] for setting in (0, 1))
-    (test,) = compare_groups(Group("a", a), [Group("b", [*b[::-1], b[0]])], "accuracy")
-    scores = [
-        [value for run in runs for value in run.metrics()["fold.accuracy"]["values"]]
-        for runs in (b, a)
-    ]
-    assert test["t"] == pytest.approx(stats.ttest_rel(*scores).statistic / np.sqrt(1 + 15 / 4))
-
-
-def test_holms_correction_gives_the_usual_example():
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
+    X, y = noise(np.random.default_rng(1))
+    before = [cross_validated(X, y, setting=0, seed=seed) for seed in (0, 1, 2)]
+    after = [cross_validated(X, y, setting=1, seed=seed) for seed in (0, 1, 2)]
+    shuffled_with_a_repeat = Group("after", [*reversed(after), after[0]])
+    (comparison,) = compare_groups(
+        Group("before", before), [shuffled_with_a_repeat], Score("accuracy")
+    )
+    plain = stats.ttest_rel(
+        np.ravel([run.accuracies() for run in after]),
+        np.ravel([run.accuracies() for run in before]),
+    )
+    # Over 15 folds that each test a quarter as many rows as they train on.
+    assert comparison.test.t == pytest.approx(plain.statistic / np.sqrt(1 + 15 / 4))
 
 
 def test_groups_are_drawn_whole():
-    random, groups = np.random.default_rng(0), np.arange(1000) // 50
-    rows, actual, nothing = np.arange(1000), np.zeros(1000), np.empty((1000, 0))
-    errors = random.normal(size=20)[groups]
-    widths = []
-    for given in (groups, np.empty(0)):
-        found = optimism.bias_corrected(
-            [[Predictions(None, rows, rows, actual, errors, nothing, given)]], "mse"
-        )
-        widths.append(found.high - found.low)
-    assert widths[0] > 4 * widths[1]
+    rows = np.arange(1000)
+    groups = rows // 50
+    errors = np.random.default_rng(0).normal(size=20)[groups]
+    by_row = Predictions(None, rows, rows, np.zeros(1000), errors, np.empty((1000, 0)), NO_GROUPS)
+
+    def width_of_interval(predictions):
+        corrected = optimism.bias_corrected([[predictions]], "mse")
+        return corrected.high - corrected.low
+
+    assert width_of_interval(by_row._replace(group=groups)) > 4 * width_of_interval(by_row)
 
 
-@pytest.mark.parametrize("n_classes", [0, 2, 3])
-def test_scores_of_drawn_rows_equal_scikit_learns(n_classes):
+N_DRAWN = 80
+
+
+def one_draw(random):
+    """How often each row was drawn, and its own weight."""
+    return random.integers(3, size=N_DRAWN), random.exponential(size=N_DRAWN)
+
+
+def score_in_draw(predictions, metric, counts):
+    (score,) = scores_by_draw(predictions, metric, predictions.row, counts[None, :])
+    return score
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_class_scores_of_drawn_rows_equal_scikit_learns(n_classes):
     random = np.random.default_rng(0)
-    counts, rows = random.integers(3, size=(1, 80)), np.arange(80)
-    shares = random.integers(1, 5, size=(80, n_classes))
-    own = random.exponential(size=80)
-    p, weights = shares / shares.sum(axis=1, keepdims=True), {"sample_weight": counts[0] * own}
-    y, said = (
-        (random.integers(n_classes, size=80), p.argmax(1))
-        if n_classes
-        else random.normal(size=(2, 80))
-    )
-    if n_classes:
-        one_hot, ranked = (y, p[:, 1]) if n_classes == 2 else (np.eye(3)[y], p)
-        wanted = {
-            "accuracy": sk.accuracy_score(y, said, **weights),
-            "kappa": sk.cohen_kappa_score(y, said, **weights),
-        }
-        wanted |= {
-            "log_loss": sk.log_loss(y, p, **weights),
-            "brier": sk.brier_score_loss(y, ranked, **weights),
-        }
-        wanted |= {"roc_auc": sk.roc_auc_score(one_hot, ranked, **weights)}
-        wanted |= {"average_precision": sk.average_precision_score(one_hot, ranked, **weights)}
-    else:
-        peers = {"r2": sk.r2_score, "mse": sk.mean_squared_error, "mae": sk.mean_absolute_error}
-        wanted = {
-            name: peer(y, said, **weights)
-            for name, peer in (peers | {"rmse": sk.root_mean_squared_error}).items()
-        }
+    counts, own_weights = one_draw(random)
+    votes = random.integers(1, 5, size=(N_DRAWN, n_classes))
+    probabilities = votes / votes.sum(axis=1, keepdims=True)
+    predicted = probabilities.argmax(axis=1)
+    y = random.integers(n_classes, size=N_DRAWN)
+    is_class = y if n_classes == 2 else np.eye(n_classes)[y]
+    ranked = probabilities[:, 1] if n_classes == 2 else probabilities
+    weights = counts * own_weights
+    expected = {
+        "accuracy": sk.accuracy_score(y, predicted, sample_weight=weights),
+        "kappa": sk.cohen_kappa_score(y, predicted, sample_weight=weights),
+        "log_loss": sk.log_loss(y, probabilities, sample_weight=weights),
+        "brier": sk.brier_score_loss(y, ranked, sample_weight=weights),
+        "roc_auc": sk.roc_auc_score(is_class, ranked, sample_weight=weights),
+        "average_precision": sk.average_precision_score(is_class, ranked, sample_weight=weights),
+    }
+    rows = np.arange(N_DRAWN)
+    labels = list(range(n_classes))
     held_out = Predictions(
-        list(range(n_classes)) or None, rows, rows, y, said, p, np.empty(0), weight=own
+        labels, rows, rows, y, predicted, probabilities, NO_GROUPS, weight=own_weights
     )
-    assert {
-        name: optimism._scores(held_out, name, rows, counts)[0] for name in wanted
-    } == pytest.approx(wanted)
+    found = {metric: score_in_draw(held_out, metric, counts) for metric in expected}
+    assert found == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("metric", "peer"),
+    [
+        ("r2", sk.r2_score),
+        ("mse", sk.mean_squared_error),
+        ("mae", sk.mean_absolute_error),
+        ("rmse", sk.root_mean_squared_error),
+    ],
+)
+def test_regression_scores_of_drawn_rows_equal_scikit_learns(metric, peer):
+    random = np.random.default_rng(0)
+    counts, own_weights = one_draw(random)
+    y, predicted = random.normal(size=(2, N_DRAWN))
+    rows = np.arange(N_DRAWN)
+    no_probabilities = np.empty((N_DRAWN, 0))
+    held_out = Predictions(
+        None, rows, rows, y, predicted, no_probabilities, NO_GROUPS, weight=own_weights
+    )
+    expected = peer(y, predicted, sample_weight=counts * own_weights)
+    assert score_in_draw(held_out, metric, counts) == pytest.approx(expected)

@@ -6,177 +6,169 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import cluster, edit_json, read_json, run_script, run_stock_example
+from conftest import cluster, edit_json, read_json, run_stock_example
+from made_up_runs import listed_ids
+from made_up_scripts import CLAIM, write_script
 
-HEAD = (
-    "import os, sys\nfrom sacred import Experiment\nex = Experiment('mine', save_git_info=False)\n"
-)
-CLAIM = {
-    "source": "me",
-    "claim": "it",
-    "path": "result",
-    "published": 2.0,
-    "tolerance": 0,
-    "reason": "Sums.",
-}
+SWEEP = "sweep code/train.py dataset.path=table.csv optimiser.lr=0.001,0.1 seed=7"
 
 
-def script(body, config="n = 1", name="mine.py", head=""):
-    """Importing it leaves the file `ran`."""
-    mark = f"open({str(Path('ran').absolute())!r}, 'w').close()\n"
-    main = f"@ex.config\ndef config():\n    {config}\n@ex.automain\ndef main(n, _run, _config):\n    {body}\n"
-    Path(name).parent.mkdir(exist_ok=True)
-    Path(name).write_text(HEAD + mark + head + main)
-    return name
-
-
-def test_a_stock_run_is_listed_rerun_and_swept(cli):
+@pytest.fixture
+def stock_run():
     run_stock_example()
-    (listed,) = cli("list --json optimiser.lr=0.1 mse<1").json
-    assert listed["scores"] == read_json("runs/1/run.json")["result"] | {"rows": 506}
-    assert (
-        "mse" in cli("list").out
-        and "slope" in cli("list --csv").out
-        and "optimiser.lr" in cli("show 1").out
-    )
-    assert "Identical" in cli("rerun 1 --script code/train.py").out
-    assert cli("rerun 2 --trust").status == 0 and len(cli("list --json").json) == 3
+    return read_json("runs/1/run.json")
 
-    line = "sweep code/train.py dataset.path=table.csv optimiser.lr=0.001,0.1 seed=7 --json"
-    best, worst = cli(line).json["ranking"]
-    assert (best["parameters"], best["result_name"]) == ({"optimiser.lr": 0.1}, "mse")
-    assert best["mean"] == listed["scores"]["mse"] < worst["mean"]
-    again = cli(line, "--metric", "mse:desc").json
-    assert again["new"] == 0 and again["ranking"][0]["runs"] == worst["runs"]
-    assert "no score nope" in cli(line, "--metric", "nope").json["failed"][0]["error"]
-    for sort, first in (("mse", best), ("mse:desc", worst), ("optimiser.lr", worst)):
-        assert [cli("list --sweep last --json --sort", sort).json[0]["id"]] == first["runs"]
+
+def test_a_stock_runs_scores_are_its_numbers(cli, stock_run):
+    (listed,) = cli("list --json optimiser.lr=0.1 mse<1").json
+    assert listed["scores"] == stock_run["result"] | {"rows": 506}
+    assert "mse" in cli("list").out
+    assert "slope" in cli("list --csv").out
+    assert "optimiser.lr" in cli("show 1").out
+
+
+def test_a_stock_run_and_its_rerun_are_repeated(cli, stock_run):
+    assert "Identical" in cli("rerun 1 --script code/train.py").out
+    assert cli("rerun 2 --trust").status == 0
+    assert listed_ids(cli) == [1, 2, 3]
+
+
+def test_a_trial_gives_what_the_script_gives_by_itself(cli, stock_run):
+    found = cli(SWEEP, "--json").json
+    best, worst = found["ranking"]
+    assert best["parameters"] == {"optimiser.lr": 0.1}
+    assert best["result_name"] == "mse"
+    assert best["mean"] == stock_run["result"]["mse"]
+    assert best["mean"] < worst["mean"]
+    assert "not corrected" in found["conclusions"][0]["lines"][1]
     assert cli("report --sweep last").status == 0
+
+
+def test_a_sweep_is_ranked_anew_without_running_again(cli, stock_run):
+    best, worst = cli(SWEEP, "--json").json["ranking"]
+    backwards = cli(SWEEP, "--json", "--metric", "mse:desc").json
+    assert backwards["new"] == 0
+    assert backwards["ranking"][0]["runs"] == worst["runs"]
+    assert listed_ids(cli, "--sweep", "last", "--sort", "mse") == best["runs"] + worst["runs"]
+    assert listed_ids(cli, "--sweep", "last", "--sort", "optimiser.lr")[:1] == worst["runs"]
+    failed = cli(SWEEP, "--json", "--metric", "nope").json["failed"]
+    assert "no score nope" in failed[0]["error"]
+
+
+def test_a_misspelt_key_is_refused(cli, stock_run):
     assert cli("sweep code/train.py clap=1,2").is_refusal("clip")
+
+
+def test_a_new_entry_of_a_mapping_gets_a_warning(cli, stock_run):
     assert "optimiser.rl is new" in cli("sweep code/train.py optimiser.rl=1").err
 
 
-def test_rerun_names_the_cause(cli):
-    run_stock_example()
+def test_rerun_follows_a_moved_file_if_told_where(cli, stock_run):
     Path("moved").mkdir()
     shutil.move("table.csv", "moved")
     assert cli("rerun 1 --trust").status == 1
     assert cli("rerun 1 --trust --data moved").status == 0
+    assert cli("rerun 1 --trust --data moved/table.csv").status == 0
+
+
+def test_rerun_and_compare_name_an_edited_source(cli, stock_run):
     source = Path("code/dataset.py")
     source.write_text(source.read_text().replace("std(axis=0)", "std(axis=0, ddof=1)"))
-    done = cli("rerun 1 --trust --data moved/table.csv")
-    assert done.status == 1 and "result.mse" in done.out and "source files: dataset.py" in done.out
-    assert "source files: dataset.py" in cli("compare 3 last").out
+    done = cli("rerun 1 --trust")
+    assert done.status == 1
+    assert "result.mse" in done.out
+    assert "source files: dataset.py" in done.out
+    assert "source files: dataset.py" in cli("compare 1 2").out
+
+
+def test_a_script_that_is_gone_runs_from_its_stored_copy(cli, stock_run):
     shutil.rmtree("code")
-    assert cli("rerun 1 --trust --data moved").status == 0  # from the stored sources
+    assert cli("rerun 1 --trust").status == 0
+
+
+def test_rerun_checks_the_numbers_in_info(cli, stock_run):
     edit_json("runs/1/info.json", lambda info: info.update(rows=507))
-    assert "info.rows" in cli("rerun 1 --trust --data moved").out
-
-
-def test_no_code_runs_without_trust_or_its_name(cli):
-    assert run_script(script("return n + 1.0"), "-F", "runs").status == 0
-    Path("ran").unlink()
-    Path("claims.json").write_text(json.dumps({"claims": [CLAIM | {"experiment": "mine.py"}]}))
-    Path("plan.json").write_text(json.dumps({"experiment": "mine.py", "parameters": {"n": [1]}}))
-    for line in ("list", "show 1", "report", "export 1 -o b.zip"):
-        assert cli(line).status == 0
-    lines = ["rerun 1", "verify b.zip", "reproduce --claims claims.json", "sweep plan.json"]
-    for line in [
-        *lines,
-        "sweep plan.json --script other.py",
-        "reproduce --claims claims.json --script other.py",
-    ]:
-        assert cli(line).is_refusal("mine.py", "--trust")
-    assert not Path("ran").exists()
-    for line in [*(f"{line} --trust" for line in lines), "sweep plan.json --script mine.py"]:
-        assert cli(line).status == 0
-        Path("ran").unlink()
-
-
-@pytest.mark.parametrize("package", ["sacred", "experiments.tracking"])
-def test_a_script_with_the_name_of_ours_is_not_ours(cli, package):
-    main = "@ex.automain\ndef main():\n    return 3.5\n"
-    options = ", save_git_info=False" * (package == "sacred")
-    head = f"from {package} import Experiment\nex = Experiment('boston_regression'{options})\n"
-    Path("boston_regression.py").write_text(head + main)
-    assert run_script("boston_regression.py", "-F", "runs").status == 0
-    assert cli("rerun 1").is_refusal("boston_regression.py")
-    assert cli("rerun 1 --trust").status == 0 and read_json("runs/2/run.json")["result"] == 3.5
+    assert "info.rows" in cli("rerun 1 --trust").out
 
 
 def test_each_trial_leaves_one_record_whatever_the_script_does(cli):
-    observer = "from sacred.observers import FileStorageObserver\nex.observers.append(FileStorageObserver('runs'))\n"
-    script("return [lambda: 5.0, lambda: sys.exit(3), os.abort, lambda: 1 / 0][n]()", head=observer)
+    own_observer = (
+        "import sacred; ex.observers.append(sacred.observers.FileStorageObserver('runs'))"
+    )
+    endings = "[lambda: 5.0, lambda: sys.exit(3), os.abort, lambda: 1 / 0]"
+    write_script(f"return {endings}[n]()", head=own_observer)
     done = cli("sweep mine.py n=0,1,2,3 --json")
     errors = {failure["parameters"]["n"]: failure["error"] for failure in done.json["failed"]}
-    assert done.status == 1 and errors.keys() == {1, 2, 3} and len(cli("list --json").json) == 4
-    assert "SystemExit" in errors[1] and "crashed" in errors[2] and "ZeroDivisionError" in errors[3]
-    assert cli("sweep", script("pass", head="import no_such\n"), "n=1,2").is_refusal(
-        "line 5", "no_such"
-    )
-    assert cli("sweep", script("pass", head="sys.exit(0)\n"), "n=1,2").is_refusal("SystemExit")
+    assert done.status == 1
+    assert len(listed_ids(cli)) == 4
+    assert errors.keys() == {1, 2, 3}
+    assert "SystemExit" in errors[1]
+    assert "crashed" in errors[2]
+    assert "ZeroDivisionError" in errors[3]
+
+
+@pytest.mark.parametrize(
+    ("head", "causes"), [("import no_such", ["line 5", "no_such"]), ("sys.exit(0)", ["SystemExit"])]
+)
+def test_a_script_that_cannot_start_is_refused(cli, head, causes):
+    write_script("pass", head=head)
+    assert cli("sweep mine.py n=1,2").is_refusal(*causes)
+
+
+def test_an_absent_script_is_refused(cli):
     assert cli("sweep absent.py n=1,2").is_refusal("absent.py")
 
 
-def test_a_script_travels_to_a_dask_cluster_with_its_modules_and_data(cli, spawn):
-    run_stock_example()
+def test_a_script_travels_to_a_dask_cluster_with_its_modules_and_data(cli, spawn, stock_run):
     address, _ = cluster(spawn, ["one"])
-    source = Path("code/dataset.py")
-    no_shared_disk = f"import os\nassert not (os.getenv('ON_WORKER') and __file__ == {str(source.absolute())!r})\n"
+    source = Path("code/dataset.py").absolute()
+    no_shared_disk = f"import os\nassert not os.getenv('ON_WORKER') or __file__ != '{source}'\n"
     source.write_text(source.read_text() + no_shared_disk)
-    done = cli(
-        f"sweep code/train.py dataset.path=table.csv optimiser.lr=0.01,0.1 seed=7 --json --scheduler {address}"
-    )
-    assert done.json["ranking"][0]["mean"] == read_json("runs/1/run.json")["result"]["mse"]
-    assert len(cli("list --json").json) == 3 and cli("rerun 3 --trust").status == 0
+    found = cli(SWEEP, "--json", "--scheduler", address).json
+    assert found["ranking"][0]["mean"] == stock_run["result"]["mse"]
+    assert listed_ids(cli) == [1, 2, 3]
+    assert cli("rerun 3 --trust").status == 0
 
 
 def test_named_configs_that_give_different_functions_are_different_trials(cli):
-    head = "".join(
-        f"@ex.named_config\ndef {name}():\n    f = lambda: {n}\n"
-        for name, n in (("a", 1.0), ("b", 2.0))
-    )
-    script("return _config['f']()", "n = 1; f = None", head=head)
+    named_configs = [
+        "@ex.named_config\ndef a():\n    f = lambda: 1.0",
+        "@ex.named_config\ndef b():\n    f = lambda: 2.0",
+    ]
+    write_script("return _config['f']()", "n = 1; f = None", head="\n".join(named_configs))
     assert [row["mean"] for row in cli("sweep mine.py a,b --json").json["ranking"]] == [2, 1]
 
 
-def test_records_keep_what_scripts_give_them(cli):
-    body = "_run.info.update(format=2, table=pd.DataFrame({'a': range(100)})); return float(_config['most'] > 1e308)"
-    assert (
-        cli(
-            "sweep", script(body, "n = 1; most = float('inf')", head="import pandas as pd\n"), "n=1"
-        ).status
-        == 0
-    )
+def test_a_record_keeps_a_scripts_frame_and_its_own_format_key(cli):
+    body = "_run.info.update(format=2, table=pd.DataFrame({'a': range(100)}))"
+    write_script(body, head="import pandas as pd")
+    assert cli("sweep mine.py n=1").status == 0
     info = read_json("runs/1/info.json")
-    assert info["format"] == 2 and info["table"]["data"] == [[i] for i in range(100)]
+    assert info["format"] == 2
+    assert info["table"]["data"] == [[number] for number in range(100)]
+    assert cli("rerun 1 --trust").status == 0
+
+
+def test_infinity_in_a_config_is_kept(cli):
+    write_script("return float(_config['most'] > 1e308)", "n = 1; most = float('inf')")
+    assert cli("sweep mine.py n=1").status == 0
     assert read_json("runs/1/config.json")["most"] > sys.float_info.max
-    assert cli("list --json").json[0]["result"] == 1 and cli("rerun 1 --trust").status == 0
+    assert read_json("runs/1/run.json")["result"] == 1
+    assert cli("rerun 1 --trust").status == 0
 
 
-def test_claims_about_a_script(cli):
-    script(
-        "return n + _config['seed'] + float(open(_config['table']).read())",
-        "n = 1; table = ''",
-        "paper/mine.py",
-    )
+def test_a_claim_about_a_script_holds_until_its_data_changes(cli):
+    body = "return n + _config['seed'] + float(open(_config['table']).read())"
+    write_script(body, "n = 1; table = ''", name="paper/mine.py")
     Path("paper/t.txt").write_text("0.5")
-    claim = CLAIM | {
-        "experiment": "mine.py",
-        "config": {"table": "t.txt"},
-        "seeds": [10, 20],
-        "published": 16.5,
-    }
-    Path("paper/claims.json").write_text(
-        json.dumps({"claims": [claim, claim | {"published": 17.0, "tolerance": 2}]})
-    )
+    exact = CLAIM | {"config": {"table": "t.txt"}, "seeds": [10, 20], "published": 16.5}
+    rough = exact | {"published": 17.0, "tolerance": 2}
+    Path("paper/claims.json").write_text(json.dumps({"claims": [exact, rough]}))
     line = "reproduce --claims paper/claims.json --trust"
     assert [each["verdict"] for each in cli(line, "--json").json] == ["exact", "within"]
+
     Path("paper/t.txt").write_text("0.75")
     done = cli(line)
-    assert (
-        done.status == 1
-        and "tolerance" in done.out
-        and "0.25 off" in done.out
-        and "data: t.txt" in done.out
-    )
+    assert done.status == 1
+    for text in ("tolerance", "0.25 off", "data: t.txt"):
+        assert text in done.out

@@ -1,0 +1,33 @@
+"""Run folders written by hand, for tests that need a record and no model."""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+
+def write_run(
+    run_id, name="mine", config=None, result=None, status="COMPLETED", info=None, meta=None
+):
+    """A folder in ./runs, as a stock Sacred script would leave it just now."""
+    folder = Path("runs", str(run_id))
+    folder.mkdir(parents=True)
+    description = {"name": name, "mainfile": f"{name}.py", "base_dir": "/project", "sources": []}
+    run = {
+        "experiment": description,
+        "status": status,
+        "start_time": datetime.now(UTC).replace(tzinfo=None).isoformat(),
+        "result": result,
+        "meta": meta or {},
+    }
+    (folder / "run.json").write_text(json.dumps(run))
+    (folder / "config.json").write_text(json.dumps(config or {}))
+    (folder / "info.json").write_text(json.dumps(info or {}))
+
+
+def in_sweep(sweep_id):
+    """The `meta` of a sweep's trial."""
+    return {"sweep": {"id": sweep_id, "trial": "", "keys": []}}
+
+
+def listed_ids(cli, *words):
+    return [row["id"] for row in cli("list --json", *words).json]

@@ -1,0 +1,131 @@
+"""The tests of several methods over several tables."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import outside_file
+from scipy import stats
+
+from experiments.analysis.across_tables import compare_methods
+from experiments.views.study_findings import lines_about_tests
+
+METHODS = ["a", "b", "c"]
+
+# The ranks of four variants of C4.5 on 14 tables, from Table 6 of Demšar (2006).
+DEMSARS_RANKS = [
+    [4, 3, 2, 1],
+    [1, 2, 3, 4],
+    [4, 1, 2, 3],
+    [4, 1, 3, 2],
+    [4, 2, 3, 1],
+    [1, 2.5, 4, 2.5],
+    [3, 2, 4, 1],
+    [2.5, 2.5, 4, 1],
+    [4, 3, 2, 1],
+    [2.5, 2.5, 2.5, 2.5],
+    [4, 2.5, 1, 2.5],
+    [3, 2, 4, 1],
+    [4, 1, 2, 3],
+    [3, 1, 4, 2],
+]
+# Made-up leads of his second variant over his first, with the signed ranks of his example.
+LEADS_WITH_DEMSARS_RANKS = [3.5, -7, 9, 12, 5, -3.5, 6, 0, 14, 0, 11, 13, 8, 10]
+
+
+def assert_demsars_findings(tests):
+    assert list(tests.ranks.values()) == pytest.approx([3.143, 2.000, 2.893, 1.964], abs=1e-3)
+    assert tests.friedman.chi2 == pytest.approx(9.28, abs=0.01)
+    assert tests.friedman.f == pytest.approx(3.69, abs=0.01)
+    assert tests.friedman.significant
+    assert tests.critical_difference == pytest.approx(1.25, abs=0.005)
+
+
+def always_in_order(n_tables):
+    """Losses on which a beats b, and b beats c, by another margin on each table."""
+    return np.outer(np.arange(1, n_tables + 1), [1, 2, 3])
+
+
+def lines_on(losses, methods=METHODS):
+    return list(lines_about_tests(compare_methods(losses, methods)))
+
+
+def test_made_up_scores_with_demsars_ranks_give_his_findings():
+    difficulty_of_table = np.arange(14)[:, None]
+    losses = difficulty_of_table + np.square(DEMSARS_RANKS) / 100
+    assert_demsars_findings(compare_methods(losses, ["a", "b", "c", "d"]))
+
+
+def test_made_up_leads_with_demsars_ranks_give_his_wilcoxon_test():
+    losses = np.column_stack([LEADS_WITH_DEMSARS_RANKS, np.zeros(14)])
+    (pair,) = compare_methods(losses, ["a", "b"]).pairs
+    assert pair.t == 12
+    assert pair.ahead == "b"
+    assert pair.significant
+
+
+def test_demsars_own_scores_give_his_findings():
+    table = pd.read_csv(outside_file("demsar_table6.csv"), index_col=0)
+    table.loc["voting", "C4.5+cf"] += 1e-4  # the paper ranks two scores apart that it prints alike
+    tests = compare_methods(-table.to_numpy(), list(table))
+    assert_demsars_findings(tests)
+    assert tests.pairs[0].t == 12
+    assert tests.pairs[0].ahead == "C4.5+m"
+
+
+def test_demsars_scores_as_printed_have_one_more_tie():
+    table = pd.read_csv(outside_file("demsar_table6.csv"), index_col=0)
+    friedman = compare_methods(-table.to_numpy(), list(table)).friedman
+    assert friedman.chi2 == pytest.approx(9.857, abs=1e-3)
+    assert friedman.f == pytest.approx(3.987, abs=1e-3)
+
+
+@pytest.fixture
+def c_is_far_worse():
+    return np.random.default_rng(0).normal(size=(12, 3)) + [0, 0.1, 3]
+
+
+def test_friedmans_statistic_is_scipys(c_is_far_worse):
+    expected = stats.friedmanchisquare(*c_is_far_worse.T).statistic
+    assert compare_methods(c_is_far_worse, METHODS).friedman.chi2 == pytest.approx(expected)
+
+
+def test_a_method_that_loses_everywhere_is_behind_both_others(c_is_far_worse):
+    _, a_and_c, b_and_c = compare_methods(c_is_far_worse, METHODS).pairs
+    assert (a_and_c.ahead, b_and_c.ahead) == ("a", "b")
+    assert a_and_c.significant
+    assert b_and_c.significant
+    # The chance of 12 wins or 12 losses, times three pairs.
+    assert min(a_and_c.p_adjusted, b_and_c.p_adjusted) == pytest.approx(3 * 2 / 2**12)
+
+
+def test_a_pair_is_judged_by_its_corrected_p():
+    losses = always_in_order(7).astype(float)
+    losses[0] = [1.1, 1.0, 0.9]  # so each pair's smallest gap goes the other way
+    tests = compare_methods(losses, METHODS)
+    for pair in tests.pairs:
+        # Of the 128 ways to sign seven ranks, two are this far out on each side.
+        assert pair.p_value == pytest.approx(4 / 128)
+        assert not pair.significant
+    assert list(lines_about_tests(tests))[1].endswith("p = 0.094: no difference is shown.")
+
+
+@pytest.mark.parametrize(("n_methods", "fewest"), [(2, 6), (3, 7)])
+def test_wilcoxons_test_starts_where_a_clean_sweep_becomes_significant(n_methods, fewest):
+    losses = always_in_order(fewest)[:, :n_methods]
+    methods = METHODS[:n_methods]
+    assert lines_on(losses, methods)[-1].endswith(" is better.")
+    assert lines_on(losses[:-1], methods)[-1] == (
+        f"Too few tables for Wilcoxon's test: {fewest - 1}, "
+        f"and no difference can show on fewer than {fewest}."
+    )
+
+
+def test_unanimous_tables_have_their_exact_chance():
+    # Each further table takes the first one's order with a chance of one in six.
+    friedman = compare_methods(always_in_order(5), METHODS).friedman
+    assert friedman.p_value == pytest.approx(1 / 1296)
+
+
+def test_four_tables_are_too_few_for_friedmans_test():
+    assert not compare_methods(always_in_order(4), METHODS).friedman.significant
+    assert lines_on(always_in_order(4))[0].startswith("Too few tables for Friedman")

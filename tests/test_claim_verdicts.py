@@ -1,0 +1,74 @@
+"""Judging claims, from made-up results."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from experiments.checking.claim_verdicts import judge_claim
+from experiments.checking.claims import Claim
+from experiments.store.folders import FolderRecord
+from experiments.views.claims import reason_for, side_by_side
+
+SKEWED = [1.0, 2.0, 6.0]  # with mean 3 and standard deviation 2.6
+
+
+def judged(values, published, tolerance=0, expect="exact", status="COMPLETED"):
+    run = {"status": status, "experiment": {"name": "mine"}}
+    records = [
+        FolderRecord(run_id, run, config={}, info={"value": value}, store=Path())
+        for run_id, value in enumerate(values)
+    ]
+    claim = Claim("paper", "it", "mine", published, "info/value", tolerance, "why", expect)
+    return judge_claim(claim, records)
+
+
+def test_a_statistical_claim_holds_within_its_standard_deviations():
+    verdict = judged(SKEWED, [0.5, 5.5], tolerance=1, expect="statistical")
+    assert verdict.finding == "statistical"
+    assert verdict.ours == pytest.approx(np.mean(SKEWED))
+    assert verdict.sd == pytest.approx(np.std(SKEWED, ddof=1))
+    assert side_by_side(verdict) == [("0.5 to 5.5", "3 ± 2.6")]
+
+
+def test_a_statistical_claim_fails_if_any_value_is_too_far():
+    verdict = judged(SKEWED, [3, 5.7], tolerance=1, expect="statistical")
+    assert verdict.finding == "FAILED"
+    assert "1 standard deviations" in reason_for(verdict)
+
+
+@pytest.mark.parametrize(
+    ("values", "published", "status", "said"),
+    [
+        (["a", "b"], "a", "COMPLETED", "why"),
+        ([[1, None]], [1, 2], "COMPLETED", "does not hold numbers"),
+        ([[1, 2, 3]], [1, 2], "COMPLETED", "holds 3 numbers, not 2"),
+        ([[1, 3]], [1, 2], "COMPLETED", "Expected within 0"),
+        ([1], 1, "FAILED", "run 0 failed"),
+    ],
+)
+def test_a_claim_that_fails_says_why(values, published, status, said):
+    verdict = judged(values, published, status=status)
+    assert verdict.finding == "FAILED"
+    assert said in reason_for(verdict)
+
+
+def test_a_text_holds_if_every_run_gives_it():
+    assert judged(["a", "a"], "a").finding == "exact"
+
+
+@pytest.mark.parametrize(("ours", "finding"), [(1.234, "exact"), (1.236, "within")])
+def test_a_claim_is_exact_only_to_its_printed_digits(ours, finding):
+    assert judged([ours], 1.23, tolerance=1).finding == finding
+
+
+@pytest.mark.parametrize(
+    ("ours", "published", "shown"),
+    [
+        ([1.23456, 2], [1.23, 2], [("1.23", "1.235"), ("2.0", "2.000")]),
+        (1.234567e-9, 1e-9, [("1e-09", "1.23457e-09")]),
+        ("b", "a", [("a", "b")]),
+    ],
+)
+def test_our_value_is_shown_with_a_digit_more(ours, published, shown):
+    assert side_by_side(judged([ours], published)) == shown

@@ -1,0 +1,157 @@
+"""Which runs ids and filters mean, in every command."""
+
+from pathlib import Path
+
+import pytest
+from conftest import read_json
+from made_up_runs import in_sweep, listed_ids, write_run
+
+from experiments.store.folders import FolderStore
+
+
+@pytest.fixture(autouse=True)
+def runs(empty_folder):
+    write_run(1, "trees", {"n_trees": 5, "seed": 1}, 0.8, info={"kappa": 0.4})
+    write_run(2, "trees", {"n_trees": 10, "seed": 2}, 0.9, meta=in_sweep("first"))
+    write_run(3, "trees", {"n_trees": 20, "seed": 1}, 0.95, meta=in_sweep("second"))
+    write_run(4, "line", {"opt": {"lr": 0.1}, "seed": 1, "tags": "paper"}, 0.5, info={"kappa": 0.7})
+
+
+def selected_by(cli, command, words):
+    if command == "list":
+        return listed_ids(cli, *words)
+    if command == "tag":
+        return [int(run_id) for run_id in cli("tag --json", *words, "new").json]
+    if command == "delete":
+        return cli("delete --yes --json", *words).json["deleted"]
+    return cli(f"{command} --json", *words).json["runs"]
+
+
+@pytest.mark.parametrize("command", ["list", "report", "export", "tag", "delete"])
+@pytest.mark.parametrize(
+    ("words", "ids"),
+    [
+        ("1,3", [1, 3]),
+        ("last 1 4", [4, 1]),
+        ("trees seed=1", [1, 3]),
+        ("4 n_trees=10", [4, 2]),
+        ("n_trees!=10", [1, 3]),
+        ("--sweep first", [2]),
+    ],
+)
+def test_every_command_selects_the_same_runs(cli, command, words, ids):
+    assert selected_by(cli, command, words.split()) == ids
+
+
+def test_push_takes_filters(cli, mongod):
+    pushed = cli(f"push 4 n_trees=10 --json -m {mongod.address}").json["pushed"]
+    assert list(pushed) == ["4", "2"]
+
+
+def test_a_group_of_compare_takes_ids_and_filters(cli):
+    compared = cli("compare --json", "1 n_trees=20", "2,4").json["runs"]
+    assert [run["id"] for run in compared] == [1, 3, 2, 4]
+
+
+@pytest.mark.parametrize(
+    ("condition", "ids"),
+    [
+        ("result>0.9", [3]),
+        ("result>=0.9", [2, 3]),
+        ("n_trees<10", [1]),
+        ("n_trees<=10", [1, 2]),
+        ("n_trees=5,20", [1, 3]),
+        ("seed!=2", [1, 3, 4]),
+        ("kappa>0.5", [4]),
+        ("opt.lr=0.1", [4]),
+        ("tags=paper", [4]),
+        ("tags!=paper", [1, 2, 3]),
+        ("started>2000-01", [1, 2, 3, 4]),
+        ("started<2000-01", []),
+    ],
+)
+def test_a_condition(cli, condition, ids):
+    assert listed_ids(cli, condition) == ids
+
+
+@pytest.mark.parametrize(
+    ("condition", "ids"), [("n_trees!=10", [1, 3]), ("kappa!=0.4", [4]), ("opt.lr!=1", [4])]
+)
+def test_a_run_that_lacks_the_key_matches_no_condition_on_it(cli, condition, ids):
+    assert listed_ids(cli, condition) == ids
+
+
+@pytest.mark.parametrize(
+    ("word", "cause"),
+    [
+        ("result>high", "number"),
+        ("started>5", "a date"),
+        ("sead=1", "did you mean 'seed'"),
+        ("seed=>1", "sense"),
+        ("hr_forrest", "hr_forest"),
+        ("1,9", "no run 9"),
+        ("1,", "unknown"),
+    ],
+)
+def test_a_word_that_means_nothing_is_refused(cli, word, cause):
+    assert cli("list", word).is_refusal(cause)
+
+
+def test_an_unknown_sweep_is_refused_with_the_known_ones(cli):
+    assert cli("list --sweep third").is_refusal("no sweep third", "first, second")
+
+
+def test_the_last_sweep_is_the_latest(cli):
+    assert listed_ids(cli, "--sweep", "last") == [3]
+
+
+def test_a_text_id_is_an_id_even_if_it_looks_like_a_filter(cli):
+    write_run("seed=2,a")
+    assert listed_ids(cli, "seed=2,a") == ["seed=2,a"]
+
+
+def test_a_command_for_one_run_takes_a_filter_that_leaves_one(cli):
+    assert cli("show --json n_trees=10").json["id"] == 2
+    assert cli("show seed=1").is_refusal("1, 3, 4")
+    assert cli("show seed=7").is_refusal("no run")
+
+
+def test_export_passes_over_failed_matches_but_refuses_a_failed_id(cli):
+    write_run(5, "trees", {"seed": 2}, status="FAILED")
+    assert cli("export --json seed=2").json["runs"] == [2]
+    assert cli("export 5").is_refusal("FAILED")
+
+
+@pytest.fixture
+def with_a_run_of_reproduce():
+    write_run(5, "trees", result=1.0, meta={"comment": "reproduce"})
+
+
+@pytest.mark.usefixtures("with_a_run_of_reproduce")
+@pytest.mark.parametrize("command", ["list", "report", "export"])
+def test_a_run_of_reproduce_is_left_out_by_default(cli, command):
+    assert selected_by(cli, command, []) == [1, 2, 3, 4]
+
+
+@pytest.mark.usefixtures("with_a_run_of_reproduce")
+@pytest.mark.parametrize("word", ["--all", "5", "id=5", "comment=reproduce"])
+def test_a_run_of_reproduce_is_listed_if_asked_for(cli, word):
+    assert 5 in listed_ids(cli, word)
+
+
+@pytest.mark.usefixtures("with_a_run_of_reproduce")
+def test_a_run_of_reproduce_is_never_the_last(cli):
+    assert listed_ids(cli, "last") == [4]
+
+
+def test_reading_all_runs_gives_whole_records():
+    records, _ = FolderStore().read_all()
+    stored = [read_json(f"runs/{run_id}/run.json") for run_id in (1, 2, 3, 4)]
+    assert [record.run for record in records] == stored
+
+
+def test_runs_of_one_experiment_keep_their_own_sources():
+    path = Path("runs/2/run.json")
+    path.write_text(path.read_text().replace('"sources": []', '"sources": [["a.py", "b.py"]]'))
+    records, _ = FolderStore().read_all()
+    assert [record.sources for record in records] == [[], [["a.py", "b.py"]], [], []]
