@@ -22,40 +22,45 @@ from mlcore.kernel_cache import ForgivingCache
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_INTRINSICS = Path(__file__).with_name("intrinsics.py")
+
+# Besides its own folder and options, these decide a kernel's machine code.
+_NUMBA_SETTINGS = ("OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE")
+_SHARED_SOURCES = (Path(__file__).with_name("intrinsics.py"), Path(__file__))
 
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
     # numba notices edits to a kernel's own file only. Its cache is named after the function, so a
-    # digest in the name makes it notice other options, and edits to the helpers in the files beside it.
-    settings = [
-        getattr(numba.config, name)
-        for name in ("OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE")
-    ]
-    chosen = {
-        name: sorted(v) if isinstance(v, set) else v for name, v in (OPTIONS | options).items()
-    }
-    function.__qualname__ += "_" + _digest(
-        Path(inspect.getfile(function)).parent, repr([chosen, settings])
-    )
+    # digest in the name makes it notice other options, and edits to the helpers beside that file.
+    folder = Path(inspect.getfile(function)).parent
+    digest = _digest(folder, _settings_as_text(OPTIONS | options))
+    function.__qualname__ += f"_{digest}"
+
     compiled: Any = numba.njit(**OPTIONS, **options)(function)
     with suppress(RuntimeError, OSError):  # no folder can be written to
         compiled._cache = ForgivingCache(function)
-    if compiled is not function:  # as it is with NUMBA_DISABLE_JIT
-        compiled.compile = _collector_paused()(compiled.compile)
+    is_jit_disabled = compiled is function
+    if not is_jit_disabled:
+        with_collector_paused = _collector_paused()  # a context manager is also a decorator
+        compiled.compile = with_collector_paused(compiled.compile)
     return cast(Function, compiled)
 
 
 def summing_kernel(function: Function) -> Function:
-    """A kernel whose sums may be regrouped into vector lanes; its last bits then depend on the CPU."""
+    """Compile a kernel whose sums may be regrouped into vector lanes.
+
+    Its last bits then depend on the CPU.
+    """
     return kernel(function, fastmath={"reassoc", "contract"})
 
 
 def helper(
     function: Function, pipeline_class: type = OptimisedInKernel, **options: Any
 ) -> Function:
-    """Compile a function that only kernels call; it becomes part of them."""
+    """Compile a function that only kernels call; it becomes part of them.
+
+    Pass the same arguments by keyword in every call, or numba compiles it once for each way.
+    """
     register = numba.extending.register_jitable(
         forceinline=True, pipeline_class=pipeline_class, **OPTIONS, **options
     )
@@ -63,40 +68,57 @@ def helper(
 
 
 def hot_loop(function: Function) -> Function:
-    """A helper whose loops are unrolled and vectorised, even for a kernel that calls `keep_small`."""
+    """Compile a helper whose loops are unrolled and vectorised, even under `keep_small`."""
     return helper(function, OptimisedAlone)
 
 
 def summing_loop(function: Function) -> Function:
+    """Compile a `hot_loop` whose sums may be regrouped into vector lanes."""
     return helper(function, OptimisedAlone, fastmath={"reassoc"})
 
 
 @contextmanager
 def _collector_paused() -> Iterator[None]:
-    """The compiler makes so many objects that looking for garbage among them takes a tenth of its time."""
-    was_on = gc.isenabled()
+    """Stop the garbage collector for a while.
+
+    The compiler makes so many objects that looking through them takes a tenth of its time.
+    """
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if was_on:
+        if was_enabled:
             gc.enable()
 
 
-@functools.cache
-def _digest(folder: Path, options: str) -> str:
-    sources = b"".join(
-        path.read_bytes() for path in [*sorted(folder.glob("*.py")), _INTRINSICS, Path(__file__)]
-    )
-    return hashlib.sha256(sources + options.encode()).hexdigest()[:8]
+def _settings_as_text(options: dict[str, Any]) -> str:
+    """A kernel's options and numba's settings, as text that is the same in every process."""
+    in_fixed_order = {}
+    for name, value in options.items():
+        in_fixed_order[name] = sorted(value) if isinstance(value, set) else value
+    settings = [getattr(numba.config, name) for name in _NUMBA_SETTINGS]
+    return repr([in_fixed_order, settings])
 
 
 @functools.cache
+def _digest(folder: Path, settings: str) -> str:
+    """A short hash of the settings, and of the sources of the kernels in `folder`."""
+    paths = [*sorted(folder.glob("*.py")), *_SHARED_SOURCES]
+    sources = b"".join(path.read_bytes() for path in paths)
+    return hashlib.sha256(sources + settings.encode()).hexdigest()[:8]
+
+
+@functools.cache  # so that each `notify` is registered once
 def on_first_compile(notify: Callable[[], None]) -> None:
     """Call `notify` once, if this process compiles a kernel instead of loading it from disk."""
-    once = functools.cache(notify)
+    notify_once = functools.cache(notify)
 
     class Listener(event.Listener):
-        on_start, on_end = lambda self, _: once(), lambda self, _: None
+        def on_start(self, _event: event.Event) -> None:
+            notify_once()
+
+        def on_end(self, _event: event.Event) -> None:
+            pass
 
     event.register("numba:compile", Listener())

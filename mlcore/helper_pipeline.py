@@ -1,7 +1,10 @@
 """Compiling a helper no further than its kernels need.
 
-numba optimises each function with all that it calls, and makes machine code of it. A helper is only ever
-inlined, so for one that is three calls deep the work would be done four times, and thrown away three times.
+numba optimises each function with all that it calls, and makes machine code of it. A helper is only
+ever inlined, so for one that is three calls deep the work would be done four times, and thrown away
+three times.
+
+The classes and methods that are overridden here are private to numba.
 """
 
 from typing import Any
@@ -10,8 +13,10 @@ from numba.core import codegen, compiler
 
 
 class _WithoutMachineCode(codegen.JITCodeLibrary):
+    """A library whose functions can be inlined, but not called."""
+
     def _finalize_final_module(self) -> None:
-        self._finalized = True
+        self._finalized = True  # or the next call would start finalizing again
         self._get_module_for_linking()  # keeps the copy that callers inline
         for function in self._final_module.functions:
             if not function.is_declaration:
@@ -20,16 +25,25 @@ class _WithoutMachineCode(codegen.JITCodeLibrary):
 
 
 class _Unoptimised(_WithoutMachineCode):
+    """A library that also leaves the optimising to the kernels that inline it."""
+
     def _optimize_final_module(self) -> None:
         pass
 
 
 class OptimisedAlone(compiler.Compiler):
-    library: type[codegen.JITCodeLibrary] = _WithoutMachineCode
+    """The pipeline of a helper that is optimised before it is inlined."""
 
-    def __init__(self, typing: Any, target: Any, _library: Any, *others: Any) -> None:
-        super().__init__(typing, target, self.library(target.codegen(), "helper"), *others)
+    library_class: type[codegen.JITCodeLibrary] = _WithoutMachineCode
+
+    def __init__(
+        self, typing_context: Any, target_context: Any, _library: Any, *others: Any
+    ) -> None:
+        library = self.library_class(target_context.codegen(), "helper")
+        super().__init__(typing_context, target_context, library, *others)
 
 
 class OptimisedInKernel(OptimisedAlone):
-    library = _Unoptimised
+    """The pipeline of a helper that is optimised only as part of its caller."""
+
+    library_class = _Unoptimised

@@ -1,5 +1,9 @@
-"""Things that CPUs do quickly and numba has no words for. Each is plain Python outside a kernel."""
+"""Things that CPUs do quickly and numba has no words for.
 
+Each is plain Python outside a kernel. The rest of this file tells numba how to compile them.
+"""
+
+from collections.abc import Iterator
 from typing import Any
 
 import numba
@@ -8,7 +12,17 @@ from llvmlite import ir
 
 from mlcore.compiling import OPTIONS
 
-_INT32, _INT64, _LAST = ir.IntType(32), ir.IntType(64), 2**31 - 1
+REGISTER_KEY_LIMIT = 2**31  # keys are sorted as signed 32-bit numbers
+_PADDING = REGISTER_KEY_LIMIT - 1  # no key sorts after it
+
+_INT32 = ir.IntType(32)
+_INT64 = ir.IntType(64)
+_KEY_BYTES = 8
+
+# The arguments of `llvm.prefetch`, after the address.
+_FOR_READING = _INT32(0)
+_INTO_EVERY_CACHE = _INT32(3)
+_AS_DATA = _INT32(1)
 
 
 def prefetch(array: np.ndarray, index: int) -> None:
@@ -16,29 +30,39 @@ def prefetch(array: np.ndarray, index: int) -> None:
 
 
 def sort_in_registers(keys: np.ndarray, n_keys: int, size: int) -> None:
-    """Sort the first `n_keys` of an int64 array, all below 2**31, by a fixed network of vector comparisons.
+    """Sort the first `n_keys` of an int64 array, by a fixed network of vector comparisons.
 
-    `size` is a constant power of two, from `n_keys` to `len(keys)`. What lies between the two is lost.
+    The keys must be below REGISTER_KEY_LIMIT. `size` is a constant power of two, from `n_keys` to
+    `len(keys)`. What `keys[n_keys:size]` held is lost.
     """
-    keys[np.arange(n_keys, size)] = _LAST
+    keys[np.arange(n_keys, size)] = _PADDING  # unlike a slice, this fails if `keys` is too short
     keys[:size].sort()
 
 
 def keep_small() -> None:
-    """Called first in a kernel, it stops LLVM from unrolling its loops, which takes long and slows short ones."""
+    """Stop LLVM from unrolling a kernel's loops, which takes long and slows short ones.
 
-
-def vectorise() -> None:
-    """Called first in a `hot_loop` whose arrays do not overlap, it makes its loops cheap when they are short.
-
-    LLVM then runs a loop as whole vectors, the last one masked, with no check for overlap and no second
-    loop for what is left over. Only AVX-512 has such masks; other CPUs just lose the check.
+    Call it first in the kernel.
     """
 
 
+def vectorise() -> None:
+    """Make a `hot_loop`'s loops cheap when they are short. Its arrays must not overlap.
+
+    Call it first in the function. LLVM then runs a loop as whole vectors, the last one masked, with
+    no check for overlap and no second loop for what is left over. Only AVX-512 has such masks;
+    other CPUs just lose the check.
+    """
+
+
+# numba compares an overload's signature with its implementation's, so neither has annotations.
 @numba.extending.overload(prefetch, jit_options=OPTIONS)
-def _compile_prefetch(array, index):  # type: ignore[no-untyped-def]  # numba compares the two signatures
-    return lambda array, index: _prefetch_at(array.ctypes.data + np.uint64(index * array.itemsize))
+def _compile_prefetch(array, index):  # type: ignore[no-untyped-def]
+    def implementation(array, index):  # type: ignore[no-untyped-def]
+        offset = np.uint64(index * array.itemsize)
+        _prefetch_at(array.ctypes.data + offset)
+
+    return implementation
 
 
 @numba.extending.overload(sort_in_registers, jit_options=OPTIONS, prefer_literal=True)
@@ -49,13 +73,11 @@ def _compile_sort(keys, n_keys, size):  # type: ignore[no-untyped-def]
 @numba.extending.intrinsic
 def _prefetch_at(_context: Any, address: Any) -> Any:
     def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        pointer = builder.inttoptr(arguments[0], ir.IntType(8).as_pointer())
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
-        # To read; keep it in every cache; it is data.
-        builder.call(
-            builder.module.declare_intrinsic("llvm.prefetch", fnty=kind),
-            [pointer, _INT32(0), _INT32(3), _INT32(1)],
-        )
+        (address_value,) = arguments
+        pointer = builder.inttoptr(address_value, ir.IntType(8).as_pointer())
+        function_type = ir.FunctionType(ir.VoidType(), [pointer.type, _INT32, _INT32, _INT32])
+        llvm_prefetch = builder.module.declare_intrinsic("llvm.prefetch", fnty=function_type)
+        builder.call(llvm_prefetch, [pointer, _FOR_READING, _INTO_EVERY_CACHE, _AS_DATA])
 
     return numba.void(numba.uint64), generate
 
@@ -63,33 +85,53 @@ def _prefetch_at(_context: Any, address: Any) -> Any:
 @numba.extending.intrinsic(prefer_literal=True)
 def _sort_at(_context: Any, address: Any, n_keys: Any, size: Any) -> Any:
     def generate(_target: Any, builder: Any, _signature: Any, arguments: Any) -> None:
-        lanes, vector = range(size.literal_value), ir.VectorType(_INT32, size.literal_value)
-        wide = ir.VectorType(_INT64, len(lanes))
-        pointer = builder.inttoptr(arguments[0], wide.as_pointer())
-        count = builder.insert_element(vector(None), arguments[1], _INT32(0))
-        is_key = builder.icmp_signed(
-            "<", vector(list(lanes)), builder.shuffle_vector(count, count, vector(None))
-        )
-        values = builder.select(
-            is_key, builder.trunc(builder.load(pointer, align=8), vector), vector(_LAST)
-        )
-        # Batcher's bitonic sort. In each step a lane is compared with the lane whose index differs by some bits.
-        for level in range(1, len(lanes).bit_length()):
-            for bits in [2**level - 1, *(2**lower for lower in reversed(range(level - 1)))]:
-                others = builder.shuffle_vector(
-                    values, values, vector([lane ^ bits for lane in lanes])
-                )
-                is_less = builder.icmp_signed("<", values, others)
-                low, high = (
-                    builder.select(is_less, values, others),
-                    builder.select(is_less, others, values),
-                )
-                values = builder.shuffle_vector(
-                    low, high, vector([i + len(lanes) * (i > i ^ bits) for i in lanes])
-                )
-        builder.store(builder.zext(values, wide), pointer, align=8)
+        address_value, n_keys_value, _ = arguments
+        n_lanes = size.literal_value
+        stored_type = ir.VectorType(_INT64, n_lanes)
+        pointer = builder.inttoptr(address_value, stored_type.as_pointer())
+
+        keys = _load_keys(builder, pointer, n_keys_value, n_lanes)
+        for partner_bits in _bitonic_steps(n_lanes):
+            keys = _compare_and_swap(builder, keys, partner_bits)
+        builder.store(builder.zext(keys, stored_type), pointer, align=_KEY_BYTES)
 
     return numba.void(numba.uint64, numba.int32, size), generate
+
+
+def _load_keys(builder: Any, pointer: Any, n_keys: Any, n_lanes: int) -> Any:
+    """A vector of the first `n_keys` keys in 32 bits, with padding in its other lanes."""
+    vector = ir.VectorType(_INT32, n_lanes)
+    zeros = vector(None)
+    n_keys_in_first_lane = builder.insert_element(zeros, n_keys, _INT32(0))
+    n_keys_in_all_lanes = builder.shuffle_vector(n_keys_in_first_lane, n_keys_in_first_lane, zeros)
+    lane_numbers = vector(list(range(n_lanes)))
+    is_key = builder.icmp_signed("<", lane_numbers, n_keys_in_all_lanes)
+
+    stored = builder.load(pointer, align=_KEY_BYTES)
+    return builder.select(is_key, builder.trunc(stored, vector), vector(_PADDING))
+
+
+def _bitonic_steps(n_lanes: int) -> Iterator[int]:
+    """For each step of Batcher's bitonic sort, the bits in which two compared lanes differ."""
+    for level in range(1, n_lanes.bit_length()):
+        yield 2**level - 1
+        for lower_level in reversed(range(level - 1)):
+            yield 2**lower_level
+
+
+def _compare_and_swap(builder: Any, keys: Any, partner_bits: int) -> Any:
+    """The keys after one step: of each lane and its partner, the earlier gets the lower key."""
+    vector = keys.type
+    n_lanes = vector.count
+    partners = [lane ^ partner_bits for lane in range(n_lanes)]
+    partner_keys = builder.shuffle_vector(keys, keys, vector(partners))
+    is_less = builder.icmp_signed("<", keys, partner_keys)
+    lower = builder.select(is_less, keys, partner_keys)
+    higher = builder.select(is_less, partner_keys, keys)
+
+    # A shuffle numbers its second vector's lanes from `n_lanes` on.
+    picks = [lane if lane < partner else n_lanes + lane for lane, partner in enumerate(partners)]
+    return builder.shuffle_vector(lower, higher, vector(picks))
 
 
 @numba.extending.type_callable(keep_small)
@@ -106,7 +148,8 @@ def _compile_keep_small(target: Any, builder: Any, _signature: Any, _arguments: 
 
 @numba.extending.lower_builtin(vectorise)
 def _compile_vectorise(target: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
-    if "+avx512f" in target.codegen().magic_tuple()[-1]:
+    *_, cpu_features = target.codegen().magic_tuple()
+    if "+avx512f" in cpu_features:
         builder.function.attributes.add("optsize")
     for argument in builder.function.args:
         if argument.type.is_pointer:

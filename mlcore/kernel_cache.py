@@ -1,4 +1,4 @@
-"""numba's cache of machine code, made so that nothing on the disk can do worse than cause a new compilation."""
+"""numba's cache of machine code, made so that a bad file can only cause a new compilation."""
 
 import pickle
 import zlib
@@ -8,23 +8,24 @@ from typing import Any
 from numba.core import caching, serialize
 
 
-class _Checked(caching.CompileResultCacheImpl):
-    """Damaged machine code would crash the process, not raise."""
+class _Checksummed(caching.CompileResultCacheImpl):
+    """Stores a checksum with the machine code. Damaged code would crash the process, not raise."""
 
     def reduce(self, compiled: Any) -> tuple[int, bytes]:
         content = serialize.dumps(super().reduce(compiled))
         return zlib.crc32(content), content
 
     def rebuild(self, context: Any, stored: tuple[int, bytes]) -> Any:
-        return (
-            super().rebuild(context, pickle.loads(stored[1]))
-            if zlib.crc32(stored[1]) == stored[0]
-            else None
-        )
+        checksum, content = stored
+        if zlib.crc32(content) != checksum:
+            return None
+        return super().rebuild(context, pickle.loads(content))
 
 
 class ForgivingCache(caching.FunctionCache):
-    _impl_class = _Checked
+    """A cache that treats what it cannot read as absent, and skips what it cannot write."""
+
+    _impl_class = _Checksummed
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -33,8 +34,11 @@ class ForgivingCache(caching.FunctionCache):
             with suppress(OSError):
                 self.flush()
             return None
+        if not found:
+            return None
         # Two processes that compile different signatures at once can pick the same file.
-        return found if found and tuple(found.signature.args) == tuple(signature) else None
+        has_signature = tuple(found.signature.args) == tuple(signature)
+        return found if has_signature else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(Exception):

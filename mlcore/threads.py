@@ -8,17 +8,30 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 BRIEF_VALUES = 2_000_000  # a piece of work on this many values takes well under a second
+MAX_THREADS_A_CORE = 4  # more would only take memory
+POOL_SIZE = 1024  # only a limit: the pool starts a thread when none is idle
+TICK_SECONDS = 0.1  # between the calls of `tick` while the calling thread waits
 
 
 def thread_count(n_jobs: int) -> int:
-    """`n_jobs`, where -1 is every core this process may use, or OMP_NUM_THREADS if that is fewer; -2 is one less."""
+    """The number of threads that `n_jobs` asks for.
+
+    -1 is every core that this process may use, or OMP_NUM_THREADS if that is fewer. -2 is one less.
+    """
     if n_jobs > 0:
-        return min(n_jobs, 4 * (os.cpu_count() or 1))  # more would only take memory
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
+        n_cores = os.cpu_count() or 1
+        return min(n_jobs, MAX_THREADS_A_CORE * n_cores)
+    n_spared = -1 - n_jobs
+    return max(1, _usable_cores() - n_spared)
+
+
+def _usable_cores() -> int:
+    if hasattr(os, "sched_getaffinity"):
+        n_cores = len(os.sched_getaffinity(0))
+    else:
+        n_cores = os.cpu_count() or 1
     limit = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, (min(cores, int(limit)) if limit.isdecimal() else cores) + 1 + n_jobs)
+    return min(n_cores, int(limit)) if limit.isdecimal() else n_cores
 
 
 def share_out(
@@ -28,10 +41,10 @@ def share_out(
     is_brief: bool,
     tick: Callable[[], None] = lambda: None,
 ) -> None:
-    """Call `work(pieces)` on each thread; between them, the threads get each of range(n_pieces) once.
+    """Call `work(pieces)` on each thread. Between them, they get each of range(n_pieces) once.
 
-    If each piece `is_brief`, the calling thread is one of them. Otherwise it only waits, so that Ctrl-C
-    reaches it even in the middle of a kernel. Either way it calls `tick` now and then.
+    If each piece `is_brief`, the calling thread is one of them. Otherwise it only waits, so that
+    Ctrl-C reaches it even in the middle of a kernel. Either way it calls `tick` now and then.
     """
     queue: SimpleQueue[int] = SimpleQueue()
     for piece in range(n_pieces):
@@ -44,44 +57,71 @@ def share_out(
                 after_each()
 
     try:
-        helpers = _start(lambda: work(pieces()), min(thread_count(n_jobs), n_pieces) - is_brief)
-        if is_brief or not helpers:
-            work(pieces(tick))
-            helpers = {
-                helper for helper in helpers if not helper.cancel()
-            }  # some may not have woken yet
-        while helpers:
-            finished, helpers = wait(helpers, timeout=0.1, return_when=FIRST_EXCEPTION)
-            for helper in finished:
-                helper.result()
-            tick()
+        n_threads = min(thread_count(n_jobs), n_pieces)
+        n_workers = n_threads - 1 if is_brief else n_threads
+        workers = _start_workers(lambda: work(pieces()), n_workers)
+        if is_brief or not workers:
+            work(pieces(after_each=tick))
+            workers = _cancel_unstarted(workers)
+        _wait_for(workers, tick)
     finally:
-        list(pieces())  # after an error or an interrupt, leave the threads nothing to start
+        # After an error or an interrupt, leave the threads nothing to start.
+        for _ in pieces():
+            pass
 
 
-def _start(task: Callable[[], None], n_threads: int) -> set[Future[None]]:
-    """As many as can be had: none once the main thread has returned, when Python closes its pools."""
+def _start_workers(task: Callable[[], None], n_workers: int) -> set[Future[None]]:
+    """Futures of `task`, on as many of `n_workers` threads as can be had.
 
-    def run(future: Future[None]) -> None:
-        # A future of our own, because the pool keeps a task for later even when it cannot start its thread.
-        if future.set_running_or_notify_cancel():
-            try:
-                task()
-                future.set_result(None)
-            except BaseException as error:
-                future.set_exception(error)
-
-    started: set[Future[None]] = set()
-    for future in (Future[None]() for _ in range(n_threads)):
-        started.add(future)
+    There are none once the main thread has returned, since Python then closes its pools.
+    """
+    workers: set[Future[None]] = set()
+    for _ in range(n_workers):
+        # A future of our own, because the pool keeps a task for later even when it cannot start a
+        # thread for it.
+        future: Future[None] = Future()
+        workers.add(future)
         try:
-            _pool(os.getpid()).submit(run, future)
+            _pool(os.getpid()).submit(_run_unless_cancelled, task, future)
         except RuntimeError:
-            return started - {future} if future.cancel() else started
+            if future.cancel():
+                workers.remove(future)
+            break
+    return workers
+
+
+def _run_unless_cancelled(task: Callable[[], None], future: Future[None]) -> None:
+    if not future.set_running_or_notify_cancel():
+        return
+    try:
+        task()
+        future.set_result(None)
+    except BaseException as error:
+        future.set_exception(error)
+
+
+def _cancel_unstarted(workers: set[Future[None]]) -> set[Future[None]]:
+    """Cancel the workers whose threads have not woken yet. Returns the others."""
+    started = set()
+    for worker in workers:
+        if not worker.cancel():
+            started.add(worker)
     return started
 
 
+def _wait_for(workers: set[Future[None]], tick: Callable[[], None]) -> None:
+    """Wait until all the workers have finished, or raise the first error of any."""
+    while workers:
+        finished, workers = wait(workers, timeout=TICK_SECONDS, return_when=FIRST_EXCEPTION)
+        for worker in finished:
+            worker.result()  # raises its error, if it had one
+        tick()
+
+
 @functools.cache
-def _pool(_process: int) -> ThreadPoolExecutor:
-    """Starting a thread can take as long as a small fit. A forked process has none of them, so gets its own pool."""
-    return ThreadPoolExecutor(1024, "mlcore")  # it starts a thread only when none is idle
+def _pool(_process_id: int) -> ThreadPoolExecutor:
+    """This process's threads, which are kept because starting one can take as long as a small fit.
+
+    A forked process has none of its parent's threads, so it gets a pool of its own.
+    """
+    return ThreadPoolExecutor(POOL_SIZE, thread_name_prefix="mlcore")
