@@ -1,1 +1,1 @@
-"""Many trees: `fitting` grows them on threads and returns a `model.Forest`, which `predicting` applies."""
+"""Many trees: `fitting` grows them on threads into a `model.Forest`, which `predicting` applies."""

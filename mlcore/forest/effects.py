@@ -1,6 +1,8 @@
-"""Why a forest predicts what it does: each row's exact Shapley values, from the kernel in `shapley`."""
+"""Why a forest predicts what it does: each row's Shapley values, from the kernel in `shapley`."""
 
+import math
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,11 +10,19 @@ from numpy.typing import ArrayLike
 from mlcore.arrays import as_floats, check_width
 from mlcore.errors import InputError
 from mlcore.forest.model import Forest
-from mlcore.forest.shapley import Path, add_effects, survey_trees
+from mlcore.forest.shapley import add_effects, make_path, survey_trees
 from mlcore.threads import share_out, thread_count
 
-MOST_ROWS, FEWEST_ROWS = 128, 8  # that go through a tree together
-PATH_VALUES = 2**17  # so that a path's products stay in the CPU's cache
+# Rows go through a tree together, in blocks whose products stay in the CPU's cache.
+PATH_VALUES = 2**17
+MIN_BLOCK_ROWS = 8
+MAX_BLOCK_ROWS = 128
+
+
+class _Survey(NamedTuple):
+    node_weights: np.ndarray  # (n_nodes,)
+    n_levels: int  # of the deepest tree
+    bases: np.ndarray  # (n_columns,): the prediction when no feature is known
 
 
 def forest_effects(
@@ -23,66 +33,101 @@ def forest_effects(
     n_jobs: int = -1,
     progress: Callable[[float], None] = lambda share: None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(bases (n_rows,), effects (n_rows, n_players)), which add up to each row's prediction in its `columns`.
+    """The bases (n_rows,) and effects (n_rows, n_players) that add up to each row's prediction.
 
-    Features that have the same number in `players` are known or unknown together, and have one effect.
+    `columns` (n_rows,) says which column of each row's prediction to explain. Features that have
+    the same number in `players` are known or unknown together, and have one effect.
     """
     X = as_floats(X, "X", ndim=2, allow_missing=True)
     check_width(X, forest.n_features)
     if not forest.has_weights:
         raise InputError("this forest lacks its leaves' weights, which effects need; fit it again")
-    players = np.arange(forest.n_features) if players is None else players
-    n_players, category_features = (
-        int(players.max()) + 1,
-        np.flatnonzero(np.diff(forest.category_start)),
-    )
-    weights, means = np.empty(len(forest.nodes)), np.zeros(forest.n_columns)
-    depths = np.zeros(len(forest.nodes), np.int32)
-    survey_trees(forest, weights, depths, means)
-    n_levels = int(depths.max()) + 1
-    points, masses = np.polynomial.legendre.leggauss(min(n_levels, n_players + 1) // 2 or 1)
-    size = min(
-        max(PATH_VALUES // (n_levels * len(points)), FEWEST_ROWS),
-        MOST_ROWS,
-        -(-len(X) // thread_count(n_jobs)),
-    )
-    by_column = [np.flatnonzero(columns == column) for column in np.unique(columns)]
-    blocks = [
-        rows[start : start + size] for rows in by_column for start in range(0, len(rows), size)
-    ]
+    if players is None:
+        players = np.arange(forest.n_features)
+    n_players = int(players.max()) + 1
+    category_features = forest.category_features
     has_classes = forest.n_columns > 1
-    bases = means / (means.sum() if has_classes else forest.n_trees)
-    effects, done = np.empty((len(X), n_players)), list[int]()
+
+    survey = _survey(forest)
+    points, masses = _quadrature(survey.n_levels, n_players)
+    block_size = _block_size(len(X), survey.n_levels * len(points), n_jobs)
+    blocks = _blocks_by_column(columns, block_size)
+    effects = np.empty((len(X), n_players))
+    finished_sizes: list[int] = []
 
     def explain_blocks(pieces: Iterator[int]) -> None:
-        path = Path.of((points + 1) / 2, masses / 2, n_levels, n_players, size)
-        for rows in map(blocks.__getitem__, pieces):
-            # A probability is a class's share of all votes, and class weights make their total vary by row.
-            # So what is shared out is the class's votes beyond its base share of the total.
-            worth = (np.arange(forest.n_columns) == columns[rows[0]]) - bases[
-                columns[rows[0]]
-            ] * has_classes
-            sums, votes = np.zeros((n_players, len(rows))), np.zeros(len(rows))
+        path = make_path(points, masses, survey.n_levels, n_players, block_size)
+        for piece in pieces:
+            rows = blocks[piece]
+            block = X[rows]
+            worth = _worth_of_outputs(survey.bases, explained=columns[rows[0]])
+            sums = np.zeros((n_players, len(rows)))
+            votes = np.zeros(len(rows))
             add_effects(
                 forest,
-                weights,
+                survey.node_weights,
                 worth,
                 players,
-                X[rows],
+                block,
                 category_features,
-                X[rows].T.copy(),
+                block.T.copy(),
                 path,
                 sums,
                 votes,
             )
-            effects[rows] = (sums / (votes if has_classes else forest.n_trees)).T
-            done.append(len(rows))
+            total = votes if has_classes else forest.n_trees
+            effects[rows] = (sums / total).T
+            finished_sizes.append(len(rows))
 
-    share_out(
-        explain_blocks,
-        len(blocks),
-        n_jobs,
-        is_brief=False,
-        tick=lambda: progress(sum(done) / len(X)),
-    )
-    return bases[columns], effects
+    def report_progress() -> None:
+        progress(sum(finished_sizes) / len(X))
+
+    share_out(explain_blocks, len(blocks), n_jobs, is_brief=False, tick=report_progress)
+    return survey.bases[columns], effects
+
+
+def _survey(forest: Forest) -> _Survey:
+    node_weights = np.empty(len(forest.nodes))
+    depths = np.zeros(len(forest.nodes), np.int32)
+    means = np.zeros(forest.n_columns)
+    survey_trees(forest, node_weights, depths, means)
+    total = means.sum() if forest.n_columns > 1 else forest.n_trees
+    return _Survey(node_weights, n_levels=int(depths.max()) + 1, bases=means / total)
+
+
+def _quadrature(n_levels: int, n_players: int) -> tuple[np.ndarray, np.ndarray]:
+    """The Gauss-Legendre points on 0 to 1, and their masses, that make the integral exact."""
+    # A path's polynomial has a degree below its number of players, and n points are exact for any
+    # degree below 2 n.
+    most_players = min(n_levels - 1, n_players)
+    n_points = max(1, math.ceil(most_players / 2))
+    points, masses = np.polynomial.legendre.leggauss(n_points)  # on -1 to 1
+    return (points + 1) / 2, masses / 2
+
+
+def _block_size(n_rows: int, values_a_row: int, n_jobs: int) -> int:
+    rows_in_cache = max(PATH_VALUES // values_a_row, MIN_BLOCK_ROWS)
+    rows_a_thread = math.ceil(n_rows / thread_count(n_jobs))
+    return min(rows_in_cache, rows_a_thread, MAX_BLOCK_ROWS)
+
+
+def _blocks_by_column(columns: np.ndarray, block_size: int) -> list[np.ndarray]:
+    """The row numbers, in blocks whose rows all explain the same column."""
+    blocks = []
+    for column in np.unique(columns):
+        rows = np.flatnonzero(columns == column)
+        for start in range(0, len(rows), block_size):
+            blocks.append(rows[start : start + block_size])
+    return blocks
+
+
+def _worth_of_outputs(bases: np.ndarray, explained: int) -> np.ndarray:
+    """(n_columns,): what a leaf's output in each column counts for in the `explained` column."""
+    worth = np.zeros(len(bases))
+    worth[explained] = 1.0
+    has_classes = len(bases) > 1
+    if has_classes:
+        # A probability is a class's share of all votes, and class weights make their total vary by
+        # row. So what is shared out is the class's votes beyond its base share of the total.
+        worth -= bases[explained]
+    return worth

@@ -10,11 +10,17 @@ from mlcore.seeding import Seed, generator
 def permutation_importances(
     score: Callable[[np.ndarray], float], X: np.ndarray, seed: Seed
 ) -> np.ndarray:
-    """How far `score(X)`, where higher is better, falls when each column of held-out `X` is shuffled."""
-    shuffled, random, intact = X.copy(), generator(seed, "permutations"), score(X)
-    falls = np.empty(X.shape[1])
-    for feature in range(X.shape[1]):
+    """(n_features,): how far `score(X)` falls when each column of held-out `X` is shuffled.
+
+    A higher score must be a better one.
+    """
+    n_features = X.shape[1]
+    shuffled = X.copy()
+    random = generator(seed, "permutations")
+    intact_score = score(X)
+    falls = np.empty(n_features)
+    for feature in range(n_features):
         shuffled[:, feature] = random.permutation(X[:, feature])
-        falls[feature] = intact - score(shuffled)
+        falls[feature] = intact_score - score(shuffled)
         shuffled[:, feature] = X[:, feature]
     return falls

@@ -9,6 +9,8 @@ from mlcore.tree.layout import NODE, OUTPUT
 
 
 class Forest(NamedTuple):
+    """Pickled estimators hold one, so its module, name and order of fields must stay."""
+
     n_columns: int  # of a prediction: the number of classes, or 1 for regression
     nodes: np.ndarray  # NODE, tree after tree
     node_start: np.ndarray  # (n_trees + 1,)
@@ -27,57 +29,76 @@ class Forest(NamedTuple):
         return len(self.category_start) - 1
 
     @property
+    def category_features(self) -> np.ndarray:
+        """The indexes of the features that hold categories."""
+        return np.flatnonzero(np.diff(self.category_start))
+
+    @property
     def has_weights(self) -> bool:
-        """Those saved in format 1 have none."""
-        weights = self.nodes["threshold"][self.nodes["feature"] < 0]
-        return bool((np.isfinite(weights) & (weights > 0)).all())
+        """Whether the leaves hold their weights. Those of a forest saved in format 1 do not."""
+        is_leaf = self.nodes["feature"] < 0
+        weights = self.nodes["threshold"][is_leaf]
+        is_weight = np.isfinite(weights) & (weights > 0)
+        return bool(is_weight.all())
 
     def tree(self, index: int) -> tuple[np.ndarray, np.ndarray]:
         """One tree's nodes and outputs."""
         nodes = self.nodes[self.node_start[index] : self.node_start[index + 1]]
-        return nodes, self.outputs[self.output_start[index] : self.output_start[index + 1]]
+        outputs = self.outputs[self.output_start[index] : self.output_start[index + 1]]
+        return nodes, outputs
 
 
 def check_forest(forest: Forest) -> None:
     """Refuse arrays on which prediction, which checks no index, could leave its memory or loop."""
+    nodes = forest.nodes
+    outputs = forest.outputs
+    order = forest.category_order
+    _require(nodes.dtype == NODE and nodes.ndim == 1, "nodes")
+    _require(outputs.dtype == OUTPUT and outputs.ndim == 1, "leaves")
+    _require(order.dtype == np.uint32 and order.ndim == 2, "categories")
 
-    def require(holds: object, what: str) -> None:
-        if not holds:
-            raise InputError(f"its {what} are not those of a forest")
+    _check_offsets(forest.node_start, end=len(nodes), min_step=1)
+    _check_offsets(forest.output_start, end=len(outputs), min_step=1)
+    _check_offsets(forest.category_start, end=order.shape[1], min_step=0)
+    _require(len(forest.output_start) == forest.n_trees + 1, "offsets")
+    _require(len(order) == forest.n_trees, "offsets")
 
-    nodes, outputs, order = forest.nodes, forest.outputs, forest.category_order
-    require(nodes.dtype == NODE and nodes.ndim == 1, "nodes")
-    require(outputs.dtype == OUTPUT and outputs.ndim == 1, "leaves")
-    require(order.dtype == np.uint32 and order.ndim == 2, "categories")
-    for starts, end, least in (
-        (forest.node_start, len(nodes), 1),
-        (forest.output_start, len(outputs), 1),
-        (forest.category_start, order.shape[1], 0),
-    ):
-        require(starts.dtype == np.int64 and starts.ndim == 1 and len(starts) > 1, "offsets")
-        require(
-            starts[0] == starts.min() == 0 and starts[-1] == end and np.diff(starts).min() >= least,
-            "offsets",
-        )
-    require(len(forest.output_start) - 1 == len(order) == forest.n_trees, "offsets")
-    require(forest.importances.shape == (forest.n_features,), "importances")
-    require(
-        (outputs["column"] < forest.n_columns).all() and np.isfinite(outputs["value"]).all(),
-        "leaves",
-    )
-    require(
-        nodes["feature"].max() < forest.n_features and not np.isnan(nodes["threshold"]).any(),
-        "splits",
-    )
+    _require(forest.importances.shape == (forest.n_features,), "importances")
+    _require((outputs["column"] < forest.n_columns).all(), "leaves")
+    _require(np.isfinite(outputs["value"]).all(), "leaves")
+    _require(nodes["feature"].max() < forest.n_features, "splits")
+    _require(not np.isnan(nodes["threshold"]).any(), "splits")
     for index in range(forest.n_trees):
-        nodes, outputs = forest.tree(index)
-        link, is_leaf = nodes["link"].astype(np.int64), nodes["feature"] < 0
-        require((link - nodes["feature"] <= len(outputs))[is_leaf].all(), "leaves")
-        left = link // 2
-        require(
-            ((left > np.arange(len(nodes))) & (left + 1 < len(nodes)))[~is_leaf].all(), "branches"
-        )
-        require(
-            np.bincount(np.append(left[~is_leaf], left[~is_leaf] + 1)).max(initial=1) == 1,
-            "branches",
-        )  # one parent each
+        _check_links(*forest.tree(index))
+
+
+def _check_offsets(starts: np.ndarray, end: int, min_step: int) -> None:
+    """Refuse offsets that do not rise from 0 to `end`, by at least `min_step` each."""
+    _require(starts.dtype == np.int64 and starts.ndim == 1, "offsets")
+    _require(len(starts) > 1, "offsets")
+    _require(starts[0] == 0 and starts[-1] == end, "offsets")
+    _require(starts.min() == 0, "offsets")
+    _require(np.diff(starts).min() >= min_step, "offsets")
+
+
+def _check_links(nodes: np.ndarray, outputs: np.ndarray) -> None:
+    """Refuse one tree's links if they lead out of it, or do not make a tree."""
+    links = nodes["link"].astype(np.int64)
+    is_leaf = nodes["feature"] < 0
+
+    # A leaf's `feature` is minus its number of outputs.
+    output_stops = links[is_leaf] - nodes["feature"][is_leaf]
+    _require((output_stops <= len(outputs)).all(), "leaves")
+
+    branches = np.flatnonzero(~is_leaf)
+    left_children = links[branches] // 2
+    right_children = left_children + 1
+    _require((left_children > branches).all(), "branches")
+    _require((right_children < len(nodes)).all(), "branches")
+    n_parents = np.bincount(np.append(left_children, right_children))
+    _require((n_parents <= 1).all(), "branches")
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise InputError(f"its {what} are not those of a forest")

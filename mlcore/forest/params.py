@@ -11,12 +11,24 @@ from mlcore.errors import InputError
 from mlcore.params import Params, param
 from mlcore.rules import BOOLEAN, N_JOBS, NONE, Rule, is_number, is_whole, number, one_of, whole
 
+MIN_CLASS_WEIGHT = 1e-12  # other than 0
+MAX_CLASS_WEIGHT = 1e12
+# Added before a share of the features is rounded down, since 0.29 * 100 is just below 29.
+ROUNDING_SLACK = 1e-9
+
+
+def _is_weight(weight: Any) -> bool:
+    if not is_number(weight):
+        return False
+    return weight == 0 or MIN_CLASS_WEIGHT <= weight <= MAX_CLASS_WEIGHT
+
 
 def _are_weights(weights: Any) -> bool:
     if isinstance(weights, Mapping):
         weights = list(weights.values())
-    is_list = isinstance(weights, list | tuple | np.ndarray)
-    return is_list and all(is_number(w) and (w == 0 or 1e-12 <= w <= 1e12) for w in weights)
+    if not isinstance(weights, list | tuple | np.ndarray):
+        return False
+    return all(_is_weight(weight) for weight in weights)
 
 
 _WEIGHTS = Rule("a list or mapping of weights, each 0 or from 1e-12 to 1e12", _are_weights)
@@ -24,7 +36,10 @@ _SHARE = number("above 0 and at most 1", lambda share: 0 < share <= 1)
 
 
 class RowRules(NamedTuple):
-    """What only scikit-learn's parameters can ask for. The limits count a row once, however often it was drawn."""
+    """What only scikit-learn's parameters can ask for.
+
+    The limits count a row once, however often it was drawn.
+    """
 
     min_split: int = 2
     min_leaf: int = 1
@@ -64,62 +79,81 @@ class ForestParams(Params):
     n_jobs: int = param(-1, N_JOBS, "threads; -1 is all cores. It never changes the result")
 
     def check_for_regression(self) -> None:
+        """Refuse any parameter for classification that is not at its default."""
         for name in ("gini", "voting", "balanced", "class_weight"):
-            value, default = getattr(self, name), getattr(ForestParams, name)
+            value = getattr(self, name)
+            default = getattr(ForestParams, name)
             if not one_of(default).accepts(value):
                 raise InputError(
                     f"{name}={value!r} applies to classification only, and this is regression"
                 )
 
     def features_a_split(self, n_features: int) -> int:
-        if not isinstance(self.split_type, str):
-            count = (
-                self.split_type
-                if is_whole(self.split_type)
-                else max(1, self.split_type * n_features + 1e-9)
-            )
-            if int(count) > n_features:
-                raise InputError(
-                    f"split_type={self.split_type} is more than the {n_features} features"
-                )
-            return int(count)
-        counts = {
-            "all": n_features,
-            "sqrt": math.isqrt(n_features),
-            "log2": n_features.bit_length() - 1,
-        }
-        return max(1, counts[self.split_type])
+        """How many of the `n_features` each split tries."""
+        if isinstance(self.split_type, str):
+            counts = {
+                "all": n_features,
+                "sqrt": math.isqrt(n_features),
+                "log2": n_features.bit_length() - 1,
+            }
+            return max(1, counts[self.split_type])
+
+        if is_whole(self.split_type):
+            count = int(self.split_type)
+        else:
+            count = max(1, int(self.split_type * n_features + ROUNDING_SLACK))
+        if count > n_features:
+            raise InputError(f"split_type={self.split_type} is more than the {n_features} features")
+        return count
 
     def class_weights(self, labels: Sequence[Any], sizes: np.ndarray) -> np.ndarray:
-        """A weight for each of `labels`, whose training rows number, or weigh, `sizes`."""
+        """(n_classes,): a weight for each of `labels`.
+
+        `sizes` holds the number of each class's training rows, or their total weight.
+        """
         given = self.class_weight
         if given is None:
             return np.ones(len(labels))
         if isinstance(given, str):
-            # A balanced sample holds the classes in equal numbers already.
-            return (
-                np.ones(len(labels))
-                if self.balanced
-                else sizes.max() / np.where(sizes > 0, sizes, sizes[sizes > 0].min().clip(max=1))
-            )
+            if self.balanced:  # the sample holds the classes in equal numbers already
+                return np.ones(len(labels))
+            return _balancing_weights(sizes)
+
         if isinstance(given, Mapping):
-            # A config's keys are text, whatever the labels are.
-            position = {key: i for i, label in enumerate(labels) for key in (label, str(label))}
-            weights = np.ones(len(labels))
-            for label, weight in given.items():
-                if label not in position:
-                    raise InputError(
-                        f"class_weight names {label!r}, but the classes are {list(labels)}"
-                    )
-                weights[position[label]] = weight
+            weights = _weights_from_mapping(given, labels)
         else:
-            weights = np.array(given, float)
-            if len(weights) != len(labels):
-                raise InputError(
-                    f"class_weight needs one weight for each of the classes {list(labels)}"
-                )
+            weights = _weights_from_list(given, labels)
         if not weights[sizes > 0].any():
             raise InputError(
                 "class_weight must give some class in the training rows a weight above 0"
             )
         return weights
+
+
+def _balancing_weights(sizes: np.ndarray) -> np.ndarray:
+    """The weights that make each class weigh as much as the largest."""
+    is_present = sizes > 0
+    size_if_absent = sizes[is_present].min().clip(max=1)
+    return sizes.max() / np.where(is_present, sizes, size_if_absent)
+
+
+def _weights_from_mapping(given: Mapping[Any, float], labels: Sequence[Any]) -> np.ndarray:
+    """A weight for each of `labels`: the one given, or else 1."""
+    positions = {}
+    for position, label in enumerate(labels):
+        positions[label] = position
+        positions[str(label)] = position  # a config's keys are text, whatever the labels are
+
+    weights = np.ones(len(labels))
+    for label, weight in given.items():
+        if label not in positions:
+            raise InputError(f"class_weight names {label!r}, but the classes are {list(labels)}")
+        weights[positions[label]] = weight
+    return weights
+
+
+def _weights_from_list(given: Sequence[float], labels: Sequence[Any]) -> np.ndarray:
+    weights = np.array(given, float)
+    if len(weights) != len(labels):
+        raise InputError(f"class_weight needs one weight for each of the classes {list(labels)}")
+    return weights

@@ -1,14 +1,19 @@
 """The Shapley values of Lundberg's path-dependent TreeSHAP, for a block of rows at a time.
 
-Where a split's feature is unknown, a row goes both ways, in the shares of the children's weights. On the way to a
-leaf, let z be the product of one feature's shares, and o be 1 if the row follows all of that feature's splits, else 0.
-If each feature is known with chance t, the row reaches the leaf with the product, over the features, of
+Where a split's feature is unknown, a row goes both ways, in the shares of the children's weights.
+On the way to a leaf, let z be the product of one feature's shares, and o be 1 if the row follows
+all of that feature's splits, else 0. If each feature is known with chance t, the row reaches the
+leaf with the product, over the features, of
 
     g = z (1 - t) + o t.
 
-A feature's Shapley value is the integral over t of what knowing it adds (Owen, 1972): the leaf's value times that
-product times (o - z) / g, summed over the leaves. This is a polynomial in t, so a few Gauss-Legendre points give the
-integral exactly. Leaves below an edge share its factors, so one walk of the tree serves them all.
+A feature's Shapley value is the integral over t of what knowing it adds (Owen, 1972): the leaf's
+value times that product times (o - z) / g, summed over the leaves. This is a polynomial in t, so a
+few Gauss-Legendre points give the integral exactly. Leaves below an edge share its factors, so one
+walk of the tree serves them all.
+
+A *player* is a feature, or several that are known together. At each of a player's edges, a row
+either *follows* (o is 1), or *leaves* (o becomes 0), or has left at an earlier one.
 """
 
 from typing import NamedTuple
@@ -19,56 +24,75 @@ from mlcore.compiling import hot_loop, kernel
 from mlcore.forest.model import Forest
 from mlcore.forest.walking import child_of, rank_categories
 
+# Which of a node's children the walk visits next: LEFT, then LEFT + 1, which is the right one.
+LEFT = 0
+BOTH_DONE = 2
 
-class Path(NamedTuple):
-    """The way from the root to a node, by level. Level 0 stands for a feature with no split yet: z = o = 1."""
 
-    points: np.ndarray  # the values of t
-    masses: np.ndarray  # their shares of the integral
-    last_level: np.ndarray  # by player: of its last edge
-    node: np.ndarray
-    player: np.ndarray  # of the edge into the node
-    earlier: np.ndarray  # the level of that player's edge before this one
-    z: np.ndarray
+class TreePath(NamedTuple):
+    """The way from the root to a node, by level.
+
+    Level 0 also stands for a player with no edge yet, whose z and o are 1.
+    """
+
+    points: np.ndarray  # (n_points,): the values of t
+    masses: np.ndarray  # (n_points,): their shares of the integral
+    last_level: np.ndarray  # (n_players,): the level of each player's last edge
+    node: np.ndarray  # (n_levels,)
+    player: np.ndarray  # (n_levels,): that of the edge into the node
+    earlier: np.ndarray  # (n_levels,): the level of that player's edge before this one
+    z: np.ndarray  # (n_levels,)
     o: np.ndarray  # (n_levels, n_rows)
-    is_reached: np.ndarray  # (n_levels, n_rows): whether the row follows every edge
+    is_reached: np.ndarray  # (n_levels, n_rows): 1 if the row follows every edge, else 0
     reach: np.ndarray  # (n_levels, n_points, n_rows): the product of g
-    below: (
-        np.ndarray
-    )  # the same shape: the sum over the node's leaves of their value times their `reach`
+    # The same shape: the sum, over the node's leaves, of their value times their `reach`.
+    below: np.ndarray
 
-    @staticmethod
-    def of(
-        points: np.ndarray, masses: np.ndarray, n_levels: int, n_players: int, n_rows: int
-    ) -> "Path":
-        node, player, earlier = np.zeros((3, n_levels), np.int64)
-        z, (o, is_reached) = np.ones(n_levels), np.ones((2, n_levels, n_rows))
-        reach, below = np.ones((2, n_levels, len(points), n_rows))
-        last_level = np.zeros(n_players, np.int64)
-        return Path(
-            points, masses, last_level, node, player, earlier, z, o, is_reached, reach, below
-        )
+
+def make_path(
+    points: np.ndarray, masses: np.ndarray, n_levels: int, n_players: int, n_rows: int
+) -> TreePath:
+    n_points = len(points)
+    return TreePath(
+        points=points,
+        masses=masses,
+        last_level=np.zeros(n_players, np.int64),
+        node=np.zeros(n_levels, np.int64),
+        player=np.zeros(n_levels, np.int64),
+        earlier=np.zeros(n_levels, np.int64),
+        z=np.ones(n_levels),
+        o=np.ones((n_levels, n_rows)),
+        is_reached=np.ones((n_levels, n_rows)),
+        reach=np.ones((n_levels, n_points, n_rows)),
+        below=np.ones((n_levels, n_points, n_rows)),
+    )
 
 
 @kernel
 def survey_trees(
     forest: Forest, weights: np.ndarray, depths: np.ndarray, means: np.ndarray
 ) -> None:
-    """Fill each node's weight and the depth below it, and add each tree's mean output to `means`."""
-    for tree in range(len(forest.node_start) - 1):
-        root, stop = forest.node_start[tree], forest.node_start[tree + 1]
+    """Fill each node's weight and the depth below it. Add each tree's mean output to `means`."""
+    n_trees = len(forest.node_start) - 1
+    for tree in range(n_trees):
+        root = forest.node_start[tree]
+        stop = forest.node_start[tree + 1]
+
+        # Backwards, since children come after their parent.
         for at in range(stop - 1, root - 1, -1):
-            node, left = forest.nodes[at], root + forest.nodes[at]["link"] // 2
+            node = forest.nodes[at]
             if node["feature"] < 0:
-                weights[at] = node["threshold"]
+                weights[at] = node["threshold"]  # where a leaf keeps its weight
             else:
-                weights[at], depths[at] = (
-                    weights[left] + weights[left + 1],
-                    1 + max(depths[left], depths[left + 1]),
-                )
+                left = root + node["link"] // 2
+                weights[at] = weights[left] + weights[left + 1]
+                depths[at] = 1 + max(depths[left], depths[left + 1])
+
         for at in range(root, stop):
-            for i in range(-forest.nodes[at]["feature"]):
-                output = forest.outputs[forest.output_start[tree] + forest.nodes[at]["link"] + i]
+            node = forest.nodes[at]
+            n_outputs = -node["feature"]  # in a branch, 0 or less
+            for i in range(n_outputs):
+                output = forest.outputs[forest.output_start[tree] + node["link"] + i]
                 means[output["column"]] += output["value"] * weights[at] / weights[root]
 
 
@@ -81,71 +105,103 @@ def add_effects(
     X: np.ndarray,
     category_features: np.ndarray,
     columns: np.ndarray,
-    path: Path,
+    path: TreePath,
     effects: np.ndarray,
     votes: np.ndarray,
 ) -> None:
-    """Add to `effects` (n_players, n_rows), and each row's own leaves' outputs to `votes`.
+    """Add to `effects` (n_players, n_rows), and add each row's own leaves' outputs to `votes`.
 
     A leaf's value is its outputs times their columns' `worth`. `columns` starts as `X` transposed.
     """
-    for tree in range(len(forest.node_start) - 1):
+    n_trees = len(forest.node_start) - 1
+    for tree in range(n_trees):
         rank_categories(forest, tree, X, category_features, columns)
-        root, outputs = forest.node_start[tree], forest.outputs[forest.output_start[tree] :]
-        level, side = 0, 0  # the child to visit next; 2 when both are done
+        root = forest.node_start[tree]
+        outputs = forest.outputs[forest.output_start[tree] :]
+
+        # A depth-first walk, which ends at the root with both of its children done.
+        level = 0
+        next_side = LEFT
         path.node[0] = root
-        while level or side < 2:
-            node = forest.nodes[path.node[level]]
+        while level > 0 or next_side < BOTH_DONE:
+            at = path.node[level]
+            node = forest.nodes[at]
+            feature = node["feature"]
             link = np.int64(node["link"])
-            if node["feature"] < 0:
-                _value_leaf(outputs[link : link - node["feature"]], worth, level, path, votes)
-                side = 2
-            if side < 2:
+            if feature < 0:
+                n_outputs = -np.int64(feature)
+                _value_leaf(outputs[link : link + n_outputs], worth, level, path, votes)
+                next_side = BOTH_DONE
+
+            if next_side < BOTH_DONE:
+                child = root + link // 2 + next_side
+                share = weights[child] / weights[at]
                 level += 1
-                path.node[level] = child = root + link // 2 + side
-                path.player[level] = players[node["feature"]]
-                share = weights[child] / weights[path.node[level - 1]]
-                _step_down(
-                    columns[node["feature"]], node["threshold"], link, side, share, level, path
-                )
-                side = 0
-            elif level:
-                side = path.node[level] - root - forest.nodes[path.node[level - 1]]["link"] // 2 + 1
-                _step_up(side == 1, level, path, effects[path.player[level]])
+                path.node[level] = child
+                path.player[level] = players[feature]
+                _step_down(columns[feature], node["threshold"], link, next_side, share, level, path)
+                next_side = LEFT
+            elif level > 0:
+                parent = forest.nodes[path.node[level - 1]]
+                left_child = root + parent["link"] // 2
+                side = at - left_child
+                _step_up(side, level, path, effects[path.player[level]])
+                next_side = side + 1
                 level -= 1
 
 
 @hot_loop
 def _step_down(
-    values: np.ndarray, threshold: float, link: int, side: int, share: float, level: int, path: Path
+    values: np.ndarray,
+    threshold: float,
+    link: int,
+    side: int,
+    share: float,
+    level: int,
+    path: TreePath,
 ) -> None:
-    path.earlier[level] = earlier = path.last_level[path.player[level]]
-    path.last_level[path.player[level]] = level
-    path.z[level] = z = path.z[earlier] * share
-    o, o_earlier = path.o[level], path.o[earlier]
+    """Fill the path's `level`, for the edge to the child on `side` of a branch."""
+    player = path.player[level]
+    earlier = path.last_level[player]
+    path.earlier[level] = earlier
+    path.last_level[player] = level
+    z_earlier = path.z[earlier]
+    z = z_earlier * share
+    path.z[level] = z
+
+    o = path.o[level]
+    o_earlier = path.o[earlier]
+    child = link // 2 + side
     for row in range(len(values)):
-        o[row] = o_earlier[row] * (child_of(values[row], threshold, link) == link // 2 + side)
+        takes_edge = child_of(values[row], threshold, link) == child
+        o[row] = o_earlier[row] * np.float64(takes_edge)
         path.is_reached[level, row] = path.is_reached[level - 1, row] * o[row]
+
+    # A row's reach is multiplied by the player's new g over its earlier g.
     for point in range(len(path.points)):
-        # The player's new g over its earlier one: for rows that follow, that leave here, and that had left.
-        t, reach, reach_above = (
-            path.points[point],
-            path.reach[level, point],
-            path.reach[level - 1, point],
-        )
-        inverse = 1 / (path.z[earlier] * (1 - t) + t)
-        follows, leaves = (z * (1 - t) + t) * inverse, z * (1 - t) * inverse
+        t = path.points[point]
+        reach = path.reach[level, point]
+        reach_above = path.reach[level - 1, point]
+        over_earlier_g = 1 / (z_earlier * (1 - t) + t)
+        if_follows = (z * (1 - t) + t) * over_earlier_g
+        if_leaves = z * (1 - t) * over_earlier_g
         for row in range(len(values)):
-            reach[row] = reach_above[row] * (
-                follows if o[row] else leaves if o_earlier[row] else share
-            )
+            if o[row]:
+                factor = if_follows
+            elif o_earlier[row]:
+                factor = if_leaves
+            else:
+                factor = share
+            reach[row] = reach_above[row] * factor
 
 
 @hot_loop
 def _value_leaf(
-    outputs: np.ndarray, worth: np.ndarray, level: int, path: Path, votes: np.ndarray
+    outputs: np.ndarray, worth: np.ndarray, level: int, path: TreePath, votes: np.ndarray
 ) -> None:
-    value = vote = 0.0
+    """Fill `path.below` for the leaf at `level`, and add its vote to the rows that reach it."""
+    value = 0.0
+    vote = 0.0
     for output in outputs:
         value += output["value"] * worth[output["column"]]
         vote += output["value"]
@@ -157,23 +213,38 @@ def _value_leaf(
 
 
 @hot_loop
-def _step_up(is_first: bool, level: int, path: Path, effects: np.ndarray) -> None:
-    """Credit the edge's player with its (o - z) / g, less what its earlier edge will credit for the same leaves."""
-    path.last_level[path.player[level]] = earlier = path.earlier[level]
-    o, o_earlier, z, z_earlier = path.o[level], path.o[earlier], path.z[level], path.z[earlier]
+def _step_up(side: int, level: int, path: TreePath, effects: np.ndarray) -> None:
+    """Add to the `effects` (n_rows,) of the edge's player, and hand `path.below` to the parent.
+
+    The edge credits its (o - z) / g, less what the player's earlier edge will credit for the same
+    leaves.
+    """
+    earlier = path.earlier[level]
+    path.last_level[path.player[level]] = earlier
+    o = path.o[level]
+    o_earlier = path.o[earlier]
+    z = path.z[level]
+    z_earlier = path.z[earlier]
+    is_first_child = side == LEFT
+
     for point in range(len(path.points)):
-        t, mass, below, above = (
-            path.points[point],
-            path.masses[point],
-            path.below[level, point],
-            path.below[level - 1, point],
-        )
-        credited = (1 - z_earlier) / (z_earlier * (1 - t) + t)
-        follows, leaves = (
-            mass * ((1 - z) / (z * (1 - t) + t) - credited),
-            mass * (-1 / (1 - t) - credited),
-        )
+        t = path.points[point]
+        mass = path.masses[point]
+        below = path.below[level, point]
+        below_parent = path.below[level - 1, point]
+        earlier_credit = (1 - z_earlier) / (z_earlier * (1 - t) + t)
+        following_credit = (1 - z) / (z * (1 - t) + t)
+        leaving_credit = -1 / (1 - t)
+        if_follows = mass * (following_credit - earlier_credit)
+        if_leaves = mass * (leaving_credit - earlier_credit)
         for row in range(len(effects)):
-            effects[row] += below[row] * (follows if o[row] else leaves if o_earlier[row] else 0.0)
+            if o[row]:
+                credit = if_follows
+            elif o_earlier[row]:
+                credit = if_leaves
+            else:
+                credit = 0.0
+            effects[row] += below[row] * credit
         for row in range(len(effects)):
-            above[row] = below[row] + (0.0 if is_first else above[row])
+            below_sibling = 0.0 if is_first_child else below_parent[row]
+            below_parent[row] = below[row] + below_sibling

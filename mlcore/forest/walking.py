@@ -1,18 +1,48 @@
-"""Sending rows down the trees.
+"""Sending rows down the trees, whose nodes `tree.layout` describes.
 
 Near the root a node has many rows, and parts them as in growing. Further down it has too few for
-that, so rows take a step each in turn: none then waits for its last step, or for a guess at a branch.
+that, so rows take a step each in turn: none then waits for its last step, or for a guess at a
+branch.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
 from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.forest.model import Forest
+from mlcore.tree.layout import NODE, OUTPUT
 from mlcore.tree.ranks import MISSING
 
-FEW_ROWS = 24
+FEW_ROWS = 24  # a node with no more than this does not part them
 ROWS_IN_TURN = 512  # neighbours in the tree, so that their nodes stay in the fastest cache
 NODES_A_ROW = 32  # with no more than this, the rows will read most of a tree
+
+CACHE_LINE_BYTES = 64
+NODES_A_LINE = CACHE_LINE_BYTES // NODE.itemsize
+OUTPUTS_A_LINE = CACHE_LINE_BYTES // OUTPUT.itemsize
+
+# A node whose rows are still to go down. They are `RowLists.sides[side, start:stop]`.
+TASK = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("side", "i8")])
+
+
+class RowLists(NamedTuple):
+    """The buffers that one thread reuses for every block of rows."""
+
+    # (2, n): a node is a slice of one list, and its children are the same slice of the other.
+    sides: np.ndarray
+    pending: np.ndarray  # TASK, as a stack
+    rows: np.ndarray  # those that parting leaves short of a leaf
+    places: np.ndarray  # the node that each of those has come to
+
+
+def make_row_lists(n_rows: int) -> RowLists:
+    return RowLists(
+        sides=np.empty((2, n_rows), np.uint32),
+        pending=np.empty(n_rows + 1, TASK),
+        rows=np.empty(n_rows, np.uint32),
+        places=np.empty(n_rows, np.uint32),
+    )
 
 
 @kernel
@@ -23,120 +53,166 @@ def add_trees(
     X: np.ndarray,
     category_features: np.ndarray,
     columns: np.ndarray,
-    lists: np.ndarray,
-    pending: np.ndarray,
+    lists: RowLists,
     sums: np.ndarray,
 ) -> int:
-    """`columns` starts as `X` transposed; each tree writes its own order of the categories into it.
+    """Add these trees' outputs for `X` to `sums` (n_rows, n_columns).
 
-    The result means nothing; without one, the compiler would drop the reading ahead.
+    `columns` starts as `X` transposed; each tree writes its own ranks of the categories into it.
+    The result means nothing, but without one the compiler would drop the reading ahead.
     """
-    rows, places, walking, leaves, read = lists[2], lists[3], lists[0], lists[1], 0
+    # Once the rows are parted, both sides are free for other uses.
+    walking = lists.sides[0]
+    leaves = lists.sides[1]
+    checksum = 0
     for tree in range(first_tree, stop_tree):
         rank_categories(forest, tree, X, category_features, columns)
         nodes = forest.nodes[forest.node_start[tree] : forest.node_start[tree + 1]]
         outputs = forest.outputs[forest.output_start[tree] : forest.output_start[tree + 1]]
         if len(nodes) <= NODES_A_ROW * len(X):
-            read += _read_ahead(nodes, outputs)
-        n_listed = _part_rows(nodes, outputs, columns, lists, pending, rows, places, sums)
+            checksum += _read_ahead(nodes, outputs)
+
+        n_listed = _part_rows(nodes, outputs, columns, lists, sums)
         for start in range(0, n_listed, ROWS_IN_TURN):
-            some = slice(start, min(start + ROWS_IN_TURN, n_listed))
-            _step_in_turn(nodes, columns, rows[some], places[some], walking, leaves)
-            for row in rows[some]:
+            stop = min(start + ROWS_IN_TURN, n_listed)
+            rows = lists.rows[start:stop]
+            _step_in_turn(nodes, columns, rows, lists.places[start:stop], walking, leaves)
+            for row in rows:
                 _add_leaf(nodes[leaves[row]], outputs, row, sums)
-    return read
+    return checksum
 
 
 @helper
 def rank_categories(
     forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray
 ) -> None:
+    """Write one tree's ranks of the category `features` into `columns`, with NaN if it has none."""
     for feature in features:
-        order = forest.category_order[
-            tree, forest.category_start[feature] : forest.category_start[feature + 1]
-        ]
+        first = forest.category_start[feature]
+        stop = forest.category_start[feature + 1]
+        order = forest.category_order[tree, first:stop]
+        n_codes = len(order) - 1  # the first place is that of missing values
         for row in range(len(X)):
             code = X[row, feature]
-            rank = order[int(code) + 1] if 0 <= code < len(order) - 1 else MISSING
+            rank = order[int(code) + 1] if 0 <= code < n_codes else MISSING
             columns[feature, row] = np.nan if rank == MISSING else rank
 
 
 @helper
 def child_of(value: float, threshold: float, link: int) -> int:
-    """A value on the right adds 2 to the link. A missing one adds 1, which counts only if the link is odd."""
-    return (link + (value > threshold) + (not value <= threshold)) >> 1
+    """The index of the child of a branch that `value` goes to."""
+    # A value on the right adds 2 to the link. A missing one adds 1, which counts only if the link
+    # is odd.
+    is_above = value > threshold
+    is_above_or_missing = not value <= threshold
+    return (link + np.int64(is_above) + np.int64(is_above_or_missing)) >> 1
 
 
 @helper
 def _read_ahead(nodes: np.ndarray, outputs: np.ndarray) -> int:
-    """Memory comes into the cache many times faster in order than in the order that rows need it."""
-    read = 0
-    for i in range(0, len(nodes), 4):
-        read += nodes[i]["link"]
-    for i in range(0, len(outputs), 5):
-        read += outputs[i]["column"]
-    return read
+    """Bring a tree into the CPU's cache. Returns a sum of what was read.
+
+    Memory comes in many times faster in its own order than in the order that rows need it.
+    """
+    checksum = 0
+    for i in range(0, len(nodes), NODES_A_LINE):
+        checksum += nodes[i]["link"]
+    for i in range(0, len(outputs), OUTPUTS_A_LINE):
+        checksum += outputs[i]["column"]
+    return checksum
 
 
 @helper
 def _part_rows(
-    nodes: np.ndarray,
-    outputs: np.ndarray,
-    columns: np.ndarray,
-    lists: np.ndarray,
-    pending: np.ndarray,
-    listed: np.ndarray,
-    places: np.ndarray,
-    sums: np.ndarray,
+    nodes: np.ndarray, outputs: np.ndarray, columns: np.ndarray, lists: RowLists, sums: np.ndarray
 ) -> int:
-    """Take the rows down while they are many. Those that reach no leaf are `listed`, with their nodes in `places`."""
-    for row in range(columns.shape[1]):
-        lists[0, row] = row
-    index, start, stop, side, n_pending, n_listed = 0, 0, columns.shape[1], 0, 0, 0
+    """Take the rows down while they are many, and add the leaves that they reach to `sums`.
+
+    The other rows are listed in `lists.rows` and `lists.places`. Returns how many those are.
+    """
+    n_rows = columns.shape[1]
+    sides = lists.sides
+    for row in range(n_rows):
+        sides[0, row] = row
+
+    # The node at hand, which at first is the root.
+    index = 0
+    start = 0
+    stop = n_rows
+    side = 0
+
+    n_pending = 0
+    n_listed = 0
     while True:
-        node, rows = nodes[np.uint64(index)], lists[side, start:stop]
+        node = nodes[np.uint64(index)]
+        rows = sides[side, start:stop]
         if (node["feature"] >= 0) & (len(rows) > FEW_ROWS):
-            side, link = 1 - side, np.int64(node["link"])
-            n_left = _part(
-                rows, columns[node["feature"]], node["threshold"], link, lists[side, start:stop]
-            )
-            # Go left, and keep the right child for later; a child with no rows is skipped.
-            task = pending[n_pending]
-            task[0], task[1], task[2], task[3] = link // 2 + 1, start + n_left, stop, side
-            n_pending += (n_left > 0) & (n_left < len(rows))
-            index, stop = link // 2 + (n_left == 0), start + n_left if n_left else stop
+            side = 1 - side
+            link = np.int64(node["link"])
+            column = columns[node["feature"]]
+            n_left = _part(rows, column, node["threshold"], link, sides[side, start:stop])
+            left_child = link // 2
+
+            # Keep the right child for later, if both children have rows.
+            task = lists.pending[n_pending]
+            task["node"] = left_child + 1
+            task["start"] = start + n_left
+            task["stop"] = stop
+            task["side"] = side
+            both_have_rows = (n_left > 0) & (n_left < len(rows))
+            n_pending += np.int64(both_have_rows)  # or else the next task overwrites this one
+
+            if n_left:
+                index = left_child
+                stop = start + n_left
+            else:
+                index = left_child + 1
             continue
+
         for i in range(len(rows)):
             if node["feature"] < 0:
                 _add_leaf(node, outputs, rows[i], sums)
             else:
-                listed[np.uint64(n_listed)], places[np.uint64(n_listed)] = rows[i], index
+                lists.rows[np.uint64(n_listed)] = rows[i]
+                lists.places[np.uint64(n_listed)] = index
                 n_listed += 1
+
         if not n_pending:
             return n_listed
         n_pending -= 1
-        task = pending[n_pending]
-        index, start, stop, side = task[0], task[1], task[2], task[3]
+        task = lists.pending[n_pending]
+        index = task["node"]
+        start = task["start"]
+        stop = task["stop"]
+        side = task["side"]
 
 
 @hot_loop
 def _part(
     rows: np.ndarray, column: np.ndarray, threshold: float, link: int, parted: np.ndarray
 ) -> int:
-    """Each row is written to both ends of `parted`, and stays at one. The loops differ where a value is missing."""
+    """Copy the left child's rows to the front of `parted`, and the right child's to the back.
+
+    Returns the number on the left.
+    """
+    # Each row is written to both the first and the last free place, and stays in one of them.
+    # The two loops differ only where a value is missing.
+    missing_go_right = link % 2 == 1
     n_left = 0
-    if link % 2:
+    if missing_go_right:
         for i in range(len(rows)):
-            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row = rows[
-                i
-            ]
-            n_left += column[row] <= threshold
+            row = rows[i]
+            n_later = len(rows) - 1 - i
+            parted[np.uint64(n_left)] = row
+            parted[np.uint64(n_later + n_left)] = row
+            n_left += np.int64(column[row] <= threshold)
     else:
         for i in range(len(rows)):
-            parted[np.uint64(n_left)] = parted[np.uint64(len(rows) - 1 - i + n_left)] = row = rows[
-                i
-            ]
-            n_left += not column[row] > threshold
+            row = rows[i]
+            n_later = len(rows) - 1 - i
+            parted[np.uint64(n_left)] = row
+            parted[np.uint64(n_later + n_left)] = row
+            n_left += np.int64(not column[row] > threshold)
     return n_left
 
 
@@ -149,24 +225,30 @@ def _step_in_turn(
     walking: np.ndarray,
     leaves: np.ndarray,
 ) -> None:
-    """Take the rows from their `places` to their `leaves`."""
+    """Take the rows down from their `places`, and note each one's leaf in `leaves[row]`."""
     n_walking = len(rows)
     for i in range(n_walking):
         walking[i] = rows[i]
     while n_walking:
         n_kept = 0
         for i in range(n_walking):
-            row, node = walking[i], nodes[places[i]]
-            leaves[row], feature, link = places[i], node["feature"], np.int64(node["link"])
+            row = walking[i]
+            place = places[i]
+            node = nodes[place]
+            feature = node["feature"]
+            link = np.int64(node["link"])
+            leaves[row] = place
+            # To spare a branch, a row at its leaf steps too, by feature 0. The next overwrites it.
             value = columns[np.uint32(max(feature, 0)), row]
             walking[np.uint64(n_kept)] = row
             places[np.uint64(n_kept)] = child_of(value, node["threshold"], link)
-            n_kept += feature >= 0  # a row at its leaf is overwritten by the next
+            n_kept += np.int64(feature >= 0)
         n_walking = n_kept
 
 
 @helper
 def _add_leaf(leaf: np.ndarray, outputs: np.ndarray, row: int, sums: np.ndarray) -> None:
-    for nth in range(-leaf["feature"]):
-        output = outputs[np.uint64(leaf["link"] + nth)]
+    n_outputs = -leaf["feature"]
+    for i in range(n_outputs):
+        output = outputs[np.uint64(leaf["link"] + i)]
         sums[row, output["column"]] += output["value"]

@@ -8,12 +8,17 @@ is below the score of a known cut cannot hold the best one, and its rows need no
 import numpy as np
 
 from mlcore.compiling import helper, hot_loop
-from mlcore.tree.histogram import cells_a_bin
+from mlcore.tree.histogram import AMOUNT_CELL, SQUARE_CELL, cells_a_bin
 from mlcore.tree.nodes import NodeSums, is_regression
 from mlcore.tree.workspace import Members, Scratch
 
-BOUNDS = 2
 MARGIN = 1e-9  # as a share of the highest score there can be; far above rounding errors
+
+# The rows of `Scratch.bins`. A term is one child's part of the score, as `splitting` defines it.
+LEFT_TERMS = 0  # by edge: the term of all the bins before it
+RIGHT_TERMS = 1  # by edge: the term of all the bins after it
+BOUNDS = 2  # by bin: no cut inside it scores more
+SLOT_SUMS = 3  # by slot: its weight in the bins passed so far
 
 
 @hot_loop
@@ -28,73 +33,91 @@ def keys_within_bounds(
     members: Members,
     scratch: Scratch,
 ) -> int:
-    """From a filled histogram, list the keys that need sorting. Returns how many: 0 if no cut can reach `to_beat`.
+    """List the keys that need sorting, from a filled histogram.
 
-    Each run of ruled-out bins is merged into one new member a slot, placed after the node's own.
+    Returns how many there are: 0 if no cut can reach `to_beat`. Each run of ruled-out bins is
+    merged into one new member a slot, placed after the node's own.
     """
     highest_score = node.impurity if is_regression(node) else node.weight
-    needed = (
-        max(to_beat, _bound_bins(n_bins, node, scratch.cells, scratch.bins))
-        - MARGIN * highest_score
-    )
-    keys, is_kept, n_kept = scratch.keys[0], scratch.tallies, 0
+    best_at_edge = _bound_bins(n_bins, node, scratch.cells, scratch.bins)
+    needed = max(to_beat, best_at_edge) - MARGIN * highest_score
+    keys = scratch.keys[0]
+    is_kept = scratch.tallies
+
+    n_kept = 0
     for i in range(n_bins):
-        is_kept[i] = kept = scratch.bins[BOUNDS, i] >= needed
-        n_kept += kept
+        may_hold_best = scratch.bins[BOUNDS, i] >= needed
+        is_kept[i] = may_hold_best
+        n_kept += np.int64(may_hold_best)
     if not n_kept:
         return 0
-    n_keys, first = 0, 0
+
+    # A run of ruled-out bins ends at a kept bin, or after the last bin.
+    n_keys = 0
+    first = 0
     for stop in range(n_bins + 1):
         if stop == n_bins or is_kept[stop]:
             if first < stop:
-                n_keys = _merge_bins(
-                    first,
-                    stop,
-                    (first << shift) << place_bits,
-                    n_keys,
-                    node,
-                    members,
-                    scratch.cells,
-                    keys,
-                )
+                first_rank = first << shift
+                key = first_rank << place_bits
+                n_keys = _merge_bins(first, stop, key, n_keys, node, members, scratch.cells, keys)
             first = stop + 1
-    for i in range(len(ranks)):
-        rank = np.int64(ranks[i]) - lowest
-        keys[np.uint64(n_keys)] = rank << place_bits | i
-        n_keys += is_kept[np.uint64(rank >> shift)]  # or else the next key overwrites this one
+
+    for place in range(len(ranks)):
+        rank = np.int64(ranks[place]) - lowest
+        keys[np.uint64(n_keys)] = (rank << place_bits) | place
+        in_bin = np.uint64(rank >> shift)
+        n_keys += is_kept[in_bin]  # or else the next key overwrites this one
     return n_keys
 
 
 @helper
 def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray) -> float:
-    """Fill `bins[BOUNDS]`: no cut inside a bin scores more. Returns the best score of a cut between two bins."""
-    left, right, bound, sums, width = bins[0], bins[1], bins[BOUNDS], bins[3], cells_a_bin(node)
-    # The terms of the score, as `splitting` defines it, for the bins before each edge and those after.
-    for from_right in range(2):
-        terms, weight, amount = bins[from_right], 0.0, 0.0
+    """Fill `bins[BOUNDS]`. Returns the best score of a cut between two bins."""
+    left_terms = bins[LEFT_TERMS]
+    right_terms = bins[RIGHT_TERMS]
+    bounds = bins[BOUNDS]
+    slot_sums = bins[SLOT_SUMS]
+    width = np.uint64(cells_a_bin(node))
+
+    # One pass from the left, then one from the right. Bin i lies between edges i and i + 1.
+    for side in range(2):
+        from_left = side == LEFT_TERMS
+        terms = bins[side]
+        first_edge = 0 if from_left else n_bins
+        to_far_edge = np.uint64(1 if from_left else 0)
+        weight = 0.0
+        amount = 0.0
         for slot in range(node.n_slots):
-            sums[slot] = 0.0
-        terms[n_bins * from_right] = 0.0
+            slot_sums[slot] = 0.0
+        terms[first_edge] = 0.0
         for step in range(n_bins):
-            at = np.uint64(n_bins - 1 - step if from_right else step)
-            first = at * np.uint64(width)
+            at = np.uint64(step if from_left else n_bins - 1 - step)
+            first_cell = at * width
+            # `own_term` is the most that the bin's own rows can add to a score.
             if is_regression(node):
-                weight += cells[first]
-                amount += cells[first + np.uint64(1)]
-                squares, own = amount * amount, cells[first + np.uint64(2)]
+                weight += cells[first_cell]
+                amount += cells[first_cell + AMOUNT_CELL]
+                squares = amount * amount
+                own_term = cells[first_cell + SQUARE_CELL]
             else:
-                squares, own = 0.0, 0.0
+                squares = 0.0
+                own_term = 0.0
                 for slot in range(node.n_slots):
-                    added = cells[first + np.uint64(slot)]
-                    sums[slot] = total = sums[slot] + added
-                    squares += total * total
-                    own += added
-                weight += own
-            terms[at + np.uint64(1 - from_right)], bound[at] = squares / weight, own
+                    added = cells[first_cell + np.uint64(slot)]
+                    slot_sum = slot_sums[slot] + added
+                    slot_sums[slot] = slot_sum
+                    squares += slot_sum * slot_sum
+                    own_term += added
+                weight += own_term
+            terms[at + to_far_edge] = squares / weight
+            bounds[at] = own_term
+
     best = 0.0
     for i in range(n_bins):
-        bound[i] += left[i] + right[i + 1]
-        best = max(best, left[i] + right[i])  # the first is no cut, but none scores less
+        bounds[i] += left_terms[i] + right_terms[i + 1]
+        # Edge 0 is no cut, but no cut scores less.
+        best = max(best, left_terms[i] + right_terms[i])
     return best
 
 
@@ -109,19 +132,20 @@ def _merge_bins(
     cells: np.ndarray,
     keys: np.ndarray,
 ) -> int:
+    """Add a member and a key for each slot in these bins. Returns the new number of keys."""
     width = cells_a_bin(node)
     for slot in range(node.n_slots):
-        weight = amount = 0.0
+        weight = 0.0
+        amount = 0.0
         for at in range(first, stop):
-            weight += cells[np.uint64(at * width + slot)]
-            amount += cells[np.uint64(at * width + 1)]
+            first_cell = np.uint64(at * width)
+            weight += cells[first_cell + np.uint64(slot)]
+            amount += cells[first_cell + AMOUNT_CELL]
         if weight > 0:
             place = node.n_members + n_keys
-            members.slot[place], members.weight[place], members.amount[place] = (
-                slot,
-                weight,
-                amount if is_regression(node) else weight * slot,
-            )
+            members.slot[place] = slot
+            members.weight[place] = weight
+            members.amount[place] = amount if is_regression(node) else weight * slot
             keys[n_keys] = key | place
             n_keys += 1
     return n_keys

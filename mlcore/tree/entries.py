@@ -1,10 +1,14 @@
-"""Moving a node's rows from the right child to the left in order of rank, and noting the sums after each step."""
+"""Moving a node's rows from the right child to the left, in order of rank.
+
+The sums on the left after each step make an entry. A child's *squares* are the sum of its slots'
+squared weights.
+"""
 
 import numpy as np
 
 from mlcore.compiling import helper, summing_loop
 from mlcore.intrinsics import vectorise
-from mlcore.tree.histogram import cells_a_bin
+from mlcore.tree.histogram import AMOUNT_CELL, cells_a_bin
 from mlcore.tree.nodes import NodeSums, has_many_slots, is_regression
 from mlcore.tree.workspace import Entries, Members
 
@@ -13,40 +17,52 @@ from mlcore.tree.workspace import Entries, Members
 def entries_from_keys(
     keys: np.ndarray,
     place_bits: int,
-    first: int,
-    by_rank: bool,
     node: NodeSums,
     members: Members,
     entries: Entries,
+    first: int,
+    by_rank: bool,
 ) -> None:
-    """An entry for each sorted key, from place `first` on. `by_rank` adds up as a histogram would: each rank apart."""
-    rank, weight, amount, before, added, squares = (
-        -1,
-        0.0,
-        0.0,
-        0.0,
-        0.0,
-        _start(node, entries.left),
-    )
+    """Write an entry for each sorted key, from entry `first` on.
+
+    `by_rank` rounds the amounts as a histogram would, by adding up each rank apart.
+    """
+    _empty_left(node, entries.left)
+    place_mask = (1 << place_bits) - 1
+    weight = 0.0
+    amount = 0.0
+    left_squares = 0.0
+    right_squares = node.squares
+    previous_rank = -1
+    of_lower_ranks = 0.0  # with `by_rank`, the two parts of `amount`
+    of_this_rank = 0.0
+
     for i in range(len(keys)):
-        at, place = np.uint64(first + i), np.uint64(keys[i] & (1 << place_bits) - 1)
+        at = np.uint64(first + i)
+        rank = keys[i] >> place_bits
+        place = np.uint64(keys[i] & place_mask)
+        new_weight = weight + members.weight[place]
         if has_many_slots(node):
-            moved = weight + members.weight[place] - weight
-            squares = _move_left(squares, members.slot[place], moved, members.total, entries.left)
-            entries.left_squares[at], entries.right_squares[at] = squares
-        elif by_rank:
-            is_tie = np.float64(
-                keys[i] >> place_bits == rank
-            )  # a branch would often be guessed wrong
-            before, added = (
-                is_tie * before + (1 - is_tie) * amount,
-                is_tie * added + members.amount[place],
+            moved = new_weight - weight  # the row's weight, as the running sum rounds it
+            left_squares, right_squares = _move_left(
+                left_squares, right_squares, members.slot[place], moved, members.total, entries.left
             )
-            entries.left_amount[at] = amount = before + added
+            entries.left_squares[at] = left_squares
+            entries.right_squares[at] = right_squares
+        elif by_rank:
+            # A new rank starts a new sum. A branch on that would often be guessed wrong.
+            is_tie = np.float64(rank == previous_rank)
+            of_lower_ranks = is_tie * of_lower_ranks + (1 - is_tie) * amount
+            of_this_rank = is_tie * of_this_rank + members.amount[place]
+            amount = of_lower_ranks + of_this_rank
+            entries.left_amount[at] = amount
         else:
-            entries.left_amount[at] = amount = amount + members.amount[place]
-        entries.rank[at] = rank = keys[i] >> place_bits
-        entries.left_weight[at] = weight = weight + members.weight[place]
+            amount += members.amount[place]
+            entries.left_amount[at] = amount
+        entries.rank[at] = rank
+        entries.left_weight[at] = new_weight
+        weight = new_weight
+        previous_rank = rank
 
 
 @helper
@@ -58,67 +74,94 @@ def entries_from_histogram(
     total: np.ndarray,
     entries: Entries,
 ) -> int:
-    """An entry for each bin that holds any row. Returns how many."""
-    width, n_entries, weight, amount, squares = (
-        cells_a_bin(node),
-        0,
-        0.0,
-        0.0,
-        _start(node, entries.left),
-    )
+    """Write an entry for each bin that holds any row. Returns how many there are."""
+    _empty_left(node, entries.left)
+    width = cells_a_bin(node)
+    n_entries = 0
+    weight = 0.0
+    amount = 0.0
+    left_squares = 0.0
+    right_squares = node.squares
+
     for rank in range(n_bins):
-        at, first = np.uint64(n_entries), np.uint64(rank * width)
+        at = np.uint64(n_entries)
+        first_cell = np.uint64(rank * width)
         if not has_many_slots(node):
-            own, second = cells[first], cells[first + np.uint64(1)]
-            weight = weight + own if is_regression(node) else weight + own + second
-            own += 0.0 if is_regression(node) else second
-            entries.left_amount[at] = amount = amount + second
+            bin_weight = cells[first_cell]
+            bin_amount = cells[first_cell + AMOUNT_CELL]
+            weight += bin_weight
+            if not is_regression(node):  # the first cell lacks slot 1, whose weight is the amount
+                weight += bin_amount
+                bin_weight += bin_amount
+            amount += bin_amount
+            entries.left_amount[at] = amount
         elif counts_only:
-            own, squares = _move_all_left(cells[first:], node.n_slots, total, entries.left)
-            weight += own
+            bin_weight, left_squares, right_squares = _move_bin_left(
+                cells[first_cell:], node.n_slots, total, entries.left
+            )
+            weight += bin_weight
         else:
-            own = 0.0
+            bin_weight = 0.0
             for slot in range(node.n_slots):
-                added = cells[first + np.uint64(slot)]
-                squares = _move_left(squares, slot, weight + added - weight, total, entries.left)
-                weight, own = weight + added, own + added
+                added = cells[first_cell + np.uint64(slot)]
+                new_weight = weight + added
+                moved = new_weight - weight  # `added`, as the running sum rounds it
+                left_squares, right_squares = _move_left(
+                    left_squares, right_squares, slot, moved, total, entries.left
+                )
+                weight = new_weight
+                bin_weight += added
         if has_many_slots(node):
-            entries.left_squares[at], entries.right_squares[at] = squares
-        entries.rank[at], entries.left_weight[at] = rank, weight
-        n_entries += own > 0  # or else the next entry overwrites this one
+            entries.left_squares[at] = left_squares
+            entries.right_squares[at] = right_squares
+        entries.rank[at] = rank
+        entries.left_weight[at] = weight
+        n_entries += np.int64(bin_weight > 0)  # or else the next entry overwrites this one
     return n_entries
 
 
 @helper
-def _start(node: NodeSums, left: np.ndarray) -> tuple[float, float]:
+def _empty_left(node: NodeSums, left: np.ndarray) -> None:
     if has_many_slots(node):
         for slot in range(node.n_slots):
             left[slot] = 0.0
-    return 0.0, node.squares
 
 
 @helper
 def _move_left(
-    squares: tuple[float, float], slot: int, moved: float, total: np.ndarray, left: np.ndarray
+    left_squares: float,
+    right_squares: float,
+    slot: int,
+    moved: float,
+    total: np.ndarray,
+    left: np.ndarray,
 ) -> tuple[float, float]:
-    """Only one class's square changes on each side, so any number of classes costs the same."""
-    before = left[slot]
-    left[slot] = before + moved
-    return squares[0] + moved * (2 * before + moved), squares[1] - moved * (
-        2 * (total[slot] - before) - moved
-    )
+    """Move some of one slot's weight to the left. Returns the new squares, left and right.
+
+    Only that slot's square changes on each side, so any number of classes costs the same.
+    """
+    on_left = left[slot]
+    left[slot] = on_left + moved
+    on_right = total[slot] - on_left
+    left_gain = moved * (2 * on_left + moved)
+    right_loss = moved * (2 * on_right - moved)
+    return left_squares + left_gain, right_squares - right_loss
 
 
 @summing_loop
-def _move_all_left(
+def _move_bin_left(
     cells: np.ndarray, n_slots: int, total: np.ndarray, left: np.ndarray
-) -> tuple[float, tuple[float, float]]:
-    """A whole bin at once. Returns its weight, and the squares on each side."""
+) -> tuple[float, float, float]:
+    """Move a whole bin to the left. Returns its weight, and the new squares, left and right."""
     vectorise()
-    moved = left_squares = right_squares = 0.0
+    moved = 0.0
+    left_squares = 0.0
+    right_squares = 0.0
     for slot in range(n_slots):
-        left[slot] = on_left = left[slot] + cells[slot]
+        on_left = left[slot] + cells[slot]
+        on_right = total[slot] - on_left
+        left[slot] = on_left
         moved += cells[slot]
         left_squares += on_left * on_left
-        right_squares += (total[slot] - on_left) * (total[slot] - on_left)
-    return moved, (left_squares, right_squares)
+        right_squares += on_right * on_right
+    return moved, left_squares, right_squares

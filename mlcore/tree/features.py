@@ -4,14 +4,17 @@ import numpy as np
 
 from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import vectorise
-from mlcore.tree.growth import NO_FEATURE, Cut, Growth, Split
 from mlcore.tree.handful import is_handful, split_handful
+from mlcore.tree.node_split import NO_FEATURE, Cut, NodeSplit
 from mlcore.tree.nodes import NodeSums
+from mlcore.tree.options import TreeOptions
 from mlcore.tree.ordering import order_entries
-from mlcore.tree.ranks import MISSING, RankedTable, is_category
+from mlcore.tree.ranks import MISSING, SHIFT_MASK, RankedTable, is_category
 from mlcore.tree.sampling import random_below
 from mlcore.tree.splitting import NOT_A_CUT, best_cut
 from mlcore.tree.workspace import Search
+
+MAX_UINT32 = np.uint32(2**32 - 1)
 
 
 @helper
@@ -20,75 +23,92 @@ def find_split(
     start: int,
     node: NodeSums,
     table: RankedTable,
-    growth: Growth,
-    order: np.ndarray,
+    options: TreeOptions,
+    category_order: np.ndarray,
     random_state: np.ndarray,
     search: Search,
-) -> Split:
-    """The best split among randomly drawn features; more are drawn, one at a time, while all so far are constant."""
-    # The article's rule splits only if the children's impurities add up to less than the node's.
-    to_beat = (node.weight**2 + node.squares) / node.weight**2 if growth.unweighted else -np.inf
-    best = Split(NO_FEATURE, MISSING, False, Cut(to_beat, 0, 0), 0)
-    features, entries, any_varied, n_drawn = search.features, search.entries, False, 0
+) -> NodeSplit:
+    """The best split among randomly drawn features, or one with NO_FEATURE.
+
+    More are drawn, one at a time, while all so far are constant. `start` is where the node's
+    `rows` start in the tree's list.
+    """
+    n_rows = len(rows)
+    features = search.features
+    members = search.members
+    entries = search.entries
+    scratch = search.scratch
+
+    to_beat = -np.inf
+    if options.unweighted:
+        # The article's rule splits only if the children's impurities sum to less than the node's.
+        to_beat = (node.weight**2 + node.squares) / node.weight**2
+    no_cut = Cut(score=to_beat, below=0, above=0)
+    best = NodeSplit(NO_FEATURE, MISSING, saw_missing=False, cut=no_cut, buffer=0)
+
+    any_varied = False
+    n_drawn = 0
     while not any_varied and n_drawn < len(features):
-        # Two rows part in one way only.
-        n_wanted = (
-            growth.features_a_split
-            if not n_drawn and (len(rows) > 2 or growth.weights_as_repeats)
-            else 1
-        )
+        n_wanted = 1
+        # Two rows part in one way only, so any one feature will do for them.
+        if n_drawn == 0 and (n_rows > 2 or options.weights_as_repeats):
+            n_wanted = options.features_a_split
         _draw(features, n_drawn, n_wanted, random_state)
-        drawn, n_drawn = features[n_drawn : n_drawn + n_wanted], n_drawn + n_wanted
-        if is_handful(node, growth, table):
+        drawn = features[n_drawn : n_drawn + n_wanted]
+        n_drawn += n_wanted
+
+        if is_handful(node, options, table):
             split = split_handful(
                 rows,
                 drawn,
                 node,
                 table,
-                growth,
-                order,
-                search.members,
+                options,
+                category_order,
+                members,
                 entries,
-                search.scratch.keys[0],
+                scratch.keys[0],
                 search.ranks,
             )
             if split.feature != NO_FEATURE:
                 return split
-            if not split.saw_missing:
+            if not split.saw_missing:  # missing values need the general way, below
                 continue
+
         for feature in drawn:
-            # Missing values rank below all others. If the node has any, try them above all others too.
-            missing_rank, saw_missing = np.int64(MISSING), False
+            # Missing values rank below all others. If the node has any, a second round of this
+            # loop ranks them above all others. A feature known to be constant gets no round.
+            missing_rank = np.int64(MISSING)
+            saw_missing = False
             while start >= search.constant_until[feature]:
-                buffer = 1 - best.buffer
-                ranks = search.ranks[buffer, : len(rows)]
-                lowest, highest = _load_ranks(rows, feature, missing_rank, table, order, ranks)
+                buffer = 1 - best.buffer  # the other one holds the best feature's ranks
+                ranks = search.ranks[buffer, :n_rows]
+                lowest, highest = _load_ranks(
+                    rows, feature, missing_rank, table, category_order, ranks
+                )
                 if lowest == highest:
-                    search.constant_until[feature] = start + len(rows)
+                    search.constant_until[feature] = start + n_rows
                     break
                 any_varied = True
                 saw_missing |= lowest == MISSING
-                low, high = (
-                    _clamp(ranks, lowest, highest, growth.min_leaf)
-                    if growth.min_leaf > 1
-                    else (lowest, highest)
-                )
+
+                # The range of ranks in which a cut may lie.
+                low = lowest
+                high = highest
+                if options.min_leaf > 1:
+                    low, high = _clamp(ranks, lowest, highest, options.min_leaf)
                 if low < high:
+                    best_score = best.cut.score
                     n_entries = order_entries(
-                        ranks,
-                        low,
-                        high,
-                        best.cut.score,
-                        growth,
-                        node,
-                        search.members,
-                        entries,
-                        search.scratch,
+                        ranks, low, high, best_score, options, node, members, entries, scratch
                     )
-                    at, score = best_cut(n_entries, best.cut.score, growth, node, entries)
+                    at, score = best_cut(n_entries, best_score, options, node, entries)
                     if at != NOT_A_CUT:
-                        cut = Cut(score, low + entries.rank[at], low + entries.rank[at + 1])
-                        best = Split(np.int64(feature), missing_rank, saw_missing, cut, buffer)
+                        below = low + entries.rank[at]
+                        above = low + entries.rank[at + 1]
+                        cut = Cut(score, below, above)
+                        best = NodeSplit(np.int64(feature), missing_rank, saw_missing, cut, buffer)
+
                 if lowest != MISSING:
                     break
                 missing_rank = highest + 1
@@ -96,10 +116,12 @@ def find_split(
 
 
 @helper
-def _draw(features: np.ndarray, n_drawn: int, n_wanted: int, state: np.ndarray) -> None:
-    """Shuffle that many more features to the front."""
+def _draw(features: np.ndarray, n_drawn: int, n_wanted: int, random_state: np.ndarray) -> None:
+    """Shuffle `n_wanted` more features to the front."""
     for i in range(n_drawn, n_drawn + n_wanted):
-        place, other = np.uint64(i), np.uint64(i + random_below(state, len(features) - i))
+        n_undrawn = len(features) - i
+        place = np.uint64(i)
+        other = np.uint64(i + random_below(random_state, n_undrawn))
         features[place], features[other] = features[other], features[place]
 
 
@@ -109,39 +131,55 @@ def _load_ranks(
     feature: int,
     missing_rank: int,
     table: RankedTable,
-    order: np.ndarray,
+    category_order: np.ndarray,
     ranks: np.ndarray,
 ) -> tuple[int, int]:
     """Fill `ranks` with the rows' ranks in one feature. Returns the lowest and the highest."""
-    word, shift, mask = table.fields[feature, 0], table.fields[feature, 1], table.fields[feature, 2]
-    for i in range(
-        len(rows)
-    ):  # a loop of its own, so that the CPU can have many of its reads under way
+    field = table.fields[feature]
+    word = field["word"]
+    shift = field["shift"]
+    mask = field["mask"]
+
+    # A loop of its own, so that the CPU can have many of its reads under way.
+    for i in range(len(rows)):
         ranks[i] = table.words[rows[i]["row"], word]
+
+    # Each of these two steps unpacks the ranks, so it leaves less for `_unpack` to do.
     if is_category(table, feature):
         for i in range(len(rows)):
-            ranks[i] = order[np.uint64(table.category_start[feature] + (ranks[i] >> shift & mask))]
+            rank = (ranks[i] >> shift) & mask
+            ranks[i] = category_order[np.uint64(table.category_start[feature] + rank)]
         shift = np.uint32(0)
     if missing_rank != MISSING:
         for i in range(len(rows)):
-            ranks[i] = ranks[i] >> shift & mask or missing_rank
-        shift, mask = np.uint32(0), np.uint32(2**32 - 1)
+            rank = (ranks[i] >> shift) & mask
+            ranks[i] = missing_rank if rank == MISSING else rank
+        shift = np.uint32(0)
+        mask = MAX_UINT32
     return _unpack(ranks, shift, mask)
 
 
 @hot_loop
-def _unpack(ranks: np.ndarray, shift: int, mask: int) -> tuple[int, int]:
+def _unpack(words: np.ndarray, shift: int, mask: int) -> tuple[int, int]:
+    """Replace each word by the rank that it holds. Returns the lowest and the highest."""
     vectorise()
-    lowest, highest = np.uint32(2**32 - 1), np.uint32(0)
-    for i in range(len(ranks)):
-        ranks[i] = rank = np.uint32(ranks[i] >> (shift & 31) & mask)
-        lowest, highest = min(lowest, rank), max(highest, rank)
+    lowest = MAX_UINT32
+    highest = np.uint32(0)
+    for i in range(len(words)):
+        shifted = words[i] >> (shift & SHIFT_MASK)
+        rank = np.uint32(shifted & mask)
+        words[i] = rank
+        lowest = min(lowest, rank)
+        highest = max(highest, rank)
     return np.int64(lowest), np.int64(highest)
 
 
 @hot_loop
 def _clamp(ranks: np.ndarray, lowest: int, highest: int, min_leaf: int) -> tuple[int, int]:
-    """Give the `min_leaf` rows at each end one rank, so that no cut can part them. Returns the new range."""
+    """Give the `min_leaf` rows at each end one rank, so that no cut can part them.
+
+    Returns the new lowest and highest rank.
+    """
     low = _nth_rank(ranks, lowest, highest, min_leaf)
     high = _nth_rank(ranks, low, highest, len(ranks) - min_leaf + 1)
     for i in range(len(ranks)):
@@ -151,10 +189,17 @@ def _clamp(ranks: np.ndarray, lowest: int, highest: int, min_leaf: int) -> tuple
 
 @hot_loop
 def _nth_rank(ranks: np.ndarray, low: int, high: int, n: int) -> int:
-    """By bisection, since the CPU counts many ranks at once."""
+    """The `n`th lowest of `ranks`, counted from 1, and kept between `low` and `high`.
+
+    It is found by bisection, since the CPU counts many ranks at once.
+    """
     while low < high:
-        middle, n_up_to = np.uint32((low + high) // 2), 0
+        middle = np.uint32((low + high) // 2)
+        n_up_to_middle = 0
         for i in range(len(ranks)):
-            n_up_to += ranks[i] <= middle
-        low, high = (low, np.int64(middle)) if n_up_to >= n else (np.int64(middle) + 1, high)
+            n_up_to_middle += np.int64(ranks[i] <= middle)
+        if n_up_to_middle >= n:
+            high = np.int64(middle)
+        else:
+            low = np.int64(middle) + 1
     return low

@@ -5,12 +5,15 @@ import numpy as np
 from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.intrinsics import keep_small, vectorise
 from mlcore.tree.features import find_split
-from mlcore.tree.growth import NO_FEATURE, Cut, Growth, Split
+from mlcore.tree.node_split import NO_FEATURE, NO_SPLIT, NodeSplit
 from mlcore.tree.nodes import load_node, write_leaf
+from mlcore.tree.options import TreeOptions
 from mlcore.tree.ranks import MISSING, RankedTable, is_category
 from mlcore.tree.sampling import Strata, draw_sample
 from mlcore.tree.targets import Targets
 from mlcore.tree.workspace import Workspace
+
+ROOT = 0  # its index among a tree's nodes
 
 
 @kernel
@@ -18,138 +21,194 @@ def grow_trees(
     table: RankedTable,
     targets: Targets,
     strata: Strata,
-    growth: Growth,
+    options: TreeOptions,
     seeds: np.ndarray,
     category_orders: np.ndarray,
     work: Workspace,
     gains: np.ndarray,
-    sizes: np.ndarray,
+    node_counts: np.ndarray,
+    output_counts: np.ndarray,
 ) -> None:
     """Grow a tree for each seed, one after another in `work.nodes` and `work.outputs`.
 
-    A tree's row of `sizes` gets how many of each it filled, and its row of `gains` each feature's fall in impurity.
+    `node_counts` and `output_counts`, both (n_trees,), get how many of those each tree filled.
+    `gains` (n_trees, n_features) gets each feature's fall in impurity.
     """
     keep_small()
-    nodes, outputs, search = work.nodes, work.outputs, work.search
+    nodes = work.nodes
+    outputs = work.outputs
+    pending = work.pending
+    search = work.search
     for tree in range(len(seeds)):
+        # Start from a root that holds the whole sample.
         draw_sample(strata, seeds[tree], work.random_state, work.counts)
         for feature in range(len(search.features)):
-            search.features[feature], search.constant_until[feature] = feature, 0
-        n_nodes, n_outputs, n_pending, n_number_cuts = 1, 0, 1, 0
-        _set_task(
-            work.pending[0], 0, 0, _list_rows(work.counts, targets.y, work.rows[0]), 0, NO_FEATURE
-        )
+            search.features[feature] = feature
+            search.constant_until[feature] = 0
+        n_rows = _list_rows(work.counts, targets.y, work.rows[0])
+        _set_task(pending[0], ROOT, start=0, stop=n_rows, depth=0, parent_feature=NO_FEATURE)
+        n_pending = 1
+        n_nodes = 1
+        n_outputs = 0
+        n_number_cuts = 0
+
         while n_pending:
+            # Take the next node, and add up its rows.
             n_pending -= 1
-            task = work.pending[n_pending]
-            index, start, stop, depth, parent_feature = task[0], task[1], task[2], task[3], task[4]
-            node, rows = nodes[index], work.rows[depth % 2, start:stop]
+            task = pending[n_pending]
+            index = task["node"]
+            start = task["start"]
+            stop = task["stop"]
+            depth = task["depth"]
+            parent_feature = task["parent_feature"]
+            node = nodes[index]
+            side = depth % 2
+            rows = work.rows[side, start:stop]
             sums = load_node(rows, targets, search.members, work.classes)
             if parent_feature != NO_FEATURE:
                 gains[tree, parent_feature] -= sums.impurity
-            split = Split(NO_FEATURE, MISSING, False, Cut(0.0, 0, 0), 0)
-            is_large = sums.n_drawn > growth.min_size and len(rows) >= growth.min_split
-            if is_large and depth < growth.max_depth and not sums.is_pure:
+
+            split = NO_SPLIT
+            is_large = sums.n_drawn > options.min_size and len(rows) >= options.min_split
+            if is_large and depth < options.max_depth and not sums.is_pure:
+                category_order = category_orders[tree]
                 split = find_split(
-                    rows,
-                    start,
-                    sums,
-                    table,
-                    growth,
-                    category_orders[tree],
-                    work.random_state,
-                    search,
+                    rows, start, sums, table, options, category_order, work.random_state, search
                 )
+
+            # With no split, the node is a leaf. `layout` says what its fields then hold.
             if split.feature == NO_FEATURE:
-                total, labels = search.members.total, work.classes.of_slot
                 n_written = write_leaf(
-                    sums, targets, growth.hard_voting, total, labels, outputs[n_outputs:]
+                    sums,
+                    targets,
+                    options.hard_voting,
+                    search.members.total,
+                    work.classes.of_slot,
+                    outputs[n_outputs:],
                 )
-                node["feature"], node["link"], node["threshold"] = (
-                    -n_written,
-                    n_outputs,
-                    sums.weight,
-                )
+                node["feature"] = -n_written
+                node["link"] = n_outputs
+                node["threshold"] = sums.weight
                 n_outputs += n_written
                 continue
 
+            # Otherwise it is a branch, and its rows are parted into the other list.
             gains[tree, split.feature] += sums.impurity
-            parted = work.rows[1 - depth % 2, start:stop]
+            parted = work.rows[1 - side, start:stop]
             n_left = _partition(rows, search.ranks[split.buffer], split.cut.below, parted)
-            # With no missing value to learn from, missing values follow the larger child.
-            missing_right = (
-                split.missing_rank != MISSING if split.saw_missing else 2 * n_left < len(rows)
-            )
-            node["feature"], node["link"] = split.feature, 2 * n_nodes + missing_right
+            if split.saw_missing:
+                missing_go_right = split.missing_rank != MISSING
+            else:  # with no missing value to learn from, they follow the larger child
+                missing_go_right = 2 * n_left < len(rows)
+            left_child = n_nodes
+            node["feature"] = split.feature
+            node["link"] = 2 * left_child + np.int64(missing_go_right)
             node["threshold"] = _threshold_by_rank(split, table)
+
+            # Note the cut. The note is kept only if the threshold is still to be looked up.
             noted = work.number_cuts[np.uint64(n_number_cuts)]
-            noted[0], noted[1], noted[2] = index, split.cut.below, split.cut.above
-            n_number_cuts += np.isnan(node["threshold"])
+            noted["node"] = index
+            noted["below"] = split.cut.below
+            noted["above"] = split.cut.above
+            n_number_cuts += np.int64(np.isnan(node["threshold"]))
+
+            # The left child goes on top of the stack, so it is grown first.
+            middle = start + n_left
             _set_task(
-                work.pending[n_pending], n_nodes + 1, start + n_left, stop, depth + 1, split.feature
+                pending[n_pending],
+                left_child + 1,
+                start=middle,
+                stop=stop,
+                depth=depth + 1,
+                parent_feature=split.feature,
             )
             _set_task(
-                work.pending[n_pending + 1],
-                n_nodes,
-                start,
-                start + n_left,
-                depth + 1,
-                split.feature,
+                pending[n_pending + 1],
+                left_child,
+                start=start,
+                stop=middle,
+                depth=depth + 1,
+                parent_feature=split.feature,
             )
             n_pending += 2
             n_nodes += 2
+
         _set_number_thresholds(nodes, work.number_cuts[:n_number_cuts], table)
-        sizes[tree, 0], sizes[tree, 1] = n_nodes, n_outputs
-        nodes, outputs = nodes[n_nodes:], outputs[n_outputs:]
+        node_counts[tree] = n_nodes
+        output_counts[tree] = n_outputs
+        nodes = nodes[n_nodes:]
+        outputs = outputs[n_outputs:]
 
 
 @hot_loop
 def _list_rows(counts: np.ndarray, y: np.ndarray, rows: np.ndarray) -> int:
+    """Fill `rows` with those that the sample drew. Returns how many there are."""
     n_listed = 0
     for row in range(len(counts)):
+        count = counts[row]
         listed = rows[np.uint64(n_listed)]
-        listed["row"], listed["count"], listed["target"] = row, counts[row], y[row]
-        n_listed += counts[row] > 0  # or else the next row overwrites this one
+        listed["row"] = row
+        listed["count"] = count
+        listed["target"] = y[row]
+        n_listed += np.int64(count > 0)  # or else the next row overwrites this one
     return n_listed
 
 
 @helper
 def _set_task(
-    task: np.ndarray, index: int, start: int, stop: int, depth: int, parent_feature: int
+    task: np.ndarray, node: int, start: int, stop: int, depth: int, parent_feature: int
 ) -> None:
-    task[0], task[1], task[2], task[3], task[4] = index, start, stop, depth, parent_feature
+    task["node"] = node
+    task["start"] = start
+    task["stop"] = stop
+    task["depth"] = depth
+    task["parent_feature"] = parent_feature
 
 
 @hot_loop
 def _partition(rows: np.ndarray, ranks: np.ndarray, below: int, parted: np.ndarray) -> int:
-    """Copy the left child's rows to the front of `parted` and the right's to the back. Returns the left's count."""
+    """Copy the left child's rows to the front of `parted`, and the right child's to the back.
+
+    Returns the number on the left.
+    """
     vectorise()
     n_left = 0
     for i in range(len(rows)):
-        # Arithmetic, in place of a branch that the CPU cannot predict.
+        # Arithmetic, in place of a branch that the CPU cannot predict. The free places start at
+        # `n_left`: one for this row, and one for each later row. It takes the first or the last.
         goes_right = np.int64(ranks[i] > np.uint32(below))
-        parted[np.uint64(n_left + goes_right * (len(rows) - 1 - i))] = rows[i]
+        n_later = len(rows) - 1 - i
+        parted[np.uint64(n_left + goes_right * n_later)] = rows[i]
         n_left += 1 - goes_right
     return n_left
 
 
 @helper
-def _threshold_by_rank(split: Split, table: RankedTable) -> float:
-    """NaN where the threshold lies between two numbers, which are looked up later."""
-    if split.cut.below == split.missing_rank:  # the cut parts missing values from all others
+def _threshold_by_rank(split: NodeSplit, table: RankedTable) -> float:
+    """The split's threshold, or NaN if it lies between two numbers, which are looked up later."""
+    # An infinite threshold parts missing values from all others.
+    if split.cut.below == split.missing_rank:
         return -np.inf
     if split.cut.above == split.missing_rank:
         return np.inf
-    return (split.cut.below + split.cut.above) / 2 if is_category(table, split.feature) else np.nan
+    if is_category(table, split.feature):
+        return (split.cut.below + split.cut.above) / 2
+    return np.nan
 
 
 @helper
 def _set_number_thresholds(nodes: np.ndarray, cuts: np.ndarray, table: RankedTable) -> None:
-    """All at the end, where these scattered reads can overlap."""
+    """Put each cut's threshold midway between the values on either side of it.
+
+    This is done for a whole tree at once, so that its scattered reads can overlap.
+    """
     for i in range(len(cuts)):
-        node = nodes[cuts[i, 0]]
+        cut = cuts[i]
+        node = nodes[cut["node"]]
         feature = np.uint32(node["feature"])
-        below = table.values[table.row_of_rank[feature, cuts[i, 1]], feature]
-        above = table.values[table.row_of_rank[feature, cuts[i, 2]], feature]
+        row_below = table.row_of_rank[feature, cut["below"]]
+        row_above = table.row_of_rank[feature, cut["above"]]
+        below = table.values[row_below, feature]
+        above = table.values[row_above, feature]
         middle = below / 2 + above / 2  # their sum could overflow
         node["threshold"] = middle if below <= middle < above else below

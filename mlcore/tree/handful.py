@@ -7,25 +7,30 @@ wrong guess at a branch stops the CPU. So the drawn features take each step toge
 import numpy as np
 
 from mlcore.compiling import helper
-from mlcore.intrinsics import sort_in_registers
+from mlcore.intrinsics import REGISTER_KEY_LIMIT, sort_in_registers
 from mlcore.tree.entries import entries_from_keys
-from mlcore.tree.growth import NO_FEATURE, Cut, Growth, Split
+from mlcore.tree.histogram import REGRESSION_CELLS
+from mlcore.tree.node_split import NO_SPLIT, Cut, NodeSplit
 from mlcore.tree.nodes import NodeSums, is_regression
+from mlcore.tree.options import TreeOptions
 from mlcore.tree.ranks import MISSING, RankedTable, rank_of
 from mlcore.tree.splitting import NOT_A_CUT, best_cut
 from mlcore.tree.workspace import CELLS_A_ROW, HANDFUL, HANDFUL_BITS, Entries, Members
 
+RANK_LIMIT = REGISTER_KEY_LIMIT // HANDFUL - 1  # the key of any lower rank can sort in registers
+STOPPED_AT_MISSING = NO_SPLIT._replace(saw_missing=True)
+
 
 @helper
-def is_handful(node: NodeSums, growth: Growth, table: RankedTable) -> bool:
-    """The rarer options keep to the general way."""
-    is_plain = not growth.unweighted and not growth.weights_as_repeats and growth.min_leaf == 1
-    keys_fit = len(table.words) + table.category_start[-1] < 2**31 // HANDFUL - 1
+def is_handful(node: NodeSums, options: TreeOptions, table: RankedTable) -> bool:
+    """Whether `split_handful` can take the node. The rarer options keep to the general way."""
+    is_plain = not options.unweighted and not options.weights_as_repeats and options.min_leaf == 1
+    highest_rank = len(table.words) + table.category_start[-1]  # at most
     return (
         node.n_members <= HANDFUL
         and is_plain
-        and keys_fit
-        and (is_regression(node) or growth.counts_only)
+        and highest_rank < RANK_LIMIT
+        and (is_regression(node) or options.counts_only)
     )
 
 
@@ -35,50 +40,71 @@ def split_handful(
     features: np.ndarray,
     node: NodeSums,
     table: RankedTable,
-    growth: Growth,
-    order: np.ndarray,
+    options: TreeOptions,
+    category_order: np.ndarray,
     members: Members,
     entries: Entries,
     keys: np.ndarray,
     ranks: np.ndarray,
-) -> Split:
-    """The best split on `features`. At a missing value it gives up, with NO_FEATURE and `saw_missing`."""
+) -> NodeSplit:
+    """The best split on `features`, or NO_SPLIT, or STOPPED_AT_MISSING at a missing value."""
     n_rows = len(rows)
-    for tried in range(len(features)):
+    n_features = len(features)
+
+    # Each feature gets a stretch of HANDFUL keys.
+    for tried in range(n_features):
         feature = features[tried]
         for place in range(n_rows):
-            rank = rank_of(table, order, rows[place]["row"], feature)
-            keys[np.uint64(tried * HANDFUL + place)] = rank << HANDFUL_BITS | place
+            rank = rank_of(table, category_order, rows[place]["row"], feature)
+            keys[np.uint64(tried * HANDFUL + place)] = (rank << HANDFUL_BITS) | place
+
     if n_rows == 2:  # they part in one way only
-        below, above = min(keys[0], keys[1]) >> HANDFUL_BITS, max(keys[0], keys[1]) >> HANDFUL_BITS
-        if (below == above) | (below == MISSING):
-            return Split(NO_FEATURE, MISSING, below != above, Cut(0.0, 0, 0), 0)
+        below = min(keys[0], keys[1]) >> HANDFUL_BITS
+        above = max(keys[0], keys[1]) >> HANDFUL_BITS
+        if below == above:
+            return NO_SPLIT
+        if below == MISSING:
+            return STOPPED_AT_MISSING
         winner = 0
     else:
         saw_missing = False
-        for tried in range(len(features)):
-            sort_in_registers(keys[tried * HANDFUL :], n_rows, HANDFUL)
-            saw_missing |= keys[tried * HANDFUL] >> HANDFUL_BITS == MISSING
+        for tried in range(n_features):
+            first_key = tried * HANDFUL
+            sort_in_registers(keys[first_key:], n_rows, HANDFUL)
+            lowest = keys[first_key] >> HANDFUL_BITS
+            saw_missing |= lowest == MISSING
         if saw_missing:
-            return Split(NO_FEATURE, MISSING, True, Cut(0.0, 0, 0), 0)
-        for tried in range(len(features)):
-            own = keys[tried * HANDFUL : tried * HANDFUL + n_rows]
-            span = (own[-1] >> HANDFUL_BITS) - (own[0] >> HANDFUL_BITS) + 1
-            by_rank = (
-                is_regression(node) and 3 * span <= CELLS_A_ROW * n_rows
-            )  # where `ordering` takes a histogram
+            return STOPPED_AT_MISSING
+
+        # All features' entries go into one list, so that one search finds the best cut of all.
+        entries_a_feature = n_rows + 1
+        for tried in range(n_features):
+            first_key = tried * HANDFUL
+            own_keys = keys[first_key : first_key + n_rows]
+            lowest = own_keys[0] >> HANDFUL_BITS
+            highest = own_keys[-1] >> HANDFUL_BITS
+            span = highest - lowest + 1
+            # Where `ordering` would take a histogram, the sums must round as a histogram's do.
+            by_rank = is_regression(node) and REGRESSION_CELLS * span <= CELLS_A_ROW * n_rows
+            first_entry = tried * entries_a_feature
             entries_from_keys(
-                own, HANDFUL_BITS, tried * (n_rows + 1), by_rank, node, members, entries
+                own_keys, HANDFUL_BITS, node, members, entries, first=first_entry, by_rank=by_rank
             )
-            # An entry of no rank and no weight parts two features, and leaves no cut on either side of it.
-            end = np.uint64(tried * (n_rows + 1) + n_rows)
-            entries.rank[end], entries.left_weight[end] = MISSING, np.nan
-        at, _ = best_cut(len(features) * (n_rows + 1), -np.inf, growth, node, entries)
+            # An entry of no rank and no weight parts two features. No cut can lie next to it.
+            separator = np.uint64(first_entry + n_rows)
+            entries.rank[separator] = MISSING
+            entries.left_weight[separator] = np.nan
+
+        at, _ = best_cut(n_features * entries_a_feature, -np.inf, options, node, entries)
         if at == NOT_A_CUT:
-            return Split(NO_FEATURE, MISSING, False, Cut(0.0, 0, 0), 0)
-        winner = np.int64(np.uint32(at) // np.uint32(n_rows + 1))
-        below, above = np.int64(entries.rank[at]), np.int64(entries.rank[at + 1])
+            return NO_SPLIT
+        winner = np.int64(np.uint32(at) // np.uint32(entries_a_feature))
+        below = np.int64(entries.rank[at])
+        above = np.int64(entries.rank[at + 1])
+
+    # Leave the winner's ranks in buffer 0, in the rows' own order.
     for i in range(n_rows):
         key = keys[np.uint64(winner * HANDFUL + i)]
         ranks[0, np.uint64(key % HANDFUL)] = key >> HANDFUL_BITS
-    return Split(np.int64(features[winner]), MISSING, False, Cut(0.0, below, above), 0)
+    cut = Cut(score=0.0, below=below, above=above)  # nothing reads its score
+    return NodeSplit(np.int64(features[winner]), MISSING, saw_missing=False, cut=cut, buffer=0)

@@ -1,6 +1,9 @@
 """Adding up a node's rows by bins of ranks.
 
 A bin has a cell for each slot's weight. In regression it has three: weight, amount and square.
+
+Adding to the cell that was just written has to wait for it. So a histogram of few cells is kept in
+several copies, or *lanes*, which the rows take in turn and which are added up at the end.
 """
 
 import numpy as np
@@ -8,12 +11,26 @@ import numpy as np
 from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import vectorise
 from mlcore.tree.nodes import NodeSums, is_regression
+from mlcore.tree.ranks import SHIFT_MASK
 from mlcore.tree.workspace import Members, Scratch
+
+REGRESSION_CELLS = 3
+# These count from a bin's first cell. With two slots, slot 1's weight is also the amount.
+AMOUNT_CELL = np.uint64(1)
+SQUARE_CELL = np.uint64(2)
+
+# Each lane has to be cleared and added up, so lanes need this many rows for each cell.
+# Lanes change the order of a sum, so the first limit is part of a seed's trees.
+ROWS_A_CELL_FOR_4_LANES = 32
+# Counts add up exactly in any order, so they have limits of their own.
+COUNTS_A_CELL_FOR_4_LANES = 4
+COUNTS_A_CELL_FOR_8_LANES = 16
+MIN_COUNTED_ROWS = 128  # in a node, for those two limits to apply
 
 
 @helper
 def cells_a_bin(node: NodeSums) -> int:
-    return 3 if is_regression(node) else node.n_slots
+    return REGRESSION_CELLS if is_regression(node) else node.n_slots
 
 
 @hot_loop
@@ -22,28 +39,37 @@ def fill_histogram(
     lowest: int,
     shift: int,
     n_bins: int,
-    with_squares: bool,
-    counts_only: bool,
     node: NodeSums,
     members: Members,
     scratch: Scratch,
+    with_squares: bool,
+    counts_only: bool,
 ) -> None:
     """Fill `scratch.cells`, bin after bin. A row's bin is `(rank - lowest) >> shift`."""
-    cells, cell_of, size = scratch.cells, scratch.cell_of_member, n_bins * cells_a_bin(node)
-    # Adding to the cell that was just written has to wait for it, so few cells get several copies, or lanes.
-    n_lanes = 4 if 32 * size <= len(ranks) else 1
-    if counts_only and len(ranks) >= 128:
-        n_lanes = 8 if 16 * size <= len(ranks) else 4 if 4 * size <= len(ranks) else 1
-    _lay_out(ranks, lowest, np.uint32(shift), size, n_lanes, node, members.slot, cells, cell_of)
-    for i in range(len(ranks)):
+    cells = scratch.cells
+    cell_of = scratch.cell_of_member
+    n_cells = n_bins * cells_a_bin(node)
+    n_rows = len(ranks)
+
+    n_lanes = 1
+    if counts_only and n_rows >= MIN_COUNTED_ROWS:
+        if n_rows >= COUNTS_A_CELL_FOR_8_LANES * n_cells:
+            n_lanes = 8
+        elif n_rows >= COUNTS_A_CELL_FOR_4_LANES * n_cells:
+            n_lanes = 4
+    elif n_rows >= ROWS_A_CELL_FOR_4_LANES * n_cells:
+        n_lanes = 4
+
+    _lay_out(ranks, lowest, np.uint32(shift), n_cells, n_lanes, node, members.slot, cells, cell_of)
+    for i in range(n_rows):
         cell = np.uint64(cell_of[i])
         cells[cell] += members.weight[i]
         if is_regression(node):
-            cells[cell + np.uint64(1)] += members.amount[i]
+            cells[cell + AMOUNT_CELL] += members.amount[i]
             if with_squares:
-                cells[cell + np.uint64(2)] += members.square[i]
+                cells[cell + SQUARE_CELL] += members.square[i]
     for lane in range(1, n_lanes):
-        _add_lane(cells[lane * size :], size, cells)
+        _add_lane(cells[lane * n_cells :], n_cells, cells)
 
 
 @hot_loop
@@ -51,27 +77,32 @@ def _lay_out(
     ranks: np.ndarray,
     lowest: int,
     shift: int,
-    size: int,
+    n_cells: int,
     n_lanes: int,
     node: NodeSums,
     slots: np.ndarray,
     cells: np.ndarray,
     cell_of: np.ndarray,
 ) -> None:
+    """Clear every lane, and fill `cell_of` with the cell that takes each row's weight."""
     vectorise()
-    for i in range(n_lanes * size):
+    for i in range(n_lanes * n_cells):
         cells[i] = 0.0
+
+    # Each step is cast to 32 bits, since a vector holds twice as many such numbers.
+    width = np.uint32(cells_a_bin(node))
+    lane_size = np.uint32(n_cells)
+    lane_mask = np.uint32(n_lanes - 1)
     for i in range(len(ranks)):
-        in_bin = np.uint32(np.uint32(ranks[i] - lowest) >> (shift & 31))
-        lane = np.uint32(
-            np.uint32(i) & np.uint32(n_lanes - 1)
-        )  # vectors hold twice as many 32-bit numbers
-        first = np.uint32(lane * np.uint32(size)) + np.uint32(in_bin * np.uint32(cells_a_bin(node)))
-        cell_of[i] = first if is_regression(node) else first + slots[i]
+        rank = np.uint32(ranks[i] - lowest)
+        in_bin = np.uint32(rank >> (shift & SHIFT_MASK))
+        lane = np.uint32(np.uint32(i) & lane_mask)
+        first_cell = np.uint32(lane * lane_size) + np.uint32(in_bin * width)
+        cell_of[i] = first_cell if is_regression(node) else first_cell + slots[i]
 
 
 @hot_loop
-def _add_lane(lane: np.ndarray, size: int, cells: np.ndarray) -> None:
+def _add_lane(lane: np.ndarray, n_cells: int, cells: np.ndarray) -> None:
     vectorise()
-    for i in range(size):
+    for i in range(n_cells):
         cells[i] += lane[i]

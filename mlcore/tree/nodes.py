@@ -14,8 +14,8 @@ from mlcore.tree.workspace import Classes, Members
 
 
 class NodeSums(NamedTuple):
-    n_members: int
-    n_drawn: int  # with repeats
+    n_members: int  # distinct rows
+    n_drawn: int  # rows, with repeats
     n_slots: int
     weight: float
     amount: float
@@ -37,7 +37,7 @@ def has_many_slots(node: NodeSums) -> bool:
 
 @helper
 def load_node(rows: np.ndarray, targets: Targets, members: Members, classes: Classes) -> NodeSums:
-    """Fill `members` and, in classification, `classes`."""
+    """Fill `members` and, in classification, `classes`. Returns the node's sums."""
     if isinstance(targets.y[0], float):
         return _load_response(rows, targets.row_weight, members)
     return _load_classes(rows, targets, members, classes)
@@ -47,80 +47,125 @@ def load_node(rows: np.ndarray, targets: Targets, members: Members, classes: Cla
 def _load_classes(
     rows: np.ndarray, targets: Targets, members: Members, classes: Classes
 ) -> NodeSums:
+    n_rows = len(rows)
+    n_drawn = 0
     if len(targets.class_weight) == 2:
-        first, n_drawn, n_others = rows[0]["target"], 0, 0
-        own, other = targets.class_weight[first], targets.class_weight[first ^ np.uint32(1)]
-        for i in range(len(rows)):
-            count, slot = rows[i]["count"], np.uint32(rows[i]["target"] ^ first)
+        # Slot 0 is the first row's class. The labels are 0 and 1, so XOR gives each row's slot.
+        first_label = rows[0]["target"]
+        other_label = first_label ^ np.uint32(1)
+        first_weight = targets.class_weight[first_label]
+        other_weight = targets.class_weight[other_label]
+        n_others = 0
+        for i in range(n_rows):
+            count = rows[i]["count"]
+            slot = np.uint32(rows[i]["target"] ^ first_label)
+            count_if_other = count * slot
+            count_if_first = count - count_if_other
             n_drawn += count
-            n_others += count * slot
-            members.amount[i] = amount = np.int32(count * slot) * other
-            members.slot[i], members.weight[i] = slot, amount + np.int32(count - count * slot) * own
-        classes.of_slot[0], classes.of_slot[1], n_slots = (
-            first,
-            first ^ np.uint32(1),
-            1 + (n_others > 0),
-        )
-        members.total[0], members.total[1] = (n_drawn - n_others) * own, n_others * other
+            n_others += count_if_other
+            amount = np.int32(count_if_other) * other_weight
+            members.amount[i] = amount
+            members.slot[i] = slot
+            members.weight[i] = amount + np.int32(count_if_first) * first_weight
+        n_slots = 2 if n_others > 0 else 1
+        classes.of_slot[0] = first_label
+        classes.of_slot[1] = other_label
+        members.total[0] = (n_drawn - n_others) * first_weight
+        members.total[1] = n_others * other_weight
     else:
-        n_drawn, n_slots = 0, 0
-        for i in range(len(rows)):
+        # The classes take slots in the order in which they appear.
+        n_slots = 0
+        for i in range(n_rows):
             label = rows[i]["target"]
-            classes.of_slot[np.uint64(n_slots)] = label  # the next overwrites it, unless it is new
-            n_slots += classes.drawn[label] == 0
+            classes.of_slot[np.uint64(n_slots)] = label
+            is_new = classes.drawn[label] == 0
+            n_slots += np.int64(is_new)  # or else the next label overwrites this one
             classes.drawn[label] += rows[i]["count"]
         for slot in range(n_slots):
             label = classes.of_slot[slot]
             members.total[slot] = classes.drawn[label] * targets.class_weight[label]
             n_drawn += classes.drawn[label]
-            classes.slot[label], classes.drawn[label] = slot, 0
-        for i in range(len(rows)):
+            classes.slot[label] = slot
+            classes.drawn[label] = 0
+        for i in range(n_rows):
             label = rows[i]["target"]
-            members.slot[i], members.weight[i] = (
-                classes.slot[label],
-                rows[i]["count"] * targets.class_weight[label],
-            )
-        for i in range(len(rows) if n_slots == 2 else 0):
-            members.amount[i] = members.weight[i] * members.slot[i]
+            member_weight = rows[i]["count"] * targets.class_weight[label]
+            members.slot[i] = classes.slot[label]
+            members.weight[i] = member_weight
+        if n_slots == 2:
+            for i in range(n_rows):
+                members.amount[i] = members.weight[i] * members.slot[i]
+
+    # Where rows have weights of their own, multiply those in, and add up the slots again.
     if len(targets.row_weight):
         for slot in range(n_slots):
             members.total[slot] = 0.0
-        for i in range(len(rows)):
+        for i in range(n_rows):
             members.weight[i] *= targets.row_weight[rows[i]["row"]]
             members.amount[i] = members.weight[i] * members.slot[i]
             members.total[members.slot[i]] += members.weight[i]
-    weight = squares = 0.0
+
+    weight = 0.0
+    squares = 0.0
     for slot in range(n_slots):
         weight += members.total[slot]
         squares += members.total[slot] ** 2
-    amount, impurity = members.total[n_slots - 1], weight - squares / weight
     return NodeSums(
-        len(rows), n_drawn, n_slots, weight, amount, squares, None, impurity, n_slots == 1
+        n_members=n_rows,
+        n_drawn=n_drawn,
+        n_slots=n_slots,
+        weight=weight,
+        amount=members.total[n_slots - 1],
+        squares=squares,
+        mean=None,
+        impurity=weight - squares / weight,
+        is_pure=n_slots == 1,
     )
 
 
 @hot_loop
 def _load_response(rows: np.ndarray, row_weight: np.ndarray, members: Members) -> NodeSums:
-    """Amounts are measured from the node's mean, so a large offset cannot drown a small difference."""
-    origin, n_drawn, weight, offset, is_pure = rows[0]["target"], 0, 0.0, 0.0, True
-    for i in range(len(rows)):
-        count, value = rows[i]["count"], rows[i]["target"] - origin
-        members.weight[i] = own = row_weight[rows[i]["row"]] if len(row_weight) else float(count)
+    # Amounts are measured from the node's mean, so a large offset cannot drown a small difference.
+    # The mean itself is found as an offset from the first row's target.
+    n_rows = len(rows)
+    origin = rows[0]["target"]
+    n_drawn = 0
+    weight = 0.0
+    offset = 0.0
+    is_pure = True
+    for i in range(n_rows):
+        count = rows[i]["count"]
+        value = rows[i]["target"] - origin
+        member_weight = row_weight[rows[i]["row"]] if len(row_weight) else float(count)
+        members.weight[i] = member_weight
         n_drawn += count
-        weight += own
-        offset += own * value
+        weight += member_weight
+        offset += member_weight * value
         is_pure &= value == 0
-    if is_pure:
-        return NodeSums(len(rows), n_drawn, 1, weight, 0.0, 0.0, origin + offset, 0.0, True)
-    offset /= weight
-    amount = impurity = 0.0
-    for i in range(len(rows)):
-        deviation = rows[i]["target"] - origin - offset
-        weighted = members.weight[i] * deviation
-        members.amount[i], members.square[i] = weighted, weighted * deviation
-        amount += weighted
-        impurity += weighted * deviation
-    return NodeSums(len(rows), n_drawn, 1, weight, amount, 0.0, origin + offset, impurity, False)
+
+    amount = 0.0
+    impurity = 0.0
+    if not is_pure:
+        offset /= weight
+        for i in range(n_rows):
+            deviation = rows[i]["target"] - origin - offset
+            weighted = members.weight[i] * deviation
+            square = weighted * deviation
+            members.amount[i] = weighted
+            members.square[i] = square
+            amount += weighted
+            impurity += square
+    return NodeSums(
+        n_members=n_rows,
+        n_drawn=n_drawn,
+        n_slots=1,
+        weight=weight,
+        amount=amount,
+        squares=0.0,
+        mean=origin + offset,
+        impurity=impurity,
+        is_pure=is_pure,
+    )
 
 
 @helper
@@ -132,32 +177,37 @@ def write_leaf(
     labels: np.ndarray,
     outputs: np.ndarray,
 ) -> int:
-    """Write the leaf's mean, its class shares, or one whole vote. Returns how many outputs that took.
+    """Write the leaf's mean, its class shares, or one whole vote. Returns the number of outputs.
 
     `total` and `labels` hold each slot's weight and class.
     """
     if isinstance(node.mean, float):
-        outputs[0]["column"], outputs[0]["value"] = 0, node.mean * targets.unit
+        outputs[0]["column"] = 0
+        outputs[0]["value"] = node.mean * targets.unit
         return 1
-    # Class weights show in a large leaf's shares, but a leaf of a row or two holds one class whatever they
-    # are. So one of a leaf's rows also lends its weight to the vote; without class weights the vote is 1.
-    size = float(node.n_drawn)
+
+    # Class weights show in a large leaf's shares, but a leaf of a row or two holds one class
+    # whatever they are. So one of a leaf's rows also lends its weight to the vote. Without class
+    # weights the vote is 1.
+    size = float(node.n_drawn)  # the leaf's weight, but for class weights
     if len(targets.row_weight):
         size = 0.0
         for slot in range(node.n_slots):
             size += total[slot] / targets.class_weight[labels[slot]]
-    vote = 1 + (node.weight / size / targets.unit - 1) / node.n_drawn
+    mean_class_weight = node.weight / size / targets.unit  # where the lightest class has 1
+    vote = 1 + (mean_class_weight - 1) / node.n_drawn
+
     if hard_voting:
         winner = 0
         for slot in range(node.n_slots):
             lead = total[slot] - total[winner]
             if lead > 0 or (lead == 0 and labels[slot] < labels[winner]):
                 winner = slot
-        outputs[0]["column"], outputs[0]["value"] = labels[winner], vote
+        outputs[0]["column"] = labels[winner]
+        outputs[0]["value"] = vote
         return 1
+
     for slot in range(node.n_slots):
-        outputs[slot]["column"], outputs[slot]["value"] = (
-            labels[slot],
-            vote * total[slot] / node.weight,
-        )
+        outputs[slot]["column"] = labels[slot]
+        outputs[slot]["value"] = vote * total[slot] / node.weight
     return node.n_slots

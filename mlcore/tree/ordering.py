@@ -2,7 +2,8 @@
 
 Where the rows are many for their range of ranks, a histogram merges them into an entry for each
 rank, with no sort. Otherwise they are sorted. A large node sorts only the rows that `bounds` cannot
-rule out, and one where most rows share a rank, as zeros often do, only the others. Each way is exact.
+rule out. A node where most rows share a rank, as zeros often do, sorts only the others. Each way is
+exact.
 """
 
 import numpy as np
@@ -11,14 +12,20 @@ from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import vectorise
 from mlcore.tree.bounds import keys_within_bounds
 from mlcore.tree.entries import entries_from_histogram, entries_from_keys
-from mlcore.tree.growth import Growth
 from mlcore.tree.histogram import cells_a_bin, fill_histogram
 from mlcore.tree.nodes import NodeSums, has_many_slots, is_regression
+from mlcore.tree.options import TreeOptions
 from mlcore.tree.sorting import bit_length, sort_keys
 from mlcore.tree.workspace import CELLS_A_ROW, MAX_BINS, Entries, Members, Scratch
 
-ROWS_A_BIN = 8
+# The coarse histogram, from which the bounds come.
+ROWS_A_BIN = 8  # at least, on average
 MIN_BINS = 16  # fewer rule out too little to pay for themselves
+FEW_RANKS_A_BIN = 4  # with no more ranks than this for each bin, every rank gets its own bin
+
+# A crowded rank is looked for only where sorting is a large part of the work.
+CROWD_MIN_ROWS = 32  # fewer are sorted in registers in any case
+CROWD_MAX_ROWS_A_RANK = 8  # with more, a histogram needs no sort
 NO_RANK = -1
 
 
@@ -28,7 +35,7 @@ def order_entries(
     lowest: int,
     highest: int,
     to_beat: float,
-    growth: Growth,
+    options: TreeOptions,
     node: NodeSums,
     members: Members,
     entries: Entries,
@@ -38,52 +45,76 @@ def order_entries(
 
     They may leave out cuts that are sure to score below the best one or `to_beat`.
     """
-    span, width, place_bits = highest - lowest + 1, cells_a_bin(node), bit_length(2 * len(ranks))
-    fits_histogram = span * width <= CELLS_A_ROW * len(ranks)
-    most_bins = (
-        min(len(ranks) // max(ROWS_A_BIN, width), MAX_BINS)
-        if len(ranks) >= ROWS_A_BIN * MIN_BINS
-        else 0
-    )
-    has_few_ranks = fits_histogram and span <= 4 * most_bins
-    uses_bounds = not growth.unweighted and most_bins >= MIN_BINS and not has_few_ranks
-    may_skip = not is_regression(node) and growth.counts_only and 32 <= len(ranks) < 8 * span
-    crowded = _crowded_rank(ranks) if may_skip else NO_RANK
+    n_rows = len(ranks)
+    span = highest - lowest + 1
+    width = cells_a_bin(node)
+    place_bits = bit_length(2 * n_rows)  # merged members take places after the rows' own
+    counts_only = options.counts_only
+
+    # Choose a way.
+    most_bins = 0
+    if n_rows >= ROWS_A_BIN * MIN_BINS:
+        rows_a_bin = max(ROWS_A_BIN, width)
+        most_bins = min(n_rows // rows_a_bin, MAX_BINS)
+    fits_histogram = span * width <= CELLS_A_ROW * n_rows
+    has_few_ranks = fits_histogram and span <= FEW_RANKS_A_BIN * most_bins
+    uses_bounds = not options.unweighted and most_bins >= MIN_BINS and not has_few_ranks
+    may_merge = not is_regression(node) and counts_only
+    crowded = NO_RANK
+    if may_merge and CROWD_MIN_ROWS <= n_rows < CROWD_MAX_ROWS_A_RANK * span:
+        crowded = _crowded_rank(ranks)
+
+    # List the keys to sort, unless a histogram gives the entries at once.
     if crowded != NO_RANK:
         n_keys = _keys_around(crowded, ranks, lowest, place_bits, node, members, scratch.keys[0])
     elif uses_bounds or fits_histogram:
         shift = bit_length((span - 1) // most_bins) if uses_bounds else 0
         n_bins = ((span - 1) >> shift) + 1
         fill_histogram(
-            ranks, lowest, shift, n_bins, uses_bounds, growth.counts_only, node, members, scratch
+            ranks,
+            lowest,
+            shift,
+            n_bins,
+            node,
+            members,
+            scratch,
+            with_squares=uses_bounds,
+            counts_only=counts_only,
         )
         if not uses_bounds:
-            return entries_from_histogram(
-                scratch.cells, n_bins, growth.counts_only, node, members.total, entries
-            )
+            cells = scratch.cells
+            return entries_from_histogram(cells, n_bins, counts_only, node, members.total, entries)
         n_keys = keys_within_bounds(
             ranks, lowest, shift, n_bins, place_bits, to_beat, node, members, scratch
         )
     else:
         n_keys = _all_keys(ranks, lowest, place_bits, scratch.keys[0])
-    keys = scratch.keys[sort_keys(scratch.keys, n_keys, span, place_bits, scratch.tallies), :n_keys]
-    entries_from_keys(keys, place_bits, 0, False, node, members, entries)
+
+    buffer = sort_keys(scratch.keys, n_keys, span, place_bits, scratch.tallies)
+    keys = scratch.keys[buffer, :n_keys]
+    entries_from_keys(keys, place_bits, node, members, entries, first=0, by_rank=False)
     return n_keys
 
 
 @hot_loop
 def _all_keys(ranks: np.ndarray, lowest: int, place_bits: int, keys: np.ndarray) -> int:
+    """List every row's key. Returns how many there are."""
     vectorise()
-    for i in range(len(ranks)):
-        keys[i] = (np.int64(ranks[i]) - lowest) << place_bits | i
+    for place in range(len(ranks)):
+        rank = np.int64(ranks[place]) - lowest
+        keys[place] = (rank << place_bits) | place
     return len(ranks)
 
 
 @helper
 def _crowded_rank(ranks: np.ndarray) -> int:
-    """A rank that two of three rows share; most rows then probably do."""
-    first, middle, last = np.int64(ranks[0]), np.int64(ranks[len(ranks) // 2]), np.int64(ranks[-1])
-    return first if (first == middle) | (first == last) else middle if middle == last else NO_RANK
+    """A rank that two of three rows share, or NO_RANK. Most rows then probably have it."""
+    first = np.int64(ranks[0])
+    middle = np.int64(ranks[len(ranks) // 2])
+    last = np.int64(ranks[-1])
+    if (first == middle) | (first == last):
+        return first
+    return middle if middle == last else NO_RANK
 
 
 @hot_loop
@@ -96,23 +127,42 @@ def _keys_around(
     members: Members,
     keys: np.ndarray,
 ) -> int:
-    """List the keys of the rows with other ranks, and merge the rest into a new member a slot. Returns how many."""
-    n_keys, first = 0, len(ranks)
+    """List the keys of the rows outside the `crowded` rank, then of that rank's merged members.
+
+    Returns how many keys there are.
+    """
+    n_others = 0
     for i in range(len(ranks)):
-        keys[np.uint64(n_keys)] = i
-        n_keys += ranks[i] != np.uint32(crowded)  # or else the next key overwrites this one
+        keys[np.uint64(n_others)] = i
+        is_other = ranks[i] != np.uint32(crowded)
+        n_others += np.int64(is_other)  # or else the next key overwrites this one
+
+    # The merged members, one a slot, start with the whole node's weight.
+    first_merged = len(ranks)
+    crowded_key = (crowded - lowest) << place_bits
     for slot in range(node.n_slots):
-        members.slot[first + slot], members.weight[first + slot] = slot, members.total[slot]
-        keys[n_keys + slot] = (crowded - lowest) << place_bits | first + slot
-    weight, amount = node.weight, node.amount
-    for i in range(n_keys):
+        merged = first_merged + slot
+        members.slot[merged] = slot
+        members.weight[merged] = members.total[slot]
+        keys[n_others + slot] = crowded_key | merged
+    weight = node.weight
+    amount = node.amount
+
+    # Put each other row's rank into its key, and take its weight out of the merged members.
+    for i in range(n_others):
         place = np.uint64(keys[i])
-        keys[i] |= (np.int64(ranks[place]) - lowest) << place_bits
+        rank = np.int64(ranks[place]) - lowest
+        keys[i] |= rank << place_bits
         if has_many_slots(node):
-            members.weight[np.uint64(first + members.slot[place])] -= members.weight[place]
+            of_its_slot = np.uint64(first_merged + members.slot[place])
+            members.weight[of_its_slot] -= members.weight[place]
         else:
-            weight, amount = weight - members.weight[place], amount - members.amount[place]
+            weight -= members.weight[place]
+            amount -= members.amount[place]
     if has_many_slots(node):
-        return n_keys + node.n_slots
-    members.weight[first], members.amount[first] = weight, amount  # two slots fit in one member
-    return n_keys + 1
+        return n_others + node.n_slots
+
+    # Two slots fit in one member.
+    members.weight[first_merged] = weight
+    members.amount[first_merged] = amount
+    return n_others + 1

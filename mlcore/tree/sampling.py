@@ -9,15 +9,21 @@ from mlcore.arrays import Weights
 from mlcore.compiling import helper, kernel
 from mlcore.tree.targets import Targets
 
+FLOAT_BITS = 53  # the precision of a float64
+FLOAT_STEP = 2.0**-FLOAT_BITS  # between one random share and the next
+
 
 class Strata(NamedTuple):
-    """Groups of rows that each give a tree `draws` rows: one group, or one a class if balanced."""
+    """Groups of rows that each give a tree `draws` rows: one group, or one a class if balanced.
+
+    A draw is a random point on the line from a group's bound to the next. Each of the group's rows
+    has a stretch of that line, whose length is in proportion to its weight.
+    """
 
     rows: np.ndarray
     bounds: np.ndarray  # group g is rows[bounds[g]:bounds[g + 1]]
     draws: int
     bootstrap: bool  # without it, a tree takes each row once
-    # With weights, a group's rows share out the line from one bound to the next, and a draw is a point on it.
     ends: np.ndarray  # of each row's stretch; empty without weights
     row_at: np.ndarray  # the first row whose stretch goes past each whole number
 
@@ -26,39 +32,46 @@ def plan_samples(
     rows: np.ndarray,
     targets: Targets,
     weights: Weights,
-    size: float,
+    sample_size: float,
     balanced: bool,
     draws: int | None,
     bootstrap: bool,
 ) -> Strata:
-    """Unless `draws` is given, it is the share `size` of the smallest group. Rows of no weight are left out."""
+    """The groups that the samples are drawn from, without the rows that have no weight.
+
+    Unless `draws` is given, it is the share `sample_size` of the smallest group.
+    """
     if not targets.class_weight.all():
-        rows = rows[targets.class_weight[targets.y[rows]] > 0]
+        class_weights = targets.class_weight[targets.y[rows]]
+        rows = rows[class_weights > 0]
     if weights is not None:
         rows = rows[weights[rows] > 0]
-    sizes = np.array([len(rows)])
+
     if balanced:
         classes = targets.y[rows]
         rows = rows[classes.argsort(kind="stable")]
-        sizes = np.bincount(classes)
-        sizes = sizes[sizes > 0]
-    bounds, ends = (
-        np.concatenate([[0], sizes.cumsum()]),
-        np.empty(0 if weights is None else len(rows)),
-    )
-    if weights is not None:
-        for first, stop in pairwise(bounds):
-            sums = weights[rows[first:stop]].cumsum()
-            ends[first:stop] = np.minimum(first + sums * (stop - first) / sums[-1], stop)
-    draws = draws or max(1, round(size * int(sizes.min())))
-    return Strata(
-        rows.astype(np.uint32),
-        bounds,
-        draws,
-        bootstrap,
-        ends,
-        ends.searchsorted(np.arange(len(ends)), "right"),
-    )
+        class_sizes = np.bincount(classes)
+        group_sizes = class_sizes[class_sizes > 0]
+    else:
+        group_sizes = np.array([len(rows)])
+    bounds = np.concatenate([[0], group_sizes.cumsum()])
+
+    if not draws:
+        smallest = int(group_sizes.min())
+        draws = max(1, round(sample_size * smallest))
+    ends = np.empty(0) if weights is None else _stretch_ends(weights[rows], bounds)
+    row_at = ends.searchsorted(np.arange(len(ends)), side="right")
+    return Strata(rows.astype(np.uint32), bounds, draws, bootstrap, ends, row_at)
+
+
+def _stretch_ends(weights: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """Where each row's stretch of the line ends."""
+    ends = np.empty(len(weights))
+    for first, stop in pairwise(bounds):
+        running_weight = weights[first:stop].cumsum()
+        running_length = running_weight * (stop - first) / running_weight[-1]
+        ends[first:stop] = np.minimum(first + running_length, stop)
+    return ends
 
 
 @helper
@@ -68,13 +81,18 @@ def random_below(state: np.ndarray, limit: int) -> int:
 
 @helper
 def _random_share(state: np.ndarray) -> float:
-    """The next number of a SplitMix64 stream, whose state is one uint64, scaled to lie from 0 to below 1."""
+    """The next number, from 0 to below 1, of a SplitMix64 stream whose state is one uint64."""
+    # These constants define SplitMix64.
     state[0] += np.uint64(0x9E3779B97F4A7C15)
     bits = state[0]
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits ^= bits >> np.uint64(30)
+    bits *= np.uint64(0xBF58476D1CE4E5B9)
+    bits ^= bits >> np.uint64(27)
+    bits *= np.uint64(0x94D049BB133111EB)
     bits ^= bits >> np.uint64(31)
-    return float(np.int64(bits >> np.uint64(11)) * 2.0**-53)
+
+    top_bits = np.int64(bits >> np.uint64(64 - FLOAT_BITS))
+    return float(top_bits * FLOAT_STEP)
 
 
 @kernel
@@ -87,13 +105,18 @@ def draw_sample(strata: Strata, seed: int, state: np.ndarray, counts: np.ndarray
         for row in strata.rows:
             counts[row] = 1
         return
+
+    has_weights = len(strata.ends) > 0
     for group in range(len(strata.bounds) - 1):
-        first, size = strata.bounds[group], strata.bounds[group + 1] - strata.bounds[group]
+        first = strata.bounds[group]
+        size = strata.bounds[group + 1] - first
+        last = first + size - 1
         for _ in range(strata.draws):
             point = _random_share(state) * size
             place = first + int(point)
-            if len(strata.ends):
-                place = min(strata.row_at[place], first + size - 1)
-                while strata.ends[place] <= first + point and place < first + size - 1:
+            if has_weights:  # go on to the row whose stretch holds the point
+                place = min(strata.row_at[place], last)
+                while strata.ends[place] <= first + point and place < last:
                     place += 1
-            counts[strata.rows[np.uint64(place)]] += 1
+            row = strata.rows[np.uint64(place)]
+            counts[row] += 1

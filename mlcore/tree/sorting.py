@@ -6,16 +6,21 @@ A key packs a rank above the row's place in the node, so sorting keys sorts rows
 import numpy as np
 
 from mlcore.compiling import helper, hot_loop
-from mlcore.intrinsics import sort_in_registers
+from mlcore.intrinsics import REGISTER_KEY_LIMIT, sort_in_registers
 
-MAX_DIGIT_BITS = 11
-SHORT = 128
+MAX_DIGIT_BITS = 11  # of the radix sort, which needs a count for each value of a digit
+SHORT = 128  # up to this many keys are sorted in vector registers
 
 
 @helper
 def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts: np.ndarray) -> int:
-    """Stably sort `keys[0, :n_keys]`, whose ranks lie in range(span). Returns the row of `keys` that holds them."""
-    if n_keys <= SHORT and span << place_bits < 2**31:
+    """Stably sort `keys[0, :n_keys]`, whose ranks lie in range(span).
+
+    Returns the row of `keys`, 0 or 1, that then holds them.
+    """
+    key_limit = span << place_bits
+    if n_keys <= SHORT and key_limit < REGISTER_KEY_LIMIT:
+        # Each size is a sorting network of its own, so it has to be a constant.
         if n_keys <= 32:
             sort_in_registers(keys[0], n_keys, 32)
         elif n_keys <= 64:
@@ -23,28 +28,41 @@ def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts:
         else:
             sort_in_registers(keys[0], n_keys, SHORT)
         return 0
+
     # Radix sort, in equal digits with about as many values as there are keys.
-    n_bits = bit_length(span - 1)
-    n_passes = -(-n_bits // min(bit_length(n_keys | 1), MAX_DIGIT_BITS))
-    digit_bits = -(-n_bits // n_passes)
-    for done in range(n_passes):
-        source, shift = keys[done % 2, :n_keys], place_bits + done * digit_bits
-        _sort_by_digit(source, keys[1 - done % 2], shift, counts[: 1 << digit_bits])
+    rank_bits = bit_length(span - 1)
+    count_bits = bit_length(n_keys | 1)  # at least 1, even with no keys
+    widest_digit = min(count_bits, MAX_DIGIT_BITS)
+    n_passes = (rank_bits + widest_digit - 1) // widest_digit  # rounded up
+    digit_bits = (rank_bits + n_passes - 1) // n_passes  # rounded up
+    for n_done in range(n_passes):
+        side = n_done % 2
+        source = keys[side, :n_keys]
+        target = keys[1 - side]
+        shift = place_bits + n_done * digit_bits
+        _sort_by_digit(source, target, shift, counts[: 1 << digit_bits])
     return n_passes % 2
 
 
 @hot_loop
 def _sort_by_digit(source: np.ndarray, target: np.ndarray, shift: int, counts: np.ndarray) -> None:
+    """Copy the keys to `target` in the order of one digit, by a stable counting sort."""
     mask = len(counts) - 1
     for digit in range(len(counts)):
         counts[digit] = 0
     for i in range(len(source)):
-        counts[np.uint32(source[i] >> shift & mask)] += 1
+        key_digit = np.uint32((source[i] >> shift) & mask)
+        counts[key_digit] += 1
+
+    # Each digit's count becomes the place of its next key.
     place = 0
     for digit in range(len(counts)):
-        counts[digit], place = place, place + counts[digit]
+        count = counts[digit]
+        counts[digit] = place
+        place += count
+
     for i in range(len(source)):
-        key_digit = np.uint32(source[i] >> shift & mask)
+        key_digit = np.uint32((source[i] >> shift) & mask)
         target[counts[key_digit]] = source[i]
         counts[key_digit] += 1
 

@@ -12,10 +12,8 @@ class Targets(NamedTuple):
     # Its type tells the compiler the task, so that a run compiles only the half that it needs.
     y: np.ndarray  # (n_rows,) classes as uint32, or the regression target in `unit`s as float64
     class_weight: np.ndarray  # (n_classes,); regression has a single class
-    unit: float  # for classification, the least weight above 0
-    row_weight: np.ndarray = np.empty(
-        0
-    )  # (n_rows,), or empty where rows have no weights of their own
+    unit: float  # what `y` was divided by; for classification, the least class weight above 0
+    row_weight: np.ndarray = np.empty(0)  # (n_rows,), or empty where rows have no weights
 
     @property
     def is_regression(self) -> bool:
@@ -23,23 +21,24 @@ class Targets(NamedTuple):
 
     @property
     def are_only_counted(self) -> bool:
-        return (
-            not self.is_regression
-            and not len(self.row_weight)
-            and bool((self.class_weight == 1).all())
-        )
+        """Whether these are classes with no weights of any kind."""
+        if self.is_regression or len(self.row_weight):
+            return False
+        return bool((self.class_weight == 1).all())
 
 
-def class_targets(y: np.ndarray, weights: np.ndarray) -> Targets:
-    return Targets(y.astype(np.uint32), weights, float(weights[weights > 0].min()))
+def class_targets(y: np.ndarray, class_weight: np.ndarray) -> Targets:
+    lightest = float(class_weight[class_weight > 0].min())
+    return Targets(y.astype(np.uint32), class_weight, unit=lightest)
 
 
 def regression_targets(y: np.ndarray) -> Targets:
     y = as_floats(y, "y", ndim=1)
     unit = unit_of(y)
-    return Targets(y / unit, np.ones(1), unit)
+    return Targets(y / unit, class_weight=np.ones(1), unit=unit)
 
 
 def unit_of(values: np.ndarray) -> float:
-    """A power of two near the largest value: dividing by it is exact, and keeps squares in range."""
-    return math.ldexp(1.0, math.frexp(np.abs(values).max())[1] - 1)
+    """A power of two near the largest value. Dividing by it is exact, and keeps squares finite."""
+    _, exponent = math.frexp(np.abs(values).max())
+    return math.ldexp(1.0, exponent - 1)

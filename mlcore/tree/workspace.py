@@ -1,4 +1,7 @@
-"""The buffers that one thread reuses for every node of every tree it grows."""
+"""The buffers that one thread reuses for every node of every tree it grows.
+
+`nodes` explains slots and amounts, and `sorting` explains keys.
+"""
 
 from typing import NamedTuple
 
@@ -12,11 +15,19 @@ from mlcore.tree.targets import Targets
 CELLS_A_ROW = 2
 MAX_BINS = 2048  # of a coarse histogram, which should stay in the CPU's fastest cache
 HANDFUL_BITS = 4
-HANDFUL = 2**HANDFUL_BITS  # rows
+HANDFUL = 2**HANDFUL_BITS  # the most rows in a node that `handful` splits
+LISTED_ROW_BYTES = 16  # the CPU moves this many in one step
+
+# A node that is still to be grown. Its rows are the slice `start:stop` of a list.
+TASK = np.dtype(
+    [("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8"), ("parent_feature", "i8")]
+)
+# A split between two numbers, with the ranks on either side of it.
+NUMBER_CUT = np.dtype([("node", "u4"), ("below", "u4"), ("above", "u4")])
 
 
 class Members(NamedTuple):
-    """The rows of the node being split, then any made by merging them. `nodes` explains slots and amounts."""
+    """The rows of the node being split, then any members made by merging them."""
 
     slot: np.ndarray
     weight: np.ndarray
@@ -26,42 +37,44 @@ class Members(NamedTuple):
 
 
 class Classes(NamedTuple):
-    """Those in the node being split."""
+    """The classes in the node being split."""
 
-    of_slot: np.ndarray
-    slot: np.ndarray  # by class
-    drawn: np.ndarray  # by class; all 0 between nodes
+    of_slot: np.ndarray  # each slot's class
+    slot: np.ndarray  # each class's slot
+    drawn: np.ndarray  # each class's rows, with repeats; all 0 between nodes
 
 
 class Entries(NamedTuple):
-    """A node's rows in order of rank, with the sums on the left of the cut after each. One may hold several rows."""
+    """A node's rows in order of rank, with the sums on the left of the cut after each.
+
+    One entry may hold several rows.
+    """
 
     rank: np.ndarray
     left_weight: np.ndarray
     left_amount: np.ndarray  # with at most two slots
-    left_squares: np.ndarray  # with more, the sum of their squared weights
+    left_squares: np.ndarray  # with more slots, the sum of their squared weights
     right_squares: np.ndarray
-    score_bits: np.ndarray
+    score_bits: np.ndarray  # each cut's score, viewed as an integer
     left: np.ndarray  # weight by slot, so far
 
 
 class Scratch(NamedTuple):
-    """For putting one feature in order."""
+    """The buffers for putting one feature in order."""
 
-    cells: np.ndarray
+    cells: np.ndarray  # of a histogram
     cell_of_member: np.ndarray
-    bins: np.ndarray  # four rows of sums for `bounds`
-    keys: np.ndarray  # (2, n)
-    tallies: np.ndarray
+    bins: np.ndarray  # four rows of sums, which `bounds` names
+    keys: np.ndarray  # (2, n): sorting copies them from one row to the other
+    tallies: np.ndarray  # a count for each digit in `sorting`, or a flag for each bin in `bounds`
 
 
 class Search(NamedTuple):
-    """For finding one node's split."""
+    """The buffers for finding one node's split."""
 
-    features: np.ndarray
-    constant_until: (
-        np.ndarray
-    )  # a feature is constant in the nodes to come whose slice starts before this
+    features: np.ndarray  # all of them, with those drawn at the front
+    # A feature is constant in the nodes to come whose slice of rows starts before this.
+    constant_until: np.ndarray
     members: Members
     ranks: np.ndarray  # (2, n): those of the feature being tried, and of the best one so far
     entries: Entries
@@ -71,67 +84,88 @@ class Search(NamedTuple):
 class Workspace(NamedTuple):
     random_state: np.ndarray
     counts: np.ndarray  # how often the sample drew each row
-    # (2, n): a node is a slice of one list, and its children the same slice of the other. A row's count
-    # and target travel with it, because deep in a tree a node's rows lie far apart in the table.
+    # (2, n): a node is a slice of one list, and its children are the same slice of the other.
     rows: np.ndarray
-    pending: np.ndarray  # a stack of the nodes still to grow
-    nodes: np.ndarray
-    outputs: np.ndarray
-    number_cuts: (
-        np.ndarray
-    )  # for each split between two numbers: its node, and the ranks below and above
+    pending: np.ndarray  # TASK, as a stack
+    nodes: np.ndarray  # NODE
+    outputs: np.ndarray  # OUTPUT
+    number_cuts: np.ndarray  # NUMBER_CUT
     classes: Classes
     search: Search
 
 
 def make_workspace(targets: Targets, n_features: int, max_sample: int, n_trees: int) -> Workspace:
-    """Sized for the worst `n_trees` at a time. The system gives memory only to the parts that are used."""
-    n_rows, n_classes = len(targets.y), len(targets.class_weight)
+    """Buffers for the largest `n_trees` that samples of `max_sample` rows can give.
+
+    The system gives memory only to the parts that are used.
+    """
+    n_rows = len(targets.y)
+    n_classes = len(targets.class_weight)
+    # A list that is written without branches needs one place to spare.
     size = min(n_rows, max_sample) + 1
-    room = max(2 * size, (HANDFUL + 1) * n_features, SHORT)
-    # The CPU moves 16 bytes in one step.
-    listed = np.dtype(
-        {
-            "names": ["row", "count", "target"],
-            "formats": ["u4", "u4", targets.y.dtype],
-            "itemsize": 16,
-        }
-    )
-    weight, amount, square, left_weight, left_amount, left_squares, right_squares = np.empty(
-        (7, room)
-    )
-    (slot, rank), (total, left) = np.zeros((2, room), np.uint32), np.empty((2, n_classes))
-    class_of_slot, slot_of_class = np.empty((2, n_classes + 1), np.uint32)
-    search = Search(
-        features=np.empty(n_features, np.uint32),
-        constant_until=np.empty(n_features, np.int64),
-        members=Members(slot, weight, amount, square, total),
-        ranks=np.empty((2, size), np.uint32),
-        entries=Entries(
-            rank,
-            left_weight,
-            left_amount,
-            left_squares,
-            right_squares,
-            np.empty(room, np.int64),
-            left,
-        ),
-        scratch=Scratch(
-            cells=np.empty(CELLS_A_ROW * size),
-            cell_of_member=np.empty(size, np.uint32),
-            bins=np.empty((4, max(MAX_BINS + 1, n_classes))),
-            keys=np.empty((2, room), np.int64),
-            tallies=np.empty(max(MAX_BINS, 2**MAX_DIGIT_BITS), np.uint32),
-        ),
+    classes = Classes(
+        of_slot=np.empty(n_classes + 1, np.uint32),
+        slot=np.empty(n_classes, np.uint32),
+        drawn=np.zeros(n_classes, np.int64),
     )
     return Workspace(
         random_state=np.empty(1, np.uint64),
         counts=np.empty(n_rows, np.uint32),
-        rows=np.empty((2, size), listed),
-        pending=np.empty((size, 5), np.int64),
+        rows=np.empty((2, size), _listed_row_type(targets)),
+        pending=np.empty(size, TASK),
         nodes=np.empty(2 * size * n_trees, NODE),
         outputs=np.empty(size * n_trees, OUTPUT),
-        number_cuts=np.empty((size, 3), np.uint32),
-        classes=Classes(class_of_slot, slot_of_class, np.zeros(n_classes, np.int64)),
-        search=search,
+        number_cuts=np.empty(size, NUMBER_CUT),
+        classes=classes,
+        search=_make_search(size, n_features, n_classes),
+    )
+
+
+def _listed_row_type(targets: Targets) -> np.dtype:
+    """The record of a row in a node's list.
+
+    Its count and target travel with it, because deep in a tree a node's rows lie far apart in the
+    table.
+    """
+    return np.dtype(
+        {
+            "names": ["row", "count", "target"],
+            "formats": ["u4", "u4", targets.y.dtype],
+            "itemsize": LISTED_ROW_BYTES,
+        }
+    )
+
+
+def _make_search(size: int, n_features: int, n_classes: int) -> Search:
+    with_merged_members = 2 * size
+    handful_entries = (HANDFUL + 1) * n_features
+    room = max(with_merged_members, handful_entries, SHORT)
+
+    weight, amount, square, *entry_sums = np.empty((7, room))
+    left_weight, left_amount, left_squares, right_squares = entry_sums
+    slot, rank = np.zeros((2, room), np.uint32)
+    members = Members(slot, weight, amount, square, total=np.empty(n_classes))
+    entries = Entries(
+        rank,
+        left_weight,
+        left_amount,
+        left_squares,
+        right_squares,
+        score_bits=np.empty(room, np.int64),
+        left=np.empty(n_classes),
+    )
+    scratch = Scratch(
+        cells=np.empty(CELLS_A_ROW * size),
+        cell_of_member=np.empty(size, np.uint32),
+        bins=np.empty((4, max(MAX_BINS + 1, n_classes))),
+        keys=np.empty((2, room), np.int64),
+        tallies=np.empty(max(MAX_BINS, 2**MAX_DIGIT_BITS), np.uint32),
+    )
+    return Search(
+        features=np.empty(n_features, np.uint32),
+        constant_until=np.empty(n_features, np.int64),
+        members=members,
+        ranks=np.empty((2, size), np.uint32),
+        entries=entries,
+        scratch=scratch,
     )

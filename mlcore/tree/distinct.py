@@ -1,0 +1,45 @@
+"""Finding a column's distinct values through a hash table, so that only those need sorting."""
+
+import numpy as np
+
+from mlcore.compiling import kernel
+
+FEW_VALUES = 1024  # a column with more is sorted whole
+BUCKET_BITS = 12
+N_BUCKETS = 2**BUCKET_BITS  # so the table is at most a quarter full
+EMPTY = -1  # any other bucket holds a place in the list of distinct values, from 0
+
+# Fibonacci hashing: multiply by 2**64 over the golden ratio, and keep the top bits.
+HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+HASH_SHIFT = np.uint64(64 - BUCKET_BITS)
+
+
+@kernel
+def number_distinct(
+    column: np.ndarray, buckets: np.ndarray, distinct: np.ndarray, numbers: np.ndarray
+) -> int:
+    """List the values in `distinct` as they appear, and each row's place in that list in `numbers`.
+
+    Returns how many values there are, or 0 as soon as they are more than `distinct` holds.
+    """
+    for bucket in range(len(buckets)):
+        buckets[bucket] = EMPTY
+
+    n_distinct = 0
+    for row in range(len(column)):
+        # Values are compared by their bits, so that NaN equals itself.
+        bits = np.float64(column[row]).view(np.uint64)
+        bucket = np.int64((bits * HASH_FACTOR) >> HASH_SHIFT)
+        while buckets[bucket] >= 0:
+            occupant = np.float64(distinct[buckets[bucket]])
+            if occupant.view(np.uint64) == bits:
+                break
+            bucket = (bucket + 1) % N_BUCKETS
+        if buckets[bucket] < 0:
+            if n_distinct == len(distinct):
+                return 0
+            buckets[bucket] = n_distinct
+            distinct[n_distinct] = column[row]
+            n_distinct += 1
+        numbers[row] = buckets[bucket]
+    return n_distinct
