@@ -1,103 +1,159 @@
-"""A slow twin of the tree kernel: every cut is scored from scratch, in exact arithmetic."""
+"""A slow twin of the tree kernels: every cut is scored from scratch, in exact arithmetic."""
 
 import functools
 import itertools
 import math
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 
-def whole(numbers):
-    """Times one factor that makes them all integers. That changes no comparison, and is far quicker than fractions."""
+def as_integers(numbers):
+    """The numbers, times one factor that makes them all integers.
+
+    That changes no comparison, and is far quicker than fractions.
+    """
     exact = [Fraction(number) for number in numbers]
     factor = math.lcm(*(number.denominator for number in exact))
     return np.array([int(number * factor) for number in exact], object)
 
 
 def impurity(y, weights, regression):
+    """The weighted variance, or the Gini impurity."""
     total = weights.sum()
     if regression:
-        return Fraction((weights * y**2).sum(), total) - Fraction((weights * y).sum(), total) ** 2
-    return 1 - Fraction(sum(weights[y == label].sum() ** 2 for label in set(y)), total**2)
+        mean = Fraction((weights * y).sum(), total)
+        mean_square = Fraction((weights * y**2).sum(), total)
+        return mean_square - mean**2
+    squares = sum(weights[y == label].sum() ** 2 for label in set(y))
+    return 1 - Fraction(squares, total**2)
 
 
-def cost(goes_right, y, weights, regression, unweighted):
-    sides = [(y[side], weights[side]) for side in (~goes_right, goes_right)]
-    return sum(impurity(v, w, regression) * (1 if unweighted else w.sum()) for v, w in sides)
+def cost(cut, y, weights, regression, unweighted):
+    """The sum of the children's impurities. `cut` says whether each row goes right."""
+    total = 0
+    for child in (~cut, cut):
+        factor = 1 if unweighted else weights[child].sum()
+        total += factor * impurity(y[child], weights[child], regression)
+    return total
 
 
 def all_cuts(column, min_leaf):
+    """For each allowed cut, whether each row goes right."""
     missing = np.isnan(column)
-    for value in [-np.inf, *np.unique(column[~missing])]:
-        for missing_right in (False, True):
-            goes_right = np.where(missing, missing_right, column > value)
-            if min_leaf <= goes_right.sum() <= len(column) - min_leaf:
-                yield goes_right
+    for threshold in [-np.inf, *np.unique(column[~missing])]:
+        for missing_go_right in (False, True):
+            cut = np.where(missing, missing_go_right, column > threshold)
+            if min_leaf <= cut.sum() <= len(column) - min_leaf:
+                yield cut
 
 
 def lowest_cost(X, y, weights, regression, unweighted, min_leaf=1):
-    """None where no cut is allowed."""
-    costs = [
-        cost(cut, y, weights, regression, unweighted)
-        for column in X.T
-        for cut in all_cuts(column, min_leaf)
-    ]
-    if unweighted:
-        costs = [c for c in costs if c < impurity(y, weights, regression)]
+    """The cost of the best cut of any column, or None where no cut is allowed."""
+    costs = []
+    for column in X.T:
+        for cut in all_cuts(column, min_leaf):
+            costs.append(cost(cut, y, weights, regression, unweighted))
+    if unweighted:  # the article's rule splits only where that lowers the impurity
+        to_beat = impurity(y, weights, regression)
+        costs = [each for each in costs if each < to_beat]
     return min(costs, default=None)
+
+
+def is_leaf(node):
+    return node["feature"] < 0
+
+
+def children(node, nodes):
+    """A branch's left and right child."""
+    left = node["link"] // 2
+    return nodes[left], nodes[left + 1]
+
+
+def goes_right(node, values):
+    """Whether a branch sends a value right, or each of an array of values."""
+    missing_go_right = node["link"] % 2 == 1
+    return np.where(np.isnan(values), missing_go_right, values > node["threshold"])
+
+
+def leaf_outputs(leaf, outputs):
+    first = int(leaf["link"])
+    n_outputs = -int(leaf["feature"])
+    return outputs[first : first + n_outputs]
 
 
 def predict_row(forest, row):
     sums = np.zeros(forest.n_columns)
-    for index in range(forest.n_trees):
-        nodes, outputs = forest.tree(index)
+    for tree in range(forest.n_trees):
+        nodes, outputs = forest.tree(tree)
         node = nodes[0]
-        while node["feature"] >= 0:
-            value = row[node["feature"]]
-            node = nodes[
-                node["link"] // 2
-                + int(node["link"] % 2 if np.isnan(value) else value > node["threshold"])
-            ]
-        for output in outputs[node["link"] :][: -node["feature"]]:
+        while not is_leaf(node):
+            left, right = children(node, nodes)
+            node = right if goes_right(node, row[node["feature"]]) else left
+        for output in leaf_outputs(node, outputs):
             sums[output["column"]] += output["value"]
-    return sums / (sums.sum() if len(sums) > 1 else forest.n_trees)
+    total = sums.sum() if forest.n_columns > 1 else forest.n_trees
+    return sums / total
+
+
+class Expectation(NamedTuple):
+    weight: float  # of a node
+    outputs: np.ndarray  # (n_columns,)
 
 
 def expected_outputs(forest, row, known):
-    """The sum over the trees, where a split on a feature that is not `known` goes both ways by weight."""
+    """The sum of the trees' outputs for a row of which only some features are `known`.
+
+    At a split on any other feature, the row goes both ways, by the children's weights.
+    """
     sums = np.zeros(forest.n_columns)
-    for index in range(forest.n_trees):
-        nodes, outputs = forest.tree(index)
-
-        def visit(node, index=index, nodes=nodes, outputs=outputs):
-            """(its weight, its expected outputs)"""
-            feature = node["feature"]
-            if feature < 0:
-                leaf = outputs[node["link"] :][:-feature]
-                return node["threshold"], np.bincount(
-                    leaf["column"], leaf["value"], forest.n_columns
-                )
-            weights, sides = zip(
-                *(visit(nodes[node["link"] // 2 + side]) for side in (0, 1)), strict=True
-            )
-            value, order = (
-                row[feature],
-                forest.category_order[index, slice(*forest.category_start[feature:][:2])],
-            )
-            if len(order) and not np.isnan(value):
-                value = order[int(value) + 1] or np.nan
-            side = int(node["link"] % 2 if np.isnan(value) else value > node["threshold"])
-            return sum(weights), sides[side] if feature in known else np.average(sides, 0, weights)
-
-        sums += visit(nodes[0])[1]
+    for tree in range(forest.n_trees):
+        sums += expected_outputs_of_tree(forest, tree, row, known)
     return sums
 
 
+def expected_outputs_of_tree(forest, tree, row, known):
+    nodes, outputs = forest.tree(tree)
+
+    def expect(node):
+        if is_leaf(node):
+            own = leaf_outputs(node, outputs)
+            by_column = np.bincount(own["column"], own["value"], minlength=forest.n_columns)
+            return Expectation(weight=node["threshold"], outputs=by_column)
+
+        left, right = (expect(child) for child in children(node, nodes))
+        weight = left.weight + right.weight
+        feature = node["feature"]
+        if feature not in known:
+            weighted_sum = left.weight * left.outputs + right.weight * right.outputs
+            return Expectation(weight, weighted_sum / weight)
+        value = value_in_tree(forest, tree, feature, row[feature])
+        taken = right if goes_right(node, value) else left
+        return Expectation(weight, taken.outputs)
+
+    return expect(nodes[0]).outputs
+
+
+def value_in_tree(forest, tree, feature, value):
+    """A number as it is, and a category as its rank in the tree: NaN if the tree never saw it."""
+    first = forest.category_start[feature]
+    stop = forest.category_start[feature + 1]
+    is_category = first < stop
+    if not is_category or np.isnan(value):
+        return value
+    ranks = forest.category_order[tree, first:stop]
+    rank = ranks[int(value) + 1]  # the first place is that of missing values
+    return rank if rank > 0 else np.nan
+
+
 def shapley_values(worth, n_players):
-    """By the definition: what each player adds on joining, averaged over every order of joining."""
-    worth, values = functools.cache(worth), np.zeros(n_players)
-    for order in (orders := list(itertools.permutations(range(n_players)))):
+    """What each player adds to the `worth` on joining, averaged over every order of joining."""
+    worth = functools.cache(worth)
+    orders = list(itertools.permutations(range(n_players)))
+    values = np.zeros(n_players)
+    for order in orders:
         for place, player in enumerate(order):
-            values[player] += worth(frozenset(order[: place + 1])) - worth(frozenset(order[:place]))
+            before = frozenset(order[:place])
+            values[player] += worth(before | {player}) - worth(before)
     return values / len(orders)

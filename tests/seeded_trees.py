@@ -1,4 +1,7 @@
-"""Forests on every kind of column: `python tests/seeded_trees.py`, run on a release, prints what they came to."""
+"""Forests on every kind of column.
+
+`python tests/seeded_trees.py`, run on a release, prints what they came to.
+"""
 
 import hashlib
 import json
@@ -14,68 +17,88 @@ OPTIONS = {
     "class weights": {"class_weight": "balanced"},
     "the article's rule": {"gini": "unweighted", "voting": "hard", "balanced": True},
 }
-CASES = [
-    f"{n_rows}/{n_classes}/{options}"
-    for n_rows in (90, 3000)
-    for n_classes in (0, 2, 6)
-    for options in list(OPTIONS)[: None if n_classes else 2]
-]
+REGRESSION_OPTIONS = ["plain", "all features"]
+
+
+def list_cases():
+    """Names such as "90/2/plain": the rows, the classes (0 is regression), and the options."""
+    cases = []
+    for n_rows in (90, 3000):
+        for n_classes in (0, 2, 6):
+            for options in OPTIONS if n_classes else REGRESSION_OPTIONS:
+                cases.append(f"{n_rows}/{n_classes}/{options}")
+    return cases
+
+
+CASES = list_cases()
 
 
 def kinds_of_column(n_rows, random):
+    def uniform():
+        return random.rand(n_rows)
+
     return {
         "constant": np.ones(n_rows),
-        "few values": random.randint(5, size=n_rows) / 1,
-        "rare flag": (random.rand(n_rows) < 0.03) / 1,
-        "mostly zero": random.rand(n_rows) * (random.rand(n_rows) < 0.2),
-        "mostly zero, either sign": (random.rand(n_rows) - 0.5) * (random.rand(n_rows) < 0.3),
-        "long tail": np.floor(1 / random.rand(n_rows)),
-        "many ties": random.randint(n_rows // 10, size=n_rows) / 1,
-        "all distinct": random.rand(n_rows),
-        "gaps": np.where(random.rand(n_rows) < 0.1, np.nan, random.rand(n_rows)),
+        "few values": random.randint(5, size=n_rows).astype(float),
+        "rare flag": (uniform() < 0.03).astype(float),
+        "mostly zero": uniform() * (uniform() < 0.2).astype(float),
+        "mostly zero, either sign": (uniform() - 0.5) * (uniform() < 0.3).astype(float),
+        "long tail": np.floor(1 / uniform()),
+        "many ties": random.randint(n_rows // 10, size=n_rows).astype(float),
+        "all distinct": uniform(),
+        "gaps": np.where(uniform() < 0.1, np.nan, uniform()),
     }
 
 
+def make_table(n_rows, random):
+    """A table, and a noisy target that depends on all its columns but the last."""
+    X = pd.DataFrame(kinds_of_column(n_rows, random))
+    X["text"] = random.randint(7, size=n_rows) ** 2 % 11
+
+    percentiles = X.rank(pct=True).fillna(1).to_numpy()
+    coefficients = random.rand(X.shape[1])
+    signal = (percentiles * coefficients).sum(axis=1)
+    y = np.round(signal + random.rand(n_rows), 1)
+
+    X["text"] = X["text"].astype(str)
+    X["meaningless text"] = random.randint(20, size=n_rows).astype(str)
+    return X, y
+
+
+def digest_of_splits(nodes):
+    is_branch = nodes["feature"] >= 0
+    digest = hashlib.sha256()
+    digest.update(nodes["feature"].tobytes())
+    digest.update(nodes["link"].tobytes())
+    digest.update(nodes["threshold"][is_branch].tobytes())
+    return digest.hexdigest()[:16]
+
+
 def grown(case):
-    n_rows, n_classes, options = case.split("/")
-    n_rows, n_classes, random = (
-        int(n_rows),
-        int(n_classes),
-        np.random.RandomState(0),
-    )  # a stream that never changes
-    X = pd.DataFrame(
-        kinds_of_column(n_rows, random) | {"text": random.randint(7, size=n_rows) ** 2 % 11}
-    )
-    y = np.round(
-        (X.rank(pct=True).fillna(1).to_numpy() * random.rand(10)).sum(axis=1) + random.rand(n_rows),
-        1,
-    )
-    X["text"], X["meaningless text"] = (
-        X["text"].astype(str),
-        random.randint(20, size=n_rows).astype(str),
-    )
-    kind = RandomForestClassifier if n_classes else RandomForestRegressor
-    model = kind(n_trees=12, random_state=1, **OPTIONS[options])
-    model.fit(X, (2 * y).astype(int) % n_classes if n_classes else y)
-    nodes, outputs = (
-        model._forest.nodes,
-        model.predict_proba(X)[:, 0] if n_classes else model.predict(X),
-    )
-    shape = (
-        nodes["feature"].tobytes()
-        + nodes["link"].tobytes()
-        + nodes["threshold"][nodes["feature"] >= 0].tobytes()
-    )
+    """A digest of the case's trees, a random mix of their outputs, and the top importance."""
+    rows_text, classes_text, options_name = case.split("/")
+    n_rows = int(rows_text)
+    n_classes = int(classes_text)
+    keys = {"n_trees": 12, "random_state": 1, **OPTIONS[options_name]}
+    random = np.random.RandomState(0)  # a stream that never changes
+    X, y = make_table(n_rows, random)
+
+    if n_classes:
+        classes = (2 * y).astype(int) % n_classes
+        model = RandomForestClassifier(**keys).fit(X, classes)
+        outputs = model.predict_proba(X)[:, 0]
+    else:
+        model = RandomForestRegressor(**keys).fit(X, y)
+        outputs = model.predict(X)
     return [
-        hashlib.sha256(shape).hexdigest()[:16],
+        digest_of_splits(model._forest.nodes),
         outputs @ random.rand(n_rows),
         model.feature_importances_.max(),
     ]
 
 
 if __name__ == "__main__":
-    print(
-        "{\n"
-        + ",\n".join(f" {json.dumps(case)}: {json.dumps(grown(case))}" for case in CASES)
-        + "\n}"
-    )
+    lines = [f" {json.dumps(case)}: {json.dumps(grown(case))}" for case in CASES]
+    print("{")
+    print(",\n".join(lines))
+    print("}")

@@ -1,5 +1,6 @@
-"""Every node of large trees, where most rows are never sorted, against a search that sorts them all."""
+"""Every node of large trees, where most rows are never sorted, against a search that sorts all."""
 
+import naive_tree
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -10,22 +11,59 @@ from mlcore.forest.params import ForestParams
 from mlcore.tree.ranks import rank_table
 
 
-def score(left, right, left_weight, right_weight):
-    return (left**2).sum(axis=-1) / left_weight + (right**2).sum(axis=-1) / right_weight
+def term(amounts, weight):
+    """One child's part of a cut's score, from its sums. The last axis is the classes'."""
+    return (amounts**2).sum(axis=-1) / weight
+
+
+def score_of_cut(cut, amounts, weights):
+    left = term(amounts[~cut].sum(axis=0), weights[~cut].sum())
+    right = term(amounts[cut].sum(axis=0), weights[cut].sum())
+    return left + right
+
+
+def scores_of_all_cuts(values, amounts, weights):
+    order = values.argsort()
+    ordered = values[order]
+    last_on_left = np.flatnonzero(ordered[:-1] < ordered[1:])
+    left_amounts = amounts[order].cumsum(axis=0)[last_on_left]
+    left_weight = weights[order].cumsum()[last_on_left]
+    right_amounts = amounts.sum(axis=0) - left_amounts
+    right_weight = weights.sum() - left_weight
+    return term(left_amounts, left_weight) + term(right_amounts, right_weight)
 
 
 def best_score(X, amounts, weights):
     best = -np.inf
     for column in X.T:
-        for missing in (-np.inf, np.inf):
-            values = np.where(np.isnan(column), missing, column)
-            order = values.argsort()
-            cuts = np.flatnonzero(values[order][:-1] < values[order][1:])
-            left, weight = amounts[order].cumsum(axis=0)[cuts], weights[order].cumsum()[cuts]
-            best = score(left, amounts.sum(axis=0) - left, weight, weights.sum() - weight).max(
-                initial=best
-            )
+        for missing_as in (-np.inf, np.inf):
+            values = np.where(np.isnan(column), missing_as, column)
+            scores = scores_of_all_cuts(values, amounts, weights)
+            best = scores.max(initial=best)
     return best
+
+
+def amounts_of(y, weights, n_classes):
+    """(n_rows, n_columns): each row's weight in its class's column, or its weighted deviation."""
+    if n_classes:
+        one_hot = np.eye(n_classes)[y]
+        return one_hot * weights[:, None]
+    deviations = y - np.average(y, weights=weights)
+    return (deviations * weights)[:, None]
+
+
+def branches_with_rows(nodes, X, sample):
+    """For each branch: its rows, and whether each of them goes right."""
+    pending = [(nodes[0], sample)]
+    while pending:
+        node, rows = pending.pop()
+        if naive_tree.is_leaf(node):
+            continue
+        cut = naive_tree.goes_right(node, X[rows, node["feature"]])
+        yield rows, cut
+        left, right = naive_tree.children(node, nodes)
+        pending.append((left, rows[~cut]))
+        pending.append((right, rows[cut]))
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
@@ -43,37 +81,30 @@ def test_the_bounds_never_lose_the_best_cut(
 ):
     random = np.random.default_rng(seed)
     X = random.normal(size=(n_rows, 3)).round(decimals)
-    y = np.sin(3 * X[:, 0]) + X[:, 1] + noise * random.standard_t(2, n_rows)
+    y = np.sin(3 * X[:, 0]) + X[:, 1] + noise * random.standard_t(df=2, size=n_rows)
     X[random.random(X.shape) < missing] = np.nan
-    keys, labels = {}, None
+    labels = None
+    class_weight = None
     if n_classes:
-        y, labels = y.argsort().argsort() * n_classes // n_rows, list(range(n_classes))
-        keys["class_weight"] = random.uniform(1, heaviest, n_classes).tolist()
-    params = ForestParams(n_trees=1, split_type="all", min_size=100, max_depth=8, **keys)
+        ranks = y.argsort().argsort()
+        y = ranks * n_classes // n_rows  # classes of equal sizes
+        labels = list(range(n_classes))
+        class_weight = random.uniform(1, heaviest, n_classes).tolist()
+
+    params = ForestParams(
+        n_trees=1, split_type="all", min_size=100, max_depth=8, class_weight=class_weight
+    )
     training = Training(rank_table(X), y, labels, params, seed=0)
     nodes, _ = training.fit().tree(0)
-    work = training.workspace()
-    pending = [(0, training.draw(0, work).copy())]
     assert len(nodes) > 1
-    for index, rows in pending:
-        node = nodes[index]
-        if node["feature"] < 0:
-            continue
-        weights = work.counts[rows] * (
-            np.array(keys["class_weight"])[y[rows]] if n_classes else 1.0
-        )
-        targets = (
-            np.eye(n_classes)[y[rows]]
-            if n_classes
-            else y[rows, None] - np.average(y[rows], weights=weights)
-        )
-        amounts, column = targets * weights[:, None], X[rows, node["feature"]]
-        right = np.where(np.isnan(column), node["link"] % 2 == 1, column > node["threshold"])
-        chosen = score(
-            amounts[~right].sum(0),
-            amounts[right].sum(0),
-            weights[~right].sum(),
-            weights[right].sum(),
-        )
-        assert chosen == pytest.approx(best_score(X[rows], amounts, weights), rel=1e-10)
-        pending += [(node["link"] // 2, rows[~right]), (node["link"] // 2 + 1, rows[right])]
+
+    work = training.workspace()
+    sample = training.draw(0, work)
+    row_weights = work.counts.astype(float)
+    if n_classes:
+        row_weights *= np.array(class_weight)[y]
+    for rows, cut in branches_with_rows(nodes, X, sample):
+        weights = row_weights[rows]
+        amounts = amounts_of(y[rows], weights, n_classes)
+        best = best_score(X[rows], amounts, weights)
+        assert score_of_cut(cut, amounts, weights) == pytest.approx(best, rel=1e-10)

@@ -1,26 +1,47 @@
-"""Compiled kernels check no index. As plain Python they do, so one that strays from its buffer fails here."""
+"""The kernels' tests again, with numba switched off.
+
+Compiled kernels check no index. As plain Python they do, so one that strays from its buffer fails.
+"""
 
 import os
 
+import pytest
 from conftest import ROOT, finish
 
+# Each file, and a part of the name of each test to run from it.
 KERNEL_TESTS = {
-    "test_splitting": "best_there_is or large_enough or crowded or stable_and_right or walking",
-    "test_linear": "plain_loop or finite_difference",
-    "test_effects": "brute_force",
-    "test_forest": "missing_values_go or close_and_huge or one_split_groups",
+    "test_splitting.py": ["best_there_is", "large_enough", "crowded"],
+    "test_tree_sorting.py": ["stable_and_right"],
+    "test_forest_walking.py": ["walking_each_row"],
+    "test_forest_inputs.py": [
+        "missing_values_go",
+        "close_and_huge",
+        "one_split_groups",
+        "row_alone",
+        "unseen_category",
+    ],
+    "test_linear.py": ["plain_loop", "finite_difference"],
+    "test_effects.py": ["brute_force"],
 }
 
 
 def test_the_kernels_pass_as_plain_python(spawn):
-    files = [ROOT / "tests" / f"{name}.py" for name in KERNEL_TESTS]
+    files = []
+    keywords = []
+    for name, own_keywords in KERNEL_TESTS.items():
+        files.append(ROOT / "tests" / name)
+        keywords.extend(own_keywords)
     env = {**os.environ, "NUMBA_DISABLE_JIT": "1"}
-    done = finish(
-        spawn(
-            "-m pytest -q -p no:cacheprovider -k",
-            " or ".join(KERNEL_TESTS.values()),
-            *files,
-            env=env,
-        )
-    )
+
+    process = spawn("-m pytest -q -p no:cacheprovider -k", " or ".join(keywords), *files, env=env)
+
+    done = finish(process)
     assert done.status == 0, done.out
+
+
+@pytest.mark.parametrize("name", KERNEL_TESTS)
+def test_every_listed_kernel_test_exists(name):
+    """One that is renamed or moved would otherwise drop out unnoticed."""
+    source = (ROOT / "tests" / name).read_text(encoding="utf-8")
+    for keyword in KERNEL_TESTS[name]:
+        assert keyword in source

@@ -1,0 +1,39 @@
+"""The forest's predictions against a naive walk of one row at a time."""
+
+import naive_tree
+import numpy as np
+import pytest
+
+from mlcore.forest.fitting import Training
+from mlcore.forest.params import ForestParams
+from mlcore.forest.predicting import predict_forest
+from mlcore.tree.ranks import rank_table
+
+N_TRAINING_ROWS = 600
+N_NEW_ROWS = 300
+
+
+def put_on_thresholds(rows, forest):
+    """Give each row a value that equals some branch's threshold. Such a value goes left."""
+    nodes = forest.nodes
+    is_finite_branch = (nodes["feature"] >= 0) & np.isfinite(nodes["threshold"])
+    for row, branch in zip(rows, nodes[is_finite_branch], strict=False):
+        row[branch["feature"]] = branch["threshold"]
+
+
+@pytest.mark.parametrize("n_classes", [None, 3])
+# Rows come to small leaves one by one, and to large ones many together.
+@pytest.mark.parametrize("min_size", [3, 100])
+def test_prediction_equals_walking_each_row_down(n_classes, min_size):
+    random = np.random.default_rng(1)
+    X = random.normal(size=(N_TRAINING_ROWS + N_NEW_ROWS, 4))
+    X[random.random(X.shape) < 0.1] = np.nan
+    y = random.integers(n_classes or 50, size=N_TRAINING_ROWS)
+    labels = list(range(n_classes)) if n_classes else None
+    table = rank_table(X[:N_TRAINING_ROWS])
+    params = ForestParams(n_trees=5, min_size=min_size)
+    forest = Training(table, y, labels, params, seed=1).fit()
+    put_on_thresholds(X[N_TRAINING_ROWS:], forest)
+
+    expected = [naive_tree.predict_row(forest, row).tolist() for row in X]
+    assert predict_forest(forest, X).tolist() == expected

@@ -1,0 +1,38 @@
+"""A table's columns as packed ranks."""
+
+import numpy as np
+import pytest
+
+from mlcore.tree.ranks import MISSING, rank_of, rank_table
+
+
+def naive_ranks(column):
+    _, places = np.unique(column, return_inverse=True)
+    return (places + 1).tolist()
+
+
+@pytest.mark.parametrize("n_values", [3, 1000, 5000])
+def test_ranks_follow_the_values_however_many_are_distinct(n_values):
+    drawn = np.random.default_rng(0).integers(n_values, size=6000) / 7
+    numbers = np.append(drawn, [0.0, -0.0, -1])
+    column = np.append(numbers, np.nan)
+    table = rank_table(column[:, None])
+    assert table.words[:, 0].tolist() == [*naive_ranks(numbers), MISSING]
+
+
+@pytest.mark.parametrize("n_rows", [200, 3000])
+def test_packed_columns_keep_their_own_ranks(n_rows):
+    n_features = 70
+    n_checked = 200
+    random = np.random.default_rng(0)
+    n_values = random.choice([1, 2, 4, 128, 10**6], size=n_features)
+    X = random.integers(n_values, size=(n_rows, n_features))
+
+    table = rank_table(X)
+
+    n_words = table.words.shape[1]
+    assert n_words < 20
+    no_categories = None
+    for feature, column in enumerate(X.T):
+        ranks = [rank_of(table, no_categories, row, feature) for row in range(n_checked)]
+        assert ranks == naive_ranks(column)[:n_checked]

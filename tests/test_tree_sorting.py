@@ -1,0 +1,26 @@
+"""The sort of a node's keys, at the sizes where it changes its method."""
+
+import numba
+import numpy as np
+import pytest
+
+from mlcore.tree.sorting import MAX_DIGIT_BITS, SHORT, sort_keys
+
+PLACE_BITS = 12  # so keys fit in vector registers while their ranks span less than 2**19
+
+compiled_sort = numba.njit(sort_keys)
+
+
+@pytest.mark.parametrize("n_keys", [0, 1, 3, 32, 33, 64, 65, SHORT, SHORT + 1, 3000])
+@pytest.mark.parametrize("span", [2, 1000, 2**19 - 1, 2**19, 2**30])
+def test_sorting_is_stable_and_right(n_keys, span):
+    ranks = np.random.default_rng(n_keys).integers(span, size=n_keys)
+    keys = np.full((2, n_keys + SHORT), -1)
+    keys[0, :n_keys] = (ranks << PLACE_BITS) | np.arange(n_keys)
+    counts = np.zeros(2**MAX_DIGIT_BITS, np.uint32)
+
+    buffer = compiled_sort(keys, n_keys, span, PLACE_BITS, counts)
+
+    sorted_ranks, places = np.divmod(keys[buffer, :n_keys], 2**PLACE_BITS)
+    assert places.tolist() == ranks.argsort(kind="stable").tolist()
+    assert sorted_ranks.tolist() == sorted(ranks)
