@@ -16,8 +16,16 @@ if TYPE_CHECKING:
         Ridge,
     )
 
-__all__ = ["DivergenceError", "InputError", "RandomForestClassifier", "RandomForestRegressor"]
-__all__ += ["GradientDescentRegressor", "LinearRegression", "LogisticRegression", "Ridge"]
+__all__ = [
+    "DivergenceError",
+    "InputError",
+    "RandomForestClassifier",
+    "RandomForestRegressor",
+    "GradientDescentRegressor",
+    "LinearRegression",
+    "LogisticRegression",
+    "Ridge",
+]
 
 
 def __getattr__(name: str) -> Any:

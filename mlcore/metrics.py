@@ -2,12 +2,15 @@
 
 Classes are codes from 0. With two classes, precision, recall, specificity and F1 are those of the
 `positive` class; with more, they are the plain mean over the classes for which they are defined.
-There, a class that occurs but is never predicted has a precision of 0. A row of weight 2 counts as two.
+There, a class that occurs but is never predicted has a precision of 0.
+
+A row of weight 2 counts as two rows.
 """
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,39 +25,52 @@ CLASSIFICATION_SCORES: tuple[str, ...] = (
     "specificity",
     "f1",
     "g_mean",
-)
-CLASSIFICATION_SCORES += ("balanced_accuracy", "roc_auc", "average_precision", "log_loss", "brier")
-REGRESSION_SCORES = ("r2", "mse", "rmse", "mae")
-_LOSSES = {
+    "balanced_accuracy",
+    "roc_auc",
+    "average_precision",
+    "log_loss",
     "brier",
-    "mape",
-    "smape",
-    "mase",
-    "msle",
-    "rmsle",
-    "sse",
-    "rss",
-    "err",
-    "errors",
-    "deviance",
-    "nll",
-    "ece",
-}
-_LOSSES |= {
-    "entropy",
-    "crossentropy",
-    "perplexity",
-    "ppl",
-    "wer",
-    "cer",
-    "fid",
+)
+REGRESSION_SCORES = ("r2", "mse", "rmse", "mae")
+
+# A score is a loss if a word of its name is one of these, or has one of the endings.
+_LOSS_WORDS = {
     "aic",
     "bic",
-    "regret",
+    "brier",
+    "cer",
     "cost",
+    "crossentropy",
+    "deviance",
+    "ece",
+    "entropy",
+    "err",
+    "errors",
+    "fid",
+    "mape",
+    "mase",
+    "msle",
+    "nll",
+    "perplexity",
+    "ppl",
+    "regret",
+    "rmsle",
+    "rss",
+    "smape",
+    "sse",
+    "wer",
 }
+_LOSS_ENDINGS = ("mse", "mae", "loss", "error")
+_CAMEL_CASE_JOINT = re.compile("([a-z])([A-Z])")  # the "lL" of "valLoss"
 
 Scores = dict[str, float | None]
+
+
+class Hits(NamedTuple):
+    """How many rows of each kind score at least each distinct score, from the highest down."""
+
+    positives: np.ndarray  # (n_thresholds,)
+    negatives: np.ndarray  # (n_thresholds,)
 
 
 def confusion_matrix(
@@ -62,91 +78,125 @@ def confusion_matrix(
 ) -> np.ndarray:
     """Counts, (n_classes, n_classes): rows are the actual classes, columns the predicted."""
     cells = np.asarray(actual, np.int64) * n_classes + np.asarray(predicted, np.int64)
-    return np.bincount(cells, weights, n_classes**2).reshape(n_classes, n_classes)
+    counts = np.bincount(cells, weights, minlength=n_classes**2)
+    return counts.reshape(n_classes, n_classes)
 
 
 def kappa(confusion: np.ndarray) -> float | None:
     """Cohen's kappa: the share of the gap between chance and perfect agreement that was closed."""
-    total, by_chance = (
-        confusion.sum().item(),
-        (confusion.sum(axis=0) @ confusion.sum(axis=1)).item(),
-    )
-    if by_chance == total * total:
+    n_actual = confusion.sum(axis=1)
+    n_predicted = confusion.sum(axis=0)
+    n_rows = confusion.sum().item()
+    # Each agreement is a share times n_rows squared, so whole counts stay exact.
+    observed = confusion.trace().item() * n_rows
+    by_chance = (n_predicted @ n_actual).item()
+    perfect = n_rows * n_rows
+    if by_chance == perfect:
         return None
-    return float((confusion.trace().item() * total - by_chance) / (total * total - by_chance))
+    return float((observed - by_chance) / (perfect - by_chance))
 
 
 def g_mean(confusion: np.ndarray) -> float | None:
     """The geometric mean of the recalls of the classes that occur, if two or more do."""
-    actual = confusion.sum(axis=1)
-    recalls = confusion.diagonal()[actual > 0] / actual[actual > 0]
+    recalls = _recalls(confusion)
     if len(recalls) < 2:
         return None
-    return math.exp(math.fsum(map(math.log, recalls)) / len(recalls)) if recalls.all() else 0.0
+    if not recalls.all():
+        return 0.0
+    logs = [math.log(recall) for recall in recalls]
+    return math.exp(math.fsum(logs) / len(logs))
+
+
+def _recalls(confusion: np.ndarray) -> np.ndarray:
+    """The recall of each class that occurs."""
+    n_actual = confusion.sum(axis=1)
+    occurs = n_actual > 0
+    return confusion.diagonal()[occurs] / n_actual[occurs]
 
 
 def roc_auc(is_positive: ArrayLike, score: ArrayLike, weights: Weights = None) -> float | None:
     """The chance that a positive row outscores a negative one; a tie counts half."""
-    return auc_of_hits(
-        *hits_by_threshold(np.asarray(is_positive, bool), np.asarray(score), weights)
-    )
+    hits = hits_by_threshold(np.asarray(is_positive, bool), np.asarray(score), weights)
+    return auc_of_hits(hits.positives, hits.negatives)
 
 
 def average_precision(
     is_positive: np.ndarray, score: np.ndarray, weights: Weights = None
 ) -> float | None:
-    """The precision at each threshold, weighted by the recall that it adds."""
-    return precision_of_hits(*hits_by_threshold(is_positive, score, weights))
+    """The mean of the precision at each threshold, weighted by the recall that it adds."""
+    hits = hits_by_threshold(is_positive, score, weights)
+    return precision_of_hits(hits.positives, hits.negatives)
 
 
-def hits_by_threshold(
-    is_positive: np.ndarray, score: np.ndarray, weights: Weights = None
-) -> tuple[np.ndarray, np.ndarray]:
-    """How many positive and negative rows score at least each distinct score, from the highest down."""
+def hits_by_threshold(is_positive: np.ndarray, score: np.ndarray, weights: Weights = None) -> Hits:
+    """The true and false positives, with each distinct score as the threshold in turn."""
     order = np.argsort(score)[::-1]
-    ends = np.append(np.flatnonzero(np.diff(score[order])), len(score) - 1)
-    counted = 1 if weights is None else weights[order]
-    return (is_positive[order] * counted).cumsum()[ends], (~is_positive[order] * counted).cumsum()[
-        ends
-    ]
+    before_each_drop = np.flatnonzero(np.diff(score[order]))
+    last_of_each_score = np.append(before_each_drop, len(score) - 1)
+
+    def running_count(is_counted: np.ndarray) -> np.ndarray:
+        if weights is None:
+            return is_counted[order].cumsum()
+        return np.where(is_counted, weights, 0)[order].cumsum()
+
+    return Hits(
+        positives=running_count(is_positive)[last_of_each_score],
+        negatives=running_count(~is_positive)[last_of_each_score],
+    )
 
 
 def auc_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
-    if not positives[-1] or not negatives[-1]:
+    """The area under the ROC curve, by the trapezoid rule, from the two arrays of `Hits`."""
+    n_positive = positives[-1]
+    n_negative = negatives[-1]
+    if n_positive == 0 or n_negative == 0:
         return None
-    wins = np.diff(negatives, prepend=0) * (positives + np.append(0, positives[:-1]))
-    return float(wins.sum() / (2 * positives[-1] * negatives[-1]))
+    widths = np.diff(negatives, prepend=0)
+    previous_positives = np.append(0, positives[:-1])
+    doubled_areas = widths * (positives + previous_positives)
+    return float(doubled_areas.sum() / (2 * n_positive * n_negative))
 
 
 def precision_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
-    if not positives[-1]:
+    """The average precision, from the two arrays of `Hits`."""
+    n_positive = positives[-1]
+    if n_positive == 0:
         return None
-    chosen = np.maximum(
-        positives + negatives, np.finfo(float).tiny
-    )  # the top rows may weigh nothing
-    return float((np.diff(positives, prepend=0) * positives / chosen).sum() / positives[-1])
+    # The top rows may weigh nothing, and must not cause a division by 0.
+    n_chosen = np.maximum(positives + negatives, np.finfo(float).tiny)
+    new_positives = np.diff(positives, prepend=0)
+    weighted_precisions = new_positives * positives / n_chosen
+    return float(weighted_precisions.sum() / n_positive)
 
 
 def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
     """The scores that need only the predicted classes."""
-    classes = [positive] if len(confusion) == 2 else range(len(confusion))
-    hits, sizes, predicted = confusion.diagonal(), confusion.sum(axis=1), confusion.sum(axis=0)
-    others = sizes.sum() - sizes
+    n_classes = len(confusion)
+    classes = _scored_classes(n_classes, positive)
+    n_correct = confusion.diagonal()
+    n_actual = confusion.sum(axis=1)
+    n_predicted = confusion.sum(axis=0)
+    n_others = n_actual.sum() - n_actual
+    false_positives = n_predicted - n_correct
+    true_negatives = n_others - false_positives
 
-    def rate(counts: np.ndarray, chances: np.ndarray) -> float | None:
-        return mean_of_defined(counts[c] / chances[c] for c in classes if chances[c])
+    precision_totals = n_predicted
+    if n_classes != 2:
+        # A class that occurs but is never predicted gets 0 out of its size, so it is not left out.
+        precision_totals = np.where(n_predicted == 0, n_actual, n_predicted)
+
+    def mean_rate(counts: np.ndarray, totals: np.ndarray) -> float | None:
+        return mean_of_defined(counts[code] / totals[code] for code in classes if totals[code])
 
     return {
-        "accuracy": float(hits.sum() / sizes.sum()),
+        "accuracy": float(n_correct.sum() / n_actual.sum()),
         "kappa": kappa(confusion),
-        "precision": rate(
-            hits, predicted if len(confusion) == 2 else np.where(predicted, predicted, sizes)
-        ),
-        "recall": rate(hits, sizes),
-        "specificity": rate(others - (predicted - hits), others),
-        "f1": rate(2 * hits, predicted + sizes),
+        "precision": mean_rate(n_correct, precision_totals),
+        "recall": mean_rate(n_correct, n_actual),
+        "specificity": mean_rate(true_negatives, n_others),
+        "f1": mean_rate(2 * n_correct, n_predicted + n_actual),
         "g_mean": g_mean(confusion),
-        "balanced_accuracy": mean_of_defined(hits[sizes > 0] / sizes[sizes > 0]),
+        "balanced_accuracy": mean_of_defined(_recalls(confusion)),
     }
 
 
@@ -157,23 +207,45 @@ def classification_scores(
     predicted: np.ndarray | None = None,
     weights: Weights = None,
 ) -> Scores:
-    """From class codes (n,) and probabilities (n, n_classes). Unless given, the likeliest class is the predicted."""
+    """Every score, from class codes (n_rows,) and probabilities (n_rows, n_classes).
+
+    Unless `predicted` is given, each row's likeliest class is the predicted one.
+    """
     n_classes = probabilities.shape[1]
-    predicted = probabilities.argmax(axis=1) if predicted is None else predicted
-    against_rest = [
-        (actual == c, probabilities[:, c])
-        for c in ([positive] if n_classes == 2 else range(n_classes))
-    ]
-    of_actual, tiny = probabilities[np.arange(len(actual)), actual], np.finfo(float).eps
-    hits = [hits_by_threshold(*pair, weights) for pair in against_rest]
-    return confusion_scores(confusion_matrix(actual, predicted, n_classes, weights), positive) | {
-        "roc_auc": mean_of_defined(auc_of_hits(*each) for each in hits),
-        "average_precision": mean_of_defined(precision_of_hits(*each) for each in hits),
-        "log_loss": -mean(
-            np.log(of_actual.clip(tiny, 1 - tiny)), weights
-        ),  # clipped as scikit-learn does
-        "brier": math.fsum(mse(*pair, weights) for pair in against_rest),
+    if predicted is None:
+        predicted = probabilities.argmax(axis=1)
+
+    aucs = []
+    precisions = []
+    squared_errors = []
+    for code in _scored_classes(n_classes, positive):
+        is_class = actual == code
+        probability = probabilities[:, code]
+        hits = hits_by_threshold(is_class, probability, weights)
+        aucs.append(auc_of_hits(hits.positives, hits.negatives))
+        precisions.append(precision_of_hits(hits.positives, hits.negatives))
+        squared_errors.append(mse(is_class, probability, weights))
+
+    confusion = confusion_matrix(actual, predicted, n_classes, weights)
+    return {
+        **confusion_scores(confusion, positive),
+        "roc_auc": mean_of_defined(aucs),
+        "average_precision": mean_of_defined(precisions),
+        "log_loss": _log_loss(actual, probabilities, weights),
+        "brier": math.fsum(squared_errors),
     }
+
+
+def _scored_classes(n_classes: int, positive: int) -> Sequence[int]:
+    """The classes that are each scored against the rest."""
+    return [positive] if n_classes == 2 else range(n_classes)
+
+
+def _log_loss(actual: np.ndarray, probabilities: np.ndarray, weights: Weights) -> float:
+    of_actual_class = probabilities[np.arange(len(actual)), actual]
+    epsilon = np.finfo(float).eps
+    clipped = of_actual_class.clip(epsilon, 1 - epsilon)  # as scikit-learn does
+    return -mean(np.log(clipped), weights)
 
 
 def mean(values: np.ndarray, weights: Weights = None) -> float:
@@ -181,49 +253,62 @@ def mean(values: np.ndarray, weights: Weights = None) -> float:
 
 
 def mse(actual: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> float:
-    return mean(np.square(np.subtract(predicted, actual, dtype=float)), weights)
+    errors = np.subtract(predicted, actual, dtype=float)
+    return mean(np.square(errors), weights)
 
 
 def r2(actual: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> float | None:
+    """The share of the variance that the predictions explain; None for a constant target."""
     actual = np.asarray(actual, float)
     variance = mse(actual, mean(actual, weights), weights)
-    return (
-        1 - mse(actual, predicted, weights) / variance
-        if variance > 0 and np.ptp(actual) > 0
-        else None
-    )
+    # The mean's rounding can give a constant some variance, so look at the range too.
+    varies = variance > 0 and np.ptp(actual) > 0
+    if not varies:
+        return None
+    return 1 - mse(actual, predicted, weights) / variance
 
 
 def regression_scores(actual: np.ndarray, predicted: np.ndarray, weights: Weights = None) -> Scores:
-    error, mae = mse(actual, predicted, weights), mean(np.abs(predicted - actual), weights)
+    squared_error = mse(actual, predicted, weights)
     return {
         "r2": r2(actual, predicted, weights),
-        "mse": error,
-        "rmse": math.sqrt(error),
-        "mae": mae,
+        "mse": squared_error,
+        "rmse": math.sqrt(squared_error),
+        "mae": mean(np.abs(predicted - actual), weights),
     }
 
 
 def correlation(x: np.ndarray, y: np.ndarray) -> float | None:
     """Pearson's r over the rows where `x` is not missing."""
-    present = ~np.isnan(x)
-    x, y = x[present], y[present]
+    is_present = ~np.isnan(x)
+    x = x[is_present]
+    y = y[is_present]
     if len(x) < 2 or x.min() == x.max() or y.min() == y.max():
         return None
-    x, y = x / np.abs(x).max(), y / np.abs(y).max()  # so that squares cannot overflow
-    x, y = x - x.mean(), y - y.mean()
-    return float((x * y).sum() / math.sqrt((x * x).sum() * (y * y).sum()))
+    x = _shrunk_and_centred(x)
+    y = _shrunk_and_centred(y)
+    product_of_norms = math.sqrt((x * x).sum() * (y * y).sum())
+    return float((x * y).sum() / product_of_norms)
+
+
+def _shrunk_and_centred(values: np.ndarray) -> np.ndarray:
+    shrunk = values / np.abs(values).max()  # so that squares cannot overflow
+    return shrunk - shrunk.mean()
 
 
 def mean_of_defined(scores: Iterable[float | None]) -> float | None:
     defined = [score for score in scores if score is not None]
-    return math.fsum(defined) / len(defined) if defined else None
+    if not defined:
+        return None
+    return math.fsum(defined) / len(defined)
 
 
 def lower_is_better(name: str) -> bool:
-    """By the words in a score's name, such as `val_MSE` or `brierScore`. scikit-learn's `neg_` turns it round."""
-    words = re.findall("[a-z]+", re.sub("([a-z])([A-Z])", r"\1_\2", name).lower())
-    is_a_loss = any(
-        word in _LOSSES or word.endswith(("mse", "mae", "loss", "error")) for word in words
-    )
+    """Whether the words in a score's name, such as `val_MSE` or `brierScore`, make it a loss.
+
+    scikit-learn's prefix `neg_` turns a loss round.
+    """
+    snake_case = _CAMEL_CASE_JOINT.sub(r"\1_\2", name).lower()
+    words = re.findall("[a-z]+", snake_case)
+    is_a_loss = any(word in _LOSS_WORDS or word.endswith(_LOSS_ENDINGS) for word in words)
     return is_a_loss and words[0] != "neg"

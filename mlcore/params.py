@@ -1,4 +1,7 @@
-"""Groups of parameters. Each one's default, rule and meaning stand once, for the library and the config."""
+"""Groups of parameters.
+
+Each parameter's default, rule and meaning stand once, for the library and the config alike.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
@@ -8,22 +11,29 @@ from mlcore.rules import Rule, check
 
 
 def param(default: Any, rule: Rule, meaning: str) -> Any:
+    """A field of a `Params` dataclass."""
     return field(default=default, metadata={"rule": rule, "meaning": meaning})
 
 
 @dataclass(frozen=True)
 class Params:
+    """A group of parameters, which are checked against their rules when it is made."""
+
     def __post_init__(self) -> None:
         check(vars(self), self.rules())
 
     @classmethod
     def rules(cls) -> dict[str, Rule]:
-        return {field.name: field.metadata["rule"] for field in fields(cls)}
+        """Each parameter's rule, by name."""
+        return {parameter.name: parameter.metadata["rule"] for parameter in fields(cls)}
 
     @classmethod
     def among(cls, values: Mapping[str, Any], **given: Any) -> Self:
-        """Takes its own parameters out of `values`; those that are not there keep their defaults."""
-        return cls(
-            **{field.name: values[field.name] for field in fields(cls) if field.name in values}
-            | given
-        )
+        """A group with the parameters found in `values`, and defaults for the rest.
+
+        Other keys of `values` are ignored. A parameter in `given` overrides both.
+        """
+        names = [parameter.name for parameter in fields(cls)]
+        found = {name: values[name] for name in names if name in values}
+        found.update(given)
+        return cls(**found)

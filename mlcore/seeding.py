@@ -11,14 +11,17 @@ def stream(seed: Seed, purpose: str) -> np.random.SeedSequence:
     """Randomness for one purpose, independent of every other purpose's. `None` is unseeded."""
     if seed is None:
         return np.random.SeedSequence()
-    digest = hashlib.sha256(f"{purpose}\0{seed}".encode(errors="backslashreplace")).digest()
+    key = f"{purpose}\0{seed}".encode(errors="backslashreplace")
+    digest = hashlib.sha256(key).digest()
     return np.random.SeedSequence(int.from_bytes(digest, "little"))
 
 
 def generator(seed: Seed, purpose: str) -> np.random.Generator:
+    """A NumPy generator that draws from the seed's stream for this purpose."""
     return np.random.default_rng(stream(seed, purpose))
 
 
 def integer(seed: Seed, purpose: str) -> int:
     """A 32-bit seed, for libraries that take nothing else."""
-    return int(stream(seed, purpose).generate_state(1)[0])
+    words = stream(seed, purpose).generate_state(n_words=1)
+    return int(words[0])

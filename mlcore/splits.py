@@ -1,4 +1,4 @@
-"""Splits into training and test rows. They depend on the seed and the data alone, never on the model."""
+"""Splits into training and test rows. They depend on the seed and the data, never on the model."""
 
 import math
 from collections.abc import Sequence
@@ -18,104 +18,155 @@ class Split(NamedTuple):
 def k_fold(
     n_rows: int, n_folds: int, seed: Seed, stratify: np.ndarray | None = None
 ) -> list[Split]:
-    """(training rows, test rows) for each fold. Each row is tested once.
+    """A split for each fold. Each row is tested once.
 
-    With `stratify`, a label for each row, each class is spread over the folds as evenly as it can be.
+    With `stratify`, a label for each row, each class is spread over the folds as evenly as it can.
     """
     if not 2 <= n_folds <= n_rows:
         raise InputError(f"n_folds must be from 2 to the number of rows, {n_rows}; got {n_folds}")
-    fold_of = np.empty(n_rows, np.int64)
-    fold_of[_shuffled(n_rows, seed, stratify)] = np.arange(n_rows) % n_folds
-    return [_testing(fold_of == fold) for fold in range(n_folds)]
+    order = _shuffled(n_rows, seed, stratify)
+    fold_of_row = np.empty(n_rows, np.int64)
+    fold_of_row[order] = np.arange(n_rows) % n_folds
+    return [_split_of_mask(fold_of_row == fold) for fold in range(n_folds)]
 
 
 def stratified_hold_out(
     n_rows: int, share: float, seed: Seed, stratify: np.ndarray | None = None
 ) -> Split:
+    """A split that tests `share` of the rows and, with `stratify`, about that of each class."""
+    n_held = _held_count(n_rows, share)
+    order = _shuffled(n_rows, seed, stratify)
+    # Rows are held at even steps along that order: wherever this count goes up by one.
+    n_held_so_far = np.arange(n_rows + 1) * n_held // n_rows
     is_held = np.empty(n_rows, bool)
-    is_held[_shuffled(n_rows, seed, stratify)] = np.diff(
-        np.arange(n_rows + 1) * _held_count(n_rows, share) // n_rows
-    )
-    return _testing(is_held)
+    is_held[order] = np.diff(n_held_so_far) > 0
+    return _split_of_mask(is_held)
 
 
 def by_group(
     groups: np.ndarray, shares: Sequence[float], seed: Seed, stratify: np.ndarray | None = None
 ) -> list[Split]:
-    """For each of `shares`, which add up to 1, a split that tests whole groups with about that share of each class."""
-    _, group_of = np.unique(groups, return_inverse=True)
-    n_groups, wanted = group_of.max() + 1, np.array(shares)
-    if n_groups < len(shares):
-        raise InputError(f"{n_groups} groups are too few for {len(shares)} parts; lower n_folds")
-    counts = np.zeros((n_groups, 1 if stratify is None else stratify.max() + 1))
-    np.add.at(counts, (group_of, 0 * group_of if stratify is None else stratify), 1)
-    # Each group's share of each class, and of all rows.
-    sizes = np.column_stack(
-        [counts / counts.sum(axis=0).clip(min=1), counts.sum(axis=1) / len(groups)]
-    )
+    """A split for each of `shares`, which add up to 1.
+
+    Each tests whole groups, which hold about that share of the rows and of each class.
+    """
+    _, group_of_row = np.unique(groups, return_inverse=True)
+    n_groups = group_of_row.max() + 1
+    n_parts = len(shares)
+    if n_groups < n_parts:
+        raise InputError(f"{n_groups} groups are too few for {n_parts} parts; lower n_folds")
+    classes = np.zeros_like(group_of_row) if stratify is None else stratify
+    sizes = _group_sizes(group_of_row, n_groups, classes)
+    part_of_group = _deal_groups(sizes, np.array(shares), seed)
+    part_of_row = part_of_group[group_of_row]
+    return [_split_of_mask(part_of_row == part) for part in range(n_parts)]
+
+
+def _group_sizes(group_of_row: np.ndarray, n_groups: int, classes: np.ndarray) -> np.ndarray:
+    """(n_groups, n_classes + 1): each group's share of each class, and then of all rows."""
+    counts = np.zeros((n_groups, classes.max() + 1))
+    np.add.at(counts, (group_of_row, classes), 1)
+    share_of_each_class = counts / counts.sum(axis=0).clip(min=1)
+    share_of_rows = counts.sum(axis=1) / len(group_of_row)
+    return np.column_stack([share_of_each_class, share_of_rows])
+
+
+def _deal_groups(sizes: np.ndarray, shares: np.ndarray, seed: Seed) -> np.ndarray:
+    """(n_groups,): each group's part, chosen greedily to keep the parts near their shares."""
+    n_groups, n_columns = sizes.shape
+    n_parts = len(shares)
     # Large groups go first, when there is most room. The noise lets each seed draw other parts.
-    order = np.argsort(-sizes.max(axis=1) * generator(seed, "groups").uniform(0.5, 1.5, n_groups))
-    filled, part_of = np.zeros((len(shares), sizes.shape[1])), np.empty(n_groups, np.int64)
-    for n_left, group in zip(range(n_groups, 0, -1), order, strict=True):
+    noise = generator(seed, "groups").uniform(0.5, 1.5, n_groups)
+    order = np.argsort(-sizes.max(axis=1) * noise)
+
+    filled = np.zeros((n_parts, n_columns))
+    part_of_group = np.empty(n_groups, np.int64)
+    for n_dealt, group in enumerate(order):
+        size = sizes[group]
         # How much each part would add to the squared distance from the wanted shares.
-        growth = (2 * filled + sizes[group]) @ sizes[group] / wanted
-        if n_left <= len(shares) and n_left == (is_empty := filled[:, -1] == 0).sum():
-            growth[~is_empty] = np.inf
-        part_of[group] = growth.argmin()
-        filled[part_of[group]] += sizes[group]
-    return [_testing(part_of[group_of] == part) for part in range(len(shares))]
+        growth = (2 * filled + size) @ size / shares
+        n_left = n_groups - n_dealt
+        if n_left <= n_parts:
+            is_empty = filled[:, -1] == 0
+            if n_left == is_empty.sum():  # the empty parts need all the groups that are left
+                growth[~is_empty] = np.inf
+        part = growth.argmin()
+        part_of_group[group] = part
+        filled[part] += size
+    return part_of_group
 
 
 def forward_in_time(times: np.ndarray, shares: Sequence[float]) -> list[Split]:
-    """Cut the rows into periods of about these `shares`. Each but the first is tested, after training on all before."""
-    distinct, counts = np.unique(times, return_counts=True)
-    if len(distinct) < len(shares):
+    """A split for each period but the first, which tests it after training on all before it.
+
+    The periods hold about these `shares` of the rows.
+    """
+    distinct_times, counts = np.unique(times, return_counts=True)
+    n_periods = len(shares)
+    if len(distinct_times) < n_periods:
         raise InputError(
-            f"{len(distinct)} different times are too few for {len(shares) - 1} folds; lower n_folds"
+            f"{len(distinct_times)} different times are too few for {n_periods - 1} folds; "
+            "lower n_folds"
         )
-    starts, before = [0], np.cumsum(counts) - counts
-    for n_cut, share in enumerate(np.cumsum(shares)[:-1], 1):
-        nearest = int(np.abs(before - share * len(times)).argmin())
-        starts.append(min(max(nearest, starts[-1] + 1), len(distinct) - len(shares) + n_cut))
-    period = distinct[starts].searchsorted(times, "right") - 1
-    return [
-        Split(np.flatnonzero(period < i), np.flatnonzero(period == i))
-        for i in range(1, len(shares))
-    ]
+    start_times = distinct_times[_period_starts(counts, shares)]
+    period_of_row = start_times.searchsorted(times, side="right") - 1
+    splits = []
+    for period in range(1, n_periods):
+        train = np.flatnonzero(period_of_row < period)
+        test = np.flatnonzero(period_of_row == period)
+        splits.append(Split(train, test))
+    return splits
+
+
+def _period_starts(counts: np.ndarray, shares: Sequence[float]) -> list[int]:
+    """Where each period starts among the distinct times, given how many rows each time has."""
+    n_rows = counts.sum()
+    n_rows_before = np.cumsum(counts) - counts
+    starts = [0]
+    for share_before in np.cumsum(shares)[:-1]:
+        nearest = int(np.abs(n_rows_before - share_before * n_rows).argmin())
+        # Every period, before this cut or after it, needs a time of its own.
+        n_periods_left = len(shares) - len(starts)
+        earliest = starts[-1] + 1
+        latest = len(counts) - n_periods_left
+        starts.append(min(max(nearest, earliest), latest))
+    return starts
 
 
 def hold_out(rows: np.ndarray, share: float, seed: Seed) -> Split:
-    """(kept, held out), both in their given order. The held-out share is rounded up."""
+    """A random split of `rows`, each part in their given order. The test share is rounded up."""
+    order = generator(seed, "hold-out").permutation(len(rows))
+    n_held = _held_count(len(rows), share)
     is_held = np.zeros(len(rows), bool)
-    is_held[generator(seed, "hold-out").permutation(len(rows))[: _held_count(len(rows), share)]] = (
-        True
-    )
-    return Split(rows[~is_held], rows[is_held])
+    is_held[order[:n_held]] = True
+    return Split(train=rows[~is_held], test=rows[is_held])
 
 
 def hold_out_like_sklearn(n_rows: int, share: float, random_state: int) -> Split:
     """The rows that `train_test_split` gives, in its order, to meet numbers published with it."""
     order = np.random.RandomState(random_state).permutation(n_rows)
     n_held = _held_count(n_rows, share)
-    return Split(order[n_held:], order[:n_held])
+    return Split(train=order[n_held:], test=order[:n_held])
 
 
 def _shuffled(n_rows: int, seed: Seed, stratify: np.ndarray | None) -> np.ndarray:
-    """The rows in random order, class after class."""
+    """The rows in random order; with `stratify`, class after class."""
     order = generator(seed, "folds").permutation(n_rows)
-    return (
-        order if stratify is None else order[np.argsort(np.asarray(stratify)[order], kind="stable")]
-    )
+    if stratify is None:
+        return order
+    labels = np.asarray(stratify)[order]
+    return order[np.argsort(labels, kind="stable")]
 
 
-def _testing(is_tested: np.ndarray) -> Split:
-    return Split(np.flatnonzero(~is_tested), np.flatnonzero(is_tested))
+def _split_of_mask(is_tested: np.ndarray) -> Split:
+    return Split(train=np.flatnonzero(~is_tested), test=np.flatnonzero(is_tested))
 
 
 def _held_count(n_rows: int, share: float) -> int:
     n_held = math.ceil(share * n_rows)
     if n_held >= n_rows:
         raise InputError(
-            f"holding out {share:.3g} of {n_rows} rows leaves none to train on; hold out a smaller share"
+            f"holding out {share:.3g} of {n_rows} rows leaves none to train on; "
+            "hold out a smaller share"
         )
     return n_held

@@ -2,33 +2,46 @@
 
 import functools
 import math
-from collections.abc import Iterator
 from contextlib import AbstractContextManager
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-from mlcore.arrays import Weights, as_floats, check_same_length, weighed
+from mlcore.arrays import Weights, as_floats, check_same_length, regression_rows
 from mlcore.errors import InputError
+from mlcore.linear.centring import (
+    column_means,
+    inverse_spread,
+    normal_equations,
+    root_weighted,
+    standardised,
+)
 from mlcore.linear.model import LinearModel
 
 # The normal equations lose about as many digits as their condition number has.
 MAX_GRAM_CONDITION = 1e4
-BLOCK_ROWS = 2048
+# Centring cancels most digits of a column whose spread is this small a share of its mean.
+NEARLY_CONSTANT_SPREAD = 1e-6
+LEAST_NORM = 1e-140  # of a centred column; the squares of much smaller values underflow
+# Coefficients fit equally well if their predictions differ by at most this share of y's norm.
+SAME_FIT = 1e-9
 
 _thread_pools = functools.cache(ThreadpoolController)
 
 
 def one_blas_thread() -> AbstractContextManager[object]:
-    """BLAS rounds differently on different numbers of threads, and a result must not."""
+    """A context in which BLAS has one thread, since its rounding depends on how many it has."""
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
 def ratio(X: ArrayLike, y: ArrayLike, start: LinearModel) -> LinearModel:
-    """The article's "optimal" solution, which is not: each parameter solved for from the other's start."""
-    X, y = as_floats(X, "X", ndim=2), as_floats(y, "y", ndim=1)
+    """The line that the article calls "optimal", though it is not.
+
+    The slope is solved for from the intercept of `start`, and the intercept from its slope.
+    """
+    X = as_floats(X, "X", ndim=2)
+    y = as_floats(y, "y", ndim=1)
     check_same_length(X, y)
     if X.shape[1] != 1:
         raise InputError(f"method=ratio takes one feature, not {X.shape[1]}; use method=lstsq")
@@ -37,141 +50,144 @@ def ratio(X: ArrayLike, y: ArrayLike, start: LinearModel) -> LinearModel:
         slope = np.mean((y - start.intercept) / x)
     if not np.isfinite(slope):
         raise InputError("method=ratio divides by x, which is 0 in some row; use method=lstsq")
-    return LinearModel(np.array([slope]), float(np.mean(y - start.coefficients[0] * x)))
+    intercept = np.mean(y - start.coefficients[0] * x)
+    return LinearModel(np.array([slope]), float(intercept))
 
 
 def least_squares(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> LinearModel:
-    """The coefficients of least squared error; of several equally good, those of least norm."""
-    X, y, weights, _ = weighed(X, as_floats(y, "y", ndim=1), weights)
+    """The model of least squared error; of several equally good, that of least norm."""
+    X, y, weights, _ = regression_rows(X, y, weights)
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-        x_mean, y_mean = _column_means(X, weights), np.average(y, weights=weights)
-        coefficients = _by_normal_equations(X, x_mean, y - y_mean, weights)
+        x_mean = column_means(X, weights)
+        y_mean = np.average(y, weights=weights)
+        y_centred = y - y_mean
+        coefficients = _by_normal_equations(X, x_mean, y_centred, weights)
         if coefficients is None:
-            x_mean = x_mean + np.average(
-                X - x_mean, 0, weights
-            )  # takes out the first mean's rounding
-            coefficients = _by_svd(X, x_mean, y - y_mean, weights)
-        intercept = float(y_mean - x_mean @ coefficients)
-    if not math.isfinite(intercept):
+            rounding_of_mean = np.average(X - x_mean, axis=0, weights=weights)
+            x_mean = x_mean + rounding_of_mean
+            coefficients = _by_svd(X, x_mean, y_centred, weights)
+        model = _through_means(coefficients, x_mean, y_mean)
+    if not math.isfinite(model.intercept):
         raise InputError("the data's values are too large to fit in floating point; rescale them")
-    return LinearModel(coefficients, intercept)
+    return model
 
 
 def ridge(X: ArrayLike, y: ArrayLike, l2: float, weights: ArrayLike | None = None) -> LinearModel:
-    """Least squared error plus `l2` times the squared coefficients of the standardised features."""
+    """The model of least squared error plus `l2` times the squared standardised coefficients."""
     if l2 == 0:
         return least_squares(X, y, weights)
-    X, y, weights, mean_weight = weighed(X, as_floats(y, "y", ndim=1), weights)
-    y_mean, l2 = np.average(y, weights=weights), l2 / mean_weight
+    X, y, weights, mean_weight = regression_rows(X, y, weights)
+    l2 = l2 / mean_weight  # as the weights were
+    y_mean = np.average(y, weights=weights)
+    n_rows, n_features = X.shape
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
-        if len(X) < X.shape[1]:  # the same solution from a smaller system
-            Z, x_mean, factor = standardised(X, weights)
-            Z = rooted(Z[:, :-1], weights)
-            coefficients = (
-                np.linalg.solve(Z @ Z.T + l2 * np.eye(len(X)), rooted(y - y_mean, weights))
-                @ Z
-                * factor
-            )
-        else:
-            x_mean = _column_means(X, weights)
-            gram, moments = _centred_products(X, x_mean, y - y_mean, weights)
-            factor = _inverse_spread(gram.diagonal() / len(X), x_mean)
-            gram = gram * np.outer(factor, factor) + l2 * np.eye(len(gram))
-            coefficients = np.linalg.solve(gram, moments * factor) * factor
-        return LinearModel(coefficients, float(y_mean - x_mean @ coefficients))
+        if n_rows < n_features:
+            return _dual_ridge(X, y, y_mean, l2, weights)
+        return _primal_ridge(X, y, y_mean, l2, weights)
 
 
-def standardised(
-    X: np.ndarray, weights: Weights = None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """(the features in standard units and then a column of ones, their means, 1 / their standard deviations)"""
-    Z, x_mean = np.empty((len(X), X.shape[1] + 1)), _column_means(X, weights)
-    centred = (rooted(X[rows] - x_mean, weights, rows) for rows in _blocks(len(X)))
-    factor = _inverse_spread(
-        sum(np.einsum("ij,ij->j", block, block) for block in centred) / len(X), x_mean
-    )
-    for rows in _blocks(len(X)):
-        Z[rows, :-1], Z[rows, -1] = (X[rows] - x_mean) * factor, 1.0
-    return Z, x_mean, factor
+def _primal_ridge(
+    X: np.ndarray, y: np.ndarray, y_mean: float, l2: float, weights: Weights
+) -> LinearModel:
+    """The ridge model, from an equation for each feature."""
+    n_rows, n_features = X.shape
+    x_mean = column_means(X, weights)
+    gram, moments = normal_equations(X, x_mean, y - y_mean, weights)
+    x_factor = inverse_spread(gram.diagonal() / n_rows, x_mean)
+    penalised_gram = gram * np.outer(x_factor, x_factor) + l2 * np.eye(n_features)
+    standard_coefficients = np.linalg.solve(penalised_gram, moments * x_factor)
+    return _through_means(standard_coefficients * x_factor, x_mean, y_mean)
 
 
-def rooted(values: np.ndarray, weights: Weights, rows: slice = slice(None)) -> np.ndarray:
-    """Each row times the root of its weight, so that plain sums of their products are weighted sums."""
-    return values if weights is None else (values.T * np.sqrt(weights[rows])).T
+def _dual_ridge(
+    X: np.ndarray, y: np.ndarray, y_mean: float, l2: float, weights: Weights
+) -> LinearModel:
+    """The same model, from an equation for each row: a smaller system where rows are few."""
+    Z, x_mean, x_factor = standardised(X, weights)
+    Z = root_weighted(Z[:, :-1], weights)  # without the column of ones
+    target = root_weighted(y - y_mean, weights)
+    penalised_gram = Z @ Z.T + l2 * np.eye(len(X))
+    standard_coefficients = np.linalg.solve(penalised_gram, target) @ Z
+    return _through_means(standard_coefficients * x_factor, x_mean, y_mean)
 
 
-def _column_means(X: np.ndarray, weights: Weights) -> np.ndarray:
-    """Here and below, the weights have a mean of 1."""
-    return (np.ones(len(X)) if weights is None else weights) @ X / len(X)
-
-
-def _inverse_spread(variance: Any, mean: np.ndarray) -> np.ndarray:
-    """0 for a constant column, whose variance is only its mean's rounding."""
-    if not np.isfinite(variance).all():
-        raise InputError(
-            "the data's values are too large to square in floating point; rescale them"
-        )
-    spread = np.sqrt(variance)
-    return np.divide(1, spread, out=np.zeros_like(spread), where=spread > 1e-12 * np.abs(mean))
-
-
-def _centred_products(
-    X: np.ndarray, x_mean: np.ndarray, y: np.ndarray, weights: Weights
-) -> tuple[np.ndarray, np.ndarray]:
-    gram, moments = np.zeros((X.shape[1],) * 2), np.zeros(X.shape[1])
-    for rows in _blocks(len(X)):
-        centred = rooted(X[rows] - x_mean, weights, rows)
-        gram += centred.T @ centred
-        moments += rooted(y[rows], weights, rows) @ centred
-    return gram, moments
+def _through_means(coefficients: np.ndarray, x_mean: np.ndarray, y_mean: float) -> LinearModel:
+    """The model with these coefficients that predicts `y_mean` at `x_mean`."""
+    return LinearModel(coefficients, intercept=float(y_mean - x_mean @ coefficients))
 
 
 def _by_normal_equations(
-    X: np.ndarray, x_mean: np.ndarray, y: np.ndarray, weights: Weights
+    X: np.ndarray, x_mean: np.ndarray, y_centred: np.ndarray, weights: Weights
 ) -> np.ndarray | None:
-    """The fast way, or None where it would not keep about twelve digits."""
-    if len(X) <= X.shape[1]:
+    """The coefficients, found the fast way; None where that would not keep about twelve digits."""
+    n_rows, n_features = X.shape
+    if n_rows <= n_features:
         return None
-    gram, moments = _centred_products(X, x_mean, y, weights)
+    gram, moments = normal_equations(X, x_mean, y_centred, weights)
     norms = np.sqrt(gram.diagonal())
-    is_nearly_constant = norms <= np.maximum(1e-6 * math.sqrt(len(X)) * np.abs(x_mean), 1e-140)
+    nearly_constant_norms = NEARLY_CONSTANT_SPREAD * math.sqrt(n_rows) * np.abs(x_mean)
+    is_nearly_constant = norms <= np.maximum(nearly_constant_norms, LEAST_NORM)
     if not np.isfinite(gram).all() or is_nearly_constant.any():
         return None
     gram /= np.outer(norms, norms)
-    eigenvalues = np.linalg.eigvalsh(gram)
+    eigenvalues = np.linalg.eigvalsh(gram)  # from the least up
     if eigenvalues[0] * MAX_GRAM_CONDITION < eigenvalues[-1]:
         return None
     return np.linalg.solve(gram, moments / norms) / norms
 
 
-def _by_svd(X: np.ndarray, x_mean: np.ndarray, y: np.ndarray, weights: Weights) -> np.ndarray:
+def _by_svd(
+    X: np.ndarray, x_mean: np.ndarray, y_centred: np.ndarray, weights: Weights
+) -> np.ndarray:
+    """The coefficients, however ill-conditioned X is; NaN if its values overflow."""
+    n_features = X.shape[1]
     # A column's rounding noise is relative to its size before centring. Scaled by that size, all
     # columns have the same noise, and one tolerance tells it from signal.
     scale = np.abs(X).max(axis=0)
     scale[scale == 0] = 1
-    scaled, y = rooted((X - x_mean) / scale, weights), rooted(y, weights)
+    scaled = root_weighted((X - x_mean) / scale, weights)
+    target = root_weighted(y_centred, weights)
     if not np.isfinite(scaled).all():
-        return np.full(X.shape[1], np.nan)
-    u, singular, vt = np.linalg.svd(scaled, full_matrices=False)
-    noise = 8 * np.finfo(float).eps * max(math.sqrt(X.size), singular[0] * math.sqrt(max(X.shape)))
-    rank = int((singular > noise).sum())
-    u, singular, vt = u[:, :rank], singular[:rank], vt[:rank]
-    solution = np.zeros(X.shape[1])
+        return np.full(n_features, np.nan)
+
+    u, singular_values, vt = np.linalg.svd(scaled, full_matrices=False)
+    noise = _rounding_noise(X, largest_singular_value=singular_values[0])
+    rank = np.count_nonzero(singular_values > noise)
+    u = u[:, :rank]
+    singular_values = singular_values[:rank]
+    vt = vt[:rank]
+
+    solution = np.zeros(n_features)
     for _ in range(2):  # the second pass fits what rounding left of the residual
-        solution += (y - scaled @ solution) @ u / singular @ vt
+        residual = target - scaled @ solution
+        solution += (residual @ u / singular_values) @ vt
     coefficients = solution / scale
-    if 0 < rank < X.shape[1]:
-        # That is the least norm in scaled units. For the least in the data's, take out the part
-        # along the directions that change no prediction.
-        null = np.linalg.qr(vt.T, mode="complete").Q[:, rank:]
-        null[np.abs(null) < noise / singular[-1]] = 0  # rounding, which unscaling could magnify
-        null = np.linalg.qr(null / scale[:, None]).Q
-        least = coefficients - null @ (coefficients @ null)
-        if np.linalg.norm(scaled @ ((least - coefficients) * scale)) <= 1e-9 * np.linalg.norm(y):
-            return least
-    return coefficients
+    if rank in (0, n_features):
+        return coefficients
+
+    # That is the least norm in scaled units. For the least in the data's, take out the part along
+    # the directions that change no prediction.
+    null_space = _null_space(vt, scale, tolerance=noise / singular_values[-1])
+    shortest = coefficients - null_space @ (coefficients @ null_space)
+    change_in_predictions = scaled @ ((shortest - coefficients) * scale)
+    fits_as_well = np.linalg.norm(change_in_predictions) <= SAME_FIT * np.linalg.norm(target)
+    return shortest if fits_as_well else coefficients
 
 
-def _blocks(n_rows: int) -> Iterator[slice]:
-    """Centring a block at a time keeps it in the CPU's cache, and needs no copy of the table."""
-    return (slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS))
+def _rounding_noise(X: np.ndarray, largest_singular_value: float) -> float:
+    """The size up to which a singular value of the scaled X may be rounding alone."""
+    from_the_values = math.sqrt(X.size)
+    from_the_svd = largest_singular_value * math.sqrt(max(X.shape))
+    safety_factor = 8
+    return safety_factor * np.finfo(float).eps * max(from_the_values, from_the_svd)
+
+
+def _null_space(vt: np.ndarray, scale: np.ndarray, tolerance: float) -> np.ndarray:
+    """(n_features, n_features - rank): the directions that `vt` lacks, in the data's units.
+
+    They are orthonormal. Entries below `tolerance` are rounding, which unscaling could magnify.
+    """
+    rank = len(vt)
+    directions = np.linalg.qr(vt.T, mode="complete").Q[:, rank:]
+    directions[np.abs(directions) < tolerance] = 0
+    return np.linalg.qr(directions / scale[:, None]).Q

@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mlcore.arrays import Weights, as_floats, check_width, weighed
+from mlcore.arrays import WeightedRows, Weights, check_width, regression_rows
 from mlcore.errors import DivergenceError
 from mlcore.linear.model import LinearModel
-from mlcore.linear.scaling import Scaling, standard_scaling
+from mlcore.linear.scaling import no_scaling, standard_scaling
 from mlcore.linear.steps import mean_squared_error, row_scratch, run_epoch
 from mlcore.metrics import mean, mse
 from mlcore.params import Params, param
@@ -20,9 +20,14 @@ from mlcore.seeding import Seed, generator
 
 METHODS = ("online", "minibatch", "batch")
 
-# Descent has diverged when its loss is this many times worse than both the start's and a constant's:
-# in any epoch, where one odd row can cause a passing spike, or in the last.
-RUNAWAY, RUNAWAY_AT_END = 1e6, 10
+# Descent has diverged when its loss is this many times both the start's and a constant's.
+RUNAWAY = 1e6  # in any epoch, where one odd row can cause a passing spike
+RUNAWAY_AT_END = 10  # in the last epoch
+
+# X and y, with or without weights.
+Validation = tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, Weights]
+# Is given the epoch, its training loss and any validation loss.
+OnEpoch = Callable[[int, float, float | None], None]
 
 
 @dataclass(frozen=True)
@@ -48,69 +53,122 @@ class Descent(NamedTuple):
     valid_loss: list[float]
 
 
+class _Checkpoint(NamedTuple):
+    loss: float
+    epoch: int
+    theta: np.ndarray
+
+
+class _Optimiser:
+    """The parameters `theta`, in `scaling`'s units, and all that it takes to move them."""
+
+    def __init__(self, train: WeightedRows, params: DescentParams, seed: Seed) -> None:
+        n_rows, n_features = train.X.shape
+        self.train = train
+        self.scaling = standard_scaling(train) if params.scale else no_scaling(n_features)
+        self.theta = np.zeros(n_features + 1)
+        self.lr = float(params.lr)
+        self.batch_size = _batch_size(params, n_rows)
+        self.shuffles = params.shuffle and self.batch_size < n_rows
+        self.random = generator(seed, "order")
+        self.order = np.arange(n_rows, dtype=np.uint64)
+        self.gradient = np.zeros(n_features + 1)
+        self.scaled_row = row_scratch(n_features + 1)
+
+    def start_at(self, model: LinearModel) -> None:
+        check_width(self.train.X, len(model.coefficients))
+        self.theta = self.scaling.to_theta(model)
+
+    def train_one_epoch(self) -> None:
+        if self.shuffles:
+            self.random.shuffle(self.order)
+        run_epoch(
+            self.train.X,
+            self.train.y,
+            self.train.weights,
+            self.scaling,
+            self.order,
+            self.batch_size,
+            self.lr,
+            self.theta,
+            self.gradient,
+            self.scaled_row,
+        )
+
+    def loss(self, rows: WeightedRows) -> float:
+        return mean_squared_error(rows.X, rows.y, rows.weights, self.scaling, self.theta)
+
+
 def descend(
     X: ArrayLike,
     y: ArrayLike,
     params: DescentParams,
     seed: Seed,
-    validation: tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, Weights] | None = None,
+    validation: Validation | None = None,
     start: LinearModel | None = None,
-    on_epoch: Callable[[int, float, float | None], None] = lambda epoch, train_loss, valid_loss: (
-        None
-    ),
+    on_epoch: OnEpoch = lambda epoch, train_loss, valid_loss: None,
     weights: Weights = None,
 ) -> Descent:
-    """Fit by gradient descent. `start`, the losses and the result are in the data's units.
+    """A model fitted by gradient descent, and its losses. All is in the data's units.
 
-    Without `start` it starts at zero: along collinear columns, no step would ever undo a random start.
-    `validation` is X, y and any weights. `patience` watches its loss, or else the training loss.
+    Without `start` it starts at zero: along collinear columns, no step would undo a random start.
+    `patience` watches the loss on `validation`, or else the training loss.
     """
-    X, y, weights, _ = weighed(X, as_floats(y, "y", ndim=1), weights)
-    unscaled = Scaling(np.zeros(X.shape[1]), np.ones(X.shape[1]), 0.0, 1.0)
-    scaling, train, valid = (
-        standard_scaling(X, y, weights) if params.scale else unscaled,
-        (X, y, weights),
-        None,
-    )
+    train = regression_rows(X, y, weights)
+    optimiser = _Optimiser(train, params, seed)
+    valid = None
     if validation is not None:
-        valid = weighed(validation[0], as_floats(validation[1], "y", ndim=1), *validation[2:])[:3]
-        check_width(valid[0], X.shape[1])
-    if start is None:
-        theta = np.zeros(X.shape[1] + 1)
-    else:
-        check_width(X, len(start.coefficients))
-        theta = scaling.to_theta(start)
+        valid = regression_rows(*validation)
+        check_width(valid.X, train.X.shape[1])
+    if start is not None:
+        optimiser.start_at(start)
+    return _run_epochs(optimiser, params, valid, on_epoch)
 
-    def loss(data: tuple[np.ndarray, np.ndarray, Weights]) -> float:
-        return mean_squared_error(*data, scaling, theta)
 
-    batch_size = {"online": 1, "minibatch": int(params.batch_size), "batch": len(y)}[params.method]
-    order, random = np.arange(len(y), dtype=np.uint64), generator(seed, "order")
-    gradient, scaled_row = np.zeros_like(theta), row_scratch(len(theta))
-    initial_loss = loss(train)
-    bad_loss = max(initial_loss, mse(y, mean(y, weights), weights))
-    train_loss: list[float] = []
-    valid_loss: list[float] = []
-    lowest, lowest_epoch, lowest_theta = math.inf, 0, theta
+def _run_epochs(
+    optimiser: _Optimiser, params: DescentParams, valid: WeightedRows | None, on_epoch: OnEpoch
+) -> Descent:
+    train = optimiser.train
+    initial_loss = optimiser.loss(train)
+    loss_of_constant = mse(train.y, mean(train.y, train.weights), train.weights)
+    reference_loss = max(initial_loss, loss_of_constant)
+
+    train_losses: list[float] = []
+    valid_losses: list[float] = []
+    best = _Checkpoint(loss=math.inf, epoch=0, theta=optimiser.theta)
     for epoch in range(1, params.epochs + 1):
-        if params.shuffle and batch_size < len(y):
-            random.shuffle(order)
-        run_epoch(*train, scaling, order, batch_size, float(params.lr), theta, gradient, scaled_row)
-        train_loss.append(loss(train))
-        watched = loss(valid) if valid else train_loss[-1]
-        if not (train_loss[-1] <= RUNAWAY * bad_loss and math.isfinite(watched)):
+        optimiser.train_one_epoch()
+        train_loss = optimiser.loss(train)
+        valid_loss = None if valid is None else optimiser.loss(valid)
+        watched_loss = train_loss if valid_loss is None else valid_loss
+        is_stable = train_loss <= RUNAWAY * reference_loss and math.isfinite(watched_loss)
+        if not is_stable:
             raise _divergence(params, epoch)
-        if valid:
-            valid_loss.append(watched)
-        on_epoch(epoch, train_loss[-1], watched if valid else None)
-        if watched < lowest:
-            lowest, lowest_epoch, lowest_theta = watched, epoch, theta.copy()
-        if params.patience and epoch - lowest_epoch >= params.patience:
+
+        train_losses.append(train_loss)
+        if valid_loss is not None:
+            valid_losses.append(valid_loss)
+        on_epoch(epoch, train_loss, valid_loss)
+
+        if watched_loss < best.loss:
+            best = _Checkpoint(watched_loss, epoch, optimiser.theta.copy())
+        if params.patience and epoch - best.epoch >= params.patience:
             break
-    if train_loss[-1] > RUNAWAY_AT_END * bad_loss:
-        raise _divergence(params, len(train_loss))
-    kept, kept_epoch = (lowest_theta, lowest_epoch) if valid else (theta, len(train_loss))
-    return Descent(scaling.to_model(kept), initial_loss, kept_epoch, train_loss, valid_loss)
+
+    last = _Checkpoint(loss=train_losses[-1], epoch=len(train_losses), theta=optimiser.theta)
+    if last.loss > RUNAWAY_AT_END * reference_loss:
+        raise _divergence(params, last.epoch)
+    kept = last if valid is None else best
+    model = optimiser.scaling.to_model(kept.theta)
+    return Descent(model, initial_loss, kept.epoch, train_losses, valid_losses)
+
+
+def _batch_size(params: DescentParams, n_rows: int) -> int:
+    if params.method == "online":
+        return 1
+    if params.method == "batch":
+        return n_rows
+    return int(params.batch_size)
 
 
 def _divergence(params: DescentParams, epoch: int) -> DivergenceError:

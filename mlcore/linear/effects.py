@@ -1,34 +1,55 @@
-"""Why a linear model predicts what it does: each feature's part in the step from the mean row's prediction."""
+"""Why a linear model predicts what it does.
+
+A feature's effect is its part in the step from the mean row's prediction to a row's own.
+"""
 
 import numpy as np
 
 from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.model import LinearModel
 
+LEAST_CHANGE = 1e-300  # in log odds; it keeps 0 / 0 out of the logarithmic mean
+
 
 def linear_effects(
     model: LinearModel | LogisticModel, mean_row: np.ndarray, X: np.ndarray, columns: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(bases (n_rows,), effects (n_rows, n_features)), which add up to each row's prediction in its `columns`.
+    """Bases (n_rows,) and effects (n_rows, n_features), which add up to each row's prediction.
 
-    They are Shapley values. For classes they are those of the log odds, scaled to add up to the probability.
+    The effects are Shapley values. For classes, `columns` holds the class to explain in each row,
+    and they are those of the log odds, scaled to add up to that class's probability.
     """
-    bases, shifts = model.predict(mean_row[None])[0], X - mean_row
+    at_mean = model.predict(mean_row[None])[0]
+    shifts = X - mean_row
     if isinstance(model, LinearModel):
-        return np.full(len(X), bases), shifts * model.coefficients
-    # With q the mean row's probabilities, p[c] - q[c] is the sum over the classes k of p[c] q[k] - q[c] p[k].
-    # Each such term is the change in the log odds of c against k, times the logarithmic mean of its two products.
-    p, moves, rows = (
-        model.predict(X),
-        np.einsum("ij,kj->ik", shifts, model.coefficients),
-        np.arange(len(X)),
-    )
-    changes = np.abs(moves[rows, columns, None] - moves).clip(min=1e-300)
-    scales = np.maximum(p[rows, columns, None] * bases, bases[columns, None] * p) * (
-        -np.expm1(-changes) / changes
-    )
-    scales[rows, columns] = 0
-    slopes = scales.sum(axis=1, keepdims=True) * model.coefficients[columns] - np.einsum(
-        "ik,kj->ij", scales, model.coefficients
-    )
-    return bases[columns], shifts * slopes
+        return np.full(len(X), at_mean), shifts * model.coefficients
+    slopes = _probability_slopes(model, X, shifts, at_mean, columns)
+    return at_mean[columns], shifts * slopes
+
+
+def _probability_slopes(
+    model: LogisticModel, X: np.ndarray, shifts: np.ndarray, q: np.ndarray, columns: np.ndarray
+) -> np.ndarray:
+    """(n_rows, n_features): the explained class's probability gained by a unit of each shift.
+
+    Let c be that class, p a row's probabilities and q the mean row's. Then p[c] - q[c] is the sum
+    over the classes k of p[c] q[k] - q[c] p[k]. Each such term is the change in the log odds of
+    c against k, times the logarithmic mean of its two products.
+    """
+    rows = np.arange(len(X))
+    p = model.predict(X)
+    p_explained = p[rows, columns, None]
+    q_explained = q[columns, None]
+
+    logit_changes = np.einsum("ij,kj->ik", shifts, model.coefficients)
+    log_odds_changes = logit_changes[rows, columns, None] - logit_changes
+    distances = np.abs(log_odds_changes).clip(min=LEAST_CHANGE)
+
+    # The logarithmic mean of a and a * exp(-d) is a * (1 - exp(-d)) / d.
+    larger_products = np.maximum(p_explained * q, q_explained * p)
+    logarithmic_means = larger_products * (-np.expm1(-distances) / distances)
+    logarithmic_means[rows, columns] = 0  # c has no odds against itself
+
+    of_explained_class = logarithmic_means.sum(axis=1, keepdims=True) * model.coefficients[columns]
+    of_other_classes = np.einsum("ik,kj->ij", logarithmic_means, model.coefficients)
+    return of_explained_class - of_other_classes

@@ -16,6 +16,7 @@ class LinearModel(NamedTuple):
     intercept: float
 
     def predict(self, X: ArrayLike) -> np.ndarray:
+        """(n_rows,) predictions."""
         X = as_floats(X, "X", ndim=2)
         check_width(X, len(self.coefficients))
         # Not BLAS, whose last bits depend on its thread count and on the other rows in the batch.

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcore.arrays import Weights
+from mlcore.arrays import WeightedRows, Weights
 from mlcore.compiling import kernel
-from mlcore.errors import InputError
+from mlcore.linear.centring import check_no_overflow
 from mlcore.linear.model import LinearModel
 
 
@@ -17,44 +17,57 @@ class Scaling(NamedTuple):
     y_scale: float
 
     def to_theta(self, model: LinearModel) -> np.ndarray:
+        """(n_features + 1,): the model's coefficients, then its intercept, in these units."""
+        slopes = model.coefficients * _inverse(self.x_factor)
         at_mean = model.intercept + (model.coefficients * self.x_mean).sum()
-        return (
-            np.append(model.coefficients * _inverse(self.x_factor), at_mean - self.y_mean)
-            / self.y_scale
-        )
+        return np.append(slopes, at_mean - self.y_mean) / self.y_scale
 
     def to_model(self, theta: np.ndarray) -> LinearModel:
+        """The model, in the data's units, that `theta` stands for."""
         coefficients = theta[:-1] * self.y_scale * self.x_factor
         at_mean = theta[-1] * self.y_scale + self.y_mean
-        return LinearModel(coefficients, float(at_mean - (coefficients * self.x_mean).sum()))
+        intercept = at_mean - (coefficients * self.x_mean).sum()
+        return LinearModel(coefficients, float(intercept))
 
 
-def standard_scaling(X: np.ndarray, y: np.ndarray, weights: Weights) -> Scaling:
-    (x_mean, x_spread), (y_mean, y_spread) = (
-        _mean_and_spread(X, weights),
-        _mean_and_spread(y[:, None], weights),
+def no_scaling(n_features: int) -> Scaling:
+    """The data's own units."""
+    return Scaling(
+        x_mean=np.zeros(n_features), x_factor=np.ones(n_features), y_mean=0.0, y_scale=1.0
     )
-    return Scaling(x_mean, _inverse(x_spread), float(y_mean[0]), float(y_spread[0]) or 1.0)
+
+
+def standard_scaling(rows: WeightedRows) -> Scaling:
+    """The units in which the features and the target have a mean of 0 and a spread of 1."""
+    x_mean, x_spread = _mean_and_spread(rows.X, rows.weights)
+    y_mean, y_spread = _mean_and_spread(rows.y[:, None], rows.weights)
+    y_scale = y_spread.item() or 1.0  # a constant target keeps its units
+    return Scaling(x_mean, _inverse(x_spread), y_mean.item(), y_scale)
 
 
 def _inverse(values: np.ndarray) -> np.ndarray:
+    """1 / each value, or 0 for 0."""
     return np.divide(1, values, out=np.zeros_like(values), where=values > 0)
 
 
 def _mean_and_spread(X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
-    sums, squares = np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    """Each column's mean and standard deviation."""
+    n_rows, n_columns = X.shape
+    sums = np.zeros(n_columns)
+    squares = np.zeros(n_columns)
     _add_moments(X, weights, sums, squares)
-    if not np.isfinite(squares).all():
-        raise InputError(
-            "the data's values are too large to square in floating point; rescale them"
-        )
-    variance = squares / len(X) - (sums / len(X)) ** 2
-    return X[0] + sums / len(X), np.sqrt(variance.clip(min=0))
+    check_no_overflow(squares)
+    mean_from_first_row = sums / n_rows
+    variance = squares / n_rows - mean_from_first_row**2
+    return X[0] + mean_from_first_row, np.sqrt(variance.clip(min=0))
 
 
 @kernel
 def _add_moments(X: np.ndarray, weights: Weights, sums: np.ndarray, squares: np.ndarray) -> None:
-    """Measured from the first row, which keeps their digits, and a constant column's exactly 0."""
+    """Add up each column's differences from the first row, and their squares.
+
+    Measuring from a row keeps the sums' digits, and makes those of a constant column exactly 0.
+    """
     for row in range(len(X)):
         for j in range(X.shape[1]):
             shifted = X[row, j] - X[0, j]

@@ -1,7 +1,7 @@
 """The compiled loops of gradient descent.
 
-`theta` is the coefficients, then the intercept, in `scaling`'s units. Rows are scaled as they are read,
-which costs less than making a scaled copy of the table. The rows' `weights` have a mean of 1.
+`theta` is the coefficients, then the intercept, in `scaling`'s units. Rows are scaled as they are
+read, which costs less than making a scaled copy of the table. The rows' `weights` have a mean of 1.
 """
 
 import numpy as np
@@ -11,13 +11,22 @@ from mlcore.compiling import hot_loop, summing_kernel
 from mlcore.intrinsics import prefetch
 from mlcore.linear.scaling import Scaling
 
+# The CPU cannot guess which shuffled rows come next, so it is told this many rows early.
 ROWS_AHEAD = 16
+VALUES_A_CACHE_LINE = 8
+# A row of a short last batch weighs at most this many times a row of a full batch. Otherwise a
+# batch of a few rows would take a full step on their noise.
+MOST_LAST_BATCH_WEIGHT = 4
 _MARGIN = 64  # more values than a vector loop takes in one step
 
 
 def row_scratch(size: int) -> np.ndarray:
-    """With margins. If another array lay close by, the loop would add up without vectors, to other last bits."""
-    return np.empty(size + 2 * _MARGIN)[_MARGIN:-_MARGIN]
+    """A buffer of `size` values, with unused memory on either side.
+
+    If another array lay close by, the loop would add up without vectors, to other last bits.
+    """
+    with_margins = np.empty(size + 2 * _MARGIN)
+    return with_margins[_MARGIN:-_MARGIN]
 
 
 @summing_kernel
@@ -31,57 +40,69 @@ def run_epoch(
     lr: float,
     theta: np.ndarray,
     gradient: np.ndarray,
-    x: np.ndarray,
+    scaled_row: np.ndarray,
 ) -> None:
-    """One pass over the rows in `order`. `gradient` starts as zeros like `theta`, and `x` is a `row_scratch`.
+    """Move `theta` by one pass over the rows in `order`.
 
-    Each batch takes a step of lr times its mean of error times x: the gradient of half the mean squared error.
+    Each batch takes a step of `lr` times its mean of error times x, which is the gradient of half
+    the mean squared error. `gradient` starts as zeros like `theta`; `scaled_row` is `row_scratch`.
     """
-    n_features, n_in_batch = X.shape[1], 0
-    least = (
-        min(batch_size, len(order)) // 4
-    )  # or a last batch of a few rows would take a full step on their noise
-    for i in range(len(order)):
-        row, soon = order[i], order[min(i + ROWS_AHEAD, len(order) - 1)]
-        for j in range(0, n_features + 7, 8):  # shuffled rows are where the CPU cannot guess
-            prefetch(X[soon], j)
-        prefetch(y, soon)
-        error = theta[n_features] - (y[row] - scaling.y_mean) / scaling.y_scale
+    n_features = X.shape[1]
+    n_rows = len(order)
+    least_divisor = min(batch_size, n_rows) // MOST_LAST_BATCH_WEIGHT
+    n_in_batch = 0
+    for position in range(n_rows):
+        row = order[position]
+        coming_row = order[min(position + ROWS_AHEAD, n_rows - 1)]
+        for j in range(0, n_features + VALUES_A_CACHE_LINE - 1, VALUES_A_CACHE_LINE):
+            prefetch(X[coming_row], j)
+        prefetch(y, coming_row)
+
+        scaled_target = (y[row] - scaling.y_mean) / scaling.y_scale
+        error = theta[n_features] - scaled_target
         for j in range(n_features):
-            x[j] = scaled = (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j]
+            scaled = (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j]
+            scaled_row[j] = scaled
             error += scaled * theta[j]
         if weights is not None:
             error *= weights[row]
+
         if batch_size == 1:
-            _add_row(theta, -lr * error, x)
+            _add_row(theta, -lr * error, scaled_row)
             continue
-        _add_row(gradient, error, x)
+        _add_row(gradient, error, scaled_row)
         n_in_batch += 1
-        if n_in_batch == batch_size or i == len(order) - 1:
+        if n_in_batch == batch_size or position == n_rows - 1:
             for j in range(n_features + 1):
-                theta[j] -= lr / max(n_in_batch, least) * gradient[j]
+                theta[j] -= lr / max(n_in_batch, least_divisor) * gradient[j]
                 gradient[j] = 0.0
             n_in_batch = 0
 
 
 @hot_loop
-def _add_row(target: np.ndarray, factor: float, x: np.ndarray) -> None:
-    for j in range(len(target) - 1):
-        target[j] += factor * x[j]
-    target[len(target) - 1] += factor  # the intercept's x is 1
+def _add_row(target: np.ndarray, factor: float, scaled_row: np.ndarray) -> None:
+    """Add `factor` times the row to `target`, which is shaped like `theta`."""
+    n_features = len(target) - 1
+    for j in range(n_features):
+        target[j] += factor * scaled_row[j]
+    target[n_features] += factor  # the intercept's x is 1
 
 
 @summing_kernel
 def mean_squared_error(
     X: np.ndarray, y: np.ndarray, weights: Weights, scaling: Scaling, theta: np.ndarray
 ) -> float:
-    """In the data's units."""
-    n_features, total = X.shape[1], 0.0
+    """The mean squared error of `theta` on these rows, in the data's units."""
+    n_features = X.shape[1]
+    total = 0.0
     for row in range(len(y)):
         estimate = theta[n_features]
         for j in range(n_features):
             estimate += (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j] * theta[j]
         error = estimate * scaling.y_scale - (y[row] - scaling.y_mean)
         # Not ** 2, which numba compiles once a process, with the first caller's options.
-        total += error * error if weights is None else error * error * weights[row]
+        if weights is None:
+            total += error * error
+        else:
+            total += error * error * weights[row]
     return total / len(y)

@@ -1,29 +1,61 @@
-"""The standard errors of unpenalised coefficients. Each result lists the features', then the intercept's."""
+"""The standard errors of unpenalised coefficients."""
 
 import numpy as np
 
-from mlcore.linear.closed_forms import one_blas_thread, standardised
-from mlcore.linear.logistic import LogisticModel, hessian
+from mlcore.linear.centring import standardised
+from mlcore.linear.closed_forms import one_blas_thread
+from mlcore.linear.log_loss import hessian
+from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.model import LinearModel
+
+# The data says nothing about a direction whose eigenvalue is at most this share of the largest.
+UNKNOWN_EIGENVALUE = 1e-13
+# A coefficient is identified if less than this share of it lies along such directions.
+MOST_UNKNOWN_SHARE = 1e-12
 
 
 def standard_errors(X: np.ndarray, y: np.ndarray, model: LinearModel | LogisticModel) -> np.ndarray:
-    """(1, n_features + 1), or a row for each class but the first. NaN where others can stand in for a feature."""
+    """(1, n_features + 1), or a row for each class but the first. The intercept's comes last.
+
+    It is NaN for a feature that others can stand in for.
+    """
     with one_blas_thread():
-        Z, mean, factor = standardised(X)
-        information = (
-            Z.T @ Z if isinstance(model, LinearModel) else hessian(Z, model.predict(X).T[1:])
-        )
-        values, vectors = np.linalg.eigh(information)
-        is_known = values > 1e-13 * values.max()
-        to_data_units = np.diag(np.append(factor, 1))
-        to_data_units[-1, :-1] = -mean * factor
-        directions = np.kron(np.eye(len(values) // Z.shape[1]), to_data_units) @ vectors
-    variances = np.square(directions[:, is_known]) @ (1 / values[is_known])
+        Z, x_mean, x_factor = standardised(X)
+        eigenvalues, eigenvectors = np.linalg.eigh(_information(X, Z, model))
+        width = Z.shape[1]
+        n_equations = len(eigenvalues) // width
+        to_data_units = np.kron(np.eye(n_equations), _unscaling(x_mean, x_factor))
+        directions = to_data_units @ eigenvectors
+
+    is_known = eigenvalues > UNKNOWN_EIGENVALUE * eigenvalues.max()
+    variances = np.square(directions[:, is_known]) @ (1 / eigenvalues[is_known])
     if isinstance(model, LinearModel):
-        freedom = len(X) - is_known.sum()
-        variances *= np.square(y - model.predict(X)).sum() / freedom if freedom else np.nan
-    is_identified = np.square(directions[:, ~is_known]).sum(axis=1) < 1e-12 * np.square(
-        directions
-    ).sum(axis=1)
-    return np.sqrt(np.where(is_identified, variances, np.nan)).reshape(-1, Z.shape[1])
+        variances *= _residual_variance(X, y, model, rank=is_known.sum())
+
+    along_unknown = np.square(directions[:, ~is_known]).sum(axis=1)
+    along_all = np.square(directions).sum(axis=1)
+    is_identified = along_unknown < MOST_UNKNOWN_SHARE * along_all
+    variances = np.where(is_identified, variances, np.nan)
+    return np.sqrt(variances).reshape(n_equations, width)
+
+
+def _information(X: np.ndarray, Z: np.ndarray, model: LinearModel | LogisticModel) -> np.ndarray:
+    """The Fisher information in standard units; a linear model's is for noise of variance 1."""
+    if isinstance(model, LinearModel):
+        return Z.T @ Z
+    probabilities_by_class = model.predict(X).T
+    return hessian(Z, probabilities_by_class[1:])
+
+
+def _unscaling(x_mean: np.ndarray, x_factor: np.ndarray) -> np.ndarray:
+    """The matrix that takes coefficients and an intercept from standard units to the data's."""
+    matrix = np.diag(np.append(x_factor, 1))
+    matrix[-1, :-1] = -x_mean * x_factor
+    return matrix
+
+
+def _residual_variance(X: np.ndarray, y: np.ndarray, model: LinearModel, rank: int) -> float:
+    degrees_of_freedom = len(X) - rank
+    if degrees_of_freedom == 0:
+        return np.nan
+    return np.square(y - model.predict(X)).sum() / degrees_of_freedom

@@ -1,0 +1,103 @@
+"""Minimising the log loss, by L-BFGS that starts from an estimate of the Hessian.
+
+With no penalty, the exact Hessian is taken at every step, which makes this Newton's method.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcore.linear.log_loss import MOST_HESSIAN_PARAMETERS, InverseHessian, LogLoss, Point
+
+MOST_STEPS = 500
+REMEMBERED_STEPS = 10
+TOLERANCE = 1e-12  # of the fall in loss, for each row, that a further step promises
+
+# With a penalty, the Hessian is estimated from a sample at these steps.
+SAMPLED_HESSIAN_STEPS = (0, 3)
+# A fit that is still going after this many steps is slow, and gets the exact one at intervals.
+SLOW_STEPS = 10
+EXACT_HESSIAN_INTERVAL = 5
+
+STEP_LENGTHS = 0.5 ** np.arange(40)  # tried in turn: 1, 1/2, 1/4, ...
+SUFFICIENT_DECREASE = 1e-4  # Armijo's rule: the share of the promised fall that a step must give
+LEAST_STEP_CURVATURE = 1e-300  # so that it can be divided by
+# At a true minimum Newton's step moves no logit. Between separable classes it always widens the
+# gap by about 1. This tells the two apart.
+SEPARABLE_LOGIT_CHANGE = 0.1
+
+
+class Minimum(NamedTuple):
+    theta: np.ndarray
+    is_separable: bool
+
+
+class _Move(NamedTuple):
+    """A step that was taken, and how it changed the gradient."""
+
+    step: np.ndarray
+    gradient_change: np.ndarray
+
+
+def minimise(log_loss: LogLoss) -> Minimum:
+    """The parameters of least loss; for separable classes, those at which the search stopped."""
+    is_unpenalised = log_loss.l2 == 0
+    n_rows = len(log_loss.Z)
+    point = log_loss.start()
+    history: list[_Move] = []
+    for n_steps in range(MOST_STEPS):
+        needs_exact = _needs_exact_hessian(n_steps, n_parameters=point.theta.size)
+        if is_unpenalised or needs_exact or n_steps in SAMPLED_HESSIAN_STEPS:
+            inverse_hessian = log_loss.inverse_hessian(point, may_sample=not needs_exact)
+            history = []
+
+        step = -_bfgs(point.gradient, history[-REMEMBERED_STEPS:], inverse_hessian)
+        promised_fall = -(step * point.gradient).sum()
+        is_worth_taking = promised_fall > TOLERANCE * n_rows
+        if not is_worth_taking:
+            break
+        found = _line_search(log_loss, point, step, promised_fall)
+        if found is None:
+            break  # rounding hides any further fall
+        point, move = found
+        history.append(move)
+
+    if is_unpenalised:
+        logit_changes = np.abs(step @ log_loss.Z.T)
+        if logit_changes.max() > SEPARABLE_LOGIT_CHANGE:
+            return Minimum(point.theta, is_separable=True)
+    return Minimum(point.theta + step, is_separable=False)
+
+
+def _needs_exact_hessian(n_steps: int, n_parameters: int) -> bool:
+    is_due = n_steps >= SLOW_STEPS and n_steps % EXACT_HESSIAN_INTERVAL == 0
+    return is_due and n_parameters <= MOST_HESSIAN_PARAMETERS
+
+
+def _line_search(
+    log_loss: LogLoss, start: Point, step: np.ndarray, promised_fall: float
+) -> tuple[Point, _Move] | None:
+    """The farthest point along `step` whose loss is low enough, and the move to it; or None."""
+    for length in STEP_LENGTHS:
+        shortened = length * step
+        point = log_loss.at(start.theta + shortened)
+        if point.loss <= start.loss - SUFFICIENT_DECREASE * length * promised_fall:
+            return point, _Move(shortened, gradient_change=point.gradient - start.gradient)
+    return None
+
+
+def _bfgs(
+    gradient: np.ndarray, history: list[_Move], inverse_hessian: InverseHessian
+) -> np.ndarray:
+    """The inverse Hessian times `gradient`, corrected by the curvature that the last steps met.
+
+    This is L-BFGS's two-loop recursion, with alpha and beta as they are usually named.
+    """
+    if not history:
+        return inverse_hessian(gradient)
+    step, gradient_change = history[-1]
+    curvature = max((step * gradient_change).sum(), LEAST_STEP_CURVATURE)
+    alpha = (step * gradient).sum() / curvature
+    direction = _bfgs(gradient - alpha * gradient_change, history[:-1], inverse_hessian)
+    beta = (gradient_change * direction).sum() / curvature
+    return direction + (alpha - beta) * step

@@ -1,0 +1,152 @@
+"""The loss of logistic regression, with its gradient and its Hessian.
+
+The first class's logit is 0, so the arrays here leave that class out:
+
+    Z      (n_rows, n_features + 1)         the standardised features, then a column of ones
+    theta  (n_classes - 1, n_features + 1)  each class's coefficients, then its intercept
+    p      (n_classes - 1, n_rows)          each class's probabilities
+
+With more than two classes, the penalty is on all classes' coefficients as measured from their
+mean, so it treats the first like the others.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcore.arrays import Weights
+from mlcore.linear.centring import root_weighted, row_blocks
+
+MOST_HESSIAN_PARAMETERS = 600  # with more, and a penalty, the Hessian's diagonal stands in for it
+HESSIAN_BLOCK_ROWS = 1024  # taken at a time, since each needs a copy for every class
+# A sample that the Hessian is estimated from has at least this many rows: in all, and for each
+# column of Z.
+LEAST_SAMPLE_ROWS = 4000
+SAMPLE_ROWS_A_COLUMN = 25
+# A standardised column has a mean square of 1. A sample with less than this lacks its rare values.
+UNSEEN_MEAN_SQUARE = 0.25
+LEAST_CURVATURE = 1e-9  # added to the Hessian's diagonal, so that it can always be inverted
+PSEUDO_INVERSE_CUTOFF = 1e-14  # an eigenvalue below this share of the largest counts as 0
+
+# Multiplies a gradient by the inverse of the Hessian, or of an estimate of it.
+InverseHessian = Callable[[np.ndarray], np.ndarray]
+
+
+class Point(NamedTuple):
+    """A value of the parameters, and what the loss is like there."""
+
+    theta: np.ndarray
+    loss: float
+    gradient: np.ndarray  # shaped like theta
+    p: np.ndarray
+
+
+class LogLoss:
+    """The penalised log loss of one table, as a function of `theta`. Every class occurs in `y`."""
+
+    def __init__(self, Z: np.ndarray, y: np.ndarray, l2: float, weights: Weights) -> None:
+        self.Z = Z
+        self.l2 = l2
+        self.weights = weights
+        self.weighted_Z = Z if weights is None else Z * weights[:, None]
+        self.class_sizes = np.bincount(y, weights)
+
+        n_classes = len(self.class_sizes)
+        is_class = y == np.arange(1, n_classes)[:, None]
+        self.class_sums = is_class @ self.weighted_Z  # shaped like theta
+
+        n_features = Z.shape[1] - 1
+        self.penalty = np.append(np.full(n_features, l2), 0)  # the intercept has none
+        self.class_centring = np.eye(n_classes - 1)
+        if n_classes > 2:
+            self.class_centring -= 1 / n_classes
+
+    def start(self) -> Point:
+        """The best point that has only intercepts."""
+        theta = np.zeros_like(self.class_sums)
+        theta[:, -1] = np.log(self.class_sizes[1:] / self.class_sizes[0])
+        return self.at(theta)
+
+    def at(self, theta: np.ndarray) -> Point:
+        p, log_normalisers = _softmax_in_place(theta @ self.Z.T)
+        if self.weights is not None:
+            log_normalisers *= self.weights
+        penalty_gradient = self.class_centring @ theta * self.penalty
+        # A row's loss is its log normaliser less its class's logit, and those logits add up to
+        # theta * class_sums. The penalty is half of theta times its gradient.
+        penalty_less_logits = (theta * (penalty_gradient / 2 - self.class_sums)).sum()
+        loss = log_normalisers.sum() + penalty_less_logits
+        gradient = p @ self.weighted_Z - self.class_sums + penalty_gradient
+        return Point(theta, loss, gradient, p)
+
+    def inverse_hessian(self, point: Point, may_sample: bool) -> InverseHessian:
+        """The inverse Hessian at `point`: exact with no penalty, and otherwise an estimate."""
+        p = point.p
+        if self.l2 != 0 and point.theta.size > MOST_HESSIAN_PARAMETERS:
+            diagonal = _average_curvature(p) + self.penalty + LEAST_CURVATURE
+            return lambda gradient: gradient / diagonal
+
+        Z = root_weighted(self.Z, self.weights)
+        if self.l2 == 0:
+            inverse = np.linalg.pinv(hessian(Z, p), rcond=PSEUDO_INVERSE_CUTOFF, hermitian=True)
+        else:
+            stride = _sample_stride(Z) if may_sample else 1
+            inverse = np.linalg.inv(self._estimate_hessian(Z, p, stride))
+        return lambda gradient: (inverse @ gradient.ravel()).reshape(gradient.shape)
+
+    def _estimate_hessian(self, Z: np.ndarray, p: np.ndarray, stride: int) -> np.ndarray:
+        """The penalised loss's Hessian, estimated from one row in every `stride`."""
+        sample = Z[::stride]
+        of_loss = stride * hessian(sample, p[:, ::stride])
+        of_penalty = np.kron(self.class_centring, np.diag(self.penalty))
+        # The sample may miss the few rows that a rare category has. Its column then gets the
+        # curvature of an average one.
+        is_unseen = np.square(sample).mean(axis=0) < UNSEEN_MEAN_SQUARE
+        of_unseen = np.where(is_unseen, _average_curvature(p), 0.0)
+        return of_loss + of_penalty + np.diag(of_unseen.ravel() + LEAST_CURVATURE)
+
+
+def hessian(Z: np.ndarray, p: np.ndarray) -> np.ndarray:
+    """(theta.size, theta.size): the second derivatives of the log loss, without a penalty."""
+    has_two_classes = len(p) == 1
+    if has_two_classes:
+        scaled = Z * np.sqrt(p * (1 - p)).T
+        return scaled.T @ scaled
+
+    # The block of classes j and k is -Z.T @ diag(p[j] * p[k]) @ Z. Where j is k, it also gains
+    # Z.T @ diag(p[k]) @ Z.
+    n_rows, width = Z.shape
+    n_parameters = len(p) * width
+    total = np.zeros((n_parameters, n_parameters))
+    for rows in row_blocks(n_rows, HESSIAN_BLOCK_ROWS):
+        p_times_Z = p.T[rows, :, None] * Z[rows, None, :]
+        p_times_Z = p_times_Z.reshape(-1, n_parameters)
+        total -= p_times_Z.T @ p_times_Z
+        diagonal_blocks = (p_times_Z.T @ Z[rows]).reshape(-1, width, width)
+        for k, block in enumerate(diagonal_blocks):
+            of_class = slice(k * width, (k + 1) * width)
+            total[of_class, of_class] += block
+    return total
+
+
+def _softmax_in_place(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The probabilities `p`, written over `logits`, and each row's log of its sum of exp(logit)."""
+    largest = logits.max(axis=0).clip(min=0)  # 0 is the first class's logit
+    logits -= largest  # so that exp cannot overflow
+    odds = np.exp(logits, out=logits)
+    odds_of_first_class = np.exp(-largest)
+    total = odds.sum(axis=0) + odds_of_first_class
+    p = np.divide(odds, total, out=odds)
+    return p, np.log(total) + largest
+
+
+def _average_curvature(p: np.ndarray) -> np.ndarray:
+    """(n_classes - 1, 1): the Hessian's diagonal for a column whose every square is 1."""
+    return (p * (1 - p)).sum(axis=1, keepdims=True)
+
+
+def _sample_stride(Z: np.ndarray) -> int:
+    n_rows, n_columns = Z.shape
+    n_wanted = max(LEAST_SAMPLE_ROWS, SAMPLE_ROWS_A_COLUMN * n_columns)
+    return max(1, n_rows // n_wanted)
