@@ -22,131 +22,169 @@ RandomState = Seed | np.random.RandomState
 # The models refuse NaN and infinity themselves, where they must.
 _AS_FLOATS = {"dtype": np.float64, "ensure_all_finite": False, "accept_sparse": "csr"}
 MOST_DENSE_CELLS = 2**28  # of a sparse X, which the models make dense: 2 GiB
+_SEED_LIMIT = 2**31 - 1  # of a seed that is drawn
+_WHOLE_KINDS = "biu"  # NumPy's letters for booleans, and for signed and unsigned integers
+_TEXT_KIND = "U"
+
+_NUMERIC_SEED = Rule(
+    "a whole number", lambda seed: is_whole(seed) or isinstance(seed, np.random.RandomState)
+)
 _RULES = {
     "oob_score": BOOLEAN | Rule("a function that scores", callable),
     "valid_size": SHARE,
-    "random_state": Rule(
-        "a whole number", lambda v: is_whole(v) or isinstance(v, np.random.RandomState)
-    )
-    | TEXT
-    | NONE,
+    "random_state": _NUMERIC_SEED | TEXT | NONE,
 }
 
 
 class Estimator(BaseEstimator):
+    """A subclass supplies `_effects` and, if it classifies, its probabilities as `_outputs`."""
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
     def explain(self, X: Any) -> pd.DataFrame:
-        """Each row's `base` and `effect_COLUMN`, its Shapley values, which add up to its prediction.
+        """Each row's `base` and Shapley values, `effect_COLUMN`, which add up to its prediction.
 
         With two classes that is the second's probability; with more, the predicted one's.
         """
         rows = self._validate_new(X)
-        columns = np.full(len(rows), int(len(classes := getattr(self, "classes_", ())) == 2))
-        if len(classes) > 2:
-            columns = self._outputs(rows).argmax(axis=1)
-        names = getattr(
-            self, "feature_names_in_", [f"x{position}" for position in range(rows.shape[1])]
-        )
-        index = X.index if isinstance(X, pd.DataFrame) else None
+        bases, effects = self._effects(rows, self._columns_to_explain(rows))
+        default_names = [f"x{position}" for position in range(rows.shape[1])]
+        names = getattr(self, "feature_names_in_", default_names)
+        effect_names = [f"effect_{name}" for name in names]
         return pd.DataFrame(
-            np.column_stack(self._effects(rows, columns)),
-            index,
-            ["base", *(f"effect_{n}" for n in names)],
+            np.column_stack([bases, effects]),
+            index=X.index if isinstance(X, pd.DataFrame) else None,
+            columns=["base", *effect_names],
         )
+
+    def _columns_to_explain(self, rows: np.ndarray) -> np.ndarray:
+        """(n_rows,): which of each row's outputs is explained. A regressor has only one."""
+        n_classes = len(getattr(self, "classes_", ()))
+        if n_classes > 2:
+            return self._outputs(rows).argmax(axis=1)
+        column = 1 if n_classes == 2 else 0
+        return np.full(len(rows), column)
 
     def _given(self) -> dict[str, Any]:
         """The parameters, with NumPy's scalars as Python's."""
-        given = {
-            name: v.item() if isinstance(v, np.generic) else v for name, v in vars(self).items()
-        }
+        given = {name: _as_python(value) for name, value in vars(self).items()}
         check(given, _RULES)
-        return given | (
-            {"n_jobs": 1} if given.get("n_jobs", 1) is None else {}
-        )  # as in scikit-learn
+        if "n_jobs" in given and given["n_jobs"] is None:
+            given["n_jobs"] = 1  # as in scikit-learn
+        return given
 
     def _params(self, kind: type[Group]) -> Group:
         return kind.among(self._given())
 
     def _seed(self) -> Seed:
-        state = (
-            check_random_state(None) if self.random_state is None else self.random_state
-        )  # np.random's own
-        return int(state.randint(2**31 - 1)) if isinstance(state, np.random.RandomState) else state
+        """`random_state` if it is a seed; or else a draw from it, or from `np.random` for None."""
+        state = self.random_state
+        if state is None:
+            state = check_random_state(None)
+        if isinstance(state, np.random.RandomState):
+            return int(state.randint(_SEED_LIMIT))
+        return state
 
     def _encode(self, X: Any) -> Any:
+        """New rows with their categories as numbers, for a model that takes categories."""
         return X
 
     def _validate_training(
         self, X: Any, y: Any, weights: Any
     ) -> tuple[np.ndarray, np.ndarray, Weights]:
-        y, checks = (_plain_labels(y), {}) if is_classifier(self) else (y, {"y_numeric": True})
-        is_plain = (
-            _is_plain(X)
-            and type(y) is np.ndarray
-            and y.shape == (len(X),)
-            and y.dtype.kind in "biu"
+        """X, y and the weights as checked arrays. The columns' number and names are recorded."""
+        if is_classifier(self):
+            y = _plain_labels(y)
+        is_plain = _is_plain(X) and _is_plain_target(y, n_rows=len(X))
+        X, y = validate_data(
+            self, X, y, skip_check_array=is_plain, y_numeric=not is_classifier(self), **_AS_FLOATS
         )
-        X, y = validate_data(self, X, y, skip_check_array=is_plain, **_AS_FLOATS, **checks)
         return _dense(X), y, as_weights(weights, len(y))
 
     def _validate_new(self, X: Any) -> np.ndarray:
         """Rows to predict, with their columns in the fitted order."""
-        if (
-            _is_plain(X)
-            and X.shape[1] == getattr(self, "n_features_in_", 0)
-            and not hasattr(self, "feature_names_in_")
-        ):
+        has_fitted_width = _is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", 0)
+        if has_fitted_width and not hasattr(self, "feature_names_in_"):
             return X
         check_is_fitted(self)
+        if isinstance(X, pd.DataFrame):
+            X = self._in_fitted_order(X)
+        X = validate_data(self, self._encode(X), reset=False, **_AS_FLOATS)
+        return _dense(X)
+
+    def _in_fitted_order(self, X: pd.DataFrame) -> pd.DataFrame:
         names = list(getattr(self, "feature_names_in_", ()))
-        if isinstance(X, pd.DataFrame) and set(X.columns) == set(names):
-            X = X[names]
-        elif isinstance(X, pd.DataFrame) and names:
-            validate_data(
-                self, X, reset=False, skip_check_array=True
-            )  # says which columns are wrong
-        return _dense(validate_data(self, self._encode(X), reset=False, **_AS_FLOATS))
+        if set(X.columns) == set(names):
+            return X[names]
+        if names:
+            # For its error, which says which columns are wrong.
+            validate_data(self, X, reset=False, skip_check_array=True)
+        return X
+
+
+def _as_python(value: Any) -> Any:
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def _is_plain(X: Any) -> bool:
-    """Then scikit-learn has nothing to check or convert, and would take as long over it as a small prediction."""
+    """Whether X is a matrix of floats, in which scikit-learn has nothing to check or convert.
+
+    It would take as long to find that out as a small prediction takes.
+    """
     return type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size > 0
 
 
+def _is_plain_target(y: Any, n_rows: int) -> bool:
+    """Whether y is an array with a whole number for each row, which needs no checking either."""
+    return type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in _WHOLE_KINDS
+
+
 def _dense(X: Any) -> np.ndarray:
-    if sparse.issparse(X) and X.shape[0] * X.shape[1] > MOST_DENSE_CELLS:
+    if not sparse.issparse(X):
+        return X
+    n_rows, n_columns = X.shape
+    if n_rows * n_columns > MOST_DENSE_CELLS:
         raise InputError(
-            f"a sparse X is made dense, and {X.shape[0]:,} × {X.shape[1]:,} is more than {MOST_DENSE_CELLS:,} cells, "
-            "the limit. Give it fewer rows at a time; or give a forest a DataFrame, whose text needs no one-hot columns"
+            f"a sparse X is made dense, and {n_rows:,} × {n_columns:,} is more than "
+            f"{MOST_DENSE_CELLS:,} cells, the limit. Give it fewer rows at a time; "
+            "or give a forest a DataFrame, whose text needs no one-hot columns"
         )
-    return X.toarray() if sparse.issparse(X) else X
+    return X.toarray()
 
 
 def _plain_labels(y: Any) -> Any:
-    """pandas' nullable and categorical labels as an array of their own type; scikit-learn would make floats of them."""
-    column = y.iloc[:, 0] if isinstance(y, pd.DataFrame) and y.shape[1] == 1 else y
-    if not isinstance(getattr(column, "dtype", None), pd.api.extensions.ExtensionDtype):
+    """pandas' nullable and categorical labels as an array of their own type; others as they are.
+
+    scikit-learn would make floats of them.
+    """
+    is_one_column_frame = isinstance(y, pd.DataFrame) and y.shape[1] == 1
+    column = y.iloc[:, 0] if is_one_column_frame else y
+    dtype = getattr(column, "dtype", None)
+    if not isinstance(dtype, pd.api.extensions.ExtensionDtype):
         return y
     if pd.isna(column).any():
         raise InputError("y holds a missing value (NaN)")
-    kind = (
-        column.dtype.categories.dtype
-        if isinstance(column.dtype, pd.CategoricalDtype)
-        else column.dtype
-    )
-    return np.asarray(
-        column, kind if isinstance(kind, np.dtype) else getattr(kind, "numpy_dtype", object)
-    )
+    return np.asarray(column, _numpy_dtype(dtype))
+
+
+def _numpy_dtype(dtype: Any) -> Any:
+    """The NumPy type that holds the values of one of pandas' types."""
+    if isinstance(dtype, pd.CategoricalDtype):
+        dtype = dtype.categories.dtype
+    if isinstance(dtype, np.dtype):
+        return dtype
+    return getattr(dtype, "numpy_dtype", object)
 
 
 def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(each row's position among the sorted classes, those classes)"""
-    # These are always classes, and the check takes as long as a small fit. `pd.cut` makes intervals.
-    if y.dtype.kind not in "biuU" and not isinstance(y[0], pd.Interval):
+    """Each row's position among the sorted classes, and those classes."""
+    # scikit-learn's check takes as long as a small fit. `pd.cut` makes intervals.
+    is_whole_or_text = y.dtype.kind in _WHOLE_KINDS + _TEXT_KIND
+    are_surely_classes = is_whole_or_text or isinstance(y[0], pd.Interval)
+    if not are_surely_classes:
         check_classification_targets(y)
     codes, classes = pd.factorize(y, sort=True)
     return codes, classes.astype(y.dtype)

@@ -1,6 +1,5 @@
 """The forests as estimators."""
 
-import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
@@ -12,8 +11,14 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 
 from mlcore.arrays import Weights
-from mlcore.errors import InputError
 from mlcore.estimators.base import Estimator, RandomState, encode_classes
+from mlcore.estimators.categories import (
+    codes_among,
+    find_categories,
+    holds_categories,
+    refuse_dates,
+    with_codes,
+)
 from mlcore.estimators.names import UNSET, replaced_twins, translate
 from mlcore.forest.effects import forest_effects
 from mlcore.forest.fitting import Training
@@ -25,6 +30,8 @@ from mlcore.tree.ranks import rank_table
 
 @dataclass(repr=False, eq=False)
 class _Forest(Estimator):
+    """What the two forests share. The keyword-only parameters are scikit-learn's."""
+
     n_trees: int = ForestParams.n_trees
     max_depth: int | None = ForestParams.max_depth
     min_size: int = ForestParams.min_size
@@ -39,7 +46,8 @@ class _Forest(Estimator):
     bootstrap: bool = True
 
     def set_params(self, **params: Any) -> Self:
-        return super().set_params(**replaced_twins(params) | params)
+        changes = replaced_twins(params) | params
+        return super().set_params(**changes)
 
     def apply(self, X: ArrayLike) -> np.ndarray:
         """(n_rows, n_trees): the index, in each tree, of the leaf that each row reaches."""
@@ -54,76 +62,72 @@ class _Forest(Estimator):
     def _validate_training(
         self, X: Any, y: Any, weights: Any
     ) -> tuple[np.ndarray, np.ndarray, Weights]:
-        self._categories: dict[int, pd.Index] = {}
+        self._categories: dict[int, pd.Index] = {}  # by the column's position
         if not isinstance(X, pd.DataFrame):
             return super()._validate_training(X, y, weights)
         codes = {}
         for position, (name, column) in enumerate(X.items()):
-            if column.dtype.kind in "mM":
-                raise InputError(
-                    f"column {name!r} holds dates or times; turn them into numbers first"
-                )
-            if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype) or (
-                pd.api.types.infer_dtype(column) == "string"
-            ):
-                found, seen = column.array.factorize()
-                values = np.asarray(seen, object)
-                order = np.array(
-                    sorted(range(len(values)), key=lambda code: str(values[code])), int
-                )
-                self._categories[position] = pd.Index(values[order], object)
-                codes[position] = np.append(order.argsort(), np.nan)[
-                    found
-                ]  # a missing value is found at -1
-        return super()._validate_training(_with_codes(X, codes), y, weights)
+            refuse_dates(name, column)
+            if holds_categories(column):
+                self._categories[position], codes[position] = find_categories(column)
+        return super()._validate_training(with_codes(X, codes), y, weights)
 
     def _encode(self, X: Any) -> Any:
         if not self._categories:
             return X
-        X, codes = pd.DataFrame(X), {}
+        frame = pd.DataFrame(X)
+        codes = {}
         for position, categories in self._categories.items():
-            if position >= X.shape[1]:
+            if position >= frame.shape[1]:
                 break  # validate_data reports the width
-            column = X.iloc[:, position]
-            found = categories.get_indexer(column)
-            if len(unseen := column[(found < 0) & column.notna()].unique()):
-                message = f"column {column.name!r}: {list(unseen[:5])} not seen in training, so read as missing"
-                warnings.warn(message, stacklevel=5)
-            codes[position] = np.where(found < 0, np.nan, found)
-        return _with_codes(X, codes)
+            codes[position] = codes_among(categories, frame.iloc[:, position])
+        return with_codes(frame, codes)
 
     def _fit(
         self, X: np.ndarray, y: np.ndarray, weights: Weights, labels: list[Any] | None
     ) -> None:
+        """Grow the forest. `y` holds positions in `labels`; with no `labels` it holds numbers."""
         given = self._given()
-        check(given, {"criterion": one_of(type(self).criterion)})
-        by_class = given.get("class_weight")
-        if labels and isinstance(by_class, Mapping) and all(label in by_class for label in labels):
-            given["class_weight"] = [
-                by_class[label] for label in labels
-            ]  # it may name more, which this fold lacks
-        params, rules = translate(given, *X.shape)
-        n_categories = [len(self._categories.get(position, ())) for position in range(X.shape[1])]
+        only_criterion = type(self).criterion
+        check(given, {"criterion": one_of(only_criterion)})
+        if labels:
+            given["class_weight"] = _weights_for(labels, given["class_weight"])
+        n_rows, n_features = X.shape
+        params, rules = translate(given, n_rows, n_features)
+
+        n_categories = [len(self._categories.get(position, ())) for position in range(n_features)]
         table = rank_table(X, n_categories, params.n_jobs)
-        training = Training(table, y, labels, params, self._seed(), None, weights, rules)
+        training = Training(table, y, labels, params, self._seed(), weights=weights, rules=rules)
         self._forest = training.fit()
         self.feature_importances_ = self._forest.importances
-        for name in [name for name in vars(self) if name.startswith("oob_") and name.endswith("_")]:
-            delattr(self, name)
+
+        self._forget_out_of_bag()
         if self.oob_score:
-            outputs = training.out_of_bag(self._forest)
-            scores, self.oob_rows_left_out_ = training.out_of_bag_scores(outputs)
-            self.oob_score_ = scores.get("accuracy" if labels else "r2")
-            if labels:
-                self.oob_decision_function_, predicted = outputs, outputs.argmax(axis=1)
-            else:
-                self.oob_prediction_ = predicted = outputs[:, 0]
-            if callable(self.oob_score) and scores:
-                voted = ~np.isnan(outputs[:, 0])
-                self.oob_score_ = self.oob_score(y[voted], predicted[voted])
+            self._score_out_of_bag(training, y, has_classes=bool(labels))
+
+    def _forget_out_of_bag(self) -> None:
+        """Delete the out-of-bag results of any earlier fit."""
+        for name in list(vars(self)):
+            if name.startswith("oob_") and name.endswith("_"):
+                delattr(self, name)
+
+    def _score_out_of_bag(self, training: Training, y: np.ndarray, has_classes: bool) -> None:
+        outputs = training.out_of_bag(self._forest)
+        scores, self.oob_rows_left_out_ = training.out_of_bag_scores(outputs)
+        if has_classes:
+            predicted = outputs.argmax(axis=1)
+            self.oob_score_ = scores.get("accuracy")
+            self.oob_decision_function_ = outputs
+        else:
+            predicted = outputs[:, 0]
+            self.oob_score_ = scores.get("r2")
+            self.oob_prediction_ = predicted
+        if callable(self.oob_score) and scores:
+            has_votes = ~np.isnan(outputs[:, 0])
+            self.oob_score_ = self.oob_score(y[has_votes], predicted[has_votes])
 
     def _n_jobs(self) -> int:
-        """Checking every parameter would take as long as a small prediction."""
+        """`n_jobs`, checked alone: checking all parameters takes as long as a small prediction."""
         n_jobs = 1 if self.n_jobs is None else self.n_jobs
         check({"n_jobs": n_jobs}, {"n_jobs": N_JOBS})
         return int(n_jobs)
@@ -138,23 +142,25 @@ class _Forest(Estimator):
         return forest_effects(self._forest, rows, columns, n_jobs=self._n_jobs())
 
 
-def _with_codes(X: pd.DataFrame, codes: dict[int, np.ndarray]) -> pd.DataFrame:
-    """A copy, with these in place of the columns at their positions."""
-    if not codes:
-        return X
-    columns = {
-        position: codes[position] if position in codes else X.iloc[:, position].array
-        for position in range(X.shape[1])
-    }
-    return pd.DataFrame(columns, copy=False).set_axis(X.columns, axis=1)
+def _weights_for(labels: list[Any], class_weight: Any) -> Any:
+    """`class_weight` as a list if it maps every label to a weight; otherwise as it is.
+
+    Such a mapping may then also name classes that this fold lacks.
+    """
+    if isinstance(class_weight, Mapping) and all(label in class_weight for label in labels):
+        return [class_weight[label] for label in labels]
+    return class_weight
 
 
 @dataclass(repr=False, eq=False)
 class RandomForestClassifier(ClassifierMixin, _Forest):
-    """A forest of exact Gini trees. NaN is a missing value; a DataFrame's text columns are categories.
+    """A forest of exact Gini trees.
 
-    The parameters are the `forest` experiment's keys, and scikit-learn's. After `fit`: `classes_`,
-    `feature_importances_` and, with `oob_score`, `oob_score_`, `oob_decision_function_` and `oob_rows_left_out_`.
+    NaN is a missing value, and a DataFrame's text columns are categories. The parameters are the
+    `forest` experiment's keys, and scikit-learn's.
+
+    After `fit`: `classes_`, `feature_importances_` and, with `oob_score`, also `oob_score_`,
+    `oob_decision_function_` and `oob_rows_left_out_`.
     """
 
     balanced: bool = ForestParams.balanced
@@ -198,7 +204,8 @@ class RandomForestRegressor(RegressorMixin, _Forest):
     criterion: str = "squared_error"
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        self._fit(*self._validate_training(X, y, sample_weight), labels=None)
+        X, y, weights = self._validate_training(X, y, sample_weight)
+        self._fit(X, y, weights, labels=None)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:

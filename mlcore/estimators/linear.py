@@ -20,17 +20,20 @@ from mlcore.splits import hold_out
 
 
 class _Linear(Estimator):
+    """Keeps the mean training row, from which effects are measured."""
+
     def _validate_training(
         self, X: Any, y: Any, weights: Any
     ) -> tuple[np.ndarray, np.ndarray, Weights]:
         X, y, weights = super()._validate_training(X, y, weights)
-        counted = np.ones(len(X)) if weights is None else weights
-        with np.errstate(all="ignore"):  # the fit refuses such values
-            self._mean_row = np.einsum("i,ij->j", counted, X) / counted.sum()
+        row_weights = np.ones(len(X)) if weights is None else weights
+        with np.errstate(all="ignore"):  # the fit refuses values that are not finite
+            self._mean_row = np.einsum("i,ij->j", row_weights, X) / row_weights.sum()
         return X, y, weights
 
     def _effects(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return linear_effects(self._model, self._mean_row, as_floats(rows, "X", ndim=2), columns)
+        X = as_floats(rows, "X", ndim=2)
+        return linear_effects(self._model, self._mean_row, X, columns)
 
 
 class _LinearRegressor(RegressorMixin, _Linear):
@@ -47,16 +50,23 @@ class _LinearRegressor(RegressorMixin, _Linear):
 
 
 class LinearRegression(_LinearRegressor):
-    """Least squares that keeps its digits on ill-conditioned data. After `fit`: `coef_`, `intercept_`."""
+    """Least squares that keeps its digits on ill-conditioned data.
+
+    After `fit`: `coef_` and `intercept_`.
+    """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        self.coef_, self.intercept_ = least_squares(*self._validate_training(X, y, sample_weight))
+        X, y, weights = self._validate_training(X, y, sample_weight)
+        self.coef_, self.intercept_ = least_squares(X, y, weights)
         return self
 
 
 @dataclass(repr=False, eq=False)
 class Ridge(_LinearRegressor):
-    """Least squares with a penalty on the standardised features' weights. `coef_` is in the data's units."""
+    """Least squares with a penalty on the standardised features' coefficients.
+
+    `coef_` is in the data's units.
+    """
 
     l2: float = Penalty.l2
 
@@ -69,7 +79,10 @@ class Ridge(_LinearRegressor):
 
 @dataclass(repr=False, eq=False)
 class LogisticRegression(ClassifierMixin, _Linear):
-    """With `Ridge`'s penalty. `coef_` has a row for each class, or with two classes one, for the second."""
+    """Logistic regression with `Ridge`'s penalty.
+
+    `coef_` has a row for each class. With two classes it has only the second's.
+    """
 
     l2: float = Penalty.l2
 
@@ -77,25 +90,27 @@ class LogisticRegression(ClassifierMixin, _Linear):
         l2 = self._params(Penalty).l2
         features, labels, weights = self._validate_training(X, y, sample_weight)
         codes, self.classes_ = encode_classes(labels)
-        if len(self.classes_) < 2:
+        n_classes = len(self.classes_)
+        if n_classes < 2:
             raise InputError("y holds only one class; it needs at least two")
-        self._model = logistic(features, codes, len(self.classes_), l2, weights)
+        self._model = logistic(features, codes, n_classes, l2, weights)
         coefficients, intercepts, is_separable = self._model
         if is_separable:
             warnings.warn(
                 "the classes are separable, so the coefficients are arbitrary; set l2 above 0",
                 stacklevel=2,
             )
-        if len(self.classes_) == 2:
-            self.coef_, self.intercept_ = coefficients[1:], intercepts[1:]
+        if n_classes == 2:
+            self.coef_ = coefficients[1:]
+            self.intercept_ = intercepts[1:]
         else:
-            self.coef_, self.intercept_ = (
-                coefficients - coefficients.mean(axis=0),
-                intercepts - intercepts.mean(),
-            )
+            # As scikit-learn gives them: measured from the classes' mean, not from the first class.
+            self.coef_ = coefficients - coefficients.mean(axis=0)
+            self.intercept_ = intercepts - intercepts.mean()
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """(n_rows, n_classes), in the order of `classes_`."""
         return self._outputs(self._validate_new(X))
 
     def _outputs(self, rows: np.ndarray) -> np.ndarray:
@@ -108,9 +123,10 @@ class LogisticRegression(ClassifierMixin, _Linear):
 
 @dataclass(repr=False, eq=False)
 class GradientDescentRegressor(_LinearRegressor):
-    """Linear regression by gradient descent. The parameters are the `linear_regression` experiment's keys.
+    """Linear regression by gradient descent.
 
-    After `fit`: `coef_`, `intercept_`, `train_loss_` and `valid_loss_` by epoch, and `best_epoch_`.
+    The parameters are the `linear_regression` experiment's keys. After `fit`: `coef_`,
+    `intercept_`, `best_epoch_`, and `train_loss_` and `valid_loss_` by epoch.
     """
 
     method: str = DescentParams.method
@@ -125,15 +141,19 @@ class GradientDescentRegressor(_LinearRegressor):
     patience: int | None = DescentParams.patience
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        params, seed, validation = self._params(DescentParams), self._seed(), None
-        features, target, weights = self._validate_training(X, y, sample_weight)
+        params = self._params(DescentParams)
+        seed = self._seed()
+        X, y, weights = self._validate_training(X, y, sample_weight)
+        validation = None
         if self.valid_size:
-            parts = hold_out(np.arange(len(target)), self.valid_size, seed)
-            (features, target, weights), validation = [
-                (features[p], target[p], weights_of(weights, p)) for p in parts
-            ]
-        descent = descend(features, target, params, seed, validation, weights=weights)
+            train, valid = hold_out(np.arange(len(y)), self.valid_size, seed)
+            validation = (X[valid], y[valid], weights_of(weights, valid))
+            X = X[train]
+            y = y[train]
+            weights = weights_of(weights, train)
+        descent = descend(X, y, params, seed, validation, weights=weights)
         self.coef_, self.intercept_ = descent.model
-        self.train_loss_, self.valid_loss_ = descent.train_loss, descent.valid_loss
+        self.train_loss_ = descent.train_loss
+        self.valid_loss_ = descent.valid_loss
         self.best_epoch_ = descent.best_epoch
         return self

@@ -1,32 +1,44 @@
-"""scikit-learn's names for a forest's parameters, with its meanings, put in our terms."""
+"""scikit-learn's names for a forest's parameters, with its meanings, put in our terms.
+
+Some parameters have two names, which are called twins here. One of ours that is at its default
+gives way to its twin. Otherwise the two must agree.
+"""
 
 import math
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from mlcore.errors import InputError
 from mlcore.forest.params import ForestParams, RowRules
 from mlcore.rules import BOOLEAN, NONE, check, is_whole, number, one_of, whole
 
 UNSET = "unset"  # for max_features, whose None means all
-# Each of their names, its value when it is not given, and our name for the same thing.
+
+
+class Twin(NamedTuple):
+    our_name: str
+    unset: str | None  # what scikit-learn's name holds when it is not given
+
+
 TWINS = {
-    "n_estimators": (None, "n_trees"),
-    "max_features": (UNSET, "split_type"),
-    "min_samples_split": (None, "min_size"),
-    "max_samples": (None, "sample_size"),
+    "n_estimators": Twin("n_trees", unset=None),
+    "max_features": Twin("split_type", unset=UNSET),
+    "min_samples_split": Twin("min_size", unset=None),
+    "max_samples": Twin("sample_size", unset=None),
 }
+# The only value that each of these may have with bootstrap=False.
+_WITHOUT_BOOTSTRAP = {"max_samples": None, "sample_size": 1, "balanced": False, "oob_score": False}
+
 _SHARE = number(
     "above 0 and at most 1.0", lambda share: isinstance(share, float) and 0 < share <= 1
 )
+_MULTIPLE_OF_ROWS = number("above 0.0 and below 100.0", lambda multiple: 0 < multiple < 100)
 _RULES = {
     "n_estimators": ForestParams.rules()["n_trees"] | NONE,
     "max_features": one_of("sqrt", "log2", None, UNSET) | whole(1) | _SHARE,
     "min_samples_split": whole(2) | _SHARE | NONE,
     "min_samples_leaf": whole(1) | _SHARE,
-    "max_samples": whole(1)
-    | number("above 0.0 and below 100.0", lambda share: 0 < share < 100)
-    | NONE,
+    "max_samples": whole(1) | _MULTIPLE_OF_ROWS | NONE,
     "bootstrap": BOOLEAN,
 }
 
@@ -34,66 +46,119 @@ _RULES = {
 def translate(
     given: Mapping[str, Any], n_rows: int, n_features: int
 ) -> tuple[ForestParams, RowRules]:
-    """One of our names that is at its default gives way to its twin. Otherwise the two must agree."""
+    """The forest that `given` asks for by either set of names, on a table of this shape."""
     check(given, _RULES)
     ours = ForestParams.among(given)
-
-    def rows(value: float) -> int:
-        return int(value) if is_whole(value) else math.ceil(value * n_rows)
-
-    def agreed(name: str, theirs: int, *equals: float) -> int:
-        twin = TWINS[name][1]
-        if given[twin] != getattr(ForestParams, twin) and theirs not in equals:
-            raise InputError(
-                f"{name}={given[name]!r} and {twin}={given[twin]!r} disagree; give one of them"
-            )
-        return theirs
-
-    changes, rules = (
-        {},
-        RowRules(min_leaf=rows(given["min_samples_leaf"]), bootstrap=given["bootstrap"]),
+    n_trees = _n_trees(given, ours)
+    split_type = _split_type(given, ours, n_features)
+    rules = RowRules(
+        min_split=_min_split(given, ours, n_rows),
+        min_leaf=_row_count(given["min_samples_leaf"], n_rows),
+        draws=_n_draws(given, ours, n_rows),
+        bootstrap=given["bootstrap"],
     )
-    if (n_trees := given["n_estimators"]) is not None:
-        changes["n_trees"] = agreed("n_estimators", n_trees, ours.n_trees)
-    if (features := given["max_features"]) != UNSET:
-        count = _feature_count(features, n_features)
-        is_same = repr(features) == repr(ours.split_type)
-        changes["split_type"] = agreed(
-            "max_features", count, count if is_same else ours.features_a_split(n_features)
-        )
-    if (least := given["min_samples_split"]) is not None:
-        rules = rules._replace(
-            min_split=agreed("min_samples_split", max(2, rows(least)), ours.min_size + 1)
-        )
-    if (size := given["max_samples"]) is not None:
-        draws, share = size if is_whole(size) else max(1, int(size * n_rows)), ours.sample_size
-        rules = rules._replace(
-            draws=agreed("max_samples", draws, round(share * n_rows), max(1, int(share * n_rows)))
-        )
-    for name, unset in (
-        ("max_samples", None),
-        ("sample_size", 1),
-        ("balanced", False),
-        ("oob_score", False),
-    ):
-        if not rules.bootstrap and given.get(name, unset) != unset:
-            raise InputError(f"{name}={given[name]!r} needs bootstrap=True")
+    if not rules.bootstrap:
+        _refuse_what_needs_a_bootstrap(given)
     if ours.balanced and rules.draws:
         raise InputError(
-            "balanced=True draws a share of the smallest class; set sample_size in place of max_samples"
+            "balanced=True draws a share of the smallest class; "
+            "set sample_size in place of max_samples"
         )
-    return ForestParams.among(given, **changes), rules
+    return ForestParams.among(given, n_trees=n_trees, split_type=split_type), rules
 
 
 def replaced_twins(params: Mapping[str, Any]) -> dict[str, Any]:
-    """The defaults of the twins of `params`: a value that is set later replaces one given by the other name."""
-    defaults = {name: unset for name, (unset, twin) in TWINS.items() if twin in params}
-    return defaults | {
-        twin: getattr(ForestParams, twin) for name, (_, twin) in TWINS.items() if name in params
-    }
+    """The defaults of the twins of `params`.
+
+    With them, a value that is set later replaces one that was given by the other name.
+    """
+    defaults = {}
+    for their_name, twin in TWINS.items():
+        if twin.our_name in params:
+            defaults[their_name] = twin.unset
+        if their_name in params:
+            defaults[twin.our_name] = getattr(ForestParams, twin.our_name)
+    return defaults
 
 
-def _feature_count(wanted: str | float | None, n_features: int) -> int:
-    if wanted is None or isinstance(wanted, str):
-        return ForestParams(split_type=wanted or "all").features_a_split(n_features)
-    return min(int(wanted), n_features) if is_whole(wanted) else max(1, int(wanted * n_features))
+def _n_trees(given: Mapping[str, Any], ours: ForestParams) -> int:
+    n_estimators = given["n_estimators"]
+    if n_estimators is None:
+        return ours.n_trees
+    if n_estimators != ours.n_trees:
+        _require_twin_at_default(given, "n_estimators")
+    return n_estimators
+
+
+def _split_type(given: Mapping[str, Any], ours: ForestParams, n_features: int) -> str | float:
+    max_features = given["max_features"]
+    if max_features == UNSET:
+        return ours.split_type
+    count = _feature_count(max_features, n_features)
+    # One value by both names agrees, though the two may round it differently. 1 is not 1.0.
+    is_written_alike = repr(max_features) == repr(ours.split_type)
+    if not is_written_alike and count != ours.features_a_split(n_features):
+        _require_twin_at_default(given, "max_features")
+    return count
+
+
+def _min_split(given: Mapping[str, Any], ours: ForestParams, n_rows: int) -> int:
+    """The fewest rows that a node must have to be split."""
+    min_samples_split = given["min_samples_split"]
+    if min_samples_split is None:
+        return RowRules().min_split
+    count = max(2, _row_count(min_samples_split, n_rows))
+    if count != ours.min_size + 1:
+        _require_twin_at_default(given, "min_samples_split")
+    return count
+
+
+def _n_draws(given: Mapping[str, Any], ours: ForestParams, n_rows: int) -> int | None:
+    """How many rows each tree draws, or None to leave that to `sample_size`."""
+    max_samples = given["max_samples"]
+    if max_samples is None:
+        return None
+    count = max_samples if is_whole(max_samples) else _rounded_down(max_samples, n_rows)
+    rounded_our_way = round(ours.sample_size * n_rows)
+    rounded_their_way = _rounded_down(ours.sample_size, n_rows)
+    if count not in (rounded_our_way, rounded_their_way):
+        _require_twin_at_default(given, "max_samples")
+    return count
+
+
+def _require_twin_at_default(given: Mapping[str, Any], their_name: str) -> None:
+    """Refuse twins that disagree, unless ours is at its default."""
+    our_name = TWINS[their_name].our_name
+    if given[our_name] != getattr(ForestParams, our_name):
+        raise InputError(
+            f"{their_name}={given[their_name]!r} and {our_name}={given[our_name]!r} disagree; "
+            "give one of them"
+        )
+
+
+def _refuse_what_needs_a_bootstrap(given: Mapping[str, Any]) -> None:
+    for name, allowed in _WITHOUT_BOOTSTRAP.items():
+        if name in given and given[name] != allowed:
+            raise InputError(f"{name}={given[name]!r} needs bootstrap=True")
+
+
+def _feature_count(max_features: str | float | None, n_features: int) -> int:
+    if max_features is None:
+        max_features = "all"
+    if isinstance(max_features, str):
+        return ForestParams(split_type=max_features).features_a_split(n_features)
+    if is_whole(max_features):
+        return min(int(max_features), n_features)
+    return _rounded_down(max_features, n_features)
+
+
+def _row_count(count_or_share: float, n_rows: int) -> int:
+    """A count as it is, or a share of the rows rounded up."""
+    if is_whole(count_or_share):
+        return int(count_or_share)
+    return math.ceil(count_or_share * n_rows)
+
+
+def _rounded_down(share: float, total: int) -> int:
+    """A share of `total`, rounded down as scikit-learn does, but at least 1."""
+    return max(1, int(share * total))

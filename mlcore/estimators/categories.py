@@ -1,0 +1,62 @@
+"""A DataFrame's text and categorical columns, as the codes that a forest takes.
+
+A code is a position among the column's categories. A missing value's code is NaN.
+"""
+
+import warnings
+
+import numpy as np
+import pandas as pd
+
+from mlcore.errors import InputError
+
+MOST_UNSEEN_SHOWN = 5  # values, in a warning
+_DATE_AND_TIME_KINDS = "Mm"  # NumPy's letters for datetime64 and timedelta64
+# A warning names the user's line: `codes_among` is five calls below it, by way of `predict`,
+# `_predict`, `_validate_new` and `_encode`.
+_USERS_STACK_LEVEL = 6
+
+
+def refuse_dates(name: object, column: pd.Series) -> None:
+    if column.dtype.kind in _DATE_AND_TIME_KINDS:
+        raise InputError(f"column {name!r} holds dates or times; turn them into numbers first")
+
+
+def holds_categories(column: pd.Series) -> bool:
+    if isinstance(column.dtype, pd.CategoricalDtype | pd.StringDtype):
+        return True
+    return pd.api.types.infer_dtype(column) == "string"
+
+
+def find_categories(column: pd.Series) -> tuple[pd.Index, np.ndarray]:
+    """A training column's categories, sorted as text, and each row's code."""
+    positions, distinct = column.array.factorize()
+    values = np.asarray(distinct, object)
+    by_text = sorted(range(len(values)), key=lambda position: str(values[position]))
+    order = np.array(by_text, int)
+    categories = pd.Index(values[order], dtype=object)
+    # A missing value's position is -1, which picks the NaN at the end.
+    code_at_position = np.append(order.argsort(), np.nan)
+    return categories, code_at_position[positions]
+
+
+def codes_among(categories: pd.Index, column: pd.Series) -> np.ndarray:
+    """Each new row's code. A value that training never saw counts as missing, with a warning."""
+    codes = categories.get_indexer(column)
+    has_no_code = codes < 0
+    unseen = column[has_no_code & column.notna()].unique()
+    if len(unseen) > 0:
+        shown = list(unseen[:MOST_UNSEEN_SHOWN])
+        message = f"column {column.name!r}: {shown} not seen in training, so read as missing"
+        warnings.warn(message, stacklevel=_USERS_STACK_LEVEL)
+    return np.where(has_no_code, np.nan, codes)
+
+
+def with_codes(X: pd.DataFrame, codes: dict[int, np.ndarray]) -> pd.DataFrame:
+    """A frame like X, with `codes` in place of the columns at their positions."""
+    if not codes:
+        return X
+    columns = {}
+    for position in range(X.shape[1]):
+        columns[position] = codes[position] if position in codes else X.iloc[:, position].array
+    return pd.DataFrame(columns, copy=False).set_axis(X.columns, axis=1)
