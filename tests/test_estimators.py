@@ -1,3 +1,5 @@
+"""The estimators keep to scikit-learn's conventions."""
+
 import warnings
 
 import numpy as np
@@ -22,121 +24,162 @@ from mlcore import (
 from mlcore.threads import thread_count
 
 ESTIMATORS = [
-    RandomForestClassifier(10),
-    RandomForestRegressor(10),
+    RandomForestClassifier(n_trees=10),
+    RandomForestRegressor(n_trees=10),
     LinearRegression(),
     GradientDescentRegressor(),
     Ridge(),
     LogisticRegression(),
 ]
 
+# A bootstrap fails these, as in scikit-learn's own forests. test_weights.py checks that weighted
+# and repeated rows agree on average.
+WEIGHT_EQUIVALENCE_CHECKS = [
+    "check_sample_weight_equivalence_on_dense_data",
+    "check_sample_weight_equivalence_on_sparse_data",
+]
+# Two labels, and a pandas type to hold them.
+TYPED_LABELS = [
+    ([2**60 + 1, 2**60], "Int64"),
+    ([True, False], "boolean"),
+    ([7, 3], "category"),
+    ([7, 3], pd.CategoricalDtype(pd.array([7, 5, 3], "UInt8"))),
+    (["b", "a"], "string"),
+    ([pd.Interval(1, 2), pd.Interval(0, 1)], "category"),
+]
+FIT_IN_BACKGROUND = """
+import threading
 
-def beyond_a_bootstrap(estimator):
-    """As with scikit-learn's own forests. test_weights.py checks that the two agree on average."""
-    names = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+from mlcore import RandomForestClassifier
+
+def fit():
+    threading.main_thread().join()
+    model = RandomForestClassifier(n_jobs=2).fit([[0], [1]] * 20, [3, 4] * 20)
+    print(model.predict([[1]] * 999).sum())
+
+threading.Thread(target=fit).start()
+"""
+
+
+def expected_failures(estimator):
+    if not hasattr(estimator, "bootstrap"):
+        return {}
     reason = "a draw from weighted rows is not the same draw as from repeated rows in another order"
-    return dict.fromkeys(names, reason) if hasattr(estimator, "bootstrap") else {}
+    return dict.fromkeys(WEIGHT_EQUIVALENCE_CHECKS, reason)
 
 
-@parametrize_with_checks(ESTIMATORS, expected_failed_checks=beyond_a_bootstrap)
+@parametrize_with_checks(ESTIMATORS, expected_failed_checks=expected_failures)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
-@pytest.mark.parametrize("check", beyond_a_bootstrap(ESTIMATORS[0]))
-def test_without_a_bootstrap_the_forests_pass_those_too(kind, check):
-    getattr(estimator_checks, check)(kind.__name__, kind(10, bootstrap=False))
+@pytest.mark.parametrize("check_name", WEIGHT_EQUIVALENCE_CHECKS)
+def test_without_a_bootstrap_weights_equal_repeated_rows(kind, check_name):
+    check = getattr(estimator_checks, check_name)
+    check(kind.__name__, kind(n_trees=10, bootstrap=False))
 
 
 @pytest.fixture
 def frame():
-    return pd.DataFrame(np.random.default_rng(0).normal(size=(300, 3)), columns=list("abc"))
+    values = np.random.default_rng(0).normal(size=(300, 3))
+    return pd.DataFrame(values, columns=["a", "b", "c"])
 
 
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_columns_are_matched_by_name(estimator, frame):
-    model = clone(estimator).fit(frame, frame.a > 0 if is_classifier(estimator) else frame.a)
-    assert (model.predict(frame[["c", "a", "b"]]) == model.predict(frame)).all()
+    y = frame.a > 0 if is_classifier(estimator) else frame.a
+    model = clone(estimator).fit(frame, y)
+    reordered = frame[["c", "a", "b"]]
+    assert model.predict(reordered).tolist() == model.predict(frame).tolist()
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[["a", "b"]])
 
 
 def test_grid_search_over_a_pipeline(frame):
-    pipeline = Pipeline(
-        [("scale", StandardScaler()), ("forest", RandomForestClassifier(20, random_state=0))]
-    )
-    search = GridSearchCV(pipeline, {"forest__max_depth": np.array([1, 8])}).fit(
-        frame, frame.a * frame.b > 0
-    )
-    assert search.best_params_ == {"forest__max_depth": 8} and search.best_score_ > 0.85
+    forest = RandomForestClassifier(n_trees=20, random_state=0)
+    pipeline = Pipeline([("scale", StandardScaler()), ("forest", forest)])
+    search = GridSearchCV(pipeline, {"forest__max_depth": np.array([1, 8])})
+    search.fit(frame, frame.a * frame.b > 0)
+    assert search.best_params_ == {"forest__max_depth": 8}
+    assert search.best_score_ > 0.85
 
 
-def test_a_frame_that_does_not_fit_is_named_for_what_is_wrong(frame):
-    model = RandomForestRegressor(3, n_jobs=None).fit(frame.assign(town="x"), frame.a)
+def test_an_extra_column_is_refused_without_a_warning_about_categories(frame):
+    model = RandomForestRegressor(n_trees=3, n_jobs=None).fit(frame.assign(town="x"), frame.a)
+    with_extra_column = frame.assign(id=1, town="x")
     with (
         warnings.catch_warnings(action="error"),
         pytest.raises(ValueError, match="unseen at fit time"),
     ):
-        model.predict(frame.assign(id=1, town="x"))
+        model.predict(with_extra_column)
+
+
+def test_a_column_of_dates_is_refused_by_name(frame):
+    with_dates = frame.assign(day=pd.Timestamp(0))
     with pytest.raises(ValueError, match="'day' holds dates"):
-        model.fit(frame.assign(day=pd.Timestamp(0)), frame.a)
+        RandomForestRegressor(n_trees=3).fit(with_dates, frame.a)
 
 
 @pytest.mark.parametrize("kind", [RandomForestRegressor, GradientDescentRegressor])
 def test_no_random_state_follows_numpys_seed(kind, frame):
-    def fit(seed):
+    def predictions(seed):
         np.random.seed(seed)
-        return kind().fit(frame, frame.a * frame.b).predict(frame).tolist()
+        model = kind().fit(frame, frame.a * frame.b)
+        return model.predict(frame).tolist()
 
-    assert fit(1) == fit(1) != fit(2)
+    first = predictions(seed=1)
+    assert predictions(seed=1) == first
+    assert predictions(seed=2) != first
 
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, LogisticRegression])
-@pytest.mark.parametrize(
-    ("labels", "dtype"),
-    [
-        ([2**60 + 1, 2**60], "Int64"),
-        ([True, False], "boolean"),
-        ([7, 3], "category"),
-        ([7, 3], pd.CategoricalDtype(pd.array([7, 5, 3], "UInt8"))),
-        (["b", "a"], "string"),
-        ([pd.Interval(1, 2), pd.Interval(0, 1)], "category"),
-    ],
-)
+@pytest.mark.parametrize(("labels", "dtype"), TYPED_LABELS)
 def test_labels_come_back_in_their_own_type(kind, labels, dtype):
-    X, y = [[0], [1]] * 10, pd.Series(labels * 10, dtype=dtype)
-    for given in (y, y.array, y.to_frame()):
-        model = kind().fit(X, given)
-        assert [(type(v), v) for v in model.predict(X[:2]).tolist()] == [
-            (type(v), v) for v in labels
-        ]
+    X = [[0], [1]] * 10
+    series = pd.Series(labels * 10, dtype=dtype)
+    for y in (series, series.array, series.to_frame()):
+        model = kind().fit(X, y)
+        predicted = model.predict([[0], [1]]).tolist()
+        assert predicted == labels
+        assert [type(label) for label in predicted] == [type(label) for label in labels]
         assert model.classes_.tolist() == sorted(labels)
+
+
+@pytest.mark.parametrize("kind", [RandomForestClassifier, LogisticRegression])
+@pytest.mark.parametrize(("labels", "dtype"), TYPED_LABELS)
+def test_a_missing_label_is_refused(kind, labels, dtype):
+    X = [[0], [1]] * 10
+    y = pd.Series(labels * 10, dtype=dtype)
+    with_a_gap = y.mask(y.index == 3)
     with pytest.raises(ValueError, match="missing value"):
-        kind().fit(X, y.mask(y.index == 3))
+        kind().fit(X, with_a_gap)
 
 
 def test_numpys_booleans_are_booleans(frame):
-    model = RandomForestClassifier(20, balanced=np.True_, oob_score=np.True_).fit(
-        frame, frame.a > 0
-    )
+    model = RandomForestClassifier(n_trees=20, balanced=np.True_, oob_score=np.True_)
+    model.fit(frame, frame.a > 0)
     assert model.oob_score_ > 0.9
 
 
-def test_negative_jobs_count_back_from_all_cores(monkeypatch):
+@pytest.fixture
+def eight_cores(monkeypatch):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.setattr("os.sched_getaffinity", lambda process: range(8), raising=False)
-    assert [thread_count(n) for n in (-1, -2, -99, 3)] == [8, 7, 1, 3]
-    assert RandomForestRegressor(3, n_jobs=-2).fit([[0], [1]], [5, 5]).predict([[0]]) == 5
+
+
+@pytest.mark.parametrize(("n_jobs", "n_threads"), [(-1, 8), (-2, 7), (-99, 1), (3, 3)])
+def test_negative_jobs_count_back_from_all_cores(eight_cores, n_jobs, n_threads):
+    assert thread_count(n_jobs) == n_threads
+
+
+def test_a_forest_takes_negative_jobs(eight_cores):
+    model = RandomForestRegressor(n_trees=3, n_jobs=-2).fit([[0], [1]], [5, 5])
+    assert model.predict([[0]]) == 5
 
 
 def test_a_background_fit_outlives_the_main_thread(spawn):
-    script = """
-import threading
-from mlcore import RandomForestClassifier
-def fit():
-    threading.main_thread().join()
-    print(RandomForestClassifier(n_jobs=2).fit([[0], [1]] * 20, [3, 4] * 20).predict([[1]] * 999).sum())
-threading.Thread(target=fit).start()
-"""
-    assert finish(spawn("-c", script)) == (0, "3996\n", "")
+    done = finish(spawn("-c", FIT_IN_BACKGROUND))
+    assert done.status == 0
+    assert done.out == f"{999 * 4}\n"
+    assert done.err == ""

@@ -16,16 +16,15 @@ from sklearn.preprocessing import OneHotEncoder
 from mlcore import InputError, RandomForestClassifier, RandomForestRegressor, Ridge
 from mlcore.estimators.names import translate
 
-X, Y = make_classification(300, 8, n_informative=4, weights=[0.7], flip_y=0.1, random_state=0)
+X, Y = make_classification(
+    n_samples=300, n_features=8, n_informative=4, weights=[0.7], flip_y=0.1, random_state=0
+)
 
 
 def probabilities(**keys):
-    return (
-        RandomForestClassifier(**{"random_state": 0, **keys})
-        .fit(X, Y)
-        .predict_proba(X + 0.1)
-        .tolist()
-    )
+    """What a seeded forest with these parameters predicts for rows near the training rows."""
+    model = RandomForestClassifier(random_state=0, **keys).fit(X, Y)
+    return model.predict_proba(X + 0.1).tolist()
 
 
 @pytest.mark.parametrize(
@@ -42,12 +41,11 @@ def probabilities(**keys):
     ],
 )
 def test_either_name_or_both_give_the_same_forest(theirs, ours):
-    assert (
-        probabilities(**theirs)
-        == probabilities(**ours)
-        == probabilities(**theirs | ours)
-        != probabilities()
-    )
+    by_their_name = probabilities(**theirs)
+    both = theirs | ours
+    assert probabilities(**ours) == by_their_name
+    assert probabilities(**both) == by_their_name
+    assert probabilities() != by_their_name
 
 
 @pytest.mark.parametrize(
@@ -70,92 +68,149 @@ def test_either_name_or_both_give_the_same_forest(theirs, ours):
 def test_what_cannot_be_done_is_refused_by_name(keys):
     with pytest.raises(InputError) as refusal:
         probabilities(**keys)
-    assert all(name in str(refusal.value) for name in keys)
+    for name in keys:
+        assert name in str(refusal.value)
+
+
+def parameters_we_lack(kind):
+    their_kind = getattr(ensemble, kind.__name__)
+    return set(their_kind().get_params()) - set(kind().get_params())
 
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
-def test_each_parameter_that_we_lack_is_refused_and_in_the_manual(kind):
-    for name in getattr(ensemble, kind.__name__)().get_params().keys() - kind().get_params().keys():
-        assert f"`{name}`" in (ROOT / "docs/library.md").read_text()
+def test_each_parameter_that_we_lack_is_refused(kind):
+    for name in parameters_we_lack(kind):
+        keys = {name: 1}
         with pytest.raises(TypeError, match=name):
-            kind(**{name: 1})
+            kind(**keys)
         with pytest.raises(ValueError, match=name):
-            kind().set_params(**{name: 1})
+            kind().set_params(**keys)
 
 
-def test_a_search_by_one_name_replaces_a_value_given_by_the_other():
-    for given, searched in (("n_trees", "n_estimators"), ("n_estimators", "n_trees")):
-        search = GridSearchCV(RandomForestClassifier(**{given: 3}), {searched: [100]}, cv=2).fit(
-            X, Y
-        )
-        assert clone(search.best_estimator_).fit(X, Y).apply(X).shape == (300, 100)
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+def test_each_parameter_that_we_lack_is_in_the_manual(kind):
+    manual = (ROOT / "docs/library.md").read_text()
+    for name in parameters_we_lack(kind):
+        assert f"`{name}`" in manual
 
 
 @pytest.mark.parametrize(
-    "keys", [{"min_samples_leaf": 7}, {"min_samples_leaf": 0.051}, {"min_samples_split": 0.101}]
+    ("given", "grid"),
+    [({"n_trees": 3}, {"n_estimators": [100]}), ({"n_estimators": 3}, {"n_trees": [100]})],
 )
-def test_without_randomness_the_tree_is_scikit_learns(keys):
-    table, y = make_friedman1(300, random_state=0)
-    table, weights = table.astype(np.float32), np.random.default_rng(0).exponential(size=300)
-    keys |= {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0}
-    ours, theirs = (
-        k(**keys).fit(table, y, weights)
-        for k in (RandomForestRegressor, ensemble.RandomForestRegressor)
-    )
+def test_a_search_by_one_name_replaces_a_value_given_by_the_other(given, grid):
+    search = GridSearchCV(RandomForestClassifier(**given), grid, cv=2).fit(X, Y)
+    refitted = clone(search.best_estimator_).fit(X, Y)
+    assert refitted.apply(X).shape == (len(X), 100)
+
+
+def leaf_numbers(model, table):
+    """Each row's leaf in the first tree, with the leaves numbered as they first appear."""
+    leaves = model.apply(table)[:, 0]
+    numbers, _ = pd.factorize(leaves)
+    return numbers.tolist()
+
+
+@pytest.mark.parametrize(
+    "limit", [{"min_samples_leaf": 7}, {"min_samples_leaf": 0.051}, {"min_samples_split": 0.101}]
+)
+def test_without_randomness_the_tree_is_scikit_learns(limit):
+    table, y = make_friedman1(n_samples=300, random_state=0)
+    table = table.astype(np.float32)  # as scikit-learn's trees do
+    weights = np.random.default_rng(0).exponential(size=300)
+    keys = {"n_estimators": 1, "bootstrap": False, "max_features": None, "random_state": 0, **limit}
+    ours = RandomForestRegressor(**keys).fit(table, y, weights)
+    theirs = ensemble.RandomForestRegressor(**keys).fit(table, y, weights)
     assert ours.predict(table) == pytest.approx(theirs.predict(table))
-    assert (
-        pd.factorize(ours.apply(table)[:, 0])[0] == pd.factorize(theirs.apply(table)[:, 0])[0]
-    ).all()
+    assert leaf_numbers(ours, table) == leaf_numbers(theirs, table)
 
 
 def test_the_limits_count_a_row_once_however_often_it_was_drawn():
-    model = RandomForestClassifier(20, min_samples_leaf=9, max_samples=3000, random_state=0).fit(
-        X, Y
-    )
-    assert min(np.unique(leaves, return_counts=True)[1].min() for leaves in model.apply(X).T) == 9
+    model = RandomForestClassifier(n_trees=20, min_samples_leaf=9, max_samples=3000, random_state=0)
+    model.fit(X, Y)
+    leaf_sizes = []
+    for leaves_in_one_tree in model.apply(X).T:
+        _, sizes = np.unique(leaves_in_one_tree, return_counts=True)
+        leaf_sizes.extend(sizes)
+    assert min(leaf_sizes) == 9
 
 
 def test_shares_round_as_scikit_learns_do():
-    params, rules = translate(
-        RandomForestRegressor(max_features=0.29, max_samples=0.999).get_params(), 100, 100
-    )
-    assert (params.split_type, rules.draws) == (28, 99)
+    given = RandomForestRegressor(max_features=0.29, max_samples=0.999).get_params()
+    params, rules = translate(given, n_rows=100, n_features=100)
+    assert params.split_type == 28
+    assert rules.draws == 99
 
 
 def test_class_weight_may_name_a_class_that_a_fold_lacks():
-    y = np.append([2, 2], Y[2:])
-    model = RandomForestClassifier(9, class_weight={0: 1, 1: 2, 2: 9}, random_state=0)
-    assert cross_val_score(model, X, y, cv=KFold(3), error_score="raise").min() > 0.7
+    y = Y.copy()
+    y[:2] = 2  # the first fold tests both of these rows, so it trains on neither
+    model = RandomForestClassifier(n_trees=9, class_weight={0: 1, 1: 2, 2: 9}, random_state=0)
+    scores = cross_val_score(model, X, y, cv=KFold(n_splits=3), error_score="raise")
+    assert scores.min() > 0.7
+
+
+def test_the_weight_of_an_absent_class_changes_nothing():
     assert probabilities(class_weight={0: 1, 1: 3, 2: 9}) == probabilities(class_weight=[1, 3])
 
 
 def test_balanced_subsample_balances_each_trees_own_sample():
-    def root(weights):
-        model = RandomForestClassifier(1, class_weight=weights, min_size=999, random_state=0)
-        return model.fit(X, Y).predict_proba(X[:1])[0, 1]
+    def share_of_class_1_at_root(class_weight):
+        one_leaf = RandomForestClassifier(
+            n_trees=1, class_weight=class_weight, min_size=999, random_state=0
+        )
+        return one_leaf.fit(X, Y).predict_proba(X[:1])[0, 1]
 
-    assert root("balanced_subsample") == pytest.approx(0.5) != root("balanced")
+    assert share_of_class_1_at_root("balanced_subsample") == pytest.approx(0.5)
+    assert share_of_class_1_at_root("balanced") != pytest.approx(0.5)
 
 
-def test_out_of_bag_outputs():
-    model = RandomForestClassifier(oob_score=f1_score, random_state=0).fit(X, Y)
+@pytest.fixture
+def scored_by_f1():
+    return RandomForestClassifier(oob_score=f1_score, random_state=0).fit(X, Y)
+
+
+def test_out_of_bag_probabilities_are_near_scikit_learns(scored_by_f1):
     theirs = ensemble.RandomForestClassifier(oob_score=True, random_state=0).fit(X, Y)
-    assert np.abs(model.oob_decision_function_ - theirs.oob_decision_function_).mean() < 0.07
-    assert model.oob_score_ == f1_score(Y, model.oob_decision_function_.argmax(axis=1))
-    assert not hasattr(model.set_params(oob_score=False).fit(X, Y), "oob_score_")
-    model = RandomForestRegressor(2, oob_score=True, random_state=0).fit(X, X[:, 0])
-    voted = ~np.isnan(model.oob_prediction_)
-    assert (~voted).sum() == model.oob_rows_left_out_ > 0
-    assert model.oob_score_ == pytest.approx(r2_score(X[voted, 0], model.oob_prediction_[voted]))
+    differences = scored_by_f1.oob_decision_function_ - theirs.oob_decision_function_
+    assert np.abs(differences).mean() < 0.07
 
 
-@pytest.mark.parametrize("model", [RandomForestRegressor(5, random_state=0), Ridge()], ids=repr)
-def test_sparse_input_is_dense_input_up_to_a_limit(model):
+def test_oob_score_may_be_a_function(scored_by_f1):
+    predicted = scored_by_f1.oob_decision_function_.argmax(axis=1)
+    assert scored_by_f1.oob_score_ == f1_score(Y, predicted)
+
+
+def test_a_refit_without_oob_score_forgets_the_old_one(scored_by_f1):
+    refitted = scored_by_f1.set_params(oob_score=False).fit(X, Y)
+    assert not hasattr(refitted, "oob_score_")
+
+
+def test_rows_that_every_tree_drew_are_left_out_of_the_out_of_bag_score():
+    y = X[:, 0]
+    model = RandomForestRegressor(n_trees=2, oob_score=True, random_state=0).fit(X, y)
+    is_left_out = np.isnan(model.oob_prediction_)
+    assert model.oob_rows_left_out_ > 0
+    assert model.oob_rows_left_out_ == is_left_out.sum()
+    expected = r2_score(y[~is_left_out], model.oob_prediction_[~is_left_out])
+    assert model.oob_score_ == pytest.approx(expected)
+
+
+@pytest.fixture(params=[RandomForestRegressor(n_trees=5, random_state=0), Ridge()], ids=repr)
+def regressor(request):
+    return clone(request.param)
+
+
+def test_sparse_input_gives_what_dense_input_does(regressor):
     towns = np.random.default_rng(0).integers(30, size=(300, 2))
-    made = [
-        make_pipeline(OneHotEncoder(sparse_output=s), clone(model)).fit(towns, Y)
-        for s in (True, False)
-    ]
-    assert made[0].predict(towns).tolist() == made[1].predict(towns).tolist()
+
+    def predictions(sparse_output):
+        pipeline = make_pipeline(OneHotEncoder(sparse_output=sparse_output), clone(regressor))
+        return pipeline.fit(towns, Y).predict(towns).tolist()
+
+    assert predictions(sparse_output=True) == predictions(sparse_output=False)
+
+
+def test_sparse_input_too_large_to_make_dense_is_refused(regressor):
     with pytest.raises(InputError, match="20,000 × 20,000 is more than 268,435,456 cells"):
-        model.fit(sparse.eye(20_000), np.arange(20_000))
+        regressor.fit(sparse.eye(20_000), np.arange(20_000))
