@@ -36,7 +36,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 
 def ratio(X: ArrayLike, y: ArrayLike, start: LinearModel) -> LinearModel:
-    """The line that the article calls "optimal", though it is not.
+    """The article's "optimal" line, which is not the one of least squares.
 
     The slope is solved for from the intercept of `start`, and the intercept from its slope.
     """
@@ -77,7 +77,7 @@ def ridge(X: ArrayLike, y: ArrayLike, l2: float, weights: ArrayLike | None = Non
     if l2 == 0:
         return least_squares(X, y, weights)
     X, y, weights, mean_weight = regression_rows(X, y, weights)
-    l2 = l2 / mean_weight  # as the weights were
+    l2 = l2 / mean_weight  # the weights were divided by it too
     y_mean = np.average(y, weights=weights)
     n_rows, n_features = X.shape
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):

@@ -26,7 +26,7 @@ RUNAWAY_AT_END = 10  # in the last epoch
 
 # X and y, with or without weights.
 Validation = tuple[ArrayLike, ArrayLike] | tuple[ArrayLike, ArrayLike, Weights]
-# Is given the epoch, its training loss and any validation loss.
+# Called after each epoch with its number, its training loss and any validation loss.
 OnEpoch = Callable[[int, float, float | None], None]
 
 
@@ -109,7 +109,7 @@ def descend(
     on_epoch: OnEpoch = lambda epoch, train_loss, valid_loss: None,
     weights: Weights = None,
 ) -> Descent:
-    """A model fitted by gradient descent, and its losses. All is in the data's units.
+    """A model fitted by gradient descent, and its losses. They and `start` are in the data's units.
 
     Without `start` it starts at zero: along collinear columns, no step would undo a random start.
     `patience` watches the loss on `validation`, or else the training loss.

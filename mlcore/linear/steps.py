@@ -45,7 +45,8 @@ def run_epoch(
     """Move `theta` by one pass over the rows in `order`.
 
     Each batch takes a step of `lr` times its mean of error times x, which is the gradient of half
-    the mean squared error. `gradient` starts as zeros like `theta`; `scaled_row` is `row_scratch`.
+    the mean squared error. `gradient` starts as zeros like `theta`, and `scaled_row` comes from
+    `row_scratch`.
     """
     n_features = X.shape[1]
     n_rows = len(order)
