@@ -1,4 +1,7 @@
-"""Prints Markdown tables of speed and memory beside peers. Needs the `bench` extra, Linux, and an idle machine."""
+"""Prints Markdown tables of speed and memory beside peers.
+
+Needs the `bench` extra, Linux, and an idle machine.
+"""
 
 import argparse
 import importlib
@@ -16,14 +19,23 @@ PACKAGES = (
     "shap",
 )
 
-if __name__ == "__main__":
+
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
     parser.add_argument(
         "--tables", type=Path, metavar="FOLDER", help="the real tables that are not shipped"
     )
-    given = parser.parse_args()
-    print(", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES))
-    for section in given.only:
-        folder = [given.tables] if section == "real" and given.tables else []
-        importlib.import_module(f"benchmarks.{section}").main(*folder)
+    arguments = parser.parse_args()
+    versions = [f"{name} {importlib.metadata.version(name)}" for name in PACKAGES]
+    print(", ".join(versions))
+    for section in arguments.only:
+        module = importlib.import_module(f"benchmarks.{section}")
+        if section == "real" and arguments.tables:
+            module.main(arguments.tables)
+        else:
+            module.main()
+
+
+if __name__ == "__main__":
+    main()

@@ -3,41 +3,71 @@
 import math
 import multiprocessing
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import mlcore
 from benchmarks import workloads
-from benchmarks.workloads import Workload
+from benchmarks.measuring import median_seconds
+from benchmarks.workloads import Predict, Workload
 
-Predict = Callable[[np.ndarray], np.ndarray]
+PEER_MODULES = {"scikit-learn": "sklearn.ensemble", "oneDAL": "sklearnex.ensemble"}
+WARM_UP_ROWS = 500
+_RESET_PEAK_MEMORY = "5"  # what Linux takes that to mean, in /proc/self/clear_refs
+
+
+class Race(NamedTuple):
+    """What was measured on one workload, by library."""
+
+    fit_seconds: dict[str, float]
+    predict_seconds: dict[str, float]
+    models: dict[str, Predict]
 
 
 def fit(library: str, work: Workload, n_jobs: int = 2) -> Predict:
+    """The predict function of the library's forest, fitted to the workload."""
     if library == "YDF":
         return _fit_ydf(work, n_jobs)
-    kind = "RandomForestRegressor" if work.is_regression else "RandomForestClassifier"
-    common: dict[str, Any] = {"max_depth": work.max_depth, "n_jobs": n_jobs, "random_state": 0}
     if library == "mlcore":
-        model = getattr(mlcore, kind)(
-            work.n_trees, min_size=work.min_size, sample_size=work.sample_size, **common
-        )
+        model = _our_forest(work, n_jobs)
     else:
-        module = import_module(
-            {"scikit-learn": "sklearn.ensemble", "oneDAL": "sklearnex.ensemble"}[library]
-        )
-        common |= {
-            "min_samples_split": work.min_size + 1,
-            "max_samples": work.sample_size,
-            "max_features": "sqrt",
-        }
-        model = getattr(module, kind)(work.n_trees, **common)
+        model = scikit_learn_forest(import_module(PEER_MODULES[library]), work, n_jobs)
     return model.fit(work.X, work.y).predict
+
+
+def _our_forest(work: Workload, n_jobs: int) -> Any:
+    return _forest_class(mlcore, work)(
+        n_trees=work.n_trees,
+        max_depth=work.max_depth,
+        min_size=work.min_size,
+        sample_size=work.sample_size,
+        n_jobs=n_jobs,
+        random_state=0,
+    )
+
+
+def scikit_learn_forest(module: ModuleType, work: Workload, n_jobs: int) -> Any:
+    """An unfitted forest from any module that takes scikit-learn's parameters."""
+    return _forest_class(module, work)(
+        n_estimators=work.n_trees,
+        max_depth=work.max_depth,
+        min_samples_split=work.min_size + 1,
+        max_samples=work.sample_size,
+        max_features="sqrt",
+        n_jobs=n_jobs,
+        random_state=0,
+    )
+
+
+def _forest_class(module: ModuleType, work: Workload) -> Any:
+    return module.RandomForestRegressor if work.is_regression else module.RandomForestClassifier
 
 
 def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
@@ -46,7 +76,7 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
     def columns(X: np.ndarray) -> dict[str, np.ndarray]:
         return {f"x{i}": X[:, i] for i in range(X.shape[1])}
 
-    model = ydf.RandomForestLearner(
+    learner = ydf.RandomForestLearner(
         label="y",
         task=ydf.Task.REGRESSION if work.is_regression else ydf.Task.CLASSIFICATION,
         num_trees=work.n_trees,
@@ -57,35 +87,67 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
         winner_take_all=False,
         compute_oob_performances=False,
         num_threads=n_jobs,
-    ).train(columns(work.X) | {"y": work.y}, verbose=0)
+    )
+    model = learner.train({**columns(work.X), "y": work.y}, verbose=0)
     options: dict[str, Any] = {"num_threads": n_jobs}
     method = model.predict if work.is_regression else model.predict_class
 
     def predict(X: np.ndarray) -> np.ndarray:
         try:
-            return np.asarray(method(columns(X), **options), work.y.dtype)
+            predicted = method(columns(X), **options)
         except ValueError:  # its fast engine refuses very large trees; this happens in the warm-up
             options["use_slow_engine"] = True
-            return np.asarray(method(columns(X), **options), work.y.dtype)
+            predicted = method(columns(X), **options)
+        return np.asarray(predicted, work.y.dtype)
 
     return predict
 
 
+def race(
+    work: Workload, fits: Mapping[str, Callable[[], Predict]], fit_rounds: int, predict_rounds: int
+) -> Race:
+    """The median times to fit and to predict, and the fitted models.
+
+    scikit-learn is also timed with one job, and gets the better of its two times.
+    """
+    fits = {**fits, "one job": partial(fit, "scikit-learn", work, n_jobs=1)}
+    models: dict[str, Predict] = {}
+
+    def fit_and_keep(name: str) -> None:
+        models[name] = fits[name]()
+
+    fitters = {name: partial(fit_and_keep, name) for name in fits}
+    fit_seconds = median_seconds(fitters, fit_rounds)
+    predictors = {name: partial(predict, work.X_test) for name, predict in models.items()}
+    predict_seconds = median_seconds(predictors, predict_rounds)
+    for seconds in (fit_seconds, predict_seconds):
+        seconds["scikit-learn"] = min(seconds["scikit-learn"], seconds["one job"])
+    return Race(fit_seconds, predict_seconds, models)
+
+
 def peak_megabytes(library: str, name: str, n_fitted: int | None = None) -> float:
-    """How far a fit raises resident memory, in a new process: an old one would reuse what it had freed."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    """How far a fit raises resident memory.
+
+    It is measured in a new process, since an old one would reuse what it had freed.
+    """
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(max_workers=1, mp_context=context) as pool:
         return pool.submit(_measure_peak, library, name, n_fitted).result()
 
 
 def _measure_peak(library: str, name: str, n_fitted: int | None) -> float:
-    def kilobytes(field: str) -> int:
-        return int(re.findall(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[0])
-
     work = workloads.load(name, n_fitted)
-    fit(
-        library, work._replace(X=work.X[:500], y=work.y[:500], n_trees=2)
-    )  # loads the library's code
-    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = kilobytes("VmRSS")
+    warm_up = work._replace(X=work.X[:WARM_UP_ROWS], y=work.y[:WARM_UP_ROWS], n_trees=2)
+    fit(library, warm_up)  # loads the library's code
+    Path("/proc/self/clear_refs").write_text(_RESET_PEAK_MEMORY)
+    before = _kilobytes("VmRSS")
     fit(library, work)
-    return (kilobytes("VmHWM") - before) / 1024
+    peak = _kilobytes("VmHWM")
+    return (peak - before) / 1024
+
+
+def _kilobytes(field: str) -> int:
+    """The number on a line of this process's status, such as "VmRSS:   1234 kB"."""
+    status = Path("/proc/self/status").read_text()
+    [number] = re.findall(rf"{field}:\s+(\d+)", status)
+    return int(number)

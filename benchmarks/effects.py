@@ -7,38 +7,34 @@ from sklearn import ensemble
 
 import mlcore
 from benchmarks import workloads
+from benchmarks.contenders import scikit_learn_forest
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
 
-N_ROWS = {"hr-article": 1000, "hr-full": 200, "ten classes": 10, "regression": 10}
+N_ROWS = {"hr-article": 1000, "hr-full": 200, "ten classes": 10, "regression": 10}  # to explain
 
 
 def main() -> None:
-    print_table(["Effects", "Rows", "shap, ms", "Ours on one thread", "On two"], map(_row, N_ROWS))
+    rows = (_row(name) for name in N_ROWS)
+    print_table(["Effects", "Rows", "shap, ms", "Ours on one thread", "On two"], rows)
 
 
 def _row(name: str) -> list[str]:
     work = workloads.load(name)
-    kind, rows = (
-        "RandomForestRegressor" if work.is_regression else "RandomForestClassifier",
-        work.X_test[: N_ROWS[name]],
-    )
-    keys = {
-        "n_estimators": work.n_trees,
-        "max_depth": work.max_depth,
-        "min_samples_split": work.min_size + 1,
-    }
-    keys |= {"max_samples": work.sample_size, "max_features": "sqrt", "random_state": 0}  # type: ignore[dict-item]
-    theirs = shap.TreeExplainer(getattr(ensemble, kind)(n_jobs=2, **keys).fit(work.X, work.y))
+    X = work.X_test[: N_ROWS[name]]
+    theirs = scikit_learn_forest(ensemble, work, n_jobs=2).fit(work.X, work.y)
+    explainer = shap.TreeExplainer(theirs)
+    on_one_thread = scikit_learn_forest(mlcore, work, n_jobs=1).fit(work.X, work.y)
+    on_two_threads = scikit_learn_forest(mlcore, work, n_jobs=2).fit(work.X, work.y)
     contenders = {
-        str(n): partial(getattr(mlcore, kind)(n_jobs=n, **keys).fit(work.X, work.y).explain, rows)
-        for n in (1, 2)
+        "one thread": partial(on_one_thread.explain, X),
+        "two threads": partial(on_two_threads.explain, X),
+        "shap": partial(explainer.shap_values, X, check_additivity=False),
     }
-    seconds = median_seconds(
-        contenders | {"shap": partial(theirs.shap_values, rows, check_additivity=False)}, 3
-    )
+    seconds = median_seconds(contenders, rounds=3)
     return [
         f"`{name}`",
-        str(len(rows)),
+        str(len(X)),
         milliseconds(seconds["shap"]),
-        *(times(seconds["shap"] / seconds[n]) for n in "12"),
+        times(seconds["shap"] / seconds["one thread"]),
+        times(seconds["shap"] / seconds["two threads"]),
     ]

@@ -4,47 +4,55 @@ from collections.abc import Iterator
 from functools import partial
 
 from benchmarks import workloads
-from benchmarks.contenders import Predict, fit, peak_megabytes
-from benchmarks.measuring import median_seconds, milliseconds, print_table, times
+from benchmarks.contenders import fit, peak_megabytes, race
+from benchmarks.measuring import milliseconds, print_table, times
 
 LIBRARIES = ("mlcore", "scikit-learn", "YDF", "oneDAL")
-ROUNDS = {"hr-article": 21, "hr-full": 7}
+FIT_ROUNDS = {"hr-article": 21, "hr-full": 7}  # the small workloads can afford more
+DEFAULT_FIT_ROUNDS = 3
+HEADING = [
+    "Workload",
+    "Library",
+    "Fit, ms",
+    "Ours is",
+    "Predict, ms",
+    "Ours is",
+    "Score",
+    "Peak, MB",
+]
 
 
 def main() -> None:
-    heading = [
-        "Workload",
-        "Library",
-        "Fit, ms",
-        "Ours is",
-        "Predict, ms",
-        "Ours is",
-        "Score",
-        "Peak, MB",
-    ]
-    print_table(heading, (row for name in workloads.NAMES for row in _rows(name)))
+    print_table(HEADING, _rows())
 
 
-def _rows(name: str) -> Iterator[list[str]]:
-    work, models = workloads.load(name), dict[str, Predict]()
+def _rows() -> Iterator[list[str]]:
+    for name in workloads.NAMES:
+        yield from _workload_rows(name)
 
-    def fit_and_keep(entry: str, library: str, n_jobs: int) -> None:
-        models[entry] = fit(library, work, n_jobs)
 
-    entries = {library: (library, 2) for library in LIBRARIES} | {"one job": ("scikit-learn", 1)}
-    fitting = median_seconds(
-        {e: partial(fit_and_keep, e, *how) for e, how in entries.items()}, ROUNDS.get(name, 3)
-    )
-    predicting = median_seconds(
-        {entry: partial(models[entry], work.X_test) for entry in entries}, 21
-    )
-    for seconds in (fitting, predicting):
-        seconds["scikit-learn"] = min(seconds["scikit-learn"], seconds["one job"])
+def _workload_rows(name: str) -> Iterator[list[str]]:
+    work = workloads.load(name)
+    fits = {library: partial(fit, library, work) for library in LIBRARIES}
+    fit_rounds = FIT_ROUNDS.get(name, DEFAULT_FIT_ROUNDS)
+    measured = race(work, fits, fit_rounds, predict_rounds=21)
     for library in LIBRARIES:
-        row = [f"`{name}`" if library == "mlcore" else "", library]
-        for seconds in (fitting, predicting):
-            row += [
-                milliseconds(seconds[library]),
-                "" if library == "mlcore" else times(seconds[library] / seconds["mlcore"]),
-            ]
-        yield [*row, f"{work.score(models[library]):.3f}", f"{peak_megabytes(library, name):,.0f}"]
+        score = work.score(measured.models[library])
+        peak = peak_megabytes(library, name)
+        yield [
+            f"`{name}`" if library == "mlcore" else "",
+            library,
+            milliseconds(measured.fit_seconds[library]),
+            _speed_up(measured.fit_seconds, library),
+            milliseconds(measured.predict_seconds[library]),
+            _speed_up(measured.predict_seconds, library),
+            f"{score:.3f}",
+            f"{peak:,.0f}",
+        ]
+
+
+def _speed_up(seconds: dict[str, float], library: str) -> str:
+    """How many times faster ours is than this library; blank in our own row."""
+    if library == "mlcore":
+        return ""
+    return times(seconds[library] / seconds["mlcore"])

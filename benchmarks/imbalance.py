@@ -1,9 +1,12 @@
 """The balanced forest's G-mean beside imbalanced-learn's, on the same folds.
 
-For a table of your own, all numbers, no header, the class last: python -m benchmarks.imbalance FILE
+It also takes a table of your own, with only numbers, no header, and the class last:
+
+    python -m benchmarks.imbalance FILE
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,31 +16,41 @@ from imblearn.metrics import geometric_mean_score
 from benchmarks import workloads
 from benchmarks.measuring import print_table
 from mlcore import RandomForestClassifier
-from mlcore.splits import k_fold
+from mlcore.splits import Split, k_fold
+
+N_REPEATS = 3
+N_FOLDS = 5
 
 
 def main(path: str | None = None) -> None:
-    if path:
-        table = pd.read_csv(path, header=None)
-        X, y = table.iloc[:, :-1].to_numpy(), pd.factorize(table.iloc[:, -1])[0]
-    else:
-        X, y = workloads.load("hr-full")[:2]
-    scores = [
-        [
-            geometric_mean_score(y[test], model.fit(X[train], y[train]).predict(X[test]))
-            for model in (
-                RandomForestClassifier(balanced=True, random_state=seed),
-                BalancedRandomForestClassifier(random_state=seed),
-            )
-        ]
-        for seed in range(3)
-        for train, test in k_fold(len(y), 5, seed, y)
-    ]
-    print_table(
-        ["G-mean, balanced forest", "mlcore", "imbalanced-learn"],
-        [[path or "HR", *(f"{s:.3f}" for s in np.mean(scores, axis=0))]],
-    )
+    X, y = _load(path)
+    our_scores = []
+    their_scores = []
+    for seed in range(N_REPEATS):
+        for split in k_fold(len(y), N_FOLDS, seed, stratify=y):
+            ours = RandomForestClassifier(balanced=True, random_state=seed)
+            theirs = BalancedRandomForestClassifier(random_state=seed)
+            our_scores.append(_g_mean(ours, X, y, split))
+            their_scores.append(_g_mean(theirs, X, y, split))
+    row = [path or "HR", f"{np.mean(our_scores):.3f}", f"{np.mean(their_scores):.3f}"]
+    print_table(["G-mean, balanced forest", "mlcore", "imbalanced-learn"], [row])
+
+
+def _load(path: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """The features and class codes of the table at `path`, or else of the HR table."""
+    if not path:
+        work = workloads.load("hr-full")
+        return work.X, work.y
+    table = pd.read_csv(path, header=None)
+    X = table.iloc[:, :-1].to_numpy()
+    codes, _ = pd.factorize(table.iloc[:, -1])
+    return X, codes
+
+
+def _g_mean(model: Any, X: np.ndarray, y: np.ndarray, split: Split) -> float:
+    model.fit(X[split.train], y[split.train])
+    return geometric_mean_score(y[split.test], model.predict(X[split.test]))
 
 
 if __name__ == "__main__":
-    main(sys.argv[1])
+    main(path=sys.argv[1])

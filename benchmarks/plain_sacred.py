@@ -1,4 +1,6 @@
-"""The HR experiment as one would write it with Sacred and scikit-learn alone: no pictures, no saved model.
+"""The HR experiment as one would write it with Sacred and scikit-learn alone.
+
+It draws no pictures and saves no model.
 
 usage: python plain_sacred.py TABLE STORE GRID, where GRID is JSON, such as {"n_trees": [10, 20]}
 """
@@ -28,20 +30,27 @@ def config() -> None:
 @ex.main
 def main(n_trees: int, max_depth: int, seed: int, _run: Any) -> float:
     scores = []
-    for train, test in KFold(10, shuffle=True, random_state=seed).split(X):
+    folds = KFold(n_splits=10, shuffle=True, random_state=seed)
+    for train, test in folds.split(X):
         # One job, which at this size is faster than two.
         model = RandomForestClassifier(
             n_trees, max_depth=max_depth, min_samples_split=51, max_samples=0.1, random_state=seed
         )
-        scores.append(model.fit(X[train], y[train]).score(X[test], y[test]))
-        _run.log_scalar("fold.accuracy", scores[-1])
+        model.fit(X[train], y[train])
+        accuracy = model.score(X[test], y[test])
+        _run.log_scalar("fold.accuracy", accuracy)
+        scores.append(accuracy)
     return sum(scores) / len(scores)
 
 
 if __name__ == "__main__":
-    table = pd.read_csv(sys.argv[1])[[*FEATURES, "left"]].drop_duplicates()
-    X, y = table[FEATURES].to_numpy(), table["left"].to_numpy()
-    ex.observers.append(FileStorageObserver(sys.argv[2]))
-    grid = json.loads(sys.argv[3])
+    table_path, store, grid_json = sys.argv[1:]
+    table = pd.read_csv(table_path)
+    table = table[[*FEATURES, "left"]].drop_duplicates()
+    X = table[FEATURES].to_numpy()
+    y = table["left"].to_numpy()
+    ex.observers.append(FileStorageObserver(store))
+    grid = json.loads(grid_json)
     for values in product(*grid.values()):
-        ex.run(config_updates=dict(zip(grid, values, strict=True)))
+        trial = dict(zip(grid, values, strict=True))
+        ex.run(config_updates=trial)

@@ -3,63 +3,84 @@
 import subprocess
 import tempfile
 import weakref
-from collections.abc import Callable
 from pathlib import Path
 from shutil import which
 
 import numpy as np
 
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Predict, Workload
 
-_SCRIPT = """
-read <- function(name) as.matrix(read.table(file.path(commandArgs(TRUE)[1], name)))
-X <- read("X"); X_test <- read("X_test"); y <- read("y")[, 1]
-if (commandArgs(TRUE)[2] == "classes") y <- factor(y)
+# Loads the tables. Then it runs each line of its input as R code, and answers with one line.
+_SERVER = r"""
+arguments <- commandArgs(trailingOnly = TRUE)
+folder <- arguments[1]
+target_kind <- arguments[2]
+
+read <- function(name) as.matrix(read.table(file.path(folder, name)))
+X <- read("X")
+X_test <- read("X_test")
+y <- read("y")[, 1]
+if (target_kind == "classes") y <- factor(y)
+
 requests <- file("stdin", "r")
-while (length(request <- readLines(requests, 1))) { eval(parse(text = request)); cat("\\n"); flush(stdout()) }
+repeat {
+    request <- readLines(requests, n = 1)
+    if (length(request) == 0) break
+    eval(parse(text = request))
+    cat("\n")
+    flush(stdout())
+}
 """
+_PREDICT = "cat(as.vector(predict(model, X_test, num.threads = 2, verbose = FALSE)$predictions))"
 
 
 def is_installed() -> bool:
-    asking = ["Rscript", "-e", "library(ranger)"]
-    return bool(which("Rscript")) and subprocess.run(asking, capture_output=True).returncode == 0
+    if not which("Rscript"):
+        return False
+    loading = subprocess.run(["Rscript", "-e", "library(ranger)"], capture_output=True)
+    return loading.returncode == 0
 
 
 class Ranger:
     def __init__(self, work: Workload) -> None:
         self.work = work
+        target_kind = "numbers" if work.is_regression else "classes"
         with tempfile.TemporaryDirectory() as folder:
-            for name in ("X", "X_test", "y"):
-                np.savetxt(Path(folder, name), getattr(work, name))
-            Path(folder, "serve.R").write_text(_SCRIPT)
-            command = [
-                "Rscript",
-                f"{folder}/serve.R",
-                folder,
-                "numbers" if work.is_regression else "classes",
-            ]
+            np.savetxt(Path(folder, "X"), work.X)
+            np.savetxt(Path(folder, "X_test"), work.X_test)
+            np.savetxt(Path(folder, "y"), work.y)
+            script = Path(folder, "serve.R")
+            script.write_text(_SERVER)
             self.process = subprocess.Popen(
-                command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+                ["Rscript", script, folder, target_kind],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                text=True,
             )
-            weakref.finalize(self, self.process.communicate)
-            self._ask("library(ranger)")
+            weakref.finalize(self, self.process.communicate)  # closing its input ends it
+            self._ask("library(ranger)")  # by its answer, R has read the folder
 
-    def fit(self) -> Callable[[np.ndarray], np.ndarray]:
-        """What it returns predicts the workload's test rows, which R already holds."""
+    def fit(self) -> Predict:
+        """A function that predicts the workload's test rows, whatever it is given: R holds them."""
         work = self.work
+        max_depth = work.max_depth or 0  # ranger's word for no limit
         self._ask(
-            f"model <- ranger(x = X, y = y, num.trees = {work.n_trees}, max.depth = {work.max_depth or 0}, "
+            f"model <- ranger(x = X, y = y, num.trees = {work.n_trees}, max.depth = {max_depth}, "
             f"min.node.size = {work.min_size}, sample.fraction = {work.sample_size}, "
             "oob.error = FALSE, num.threads = 2, seed = 1, verbose = FALSE)"
         )
-        predicting = (
-            "cat(as.vector(predict(model, X_test, num.threads = 2, verbose = FALSE)$predictions))"
-        )
-        return lambda _: np.array(self._ask(predicting).split(), work.y.dtype)
+        return self._predict
+
+    def _predict(self, _X: np.ndarray) -> np.ndarray:
+        answer = self._ask(_PREDICT)
+        return np.array(answer.split(), self.work.y.dtype)
 
     def _ask(self, request: str) -> str:
-        assert self.process.stdin and self.process.stdout
+        """What R prints when it runs this line of code."""
+        assert self.process.stdin is not None
+        assert self.process.stdout is not None
         print(request, file=self.process.stdin, flush=True)
-        if not (answer := self.process.stdout.readline()):
+        answer = self.process.stdout.readline()
+        if not answer:
             raise RuntimeError("R has stopped")
         return answer

@@ -1,100 +1,123 @@
-"""Our forest beside scikit-learn, oneDAL and ranger on real tables, and the cost of text columns."""
+"""Our forest beside scikit-learn, oneDAL and ranger on real tables; and what text columns cost."""
 
 import statistics
-from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 import mlcore
 from benchmarks import ranger, workloads
-from benchmarks.contenders import Predict, fit
+from benchmarks.contenders import fit, race
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
-from benchmarks.workloads import SHIPPED, Workload
+from benchmarks.workloads import SHIPPED
 
+# Each table's target column.
 TARGETS = {
     "sonar": "Class",
     "credit_g": "class",
     "spambase": "spam",
     "letter": "lettr",
     "adult": "income",
+    "california": "median_house_value",
+    "diamonds": "price",
 }
-TARGETS |= {"california": "median_house_value", "diamonds": "price"}
+TEXT_TARGETS = {"votes": "Class", **TARGETS}  # of the tables that may have text columns
+SMALL_ROWS = 2000  # a table with fewer is quick to fit, and gets more rounds
+
+ByLibrary = dict[str, float]
+
+
+class Result(NamedTuple):
+    shape: str
+    fit_seconds: ByLibrary
+    predict_seconds: ByLibrary
+    scores: ByLibrary
 
 
 def main(folder: Path = SHIPPED) -> None:
-    paths = {path.stem: path for place in (SHIPPED, folder) for path in place.glob("*.csv")}
-    if lacking := [f"{name}.csv" for name in TARGETS if name not in paths]:
+    paths = {path.stem: path for path in [*SHIPPED.glob("*.csv"), *folder.glob("*.csv")]}
+    lacking = [f"{name}.csv" for name in TARGETS if name not in paths]
+    if lacking:
         print(f"\nLeft out, since the folder of --tables lacks them: {', '.join(lacking)}")
-    peers = ["scikit-learn", "oneDAL", *(["ranger"] if ranger.is_installed() else [])]
-    tables: dict[str, list[list[str]]] = defaultdict(list)
-    ratios: dict[tuple[str, str], list[float]] = defaultdict(list)
-    for name in filter(paths.__contains__, TARGETS):
-        work = workloads.from_file(paths[name], TARGETS[name])
-        seconds, scores = _measure(work, peers)
-        shape = f"{len(work.y) + len(work.y_test):,} × {work.X.shape[1]}"
-        tables["Score"].append(
-            [name, shape, *(f"{scores[library]:.3f}" for library in ["mlcore", *peers])]
-        )
-        for step, taken in seconds.items():
-            for peer in peers:
-                ratios[step, peer].append(taken[peer] / taken["mlcore"])
-            tables[step].append(
-                [name, milliseconds(taken["mlcore"]), *(times(ratios[step, p][-1]) for p in peers)]
-            )
-    for step in ("Fit", "Predict"):
-        means = [times(statistics.geometric_mean(ratios[step, peer])) for peer in peers]
-        print_table([step, "mlcore, ms", *peers], [*tables[step], ["Geometric mean", "", *means]])
-    print_table(["Score", "Shape", "mlcore", *peers], tables["Score"])
-    with_text = {
-        name: target for name, target in {"votes": "Class", **TARGETS}.items() if name in paths
-    }
-    rows = filter(None, (_text_row(paths[name], target) for name, target in with_text.items()))
-    print_table(["Fit", "Text columns", "As integer codes, ms", "As text, ms", "Ratio"], rows)
+    peers = ["scikit-learn", "oneDAL"]
+    if ranger.is_installed():
+        peers.append("ranger")
+
+    results = {}
+    for name, target in TARGETS.items():
+        if name in paths:
+            results[name] = _measure(paths[name], target, peers)
+    fit_seconds = {name: result.fit_seconds for name, result in results.items()}
+    predict_seconds = {name: result.predict_seconds for name, result in results.items()}
+    _print_times("Fit", fit_seconds, peers)
+    _print_times("Predict", predict_seconds, peers)
+    _print_scores(results, peers)
+
+    text_rows = _text_rows(paths)
+    print_table(["Fit", "Text columns", "As integer codes, ms", "As text, ms", "Ratio"], text_rows)
 
 
-def _measure(
-    work: Workload, peers: list[str]
-) -> tuple[dict[str, dict[str, float]], dict[str, float]]:
-    """(seconds by step and library, score by library)"""
+def _measure(path: Path, target: str, peers: list[str]) -> Result:
+    work = workloads.from_file(path, target)
     fits = {name: partial(fit, name, work) for name in ("mlcore", "scikit-learn", "oneDAL")}
-    fits["one job"] = partial(fit, "scikit-learn", work, 1)
     if "ranger" in peers:
         fits["ranger"] = partial(ranger.Ranger(work).fit)
-    models: dict[str, Predict] = {}
-
-    def fit_and_keep(name: str) -> None:
-        models[name] = fits[name]()
-
-    fitting = median_seconds(
-        {name: partial(fit_and_keep, name) for name in fits}, 11 if len(work.y) < 2000 else 3
-    )
-    predicting = median_seconds(
-        {name: partial(model, work.X_test) for name, model in models.items()}, 7
-    )
-    for seconds in (fitting, predicting):
-        seconds["scikit-learn"] = min(seconds["scikit-learn"], seconds["one job"])
-    return {"Fit": fitting, "Predict": predicting}, {
-        name: work.score(model) for name, model in models.items()
-    }
+    fit_rounds = 11 if len(work.y) < SMALL_ROWS else 3
+    measured = race(work, fits, fit_rounds, predict_rounds=7)
+    scores = {library: work.score(measured.models[library]) for library in fits}
+    n_rows = len(work.y) + len(work.y_test)
+    shape = f"{n_rows:,} × {work.X.shape[1]}"
+    return Result(shape, measured.fit_seconds, measured.predict_seconds, scores)
 
 
-def _text_row(path: Path, target: str) -> list[str] | None:
-    X, y = workloads.read(path, target)
-    if not (n_text := X.select_dtypes(exclude="number").shape[1]):
-        return None
-    kind = mlcore.RandomForestRegressor if y.dtype == float else mlcore.RandomForestClassifier
-    frames: dict[str, pd.DataFrame] = {"codes": workloads.with_codes(X), "text": X}
+def _print_times(step: str, seconds_by_table: dict[str, ByLibrary], peers: list[str]) -> None:
+    """Print our time on each table, and how many times longer each peer takes."""
+    rows = []
+    ratios: dict[str, list[float]] = {peer: [] for peer in peers}
+    for name, seconds in seconds_by_table.items():
+        row = [name, milliseconds(seconds["mlcore"])]
+        for peer in peers:
+            ratio = seconds[peer] / seconds["mlcore"]
+            ratios[peer].append(ratio)
+            row.append(times(ratio))
+        rows.append(row)
+    means = [times(statistics.geometric_mean(ratios[peer])) for peer in peers]
+    rows.append(["Geometric mean", "", *means])
+    print_table([step, "mlcore, ms", *peers], rows)
+
+
+def _print_scores(results: dict[str, Result], peers: list[str]) -> None:
+    libraries = ["mlcore", *peers]
+    rows = []
+    for name, result in results.items():
+        scores = [f"{result.scores[library]:.3f}" for library in libraries]
+        rows.append([name, result.shape, *scores])
+    print_table(["Score", "Shape", *libraries], rows)
+
+
+def _text_rows(paths: dict[str, Path]) -> Iterator[list[str]]:
+    """A row for each table that is at hand and has text columns."""
+    for name, target in TEXT_TARGETS.items():
+        if name not in paths:
+            continue
+        X, y = workloads.read(paths[name], target)
+        n_text = X.select_dtypes(exclude="number").shape[1]
+        if n_text > 0:
+            yield [name, f"{n_text} of {X.shape[1]}", *_time_text(X, y)]
+
+
+def _time_text(X: pd.DataFrame, y: np.ndarray) -> list[str]:
+    """Our time to fit with the text as codes, our time with it as it is, and their ratio."""
+    forest = mlcore.RandomForestRegressor if y.dtype == float else mlcore.RandomForestClassifier
     fits = {
-        name: partial(kind(n_jobs=2, random_state=0).fit, frame, y)
-        for name, frame in frames.items()
+        "codes": partial(forest(n_jobs=2, random_state=0).fit, workloads.with_codes(X), y),
+        "text": partial(forest(n_jobs=2, random_state=0).fit, X, y),
     }
-    codes, text = median_seconds(fits, 21 if len(y) < 2000 else 5).values()
-    return [
-        path.stem,
-        f"{n_text} of {X.shape[1]}",
-        milliseconds(codes),
-        milliseconds(text),
-        times(text / codes),
-    ]
+    rounds = 21 if len(y) < SMALL_ROWS else 5
+    seconds = median_seconds(fits, rounds)
+    ratio = seconds["text"] / seconds["codes"]
+    return [milliseconds(seconds["codes"]), milliseconds(seconds["text"]), times(ratio)]

@@ -5,36 +5,59 @@ from functools import partial
 from benchmarks import workloads
 from benchmarks.contenders import fit, peak_megabytes
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
+from benchmarks.workloads import Workload
 
-SIZES = (100_000, 1_000_000)
+SMALL_ROWS = 100_000
+LARGE_ROWS = 1_000_000
+GROWTH_ROUNDS = {"mlcore": 3, "scikit-learn": 1}
+GROWTH_HEADING = [
+    "Fit, `wide`",
+    "100,000 rows, s",
+    "1,000,000, s",
+    "Ratio",
+    "Peak at 100,000, MB",
+    "At 1,000,000, MB",
+]
 
 
 def main() -> None:
-    work = workloads.load("hr-full")
-    one, two = median_seconds(
-        {str(n): partial(fit, "mlcore", work, n) for n in (1, 2)}, 21
-    ).values()
-    print_table(
-        ["Fit", "One thread, ms", "Two, ms", "Ratio"],
-        [["`hr-full`", milliseconds(one), milliseconds(two), times(one / two)]],
-    )
+    hr = workloads.load("hr-full")
+    print_table(["Fit", "One thread, ms", "Two, ms", "Ratio"], [_threads_row(hr)])
 
-    works, rows = [workloads.load("wide", size) for size in SIZES], []
-    for library, rounds in (("mlcore", 3), ("scikit-learn", 1)):
-        fit(library, work)
-        small, large = median_seconds(
-            {str(len(w.y)): partial(fit, library, w) for w in works}, rounds, False
-        ).values()
-        peaks = [f"{peak_megabytes(library, 'wide', size):,.0f}" for size in SIZES]
-        rows.append([library, f"{small:.2f}", f"{large:.1f}", times(large / small), *peaks])
-    print_table(
-        [
-            "Fit, `wide`",
-            "100,000 rows, s",
-            "1,000,000, s",
-            "Ratio",
-            "Peak at 100,000, MB",
-            "At 1,000,000, MB",
-        ],
-        rows,
-    )
+    small = workloads.load("wide", n_fitted=SMALL_ROWS)
+    large = workloads.load("wide", n_fitted=LARGE_ROWS)
+    rows = []
+    for library, rounds in GROWTH_ROUNDS.items():
+        fit(library, hr)  # warms up, on a smaller table
+        rows.append(_growth_row(library, small, large, rounds))
+    print_table(GROWTH_HEADING, rows)
+
+
+def _threads_row(hr: Workload) -> list[str]:
+    fits = {
+        "one": partial(fit, "mlcore", hr, n_jobs=1),
+        "two": partial(fit, "mlcore", hr, n_jobs=2),
+    }
+    seconds = median_seconds(fits, rounds=21)
+    speed_up = seconds["one"] / seconds["two"]
+    return [
+        "`hr-full`",
+        milliseconds(seconds["one"]),
+        milliseconds(seconds["two"]),
+        times(speed_up),
+    ]
+
+
+def _growth_row(library: str, small: Workload, large: Workload, rounds: int) -> list[str]:
+    fits = {"small": partial(fit, library, small), "large": partial(fit, library, large)}
+    seconds = median_seconds(fits, rounds, warm_up=False)
+    small_peak = peak_megabytes(library, "wide", n_fitted=SMALL_ROWS)
+    large_peak = peak_megabytes(library, "wide", n_fitted=LARGE_ROWS)
+    return [
+        library,
+        f"{seconds['small']:.2f}",
+        f"{seconds['large']:.1f}",
+        times(seconds["large"] / seconds["small"]),
+        f"{small_peak:,.0f}",
+        f"{large_peak:,.0f}",
+    ]

@@ -1,4 +1,7 @@
-"""python -m benchmarks.soak [KILLS]: stops runs and sweeps at random moments, and checks what they leave."""
+"""python -m benchmarks.soak [KILLS]
+
+Stops runs and sweeps at random moments, and checks what they leave.
+"""
 
 import argparse
 import json
@@ -12,6 +15,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import chdir, suppress
 from functools import partial
+from typing import NoReturn
 
 from benchmarks import soaked
 from experiments import commands
@@ -19,81 +23,122 @@ from experiments.commands import sweep_command  # noqa: F401  # imported once, b
 from experiments.store import metrics_file
 from experiments.store.folders import FolderRecord, FolderStore
 
-SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
-N_TRIALS, RUNS_A_SWEEP = 30, 9
+SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)  # one is drawn
+N_TRIALS = 30  # in a sweep
+SWEEP_KILL_INTERVAL = 10  # one kill in this many hits a sweep; the others hit single runs
+# The longest wait for a sweep's next trial before the kill; one is drawn. With no wait, the kill
+# falls in the workers' start.
+WAIT_SECONDS = (0, 9, 9)
 RANDOM = random.Random(0)
+
+RunId = int | str
 
 
 def main(n_kills: int) -> None:
     metrics_file.SMALL_BYTES = 2000  # so that short runs use the journal
-    outcomes, n_sweep_kills = Counter[str](), n_kills // (RUNS_A_SWEEP + 1)
+    n_sweep_kills = n_kills // SWEEP_KILL_INTERVAL
+    outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        tempfile.tempdir = os.environ["TMPDIR"] = folder
+        # What the killed processes leave behind goes with this folder.
+        tempfile.tempdir = folder
+        os.environ["TMPDIR"] = folder
         _soak_runs(n_kills - n_sweep_kills, outcomes)
         while outcomes["sweep stopped"] < n_sweep_kills:
-            _soak_sweep(FolderStore(f"sweep {outcomes['sweep finished']}"), outcomes)
-    print(", ".join(f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items())))
+            store = FolderStore(f"sweep {outcomes['sweep finished']}")
+            _soak_sweep(store, outcomes)
+    counts = [f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items())]
+    print(", ".join(counts))
     print("No torn record, false COMPLETED or lost trial.")
 
 
 def _soak_runs(n_kills: int, outcomes: Counter[str]) -> None:
-    store, run = (
-        FolderStore("runs"),
-        partial(soaked.ex.run_commandline, ["soaked", "-F", "runs", "-b", "0.005"]),
-    )
+    """Start single runs until this many have been stopped before their end."""
+    store = FolderStore("runs")
+    command_line = ["soaked", "-F", "runs", "--beat-interval", "0.005"]
+    run = partial(soaked.ex.run_commandline, command_line)
     soaked.ex.configure({})  # what Sacred gathers once, such as the host's details
+    run_seconds = _seconds_to_finish(run)
+
+    checked_ids: set[RunId] = set()
+    n_stopped = 0
+    while n_stopped < n_kills:
+        process = _fork(run)
+        was_stopped = _stop(process, delay=RANDOM.uniform(0, run_seconds))
+        if was_stopped:
+            n_stopped += 1
+        new_ids = set(store.ids()) - checked_ids
+        if not new_ids:
+            outcomes["run not begun"] += 1
+        for run_id in new_ids:
+            record = _read_and_check(store, run_id)
+            outcomes[f"run {record.status}"] += 1
+        checked_ids |= new_ids
+
+
+def _seconds_to_finish(work: Callable[[], object]) -> float:
     started = time.monotonic()
-    os.waitpid(_fork(run), 0)
-    seconds, checked = time.monotonic() - started, set[int | str]()
-    while n_kills:
-        n_kills -= _stop(_fork(run), RANDOM.uniform(0, seconds))
-        statuses = [_checked(store, run_id).status for run_id in {*store.ids()} - checked]
-        outcomes.update(f"run {status}" for status in statuses or ["not begun"])
-        checked = {*store.ids()}
+    os.waitpid(_fork(work), 0)
+    return time.monotonic() - started
 
 
 def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
     """Stop one sweep again and again until it ends."""
     seeds = list(range(N_TRIALS))
-    words = ["sweep", soaked.__file__, f"seed={','.join(map(str, seeds))}", "-F", str(store)]
-    kept: dict[int | str, int] = {}
+    listed_seeds = ",".join(str(seed) for seed in seeds)
+    words = ["sweep", soaked.__file__, f"seed={listed_seeds}", "-F", str(store)]
+    completed: dict[RunId, int] = {}
     while True:
-        process, deadline = (
-            _fork(partial(commands.main, words)),
-            time.monotonic() + RANDOM.choice([0, 9, 9]),
-        )
-        while (
-            len(store.ids()) == len(kept) < N_TRIALS and time.monotonic() < deadline
-        ):  # past the workers' start
-            time.sleep(0.01)
-        was_stopped = _stop(process, RANDOM.uniform(0, 1))
-        records = {run_id: _checked(store, run_id) for run_id in store.ids()}
-        found = {
-            run_id: record.config["seed"]
-            for run_id, record in records.items()
-            if record.status == "COMPLETED"
-        }
-        _require(
-            found.items() >= kept.items() and len({*found.values()}) == len(records),
-            "a trial is lost or doubled",
-        )
-        outcomes["sweep stopped" if was_stopped else "sweep finished"] += 1
+        process = _fork(partial(commands.main, words))
+        _wait_for_a_trial(store, n_completed=len(completed), seconds=RANDOM.choice(WAIT_SECONDS))
+        was_stopped = _stop(process, delay=RANDOM.uniform(0, 1))
+        completed = _check_trials(store, completed_before=completed)
         if not was_stopped:
-            return _require(
-                sorted(found.values()) == seeds, "a sweep ended without all of its trials"
-            )
-        kept = found
+            break
+        outcomes["sweep stopped"] += 1
+    outcomes["sweep finished"] += 1
+    _require(sorted(completed.values()) == seeds, "a sweep ended without all of its trials")
+
+
+def _wait_for_a_trial(store: FolderStore, n_completed: int, seconds: float) -> None:
+    """Wait until the store gains a run, if any is still to come, for at most `seconds`."""
+    if n_completed >= N_TRIALS:
+        return
+    deadline = time.monotonic() + seconds
+    while len(store.ids()) == n_completed and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def _check_trials(store: FolderStore, completed_before: dict[RunId, int]) -> dict[RunId, int]:
+    """The seed of each completed trial, by run id, once the sweep's store has been checked."""
+    run_ids = store.ids()
+    completed = {}
+    for run_id in run_ids:
+        record = _read_and_check(store, run_id)
+        if record.status == "COMPLETED":
+            completed[run_id] = record.config["seed"]
+    none_is_lost = completed.items() >= completed_before.items()
+    each_run_completed_its_own_seed = len(set(completed.values())) == len(run_ids)
+    _require(none_is_lost and each_run_completed_its_own_seed, "a trial is lost or doubled")
+    return completed
 
 
 def _fork(work: Callable[[], object]) -> int:
-    """Forked, so that the kills fall in the work and not in Python's start."""
-    if process := os.fork():
-        with suppress(OSError):
-            os.setpgid(process, process)
-        return process
+    """The id of a new process that does the work, in a process group of its own.
+
+    It is forked, so that the kills fall in the work and not in Python's start.
+    """
+    process = os.fork()
+    if process == 0:
+        _work_as_child(work)
+    with suppress(OSError):  # the child does this too, since either may come first
+        os.setpgid(process, process)
+    return process
+
+
+def _work_as_child(work: Callable[[], object]) -> NoReturn:
     try:
         os.setpgid(0, 0)
-        for descriptor in (1, 2):
+        for descriptor in (1, 2):  # standard output and standard error
             os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
         work()
     except SystemExit as stop:
@@ -104,41 +149,35 @@ def _fork(work: Callable[[], object]) -> int:
 
 
 def _stop(process: int, delay: float) -> bool:
-    """The process alone, or with its workers. Returns whether the signal came before its end."""
+    """Signal the process, alone or with its workers. Returns whether that came before its end."""
     time.sleep(delay)
-    RANDOM.choice([os.kill, os.killpg])(process, RANDOM.choice(SIGNALS))
-    return os.waitpid(process, 0)[1] != 0
+    kill = RANDOM.choice([os.kill, os.killpg])
+    kill(process, RANDOM.choice(SIGNALS))
+    _, status = os.waitpid(process, 0)
+    return status != 0
 
 
-def _checked(store: FolderStore, run_id: int | str) -> FolderRecord:
+def _read_and_check(store: FolderStore, run_id: RunId) -> FolderRecord:
+    """The run's record. Nothing in it may be torn, and a COMPLETED one must be whole."""
     record = store.read(run_id)
+    # A torn JSON file raises an error here.
     files = {path.name: json.loads(path.read_bytes()) for path in record.folder.glob("*.json")}
-    values, output = (
-        record.metrics().get("count", {}).get("values", []),
-        (record.folder / "cout.txt").read_text(),
-    )
+
+    metric = record.metrics().get("count", {})
+    values = metric.get("values", [])
     _require(values == list(range(len(values))), f"run {run_id}'s metric is torn: {values}")
+    output = (record.folder / "cout.txt").read_text()
     _require(soaked.OUTPUT.startswith(output), f"run {run_id}'s output is torn: {output!r}")
-    _require(
-        all(record.artifact(name).decode() == soaked.OUTPUT for name in record.artifacts),
-        "an artifact is torn",
-    )
+    for name in record.artifacts:
+        _require(record.artifact(name).decode() == soaked.OUTPUT, "an artifact is torn")
+
     if record.status == "COMPLETED":
-        parts = (
-            files["metrics.json"]["count"]["values"],
-            output,
-            record.artifacts,
-            record.info["last"],
-            record.result,
-        )
-        whole = (
-            list(range(soaked.N_STEPS)),
-            soaked.OUTPUT,
-            ["output.txt"],
-            soaked.N_STEPS - 1,
-            record.config["seed"],
-        )
-        _require(parts == whole, f"run {run_id} is COMPLETED, but not whole")
+        fault = f"run {run_id} is COMPLETED, but not whole"
+        _require(files["metrics.json"]["count"]["values"] == list(range(soaked.N_STEPS)), fault)
+        _require(output == soaked.OUTPUT, fault)
+        _require(record.artifacts == ["output.txt"], fault)
+        _require(record.info["last"] == soaked.N_STEPS - 1, fault)
+        _require(record.result == record.config["seed"], fault)
     return record
 
 

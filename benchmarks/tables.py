@@ -1,125 +1,172 @@
-"""Reading a million rows beside pandas, and `predict` beside the last release. Each runs in a process of its own."""
+"""Reading a million rows beside pandas, and `predict` beside the last release.
+
+Each is measured in a process of its own.
+"""
 
 import io
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.measuring import print_table, times
+from benchmarks.measuring import child_environment, print_table, times
 
 RELEASE = "7754d73"
 ROOT = Path(__file__).parent.parent
 N_ROWS = 1_000_000
-# Prints the seconds that `work` takes after `setup`, and the process's peak memory.
-MEASURE = """
+N_TRAINING_ROWS = 20_000
+
+# Prints the seconds that `work` takes after `setup`, and the process's peak memory in MB.
+MEASURE = r"""
 import json, re, time
 {setup}
 start = time.perf_counter()
 {work}
 seconds = time.perf_counter() - start
-print(json.dumps([seconds, int(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1]) / 1024]))
+status = open("/proc/self/status").read()
+kilobytes = int(re.search(r"VmHWM:\s+(\d+)", status)[1])
+print(json.dumps([seconds, kilobytes / 1024]))
+"""
+IMPORT_PANDAS = "import pandas, pyarrow.parquet"
+IMPORT_OURS = f"""
+{IMPORT_PANDAS}
+from experiments.tables.training_table import TableOptions, load_table
+"""
+FIT = """
+from experiments.forest import ex
+ex.run(config_updates=dict(data="small.csv", target="y", seed=0))
 """
 PREDICT = """
 from experiments.commands import main
-try: main("predict 1 {}.csv -o out.csv".split())
-except SystemExit as stop: assert not stop.code
+try:
+    main(["predict", "1", "{table}", "-o", "out.csv"])
+except SystemExit as stop:
+    assert not stop.code
 """
-OURS = "from experiments.tables.training_table import TableOptions, load_table"
+
+
+class Program(NamedTuple):
+    work: str  # the code that is timed
+    setup: str = ""  # the code that runs before it
+    source: Path = ROOT  # where it imports the project from
+
+
+class Cost(NamedTuple):
+    seconds: float
+    megabytes: float
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _write_tables(folder)
-        rows = []
-        for kind in ("csv", "parquet"):
-            setup = "import pandas, pyarrow.parquet"
-            ours = (
-                f"{setup}; {OURS}",
-                f"load_table(TableOptions(data='big.{kind}', target='y'))",
-                ROOT,
-            )
-            rows.append(
-                _row(
-                    f"{kind} to a Dataset",
-                    folder,
-                    5,
-                    ours,
-                    (setup, f"pandas.read_{kind}('big.{kind}')", ROOT),
-                )
-            )
-        print_table(
-            ["A million rows", "Ours, s", "pandas, s", "Ratio", "Ours, MB", "pandas, MB", "Ratio"],
-            rows,
-        )
+        _print_reading(folder)
+        _print_predicting(folder)
 
-        archive = subprocess.run(
-            ["git", "-C", ROOT, "archive", RELEASE], capture_output=True, check=True
-        ).stdout
-        tarfile.open(fileobj=io.BytesIO(archive)).extractall(folder / "release", filter="data")  # noqa: SIM115
-        fit = "from experiments.forest import ex; ex.run(config_updates=dict(data='small.csv', target='y', seed=0))"
-        for code in (ROOT, folder / "release"):  # also compiles the kernels
-            _measure(folder, fit, "", code)
-        now, then = (("", PREDICT.format("big"), code) for code in (ROOT, folder / "release"))
-        rows = [_row(f"a million rows, against {RELEASE}", folder, 3, now, then)]
-        rows.append(
-            _row("ten million, against one", folder, 1, ("", PREDICT.format("huge"), ROOT), now)
-        )
-        print_table(
-            [
-                "`predict`, 100 trees",
-                "Ours, s",
-                "Other, s",
-                "Ratio",
-                "Ours, MB",
-                "Other, MB",
-                "Ratio",
-            ],
-            rows,
-        )
+
+def _print_reading(folder: Path) -> None:
+    rows = []
+    for kind in ("csv", "parquet"):
+        ours = Program(f"load_table(TableOptions(data='big.{kind}', target='y'))", IMPORT_OURS)
+        theirs = Program(f"pandas.read_{kind}('big.{kind}')", IMPORT_PANDAS)
+        rows.append(_row(f"{kind} to a Dataset", folder, ours, theirs, rounds=5))
+    print_table(_heading("A million rows", other="pandas"), rows)
+
+
+def _print_predicting(folder: Path) -> None:
+    release = folder / "release"
+    _extract_release(release)
+    for source in (ROOT, release):  # each fit also compiles the kernels
+        _measure(Program(FIT, source=source), folder)
+
+    million = Program(PREDICT.format(table="big.csv"))
+    million_by_release = million._replace(source=release)
+    ten_million = Program(PREDICT.format(table="huge.csv"))
+    rows = [
+        _row(f"a million rows, against {RELEASE}", folder, million, million_by_release, rounds=3),
+        _row("ten million, against one", folder, ten_million, million, rounds=1),
+    ]
+    print_table(_heading("`predict`, 100 trees", other="Other"), rows)
+
+
+def _extract_release(destination: Path) -> None:
+    git = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(git.stdout)) as archive:
+        archive.extractall(destination, filter="data")
 
 
 def _write_tables(folder: Path) -> None:
-    """16 number and 4 text columns; the model learns from 20,000 of the rows."""
-    random = np.random.default_rng(0)
-    frame = pd.DataFrame({f"x{i}": random.normal(size=N_ROWS).round(4) for i in range(12)})
-    frame = frame.assign(**{f"n{i}": random.integers(1000, size=N_ROWS) for i in range(4)})
-    frame = frame.assign(
-        **{
-            f"t{i}": random.choice([f"kind {j}" for j in range(3 + 10 * i)], N_ROWS)
-            for i in range(4)
-        }
-    )
-    frame["y"] = (frame.x0 + frame.x1 * frame.x2 + random.normal(size=N_ROWS) / 2 > 0).astype(int)
+    """Write the table as big.parquet and big.csv; its start as small.csv; ten of it as huge.csv."""
+    frame = _make_table()
     frame.to_parquet(folder / "big.parquet")
-    frame[:20_000].to_csv(folder / "small.csv", index=False)
-    header, newline, body = frame.to_csv(index=False).partition("\n")
-    for name, copies in (("big", 1), ("huge", 10)):
-        with open(folder / f"{name}.csv", "w") as file:
-            file.writelines([header, newline, *[body] * copies])
+    frame[:N_TRAINING_ROWS].to_csv(folder / "small.csv", index=False)
+    header, body = frame.to_csv(index=False).split("\n", maxsplit=1)
+    for name, n_copies in (("big.csv", 1), ("huge.csv", 10)):
+        with open(folder / name, "w") as file:
+            file.write(header + "\n")
+            for _ in range(n_copies):
+                file.write(body)
 
 
-def _measure(folder: Path, setup: str, work: str, code: Path) -> list[float]:
-    env = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
-    command = [sys.executable, "-c", MEASURE.format(setup=setup, work=work)]
-    done = subprocess.run(
-        command, cwd=folder, env=env | {"PYTHONPATH": str(code)}, capture_output=True, check=True
+def _make_table() -> pd.DataFrame:
+    """16 number columns, 4 text columns, and a target `y` of two classes."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame()
+    for i in range(12):
+        frame[f"x{i}"] = random.normal(size=N_ROWS).round(4)
+    for i in range(4):
+        frame[f"n{i}"] = random.integers(1000, size=N_ROWS)
+    for i, n_categories in enumerate((3, 13, 23, 33)):
+        categories = [f"kind {number}" for number in range(n_categories)]
+        frame[f"t{i}"] = random.choice(categories, N_ROWS)
+    signal = frame.x0 + frame.x1 * frame.x2
+    noise = random.normal(size=N_ROWS) / 2
+    frame["y"] = (signal + noise > 0).astype(int)
+    return frame
+
+
+def _measure(program: Program, folder: Path) -> Cost:
+    environment = child_environment()
+    environment["PYTHONPATH"] = str(program.source)
+    command = [sys.executable, "-c", MEASURE.format(setup=program.setup, work=program.work)]
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
+    last_line = done.stdout.splitlines()[-1]
+    seconds, megabytes = json.loads(last_line)
+    return Cost(seconds, megabytes)
+
+
+def _heading(title: str, other: str) -> list[str]:
+    return [title, "Ours, s", f"{other}, s", "Ratio", "Ours, MB", f"{other}, MB", "Ratio"]
+
+
+def _row(name: str, folder: Path, ours: Program, other: Program, rounds: int) -> list[str]:
+    our_costs = []
+    other_costs = []
+    for _ in range(rounds):
+        our_costs.append(_measure(ours, folder))
+        other_costs.append(_measure(other, folder))
+    our_cost = _median(our_costs)
+    other_cost = _median(other_costs)
+    return [
+        name,
+        f"{our_cost.seconds:.2f}",
+        f"{other_cost.seconds:.2f}",
+        times(our_cost.seconds / other_cost.seconds),
+        f"{our_cost.megabytes:,.0f}",
+        f"{other_cost.megabytes:,.0f}",
+        times(our_cost.megabytes / other_cost.megabytes),
+    ]
+
+
+def _median(costs: list[Cost]) -> Cost:
+    return Cost(
+        seconds=statistics.median(cost.seconds for cost in costs),
+        megabytes=statistics.median(cost.megabytes for cost in costs),
     )
-    return json.loads(done.stdout.splitlines()[-1])
-
-
-def _row(name: str, folder: Path, rounds: int, *contenders: tuple[str, str, Path]) -> list[str]:
-    turns = [[_measure(folder, *contender) for contender in contenders] for _ in range(rounds)]
-    row = [name]
-    for quantity, style in enumerate((".2f", ",.0f")):
-        ours, theirs = (statistics.median(turn[who][quantity] for turn in turns) for who in (0, 1))
-        row += [format(ours, style), format(theirs, style), times(ours / theirs)]
-    return row

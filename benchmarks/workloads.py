@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +11,18 @@ from sklearn.metrics import accuracy_score, r2_score
 
 from experiments.articles.data import load_hr
 from experiments.config.table_keys import TableOptions
+from mlcore.splits import Split
 
 NAMES = ("hr-article", "hr-full", "wide", "regression", "ten classes")
 SHIPPED = Path(__file__).parents[1] / "configs/breiman2001/data"
 MOST_CLASSES = 30  # a target of more numbers than this is regressed
 
+Predict = Callable[[np.ndarray], np.ndarray]
+
 
 class Workload(NamedTuple):
+    """Training rows, test rows, and the settings of the forest to fit."""
+
     X: np.ndarray
     y: np.ndarray
     X_test: np.ndarray
@@ -31,60 +36,75 @@ class Workload(NamedTuple):
     def is_regression(self) -> bool:
         return self.y.dtype == float
 
-    def score(self, predict: Callable[[np.ndarray], np.ndarray]) -> float:
-        return (r2_score if self.is_regression else accuracy_score)(
-            self.y_test, predict(self.X_test)
-        )
+    def score(self, predict: Predict) -> float:
+        """R² or accuracy, on the test rows."""
+        metric = r2_score if self.is_regression else accuracy_score
+        return metric(self.y_test, predict(self.X_test))
 
 
 def load(name: str, n_fitted: int | None = None) -> Workload:
-    """`n_fitted` takes that many rows of a synthetic table of a million, so all sizes pose the same problem."""
-    n_rows = 1_111_111 if n_fitted else 110_000
-    forest: dict[str, Any] = {"n_trees": 20}
+    """The workload of this name, with a tenth of its rows held out.
+
+    `n_fitted` takes that many of a million synthetic rows, so all sizes pose the same problem.
+    """
+    X, y = _table(name, n_synthetic_rows=1_111_111 if n_fitted else 110_000)
+    train, test = _random_split(len(y), n_test=len(y) // 10)
+    train = train[:n_fitted]
+    work = Workload(X[train], y[train], X[test], y[test], n_trees=20)
+    if name == "hr-article":
+        return work._replace(max_depth=10, min_size=50, sample_size=0.1)
+    if name == "hr-full":
+        return work._replace(n_trees=200)
+    return work
+
+
+def _table(name: str, n_synthetic_rows: int) -> tuple[np.ndarray, np.ndarray]:
     if name.startswith("hr"):
-        data = load_hr(
-            TableOptions(
-                features="article" if name == "hr-article" else "all", drop_duplicates=True
-            )
+        features = "article" if name == "hr-article" else "all"
+        data = load_hr(TableOptions(features=features, drop_duplicates=True))
+        return data.X, data.y  # every contender gets the two text columns as plain codes
+    if name == "regression":
+        return make_regression(
+            n_synthetic_rows, n_features=20, n_informative=10, noise=10, random_state=0
         )
-        X, y = data.X, data.y  # every contender gets the two text columns as plain codes
-        forest |= (
-            {"max_depth": 10, "min_size": 50, "sample_size": 0.1}
-            if name == "hr-article"
-            else {"n_trees": 200}
-        )
-    elif name == "regression":
-        X, y = make_regression(n_rows, 20, n_informative=10, noise=10, random_state=0)
-    else:
-        n_classes = 10 if name == "ten classes" else 2
-        X, y = make_classification(
-            n_rows, 20, n_informative=10, n_classes=n_classes, flip_y=0.05, random_state=0
-        )
-    test, train = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) // 10])
-    return Workload(X[train[:n_fitted]], y[train[:n_fitted]], X[test], y[test], **forest)
+    return make_classification(
+        n_synthetic_rows,
+        n_features=20,
+        n_informative=10,
+        n_classes=10 if name == "ten classes" else 2,
+        flip_y=0.05,
+        random_state=0,
+    )
 
 
 def from_file(path: Path, target: str) -> Workload:
-    """100 full trees on four fifths of the rows."""
+    """A workload of 100 full trees, on four fifths of the file's rows."""
     frame, y = read(path, target)
     X = with_codes(frame).to_numpy(float)
-    test, train = np.split(np.random.default_rng(0).permutation(len(y)), [len(y) // 5])
+    train, test = _random_split(len(y), n_test=len(y) // 5)
     return Workload(X[train], y[train], X[test], y[test], n_trees=100)
 
 
+def _random_split(n_rows: int, n_test: int) -> Split:
+    order = np.random.default_rng(0).permutation(n_rows)
+    return Split(train=order[n_test:], test=order[:n_test])
+
+
 def read(path: Path, target: str) -> tuple[pd.DataFrame, np.ndarray]:
+    """The file's features, and its target as floats to regress or as class codes."""
     X = pd.read_csv(path)
     y = X.pop(target)
-    return X, y.to_numpy(
-        float
-    ) if y.dtype.kind in "if" and y.nunique() > MOST_CLASSES else pd.factorize(y)[0]
+    holds_numbers = y.dtype.kind in ("i", "f")
+    if holds_numbers and y.nunique() > MOST_CLASSES:
+        return X, y.to_numpy(float)
+    codes, _ = pd.factorize(y)
+    return X, codes
 
 
 def with_codes(X: pd.DataFrame) -> pd.DataFrame:
     """What every library can take: text as integer codes, and medians for missing values."""
-    codes = {
-        name: pd.Categorical(column).codes
-        for name, column in X.select_dtypes(exclude="number").items()
-    }
-    X = X.assign(**codes).replace(dict.fromkeys(codes, -1), np.nan)
-    return X.fillna(X.median())
+    coded = X.copy()
+    for name in X.select_dtypes(exclude="number"):
+        coded[name] = pd.Categorical(X[name]).codes
+        coded[name] = coded[name].replace(-1, np.nan)  # the code of a missing value
+    return coded.fillna(coded.median())
