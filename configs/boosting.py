@@ -1,4 +1,7 @@
-"""scikit-learn's gradient boosting on any table, with the folds, baselines and record of our own experiments."""
+"""scikit-learn's gradient boosting on any table.
+
+It gets the folds, baselines and record of our own experiments.
+"""
 
 from sklearn.ensemble import HistGradientBoostingClassifier
 

@@ -1,4 +1,7 @@
-"""The "Single" and "Selection" columns of Table 2 in Breiman's "Random Forests" (2001), as test error in per cent."""
+"""The "Single" and "Selection" columns of Table 2 in Breiman's "Random Forests" (2001).
+
+The result is the test error, in per cent.
+"""
 
 import math
 
@@ -11,28 +14,36 @@ ex = TableExperiment("breiman2001")
 
 
 class Forests(ClassifierMixin, BaseEstimator):
-    """A forest that tries one feature a split; or, of it and one that tries more, the better out of bag."""
+    """A forest that tries one feature a split.
+
+    With `selection`, a second forest tries more, and the better out of bag is kept.
+    """
 
     def __init__(self, selection=False, random_state=None, categorical_features="from_dtype"):
-        self.selection, self.random_state = selection, random_state
-        self.categorical_features = (
-            categorical_features  # so it gets categories whole, not a column for each
-        )
+        self.selection = selection
+        self.random_state = random_state
+        # An estimator with this parameter gets categories whole, not a column for each.
+        self.categorical_features = categorical_features
 
     def fit(self, X, y):
-        counts = [1, int(math.log2(X.shape[1]) + 1)] if self.selection else [1]
-        shared = {
-            "n_trees": 100,
-            "voting": "hard",
-            "oob_score": self.selection,
-            "random_state": self.random_state,
-        }
-        forests = [RandomForestClassifier(split_type=count, **shared).fit(X, y) for count in counts]
-        self.forest_ = (
-            max(forests, key=lambda forest: forest.oob_score_) if self.selection else forests[0]
-        )
+        self.forest_ = self._fit_forest(X, y, features_a_split=1)
+        if self.selection:
+            n_features = X.shape[1]
+            rival = self._fit_forest(X, y, features_a_split=int(math.log2(n_features) + 1))
+            if rival.oob_score_ > self.forest_.oob_score_:
+                self.forest_ = rival
         self.classes_ = self.forest_.classes_
         return self
+
+    def _fit_forest(self, X, y, features_a_split):
+        forest = RandomForestClassifier(
+            n_trees=100,
+            split_type=features_a_split,
+            voting="hard",
+            oob_score=self.selection,
+            random_state=self.random_state,
+        )
+        return forest.fit(X, y)
 
     def predict(self, X):
         return self.forest_.predict(X)
@@ -49,7 +60,8 @@ def config():
 
 @ex.automain
 def main(selection, _run):
-    error = 100 * (1 - cross_validate(_run, Forests(selection)))
+    accuracy = cross_validate(_run, Forests(selection))
+    error = 100 * (1 - accuracy)
     _run.info["result_name"] = "error"
     _run.info["scores"]["error"] = error
     return error

@@ -1,4 +1,7 @@
-"""A stock Sacred script, with an ingredient, a nested config and a dict result. It knows nothing of this package."""
+"""A stock Sacred script, with an ingredient, a nested config and a dict result.
+
+It knows nothing of this package.
+"""
 
 import numpy as np
 from dataset import dataset, load
@@ -19,7 +22,9 @@ def main(optimiser, clip, _rnd, _run):
     weights = _rnd.normal(size=X.shape[1])
     for step in range(optimiser["steps"]):
         errors = X @ weights - y
-        weights -= np.clip(optimiser["lr"] * X.T @ errors / len(y), -clip, clip)
-        _run.log_scalar("loss", float(np.mean(errors**2)), step)
+        update = optimiser["lr"] * X.T @ errors / len(y)
+        weights -= np.clip(update, -clip, clip)
+        mse = float(np.mean(errors**2))
+        _run.log_scalar("loss", mse, step)
     _run.info["rows"] = len(y)
-    return {"mse": float(np.mean(errors**2)), "slope": float(weights[0])}
+    return {"mse": mse, "slope": float(weights[0])}
