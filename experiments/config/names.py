@@ -11,10 +11,12 @@ MOST_LISTED = 40
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
+    """An error that suggests the closest of the known names, and lists them."""
     known = list(known)
-    close = difflib.get_close_matches(str(name), known, n=1)
-    guess = f"; did you mean {close[0]!r}?" if close else "."
-    return InputError(f"unknown {kind} {name!r}{guess}\nChoose from: {listing(known) or 'none'}")
+    closest = difflib.get_close_matches(str(name), known, n=1)
+    guess = f"; did you mean {closest[0]!r}?" if closest else "."
+    choices = listing(known) or "none"
+    return InputError(f"unknown {kind} {name!r}{guess}\nChoose from: {choices}")
 
 
 def refuse_unknown(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
@@ -25,17 +27,18 @@ def refuse_unknown(kind: str, names: Iterable[str], known: Iterable[str]) -> Non
 
 
 def listing(names: list[str], most: int = MOST_LISTED) -> str:
-    return ", ".join(names[:most]) + (
-        f" and {len(names) - most:,} more" if len(names) > most else ""
-    )
+    """The names as one text, such as `a, b, c`, or `a, b and 5 more` if there are over `most`."""
+    shown = ", ".join(names[:most])
+    if len(names) <= most:
+        return shown
+    return f"{shown} and {len(names) - most:,} more"
 
 
 def experiment_names() -> list[str]:
-    """The modules directly inside this package."""
-    modules = pkgutil.iter_modules(experiments.__path__)
-    return [
-        module.name for module in modules if not module.ispkg and not module.name.startswith("_")
-    ]
+    """The public modules directly inside the `experiments` package."""
+    entries = pkgutil.iter_modules(experiments.__path__)
+    modules = [entry.name for entry in entries if not entry.ispkg]
+    return [name for name in modules if not name.startswith("_")]
 
 
 def is_script(name: str) -> bool:

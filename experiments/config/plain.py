@@ -1,4 +1,7 @@
-"""Any value as plain data and strict JSON; and stock Sacred's JSON as plain data, without running what it names."""
+"""Any value as plain data and strict JSON.
+
+Stock Sacred's JSON becomes plain data too, without running what it names.
+"""
 
 import dataclasses
 import json
@@ -8,54 +11,69 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
+# As in `<Model object at 0x7f3a>`. It differs in every process.
+_MEMORY_ADDRESS = re.compile(" at 0x[0-9a-f]+")
+
+# Whole strings are matched too, so that these words are left alone inside them.
+_STRING_OR_NON_FINITE = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity|NaN')
+_STRICT_SPELLINGS = {"Infinity": "1e999", "NaN": "null"}
+
 
 def plain(value: Any, keeps_infinity: bool = False) -> Any:
-    """NumPy values and tuples become numbers and lists, keys text, and NaN None."""
+    """The value in JSON's types: NumPy values become numbers, tuples lists, keys text, NaN None."""
     if isinstance(value, float):
-        return float(value) if math.isfinite(value) or (keeps_infinity and value == value) else None
+        is_kept = math.isfinite(value) or (keeps_infinity and math.isinf(value))
+        return float(value) if is_kept else None
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, list | tuple | range):
         return [plain(item, keeps_infinity) for item in value]
     if isinstance(value, Mapping):
-        # list() takes the items at once: the experiment may add more while a heartbeat saves them.
-        return {str(key): plain(item, keeps_infinity) for key, item in list(value.items())}
+        # Take the items at once: the experiment may add more while a heartbeat saves them.
+        items = list(value.items())
+        return {str(key): plain(item, keeps_infinity) for key, item in items}
     if isinstance(value, datetime):
         return value.isoformat()
     return plain(_simpler(value), keeps_infinity)
 
 
 def _simpler(value: Any) -> Any:
-    kinds = {kind.__name__ for kind in type(value).__mro__}  # by name, to spare pandas' import
-    if "DataFrame" in kinds and hasattr(value, "iloc"):
+    """An object as built-in containers where it has such a form, and otherwise as text."""
+    type_names = {base.__name__ for base in type(value).__mro__}  # to spare pandas' import
+    is_instance = not isinstance(value, type)
+    if "DataFrame" in type_names and hasattr(value, "iloc"):
         return value.to_dict("split")
-    if "Series" in kinds and hasattr(value, "iloc") and value.index.is_unique:
+    if "Series" in type_names and hasattr(value, "iloc") and value.index.is_unique:
         return value.to_dict()
     if isinstance(value, set | frozenset):
         return sorted(value, key=repr)
-    if not isinstance(value, type) and dataclasses.is_dataclass(value):
+    if is_instance and dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if not isinstance(value, type) and hasattr(value, "tolist"):
+    if is_instance and hasattr(value, "tolist"):
         return value.tolist()
-    return (
-        None if "NAType" in kinds else re.sub(" at 0x[0-9a-f]+", "", str(value))
-    )  # it differs in every process
+    if "NAType" in type_names:
+        return None
+    return _MEMORY_ADDRESS.sub("", str(value))
 
 
 def to_json(content: Any, indent: int | None = None) -> str:
-    """Infinity is written 1e999, which is valid JSON that reads back as it."""
+    """Strict JSON. NaN is written null, and infinity 1e999, which reads back as infinity."""
     text = json.dumps(content, indent=indent)
     if "Infinity" not in text and "NaN" not in text:
         return text
-    return re.sub(
-        r'"(?:[^"\\]|\\.)*"|Infinity|NaN',
-        lambda m: {"Infinity": "1e999", "NaN": "null"}.get(m[0], m[0]),
-        text,
-    )
+    return _STRING_OR_NON_FINITE.sub(_strict_spelling, text)
+
+
+def _strict_spelling(match: re.Match[str]) -> str:
+    token = match.group()
+    return _STRICT_SPELLINGS.get(token, token)
 
 
 def unpickled(value: Any) -> Any:
-    """jsonpickle's tuples, sets, NumPy values and number keys. Any other object keeps its tags; see `is_opaque`."""
+    """The value with jsonpickle's tuples, sets, NumPy values and number keys as plain data.
+
+    Any other object keeps its tags; see `is_opaque`.
+    """
     if isinstance(value, list):
         return [unpickled(item) for item in value]
     if not isinstance(value, dict):
@@ -63,14 +81,26 @@ def unpickled(value: Any) -> Any:
     for tag in ("py/tuple", "py/set"):
         if tag in value:
             return unpickled(value[tag])
-    if str(value.get("py/object")).startswith("numpy.") and not isinstance(
-        value.get("values"), str
-    ):
-        return unpickled(value.get("value", value.get("values", {"py/object": "?"})))
+
+    is_numpy = str(value.get("py/object")).startswith("numpy.")
+    is_encoded = isinstance(value.get("values"), str)
+    if is_numpy and not is_encoded:
+        return _numpy_content(value)
     return {key.removeprefix("json://"): unpickled(item) for key, item in value.items()}
 
 
+def _numpy_content(pickled: dict[str, Any]) -> Any:
+    """A scalar's value or an array's values; failing both, an opaque object."""
+    for key in ("value", "values"):
+        if key in pickled:
+            return unpickled(pickled[key])
+    return {"py/object": "?"}
+
+
 def is_opaque(value: Any) -> bool:
+    """Whether this is a pickled object that `unpickled` could not read, or a list with one."""
     if isinstance(value, dict):
         return any(key.startswith("py/") for key in value)
-    return isinstance(value, list) and any(map(is_opaque, value))
+    if isinstance(value, list):
+        return any(is_opaque(item) for item in value)
+    return False

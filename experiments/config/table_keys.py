@@ -11,59 +11,85 @@ from mlcore.params import Params, param
 from mlcore.rules import BOOLEAN, NONE, TEXT, Rule, is_whole, list_of, one_of, whole
 
 FILE_KEYS = ("data", "test_data")
-MAX_BYTES = 2 * 2**30  # after decompression
-MAX_LINE = 2**26
+
+GIB = 2**30
+MAX_BYTES = 2 * GIB  # after decompression
+MAX_LINE = 2**26  # characters
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 1_000
+
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula whose value its workbook does not hold
-MISSING_WORDS = (
-    "",
-    "?",
-    "na",
-    "n/a",
-    "#n/a",
-    "nan",
-    "null",
-    "<na>",
-)  # not "None", which is often a category
+
+# "None" is not among them, since it is often a category.
+MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
+SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+Columns = str | int | Sequence[str | int]
+Marks = str | Sequence[str | float]
 
 
 def check_size(data: str, n_bytes: int) -> None:
     if n_bytes > MAX_BYTES:
         raise InputError(
-            f"{data} holds more than {MAX_BYTES / 2**30:g} GiB, the limit; use a sample of its rows"
+            f"{data} holds more than {MAX_BYTES / GIB:g} GiB, the limit; use a sample of its rows"
         )
 
 
+def as_list(value: Any) -> list[Any]:
+    """A list or tuple's items, or else a list of the one value: `drop=B` means `drop=[B]`."""
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def _is_column(value: Any) -> bool:
+    return isinstance(value, str) or is_whole(value)
+
+
+def _is_some_columns(value: Any) -> bool:
+    return COLUMNS.accepts(value) and len(as_list(value)) > 0
+
+
+def _is_mark(value: Any) -> bool:
+    return isinstance(value, str | float) or is_whole(value)
+
+
+def _is_local_path(value: Any) -> bool:
+    return isinstance(value, str) and value != "" and "://" not in value
+
+
+def _is_separator(value: Any) -> bool:
+    if not isinstance(value, str):
+        return False
+    if value in SEPARATOR_NAMES:
+        return True
+    return len(value) == 1 and value not in '"\r\n'
+
+
 def _is_encoding(value: Any) -> bool:
+    if not isinstance(value, str):
+        return False
     try:
-        return isinstance(value, str) and bool(io.TextIOWrapper(io.BytesIO(), value))
+        # Unlike `codecs.lookup`, this refuses codecs that are not for text, such as rot13.
+        io.TextIOWrapper(io.BytesIO(), encoding=value)
     except (LookupError, ValueError):
         return False
+    return True
 
 
-COLUMN = Rule("a column's name or position", lambda v: isinstance(v, str) or is_whole(v))
+COLUMN = Rule("a column's name or position", _is_column)
 COLUMNS = list_of(COLUMN, "a list of columns") | COLUMN
-SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
-_PATH = Rule(
-    "the path of a file on this machine",
-    lambda v: isinstance(v, str) and v != "" and "://" not in v,
-)
-_FEATURES = Rule("a name, or a list of columns", lambda v: COLUMNS.accepts(v) and v not in ([], ()))
-_SEPARATOR = Rule(
-    "one character, tab or space",
-    lambda v: isinstance(v, str) and (v in SEPARATOR_NAMES or (len(v) == 1 and v not in '"\r\n')),
-)
+_PATH = Rule("the path of a file on this machine", _is_local_path)
+_FEATURES = Rule("a name, or a list of columns", _is_some_columns)
+_SEPARATOR = Rule("one character, tab or space", _is_separator)
 _ENCODING = Rule("the name of a text encoding, such as cp1252", _is_encoding)
-_MARKS = list_of(COLUMN | Rule("", lambda v: isinstance(v, float)), "a list of marks") | TEXT
+_MARKS = list_of(Rule("text or a number", _is_mark), "a list of marks") | TEXT
 _TASK = one_of("auto", "classification", "regression")
-
-Columns = str | int | Sequence[str | int]
 
 
 @dataclass(frozen=True)
 class ReadOptions(Params):
+    """How a file is written."""
+
     header: bool = param(True, BOOLEAN, "whether the first row holds the columns' names")
     sep: str | None = param(None, _SEPARATOR | NONE, "the separator; found from the file if None")
     decimal: str | None = param(
@@ -74,32 +100,34 @@ class ReadOptions(Params):
         None, whole(0) | NONE, "lines above the table; found from the file if None"
     )
     sheet: str | None = param(None, TEXT | NONE, "the sheet of an xlsx file; the first if None")
-    missing: str | Sequence[str | float] = param(
-        (), _MARKS, "marks for a missing value, beyond the usual ones"
-    )
-    not_missing: str | Sequence[str | float] = param(
-        (), _MARKS, "usual marks that are values here, such as NA"
-    )
+    missing: Marks = param((), _MARKS, "marks for a missing value, beyond the usual ones")
+    not_missing: Marks = param((), _MARKS, "usual marks that are values here, such as NA")
     day_first: bool | None = param(
         None, BOOLEAN | NONE, "whether 01/02/2024 is in February; found if None"
     )
 
     @property
     def codec(self) -> str:
-        return "utf-8-sig" if codecs.lookup(self.encoding).name == "utf-8" else self.encoding
+        """The encoding to open the file with. For UTF-8, it skips any byte-order mark."""
+        is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
+        return "utf-8-sig" if is_utf8 else self.encoding
 
     @property
     def missing_words(self) -> set[str]:
-        """In lower case, as cells are compared with them."""
-        more, fewer = (
-            {str(mark).strip().lower() for mark in as_list(m)}
-            for m in (self.missing, self.not_missing)
-        )
-        return ({*MISSING_WORDS} | more) - (fewer - {""})
+        """The marks for a missing value, in lower case, as cells are compared with them."""
+        marks = set(MISSING_WORDS) | _lower_case(self.missing)
+        kept_as_values = _lower_case(self.not_missing) - {""}  # an empty cell is always missing
+        return marks - kept_as_values
+
+
+def _lower_case(marks: Marks) -> set[str]:
+    return {str(mark).strip().lower() for mark in as_list(marks)}
 
 
 @dataclass(frozen=True)
 class TableOptions(ReadOptions):
+    """Which table to learn from, and what each of its columns is for."""
+
     data: str | None = param(
         None, _PATH | NONE, "a CSV, TSV, xlsx, Parquet or ARFF file, or one as .gz or .zip"
     )
@@ -130,8 +158,3 @@ class TableOptions(ReadOptions):
         None, COLUMN | NONE, "a column that says how much each row counts"
     )
     test_data: str | None = param(None, _PATH | NONE, "a second file to test on, in place of folds")
-
-
-def as_list(value: Any) -> list[Any]:
-    """`drop=B` means `drop=[B]`."""
-    return list(value) if isinstance(value, list | tuple) else [value]

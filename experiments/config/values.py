@@ -9,14 +9,39 @@ from typing import Any
 from mlcore.errors import InputError
 from mlcore.rules import Rule
 
+MOST_LEVELS = 30  # of nesting
+
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
+
+# Such as 0 or -12, but not 007.
 _WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})")
-_DECIMAL = re.compile(r"[+-]?([0-9]+\.[0-9]*|\.[0-9]+|[0-9]+(?=e))(e[+-]?[0-9]+)?", re.IGNORECASE)
-_FRACTION = re.compile(r"([0-9]{1,99})/([1-9][0-9]{0,99})")
+_DECIMAL = re.compile(
+    r"""
+    [+-]?
+    ( [0-9]+\.[0-9]*    # 1. or 1.5
+    | \.[0-9]+          # .5
+    | [0-9]+(?=e)       # the 1 of 1e-3
+    )
+    (e[+-]?[0-9]+)?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+# Such as 1/3.
+_FRACTION = re.compile(r"(?P<numerator>[0-9]{1,99})/(?P<denominator>[1-9][0-9]{0,99})")
 _PERIOD = re.compile(
-    r"(19|20)\d\d/\d{1,4}|(0?[1-9]|1[0-2])/(?!2000|2048)(19|20)\d\d"
-)  # such as 2023/12 or 12/2023
-MOST_LEVELS = 30
+    r"""
+      (19|20)\d\d / \d{1,4}                          # 2023/12 or 2023/2024
+    | (0?[1-9]|1[0-2]) / (?!2000|2048) (19|20)\d\d   # 12/2023; but 1/2000 and 1/2048 are fractions
+    """,
+    re.VERBOSE,
+)
+_QUOTED_TEXT_OR_CHARACTER = re.compile(
+    r"""
+      (?<!\w) (?: '[^']*' | "[^"]*" )   # the apostrophe in `it's` opens no quote
+    | .
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 
 
 def parse_scalar(text: str) -> Any:
@@ -27,11 +52,16 @@ def parse_scalar(text: str) -> Any:
         return int(text)
     if _DECIMAL.fullmatch(text):
         return float(text)
-    return text if _PERIOD.fullmatch(text) else _as_fraction(text)
+    if _PERIOD.fullmatch(text):
+        return text
+    return _fraction_or_text(text)
 
 
-def _as_fraction(text: str) -> float | str:
-    return int(fraction[1]) / int(fraction[2]) if (fraction := _FRACTION.fullmatch(text)) else text
+def _fraction_or_text(text: str) -> float | str:
+    fraction = _FRACTION.fullmatch(text)
+    if not fraction:
+        return text
+    return int(fraction["numerator"]) / int(fraction["denominator"])
 
 
 def check_level(level: int) -> None:
@@ -40,41 +70,73 @@ def check_level(level: int) -> None:
 
 
 def parse_value(text: str, rule: Rule | None = None) -> Any:
-    """Python's notation, with quotes optional, since a shell turns `drop=['B']` into `drop=[B]`.
+    """The value of a text in Python's notation.
 
-    Where `rule` refuses the value but takes the text as typed (`seed=1.5`), it stays text.
+    Quotes are optional, since a shell turns `drop=['B']` into `drop=[B]`. Where `rule` refuses the
+    value but takes the text as typed (`seed=1.5`), it stays text. Where it takes only a number,
+    `2000/8` is a fraction and not a period.
     """
     value = _parse(text.strip())
-    return next(filter(rule.accepts, [value, text, _as_fraction(text)]), value) if rule else value
+    if rule is None:
+        return value
+    for candidate in (value, text, _fraction_or_text(text)):
+        if rule.accepts(candidate):
+            return candidate
+    return value
 
 
 def _parse(text: str, level: int = 0) -> Any:
     check_level(level)
-    ends, inside = text[:1] + text[1:][-1:], text[1:-1]
+    if len(text) < 2:
+        return parse_scalar(text)
+
+    ends = text[0] + text[-1]
     if ends in ("[]", "()"):
-        return [_parse(item, level + 1) for item in split_outside_brackets(inside, ",") if item]
+        return [_parse(item, level + 1) for item in _items(text)]
     if ends == "{}":
-        pairs = [
-            split_outside_brackets(item, ":")
-            for item in split_outside_brackets(inside, ",")
-            if item
-        ]
-        if all(len(pair) == 2 for pair in pairs):
-            return {str(_parse(key, level + 1)): _parse(value, level + 1) for key, value in pairs}
+        return _parse_mapping(text, level)
     if ends in ("''", '""'):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                quoted = ast.literal_eval(text)
-        except (SyntaxError, ValueError):
-            return inside
-        return quoted if isinstance(quoted, str) else text
+        return _unquoted(text)
     return parse_scalar(text)
 
 
+def _items(bracketed: str) -> list[str]:
+    """The texts between the commas of `[a, b]`, without empty ones."""
+    inside = bracketed[1:-1]
+    return [item for item in split_outside_brackets(inside, ",") if item]
+
+
+def _parse_mapping(text: str, level: int) -> dict[str, Any] | str:
+    """The dict that `{a: 1}` stands for, or the text itself if an item is not KEY: VALUE."""
+    pairs = [split_outside_brackets(item, ":") for item in _items(text)]
+    if any(len(pair) != 2 for pair in pairs):
+        return text
+    mapping = {}
+    for key_text, value_text in pairs:
+        key = str(_parse(key_text, level + 1))
+        mapping[key] = _parse(value_text, level + 1)
+    return mapping
+
+
+def _unquoted(text: str) -> str:
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of unknown escapes, as in 'C:\data'
+            literal = ast.literal_eval(text)
+    except (SyntaxError, ValueError):
+        return text[1:-1]
+    return literal if isinstance(literal, str) else text
+
+
 def split_outside_brackets(text: str, separator: str) -> list[str]:
-    parts, depth = [""], 0
-    for token in re.findall(r"""(?<!\w)(?:'[^']*'|"[^"]*")|.""", text, re.DOTALL):
-        depth += (token in ("[", "{", "(")) - (token in ("]", "}", ")"))
+    """The stripped parts between those separators that stand in no brackets or quotes."""
+    parts = [""]
+    depth = 0
+    for token in _QUOTED_TEXT_OR_CHARACTER.findall(text):
+        if token in ("[", "{", "("):
+            depth += 1
+        elif token in ("]", "}", ")"):
+            depth -= 1
+
         if token == separator and depth == 0:
             parts.append("")
         else:
@@ -84,7 +146,8 @@ def split_outside_brackets(text: str, separator: str) -> list[str]:
 
 def split_assignments(words: list[str]) -> tuple[dict[str, str], list[str]]:
     """Command-line words as ({key: text}, the other words)."""
-    assignments, others = {}, []
+    assignments = {}
+    others = []
     for word in words:
         key, equals, text = word.partition("=")
         if not equals:
@@ -97,23 +160,31 @@ def split_assignments(words: list[str]) -> tuple[dict[str, str], list[str]]:
     return assignments, others
 
 
+def parse_assignments(texts: Mapping[str, str], rules: Mapping[str, Rule]) -> dict[str, Any]:
+    return {key: parse_value(text, rules.get(key)) for key, text in texts.items()}
+
+
 def flattened(
     config: Mapping[str, Any], keep_branches: bool = False, prefix: str = ""
 ) -> dict[str, Any]:
-    """Nested keys as dotted ones: {"opt": {"lr": 1}} gives `opt.lr`, and with `keep_branches` also `opt`."""
+    """The config with nested keys as dotted ones.
+
+    {"opt": {"lr": 1}} gives `opt.lr`, and with `keep_branches` also `opt`.
+    """
     flat = {}
     for key, value in config.items():
-        is_branch = (
-            isinstance(value, dict)
-            and value
-            and not any(str(name).startswith("py/") for name in value)
-        )
-        if keep_branches or not is_branch:
-            flat[f"{prefix}{key}"] = value
-        if is_branch:
-            flat |= flattened(value, keep_branches, f"{prefix}{key}.")
+        dotted_key = f"{prefix}{key}"
+        if not _is_branch(value):
+            flat[dotted_key] = value
+            continue
+        if keep_branches:
+            flat[dotted_key] = value
+        flat.update(flattened(value, keep_branches, prefix=f"{dotted_key}."))
     return flat
 
 
-def parse_assignments(texts: Mapping[str, str], rules: Mapping[str, Rule]) -> dict[str, Any]:
-    return {key: parse_value(text, rules.get(key)) for key, text in texts.items()}
+def _is_branch(value: Any) -> bool:
+    """Whether it holds further keys. An empty dict or a pickled object is a single value."""
+    if not isinstance(value, dict) or not value:
+        return False
+    return not any(str(key).startswith("py/") for key in value)

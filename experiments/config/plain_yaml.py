@@ -1,0 +1,95 @@
+"""YAML as plain data.
+
+Unquoted values mean what they do on the command line: `1e-3` is a number, `007` and `no` are text.
+"""
+
+from collections import Counter
+from typing import Any
+
+import yaml
+
+from experiments.config.values import parse_scalar
+
+_UNTAGGED = "untagged"
+_PLAIN_TAGS = (_UNTAGGED, "str", "seq", "map")
+
+# The value of each node so far, so that a node with many aliases is converted once.
+_Seen = dict[yaml.Node, Any]
+
+
+class _Loader(yaml.BaseLoader):
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        return _UNTAGGED  # so that `!!str 5` can be told from `5`
+
+
+def parse_yaml(text: str) -> Any:
+    """The value of a document, or None if it is empty. An alias shares its anchor's object."""
+    root = yaml.compose(text, _Loader)
+    if root is None:
+        return None
+    return _value(root, seen={})
+
+
+def dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """The pairs as a dict. A key that comes twice is a ValueError."""
+    counts = Counter(key for key, _ in pairs)
+    for key, count in counts.items():
+        if count > 1:
+            raise ValueError(f"it gives {key} twice")
+    return dict(pairs)
+
+
+def _value(node: yaml.Node, seen: _Seen) -> Any:
+    if node in seen:
+        return seen[node]
+    if node.tag.removeprefix("tag:yaml.org,2002:") not in _PLAIN_TAGS:
+        raise ValueError(f"line {_line(node)} has the tag {node.tag}; only plain values are read")
+
+    if isinstance(node, yaml.MappingNode):
+        seen[node] = _mapping(node, seen)
+    elif isinstance(node, yaml.SequenceNode):
+        seen[node] = [_value(item, seen) for item in node.value]
+    else:
+        seen[node] = _scalar(node)
+    return seen[node]
+
+
+def _scalar(node: yaml.Node) -> Any:
+    if not _is_bare(node):
+        return node.value
+    if node.value in ("", "~"):
+        return None
+    return parse_scalar(node.value)
+
+
+def _mapping(node: yaml.MappingNode, seen: _Seen) -> dict[str, Any]:
+    """The node's own keys, which win over those that `<<` merges in."""
+    own_pairs = []
+    merged: dict[str, Any] = {}
+    for key_node, value_node in node.value:
+        value = _value(value_node, seen)
+        if not isinstance(key_node, yaml.ScalarNode):
+            raise ValueError(f"line {_line(key_node)} has a list or mapping for a key")
+        if key_node.value == "<<" and _is_bare(key_node):
+            for mapping in _mappings_to_merge(value, _line(key_node)):
+                merged = mapping | merged  # an earlier mapping wins over a later
+        else:
+            key = str(_value(key_node, seen))
+            own_pairs.append((key, value))
+    return merged | dict_without_repeats(own_pairs)
+
+
+def _mappings_to_merge(value: Any, line: int) -> list[dict[str, Any]]:
+    mappings = value if isinstance(value, list) else [value]
+    if not all(isinstance(mapping, dict) for mapping in mappings):
+        raise ValueError(f"line {line}: << takes a mapping, or a list of them")
+    return mappings
+
+
+def _is_bare(scalar: Any) -> bool:
+    """Whether it is written with neither a tag nor quotes."""
+    return scalar.tag == _UNTAGGED and not scalar.style
+
+
+def _line(node: yaml.Node) -> int:
+    return node.start_mark.line + 1
