@@ -1,71 +1,135 @@
-"""Formats that are read as the CSV that they amount to, line for line: a workbook's sheet, and ARFF."""
+"""Formats that are read as the CSV that they amount to, line for line: workbooks and ARFF."""
 
 import csv
 import io
 import re
 import zipfile
-from typing import IO, Any
+from dataclasses import dataclass, field
+from typing import IO, Any, NamedTuple
 
 from experiments.config.names import refuse_unknown
 from experiments.config.table_keys import UNCALCULATED, check_size
 from mlcore.errors import InputError
 
-_QUOTED = "|".join(rf"{quote}(?:[^{quote}\\\n]|\\.)*{quote}" for quote in "'\"")
+# openpyxl's kinds of cell.
+_FORMULA = "f"
+_NUMBER_OR_EMPTY = "n"
+
+# Such as 'it\'s' or "a b".
+_SINGLE_QUOTED = r"'(?:[^'\\\n]|\\.)*'"
+_DOUBLE_QUOTED = r'"(?:[^"\\\n]|\\.)*"'
+_QUOTED = f"{_SINGLE_QUOTED}|{_DOUBLE_QUOTED}"
+_ESCAPED_CHARACTER = re.compile(r"\\(.)")
+# Such as `@attribute age real` or `@attribute 'eye colour' {blue,brown}`.
+_ATTRIBUTE = re.compile(
+    rf"^\s*@attribute\s+(?P<name>{_QUOTED}|[^\s{{]+)\s*(?P<brace>\{{?)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_DATA_LINE = re.compile(r"^[ \t]*@data[ \t]*$", re.IGNORECASE | re.MULTILINE)
+_SPARSE_ROW = re.compile(r"^\s*\{", re.MULTILINE)  # such as {1 X, 3 Y}
+_COMMENT_LINE = re.compile(r"^ *%.*", re.MULTILINE)
 
 
-def sheet_as_csv(source: str, file: IO[bytes], name: str | None) -> tuple[str, list[str]]:
-    """Also gives the names of all sheets."""
-    import openpyxl
+@dataclass(frozen=True)
+class Converted:
+    csv: str
+    sheet_names: list[str] = field(default_factory=list)  # all those of a workbook
+    nominal: set[int] = field(default_factory=set)  # the positions of ARFF's nominal attributes
 
-    def cells(as_values: bool) -> tuple[list[Any], list[str]]:
-        sheets = {
-            sheet.title: sheet
-            for sheet in openpyxl.load_workbook(file, True, data_only=as_values).worksheets
-        }
-        refuse_unknown("sheet", [chosen := name or next(iter(sheets))], sheets)
-        sheets[chosen].reset_dimensions()  # some programs write wrong ones
-        return list(sheets[chosen].iter_rows()), list(sheets)
 
-    check_size(source, sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
-    written, names = cells(as_values=False)
-    rows = [[cell.value for cell in row] for row in written]
-    if formulas := [
-        (i, j)
-        for i, row in enumerate(written)
-        for j, cell in enumerate(row)
-        if cell.data_type == "f"
-    ]:
-        stored, _ = cells(as_values=True)
-        are_zeros = not any(stored[i][j].value for i, j in formulas)  # as some libraries store them
-        for i, j in formulas:
-            is_absent = stored[i][j].data_type == "n" and (stored[i][j].value is None or are_zeros)
-            rows[i][j] = UNCALCULATED if is_absent else stored[i][j].value
+class _Sheet(NamedTuple):
+    cells: list[Any]  # openpyxl's, row by row
+    all_names: list[str]  # of the workbook's sheets
+
+
+def sheet_as_csv(source: str, file: IO[bytes], name: str | None) -> Converted:
+    """The sheet of that name, or else the first. A formula counts by its stored value."""
+    members = zipfile.ZipFile(file).infolist()
+    check_size(source, sum(member.file_size for member in members))
+
+    sheet = _read_sheet(file, name, formulas_as_values=False)
+    rows = [[cell.value for cell in row] for row in sheet.cells]
+    formulas = _places_of_formulas(sheet)
+    if formulas:
+        calculated = _read_sheet(file, name, formulas_as_values=True)
+        _fill_in_formulas(rows, formulas, calculated)
     while rows and all(value is None for value in rows[-1]):
         rows.pop()
-    check_size(
-        source, sum(len(value) for row in rows for value in row if isinstance(value, str))
-    )  # they are shared
-    width, text = max(map(len, rows), default=0), io.StringIO()
-    csv.writer(text).writerows([*row, *[None] * (width - len(row))] for row in rows)
-    return text.getvalue(), names
+
+    # A workbook stores a repeated text once, so its size does not bound that of the CSV.
+    check_size(source, sum(_n_characters(row) for row in rows))
+    return Converted(_as_csv(rows), sheet_names=sheet.all_names)
 
 
-def arff_as_csv(source: str, text: str) -> tuple[str, set[int]]:
-    """Also gives the positions of the nominal attributes."""
-    head, *body = re.split(r"(?im)^[ \t]*@data[ \t]*$", text, maxsplit=1)
-    if not body or re.search(r"(?m)^\s*\{", body[0]):
+def _read_sheet(file: IO[bytes], name: str | None, formulas_as_values: bool) -> _Sheet:
+    import openpyxl
+
+    workbook = openpyxl.load_workbook(file, read_only=True, data_only=formulas_as_values)
+    sheets = {sheet.title: sheet for sheet in workbook.worksheets}
+    if not name:
+        name = next(iter(sheets))
+    refuse_unknown("sheet", [name], sheets)
+    sheet = sheets[name]
+    sheet.reset_dimensions()  # some programs write wrong ones
+    return _Sheet(list(sheet.iter_rows()), list(sheets))
+
+
+def _places_of_formulas(sheet: _Sheet) -> list[tuple[int, int]]:
+    """The row and column of each formula."""
+    places = []
+    for row, cells in enumerate(sheet.cells):
+        for column, cell in enumerate(cells):
+            if cell.data_type == _FORMULA:
+                places.append((row, column))
+    return places
+
+
+def _fill_in_formulas(
+    rows: list[list[Any]], formulas: list[tuple[int, int]], calculated: _Sheet
+) -> None:
+    """Replace each formula in `rows` by its stored value, or by UNCALCULATED."""
+    # Some libraries store 0 for every formula.
+    are_placeholders = not any(calculated.cells[row][column].value for row, column in formulas)
+    for row, column in formulas:
+        cell = calculated.cells[row][column]
+        is_absent = cell.data_type == _NUMBER_OR_EMPTY and (cell.value is None or are_placeholders)
+        rows[row][column] = UNCALCULATED if is_absent else cell.value
+
+
+def _n_characters(row: list[Any]) -> int:
+    return sum(len(value) for value in row if isinstance(value, str))
+
+
+def _as_csv(rows: list[list[Any]]) -> str:
+    """The rows as text, each padded to the width of the longest."""
+    width = max((len(row) for row in rows), default=0)
+    text = io.StringIO()
+    writer = csv.writer(text)
+    for row in rows:
+        padding = [None] * (width - len(row))
+        writer.writerow(row + padding)
+    return text.getvalue()
+
+
+def arff_as_csv(source: str, text: str) -> Converted:
+    """The file's rows under a header, which stands on the line of `@data`."""
+    data_line = _DATA_LINE.search(text)
+    body = text[data_line.end() :] if data_line else ""
+    if not data_line or _SPARSE_ROW.search(body):
         raise InputError(
             f"{source} has no @data, or is sparse ARFF, which is not read; save it as CSV"
         )
-    attributes = re.findall(rf"(?im)^\s*@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\{{?)", head)
-    text = (
-        "\n" * head.count("\n")
-        + ",".join(name for name, _ in attributes)
-        + re.sub(r"(?m)^ *%.*", "", body[0])
-    )
-    text = re.sub(
-        _QUOTED,
-        lambda cell: '"' + re.sub(r"\\(.)", r"\1", cell[0][1:-1]).replace('"', '""') + '"',
-        text,
-    )
-    return text, {position for position, (_, brace) in enumerate(attributes) if brace}
+    head = text[: data_line.start()]
+    attributes = list(_ATTRIBUTE.finditer(head))
+
+    blank_lines = "\n" * head.count("\n")  # so that messages name the file's own lines
+    header = ",".join(attribute["name"] for attribute in attributes)
+    table = blank_lines + header + _COMMENT_LINE.sub("", body)
+    nominal = {position for position, attribute in enumerate(attributes) if attribute["brace"]}
+    return Converted(re.sub(_QUOTED, _quoted_for_csv, table), nominal=nominal)
+
+
+def _quoted_for_csv(quoted: re.Match[str]) -> str:
+    inside = quoted.group()[1:-1]
+    unescaped = _ESCAPED_CHARACTER.sub(r"\1", inside)
+    return '"' + unescaped.replace('"', '""') + '"'

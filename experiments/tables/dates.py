@@ -7,36 +7,56 @@ import pandas as pd
 
 PARTS = ("year", "month", "weekday", "hour", "elapsed")
 
-_YEAR_LAST = r"^(\d\d?)[./-] ?(\d\d?)[./-] ?(\d{4}|\d\d)\b,?(.*)"
-_CLOCK_WITH_POINTS = r"[ T]\d\d?\.\d\d(\.\d\d)?$"
+# Such as 01.03.2021 or 3/1/21, 10:30. Which number is the day is not yet known.
+_YEAR_LAST = r"^(?P<first>\d\d?)[./-] ?(?P<second>\d\d?)[./-] ?(?P<year>\d{4}|\d\d)\b,?(?P<time>.*)"
+# Such as 2021-03-01.
+_YEAR_FIRST = r"\d{4}[./-]\d\d?[./-]\d"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# Such as 1-Mar-21 or Monday, March 1, 2021.
 _WORDED = rf"(\w+,? )?(\d\d?[ -]{_MONTH}|{_MONTH} \d\d?),?[ -]\d\d"
-looks_like_date = re.compile(rf"(?i){_YEAR_LAST}|\d{{4}}[./-]\d\d?[./-]\d|{_WORDED}").match
+_START_OF_DATE = re.compile(f"{_YEAR_LAST}|{_YEAR_FIRST}|{_WORDED}", re.IGNORECASE)
+# Such as the 10.30 of 01.03.2021 10.30.
+_TIME_WITH_POINTS = r"[ T]\d\d?\.\d\d(\.\d\d)?$"
+
+_FIRST_YEAR_OF_1900S = "69"  # as in strptime, 68 is 2068 and 69 is 1969
+
+
+def looks_like_date(text: str) -> bool:
+    return bool(_START_OF_DATE.match(text))
 
 
 def parse_dates(texts: np.ndarray, day_first: bool) -> pd.Series:
-    """In UTC where they name a time zone. NaT for a text that is no date in this order."""
-    cells = pd.Series(texts, dtype=object).str.replace(
-        _CLOCK_WITH_POINTS, lambda m: m[0].replace(".", ":"), regex=True
-    )
-    first, second, year, clock = (
-        part for _, part in cells.str.extract(_YEAR_LAST).fillna("").items()
-    )
-    year = year.where(year.str.len() != 2, np.where(year < "69", "20", "19") + year)
-    month, day = (second, first) if day_first else (first, second)
-    cells = cells.where(
-        first == "", year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + clock
-    )
+    """The dates, in UTC where they name a time zone; NaT for what is no date in this order."""
+    cells = pd.Series(texts, dtype=object)
+    cells = cells.str.replace(_TIME_WITH_POINTS, _with_colons, regex=True)
+
+    # Dates whose year comes last are respelt as ISO 8601. For the others, each field is empty.
+    fields = cells.str.extract(_YEAR_LAST).fillna("")
+    year = _with_century(fields["year"])
+    month = fields["second" if day_first else "first"].str.zfill(2)
+    day = fields["first" if day_first else "second"].str.zfill(2)
+    respelt = year + "-" + month + "-" + day + fields["time"]
+    cells = cells.mask(fields["year"] != "", respelt)
     dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
-    is_worded = (
-        dates.isna() & cells.map(looks_like_date).notna() & (month.str.zfill(2) <= "12")
-    )  # or has AM or PM
-    return dates.fillna(pd.to_datetime(cells[is_worded], format="mixed", utc=True, errors="coerce"))
+
+    # Words, such as March or PM, need the lenient parser. It would take a month of 13 for the day.
+    is_date_like = cells.map(looks_like_date).astype(bool)
+    is_worded = dates.isna() & is_date_like & (month <= "12")
+    worded_dates = pd.to_datetime(cells[is_worded], format="mixed", utc=True, errors="coerce")
+    return dates.fillna(worded_dates)
+
+
+def _with_colons(time: re.Match[str]) -> str:
+    return time.group().replace(".", ":")
+
+
+def _with_century(years: pd.Series) -> pd.Series:
+    centuries = np.where(years < _FIRST_YEAR_OF_1900S, "20", "19")
+    return years.mask(years.str.len() == 2, centuries + years)
 
 
 def date_parts(dates: pd.Series) -> np.ndarray:
-    """(n, len(PARTS)). Monday is 0, and elapsed time is in days since 1970."""
+    """The parts as (n_dates, len(PARTS)). Monday is 0, and elapsed time is in days since 1970."""
     elapsed = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
-    return np.array(
-        [dates.dt.year, dates.dt.month, dates.dt.day_of_week, dates.dt.hour, elapsed], float
-    ).T
+    parts = [dates.dt.year, dates.dt.month, dates.dt.day_of_week, dates.dt.hour, elapsed]
+    return np.array(parts, float).T

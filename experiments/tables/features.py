@@ -1,41 +1,144 @@
 """Which of a table's columns are worth learning from."""
 
 import re
+from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 
-from experiments.tables.columns import Column
+from experiments.config.names import listing
+from experiments.tables.columns import Column, Decoder
+from experiments.tables.dates import PARTS
+from experiments.tables.roles import Roles
 
-# Such as id, row_number, PassengerId or customerid; not amount_paid.
 ID_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|no|number)|id[\W_].*|index|unnamed: 0|(customer|emp|employee|passenger|row|user)(id|number))"
-    r"|.*[a-z](Id|ID|Number)"
+    r"""
+    (?i:
+        (.*[\W_])? (id|no|number)    # id or row_number, but not amount_paid
+      | id[\W_].*                    # id_card
+      | index
+      | unnamed:[ ]0                 # a first column without a name
+      | (customer|emp|employee|passenger|row|user) (id|number)
+    )
+    | .*[a-z] (Id|ID|Number)         # OrderId
+    """,
+    re.VERBOSE,
 )
 
+_VALUES_FOR_A_FIRST_LOOK = 100  # these nearly always show that a column is not constant
+_FEW_CATEGORIES = 20  # so few are no identifiers, unless every row has its own
+_NEARLY_ALL = 0.95  # the share of rows that must differ in an identifier of numbers
 
-def is_constant(values: np.ndarray) -> bool:
-    """One value beside missing ones is not constant: a ticked box is often written so."""
-    first = values[:100]  # which nearly always settle it
-    return bool(
-        np.isnan(first).all()
-        and np.isnan(values).all()
-        or (first == first[0]).all()
-        and (values == first[0]).all()
-    )
+_CONSTANT = "constant"
+_IDENTIFIER = "identifier-like (features= can keep them)"
 
 
-def is_identifier(column: Column, values: np.ndarray, is_first_of_many: bool) -> bool:
+@dataclass
+class Features:
+    columns: list[Column] = field(default_factory=list)
+    values: list[np.ndarray] = field(default_factory=list)  # (n_rows,) for each column
+    positions: set[int] = field(default_factory=set)  # of the table's columns that they come from
+    left_out: dict[str, list[str]] = field(default_factory=dict)  # names, by reason
+
+    def keep(self, column: Column, values: np.ndarray, position: int) -> None:
+        self.columns.append(column)
+        self.values.append(values)
+        self.positions.add(position)
+
+    def leave_out(self, column: Column, reason: str) -> None:
+        self.left_out.setdefault(reason, []).append(column.name)
+
+    def notes(self) -> list[str]:
+        """Sentences on the columns that were left out, hold categories or lack values."""
+        notes = []
+        for reason, names in self.left_out.items():
+            notes.append(f"Left out as {reason}: {listing(names)}.")
+
+        with_categories = []
+        with_gaps = []
+        for column, values in zip(self.columns, self.values, strict=True):
+            if column.categories:
+                with_categories.append(f"{column.name} ({len(column.categories):,})")
+            n_missing = np.count_nonzero(np.isnan(values))
+            if n_missing:
+                with_gaps.append(f"{column.name} ({n_missing:,})")
+        if with_categories:
+            notes.append(f"Categories: {listing(with_categories)}.")
+        if with_gaps:
+            notes.append(f"Missing values: {listing(with_gaps)}.")
+        return notes
+
+
+def choose_features(
+    decoder: Decoder, frame: pd.DataFrame, roles: Roles, keeps_constants: bool
+) -> Features:
+    """The decoded candidates, without constants and identifiers."""
+    features = Features()
+    for position in roles.candidates():
+        may_be_identifier = not roles.is_named(position)
+        is_row_label = position in decoder.table.row_labels
+        is_first = roles.is_first_of_many(position)
+        for column, values in _decoded(decoder, frame[position], roles):
+            if not keeps_constants and _is_constant(values):
+                features.leave_out(column, _CONSTANT)
+            elif may_be_identifier and (is_row_label or _is_identifier(column, values, is_first)):
+                features.leave_out(column, _IDENTIFIER)
+            else:
+                features.keep(column, values, position)
+    return features
+
+
+def _decoded(decoder: Decoder, cells: pd.Series, roles: Roles) -> list[tuple[Column, np.ndarray]]:
+    """The features that one column gives, with their values: itself, or its dates' parts."""
+    position = cells.name
+    if position not in roles.dates:
+        return [decoder.decode(cells, as_categories=position in roles.as_categories)]
+    name = decoder.table.names[position]
+    parts = decoder.decode_dates(cells)
+    return [(Column(f"{name}:{part}"), parts[:, index]) for index, part in enumerate(PARTS)]
+
+
+def _is_constant(values: np.ndarray) -> bool:
+    return _are_all_alike(values[:_VALUES_FOR_A_FIRST_LOOK]) and _are_all_alike(values)
+
+
+def _are_all_alike(values: np.ndarray) -> bool:
+    """Whether all are equal, or all missing.
+
+    One value beside missing ones is not alike: a ticked box is often written so.
+    """
+    if np.isnan(values[0]):
+        return bool(np.isnan(values).all())
+    return bool((values == values[0]).all())
+
+
+def _is_identifier(column: Column, values: np.ndarray, is_first_of_many: bool) -> bool:
     if column.categories:
-        n_distinct = len(column.categories)
-        return n_distinct == len(values) or (
-            n_distinct > 20 and n_distinct > (~np.isnan(values)).sum() / 2
-        )
-    is_named_so = ID_NAME.fullmatch(column.name)
-    present = (
-        values[~np.isnan(values)]
-        if is_named_so or (is_first_of_many and values[0] in (0, 1))
-        else values[:0]
-    )
-    if (present != present.round()).any() or len(np.unique(present)) < 0.95 * len(values):
+        return _has_too_many_categories(len(column.categories), values)
+    if ID_NAME.fullmatch(column.name):
+        return _are_distinct_whole_numbers(values)
+    return is_first_of_many and _counts_the_rows(values)
+
+
+def _has_too_many_categories(n_categories: int, codes: np.ndarray) -> bool:
+    if n_categories == len(codes):
+        return True
+    return n_categories > _FEW_CATEGORIES and n_categories > len(_present(codes)) / 2
+
+
+def _are_distinct_whole_numbers(values: np.ndarray) -> bool:
+    present = _present(values)
+    if (present != present.round()).any():
         return False
-    return bool(is_named_so or (np.diff(present) == 1).all())
+    return len(np.unique(present)) >= _NEARLY_ALL * len(values)
+
+
+def _counts_the_rows(values: np.ndarray) -> bool:
+    if values[0] not in (0, 1) or not _are_distinct_whole_numbers(values):
+        return False
+    steps = np.diff(_present(values))
+    return bool((steps == 1).all())
+
+
+def _present(values: np.ndarray) -> np.ndarray:
+    return values[~np.isnan(values)]

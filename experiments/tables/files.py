@@ -7,90 +7,137 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, NamedTuple
 
 from experiments.config.names import listing
 from experiments.config.table_keys import ReadOptions, check_size
-from experiments.tables.conversions import arff_as_csv, sheet_as_csv
+from experiments.tables.conversions import Converted, arff_as_csv, sheet_as_csv
 from experiments.tables.table import Table, reading
 from experiments.tables.text import TextFile
 from mlcore.errors import InputError
 
+_GZIP_CHUNK_BYTES = 2**20
+
+# The members of a zip file that are not its table.
 _BESIDE_THE_TABLE = re.compile(
-    r"/$|(^|/)(\.|__macosx|readme|licen[cs]e)|\.(names|md|pdf)$", re.IGNORECASE
+    r"""
+      /$                                          # a folder
+    | (^|/) (\. | __macosx | readme | licen[cs]e) # by the start of a name
+    | \.(names|md|pdf)$                           # a description
+    """,
+    re.VERBOSE | re.IGNORECASE,
 )
 
 
+class _Unpacked(NamedTuple):
+    file: Any  # the table's bytes
+    suffix: str  # in lower case; it tells their format
+
+
 def locate(data: str) -> Path:
+    """The path of a file that exists and is within the size limit."""
     path = Path(data).expanduser()
+    if path.is_dir():
+        raise InputError(f"{data} is a folder; name a table file in it")
     if not path.is_file():
-        raise InputError(
-            f"{data} is a folder; name a table file in it"
-            if path.is_dir()
-            else f"there is no file {data}"
-        )
+        raise InputError(f"there is no file {data}")
     check_size(data, path.stat().st_size)
     return path
 
 
 @contextmanager
 def open_table(data: str, options: ReadOptions) -> Iterator[Table]:
+    """The table in the file that `data` names, whatever its format."""
     with ExitStack() as stack:
         with reading(data, options):
-            file, suffix = _unpacked(data, stack)
-            sheets, nominal, text = list[str](), set[int](), None
-            if suffix in (".xlsx", ".xlsm"):
-                text, sheets = sheet_as_csv(data, file, options.sheet)
-            elif suffix == ".arff":
-                text, nominal = arff_as_csv(
-                    data, stack.enter_context(io.TextIOWrapper(file, options.codec)).read()
-                )
-        note = (
-            len(sheets) > 1
-            and not options.sheet
-            and f"Read the first sheet; sheet= chooses among {listing(sheets)}."
-        )
-        try:
+            file = stack.enter_context(locate(data).open("rb"))
+            unpacked = _unpack(data, file)
+            converted = _convert(data, unpacked, options)
+
+        sheet_note = _sheet_note(converted, options)
+        with _adding_to_errors(sheet_note):
             with reading(data, options):
-                if suffix in (".parquet", ".pq"):
-                    table = import_module("experiments.tables.parquet").ParquetFile(
-                        data, file, options
-                    )
-                elif text is None:
-                    table = TextFile(
-                        data, stack.enter_context(io.TextIOWrapper(file, options.codec)), options
-                    )
+                if converted:
+                    table = _converted_table(data, converted, options)
                 else:
-                    table = TextFile(data, io.StringIO(text, None), replace(options, sep=","))
-            table.nominal, table.notes = nominal, table.notes | ({"sheet": note} if note else {})
+                    table = _direct_table(data, unpacked, options, stack)
+            if sheet_note:
+                table.notes["sheet"] = sheet_note
             yield table
-        except InputError as error:
-            raise InputError(f"{str(error).rstrip('.')}. {note}") if note else error from None
 
 
-def _unpacked(data: str, stack: ExitStack) -> tuple[Any, str]:
-    """The table's bytes, and the suffix that tells their format."""
-    name, file = Path(data.lower()), stack.enter_context(open(locate(data), "rb"))  # noqa: SIM115
+def _unpack(data: str, file: IO[bytes]) -> _Unpacked:
+    name = Path(data.lower())
     if name.suffix == ".zip":
-        members = [
-            m for m in zipfile.ZipFile(file).infolist() if not _BESIDE_THE_TABLE.search(m.filename)
-        ]
-        if len(members) != 1:
-            raise InputError(
-                f"{data} must hold one table; it has: {listing([m.filename for m in members]) or 'none'}"
-            )
-        check_size(data, members[0].file_size)
-        return zipfile.ZipFile(file).open(members[0]), Path(members[0].filename.lower()).suffix
+        return _unzip(data, file)
+    if name.suffix == ".gz":
+        return _Unpacked(_gunzip(data, file), name.with_suffix("").suffix)
     if name.suffix in (".xls", ".ods", ".numbers"):
         raise InputError(
             f"{data}: {name.suffix} files are not read; save the table as .csv or .xlsx"
         )
-    if name.suffix != ".gz":
-        return file, name.suffix
+    return _Unpacked(file, name.suffix)
+
+
+def _unzip(data: str, file: IO[bytes]) -> _Unpacked:
+    archive = zipfile.ZipFile(file)
+    names = [name for name in archive.namelist() if not _BESIDE_THE_TABLE.search(name)]
+    if len(names) != 1:
+        raise InputError(f"{data} must hold one table; it has: {listing(names) or 'none'}")
+    member = archive.getinfo(names[0])
+    check_size(data, member.file_size)
+    return _Unpacked(archive.open(member), Path(member.filename.lower()).suffix)
+
+
+def _gunzip(data: str, file: IO[bytes]) -> gzip.GzipFile:
     unpacked = gzip.GzipFile(fileobj=file)
-    while unpacked.read(2**20):  # its size shows only as it is unpacked
+    while unpacked.read(_GZIP_CHUNK_BYTES):  # its size shows only as it is unpacked
         check_size(data, unpacked.tell())
     unpacked.rewind()
-    return unpacked, name.with_suffix("").suffix
+    return unpacked
+
+
+def _convert(data: str, unpacked: _Unpacked, options: ReadOptions) -> Converted | None:
+    """A workbook or an ARFF file as CSV; None for a format that is read directly."""
+    if unpacked.suffix in (".xlsx", ".xlsm"):
+        return sheet_as_csv(data, unpacked.file, options.sheet)
+    if unpacked.suffix == ".arff":
+        with io.TextIOWrapper(unpacked.file, options.codec) as file:
+            return arff_as_csv(data, file.read())
+    return None
+
+
+def _converted_table(data: str, converted: Converted, options: ReadOptions) -> Table:
+    file = io.StringIO(converted.csv, newline=None)  # which reads every kind of line end as \n
+    table = TextFile(data, file, replace(options, sep=","))
+    table.nominal = converted.nominal
+    return table
+
+
+def _direct_table(data: str, unpacked: _Unpacked, options: ReadOptions, stack: ExitStack) -> Table:
+    if unpacked.suffix in (".parquet", ".pq"):
+        from experiments.tables.parquet import ParquetFile  # pyarrow is optional
+
+        return ParquetFile(data, unpacked.file, options)
+    file = stack.enter_context(io.TextIOWrapper(unpacked.file, options.codec))
+    return TextFile(data, file, options)
+
+
+def _sheet_note(converted: Converted | None, options: ReadOptions) -> str | None:
+    """A note for a workbook of several sheets, if none was asked for."""
+    if not converted or len(converted.sheet_names) <= 1 or options.sheet:
+        return None
+    return f"Read the first sheet; sheet= chooses among {listing(converted.sheet_names)}."
+
+
+@contextmanager
+def _adding_to_errors(note: str | None) -> Iterator[None]:
+    """End any InputError with this note, since it may name the real cause."""
+    try:
+        yield
+    except InputError as error:
+        if not note:
+            raise
+        message = str(error).rstrip(".")
+        raise InputError(f"{message}. {note}") from None

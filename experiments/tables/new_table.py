@@ -1,98 +1,176 @@
-"""Reading a new table as a training table was read."""
+"""Reading a new table as a training table was read.
+
+`like` stands for that training table: its Dataset, or a saved model. Both have `columns`, `target`,
+`labels` and `reading`.
+"""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from experiments.config.names import listing
-from experiments.tables.columns import Column, Decoder
+from experiments.tables.columns import MOST_LISTED_CATEGORIES, Column, Decoder
 from experiments.tables.dates import PARTS
 from experiments.tables.table import Block, Table
+from experiments.tables.texts import first_true, read_texts
 from mlcore.arrays import as_matrix
 from mlcore.errors import InputError
 
 
-def decode_like(
-    table: Table, like: Any, needs_target: bool = False
-) -> Iterator[tuple[Block, np.ndarray, Any]]:
-    """Each block with its features and target, `like` a Dataset or a saved model. The target is None if unusable."""
-    orders = like.reading.get("dates", {})
-    dates = {f"{name}:{part}": (name, i) for name in orders for i, part in enumerate(PARTS)}
-    names = [
-        dates[column.name][0] if column.name in dates else column.name for column in like.columns
-    ]
-    positions, target = _positions(table, like, names)
+class DecodedBlock(NamedTuple):
+    block: Block
+    X: np.ndarray  # (n_rows, len(like.columns))
+    y: Any  # (n_rows,), or None if the table has no usable target
+
+
+class _Feature(NamedTuple):
+    """One of the model's columns, and what it was made of."""
+
+    column: Column
+    source: str  # the name of the training table's column
+    date_part: int | None = None  # an index in PARTS, if that column held dates
+
+
+class _Positions(NamedTuple):
+    """Where the new table has the model's columns."""
+
+    features: list[int]  # the parts of one date share a position
+    target: int | None
+
+
+def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator[DecodedBlock]:
+    """Each block of the table, with its features and target."""
+    features = _features_of(like)
+    if like.reading.get("header", True):
+        positions, target = _positions_by_name(table, like, features)
+    else:
+        positions, target = _positions_by_order(table, like, features)
     if needs_target and target is None:
         raise InputError(
             f"{table.source} lacks the target, {like.target!r}.\nIt has: {listing(table.names)}"
         )
-    pairs = list(zip(positions, like.columns, strict=True))
-    as_text = {position for position, column in pairs if column.categories or column.name in dates}
-    as_text |= {target} if like.labels and target is not None else set()
-    habits = {
-        table.names[p]: orders[name]
-        for p, name in zip(positions, names, strict=True)
-        if name in orders
-    }
-    decoder = Decoder(table, as_text, like.reading | {"dates": habits})
-    for block in table.blocks(set(as_text), decoder.decimal):
-        if not len(frame := block.frame):
+
+    placed = list(zip(positions, features, strict=True))
+    as_text = {position for position, feature in placed if _is_read_as_text(feature)}
+    if like.labels and target is not None:
+        as_text |= {target}
+    day_first = _date_orders(table, like, placed)
+    decoder = Decoder(table, categorical=as_text, habits=like.reading | {"dates": day_first})
+    date_positions = [position for position in as_text if table.names[position] in day_first]
+
+    for block in table.blocks(set(as_text), decoder.numbers.table_decimal):
+        if len(block.frame) == 0:
             continue
-        parts = {p: decoder.decode_dates(frame[p]) for p in as_text if table.names[p] in habits}
-        values = [
-            parts[p][:, dates[c.name][1]] if p in parts else decoder.decode_as(frame[p], c)
-            for p, c in pairs
-        ]
-        try:
-            y = None if target is None else _target(decoder, frame[target], like)
-        except InputError as error:
-            if needs_target:
-                raise
-            table.notes["target"], target, y = (
-                f"There are no scores, because of {error}".splitlines()[0],
-                None,
-                None,
-            )
-        yield block, as_matrix(values), y
+        X = _decode_features(decoder, block.frame, placed, date_positions)
+        y = None
+        if target is not None:
+            try:
+                y = _decode_target(decoder, block.frame[target], like)
+            except InputError as error:
+                if needs_target:
+                    raise
+                cause = str(error).splitlines()[0]
+                table.notes["target"] = f"There are no scores, because of {cause}"
+                target = None  # for the later blocks too
+        yield DecodedBlock(block, X, y)
 
 
-def _target(decoder: Decoder, cells: pd.Series, like: Any) -> np.ndarray:
+def _features_of(like: Any) -> list[_Feature]:
+    date_features = {}
+    for source in like.reading.get("dates", {}):
+        for index, part in enumerate(PARTS):
+            date_features[f"{source}:{part}"] = (source, index)
+
+    features = []
+    for column in like.columns:
+        source, date_part = date_features.get(column.name, (column.name, None))
+        features.append(_Feature(column, source, date_part))
+    return features
+
+
+def _is_read_as_text(feature: _Feature) -> bool:
+    return bool(feature.column.categories) or feature.date_part is not None
+
+
+def _positions_by_name(table: Table, like: Any, features: list[_Feature]) -> _Positions:
+    if not table.options.header:
+        raise InputError("the model knows its columns by name, so the table needs a header")
+    positions = []
+    absent = []
+    for feature in features:
+        position = table.find([feature.source, *feature.column.aliases])
+        if position is not None:
+            positions.append(position)
+        elif feature.source not in absent:
+            absent.append(feature.source)
+    if absent:
+        raise InputError(
+            f"{table.source} lacks the model's columns {listing(absent)}.\n"
+            f"It has: {listing(table.names)}"
+        )
+
+    target = table.find([like.target])
+    if target in positions:  # names match loosely, so this is a feature with a similar name
+        target = None
+    return _Positions(positions, target)
+
+
+def _positions_by_order(table: Table, like: Any, features: list[_Feature]) -> _Positions:
+    """The positions in a table with the training table's columns, with or without the target."""
+    # Without a header, a column's name is its position.
+    positions = [int(feature.source) for feature in features]
+    target = int(like.target)
+    n_columns = like.reading["n_columns"]
+    if len(table.names) == n_columns:
+        return _Positions(positions, target)
+    if len(table.names) == n_columns - 1:
+        shifted = [position - 1 if position > target else position for position in positions]
+        return _Positions(shifted, target=None)
+    needed = f"{n_columns}, or {n_columns - 1} without the target"
+    raise InputError(f"{table.source} has {len(table.names)} columns; the model needs {needed}")
+
+
+def _date_orders(
+    table: Table, like: Any, placed: list[tuple[int, _Feature]]
+) -> dict[str, bool | None]:
+    """Whether the day came first in training, for each column of dates, by its name in `table`."""
+    trained = like.reading.get("dates", {})
+    return {
+        table.names[position]: trained[feature.source]
+        for position, feature in placed
+        if feature.source in trained
+    }
+
+
+def _decode_features(
+    decoder: Decoder,
+    frame: pd.DataFrame,
+    placed: list[tuple[int, _Feature]],
+    date_positions: list[int],
+) -> np.ndarray:
+    """The model's columns, as (n_rows, len(placed))."""
+    dates = {position: decoder.decode_dates(frame[position]) for position in date_positions}
+    columns = []
+    for position, feature in placed:
+        if position in dates:
+            columns.append(dates[position][:, feature.date_part])
+        else:
+            columns.append(decoder.decode_as(frame[position], feature.column))
+    return as_matrix(columns)
+
+
+def _decode_target(decoder: Decoder, cells: pd.Series, like: Any) -> np.ndarray:
+    """Each row's number, or its class as an index in `like.labels`; NaN where it is missing."""
     if not like.labels:
         return decoder.decode_as(cells, Column(like.target))
-    texts, classes = decoder.texts(cells), list(map(str, like.labels))
+    texts = read_texts(decoder.table, cells)
+    classes = [str(label) for label in like.labels]
     codes = decoder.match(texts, classes)
-    for new in np.flatnonzero(np.isnan(codes))[:1]:
-        raise InputError(
-            f"{decoder.place(texts, new)}: {texts.distinct[new]!r} is none of {listing(classes, 10)}"
-        )
-    return np.append(codes, np.nan)[texts.codes]
-
-
-def _positions(table: Table, like: Any, names: list[str]) -> tuple[list[int], int | None]:
-    """Of the features, and of the target."""
-    if like.reading.get("header", True):
-        if not table.options.header:
-            raise InputError("the model knows its columns by name, so the table needs a header")
-        found = [
-            table.find([name, *column.aliases])
-            for name, column in zip(names, like.columns, strict=True)
-        ]
-        if absent := list(
-            {name: None for name, position in zip(names, found, strict=True) if position is None}
-        ):
-            present = listing(table.names)
-            raise InputError(
-                f"{table.source} lacks the model's columns {listing(absent)}.\nIt has: {present}"
-            )
-        target = table.find([like.target])
-        return [position or 0 for position in found], None if target in found else target
-    # Without a header, it has the training table's columns in order, with or without the target.
-    n_columns, target = like.reading["n_columns"], int(like.target)
-    if len(table.names) == n_columns:
-        return list(map(int, names)), target
-    if len(table.names) != n_columns - 1:
-        needed = f"{n_columns}, or {n_columns - 1} without the target"
-        raise InputError(f"{table.source} has {len(table.names)} columns; the model needs {needed}")
-    return [int(name) - (int(name) > target) for name in names], None
+    is_new = np.isnan(codes)
+    if is_new.any():
+        index = first_true(is_new)
+        known = listing(classes, MOST_LISTED_CATEGORIES)
+        raise texts.error(index, f"{texts.distinct[index]!r} is none of {known}")
+    return texts.by_row(codes)

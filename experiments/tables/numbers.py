@@ -3,90 +3,191 @@
 import re
 from collections.abc import Iterable
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+# So that a long column is judged quickly, only its first texts are looked at.
 EVIDENCE_CELLS = 2000
-_SPACES = " \u00a0\u202f'\u2019"
+_CELLS_TO_FIND_A_SIGN = 100
+_CELLS_TO_FIND_UNITS = 200
+
+# Measurements take many values in few units. Ranks and seats do not.
+_FEWEST_MEASUREMENTS = 21
+_MOST_UNITS = 3
+
+_SIGNS = "%$€£¥₹"
+_MINUS = "\u2212"
+_SPACES_AND_APOSTROPHES = " \u00a0\u202f'\u2019"  # as in 1 234 and 1'234
 
 
-def _pattern(decimal: str, group: str) -> re.Pattern[str]:
-    lakhs = "[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}|" * (group == ",")  # as in India: 1,36,170
-    whole = rf"([1-9]\d{{0,2}}([{group}{_SPACES}]\d{{3}})+|{lakhs}\d+)"
-    number = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)(e[+-]?\d+)?"
-    return re.compile(rf"[+\-\u2212]?({number}|inf(inity)?)", re.IGNORECASE)
+def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    """The pattern of a number that is written with these two marks."""
+    in_threes = rf"[1-9]\d{{0,2}}([{thousands}{_SPACES_AND_APOSTROPHES}]\d{{3}})+"  # 1,234,567
+    in_lakhs = "[1-9][0-9]?(,[0-9]{2})+,[0-9]{3}"  # as in India: 1,36,170
+    grouped = f"{in_threes}|{in_lakhs}" if thousands == "," else in_threes
+    unsigned = rf"""
+        ( ({grouped}|\d+) ([{decimal}]\d*)?    # 1,234 or 1234.5
+        | [{decimal}]\d+                       # .5
+        )
+        (e[+-]?\d+)?
+    """
+    return re.compile(rf"[+\-{_MINUS}]? ({unsigned} | inf(inity)?)", re.VERBOSE | re.IGNORECASE)
 
 
-_NUMBER = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-_TO_PLAIN = {
-    decimal: str.maketrans({"\u2212": "-", decimal: "."} | dict.fromkeys(group + _SPACES))
-    for decimal, group in (".,", ",.")
+def _translation_to_plain(decimal: str, thousands: str) -> dict[int, int | None]:
+    """The table for `str.translate` that respells such a number as `float` takes it."""
+    deleted = thousands + _SPACES_AND_APOSTROPHES
+    return str.maketrans(_MINUS + decimal, "-.", deleted)
+
+
+# By decimal mark.
+_NUMBER = {
+    ".": _number_pattern(decimal=".", thousands=","),
+    ",": _number_pattern(decimal=",", thousands="."),
 }
-_NOT_PLAIN = re.compile(r"[^0-9.eE+\-]")
-_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*\s?([^0-9.,]{0,6})")
-# Such as <5, or $1,200 among plain numbers, which are surely not categories; but not 01.03.2021.
-_DRESSED_UP = r"[(+\-\u2212<>]?\s*[$€£¥]?\s*-?[0-9.,]*[0-9][0-9.,\s]*[$€£¥%]?\)?"
-is_meant_as_number = re.compile(
-    rf"(?![0-9]+[.][0-9]+[.][0-9]{{1,2}}([0-9]{{2}})?\b){_DRESSED_UP}"
-).fullmatch
+_TO_PLAIN = {
+    ".": _translation_to_plain(decimal=".", thousands=","),
+    ",": _translation_to_plain(decimal=",", thousands="."),
+}
+
+_DIGIT = re.compile("[0-9]")
+_NOT_IN_A_PLAIN_NUMBER = re.compile(r"[^0-9.eE+\-]")
+# Such as -1.5, 1,5 or 2e-3, with any white space around it.
+_SIMPLE_NUMBER = re.compile(r"\s*[+-]?[0-9]*[.,]?[0-9]+\.?(e[+-]?[0-9]+)?\s*", re.IGNORECASE)
+# Such as 70 kg or 45k.
+_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*\s?(?P<unit>[^0-9.,]{0,6})")
+# Such as (5) or - 5.
+_NEGATIVE_AMOUNT = re.compile(r"^(?:\((.*)\)|-\s*(.*))$")
+# Such as 1.300.
+_THREE_PLACES_ENDING_IN_ZERO = re.compile(r"[.,]\d\d0$")
+# Such as 1,3 or nothing.
+_DIGITS_BETWEEN_COMMAS = re.compile("[1-9](,[1-9])*|")
+# Such as <5, or $1,200 among plain numbers, which are surely not categories.
+_MEANT_AS_NUMBER = re.compile(
+    r"""
+    (?! [0-9]+ [.] [0-9]+ [.] [0-9]{1,2} ([0-9]{2})? \b )    # not a date, such as 01.03.2021
+    [(+\-\u2212<>]? \s* [$€£¥]? \s* -?                       # signs in front
+    [0-9.,]* [0-9] [0-9.,\s]*
+    [$€£¥%]? \)?                                             # signs behind
+    """,
+    re.VERBOSE,
+)
+
+
+class DecimalEvidence(NamedTuple):
+    mark: str | None  # the decimal mark that most of the cells need
+    ambiguous: str | None  # a cell that reads differently under each mark
+
+
+def is_simple_number(text: str) -> bool:
+    """Whether it is a number with either decimal mark, and no thousands marks or currency."""
+    return bool(_SIMPLE_NUMBER.fullmatch(text))
+
+
+def is_meant_as_number(text: str) -> bool:
+    return bool(_MEANT_AS_NUMBER.fullmatch(text))
+
+
+def are_words(texts: Iterable[str]) -> list[bool]:
+    """For each text, whether it is not even meant as a number."""
+    return [not _MEANT_AS_NUMBER.fullmatch(text) for text in texts]
 
 
 def without_sign(texts: Any) -> tuple[Any, str | None]:
-    """Take off a currency or percent sign that all numbers have. In accounts, (5) is -5 and a dash is 0."""
-    first = next((text for text in texts[:100] if re.search("[0-9]", text)), "")
-    sign = next((sign for sign in "%$€£¥₹" if sign in first), None)
-    if not sign or not all(sign in text or not re.search("[0-9]", text) for text in texts):
+    """The texts without the currency or percent sign that all their numbers have, and that sign."""
+    sign = _sign_of_first_number(texts[:_CELLS_TO_FIND_A_SIGN])
+    if sign is None:
         return texts, None
-    bare = (
-        re.sub(r"^(?:\((.*)\)|-\s*(.*))$", r"-\1\2", text.replace(sign, "", 1).strip())
-        for text in texts
-    )
-    return np.array(
-        [b if b != "-" or t == b else "0" for b, t in zip(bare, texts, strict=True)], object
-    ), sign
+    if any(sign not in text and _DIGIT.search(text) for text in texts):
+        return texts, None
+    return np.array([_amount(text, sign) for text in texts], object), sign
 
 
-def decimal_evidence(texts: Iterable[str]) -> tuple[str | None, str | None]:
-    """(the decimal mark that most of these cells need, a cell that reads differently under each)."""
-    marked = list(islice((text for text in texts if "." in text or "," in text), EVIDENCE_CELLS))
-    fits = [
-        "".join(mark for mark, pattern in _NUMBER.items() if pattern.fullmatch(text))
-        for text in marked
-    ]
-    mark = max(".,", key=fits.count) if "." in fits or "," in fits else None
-    return mark, marked[fits.index(".,")] if ".," in fits else None
+def _sign_of_first_number(texts: Iterable[str]) -> str | None:
+    first_number = next((text for text in texts if _DIGIT.search(text)), "")
+    for sign in _SIGNS:
+        if sign in first_number:
+            return sign
+    return None
+
+
+def _amount(text: str, sign: str) -> str:
+    """The text without its sign. As in accounts, $(5) gives -5, and $- gives 0."""
+    bare = text.replace(sign, "", 1).strip()
+    bare = _NEGATIVE_AMOUNT.sub(r"-\1\2", bare)
+    if bare == "-" and text != "-":
+        return "0"
+    return bare
+
+
+def decimal_evidence(texts: Iterable[str]) -> DecimalEvidence:
+    """What these cells show about their decimal mark."""
+    marked = (text for text in texts if "." in text or "," in text)
+    n_need_point = 0
+    n_need_comma = 0
+    ambiguous = None
+    for text in islice(marked, EVIDENCE_CELLS):
+        fits_point = _NUMBER["."].fullmatch(text)
+        fits_comma = _NUMBER[","].fullmatch(text)
+        if fits_point and fits_comma:
+            ambiguous = ambiguous or text
+        elif fits_point:
+            n_need_point += 1
+        elif fits_comma:
+            n_need_comma += 1
+
+    if n_need_comma > n_need_point:
+        return DecimalEvidence(",", ambiguous)
+    if n_need_point > 0:
+        return DecimalEvidence(".", ambiguous)
+    return DecimalEvidence(None, ambiguous)
 
 
 def looks_grouped(texts: Iterable[str]) -> bool:
-    """Whole numbers such as 850 beside 1.300. Whoever writes 850 would write the fraction as 1.3."""
-    most = max((int(text) for text in texts if text.isdecimal()), default=0)
-    return 100 <= most < 1000 or (
-        0 < most < 100 and any(re.search(r"[.,]\d\d0$", text) for text in texts)
-    )
+    """Whether whole numbers such as 850 suggest that the mark in 1.300 is for thousands."""
+    largest_whole = max((int(text) for text in texts if text.isdecimal()), default=0)
+    if largest_whole == 0 or largest_whole >= 1000:
+        return False
+    if largest_whole >= 100:
+        return True
+    # Whoever writes 85, and not 85.000, would write the fraction as 1.3.
+    return any(_THREE_PLACES_ENDING_IN_ZERO.search(text) for text in texts)
 
 
 def are_choices(texts: Iterable[str]) -> bool:
-    """Ticked boxes, such as 1,3 and 2,3,4, whose commas say nothing about other columns."""
-    return all(
-        re.fullmatch("[1-9](,[1-9])*|", t) and sorted(set(t[::2])) == list(t[::2]) for t in texts
-    )
+    """Whether they list ticked boxes, as 1,3 and 2,3,4 do. Such commas are no decimal marks."""
+    return all(_is_rising_digits(text) for text in texts)
 
 
-def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
-    """Correctly rounded float64s; NaN for a text that is not a number."""
-    if decimal == "." and not _NOT_PLAIN.search("".join(texts)):
-        try:
-            return texts.astype(float)
-        except ValueError:
-            pass
-    is_number, to_plain = _NUMBER[decimal].fullmatch, _TO_PLAIN[decimal]
-    return np.array(
-        [float(text.translate(to_plain)) if is_number(text) else np.nan for text in texts], float
-    )
+def _is_rising_digits(text: str) -> bool:
+    if not _DIGITS_BETWEEN_COMMAS.fullmatch(text):
+        return False
+    digits = text.split(",")
+    return digits == sorted(set(digits))
 
 
 def are_measurements(distinct: np.ndarray) -> bool:
-    """Many different numbers with the same few units, such as 70 kg or 45k; not 1st and 2nd, or seat 12A."""
-    matches = [_WITH_UNIT.fullmatch(text) for text in distinct[:200]]
-    return len(matches) > 20 and all(matches) and len({match[1] for match in matches if match}) <= 3
+    """Whether they are many numbers in few units: 70 kg or 45k, but not 1st and 2nd or seat 12A."""
+    if len(distinct) < _FEWEST_MEASUREMENTS:
+        return False
+    units = set()
+    for text in distinct[:_CELLS_TO_FIND_UNITS]:
+        measurement = _WITH_UNIT.fullmatch(text)
+        if not measurement:
+            return False
+        units.add(measurement["unit"])
+    return len(units) <= _MOST_UNITS
+
+
+def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
+    """Correctly rounded float64s, with NaN for a text that is not a number."""
+    if decimal == "." and not _NOT_IN_A_PLAIN_NUMBER.search("".join(texts)):
+        try:
+            return texts.astype(float)
+        except ValueError:
+            pass  # such as 1-2, which has only the characters of a number
+    is_number = _NUMBER[decimal].fullmatch
+    to_plain = _TO_PLAIN[decimal]
+    numbers = [float(text.translate(to_plain)) if is_number(text) else np.nan for text in texts]
+    return np.array(numbers, float)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
@@ -10,84 +10,116 @@ import pyarrow as pa
 from pyarrow import compute, parquet
 
 from experiments.config.table_keys import ReadOptions, check_size
-from experiments.tables.table import Block, Table, reading
+from experiments.tables.table import SAMPLE_ROWS, Block, Table, numbered_names, reading
+
+_BLOCK_CELLS = 2**21
+_WHOLE_TABLE_CELLS = 2**28  # so many that there are no blocks to join
+_LEAST_BYTES_A_CELL = 2  # as text: a character and a separator
+_SHORT_TEXT_BYTES = 50  # repeats of a text so short cannot hide much from the size limit
 
 
 class ParquetFile(Table):
-    block_cells = 2**21
-
     def __init__(self, source: str, file: IO[bytes], options: ReadOptions) -> None:
         super().__init__(source, options)
-        texts = [
-            column.path
-            for column in parquet.ParquetFile(file).schema
-            if column.physical_type == "BYTE_ARRAY"
-        ]
-        self._file = parquet.ParquetFile(file, read_dictionary=texts)
-        sizes, schema = self._file.metadata, self._file.schema_arrow
-        unpacked = sum(
-            sizes.row_group(group).total_byte_size for group in range(sizes.num_row_groups)
-        )
-        check_size(
-            source, max(unpacked, 2 * sizes.num_rows * sizes.num_columns)
-        )  # the least it takes as text
+        self._file = parquet.ParquetFile(file, read_dictionary=_text_columns(file))
+        self._block_cells = _BLOCK_CELLS
+        check_size(source, _least_unpacked_bytes(self._file.metadata))
+
+        schema = self._file.schema_arrow
+        # pandas gives such a name to an index that has none.
         self._columns = [name for name in schema.names if not name.startswith("__index_level_")]
-        index = (schema.pandas_metadata or {}).get("index_columns", [])
+        pandas_metadata = schema.pandas_metadata or {}
+        index = pandas_metadata.get("index_columns", [])
         self.row_labels = {position for position, name in enumerate(self._columns) if name in index}
-        self.names = self._columns if options.header else list(map(str, range(len(self._columns))))
-        self.sample = next(map(_rows, self._file.iter_batches(20, columns=self._columns)), [])
-        self._check_names()
+        self.names = self._columns if options.header else numbered_names(len(self._columns))
+
+        first_batch = next(self._batches(SAMPLE_ROWS), None)
+        if first_batch is not None:
+            self.sample = _rows(first_batch)
+        self._tidy_and_check()
 
     def read(self, as_text: set[int], decimal: str | None) -> pd.DataFrame:
-        self.block_cells = 2**28  # there are then no blocks to join
+        self._block_cells = _WHOLE_TABLE_CELLS
         return super().read(as_text, decimal)
 
     def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
-        first, n_bytes = 1, 0
+        first_line = 1
+        n_text_bytes = 0
         with reading(self.source, self.options):
-            for batch in self._file.iter_batches(
-                self.block_cells // len(self.names), columns=self._columns
-            ):
-                for array in filter(
-                    lambda array: pa.types.is_dictionary(array.type), batch.columns
-                ):
-                    lengths = compute.binary_length(array.dictionary).to_numpy(zero_copy_only=False)
-                    if lengths.max(initial=0) > 50:  # short texts cannot hide much
-                        n_bytes += int(lengths[array.indices.drop_null().to_numpy()].sum())
-                    check_size(self.source, n_bytes)
-                columns = {
-                    position: _column(array, position, as_text)
-                    for position, array in enumerate(batch.columns)
-                }
-                index = pd.RangeIndex(first, first := first + len(batch))
-                yield Block(pd.DataFrame(columns, index, copy=False), partial(_rows, batch))
+            for batch in self._batches(n_rows=self._block_cells // len(self.names)):
+                n_text_bytes += sum(_bytes_of_long_texts(array) for array in batch.columns)
+                check_size(self.source, n_text_bytes)
+                yield Block(_frame(batch, as_text, first_line), rows=partial(_rows, batch))
+                first_line += len(batch)
+
+    def _batches(self, n_rows: int) -> Iterator[pa.RecordBatch]:
+        return self._file.iter_batches(n_rows, columns=self._columns)
 
 
-def _texts(array: Any) -> list[str]:
+def _text_columns(file: IO[bytes]) -> list[str]:
+    schema = parquet.ParquetFile(file).schema
+    return [column.path for column in schema if column.physical_type == "BYTE_ARRAY"]
+
+
+def _least_unpacked_bytes(metadata: parquet.FileMetaData) -> int:
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    uncompressed = sum(group.total_byte_size for group in groups)
+    as_text = _LEAST_BYTES_A_CELL * metadata.num_rows * metadata.num_columns
+    return max(uncompressed, as_text)
+
+
+def _bytes_of_long_texts(array: pa.Array) -> int:
+    """The size of a column of text with every repeat written out; 0 if its texts are all short."""
+    if not pa.types.is_dictionary(array.type):
+        return 0
+    lengths = compute.binary_length(array.dictionary).to_numpy(zero_copy_only=False)
+    if lengths.max(initial=0) > _SHORT_TEXT_BYTES:
+        codes = array.indices.drop_null().to_numpy()
+        return int(lengths[codes].sum())
+    return 0
+
+
+def _frame(batch: pa.RecordBatch, as_text: set[int], first_line: int) -> pd.DataFrame:
+    """The batch's cells. A column that is not all plain numbers joins `as_text`."""
+    columns = {}
+    for position, array in enumerate(batch.columns):
+        numbers = None if position in as_text else _plain_numbers(array)
+        if numbers is None:
+            as_text.add(position)
+            columns[position] = _as_text(array)
+        else:
+            columns[position] = numbers
+    lines = pd.RangeIndex(first_line, first_line + len(batch))
+    return pd.DataFrame(columns, index=lines, copy=False)
+
+
+def _plain_numbers(array: pa.Array) -> np.ndarray | None:
+    """The cells as floats, or None if they are of another type or one is infinite."""
+    if not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
+        return None
+    numbers = array.to_numpy(zero_copy_only=False).astype(float, copy=False)
+    return None if np.isinf(numbers).any() else numbers
+
+
+def _as_text(array: pa.Array) -> pd.Categorical:
+    if pa.types.is_nested(array.type):
+        array = pa.array(_texts(array))
+    encoded = array.dictionary_encode()
+
+    # A null becomes the index -1, which picks the empty text at the end.
+    texts = np.array([*_texts(encoded.dictionary), ""], object)
+    indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    codes, distinct = pd.factorize(texts)
+    smallest_signed_type = np.min_scalar_type(-len(codes))
+    row_codes = codes.astype(smallest_signed_type)[indices]
+    return pd.Categorical.from_codes(row_codes, distinct, validate=False)
+
+
+def _texts(array: pa.Array) -> list[str]:
     return ["" if value is None else str(value) for value in array.to_pylist()]
 
 
-def _rows(batch: Any) -> list[list[str]]:
-    return list(map(list, zip(*map(_texts, batch.columns), strict=True)))
-
-
-def _column(array: Any, position: int, as_text: set[int]) -> Any:
-    is_number = position not in as_text and (
-        pa.types.is_integer(array.type) or pa.types.is_floating(array.type)
-    )
-    if (
-        is_number
-        and not np.isinf(
-            numbers := array.to_numpy(zero_copy_only=False).astype(float, copy=False)
-        ).any()
-    ):
-        return numbers
-    as_text.add(position)
-    array = (
-        pa.array(_texts(array)) if pa.types.is_nested(array.type) else array
-    ).dictionary_encode()
-    codes, distinct = pd.factorize(np.array([*_texts(array.dictionary), ""], object))
-    places = array.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    return pd.Categorical.from_codes(
-        codes.astype(np.min_scalar_type(-len(codes)))[places], distinct, validate=False
-    )
+def _rows(batch: pa.RecordBatch) -> list[list[str]]:
+    columns = [_texts(array) for array in batch.columns]
+    rows = zip(*columns, strict=True)
+    return [list(row) for row in rows]

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,74 +16,57 @@ from experiments.config.names import unknown
 from experiments.config.table_keys import MAX_COLUMNS, ReadOptions
 from mlcore.errors import InputError
 
+SAMPLE_ROWS = 20  # of a table that has no layout to find
+
+_IGNORED_IN_NAMES = re.compile(r"[\s_-]+")
+
 
 class Block(NamedTuple):
-    frame: pd.DataFrame  # indexed by line; each column is floats, or categorical text
+    """Some consecutive rows of a table."""
+
+    frame: pd.DataFrame  # by line and position; each column is floats, or categorical text
     rows: Callable[[], Iterable[list[str]]]  # the cells as they are written
     csv: str | None = None  # those rows, a line each, where the file has them so already
 
 
 class Table(ABC):
     def __init__(self, source: str, options: ReadOptions) -> None:
-        self.source, self.options = source, options
+        self.source = source
+        self.options = options
         self.names: list[str] = []  # "0", "1", ... without a header
         self.sample: list[list[str]] = []  # the first rows
         self.separator = ""  # of a text file; a space stands for any run of white space
-        self.row_labels, self.nominal = (
-            set[int](),
-            set[int](),
-        )  # the columns that the file declares to be such
+        self.row_labels: set[int] = set()  # the columns that the file declares to be an index
+        self.nominal: set[int] = set()  # the columns that the file declares to be categories
         self.notes: dict[str, str] = {}  # the choices made in reading it, one to a subject
 
     @abstractmethod
     def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
-        """A column that is not all plain numbers joins `as_text`, from that block on."""
+        """The rows, a block at a time. The columns in `as_text` are not parsed as numbers.
 
-    def _check_names(self) -> None:
-        if len(self.names) > MAX_COLUMNS:
-            raise InputError(
-                f"{self.source} has {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}"
-            )
-        if not self.sample:
-            raise InputError(f"{self.source} has a header but no rows")
-        self.names = [
-            " ".join(name.split()) or f"Unnamed: {position}"
-            for position, name in enumerate(self.names)
-        ]
-        name, count = Counter(self.names).most_common(1)[0]
-        if count > 1:
-            fix = "rename them, or set header=False if it has no header"
-            raise InputError(f"{self.source} has {count} columns named {name!r}; {fix}")
+        A column that is not all plain numbers joins `as_text`, from that block on.
+        """
 
     def read(self, as_text: set[int], decimal: str | None) -> pd.DataFrame:
-        blocks = [block.frame for block in self.blocks(as_text, decimal)]
-        if any(
-            block[position].dtype == float for block in blocks for position in as_text
-        ):  # words came after the first block
-            blocks = [block.frame for block in self.blocks(as_text, decimal)]
-        if (last := "".join(map(str, blocks[-1][0].tail(1))).strip()).lower().rstrip("s:") in (
-            "total",
-            "grand total",
-        ):
-            self.notes["total"] = (
-                f"The last row starts with {last!r} and is read as data; delete it if it is a sum."
-            )
-        if len(blocks) == 1:
-            return blocks[0]
-        join: Any = {p: union_categoricals if p in as_text else np.concatenate for p in blocks[0]}
-        columns = {
-            p: join[p]([block.pop(p).array for block in blocks]) for p in join
-        }  # popped, to reuse their memory
-        return pd.DataFrame(columns, np.concatenate([block.index for block in blocks]), copy=False)
+        """All the blocks as one frame."""
+        frames = [block.frame for block in self.blocks(as_text, decimal)]
+        if any(_has_numbers_in(frame, as_text) for frame in frames):
+            # A column's first word came in a later block, so the earlier ones must be text too.
+            frames = [block.frame for block in self.blocks(as_text, decimal)]
+        self._note_row_of_totals(frames[-1])
+        if len(frames) == 1:
+            return frames[0]
+        return _joined(frames, as_text)
 
     def find(self, names: Sequence[str]) -> int | None:
-        """The column with the first of these names that any has. Case, spaces, _ and - count only to break a tie."""
+        """The position of the first of these names that the table has, or None.
+
+        Case, spaces, _ and - count only to break a tie.
+        """
         for name in names:
-            matches = (
-                [name]
-                if name in self.names
-                else [n for n in self.names if _loosely(n) == _loosely(name)]
-            )
+            if name in self.names:
+                return self.names.index(name)
+            matches = [own for own in self.names if _simplified(own) == _simplified(name)]
             if len(matches) > 1:
                 raise InputError(f"{name!r} could be any of the columns {matches} in {self.source}")
             if matches:
@@ -91,19 +74,47 @@ class Table(ABC):
         return None
 
     def position(self, column: str | int, role: str) -> int:
-        """A column by name or else, given a number, by position; -1 is the last."""
-        found = self.find([str(column)]) if not (isinstance(column, int) and column < 0) else None
-        if found is not None:
-            return found
-        if isinstance(column, int) and -len(self.names) <= column < len(self.names):
-            return column % len(self.names)
+        """The position of a column, given by name or else by number; -1 is the last."""
+        counts_from_the_end = isinstance(column, int) and column < 0
+        if not counts_from_the_end:
+            found = self.find([str(column)])
+            if found is not None:
+                return found
+        n_columns = len(self.names)
+        if isinstance(column, int) and -n_columns <= column < n_columns:
+            return column % n_columns
         if "," in str(column) and role != "target":
             raise InputError(f"there is no column {column!r}; for several, write {role}=[{column}]")
         raise unknown(f"{role} column", column, self.names)
 
+    def _tidy_and_check(self) -> None:
+        """Tidy `names`, and refuse a table that is too wide, has no rows, or repeats a name."""
+        if len(self.names) > MAX_COLUMNS:
+            raise InputError(
+                f"{self.source} has {len(self.names):,} columns; the limit is {MAX_COLUMNS:,}"
+            )
+        if not self.sample:
+            raise InputError(f"{self.source} has a header but no rows")
+        self.names = [_tidy_name(name, position) for position, name in enumerate(self.names)]
+        name, count = Counter(self.names).most_common(1)[0]
+        if count > 1:
+            fix = "rename them, or set header=False if it has no header"
+            raise InputError(f"{self.source} has {count} columns named {name!r}; {fix}")
+
+    def _note_row_of_totals(self, last_frame: pd.DataFrame) -> None:
+        if len(last_frame) == 0:
+            return
+        first_cell = str(last_frame.iloc[-1, 0]).strip()
+        if first_cell.lower().rstrip("s:") in ("total", "grand total"):
+            self.notes["total"] = (
+                f"The last row starts with {first_cell!r} and is read as data; "
+                "delete it if it is a sum."
+            )
+
 
 @contextmanager
 def reading(source: str, options: ReadOptions) -> Iterator[None]:
+    """Turn whatever goes wrong in reading `source` into an InputError."""
     try:
         yield
     except (InputError, MemoryError):
@@ -113,10 +124,39 @@ def reading(source: str, options: ReadOptions) -> Iterator[None]:
         raise InputError(
             f"{source} is not {options.encoding} text. Set encoding= to its own: {excel}"
         ) from None
+    except ImportError as error:
+        raise InputError(f"cannot read {source}: {error}; pip install {error.name}") from None
     except Exception as error:  # the libraries raise many kinds for a damaged file
-        fix = f"; pip install {error.name}" if isinstance(error, ImportError) else ""
-        raise InputError(f"cannot read {source}: {error}{fix}") from None
+        raise InputError(f"cannot read {source}: {error}") from None
 
 
-def _loosely(name: str) -> str:
-    return re.sub(r"[\s_-]+", "", unicodedata.normalize("NFC", name)).casefold()
+def numbered_names(n_columns: int) -> list[str]:
+    """The names of the columns of a table without a header: "0", "1", ..."""
+    return [str(position) for position in range(n_columns)]
+
+
+def _tidy_name(name: str, position: int) -> str:
+    words = name.split()
+    return " ".join(words) if words else f"Unnamed: {position}"
+
+
+def _simplified(name: str) -> str:
+    composed = unicodedata.normalize("NFC", name)
+    return _IGNORED_IN_NAMES.sub("", composed).casefold()
+
+
+def _has_numbers_in(frame: pd.DataFrame, positions: set[int]) -> bool:
+    return any(frame[position].dtype == float for position in positions)
+
+
+def _joined(frames: list[pd.DataFrame], as_text: set[int]) -> pd.DataFrame:
+    """The frames one below another. They are emptied on the way, so that their memory is reused."""
+    columns = {}
+    for position in list(frames[0].columns):
+        pieces = [frame.pop(position).array for frame in frames]
+        if position in as_text:
+            columns[position] = union_categoricals(pieces)
+        else:
+            columns[position] = np.concatenate(pieces)
+    lines = np.concatenate([frame.index for frame in frames])
+    return pd.DataFrame(columns, index=lines, copy=False)

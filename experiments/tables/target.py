@@ -8,62 +8,99 @@ import pandas as pd
 from experiments.config.names import listing
 from experiments.config.table_keys import MAX_CLASSES
 from experiments.tables.columns import Column
-from experiments.tables.layout import is_number
+from experiments.tables.numbers import is_simple_number
 from experiments.tables.table import Table
 from mlcore.errors import InputError
 
-MOST_NUMERIC_CLASSES = (
-    20  # whole numbers with more distinct values than this are a regression target
-)
+# Whole numbers with more distinct values than this are a regression target.
+MOST_NUMERIC_CLASSES = 20
+
+_LEADING_ZERO = " *0[0-9]"  # as in 007
 
 
 def find_target(table: Table, target: str | int | None) -> int:
+    """The position of the column to predict."""
     if target is None:
         raise InputError(f"set target= to the column to predict: {listing(table.names)}")
-    looks_like_data = 2 * len(list(filter(is_number, table.names))) > len(table.names)
-    if table.options.header and looks_like_data and table.find([str(target)]) is None:
-        fix = "If it has no header, set header=False, and target= to a position (-1 is the last)"
+    if _header_looks_like_data(table) and table.find([str(target)]) is None:
+        names = listing(table.names, most=8)
         raise InputError(
-            f"the first row of {table.source} holds numbers, not names: {listing(table.names, 8)}.\n{fix}"
+            f"the first row of {table.source} holds numbers, not names: {names}.\n"
+            "If it has no header, set header=False, and target= to a position (-1 is the last)"
         )
     return table.position(target, "target")
+
+
+def _header_looks_like_data(table: Table) -> bool:
+    numbers = [name for name in table.names if is_simple_number(name)]
+    return table.options.header and len(numbers) > len(table.names) / 2
 
 
 def target_for_task(
     table: Table, column: Column, cells: pd.Series, y: np.ndarray, task: str
 ) -> tuple[np.ndarray, list[Any] | None]:
-    """(y, labels)"""
+    """Each row's class and the classes' labels; or, for regression, its number and None."""
+    y = y + 0.0  # turns -0.0 into 0.0
     distinct = np.unique(y)
     is_whole = bool((distinct == distinct.round()).all())
-    labels: list[Any] = column.categories or [int(v) if is_whole else v for v in distinct.tolist()]
+    labels = _labels(column, distinct, is_whole)
     if len(labels) < 2:
         found = f"only one class or value, {labels[0]!r}" if labels else "no values"
         raise InputError(
             f"the target {column.name!r} in {table.source} has {found}; it needs at least two"
         )
+
     if task == "auto":
-        is_few = len(labels) == 2 or (
-            is_whole and len(labels) <= min(MOST_NUMERIC_CLASSES, len(y) / 2)
-        )
-        task = "classification" if column.categories or is_few else "regression"
-        kind = "texts" if column.categories else "whole numbers" if is_whole else "numbers"
-        table.notes["task"] = (
-            f"Chose task={task}: {column.name} holds {len(labels):,} different {kind}."
-        )
+        task = _likely_task(column, n_distinct=len(labels), n_rows=len(y), is_whole=is_whole)
+        held = f"{len(labels):,} different {_kind_of_values(column, is_whole)}"
+        table.notes["task"] = f"Chose task={task}: {column.name} holds {held}."
     if task == "regression":
         if column.categories:
             raise InputError(
-                f"regression needs numbers, but the target {column.name!r} holds text: {labels[0]!r}"
+                f"regression needs numbers, but the target {column.name!r} holds text: "
+                f"{labels[0]!r}"
             )
         return y, None
+
     if len(labels) > MAX_CLASSES:
         raise InputError(
             f"the target {column.name!r} has {len(labels):,} classes; the limit is {MAX_CLASSES:,}"
         )
-    if (
-        cells.dtype != float
-        and not column.categories
-        and cells.cat.categories.str.match(" *0[0-9]").any()
-    ):
-        labels = [text.strip() for text in cells.iloc[np.unique(y, return_index=True)[1]]]
+    if not column.categories and _has_leading_zeros(cells):
+        labels = _labels_as_written(cells, y)
     return distinct.searchsorted(y), labels
+
+
+def _labels(column: Column, distinct: np.ndarray, is_whole: bool) -> list[Any]:
+    if column.categories:
+        return column.categories
+    if is_whole:
+        return [int(value) for value in distinct.tolist()]
+    return distinct.tolist()
+
+
+def _likely_task(column: Column, n_distinct: int, n_rows: int, is_whole: bool) -> str:
+    if column.categories or n_distinct == 2:
+        return "classification"
+    values_repeat = n_distinct <= n_rows / 2  # each is seen twice, on average
+    if is_whole and values_repeat and n_distinct <= MOST_NUMERIC_CLASSES:
+        return "classification"
+    return "regression"
+
+
+def _kind_of_values(column: Column, is_whole: bool) -> str:
+    if column.categories:
+        return "texts"
+    return "whole numbers" if is_whole else "numbers"
+
+
+def _has_leading_zeros(cells: pd.Series) -> bool:
+    if cells.dtype == float:
+        return False
+    return bool(cells.cat.categories.str.match(_LEADING_ZERO).any())
+
+
+def _labels_as_written(cells: pd.Series, y: np.ndarray) -> list[str]:
+    """Each class as its first row spells it."""
+    _, first_rows = np.unique(y, return_index=True)
+    return [text.strip() for text in cells.iloc[first_rows]]

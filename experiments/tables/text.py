@@ -1,187 +1,222 @@
-"""Delimited text. pandas parses it a block at a time; single rows are looked at only where it found them odd."""
+"""Delimited text.
 
-import io
+pandas parses it a block at a time. Single rows are looked at only where it found them odd.
+"""
+
+from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from itertools import islice
-from typing import IO, Any, cast
+from typing import IO, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from experiments.config.table_keys import MAX_LINE, ReadOptions
-from experiments.tables.layout import delimiter, find_layout, rows_of, tidied, trimmed
+from experiments.tables.layout import find_layout
+from experiments.tables.rows import delimiter, numbered_rows, tidied, trimmed
 from experiments.tables.table import Block, Table, reading
+from experiments.tables.text_parser import Parsed, TextParser
 from mlcore.errors import InputError
 
-SAMPLE_CHARACTERS, BLOCK_CHARACTERS = 2**20, 2**23
-_AS_WRITTEN: Any = {"keep_default_na": False, "skip_blank_lines": False, "low_memory": False}
-if tuple(map(int, pd.__version__.split(".")[:2])) < (
-    3,
-    1,
-):  # its default parser could miss a number's last bit
-    _AS_WRITTEN["float_precision"] = "round_trip"
+SAMPLE_CHARACTERS = 2**20
+BLOCK_CHARACTERS = 2**23
+_FIRST_LOOK_CHARACTERS = 20_000  # these find most text columns cheaply
+_N_THREADS = 2
+_BLOCKS_AHEAD = 3  # that are read and handed to the threads
+
+# Once it has freed this much, glibc reuses a block's buffers instead of mapping new ones.
+_FLOATS_TO_FREE = 4_000_000
+
+_FEWEST_SWALLOWED_LINES = 3  # a quoted cell with fewer line breaks is taken as meant
+
+_NumberedRows = list[tuple[int, list[str]]]
+
+
+class _Job(NamedTuple):
+    """A block of text that a thread parses."""
+
+    text: str
+    parsed: Future[Parsed]
+    n_lines: int
 
 
 class TextFile(Table):
     def __init__(self, source: str, file: IO[str], options: ReadOptions) -> None:
         super().__init__(source, options)
-        self._file, self._short = file, list[int]()
-        self._seek(1 + (options.skip_rows or 0))
-        self._first_line = find_layout(self, self._read(SAMPLE_CHARACTERS))
-        self._check_names()
+        self._file = file
+        self._short_lines: list[int] = []  # of the rows with too few cells
+        self._seek(line=1 + (options.skip_rows or 0))
+        self._first_line = find_layout(self, head=self._read(SAMPLE_CHARACTERS))
+        self._tidy_and_check()
+
+    def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
+        self._short_lines = []
+        np.empty(_FLOATS_TO_FREE)  # freed at once
+        parser = TextParser(self, as_text, decimal)
+        first_line = self._first_line
+        with reading(self.source, self.options), ThreadPoolExecutor(_N_THREADS) as pool:
+            self._seek(first_line)
+            parser.parse(self._read(_FIRST_LOOK_CHARACTERS))  # only to add to `as_text`
+            self._seek(first_line)
+            for job in self._finished_jobs(pool, parser):
+                yield self._block(job, first_line)
+                first_line += job.n_lines
+        self._note_short_rows()
 
     def _seek(self, line: int) -> None:
         self._file.seek(0)
-        next(islice(self._file, line - 1, line - 1), None)
+        for _ in islice(self._file, line - 1):
+            pass
 
     def _read(self, size: int) -> str:
-        """About `size` characters, to the end of a line."""
-        text = self._file.read(size) + (rest := self._file.readline(MAX_LINE))
-        if "\0" in text:
+        """About `size` characters of `tidied` text, to the end of a line; empty at the end."""
+        text = self._file.read(size)
+        rest_of_line = self._file.readline(MAX_LINE)
+        text += rest_of_line
+        if "\0" in text:  # as when UTF-16 is read as UTF-8
             raise UnicodeError
-        if len(rest) == MAX_LINE:
+        if len(rest_of_line) == MAX_LINE:
             raise InputError(f"{self.source} has a line of over {MAX_LINE:,} characters, the limit")
-        return tidied(
-            text if rest[-1:] == "\n" else (last := text.rstrip("\n ")) and last + "\n",
-            self.separator,
+
+        is_end_of_file = not rest_of_line.endswith("\n")
+        if is_end_of_file:
+            text = text.rstrip("\n ")
+            if text:
+                text += "\n"
+        return tidied(text, self.separator)
+
+    def _texts(self) -> Iterator[str]:
+        """The rest of the file, a block at a time."""
+        while text := self._read(BLOCK_CHARACTERS):
+            yield text
+
+    def _finished_jobs(self, pool: ThreadPoolExecutor, parser: TextParser) -> Iterator[_Job]:
+        """The parsed blocks in order. One that ends inside a quoted cell is joined to the next."""
+
+        def start(text: str) -> _Job:
+            return _Job(text, pool.submit(parser.parse, text), n_lines=text.count("\n"))
+
+        new_jobs = (start(text) for text in self._texts())
+        ahead = deque(islice(new_jobs, _BLOCKS_AHEAD))
+        while ahead:
+            job = ahead.popleft()
+            ends_in_quote = job.parsed.result().frame is None
+            ahead.extend(islice(new_jobs, _BLOCKS_AHEAD - len(ahead)))
+            if ends_in_quote and ahead and len(job.text) < MAX_LINE:
+                ahead[0] = start(job.text + ahead[0].text)
+            else:
+                yield job
+
+    def _block(self, job: _Job, first_line: int) -> Block:
+        """The job's rows, checked, indexed by line, and without the blank ones."""
+        frame, has_long_rows = job.parsed.result()
+        if frame is None:
+            line, _ = list(self._rows(job.text, first_line))[-1]
+            raise InputError(f"{self.source} line {line} opens a quote that is never closed")
+
+        is_regular = not has_long_rows and len(frame) == job.n_lines
+        if is_regular:
+            frame.index += first_line
+            doubtful_rows = self._rows_that_end_empty(frame, job.text, first_line)
+        else:
+            doubtful_rows = list(self._rows(job.text, first_line))
+            frame.index = [line for line, _ in doubtful_rows]
+
+        blank_lines = set()
+        for line, cells in doubtful_rows:
+            self._check_row(line, cells)
+            if self._is_blank(cells):
+                blank_lines.add(line)
+        if blank_lines:
+            frame = frame.drop(list(blank_lines))
+
+        are_full = all(len(cells) == len(self.names) for _, cells in doubtful_rows)
+        is_plain_csv = self.separator == "," and is_regular and are_full
+        return Block(
+            frame,
+            rows=partial(self._cells_as_written, job.text, first_line, blank_lines),
+            csv=job.text if is_plain_csv else None,
         )
 
-    def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
-        first, width, self._short = self._first_line, len(self.names), []
-        np.empty(
-            4_000_000
-        )  # once it has freed this much, glibc reuses a block's buffers instead of mapping new ones
-        with reading(self.source, self.options), ThreadPoolExecutor(2) as pool:
-            self._seek(first)
-            self._parse(
-                as_text, decimal, self._read(20_000)
-            )  # a first look finds most text columns cheaply
-            self._seek(first)
-            parse = partial(cast(Any, pool).submit, self._parse, as_text, decimal)
-            jobs = ((text, parse(text)) for text in iter(partial(self._read, BLOCK_CHARACTERS), ""))
-            ahead = list(islice(jobs, 3))
-            while ahead:
-                text, n_lines, (frame, is_ragged) = (
-                    ahead[0][0],
-                    ahead[0][0].count("\n"),
-                    ahead[0][1].result(),
-                )
-                ahead = [*ahead[1:], *islice(jobs, 4 - len(ahead))]
-                if frame is None and ahead and len(text) < MAX_LINE:  # it ends inside a quoted cell
-                    ahead[0] = (text := text + ahead[0][0]), parse(text)
-                    continue
-                is_odd = frame is None or is_ragged or len(frame) != n_lines
-                rows = list(rows_of(text.split("\n")[:-1], self.separator, first)) if is_odd else []
-                if frame is None:
-                    raise InputError(
-                        f"{self.source} line {rows[-1][0]} opens a quote that is never closed"
-                    )
-                frame.index = [line for line, _ in rows] or frame.index + first
-                # Of single lines, only one whose last cell is empty can be short or blank.
-                if not is_odd and len(
-                    doubtful := frame.index[frame[width - 1].isna() | (frame[width - 1] == "")]
-                ):
-                    lines = text.split("\n")
-                    rows = [
-                        row
-                        for line in doubtful
-                        for row in rows_of([lines[line - first]], self.separator, line)
-                    ]
-                blank = {line for line, cells in rows if self._is_blank(line, cells)}
-                is_csv = (
-                    self.separator == ","
-                    and not is_odd
-                    and all(len(cells) == width for _, cells in rows)
-                )
-                cells = partial(self._cells, text, first, blank)
-                yield Block(
-                    frame.drop(list(blank)) if blank else frame, cells, text if is_csv else None
-                )
-                first += n_lines
-        if self._short:
-            where = f"{width} cells: {len(self._short):,}, first at line {self._short[0]}"
-            self.notes["short"] = (
-                f"Rows with fewer than {where}. Their last cells count as missing."
-            )
+    def _rows(self, text: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+        lines = text.split("\n")[:-1]  # the text ends with a line break
+        return numbered_rows(lines, self.separator, first_line)
 
-    def _cells(self, text: str, first: int, blank: set[int]) -> Iterator[list[str]]:
-        rows, width = rows_of(text.split("\n")[:-1], self.separator, first), len(self.names)
-        return (
-            cells[:width] + [""] * (width - len(cells)) for line, cells in rows if line not in blank
-        )
+    def _rows_that_end_empty(
+        self, frame: pd.DataFrame, text: str, first_line: int
+    ) -> _NumberedRows:
+        """The rows whose last cell is empty. Of single lines, only these can be short or blank."""
+        last_cells = frame[len(self.names) - 1]
+        line_numbers = frame.index[last_cells.isna() | (last_cells == "")]
+        if len(line_numbers) == 0:
+            return []
+        lines = text.split("\n")
+        rows: _NumberedRows = []
+        for number in line_numbers:
+            line = lines[number - first_line]
+            rows.extend(numbered_rows([line], self.separator, first_line=number))
+        return rows
 
-    def _parse(
-        self, found: set[int], decimal: str | None, text: str, is_ragged: bool = False
-    ) -> tuple[Any, bool]:
-        """(the rows, or None if a quote is open; whether some are too long). Other threads add to `found` too."""
-        as_text = set(found)
-        columns, sep = range(len(self.names)), delimiter(self.separator)
-        marks = [
-            m
-            for word in self.options.missing_words
-            for m in (word, word.upper(), word.replace("n", "N"))
-        ]
-        # A first row of our own: pandas does not check that one's length, and a word keeps 007 from becoming 7.
-        content = (
-            sep.join("x" if position in as_text else "0" for position in columns) + "\n" + text
-        )
-        kinds: Any = {
-            "na_values": dict.fromkeys({*columns} - as_text, marks),
-            "decimal": decimal or ".",
-        }
-        shape: Any = {"sep": sep, "names": columns, "usecols": columns if is_ragged else None}
-        shape["skipinitialspace"] = sep == " " or (
-            '"' in text and ' "' in text
-        )  # it costs a fifth more
-        try:
-            frame = pd.read_csv(
-                io.BytesIO(content.encode(errors="replace")), **kinds, **shape, **_AS_WRITTEN
-            )[1:]
-        except pd.errors.ParserError:
-            return (None, True) if is_ragged else self._parse(found, decimal, text, True)
-        # With the decimal mark in doubt, 1.300 must be judged as it is written.
-        plain = "iuf" if decimal or "." not in text else "iu"
-        numbers = {p: column for p, column in frame.items() if p not in as_text}
-        if odd := {
-            p
-            for p, column in numbers.items()
-            if column.dtype.kind not in plain or np.isinf(column).any()
-        }:
-            found |= odd
-            return self._parse(found, decimal, text, is_ragged)
-        texts = {
-            p: pd.Categorical.from_codes(*pd.factorize(frame[p]), validate=False) for p in as_text
-        }
-        cells = {p: texts[p] if p in texts else numbers[p].to_numpy(float) for p in columns}
-        return pd.DataFrame(cells, copy=False), is_ragged
+    def _cells_as_written(
+        self, text: str, first_line: int, blank_lines: set[int]
+    ) -> Iterator[list[str]]:
+        """Each row's cells, cut or padded to the table's width."""
+        width = len(self.names)
+        for line, cells in self._rows(text, first_line):
+            if line not in blank_lines:
+                padding = [""] * (width - len(cells))
+                yield cells[:width] + padding
 
-    def _is_blank(self, line: int, cells: list[str]) -> bool:
-        """Refuses a row that cannot be right, and lists one that is short."""
-        width, place = len(self.names), f"{self.source} line {line}"
-        if inner_lines := max(cells, key=len, default="").split("\n")[1:]:
-            # A quoted cell may hold line breaks, but two stray quotes also make one, out of all the rows between them.
-            last, counts = (
-                line + len(inner_lines),
-                {n.count(delimiter(self.separator)) for n in inner_lines[:-1] if n},
-            )
-            if len(inner_lines) > 2 and counts == {len(cells) - 1} != {0}:
-                raise InputError(
-                    f"{place} opens a quote that takes in every row down to line {last}"
-                )
-            self.notes.setdefault(
-                "quoted", f"Lines {line} to {last} are one row: a quoted cell runs over them."
-            )
-        if (n_cells := len(trimmed(cells))) > width:
-            fix = "Quote cells that hold the separator, or set sep= or skip_rows="
+    def _is_blank(self, cells: list[str]) -> bool:
+        """Whether this is a blank line. A full row of empty cells is a row."""
+        width = len(self.names)
+        return width > 1 and len(cells) < width and not trimmed(cells)
+
+    def _check_row(self, line: int, cells: list[str]) -> None:
+        """Refuse a row that cannot be right, and remember one that is short."""
+        longest_cell = max(cells, key=len, default="")
+        if "\n" in longest_cell:
+            self._check_line_breaks(line, longest_cell, n_separators=len(cells) - 1)
+
+        width = len(self.names)
+        n_cells = len(trimmed(cells))
+        if n_cells > width:
             raise InputError(
-                f"{place} has {n_cells} cells, but the table has {width} columns. {fix}"
+                f"{self.source} line {line} has {n_cells} cells, but the table has {width} "
+                "columns. Quote cells that hold the separator, or set sep= or skip_rows="
             )
-        if n_cells and len(cells) < width:
+        if n_cells > 0 and len(cells) < width:
             if self.separator == " ":
                 raise InputError(
-                    f"{place} has {n_cells} cells of {width}, and spaces cannot show which are missing"
+                    f"{self.source} line {line} has {n_cells} cells of {width}, "
+                    "and spaces cannot show which are missing"
                 )
-            self._short.append(line)
-        return not n_cells and len(cells) < width > 1  # a row of empty cells is a row
+            self._short_lines.append(line)
+
+    def _check_line_breaks(self, line: int, cell: str, n_separators: int) -> None:
+        """Note a cell that runs over several lines, or refuse it if those look like rows.
+
+        Two stray quotes make such a cell too, out of all the rows between them.
+        """
+        n_breaks = cell.count("\n")
+        last_line = line + n_breaks
+        inner_lines = cell.split("\n")[1:-1]
+        counts = {inner.count(delimiter(self.separator)) for inner in inner_lines if inner}
+        look_like_rows = n_separators > 0 and counts == {n_separators}
+        if look_like_rows and n_breaks >= _FEWEST_SWALLOWED_LINES:
+            raise InputError(
+                f"{self.source} line {line} opens a quote that takes in every row "
+                f"down to line {last_line}"
+            )
+        note = f"Lines {line} to {last_line} are one row: a quoted cell runs over them."
+        self.notes.setdefault("quoted", note)
+
+    def _note_short_rows(self) -> None:
+        if self._short_lines:
+            where = f"{len(self._short_lines):,}, first at line {self._short_lines[0]}"
+            self.notes["short"] = (
+                f"Rows with fewer than {len(self.names)} cells: {where}. "
+                "Their last cells count as missing."
+            )

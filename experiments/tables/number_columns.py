@@ -1,0 +1,174 @@
+"""Reading a column of text as numbers: whether it holds any, and with which decimal mark."""
+
+from collections.abc import Collection, Mapping
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+
+from experiments.config.table_keys import MISSING_WORDS
+from experiments.tables.numbers import (
+    are_choices,
+    are_measurements,
+    are_words,
+    decimal_evidence,
+    is_meant_as_number,
+    looks_grouped,
+    parse_numbers,
+    without_sign,
+)
+from experiments.tables.table import Table
+from experiments.tables.texts import MOST_QUOTED, Texts, first_true
+from mlcore.errors import InputError
+
+# Words are strays in a column of numbers if nearly all cells are numbers. They are also strays if
+# they are few, and numbers fill half of the cells or take many values.
+_NEARLY_ALL = 0.9
+_FEW_WORDS = 3
+_FEW_NUMBERS = 10
+
+# Pairs of a separator and a decimal mark that seldom go together.
+_UNUSUAL_PAIRS = ((";", "."), (",", ","))
+
+
+class NumberReader:
+    """Parses one table's numbers, and remembers the decimal mark that each column has."""
+
+    def __init__(
+        self, table: Table, categorical: Collection[int], habits: Mapping[str, Any]
+    ) -> None:
+        self._table = table
+        self._habits = habits
+        self._sample_decimals = _decimals_in_sample(table, categorical)
+
+        self.table_decimal = table.options.decimal  # None if it is in doubt
+        if self.table_decimal is None and len(self._sample_decimals) == 1:
+            (self.table_decimal,) = self._sample_decimals
+        # What each column turned out to use, which holds for its later blocks too.
+        self.column_decimals: dict[str, str] = {}
+
+    def parse(self, texts: Texts) -> np.ndarray:
+        """The number that each distinct text stands for, or NaN."""
+        bare, sign = without_sign(texts.distinct)
+        decimal = self._decimal_of(texts, bare, sign)
+        numbers = parse_numbers(bare, decimal or ".")
+        if decimal and _are_mostly_finite(numbers):
+            self.column_decimals[texts.name] = decimal
+        if sign != "%":
+            return numbers
+
+        if _are_mostly_finite(numbers):
+            texts.note("percentages", " holds percentages, so 12% is read as 0.12.")
+        # Rounding to 15 digits takes off the division's error, so that 12.3% is the same as 0.123.
+        return np.array([float(f"{number / 100:.15g}") for number in numbers])
+
+    def by_row(self, texts: Texts, numbers: np.ndarray, other_fix: str = "") -> np.ndarray:
+        """Each row's value, from the result of `parse`. A text that is no number is refused."""
+        if not np.isfinite(numbers).all():
+            raise _not_a_number(texts, numbers, other_fix)
+        return texts.by_row(self.with_missing_as_nan(numbers))
+
+    def with_missing_as_nan(self, numbers: np.ndarray) -> np.ndarray:
+        """The numbers without those that mark a missing value: `missing=[-999]` takes -999.0."""
+        own_words = sorted(self._table.options.missing_words - set(MISSING_WORDS))
+        if not own_words:
+            return numbers
+        marks = parse_numbers(np.array(own_words, object), ".")
+        return np.where(np.isin(numbers, marks), np.nan, numbers)
+
+    def _decimal_of(self, texts: Texts, bare: np.ndarray, sign: str | None) -> str | None:
+        """The column's decimal mark, or None if no cell needs one."""
+        evidence = decimal_evidence(bare)
+        known = self._table.options.decimal or self.column_decimals.get(texts.name)
+        decimal = known or evidence.mark
+        ambiguous = evidence.ambiguous
+        if decimal or not ambiguous:
+            return decimal
+
+        decimal = self._likely_decimal(bare, ambiguous, sign)
+        if not decimal:
+            doubt = f"the mark in {ambiguous} may be for decimals or thousands"
+            raise texts.error(first_true(bare == ambiguous), f"{doubt}; set decimal=. or ,")
+        return decimal
+
+    def _likely_decimal(self, bare: np.ndarray, ambiguous: str, sign: str | None) -> str | None:
+        """The mark of a column that does not settle it, or None if it stays in doubt.
+
+        It goes by the other columns, else by the model's training table, else by what is usual.
+        """
+        is_grouped = looks_grouped(bare)
+        suggests_point = "." in ambiguous and not is_grouped and self._table.separator != ";"
+        if self._sample_decimals:
+            if self.table_decimal == "," and suggests_point:
+                return None  # commas elsewhere are no proof that 8.125 is thousands
+            return self.table_decimal
+
+        habit = self._habits.get("usual_decimal")
+        if habit:
+            return None if self._breaks_with(habit) else habit
+        if suggests_point or sign in ("$", "£"):
+            return "."
+        return None
+
+    def _breaks_with(self, habit: str) -> bool:
+        """Whether this table has a new separator that speaks against the training table's mark."""
+        separator = self._table.separator
+        has_one_column = len(self._table.names) <= 1
+        if has_one_column or separator == self._habits.get("separator"):
+            return False
+        return (separator, habit) in _UNUSUAL_PAIRS
+
+
+def holds_numbers(texts: Texts, numbers: np.ndarray) -> bool:
+    """Whether the column is one of numbers, given the result of `NumberReader.parse`.
+
+    That includes numbers with a few stray words, which must be reported, not made into categories.
+    """
+    is_unparsed = np.isnan(numbers)
+    if not is_unparsed.any() or are_measurements(texts.distinct):
+        return True
+    is_word = np.zeros(len(numbers), bool)
+    is_word[is_unparsed] = are_words(texts.distinct[is_unparsed])
+    if is_word.all():
+        return False
+
+    present_codes = texts.codes[texts.codes >= 0]
+    number_share = 1 - is_word[present_codes].mean()
+    if number_share >= _NEARLY_ALL:
+        return True
+    has_few_words = np.count_nonzero(is_word) <= _FEW_WORDS
+    has_many_numbers = np.count_nonzero(~is_word) > _FEW_NUMBERS
+    if has_few_words and (number_share >= 0.5 or has_many_numbers):
+        return True
+    texts.note("numbers", f" is read as text, though {number_share:.0%} of its cells are numbers.")
+    return False
+
+
+def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
+    """The decimal marks that the columns need in the table's first rows."""
+    marks = set()
+    for position, column in enumerate(zip_longest(*table.sample, fillvalue="")):
+        cells = [cell.strip() for cell in column]
+        if position in categorical or are_choices(cells):
+            continue
+        bare, _ = without_sign(cells)
+        mark = decimal_evidence(bare).mark
+        if mark:
+            marks.add(mark)
+    return marks
+
+
+def _are_mostly_finite(numbers: np.ndarray) -> bool:
+    return bool(np.isfinite(numbers).mean() > 0.5)
+
+
+def _not_a_number(texts: Texts, numbers: np.ndarray, other_fix: str) -> InputError:
+    """The error for the first text that is not a finite number."""
+    index = first_true(~np.isfinite(numbers))
+    text = texts.distinct[index][:MOST_QUOTED]
+    cause = "an infinite value" if np.isinf(numbers[index]) else "not a plain number"
+    if is_meant_as_number(text) or np.isnan(numbers).all():
+        fix = "Save the column's numbers without units, and with one same sign or none"
+    else:
+        fix = f"Correct it or delete its line. If it marks a missing value, set missing=[{text!r}]"
+    return texts.error(index, f"{text!r} is {cause}.\n{fix}{other_fix}")

@@ -1,0 +1,85 @@
+"""What the config says each of a table's columns is for."""
+
+from dataclasses import dataclass
+
+from experiments.config.table_keys import Columns, TableOptions, as_list
+from experiments.tables.table import Table
+from experiments.tables.target import find_target
+from mlcore.errors import InputError
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the config's keys name, as positions in the table."""
+
+    target: int
+    group: int | None
+    time: int | None
+    weights: int | None
+    features: list[int]
+    features_are_named: bool  # False for features=all
+    dropped: set[int]
+    dates: set[int]
+    categorical: set[int]
+    as_categories: set[int]  # those in `categorical`, and those that the file declares nominal
+
+    def candidates(self) -> list[int]:
+        """The columns that may become features, in the order in which they would."""
+        positions = _without_repeats([*self.features, *sorted(self.dates)])
+        excluded = self.dropped | {self.target}
+        return [position for position in positions if position not in excluded]
+
+    def is_named(self, position: int) -> bool:
+        """Whether the config asks for this candidate, which then is never an identifier."""
+        return self.features_are_named or position in self.categorical or position in self.dates
+
+    def is_first_of_many(self, position: int) -> bool:
+        return position == 0 and len(self.features) > 1
+
+
+def find_roles(table: Table, options: TableOptions) -> Roles:
+    """The positions of the columns that `options` names. An unknown column is refused."""
+    target = find_target(table, options.target)
+    group = _position(table, options.group, "group")
+    time = _position(table, options.time, "time")
+    weights = _position(table, options.weights, "weights")
+    dropped = set(_positions(table, options.drop, "drop"))
+    categorical = set(_positions(table, options.categorical, "categorical"))
+    dates = set(_positions(table, options.dates, "dates"))
+
+    features_are_named = options.features != "all"
+    if features_are_named:
+        features = _positions(table, options.features, "features")
+    else:
+        # A group, time or weight is a feature too only if `categorical` names it.
+        reserved = {group, time, weights} - categorical
+        reserved.add(target)
+        features = [position for position in range(len(table.names)) if position not in reserved]
+
+    if target in (*features, group, time, weights):
+        name = table.names[target]
+        raise InputError(f"features, group, time and weights must not include the target, {name!r}")
+    return Roles(
+        target=target,
+        group=group,
+        time=time,
+        weights=weights,
+        features=features,
+        features_are_named=features_are_named,
+        dropped=dropped,
+        dates=dates,
+        categorical=categorical,
+        as_categories=categorical | table.nominal,
+    )
+
+
+def _position(table: Table, column: str | int | None, key: str) -> int | None:
+    return None if column is None else table.position(column, key)
+
+
+def _positions(table: Table, columns: Columns, key: str) -> list[int]:
+    return _without_repeats([table.position(column, key) for column in as_list(columns)])
+
+
+def _without_repeats(positions: list[int]) -> list[int]:
+    return list(dict.fromkeys(positions))

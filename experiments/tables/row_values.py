@@ -1,0 +1,87 @@
+"""Each row's group, time and weight, and the columns that are not learned from."""
+
+import numpy as np
+import pandas as pd
+
+from experiments.tables.columns import Column, Decoder
+from experiments.tables.dates import PARTS, looks_like_date
+from experiments.tables.texts import first_true
+from mlcore.errors import InputError
+
+_CELLS_TO_FIND_DATES = 200
+_FEWEST_DATES = 3  # different cells in a column of dates
+
+
+def read_groups(decoder: Decoder, cells: pd.Series) -> np.ndarray:
+    """Each row's group, as a number."""
+    _, groups = decoder.decode(cells, as_categories=True)
+    _refuse_missing(decoder, cells, groups, key="group")
+    return groups
+
+
+def read_times(decoder: Decoder, cells: pd.Series) -> np.ndarray:
+    """Each row's time: its number, or its date in days since 1970."""
+    if holds_dates(cells):
+        times = _elapsed_days(decoder, cells)
+    else:
+        column, times = decoder.decode(cells)
+        if column.categories:  # such as 2021-03; what is no date is refused there
+            times = _elapsed_days(decoder, cells)
+    _refuse_missing(decoder, cells, times, key="time")
+    return times
+
+
+def _elapsed_days(decoder: Decoder, cells: pd.Series) -> np.ndarray:
+    return decoder.decode_dates(cells)[:, PARTS.index("elapsed")]
+
+
+def _refuse_missing(decoder: Decoder, cells: pd.Series, values: np.ndarray, key: str) -> None:
+    is_missing = np.isnan(values)
+    if is_missing.any():
+        source = decoder.table.source
+        line = cells.index[first_true(is_missing)]
+        name = decoder.table.names[cells.name]
+        raise InputError(f"{source} line {line} has no {name}, which {key}= needs in every row")
+
+
+def read_weights(decoder: Decoder, cells: pd.Series) -> np.ndarray:
+    """Each row's weight. None is missing or negative, and at least one is above 0."""
+    table = decoder.table
+    name = table.names[cells.name]
+    weights = decoder.decode_as(cells, Column(name))
+    is_invalid = np.isnan(weights) | (weights < 0)
+    if is_invalid.any():
+        line = cells.index[first_true(is_invalid)]
+        raise InputError(
+            f"{table.source} line {line}: weights= needs a {name} of 0 or more in every row"
+        )
+    if not weights.any():
+        raise InputError(f"{table.source} has no row with a {name} above 0")
+
+    note = f"Fits and scores are weighted by {name}."
+    n_weightless = np.count_nonzero(weights == 0)
+    if n_weightless:
+        note += f" Dropped rows of weight 0: {n_weightless:,}."
+    table.notes["weights"] = note
+    return weights
+
+
+def numbers_or_codes(cells: pd.Series) -> np.ndarray:
+    """A number for each cell, without decoding it; NaN for an empty one."""
+    if cells.dtype == float:
+        return cells.to_numpy()
+    return np.where(cells == "", np.nan, cells.array.codes)
+
+
+def holds_dates(cells: pd.Series) -> bool:
+    """Whether the first cells that have a digit all look like dates."""
+    if cells.dtype == float:
+        return False
+    texts = [text.strip() for text in cells[:_CELLS_TO_FIND_DATES] if _has_digit(text)]
+    if not texts or not all(looks_like_date(text) for text in texts):
+        return False
+    return cells.nunique() >= _FEWEST_DATES
+
+
+def _has_digit(text: str) -> bool:
+    return any(map(str.isdigit, text))

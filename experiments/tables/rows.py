@@ -1,0 +1,58 @@
+"""Cutting delimited text into rows of cells."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from experiments.config.table_keys import MAX_LINE
+
+_STAND_IN_SEPARATOR = "\x1f"  # ASCII's unit separator
+
+
+class Row(NamedTuple):
+    line: int  # where it starts
+    cells: list[str]
+
+
+def delimiter(separator: str) -> str:
+    """The character between the cells of `tidied` text. pandas takes one byte only."""
+    return separator if separator.isascii() else _STAND_IN_SEPARATOR
+
+
+def tidied(text: str, separator: str) -> str:
+    """The text with `delimiter(separator)` between its cells."""
+    if separator == " ":
+        lines = text.replace("\t", " ").split("\n")
+        return "\n".join([line.strip() for line in lines])
+    if separator.isascii():
+        return text
+    return text.replace(separator, _STAND_IN_SEPARATOR)
+
+
+def numbered_rows(
+    lines: Iterable[str], separator: str, first_line: int = 1
+) -> Iterator[tuple[int, list[str]]]:
+    """Each row's line and cells, from lines of `tidied` text. A quoted cell may span lines."""
+    csv.field_size_limit(2 * MAX_LINE)
+    ended_lines = (f"{line}\n" for line in lines)
+    reader = csv.reader(ended_lines, delimiter=delimiter(separator), skipinitialspace=True)
+    line = first_line
+    for cells in reader:
+        yield line, cells  # cheaper to make than a Row, and a file may have millions
+        line = first_line + reader.line_num
+
+
+def filled_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
+    """The rows that are not blank, from text as the file has it."""
+    lines = tidied(text, separator).split("\n")
+    for line, cells in numbered_rows(lines, separator, first_line):
+        if trimmed(cells):
+            yield Row(line, cells)
+
+
+def trimmed(cells: list[str]) -> list[str]:
+    """The cells without the blank ones at their end."""
+    end = len(cells)
+    while end > 0 and not cells[end - 1].strip():
+        end -= 1
+    return cells[:end]

@@ -1,0 +1,63 @@
+"""Adding the rows of `test_data` to a Dataset."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from experiments.config.table_keys import TableOptions
+from experiments.tables.columns import Column
+from experiments.tables.dataset import Dataset
+from experiments.tables.files import open_table
+from experiments.tables.new_table import decode_like
+from experiments.tables.texts import first_true
+from mlcore.errors import InputError
+
+
+def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
+    """The Dataset followed by those rows of a second file that have a target and some weight."""
+    feature_blocks = []
+    target_blocks = []
+    with open_table(path, options) as table:
+        for decoded in decode_like(table, _with_weights_as_last_column(data), needs_target=True):
+            feature_blocks.append(decoded.X)
+            target_blocks.append(decoded.y)
+    X = np.vstack(feature_blocks)
+    y = np.concatenate(target_blocks)
+
+    is_kept = ~np.isnan(y)
+    all_weights = None
+    if data.weights is not None:
+        weights = X[:, -1]
+        X = X[:, :-1]
+        _check_weights(path, data.weights_name, weights, has_target=is_kept)
+        is_kept &= weights > 0
+        all_weights = np.append(data.weights, weights[is_kept])
+
+    rows = np.flatnonzero(is_kept)
+    if len(rows) == 0:
+        raise InputError(f"{path} has no row with a value of {data.target!r} to test on")
+    note = f"The last {len(rows):,} rows are those of {path}."
+    return replace(
+        data,
+        X=np.vstack([data.X, X[rows]]),
+        y=np.append(data.y, y[rows].astype(data.y.dtype)),
+        weights=all_weights,
+        notes=[*data.notes, note, *table.notes.values()],
+        row_numbers=np.append(data.numbers_of(data.own_rows), rows + 1),
+        n_test_rows=len(rows),
+        unused={},
+    )
+
+
+def _with_weights_as_last_column(data: Dataset) -> Dataset:
+    """A description by which `decode_like` reads any weights along with the features."""
+    if data.weights is None:
+        return data
+    return replace(data, columns=[*data.columns, Column(data.weights_name)])
+
+
+def _check_weights(path: str, name: str, weights: np.ndarray, has_target: np.ndarray) -> None:
+    is_invalid = has_target & (np.isnan(weights) | (weights < 0))
+    if is_invalid.any():
+        row = first_true(is_invalid) + 1
+        raise InputError(f"{path} row {row}: weights= needs a {name} of 0 or more in every row")

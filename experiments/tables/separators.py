@@ -1,0 +1,88 @@
+"""Working out a table's separator from its first lines."""
+
+import re
+from collections import Counter
+
+from experiments.tables.numbers import is_simple_number
+from experiments.tables.rows import filled_rows, trimmed
+
+# A comma may be a decimal mark and the others may not, so it loses a tie.
+SEPARATORS = ("\t", ";", "|", ",")
+
+_CONVINCING_SHARE = 0.5  # of rows that a separator cuts alike
+_FEWEST_ROWS_OF_NUMBERS = 3  # that make a table below prose
+_FEW_ROWS = 0.1  # so small a share of rows of numbers makes none
+
+_SPACES_BETWEEN_NUMBERS = re.compile(r"\d\.?  +\d")  # as in `18.0   8`
+
+_Rows = list[list[str]]
+
+
+def find_separator(text: str) -> str:
+    """The separator that cuts the most lines into one same number of cells.
+
+    A space stands for any run of white space.
+    """
+    rows = {separator: _cut(text, separator) for separator in SEPARATORS}
+    shares = {separator: _share_of_commonest_width(rows[separator]) for separator in SEPARATORS}
+    best = max(SEPARATORS, key=lambda separator: shares[separator])
+    by_spaces = _cut(text, " ")
+
+    if shares[best] >= _CONVINCING_SHARE:
+        if best == "\t" and _tabs_only_pad(text, by_tabs=rows[best], by_spaces=by_spaces):
+            return " "
+        return best
+    if _are_columns(by_spaces) or n_last_rows_of_numbers(by_spaces) >= _FEWEST_ROWS_OF_NUMBERS:
+        return " "
+    return best if shares[best] > 0 else ","
+
+
+def n_last_rows_of_numbers(rows: _Rows) -> int:
+    """How many of the last rows hold two or more numbers and nothing else; 0 if only a few do."""
+    count = 0
+    for row in reversed(rows):
+        cells = [cell for cell in row if cell]
+        if len(cells) < 2 or not all(is_simple_number(cell) for cell in cells):
+            break
+        count += 1
+    return count if count > _FEW_ROWS * len(rows) else 0
+
+
+def _cut(text: str, separator: str) -> _Rows:
+    return [row.cells for row in filled_rows(text, separator)]
+
+
+def _share_of_commonest_width(rows: _Rows) -> float:
+    """The share of rows that have the commonest number of cells, other than one."""
+    counts = Counter(len(cells) for cells in rows if len(cells) > 1)
+    if not counts:
+        return 0
+    return max(counts.values()) / len(rows)
+
+
+def _common_width(rows: _Rows) -> int:
+    """The number of cells in the rows below the first, or 0 if they do not agree."""
+    widths = {len(cells) for cells in rows[1:]}
+    return widths.pop() if len(widths) == 1 else 0
+
+
+def _tabs_only_pad(text: str, by_tabs: _Rows, by_spaces: _Rows) -> bool:
+    """Whether tabs only line up the columns: they are doubled, or stand beside runs of spaces."""
+    width = _common_width(by_spaces)
+    if width <= 1:
+        return False
+    widths_by_tabs = {len(trimmed(cells)) for cells in by_tabs[1:]}
+    if width in widths_by_tabs:
+        return max(widths_by_tabs) > width
+    return bool(_SPACES_BETWEEN_NUMBERS.search(text))
+
+
+def _are_columns(by_spaces: _Rows) -> bool:
+    """Whether white space cuts these rows into a table, and not just into words."""
+    width = _common_width(by_spaces)
+    if width <= 1:
+        return False
+    fewest_names = max(2, width - 1)  # R writes no name over its row names
+    if len(by_spaces[0]) < fewest_names:
+        return False
+    return width > 2 or any(is_simple_number(cell) for cell in by_spaces[-1])

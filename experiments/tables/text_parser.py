@@ -1,0 +1,109 @@
+"""Parsing one block of delimited text with pandas."""
+
+import io
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from experiments.tables.rows import delimiter
+from experiments.tables.table import Table
+
+_PANDAS_VERSION = tuple(int(number) for number in pd.__version__.split(".")[:2])
+_AS_WRITTEN: dict[str, Any] = {
+    "keep_default_na": False,
+    "skip_blank_lines": False,
+    "low_memory": False,
+}
+if _PANDAS_VERSION < (3, 1):  # its default parser could miss a number's last bit
+    _AS_WRITTEN["float_precision"] = "round_trip"
+
+# NumPy's letters for kinds of number.
+_INTEGERS = "iu"
+_INTEGERS_AND_FLOATS = "iuf"
+
+
+class Parsed(NamedTuple):
+    frame: pd.DataFrame | None  # None if the text ends inside a quoted cell
+    has_long_rows: bool  # with more cells than the table has columns
+
+
+class TextParser:
+    """Parses blocks of one table, on any thread. It adds the text columns it finds to `as_text`."""
+
+    def __init__(self, table: Table, as_text: set[int], decimal: str | None) -> None:
+        self._positions = range(len(table.names))
+        self._delimiter = delimiter(table.separator)
+        self._shared_as_text = as_text
+        self._decimal = decimal
+        self._missing_marks = _usual_spellings(table.options.missing_words)
+
+    def parse(self, text: str) -> Parsed:
+        """The rows of a `tidied` text, with each column as floats or as categorical text."""
+        has_long_rows = False
+        while True:
+            as_text = set(self._shared_as_text)  # a copy, since other threads add to it too
+            try:
+                frame = self._read_csv(text, as_text, cuts_long_rows=has_long_rows)
+            except pd.errors.ParserError:
+                if has_long_rows:
+                    return Parsed(frame=None, has_long_rows=True)
+                has_long_rows = True
+                continue
+
+            not_numbers = self._not_plain_numbers(frame, as_text, text)
+            if not not_numbers:
+                return Parsed(_floats_and_categoricals(frame, as_text), has_long_rows)
+            self._shared_as_text.update(not_numbers)  # and parse again, with these as text
+
+    def _read_csv(self, text: str, as_text: set[int], cuts_long_rows: bool) -> pd.DataFrame:
+        # A first row of our own: pandas does not check that one's length, and a word in it keeps
+        # 007 from becoming 7.
+        own_cells = ["x" if position in as_text else "0" for position in self._positions]
+        content = self._delimiter.join(own_cells) + "\n" + text
+
+        number_columns = set(self._positions) - as_text
+        has_padded_quote = '"' in text and ' "' in text  # the first search is the quicker
+        frame = pd.read_csv(
+            io.BytesIO(content.encode(errors="replace")),
+            sep=self._delimiter,
+            names=self._positions,
+            usecols=self._positions if cuts_long_rows else None,
+            na_values=dict.fromkeys(number_columns, self._missing_marks),
+            decimal=self._decimal or ".",
+            skipinitialspace=self._delimiter == " " or has_padded_quote,  # it costs a fifth more
+            **_AS_WRITTEN,
+        )
+        return frame[1:]
+
+    def _not_plain_numbers(self, frame: pd.DataFrame, as_text: set[int], text: str) -> set[int]:
+        """The columns outside `as_text` that pandas did not read as finite numbers beyond doubt."""
+        # With the decimal mark in doubt, 1.300 must be judged as it is written.
+        has_doubtful_points = not self._decimal and "." in text
+        trusted_kinds = _INTEGERS if has_doubtful_points else _INTEGERS_AND_FLOATS
+        positions = set()
+        for position, cells in frame.items():
+            if position in as_text:
+                continue
+            if cells.dtype.kind not in trusted_kinds or np.isinf(cells).any():
+                positions.add(position)
+        return positions
+
+
+def _usual_spellings(words: set[str]) -> list[str]:
+    """Each word as in nan, NAN and NaN. Any other spelling is found when the column is decoded."""
+    spellings = []
+    for word in words:
+        spellings += [word, word.upper(), word.replace("n", "N")]
+    return spellings
+
+
+def _floats_and_categoricals(frame: pd.DataFrame, as_text: set[int]) -> pd.DataFrame:
+    columns = {}
+    for position, cells in frame.items():
+        if position in as_text:
+            codes, distinct = pd.factorize(cells)
+            columns[position] = pd.Categorical.from_codes(codes, distinct, validate=False)
+        else:
+            columns[position] = cells.to_numpy(float)
+    return pd.DataFrame(columns, copy=False)

@@ -1,0 +1,93 @@
+"""A column as its distinct texts, so that each is parsed once."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from experiments.config.table_keys import UNCALCULATED
+from experiments.tables.table import Table
+from mlcore.errors import InputError
+
+MOST_QUOTED = 60  # characters of a cell, in a message
+
+_TEXTS_TO_FIND_NA = 300
+_ABBREVIATION = re.compile("[A-Z]{2,4}")  # such as EU or APAC
+
+
+class Texts(NamedTuple):
+    table: Table
+    name: str
+    distinct: np.ndarray  # in order of first appearance
+    codes: np.ndarray  # each row's index in `distinct`; -1 where missing
+    lines: pd.Index  # each row's line in the file
+
+    def by_row(self, values: np.ndarray) -> np.ndarray:
+        """Each row's value, from those of the distinct texts; NaN where the cell is missing.
+
+        (n_distinct, ...) becomes (n_rows, ...).
+        """
+        missing = np.full((1, *values.shape[1:]), np.nan)
+        return np.concatenate([values, missing])[self.codes]  # the code -1 picks the last
+
+    def error(self, index: int, problem: str) -> InputError:
+        """An error that names the first cell that holds `distinct[index]`."""
+        line = self.lines[np.argmax(self.codes == index)]
+        return InputError(f"{self.table.source} line {line}, column {self.name!r}: {problem}")
+
+    def note(self, subject: str, remark: str) -> None:
+        """Add a note that starts with the column's name, unless it has one on this subject."""
+        self.table.notes.setdefault(f"{subject} in {self.name}", f"Column {self.name!r}{remark}")
+
+
+def read_texts(table: Table, cells: pd.Series) -> Texts:
+    """The cleaned texts of a categorical Series, whose name is its position in `table`."""
+    raw_codes = cells.array.codes
+    used_codes = pd.unique(raw_codes)
+    raw_texts = cells.array.categories.to_numpy(object)[used_codes]
+
+    # Cleaning can make two texts the same, so they are numbered anew.
+    missing_words = table.options.missing_words
+    cleaned = np.array([_cleaned(text, missing_words) for text in raw_texts], object)
+    cleaned_codes, distinct = pd.factorize(cleaned)
+    new_code_of = np.empty(len(cells.array.categories), np.int32)
+    new_code_of[used_codes] = cleaned_codes
+
+    texts = Texts(table, table.names[cells.name], distinct, new_code_of[raw_codes], cells.index)
+    _refuse_uncalculated_formulas(texts)
+    if "na" in missing_words and _has_na_among_abbreviations(raw_texts, distinct):
+        texts.note("NA", ": NA is read as missing; not_missing=NA keeps it.")
+    return texts
+
+
+def _cleaned(text: str, missing_words: set[str]) -> str | None:
+    """The text in one standard spelling, or None if it marks a missing value."""
+    # é is one character or two, by the program that saved it.
+    text = unicodedata.normalize("NFC", text.strip())
+    lowered = text.lower()
+    if lowered in missing_words:
+        return None
+    if lowered in ("true", "false"):  # spreadsheets write TRUE
+        return text.capitalize()
+    return text
+
+
+def _refuse_uncalculated_formulas(texts: Texts) -> None:
+    is_uncalculated = texts.distinct == UNCALCULATED
+    if is_uncalculated.any():
+        fix = "open and save the workbook in a spreadsheet program, or leave the column out"
+        raise texts.error(first_true(is_uncalculated), f"a formula with no stored value; {fix}")
+
+
+def _has_na_among_abbreviations(raw_texts: np.ndarray, distinct: np.ndarray) -> bool:
+    """Whether NA may be a value, as North America is beside EU."""
+    if "NA" not in raw_texts[:_TEXTS_TO_FIND_NA]:
+        return False
+    return all(_ABBREVIATION.fullmatch(text) for text in distinct)
+
+
+def first_true(flags: np.ndarray | pd.Series) -> int:
+    """The index of the first flag that is set. There must be one."""
+    return int(np.argmax(flags))
