@@ -1,11 +1,13 @@
 """The articles' data: the two shipped tables, and the synthetic line."""
 
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from experiments.config.table_keys import TableOptions, as_list
+import numpy as np
+import pandas as pd
+
+from experiments.config.table_keys import Columns, TableOptions, as_list
 from experiments.tables.columns import Column, Decoder
 from experiments.tables.dataset import Dataset
 from experiments.tables.table import Table
@@ -17,6 +19,7 @@ from mlcore.metrics import correlation
 FOLDER = Path(__file__).parent.parent / "tables" / "data"
 SHIPPED = {"hr_forest": str(FOLDER / "hr.csv"), "boston_regression": str(FOLDER / "boston.csv")}
 
+HR_TARGET = "left"
 # Kaggle's names, and the others that copies of the table use.
 HR_COLUMNS = {
     "satisfaction_level": [],
@@ -29,59 +32,113 @@ HR_COLUMNS = {
     "sales": ["department", "departments"],
     "salary": [],
 }
-HR_FEATURE_SETS = {"all": list(HR_COLUMNS), "article": list(HR_COLUMNS)[1:5]}
+HR_FEATURE_SETS = {
+    "all": list(HR_COLUMNS),
+    "article": ["last_evaluation", "number_project", "average_montly_hours", "time_spend_company"],
+}
+
+# The one cell that later copies of the Boston table correct.
+CORRECTED_ROW = 445
+CORRECTED_CRIM = 10.6718
 
 
 def load_hr(options: TableOptions) -> Dataset:
-    return load_table(replace(options, data=options.data or SHIPPED["hr_forest"]), _choose_hr)
+    """The HR table: the shipped one, or the copy that `options.data` names."""
+    path = options.data or SHIPPED["hr_forest"]
+    return load_table(replace(options, data=path), _hr_dataset)
 
 
-def _choose_hr(table: Table, options: TableOptions) -> Dataset:
-    """The chosen features; and, as in the article, each number column's correlation with `left` over all rows."""
-    found = {
-        name: table.find([name, *aliases]) for name, aliases in {**HR_COLUMNS, "left": []}.items()
-    }
-    usual = {position: name for name, position in found.items() if position is not None}
-    table.names = [usual.get(position, name) for position, name in enumerate(table.names)]
-    name_of = {alias: name for name, aliases in HR_COLUMNS.items() for alias in aliases}
-    features = [
-        name_of.get(n, n)
-        for n in HR_FEATURE_SETS.get(str(options.features), as_list(options.features))
-    ]
-    options = replace(options, target="left", task="classification", features=features)
-    data, frame = to_dataset(table, replace(options, drop_duplicates=False), keeps_constants=True)
-    decoder, correlations = Decoder(table), {}
-    for position, name in usual.items():
-        with suppress(InputError):  # text, or a stray word in a column that this run does not use
-            if name != "left":
-                correlations[name] = correlation(
-                    decoder.decode_as(frame[position], Column(name)), data.y.astype(float)
-                )
-    columns = [replace(column, aliases=HR_COLUMNS.get(column.name, [])) for column in data.columns]
-    class_names = ["stayed", "left"] if data.labels == [0, 1] else None
-    source = "the HR table" if options.data == SHIPPED["hr_forest"] else data.source
+def _hr_dataset(table: Table, options: TableOptions) -> Dataset:
+    """The chosen features, with the correlations that the article shows."""
+    kaggle_names = _find_hr_columns(table)
+    for position, name in kaggle_names.items():
+        table.names[position] = name
+
+    hr_options = replace(
+        options,
+        target=HR_TARGET,
+        task="classification",
+        features=_hr_features(options.features),
+        drop_duplicates=False,  # the correlations are over all rows
+    )
+    data, frame = to_dataset(table, hr_options, keeps_constants=True)
+
+    is_shipped = options.data == SHIPPED["hr_forest"]
     data = replace(
-        data, source=source, columns=columns, class_names=class_names, correlations=correlations
+        data,
+        source="the HR table" if is_shipped else data.source,
+        columns=[_with_aliases(column) for column in data.columns],
+        class_names=["stayed", "left"] if data.labels == [0, 1] else None,
+        correlations=_correlations_with_target(table, frame, kaggle_names, data.y),
     )
     return data.without_duplicates() if options.drop_duplicates else data
 
 
+def _find_hr_columns(table: Table) -> dict[int, str]:
+    """Kaggle's name for each HR column that the table has, by the column's position."""
+    names = {}
+    for name in [*HR_COLUMNS, HR_TARGET]:
+        aliases = HR_COLUMNS.get(name, [])
+        position = table.find([name, *aliases])
+        if position is not None:
+            names[position] = name
+    return names
+
+
+def _hr_features(features: Columns) -> list[Any]:
+    """The columns that `features=` stands for, by Kaggle's names."""
+    chosen = HR_FEATURE_SETS.get(str(features), as_list(features))
+    return [_kaggle_name(column) for column in chosen]
+
+
+def _kaggle_name(column: str | int) -> str | int:
+    for name, aliases in HR_COLUMNS.items():
+        if column in aliases:
+            return name
+    return column
+
+
+def _with_aliases(column: Column) -> Column:
+    return replace(column, aliases=HR_COLUMNS.get(column.name, []))
+
+
+def _correlations_with_target(
+    table: Table, frame: pd.DataFrame, names: dict[int, str], y: np.ndarray
+) -> dict[str, float | None]:
+    """Each number column's correlation with `y`, whether or not the column is a feature."""
+    decoder = Decoder(table)
+    correlations = {}
+    for position, name in names.items():
+        if name == HR_TARGET:
+            continue
+        try:
+            values = decoder.decode_as(frame[position], Column(name))
+            correlations[name] = correlation(values, y.astype(float))
+        except InputError:
+            continue  # text, or a stray word in a column that this run does not use
+    return correlations
+
+
 def load_boston(edition: int | str, drop: Any) -> Dataset:
-    data = load_table(
-        TableOptions(data=SHIPPED["boston_regression"], target="MEDV", task="regression", drop=drop)
-    )
+    """The Boston table, as it was in 2017 or as corrected since."""
+    path = SHIPPED["boston_regression"]
+    data = load_table(TableOptions(data=path, target="MEDV", task="regression", drop=drop))
     X = data.X.copy()
     if edition == "corrected" and "CRIM" in data.names:
-        X[445, data.names.index("CRIM")] = 10.6718
+        X[CORRECTED_ROW, data.names.index("CRIM")] = CORRECTED_CRIM
     return replace(data, source=f"the Boston table ({edition})", X=X)
 
 
 def make_line(n_samples: int, n_features: int, noise: float, random_state: int) -> Dataset:
+    """Noisy points around a random line or plane."""
     from sklearn.datasets import make_regression  # the article's own generator
 
     with one_blas_thread():
         X, y = make_regression(
             n_samples, n_features, n_informative=n_features, noise=noise, random_state=random_state
         )
-    columns = [Column("x" if n_features == 1 else f"x{i + 1}") for i in range(n_features)]
-    return Dataset("make_regression", columns, X, "y", y)
+    if n_features == 1:
+        columns = [Column("x")]
+    else:
+        columns = [Column(f"x{number}") for number in range(1, n_features + 1)]
+    return Dataset(source="make_regression", columns=columns, X=X, target="y", y=y)
