@@ -2,170 +2,220 @@
 
 import io
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pytest
 from conftest import run
+from small_tables import TABLES, fit_line, predictions
 
 from experiments.articles.data import FOLDER
 from experiments.models.saved import SavedModel
 from mlcore import InputError
 
-NUMBERS = ("prediction", "probability_no", "probability_yes")
+ADDED_COLUMNS = ["prediction", "probability_no", "probability_yes"]
 
 
-def exactly(text):
+class Scored(NamedTuple):
+    rows: pd.DataFrame
+    warnings: str
+
+
+def label_or_exact_number(text):
     return text if text.isalpha() else float(text)
+
+
+def predict(cli, frame, **csv_options):
+    """The last run's output for this frame, which is saved as new.csv."""
+    frame.to_csv("new.csv", index=False, **csv_options)
+    done = cli("predict last new.csv")
+    assert done.status == 0, done.err
+    converters = dict.fromkeys(ADDED_COLUMNS, label_or_exact_number)
+    rows = pd.read_csv(io.StringIO(done.out), dtype={"plan": str}, converters=converters)
+    return Scored(rows, done.err)
 
 
 @pytest.fixture
 def customers():
+    """A frame with the targets `churn` and `spend`, which is also saved as train.csv."""
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        {"age": random.uniform(18, 80, 300), "plan": random.choice(["007", "basic", "plus"], 300)}
-    )
-    frame["churn"] = np.where((frame.age > 50) ^ (frame.plan == "007"), "yes", "no")
-    frame["spend"] = frame.age + 20 * (frame.plan == "plus")
+    ages = random.uniform(18, 80, 300)
+    plans = random.choice(["007", "basic", "plus"], 300)
+    frame = pd.DataFrame({"age": ages, "plan": plans})
+    frame["churn"] = np.where((ages > 50) ^ (plans == "007"), "yes", "no")
+    frame["spend"] = ages + np.where(plans == "plus", 20, 0)
     frame.loc[::30, "age"] = np.nan
     frame.to_csv("train.csv", index=False)
     return frame
 
 
-def predict(cli, frame, **options):
-    frame.to_csv("new.csv", index=False, **options)
-    done = cli("predict last new.csv")
-    assert done.status == 0, done.err
-    return pd.read_csv(
-        io.StringIO(done.out), dtype={"plan": str}, converters=dict.fromkeys(NUMBERS, exactly)
-    ), done.err
+@pytest.fixture
+def models_before_saving(monkeypatch):
+    """A list that gains each model as a run saves it."""
+    models = []
+    to_bytes = SavedModel.to_bytes
+
+    def remember_and_save(saved):
+        models.append(saved.model)
+        return to_bytes(saved)
+
+    monkeypatch.setattr(SavedModel, "to_bytes", remember_and_save)
+    return models
 
 
 @pytest.mark.parametrize(
-    ("name", "target"), [("forest", "churn"), ("forest", "spend"), ("linear_regression", "spend")]
+    ("name", "target", "other_target"),
+    [
+        ("forest", "churn", "spend"),
+        ("forest", "spend", "churn"),
+        ("linear_regression", "spend", "churn"),
+    ],
 )
-def test_a_loaded_model_predicts_the_same_bits(cli, customers, monkeypatch, name, target):
-    saved, to_bytes = [], SavedModel.to_bytes
-    monkeypatch.setattr(
-        SavedModel, "to_bytes", lambda model: saved.append(model) or to_bytes(model)
-    )
-    run(
-        name,
-        data="train.csv",
-        target=target,
-        drop=[{"churn": "spend", "spend": "churn"}[target]],
-        seed=0,
-    )
-    expected = saved[0].model.predict(
-        np.column_stack([customers.age, pd.Categorical(customers.plan).codes])
-    )
+def test_a_loaded_model_predicts_the_same_bits(
+    cli, customers, models_before_saving, name, target, other_target
+):
+    run(name, data="train.csv", target=target, drop=[other_target], seed=0)
+    X = np.column_stack([customers.age, pd.Categorical(customers.plan).codes])
+    expected = models_before_saving[0].predict(X)
 
-    batch, _ = predict(
-        cli, customers[["plan", "age"]].rename(columns={"age": "AGE"}), sep=";", decimal=","
-    )
-    assert (batch.iloc[:, -expected.shape[1] :].to_numpy() == expected).all() and (
-        batch.plan == customers.plan
-    ).all()
-    assert (
-        (batch.prediction == customers.churn).mean() > 0.97
-        if target == "churn"
-        else batch.prediction.corr(customers.spend) > 0.95
-    )
+    rearranged = customers[["plan", "age"]].rename(columns={"age": "AGE"})
+    batch = predict(cli, rearranged, sep=";", decimal=",").rows
+    n_outputs = expected.shape[1]
+    assert (batch.iloc[:, -n_outputs:].to_numpy() == expected).all()
+    assert (batch.plan == customers.plan).all()
+    if target == "churn":
+        assert (batch.prediction == customers.churn).mean() > 0.97
+    else:
+        assert batch.prediction.corr(customers.spend) > 0.95
+
+    # In a file of its own, the category 007 looks like a number.
     row = customers.index[customers.plan == "007"][1]
-    alone, _ = predict(cli, customers.loc[[row]])
+    alone = predict(cli, customers.loc[[row]]).rows
     assert alone.iloc[0, -1] == batch.iloc[row, -1]
 
 
-def test_unseen_categories_formulas_and_absent_columns(cli, customers):
+def test_a_saved_forest_scores_odd_rows_and_refuses_wrong_files(cli, customers):
     run("forest", data="train.csv", target="churn", drop="spend")
-    scored, warnings = predict(cli, pd.DataFrame({"age": [-3, None], "plan": ["=1+1", "gold"]}))
-    assert (
-        "=1+1, gold" in warnings
-        and scored.plan.tolist() == ["'=1+1", "gold"]
-        and scored.age[0] == -3
-    )
-    assert list(scored.columns[2:]) == ["prediction", "probability_no", "probability_yes"]
+
+    odd_rows = pd.DataFrame({"age": [-3, None], "plan": ["=1+1", "gold"]})
+    rows, warnings = predict(cli, odd_rows)
+    assert "=1+1, gold" in warnings  # as unseen categories
+    assert rows.plan.tolist() == ["'=1+1", "gold"]  # a spreadsheet must not see a formula
+    assert rows.age[0] == -3
+    assert list(rows.columns[2:]) == ADDED_COLUMNS
+
     assert cli("predict last new.csv -o new.csv").is_refusal("overwrite")
-    assert cli("predict last new.csv -o out.csv").status == 0 and len(pd.read_csv("out.csv")) == 2
-    Path("new.csv").write_text("age,tier\n1,a\n")
-    assert cli("predict last new.csv").is_refusal("plan", "age, tier")
-    Path("new.csv").write_text("age,plan\nold,a\n")
-    assert cli("predict last new.csv").is_refusal("line 2", "'old'")
+    assert cli("predict last new.csv -o out.csv").status == 0
+    assert len(pd.read_csv("out.csv")) == 2
+
+    Path("no_plan.csv").write_text("age,tier\n1,a\n")
+    assert cli("predict last no_plan.csv").is_refusal("plan", "age, tier")
+
+    Path("word_for_age.csv").write_text("age,plan\nold,a\n")
+    assert cli("predict last word_for_age.csv").is_refusal("line 2", "'old'")
 
 
-def test_a_headerless_table_with_or_without_its_target(cli, customers):
-    customers[["churn", "age", "plan"]].to_csv("train.csv", index=False, header=False)
+@pytest.mark.parametrize(
+    "content", [(TABLES / "one_col_new.csv").read_text(), "x\n1\n\n2\n\n", "x,z\n1,a\n\n,\n2,b\n"]
+)
+def test_predict_keeps_a_row_whose_cells_are_all_missing(cli, content):
+    fit_line("one_col.csv", "y")
+    Path("new.csv").write_text(content)
+    first, _, last = predictions(cli, "new.csv")
+    assert [first, last] == pytest.approx([2, 4], abs=0.01)
+    scored = pd.read_csv(io.StringIO(cli("predict last new.csv").out))
+    assert len(scored.prediction.dropna()) == 3
+
+
+def test_a_headerless_table_may_come_with_or_without_its_target(cli, customers):
+    table = customers[["churn", "age", "plan"]]
+    table.to_csv("train.csv", index=False, header=False)
     run("forest", data="train.csv", target=0, header=False)
-    full, short = (
-        predict(cli, customers[c], header=False)[0]
-        for c in (["churn", "age", "plan"], ["age", "plan"])
-    )
-    assert (full.prediction == short.prediction).all() and (
-        full.prediction == customers.churn
-    ).mean() > 0.97
+    with_target = predict(cli, table, header=False).rows
+    without_target = predict(cli, table.drop(columns="churn"), header=False).rows
+    assert (with_target.prediction == without_target.prediction).all()
+    assert (with_target.prediction == customers.churn).mean() > 0.97
 
 
-def test_the_articles_models(cli):
+def test_the_hr_model_knows_its_columns_by_their_other_names(cli):
     run("hr_forest", "best", n_folds=2, n_trees=10)
     hr = pd.read_csv(FOLDER / "hr.csv").rename(columns={"sales": "Department"})
-    assert (predict(cli, hr)[0].prediction == hr.left).mean() > 0.99
+    rows = predict(cli, hr).rows
+    assert (rows.prediction == hr.left).mean() > 0.99
+
+
+def test_the_boston_model_predicts_its_known_value(cli):
     run("boston_regression")
-    assert predict(cli, pd.read_csv(FOLDER / "boston.csv"))[0].prediction[173] == pytest.approx(
-        28.55, abs=0.005
-    )
+    rows = predict(cli, pd.read_csv(FOLDER / "boston.csv")).rows
+    assert rows.prediction[173] == pytest.approx(28.55, abs=0.005)
+
+
+def test_a_run_without_a_saved_model_is_refused(cli):
     run("boston_regression", save_model=False)
-    assert cli("predict last new.csv").is_refusal("no saved model")
+    assert cli("predict last", FOLDER / "boston.csv").is_refusal("no saved model")
 
 
 def test_thresholds_keep_every_bit_in_a_saved_model(cli):
-    pd.DataFrame({"x": [1700000001, 1700000002] * 20, "y": [0, 1] * 20}).to_csv(
-        "t.csv", index=False
-    )
+    neighbours = [1700000001, 1700000002]  # float32 cannot tell them apart
+    pd.DataFrame({"x": neighbours * 20, "y": [0, 1] * 20}).to_csv("t.csv", index=False)
     run("forest", data="t.csv", target="y")
-    assert predict(cli, pd.DataFrame({"x": [1700000001, 1700000002]}))[0].prediction.tolist() == [
-        0,
-        1,
-    ]
+    rows = predict(cli, pd.DataFrame({"x": neighbours})).rows
+    assert rows.prediction.tolist() == [0, 1]
 
 
-def test_a_damaged_model_gives_an_error_never_a_crash(cli, customers):
+MODEL_PATH = Path("runs/1/model.npz")
+
+
+@pytest.fixture
+def model_arrays(customers):
+    """The arrays of a small forest, which is saved at MODEL_PATH."""
     run("forest", data="train.csv", target="churn", n_trees=2, max_depth=3, seed=0)
-    path = Path("runs/1/model.npz")
-    content, random = path.read_bytes(), np.random.default_rng(0)
-    with np.load(path) as file:
-        arrays = dict(file)
+    with np.load(MODEL_PATH) as file:
+        return dict(file)
 
-    def resaved(**changed):
-        output = io.BytesIO()
-        np.savez(output, **{**arrays, **changed})
-        return output.getvalue()
 
+def as_npz(arrays):
+    output = io.BytesIO()
+    np.savez(output, **arrays)
+    return output.getvalue()
+
+
+def with_one_byte_changed(arrays, random):
+    name = random.choice(list(arrays))
+    changed = arrays[name].copy()
+    its_bytes = changed.reshape(-1).view(np.uint8)
+    its_bytes[random.integers(len(its_bytes))] = random.integers(256)
+    return arrays | {name: changed}
+
+
+def test_a_changed_byte_gives_an_error_or_a_working_model_never_a_crash(model_arrays):
+    random = np.random.default_rng(0)
     n_refused = 0
-    for _ in range(400):  # one byte of one array changed, inside a sound zip file
-        name = random.choice(list(arrays))
-        array = arrays[name].copy()
-        raw = array.reshape(-1).view(np.uint8)
-        raw[random.integers(len(raw))] = random.integers(256)
+    for _ in range(400):
+        content = as_npz(with_one_byte_changed(model_arrays, random))
         try:
-            model = SavedModel.from_bytes(resaved(**{name: array}))
+            saved = SavedModel.from_bytes(content)
         except InputError:
             n_refused += 1
-        else:
-            with np.errstate(all="ignore"):
-                assert model.model.predict(random.uniform(0, 3, (50, 3))).shape == (50, 2)
+            continue
+        X = random.uniform(0, 3, (50, 3))
+        with np.errstate(all="ignore"):
+            assert saved.model.predict(X).shape == (50, 2)
     assert n_refused > 150
 
-    looping = arrays["nodes"].copy()
-    looping["link"][0] = 0
-    newer = np.frombuffer(
-        arrays["header"].tobytes().replace(b'"format": 2', b'"format": 3'), np.uint8
-    )
-    for damaged in (
-        content[:500],
-        b"",
-        resaved(nodes=looping),
-        resaved(nodes=np.array([print])),
-        resaved(header=newer),
-    ):
-        path.write_bytes(damaged)
+
+def test_predict_refuses_a_damaged_model(cli, model_arrays):
+    looping_nodes = model_arrays["nodes"].copy()
+    looping_nodes["link"][0] = 0
+    newer_header = model_arrays["header"].tobytes().replace(b'"format": 2', b'"format": 3')
+    damaged = {
+        "cut short": MODEL_PATH.read_bytes()[:500],
+        "empty": b"",
+        "looping": as_npz(model_arrays | {"nodes": looping_nodes}),
+        "pickled": as_npz(model_arrays | {"nodes": np.array([print])}),
+        "newer": as_npz(model_arrays | {"header": np.frombuffer(newer_header, np.uint8)}),
+    }
+    for content in damaged.values():
+        MODEL_PATH.write_bytes(content)
         assert cli("predict 1 train.csv").is_refusal("cannot load run 1's model.npz")

@@ -1,0 +1,53 @@
+"""Small tables, and ways to read them and predict from them, for the tests of reading."""
+
+from pathlib import Path
+
+from conftest import ROOT, run
+
+from experiments.config.table_keys import TableOptions
+from experiments.tables.training_table import load_table
+
+TABLES = ROOT / "tests" / "fixtures" / "tables"
+
+
+def small_csv(changes=None, header="a,b,y"):
+    """Forty clean rows of a number, p or q, and a class. `changes` gives new text by line."""
+    lines = [header]
+    for row in range(40):
+        number = row * 7 % 40 + 0.5
+        label = row % 2
+        category = "pq"[label]
+        lines.append(f"{number},{category},{label}")
+    for line, text in (changes or {}).items():
+        lines[line - 1] = text
+    return "\n".join(lines) + "\n"
+
+
+def load_file(path, target, **keys):
+    return load_table(TableOptions(data=str(path), target=target, **keys))
+
+
+def load_text(content, target="y", **keys):
+    """The Dataset of a file that holds this text."""
+    encoding = keys.get("encoding", "utf-8")
+    Path("t.csv").write_bytes(content.encode(encoding))
+    return load_file("t.csv", target, **keys)
+
+
+def features_of_column(cells, sep=",", **keys):
+    """The values of each feature that a column `x` of these cells gives."""
+    rows = [f'"{cell}"{sep}{row % 2}\n' for row, cell in enumerate(cells)]
+    data = load_text(f"x{sep}y\n" + "".join(rows), features=["x"], **keys)
+    return data.X.T.tolist()
+
+
+def fit_line(name, target, **keys):
+    """Record a least-squares fit to one of the tables in TABLES."""
+    run("linear_regression", data=str(TABLES / name), target=target, method="lstsq", seed=0, **keys)
+
+
+def predictions(cli, path, words=""):
+    """The last run's prediction for each row of a file."""
+    done = cli(f"predict last {path} {words} --json")
+    assert done.status == 0, done.err
+    return [row["prediction"] for row in done.json]

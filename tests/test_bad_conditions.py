@@ -1,0 +1,81 @@
+"""A process that runs short of memory or threads, is interrupted, or loses its reader."""
+
+import os
+import signal
+import threading
+from pathlib import Path
+
+import pytest
+from conftest import finish
+
+from experiments.evaluation import forest_run
+from mlcore import RandomForestRegressor, threads
+
+
+def test_out_of_memory_is_said(cli, monkeypatch):
+    def fail(data):
+        raise MemoryError
+
+    monkeypatch.setattr(forest_run, "_correlations_with_target", fail)
+    Path("t.csv").write_text("x,y\n1,a\n5,b\n1,a\n5,b\n")
+    done = cli("forest with data=t.csv target=y")
+    assert done.status == 1
+    assert done.err == "error: out of memory; try fewer rows, trees or threads\n"
+
+
+def limit_new_threads(monkeypatch, n_allowed):
+    start = threading.Thread.start
+    started = []
+
+    def start_if_allowed(thread):
+        if len(started) >= n_allowed:
+            raise RuntimeError("can't start new thread")
+        started.append(thread)
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_if_allowed)
+
+
+def forest_predictions(n_jobs):
+    X = [[row] for row in range(50)]
+    forest = RandomForestRegressor(600, n_jobs=n_jobs, random_state=0)
+    return forest.fit(X, range(50)).predict(X)
+
+
+@pytest.mark.parametrize("n_allowed", [0, 1])
+def test_a_fit_makes_do_with_the_threads_that_it_can_get(monkeypatch, n_allowed):
+    expected = forest_predictions(n_jobs=1)
+    threads._pool.cache_clear()
+    limit_new_threads(monkeypatch, n_allowed)
+    assert (forest_predictions(n_jobs=500) == expected).all()
+    threads._pool.cache_clear()
+
+
+@pytest.mark.parametrize(
+    "command", ["-m experiments.hr_forest with seed=1", "-mexperiments report"]
+)
+def test_ctrl_c_during_imports_is_no_traceback(spawn, command):
+    process = spawn(f"-X importtime {command}")
+    while "numpy" not in process.stderr.readline():
+        assert process.poll() is None
+    process.send_signal(signal.SIGINT)
+    said = [line for line in process.stderr if not line.startswith("import time")]
+    assert process.wait() == 130
+    assert said == ["Interrupted.\n"]
+
+
+def test_a_program_that_imports_the_package_keeps_its_ctrl_c(spawn):
+    Path("mine").mkdir()
+    Path("mine/__init__.py").write_text("import experiments")
+    Path("mine/__main__.py").write_text(
+        "import signal; print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)"
+    )
+    assert finish(spawn("-m mine experiments")).out == "True\n"
+
+
+def test_a_reader_that_has_seen_enough_is_no_error(spawn):
+    unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
+    process = spawn("-m experiments.hr_forest print_config", env=unbuffered)
+    process.stdout.close()
+    assert process.stderr.read() == ""
+    assert process.wait() == 141  # as after SIGPIPE

@@ -1,0 +1,70 @@
+"""Columns of dates."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from small_tables import TABLES, features_of_column, fit_line, load_file, load_text, predictions
+
+from mlcore import InputError
+
+
+def test_dates_with_points_are_text_until_named():
+    data = load_file(TABLES / "dates.csv", "y")
+    assert data.columns[0].categories[0] == "01.03.2021"
+    assert "dates='tag'" in str(data.notes)
+
+
+def test_named_dates_give_the_parts_that_vary():
+    data = load_file(TABLES / "dates.csv", "y", dates="tag", day_first=True)
+    assert data.names == ["tag:weekday", "tag:elapsed", "menge"]
+    assert data.X[1, :2].tolist() == [1, 18688]
+
+
+def test_times_with_points_are_text():
+    data = load_text("t,y\n" + "10.30.00,0\n11.45.10,1\n" * 9)
+    assert data.columns[0].categories == ["10.30.00", "11.45.10"]
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "%Y-%m-%dT%H:%MZ",
+        "%d.%m.%Y %H.%M",
+        "%m/%d/%y %I:%M %p",
+        "%d-%m-%Y %H:%M:%S",
+        "%d %b %Y %H:%M",
+        "%B %d, %Y %H:%M",
+    ],
+)
+def test_dates_become_features(form):
+    dates = pd.DatetimeIndex(["1999-02-01 18:00", "2021-03-25 06:00", "2024-12-31 12:00"])
+    elapsed = (dates - pd.Timestamp(0)) / pd.Timedelta("1D")
+    parts = [dates.year, dates.month, dates.day_of_week, dates.hour, elapsed]
+    assert features_of_column(dates.strftime(form), dates="x") == [list(part) for part in parts]
+
+
+def test_the_order_of_day_and_month_is_asked_for():
+    with pytest.raises(InputError, match="line 3.*01/02/2024.*day_first="):
+        features_of_column(["01/01/2024", "01/02/2024"], dates="x")
+
+
+def test_day_first_settles_the_order():
+    months, *_ = features_of_column(["01/01/2024", "01/02/2024"], dates="x", day_first=True)
+    assert months == [1, 2]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["13/01/2024", "14/01/2024", "01/13/2024"], ["2024-01-01", "2024-01-02", "10:30"]],
+)
+def test_a_cell_unlike_the_other_dates_is_refused(cells):
+    with pytest.raises(InputError, match="line 4.*not a date"):
+        features_of_column(cells, dates="x")
+
+
+def test_a_model_remembers_the_order_of_day_and_month(cli):
+    fit_line("dates.csv", "menge", dates="tag", drop="y", day_first=True)
+    Path("new.csv").write_text("TAG\n02.03.2021\n")
+    Path("iso.csv").write_text("tag\n2021-03-02\n")
+    assert predictions(cli, "new.csv") == predictions(cli, "iso.csv")

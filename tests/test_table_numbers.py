@@ -1,0 +1,105 @@
+"""Numbers as people write them: decimal marks, thousands marks and signs."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import read_json
+from small_tables import TABLES, features_of_column, fit_line, load_file, load_text, predictions
+
+from mlcore import InputError
+
+
+@pytest.mark.parametrize(
+    ("cells", "keys", "expected"),
+    [
+        (["1,234.5", "2,000"], {}, [1234.5, 2000]),
+        (["1.234,5", "2.000"], {}, [1234.5, 2000]),
+        (["0,125", "2,000"], {}, [0.125, 2]),
+        (["1 234,5", "−2e-3"], {}, [1234.5, -0.002]),
+        (["1,234", "2,000"], {"decimal": ","}, [1.234, 2]),
+        (["1,234", "2,000"], {"decimal": "."}, [1234, 2000]),
+        (["0.1", "0.30000000000000004"], {}, [0.1, 0.30000000000000004]),
+        (["5", "-999"], {"missing": [-999]}, [5, np.nan]),
+    ],
+)
+def test_numbers_beside_semicolons_are_read_exactly(cells, keys, expected):
+    first, second = cells
+    data = load_text(f"x;y\n{first};a\n{second};b\n", **keys)
+    np.testing.assert_array_equal(data.X[:, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["8.125", "1.250"], [8.125, 1.25]),
+        (["8.125", "5", "0"], [8.125, 5, 0]),
+        (["850", "1.300", "0.125"], [850, 1.3, 0.125]),
+        (["1500", "1.375"], [1500, 1.375]),
+        (["２２", "5"], [22, 5]),
+        (["$1,618.50", " $-  ", "($3.00)", "$(4)", "-$5", "$-6"], [1618.5, 0, -3, -4, -5, -6]),
+        (["$1,200", "$850"], [1200, 850]),
+        (["1,36,170.00", "5"], [136170, 5]),
+        (["1.234,50 €", "7 €"], [1234.5, 7]),
+        (["12.3%", "-5 %", "100%"], [0.123, -0.05, 1]),
+    ],
+)
+def test_numbers_that_need_no_question(cells, expected):
+    assert features_of_column(cells, sep="\t") == [expected]
+
+
+def test_points_that_may_group_thousands_are_asked_about():
+    with pytest.raises(InputError, match="line 4.*1.300.*decimal="):
+        load_file(TABLES / "de_whole.tsv", "preis")
+
+
+def test_with_a_decimal_comma_points_group_thousands():
+    data = load_file(TABLES / "de_whole.tsv", "preis", decimal=",")
+    assert data.X[:3, 0].tolist() == [400, 850, 1300]
+
+
+def test_points_beside_a_column_of_decimal_commas_are_asked_about():
+    with pytest.raises(InputError, match="8.125.*decimal="):
+        load_text('a\tx\ty\n"0,5"\t8.125\t0\n"9,1"\t1.328\t1\n')
+
+
+def test_a_model_remembers_the_decimal_mark_unless_the_new_file_settles_it(cli):
+    fit_line("de_train.tsv", "preis", missing=["k.A."])
+    assert predictions(cli, TABLES / "de_new.tsv") == pytest.approx([124.5, 13])
+
+    Path("points.tsv").write_text("km\ttueren\n12.000\t4.0\nK.A.\t4.0\n-\t4.0\n")
+    with_point, with_remembered_mark, with_new_mark = predictions(cli, "points.tsv", "missing=-")
+    assert with_point == pytest.approx(4.62)
+    assert with_remembered_mark == with_new_mark
+
+    Path("commas.csv").write_text("km,tueren\n12.000,4\n")
+    assert cli("predict last commas.csv").is_refusal("12.000", "decimal=")
+
+
+@pytest.mark.parametrize("keys", [{"categorical": "picked"}, {"drop": "picked"}, {}])
+@pytest.mark.parametrize("sep", [",", "\t"])
+def test_one_columns_commas_do_not_spoil_another(keys, sep):
+    frame = pd.read_csv(TABLES / "choices_weight.csv", dtype=str)
+    data = load_text(frame.to_csv(index=False, sep=sep), **keys)
+    weights = data.X[:, data.names.index("weight")]
+    assert weights.tolist() == frame.weight.astype(float).tolist()
+
+
+def test_one_columns_commas_do_not_spoil_another_in_new_rows(cli):
+    fit_line("choices_weight.csv", "y", categorical="picked")
+    info = read_json("runs/1/info.json")
+    coefficients = info["coefficients"]
+    expected = info["intercept"] + coefficients["picked=1"] + 8.125 * coefficients["weight"]
+    assert predictions(cli, TABLES / "choices_weight_new.csv")[0] == pytest.approx(expected)
+
+
+def test_a_word_among_prices_is_the_one_that_is_named():
+    prices = [f"${dollars}" for dollars in range(20)]
+    with pytest.raises(InputError, match="line 22.*'ask'"):
+        features_of_column([*prices, "ask"])
+
+
+def test_ranges_of_prices_are_categories():
+    data = load_text("x,y\n$0-$5,0\n$5-$9,1\n$0-$5,1\n")
+    assert data.columns[0].categories == ["$0-$5", "$5-$9"]

@@ -1,0 +1,49 @@
+"""Text that holds control characters, on the terminal and in files."""
+
+import io
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import finish
+
+from experiments.commands import main
+
+ESCAPE = "\x1b]0;é\x07\x9b"  # it would set the terminal's title
+SPELT_OUT = "\\x1b]0;é\\x07\\x9b"
+CONTROL_CHARACTERS = {"\x1b", "\x07", "\x9b"}
+
+
+@pytest.fixture
+def run_with_escapes(cli):
+    """Run 1, with ESCAPE in a column's name, a category, a class and its comment."""
+    header = f"x{ESCAPE},y\n"
+    two_rows = f"a{ESCAPE},b{ESCAPE}\nc,d\n"
+    Path("t.csv").write_text(header + two_rows * 9, "utf-8")
+    assert cli("forest with data=t.csv target=y n_trees=2 -c", ESCAPE).status == 0
+
+
+def test_terminal_escapes_reach_only_files_of_data(cli, spawn, run_with_escapes):
+    commands = ["predict 1 t.csv --explain", "list --csv", "show 1 --predictions", "show 1"]
+    texts_for_people = [cli(command).out for command in commands]
+    texts_for_people.append(Path("runs/1/tree.txt").read_text("utf-8"))
+    for text in texts_for_people:
+        assert SPELT_OUT in text
+        assert CONTROL_CHARACTERS.isdisjoint(text)
+
+    with open("out.csv", "w") as file:
+        assert finish(spawn("-m experiments list --csv", stdout=file)).status == 0
+    assert ESCAPE in Path("out.csv").read_text("utf-8")
+
+
+@pytest.mark.parametrize("command", ["predict 1 t.csv", "list --csv", "show 1 --predictions"])
+def test_redirected_csv_is_the_same_where_text_is_written_as_on_windows(
+    cli, run_with_escapes, monkeypatch, command
+):
+    expected = cli(command).out.encode()
+    output = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output, "cp1251", newline="\r\n"))
+    with pytest.raises(SystemExit):
+        main(command.split())
+    assert output.getvalue() == expected
+    assert b"\r\r" not in expected
