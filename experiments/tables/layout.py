@@ -11,7 +11,7 @@ from experiments.tables.table import Table, numbered_names
 from mlcore.errors import InputError
 
 SAMPLE_LINES = 200
-_FEWEST_NUMBERS = 3  # below a cell, to show that its column holds numbers
+_FEWEST_NUMBERS = 3  # a column with so many numbers below its first cell is one of numbers
 
 
 def find_layout(table: Table, head: str) -> int:

@@ -52,7 +52,7 @@ def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator
             f"{table.source} lacks the target, {like.target!r}.\nIt has: {listing(table.names)}"
         )
 
-    placed = list(zip(positions, features, strict=True))
+    placed = list(zip(positions, features, strict=True))  # each feature, after its position
     as_text = {position for position, feature in placed if _is_read_as_text(feature)}
     if like.labels and target is not None:
         as_text |= {target}

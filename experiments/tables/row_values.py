@@ -45,7 +45,7 @@ def _refuse_missing(decoder: Decoder, cells: pd.Series, values: np.ndarray, key:
 
 
 def read_weights(decoder: Decoder, cells: pd.Series) -> np.ndarray:
-    """Each row's weight. None is missing or negative, and at least one is above 0."""
+    """Each row's weight. Every row needs one of 0 or more, and some row one above 0."""
     table = decoder.table
     name = table.names[cells.name]
     weights = decoder.decode_as(cells, Column(name))

@@ -10,8 +10,10 @@ from experiments.tables.rows import filled_rows, trimmed
 SEPARATORS = ("\t", ";", "|", ",")
 
 _CONVINCING_SHARE = 0.5  # of rows that a separator cuts alike
-_FEWEST_ROWS_OF_NUMBERS = 3  # that make a table below prose
-_FEW_ROWS = 0.1  # so small a share of rows of numbers makes none
+
+# Rows of numbers below prose are a table only if there are enough, by count and by share.
+_FEWEST_ROWS_OF_NUMBERS = 3
+_NEGLIGIBLE_SHARE = 0.1
 
 _SPACES_BETWEEN_NUMBERS = re.compile(r"\d\.?  +\d")  # as in `18.0   8`
 
@@ -45,7 +47,7 @@ def n_last_rows_of_numbers(rows: _Rows) -> int:
         if len(cells) < 2 or not all(is_simple_number(cell) for cell in cells):
             break
         count += 1
-    return count if count > _FEW_ROWS * len(rows) else 0
+    return count if count > _NEGLIGIBLE_SHARE * len(rows) else 0
 
 
 def _cut(text: str, separator: str) -> _Rows:

@@ -24,7 +24,7 @@ SAMPLE_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
 _FIRST_LOOK_CHARACTERS = 20_000  # these find most text columns cheaply
 _N_THREADS = 2
-_BLOCKS_AHEAD = 3  # that are read and handed to the threads
+_BLOCKS_AHEAD = 3  # blocks that the threads hold while an earlier one is in use
 
 # Once it has freed this much, glibc reuses a block's buffers instead of mapping new ones.
 _FLOATS_TO_FREE = 4_000_000

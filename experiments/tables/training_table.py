@@ -38,7 +38,7 @@ class _Rows(NamedTuple):
 
     frame: pd.DataFrame
     y: np.ndarray
-    numbers: np.ndarray  # in the file, from 1 and not counting the header
+    row_numbers: np.ndarray  # in the file, from 1 and not counting the header
     weights: np.ndarray | None = None
 
 
@@ -109,7 +109,7 @@ def to_dataset(
         labels=labels,
         notes=notes,
         reading=reading,
-        row_numbers=rows.numbers,
+        row_numbers=rows.row_numbers,
         groups=None if roles.group is None else read_groups(decoder, frame[roles.group]),
         times=None if roles.time is None else read_times(decoder, frame[roles.time]),
         weights=rows.weights,
