@@ -4,7 +4,9 @@ import numpy as np
 
 from experiments.models.forests import ForestModel
 from experiments.models.learner import Progress, unwatched
-from experiments.models.saved import SavedModel
+from experiments.models.linear import LinearFit
+from experiments.models.one_hot import expanded_widths
+from experiments.models.saved import FORMAT_WITHOUT_LEAF_WEIGHTS, SavedModel
 from experiments.tables.dates import PARTS
 from mlcore.errors import InputError
 from mlcore.forest.effects import forest_effects
@@ -12,46 +14,50 @@ from mlcore.linear.effects import linear_effects
 
 
 class Explainer:
-    """A column has one effect, however many categories or parts of a date the model has made of it."""
+    """Gives a column one effect, however many categories or parts of a date the model sees."""
 
     def __init__(self, saved: SavedModel, run_id: object) -> None:
-        if saved.format == 1:
-            fix = f"rerun it, and explain the new run: python -m experiments rerun {run_id}"
+        if saved.format == FORMAT_WITHOUT_LEAF_WEIGHTS:
             raise InputError(
-                f"run {run_id}'s model was saved in format 1, from before there were effects; {fix}"
+                f"run {run_id}'s model was saved in format 1, from before there were effects; "
+                f"rerun it, and explain the new run: python -m experiments rerun {run_id}"
             )
-        dates = {
-            f"{name}:{part}": name for name in saved.reading.get("dates", ()) for part in PARTS
-        }
-        sources = [dates.get(column.name, column.name) for column in saved.columns]
-        self._saved, self.names = saved, list(dict.fromkeys(sources))
-        self.owners = np.array(
-            [self.names.index(name) for name in sources]
-        )  # of the model's columns
+        self._saved = saved
+        sources = _source_names(saved)
+        self.names = list(dict.fromkeys(sources))
+        # For each of the model's columns, the position in `names` of the one that it comes from.
+        self.owners = np.array([self.names.index(name) for name in sources])
         self.headings = ["base", *(f"effect_{name}" for name in self.names)]
 
     def classes(self, outputs: np.ndarray) -> np.ndarray:
-        """Whose probability to explain in each row: of two the positive class, else the predicted one."""
-        return (
-            np.full(len(outputs), self._saved.positive)
-            if outputs.shape[1] == 2
-            else outputs.argmax(axis=1)
-        )
+        """The class to explain in each row: of two the positive one, else the predicted one."""
+        n_rows, n_classes = outputs.shape
+        if n_classes == 2:
+            return np.full(n_rows, self._saved.positive)
+        return outputs.argmax(axis=1)
 
     def explain(
         self, X: np.ndarray, classes: np.ndarray, progress: Progress = unwatched
     ) -> np.ndarray:
-        """A column for each of `headings`."""
-        if isinstance(model := self._saved.model, ForestModel):
-            return np.column_stack(
-                forest_effects(model.forest, X, classes, self.owners, progress=progress)
-            )
-        bases, parts = linear_effects(
-            model.line, model.expansion.fills, model.expansion.apply(X), classes
-        )
-        owners = self.owners.repeat(
-            [len(column.categories or [None]) for column in self._saved.columns]
-        )
-        return np.column_stack(
-            [bases, *(parts[:, owners == owner].sum(axis=1) for owner in range(len(self.names)))]
-        )
+        """Each row's base and effects, (n_rows, len(headings))."""
+        model = self._saved.model
+        if not isinstance(model, ForestModel):
+            return self._explain_linear(model, X, classes)
+        bases, effects = forest_effects(model.forest, X, classes, self.owners, progress=progress)
+        return np.column_stack([bases, effects])
+
+    def _explain_linear(self, model: LinearFit, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        expansion = model.expansion
+        bases, parts = linear_effects(model.line, expansion.fills, expansion.apply(X), classes)
+        part_owners = self.owners.repeat(expanded_widths(self._saved.columns))
+        effects = [parts[:, part_owners == owner].sum(axis=1) for owner in range(len(self.names))]
+        return np.column_stack([bases, *effects])
+
+
+def _source_names(saved: SavedModel) -> list[str]:
+    """For each of the model's columns, the name of the table's column that it comes from."""
+    date_of_part = {}
+    for date in saved.reading.get("dates", ()):
+        for part in PARTS:
+            date_of_part[f"{date}:{part}"] = date
+    return [date_of_part.get(column.name, column.name) for column in saved.columns]

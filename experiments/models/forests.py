@@ -1,10 +1,13 @@
 """Our forest, and scikit-learn's with the same parameters for comparison."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from experiments.models.encoding import learn_ordinal_codes
 from experiments.models.estimators import EstimatorModel
 from experiments.models.learner import Learner, Model, Progress, unwatched
 from experiments.tables.dataset import Dataset
@@ -19,6 +22,13 @@ from mlcore.rules import BOOLEAN, one_of
 from mlcore.threads import share_out, thread_count
 from mlcore.tree.ranks import RankedTable, rank_table
 
+ALL_CORES = -1
+_NOT_IN_SKLEARN = {"gini": "unweighted", "voting": "hard", "balanced": True}
+
+# A rough model of a fit's time: each level of a tree visits each row once for each feature tried.
+SECONDS_A_VISIT = 6e-9
+DEPTH_OVER_BALANCED = 1.3  # uneven splits make a tree deeper than log2 of its rows
+
 
 @dataclass(frozen=True)
 class ForestOptions(ForestParams):
@@ -27,102 +37,118 @@ class ForestOptions(ForestParams):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        for key, lacking in (("gini", "unweighted"), ("voting", "hard"), ("balanced", True)):
-            if self.backend == "sklearn" and getattr(self, key) == lacking:
-                raise InputError(
-                    f"scikit-learn's forest has no {key}={lacking}; use backend=mlcore"
-                )
+        if self.backend != "sklearn":
+            return
+        for key, value in _NOT_IN_SKLEARN.items():
+            if getattr(self, key) == value:
+                raise InputError(f"scikit-learn's forest has no {key}={value}; use backend=mlcore")
 
 
 class ForestModel(Model):
     def __init__(self, forest: Forest, training: Training | None = None) -> None:
-        self.forest, self.training, self.importances = forest, training, forest.importances
+        self.forest = forest
+        self.training = training  # a model that was loaded from a file has none
+        self.importances = forest.importances
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return predict_forest(self.forest, X, self.training.params.n_jobs if self.training else -1)
+        n_jobs = self.training.params.n_jobs if self.training else ALL_CORES
+        return predict_forest(self.forest, X, n_jobs)
 
 
 class ForestLearner(Learner):
     def __init__(self, params: ForestParams) -> None:
-        self.params, self.reweighting = params, _reweighting(params)
-        self._ranked: tuple[Dataset, RankedTable] | None = None  # all folds share one ranking
+        self.params = params
+        self.reweighting = _reweighting(params)
+        self._ranked_data: Dataset | None = None
+        self._ranks: RankedTable | None = None
 
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
     ) -> ForestModel:
-        if not self._ranked or self._ranked[0] is not data:
-            self._ranked = data, rank_table(data.X, data.n_categories, self.params.n_jobs)
-        training = Training(
-            self._ranked[1], data.y, data.labels, self.params, seed, rows, data.weights
-        )
-        return ForestModel(
-            training.fit(lambda n_grown: progress(n_grown / self.params.n_trees)), training
-        )
+        ranks = self._ranks_of(data)
+        training = Training(ranks, data.y, data.labels, self.params, seed, rows, data.weights)
+        forest = training.fit(lambda n_grown: progress(n_grown / self.params.n_trees))
+        return ForestModel(forest, training)
+
+    def _ranks_of(self, data: Dataset) -> RankedTable:
+        """The table's ranks. They are kept, so that all folds share one ranking."""
+        if self._ranks is None or self._ranked_data is not data:
+            self._ranks = rank_table(data.X, data.n_categories, self.params.n_jobs)
+            self._ranked_data = data
+        return self._ranks
 
     def seconds(self, data: Dataset) -> float | None:
-        n_rows, params = len(data.y) * self.params.sample_size + 1, self.params
-        depth = min(params.max_depth or n_rows, 1.3 * math.log2(n_rows))
-        return 6e-9 * params.n_trees * n_rows * depth * params.features_a_split(len(data.columns))
+        params = self.params
+        n_rows = len(data.y) * params.sample_size + 1
+        full_depth = DEPTH_OVER_BALANCED * math.log2(n_rows)
+        depth = min(params.max_depth or n_rows, full_depth)
+        n_tried = params.features_a_split(len(data.columns))
+        return SECONDS_A_VISIT * params.n_trees * n_rows * depth * n_tried
 
 
 class SklearnForestLearner(Learner):
     def __init__(self, params: ForestParams) -> None:
-        self.params, self.reweighting = params, _reweighting(params)
+        self.params = params
+        self.reweighting = _reweighting(params)
 
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
     ) -> Model:
-        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
-
-        params, y, row_weights = self.params, data.y[rows], data.weights_of(rows)
         if np.nanmax(np.abs(data.X)) > np.finfo(np.float32).max:
             raise InputError(
                 "backend=sklearn works in float32, and the table holds values too large for that"
             )
-        forest = (RandomForestClassifier if data.labels else RandomForestRegressor)(
-            n_estimators=params.n_trees,
-            max_depth=params.max_depth,
-            min_samples_split=params.min_size + 1,
-            max_samples=max(1, round(params.sample_size * len(rows))),
-            max_features=params.features_a_split(len(data.columns)),
-            n_jobs=thread_count(params.n_jobs),
-            random_state=seeding.integer(seed, "scikit-learn"),
-        )
-        if not data.labels:
-            params.check_for_regression()
-        elif str(params.class_weight) == "balanced_subsample":
-            forest.set_params(class_weight=params.class_weight)
-        elif params.class_weight is not None:
-            weights = params.class_weights(
-                data.labels, np.bincount(y, row_weights, len(data.labels))
-            )
-            forest.set_params(class_weight={int(code): weights[code] for code in np.unique(y)})
-        seen = {
-            feature: np.unique(data.X[rows, feature])
-            for feature in np.flatnonzero(data.n_categories)
-        }
+        forest = self._unfitted_forest(data, rows, seed)
+        encode = learn_ordinal_codes(data, rows)
+        X = encode(data.X[rows])
 
-        def encode(X: np.ndarray) -> np.ndarray:
-            """Ordinal codes for the categories in the training rows; any other is missing."""
-            X = X.copy()
-            for feature, codes in seen.items():
-                X[:, feature] = np.where(
-                    np.isin(X[:, feature], codes), codes.searchsorted(X[:, feature]), np.nan
-                )
-            return X
+        def fit_forest(pieces: Iterator[int]) -> None:
+            forest.fit(X, data.y[rows], data.weights_of(rows))
 
         # On a thread of its own, so that this one can take Ctrl-C.
-        X = encode(data.X[rows])
-        share_out(
-            lambda _: forest.fit(X, y, row_weights), 1, 1, is_brief=False, tick=lambda: progress(0)
-        )
-        model = EstimatorModel(forest, encode, np.arange(len(data.labels)) if data.labels else None)
+        share_out(fit_forest, n_pieces=1, n_jobs=1, is_brief=False, tick=lambda: progress(0))
         forest.set_params(n_jobs=1)  # on more, it adds up the trees in whatever order they finish
+        class_targets = np.arange(len(data.labels)) if data.labels else None
+        model = EstimatorModel(forest, encode, class_targets)
         model.importances = forest.feature_importances_
         return model
 
+    def _unfitted_forest(self, data: Dataset, rows: np.ndarray, seed: int | str) -> Any:
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+        params = self.params
+        settings = {
+            "n_estimators": params.n_trees,
+            "max_depth": params.max_depth,
+            "min_samples_split": params.min_size + 1,
+            "max_samples": max(1, round(params.sample_size * len(rows))),
+            "max_features": params.features_a_split(len(data.columns)),
+            "n_jobs": thread_count(params.n_jobs),
+            "random_state": seeding.integer(seed, "scikit-learn"),
+        }
+        if not data.labels:
+            params.check_for_regression()
+            return RandomForestRegressor(**settings)
+        class_weight = self._class_weight(data.labels, data.y[rows], data.weights_of(rows))
+        return RandomForestClassifier(**settings, class_weight=class_weight)
+
+    def _class_weight(
+        self, labels: list[Any], y: np.ndarray, row_weights: np.ndarray | None
+    ) -> str | dict[int, float] | None:
+        """Our `class_weight` as scikit-learn takes it: by the codes of the classes in `y`."""
+        if self.params.class_weight is None:
+            return None
+        if self.params.class_weight == "balanced_subsample":
+            return "balanced_subsample"
+        class_sizes = np.bincount(y, row_weights, minlength=len(labels))
+        weights = self.params.class_weights(labels, class_sizes)
+        return {int(code): weights[code] for code in np.unique(y)}
+
 
 def _reweighting(params: ForestParams) -> str | None:
-    return (
-        "balanced" if params.balanced else None if params.class_weight is None else "class_weight"
-    )
+    """The parameter, if any, that makes the forest favour some classes."""
+    if params.balanced:
+        return "balanced"
+    if params.class_weight is not None:
+        return "class_weight"
+    return None

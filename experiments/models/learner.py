@@ -8,7 +8,10 @@ import numpy as np
 from experiments.tables.dataset import Dataset
 
 Progress = Callable[[float], None]  # takes the share of the work that is done
-unwatched: Progress = lambda share: None  # noqa: E731
+
+
+def unwatched(share: float) -> None:
+    """The Progress of work that nobody follows."""
 
 
 class Model(ABC):
@@ -17,9 +20,10 @@ class Model(ABC):
 
     @abstractmethod
     def predict(self, X: np.ndarray) -> np.ndarray:
-        """From rows like a Dataset's to (n_rows, n_classes) probabilities, or (n_rows, 1) estimates."""
+        """Probabilities (n_rows, n_classes) or estimates (n_rows, 1), for rows like a Dataset's."""
 
     def classify(self, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        """Each row's class code, (n_rows,). `outputs` is what `predict` gave for `X`."""
         return outputs.argmax(axis=1)
 
 
@@ -30,24 +34,28 @@ class Learner(ABC):
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
     ) -> Model:
-        """Learn from `rows` of `data`, and from no others."""
+        """A model that has learnt from `rows` of `data`, and from no others."""
 
     def seconds(self, data: Dataset) -> float | None:
-        """Roughly what a fit takes, if that is known beforehand. Unlike a clock, it is the same in every run."""
+        """Roughly how long a fit takes, if that is known beforehand.
+
+        Unlike a clock's reading, it is the same in every run.
+        """
         return None
 
 
 class ConstantLearner(Learner):
-    """The classes' shares, or the mean."""
+    """Answers every row with the classes' shares, or with the mean."""
 
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
     ) -> Model:
-        y, weights = data.y[rows], data.weights_of(rows)
+        y = data.y[rows]
+        weights = data.weights_of(rows)
         if not data.labels:
             return _Constant(np.average(y, weights=weights, keepdims=True))
-        sizes = np.bincount(y, weights, len(data.labels))
-        return _Constant(sizes / sizes.sum())
+        class_sizes = np.bincount(y, weights, minlength=len(data.labels))
+        return _Constant(class_sizes / class_sizes.sum())
 
 
 class _Constant(Model):

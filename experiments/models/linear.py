@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from experiments.models.learner import Learner, Model, Progress, unwatched
-from experiments.models.one_hot import Expansion, learn_expansion
+from experiments.models.one_hot import Expansion, expanded_widths, learn_expansion
 from experiments.tables.dataset import Dataset
 from mlcore import metrics, seeding
 from mlcore.errors import InputError
@@ -16,20 +16,43 @@ from mlcore.linear.logistic import LogisticModel, logistic
 from mlcore.linear.model import LinearModel, Penalty
 from mlcore.params import param
 from mlcore.rules import NONE, NUMBER, SHARE, list_of, one_of
-from mlcore.splits import hold_out
+from mlcore.splits import Split, hold_out
 
 _NUMBERS = list_of(NUMBER, "a list of numbers")
+
+# A rough model of a penalised fit's time, counted in passes over the expanded table.
+SECONDS_A_CELL = 3e-9  # in one pass
+PASSES_TO_PREPARE = 12
+RIDGE_RANK_A_PASS = 80
+LOGISTIC_PASSES = 12
+LOGISTIC_PASSES_A_CLASS = 4
+LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
+
+Line = LinearModel | LogisticModel
+OnEpoch = Callable[[int, float, float | None], None]
+
+
+def _ignore_epoch(epoch: int, train_loss: float, valid_loss: float | None) -> None:
+    pass
 
 
 @dataclass
 class LinearFit(Model):
     expansion: Expansion
-    line: LinearModel | LogisticModel
+    line: Line
     initial_loss: float | None = None
     descent: Descent | None = None
 
+    @property
+    def intercept(self) -> float | np.ndarray:
+        """The line's intercept, or one for each class."""
+        if isinstance(self.line, LogisticModel):
+            return self.line.intercepts
+        return self.line.intercept
+
     def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.line.predict(self.expansion.apply(X)).reshape(len(X), -1)
+        outputs = self.line.predict(self.expansion.apply(X))
+        return outputs.reshape(len(X), -1)
 
 
 @dataclass(frozen=True)
@@ -49,11 +72,9 @@ class LinearLearner(Learner):
     options: LinearOptions
     starts_at_random: bool = False  # without a `start`
     sklearn_jobs: int | None = None  # if scikit-learn is to solve it
-    on_epoch: Callable[[int, float, float | None], None] = lambda epoch, train_loss, valid_loss: (
-        None
-    )
+    on_epoch: OnEpoch = _ignore_epoch
 
-    def split(self, rows: np.ndarray, seed: int | str) -> tuple[np.ndarray, np.ndarray]:
+    def split(self, rows: np.ndarray, seed: int | str) -> Split:
         """The rows to fit, and those that choose the best epoch. Every method gets the same."""
         return hold_out(rows, self.options.valid_size, f"{seed}/valid")
 
@@ -62,41 +83,40 @@ class LinearLearner(Learner):
     ) -> LinearFit:
         train, valid = self.split(rows, seed)
         expansion = learn_expansion(data, train)
-        X, y, weights = expansion.apply(data.X[train]), data.y[train], data.weights_of(train)
-        options, size = self.options, X.shape[1] + 1
-        if options.start is not None and len(options.start) != size:
-            raise InputError(f"start must hold {size} numbers, the weights and then the intercept")
-        theta = np.array(
-            options.start or seeding.generator(seed, "start").standard_normal(size), float
-        )
-        start = (
-            LinearModel(theta[:-1], float(theta[-1]))
-            if options.start or self.starts_at_random
-            else None
-        )
+        X, y, weights = _expanded_rows(data, train, expansion)
+        width = X.shape[1]
+        start = self._start(width, seed)
         if self.sklearn_jobs:
-            from sklearn.linear_model import LinearRegression
-
-            with one_blas_thread():
-                peer = LinearRegression(n_jobs=self.sklearn_jobs).fit(X, y)
-            return LinearFit(expansion, LinearModel(peer.coef_, float(peer.intercept_)))
-        if options.method == "lstsq":
+            return LinearFit(expansion, _sklearn_least_squares(X, y, self.sklearn_jobs))
+        if self.options.method == "lstsq":
             return LinearFit(expansion, least_squares(X, y, weights))
-        if options.method == "ratio":
-            start = start or LinearModel(np.zeros(X.shape[1]), 0.0)
-            return LinearFit(expansion, ratio(X, y, start), metrics.mse(y, start.predict(X)))
+        if self.options.method == "ratio":
+            start = start or LinearModel(np.zeros(width), intercept=0.0)
+            line = ratio(X, y, start)
+            return LinearFit(expansion, line, initial_loss=metrics.mse(y, start.predict(X)))
 
         def on_epoch(epoch: int, train_loss: float, valid_loss: float | None) -> None:
             self.on_epoch(epoch, train_loss, valid_loss)
-            progress(epoch / options.epochs)
+            progress(epoch / self.options.epochs)
 
-        validation = (
-            (expansion.apply(data.X[valid]), data.y[valid], data.weights_of(valid))
-            if len(valid)
-            else None
-        )
-        descent = descend(X, y, options, seed, validation, start, on_epoch, weights)
+        validation = _expanded_rows(data, valid, expansion) if len(valid) else None
+        descent = descend(X, y, self.options, seed, validation, start, on_epoch, weights)
         return LinearFit(expansion, descent.model, descent.initial_loss, descent)
+
+    def _start(self, width: int, seed: int | str) -> LinearModel | None:
+        """The line to start from; None to start at zero."""
+        n_numbers = width + 1
+        if self.options.start is not None:
+            numbers = np.array(self.options.start, float)
+        elif self.starts_at_random:
+            numbers = seeding.generator(seed, "start").standard_normal(n_numbers)
+        else:
+            return None
+        if len(numbers) != n_numbers:
+            raise InputError(
+                f"start must hold {n_numbers} numbers, the weights and then the intercept"
+            )
+        return LinearModel(numbers[:-1], intercept=float(numbers[-1]))
 
 
 @dataclass(frozen=True)
@@ -109,26 +129,59 @@ class PenalisedLearner(Learner):
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
     ) -> LinearFit:
         expansion = learn_expansion(data, rows)
+        X, y, weights = _expanded_rows(data, rows, expansion)
         is_free = self.free_columns(expansion)
-        X, y, weights = expansion.apply(data.X[rows]), data.y[rows], data.weights_of(rows)
-        X = X if is_free.all() else X[:, is_free]
-        line = (
-            logistic(X, y, len(data.labels), self.l2, weights)
-            if data.labels
-            else ridge(X, y, self.l2, weights)
-        )
-        coefficients = np.zeros((*line.coefficients.shape[:-1], len(is_free)))
-        coefficients[..., is_free] = line.coefficients
-        return LinearFit(expansion, line._replace(coefficients=coefficients))
+        if not is_free.all():
+            X = X[:, is_free]
+        line: Line
+        if data.labels:
+            line = logistic(X, y, len(data.labels), self.l2, weights)
+        else:
+            line = ridge(X, y, self.l2, weights)
+        return LinearFit(expansion, _with_all_columns(line, is_free))
 
     def free_columns(self, expansion: Expansion) -> np.ndarray:
-        """With no penalty, a column's first category gets no coefficient: the others are measured from it."""
-        sizes = [len(column.categories or [None]) for column in expansion.columns]
-        return np.array(
-            [self.l2 > 0 or size == 1 or place > 0 for size in sizes for place in range(size)]
-        )
+        """For each expanded column, whether it gets a coefficient.
+
+        With no penalty, a column's first category gets none: the others are measured from it.
+        """
+        is_free = []
+        for width in expanded_widths(expansion.columns):
+            is_first_free = self.l2 > 0 or width == 1
+            is_free.append(is_first_free)
+            is_free.extend([True] * (width - 1))
+        return np.array(is_free)
 
     def seconds(self, data: Dataset) -> float:
-        n_rows, width = len(data.y), sum(n or 1 for n in data.n_categories)
-        passes = 4 * len(data.labels) + 12 if data.labels else min(n_rows, width) / 80
-        return 3e-9 * n_rows * width * (12 + passes * (1 + width / 600 if data.labels else 1))
+        n_rows = len(data.y)
+        width = sum(expanded_widths(data.columns))
+        if data.labels:
+            n_passes = LOGISTIC_PASSES_A_CLASS * len(data.labels) + LOGISTIC_PASSES
+            passes_to_solve = n_passes * (1 + width / LOGISTIC_DOUBLING_WIDTH)
+        else:
+            rank = min(n_rows, width)
+            passes_to_solve = rank / RIDGE_RANK_A_PASS
+        return SECONDS_A_CELL * n_rows * width * (PASSES_TO_PREPARE + passes_to_solve)
+
+
+def _expanded_rows(
+    data: Dataset, rows: np.ndarray, expansion: Expansion
+) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+    """The expanded X of these rows, their y, and any weights."""
+    return expansion.apply(data.X[rows]), data.y[rows], data.weights_of(rows)
+
+
+def _sklearn_least_squares(X: np.ndarray, y: np.ndarray, n_jobs: int) -> LinearModel:
+    from sklearn.linear_model import LinearRegression
+
+    with one_blas_thread():
+        fitted = LinearRegression(n_jobs=n_jobs).fit(X, y)
+    return LinearModel(fitted.coef_, float(fitted.intercept_))
+
+
+def _with_all_columns(line: Line, is_free: np.ndarray) -> Line:
+    """A line that was fitted on the free columns, with a coefficient of 0 for each other column."""
+    class_axis = line.coefficients.shape[:-1]  # empty in regression
+    coefficients = np.zeros((*class_axis, len(is_free)))
+    coefficients[..., is_free] = line.coefficients
+    return line._replace(coefficients=coefficients)

@@ -9,50 +9,73 @@ from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
 from mlcore.errors import InputError
 
+BYTES_A_VALUE = 8  # float64
+MOST_EXPANDED_BYTES = 2 * MAX_BYTES  # a table may grow to twice the size of the largest one read
+
 
 class Expansion(NamedTuple):
     columns: list[Column]
-    fills: np.ndarray  # for each new column, its mean in the training rows
+    fills: np.ndarray  # (width,): each expanded column's mean in the training rows
 
     @property
     def names(self) -> list[str]:
-        return [
-            f"{c.name}={value}" if value else c.name
-            for c in self.columns
-            for value in c.categories or [""]
-        ]
+        """The expanded columns' names, such as `age` and `town=Bath`."""
+        names = []
+        for column in self.columns:
+            for category in column.categories or [""]:
+                names.append(f"{column.name}={category}" if category else column.name)
+        return names
 
     def apply(self, X: np.ndarray) -> np.ndarray:
+        """The expanded rows, (n_rows, width), with their missing values filled."""
         expanded = one_hot(self.columns, X)
         return np.where(np.isnan(expanded), self.fills, expanded)
 
 
+def expanded_widths(columns: list[Column]) -> list[int]:
+    """How many columns each column becomes: one for each category, or one for a number."""
+    return [len(column.categories) if column.categories else 1 for column in columns]
+
+
 def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
-    width = sum(n or 1 for n in data.n_categories)
-    if any(data.n_categories) and (width > MAX_COLUMNS or 8 * width * len(data.y) > 2 * MAX_BYTES):
+    _refuse_too_many_categories(data)
+    expanded = one_hot(data.columns, data.X[training_rows])
+    counted = ~np.isnan(expanded)
+    weights = data.weights_of(training_rows)
+    if weights is not None:
+        expanded = expanded * weights[:, None]
+        counted = counted * weights[:, None]
+    counts = counted.sum(axis=0)
+    # A column with no value in these rows is filled with 0.
+    means = np.nansum(expanded, axis=0) / np.where(counts == 0, 1, counts)
+    return Expansion(data.columns, means)
+
+
+def _refuse_too_many_categories(data: Dataset) -> None:
+    if not any(data.n_categories):
+        return
+    width = sum(expanded_widths(data.columns))
+    n_bytes = BYTES_A_VALUE * width * len(data.y)
+    if width > MAX_COLUMNS or n_bytes > MOST_EXPANDED_BYTES:
         widest = data.names[int(np.argmax(data.n_categories))]
         raise InputError(
             f"a column for each category makes {width:,} columns, too many; set drop=[{widest!r}]"
         )
-    expanded = one_hot(data.columns, data.X[training_rows])
-    counted = ~np.isnan(expanded)
-    if (weights := data.weights_of(training_rows)) is not None:
-        expanded, counted = expanded * weights[:, None], counted * weights[:, None]
-    counts = counted.sum(axis=0)
-    return Expansion(data.columns, np.nansum(expanded, axis=0) / np.where(counts, counts, 1))
 
 
 def one_hot(columns: list[Column], X: np.ndarray) -> np.ndarray:
-    """A missing category is NaN in all of its columns."""
-    sizes = [len(column.categories or ()) for column in columns]
-    if not any(sizes):
+    """The expanded rows, (n_rows, width). A missing category is NaN in all of its columns."""
+    if not any(column.categories for column in columns):
         return X
-    widths = np.maximum(sizes, 1)
-    expanded = np.zeros((len(X), widths.sum()))
-    for values, size, start in zip(X.T, sizes, widths.cumsum() - widths, strict=True):
-        if size:
-            expanded[np.arange(len(X)), start + np.nan_to_num(values).astype(int)] = 1
-            expanded[np.isnan(values), start : start + size] = np.nan
+    widths = expanded_widths(columns)
+    expanded = np.zeros((len(X), sum(widths)))
+    start = 0
+    for column, values, width in zip(columns, X.T, widths, strict=True):
+        if column.categories:
+            codes = np.nan_to_num(values).astype(int)
+            expanded[np.arange(len(X)), start + codes] = 1
+            expanded[np.isnan(values), start : start + width] = np.nan
         else:
             expanded[:, start] = values
+        start += width
     return expanded

@@ -10,7 +10,7 @@ import numpy as np
 
 from experiments.models.forests import ForestModel
 from experiments.models.linear import LinearFit
-from experiments.models.one_hot import Expansion
+from experiments.models.one_hot import Expansion, expanded_widths
 from experiments.store.records import Record
 from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
@@ -22,25 +22,31 @@ from mlcore.linear.model import LinearModel
 from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, Rule, check, list_of, one_of, whole
 
 MODEL_FILE = "model.npz"
-MODEL_FORMAT = 2  # format 1 lacks the weights of a forest's leaves
+MODEL_FORMAT = 2
+FORMAT_WITHOUT_LEAF_WEIGHTS = 1
+
+
+def _is_day_first_by_column(value: Any) -> bool:
+    return isinstance(value, dict) and set(value.values()) <= {True, False, None}
+
 
 _TEXTS = list_of(TEXT, "a list of texts")
 _HEADER_RULES = {
-    "name": TEXT,
     "target": TEXT,
+    "labels": list_of(TEXT | NUMBER, "a list") | NONE,
+    # In each of its `columns`:
+    "name": TEXT,
     "categories": _TEXTS | NONE,
     "aliases": _TEXTS,
-    "missing": _TEXTS,
-}
-_HEADER_RULES |= {
-    "labels": list_of(TEXT | NUMBER, "a list") | NONE,
+    # In its `reading`:
     "header": BOOLEAN,
     "n_columns": whole(1),
+    "missing": _TEXTS,
+    "not_missing": _TEXTS,
+    "separator": TEXT,
+    "usual_decimal": one_of(None, ".", ","),
+    "dates": Rule("a mapping", _is_day_first_by_column),
 }
-_HEADER_RULES |= {"not_missing": _TEXTS, "separator": TEXT, "usual_decimal": one_of(None, ".", ",")}
-_HEADER_RULES["dates"] = Rule(
-    "a mapping", lambda v: isinstance(v, dict) and {*v.values()} <= {True, False, None}
-)
 _MISFIT = "its arrays do not fit its columns"
 
 
@@ -57,109 +63,134 @@ class SavedModel:
 
     @classmethod
     def of(cls, data: Dataset, model: ForestModel | LinearFit, rows: np.ndarray) -> Self:
-        return cls(
-            data.columns,
-            data.target,
-            data.labels,
-            data.reading,
-            model,
-            np.sort(row_hashes(data.X)[rows]),
-        )
+        """A model that was fitted on `rows` of `data`, ready to save."""
+        trained_on = np.sort(row_hashes(data.X)[rows])
+        return cls(data.columns, data.target, data.labels, data.reading, model, trained_on)
 
     @classmethod
     def of_run(cls, record: Record) -> Self:
+        """The model that a run saved, with the positive class that the run chose."""
         if MODEL_FILE not in record.artifacts:
             raise InputError(
                 f"run {record.id} ({record.name}, {record.status}) has no saved model. "
-                "A run saves one when it completes with save_model=True, and its model is one of mlcore's"
+                "A run saves one when it completes with save_model=True, "
+                "and its model is one of mlcore's"
             )
         saved = cls.from_bytes(record.artifact(MODEL_FILE), f"run {record.id}'s {MODEL_FILE}")
-        return replace(
-            saved, positive=int(record.info.get("positive_class") != (saved.labels or [None])[0])
-        )
+        first_label = saved.labels[0] if saved.labels else None
+        is_first_positive = record.info.get("positive_class") == first_label
+        return replace(saved, positive=0 if is_first_positive else 1)
 
     def to_bytes(self) -> bytes:
-        if isinstance(model := self.model, ForestModel):
-            kind, arrays = "forest", model.forest._asdict()
-        else:
-            kind = "logistic" if self.labels else "linear"
-            arrays = {
-                "fills": model.expansion.fills,
-                "coefficients": model.line[0],
-                "intercept": model.line[1],
-            }
-        arrays["trained_on"] = self.trained_on
         header = {
             "format": MODEL_FORMAT,
-            "kind": kind,
+            "kind": self._kind(),
             "columns": [asdict(column) for column in self.columns],
+            "target": self.target,
+            "labels": self.labels,
+            "reading": self.reading,
         }
-        header |= {"target": self.target, "labels": self.labels, "reading": self.reading}
-        np.savez(
-            output := io.BytesIO(),
-            header=np.frombuffer(json.dumps(header).encode(), np.uint8),
-            **arrays,
-        )
+        header_bytes = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        output = io.BytesIO()
+        np.savez(output, header=header_bytes, **_arrays_of(self.model), trained_on=self.trained_on)
         return output.getvalue()
+
+    def _kind(self) -> str:
+        if isinstance(self.model, ForestModel):
+            return "forest"
+        return "logistic" if self.labels else "linear"
 
     @classmethod
     def from_bytes(cls, content: bytes, name: str = MODEL_FILE) -> Self:
+        """The model in a file's content. `name` is what an error calls the file."""
         try:
             with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-                header = json.loads(arrays["header"].tobytes())
-                if header["format"] not in (1, MODEL_FORMAT):
-                    raise InputError(
-                        f"its format is {header['format']!r}, and this version reads up to {MODEL_FORMAT}"
-                    )
-                for part in (header, header["reading"], *header["columns"]):
-                    check(part, _HEADER_RULES)
-                columns = [Column(**column) for column in header["columns"]]
-                read: Any = {"forest": _forest, "linear": _linear, "logistic": _linear}[
-                    header["kind"]
-                ]
-                model = read(arrays, columns, header["labels"])
-                trained_on = np.ravel(arrays.get("trained_on", [])).astype(np.uint64)
-            return cls(
-                columns,
-                header["target"],
-                header["labels"],
-                header["reading"],
-                model,
-                trained_on,
-                header["format"],
-            )
-        except Exception as error:  # zipfile, NumPy and json each have their own ways to fail
-            cause = error if isinstance(error, InputError) else "it is damaged, or not a model"
-            raise InputError(f"cannot load {name}: {cause}") from None
+                return cls._from_arrays(arrays)
+        except InputError as error:
+            raise InputError(f"cannot load {name}: {error}") from None
+        except Exception:  # zipfile, NumPy and json each have their own ways to fail
+            raise InputError(f"cannot load {name}: it is damaged, or not a model") from None
+
+    @classmethod
+    def _from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+        header = _read_header(arrays)
+        columns = [Column(**column) for column in header["columns"]]
+        model = _read_model(header["kind"], arrays, columns, header["labels"])
+        trained_on = np.ravel(arrays.get("trained_on", [])).astype(np.uint64)
+        return cls(
+            columns=columns,
+            target=header["target"],
+            labels=header["labels"],
+            reading=header["reading"],
+            model=model,
+            trained_on=trained_on,
+            format=header["format"],
+        )
 
 
-def _forest(
+def _arrays_of(model: ForestModel | LinearFit) -> dict[str, Any]:
+    if isinstance(model, ForestModel):
+        return model.forest._asdict()
+    return {
+        "fills": model.expansion.fills,
+        "coefficients": model.line.coefficients,
+        "intercept": model.intercept,
+    }
+
+
+def _read_header(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    header = json.loads(arrays["header"].tobytes())
+    if header["format"] not in (FORMAT_WITHOUT_LEAF_WEIGHTS, MODEL_FORMAT):
+        raise InputError(
+            f"its format is {header['format']!r}, and this version reads up to {MODEL_FORMAT}"
+        )
+    for part in (header, header["reading"], *header["columns"]):
+        check(part, _HEADER_RULES)
+    return header
+
+
+def _read_model(
+    kind: str, arrays: Mapping[str, Any], columns: list[Column], labels: list[Any] | None
+) -> ForestModel | LinearFit:
+    if kind == "forest":
+        return _read_forest(arrays, columns, labels)
+    if kind in ("linear", "logistic"):
+        return _read_linear(arrays, columns, labels)
+    raise ValueError(f"unknown kind of model: {kind!r}")
+
+
+def _read_forest(
     arrays: Mapping[str, Any], columns: list[Column], labels: list[Any] | None
 ) -> ForestModel:
-    forest = Forest(int(arrays["n_columns"]), *(arrays[field] for field in Forest._fields[1:]))
+    fields = {name: arrays[name] for name in Forest._fields}
+    fields["n_columns"] = int(fields["n_columns"])
+    forest = Forest(**fields)
     check_forest(forest)
-    places = [len(column.categories) + 1 if column.categories else 0 for column in columns]
-    if np.diff(forest.category_start).tolist() != places or forest.n_columns != len(
-        labels or [None]
-    ):
+    # In a tree's order of categories, a column has a place for each and one for a missing value.
+    n_places = [len(column.categories) + 1 if column.categories else 0 for column in columns]
+    n_outputs = len(labels) if labels else 1
+    if np.diff(forest.category_start).tolist() != n_places or forest.n_columns != n_outputs:
         raise InputError(_MISFIT)
     return ForestModel(forest)
 
 
-def _linear(
+def _read_linear(
     arrays: Mapping[str, Any], columns: list[Column], labels: list[Any] | None
 ) -> LinearFit:
-    fills, coefficients, intercept = parts = [
-        arrays[name] for name in ("fills", "coefficients", "intercept")
-    ]
-    width = sum(len(column.categories or [None]) for column in columns)
-    are_finite = all(part.dtype == float and np.isfinite(part).all() for part in parts)
-    by_class = (len(labels),) if labels else ()
-    if not are_finite or [part.shape for part in parts] != [(width,), (*by_class, width), by_class]:
+    fills = arrays["fills"]
+    coefficients = arrays["coefficients"]
+    intercept = arrays["intercept"]
+    width = sum(expanded_widths(columns))
+    class_axis = (len(labels),) if labels else ()
+    _check_floats(fills, shape=(width,))
+    _check_floats(coefficients, shape=(*class_axis, width))
+    _check_floats(intercept, shape=class_axis)
+    expansion = Expansion(columns, fills)
+    if labels:
+        return LinearFit(expansion, LogisticModel(coefficients, intercept))
+    return LinearFit(expansion, LinearModel(coefficients, float(intercept)))
+
+
+def _check_floats(array: np.ndarray, shape: tuple[int, ...]) -> None:
+    if array.dtype != float or array.shape != shape or not np.isfinite(array).all():
         raise InputError(_MISFIT)
-    line = (
-        LogisticModel(coefficients, intercept)
-        if labels
-        else LinearModel(coefficients, float(intercept))
-    )
-    return LinearFit(Expansion(columns, fills), line)

@@ -8,58 +8,93 @@ from experiments.models.saved import SavedModel
 from mlcore import metrics
 from mlcore.arrays import row_hashes
 
+STANDARD_ERRORS_BEYOND_CHANCE = 4  # so many that new rows are hardly ever taken for old ones
+
 
 class Tally:
     def __init__(self, saved: SavedModel) -> None:
         self._saved = saved
-        self.n_rows = self.n_trained_on = self.n_scored = 0
-        self._confusion = np.zeros((len(saved.labels or ()),) * 2, int)
-        self._sums, self._origin = np.zeros(4), 0.0  # of y, y², and the errors' squares and sizes
+        self.n_rows = 0
+        self.n_trained_on = 0  # rows that equal a training row
+        self.n_scored = 0  # rows that have a target
+        n_classes = len(saved.labels or ())
+        self._confusion = np.zeros((n_classes, n_classes), int)
+        self._sums = _RegressionSums()
 
     def add(self, X: np.ndarray, y: np.ndarray | None, outputs: np.ndarray) -> None:
+        """Count a block of rows, with any targets (NaN where missing) and the model's outputs."""
         self.n_rows += len(X)
-        if len(known := self._saved.trained_on):
-            hashes = np.sort(row_hashes(X))
-            self.n_trained_on += int(
-                (known.take(known.searchsorted(hashes), mode="clip") == hashes).sum()
-            )
+        self.n_trained_on += self._count_trained_on(X)
         if y is None or np.isnan(y).all():
             return
-        outputs, y = outputs[~np.isnan(y)], y[~np.isnan(y)]
+        has_target = ~np.isnan(y)
+        actual = y[has_target]
+        outputs = outputs[has_target]
         if self._saved.labels:
-            self._confusion += metrics.confusion_matrix(
-                y, outputs.argmax(axis=1), len(self._confusion)
-            )
+            predicted = outputs.argmax(axis=1)
+            self._confusion += metrics.confusion_matrix(actual, predicted, len(self._saved.labels))
         else:
-            self._origin = (
-                self._origin if self.n_scored else y.mean()
-            )  # so that a large offset costs no digits
-            shifted, errors = y - self._origin, np.abs(outputs[:, 0] - y)
-            self._sums += [
-                shifted.sum(),
-                np.square(shifted).sum(),
-                np.square(errors).sum(),
-                errors.sum(),
-            ]
-        self.n_scored += len(y)
+            self._sums.add(actual, predicted=outputs[:, 0])
+        self.n_scored += len(actual)
+
+    def _count_trained_on(self, X: np.ndarray) -> int:
+        known = self._saved.trained_on
+        if not len(known):
+            return 0
+        hashes = np.sort(row_hashes(X))
+        nearest_known = known.take(known.searchsorted(hashes), mode="clip")
+        return int((nearest_known == hashes).sum())
 
     @property
     def was_trained_on(self) -> bool:
-        """Whether more rows match than by chance. New rows match about as often as a training row has a twin."""
-        _, counts = np.unique(known := self._saved.trained_on, return_counts=True)
-        if not self.n_trained_on or self.n_trained_on == self.n_rows == len(known):
-            return self.n_trained_on > 0
-        chance = counts[counts > 1].sum() / len(known)
-        error = math.sqrt(chance * (1 - chance) * (1 / self.n_rows + 2 / len(known)))
-        return bool(self.n_trained_on / self.n_rows > chance + 4 * error)
+        """Whether more rows equal a training row than would by chance."""
+        known = self._saved.trained_on
+        if self.n_trained_on == 0:
+            return False
+        if self.n_trained_on == self.n_rows == len(known):
+            return True
+        # New rows match about as often as a training row has a twin.
+        _, n_copies = np.unique(known, return_counts=True)
+        chance = n_copies[n_copies > 1].sum() / len(known)
+        standard_error = math.sqrt(chance * (1 - chance) * (1 / self.n_rows + 2 / len(known)))
+        most_by_chance = chance + STANDARD_ERRORS_BEYOND_CHANCE * standard_error
+        return bool(self.n_trained_on / self.n_rows > most_by_chance)
 
     @property
     def scores(self) -> metrics.Scores:
+        """The scores of the rows that have a target."""
         if self._saved.labels:
             return metrics.confusion_scores(self._confusion, self._saved.positive)
-        mean, square, mse, mae = self._sums / self.n_scored
+        return self._sums.scores(self.n_scored)
+
+
+class _RegressionSums:
+    """The running sums that give R², RMSE and MAE."""
+
+    def __init__(self) -> None:
+        # Targets are measured from the first block's mean, so that a large offset costs no digits.
+        self._origin: float | None = None
+        self._targets = 0.0
+        self._squared_targets = 0.0
+        self._squared_errors = 0.0
+        self._absolute_errors = 0.0
+
+    def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
+        if self._origin is None:
+            self._origin = actual.mean()
+        targets = actual - self._origin
+        errors = np.abs(predicted - actual)
+        self._targets += targets.sum()
+        self._squared_targets += np.square(targets).sum()
+        self._squared_errors += np.square(errors).sum()
+        self._absolute_errors += errors.sum()
+
+    def scores(self, n_rows: int) -> metrics.Scores:
+        mean = self._targets / n_rows
+        variance = self._squared_targets / n_rows - mean**2
+        mse = self._squared_errors / n_rows
         return {
-            "r2": 1 - mse / (square - mean**2) if square > mean**2 else None,
+            "r2": 1 - mse / variance if variance > 0 else None,
             "rmse": math.sqrt(mse),
-            "mae": mae,
+            "mae": self._absolute_errors / n_rows,
         }
