@@ -1,4 +1,5 @@
-"""House prices in Boston by linear regression, as in "Introdução ao aprendizado de máquina, pt. 2" (2017).
+"""House prices in Boston by linear regression, as in \
+"Introdução ao aprendizado de máquina, pt. 2" (2017).
 
 The table's column B encodes an unsupported assumption about race; drop=['B'] leaves it out.
 """
@@ -17,9 +18,15 @@ from mlcore.linear.descent import METHODS
 from mlcore.rules import N_JOBS, NONE, one_of, whole
 from mlcore.splits import hold_out_like_sklearn
 
+# What lr=None stands for, as the comment on that key tells the user.
+ONLINE_LR = 0.001
+BATCH_LR = 0.1
+
+PREDICTIONS_SHOWN = 5  # as in the article
+
 ex = Experiment(
     rules={
-        "split_random_state": whole(0, 2**32 - 1),
+        "split_random_state": whole(0, 2**32 - 1),  # what NumPy's RandomState takes
         "edition": one_of(2017, "2017", "corrected"),
         "drop": COLUMNS,
         "method": one_of("lstsq", *METHODS),
@@ -57,9 +64,10 @@ def main(
 ) -> float | None:
     data = load_boston(_run.config["edition"], _run.config["drop"])
     record_data(_run, data)
-    options = LinearOptions.among(
-        _run.config, valid_size=0, lr=lr or (0.001 if method == "online" else 0.1)
-    )
+    if lr is None:
+        lr = ONLINE_LR if method == "online" else BATCH_LR
+    options = LinearOptions.among(_run.config, valid_size=0, lr=lr)
     split = hold_out_like_sklearn(len(data.y), options.test_size, split_random_state)
-    learner = LinearLearner(options, sklearn_jobs=workers if backend == "sklearn" else None)
-    return run_regression(_run, data, learner, split, n_shown=5)
+    sklearn_jobs = workers if backend == "sklearn" else None
+    learner = LinearLearner(options, sklearn_jobs=sklearn_jobs)
+    return run_regression(_run, data, learner, split, n_shown=PREDICTIONS_SHOWN)

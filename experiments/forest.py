@@ -12,4 +12,5 @@ ex = TableExperiment(model=ForestOptions)
 
 @ex.automain
 def main(_run: Run) -> float | None:
-    return run_forest(_run, load_table(TableOptions.among(_run.config)))
+    data = load_table(TableOptions.among(_run.config))
+    return run_forest(_run, data)

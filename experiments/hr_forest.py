@@ -1,4 +1,5 @@
-"""Who will leave the company? The random forest of "Swift & Machine Learning" (Lucas Farris, 2017)."""
+"""Who will leave the company? The random forest of "Swift & Machine Learning" \
+(Lucas Farris, 2017)."""
 
 from experiments.articles.data import load_hr
 from experiments.config.table_keys import TableOptions
@@ -63,4 +64,5 @@ def best() -> None:
 
 @ex.automain
 def main(_run: Run) -> float | None:
-    return run_forest(_run, load_hr(TableOptions.among(_run.config)), draws_curves=False)
+    data = load_hr(TableOptions.among(_run.config))
+    return run_forest(_run, data, draws_curves=False)

@@ -13,7 +13,8 @@ ex = TableExperiment(model=Penalty)
 
 @ex.automain
 def main(l2: float, _run: Run) -> float | None:
-    data, learner = load_table(TableOptions.among(_run.config)), PenalisedLearner(l2)
+    data = load_table(TableOptions.among(_run.config))
+    learner = PenalisedLearner(l2)
     result = cross_validate(_run, learner, data)
     record_final_model(_run, data, learner)
     return result

@@ -6,23 +6,28 @@ import numpy as np
 
 from experiments.articles.data import make_line
 from experiments.config.table_keys import MAX_BYTES, MAX_COLUMNS, TableOptions
-from experiments.evaluation.leaks import leaks_in
+from experiments.evaluation.leaks import duplicates_in, leaks_in
 from experiments.evaluation.options import Outputs
-from experiments.evaluation.recording import duplicates_in, record_data, record_warnings
+from experiments.evaluation.recording import record_data, record_warnings
 from experiments.evaluation.regression_run import run_regression
 from experiments.models.linear import LinearLearner, LinearOptions
+from experiments.models.one_hot import BYTES_A_VALUE
+from experiments.tables.dataset import Dataset
 from experiments.tables.training_table import load_table
 from experiments.tracking import Experiment, Run
 from mlcore import InputError
 from mlcore.rules import number, whole
 from mlcore.splits import hold_out
 
+MOST_SYNTHETIC_VALUES = MAX_BYTES // BYTES_A_VALUE  # they fill as many bytes as a file may
+FIRST_TARGETS_RECORDED = 3  # to check against those that the article prints
+
 ex = Experiment(
     rules={
         "n_samples": whole(2),
         "n_features": whole(1, MAX_COLUMNS),
         "noise": number("from 0 up", lambda noise: noise >= 0),
-        "data_random_state": whole(0, 2**32 - 1),
+        "data_random_state": whole(0, 2**32 - 1),  # what NumPy's RandomState takes
     }
 )
 ex.add_keys(
@@ -51,35 +56,46 @@ def published() -> None:
     scale = False
 
 
-for each in ("ratio", "online", "minibatch"):
-    ex.add_named_config(each, method=each)
+ex.add_named_config("ratio", method="ratio")
+ex.add_named_config("online", method="online")
+ex.add_named_config("minibatch", method="minibatch")
 ex.add_named_config("features32", n_features=32)  # the article's last case
 
 
 @ex.config_hook
 def check_together(config: dict[str, Any], command_name: str, logger: Any) -> None:
-    if config["data"] is None and (
-        config["target"] is not None or config["drop"] or not config["header"]
-    ):
+    is_synthetic = config["data"] is None
+    describes_table = config["target"] is not None or config["drop"] or not config["header"]
+    if is_synthetic and describes_table:
         raise InputError("target, drop and header describe a table; name it with data=FILE")
-    if config["weights"] is not None and (config["data"] is None or config["method"] == "ratio"):
+    takes_weights = not is_synthetic and config["method"] != "ratio"
+    if config["weights"] is not None and not takes_weights:
         raise InputError("weights names a column of data=FILE, for any method but ratio")
-    if config["data"] is None and 8 * config["n_samples"] * config["n_features"] > MAX_BYTES:
-        raise InputError(f"n_samples × n_features must be at most {MAX_BYTES // 8:,}")
+    if is_synthetic and config["n_samples"] * config["n_features"] > MOST_SYNTHETIC_VALUES:
+        raise InputError(f"n_samples × n_features must be at most {MOST_SYNTHETIC_VALUES:,}")
+
+
+def _synthetic_data(config: dict[str, Any]) -> Dataset:
+    return make_line(
+        n_samples=config["n_samples"],
+        n_features=config["n_features"],
+        noise=config["noise"],
+        random_state=config["data_random_state"],
+    )
 
 
 @ex.automain
 def main(_run: Run, test_size: float) -> float | None:
-    config, table = _run.config, TableOptions.among(_run.config, task="regression")
-    line = (config[key] for key in ("n_samples", "n_features", "noise", "data_random_state"))
-    data = load_table(table) if table.data else make_line(*line)
+    config = _run.config
+    table = TableOptions.among(config, task="regression")
+    data = load_table(table) if table.data else _synthetic_data(config)
     record_data(_run, data)
-    _run.info["first_y"] = data.y[:3].tolist()
+    _run.info["first_y"] = data.y[:FIRST_TARGETS_RECORDED].tolist()
     if table.data and test_size:
-        record_warnings(
-            _run, leaks_in(data) + duplicates_in(data, "from the training rows into the test rows")
-        )
+        leaks = leaks_in(data)
+        duplicates = duplicates_in(data, "from the training rows into the test rows")
+        record_warnings(_run, leaks + duplicates)
+
     learner = LinearLearner(LinearOptions.among(config), starts_at_random=not table.data)
-    return run_regression(
-        _run, data, learner, hold_out(np.arange(len(data.y)), test_size, f"{config['seed']}/test")
-    )
+    split = hold_out(np.arange(len(data.y)), test_size, seed=f"{config['seed']}/test")
+    return run_regression(_run, data, learner, split)

@@ -1,4 +1,4 @@
-"""The last step of `linear_model`: one fit on all rows, and its coefficients in the table's units."""
+"""The last step of `linear_model`: a fit on all rows, and its coefficients in the table's units."""
 
 from typing import Any
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from experiments.evaluation.options import Outputs
 from experiments.evaluation.recording import add_artifact, record_warnings
-from experiments.models.linear import PenalisedLearner
+from experiments.models.linear import LinearFit, PenalisedLearner
 from experiments.models.saved import MODEL_FILE, SavedModel
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
@@ -16,67 +16,97 @@ from experiments.views.text import table
 from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.uncertainty import standard_errors
 
-MOST_SHOWN = 12
+MOST_SHOWN = 12  # coefficients; `show` lists them all
+
+_SEPARABLE = (
+    "the classes are separable, so the coefficients are arbitrary and have no standard errors; "
+    "set l2=1"
+)
+_WEIGHTED = (
+    "There are no standard errors: "
+    "they depend on whether weights are counts, precisions or a survey's."
+)
 
 
 def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> None:
-    rows = data.own_rows
-    model = learner.fit(data, rows, run.config["seed"])
+    model = learner.fit(data, data.own_rows, run.config["seed"])
     if Outputs.among(run.config).save_model:
-        add_artifact(run, MODEL_FILE, SavedModel.of(data, model, rows).to_bytes())
-    is_free, labels = learner.free_columns(model.expansion), data.labels or []
-    line = model.line._replace(coefficients=model.line.coefficients[..., is_free])
-    names = [name for name, free in zip(model.expansion.names, is_free, strict=True) if free]
-    names.append("(intercept)" if "intercept" in names else "intercept")
-    # A row for each class but the first, or one for a number.
-    values = np.column_stack([np.atleast_2d(line.coefficients), np.atleast_1d(line[1])])[
-        bool(labels) :
-    ]
+        saved = SavedModel.of(data, model, data.own_rows)
+        add_artifact(run, MODEL_FILE, saved.to_bytes())
 
-    def by_name(by_class: np.ndarray) -> dict[str, Any]:
-        entries = [
-            dict(zip(labels[1:], v, strict=True)) if len(labels) > 2 else v[0]
-            for v in by_class.T.tolist()
-        ]
-        return dict(zip(names, entries, strict=True))
+    labels = data.labels or []
+    is_free = learner.free_columns(model.expansion)
+    terms = _term_names(model, is_free)
+    values = _term_values(model, is_free)
+    coefficients = _by_term(terms, values, labels)
+    intercept = coefficients.pop(terms[-1])
+    run.info["coefficients"] = coefficients
+    run.info["intercept"] = intercept
 
-    run.info["coefficients"] = by_name(values)
-    run.info["intercept"] = run.info["coefficients"].pop(names[-1])
     errors = None
-    if isinstance(line, LogisticModel) and line.is_separable:
-        message = "the classes are separable, so the coefficients are arbitrary and have no standard errors; set l2=1"
-        record_warnings(run, [Caution("separable", [], message)])
+    if isinstance(model.line, LogisticModel) and model.line.is_separable:
+        record_warnings(run, [Caution("separable", columns=[], message=_SEPARABLE)])
     elif learner.l2 == 0 and data.weights is not None:
-        say(
-            "There are no standard errors: they depend on whether weights are counts, precisions or a survey's."
-        )
+        say(_WEIGHTED)
     elif learner.l2 == 0:
-        errors = standard_errors(
-            model.expansion.apply(data.X[rows])[:, is_free], data.y[rows], line
-        )
-        run.info["standard_errors"] = by_name(errors)
-    _print(names, values, errors, labels)
+        errors = _standard_errors(data, model, is_free)
+        run.info["standard_errors"] = _by_term(terms, errors, labels)
+    _print_terms(terms, values, errors, labels)
 
 
-def _print(
-    names: list[str], values: np.ndarray, errors: np.ndarray | None, labels: list[Any]
+def _term_names(model: LinearFit, is_free: np.ndarray) -> list[str]:
+    """The free columns' names, and last a name for the intercept that none of them has."""
+    names = [name for name, free in zip(model.expansion.names, is_free, strict=True) if free]
+    intercept_name = "(intercept)" if "intercept" in names else "intercept"
+    return [*names, intercept_name]
+
+
+def _term_values(model: LinearFit, is_free: np.ndarray) -> np.ndarray:
+    """The free coefficients and the intercept: (n_classes - 1, n_terms), or (1, n_terms)."""
+    coefficients = np.atleast_2d(model.line.coefficients[..., is_free])
+    values = np.column_stack([coefficients, np.atleast_1d(model.intercept)])
+    if isinstance(model.line, LogisticModel):
+        return values[1:]  # the other classes are measured from the first
+    return values
+
+
+def _standard_errors(data: Dataset, model: LinearFit, is_free: np.ndarray) -> np.ndarray:
+    """The standard error of each of `_term_values`, in the same shape."""
+    rows = data.own_rows
+    X = model.expansion.apply(data.X[rows])[:, is_free]
+    line = model.line._replace(coefficients=model.line.coefficients[..., is_free])
+    return standard_errors(X, data.y[rows], line)
+
+
+def _by_term(terms: list[str], values: np.ndarray, labels: list[Any]) -> dict[str, Any]:
+    """Each term's value. With more than two classes, that is a dict by class."""
+    if len(labels) <= 2:
+        return dict(zip(terms, values[0].tolist(), strict=True))
+    by_term = {}
+    for term, by_class in zip(terms, values.T.tolist(), strict=True):
+        by_term[term] = dict(zip(labels[1:], by_class, strict=True))
+    return by_term
+
+
+def _print_terms(
+    terms: list[str], values: np.ndarray, errors: np.ndarray | None, labels: list[Any]
 ) -> None:
     if len(labels) > 2:
         say(
-            f"The coefficients of each class against {labels[0]} are in the record; `show` lists them."
+            f"The coefficients of each class against {labels[0]} are in the record; "
+            "`show` lists them."
         )
         return
     title = f"Log odds of {labels[1]}" if labels else "On all rows"
-    rows = [
-        [title, "coefficient"],
-        *([f"  {name}", f"{v:.4g}"] for name, v in zip(names, values[0], strict=True)),
-    ]
+    header = [title, "coefficient"]
+    rows = [[f"  {term}", f"{value:.4g}"] for term, value in zip(terms, values[0], strict=True)]
     if errors is not None:
-        for row, error in zip(
-            rows, ["s.e.", *("-" if np.isnan(e) else f"{e:.3g}" for e in errors[0])], strict=True
-        ):
-            row.append(error)
-    hidden = len(names) - 1 - MOST_SHOWN
-    say(table(rows if hidden <= 0 else [*rows[: 1 + MOST_SHOWN], rows[-1]], right_from=1))
-    if hidden > 0:
-        say(f"  and {hidden:,} more, which `show` lists")
+        header.append("s.e.")
+        for row, error in zip(rows, errors[0], strict=True):
+            row.append("-" if np.isnan(error) else f"{error:.3g}")
+
+    *column_rows, intercept_row = rows
+    say(table([header, *column_rows[:MOST_SHOWN], intercept_row], right_from=1))
+    n_hidden = len(column_rows) - MOST_SHOWN
+    if n_hidden > 0:
+        say(f"  and {n_hidden:,} more, which `show` lists")

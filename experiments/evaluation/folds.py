@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from experiments.evaluation.scoring import Scoring
-from experiments.models.learner import Learner, Progress, unwatched
+from experiments.models.learner import Learner, Model, Progress, unwatched
 from experiments.store.predictions import Predictions
 from experiments.tables.dataset import Dataset
 from mlcore import metrics
@@ -18,11 +18,11 @@ from mlcore.splits import Split
 
 class Fold(NamedTuple):
     split: Split
-    outputs: np.ndarray  # of the test rows
-    predicted: np.ndarray  # their classes, or numbers
+    outputs: np.ndarray  # (n_test_rows, n_classes), or (n_test_rows, 1) in regression
+    predicted: np.ndarray  # (n_test_rows,): class codes, or numbers
     scores: metrics.Scores
-    importances: np.ndarray | None
-    permutation_importances: np.ndarray | None
+    importances: np.ndarray | None  # (n_features,)
+    permutation_importances: np.ndarray | None  # (n_features,)
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,13 @@ class Evaluation:
     last_model: Any  # the others are let go, since a forest can be large
 
     def by_fold(self, name: str) -> list[float]:
-        """A score in the folds where it is defined."""
-        return [score for fold in self.folds if (score := fold.scores[name]) is not None]
+        """A score's values in the folds where it is defined."""
+        values = [fold.scores[name] for fold in self.folds]
+        return [value for value in values if value is not None]
 
     @property
     def scores(self) -> metrics.Scores:
+        """Each score's mean over the folds."""
         return {name: metrics.mean_of_defined(self.by_fold(name)) for name in self.scoring.names}
 
     @property
@@ -47,21 +49,32 @@ class Evaluation:
 
     @cached_property
     def predictions(self) -> Predictions:
-        data, rows, folds = self.data, self.rows, self.folds
+        data = self.data
+        rows = self.rows
+        fold_numbers = np.arange(1, len(self.folds) + 1)
+        fold_sizes = [len(fold.predicted) for fold in self.folds]
+        outputs = np.concatenate([fold.outputs for fold in self.folds])
+        n_classes = len(data.labels or ())
         return Predictions(
-            data.labels,
-            data.numbers_of(rows),
-            np.repeat(np.arange(1, len(folds) + 1), [len(fold.predicted) for fold in folds]),
-            data.y[rows],
-            np.concatenate([fold.predicted for fold in folds]),
-            np.concatenate([fold.outputs for fold in folds])[:, : len(data.labels or ())],
-            rows[:0]
-            if data.groups is None
-            else np.unique(data.groups, return_inverse=True)[1][rows],
-            self.scoring.positive or 0,
-            self.last_model.gives_probabilities,
-            data.weights_of(rows),
+            labels=data.labels,
+            row=data.numbers_of(rows),
+            fold=np.repeat(fold_numbers, fold_sizes),
+            actual=data.y[rows],
+            predicted=np.concatenate([fold.predicted for fold in self.folds]),
+            probabilities=outputs[:, :n_classes],  # no column in regression
+            group=_group_codes(data, rows),
+            positive=self.scoring.positive or 0,
+            are_probabilities=self.last_model.gives_probabilities,
+            weight=data.weights_of(rows),
         )
+
+
+def _group_codes(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """These rows' groups, numbered from 0; empty if the table has no groups."""
+    if data.groups is None:
+        return np.empty(0, rows.dtype)
+    _, codes = np.unique(data.groups, return_inverse=True)
+    return codes[rows]
 
 
 def evaluate(
@@ -74,14 +87,31 @@ def evaluate(
     on_fold: Callable[[Fold], None] = lambda fold: None,
     progress: Progress = unwatched,
 ) -> Evaluation:
-    """Each split is fitted with its seed. `progress` follows each fit in turn."""
+    """The held-out outputs and scores of one fit for each split, made with that split's seed.
+
+    `permute` adds permutation importances. `progress` follows each fit in turn.
+    """
     folds = []
     for split, seed in zip(splits, seeds, strict=True):
         model = learner.fit(data, split.train, seed, progress)
-        X, y, weights = data.X[split.test], data.y[split.test], data.weights_of(split.test)
-        (outputs, predicted, scores), falls = scoring.judge(model, X, y, weights), None
-        if permute and scores[scoring.metric] is not None:
-            falls = permutation_importances(partial(scoring.merit, model, y, weights), X, seed)
-        folds.append(Fold(split, outputs, predicted, scores, model.importances, falls))
-        on_fold(folds[-1])
-    return Evaluation(data, scoring, folds, model)
+        fold = _test_fold(model, data, split, seed, scoring, permute)
+        folds.append(fold)
+        on_fold(fold)
+    return Evaluation(data, scoring, folds, last_model=model)
+
+
+def _test_fold(
+    model: Model, data: Dataset, split: Split, seed: int | str, scoring: Scoring, permute: bool
+) -> Fold:
+    X = data.X[split.test]
+    actual = data.y[split.test]
+    weights = data.weights_of(split.test)
+    judged = scoring.judge(model, X, actual, weights)
+
+    def merit(shuffled: np.ndarray) -> float:
+        return scoring.merit(model, shuffled, actual, weights)
+
+    falls = None
+    if permute and judged.scores[scoring.metric] is not None:
+        falls = permutation_importances(merit, X, seed)
+    return Fold(split, judged.outputs, judged.predicted, judged.scores, model.importances, falls)

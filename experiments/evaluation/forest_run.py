@@ -12,50 +12,70 @@ from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say
 from experiments.tracking import Run
 from experiments.views.text import score
+from mlcore.forest.fitting import Training
+from mlcore.forest.model import Forest
 from mlcore.metrics import correlation
 
 
 def run_forest(run: Run, data: Dataset, draws_curves: bool = True) -> float | None:
-    options, outputs = ForestOptions.among(run.config), Outputs.among(run.config)
-    correlations = data.correlations or _correlations_with_target(data)
-    run.info["correlations"] = dict(correlations)
-    run.info["correlation_ranking"] = sorted(
-        correlations, key=lambda name: -abs(correlations[name] or 0)
-    )
+    """The mean of the run's `metric` over the folds."""
+    options = ForestOptions.among(run.config)
+    _record_correlations(run, data)
     if options.backend == "sklearn":
         return cross_validate(run, SklearnForestLearner(options), data, draws_curves)
     learner = ForestLearner(options)
     result = cross_validate(run, learner, data, draws_curves)
-    has_oob = (
-        options.oob and data.groups is None and data.times is None
-    )  # a row's own group or future is in the bag
-    if not (has_oob or outputs.pictures or outputs.save_model):
-        return result
-    with ProgressBar("Final model") as bar:
-        model = learner.fit(data, data.own_rows, f"{run.config['seed']}/final", bar)
-    if has_oob and model.training:
-        validation = CrossValidation.among(run.config)
-        scoring = Scoring.of(data, validation.metric, validation.positive)
-        outputs_out_of_bag = model.training.out_of_bag(model.forest)
-        scores, n_left_out = model.training.out_of_bag_scores(
-            outputs_out_of_bag, scoring.positive or 0
-        )
-        run.info["oob"] = {"scores": scores, "rows_left_out": n_left_out}
-        run.info["scores"][f"oob_{scoring.metric}"] = scores.get(scoring.metric)
-        left_out = f" (without {n_left_out:,} rows that every tree drew)" if n_left_out else ""
-        say(f"Out-of-bag {scoring.metric}: {score(scores.get(scoring.metric))}{left_out}")
-    if outputs.pictures:
-        add_artifact(run, "tree.txt", describe_top(model.forest, data).encode())
-    if outputs.save_model:
-        add_artifact(run, MODEL_FILE, SavedModel.of(data, model, data.own_rows).to_bytes())
+    # With groups or times, a row's own group or its future would be in the bag.
+    wants_oob = options.oob and data.groups is None and data.times is None
+    _record_final_forest(run, data, learner, wants_oob)
     return result
 
 
+def _record_final_forest(run: Run, data: Dataset, learner: ForestLearner, wants_oob: bool) -> None:
+    outputs = Outputs.among(run.config)
+    if not (wants_oob or outputs.pictures or outputs.save_model):
+        return
+    seed = run.config["seed"]
+    with ProgressBar("Final model") as bar:
+        model = learner.fit(data, data.own_rows, f"{seed}/final", bar)
+    if wants_oob and model.training:
+        _record_out_of_bag(run, data, model.forest, model.training)
+    if outputs.pictures:
+        add_artifact(run, "tree.txt", describe_top(model.forest, data).encode())
+    if outputs.save_model:
+        saved = SavedModel.of(data, model, data.own_rows)
+        add_artifact(run, MODEL_FILE, saved.to_bytes())
+
+
+def _record_out_of_bag(run: Run, data: Dataset, forest: Forest, training: Training) -> None:
+    options = CrossValidation.among(run.config)
+    scoring = Scoring.of(data, options.metric, options.positive)
+    outputs = training.out_of_bag(forest)
+    scores, n_left_out = training.out_of_bag_scores(outputs, scoring.positive or 0)
+    value = scores.get(scoring.metric)
+    run.info["oob"] = {"scores": scores, "rows_left_out": n_left_out}
+    run.info["scores"][f"oob_{scoring.metric}"] = value
+
+    line = f"Out-of-bag {scoring.metric}: {score(value)}"
+    if n_left_out:
+        line += f" (without {n_left_out:,} rows that every tree drew)"
+    say(line)
+
+
+def _record_correlations(run: Run, data: Dataset) -> None:
+    correlations = data.correlations or _correlations_with_target(data)
+    strengths = {name: abs(value or 0) for name, value in correlations.items()}
+    run.info["correlations"] = dict(correlations)
+    run.info["correlation_ranking"] = sorted(strengths, key=lambda name: -strengths[name])
+
+
 def _correlations_with_target(data: Dataset) -> dict[str, float | None]:
-    """Of the number columns, where the target is a number or one of two classes."""
+    """Each number column's correlation with the target; empty with more than two classes."""
     if data.labels and len(data.labels) > 2:
         return {}
     y = data.y.astype(float)
-    return {
-        c.name: correlation(data.X[:, i], y) for i, c in enumerate(data.columns) if not c.categories
-    }
+    correlations = {}
+    for feature, column in enumerate(data.columns):
+        if not column.categories:
+            correlations[column.name] = correlation(data.X[:, feature], y)
+    return correlations

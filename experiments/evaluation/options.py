@@ -8,8 +8,10 @@ from mlcore.params import Params, param
 from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, list_of, number, one_of, whole
 
 BASELINES = ("constant", "linear")
+MOST_REPEATS = 10_000  # all splits and their predictions are held in memory at once
 
-_BASELINES = list_of(one_of(*BASELINES), "a list of constant and linear") | one_of(*BASELINES, None)
+_BASELINE_LIST = list_of(one_of(*BASELINES), "a list of constant and linear")
+_BASELINE_OR_NONE = one_of(*BASELINES, None)
 _SHARE = number("above 0 and below 1", lambda share: 0 < share < 1)
 _METRIC = one_of("auto", *CLASSIFICATION_SCORES, *REGRESSION_SCORES)
 
@@ -26,9 +28,11 @@ class CrossValidation(Params):
     holdout: float | None = param(
         None, _SHARE | NONE, "a share of the rows to test on, in place of folds"
     )
-    repeats: int = param(1, whole(1, 10_000), "times that the folds or the hold-out are drawn anew")
+    repeats: int = param(
+        1, whole(1, MOST_REPEATS), "times that the folds or the hold-out are drawn anew"
+    )
     baselines: str | Sequence[str] | None = param(
-        BASELINES, _BASELINES, "simple models to score on the same splits"
+        BASELINES, _BASELINE_LIST | _BASELINE_OR_NONE, "simple models to score on the same splits"
     )
     stratify: bool = param(
         True, BOOLEAN, "give every fold the same class shares (classification only)"

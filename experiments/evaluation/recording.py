@@ -1,11 +1,12 @@
 """What every experiment records, in the same places."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
+from experiments.config.names import counted
+from experiments.evaluation.baselines import Baselines
 from experiments.evaluation.folds import Evaluation
 from experiments.evaluation.options import Outputs
 from experiments.store.fields import Caution, Confusion, Data
@@ -17,115 +18,132 @@ from experiments.tracking import Run
 from experiments.views.text import confusion_table, mean_and_sd, score, table
 from mlcore import metrics
 
+MOST_IMPORTANCES_SHOWN = 4  # on one line; the record has them all
+
 
 def record_data(run: Run, data: Dataset) -> None:
     described = Data(
-        data.sha256, data.source, len(data.y), data.names, data.target, data.task, [*data.notes]
+        sha256=data.sha256,
+        source=data.source,
+        rows=len(data.y),
+        columns=data.names,
+        target=data.target,
+        task=data.task,
+        notes=list(data.notes),
     )
     run.info["data"] = vars(described)
-    features = f"{len(data.columns):,} feature{'s' * (len(data.columns) > 1)}"
+    features = counted(len(data.columns), "feature")
     say(f"Data: {data.source}, {len(data.y):,} rows, {features}, target {data.target}")
     for note in data.notes:
         say(f"  {note}")
 
 
-def duplicates_in(data: Dataset, consequence: str) -> list[Caution]:
-    count = int(data.is_duplicate.sum())
-    return (
-        [Caution("duplicates", [], f"{count:,} duplicate rows can leak {consequence}")]
-        if count
-        else []
-    )
-
-
 def record_warnings(run: Run, cautions: list[Caution]) -> None:
-    run.info.setdefault("warnings", []).extend(map(vars, cautions))
+    recorded = run.info.setdefault("warnings", [])
+    recorded.extend(vars(caution) for caution in cautions)
     for caution in cautions:
         warn(caution.message)
 
 
 def record_evaluation(
-    run: Run,
-    evaluation: Evaluation,
-    baselines: dict[str, Evaluation],
-    notes: list[str],
-    draws_curves: bool,
+    run: Run, evaluation: Evaluation, baselines: Baselines, draws_curves: bool
 ) -> float | None:
-    run.info["baselines"] = {name: baseline.scores for name, baseline in baselines.items()}
-    run.info["data"]["notes"] += notes
-    rows = [
-        [
-            "Mean ± s.d. over folds" if len(evaluation.folds) > 1 else "On the test rows",
-            "model",
-            *baselines,
-        ]
-    ]
-    for name in evaluation.scoring.names:
-        others = (score(scores[name]) for scores in run.info["baselines"].values())
-        rows.append([f"  {name}", mean_and_sd(evaluation.by_fold(name)), *others])
-    say("\n  ".join(["\n" + table(rows), *notes]))
-    predictions = evaluation.predictions
-    add_artifact(run, PREDICTIONS_FILE, predictions.to_bytes())
+    """Print and record a cross-validation, and return the mean of its metric."""
+    baseline_scores = {name: each.scores for name, each in baselines.evaluations.items()}
+    run.info["baselines"] = baseline_scores
+    run.info["data"]["notes"] += baselines.notes
+    _print_scores(evaluation, baseline_scores, baselines.notes)
+
+    add_artifact(run, PREDICTIONS_FILE, evaluation.predictions.to_bytes())
     if evaluation.data.labels:
         _record_confusion(run, evaluation)
-    for key in ("importances", "permutation_importances"):
-        if by_fold := [
-            values for fold in evaluation.folds if (values := getattr(fold, key)) is not None
-        ]:
-            run.info[key] = means = by_name(evaluation.data.names, np.mean(by_fold, axis=0))
-            run.info[f"{key}_sd"] = by_name(
-                evaluation.data.names, np.std(by_fold, axis=0, ddof=int(len(by_fold) > 1))
-            )
-            top = sorted(means, key=lambda name: -means[name])[:4]
-            say(
-                f"Top {key.replace('_', ' ')}: "
-                + ", ".join(f"{name} {means[name]:.2g}" for name in top)
-            )
+    _record_importances(run, evaluation, "importances")
+    _record_importances(run, evaluation, "permutation_importances")
     if draws_curves and Outputs.among(run.config).pictures:
-        from experiments.views.score_pictures import importance_pictures, prediction_pictures
-
-        pictures = prediction_pictures({"": predictions}, evaluation.data.target)
-        for name, picture in (
-            pictures | importance_pictures(lambda key: run.info.get(key, {}))
-        ).items():
-            add_artifact(run, f"{name}.png", picture)
+        _add_curves(run, evaluation)
     return record_scores(run, evaluation.scores, evaluation.scoring.metric)
 
 
+def _print_scores(
+    evaluation: Evaluation, baseline_scores: dict[str, metrics.Scores], notes: list[str]
+) -> None:
+    title = "Mean ± s.d. over folds" if len(evaluation.folds) > 1 else "On the test rows"
+    rows = [[title, "model", *baseline_scores]]
+    for name in evaluation.scoring.names:
+        model_cell = mean_and_sd(evaluation.by_fold(name))
+        baseline_cells = [score(scores[name]) for scores in baseline_scores.values()]
+        rows.append([f"  {name}", model_cell, *baseline_cells])
+    say("\n" + table(rows))
+    for note in notes:
+        say(f"  {note}")
+
+
 def _record_confusion(run: Run, evaluation: Evaluation) -> None:
-    data, positive = evaluation.data, evaluation.scoring.positive or 0
-    labels, names = data.labels or [], data.shown_labels
-    counts = metrics.confusion_matrix(
-        evaluation.predictions.actual, evaluation.predictions.predicted, len(labels)
-    )
+    data = evaluation.data
+    labels = data.labels or []
+    predictions = evaluation.predictions
+    counts = metrics.confusion_matrix(predictions.actual, predictions.predicted, len(labels))
     run.info["confusion_matrix"] = vars(Confusion(labels, counts.tolist()))
     if data.class_names:
         run.info["class_names"] = data.class_names
     if len(labels) == 2:
-        run.info["positive_class"] = labels[positive]
+        run.info["positive_class"] = labels[predictions.positive]
         run.info["confusion_percent"] = (100 * counts / counts.sum()).tolist()
-        say(f"  (the positive class is {names[positive]})")
-    say("\n" + confusion_table(names, counts.tolist()))
+        say(f"  (the positive class is {data.shown_labels[predictions.positive]})")
+    say("\n" + confusion_table(data.shown_labels, counts.tolist()))
     if data.weights is not None:
         say("  (the matrix counts rows, without their weights)")
     if Outputs.among(run.config).pictures:
         from experiments.views.confusion_picture import confusion_png
 
-        add_artifact(run, "confusion_matrix.png", confusion_png(names, counts))
+        add_artifact(run, "confusion_matrix.png", confusion_png(data.shown_labels, counts))
 
 
-def record_scores(run: Run, scores: Mapping[str, float | None], result: str) -> float | None:
-    """Returns the score named `result`, for the main function to return."""
+def _record_importances(run: Run, evaluation: Evaluation, key: str) -> None:
+    """Record the mean and s.d. over the folds of one kind of importances, if any fold has them.
+
+    `key` names both the field of a Fold and the entry in the record.
+    """
+    by_fold = [getattr(fold, key) for fold in evaluation.folds]
+    by_fold = [values for values in by_fold if values is not None]
+    if not by_fold:
+        return
+    names = evaluation.data.names
+    ddof = 1 if len(by_fold) > 1 else 0  # so that one fold has an s.d. of 0, not NaN
+    means = by_name(names, np.mean(by_fold, axis=0))
+    run.info[key] = means
+    run.info[f"{key}_sd"] = by_name(names, np.std(by_fold, axis=0, ddof=ddof))
+
+    largest_first = sorted(means, key=lambda name: -means[name])
+    top = [f"{name} {means[name]:.2g}" for name in largest_first[:MOST_IMPORTANCES_SHOWN]]
+    title = key.replace("_", " ")
+    say(f"Top {title}: {', '.join(top)}")
+
+
+def _add_curves(run: Run, evaluation: Evaluation) -> None:
+    from experiments.views.score_pictures import importance_pictures, prediction_pictures
+
+    unnamed_predictions = {"": evaluation.predictions}
+    of_predictions = prediction_pictures(unnamed_predictions, evaluation.data.target)
+    of_importances = importance_pictures(lambda key: run.info.get(key, {}))
+    for name, picture in (of_predictions | of_importances).items():
+        add_artifact(run, f"{name}.png", picture)
+
+
+def record_scores(run: Run, scores: Mapping[str, float | None], result_name: str) -> float | None:
+    """Record the scores, and return the one that is the run's result."""
     run.info["scores"] = dict(scores)
-    run.info["result_name"] = result
-    return scores[result]
+    run.info["result_name"] = result_name
+    return scores[result_name]
 
 
 def add_artifact(run: Run, name: str, content: bytes) -> None:
     with scratch_folder() as folder:
-        persistently(partial(write_from, path := folder / name, 0, content))
+        path = folder / name
+        persistently(lambda: write_from(path, offset=0, content=content))
         run.add_artifact(path)
 
 
 def by_name(names: list[str], values: Any) -> dict[str, float]:
-    return dict(zip(names, map(float, values), strict=True))
+    """Each name with its value, as a plain float."""
+    return {name: float(value) for name, value in zip(names, values, strict=True)}

@@ -1,11 +1,10 @@
 """The run of the articles' regressions: one split, and the error on each part of it."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from experiments.evaluation.folds import evaluate
+from experiments.evaluation.folds import Evaluation, evaluate
 from experiments.evaluation.options import Outputs
 from experiments.evaluation.recording import add_artifact, by_name, record_scores
 from experiments.evaluation.scoring import Scoring
@@ -18,105 +17,156 @@ from experiments.terminal.streams import say
 from experiments.tracking import Run
 from experiments.views.text import table
 from mlcore import metrics
+from mlcore.linear.descent import Descent
 from mlcore.splits import Split
+
+MOST_COEFFICIENTS_SHOWN = 15  # the record has them all
+
+# A descent has stopped too soon if its best epoch is in its last tenth,
+# and its training loss fell by over 1% in its last fifth.
+LAST_TENTH_STARTS = 0.9
+LAST_FIFTH_STARTS = 0.8
+STILL_FALLING_RATIO = 0.99
+
+Parts = dict[str, np.ndarray]  # the rows of "train", "valid" and "test"
 
 
 def run_regression(
     run: Run, data: Dataset, learner: LinearLearner, split: Split, n_shown: int = 0
 ) -> float | None:
-    """Returns the test MSE, or the training MSE with no test rows. `n_shown` of the predictions are printed."""
-    seed, outputs = run.config["seed"], Outputs.among(run.config)
-    train, valid = learner.split(split.train, seed)
-    parts = {
-        "train": train,
-        **({"valid": valid} if "valid_size" in run.config else {}),
-        "test": split.test,
-    }
-    run.info["split"] = {part: len(rows) for part, rows in parts.items()}
-    parts = {part: rows for part, rows in parts.items() if len(rows)}
-    say("Split: " + ", ".join(f"{len(rows):,} {part}" for part, rows in parts.items()))
-    judged = "test" if "test" in parts else "train"
-
-    def log(epoch: int, train_loss: float, valid_loss: float | None) -> None:
-        for name, loss in (("train.loss", train_loss), ("valid.loss", valid_loss)):
-            if loss is not None:
-                run.log_scalar(name, loss, epoch)
-
-    splits = [Split(split.train, parts[judged])]
-    with ProgressBar("Epochs") as bar:
-        evaluation = evaluate(
-            data, replace(learner, on_epoch=log), splits, [seed], Scoring.of(data), progress=bar
-        )
-    model, actual, predicted = (
-        evaluation.last_model,
-        data.y[evaluation.rows],
-        evaluation.predictions.predicted,
-    )
+    """The test MSE, or with no test rows the training MSE. `n_shown` predictions are printed."""
+    parts = _record_parts(run, learner, split)
+    judged_part = "test" if "test" in parts else "train"
+    evaluation = _evaluate_and_log(run, data, learner, Split(split.train, parts[judged_part]))
+    model = evaluation.last_model
     _record_fit(run, model, learner.options.epochs)
-    everywhere = model.predict(data.X)[:, 0]
-    scores: Any = {
-        f"{part}_mse": metrics.mse(data.y[rows], everywhere[rows], data.weights_of(rows))
-        for part, rows in parts.items()
-    }
-    scores |= {name: evaluation.scores[name] for name in ("rmse", "r2")}
-    say(
-        "\nScores\n"
-        + table([[name, "-" if v is None else f"{v:.12g}"] for name, v in scores.items()], "  ")
-    )
+
+    scores = _scores(evaluation, parts)
+    _print_scores(scores)
     if n_shown:
-        say(f"\nFirst {judged} rows")
-        for name, values in (("y", actual[:n_shown]), ("p", predicted[:n_shown])):
-            run.info[f"first_{name}"] = values.tolist()
-            say(f"  {name}" + "".join(f"{value:8.2f}" for value in values))
-    if judged == "test":
+        say(f"\nFirst {judged_part} rows")
+        _record_first(run, "y", evaluation.predictions.actual[:n_shown])
+        _record_first(run, "p", evaluation.predictions.predicted[:n_shown])
+
+    outputs = Outputs.among(run.config)
+    if judged_part == "test":
         add_artifact(run, PREDICTIONS_FILE, evaluation.predictions.to_bytes())
     if outputs.save_model:
-        add_artifact(run, MODEL_FILE, SavedModel.of(data, model, train).to_bytes())
+        saved = SavedModel.of(data, model, parts["train"])
+        add_artifact(run, MODEL_FILE, saved.to_bytes())
     if outputs.pictures:
-        _add_pictures(run, model, data, evaluation.rows, predicted)
-    return record_scores(run, scores, f"{judged}_mse")
+        if model.descent:
+            add_artifact(run, "loss.png", _loss_picture(model.descent))
+        add_artifact(run, "fit.png", _fit_picture(evaluation))
+    return record_scores(run, scores, result_name=f"{judged_part}_mse")
+
+
+def _record_parts(run: Run, learner: LinearLearner, split: Split) -> Parts:
+    """Record the size of each part of the split, and return the parts that have rows."""
+    train, valid = learner.split(split.train, run.config["seed"])
+    parts = {"train": train, "valid": valid, "test": split.test}
+    if "valid_size" not in run.config:
+        del parts["valid"]
+    run.info["split"] = {part: len(rows) for part, rows in parts.items()}
+    parts = {part: rows for part, rows in parts.items() if len(rows)}
+    sizes = [f"{len(rows):,} {part}" for part, rows in parts.items()]
+    say("Split: " + ", ".join(sizes))
+    return parts
+
+
+def _evaluate_and_log(run: Run, data: Dataset, learner: LinearLearner, split: Split) -> Evaluation:
+    def log_losses(epoch: int, train_loss: float, valid_loss: float | None) -> None:
+        run.log_scalar("train.loss", train_loss, epoch)
+        if valid_loss is not None:
+            run.log_scalar("valid.loss", valid_loss, epoch)
+
+    logging_learner = replace(learner, on_epoch=log_losses)
+    seed = run.config["seed"]
+    with ProgressBar("Epochs") as bar:
+        return evaluate(data, logging_learner, [split], [seed], Scoring.of(data), progress=bar)
 
 
 def _record_fit(run: Run, model: LinearFit, epochs: int) -> None:
     if model.initial_loss is not None:
         run.info["initial_loss"] = model.initial_loss
         say(f"Initial loss: {model.initial_loss:.12g}")
-    if descent := model.descent:
-        run.info["best_epoch"], losses = descent.best_epoch, descent.train_loss
-        reason = "lowest validation loss" if descent.valid_loss else "last"
-        say(f"Kept epoch {descent.best_epoch} of {len(losses)} ({reason})")
-        if (
-            descent.best_epoch > 0.9 * epochs
-            and losses[-1] < 0.99 * losses[int(0.8 * (len(losses) - 1))]
-        ):
-            say("The loss was still falling: raise epochs, or use method=lstsq.")
+    if model.descent:
+        _record_descent(run, model.descent, epochs)
+    _record_coefficients(run, model)
+
+
+def _record_descent(run: Run, descent: Descent, epochs: int) -> None:
+    run.info["best_epoch"] = descent.best_epoch
+    reason = "lowest validation loss" if descent.valid_loss else "last"
+    say(f"Kept epoch {descent.best_epoch} of {len(descent.train_loss)} ({reason})")
+    if _has_stopped_too_soon(descent, epochs):
+        say("The loss was still falling: raise epochs, or use method=lstsq.")
+
+
+def _has_stopped_too_soon(descent: Descent, epochs: int) -> bool:
+    if descent.best_epoch <= LAST_TENTH_STARTS * epochs:
+        return False
+    losses = descent.train_loss
+    earlier = int(LAST_FIFTH_STARTS * (len(losses) - 1))
+    return losses[-1] < STILL_FALLING_RATIO * losses[earlier]
+
+
+def _record_coefficients(run: Run, model: LinearFit) -> None:
     coefficients = by_name(model.expansion.names, model.line.coefficients)
-    run.info |= {"coefficients": coefficients, "intercept": model.line[1]}
-    shown = [*list(coefficients.items())[:15], *[("...", "")] * (len(coefficients) > 15)]
-    say("\nCoefficients\n" + table([*shown, ("(intercept)", model.line[1])], "  ", right_from=1))
+    run.info["coefficients"] = coefficients
+    run.info["intercept"] = model.intercept
+
+    rows: list[tuple[str, object]] = list(coefficients.items())
+    if len(rows) > MOST_COEFFICIENTS_SHOWN:
+        rows = [*rows[:MOST_COEFFICIENTS_SHOWN], ("...", "")]
+    rows.append(("(intercept)", model.intercept))
+    say("\nCoefficients\n" + table(rows, indent="  ", right_from=1))
 
 
-def _add_pictures(
-    run: Run, model: LinearFit, data: Dataset, rows: np.ndarray, predicted: np.ndarray
-) -> None:
+def _scores(evaluation: Evaluation, parts: Parts) -> metrics.Scores:
+    """The MSE of each part, and the RMSE and R² of the part that was judged."""
+    data = evaluation.data
+    predicted = evaluation.last_model.predict(data.X)[:, 0]
+    scores: metrics.Scores = {}
+    for part, rows in parts.items():
+        scores[f"{part}_mse"] = metrics.mse(data.y[rows], predicted[rows], data.weights_of(rows))
+    scores["rmse"] = evaluation.scores["rmse"]
+    scores["r2"] = evaluation.scores["r2"]
+    return scores
+
+
+def _print_scores(scores: metrics.Scores) -> None:
+    rows = []
+    for name, value in scores.items():
+        rows.append([name, "-" if value is None else f"{value:.12g}"])
+    say("\nScores\n" + table(rows, indent="  "))
+
+
+def _record_first(run: Run, name: str, values: np.ndarray) -> None:
+    run.info[f"first_{name}"] = values.tolist()
+    cells = "".join(f"{value:8.2f}" for value in values)
+    say(f"  {name}{cells}")
+
+
+def _loss_picture(descent: Descent) -> bytes:
     from experiments.views import figures
 
-    if descent := model.descent:
-        losses = {"train.loss": descent.train_loss, "valid.loss": descent.valid_loss}
-        series = {
-            name: (range(1, len(values) + 1), values) for name, values in losses.items() if values
-        }
-        add_artifact(
-            run,
-            "loss.png",
-            figures.curves(
-                series, "epoch", "mean squared error", log=True, kept=descent.best_epoch
-            ),
-        )
-    if (X := model.expansion.apply(data.X[rows])).shape[1] == 1:
-        picture = figures.fitted_line(
-            X[:, 0], data.y[rows], predicted, model.expansion.names[0], data.target
-        )
-    else:
-        picture = figures.predicted_against_actual(data.y[rows], predicted, data.target)
-    add_artifact(run, "fit.png", picture)
+    epochs = range(1, len(descent.train_loss) + 1)
+    series = {"train.loss": (epochs, descent.train_loss)}
+    if descent.valid_loss:
+        series["valid.loss"] = (epochs, descent.valid_loss)
+    return figures.curves(series, "epoch", "mean squared error", log=True, kept=descent.best_epoch)
+
+
+def _fit_picture(evaluation: Evaluation) -> bytes:
+    """A picture of the line if it has one feature, or else of predicted against actual values."""
+    from experiments.views import figures
+
+    data = evaluation.data
+    expansion = evaluation.last_model.expansion
+    X = expansion.apply(data.X[evaluation.rows])
+    actual = evaluation.predictions.actual
+    predicted = evaluation.predictions.predicted
+    if X.shape[1] == 1:
+        return figures.fitted_line(X[:, 0], actual, predicted, expansion.names[0], data.target)
+    return figures.predicted_against_actual(actual, predicted, data.target)

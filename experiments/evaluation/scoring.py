@@ -1,16 +1,26 @@
 """The scores that fit a dataset's task, and the one among them that is the result."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from experiments.config.names import unknown
 from experiments.models.learner import Model
+from experiments.store.score import Score
 from experiments.tables.dataset import Dataset
 from mlcore import metrics
 from mlcore.arrays import Weights
 from mlcore.errors import InputError
+
+DEFAULT_POSITIVE = 1  # the second class: yes, True or 1 sorts after no, False or 0
+_NEED_PROBABILITIES = ("log_loss", "brier")
+
+
+class Judged(NamedTuple):
+    outputs: np.ndarray  # (n_rows, n_classes), or (n_rows, 1) in regression
+    predicted: np.ndarray  # (n_rows,): class codes, or numbers
+    scores: metrics.Scores
 
 
 @dataclass(frozen=True)
@@ -21,42 +31,44 @@ class Scoring:
 
     @classmethod
     def of(cls, data: Dataset, metric: str = "auto", positive: str | float | None = None) -> Self:
+        """The scoring that the keys `metric` and `positive` ask for, if they fit the table."""
         names = metrics.CLASSIFICATION_SCORES if data.labels else metrics.REGRESSION_SCORES
-        if metric not in ("auto", *names):
-            choices = ", ".join(names)
+        if metric == "auto":
+            metric = names[0]
+        if metric not in names:
             raise InputError(
-                f"metric={metric} does not fit task={data.task}; change one. Its metrics are {choices}"
+                f"metric={metric} does not fit task={data.task}; change one. "
+                f"Its metrics are {', '.join(names)}"
             )
-        position = 1 if positive is None else _position(positive, data.labels or [])
-        return cls(
-            names, names[0] if metric == "auto" else metric, position if data.labels else None
-        )
+        return cls(names, metric, _positive_position(positive, data.labels or []))
 
-    def judge(
-        self, model: Model, X: np.ndarray, actual: np.ndarray, weights: Weights
-    ) -> tuple[np.ndarray, np.ndarray, metrics.Scores]:
-        """(the model's outputs, its predictions, their scores)"""
+    def judge(self, model: Model, X: np.ndarray, actual: np.ndarray, weights: Weights) -> Judged:
+        """What the model says of these rows, and its scores on them."""
         outputs = model.predict(X)
         if self.positive is None:
-            return outputs, outputs[:, 0], metrics.regression_scores(actual, outputs[:, 0], weights)
+            predicted = outputs[:, 0]
+            return Judged(outputs, predicted, metrics.regression_scores(actual, predicted, weights))
         predicted = model.classify(X, outputs)
         scores = metrics.classification_scores(actual, outputs, self.positive, predicted, weights)
-        return (
-            outputs,
-            predicted,
-            scores if model.gives_probabilities else scores | {"log_loss": None, "brier": None},
-        )
+        if not model.gives_probabilities:
+            for name in _NEED_PROBABILITIES:
+                scores[name] = None
+        return Judged(outputs, predicted, scores)
 
-    def merit(self, model: Model, actual: np.ndarray, weights: Weights, X: np.ndarray) -> float:
-        """The metric, signed so that higher is better."""
-        value = self.judge(model, X, actual, weights)[2][self.metric] or 0.0
-        return -value if metrics.lower_is_better(self.metric) else value
+    def merit(self, model: Model, X: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
+        """The metric on these rows, signed so that higher is better; 0 where it is undefined."""
+        scores = self.judge(model, X, actual, weights).scores
+        value = scores[self.metric] or 0.0
+        return -Score(self.metric).loss(value)
 
 
-def _position(given: str | float, labels: list[Any]) -> int:
+def _positive_position(given: str | float | None, labels: list[Any]) -> int | None:
+    """The position among `labels` of the class that the user named; None in regression."""
+    if given is None:
+        return DEFAULT_POSITIVE if labels else None
     if len(labels) != 2:
         raise InputError("positive applies only to a target with two classes")
     for position, label in enumerate(labels):
         if given == label or str(given).lower() == str(label).lower():
             return position
-    raise unknown("positive class", given, map(str, labels))
+    raise unknown("positive class", given, [str(label) for label in labels])

@@ -1,4 +1,7 @@
-"""The splits that a config asks for. They depend on the seed and the rows, never on the model or the features."""
+"""The splits that a config asks for.
+
+They depend on the seed and the rows, never on the model or the features.
+"""
 
 import hashlib
 import json
@@ -9,16 +12,16 @@ from experiments.config.table_keys import TableOptions
 from experiments.evaluation.options import CrossValidation
 from experiments.store.fields import Folds
 from experiments.tables.dataset import Dataset
-from mlcore import splits
 from mlcore.errors import InputError
-from mlcore.splits import Split
+from mlcore.splits import Split, by_group, forward_in_time, k_fold, stratified_hold_out
 
 
 def check_split_keys(table: TableOptions, options: CrossValidation) -> None:
-    others = {"group": table.group, "time": table.time, "holdout": options.holdout}
-    given = [key for key, value in others.items() if value is not None] + ["repeats"] * (
-        options.repeats > 1
-    )
+    """Refuse keys that ask for splits which cannot go together."""
+    values = {"group": table.group, "time": table.time, "holdout": options.holdout}
+    given = [key for key, value in values.items() if value is not None]
+    if options.repeats > 1:
+        given.append("repeats")
     if table.test_data and given:
         raise InputError(f"test_data is the whole split, so {given[0]} cannot be set with it")
     if "time" in given and "repeats" in given:
@@ -28,42 +31,78 @@ def check_split_keys(table: TableOptions, options: CrossValidation) -> None:
 
 
 def make_splits(data: Dataset, options: CrossValidation, seed: int | str) -> list[Split]:
-    n_rows, share = len(data.y), options.holdout
+    """A split for each fold, repeat after repeat."""
     if data.n_test_rows:
-        return [Split(data.own_rows, np.arange(len(data.own_rows), n_rows))]
-    n_parts = min(options.n_folds, n_rows + 1) + (data.times is not None)
-    shares = [1 - share, share] if share else [1 / n_parts] * n_parts
+        test_rows = np.arange(len(data.own_rows), len(data.y))
+        return [Split(data.own_rows, test_rows)]
     if data.times is not None:
-        return [_of_new_groups(data, split) for split in splits.forward_in_time(data.times, shares)]
-    stratify, made = data.y if data.labels and options.stratify else None, []
-    for drawn in (seed, *(f"{seed}/repeat {repeat}" for repeat in range(2, options.repeats + 1))):
-        if data.groups is not None:
-            made += splits.by_group(data.groups, shares, drawn, stratify)[bool(share) :]
-        elif share:
-            made.append(splits.stratified_hold_out(n_rows, share, drawn, stratify))
-        else:
-            made += splits.k_fold(n_rows, options.n_folds, drawn, stratify)
-    return made
+        splits = forward_in_time(data.times, _shares(data, options))
+        return [_testing_only_new_groups(data, split) for split in splits]
+    splits = _random_splits(data, options, seed)
+    for repeat in range(2, options.repeats + 1):
+        splits += _random_splits(data, options, f"{seed}/repeat {repeat}")
+    return splits
 
 
-def _of_new_groups(data: Dataset, split: Split) -> Split:
+def _shares(data: Dataset, options: CrossValidation) -> list[float]:
+    """The share of the rows in each part, for splits that keep groups or times whole."""
+    if options.holdout:
+        return [1 - options.holdout, options.holdout]
+    # More parts than rows are refused later. The cap keeps a huge n_folds from filling the memory.
+    n_parts = min(options.n_folds, len(data.y) + 1)
+    if data.times is not None:
+        n_parts += 1  # the first period is only trained on
+    return [1 / n_parts] * n_parts
+
+
+def _random_splits(data: Dataset, options: CrossValidation, seed: int | str) -> list[Split]:
+    """The splits of one repeat."""
+    classes = data.y if data.labels and options.stratify else None
+    if data.groups is not None:
+        splits = by_group(data.groups, _shares(data, options), seed, classes)
+        # Each part is tested in one of these, but a hold-out tests only its second part.
+        return splits[1:] if options.holdout else splits
+    if options.holdout:
+        return [stratified_hold_out(len(data.y), options.holdout, seed, classes)]
+    return k_fold(len(data.y), options.n_folds, seed, classes)
+
+
+def _testing_only_new_groups(data: Dataset, split: Split) -> Split:
+    """The split without the test rows whose group is among its training rows."""
     if data.groups is None:
         return split
-    test = split.test[~np.isin(data.groups[split.test], data.groups[split.train])]
-    if not len(test):
+    is_known = np.isin(data.groups[split.test], data.groups[split.train])
+    if is_known.all():
         raise InputError(
             "with time and group, a fold tests only groups that are new by then, and one has none"
         )
-    return Split(split.train, test)
+    return Split(split.train, split.test[~is_known])
 
 
-def describe_splits(data: Dataset, made: list[Split]) -> Folds:
-    tests, target = hashlib.sha256(), hashlib.sha256(json.dumps(data.labels).encode())
-    for split in made:
-        tests.update(split.test.astype("<i8").data)
-    for values in (data.numbers_of(np.arange(len(data.y))), data.y):
-        target.update(values.astype("<f8").data)
+def describe_splits(data: Dataset, splits: list[Split]) -> Folds:
+    """What the record keeps of the splits, so that a reader can tell which runs pair."""
+    n_tested = sum(len(split.test) for split in splits)
+    n_trained_on = sum(len(split.train) for split in splits)
+    return Folds(
+        count=len(splits),
+        sha256=_test_rows_digest(splits),
+        test_to_train=n_tested / n_trained_on,
+        target_sha256=_target_digest(data),
+    )
+
+
+def _test_rows_digest(splits: list[Split]) -> str:
+    digest = hashlib.sha256()
+    for split in splits:
+        digest.update(split.test.astype("<i8").data)
+    return digest.hexdigest()
+
+
+def _target_digest(data: Dataset) -> str:
+    row_numbers = data.numbers_of(np.arange(len(data.y)))
+    digest = hashlib.sha256(json.dumps(data.labels).encode())
+    digest.update(row_numbers.astype("<f8").data)
+    digest.update(data.y.astype("<f8").data)
     if data.weights is not None:  # scores that are weighted otherwise do not pair
-        target.update(data.weights.astype("<f8").data)
-    ratio = sum(len(split.test) for split in made) / sum(len(split.train) for split in made)
-    return Folds(len(made), tests.hexdigest(), ratio, target.hexdigest())
+        digest.update(data.weights.astype("<f8").data)
+    return digest.hexdigest()

@@ -1,0 +1,47 @@
+"""How alike the target is in rows that are neighbours in the order of one column.
+
+The searches for leaks and for groups both ask how much less neighbours differ than random rows do.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.tables.dataset import Dataset
+
+FEWEST_PAIRS = 20  # of neighbours; fewer could be alike by chance
+
+
+class Neighbours(NamedTuple):
+    """Each row paired with the next in a column's order. The arrays are (n_rows - 1,)."""
+
+    first: np.ndarray  # each pair's first row
+    second: np.ndarray
+    is_tied: np.ndarray  # whether the two have the same value in the column
+    gaps: np.ndarray  # the squared difference of their targets, or whether their classes differ
+    chance_gap: float  # the mean gap between two rows drawn at random
+
+
+def comparable_target(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """These rows' classes, or else their targets' ranks, so that no outlier decides."""
+    if data.labels:
+        return data.y[rows]
+    _, ranks = np.unique(data.y[rows], return_inverse=True)
+    return ranks
+
+
+def neighbours_by(x: np.ndarray, target: np.ndarray, has_classes: bool) -> Neighbours:
+    """The pairs of rows that are next to each other when sorted by `x`."""
+    order = np.argsort(x, kind="stable")
+    first = order[:-1]
+    second = order[1:]
+    is_tied = x[first] == x[second]
+    sorted_target = target[order]
+    if has_classes:
+        gaps = np.diff(sorted_target) != 0
+        _, class_sizes = np.unique(sorted_target, return_counts=True)
+        chance_gap = 1 - float(np.square(class_sizes / len(target)).sum())
+    else:
+        gaps = np.square(np.diff(sorted_target.astype(float)))
+        chance_gap = 2 * float(sorted_target.var())
+    return Neighbours(first, second, is_tied, gaps, chance_gap)
