@@ -1,0 +1,100 @@
+"""Which baselines a run gets, and the warning when its model does not beat the constant."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import read_json
+from scipy import stats
+from table_runs import forest, held_out, run_on, warned, yes_or_no_table
+
+from experiments.evaluation.baselines import against_constant
+from experiments.evaluation.folds import Evaluation, Fold
+from experiments.evaluation.scoring import Scoring
+
+# A worked example. Five leads lie this far from their mean, so their variance is 0.001 / 4.
+#   Plain standard error:      √(0.00025 / 5)           = 0.00707, and two are 0.0141.
+#   Corrected for five folds:  √(0.00025 × (1/5 + 1/4)) = 0.01061, and two are 0.0212.
+DEVIATIONS = np.array([-0.02, -0.01, 0, 0.01, 0.02])
+CONSTANT_SCORES = np.array([0.5, 0.7, 0.6, 0.4, 0.8])
+
+for_both_directions = pytest.mark.parametrize("metric", ["accuracy", "log_loss"])
+
+
+def evaluation_with(metric, scores):
+    """An Evaluation that holds nothing but one score for each fold."""
+    empty_fold = Fold(**dict.fromkeys(Fold._fields))
+    folds = [empty_fold._replace(scores={metric: score}) for score in scores.tolist()]
+    scoring = Scoring(names=(metric,), metric=metric, positive=1)
+    return Evaluation(data=None, scoring=scoring, folds=folds, last_model=None)
+
+
+def warnings_for(metric, mean_lead):
+    leads = mean_lead + DEVIATIONS
+    scores = CONSTANT_SCORES - leads if metric == "log_loss" else CONSTANT_SCORES + leads
+    model = evaluation_with(metric, scores)
+    constant = evaluation_with(metric, CONSTANT_SCORES)
+    return against_constant(model, constant, test_to_train=1 / 4)
+
+
+@for_both_directions
+def test_falling_behind_the_constant_warns(metric):
+    (warning,) = warnings_for(metric, mean_lead=-0.1)
+    assert "is no better than a constant" in warning.message
+
+
+@for_both_directions
+def test_a_small_lead_over_the_constant_warns(metric):
+    (warning,) = warnings_for(metric, mean_lead=0.005)
+    assert "is not clearly better than a constant" in warning.message
+
+
+@for_both_directions
+def test_a_lead_just_under_two_corrected_standard_errors_warns(metric):
+    (warning,) = warnings_for(metric, mean_lead=0.0211)
+    assert "is not clearly better than a constant" in warning.message
+
+
+@for_both_directions
+def test_a_lead_just_over_two_corrected_standard_errors_does_not_warn(metric):
+    assert warnings_for(metric, mean_lead=0.0213) == []
+
+
+def test_a_run_corrects_the_standard_error_for_its_own_splits(cli):
+    frame = yes_or_no_table()
+    frame["a"] += frame.b  # which leaves it a weak sign of the class
+    done = run_on(frame, "linear_model", features="a", holdout=0.2, repeats=12)
+
+    tested = held_out(cli)
+    accuracies = (tested.actual == tested.prediction).groupby(tested.fold).mean()
+    constant_accuracies = (tested.actual == "no").groupby(tested.fold).mean()
+    plain_t = stats.ttest_rel(accuracies, constant_accuracies).statistic
+    # The correction divides t by √(1 + 12 × 60 / 240) = 2, which takes it under 2.
+    assert 2 < plain_t < 4
+    assert list(warned(done)) == ["baseline"]
+
+
+@for_both_directions
+def test_a_forest_on_noise_is_no_better_than_the_constant(metric):
+    done = forest(yes_or_no_table(), drop="a", metric=metric)
+    assert list(warned(done)) == ["baseline"]
+
+
+@pytest.fixture
+def many_towns():
+    """A table on which a linear model is costly: 900 categories and 15 classes."""
+    random = np.random.default_rng(0)
+    towns = random.integers(900, size=4000)
+    classes = random.integers(15, size=4000)
+    return pd.DataFrame({"town": towns, "y": classes})
+
+
+def test_a_costly_linear_baseline_is_skipped_with_a_note(cli, many_towns):
+    done = forest(many_towns, categorical="town", n_folds=2)
+    assert list(done.info["baselines"]) == ["constant"]
+    assert "baseline is skipped" in cli("show 1").out
+
+
+def test_a_sweeps_trials_have_only_the_constant_baseline(cli, many_towns):
+    many_towns.to_csv("t.csv", index=False)
+    cli("sweep forest data=t.csv target=y n_trees=1")
+    assert read_json("runs/1/config.json")["baselines"] == ["constant"]

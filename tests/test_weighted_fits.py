@@ -1,0 +1,219 @@
+"""How each model and each Learner fits rows that have weights."""
+
+import numpy as np
+import pytest
+from sklearn import linear_model
+from sklearn.base import clone, is_classifier
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsRegressor
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from weighted_rows import COUNTS, N_ROWS, NUMBERS, THREE_CLASSES, WEIGHTS, X
+
+from experiments.models.estimators import EstimatorLearner
+from experiments.models.forests import ForestLearner, SklearnForestLearner
+from experiments.models.learner import ConstantLearner
+from experiments.models.linear import LinearLearner, LinearOptions, PenalisedLearner
+from experiments.tables.columns import Column
+from experiments.tables.dataset import Dataset
+from mlcore import (
+    GradientDescentRegressor,
+    InputError,
+    LinearRegression,
+    LogisticRegression,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    Ridge,
+)
+from mlcore.forest.fitting import Training
+from mlcore.forest.params import ForestParams, RowRules
+from mlcore.tree.ranks import rank_table
+
+NEW_X = X + 0.1
+ALL_ROWS = np.arange(N_ROWS)
+
+for_each_forest = pytest.mark.parametrize(
+    "forest",
+    [RandomForestClassifier(5, random_state=0), RandomForestRegressor(5, random_state=0)],
+    ids=repr,
+)
+for_few_and_many_rows = pytest.mark.parametrize("rows", [ALL_ROWS[:3], ALL_ROWS], ids=len)
+
+
+def outputs(model, weights=None, rows=ALL_ROWS):
+    """The probabilities or estimates for NEW_X, of a copy of the model that is fitted on `rows`."""
+    model = clone(model)
+    if is_classifier(model):
+        model.fit(X[rows], THREE_CLASSES[rows], sample_weight=weights)
+        return model.predict_proba(NEW_X)
+    model.fit(X[rows], NUMBERS[rows], sample_weight=weights)
+    return model.predict(NEW_X)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        RandomForestClassifier(5, random_state=0, bootstrap=False),
+        RandomForestRegressor(5, random_state=0, bootstrap=False),
+        LinearRegression(),
+        Ridge(l2=30),
+        LogisticRegression(),
+        LogisticRegression(l2=0),
+        GradientDescentRegressor("batch", epochs=5),
+    ],
+    ids=repr,
+)
+def test_a_weight_is_so_many_copies_of_the_row(model):
+    weighted = outputs(model, COUNTS)
+    repeated = outputs(model, rows=ALL_ROWS.repeat(COUNTS))
+    assert weighted == pytest.approx(repeated, abs=1e-7)
+    assert weighted != pytest.approx(outputs(model), abs=1e-3)
+
+
+@for_each_forest
+def test_in_a_bootstrap_equal_weights_change_nothing(forest):
+    huge_weights = np.full(N_ROWS, 4e200)
+    assert outputs(forest, huge_weights) == pytest.approx(outputs(forest))
+
+
+@for_each_forest
+def test_in_a_bootstrap_no_weight_is_no_row(forest):
+    is_kept = COUNTS > 0
+    assert np.array_equal(outputs(forest, weights=is_kept), outputs(forest, rows=is_kept))
+
+
+@pytest.mark.parametrize("balanced", [False, True])
+def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
+    n_draws = 10**6
+    weights = np.array([9, 0, 1, 0.1, 0.1, 0.1, 5, 30])
+    y = np.array([0, 1] * 4)
+    training = Training(
+        rank_table(X[:8]),
+        y,
+        labels=[0, 1],
+        params=ForestParams(balanced=balanced),
+        seed=0,
+        weights=weights,
+        rules=RowRules(draws=n_draws),
+    )
+    work = training.workspace()
+    training.draw(0, work)
+
+    weight_of_own_class = np.bincount(y, weights)[y]
+    total = weight_of_own_class if balanced else weights.sum()
+    assert work.counts / n_draws == pytest.approx(weights / total, rel=0.08)
+
+
+def test_a_bootstrap_of_weighted_rows_is_on_average_one_of_repeated_rows():
+    forest = RandomForestRegressor(1000, max_samples=200, random_state=0)
+    counts = COUNTS**3
+    weighted = outputs(forest, counts)
+    repeated = outputs(forest, rows=ALL_ROWS.repeat(counts))
+    unweighted = outputs(forest)
+    assert np.abs(weighted - repeated).mean() < 0.2 * np.abs(weighted - unweighted).mean()
+
+
+def test_categories_are_ordered_by_their_weighted_mean():
+    codes = np.repeat([0.0, 1, 2], 40).reshape(-1, 1)
+    # The second category's mean is 0.5, but 8.4 with the weights, which is above the third's.
+    y = np.array([0] * 40 + [0] * 38 + [10] * 2 + [6] * 40)
+    training = Training(
+        rank_table(codes, n_categories=[3]),
+        y,
+        labels=None,
+        params=ForestParams(n_trees=1),
+        seed=0,
+        weights=np.where(y == 10, 100.0, 1.0),
+        rules=RowRules(bootstrap=False),
+    )
+    ranks = training.fit().category_order[0, 1:]  # of the one tree, without a missing value's
+    assert ranks.tolist() == [1, 3, 2]
+
+
+@for_few_and_many_rows
+def test_least_squares_equals_scikit_learns(rows):
+    weights = WEIGHTS[rows]
+    theirs = linear_model.LinearRegression().fit(X[rows], NUMBERS[rows], weights)
+    assert outputs(LinearRegression(), weights, rows) == pytest.approx(theirs.predict(NEW_X))
+
+
+@for_few_and_many_rows
+def test_ridge_equals_scikit_learns(rows):
+    weights = WEIGHTS[rows]
+    scaler = StandardScaler().fit(X[rows], sample_weight=weights)
+    theirs = linear_model.Ridge(alpha=5)
+    theirs.fit(scaler.transform(X[rows]), NUMBERS[rows], weights)
+    expected = theirs.predict(scaler.transform(NEW_X))
+    assert outputs(Ridge(l2=5), weights, rows) == pytest.approx(expected)
+
+
+@for_few_and_many_rows
+def test_logistic_regression_equals_scikit_learns(rows):
+    weights = WEIGHTS[rows]
+    scaler = StandardScaler().fit(X[rows], sample_weight=weights)
+    theirs = linear_model.LogisticRegression(C=1 / 5, tol=1e-10)
+    theirs.fit(scaler.transform(X[rows]), THREE_CLASSES[rows], weights)
+    expected = theirs.predict_proba(scaler.transform(NEW_X))
+    assert outputs(LogisticRegression(l2=5), weights, rows) == pytest.approx(expected, abs=1e-5)
+
+
+def test_descent_is_judged_by_the_weighted_loss():
+    is_outlier = COUNTS == 0
+    y = np.where(is_outlier, 50, NUMBERS)
+    weights = np.where(is_outlier, 1e-9, 1)
+    model = GradientDescentRegressor(valid_size=0.3, batch_size=16, random_state=0)
+    model.fit(X, y, weights)
+    assert model.train_loss_[-1] < 1.5
+    assert model.valid_loss_[-1] < 1.5
+
+
+@pytest.mark.parametrize(
+    "weights",
+    [
+        pytest.param(-WEIGHTS, id="negative"),
+        pytest.param(np.full(N_ROWS, np.nan), id="missing"),
+        pytest.param(WEIGHTS[1:], id="too few"),
+        pytest.param(np.zeros(N_ROWS), id="all zero"),
+        pytest.param(X, id="a matrix"),
+    ],
+)
+@pytest.mark.parametrize("model", [RandomForestClassifier(5, random_state=0), Ridge()], ids=repr)
+def test_bad_weights_are_refused(model, weights):
+    with pytest.raises(InputError, match="sample_weight"):
+        outputs(model, weights)
+
+
+SEARCH_OVER_A_PIPELINE = GridSearchCV(
+    make_pipeline(StandardScaler(), linear_model.Ridge()), {"ridge__alpha": [1]}
+)
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        ConstantLearner(),
+        PenalisedLearner(),
+        ForestLearner(ForestParams()),
+        SklearnForestLearner(ForestParams()),
+        LinearLearner(LinearOptions("lstsq", valid_size=0)),
+        LinearLearner(LinearOptions("batch", valid_size=0)),
+        EstimatorLearner(SEARCH_OVER_A_PIPELINE),
+    ],
+    ids=lambda learner: type(learner).__name__,
+)
+@pytest.mark.filterwarnings("ignore:.*sample_weight")
+def test_every_learner_fits_by_the_weights(learner):
+    # At either x, the targets 0 and 10 are as common. With these weights, their mean is 9.
+    x = np.tile([0.0, 0, 1, 1], 50).reshape(-1, 1)
+    y = np.tile([0.0, 10], 100)
+    weights = np.where(y == 10, 9.0, 1.0)
+    data = Dataset("made up", [Column("x")], x, "y", y, weights=weights)
+    model = learner.fit(data, data.own_rows, seed=0)
+    assert model.predict(x[:1]) == pytest.approx(9, abs=0.2)
+
+
+def test_an_estimator_that_cannot_be_weighted_is_refused():
+    data = Dataset("made up", [Column("x")], X[:, :1], "y", NUMBERS, weights=WEIGHTS)
+    learner = EstimatorLearner(KNeighborsRegressor())
+    with pytest.raises(InputError, match="KNeighborsRegressor takes no sample_weight"):
+        learner.fit(data, data.own_rows, seed=0)
