@@ -1,5 +1,7 @@
 """Which baselines a run gets, and the warning when its model does not beat the constant."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,7 @@ from scipy import stats
 from table_runs import forest, held_out, run_on, warned, yes_or_no_table
 
 from experiments.evaluation.baselines import against_constant
-from experiments.evaluation.folds import Evaluation, Fold
+from experiments.evaluation.folds import Evaluation
 from experiments.evaluation.scoring import Scoring
 
 # A worked example. Five leads lie this far from their mean, so their variance is 0.001 / 4.
@@ -22,8 +24,7 @@ for_both_directions = pytest.mark.parametrize("metric", ["accuracy", "log_loss"]
 
 def evaluation_with(metric, scores):
     """An Evaluation that holds nothing but one score for each fold."""
-    empty_fold = Fold(**dict.fromkeys(Fold._fields))
-    folds = [empty_fold._replace(scores={metric: score}) for score in scores.tolist()]
+    folds = [SimpleNamespace(scores={metric: score}) for score in scores.tolist()]
     scoring = Scoring(names=(metric,), metric=metric, positive=1)
     return Evaluation(data=None, scoring=scoring, folds=folds, last_model=None)
 

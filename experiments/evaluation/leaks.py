@@ -19,6 +19,8 @@ MOST_MIXED_COLUMNS = 300
 GIVEN_AWAY = 0.01
 MIX_GIVEN_AWAY = 0.001
 
+LEAST_PAIRED_SHARE = 0.5  # categories that seldom repeat say nothing of most rows
+
 # If chance gave few changes of class between neighbours, their absence would show nothing.
 FEWEST_CHANCE_CHANGES = 10
 CHANCE_CHANGES_A_BORDER = 2
@@ -93,7 +95,7 @@ def _gives_away(x: np.ndarray, target: np.ndarray, n_classes: int, is_category: 
         n_borders = n_classes - 1  # classes that a number parts perfectly still meet once each
 
     n_pairs = len(gaps)
-    if n_pairs < max(FEWEST_PAIRS, len(x) / 2):
+    if n_pairs < max(FEWEST_PAIRS, LEAST_PAIRED_SHARE * len(x)):
         return False
     fewest_changes = FEWEST_CHANCE_CHANGES + CHANCE_CHANGES_A_BORDER * n_borders
     if has_classes and n_pairs * neighbours.chance_gap < fewest_changes:

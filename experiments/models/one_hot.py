@@ -22,7 +22,10 @@ class Expansion(NamedTuple):
         """The expanded columns' names, such as `age` and `town=Bath`."""
         names = []
         for column in self.columns:
-            for category in column.categories or [""]:
+            if not column.categories:
+                names.append(column.name)
+                continue
+            for category in column.categories:
                 names.append(f"{column.name}={category}" if category else column.name)
         return names
 
