@@ -5,38 +5,50 @@ import time
 from contextlib import AbstractContextManager
 from typing import Any
 
-DELAY_SECONDS = 0.4
+DELAY_SECONDS = 0.4  # quicker work shows no bar
 
 
 class ProgressBar(AbstractContextManager["ProgressBar"]):
-    """Call it with how much is done. The bar goes straight to the terminal, if there is one, and so into no record."""
+    """Call it with how much is done.
+
+    The bar goes straight to the terminal, if there is one, and so into no record.
+    """
 
     def __init__(self, description: str, total: int = 1) -> None:
-        self.description, self._total = description, total
-        self._terminal = getattr(sys.stderr, "__wrapped__", sys.stderr)  # under a run's capture
+        self.description = description
+        self._total = total
+        # A run's capture wraps standard error.
+        self._terminal = getattr(sys.stderr, "__wrapped__", sys.stderr)
         self._is_wanted = self._terminal.isatty()
         self._bar: Any = None
-        self.hide()
+        self._show_from = time.monotonic() + DELAY_SECONDS
 
     def __call__(self, done: float) -> None:
         if self._bar is None and self._is_wanted and time.monotonic() > self._show_from:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            console = Console(file=self._terminal)
-            self._bar = Progress(
-                console=console, transient=True, redirect_stdout=False, redirect_stderr=False
-            )
-            self._bar.add_task(self.description, total=self._total, completed=done)
-            self._bar.start()
+            self._show(done)
         if self._bar is not None:
-            self._bar.update(self._bar.task_ids[0], completed=done)
+            task = self._bar.task_ids[0]
+            self._bar.update(task, completed=done)
+
+    def _show(self, done: float) -> None:
+        from rich.console import Console
+        from rich.progress import Progress
+
+        self._bar = Progress(
+            console=Console(file=self._terminal),
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._bar.add_task(self.description, total=self._total, completed=done)
+        self._bar.start()
 
     def hide(self) -> None:
         """Make room for a line of output. The bar comes back if the work goes on."""
         if self._bar is not None:
             self._bar.stop()
-        self._bar, self._show_from = None, time.monotonic() + DELAY_SECONDS
+        self._bar = None
+        self._show_from = time.monotonic() + DELAY_SECONDS
 
     def __exit__(self, *error: object) -> None:
         self.hide()

@@ -9,44 +9,55 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-GRACE_SECONDS = (
-    15  # in which a second signal is ignored, so that it cannot cut short the saving of the record
-)
+# For this long, a second signal is ignored, so that it cannot cut short the saving of the record.
+GRACE_SECONDS = 15
+RESEND_SECONDS = 0.05  # for Python to leave the callback in which it dropped a signal
 
 
 @contextmanager
 def signals_as_interrupts() -> Iterator[list[int]]:
-    """SIGTERM and a closed terminal raise KeyboardInterrupt, as Ctrl-C does. Yields the signals received."""
+    """Make SIGTERM and a closed terminal raise KeyboardInterrupt, as Ctrl-C does.
+
+    Yields a list that gains the number of each signal received.
+    """
     received: list[int] = []
-    deaf_until = 0.0
+    ignore_until = 0.0
     if threading.current_thread() is not threading.main_thread():
-        yield received
+        yield received  # only the main thread may set handlers
         return
 
     def interrupt(number: int, _frame: Any) -> None:
-        nonlocal deaf_until
-        if not received or time.monotonic() > deaf_until:
-            deaf_until = time.monotonic() + GRACE_SECONDS
-            received.append(number)
-            raise KeyboardInterrupt
+        nonlocal ignore_until
+        if received and time.monotonic() <= ignore_until:
+            return
+        ignore_until = time.monotonic() + GRACE_SECONDS
+        received.append(number)
+        raise KeyboardInterrupt
 
-    def send_again(unraisable: Any) -> None:
-        # Python drops an exception that is raised in a callback from C, and numba makes many of those.
+    def resend_dropped_signal(unraisable: Any) -> None:
+        """Python drops an exception raised in a callback from C, and numba makes many of those."""
         if unraisable.exc_type is KeyboardInterrupt and received:
-            threading.Timer(0.05, os.kill, (os.getpid(), received.pop())).start()
+            number = received.pop()
+            threading.Timer(RESEND_SECONDS, os.kill, args=(os.getpid(), number)).start()
         else:
             old_hook(unraisable)
 
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    if (
-        hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
-    ):  # as under nohup
-        numbers.append(signal.SIGHUP)
-    old_handlers = {number: signal.signal(number, interrupt) for number in numbers}
-    old_hook, sys.unraisablehook = sys.unraisablehook, send_again
+    old_handlers = {}
+    for number in _ending_signals():
+        old_handlers[number] = signal.signal(number, interrupt)
+    old_hook = sys.unraisablehook
+    sys.unraisablehook = resend_dropped_signal
     try:
         yield received
     finally:
         sys.unraisablehook = old_hook
         for number, handler in old_handlers.items():
             signal.signal(number, handler)
+
+
+def _ending_signals() -> list[signal.Signals]:
+    """The signals that should end a command. Windows has no SIGHUP, and nohup has it ignored."""
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    return numbers

@@ -1,15 +1,17 @@
-"""Ctrl-C while one of our commands is still importing. There is nothing to save yet, so it just ends."""
+"""Ctrl-C while one of our commands is still importing: with nothing to save yet, it just ends."""
 
 import os
 import signal
 import sys
 
+_STDERR = 2
+SIGNAL_STATUS_BASE = 128  # shells report death by a signal as this plus its number
+
 
 def quit_at_once_if_command() -> None:
-    """Not for a program that only imports the package."""
-    module = sys.orig_argv[len(sys.orig_argv) - len(sys.argv)] if sys.argv[:1] == ["-m"] else ""
-    is_ours = module.removeprefix("-m").partition(".")[0] == "experiments"
-    if is_ours and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+    """Make Ctrl-C end `python -m experiments...`, but not a program that only imports us."""
+    package = _module_being_started().partition(".")[0]
+    if package == "experiments" and signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _quit)
 
 
@@ -18,7 +20,16 @@ def stop_quitting_at_once() -> None:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def _module_being_started() -> str:
+    """The MODULE of `python -m MODULE`, while Python is still looking for it; otherwise empty."""
+    if sys.argv[:1] != ["-m"]:
+        return ""
+    # sys.argv is the end of the original command line, with "-m" in the module's place.
+    position = len(sys.orig_argv) - len(sys.argv)
+    return sys.orig_argv[position].removeprefix("-m")  # it may be written -mMODULE
+
+
 def _quit(number: int, _frame: object) -> None:
     # An exception would not do: some libraries turn it into an ImportError.
-    os.write(2, b"Interrupted.\n")
-    os._exit(128 + number)
+    os.write(_STDERR, b"Interrupted.\n")
+    os._exit(SIGNAL_STATUS_BASE + number)

@@ -6,44 +6,59 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import NoReturn
 
 from experiments.terminal.signals import signals_as_interrupts
+from experiments.terminal.starting import SIGNAL_STATUS_BASE
 from experiments.terminal.streams import discard_output, tell
 from mlcore.errors import DivergenceError, Failure, InputError
+
+FAILED = 1
+REFUSED = 2
+BROKEN_PIPE = 141  # as if by SIGPIPE
 
 
 @contextmanager
 def exit_statuses() -> Iterator[None]:
+    """Turn a signal, or an error that is no bug, into a short message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     with signals_as_interrupts() as received:
         try:
             yield
         except MemoryError as error:
-            tell(
-                f"error: out of memory{f' ({error})' * bool(str(error))}; try fewer rows, trees or threads"
-            )
-            sys.exit(1)
+            detail = f" ({error})" if str(error) else ""
+            tell(f"error: out of memory{detail}; try fewer rows, trees or threads")
+            sys.exit(FAILED)
         except (InputError, DivergenceError, Failure, OSError) as error:
-            if isinstance(error, BrokenPipeError) and _has_lost_its_reader():
-                discard_output()
-                sys.exit(141)  # as if by SIGPIPE
-            tell(f"error: {str(error) or type(error).__name__}")
-            sys.exit(2 if isinstance(error, InputError) else 1)
+            _exit_on_error(error)
         except BaseException:
             if not received:
                 raise
-            tell("Interrupted.")
-            if any(thread.name.startswith("mlcore") for thread in threading.enumerate()):
-                with suppress(OSError):
-                    sys.stdout.flush()
-                os._exit(
-                    128 + received[0]
-                )  # a plain exit would wait for a thread that is deep in a kernel
-            sys.exit(128 + received[0])
+            _exit_on_signal(received[0])
 
 
-def _has_lost_its_reader() -> bool:
+def _exit_on_error(error: Exception) -> NoReturn:
+    if isinstance(error, BrokenPipeError) and _stdout_has_lost_its_reader():
+        discard_output()
+        sys.exit(BROKEN_PIPE)
+    cause = str(error) or type(error).__name__
+    tell(f"error: {cause}")
+    sys.exit(REFUSED if isinstance(error, InputError) else FAILED)
+
+
+def _exit_on_signal(number: int) -> NoReturn:
+    tell("Interrupted.")
+    status = SIGNAL_STATUS_BASE + number
+    if any(thread.name.startswith("mlcore") for thread in threading.enumerate()):
+        # A plain exit would wait for a thread that is deep in a kernel.
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+def _stdout_has_lost_its_reader() -> bool:
     try:
         print(flush=True)
     except BrokenPipeError:

@@ -9,27 +9,67 @@ from typing import Any
 
 from experiments.config.plain import to_json
 
+# Every control character but the line feed.
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+# The same, but a CSV file also keeps its tabs and its \r\n line ends.
 _CONTROL_IN_CSV = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
-_CREDENTIALS = re.compile(r"((?:://|(?<![^\s=']))[^\s:/@]*:)(?!//)\S*@")
-_SECRET_OPTION = re.compile(r"((?:password|token)[=:])[^&\s]+", re.IGNORECASE)
+# The login in mongodb://me:secret@host, or in me:secret@host.
+_LOGIN = re.compile(
+    r"""
+    (?P<before_password>
+        (?: :// | (?<![^\s=']) )  # after a scheme, or at the start of a word or value
+        [^\s:/@]* :               # the user
+    )
+    (?!//)                        # then that was a scheme, not a user
+    \S* @                         # the password
+    """,
+    re.VERBOSE,
+)
+# An option of a URL, such as tlsCertificateKeyFilePassword=secret or AWS_SESSION_TOKEN:secret.
+_SECRET_OPTION = re.compile(r"(?P<name>(?:password|token)[=:])[^&\s]+", re.IGNORECASE)
 
 
 def say(text: str = "") -> None:
+    """Write a line to standard output."""
     _write(printable(text) + "\n")
 
 
+def say_json(content: Any) -> None:
+    _write(to_json(content) + "\n")
+
+
 def write_data(text: str) -> None:
-    """As UTF-8 with its own line ends, on any system. Only a file gets control characters, not even a pipe."""
-    try:
-        is_file = stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode)
-    except OSError:
-        is_file = False
+    """Write to standard output as UTF-8, with the text's own line ends, on any system.
+
+    Only a file gets control characters as they are. A terminal or a pipe gets them escaped.
+    """
+    is_file = _stdout_is_a_file()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            encoding=None if sys.stdout.isatty() else "utf-8", errors="backslashreplace", newline=""
-        )
+        encoding = None if sys.stdout.isatty() else "utf-8"  # a terminal keeps its own
+        sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", newline="")
     _write(text if is_file else printable(text, _CONTROL_IN_CSV))
+
+
+def tell(text: str) -> None:
+    """Write a line to standard error. Any password in an address is left out."""
+    text = _LOGIN.sub(r"\g<before_password>PASSWORD@", text)
+    text = _SECRET_OPTION.sub(r"\g<name>***", text)
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+def warn(text: str) -> None:
+    tell(f"warning: {text}")
+
+
+def printable(text: str, controls: re.Pattern[str] = _CONTROL) -> str:
+    """The text with its control characters escaped, as Python would write them."""
+    return controls.sub(_escaped, text)
+
+
+def discard_output() -> None:
+    """Send the rest of standard output nowhere. That `| head` has seen enough is no failure."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, sys.stdout.fileno())
 
 
 def _write(text: str) -> None:
@@ -39,24 +79,13 @@ def _write(text: str) -> None:
         discard_output()
 
 
-def discard_output() -> None:
-    """`| head` has seen enough; that is no reason to fail."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+def _stdout_is_a_file() -> bool:
+    try:
+        status = os.fstat(sys.stdout.fileno())
+    except OSError:
+        return False
+    return stat.S_ISREG(status.st_mode)
 
 
-def say_json(content: Any) -> None:
-    _write(to_json(content) + "\n")
-
-
-def tell(text: str) -> None:
-    """A message for standard error. Any password in an address is left out."""
-    text = _SECRET_OPTION.sub(r"\1***", _CREDENTIALS.sub(r"\1PASSWORD@", text))
-    print(printable(text), file=sys.stderr, flush=True)
-
-
-def warn(text: str) -> None:
-    tell(f"warning: {text}")
-
-
-def printable(text: str, controls: re.Pattern[str] = _CONTROL) -> str:
-    return controls.sub(lambda match: repr(match[0])[1:-1], text)
+def _escaped(control: re.Match[str]) -> str:
+    return repr(control.group()).strip("'")
