@@ -17,7 +17,7 @@ from warm_processes import run_hr_with_others, warm_context
 from experiments.store.folders import FolderRecord
 from experiments.store.mongo import series
 from experiments.store.mongo.address import parse_address
-from experiments.store.mongo.copier import FolderCopier
+from experiments.store.mongo.uploads import Uploader
 from experiments.store.mongo.mirror import Mirror
 from experiments.tracking import Experiment
 
@@ -176,16 +176,16 @@ def test_a_refused_document_never_leaves_completed_over_missing_metrics(cli, mon
 
 def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, monkeypatch):
     run("hr_forest", pictures=True)
-    put = FolderCopier._put
+    put = Uploader._put
 
-    def die_after_the_chunks(self, file_id, filename, *rest):
-        put(self, file_id, filename, *rest)
+    def die_after_the_chunks(self, file_id, filename, *rest, **keys):
+        put(self, file_id, filename, *rest, **keys)
         if filename.endswith("model.npz"):
             mongod.db.fs.files.delete_one({"_id": file_id})
             raise SystemExit(9)
 
     with monkeypatch.context() as patch:
-        patch.setattr(FolderCopier, "_put", die_after_the_chunks)
+        patch.setattr(Uploader, "_put", die_after_the_chunks)
         assert cli(f"push -m {mongod.address}").status == 9
     edits = {"tags": ["keep"], "notes": "mine"}
     assert (

@@ -9,19 +9,56 @@ from urllib.parse import quote, unquote
 from mlcore.errors import InputError
 
 URL_VARIABLE = "EXPERIMENTS_MONGO_URL"
+DEFAULT_HOSTS = "localhost:27017"
 DEFAULT_DATABASE = "sacred"
+DEFAULT_COLLECTION = "runs"
 CONNECT_MILLISECONDS = 1500
 
-_NAMES = r"(?P<database>[^\s/\\.\"$:@?!]{1,63})(\.(?P<collection>[^\s/$:@?!]+))?"
-_URL = re.compile(
-    rf"(?P<scheme>mongodb(\+srv)?://)(?P<login>[^/@]*@)?(?P<hosts>[^/@?]+)(/({_NAMES})?)?(\?(?P<options>[^@]*))?"
+# These make a client give up soon, where pymongo's defaults would keep a command waiting.
+_CLIENT_OPTIONS: dict[str, Any] = {
+    "serverSelectionTimeoutMS": CONNECT_MILLISECONDS,
+    "connectTimeoutMS": CONNECT_MILLISECONDS,
+    "socketTimeoutMS": 30_000,
+    "serverMonitoringMode": "poll",  # which asks again soon after an error
+}
+
+# sacred, or sacred.mine
+_NAMES = r"""
+    (?P<database> [^\s/\\."$:@?!]{1,63} )
+    ( \. (?P<collection> [^\s/$:@?!]+ ) )?
+"""
+# What Sacred allows after the names, as in sacred.mine:7!5
+_SACRED_ENDING = r"""
+    (?(collection) ( : (?P<overwrite> \d+ ) )? )  # an id to overwrite, only after a collection
+    ( ! (-?\d+)? )?  # a priority among observers; ignored, since the folder always comes first
+"""
+# mongodb://me:secret@host:27017/sacred?authSource=admin
+_URL_FORM = re.compile(
+    rf"""
+    (?P<scheme> mongodb (\+srv)? :// )
+    (?P<login> [^/@]* @ )?
+    (?P<hosts> [^/@?]+ )
+    ( / ({_NAMES})? )?
+    ( \? (?P<options> [^@]* ) )?
+    """,
+    re.VERBOSE,
 )
-# Sacred's forms. Its priority orders observers, and here the folder always comes first.
-_HOST, _ENDING = (
-    r"(?P<hosts>([\w.-]+|\[[0-9a-f:]+\]):\d+)",
-    r"(?(collection)(:(?P<overwrite>\d+))?)(!(-?\d+)?)?",
+# host:27017, or host:27017:sacred
+_HOST_FORM = re.compile(
+    rf"""
+    (?P<hosts>
+        ( [\w.-]+ | \[ [0-9a-f:]+ \] )  # a name, or an IPv6 address in brackets
+        : \d+
+    )
+    ( : {_NAMES} {_SACRED_ENDING} )?
+    """,
+    re.VERBOSE,
 )
-_SHORT, _LOCAL = re.compile(rf"{_HOST}(:{_NAMES}{_ENDING})?"), re.compile(_NAMES + _ENDING)
+# sacred, which is on this machine
+_LOCAL_FORM = re.compile(_NAMES + _SACRED_ENDING, re.VERBOSE)
+
+# Where the details begin in one of pymongo's messages.
+_START_OF_DETAILS = re.compile(r" \(configured timeouts|, Timeout: |, full error")
 
 
 @dataclass(frozen=True)
@@ -39,87 +76,108 @@ class Address:
         """A client that gives up soon, unless the URL sets its own limits."""
         from pymongo import MongoClient
 
-        limits: dict[str, Any] = dict.fromkeys(
-            ["serverSelectionTimeoutMS", "connectTimeoutMS"], CONNECT_MILLISECONDS
-        )
-        limits |= {
-            "socketTimeoutMS": 30_000,
-            "serverMonitoringMode": "poll",
-        }  # which asks again soon after an error
-        limits = {
-            name: value
-            for name, value in limits.items()
-            if f"{name.lower()}=" not in self.url.lower()
-        }
-        return MongoClient(self.url, event_listeners=[listener] if listener else [], **limits)
+        options = {}
+        for name, value in _CLIENT_OPTIONS.items():
+            is_set_by_url = f"{name.lower()}=" in self.url.lower()
+            if not is_set_by_url:
+                options[name] = value
+        listeners = [listener] if listener else []
+        return MongoClient(self.url, event_listeners=listeners, **options)
 
     def url_with_database(self) -> str:
-        """For a program that takes nothing but a URL. Naming the database must not move the user's account there."""
-        from pymongo import uri_parser
-
-        parts, parsed = _parts(self.url), uri_parser.parse_uri(self.url)
-        options = {name.lower(): value for name, value in parsed["options"].items()}
-        is_in_admin = parsed["username"] and not parsed["database"] and "authsource" not in options
-        is_in_admin = is_in_admin and options.get("authmechanism", "SCRAM").startswith(
-            ("SCRAM", "DEFAULT")
-        )
-        query = "&".join(
-            filter(None, [parts.get("options"), "authSource=admin" * bool(is_in_admin)])
-        )
-        return f"{parts['scheme']}{parts.get('login', '')}{parts['hosts']}/{quote(self.database)}?{query}".rstrip(
-            "?"
-        )
+        """A URL that names the database too, for a program that takes nothing but a URL."""
+        parts = _parts(self.url)
+        options = [parts["options"]] if "options" in parts else []
+        if _defaults_to_admin_login(self.url):
+            options.append("authSource=admin")  # or the account would be sought in that database
+        server = parts["scheme"] + parts.get("login", "") + parts["hosts"]
+        query = "&".join(options)
+        return f"{server}/{quote(self.database)}?{query}".rstrip("?")
 
 
 def configured_address(argument: str | None) -> Address | None:
-    """The database of `-m`, or else of the environment."""
-    text = os.environ.get(URL_VARIABLE) if argument is None else argument
-    return parse_address(text.strip(), from_environment=argument is None) if text else None
+    """The database of `-m`, or else of the environment. None if neither names one."""
+    from_environment = argument is None
+    text = os.environ.get(URL_VARIABLE) if from_environment else argument
+    if not text:
+        return None
+    return parse_address(text.strip(), from_environment)
 
 
 def parse_address(text: str, from_environment: bool = False) -> Address:
-    """HOST:PORT:DB, HOST:PORT, DB (on this machine), or a URL. DB may be DB.COLLECTION."""
-    refusal = InputError(  # without the text, or pymongo's message: either may hold the password
-        f"{'$' + URL_VARIABLE if from_environment else '-m'} must be HOST:PORT:DB or a valid mongodb:// URL, "
-        "with any of @ : / ? % in the password percent-encoded"
-    )
-    if not (parts := _parts(text)):
-        raise refusal
+    """The address written as HOST:PORT:DB, HOST:PORT, DB (on this machine), or a URL.
+
+    DB may be DB.COLLECTION.
+    """
+    parts = _parts(text)
+    if not parts:
+        raise _invalid_address(from_environment)
     if "overwrite" in parts:
         raise InputError(
             f"-m cannot overwrite run {parts['overwrite']}: each run gets a copy of its own"
         )
-    hosts, database = (
-        parts.get("hosts", "localhost:27017"),
-        unquote(parts.get("database", DEFAULT_DATABASE)),
-    )
-    url, login = text if "scheme" in parts else f"mongodb://{hosts}", parts.get("login", "")
+    hosts = parts.get("hosts", DEFAULT_HOSTS)
+    url = text if "scheme" in parts else f"mongodb://{hosts}"
+    if _pymongo_refuses(url):
+        raise _invalid_address(from_environment)
 
-    from pymongo import errors, uri_parser
-
-    try:
-        if url.startswith(
-            "mongodb://"
-        ):  # one with +srv would wait for DNS, so it is read on connecting
-            uri_parser.parse_uri(url)
-    except (errors.PyMongoError, ValueError, OSError):
-        raise refusal from None
-    argument = (
-        "" if from_environment else text.replace(login, re.sub(":.*", ":PASSWORD@", login), 1)
-    )
-    collection = unquote(parts.get("collection", "runs"))
-    label = f"{hosts}/{database}" + f".{collection}" * (collection != "runs")
+    database = unquote(parts.get("database", DEFAULT_DATABASE))
+    collection = unquote(parts.get("collection", DEFAULT_COLLECTION))
+    label = f"{hosts}/{database}"
+    if collection != DEFAULT_COLLECTION:
+        label += f".{collection}"
+    argument = "" if from_environment else _without_password(text, parts.get("login", ""))
     return Address(url, database, collection, label, argument)
-
-
-def _parts(text: str) -> dict[str, str]:
-    match = _URL.fullmatch(text) or _SHORT.fullmatch(text) or _LOCAL.fullmatch(text)
-    return {name: part for name, part in match.groupdict().items() if part} if match else {}
 
 
 def cause_of(error: BaseException) -> str:
     """The gist of one of pymongo's long messages."""
-    return (
-        re.split(r" \(configured timeouts|, Timeout: |, full error", str(error))[0]
-        or type(error).__name__
+    gist, *_ = _START_OF_DETAILS.split(str(error))
+    return gist or type(error).__name__
+
+
+def _parts(text: str) -> dict[str, str]:
+    """The parts that an address has, by their names in its form. Empty if it has no known form."""
+    for form in (_URL_FORM, _HOST_FORM, _LOCAL_FORM):
+        if match := form.fullmatch(text):
+            return {name: part for name, part in match.groupdict().items() if part}
+    return {}
+
+
+def _invalid_address(from_environment: bool) -> InputError:
+    """A refusal with neither the address nor pymongo's message: either may hold the password."""
+    source = f"${URL_VARIABLE}" if from_environment else "-m"
+    return InputError(
+        f"{source} must be HOST:PORT:DB or a valid mongodb:// URL, "
+        "with any of @ : / ? % in the password percent-encoded"
     )
+
+
+def _pymongo_refuses(url: str) -> bool:
+    from pymongo import errors, uri_parser
+
+    if url.startswith("mongodb+srv://"):
+        return False  # parsing it would wait for DNS, so it is read on connecting
+    try:
+        uri_parser.parse_uri(url)
+    except (errors.PyMongoError, ValueError, OSError):
+        return True
+    return False
+
+
+def _defaults_to_admin_login(url: str) -> bool:
+    """Whether the user's account is looked up in `admin` only because the URL names no database."""
+    from pymongo import uri_parser
+
+    parsed = uri_parser.parse_uri(url)
+    options = {name.lower(): value for name, value in parsed["options"].items()}
+    if not parsed["username"] or parsed["database"] or "authsource" in options:
+        return False
+    mechanism = options.get("authmechanism", "DEFAULT")
+    return mechanism.startswith(("SCRAM", "DEFAULT"))  # the others' accounts are outside MongoDB
+
+
+def _without_password(text: str, login: str) -> str:
+    """The address with its `login`, such as me:secret@, changed to me:PASSWORD@."""
+    masked_login = re.sub(":.*", ":PASSWORD@", login)
+    return text.replace(login, masked_login, 1)

@@ -2,108 +2,172 @@
 
 import hashlib
 import json
-from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import bson
 
 from experiments.store.folders import FolderRecord
-from experiments.store.mongo.address import Address
+from experiments.store.mongo.address import DEFAULT_COLLECTION, Address
 from experiments.store.records import DamagedRecord, digest_in
 
+# How the parts of a run's document share the 16 MB.
 MOST_OUTPUT_BYTES = 6_000_000
 MOST_INFO_BYTES = 6_000_000
 MOST_OTHER_BYTES = 3_500_000
-MOST_LEVELS = 90
+
+MOST_LEVELS = 90  # MongoDB allows 100 levels of nesting
+INT64_LIMIT = 2**63
+OBJECT_ID_BYTES = 12
 
 
 def stable_id(*parts: str) -> bson.ObjectId:
     """The same id every time, so that writing a thing twice leaves one of it."""
-    return bson.ObjectId(
-        hashlib.sha256("\0".join(parts).encode(errors="backslashreplace")).digest()[:12]
-    )
+    name = "\0".join(parts).encode(errors="backslashreplace")
+    digest = hashlib.sha256(name).digest()
+    return bson.ObjectId(digest[:OBJECT_ID_BYTES])
+
+
+def id_within_run(kind: str, record: FolderRecord, address: Address, *names: str) -> bson.ObjectId:
+    """A stable id for a metric or artifact, apart from those of the run's other copies."""
+    if address.collection == DEFAULT_COLLECTION:
+        return stable_id(kind, record.uid, *names)
+    return stable_id(kind, record.uid, address.collection, *names)
 
 
 def metrics_query(run_id: Any, info: Any, address: Address) -> dict[str, Any]:
-    """All collections of runs share one of metrics, so a run's id is enough only where it lists none."""
-    with suppress(TypeError, KeyError, bson.errors.InvalidId):
-        return {
-            "run_id": run_id,
-            "_id": {"$in": [bson.ObjectId(entry["id"]) for entry in info["metrics"]]},
-        }
-    return {"run_id": run_id} if address.collection == "runs" else {"_id": None}
+    """The query that finds a run's metrics.
+
+    All collections of runs share one of metrics, so runs of the same id can meet there. The id
+    alone is trusted only for a run in the default collection, whose `info` lists no metrics.
+    """
+    try:
+        listed_ids = [bson.ObjectId(entry["id"]) for entry in info["metrics"]]
+    except (TypeError, KeyError, bson.errors.InvalidId):
+        if address.collection == DEFAULT_COLLECTION:
+            return {"run_id": run_id}
+        return {"_id": None}  # which finds nothing
+    return {"run_id": run_id, "_id": {"$in": listed_ids}}
 
 
 def run_document(record: FolderRecord, notes: list[str]) -> dict[str, Any]:
-    """All but the id, the metrics and the files. `notes` lists what the copy lacks, and gains what is cut here."""
-    run, info = storable(record.run), storable(record.info)
-    document: Any = {key: run.get(key) for key in ("experiment", "result", "status", "command")} | {
-        "heartbeat": None
-    }
+    """A run's document, but for its id, metrics and files.
+
+    `notes` lists what the copy lacks, and gains what is cut here.
+    """
+    document = _main_fields(record)
+    info = storable(record.info)
+    _cut_info(info, notes)
+    _cut_main_fields(document, notes)
+    document["info"] = info
+    document["captured_out"] = _output(record.folder / "cout.txt", notes)
+    return document
+
+
+def _main_fields(record: FolderRecord) -> dict[str, Any]:
+    """The fields other than `info` and the output, uncut."""
+    run = storable(record.run)
     resources = [[name, digest_in(stored_as)] for name, stored_as in storable(record.resources)]
-    document |= {
+    document = {
+        "experiment": run.get("experiment"),
+        "result": run.get("result"),
+        "status": run.get("status"),
+        "command": run.get("command"),
+        "heartbeat": None,
         "host": storable(record.host),
         "resources": resources,
         "config": storable(record.config),
+        "meta": {**storable(record.meta), "uid": record.uid, "folder_id": record.id},
     }
-    document["meta"] = {**storable(record.meta), "uid": record.uid, "folder_id": record.id}
-    document |= {
-        key: time_of(run[key]) for key in ("start_time", "heartbeat", "stop_time") if run.get(key)
-    }
-    document |= {key: run[key] for key in ["fail_trace"] if key in run}
+    for key in ("start_time", "heartbeat", "stop_time"):
+        if run.get(key):
+            document[key] = time_of(run[key])
+    if "fail_trace" in run:
+        document["fail_trace"] = run["fail_trace"]
+    return document
+
+
+def _cut_info(info: dict[str, Any], notes: list[str]) -> None:
+    """Delete the largest entries until the rest fit."""
     while _size(info) > MOST_INFO_BYTES:
-        del info[largest := max(info, key=lambda key: _size({key: info[key]}))]
+        largest = max(info, key=lambda key: _size({key: info[key]}))
+        del info[largest]
         notes.append(f"info.{largest} is left out")
-    places: Any = [(document, key, key) for key in ("result", "fail_trace") if key in document]
-    places += [
-        (document[part], key, f"{part}.{key}")
-        for part in ("config", "meta", "host")
-        for key in document[part]
-    ]
+
+
+class _Place(NamedTuple):
+    """Where a document has a value that may be left out: at `holder[key]`."""
+
+    name: str
+    holder: dict[str, Any]
+    key: str
+
+    def size(self) -> int:
+        return _size(self.holder[self.key])
+
+
+def _cut_main_fields(document: dict[str, Any], notes: list[str]) -> None:
+    """Replace the largest values with a note until the rest fit."""
+    places = [_Place(key, document, key) for key in ("result", "fail_trace") if key in document]
+    for part in ("config", "meta", "host"):
+        places += [_Place(f"{part}.{key}", document[part], key) for key in document[part]]
+
     while places and _size(document) > MOST_OTHER_BYTES:
-        holder, key, name = places.pop(
-            max(range(len(places)), key=lambda i: _size(places[i][0][places[i][1]]))
-        )
-        notes.append(f"{name} is left out")
-        holder[key] = (
-            [notes[-1]] if name == "fail_trace" else f"[{notes[-1]}; the run folder has it]"
-        )
-    return document | {"info": info, "captured_out": _output(record.folder / "cout.txt", notes)}
+        largest = max(places, key=_Place.size)
+        places.remove(largest)
+        note = f"{largest.name} is left out"
+        notes.append(note)
+        if largest.name == "fail_trace":
+            largest.holder[largest.key] = [note]  # a trace is a list of lines
+        else:
+            largest.holder[largest.key] = f"[{note}; the run folder has it]"
 
 
 def _size(value: Any) -> int:
+    """The bytes that a value takes as BSON."""
     return len(bson.encode({"": value}))
 
 
 def _output(path: Path, notes: list[str]) -> str:
+    """The text of a run's output, without its middle if it is too long."""
     if not path.is_file():
         return ""
+    half = MOST_OUTPUT_BYTES // 2
     with open(path, "rb") as file:
-        size, half = path.stat().st_size, MOST_OUTPUT_BYTES // 2
+        size = path.stat().st_size
         if size <= MOST_OUTPUT_BYTES:
             return file.read(size).decode(errors="replace")
-        notes.append(f"{size - 2 * half:,} bytes are cut from the middle of the output")
-        start, _, end = file.read(half), file.seek(size - half), file.read(half)
-    gap = f"\n[... {notes[-1]}; the run folder has it all ...]\n"
+        start = file.read(half)
+        file.seek(size - half)
+        end = file.read(half)
+    note = f"{size - 2 * half:,} bytes are cut from the middle of the output"
+    notes.append(note)
+    gap = f"\n[... {note}; the run folder has it all ...]\n"
     return start.decode(errors="ignore") + gap + end.decode(errors="ignore")
 
 
 def storable(value: Any, level: int = 0) -> Any:
-    """BSON has no integers past 64 bits, no NUL in a key, no text that is not valid Unicode, and no deep nesting."""
+    """A copy of plain data that BSON can hold.
+
+    BSON has no integers past 64 bits, no NUL in a key, no text that is not valid Unicode, and no
+    deep nesting. Each of those becomes text.
+    """
     if isinstance(value, dict | list) and level > MOST_LEVELS:
         return json.dumps(value)
     if isinstance(value, dict):
-        return {
-            storable(key).replace("\0", "\\0"): storable(item, level + 1)
-            for key, item in value.items()
-        }
+        return {_storable_key(key): storable(item, level + 1) for key, item in value.items()}
     if isinstance(value, list):
         return [storable(item, level + 1) for item in value]
     if isinstance(value, str):
         return value.encode(errors="backslashreplace").decode()
-    return str(value) if isinstance(value, int) and not -(2**63) <= value < 2**63 else value
+    if isinstance(value, int) and not -INT64_LIMIT <= value < INT64_LIMIT:
+        return str(value)
+    return value
+
+
+def _storable_key(key: str) -> str:
+    return storable(key).replace("\0", "\\0")
 
 
 def time_of(text: str) -> datetime:

@@ -4,8 +4,9 @@ import shlex
 import threading
 import time
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 from pymongo import monitoring
 from pymongo.errors import ConnectionFailure, NotPrimaryError
@@ -19,111 +20,152 @@ from experiments.store.records import Metrics
 from experiments.terminal.streams import warn
 
 PATIENCE_SECONDS = 4.0  # at the end, for a database that has stopped answering
+POLL_SECONDS = 0.02
+MOST_NAMED_RUNS = 10  # with more to copy, the warning's command pushes the whole store
+
+RunId = int | str
+
+
+class _Request(NamedTuple):
+    run_id: RunId
+    is_last_try: bool
 
 
 class Mirror(monitoring.CommandListener):
-    """Copies runs as they are requested; `finish` waits for the rest and warns once if any is missing."""
+    """Copies runs as they are requested.
+
+    It listens to its own commands, to tell a database that is slow from one that has stopped.
+    """
 
     def __init__(self, address: Address, store: FolderStore) -> None:
-        self.address, self.store = address, store
+        self.address = address
+        self.store = store
         self._changed = threading.Condition()
-        self._waiting: dict[int | str, None] = {}
-        self._behind: set[int | str] = set()  # the runs whose copy is not known to be up to date
-        self._new_points: dict[
-            int | str, list[Metrics]
-        ] = {}  # of the runs that are live in this process
-        self._series: dict[int | str, dict[str, Series]] = {}
-        self._withdrawn: dict[int | str, str] = {}
-        self._finishing = False
-        self._cause = "no answer in time"
+        self._waiting: dict[RunId, None] = {}  # a queue that holds each run once
+        self._behind: set[RunId] = set()  # the runs whose copy is not known to be up to date
+        self._withdrawn_uids: dict[RunId, str] = {}
+        # These two have only the runs that are live in this process.
+        self._new_points: dict[RunId, list[Metrics]] = {}
+        self._series: dict[RunId, dict[str, Series]] = {}
+        self._is_finishing = False
+        self._cause = "no answer in time"  # of the last failure
         self._last_progress = 0.0
         self._thread = threading.Thread(target=self._copy_until_finished, daemon=True)
 
-    def request(self, run_id: int | str, new_points: Metrics | None = None) -> None:
-        """A live run hands over each point once, so that its metrics are never read back from the folder."""
+    def request(self, run_id: RunId, new_points: Metrics | None = None) -> None:
+        """Have a run copied soon.
+
+        A live run always passes `new_points`, if only an empty mapping. It hands over each point
+        once, so that its metrics are never read back from the folder.
+        """
         with self._changed:
             if new_points is not None:
                 self._new_points.setdefault(run_id, []).append(new_points)
-            if self._thread.ident is None:
+            has_started = self._thread.ident is not None
+            if not has_started:
                 self._thread.start()
             self._waiting[run_id] = None
             self._behind.add(run_id)
             self._changed.notify()
 
-    def withdraw(self, run_id: int | str, uid: str) -> None:
+    def withdraw(self, run_id: RunId, uid: str) -> None:
         """Remove the copy of a run whose folder is gone."""
-        self._withdrawn[run_id] = uid
+        self._withdrawn_uids[run_id] = uid
         self.request(run_id)
 
     def finish(self) -> None:
+        """Wait for the remaining copies while they make progress. Warn once if any is missing."""
         with self._changed:
-            self._finishing = True
+            self._is_finishing = True
             self._changed.notify()
         self._last_progress = time.monotonic()
-        while (
-            self._behind
-            and self._thread.is_alive()
-            and time.monotonic() - self._last_progress < PATIENCE_SECONDS
-        ):
-            self._thread.join(0.02)
-        if behind := sorted(map(str, self._behind.copy() - self._withdrawn.keys())):
-            command = [
-                "python",
-                "-m",
-                "experiments",
-                "push",
-                *(behind if len(behind) <= 10 else []),
-            ]
-            command += ["-F", str(self.store)] + (
-                ["-m", self.address.argument] if self.address.argument else []
-            )
+        while self._behind and self._is_making_progress():
+            self._thread.join(POLL_SECONDS)
+
+        if missing := self._behind.copy() - self._withdrawn_uids.keys():
             warn(
-                f"MongoDB at {self.address} has no complete copy ({self._cause}). The run folder is complete; "
-                f"copy it later with\n  {shlex.join(command)}"
+                f"MongoDB at {self.address} has no complete copy ({self._cause}). "
+                f"The run folder is complete; copy it later with\n  {self._push_command(missing)}"
             )
+
+    def _is_making_progress(self) -> bool:
+        idle_seconds = time.monotonic() - self._last_progress
+        return self._thread.is_alive() and idle_seconds < PATIENCE_SECONDS
+
+    def _push_command(self, run_ids: set[RunId]) -> str:
+        """The command line that copies these runs."""
+        words = ["python", "-m", "experiments", "push"]
+        if len(run_ids) <= MOST_NAMED_RUNS:
+            words += sorted(str(run_id) for run_id in run_ids)
+        words += ["-F", str(self.store)]
+        if self.address.argument:
+            words += ["-m", self.address.argument]
+        return shlex.join(words)
 
     def _copy_until_finished(self) -> None:
         copier = None
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._finishing)
-                if not self._waiting:
-                    break
-                run_id, is_last_try = next(iter(self._waiting)), self._finishing
-                del self._waiting[run_id]
+        for run_id, is_last_try in self._requests():
             try:
-                copier = copier or FolderCopier(self.address, listener=self)
-                persistently(partial(self._copy, copier, run_id), NotPrimaryError, PATIENCE_SECONDS)
+                if copier is None:
+                    copier = FolderCopier(self.address, listener=self)
+                copy = partial(self._copy, copier, run_id)
+                persistently(copy, NotPrimaryError, seconds=PATIENCE_SECONDS)
             except Exception as error:  # whatever it is, the folder has the run
                 self._cause = cause_of(error)
                 if is_last_try and isinstance(error, ConnectionFailure):
                     break
-                continue
-            with self._changed:
-                if run_id not in self._waiting:
-                    self._behind.discard(run_id)
-        if copier:
+            else:
+                self._note_copied(run_id)
+        if copier is not None:
             copier.close()
 
-    def _copy(self, copier: FolderCopier, run_id: int | str) -> None:
-        if run_id in self._withdrawn:
-            for copy in copier.runs.find({"meta.uid": self._withdrawn[run_id]}, {"_id": 1}):
-                copier.remove(copy["_id"])
+    def _requests(self) -> Iterator[_Request]:
+        """Yields the oldest request, waiting for one, until `finish` is called and none is left."""
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._waiting or self._is_finishing)
+                if not self._waiting:
+                    return
+                oldest = next(iter(self._waiting))
+                del self._waiting[oldest]
+                request = _Request(oldest, is_last_try=self._is_finishing)
+            yield request
+
+    def _note_copied(self, run_id: RunId) -> None:
+        with self._changed:
+            has_changed_since = run_id in self._waiting
+            if not has_changed_since:
+                self._behind.discard(run_id)
+
+    def _copy(self, copier: FolderCopier, run_id: RunId) -> None:
+        if run_id in self._withdrawn_uids:
+            copier.remove_matching({"meta.uid": self._withdrawn_uids[run_id]})
             return
-        record = self.store.read(
-            run_id
-        )  # first: if it has ended, all its points have been handed over
-        if run_id not in self._new_points:
+        # The record is read first: if it says that the run has ended, we have all its points.
+        record = self.store.read(run_id)
+        if run_id in self._new_points:
+            copier.copy(record, self._live_metrics(run_id))
+        else:
             copier.copy(record)
-            return
+
+    def _live_metrics(self, run_id: RunId) -> dict[str, Series]:
+        """A live run's metrics, with all the points that it has handed over so far."""
         metrics = self._series.setdefault(run_id, defaultdict(Series))
-        while self._new_points[run_id]:
-            for name, points in self._new_points[run_id].pop(0).items():
+        batches = self._new_points[run_id]
+        while batches:  # the run may add more meanwhile
+            batch = batches.pop(0)
+            for name, points in batch.items():
                 metrics[str(name)].add(points)
             self._last_progress = time.monotonic()
-        copier.copy(record, metrics)
+        return metrics
+
+    # pymongo calls these three for each command.
+
+    def started(self, event: Any) -> None:
+        pass
 
     def succeeded(self, event: Any) -> None:
         self._last_progress = time.monotonic()
 
-    started = failed = lambda self, event: None  # type: ignore[assignment]
+    def failed(self, event: Any) -> None:
+        pass

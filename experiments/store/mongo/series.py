@@ -1,4 +1,4 @@
-"""A metric's document. It grows by its new points, and is thinned so as to stay under MongoDB's 16 MB limit."""
+"""A metric's document. It grows by its new points, and is thinned to fit MongoDB's 16 MB limit."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -12,56 +12,84 @@ from experiments.store.records import PARTS
 
 MOST_POINTS = 250_000  # a point takes about 48 bytes
 
+Points = dict[str, list[Any]]  # a list for each of PARTS: steps, values and timestamps
+
 
 class Series:
-    def __init__(self) -> None:
-        self.n_logged, self._stride = 0, 1  # every `_stride`th point is kept
-        self._kept: dict[str, list[Any]] = {part: [] for part in PARTS}
-        self._last: dict[str, list[Any]] = {}
-        self._n_sent = 0  # of `_kept`
+    """The points of one metric that its document should have, and how many it has been sent."""
 
-    def add(self, points: dict[str, list[Any]]) -> None:
-        count = min(len(points[part]) for part in PARTS)
-        while -(-(self.n_logged + count) // self._stride) > MOST_POINTS:
-            self._kept = {part: kept[::2] for part, kept in self._kept.items()}
-            self._stride, self._n_sent = 2 * self._stride, 0
+    def __init__(self) -> None:
+        self.n_logged = 0
+        self._stride = 1  # of the logged points, numbers 0, stride, 2 * stride ... are kept
+        self._kept: Points = {part: [] for part in PARTS}
+        self._last: Points = {}  # the latest point, kept or not
+        self._n_sent = 0  # of the kept points
+
+    def add(self, points: Points) -> None:
+        n_new = min(len(points[part]) for part in PARTS)
+        while self.n_logged + n_new > MOST_POINTS * self._stride:
+            self._thin_by_half()
+        n_to_skip = -self.n_logged % self._stride  # up to the next multiple of the stride
         for part in PARTS:
-            self._kept[part] += _stored(
-                part, points[part][-self.n_logged % self._stride : count : self._stride]
-            )
-            self._last[part] = _stored(part, points[part][count - 1 : count])
-        self.n_logged += count
+            values = points[part]
+            self._kept[part] += _stored(part, values[n_to_skip : n_new : self._stride])
+            self._last[part] = _stored(part, values[n_new - 1 : n_new])
+        self.n_logged += n_new
+
+    def _thin_by_half(self) -> None:
+        self._kept = {part: values[::2] for part, values in self._kept.items()}
+        self._stride *= 2
+        self._n_sent = 0  # the document must be written anew
 
     def send(self, collection: Any, fields: dict[str, Any], is_final: bool) -> int:
         """Write the document that has these `fields`. Returns how many points it has."""
-        lacks_last = is_final and (self.n_logged - 1) % self._stride
-        points = (
-            {part: kept + self._last[part] for part, kept in self._kept.items()}
-            if lacks_last
-            else self._kept
-        )
-        n_points, mine = len(points["steps"]), {"_id": fields["_id"]}
-        if n_points == self._n_sent > 0 and not is_final:
+        points = self._ending_with_last_point() if is_final else self._kept
+        n_points = len(points["steps"])
+        has_sent_any = self._n_sent > 0
+        if has_sent_any and n_points == self._n_sent and not is_final:
             return n_points
-        new = {part: {"$each": values[self._n_sent :]} for part, values in points.items()}
-        as_sent = mine | {"steps": {"$size": self._n_sent}}
-        if not self._n_sent or not collection.update_one(as_sent, {"$push": new}).matched_count:
-            with suppress(DuplicateKeyError):
-                collection.replace_one(
-                    mine | ({} if is_final else self._not_ahead()), fields | points, upsert=True
-                )
+
+        is_written = False
+        if has_sent_any:
+            is_written = self._append(collection, fields["_id"], points)
+        if not is_written:
+            self._replace(collection, fields | points, is_final)
         self._n_sent = n_points
         return n_points
 
-    def _not_ahead(self) -> dict[str, Any]:
-        """Another process may have copied a later state of a running run; that must not be undone."""
-        not_later = {
-            "timestamps": {"$not": {"$gt": max(self._last["timestamps"], default=datetime.min)}}
+    def _ending_with_last_point(self) -> Points:
+        """The kept points, and the last one even if thinning has left it out."""
+        is_last_kept = (self.n_logged - 1) % self._stride == 0
+        if is_last_kept:
+            return self._kept
+        return {part: values + self._last[part] for part, values in self._kept.items()}
+
+    def _append(self, collection: Any, metric_id: Any, points: Points) -> bool:
+        """Send only the new points. Returns False if the document is not as we left it."""
+        as_we_left_it = {"_id": metric_id, "steps": {"$size": self._n_sent}}
+        new = {part: {"$each": values[self._n_sent :]} for part, values in points.items()}
+        outcome = collection.update_one(as_we_left_it, {"$push": new})
+        return outcome.matched_count > 0
+
+    def _replace(self, collection: Any, document: dict[str, Any], is_final: bool) -> None:
+        query = {"_id": document["_id"]}
+        if not is_final:
+            # Another process may have copied a later state of the run. That must not be undone.
+            query |= self._not_ahead_of_us()
+        with suppress(DuplicateKeyError):  # there is a document, and the query has passed it over
+            collection.replace_one(query, document, upsert=True)
+
+    def _not_ahead_of_us(self) -> dict[str, Any]:
+        """A query for a document that has no later point than ours, and no more points."""
+        latest = max(self._last["timestamps"], default=datetime.min)
+        return {
+            "timestamps": {"$not": {"$gt": latest}},
+            f"steps.{self.n_logged}": {"$exists": False},
         }
-        return not_later | {f"steps.{self.n_logged}": {"$exists": False}}
 
 
 def _stored(part: str, values: list[Any]) -> list[Any]:
+    """The steps, values or timestamps, as MongoDB holds them."""
     if part == "timestamps":
         return [value if isinstance(value, datetime) else time_of(value) for value in values]
     return storable(plain(values))

@@ -18,6 +18,7 @@ from mlcore.errors import Failure
 
 @contextmanager
 def failing_clearly(address: Address) -> Iterator[None]:
+    """Turn pymongo's errors into a Failure of one line."""
     try:
         yield
     except PyMongoError as error:
@@ -31,30 +32,37 @@ class MongoRecord(Record):
     source_ids: dict[str, Any]
 
     def metrics(self) -> Metrics:
+        query = metrics_query(self.id, self.info, self.store.address)
         with self.store.database() as database:
-            found = list(
-                database.metrics.find(metrics_query(self.id, self.info, self.store.address))
-            )
-        return {m["name"]: {part: plain(m.get(part, [])) for part in PARTS} for m in found}
+            documents = list(database.metrics.find(query))
+        return {document["name"]: _points(document) for document in documents}
 
     def artifact(self, name: str) -> bytes:
-        with self.store.database() as database:
-            return gridfs.GridFS(database).get(self.artifact_ids[name]).read()
+        return self._read_file(self.artifact_ids[name])
 
     def source(self, name: str) -> bytes:
-        with self.store.database() as database:
-            return gridfs.GridFS(database).get(self.source_ids[name]).read()
+        return self._read_file(self.source_ids[name])
 
     def source_digests(self) -> dict[str, str]:
+        file_ids = list(self.source_ids.values())
         with self.store.database() as database:
-            files = database.fs.files.find({"_id": {"$in": list(self.source_ids.values())}})
-            digests = {file["_id"]: file.get("md5", "") for file in files}
-        # Newer drivers store no MD5.
-        return {
-            n: digests[file] or md5_of(self.source(n))
-            for n, file in self.source_ids.items()
-            if file in digests
-        }
+            files = database.fs.files.find({"_id": {"$in": file_ids}})
+            stored_md5s = {file["_id"]: file.get("md5") for file in files}
+        digests = {}
+        for name, file_id in self.source_ids.items():
+            if file_id in stored_md5s:
+                # Newer drivers store no MD5.
+                digests[name] = stored_md5s[file_id] or md5_of(self.source(name))
+        return digests
+
+    def _read_file(self, file_id: Any) -> bytes:
+        with self.store.database() as database:
+            return gridfs.GridFS(database).get(file_id).read()
+
+
+def _points(document: dict[str, Any]) -> dict[str, list[Any]]:
+    """The steps, values and timestamps in a metric's document, as plain data."""
+    return {part: plain(document.get(part, [])) for part in PARTS}
 
 
 class MongoStore(Store):
@@ -73,26 +81,25 @@ class MongoStore(Store):
 
     def ids(self) -> list[int | str]:
         with self.database() as database:
-            ids = database[self.address.collection].distinct("_id")
-            return in_order(
-                [int(i) if isinstance(i, int) else i for i in ids if isinstance(i, int | str)]
-            )
+            stored_ids = database[self.address.collection].distinct("_id")
+        numbers = [int(each) for each in stored_ids if isinstance(each, int)]  # not BSON's Int64
+        texts = [each for each in stored_ids if isinstance(each, str)]
+        return in_order([*numbers, *texts])
 
     def read(self, run_id: int | str) -> MongoRecord:
         with self.database() as database:
-            run = database[self.address.collection].find_one(
-                {"_id": run_id}, {"captured_out": 0, "_id": 0}
-            )
+            runs = database[self.address.collection]
+            document = runs.find_one({"_id": run_id}, {"captured_out": 0, "_id": 0})
         try:
-            artifacts = {
-                artifact["name"]: artifact["file_id"] for artifact in run.get("artifacts") or []
-            }
-            sources = dict(run["experiment"].get("sources") or [])
+            artifacts = document.get("artifacts") or []
+            artifact_ids = {artifact["name"]: artifact["file_id"] for artifact in artifacts}
+            source_ids = dict(document["experiment"].get("sources") or [])
         except (AttributeError, KeyError, TypeError, ValueError):
-            raise DamagedRecord(
-                f"run {run_id} is damaged: its document is not a Sacred run"
-            ) from None
-        run = plain(run, keeps_infinity=True) | {"artifacts": list(artifacts)}
-        return MongoRecord(
-            run_id, run, run.pop("config", {}), run.pop("info", {}), self, artifacts, sources
-        )
+            message = f"run {run_id} is damaged: its document is not a Sacred run"
+            raise DamagedRecord(message) from None
+
+        run = plain(document, keeps_infinity=True)
+        run["artifacts"] = list(artifact_ids)
+        config = run.pop("config", {})
+        info = run.pop("info", {})
+        return MongoRecord(run_id, run, config, info, self, artifact_ids, source_ids)
