@@ -1,4 +1,7 @@
-"""python keeper.py COMMAND...: runs a server until standard input closes, which it does however the board ends."""
+"""python keeper.py COMMAND...
+
+Runs a server until standard input closes, which it does however the board ends.
+"""
 
 import os
 import subprocess
@@ -8,21 +11,35 @@ from contextlib import suppress
 
 import psutil
 
+STDIN = 0
+POLL_SECONDS = 0.1
+STOP_SECONDS = 10  # for a process to end by itself, before it is killed
 
-def stop_family() -> None:
-    """The server and its children: npx runs Omniboard two processes down."""
-    family = psutil.Process().children(recursive=True)
+
+def main(command: list[str]) -> int | None:
+    """Returns the server's exit status."""
+    server = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+    waiter = threading.Thread(target=wait_until_stdin_closes, daemon=True)
+    waiter.start()
+    while waiter.is_alive() and server.poll() is None:
+        waiter.join(POLL_SECONDS)
+    stop_descendants()
+    return server.poll()
+
+
+def wait_until_stdin_closes() -> None:
+    os.read(STDIN, 1)  # the board never writes to it
+
+
+def stop_descendants() -> None:
+    """Stop the server and its children: npx runs Omniboard two processes down."""
+    alive = psutil.Process().children(recursive=True)
     for stop in (psutil.Process.terminate, psutil.Process.kill):
-        for process in family:
+        for process in alive:
             with suppress(psutil.NoSuchProcess):
                 stop(process)
-        _, family = psutil.wait_procs(family, timeout=10)
+        _, alive = psutil.wait_procs(alive, timeout=STOP_SECONDS)
 
 
 if __name__ == "__main__":
-    server = subprocess.Popen(sys.argv[1:], stdin=subprocess.DEVNULL)
-    (watcher := threading.Thread(target=os.read, args=(0, 1), daemon=True)).start()
-    while watcher.is_alive() and server.poll() is None:
-        watcher.join(0.1)
-    stop_family()
-    sys.exit(server.poll())
+    sys.exit(main(sys.argv[1:]))

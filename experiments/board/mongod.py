@@ -5,9 +5,10 @@ import secrets
 import shutil
 import socket
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -18,13 +19,18 @@ from experiments.store.mongo.address import DEFAULT_DATABASE, Address, parse_add
 from mlcore.errors import Failure, InputError
 
 MONGOD_VARIABLE = "EXPERIMENTS_MONGOD"
+START_SECONDS = 120  # until it must listen
+HANDOVER_SECONDS = 20  # for the mongod of a board that was killed to let go of the data
 
 
 def find_mongod(setting: str | None) -> str:
-    found = shutil.which(name := setting or os.environ.get(MONGOD_VARIABLE) or "mongod")
+    """The path of the program: the one named by `setting` or the environment, or else PATH's."""
+    name = setting or os.environ.get(MONGOD_VARIABLE) or "mongod"
+    found = shutil.which(name)
     if not found:
         raise InputError(
-            f"{name} was not found. Install MongoDB, for example with `conda install -c conda-forge mongodb`,\n"
+            f"{name} was not found. "
+            "Install MongoDB, for example with `conda install -c conda-forge mongodb`,\n"
             f"and put mongod on PATH or in ${MONGOD_VARIABLE}; or name a running database with -m"
         )
     return found
@@ -32,56 +38,56 @@ def find_mongod(setting: str | None) -> str:
 
 @contextmanager
 def private_mongod(program: str, store: FolderStore) -> Iterator[tuple[Server, Address]]:
+    """Yields the server, once it listens, and its address."""
     store.create()
-    folder, port, password = store.path / "_mongodb", choose_port(), secrets.token_hex(24)
-    folder.mkdir(0o700, exist_ok=True)
+    folder = store.path / "_mongodb"
+    port = choose_port()
+    password = secrets.token_hex(24)
+    folder.mkdir(mode=0o700, exist_ok=True)
     with ExitStack() as stack:
         try:
             stack.enter_context(FileLock(folder / "board.lock", timeout=0))
         except Timeout:
             raise InputError(f"another board is using {folder}") from None
-        # A key file gives the server its own account. So there is no moment without one, and no password to keep.
-        key = stack.enter_context(scratch_folder()) / "key"
-        key.touch(0o600)
-        key.write_text(password)
-        command = [
-            program,
-            "--dbpath",
-            str(folder),
-            "--bind_ip",
-            LOOPBACK,
-            "--port",
-            str(port),
-            "--nounixsocket",
-        ]
-        command += ["--keyFile", str(key), "--setParameter", "enableLocalhostAuthBypass=0"]
-        server = persistently(
-            partial(_start, [*command, "--wiredTigerCacheSizeGB", "0.5"], port), InputError, 20
-        )
+
+        # A key file gives the server an account of its own. So there is no moment without one,
+        # and no password to keep.
+        key_file = stack.enter_context(scratch_folder()) / "key"
+        key_file.touch(mode=0o600)
+        key_file.write_text(password)
+
+        start = partial(_start, program, folder, port, key_file)
+        server = persistently(start, InputError, seconds=HANDOVER_SECONDS)
         stack.callback(server.close)
-        address = parse_address(
-            f"mongodb://__system:{password}@{LOOPBACK}:{port}/{DEFAULT_DATABASE}?authSource=local"
-        )
-        # The port changes from one start to the next, so run folders know this database as "board".
-        yield server, replace(address, label="board", argument=f"private, in {folder}")
+        yield server, _address(folder, port, password)
 
 
-def _start(command: list[str], port: int) -> Server:
-    """Raises InputError while the mongod of a board that was killed is still stopping."""
-
-    def is_listening() -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex((LOOPBACK, port)) == 0
-
-    with ExitStack() as unless_started:
-        server = unless_started.enter_context(closing(Server("mongod", command)))
+def _start(program: str, folder: Path, port: int, key_file: Path) -> Server:
+    """A server that listens. Raises InputError while another mongod still has the folder."""
+    command = [program, "--dbpath", str(folder)]
+    command += ["--bind_ip", LOOPBACK, "--port", str(port), "--nounixsocket"]
+    command += ["--keyFile", str(key_file), "--setParameter", "enableLocalhostAuthBypass=0"]
+    command += ["--wiredTigerCacheSizeGB", "0.5"]
+    with ExitStack() as on_failure:
+        server = Server("mongod", command)
+        on_failure.callback(server.close)
         try:
-            server.wait_until(is_listening, seconds=120)
+            server.wait_until(lambda: _is_listening(port), seconds=START_SECONDS)
         except Failure as failure:
-            if "DBPathInUse" in str(failure):
-                raise InputError(
-                    f"another mongod is using {command[2]}; see mongod.lock there"
-                ) from None
-            raise
-        unless_started.pop_all()
+            if "DBPathInUse" not in str(failure):
+                raise
+            raise InputError(f"another mongod is using {folder}; see mongod.lock there") from None
+        on_failure.pop_all()
     return server
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((LOOPBACK, port)) == 0
+
+
+def _address(folder: Path, port: int, password: str) -> Address:
+    """The address that logs in with the key file's account."""
+    url = f"mongodb://__system:{password}@{LOOPBACK}:{port}/{DEFAULT_DATABASE}?authSource=local"
+    # The port changes from one start to the next, so run folders know this database as "board".
+    return replace(parse_address(url), label="board", argument=f"private, in {folder}")

@@ -7,6 +7,7 @@ import secrets
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,23 @@ from mlcore.errors import Failure, InputError
 VERSION = "2.16.1"
 USER = "board"
 PRELOAD = Path(__file__).with_name("preload.js")
+START_SECONDS = 1800  # npx may have to download it first
+ANSWER_SECONDS = 5  # for one request
+
+# The columns that we add to its table, and where a run's document has their values.
+CUSTOM_COLUMNS = {
+    "kappa": "info.scores.kappa",
+    "r2": "info.scores.r2",
+    "n_trees": "config.n_trees",
+    "max_depth": "config.max_depth",
+    "method": "config.method",
+    "lr": "config.lr",
+    "seed": "config.seed",
+    "folder": "meta.folder_id",  # in a shared database, the folder's id may be taken
+    "measure": "info.result_name",
+}
 # The columns that its table starts with.
-CUSTOM_COLUMNS = {name: f"info.scores.{name}" for name in ("kappa", "r2")}
-CUSTOM_COLUMNS |= {key: f"config.{key}" for key in ("n_trees", "max_depth", "method", "lr", "seed")}
-CUSTOM_COLUMNS["folder"] = "meta.folder_id"  # in a shared database, its id may be taken
-CUSTOM_COLUMNS["measure"] = "info.result_name"
-_FIRST = [
+LEADING_COLUMNS = [
     "_id",
     "result",
     "measure",
@@ -32,19 +44,22 @@ _FIRST = [
     "r2",
     "n_trees",
     "lr",
-    "status",
-]  # tags and notes follow status
-LEADING_COLUMNS = list(dict.fromkeys([*_FIRST, *CUSTOM_COLUMNS]))
+    "status",  # Omniboard puts its tags and notes after this one
+    "max_depth",
+    "method",
+    "folder",
+]
 
 
 def seed_columns(database: Any) -> None:
-    """A column that someone has defined under the same name stays as it is."""
+    """Define our columns. One that someone has defined under the same name stays as it is."""
     columns = database["omniboard.custom.columns"]
     for name, path in CUSTOM_COLUMNS.items():
         columns.update_one({"name": name}, {"$setOnInsert": {"config_path": path}}, upsert=True)
 
 
 def find_omniboard() -> list[str]:
+    """The command that starts Omniboard: the installed program, or else npx."""
     if shutil.which("node"):
         if installed := shutil.which("omniboard"):
             return [installed]
@@ -60,32 +75,49 @@ def find_omniboard() -> list[str]:
 def omniboard(command: list[str], address: Address, port: int) -> Iterator[tuple[Server, str]]:
     """Yields the server, once it answers, and its password."""
     password = secrets.token_hex(12)
-    # Passwords travel in the environment: any user of the machine can read a command line.
-    settings = {
-        "url": address.url_with_database(),
-        "login": f"{USER}:{password}:{secrets.token_hex(16)}",
-        "columns": LEADING_COLUMNS,
-    }
-    env = {name: value for name, value in os.environ.items() if name != "OMNIBOARD_CONFIG"}
-    env["PORT"], env["EXPERIMENTS_BOARD"] = str(port), json.dumps(settings)
-    env["NODE_OPTIONS"] = (
-        f"{env.get('NODE_OPTIONS', '')} --require {json.dumps(str(PRELOAD), ensure_ascii=False)}"
-    )
-    if len(command) > 1:
+    env = _environment(address, port, password)
+    program, *npx_arguments = command
+    if npx_arguments:
         tell(
-            "Starting Omniboard through npx. The first time, that downloads about 500 MB and takes minutes."
+            "Starting Omniboard through npx. "
+            "The first time, that downloads about 500 MB and takes minutes."
         )
     with closing(Server("Omniboard", command, env)) as server:
-        server.wait_until(lambda: _status_without_login(port) is not None, seconds=1800)
-        if _status_without_login(port) != 401:
+        server.wait_until(lambda: _status_without_login(port) is not None, seconds=START_SECONDS)
+        if _status_without_login(port) != HTTPStatus.UNAUTHORIZED:
             raise Failure(
-                f"{command[0]} did not turn its login on, so it was stopped; Omniboard {VERSION} is needed"
+                f"{program} did not turn its login on, so it was stopped; "
+                f"Omniboard {VERSION} is needed"
             )
         yield server, password
 
 
+def _environment(address: Address, port: int, password: str) -> dict[str, str]:
+    """Omniboard's environment, which has Node load preload.js and holds that file's settings.
+
+    Passwords travel this way because any user of the machine can read a command line.
+    """
+    session_secret = secrets.token_hex(16)
+    settings = {
+        "url": address.url_with_database(),
+        "login": f"{USER}:{password}:{session_secret}",
+        "columns": LEADING_COLUMNS,
+    }
+    node_options = os.environ.get("NODE_OPTIONS", "")
+    quoted_preload = json.dumps(str(PRELOAD), ensure_ascii=False)
+
+    env = dict(os.environ)
+    env.pop("OMNIBOARD_CONFIG", None)
+    env["PORT"] = str(port)
+    env["EXPERIMENTS_BOARD"] = json.dumps(settings)
+    env["NODE_OPTIONS"] = f"{node_options} --require {quoted_preload}"
+    return env
+
+
 def _status_without_login(port: int) -> int | None:
-    with closing(http.client.HTTPConnection(LOOPBACK, port, timeout=5)) as connection:
+    """The HTTP status that a stranger gets, or None if nothing answers."""
+    connection = http.client.HTTPConnection(LOOPBACK, port, timeout=ANSWER_SECONDS)
+    with closing(connection):
         try:
             connection.request("GET", "/sacred/api/v1/Version")
             return connection.getresponse().status

@@ -3,25 +3,54 @@
 const fs = require("fs");
 const net = require("net");
 
-// npx, which loads this file too, listens on nothing, so this part needs no condition.
-const listen = net.Server.prototype.listen;
-net.Server.prototype.listen = function (port, ...rest) {
-  this.prependListener("request", putColumnsFirst);
-  return listen.call(this, port, "127.0.0.1", ...rest.filter((argument) => typeof argument === "function"));
-};
+const LOOPBACK = "127.0.0.1";
+// The end of the path of Omniboard's script: omniboard/dist/start.js, with either kind of slash.
+const OMNIBOARD_SCRIPT = /omniboard[\\/]dist[\\/]start\.js$/;
+// The request for the table's rows, such as /sacred/api/v1/Runs?sort=-_id&select=_id,status
+const TABLE_REQUEST = /\/api\/v1\/Runs\?.*select=/;
 
 const settings = JSON.parse(process.env.EXPERIMENTS_BOARD);
-const script = process.argv[1] && fs.existsSync(process.argv[1]) ? fs.realpathSync(process.argv[1]) : "";
-if (/omniboard[\\/]dist[\\/]start\.js$/.test(script)) {
+
+// npx loads this file too. It listens on nothing, but it must not get Omniboard's arguments.
+patchServers();
+if (isOmniboard(process.argv[1])) {
   process.argv.push("--mu", settings.url, "-u", settings.login);
 }
 
-// The table orders its columns as their keys come in the first answer, and puts the result and the
-// custom columns far off screen. Leading with their keys brings them into view; the page fills them in.
+function isOmniboard(script) {
+  if (!script || !fs.existsSync(script)) return false;
+  return OMNIBOARD_SCRIPT.test(fs.realpathSync(script));
+}
+
+// Every server listens on loopback only, whatever it asks for, and puts our columns first.
+function patchServers() {
+  const originalListen = net.Server.prototype.listen;
+  net.Server.prototype.listen = function (port, ...rest) {
+    this.prependListener("request", putColumnsFirst);
+    const callbacks = rest.filter((argument) => typeof argument === "function");
+    return originalListen.call(this, port, LOOPBACK, ...callbacks);
+  };
+}
+
+// The table orders its columns as their keys come in the first answer, which puts the result and
+// the custom columns far off screen. Leading with their keys brings them into view.
 function putColumnsFirst(request, response) {
-  if (!/\/api\/v1\/Runs\?.*select=/.test(request.url)) return;
-  const leading = Object.fromEntries(settings.columns.map((name) => [name, null]));
+  if (!TABLE_REQUEST.test(request.url)) return;
+  response.json = (body) => {
+    const originalJson = Object.getPrototypeOf(response).json;
+    const reordered = Array.isArray(body) ? body.map(withColumnsFirst) : body;
+    return originalJson.call(response, reordered);
+  };
+}
+
+function withColumnsFirst(run) {
+  const row = {};
+  for (const name of settings.columns) {
+    row[name] = null; // the page fills in the custom ones
+  }
+  const { host, ...otherFields } = run;
+  Object.assign(row, otherFields);
   // The page puts a `host` third whatever its place, so it goes under another name.
-  const ordered = ({ host, ...run }) => ({ ...leading, ...run, ...(host && { machine: host.hostname }) });
-  response.json = (body) => Object.getPrototypeOf(response).json.call(response, Array.isArray(body) ? body.map(ordered) : body);
+  if (host) row.machine = host.hostname;
+  return row;
 }

@@ -9,43 +9,56 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from mlcore.errors import Failure, InputError
 from mlcore.rules import check, whole
 
 LOOPBACK = "127.0.0.1"
+ANY_PORT = 0  # the system then picks a free one
+HIGHEST_PORT = 65535
+KEEPER = Path(__file__).with_name("keeper.py")
+POLL_SECONDS = 0.1
+
+# How much of its output is shown when a server stops, and how long we wait for the end of it.
+MOST_LINES = 8
+MOST_LINE_CHARACTERS = 400
+LAST_OUTPUT_SECONDS = 1
+# What marks information and warnings in mongod's log. They would bury its errors.
+_CHATTER_MARKS = ('"s":"I"', '"s":"W"')
 
 
 class Server:
+    """A program that keeper.py runs until `close` is called, or this process ends."""
+
     def __init__(self, name: str, command: list[str], env: Mapping[str, str] | None = None) -> None:
         self.name = name
-        # Its own session: Ctrl-C reaches the board alone, which then stops its servers in order.
-        pipes: Any = {
-            "stdin": subprocess.PIPE,
-            "stdout": subprocess.PIPE,
-            "stderr": subprocess.STDOUT,
-        }
-        command = [sys.executable, "-P", str(Path(__file__).with_name("keeper.py")), *command]
-        self._process = subprocess.Popen(
-            command, env=env, text=True, errors="replace", start_new_session=True, **pipes
+        self._keeper = subprocess.Popen(
+            [sys.executable, "-P", str(KEEPER), *command],
+            env=env,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            # Ctrl-C reaches the board alone, which then stops its servers in order.
+            start_new_session=True,
         )
-        self._last_lines: collections.deque[str] = collections.deque(maxlen=8)
+        self._last_lines: collections.deque[str] = collections.deque(maxlen=MOST_LINES)
         self._reader = threading.Thread(target=self._read_output, daemon=True)
         self._reader.start()
 
     def _read_output(self) -> None:
-        for line in self._process.stdout or ():
-            if (
-                '"s":"I"' not in line and '"s":"W"' not in line
-            ):  # mongod's chatter would bury its errors
-                self._last_lines.append(line.rstrip()[:400])
+        for line in self._keeper.stdout or ():
+            if not any(mark in line for mark in _CHATTER_MARKS):
+                self._last_lines.append(line.rstrip()[:MOST_LINE_CHARACTERS])
 
     def check(self) -> None:
-        if self._process.poll() is not None:
-            self._reader.join(1)
-            status = f"{self.name} stopped with status {self._process.returncode}"
-            raise Failure("\n  ".join([status, *self._last_lines]))
+        """Raise Failure, with the last of its output, if the server has stopped."""
+        if self._keeper.poll() is None:
+            return
+        self._reader.join(LAST_OUTPUT_SECONDS)
+        headline = f"{self.name} stopped with status {self._keeper.returncode}"
+        raise Failure("\n  ".join([headline, *self._last_lines]))
 
     def wait_until(self, is_ready: Callable[[], bool], seconds: float) -> None:
         deadline = time.monotonic() + seconds
@@ -53,19 +66,23 @@ class Server:
             self.check()
             if time.monotonic() > deadline:
                 raise Failure(f"{self.name} did not start within {seconds:g} s")
-            time.sleep(0.1)
+            time.sleep(POLL_SECONDS)
 
     def close(self) -> None:
-        if self._process.stdin:
-            self._process.stdin.close()
-        self._process.wait()
+        if self._keeper.stdin:
+            self._keeper.stdin.close()  # the keeper then stops the server
+        self._keeper.wait()
 
 
-def choose_port(wanted: int | None = None, preferred: int = 0) -> int:
-    """`wanted` or a refusal; without it, `preferred` if that is free, or any that is."""
-    if wanted is not None:
-        check({"--port": wanted}, {"--port": whole(1, 65535)})
-    for port in [wanted] if wanted else [preferred, 0]:
-        with suppress(OSError), socket.create_server((LOOPBACK, port)) as probe:
-            return probe.getsockname()[1]
+def choose_port(wanted: int | None = None, preferred: int = ANY_PORT) -> int:
+    """A free port. It must be `wanted`, if that is given; otherwise `preferred` is tried first."""
+    if wanted is None:
+        candidates = [preferred, ANY_PORT]
+    else:
+        check({"--port": wanted}, {"--port": whole(1, HIGHEST_PORT)})
+        candidates = [wanted]
+    for candidate in candidates:
+        with suppress(OSError), socket.create_server((LOOPBACK, candidate)) as probe:
+            _, port = probe.getsockname()
+            return port
     raise InputError(f"port {wanted} is in use; choose another with --port")
