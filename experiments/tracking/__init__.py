@@ -3,7 +3,8 @@
 import importlib.util
 import pkgutil
 
-# Sacred calls this as it is imported, to see whether a package is installed. Python 3.14 removed it.
+# Sacred calls `pkgutil.find_loader` as it is imported, to see whether a package is installed.
+# Python 3.14 removed that function.
 vars(pkgutil).setdefault("find_loader", importlib.util.find_spec)
 
 from experiments.tracking.experiment import Experiment, Run  # noqa: E402

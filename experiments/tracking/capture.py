@@ -1,6 +1,7 @@
 """Keeping what a run prints, from Python, from C and from subprocesses.
 
-Sacred's own `fd` mode hides the terminal from Python, and waits two seconds for a process pool that outlives the run.
+Sacred's own `fd` mode hides the terminal from Python, and waits two seconds for a process pool
+that outlives the run.
 """
 
 import codecs
@@ -20,45 +21,51 @@ from sacred.stdout_capturing import TeeingStreamProxy, flush
 from experiments.store.files import scratch_folder
 
 TEE_SECONDS = 0.1  # for the last of a subprocess's output
+_STDOUT = 1
+_STDERR = 2
 
 
 @contextmanager
 def capturing(mode: str) -> Iterator[Callable[[], str]]:
-    """Yields a function that gives the text so far. The modes are Sacred's: `fd`, `sys` (Python only) and `no`."""
+    """Yields a function that gives the text printed so far.
+
+    The modes are Sacred's: `fd` (everything), `sys` (Python's output only) and `no`.
+    """
     if mode == "no":
         yield lambda: ""
         return
     with ExitStack() as stack:
         path = stack.enter_context(scratch_folder()) / "output"
-        copy = _Copy(
-            stack.enter_context(open(path, "ab", 0)), stack.enter_context(open(path, "rb"))
-        )
+        writer = stack.enter_context(open(path, "ab", buffering=0))
+        reader = stack.enter_context(open(path, "rb"))
+        copy = _Copy(writer, reader)
         flush()
-        stream: Any
-        for descriptor, stream, redirect in (
-            (1, sys.stdout, redirect_stdout),
-            (2, sys.stderr, redirect_stderr),
-        ):
+
+        def copied(stream: TextIO, descriptor: int) -> TextIO:
+            """A stream that writes both to this one and to the copy."""
             if mode == "fd" and shutil.which("tee"):
                 stream = stack.enter_context(_teeing(descriptor, stream, path))
-            stack.enter_context(redirect(TeeingStreamProxy(stream, copy)))
+            return TeeingStreamProxy(stream, copy)
+
+        stack.enter_context(redirect_stdout(copied(sys.stdout, _STDOUT)))
+        stack.enter_context(redirect_stderr(copied(sys.stderr, _STDERR)))
         yield copy.text
 
 
 class _Copy:
-    """Python's output goes through the file that `tee` writes to, to stay in order. A full disk only delays it."""
+    """The captured text.
+
+    Python's output goes through the file that `tee` writes to, so that the two stay in order.
+    What a full disk refuses waits in memory.
+    """
 
     def __init__(self, writer: BinaryIO, reader: BinaryIO) -> None:
-        self._writer, self._reader, self._decoder = (
-            writer,
-            reader,
-            codecs.getincrementaldecoder("utf-8")("replace"),
-        )
-        self._unwritten, self._text, self._lock = (
-            bytearray(),
-            "",
-            threading.RLock(),
-        )  # the heartbeat reads it
+        self._writer = writer
+        self._reader = reader
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._unwritten = bytearray()
+        self._text = ""
+        self._lock = threading.RLock()  # the heartbeat reads from another thread
 
     def write(self, text: str) -> None:
         with self._lock:
@@ -68,34 +75,43 @@ class _Copy:
 
     def flush(self) -> None:
         with self._lock:
-            # Taken out first: Ctrl-C can come right after the write, which must not then be repeated.
-            content, self._unwritten, n_written = self._unwritten, bytearray(), 0
-            with suppress(OSError, ValueError):  # a logger may keep the stream after the run
+            # Taken out first: Ctrl-C can come right after the write, which must not be repeated.
+            content = self._unwritten
+            self._unwritten = bytearray()
+            try:
                 n_written = self._writer.write(content)
+            except (OSError, ValueError):  # a full disk, or a logger that writes after the run
+                n_written = 0
             self._unwritten += content[n_written:]
 
     def text(self) -> str:
         flush()
         with self._lock:
-            self._text += self._decoder.decode(self._reader.read() + self._unwritten)
+            new_bytes = self._reader.read() + self._unwritten
+            self._text += self._decoder.decode(new_bytes)
             self._unwritten.clear()
             return self._text
 
 
 @contextmanager
 def _teeing(descriptor: int, stream: TextIO, path: Path) -> Iterator[TextIO]:
-    """Send a file descriptor through `tee`. Yields a stream for Python that goes round it, to the true terminal."""
+    """Send a file descriptor through `tee`, which appends to the file at `path`.
+
+    Yields a stream for Python that goes round `tee`, to the true terminal.
+    """
     with ExitStack() as stack:
         original = os.dup(descriptor)
         stack.callback(os.close, original)
-        # Its own session, so that Ctrl-C does not end it before the run has said its last words.
         tee: Any = subprocess.Popen(
-            ["tee", "-a", path], stdin=subprocess.PIPE, stdout=original, start_new_session=True
+            ["tee", "-a", path],
+            stdin=subprocess.PIPE,
+            stdout=original,
+            start_new_session=True,  # so Ctrl-C does not end it before the run's last words
         )
         with suppress(OSError, AttributeError):  # a notebook's stream, say, has no descriptor
             if stream.fileno() == descriptor:
                 # Unbuffered underneath, so that closing it cannot fail once the reader has gone.
-                raw = stack.enter_context(open(original, "wb", 0, closefd=False))
+                raw = stack.enter_context(open(original, "wb", buffering=0, closefd=False))
                 stream = io.TextIOWrapper(raw, stream.encoding, stream.errors, write_through=True)
         with tee.stdin:
             os.dup2(tee.stdin.fileno(), descriptor)

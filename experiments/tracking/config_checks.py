@@ -12,65 +12,101 @@ from experiments.tracking.resolution import named_config, prepared, resolve, unp
 from experiments.tracking.run import Run
 from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, Rule, check, is_whole, list_of
 
+
+def _is_seed(value: Any) -> bool:
+    if isinstance(value, str):
+        return value != ""
+    return value is None or is_whole(value)
+
+
 # Every experiment takes these. Omniboard shows `tags` in its Tags column.
 COMMON_RULES = {
-    "seed": Rule(
-        "a whole number or text",
-        lambda v: v is None or is_whole(v) or (isinstance(v, str) and v != ""),
-    ),
+    "seed": Rule("a whole number or text", _is_seed),
     "tags": list_of(TEXT, "a list of texts") | TEXT | NONE,
 }
 ANYTHING = Rule("anything", lambda _: True)
-_LIST = Rule("a list", lambda v: isinstance(v, list | tuple))
 RULE_OF_TYPE = {
     bool: BOOLEAN,
     int: Rule("a whole number", is_whole),
     float: NUMBER,
     str: TEXT,
-    list: _LIST,
+    list: Rule("a list", lambda value: isinstance(value, list | tuple)),
 }
 
 
 def checked_run(
     ex: Any, command: str, updates: Mapping[str, Any], named_configs: Sequence[str], force: bool
 ) -> Run:
-    """With `force`, only the experiment's declared rules hold."""
+    """A run with its config resolved. Raises InputError if the config is wrong.
+
+    With `force`, only the experiment's declared rules hold.
+    """
     sources = [named_config(ex, name) for name in named_configs]
-    layers = [
-        *(source() for source in sources if isinstance(source, ConfigDict)),
-        prepared(updates),
-    ]
-    given = {
-        key: value for layer in layers for key, value in flattened(unprotected(layer), True).items()
-    }
+    given = _given_values(sources, updates)
     check(given, ex.declared_rules)
     try:
         run = resolve(ex, command, updates, sources)
     except (TypeError, ValueError, ArithmeticError, LookupError, AttributeError):
         check(given, ex.rules)  # a wrong type is a likelier cause than the script
         raise
-    run.config = {key: run.config[key] for key in ex.rules if key in run.config} | run.config
-    config, changes = flattened(run.config, True), run.config_modifications
-    check(
-        {key: config[key] for key in changes.modified | {*changes.typechanged} if key in config},
-        ex.declared_rules,
-    )
+    run.config = _in_order_of(ex.rules, run.config)
+
+    config = flattened(run.config, keep_branches=True)
+    _check_changed_values(ex, run, config)
     if force:
         return run
-    for key, (kind, _) in () if ex.is_stock else changes.typechanged.items():
-        # `kind` is what the config function gave the key this time, which may depend on other keys.
-        if ex.rules.get(key, ANYTHING) is ANYTHING or not ex.rules[key].accepts(config.get(key)):
-            check(config, {key: ex.declared_rules.get(key) or RULE_OF_TYPE.get(kind, ANYTHING)})
-    taken = {
-        join_paths(scaffold.path, name)
-        for scaffold in run.scaffolds
-        for name in scaffold.captured_args
-    }
-    for key in sorted(changes.added - {*ex.rules}):
-        # A mapping that is given whole may bring new entries.
-        is_entry = key not in updates and all(
-            key.rpartition(".")[0] != scaffold.path for scaffold in run.scaffolds
-        )
-        if not is_entry and not taken.intersection(iter_prefixes(key)):
-            raise unknown("config key", key, ex.rules)
+    if not ex.is_stock:
+        _check_changed_types(ex, run, config)
+    _check_added_keys(ex, run, updates)
     return run
+
+
+def _given_values(sources: Sequence[Any], updates: Mapping[str, Any]) -> dict[str, Any]:
+    """What files, named configs that are plain data, and the updates set, by dotted key."""
+    layers = [source() for source in sources if isinstance(source, ConfigDict)]
+    layers.append(prepared(updates))
+    given: dict[str, Any] = {}
+    for layer in layers:
+        given |= flattened(unprotected(layer), keep_branches=True)
+    return given
+
+
+def _in_order_of(rules: Mapping[str, Rule], config: dict[str, Any]) -> dict[str, Any]:
+    """The config with its keys in the order of the rules, and any other keys after those."""
+    known = {key: config[key] for key in rules if key in config}
+    return known | config
+
+
+def _check_changed_values(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
+    """Refuse a value, other than the default, that breaks its key's declared rule."""
+    changes = run.config_modifications
+    changed_keys = changes.modified | set(changes.typechanged)
+    changed = {key: config[key] for key in changed_keys if key in config}
+    check(changed, ex.declared_rules)
+
+
+def _check_changed_types(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
+    """Refuse a value of another type than its default, unless the key's rule allows it."""
+    for key, (default_type, _) in run.config_modifications.typechanged.items():
+        usual_rule = ex.rules.get(key, ANYTHING)
+        if usual_rule is not ANYTHING and usual_rule.accepts(config.get(key)):
+            continue
+        # The type that the config function gave the key this time may depend on other keys.
+        rule = ex.declared_rules.get(key) or RULE_OF_TYPE.get(default_type, ANYTHING)
+        check(config, {key: rule})
+
+
+def _check_added_keys(ex: Any, run: Run, updates: Mapping[str, Any]) -> None:
+    """Refuse a key that has no default, unless a captured function takes it."""
+    ingredient_paths = {scaffold.path for scaffold in run.scaffolds}  # the experiment's own is ""
+    captured_keys = set()
+    for scaffold in run.scaffolds:
+        captured_keys |= {join_paths(scaffold.path, name) for name in scaffold.captured_args}
+
+    for key in sorted(run.config_modifications.added - set(ex.rules)):
+        parent, _, _ = key.rpartition(".")
+        # A mapping that is given whole may bring new entries.
+        is_entry_of_mapping = key not in updates and parent not in ingredient_paths
+        is_captured = any(prefix in captured_keys for prefix in iter_prefixes(key))
+        if not (is_entry_of_mapping or is_captured):
+            raise unknown("config key", key, ex.rules)

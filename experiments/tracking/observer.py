@@ -1,7 +1,7 @@
-"""Recording a run in its folder, in Sacred's layout. Each change also goes to the `mirror` in MongoDB.
+"""Recording a run in its folder, in Sacred's layout, and passing each change on to MongoDB.
 
-An event changes the record in memory, and then saves all that is unsaved. So a save that fails costs nothing: the
-next one makes up for it, and only the last has to succeed.
+An event changes the record in memory, and then saves all that is unsaved. So a save that fails
+costs nothing: the next one makes up for it, and only the last has to succeed.
 """
 
 import sys
@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from sacred.observers import RunObserver
 
@@ -20,6 +20,7 @@ from experiments.store.metrics_file import JOURNAL, MetricsWriter
 from experiments.store.records import FORMAT, Metrics
 from mlcore.errors import Failure, InputError
 
+# No artifact may have one of these names.
 RECORD_FILES = (
     "run.json",
     "config.json",
@@ -29,20 +30,37 @@ RECORD_FILES = (
     "cout.txt",
     "mongo.json",
 )
+SHORT_PATIENCE_SECONDS = 1  # for saving run.json, when the record is incomplete anyway
+
+
+class _Length(NamedTuple):
+    """A text's length. It is one value, so that Ctrl-C cannot come between its two counts."""
+
+    n_characters: int
+    n_bytes: int
 
 
 class FolderObserver(RunObserver):
+    """Writes one run's folder, and asks the `mirror`, if there is one, to copy it.
+
+    A run whose input is refused before it has done any work is deleted, unless `keeps_refusals`.
+    """
+
     priority = 1000  # first among observers, so that it picks the id
 
     def __init__(
         self, store: FolderStore, mirror: Any = None, keeps_refusals: bool = False
     ) -> None:
-        self.store, self.mirror, self.keeps_refusals = store, mirror, keeps_refusals
-        self.entry: dict[str, Any] = {}  # run.json
+        self.store = store
+        self.mirror = mirror
+        self.keeps_refusals = keeps_refusals
+        self.entry: dict[str, Any] = {}  # run.json; empty until the folder is made
         self.error: str | None = None  # why the record is incomplete
         self._lock = threading.Lock()  # heartbeats come from another thread
         self._unsaved: dict[Path, bytes] = {}
-        self._info, self._output, self._n_characters, self._n_bytes = b"", "", 0, 0
+        self._info_json = b""
+        self._output = ""
+        self._saved_output = _Length(n_characters=0, n_bytes=0)
         self._has_metrics = False
 
     def queued_event(self, queue_time: datetime, **event: Any) -> int:
@@ -58,6 +76,65 @@ class FolderObserver(RunObserver):
         }
         return self._begin(running, **event)
 
+    def log_metrics(self, metrics_by_name: Metrics, info: dict[str, Any]) -> None:
+        with self._keeping_errors():  # the heartbeat comes next, and saves them
+            if metrics_by_name:
+                self._has_metrics = True
+            self._metrics.add(metrics_by_name)
+            if self.mirror and metrics_by_name:
+                self.mirror.request(self._id, new_points=metrics_by_name)
+
+    def heartbeat_event(
+        self, info: dict[str, Any], captured_out: str, beat_time: datetime, result: Any
+    ) -> None:
+        with self._keeping_errors():
+            self._output = captured_out
+            self.entry.update(heartbeat=beat_time, result=result)
+            info_json = as_json(info, indent=2, keeps_infinity=True)
+            if info_json != self._info_json:
+                self._unsaved[self.folder / "info.json"] = info_json
+                self._info_json = info_json
+            self._try_to_save()
+
+    def artifact_event(self, name: str, filename: str, **details: Any) -> None:
+        with self._keeping_errors():
+            has_folder = Path(name).name != name
+            if name in RECORD_FILES or has_folder:
+                raise ValueError(f"an artifact cannot be named {name}")
+            self._unsaved[self.folder / name] = Path(filename).read_bytes()
+            self.entry["artifacts"].append(name)
+            given_details = {key: value for key, value in details.items() if value is not None}
+            if given_details:
+                self.entry.setdefault("artifact_details", {})[name] = given_details
+            self._try_to_save()
+
+    def resource_event(self, filename: str) -> None:
+        with self._keeping_errors():
+            stored_as, content = shared_file("_resources", Path(filename))
+            path = self.store.path / stored_as
+            if not path.exists():
+                self._unsaved[path] = content
+            self.entry["resources"].append([filename, stored_as])
+            self._try_to_save()
+
+    def completed_event(self, stop_time: datetime, result: Any) -> None:
+        self._end(status="COMPLETED", stop_time=stop_time, result=result)
+
+    def interrupted_event(self, interrupt_time: datetime, status: str) -> None:
+        self._end(status=status, stop_time=interrupt_time)
+
+    def failed_event(self, fail_time: datetime, fail_trace: list[str]) -> None:
+        is_refusal = isinstance(sys.exception(), InputError) and not self._has_work()
+        if self.entry and is_refusal and not self.keeps_refusals:
+            with suppress(OSError):  # a run that cannot be deleted ends as failed
+                self._delete()
+                return
+        self._end(status="FAILED", stop_time=fail_time, fail_trace=fail_trace)
+
+    def join(self) -> None:
+        if self.mirror:
+            self.mirror.finish()
+
     def _begin(
         self,
         state: dict[str, Any],
@@ -68,140 +145,108 @@ class FolderObserver(RunObserver):
         meta_info: Any,
         _id: Any,
     ) -> int:
+        """Make the run's folder. Returns its id."""
         files = {
             "info.json": as_json({"format": FORMAT}),
-            "config.json": as_json(config, 2, keeps_infinity=True),
+            "config.json": as_json(config, indent=2, keeps_infinity=True),
+            "metrics.json": b"{}",
+            "cout.txt": b"",
         }
         try:
             sources = self.store.keep_sources(Path(ex_info["base_dir"]), ex_info["sources"])
             entry = {
-                "experiment": ex_info | {"sources": sources},
+                "experiment": {**ex_info, "sources": sources},
                 "command": command,
                 "host": host_info,
+                "meta": meta_info,
+                **state,
             }
-            entry |= {"meta": meta_info, **state}
-            self._id = self.store.add(
-                files | {"metrics.json": b"{}", "cout.txt": b"", "run.json": as_json(entry)}, _id
-            )
+            files["run.json"] = as_json(entry)
+            self._id = self.store.add(files, _id)
         except OSError as error:
             raise Failure(f"cannot start a run in {self.store}: {_cause(error)}") from None
-        self.entry, self.folder = entry, self.store.path / str(self._id)
+        self.folder = self.store.path / str(self._id)
+        self.entry = entry
         self._metrics = MetricsWriter(self.folder)
-        if self.mirror:
-            self.mirror.request(self._id, {})
+        self._request_copy()
         return self._id
 
-    def join(self) -> None:
+    def _end(self, **changes: Any) -> None:
+        """Save the run for the last time. It cannot be COMPLETED with a part missing."""
+        if not self.entry:
+            return
+        with self._keeping_errors():
+            self.entry.update(changes)
+            persistently(lambda: self._save_files(is_last=True))
+        if self.error and self.entry["status"] == "COMPLETED":
+            trace = [f"The run could not be saved in full: {self.error}"]
+            self.entry.update(status="FAILED", fail_trace=trace)
+        with self._keeping_errors():
+            seconds = SHORT_PATIENCE_SECONDS if self.error else None
+            persistently(self._save_entry, seconds=seconds)
+
+    def _has_work(self) -> bool:
+        has_artifacts = bool(self.entry.get("artifacts"))
+        has_result = self.entry.get("result") is not None
+        return self._has_metrics or has_artifacts or has_result
+
+    def _delete(self) -> None:
+        self.store.delete(self._id)
         if self.mirror:
-            self.mirror.finish()
-
-    def log_metrics(self, metrics_by_name: Metrics, info: dict[str, Any]) -> None:
-        with self._changing(saves=False):  # the heartbeat comes next
-            self._has_metrics |= bool(metrics_by_name)
-            self._metrics.add(metrics_by_name)
-            if self.mirror and metrics_by_name:
-                self.mirror.request(self._id, metrics_by_name)
-
-    def heartbeat_event(
-        self, info: dict[str, Any], captured_out: str, beat_time: datetime, result: Any
-    ) -> None:
-        with self._changing():
-            self._output = captured_out
-            self.entry |= {"heartbeat": beat_time, "result": result}
-            if (text := as_json(info, 2, keeps_infinity=True)) != self._info:
-                self._info = self._unsaved[self.folder / "info.json"] = text
-
-    def artifact_event(self, name: str, filename: str, **details: Any) -> None:
-        with self._changing():
-            if name in RECORD_FILES or Path(name).name != name:
-                raise ValueError(f"an artifact cannot be named {name}")
-            self._unsaved[self.folder / name] = Path(filename).read_bytes()
-            self.entry["artifacts"].append(name)
-            if given := {key: value for key, value in details.items() if value is not None}:
-                self.entry.setdefault("artifact_details", {})[name] = given
-
-    def resource_event(self, filename: str) -> None:
-        with self._changing():
-            stored_as, content = shared_file("_resources", Path(filename))
-            if not (self.store.path / stored_as).exists():
-                self._unsaved[self.store.path / stored_as] = content
-            self.entry["resources"].append([filename, stored_as])
-
-    def completed_event(self, stop_time: datetime, result: Any) -> None:
-        self._end(status="COMPLETED", stop_time=stop_time, result=result)
-
-    def interrupted_event(self, interrupt_time: datetime, status: str) -> None:
-        self._end(status=status, stop_time=interrupt_time)
-
-    def failed_event(self, fail_time: datetime, fail_trace: list[str]) -> None:
-        has_work = (
-            self._has_metrics or self.entry.get("artifacts") or self.entry.get("result") is not None
-        )
-        if (
-            self.entry
-            and isinstance(sys.exception(), InputError)
-            and not (has_work or self.keeps_refusals)
-        ):
-            with suppress(OSError):  # its input was refused, so it was no run
-                self.store.delete(self._id)
-                if self.mirror:
-                    self.mirror.withdraw(self._id, self.entry["meta"]["uid"])
-                return
-        self._end(status="FAILED", stop_time=fail_time, fail_trace=fail_trace)
+            self.mirror.withdraw(self._id, self.entry["meta"]["uid"])
 
     @contextmanager
-    def _changing(self, saves: bool = True) -> Iterator[None]:
-        """Keeps an error for the run's end. Sacred would drop the observer at its first one, and report success."""
+    def _keeping_errors(self) -> Iterator[None]:
+        """Hold the lock, and keep any error for the run's end.
+
+        Sacred would drop the observer at its first error, and report success.
+        """
         with self._lock:
             try:
                 yield
-                if saves:
-                    with suppress(OSError):
-                        self._save_files(is_last=False)
-                        self._save_entry()
             except Exception as error:
                 self.error = _cause(error)
 
-    def _end(self, **changes: Any) -> None:
-        if not self.entry:
-            return
-        with self._changing(saves=False):
-            self.entry |= changes
-            persistently(lambda: self._save_files(is_last=True))
-        if self.error and self.entry["status"] == "COMPLETED":
-            self.entry |= {
-                "status": "FAILED",
-                "fail_trace": [f"The run could not be saved in full: {self.error}"],
-            }
-        with self._changing(saves=False):
-            persistently(self._save_entry, seconds=1 if self.error else None)
+    def _try_to_save(self) -> None:
+        with suppress(OSError):
+            self._save_files(is_last=False)
+            self._save_entry()
 
     def _save_files(self, is_last: bool) -> None:
-        with ExitStack() as each:  # it calls them all, even if one fails
-            each.callback(self._metrics.save, is_last)
-            each.callback(self._save_output)
+        """Save all but run.json."""
+        with ExitStack() as saves:  # it calls them all, last first, even if one fails
+            saves.callback(self._metrics.save, is_last)
+            saves.callback(self._save_output)
             for path in self._unsaved:
-                each.callback(self._save_file, path)
+                saves.callback(self._save_file, path)
 
     def _save_file(self, path: Path) -> None:
-        if path.parent != self.folder:
+        is_shared_by_runs = path.parent != self.folder
+        if is_shared_by_runs:
             path.parent.mkdir(exist_ok=True)
         write_atomically(path, self._unsaved[path])
         del self._unsaved[path]
 
     def _save_output(self) -> None:
-        if new := self._output[self._n_characters :].encode(errors="backslashreplace"):
-            write_from(self.folder / "cout.txt", self._n_bytes, new)
-            self._n_characters, self._n_bytes = len(self._output), self._n_bytes + len(new)
+        saved = self._saved_output
+        new_text = self._output[saved.n_characters :]
+        if not new_text:
+            return
+        new_bytes = new_text.encode(errors="backslashreplace")
+        write_from(self.folder / "cout.txt", saved.n_bytes, new_bytes)
+        self._saved_output = _Length(len(self._output), saved.n_bytes + len(new_bytes))
 
     def _save_entry(self) -> None:
         write_json(self.folder / "run.json", self.entry)
+        self._request_copy()
+
+    def _request_copy(self) -> None:
         if self.mirror:
-            self.mirror.request(self._id, {})
+            self.mirror.request(self._id, new_points={})
 
 
 def _cause(error: Exception) -> str:
-    """Without the file's folder, which for a trial is a scratch one."""
+    """The error's message. It names a file without its folder, which may be a scratch one."""
     if isinstance(error, OSError) and error.filename:
         return f"{Path(error.filename).name}: {error.strerror}"
     return str(error) or type(error).__name__

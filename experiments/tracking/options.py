@@ -1,4 +1,4 @@
-"""Sacred's command-line options. The store, MongoDB and the id work our way; the rest are Sacred's."""
+"""Sacred's command-line options. Those for the store, MongoDB and the id work our way."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -10,30 +10,46 @@ from experiments.tracking.run import Run
 from mlcore.errors import InputError
 from mlcore.rules import check, one_of
 
-BEAT_SECONDS = 2.0
-_OURS = ("--file_storage", "--mongo_db", "--id")
+BEAT_SECONDS = 2.0  # between saves of a running run
+ID_LIMIT = 2**31  # a larger number would not be kept as the id of the run's copy in MongoDB
+_OUR_FLAGS = ("--file_storage", "--mongo_db", "--id")
 
 
 def apply_options(run: Run, options: Mapping[str, Any], sacred_options: Sequence[Any]) -> None:
-    """`"--mongo_db": ""` turns MongoDB off whatever the environment says."""
+    """Set up a run as its options say. An empty `--mongo_db` overrides the environment's."""
     check(options, {"--capture": one_of(None, "no", "sys", "fd")})
     run.beat_interval = BEAT_SECONDS
     # As in plain Sacred, a script that attaches observers of its own decides where its runs go.
     wants_folder = not run.observers or options["--file_storage"] or options["--mongo_db"]
+    _apply_sacreds_options(run, options, sacred_options)
+    if options["--id"] is not None:
+        run._id = _checked_id(options["--id"])
+    if wants_folder and not run.unobserved:
+        _record_in_folder(run, options["--file_storage"], options["--mongo_db"])
+
+
+def _apply_sacreds_options(
+    run: Run, options: Mapping[str, Any], sacred_options: Sequence[Any]
+) -> None:
     for option in sacred_options:
         flag = option.get_flag()
-        if options.get(flag) and flag not in _OURS:
-            try:
-                option.apply(options[flag], run)
-            except (ValueError, RuntimeError, ImportError) as error:
-                raise InputError(f"{flag}: {error}") from None
-    if options["--id"] is not None:
-        if not str(options["--id"]).isdecimal() or not 0 < int(options["--id"]) < 2**31:
-            raise InputError(f"--id must be a whole number from 1; got {options['--id']!r}")
-        run._id = int(options["--id"])
-    if run.unobserved or not wants_folder:
-        return
-    run.store = FolderStore(options["--file_storage"])
-    store = FolderStore(run.store.path.absolute())  # the script may change its directory
-    run.observers.append(FolderObserver(store, mirror_of(store, options["--mongo_db"])))
+        if flag in _OUR_FLAGS or not options.get(flag):
+            continue
+        try:
+            option.apply(options[flag], run)
+        except (ValueError, RuntimeError, ImportError) as error:
+            raise InputError(f"{flag}: {error}") from None
+
+
+def _checked_id(given: Any) -> int:
+    if str(given).isdecimal() and 0 < int(given) < ID_LIMIT:
+        return int(given)
+    raise InputError(f"--id must be a whole number from 1; got {given!r}")
+
+
+def _record_in_folder(run: Run, folder: str | None, database: str | None) -> None:
+    run.store = FolderStore(folder)
+    absolute_store = FolderStore(run.store.path.absolute())  # the script may change its directory
+    mirror = mirror_of(absolute_store, database)
+    run.observers.append(FolderObserver(absolute_store, mirror))
     run.store.create()

@@ -7,7 +7,7 @@ import logging
 import os
 import secrets
 from collections import UserDict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import sacred
@@ -24,27 +24,15 @@ from mlcore import seeding
 from mlcore.errors import InputError
 from mlcore.rules import is_number, is_whole
 
+RANDOM_SEED_LIMIT = 10**9  # as for the seeds that Sacred draws
+INT64_LIMIT = 2**63  # MongoDB holds no larger integer
+
 
 class _Labels(UserDict[str, Any]):
-    """A mapping that Sacred would refuse or take apart, for keys such as `<=50K` or `a.b`. It takes this one whole."""
+    """A mapping with keys such as `<=50K` or `a.b`, which Sacred would refuse or take apart.
 
-
-@functools.cache
-def _initializer() -> Any:
-    """Sacred's `initialize` module, loaded anew, so that these changes reach no other experiment."""
-    spec: Any = importlib.util.find_spec("sacred.initialize")
-    module: Any = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    module.Run, module.get_host_info = Run, provenance.host_info
-    module.create_rnd = lambda seed: create_rnd(
-        seed if is_whole(seed) and seed >= 0 else seeding.integer(seed, "text")
-    )
-    # Left to `connect`, so that a config can be resolved while another run is under way.
-    module.Scaffold.connect = module.Scaffold.finalize_initialization
-    module.Scaffold.finalize_initialization = lambda each, run: setattr(
-        run, "scaffolds", (*run.scaffolds, each)
-    )
-    return module
+    Since this is no dict, Sacred takes it whole.
+    """
 
 
 def resolve(
@@ -55,14 +43,16 @@ def resolve(
     stand_in.get_experiment_info = experiment.get_experiment_info
     stand_in.logger = experiment.logger or logging.getLogger(experiment.path)
     # Sacred would draw the seed from the generator that the last run seeded.
-    scopes = [ConfigDict({"seed": secrets.randbelow(10**9)}), *experiment.configurations]
+    random_seed = ConfigDict({"seed": secrets.randbelow(RANDOM_SEED_LIMIT)})
+    scopes = [random_seed, *experiment.configurations]
     stand_in.configurations = [functools.partial(_evaluate, scope) for scope in scopes]
-    # Sacred unpickles a name that is also a file's, so ours are names that no file can have.
-    names = [source if isinstance(source, str) else f"\0{i}" for i, source in enumerate(sources)]
+    names = [_safe_name(source, position) for position, source in enumerate(sources)]
     stand_in.named_configs = dict(zip(names, sources, strict=True))
+
     run = _initializer().create_run(stand_in, command, prepared(updates), names, force=True)
     seed = run.config.pop("seed")
-    run.config = unprotected(run.config) | {"seed": seed}
+    run.config = unprotected(run.config)
+    run.config["seed"] = seed  # so that it comes last
     return run
 
 
@@ -74,38 +64,39 @@ def connect(run: Run) -> None:
         scaffold.connect(run)
 
 
+def without_hooks(experiment: sacred.Experiment) -> Any:
+    """A copy of the experiment that has no config hooks."""
+    unhooked = copy.copy(experiment)
+    unhooked.config_hooks = []
+    return unhooked
+
+
 def named_config(experiment: sacred.Experiment, name: str) -> Any:
-    """An ingredient's named config by its name; the experiment's own, or a file's, as itself."""
+    """The source of values that a word after `with` names.
+
+    That is a callable for a file or the experiment's own named config. For an ingredient's, it is
+    the name itself, which Sacred looks up.
+    """
     known = dict(experiment.gather_named_configs())
     if name in experiment.named_configs:
         return known[name]
     if name.lower().endswith(SUFFIXES) or os.path.isfile(name):
-        return ConfigDict(convert_to_nested_dict(prepared(read_mapping(name))))
-    if name not in known:
-        raise (
-            InputError(f"there is no config file {name}")
-            if "/" in name
-            else unknown("named config", name, known)
-        )
-    return name
-
-
-def _evaluate(scope: Any, fixed: Any, **layers: Any) -> Any:
-    summary = scope(fixed, **layers)
-    if isinstance(
-        scope, ConfigDict
-    ):  # it takes any key that an earlier scope passed on for its own
-        summary.added = scope(fixed).added
-    return summary
+        values = prepared(read_mapping(name))
+        return ConfigDict(convert_to_nested_dict(values))
+    if name in known:
+        return name
+    if "/" in name:
+        raise InputError(f"there is no config file {name}")
+    raise unknown("named config", name, known)
 
 
 def prepared(values: Mapping[str, Any]) -> dict[str, Any]:
-    values = {
-        key: _protected(value)
-        for key, value in values.items()
-        if key != "seed" or value is not None
-    }
-    if is_number(seed := values.get("seed", "")) and not (is_whole(seed) and abs(seed) < 2**63):
+    """Config values in a form that Sacred takes. Raises InputError for a key that it cannot."""
+    values = {key: _protected(value) for key, value in values.items()}
+    seed = values.get("seed")
+    if seed is None:
+        values.pop("seed", None)  # so that a random one is drawn
+    elif is_number(seed) and not _is_int64(seed):
         values["seed"] = str(seed)  # the same randomness, in a form that MongoDB can hold
     for key in values:
         if not _are_valid_keys(key.split(".")):
@@ -113,23 +104,79 @@ def prepared(values: Mapping[str, Any]) -> dict[str, Any]:
     return values
 
 
-def _protected(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        mapping = {str(key): _protected(item) for key, item in value.items()}
-        return mapping if _are_valid_keys(list(mapping)) else _Labels(mapping)
-    if isinstance(value, list | tuple):
-        return [_protected(item) for item in value]
-    return value.tolist() if hasattr(value, "tolist") else value
-
-
 def unprotected(value: Any) -> Any:
+    """A value that has been through Sacred, in plain dicts and lists, without any `__doc__`."""
     if isinstance(value, dict | _Labels):
         return {key: unprotected(item) for key, item in value.items() if key != "__doc__"}
-    return [unprotected(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [unprotected(item) for item in value]
+    return value
 
 
-def _are_valid_keys(keys: list[str]) -> bool:
+def _protected(value: Any) -> Any:
+    """The value as plain data, with each mapping whose keys Sacred would refuse as `_Labels`."""
+    if isinstance(value, Mapping):
+        mapping = {str(key): _protected(item) for key, item in value.items()}
+        return mapping if _are_valid_keys(mapping) else _Labels(mapping)
+    if isinstance(value, list | tuple):
+        return [_protected(item) for item in value]
+    if hasattr(value, "tolist"):  # NumPy's arrays and numbers
+        return value.tolist()
+    return value
+
+
+def _are_valid_keys(keys: Iterable[str]) -> bool:
     try:
-        return not any(map(assert_is_valid_key, keys))
+        for key in keys:
+            assert_is_valid_key(key)
     except LookupError:
         return False
+    return True
+
+
+def _is_int64(number: Any) -> bool:
+    return is_whole(number) and abs(number) < INT64_LIMIT
+
+
+def _safe_name(source: Any, position: int) -> str:
+    """The name by which Sacred is to know a source from `named_config`.
+
+    Sacred unpickles a name that is also a file's, so ours start with NUL, as no file's can.
+    """
+    if isinstance(source, str):
+        return source
+    return f"\0{position}"
+
+
+def _evaluate(scope: Any, fixed: Any, **layers: Any) -> Any:
+    """Sacred's summary of what a config function or dict gives, with the right keys as `added`."""
+    summary = scope(fixed, **layers)
+    if isinstance(scope, ConfigDict):
+        # It takes any key that an earlier scope passed on for its own, so ask it without those.
+        summary.added = scope(fixed).added
+    return summary
+
+
+@functools.cache
+def _initializer() -> Any:
+    """Sacred's `initialize` module with our changes. It is loaded anew, to keep them to us."""
+    spec: Any = importlib.util.find_spec("sacred.initialize")
+    module: Any = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    module.Run = Run
+    module.get_host_info = provenance.host_info
+    module.create_rnd = _create_rnd_from_any_seed
+    # Sacred's last step is left to `connect`, so that a config can be resolved during another run.
+    module.Scaffold.connect = module.Scaffold.finalize_initialization
+    module.Scaffold.finalize_initialization = _keep_for_connecting
+    return module
+
+
+def _create_rnd_from_any_seed(seed: Any) -> Any:
+    if is_whole(seed) and seed >= 0:
+        return create_rnd(seed)
+    return create_rnd(seeding.integer(seed, "text"))
+
+
+def _keep_for_connecting(scaffold: Any, run: Run) -> None:
+    run.scaffolds = (*run.scaffolds, scaffold)

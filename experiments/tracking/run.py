@@ -13,6 +13,9 @@ from mlcore import seeding
 from mlcore.errors import Failure
 from mlcore.rules import whole
 
+_GLOBAL_SEED = whole(0, 2**32 - 1)  # all that NumPy's global generator takes
+MOST_RESULT_CHARACTERS = 200  # in an error message
+
 
 class Run(sacred.run.Run):
     config: dict[str, Any]
@@ -23,36 +26,63 @@ class Run(sacred.run.Run):
 
     @property
     def folder(self) -> Path | None:
-        return self.store.path / str(self._id) if self.store and self._id is not None else None
+        """Where the run is recorded; None before it starts, or if it has no store."""
+        if not self.store or self._id is None:
+            return None
+        return self.store.path / str(self._id)
 
     def __call__(self, *args: Any) -> Any:
         stop_quitting_at_once()
         if self.queue_only and not self.unobserved:
-            self.observers.sort(key=lambda observer: -observer.priority)
-            self._emit_queued()
-            return self._wait_for_observers()
-        # Sacred seeds the global generators from the config, and takes only 32-bit integers there.
+            self._queue()
+            return None
+
+        # Sacred seeds the global generators from the config. `_emit_started` comes after that,
+        # and puts the true config back.
         self._true_config = self.config
-        if not (self.is_stock and whole(0, 2**32 - 1).accepts(self.config["seed"])):
-            self.config = {**self.config, "seed": seeding.integer(self.config["seed"], "global")}
-        mode, self.capture_mode = self.capture_mode or sacred.SETTINGS.CAPTURE_MODE, "no"
-        with capturing(mode) as self._output:
+        self.config = self._config_for_seeding()
+
+        mode = self.capture_mode or sacred.SETTINGS.CAPTURE_MODE
+        self.capture_mode = "no"  # our capture replaces Sacred's
+        with capturing(mode) as read_output:
+            self._read_output = read_output
             result = super().__call__(*args)
+        self._fail_if_unsaved(result)
+        return result
+
+    def _queue(self) -> None:
+        self.observers.sort(key=lambda observer: observer.priority, reverse=True)
+        self._emit_queued()
+        self._wait_for_observers()
+
+    def _config_for_seeding(self) -> dict[str, Any]:
+        """The config, with a seed that the global generators take."""
+        seed = self.config["seed"]
+        if self.is_stock and _GLOBAL_SEED.accepts(seed):
+            return self.config
+        return {**self.config, "seed": seeding.integer(seed, "global")}
+
+    def _fail_if_unsaved(self, result: Any) -> None:
         for observer in self.observers:
             if isinstance(observer, FolderObserver) and observer.error:
                 self.status = "FAILED"
+                shown = repr(result)[:MOST_RESULT_CHARACTERS]
                 raise Failure(
-                    f"run {self._id} could not be saved in full: {observer.error}. Its result: {result!r:.200}"
+                    f"run {self._id} could not be saved in full: {observer.error}. "
+                    f"Its result: {shown}"
                 )
-        return result
+
+    # These three override private methods of Sacred's.
 
     def _emit_started(self) -> None:
         self.config = self._true_config
         super()._emit_started()
 
     def _get_captured_output(self) -> None:
-        text = self._output()
-        self.captured_out = self.captured_out_filter(text) if self.captured_out_filter else text
+        text = self._read_output()
+        if self.captured_out_filter:
+            text = self.captured_out_filter(text)
+        self.captured_out = text
 
     def _stop_heartbeat(self) -> None:
         # Sacred waits two seconds for the last heartbeat, then goes on to say COMPLETED without it.
