@@ -199,8 +199,8 @@ class Experiment(sacred.Experiment):
 
 
 def _globals_of_maker(experiment: Experiment) -> dict[str, Any]:
-    """The globals of the code that is making the experiment. For its __init__ to call."""
-    frame: Any = sys._getframe(2)  # the caller of that __init__
+    """The globals of the code that is making the experiment."""
+    frame: Any = sys._getframe(2)  # past this function and Experiment.__init__, which calls it
     while frame.f_locals.get("self") is experiment:  # a subclass's __init__
         frame = frame.f_back
     return frame.f_globals

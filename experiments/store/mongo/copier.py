@@ -159,18 +159,19 @@ class FolderCopier:
 
     def _free_id(self, folder_id: int | str) -> int:
         """The folder's own number if it is free; else the next. Sacred's way fails on text ids."""
-        is_number = isinstance(folder_id, int) and 0 < folder_id < ID_LIMIT
-        if is_number and not self._is_taken(folder_id):
-            return int(folder_id)
+        if isinstance(folder_id, int) and self._is_free(folder_id):
+            return folder_id
         highest = max(_highest(self.runs, "_id"), _highest(self.metrics, "run_id"))
         floor = SPARE_IDS_ABOVE if self.is_private else 0
         return max(highest, floor) + 1
 
-    def _is_taken(self, run_id: int | str) -> bool:
+    def _is_free(self, run_id: int) -> bool:
+        if not 0 < run_id < ID_LIMIT:
+            return False
         if self.runs.find_one({"_id": run_id}, {"_id": 1}):
-            return True
+            return False
         # A deleted run may have left metrics behind, which its successor must not inherit.
-        return self.metrics.find_one({"run_id": run_id}) is not None
+        return self.metrics.find_one({"run_id": run_id}) is None
 
     def _note_id(self, record: FolderRecord, run_id: int) -> None:
         """Note in the folder's mongo.json which id the run has in this database."""

@@ -30,7 +30,7 @@ def stable_id(*parts: str) -> bson.ObjectId:
 
 
 def id_within_run(kind: str, record: FolderRecord, address: Address, *names: str) -> bson.ObjectId:
-    """A stable id for a metric or artifact, apart from those of the run's other copies."""
+    """A stable id for a run's metric or artifact. A copy in another collection gets another."""
     if address.collection == DEFAULT_COLLECTION:
         return stable_id(kind, record.uid, *names)
     return stable_id(kind, record.uid, address.collection, *names)
@@ -39,8 +39,8 @@ def id_within_run(kind: str, record: FolderRecord, address: Address, *names: str
 def metrics_query(run_id: Any, info: Any, address: Address) -> dict[str, Any]:
     """The query that finds a run's metrics.
 
-    All collections of runs share one of metrics, so runs of the same id can meet there. The id
-    alone is trusted only for a run in the default collection, whose `info` lists no metrics.
+    All collections of runs share one of metrics, where a run's id may not be unique. So it goes by
+    the list in `info`. Without that list, the id is trusted only in the default collection.
     """
     try:
         listed_ids = [bson.ObjectId(entry["id"]) for entry in info["metrics"]]
