@@ -5,202 +5,262 @@ import os
 import re
 import signal
 import socket
-from functools import partial
+import subprocess
+from http import HTTPStatus
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import pymongo
 import pytest
 from conftest import finish, free_port, program, run, wait_for
 from playwright.sync_api import expect
+from pymongo.errors import OperationFailure
 
 from experiments.board.watching import Watcher
 from experiments.store.folders import FolderStore
 from experiments.store.mongo.address import parse_address
 from experiments.store.mongo.copier import FolderCopier
 
+RUNS_API = "/sacred/api/v1/Runs"
+GREETING_LINES = 5
 
-def start_board(spawn, *options, port=None, **how):
+
+class Board(NamedTuple):
+    process: subprocess.Popen
+    port: int
+    greeting: str  # what it prints once it is up
+
+    @property
+    def url(self):
+        return f"http://127.0.0.1:{self.port}"
+
+    @property
+    def password(self):
+        return re.search(r"Password: +(\S+)", self.greeting).group(1)
+
+    @property
+    def login(self):
+        return {"username": "board", "password": self.password}
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def status_without_login(self, method, path):
+        connection = http.client.HTTPConnection("127.0.0.1", self.port)
+        connection.request(method, path)
+        return connection.getresponse().status
+
+
+def start_board(spawn, *options, port=None, env=None):
     program("mongod")
     program("omniboard")
     port = port or free_port()
-    process = spawn(f"-m experiments board --port {port}", *options, **how)
-    said = "".join(process.stdout.readline() for _ in range(5))
-    assert f"http://127.0.0.1:{port}/" in said, finish(process)
-    return process, port, re.search(r"Password: +(\S+)", said)[1], said
-
-
-def status_of(port, method, path):
-    connection = http.client.HTTPConnection("127.0.0.1", port)
-    connection.request(method, path)
-    return connection.getresponse().status
+    process = spawn(f"-m experiments board --port {port}", *options, env=env)
+    greeting = "".join(process.stdout.readline() for _ in range(GREETING_LINES))
+    assert f"http://127.0.0.1:{port}/" in greeting, finish(process)
+    return Board(process, port, greeting)
 
 
 def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
-    results = [
-        run("boston_regression", pictures=True).result,
-        run("linear_regression", seed=42, pictures=True).result,
-        run("hr_forest", "published", seed=42, pictures=True).result,
+    runs = [
+        run("boston_regression", pictures=True),
+        run("linear_regression", seed=42, pictures=True),
+        run("hr_forest", "published", seed=42, pictures=True),
     ]
-    process, port, password, _ = start_board(spawn)
-    results.append(
-        run("hr_forest", n_trees=20, seed=42, pictures=True).result
-    )  # made while the board is up
+    board = start_board(spawn)
+    runs.append(run("hr_forest", n_trees=20, seed=42, pictures=True))  # while the board is up
+    servers = board.descendants()
+    assert_strangers_are_kept_out(board)
 
-    assert (
-        status_of(port, "GET", "/sacred/api/v1/Runs")
-        == status_of(port, "DELETE", "/sacred/api/v1/Runs/1")
-        == 401
-    )
-    servers = psutil.Process(process.pid).children(recursive=True)
-    listening = [
-        c.laddr.ip for s in servers for c in s.net_connections() if c.status == psutil.CONN_LISTEN
-    ]
-    assert listening == ["127.0.0.1"] * 2 and not any(
-        password in " ".join(s.cmdline()) for s in servers
-    )
+    page = open_table(browser, board, n_runs=len(runs))
+    assert_table_shows(page, runs)
+    # The newest run is in row 0.
+    assert_loss_curves_show(page, row=2)
+    assert_picture_and_host_show(page, row=0)
+    assert_forests_can_be_compared(page, rows=[0, 1])
 
-    context = browser.new_context(
-        http_credentials={"username": "board", "password": password},
-        viewport={"width": 1600, "height": 950},
-    )
-    address = f"http://127.0.0.1:{port}/"
-    context.route(lambda url: not url.startswith(address), lambda route: route.abort())
-    wait_for(
-        lambda: (
-            context.request.get(f"{address}sacred/api/v1/Runs?select=status")
-            .text()
-            .count("COMPLETED")
-            == 4
-        )
-    )
+    board.process.send_signal(signal.SIGINT)
+    done = finish(board.process)
+    assert done.status == 0, done.err
+    assert not any(server.is_running() for server in servers)
+
+
+def assert_strangers_are_kept_out(board):
+    assert board.status_without_login("GET", RUNS_API) == HTTPStatus.UNAUTHORIZED
+    assert board.status_without_login("DELETE", f"{RUNS_API}/1") == HTTPStatus.UNAUTHORIZED
+    listening_on = []
+    for server in board.descendants():
+        assert board.password not in " ".join(server.cmdline())
+        for connection in server.net_connections():
+            if connection.status == psutil.CONN_LISTEN:
+                listening_on.append(connection.laddr.ip)
+    assert listening_on == ["127.0.0.1", "127.0.0.1"]  # mongod and Omniboard
+
+
+def open_table(browser, board, n_runs):
+    """The board's page, opened once it has all the runs. It can reach nothing but the board."""
+    viewport = {"width": 1600, "height": 950}
+    context = browser.new_context(http_credentials=board.login, viewport=viewport)
+    home = f"{board.url}/"
+    context.route(lambda url: not url.startswith(home), lambda route: route.abort())
+
+    def n_completed():
+        answer = context.request.get(f"{board.url}{RUNS_API}?select=status")
+        return answer.text().count("COMPLETED")
+
+    wait_for(lambda: n_completed() == n_runs)
     page = context.new_page()
-    page.goto(address)
-    for name in (
-        "boston_regression",
-        "linear_regression",
-        "hr_forest",
-        *(str(result)[:6] for result in results),
-    ):
-        expect(page.get_by_text(name).first).to_be_in_viewport(timeout=30_000)
+    page.goto(home)
+    return page
+
+
+def part_of_table(page, name):
+    return page.locator(f"[test-attr='{name}']")
+
+
+def toggle_details(page, row):
+    part_of_table(page, f"cell-row_expander-{row}").click()
+
+
+def assert_table_shows(page, runs):
+    names = ["boston_regression", "linear_regression", "hr_forest"]
+    leading_digits = [str(each.result)[:6] for each in runs]
+    for text in names + leading_digits:
+        expect(page.get_by_text(text).first).to_be_in_viewport(timeout=30_000)
     for column in ("result", "measure", "status", "seed", "kappa", "n_trees", "lr"):
-        expect(page.locator(f"[test-attr='header-sort-{column}']")).to_be_in_viewport()
-    expect(page.locator("[test-attr='header-sort-hostname']")).not_to_be_in_viewport()
+        expect(part_of_table(page, f"header-sort-{column}")).to_be_in_viewport()
+    expect(part_of_table(page, "header-sort-hostname")).not_to_be_in_viewport()
 
-    def toggle_details(row):
-        page.locator(f"[test-attr='cell-row_expander-{row}']").click()
 
-    toggle_details(2)
+def assert_loss_curves_show(page, row):
+    toggle_details(page, row)
     page.get_by_role("button", name="Metrics Plot").click()
     expect(page.locator(".legendtext")).to_have_text(["train.loss", "valid.loss"])
     expect(page.locator(".scatterlayer .trace .js-line").first).to_be_visible()
     page.screenshot(path="loss.png")
-    toggle_details(2)
+    toggle_details(page, row)
 
-    toggle_details(0)
+
+def assert_picture_and_host_show(page, row):
+    toggle_details(page, row)
     page.get_by_role("button", name="Artifacts").click()
     page.get_by_role("heading", name="confusion_matrix.png").click()
     page.wait_for_function("[...document.images].some(image => image.naturalWidth > 400)")
     page.screenshot(path="confusion.png", animations="disabled")
     page.get_by_role("button", name="Host Info").click()
     expect(page.get_by_text("python_version")).to_be_visible()
-    toggle_details(0)
+    toggle_details(page, row)
 
-    for row in (0, 1):
-        page.locator(f"[test-attr='cell-row_selection-{row}']").click()
+
+def assert_forests_can_be_compared(page, rows):
+    for row in rows:
+        part_of_table(page, f"cell-row_selection-{row}").click()
     page.screenshot(path="table.png")
     page.get_by_role("button", name="Compare").click()
-    chooser = page.locator("#metric_names + div button.multiselect")
-    chooser.click()
-    page.locator("#metric_names + div").get_by_label("Select all").uncheck()
-    page.locator("#metric_names + div").get_by_label("fold.accuracy").check()
-    chooser.click()
-    expect(page.locator(".legendtext")).to_have_text([re.compile(r"[34]-fold\.accuracy")] * 2)
-    page.screenshot(path="compare.png")
 
-    process.send_signal(signal.SIGINT)
-    done = finish(process)
-    assert done.status == 0, done.err
-    assert not any(server.is_running() for server in servers)
+    menu = page.locator("#metric_names + div")
+    menu_button = menu.locator("button.multiselect")
+    menu_button.click()
+    menu.get_by_label("Select all").uncheck()
+    menu.get_by_label("fold.accuracy").check()
+    menu_button.click()
+
+    curve_of_run_3_or_4 = re.compile(r"[34]-fold\.accuracy")
+    expect(page.locator(".legendtext")).to_have_text([curve_of_run_3_or_4, curve_of_run_3_or_4])
+    page.screenshot(path="compare.png")
 
 
 def test_through_npx_its_database_is_locked_and_a_killed_board_can_start_again(cli, spawn):
-    """npx finds Omniboard among this folder's packages, so it downloads nothing."""
-    Path("node_modules").symlink_to(Path(program("omniboard")).resolve().parents[2])
-    Path("package.json").write_text("{}")
-    Path("bin").mkdir()
-    for name in ("node", "npx", "mongod", "sh"):
-        Path("bin", name).symlink_to(program(name))
-    env = os.environ | {"PATH": str(Path("bin").absolute()), "npm_config_offline": "true"}
+    env = environment_that_needs_npx()
     run("boston_regression")
-    process, port, _, _ = start_board(spawn, env=env)
-    assert (
-        "through npx" in process.stderr.readline()
-        and status_of(port, "GET", "/sacred/api/v1/Runs") == 401
-    )
-    servers = psutil.Process(process.pid).children(recursive=True)
-    (command,) = [server.cmdline() for server in servers if server.name() == "mongod"]
-    with pymongo.MongoClient("127.0.0.1", int(command[command.index("--port") + 1])) as stranger:
-        for attempt in (
-            stranger.sacred.runs.find_one,
-            partial(stranger.admin.command, "createUser", "me", pwd="x", roles=["root"]),
-        ):
-            with pytest.raises(pymongo.errors.OperationFailure, match="requires authentication"):
-                attempt()
+    board = start_board(spawn, env=env)
+    assert "through npx" in board.process.stderr.readline()
+    assert board.status_without_login("GET", RUNS_API) == HTTPStatus.UNAUTHORIZED
+
+    servers = board.descendants()
+    assert_database_needs_a_login(mongod_port(servers))
     assert cli(f"board --port {free_port()}").is_refusal("another board")
 
-    process.kill()
-    start_board(spawn, port=port)
-    wait_for(
-        lambda: not any(s.is_running() and s.status() != psutil.STATUS_ZOMBIE for s in servers), 20
-    )
+    board.process.kill()
+    start_board(spawn, port=board.port)
+    wait_for(lambda: all(has_ended(server) for server in servers), seconds=20)
+
+
+def environment_that_needs_npx():
+    """One with no Omniboard on PATH. npx finds it in ./node_modules, so it downloads nothing."""
+    script = Path(program("omniboard")).resolve()  # node_modules/omniboard/dist/start.js
+    Path("node_modules").symlink_to(script.parents[2])
+    Path("package.json").write_text("{}")
+    programs = Path("bin").absolute()
+    programs.mkdir()
+    for name in ("node", "npx", "mongod", "sh"):
+        (programs / name).symlink_to(program(name))
+    return os.environ | {"PATH": str(programs), "npm_config_offline": "true"}
+
+
+def mongod_port(servers):
+    (mongod,) = [server for server in servers if server.name() == "mongod"]
+    words = mongod.cmdline()
+    return int(words[words.index("--port") + 1])
+
+
+def assert_database_needs_a_login(port):
+    with pymongo.MongoClient("127.0.0.1", port) as stranger:
+        with pytest.raises(OperationFailure, match="requires authentication"):
+            stranger.sacred.runs.find_one()
+        with pytest.raises(OperationFailure, match="requires authentication"):
+            stranger.admin.command("createUser", "me", pwd="x", roles=["root"])
+
+
+def has_ended(process):
+    return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
 def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
-    def watcher():
-        return Watcher(
-            FolderStore("runs"), FolderCopier(parse_address(mongod.address), is_private=True)
-        )
+    def new_watcher():
+        copier = FolderCopier(parse_address(mongod.address), is_private=True)
+        return Watcher(FolderStore("runs"), copier)
 
     def seeds_by_id():
         return {copy["_id"]: copy["config"]["seed"] for copy in mongod.db.runs.find()}
 
     for seed in (1, 2, 3, 4):
         run("boston_regression", seed=seed)
-    watcher().push_changes()
-    mongod.db.runs.delete_one({"_id": 1})  # as Omniboard does
+    new_watcher().push_changes()
+
+    # Between two boards, copy 1 is deleted as Omniboard does it, and so is folder 4.
+    mongod.db.runs.delete_one({"_id": 1})
     mongod.db.metrics.delete_many({"run_id": 1})
     cli("delete 4 --yes")
-    (watching := watcher()).push_changes()
+    watcher = new_watcher()
+    watcher.push_changes()
     assert seeds_by_id() == {1: 1, 2: 2, 3: 3}
+
+    # These happen while a board is up.
     cli("delete 2 --yes")
     cli("tag 3 paper")
     run("boston_regression", seed=5)
-    watching.push_changes()
-    assert seeds_by_id() == {1: 1, 3: 3, 5: 5} and mongod.db.runs.find_one(3)["omniboard"][
-        "tags"
-    ] == ["paper"]
+    watcher.push_changes()
+    assert seeds_by_id() == {1: 1, 3: 3, 5: 5}
+    assert mongod.db.runs.find_one(3)["omniboard"]["tags"] == ["paper"]
 
 
 def test_the_configured_database_may_need_a_password(spawn, own_mongod, browser):
     server = own_mongod("--auth")
     server.client.admin.command("createUser", "me", pwd="hunter2", roles=["root"])
     run("boston_regression")
-    process, port, password, said = start_board(
-        spawn, "-m", f"mongodb://me:hunter2@127.0.0.1:{server.port}"
-    )
-    requests = browser.new_context(
-        http_credentials={"username": "board", "password": password}
-    ).request
-    wait_for(
-        lambda: (
-            "boston_regression"
-            in requests.get(f"http://127.0.0.1:{port}/sacred/api/v1/Runs").text()
-        ),
-        30,
-    )
-    process.terminate()
-    assert "hunter2" not in said + str(finish(process)) and not Path("runs/_mongodb").exists()
+    board = start_board(spawn, "-m", f"mongodb://me:hunter2@127.0.0.1:{server.port}")
+    context = browser.new_context(http_credentials=board.login)
+
+    def shows_the_run():
+        return "boston_regression" in context.request.get(board.url + RUNS_API).text()
+
+    wait_for(shows_the_run, seconds=30)
+    board.process.terminate()
+    done = finish(board.process)
+    assert "hunter2" not in board.greeting + done.out + done.err
+    assert not Path("runs/_mongodb").exists()
 
 
 @pytest.mark.parametrize(
@@ -208,7 +268,7 @@ def test_the_configured_database_may_need_a_password(spawn, own_mongod, browser)
 )
 def test_a_missing_program_comes_with_advice(cli, monkeypatch, present, advice):
     for name in present:
-        Path(name).touch(0o755)
+        Path(name).touch(mode=0o755)
     monkeypatch.setenv("PATH", os.getcwd())
     assert cli(f"board --port {free_port()}").is_refusal(advice)
 
@@ -216,4 +276,5 @@ def test_a_missing_program_comes_with_advice(cli, monkeypatch, present, advice):
 def test_a_busy_port_is_refused(cli):
     program("npx", "omniboard")
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert cli(f"board --port {taken.getsockname()[1]}").is_refusal("in use")
+        _, port = taken.getsockname()
+        assert cli(f"board --port {port}").is_refusal("in use")

@@ -5,12 +5,16 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import sacred
 from conftest import finish, read_json
 
 from experiments.tracking import Experiment
 from mlcore import InputError
 from mlcore.rules import whole
 
+PICKLE_WITH_CODE = "cos\nmkdir\n(S'ran'\ntR."  # loading it would make a folder named `ran`
+
+# The middle of a script: it makes `ex`, and a captured function `seen` for its main to call.
 SCRIPTS = {
     "nested": """
         ex = Experiment()
@@ -80,11 +84,22 @@ SCRIPTS = {
 }
 
 
-def script(name, library, main="    return seen()"):
-    top = f"import sacred\nfrom {library} import Experiment\n"
-    Path("x.py").write_text(
-        f"{top}{textwrap.dedent(SCRIPTS[name])}\n@ex.automain\ndef main(_log):\n{main}\n"
-    )
+def write_script(name, library="experiments.tracking", main="return seen()"):
+    """Write x.py, with the Experiment of this library and this body for its main."""
+    parts = [
+        "import sacred",
+        f"from {library} import Experiment",
+        textwrap.dedent(SCRIPTS[name]),
+        "@ex.automain",
+        "def main(_log):",
+        textwrap.indent(textwrap.dedent(main), "    "),
+    ]
+    Path("x.py").write_text("\n".join(parts) + "\n")
+
+
+def experiment(name, library="experiments.tracking"):
+    """The `ex` of one of the SCRIPTS."""
+    write_script(name, library)
     return runpy.run_path("x.py")["ex"]
 
 
@@ -110,11 +125,11 @@ def script(name, library, main="    return seen()"):
 )
 def test_a_config_resolves_as_in_stock_sacred(name, words):
     Path("part.json").write_text('{"opt": {"lr": 0.3, "decay": {"every": 1}}}')
-    stock, ours = (
-        script(name, library).run_commandline(f"x.py with {words} seed=1 -u -C no")
-        for library in ("sacred", "experiments.tracking")
-    )
-    assert (ours.config, ours.result) == (stock.config, stock.result)
+    line = f"x.py with {words} seed=1 --unobserved --capture no"
+    stock = experiment(name, library="sacred").run_commandline(line)
+    ours = experiment(name).run_commandline(line)
+    assert ours.config == stock.config
+    assert ours.result == stock.result
 
 
 @pytest.mark.parametrize(
@@ -133,70 +148,101 @@ def test_a_config_resolves_as_in_stock_sacred(name, words):
 )
 def test_wrong_keys_and_types_are_refused(name, updates, cause):
     with pytest.raises(InputError, match=cause):
-        script(name, "experiments.tracking").configure(updates)
+        experiment(name).configure(updates)
 
 
-def test_labels_that_sacred_refuses_as_keys(cli):
-    Path("t.csv").write_text(
-        "x,y\n" + "".join(f"{i % 9},{'<=50K' if i % 4 else 'a.b'}\n" for i in range(40))
-    )
-    assert (
-        cli("forest with data=t.csv target=y pictures=False class_weight={<=50K:1,a.b:9}").status
-        == 0
-    )
+def test_labels_that_sacred_refuses_as_keys_can_be_weighted(cli):
+    lines = ["x,y\n"]
+    for row in range(40):
+        label = "a.b" if row % 4 == 0 else "<=50K"
+        lines.append(f"{row % 9},{label}\n")
+    Path("t.csv").write_text("".join(lines))
+
+    done = cli("forest with data=t.csv target=y pictures=False class_weight={<=50K:1,a.b:9}")
+    assert done.status == 0
     assert read_json("runs/1/config.json")["class_weight"] == {"<=50K": 1, "a.b": 9}
-    assert cli("rerun 1").status == cli("forest with runs/1/config.json").status == 0
+    assert cli("rerun 1").status == 0
+    assert cli("forest with runs/1/config.json").status == 0
 
 
 def test_a_file_named_like_a_named_config_is_never_unpickled():
-    for name in ("slow", "data.wine"):
-        Path(name).write_text("cos\nmkdir\n(S'ran'\ntR.")
-    assert script("nested", "experiments.tracking").configure({}, ["slow"])["opt"]["lr"] == 0.001
+    Path("slow").write_text(PICKLE_WITH_CODE)
+    config = experiment("nested").configure({}, ["slow"])
+    assert config["opt"]["lr"] == 0.001
+
+
+def test_a_file_named_like_an_ingredients_named_config_is_refused():
+    Path("data.wine").write_text(PICKLE_WITH_CODE)
     with pytest.raises(InputError, match="must end in"):
-        script("ingredients", "experiments.tracking").configure({}, ["data.wine"])
+        experiment("ingredients").configure({}, ["data.wine"])
 
 
-def test_sacreds_arguments(tmp_path):
-    import sacred
+def made_in_a_notebook(*args, **kwargs):
+    """An Experiment made by code that has no file."""
+    cell = {"Experiment": Experiment, "args": args, "kwargs": kwargs}
+    exec("ex = Experiment(*args, **kwargs)", cell)
+    return cell["ex"]
+
+
+def test_sacreds_arguments_work_by_position(tmp_path):
+    @sacred.host_info_gatherer("room")
+    def room():
+        return 5
 
     @sacred.cli_option("-z", "--zone")
     def zone(args, run):
         """Where it ran."""
         run.info["zone"] = args
 
-    gatherers = [sacred.host_info_gatherer("room")(lambda: 5)]
-    notebook = {
-        "Experiment": Experiment,
-        "given": (tmp_path, gatherers, [zone], False),
-        "rules": {"n": whole(1)},
+    in_sacreds_order = {
+        "name": "cell",
+        "ingredients": (),
+        "interactive": True,
+        "base_dir": tmp_path,
+        "additional_host_info": [room],
+        "additional_cli_options": [zone],
+        "save_git_info": False,
     }
-    exec("ex = Experiment('cell', (), True, *given, rules=rules)", notebook)
-    ex = notebook["ex"]
+    ex = made_in_a_notebook(*in_sacreds_order.values(), rules={"n": whole(1)})
     ex.add_config(n=1)
-    ex.main(
-        ex.capture(lambda n: [ex.configure({"n": 9})["n"], ex.captured_functions[-1].config["n"]])
-    )
-    assert ex.run_commandline("x.py with n=2 -z north").result == [9, 2]
+    ex.main(lambda n: n)
+
+    assert ex.run_commandline("x.py with n=2 -z north").result == 2
+    assert read_json("runs/1/info.json")["zone"] == "north"
     record = read_json("runs/1/run.json")
-    assert (record["host"]["room"], read_json("runs/1/info.json")["zone"]) == (5, "north")
-    assert (record["experiment"]["base_dir"], record["experiment"]["repositories"]) == (
-        str(tmp_path),
-        [],
-    )
+    assert record["host"]["room"] == 5
+    assert record["experiment"]["base_dir"] == str(tmp_path)
+    assert record["experiment"]["repositories"] == []
+
+
+def test_resolving_another_config_leaves_the_running_one_alone():
+    ex = made_in_a_notebook("cell", interactive=True, rules={"n": whole(1)})
+    ex.add_config(n=1)
+
+    @ex.main
+    def main(n):
+        other = ex.configure({"n": 9})
+        return {"other": other["n"], "own": main.config["n"]}
+
+    assert ex.run_commandline("x.py with n=2").result == {"other": 9, "own": 2}
 
 
 def test_logs_and_the_output_of_subprocesses_are_shown_and_kept(spawn):
-    lines = ["print('first')", "_log.info('fine')", "_log.warning('odd')", "_log.debug('hidden')"]
-    lines += [
-        "import os; os.system('echo child; echo trouble >/dev/stderr; sleep 0.2')",
-        "print('last')",
-    ]
-    script("nested", "experiments.tracking", "\n".join(f"    {line}" for line in lines))
+    main = """
+        import os
+        print("first")
+        _log.info("fine")
+        _log.warning("odd")
+        _log.debug("hidden")
+        os.system("echo child; echo trouble >/dev/stderr; sleep 0.2")
+        print("last")
+        """
+    write_script("nested", main=main)
     done = finish(spawn("x.py"))
+
     logged = ["INFO - x.main - fine", "WARNING - x.main - odd"]
-    assert done.out.startswith("first\nchild\nlast\n") and done.err.splitlines() == [
-        *logged,
-        "trouble",
-    ]
+    assert done.out.startswith("first\nchild\nlast\n")
+    assert done.err.splitlines() == [*logged, "trouble"]
     kept = Path("runs/1/cout.txt").read_text().splitlines()
-    assert kept[:3] == ["first", *logged] and sorted(kept[3:]) == ["child", "last", "trouble"]
+    assert kept[:3] == ["first", *logged]
+    assert sorted(kept[3:]) == ["child", "last", "trouble"]  # two `tee`s write these, in any order

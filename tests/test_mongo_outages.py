@@ -1,0 +1,114 @@
+"""Trouble with MongoDB never fails a run, and a later `push` completes the copy."""
+
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, finish, free_port, read_json, run, wait_for
+from mongo_contents import dump
+
+from experiments.store.mongo.uploads import Uploader
+
+WAITING = ROOT / "tests" / "waiting_experiment.py"
+QUICK = "boston_regression with pictures=False"
+NOT_WRITABLE_PRIMARY = 10107  # MongoDB's code for that error
+
+
+def test_a_database_that_is_down_costs_a_run_one_warning(cli):
+    done = cli(f"{QUICK} -m 127.0.0.1:{free_port()}:test")
+    assert done.status == 0
+    assert done.err.count("warning") == 1
+    assert "python -m experiments push 1" in done.err
+    assert read_json("runs/1/run.json")["status"] == "COMPLETED"
+
+
+def test_push_to_a_database_that_is_down_fails_in_one_line(cli):
+    run("boston_regression")
+    pushed = cli(f"push -m 127.0.0.1:{free_port()}:test")
+    assert pushed.status == 1
+    assert len(pushed.err.splitlines()) == 1
+
+
+@pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
+def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(cli, spawn, own_mongod, fate):
+    def n_points_in_folder():
+        return len(read_json("runs/1/metrics.json")["count"]["values"])
+
+    server = own_mongod()
+    process = spawn("", WAITING, "-b", "0.1", "-m", server.address)
+    has_six_points = {"values.5": {"$exists": True}}
+    wait_for(lambda: server.db.metrics.find_one(has_six_points))
+    assert server.db.runs.find_one()["status"] == "RUNNING"
+
+    server.client.admin.command("fsync")
+    server.process.send_signal(fate)
+    wait_for(lambda: n_points_in_folder() > 60)
+    Path("stop").touch()
+    done = finish(process)
+    assert done.status == 0
+    assert done.err.count("warning") == 1
+
+    server.process.kill()  # first, since a frozen server would keep its client from closing
+    server.kill()
+    server.start()
+    assert server.db.runs.find_one()["status"] == "RUNNING"
+
+    advice = done.err.splitlines()[-1].strip()
+    arguments = shlex.split(advice.removeprefix("python -m experiments"))
+    assert cli(*arguments).status == 0
+    (document,) = server.db.runs.find()
+    assert document["status"] == "COMPLETED"
+    n_steps = int(document["result"])
+    assert server.db.metrics.find_one()["values"] == list(range(n_steps))
+
+
+def test_a_refused_document_never_leaves_completed_over_missing_metrics(cli, mongod):
+    mongod.db.create_collection("metrics", validator={"name": {"$ne": "fold.kappa"}})
+    done = cli(f"hr_forest -m {mongod.address}")
+    assert done.status == 0
+    assert done.err.count("warning") == 1
+    assert mongod.db.runs.find_one()["status"] == "RUNNING"
+
+
+def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, monkeypatch):
+    run("hr_forest", pictures=True)
+    put = Uploader._put
+
+    def die_after_the_models_chunks(uploader, file_id, filename, *args, **kwargs):
+        put(uploader, file_id, filename, *args, **kwargs)
+        if filename.endswith("model.npz"):
+            mongod.db.fs.files.delete_one({"_id": file_id})
+            raise SystemExit(9)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Uploader, "_put", die_after_the_models_chunks)
+        assert cli(f"push -m {mongod.address}").status == 9
+    assert mongod.db.runs.find_one()["status"] == "RUNNING"
+
+    edits = {"tags": ["keep"], "notes": "mine"}
+    mongod.db.runs.update_one({}, {"$set": {"omniboard": edits}})
+    cli(f"push -m {mongod.address}")
+    completed = dump(mongod.db)
+    (document,) = completed["runs"]
+    assert document["omniboard"] == edits
+
+    # But for the edits, it is what an undisturbed push makes.
+    del document["omniboard"]
+    mongod.client.drop_database("test")
+    cli(f"push -m {mongod.address}")
+    assert dump(mongod.db) == completed
+
+
+def test_a_change_of_primary_ends_neither_push_nor_a_live_copy(cli, own_mongod):
+    server = own_mongod("--setParameter", "enableTestCommands=1")
+    failure = {"failCommands": ["insert", "update"], "errorCode": NOT_WRITABLE_PRIMARY}
+    run("boston_regression")
+    for n_copies, line in enumerate(["push", QUICK], start=1):
+        server.client.admin.command(
+            "configureFailPoint", "failCommand", mode={"times": 6}, data=failure
+        )
+        done = cli(f"{line} -m {server.address}")
+        assert done.status == 0
+        assert done.err == ""
+        assert server.db.runs.count_documents({"status": "COMPLETED"}) == n_copies
