@@ -1,8 +1,11 @@
-"""Run folders written by hand, for tests that need a record and no model."""
+"""Made-up runs, for tests that need a record and no model."""
 
 import json
 from datetime import UTC, datetime
 from pathlib import Path
+
+import numpy as np
+import sacred
 
 
 def write_run(
@@ -27,6 +30,23 @@ def write_run(
 def in_sweep(sweep_id):
     """The `meta` of a sweep's trial."""
     return {"sweep": {"id": sweep_id, "trial": "", "keys": []}}
+
+
+def record_with_stock_sacred(observer):
+    """A run of stock Sacred, with values that JSON lacks."""
+    ex = sacred.Experiment("stock", save_git_info=False)
+    ex.add_config(depth=3, shape=(1, 2))
+    ex.observers.append(observer)
+
+    @ex.main
+    def main(_run):
+        _run.log_scalar("loss", float("nan"))
+        _run.log_scalar("loss", 0.5)
+        _run.info["confusion_matrix"] = np.eye(2)
+        _run.add_artifact(__file__, "note.txt")
+        return np.float64(0.75)
+
+    ex.run(options={"--capture": "sys"})
 
 
 def listed_ids(cli, *words):

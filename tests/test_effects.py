@@ -10,7 +10,7 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 from experiments import load_model
-from experiments.analysis import pushes
+from experiments.views.report import charts
 from mlcore import (
     GradientDescentRegressor,
     InputError,
@@ -218,13 +218,13 @@ def test_of_three_classes_predict_explains_the_likeliest(cli, table, experiment)
 def test_the_report_draws_which_way_each_column_pushes(cli, table, monkeypatch):
     cli(f"forest with {KEYS} target=two n_trees=20")
     drawn = []
-    draw = pushes.effects_picture
+    draw = charts.effects_picture
 
     def note_and_draw(*given):
         drawn.append(given)
         return draw(*given)
 
-    monkeypatch.setattr(pushes, "effects_picture", note_and_draw)
+    monkeypatch.setattr(charts, "effects_picture", note_and_draw)
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     assert cli("report -F ../runs -o report.html").err == ""

@@ -2,11 +2,10 @@ import csv
 import io
 from pathlib import Path
 
-import numpy as np
 import pytest
-import sacred
 from conftest import run
-from made_up_runs import listed_ids, write_run
+from made_up_runs import listed_ids, record_with_stock_sacred, write_run
+from sacred.observers import FileStorageObserver
 
 from experiments.commands import COMMANDS
 
@@ -18,22 +17,6 @@ def runs():
         info = {"result_name": "accuracy", "scores": scores}
         write_run(run_id, "trees", {"n_trees": n_trees}, result=n_trees / 10, info=info)
     write_run(4, "line", status="FAILED")
-
-
-def record_with_stock_sacred():
-    ex = sacred.Experiment("stock", save_git_info=False)
-    ex.add_config(depth=3, shape=(1, 2))
-    ex.observers.append(sacred.observers.FileStorageObserver("runs"))
-
-    @ex.main
-    def main(_run):
-        _run.log_scalar("loss", float("nan"))
-        _run.log_scalar("loss", 0.5)
-        _run.info["confusion_matrix"] = np.eye(2)
-        _run.add_artifact(__file__, "note.txt")
-        return np.float64(0.75)
-
-    ex.run(options={"--capture": "sys"})
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -88,7 +71,7 @@ def test_a_damaged_run_is_named_and_skipped(cli, runs):
 
 
 def test_a_stock_run_with_numpy_values_opens_in_every_reader(cli, runs):
-    record_with_stock_sacred()
+    record_with_stock_sacred(FileStorageObserver("runs"))
     assert "0.7500" in cli("list stock").out
     assert "depth" in cli("show 5").out
     assert cli("report").status == 0

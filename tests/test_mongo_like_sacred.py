@@ -4,8 +4,8 @@ from pathlib import Path
 
 import sacred
 from conftest import edit_json
+from made_up_runs import record_with_stock_sacred
 from sacred.observers import FileStorageObserver, MongoObserver
-from test_commands import record_with_stock_sacred
 
 from experiments.tracking import Experiment
 
