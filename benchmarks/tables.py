@@ -46,7 +46,7 @@ ex.run(config_updates=dict(data="small.csv", target="y", seed=0))
 PREDICT = """
 from experiments.commands import main
 try:
-    main(["predict", "1", "{table}", "-o", "out.csv"])
+    main(["predict", "{run_id}", "{table}", "-o", "out.csv"])
 except SystemExit as stop:
     assert not stop.code
 """
@@ -86,9 +86,10 @@ def _print_predicting(folder: Path) -> None:
     for source in (ROOT, release):  # each fit also compiles the kernels
         _measure(Program(FIT, source=source), folder)
 
-    million = Program(PREDICT.format(table="big.csv"))
-    million_by_release = million._replace(source=release)
-    ten_million = Program(PREDICT.format(table="huge.csv"))
+    # Each predicts with its own run, since the release cannot read a later format.
+    million = Program(PREDICT.format(run_id=1, table="big.csv"))
+    million_by_release = Program(PREDICT.format(run_id=2, table="big.csv"), source=release)
+    ten_million = Program(PREDICT.format(run_id=1, table="huge.csv"))
     rows = [
         _row(f"a million rows, against {RELEASE}", folder, million, million_by_release, rounds=3),
         _row("ten million, against one", folder, ten_million, million, rounds=1),
