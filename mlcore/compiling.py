@@ -25,7 +25,16 @@ OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_
 
 # Besides its own folder and options, these decide a kernel's machine code.
 _NUMBA_SETTINGS = ("OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE")
-_SHARED_SOURCES = (Path(__file__).with_name("intrinsics.py"), Path(__file__))
+_SHARED_SOURCES = [
+    Path(__file__).parent / name
+    for name in (
+        "compiling.py",
+        "helper_pipeline.py",
+        "intrinsics.py",
+        "tree/layout.py",
+        "tree/ranks.py",
+    )
+]
 
 
 def kernel(function: Function, **options: Any) -> Function:
