@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import redirect_stdout, suppress
 from functools import partial
 from pathlib import Path
@@ -25,7 +26,7 @@ PLAIN_SCRIPT = Path(__file__).with_name("plain_sacred.py")
 
 
 def main() -> None:
-    rows = [_one_run_row(), _sweep_row(), _long_run_row(), _list_row()]
+    rows = [_one_run_row(), _sweep_row(), _long_run_row(), *_large_store_rows()]
     print_table(["Command", "Ours, s", "Against", "Theirs, s", "Our share of their time"], rows)
 
 
@@ -51,13 +52,29 @@ def _long_run_row() -> list[str]:
     return _row("A run that logs 3,000,000 points", "the same with `-u`", seconds, decimals=2)
 
 
-def _list_row() -> list[str]:
-    """The row for `list`, which is timed in this process and so without start-up."""
+def _large_store_rows() -> list[list[str]]:
+    """The rows for `list`, `tag` and `delete`, timed in this process and so without start-up."""
     with tempfile.TemporaryDirectory() as store:
         _fill_store(Path(store))
-        contenders = {"ours": partial(_list_runs, store), "theirs": partial(_read_bare, store)}
+        contenders = {
+            "list": partial(_command, "list", store),
+            "reading": partial(_read_bare, store),
+            "tag": partial(_command, "tag hr_forest paper", store),
+        }
         seconds = median_seconds(contenders, rounds=5)
-    return _row(f"`list` of {N_LISTED:,} runs", "reading their JSON", seconds, decimals=2)
+        start = time.perf_counter()
+        _command("delete hr_forest --yes", store)
+        seconds["delete"] = time.perf_counter() - start
+
+    def row(command: str, peer: str, against: str) -> list[str]:
+        pair = {"ours": seconds[command], "theirs": seconds[peer]}
+        return _row(f"`{command}` of {N_LISTED:,} runs", against, pair, decimals=2)
+
+    return [
+        row("list", "reading", against="reading their JSON"),
+        row("tag", "list", against="`list`"),
+        row("delete", "list", against="`list`"),
+    ]
 
 
 def _row(name: str, against: str, seconds: dict[str, float], decimals: int) -> list[str]:
@@ -98,9 +115,9 @@ def _fill_store(store: Path) -> None:
         (folder / "config.json").write_text(json.dumps(config, indent=2))
 
 
-def _list_runs(store: str) -> None:
+def _command(line: str, store: str) -> None:
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), suppress(SystemExit):
-        commands.main(["list", "-F", store])
+        commands.main([*line.split(), "-F", store])
 
 
 def _read_bare(store: str) -> None:
