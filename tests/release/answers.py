@@ -1,0 +1,112 @@
+"""What the commands answer with `--json`, each in its own copy of a fixture's project."""
+
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+
+from release.library import MODEL_RUNS
+
+# For each stored sweep that a line names in braces, a run that it made.
+A_TRIAL_OF = {"grid": 15, "reusing": 18, "study": 19, "script": 23}
+
+# These give the same answer from the folders and from MongoDB.
+READING_LINES = [
+    "list tags=paper",
+    "list linear_model result>0.6 --sort kappa",
+    "list --sweep {grid}",
+    "list --sweep {study}",
+    "list --sweep {script}",
+    "show 7",
+    "show 3 --predictions",
+    "show 4 --predictions",
+    "show 5 --predictions",
+    "show 99",
+    "compare 1 2",
+    "compare 1 3",
+    "compare 14,15 16,17 --metric kappa",
+    "compare 23 24 --metric loss",
+    "report --sweep {study}",
+    *(f"predict {run_id} new.csv --explain" for run_id in MODEL_RUNS),
+    "predict 7 german_new.csv",
+]
+# These need the folders.
+FOLDER_LINES = [
+    "list --sweep {reusing}",
+    "report --sweep {reusing}",
+    "report --sweep {script} -o script.html",
+    "report 4 25",
+    "rerun 1",
+    "rerun 1 --data later.csv",
+    "rerun 11",
+    "tag 1 2 kept",
+    "tag 1 paper --remove",
+    "delete --sweep {study} --yes",
+    "export 1 11",
+    "verify forest.zip",
+    "verify script.zip",
+]
+# These start from an empty store.
+RUNNING_LINES = [
+    "sweep grid.yaml --workers 1 -F new",
+    "sweep random.yaml --workers 1 -F new",
+    "sweep linear_regression method=batch epochs=5 lr=0.1,99 --workers 1 -F new",
+    "sweep train.py optimiser.lr=0.05,0.2 --metric loss:asc --workers 1 -F new",
+    "study wide_study.yaml --workers 1 -F new",
+    "reproduce --claims claims.yaml --trust -F new",
+]
+
+# Fields that must be there, whatever they hold: times, paths, and accounts of what has changed.
+# A stored config is checked against its file.
+OPEN_FIELDS = {"started", "seconds", "timestamps", "changes", "causes", "notes", "config"}
+# A new sweep's id depends on the source files, and the order of its runs is no promise.
+NEW_IDS = {"sweep", "study", "runs", "run", "baseline"}
+
+
+def answers(project):
+    """Return each line's exit status and promised JSON, in three groups."""
+    return {
+        "reading": answers_to(READING_LINES, project, OPEN_FIELDS),
+        "folder": answers_to(FOLDER_LINES, project, OPEN_FIELDS | {"data"}),
+        "running": answers_to(RUNNING_LINES, project, OPEN_FIELDS | NEW_IDS),
+    }
+
+
+def answers_to(lines, project, open_fields):
+    found = {}
+    for template in lines:
+        line = template.format(**sweep_ids(project))
+        command = [sys.executable, "-m", "experiments", *line.split(), "--json"]
+        with tempfile.TemporaryDirectory() as copy:
+            shutil.copytree(project, copy, dirs_exist_ok=True)
+            done = subprocess.run(command, cwd=copy, capture_output=True, text=True)
+        printed = json.loads(done.stdout or "null")
+        found[line] = {"status": done.returncode, "json": promised_part(printed, open_fields)}
+    return found
+
+
+def sweep_ids(project):
+    ids = {}
+    for name, run_id in A_TRIAL_OF.items():
+        run = json.loads((project / f"runs/{run_id}/run.json").read_text())
+        ids[name] = run["meta"]["sweep"]["id"]
+    return ids
+
+
+def promised_part(value, open_fields):
+    """Return the value with None in place of each open field, sentence and list of sentences."""
+    if isinstance(value, dict):
+        return {
+            key: None if key in open_fields else promised_part(item, open_fields)
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        if any(is_sentence(item) for item in value):
+            return None
+        return [promised_part(item, open_fields) for item in value]
+    return None if is_sentence(value) else value
+
+
+def is_sentence(value):
+    return isinstance(value, str) and " " in value

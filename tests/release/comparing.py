@@ -1,0 +1,60 @@
+"""Where today's data falls short of what a release promised. It may always hold more."""
+
+import math
+
+# A linear model's last bits depend on the CPU. `verify` allows as much.
+LAST_DIGITS = 1e-9
+# The rounding error of a number that should be 0, such as an effect.
+NEARLY_ZERO = 1e-12
+
+
+def lost(promised, found, path=""):
+    """Return a line for each promised value that is absent or changed."""
+    if not isinstance(promised, dict) or not isinstance(found, dict):
+        return [] if promised == found else [f"{path}: was {promised!r}, now {found!r}"]
+    lines = []
+    for key, value in promised.items():
+        lines += lost(value, found.get(key, "absent"), f"{path}/{key}")
+    return lines
+
+
+def lost_beyond_rounding(promised, found, path=""):
+    """Return a line for each promised value that is absent, or changed beyond its last digits.
+
+    The mappings in a list may hold more too. A promised None stands for any value.
+    """
+    if promised is None or _are_close(promised, found):
+        return []
+    if isinstance(promised, list) and isinstance(found, list) and len(promised) == len(found):
+        return lost_beyond_rounding(dict(enumerate(promised)), dict(enumerate(found)), path)
+    if not isinstance(promised, dict) or not isinstance(found, dict):
+        return lost(promised, found, path)
+
+    lines = []
+    for key, value in promised.items():
+        if key in found:
+            lines += lost_beyond_rounding(value, found[key], f"{path}/{key}")
+        else:
+            lines.append(f"{path}/{key}: absent")
+    return lines
+
+
+def _are_close(promised, found):
+    if not isinstance(promised, float) or not isinstance(found, float):
+        return False
+    return math.isclose(promised, found, rel_tol=LAST_DIGITS, abs_tol=NEARLY_ZERO)
+
+
+def lost_from_surface(promised, found):
+    return lost(_keywords_by_name(promised), _keywords_by_name(found))
+
+
+def _keywords_by_name(surface):
+    """Return the surface without the positions of parameters that only a keyword can give."""
+    python = {}
+    for name, parameters in surface["python"].items():
+        python[name] = {}
+        for position, parameter in parameters.items():
+            is_keyword = "KEYWORD_ONLY" in str(parameter) or "VAR_KEYWORD" in str(parameter)
+            python[name][parameter if is_keyword else position] = parameter
+    return surface | {"python": python}

@@ -1,0 +1,224 @@
+"""Both promises, for release 6493d00. Each test works in a copy of a project that it wrote."""
+
+import gzip
+import json
+import shutil
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from bson import json_util
+from conftest import ROOT, read_json
+from release import library
+from release.answers import promised_part
+from release.comparing import LAST_DIGITS, NEARLY_ZERO, lost_beyond_rounding, lost_from_surface
+from release.surface import surface
+
+FIXTURE = ROOT / "tests" / "fixtures" / "release-6493d00"
+ANSWERS = read_json(FIXTURE / "answers.json")
+LIBRARY = read_json(FIXTURE / "library.json")
+MADE_BY = read_json(FIXTURE / "made_by.json")
+
+# tests/release/recording.py says what each run is.
+OUR_SINGLE_RUNS = range(1, 11)
+FOREST_RUNS = [1, 3, 4, 5, 10, 14, 19]
+LINEAR_RUNS = [2, 6, 7, 8, 9, 22]
+SCRIPT_OF_RUN = {11: "train.py", 23: "train.py", 12: "coin.py"}
+ESTIMATOR_RUN = 13
+RUNS_OF_BUNDLE = {"forest.zip": [4, 5], "script.zip": [11]}
+
+# predictions.npz keeps probabilities as float32, so a last bit of float64 can move one by this.
+FLOAT32_STEP = float(np.finfo(np.float32).eps)
+
+
+@pytest.fixture(autouse=True)
+def project(empty_folder):
+    shutil.copytree(FIXTURE / "project", ".", dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="module")
+def database(shared_mongod):
+    """The URL of a database that holds the release's documents. No test writes to it."""
+    name = "release_6493d00"
+    shared_mongod.client.drop_database(name)
+    collections = json_util.loads(gzip.decompress((FIXTURE / "mongodb.json.gz").read_bytes()))
+    for collection, documents in collections.items():
+        if documents:
+            shared_mongod.client[name][collection].insert_many(documents)
+    return f"mongodb://127.0.0.1:{shared_mongod.port}/{name}"
+
+
+@pytest.fixture(params=["folder", "mongodb"])
+def store(request):
+    """The runs' folder, or their database's URL."""
+    if request.param == "folder":
+        return "runs"
+    shutil.rmtree("runs")
+    return request.getfixturevalue("database")
+
+
+def option_for(store):
+    return f"-m {store}" if store.startswith("mongodb://") else f"-F {store}"
+
+
+def stored(run_id, name):
+    """Return one of the JSON files of a run, as the release wrote it."""
+    # Not `read_json`: plain Sacred writes Infinity.
+    return json.loads((FIXTURE / f"project/runs/{run_id}/{name}.json").read_text())
+
+
+def points_of(metrics):
+    return {name: (metric["steps"], metric["values"]) for name, metric in metrics.items()}
+
+
+def values_of(metrics):
+    return {name: metric["values"] for name, metric in metrics.items()}
+
+
+def assert_answers(done, promised):
+    assert done.status == promised["status"], done.err
+    assert lost_beyond_rounding(promised["json"], json.loads(done.out or "null")) == []
+
+
+def assert_opens_whole(shown, run_id):
+    run = stored(run_id, "run")
+    assert shown["status"] == run["status"]
+    assert shown["artifacts"] == run["artifacts"]
+    assert shown["fail_trace"] == run.get("fail_trace")
+    assert shown["config"] == stored(run_id, "config")
+    assert shown["info"].items() >= stored(run_id, "info").items()
+    assert points_of(shown["metrics"]) == points_of(stored(run_id, "metrics"))
+
+
+def assert_repeats(run_id, new_id):
+    """Check a new run against a stored one, file by file, and without the help of `rerun`."""
+    new = Path(f"runs/{new_id}")
+    info = promised_part(stored(run_id, "info"), open_fields={"notes"})
+    assert lost_beyond_rounding(info, read_json(new / "info.json")) == []
+
+    result = stored(run_id, "run")["result"]
+    assert lost_beyond_rounding(result, read_json(new / "run.json")["result"]) == []
+
+    metrics = values_of(stored(run_id, "metrics"))
+    assert lost_beyond_rounding(metrics, values_of(read_json(new / "metrics.json"))) == []
+
+    if "predictions.npz" in stored(run_id, "run")["artifacts"]:
+        assert_same_predictions(f"runs/{run_id}/predictions.npz", new / "predictions.npz")
+
+
+def assert_same_predictions(stored_path, new_path):
+    with np.load(stored_path) as then, np.load(new_path) as now:
+        header = json.loads(then["header"].tobytes())
+        assert json.loads(now["header"].tobytes()).items() >= header.items()
+        for name in set(then) - {"header"}:
+            tolerance = FLOAT32_STEP if name == "probabilities" else LAST_DIGITS
+            np.testing.assert_allclose(now[name], then[name], rtol=tolerance, atol=NEARLY_ZERO)
+
+
+# Programs keep working
+
+
+def test_the_surface_is_still_there():
+    assert lost_from_surface(read_json(FIXTURE / "surface.json"), surface()) == []
+
+
+@pytest.mark.parametrize("name", LIBRARY["estimators"])
+def test_an_estimator_fits_and_predicts_as_it_did(name):
+    assert lost_beyond_rounding(LIBRARY["estimators"][name], library.fitted_estimator(name)) == []
+
+
+@pytest.mark.parametrize("line", ANSWERS["running"])
+def test_a_sweep_study_or_claims_file_gives_what_it_gave(cli, line):
+    assert_answers(cli(line, "--json"), ANSWERS["running"][line])
+
+
+@pytest.mark.parametrize("run_id", OUR_SINGLE_RUNS)
+def test_a_command_line_makes_the_run_that_it_made(cli, run_id):
+    done = cli(MADE_BY[str(run_id)].removeprefix("-m experiments."))
+    assert done.status == 0, done.err
+
+    shown = cli("show last --json").json
+    assert shown["config"].items() >= stored(run_id, "config").items()
+    assert set(shown["artifacts"]) >= set(stored(run_id, "run")["artifacts"])
+    assert_repeats(run_id, shown["id"])
+
+
+@pytest.mark.parametrize("run_id", FOREST_RUNS)
+def test_a_forest_run_repeats_to_the_bit(cli, run_id):
+    rerun = cli(f"rerun {run_id} --json").json
+    assert rerun["differences"] == []
+    assert_repeats(run_id, rerun["rerun"])
+
+
+@pytest.mark.parametrize("run_id", LINEAR_RUNS)
+def test_a_linear_run_repeats_but_for_its_last_digits(cli, run_id):
+    rerun = cli(f"rerun {run_id} --json").json
+    assert_repeats(run_id, rerun["rerun"])
+
+
+@pytest.mark.parametrize(("run_id", "script"), SCRIPT_OF_RUN.items())
+def test_a_scripts_run_repeats_to_the_bit(cli, run_id, script):
+    rerun = cli(f"rerun {run_id} --script {script} --json").json
+    assert rerun["differences"] == []
+    assert_repeats(run_id, rerun["rerun"])
+
+
+def test_a_users_estimator_is_cross_validated_as_it_was(cli):
+    rerun = cli(f"rerun {ESTIMATOR_RUN} --script bayes.py --json").json
+    assert_repeats(ESTIMATOR_RUN, rerun["rerun"])
+
+
+# Stored work keeps opening
+
+
+def test_every_run_is_listed(cli, store):
+    rows = cli(f"list --json {option_for(store)}").json
+    assert [str(row["id"]) for row in rows] == list(MADE_BY)
+
+
+def test_every_run_opens_whole(cli, store):
+    for run_id in MADE_BY:
+        assert_opens_whole(cli(f"show {run_id} --json {option_for(store)}").json, run_id)
+
+
+@pytest.mark.parametrize("line", ANSWERS["reading"])
+def test_a_command_reads_from_either_store_what_it_did(cli, store, line):
+    assert_answers(cli(f"{line} --json {option_for(store)}"), ANSWERS["reading"][line])
+
+
+@pytest.mark.parametrize("line", ANSWERS["folder"])
+def test_a_command_does_with_folders_and_bundles_what_it_did(cli, line):
+    assert_answers(cli(line, "--json"), ANSWERS["folder"][line])
+
+
+def test_the_folders_can_be_pushed(cli, mongod):
+    pushed = cli(f"push -m {mongod.address} --json").json
+    assert lost_beyond_rounding(ANSWERS["push"], pushed) == []
+
+
+def test_load_runs_gives_what_it_gave(store):
+    assert lost_beyond_rounding(LIBRARY["load_runs"], library.loaded_runs(store)) == []
+
+
+@pytest.mark.parametrize("run_id", LIBRARY["load_model"])
+def test_a_loaded_model_predicts_and_explains_what_it_did(store, run_id):
+    found = library.loaded_model(int(run_id), store)
+    assert lost_beyond_rounding(LIBRARY["load_model"][run_id], found) == []
+
+
+@pytest.mark.parametrize(("bundle", "run_ids"), RUNS_OF_BUNDLE.items())
+def test_an_unzipped_bundle_is_a_store(cli, bundle, run_ids):
+    with zipfile.ZipFile(bundle) as archive:
+        archive.extractall("unzipped")
+    assert [row["id"] for row in cli("list --json -F unzipped").json] == run_ids
+    for run_id in run_ids:
+        assert_opens_whole(cli(f"show {run_id} --json -F unzipped").json, run_id)
+
+
+@pytest.mark.parametrize("bundle", RUNS_OF_BUNDLE)
+def test_a_bundle_verifies_without_the_projects_files(cli, monkeypatch, bundle):
+    Path("reviewer").mkdir()
+    monkeypatch.chdir("reviewer")
+    verdicts = cli(f"verify ../{bundle} --trust --json").json
+    assert [each["verdict"] for each in verdicts] == ["identical"] * len(RUNS_OF_BUNDLE[bundle])
