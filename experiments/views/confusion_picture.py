@@ -12,60 +12,143 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-INK, EMPTY, FULL = "#1c2733", (244, 248, 252), (21, 82, 148)
-GRID_PIXELS = 400
-MOST_LABELLED = 30
+INK = "#1c2733"
+EMPTY = (244, 248, 252)  # the colour of a share of 0
+FULL = (21, 82, 148)  # and of 1
+DARK_SHARE = 0.55  # above it, a cell is so dark that its count is written in white
+
+MOST_LABELLED = 30  # with more classes, the cells get only their shade
+MOST_NAME_LETTERS = 24
+
+# In pixels.
+GRID_PIXELS = 400  # unless the cells would be too small
+LEAST_LABELLED_CELL = 56
+LEAST_CELL = 2
+FONT_SIZE = 16
+LINE_HEIGHT = 22
+TITLE_MARGIN = 56  # to the left of the names, and above them
+TITLE_MIDDLE = 20  # from the picture's edge
+SCALE_MARGIN = 110  # to the right of the grid
+BOTTOM_MARGIN = 20
 
 
 def confusion_png(labels: Sequence[Any], counts: np.ndarray) -> bytes:
-    """A cell is shaded by its share of the actual class, so a rare class shows as clearly as a common one."""
-    labelled = len(labels) <= MOST_LABELLED
-    side = max(GRID_PIXELS // len(labels), 56 if labelled else 2)
-    grid, font = side * len(labels), _font(16)
-    names = [" ".join(str(label).split())[:24] for label in labels] if labelled else []
-    longest = max((int(font.getlength(name)) for name in names), default=0)
-    upright = longest < side - 6
-    left, top = longest + 56, (16 if upright else longest) + 56
-    image = Image.new("RGB", (left + grid + 110, top + grid + 20), "white")
+    """Return a picture of `counts`, (n_classes, n_classes), with a row for each actual class.
+
+    A cell is shaded by its share of its row, so a rare class shows as clearly as a common one.
+    """
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    image.paste(_shaded(shares, grid, grid), (left, top))
-    image.paste(_shaded(np.linspace(1, 0, 101)[:, None], 14, grid), (left + grid + 16, top))
-    draw = ImageDraw.Draw(image)
+    picture = _Picture(labels)
+    picture.shade_cells(shares)
+    picture.write_titles()
+    picture.draw_scale()
+    for row in range(len(picture.names)):
+        picture.write_name(row)
+        picture.write_counts(row, counts[row], shares[row])
 
-    def draw_sideways(text: str, middle_x: int, bottom: int) -> None:
-        strip = Image.new("L", (int(font.getlength(text)) + 1, 22))
-        ImageDraw.Draw(strip).text((0, 11), text, 255, font, "lm")
-        image.paste(INK, (middle_x - 11, bottom - strip.width), strip.rotate(90, expand=True))
-
-    draw.text((left + grid // 2, 20), "Predicted", INK, font, "mm")
-    draw_sideways("Actual", 20, top + grid // 2 + 25)
-    for text, y, anchor in (("100%", top, "lt"), ("0%", top + grid, "lb")):
-        draw.text((left + grid + 36, y), text, INK, font, anchor)
-    draw_sideways("share of the actual class", left + grid + 48, top + grid // 2 + 98)
-    for i, name in enumerate(names):
-        middle = i * side + side // 2
-        draw.text((left - 10, top + middle), name, INK, font, "rm")
-        if upright:
-            draw.text((left + middle, top - 16), name, INK, font, "mm")
-        else:
-            draw_sideways(name, left + middle, top - 8)
-        for j, count in enumerate(counts[i]):
-            colour = "white" if shares[i, j] > 0.55 else INK
-            draw.text((left + j * side + side // 2, top + middle), f"{count:,}", colour, font, "mm")
     output = io.BytesIO()
-    image.save(output, "PNG")
+    picture.image.save(output, "PNG")
     return output.getvalue()
 
 
+class _Picture:
+    """An image, and where the grid of cells lies in it.
+
+    Text is placed by Pillow's anchors: left, middle or right, then top, middle or bottom.
+    """
+
+    def __init__(self, labels: Sequence[Any]) -> None:
+        is_labelled = len(labels) <= MOST_LABELLED
+        self.names = [_short_name(label) for label in labels] if is_labelled else []
+        self.font = _font(FONT_SIZE)
+
+        least_side = LEAST_LABELLED_CELL if is_labelled else LEAST_CELL
+        self.cell_side = max(GRID_PIXELS // len(labels), least_side)
+        self.grid_side = self.cell_side * len(labels)
+
+        name_width = max((self._width_of(name) for name in self.names), default=0)
+        self.names_fit_columns = name_width < self.cell_side - 6
+        heading_height = FONT_SIZE if self.names_fit_columns else name_width
+        self.left = TITLE_MARGIN + name_width
+        self.top = TITLE_MARGIN + heading_height
+        self.right = self.left + self.grid_side
+        self.bottom = self.top + self.grid_side
+
+        size = (self.right + SCALE_MARGIN, self.bottom + BOTTOM_MARGIN)
+        self.image = Image.new("RGB", size, "white")
+        self.draw = ImageDraw.Draw(self.image)
+
+    def shade_cells(self, shares: np.ndarray) -> None:
+        cells = _shaded(shares, width=self.grid_side, height=self.grid_side)
+        self.image.paste(cells, (self.left, self.top))
+
+    def write_titles(self) -> None:
+        half = self.grid_side // 2
+        self._write("Predicted", self.left + half, TITLE_MIDDLE, anchor="mm")
+        self._write_sideways("Actual", middle_x=TITLE_MIDDLE, bottom=self.top + half + 25)
+
+    def draw_scale(self) -> None:
+        falling_shares = np.linspace(1, 0, 101)[:, None]
+        bar = _shaded(falling_shares, width=14, height=self.grid_side)
+        self.image.paste(bar, (self.right + 16, self.top))
+        self._write("100%", self.right + 36, self.top, anchor="lt")
+        self._write("0%", self.right + 36, self.bottom, anchor="lb")
+        middle_y = self.top + self.grid_side // 2
+        self._write_sideways(
+            "share of the actual class", middle_x=self.right + 48, bottom=middle_y + 98
+        )
+
+    def write_name(self, position: int) -> None:
+        """Write a class's name beside its row and above its column."""
+        name = self.names[position]
+        middle = self._middle_of(position)
+        self._write(name, self.left - 10, self.top + middle, anchor="rm")
+        if self.names_fit_columns:
+            self._write(name, self.left + middle, self.top - 16, anchor="mm")
+        else:
+            self._write_sideways(name, middle_x=self.left + middle, bottom=self.top - 8)
+
+    def write_counts(self, row: int, counts: np.ndarray, shares: np.ndarray) -> None:
+        y = self.top + self._middle_of(row)
+        for column, count in enumerate(counts):
+            x = self.left + self._middle_of(column)
+            colour = "white" if shares[column] > DARK_SHARE else INK
+            self._write(f"{count:,}", x, y, anchor="mm", colour=colour)
+
+    def _middle_of(self, position: int) -> int:
+        """Return how far the middle of a row or column is from the grid's edge."""
+        return position * self.cell_side + self.cell_side // 2
+
+    def _width_of(self, text: str) -> int:
+        return int(self.font.getlength(text))
+
+    def _write(self, text: str, x: int, y: int, anchor: str, colour: str = INK) -> None:
+        self.draw.text((x, y), text, fill=colour, font=self.font, anchor=anchor)
+
+    def _write_sideways(self, text: str, middle_x: int, bottom: int) -> None:
+        """Write upwards from `bottom`. Pillow cannot turn text, so this inks through a mask."""
+        half_line = LINE_HEIGHT // 2
+        mask = Image.new("L", (self._width_of(text) + 1, LINE_HEIGHT))
+        ImageDraw.Draw(mask).text((0, half_line), text, fill=255, font=self.font, anchor="lm")
+        corner = (middle_x - half_line, bottom - mask.width)
+        self.image.paste(INK, corner, mask.rotate(90, expand=True))
+
+
+def _short_name(label: Any) -> str:
+    on_one_line = " ".join(str(label).split())
+    return on_one_line[:MOST_NAME_LETTERS]
+
+
 def _shaded(shares: np.ndarray, width: int, height: int) -> Image.Image:
-    colours = np.add(EMPTY, shares[..., None] * np.subtract(FULL, EMPTY)).astype(np.uint8)
-    return Image.fromarray(colours).resize((width, height), Image.Resampling.NEAREST)
+    """Return an image with a block of colour for each of `shares`, (n_rows, n_columns)."""
+    colours = np.add(EMPTY, shares[..., None] * np.subtract(FULL, EMPTY))
+    pixel_per_share = Image.fromarray(colours.astype(np.uint8))
+    return pixel_per_share.resize((width, height), Image.Resampling.NEAREST)
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """matplotlib's font, which has far more letters than Pillow's, found without importing it."""
+    """Return matplotlib's font, which has far more letters than Pillow's, without importing it."""
     spec = importlib.util.find_spec("matplotlib")
     assert spec and spec.origin
-    return ImageFont.truetype(
-        str(Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"), size
-    )
+    path = Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"
+    return ImageFont.truetype(str(path), size)

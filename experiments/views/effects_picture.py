@@ -1,4 +1,7 @@
-"""A strip of dots for each important column: a row's dot lies at its effect, in the colour of its value."""
+"""A strip of dots for each important column.
+
+A row's dot lies at its effect, in the colour of its value.
+"""
 
 from typing import NamedTuple
 
@@ -6,61 +9,87 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
-from experiments.views.figures import LEGEND, chart
+from experiments.views.chart import GUIDE_COLOUR, MOST_NAME_LETTERS, add_legend, chart
 
 MOST_COLUMNS = 10
-_GREY, _COLOURS = "0.55", colormaps["plasma"]
+MOST_SUBJECT_LETTERS = 34
+MOST_CATEGORY_LETTERS = 12
+
+_DOT_SIZE = 7
+_JITTER = 0.2  # how far a dot may lie from its strip's middle; strips are 1 apart
+_GREY = "0.55"
+_COLOURS = colormaps["plasma"]
+_HIGHEST_COLOUR = 0.8  # the scale's end, at 1, is a pale yellow
 
 
 class Push(NamedTuple):
+    """One column's value and effect in each row."""
+
     name: str
-    values: np.ndarray  # numbers, or codes of `categories`
+    values: np.ndarray  # (n_rows,): numbers, or codes of `categories`
     categories: list[str] | None
-    effects: np.ndarray
+    effects: np.ndarray  # (n_rows,)
 
 
 def effects_picture(pushes: list[Push], subject: str) -> bytes:
-    shown = sorted(pushes, key=lambda push: np.abs(push.effects).mean())[-MOST_COLUMNS:]
+    """Return a PNG of the columns with the largest effects on `subject`, the largest on top."""
+    by_size = sorted(pushes, key=lambda push: np.abs(push.effects).mean())
+    shown = by_size[-MOST_COLUMNS:]
 
     def draw(axes: Axes) -> None:
         for height, push in enumerate(shown):
-            heights = height + np.random.default_rng(0).uniform(-0.2, 0.2, len(push.effects))
-            is_number = ~np.isnan(push.values) & (not push.categories)
-            axes.scatter(push.effects[~is_number], heights[~is_number], 7, _GREY, linewidths=0)
-            axes.scatter(
-                push.effects[is_number],
-                heights[is_number],
-                7,
-                _colours(push.values[is_number]),
-                linewidths=0,
-            )
-            _name_extremes(axes, push, height)
-        for label, colour in (
-            ("low", _COLOURS(0.0)),
-            ("high value", _COLOURS(0.8)),
-            ("category or missing", _GREY),
-        ):
-            axes.plot([], [], "o", color=colour, markersize=4, label=label)
-        axes.axvline(0, color="0.4", linewidth=0.8)
-        axes.set_yticks(range(len(shown)), [push.name[:22] for push in shown])
-        axes.figure.legend(**LEGEND | {"handletextpad": 0.1})
+            _draw_strip(axes, push, height)
+            _name_extreme_categories(axes, push, height)
+        _draw_colour_key(axes)
+        axes.axvline(0, color=GUIDE_COLOUR, linewidth=0.8)
+        axes.set_yticks(range(len(shown)), [push.name[:MOST_NAME_LETTERS] for push in shown])
+        add_legend(axes, handletextpad=0.1)
 
-    return chart(draw, f"effect on\n{subject:.34}", "", 1.2 + 0.36 * len(shown))
+    x_label = f"effect on\n{subject[:MOST_SUBJECT_LETTERS]}"
+    return chart(draw, x_label, "", height=1.2 + 0.36 * len(shown))
+
+
+def _draw_strip(axes: Axes, push: Push, height: int) -> None:
+    n_rows = len(push.effects)
+    heights = height + np.random.default_rng(0).uniform(-_JITTER, _JITTER, n_rows)
+    is_grey = np.full(n_rows, True) if push.categories else np.isnan(push.values)
+
+    def draw_dots(rows: np.ndarray, colours: str | np.ndarray) -> None:
+        axes.scatter(push.effects[rows], heights[rows], s=_DOT_SIZE, c=colours, linewidths=0)
+
+    draw_dots(is_grey, _GREY)
+    draw_dots(~is_grey, _colours(push.values[~is_grey]))
 
 
 def _colours(values: np.ndarray) -> np.ndarray:
-    """By rank, so that an outlier does not take the whole scale."""
+    """Return (n_values, 4) colours, by rank, so that an outlier does not take the whole scale."""
     distinct, ranks = np.unique(values, return_inverse=True)
-    return _COLOURS(0.8 * ranks / max(1, len(distinct) - 1))
+    highest_rank = max(1, len(distinct) - 1)
+    return _COLOURS(_HIGHEST_COLOUR * ranks / highest_rank)
 
 
-def _name_extremes(axes: Axes, push: Push, height: int) -> None:
-    """Of categories, the one that lowers the prediction most, and the one that raises it most."""
+def _draw_colour_key(axes: Axes) -> None:
+    """Add empty series, which show only in the legend."""
+    colours = {
+        "low": _COLOURS(0.0),
+        "high value": _COLOURS(_HIGHEST_COLOUR),
+        "category or missing": _GREY,
+    }
+    for label, colour in colours.items():
+        axes.plot([], [], "o", color=colour, markersize=4, label=label)
+
+
+def _name_extreme_categories(axes: Axes, push: Push, height: int) -> None:
+    """Write the category that lowers the prediction most, and the one that raises it most."""
     codes = np.unique(push.values[~np.isnan(push.values)])
-    if push.categories and len(codes):
-        means = [push.effects[push.values == code].mean() for code in codes]
-        low, high = (push.categories[int(codes[at])] for at in (np.argmin(means), np.argmax(means)))
-        for x, side, text in ((0.01, "left", f"← {low:.12}"), (0.99, "right", f"{high:.12} →")):
-            axes.text(
-                x, height + 0.22, text, transform=axes.get_yaxis_transform(), ha=side, fontsize=7
-            )
+    if not push.categories or len(codes) == 0:
+        return
+    names = [push.categories[int(code)][:MOST_CATEGORY_LETTERS] for code in codes]
+    mean_effects = [push.effects[push.values == code].mean() for code in codes]
+    lowest = names[np.argmin(mean_effects)]
+    highest = names[np.argmax(mean_effects)]
+
+    above_dots = height + 0.22
+    x_as_share = axes.get_yaxis_transform()
+    axes.text(0.01, above_dots, f"← {lowest}", transform=x_as_share, ha="left", fontsize=7)
+    axes.text(0.99, above_dots, f"{highest} →", transform=x_as_share, ha="right", fontsize=7)

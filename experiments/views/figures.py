@@ -1,35 +1,29 @@
-"""Charts, as PNG bytes."""
+"""Charts of curves, fits, sweeps and studies, as PNG bytes."""
 
-import io
+import math
 import textwrap
-import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
+from experiments.views.chart import GUIDE_COLOUR, MOST_POINTS, add_legend, chart, use_log_scale
 from experiments.views.text import cell
 from mlcore.rules import is_number
 
-Series = tuple[Sequence[float], Sequence[float]]
+Series = tuple[Sequence[float], Sequence[float]]  # steps, and their values
 
-MOST_POINTS = 5000
-LEGEND: Any = {
-    "loc": "outside upper center",
-    "ncols": 4,
-    "columnspacing": 1,
-    "handlelength": 1.2,
-}  # away from the data
-_STYLE: Any = {
-    "text.parse_math": False,  # a $ in a column's name is not the start of a formula
-    **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
-    "axes.grid": True,
-    "grid.alpha": 0.25,
-}
+MOST_MARKED_STEPS = 30  # a longer curve is a plain line
+LOG_SCALE_RATIO = 50  # of the greatest value to the least, from which a log scale is used
+MOST_LETTERS_IN_A_ROW = 24  # more would overprint, in labels that stand side by side
+
+# A label is wrapped, and a very long one loses its middle.
+LETTERS_PER_LINE = 24
+MOST_LABEL_LETTERS = 60
+FIRST_LETTERS_KEPT = 20
+LAST_LETTERS_KEPT = 39
 
 
 def curves(
@@ -39,17 +33,21 @@ def curves(
     log: bool = False,
     kept: int | None = None,
 ) -> bytes:
+    """Return a line for each series, and a mark at the step that was `kept`.
+
+    `log` asks for a log scale, which is used only if all values are positive.
+    """
+
     def draw(axes: Axes) -> None:
         for name, (steps, values) in series.items():
-            axes.plot(
-                steps, values, marker="o" if len(steps) <= 30 else None, markersize=4, label=name
-            )
+            marker = "o" if len(steps) <= MOST_MARKED_STEPS else None
+            axes.plot(steps, values, marker=marker, markersize=4, label=name)
         if kept:
-            axes.axvline(kept, color="0.4", linestyle=":", label=f"kept: {kept}")
+            axes.axvline(kept, color=GUIDE_COLOUR, linestyle=":", label=f"kept: {kept}")
         if log and all(min(values, default=1) > 0 for _, values in series.values()):
-            _log_scale(axes, "y")
+            use_log_scale(axes, axes.yaxis)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        axes.figure.legend(**LEGEND)
+        add_legend(axes)
 
     return chart(draw, x_label, y_label)
 
@@ -57,6 +55,8 @@ def curves(
 def fitted_line(
     x: np.ndarray, y: np.ndarray, predicted: np.ndarray, x_label: str, y_label: str
 ) -> bytes:
+    """Return the rows as dots, and the straight line of their predictions."""
+
     def draw(axes: Axes) -> None:
         _scatter(axes, x, y)
         ends = [np.argmin(x), np.argmax(x)]
@@ -66,130 +66,139 @@ def fitted_line(
 
 
 def predicted_against_actual(actual: np.ndarray, predicted: np.ndarray, target: str) -> bytes:
+    """Return the rows as dots, and the diagonal on which perfect predictions lie."""
+
     def draw(axes: Axes) -> None:
         _scatter(axes, actual, predicted)
-        axes.plot([actual.min(), actual.max()], [actual.min(), actual.max()], color="C1")
+        ends = [actual.min(), actual.max()]
+        axes.plot(ends, ends, color="C1")
 
     return chart(draw, f"actual {target}", f"predicted {target}")
+
+
+def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    stride = math.ceil(len(x) / MOST_POINTS)
+    axes.scatter(x[::stride], y[::stride], s=10, alpha=0.5)
 
 
 def score_against_parameter(
     values: Sequence[Any], scores: Sequence[float], key: str, score_name: str
 ) -> bytes:
-    """A dot for each trial; where a value was tried more than once, a mark at its mean."""
-
-    is_numeric = all(map(is_number, values))
-    # Numbers rising, then text, then None, which mostly means no limit.
-    order = sorted(
-        values, key=lambda v: (v is None, not is_number(v), v if is_number(v) else cell(v))
-    )
-    labels = list(dict.fromkeys(map(cell, order)))
-    places = np.array(values if is_numeric else [labels.index(cell(value)) for value in values])
-    lies_down = not is_numeric and sum(map(len, labels)) > 24  # or its labels would overprint
+    """Return a dot for each trial and, where values were tried repeatedly, a mark at each mean."""
+    is_numeric = all(is_number(value) for value in values)
+    labels = _distinct_labels(values)
+    if is_numeric:
+        places = np.array(values)
+    else:
+        places = np.array([labels.index(cell(value)) for value in values])
+    n_letters = sum(len(label) for label in labels)
+    is_sideways = not is_numeric and n_letters > MOST_LETTERS_IN_A_ROW
 
     def draw(axes: Axes) -> None:
-        def plot(x: Any, y: Any, *style: str, **options: Any) -> None:
-            axes.plot(*((y, x) if lies_down else (x, y)), *style, **options)
+        parameter_axis = axes.yaxis if is_sideways else axes.xaxis
+        score_axis = axes.xaxis if is_sideways else axes.yaxis
+        _plot_trials(axes, places, scores, is_sideways)
 
-        plot(places, scores, "o", markersize=4, alpha=0.6, label="trial")
-        if len(distinct := np.unique(places)) <= len(places) / 2:
-            means = [np.mean(np.array(scores)[places == place]) for place in distinct]
-            plot(
-                distinct,
-                means,
-                "|" if lies_down else "_",
-                markersize=16,
-                markeredgewidth=2,
-                label="mean",
-            )
-            axes.figure.legend(**LEGEND)
         if not is_numeric:
-            (axes.yaxis if lies_down else axes.xaxis).set_ticks(
-                range(len(labels)), map(_wrapped, labels)
-            )
+            parameter_axis.set_ticks(range(len(labels)), [_wrapped(label) for label in labels])
             axes.margins(0.12)
-        elif places.min() > 0 and places.max() >= 50 * places.min():
-            _log_scale(axes, "x")
-        if min(scores) > 0 and max(scores) >= 50 * min(scores):
-            _log_scale(axes, "x" if lies_down else "y")
-        elif lies_down:
-            axes.xaxis.set_major_locator(MaxNLocator(4))
+        elif _needs_log_scale(places.min(), places.max()):
+            use_log_scale(axes, parameter_axis)
 
-    return (
-        chart(draw, score_name, key, 0.9 + 0.5 * len(labels))
-        if lies_down
-        else chart(draw, key, score_name)
-    )
+        if _needs_log_scale(min(scores), max(scores)):
+            use_log_scale(axes, score_axis)
+        elif is_sideways:
+            score_axis.set_major_locator(MaxNLocator(nbins=4))
+
+    if is_sideways:
+        return chart(draw, score_name, key, height=0.9 + 0.5 * len(labels))
+    return chart(draw, key, score_name)
+
+
+def _distinct_labels(values: Sequence[Any]) -> list[str]:
+    """Return each value's text once: numbers rising, then text, then None (mostly "no limit")."""
+    numbers = sorted(value for value in values if is_number(value))
+    texts = sorted(cell(value) for value in values if value is not None and not is_number(value))
+    nones = [value for value in values if value is None]
+    labels = [cell(number) for number in numbers] + texts + [cell(none) for none in nones]
+    return list(dict.fromkeys(labels))
+
+
+def _plot_trials(
+    axes: Axes, places: np.ndarray, scores: Sequence[float], is_sideways: bool
+) -> None:
+    def plot(at: Any, values: Any, marker: str, **options: Any) -> None:
+        if is_sideways:
+            axes.plot(values, at, marker, **options)
+        else:
+            axes.plot(at, values, marker, **options)
+
+    plot(places, scores, "o", markersize=4, alpha=0.6, label="trial")
+    distinct = np.unique(places)
+    are_repeated = len(places) >= 2 * len(distinct)
+    if are_repeated:
+        means = [np.mean(np.array(scores)[places == place]) for place in distinct]
+        dash = "|" if is_sideways else "_"
+        plot(distinct, means, dash, markersize=16, markeredgewidth=2, label="mean")
+        add_legend(axes)
+
+
+def _needs_log_scale(least: float, greatest: float) -> bool:
+    return least > 0 and greatest >= LOG_SCALE_RATIO * least
 
 
 def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
-    """Methods whose mean ranks lie within Nemenyi's critical difference share a bar."""
-    names = sorted(ranks, key=ranks.__getitem__)
+    """Return the methods by mean rank. Those within Nemenyi's critical difference share a bar."""
+    names = sorted(ranks, key=lambda name: ranks[name])
     means = np.array([ranks[name] for name in names])
+    rows = range(len(names))
+    groups = _groups_within(means, difference)
+
+    def bar_row(n_bars_above: int) -> float:
+        return len(names) - 0.3 + 0.4 * n_bars_above
 
     def draw(axes: Axes) -> None:
-        axes.plot(means, range(len(names)), "o")
-        lasts = means.searchsorted(means + difference) - 1
-        spans = [
-            (first, last) for first, last in enumerate(lasts) if last > max([first, *lasts[:first]])
-        ]
-        for place, (first, last) in enumerate(spans):
-            height = len(names) - 0.3 + 0.4 * place
-            axes.plot(
-                means[[first, last]] + [-0.02, 0.02],
-                [height] * 2,
-                "k",
-                linewidth=4,
-                label=None if place else "cannot be told apart",
-            )
-        axes.hlines(range(len(names)), 1, means, color="C0", linewidth=0.6)
-        axes.vlines(
-            means,
-            range(len(names)),
-            len(names) - 0.3 + 0.4 * len(spans),
-            color="0.6",
-            linewidth=0.6,
-        )
-        axes.plot(
-            [1, 1 + difference],
-            [-0.8] * 2,
-            "|-",
-            color="C1",
-            label=f"critical difference, {difference:.2f}",
-        )
-        axes.set_yticks(range(len(names)), map(_wrapped, names))
+        axes.plot(means, rows, "o")
+        for number, (first, last) in enumerate(groups):
+            ends = [means[first] - 0.02, means[last] + 0.02]
+            row = bar_row(number)
+            label = "cannot be told apart" if number == 0 else None
+            axes.plot(ends, [row, row], "k", linewidth=4, label=label)
+
+        # Thin lines lead from each name to its dot, and on down to the bars.
+        axes.hlines(rows, xmin=1, xmax=means, color="C0", linewidth=0.6)
+        axes.vlines(means, ymin=rows, ymax=bar_row(len(groups)), color="0.6", linewidth=0.6)
+
+        # A ruler above the first method.
+        label = f"critical difference, {difference:.2f}"
+        axes.plot([1, 1 + difference], [-0.8, -0.8], "|-", color="C1", label=label)
+
+        axes.set_yticks(rows, [_wrapped(name) for name in names])
         axes.set_xlim(0.9, max(len(names), 1 + difference) + 0.1)
         axes.invert_yaxis()
-        axes.grid(False)
-        axes.figure.legend(**LEGEND | {"ncols": 2})
+        axes.grid(visible=False)
+        add_legend(axes, n_columns=2)
 
     return chart(draw, "mean rank (1 is best)", "")
 
 
+def _groups_within(means: np.ndarray, difference: float) -> list[tuple[int, int]]:
+    """Return the first and last position of each group of rising means closer than `difference`.
+
+    A group has two members or more, and does not lie inside another.
+    """
+    groups = []
+    covered_to = 0
+    for first, mean in enumerate(means):
+        last = int(means.searchsorted(mean + difference)) - 1
+        if last > first and last > covered_to:
+            groups.append((first, last))
+            covered_to = last
+    return groups
+
+
 def _wrapped(label: str) -> str:
-    """Of a very long one, both ends: paths and lists differ late."""
-    label = label if len(label) <= 60 else f"{label[:20]}…{label[-39:]}"
-    return textwrap.fill(label.replace(",", ", "), 24)
-
-
-def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
-    every = -(-len(x) // MOST_POINTS)
-    axes.scatter(x[::every], y[::every], s=10, alpha=0.5)
-
-
-def _log_scale(axes: Axes, which: str) -> None:
-    axes.set(**{f"{which}scale": "log"})
-    axis = axes.xaxis if which == "x" else axes.yaxis
-    axis.set_major_formatter("{x:g}")  # the default writes formulas
-    axis.set_minor_formatter(LogFormatter())
-
-
-def chart(draw: Callable[[Axes], None], x_label: str, y_label: str, height: float = 0) -> bytes:
-    """Narrow, so that its text can be read on a phone."""
-    output = io.BytesIO()
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(figsize=(4.4, min(max(3.3, height), 20)), layout="constrained")
-        draw(figure.add_subplot(xlabel=x_label, ylabel=y_label))
-        figure.savefig(output, format="png", dpi=170)
-    return output.getvalue()
+    """Return the label in short lines. A long one keeps both ends: paths and lists differ late."""
+    if len(label) > MOST_LABEL_LETTERS:
+        label = f"{label[:FIRST_LETTERS_KEPT]}…{label[-LAST_LETTERS_KEPT:]}"
+    return textwrap.fill(label.replace(",", ", "), LETTERS_PER_LINE)

@@ -1,143 +1,171 @@
-"""Charts of held-out predictions and of importances, by name. All that they need is in a run's record."""
+"""Charts of held-out predictions and of importances. All that they need is in a run's record."""
 
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from experiments.views.figures import LEGEND, MOST_POINTS, chart, predicted_against_actual
+from experiments.views.chart import GUIDE_COLOUR, MOST_NAME_LETTERS, MOST_POINTS, add_legend, chart
+from experiments.views.figures import predicted_against_actual
 from mlcore.metrics import hits_by_threshold
 
-MOST_CLASSES, MOST_COLUMNS, N_BINS = 8, 15, 10
+Predictions = Any  # that of store/predictions.py, which this layer may not import
 
-Curve = tuple[
-    str, np.ndarray, np.ndarray, np.ndarray
-]  # its name; which rows are positive, their probabilities and weights
+MOST_CLASSES = 8  # that get a curve each; more are pooled into one
+MOST_CLASS_LETTERS = 20
+MOST_COLUMNS = 15
+SHORT_NAME_LETTERS = 8  # a legend with a longer name has two columns, not four
+N_BINS = 10
+LEAST_ROWS_IN_BIN = 5  # the share of fewer rows is noise
+
+_IMPORTANCE_LABELS = {
+    "importances": "importance",
+    "permutation_importances": "permutation importance",
+}
 
 
-def prediction_pictures(runs: Mapping[str, Any], target: str) -> dict[str, bytes]:
-    """From each run's Predictions, by its name. Of a number, only the first run's."""
-    name, first = next(iter(runs.items()))
+class Curve(NamedTuple):
+    """One class against the rest. Each array is (n_rows,)."""
+
+    name: str
+    is_positive: np.ndarray
+    probability: np.ndarray
+    weights: np.ndarray
+
+    @property
+    def has_both_classes(self) -> bool:
+        return 0 < self.is_positive.sum() < len(self.is_positive)
+
+
+class Points(NamedTuple):
+    x: np.ndarray
+    y: np.ndarray
+
+
+def prediction_pictures(runs: Mapping[str, Predictions], target: str) -> dict[str, bytes]:
+    """Return PNGs by name, from each run's predictions. Of a number, only the first run's."""
+    first_name = next(iter(runs))
+    first = runs[first_name]
     if not first.labels:
-        return {
-            "fit": predicted_against_actual(
-                first.actual, first.predicted, f"{target} ({name})" if name else target
-            )
-        }
-    curves = [curve for name, each in runs.items() for curve in _curves(name, each, len(runs) == 1)]
-    curves = [curve for curve in curves if 0 < curve[1].sum() < len(curve[1])]
+        subject = f"{target} ({first_name})" if first_name else target
+        return {"fit": predicted_against_actual(first.actual, first.predicted, subject)}
+
+    curves = []
+    for name, predictions in runs.items():
+        curves += _curves(name, predictions, is_only_run=len(runs) == 1)
+    curves = [curve for curve in curves if curve.has_both_classes]
     if not curves:
         return {}
+
     pictures = {
-        "roc": _lines(curves, _roc, "false positive rate", "true positive rate"),
+        "roc": _lines(curves, _roc, "false positive rate", "true positive rate", diagonal="chance"),
         "precision_recall": _lines(curves, _precision_recall, "recall", "precision"),
     }
-    if all(each.are_probabilities for each in runs.values()):
+    if all(predictions.are_probabilities for predictions in runs.values()):
         pictures["calibration"] = _lines(
-            curves, _calibration, "predicted probability", "share that is positive"
+            curves,
+            _calibration,
+            "predicted probability",
+            "share that is positive",
+            diagonal="ideal",
         )
     return pictures
 
 
 def importance_pictures(by_column: Callable[[str], Mapping[str, float]]) -> dict[str, bytes]:
-    keys = [key for key in ("importances", "permutation_importances") if by_column(key)]
-    return {
-        key: _bars(by_column(key), by_column(f"{key}_sd"), key.replace("_", " ")[:-1])
-        for key in keys
-    }
+    """Return a PNG for each kind of importance that a run has. `by_column` reads its `info`."""
+    pictures = {}
+    for key, label in _IMPORTANCE_LABELS.items():
+        if means := by_column(key):
+            pictures[key] = _bars(means, by_column(f"{key}_sd"), label)
+    return pictures
 
 
-def _curves(name: str, predictions: Any, is_alone: bool) -> Iterator[Curve]:
-    labels, probabilities = predictions.labels, predictions.probabilities
-    is_class = predictions.actual[:, None] == np.arange(len(labels))
+def _curves(run_name: str, predictions: Predictions, is_only_run: bool) -> list[Curve]:
+    """Return a run's curves: of its positive class, of each class, or of all classes pooled."""
+    n_classes = len(predictions.labels)
+    probabilities = predictions.probabilities
+    is_class = predictions.actual[:, None] == np.arange(n_classes)  # (n_rows, n_classes)
     weights = np.ones(len(is_class)) if predictions.weight is None else predictions.weight
-    if len(labels) == 2 or (is_alone and len(labels) <= MOST_CLASSES):
-        for code in [predictions.positive] if len(labels) == 2 else range(len(labels)):
-            yield (
-                f"{labels[code]!s:.20}" if is_alone else name,
-                is_class[:, code],
-                probabilities[:, code],
-                weights,
-            )
-    else:
-        yield (
-            f"{name} all classes".strip(),
-            is_class.ravel(),
-            probabilities.ravel(),
-            weights.repeat(len(labels)),
-        )
+
+    def curve_of(code: int) -> Curve:
+        class_name = str(predictions.labels[code])[:MOST_CLASS_LETTERS]
+        name = class_name if is_only_run else run_name
+        return Curve(name, is_class[:, code], probabilities[:, code], weights)
+
+    if n_classes == 2:
+        return [curve_of(predictions.positive)]
+    if is_only_run and n_classes <= MOST_CLASSES:
+        return [curve_of(code) for code in range(n_classes)]
+    name = f"{run_name} all classes".strip()
+    return [Curve(name, is_class.ravel(), probabilities.ravel(), weights.repeat(n_classes))]
 
 
-def _roc(
-    is_positive: np.ndarray, probability: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    positives, negatives = (
-        np.append(0, hits) for hits in hits_by_threshold(is_positive, probability, weights)
-    )
-    return negatives / negatives[-1], positives / positives[-1]
+def _roc(curve: Curve) -> Points:
+    positives, negatives = hits_by_threshold(curve.is_positive, curve.probability, curve.weights)
+    # The curve starts at the origin, where no row is called positive.
+    positives = np.append(0, positives)
+    negatives = np.append(0, negatives)
+    return Points(x=negatives / negatives[-1], y=positives / positives[-1])
 
 
-def _precision_recall(
-    is_positive: np.ndarray, probability: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    positives, negatives = hits_by_threshold(is_positive, probability, weights)
-    return positives / positives[-1], positives / (positives + negatives)
+def _precision_recall(curve: Curve) -> Points:
+    positives, negatives = hits_by_threshold(curve.is_positive, curve.probability, curve.weights)
+    recall = positives / positives[-1]
+    precision = positives / (positives + negatives)
+    return Points(x=recall, y=precision)
 
 
-def _calibration(
-    is_positive: np.ndarray, probability: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    bins = np.minimum(probability * N_BINS, N_BINS - 1).astype(int)
+def _calibration(curve: Curve) -> Points:
+    """Return each bin's mean probability, and the share of its rows that are positive."""
+    bins = np.minimum(curve.probability * N_BINS, N_BINS - 1).astype(int)
     sizes = np.bincount(bins)
-    kept = sizes >= min(5, sizes.max())  # the share of a few rows is noise
-    total, predicted, actual = (
-        np.bincount(bins, weights * each)[kept] for each in (1, probability, is_positive)
-    )
-    return predicted / total, actual / total
+    is_shown = sizes >= min(LEAST_ROWS_IN_BIN, sizes.max())
+    total = np.bincount(bins, curve.weights)[is_shown]
+    predicted = np.bincount(bins, curve.weights * curve.probability)[is_shown]
+    actual = np.bincount(bins, curve.weights * curve.is_positive)[is_shown]
+    return Points(x=predicted / total, y=actual / total)
 
 
 def _lines(
     curves: list[Curve],
-    points: Callable[..., tuple[np.ndarray, np.ndarray]],
+    points_of: Callable[[Curve], Points],
     x_label: str,
     y_label: str,
+    diagonal: str | None = None,
 ) -> bytes:
+    """Return a line for each curve in the unit square, and the diagonal if that has a name."""
+
     def draw(axes: Axes) -> None:
-        for name, *by_row in curves:
-            x, y = points(*by_row)
-            kept = np.unique(np.linspace(0, len(x) - 1, MOST_POINTS).astype(int))
-            axes.plot(
-                x[kept],
-                y[kept],
-                marker="o" if len(x) <= N_BINS else None,
-                markersize=4,
-                label=f" {name}",
-            )
-        if points is not _precision_recall:
-            axes.plot(
-                [0, 1], [0, 1], ":", color="0.4", label=" chance" if points is _roc else " ideal"
-            )
+        # Each label starts with a space, since matplotlib hides one that starts with "_".
+        for curve in curves:
+            x, y = points_of(curve)
+            evenly_spaced = np.linspace(0, len(x) - 1, MOST_POINTS).astype(int)
+            kept = np.unique(evenly_spaced)
+            marker = "o" if len(x) <= N_BINS else None
+            axes.plot(x[kept], y[kept], marker=marker, markersize=4, label=f" {curve.name}")
+        if diagonal:
+            axes.plot([0, 1], [0, 1], ":", color=GUIDE_COLOUR, label=f" {diagonal}")
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
-        axes.figure.legend(
-            **LEGEND | ({"ncols": 2} if any(len(curve[0]) > 8 for curve in curves) else {})
-        )
+
+        has_long_name = any(len(curve.name) > SHORT_NAME_LETTERS for curve in curves)
+        add_legend(axes, n_columns=2 if has_long_name else 4)
 
     return chart(draw, x_label, y_label)
 
 
 def _bars(means: Mapping[str, float], spreads: Mapping[str, float], label: str) -> bytes:
-    names = sorted(means, key=means.__getitem__)[-MOST_COLUMNS:]
+    """Return a bar for each of the columns with the largest means, the largest on top."""
+    by_size = sorted(means, key=lambda name: means[name])
+    names = by_size[-MOST_COLUMNS:]
+    rows = range(len(names))
 
     def draw(axes: Axes) -> None:
-        axes.barh(
-            range(len(names)),
-            [means[n] for n in names],
-            xerr=[abs(spreads.get(n, 0)) for n in names],
-            capsize=2,
-        )
-        axes.set_yticks(range(len(names)), [name[:22] for name in names])
+        lengths = [means[name] for name in names]
+        errors = [abs(spreads.get(name, 0)) for name in names]
+        axes.barh(rows, lengths, xerr=errors, capsize=2)
+        axes.set_yticks(rows, [name[:MOST_NAME_LETTERS] for name in names])
 
-    return chart(
-        draw, f"{label},\nmean ± s.d. over folds" if spreads else label, "", 0.9 + 0.2 * len(names)
-    )
+    x_label = f"{label},\nmean ± s.d. over folds" if spreads else label
+    return chart(draw, x_label, "", height=0.9 + 0.2 * len(names))

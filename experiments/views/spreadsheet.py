@@ -6,18 +6,23 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_NUMBER = re.compile(r"\s*[+-]([0-9.,]+(e[+-]?[0-9]+)?)?\s*", re.IGNORECASE)
+# How a formula starts: "=A1", " +x", "-x", "@SUM(A1)", or with a tab or a carriage return.
+_FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
+# What starts like that and is harmless: "-1,234.5", "+1e-3", or a lone "-".
+_SIGNED_NUMBER = re.compile(r"\s*[+-]([0-9.,]+(e[+-]?[0-9]+)?)?\s*", re.IGNORECASE)
 
 
 def to_csv(rows: Iterable[Sequence[Any]]) -> str:
-    """Text that would be taken for a formula gets the apostrophe that marks it as text."""
+    """Return the rows as CSV. What looks like a formula gets the apostrophe that marks text."""
     output = io.StringIO()
-    csv.writer(output).writerows(
-        ["'" + value if is_formula(value) else value for value in row] for row in rows
-    )
+    writer = csv.writer(output)
+    for row in rows:
+        writer.writerow(["'" + value if is_formula(value) else value for value in row])
     return output.getvalue()
 
 
 def is_formula(value: Any) -> bool:
-    return isinstance(value, str) and bool(_FORMULA.match(value)) and not _NUMBER.fullmatch(value)
+    """Return whether a spreadsheet would take this cell for a formula."""
+    if not isinstance(value, str) or not _FORMULA_START.match(value):
+        return False
+    return not _SIGNED_NUMBER.fullmatch(value)

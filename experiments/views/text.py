@@ -4,49 +4,82 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+MOST_CLASSES_SHOWN = 20  # in a confusion matrix, which has a column for each
+# A score outside this range is written with an exponent.
+LEAST_PLAIN_SCORE = 1e-3
+PLAIN_SCORE_LIMIT = 1e6
+
 
 def cell(value: Any) -> str:
-    """A value as it would be typed; floats to six significant digits."""
+    """Return a value as it would be typed, with floats to six significant digits."""
     if isinstance(value, str):
         return value.replace("\n", "\\n")
+    if isinstance(value, float):
+        return f"{value:.6g}"
     if isinstance(value, list):
-        return f"[{','.join(map(cell, value))}]"
+        items = [cell(item) for item in value]
+        return "[" + ",".join(items) + "]"
     if isinstance(value, dict):
-        return "{" + ",".join(f"{key}:{cell(item)}" for key, item in value.items()) + "}"
-    return f"{value:.6g}" if isinstance(value, float) else str(value)
+        entries = [f"{key}:{cell(item)}" for key, item in value.items()]
+        return "{" + ",".join(entries) + "}"
+    return str(value)
 
 
 def score(value: float | None) -> str:
-    return "-" if value is None else format(value, _style(value))
+    """Return text such as "0.9658" or "1.234e-05", and "-" for None."""
+    if value is None:
+        return "-"
+    return format(value, _format_for(value))
 
 
 def mean_and_sd(values: Sequence[float]) -> str:
-    if len(values) < 2:
-        return score(values[0] if values else None)
+    """Return text such as "0.9658 ± 0.0005". A single value stands alone."""
+    if len(values) == 0:
+        return score(None)
+    if len(values) == 1:
+        return score(values[0])
     return plus_minus(statistics.fmean(values), statistics.stdev(values))
 
 
 def plus_minus(mean: float | None, sd: float | None) -> str:
-    return score(mean) if mean is None or sd is None else f"{score(mean)} ± {sd:{_style(mean)}}"
+    """Return "MEAN ± SD", both in the format that suits the mean, or only the mean."""
+    if mean is None or sd is None:
+        return score(mean)
+    return f"{score(mean)} ± {format(sd, _format_for(mean))}"
 
 
-def _style(value: float) -> str:
-    return ".4f" if value == 0 or 1e-3 <= abs(value) < 1e6 else ".3e"
+def _format_for(value: float) -> str:
+    is_plain = value == 0 or LEAST_PLAIN_SCORE <= abs(value) < PLAIN_SCORE_LIMIT
+    return ".4f" if is_plain else ".3e"
 
 
 def table(rows: Iterable[Sequence[Any]], indent: str = "", right_from: int | None = None) -> str:
-    """Aligned columns; those from `right_from` on are aligned right. Fast enough for 10,000 runs."""
+    """Return the rows in aligned columns. Those from position `right_from` on are aligned right."""
     cells = [[cell(value) for value in row] for row in rows]
-    columns = []
-    for position, column in enumerate(zip(*cells, strict=True)):
-        pad = str.rjust if right_from is not None and position >= right_from else str.ljust
-        width = max(map(len, column))
-        columns.append([pad(text, width) for text in column])
-    return "\n".join((indent + "  ".join(row)).rstrip() for row in zip(*columns, strict=True))
+
+    # A column at a time, which is fast enough for 10,000 runs.
+    columns = zip(*cells, strict=True)
+    padded_columns = []
+    for position, column in enumerate(columns):
+        is_right_aligned = right_from is not None and position >= right_from
+        padded_columns.append(_padded(column, is_right_aligned))
+
+    padded_rows = zip(*padded_columns, strict=True)
+    lines = [indent + "  ".join(row) for row in padded_rows]
+    return "\n".join(line.rstrip() for line in lines)
+
+
+def _padded(column: Sequence[str], is_right_aligned: bool) -> list[str]:
+    width = max(map(len, column))
+    if is_right_aligned:
+        return [text.rjust(width) for text in column]
+    return [text.ljust(width) for text in column]
 
 
 def confusion_table(labels: Sequence[Any], counts: Sequence[Sequence[int]]) -> str:
-    if len(labels) > 20:
+    """Return the confusion matrix with a row for each actual class, or where to find a big one."""
+    if len(labels) > MOST_CLASSES_SHOWN:
         return f"The confusion matrix of {len(labels)} classes is in info.json."
+    heading = ["actual \\ predicted", *labels]
     rows = [[label, *row] for label, row in zip(labels, counts, strict=True)]
-    return table([["actual \\ predicted", *labels], *rows], right_from=1)
+    return table([heading, *rows], right_from=1)
