@@ -1,3 +1,5 @@
+"""What the tests share: ways to run commands and scripts, and the servers that they talk to."""
+
 import gc
 import json
 import os
@@ -22,9 +24,13 @@ from experiments.tracking.catalog import load_experiment
 from mlcore import RandomForestClassifier, RandomForestRegressor
 
 ROOT = Path(__file__).parent.parent
+PROCESS_SECONDS = 240  # after which a process counts as hung
+EXPERIMENT_ENDINGS = ("forest", "regression", "linear_model")  # no command's name ends so
 
 
 class Done(NamedTuple):
+    """A finished command's exit status, standard output and standard error."""
+
     status: int
     out: str
     err: str
@@ -35,31 +41,40 @@ class Done(NamedTuple):
         return json.loads(self.out)
 
     def is_refusal(self, *causes):
+        """Assert that the input was refused in two lines at most, which name each cause."""
         assert self.status == 2, self
-        assert all(cause in self.err for cause in causes), self.err
-        assert "Traceback" not in self.err and len(self.err.splitlines()) <= 2, self.err
+        for cause in causes:
+            assert cause in self.err, self.err
+        assert "Traceback" not in self.err, self.err
+        assert len(self.err.splitlines()) <= 2, self.err
         return True
 
 
 def pytest_collection_modifyitems(items):
-    """The longest test goes first. At the end, the other worker would have nothing left to do."""
-    items.sort(key=lambda item: item.path.stem != "test_without_jit")
+    """Put the longest test first. At the end, the other worker would have nothing left to do."""
+    longest = [item for item in items if item.path.stem == "test_without_jit"]
+    others = [item for item in items if item.path.stem != "test_without_jit"]
+    items[:] = longest + others
 
 
 @pytest.fixture(scope="session", autouse=True)
 def quick_starts(worker_id):
-    """A command in this process gets warm workers. One that `spawn` starts gets new ones, as a user's does."""
+    """Give warm workers to the commands that run in this process.
+
+    A command that `spawn` starts gets new ones, as a user's does.
+    """
     gc.freeze()
-    if (
-        worker_id != "master"
-    ):  # each compiles one kind of forest, and later finds the other in the cache
-        (RandomForestRegressor if worker_id == "gw1" else RandomForestClassifier)(1).fit(
-            np.eye(2), [0, 1]
-        )
-    get = loky.get_reusable_executor
-    with mock.patch.object(
-        loky, "get_reusable_executor", lambda *a, **keys: get(*a, context=warm_context(), **keys)
-    ):
+    if worker_id != "master":
+        # Each of pytest's workers compiles one kind of forest, and finds the other in the cache.
+        forest = RandomForestRegressor if worker_id == "gw1" else RandomForestClassifier
+        forest(n_trees=1).fit(np.eye(2), [0, 1])
+
+    get_executor = loky.get_reusable_executor
+
+    def get_warm_executor(*args, **options):
+        return get_executor(*args, context=warm_context(), **options)
+
+    with mock.patch.object(loky, "get_reusable_executor", get_warm_executor):
         yield
 
 
@@ -71,22 +86,28 @@ def empty_folder(tmp_path, monkeypatch):
         monkeypatch.delenv(name, raising=False)
 
 
+def _words(line, more):
+    """Return the line split at its spaces, then each of `more` as one word."""
+    return line.split() + [str(word) for word in more]
+
+
 @pytest.fixture
 def cli(capsys):
     """cli("hr_forest with seed=1") or cli("list --json"): the command line, in this process."""
 
     def call(line, *more):
-        name, *words = [*line.split(), *map(str, more)]
-        capsys.readouterr()
+        name, *words = _words(line, more)
+        capsys.readouterr()  # drops what was printed before
         try:
-            if name.endswith(("forest", "regression", "linear_model")):
+            if name.endswith(EXPERIMENT_ENDINGS):
                 load_experiment(name).run_commandline([name, *words])
             else:
                 main([name, *words])
             status = 0
         except SystemExit as stop:
             status = stop.code or 0
-        return Done(status, *capsys.readouterr())
+        printed = capsys.readouterr()
+        return Done(status, printed.out, printed.err)
 
     return call
 
@@ -98,72 +119,83 @@ def spawn():
 
     def start(line, *more, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        started.append(
-            subprocess.Popen([sys.executable, *line.split(), *map(str, more)], **options)
-        )
-        return started[-1]
+        process = subprocess.Popen([sys.executable, *_words(line, more)], **options)
+        started.append(process)
+        return process
 
     yield start
     for process in started:
         process.terminate()
         try:
-            process.wait(30)
+            process.wait(timeout=30)
         finally:
             process.kill()
 
 
 def finish(process):
-    out, err = process.communicate(timeout=240)
+    """Wait for a process that `spawn` started, and return what came of it."""
+    out, err = process.communicate(timeout=PROCESS_SECONDS)
     return Done(process.returncode, out, err)
 
 
 def run_script(*words, **env):
-    """`python SCRIPT ...` in a warm process, with these variables added to its environment."""
+    """Run `python SCRIPT ...` in a warm process, with these variables added to its environment."""
     with tempfile.TemporaryDirectory() as folder:
-        out, err = Path(folder, "out"), Path(folder, "err")
+        out = Path(folder, "out")
+        err = Path(folder, "err")
         process = start_script([str(word) for word in words], os.environ | env, out, err)
-        process.join(240)
+        process.join(timeout=PROCESS_SECONDS)
         process.kill()
         return Done(process.exitcode, out.read_text(), err.read_text())
 
 
 def run(name, *named_configs, **keys):
-    """A recorded run, without pictures unless asked."""
-    return load_experiment(name).run(
-        named_configs=named_configs, config_updates={"pictures": False, **keys}
-    )
+    """Return a recorded run, which has no pictures unless asked."""
+    updates = {"pictures": False, **keys}
+    return load_experiment(name).run(named_configs=named_configs, config_updates=updates)
 
 
 def read_json(path):
-    return json.loads(
-        Path(path).read_text(), parse_constant=lambda word: pytest.fail(f"{word} is not JSON")
-    )
+    """Return a file's content. The test fails on NaN or Infinity, which Python would accept."""
+
+    def refuse(word):
+        pytest.fail(f"{word} is not JSON")
+
+    return json.loads(Path(path).read_text(), parse_constant=refuse)
 
 
 def edit_json(path, change):
+    """Rewrite a file, after `change` has altered its content in place."""
     content = read_json(path)
     change(content)
     Path(path).write_text(json.dumps(content))
 
 
 def wait_for(condition, seconds=120):
+    """Return the first true value that `condition` gives."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
+    while True:
+        if value := condition():
+            return value
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.05)
-    return value
 
 
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+        _, port = probe.getsockname()
+    return port
 
 
 def cluster(spawn, folders):
-    """A Dask scheduler's address, and its workers. From their folders, a relative path leads nowhere."""
+    """Return a Dask scheduler's address, and its workers' processes.
+
+    Each worker starts in one of these new folders, from which a relative path leads nowhere.
+    """
     from distributed import Client
 
-    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    port = free_port()
+    address = f"tcp://127.0.0.1:{port}"
     options = {"stdout": None, "stderr": None, "env": os.environ | {"ON_WORKER": "1"}}
     local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
     spawn(f"-m distributed.cli.dask_scheduler --port {port} {local}", **options)
@@ -178,7 +210,7 @@ def cluster(spawn, folders):
 
 
 def run_stock_example():
-    """Run 1, made by stock Sacred from code/train.py and table.csv."""
+    """Make run 1 with stock Sacred, from code/train.py and table.csv."""
     shutil.copytree(ROOT / "configs/stock", "code", ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "experiments/tables/data/boston.csv", "table.csv")
     done = run_script("code/train.py", "-F", "runs", "with", "dataset.path=table.csv", "seed=7")
@@ -186,7 +218,7 @@ def run_stock_example():
 
 
 def outside_file(name):
-    """A public table that may not be redistributed here; the test skips without it."""
+    """Return the path of a public table that may not be shipped. Without it, the test skips."""
     path = ROOT.parent / "shared" / "data" / "outside" / name
     if not path.exists():
         pytest.skip(f"{name} is not part of this repository")
@@ -194,28 +226,24 @@ def outside_file(name):
 
 
 def program(*names):
-    """The first of these on PATH. Without one the test skips, except where CI insists."""
-    found = next(filter(None, map(shutil.which, names)), None)
-    if not found:
-        (pytest.fail if os.environ.get("REQUIRE_PROGRAMS") else pytest.skip)(
-            f"{names[0]} is not on PATH"
-        )
-    return found
+    """Return the first of these on PATH. Without one the test skips, except where CI insists."""
+    for name in names:
+        if path := shutil.which(name):
+            return path
+    problem = f"{names[0]} is not on PATH"
+    if os.environ.get("REQUIRE_PROGRAMS"):
+        pytest.fail(problem)
+    pytest.skip(problem)
 
 
 class Mongod:
+    """A MongoDB server on a free port, which can be killed and started again."""
+
     def __init__(self, folder, *options):
         self.port = free_port()
-        self.command = [
-            program("mongod"),
-            "--dbpath",
-            folder,
-            "--bind_ip",
-            "127.0.0.1",
-            "--port",
-            str(self.port),
-        ]
-        self.command += ["--nounixsocket", "--wiredTigerCacheSizeGB", "0.25", *options]
+        local = f"--bind_ip 127.0.0.1 --port {self.port} --nounixsocket".split()
+        small = ["--wiredTigerCacheSizeGB", "0.25"]
+        self.command = [program("mongod"), "--dbpath", folder, *local, *small, *options]
         self.address = f"127.0.0.1:{self.port}:test"
         self.start()
 
@@ -241,6 +269,7 @@ def shared_mongod(tmp_path_factory):
 
 @pytest.fixture
 def mongod(shared_mongod):
+    """The server that all tests share, with an empty database."""
     shared_mongod.client.drop_database("test")
     return shared_mongod
 
@@ -251,8 +280,9 @@ def own_mongod(tmp_path_factory):
     servers = []
 
     def start(*options):
-        servers.append(Mongod(tmp_path_factory.mktemp("mongod"), *options))
-        return servers[-1]
+        server = Mongod(tmp_path_factory.mktemp("mongod"), *options)
+        servers.append(server)
+        return server
 
     yield start
     for server in servers:

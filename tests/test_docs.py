@@ -1,7 +1,8 @@
 """The manual's examples run and print what it shows, and it lists what exists.
 
-A page's blocks are followed in order, as by a reader in a fresh clone. A block that comes after "as `NAME`:" is saved
-under that name. Otherwise `sh` and `python` are run, and each line of `text` must begin a line that was printed.
+A page's blocks are followed in order, as by a reader in a fresh clone. A block that comes after
+"as `NAME`:" is saved under that name. Otherwise `sh` and `python` are run, and each line of `text`
+must begin a line that was printed.
 """
 
 import os
@@ -21,58 +22,104 @@ from experiments.commands import COMMANDS
 from experiments.config.names import experiment_names
 from experiments.tracking.catalog import load_experiment
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-FENCED = re.compile(r"(?ms)(?:as `([\w/]+\.\w+)`:\n\n)?^```(\w*)\n(.*?)^```$")
-A_COMMAND = re.compile(
-    r"(\w+=\S* +)*(\S*/)?(python3?|pip|pytest|conda|micromamba|npm|npx|git|source|bash|ruff) "
+README = ROOT / "README.md"
+PAGES = [README, *sorted((ROOT / "docs").glob("*.md"))]
+CI_SCRIPT = (ROOT / ".ci/run").read_text()
+
+FENCED_BLOCK = re.compile(
+    r"""
+    (?: as\ `(?P<file>[\w/]+\.\w+)`:\n\n )?  # Save this as `study.yaml`:
+    ^```(?P<language>\w*)\n
+    (?P<text>.*?)
+    ^```$
+    """,
+    re.VERBOSE | re.MULTILINE | re.DOTALL,
 )
-CI = (ROOT / ".ci/run").read_text()
+SHELL_COMMAND = re.compile(
+    r"""
+    (\w+=\S*\ +)*  # variables, as in NUMBA_DISABLE_JIT=1
+    (\S*/)?        # a folder, as in .venv/bin/
+    (python3?|pip|pytest|conda|micromamba|npm|npx|git|source|bash|ruff)[ ]
+    """,
+    re.VERBOSE,
+)
+CODE_SPAN = re.compile(r"`([^`]+)`")
+OPTION = re.compile(r"--[\w-]+")
+HEADING = re.compile(r"^#+ (.*)", re.MULTILINE)
+# The path and the anchor in [text](runs.md#filters). Either may be empty.
+LOCAL_LINK = re.compile(r"\]\((?!https:)([^)#]*)#?([^)]*)\)")
+# The file in "-o report.html", "--diagram ranks.png" or "> runs.csv".
+OUTPUT_FILE = re.compile(r"(?:-o|--diagram| >) (\S+)")
+# .ci/run says `readme_line 'PART'` to run the README's first line that holds PART.
+PART_OF_README_LINE = re.compile(r"^readme_line '(.*)'$", re.MULTILINE)
+# The manual's database, as localhost:27017:sacred or localhost:27017/sacred.
+EXAMPLE_DATABASE = re.compile(r"localhost:27017(.)sacred")
+
+DASK_OPTIONS = {"--nthreads"}
+
+for_each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 class Block(NamedTuple):
-    file: str
+    file: str  # under which the reader saves it, or ""
     language: str
     text: str
 
 
 def blocks(page):
-    return [Block(*found) for found in FENCED.findall(page.read_text())]
+    return [Block(*groups) for groups in FENCED_BLOCK.findall(page.read_text())]
 
 
 def prose(page):
-    return FENCED.sub("", page.read_text())
+    return FENCED_BLOCK.sub("", page.read_text())
+
+
+def first_readme_line_with(part):
+    matching = [line for line in README.read_text().splitlines() if part in line]
+    return matching[0]
 
 
 def is_run_by_ci(line):
-    """.ci/run has the slow commands word for word, and picks the install lines out of the README."""
-    readme = (ROOT / "README.md").read_text().splitlines()
-    picked = [
-        next(each for each in readme if part in each)
-        for part in re.findall(r"(?m)^readme_line '(.*)'$", CI)
-    ]
-    return line in picked or f".venv/bin/{line}" in CI.splitlines()
+    """Return whether .ci/run has this slow command word for word, or picks it from the README."""
+    picked = [first_readme_line_with(part) for part in PART_OF_README_LINE.findall(CI_SCRIPT)]
+    return line in picked or f".venv/bin/{line}" in CI_SCRIPT.splitlines()
+
+
+def split_command(line):
+    """Return a line's words, and the file to which it sends its output."""
+    lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
+    lexer.whitespace_split = True
+    words = list(lexer)
+    output = os.devnull
+    if len(words) >= 2 and words[-2] == ">":
+        output = words[-1]
+        words = words[:-2]
+    for word in words:
+        is_operator = set(word) <= set(lexer.punctuation_chars)
+        assert not is_operator, f"this needs a shell: {line}"
+    return words, output
 
 
 @pytest.fixture
-def type_in(cli, spawn, monkeypatch, request):
-    """Runs a line of shell, and gives what it printed. Our commands run in this process, to save their imports."""
+def python(cli, spawn):
+    """Runs `python WORDS`. Our commands run in this process, to save their imports."""
 
-    def board(words):
+    def start_and_stop_board(words):
         program("mongod")
         program("omniboard")
         process = spawn("", *words)
-        said = process.stdout.readline()
-        assert "http://127.0.0.1:" in said, finish(process)
+        first_line = process.stdout.readline()
+        assert "http://127.0.0.1:" in first_line, finish(process)
         process.send_signal(signal.SIGINT)
         return finish(process)
 
-    def python(words):
+    def call(words):
+        # Only a new process imports this folder's package, with the reader's experiment in it.
+        has_added_experiment = Path("experiments/coin.py").exists()
         match words:
             case ["-m", "experiments", "board", *_]:
-                return board(words)
-            case _ if Path(
-                "experiments/coin.py"
-            ).exists():  # only a new process imports this folder's package
+                return start_and_stop_board(words)
+            case _ if has_added_experiment:
                 return finish(spawn("", *words))
             case ["-m", "experiments", command, *rest]:
                 return cli(command, *rest)
@@ -80,22 +127,24 @@ def type_in(cli, spawn, monkeypatch, request):
                 return cli(module.removeprefix("experiments."), *rest)
         return finish(spawn("", *words))
 
+    return call
+
+
+@pytest.fixture
+def type_in(python, monkeypatch, request):
+    """Runs a line of shell, and returns what it printed."""
+
     def call(line):
         if "localhost:27017" in line:
             port = request.getfixturevalue("mongod").port
-            line = re.sub(r"localhost:27017(.)sacred", rf"127.0.0.1:{port}\1test", line)
+            line = EXAMPLE_DATABASE.sub(rf"127.0.0.1:{port}\1test", line)
             assert "localhost" not in line
-        lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
-        lexer.whitespace_split = True
-        words, output = list(lexer), os.devnull
-        if words[-2:-1] == [">"]:
-            words, output = words[:-2], words[-1]
-        assert not any(set(word) <= set(lexer.punctuation_chars) for word in words), (
-            f"this needs a shell: {line}"
-        )
+
+        words, output = split_command(line)
         match words:
             case ["export", assignment]:
-                monkeypatch.setenv(*assignment.split("=", 1))
+                name, value = assignment.split("=", maxsplit=1)
+                monkeypatch.setenv(name, value)
             case ["source", _]:
                 venv.create(".venv", symlinks=True)
                 subprocess.run(["bash", "-ec", line], check=True)
@@ -111,7 +160,38 @@ def type_in(cli, spawn, monkeypatch, request):
     return call
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def assert_was_printed(shown, printed):
+    lines = [line for line in shown.splitlines() if line != "..."]
+    not_printed = [line for line in lines if f"\n{line}" not in f"\n{printed}"]
+    assert not_printed == [], printed
+
+
+def follow_install_line(line, type_in):
+    """Return what the line's last command prints, since the README goes on from its first run."""
+    assert is_run_by_ci(line)
+    _, _, last_command = line.rpartition("&& .venv/bin/")
+    if "pytest" in last_command:
+        return ""
+    return type_in(last_command)
+
+
+def follow_shell_block(text, type_in):
+    """Return what the block's lines print, and check that they write the files that they name."""
+    printed = ""
+    for line in text.splitlines():
+        if not is_run_by_ci(line):
+            printed += type_in(line)
+    for name in OUTPUT_FILE.findall(text):
+        assert Path(name).stat().st_size > 0, name
+    return printed
+
+
+def anchor_of(heading):
+    without_punctuation = re.sub(r"[^\w -]", "", heading)
+    return without_punctuation.lower().replace(" ", "-")
+
+
+@for_each_page
 def test_the_examples_run_and_print_what_is_shown(page, type_in, capsys):
     for folder in ("experiments", "configs"):
         shutil.copytree(ROOT / folder, folder)
@@ -123,57 +203,58 @@ def test_the_examples_run_and_print_what_is_shown(page, type_in, capsys):
             exec(block.text, {})
             printed = capsys.readouterr().out
         elif block.language == "text":
-            shown = [line for line in block.text.splitlines() if line != "..."]
-            assert [line for line in shown if f"\n{line}" not in f"\n{printed}"] == [], printed
+            assert_was_printed(block.text, printed)
         elif block.text.startswith("python3 -m venv"):
-            assert is_run_by_ci(block.text.strip())
-            last = block.text.strip().rpartition("&& .venv/bin/")[2]
-            printed += (
-                "" if "pytest" in last else type_in(last)
-            )  # the README goes on from its first run
+            printed += follow_install_line(block.text.strip(), type_in)
         else:
-            lines = [line for line in block.text.splitlines() if not is_run_by_ci(line)]
-            printed = "".join(map(type_in, lines))
-            written = re.findall(r"(?:-o|--diagram| >) (\S+)", block.text)
-            assert [name for name in written if not Path(name).stat().st_size] == []
+            printed = follow_shell_block(block.text, type_in)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@for_each_page
+def test_every_block_is_of_a_kind_that_is_followed(page):
+    languages = {block.language for block in blocks(page) if not block.file}
+    assert languages <= {"sh", "python", "text"}
+    assert "```" not in prose(page)
+    assert "~~~" not in prose(page)
+
+
+@for_each_page
 def test_no_command_stands_where_nothing_runs_it(page):
-    assert {block.language for block in blocks(page) if not block.file} <= {"sh", "python", "text"}
-    assert "```" not in prose(page) and "~~~" not in prose(page)
-    unrun = [block.text for block in blocks(page) if block.file or block.language == "text"]
-    lines = [*re.findall(r"`([^`]+)`", prose(page)), *"\n".join([prose(page), *unrun]).splitlines()]
-    assert [line for line in lines if A_COMMAND.match(line.lstrip(" $"))] == []
+    lines = CODE_SPAN.findall(prose(page)) + prose(page).splitlines()
+    for block in blocks(page):
+        if block.file or block.language == "text":
+            lines += block.text.splitlines()
+    commands = [line for line in lines if SHELL_COMMAND.match(line.lstrip(" $"))]
+    assert commands == []
 
 
 def test_the_options_named_in_passing_exist(cli, spawn):
     helps = {command: cli(command, "--help").out for command in COMMANDS}
-    helps["benchmarks"] = finish(spawn("", "-m", "benchmarks", "--help", cwd=ROOT)).out
+    helps["benchmarks"] = finish(spawn("-m benchmarks --help", cwd=ROOT)).out
+    all_helps = "".join(helps.values())
     for page in PAGES:
-        for span in re.findall(r"`([^`]+)`", prose(page)):
-            known = helps.get(span.split()[0], "".join(helps.values()))
-            options = set(re.findall(r"--[\w-]+", span)) - {"--nthreads"}  # which is Dask's
-            assert options <= set(re.findall(r"--[\w-]+", known)), f"{page.name}: {span}"
+        for span in CODE_SPAN.findall(prose(page)):
+            first_word = span.split()[0]
+            known = set(OPTION.findall(helps.get(first_word, all_helps)))
+            named = set(OPTION.findall(span)) - DASK_OPTIONS
+            assert named <= known, f"{page.name}: {span}"
 
 
 @pytest.mark.parametrize("name", experiment_names())
 def test_every_key_and_named_config_is_documented(name):
-    text, experiment = "".join(page.read_text() for page in PAGES), load_experiment(name)
-    assert [
-        key
-        for key in [*experiment.rules, *experiment.named_configs]
-        if not re.search(f"`{key}[`=]", text)
-    ] == []
+    manual = "".join(page.read_text() for page in PAGES)
+    experiment = load_experiment(name)
+    keys = [*experiment.rules, *experiment.named_configs]
+    # As `key`, or as `key=value`.
+    undocumented = [key for key in keys if not re.search(f"`{key}[`=]", manual)]
+    assert undocumented == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@for_each_page
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    for path, anchor in LOCAL_LINK.findall(page.read_text()):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:
-            headings = re.findall(r"(?m)^#+ (.*)", prose(target))
-            assert anchor in [
-                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
-            ], path
+            anchors = [anchor_of(heading) for heading in HEADING.findall(prose(target))]
+            assert anchor in anchors, path

@@ -1,4 +1,4 @@
-"""Processes forked from one that has imported `warm_start`. A new one would spend seconds on that."""
+"""Processes forked from one that has imported `warm_start`, which takes a new one seconds."""
 
 import functools
 import multiprocessing
@@ -13,40 +13,50 @@ import numba
 
 from experiments.tracking.catalog import load_experiment
 
+STDOUT = 1
+STDERR = 2
+
 
 @functools.cache
 def warm_context():
+    """Return a multiprocessing context whose processes start warm."""
     forkserver.set_forkserver_preload(["warm_start"])
-    with mock.patch.dict(
-        os.environ, PYTHONPATH=os.pathsep.join(sys.path)
-    ):  # the server ignores our sys.path
+    # The server ignores our sys.path.
+    with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
 
 
 def run_hr_with_others(line, start, err):
-    """Not in its test's module, which each new process would have to import."""
-    _redirect(2, err)
-    start.wait(60)
+    """Run hr_forest once all processes have reached the barrier `start`.
+
+    This is not in its test's module, which each new process would have to import.
+    """
+    _redirect(STDERR, err)
+    start.wait(timeout=60)
     load_experiment("hr_forest").run_commandline(line)
 
 
 def start_script(words, env, out, err):
+    """Return a process that acts as `python WORDS`, and prints to the files `out` and `err`."""
     process = warm_context().Process(target=_be_the_script, args=(words, dict(env), out, err))
     process.start()
     return process
 
 
 def _redirect(descriptor, path):
-    os.dup2(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), descriptor)
+    file = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    os.dup2(file, descriptor)
 
 
 def _be_the_script(words, env, out, err):
-    _redirect(1, out)
-    _redirect(2, err)
+    _redirect(STDOUT, out)
+    _redirect(STDERR, err)
     os.environ.clear()
     os.environ.update(env)
-    numba.config.reload_config()
+    numba.config.reload_config()  # it read its variables when it was imported
+
     script = Path(words[0]).absolute()
-    sys.argv[:], sys.path[:0] = words, [str(script.parent)]
+    sys.argv[:] = words
+    sys.path.insert(0, str(script.parent))
     runpy.run_path(str(script), run_name="__main__")

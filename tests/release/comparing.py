@@ -26,7 +26,8 @@ def lost_beyond_rounding(promised, found, path=""):
     if promised is None or _are_close(promised, found):
         return []
     if isinstance(promised, list) and isinstance(found, list) and len(promised) == len(found):
-        return lost_beyond_rounding(dict(enumerate(promised)), dict(enumerate(found)), path)
+        promised = dict(enumerate(promised))
+        found = dict(enumerate(found))
     if not isinstance(promised, dict) or not isinstance(found, dict):
         return lost(promised, found, path)
 
@@ -46,6 +47,7 @@ def _are_close(promised, found):
 
 
 def lost_from_surface(promised, found):
+    """Return a line for each name, parameter, key or option that is absent or changed."""
     return lost(_keywords_by_name(promised), _keywords_by_name(found))
 
 

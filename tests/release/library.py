@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_classifier
 
 import mlcore
 from experiments import load_model, load_runs
@@ -27,6 +28,7 @@ N_ROWS_KEPT = 3
 
 
 def loaded_runs(store):
+    """Return some rows of `load_runs`, by id."""
     runs = load_runs(store, folds=True).loc[list(LOADED_RUNS)]
     runs = runs.dropna(axis="columns", how="all")
     # MongoDB rounds times, so only their columns are promised.
@@ -35,6 +37,7 @@ def loaded_runs(store):
 
 
 def loaded_model(run_id, store):
+    """Return what each method of a run's saved model gives for the new rows."""
     model = load_model(run_id, store)
     rows = pd.read_csv("new.csv")
     with warnings.catch_warnings(action="ignore"):  # of the unseen category
@@ -49,8 +52,9 @@ def fitted_estimator(name):
     """Return an estimator's fitted attributes, and its outputs for the first rows."""
     people = pd.read_csv("people.csv").dropna()
     X = people[["age", "household"]]
-    y = people["churn" if name.endswith(("Classifier", "LogisticRegression")) else "spend"]
-    model = getattr(mlcore, name)(**ESTIMATORS[name])
+    estimator = getattr(mlcore, name)
+    model = estimator(**ESTIMATORS[name])
+    y = people["churn"] if is_classifier(model) else people["spend"]
     with warnings.catch_warnings(action="ignore"):  # of rows that every tree drew
         model.fit(X, y, sample_weight=people["weight"])
 

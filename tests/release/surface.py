@@ -119,6 +119,7 @@ def options_of(command):
 
 
 def choices_of(command):
+    """Return the words that each flag takes, as keys, so that a later release may add more."""
     return {
         flag: dict.fromkeys(action.choices, True)
         for flag, action in arguments_of(command).items()
