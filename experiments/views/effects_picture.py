@@ -3,12 +3,11 @@
 A row's dot lies at its effect, in the colour of its value.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
 
+from experiments.analysis.effects import ColumnEffects
 from experiments.views.chart import GUIDE_COLOUR, MOST_NAME_LETTERS, add_legend, chart
 
 MOST_COLUMNS = 10
@@ -22,43 +21,34 @@ _COLOURS = colormaps["plasma"]
 _HIGHEST_COLOUR = 0.8  # the scale's end, at 1, is a pale yellow
 
 
-class Push(NamedTuple):
-    """One column's value and effect in each row."""
-
-    name: str
-    values: np.ndarray  # (n_rows,): numbers, or codes of `categories`
-    categories: list[str] | None
-    effects: np.ndarray  # (n_rows,)
-
-
-def effects_picture(pushes: list[Push], subject: str) -> bytes:
+def effects_picture(columns: list[ColumnEffects], subject: str) -> bytes:
     """Return a PNG of the columns with the largest effects on `subject`, the largest on top."""
-    by_size = sorted(pushes, key=lambda push: np.abs(push.effects).mean())
+    by_size = sorted(columns, key=lambda column: np.abs(column.effects).mean())
     shown = by_size[-MOST_COLUMNS:]
 
     def draw(axes: Axes) -> None:
-        for height, push in enumerate(shown):
-            _draw_strip(axes, push, height)
-            _name_extreme_categories(axes, push, height)
+        for height, column in enumerate(shown):
+            _draw_strip(axes, column, height)
+            _name_extreme_categories(axes, column, height)
         _draw_colour_key(axes)
         axes.axvline(0, color=GUIDE_COLOUR, linewidth=0.8)
-        axes.set_yticks(range(len(shown)), [push.name[:MOST_NAME_LETTERS] for push in shown])
+        axes.set_yticks(range(len(shown)), [column.name[:MOST_NAME_LETTERS] for column in shown])
         add_legend(axes, handletextpad=0.1)
 
     x_label = f"effect on\n{subject[:MOST_SUBJECT_LETTERS]}"
     return chart(draw, x_label, "", height=1.2 + 0.36 * len(shown))
 
 
-def _draw_strip(axes: Axes, push: Push, height: int) -> None:
-    n_rows = len(push.effects)
+def _draw_strip(axes: Axes, column: ColumnEffects, height: int) -> None:
+    n_rows = len(column.effects)
     heights = height + np.random.default_rng(0).uniform(-_JITTER, _JITTER, n_rows)
-    is_grey = np.full(n_rows, True) if push.categories else np.isnan(push.values)
+    is_grey = np.full(n_rows, True) if column.categories else np.isnan(column.values)
 
     def draw_dots(rows: np.ndarray, colours: str | np.ndarray) -> None:
-        axes.scatter(push.effects[rows], heights[rows], s=_DOT_SIZE, c=colours, linewidths=0)
+        axes.scatter(column.effects[rows], heights[rows], s=_DOT_SIZE, c=colours, linewidths=0)
 
     draw_dots(is_grey, _GREY)
-    draw_dots(~is_grey, _colours(push.values[~is_grey]))
+    draw_dots(~is_grey, _colours(column.values[~is_grey]))
 
 
 def _colours(values: np.ndarray) -> np.ndarray:
@@ -79,13 +69,13 @@ def _draw_colour_key(axes: Axes) -> None:
         axes.plot([], [], "o", color=colour, markersize=4, label=label)
 
 
-def _name_extreme_categories(axes: Axes, push: Push, height: int) -> None:
+def _name_extreme_categories(axes: Axes, column: ColumnEffects, height: int) -> None:
     """Write the category that lowers the prediction most, and the one that raises it most."""
-    codes = np.unique(push.values[~np.isnan(push.values)])
-    if not push.categories or len(codes) == 0:
+    codes = np.unique(column.values[~np.isnan(column.values)])
+    if not column.categories or len(codes) == 0:
         return
-    names = [push.categories[int(code)][:MOST_CATEGORY_LETTERS] for code in codes]
-    mean_effects = [push.effects[push.values == code].mean() for code in codes]
+    names = [column.categories[int(code)][:MOST_CATEGORY_LETTERS] for code in codes]
+    mean_effects = [column.effects[column.values == code].mean() for code in codes]
     lowest = names[np.argmin(mean_effects)]
     highest = names[np.argmax(mean_effects)]
 
