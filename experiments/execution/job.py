@@ -22,7 +22,7 @@ from experiments.store.script_files import absolute
 from experiments.tracking.catalog import load_experiment, updates_for
 from experiments.tracking.observer import FolderObserver
 
-# A Sacred experiment, the capture of its output and the working directory belong to the whole process.
+# A Sacred experiment, its output's capture and the working directory belong to the whole process.
 _one_at_a_time = threading.Lock()
 
 
@@ -122,7 +122,7 @@ def _run(name: str, job: Job, config: dict[str, Any], store: FolderStore) -> Non
 
 
 class _ScratchStore(FolderStore):
-    """Keeps the sources in memory. Writing them again for each trial takes a quarter of a small one's time."""
+    """Keeps the sources in memory. Writing them takes a quarter of a small trial's time."""
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         kept = {name: _source(base / name, md5) for name, md5 in sources}

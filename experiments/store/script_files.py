@@ -57,7 +57,7 @@ def imported_packages(sources: list[Path]) -> dict[str, str]:
 
 
 def input_files(config: Mapping[str, Any], sources: list[Path], cwd: Path) -> list[Path]:
-    """The files that the config or the code names, unless they look like outputs. Hidden files are often secrets."""
+    """The files that the config or the code names, but for outputs and hidden files."""
     values = [value for key, value in flattened(config).items() if not _WRITES.search(key)]
     names = [name for value in values for name in (value if isinstance(value, list) else [value])]
     paths = [absolute(name, cwd) for name in names if isinstance(name, str)]

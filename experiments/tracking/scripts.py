@@ -24,7 +24,7 @@ class _Starting(BaseException):
 
 
 def load_script(path: Path) -> Experiment:
-    """Anew each time, with the modules beside it, so that no trial sees what another left in them."""
+    """Anew each time, with the modules beside it, so that no trial sees another's state."""
     if not path.is_file():
         raise InputError(f"there is no script {path}")
     stale = {str(source) for source in _loaded}
@@ -41,7 +41,8 @@ def load_script(path: Path) -> Experiment:
         if len(found := _experiments_in(path, name)) == 1:
             return Experiment.adopt(found[0])
     raise InputError(
-        f"{path} makes {len(found)} Sacred experiments with a command; it must make one, or name one `ex`"
+        f"{path} makes {len(found)} Sacred experiments with a command; "
+        "it must make one, or name one `ex`"
     )
 
 
