@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from conftest import edit_json, run
+from made_up_runs import write_run
 from sklearn.datasets import make_moons
 from sklearn.model_selection import RepeatedStratifiedKFold, cross_val_score
 from sklearn.svm import SVC
@@ -123,3 +124,11 @@ def test_other_data_under_the_same_config_is_remarked_on(cli, runs):
 
 def test_a_group_of_unlike_runs_is_refused(cli, runs):
     assert cli("compare 1,6 2").is_refusal("mixes")
+
+
+def test_a_score_with_the_results_name_is_shown_as_recorded(cli):
+    info = {"result_name": "mse", "scores": {"mse": 0.45}}
+    write_run(1, result=0.4, info=info)
+    write_run(2, result=0.4, info=info)
+    rows = [line.split() for line in cli("compare 1 2").out.splitlines()]
+    assert ["mse", "0.4500", "0.4500"] in rows

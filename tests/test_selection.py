@@ -6,7 +6,9 @@ import pytest
 from conftest import read_json
 from made_up_runs import in_sweep, listed_ids, write_run
 
+from experiments.store.fields import SweepTrial
 from experiments.store.folders import FolderStore
+from experiments.store.sweeps import write_list
 
 
 @pytest.fixture(autouse=True)
@@ -43,14 +45,49 @@ def test_every_command_selects_the_same_runs(cli, command, words, ids):
     assert selected_by(cli, command, words.split()) == ids
 
 
-def test_push_takes_filters(cli, mongod):
-    pushed = cli(f"push 4 n_trees=10 --json -m {mongod.address}").json["pushed"]
-    assert list(pushed) == ["4", "2"]
+@pytest.mark.parametrize(("words", "ids"), [("4 n_trees=10", ["4", "2"]), ("--sweep first", ["2"])])
+def test_push_takes_filters(cli, mongod, words, ids):
+    pushed = cli(f"push {words} --json -m {mongod.address}").json["pushed"]
+    assert list(pushed) == ids
+
+
+def test_a_blank_sweep_does_not_push_every_run(cli, mongod):
+    assert cli(f"push -m {mongod.address} --sweep", "").is_refusal("no sweep")
+
+
+@pytest.mark.parametrize("command", ["report", "export", "delete"])
+def test_a_blank_sweep_beside_ids_is_ignored(cli, command):
+    assert selected_by(cli, command, ["1", "--sweep", ""]) == [1]
+
+
+def compared_ids(cli, *words):
+    return [run["id"] for run in cli("compare --json", *words).json["runs"]]
 
 
 def test_a_group_of_compare_takes_ids_and_filters(cli):
-    compared = cli("compare --json", "1 n_trees=20", "2,4").json["runs"]
-    assert [run["id"] for run in compared] == [1, 3, 2, 4]
+    assert compared_ids(cli, "1 n_trees=20", "2,4") == [1, 3, 2, 4]
+
+
+def test_a_sweep_narrows_the_filters_of_compare_and_leaves_its_ids(cli):
+    assert compared_ids(cli, "seed=1", "1", "--sweep", "second") == [3, 1]
+
+
+def test_compare_gives_the_sweep_that_ran_a_reused_trial(cli):
+    Path("runs/_sweeps").mkdir()
+    write_list(FolderStore(), "later", {2: SweepTrial("later", trial="", keys=[])})
+    reused, _ = cli("compare seed=2 1 --sweep later --json").json["runs"]
+    assert reused["sweep"] == "first"
+
+
+def test_a_filter_of_compare_passes_over_failed_runs(cli):
+    write_run(5, "trees", {"seed": 2}, status="FAILED")
+    assert compared_ids(cli, "seed=2", "1") == [2, 1]
+
+
+@pytest.mark.parametrize("line", ["show 2", "list 1 2", "export 1 2", "tag 1 2 paper"])
+def test_the_id_of_a_damaged_run_is_refused(cli, line):
+    Path("runs/2/run.json").write_text("{")
+    assert cli(line).is_refusal("run 2 is damaged")
 
 
 @pytest.mark.parametrize(
@@ -137,6 +174,12 @@ def test_a_run_of_reproduce_is_left_out_by_default(cli, command):
 @pytest.mark.parametrize("word", ["--all", "5", "id=5", "comment=reproduce"])
 def test_a_run_of_reproduce_is_listed_if_asked_for(cli, word):
     assert 5 in listed_ids(cli, word)
+
+
+@pytest.mark.usefixtures("with_a_run_of_reproduce")
+@pytest.mark.parametrize("word", ["id>1", "id!=1"])
+def test_a_range_of_ids_does_not_ask_for_a_run_of_reproduce(cli, word):
+    assert listed_ids(cli, word) == [2, 3, 4]
 
 
 @pytest.mark.usefixtures("with_a_run_of_reproduce")

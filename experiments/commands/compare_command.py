@@ -11,6 +11,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
+from typing import Any
 
 from experiments.analysis.comparisons import Group, compare_groups
 from experiments.analysis.grouping import ScoredData, score_names_of, varying_keys
@@ -50,7 +51,7 @@ def run(args: Namespace) -> None:
     changes = _change_lines_by_run(first_runs[0], first_runs[1:])
 
     if args.json:
-        values = {key: [record.settings.get(key) for record in first_runs] for key in keys}
+        values = {key: _values_of(key, first_runs) for key in keys}
         say_json(
             {
                 "runs": [run_as_json(record) for record in all_runs],
@@ -71,6 +72,10 @@ def run(args: Namespace) -> None:
         say(comparison_sentence(comparison))
 
 
+def _values_of(key: str, records: list[Record]) -> list[Any]:
+    return [record.settings.get(key) for record in records]
+
+
 def _group(text: str, selector: Selector) -> Group:
     if selector.is_id(text):
         runs = selector.by_ids([text]).named
@@ -78,17 +83,24 @@ def _group(text: str, selector: Selector) -> Group:
         ids = ",".join(str(record.id) for record in runs)
         group = Group(f"{noun} {ids}", runs)
     else:
-        words = text.split() or [text]  # no words would mean all runs
-        group = Group(text, selector.select(words).without_failed_matches().runs)
+        words = text.split() or [text]  # a blank group must be refused, and not mean all runs
+        selection = selector.select(words).without_failed_matches()
+        # Read again, so that a reused trial names the sweep that ran it, as it does by id.
+        runs = [selector.store.read(record.id) for record in selection.runs]
+        group = Group(text, runs)
     if not group.runs:
         raise InputError(f"no completed run in {selector.store} has {text}")
+    _refuse_mixed(group)
+    return group
+
+
+def _refuse_mixed(group: Group) -> None:
     completed = [record for record in group.runs if not record.failure]
     kinds = {(ScoredData.of(record), record.result_name) for record in completed}
     if len(kinds) > 1:
         raise InputError(
             f"{group.name} mixes {len(kinds)} tables or measures, so it cannot be pooled"
         )
-    return group
 
 
 def _change_lines_by_run(first: Record, others: list[Record]) -> dict[RunId, list[str]]:
@@ -97,7 +109,7 @@ def _change_lines_by_run(first: Record, others: list[Record]) -> dict[RunId, lis
 
 
 def _unexpected_changes(first: Record, other: Record) -> Changes:
-    """Two experiments have other sources as a matter of course, and two configs other data."""
+    """What differs between the runs, beyond what their experiments and configs explain."""
     changes = changes_between(first, other)
     if first.name != other.name:
         changes = replace(changes, sources=[])

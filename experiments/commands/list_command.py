@@ -65,8 +65,13 @@ def run(args: Namespace) -> None:
 
 
 def _runs_to_show(selection: Selection, args: Namespace) -> list[Record]:
-    """The runs of `reproduce` are left out, unless they are asked for by id or by comment."""
-    if args.all or any(key_of(word) in ("id", "comment") for word in args.words):
+    """The selection without the runs of `reproduce`, unless they are asked for."""
+    if args.all or any(_asks_for_runs_of_reproduce(word) for word in args.words):
         return selection.runs
     matched = [record for record in selection.matched if not record.is_aside]
     return Selection(selection.named, matched).runs
+
+
+def _asks_for_runs_of_reproduce(word: str) -> bool:
+    """`id=5` names its runs, which `id>5` and `id!=5` do not."""
+    return word.startswith("id=") or key_of(word) == "comment"

@@ -40,7 +40,7 @@ def run(args: Namespace) -> int:
     if address is None:
         raise InputError("name the database with -m HOST:PORT:DB, -m URL or $EXPERIMENTS_MONGO_URL")
     store = FolderStore(args.file_storage)
-    if args.words or args.sweep:
+    if args.words or args.sweep is not None:
         ids = select_runs(store, args.words, args.sweep).ids
     else:
         ids = store.ids()  # with the damaged ones, which then count as failed

@@ -23,7 +23,7 @@ LAST = "last"
 class Selection:
     named: list[Record] = field(default_factory=list)  # by id
     matched: list[Record] = field(default_factory=list)  # by the filters or the sweep
-    damaged: list[RunId] = field(default_factory=list)  # named, if that was allowed
+    damaged: list[RunId] = field(default_factory=list)  # named by id, but unreadable
 
     @property
     def runs(self) -> list[Record]:
@@ -36,8 +36,9 @@ class Selection:
         return [record.id for record in self.runs] + self.damaged
 
     def without_failed_matches(self) -> Self:
-        """The selection with the filters matching completed runs only."""
-        return replace(self, matched=[record for record in self.matched if not record.failure])
+        """A copy in which the filters match only completed runs. Those named by id all stay."""
+        completed = [record for record in self.matched if not record.failure]
+        return replace(self, matched=completed)
 
 
 def select_runs(
@@ -63,13 +64,14 @@ class Selector:
 
     store: Store
     sweep: str | None = None  # its id, or `last`
-    allows_damaged: bool = False
+    allows_damaged: bool = False  # else the id of a damaged run is refused
 
     def select(self, words: Sequence[str]) -> Selection:
         ids = [word for word in words if self.is_id(word)]
         filters = [word for word in words if not self.is_id(word)]
         selection = self.by_ids(ids)
-        if filters or self.sweep is not None or not ids:
+        has_only_ids = bool(ids) and not filters and not self.sweep
+        if not has_only_ids:
             selection.matched = filtered(self._candidates, filters)
         return selection
 
@@ -128,7 +130,8 @@ class Selector:
             return records
         sweeps = sweeps_among(self.store, records)
         if self.sweep == LAST and sweeps:
-            return list(sweeps.values())[-1]
+            latest = list(sweeps)[-1]
+            return sweeps[latest]
         if self.sweep not in sweeps:
             known = ", ".join(sweeps) or "none"
             raise InputError(f"there is no sweep {self.sweep} in {self.store}; it has: {known}")

@@ -5,7 +5,6 @@ from typing import Any
 
 from experiments.analysis.comparisons import Comparison, Group, Obstacle, Unpaired
 from experiments.analysis.grouping import distinct, score_names_of
-from experiments.store.score import Score
 from experiments.views.text import cell, mean_and_sd, table
 from mlcore.significance import PairedTest
 
@@ -19,11 +18,12 @@ def side_by_side(groups: Sequence[Group], keys: list[str]) -> str:
     ]
     for key in keys:
         rows.append([key, *(_values_of(group, key) for group in groups)])
-    rows.append([""] * len(rows[0]))
+    blank_row = [""] * len(rows[0])
+    rows.append(blank_row)
     results = [_mean(record.result for record in group.runs) for group in groups]
     rows.append(["result", *results])
     for name in score_names_of(first_runs):
-        rows.append([name, *(_mean_score(group, Score(name)) for group in groups)])
+        rows.append([name, *(_mean_score(group, name) for group in groups)])
     return table(rows)
 
 
@@ -86,7 +86,7 @@ def _finding(comparison: Comparison, test: PairedTest) -> str:
 
 
 def _opening_a_sentence(name: str) -> str:
-    """Only our own word gets a capital. A filter stays as it was typed."""
+    """The name, with a capital for "run 3" or "runs 1,2". A filter stays as it was typed."""
     if name.startswith(("run ", "runs ")):
         return name.replace("run", "Run", 1)
     return name
@@ -97,8 +97,8 @@ def _values_of(group: Group, key: str) -> str:
     return ",".join(distinct(values))
 
 
-def _mean_score(group: Group, score: Score) -> str:
-    return _mean(record.score(score) for record in group.runs)
+def _mean_score(group: Group, name: str) -> str:
+    return _mean(record.scores.get(name) for record in group.runs)
 
 
 def _mean(values: Iterable[float | None]) -> str:

@@ -1,0 +1,18 @@
+"""Whether the process that a record names is still running."""
+
+import os
+import time
+
+import psutil
+
+from experiments.store.fields import Process
+from experiments.store.liveness import is_alive
+
+
+def test_this_process_is_alive():
+    assert is_alive(Process(os.getpid(), started=time.time()))
+
+
+def test_a_later_process_with_the_same_id_is_another_one():
+    a_minute_before_ours = psutil.Process().create_time() - 60
+    assert not is_alive(Process(os.getpid(), started=a_minute_before_ours))
