@@ -10,7 +10,8 @@ from scipy import stats
 from mlcore.significance import LEVEL, holm
 
 FEWEST_FOR_FRIEDMAN = 5  # with fewer tables, its p-value is too rough to go by
-# Numbers that differ only by rounding must count as ties. A gap has lost some digits.
+# Numbers that differ only by rounding must count as ties, so only this many digits are compared.
+# The gap between two losses has fewer, since subtraction cancels the leading ones.
 _DIGITS_OF_A_LOSS = 12
 _DIGITS_OF_A_GAP = 8
 
@@ -27,7 +28,7 @@ class FriedmanTest:
 class WilcoxonTest:
     methods: list[str]  # two
     ahead: str | None
-    t: float | None  # None if the two are equal on every table
+    t: float | None  # the statistic; None if the two are equal on every table
     p_value: float
     p_adjusted: float = 1.0  # by Holm's correction, over all pairs
 
@@ -38,7 +39,7 @@ class WilcoxonTest:
 
 @dataclass(frozen=True)
 class MethodTests:
-    """All is empty unless there are two methods and a table."""
+    """The methods' ranks and tests. There are none without two methods and a table."""
 
     n_tables: int
     ranks: dict[str, float] = field(default_factory=dict)  # each method's mean rank; 1 is best
@@ -53,7 +54,8 @@ class MethodTests:
         A method that wins on all n has p = 2 / 2^n, which Holm's correction multiplies by the
         number of pairs.
         """
-        return math.floor(math.log2(2 * len(self.pairs) / LEVEL)) + 1
+        n_at_the_level = math.log2(2 * len(self.pairs) / LEVEL)  # where that p equals LEVEL
+        return math.floor(n_at_the_level) + 1
 
 
 def compare_methods(
@@ -111,7 +113,8 @@ def _friedman(mean_ranks: np.ndarray, n_tables: int) -> FriedmanTest:
 def _wilcoxon_tests(losses: np.ndarray, methods: list[str]) -> list[WilcoxonTest]:
     tests = []
     for a, b in combinations(range(len(methods)), 2):
-        tests.append(_wilcoxon(methods[a], methods[b], losses[:, b] - losses[:, a]))
+        leads_of_a = losses[:, b] - losses[:, a]
+        tests.append(_wilcoxon(methods[a], methods[b], leads_of_a))
     adjusted = holm([test.p_value for test in tests])
     return [replace(test, p_adjusted=p) for test, p in zip(tests, adjusted, strict=True)]
 

@@ -83,12 +83,18 @@ def compare_groups(baseline: Group, others: Iterable[Group], score: Score) -> li
     """Each of `others` against the baseline, with Holm's correction over those that are tested."""
     baseline_partitions = _partitions(baseline.runs, score)
     comparisons = [_compare(baseline, baseline_partitions, other, score) for other in others]
-    p_values = {place: each.test.p_value for place, each in enumerate(comparisons) if each.test}
-    adjusted = holm(list(p_values.values()))
-    for place, p_adjusted in zip(p_values, adjusted, strict=True):
-        comparison = comparisons[place]
-        comparisons[place] = replace(comparison, p_adjusted=p_adjusted, n_tested=len(p_values))
-    return comparisons
+    return _with_holms_correction(comparisons)
+
+
+def _with_holms_correction(comparisons: list[Comparison]) -> list[Comparison]:
+    p_values = [comparison.test.p_value for comparison in comparisons if comparison.test]
+    adjusted = iter(holm(p_values))
+    corrected = []
+    for comparison in comparisons:
+        if comparison.test:
+            comparison = replace(comparison, p_adjusted=next(adjusted), n_tested=len(p_values))
+        corrected.append(comparison)
+    return corrected
 
 
 def _compare(
@@ -108,7 +114,9 @@ def _compare(
         differences += [after.scores[fold] - before.scores[fold] for fold in folds]
     if len(differences) < 2:
         unpaired = None if pairs else _why_unpaired(baseline.runs[0], other.runs[0])
-        return replace(comparison, unpaired=unpaired or Unpaired(Obstacle.TOO_FEW_FOLDS))
+        if unpaired is None:
+            unpaired = Unpaired(Obstacle.TOO_FEW_FOLDS)
+        return replace(comparison, unpaired=unpaired)
     test_to_train = max(_test_to_train(before.folds, after.folds) for before, after in pairs)
     test = corrected_t_test(differences, test_to_train)
     return replace(comparison, test=test, n_folds=len(differences))
@@ -120,8 +128,9 @@ def _partitions(runs: Sequence[Record], score: Score) -> dict[str, _Partition]:
     Runs on the very same folds count once, with their mean, so that a rerun adds no evidence.
     """
     completed = [run for run in runs if not run.failure]
+    by_folds = grouped(completed, lambda run: run.folds.sha256 if run.folds else None)
     partitions = {}
-    for alike in grouped(completed, lambda run: run.folds.sha256 if run.folds else None).values():
+    for alike in by_folds.values():
         first = alike[0]
         if first.folds:
             poolable = [run for run in alike if not _why_unpaired(first, run)]
@@ -147,7 +156,10 @@ def _matching(
 
 def _test_to_train(a: Folds, b: Folds) -> float:
     """The ratio of test rows to training rows. Where it is not on record, the folds are k-fold."""
-    return a.test_to_train or b.test_to_train or 1 / (a.count - 1)
+    recorded = a.test_to_train or b.test_to_train
+    if recorded:
+        return recorded
+    return 1 / (a.count - 1)
 
 
 def _why_unpaired(a: Record, b: Record) -> Unpaired | None:
@@ -161,7 +173,8 @@ def _why_unpaired(a: Record, b: Record) -> Unpaired | None:
         return Unpaired(Obstacle.NO_FOLDS, b.id)
 
     has_same_data = a.data.sha256 == b.data.sha256
-    has_same_target = a.folds.target_sha256 and a.folds.target_sha256 == b.folds.target_sha256
+    target_digest = a.folds.target_sha256  # older runs have none
+    has_same_target = bool(target_digest) and target_digest == b.folds.target_sha256
     if not has_same_data and not has_same_target:
         if a.config.get("weights") != b.config.get("weights"):
             return Unpaired(Obstacle.OTHER_WEIGHTS)

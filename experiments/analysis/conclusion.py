@@ -20,7 +20,7 @@ class Uncorrected(Enum):
 
     NO_PREDICTIONS = auto()
     NOT_FROM_PREDICTIONS = auto()  # the score is the script's own
-    RANKED_BACKWARDS = auto()
+    RANKED_BACKWARDS = auto()  # the user asked for the worst, as with accuracy:asc
     TOO_FEW_ROWS = auto()
 
 
@@ -69,7 +69,8 @@ def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:
     def predictions_of(setting: Setting) -> list[Predictions]:
         return [_held_out(read(run_id), score) for run_id in setting.runs]
 
-    if score.lower_is_better != Score(score.name).lower_is_better:
+    as_usual = Score(score.name)  # with the direction that its name implies
+    if score.lower_is_better != as_usual.lower_is_better:
         raise _CannotCorrect(Uncorrected.RANKED_BACKWARDS)
     corrected = bias_corrected(map(predictions_of, settings), score.name)
     if corrected is None:

@@ -13,7 +13,7 @@ from mlcore import metrics
 
 _OF_MEANS = ("accuracy", "log_loss", "brier", *metrics.REGRESSION_SCORES)
 _OF_RANKS = {"roc_auc": metrics.auc_of_hits, "average_precision": metrics.precision_of_hits}
-_COUNTS_A_STEP = 100_000  # as floats, these fit in the CPU's cache
+_COUNTS_PER_BLOCK = 100_000  # as floats, these fit in the CPU's cache
 _ROUNDING = 1e-12  # a variance below this share of the mean square is that of a constant
 
 
@@ -67,10 +67,9 @@ def _against_the_rest(
     predictions: Predictions, code: int, metric: str, units: np.ndarray, counts: np.ndarray
 ) -> list[float | None]:
     """One class's score in each draw. The rows are sorted once, for all draws."""
-    falling, threshold_of_entry = np.unique(
-        -predictions.probabilities[:, code], return_inverse=True
-    )
-    n_thresholds = len(falling)
+    negated = -predictions.probabilities[:, code]  # so that the highest is sorted first
+    thresholds, threshold_of_entry = np.unique(negated, return_inverse=True)
+    n_thresholds = len(thresholds)
     # A cell for the negatives at each threshold, then one for the positives.
     is_positive = predictions.actual == code
     cell_of_entry = threshold_of_entry + np.where(is_positive, n_thresholds, 0)
@@ -90,12 +89,13 @@ def _from_means(
     if metric in metrics.REGRESSION_SCORES:
         centred = predictions.actual - predictions.actual.mean()
         terms += [centred, centred**2]
-    means = _weighted_means(terms, predictions.row_weights, units, counts)
+    mean_term, *target_moments = _weighted_means(terms, predictions.row_weights, units, counts)
     if metric == "r2":
-        return _r2(*means)
+        target_mean, target_mean_square = target_moments
+        return _r2(mean_term, target_mean, target_mean_square)
     if metric == "rmse":
-        return np.sqrt(means[0])
-    return means[0]
+        return np.sqrt(mean_term)
+    return mean_term
 
 
 def _term_of_each_entry(predictions: Predictions, metric: str) -> np.ndarray:
@@ -123,8 +123,9 @@ def _weighted_means(
     """Each term's mean in each draw, as (n_terms, n_draws). It is one product of matrices."""
     n_draws, n_units = counts.shape
     summands = [weights, *(term * weights for term in terms)]
-    sums_by_unit = np.column_stack([np.bincount(units, each, n_units) for each in summands])
-    step = max(1, _COUNTS_A_STEP // n_units)
+    columns = [np.bincount(units, weights=summand, minlength=n_units) for summand in summands]
+    sums_by_unit = np.column_stack(columns)
+    step = max(1, _COUNTS_PER_BLOCK // n_units)
     blocks = [counts[start : start + step] @ sums_by_unit for start in range(0, n_draws, step)]
     sums_by_draw = np.concatenate(blocks)
     total_weights = sums_by_draw[:, 0]

@@ -42,7 +42,7 @@ def sampled_effects(record: Record) -> SampledEffects | None:
     saved = SavedModel.of_run(record)
     explainer = Explainer(saved, record.id)
     X = _sample_rows(str(table), record, saved)
-    # One class for all rows, or a column would have no one way to push.
+    # Effects on different classes could not be compared, so all rows take the commonest.
     classes = explainer.classes(saved.model.predict(X))
     commonest = np.bincount(classes).argmax()
     with ProgressBar("Effects") as bar:
@@ -56,23 +56,28 @@ def sampled_effects(record: Record) -> SampledEffects | None:
         categories = saved.columns[feature].categories
         columns.append(ColumnEffects(name, X[:, feature], categories, effects[:, column]))
     labels = record.info.get("class_names") or saved.labels
-    return SampledEffects(columns, saved.target, str(labels[commonest]) if labels else None)
+    label = str(labels[commonest]) if labels else None
+    return SampledEffects(columns, saved.target, label)
 
 
 def _sample_rows(table: str, record: Record, saved: SavedModel) -> np.ndarray:
-    """A record holds no rows, so the table is read again: where the run found it, or from here."""
-    original = absolute(table, Path(str(record.meta.get("cwd", "."))))
+    """At most N_ROWS random rows, as (n_rows, n_features).
+
+    A record holds no rows, so the table is read again: where the run found it, or from here.
+    """
+    started_in = Path(str(record.meta.get("cwd", ".")))
+    original = absolute(table, started_in)
     path = str(original) if original.is_file() else table
     options = ReadOptions.among(record.config | saved.reading)
-    # Each row draws a lot, and the lowest lots are kept. So one block at a time is in memory.
+    # The rows with the lowest random numbers are kept, so one block at a time is in memory.
     random = generator(0, "effects")
-    lots = np.empty(0)
+    priorities = np.empty(0)
     rows = np.empty((0, len(saved.columns)))
     with open_table(path, options) as opened:
         for _, X, _ in decode_like(opened, saved):
-            lots = np.append(lots, random.random(len(X)))
+            priorities = np.append(priorities, random.random(len(X)))
             rows = np.vstack([rows, X])
-            lowest = lots.argsort()[:N_ROWS]
-            lots = lots[lowest]
+            lowest = priorities.argsort()[:N_ROWS]
+            priorities = priorities[lowest]
             rows = rows[lowest]
     return rows

@@ -60,8 +60,8 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
         first = first_configs.setdefault(experiment, config)
         in_both = config.keys() & first.keys()
         varying.update(key for key in in_both if config[key] != first[key])
-        # Within an experiment, a key that some runs lack is new in a later version, unless it is
-        # an entry of a mapping.
+        # Within an experiment, a plain key that some runs lack was only added by a later version,
+        # so it does not count. A dotted key is an entry of a mapping, and does.
         in_one = config.keys() ^ first.keys()
         varying.update(key for key in in_one if across_experiments or "." in key)
     all_keys = distinct(key for record in records for key in record.settings)

@@ -20,7 +20,8 @@ from mlcore import seeding
 # A larger table gets fewer draws, and needs fewer.
 FEWEST_DRAWS = 200
 MOST_DRAWS = 1000
-DRAWS_TIMES_UNITS = 2_000_000
+DRAWS_TIMES_UNITS = 2_000_000  # between those limits, n_draws * n_units is held to this
+INTERVAL_QUANTILES = [0.025, 0.975]  # the middle 95%
 LEAST_SHARE_DEFINED = 0.5  # if most draws have no score, the rest are not a fair sample
 
 
@@ -69,7 +70,7 @@ class _Units:
 def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Corrected | None:
     """The score to expect of the setting that looks best; None if there are too few units.
 
-    Each setting has the predictions of its seeds. A unit is drawn with all that was said of it.
+    Each setting has the predictions of its seeds. A unit's predictions are drawn all together.
     """
     pooled_settings = map(_pooled, settings)
     first = next(pooled_settings)
@@ -79,7 +80,8 @@ def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Co
     left_out_scores = np.full(len(counts), np.nan)  # of the best setting so far, in each draw
     for pooled in chain([first], pooled_settings):
         predictions, unit_of_entry = units.locate(pooled)
-        losses = Score(metric).loss(scores_by_draw(predictions, metric, unit_of_entry, counts))
+        drawn_scores = scores_by_draw(predictions, metric, unit_of_entry, counts)
+        losses = Score(metric).loss(drawn_scores)
         wins = losses < best_losses
         if wins.any():
             best_losses[wins] = losses[wins]
@@ -90,7 +92,7 @@ def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Co
     if is_defined.mean() < LEAST_SHARE_DEFINED:
         return None
     scores = left_out_scores[is_defined]
-    low, high = np.quantile(scores, [0.025, 0.975]).tolist()
+    low, high = np.quantile(scores, INTERVAL_QUANTILES).tolist()
     return Corrected(float(scores.mean()), low, high, units.name)
 
 

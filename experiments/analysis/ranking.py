@@ -87,10 +87,10 @@ def rank(outcomes: Iterable[Outcome]) -> list[Ranking]:
     settings = [_setting_of(trials) for trials in by_parameters.values()]
     scored = [setting for setting in settings if setting]
     comparable = grouped(scored, lambda setting: (setting.data, setting.score.name))
-    return [sorted(alike, key=_position) for alike in comparable.values()]
+    return [sorted(alike, key=_complete_then_best) for alike in comparable.values()]
 
 
-def _position(setting: Setting) -> tuple[bool, float]:
+def _complete_then_best(setting: Setting) -> tuple[bool, float]:
     return not setting.is_complete, setting.loss
 
 

@@ -67,7 +67,9 @@ def study_results(outcomes: Sequence[Outcome], read: Read) -> StudyResults:
     cells = {}
     for setting in complete:
         sd = setting.sd if has_seeds else _sd_over_folds(setting, read)
-        cells[setting.parameters["table"], setting.parameters["method"]] = Cell(setting, sd)
+        table_and_method = (setting.parameters["table"], setting.parameters["method"])
+        cells[table_and_method] = Cell(setting, sd)
+
     tables = []
     for name in table_names:
         row = {method: cells[name, method] for method in methods if (name, method) in cells}

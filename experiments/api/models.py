@@ -17,7 +17,7 @@ from mlcore.errors import InputError
 
 
 class LoadedModel:
-    """It finds its columns in a DataFrame by name, as `predict` does in a file."""
+    """A saved model that finds its columns in a DataFrame by name, as `predict` does in a file."""
 
     def __init__(self, saved: SavedModel, run_id: object) -> None:
         self._saved = saved
@@ -42,14 +42,15 @@ class LoadedModel:
         X = self._features(frame)
         classes = explainer.classes(self._saved.model.predict(X))
         effects = explainer.explain(X, classes)
-        return pd.DataFrame(effects, index=pd.DataFrame(frame).index, columns=explainer.headings)
+        index = pd.DataFrame(frame).index  # an array or a dict has none of its own
+        return pd.DataFrame(effects, index=index, columns=explainer.headings)
 
     def _features(self, frame: pd.DataFrame) -> np.ndarray:
         table = FrameTable(pd.DataFrame(frame), ReadOptions.among(self._saved.reading))
         (only_block,) = decode_like(table, self._saved)
         _, X, _ = only_block
         for subject, note in table.notes.items():
-            if subject != "target":
+            if subject != "target":  # which a prediction does not need
                 warnings.warn(note, stacklevel=3)
         return X
 

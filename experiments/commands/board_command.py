@@ -9,7 +9,7 @@ example:
 
 import time
 from argparse import ArgumentParser, Namespace
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 
 from experiments.board.mongod import MONGOD_VARIABLE, find_mongod, private_mongod
 from experiments.board.omniboard import USER, find_omniboard, omniboard, seed_columns
@@ -40,21 +40,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     store = FolderStore(args.file_storage)
     address = configured_address(args.mongo_db)
-    if address and address.collection != "runs":
-        raise InputError(
-            f"Omniboard shows only the collection `runs`, not `{address.collection}`; "
-            "name a database alone"
-        )
+    if address:
+        _refuse_other_collection(address)
     omniboard_command = find_omniboard()
     port = choose_port(args.port, preferred=USUAL_PORT)
     is_private = address is None
     with suppress(KeyboardInterrupt), ExitStack() as started:
         servers = []
         if address is None:
-            mongod, address = started.enter_context(private_mongod(find_mongod(args.mongod), store))
+            mongod_program = find_mongod(args.mongod)
+            mongod, address = started.enter_context(private_mongod(mongod_program, store))
             servers.append(mongod)
         with failing_clearly(address):
-            copier = started.enter_context(closing(FolderCopier(address, is_private=is_private)))
+            copier = FolderCopier(address, is_private=is_private)
+            started.callback(copier.close)
             seed_columns(copier.runs.database)
             watcher = Watcher(store, copier)
         watcher.push_changes()
@@ -66,6 +65,14 @@ def run(args: Namespace) -> None:
             for server in servers:
                 server.check()
             watcher.push_changes()
+
+
+def _refuse_other_collection(address: Address) -> None:
+    if address.collection != "runs":
+        raise InputError(
+            f"Omniboard shows only the collection `runs`, not `{address.collection}`; "
+            "name a database alone"
+        )
 
 
 def _say_how_to_open(port: int, password: str, address: Address, store: FolderStore) -> None:

@@ -32,7 +32,8 @@ def run(args: Namespace) -> int:
         if record.status == "RUNNING":
             raise InputError(f"run {record.id} is still running; stop it first")
     ids = selection.ids
-    described = f"{counted(len(ids), 'run')} in {store}: {listing([str(each) for each in ids])}"
+    listed = listing([str(run_id) for run_id in ids])
+    described = f"{counted(len(ids), 'run')} in {store}: {listed}"
     if ids and not args.yes and not _is_confirmed(described):
         tell("Nothing was deleted.")
         return 1

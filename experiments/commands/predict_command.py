@@ -72,7 +72,8 @@ def run(args: Namespace) -> None:
     writer_type = JsonWriter if args.json and not args.output else CsvWriter
 
     with open_table(args.file, options) as table, output(args.output) as write:
-        writer = writer_type(write, table.names + _new_headings(saved, explainer, table.names))
+        new_headings = _new_headings(saved, explainer, taken=table.names)
+        writer = writer_type(write, table.names + new_headings)
         for block, X, y in decode_like(table, saved):
             outputs = saved.model.predict(X)
             columns = _prediction_columns(outputs, saved.labels)
@@ -84,13 +85,14 @@ def run(args: Namespace) -> None:
 
     for note in table.notes.values():
         warn(note)
-    _comment(record, tally)
+    _say_how_far_to_trust(record, tally)
     if args.output:
         tell(f"Wrote {tally.n_rows:,} predictions to {args.output}")
 
 
 def _parse_reading_keys(words: list[str]) -> dict[str, Any]:
-    texts, other_words = split_assignments([word for word in words if word != "with"])
+    assignments = [word for word in words if word != "with"]
+    texts, other_words = split_assignments(assignments)
     refuse_unknown("reading key", [*other_words, *texts], READING_KEYS)
     values = parse_assignments(texts, READING_KEYS)
     check(values, READING_KEYS)
@@ -105,9 +107,9 @@ def _check_output(name: str, input_name: str) -> None:
 
 
 def _read_options(saved: SavedModel, given: dict[str, Any]) -> ReadOptions:
-    """As the training table was read, but for the keys given. Marks add to the model's."""
+    """The options that the training table was read with, overridden by those given."""
     keys = saved.reading | given
-    for key in ("missing", "not_missing"):
+    for key in ("missing", "not_missing"):  # these lists are added to, not replaced
         if key in given:
             keys[key] = [*saved.reading.get(key, []), *as_list(given[key])]
     return ReadOptions.among(keys)
@@ -140,7 +142,7 @@ def _effect_columns(
     return without_negative_zeros.T.tolist()
 
 
-def _comment(record: Record, tally: Tally) -> None:
+def _say_how_far_to_trust(record: Record, tally: Tally) -> None:
     if tally.was_trained_on:
         rows = f"{tally.n_trained_on:,} of these {tally.n_rows:,} rows"
         message = f"the model was trained on {rows}, so their predictions are too good"

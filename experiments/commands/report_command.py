@@ -37,6 +37,7 @@ def run(args: Namespace) -> None:
     store = store_to_read(args)
     selection = select_runs(store, args.words, args.sweep)
     if not args.words:
+        # The runs of `reproduce` are left out, unless there are no others.
         own_runs = [record for record in selection.matched if not record.is_aside]
         selection.matched = own_runs or selection.matched
     records = selection.runs

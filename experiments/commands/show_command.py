@@ -38,7 +38,7 @@ def run(args: Namespace) -> None:
 
 
 def _print_predictions(record: Record, as_json: bool) -> None:
-    # NumPy's import is not free.
+    # Imported here, so that a plain `show` need not wait for NumPy.
     from experiments.store.predictions import Predictions
     from experiments.views.held_out import held_out_rows
 

@@ -40,7 +40,8 @@ def run(args: Namespace) -> None:
             raise InputError(f"run {record.id} is still running; tag it when it has ended")
 
     for record in records:
-        tags = [tag for tag in record.meta.get("tags") or [] if tag != name]
+        old_tags = record.meta.get("tags") or []  # without those of its config
+        tags = [tag for tag in old_tags if tag != name]
         if not args.remove:
             tags.append(name)
         store.set_tags(record.id, tags)

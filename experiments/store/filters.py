@@ -3,7 +3,7 @@
 import operator
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from experiments.config.names import experiment_names, refuse_unknown, unknown
 from experiments.config.values import parse_value, split_outside_brackets
@@ -28,6 +28,11 @@ _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator
 _ABSENT = object()  # unlike None, which a config key can be
 
 ValueTest = Callable[[Any], bool]
+
+
+class _SortKey(NamedTuple):
+    is_text: bool  # text goes after the numbers
+    value: float | str
 
 
 def is_condition(word: str) -> bool:
@@ -68,23 +73,23 @@ def ordered(records: list[Record], by: Score) -> list[Record]:
             lacking.append(record)
         else:
             valued.append(record)
-    valued.sort(key=lambda record: _sort_position(record, by), reverse=by.direction == DESCENDING)
+    is_descending = by.direction == DESCENDING
+    valued.sort(key=lambda record: _sort_key(record, by), reverse=is_descending)
     return valued + lacking
 
 
-def _sort_position(record: Record, by: Score) -> tuple[bool, float | str]:
-    """Whether its value is text, which goes after the numbers; and the value to sort by."""
+def _sort_key(record: Record, by: Score) -> _SortKey:
     value = _value_of(record, by.name)
     if not isinstance(value, int | float):
-        return True, str(value)
+        return _SortKey(is_text=True, value=str(value))
     score = _score_meant(record, by.name)
-    if score is None or by.direction:
-        return False, value
-    return False, record.directed(score).loss(value)
+    if score is not None and by.direction is None:
+        value = record.directed(score).loss(value)  # so that the best comes first
+    return _SortKey(is_text=False, value=value)
 
 
 def _score_meant(record: Record, key: str) -> Score | None:
-    """The score that the key stands for. A field or a config key wins over one of its name."""
+    """The score that the key names, if any. A field or config key hides a score of its name."""
     if key == "result":
         return Score(record.result_name)
     if key in FIELDS or key in record.settings or key not in record.score_names:
@@ -117,17 +122,19 @@ def _of_experiments(records: list[Record], names: list[str]) -> list[Record]:
     if not names or not records:
         return records
     recorded = [record.name for record in records]
-    refuse_unknown("experiment or run", names, dict.fromkeys(recorded + experiment_names()))
+    known = dict.fromkeys(recorded + experiment_names())
+    refuse_unknown("experiment or run", names, known)
     return [record for record in records if record.name in names]
 
 
 def _refuse_unknown_key(kind: str, key: str, records: list[Record]) -> None:
     if not records or any(_value_of(record, key) is not _ABSENT for record in records):
         return
-    known = [*FIELDS, *NOTES]
+    names = [*FIELDS, *NOTES]
     for record in records:
-        known += [*record.scores, *record.settings]
-    raise unknown(kind, key, dict.fromkeys(known))
+        names += [*record.scores, *record.settings]
+    known = dict.fromkeys(names)
+    raise unknown(kind, key, known)
 
 
 def _parse_condition(word: str) -> tuple[str, ValueTest]:
@@ -157,8 +164,8 @@ def _order_test(key: str, sign: str, text: str) -> ValueTest:
 
 
 def _equality_test(key: str, text: str) -> ValueTest:
-    """A test for any of the listed values, each as typed or as what it stands for."""
-    texts = [text, *split_outside_brackets(text, ",")]
+    """A test for any of the listed values. `5` matches both the number and the text."""
+    texts = [text, *split_outside_brackets(text, ",")]  # the whole too: a value may hold a comma
     wanted = texts + [parse_value(each) for each in texts]
     if key == "status":
         wanted += [each.upper() for each in texts]

@@ -26,8 +26,12 @@ def as_texts(value: Any) -> list[str]:
 
 
 def as_text_pairs(value: Any) -> list[list[str]]:
-    pairs = [item for item in as_sequence(value) if len(as_sequence(item)) == 2]
-    return [pair for pair in pairs if as_texts(pair) == pair]
+    return [item for item in as_sequence(value) if _is_text_pair(item)]
+
+
+def _is_text_pair(value: Any) -> bool:
+    items = as_sequence(value)
+    return len(items) == 2 and all(isinstance(item, str) for item in items)
 
 
 def as_number(value: Any) -> float | None:

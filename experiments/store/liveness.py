@@ -9,21 +9,21 @@ CLOCK_SLACK_SECONDS = 5  # the system gives a process's start time only roughly
 
 
 def is_alive(process: Process) -> bool:
-    """For a process on this machine."""
+    """Whether the process, which was started on this machine, is still running."""
     import psutil  # seldom needed, and its import is not free
 
     try:
         found = psutil.Process(process.pid)
         if found.status() == psutil.STATUS_ZOMBIE:
             return False
-        # A process that started later has only inherited the number.
+        # A process that started later is another one, which was given the same id.
         return found.create_time() < process.started + CLOCK_SLACK_SECONDS
     except psutil.Error:
         return False
 
 
 def has_recent_heartbeat(last_seen: datetime | None) -> bool:
-    """For a run whose process cannot be looked at."""
+    """Whether a run was heard from lately. Of one on another machine, that is all we know."""
     if last_seen is None:
         return False
     return datetime.now(UTC) - last_seen < LONGEST_SILENCE

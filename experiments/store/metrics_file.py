@@ -1,4 +1,4 @@
-"""metrics.json, kept at a cost in proportion to what is new.
+"""Keeping metrics.json up to date, without writing it all again for each new point.
 
 A file in Sacred's layout cannot be appended to. So once it is large, new points go to a journal
 beside it, which readers add on. The whole is then written only now and then, and at the run's end.
@@ -18,7 +18,7 @@ JOURNAL = "metrics.new.jsonl"  # a line is [name, how many points came before, {
 SMALL_BYTES = 2**18  # up to this size, writing the whole at every heartbeat costs little
 LARGE_BYTES = 2**24  # beyond this, it would hold up the run, so it waits for the end
 
-Pieces = list[bytes]  # of JSON text, kept apart so that none is copied
+Pieces = list[bytes]  # JSON text in pieces, since joining them would copy it all
 
 
 class MetricsWriter:
@@ -26,11 +26,12 @@ class MetricsWriter:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._items: dict[str, dict[str, Pieces]] = {}  # by name and part: the inside of its list
+        # For each metric and each of its PARTS, the JSON list without its brackets.
+        self._items: dict[str, dict[str, Pieces]] = {}
         self._n_points: dict[str, int] = {}
         self._unsaved_lines: list[bytes] = []
-        self._size = 0
-        self._size_in_file = 0
+        self._size = 0  # of all points so far, in bytes
+        self._size_in_file = 0  # of those in metrics.json
         self._journal_size = 0
 
     def add(self, metrics: Metrics) -> None:
@@ -58,7 +59,8 @@ class MetricsWriter:
 
         n_before = self._n_points.get(name, 0)
         points = b"".join(_metric_as_json(new_items))
-        self._unsaved_lines.append(b"[%b, %d, %b]\n" % (as_json(str(name)), n_before, points))
+        journal_line = b"[%b, %d, %b]\n" % (as_json(str(name)), n_before, points)
+        self._unsaved_lines.append(journal_line)
         self._n_points[name] = n_before + len(new_points["steps"])
         self._size += len(points)
 

@@ -73,12 +73,12 @@ class Predictions(NamedTuple):
 
     def _check_shapes(self) -> None:
         n_entries = len(self.row)
-        one_an_entry = [self.row, self.fold, self.actual, self.predicted]
+        per_entry = [self.row, self.fold, self.actual, self.predicted]
         if self.weight is not None:
-            one_an_entry.append(self.weight)
+            per_entry.append(self.weight)
         if len(self.group):
-            one_an_entry.append(self.group)
-        if any(values.shape != (n_entries,) for values in one_an_entry):
+            per_entry.append(self.group)
+        if any(values.shape != (n_entries,) for values in per_entry):
             raise ValueError("the arrays differ in length")
         if self.probabilities.shape != (n_entries, self.n_classes):
             raise ValueError("the probabilities do not fit the rows and classes")

@@ -22,12 +22,18 @@ def list_path(store: FolderStore, sweep_id: str) -> Path:
 
 
 def write_list(store: FolderStore, sweep_id: str, trials: Mapping[RunId, SweepTrial]) -> None:
-    entries = [[run_id, vars(replace(trial, basis=None))] for run_id, trial in trials.items()]
+    entries = []
+    for run_id, trial in trials.items():
+        without_basis = replace(trial, basis=None)
+        entries.append([run_id, vars(without_basis)])
     write_json(list_path(store, sweep_id), entries, keeps_infinity=True)
 
 
 def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Record]]:
-    """Each sweep's runs, with `sweep` as that sweep sees them. The latest sweep comes last."""
+    """Each sweep's runs, by its id. The latest sweep comes last.
+
+    A reused run is a copy whose `sweep` names the sweep that reused it, not the one that ran it.
+    """
     records_by_id = {record.id: record for record in records}
     trials: dict[str, list[Record]] = {}
     last_active: dict[str, float] = {}
@@ -36,7 +42,7 @@ def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Reco
             trials.setdefault(record.sweep.id, []).append(record)
             last_active[record.sweep.id] = record.last_seen.timestamp() if record.last_seen else 0
     for path in _list_paths(store):
-        with suppress(OSError, ValueError, TypeError):  # then the records' own word stands
+        with suppress(OSError, ValueError, TypeError):  # a damaged list is passed over
             written = path.stat().st_mtime
             trials[path.stem] = _listed_trials(path, records_by_id)
             last_active[path.stem] = written

@@ -32,7 +32,7 @@ _STYLE: Any = {
 
 
 def chart(draw: Callable[[Axes], None], x_label: str, y_label: str, height: float = 0) -> bytes:
-    """Return a PNG of what `draw` puts on the axes. `height` is a wish, in inches."""
+    """Return a PNG of what `draw` puts on the axes. `height`, in inches, is kept within limits."""
     height = min(max(LEAST_HEIGHT, height), MOST_HEIGHT)
     output = io.BytesIO()
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():

@@ -59,7 +59,7 @@ def reason_for(verdict: ClaimVerdict) -> str:
 
 
 def side_by_side(verdict: ClaimVerdict) -> list[SideBySide]:
-    """A line for each published value. Ours has a digit more."""
+    """Each published value beside ours, which is written with one more digit."""
     published = verdict.claim.published
     if verdict.ours is None or verdict.claim.is_text:
         return [SideBySide(str(published), str(verdict.ours or "-"))]
@@ -76,9 +76,13 @@ def _style_with_a_digit_more(values: list[float]) -> str:
     texts = [f"{value:.12g}" for value in values]
     if any("e" in text for text in texts):
         return ".6g"
-    fractions = [text.partition(".")[2] for text in texts]
-    n_decimals = max(map(len, fractions))
+    n_decimals = max(_n_decimals(text) for text in texts)
     return f".{n_decimals + 1}f"
+
+
+def _n_decimals(number: str) -> int:
+    _, _, decimals = number.partition(".")
+    return len(decimals)
 
 
 def _shortfall(verdict: ClaimVerdict) -> str:
@@ -101,4 +105,6 @@ def _rows(verdict: ClaimVerdict) -> list[list[str]]:
         tolerance += " s.d."
     first, *others = side_by_side(verdict)
     rows = [[claim.claim, first.published, first.ours, tolerance, runs, verdict.finding]]
-    return rows + [["", each.published, each.ours, "", "", ""] for each in others]
+    for other in others:
+        rows.append(["", other.published, other.ours, "", "", ""])
+    return rows

@@ -30,6 +30,10 @@ TITLE_MARGIN = 56  # to the left of the names, and above them
 TITLE_MIDDLE = 20  # from the picture's edge
 SCALE_MARGIN = 110  # to the right of the grid
 BOTTOM_MARGIN = 20
+NAME_PADDING = 6  # the least room between the names of two columns
+BAR_WIDTH = 14  # of the colour scale
+HALF_OF_ROW_TITLE = 25  # half the length of each sideways title, by which it is centred
+HALF_OF_SCALE_TITLE = 98
 
 
 def confusion_png(labels: Sequence[Any], counts: np.ndarray) -> bytes:
@@ -67,7 +71,7 @@ class _Picture:
         self.grid_side = self.cell_side * len(labels)
 
         name_width = max((self._width_of(name) for name in self.names), default=0)
-        self.names_fit_columns = name_width < self.cell_side - 6
+        self.names_fit_columns = name_width < self.cell_side - NAME_PADDING
         heading_height = FONT_SIZE if self.names_fit_columns else name_width
         self.left = TITLE_MARGIN + name_width
         self.top = TITLE_MARGIN + heading_height
@@ -85,18 +89,20 @@ class _Picture:
     def write_titles(self) -> None:
         half = self.grid_side // 2
         self._write("Predicted", self.left + half, TITLE_MIDDLE, anchor="mm")
-        self._write_sideways("Actual", middle_x=TITLE_MIDDLE, bottom=self.top + half + 25)
+        bottom = self.top + half + HALF_OF_ROW_TITLE
+        self._write_sideways("Actual", middle_x=TITLE_MIDDLE, bottom=bottom)
 
     def draw_scale(self) -> None:
         falling_shares = np.linspace(1, 0, 101)[:, None]
-        bar = _shaded(falling_shares, width=14, height=self.grid_side)
-        self.image.paste(bar, (self.right + 16, self.top))
-        self._write("100%", self.right + 36, self.top, anchor="lt")
-        self._write("0%", self.right + 36, self.bottom, anchor="lb")
-        middle_y = self.top + self.grid_side // 2
-        self._write_sideways(
-            "share of the actual class", middle_x=self.right + 48, bottom=middle_y + 98
-        )
+        bar = _shaded(falling_shares, width=BAR_WIDTH, height=self.grid_side)
+        bar_x = self.right + 16
+        labels_x = self.right + 36
+        title_x = self.right + 48
+        title_bottom = self.top + self.grid_side // 2 + HALF_OF_SCALE_TITLE
+        self.image.paste(bar, (bar_x, self.top))
+        self._write("100%", labels_x, self.top, anchor="lt")
+        self._write("0%", labels_x, self.bottom, anchor="lb")
+        self._write_sideways("share of the actual class", middle_x=title_x, bottom=title_bottom)
 
     def write_name(self, position: int) -> None:
         """Write a class's name beside its row and above its column."""

@@ -44,7 +44,8 @@ def curves(
             axes.plot(steps, values, marker=marker, markersize=4, label=name)
         if kept:
             axes.axvline(kept, color=GUIDE_COLOUR, linestyle=":", label=f"kept: {kept}")
-        if log and all(min(values, default=1) > 0 for _, values in series.values()):
+        are_positive = all(min(values, default=1) > 0 for _, values in series.values())
+        if log and are_positive:
             use_log_scale(axes, axes.yaxis)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         add_legend(axes)
@@ -119,8 +120,9 @@ def _distinct_labels(values: Sequence[Any]) -> list[str]:
     """Return each value's text once: numbers rising, then text, then None (mostly "no limit")."""
     numbers = sorted(value for value in values if is_number(value))
     texts = sorted(cell(value) for value in values if value is not None and not is_number(value))
-    nones = [value for value in values if value is None]
-    labels = [cell(number) for number in numbers] + texts + [cell(none) for none in nones]
+    labels = [cell(number) for number in numbers] + texts
+    if None in values:
+        labels.append(cell(None))
     return list(dict.fromkeys(labels))
 
 
@@ -155,7 +157,8 @@ def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
     groups = _groups_within(means, difference)
 
     def bar_row(n_bars_above: int) -> float:
-        return len(names) - 0.3 + 0.4 * n_bars_above
+        first_bar_row = len(names) - 0.3  # the last method is in row len(names) - 1
+        return first_bar_row + 0.4 * n_bars_above
 
     def draw(axes: Axes) -> None:
         axes.plot(means, rows, "o")
@@ -169,9 +172,9 @@ def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
         axes.hlines(rows, xmin=1, xmax=means, color="C0", linewidth=0.6)
         axes.vlines(means, ymin=rows, ymax=bar_row(len(groups)), color="0.6", linewidth=0.6)
 
-        # A ruler above the first method.
+        ruler_row = -0.8  # above the first method
         label = f"critical difference, {difference:.2f}"
-        axes.plot([1, 1 + difference], [-0.8, -0.8], "|-", color="C1", label=label)
+        axes.plot([1, 1 + difference], [ruler_row, ruler_row], "|-", color="C1", label=label)
 
         axes.set_yticks(rows, [_wrapped(name) for name in names])
         axes.set_xlim(0.9, max(len(names), 1 + difference) + 0.1)

@@ -32,5 +32,5 @@ def _labelled(values: np.ndarray, labels: list[Any] | None) -> list[Any]:
 
 
 def _as_stored(probabilities: np.ndarray) -> list[float]:
-    """They are stored as float32, which has seven digits."""
+    """The probabilities to seven digits, which is all that their stored float32 has."""
     return [float(f"{probability:.7g}") for probability in probabilities.tolist()]

@@ -112,7 +112,10 @@ def _about_the_correction(conclusion: Conclusion) -> str:
             f"{name} {score(corrected.score)} ({interval}, resampling {corrected.unit})."
         )
     why = conclusion.why_uncorrected
-    cause = _WHY_UNCORRECTED[why].format(score=name) if isinstance(why, Uncorrected) else why
+    if isinstance(why, Uncorrected):
+        cause = _WHY_UNCORRECTED[why].format(score=name)
+    else:
+        cause = str(why)  # a damaged record's error
     return (
         f"The best of {n_settings:,} scores is optimistic, and this one is not corrected: {cause}."
     )

@@ -1,16 +1,15 @@
 """Charts of held-out predictions and of importances. All that they need is in a run's record."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
+from experiments.store.predictions import Predictions
 from experiments.views.chart import GUIDE_COLOUR, MOST_NAME_LETTERS, MOST_POINTS, add_legend, chart
 from experiments.views.figures import predicted_against_actual
 from mlcore.metrics import hits_by_threshold
-
-Predictions = Any  # that of store/predictions.py, which this layer may not import
 
 MOST_CLASSES = 8  # that get a curve each; more are pooled into one
 MOST_CLASS_LETTERS = 20
@@ -44,7 +43,7 @@ class Points(NamedTuple):
 
 
 def prediction_pictures(runs: Mapping[str, Predictions], target: str) -> dict[str, bytes]:
-    """Return PNGs by name, from each run's predictions. Of a number, only the first run's."""
+    """Return PNGs by name, from each run's predictions. In regression, only the first is drawn."""
     first_name = next(iter(runs))
     first = runs[first_name]
     if not first.labels:
@@ -77,20 +76,22 @@ def importance_pictures(by_column: Callable[[str], Mapping[str, float]]) -> dict
     """Return a PNG for each kind of importance that a run has. `by_column` reads its `info`."""
     pictures = {}
     for key, label in _IMPORTANCE_LABELS.items():
-        if means := by_column(key):
+        means = by_column(key)
+        if means:
             pictures[key] = _bars(means, by_column(f"{key}_sd"), label)
     return pictures
 
 
 def _curves(run_name: str, predictions: Predictions, is_only_run: bool) -> list[Curve]:
     """Return a run's curves: of its positive class, of each class, or of all classes pooled."""
-    n_classes = len(predictions.labels)
+    labels = predictions.labels or []
+    n_classes = len(labels)
     probabilities = predictions.probabilities
     is_class = predictions.actual[:, None] == np.arange(n_classes)  # (n_rows, n_classes)
-    weights = np.ones(len(is_class)) if predictions.weight is None else predictions.weight
+    weights = predictions.row_weights
 
     def curve_of(code: int) -> Curve:
-        class_name = str(predictions.labels[code])[:MOST_CLASS_LETTERS]
+        class_name = str(labels[code])[:MOST_CLASS_LETTERS]
         name = class_name if is_only_run else run_name
         return Curve(name, is_class[:, code], probabilities[:, code], weights)
 

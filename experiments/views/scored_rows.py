@@ -55,11 +55,19 @@ def _can_keep_lines(block: Block, predictions: list[Any]) -> bool:
     """Whether the file's own lines will do, which is far quicker than writing each cell."""
     if ', "' in (block.csv or ""):  # other programs would not take this quote for one
         return False
+    if _has_a_formula(block):
+        return False
+    if not isinstance(predictions[0], str):
+        return True
+    return not any(_needs_quoting(label) for label in set(predictions))
+
+
+def _has_a_formula(block: Block) -> bool:
     for _, cells in block.frame.items():
-        if cells.dtype != float and any(map(is_formula, cells.cat.categories)):
-            return False
-    are_texts = isinstance(predictions[0], str)
-    return not are_texts or not any(map(_needs_quoting, set(predictions)))
+        is_text = cells.dtype != float
+        if is_text and any(map(is_formula, cells.cat.categories)):
+            return True
+    return False
 
 
 def _needs_quoting(label: str) -> bool:
@@ -69,10 +77,11 @@ def _needs_quoting(label: str) -> bool:
 def _lines_extended(lines: str, columns: Columns) -> str:
     texts = [_as_texts(column) for column in columns]
     rows = zip(lines.split("\n"), *texts, strict=False)
-    return "\r\n".join(map(",".join, rows)) + "\r\n"
+    extended = map(",".join, rows)
+    return "\r\n".join(extended) + "\r\n"
 
 
 def _as_texts(values: list[Any]) -> list[str]:
-    """A forest gives few different probabilities, so each is turned into text once."""
+    """Each value as text. A forest gives few different ones, so each is converted only once."""
     text_of = {value: str(value) for value in set(values)}
     return [text_of[value] for value in values]

@@ -34,11 +34,11 @@ def study_rows(results: StudyResults) -> list[list[Entry]]:
     method_headings = [Entry(cell(method)) for method in results.methods]
     rows = [[Entry("table"), *method_headings]]
     has_several_measures = len(_measures(results)) > 1
-    for each in results.tables:
-        heading = cell(each.name)
+    for row in results.tables:
+        heading = cell(row.name)
         if has_several_measures:
-            heading += f" ({measures_label(each)})"
-        entries = [_entry(each, method) for method in results.methods]
+            heading += f" ({measures_label(row)})"
+        entries = [_entry(row, method) for method in results.methods]
         rows.append([Entry(heading), *entries])
     if results.tests.ranks:
         ranks = [Entry(f"{rank:.2f}") for rank in results.tests.ranks.values()]
@@ -55,7 +55,7 @@ def caption(results: StudyResults, mark: str = "in bold") -> str:
 
 
 def as_text(results: StudyResults) -> str:
-    rows = _rows_written(results, lambda entry: f"{entry.text} *" if entry.is_best else entry.text)
+    rows = _rows_written(results, _entry_in_text)
     return "\n".join([table(rows), "", caption(results, "starred"), *study_lines(results)])
 
 
@@ -64,7 +64,9 @@ def as_markdown(results: StudyResults) -> str:
     rule = ["---"] * len(headings)
     lines = ["| " + " | ".join(row) + " |" for row in [headings, rule, *body]]
     notes = [caption(results), *study_lines(results)]
-    return "\n\n".join(["\n".join(lines), *map(_escaped_for_markdown, notes)])
+    paragraphs = ["\n".join(lines)]
+    paragraphs += [_escaped_for_markdown(note) for note in notes]
+    return "\n\n".join(paragraphs)
 
 
 def as_latex(results: StudyResults) -> str:
@@ -72,7 +74,7 @@ def as_latex(results: StudyResults) -> str:
     rows = _rows_written(results, _entry_in_latex)
     headings, *body = [" & ".join(row) + r" \\" for row in rows]
     if results.tests.ranks:
-        body.insert(-1, r"\hline")
+        body.insert(-1, r"\hline")  # above the mean ranks
     alignments = "l" + "r" * len(results.methods)
     notes = " ".join([caption(results), *study_lines(results)])
     lines = [
@@ -97,9 +99,9 @@ def as_csv(results: StudyResults) -> str:
     sds = by_cell(results, lambda each: each.sd)
     sd_headings = [f"{method} sd" for method in results.methods]
     rows = [["table", "measure", *results.methods, *sd_headings]]
-    for each in results.tables:
-        numbers = [*means[each.name].values(), *sds[each.name].values()]
-        rows.append([each.name, measures_label(each), *numbers])
+    for row in results.tables:
+        numbers = [*means[row.name].values(), *sds[row.name].values()]
+        rows.append([row.name, measures_label(row), *numbers])
     return to_csv(rows)
 
 
@@ -121,6 +123,10 @@ def _rows_written(results: StudyResults, write: Callable[[Entry], str]) -> list[
     return [[write(entry) for entry in row] for row in study_rows(results)]
 
 
+def _entry_in_text(entry: Entry) -> str:
+    return f"{entry.text} *" if entry.is_best else entry.text
+
+
 def _entry_in_markdown(entry: Entry) -> str:
     text = _escaped_for_markdown(entry.text)
     return f"**{text}**" if entry.is_best else text
@@ -132,7 +138,7 @@ def _entry_in_latex(entry: Entry) -> str:
 
 
 def _escaped_for_markdown(text: str) -> str:
-    return _MARKDOWN_SIGN.sub(lambda sign: "\\" + sign[0], cell(text))
+    return _MARKDOWN_SIGN.sub(lambda sign: "\\" + sign.group(), cell(text))
 
 
 def _escaped_for_latex(text: str) -> str:

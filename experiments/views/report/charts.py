@@ -1,4 +1,4 @@
-"""The charts of a section, as PNGs by name. One that cannot be drawn is left out, with a word."""
+"""A section's charts, as PNGs by name. One that cannot be drawn is left out, with a warning."""
 
 from experiments.analysis.effects import sampled_effects
 from experiments.analysis.grouping import distinct
@@ -16,8 +16,12 @@ from mlcore.errors import InputError
 
 def against_each_key(ranking: Ranking) -> dict[str, bytes]:
     """The trials' scores against each swept key that varies among them."""
-    results = [result for setting in ranking for result in setting.results]
-    parameters = [setting.parameters for setting in ranking for _ in setting.results]
+    results = []
+    parameters = []  # of the trial that gave each result
+    for setting in ranking:
+        for result in setting.results:
+            results.append(result)
+            parameters.append(setting.parameters)
     score_name = ranking[0].score.name
     charts = {}
     for key in distinct(key for setting in ranking for key in setting.parameters):
@@ -28,7 +32,7 @@ def against_each_key(ranking: Ranking) -> dict[str, bytes]:
 
 
 def of_metrics(series_by_run: dict[RunId, dict[str, Points]], score: Score) -> dict[str, bytes]:
-    """A line for each run, in a chart for each metric. Of the folds' scores, only the one."""
+    """A chart for each metric, with a line for each run. By fold, only `score` is drawn."""
     lines_by_metric: dict[str, dict[str, figures.Series]] = {}
     for run_id, series in series_by_run.items():
         for name, points in series.items():

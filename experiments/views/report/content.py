@@ -13,7 +13,8 @@ from experiments.views.report.sections import Section, ranked_sections, section_
 from experiments.views.study_findings import study_lines
 from experiments.views.study_table import Entry, caption, study_rows
 
-_KEYS_THAT_LEAVE_THE_MODEL = (
+# Runs that differ only in these count as one setting.
+_INCIDENTAL_KEYS = (
     "seed",
     "tags",
     "pictures",
@@ -44,12 +45,13 @@ class Report:
 
 
 def report_on(records: Sequence[Record], sweeps: Mapping[str, list[Record]]) -> Report:
-    """A section for each study, and for each table and score of each sweep and the other runs."""
+    """A section for each study. Sweeps and the other runs get one for each table and score."""
     studies = []
     sections = []
     for sweep_id, trials in sweeps.items():
         sweep = trials[0].sweep
-        outcomes = [Outcome.of(trial, sweep.score if sweep else None) for trial in trials]
+        score = sweep.score if sweep else None
+        outcomes = [Outcome.of(trial, score) for trial in trials]
         if sweep and sweep.is_study:
             studies.append(_study_section(sweep_id, outcomes, trials))
         else:
@@ -84,8 +86,8 @@ def _sections_of_single_runs(records: list[Record]) -> list[Section]:
 
 
 def _as_trials(records: list[Record]) -> list[Outcome]:
-    """The runs as if they were a sweep's, so that those that differ only in seed are a setting."""
-    keys = [key for key in varying_keys(records) if key not in _KEYS_THAT_LEAVE_THE_MODEL]
+    """The runs as a sweep's trials, so that the seeds of one config are pooled."""
+    keys = [key for key in varying_keys(records) if key not in _INCIDENTAL_KEYS]
     has_several_experiments = len({record.name for record in records}) > 1
     outcomes = []
     for record in records:

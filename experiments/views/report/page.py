@@ -13,7 +13,7 @@ from experiments.views.text import cell, mean_and_sd, score
 
 # Every report, of any release, has this part of its policy near its start.
 _MARK = b"img-src data:; style-src 'unsafe-inline'; script-src 'nonce-"
-_BYTES_WITH_THE_MARK = 1000
+_BYTES_TO_SEARCH = 1000
 
 
 def render_report(title: str, report: Report) -> str:
@@ -38,7 +38,7 @@ def render_report(title: str, report: Report) -> str:
 
 def is_empty_or_a_report(path: Path) -> bool:
     with open(path, "rb") as file:
-        start = file.read(_BYTES_WITH_THE_MARK)
+        start = file.read(_BYTES_TO_SEARCH)
     return not start or _MARK in start
 
 

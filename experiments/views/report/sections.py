@@ -15,7 +15,7 @@ from experiments.views.report import charts
 from experiments.views.text import cell
 
 MOST_DETAILED = 8  # runs in one chart; more could not be told apart
-_FOLDERS = re.compile(r"[^ ,]*/")  # of each path in a list
+_FOLDERS = re.compile(r"[^ ,]*/")  # "data/" and "old/" in "data/a.csv, old/b.csv"
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Section:
     lines: list[str]
     details: Details
     ranking: Ranking = field(default_factory=list)
-    charts_by_key: dict[str, bytes] = field(default_factory=dict)  # of the score against each
+    charts_by_key: dict[str, bytes] = field(default_factory=dict)  # the score against each key
 
     @property
     def charts(self) -> dict[str, bytes]:
@@ -90,7 +90,7 @@ def ranked_sections(
 
 
 def section_without_result(title: str, records: list[Record]) -> Section:
-    """Such runs may still have curves."""
+    """A section with no ranking. Its runs may still have curves."""
     details = _details(records[:MOST_DETAILED], Score("result"))
     return Section(title, ["These runs give no result."], details)
 
