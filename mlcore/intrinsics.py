@@ -1,4 +1,4 @@
-"""Things that CPUs do quickly and numba has no words for.
+"""CPU instructions and compiler hints that numba does not offer.
 
 Each is plain Python outside a kernel. The rest of this file tells numba how to compile them.
 """

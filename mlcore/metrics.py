@@ -186,7 +186,8 @@ def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
         precision_totals = np.where(n_predicted == 0, n_actual, n_predicted)
 
     def mean_rate(counts: np.ndarray, totals: np.ndarray) -> float | None:
-        return mean_of_defined(counts[code] / totals[code] for code in classes if totals[code])
+        rates = [counts[code] / totals[code] for code in classes if totals[code]]
+        return mean_of_defined(rates)
 
     return {
         "accuracy": float(n_correct.sum() / n_actual.sum()),

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-LEVEL = 0.05
+LEVEL = 0.05  # a difference whose p-value is below this is called real
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,8 @@ def corrected_standard_error(differences: Sequence[float], test_to_train: float)
     """The standard error of the mean of two or more folds' differences, by Nadeau and Bengio.
 
     Folds share training rows, so their scores vary less than independent ones would, and the plain
-    t-test finds differences that are not there. The correction adds n_test / n_train to its 1 / k.
+    t-test finds differences that are not there. The correction adds `test_to_train`, the ratio of
+    test rows to training rows, to the usual 1 / n_folds.
     """
     variance = statistics.variance(differences)
     return math.sqrt(variance * (1 / len(differences) + test_to_train))
@@ -34,7 +35,8 @@ def corrected_t_test(differences: Sequence[float], test_to_train: float) -> Pair
     mean = statistics.fmean(differences)
     standard_error = corrected_standard_error(differences, test_to_train)
     if standard_error == 0:
-        return PairedTest(mean, low=mean, high=mean, t=None, p_value=1.0 if mean == 0 else 0.0)
+        p_value = 1.0 if mean == 0 else 0.0
+        return PairedTest(mean, low=mean, high=mean, t=None, p_value=p_value)
     degrees_of_freedom = len(differences) - 1
     critical_t = float(special.stdtrit(degrees_of_freedom, 1 - LEVEL / 2))
     margin = critical_t * standard_error
@@ -46,7 +48,7 @@ def corrected_t_test(differences: Sequence[float], test_to_train: float) -> Pair
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's adjusted p-values, in the order given.
 
-    Calling those under 0.05 real makes any false call in at most 5% of families.
+    If those under 0.05 are called real, the chance of even one false call is at most 5%.
     """
     smallest_first = sorted(range(len(p_values)), key=lambda position: p_values[position])
     adjusted = [1.0] * len(p_values)

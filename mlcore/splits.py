@@ -11,6 +11,8 @@ from mlcore.seeding import Seed, generator
 
 
 class Split(NamedTuple):
+    """The row numbers to train on, and those to test."""
+
     train: np.ndarray
     test: np.ndarray
 
@@ -77,17 +79,19 @@ def _deal_groups(sizes: np.ndarray, shares: np.ndarray, seed: Seed) -> np.ndarra
     n_parts = len(shares)
     # Large groups go first, when there is most room. The noise lets each seed draw other parts.
     noise = generator(seed, "groups").uniform(0.5, 1.5, n_groups)
-    order = np.argsort(-sizes.max(axis=1) * noise)
+    priority = sizes.max(axis=1) * noise
+    order = np.argsort(-priority)
 
     filled = np.zeros((n_parts, n_columns))
     part_of_group = np.empty(n_groups, np.int64)
     for n_dealt, group in enumerate(order):
         size = sizes[group]
-        # How much each part would add to the squared distance from the wanted shares.
+        # The parts have their shares when the sum of filled² / share is least. This is how much
+        # that sum would grow if each part took the group.
         growth = (2 * filled + size) @ size / shares
         n_left = n_groups - n_dealt
         if n_left <= n_parts:
-            is_empty = filled[:, -1] == 0
+            is_empty = filled[:, -1] == 0  # the last column is the share of all rows
             if n_left == is_empty.sum():  # the empty parts need all the groups that are left
                 growth[~is_empty] = np.inf
         part = growth.argmin()

@@ -43,8 +43,8 @@ def share_out(
 ) -> None:
     """Call `work(pieces)` on each thread. Between them, they get each of range(n_pieces) once.
 
-    If each piece `is_brief`, the calling thread is one of them. Otherwise it only waits, so that
-    Ctrl-C reaches it even in the middle of a kernel. Either way it calls `tick` now and then.
+    If each piece `is_brief`, the calling thread works too. Otherwise it only waits, so that Ctrl-C
+    reaches it even in the middle of a kernel. Either way it calls `tick` now and then.
     """
     queue: SimpleQueue[int] = SimpleQueue()
     for piece in range(n_pieces):

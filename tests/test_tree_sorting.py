@@ -4,18 +4,20 @@ import numba
 import numpy as np
 import pytest
 
-from mlcore.tree.sorting import MAX_DIGIT_BITS, SHORT, sort_keys
+from mlcore.tree.sorting import MAX_DIGIT_BITS, MOST_REGISTER_KEYS, sort_keys
 
 PLACE_BITS = 12  # so keys fit in vector registers while their ranks span less than 2**19
 
 compiled_sort = numba.njit(sort_keys)
 
 
-@pytest.mark.parametrize("n_keys", [0, 1, 3, 32, 33, 64, 65, SHORT, SHORT + 1, 3000])
+@pytest.mark.parametrize(
+    "n_keys", [0, 1, 3, 32, 33, 64, 65, MOST_REGISTER_KEYS, MOST_REGISTER_KEYS + 1, 3000]
+)
 @pytest.mark.parametrize("span", [2, 1000, 2**19 - 1, 2**19, 2**30])
 def test_sorting_is_stable_and_right(n_keys, span):
     ranks = np.random.default_rng(n_keys).integers(span, size=n_keys)
-    keys = np.full((2, n_keys + SHORT), -1)
+    keys = np.full((2, n_keys + MOST_REGISTER_KEYS), -1)
     keys[0, :n_keys] = (ranks << PLACE_BITS) | np.arange(n_keys)
     counts = np.zeros(2**MAX_DIGIT_BITS, np.uint32)
 

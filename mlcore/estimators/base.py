@@ -80,10 +80,10 @@ class Estimator(BaseEstimator):
         return kind.among(self._given())
 
     def _seed(self) -> Seed:
-        """`random_state` if it is a seed; or else a draw from it, or from `np.random` for None."""
+        """The seed that `random_state` gives. A generator, or None, gives a new one each time."""
         state = self.random_state
         if state is None:
-            state = check_random_state(None)
+            state = check_random_state(None)  # NumPy's global generator
         if isinstance(state, np.random.RandomState):
             return int(state.randint(_SEED_LIMIT))
         return state
@@ -120,7 +120,7 @@ class Estimator(BaseEstimator):
         if set(X.columns) == set(names):
             return X[names]
         if names:
-            # For its error, which says which columns are wrong.
+            # This raises scikit-learn's own error, which says which columns are wrong.
             validate_data(self, X, reset=False, skip_check_array=True)
         return X
 
@@ -181,10 +181,9 @@ def _numpy_dtype(dtype: Any) -> Any:
 
 def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each row's position among the sorted classes, and those classes."""
-    # scikit-learn's check takes as long as a small fit. `pd.cut` makes intervals.
     is_whole_or_text = y.dtype.kind in _WHOLE_KINDS + _TEXT_KIND
-    are_surely_classes = is_whole_or_text or isinstance(y[0], pd.Interval)
-    if not are_surely_classes:
-        check_classification_targets(y)
+    holds_intervals = isinstance(y[0], pd.Interval)  # as `pd.cut` makes them
+    if not is_whole_or_text and not holds_intervals:
+        check_classification_targets(y)  # only where needed: it takes as long as a small fit
     codes, classes = pd.factorize(y, sort=True)
     return codes, classes.astype(y.dtype)

@@ -1,7 +1,7 @@
-"""scikit-learn's names for a forest's parameters, with its meanings, put in our terms.
+"""Translating a forest's parameters from scikit-learn's names and meanings into ours.
 
-Some parameters have two names, which are called twins here. One of ours that is at its default
-gives way to its twin. Otherwise the two must agree.
+Some have a name in each, such as `n_estimators` and `n_trees`. These are called twins here. If ours
+is at its default, scikit-learn's decides. Otherwise the two must agree.
 """
 
 import math
@@ -95,7 +95,8 @@ def _split_type(given: Mapping[str, Any], ours: ForestParams, n_features: int) -
     if max_features == UNSET:
         return ours.split_type
     count = _feature_count(max_features, n_features)
-    # One value by both names agrees, though the two may round it differently. 1 is not 1.0.
+    # The same share under both names agrees, even if each rounds it to another count. `repr` tells
+    # 1, which is one feature, from 1.0, which is all of them.
     is_written_alike = repr(max_features) == repr(ours.split_type)
     if not is_written_alike and count != ours.features_a_split(n_features):
         _require_twin_at_default(given, "max_features")

@@ -14,7 +14,7 @@ from mlcore.forest.shapley import add_effects, make_path, survey_trees
 from mlcore.threads import share_out, thread_count
 
 # Rows go through a tree together, in blocks whose products stay in the CPU's cache.
-PATH_VALUES = 2**17
+PATH_VALUES = 2**17  # in a block: its rows, times a tree's levels, times the quadrature's points
 MIN_BLOCK_ROWS = 8
 MAX_BLOCK_ROWS = 128
 
@@ -91,7 +91,8 @@ def _survey(forest: Forest) -> _Survey:
     depths = np.zeros(len(forest.nodes), np.int32)
     means = np.zeros(forest.n_columns)
     survey_trees(forest, node_weights, depths, means)
-    total = means.sum() if forest.n_columns > 1 else forest.n_trees
+    has_classes = forest.n_columns > 1
+    total = means.sum() if has_classes else forest.n_trees
     return _Survey(node_weights, n_levels=int(depths.max()) + 1, bases=means / total)
 
 

@@ -77,9 +77,10 @@ class Training:
         options = self._tree_options()
         batch_size = self._batch_size()
         all_trees = range(self.params.n_trees)
-        batches = [all_trees[first : first + batch_size] for first in all_trees[::batch_size]]
+        batch_starts = range(0, len(all_trees), batch_size)
+        batches = [all_trees[first : first + batch_size] for first in batch_starts]
         growing = GrowingForest(self.table, len(all_trees), len(batches))
-        # On a small table, threads that order categories mostly hand each other the interpreter.
+        # On a small table, threads that order categories at once mostly wait for Python's GIL.
         ordering_lock = threading.Lock() if batch_size > 1 else nullcontext()
 
         def grow_batches(pieces: Iterator[int]) -> None:
@@ -92,7 +93,7 @@ class Training:
                 self._grow(trees, options, work, growing)
                 growing.add_batch(batch, trees, work.nodes, work.outputs)
 
-        values_a_level = len(self.y) * options.features_a_split
+        values_a_level = len(self.y) * options.features_a_split  # read at each depth of a tree
         share_out(
             grow_batches,
             len(batches),

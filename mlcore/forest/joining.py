@@ -8,7 +8,8 @@ from mlcore.forest.model import Forest
 from mlcore.tree.layout import NODE, OUTPUT
 from mlcore.tree.ranks import RankedTable
 
-# Times the size that the parts so far suggest. Room to spare takes no memory until it is written.
+# An array that is full grows to this multiple of the final size that its parts so far suggest.
+# Room to spare takes no memory until it is written.
 HEADROOM = 1.25
 
 
@@ -33,6 +34,7 @@ class Joined:
         with self._lock:
             part = records.view(np.uint8)
             is_next = index == self._n_joined
+            # A part that has to wait is copied, since the caller will overwrite it.
             self._waiting[index] = part if is_next else part.copy()
             while self._n_joined in self._waiting:
                 self._append(self._waiting.pop(self._n_joined))

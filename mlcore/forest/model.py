@@ -9,7 +9,10 @@ from mlcore.tree.layout import NODE, OUTPUT
 
 
 class Forest(NamedTuple):
-    """Pickled estimators hold one, so its module, name and order of fields must stay."""
+    """All the trees, in the form that `tree.layout` describes.
+
+    Pickled estimators hold one, so its module, name and order of fields must stay.
+    """
 
     n_columns: int  # of a prediction: the number of classes, or 1 for regression
     nodes: np.ndarray  # NODE, tree after tree
@@ -49,7 +52,7 @@ class Forest(NamedTuple):
 
 
 def check_forest(forest: Forest) -> None:
-    """Refuse arrays on which prediction, which checks no index, could leave its memory or loop."""
+    """Refuse arrays that could make prediction crash or loop for ever, since it checks no index."""
     nodes = forest.nodes
     outputs = forest.outputs
     order = forest.category_order

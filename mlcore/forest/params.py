@@ -11,7 +11,7 @@ from mlcore.errors import InputError
 from mlcore.params import Params, param
 from mlcore.rules import BOOLEAN, N_JOBS, NONE, Rule, is_number, is_whole, number, one_of, whole
 
-MIN_CLASS_WEIGHT = 1e-12  # other than 0
+MIN_CLASS_WEIGHT = 1e-12  # a weight of exactly 0 is allowed too
 MAX_CLASS_WEIGHT = 1e12
 # Added before a share of the features is rounded down, since 0.29 * 100 is just below 29.
 ROUNDING_SLACK = 1e-9
@@ -94,7 +94,7 @@ class ForestParams(Params):
             counts = {
                 "all": n_features,
                 "sqrt": math.isqrt(n_features),
-                "log2": n_features.bit_length() - 1,
+                "log2": n_features.bit_length() - 1,  # rounded down
             }
             return max(1, counts[self.split_type])
 
@@ -133,6 +133,7 @@ class ForestParams(Params):
 def _balancing_weights(sizes: np.ndarray) -> np.ndarray:
     """The weights that make each class weigh as much as the largest."""
     is_present = sizes > 0
+    # An absent class counts as one row, or as the smallest class if that weighs less.
     size_if_absent = sizes[is_present].min().clip(max=1)
     return sizes.max() / np.where(is_present, sizes, size_if_absent)
 

@@ -1,8 +1,8 @@
 """Sending rows down the trees, whose nodes `tree.layout` describes.
 
-Near the root a node has many rows, and parts them as in growing. Further down it has too few for
-that, so rows take a step each in turn: none then waits for its last step, or for a guess at a
-branch.
+Near the root a node has many rows, which are partitioned between its children, as in growing.
+Further down a node has too few for that, so each row in turn takes one step. The CPU can overlap
+the steps of different rows, and has no branch to guess.
 """
 
 from typing import NamedTuple
@@ -14,9 +14,11 @@ from mlcore.forest.model import Forest
 from mlcore.tree.layout import NODE, OUTPUT
 from mlcore.tree.ranks import MISSING
 
-FEW_ROWS = 24  # a node with no more than this does not part them
-ROWS_IN_TURN = 512  # neighbours in the tree, so that their nodes stay in the fastest cache
-NODES_A_ROW = 32  # with no more than this, the rows will read most of a tree
+FEW_ROWS = 24  # a node with no more rows than this does not partition them
+# This many rows take turns. They are neighbours in a tree, so its nodes stay in the fastest cache.
+ROWS_IN_TURN = 512
+# A tree with no more nodes than this for each row is read ahead, since the rows visit most of it.
+NODES_A_ROW = 32
 
 CACHE_LINE_BYTES = 64
 NODES_A_LINE = CACHE_LINE_BYTES // NODE.itemsize
@@ -32,7 +34,7 @@ class RowLists(NamedTuple):
     # (2, n): a node is a slice of one list, and its children are the same slice of the other.
     sides: np.ndarray
     pending: np.ndarray  # TASK, as a stack
-    rows: np.ndarray  # those that parting leaves short of a leaf
+    rows: np.ndarray  # those that have not reached a leaf when partitioning stops
     places: np.ndarray  # the node that each of those has come to
 
 
@@ -61,7 +63,7 @@ def add_trees(
     `columns` starts as `X` transposed; each tree writes its own ranks of the categories into it.
     The result means nothing, but without one the compiler would drop the reading ahead.
     """
-    # Once the rows are parted, both sides are free for other uses.
+    # Once the rows are partitioned, both sides are free for other uses.
     walking = lists.sides[0]
     leaves = lists.sides[1]
     checksum = 0
@@ -72,7 +74,7 @@ def add_trees(
         if len(nodes) <= NODES_A_ROW * len(X):
             checksum += _read_ahead(nodes, outputs)
 
-        n_listed = _part_rows(nodes, outputs, columns, lists, sums)
+        n_listed = _partition_down(nodes, outputs, columns, lists, sums)
         for start in range(0, n_listed, ROWS_IN_TURN):
             stop = min(start + ROWS_IN_TURN, n_listed)
             rows = lists.rows[start:stop]
@@ -101,8 +103,8 @@ def rank_categories(
 @helper
 def child_of(value: float, threshold: float, link: int) -> int:
     """The index of the child of a branch that `value` goes to."""
-    # A value on the right adds 2 to the link. A missing one adds 1, which counts only if the link
-    # is odd.
+    # The child is half the link, after adding 2 for a value on the right, or 1 for a missing one.
+    # That 1 counts only if the link is odd, which means that missing values go right.
     is_above = value > threshold
     is_above_or_missing = not value <= threshold
     return (link + np.int64(is_above) + np.int64(is_above_or_missing)) >> 1
@@ -123,7 +125,7 @@ def _read_ahead(nodes: np.ndarray, outputs: np.ndarray) -> int:
 
 
 @helper
-def _part_rows(
+def _partition_down(
     nodes: np.ndarray, outputs: np.ndarray, columns: np.ndarray, lists: RowLists, sums: np.ndarray
 ) -> int:
     """Take the rows down while they are many, and add the leaves that they reach to `sums`.
@@ -150,7 +152,7 @@ def _part_rows(
             side = 1 - side
             link = np.int64(node["link"])
             column = columns[node["feature"]]
-            n_left = _part(rows, column, node["threshold"], link, sides[side, start:stop])
+            n_left = _partition(rows, column, node["threshold"], link, sides[side, start:stop])
             left_child = link // 2
 
             # Keep the right child for later, if both children have rows.
@@ -188,7 +190,7 @@ def _part_rows(
 
 
 @hot_loop
-def _part(
+def _partition(
     rows: np.ndarray, column: np.ndarray, threshold: float, link: int, parted: np.ndarray
 ) -> int:
     """Copy the left child's rows to the front of `parted`, and the right child's to the back.

@@ -12,7 +12,7 @@ from mlcore.arrays import Weights
 from mlcore.errors import InputError
 
 BLOCK_ROWS = 2048  # centring a block at a time keeps it in the CPU's cache, and copies no table
-# A column is constant if its spread is at most this share of its mean: that is the mean's rounding.
+# A spread of at most this share of a column's mean is only rounding, so the column is constant.
 CONSTANT_SPREAD = 1e-12
 
 

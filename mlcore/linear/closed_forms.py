@@ -131,7 +131,8 @@ def _by_normal_equations(
         return None
     gram /= np.outer(norms, norms)
     eigenvalues = np.linalg.eigvalsh(gram)  # from the least up
-    if eigenvalues[0] * MAX_GRAM_CONDITION < eigenvalues[-1]:
+    is_ill_conditioned = eigenvalues[0] * MAX_GRAM_CONDITION < eigenvalues[-1]
+    if is_ill_conditioned:
         return None
     return np.linalg.solve(gram, moments / norms) / norms
 
@@ -162,7 +163,7 @@ def _by_svd(
         residual = target - scaled @ solution
         solution += (residual @ u / singular_values) @ vt
     coefficients = solution / scale
-    if rank in (0, n_features):
+    if rank in (0, n_features):  # they are all 0, or no others fit as well
         return coefficients
 
     # That is the least norm in scaled units. For the least in the data's, take out the part along

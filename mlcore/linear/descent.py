@@ -20,8 +20,9 @@ from mlcore.seeding import Seed, generator
 
 METHODS = ("online", "minibatch", "batch")
 
-# Descent has diverged when its loss is this many times both the start's and a constant's.
-RUNAWAY = 1e6  # in any epoch, where one odd row can cause a passing spike
+# Descent has diverged when its loss is this many times the starting loss, or that of predicting the
+# mean if that is higher.
+RUNAWAY = 1e6  # in any epoch; so high because one odd row can cause a passing spike
 RUNAWAY_AT_END = 10  # in the last epoch
 
 # X and y, with or without weights.

@@ -11,7 +11,7 @@ from mlcore.linear.log_loss import MOST_HESSIAN_PARAMETERS, InverseHessian, LogL
 
 MOST_STEPS = 500
 REMEMBERED_STEPS = 10
-TOLERANCE = 1e-12  # of the fall in loss, for each row, that a further step promises
+TOLERANCE = 1e-12  # a step is worth taking if it promises to lower the mean loss by more than this
 
 # With a penalty, the Hessian is estimated from a sample at these steps.
 SAMPLED_HESSIAN_STEPS = (0, 3)

@@ -12,7 +12,7 @@ from mlcore.linear.model import LinearModel
 
 class Scaling(NamedTuple):
     x_mean: np.ndarray
-    x_factor: np.ndarray  # 1 / standard deviation; 0 for a constant column, which so gets no weight
+    x_factor: np.ndarray  # 1 / standard deviation; 0 for a constant column, so that it is ignored
     y_mean: float
     y_scale: float
 

@@ -23,7 +23,8 @@ _MARGIN = 64  # more values than a vector loop takes in one step
 def row_scratch(size: int) -> np.ndarray:
     """A buffer of `size` values, with unused memory on either side.
 
-    If another array lay close by, the loop would add up without vectors, to other last bits.
+    With another array close by, the compiled loop would fall back from vectors to single values.
+    That rounds differently, so results would depend on where arrays lie in memory.
     """
     with_margins = np.empty(size + 2 * _MARGIN)
     return with_margins[_MARGIN:-_MARGIN]
@@ -55,6 +56,7 @@ def run_epoch(
     for position in range(n_rows):
         row = order[position]
         coming_row = order[min(position + ROWS_AHEAD, n_rows - 1)]
+        # A row may start in the middle of a cache line, so this reaches past its end.
         for j in range(0, n_features + VALUES_A_CACHE_LINE - 1, VALUES_A_CACHE_LINE):
             prefetch(X[coming_row], j)
         prefetch(y, coming_row)

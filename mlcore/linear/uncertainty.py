@@ -15,9 +15,10 @@ MOST_UNKNOWN_SHARE = 1e-12
 
 
 def standard_errors(X: np.ndarray, y: np.ndarray, model: LinearModel | LogisticModel) -> np.ndarray:
-    """(1, n_features + 1), or a row for each class but the first. The intercept's comes last.
+    """(n_equations, n_features + 1): each coefficient's standard error, then the intercept's.
 
-    It is NaN for a feature that others can stand in for.
+    A linear model has one equation, and a logistic one has one for each class but the first.
+    The error is NaN for a feature that others can stand in for.
     """
     with one_blas_thread():
         Z, x_mean, x_factor = standardised(X)

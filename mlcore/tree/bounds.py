@@ -81,7 +81,7 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
     width = np.uint64(cells_a_bin(node))
 
     # One pass from the left, then one from the right. Bin i lies between edges i and i + 1.
-    for side in range(2):
+    for side in range(2):  # LEFT_TERMS, then RIGHT_TERMS
         from_left = side == LEFT_TERMS
         terms = bins[side]
         first_edge = 0 if from_left else n_bins
@@ -116,7 +116,7 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
     best = 0.0
     for i in range(n_bins):
         bounds[i] += left_terms[i] + right_terms[i + 1]
-        # Edge 0 is no cut, but no cut scores less.
+        # Edge 0 leaves the node whole. Counting it does no harm, since every cut scores as much.
         best = max(best, left_terms[i] + right_terms[i])
     return best
 

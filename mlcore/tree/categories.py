@@ -14,9 +14,9 @@ from mlcore.intrinsics import keep_small
 from mlcore.tree.ranks import MISSING, RankedTable, is_category
 from mlcore.tree.targets import Targets
 
-# A column is ordered by its target only if its F statistic lies this far above 1. Ordering a column
-# of many meaningless values would make it look like the best feature of all, and every tree would
-# waste its first splits on it.
+# A column is ordered by its target only if its F statistic is this many standard errors above 1.
+# Ordering a column of many meaningless values would make it look like the best feature of all, and
+# every tree would waste its first splits on it.
 STANDARD_ERRORS = 3
 
 
@@ -33,7 +33,8 @@ def order_categories(
     n_categories = starts[-1]
     randoms = [np.random.default_rng(seed) for seed in seeds.tolist()]
 
-    sizes, sums = np.zeros((2, n_trees, n_categories))
+    sizes = np.zeros((n_trees, n_categories))
+    sums = np.zeros((n_trees, n_categories))
     matters = np.zeros((n_trees, n_features), bool)
     for tree, rows in enumerate(samples):
         weights = targets.row_weight[rows] if len(targets.row_weight) else np.ones(len(rows))
@@ -50,7 +51,8 @@ def order_categories(
     means = sums / np.where(is_seen, sizes, 1)
     sort_key = np.where(matters[:, column], means, 0.0)
     sort_key = np.where(is_seen, sort_key, np.inf)
-    ordered = np.lexsort((sort_key, np.broadcast_to(column, sort_key.shape)))
+    column_key = np.broadcast_to(column, sort_key.shape)
+    ordered = np.lexsort((sort_key, column_key))  # by the last key first
 
     # A column that does not matter gets a random order.
     n_seen = _count_by_column(is_seen, starts)
@@ -60,7 +62,8 @@ def order_categories(
         stop = first + n_seen[tree, feature]
         randoms[tree].shuffle(ordered[tree, first:stop])
 
-    ranks = place[ordered.argsort()] + 1
+    sorted_position = ordered.argsort()  # of each category
+    ranks = place[sorted_position] + 1
     return np.where(is_seen, ranks, MISSING).astype(np.uint32)
 
 

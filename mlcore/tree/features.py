@@ -42,6 +42,7 @@ def find_split(
     to_beat = -np.inf
     if options.unweighted:
         # The article's rule splits only if the children's impurities sum to less than the node's.
+        # A score is 2 minus that sum, so this is 2 minus the node's Gini impurity.
         to_beat = (node.weight**2 + node.squares) / node.weight**2
     no_cut = Cut(score=to_beat, below=0, above=0)
     best = NodeSplit(NO_FEATURE, MISSING, saw_missing=False, cut=no_cut, buffer=0)
@@ -50,7 +51,7 @@ def find_split(
     n_drawn = 0
     while not any_varied and n_drawn < len(features):
         n_wanted = 1
-        # Two rows part in one way only, so any one feature will do for them.
+        # Two rows can be split in one way only, so any one feature will do for them.
         if n_drawn == 0 and (n_rows > 2 or options.weights_as_repeats):
             n_wanted = options.features_a_split
         _draw(features, n_drawn, n_wanted, random_state)
@@ -76,8 +77,8 @@ def find_split(
                 continue
 
         for feature in drawn:
-            # Missing values rank below all others. If the node has any, a second round of this
-            # loop ranks them above all others. A feature known to be constant gets no round.
+            # The `while` runs once with missing values ranked lowest and, if the node has any,
+            # again with them ranked highest. It is skipped for a feature known to be constant.
             missing_rank = np.int64(MISSING)
             saw_missing = False
             while start >= search.constant_until[feature]:
@@ -144,7 +145,7 @@ def _load_ranks(
     for i in range(len(rows)):
         ranks[i] = table.words[rows[i]["row"], word]
 
-    # Each of these two steps unpacks the ranks, so it leaves less for `_unpack` to do.
+    # These two steps leave the ranks unpacked, so `_unpack` must not shift them again.
     if is_category(table, feature):
         for i in range(len(rows)):
             rank = (ranks[i] >> shift) & mask

@@ -25,11 +25,11 @@ STOPPED_AT_MISSING = NO_SPLIT._replace(saw_missing=True)
 def is_handful(node: NodeSums, options: TreeOptions, table: RankedTable) -> bool:
     """Whether `split_handful` can take the node. The rarer options keep to the general way."""
     is_plain = not options.unweighted and not options.weights_as_repeats and options.min_leaf == 1
-    highest_rank = len(table.words) + table.category_start[-1]  # at most
+    rank_bound = len(table.words) + table.category_start[-1]  # no rank is higher
     return (
         node.n_members <= HANDFUL
         and is_plain
-        and highest_rank < RANK_LIMIT
+        and rank_bound < RANK_LIMIT
         and (is_regression(node) or options.counts_only)
     )
 
@@ -58,7 +58,7 @@ def split_handful(
             rank = rank_of(table, category_order, rows[place]["row"], feature)
             keys[np.uint64(tried * HANDFUL + place)] = (rank << HANDFUL_BITS) | place
 
-    if n_rows == 2:  # they part in one way only
+    if n_rows == 2:  # they can be split in one way only
         below = min(keys[0], keys[1]) >> HANDFUL_BITS
         above = max(keys[0], keys[1]) >> HANDFUL_BITS
         if below == above:
@@ -90,7 +90,7 @@ def split_handful(
             entries_from_keys(
                 own_keys, HANDFUL_BITS, node, members, entries, first=first_entry, by_rank=by_rank
             )
-            # An entry of no rank and no weight parts two features. No cut can lie next to it.
+            # An entry of no rank and no weight ends each feature. No cut can lie next to it.
             separator = np.uint64(first_entry + n_rows)
             entries.rank[separator] = MISSING
             entries.left_weight[separator] = np.nan

@@ -38,7 +38,7 @@ def has_many_slots(node: NodeSums) -> bool:
 @helper
 def load_node(rows: np.ndarray, targets: Targets, members: Members, classes: Classes) -> NodeSums:
     """Fill `members` and, in classification, `classes`. Returns the node's sums."""
-    if isinstance(targets.y[0], float):
+    if isinstance(targets.y[0], float):  # regression; the compiler keeps only one of the calls
         return _load_response(rows, targets.row_weight, members)
     return _load_classes(rows, targets, members, classes)
 
@@ -181,15 +181,15 @@ def write_leaf(
 
     `total` and `labels` hold each slot's weight and class.
     """
-    if isinstance(node.mean, float):
+    if isinstance(node.mean, float):  # regression
         outputs[0]["column"] = 0
         outputs[0]["value"] = node.mean * targets.unit
         return 1
 
-    # Class weights show in a large leaf's shares, but a leaf of a row or two holds one class
-    # whatever they are. So one of a leaf's rows also lends its weight to the vote. Without class
-    # weights the vote is 1.
-    size = float(node.n_drawn)  # the leaf's weight, but for class weights
+    # Class weights change a large leaf's shares, but not those of a small leaf of one class. So
+    # they also change the size of the vote, which is a mean over the leaf's rows: one row counts as
+    # the mean class weight, and each other row as 1. Without class weights the vote is 1.
+    size = float(node.n_drawn)  # what the leaf would weigh without class weights
     if len(targets.row_weight):
         size = 0.0
         for slot in range(node.n_slots):

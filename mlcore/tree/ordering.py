@@ -51,7 +51,7 @@ def order_entries(
     place_bits = bit_length(2 * n_rows)  # merged members take places after the rows' own
     counts_only = options.counts_only
 
-    # Choose a way.
+    # Choose among the ways that the top of this file describes.
     most_bins = 0
     if n_rows >= ROWS_A_BIN * MIN_BINS:
         rows_a_bin = max(ROWS_A_BIN, width)
@@ -108,7 +108,10 @@ def _all_keys(ranks: np.ndarray, lowest: int, place_bits: int, keys: np.ndarray)
 
 @helper
 def _crowded_rank(ranks: np.ndarray) -> int:
-    """A rank that two of three rows share, or NO_RANK. Most rows then probably have it."""
+    """A rank that most rows probably have, or NO_RANK.
+
+    It is one that two of the first, the middle and the last row share.
+    """
     first = np.int64(ranks[0])
     middle = np.int64(ranks[len(ranks) // 2])
     last = np.int64(ranks[-1])

@@ -28,7 +28,7 @@ FIELD = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "u4")])
 
 # Ranking a short column takes less time than calling NumPy does, so this many go at a time.
 SHORT_COLUMNS = 64
-# Cells ranked at a time. With fewer, threads mostly hand each other the interpreter.
+# Cells ranked at a time. With fewer, threads would mostly wait for Python's GIL.
 WORTH_A_THREAD = 15_000
 
 
@@ -100,7 +100,8 @@ def _rank_columns(values: np.ndarray, n_codes: np.ndarray, n_jobs: int) -> np.nd
             features = groups[piece]
             first = features[0]
             columns = np.array([values[:, feature] for feature in features])
-            if n_codes[first]:
+            are_categories = n_codes[first] > 0
+            if are_categories:
                 ranks[features] = _rank_codes(columns, n_codes[features])
             elif is_short:
                 ranks[features] = _rank_by_sorting(columns)

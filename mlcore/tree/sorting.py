@@ -9,7 +9,7 @@ from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import REGISTER_KEY_LIMIT, sort_in_registers
 
 MAX_DIGIT_BITS = 11  # of the radix sort, which needs a count for each value of a digit
-SHORT = 128  # up to this many keys are sorted in vector registers
+MOST_REGISTER_KEYS = 128  # up to this many keys are sorted in vector registers
 
 
 @helper
@@ -19,14 +19,14 @@ def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts:
     Returns the row of `keys`, 0 or 1, that then holds them.
     """
     key_limit = span << place_bits
-    if n_keys <= SHORT and key_limit < REGISTER_KEY_LIMIT:
+    if n_keys <= MOST_REGISTER_KEYS and key_limit < REGISTER_KEY_LIMIT:
         # Each size is a sorting network of its own, so it has to be a constant.
         if n_keys <= 32:
             sort_in_registers(keys[0], n_keys, 32)
         elif n_keys <= 64:
             sort_in_registers(keys[0], n_keys, 64)
         else:
-            sort_in_registers(keys[0], n_keys, SHORT)
+            sort_in_registers(keys[0], n_keys, MOST_REGISTER_KEYS)
         return 0
 
     # Radix sort, in equal digits with about as many values as there are keys.

@@ -30,9 +30,9 @@ def best_cut(
     The entry is NOT_A_CUT unless the score is above `to_beat`.
     """
     vectorise()
-    # No cut's score depends on another's, so the CPU computes several at once. Floats from 0 up
-    # have the order of their bits, and only as integers will the compiler take their maximum that
-    # way too.
+    # No cut's score depends on another's, so the CPU computes several at once. The compiler will
+    # vectorise a maximum only of integers, so scores are compared by their bits: for floats from 0
+    # up, that gives the same order.
     best_bits = NOT_A_CUT
     for i in range(n_entries - 1):
         left_weight = entries.left_weight[i]

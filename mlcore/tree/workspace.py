@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcore.tree.layout import NODE, OUTPUT
-from mlcore.tree.sorting import MAX_DIGIT_BITS, SHORT
+from mlcore.tree.sorting import MAX_DIGIT_BITS, MOST_REGISTER_KEYS
 from mlcore.tree.targets import Targets
 
 # Counting by rank beats sorting while the histogram has at most this many cells for each row.
@@ -73,7 +73,8 @@ class Search(NamedTuple):
     """The buffers for finding one node's split."""
 
     features: np.ndarray  # all of them, with those drawn at the front
-    # A feature is constant in the nodes to come whose slice of rows starts before this.
+    # (n_features,): the `stop` of the last node in which each feature was constant. A later
+    # node whose rows start before that is its descendant, so the feature is constant there too.
     constant_until: np.ndarray
     members: Members
     ranks: np.ndarray  # (2, n): those of the feature being tried, and of the best one so far
@@ -139,10 +140,11 @@ def _listed_row_type(targets: Targets) -> np.dtype:
 def _make_search(size: int, n_features: int, n_classes: int) -> Search:
     with_merged_members = 2 * size
     handful_entries = (HANDFUL + 1) * n_features
-    room = max(with_merged_members, handful_entries, SHORT)
+    room = max(with_merged_members, handful_entries, MOST_REGISTER_KEYS)
 
-    weight, amount, square, *entry_sums = np.empty((7, room))
-    left_weight, left_amount, left_squares, right_squares = entry_sums
+    sums = np.empty((7, room))
+    weight, amount, square = sums[:3]
+    left_weight, left_amount, left_squares, right_squares = sums[3:]
     slot, rank = np.zeros((2, room), np.uint32)
     members = Members(slot, weight, amount, square, total=np.empty(n_classes))
     entries = Entries(
