@@ -20,7 +20,7 @@ from benchmarks.workloads import Predict, Workload
 
 PEER_MODULES = {"scikit-learn": "sklearn.ensemble", "oneDAL": "sklearnex.ensemble"}
 WARM_UP_ROWS = 500
-_RESET_PEAK_MEMORY = "5"  # what Linux takes that to mean, in /proc/self/clear_refs
+_RESET_PEAK_MEMORY = "5"  # Linux's code for that, when written to /proc/self/clear_refs
 
 
 class Race(NamedTuple):
@@ -76,11 +76,13 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
     def columns(X: np.ndarray) -> dict[str, np.ndarray]:
         return {f"x{i}": X[:, i] for i in range(X.shape[1])}
 
+    # YDF counts the root as a level, and takes -1 for no limit.
+    max_depth = work.max_depth + 1 if work.max_depth else -1
     learner = ydf.RandomForestLearner(
         label="y",
         task=ydf.Task.REGRESSION if work.is_regression else ydf.Task.CLASSIFICATION,
         num_trees=work.n_trees,
-        max_depth=work.max_depth + 1 if work.max_depth else -1,  # it counts the root
+        max_depth=max_depth,
         min_examples=(work.min_size + 1) // 2,  # it limits leaves, not the nodes that are split
         bootstrap_size_ratio=work.sample_size,
         num_candidate_attributes=math.isqrt(work.X.shape[1]),

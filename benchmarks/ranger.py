@@ -58,10 +58,10 @@ class Ranger:
                 text=True,
             )
             weakref.finalize(self, self.process.communicate)  # closing its input ends it
-            self._ask("library(ranger)")  # by its answer, R has read the folder
+            self._ask("library(ranger)")  # waits for R, so the folder is not deleted too soon
 
     def fit(self) -> Predict:
-        """A function that predicts the workload's test rows, whatever it is given: R holds them."""
+        """The predict function of a new forest. It ignores its argument: R holds the test rows."""
         work = self.work
         max_depth = work.max_depth or 0  # ranger's word for no limit
         self._ask(

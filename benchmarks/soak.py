@@ -23,11 +23,12 @@ from experiments.commands import sweep_command  # noqa: F401  # imported once, b
 from experiments.store import metrics_file
 from experiments.store.folders import FolderRecord, FolderStore
 
-SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)  # one is drawn
+# One is drawn for each kill. SIGKILL stands twice, to be drawn half of the time.
+SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 N_TRIALS = 30  # in a sweep
 SWEEP_KILL_INTERVAL = 10  # one kill in this many hits a sweep; the others hit single runs
-# The longest wait for a sweep's next trial before the kill; one is drawn. With no wait, the kill
-# falls in the workers' start.
+# How long to wait, at most, for a sweep's next trial before the kill. One is drawn, so a third of
+# the kills come with no wait, and fall in the workers' start.
 WAIT_SECONDS = (0, 9, 9)
 RANDOM = random.Random(0)
 
@@ -117,8 +118,9 @@ def _check_trials(store: FolderStore, completed_before: dict[RunId, int]) -> dic
         if record.status == "COMPLETED":
             completed[run_id] = record.config["seed"]
     none_is_lost = completed.items() >= completed_before.items()
-    each_run_completed_its_own_seed = len(set(completed.values())) == len(run_ids)
-    _require(none_is_lost and each_run_completed_its_own_seed, "a trial is lost or doubled")
+    completed_seeds = set(completed.values())
+    none_is_doubled = len(completed_seeds) == len(run_ids)  # nor left unfinished
+    _require(none_is_lost and none_is_doubled, "a trial is lost or doubled")
     return completed
 
 

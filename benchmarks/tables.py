@@ -1,4 +1,4 @@
-"""Reading a million rows beside pandas, and `predict` beside the last release.
+"""Reading a million rows beside pandas, and `predict` beside an earlier release.
 
 Each is measured in a process of its own.
 """

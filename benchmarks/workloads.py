@@ -16,6 +16,8 @@ from mlcore.splits import Split
 NAMES = ("hr-article", "hr-full", "wide", "regression", "ten classes")
 SHIPPED = Path(__file__).parents[1] / "configs/breiman2001/data"
 MOST_CLASSES = 30  # a target of more numbers than this is regressed
+SYNTHETIC_ROWS = 110_000
+SCALING_ROWS = 1_111_111  # a million are left when a tenth is held out
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
@@ -47,7 +49,7 @@ def load(name: str, n_fitted: int | None = None) -> Workload:
 
     `n_fitted` takes that many of a million synthetic rows, so all sizes pose the same problem.
     """
-    X, y = _table(name, n_synthetic_rows=1_111_111 if n_fitted else 110_000)
+    X, y = _table(name, n_synthetic_rows=SCALING_ROWS if n_fitted else SYNTHETIC_ROWS)
     train, test = _random_split(len(y), n_test=len(y) // 10)
     train = train[:n_fitted]
     work = Workload(X[train], y[train], X[test], y[test], n_trees=20)
