@@ -1,6 +1,6 @@
 """Forests on every kind of column.
 
-`python tests/seeded_trees.py`, run on a release, prints what they came to.
+`python tests/seeded_trees.py`, run on a release, prints each case's results as JSON.
 """
 
 import hashlib

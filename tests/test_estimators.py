@@ -86,12 +86,21 @@ def frame():
     return pd.DataFrame(values, columns=["a", "b", "c"])
 
 
+def fitted_to_column_a(estimator, frame):
+    y = frame.a > 0 if is_classifier(estimator) else frame.a
+    return clone(estimator).fit(frame, y)
+
+
 @pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
 def test_columns_are_matched_by_name(estimator, frame):
-    y = frame.a > 0 if is_classifier(estimator) else frame.a
-    model = clone(estimator).fit(frame, y)
+    model = fitted_to_column_a(estimator, frame)
     reordered = frame[["c", "a", "b"]]
     assert model.predict(reordered).tolist() == model.predict(frame).tolist()
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_a_missing_column_is_refused(estimator, frame):
+    model = fitted_to_column_a(estimator, frame)
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[["a", "b"]])
 
@@ -171,6 +180,17 @@ def eight_cores(monkeypatch):
 @pytest.mark.parametrize(("n_jobs", "n_threads"), [(-1, 8), (-2, 7), (-99, 1), (3, 3)])
 def test_negative_jobs_count_back_from_all_cores(eight_cores, n_jobs, n_threads):
     assert thread_count(n_jobs) == n_threads
+
+
+@pytest.mark.parametrize(("limit", "n_threads"), [("3", 3), ("99", 8), ("4,2", 8)])
+def test_omp_num_threads_may_lower_the_number_of_cores(eight_cores, monkeypatch, limit, n_threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    assert thread_count(n_jobs=-1) == n_threads
+
+
+def test_no_more_than_four_threads_a_core_are_started(monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 2)
+    assert thread_count(n_jobs=1000) == 8
 
 
 def test_a_forest_takes_negative_jobs(eight_cores):

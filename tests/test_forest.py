@@ -10,6 +10,7 @@ from sklearn.datasets import make_classification, make_friedman1
 from mlcore import InputError, RandomForestClassifier, RandomForestRegressor
 from mlcore.forest.fitting import Training
 from mlcore.forest.joining import Joined
+from mlcore.forest.model import check_forest
 from mlcore.forest.params import ForestParams
 from mlcore.forest.predicting import predict_forest
 from mlcore.tree.layout import OUTPUT
@@ -62,6 +63,13 @@ def test_weights_as_list_mapping_or_balanced_agree():
 def test_bad_weights_are_refused(weights):
     with pytest.raises(InputError, match="class_weight"):
         classifier(class_weight=weights).fit([[0], [1]], ["a", "b"])
+
+
+def test_a_balanced_sample_is_not_balanced_again_by_class_weights(noisy):
+    X, y = noisy
+    plain = classifier(balanced=True).fit(X, y)
+    weighted = classifier(balanced=True, class_weight="balanced").fit(X, y)
+    assert weighted.predict_proba(X).tolist() == plain.predict_proba(X).tolist()
 
 
 def test_a_class_absent_from_training_keeps_its_column():
@@ -150,7 +158,7 @@ def test_hard_voting_counts_whole_votes(noisy):
     assert set(votes.ravel()) == {0, 1, 2, 3, 4}
 
 
-def check_level(our_kind, their_kind, X, y):
+def assert_about_as_good(our_kind, their_kind, X, y):
     """Assert that two kinds of forest have about the same score and importances."""
     ours = our_kind(random_state=0).fit(X[TRAIN], y[TRAIN])
     theirs = their_kind(max_features="sqrt", random_state=0).fit(X[TRAIN], y[TRAIN])
@@ -161,12 +169,12 @@ def check_level(our_kind, their_kind, X, y):
 
 def test_classification_is_level_with_scikit_learn(noisy):
     X, y = noisy
-    check_level(RandomForestClassifier, ensemble.RandomForestClassifier, X, y)
+    assert_about_as_good(RandomForestClassifier, ensemble.RandomForestClassifier, X, y)
 
 
 def test_regression_is_level_with_scikit_learn():
     X, y = make_friedman1(2000, random_state=0)
-    check_level(RandomForestRegressor, ensemble.RandomForestRegressor, X, y)
+    assert_about_as_good(RandomForestRegressor, ensemble.RandomForestRegressor, X, y)
 
 
 def test_trees_that_finish_in_any_order_are_joined_in_their_own():
@@ -178,6 +186,13 @@ def test_trees_that_finish_in_any_order_are_joined_in_their_own():
         joined.add(index, reused_buffer[: sizes[index]])
     expected = np.repeat([0, 1, 2, 3], sizes)
     assert joined.records()["value"].tolist() == expected.tolist()
+
+
+def test_a_branch_that_leads_to_itself_is_refused(noisy):
+    forest = two_class_training(*noisy, n_trees=1, max_depth=1).fit()
+    forest.nodes["link"][0] = 0
+    with pytest.raises(InputError, match="branches"):
+        check_forest(forest)
 
 
 def test_a_fit_on_a_plain_array_forgets_the_columns_of_the_fit_before(noisy):

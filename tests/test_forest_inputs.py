@@ -92,6 +92,12 @@ def test_an_unseen_category_gives_a_warning(town_stumps):
         town_stumps.predict(pd.DataFrame({"town": ["Atlantis"]}))
 
 
+def test_the_warning_names_the_callers_file(town_stumps):
+    with pytest.warns(UserWarning) as caught:
+        town_stumps.predict(pd.DataFrame({"town": ["Atlantis"]}))
+    assert caught[0].filename == __file__
+
+
 def test_categories_leak_nothing_into_the_out_of_bag_score():
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"code": random.integers(500, size=2000).astype(str)})

@@ -28,7 +28,8 @@ def test_prediction_equals_walking_each_row_down(n_classes, min_size):
     random = np.random.default_rng(1)
     X = random.normal(size=(N_TRAINING_ROWS + N_NEW_ROWS, 4))
     X[random.random(X.shape) < 0.1] = np.nan
-    y = random.integers(n_classes or 50, size=N_TRAINING_ROWS)
+    n_target_values = n_classes or 50  # with no classes, they are regressed
+    y = random.integers(n_target_values, size=N_TRAINING_ROWS)
     labels = list(range(n_classes)) if n_classes else None
     table = rank_table(X[:N_TRAINING_ROWS])
     params = ForestParams(n_trees=5, min_size=min_size)

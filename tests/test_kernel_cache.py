@@ -55,13 +55,14 @@ def test_a_damaged_cache_is_made_again(suffix, damage):
     assert n_compilations() == 0
 
 
-def test_with_nowhere_to_write_there_is_no_cache():
-    # A folder is in the way of the index.
+def test_a_folder_in_the_way_of_the_index_only_costs_a_compilation():
     (index,) = Path("__pycache__").glob("*.nbi")
     index.unlink()
     index.mkdir()
     assert n_compilations() == 1
 
+
+def test_with_nowhere_to_write_there_is_no_cache():
     # A file is in the way of every folder that numba might use.
     shutil.rmtree("__pycache__")
     Path("__pycache__").touch()

@@ -142,6 +142,19 @@ def test_shares_round_as_scikit_learns_do():
     assert rules.draws == 99
 
 
+def test_one_share_of_features_by_both_names_agrees_though_they_round_it_differently():
+    given = RandomForestRegressor(max_features=0.29, split_type=0.29).get_params()
+    params, _ = translate(given, n_rows=100, n_features=100)
+    assert params.split_type == 28
+
+
+@pytest.mark.parametrize("max_samples", [66, 67])
+def test_a_count_of_rows_agrees_with_a_share_rounded_either_way(max_samples):
+    given = RandomForestRegressor(max_samples=max_samples, sample_size=2 / 3).get_params()
+    _, rules = translate(given, n_rows=100, n_features=1)
+    assert rules.draws == max_samples
+
+
 def test_class_weight_may_name_a_class_that_a_fold_lacks():
     y = Y.copy()
     y[:2] = 2  # the first fold tests both of these rows, so it trains on neither

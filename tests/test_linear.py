@@ -151,7 +151,8 @@ def losses_with_theta_after_the_scratch_row(X, gap, monkeypatch):
     n_features = X.shape[1]
     memory = np.zeros(1000)
     for_scratch_row = memory[:500]
-    theta = memory[500 + gap :][: n_features + 1]
+    theta_start = len(for_scratch_row) + gap
+    theta = memory[theta_start : theta_start + n_features + 1]
     fake_numpy = SimpleNamespace(empty=lambda size: for_scratch_row[-size:])
     monkeypatch.setattr(steps, "np", fake_numpy)
     monkeypatch.setattr(Scaling, "to_theta", lambda scaling, model: theta)

@@ -6,7 +6,7 @@ from sklearn import linear_model
 from sklearn.datasets import make_classification
 from sklearn.preprocessing import StandardScaler
 
-from mlcore import LogisticRegression
+from mlcore import InputError, LogisticRegression
 from mlcore.linear.logistic import logistic
 from mlcore.linear.uncertainty import standard_errors
 
@@ -44,6 +44,19 @@ def test_logistic_regression_equals_scikit_learns(n_rows, n_features, n_classes,
     ours = LogisticRegression(l2).fit(X, y)
     assert ours.coef_ * scaler.scale_ == pytest.approx(peer.coef_, abs=2e-4)
     assert ours.predict_proba(X) == pytest.approx(peer.predict_proba(standardised), abs=1e-4)
+
+
+def test_the_intercepts_of_three_classes_equal_scikit_learns():
+    X, y = awkward_table(n_rows=300, n_features=8, n_classes=3)
+    X = StandardScaler().fit_transform(X)
+    peer = linear_model.LogisticRegression(solver="newton-cg", tol=1e-10).fit(X, y)
+    ours = LogisticRegression().fit(X, y)
+    assert ours.intercept_ == pytest.approx(peer.intercept_, abs=2e-4)
+
+
+def test_too_many_coefficients_need_a_penalty():
+    with pytest.raises(InputError, match="at most 4,000 coefficients"):
+        LogisticRegression(l2=0).fit(np.eye(2, 4000), [0, 1])
 
 
 @pytest.mark.parametrize("x", SIX_VALUES)

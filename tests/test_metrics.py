@@ -149,6 +149,13 @@ def test_log_loss_clips_a_probability_of_zero_as_scikit_learn_does(never_predict
     assert scores["log_loss"] == pytest.approx(expected)
 
 
+def test_average_precision_skips_a_top_row_of_no_weight():
+    is_positive = np.array([False, True, False])
+    score = np.array([0.9, 0.5, 0.1])
+    weights = np.array([0.0, 1, 1])
+    assert metrics.average_precision(is_positive, score, weights) == 1
+
+
 def test_regression_scores_equal_scikit_learns():
     actual, predicted = np.random.default_rng(0).normal(size=(2, 50))
     expected = {

@@ -189,3 +189,10 @@ def test_periods_have_their_shares():
     splits = forward_in_time(times, shares=[0.25] * 4)
     assert [len(split.train) for split in splits] == [30, 60, 90]
     assert [len(split.test) for split in splits] == [30, 30, 30]
+
+
+@pytest.mark.parametrize("rows_by_time", [[97, 1, 1, 1], [1, 1, 1, 97]])
+def test_each_period_gets_a_time_even_if_one_time_has_most_rows(rows_by_time):
+    times = np.repeat([0, 1, 2, 3], rows_by_time)
+    splits = forward_in_time(times, shares=[0.25] * 4)
+    assert [set(times[split.test]) for split in splits] == [{1}, {2}, {3}]

@@ -112,7 +112,7 @@ class GrownTree:
 
 
 def random_row_weights(n_rows, random):
-    """Weights of which about a fifth are 0, but never all."""
+    """Weights of which about a fifth are 0. The first is 1, so that they are never all 0."""
     weights = random.exponential(size=n_rows - 1)
     weights[random.random(n_rows - 1) <= 0.2] = 0
     return np.append(1, weights)

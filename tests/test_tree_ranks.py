@@ -31,7 +31,7 @@ def test_packed_columns_keep_their_own_ranks(n_rows):
     table = rank_table(X)
 
     n_words = table.words.shape[1]
-    assert n_words < 20
+    assert n_words < 20  # so several columns share each word
     no_categories = None
     for feature, column in enumerate(X.T):
         ranks = [rank_of(table, no_categories, row, feature) for row in range(n_checked)]
