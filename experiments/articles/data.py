@@ -87,8 +87,9 @@ def _find_hr_columns(table: Table) -> dict[int, str]:
 
 def _hr_features(features: Columns) -> list[Any]:
     """The columns that `features=` stands for, by Kaggle's names."""
-    chosen = HR_FEATURE_SETS.get(str(features), as_list(features))
-    return [_kaggle_name(column) for column in chosen]
+    if isinstance(features, str) and features in HR_FEATURE_SETS:
+        return list(HR_FEATURE_SETS[features])
+    return [_kaggle_name(column) for column in as_list(features)]
 
 
 def _kaggle_name(column: str | int) -> str | int:

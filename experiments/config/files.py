@@ -97,7 +97,10 @@ def _n_own_characters(value: Any) -> int:
 
 
 def beside(file: str | Path, value: Any) -> Any:
-    """`value`, with each name of a file in `file`'s folder made a path from the working folder."""
+    """`value` as read from `file`, with its file names as paths from the working folder.
+
+    In configs/sweep.yaml, `t.csv` becomes `configs/t.csv`, if there is such a file.
+    """
     if isinstance(value, dict):
         return {key: beside(file, item) for key, item in value.items()}
     if isinstance(value, list):

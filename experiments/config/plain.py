@@ -83,7 +83,7 @@ def unpickled(value: Any) -> Any:
             return unpickled(value[tag])
 
     is_numpy = str(value.get("py/object")).startswith("numpy.")
-    is_encoded = isinstance(value.get("values"), str)
+    is_encoded = isinstance(value.get("values"), str)  # a large array's bytes, as base64
     if is_numpy and not is_encoded:
         return _numpy_content(value)
     return {key.removeprefix("json://"): unpickled(item) for key, item in value.items()}

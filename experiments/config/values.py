@@ -13,7 +13,7 @@ MOST_LEVELS = 30  # of nesting
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
-# Such as 0 or -12, but not 007.
+# Such as 0 or -12, but not 007, nor a number of over 100 digits.
 _WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})")
 _DECIMAL = re.compile(
     r"""
@@ -87,7 +87,7 @@ def parse_value(text: str, rule: Rule | None = None) -> Any:
 
 def _parse(text: str, level: int = 0) -> Any:
     check_level(level)
-    if len(text) < 2:
+    if len(text) < 2:  # too short for a pair of brackets or quotes
         return parse_scalar(text)
 
     ends = text[0] + text[-1]

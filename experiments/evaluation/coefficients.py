@@ -29,6 +29,7 @@ _WEIGHTED = (
 
 
 def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> None:
+    """Fit on all rows and save the model. Record and print its coefficients."""
     model = learner.fit(data, data.own_rows, run.config["seed"])
     if Outputs.among(run.config).save_model:
         saved = SavedModel.of(data, model, data.own_rows)

@@ -33,7 +33,8 @@ class TableExperiment(Experiment):
         self, *args: Any, model: type[Params] = Params, without: Collection[str] = (), **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
-        if model is Params:
+        has_model_of_ours = model is not Params
+        if not has_model_of_ours:
             # Saving a user's own model would take pickle, and loading that can run code.
             without = [*without, "save_model"]
         self.add_keys(TableOptions, model, CrossValidation, Outputs, without=without)
@@ -42,7 +43,7 @@ class TableExperiment(Experiment):
         def check_together(config: dict[str, Any], command_name: str, logger: Any) -> None:
             model.among(config)  # refuses values that do not go together
             check_split_keys(TableOptions.among(config), CrossValidation.among(config))
-            has_own_table = "target" not in config
+            has_own_table = "target" not in config  # as in hr_forest, which ships with one
             needs_table = command_name == self.default_command and not has_own_table
             if needs_table and config["data"] is None:
                 raise InputError(

@@ -126,7 +126,8 @@ def _fixes_another_column(
 
 def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
     """Whether a column varies, but never within these pairs of rows."""
-    if _differ(values[first[:PAIRS_TRIED_FIRST]], values[second[:PAIRS_TRIED_FIRST]]).any():
+    early = slice(PAIRS_TRIED_FIRST)  # a few pairs rule out most columns
+    if _differ(values[first[early]], values[second[early]]).any():
         return False
     if _differ(values[first], values[second]).any():
         return False

@@ -58,7 +58,8 @@ def leaks_in(data: Dataset) -> list[Caution]:
         subject = f"each of {listing(names)}"
     else:
         subject = names[0]
-    to_drop = dict.fromkeys(_source_column(data, name) for name in names)
+    sources = [_source_column(data, name) for name in names]
+    to_drop = dict.fromkeys(sources)  # each once, in order
     fix = f"if not known when predicting, set drop=[{','.join(to_drop)}]"
     return [Caution("leak", names, f"{subject} gives {data.target} away; {fix}")]
 
@@ -83,7 +84,7 @@ def _leaking_columns(data: Dataset, rows: np.ndarray) -> list[str]:
 
 
 def _gives_away(x: np.ndarray, target: np.ndarray, n_classes: int, is_category: bool) -> bool:
-    """Whether neighbours in `x` have all but the same target. `n_classes` is 0 in regression."""
+    """Whether neighbours in `x` have nearly the same target. `n_classes` is 0 in regression."""
     x = np.where(np.isnan(x), np.inf, x)  # so that missing values tie with each other
     has_classes = n_classes > 0
     neighbours = neighbours_by(x, target, has_classes)
@@ -111,7 +112,8 @@ def _leaking_mix(data: Dataset, rows: np.ndarray) -> list[str]:
     X = data.X[rows]
     y = data.y[rows]
     if data.labels:
-        y = np.array(data.labels, float)[y]
+        number_of_class = np.array(data.labels, float)
+        y = number_of_class[y]
 
     is_number = np.array(data.n_categories) == 0
     missing_shares = np.isnan(X).mean(axis=0)

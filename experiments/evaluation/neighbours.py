@@ -40,8 +40,9 @@ def neighbours_by(x: np.ndarray, target: np.ndarray, has_classes: bool) -> Neigh
     if has_classes:
         gaps = np.diff(sorted_target) != 0
         _, class_sizes = np.unique(sorted_target, return_counts=True)
-        chance_gap = 1 - float(np.square(class_sizes / len(target)).sum())
+        chance_of_same_class = float(np.square(class_sizes / len(target)).sum())
+        chance_gap = 1 - chance_of_same_class
     else:
         gaps = np.square(np.diff(sorted_target.astype(float)))
-        chance_gap = 2 * float(sorted_target.var())
+        chance_gap = 2 * float(sorted_target.var())  # the variance of two rows' difference
     return Neighbours(first, second, is_tied, gaps, chance_gap)

@@ -65,7 +65,7 @@ def _record_parts(run: Run, learner: LinearLearner, split: Split) -> Parts:
     """Record the size of each part of the split, and return the parts that have rows."""
     train, valid = learner.split(split.train, run.config["seed"])
     parts = {"train": train, "valid": valid, "test": split.test}
-    if "valid_size" not in run.config:
+    if "valid_size" not in run.config:  # as in boston_regression, which never validates
         del parts["valid"]
     run.info["split"] = {part: len(rows) for part, rows in parts.items()}
     parts = {part: rows for part, rows in parts.items() if len(rows)}

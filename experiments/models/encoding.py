@@ -53,7 +53,8 @@ def _learn_one_hot(data: Dataset, rows: np.ndarray, steps: list[Any]) -> Encodin
     """An encoding with a column for each number, and for each category in the training rows."""
     expansion = learn_expansion(data, rows)
     owners = np.repeat(np.arange(len(data.columns)), expanded_widths(data.columns))
-    is_number = np.array(data.n_categories)[owners] == 0
+    is_number_feature = np.array(data.n_categories) == 0
+    is_number = is_number_feature[owners]
     is_seen = expansion.fills > 0  # a category's fill is its share of the training rows
     kept = np.flatnonzero(is_seen | is_number)
     keeps_missing = _takes_missing_values(steps)

@@ -79,7 +79,7 @@ class ForestLearner(Learner):
 
     def seconds(self, data: Dataset) -> float | None:
         params = self.params
-        n_rows = len(data.y) * params.sample_size + 1
+        n_rows = len(data.y) * params.sample_size + 1  # the 1 keeps its logarithm above 0
         full_depth = DEPTH_OVER_BALANCED * math.log2(n_rows)
         depth = min(params.max_depth or n_rows, full_depth)
         n_tried = params.features_a_split(len(data.columns))

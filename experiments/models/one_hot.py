@@ -41,14 +41,17 @@ def expanded_widths(columns: list[Column]) -> list[int]:
 
 
 def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
+    """The expansion whose fills are the training rows' means, weighted if the rows are."""
     _refuse_too_many_categories(data)
     expanded = one_hot(data.columns, data.X[training_rows])
-    counted = ~np.isnan(expanded)
+    is_present = ~np.isnan(expanded)
     weights = data.weights_of(training_rows)
-    if weights is not None:
+    if weights is None:
+        counts = np.count_nonzero(is_present, axis=0)
+    else:
         expanded = expanded * weights[:, None]
-        counted = counted * weights[:, None]
-    counts = counted.sum(axis=0)
+        weight_of_present = is_present * weights[:, None]
+        counts = weight_of_present.sum(axis=0)
     # A column with no value in these rows is filled with 0.
     means = np.nansum(expanded, axis=0) / np.where(counts == 0, 1, counts)
     return Expansion(data.columns, means)

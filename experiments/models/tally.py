@@ -51,11 +51,13 @@ class Tally:
         known = self._saved.trained_on
         if self.n_trained_on == 0:
             return False
-        if self.n_trained_on == self.n_rows == len(known):
+        is_the_training_table = self.n_trained_on == self.n_rows == len(known)
+        if is_the_training_table:
             return True
         # New rows match about as often as a training row has a twin.
         _, n_copies = np.unique(known, return_counts=True)
         chance = n_copies[n_copies > 1].sum() / len(known)
+        # Both shares are estimates. Twins come in pairs, so theirs rests on half as many draws.
         standard_error = math.sqrt(chance * (1 - chance) * (1 / self.n_rows + 2 / len(known)))
         most_by_chance = chance + STANDARD_ERRORS_BEYOND_CHANCE * standard_error
         return bool(self.n_trained_on / self.n_rows > most_by_chance)

@@ -16,7 +16,7 @@ from experiments.tables.table import Table
 from experiments.tables.texts import MOST_QUOTED, Texts, first_true, read_texts
 
 MOST_LISTED_CATEGORIES = 10
-_TEXTS_TO_FIND_DATES = 100
+_TEXTS_TO_FIND_DATES = 100  # so that a long column is judged quickly
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,8 @@ class Decoder:
     """Decodes one table's columns, and notes its choices.
 
     A column comes as `cells`: a Series of floats or of categorical text, whose name is its position
-    in the table. `habits` are the `reading` of a model's training table.
+    in the table. `habits` say how a model's training table was written (its `Dataset.reading`).
+    They settle a decimal mark or an order of day and month that this table leaves in doubt.
     """
 
     def __init__(
@@ -117,7 +118,7 @@ class Decoder:
         if both_fit:
             day_first = self._habits.get("dates", {}).get(texts.name)
         else:
-            day_first = bool(if_day_first.isna().sum() <= if_month_first.isna().sum())
+            day_first = bool(if_day_first.count() >= if_month_first.count())  # more dates fit
 
         if day_first is None:
             _refuse_ambiguous_dates(texts, is_ambiguous=if_day_first != if_month_first)

@@ -18,7 +18,9 @@ _START_OF_DATE = re.compile(f"{_YEAR_LAST}|{_YEAR_FIRST}|{_WORDED}", re.IGNORECA
 # Such as the 10.30 of 01.03.2021 10.30.
 _TIME_WITH_POINTS = r"[ T]\d\d?\.\d\d(\.\d\d)?$"
 
+# Two-digit fields are compared as text, which sorts them as numbers.
 _FIRST_YEAR_OF_1900S = "69"  # as in strptime, 68 is 2068 and 69 is 1969
+_LAST_MONTH = "12"
 
 
 def looks_like_date(text: str) -> bool:
@@ -39,9 +41,10 @@ def parse_dates(texts: np.ndarray, day_first: bool) -> pd.Series:
     cells = cells.mask(fields["year"] != "", respelt)
     dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
 
-    # Words, such as March or PM, need the lenient parser. It would take a month of 13 for the day.
+    # Words, such as March or PM, need the lenient parser.
     is_date_like = cells.map(looks_like_date).astype(bool)
-    is_worded = dates.isna() & is_date_like & (month <= "12")
+    has_impossible_month = month > _LAST_MONTH  # which that parser would take for the day
+    is_worded = dates.isna() & is_date_like & ~has_impossible_month
     worded_dates = pd.to_datetime(cells[is_worded], format="mixed", utc=True, errors="coerce")
     return dates.fillna(worded_dates)
 

@@ -10,6 +10,7 @@ from experiments.config.names import listing
 from experiments.tables.columns import Column, Decoder
 from experiments.tables.dates import PARTS
 from experiments.tables.roles import Roles
+from experiments.tables.table import Table
 
 ID_NAME = re.compile(
     r"""
@@ -75,13 +76,10 @@ def choose_features(
     """The decoded candidates, without constants and identifiers."""
     features = Features()
     for position in roles.candidates():
-        may_be_identifier = not roles.is_named(position)
-        is_row_label = position in decoder.table.row_labels
-        is_first = roles.is_first_of_many(position)
         for column, values in _decoded(decoder, frame[position], roles):
             if not keeps_constants and _is_constant(values):
                 features.leave_out(column, _CONSTANT)
-            elif may_be_identifier and (is_row_label or _is_identifier(column, values, is_first)):
+            elif _is_unwanted_identifier(decoder.table, roles, position, column, values):
                 features.leave_out(column, _IDENTIFIER)
             else:
                 features.keep(column, values, position)
@@ -112,18 +110,27 @@ def _are_all_alike(values: np.ndarray) -> bool:
     return bool((values == values[0]).all())
 
 
-def _is_identifier(column: Column, values: np.ndarray, is_first_of_many: bool) -> bool:
+def _is_unwanted_identifier(
+    table: Table, roles: Roles, position: int, column: Column, values: np.ndarray
+) -> bool:
+    """Whether the column only tells rows apart, and the config does not ask for it."""
+    if roles.is_named(position):
+        return False
+    if position in table.row_labels:
+        return True
     if column.categories:
         return _has_too_many_categories(len(column.categories), values)
     if ID_NAME.fullmatch(column.name):
         return _are_distinct_whole_numbers(values)
-    return is_first_of_many and _counts_the_rows(values)
+    return roles.is_first_of_many(position) and _counts_the_rows(values)
 
 
 def _has_too_many_categories(n_categories: int, codes: np.ndarray) -> bool:
     if n_categories == len(codes):
         return True
-    return n_categories > _FEW_CATEGORIES and n_categories > len(_present(codes)) / 2
+    if n_categories <= _FEW_CATEGORIES:
+        return False
+    return n_categories > len(_present(codes)) / 2  # each is seen less than twice, on average
 
 
 def _are_distinct_whole_numbers(values: np.ndarray) -> bool:

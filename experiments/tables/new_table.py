@@ -40,19 +40,21 @@ class _Positions(NamedTuple):
     target: int | None
 
 
+class _Placed(NamedTuple):
+    position: int  # in the new table
+    feature: _Feature
+
+
 def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator[DecodedBlock]:
     """Each block of the table, with its features and target."""
     features = _features_of(like)
-    if like.reading.get("header", True):
-        positions, target = _positions_by_name(table, like, features)
-    else:
-        positions, target = _positions_by_order(table, like, features)
+    positions, target = _find_positions(table, like, features)
     if needs_target and target is None:
         raise InputError(
             f"{table.source} lacks the target, {like.target!r}.\nIt has: {listing(table.names)}"
         )
 
-    placed = list(zip(positions, features, strict=True))  # each feature, after its position
+    placed = [_Placed(*pair) for pair in zip(positions, features, strict=True)]
     as_text = {position for position, feature in placed if _is_read_as_text(feature)}
     if like.labels and target is not None:
         as_text |= {target}
@@ -60,7 +62,8 @@ def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator
     decoder = Decoder(table, categorical=as_text, habits=like.reading | {"dates": day_first})
     date_positions = [position for position in as_text if table.names[position] in day_first]
 
-    for block in table.blocks(set(as_text), decoder.numbers.table_decimal):
+    # `blocks` adds to the set that it is given, so it gets a copy.
+    for block in table.blocks(as_text.copy(), decoder.numbers.table_decimal):
         if len(block.frame) == 0:
             continue
         X = _decode_features(decoder, block.frame, placed, date_positions)
@@ -92,6 +95,13 @@ def _features_of(like: Any) -> list[_Feature]:
 
 def _is_read_as_text(feature: _Feature) -> bool:
     return bool(feature.column.categories) or feature.date_part is not None
+
+
+def _find_positions(table: Table, like: Any, features: list[_Feature]) -> _Positions:
+    was_trained_with_header = like.reading.get("header", True)
+    if was_trained_with_header:
+        return _positions_by_name(table, like, features)
+    return _positions_by_order(table, like, features)
 
 
 def _positions_by_name(table: Table, like: Any, features: list[_Feature]) -> _Positions:
@@ -132,9 +142,7 @@ def _positions_by_order(table: Table, like: Any, features: list[_Feature]) -> _P
     raise InputError(f"{table.source} has {len(table.names)} columns; the model needs {needed}")
 
 
-def _date_orders(
-    table: Table, like: Any, placed: list[tuple[int, _Feature]]
-) -> dict[str, bool | None]:
+def _date_orders(table: Table, like: Any, placed: list[_Placed]) -> dict[str, bool | None]:
     """Whether the day came first in training, for each column of dates, by its name in `table`."""
     trained = like.reading.get("dates", {})
     return {
@@ -147,7 +155,7 @@ def _date_orders(
 def _decode_features(
     decoder: Decoder,
     frame: pd.DataFrame,
-    placed: list[tuple[int, _Feature]],
+    placed: list[_Placed],
     date_positions: list[int],
 ) -> np.ndarray:
     """The model's columns, as (n_rows, len(placed))."""

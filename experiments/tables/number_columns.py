@@ -24,6 +24,7 @@ from mlcore.errors import InputError
 # Words are strays in a column of numbers if nearly all cells are numbers. They are also strays if
 # they are few, and numbers fill half of the cells or take many values.
 _NEARLY_ALL = 0.9
+_HALF = 0.5
 _FEW_WORDS = 3
 _FEW_NUMBERS = 10
 
@@ -98,7 +99,8 @@ class NumberReader:
         """
         is_grouped = looks_grouped(bare)
         suggests_point = "." in ambiguous and not is_grouped and self._table.separator != ";"
-        if self._sample_decimals:
+        other_columns_have_marks = bool(self._sample_decimals)
+        if other_columns_have_marks:
             if self.table_decimal == "," and suggests_point:
                 return None  # commas elsewhere are no proof that 8.125 is thousands
             return self.table_decimal
@@ -138,7 +140,7 @@ def holds_numbers(texts: Texts, numbers: np.ndarray) -> bool:
         return True
     has_few_words = np.count_nonzero(is_word) <= _FEW_WORDS
     has_many_numbers = np.count_nonzero(~is_word) > _FEW_NUMBERS
-    if has_few_words and (number_share >= 0.5 or has_many_numbers):
+    if has_few_words and (number_share >= _HALF or has_many_numbers):
         return True
     texts.note("numbers", f" is read as text, though {number_share:.0%} of its cells are numbers.")
     return False
@@ -159,7 +161,7 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
 
 
 def _are_mostly_finite(numbers: np.ndarray) -> bool:
-    return bool(np.isfinite(numbers).mean() > 0.5)
+    return bool(np.isfinite(numbers).mean() > _HALF)
 
 
 def _not_a_number(texts: Texts, numbers: np.ndarray, other_fix: str) -> InputError:

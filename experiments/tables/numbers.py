@@ -16,6 +16,8 @@ _CELLS_TO_FIND_UNITS = 200
 _FEWEST_MEASUREMENTS = 21
 _MOST_UNITS = 3
 
+_DIGITS_A_GROUP = 3  # between thousands marks
+
 _SIGNS = "%$€£¥₹"
 _MINUS = "\u2212"
 _SPACES_AND_APOSTROPHES = " \u00a0\u202f'\u2019"  # as in 1 234 and 1'234
@@ -61,7 +63,7 @@ _WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*\s?(?P<unit>[^0-9.,]{0,6})")
 _NEGATIVE_AMOUNT = re.compile(r"^(?:\((.*)\)|-\s*(.*))$")
 # Such as 1.300.
 _THREE_PLACES_ENDING_IN_ZERO = re.compile(r"[.,]\d\d0$")
-# Such as 1,3 or nothing.
+# Such as 1,3. An empty cell matches too.
 _DIGITS_BETWEEN_COMMAS = re.compile("[1-9](,[1-9])*|")
 # Such as <5, or $1,200 among plain numbers, which are surely not categories.
 _MEANT_AS_NUMBER = re.compile(
@@ -147,9 +149,12 @@ def decimal_evidence(texts: Iterable[str]) -> DecimalEvidence:
 def looks_grouped(texts: Iterable[str]) -> bool:
     """Whether whole numbers such as 850 suggest that the mark in 1.300 is for thousands."""
     largest_whole = max((int(text) for text in texts if text.isdecimal()), default=0)
-    if largest_whole == 0 or largest_whole >= 1000:
+    if largest_whole == 0:
         return False
-    if largest_whole >= 100:
+    n_digits = len(str(largest_whole))
+    if n_digits > _DIGITS_A_GROUP:
+        return False  # whoever writes 1500 uses no thousands marks
+    if n_digits == _DIGITS_A_GROUP:
         return True
     # Whoever writes 85, and not 85.000, would write the fraction as 1.3.
     return any(_THREE_PLACES_ENDING_IN_ZERO.search(text) for text in texts)

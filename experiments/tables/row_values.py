@@ -25,7 +25,7 @@ def read_times(decoder: Decoder, cells: pd.Series) -> np.ndarray:
         times = _elapsed_days(decoder, cells)
     else:
         column, times = decoder.decode(cells)
-        if column.categories:  # such as 2021-03; what is no date is refused there
+        if column.categories:  # text must be dates after all, such as 2021-03, or it is refused
             times = _elapsed_days(decoder, cells)
     _refuse_missing(decoder, cells, times, key="time")
     return times
@@ -84,4 +84,4 @@ def holds_dates(cells: pd.Series) -> bool:
 
 
 def _has_digit(text: str) -> bool:
-    return any(map(str.isdigit, text))
+    return any(character.isdigit() for character in text)

@@ -87,4 +87,7 @@ def _are_columns(by_spaces: _Rows) -> bool:
     fewest_names = max(2, width - 1)  # R writes no name over its row names
     if len(by_spaces[0]) < fewest_names:
         return False
-    return width > 2 or any(is_simple_number(cell) for cell in by_spaces[-1])
+    if width > 2:
+        return True
+    # Two cells could be the words of one, as in New York, unless one of them is a number.
+    return any(is_simple_number(cell) for cell in by_spaces[-1])

@@ -19,6 +19,7 @@ from mlcore.errors import InputError
 SAMPLE_ROWS = 20  # of a table that has no layout to find
 
 _IGNORED_IN_NAMES = re.compile(r"[\s_-]+")
+_WORDS_FOR_TOTAL = ("total", "grand total")
 
 
 class Block(NamedTuple):
@@ -105,7 +106,8 @@ class Table(ABC):
         if len(last_frame) == 0:
             return
         first_cell = str(last_frame.iloc[-1, 0]).strip()
-        if first_cell.lower().rstrip("s:") in ("total", "grand total"):
+        word = first_cell.lower().rstrip("s:")  # so that "Totals:" counts too
+        if word in _WORDS_FOR_TOTAL:
             self.notes["total"] = (
                 f"The last row starts with {first_cell!r} and is read as data; "
                 "delete it if it is a sum."

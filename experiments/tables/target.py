@@ -15,6 +15,7 @@ from mlcore.errors import InputError
 # Whole numbers with more distinct values than this are a regression target.
 MOST_NUMERIC_CLASSES = 20
 
+_MOST_LISTED_NUMBERS = 8  # enough to show that a header is a row of data
 _LEADING_ZERO = " *0[0-9]"  # as in 007
 
 
@@ -23,7 +24,7 @@ def find_target(table: Table, target: str | int | None) -> int:
     if target is None:
         raise InputError(f"set target= to the column to predict: {listing(table.names)}")
     if _header_looks_like_data(table) and table.find([str(target)]) is None:
-        names = listing(table.names, most=8)
+        names = listing(table.names, most=_MOST_LISTED_NUMBERS)
         raise InputError(
             f"the first row of {table.source} holds numbers, not names: {names}.\n"
             "If it has no header, set header=False, and target= to a position (-1 is the last)"

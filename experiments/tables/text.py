@@ -26,8 +26,7 @@ _FIRST_LOOK_CHARACTERS = 20_000  # these find most text columns cheaply
 _N_THREADS = 2
 _BLOCKS_AHEAD = 3  # blocks that the threads hold while an earlier one is in use
 
-# Once it has freed this much, glibc reuses a block's buffers instead of mapping new ones.
-_FLOATS_TO_FREE = 4_000_000
+_FLOATS_TO_FREE = 4_000_000  # see `_make_malloc_reuse_buffers`
 
 _FEWEST_SWALLOWED_LINES = 3  # a quoted cell with fewer line breaks is taken as meant
 
@@ -42,6 +41,14 @@ class _Job(NamedTuple):
     n_lines: int
 
 
+def _make_malloc_reuse_buffers() -> None:
+    """Allocate a large array, and free it at once.
+
+    Once it has freed that much, glibc reuses a block's buffers instead of mapping new ones.
+    """
+    np.empty(_FLOATS_TO_FREE)
+
+
 class TextFile(Table):
     def __init__(self, source: str, file: IO[str], options: ReadOptions) -> None:
         super().__init__(source, options)
@@ -53,7 +60,7 @@ class TextFile(Table):
 
     def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
         self._short_lines = []
-        np.empty(_FLOATS_TO_FREE)  # freed at once
+        _make_malloc_reuse_buffers()
         parser = TextParser(self, as_text, decimal)
         first_line = self._first_line
         with reading(self.source, self.options), ThreadPoolExecutor(_N_THREADS) as pool:
@@ -103,7 +110,8 @@ class TextFile(Table):
         while ahead:
             job = ahead.popleft()
             ends_in_quote = job.parsed.result().frame is None
-            ahead.extend(islice(new_jobs, _BLOCKS_AHEAD - len(ahead)))
+            n_to_start = _BLOCKS_AHEAD - len(ahead)
+            ahead.extend(islice(new_jobs, n_to_start))
             if ends_in_quote and ahead and len(job.text) < MAX_LINE:
                 ahead[0] = start(job.text + ahead[0].text)
             else:
@@ -113,8 +121,11 @@ class TextFile(Table):
         """The job's rows, checked, indexed by line, and without the blank ones."""
         frame, has_long_rows = job.parsed.result()
         if frame is None:
-            line, _ = list(self._rows(job.text, first_line))[-1]
-            raise InputError(f"{self.source} line {line} opens a quote that is never closed")
+            row_lines = [line for line, _ in self._rows(job.text, first_line)]
+            last_row_line = row_lines[-1]
+            raise InputError(
+                f"{self.source} line {last_row_line} opens a quote that is never closed"
+            )
 
         is_regular = not has_long_rows and len(frame) == job.n_lines
         if is_regular:
@@ -203,8 +214,9 @@ class TextFile(Table):
         n_breaks = cell.count("\n")
         last_line = line + n_breaks
         inner_lines = cell.split("\n")[1:-1]
-        counts = {inner.count(delimiter(self.separator)) for inner in inner_lines if inner}
-        look_like_rows = n_separators > 0 and counts == {n_separators}
+        separator = delimiter(self.separator)
+        separator_counts = {inner.count(separator) for inner in inner_lines if inner}
+        look_like_rows = n_separators > 0 and separator_counts == {n_separators}
         if look_like_rows and n_breaks >= _FEWEST_SWALLOWED_LINES:
             raise InputError(
                 f"{self.source} line {line} opens a quote that takes in every row "

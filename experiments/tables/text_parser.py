@@ -46,6 +46,7 @@ class TextParser:
             try:
                 frame = self._read_csv(text, as_text, cuts_long_rows=has_long_rows)
             except pd.errors.ParserError:
+                # The cause is a long row or an open quote. Cutting long rows tells which.
                 if has_long_rows:
                     return Parsed(frame=None, has_long_rows=True)
                 has_long_rows = True

@@ -25,7 +25,8 @@ from experiments.tables.target import target_for_task
 from mlcore.arrays import as_matrix
 from mlcore.errors import InputError
 
-# A smaller file can be rewritten within one tick of its clock, so its bytes are compared.
+# A large file is known to have changed by its time stamp. A smaller one can be rewritten within one
+# tick of the clock, so its bytes are compared.
 _LARGE_FILE_BYTES = 2**23
 
 DatasetMaker = Callable[[Table, TableOptions], Dataset]

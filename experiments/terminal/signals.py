@@ -35,7 +35,10 @@ def signals_as_interrupts() -> Iterator[list[int]]:
         raise KeyboardInterrupt
 
     def resend_dropped_signal(unraisable: Any) -> None:
-        """Python drops an exception raised in a callback from C, and numba makes many of those."""
+        """Send a signal again if its KeyboardInterrupt was lost.
+
+        Python drops an exception raised in a callback from C, and numba makes many of those.
+        """
         if unraisable.exc_type is KeyboardInterrupt and received:
             number = received.pop()
             threading.Timer(RESEND_SECONDS, os.kill, args=(os.getpid(), number)).start()

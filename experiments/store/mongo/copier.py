@@ -158,7 +158,10 @@ class FolderCopier:
                     raise
 
     def _free_id(self, folder_id: int | str) -> int:
-        """The folder's own number if it is free; else the next. Sacred's way fails on text ids."""
+        """The folder's own number if it is free, or else one above the highest in the database.
+
+        Sacred's own search for the highest fails if some run has a text for its id.
+        """
         if isinstance(folder_id, int) and self._is_free(folder_id):
             return folder_id
         highest = max(_highest(self.runs, "_id"), _highest(self.metrics, "run_id"))

@@ -20,6 +20,7 @@ MOST_OTHER_BYTES = 3_500_000
 MOST_LEVELS = 90  # MongoDB allows 100 levels of nesting
 INT64_LIMIT = 2**63
 OBJECT_ID_BYTES = 12
+MOST_QUOTED = 50  # characters of a damaged value, in a message
 
 
 def stable_id(*parts: str) -> bson.ObjectId:
@@ -174,4 +175,5 @@ def time_of(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except (TypeError, ValueError):
-        raise DamagedRecord(f"the run is damaged: {text!r:.50} is not a time") from None
+        quoted = repr(text)[:MOST_QUOTED]
+        raise DamagedRecord(f"the run is damaged: {quoted} is not a time") from None
