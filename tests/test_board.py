@@ -217,23 +217,33 @@ def has_ended(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
-def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
-    def new_watcher():
-        copier = FolderCopier(parse_address(mongod.address), is_private=True)
-        return Watcher(FolderStore("runs"), copier)
+def new_watcher(mongod):
+    """What a board starts, to keep its private database in step with ./runs."""
+    copier = FolderCopier(parse_address(mongod.address), is_private=True)
+    return Watcher(FolderStore("runs"), copier)
 
+
+def test_the_board_keeps_its_copy_of_a_run_whose_folder_is_damaged(mongod):
+    run("boston_regression")
+    new_watcher(mongod).push_changes()
+    Path("runs/1/run.json").write_text("{")
+    new_watcher(mongod).push_changes()
+    assert mongod.db.runs.distinct("_id") == [1]
+
+
+def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
     def seeds_by_id():
         return {copy["_id"]: copy["config"]["seed"] for copy in mongod.db.runs.find()}
 
     for seed in (1, 2, 3, 4):
         run("boston_regression", seed=seed)
-    new_watcher().push_changes()
+    new_watcher(mongod).push_changes()
 
     # Between two boards, copy 1 is deleted as Omniboard does it, and so is folder 4.
     mongod.db.runs.delete_one({"_id": 1})
     mongod.db.metrics.delete_many({"run_id": 1})
     cli("delete 4 --yes")
-    watcher = new_watcher()
+    watcher = new_watcher(mongod)
     watcher.push_changes()
     assert seeds_by_id() == {1: 1, 2: 2, 3: 3}
 

@@ -41,7 +41,8 @@ def small_forest_with_gaps(n_classes, depth):
     categories = random.integers(6, size=60)
     X = np.column_stack([categories, random.normal(size=(60, 4))])
     X[random.random(X.shape) < 0.1] = np.nan
-    y = random.integers(n_classes or 99, size=60)
+    n_target_values = n_classes or 99  # many, in regression
+    y = random.integers(n_target_values, size=60)
     labels = list(range(n_classes)) if n_classes else None
     params = ForestParams(n_trees=2, max_depth=depth, min_size=2)
     table = rank_table(X, n_categories=[6, 0, 0, 0, 0])
@@ -231,13 +232,15 @@ def test_the_report_draws_which_way_each_column_pushes(cli, table, monkeypatch):
     assert "Chart of effects in run 1" in Path("report.html").read_text()
 
     by_column, subject = drawn[0]
-    (down,) = [push for push in by_column if push.name == "down"]
+    (down,) = [column for column in by_column if column.name == "down"]
     assert np.corrcoef(down.values, down.effects)[0, 1] < -0.7
     assert subject == "the probability of yes"
 
-    Path("../table.csv").unlink()
-    without_table = cli("report -F ../runs -o report.html")
-    assert "effects are not drawn: there is no file table.csv" in without_table.err
+
+def test_the_report_says_why_it_draws_no_effects(cli, table):
+    cli(f"forest with {KEYS} target=two n_trees=2")
+    Path("table.csv").unlink()
+    assert "effects are not drawn: there is no file table.csv" in cli("report").err
 
 
 def regression_forest(**params):

@@ -13,6 +13,7 @@ from experiments.evaluation.folds import evaluate
 from experiments.evaluation.options import CrossValidation
 from experiments.evaluation.scoring import Scoring
 from experiments.evaluation.splits import make_splits
+from experiments.models.encoding import learn_ordinal_codes
 from experiments.models.linear import LinearLearner, LinearOptions
 from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
@@ -39,10 +40,10 @@ def small_forest(frame, **keys):
     return forest(frame, n_trees=10, **keys)
 
 
-def as_dataset(frame, groups=None):
+def as_dataset(frame, groups=None, times=None):
     columns = [Column("signal"), Column("noise")]
     X = frame[["signal", "noise"]].to_numpy()
-    return Dataset("made", columns, X, "y", frame.y.to_numpy(), groups=groups)
+    return Dataset("made", columns, X, "y", frame.y.to_numpy(), groups=groups, times=times)
 
 
 @pytest.mark.parametrize("stratify", [True, False])
@@ -68,6 +69,15 @@ def test_every_repeat_draws_splits_of_its_own(frame, holdout, groups, n_splits):
     different_test_sets = {frozenset(split.test) for split in splits}
     assert len(splits) == n_splits
     assert len(different_test_sets) == n_splits
+
+
+def test_with_time_and_group_only_new_groups_are_tested(frame):
+    times = np.arange(N_ROWS)
+    groups = times // 30  # rows 90 to 119 are one group, which straddles the cut at row 100
+    data = as_dataset(frame, groups, times)
+    (split,) = make_splits(data, CrossValidation(holdout=0.5), seed=0)
+    assert split.train.tolist() == list(range(100))
+    assert split.test.tolist() == list(range(120, N_ROWS))
 
 
 def test_every_fold_of_every_repeat_fits_with_a_seed_of_its_own(frame):
@@ -134,6 +144,14 @@ def test_missing_values_are_filled_from_the_training_rows_alone(frame):
     after = run_on(frame, "linear_regression", method="lstsq").info
     assert after["coefficients"] == before["coefficients"]
     assert after["scores"] != before["scores"]
+
+
+def test_a_category_outside_the_training_rows_gets_no_ordinal_code():
+    towns = Column("town", categories=["Ayr", "Bath", "Cork"])
+    X = np.array([[0.0], [1.0], [2.0]])
+    data = Dataset("made", [towns], X, "y", y=np.zeros(3))
+    encode = learn_ordinal_codes(data, rows=np.array([0, 2]))
+    np.testing.assert_array_equal(encode(X), [[0], [np.nan], [1]])
 
 
 @pytest.mark.parametrize("method", ["lstsq", "batch"])

@@ -104,19 +104,30 @@ def test_the_best_config_has_a_high_kappa_without_duplicates():
     assert info["scores"]["kappa"] >= 0.93
 
 
-def test_features_by_name_and_the_optional_scores():
-    done = run(
-        "hr_forest",
-        features=["Satisfaction Level", "department"],
-        metric="kappa",
-        oob=True,
-        permutation_importance=True,
-        drop_duplicates=False,
-        seed=1,
-    )
-    scores = done.info["scores"]
-    assert done.result == scores["kappa"]
+@pytest.fixture(scope="module")
+def run_with_options(tmp_path_factory):
+    with in_new_folder(tmp_path_factory):
+        return run(
+            "hr_forest",
+            features=["Satisfaction Level", "department"],
+            metric="kappa",
+            oob=True,
+            permutation_importance=True,
+            drop_duplicates=False,
+            seed=1,
+        )
+
+
+def test_metric_chooses_the_result(run_with_options):
+    assert run_with_options.result == run_with_options.info["scores"]["kappa"]
+
+
+def test_the_out_of_bag_score_is_near_that_of_the_folds(run_with_options):
+    scores = run_with_options.info["scores"]
     assert scores["kappa"] == pytest.approx(scores["oob_kappa"], abs=0.05)
-    falls = done.info["permutation_importances"]
+
+
+def test_features_named_loosely_get_their_permutation_importances(run_with_options):
+    falls = run_with_options.info["permutation_importances"]
     assert falls["satisfaction_level"] > 0.3
     assert abs(falls["sales"]) < 0.05  # the table's own name for the department

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import gridfs
-from conftest import ROOT, read_json, run, wait_for
+from conftest import ROOT, edit_json, read_json, run, wait_for
 from mongo_contents import dump
 from warm_processes import run_hr_with_others, warm_context
+
+from mlcore.metrics import CLASSIFICATION_SCORES
 
 QUICK = "boston_regression with pictures=False"
 
@@ -64,7 +66,7 @@ def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
     }
 
     assert cli(f"report {from_database}").status == 0
-    assert mongod.db.runs.count_documents({}) == 4
+    assert mongod.db.runs.count_documents({}) == 4  # one run, two trials and the rerun
 
 
 def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongod):
@@ -80,6 +82,16 @@ def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongo
     assert mongod.db.runs.find_one(5)["meta"]["folder_id"] == 2
     for other in others:
         assert mongod.db.runs.find_one(other["_id"]) == other
+
+
+def test_a_stale_copy_does_not_undo_the_end_of_a_run(cli, mongod):
+    cli(f"{QUICK} -m {mongod.address}")
+    # As seen by a writer that read the folder just before the run ended.
+    edit_json("runs/1/run.json", lambda record: record.update(status="RUNNING", result=None))
+    before = mongod.db.runs.find_one()
+    assert before["status"] == "COMPLETED"
+    assert cli(f"push -m {mongod.address}").status == 0
+    assert mongod.db.runs.find_one() == before
 
 
 def test_twenty_runs_at_once_are_each_copied_whole(mongod):
@@ -101,6 +113,7 @@ def test_twenty_runs_at_once_are_each_copied_whole(mongod):
     assert sorted(seeds) == list(range(n_runs))
     for document in documents:
         assert document["status"] == "COMPLETED"
-        assert mongod.db.metrics.count_documents({"run_id": document["_id"]}) == 12
+        n_metrics = mongod.db.metrics.count_documents({"run_id": document["_id"]})
+        assert n_metrics == len(CLASSIFICATION_SCORES)
         folder_id = document["meta"]["folder_id"]
         assert read_json(f"runs/{folder_id}/config.json") == document["config"]

@@ -7,6 +7,7 @@ import pytest
 from mongo_contents import dump
 
 from experiments.store.mongo.address import parse_address
+from experiments.terminal.streams import tell
 
 QUICK = "boston_regression with pictures=False"
 
@@ -41,6 +42,18 @@ def test_a_password_works_and_appears_nowhere(cli, own_mongod):
     for path in Path("runs").rglob("*"):
         if path.is_file():
             assert b"hunter2" not in path.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("option", "shown"),
+    [
+        ("tlsCertificateKeyFilePassword=hunter2", "tlsCertificateKeyFilePassword=***"),
+        ("AWS_SESSION_TOKEN:hunter2", "AWS_SESSION_TOKEN:***"),
+    ],
+)
+def test_a_message_hides_a_secret_among_a_urls_options(capsys, option, shown):
+    tell(f"mongodb://127.0.0.1/?{option}&tls=true")
+    assert capsys.readouterr().err == f"mongodb://127.0.0.1/?{shown}&tls=true\n"
 
 
 def test_sacreds_forms_name_a_collection_and_may_have_a_priority(cli, mongod):

@@ -95,9 +95,12 @@ def test_a_loaded_model_predicts_the_same_bits(
     assert alone.iloc[0, -1] == batch.iloc[row, -1]
 
 
-def test_a_saved_forest_scores_odd_rows_and_refuses_wrong_files(cli, customers):
-    run("forest", data="train.csv", target="churn", drop="spend")
+@pytest.fixture
+def churn_forest(customers):
+    run("forest", data="train.csv", target="churn", drop="spend", n_trees=2, n_folds=2)
 
+
+def test_a_saved_forest_scores_odd_rows(cli, churn_forest):
     odd_rows = pd.DataFrame({"age": [-3, None], "plan": ["=1+1", "gold"]})
     rows, warnings = predict(cli, odd_rows)
     assert "=1+1, gold" in warnings  # as unseen categories
@@ -105,13 +108,20 @@ def test_a_saved_forest_scores_odd_rows_and_refuses_wrong_files(cli, customers):
     assert rows.age[0] == -3
     assert list(rows.columns[2:]) == ADDED_COLUMNS
 
+
+def test_predict_writes_to_a_file_but_not_over_its_input(cli, churn_forest):
+    Path("new.csv").write_text("age,plan\n30,basic\n60,plus\n")
     assert cli("predict last new.csv -o new.csv").is_refusal("overwrite")
     assert cli("predict last new.csv -o out.csv").status == 0
     assert len(pd.read_csv("out.csv")) == 2
 
+
+def test_a_file_that_lacks_a_column_is_refused(cli, churn_forest):
     Path("no_plan.csv").write_text("age,tier\n1,a\n")
     assert cli("predict last no_plan.csv").is_refusal("plan", "age, tier")
 
+
+def test_a_word_in_a_column_of_numbers_is_refused(cli, churn_forest):
     Path("word_for_age.csv").write_text("age,plan\nold,a\n")
     assert cli("predict last word_for_age.csv").is_refusal("line 2", "'old'")
 

@@ -44,6 +44,11 @@ def test_dates_become_features(form):
     assert features_of_column(dates.strftime(form), dates="x") == [list(part) for part in parts]
 
 
+def test_two_digit_years_run_from_1969_to_2068():
+    years, *_ = features_of_column(["31/01/68", "31/01/69"], dates="x")
+    assert years == [2068, 1969]
+
+
 def test_the_order_of_day_and_month_is_asked_for():
     with pytest.raises(InputError, match="line 3.*01/02/2024.*day_first="):
         features_of_column(["01/01/2024", "01/02/2024"], dates="x")

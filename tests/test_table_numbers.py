@@ -64,15 +64,24 @@ def test_points_beside_a_column_of_decimal_commas_are_asked_about():
         load_text('a\tx\ty\n"0,5"\t8.125\t0\n"9,1"\t1.328\t1\n')
 
 
-def test_a_model_remembers_the_decimal_mark_unless_the_new_file_settles_it(cli):
+@pytest.fixture
+def german_model():
+    """A line that was fitted on a table with tabs, decimal commas and a missing mark of its own."""
     fit_line("de_train.tsv", "preis", missing=["k.A."])
+
+
+def test_a_model_remembers_the_decimal_mark(cli, german_model):
     assert predictions(cli, TABLES / "de_new.tsv") == pytest.approx([124.5, 13])
 
+
+def test_a_new_file_may_have_its_own_decimal_and_missing_marks(cli, german_model):
     Path("points.tsv").write_text("km\ttueren\n12.000\t4.0\nK.A.\t4.0\n-\t4.0\n")
     with_point, with_remembered_mark, with_new_mark = predictions(cli, "points.tsv", "missing=-")
     assert with_point == pytest.approx(4.62)
     assert with_remembered_mark == with_new_mark
 
+
+def test_a_new_separator_puts_the_remembered_decimal_mark_in_doubt(cli, german_model):
     Path("commas.csv").write_text("km,tueren\n12.000,4\n")
     assert cli("predict last commas.csv").is_refusal("12.000", "decimal=")
 

@@ -70,6 +70,28 @@ def test_a_row_of_totals_is_noted():
     assert "starts with 'Total'" in str(load_text(LOOK_ALIKES_AND_TOTAL).notes)
 
 
+@pytest.mark.parametrize(
+    ("n_values", "n_rows", "task"),
+    [
+        (5, 10, "classification"),
+        (5, 9, "regression"),
+        (20, 60, "classification"),
+        (21, 60, "regression"),
+    ],
+)
+def test_whole_numbers_are_classes_if_they_are_few_and_repeat(n_values, n_rows, task):
+    rows = [f"{row / 4},{row % n_values}\n" for row in range(n_rows)]
+    assert load_text("x,y\n" + "".join(rows)).task == task
+
+
+def test_a_second_files_rows_without_a_target_are_left_out():
+    Path("test.csv").write_text("a,b,y\n1.5,p,1\n2.5,q,\n3.5,q,0\n")
+    data = load_text(small_csv(), test_data="test.csv")
+    assert data.n_test_rows == 2
+    assert data.row_numbers[-2:].tolist() == [1, 3]
+    assert data.y[-2:].tolist() == [1, 0]
+
+
 def test_labels_keep_their_zeros(cli):
     path = TABLES / "zero_class.csv"
     info = run("forest", data=str(path), target="dept", n_trees=5, seed=0).info

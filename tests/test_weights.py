@@ -127,7 +127,7 @@ def test_a_winners_corrected_score_is_weighted(metric):
     p = PROBABILITIES
     predicted = np.where(p > 0.5, 1, 0)
     weights = np.where(predicted == TWO_CLASSES, 1, 4.0)  # mistakes weigh more
-    said = Predictions(
+    held_out = Predictions(
         labels=[0, 1],
         row=np.arange(N_ROWS),
         fold=np.arange(N_ROWS),
@@ -138,4 +138,4 @@ def test_a_winners_corrected_score_is_weighted(metric):
         weight=weights,
     )
     expected = reference_scores(TWO_CLASSES, p, weights)[metric]
-    assert bias_corrected([[said]], metric).score == pytest.approx(expected, abs=0.02)
+    assert bias_corrected([[held_out]], metric).score == pytest.approx(expected, abs=0.02)
