@@ -1,0 +1,113 @@
+"""How the runner and the probe talk: through the files of one folder.
+
+Files reach through any launcher, and what was written to them survives a kill.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import threading
+from contextlib import suppress
+from typing import Any
+
+from .plain import plain, to_json
+
+FOLDER_VARIABLE = "EXPERIMENTS_PROBE"
+
+# The runner writes these.
+ORDERS = "orders.json"
+QUESTIONS = "questions.jsonl"
+RUNNER_LOCK = "runner.lock"  # which it holds for as long as it lives
+
+# The probe writes these.
+EVENTS_SUFFIX = ".events"  # one file for each process, with one JSON object a line
+INFO = "info.json"
+FILTERED_OUTPUT = "filtered.txt"
+CLAIM = "claimed"  # by the one process whose run is recorded
+
+
+class LineReader:
+    """Reads the lines of JSON that another process appends to a file."""
+
+    BYTES_PER_READ = 2**20  # so that a backlog takes little memory
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._offset = 0
+
+    def read(self) -> list[str]:
+        """Some of the whole lines that are new. Empty if there are none."""
+        if not os.path.exists(self._path) or os.path.getsize(self._path) == self._offset:
+            return []
+        with open(self._path, "rb") as file:
+            file.seek(self._offset)
+            lines = file.readlines(self.BYTES_PER_READ)
+        whole = [line for line in lines if line.endswith(b"\n")]
+        self._offset += sum(map(len, whole))
+        return [line.decode() for line in whole]
+
+
+class Channel:
+    """The probe's end."""
+
+    def __init__(self, folder: str) -> None:
+        self.folder = folder
+        with open(self.path(ORDERS), encoding="utf-8") as file:
+            self.orders: dict[str, Any] = json.load(file)
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def send(self, kind: str, **fields: Any) -> bool:
+        """Whether the event is written. If the disk is full, it goes with the next one."""
+        line = to_json({"kind": kind, **plain(fields, keeps_infinity=True)}) + "\n"
+        with self._lock:
+            self._unsent += line.encode()
+            return self.flush()
+
+    def flush(self) -> bool:
+        # Opened each time: a program may close all descriptors, as a daemon does.
+        with self._lock, suppress(OSError), open(self._events_path, "ab", buffering=0) as file:
+            while self._unsent:
+                n_written = file.write(self._unsent)
+                del self._unsent[:n_written]
+        return not self._unsent
+
+    def replace_file(self, name: str, text: str) -> None:
+        """Write a file in one step, so that the runner never sees half of it."""
+        partial = self.path(f"{name}.partial")
+        with open(partial, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.write(text)
+        os.replace(partial, self.path(name))
+
+    def claim(self) -> bool:
+        """Whether this is the first run among all the command's processes."""
+        try:
+            os.mkdir(self.path(CLAIM))
+        except FileExistsError:
+            return False
+        return True
+
+    def die_with_the_runner(self) -> None:
+        """From now on, end the whole command if the runner is killed."""
+        if os.name == "posix":
+            threading.Thread(target=self._wait_for_lock_and_die, daemon=True).start()
+
+    def _wait_for_lock_and_die(self) -> None:
+        import fcntl
+
+        try:
+            with open(self.path(RUNNER_LOCK), "rb") as lock:
+                fcntl.flock(lock, fcntl.LOCK_SH)
+        except OSError:  # this file system has no locks
+            return
+        os.killpg(os.getpgrp(), signal.SIGKILL)
+
+    def _reset(self) -> None:
+        self._events_path = self.path(f"{os.getpid()}{EVENTS_SUFFIX}")
+        self._unsent = bytearray()
+        self._lock = threading.RLock()

@@ -1,0 +1,194 @@
+"""Noting which files the program reads and writes, through Python's audit events."""
+
+from __future__ import annotations
+
+import os
+import stat
+import sys
+import sysconfig
+import threading
+from typing import Any, Callable
+
+from .channel import Channel
+from .imports import pip_targets
+from .view import View, belongs_to_a_tool, is_within
+
+# A path with one of these in it belongs to an installed package, or to a tool.
+_MARKS_OF_TOOLS = (
+    "site-packages",
+    "dist-packages",
+    "__pycache__",
+    ".egg-info",
+    ".dist-info",
+    f"{os.sep}.git{os.sep}",
+)
+_NO_DIRECTORY = (-1, None)  # what an event gives as `dir_fd` for an ordinary path
+_WALKERS = ("os", "pathlib")  # these do not follow a link to a folder
+_PACKAGE_FINDERS = ("importlib", "_frozen_importlib_external", "pkg_resources", "pkgutil")
+
+
+class FileWatcher:
+    def __init__(self, channel: Channel, view: View) -> None:
+        self._channel = channel
+        self._view = view
+        self._run_folder = channel.orders["run_folder"]
+        installed = [sysconfig.get_path("stdlib"), *pip_targets()]
+        folders = [*installed, channel.folder, *channel.orders["our_folders"]]
+        self._ignored = tuple(folder + os.sep for folder in folders)
+        self._reported: set[tuple[str, str]] = set()
+        self._busy = threading.local()  # our own file operations raise events too
+        self._handlers: dict[str, Callable[..., None]] = {
+            "open": self._on_open,
+            "exec": self._on_exec,
+            "import": self._on_import,
+            "os.listdir": self._on_listing,
+            "os.scandir": self._on_listing,
+            "os.mkdir": self._on_mkdir,
+            "os.remove": self._on_removal,
+            "os.rmdir": self._on_removal,
+            "shutil.rmtree": self._on_removal,
+            "os.rename": self._on_rename,
+            "os.link": self._on_link,
+            "os.symlink": self._on_link,
+            "os.truncate": self._on_change,
+            "os.chmod": self._on_change,
+            "os.utime": self._on_change,
+            "sqlite3.connect": self._on_database,
+        }
+
+    def start(self) -> None:
+        handlers = self._handlers
+        busy = self._busy
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event not in handlers or getattr(busy, "is_set", False):
+                return
+            busy.is_set = True
+            try:
+                handlers[event](*arguments)
+            finally:
+                busy.is_set = False
+
+        sys.addaudithook(hook)
+
+    def before_writing(self, name: Any, keeps_content: bool = False) -> None:
+        path = self._path_of(name)
+        if path is None:
+            return
+        if self._is_in_view(path):
+            self._view.own_target(path, keeps_content)
+        self._report("wrote", path)
+
+    def _on_open(self, name: Any, _mode: Any, flags: int) -> None:
+        is_emptied = bool(flags & os.O_TRUNC)
+        if not flags & os.O_WRONLY and not is_emptied:
+            self._report_file("read", self._path_of(name))
+        if flags & (os.O_WRONLY | os.O_RDWR):
+            self.before_writing(name, keeps_content=not is_emptied)
+
+    def _on_exec(self, code: Any) -> None:
+        """A module that is loaded from its cache is never opened, but it is executed."""
+        name = getattr(code, "co_filename", "<unknown>")
+        if not name.startswith("<"):
+            self._report_file("module", self._path_of(name))
+
+    def _on_import(self, _module: str, compiled_extension: Any, *_others: Any) -> None:
+        self._report_file("read", self._path_of(compiled_extension))
+
+    def _on_listing(self, name: Any) -> None:
+        folder = self._path_of("." if name is None else name)
+        if folder is None:
+            return
+        caller = sys._getframe(2).f_globals.get("__name__", "")  # past this method and the hook
+        package, _, _ = caller.partition(".")
+        if package in _WALKERS and self._is_in_view(folder):
+            self._own_subfolders(folder)
+        if package not in _PACKAGE_FINDERS:
+            self._report("listed", folder)
+
+    def _on_mkdir(self, name: Any, _mode: int, directory: Any = None) -> None:
+        self._prepare_new_entry(self._path_of(name, directory))
+
+    def _on_removal(self, name: Any, directory: Any = None) -> None:
+        self._prepare_removal(self._path_of(name, directory))
+
+    def _prepare_new_entry(self, path: str | None) -> None:
+        if path and self._is_in_view(path) and not os.path.exists(path):
+            self._view.own_parents(path)
+
+    def _prepare_removal(self, path: str | None) -> None:
+        if path and self._is_in_view(path):
+            self._view.own_parents(path)
+            if not os.path.islink(self._view.original(path)):
+                self._view.own_folder(path)  # the program expects a folder, not a link
+
+    def _on_rename(self, source: Any, target: Any, *directories: Any) -> None:
+        if any(directory not in _NO_DIRECTORY for directory in directories):
+            return
+        old_path = self._path_of(source)
+        new_path = self._path_of(target)
+        self._report_file("read", old_path)
+        self._prepare_removal(old_path)
+        self._prepare_removal(new_path)
+        if old_path and self._is_in_view(old_path):
+            self._view.own_tree(old_path)
+        self._report("wrote", new_path)
+
+    def _on_link(self, _source: Any, link: Any, *directories: Any) -> None:
+        self._prepare_new_entry(self._path_of(link, directories[-1]))
+
+    def _on_change(self, name: Any, *_details: Any) -> None:
+        path = self._path_of(name)
+        if path and self._is_in_view(path):
+            self._view.own_target(path)
+
+    def _on_database(self, name: Any) -> None:
+        """SQLite opens its file from C, and may write to it."""
+        self._report_file("read", self._path_of(name))
+        self._on_change(name)
+
+    def _own_subfolders(self, folder: str) -> None:
+        if os.path.realpath(folder) != folder or not os.path.isdir(folder):
+            return
+        for name in os.listdir(folder):
+            path = os.path.join(folder, name)
+            is_a_link_anyway = os.path.islink(self._view.original(path))
+            if os.path.isdir(path) and not is_a_link_anyway and not belongs_to_a_tool(path):
+                self._view.own_folder(path)
+
+    def _path_of(self, name: Any, directory: Any = None) -> str | None:
+        """The absolute path, or None if it is no path or of no interest."""
+        if directory not in _NO_DIRECTORY or not isinstance(name, (str, bytes, os.PathLike)):
+            return None
+        try:
+            path = os.path.abspath(os.fsdecode(name))
+        except OSError:  # the working folder is gone
+            return None
+        if "\0" in path or path.startswith(self._ignored):
+            return None
+        if any(mark in path for mark in _MARKS_OF_TOOLS):
+            return None
+        return path
+
+    def _is_in_view(self, path: str) -> bool:
+        """Whether it is under the view's root, and is not the run's own folder by another name."""
+        if not is_within(path, self._view.root):
+            return False
+        return not is_within(self._view.original(path), self._run_folder)
+
+    def _report_file(self, kind: str, path: str | None) -> None:
+        if path is None or (kind, path) in self._reported or ("wrote", path) in self._reported:
+            return
+        try:
+            status = os.stat(path)
+        except OSError:
+            return
+        if stat.S_ISREG(status.st_mode):
+            is_private = is_within(os.path.realpath(path), self._view.root)
+            stamp = [status.st_size, status.st_mtime_ns]
+            self._report(kind, path, stamp=stamp, is_private=is_private)
+
+    def _report(self, kind: str, path: str | None, **details: Any) -> None:
+        if path is not None and (kind, path) not in self._reported:
+            self._reported.add((kind, path))
+            self._channel.send(kind, path=path, in_view=self._is_in_view(path), **details)

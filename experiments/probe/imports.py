@@ -1,0 +1,95 @@
+"""Acting on a module when the program imports it, and saying what the program has imported."""
+
+from __future__ import annotations
+
+import functools
+import glob
+import os
+import sys
+from types import ModuleType
+from typing import Any, Callable
+
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+
+
+class ImportHook:
+    """Calls `before()` and `after(module)` around the import of one top-level module."""
+
+    def __init__(
+        self,
+        name: str,
+        after: Callable[[Any], None],
+        before: Callable[[], None] = lambda: None,
+    ) -> None:
+        self._name = name
+        self._after = after
+        self._before = before
+
+    def install(self) -> None:
+        if self._name in sys.modules:  # another sitecustomize has imported it
+            self._after(sys.modules[self._name])
+        else:
+            sys.meta_path.insert(0, self)
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != self._name:
+            return None
+        for finder in sys.meta_path:
+            if finder is not self and hasattr(finder, "find_spec"):
+                spec = finder.find_spec(name, path, target)
+                if spec is not None:
+                    self._wrap(spec.loader)
+                    return spec
+        return None
+
+    def _wrap(self, loader: Any) -> None:
+        if loader is None:  # a folder of that name, which is no package
+            return
+        execute = loader.exec_module
+
+        def exec_module(module: ModuleType) -> None:
+            if module.__name__ != self._name:
+                return execute(module)
+            self._before()
+            execute(module)
+            self._after(module)
+
+        loader.exec_module = exec_module
+
+
+@functools.lru_cache(maxsize=None)
+def pip_targets() -> list[str]:
+    """The folders of `pip install --target` that were on the path at the start."""
+    folders = [os.path.abspath(entry) for entry in sys.path]
+    others = [folder for folder in folders if folder != os.getcwd() and not _is_a_site(folder)]
+    return [each for each in others if glob.glob(os.path.join(glob.escape(each), "*.dist-info"))]
+
+
+def what_is_imported() -> dict[str, Any]:
+    """The interpreter, its folders of packages, and the folder of each top-level module."""
+    folders = {}
+    for name, module in list(sys.modules.items()):
+        if "." not in name and not name.startswith("__"):
+            folder = _folder_holding(module)
+            if folder:
+                folders[name] = folder
+    return {
+        "interpreter": sys.executable,
+        "version": sys.version,
+        "prefixes": [sys.prefix, sys.base_prefix],
+        "sites": [*pip_targets(), *filter(_is_a_site, sys.path)],
+        "folders": folders,
+    }
+
+
+def _is_a_site(folder: str) -> bool:
+    return os.path.basename(folder) in _PACKAGE_FOLDERS
+
+
+def _folder_holding(module: Any) -> str | None:
+    if not issubclass(type(module), ModuleType):
+        return None
+    attributes = object.__getattribute__(module, "__dict__")  # asking a lazy module would load it
+    package_folders = list(attributes.get("__path__") or [])
+    place = package_folders[0] if package_folders else attributes.get("__file__")
+    return os.path.dirname(os.path.abspath(place)) if isinstance(place, str) else None

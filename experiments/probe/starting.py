@@ -1,0 +1,65 @@
+"""Setting the probe up, in each Python process that the command starts."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+from typing import Any
+
+from .channel import FOLDER_VARIABLE, ORDERS, Channel
+from .files import FileWatcher
+from .imports import ImportHook
+from .view import View, is_within
+
+
+def start() -> None:
+    folder = os.environ.get(FOLDER_VARIABLE, "")
+    if not folder or not os.path.exists(os.path.join(folder, ORDERS)):
+        return  # this process has outlived its trial
+    channel = Channel(folder)
+    view = View(**channel.orders["view"])
+    sys.path[:] = [_import_path(entry, view) for entry in sys.path]
+    watcher = FileWatcher(channel, view)
+
+    def take_over_sacred(_sacred: Any) -> None:
+        from .runs import RunTaker
+
+        RunTaker(channel, view).install()
+
+    ImportHook("sacred", after=take_over_sacred, before=_let_sacred_import).install()
+    ImportHook("torch", after=lambda torch: _watch_saving(torch, watcher)).install()
+    watcher.start()
+
+
+def _import_path(entry: str, view: View) -> str:
+    """The project's code comes from the view, even where it is installed in place."""
+    is_installed = is_within(entry, sys.prefix) or is_within(entry, sys.base_prefix)
+    is_project_installed = is_within(view.project, sys.prefix)  # as in /usr/src/app
+    if is_installed and not is_project_installed:
+        return entry
+    if view.is_staged and os.path.isabs(entry) and os.path.isdir(view.inside(entry)):
+        return view.inside(entry)
+    return view.redirected(entry)
+
+
+def _let_sacred_import() -> None:
+    """Sacred calls `pkgutil.find_loader`, which Python 3.14 removed."""
+    import importlib.util
+    import pkgutil
+
+    vars(pkgutil).setdefault("find_loader", importlib.util.find_spec)
+
+
+def _watch_saving(torch: Any, watcher: FileWatcher) -> None:
+    """`torch.save` opens its file from C, and would write through a link to an old checkpoint."""
+    if not hasattr(torch, "save"):
+        return
+    save = torch.save
+
+    @functools.wraps(save)
+    def watched_save(obj: Any, f: Any, *arguments: Any, **keywords: Any) -> Any:
+        watcher.before_writing(f)
+        return save(obj, f, *arguments, **keywords)
+
+    torch.save = watched_save

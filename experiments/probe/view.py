@@ -1,0 +1,114 @@
+"""A trial's view of the disk: the project's files under a root of its own.
+
+`/home/me/project/train.py` is `ROOT/home/me/project/train.py` there. Small files are copies. The
+rest are links to the originals, and each is replaced by a copy before the trial writes to it.
+"""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+from contextlib import suppress
+
+# A folder that holds one of these is an environment or a run store, and no part of the project.
+_MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "_highest_id", "_sources")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def belongs_to_a_tool(folder: str) -> bool:
+    """Whether a folder is hidden, a cache, an environment or a run store."""
+    name = os.path.basename(folder)
+    if name.startswith(".") or name in ("__pycache__", "node_modules"):
+        return True
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in _MARKS_OF_OTHER_FOLDERS)
+
+
+class View:
+    def __init__(self, root: str, project: str, is_staged: bool = False) -> None:
+        self.root = root
+        self.project = project
+        self.is_staged = is_staged  # then it holds copies from elsewhere, not this disk's files
+
+    def inside(self, original: str) -> str:
+        _, without_drive = os.path.splitdrive(original)
+        return self.root + without_drive
+
+    def original(self, path: str) -> str:
+        if not is_within(path, self.root):
+            return path
+        drive, _ = os.path.splitdrive(self.project)
+        return drive + (path[len(self.root) :] or os.sep)
+
+    def redirected(self, text: str) -> str:
+        """The text, leading into the view if it is the absolute path of a file that is in it."""
+        path = os.path.expanduser(text)
+        if not os.path.isabs(path) or is_within(path, self.root):
+            return text
+        if is_within(path, self.project):
+            return self.inside(path)
+        is_above_project = is_within(self.project, path)
+        if self.is_staged and not is_above_project and os.path.exists(self.inside(path)):
+            return self.inside(path)
+        return text
+
+    def link_target(self, original: str) -> str:
+        """Where the view's link for a path leads. A link within the project stays in the view."""
+        if os.path.islink(original) and is_within(os.path.realpath(original), self.project):
+            return self.inside(os.path.realpath(original))
+        return original
+
+    def own_parents(self, path: str) -> None:
+        """Make each folder on the way to a path in the view a real one."""
+        folder = self.root
+        for name in os.path.relpath(path, self.root).split(os.sep)[:-1]:
+            folder = os.path.join(folder, name)
+            self.own_folder(folder)
+
+    def own_folder(self, folder: str) -> None:
+        """Replace our link to a folder by a real folder of links to what it holds."""
+        if not self.is_our_link(folder) or not os.path.isdir(folder):
+            return
+        original = self.original(folder)
+        new = tempfile.mkdtemp(dir=os.path.dirname(folder))
+        for name in os.listdir(original):
+            os.symlink(self.link_target(os.path.join(original, name)), os.path.join(new, name))
+        shutil.copymode(original, new)
+        try:
+            os.unlink(folder)
+            os.rename(new, folder)
+        except OSError:  # another of the trial's processes was quicker
+            shutil.rmtree(new)
+
+    def own_file(self, path: str, keeps_content: bool = True) -> None:
+        """Replace our link to a file by a copy, so that writing cannot reach the original."""
+        self.own_parents(path)
+        if not self.is_our_link(path) or not os.path.isfile(path):
+            return
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+        if keeps_content:
+            shutil.copy2(self.original(path), path)
+
+    def own_target(self, path: str, keeps_content: bool = True) -> None:
+        """Own the file, also where the user's own links lead to it."""
+        self.own_file(path, keeps_content)
+        target = os.path.realpath(path)
+        if is_within(target, self.project) and not is_within(target, self.root):
+            self.own_file(self.inside(target), keeps_content)
+
+    def own_tree(self, path: str) -> None:
+        """Own a file, or all in a folder. Under another name, a link would no longer be ours."""
+        if os.path.islink(self.original(path)):
+            return
+        self.own_file(path)
+        self.own_folder(path)
+        if os.path.isdir(path) and not os.path.islink(path):
+            for name in os.listdir(path):
+                self.own_tree(os.path.join(path, name))
+
+    def is_our_link(self, path: str) -> bool:
+        return os.path.islink(path) and os.readlink(path) == self.original(path)
