@@ -1,0 +1,25 @@
+"""The names of the files in a run's folder."""
+
+from __future__ import annotations
+
+KEPT_FILES = "_files"  # what a trial wrote in its working folder
+WORK_FOLDER = "_work"  # there only while it runs
+RESERVED_NAMES = (
+    "run.json",
+    "config.json",
+    "info.json",
+    "metrics.json",
+    "metrics.new.jsonl",
+    "cout.txt",
+    "mongo.json",
+    KEPT_FILES,
+    WORK_FOLDER,
+)
+
+
+def artifact_file_name(name: str) -> str:
+    """The name under which an artifact is kept, which is its own unless that would do harm."""
+    flat = name.replace("/", "_").replace("\\", "_")
+    if flat in RESERVED_NAMES or flat in ("", ".", ".."):
+        return f"artifact_{flat}"
+    return flat

@@ -1,0 +1,43 @@
+"""`python run_by_import.py SCRIPT` runs the experiment of a script that does not start it."""
+
+from __future__ import annotations
+
+import os
+import sys
+import types
+from typing import Any
+
+_BUILT_IN_COMMANDS = {"print_config", "print_dependencies", "print_named_configs", "save_config"}
+
+
+def _import(script: str) -> types.ModuleType:
+    name, _ = os.path.splitext(os.path.basename(script))
+    module = types.ModuleType(name)
+    module.__file__ = script
+    sys.modules.setdefault(name, module)
+    with open(script, "rb") as file:
+        code = compile(file.read(), script, "exec", dont_inherit=True)
+    exec(code, vars(module))
+    return module
+
+
+def _has_a_command(value: Any) -> bool:
+    from sacred import Experiment
+
+    return isinstance(value, Experiment) and bool(set(value.commands) - _BUILT_IN_COMMANDS)
+
+
+def main(script: str) -> None:
+    sys.argv[:] = [script]
+    sys.path[0] = os.path.dirname(script)
+    module = _import(script)
+    experiments = {value for value in vars(module).values() if _has_a_command(value)}
+    if _has_a_command(getattr(module, "ex", None)):
+        experiments = {module.ex}
+    if len(experiments) != 1:
+        sys.exit(f"it makes {len(experiments)} experiments with a command; name one `ex`")
+    experiments.pop().run()
+
+
+if __name__ == "__main__":
+    main(os.path.abspath(sys.argv[1]))

@@ -1,0 +1,66 @@
+"""The updates that give a program a stored config again.
+
+JSON loses a function, a class or a number key. So a value that the program gives by itself is left
+to it, and only those that differ are updated.
+"""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Mapping
+
+from .plain import plain
+
+
+def leaves(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested keys as dotted ones. A mapping whose keys are not all names stays whole."""
+    found: dict[str, Any] = {}
+    for key, value in config.items():
+        if _is_branch(value):
+            found.update(leaves(value, f"{prefix}{key}."))
+        elif key != "__doc__":
+            found[f"{prefix}{key}"] = value
+    return found
+
+
+def updates_for(
+    wanted: dict[str, Any],
+    updates: dict[str, Any],
+    config_given: Callable[[dict[str, Any]], Mapping[str, Any]],
+) -> dict[str, Any]:
+    """`updates`, with as many of the `wanted` leaves as it takes to get them all."""
+    updates = dict(updates)
+    # An update can change the keys that derive from it, so this takes up to a round for each key.
+    for _ in range(len(wanted)):
+        given = leaves(plain(config_given(updates), keeps_infinity=True))
+        unset = [key for key in wanted if key not in updates]
+        differing = [key for key in unset if not _is_reproduced(wanted[key], given, key)]
+        if not differing:
+            break
+        # Plain values go first, so that objects get the chance to follow from them.
+        plain_keys = [key for key in differing if not _stands_for_an_object(wanted[key])]
+        for key in plain_keys or differing:
+            updates[key] = wanted[key]
+    return updates
+
+
+def _is_branch(value: Any) -> bool:
+    if not isinstance(value, dict) or not value:
+        return False
+    return all(key.isidentifier() for key in value)
+
+
+def _stands_for_an_object(stored: Any) -> bool:
+    """Whether a record has only an object's description here, such as "<function relu>"."""
+    return str(stored).startswith("<")
+
+
+def _is_reproduced(stored: Any, given: Mapping[str, Any], key: str) -> bool:
+    if key not in given:
+        return False
+    value = given[key]
+    if stored == value and type(stored) is type(value):
+        return True
+    # Older records have null for infinity.
+    without_infinity = plain(value)
+    has_infinity = without_infinity != value
+    return has_infinity and stored == without_infinity

@@ -1,0 +1,245 @@
+"""Stepping in where the program makes its Sacred run."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import json
+import os
+import time
+from dataclasses import dataclass, field, replace
+from typing import Any, Callable, NoReturn
+
+import sacred
+import sacred.dependencies
+import sacred.initialize
+import sacred.run
+
+from .channel import QUESTIONS, Channel, LineReader
+from .configs import updates_for
+from .imports import what_is_imported
+from .observer import record_run
+from .view import View
+
+POLL_SECONDS = 0.001  # between looks for the runner's next question
+
+# The trial's one record is the runner's, so these options are turned off.
+_OBSERVING_OPTIONS = ("--mongo_db", "--sql", "--s3", "--tiny_db", "--id", "--queue")
+
+
+@dataclass(frozen=True)
+class Request:
+    """The arguments of Sacred's `Experiment._create_run`."""
+
+    command_name: str | None = None
+    config_updates: dict[str, Any] | None = None
+    named_configs: Any = ()
+    info: Any = None
+    meta_info: Any = None
+    options: dict[str, Any] | None = field(default_factory=dict)
+
+    def with_values(self, updates: dict[str, Any], named_configs: list[str]) -> Request:
+        """The request with these too. Sacred lets the later of two updates win."""
+        merged = _merged(self.config_updates or {}, updates)
+        more_names = [name for name in named_configs if name not in self.named_configs]
+        names = [*self.named_configs, *more_names]
+        return replace(self, config_updates=merged, named_configs=names)
+
+    def with_options(self, options: dict[str, Any]) -> Request:
+        return replace(self, options={**(self.options or {}), **options})
+
+
+CreateRun = Callable[[Request], Any]
+
+
+class RunTaker:
+    def __init__(self, channel: Channel, view: View) -> None:
+        self._channel = channel
+        self._orders = channel.orders
+        self._view = view
+        self._is_creating = False  # a subclass's method may call Sacred's
+        self._odd_seed: dict[str, Any] | None = None
+
+    def install(self) -> None:
+        def wrap_subclass(subclass: type) -> None:
+            if "_create_run" in vars(subclass):
+                self._wrap(subclass)
+
+        self._wrap(sacred.Experiment)
+        sacred.Experiment.__init_subclass__ = classmethod(wrap_subclass)
+        self._look_up_git_in_the_original()
+        self._accept_any_seed()
+        if self._orders["answers_questions"]:
+            sacred.initialize.get_host_info = lambda *_: {}  # it starts processes
+
+    def _wrap(self, experiment_class: Any) -> None:
+        original = experiment_class._create_run
+
+        @functools.wraps(original)
+        def _create_run(experiment: Any, *arguments: Any, **keywords: Any) -> Any:
+            request = Request(*arguments, **keywords)
+
+            def create(request: Request) -> Any:
+                # Sacred changes the updates in place.
+                updates = _copied(request.config_updates)
+                return original(experiment, **vars(replace(request, config_updates=updates)))
+
+            if self._is_creating or _only_prints(experiment, request):
+                return create(request)
+            self._is_creating = True
+            try:
+                return self._take(experiment, request, create)
+            finally:
+                self._is_creating = False
+
+        experiment_class._create_run = _create_run
+
+    def _take(self, experiment: Any, request: Request, create: CreateRun) -> Any:
+        if not self._channel.claim():
+            self._channel.send("another run")
+            raise SystemExit(0)
+        self._channel.die_with_the_runner()
+        orders = self._orders
+        has_file_option = bool((request.options or {}).get("--file_storage"))
+        turned_off = dict.fromkeys([*_OBSERVING_OPTIONS, "--file_storage"])
+        request = request.with_options({**turned_off, "--unobserved": True})
+        if orders["answers_questions"]:
+            self._answer_questions(experiment, request, create)
+
+        self._odd_seed = orders["odd_seed"]
+        if orders["repeats"]:
+            request = self._as_recorded(experiment, request, create, orders["repeats"])
+        else:
+            updates = self._redirected(orders["updates"])
+            request = request.with_values(updates, orders["named_configs"])
+        run = create(request)
+        record_run(experiment, run, self._channel, has_file_option)
+        return run
+
+    def _as_recorded(
+        self, experiment: Any, request: Request, create: CreateRun, recorded: dict[str, Any]
+    ) -> Request:
+        """The request that repeats a recorded run."""
+        known_names = dict(experiment.gather_named_configs())
+        names = [name for name in self._orders["named_configs"] if name in known_names]
+        request = replace(request, command_name=recorded["command"] or request.command_name)
+        request = request.with_options({**recorded["options"], "--force": True})
+
+        def config_given(updates: dict[str, Any]) -> Any:
+            return _config_if_any(experiment, request.with_values(updates, names), create)
+
+        wanted = self._redirected(recorded["config"])
+        seed = {"seed": wanted["seed"]} if "seed" in wanted else {}
+        return request.with_values(updates_for(wanted, seed, config_given), names)
+
+    def _answer_questions(self, experiment: Any, request: Request, create: CreateRun) -> NoReturn:
+        """Say what config each of the runner's questions would give, until the runner ends this."""
+        classes = [f"{each.__module__}.{each.__name__}" for each in type(experiment).__mro__]
+        self._channel.send(
+            "ready",
+            classes=classes,
+            ruled_keys=list(getattr(experiment, "declared_rules", ())),
+            named_configs=[name for name, _ in experiment.gather_named_configs()],
+            imported=what_is_imported(),
+        )
+        questions = LineReader(self._channel.path(QUESTIONS))
+        while True:
+            for line in questions.read():
+                self._channel.send("answer", **self._answer(json.loads(line), request, create))
+            time.sleep(POLL_SECONDS)
+
+    def _answer(self, question: Any, request: Request, create: CreateRun) -> dict[str, Any]:
+        self._odd_seed = question["odd_seed"]
+        updates = self._redirected(question["updates"])
+        try:
+            run = create(request.with_values(updates, question["named_configs"]))
+        except Exception as error:
+            return {
+                "error": type(error).__name__,
+                "message": str(error.args[0]) if error.args else "",
+                "keys": getattr(error, "__conflicting_configs__", ()),
+            }
+        changes = run.config_modifications
+        return {"config": run.config, "is_seeded": "seed" in changes.modified | changes.added}
+
+    def _redirected(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._redirected(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._redirected(item) for item in value]
+        return self._view.redirected(value) if isinstance(value, str) else value
+
+    def _look_up_git_in_the_original(self) -> None:
+        """To git, a view's links are changes. Sacred also crashes without git, or a commit."""
+        look_up = sacred.dependencies.get_commit_if_possible
+        by_folder: dict[str, Any] = {}
+
+        def get_commit_if_possible(filename: str, save_git_info: bool = True) -> Any:
+            original = self._view.original(filename)
+            folder = os.path.dirname(original)
+            if not save_git_info or self._view.is_staged:
+                return None, None, None
+            if folder not in by_folder:
+                try:
+                    by_folder[folder] = look_up(original, save_git_info)
+                except Exception:
+                    return None, None, None
+            return by_folder[folder]
+
+        sacred.dependencies.get_commit_if_possible = get_commit_if_possible
+
+    def _accept_any_seed(self) -> None:
+        """For a seed that Sacred would refuse, such as text, the runner sends stand-ins."""
+
+        def with_stand_in(use_seed: Callable[[Any], Any], purpose: str) -> Callable[[Any], Any]:
+            def use(seed: Any) -> Any:
+                if self._odd_seed and seed == self._odd_seed["seed"]:
+                    seed = self._odd_seed[purpose]
+                return use_seed(seed)
+
+            return use
+
+        sacred.initialize.create_rnd = with_stand_in(sacred.initialize.create_rnd, "own")
+        sacred.run.set_global_seed = with_stand_in(sacred.run.set_global_seed, "global")
+
+
+def _merged(own: dict[str, Any], updates: dict[str, Any]) -> dict[str, Any]:
+    """Both, with the updates last. Mappings are merged, as Sacred merges them into a config."""
+    merged = {key: value for key, value in own.items() if key not in updates}
+    for key, value in updates.items():
+        are_mappings = isinstance(value, dict) and isinstance(own.get(key), dict)
+        merged[key] = _merged(own[key], value) if are_mappings else value
+    return merged
+
+
+def _only_prints(experiment: Any, request: Request) -> bool:
+    """Whether it asks for a command such as `print_config`, which is no run."""
+    command = dict(experiment.gather_commands()).get(request.command_name)
+    return getattr(command, "unobserved", False)
+
+
+def _config_if_any(experiment: Any, request: Request, create: CreateRun) -> Any:
+    """The config that the request gives; empty if the program refuses it.
+
+    Its hooks may refuse to go on without some update, so it is tried without them too.
+    """
+    hooks: list[Any] = experiment.config_hooks
+    quiet = request.with_options({"--print-config": False})
+    for hooks_to_try in [hooks, []]:
+        experiment.config_hooks = hooks_to_try
+        try:
+            return create(quiet).config
+        except Exception:
+            continue
+        finally:
+            experiment.config_hooks = hooks
+    return {}
+
+
+def _copied(value: Any) -> Any:
+    """A copy of nested mappings, whose other values may be objects that cannot be copied."""
+    if not isinstance(value, dict):
+        return value
+    copied = copy.copy(value)
+    copied.update({key: _copied(item) for key, item in value.items()})
+    return copied
