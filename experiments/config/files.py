@@ -22,6 +22,10 @@ def _is_list_of_seeds(value: Any) -> bool:
     return all(isinstance(seed, int | str) for seed in value)
 
 
+COMMAND = Rule(
+    "a list of words, such as [python, -m, pkg.train]",
+    lambda words: isinstance(words, list) and words != [] and all(map(_is_a_word, words)),
+)
 CONFIG = Rule("a mapping of config keys", lambda value: isinstance(value, dict))
 SEEDS = Rule("a list of seeds", _is_list_of_seeds)
 
@@ -110,3 +114,7 @@ def beside(file: str | Path, value: Any) -> Any:
         if os.path.isfile(path):
             return os.path.normpath(path)
     return value
+
+
+def _is_a_word(value: Any) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)

@@ -2,6 +2,7 @@
 
 import difflib
 import pkgutil
+import re
 from collections.abc import Iterable
 
 import experiments
@@ -50,3 +51,8 @@ def counted(count: int, noun: str) -> str:
     if count == 1:
         return f"1 {noun}"
     return f"{count:,} {noun}s"
+
+
+def package_name(name: str) -> str:
+    """The one spelling of a package's name: `PyYAML` is `pyyaml`, and `a_b` is `a-b`."""
+    return re.sub(r"[-_.]+", "-", name).lower()

@@ -1,0 +1,34 @@
+"""The paths that a config names."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+
+def absolute(name: str, cwd: str | Path) -> Path:
+    """The path that a name means in a folder. Links are not followed."""
+    expanded = os.path.expanduser(name.replace("\0", ""))
+    return Path(os.path.normpath(Path(cwd, expanded)))
+
+
+def paths_named_in(config: Any, cwd: str | Path) -> list[Path]:
+    """What each text in a config would mean as a path, once each. Most will not exist."""
+    paths = [absolute(text, cwd) for text in texts_in(config)]
+    return list(dict.fromkeys(paths))
+
+
+def files_named_in(config: Any, cwd: str | Path) -> list[Path]:
+    return [path for path in paths_named_in(config, cwd) if os.path.isfile(path)]
+
+
+def texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str) and value:
+        yield value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            if key != "__doc__":
+                yield from texts_in(item)
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from texts_in(item)

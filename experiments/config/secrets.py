@@ -1,0 +1,134 @@
+"""What looks like a password or a key, and so must not be passed on."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+MASK = "PASSWORD"
+_BYTES_TO_LOOK_AT = 2**16  # a key file is smaller than this
+
+_LOGIN = re.compile(r"(://[^\s:/@]*:)(?!PASSWORD@)[^\s/]+@")  # in scheme://user:password@host
+_LOGIN_OR_QUERY = re.compile(r"(?<=://).*@|\?.*")
+# Tokens are listed by kind, since a language model's `pad_token` is no secret.
+_SECRET_WORD = r"""
+    pass(word|wd|phrase) | pwd | secret | credentials? | service[-_]?account
+    | (api|access|secret|private|license)[-_]?key
+    | (api|access|auth|bearer|bot|github|hf|hub|refresh|slack|wandb)[-_]?token
+"""
+_SECRET_KEY = re.compile(rf"(^|[-_.]) ({_SECRET_WORD}) $ | ^token$", re.IGNORECASE | re.VERBOSE)
+_SECRET_VARIABLE = re.compile(r"[A-Z0-9_]+_(TOKEN|KEY)")  # as in `env MY_TOKEN=...`
+_SETTINGS_SUFFIXES = (".cfg", ".conf", ".ini", ".json", ".toml", ".yaml", ".yml")
+_SECRET_SETTING = re.compile(
+    rf"""(\b|_) ({_SECRET_WORD}) ["']? [ ]* [:=] [ ]* ["']? (?!null|none|false|true) \w""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_SECRET_FILE_NAME = re.compile(
+    rf"""
+    (^|[-_.]) ({_SECRET_WORD})s? ([-_.]|$)
+    | ^token(\.|$) | ^id_(rsa|dsa|ecdsa|ed25519) | ^kaggle\.json$
+    | \.(pem|key|p12|pfx|jks|keystore|kdbx|ppk|env)$
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_SACREDS_OPTIONS = (
+    "--beat-interval",
+    "--beat_interval",
+    "--capture",
+    "--comment",
+    "--debug",
+    "--enforce_clean",
+    "--file_storage",
+    "--force",
+    "--help",
+    "--id",
+    "--loglevel",
+    "--mongo_db",
+    "--name",
+    "--pdb",
+    "--print-config",
+    "--print_config",
+    "--priority",
+    "--queue",
+    "--s3",
+    "--sql",
+    "--tiny_db",
+    "--unobserved",
+)
+_PRIVATE_KEY = re.compile(rb'-----BEGIN [A-Z ]*PRIVATE KEY|"(private_key|client_secret)"\s*:')
+
+
+def url_without_secrets(url: str) -> str:
+    """A git remote without its login and query. Either can hold a token."""
+    return _LOGIN_OR_QUERY.sub("", url)
+
+
+def masked_command(words: Sequence[str]) -> list[str]:
+    """The words without the passwords in addresses, or after options such as --api-key."""
+    masked = []
+    previous = ""
+    for word in words:
+        name, equals, _ = word.partition("=")
+        if previous.startswith("--") and _is_secret_key(previous) and not word.startswith("-"):
+            masked.append(MASK)
+        elif equals and (_is_secret_key(name) or _SECRET_VARIABLE.fullmatch(name)):
+            masked.append(f"{name}={MASK}")
+        else:
+            masked.append(_LOGIN.sub(rf"\1{MASK}@", word))
+        previous = word
+    return masked
+
+
+def is_masked(words: Sequence[str]) -> bool:
+    return any(word == MASK or word.endswith(f"={MASK}") or f":{MASK}@" in word for word in words)
+
+
+def own_options(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Of a plain Sacred run's options, those that its script added, unless they look secret."""
+    flags = [flag for flag in options if flag.startswith("--") and flag not in _SACREDS_OPTIONS]
+    given = {flag: options[flag] for flag in flags if options[flag]}
+    secret = keys_with_passwords(given)
+    return {flag: value for flag, value in given.items() if flag not in secret}
+
+
+def keys_with_passwords(settings: Mapping[str, Any]) -> list[str]:
+    """Of a config with dotted keys, those that seem to hold a password."""
+    return [key for key, value in settings.items() if _holds_a_password(key, value)]
+
+
+def looks_secret(name: str, file: Path) -> bool:
+    """Whether a file seems to hold a key or a password, by its name or its start."""
+    if _SECRET_FILE_NAME.search(name):
+        return True
+    with open(file, "rb") as opened:
+        start = opened.read(_BYTES_TO_LOOK_AT)
+    if name.lower().endswith(_SETTINGS_SUFFIXES):
+        text = start.decode(errors="replace")
+        if _SECRET_SETTING.search(text) or _LOGIN.search(text):
+            return True
+    return bool(_PRIVATE_KEY.search(start))
+
+
+def is_hidden(path: Path, project: Path) -> bool:
+    """Whether a file, or a folder above it that does not also hold the project, is hidden."""
+    for place in (path, *path.parents):
+        if project.is_relative_to(place):
+            return False
+        if place.name.startswith("."):
+            return True
+    return False
+
+
+def _holds_a_password(key: str, value: Any) -> bool:
+    if isinstance(value, dict):
+        return any(_holds_a_password(str(name), item) for name, item in value.items())
+    if isinstance(value, list | tuple):
+        return any(_holds_a_password(key, item) for item in value)
+    if not isinstance(value, str) or not value:
+        return False
+    return _is_secret_key(key) or bool(_LOGIN.search(value))
+
+
+def _is_secret_key(key: str) -> bool:
+    last_part = key.lstrip("-").rpartition(".")[2]
+    return bool(_SECRET_KEY.search(last_part))
