@@ -10,8 +10,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from experiments.config.secrets import own_options, url_without_secrets
+from experiments.store.digests import digest_of
 from experiments.store.files import replacing, scratch_folder
-from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.folders import FolderRecord, FolderStore, stored_name
+from experiments.store.lenient import as_mapping
 from experiments.store.metrics_file import JOURNAL
 from experiments.store.records import RunId
 from mlcore.errors import InputError
@@ -23,8 +26,8 @@ MOST_BYTES = 8 * 2**30
 MOST_FILES = 500_000
 
 _FILES_BESIDE_RUN_JSON = ("config.json", "info.json", "metrics.json", JOURNAL, "cout.txt")
-_PIN = re.compile(r"\w[\w.-]*==\d[\w.!+]*")  # and no option or address, which pip would follow
-_LOGIN_OR_QUERY = re.compile(r"(?<=://).*@|\?.*")  # of a URL; either can hold a token
+_PIN = re.compile(r"\w[\w.-]*==\d[\w.!+]*")  # pip would follow an option or a URL
+_BYTES_PER_CHUNK = 2**20
 
 
 @dataclass
@@ -37,35 +40,40 @@ class Bundle:
         """Where the bundle holds each file that the run needs, by the file's original path."""
         return self.copies.get(str(run_id), {})
 
-    def read(self, name: str) -> bytes:
+    def path_of(self, name: str) -> Path:
         path = (self.store.path / name).resolve()
         if not path.is_relative_to(self.store.path.resolve()) or not path.is_file():
             raise InputError(f"the bundle lists {name}, which is not in it")
-        return path.read_bytes()
+        return path
 
     def is_altered(self, name: str) -> bool:
         try:
-            content = self.read(name)
+            path = self.path_of(name)
         except InputError:
-            return True
-        return hashlib.sha256(content).hexdigest() != self.digests.get(name)
+            return name in self.digests  # if not, the export left it out
+        with open(path, "rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() != self.digests.get(name)
+
+
+@dataclass(frozen=True)
+class Packing:
+    """A run, and the files that go with it."""
+
+    record: FolderRecord
+    sources: dict[str, Path]  # by their names in the record
+    files: dict[str, Path]  # that the record lacks, by the paths at which the run looks for them
+    artifacts: list[str]
 
 
 def write_bundle(
-    path: Path,
-    records: list[FolderRecord],
-    needs: Mapping[RunId, Mapping[str, Path]],
-    versions: Mapping[str, str],
-    readme: str,
+    path: Path, packings: list[Packing], versions: Mapping[str, str], readme: str
 ) -> None:
-    """`needs` has each run's files beyond its record: where they are now, by original path."""
     with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
         writer = _Writer(archive)
-        for record in records:
-            writer.add_record(record)
-            writer.add_needs(record.id, needs[record.id])
-        writer.add("requirements.txt", _requirements(versions).encode())
-        writer.add("README.md", readme.encode())
+        for packing in packings:
+            writer.add_run(packing)
+        writer.add_text("requirements.txt", _requirements(versions))
+        writer.add_text("README.md", readme)
         writer.add_manifest()
 
 
@@ -78,37 +86,45 @@ class _Writer:
         self._copies: dict[str, dict[str, str]] = {}
         self._names_by_path: dict[Path, str] = {}
 
-    def add(self, name: str, content: bytes) -> None:
-        if name not in self._digests:
-            self._digests[name] = hashlib.sha256(content).hexdigest()
-            self._archive.writestr(name, content)
+    def add_text(self, name: str, text: str) -> None:
+        self._digests[name] = hashlib.sha256(text.encode()).hexdigest()
+        self._archive.writestr(name, text.encode())
 
-    def add_record(self, record: FolderRecord) -> None:
-        self.add(f"{record.id}/run.json", _run_json_without_secrets(record))
-        for name in [*_FILES_BESIDE_RUN_JSON, *record.artifacts]:
+    def add_run(self, packing: Packing) -> None:
+        record = packing.record
+        places = dict(record.sources)
+        for name, file in packing.sources.items():
+            places[name] = f"_sources/{stored_name(name, str(digest_of(file)))}"
+            self._add_file(places[name], file)
+        self.add_text(f"{record.id}/run.json", _run_json_to_share(packing, places))
+        for name in [*_FILES_BESIDE_RUN_JSON, *packing.artifacts]:
             if (record.folder / name).exists():
-                self.add(f"{record.id}/{name}", record.artifact(name))
-        for _, stored_as in record.sources:
-            name = f"_sources/{Path(stored_as).name}"
-            if name not in self._digests:
-                self.add(name, record.stored(stored_as))
-
-    def add_needs(self, run_id: RunId, needs: Mapping[str, Path]) -> None:
-        copies = {original: self._add_file(path) for original, path in needs.items()}
-        self._copies[str(run_id)] = copies
+                self._add_file(f"{record.id}/{name}", record.artifact_path(name))
+        copies = {original: self._add_needed(file) for original, file in packing.files.items()}
+        self._copies[str(record.id)] = copies
 
     def add_manifest(self) -> None:
         manifest = {"format": BUNDLE_FORMAT, "digests": self._digests, "copies": self._copies}
         self._archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
 
-    def _add_file(self, path: Path) -> str:
+    def _add_needed(self, path: Path) -> str:
         """Its name in the bundle. Each file gets a numbered folder, since names may repeat."""
         if path not in self._names_by_path:
             kind = "_sources" if path.suffix == ".py" else "_data"
             number = len(self._names_by_path) + 1
             self._names_by_path[path] = f"{kind}/{number}/{path.name}"
-            self.add(self._names_by_path[path], path.read_bytes())
+            self._add_file(self._names_by_path[path], path)
         return self._names_by_path[path]
+
+    def _add_file(self, name: str, path: Path) -> None:
+        if name in self._digests:
+            return
+        digest = hashlib.sha256()
+        with open(path, "rb") as file, self._archive.open(name, "w", force_zip64=True) as packed:
+            while chunk := file.read(_BYTES_PER_CHUNK):
+                digest.update(chunk)
+                packed.write(chunk)
+        self._digests[name] = digest.hexdigest()
 
 
 def _requirements(versions: Mapping[str, str]) -> str:
@@ -116,15 +132,18 @@ def _requirements(versions: Mapping[str, str]) -> str:
     return "".join(f"{pin}\n" for pin in pins if _PIN.fullmatch(pin))
 
 
-def _run_json_without_secrets(record: FolderRecord) -> bytes:
+def _run_json_to_share(packing: Packing, places_of_sources: dict[str, str]) -> str:
     """Stock Sacred keeps the command line's options and the git remote, with any password."""
-    run = json.loads(record.artifact("run.json"))
+    run = json.loads(packing.record.artifact("run.json"))
+    run["artifacts"] = packing.artifacts
+    run["experiment"]["sources"] = list(places_of_sources.items())
     meta = run.get("meta") or {}
-    meta.pop("options", None)
+    if "options" in meta:
+        meta["options"] = own_options(as_mapping(meta["options"]))
     for repository in run["experiment"].get("repositories") or []:
         if isinstance(repository, dict):
-            repository["url"] = _LOGIN_OR_QUERY.sub("", str(repository.get("url")))
-    return json.dumps(run).encode()
+            repository["url"] = url_without_secrets(str(repository.get("url")))
+    return json.dumps(run)
 
 
 @contextmanager

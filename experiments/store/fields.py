@@ -59,9 +59,8 @@ class SweepTrial:
     id: str
     trial: str
     keys: list[str]
-    parameters: dict | None = (
-        None  # older trials have only the keys, whose values are in their config
-    )
+    # Older trials have only the keys, whose values are in their config.
+    parameters: dict | None = None
     basis: dict | None = None  # digests of its config, data, sources and versions
     metric: str | None = None  # what the sweep ranks by, if not the result
     is_study: bool = False
@@ -88,6 +87,9 @@ def read_field(kind: type[Field], value: Any) -> Field | None:
 def _is_a(annotation: Any, value: Any) -> bool:
     if annotation is Any:
         return True
+    if get_origin(annotation) is dict:
+        _, item_type = get_args(annotation)
+        return isinstance(value, dict) and all(_is_a(item_type, item) for item in value.values())
     if get_origin(annotation) is not list:
         return isinstance(value, annotation)
     (item_type,) = get_args(annotation)

@@ -39,6 +39,11 @@ def write_atomically(path: Path, *pieces: bytes) -> None:
         file.writelines(pieces)
 
 
+def copy_atomically(source: str | Path, path: Path) -> None:
+    with _errors_naming(path), replacing(path) as copy, open(source, "rb") as original:
+        shutil.copyfileobj(original, copy)
+
+
 def write_from(path: Path, offset: int, content: bytes) -> None:
     """Append to a file that should be `offset` long, over whatever a failed attempt has left."""
     with _errors_naming(path), open(path, "ab") as file:

@@ -2,14 +2,18 @@
 
 import json
 import os
+import re
 import shutil
+import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from experiments.config.plain import to_json
 from experiments.store.files import (
+    copy_atomically,
     md5_of,
     persistently,
     scratch_folder,
@@ -32,8 +36,10 @@ from mlcore.errors import InputError
 HIGHEST_ID = "_highest_id"
 STORE_VARIABLE = "EXPERIMENTS_RUNS"
 
+_MD5 = re.compile("[0-9a-f]{32}")
 # Stock Sacred writes NaN and Infinity bare.
 _DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
+_copying = threading.Lock()  # so that parallel trials do not all copy the same large file
 
 
 @dataclass
@@ -45,7 +51,7 @@ class FolderRecord(Record):
         return self.store / str(self.id)
 
     def metrics(self) -> Metrics:
-        # The journal first: points that move from it meanwhile are then read twice, not missed.
+        # The journal first, so that a point that moves to metrics.json meanwhile is not missed.
         journal = b""
         with suppress(OSError):
             journal = (self.folder / JOURNAL).read_bytes()
@@ -57,7 +63,10 @@ class FolderRecord(Record):
         return metrics
 
     def artifact(self, name: str) -> bytes:
-        return self._read_inside(self.folder, name)
+        return self.artifact_path(name).read_bytes()
+
+    def artifact_path(self, name: str) -> Path:
+        return self._path_inside(self.folder, name)
 
     def source(self, name: str) -> bytes:
         stored_as = dict(self.sources)[name]
@@ -65,17 +74,22 @@ class FolderRecord(Record):
 
     def stored(self, stored_as: str) -> bytes:
         """The content of a file that runs share, such as a source."""
-        return self._read_inside(self.store, stored_as)
+        return self.stored_path(stored_as).read_bytes()
+
+    def stored_path(self, stored_as: str) -> Path:
+        return self._path_inside(self.store, stored_as)
 
     def source_digests(self) -> dict[str, str]:
-        return {name: digest_in(stored_as) for name, stored_as in self.sources}
+        """With `copy_sources=False`, stock Sacred keeps neither a copy nor a digest."""
+        digests = {name: digest_in(stored_as) for name, stored_as in self.sources}
+        return {name: md5 for name, md5 in digests.items() if _MD5.fullmatch(md5)}
 
-    def _read_inside(self, folder: Path, name: str) -> bytes:
+    def _path_inside(self, folder: Path, name: str) -> Path:
         """A record may come from anyone, so it can name only files inside the store."""
         path = (folder / name).resolve()
         if not path.is_relative_to(folder.resolve()) or not path.is_file():
             raise DamagedRecord(f"run {self.id} lists the file {name}, which is not in {folder}")
-        return path.read_bytes()
+        return path
 
 
 class FolderStore(Store):
@@ -130,14 +144,22 @@ class FolderStore(Store):
             self._retire_ids_up_to(run_id)
         return run_id
 
-    def adopt(self, files: Mapping[str, bytes], shared: Mapping[str, bytes]) -> FolderRecord:
-        """The record of a run made elsewhere, added from its own files and the shared ones."""
+    def adopt(
+        self, files: Mapping[str, bytes], shared: Mapping[str, bytes], into: int | None = None
+    ) -> FolderRecord:
+        """The record of a run made elsewhere, added from its own files and the shared ones.
+
+        `into` is the run that has held its id for it, if there is one.
+        """
 
         def add_all() -> int:
             for name in shared.keys() - self._shared_files:
                 folder = "_sources" if name.startswith("_sources") else "_resources"
                 self.keep_file(f"{folder}/{Path(name).name}", shared[name])
-            return self.add(files)
+            if into is None:
+                return self.add(files)
+            self.fill(into, files)
+            return into
 
         self.create()
         return self.read(persistently(add_all))
@@ -153,12 +175,12 @@ class FolderStore(Store):
                 (self.path / str(run_id)).rename(doomed)
                 shutil.rmtree(doomed)
 
-    def set_tags(self, run_id: RunId, tags: list[str]) -> None:
+    def update_meta(self, run_id: RunId, **fields: Any) -> None:
         path = self.path / str(run_id) / "run.json"
         run = json.loads(path.read_bytes())
         meta = run.get("meta") or {}
-        run["meta"] = meta | {"tags": tags}
-        write_atomically(path, json.dumps(run).encode())
+        run["meta"] = meta | fields
+        write_atomically(path, to_json(run).encode())
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         """Each source's name and the place of its copy, from its name and its MD5."""
@@ -183,6 +205,26 @@ class FolderStore(Store):
             path.parent.mkdir(exist_ok=True)
             write_atomically(path, content)
         self._shared_files.add(stored_as)
+
+    def keep_copy(self, folder: str, name: str, file: str | Path, md5: str) -> str:
+        """The place of a shared copy of the file. It is streamed, and each version stored once."""
+        stored_as = f"{folder}/{stored_name(name, md5)}"
+        path = self.path / stored_as
+        with _copying:
+            if not path.exists():
+                path.parent.mkdir(exist_ok=True)
+                copy_atomically(file, path)
+        return stored_as
+
+    def fill(self, run_id: RunId, files: Mapping[str, bytes]) -> None:
+        """Write these files into a run's folder, by their places in it."""
+        folder = self.path / str(run_id)
+        run_json_last = sorted(files, key=lambda name: name == "run.json")
+        for name in run_json_last:
+            if ".." in Path(name).parts or Path(name).is_absolute():
+                continue
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(folder / name, files[name])
 
     def _next_id(self) -> int:
         # After its first run, a process need not list the store again.

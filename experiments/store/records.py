@@ -4,6 +4,7 @@ import hashlib
 import json
 import platform
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import cached_property
@@ -22,6 +23,7 @@ from experiments.store.fields import (
     SweepTrial,
     read_field,
 )
+from experiments.store.footprint import Footprint
 from experiments.store.lenient import (
     as_mapping,
     as_number,
@@ -35,9 +37,10 @@ from experiments.store.score import ASCENDING, DESCENDING, Score
 from mlcore.errors import InputError
 
 FORMAT = 1
-PARTS = ("steps", "values", "timestamps")
+PARTS = ("steps", "values", "timestamps")  # the lists that make up a metric
 ASIDE_COMMENT = "reproduce"  # marks the runs that the command of that name makes
 _MD5_LENGTH = 32
+_UID_LENGTH = 32  # as of the UUID that our own runs get
 
 RunId = int | str
 Metrics = dict[str, dict[str, list[Any]]]  # by name, a list for each of PARTS
@@ -111,7 +114,7 @@ class Record(ABC):
         # Stock Sacred records none.
         when = self.run.get("start_time") or self.meta
         origin = json.dumps([when, self.run.get("host"), self.name, self.config], sort_keys=True)
-        return hashlib.sha256(origin.encode()).hexdigest()[:32]
+        return hashlib.sha256(origin.encode()).hexdigest()[:_UID_LENGTH]
 
     @cached_property
     def status(self) -> str:
@@ -190,9 +193,15 @@ class Record(ABC):
         """Each resource's path, and where its copy is stored."""
         return as_text_pairs(self.run.get("resources"))
 
+    @cached_property
+    def footprint(self) -> Footprint | None:
+        """What it was seen to read and write, if it was run with the probe."""
+        footprint = read_field(Footprint, self.meta.get("footprint"))
+        return footprint if footprint and footprint.command else None
+
     @property
     def inputs(self) -> dict[str, str]:
-        """The MD5 of each file that its script names, by path."""
+        """The MD5 of each file that its config names, by path."""
         return as_mapping(self.meta.get("inputs"))
 
     @property
@@ -218,10 +227,15 @@ class Record(ABC):
     def scores(self) -> dict[str, float | None]:
         """Those that the run names. If it names no result, also any other numbers that it gave."""
         scores = as_numbers_by_name(self.info.get("scores"))
-        if "result_name" in self.info:
-            return scores
+        if "result_name" not in self.info:
+            for name, number in self._other_numbers():
+                scores.setdefault(name, number)
+        return scores
+
+    def _other_numbers(self) -> Iterator[tuple[str, float]]:
+        """Those in a dict result, then those in `info` beyond its `scores`, by dotted name."""
         info = dict(self.info)
-        if scores:
+        if as_mapping(info.get("scores")):
             del info["scores"]
         if info.get("format") == FORMAT:
             del info["format"]
@@ -230,8 +244,7 @@ class Record(ABC):
             for name, value in flattened(unpickled(part)).items():
                 number = as_number(value)
                 if number is not None:
-                    scores.setdefault(name, number)
-        return scores
+                    yield name, number
 
     @cached_property
     def score_names(self) -> list[str]:
@@ -255,7 +268,7 @@ class Record(ABC):
         return self.scores.get(score.name)
 
     def directed(self, score: Score) -> Score:
-        """The score, with the direction that the run gives its result, unless it has one."""
+        """The score with a direction: its own, or else any that the run states for its result."""
         lower_is_better = self.info.get("lower_is_better")
         is_stated = score.name == self.result_name and isinstance(lower_is_better, bool)
         if score.direction or not is_stated:
@@ -340,14 +353,16 @@ def _share_description(record: Record, latest_by_name: dict[str, dict[str, Any]]
     """
     latest = latest_by_name.get(record.name)
     if record.run["experiment"] == latest:
-        record.run["experiment"] = latest
+        record.run["experiment"] = latest  # equal, so keep one object
     else:
         latest_by_name[record.name] = record.run["experiment"]
 
 
 def in_order(ids: list[RunId]) -> list[RunId]:
     """Stock Sacred's text ids, then the numbers, so that the last is the highest number."""
-    return sorted(ids, key=lambda run_id: (isinstance(run_id, int), run_id))
+    texts = [run_id for run_id in ids if isinstance(run_id, str)]
+    numbers = [run_id for run_id in ids if isinstance(run_id, int)]
+    return [*sorted(texts), *sorted(numbers)]
 
 
 def digest_in(stored_as: str) -> str:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Self, TypeVar
 
-from mlcore import metrics
-
 ASCENDING = "asc"  # lower is better
 DESCENDING = "desc"
 _FOLD_PREFIX = "fold."
@@ -40,6 +38,8 @@ class Score:
     @property
     def lower_is_better(self) -> bool:
         if self.direction is None:
+            from mlcore import metrics  # NumPy's import is not free
+
             return metrics.lower_is_better(self.name)
         return self.direction == ASCENDING
 

@@ -9,7 +9,9 @@ import gridfs
 from pymongo.errors import PyMongoError
 
 from experiments.config.plain import plain
-from experiments.store.files import md5_of
+from experiments.probe.artifacts import artifact_file_name
+from experiments.store.files import as_json, md5_of
+from experiments.store.folders import FolderRecord, FolderStore, stored_name
 from experiments.store.mongo.address import Address, cause_of
 from experiments.store.mongo.documents import metrics_query
 from experiments.store.records import PARTS, DamagedRecord, Metrics, Record, Store, in_order
@@ -54,6 +56,32 @@ class MongoRecord(Record):
                 # Newer drivers store no MD5.
                 digests[name] = stored_md5s[file_id] or md5_of(self.source(name))
         return digests
+
+    def copy_into(self, store: FolderStore) -> FolderRecord:
+        """The run as a folder of a scratch store, under its own id."""
+        store.create()
+        places = {}
+        for name in self.source_digests():
+            content = self.source(name)
+            places[name] = f"_sources/{stored_name(name, md5_of(content))}"
+            store.keep_file(places[name], content)
+        run = self.run | {"experiment": self.run["experiment"] | {"sources": list(places.items())}}
+        files = {artifact_file_name(name): self.artifact(name) for name in self.artifacts}
+        run["artifacts"] = list(files)
+        files["config.json"] = as_json(self.config, indent=2, keeps_infinity=True)
+        files["info.json"] = as_json(self.info, indent=2, keeps_infinity=True)
+        files["metrics.json"] = as_json(self.metrics())
+        files["cout.txt"] = self._output().encode(errors="backslashreplace")
+        files["run.json"] = as_json(run, keeps_infinity=True)
+        folder_name = artifact_file_name(str(self.id))
+        store.fill(folder_name, files)
+        return store.read(self.id if isinstance(self.id, int) else folder_name)
+
+    def _output(self) -> str:
+        with self.store.database() as database:
+            runs = database[self.store.address.collection]
+            document = runs.find_one({"_id": self.id}, {"captured_out": 1}) or {}
+        return str(document.get("captured_out") or "")
 
     def _read_file(self, file_id: Any) -> bytes:
         with self.store.database() as database:

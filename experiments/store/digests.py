@@ -1,0 +1,109 @@
+"""Digests of files and folders. A file is streamed, and hashed once while it stays the same."""
+
+import functools
+import glob
+import hashlib
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from experiments.store.files import md5_of
+
+MOST_HASHED_BYTES = 2**31  # of a folder; a larger one goes by its files' sizes and times
+MOST_REMEMBERED = 100_000
+
+_hashing = threading.Lock()  # so that parallel trials do not all hash the same large file
+
+
+class Stamp(NamedTuple):
+    """What tells a file's versions apart without reading it. A copy can keep it."""
+
+    size: int
+    modified_ns: int
+
+
+def stamp_of(path: str | Path) -> Stamp | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return Stamp(status.st_size, status.st_mtime_ns)
+
+
+def digest_of(path: str | Path) -> str | None:
+    """The MD5 of a file, as Sacred keeps it, or of all in a folder. None if it cannot be read."""
+    try:
+        if os.path.isdir(path):
+            return _digest_of_folder(Path(path))
+        return _digest_of_file(path) if os.path.isfile(path) else None
+    except OSError:
+        return None
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """All files under a folder, in a fixed order, but for hidden ones and Python's caches."""
+    seen = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        real_parent = os.path.realpath(parent)
+        if real_parent in seen:  # links have led back here
+            subfolders.clear()
+            continue
+        seen.add(real_parent)
+        subfolders[:] = sorted(filter(_is_visible, subfolders))
+        paths = [Path(parent, name) for name in sorted(filter(_is_visible, names))]
+        yield from (path for path in paths if path.is_file())
+
+
+def files_among(paths: Iterable[str | Path]) -> list[Path]:
+    """The files among these paths, and those in the folders among them."""
+    files: list[Path] = []
+    for path in map(Path, paths):
+        if path.is_dir():
+            files += files_in(path)
+        elif path.is_file():
+            files.append(path)
+    return files
+
+
+def digest_of_listing(pattern: str) -> str:
+    """A digest of the names that match a pattern such as `FOLDER/*.csv` or `FOLDER/*/*.png`."""
+    return _digest_of_lines(names_matching(pattern))
+
+
+def names_matching(pattern: str) -> list[str]:
+    """The matches, from the folder that comes before the first star."""
+    folder, star, rest = pattern.partition("*")
+    return sorted(glob.glob(star + rest, root_dir=folder))
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith(".") and name != "__pycache__"
+
+
+def _digest_of_folder(folder: Path) -> str:
+    stamps = {path: stamp_of(path) for path in files_in(folder)}
+    n_bytes = sum(stamp.size for stamp in stamps.values() if stamp)
+    lines = []
+    for path, stamp in stamps.items():
+        version = _digest_of_file(path) if n_bytes <= MOST_HASHED_BYTES else stamp
+        lines.append(f"{path.relative_to(folder).as_posix()} {version}")
+    return _digest_of_lines(lines)
+
+
+def _digest_of_lines(lines: list[str]) -> str:
+    return md5_of("\n".join(lines).encode(errors="backslashreplace"))
+
+
+def _digest_of_file(path: str | Path) -> str:
+    status = os.stat(path)
+    version = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    with _hashing:
+        return _hash(os.path.realpath(path), version)
+
+
+@functools.lru_cache(MOST_REMEMBERED)
+def _hash(path: str, _version: tuple[int, ...]) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
