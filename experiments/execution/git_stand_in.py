@@ -1,0 +1,25 @@
+"""To git, a view's links are changes. So git looks at a command's files in the real project."""
+
+import shlex
+import shutil
+from pathlib import Path
+
+_SCRIPT = """\
+#!/bin/sh
+here=$(pwd -P)
+case $1 in
+add | commit | describe | diff | stash | status) cd "${{here#{root}}}" 2>/dev/null ;;
+esac
+exec {git} "$@"
+"""
+
+
+def write_git_stand_in(folder: Path, view_root: str, search_path: str) -> None:
+    """Write a `git` into the folder, which is to come first on the command's PATH."""
+    git = shutil.which("git", path=search_path)
+    if git is None:
+        return
+    script = _SCRIPT.format(root=shlex.quote(view_root), git=shlex.quote(git))
+    stand_in = folder / "git"
+    stand_in.write_text(script, encoding="utf-8")
+    stand_in.chmod(0o755)

@@ -1,0 +1,170 @@
+"""What a trial's working folder is made of: copies of the small files, and links to the rest."""
+
+import os
+import shutil
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+from experiments.probe.view import View, belongs_to_a_tool, is_within
+from experiments.store.digests import Stamp, stamp_of
+
+# Every trial pays for these, so they keep a working folder to about a tenth of a second.
+MOST_ENTRIES_PER_FOLDER = 1000  # counting all under it; a larger one is a link
+MOST_ENTRIES = 3000
+MOST_BYTES_PER_COPY = 4 * 2**20
+MOST_BYTES = 32 * 2**20
+
+# Their code is ours to record, and their compiled kernels must be found where they are.
+OUR_FOLDERS = [
+    str(Path(__file__).resolve().parents[2] / name) for name in ("experiments", "mlcore")
+]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """All paths are the originals'."""
+
+    project: str  # the folder that the command is started in
+    folders: list[str] = field(default_factory=list)
+    copies: dict[str, str] = field(default_factory=dict)  # each with the file to copy it from
+    links: list[str] = field(default_factory=list)
+    is_staged: bool = False  # then it has nothing but its copies
+    left_out: list[str] = field(default_factory=list)  # files; and folders, once they are empty
+
+    @classmethod
+    def of_project(cls, project: str) -> "Layout":
+        layout = cls(project, folders=[project])
+        _Survey(layout).add_project()
+        return layout
+
+    @classmethod
+    def staged(cls, project: str, copies: Mapping[str, str], folders: Iterable[str] = ()) -> Self:
+        return cls(project, [project, *folders], dict(copies), is_staged=True)
+
+    def frozen_in(self, folder: Path) -> Self:
+        """The layout with its files as they are now, which later edits do not reach."""
+        copies = {}
+        for number, (original, source) in enumerate(self.copies.items()):
+            with suppress(OSError):  # it has gone since the survey
+                copies[original] = str(shutil.copy2(source, folder / str(number)))
+        return replace(self, copies=copies)
+
+    def build(self, view: View) -> dict[str, Stamp | None]:
+        """Lay the files out under the view's root. Returns the stamp of each copy."""
+        for folder in self.folders:
+            os.makedirs(view.inside(folder), exist_ok=True)
+        for original in self.links:
+            os.symlink(view.link_target(original), view.inside(original))
+        stamps = {}
+        for original, source in self.copies.items():
+            with suppress(FileNotFoundError):
+                stamps[original] = _copy_into(view, original, source)
+        for original in sorted(self.left_out, reverse=True):  # so a folder comes after its files
+            _leave_out(view, original)
+            stamps.pop(original, None)
+        return stamps
+
+
+class _Survey:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._n_entries = 0
+        self._n_bytes = 0
+
+    def add_project(self) -> None:
+        project = self._layout.project
+        self._add_surroundings(Path(project))
+        trees = [self._tree_of(entry) for entry in _entries_of(project)]
+        # Files first, and then the smallest folders, since code is likelier to be in those.
+        for top, *under in sorted(trees, key=len):
+            is_small = len(under) <= MOST_ENTRIES_PER_FOLDER
+            has_room = self._n_entries + len(under) <= MOST_ENTRIES
+            if not under or (is_small and has_room):
+                self._add([top, *under])
+            else:
+                self._layout.links.append(top.path)
+
+    def _add_surroundings(self, project: Path) -> None:
+        """Link what lies beside the project and above it, so that `../data` is found."""
+        places_below_root = [project, *project.parents][:-1]
+        for place in places_below_root:
+            neighbours = _entries_of(str(place.parent))
+            if place == project or len(neighbours) <= MOST_ENTRIES_PER_FOLDER:
+                others = [entry.path for entry in neighbours if entry.name != place.name]
+                self._layout.links.extend(others)
+
+    def _tree_of(self, top: os.DirEntry[str]) -> list[os.DirEntry[str]]:
+        """An entry and all under it, parents first. It stops once there is too much."""
+        tree: list[os.DirEntry[str]] = []
+        unopened = [top]
+        while unopened and len(tree) <= MOST_ENTRIES_PER_FOLDER:
+            entry = unopened.pop()
+            if _is_plain_folder(entry):
+                children = _entries_of(entry.path)
+                tree += children
+                unopened += children
+        return [top, *tree]
+
+    def _add(self, entries: list[os.DirEntry[str]]) -> None:
+        self._n_entries += len(entries)
+        for entry in entries:
+            if _is_plain_folder(entry):
+                self._layout.folders.append(entry.path)
+            elif self._take_room_for_copy(entry):
+                self._layout.copies[entry.path] = entry.path
+            else:
+                self._layout.links.append(entry.path)
+
+    def _take_room_for_copy(self, entry: os.DirEntry[str]) -> bool:
+        """Whether it gets a copy. A hidden file does not, since it may hold a secret."""
+        if not entry.is_file(follow_symlinks=False) or entry.name.startswith("."):
+            return False
+        stamp = stamp_of(entry.path)
+        if stamp is None or stamp.size > MOST_BYTES_PER_COPY or not os.access(entry, os.R_OK):
+            return False
+        is_code = entry.name.endswith(".py")
+        if not is_code and (self._n_bytes > MOST_BYTES or len(self._layout.copies) > MOST_ENTRIES):
+            return False
+        self._n_bytes += stamp.size
+        return True
+
+
+def _entries_of(folder: str) -> list[os.DirEntry[str]]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entries, key=lambda entry: entry.name)
+    except OSError:
+        return []
+
+
+def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
+    if not entry.is_dir(follow_symlinks=False):
+        return False
+    return not belongs_to_a_tool(entry.path) and entry.path not in OUR_FOLDERS
+
+
+def _copy_into(view: View, original: str, source: str) -> Stamp | None:
+    path = view.inside(original)
+    if os.path.realpath(path) != path:  # a link is in the way
+        view.own_file(path, keeps_content=False)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    shutil.copy2(source, path)
+    return stamp_of(path)
+
+
+def _leave_out(view: View, original: str) -> None:
+    path = view.inside(original)
+    if not is_within(path, view.root) or not os.path.lexists(path):
+        return
+    view.own_parents(path)
+    if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path):
+        return  # only the view's own entries may ever be removed
+    if os.path.isdir(path) and not os.path.islink(path):
+        for folder, _, _ in os.walk(path, topdown=False):
+            with suppress(OSError):  # it holds other runs' files
+                os.rmdir(folder)
+    elif not os.path.isdir(path):
+        os.unlink(path)

@@ -1,0 +1,202 @@
+"""What a trial wrote: keeping it with its run, and putting it where the project expects it."""
+
+import json
+import os
+import shutil
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from experiments.execution.launch import Launch
+from experiments.probe.view import is_within
+from experiments.store.digests import Stamp, stamp_of
+from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.footprint import Footprint
+from experiments.store.records import RunId
+
+WRITERS_FILE = "_written.jsonl"  # in the store; a line is [path, size, time, the run that wrote it]
+
+
+@dataclass
+class Outputs:
+    """What is new or changed in a trial's view, by the originals' paths."""
+
+    files: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)  # the topmost of the new ones
+
+
+@dataclass
+class Unplaced:
+    """The written files that are only in their runs' folders, or may have been mixed up."""
+
+    of_several: list[str] = field(default_factory=list)
+    not_replaced: list[str] = field(default_factory=list)  # as when someone else changed it since
+    shared_in_place: list[str] = field(default_factory=list)
+
+
+def find_outputs(launch: Launch) -> Outputs:
+    view = launch.view
+    outputs = Outputs()
+    for entry in _entries_under(view.root):
+        original = view.original(entry.path)
+        if entry.is_dir(follow_symlinks=False):
+            is_in_a_new_one = any(is_within(original, folder) for folder in outputs.folders)
+            if not is_in_a_new_one and not _was_laid_out(launch, original):
+                outputs.folders.append(original)
+        elif _is_written(launch, entry, original):
+            outputs.files.append(original)
+    return outputs
+
+
+def keep_outputs(launch: Launch, footprint: Footprint, run_folder: Path) -> None:
+    """Move the written files out of the view. That copies nothing, however large they are."""
+    for original in footprint.written:
+        path = launch.view.inside(original)
+        kept = run_folder / footprint.kept_as(original)
+        kept.parent.mkdir(parents=True, exist_ok=True)
+        if os.path.islink(path):  # a relative one would lead nowhere from its new place
+            kept.symlink_to(launch.view.original(os.path.realpath(path)))
+        else:
+            os.replace(path, kept)
+
+
+def place_outputs(store: FolderStore, records: Iterable[FolderRecord], since: float) -> Unplaced:
+    """Copy each file that only one of these runs wrote to where that run meant it to be.
+
+    `since` is when their files were laid out. A file that is newer than that is not replaced.
+    """
+    written: dict[str, list[_Written]] = defaultdict(list)
+    in_place: dict[str, list[_Written]] = defaultdict(list)
+    for record in records:
+        footprint = record.footprint
+        if footprint is None:
+            continue
+        for path in footprint.written:
+            written[path].append(_Written(path, record, footprint))
+        for path in footprint.written_in_place:
+            in_place[path].append(_Written(path, record, footprint))
+
+    unplaced = Unplaced()
+    for versions in written.values():
+        if len(versions) > 1:
+            unplaced.of_several.append(versions[0].name)
+        elif _needs_placing(versions[0], since):
+            is_placed = _place(versions[0], store, since)
+            if not is_placed:
+                unplaced.not_replaced.append(versions[0].name)
+    for path, versions in in_place.items():
+        if len(versions) > 1:
+            unplaced.shared_in_place.append(versions[0].name)
+        if versions[-1].is_from(since):
+            _note_writer(store, path, versions[-1].record.id)
+    return unplaced
+
+
+def writers_of(store: FolderStore, paths: Iterable[str]) -> dict[str, RunId]:
+    """Of these files, those that a run of the store wrote, each with that run's id."""
+    by_version: dict[tuple[str, Stamp | None], RunId] = {}
+    with suppress(OSError), open(store.path / WRITERS_FILE, encoding="utf-8") as lines:
+        for line in lines:
+            with suppress(ValueError, TypeError):
+                path, size, modified_ns, run_id = json.loads(line)
+                by_version[path, Stamp(size, modified_ns)] = run_id
+    writers = {}
+    for path in paths:
+        writer = by_version.get((path, stamp_of(path))) or _run_holding(store, path)
+        if writer:
+            writers[path] = writer
+    return writers
+
+
+@dataclass(frozen=True)
+class _Written:
+    path: str
+    record: FolderRecord
+    footprint: Footprint
+
+    @property
+    def name(self) -> str:
+        return self.footprint.short(self.path)
+
+    @property
+    def kept(self) -> Path:
+        return self.record.folder / self.footprint.kept_as(self.path)
+
+    def is_from(self, since: float) -> bool:
+        """Whether its run was made since then, and not reused."""
+        return self.record.started is not None and self.record.started.timestamp() >= since
+
+
+def _needs_placing(written: _Written, since: float) -> bool:
+    """A reused run's file was placed when that run was new, and the user may have edited it."""
+    if not os.path.lexists(written.kept):
+        return False
+    return written.is_from(since) or not os.path.exists(written.path)
+
+
+def _place(written: _Written, store: FolderStore, since: float) -> bool:
+    """Whether the file could be put in its place."""
+    kept = written.kept
+    target = Path(written.path)
+    there = stamp_of(target)
+    if there and there.modified_ns / 1e9 > since:
+        return False
+    # Through the user's own link to a file, as the program would have written.
+    target = target if kept.is_symlink() else Path(os.path.realpath(target))
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(kept, partial, follow_symlinks=False)
+        os.replace(partial, target)
+    except OSError:
+        with suppress(OSError):
+            partial.unlink()
+        return False
+    _note_writer(store, written.path, written.record.id)
+    return True
+
+
+def _note_writer(store: FolderStore, path: str, run_id: RunId) -> None:
+    stamp = stamp_of(path)
+    if stamp:
+        with suppress(OSError), open(store.path / WRITERS_FILE, "a", encoding="utf-8") as file:
+            file.write(json.dumps([path, *stamp, run_id]) + "\n")
+
+
+def _run_holding(store: FolderStore, path: str) -> int | None:
+    real_path = Path(path).resolve()
+    if not real_path.is_relative_to(store.path.resolve()):
+        return None
+    parts = real_path.relative_to(store.path.resolve()).parts
+    return int(parts[0]) if parts and parts[0].isdecimal() else None
+
+
+def _entries_under(folder: str) -> Iterator[os.DirEntry[str]]:
+    """All entries, parents first, without following links."""
+    with os.scandir(folder) as scanned:
+        entries = sorted(scanned, key=lambda entry: entry.name)
+    for entry in entries:
+        if entry.name != "__pycache__":
+            yield entry
+            if entry.is_dir(follow_symlinks=False):
+                yield from _entries_under(entry.path)
+
+
+def _was_laid_out(launch: Launch, folder: str) -> bool:
+    layout = launch.layout
+    if layout.is_staged:
+        return any(is_within(path, folder) for path in [*layout.folders, *layout.copies])
+    return os.path.isdir(folder) and folder not in layout.left_out
+
+
+def _is_written(launch: Launch, entry: os.DirEntry[str], original: str) -> bool:
+    if entry.is_symlink():
+        return os.readlink(entry.path) not in (original, launch.view.link_target(original))
+    if not entry.is_file():
+        return False
+    if original in launch.copy_stamps:
+        return stamp_of(entry.path) != launch.copy_stamps[original]
+    is_copy_of_a_link = stamp_of(entry.path) == stamp_of(original)
+    return not is_copy_of_a_link
