@@ -1,0 +1,129 @@
+"""Asking a user's program what config it would get, without letting it run.
+
+The command is started, and the probe holds it where it would make its run. One process answers
+any number of questions, so a plan is checked for the price of one start.
+"""
+
+import time
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from experiments.execution.launch import Event, Launch, launched
+from experiments.execution.layout import Layout
+from experiments.execution.program import Program, odd_seed
+from experiments.execution.reading import Digests, Reading
+from experiments.execution.supervising import may_run_by_import, why_no_run
+from experiments.probe.channel import QUESTIONS
+from experiments.probe.plain import to_json
+from experiments.store.files import scratch_folder
+from mlcore.errors import InputError
+
+POLL_SECONDS = 0.001
+
+
+@dataclass(frozen=True)
+class Introduction:
+    """What the program is, as far as can be seen before its run."""
+
+    classes: list[str]  # of its experiment, by their full names
+    ruled_keys: list[str]  # if that is one of ours
+    named_configs: list[str]
+    interpreter: str
+    python_version: str
+    sites: list[str]  # its interpreter's folders of packages
+    modules: Digests
+    inputs: Digests
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A config, or else the error that the program raised."""
+
+    config: dict[str, Any] | None = None
+    is_seeded: bool = False  # by the question, the command or a named config
+    error: str = ""
+    message: str = ""
+    keys: Sequence[str] = ()  # that the error is about
+
+
+class Interview:
+    """Starts the program when it is asked something, and again after `end`."""
+
+    def __init__(self, program: Program, layout: Layout) -> None:
+        self.program = program  # run by import, if that turns out to be needed
+        self._layout = layout
+        self._running = ExitStack()
+        self._launch: Launch | None = None
+
+    def introduce(self) -> Introduction:
+        """Start the program. Refuse it if it ends without coming to a run."""
+        launch = self._start()
+        reading = Reading(launch, run_folder=str(launch.channel))
+        ready = _wait_for("ready", launch, reading)
+        if ready is None:
+            cause = why_no_run(launch)
+            may_import = may_run_by_import(self.program, launch.process.returncode)
+            self.end()
+            if not may_import:
+                raise InputError(f"{self.program.label} {cause}")
+            self.program = replace(self.program, is_run_by_import=True)
+            return self.introduce()
+        self._launch = launch
+        return Introduction(
+            classes=ready["classes"],
+            ruled_keys=ready["ruled_keys"],
+            named_configs=ready["named_configs"],
+            interpreter=ready["imported"]["interpreter"],
+            python_version=ready["imported"]["version"],
+            sites=ready["imported"]["sites"],
+            modules=reading.modules,
+            inputs=reading.inputs(),
+        )
+
+    def ask(self, updates: dict[str, Any], named_configs: Sequence[str]) -> Answer:
+        if self._launch is None:
+            self.introduce()
+        assert self._launch is not None
+        question = {
+            "updates": updates,
+            "named_configs": list(named_configs),
+            "odd_seed": odd_seed(updates.get("seed")),
+        }
+        with open(self._launch.channel / QUESTIONS, "a", encoding="utf-8") as file:
+            file.write(to_json(question) + "\n")
+        answer = _wait_for("answer", self._launch)
+        if answer is None:
+            cause = why_no_run(self._launch)
+            self.end()
+            return Answer(error="SystemExit", message=cause)
+        del answer["kind"]
+        return Answer(**answer)
+
+    def end(self) -> None:
+        """Free what the program holds, such as a GPU."""
+        self._launch = None
+        self._running.close()
+
+    def _start(self) -> Launch:
+        scratch = self._running.enter_context(scratch_folder())
+        orders = {"answers_questions": True, "run_folder": str(scratch / "run")}
+        launch = launched(self.program, self._layout, scratch / "work", scratch / "output", orders)
+        return self._running.enter_context(launch)
+
+
+def _wait_for(kind: str, launch: Launch, reading: Reading | None = None) -> Event | None:
+    """The next event of this kind; None if the command ends first."""
+    while True:
+        had_ended = launch.has_ended()
+        events = launch.new_events()
+        for event in events:
+            if reading:
+                reading.note(event)
+            if event["kind"] == kind:
+                return event
+        if not events:
+            if had_ended:
+                return None
+            time.sleep(POLL_SECONDS)

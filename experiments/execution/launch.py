@@ -1,0 +1,192 @@
+"""A user's command as a child process, in a working folder of its own, with the probe inside."""
+
+import json
+import os
+import shutil
+import signal
+import stat
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from experiments import probe
+from experiments.config.paths import absolute
+from experiments.execution.git_stand_in import write_git_stand_in
+from experiments.execution.layout import OUR_FOLDERS, Layout
+from experiments.execution.program import Program, with_python_path
+from experiments.probe.channel import (
+    EVENTS_SUFFIX,
+    FOLDER_VARIABLE,
+    ORDERS,
+    RUNNER_LOCK,
+    LineReader,
+)
+from experiments.probe.plain import to_json
+from experiments.probe.view import View, is_within
+from experiments.store.digests import stamp_of
+from mlcore.errors import InputError
+
+BOOT_FOLDER = Path(probe.__file__).resolve().parent / "boot"
+GRACE_SECONDS = 5  # for a command that is told to stop to save its work
+BYTES_OF_LAST_WORDS = 4000
+
+Event = dict[str, Any]
+
+
+class Launch:
+    """Made by `launched`, which also starts it and tidies up."""
+
+    def __init__(self, program: Program, layout: Layout, folder: Path, output: Path) -> None:
+        self.program = program
+        self.layout = layout
+        self.output = output
+        self.channel = folder / "probe"
+        self.channel.mkdir()
+        self.view = View(str(folder / "root"), layout.project, layout.is_staged)
+        self.copy_stamps = layout.build(self.view)
+        self.environment = {**os.environ, **program.environment}
+        self.start_ns = 0  # by the disk's clock
+        self._readers: dict[str, LineReader] = {}
+        if any(os.path.basename(path) == ".git" for path in layout.links):
+            search_path = self.environment.get("PATH", os.defpath)
+            write_git_stand_in(self.channel, self.view.root, search_path)
+            self.environment["PATH"] = os.pathsep.join([str(self.channel), search_path])
+
+    def start(self, orders: dict[str, Any], stdin: int | None, output: BinaryIO) -> None:
+        orders = orders | {"view": vars(self.view), "our_folders": OUR_FOLDERS}
+        (self.channel / ORDERS).write_text(to_json(orders), encoding="utf-8")
+        stamp = stamp_of(self.channel / ORDERS)
+        self.start_ns = stamp.modified_ns if stamp else 0
+        words = self._words()
+        try:
+            self.process = subprocess.Popen(
+                words,
+                cwd=self.view.inside(self.layout.project),
+                env=self._environment_with_probe(),
+                stdin=stdin,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                start_new_session=True,  # so that it can be ended with all its children
+            )
+        except OSError as error:
+            raise InputError(f"cannot start {words[0]}: {error.strerror}") from None
+
+    def new_events(self) -> list[Event]:
+        """Some of what the probe has reported since the last call; empty if there is nothing."""
+        for name in sorted(os.listdir(self.channel)):
+            if name.endswith(EVENTS_SUFFIX) and name not in self._readers:
+                self._readers[name] = LineReader(str(self.channel / name))
+        lines = [line for reader in self._readers.values() for line in reader.read()]
+        return [json.loads(self.with_original_paths(line)) for line in lines]
+
+    def with_original_paths(self, json_text: str) -> str:
+        root_in_json = json.dumps(self.view.root)[1:-1]
+        return json_text.replace(root_in_json, "")
+
+    def has_ended(self, within_seconds: float = 0) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(within_seconds)
+        return self.process.returncode is not None
+
+    def interrupt(self) -> None:
+        """Act as Ctrl-C would, and give the command a moment to end."""
+        self._signal_all(signal.SIGINT)
+        self.has_ended(within_seconds=GRACE_SECONDS)
+
+    def kill(self) -> None:
+        """End the command, and whatever it has left running."""
+        self._signal_all(getattr(signal, "SIGKILL", signal.SIGTERM))
+        self.process.wait()
+
+    def last_words(self) -> str:
+        """The last line that it printed, and where it raised if that was a Python error."""
+        with open(self.output, "rb") as file:
+            file.seek(max(0, self.output.stat().st_size - BYTES_OF_LAST_WORDS))
+            text = file.read().decode(errors="replace").replace(self.view.root, "")
+        lines = [line.strip() for line in text.splitlines() if line.strip()]
+        if not lines:
+            return ""
+        places = [line for line in lines if line.startswith('File "')]
+        return f"{lines[-1]} ({places[-1]})" if places else lines[-1]
+
+    def _signal_all(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if os.name == "posix":
+                os.killpg(self.process.pid, number)
+            else:
+                self.process.terminate()
+
+    def _words(self) -> list[str]:
+        program = self.program
+        if program.is_run_by_import and program.script:
+            arguments = [str(BOOT_FOLDER / "run_by_import.py"), program.script]
+        else:
+            arguments = program.words[1:]
+        return [self._executable(), *map(self._redirected_word, arguments)]
+
+    def _executable(self) -> str:
+        interpreter = self.program.interpreter
+        if interpreter:
+            return interpreter if os.path.isfile(interpreter) else sys.executable
+        name = self.program.words[0]
+        if os.sep not in name:
+            return shutil.which(name, path=self.environment.get("PATH")) or name
+        # An environment's programs are started where they are, or it would seem to have moved.
+        original = str(absolute(name, self.layout.project))
+        if original not in self.layout.copies:
+            return original
+        copy = self.view.inside(original)
+        os.chmod(copy, os.stat(copy).st_mode | stat.S_IXUSR)  # a zip file or Dask loses that
+        return copy
+
+    def _redirected_word(self, word: str) -> str:
+        if any(is_within(word, folder) for folder in OUR_FOLDERS):
+            return word
+        option, equals, value = word.rpartition("=")
+        return option + equals + self.view.redirected(value)
+
+    def _environment_with_probe(self) -> dict[str, str]:
+        environment = dict(self.environment)
+        if self.layout.is_staged:  # a recorded variable may name a folder of data
+            for name in self.program.environment.keys() - {"PATH", "PYTHONPATH"}:
+                environment[name] = self.view.redirected(environment[name])
+        environment["PYTHONPATH"] = with_python_path([str(BOOT_FOLDER)], environment)
+        environment[FOLDER_VARIABLE] = str(self.channel)
+        environment["PWD"] = self.view.inside(self.layout.project)
+        environment["PYTHONUNBUFFERED"] = "1"  # or a kill would lose its last output
+        if os.path.isdir(os.path.join(self.layout.project, ".venv")):
+            environment["UV_NO_SYNC"] = "1"  # or `uv run` would install the view into it
+        return environment
+
+
+@contextmanager
+def launched(
+    program: Program,
+    layout: Layout,
+    folder: Path,
+    output: Path,
+    orders: dict[str, Any],
+    has_input: bool = False,
+) -> Iterator[Launch]:
+    """The running command, in a new `folder`. Afterwards, both are gone."""
+    with ExitStack() as tidying:
+        folder.mkdir()
+        tidying.callback(shutil.rmtree, folder, ignore_errors=True)
+        launch = Launch(program, layout, folder.resolve(), output)
+        lock = tidying.enter_context(open(launch.channel / RUNNER_LOCK, "wb"))
+        _hold(lock)
+        with open(output, "ab") as file:
+            launch.start(orders, None if has_input else subprocess.DEVNULL, file)
+        tidying.callback(launch.kill)
+        yield launch
+
+
+def _hold(lock: BinaryIO) -> None:
+    """The probe waits for this lock. If it ever gets it, we have been killed."""
+    with suppress(ImportError, OSError):  # then the command outlives a runner that is killed
+        import fcntl
+
+        fcntl.flock(lock, fcntl.LOCK_EX)

@@ -1,0 +1,61 @@
+"""The packages of a user's interpreter, read from its folders without running it."""
+
+import functools
+import os
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from experiments.config.names import package_name
+
+# As in numpy-1.26.4.dist-info, or docopt-0.6.2-py3.9.egg-info.
+_METADATA_FOLDER = re.compile(r"(?P<name>[^-]+)-(?P<version>[^-]+?)(-py.*)?\.(dist|egg)-info")
+_FIRST_NAME_OF_PATH = re.compile(r"^\w+", re.MULTILINE)
+
+
+class _Package(NamedTuple):
+    name: str
+    version: str
+    metadata: Path
+
+
+def installed_versions(sites: Iterable[str]) -> dict[str, str]:
+    """Each package's version. As on Python's path, the first folder that has it wins."""
+    versions: dict[str, str] = {}
+    for site in sites:
+        for package in _packages_in(site):
+            versions.setdefault(package.name, package.version)
+    return versions
+
+
+def versions_of_modules(sites: Iterable[str], folders: Mapping[str, str]) -> dict[str, str]:
+    """The versions of the packages that hold these top-level modules, given with their folders."""
+    versions = {}
+    for site in sites:
+        modules = {module for module, folder in folders.items() if folder == site}
+        for package in _packages_in(site) if modules else []:
+            has_its_name = package.name.replace("-", "_") in modules
+            if has_its_name or modules & _modules_of(package.metadata):
+                versions[package.name] = package.version
+    return versions
+
+
+def _packages_in(site: str) -> list[_Package]:
+    packages = []
+    for folder in os.listdir(site) if os.path.isdir(site) else []:
+        match = _METADATA_FOLDER.fullmatch(folder)
+        if match:
+            name = package_name(match["name"])
+            packages.append(_Package(name, match["version"], Path(site, folder)))
+    return packages
+
+
+@functools.cache
+def _modules_of(metadata: Path) -> frozenset[str]:
+    for name in ("top_level.txt", "RECORD"):
+        with suppress(OSError):
+            text = (metadata / name).read_text(errors="replace")
+            return frozenset(_FIRST_NAME_OF_PATH.findall(text))
+    return frozenset()

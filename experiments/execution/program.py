@@ -1,0 +1,147 @@
+"""A user's Sacred program, and one run of it that is yet to be made."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from experiments.config.paths import absolute
+from experiments.config.secrets import masked_command
+from experiments.execution.layout import Layout
+from mlcore.errors import InputError
+
+_PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")
+_RELATIVE_IMPORT = re.compile(rb"^\s*from\s+\.", re.MULTILINE)
+_HIGHEST_SACRED_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Program:
+    words: list[str]
+    cwd: str = field(default_factory=os.getcwd)
+    interpreter: str | None = None  # in place of the first word; ours where it does not exist
+    environment: Mapping[str, str] = field(default_factory=dict)  # on top of our own
+    inputs: Sequence[str] = ()  # paths that it reads and the probe cannot see
+    script: str | None = None  # if the user named one, and not a command
+    is_run_by_import: bool = False  # because that script does not start its experiment
+
+    @classmethod
+    def of_command(cls, words: Sequence[str], inputs: Sequence[str] = ()) -> Self:
+        if not words:
+            raise InputError("name a command after --, such as: -- python train.py")
+        is_found = bool(shutil.which(words[0]))
+        if not is_found and words[0] != "python":
+            raise InputError(f"there is no program {words[0]} to run")
+        interpreter = None if is_found else sys.executable
+        return cls(list(words), interpreter=interpreter, inputs=existing_inputs(inputs))
+
+    @classmethod
+    def of_script(
+        cls,
+        script: Path,
+        cwd: Path,
+        inputs: Sequence[str] = (),
+        copies: Mapping[str, Path] | None = None,
+    ) -> Self:
+        """The script in our interpreter; as a module, if only that can work.
+
+        `copies` has each file by its original path, if the originals are not to be looked at.
+        """
+        words = ["python", str(script)]
+        environment = {}
+        if script.is_relative_to(cwd):
+            words = ["python", str(script.relative_to(cwd))]
+        top = _top_of_package(script, copies)
+        if top:
+            module = ".".join(script.relative_to(top).with_suffix("").parts)
+            words = ["python", "-m", module]
+            environment["PYTHONPATH"] = with_python_path([str(top)], os.environ)
+        return cls(
+            words, str(cwd), sys.executable, environment, existing_inputs(inputs), str(script)
+        )
+
+    @property
+    def name(self) -> str:
+        """What to call its runs until they give their own name."""
+        return Path(self.script).stem if self.script else Path(self.words[0]).name
+
+    @property
+    def label(self) -> str:
+        return shlex.join(masked_command(self.words))
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """What a job that repeats a run must get as that run had it."""
+
+    config: dict[str, Any]
+    command: str | None  # Sacred's, such as `main`
+    options: dict[str, Any]  # the script's own
+
+
+@dataclass(frozen=True)
+class CommandJob:
+    program: Program
+    meta: dict[str, Any] = field(default_factory=dict)
+    updates: dict[str, Any] = field(default_factory=dict)
+    named_configs: Sequence[str] = ()
+    repeats: Recorded | None = None
+    layout: Layout | None = None  # by default, the project as it is when the job starts
+    needs: Sequence[Path] = ()  # beyond its layout, for a worker that cannot reach them
+    is_attended: bool = False  # then it gets the terminal's input, and its output is shown
+
+    @property
+    def config(self) -> dict[str, Any]:
+        """As much of its config as is known before it runs."""
+        return self.repeats.config if self.repeats else self.updates
+
+
+def is_python(word: str) -> bool:
+    return bool(_PYTHON.fullmatch(os.path.basename(word)))
+
+
+def with_python_path(folders: Sequence[str], environment: Mapping[str, str]) -> str:
+    """The environment's PYTHONPATH, with these folders before it."""
+    entries = [*folders, environment.get("PYTHONPATH", "")]
+    return os.pathsep.join(entry for entry in entries if entry)
+
+
+def odd_seed(seed: Any) -> dict[str, Any] | None:
+    """Stand-ins for a seed that Sacred would refuse, such as text. None for any other."""
+    is_whole = isinstance(seed, int) and seed >= 0
+    if seed is None or (is_whole and seed <= _HIGHEST_SACRED_SEED):
+        return None
+    from mlcore import seeding  # NumPy's import is not free
+
+    own = seed if is_whole else seeding.integer(seed, "text")
+    return {"seed": seed, "own": own, "global": seeding.integer(seed, "global")}
+
+
+def existing_inputs(inputs: Sequence[str]) -> list[str]:
+    paths = [absolute(name, Path.cwd()) for name in inputs]
+    for path in paths:
+        if not path.exists():
+            raise InputError(f"--input: there is no file or folder {path}")
+    return [str(path) for path in paths]
+
+
+def _top_of_package(script: Path, copies: Mapping[str, Path] | None) -> Path | None:
+    """The folder above the script's package, if it imports from that package by a relative name."""
+
+    def file_for(path: Path) -> Path | None:
+        if copies is not None:
+            return copies.get(str(path))
+        return path if path.is_file() else None
+
+    file = file_for(script)
+    if file is None or not _RELATIVE_IMPORT.search(file.read_bytes()):
+        return None
+    package = script.parent
+    while file_for(package.parent / "__init__.py") and package != package.parent:
+        package = package.parent
+    return package.parent
