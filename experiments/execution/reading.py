@@ -1,0 +1,234 @@
+"""Which of the files that the probe reports are a run's code and inputs, and their digests."""
+
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterable
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+from experiments.config.paths import absolute, files_named_in, paths_named_in
+from experiments.execution.launch import Event, Launch
+from experiments.execution.layout import OUR_FOLDERS
+from experiments.probe.view import belongs_to_a_tool, is_within
+from experiments.store.digests import Stamp, digest_of, digest_of_listing, files_in, stamp_of
+
+_SYSTEM_FOLDERS = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr")
+_MACOS_FOLDERS = ("/Library", "/System", "~/Library")
+_SETTINGS_AND_CACHES = (
+    "~/.cache",
+    "~/.config",
+    "~/.gitconfig",
+    "~/.ipython",
+    "~/.keras/keras.json",
+    "~/.local",
+    "~/.matplotlib",
+    "~/.triton",
+)
+_CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR")
+_PLACE_VARIABLES = ("HOME", "OLDPWD", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR")
+_CLOCK_SLACK_NS = 60 * 10**9  # between this machine and a file server
+
+Digests = dict[str, str | None]  # by the original's path; None if it changed too soon
+
+
+class Reading:
+    """Takes each digest as soon as the file is reported, so that it is of what the run read."""
+
+    def __init__(
+        self,
+        launch: Launch,
+        run_folder: str,
+        keep_module: Callable[[str, str, str], None] = lambda path, file, md5: None,
+    ) -> None:
+        self._launch = launch
+        self._view = launch.view
+        self._keep_module = keep_module
+        self._modules: Digests = {}
+        self._files: Digests = {}
+        self._recent: set[str] = set()  # changed since the start, by the time they were read
+        self._listed: set[str] = set()
+        self._written: set[str] = set()
+        self._written_in_place: set[str] = set()
+        self._named: list[str] = []
+        self._config_files: set[str] = set()
+        self._run_folder = run_folder
+        self._interpreter_folders: list[str] = []
+        self._temporary_folder = tempfile.gettempdir()
+        environment = launch.environment
+        caches = [environment[name] for name in _CACHE_VARIABLES if environment.get(name)]
+        others = [*_MACOS_FOLDERS, *_SETTINGS_AND_CACHES, *caches]
+        self._tools_folders = [os.path.expanduser(folder) for folder in others]
+
+    def note(self, event: Event) -> None:
+        if "imported" in event:
+            self._interpreter_folders = event["imported"]["prefixes"]
+        path = event.get("path")
+        if path is None or not self._matters(path):
+            return
+        match event["kind"]:
+            case "module":
+                self._note_file(event, is_module=True)
+            case "read":
+                self._note_file(event, is_module=False)
+            case "listed":
+                self._listed.add(path)
+            case "wrote":
+                self._written.add(path)
+                if not event["in_view"]:
+                    self._written_in_place.add(path)
+
+    def note_config(self, config: Any, cwd: str) -> None:
+        """What the config or the command names may be read from C, where the probe cannot see."""
+        words = [word.rpartition("=")[2] for word in self._launch.program.words]
+        self._config_files = {str(path) for path in files_named_in(config, cwd)}
+        named = paths_named_in(config, cwd) + paths_named_in(words, self._view.project)
+        self._named += [str(path) for path in named if os.path.exists(self.place_of(str(path)))]
+
+    def note_source(self, path: str) -> None:
+        """A file that Sacred lists as a source, though the probe may not have seen it run."""
+        file = self.place_of(path)
+        md5 = digest_of(file)
+        if md5 and path not in self._modules:
+            self._keep_module(path, file, md5)
+            if self._matters(path) and "site-packages" not in path:
+                self._modules[path] = md5
+
+    def place_of(self, path: str) -> str:
+        """Where the command finds a file: in its view if that has it."""
+        inside = self._view.inside(path)
+        is_only_there = self._view.is_staged or is_within(path, self._view.project)
+        return inside if is_only_there or os.path.exists(inside) else path
+
+    @property
+    def modules(self) -> Digests:
+        return {path: md5 for path, md5 in sorted(self._modules.items()) if self._matters(path)}
+
+    @property
+    def written_in_place(self) -> list[str]:
+        """The files outside its view that it wrote, and that are still there."""
+        paths = filter(self._matters, self._written_in_place)
+        return sorted(path for path in paths if os.path.isfile(path))
+
+    def inputs(self, outputs: Iterable[str] = ()) -> Digests:
+        """The files and folders that it read. `outputs` are those that changed in its view."""
+        written = self._written | set(outputs)
+        inputs = {}
+        for path, md5 in self._files.items():
+            is_its_own = path in self._recent and path in written
+            if self._matters(path) and path not in self._modules and not is_its_own:
+                inputs[path] = md5
+        for path in self._named:
+            is_new = path not in inputs and path not in self._modules and path not in written
+            if is_new and self._may_be_an_input(path, written):
+                inputs[path] = self._digest_if_unchanged(path)
+        for path in self._launch.program.inputs:
+            inputs[path] = self._digest_if_unchanged(path)
+        folders = [path for path in inputs if os.path.isdir(self.place_of(path))]
+        return {path: inputs[path] for path in sorted(inputs) if not _is_under(path, folders)}
+
+    def variables_leading_to(self, inputs: Digests) -> dict[str, str]:
+        """The environment variables that name an input, or a folder that holds one."""
+        project = self._view.project
+        variables = {}
+        for name, value in self._launch.environment.items():
+            place = str(absolute(value, project))
+            if name in _PLACE_VARIABLES or is_within(project, place):
+                continue
+            if any(is_within(path, place) for path in inputs):
+                variables[name] = value
+        return variables
+
+    def listings(self, inputs: Digests, outputs: Iterable[str]) -> dict[str, str]:
+        """For each folder that it listed and read from, a digest of the names of that kind."""
+        patterns = self._patterns_of(inputs) - self._patterns_of([*self._written, *outputs])
+        return {each: digest_of_listing(self.place_of(each)) for each in sorted(patterns)}
+
+    def _patterns_of(self, paths: Iterable[str]) -> set[str]:
+        """Such as `images/*/*.png`, with a star for each folder on the way that was listed."""
+        patterns = set()
+        for path in map(Path, paths):
+            stars = "*" + path.suffix
+            for folder in takewhile(lambda parent: str(parent) in self._listed, path.parents):
+                patterns.add(os.path.join(folder, stars))
+                stars = os.path.join("*", stars)
+        return patterns
+
+    def _note_file(self, event: Event, is_module: bool) -> None:
+        digests = self._modules if is_module else self._files
+        path: str = event["path"]
+        stamp = Stamp(*event["stamp"])
+        if path in digests or self._is_made_by_the_run(path, stamp, event["is_private"]):
+            return
+        digests[path] = None
+        if self._is_recent(stamp):
+            self._recent.add(path)
+            return
+        # The run may have changed its own copy since.
+        for file in (self._view.inside(path), self._launch.layout.copies.get(path, path), path):
+            md5 = digest_of(file) if stamp_of(file) == stamp else None
+            if md5 and stamp_of(file) == stamp:
+                digests[path] = md5
+                if is_module:
+                    self._keep_module(path, file, md5)
+                return
+
+    def _is_made_by_the_run(self, path: str, stamp: Stamp, is_private: bool) -> bool:
+        if not is_private:
+            is_temporary = is_within(path, self._temporary_folder)
+            is_in_project = is_within(path, self._view.project)
+            return is_temporary and not is_in_project and self._is_recent(stamp)
+        if path in self._launch.copy_stamps:
+            return stamp != self._launch.copy_stamps[path]
+        is_copy_of_a_link = not self._view.is_staged and stamp == stamp_of(path)
+        return not is_copy_of_a_link
+
+    def _is_recent(self, stamp: Stamp | None) -> bool:
+        """Whether the file was changed, or removed, since the command was started."""
+        if stamp is None:
+            return True
+        is_misdated = stamp.modified_ns > time.time_ns() + _CLOCK_SLACK_NS
+        return stamp.modified_ns > self._launch.start_ns and not is_misdated
+
+    def _may_be_an_input(self, path: str, written: set[str]) -> bool:
+        """A folder that the run writes to is for its output, whatever else it holds."""
+        place = self.place_of(path)
+        if not self._matters(path):
+            return False
+        if not os.path.isdir(place):
+            return os.path.isfile(place)
+        holds_everything = is_within(self._view.project, path) or path == self._temporary_folder
+        holds_a_store = is_within(self._run_folder, path)
+        if holds_everything or holds_a_store or belongs_to_a_tool(place):
+            return False
+        if any(is_within(file, path) for file in [*written, *self._modules]):
+            return False
+        return not any(self._is_recent(stamp_of(file)) for file in files_in(Path(place)))
+
+    def _digest_if_unchanged(self, path: str) -> str | None:
+        place = self.place_of(path)
+        if os.path.isfile(place) and self._is_recent(stamp_of(place)):
+            return None
+        return digest_of(place)
+
+    def _matters(self, path: str) -> bool:
+        """Whether a path is the user's, and not the system's, a tool's, or the run's own folder."""
+        project = self._view.project
+        is_our_code = _is_in_any(path, OUR_FOLDERS) and not path.endswith(".csv")
+        if is_our_code or is_within(path, self._run_folder):
+            return False
+        folders = [*_SYSTEM_FOLDERS, *self._interpreter_folders]
+        if path not in self._config_files:
+            folders += self._tools_folders
+        if is_within(path, project):
+            folders = [folder for folder in folders if not is_within(project, folder)]
+        return not _is_in_any(path, folders)
+
+
+def _is_in_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def _is_under(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) and path != folder for folder in folders)

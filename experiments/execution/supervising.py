@@ -1,0 +1,250 @@
+"""One run of a user's command, from its start to its finished record."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from experiments.config.plain import is_opaque, unpickled
+from experiments.config.secrets import masked_command
+from experiments.execution.launch import Event, Launch, launched
+from experiments.execution.layout import Layout
+from experiments.execution.outputs import find_outputs, keep_outputs
+from experiments.execution.program import CommandJob, Program, odd_seed
+from experiments.execution.reading import Reading
+from experiments.execution.recorder import Recorder
+from experiments.probe.artifacts import WORK_FOLDER
+from experiments.probe.configs import leaves
+from experiments.probe.view import is_within
+from experiments.store.digests import stamp_of
+from experiments.store.folders import FolderStore
+from experiments.store.footprint import KEPT_VARIABLES, Footprint
+
+POLL_SECONDS = 0.02
+SAVE_SECONDS = 2.0  # as often as our own experiments save
+NO_RUN = "made no Sacred run"
+SEVERAL_RUNS = "it makes several Sacred runs, and a trial can be only one; it was stopped"
+
+
+def supervise(job: CommandJob, store: FolderStore, run_id: int, stop: threading.Event) -> None:
+    """Run the job, and complete the record that holds its id. `stop` interrupts it."""
+    layout = job.layout or Layout.of_project(job.program.cwd)
+    is_finished = _attempt(job, layout, store, run_id, stop)
+    if not is_finished:
+        by_import = replace(job, program=replace(job.program, is_run_by_import=True))
+        _attempt(by_import, layout, store, run_id, stop)
+
+
+def may_run_by_import(program: Program, exit_status: int) -> bool:
+    """Whether a script that made no run may only lack a main block, or that block's arguments."""
+    is_first_try = program.script is not None and not program.is_run_by_import
+    was_killed = exit_status < 0
+    return is_first_try and not was_killed
+
+
+def why_no_run(launch: Launch) -> str:
+    """What follows the command's name, for one that ended before it came to a run."""
+    status = launch.process.returncode
+    last_words = launch.last_words()
+    if status < 0:
+        return f"{NO_RUN}: {_crash(status)}"
+    if status > 0:
+        return f"{NO_RUN}: {last_words or f'it exited with {status}'}"
+    if launch.program.script:
+        return NO_RUN
+    return f"{NO_RUN} that the probe could see. It must keep $PYTHONPATH, and not use python -I"
+
+
+def _attempt(
+    job: CommandJob, layout: Layout, store: FolderStore, run_id: int, stop: threading.Event
+) -> bool:
+    """Whether the record is finished. If not, the script is worth another try, by import."""
+    folder = store.path.resolve() / str(run_id)
+    orders = _orders(job, run_id, folder)
+    output = folder / "cout.txt"
+    with launched(
+        job.program, layout, folder / WORK_FOLDER, output, orders, job.is_attended
+    ) as launch:
+        trial = _Trial(job, launch, Recorder(store, run_id, launch), str(folder))
+        trial.follow(stop)
+        # A sweep's interview has settled how its script starts, and no trial may differ.
+        may_import = job.repeats and may_run_by_import(job.program, launch.process.returncode)
+        if trial.has_no_run and may_import and not stop.is_set():
+            return False
+        trial.finish(was_stopped=stop.is_set())
+    return True
+
+
+def _orders(job: CommandJob, run_id: int, folder: Path) -> dict[str, Any]:
+    repeats = None
+    if job.repeats:
+        stored = leaves(unpickled(job.repeats.config))
+        # A pickled object is left to the program, which alone can make it.
+        config = {key: value for key, value in stored.items() if not is_opaque(value)}
+        repeats = vars(job.repeats) | {"config": config}
+    return {
+        "answers_questions": False,
+        "run_id": run_id,
+        "run_folder": str(folder),
+        "updates": job.updates,
+        "named_configs": list(job.named_configs),
+        "repeats": repeats,
+        "odd_seed": odd_seed(job.config.get("seed")),
+    }
+
+
+class _Trial:
+    def __init__(self, job: CommandJob, launch: Launch, recorder: Recorder, folder: str) -> None:
+        self._job = job
+        self._launch = launch
+        self._recorder = recorder
+        self._reading = Reading(launch, folder, recorder.keep_source)
+        self._run_process_id: int | None = None
+        self._has_more_runs = False
+        project = launch.layout.project
+        linked = [path for path in launch.layout.links if is_within(path, project)]
+        self._linked_files = {path: stamp_of(path) for path in linked if os.path.isfile(path)}
+
+    @property
+    def has_no_run(self) -> bool:
+        return self._run_process_id is None
+
+    def follow(self, stop: threading.Event) -> None:
+        """Keep the record up to date until the command has ended."""
+        next_save = 0.0
+        with open(self._launch.output, "rb") as output:
+            while self._is_running() and not stop.is_set():
+                had_no_run = self.has_no_run
+                self._catch_up(output)
+                has_just_started = had_no_run and not self.has_no_run
+                if has_just_started or time.monotonic() > next_save:
+                    self._recorder.save()
+                    next_save = time.monotonic() + SAVE_SECONDS
+            if stop.is_set():
+                self._launch.interrupt()
+            self._launch.kill()
+            while self._catch_up(output):
+                pass
+
+    def finish(self, was_stopped: bool) -> None:
+        footprint = self._footprint()
+        try:
+            keep_outputs(self._launch, footprint, self._recorder.folder)
+        except OSError as error:
+            self._recorder.error = f"{error.filename}: {error.strerror}"
+        status, fail_trace = self._outcome(was_stopped)
+        self._recorder.finish(footprint, status, fail_trace)
+
+    def _is_running(self) -> bool:
+        """Whether the command, or else a run that it has left in the background, goes on."""
+        if not self._launch.has_ended(within_seconds=POLL_SECONDS):
+            return True
+        process_id = self._run_process_id
+        if process_id in (None, self._launch.process.pid) or self._recorder.ending:
+            return False
+        import psutil  # seldom needed, and its import is not free
+
+        time.sleep(POLL_SECONDS)
+        with suppress(psutil.Error):
+            return psutil.Process(process_id).status() != psutil.STATUS_ZOMBIE
+        return False
+
+    def _catch_up(self, output: BinaryIO) -> bool:
+        """Whether there was anything new."""
+        if self._job.is_attended:
+            _show(output)
+        events = self._launch.new_events()
+        for event in events:
+            self._note(event)
+        return bool(events)
+
+    def _note(self, event: Event) -> None:
+        self._reading.note(event)
+        match event["kind"]:
+            case "started":
+                self._run_process_id = event["process_id"]
+                self._reading.note_config(event["config"], event["cwd"])
+                for path in event["experiment"]["sources"]:
+                    self._reading.note_source(path)
+            case "resource":
+                self._recorder.keep_resource(event["path"], self._reading.place_of(event["path"]))
+            case "another run":
+                self._has_more_runs = True
+        self._recorder.note(event)
+
+    def _outcome(self, was_stopped: bool) -> tuple[str, list[str] | None]:
+        """The run's status, and its traceback if it has failed."""
+        ending = self._recorder.ending
+        # Only its first run is wanted of a script, or of a command that repeats a record.
+        must_be_only_run = not self._job.program.script and not self._job.repeats
+        if self._has_more_runs and must_be_only_run:
+            return "FAILED", [SEVERAL_RUNS]
+        if ending:
+            return ending["status"], ending["fail_trace"]
+        if was_stopped:
+            return "INTERRUPTED", None
+        if self.has_no_run:
+            return "FAILED", [f"{self._job.program.label} {why_no_run(self._launch)}"]
+        return "FAILED", [_crash(self._launch.process.returncode)]
+
+    def _footprint(self) -> Footprint:
+        launch = self._launch
+        reading = self._reading
+        imported = self._recorder.imported
+        outputs = find_outputs(launch)
+        inputs = reading.inputs(outputs.files)
+        modules = reading.modules
+        linked = self._linked_files
+        written_through_links = [path for path in linked if stamp_of(path) != linked[path]]
+        variables = [name for name in KEPT_VARIABLES if name in launch.environment]
+        return Footprint(
+            command=masked_command(launch.program.words),
+            cwd=launch.layout.project,
+            interpreter=imported.get("interpreter", ""),
+            environment={name: launch.environment[name] for name in variables},
+            is_run_by_import=launch.program.is_run_by_import,
+            has_more_runs=self._has_more_runs,
+            exit_status=launch.process.returncode,
+            modules=modules,
+            import_paths=_import_paths(imported.get("folders", {}), list(modules)),
+            inputs=inputs,
+            declared_inputs=list(launch.program.inputs),
+            input_variables=reading.variables_leading_to(inputs),
+            listings=reading.listings(inputs, outputs.files),
+            written=outputs.files,
+            folders_made=outputs.folders,
+            written_in_place=sorted({*reading.written_in_place, *written_through_links}),
+            written_in_run_folder=self._recorder.other_files(),
+        )
+
+
+def _import_paths(folders_by_name: dict[str, str], modules: list[str]) -> list[str]:
+    """The folders from which the project's top-level modules and packages were imported."""
+    places = {path.removesuffix(".py") for path in modules}
+    for folder in {os.path.dirname(path) for path in modules}:
+        places |= {folder, *map(str, Path(folder).parents)}
+    paths = []
+    for name, folder in folders_by_name.items():
+        if os.path.join(folder, name) in places and folder not in paths:
+            paths.append(folder)
+    return paths
+
+
+def _crash(exit_status: int) -> str:
+    how = f"exit status {exit_status}"
+    with suppress(ValueError):
+        how = signal.Signals(-exit_status).name
+    return f"its process crashed or was killed: {how}"
+
+
+def _show(output: BinaryIO) -> None:
+    """Pass what is new in the command's output on to ours."""
+    while chunk := output.read(2**16):
+        with suppress(BrokenPipeError):
+            sys.stdout.buffer.write(chunk)
+            sys.stdout.buffer.flush()
