@@ -1,4 +1,4 @@
-"""One trial, as a worker runs it.
+"""One run of an installed experiment, as a warm worker makes it.
 
 The run is recorded in a scratch store and sent back as files. Only the client writes to the real
 store, so a worker needs no shared disk, and one that dies or repeats a trial leaves no trace.
@@ -15,12 +15,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from experiments.config.names import is_script
+from experiments.config.paths import absolute
+from experiments.config.table_keys import FILE_KEYS
+from experiments.probe.view import View, is_within
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore, shared_file
-from experiments.store.script_files import absolute
-from experiments.tracking.catalog import load_experiment, updates_for
-from experiments.tracking.observer import FolderObserver
+
+MOST_CACHED_SOURCES = 1000
+_FILES_WITH_PATHS = ("run.json", "config.json", "info.json")
 
 # A Sacred experiment, its output's capture and the working directory belong to the whole process.
 _one_at_a_time = threading.Lock()
@@ -28,108 +30,114 @@ _one_at_a_time = threading.Lock()
 
 @dataclass(frozen=True)
 class Job:
-    experiment: str  # an installed one's name, or a script's absolute path
+    experiment: str
     config: dict[str, Any]
     meta: dict[str, Any]
     cwd: str = field(default_factory=os.getcwd)
-    command: str | None = None
-    named_configs: Sequence[
-        str
-    ] = ()  # a script's own, which may give values that `config` cannot hold
-    needs: Sequence[Path] = ()  # the files that it reads, for a worker that cannot reach them
-    copies: Mapping[str, bytes] = field(
-        default_factory=dict
-    )  # files to use in place of those at these paths
+    needs: Sequence[Path] = ()  # its tables, for a worker that cannot reach them
+    # If given, it can open only these: the file to use for each path that its config names.
+    copies: Mapping[str, Path] | None = None
 
 
 class TrialFiles(NamedTuple):
-    files: dict[str, bytes]
+    files: dict[str, bytes]  # by their place in the run's folder
     shared: dict[str, bytes]  # by their place in a store
 
 
 def run_job(job: Job, sent: Mapping[str, bytes]) -> TrialFiles:
-    """With copies of files, it runs in a scratch folder that has each under its original path."""
-    with _one_at_a_time, scratch_folder() as folder:
-        scratch, copies = folder.resolve(), {**sent, **job.copies}
-        store, root = _ScratchStore(scratch / "runs"), scratch / "root"
-        is_staged = bool(copies) or not os.path.isdir(job.cwd)
-
-        def staged(path: str | Path) -> Path:
-            whole = absolute(str(path), Path(job.cwd).absolute())
-            return root / whole.relative_to(whole.anchor) if is_staged else whole
-
-        def moved(value: Any) -> Any:
-            if isinstance(value, dict | list):
-                return (
-                    {k: moved(v) for k, v in value.items()}
-                    if isinstance(value, dict)
-                    else list(map(moved, value))
-                )
-            is_moved = (
-                is_staged
-                and isinstance(value, str)
-                and str(absolute(value, Path(job.cwd))) in copies
-            )
-            return (
-                str(staged(value))
-                if is_moved and os.path.isabs(os.path.expanduser(value))
-                else value
-            )
-
-        for path, content in copies.items():
-            staged(path).parent.mkdir(parents=True, exist_ok=True)
-            staged(path).write_bytes(content)
-        staged(job.cwd).mkdir(parents=True, exist_ok=True)
-        with chdir(staged(job.cwd)), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            experiment = (
-                str(staged(job.experiment)) if is_script(job.experiment) else job.experiment
-            )
-            _run(experiment, job, moved(job.config), store)
-        files = {path.name: path.read_bytes() for path in (store.path / "1").iterdir()}
-        for each in (
-            ("run.json", "config.json", "info.json") if is_staged else ()
-        ):  # they name the original paths
-            files[each] = files[each].replace(json.dumps(str(root))[1:-1].encode(), b"")
-        resources = {
-            f"_resources/{path.name}": path.read_bytes() for path in store.path.glob("_resources/*")
-        }
-        return TrialFiles(files, store.sources | resources)
+    """The job's record. `sent` holds the tables that it needs, if they had to travel."""
+    with _one_at_a_time, scratch_folder() as scratch:
+        store = _ScratchStore(scratch / "runs")
+        if not sent and job.copies is None and os.path.isdir(job.cwd):
+            _run(job, job.config, job.cwd, store)
+            return store.files()
+        view = View(str(scratch.resolve() / "root"), job.cwd, is_staged=True)
+        _stage(job, sent, view)
+        _run(job, _confined(job, view), view.inside(job.cwd), store)
+        return _with_original_paths(store.files(), view)
 
 
-def _run(name: str, job: Job, config: dict[str, Any], store: FolderStore) -> None:
-    """A failure is in the record. Only one before the run has started raises."""
-    experiment, named = load_experiment(name), []
-    if is_script(name):
-        named = [
-            each for each in job.named_configs if each in dict(experiment.gather_named_configs())
-        ]
-        config = updates_for(
-            experiment, job.command or experiment.default_command or "", config, named
-        )
-    options = {
-        "--unobserved": True,
-        "--force": True,
-        "--capture": "fd" if is_script(name) else "sys",
-    }
-    run = experiment._create_run(job.command, config, named, meta_info=job.meta, options=options)
-    run.unobserved, run.store = False, store
-    run.observers = [FolderObserver(store, keeps_refusals=True)]  # and none of the script's own
-    try:
-        run()
-    except (Exception, SystemExit):
-        if run._id is None:
-            raise
+def _stage(job: Job, sent: Mapping[str, bytes], view: View) -> None:
+    def place_for(original: str) -> Path:
+        path = Path(view.inside(str(absolute(original, job.cwd))))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        return path
+
+    os.makedirs(view.inside(job.cwd), exist_ok=True)
+    for original, content in sent.items():
+        place_for(original).write_bytes(content)
+    for original, file in (job.copies or {}).items():
+        place_for(original).symlink_to(file)
+
+
+def _confined(job: Job, view: View) -> dict[str, Any]:
+    """The job's config, with tables that can lead nowhere but into the view."""
+    config = dict(job.config)
+    for key in FILE_KEYS:
+        name = config.get(key)
+        if not isinstance(name, str) or not name:
+            continue
+        stays_inside = is_within(str(absolute(name, view.inside(job.cwd))), view.root)
+        if not stays_inside:
+            config[key] = view.inside(str(absolute(name, job.cwd)))
+    return config
+
+
+def _with_original_paths(trial: TrialFiles, view: View) -> TrialFiles:
+    root_in_json = json.dumps(view.root)[1:-1].encode()
+    for name in _FILES_WITH_PATHS:
+        trial.files[name] = trial.files[name].replace(root_in_json, b"")
+    return trial
+
+
+def _run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None:
+    """Make the run. A failure is in its record; only one before it has started raises."""
+    # Sacred's import is not free, and a command's runner has no use for it.
+    from experiments.tracking.catalog import load_experiment
+    from experiments.tracking.observer import FolderObserver
+
+    options = {"--unobserved": True, "--force": True, "--capture": "sys"}
+    with chdir(cwd), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+        experiment = load_experiment(job.experiment)
+        run = experiment._create_run(config_updates=config, meta_info=job.meta, options=options)
+        run.unobserved = False
+        run.store = store
+        run.observers = [FolderObserver(store, keeps_refusals=True)]
+        try:
+            run()
+        except (Exception, SystemExit):
+            if run._id is None:
+                raise
 
 
 class _ScratchStore(FolderStore):
-    """Keeps the sources in memory. Writing them takes a quarter of a small trial's time."""
+    """Holds one run, with its sources in memory. Writing them takes a quarter of a small trial."""
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
-        kept = {name: _source(base / name, md5) for name, md5 in sources}
-        self.sources = dict(kept.values())
-        return [[name, stored_as] for name, (stored_as, _) in kept.items()]
+        self._sources = {}
+        kept = []
+        for name, md5 in sources:
+            stored_as, content = _source(base / name, md5)
+            self._sources[stored_as] = content
+            kept.append([name, stored_as])
+        return kept
+
+    def files(self) -> TrialFiles:
+        own, shared = files_of_run(self, run_id=1)
+        return TrialFiles(own, self._sources | shared)
 
 
-@functools.lru_cache(1000)
+def files_of_run(store: FolderStore, run_id: int) -> TrialFiles:
+    """The files of a scratch store's only run, to be sent to the real one."""
+    folder = store.path / str(run_id)
+    own = [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
+    shared = [*store.path.glob("_sources/*"), *store.path.glob("_resources/*")]
+    return TrialFiles(
+        files={path.relative_to(folder).as_posix(): path.read_bytes() for path in own},
+        shared={path.relative_to(store.path).as_posix(): path.read_bytes() for path in shared},
+    )
+
+
+@functools.lru_cache(MOST_CACHED_SOURCES)
 def _source(path: Path, _md5: str) -> tuple[str, bytes]:
     return shared_file("_sources", path)

@@ -1,11 +1,15 @@
-"""A script runs only if the command line names it, or says --trust. All refusals come from here."""
+"""A user's code runs only if the command line names it, or says --trust. All refusals are here."""
 
-from collections.abc import Iterable
+import shlex
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from experiments.config.names import is_script, listing
+from experiments.config.secrets import masked_command
 from mlcore.errors import InputError
+
+Runnable = str | Sequence[str]  # an experiment's name or a script's path; or a command's words
 
 
 @dataclass(frozen=True)
@@ -13,21 +17,32 @@ class Trust:
     everything: bool = False
     named: Iterable[str] = ()  # scripts' paths
 
-    def check(self, source: str, experiments: Iterable[str], to_read: str = "it") -> None:
-        """Refuse, unless each of the experiments is an installed one or a trusted script.
+    def check(self, source: str, runnables: Iterable[Runnable], to_read: str = "it") -> None:
+        """Refuse, unless each is an installed experiment or is trusted.
 
         `source` is the file or record that asks for them. `to_read` is where their code is.
         """
         if self.everything:
             return
-        trusted = {_real_path(name) for name in self.named}
-        scripts = [name for name in dict.fromkeys(experiments) if is_script(name)]
-        untrusted = [script for script in scripts if _real_path(script) not in trusted]
+        untrusted = [_label(each) for each in runnables if not self._allows(each)]
         if untrusted:
             raise InputError(
-                f"{source} would run the code in {listing(untrusted)}.\n"
+                f"{source} would run the code in {listing(list(dict.fromkeys(untrusted)))}.\n"
                 f"Read {to_read}; then, if you trust it, add --trust"
             )
+
+    def _allows(self, runnable: Runnable) -> bool:
+        if not isinstance(runnable, str):
+            return False
+        if not is_script(runnable):
+            return True
+        return _real_path(runnable) in {_real_path(name) for name in self.named}
+
+
+def _label(runnable: Runnable) -> str:
+    if isinstance(runnable, str):
+        return runnable
+    return f"`{shlex.join(masked_command(runnable))}`"
 
 
 def _real_path(name: str) -> Path:

@@ -1,0 +1,81 @@
+"""Warm processes, which have imported our experiments once for all their trials."""
+
+import faulthandler
+import gc
+import os
+import shutil
+import signal
+import tempfile
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from experiments.execution.job import Job, TrialFiles, run_job
+
+IDLE_SECONDS = 3600  # after which loky would end a worker; a search may think for a while
+WATCH_SECONDS = 0.5
+_STDOUT = 1
+_ALLOCATIONS_PER_COLLECTION = 50_000  # with Python's 700, it keeps scanning what imports made
+
+
+class WarmPool:
+    def __init__(self, n_workers: int, environment: dict[str, str], scratch: Path) -> None:
+        self._n_workers = n_workers
+        self._environment = environment
+        self._initializer = partial(_set_up_worker, os.getpid(), scratch)
+        self._executor: Any = None
+
+    def start(self) -> None:
+        """Start the processes now, so that they import while the client checks its plan."""
+        for _ in range(self._n_workers):
+            self._working_executor().submit(_import_sacred)
+
+    def submit(self, job: Job) -> "Future[TrialFiles]":
+        return self._working_executor().submit(run_job, job, sent={})
+
+    def kill(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+
+    def _working_executor(self) -> Any:
+        """The same executor each time, unless a worker has died and broken it."""
+        from joblib.externals.loky import get_reusable_executor
+
+        self._executor = get_reusable_executor(
+            self._n_workers,
+            timeout=IDLE_SECONDS,
+            initializer=self._initializer,
+            env=self._environment,
+        )
+        return self._executor
+
+
+def _import_sacred() -> None:
+    import_module("experiments.tracking")
+
+
+def _set_up_worker(client_id: int, scratch: Path) -> None:
+    """Ctrl-C is the client's to handle, and no worker may outlive the client."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, _STDOUT)  # what a trial prints is in its record
+    tempfile.tempdir = str(scratch)
+    faulthandler.disable()  # the client reports a crash
+    threading.Thread(target=_exit_with_client, args=(client_id, scratch), daemon=True).start()
+    gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
+
+
+def _exit_with_client(client_id: int, scratch: Path) -> None:
+    with suppress(psutil.Error):  # not by getppid, which on Windows never changes
+        client = psutil.Process(client_id)
+        while client.is_running() and client.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(WATCH_SECONDS)
+    shutil.rmtree(scratch, ignore_errors=True)
+    os._exit(1)
