@@ -5,8 +5,9 @@ import pkgutil
 
 # Sacred calls `pkgutil.find_loader` as it is imported, to see whether a package is installed.
 # Python 3.14 removed that function.
-vars(pkgutil).setdefault("find_loader", importlib.util.find_spec)
+if not hasattr(pkgutil, "find_loader"):
+    vars(pkgutil)["find_loader"] = importlib.util.find_spec
 
-from experiments.tracking.experiment import Experiment, Run  # noqa: E402
+from experiments.tracking.experiment import Experiment, Run
 
 __all__ = ["Experiment", "Run"]

@@ -108,11 +108,10 @@ def _teeing(descriptor: int, stream: TextIO, path: Path) -> Iterator[TextIO]:
             stdout=original,
             start_new_session=True,  # so Ctrl-C does not end it before the run's last words
         )
-        with suppress(OSError, AttributeError):  # a notebook's stream, say, has no descriptor
-            if stream.fileno() == descriptor:
-                # Unbuffered underneath, so that closing it cannot fail once the reader has gone.
-                raw = stack.enter_context(open(original, "wb", buffering=0, closefd=False))
-                stream = io.TextIOWrapper(raw, stream.encoding, stream.errors, write_through=True)
+        if _descriptor_of(stream) == descriptor:
+            # Unbuffered underneath, so that closing it cannot fail once the reader has gone.
+            raw = stack.enter_context(open(original, "wb", buffering=0, closefd=False))
+            stream = io.TextIOWrapper(raw, stream.encoding, stream.errors, write_through=True)
         with tee.stdin:
             os.dup2(tee.stdin.fileno(), descriptor)
         try:
@@ -122,3 +121,11 @@ def _teeing(descriptor: int, stream: TextIO, path: Path) -> Iterator[TextIO]:
             os.dup2(original, descriptor)
             with suppress(subprocess.TimeoutExpired):  # a process that lives on still has it open
                 tee.wait(TEE_SECONDS)
+
+
+def _descriptor_of(stream: TextIO) -> int | None:
+    """None for a stream that has none, such as a notebook's."""
+    try:
+        return stream.fileno()
+    except (OSError, AttributeError):
+        return None

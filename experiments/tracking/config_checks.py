@@ -55,8 +55,7 @@ def checked_run(
     _check_changed_values(ex, run, config)
     if force:
         return run
-    if not ex.is_stock:
-        _check_changed_types(ex, run, config)
+    _check_changed_types(ex, run, config)
     _check_added_keys(ex, run, updates)
     return run
 
@@ -89,7 +88,8 @@ def _check_changed_types(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
     """Refuse a value of another type than its default, unless the key's rule allows it."""
     for key, (default_type, _) in run.config_modifications.typechanged.items():
         usual_rule = ex.rules.get(key, ANYTHING)
-        if usual_rule is not ANYTHING and usual_rule.accepts(config.get(key)):
+        is_allowed_by_rule = usual_rule is not ANYTHING and usual_rule.accepts(config.get(key))
+        if is_allowed_by_rule:
             continue
         # The type that the config function gave the key this time may depend on other keys.
         rule = ex.declared_rules.get(key) or RULE_OF_TYPE.get(default_type, ANYTHING)

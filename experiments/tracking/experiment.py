@@ -47,7 +47,8 @@ class Experiment(sacred.Experiment):
         rules: Rules | None = None,
         **kwargs: Any,
     ) -> None:
-        if ingredients is None or isinstance(ingredients, Mapping):  # Experiment(name, rules)
+        # The rules may also come second, in the ingredients' place.
+        if ingredients is None or isinstance(ingredients, Mapping):
             rules = ingredients or rules
             ingredients = ()
         signature = inspect.signature(sacred.Experiment)
@@ -77,34 +78,10 @@ class Experiment(sacred.Experiment):
             self.command(command, unobserved=True)
         self.command(commands.print_named_configs(self), unobserved=True)
 
-        declared_rules = dict(rules or {}) | COMMON_RULES
-        self._set_up(declared_rules, asks_git=given.get("save_git_info", True), is_stock=False)
-
-    def _set_up(self, rules: dict[str, Rule], asks_git: bool, is_stock: bool) -> None:
-        """Add what Sacred's experiments lack."""
-        self.declared_rules = rules
-        self.is_stock = is_stock  # whether its script was written for Sacred's own class
+        self.declared_rules = dict(rules or {}) | COMMON_RULES
         self._meanings: dict[str, str] = {}  # the comments that print_config shows, by key
-
-        @functools.cache
-        def describe() -> dict[str, Any]:
-            return provenance.experiment_info(self, asks_git, uses_ours=not is_stock)
-
-        self._describe = describe
-
-    @classmethod
-    def adopt(cls, stock: Any) -> "Experiment":
-        """The stock Sacred experiment, made one of ours. It keeps its numbers.
-
-        It is changed in place, since its script refers to it.
-        """
-        if isinstance(stock, cls):
-            return stock
-        stock_class = type(stock)
-        class_of_both = type(stock_class.__name__, (cls, stock_class), {})
-        stock.__class__ = class_of_both
-        stock._set_up({"seed": COMMON_RULES["seed"]}, asks_git=stock.save_git_info, is_stock=True)
-        return stock
+        asks_git = given.get("save_git_info", True)
+        self._describe = functools.cache(lambda: provenance.experiment_info(self, asks_git))
 
     def add_keys(self, *groups: type[Params], without: Collection[str] = ()) -> None:
         """Bring in shared keys with their defaults, comments and rules.
@@ -127,7 +104,7 @@ class Experiment(sacred.Experiment):
         defaults = resolution.resolve(unhooked, "print_config", updates={}, sources=[]).config
         rules = {}
         for key, default in flattened(defaults, keep_branches=True).items():
-            rule_of_type = ANYTHING if self.is_stock else RULE_OF_TYPE.get(type(default), ANYTHING)
+            rule_of_type = RULE_OF_TYPE.get(type(default), ANYTHING)
             rules[key] = self.declared_rules.get(key) or rule_of_type
         for key in COMMON_RULES:
             rules[key] = self.declared_rules.get(key, ANYTHING)
@@ -180,15 +157,10 @@ class Experiment(sacred.Experiment):
         changes = run.config_modifications
         changes.docs = {**self._meanings, **changes.docs, "seed": _SEED_MEANING}
         resolution.connect(run)
-        run.is_stock = self.is_stock
-        run.info = {} if self.is_stock else {"format": FORMAT}
-        run.info.update(info or {})
-        run.meta_info = _meta_info(self.path, command, named_configs)
+        run.info = {"format": FORMAT, **(info or {})}
+        run.meta_info = _meta_info(run, self.path, command, named_configs)
         run.meta_info.update(meta_info or {})
-        if inputs := provenance.inputs_of(run):
-            run.meta_info["inputs"] = inputs
-        if not self.is_stock:
-            _seed_by_name(self.captured_functions, run.config["seed"])
+        _seed_by_name(self.captured_functions, run.config["seed"])
 
         apply_options(run, options, self.all_cli_options)
         # Sacred's "Started" and "Failed after ..." are off unless --loglevel asks for them.
@@ -206,9 +178,11 @@ def _globals_of_maker(experiment: Experiment) -> dict[str, Any]:
     return frame.f_globals
 
 
-def _meta_info(experiment: str, command: str, named_configs: Sequence[str]) -> dict[str, Any]:
+def _meta_info(
+    run: Run, experiment: str, command: str, named_configs: Sequence[str]
+) -> dict[str, Any]:
     """A new run's `meta`. Unlike Sacred's, it has no options: an address can hold a password."""
-    return {
+    meta = {
         "uid": uuid.uuid4().hex,
         "experiment": experiment,
         "command": command,
@@ -217,6 +191,10 @@ def _meta_info(experiment: str, command: str, named_configs: Sequence[str]) -> d
         "process": {"pid": os.getpid(), "started": time.time()},
         "format": FORMAT,
     }
+    inputs = provenance.inputs_of(run)
+    if inputs:
+        meta["inputs"] = inputs
+    return meta
 
 
 def _seed_by_name(captured_functions: Sequence[Any], seed: Any) -> None:

@@ -4,6 +4,7 @@ An event changes the record in memory, and then saves all that is unsaved. So a 
 costs nothing: the next one makes up for it, and only the last has to succeed.
 """
 
+import errno
 import sys
 import threading
 from collections.abc import Iterator
@@ -14,22 +15,22 @@ from typing import Any, NamedTuple
 
 from sacred.observers import RunObserver
 
-from experiments.store.files import as_json, persistently, write_atomically, write_from, write_json
-from experiments.store.folders import FolderStore, shared_file
-from experiments.store.metrics_file import JOURNAL, MetricsWriter
+from experiments.probe.artifacts import artifact_file_name
+from experiments.store.digests import digest_of
+from experiments.store.files import (
+    as_json,
+    copy_atomically,
+    persistently,
+    write_atomically,
+    write_from,
+    write_json,
+)
+from experiments.store.folders import FolderStore, stored_name
+from experiments.store.metrics_file import MetricsWriter
 from experiments.store.records import FORMAT, Metrics
 from mlcore.errors import Failure, InputError
 
-# No artifact may have one of these names.
-RECORD_FILES = (
-    "run.json",
-    "config.json",
-    "info.json",
-    "metrics.json",
-    JOURNAL,
-    "cout.txt",
-    "mongo.json",
-)
+MOST_BYTES_IN_MEMORY = 2**25  # of a file that waits for a full disk; a larger one is streamed
 SHORT_PATIENCE_SECONDS = 1  # for saving run.json, when the record is incomplete anyway
 
 
@@ -98,10 +99,8 @@ class FolderObserver(RunObserver):
 
     def artifact_event(self, name: str, filename: str, **details: Any) -> None:
         with self._keeping_errors():
-            has_folder = Path(name).name != name
-            if name in RECORD_FILES or has_folder:
-                raise ValueError(f"an artifact cannot be named {name}")
-            self._unsaved[self.folder / name] = Path(filename).read_bytes()
+            name = artifact_file_name(name)
+            self._keep(Path(filename), self.folder / name)
             self.entry["artifacts"].append(name)
             given_details = {key: value for key, value in details.items() if value is not None}
             if given_details:
@@ -110,10 +109,12 @@ class FolderObserver(RunObserver):
 
     def resource_event(self, filename: str) -> None:
         with self._keeping_errors():
-            stored_as, content = shared_file("_resources", Path(filename))
-            path = self.store.path / stored_as
-            if not path.exists():
-                self._unsaved[path] = content
+            md5 = digest_of(filename)
+            if md5 is None:
+                raise FileNotFoundError(errno.ENOENT, "it cannot be read", filename)
+            stored_as = f"_resources/{stored_name(filename, md5)}"
+            if not (self.store.path / stored_as).exists():
+                self._keep(Path(filename), self.store.path / stored_as)
             self.entry["resources"].append([filename, stored_as])
             self._try_to_save()
 
@@ -182,7 +183,7 @@ class FolderObserver(RunObserver):
             trace = [f"The run could not be saved in full: {self.error}"]
             self.entry.update(status="FAILED", fail_trace=trace)
         with self._keeping_errors():
-            seconds = SHORT_PATIENCE_SECONDS if self.error else None
+            seconds = SHORT_PATIENCE_SECONDS if self.error else None  # None is the usual wait
             persistently(self._save_entry, seconds=seconds)
 
     def _has_work(self) -> bool:
@@ -206,6 +207,15 @@ class FolderObserver(RunObserver):
                 yield
             except Exception as error:
                 self.error = _cause(error)
+
+    def _keep(self, file: Path, target: Path) -> None:
+        """Copy a file now, since the run may remove it. A small one can wait in memory."""
+        if file.stat().st_size <= MOST_BYTES_IN_MEMORY:
+            self._unsaved[target] = file.read_bytes()
+            return
+        self._unsaved.pop(target, None)
+        target.parent.mkdir(exist_ok=True)
+        persistently(lambda: copy_atomically(file, target))
 
     def _try_to_save(self) -> None:
         with suppress(OSError):

@@ -1,8 +1,8 @@
 """What a result came from: sources, package versions, commit and machine."""
 
 import functools
-import re
 import subprocess
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib import metadata
@@ -13,8 +13,10 @@ from sacred import Ingredient
 from sacred.host_info import get_host_info
 
 import mlcore
+from experiments.config.paths import files_named_in
+from experiments.config.secrets import url_without_secrets
+from experiments.store.digests import digest_of
 from experiments.store.files import md5_of
-from experiments.store.script_files import digest_of, imported_packages, input_files, local_sources
 
 PACKAGE = Path(__file__).resolve().parent.parent
 MOST_DIGESTED_BYTES = 2**28  # 256 MiB; each input is read in full before a run can start
@@ -39,9 +41,6 @@ _DISTRIBUTIONS = (
     "scipy",
     "scikit-learn",
 )
-# The parts of a URL that can hold a token: in https://me:token@host/a.git?key=token, the login
-# and the query.
-_LOGIN_OR_QUERY = re.compile(r"(?<=://).*@|\?.*")
 
 _usual_host_info = functools.cache(get_host_info)  # it starts two processes
 
@@ -51,26 +50,18 @@ def host_info(gatherers: Iterable[Any]) -> dict[str, Any]:
     return _usual_host_info() | {gatherer.name: gatherer() for gatherer in gatherers}
 
 
-def experiment_info(experiment: Ingredient, asks_git: bool, uses_ours: bool) -> dict[str, Any]:
-    """Sacred's description of an experiment, with the sources and packages that it misses.
-
-    With `uses_ours`, those include the code of our models and the packages that they need.
-    """
+def experiment_info(experiment: Ingredient, asks_git: bool) -> dict[str, Any]:
+    """Sacred's description of an experiment, with the sources and packages that it misses."""
     found = Ingredient.get_experiment_info(experiment)
     base = Path(found["base_dir"]).resolve()
     main_file = (base / found["mainfile"]).resolve() if found["mainfile"] else None
     files = {(base / name).resolve() for name, _ in found["sources"]}
-    versions = _versions_in(found["dependencies"])
-    if uses_ours:
-        files.update(_our_sources())
-        versions.update(_our_versions())
+    files.update(_our_sources())
+    versions = _versions_in(found["dependencies"]) | _our_versions()
     if main_file and _is_installed(main_file):
         base = PACKAGE.parent
     elif main_file:
-        script_files = local_sources(main_file)
-        files.update(script_files)
-        if script_files:
-            versions.update(imported_packages(script_files))
+        files.update(_modules_loaded_from(main_file.parent))
 
     sources = [[_short_name(path, base), md5_of(path.read_bytes())] for path in sorted(files)]
     return {
@@ -83,8 +74,8 @@ def experiment_info(experiment: Ingredient, asks_git: bool, uses_ours: bool) -> 
     }
 
 
-def inputs_of(run: Any) -> dict[str, str]:
-    """The digest of each file that a script's config or code names, by its path.
+def inputs_of(run: Any) -> dict[str, str | None]:
+    """The digest of each file that a script's config names, by its path.
 
     Empty for our own experiments, which record their data's values.
     """
@@ -94,11 +85,24 @@ def inputs_of(run: Any) -> dict[str, str]:
     main_file = Path(experiment["base_dir"]) / experiment["mainfile"]
     if _is_installed(main_file) or run.main_function.unobserved:
         return {}
-    digests = {}
-    for path in input_files(run.config, local_sources(main_file), Path.cwd()):
-        if path.stat().st_size <= MOST_DIGESTED_BYTES:
-            digests[str(path)] = digest_of(path)
-    return digests
+    files = files_named_in(run.config, Path.cwd())
+    small = [path for path in files if path.stat().st_size <= MOST_DIGESTED_BYTES]
+    return {str(path): digest_of(path) for path in small}
+
+
+def _modules_loaded_from(folder: Path) -> list[Path]:
+    """The files of the modules that were imported by way of this folder."""
+    files = []
+    for name, module in list(sys.modules.items()):
+        attributes = getattr(module, "__dict__", {})  # asking a lazy module would load it
+        file = Path(str(attributes.get("__file__")))
+        top_name, _, _ = name.partition(".")
+        if top_name in ("experiments", "mlcore") or file.suffix != ".py":
+            continue
+        is_from_there = file == folder / f"{top_name}.py" or file.is_relative_to(folder / top_name)
+        if is_from_there and file.is_file():
+            files.append(file)
+    return files
 
 
 def _is_installed(main_file: Path) -> bool:
@@ -151,7 +155,7 @@ def _repositories(main_file: Path) -> list[dict[str, Any]]:
         return []
     url = _git(folder, "remote", "get-url", "origin")
     changes = _git(folder, "status", "--porcelain", "--untracked-files=no")
-    return [{"url": _LOGIN_OR_QUERY.sub("", url), "commit": commit, "dirty": changes != ""}]
+    return [{"url": url_without_secrets(url), "commit": commit, "dirty": changes != ""}]
 
 
 def _git(folder: Path, *arguments: str) -> str:

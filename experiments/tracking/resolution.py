@@ -40,6 +40,7 @@ def resolve(
 ) -> Run:
     """A run with its config, unchecked. `sources` come from `named_config`."""
     stand_in = copy.copy(experiment)
+    # Its sources and packages are the original's, which finds them only once.
     stand_in.get_experiment_info = experiment.get_experiment_info
     stand_in.logger = experiment.logger or logging.getLogger(experiment.path)
     # Sacred would draw the seed from the generator that the last run seeded.
@@ -152,7 +153,7 @@ def _evaluate(scope: Any, fixed: Any, **layers: Any) -> Any:
     """Sacred's summary of what a config function or dict gives, with the right keys as `added`."""
     summary = scope(fixed, **layers)
     if isinstance(scope, ConfigDict):
-        # It takes any key that an earlier scope passed on for its own, so ask it without those.
+        # It counts earlier scopes' keys as its own, so it is asked again without them.
         summary.added = scope(fixed).added
     return summary
 

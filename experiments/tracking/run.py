@@ -11,9 +11,7 @@ from experiments.tracking.capture import capturing
 from experiments.tracking.observer import FolderObserver
 from mlcore import seeding
 from mlcore.errors import Failure
-from mlcore.rules import whole
 
-_GLOBAL_SEED = whole(0, 2**32 - 1)  # all that NumPy's global generator takes
 MOST_RESULT_CHARACTERS = 200  # in an error message
 
 
@@ -21,7 +19,6 @@ class Run(sacred.run.Run):
     config: dict[str, Any]
     capture_mode: str | None
     scaffolds: tuple[Any, ...] = ()  # Sacred's resolved state of each ingredient
-    is_stock = False  # then its seed is used as Sacred would
     store: FolderStore | None = None
 
     @property
@@ -57,10 +54,7 @@ class Run(sacred.run.Run):
 
     def _config_for_seeding(self) -> dict[str, Any]:
         """The config, with a seed that the global generators take."""
-        seed = self.config["seed"]
-        if self.is_stock and _GLOBAL_SEED.accepts(seed):
-            return self.config
-        return {**self.config, "seed": seeding.integer(seed, "global")}
+        return {**self.config, "seed": seeding.integer(self.config["seed"], "global")}
 
     def _fail_if_unsaved(self, result: Any) -> None:
         for observer in self.observers:
@@ -89,5 +83,5 @@ class Run(sacred.run.Run):
         if self._heartbeat is not None:
             self._stop_heartbeat_event.set()
             self._heartbeat.join()
-        elif self._id is not None:
+        elif self._id is not None:  # with heartbeats off, save once at the end
             self._emit_heartbeat()
