@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from experiments.articles.data import SHIPPED
+from experiments.config.paths import absolute
 from experiments.config.table_keys import ReadOptions
 from experiments.models.effects import Explainer
 from experiments.models.saved import MODEL_FILE, SavedModel
 from experiments.store.records import Record
-from experiments.store.script_files import absolute
 from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
 from experiments.terminal.progress import ProgressBar

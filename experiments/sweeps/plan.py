@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from experiments.config.files import CONFIG, SUFFIXES, beside, read_mapping
+from experiments.config.files import COMMAND, CONFIG, SUFFIXES, beside, read_mapping
 from experiments.config.names import listing, refuse_unknown
 from experiments.config.table_keys import FILE_KEYS, as_list
 from experiments.config.values import split_assignments
 from experiments.execution.trust import Trust
 from experiments.sweeps.axes import Axis, Range, axis_from_text, axis_from_value, ends_of
+from experiments.sweeps.subjects import Subjects, runnable_in
 from experiments.sweeps.trial import Subject, Trial, short_digest
 from experiments.terminal.streams import warn
 from mlcore.errors import InputError
@@ -23,10 +24,10 @@ SEARCHES = ("grid", "random", "tpe")
 NAMED = "with"  # the axis whose values are named configs
 MAX_TRIALS = 100_000  # whose outcomes fit in memory
 DEFAULT_SETTINGS = 20
-DEFAULT_SEED = 0  # fixed, so that trials share their folds and a repeated command finds its trials
 
 _FILE_RULES = {
     "experiment": TEXT,
+    "command": COMMAND,
     "search": one_of(*SEARCHES),
     "trials": whole(1, MAX_TRIALS),
     "named_configs": list_of(TEXT, "a list of names"),
@@ -57,7 +58,8 @@ class Plan:
     def id(self) -> str:
         """A name for this plan, code and data. It stays when more `--trials` continue a search."""
         first = self.trial(self.first_setting, self.seeds[0])
-        return short_digest([first.basis, self.axes, self.seeds, self.search])
+        plan = [first.basis, self.axes, self.seeds, self.search]
+        return short_digest(plan + self.subject.versions_seen)
 
     def trial(self, setting: dict[str, Any], seed: Any) -> Trial:
         updates = self.fixed | setting | {"seed": seed}
@@ -66,35 +68,30 @@ class Plan:
         return self.subject.trial(updates, named_configs, setting)
 
 
-def read_plan(
-    what: str, words: list[str], search: str | None, n_settings: int | None, trust: Trust
-) -> Plan:
-    """The plan for an experiment or a sweep file. The command line overrides the file."""
-    spec = _read_spec(what, search, n_settings)
-    if spec["experiment"] != what:  # to name a script on the command line is to trust it
-        trust.check(what, [spec["experiment"]])
-    subject = Subject(spec["experiment"])
+@dataclass(frozen=True)
+class Request:
+    """What the command line says. It overrides a sweep file."""
+
+    words: list[str]  # an experiment, script or sweep file, unless there is a command; then values
+    command: list[str] | None = None
+    search: str | None = None
+    n_settings: int | None = None
+
+
+def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
+    spec, words = _read_spec(request, trust)
+    subject = subjects.get(runnable_in(spec))
     texts, more_named_configs = _split_words(words)
     named_configs = spec.get("named_configs", []) + more_named_configs
-
-    rules = subject.experiment.rules
-    given = {key: axis_from_value(key, value) for key, value in spec.get("parameters", {}).items()}
-    given |= {key: axis_from_text(key, text, rules.get(key)) for key, text in texts.items()}
-    _warn_of_new_entries(given, rules)
+    given = _given_axes(spec.get("parameters", {}), texts, subject.rules)
     if "seed" in given:
         seeds = _seeds_of(given.pop("seed"))
     else:
-        named_values = subject.experiment.named_values(named_configs)
-        seeds = _seeds_of([named_values.get("seed", DEFAULT_SEED)])
+        seeds = _seeds_of([subject.default_seed(named_configs)])
     fixed = {key: axis[0] for key, axis in given.items() if _is_one_value(axis)}
     axes = {key: axis for key, axis in given.items() if key not in fixed}
-
     search = _choose_search(spec, axes)
-    if search == "grid":
-        n_settings = math.prod(len(axis) for axis in axes.values())
-    else:
-        n_settings = int(spec.get("trials", DEFAULT_SETTINGS))
-    plan = Plan(subject, named_configs, fixed, axes, seeds, search, n_settings)
+    plan = Plan(subject, named_configs, fixed, axes, seeds, search, _n_settings(spec, axes, search))
     if plan.size > MAX_TRIALS:
         raise InputError(
             f"this plan has {plan.size:,} trials; the limit is {MAX_TRIALS:,}. Try --search random"
@@ -102,16 +99,57 @@ def read_plan(
     return plan
 
 
-def _read_spec(what: str, search: str | None, n_settings: int | None) -> dict[str, Any]:
-    is_a_file = Path(what).suffix.lower() in SUFFIXES
-    spec = beside(what, read_mapping(what)) if is_a_file else {"experiment": what}
-    if search is not None:
-        spec["search"] = search
-    if n_settings is not None:
-        spec["trials"] = n_settings
+def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str]]:
+    """The plan as a sweep file would give it, and the words that are left."""
+    if not request.words and request.command is None:
+        raise InputError("name an experiment, a script or a sweep file, or a command after --")
+    first = request.words[0] if request.words else ""
+    words = request.words[1:]
+    is_a_file = _is_a_sweep_file(first, has_command=request.command is not None)
+    if is_a_file:
+        spec = beside(first, read_mapping(first))
+    elif request.command is None:
+        spec = {"experiment": first}
+    else:
+        spec = {}
+        words = request.words
+    if request.search is not None:
+        spec["search"] = request.search
+    if request.n_settings is not None:
+        spec["trials"] = request.n_settings
     refuse_unknown("sweep key", spec, _FILE_RULES)
-    check({"experiment": None} | spec, _FILE_RULES)  # so that its absence is refused too
-    return spec
+    check(spec, _FILE_RULES)
+    # To name a script or a command on the command line is to trust it.
+    if request.command is not None:
+        spec |= {"experiment": None, "command": request.command}
+    elif is_a_file:
+        trust.check(first, [runnable_in(spec)])
+    return spec, words
+
+
+def _is_a_sweep_file(word: str, has_command: bool) -> bool:
+    """Before a command, a file may also be a config for Sacred."""
+    if Path(word).suffix.lower() not in SUFFIXES:
+        return False
+    if not has_command:
+        return True
+    keys = read_mapping(word).keys() if "=" not in word and "," not in word else set()
+    return "parameters" in keys and keys <= _FILE_RULES.keys()
+
+
+def _given_axes(
+    in_file: dict[str, Any], texts: dict[str, str], rules: Mapping[str, Rule]
+) -> dict[str, Axis]:
+    axes = {key: axis_from_value(key, value) for key, value in in_file.items()}
+    axes |= {key: axis_from_text(key, text, rules.get(key)) for key, text in texts.items()}
+    _warn_of_new_entries(axes, rules)
+    return axes
+
+
+def _n_settings(spec: dict[str, Any], axes: dict[str, Axis], search: str) -> int:
+    if search == "grid":
+        return math.prod(len(axis) for axis in axes.values())
+    return spec.get("trials", DEFAULT_SETTINGS)
 
 
 def _split_words(words: list[str]) -> tuple[dict[str, str], list[str]]:

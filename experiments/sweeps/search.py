@@ -24,8 +24,8 @@ RunTrials = Callable[[list[Trial]], list[Outcome]]
 
 TPE_BATCH = 4  # proposed at a time, however many workers there are, so they cannot change its path
 MOST_CORNERS = 2000  # that are checked beforehand; their number doubles with each range
-DRAWS_A_SETTING = 20  # after which a small space is taken to hold no more different settings
-NARROW_RANGE = 0.1  # as a share of its values; four digits would leave it few of them
+DRAWS_PER_SETTING = 20  # after which a small space is taken to hold no more different settings
+NARROW_RANGE = 0.1  # a range narrower than this share of its values is not rounded
 
 
 def validate(plan: Plan) -> None:
@@ -71,7 +71,7 @@ def _settings(plan: Plan) -> list[Values]:
         return list(_corners(plan))
     random = seeding.generator(plan.seeds[0], "search")
     distinct = {}
-    for _ in range(DRAWS_A_SETTING * plan.n_settings):
+    for _ in range(DRAWS_PER_SETTING * plan.n_settings):
         setting = {key: _draw(axis, random) for key, axis in plan.axes.items()}
         distinct[json.dumps(setting)] = setting
         if len(distinct) == plan.n_settings:

@@ -4,11 +4,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
-from experiments.config.files import CONFIG, SEEDS, beside, read_mapping
+from experiments.config.files import COMMAND, CONFIG, SEEDS, beside, read_mapping
 from experiments.config.names import refuse_unknown
 from experiments.execution.trust import Trust
-from experiments.sweeps.plan import DEFAULT_SEED, MAX_TRIALS
-from experiments.sweeps.trial import Subject, Trial, short_digest
+from experiments.sweeps.plan import MAX_TRIALS
+from experiments.sweeps.subjects import Subjects, runnable_in
+from experiments.sweeps.trial import DEFAULT_SEED, Subject, Trial, short_digest
 from mlcore.errors import InputError
 from mlcore.rules import NONE, TEXT, Rule, check, list_of, whole
 
@@ -28,6 +29,7 @@ _FILE_RULES = {
 }
 _METHOD_RULES = {
     "experiment": TEXT,
+    "command": COMMAND,
     "config": CONFIG | NONE,
     "named_configs": list_of(TEXT, "a list of names"),
 }
@@ -38,7 +40,7 @@ class Study(NamedTuple):
     trials: list[Trial]
 
 
-def read_study(path: str, trust: Trust) -> Study:
+def read_study(path: str, trust: Trust, subjects: Subjects) -> Study:
     """The file's trials. Every config and table is checked before anything is run."""
     spec = _read_spec(path)
     tables = spec["tables"]
@@ -46,14 +48,12 @@ def read_study(path: str, trust: Trust) -> Study:
     seeds = _seeds_of(spec)
     if len(tables) * len(methods) * len(seeds) > MAX_TRIALS:
         raise InputError(f"{path} asks for more than {MAX_TRIALS:,} trials, the limit")
-    experiments = [method["experiment"] for method in methods.values()]
-    trust.check(path, experiments)
-    subjects = {name: Subject(name) for name in dict.fromkeys(experiments)}
+    trust.check(path, [runnable_in(method) for method in methods.values()])
 
     trials: dict[str, Trial] = {}  # by key
     for table in tables:
         for name, method in methods.items():
-            subject = subjects[method["experiment"]]
+            subject = subjects.get(runnable_in(method))
             with _errors_located(f"{path}, table {table}, method {name}"):
                 for trial in _trials_of_cell(spec, table, name, subject, seeds):
                     _add_new(trials, trial)
@@ -67,7 +67,8 @@ def _read_spec(path: str) -> dict[str, Any]:
         _check_keys(spec, _FILE_RULES, required=["tables", "methods"])
     for name, method in spec["methods"].items():
         with _errors_located(f"{path}, method {name}"):
-            _check_keys(method, _METHOD_RULES, required=["experiment"])
+            _check_keys(method, _METHOD_RULES, required=[])
+            runnable_in(method)
     return spec
 
 

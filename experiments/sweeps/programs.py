@@ -1,0 +1,237 @@
+"""Trials of a user's program. What each depends on is known only from its footprint, afterwards."""
+
+import json
+import os
+import time
+from collections.abc import Mapping, Sequence
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
+from typing import Any
+
+from experiments.config.files import SUFFIXES, read_mapping
+from experiments.config.names import package_name, unknown
+from experiments.config.paths import absolute, files_named_in
+from experiments.config.plain import is_opaque, unpickled
+from experiments.config.values import flattened
+from experiments.execution.interview import Answer, Interview
+from experiments.execution.layout import Layout
+from experiments.execution.packages import installed_versions
+from experiments.execution.program import CommandJob, Program
+from experiments.store.digests import digest_of, digest_of_listing
+from experiments.store.footprint import Footprint
+from experiments.store.records import Record
+from experiments.sweeps.trial import (
+    DEFAULT_SEED,
+    MOST_CACHED_CONFIGS,
+    Subject,
+    Trial,
+    digest,
+    without_extras,
+)
+from experiments.terminal.streams import warn
+from mlcore.errors import Failure, InputError
+from mlcore.rules import TEXT, Rule, is_whole
+
+_OUR_CLASS = "experiments.tracking.experiment.Experiment"
+_OUR_TABLE_CLASS = "experiments.evaluation.cross_validation.TableExperiment"
+_ANYTHING = Rule("anything", lambda _: True)
+_SEED = Rule("a whole number or text", lambda seed: seed is None or is_whole(seed)) | TEXT
+_YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
+
+
+class ProgramSubject(Subject):
+    """`snapshot` is the project as the sweep found it. Every trial is laid out from that."""
+
+    def __init__(self, interview: Interview, snapshot: Layout) -> None:
+        self._interview = interview
+        self._snapshot = snapshot
+        self._introduction = interview.introduce()
+        self._defaults = flattened(interview.ask({}, []).config or {}, keep_branches=True)
+        self.rules = self._rules()
+        self.versions_seen = [digest(self._introduction.modules), digest(self._introduction.inputs)]
+        self._config_for = lru_cache(MOST_CACHED_CONFIGS)(self._configure)
+        self._digest_now = cache(self._digest_in_snapshot)
+        self._changing_keys: set[str] | None = None
+        # The one version of each file that the sweep's trials have been seen to read.
+        self._modules = dict(self._introduction.modules)
+        self._inputs: dict[str, str | None] = {}
+        self._ever_read = {*self._modules, *self._introduction.inputs}  # by any of its trials
+
+    @property
+    def program(self) -> Program:
+        return self._interview.program
+
+    def trial(
+        self, updates: Mapping[str, Any], named_configs: Sequence[str], parameters: dict[str, Any]
+    ) -> Trial:
+        values = without_extras(self._introduction.ruled_keys)
+        values |= {key: self._as_meant(key, value) for key, value in updates.items()}
+        config = self._config_for(json.dumps([values, named_configs]))
+        if self._changing_keys is None:
+            self._changing_keys = self._keys_that_change(values, named_configs, config)
+        settings = flattened(config)
+        steady = {key: settings[key] for key in settings if key not in self._changing_keys}
+        program = self.program
+        introduction = self._introduction
+        how = [program.words, program.cwd, dict(program.environment), list(program.inputs)]
+        basis = {
+            # Named configs may give functions, which a config only names.
+            "config": digest([how, steady, named_configs]),
+            "versions": digest([introduction.interpreter, introduction.python_version]),
+        }
+        return Trial(self, values, config, named_configs, parameters, basis)
+
+    def job(self, trial: Trial, meta: dict[str, Any]) -> CommandJob:
+        self._interview.end()
+        named_files = files_named_in([trial.config, trial.named_configs], self.program.cwd)
+        needs = [Path(path) for path in [*sorted(self._ever_read), *self.program.inputs]]
+        return CommandJob(
+            self.program,
+            meta,
+            updates=trial.values,
+            named_configs=trial.named_configs,
+            layout=self._snapshot,
+            needs=needs + named_files,
+        )
+
+    def default_seed(self, named_configs: Sequence[str]) -> Any:
+        _check_config_files(named_configs)
+        answer = self._interview.ask({}, named_configs)
+        return answer.config["seed"] if answer.config and answer.is_seeded else DEFAULT_SEED
+
+    def check_table(self, trial: Trial) -> None:
+        if _OUR_TABLE_CLASS in self._introduction.classes:
+            self._table_check.check(trial.config)
+
+    def changed_since(self, record: Record) -> list[str]:
+        footprint = record.footprint
+        if footprint is None:  # it failed before it could read anything
+            return []
+        self._ever_read |= {*footprint.modules, *footprint.inputs}
+        sources = {
+            str(absolute(name, record.base_dir or footprint.cwd)): md5
+            for name, md5 in record.source_digests().items()
+        }
+        changed = []
+        if _would_find_other_files(record.config, footprint) or self._have_changed(
+            footprint.inputs
+        ):
+            changed.append("data")
+        if self._have_changed(sources | footprint.modules):
+            changed.append("sources")
+        if self._has_other_packages(record):
+            changed.append("versions")
+        return changed
+
+    def note_result(self, record: Record) -> None:
+        """What lies outside the snapshot can still change while the sweep is going."""
+        footprint = record.footprint
+        if footprint is None:
+            return
+        for path, md5 in footprint.modules.items():
+            if self._modules.setdefault(path, md5) != md5:
+                raise Failure(
+                    f"{path} was changed during the sweep, so its trials are not of one version.\n"
+                    "Type the command again, and it runs those of the old version anew"
+                )
+        for path, md5 in footprint.inputs.items():
+            if self._inputs.setdefault(path, md5) != md5:
+                warn(f"run {record.id} read another version of {path} than earlier trials did")
+        self._ever_read |= {*footprint.modules, *footprint.inputs}
+
+    @cached_property
+    def _table_check(self) -> Any:
+        from experiments.sweeps.table_check import TableCheck  # pandas' import is not free
+
+        return TableCheck(checks_metric=False)
+
+    @cached_property
+    def _versions(self) -> dict[str, str]:
+        return installed_versions(self._introduction.sites)
+
+    def _has_other_packages(self, record: Record) -> bool:
+        recorded = {package_name(name): version for name, version in record.versions.items()}
+        recorded.pop("mlcore-experiments", None)  # whose sources are compared
+        return any(self._versions.get(name) != version for name, version in recorded.items())
+
+    def _have_changed(self, digests: Mapping[str, str | None]) -> bool:
+        return any(md5 is None or self._digest_now(path) != md5 for path, md5 in digests.items())
+
+    def _digest_in_snapshot(self, path: str) -> str | None:
+        return digest_of(self._snapshot.copies.get(path, path))
+
+    def _rules(self) -> dict[str, Rule]:
+        """Rules for reading the values on a command line. The program itself checks them."""
+        rules = dict.fromkeys(self._defaults, _ANYTHING)
+        if _OUR_CLASS in self._introduction.classes:
+            from experiments.evaluation import TableExperiment
+
+            shared_rules = TableExperiment("any table").declared_rules
+            for key, default in self._defaults.items():
+                if key in self._introduction.ruled_keys:
+                    rules[key] = shared_rules.get(key, _ANYTHING)
+                elif isinstance(default, str):
+                    rules[key] = TEXT
+        return rules | {"seed": _SEED}
+
+    def _as_meant(self, key: str, value: Any) -> Any:
+        """`no` is text to us, which a program that expects a boolean would take for true."""
+        if isinstance(self._defaults.get(key), bool) and isinstance(value, str):
+            return _YAML_BOOLEANS.get(value.lower(), value)
+        return value
+
+    def _configure(self, request: str) -> dict[str, Any]:
+        """`request` is JSON, since a cache cannot take a mapping."""
+        values, named_configs = json.loads(request)
+        _check_config_files(named_configs)
+        answer = self._interview.ask(values, named_configs)
+        if answer.config is None:
+            raise self._refusal(answer, named_configs)
+        return answer.config
+
+    def _refusal(self, answer: Answer, named_configs: Sequence[str]) -> InputError:
+        known_names = self._introduction.named_configs
+        unknown_names = [name for name in named_configs if name not in known_names]
+        if answer.error == "ConfigAddedError" and answer.keys:
+            return unknown("config key", answer.keys[0], self.rules)
+        if answer.error == "NamedConfigNotFoundError" and unknown_names:
+            return unknown("named config", unknown_names[-1], known_names)
+        if answer.error == "InputError":
+            return InputError(answer.message)
+        cause = f"{answer.error}: {answer.message}"
+        return InputError(f"{self.program.label} fails to make a trial's config: {cause}")
+
+    def _keys_that_change(
+        self, values: dict[str, Any], named_configs: Sequence[str], config: dict[str, Any]
+    ) -> set[str]:
+        """The keys that are different each time, such as a log folder named for the time."""
+        first = flattened(config)
+        may_hold_the_time = any(time.strftime("%Y") in str(value) for value in first.values())
+        if may_hold_the_time:
+            time.sleep(1)
+        second = flattened(self._interview.ask(values, named_configs).config or config)
+        return {key for key in first if first[key] != second.get(key)}
+
+
+def _would_find_other_files(config: dict[str, Any], footprint: Footprint) -> bool:
+    listings = footprint.listings
+    variables = footprint.input_variables
+    has_other_names = any(digest_of_listing(each) != listings[each] for each in listings)
+    has_other_places = any(os.environ.get(name) != variables[name] for name in variables)
+    return has_other_names or has_other_places or _names_a_new_file(config, footprint)
+
+
+def _names_a_new_file(config: dict[str, Any], footprint: Footprint) -> bool:
+    """Whether the config names a file that was absent then, such as a checkpoint to start from."""
+    known = [*footprint.inputs, *footprint.modules, *footprint.written, *footprint.written_in_place]
+    named = files_named_in(config, footprint.cwd)
+    return any(not any(path.is_relative_to(each) for each in known) for path in named)
+
+
+def _check_config_files(named_configs: Sequence[str]) -> None:
+    """Sacred reads these files, and would run any code that they name."""
+    for name in named_configs:
+        if name.lower().endswith(SUFFIXES) or os.path.isfile(name):
+            values = flattened(unpickled(read_mapping(name)))
+            if any(map(is_opaque, [values, *values.values()])):
+                raise InputError(f"{name} holds a pickled object; only plain values are read")

@@ -1,0 +1,66 @@
+"""Whether the store has a trial already."""
+
+from collections import defaultdict
+from contextlib import suppress
+from typing import NamedTuple
+
+from experiments.analysis.account import NEW, WhyRun
+from experiments.analysis.ranking import Outcome
+from experiments.store.folders import FolderStore
+from experiments.store.records import DamagedRecord, Record
+from experiments.store.score import Score
+from experiments.sweeps.trial import Trial, digest
+
+_UNFINISHED = ("RUNNING", "DEAD", "INTERRUPTED")
+
+
+class _Stored(NamedTuple):
+    outcome: Outcome
+    has_read_files: bool  # that its basis does not cover
+
+
+class StoredTrials:
+    """The finished trials of this sweep or any other, by their keys."""
+
+    def __init__(self, store: FolderStore, score: Score | None, retries_failed: bool) -> None:
+        self._store = store
+        self._score = score
+        self._retries_failed = retries_failed
+        self._by_key: dict[str, list[_Stored]] = defaultdict(list)  # oldest first
+        self._latest_bases: dict[str, dict[str, str]] = {}  # by the digest of their config
+        for run_id in store.ids():
+            with suppress(DamagedRecord):
+                self._add(store.read(run_id))
+
+    def look_up(self, trial: Trial) -> Outcome | WhyRun:
+        """The latest outcome for which nothing has changed, or else why the trial must be run."""
+        changes_since_latest: list[str] = []
+        for stored in reversed(self._by_key.get(trial.key, [])):
+            changed = self._changed_since(stored, trial)
+            if changed:
+                changes_since_latest = changes_since_latest or changed
+            elif self._retries_failed and stored.outcome.has_failed:
+                return WhyRun(had_failed=True)
+            else:
+                return stored.outcome
+        changed = changes_since_latest or self._changed_in_basis(trial)
+        return WhyRun(changed=tuple(changed)) if changed else NEW
+
+    def _add(self, record: Record) -> None:
+        basis = record.sweep.basis if record.sweep else None
+        if not basis or record.status in _UNFINISHED:
+            return
+        self._latest_bases[str(basis.get("config"))] = basis
+        has_read_files = bool(record.resources or record.footprint)
+        self._by_key[digest(basis)].append(_Stored(Outcome.of(record, self._score), has_read_files))
+
+    def _changed_since(self, stored: _Stored, trial: Trial) -> list[str]:
+        if not stored.has_read_files:
+            return []
+        return trial.subject.changed_since(self._store.read(stored.outcome.run_id))
+
+    def _changed_in_basis(self, trial: Trial) -> list[str]:
+        earlier = self._latest_bases.get(trial.basis["config"])
+        if earlier is None:
+            return []
+        return [part for part in trial.basis if earlier.get(part) != trial.basis[part]]
