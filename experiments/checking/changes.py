@@ -1,14 +1,18 @@
 """What changed between two runs of one config: data, sources, packages or platform."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
+from experiments.config.names import package_name
 from experiments.store.fields import Data
+from experiments.store.footprint import KEPT_VARIABLES
 from experiments.store.records import Record, digest_in
 
 _PLATFORM_KEYS = ("python_version", "os", "cpu")
+# Such as /venv/lib/ in /venv/lib/mlcore/metrics.py.
 _FOLDER_OF_OUR_PACKAGES = re.compile("^/.*/(?=(mlcore|experiments)/)")
 
 
@@ -19,7 +23,7 @@ class ChangedTable:
 
 
 @dataclass(frozen=True)
-class ChangedVersion:
+class ChangedValue:
     name: str
     was: Any
     now: Any
@@ -32,8 +36,8 @@ class Changes:
     table: ChangedTable | None = None
     files: list[str] = field(default_factory=list)  # a script's resources and inputs
     sources: list[str] = field(default_factory=list)
-    packages: list[ChangedVersion] = field(default_factory=list)
-    platform: list[ChangedVersion] = field(default_factory=list)
+    packages: list[ChangedValue] = field(default_factory=list)
+    platform: list[ChangedValue] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -41,7 +45,7 @@ class Changes:
 
 def changes_between(old: Record, new: Record) -> Changes:
     table = _changed_table(old, new)
-    files = [change.name for change in _changed(_file_digests(old), _file_digests(new))]
+    files = _changed_files(old, new)
     has_started = bool(new.source_digests())
     if not has_started:
         return Changes(table, files)
@@ -49,8 +53,8 @@ def changes_between(old: Record, new: Record) -> Changes:
         table,
         files,
         sources=changed_sources(old, new),
-        packages=_changed(old.versions, new.versions),
-        platform=_changed(_platform(old), _platform(new)),
+        packages=_changed(_packages(old), _packages(new)),
+        platform=[] if _failed_before_its_run(new) else _changed(_platform(old), _platform(new)),
     )
 
 
@@ -61,10 +65,18 @@ def changed_sources(old: Record, new: Record) -> list[str]:
     if old.mainfile in then and new.mainfile in now:  # a script may be renamed
         now[old.mainfile] = now.pop(new.mainfile)
     names = set(then)
-    # Stock Sacred misses some sources, so one that its record lacks need not be new.
-    if _lists_all_sources(old) and _lists_all_sources(new):
+    # Each way of recording finds other sources, so one that the old record lacks need not be new.
+    way = _way_of_recording(old)
+    if way != _way_of_recording(new) or _failed_before_its_run(new):
+        names &= set(now)
+    elif way != "stock":
         names |= set(now)
     return sorted(name for name in names if then.get(name) != now.get(name))
+
+
+def _failed_before_its_run(record: Record) -> bool:
+    """Then it has loaded only some of its sources, and has not said what it runs on."""
+    return bool(record.failure) and "python_version" not in record.host
 
 
 def _source_digests(record: Record) -> dict[str, str]:
@@ -73,8 +85,12 @@ def _source_digests(record: Record) -> dict[str, str]:
     return {_FOLDER_OF_OUR_PACKAGES.sub("", name): md5 for name, md5 in digests.items()}
 
 
-def _lists_all_sources(record: Record) -> bool:
-    return "format" in record.meta or record.installed_experiment is not None
+def _way_of_recording(record: Record) -> str:
+    if record.installed_experiment:
+        return "installed"
+    if record.footprint:
+        return "probe"
+    return "ours" if "format" in record.meta else "stock"
 
 
 def _changed_table(old: Record, new: Record) -> ChangedTable | None:
@@ -87,20 +103,48 @@ def _changed_table(old: Record, new: Record) -> ChangedTable | None:
     return ChangedTable(old.data, new.data)
 
 
-def _file_digests(record: Record) -> dict[str, str]:
-    """The MD5s of a script's input files and resources, by their names without folders."""
-    digests = {PurePath(path).name: md5 for path, md5 in record.inputs.items()}
-    for path, stored_as in record.resources:
-        digests[PurePath(path).name] = digest_in(stored_as)
-    return digests
+def _changed_files(old: Record, new: Record) -> list[str]:
+    then = _file_digests(old)
+    now = _file_digests(new)
+    names = [change.name for change in _changed(then, now)]
+    if old.footprint and new.footprint and not new.failure:  # both lists are whole
+        names += sorted(then.keys() ^ now.keys())
+    return names
+
+
+def _file_digests(record: Record) -> dict[str, str | None]:
+    """The MD5s of its inputs and resources, by their names.
+
+    A file may have moved, so its folder is named only where that tells two apart.
+    """
+    digests: dict[str, str | None] = dict(record.inputs)
+    digests |= {path: digest_in(stored_as) for path, stored_as in record.resources}
+    footprint = record.footprint
+    if footprint is None:
+        return {PurePath(path).name: md5 for path, md5 in digests.items()}
+    digests |= footprint.inputs
+    counts = Counter(PurePath(path).name for path in digests)
+    named = {}
+    for path, md5 in digests.items():
+        name = PurePath(path).name
+        named[name if counts[name] == 1 else footprint.short(path)] = md5
+    return named
+
+
+def _packages(record: Record) -> dict[str, str]:
+    return {package_name(name): version for name, version in record.versions.items()}
 
 
 def _platform(record: Record) -> dict[str, Any]:
-    return {key: record.host.get(key) for key in _PLATFORM_KEYS}
+    platform = {key: record.host.get(key) for key in _PLATFORM_KEYS}
+    if record.footprint:
+        variables = [name for name in KEPT_VARIABLES if name != "PYTHONPATH"]
+        platform |= {name: record.footprint.environment.get(name) for name in variables}
+    return platform
 
 
-def _changed(then: dict[str, Any], now: dict[str, Any]) -> list[ChangedVersion]:
+def _changed(then: dict[str, Any], now: dict[str, Any]) -> list[ChangedValue]:
     """What both have, with different values."""
     in_both = [name for name in then if name in now]
     changed = [name for name in in_both if then[name] != now[name]]
-    return [ChangedVersion(name, then[name], now[name]) for name in changed]
+    return [ChangedValue(name, then[name], now[name]) for name in changed]

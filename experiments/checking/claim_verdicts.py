@@ -14,7 +14,7 @@ from experiments.checking.differences import differences_between
 from experiments.config.table_keys import as_list
 from experiments.store.records import Record, RunId, Store
 
-_EIGHT_DIGITS = 1e-8  # further digits of a published value may depend on its author's machine
+_RELATIVE_SLACK = 1e-8  # a ninth digit may depend on the author's machine
 
 
 class ClaimFinding(StrEnum):
@@ -95,7 +95,7 @@ def _finding(claim: Claim, measured: _Measured) -> ClaimFinding:
 def _agrees_as_printed(ours: Any, published: Any) -> bool:
     """Whether ours rounds to the published digits. A wide tolerance does not make it exact."""
     half_units = [_half_of_last_digit(value) for value in as_list(published)]
-    allowed = np.maximum(half_units, _EIGHT_DIGITS * np.abs(published))
+    allowed = np.maximum(half_units, _RELATIVE_SLACK * np.abs(published))
     gaps = np.abs(np.subtract(ours, published))
     return bool((gaps <= allowed).all())
 

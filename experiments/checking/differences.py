@@ -155,10 +155,10 @@ class _Comparer:
         if not differing:
             self._differences.n_compared += len(then)
             return
-        real = (step for step in differing if not _are_close(then.get(step), now.get(step)))
-        step = next(real, differing[0])
-        self._check(Difference(place, then.get(step), now.get(step), step, len(differing) - 1))
-        self._differences.n_compared += len(then) - 1
+        step = _first_real_step(differing, then, now)
+        was_and_now = (then.get(step), now.get(step))
+        self._check(Difference(place, *was_and_now, step=step, n_more_steps=len(differing) - 1))
+        self._differences.n_compared += len(then) - 1  # `_check` has counted one
 
     def _check(self, candidate: Difference) -> None:
         if is_opaque(candidate.was):
@@ -176,6 +176,14 @@ class _Comparer:
         if self._old.installed_experiment:
             return False
         return bool(_WORD_FOR_A_TIME.search(place.name))
+
+
+def _first_real_step(steps: list[Any], then: dict[Any, Any], now: dict[Any, Any]) -> Any:
+    """The first step that differs beyond its last digits; failing that, the first."""
+    for step in steps:
+        if not _are_close(then.get(step), now.get(step)):
+            return step
+    return steps[0]
 
 
 def _values(record: Record) -> Iterator[tuple[Place, Any]]:
@@ -236,4 +244,7 @@ def _points(metric: Mapping[str, list[Any]]) -> dict[Any, Any]:
     logged: dict[Any, list[Any]] = {}
     for step, value in zip(steps, values, strict=False):
         logged.setdefault(step, []).append(value)
-    return {step: each[0] if len(each) == 1 else each for step, each in logged.items()}
+    points = {}
+    for step, values_at_step in logged.items():
+        points[step] = values_at_step[0] if len(values_at_step) == 1 else values_at_step
+    return points

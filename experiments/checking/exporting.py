@@ -1,69 +1,224 @@
 """What a bundle needs beyond its runs' records, so that they can be repeated elsewhere."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import Enum, auto
 from pathlib import Path
 
-from experiments.checking.repeating import best_folder, folder_of, script_of
+from experiments.checking import unobserved
+from experiments.config.paths import absolute, paths_named_in
+from experiments.config.secrets import is_hidden, keys_with_passwords, looks_secret
+from experiments.config.table_keys import FILE_KEYS
+from experiments.execution.layout import OUR_FOLDERS
+from experiments.probe.view import is_within
+from experiments.store.bundle import Packing
+from experiments.store.digests import digest_of, files_among, names_matching
 from experiments.store.folders import FolderRecord
-from experiments.store.script_files import (
-    absolute,
-    digest_of,
-    imported_packages,
-    input_files,
-    local_sources,
-)
-from experiments.terminal.streams import warn
+from experiments.store.records import RunId, digest_in
+from mlcore.errors import InputError
 
 
-def files_needed(record: FolderRecord, with_data: bool) -> dict[str, Path]:
-    """Where each file that the record lacks is now, by the path at which the run looks for it."""
-    script = script_of(record)
-    sources = local_sources(script) if script and script.is_file() else []
-    base = Path("/", record.base_dir)
-    recorded = {absolute(name, base) for name in record.source_digests()}
-    needs = {str(path): path for path in sources if path not in recorded}
-    if with_data:
-        needs |= _data_files(record, sources, best_folder(record, script))
-        _warn_of_changed_data(record, needs)
-    return needs
+class Doubt(Enum):
+    """Why a bundle may not repeat its run."""
+
+    HIDDEN = auto()  # these five are left out
+    SECRET = auto()
+    MADE_BY_THE_RUN = auto()
+    GONE = auto()
+    ONLY_LISTED = auto()
+    CHANGED = auto()  # these are packed as they are now
+    NOT_STORED = auto()
+    MADE_BY_ANOTHER_RUN = auto()
 
 
-def versions_needed(records: list[FolderRecord]) -> dict[str, str]:
-    """The version of each package that the runs use, but for this one."""
-    scripts = {script_of(record) for record in records}
-    sources = [source for script in scripts if script for source in local_sources(script)]
-    # Stock Sacred misses some packages; their versions here are the best that is known.
-    versions = imported_packages(sources)
+@dataclass(frozen=True)
+class Remark:
+    doubt: Doubt
+    path: str
+    run_id: RunId  # the run that needs the file; or the other run, that made it
+
+
+@dataclass
+class Export:
+    packings: list[Packing] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+
+    @property
+    def records(self) -> list[FolderRecord]:
+        return [packing.record for packing in self.packings]
+
+    @property
+    def unobserved_runs(self) -> list[FolderRecord]:
+        scripts_runs = [record for record in self.records if not record.installed_experiment]
+        return [record for record in scripts_runs if record.footprint is None]
+
+    @property
+    def data(self) -> list[str]:
+        files = {original for packing in self.packings for original in packing.files}
+        return sorted(original for original in files if not original.endswith(".py"))
+
+    @property
+    def sources(self) -> list[str]:
+        """The users' own. Those of this package are in every bundle."""
+        paths = set()
+        for packing in self.packings:
+            base = Path("/", packing.record.base_dir)
+            paths |= {original for original in packing.files if original.endswith(".py")}
+            if not packing.record.installed_experiment:
+                paths |= {str(absolute(name, base)) for name in packing.sources}
+        return sorted(path for path in paths if not _is_ours(path))
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The version of each package that the runs use, but for this one."""
+        versions: dict[str, str] = {}
+        for record in self.records:
+            versions |= record.versions
+        versions.pop("mlcore-experiments", None)
+        return versions
+
+
+def plan_export(records: list[FolderRecord], with_data: bool) -> Export:
+    export = Export()
     for record in records:
-        versions |= record.versions
-    versions.pop("mlcore-experiments", None)
-    return versions
+        keys = keys_with_passwords(record.settings)
+        if keys:
+            raise InputError(
+                f"run {record.id}'s config seems to hold a password, in {keys[0]}.\n"
+                "Let the program take it from the environment, and make the run again"
+            )
+        export.packings.append(_Packer(record, export.remarks).pack(with_data))
+    return export
 
 
-def _data_files(record: FolderRecord, sources: list[Path], folder_now: Path) -> dict[str, Path]:
-    folder_then = folder_of(record)
-    names = [value for value in record.settings.values() if isinstance(value, str)]
-    originals = {absolute(name, folder_now): absolute(name, folder_then) for name in names}
-    files = {}
-    for path in input_files(record.config, sources, folder_now):
-        original = originals.get(path, path)
-        files[str(original)] = path
-    # A resource's stored copy is as the run read it, so it wins over the file itself.
-    for resource, stored_as in record.resources:
-        copy = record.store / "_resources" / Path(stored_as).name
-        if copy.is_file():
-            files[resource] = copy
-            for original in originals.values():
-                if original.name == Path(resource).name:
-                    files[str(original)] = copy
-    return files
+class _Packer:
+    def __init__(self, record: FolderRecord, remarks: list[Remark]) -> None:
+        self._record = record
+        self._remarks = remarks
+        self._project = unobserved.folder_of(record)
+
+    def pack(self, with_data: bool) -> Packing:
+        record = self._record
+        sources = self._sources()
+        files: dict[str, Path] = {}
+        if not record.installed_experiment and not record.footprint:
+            files |= self._modules_that_sacred_missed()
+        if with_data:
+            files |= self._data() | self._stored_resources()
+        allowed = {path: file for path, file in files.items() if self._may_leave(path, file)}
+        return Packing(record, sources, allowed, self._artifacts())
+
+    def _artifacts(self) -> list[str]:
+        allowed = []
+        for name in self._record.artifacts:
+            file = self._record.folder / name
+            if file.is_file() and looks_secret(name, self._record.artifact_path(name)):
+                self._remark(Doubt.SECRET, name)
+            else:
+                allowed.append(name)
+        return allowed
+
+    def _sources(self) -> dict[str, Path]:
+        """The file to pack for each of the record's sources, by its name."""
+        record = self._record
+        stored_names = record.source_digests()
+        sources = {}
+        for name, stored_as in record.sources:
+            original = absolute(name, Path("/", record.base_dir))
+            if name in stored_names:
+                file = record.stored_path(stored_as)
+            elif original.suffix == ".py" and original.is_file():  # as with copy_sources=False
+                file = original
+                self._remark(Doubt.NOT_STORED, original)
+            else:
+                self._remark(Doubt.GONE, original)
+                continue
+            is_ours = record.installed_experiment or _is_ours(str(original))
+            if is_ours or self._may_leave(str(original), file):
+                sources[name] = file
+        return sources
+
+    def _modules_that_sacred_missed(self) -> dict[str, Path]:
+        base = Path("/", self._record.base_dir)
+        recorded = {absolute(name, base) for name, _ in self._record.sources}
+        modules = unobserved.modules_beside(unobserved.script_of(self._record))
+        return {str(path): path for path in modules if path not in recorded and path.is_file()}
+
+    def _data(self) -> dict[str, Path]:
+        """Where each of its inputs is now, by the path at which the run looks for it."""
+        footprint = self._record.footprint
+        if footprint is None:
+            return self._named_files()
+        self._check_digests(footprint.inputs)
+        for path, writer in footprint.made_by.items():
+            self._remarks.append(Remark(Doubt.MADE_BY_ANOTHER_RUN, path, writer))
+        files = {str(path): path for path in files_among(footprint.inputs)}
+        for pattern in footprint.listings:
+            folder, _, _ = pattern.partition("*")
+            if any(folder + name not in files for name in names_matching(pattern)):
+                self._remark(Doubt.ONLY_LISTED, pattern)
+        return files
+
+    def _named_files(self) -> dict[str, Path]:
+        record = self._record
+        self._check_digests(record.inputs)
+        files = unobserved.files_named_by(record, record.config)
+        for table in (record.config.get(key) for key in FILE_KEYS):
+            is_a_table = record.data is not None and isinstance(table, str)
+            if is_a_table and str(absolute(str(table), self._project)) not in files:
+                self._remark(Doubt.GONE, str(table))
+        if record.installed_experiment:
+            return files
+        made = unobserved.files_made_by(record, files.values())
+        for path in made:
+            self._remark(Doubt.MADE_BY_THE_RUN, path)
+        return {original: file for original, file in files.items() if str(file) not in made}
+
+    def _stored_resources(self) -> dict[str, Path]:
+        """A resource's stored copy is as the run read it, so it wins over the file itself."""
+        record = self._record
+        named = paths_named_in(record.config, self._project)
+        copies = {}
+        for resource, stored_as in record.resources:
+            copy = record.store / "_resources" / Path(stored_as).name
+            if not copy.is_file() and digest_of(resource) == digest_in(stored_as):
+                copy = Path(resource)
+            if not copy.is_file() or self._was_made_by_the_run(resource):
+                continue
+            copies[resource] = copy
+            if record.footprint is None:  # its folder is a guess, so it may look elsewhere
+                copies |= {str(path): copy for path in named if path.name == Path(resource).name}
+        return copies
+
+    def _was_made_by_the_run(self, path: str) -> bool:
+        footprint = self._record.footprint
+        if footprint is None:
+            return bool(unobserved.files_made_by(self._record, [path]))
+        return path in footprint.written and path not in footprint.inputs
+
+    def _check_digests(self, digests: Mapping[str, str | None]) -> None:
+        resources = dict(self._record.resources)
+        for path, md5 in digests.items():
+            if path in resources:
+                continue
+            if not Path(path).exists():
+                self._remark(Doubt.GONE, path)
+            elif digest_of(path) != md5:
+                self._remark(Doubt.CHANGED, path)
+
+    def _may_leave(self, original: str, file: Path) -> bool:
+        """Whether the file may leave this machine."""
+        if is_hidden(Path(original), self._project):
+            self._remark(Doubt.HIDDEN, original)
+            return False
+        if looks_secret(Path(original).name, file):
+            self._remark(Doubt.SECRET, original)
+            return False
+        return True
+
+    def _remark(self, doubt: Doubt, path: str | Path) -> None:
+        self._remarks.append(Remark(doubt, str(path), self._record.id))
 
 
-def _warn_of_changed_data(record: FolderRecord, needs: dict[str, Path]) -> None:
-    for name, md5 in record.inputs.items():
-        if name in needs and digest_of(needs[name]) != md5:
-            warn(f"{name} has changed since run {record.id} read it")
-    table = record.config.get("data")
-    if not record.data or not isinstance(table, str):
-        return
-    if str(absolute(table, folder_of(record))) not in needs:
-        warn(f"run {record.id}'s data, {table}, was not found, so it is not in the bundle")
+def _is_ours(path: str) -> bool:
+    return any(is_within(path, folder) for folder in OUR_FOLDERS)

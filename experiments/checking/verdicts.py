@@ -1,6 +1,6 @@
 """What repeating a run found."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from experiments.checking.changes import Changes, changes_between
@@ -58,11 +58,24 @@ class Verdict:
 
 
 def judge_rerun(old: Record, new: Record, altered: list[BundledFile] | None = None) -> Verdict:
+    differences = differences_between(old, new)
+    left_overs = _left_overs_read(old, new)
+    if left_overs and not differences.failure:
+        cause = f"it read {left_overs[0]}, which run {old.id} wrote. Move that file, and try again"
+        differences = replace(differences, failure=cause)
     return Verdict(
         run_id=old.id,
         rerun_id=new.id,
         experiment=old.name,
-        differences=differences_between(old, new),
+        differences=differences,
         changes=changes_between(old, new),
         altered=altered or [],
     )
+
+
+def _left_overs_read(old: Record, new: Record) -> list[str]:
+    """The old run's files that could not be hidden from the new one, which then proves nothing."""
+    if old.footprint is None or new.footprint is None:
+        return []
+    made = [path for path in old.footprint.written_in_place if path not in old.footprint.inputs]
+    return [path for path in made if path in new.footprint.inputs]

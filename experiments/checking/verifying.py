@@ -1,69 +1,119 @@
 """Repeating a bundle's runs from the files that it holds."""
 
-from dataclasses import replace
+import os
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from experiments.checking.repeating import folder_of, job_for, script_of, stored_sources
+from experiments.checking import unobserved
+from experiments.checking.repeating import installed_job, staged_job, stored_sources
 from experiments.checking.verdicts import BundledFile, FileKind, Verdict, judge_rerun
-from experiments.execution.job import Job
-from experiments.execution.runner import run_jobs
+from experiments.config.paths import absolute
+from experiments.execution.program import CommandJob, is_python
+from experiments.execution.runner import AnyJob, run_jobs
 from experiments.execution.workers import workers_for
 from experiments.store.bundle import Bundle
+from experiments.store.digests import files_in
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore
-from experiments.store.script_files import absolute, input_files
 from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import warn
 
 _RECORD_FILES = ("run.json", "config.json", "info.json", "metrics.json")
 
 
-def verify_runs(records: list[FolderRecord], bundle: Bundle, data_folder: Path) -> list[Verdict]:
-    """A verdict on each run, in order. `data_folder` has any data that the bundle lacks."""
+@dataclass(frozen=True)
+class Supplies:
+    """What the reviewer adds to a bundle."""
+
+    data_folder: Path | None  # with any data that the bundle lacks
+    python: str | None  # for its programs
+
+
+def verify_runs(records: list[FolderRecord], bundle: Bundle, supplies: Supplies) -> list[Verdict]:
+    """A verdict on each run, in order."""
     records_by_id = {record.id: record for record in records}
-    jobs = {record.id: job_for(record, script_of(record), folder_of(record)) for record in records}
-    # A generator, so that only the running jobs' files are in memory.
-    supplied_jobs = (
-        (record.id, _with_files(jobs[record.id], record, bundle, data_folder)) for record in records
-    )
     verdicts = {}
-    with (
-        scratch_folder() as scratch,
-        workers_for(jobs.values()) as workers,
-        ProgressBar("Runs", len(records)) as show_progress,
-    ):
-        for run_id, new in run_jobs(supplied_jobs, FolderStore(scratch), workers):
-            old = records_by_id[run_id]
-            verdicts[run_id] = judge_rerun(old, new, _altered_files(old, bundle))
-            show_progress(len(verdicts))
+    with scratch_folder() as scratch:
+        jobs = {record.id: _job(record, bundle, supplies, scratch) for record in records}
+        with workers_for(jobs.values()) as workers, ProgressBar("Runs", len(jobs)) as show_progress:
+            for run_id, new in run_jobs(jobs.items(), FolderStore(scratch / "runs"), workers):
+                old = records_by_id[run_id]
+                for path in _inputs_from_elsewhere(new, jobs[run_id]):
+                    warn(f"run {run_id} read {path}, which is not from the bundle")
+                verdicts[run_id] = judge_rerun(old, new, _altered_files(old, bundle))
+                show_progress(len(verdicts))
     return [verdicts[record.id] for record in records]
 
 
-def _with_files(job: Job, record: FolderRecord, bundle: Bundle, data_folder: Path) -> Job:
+def _job(record: FolderRecord, bundle: Bundle, supplies: Supplies, scratch: Path) -> AnyJob:
     in_bundle = bundle.copies_for(record.id)
-    copies = {}
-    for original, found in _data_in(data_folder, record, Path(job.cwd)).items():
-        if original not in in_bundle:
-            copies[original] = found.read_bytes()
-    for original, name in in_bundle.items():
-        copies[original] = bundle.read(name)
-    if not record.installed_experiment:
-        copies |= stored_sources(record)
-    if not copies:
-        # A job with copies runs in a scratch folder, not in the author's, which may exist here too.
-        copies[str(Path(job.cwd, ".empty"))] = b""
-    return replace(job, copies=copies)
+    copies = {original: bundle.path_of(name) for original, name in in_bundle.items()}
+    if supplies.data_folder:
+        for original, file in _data_in(supplies.data_folder, record).items():
+            if original not in copies:
+                warn(f"run {record.id} is given {file}, which is not from the bundle")
+                copies[original] = file
+    if record.installed_experiment:
+        return installed_job(record, record.config, unobserved.folder_of(record), copies)
+    sources_folder = scratch / f"sources of {record.id}"
+    sources_folder.mkdir()
+    job = staged_job(record, record.config, copies | stored_sources(record, sources_folder))
+    return _with_python(job, supplies.python) if supplies.python else job
 
 
-def _data_in(folder: Path, record: FolderRecord, cwd: Path) -> dict[str, Path]:
-    """The files in `folder` that the run's config names, by the paths at which it looks."""
-    folder = folder.expanduser().absolute()
+def _inputs_from_elsewhere(new: FolderRecord, job: AnyJob) -> list[str]:
+    """What it read by an absolute path, which leads past the bundle's copies."""
+    if not isinstance(job, CommandJob) or job.layout is None or new.footprint is None:
+        return []
+    copies = job.layout.copies
+    files = [path for path in new.footprint.inputs if os.path.isfile(path)]
+    return [path for path in files if path not in copies]
+
+
+def _with_python(job: CommandJob, python: str) -> CommandJob:
+    """The job in that interpreter; or, if a launcher starts it, with that first on the path."""
+    program = job.program
+    path = os.pathsep.join([os.path.dirname(python), os.environ.get("PATH", "")])
+    program = replace(program, environment={**program.environment, "PATH": path})
+    if is_python(program.words[0]):
+        program = replace(program, interpreter=python)
+    return replace(job, program=program)
+
+
+def _data_in(folder: Path, record: FolderRecord) -> dict[str, Path]:
+    """The run's inputs that are in `folder`, by the paths at which it looks for them."""
+    cwd = unobserved.folder_of(record)
+    if record.footprint:
+        names = [record.footprint.short(path) for path in record.footprint.inputs]
+    else:
+        names = [each for each in record.settings.values() if isinstance(each, str) and "." in each]
     found = {}
-    for value in record.settings.values():
-        if isinstance(value, str) and "." in value:
-            matches = input_files({"": [value, Path(value).name]}, [], folder)
-            if matches:
-                found[str(absolute(value, cwd))] = matches[0]
+    for name in names:
+        original = absolute(name, cwd)
+        place = _place_in(folder, name)
+        if place is None or _may_be_its_output(place, record):
+            continue
+        if place.is_file():
+            found[str(original)] = place
+        elif record.footprint:
+            found |= {str(original / file.relative_to(place)): file for file in files_in(place)}
     return found
+
+
+def _may_be_its_output(file: Path, record: FolderRecord) -> bool:
+    """The author's checkpoint may lie here too, and a run that resumed from it proves nothing."""
+    if record.footprint or record.installed_experiment:
+        return False
+    return bool(unobserved.files_made_by(record, [file]))
+
+
+def _place_in(folder: Path, name: str) -> Path | None:
+    """The path as given, or else its last part, if that is in the folder. It cannot lead out."""
+    for candidate in (name, Path(name).name):
+        path = absolute(candidate, folder)
+        if path != folder and path.is_relative_to(folder) and os.path.exists(path):
+            return path
+    return None
 
 
 def _altered_files(record: FolderRecord, bundle: Bundle) -> list[BundledFile]:

@@ -1,0 +1,46 @@
+"""Pointing a stored config at data that has moved."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from experiments.config.paths import absolute
+from mlcore.errors import InputError
+
+
+def with_moved_data(stored: dict[str, Any], places: Sequence[str]) -> dict[str, Any]:
+    """The config, reading from these places: each a file, or a folder with the old names."""
+    if not places:
+        return stored
+    paths = [absolute(place, Path.cwd()) for place in places]
+    config = stored
+    for path in paths:
+        config = _reading_from(path, config)
+    config_names_a_place = any(str(path) in str(config) for path in paths)
+    if config == stored and not config_names_a_place:
+        raise InputError(f"--data: the run's config names no file that is in {', '.join(places)}")
+    return config
+
+
+def _reading_from(place: Path, config: dict[str, Any]) -> dict[str, Any]:
+    if not place.exists():
+        raise InputError(f"--data: there is no file or folder {place}")
+    moved = _with_files_at(place, config)
+    has_a_table = isinstance(config.get("data"), str)
+    if moved == config and place.is_file() and has_a_table:  # so the table was renamed too
+        return config | {"data": str(place)}
+    return moved
+
+
+def _with_files_at(place: Path, value: Any) -> Any:
+    """A config value, in which each name of a file that is at `place` leads there."""
+    if isinstance(value, Mapping):
+        return {key: _with_files_at(place, item) for key, item in value.items()}
+    if not isinstance(value, str) or "." not in value:
+        return value
+    name = Path(value).name
+    candidate = place / name if place.is_dir() else place
+    if candidate.name == name and os.path.isfile(candidate):
+        return str(candidate)
+    return value

@@ -1,0 +1,158 @@
+"""The little that can be told of a run that had no probe, such as one of plain Sacred.
+
+All here is inference. A run with a footprint needs none of it.
+"""
+
+import ast
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from experiments.config.names import is_script
+from experiments.config.paths import absolute, paths_named_in, texts_in
+from experiments.store.digests import files_among, stamp_of
+from experiments.store.records import Record
+from mlcore.errors import InputError
+
+_STARTS_A_RUN = re.compile(rb"\.(automain|run_commandline)\b|\.run\(")
+_CLOCK_TICK_SECONDS = 0.01  # by which a file's time can lag behind a run's
+_SAVING_SECONDS = 1  # after a run's end, in which its program may still write
+_OUR_PACKAGES = ("experiments", "mlcore")
+
+
+def main_file_of(record: Record) -> Path:
+    """Where the file was that made its experiment."""
+    if record.mainfile is None or not is_script(record.mainfile):
+        raise InputError(
+            f"run {record.id} names no script, as a notebook's run does not; name one with --script"
+        )
+    return absolute(record.mainfile, Path("/", record.base_dir))
+
+
+def script_of(record: Record, copies: Mapping[str, Path] | None = None) -> Path:
+    """The script to start: its main file, or the only one beside that which runs its experiment.
+
+    `copies` has each file by its original path, if the originals are not to be looked at.
+    """
+    main_file = main_file_of(record)
+    if copies is None:
+        copies = {str(path): path for path in main_file.parent.glob("*.py")}
+    texts = {}
+    for original, copy in copies.items():
+        if Path(original).parent == main_file.parent and is_script(original):
+            with suppress(OSError):
+                texts[Path(original)] = copy.read_bytes()
+    starters = [path for path, text in texts.items() if _STARTS_A_RUN.search(text)]
+    if main_file in starters or main_file not in texts:
+        return main_file
+    importers = [path for path in starters if main_file.stem in _names_imported(texts[path])]
+    return importers[0] if len(importers) == 1 else main_file
+
+
+def folder_of(record: Record) -> Path:
+    """Where it was started. Stock Sacred does not say, so its script's folder is the best guess."""
+    folder = record.meta.get("cwd") or record.base_dir or "."
+    return absolute(str(folder), Path("/"))
+
+
+def best_folder(record: Record, script: Path | None) -> Path:
+    """The folder to run it from: the one that has the most of the files that its config names."""
+    if script is None:
+        candidates = [Path.cwd(), folder_of(record)]
+    elif "cwd" in record.meta:
+        candidates = [folder_of(record), script.parent, Path.cwd()]
+    else:
+        candidates = [script.parent, Path.cwd()]
+
+    def n_files_in(folder: Path) -> int:
+        found = [path for path in paths_named_in(record.config, folder) if os.path.exists(path)]
+        return len(found)
+
+    existing = [folder for folder in candidates if folder.is_dir()]
+    return max(existing, key=n_files_in)
+
+
+def files_named_by(record: Record, config: dict[str, Any]) -> dict[str, Path]:
+    """The files that its config or record names, by the paths at which it looks for them."""
+    script = None if record.installed_experiment else script_of(record)
+    folder_then = folder_of(record)
+    folder_now = best_folder(record, script)
+    files = {str(path): path for path in files_among(record.inputs)}
+    for text in texts_in(config):
+        file = absolute(text, folder_now)
+        if os.path.isfile(file):
+            files[str(absolute(text, folder_then))] = file
+    return files
+
+
+def files_made_by(record: Record, paths: Iterable[str | Path]) -> list[str]:
+    """Those of the files that were written while it ran, or since then under an artifact's name."""
+    if record.started is None or record.ended is None:
+        return []
+    start = record.started.timestamp() - _CLOCK_TICK_SECONDS
+    end = record.ended.timestamp() + _SAVING_SECONDS
+    made = []
+    for path in map(Path, paths):
+        stamp = stamp_of(path)
+        if stamp is None or is_script(path.name) or not path.is_file():
+            continue
+        modified = stamp.modified_ns / 1e9
+        if modified >= start and (modified <= end or path.name in record.artifacts):
+            made.append(str(path))
+    return made
+
+
+def modules_beside(script: Path) -> list[Path]:
+    """The script, and the modules in its folder or package that it imports, however indirectly."""
+    found = [script]
+    for path in found:  # which grows as this goes
+        for candidate in _files_imported(path, script.parent):
+            if candidate not in found and candidate.is_file():
+                found.append(candidate)
+    return found
+
+
+def _files_imported(path: Path, script_folder: Path) -> Iterator[Path]:
+    """The files that a module's imports would load, if they exist."""
+    for module, level in _imports(_content_of(path)):
+        parts = module.split(".")
+        if level == 0 and parts[0] in _OUR_PACKAGES:
+            continue
+        folder = script_folder
+        if level > 0:
+            folder = path.parents[min(level, len(path.parents)) - 1]
+            yield folder / "__init__.py"
+        for part in parts:
+            yield folder / f"{part}.py"
+            folder = folder / part
+            yield folder / "__init__.py"
+
+
+def _content_of(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError:
+        return b""
+
+
+def _names_imported(source: bytes) -> set[str]:
+    return {part for module, _ in _imports(source) for part in module.split(".")}
+
+
+def _imports(source: bytes) -> Iterator[tuple[str, int]]:
+    """Each name that may be a module, and its number of leading dots."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError, RecursionError):
+        return
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield alias.name, 0
+        elif isinstance(node, ast.ImportFrom):
+            package = f"{node.module}." if node.module else ""
+            for alias in node.names:
+                yield package + alias.name, node.level
