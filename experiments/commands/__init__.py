@@ -19,6 +19,7 @@ COMMANDS = {
     "show": "show one run",
     "compare": "compare runs, and test whether the difference is real",
     "report": "write runs into one HTML file",
+    "run": "make one recorded run of your own Sacred program",
     "rerun": "run a stored config again and check it against its record",
     "reproduce": "check published numbers",
     "sweep": "run a grid, random or adaptive search",
@@ -60,7 +61,17 @@ def _run_command(name: str, arguments: list[str]) -> int | None:
         allow_abbrev=False,
     )
     command.add_arguments(parser)
-    return command.run(parser.parse_intermixed_args(arguments))
+    return command.run(_parse(parser, arguments))
+
+
+def _parse(parser: _Parser, arguments: list[str]) -> argparse.Namespace:
+    """Where a user's command is taken, all after `--` is that command."""
+    if not parser.get_default("takes_command") or "--" not in arguments:
+        return parser.parse_intermixed_args(arguments)
+    position = arguments.index("--")
+    args = parser.parse_intermixed_args(arguments[:position])
+    args.command = arguments[position + 1 :]
+    return args
 
 
 def _print_help() -> None:

@@ -23,7 +23,7 @@ def add_selection(parser: ArgumentParser) -> None:
 
 
 def add_sweep_filter(parser: ArgumentParser) -> None:
-    meaning = "a filter for the trials of this sweep or study; `last` is an id"
+    meaning = "a filter for the trials of this sweep or study; `last` is the latest"
     parser.add_argument("--sweep", "--study", metavar="ID", help=meaning)
 
 
@@ -39,12 +39,24 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def add_command(parser: ArgumentParser) -> None:
+    """`-- COMMAND`, which is None in `args.command` if it is not given."""
+    parser.set_defaults(takes_command=True, command=None)
+    parser.epilog = "After --, the command that starts your Sacred program, as you would type it."
+    add_inputs(parser)
+
+
+def add_inputs(parser: ArgumentParser) -> None:
+    meaning = "a file or folder that your program reads and the probe cannot see"
+    parser.add_argument("--input", action="append", default=[], metavar="PATH", help=meaning)
+
+
 def add_trust(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--script", action="append", default=[], metavar="FILE", help="a script that may be run"
     )
     parser.add_argument(
-        "--trust", action="store_true", help="run whatever scripts the file or record names"
+        "--trust", action="store_true", help="run whatever code the file or record names"
     )
 
 

@@ -10,15 +10,18 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import Any
 
-from experiments.checking.exporting import files_needed, versions_needed
-from experiments.commands.arguments import add_json, add_selection, add_store
-from experiments.config.names import counted, listing
+from experiments.checking.exporting import plan_export
+from experiments.commands.arguments import add_json, add_selection, add_store, store_to_read
 from experiments.store.bundle import write_bundle
+from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.records import Record, Store
 from experiments.store.selection import select_runs
-from experiments.terminal.streams import say, say_json
-from experiments.views.bundle_readme import bundle_readme, verify_command
+from experiments.terminal.streams import say, say_json, warn
+from experiments.views.bundle_readme import bundle_readme
+from experiments.views.exports import export_as_json, export_lines, export_warnings
 from mlcore.errors import InputError
 
 
@@ -28,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "-o", "--output", metavar="FILE", default="runs.zip", help="default: runs.zip"
     )
     parser.add_argument("--no-data", action="store_true", help="leave out the data files")
-    add_store(parser, mongo_help=None)
+    add_store(parser)
     add_json(parser)
 
 
@@ -36,25 +39,24 @@ def run(args: Namespace) -> None:
     path = Path(args.output).expanduser()
     if path.suffix.lower() != ".zip":
         raise InputError(f"a bundle is a zip file; name it .zip, not {args.output}")
-    records = _completed_runs(FolderStore(args.file_storage), args.words, args.sweep)
-    needs = {record.id: files_needed(record, with_data=not args.no_data) for record in records}
-    files = {file for of_run in needs.values() for file in of_run.values()}
-    data = sorted(str(file) for file in files if file.suffix != ".py")
-    readme = bundle_readme(records, has_data=bool(data))
-    try:
-        write_bundle(path, records, needs, versions_needed(records), readme)
-    except OSError as error:
-        raise InputError(f"cannot write {args.output}: {error.strerror}") from None
-
+    records = _completed_runs(store_to_read(args), args.words, args.sweep)
+    with scratch_folder() as scratch:
+        folders = [_as_folder(record, scratch) for record in records]
+        export = plan_export(folders, with_data=not args.no_data)
+        readme = bundle_readme(records, has_data=bool(export.data))
+        try:
+            write_bundle(path, export.packings, export.versions, readme)
+        except OSError as error:
+            raise InputError(f"cannot write {args.output}: {error.strerror}") from None
+    for warning in export_warnings(export):
+        warn(warning)
     if args.json:
-        say_json({"file": args.output, "runs": list(needs), "data": data})
-        return
-    contents = f"the data in {listing(data)}" if data else "no data"
-    say(f"Wrote {counted(len(records), 'run')} to {args.output}, with {contents}")
-    say(f"To check it: {verify_command(args.output, records)}")
+        say_json(export_as_json(export, args.output))
+    else:
+        say("\n".join(export_lines(export, args.output)))
 
 
-def _completed_runs(store: FolderStore, words: list[str], sweep: str | None) -> list[FolderRecord]:
+def _completed_runs(store: Store, words: list[str], sweep: str | None) -> list[Record]:
     records = select_runs(store, words, sweep).without_failed_matches().runs
     if not words:
         records = [record for record in records if not record.is_aside]
@@ -63,4 +65,11 @@ def _completed_runs(store: FolderStore, words: list[str], sweep: str | None) -> 
     for record in records:
         if record.failure:
             raise InputError(f"run {record.id} is {record.status}, so it has no result to verify")
-    return [store.read(record.id) for record in records]
+    return records
+
+
+def _as_folder(record: Any, scratch: Path) -> FolderRecord:
+    """A run from MongoDB is written out first."""
+    if isinstance(record, FolderRecord):
+        return record
+    return record.copy_into(FolderStore(scratch))

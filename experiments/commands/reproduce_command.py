@@ -11,22 +11,27 @@ from argparse import ArgumentParser, Namespace
 
 from experiments.analysis.grouping import distinct
 from experiments.checking.claim_verdicts import ClaimFinding, judge_claim, with_likely_cause
-from experiments.checking.claims import SHIPPED_CLAIMS, Claim, read_claims
+from experiments.checking.claims import SHIPPED_CLAIMS
 from experiments.commands.arguments import (
     COPY_TO_MONGO,
+    add_inputs,
     add_json,
     add_store,
     add_trust,
     mirroring,
 )
+from experiments.commands.written_files import settle_files
 from experiments.config.names import refuse_unknown
 from experiments.execution.runner import run_jobs
 from experiments.execution.trust import Trust
 from experiments.execution.workers import workers_for
 from experiments.store.folders import FolderStore
-from experiments.store.records import Record
+from experiments.store.records import ASIDE_COMMENT, Record
+from experiments.sweeps.claim_trials import read_claim_trials
+from experiments.sweeps.subjects import Subjects
+from experiments.sweeps.trial import Trial
 from experiments.terminal.progress import ProgressBar
-from experiments.terminal.streams import say, say_json
+from experiments.terminal.streams import say, say_json, warn
 from experiments.views.claims import claim_as_json, claims_paragraphs
 
 
@@ -40,22 +45,28 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=SHIPPED_CLAIMS,
         help="your own, instead of the articles'",
     )
+    add_inputs(parser)
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
     add_json(parser)
 
 
 def run(args: Namespace) -> int:
-    claims = read_claims(args.claims, Trust(args.trust, args.script))
-    if args.experiment:
-        known = distinct(claim.experiment for claim in claims)
-        refuse_unknown("experiment", [args.experiment], known)
-        claims = [claim for claim in claims if claim.experiment == args.experiment]
     store = FolderStore(args.file_storage)
-    records = _run_all(claims, store, args)
+    with Subjects(args.input) as subjects:
+        claims = read_claim_trials(args.claims, Trust(args.trust, args.script), subjects)
+        if args.experiment:
+            known = distinct(claim.subject for claim, _ in claims)
+            refuse_unknown("experiment", [args.experiment], known)
+            claims = [
+                (claim, trials) for claim, trials in claims if claim.subject == args.experiment
+            ]
+        records = _run_all([trial for _, trials in claims for trial in trials], store, args)
+    for note in settle_files(store, [each.id for each in records.values()], subjects.started):
+        warn(note)
     verdicts = []
-    for claim in claims:
-        verdict = judge_claim(claim, [records[key] for key in claim.jobs])
+    for claim, trials in claims:
+        verdict = judge_claim(claim, [records[trial.key] for trial in trials])
         verdicts.append(with_likely_cause(verdict, store))
 
     if args.json:
@@ -66,9 +77,9 @@ def run(args: Namespace) -> int:
     return 1 if has_failed else 0
 
 
-def _run_all(claims: list[Claim], store: FolderStore, args: Namespace) -> dict[str, Record]:
-    """Each job's record, by its key. A run that several claims share is made once."""
-    jobs = {key: job for claim in claims for key, job in claim.jobs.items()}
+def _run_all(trials: list[Trial], store: FolderStore, args: Namespace) -> dict[str, Record]:
+    """Each trial's record, by its key. A run that several claims share is made once."""
+    jobs = {trial.key: trial.job(meta={"comment": ASIDE_COMMENT}) for trial in trials}
     records: dict[str, Record] = {}
     with (
         mirroring(args, store) as copy_to_mongo,

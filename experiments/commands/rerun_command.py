@@ -1,42 +1,43 @@
 """Run a stored config again, as a new run, and check every number against the record.
 
-Exits 0 if all are identical; else 1, with what differs and what has changed since. A script is run
-only if you name it, or say --trust.
+Exits 0 if all are identical; else 1, with what differs and what has changed since. A user's code is
+run only if you name its script or its command, or say --trust.
 
 examples:
   python -m experiments rerun last
   python -m experiments rerun 7 --script train.py --data ~/moved/table.csv
+  python -m experiments rerun 7 -- venv/bin/python -m pkg.train --config=small
 """
 
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-from experiments.checking.repeating import (
-    best_folder,
-    job_for,
-    script_of,
-    stored_sources,
-    with_moved_data,
-)
+from experiments.checking import repeating, unobserved
+from experiments.checking.moved_data import with_moved_data
 from experiments.checking.verdicts import Finding, judge_rerun
 from experiments.commands.arguments import (
     ONE_RUN,
+    add_command,
     add_json,
     add_store,
     add_trust,
     mirroring,
     store_to_read,
 )
-from experiments.execution.job import Job
-from experiments.execution.runner import run_jobs
+from experiments.config.paths import absolute
+from experiments.config.secrets import is_masked
+from experiments.execution.program import Program, existing_inputs
+from experiments.execution.runner import AnyJob, run_one_job
 from experiments.execution.trust import Trust
-from experiments.execution.workers import workers_for
+from experiments.execution.workers import one_at_a_time
+from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore
 from experiments.store.records import Record
-from experiments.store.script_files import absolute, input_files
 from experiments.store.selection import select_one_run
-from experiments.terminal.streams import say, say_json
+from experiments.terminal.streams import say, say_json, warn
+from experiments.views.footprints import cautions_about
 from experiments.views.verdicts import rerun_as_json, rerun_lines
 from mlcore.errors import InputError
 
@@ -50,6 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="the file or folder, if it moved",
     )
+    add_command(parser)
     add_trust(parser)
     add_store(parser, "read the run from this MongoDB, and copy the new run there")
     add_json(parser)
@@ -58,12 +60,14 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     old = select_one_run(store_to_read(args), args.id)
     _refuse_unfinished(old)
-    job = with_moved_data(_job(old, args), args.data)
     store = FolderStore(args.file_storage)
-    with mirroring(args, store) as copy_to_mongo, workers_for([job]) as workers:
-        records = dict(run_jobs([(old.id, job)], store, workers))
-        new = records[old.id]
-        copy_to_mongo(new.id)
+    with scratch_folder() as scratch:
+        job = _job(old, args, scratch)
+        with mirroring(args, store) as copy_to_mongo, one_at_a_time() as workers:
+            new = run_one_job(job, store, workers)
+            copy_to_mongo(new.id)
+    for line in cautions_about([new]):
+        warn(line)
     verdict = judge_rerun(old, new)
     if args.json:
         say_json(rerun_as_json(verdict))
@@ -83,19 +87,43 @@ def _refuse_unfinished(record: Record) -> None:
     )
 
 
-def _job(record: Record, args: Namespace) -> Job:
-    script = _named_script(args.script[-1]) if args.script else script_of(record)
-    cwd = best_folder(record, script)
-    job = job_for(record, script, cwd)
-    if script is None:
-        return job
-    trust = Trust(args.trust, named=[str(script)] if args.script else [])
-    if script.is_file():
-        trust.check(f"run {record.id}", [str(script)])
-        return job
-    trust.check(f"run {record.id}", [str(script)], to_read="the store's copy, since it is gone")
-    inputs = {str(path): path.read_bytes() for path in input_files(record.config, [], cwd)}
-    return replace(job, copies=inputs | stored_sources(record))
+def _job(record: Record, args: Namespace, scratch: Path) -> AnyJob:
+    config = with_moved_data(record.config, args.data)
+    if args.command is not None:
+        program = Program.of_command(args.command)
+    elif args.script:
+        program = repeating.named_script_program(record, _named_script(args.script[-1]))
+    elif record.installed_experiment:
+        repeating.runnable_of(record)  # refuses an unknown one
+        return repeating.installed_job(record, config, unobserved.best_folder(record, None))
+    elif repeating.is_gone(record):
+        return _job_from_stored_copy(record, config, Trust(args.trust), scratch)
+    else:
+        program = _trusted_program(record, Trust(args.trust))
+    program = replace(program, inputs=[*program.inputs, *existing_inputs(args.input)])
+    layout = repeating.live_layout(record, program.cwd)
+    return repeating.command_job(record, config, program, layout)
+
+
+def _trusted_program(record: Record, trust: Trust) -> Program:
+    trust.check(f"run {record.id}", [repeating.runnable_of(record)])
+    if record.footprint and is_masked(record.footprint.command):
+        warn(
+            f"run {record.id}'s command is stored without what looked like a password.\n"
+            f"If it needs that, type: python -m experiments rerun {record.id} -- COMMAND"
+        )
+    if record.footprint:
+        return repeating.recorded_program(record.footprint)
+    return repeating.named_script_program(record, unobserved.script_of(record))
+
+
+def _job_from_stored_copy(
+    record: Record, config: dict[str, Any], trust: Trust, scratch: Path
+) -> AnyJob:
+    to_read = "the store's copy, since it is gone"
+    trust.check(f"run {record.id}", [repeating.runnable_of(record)], to_read)
+    copies = repeating.inputs_here(record, config) | repeating.stored_sources(record, scratch)
+    return repeating.staged_job(record, config, copies)
 
 
 def _named_script(name: str) -> Path:

@@ -14,16 +14,18 @@ from experiments.analysis.across_tables import MethodTests
 from experiments.analysis.study import study_results
 from experiments.commands.arguments import (
     COPY_TO_MONGO,
+    add_inputs,
     add_json,
     add_store,
     add_trust,
     add_workers,
 )
-from experiments.commands.driving import driving
+from experiments.commands.driving import driving, notes_on_files
 from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
 from experiments.store.files import write_atomically
 from experiments.sweeps.study import read_study
+from experiments.sweeps.subjects import Subjects
 from experiments.terminal.streams import say, say_json, tell, warn, write_data
 from experiments.views.accounts import account_as_json, account_line, failure_lines
 from experiments.views.study_findings import study_as_json
@@ -39,6 +41,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--diagram", metavar="FILE.png", type=Path, help="draw the critical-difference diagram"
     )
+    add_inputs(parser)
     add_workers(parser)
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
@@ -48,10 +51,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     if args.diagram:
         _check_diagram_path(args.diagram)
-    study = read_study(args.file, Trust(args.trust, args.script))
-    sweep = SweepTrial(study.id, trial="", keys=[], is_study=True)
-    with driving(args, sweep, len(study.trials)) as driver:
-        outcomes = driver.run(study.trials)
+    with Subjects(args.input) as subjects:
+        study = read_study(args.file, Trust(args.trust, args.script), subjects)
+        sweep = SweepTrial(study.id, trial="", keys=[], is_study=True)
+        with driving(args, subjects, sweep, len(study.trials)) as driver:
+            outcomes = driver.run(study.trials)
+    for note in notes_on_files(driver, subjects):
+        warn(note)
     results = study_results(outcomes, driver.store.read)
     account = driver.account
 

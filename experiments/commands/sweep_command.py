@@ -7,6 +7,7 @@ examples:
   python -m experiments sweep hr_forest n_trees=10,20,50 max_depth=5,10 seed=1,2,3
   python -m experiments sweep linear_regression lr=log:0.001..0.5 --search tpe --trials 30
   python -m experiments sweep configs/sweep_grid.yaml --scheduler tcp://127.0.0.1:8786
+  python -m experiments sweep lr=0.01,0.1 seed=1,2 -- python -m pkg.train --config=small
 """
 
 from argparse import ArgumentParser, Namespace
@@ -17,16 +18,18 @@ from experiments.analysis.conclusion import Conclusion, conclude
 from experiments.analysis.ranking import Ranking, rank
 from experiments.commands.arguments import (
     COPY_TO_MONGO,
+    add_command,
     add_json,
     add_store,
     add_trust,
     add_workers,
 )
-from experiments.commands.driving import driving
+from experiments.commands.driving import driving, notes_on_files
 from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
-from experiments.sweeps.plan import SEARCHES, Plan, read_plan
+from experiments.sweeps.plan import SEARCHES, Plan, Request, read_plan
 from experiments.sweeps.search import search, validate
+from experiments.sweeps.subjects import Subjects
 from experiments.terminal.streams import say, say_json
 from experiments.views.accounts import (
     account_as_json,
@@ -46,11 +49,12 @@ from experiments.views.rankings import (
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "what",
-        metavar="EXPERIMENT | FILE",
-        help="an experiment, a script, or a plan in YAML or JSON",
+        "words",
+        nargs="*",
+        metavar="WORD",
+        help="an experiment, a script or a sweep file, unless a command follows --; "
+        "then any KEY=VALUES and named configs",
     )
-    parser.add_argument("words", nargs="*", metavar="KEY=VALUES | NAMED_CONFIG")
     parser.add_argument(
         "--search", choices=SEARCHES, help="default: grid, or random if there is a range"
     )
@@ -60,6 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--metric", metavar="SCORE[:asc|:desc]", help="default: the result, or its first number"
     )
+    add_command(parser)
     add_workers(parser)
     add_trust(parser)
     add_store(parser, COPY_TO_MONGO)
@@ -67,24 +72,31 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    trust = Trust(args.trust, args.script)
-    plan = read_plan(args.what, args.words, args.search, args.trials, trust)
-    sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=args.metric)
-    with driving(args, sweep, plan.size, validate=lambda: validate(plan)) as driver:
-        import_module("scipy.special")  # for the conclusion; it loads while the workers start
-        search(plan, driver.run)
+    request = Request(args.words, args.command, args.search, args.trials)
+    with Subjects(args.input) as subjects:
+        plan = read_plan(request, Trust(args.trust, args.script), subjects)
+        sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=args.metric)
+        with driving(args, subjects, sweep, plan.size, lambda: validate(plan)) as driver:
+            if subjects.has_ours:
+                import_module("scipy.special")  # for the conclusion, while the workers start
+            search(plan, driver.run)
     account = driver.account
+    notes = shortfall_lines(account, plan.size, plan.search) + notes_on_files(driver, subjects)
     rankings = rank(account.outcomes)
     conclusions = [conclude(ranking, driver.store.read, setting_label) for ranking in rankings]
     if args.json:
-        _print_json(plan, account, rankings, conclusions)
+        _print_json(plan, account, notes, rankings, conclusions)
     else:
-        _print_text(plan, account, rankings, conclusions)
+        _print_text(plan, account, notes, rankings, conclusions)
     return 1 if account.failed else 0
 
 
 def _print_json(
-    plan: Plan, account: Account, rankings: list[Ranking], conclusions: list[Conclusion]
+    plan: Plan,
+    account: Account,
+    notes: list[str],
+    rankings: list[Ranking],
+    conclusions: list[Conclusion],
 ) -> None:
     say_json(
         {
@@ -92,16 +104,20 @@ def _print_json(
             **account_as_json(account),
             "ranking": [setting_as_json(setting) for ranking in rankings for setting in ranking],
             "conclusions": [conclusion_as_json(conclusion) for conclusion in conclusions],
-            "notes": shortfall_lines(account, plan.size, plan.search),
+            "notes": notes,
         }
     )
 
 
 def _print_text(
-    plan: Plan, account: Account, rankings: list[Ranking], conclusions: list[Conclusion]
+    plan: Plan,
+    account: Account,
+    notes: list[str],
+    rankings: list[Ranking],
+    conclusions: list[Conclusion],
 ) -> None:
     lines = [f"Sweep {plan.id}: {account_line(account)}"]
-    lines += shortfall_lines(account, plan.size, plan.search)
+    lines += notes
     lines.append("")
     for ranking, conclusion in zip(rankings, conclusions, strict=True):
         if len(rankings) > 1:

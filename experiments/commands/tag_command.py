@@ -44,7 +44,7 @@ def run(args: Namespace) -> None:
         tags = [tag for tag in old_tags if tag != name]
         if not args.remove:
             tags.append(name)
-        store.set_tags(record.id, tags)
+        store.update_meta(record.id, tags=tags)
     if args.json:
         say_json({record.id: store.read(record.id).tags for record in records})
     elif args.remove:

@@ -7,15 +7,18 @@ examples:
   python -m experiments verify paper.zip --trust --data ~/tables
 """
 
+import os
+import shutil
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from experiments.checking.repeating import script_of
+from experiments.checking.repeating import runnable_of
 from experiments.checking.verdicts import Finding
-from experiments.checking.verifying import verify_runs
+from experiments.checking.verifying import Supplies, verify_runs
 from experiments.commands.arguments import add_json
 from experiments.config.names import listing
-from experiments.execution.trust import Trust
+from experiments.config.paths import absolute
+from experiments.execution.trust import Runnable, Trust
 from experiments.store.bundle import Bundle, open_bundle
 from experiments.store.folders import FolderRecord
 from experiments.terminal.streams import say, say_json
@@ -29,11 +32,16 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "bundle", metavar="FILE", help="a zip file from `export`, or the folder that it unzips to"
     )
+    parser.add_argument("--trust", action="store_true", help="run the code that the bundle holds")
     parser.add_argument(
-        "--trust", action="store_true", help="run the scripts that the bundle holds"
+        "--data",
+        metavar="DIR",
+        help="where the data is that the bundle lacks (with --trust, default: here)",
     )
     parser.add_argument(
-        "--data", metavar="DIR", default=".", help="where the data is that the bundle lacks"
+        "--python",
+        metavar="PATH",
+        help="the interpreter for its programs (default: theirs if it is here, else ours)",
     )
     add_json(parser)
 
@@ -41,16 +49,33 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     with open_bundle(Path(args.bundle).expanduser()) as bundle:
         records = _all_runs(bundle, args.bundle)
-        scripts = [script_of(record) for record in records]
-        script_names = sorted(script.name for script in scripts if script)
-        Trust(args.trust).check(args.bundle, script_names, to_read="its _sources")
-        verdicts = verify_runs(records, bundle, data_folder=Path(args.data))
+        runnables = [_runnable(record) for record in records]
+        Trust(args.trust).check(args.bundle, runnables, to_read="its _sources")
+        verdicts = verify_runs(records, bundle, _supplies(args))
     if args.json:
         say_json([verification_as_json(verdict) for verdict in verdicts])
     else:
         say("\n".join(verification_lines(verdicts)))
     have_passed = all(verdict.finding in PASSING for verdict in verdicts)
     return 0 if have_passed else 1
+
+
+def _runnable(record: FolderRecord) -> Runnable:
+    """What the run would start. No file outside the bundle is looked at."""
+    runnable = runnable_of(record, copies={})
+    return Path(runnable).name if isinstance(runnable, str) else runnable
+
+
+def _supplies(args: Namespace) -> Supplies:
+    """Without --trust, a record must not get any file opened that the user did not offer."""
+    folder = args.data or ("." if args.trust else None)
+    python = shutil.which(os.path.expanduser(args.python)) if args.python else None
+    if args.python and python is None:
+        raise InputError(f"--python: there is no program {args.python}")
+    return Supplies(
+        data_folder=absolute(folder, Path.cwd()) if folder else None,
+        python=os.path.abspath(python) if python else None,
+    )
 
 
 def _all_runs(bundle: Bundle, name: str) -> list[FolderRecord]:

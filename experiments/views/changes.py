@@ -1,6 +1,6 @@
 """What changed between two runs, in words."""
 
-from experiments.checking.changes import ChangedTable, ChangedVersion, Changes
+from experiments.checking.changes import ChangedTable, ChangedValue, Changes
 from experiments.config.names import listing
 
 MOST_SOURCES_NAMED = 10  # after an upgrade, nearly all have changed
@@ -25,5 +25,5 @@ def _about_table(table: ChangedTable) -> str:
     return f"{table.now.source} holds other values ({sizes})"
 
 
-def _was_and_now(change: ChangedVersion) -> str:
+def _was_and_now(change: ChangedValue) -> str:
     return f"{change.name}: was {change.was!r}, now {change.now!r}"

@@ -40,7 +40,7 @@ def claim_as_json(verdict: ClaimVerdict) -> dict[str, Any]:
         "ours": verdict.ours,
         "sd": verdict.sd,
         "source": claim.source,
-        "experiment": claim.experiment,
+        "experiment": claim.subject,
         "published": claim.published,
         "expect": claim.expect,
         "tolerance": claim.tolerance,

@@ -7,6 +7,7 @@ from experiments.analysis.grouping import fold_scores
 from experiments.config.plain import unpickled
 from experiments.store.records import Points, Record
 from experiments.store.score import Score
+from experiments.views.footprints import footprint_lines
 from experiments.views.runs import local_time, run_as_json
 from experiments.views.text import cell, confusion_table, score, table
 
@@ -18,6 +19,7 @@ def details_as_json(record: Record) -> dict[str, Any]:
         "info": record.info,
         "metrics": record.metrics(),
         "artifacts": record.artifacts,
+        "footprint": record.meta.get("footprint"),
         "fail_trace": record.run.get("fail_trace"),
     }
 
@@ -57,6 +59,8 @@ def _heading_lines(record: Record) -> Iterator[str]:
         yield f"Failed with: {record.failure}"
     for caution in record.warnings:
         yield f"Warning: {caution.message}"
+    if record.footprint:
+        yield from footprint_lines(record.footprint)
     if record.data:
         yield f"Data: {record.data.source}, {record.data.rows} rows"
         for note in record.data.notes:
