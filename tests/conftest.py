@@ -25,6 +25,7 @@ from mlcore import RandomForestClassifier, RandomForestRegressor
 
 ROOT = Path(__file__).parent.parent
 PROCESS_SECONDS = 240  # after which a process counts as hung
+SECOND_WORKER = "gw1"  # of pytest
 EXPERIMENT_ENDINGS = ("forest", "regression", "linear_model")  # no command's name ends so
 
 
@@ -66,7 +67,7 @@ def quick_starts(worker_id):
     gc.freeze()
     if worker_id != "master":
         # Each of pytest's workers compiles one kind of forest, and finds the other in the cache.
-        forest = RandomForestRegressor if worker_id == "gw1" else RandomForestClassifier
+        forest = RandomForestRegressor if worker_id == SECOND_WORKER else RandomForestClassifier
         forest(n_trees=1).fit(np.eye(2), [0, 1])
 
     get_executor = loky.get_reusable_executor

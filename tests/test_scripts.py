@@ -9,6 +9,10 @@ import pytest
 from conftest import cluster, edit_json, read_json, run_stock_example
 from made_up_runs import listed_ids
 from made_up_scripts import CLAIM, write_script
+from project_files import swept, write_training
+
+from experiments.execution.cluster import run_sent_command
+from experiments.execution.program import CommandJob, Program
 
 SWEEP = "sweep code/train.py dataset.path=table.csv optimiser.lr=0.001,0.1 seed=7"
 
@@ -108,7 +112,8 @@ def test_each_trial_leaves_one_record_whatever_the_script_does(cli):
 
 
 @pytest.mark.parametrize(
-    ("head", "causes"), [("import no_such", ["line 5", "no_such"]), ("sys.exit(0)", ["SystemExit"])]
+    ("head", "causes"),
+    [("import no_such", ["line 5", "no_such"]), ("sys.exit(0)", ["made no Sacred run"])],
 )
 def test_a_script_that_cannot_start_is_refused(cli, head, causes):
     write_script("pass", head=head)
@@ -128,6 +133,33 @@ def test_a_script_travels_to_a_dask_cluster_with_its_modules_and_data(cli, spawn
     assert found["ranking"][0]["mean"] == stock_run["result"]["mse"]
     assert listed_ids(cli) == [1, 2, 3]
     assert cli("rerun 3 --trust").status == 0
+
+    # On a worker, a trial is the main thread of a process that may have children.
+    body = """
+        import multiprocessing, signal
+        signal.signal(signal.SIGALRM, print)
+        Path("out.txt").write_text(os.environ["ON_WORKER"])
+        with multiprocessing.Pool(1) as pool:
+            return pool.apply(abs, [-_run._id])
+    """
+    write_training(body)
+    assert swept(cli, "train.py --scheduler", address)["ranking"][0]["mean"] == 5
+    assert Path("runs/5/_files/out.txt").read_text() == "1"
+    assert Path("out.txt").read_text() == "1"
+
+
+def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent():
+    write_training("import model; return model.GAIN * float(open('data/1.txt').read())")
+    sent = {
+        "/client/train.py": Path("train.py").read_bytes(),
+        "/client/model.py": b"GAIN = 2",
+        "/client/data/1.txt": b"3",
+    }
+    program = Program(["python", "train.py"], "/client", interpreter="/client/python")
+    files, _ = run_sent_command(CommandJob(program), run_id=7, sent=sent)
+    record = json.loads(files["run.json"])
+    assert record["result"] == 6
+    assert list(record["meta"]["footprint"]["inputs"]) == ["/client/data/1.txt"]
 
 
 def test_named_configs_that_give_different_functions_are_different_trials(cli):

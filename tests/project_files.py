@@ -1,0 +1,62 @@
+"""Writing a user's project into the test's folder, and looking at what its runs left."""
+
+import sys
+from pathlib import Path
+from textwrap import dedent, indent
+
+from conftest import read_json
+
+PYTHON = sys.executable
+
+_TRAINING_SCRIPT = """\
+import glob, json, os, shutil, subprocess, sys, time
+from pathlib import Path
+from sacred import Experiment
+{head}
+ex = Experiment("mine", save_git_info=False)
+ex.add_config({config!r})
+
+@ex.automain
+def main(n, _run, _config):
+{body}
+"""
+
+
+def write(name, text):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(dedent(text))
+    return path
+
+
+def write_training(body, head="", name="train.py", **config):
+    """A stock script whose main function has this body, and whose config has `n` and these."""
+    body = indent(dedent(body).strip("\n"), "    ")
+    write(name, _TRAINING_SCRIPT.format(head=dedent(head), config={"n": 1, **config}, body=body))
+
+
+def run_command(cli, *words, options=""):
+    """What `run --json` gives for `python WORDS`. The run must complete."""
+    done = cli(f"run --json {options} --", PYTHON, *words)
+    assert done.status == 0, done.err
+    return done.json
+
+
+def swept(cli, line, *more):
+    """What `sweep --json` gives. Every trial must complete."""
+    found = cli(f"sweep --json {line}", *more).json
+    assert found["failed"] == []
+    return found
+
+
+def means_by(key, found):
+    return {row["parameters"][key]: row["mean"] for row in found["ranking"]}
+
+
+def footprint_of(run_id):
+    return read_json(f"runs/{run_id}/run.json")["meta"]["footprint"]
+
+
+def names(paths):
+    """The paths from the test's folder."""
+    return sorted(str(Path(path).relative_to(Path.cwd())) for path in paths)
