@@ -1,0 +1,251 @@
+"""Each trial has a working folder of its own, and cannot spoil the user's files."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from conftest import read_json
+from project_files import (
+    PYTHON,
+    footprint_of,
+    means_by,
+    names,
+    run_command,
+    swept,
+    write,
+    write_training,
+)
+
+from experiments.execution import layout
+
+TORCH_THAT_WRITES_UNSEEN = """
+    import os, types
+    cuda = types.SimpleNamespace(is_available=lambda: False)
+
+    def manual_seed(seed):
+        pass
+
+    def save(obj, f):
+        os.system(f"echo {obj} > {f}")
+"""
+
+WAIT_FOR_THE_OTHER_TRIAL = """
+    def wait_for_the_other(n):
+        meeting = Path(os.environ["MEETING"])
+        (meeting / str(n)).touch()
+        while len(os.listdir(meeting)) < 2:
+            time.sleep(0.01)
+"""
+
+
+@pytest.fixture
+def outside(tmp_path_factory):
+    """A folder that is no part of the project."""
+    return tmp_path_factory.mktemp("outside")
+
+
+@pytest.fixture(params=["copied", "linked"])
+def either_layout(request, monkeypatch):
+    """As a small project, and as one whose files and folders are all too large to copy."""
+    if request.param == "linked":
+        monkeypatch.setattr(layout, "MOST_BYTES_PER_COPY", 0)
+        monkeypatch.setattr(layout, "MOST_ENTRIES", 0)
+
+
+def test_parallel_trials_do_not_read_each_others_checkpoint(cli, outside, monkeypatch):
+    monkeypatch.setenv("MEETING", str(outside))
+    body = """
+        Path("best.ckpt").write_text(str(n))
+        wait_for_the_other(n)
+        return float(Path("best.ckpt").read_text())
+    """
+    write_training(body, head=WAIT_FOR_THE_OTHER_TRIAL)
+    found = swept(cli, "train.py n=1,9 --workers 2")
+    assert means_by("n", found) == {1: 1, 9: 9}
+    assert "Several trials wrote best.ckpt" in found["notes"][0]
+    assert Path("runs/2/_files/best.ckpt").read_text() == "9"
+    assert not Path("best.ckpt").exists()
+
+
+def test_a_file_that_one_trial_wrote_appears_in_the_project_too(cli):
+    write_training("os.makedirs('out', exist_ok=True); Path(f'out/{n}.txt').write_text('mine')")
+    swept(cli, "train.py n=1,2")
+    assert sorted(os.listdir("out")) == ["1.txt", "2.txt"]
+    assert Path("runs/1/_files/out/1.txt").read_text() == "mine"
+    assert not Path("runs/1/_work").exists()
+
+
+def test_no_way_of_writing_reaches_the_users_files(cli, either_layout):
+    originals = ["emptied", "data/appended", "data/edited", "data/removed", "data/deep/replaced"]
+    originals += ["tree/leaf", "base.db"]
+    for name in originals:
+        write(name, "" if name == "base.db" else "old")
+    body = """
+        import sqlite3
+        open("emptied", "w").write("new")
+        open("data/appended", "a").write("new")
+        open("data/edited", "r+").write("n")
+        os.remove("data/removed")
+        Path("fresh").write_text("new")
+        os.replace("fresh", "data/deep/replaced")
+        shutil.rmtree("tree")
+        os.mkdir("data/made")
+        sqlite3.connect("base.db").execute("create table mine (a)")
+        assert open("data/appended").read() == "oldnew"
+        assert open("data/edited").read() == "nld"
+    """
+    write_training(body)
+    swept(cli, "train.py n=1,2")
+    assert [Path(name).read_text() for name in originals] == ["old"] * 6 + [""]
+    assert not Path("data/made").exists()
+    kept = ["base.db", "data/appended", "data/deep/replaced", "data/edited", "emptied"]
+    assert names(footprint_of(1)["written"]) == kept
+
+
+def test_torch_save_does_not_write_through_a_link(cli, monkeypatch):
+    monkeypatch.setattr(layout, "MOST_BYTES_PER_COPY", 1000)
+    write("best.pt", "old" * 1000)
+    write("torch.py", TORCH_THAT_WRITES_UNSEEN)
+    write_training("torch.save(n, 'best.pt')", head="import torch")
+    swept(cli, "train.py n=1,2")
+    assert Path("best.pt").read_text() == "old" * 1000
+
+
+def test_an_unseen_write_through_a_link_is_reported(cli, monkeypatch):
+    monkeypatch.setattr(layout, "MOST_BYTES_PER_COPY", 1000)
+    write("best.h5", "old" * 1000)
+    write_training("os.system(f'echo {n} > best.h5')")
+    (note,) = swept(cli, "train.py n=1,22 --workers 1")["notes"]
+    assert "Several trials wrote best.h5 in place" in note
+
+
+def test_trials_that_write_one_absolute_path_are_reported(cli, outside):
+    write_training(f"Path('{outside}/best').write_text(str(n))")
+    (note,) = swept(cli, "train.py n=1,2")["notes"]
+    assert "may have read each other's" in note
+
+
+def test_a_walk_finds_every_file_even_after_a_write(cli, either_layout):
+    for name in ("data/cats/1.txt", "data/dogs/1.txt", "data/dogs/old/2.txt"):
+        write(name, "x")
+    body = """
+        Path("data/index").write_text("")
+        walked = [name for _, _, files in os.walk("data") for name in files]
+        return len(walked) + 10 * len(list(Path("data").rglob("*.txt")))
+    """
+    write_training(body)
+    assert run_command(cli, "train.py")["result"] == 34
+
+
+def test_a_path_beside_the_project_is_found(cli, monkeypatch):
+    write("data/value.txt", "4")
+    write_training("return float(open('../data/value.txt').read())", name="project/train.py")
+    monkeypatch.chdir("project")
+    assert run_command(cli, "train.py")["result"] == 4
+
+
+def test_an_absolute_path_into_the_project_is_the_trials_own_and_stays_so_on_record(cli):
+    out = str(Path("out.txt").absolute())
+    write_training("Path(_config['out']).write_text(str(n))", out="")
+    swept(cli, f"train.py n=1,2 out={out}")
+    assert not Path(out).exists()
+    assert cli("show 1 --json").json["config"]["out"] == out
+
+
+def test_a_file_that_the_user_changed_meanwhile_is_not_replaced(cli):
+    notes = write("notes.txt", "old").absolute()
+    write_training(f"Path('notes.txt').write_text('run'); os.system('echo user > {notes}')")
+    done = cli("run --", PYTHON, "train.py")
+    assert "notes.txt changed meanwhile" in done.err
+    assert notes.read_text() == "user\n"
+    assert Path("runs/1/_files/notes.txt").read_text() == "run"
+
+
+def test_a_sweep_runs_the_code_as_it_was_at_its_start(cli):
+    model = write("model.py", "GAIN = 1").absolute()
+    write_training(
+        f"os.system('echo GAIN = -10 > {model}'); return n * GAIN", "from model import GAIN"
+    )
+    assert means_by("n", swept(cli, "train.py n=1,2 --workers 1")) == {1: 1, 2: 2}
+    assert swept(cli, "train.py n=1,2")["why_run"] == {"whose sources changed": 2}
+
+
+def test_an_edit_outside_the_snapshot_stops_the_sweep(cli, outside):
+    library = write(outside / "library.py", "GAIN = 1")
+    head = f"sys.path.append('{outside}'); from library import GAIN"
+    write_training(f"time.sleep(0.2); os.system('echo GAIN = -10 > {library}'); return n", head)
+    done = cli("sweep train.py n=1,2 --workers 1")
+    assert done.status == 1
+    assert "library.py was changed during the sweep" in done.err
+    assert "Best" not in done.out
+
+
+@pytest.mark.parametrize(("moved", "backup"), [("out/m.ckpt", "backup"), ("out", "backup/m.ckpt")])
+def test_a_checkpoint_that_is_rotated_is_not_lost(cli, either_layout, moved, backup):
+    write("out/m.ckpt", "old")
+    body = f"""
+        os.rename({moved!r}, "backup")
+        os.makedirs("out", exist_ok=True)
+        Path("out/m.ckpt").write_text("new")
+    """
+    write_training(body)
+    run_command(cli, "train.py")
+    assert Path(backup).read_text() == "old"
+    assert Path("out/m.ckpt").read_text() == "new"
+
+
+def test_the_projects_own_link_stays_in_the_working_folder(cli, either_layout):
+    write("out/m.txt", "77")
+    Path("latest").symlink_to("out")
+    body = """
+        Path("latest/m.txt" if n == 1 else "out/m.txt").write_text(str(n))
+        return float(Path("latest/m.txt").read_text())
+    """
+    write_training(body)
+    assert means_by("n", swept(cli, "train.py n=1,2")) == {1: 1, 2: 2}
+    assert Path("out/m.txt").read_text() == "77"
+    assert Path("latest").readlink() == Path("out")
+
+
+def test_truncating_a_file_does_not_reach_the_original(cli, either_layout):
+    write("log.txt", "kept")
+    write_training("os.truncate('log.txt', n); return n")
+    swept(cli, "train.py n=1,2")
+    assert Path("log.txt").read_text() == "kept"
+
+
+def test_a_reused_runs_file_does_not_replace_an_edited_one(cli):
+    write_training("Path('notes.txt').write_text('first'); return n")
+    swept(cli, "train.py n=1")
+    write("notes.txt", "edited")
+    os.utime("notes.txt", (0, 0))
+    swept(cli, "train.py n=1")
+    assert Path("notes.txt").read_text() == "edited"
+
+
+def test_git_sees_the_project_and_not_the_links(cli):
+    write(".gitignore", "runs")
+    write_training("return subprocess.check_output(['git', 'status', '-s'], text=True)")
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for words in (["init", "-q"], ["add", "."], [*who, "commit", "-qm", "start"]):
+        subprocess.run(["git", *words], check=True)
+    run_command(cli, "train.py")
+    assert read_json("runs/1/run.json")["result"] == ""
+
+
+def test_a_file_beside_the_project_is_found_among_many(cli, monkeypatch):
+    write("d.txt", "3")
+    write_training("return float(open('../d.txt').read())", name="project/train.py")
+    monkeypatch.setattr(layout, "MOST_ENTRIES_PER_FOLDER", 1)
+    monkeypatch.chdir("project")
+    assert means_by("n", swept(cli, "train.py n=1,2")) == {1: 3, 2: 3}
+
+
+def test_the_programs_own_observer_knows_the_runs_folder(cli):
+    head = "from sacred.observers import FileStorageObserver\nmine = FileStorageObserver('out')"
+    write_training("Path(mine.dir, 'model.txt').write_text('')", head)
+    script = Path("train.py")
+    script.write_text(script.read_text().replace("@ex.auto", "ex.observers.append(mine)\n@ex.auto"))
+    run_command(cli, "train.py")
+    assert footprint_of(1)["written_in_run_folder"] == ["model.txt"]
