@@ -1,53 +1,50 @@
 """A trial is reused exactly when all that it depends on is the same."""
 
+import os
 import shutil
-from importlib import metadata
 from pathlib import Path
 
 import pytest
+from conftest import edit_json
+from project_files import swept, write, write_training
 
 from experiments.articles.data import FOLDER
 
-SCRIPT = """
-from pathlib import Path
-
-from helper import OFFSET
-from sacred import Experiment
-
-ex = Experiment("mine", save_git_info=False)
-
-
-@ex.config
-def config():
-    n = 1
-    table = "in_config.txt"
-
-
-@ex.automain
-def main(n, table):
-    with ex.open_resource("".join(["resource", ".", "txt"])) as resource:
-        numbers = [resource.read(), Path(table).read_text(), Path("in_code.txt").read_text()]
+READS_MANY_THINGS = """
+    from lib.model import OFFSET
+    numbers = [
+        ex.open_resource("resource.txt").read(),
+        Path("in_" + "code.txt").read_text(),
+        subprocess.check_output(["cat", _config["checkpoint"]]),
+        *(Path(name).read_text() for name in glob.glob("parts/*.txt")),
+    ]
+    Path("log.txt").write_text("done")
     return n + OFFSET + sum(map(float, numbers))
 """
 
 
 @pytest.fixture
-def sweep(cli):
-    """Sweeps a script that has been swept once, when it gave 4."""
-    Path("mine.py").write_text(SCRIPT)
-    Path("helper.py").write_text("OFFSET = 0\n")
-    for name in ("resource.txt", "in_config.txt", "in_code.txt"):
-        Path(name).write_text("1")
+def sweep(cli, monkeypatch):
+    """Sweeps a script in a `src` layout that has been swept once, when it gave 5."""
+    write("src/lib/__init__.py", "")
+    write("src/lib/model.py", "from lib.layers import OFFSET")
+    write("src/lib/layers.py", "OFFSET = 0")
+    write_training(READS_MANY_THINGS, name="src/lib/scripts/train.py", checkpoint="named.txt")
+    for name in ("resource.txt", "in_code.txt", "named.txt", "parts/1.txt"):
+        write(name, "1")
+    entries = [os.path.abspath("src"), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, entries)))
 
     def sweep_again(seeds="1"):
-        return cli(f"sweep mine.py n=1 seed={seeds} --json").json
+        return swept(cli, f"src/lib/scripts/train.py n=1 seed={seeds}")
 
     assert sweep_again()["why_run"] == {"new": 1}
     return sweep_again
 
 
-def test_only_a_new_seed_is_run(cli, sweep):
-    assert sweep()["why_run"] == {}
+def test_only_a_new_seed_is_run_whatever_else_is_new_in_the_project(cli, sweep):
+    write("src/lib/unused.py", "")
+    write("notes.txt", "")
     assert sweep(seeds="1,2")["why_run"] == {"new": 1}
     assert len(cli("list --sweep last --json").json) == 2
 
@@ -55,25 +52,50 @@ def test_only_a_new_seed_is_run(cli, sweep):
 @pytest.mark.parametrize(
     ("file", "content", "cause"),
     [
-        ("helper.py", "OFFSET = 10\n", "sources"),
+        ("src/lib/layers.py", "OFFSET = 10", "sources"),
         ("resource.txt", "11", "data"),
-        ("in_config.txt", "11", "data"),
+        ("named.txt", "11", "data"),
         ("in_code.txt", "11", "data"),
+        ("parts/2.txt", "10", "data"),
     ],
 )
 def test_a_changed_file_runs_the_trial_again(sweep, file, content, cause):
-    Path(file).write_text(content)
+    write(file, content)
     found = sweep()
     assert found["why_run"] == {f"whose {cause} changed": 1}
-    assert found["ranking"][0]["mean"] == 14
+    assert found["ranking"][0]["mean"] == 15
 
 
-def test_a_changed_package_runs_the_trial_again(sweep, monkeypatch):
-    version = metadata.version
-    monkeypatch.setattr(
-        metadata, "version", lambda name: "99" if name == "sacred" else version(name)
-    )
+def test_a_changed_package_runs_the_trial_again(sweep):
+    def age(record):
+        pins = record["experiment"]["dependencies"]
+        pins[pins.index("sacred==0.8.7")] = "sacred==0.8.6"
+
+    edit_json("runs/1/run.json", age)
     assert sweep()["why_run"] == {"whose versions changed": 1}
+
+
+def test_a_config_that_follows_the_environment_is_another_trial(cli, monkeypatch):
+    write_training("return n")
+    script = Path("train.py")
+    script.write_text(script.read_text().replace("{'n': 1}", "n=float(os.environ['N'])"))
+    for value in (1, 2):
+        monkeypatch.setenv("N", str(value))
+        assert swept(cli, "train.py")["ranking"][0]["mean"] == value
+
+
+def test_a_config_key_that_is_new_each_time_does_not_prevent_reuse(cli):
+    write_training("return n")
+    script = Path("train.py")
+    unique_name = "@ex.config\ndef unique():\n    log_dir = os.urandom(8).hex()\n@ex.automain"
+    script.write_text(script.read_text().replace("@ex.automain", unique_name))
+    swept(cli, "train.py")
+    assert swept(cli, "train.py")["reused"] == 1
+
+
+def test_an_interrupted_trial_is_run_again(cli, sweep):
+    edit_json("runs/1/run.json", lambda record: record.update(status="INTERRUPTED"))
+    assert sweep()["new"] == 1
 
 
 def test_a_changed_table_runs_our_own_experiment_again(cli):
@@ -84,3 +106,61 @@ def test_a_changed_table_runs_our_own_experiment_again(cli):
     after = cli(line).json
     assert after["why_run"] == {"whose data changed": 2}
     assert after["ranking"][0]["mean"] != before["ranking"][0]["mean"]
+
+
+def mean_of_sweep(cli):
+    return swept(cli, "train.py n=1")["ranking"][0]["mean"]
+
+
+def test_a_named_file_that_appears_runs_the_trial_again(cli):
+    write_training("return int(os.path.exists(_config['init']))", init="weights.txt")
+    assert mean_of_sweep(cli) == 0
+    write("weights.txt", "")
+    assert mean_of_sweep(cli) == 1
+
+
+def test_a_named_file_is_an_input_even_in_a_cache(cli, monkeypatch, tmp_path_factory):
+    cache = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
+    write_training("return float(open(_config['data']).read())", data=str(cache / "d.txt"))
+    for value in (1, 2):
+        write(cache / "d.txt", str(value))
+        assert mean_of_sweep(cli) == value
+    assert swept(cli, "train.py n=1")["why_run"] == {}
+
+
+def test_a_new_class_folder_runs_the_trial_again(cli):
+    write_training("return sum(float(open(name).read()) for name in glob.glob('images/*/*.txt'))")
+    write("images/cat/1.txt", "1")
+    assert mean_of_sweep(cli) == 1
+    assert swept(cli, "train.py n=1")["why_run"] == {}
+    write("images/dog/1.txt", "1")
+    assert mean_of_sweep(cli) == 2
+
+
+def test_a_variable_that_leads_to_other_data_runs_the_trial_again(cli, monkeypatch):
+    write_training("return float(Path(os.environ['DATA'], 'd.txt').read_text())")
+    for value in (1, 2):
+        write(f"data{value}/d.txt", str(value))
+        monkeypatch.setenv("DATA", f"data{value}")
+        assert mean_of_sweep(cli) == value
+
+
+def test_an_input_without_a_digest_counts_as_changed(cli):
+    write_training("return float(open('d.txt').read()) if os.path.exists('d.txt') else 0")
+    write("d.txt", "1")
+    assert mean_of_sweep(cli) == 1
+
+    def forget_digest(record):
+        record["meta"]["footprint"]["inputs"] = {os.path.abspath("d.txt"): None}
+
+    edit_json("runs/1/run.json", forget_digest)
+    os.remove("d.txt")
+    assert mean_of_sweep(cli) == 0
+
+
+def test_another_interpreter_is_another_trial(cli, monkeypatch):
+    write_training("return n", head="sys.version += os.environ['BUILD']")
+    for build, cause in [("", "new"), (" ", "whose versions changed")]:
+        monkeypatch.setenv("BUILD", build)
+        assert swept(cli, "train.py n=1")["why_run"] == {cause: 1}

@@ -1,0 +1,230 @@
+"""What a bundle of a user's program holds, what it must not, and what `verify` may open."""
+
+import os
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, edit_json, run, run_script
+from project_files import PYTHON, names, run_command, write, write_training
+
+from experiments.config.secrets import keys_with_passwords
+
+RESUMES = """
+    if not os.path.exists(_config["ckpt"]):
+        json.dump(int.from_bytes(os.urandom(6), "big"), open(_config["ckpt"], "w"))
+    return json.load(open(_config["ckpt"]))
+"""
+
+
+def verdict(cli, *words):
+    (found,) = cli("verify runs.zip --json", *words).json
+    return found
+
+
+def packed_bytes():
+    with zipfile.ZipFile("runs.zip") as archive:
+        return b"".join(archive.read(name) for name in archive.namelist())
+
+
+def test_a_project_in_a_src_layout_is_verified_with_the_original_gone(cli, monkeypatch, tmp_path):
+    write("author/src/lib/model.py", "GAIN = 3")
+    write("author/data/1.txt", "5")
+    write("author/images/a.txt", "7")
+    Path("author/out").mkdir()
+    body = """
+        Path("out/log.txt").write_text("")
+        unseen = subprocess.check_output(f"cat {_config['folder']}/*", shell=True)
+        return GAIN * float(open(f"data/{n}.txt").read()) + float(unseen)
+    """
+    folder = os.path.abspath("author/images")
+    write_training(body, "from lib.model import GAIN", name="author/train.py", folder=folder)
+    monkeypatch.chdir("author")
+    with monkeypatch.context() as authors_shell:
+        authors_shell.setenv("PYTHONPATH", os.path.abspath("src"))
+        run_command(cli, "train.py")
+    listed = cli("export -o ../runs.zip").out
+    for name in ("train.py", "src/lib/model.py", "data/1.txt", "images/a.txt"):
+        assert f"  {os.path.abspath(name)}\n" in listed
+
+    monkeypatch.chdir(tmp_path)
+    shutil.rmtree("author")
+    assert verdict(cli, "--trust")["verdict"] == "identical"
+
+
+@pytest.mark.parametrize("is_observed", [True, False])
+def test_a_runs_own_checkpoint_is_not_its_data(cli, is_observed):
+    write_training(RESUMES, ckpt="state.json")
+    if is_observed:
+        run_command(cli, "train.py")
+    else:
+        assert run_script("train.py", "-F", "runs").status == 0
+    assert cli("export --json").json["data"] == []
+    assert verdict(cli, "--trust")["verdict"] == "DIFFERENT"
+
+
+def test_a_plain_runs_bundle_is_said_to_be_unobserved(cli):
+    write_training("return n")
+    assert run_script("train.py", "-F", "runs").status == 0
+    warning = cli("export").err
+    assert "not observed" in warning
+    assert "rerun 1 -- COMMAND" in warning
+    assert cli("rerun 1 --", PYTHON, "train.py").status == 0
+    assert cli("export 2").err == ""
+
+
+def test_hidden_files_and_keys_stay_behind(cli):
+    secrets = {
+        ".ssh/config": "hunter2",
+        "service-account.json": "hunter2",
+        "innocent.txt": "-----BEGIN RSA PRIVATE KEY----- hunter2",
+        "credentials.py": "'hunter2'",
+    }
+    for name, text in {**secrets, "tokens.txt": "a b c"}.items():
+        write(name, text)
+    read = [*secrets, "tokens.txt"]
+    write_training(f"import credentials; [open(name).read() for name in {read}]")
+    run_command(cli, "train.py")
+    done = cli("export --json")
+    assert names(done.json["left_out"]) == sorted(secrets)
+    assert names(done.json["data"]) == ["tokens.txt"]
+    assert done.err.count("is left out") == 4
+    assert b"hunter2" not in packed_bytes()
+
+
+def test_a_password_in_the_config_stops_the_export(cli):
+    write_training("return n", db={"password": "hunter2"})
+    run_command(cli, "train.py")
+    done = cli("export")
+    assert done.is_refusal("db.password")
+    assert "hunter2" not in done.err
+    assert not Path("runs.zip").exists()
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "is_secret"),
+    [
+        ("wandb_api_key", "abc", True),
+        ("hf_token", "abc", True),
+        ("database", "postgresql://me:abc@host/db", True),
+        ("password", "", False),
+        ("pad_token", "<pad>", False),
+        ("env.key", "CartPole-v1", False),
+        ("url", "https://host:8080/a@b", False),
+    ],
+)
+def test_what_counts_as_a_password(key, value, is_secret):
+    assert bool(keys_with_passwords({key: value})) == is_secret
+
+
+def test_a_store_without_copies_of_its_sources_is_exported(cli):
+    observer = "import sacred.observers as o\nex.observers.append(o.FileStorageObserver"
+    write_training("return n")
+    script = Path("train.py")
+    with_observer = f"{observer}('runs', copy_sources=False))\n@ex.automain"
+    script.write_text(script.read_text().replace("@ex.automain", with_observer))
+    assert run_script("train.py").status == 0
+    assert "packed as it is now" in cli("export").err
+    script.unlink()
+    assert verdict(cli, "--trust")["verdict"] == "identical"
+
+
+def test_runs_are_exported_from_mongodb(cli, mongod):
+    write("value.txt", "5")
+    write_training("_run.log_scalar('a', 1); return float(open('value.txt').read())")
+    run_command(cli, "train.py", options=f"-m {mongod.address}")
+    shutil.rmtree("runs")
+    assert names(cli(f"export --json -m {mongod.address}").json["data"]) == ["value.txt"]
+    Path("train.py").unlink()
+    Path("value.txt").unlink()
+    assert verdict(cli, "--trust")["verdict"] == "identical"
+
+
+def test_the_reviewer_can_name_the_interpreter(cli):
+    write_training("return float(os.environ.get('MARK', 1))")
+    run_command(cli, "train.py")
+    cli("export")
+    write("other/python", f'#!/bin/sh\nMARK=2 exec "{PYTHON}" "$@"\n').chmod(0o755)
+    assert "now 2.0" in verdict(cli, "--trust", "--python", "other/python")["differences"][0]
+    assert cli("verify runs.zip --trust --python absent").is_refusal("--python")
+
+
+@pytest.mark.parametrize("form", ["{private}", "../" * 30 + "{private}", "private.csv"])
+def test_without_trust_a_record_cannot_have_a_file_outside_the_bundle_opened(cli, form):
+    shutil.copy(ROOT / "experiments/tables/data/boston.csv", "houses.csv")
+    run("forest", data="houses.csv", target="MEDV", n_trees=1, n_folds=2)
+    cli("export")
+    shutil.unpack_archive("runs.zip", "paper")
+    private = write("private.csv", "hunter2,b\n1,2\n").absolute()
+    edit_json(
+        "paper/1/config.json", lambda config: config.update(data=form.format(private=private))
+    )
+    done = cli("verify paper")
+    assert "there is no file" in done.out
+    assert "hunter2" not in done.out + done.err
+
+
+def test_reading_the_originals_checkpoint_in_place_proves_nothing(cli, tmp_path_factory):
+    checkpoint = str(tmp_path_factory.mktemp("outside") / "state.json")
+    write_training(RESUMES.replace('_config["ckpt"]', repr(checkpoint)))
+    run_command(cli, "train.py")
+    cli("export")
+    done = cli("verify runs.zip --trust")
+    assert "FAILED" in done.out
+    assert f"it read {checkpoint}, which run 1 wrote" in done.out
+    assert f"read {checkpoint}, which is not from the bundle" in done.err
+
+
+def test_data_that_a_variable_names_is_verified_from_the_bundle(cli, monkeypatch, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("outside")
+    write(folder / "d.txt", "5")
+    write_training("return float(Path(os.environ['DATA'], 'd.txt').read_text())")
+    with monkeypatch.context() as authors_shell:
+        authors_shell.setenv("DATA", str(folder))
+        run_command(cli, "train.py")
+    cli("export")
+    shutil.rmtree(folder)
+    assert verdict(cli, "--trust")["verdict"] == "identical"
+
+
+def test_files_that_were_listed_but_not_opened_are_said_to_be_left_out(cli):
+    write("data/1.txt", "1")
+    write("data/2.txt", "2")
+    write_training("return [open(name).read() for name in sorted(glob.glob('data/*'))[:n]]")
+    for n in (1, 2):
+        run_command(cli, "train.py", "with", f"n={n}")
+    assert "opened only some" in cli("export 1 -o one.zip").err
+    assert "opened only some" not in cli("export 2 -o two.zip").err
+
+
+def test_secrets_in_artifacts_settings_and_the_command_stay_at_home(cli):
+    write("settings.yaml", "db:\n  password: in-the-settings")
+    write("plain.yaml", "password: null\npad_token: x")
+    body = """
+        open("settings.yaml").read() + open("plain.yaml").read()
+        Path("credentials.json").write_text(os.environ["MY_TOKEN"])
+        ex.add_artifact("credentials.json")
+    """
+    write_training(body)
+    assert cli("run -- env MY_TOKEN=in-the-command", PYTHON, "train.py").status == 0
+    exported = cli("export --json").json
+    assert names(exported["data"]) == ["plain.yaml"]
+    assert exported["artifacts"] == []
+    assert b"in-the-" not in packed_bytes()
+    assert "rerun 1 -- COMMAND" in cli("rerun 1 --trust").err
+
+
+def test_a_password_in_a_list_is_found():
+    assert keys_with_passwords({"dbs": [{"password": "x"}], "names": ["password"]}) == ["dbs"]
+
+
+def test_a_run_that_fails_at_import_is_given_no_false_causes(cli, monkeypatch):
+    write("model.py", "")
+    write_training("return n", head="os.environ['NEEDED']\nimport model")
+    with monkeypatch.context() as authors_shell:
+        authors_shell.setenv("NEEDED", "1")
+        run_command(cli, "train.py")
+    cli("export")
+    found = verdict(cli, "--trust")
+    assert (found["verdict"], found["causes"]) == ("FAILED", [])
