@@ -107,6 +107,13 @@ def test_the_boosting_example_is_compared_with_our_forest(cli, frame):
     assert cli(f"forest {words}").status == 0
     assert cli("compare 1 2 --json").json["comparisons"][0]["paired"]
     assert read_json("runs/1/info.json")["baselines"] == read_json("runs/2/info.json")["baselines"]
+
+
+def test_a_script_on_our_folds_is_swept_and_repeated(cli, frame):
+    words = "data=t.csv target=y drop=spend n_folds=2 lr=0.1,0.2 --json"
+    (conclusion,) = cli("sweep", BOOSTING_EXAMPLE, *words.split()).json["conclusions"]
+    assert conclusion["corrected"]
+    assert read_json("runs/1/run.json")["artifacts"] == ["predictions.npz"]
     assert cli("rerun 1 --trust").status == 0  # though its hook refuses the default config
 
 

@@ -190,18 +190,17 @@ def test_a_refused_run_leaves_no_record(cli, mongod, keys):
     assert mongod.db.runs.count_documents({}) == 0
 
 
-@pytest.mark.parametrize(
-    ("name", "cause"),
-    [
-        pytest.param("../x", "an artifact cannot be named ../x", id="outside"),
-        pytest.param(LONG_NAME, f"{LONG_NAME}: File name too long", id="too long"),
-    ],
-)
-def test_a_trials_error_says_nothing_of_its_scratch_store(cli, name, cause):
-    Path("mine.py").write_text(SCRIPT_WITH_AN_ARTIFACT.format(name=name))
-    cli("boston_regression with pictures=False")  # so that the trial's id is not its scratch one
+def test_an_artifacts_name_cannot_lead_out_of_its_run(cli):
+    Path("mine.py").write_text(SCRIPT_WITH_AN_ARTIFACT.format(name="../x"))
+    assert cli("sweep mine.py a=2").status == 0
+    assert Path("runs/1/.._x").is_file()
+    assert not Path("runs/x").exists()
+
+
+def test_a_trial_whose_artifact_is_lost_fails_and_names_it(cli):
+    Path("mine.py").write_text(SCRIPT_WITH_AN_ARTIFACT.format(name=LONG_NAME))
+    cause = f"{LONG_NAME}: File name too long"
     (failed,) = cli("sweep mine.py a=2 --json").json["failed"]
-    assert failed["run"] == 2
     assert failed["error"] == f"The run could not be saved in full: {cause}"
 
 

@@ -76,6 +76,10 @@ def values_of(metrics):
     return {name: metric["values"] for name, metric in metrics.items()}
 
 
+def assert_includes(found, promised):
+    assert {key: found[key] for key in promised} == promised
+
+
 def assert_answers(done, promised):
     assert done.status == promised["status"], done.err
     assert lost_beyond_rounding(promised["json"], json.loads(done.out or "null")) == []
@@ -87,7 +91,7 @@ def assert_opens_whole(shown, run_id):
     assert shown["artifacts"] == run["artifacts"]
     assert shown["fail_trace"] == run.get("fail_trace")
     assert shown["config"] == stored(run_id, "config")
-    assert shown["info"].items() >= stored(run_id, "info").items()
+    assert_includes(shown["info"], stored(run_id, "info"))
     assert points_of(shown["metrics"]) == points_of(stored(run_id, "metrics"))
 
 
@@ -110,7 +114,7 @@ def assert_repeats(run_id, new_id):
 def assert_same_predictions(stored_path, new_path):
     with np.load(stored_path) as then, np.load(new_path) as now:
         header = json.loads(then["header"].tobytes())
-        assert json.loads(now["header"].tobytes()).items() >= header.items()
+        assert_includes(json.loads(now["header"].tobytes()), header)
         for name in set(then) - {"header"}:
             tolerance = FLOAT32_STEP if name == "probabilities" else LAST_DIGITS
             np.testing.assert_allclose(now[name], then[name], rtol=tolerance, atol=NEARLY_ZERO)
@@ -139,7 +143,7 @@ def test_a_command_line_makes_the_run_that_it_made(cli, run_id):
     assert done.status == 0, done.err
 
     shown = cli("show last --json").json
-    assert shown["config"].items() >= stored(run_id, "config").items()
+    assert_includes(shown["config"], stored(run_id, "config"))
     assert set(shown["artifacts"]) >= set(stored(run_id, "run")["artifacts"])
     assert_repeats(run_id, shown["id"])
 

@@ -1,25 +1,23 @@
 """A sweep that is interrupted or killed leaves no workers and no scratch folders behind."""
 
-import os
 import signal
 from pathlib import Path
 
 import psutil
 import pytest
-from conftest import ROOT, finish, wait_for
-
-WAITING = ROOT / "tests" / "waiting_experiment.py"
+from conftest import finish, wait_for
+from project_files import write_training
 
 WORKER_WITH_A_FIXED_PARENT = """
 import os
 import sys
 import time
 
-from experiments.execution.workers import _follow_parent
+from experiments.execution.warm import _set_up_worker
 
 parent = int(sys.argv[1])
 os.getppid = lambda: parent
-_follow_parent(parent, "absent")
+_set_up_worker(parent, "absent")
 os.write(2, b"following\\n")
 time.sleep(60)
 """
@@ -29,26 +27,71 @@ def has_ended(process):
     return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
 
 
-@pytest.mark.parametrize("fate", ["interrupted", "client killed", "all killed"])
-def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn, fate):
-    temporary = Path("tmp").absolute()
-    temporary.mkdir()
-    env = os.environ | {"TMPDIR": str(temporary)}
-    client = spawn("-m experiments sweep", WAITING, "seed=1,2", env=env)
-    wait_for(lambda: list(temporary.glob("*/*/runs/1/run.json")))
-    workers = psutil.Process(client.pid).children(recursive=True)
+@pytest.fixture
+def temporary(monkeypatch):
+    folder = Path("tmp").absolute()
+    folder.mkdir()
+    monkeypatch.setenv("TMPDIR", str(folder))
+    return folder
 
-    client.send_signal(signal.SIGINT if fate == "interrupted" else signal.SIGKILL)
-    if fate == "all killed":
-        for worker in workers:
-            worker.kill()
+
+def start_our_sweep(spawn, temporary):
+    client = spawn("-m experiments sweep linear_regression epochs=9999999 seed=1,2")
+    wait_for(lambda: list(temporary.glob("*/*/runs/1/run.json")))
+    return client
+
+
+def start_a_scripts_sweep(spawn):
+    """Its one trial has started a subprocess, and has a point on record."""
+    body = """
+        subprocess.Popen(["sleep", "600"])
+        _run.log_scalar("loss", 0.5)
+        time.sleep(600)
+    """
+    write_training(body)
+    client = spawn("-m experiments sweep train.py")
+    metrics = Path("runs/1/metrics.json")
+    wait_for(lambda: metrics.exists() and "loss" in metrics.read_text())
+    return client
+
+
+def stop_and_wait_for_children(client, number):
+    children = psutil.Process(client.pid).children(recursive=True)
+    client.send_signal(number)
+    client.wait()
+    wait_for(lambda: all(has_ended(child) for child in children), seconds=30)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn, temporary, number):
+    stop_and_wait_for_children(start_our_sweep(spawn, temporary), number)
+    assert list(temporary.iterdir()) == []
+
+
+def test_the_next_command_tidies_up_if_all_were_killed(spawn, temporary):
+    client = start_our_sweep(spawn, temporary)
+    workers = psutil.Process(client.pid).children(recursive=True)
+    client.kill()
+    for worker in workers:
+        worker.kill()
     client.wait()
     wait_for(lambda: all(has_ended(worker) for worker in workers), seconds=30)
-
-    if fate == "all killed":  # the next command tidies up
-        next_command = spawn("-m experiments.boston_regression with pictures=False", env=env)
-        assert finish(next_command).status == 0
+    assert finish(spawn("-m experiments.boston_regression with pictures=False")).status == 0
     assert list(temporary.iterdir()) == []
+
+
+def test_an_interrupted_command_keeps_its_record_and_leaves_nothing_else(cli, spawn, temporary):
+    client = start_a_scripts_sweep(spawn)
+    assert cli("show 1 --json").json["status"] == "RUNNING"
+    stop_and_wait_for_children(client, signal.SIGINT)
+    assert cli("show 1 --json").json["status"] == "INTERRUPTED"
+    assert not Path("runs/1/_work").exists()
+    assert list(temporary.iterdir()) == []
+
+
+def test_a_command_does_not_outlive_a_killed_sweep(cli, spawn, temporary):
+    stop_and_wait_for_children(start_a_scripts_sweep(spawn), signal.SIGKILL)
+    assert cli("show 1 --json").json["status"] == "DEAD"
 
 
 def test_workers_notice_a_dead_client_where_getppid_never_changes(spawn):

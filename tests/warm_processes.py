@@ -27,13 +27,13 @@ def warm_context():
     return multiprocessing.get_context("forkserver")
 
 
-def run_hr_with_others(line, start, err):
-    """Run hr_forest once all processes have reached the barrier `start`.
+def run_hr_with_others(line, barrier, err_path):
+    """Run hr_forest once all processes have reached the barrier.
 
     This is not in its test's module, which each new process would have to import.
     """
-    _redirect(STDERR, err)
-    start.wait(timeout=60)
+    _redirect(STDERR, err_path)
+    barrier.wait(timeout=60)
     load_experiment("hr_forest").run_commandline(line)
 
 

@@ -2,11 +2,9 @@
 
 import gc
 import inspect
-from pathlib import Path
 
 import numpy as np
 
-from experiments.store.script_files import imported_packages
 from experiments.tracking.provenance import host_info
 from mlcore import RandomForestClassifier
 
@@ -15,7 +13,6 @@ forest.fit(np.eye(2), [0, 1])
 forest.predict(np.eye(2))
 
 # These keep what they find.
-imported_packages([Path(__file__)])
 host_info([])
 inspect.stack()  # as each Sacred experiment does; the first call looks at every module
 

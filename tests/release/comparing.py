@@ -14,7 +14,10 @@ def lost(promised, found, path=""):
         return [] if promised == found else [f"{path}: was {promised!r}, now {found!r}"]
     lines = []
     for key, value in promised.items():
-        lines += lost(value, found.get(key, "absent"), f"{path}/{key}")
+        if key in found:
+            lines += lost(value, found[key], f"{path}/{key}")
+        else:
+            lines.append(f"{path}/{key}: was {value!r}, now absent")
     return lines
 
 
@@ -58,5 +61,6 @@ def _keywords_by_name(surface):
         python[name] = {}
         for position, parameter in parameters.items():
             is_keyword = "KEYWORD_ONLY" in str(parameter) or "VAR_KEYWORD" in str(parameter)
-            python[name][parameter if is_keyword else position] = parameter
+            key = parameter if is_keyword else position
+            python[name][key] = parameter
     return surface | {"python": python}
