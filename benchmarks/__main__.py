@@ -8,7 +8,17 @@ import importlib
 import importlib.metadata
 from pathlib import Path
 
-SECTIONS = ("real", "forests", "scaling", "effects", "linear", "tables", "commands", "imbalance")
+SECTIONS = (
+    "real",
+    "forests",
+    "scaling",
+    "effects",
+    "linear",
+    "tables",
+    "commands",
+    "programs",
+    "imbalance",
+)
 PACKAGES = (
     "numba",
     "numpy",

@@ -7,7 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import redirect_stdout, suppress
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +19,7 @@ Grid = dict[str, list[int]]
 
 ONE_RUN = {"n_trees": [20], "seed": [42]}
 GRID = {"n_trees": [10, 20, 30, 40, 50], "max_depth": [4, 6, 8, 10, 12], "seed": [1, 2, 3, 4]}
+# It logs two losses an epoch. With `-u`, for unobserved, it records nothing.
 LONG_RUN = "experiments.linear_regression with epochs=1500000 method=batch n_samples=50 seed=1"
 LISTED_RUN = "experiments.hr_forest with pictures=False save_model=False -F runs"
 N_LISTED = 10_000
@@ -95,7 +96,7 @@ def _beside_plain_sacred(command: str, grid: Grid) -> dict[str, partial[None]]:
 
 
 def _python(arguments: list[str], keep_run_as: Path | None = None) -> None:
-    """Run Python in a temporary folder."""
+    """Run Python in a temporary folder. The run that it makes there is copied to `keep_run_as`."""
     command = [sys.executable, *arguments]
     environment = child_environment()
     with tempfile.TemporaryDirectory() as folder:
@@ -116,8 +117,12 @@ def _fill_store(store: Path) -> None:
 
 
 def _command(line: str, store: str) -> None:
-    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere), suppress(SystemExit):
-        commands.main([*line.split(), "-F", store])
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
+        try:
+            commands.main([*line.split(), "-F", store])
+        except SystemExit as stop:
+            if stop.code:  # a refusal would look very fast
+                raise
 
 
 def _read_bare(store: str) -> None:
