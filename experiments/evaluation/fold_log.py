@@ -6,7 +6,7 @@ from experiments.store.score import Score
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say
 from experiments.tracking import Run
-from experiments.views.text import score
+from experiments.views.text import score as format_score
 
 # What is printed, to keep the table small. The record gets every score of every fold.
 MOST_FOLDS_SHOWN = 10
@@ -21,33 +21,34 @@ class FoldLog:
         self._run = run
         self._n_folds = n_folds
         self._bar = bar
-        self._number = 1  # of the fold under way
-        self._shown = list(scoring.names[:FIRST_SCORES_SHOWN])
-        if scoring.metric not in self._shown:
-            self._shown.append(scoring.metric)
+        self._fold_number = 1  # of the one under way
+        self._shown_names = list(scoring.names[:FIRST_SCORES_SHOWN])
+        if scoring.metric not in self._shown_names:
+            self._shown_names.append(scoring.metric)
 
     def add(self, fold: Fold) -> None:
         for name, value in fold.scores.items():
             if value is not None:
-                self._run.log_scalar(Score(name).fold_metric, value, self._number)
+                metric_name = Score(name).fold_metric
+                self._run.log_scalar(metric_name, value, self._fold_number)
         self._bar.hide()
         self._print(fold)
-        self._number += 1
-        self._bar.description = f"Fold {self._number} of {self._n_folds}"
+        self._fold_number += 1
+        self._bar.description = f"Fold {self._fold_number} of {self._n_folds}"
 
     def _print(self, fold: Fold) -> None:
-        if self._number == 1:
-            say("\n" + self._line("fold", self._shown))
-        if self._number <= MOST_FOLDS_SHOWN:
-            cells = [score(fold.scores[name]) for name in self._shown]
-            say(self._line(str(self._number), cells))
-        elif self._number == self._n_folds:
+        if self._fold_number == 1:
+            say("\n" + self._line("fold", self._shown_names))
+        if self._fold_number <= MOST_FOLDS_SHOWN:
+            cells = [format_score(fold.scores[name]) for name in self._shown_names]
+            say(self._line(str(self._fold_number), cells))
+        elif self._fold_number == self._n_folds:
             say(f"  and {self._n_folds - MOST_FOLDS_SHOWN:,} more")
 
     def _line(self, heading: str, cells: list[str]) -> str:
         """A line of the table, with a cell under the name of each score that is shown."""
         line = heading.rjust(len("fold"))
-        for name, cell in zip(self._shown, cells, strict=True):
+        for name, cell in zip(self._shown_names, cells, strict=True):
             width = max(LEAST_COLUMN_WIDTH, len(name) + COLUMN_GAP)
             line += cell.rjust(width)
         return line

@@ -37,7 +37,9 @@ def run_regression(
     """The test MSE, or with no test rows the training MSE. `n_shown` predictions are printed."""
     parts = _record_parts(run, learner, split)
     judged_part = "test" if "test" in parts else "train"
-    evaluation = _evaluate_and_log(run, data, learner, Split(split.train, parts[judged_part]))
+    # All of split.train, since the learner holds out its own validation rows.
+    judged_split = Split(split.train, parts[judged_part])
+    evaluation = _evaluate_and_log(run, data, learner, judged_split)
     model = evaluation.last_model
     _record_fit(run, model, learner.options.epochs)
 
@@ -45,8 +47,9 @@ def run_regression(
     _print_scores(scores)
     if n_shown:
         say(f"\nFirst {judged_part} rows")
-        _record_first(run, "y", evaluation.predictions.actual[:n_shown])
-        _record_first(run, "p", evaluation.predictions.predicted[:n_shown])
+        predictions = evaluation.predictions
+        _record_and_print_values(run, "y", predictions.actual[:n_shown])
+        _record_and_print_values(run, "p", predictions.predicted[:n_shown])
 
     outputs = Outputs.among(run.config)
     if judged_part == "test":
@@ -68,10 +71,10 @@ def _record_parts(run: Run, learner: LinearLearner, split: Split) -> Parts:
     if "valid_size" not in run.config:  # as in boston_regression, which never validates
         del parts["valid"]
     run.info["split"] = {part: len(rows) for part, rows in parts.items()}
-    parts = {part: rows for part, rows in parts.items() if len(rows)}
-    sizes = [f"{len(rows):,} {part}" for part, rows in parts.items()]
+    nonempty = {part: rows for part, rows in parts.items() if len(rows) > 0}
+    sizes = [f"{len(rows):,} {part}" for part, rows in nonempty.items()]
     say("Split: " + ", ".join(sizes))
-    return parts
+    return nonempty
 
 
 def _evaluate_and_log(run: Run, data: Dataset, learner: LinearLearner, split: Split) -> Evaluation:
@@ -142,7 +145,7 @@ def _print_scores(scores: metrics.Scores) -> None:
     say("\nScores\n" + table(rows, indent="  "))
 
 
-def _record_first(run: Run, name: str, values: np.ndarray) -> None:
+def _record_and_print_values(run: Run, name: str, values: np.ndarray) -> None:
     run.info[f"first_{name}"] = values.tolist()
     cells = "".join(f"{value:8.2f}" for value in values)
     say(f"  {name}{cells}")
