@@ -122,7 +122,7 @@ def _is_unwanted_identifier(
         return _has_too_many_categories(len(column.categories), values)
     if ID_NAME.fullmatch(column.name):
         return _are_distinct_whole_numbers(values)
-    return roles.is_first_of_many(position) and _counts_the_rows(values)
+    return roles.may_be_row_index(position) and _counts_the_rows(values)
 
 
 def _has_too_many_categories(n_categories: int, codes: np.ndarray) -> bool:

@@ -30,10 +30,11 @@ class Roles:
         return [position for position in positions if position not in excluded]
 
     def is_named(self, position: int) -> bool:
-        """Whether the config asks for this candidate, which then is never an identifier."""
+        """Whether the config names this column. A named column is never dropped as a row id."""
         return self.features_are_named or position in self.categorical or position in self.dates
 
-    def is_first_of_many(self, position: int) -> bool:
+    def may_be_row_index(self, position: int) -> bool:
+        """Whether this is the table's first column, and there are several features."""
         return position == 0 and len(self.features) > 1
 
 
@@ -51,10 +52,11 @@ def find_roles(table: Table, options: TableOptions) -> Roles:
     if features_are_named:
         features = _positions(table, options.features, "features")
     else:
-        # A group, time or weight is a feature too only if `categorical` names it.
-        reserved = {group, time, weights} - categorical
-        reserved.add(target)
-        features = [position for position in range(len(table.names)) if position not in reserved]
+        # These are not features, unless `categorical` names them.
+        with_other_role = {group, time, weights} - categorical
+        not_features = with_other_role | {target}
+        all_positions = range(len(table.names))
+        features = [position for position in all_positions if position not in not_features]
 
     if target in (*features, group, time, weights):
         name = table.names[target]
