@@ -29,7 +29,7 @@ class Cell:
 @dataclass(frozen=True)
 class TableResults:
     name: str
-    cells: dict[str, Cell]  # by method; one that had a failed trial has none
+    cells: dict[str, Cell]  # by method; a method with a failed trial has no cell
     has_all_methods: bool
 
     @property
@@ -53,7 +53,7 @@ class TableResults:
 class StudyResults:
     methods: list[str]
     tables: list[TableResults]
-    sd_over: str  # seeds, or folds if there is one seed
+    sd_over: str  # "seeds"; or "folds", if each setting has only one seed
     tests: MethodTests  # over the ranked tables
 
 
@@ -62,25 +62,27 @@ def study_results(outcomes: Sequence[Outcome], read: Read) -> StudyResults:
     table_names = distinct(outcome.parameters["table"] for outcome in outcomes)
     settings = [setting for ranking in rank(outcomes) for setting in ranking]
     complete = [setting for setting in settings if setting.is_complete]
-    has_seeds = any(setting.sd is not None for setting in complete)
+    has_several_seeds = any(setting.sd is not None for setting in complete)
 
-    cells = {}
+    cells_by_table: dict[str, dict[str, Cell]] = {name: {} for name in table_names}
     for setting in complete:
-        sd = setting.sd if has_seeds else _sd_over_folds(setting, read)
-        table_and_method = (setting.parameters["table"], setting.parameters["method"])
-        cells[table_and_method] = Cell(setting, sd)
+        sd = setting.sd if has_several_seeds else _sd_over_folds(setting, read)
+        cells = cells_by_table[setting.parameters["table"]]
+        cells[setting.parameters["method"]] = Cell(setting, sd)
 
     tables = []
-    for name in table_names:
-        row = {method: cells[name, method] for method in methods if (name, method) in cells}
-        tables.append(TableResults(name, row, has_all_methods=len(row) == len(methods)))
-    sd_over = "seeds" if has_seeds else "folds"
+    for name, cells in cells_by_table.items():
+        in_order = {method: cells[method] for method in methods if method in cells}
+        has_all_methods = len(cells) == len(methods)
+        tables.append(TableResults(name, in_order, has_all_methods))
+    sd_over = "seeds" if has_several_seeds else "folds"
     return StudyResults(methods, tables, sd_over, _tests(tables, methods))
 
 
 def _sd_over_folds(setting: Setting, read: Read) -> float | None:
-    (run_id,) = setting.runs
-    scores = read(run_id).score_by_fold(setting.score).values()
+    (run_id,) = setting.runs  # one seed, so one run
+    record = read(run_id)
+    scores = record.score_by_fold(setting.score).values()
     return statistics.stdev(scores) if len(scores) > 1 else None
 
 
