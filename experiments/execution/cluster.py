@@ -75,7 +75,10 @@ class _Cluster:
         snapshot = job.layout.copies if job.layout else {}
         paths = [path for path, copy in snapshot.items() if not _looks_secret(path, copy)]
         paths += map(str, files_among(job.needs))
-        files = {path: self._send_once(Path(snapshot.get(path, path))) for path in paths}
+        files = {}
+        for path in paths:
+            source = Path(snapshot.get(path, path))
+            files[path] = self._send_once(source)
         return self._executor.submit(run_sent_command, replace(job, layout=None), run_id, files)
 
     def _send_once(self, path: Path) -> Any:

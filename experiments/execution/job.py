@@ -59,7 +59,8 @@ def run_job(job: Job, sent: Mapping[str, bytes]) -> TrialFiles:
 
 def _stage(job: Job, sent: Mapping[str, bytes], view: View) -> None:
     def place_for(original: str) -> Path:
-        path = Path(view.inside(str(absolute(original, job.cwd))))
+        absolute_path = str(absolute(original, job.cwd))
+        path = Path(view.inside(absolute_path))
         path.parent.mkdir(parents=True, exist_ok=True)
         return path
 
@@ -77,14 +78,15 @@ def _confined(job: Job, view: View) -> dict[str, Any]:
         name = config.get(key)
         if not isinstance(name, str) or not name:
             continue
-        stays_inside = is_within(str(absolute(name, view.inside(job.cwd))), view.root)
-        if not stays_inside:
-            config[key] = view.inside(str(absolute(name, job.cwd)))
+        seen_from_view = absolute(name, view.inside(job.cwd))
+        if not is_within(str(seen_from_view), view.root):
+            original = absolute(name, job.cwd)
+            config[key] = view.inside(str(original))
     return config
 
 
 def _with_original_paths(trial: TrialFiles, view: View) -> TrialFiles:
-    root_in_json = json.dumps(view.root)[1:-1].encode()
+    root_in_json = json.dumps(view.root)[1:-1].encode()  # without the quotes
     for name in _FILES_WITH_PATHS:
         trial.files[name] = trial.files[name].replace(root_in_json, b"")
     return trial

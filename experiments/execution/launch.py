@@ -83,7 +83,7 @@ class Launch:
         return [json.loads(self.with_original_paths(line)) for line in lines]
 
     def with_original_paths(self, json_text: str) -> str:
-        root_in_json = json.dumps(self.view.root)[1:-1]
+        root_in_json = json.dumps(self.view.root)[1:-1]  # without the quotes
         return json_text.replace(root_in_json, "")
 
     def has_ended(self, within_seconds: float = 0) -> bool:
@@ -104,7 +104,8 @@ class Launch:
     def last_words(self) -> str:
         """The last line that it printed, and where it raised if that was a Python error."""
         with open(self.output, "rb") as file:
-            file.seek(max(0, self.output.stat().st_size - BYTES_OF_LAST_WORDS))
+            size = self.output.stat().st_size
+            file.seek(max(0, size - BYTES_OF_LAST_WORDS))
             text = file.read().decode(errors="replace").replace(self.view.root, "")
         lines = [line.strip() for line in text.splitlines() if line.strip()]
         if not lines:
@@ -178,8 +179,9 @@ def launched(
         launch = Launch(program, layout, folder.resolve(), output)
         lock = tidying.enter_context(open(launch.channel / RUNNER_LOCK, "wb"))
         _hold(lock)
+        stdin = None if has_input else subprocess.DEVNULL
         with open(output, "ab") as file:
-            launch.start(orders, None if has_input else subprocess.DEVNULL, file)
+            launch.start(orders, stdin, file)
         tidying.callback(launch.kill)
         yield launch
 

@@ -126,7 +126,8 @@ class _Survey:
         if stamp is None or stamp.size > MOST_BYTES_PER_COPY or not os.access(entry, os.R_OK):
             return False
         is_code = entry.name.endswith(".py")
-        if not is_code and (self._n_bytes > MOST_BYTES or len(self._layout.copies) > MOST_ENTRIES):
+        is_full = self._n_bytes > MOST_BYTES or len(self._layout.copies) > MOST_ENTRIES
+        if is_full and not is_code:
             return False
         self._n_bytes += stamp.size
         return True
@@ -160,7 +161,8 @@ def _leave_out(view: View, original: str) -> None:
     if not is_within(path, view.root) or not os.path.lexists(path):
         return
     view.own_parents(path)
-    if os.path.realpath(os.path.dirname(path)) != os.path.dirname(path):
+    parent = os.path.dirname(path)
+    if os.path.realpath(parent) != parent:
         return  # only the view's own entries may ever be removed
     if os.path.isdir(path) and not os.path.islink(path):
         for folder, _, _ in os.walk(path, topdown=False):

@@ -42,8 +42,8 @@ def find_outputs(launch: Launch) -> Outputs:
     for entry in _entries_under(view.root):
         original = view.original(entry.path)
         if entry.is_dir(follow_symlinks=False):
-            is_in_a_new_one = any(is_within(original, folder) for folder in outputs.folders)
-            if not is_in_a_new_one and not _was_laid_out(launch, original):
+            is_in_new_folder = any(is_within(original, folder) for folder in outputs.folders)
+            if not is_in_new_folder and not _was_laid_out(launch, original):
                 outputs.folders.append(original)
         elif _is_written(launch, entry, original):
             outputs.files.append(original)
@@ -80,17 +80,20 @@ def place_outputs(store: FolderStore, records: Iterable[FolderRecord], since: fl
 
     unplaced = Unplaced()
     for versions in written.values():
-        if len(versions) > 1:
-            unplaced.of_several.append(versions[0].name)
-        elif _needs_placing(versions[0], since):
-            is_placed = _place(versions[0], store, since)
+        first, *others = versions
+        if others:
+            unplaced.of_several.append(first.name)
+        elif _needs_placing(first, since):
+            is_placed = _place(first, store, since)
             if not is_placed:
-                unplaced.not_replaced.append(versions[0].name)
+                unplaced.not_replaced.append(first.name)
     for path, versions in in_place.items():
-        if len(versions) > 1:
-            unplaced.shared_in_place.append(versions[0].name)
-        if versions[-1].is_from(since):
-            _note_writer(store, path, versions[-1].record.id)
+        first, *others = versions
+        if others:
+            unplaced.shared_in_place.append(first.name)
+        last = versions[-1]
+        if last.is_from(since):
+            _note_writer(store, path, last.record.id)
     return unplaced
 
 
@@ -140,11 +143,12 @@ def _place(written: _Written, store: FolderStore, since: float) -> bool:
     """Whether the file could be put in its place."""
     kept = written.kept
     target = Path(written.path)
-    there = stamp_of(target)
-    if there and there.modified_ns / 1e9 > since:
+    existing = stamp_of(target)
+    if existing and existing.modified_ns / 1e9 > since:
         return False
-    # Through the user's own link to a file, as the program would have written.
-    target = target if kept.is_symlink() else Path(os.path.realpath(target))
+    if not kept.is_symlink():
+        # If the target is the user's own link, write through it, as the program would have.
+        target = Path(os.path.realpath(target))
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

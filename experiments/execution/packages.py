@@ -35,7 +35,9 @@ def versions_of_modules(sites: Iterable[str], folders: Mapping[str, str]) -> dic
     versions = {}
     for site in sites:
         modules = {module for module, folder in folders.items() if folder == site}
-        for package in _packages_in(site) if modules else []:
+        if not modules:
+            continue
+        for package in _packages_in(site):
             has_its_name = package.name.replace("-", "_") in modules
             if has_its_name or modules & _modules_of(package.metadata):
                 versions[package.name] = package.version
@@ -43,8 +45,10 @@ def versions_of_modules(sites: Iterable[str], folders: Mapping[str, str]) -> dic
 
 
 def _packages_in(site: str) -> list[_Package]:
+    if not os.path.isdir(site):
+        return []
     packages = []
-    for folder in os.listdir(site) if os.path.isdir(site) else []:
+    for folder in os.listdir(site):
         match = _METADATA_FOLDER.fullmatch(folder)
         if match:
             name = package_name(match["name"])

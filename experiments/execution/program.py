@@ -34,9 +34,10 @@ class Program:
     def of_command(cls, words: Sequence[str], inputs: Sequence[str] = ()) -> Self:
         if not words:
             raise InputError("name a command after --, such as: -- python train.py")
-        is_found = bool(shutil.which(words[0]))
-        if not is_found and words[0] != "python":
-            raise InputError(f"there is no program {words[0]} to run")
+        executable = words[0]
+        is_found = bool(shutil.which(executable))
+        if not is_found and executable != "python":
+            raise InputError(f"there is no program {executable} to run")
         interpreter = None if is_found else sys.executable
         return cls(list(words), interpreter=interpreter, inputs=existing_inputs(inputs))
 
@@ -62,7 +63,12 @@ class Program:
             words = ["python", "-m", module]
             environment["PYTHONPATH"] = with_python_path([str(top)], os.environ)
         return cls(
-            words, str(cwd), sys.executable, environment, existing_inputs(inputs), str(script)
+            words,
+            cwd=str(cwd),
+            interpreter=sys.executable,
+            environment=environment,
+            inputs=existing_inputs(inputs),
+            script=str(script),
         )
 
     @property

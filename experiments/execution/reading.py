@@ -81,10 +81,11 @@ class Reading:
 
     def note_config(self, config: Any, cwd: str) -> None:
         """What the config or the command names may be read from C, where the probe cannot see."""
-        words = [word.rpartition("=")[2] for word in self._launch.program.words]
+        split_words = [word.rpartition("=") for word in self._launch.program.words]
+        values = [value for _option, _equals, value in split_words]
         self._config_files = {str(path) for path in files_named_in(config, cwd)}
-        named = paths_named_in(config, cwd) + paths_named_in(words, self._view.project)
-        self._named += [str(path) for path in named if os.path.exists(self.place_of(str(path)))]
+        named = paths_named_in(config, cwd) + paths_named_in(values, self._view.project)
+        self._named += [path for path in map(str, named) if os.path.exists(self.place_of(path))]
 
     def note_source(self, path: str) -> None:
         """A file that Sacred lists as a source, though the probe may not have seen it run."""
@@ -116,8 +117,8 @@ class Reading:
         written = self._written | set(outputs)
         inputs = {}
         for path, md5 in self._files.items():
-            is_its_own = path in self._recent and path in written
-            if self._matters(path) and path not in self._modules and not is_its_own:
+            is_own_output = path in self._recent and path in written
+            if self._matters(path) and path not in self._modules and not is_own_output:
                 inputs[path] = md5
         for path in self._named:
             is_new = path not in inputs and path not in self._modules and path not in written
@@ -143,7 +144,7 @@ class Reading:
     def listings(self, inputs: Digests, outputs: Iterable[str]) -> dict[str, str]:
         """For each folder that it listed and read from, a digest of the names of that kind."""
         patterns = self._patterns_of(inputs) - self._patterns_of([*self._written, *outputs])
-        return {each: digest_of_listing(self.place_of(each)) for each in sorted(patterns)}
+        return {pattern: digest_of_listing(self.place_of(pattern)) for pattern in sorted(patterns)}
 
     def _patterns_of(self, paths: Iterable[str]) -> set[str]:
         """Such as `images/*/*.png`, with a star for each folder on the way that was listed."""
@@ -165,10 +166,14 @@ class Reading:
         if self._is_recent(stamp):
             self._recent.add(path)
             return
-        # The run may have changed its own copy since.
-        for file in (self._view.inside(path), self._launch.layout.copies.get(path, path), path):
-            md5 = digest_of(file) if stamp_of(file) == stamp else None
-            if md5 and stamp_of(file) == stamp:
+        # The run may have changed its own copy since, so look for a file that is still as it was.
+        own_copy = self._view.inside(path)
+        source_of_copy = self._launch.layout.copies.get(path, path)
+        for file in (own_copy, source_of_copy, path):
+            if stamp_of(file) != stamp:
+                continue
+            md5 = digest_of(file)
+            if md5 and stamp_of(file) == stamp:  # it did not change while it was hashed
                 digests[path] = md5
                 if is_module:
                     self._keep_module(path, file, md5)

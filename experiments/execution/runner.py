@@ -124,7 +124,7 @@ def _cause(error: Exception) -> str:
     if isinstance(error, InputError):
         return str(error)
     kind = type(error).__name__
-    has_crashed = isinstance(error, BrokenExecutor) or kind == "KilledWorker"  # which is Dask's
+    has_crashed = isinstance(error, BrokenExecutor) or kind == "KilledWorker"  # Dask's error
     if not has_crashed:
         return f"{kind}: {error}"
     exit_codes = _EXIT_CODES.search(str(error))

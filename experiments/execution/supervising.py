@@ -54,7 +54,8 @@ def why_no_run(launch: Launch) -> str:
     if status < 0:
         return f"{NO_RUN}: {_crash(status)}"
     if status > 0:
-        return f"{NO_RUN}: {last_words or f'it exited with {status}'}"
+        cause = last_words or f"it exited with {status}"
+        return f"{NO_RUN}: {cause}"
     if launch.program.script:
         return NO_RUN
     return f"{NO_RUN} that the probe could see. It must keep $PYTHONPATH, and not use python -I"
@@ -70,7 +71,8 @@ def _attempt(
     with launched(
         job.program, layout, folder / WORK_FOLDER, output, orders, job.is_attended
     ) as launch:
-        trial = _Trial(job, launch, Recorder(store, run_id, launch), str(folder))
+        recorder = Recorder(store, run_id, launch)
+        trial = _Trial(job, launch, recorder, str(folder))
         trial.follow(stop)
         # A sweep's interview has settled how its script starts, and no trial may differ.
         may_import = job.repeats and may_run_by_import(job.program, launch.process.returncode)
@@ -199,8 +201,9 @@ class _Trial:
         outputs = find_outputs(launch)
         inputs = reading.inputs(outputs.files)
         modules = reading.modules
-        linked = self._linked_files
-        written_through_links = [path for path in linked if stamp_of(path) != linked[path]]
+        written_through_links = [
+            path for path, old_stamp in self._linked_files.items() if stamp_of(path) != old_stamp
+        ]
         variables = [name for name in KEPT_VARIABLES if name in launch.environment]
         return Footprint(
             command=masked_command(launch.program.words),

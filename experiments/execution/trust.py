@@ -26,8 +26,9 @@ class Trust:
             return
         untrusted = [_label(each) for each in runnables if not self._allows(each)]
         if untrusted:
+            distinct = list(dict.fromkeys(untrusted))
             raise InputError(
-                f"{source} would run the code in {listing(list(dict.fromkeys(untrusted)))}.\n"
+                f"{source} would run the code in {listing(distinct)}.\n"
                 f"Read {to_read}; then, if you trust it, add --trust"
             )
 

@@ -89,7 +89,8 @@ def local_workers(
 
     n_cores = min(cpu_count(), thread_count(-1))  # joblib knows of a container's quota
     n_workers = max(1, min(n_workers or n_cores, n_trials))
-    thread_limits = dict.fromkeys(THREAD_VARIABLES, str(max(1, n_cores // n_workers)))
+    threads_per_worker = max(1, n_cores // n_workers)
+    thread_limits = dict.fromkeys(THREAD_VARIABLES, str(threads_per_worker))
     workers = _LocalWorkers(n_workers, thread_limits)
     workers.has_commands = has_commands
     with ExitStack() as tidying:

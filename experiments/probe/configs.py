@@ -31,7 +31,8 @@ def updates_for(
     updates = dict(updates)
     # An update can change the keys that derive from it, so this takes up to a round for each key.
     for _ in range(len(wanted)):
-        given = leaves(plain(config_given(updates), keeps_infinity=True))
+        config = config_given(updates)
+        given = leaves(plain(config, keeps_infinity=True))
         unset = [key for key in wanted if key not in updates]
         differing = [key for key in unset if not _is_reproduced(wanted[key], given, key)]
         if not differing:

@@ -81,7 +81,8 @@ class FileWatcher:
 
     def _on_open(self, name: Any, _mode: Any, flags: int) -> None:
         is_emptied = bool(flags & os.O_TRUNC)
-        if not flags & os.O_WRONLY and not is_emptied:
+        is_write_only = bool(flags & os.O_WRONLY)
+        if not is_write_only and not is_emptied:
             self._report_file("read", self._path_of(name))
         if flags & (os.O_WRONLY | os.O_RDWR):
             self.before_writing(name, keeps_content=not is_emptied)
@@ -135,7 +136,8 @@ class FileWatcher:
         self._report("wrote", new_path)
 
     def _on_link(self, _source: Any, link: Any, *directories: Any) -> None:
-        self._prepare_new_entry(self._path_of(link, directories[-1]))
+        link_directory = directories[-1]  # `os.link` gives the source's directory before it
+        self._prepare_new_entry(self._path_of(link, link_directory))
 
     def _on_change(self, name: Any, *_details: Any) -> None:
         path = self._path_of(name)
@@ -152,8 +154,8 @@ class FileWatcher:
             return
         for name in os.listdir(folder):
             path = os.path.join(folder, name)
-            is_a_link_anyway = os.path.islink(self._view.original(path))
-            if os.path.isdir(path) and not is_a_link_anyway and not belongs_to_a_tool(path):
+            is_users_link = os.path.islink(self._view.original(path))
+            if os.path.isdir(path) and not is_users_link and not belongs_to_a_tool(path):
                 self._view.own_folder(path)
 
     def _path_of(self, name: Any, directory: Any = None) -> str | None:

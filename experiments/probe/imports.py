@@ -62,7 +62,7 @@ def pip_targets() -> list[str]:
     """The folders of `pip install --target` that were on the path at the start."""
     folders = [os.path.abspath(entry) for entry in sys.path]
     others = [folder for folder in folders if folder != os.getcwd() and not _is_a_site(folder)]
-    return [each for each in others if glob.glob(os.path.join(glob.escape(each), "*.dist-info"))]
+    return [folder for folder in others if _has_installed_packages(folder)]
 
 
 def what_is_imported() -> dict[str, Any]:
@@ -80,6 +80,11 @@ def what_is_imported() -> dict[str, Any]:
         "sites": [*pip_targets(), *filter(_is_a_site, sys.path)],
         "folders": folders,
     }
+
+
+def _has_installed_packages(folder: str) -> bool:
+    pattern = os.path.join(glob.escape(folder), "*.dist-info")
+    return bool(glob.glob(pattern))
 
 
 def _is_a_site(folder: str) -> bool:

@@ -89,10 +89,9 @@ class RunnersObserver(FileStorageObserver):
         experiment = dict(ex_info)
         experiment["sources"] = [whole_path(name) for name, _ in ex_info["sources"]]
         experiment["mainfile"] = whole_path(ex_info["mainfile"]) if ex_info["mainfile"] else None
-        # Either can hold a password, and the config and the command say it all.
-        meta = {
-            key: meta_info[key] for key in meta_info if key not in ("options", "config_updates")
-        }
+        # These can hold a password, and they add nothing to the config and the command.
+        left_out = ("options", "config_updates")
+        meta = {key: meta_info[key] for key in meta_info if key not in left_out}
         self._channel.send(
             "started",
             experiment=experiment,

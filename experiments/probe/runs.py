@@ -82,7 +82,8 @@ class RunTaker:
             def create(request: Request) -> Any:
                 # Sacred changes the updates in place.
                 updates = _copied(request.config_updates)
-                return original(experiment, **vars(replace(request, config_updates=updates)))
+                with_copied_updates = replace(request, config_updates=updates)
+                return original(experiment, **vars(with_copied_updates))
 
             if self._is_creating or _only_prints(experiment, request):
                 return create(request)
@@ -130,7 +131,8 @@ class RunTaker:
 
         wanted = self._redirected(recorded["config"])
         seed = {"seed": wanted["seed"]} if "seed" in wanted else {}
-        return request.with_values(updates_for(wanted, seed, config_given), names)
+        needed_updates = updates_for(wanted, seed, config_given)
+        return request.with_values(needed_updates, names)
 
     def _answer_questions(self, experiment: Any, request: Request, create: CreateRun) -> NoReturn:
         """Say what config each of the runner's questions would give, until the runner ends this."""
@@ -145,7 +147,8 @@ class RunTaker:
         questions = LineReader(self._channel.path(QUESTIONS))
         while True:
             for line in questions.read():
-                self._channel.send("answer", **self._answer(json.loads(line), request, create))
+                answer = self._answer(json.loads(line), request, create)
+                self._channel.send("answer", **answer)
             time.sleep(POLL_SECONDS)
 
     def _answer(self, question: Any, request: Request, create: CreateRun) -> dict[str, Any]:
@@ -160,7 +163,8 @@ class RunTaker:
                 "keys": getattr(error, "__conflicting_configs__", ()),
             }
         changes = run.config_modifications
-        return {"config": run.config, "is_seeded": "seed" in changes.modified | changes.added}
+        changed_keys = changes.modified | changes.added
+        return {"config": run.config, "is_seeded": "seed" in changed_keys}
 
     def _redirected(self, value: Any) -> Any:
         if isinstance(value, dict):

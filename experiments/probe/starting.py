@@ -35,8 +35,8 @@ def start() -> None:
 def _import_path(entry: str, view: View) -> str:
     """The project's code comes from the view, even where it is installed in place."""
     is_installed = is_within(entry, sys.prefix) or is_within(entry, sys.base_prefix)
-    is_project_installed = is_within(view.project, sys.prefix)  # as in /usr/src/app
-    if is_installed and not is_project_installed:
+    is_project_under_prefix = is_within(view.project, sys.prefix)  # as in /usr/src/app
+    if is_installed and not is_project_under_prefix:
         return entry
     if view.is_staged and os.path.isabs(entry) and os.path.isdir(view.inside(entry)):
         return view.inside(entry)

@@ -64,7 +64,8 @@ class View:
     def own_parents(self, path: str) -> None:
         """Make each folder on the way to a path in the view a real one."""
         folder = self.root
-        for name in os.path.relpath(path, self.root).split(os.sep)[:-1]:
+        *parent_names, _ = os.path.relpath(path, self.root).split(os.sep)
+        for name in parent_names:
             folder = os.path.join(folder, name)
             self.own_folder(folder)
 
@@ -75,7 +76,8 @@ class View:
         original = self.original(folder)
         new = tempfile.mkdtemp(dir=os.path.dirname(folder))
         for name in os.listdir(original):
-            os.symlink(self.link_target(os.path.join(original, name)), os.path.join(new, name))
+            target = self.link_target(os.path.join(original, name))
+            os.symlink(target, os.path.join(new, name))
         shutil.copymode(original, new)
         try:
             os.unlink(folder)
