@@ -13,13 +13,13 @@ from experiments.views.text import score
 from mlcore.errors import InputError
 from mlcore.significance import corrected_standard_error
 
-FREE_SECONDS = 0.1  # a fit this quick is always worth it
+FREE_SECONDS = 0.1  # a baseline that fits this quickly is never skipped for its cost
 CLEAR_LEAD = 2  # in standard errors; chance could well give a smaller one
 
 
 class Baselines(NamedTuple):
     evaluations: dict[str, Evaluation]  # by the baseline's name
-    notes: list[str]  # one on each baseline that was skipped
+    notes: list[str]  # a note on each baseline that was skipped
 
 
 def evaluate_baselines(

@@ -40,7 +40,8 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
     terms = _term_names(model, is_free)
     values = _term_values(model, is_free)
     coefficients = _by_term(terms, values, labels)
-    intercept = coefficients.pop(terms[-1])
+    intercept_name = terms[-1]
+    intercept = coefficients.pop(intercept_name)
     run.info["coefficients"] = coefficients
     run.info["intercept"] = intercept
 
@@ -56,7 +57,7 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
 
 
 def _term_names(model: LinearFit, is_free: np.ndarray) -> list[str]:
-    """The free columns' names, and last a name for the intercept that none of them has."""
+    """The free columns' names, then a name for the intercept that differs from all of theirs."""
     names = [name for name, free in zip(model.expansion.names, is_free, strict=True) if free]
     intercept_name = "(intercept)" if "intercept" in names else "intercept"
     return [*names, intercept_name]
@@ -83,9 +84,10 @@ def _by_term(terms: list[str], values: np.ndarray, labels: list[Any]) -> dict[st
     """Each term's value. With more than two classes, that is a dict by class."""
     if len(labels) <= 2:
         return dict(zip(terms, values[0].tolist(), strict=True))
+    later_labels = labels[1:]  # these classes are measured from the first
     by_term = {}
     for term, by_class in zip(terms, values.T.tolist(), strict=True):
-        by_term[term] = dict(zip(labels[1:], by_class, strict=True))
+        by_term[term] = dict(zip(later_labels, by_class, strict=True))
     return by_term
 
 
@@ -98,7 +100,11 @@ def _print_terms(
             "`show` lists them."
         )
         return
-    title = f"Log odds of {labels[1]}" if labels else "On all rows"
+    if labels:
+        second_class = labels[1]
+        title = f"Log odds of {second_class}"
+    else:
+        title = "On all rows"
     header = [title, "coefficient"]
     rows = [[f"  {term}", f"{value:.4g}"] for term, value in zip(terms, values[0], strict=True)]
     if errors is not None:
@@ -107,7 +113,8 @@ def _print_terms(
             row.append("-" if np.isnan(error) else f"{error:.3g}")
 
     *column_rows, intercept_row = rows
-    say(table([header, *column_rows[:MOST_SHOWN], intercept_row], right_from=1))
+    shown_rows = [header, *column_rows[:MOST_SHOWN], intercept_row]
+    say(table(shown_rows, right_from=1))
     n_hidden = len(column_rows) - MOST_SHOWN
     if n_hidden > 0:
         say(f"  and {n_hidden:,} more, which `show` lists")

@@ -43,7 +43,7 @@ class TableExperiment(Experiment):
         def check_together(config: dict[str, Any], command_name: str, logger: Any) -> None:
             model.among(config)  # refuses values that do not go together
             check_split_keys(TableOptions.among(config), CrossValidation.among(config))
-            has_own_table = "target" not in config  # as in hr_forest, which ships with one
+            has_own_table = "target" not in config  # as in hr_forest, which ships its table
             needs_table = command_name == self.default_command and not has_own_table
             if needs_table and config["data"] is None:
                 raise InputError(

@@ -21,7 +21,7 @@ class FoldLog:
         self._run = run
         self._n_folds = n_folds
         self._bar = bar
-        self._fold_number = 1  # of the one under way
+        self._fold_number = 1  # of the fold under way
         self._shown_names = list(scoring.names[:FIRST_SCORES_SHOWN])
         if scoring.metric not in self._shown_names:
             self._shown_names.append(scoring.metric)

@@ -30,7 +30,7 @@ class Evaluation:
     data: Dataset
     scoring: Scoring
     folds: list[Fold]
-    last_model: Any  # the others are let go, since a forest can be large
+    last_model: Any  # the earlier folds' models are not kept, since a forest can be large
 
     def by_fold(self, name: str) -> list[float]:
         """A score's values in the folds where it is defined."""
@@ -111,7 +111,9 @@ def _test_fold(
     def merit(shuffled: np.ndarray) -> float:
         return scoring.merit(model, shuffled, actual, weights)
 
-    falls = None
+    score_drops = None
     if permute and judged.scores[scoring.metric] is not None:
-        falls = permutation_importances(merit, X, seed)
-    return Fold(split, judged.outputs, judged.predicted, judged.scores, model.importances, falls)
+        score_drops = permutation_importances(merit, X, seed)
+    return Fold(
+        split, judged.outputs, judged.predicted, judged.scores, model.importances, score_drops
+    )

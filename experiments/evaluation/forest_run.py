@@ -25,7 +25,8 @@ def run_forest(run: Run, data: Dataset, draws_curves: bool = True) -> float | No
         return cross_validate(run, SklearnForestLearner(options), data, draws_curves)
     learner = ForestLearner(options)
     result = cross_validate(run, learner, data, draws_curves)
-    # With groups or times, a row's own group or its future would be in the bag.
+    # With groups or times, an out-of-bag score would flatter: the trees that left a row out
+    # were still trained on that row's group, or on its future.
     wants_oob = options.oob and data.groups is None and data.times is None
     _record_final_forest(run, data, learner, wants_oob)
     return result

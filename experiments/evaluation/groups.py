@@ -23,10 +23,11 @@ PAIRS_TRIED_FIRST = 50
 
 # A column with fewer values is taken for an ordinary category.
 FEWEST_GROUPS = 20
-FEWEST_NAMED_GROUPS = 5  # if its name is that of an id
+FEWEST_NAMED_GROUPS = 5  # the limit for a column that is named like an id
 FEWEST_ROWS_A_GROUP = 1.5  # on average; ids that hardly repeat make no groups
 
-# Rows are alike if their mean gap is under this share of chance's, by so many standard errors.
+# Rows are alike if the mean gap between their targets is under this share of the gap between
+# random rows, by this many standard errors.
 ALIKE_SHARE = 0.9
 ALIKE_STANDARD_ERRORS = 3
 
@@ -58,9 +59,11 @@ def groups_in(data: Dataset) -> list[Caution]:
 def _group_column(data: Dataset) -> str | None:
     """The name of a column within whose values the target is alike.
 
-    It must also be named like an id, or fix another column, as a farm fixes its acres.
+    The column must also be named like an id, or fix the value of another column, as a farm fixes
+    its acres.
     """
-    rows = np.random.default_rng(0).permutation(min(len(data.y), MOST_ROWS))
+    n_rows = min(len(data.y), MOST_ROWS)
+    rows = np.random.default_rng(0).permutation(n_rows)
     target = comparable_target(data, rows)
     columns = dict(zip(data.names, data.X[rows].T, strict=True))
     for name, values in data.unused.items():
@@ -78,7 +81,7 @@ def _group_column(data: Dataset) -> str | None:
 
 
 def _candidates(data: Dataset, names: Iterable[str]) -> list[str]:
-    """The names that are not those of dates or their parts. Those like an id's come first."""
+    """The column names without dates and their parts. Names that suggest an id come first."""
     part_prefixes = tuple(f"{date}:" for date in data.date_columns)
     id_names = []
     other_names = []
@@ -101,7 +104,8 @@ def _repeats_like_an_id(name: str, x: np.ndarray) -> bool:
     has_fractions = (x[:ROWS_TRIED_FOR_FRACTIONS] % 1 > 0).any()
     if has_fractions:
         return False
-    n_groups = len(np.unique(x[~np.isnan(x)]))
+    present = x[~np.isnan(x)]
+    n_groups = len(np.unique(present))
     fewest = FEWEST_NAMED_GROUPS if _is_id_name(name) else FEWEST_GROUPS
     return fewest <= n_groups <= len(x) / FEWEST_ROWS_A_GROUP
 

@@ -29,7 +29,7 @@ CHANCE_CHANGES_A_BORDER = 2
 FEWEST_MIX_ROWS = 20
 MIX_ROWS_A_COLUMN = 3
 
-MOST_MISSING_SHARE = 0.2  # a mix is fitted on complete rows, so a column with more would cost many
+MOST_MISSING_SHARE = 0.2  # a mix is fitted on complete rows, and an emptier column leaves few
 WIDEST_RANGE = 1e100  # keeps sums of squares finite
 LEAST_PART_IN_MIX = 0.01  # of the target's s.d.; a column that adds less is not named
 
@@ -46,7 +46,8 @@ def duplicates_in(data: Dataset, consequence: str) -> list[Caution]:
 @functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
 def leaks_in(data: Dataset) -> list[Caution]:
     """A warning if some columns give the target away, each alone or as a linear mix."""
-    # At random, or a file that is sorted by the target would give it away among equal values.
+    # The rows are shuffled. In a file that is sorted by the target, neighbours with equal values
+    # would otherwise share their target, and look like a leak.
     rows = np.random.default_rng(0).permutation(len(data.y))[:MOST_ROWS]
     alone = _leaking_columns(data, rows)
     names = alone or _leaking_mix(data, rows)
@@ -65,7 +66,7 @@ def leaks_in(data: Dataset) -> list[Caution]:
 
 
 def _source_column(data: Dataset, feature_name: str) -> str:
-    """The table's name for a feature. That of a part of a date is the date's."""
+    """The name of the column that a feature comes from: for a part of a date, the date column."""
     for date in data.date_columns:
         if feature_name.startswith(f"{date}:"):
             return date
@@ -96,7 +97,8 @@ def _gives_away(x: np.ndarray, target: np.ndarray, n_classes: int, is_category: 
         n_borders = n_classes - 1  # classes that a number parts perfectly still meet once each
 
     n_pairs = len(gaps)
-    if n_pairs < max(FEWEST_PAIRS, LEAST_PAIRED_SHARE * len(x)):
+    fewest_pairs = max(FEWEST_PAIRS, LEAST_PAIRED_SHARE * len(x))
+    if n_pairs < fewest_pairs:
         return False
     fewest_changes = FEWEST_CHANCE_CHANGES + CHANCE_CHANGES_A_BORDER * n_borders
     if has_classes and n_pairs * neighbours.chance_gap < fewest_changes:
@@ -139,4 +141,5 @@ def _can_judge_mix(X: np.ndarray, y: np.ndarray) -> bool:
         return False
     if n_rows < FEWEST_MIX_ROWS + MIX_ROWS_A_COLUMN * n_columns:
         return False
-    return bool(max(np.ptp(X), np.ptp(y)) <= WIDEST_RANGE)
+    value_range = max(np.ptp(X), np.ptp(y))
+    return bool(value_range <= WIDEST_RANGE)

@@ -40,9 +40,11 @@ def neighbours_by(x: np.ndarray, target: np.ndarray, has_classes: bool) -> Neigh
     if has_classes:
         gaps = np.diff(sorted_target) != 0
         _, class_sizes = np.unique(sorted_target, return_counts=True)
-        chance_of_same_class = float(np.square(class_sizes / len(target)).sum())
+        class_shares = class_sizes / len(target)
+        chance_of_same_class = float(np.square(class_shares).sum())
         chance_gap = 1 - chance_of_same_class
     else:
-        gaps = np.square(np.diff(sorted_target.astype(float)))
+        differences = np.diff(sorted_target.astype(float))
+        gaps = np.square(differences)
         chance_gap = 2 * float(sorted_target.var())  # the variance of two rows' difference
     return Neighbours(first, second, is_tied, gaps, chance_gap)

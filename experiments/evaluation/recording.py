@@ -83,7 +83,8 @@ def _record_confusion(run: Run, evaluation: Evaluation) -> None:
     labels = data.labels or []
     predictions = evaluation.predictions
     counts = metrics.confusion_matrix(predictions.actual, predictions.predicted, len(labels))
-    run.info["confusion_matrix"] = vars(Confusion(labels, counts.tolist()))
+    confusion = Confusion(labels, counts.tolist())
+    run.info["confusion_matrix"] = vars(confusion)
     if data.class_names:
         run.info["class_names"] = data.class_names
     if len(labels) == 2:
@@ -104,8 +105,8 @@ def _record_importances(run: Run, evaluation: Evaluation, key: str) -> None:
 
     `key` names both the field of a Fold and the entry in the record.
     """
-    by_fold = [getattr(fold, key) for fold in evaluation.folds]
-    by_fold = [values for values in by_fold if values is not None]
+    of_every_fold = [getattr(fold, key) for fold in evaluation.folds]
+    by_fold = [values for values in of_every_fold if values is not None]
     if not by_fold:
         return
     names = evaluation.data.names

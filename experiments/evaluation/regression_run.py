@@ -110,8 +110,8 @@ def _has_stopped_too_soon(descent: Descent, epochs: int) -> bool:
     if descent.best_epoch <= LAST_TENTH_STARTS * epochs:
         return False
     losses = descent.train_loss
-    earlier = int(LAST_FIFTH_STARTS * (len(losses) - 1))
-    return losses[-1] < STILL_FALLING_RATIO * losses[earlier]
+    last_fifth_start = int(LAST_FIFTH_STARTS * (len(losses) - 1))
+    return losses[-1] < STILL_FALLING_RATIO * losses[last_fifth_start]
 
 
 def _record_coefficients(run: Run, model: LinearFit) -> None:
@@ -141,7 +141,8 @@ def _scores(evaluation: Evaluation, parts: Parts) -> metrics.Scores:
 def _print_scores(scores: metrics.Scores) -> None:
     rows = []
     for name, value in scores.items():
-        rows.append([name, "-" if value is None else f"{value:.12g}"])
+        text = "-" if value is None else f"{value:.12g}"
+        rows.append([name, text])
     say("\nScores\n" + table(rows, indent="  "))
 
 
@@ -170,6 +171,7 @@ def _fit_picture(evaluation: Evaluation) -> bytes:
     X = expansion.apply(data.X[evaluation.rows])
     actual = evaluation.predictions.actual
     predicted = evaluation.predictions.predicted
-    if X.shape[1] == 1:
+    n_features = X.shape[1]
+    if n_features == 1:
         return figures.fitted_line(X[:, 0], actual, predicted, expansion.names[0], data.target)
     return figures.predicted_against_actual(actual, predicted, data.target)

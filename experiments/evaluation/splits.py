@@ -60,7 +60,7 @@ def _random_splits(data: Dataset, options: CrossValidation, seed: int | str) -> 
     classes = data.y if data.labels and options.stratify else None
     if data.groups is not None:
         splits = by_group(data.groups, _shares(data, options), seed, classes)
-        # Each part is tested in one of these, but a hold-out tests only its second part.
+        # There is a split that tests each part, but a hold-out tests only its second part.
         return splits[1:] if options.holdout else splits
     if options.holdout:
         return [stratified_hold_out(len(data.y), options.holdout, seed, classes)]
@@ -103,6 +103,6 @@ def _target_digest(data: Dataset) -> str:
     digest = hashlib.sha256(json.dumps(data.labels).encode())
     digest.update(row_numbers.astype("<f8").data)
     digest.update(data.y.astype("<f8").data)
-    if data.weights is not None:  # scores that are weighted otherwise do not pair
+    if data.weights is not None:  # runs with different weights do not pair
         digest.update(data.weights.astype("<f8").data)
     return digest.hexdigest()
