@@ -17,7 +17,7 @@ _WHY_FEWER = {
 def account_line(account: Account) -> str:
     run_now = f"{account.n_run:,} run now"
     is_partly_reused = account.n_run > 0 and account.n_reused > 0
-    if is_partly_reused or any(reason != NEW for reason in account.why_run):
+    if is_partly_reused or any(why != NEW for why in account.why_run):
         reasons = [f"{count:,} {_reason(why)}" for why, count in account.why_run.items()]
         run_now += f" ({', '.join(reasons)})"
     rest = f"{account.n_reused:,} reused, {len(account.failed):,} failed"
@@ -63,7 +63,7 @@ def _why_failed(outcome: Outcome) -> str:
 
 
 def _reason(why: WhyRun) -> str:
-    """What follows "3 trials"."""
+    """Why trials were run, in words that follow their count, as in "3 that had failed"."""
     if why.had_failed:
         return "that had failed"
     if why.changed:

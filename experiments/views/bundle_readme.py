@@ -27,13 +27,16 @@ _WARNING = """
 
 
 def bundle_readme(records: Sequence[Record], has_data: bool) -> str:
+    names = distinct(record.name for record in records)
+    contents = "sources and data" if has_data else "sources"
+    warning = _WARNING if _has_scripts(records) else ""
     return _PAGE.format(
         count=len(records),
-        names=", ".join(distinct(record.name for record in records)),
-        contents="sources and data" if has_data else "sources",
+        names=", ".join(names),
+        contents=contents,
         python=records[0].host.get("python_version", "3"),
         verify=verify_command(".", records),
-        warning=_WARNING if _has_scripts(records) else "",
+        warning=warning,
     )
 
 

@@ -21,7 +21,8 @@ class SideBySide(NamedTuple):
 
 def claims_paragraphs(verdicts: list[ClaimVerdict]) -> Iterator[str]:
     """For each source, a table of its claims and the reasons for those that do not hold."""
-    for source, of_source in grouped(verdicts, lambda verdict: verdict.claim.source).items():
+    by_source = grouped(verdicts, lambda verdict: verdict.claim.source)
+    for source, of_source in by_source.items():
         rows = [row for verdict in of_source for row in _rows(verdict)]
         yield source + "\n" + table([_HEADINGS, *rows], indent="  ")
         for verdict in of_source:
@@ -48,7 +49,7 @@ def claim_as_json(verdict: ClaimVerdict) -> dict[str, Any]:
 
 
 def reason_for(verdict: ClaimVerdict) -> str:
-    """The claim's own reason; if it has failed, also how, and what has changed."""
+    """The claim's own reason. For a failed claim, also how it failed and what has changed."""
     if verdict.finding is not ClaimFinding.FAILED:
         return verdict.claim.reason
     reason = verdict.error or f"{_shortfall(verdict)} {verdict.claim.reason}"
@@ -62,7 +63,8 @@ def side_by_side(verdict: ClaimVerdict) -> list[SideBySide]:
     """Each published value beside ours, which is written with one more digit."""
     published = verdict.claim.published
     if verdict.ours is None or verdict.claim.is_text:
-        return [SideBySide(str(published), str(verdict.ours or "-"))]
+        our_text = str(verdict.ours or "-")
+        return [SideBySide(str(published), our_text)]
     theirs = np.ravel(published).tolist()
     if verdict.sd is not None:
         span = f"{min(theirs)} to {max(theirs)}" if len(theirs) > 1 else str(published)

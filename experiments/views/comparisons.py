@@ -17,13 +17,15 @@ def side_by_side(groups: Sequence[Group], keys: list[str]) -> str:
         ["experiment", *(record.name for record in first_runs)],
     ]
     for key in keys:
-        rows.append([key, *(_values_of(group, key) for group in groups)])
+        values = [_values_of(group, key) for group in groups]
+        rows.append([key, *values])
     blank_row = [""] * len(rows[0])
     rows.append(blank_row)
-    results = [_mean(record.result for record in group.runs) for group in groups]
+    results = [_mean_result(group) for group in groups]
     rows.append(["result", *results])
     for name in score_names_of(first_runs):
-        rows.append([name, *(_mean_score(group, name) for group in groups)])
+        means = [_mean_score(group, name) for group in groups]
+        rows.append([name, *means])
     return table(rows)
 
 
@@ -95,6 +97,10 @@ def _opening_a_sentence(name: str) -> str:
 def _values_of(group: Group, key: str) -> str:
     values = [cell(record.settings.get(key, "-")) for record in group.runs]
     return ",".join(distinct(values))
+
+
+def _mean_result(group: Group) -> str:
+    return _mean(record.result for record in group.runs)
 
 
 def _mean_score(group: Group, name: str) -> str:

@@ -14,14 +14,14 @@ from PIL import Image, ImageDraw, ImageFont
 
 INK = "#1c2733"
 EMPTY = (244, 248, 252)  # the colour of a share of 0
-FULL = (21, 82, 148)  # and of 1
-DARK_SHARE = 0.55  # above it, a cell is so dark that its count is written in white
+FULL = (21, 82, 148)  # the colour of a share of 1
+DARK_SHARE = 0.55  # a cell with a larger share is so dark that its count is written in white
 
 MOST_LABELLED = 30  # with more classes, the cells get only their shade
 MOST_NAME_LETTERS = 24
 
 # In pixels.
-GRID_PIXELS = 400  # unless the cells would be too small
+GRID_PIXELS = 400  # the grid's side, unless the cells would then be too small
 LEAST_LABELLED_CELL = 56
 LEAST_CELL = 2
 FONT_SIZE = 16
@@ -147,13 +147,14 @@ def _short_name(label: Any) -> str:
 
 def _shaded(shares: np.ndarray, width: int, height: int) -> Image.Image:
     """Return an image with a block of colour for each of `shares`, (n_rows, n_columns)."""
-    colours = np.add(EMPTY, shares[..., None] * np.subtract(FULL, EMPTY))
+    empty_to_full = np.subtract(FULL, EMPTY)
+    colours = np.add(EMPTY, shares[..., None] * empty_to_full)
     pixel_per_share = Image.fromarray(colours.astype(np.uint8))
     return pixel_per_share.resize((width, height), Image.Resampling.NEAREST)
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Return matplotlib's font, which has far more letters than Pillow's, without importing it."""
+    """Return matplotlib's font without importing matplotlib. Pillow's has far fewer letters."""
     spec = importlib.util.find_spec("matplotlib")
     assert spec and spec.origin
     path = Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"

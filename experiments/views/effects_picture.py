@@ -1,6 +1,7 @@
 """A strip of dots for each important column.
 
-A row's dot lies at its effect, in the colour of its value.
+Each row is a dot. Its place shows the column's effect on that row's prediction, and its colour
+shows the row's value in the column.
 """
 
 import numpy as np
@@ -32,7 +33,8 @@ def effects_picture(columns: list[ColumnEffects], subject: str) -> bytes:
             _name_extreme_categories(axes, column, height)
         _draw_colour_key(axes)
         axes.axvline(0, color=GUIDE_COLOUR, linewidth=0.8)
-        axes.set_yticks(range(len(shown)), [column.name[:MOST_NAME_LETTERS] for column in shown])
+        names = [column.name[:MOST_NAME_LETTERS] for column in shown]
+        axes.set_yticks(range(len(shown)), names)
         add_legend(axes, handletextpad=0.1)
 
     x_label = f"effect on\n{subject[:MOST_SUBJECT_LETTERS]}"

@@ -25,9 +25,11 @@ _LEFT_OUT = (Doubt.HIDDEN, Doubt.SECRET, Doubt.MADE_BY_THE_RUN, Doubt.GONE)
 
 def export_lines(export: Export, name: str) -> list[str]:
     lines = [f"Wrote {counted(len(export.records), 'run')} to {name}, with their records."]
-    for heading, paths in (("Sources", export.sources), ("Artifacts", _artifacts(export))):
+    paths_by_heading = {"Sources": export.sources, "Artifacts": _artifacts(export)}
+    for heading, paths in paths_by_heading.items():
         if paths:
-            lines += [f"{heading}:", *(f"  {path}" for path in paths)]
+            lines.append(f"{heading}:")
+            lines += [f"  {path}" for path in paths]
     lines.append("Data:" if export.data else "It holds no data.")
     lines += [f"  {path}" for path in export.data]
     lines.append(f"To check it: {verify_command(name, export.records)}")

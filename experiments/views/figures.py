@@ -91,7 +91,8 @@ def score_against_parameter(
     if is_numeric:
         places = np.array(values)
     else:
-        places = np.array([labels.index(cell(value)) for value in values])
+        label_positions = [labels.index(cell(value)) for value in values]
+        places = np.array(label_positions)
     n_letters = sum(len(label) for label in labels)
     is_sideways = not is_numeric and n_letters > MOST_LETTERS_IN_A_ROW
 
@@ -101,7 +102,8 @@ def score_against_parameter(
         _plot_trials(axes, places, scores, is_sideways)
 
         if not is_numeric:
-            parameter_axis.set_ticks(range(len(labels)), [_wrapped(label) for label in labels])
+            tick_labels = [_wrapped(label) for label in labels]
+            parameter_axis.set_ticks(range(len(labels)), tick_labels)
             axes.margins(0.12)
         elif _needs_log_scale(places.min(), places.max()):
             use_log_scale(axes, parameter_axis)
@@ -139,7 +141,8 @@ def _plot_trials(
     distinct = np.unique(places)
     are_repeated = len(places) >= 2 * len(distinct)
     if are_repeated:
-        means = [np.mean(np.array(scores)[places == place]) for place in distinct]
+        score_array = np.array(scores)
+        means = [np.mean(score_array[places == place]) for place in distinct]
         dash = "|" if is_sideways else "_"
         plot(distinct, means, dash, markersize=16, markeredgewidth=2, label="mean")
         add_legend(axes)
@@ -165,19 +168,20 @@ def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
         for number, (first, last) in enumerate(groups):
             ends = [means[first] - 0.02, means[last] + 0.02]
             row = bar_row(number)
-            label = "cannot be told apart" if number == 0 else None
-            axes.plot(ends, [row, row], "k", linewidth=4, label=label)
+            bar_label = "cannot be told apart" if number == 0 else None
+            axes.plot(ends, [row, row], "k", linewidth=4, label=bar_label)
 
         # Thin lines lead from each name to its dot, and on down to the bars.
         axes.hlines(rows, xmin=1, xmax=means, color="C0", linewidth=0.6)
         axes.vlines(means, ymin=rows, ymax=bar_row(len(groups)), color="0.6", linewidth=0.6)
 
         ruler_row = -0.8  # above the first method
-        label = f"critical difference, {difference:.2f}"
-        axes.plot([1, 1 + difference], [ruler_row, ruler_row], "|-", color="C1", label=label)
+        ruler_end = 1 + difference
+        ruler_label = f"critical difference, {difference:.2f}"
+        axes.plot([1, ruler_end], [ruler_row, ruler_row], "|-", color="C1", label=ruler_label)
 
         axes.set_yticks(rows, [_wrapped(name) for name in names])
-        axes.set_xlim(0.9, max(len(names), 1 + difference) + 0.1)
+        axes.set_xlim(0.9, max(len(names), ruler_end) + 0.1)
         axes.invert_yaxis()
         axes.grid(visible=False)
         add_legend(axes, n_columns=2)
@@ -201,7 +205,10 @@ def _groups_within(means: np.ndarray, difference: float) -> list[tuple[int, int]
 
 
 def _wrapped(label: str) -> str:
-    """Return the label in short lines. A long one keeps both ends: paths and lists differ late."""
+    """Return the label in short lines.
+
+    A long label loses its middle, since paths and lists often differ only near their end.
+    """
     if len(label) > MOST_LABEL_LETTERS:
         label = f"{label[:FIRST_LETTERS_KEPT]}…{label[-LAST_LETTERS_KEPT:]}"
     return textwrap.fill(label.replace(",", ", "), LETTERS_PER_LINE)

@@ -69,14 +69,15 @@ def _heading_lines(record: Record) -> Iterator[str]:
 
 def _result(record: Record) -> str:
     returned = unpickled(record.run.get("result"))
-    if record.result is None and returned is not None:  # so it is no number
+    if record.result is None and returned is not None:  # the run returned a non-number
         return cell(returned)[:MOST_RESULT_CHARACTERS]
     return f"{score(record.result)} ({record.result_name})"
 
 
 def _scores_table(record: Record) -> str:
     baselines = record.baselines
-    rows = [["Scores", "model" if baselines else "", *baselines]]
+    model_heading = "model" if baselines else ""
+    rows = [["Scores", model_heading, *baselines]]
     for name, value in record.scores.items():
         of_baselines = [score(scores.get(name)) for scores in baselines.values()]
         rows.append([f"  {name}", score(value), *of_baselines])
@@ -93,8 +94,10 @@ def _folds_table(by_fold: dict[str, Points]) -> str:
 
 
 def _curve_in_brief(name: str, values: list[float]) -> str:
-    course = f"from {cell(values[0])} to {cell(values[-1])}; lowest {cell(min(values))}"
-    return f"{name}: {len(values):,} points, {course}"
+    first = cell(values[0])
+    last = cell(values[-1])
+    lowest = cell(min(values))
+    return f"{name}: {len(values):,} points, from {first} to {last}; lowest {lowest}"
 
 
 def _importances_table(record: Record, key: str) -> str:

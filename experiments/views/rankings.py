@@ -31,7 +31,7 @@ def setting_label(setting: Setting) -> str:
 
 
 def data_label(data: ScoredData) -> str:
-    """Its tables, target and weights; of a script, the files that it reads."""
+    """The data's tables, target and weights, or for a script the files that the script reads."""
     if not data.tables:
         return ", ".join(data.inputs)
     label = " and ".join(data.tables)
@@ -121,13 +121,13 @@ def _about_the_correction(conclusion: Conclusion) -> str:
     )
 
 
-def _about_the_lead(second: Comparison) -> str:
-    if second.test is None:
-        return f"Its lead over {second.name} is not tested: {why_unpaired(second)}."
-    finding = "is real" if second.is_significant else "may be chance"
-    size = f"{abs(second.test.difference):.2g} in {second.score.name}"
-    evidence = f"p = {second.p_adjusted:.2g} over {second.n_folds:,} folds"
-    return f"Its lead over {second.name} {finding}: {size}, {evidence}."
+def _about_the_lead(runner_up: Comparison) -> str:
+    if runner_up.test is None:
+        return f"Its lead over {runner_up.name} is not tested: {why_unpaired(runner_up)}."
+    finding = "is real" if runner_up.is_significant else "may be chance"
+    size = f"{abs(runner_up.test.difference):.2g} in {runner_up.score.name}"
+    evidence = f"p = {runner_up.p_adjusted:.2g} over {runner_up.n_folds:,} folds"
+    return f"Its lead over {runner_up.name} {finding}: {size}, {evidence}."
 
 
 def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:

@@ -29,7 +29,7 @@ def run_as_json(record: Record) -> dict[str, Any]:
 
 
 def local_time(record: Record) -> str:
-    """When it started, to the minute."""
+    """When the run started, to the minute."""
     if record.started is None:
         return "-"
     local = record.started.astimezone().replace(tzinfo=None)
@@ -40,7 +40,7 @@ def runs_as_table(records: Sequence[Record], sorted_by: str | None) -> str:
     """A line for each run, with the config keys that vary."""
     score_names = _scores_to_show(records, sorted_by)
     keys = [key for key in varying_keys(records) if key != "tags"]
-    notes = [note for note in NOTES if any(getattr(record, note) for record in records)]
+    notes = [note for note in NOTES if _any_run_has(note, records)]
     rows: list[list[Any]] = [[*FIELDS, *score_names, *keys, *notes]]
     for record in records:
         seconds = "-" if record.seconds is None else f"{record.seconds:.1f}"
@@ -66,6 +66,10 @@ def runs_as_csv(records: Sequence[Record]) -> str:
         row.append(record.comment)
         rows.append(row)
     return to_csv(rows)
+
+
+def _any_run_has(note: str, records: Sequence[Record]) -> bool:
+    return any(getattr(record, note) for record in records)
 
 
 def _scores_to_show(records: Sequence[Record], sorted_by: str | None) -> list[str]:

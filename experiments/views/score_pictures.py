@@ -11,12 +11,12 @@ from experiments.views.chart import GUIDE_COLOUR, MOST_NAME_LETTERS, MOST_POINTS
 from experiments.views.figures import predicted_against_actual
 from mlcore.metrics import hits_by_threshold
 
-MOST_CLASSES = 8  # that get a curve each; more are pooled into one
+MOST_CLASSES = 8  # that get a curve each; more classes are pooled into one curve
 MOST_CLASS_LETTERS = 20
 MOST_COLUMNS = 15
 SHORT_NAME_LETTERS = 8  # a legend with a longer name has two columns, not four
 N_BINS = 10
-LEAST_ROWS_IN_BIN = 5  # the share of fewer rows is noise
+LEAST_ROWS_IN_BIN = 5  # with fewer rows, the share that is positive is mostly noise
 
 _IMPORTANCE_LABELS = {
     "importances": "importance",
@@ -50,10 +50,11 @@ def prediction_pictures(runs: Mapping[str, Predictions], target: str) -> dict[st
         subject = f"{target} ({first_name})" if first_name else target
         return {"fit": predicted_against_actual(first.actual, first.predicted, subject)}
 
-    curves = []
+    is_only_run = len(runs) == 1
+    all_curves = []
     for name, predictions in runs.items():
-        curves += _curves(name, predictions, is_only_run=len(runs) == 1)
-    curves = [curve for curve in curves if curve.has_both_classes]
+        all_curves += _curves(name, predictions, is_only_run)
+    curves = [curve for curve in all_curves if curve.has_both_classes]
     if not curves:
         return {}
 
@@ -136,7 +137,7 @@ def _lines(
     y_label: str,
     diagonal: str | None = None,
 ) -> bytes:
-    """Return a line for each curve in the unit square, and the diagonal if that has a name."""
+    """Return a line for each curve in the unit square, and a diagonal if `diagonal` names it."""
 
     def draw(axes: Axes) -> None:
         # Each label starts with a space, since matplotlib hides one that starts with "_".
@@ -151,7 +152,8 @@ def _lines(
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
 
         has_long_name = any(len(curve.name) > SHORT_NAME_LETTERS for curve in curves)
-        add_legend(axes, n_columns=2 if has_long_name else 4)
+        n_columns = 2 if has_long_name else 4
+        add_legend(axes, n_columns)
 
     return chart(draw, x_label, y_label)
 

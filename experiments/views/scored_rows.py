@@ -7,7 +7,7 @@ from typing import Any
 from experiments.tables.table import Block
 from experiments.views.spreadsheet import is_formula, to_csv
 
-Columns = list[list[Any]]  # the new ones; the first holds the predictions
+Columns = list[list[Any]]  # the appended columns; the first holds the predictions
 
 
 class CsvWriter:
@@ -53,7 +53,8 @@ def _rows_extended(block: Block, columns: Columns) -> Iterator[list[Any]]:
 
 def _can_keep_lines(block: Block, predictions: list[Any]) -> bool:
     """Whether the file's own lines will do, which is far quicker than writing each cell."""
-    if ', "' in (block.csv or ""):  # other programs would not take this quote for one
+    # After a space, other programs would not take a quote as the start of a quoted cell.
+    if ', "' in (block.csv or ""):
         return False
     if _has_a_formula(block):
         return False
@@ -82,6 +83,6 @@ def _lines_extended(lines: str, columns: Columns) -> str:
 
 
 def _as_texts(values: list[Any]) -> list[str]:
-    """Each value as text. A forest gives few different ones, so each is converted only once."""
+    """Each value as text. A forest gives few different values, so each is converted once."""
     text_of = {value: str(value) for value in set(values)}
     return [text_of[value] for value in values]

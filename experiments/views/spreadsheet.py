@@ -17,7 +17,8 @@ def to_csv(rows: Iterable[Sequence[Any]]) -> str:
     output = io.StringIO()
     writer = csv.writer(output)
     for row in rows:
-        writer.writerow(["'" + value if is_formula(value) else value for value in row])
+        safe_cells = ["'" + value if is_formula(value) else value for value in row]
+        writer.writerow(safe_cells)
     return output.getvalue()
 
 

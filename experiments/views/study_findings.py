@@ -17,7 +17,8 @@ def lines_about_tests(tests: MethodTests) -> Iterator[str]:
     if not tests.ranks:
         yield "There is nothing to compare: that takes two methods with results on one table."
         return
-    if len(tests.ranks) > 2:
+    n_methods = len(tests.ranks)
+    if n_methods > 2:
         yield _about_friedman(tests)
     if not tests.pairs:
         yield "No Wilcoxon tests: the tables' measures differ, so their gaps cannot be ranked."

@@ -47,7 +47,8 @@ def study_rows(results: StudyResults) -> list[list[Entry]]:
 
 
 def caption(results: StudyResults, mark: str = "in bold") -> str:
-    subject = "Mean " + (", ".join(_measures(results)) or "result")
+    measures = ", ".join(_measures(results)) or "result"
+    subject = f"Mean {measures}"
     cells = [each for row in results.tables for each in row.cells.values()]
     if any(each.sd is not None for each in cells):
         subject += f" ± s.d. over {results.sd_over}"
@@ -142,4 +143,5 @@ def _escaped_for_markdown(text: str) -> str:
 
 
 def _escaped_for_latex(text: str) -> str:
-    return cell(text).translate(str.maketrans(_LATEX_ESCAPES))
+    escapes = str.maketrans(_LATEX_ESCAPES)
+    return cell(text).translate(escapes)

@@ -77,7 +77,10 @@ def _padded(column: Sequence[str], is_right_aligned: bool) -> list[str]:
 
 
 def confusion_table(labels: Sequence[Any], counts: Sequence[Sequence[int]]) -> str:
-    """Return the confusion matrix with a row for each actual class, or where to find a big one."""
+    """Return the confusion matrix, with a row for each actual class.
+
+    With too many classes, return a sentence that says where to find the matrix.
+    """
     if len(labels) > MOST_CLASSES_SHOWN:
         return f"The confusion matrix of {len(labels)} classes is in info.json."
     heading = ["actual \\ predicted", *labels]

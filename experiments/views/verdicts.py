@@ -69,8 +69,9 @@ def verification_as_json(verdict: Verdict) -> dict[str, Any]:
 
 
 def tally(findings: Iterable[str]) -> str:
-    """Such as `3 identical, 1 DIFFERENT`."""
-    return ", ".join(f"{count:,} {finding}" for finding, count in Counter(findings).items())
+    """How often each finding occurs, such as `3 identical, 1 DIFFERENT`."""
+    counts = Counter(findings)
+    return ", ".join(f"{count:,} {finding}" for finding, count in counts.items())
 
 
 def _about_causes_of_rerun(verdict: Verdict) -> list[str]:

@@ -1,4 +1,7 @@
-"""A section's charts, as PNGs by name. One that cannot be drawn is left out, with a warning."""
+"""A section's charts, as PNGs by name.
+
+A chart that cannot be drawn is left out, with a warning.
+"""
 
 from experiments.analysis.effects import sampled_effects
 from experiments.analysis.grouping import distinct
@@ -24,15 +27,20 @@ def against_each_key(ranking: Ranking) -> dict[str, bytes]:
             parameters.append(setting.parameters)
     score_name = ranking[0].score.name
     charts = {}
-    for key in distinct(key for setting in ranking for key in setting.parameters):
+    swept_keys = distinct(key for setting in ranking for key in setting.parameters)
+    for key in swept_keys:
         values = [each.get(key) for each in parameters]
-        if len({cell(value) for value in values}) > 1:
+        distinct_values = {cell(value) for value in values}
+        if len(distinct_values) > 1:
             charts[key] = figures.score_against_parameter(values, results, key, score_name)
     return charts
 
 
 def of_metrics(series_by_run: dict[RunId, dict[str, Points]], score: Score) -> dict[str, bytes]:
-    """A chart for each metric, with a line for each run. By fold, only `score` is drawn."""
+    """A chart for each metric, with a line for each run.
+
+    Of the metrics that are logged fold by fold, only that of `score` is drawn.
+    """
     lines_by_metric: dict[str, dict[str, figures.Series]] = {}
     for run_id, series in series_by_run.items():
         for name, points in series.items():
@@ -43,7 +51,7 @@ def of_metrics(series_by_run: dict[RunId, dict[str, Points]], score: Score) -> d
 
 
 def of_predictions(records: list[Record]) -> dict[str, bytes]:
-    """The first run's importances, and the held-out predictions of those with its target."""
+    """The first run's importances, and the held-out predictions of the runs with its target."""
     found = {record.id: _predictions(record) for record in records}
     held_out = {run_id: predictions for run_id, predictions in found.items() if predictions}
     predicting = [record for record in records if record.id in held_out]

@@ -41,11 +41,14 @@ class Report:
     warnings: dict[str, list[RunId]]  # by message
     failures: dict[str, list[RunId]]  # by cause
     runs: Sequence[Record]
-    keys: list[str]  # of the config, that vary among the runs
+    keys: list[str]  # the config keys that vary among the runs
 
 
 def report_on(records: Sequence[Record], sweeps: Mapping[str, list[Record]]) -> Report:
-    """A section for each study. Sweeps and the other runs get one for each table and score."""
+    """A report with a section for each study.
+
+    A sweep gets a section for each table and score, and so do the runs outside any sweep.
+    """
     studies = []
     sections = []
     for sweep_id, trials in sweeps.items():
@@ -79,7 +82,8 @@ def _sections_of_single_runs(records: list[Record]) -> list[Section]:
     sections = []
     comparable = grouped(records, lambda record: (ScoredData.of(record), record.result_name))
     for alike in comparable.values():
-        title = ", ".join(distinct(record.name for record in alike))
+        names = distinct(record.name for record in alike)
+        title = ", ".join(names)
         ranked = ranked_sections(title, _as_trials(alike), alike, charts_each_key=False)
         sections += ranked or [section_without_result(title, alike)]
     return sections
@@ -91,7 +95,9 @@ def _as_trials(records: list[Record]) -> list[Outcome]:
     has_several_experiments = len({record.name for record in records}) > 1
     outcomes = []
     for record in records:
-        parameters: dict[str, Any] = {"experiment": record.name} if has_several_experiments else {}
+        parameters: dict[str, Any] = {}
+        if has_several_experiments:
+            parameters["experiment"] = record.name
         parameters |= {key: record.settings[key] for key in keys if key in record.settings}
         outcomes.append(replace(Outcome.of(record), parameters=parameters))
     return outcomes

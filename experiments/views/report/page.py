@@ -1,4 +1,7 @@
-"""The HTML page. Everything is escaped, and its policy lets it load nothing from outside."""
+"""The HTML page.
+
+Everything is escaped, and the page's Content Security Policy lets it load nothing from outside.
+"""
 
 import base64
 import secrets

@@ -78,14 +78,11 @@ def ranked_sections(
     sections = []
     for ranking in rank(outcomes):
         shown = [records_by_id[run_id] for run_id in _runs_to_detail(ranking)]
-        section = Section(
-            title=_heading(title, ranking),
-            details=_details(shown, ranking[0].score),
-            lines=_conclusion(ranking, records_by_id),
-            ranking=ranking,
-            charts_by_key=charts.against_each_key(ranking) if charts_each_key else {},
-        )
-        sections.append(section)
+        heading = _heading(title, ranking)
+        details = _details(shown, ranking[0].score)
+        lines = _conclusion(ranking, records_by_id)
+        charts_by_key = charts.against_each_key(ranking) if charts_each_key else {}
+        sections.append(Section(heading, lines, details, ranking, charts_by_key))
     return sections
 
 
@@ -105,7 +102,7 @@ def _heading(title: str, ranking: Ranking) -> str:
 
 
 def _runs_to_detail(ranking: Ranking) -> list[RunId]:
-    """One run of each of the best settings; of a single setting, its seeds."""
+    """One run of each of the best settings. If there is only one setting, several of its runs."""
     if len(ranking) == 1:
         return ranking[0].runs[:MOST_DETAILED]
     return [setting.runs[0] for setting in ranking[:MOST_DETAILED]]
