@@ -50,9 +50,10 @@ class Bundle:
         try:
             path = self.path_of(name)
         except InputError:
-            return name in self.digests  # if not, the export left it out
+            return name in self.digests  # a file with no digest was never exported
         with open(path, "rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() != self.digests.get(name)
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        return digest != self.digests.get(name)
 
 
 @dataclass(frozen=True)
@@ -94,21 +95,24 @@ class _Writer:
         record = packing.record
         places = dict(record.sources)
         for name, file in packing.sources.items():
-            places[name] = f"_sources/{stored_name(name, str(digest_of(file)))}"
+            md5 = str(digest_of(file))
+            places[name] = f"_sources/{stored_name(name, md5)}"
             self._add_file(places[name], file)
         self.add_text(f"{record.id}/run.json", _run_json_to_share(packing, places))
         for name in [*_FILES_BESIDE_RUN_JSON, *packing.artifacts]:
             if (record.folder / name).exists():
                 self._add_file(f"{record.id}/{name}", record.artifact_path(name))
-        copies = {original: self._add_needed(file) for original, file in packing.files.items()}
+        copies = {}
+        for original_path, file in packing.files.items():
+            copies[original_path] = self._add_needed_file(file)
         self._copies[str(record.id)] = copies
 
     def add_manifest(self) -> None:
         manifest = {"format": BUNDLE_FORMAT, "digests": self._digests, "copies": self._copies}
         self._archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
 
-    def _add_needed(self, path: Path) -> str:
-        """Its name in the bundle. Each file gets a numbered folder, since names may repeat."""
+    def _add_needed_file(self, path: Path) -> str:
+        """Returns the file's name in the bundle: in a numbered folder, since names may repeat."""
         if path not in self._names_by_path:
             kind = "_sources" if path.suffix == ".py" else "_data"
             number = len(self._names_by_path) + 1
@@ -133,7 +137,10 @@ def _requirements(versions: Mapping[str, str]) -> str:
 
 
 def _run_json_to_share(packing: Packing, places_of_sources: dict[str, str]) -> str:
-    """Stock Sacred keeps the command line's options and the git remote, with any password."""
+    """The text of the run's run.json for a bundle, without passwords.
+
+    Stock Sacred keeps the command line's options and the git remote, and either may hold one.
+    """
     run = json.loads(packing.record.artifact("run.json"))
     run["artifacts"] = packing.artifacts
     run["experiment"]["sources"] = list(places_of_sources.items())
@@ -190,6 +197,6 @@ def _unpack(path: Path, folder: Path) -> None:
 
 
 def _leads_outside(member: zipfile.ZipInfo) -> bool:
-    name = PureWindowsPath(member.filename)  # which knows both kinds of slash
+    name = PureWindowsPath(member.filename)  # a Windows path splits at both kinds of slash
     unix_mode = member.external_attr >> 16
     return bool(name.anchor) or ".." in name.parts or stat.S_ISLNK(unix_mode)

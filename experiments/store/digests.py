@@ -18,7 +18,7 @@ _hashing = threading.Lock()  # so that parallel trials do not all hash the same 
 
 
 class Stamp(NamedTuple):
-    """What tells a file's versions apart without reading it. A copy can keep it."""
+    """What tells a file's versions apart without reading it. A copy can have the same stamp."""
 
     size: int
     modified_ns: int
@@ -73,7 +73,7 @@ def digest_of_listing(pattern: str) -> str:
 
 
 def names_matching(pattern: str) -> list[str]:
-    """The matches, from the folder that comes before the first star."""
+    """The paths that match, relative to the folder that comes before the first star."""
     folder, star, rest = pattern.partition("*")
     return sorted(glob.glob(star + rest, root_dir=folder))
 
@@ -105,5 +105,6 @@ def _digest_of_file(path: str | Path) -> str:
 
 @functools.lru_cache(MOST_REMEMBERED)
 def _hash(path: str, _version: tuple[int, ...]) -> str:
+    """The file's MD5. `_version` is only a key of the cache, so a changed file is read again."""
     with open(path, "rb") as file:
         return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()

@@ -23,7 +23,7 @@ class Data:
 class Folds:
     count: int
     sha256: str
-    test_to_train: float | None = None  # in rows; older runs have k folds, and so 1 / (k - 1)
+    test_to_train: float | None = None  # a ratio of rows; if absent, 1 / (k - 1) for k folds
     target_sha256: str | None = None  # of the rows' numbers and target, whatever the features
 
 
@@ -90,7 +90,7 @@ def _is_a(annotation: Any, value: Any) -> bool:
     if get_origin(annotation) is dict:
         _, item_type = get_args(annotation)
         return isinstance(value, dict) and all(_is_a(item_type, item) for item in value.values())
-    if get_origin(annotation) is not list:
-        return isinstance(value, annotation)
-    (item_type,) = get_args(annotation)
-    return isinstance(value, list) and all(_is_a(item_type, item) for item in value)
+    if get_origin(annotation) is list:
+        (item_type,) = get_args(annotation)
+        return isinstance(value, list) and all(_is_a(item_type, item) for item in value)
+    return isinstance(value, annotation)

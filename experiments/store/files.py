@@ -53,7 +53,10 @@ def write_from(path: Path, offset: int, content: bytes) -> None:
 
 @contextmanager
 def _errors_naming(path: Path) -> Iterator[None]:
-    """A full disk's error names no file, and others name the partial one."""
+    """Make any OSError name `path`.
+
+    A full disk's error names no file, and other errors name the temporary `.partial` file.
+    """
     try:
         yield
     except OSError as error:
@@ -82,7 +85,7 @@ def persistently(
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """A new folder in `parent`, or among the temporary files, that is removed afterwards.
 
-    It is named for its machine and process, so that one left by a killed process can be removed.
+    Its name holds the machine and the process, so that a killed process's folder can be removed.
     """
     temporary_files = Path(tempfile.gettempdir())
     parent = parent or temporary_files
@@ -90,7 +93,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     prefix = f".experiments-{machine}-"
     _remove_abandoned(parent, prefix)
     folder = parent / f"{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}"
-    # One in a store may become a run's folder, which others may need to read.
+    # A scratch folder in a store may become a run's folder, which others may need to read.
     mode = 0o700 if parent == temporary_files else 0o777
     try:
         folder.mkdir(mode)
@@ -99,7 +102,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-@functools.cache  # once a process is enough
+@functools.cache  # once in each process is enough
 def _remove_abandoned(parent: Path, prefix: str) -> None:
     for folder in parent.glob(f"{prefix}*"):
         import psutil  # seldom needed, and its import is not free

@@ -128,7 +128,8 @@ def _of_experiments(records: list[Record], names: list[str]) -> list[Record]:
 
 
 def _refuse_unknown_key(kind: str, key: str, records: list[Record]) -> None:
-    if not records or any(_value_of(record, key) is not _ABSENT for record in records):
+    is_known = any(_value_of(record, key) is not _ABSENT for record in records)
+    if is_known or not records:
         return
     names = [*FIELDS, *NOTES]
     for record in records:

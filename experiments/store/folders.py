@@ -37,7 +37,7 @@ HIGHEST_ID = "_highest_id"
 STORE_VARIABLE = "EXPERIMENTS_RUNS"
 
 _MD5 = re.compile("[0-9a-f]{32}")
-# Stock Sacred writes NaN and Infinity bare.
+# Stock Sacred writes NaN and Infinity without quotes. NaN is read as None.
 _DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
 _copying = threading.Lock()  # so that parallel trials do not all copy the same large file
 
@@ -80,7 +80,10 @@ class FolderRecord(Record):
         return self._path_inside(self.store, stored_as)
 
     def source_digests(self) -> dict[str, str]:
-        """With `copy_sources=False`, stock Sacred keeps neither a copy nor a digest."""
+        """Each source file's MD5, by its name, where the record has the MD5.
+
+        With `copy_sources=False`, stock Sacred keeps neither a copy nor a digest.
+        """
         digests = {name: digest_in(stored_as) for name, stored_as in self.sources}
         return {name: md5 for name, md5 in digests.items() if _MD5.fullmatch(md5)}
 
@@ -94,7 +97,8 @@ class FolderRecord(Record):
 
 class FolderStore(Store):
     def __init__(self, path: str | Path | None = None) -> None:
-        self.path = Path(path or os.environ.get(STORE_VARIABLE) or "runs").expanduser()
+        folder = path or os.environ.get(STORE_VARIABLE) or "runs"
+        self.path = Path(folder).expanduser()
         self._last_added = 0
         self._shared_files: set[str] = set()  # that are known to be in the store
 
@@ -149,7 +153,7 @@ class FolderStore(Store):
     ) -> FolderRecord:
         """The record of a run made elsewhere, added from its own files and the shared ones.
 
-        `into` is the run that has held its id for it, if there is one.
+        `into` is the id of a placeholder run to fill. Without it, the run gets a new id.
         """
 
         def add_all() -> int:
@@ -162,7 +166,8 @@ class FolderStore(Store):
             return into
 
         self.create()
-        return self.read(persistently(add_all))
+        run_id = persistently(add_all)
+        return self.read(run_id)
 
     def delete(self, *run_ids: RunId) -> None:
         if not run_ids:
@@ -183,7 +188,7 @@ class FolderStore(Store):
         write_atomically(path, to_json(run).encode())
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
-        """Each source's name and the place of its copy, from its name and its MD5."""
+        """Store the sources, given as (name, MD5). Returns each name with its copy's place."""
         folder = self.path / "_sources"
         folder.mkdir(exist_ok=True)
         present = set(os.listdir(folder))
@@ -285,7 +290,8 @@ def _read_json(store: Path, run_id: RunId, name: str, required: bool = True) -> 
     path = f"{store}/{run_id}/{name}"  # as text, which is quicker than a Path over 10,000 runs
     try:
         with open(path, "rb") as file:
-            content = _DECODER.decode(file.read().decode("utf-8-sig"))
+            text = file.read().decode("utf-8-sig")
+        content = _DECODER.decode(text)
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not required:
             return {}

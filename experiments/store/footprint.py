@@ -38,9 +38,10 @@ class Footprint:
     written_in_run_folder: list[str] = field(default_factory=list)  # names; not its artifacts
 
     def kept_as(self, path: str) -> Path:
-        """Where a written file is, from the run's folder."""
+        """Where a written file is kept, relative to the run's folder."""
         parts = Path(os.path.relpath(path, self.cwd)).parts
-        return Path(KEPT_FILES, *("_up" if part == ".." else part for part in parts))
+        kept_parts = ["_up" if part == ".." else part for part in parts]
+        return Path(KEPT_FILES, *kept_parts)
 
     def short(self, path: str) -> str:
         """The path as the command would name it."""

@@ -23,7 +23,7 @@ def is_alive(process: Process) -> bool:
 
 
 def has_recent_heartbeat(last_seen: datetime | None) -> bool:
-    """Whether a run was heard from lately. Of one on another machine, that is all we know."""
+    """Whether a run was heard from lately. That is all we know of a run on another machine."""
     if last_seen is None:
         return False
     return datetime.now(UTC) - last_seen < LONGEST_SILENCE

@@ -16,7 +16,7 @@ from experiments.store.records import PARTS, Metrics
 
 JOURNAL = "metrics.new.jsonl"  # a line is [name, how many points came before, {part: [...]}]
 SMALL_BYTES = 2**18  # up to this size, writing the whole at every heartbeat costs little
-LARGE_BYTES = 2**24  # beyond this, it would hold up the run, so it waits for the end
+LARGE_BYTES = 2**24  # beyond this size, writing the whole is slow, so it waits for the end
 
 Pieces = list[bytes]  # JSON text in pieces, since joining them would copy it all
 
@@ -101,7 +101,7 @@ def _items_as_json(values: list[Any]) -> bytes:
 
 
 def _plain_list_as_json(values: list[Any]) -> bytes:
-    """The quick way, for finite numbers and for times. It raises for anything else."""
+    """A list as JSON, made quickly. Raises for values that need converting, other than times."""
     if isinstance(values[0], datetime):
         values = [datetime.isoformat(value) for value in values]
     return json.dumps(values, allow_nan=False).encode()

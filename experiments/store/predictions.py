@@ -44,7 +44,8 @@ class Predictions(NamedTuple):
                 arrays[name] = _narrowed(values)
         arrays["probabilities"] = self.probabilities.astype(np.float32)
         header = {name: getattr(self, name) for name in _IN_HEADER}
-        arrays["header"] = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        header_json = json.dumps(header).encode()
+        arrays["header"] = np.frombuffer(header_json, np.uint8)
         return _as_npz(arrays)
 
     @classmethod
@@ -96,11 +97,13 @@ def _narrowed(values: np.ndarray) -> np.ndarray:
     """Whole numbers in the smallest type that holds them."""
     if values.dtype.kind != "i":
         return values
-    return values.astype(np.min_scalar_type(values.max(initial=0)))
+    largest = values.max(initial=0)
+    return values.astype(np.min_scalar_type(largest))
 
 
 def _widened(values: np.ndarray) -> np.ndarray:
-    return values.astype(float if values.dtype.kind == "f" else int)
+    wide_type = float if values.dtype.kind == "f" else int
+    return values.astype(wide_type)
 
 
 def _as_npz(arrays: dict[str, np.ndarray]) -> bytes:

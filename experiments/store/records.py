@@ -40,7 +40,7 @@ FORMAT = 1
 PARTS = ("steps", "values", "timestamps")  # the lists that make up a metric
 ASIDE_COMMENT = "reproduce"  # marks the runs that the command of that name makes
 _MD5_LENGTH = 32
-_UID_LENGTH = 32  # as of the UUID that our own runs get
+_UID_LENGTH = 32  # as long as the UUID that our own runs get
 
 RunId = int | str
 Metrics = dict[str, dict[str, list[Any]]]  # by name, a list for each of PARTS
@@ -111,7 +111,7 @@ class Record(ABC):
         """An id that is the same in every copy of this run, and in no other run."""
         if self.meta.get("uid"):
             return self.meta["uid"]
-        # Stock Sacred records none.
+        # Stock Sacred records no uid, so one is made from the run's start, host and config.
         when = self.run.get("start_time") or self.meta
         origin = json.dumps([when, self.run.get("host"), self.name, self.config], sort_keys=True)
         return hashlib.sha256(origin.encode()).hexdigest()[:_UID_LENGTH]
@@ -145,7 +145,7 @@ class Record(ABC):
 
     @property
     def tags(self) -> list[str]:
-        """Those of its config, then those that the `tag` command gave it."""
+        """The tags in the run's config, then those that the `tag` command added."""
         tags = []
         for given in (self.config.get("tags"), self.meta.get("tags")):
             tags += [given] if isinstance(given, str) else as_texts(given)
@@ -225,7 +225,7 @@ class Record(ABC):
 
     @cached_property
     def scores(self) -> dict[str, float | None]:
-        """Those that the run names. If it names no result, also any other numbers that it gave."""
+        """The scores in `info`. A run with no `result_name` adds any other numbers that it gave."""
         scores = as_numbers_by_name(self.info.get("scores"))
         if "result_name" not in self.info:
             for name, number in self._other_numbers():
@@ -233,7 +233,7 @@ class Record(ABC):
         return scores
 
     def _other_numbers(self) -> Iterator[tuple[str, float]]:
-        """Those in a dict result, then those in `info` beyond its `scores`, by dotted name."""
+        """The numbers in a dict result, then those in `info` outside `scores`, by dotted name."""
         info = dict(self.info)
         if as_mapping(info.get("scores")):
             del info["scores"]
@@ -241,7 +241,8 @@ class Record(ABC):
             del info["format"]
         result = as_mapping(self.run.get("result")) if self.result is None else {}
         for part in (result, info):
-            for name, value in flattened(unpickled(part)).items():
+            dotted = flattened(unpickled(part))
+            for name, value in dotted.items():
                 number = as_number(value)
                 if number is not None:
                     yield name, number
@@ -262,7 +263,7 @@ class Record(ABC):
         return Score(self.score_names[0])
 
     def score(self, score: Score) -> float | None:
-        """Its value of that score; None if it has none."""
+        """The run's value of that score, or None if the run lacks it."""
         if score.name == self.result_name and self.result is not None:
             return self.result
         return self.scores.get(score.name)

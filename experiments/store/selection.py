@@ -80,7 +80,9 @@ class Selector:
         return all(part in self._ids or part == LAST or part.isdecimal() for part in parts)
 
     def by_ids(self, words: Sequence[str]) -> Selection:
-        run_ids = [self._find_id(part) for word in words for part in self._parts(word)]
+        run_ids: list[RunId] = []
+        for word in words:
+            run_ids += [self._find_id(part) for part in self._parts(word)]
         selection = Selection()
         for run_id in dict.fromkeys(run_ids):
             try:

@@ -39,8 +39,9 @@ def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Reco
     last_active: dict[str, float] = {}
     for record in records_by_id.values():
         if record.sweep:
-            trials.setdefault(record.sweep.id, []).append(record)
-            last_active[record.sweep.id] = record.last_seen.timestamp() if record.last_seen else 0
+            sweep_id = record.sweep.id
+            trials.setdefault(sweep_id, []).append(record)
+            last_active[sweep_id] = record.last_seen.timestamp() if record.last_seen else 0
     for path in _list_paths(store):
         with suppress(OSError, ValueError, TypeError):  # a damaged list is passed over
             written = path.stat().st_mtime

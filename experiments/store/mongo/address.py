@@ -19,7 +19,7 @@ _CLIENT_OPTIONS: dict[str, Any] = {
     "serverSelectionTimeoutMS": CONNECT_MILLISECONDS,
     "connectTimeoutMS": CONNECT_MILLISECONDS,
     "socketTimeoutMS": 30_000,
-    "serverMonitoringMode": "poll",  # which asks again soon after an error
+    "serverMonitoringMode": "poll",  # a polling client asks again soon after an error
 }
 
 # sacred, or sacred.mine
@@ -54,7 +54,7 @@ _HOST_FORM = re.compile(
     """,
     re.VERBOSE,
 )
-# sacred, which is on this machine
+# sacred, with no host: a database on localhost
 _LOCAL_FORM = re.compile(_NAMES + _SACRED_ENDING, re.VERBOSE)
 
 # Where the details begin in one of pymongo's messages.
@@ -126,7 +126,8 @@ def parse_address(text: str, from_environment: bool = False) -> Address:
     label = f"{hosts}/{database}"
     if collection != DEFAULT_COLLECTION:
         label += f".{collection}"
-    argument = "" if from_environment else _without_password(text, parts.get("login", ""))
+    login = parts.get("login", "")
+    argument = "" if from_environment else _without_password(text, login)
     return Address(url, database, collection, label, argument)
 
 
@@ -174,7 +175,7 @@ def _defaults_to_admin_login(url: str) -> bool:
     if not parsed["username"] or parsed["database"] or "authsource" in options:
         return False
     mechanism = options.get("authmechanism", "DEFAULT")
-    return mechanism.startswith(("SCRAM", "DEFAULT"))  # the others' accounts are outside MongoDB
+    return mechanism.startswith(("SCRAM", "DEFAULT"))  # other mechanisms use outside accounts
 
 
 def _without_password(text: str, login: str) -> str:

@@ -24,8 +24,8 @@ COPY_ERRORS = (PyMongoError, BSONError, DamagedRecord, OSError)
 UNFINISHED = ["QUEUED", "RUNNING"]
 SCHEMA = "MongoObserver-0.7.0"  # Sacred's name for the layout of its documents
 ID_LIMIT = 2**31  # a folder's number is kept only if it is a 32-bit integer
-# In a private database, a run that cannot keep its number gets one above this, so as not to take
-# one that a later folder will have.
+# In a private database, a run that cannot keep its folder's number gets an id above this, so as
+# not to take the number of a later folder.
 SPARE_IDS_ABOVE = 10**9
 
 
@@ -52,7 +52,7 @@ class FolderCopier:
         """Create the indexes, once."""
         if self._has_indexes:
             return
-        # With this one, two writers cannot add a run twice.
+        # With this index, two writers cannot add a run twice.
         self.runs.create_index("meta.uid", unique=True, sparse=True)
         self.metrics.create_index("run_id")
         self._uploader.create_index()
@@ -80,7 +80,7 @@ class FolderCopier:
     def copy(self, record: FolderRecord, metrics: dict[str, Series] | None = None) -> Any:
         """Returns the run's id in the database.
 
-        A live run passes the `metrics` that it has in memory, which send only what is new.
+        A live run passes the `metrics` that it has in memory, so that only new points are sent.
         """
         if metrics is None:
             metrics = _read_metrics(record)
@@ -89,12 +89,12 @@ class FolderCopier:
         document["format"] = SCHEMA
         is_final = document["status"] not in UNFINISHED
 
-        if twin := self._logged_by_sacred(record, document):
-            sacred_lost_the_database = is_final and twin.get("status") in UNFINISHED
+        if sacred_document := self._logged_by_sacred(record, document):
+            sacred_lost_the_database = is_final and sacred_document.get("status") in UNFINISHED
             if not sacred_lost_the_database:
-                self._note_id(record, twin["_id"])
-                return twin["_id"]
-            self._take_over(twin, record)
+                self._note_id(record, sacred_document["_id"])
+                return sacred_document["_id"]
+            self._take_over(sacred_document, record)
 
         run_id = self._claim_id(record, document)
         self._note_id(record, run_id)
@@ -126,10 +126,10 @@ class FolderCopier:
         }
         return self.runs.find_one(query, {"status": 1, "info.metrics": 1})
 
-    def _take_over(self, twin: dict[str, Any], record: FolderRecord) -> None:
+    def _take_over(self, sacred_document: dict[str, Any], record: FolderRecord) -> None:
         """Make the document that Sacred left unfinished ours to complete."""
-        self._remove_metrics(twin)
-        self.runs.update_one({"_id": twin["_id"]}, {"$set": {"meta.uid": record.uid}})
+        self._remove_metrics(sacred_document)
+        self.runs.update_one({"_id": sacred_document["_id"]}, {"$set": {"meta.uid": record.uid}})
 
     def _remove_metrics(self, document: dict[str, Any]) -> None:
         query = metrics_query(document["_id"], document.get("info"), self.address)
@@ -164,9 +164,10 @@ class FolderCopier:
         """
         if isinstance(folder_id, int) and self._is_free(folder_id):
             return folder_id
-        highest = max(_highest(self.runs, "_id"), _highest(self.metrics, "run_id"))
+        highest_in_runs = _highest(self.runs, "_id")
+        highest_in_metrics = _highest(self.metrics, "run_id")
         floor = SPARE_IDS_ABOVE if self.is_private else 0
-        return max(highest, floor) + 1
+        return max(highest_in_runs, highest_in_metrics, floor) + 1
 
     def _is_free(self, run_id: int) -> bool:
         if not 0 < run_id < ID_LIMIT:
@@ -230,7 +231,7 @@ def _read_metrics(record: FolderRecord) -> dict[str, Series]:
 
 
 def _is_race_with_another_writer(error: DuplicateKeyError) -> bool:
-    """Whether a retry can succeed. None can satisfy a unique index that somebody else has made."""
+    """Whether a retry can succeed. A clash in somebody else's unique index would only recur."""
     details = error.details or {}
     clashing_keys = set(details.get("keyPattern", ()))
     return clashing_keys <= {"_id", "meta.uid"}

@@ -31,7 +31,7 @@ def stable_id(*parts: str) -> bson.ObjectId:
 
 
 def id_within_run(kind: str, record: FolderRecord, address: Address, *names: str) -> bson.ObjectId:
-    """A stable id for a run's metric or artifact. A copy in another collection gets another."""
+    """A stable id for a run's metric or artifact. It differs between collections of runs."""
     if address.collection == DEFAULT_COLLECTION:
         return stable_id(kind, record.uid, *names)
     return stable_id(kind, record.uid, address.collection, *names)
@@ -40,15 +40,16 @@ def id_within_run(kind: str, record: FolderRecord, address: Address, *names: str
 def metrics_query(run_id: Any, info: Any, address: Address) -> dict[str, Any]:
     """The query that finds a run's metrics.
 
-    All collections of runs share one of metrics, where a run's id may not be unique. So it goes by
-    the list in `info`. Without that list, the id is trusted only in the default collection.
+    All collections of runs share one collection of metrics, where a run's id may not be unique.
+    So the query uses the metrics' ids that `info` lists. Without that list, the run's id is trusted
+    only in the default collection.
     """
     try:
         listed_ids = [bson.ObjectId(entry["id"]) for entry in info["metrics"]]
     except (TypeError, KeyError, bson.errors.InvalidId):
         if address.collection == DEFAULT_COLLECTION:
             return {"run_id": run_id}
-        return {"_id": None}  # which finds nothing
+        return {"_id": None}  # a query that finds nothing
     return {"run_id": run_id, "_id": {"$in": listed_ids}}
 
 

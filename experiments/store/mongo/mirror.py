@@ -44,7 +44,7 @@ class Mirror(monitoring.CommandListener):
         self._waiting: dict[RunId, None] = {}  # a queue that holds each run once
         self._behind: set[RunId] = set()  # the runs whose copy is not known to be up to date
         self._withdrawn_uids: dict[RunId, str] = {}
-        # These two have only the runs that are live in this process.
+        # The next two dicts hold only the runs that are live in this process.
         self._new_points: dict[RunId, list[Metrics]] = {}
         self._series: dict[RunId, dict[str, Series]] = {}
         self._is_finishing = False
@@ -82,7 +82,8 @@ class Mirror(monitoring.CommandListener):
         while self._behind and self._is_making_progress():
             self._thread.join(POLL_SECONDS)
 
-        if missing := self._behind.copy() - self._withdrawn_uids.keys():
+        missing = self._behind.copy() - self._withdrawn_uids.keys()
+        if missing:
             warn(
                 f"MongoDB at {self.address} has no complete copy ({self._cause}). "
                 f"The run folder is complete; copy it later with\n  {self._push_command(missing)}"
@@ -120,7 +121,7 @@ class Mirror(monitoring.CommandListener):
             copier.close()
 
     def _requests(self) -> Iterator[_Request]:
-        """Yields the oldest request, waiting for one, until `finish` is called and none is left."""
+        """Yields requests as they come, until `finish` is called and the queue is empty."""
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._waiting or self._is_finishing)

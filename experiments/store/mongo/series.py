@@ -31,9 +31,9 @@ class Series:
             self._thin_by_half()
         n_to_skip = -self.n_logged % self._stride  # up to the next multiple of the stride
         for part in PARTS:
-            values = points[part]
-            self._kept[part] += _stored(part, values[n_to_skip : n_new : self._stride])
-            self._last[part] = _stored(part, values[n_new - 1 : n_new])
+            new_values = points[part][:n_new]
+            self._kept[part] += _stored(part, new_values[n_to_skip :: self._stride])
+            self._last[part] = _stored(part, new_values[-1:])
         self.n_logged += n_new
 
     def _thin_by_half(self) -> None:
@@ -67,8 +67,8 @@ class Series:
     def _append(self, collection: Any, metric_id: Any, points: Points) -> bool:
         """Send only the new points. Returns False if the document is not as we left it."""
         as_we_left_it = {"_id": metric_id, "steps": {"$size": self._n_sent}}
-        new = {part: {"$each": values[self._n_sent :]} for part, values in points.items()}
-        outcome = collection.update_one(as_we_left_it, {"$push": new})
+        new_points = {part: {"$each": values[self._n_sent :]} for part, values in points.items()}
+        outcome = collection.update_one(as_we_left_it, {"$push": new_points})
         return outcome.matched_count > 0
 
     def _replace(self, collection: Any, document: dict[str, Any], is_final: bool) -> None:

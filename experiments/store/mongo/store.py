@@ -65,7 +65,8 @@ class MongoRecord(Record):
             content = self.source(name)
             places[name] = f"_sources/{stored_name(name, md5_of(content))}"
             store.keep_file(places[name], content)
-        run = self.run | {"experiment": self.run["experiment"] | {"sources": list(places.items())}}
+        experiment = self.run["experiment"] | {"sources": list(places.items())}
+        run = self.run | {"experiment": experiment}
         files = {artifact_file_name(name): self.artifact(name) for name in self.artifacts}
         run["artifacts"] = list(files)
         files["config.json"] = as_json(self.config, indent=2, keeps_infinity=True)
@@ -75,7 +76,8 @@ class MongoRecord(Record):
         files["run.json"] = as_json(run, keeps_infinity=True)
         folder_name = artifact_file_name(str(self.id))
         store.fill(folder_name, files)
-        return store.read(self.id if isinstance(self.id, int) else folder_name)
+        folder_id = self.id if isinstance(self.id, int) else folder_name
+        return store.read(folder_id)
 
     def _output(self) -> str:
         with self.store.database() as database:

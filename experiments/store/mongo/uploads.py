@@ -24,7 +24,7 @@ class _Source(NamedTuple):
 
 
 class _ArtifactVersion(NamedTuple):
-    """What shows, without reading an artifact, that it is one that was uploaded before."""
+    """What shows, without reading an artifact, that this version of it has been uploaded."""
 
     uid: str
     run_id: int
