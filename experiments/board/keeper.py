@@ -1,6 +1,6 @@
 """python keeper.py COMMAND...
 
-Runs a server until standard input closes, which it does however the board ends.
+Runs a server until standard input closes. That pipe closes even if the board is killed.
 """
 
 import os

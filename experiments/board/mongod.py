@@ -19,12 +19,12 @@ from experiments.store.mongo.address import DEFAULT_DATABASE, Address, parse_add
 from mlcore.errors import Failure, InputError
 
 MONGOD_VARIABLE = "EXPERIMENTS_MONGOD"
-START_SECONDS = 120  # until it must listen
+START_SECONDS = 120  # for mongod to start listening
 HANDOVER_SECONDS = 20  # for the mongod of a board that was killed to let go of the data
 
 
 def find_mongod(setting: str | None) -> str:
-    """The path of the program: the one named by `setting` or the environment, or else PATH's."""
+    """The path of the mongod that `setting` or the environment names, or else of that on PATH."""
     name = setting or os.environ.get(MONGOD_VARIABLE) or "mongod"
     found = shutil.which(name)
     if not found:

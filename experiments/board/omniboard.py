@@ -19,10 +19,10 @@ from mlcore.errors import Failure, InputError
 VERSION = "2.16.1"
 USER = "board"
 PRELOAD = Path(__file__).with_name("preload.js")
-START_SECONDS = 1800  # npx may have to download it first
+START_SECONDS = 1800  # npx may have to download Omniboard first
 ANSWER_SECONDS = 5  # for one request
 
-# The columns that we add to its table, and where a run's document has their values.
+# The columns that we add to Omniboard's table, and where a run's document has their values.
 CUSTOM_COLUMNS = {
     "kappa": "info.scores.kappa",
     "r2": "info.scores.r2",
@@ -34,7 +34,7 @@ CUSTOM_COLUMNS = {
     "folder": "meta.folder_id",  # in a shared database, the folder's id may be taken
     "measure": "info.result_name",
 }
-# The columns that its table starts with.
+# The columns that Omniboard's table starts with.
 LEADING_COLUMNS = [
     "_id",
     "result",
@@ -52,7 +52,7 @@ LEADING_COLUMNS = [
 
 
 def seed_columns(database: Any) -> None:
-    """Define our columns. One that someone has defined under the same name stays as it is."""
+    """Define our columns. An existing column of the same name stays as it is."""
     columns = database["omniboard.custom.columns"]
     for name, path in CUSTOM_COLUMNS.items():
         columns.update_one({"name": name}, {"$setOnInsert": {"config_path": path}}, upsert=True)

@@ -19,7 +19,7 @@ HIGHEST_PORT = 65535
 KEEPER = Path(__file__).with_name("keeper.py")
 POLL_SECONDS = 0.1
 
-# How much of its output is shown when a server stops, and how long we wait for the end of it.
+# How much output is shown when a server stops, and how long we wait for its last lines.
 MOST_LINES = 8
 MOST_LINE_CHARACTERS = 400
 LAST_OUTPUT_SECONDS = 1
@@ -49,7 +49,8 @@ class Server:
 
     def _read_output(self) -> None:
         for line in self._keeper.stdout or ():
-            if not any(mark in line for mark in _CHATTER_MARKS):
+            is_chatter = any(mark in line for mark in _CHATTER_MARKS)
+            if not is_chatter:
                 self._last_lines.append(line.rstrip()[:MOST_LINE_CHARACTERS])
 
     def check(self) -> None:

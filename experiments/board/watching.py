@@ -52,7 +52,7 @@ class Watcher:
                     warn(f"run {run_id} was not copied: {cause_of(error)}")
 
     def _remove_strays(self) -> None:
-        """Remove the copies of deleted runs, and those under another id than their folder's."""
+        """Remove the copies of deleted runs, and copies whose id is not their folder's."""
         records, _ = self.store.read_all()
         folder_ids = {record.uid: record.id for record in records}
         # The copy of a damaged run may be all that is left of it.
@@ -98,7 +98,7 @@ class Watcher:
         self._is_reachable = True
 
     def _had_full_copy_at_start(self, record: FolderRecord) -> bool:
-        """Whether its copy was finished, and had the tags that the run has now."""
+        """Whether the run's copy was finished when watching began, and had the run's tags."""
         if record.uid not in self._finished_tags_at_start:
             return False
         return self._finished_tags_at_start[record.uid] == record.meta.get("tags")
