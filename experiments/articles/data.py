@@ -64,11 +64,13 @@ def _hr_dataset(table: Table, options: TableOptions) -> Dataset:
     data, frame = to_dataset(table, hr_options, keeps_constants=True)
 
     is_shipped = options.data == SHIPPED["hr_forest"]
+    source = "the HR table" if is_shipped else data.source
+    class_names = ["stayed", "left"] if data.labels == [0, 1] else None
     data = replace(
         data,
-        source="the HR table" if is_shipped else data.source,
+        source=source,
         columns=[_with_aliases(column) for column in data.columns],
-        class_names=["stayed", "left"] if data.labels == [0, 1] else None,
+        class_names=class_names,
         correlations=_correlations_with_target(table, frame, kaggle_names, data.y),
     )
     return data.without_duplicates() if options.drop_duplicates else data
