@@ -42,7 +42,7 @@ class LoadedModel:
         X = self._features(frame)
         classes = explainer.classes(self._saved.model.predict(X))
         effects = explainer.explain(X, classes)
-        index = pd.DataFrame(frame).index  # an array or a dict has none of its own
+        index = pd.DataFrame(frame).index  # an array or a dict has no index of its own
         return pd.DataFrame(effects, index=index, columns=explainer.headings)
 
     def _features(self, frame: pd.DataFrame) -> np.ndarray:
@@ -50,7 +50,7 @@ class LoadedModel:
         (only_block,) = decode_like(table, self._saved)
         _, X, _ = only_block
         for subject, note in table.notes.items():
-            if subject != "target":  # which a prediction does not need
+            if subject != "target":  # a prediction does not need the target
                 warnings.warn(note, stacklevel=3)
         return X
 
