@@ -22,7 +22,7 @@ def k_fold(
 ) -> list[Split]:
     """A split for each fold. Each row is tested once.
 
-    With `stratify`, a label for each row, each class is spread over the folds as evenly as it can.
+    With `stratify`, a label for each row, the folds share each class as evenly as possible.
     """
     if not 2 <= n_folds <= n_rows:
         raise InputError(f"n_folds must be from 2 to the number of rows, {n_rows}; got {n_folds}")
@@ -35,7 +35,7 @@ def k_fold(
 def stratified_hold_out(
     n_rows: int, share: float, seed: Seed, stratify: np.ndarray | None = None
 ) -> Split:
-    """A split that tests `share` of the rows and, with `stratify`, about that of each class."""
+    """A split that tests `share` of the rows; with `stratify`, about `share` of each class."""
     n_held = _held_count(n_rows, share)
     order = _shuffled(n_rows, seed, stratify)
     # Rows are held at even steps along that order: wherever this count goes up by one.
@@ -50,7 +50,7 @@ def by_group(
 ) -> list[Split]:
     """A split for each of `shares`, which add up to 1.
 
-    Each tests whole groups, which hold about that share of the rows and of each class.
+    A split tests whole groups, which together hold about its share of the rows and of each class.
     """
     _, group_of_row = np.unique(groups, return_inverse=True)
     n_groups = group_of_row.max() + 1
@@ -82,13 +82,15 @@ def _deal_groups(sizes: np.ndarray, shares: np.ndarray, seed: Seed) -> np.ndarra
     priority = sizes.max(axis=1) * noise
     order = np.argsort(-priority)
 
-    filled = np.zeros((n_parts, n_columns))
+    filled = np.zeros((n_parts, n_columns))  # the summed sizes of each part's groups so far
     part_of_group = np.empty(n_groups, np.int64)
     for n_dealt, group in enumerate(order):
         size = sizes[group]
-        # The parts have their shares when the sum of filled² / share is least. This is how much
-        # that sum would grow if each part took the group.
-        growth = (2 * filled + size) @ size / shares
+        # The parts are nearest their shares when the sum of filled² / share is least, so the group
+        # goes to the part where it adds least to that sum. In each column, a part's square grows by
+        #     (filled + size)² - filled² = (2 * filled + size) * size.
+        growth_of_squares = (2 * filled + size) @ size  # (n_parts,): summed over the columns
+        growth = growth_of_squares / shares
         n_left = n_groups - n_dealt
         if n_left <= n_parts:
             is_empty = filled[:, -1] == 0  # the last column is the share of all rows
@@ -101,9 +103,9 @@ def _deal_groups(sizes: np.ndarray, shares: np.ndarray, seed: Seed) -> np.ndarra
 
 
 def forward_in_time(times: np.ndarray, shares: Sequence[float]) -> list[Split]:
-    """A split for each period but the first, which tests it after training on all before it.
+    """Splits that each test one period of time, and train on all earlier periods.
 
-    The periods hold about these `shares` of the rows.
+    The periods hold about these `shares` of the rows. The first period is never tested.
     """
     distinct_times, counts = np.unique(times, return_counts=True)
     n_periods = len(shares)
@@ -128,13 +130,19 @@ def _period_starts(counts: np.ndarray, shares: Sequence[float]) -> list[int]:
     n_rows_before = np.cumsum(counts) - counts
     starts = [0]
     for share_before in np.cumsum(shares)[:-1]:
-        nearest = int(np.abs(n_rows_before - share_before * n_rows).argmin())
+        n_wanted_before = share_before * n_rows
+        nearest = _position_of_nearest(n_rows_before, n_wanted_before)
         # Every period, before this cut or after it, needs a time of its own.
         n_periods_left = len(shares) - len(starts)
         earliest = starts[-1] + 1
         latest = len(counts) - n_periods_left
         starts.append(min(max(nearest, earliest), latest))
     return starts
+
+
+def _position_of_nearest(values: np.ndarray, target: float) -> int:
+    distances = np.abs(values - target)
+    return int(distances.argmin())
 
 
 def hold_out(rows: np.ndarray, share: float, seed: Seed) -> Split:
@@ -147,7 +155,7 @@ def hold_out(rows: np.ndarray, share: float, seed: Seed) -> Split:
 
 
 def hold_out_like_sklearn(n_rows: int, share: float, random_state: int) -> Split:
-    """The rows that `train_test_split` gives, in its order, to meet numbers published with it."""
+    """The rows that `train_test_split` gives, in the same order, to reproduce published scores."""
     order = np.random.RandomState(random_state).permutation(n_rows)
     n_held = _held_count(n_rows, share)
     return Split(train=order[n_held:], test=order[:n_held])
