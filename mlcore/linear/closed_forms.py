@@ -55,7 +55,7 @@ def ratio(X: ArrayLike, y: ArrayLike, start: LinearModel) -> LinearModel:
 
 
 def least_squares(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) -> LinearModel:
-    """The model of least squared error; of several equally good, that of least norm."""
+    """The model of least squared error. In a tie, the coefficients of least norm are chosen."""
     X, y, weights, _ = regression_rows(X, y, weights)
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         x_mean = column_means(X, weights)
@@ -77,13 +77,13 @@ def ridge(X: ArrayLike, y: ArrayLike, l2: float, weights: ArrayLike | None = Non
     if l2 == 0:
         return least_squares(X, y, weights)
     X, y, weights, mean_weight = regression_rows(X, y, weights)
-    l2 = l2 / mean_weight  # the weights were divided by it too
+    scaled_l2 = l2 / mean_weight  # the weights were divided by their mean too
     y_mean = np.average(y, weights=weights)
     n_rows, n_features = X.shape
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
         if n_rows < n_features:
-            return _dual_ridge(X, y, y_mean, l2, weights)
-        return _primal_ridge(X, y, y_mean, l2, weights)
+            return _dual_ridge(X, y, y_mean, scaled_l2, weights)
+        return _primal_ridge(X, y, y_mean, scaled_l2, weights)
 
 
 def _primal_ridge(
@@ -102,7 +102,7 @@ def _primal_ridge(
 def _dual_ridge(
     X: np.ndarray, y: np.ndarray, y_mean: float, l2: float, weights: Weights
 ) -> LinearModel:
-    """The same model, from an equation for each row: a smaller system where rows are few."""
+    """The ridge model, from an equation for each row: a smaller system where rows are few."""
     Z, x_mean, x_factor = standardised(X, weights)
     Z = root_weighted(Z[:, :-1], weights)  # without the column of ones
     target = root_weighted(y - y_mean, weights)
@@ -131,7 +131,9 @@ def _by_normal_equations(
         return None
     gram /= np.outer(norms, norms)
     eigenvalues = np.linalg.eigvalsh(gram)  # from the least up
-    is_ill_conditioned = eigenvalues[0] * MAX_GRAM_CONDITION < eigenvalues[-1]
+    least_eigenvalue = eigenvalues[0]
+    largest_eigenvalue = eigenvalues[-1]
+    is_ill_conditioned = least_eigenvalue * MAX_GRAM_CONDITION < largest_eigenvalue
     if is_ill_conditioned:
         return None
     return np.linalg.solve(gram, moments / norms) / norms
@@ -163,11 +165,11 @@ def _by_svd(
         residual = target - scaled @ solution
         solution += (residual @ u / singular_values) @ vt
     coefficients = solution / scale
-    if rank in (0, n_features):  # they are all 0, or no others fit as well
+    if rank in (0, n_features):  # the coefficients are all 0, or no others fit as well
         return coefficients
 
-    # That is the least norm in scaled units. For the least in the data's, take out the part along
-    # the directions that change no prediction.
+    # These coefficients have the least norm in scaled units. For the least norm in the data's
+    # units, take out their part along the directions that change no prediction.
     null_space = _null_space(vt, scale, tolerance=noise / singular_values[-1])
     shortest = coefficients - null_space @ (coefficients @ null_space)
     change_in_predictions = scaled @ ((shortest - coefficients) * scale)
@@ -189,6 +191,7 @@ def _null_space(vt: np.ndarray, scale: np.ndarray, tolerance: float) -> np.ndarr
     They are orthonormal. Entries below `tolerance` are rounding, which unscaling could magnify.
     """
     rank = len(vt)
-    directions = np.linalg.qr(vt.T, mode="complete").Q[:, rank:]
+    complete_basis = np.linalg.qr(vt.T, mode="complete").Q  # its first `rank` columns span `vt`
+    directions = complete_basis[:, rank:]
     directions[np.abs(directions) < tolerance] = 0
     return np.linalg.qr(directions / scale[:, None]).Q

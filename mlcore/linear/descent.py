@@ -110,9 +110,10 @@ def descend(
     on_epoch: OnEpoch = lambda epoch, train_loss, valid_loss: None,
     weights: Weights = None,
 ) -> Descent:
-    """A model fitted by gradient descent, and its losses. They and `start` are in the data's units.
+    """A model fitted by gradient descent, and its losses.
 
-    Without `start` it starts at zero: along collinear columns, no step would undo a random start.
+    The model, the losses and `start` are all in the data's units. Without `start`, descent starts
+    at zero: along collinear columns, no step would undo a random start.
     `patience` watches the loss on `validation`, or else the training loss.
     """
     train = regression_rows(X, y, weights)
@@ -131,7 +132,8 @@ def _run_epochs(
 ) -> Descent:
     train = optimiser.train
     initial_loss = optimiser.loss(train)
-    loss_of_constant = mse(train.y, mean(train.y, train.weights), train.weights)
+    y_mean = mean(train.y, train.weights)
+    loss_of_constant = mse(train.y, y_mean, train.weights)
     reference_loss = max(initial_loss, loss_of_constant)
 
     train_losses: list[float] = []

@@ -17,7 +17,7 @@ def linear_effects(
     """Bases (n_rows,) and effects (n_rows, n_features), which add up to each row's prediction.
 
     The effects are Shapley values. For classes, `columns` holds the class to explain in each row,
-    and they are those of the log odds, scaled to add up to that class's probability.
+    and the effects are those on the log odds, scaled to add up to that class's probability.
     """
     at_mean = model.predict(mean_row[None])[0]
     shifts = X - mean_row

@@ -15,7 +15,7 @@ TOLERANCE = 1e-12  # a step is worth taking if it promises to lower the mean los
 
 # With a penalty, the Hessian is estimated from a sample at these steps.
 SAMPLED_HESSIAN_STEPS = (0, 3)
-# A fit that is still going after this many steps is slow, and gets the exact one at intervals.
+# A fit that is still going after this many steps is slow, and gets exact Hessians at intervals.
 SLOW_STEPS = 10
 EXACT_HESSIAN_INTERVAL = 5
 
@@ -23,7 +23,7 @@ STEP_LENGTHS = 0.5 ** np.arange(40)  # tried in turn: 1, 1/2, 1/4, ...
 SUFFICIENT_DECREASE = 1e-4  # Armijo's rule: the share of the promised fall that a step must give
 LEAST_STEP_CURVATURE = 1e-300  # so that it can be divided by
 # At a true minimum Newton's step moves no logit. Between separable classes it always widens the
-# gap by about 1. This tells the two apart.
+# gap by about 1. A step that moves a logit by more than this shows separable classes.
 SEPARABLE_LOGIT_CHANGE = 0.1
 
 

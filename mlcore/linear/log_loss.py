@@ -7,7 +7,7 @@ The first class's logit is 0, so the arrays here leave that class out:
     p      (n_classes - 1, n_rows)          each class's probabilities
 
 With more than two classes, the penalty is on all classes' coefficients as measured from their
-mean, so it treats the first like the others.
+mean, so the first class is penalised like the others.
 """
 
 from collections.abc import Callable
@@ -57,7 +57,7 @@ class LogLoss:
         self.class_sums = is_class @ self.weighted_Z  # shaped like theta
 
         n_features = Z.shape[1] - 1
-        self.penalty = np.append(np.full(n_features, l2), 0)  # the intercept has none
+        self.penalty = np.append(np.full(n_features, l2), 0)  # 0 for the intercept
         self.class_centring = np.eye(n_classes - 1)
         if n_classes > 2:
             self.class_centring -= 1 / n_classes
@@ -65,7 +65,8 @@ class LogLoss:
     def start(self) -> Point:
         """The best point that has only intercepts."""
         theta = np.zeros_like(self.class_sums)
-        theta[:, -1] = np.log(self.class_sizes[1:] / self.class_sizes[0])
+        ratios_to_first_class = self.class_sizes[1:] / self.class_sizes[0]
+        theta[:, -1] = np.log(ratios_to_first_class)
         return self.at(theta)
 
     def at(self, theta: np.ndarray) -> Point:
@@ -100,8 +101,8 @@ class LogLoss:
         sample = Z[::stride]
         of_loss = stride * hessian(sample, p[:, ::stride])
         of_penalty = np.kron(self.class_centring, np.diag(self.penalty))
-        # The sample may miss the few rows that a rare category has. Its column then gets the
-        # curvature of an average one.
+        # The sample may miss the few rows that a rare category has. That category's column then
+        # gets the curvature of an average column.
         is_unseen = np.square(sample).mean(axis=0) < UNSEEN_MEAN_SQUARE
         of_unseen = np.where(is_unseen, _average_curvature(p), 0.0)
         return of_loss + of_penalty + np.diag(of_unseen.ravel() + LEAST_CURVATURE)

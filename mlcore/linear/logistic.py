@@ -63,5 +63,6 @@ def logistic(
         theta, is_separable = minimise(log_loss)
     slopes = theta[:, :-1] * x_factor
     coefficients[other_classes] = slopes
-    intercepts[other_classes] = theta[:, -1] - (slopes * x_mean).sum(axis=1)
+    logits_at_mean = theta[:, -1]
+    intercepts[other_classes] = logits_at_mean - (slopes * x_mean).sum(axis=1)
     return LogisticModel(coefficients, intercepts, is_separable)

@@ -17,8 +17,8 @@ MOST_UNKNOWN_SHARE = 1e-12
 def standard_errors(X: np.ndarray, y: np.ndarray, model: LinearModel | LogisticModel) -> np.ndarray:
     """(n_equations, n_features + 1): each coefficient's standard error, then the intercept's.
 
-    A linear model has one equation, and a logistic one has one for each class but the first.
-    The error is NaN for a feature that others can stand in for.
+    A linear model has one equation. A logistic model has an equation for each class but the first.
+    The error is NaN for a feature that other features can stand in for.
     """
     with one_blas_thread():
         Z, x_mean, x_factor = standardised(X)
