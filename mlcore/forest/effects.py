@@ -50,7 +50,8 @@ def forest_effects(
 
     survey = _survey(forest)
     points, masses = _quadrature(survey.n_levels, n_players)
-    block_size = _block_size(len(X), survey.n_levels * len(points), n_jobs)
+    values_a_row = survey.n_levels * len(points)
+    block_size = _block_size(len(X), values_a_row, n_jobs)
     blocks = _blocks_by_column(columns, block_size)
     effects = np.empty((len(X), n_players))
     finished_sizes: list[int] = []

@@ -24,7 +24,7 @@ from mlcore.tree.sampling import draw_sample, plan_samples
 from mlcore.tree.targets import Targets, class_targets, regression_targets, unit_of
 from mlcore.tree.workspace import Workspace, make_workspace
 
-# A call of the kernel takes as long as a small tree does, so such trees are grown in batches.
+# Calling the kernel takes as long as growing a small tree, so small trees are grown in batches.
 BATCH_ROWS = 20_000  # the table's rows times the batch's trees, at most
 MIN_BATCHES_A_THREAD = 2  # so that every thread has work
 
@@ -116,7 +116,8 @@ class Training:
             unseen = np.flatnonzero(work.counts[self.rows] == 0)
             if len(unseen):
                 X = self.table.values[self.rows[unseen]]
-                sums[unseen] += sum_outputs(forest, X, range(tree, tree + 1), self.params.n_jobs)
+                only_this_tree = range(tree, tree + 1)
+                sums[unseen] += sum_outputs(forest, X, only_this_tree, self.params.n_jobs)
                 n_votes[unseen] += 1
         with np.errstate(invalid="ignore"):
             return average(sums, n_votes[:, None])
@@ -193,8 +194,9 @@ class Training:
 
     def _tree_options(self) -> TreeOptions:
         n_rows, n_features = self.table.values.shape
+        max_depth = self.params.max_depth or n_rows  # no tree can be as deep as it has rows
         return TreeOptions(
-            max_depth=int(self.params.max_depth or n_rows),
+            max_depth=int(max_depth),
             min_size=int(self.params.min_size),
             min_split=max(self.rules.min_split, 2 * self.rules.min_leaf),
             min_leaf=self.rules.min_leaf,

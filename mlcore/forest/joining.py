@@ -16,7 +16,7 @@ HEADROOM = 1.25
 class Joined:
     """One array of records, made of numbered parts.
 
-    A part moves in as soon as those before it have, so the forest is never held twice.
+    A part is appended as soon as all earlier parts are in, so the forest is never held twice.
     """
 
     def __init__(self, dtype: np.dtype, n_parts: int) -> None:

@@ -52,7 +52,7 @@ class Forest(NamedTuple):
 
 
 def check_forest(forest: Forest) -> None:
-    """Refuse arrays that could make prediction crash or loop for ever, since it checks no index."""
+    """Refuse arrays that could make prediction crash or loop for ever: kernels check no index."""
     nodes = forest.nodes
     outputs = forest.outputs
     order = forest.category_order
@@ -94,7 +94,7 @@ def _check_links(nodes: np.ndarray, outputs: np.ndarray) -> None:
     _require((output_stops <= len(outputs)).all(), "leaves")
 
     branches = np.flatnonzero(~is_leaf)
-    left_children = links[branches] // 2
+    left_children = links[branches] // 2  # a link's lowest bit says where missing values go
     right_children = left_children + 1
     _require((left_children > branches).all(), "branches")
     _require((right_children < len(nodes)).all(), "branches")

@@ -18,7 +18,7 @@ WORTH_A_THREAD = 30_000  # rows times trees; less work stays on the calling thre
 
 
 def predict_forest(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
-    """(n_rows, n_columns): class probabilities, or the one estimate."""
+    """(n_rows, n_columns): class probabilities or, in regression, one column of estimates."""
     sums = sum_outputs(forest, X, range(forest.n_trees), n_jobs)
     return average(sums, forest.n_trees)
 

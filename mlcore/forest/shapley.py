@@ -13,7 +13,7 @@ few Gauss-Legendre points give the integral exactly. Leaves below an edge share 
 walk of the tree serves them all.
 
 A *player* is a feature, or several that are known together. At each of a player's edges, a row
-either *follows* (o is 1), or *leaves* (o becomes 0), or has left at an earlier one.
+either *follows* (o is 1), or *leaves* (o becomes 0), or has left at an earlier edge.
 """
 
 from typing import NamedTuple
@@ -39,7 +39,7 @@ class TreePath(NamedTuple):
     masses: np.ndarray  # (n_points,): their shares of the integral
     last_level: np.ndarray  # (n_players,): the level of each player's last edge
     node: np.ndarray  # (n_levels,)
-    player: np.ndarray  # (n_levels,): that of the edge into the node
+    player: np.ndarray  # (n_levels,): the player of the edge into the node
     earlier: np.ndarray  # (n_levels,): the level of that player's edge before this one
     z: np.ndarray  # (n_levels,)
     o: np.ndarray  # (n_levels, n_rows)

@@ -25,7 +25,7 @@ def order_categories(
 ) -> np.ndarray:
     """(n_trees, n_categories): each category's rank in the tree that is grown on each sample.
 
-    The columns' categories follow one another. One that a sample lacks counts as missing.
+    The columns' categories follow one another. A category that a sample lacks counts as missing.
     """
     starts = table.category_start
     n_trees = len(seeds)

@@ -26,9 +26,9 @@ SHIFT_MASK = WORD_BITS - 1
 # Where a column's ranks are packed: a row's rank is `(words[row, word] >> shift) & mask`.
 FIELD = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "u4")])
 
-# Ranking a short column takes less time than calling NumPy does, so this many go at a time.
+# Ranking a short column takes less time than calling NumPy does, so this many are ranked at once.
 SHORT_COLUMNS = 64
-# Cells ranked at a time. With fewer, threads would mostly wait for Python's GIL.
+# Threads are used above this many cells a group. With fewer, they would mostly wait for the GIL.
 WORTH_A_THREAD = 15_000
 
 
@@ -39,7 +39,7 @@ class RankedTable(NamedTuple):
     # A rank takes only the bits that its column needs, so more rows stay in the cache.
     words: np.ndarray  # (n_rows, n_words) uint32
     fields: np.ndarray  # (n_features,) FIELD
-    row_of_rank: np.ndarray  # (n_features, highest rank + 1): a row that has it
+    row_of_rank: np.ndarray  # (n_features, highest rank + 1): a row that has each rank
     # (n_features + 1,) where each column's ranks start in a tree's category order. A number
     # column takes no room there; a category column takes a place for each code and for MISSING.
     category_start: np.ndarray

@@ -14,7 +14,7 @@ FLOAT_STEP = 2.0**-FLOAT_BITS  # between one random share and the next
 
 
 class Strata(NamedTuple):
-    """Groups of rows that each give a tree `draws` rows: one group, or one a class if balanced.
+    """Groups of rows that each give a tree `draws` rows: all rows, or each class's if balanced.
 
     A draw is a random point on the line from a group's bound to the next. Each of the group's rows
     has a stretch of that line, whose length is in proportion to its weight.
@@ -39,7 +39,7 @@ def plan_samples(
 ) -> Strata:
     """The groups that the samples are drawn from, without the rows that have no weight.
 
-    Unless `draws` is given, it is the share `sample_size` of the smallest group.
+    `draws` defaults to the share `sample_size` of the smallest group's rows.
     """
     if not targets.class_weight.all():
         class_weights = targets.class_weight[targets.y[rows]]

@@ -143,8 +143,7 @@ def _make_search(size: int, n_features: int, n_classes: int) -> Search:
     room = max(with_merged_members, handful_entries, MOST_REGISTER_KEYS)
 
     sums = np.empty((7, room))
-    weight, amount, square = sums[:3]
-    left_weight, left_amount, left_squares, right_squares = sums[3:]
+    weight, amount, square, left_weight, left_amount, left_squares, right_squares = sums
     slot, rank = np.zeros((2, room), np.uint32)
     members = Members(slot, weight, amount, square, total=np.empty(n_classes))
     entries = Entries(
