@@ -1,7 +1,7 @@
 """Compiling a helper no further than its kernels need.
 
 numba optimises each function with all that it calls, and makes machine code of it. A helper is only
-ever inlined, so for one that is three calls deep the work would be done four times, and thrown away
+ever inlined. For a helper three calls deep, the work would be done four times, and thrown away
 three times.
 
 The classes and methods that are overridden here are private to numba.

@@ -2,7 +2,7 @@
 
 Classes are codes from 0. With two classes, precision, recall, specificity and F1 are those of the
 `positive` class; with more, they are the plain mean over the classes for which they are defined.
-There, a class that occurs but is never predicted has a precision of 0.
+In that mean, a class that occurs but is never predicted has a precision of 0.
 
 A row of weight 2 counts as two rows.
 """
@@ -77,6 +77,7 @@ def confusion_matrix(
     actual: ArrayLike, predicted: ArrayLike, n_classes: int, weights: Weights = None
 ) -> np.ndarray:
     """Counts, (n_classes, n_classes): rows are the actual classes, columns the predicted."""
+    # Each row's cell, as an index into the flattened matrix.
     cells = np.asarray(actual, np.int64) * n_classes + np.asarray(predicted, np.int64)
     counts = np.bincount(cells, weights, minlength=n_classes**2)
     return counts.reshape(n_classes, n_classes)
@@ -312,4 +313,7 @@ def lower_is_better(name: str) -> bool:
     snake_case = _CAMEL_CASE_JOINT.sub(r"\1_\2", name).lower()
     words = re.findall("[a-z]+", snake_case)
     is_a_loss = any(word in _LOSS_WORDS or word.endswith(_LOSS_ENDINGS) for word in words)
-    return is_a_loss and words[0] != "neg"
+    if not is_a_loss:
+        return False
+    prefix = words[0]
+    return prefix != "neg"

@@ -48,7 +48,8 @@ def corrected_t_test(differences: Sequence[float], test_to_train: float) -> Pair
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's adjusted p-values, in the order given.
 
-    If those under 0.05 are called real, the chance of even one false call is at most 5%.
+    If the differences with an adjusted p-value under 0.05 are called real, the chance of even one
+    false call is at most 5%.
     """
     smallest_first = sorted(range(len(p_values)), key=lambda position: p_values[position])
     adjusted = [1.0] * len(p_values)

@@ -16,7 +16,8 @@ TICK_SECONDS = 0.1  # between the calls of `tick` while the calling thread waits
 def thread_count(n_jobs: int) -> int:
     """The number of threads that `n_jobs` asks for.
 
-    -1 is every core that this process may use, or OMP_NUM_THREADS if that is fewer. -2 is one less.
+    -1 asks for every core that this process may use, or for OMP_NUM_THREADS if that is fewer.
+    -2 asks for one thread fewer than -1 does, and so on.
     """
     if n_jobs > 0:
         n_cores = os.cpu_count() or 1
@@ -73,7 +74,7 @@ def share_out(
 def _start_workers(task: Callable[[], None], n_workers: int) -> set[Future[None]]:
     """Futures of `task`, on as many of `n_workers` threads as can be had.
 
-    There are none once the main thread has returned, since Python then closes its pools.
+    The set is empty once the main thread has returned, since Python then closes its pools.
     """
     workers: set[Future[None]] = set()
     for _ in range(n_workers):

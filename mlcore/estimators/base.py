@@ -47,7 +47,8 @@ class Estimator(BaseEstimator):
     def explain(self, X: Any) -> pd.DataFrame:
         """Each row's `base` and Shapley values, `effect_COLUMN`, which add up to its prediction.
 
-        With two classes that is the second's probability; with more, the predicted one's.
+        With two classes, the prediction is the second class's probability. With more, it is the
+        predicted class's probability.
         """
         rows = self._validate_new(X)
         bases, effects = self._effects(rows, self._columns_to_explain(rows))
@@ -80,7 +81,7 @@ class Estimator(BaseEstimator):
         return kind.among(self._given())
 
     def _seed(self) -> Seed:
-        """The seed that `random_state` gives. A generator, or None, gives a new one each time."""
+        """The seed that `random_state` gives. A generator, or None, gives a new seed each time."""
         state = self.random_state
         if state is None:
             state = check_random_state(None)  # NumPy's global generator
@@ -132,7 +133,7 @@ def _as_python(value: Any) -> Any:
 def _is_plain(X: Any) -> bool:
     """Whether X is a matrix of floats, in which scikit-learn has nothing to check or convert.
 
-    It would take as long to find that out as a small prediction takes.
+    scikit-learn's own checks would take as long as a small prediction.
     """
     return type(X) is np.ndarray and X.dtype == float and X.ndim == 2 and X.size > 0
 

@@ -145,7 +145,7 @@ class _Forest(Estimator):
 def _weights_for(labels: list[Any], class_weight: Any) -> Any:
     """`class_weight` as a list if it maps every label to a weight; otherwise as it is.
 
-    Such a mapping may then also name classes that this fold lacks.
+    The list drops any classes that the mapping names but this fold lacks, which would be refused.
     """
     if isinstance(class_weight, Mapping) and all(label in class_weight for label in labels):
         return [class_weight[label] for label in labels]

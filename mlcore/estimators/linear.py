@@ -81,7 +81,7 @@ class Ridge(_LinearRegressor):
 class LogisticRegression(ClassifierMixin, _Linear):
     """Logistic regression with `Ridge`'s penalty.
 
-    `coef_` has a row for each class. With two classes it has only the second's.
+    `coef_` has a row for each class. With two classes, it has only the second class's row.
     """
 
     l2: float = Penalty.l2

@@ -1,7 +1,8 @@
 """Translating a forest's parameters from scikit-learn's names and meanings into ours.
 
-Some have a name in each, such as `n_estimators` and `n_trees`. These are called twins here. If ours
-is at its default, scikit-learn's decides. Otherwise the two must agree.
+Some parameters have a name in each library, such as `n_estimators` and `n_trees`. Such names are
+called twins here. If our twin is at its default, scikit-learn's decides. Otherwise the two must
+agree.
 """
 
 import math
@@ -70,7 +71,7 @@ def translate(
 def replaced_twins(params: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults of the twins of `params`.
 
-    With them, a value that is set later replaces one that was given by the other name.
+    Setting these defaults along with `params` clears any earlier value given by the other name.
     """
     defaults = {}
     for their_name, twin in TWINS.items():
