@@ -63,28 +63,27 @@ def command_job(
 
 def recorded_program(footprint: Footprint) -> Program:
     """The command as it was run: in its folder, with its interpreter and its variables."""
-    words = footprint.command
+    imported_script = _imported_script(footprint)
     names = [*PYTHON_VARIABLES, *THREAD_VARIABLES]
     recorded = footprint.environment
-    kept = {name: recorded[name] for name in names if name in recorded}
-    is_imported = footprint.is_run_by_import and len(words) > 1
+    variables = {name: recorded[name] for name in names if name in recorded}
     return Program(
-        words,
+        footprint.command,
         footprint.cwd,
-        interpreter=(footprint.interpreter or "python") if is_python(words[0]) else None,
-        environment=kept | footprint.input_variables,
+        interpreter=_interpreter_of(footprint),
+        environment=variables | footprint.input_variables,
         inputs=footprint.declared_inputs,
-        script=str(absolute(words[1], footprint.cwd)) if is_imported else None,
-        is_run_by_import=is_imported,
+        script=imported_script,
+        is_run_by_import=imported_script is not None,
     )
 
 
 def named_script_program(record: Record, script: Path) -> Program:
-    """The script that the user named, with any arguments that the run gave its own."""
+    """The script that the user named, with any arguments that the run's script was given."""
     program = Program.of_script(script, unobserved.best_folder(record, script))
-    words = record.footprint.command if record.footprint else []
-    if len(words) > 2 and is_script(words[1]):
-        return replace(program, words=program.words + words[2:])
+    arguments = _script_arguments(record.footprint) if record.footprint else []
+    if arguments:
+        return replace(program, words=program.words + arguments)
     return program
 
 
@@ -93,12 +92,14 @@ def live_layout(record: Record, cwd: str) -> Layout:
     layout = Layout.of_project(cwd)
     footprint = record.footprint
     if footprint is None:
-        candidates = [*layout.copies, *layout.links, *map(str, files_named_in(record.config, cwd))]
+        named_files = [str(path) for path in files_named_in(record.config, cwd)]
+        candidates = [*layout.copies, *layout.links, *named_files]
         return replace(layout, left_out=unobserved.files_made_by(record, candidates))
     made = [path for path in footprint.written if not _was_read(path, footprint)]
     made += footprint.folders_made
-    # The project may have moved since.
-    left_out = [str(absolute(os.path.relpath(path, footprint.cwd), cwd)) for path in made]
+    # The project may have moved since, so the same relative paths are taken from `cwd`.
+    relative_paths = [os.path.relpath(path, footprint.cwd) for path in made]
+    left_out = [str(absolute(path, cwd)) for path in relative_paths]
     return replace(layout, left_out=left_out)
 
 
@@ -110,20 +111,18 @@ def staged_job(record: Record, config: dict[str, Any], copies: Copies) -> Comman
         program = Program.of_script(script, unobserved.folder_of(record), copies=copies)
         folders = []
     else:
-        program = recorded_program(footprint)
-        environment = {**os.environ, **program.environment}
-        python_path = with_python_path(footprint.import_paths, environment)
-        program = replace(program, environment={**program.environment, "PYTHONPATH": python_path})
+        program = _with_import_paths(recorded_program(footprint), footprint.import_paths)
         folders = _folders_written_to(footprint)
     # A record may come from anyone, so each of its paths is made to lie under the view's root.
     cwd = str(absolute(program.cwd, "/"))
     files = {str(absolute(original, cwd)): str(copy) for original, copy in copies.items()}
-    layout = Layout.staged(cwd, files, [str(absolute(folder, cwd)) for folder in folders])
+    absolute_folders = [str(absolute(folder, cwd)) for folder in folders]
+    layout = Layout.staged(cwd, files, absolute_folders)
     return command_job(record, config, replace(program, cwd=cwd), layout)
 
 
 def is_gone(record: Record) -> bool:
-    """Whether the code that it started from is no longer where it was."""
+    """Whether the code that the run started from is no longer where it was."""
     if record.footprint and not os.path.isdir(record.footprint.cwd):
         return True
     if record.footprint and record.mainfile is None:
@@ -138,26 +137,59 @@ def stored_sources(record: Record, folder: Path) -> dict[str, Path]:
     for number, name in enumerate(record.source_digests()):
         original = str(absolute(name, base))
         if record.footprint:
-            is_the_projects = original in record.footprint.modules
+            is_project_source = original in record.footprint.modules
         else:
-            is_the_projects = not os.path.isabs(name)
-        if is_the_projects:
+            is_project_source = not os.path.isabs(name)
+        if is_project_source:
             with suppress(DamagedRecord):  # it may have been left out as a secret
-                (folder / str(number)).write_bytes(record.source(name))
-                copies[original] = folder / str(number)
+                copy = folder / str(number)
+                copy.write_bytes(record.source(name))
+                copies[original] = copy
     return copies
 
 
 def inputs_here(record: Record, config: dict[str, Any]) -> dict[str, Path]:
-    """Its inputs that can still be found, by the paths at which it looks for them."""
+    """The run's inputs that can still be found, by the paths at which it looks for them."""
     footprint = record.footprint
     if footprint is None:
         files = unobserved.files_named_by(record, config)
         made = unobserved.files_made_by(record, files.values())
         return {original: file for original, file in files.items() if str(file) not in made}
-    named = files_named_in(config, footprint.cwd)  # which --data may have changed
-    not_made = [path for path in named if str(path) not in footprint.written]
-    return {str(path): path for path in files_among(footprint.inputs) + not_made}
+    # --data may have pointed the config at files that the footprint does not list.
+    named_files = files_named_in(config, footprint.cwd)
+    named_inputs = [path for path in named_files if str(path) not in footprint.written]
+    observed_inputs = files_among(footprint.inputs)
+    return {str(path): path for path in observed_inputs + named_inputs}
+
+
+def _interpreter_of(footprint: Footprint) -> str | None:
+    """The Python that ran the command; None if the command starts with another program."""
+    executable = footprint.command[0]
+    if not is_python(executable):
+        return None
+    return footprint.interpreter or "python"
+
+
+def _imported_script(footprint: Footprint) -> str | None:
+    """The path of the command's script, if the run was started by importing that script."""
+    match footprint.command:
+        case [_python, script, *_] if footprint.is_run_by_import:
+            return str(absolute(script, footprint.cwd))
+    return None
+
+
+def _script_arguments(footprint: Footprint) -> list[str]:
+    """The words after the script, in a command such as `python train.py with seed=1`."""
+    match footprint.command:
+        case [_python, script, *arguments] if is_script(script):
+            return arguments
+    return []
+
+
+def _with_import_paths(program: Program, import_paths: list[str]) -> Program:
+    """The program, with these folders before the PYTHONPATH that it would otherwise get."""
+    python_path = with_python_path(import_paths, {**os.environ, **program.environment})
+    return replace(program, environment={**program.environment, "PYTHONPATH": python_path})
 
 
 def _was_read(path: str, footprint: Footprint) -> bool:
@@ -165,7 +197,11 @@ def _was_read(path: str, footprint: Footprint) -> bool:
 
 
 def _folders_written_to(footprint: Footprint) -> list[str]:
-    """The folders that it wrote into, and did not make."""
+    """The folders that the run wrote into, and did not make."""
     parents = {os.path.dirname(path) for path in footprint.written + footprint.folders_made}
-    made = footprint.folders_made
-    return [parent for parent in parents if not any(is_within(parent, each) for each in made)]
+    return [parent for parent in parents if not _was_made(parent, footprint)]
+
+
+def _was_made(folder: str, footprint: Footprint) -> bool:
+    """Whether the run made this folder, or a folder that holds it."""
+    return any(is_within(folder, made) for made in footprint.folders_made)
