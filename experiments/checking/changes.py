@@ -49,13 +49,12 @@ def changes_between(old: Record, new: Record) -> Changes:
     has_started = bool(new.source_digests())
     if not has_started:
         return Changes(table, files)
-    return Changes(
-        table,
-        files,
-        sources=changed_sources(old, new),
-        packages=_changed(_packages(old), _packages(new)),
-        platform=[] if _failed_before_its_run(new) else _changed(_platform(old), _platform(new)),
-    )
+    sources = changed_sources(old, new)
+    packages = _changed(_packages(old), _packages(new))
+    if _failed_before_its_run(new):
+        return Changes(table, files, sources, packages)
+    platform = _changed(_platform(old), _platform(new))
+    return Changes(table, files, sources, packages, platform)
 
 
 def changed_sources(old: Record, new: Record) -> list[str]:
@@ -65,7 +64,7 @@ def changed_sources(old: Record, new: Record) -> list[str]:
     if old.mainfile in then and new.mainfile in now:  # a script may be renamed
         now[old.mainfile] = now.pop(new.mainfile)
     names = set(then)
-    # Each way of recording finds other sources, so one that the old record lacks need not be new.
+    # Each way of recording finds other sources, so a file new to the record may not be new.
     way = _way_of_recording(old)
     if way != _way_of_recording(new) or _failed_before_its_run(new):
         names &= set(now)
@@ -75,7 +74,10 @@ def changed_sources(old: Record, new: Record) -> list[str]:
 
 
 def _failed_before_its_run(record: Record) -> bool:
-    """Then it has loaded only some of its sources, and has not said what it runs on."""
+    """Whether the program failed before its run began.
+
+    Such a record has only some of the sources, and does not name the platform.
+    """
     return bool(record.failure) and "python_version" not in record.host
 
 
@@ -86,6 +88,7 @@ def _source_digests(record: Record) -> dict[str, str]:
 
 
 def _way_of_recording(record: Record) -> str:
+    """What listed the record's sources. "stock" is Sacred without this package."""
     if record.installed_experiment:
         return "installed"
     if record.footprint:
@@ -127,7 +130,9 @@ def _file_digests(record: Record) -> dict[str, str | None]:
     named = {}
     for path, md5 in digests.items():
         name = PurePath(path).name
-        named[name if counts[name] == 1 else footprint.short(path)] = md5
+        if counts[name] > 1:
+            name = footprint.short(path)
+        named[name] = md5
     return named
 
 

@@ -32,7 +32,7 @@ class ClaimVerdict:
     claim: Claim
     runs: list[RunId]
     finding: ClaimFinding
-    ours: Any = None  # the mean over the runs; of a text, the first run's
+    ours: Any = None  # the mean over the runs; for a text claim, the first run's value
     sd: float | None = None  # over the runs, for a statistical claim
     values: list[Any] | None = None  # each run's
     error: str | None = None  # why the runs give no value
@@ -93,7 +93,7 @@ def _finding(claim: Claim, measured: _Measured) -> ClaimFinding:
 
 
 def _agrees_as_printed(ours: Any, published: Any) -> bool:
-    """Whether ours rounds to the published digits. A wide tolerance does not make it exact."""
+    """Whether our value rounds to the published digits, whatever the claim's tolerance."""
     half_units = [_half_of_last_digit(value) for value in as_list(published)]
     allowed = np.maximum(half_units, _RELATIVE_SLACK * np.abs(published))
     gaps = np.abs(np.subtract(ours, published))

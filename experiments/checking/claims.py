@@ -53,7 +53,7 @@ class Claim(Params):
 
     @property
     def subject(self) -> str:
-        """What gives it, in a word or as a command."""
+        """The experiment or the command that should give the published value."""
         return self.experiment or shlex.join(map(str, self.command))
 
 
@@ -81,7 +81,7 @@ def located(path: str | Path, position: int) -> Iterator[None]:
 
 
 def _required_keys() -> list[str]:
-    """Those whose rule refuses their default."""
+    """The keys whose rule refuses their default."""
     rules = Claim.rules()
     return [key.name for key in fields(Claim) if not rules[key.name].accepts(key.default)]
 

@@ -116,7 +116,8 @@ class _Comparer:
             if self._is_a_time(place):
                 self._skip(WhySkipped.TIME, Difference(place))
             elif not is_corrected and not is_left_out:
-                self._check(Difference(place, plain(was), plain(new_values.get(place))))
+                now = new_values.get(place)
+                self._check(Difference(place, plain(was), plain(now)))
 
     def _compare_confusion(self) -> None:
         was = self._old.confusion
@@ -138,27 +139,30 @@ class _Comparer:
         added = [name for name in new_metrics if name not in old_metrics]
         if added and not changed_sources(self._old, self._new):  # a later version may log more
             for name in added:
-                self._differences.found.append(Difference(Place(Part.METRIC, name), is_new=True))
+                place = Place(Part.METRIC, name)
+                self._differences.found.append(Difference(place, is_new=True))
         corrected = [score.fold_metric for score in self._corrected]
         for name, metric in old_metrics.items():
             place = Place(Part.METRIC, name)
             if self._is_a_time(place):
                 self._skip(WhySkipped.TIME, Difference(place))
             elif name not in corrected:
-                self._compare_points(place, _points(metric), _points(new_metrics.get(name, {})))
+                new_metric = new_metrics.get(name, {})
+                self._compare_points(place, _points(metric), _points(new_metric))
 
     def _compare_points(self, place: Place, then: dict[Any, Any], now: dict[Any, Any]) -> None:
         """One difference stands for a metric: at the first step where it is real, if any is."""
-        is_thinned = "copy_notes" in self._old.info  # a long metric, as MongoDB holds it
+        # MongoDB's copy of a record may hold only some of a long metric's steps.
+        is_thinned = "copy_notes" in self._old.info
         steps = then if is_thinned else then | now
         differing = [step for step in steps if then.get(step) != now.get(step)]
         if not differing:
             self._differences.n_compared += len(then)
             return
         step = _first_real_step(differing, then, now)
-        was_and_now = (then.get(step), now.get(step))
-        self._check(Difference(place, *was_and_now, step=step, n_more_steps=len(differing) - 1))
-        self._differences.n_compared += len(then) - 1  # `_check` has counted one
+        n_more_steps = len(differing) - 1
+        self._check(Difference(place, then.get(step), now.get(step), step, n_more_steps))
+        self._differences.n_compared += len(then) - 1  # `_check` has counted that step
 
     def _check(self, candidate: Difference) -> None:
         if is_opaque(candidate.was):

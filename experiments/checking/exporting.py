@@ -21,12 +21,14 @@ from mlcore.errors import InputError
 class Doubt(Enum):
     """Why a bundle may not repeat its run."""
 
-    HIDDEN = auto()  # these five are left out
+    # Of a file that is left out:
+    HIDDEN = auto()
     SECRET = auto()
     MADE_BY_THE_RUN = auto()
     GONE = auto()
     ONLY_LISTED = auto()
-    CHANGED = auto()  # these are packed as they are now
+    # Of a file that is packed as it is now:
+    CHANGED = auto()
     NOT_STORED = auto()
     MADE_BY_ANOTHER_RUN = auto()
 
@@ -59,7 +61,7 @@ class Export:
 
     @property
     def sources(self) -> list[str]:
-        """The users' own. Those of this package are in every bundle."""
+        """The users' own source files. This package's sources are in every bundle."""
         paths = set()
         for packing in self.packings:
             base = Path("/", packing.record.base_dir)
@@ -70,7 +72,7 @@ class Export:
 
     @property
     def versions(self) -> dict[str, str]:
-        """The version of each package that the runs use, but for this one."""
+        """The version of each package that the runs use, except mlcore-experiments itself."""
         versions: dict[str, str] = {}
         for record in self.records:
             versions |= record.versions
@@ -105,7 +107,7 @@ class _Packer:
             files |= self._modules_that_sacred_missed()
         if with_data:
             files |= self._data() | self._stored_resources()
-        allowed = {path: file for path, file in files.items() if self._may_leave(path, file)}
+        allowed = {path: file for path, file in files.items() if self._admit_or_remark(path, file)}
         return Packing(record, sources, allowed, self._artifacts())
 
     def _artifacts(self) -> list[str]:
@@ -134,7 +136,7 @@ class _Packer:
                 self._remark(Doubt.GONE, original)
                 continue
             is_ours = record.installed_experiment or _is_ours(str(original))
-            if is_ours or self._may_leave(str(original), file):
+            if is_ours or self._admit_or_remark(str(original), file):
                 sources[name] = file
         return sources
 
@@ -149,7 +151,7 @@ class _Packer:
         footprint = self._record.footprint
         if footprint is None:
             return self._named_files()
-        self._check_digests(footprint.inputs)
+        self._remark_on_changes(footprint.inputs)
         for path, writer in footprint.made_by.items():
             self._remarks.append(Remark(Doubt.MADE_BY_ANOTHER_RUN, path, writer))
         files = {str(path): path for path in files_among(footprint.inputs)}
@@ -161,12 +163,14 @@ class _Packer:
 
     def _named_files(self) -> dict[str, Path]:
         record = self._record
-        self._check_digests(record.inputs)
+        self._remark_on_changes(record.inputs)
         files = unobserved.files_named_by(record, record.config)
-        for table in (record.config.get(key) for key in FILE_KEYS):
-            is_a_table = record.data is not None and isinstance(table, str)
-            if is_a_table and str(absolute(str(table), self._project)) not in files:
-                self._remark(Doubt.GONE, str(table))
+        for key in FILE_KEYS:
+            table = record.config.get(key)
+            if record.data is None or not isinstance(table, str):
+                continue
+            if str(absolute(table, self._project)) not in files:
+                self._remark(Doubt.GONE, table)
         if record.installed_experiment:
             return files
         made = unobserved.files_made_by(record, files.values())
@@ -186,7 +190,8 @@ class _Packer:
             if not copy.is_file() or self._was_made_by_the_run(resource):
                 continue
             copies[resource] = copy
-            if record.footprint is None:  # its folder is a guess, so it may look elsewhere
+            # Without a footprint the run's folder is a guess, so it may seek the file elsewhere.
+            if record.footprint is None:
                 copies |= {str(path): copy for path in named if path.name == Path(resource).name}
         return copies
 
@@ -196,7 +201,7 @@ class _Packer:
             return bool(unobserved.files_made_by(self._record, [path]))
         return path in footprint.written and path not in footprint.inputs
 
-    def _check_digests(self, digests: Mapping[str, str | None]) -> None:
+    def _remark_on_changes(self, digests: Mapping[str, str | None]) -> None:
         resources = dict(self._record.resources)
         for path, md5 in digests.items():
             if path in resources:
@@ -206,8 +211,8 @@ class _Packer:
             elif digest_of(path) != md5:
                 self._remark(Doubt.CHANGED, path)
 
-    def _may_leave(self, original: str, file: Path) -> bool:
-        """Whether the file may leave this machine."""
+    def _admit_or_remark(self, original: str, file: Path) -> bool:
+        """Whether the file may go into the bundle. If not, a remark says why."""
         if is_hidden(Path(original), self._project):
             self._remark(Doubt.HIDDEN, original)
             return False

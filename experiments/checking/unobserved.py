@@ -33,7 +33,7 @@ def main_file_of(record: Record) -> Path:
 
 
 def script_of(record: Record, copies: Mapping[str, Path] | None = None) -> Path:
-    """The script to start: its main file, or the only one beside that which runs its experiment.
+    """The script to start: the main file, or the only script beside it that imports and runs it.
 
     `copies` has each file by its original path, if the originals are not to be looked at.
     """
@@ -53,13 +53,13 @@ def script_of(record: Record, copies: Mapping[str, Path] | None = None) -> Path:
 
 
 def folder_of(record: Record) -> Path:
-    """Where it was started. Stock Sacred does not say, so its script's folder is the best guess."""
+    """Where the run was started. Stock Sacred does not say, so we guess the script's folder."""
     folder = record.meta.get("cwd") or record.base_dir or "."
     return absolute(str(folder), Path("/"))
 
 
 def best_folder(record: Record, script: Path | None) -> Path:
-    """The folder to run it from: the one that has the most of the files that its config names."""
+    """The folder to repeat the run from: whichever has most of the files that its config names."""
     if script is None:
         candidates = [Path.cwd(), folder_of(record)]
     elif "cwd" in record.meta:
@@ -89,7 +89,7 @@ def files_named_by(record: Record, config: dict[str, Any]) -> dict[str, Path]:
 
 
 def files_made_by(record: Record, paths: Iterable[str | Path]) -> list[str]:
-    """Those of the files that were written while it ran, or since then under an artifact's name."""
+    """The given files that were written during the run, or later under an artifact's name."""
     if record.started is None or record.ended is None:
         return []
     start = record.started.timestamp() - _CLOCK_TICK_SECONDS
@@ -108,7 +108,7 @@ def files_made_by(record: Record, paths: Iterable[str | Path]) -> list[str]:
 def modules_beside(script: Path) -> list[Path]:
     """The script, and the modules in its folder or package that it imports, however indirectly."""
     found = [script]
-    for path in found:  # which grows as this goes
+    for path in found:  # the loop also visits the paths that it appends
         for candidate in _files_imported(path, script.parent):
             if candidate not in found and candidate.is_file():
                 found.append(candidate)
@@ -123,7 +123,8 @@ def _files_imported(path: Path, script_folder: Path) -> Iterator[Path]:
             continue
         folder = script_folder
         if level > 0:
-            folder = path.parents[min(level, len(path.parents)) - 1]
+            levels_up = min(level, len(path.parents))
+            folder = path.parents[levels_up - 1]
             yield folder / "__init__.py"
         for part in parts:
             yield folder / f"{part}.py"

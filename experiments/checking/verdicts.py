@@ -74,7 +74,10 @@ def judge_rerun(old: Record, new: Record, altered: list[BundledFile] | None = No
 
 
 def _left_overs_read(old: Record, new: Record) -> list[str]:
-    """The old run's files that could not be hidden from the new one, which then proves nothing."""
+    """The old run's outputs that could not be hidden from the rerun, and that the rerun read.
+
+    Such a rerun proves nothing.
+    """
     if old.footprint is None or new.footprint is None:
         return []
     made = [path for path in old.footprint.written_in_place if path not in old.footprint.inputs]

@@ -62,7 +62,7 @@ def _job(record: FolderRecord, bundle: Bundle, supplies: Supplies, scratch: Path
 
 
 def _inputs_from_elsewhere(new: FolderRecord, job: AnyJob) -> list[str]:
-    """What it read by an absolute path, which leads past the bundle's copies."""
+    """The files that the rerun read by an absolute path, and so not from the bundle's copies."""
     if not isinstance(job, CommandJob) or job.layout is None or new.footprint is None:
         return []
     copies = job.layout.copies
@@ -71,7 +71,7 @@ def _inputs_from_elsewhere(new: FolderRecord, job: AnyJob) -> list[str]:
 
 
 def _with_python(job: CommandJob, python: str) -> CommandJob:
-    """The job in that interpreter; or, if a launcher starts it, with that first on the path."""
+    """The job in that interpreter; a launcher, such as a shell script, finds it first on PATH."""
     program = job.program
     path = os.pathsep.join([os.path.dirname(python), os.environ.get("PATH", "")])
     program = replace(program, environment={**program.environment, "PATH": path})
@@ -108,7 +108,7 @@ def _may_be_its_output(file: Path, record: FolderRecord) -> bool:
 
 
 def _place_in(folder: Path, name: str) -> Path | None:
-    """The path as given, or else its last part, if that is in the folder. It cannot lead out."""
+    """Where `folder` holds this path, or else its last part. Never a place outside `folder`."""
     for candidate in (name, Path(name).name):
         path = absolute(candidate, folder)
         if path != folder and path.is_relative_to(folder) and os.path.exists(path):
