@@ -64,7 +64,7 @@ class InstalledSubject(Subject):
     def changed_since(self, record: Record) -> list[str]:
         """Only a run knows the files that it opens as resources, so its basis cannot cover them."""
         for path, stored_as in record.resources:
-            is_here = os.path.isfile(path)  # if not, it was a worker's own
+            is_here = os.path.isfile(path)  # if not, the file was on a worker's machine
             if is_here and digest_of(path) != digest_in(stored_as):
                 return ["data"]
         return []

@@ -58,8 +58,8 @@ class Plan:
     def id(self) -> str:
         """A name for this plan, code and data. It stays when more `--trials` continue a search."""
         first = self.trial(self.first_setting, self.seeds[0])
-        plan = [first.basis, self.axes, self.seeds, self.search]
-        return short_digest(plan + self.subject.versions_seen)
+        identity = [first.basis, self.axes, self.seeds, self.search]
+        return short_digest(identity + self.subject.versions_seen)
 
     def trial(self, setting: dict[str, Any], seed: Any) -> Trial:
         updates = self.fixed | setting | {"seed": seed}
@@ -91,7 +91,8 @@ def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
     fixed = {key: axis[0] for key, axis in given.items() if _is_one_value(axis)}
     axes = {key: axis for key, axis in given.items() if key not in fixed}
     search = _choose_search(spec, axes)
-    plan = Plan(subject, named_configs, fixed, axes, seeds, search, _n_settings(spec, axes, search))
+    n_settings = _n_settings(spec, axes, search)
+    plan = Plan(subject, named_configs, fixed, axes, seeds, search, n_settings)
     if plan.size > MAX_TRIALS:
         raise InputError(
             f"this plan has {plan.size:,} trials; the limit is {MAX_TRIALS:,}. Try --search random"
@@ -103,8 +104,7 @@ def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str
     """The plan as a sweep file would give it, and the words that are left."""
     if not request.words and request.command is None:
         raise InputError("name an experiment, a script or a sweep file, or a command after --")
-    first = request.words[0] if request.words else ""
-    words = request.words[1:]
+    first, *words = request.words or [""]
     is_a_file = _is_a_sweep_file(first, has_command=request.command is not None)
     if is_a_file:
         spec = beside(first, read_mapping(first))
@@ -133,7 +133,9 @@ def _is_a_sweep_file(word: str, has_command: bool) -> bool:
         return False
     if not has_command:
         return True
-    keys = read_mapping(word).keys() if "=" not in word and "," not in word else set()
+    if "=" in word or "," in word:  # an assignment, or a list of named configs
+        return False
+    keys = read_mapping(word).keys()
     return "parameters" in keys and keys <= _FILE_RULES.keys()
 
 
@@ -203,10 +205,10 @@ def _choose_search(spec: dict[str, Any], axes: dict[str, Axis]) -> str:
         raise InputError(f"the range of {ranges[0]} needs --search random or tpe")
     if search == "grid" and "trials" in spec:
         raise InputError("--trials needs --search random or tpe")
-    unlike = [key for key in _KEYS_THAT_CHANGE_THE_SCORE if key in axes]
-    if search == "tpe" and unlike:
+    score_keys = [key for key in _KEYS_THAT_CHANGE_THE_SCORE if key in axes]
+    if search == "tpe" and score_keys:
         raise InputError(
-            f"tpe would compare scores that are not alike, since {unlike[0]} varies; "
+            f"tpe would compare scores that are not alike, since {score_keys[0]} varies; "
             "use --search random"
         )
     return search

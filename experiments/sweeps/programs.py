@@ -73,10 +73,10 @@ class ProgramSubject(Subject):
         steady = {key: settings[key] for key in settings if key not in self._changing_keys}
         program = self.program
         introduction = self._introduction
-        how = [program.words, program.cwd, dict(program.environment), list(program.inputs)]
+        invocation = [program.words, program.cwd, dict(program.environment), list(program.inputs)]
         basis = {
             # Named configs may give functions, which a config only names.
-            "config": digest([how, steady, named_configs]),
+            "config": digest([invocation, steady, named_configs]),
             "versions": digest([introduction.interpreter, introduction.python_version]),
         }
         return Trial(self, values, config, named_configs, parameters, basis)
@@ -113,9 +113,8 @@ class ProgramSubject(Subject):
             for name, md5 in record.source_digests().items()
         }
         changed = []
-        if _would_find_other_files(record.config, footprint) or self._have_changed(
-            footprint.inputs
-        ):
+        finds_other_files = _would_find_other_files(record.config, footprint)
+        if finds_other_files or self._have_changed(footprint.inputs):
             changed.append("data")
         if self._have_changed(sources | footprint.modules):
             changed.append("sources")
@@ -129,13 +128,15 @@ class ProgramSubject(Subject):
         if footprint is None:
             return
         for path, md5 in footprint.modules.items():
-            if self._modules.setdefault(path, md5) != md5:
+            first_seen = self._modules.setdefault(path, md5)
+            if md5 != first_seen:
                 raise Failure(
                     f"{path} was changed during the sweep, so its trials are not of one version.\n"
                     "Type the command again, and it runs those of the old version anew"
                 )
         for path, md5 in footprint.inputs.items():
-            if self._inputs.setdefault(path, md5) != md5:
+            first_seen = self._inputs.setdefault(path, md5)
+            if md5 != first_seen:
                 warn(f"run {record.id} read another version of {path} than earlier trials did")
         self._ever_read |= {*footprint.modules, *footprint.inputs}
 
@@ -151,7 +152,7 @@ class ProgramSubject(Subject):
 
     def _has_other_packages(self, record: Record) -> bool:
         recorded = {package_name(name): version for name, version in record.versions.items()}
-        recorded.pop("mlcore-experiments", None)  # whose sources are compared
+        recorded.pop("mlcore-experiments", None)  # its sources are compared instead
         return any(self._versions.get(name) != version for name, version in recorded.items())
 
     def _have_changed(self, digests: Mapping[str, str | None]) -> bool:
@@ -209,7 +210,8 @@ class ProgramSubject(Subject):
         may_hold_the_time = any(time.strftime("%Y") in str(value) for value in first.values())
         if may_hold_the_time:
             time.sleep(1)
-        second = flattened(self._interview.ask(values, named_configs).config or config)
+        answer = self._interview.ask(values, named_configs)
+        second = flattened(answer.config or config)
         return {key for key in first if first[key] != second.get(key)}
 
 
@@ -224,8 +226,11 @@ def _would_find_other_files(config: dict[str, Any], footprint: Footprint) -> boo
 def _names_a_new_file(config: dict[str, Any], footprint: Footprint) -> bool:
     """Whether the config names a file that was absent then, such as a checkpoint to start from."""
     known = [*footprint.inputs, *footprint.modules, *footprint.written, *footprint.written_in_place]
-    named = files_named_in(config, footprint.cwd)
-    return any(not any(path.is_relative_to(each) for each in known) for path in named)
+    for path in files_named_in(config, footprint.cwd):
+        is_known = any(path.is_relative_to(each) for each in known)
+        if not is_known:
+            return True
+    return False
 
 
 def _check_config_files(named_configs: Sequence[str]) -> None:

@@ -52,7 +52,9 @@ class StoredTrials:
             return
         self._latest_bases[str(basis.get("config"))] = basis
         has_read_files = bool(record.resources or record.footprint)
-        self._by_key[digest(basis)].append(_Stored(Outcome.of(record, self._score), has_read_files))
+        stored_with_this_key = self._by_key[digest(basis)]
+        outcome = Outcome.of(record, self._score)
+        stored_with_this_key.append(_Stored(outcome, has_read_files))
 
     def _changed_since(self, stored: _Stored, trial: Trial) -> list[str]:
         if not stored.has_read_files:

@@ -22,7 +22,8 @@ from mlcore.errors import InputError
 Values = dict[str, Any]  # of the swept keys: one setting
 RunTrials = Callable[[list[Trial]], list[Outcome]]
 
-TPE_BATCH = 4  # proposed at a time, however many workers there are, so they cannot change its path
+# Settings proposed at a time. It is fixed, so that the number of workers cannot change the search.
+TPE_BATCH = 4
 MOST_CORNERS = 2000  # that are checked beforehand; their number doubles with each range
 DRAWS_PER_SETTING = 20  # after which a small space is taken to hold no more different settings
 NARROW_RANGE = 0.1  # a range narrower than this share of its values is not rounded
@@ -84,7 +85,8 @@ def _draw(axis: Axis, random: np.random.Generator) -> Any:
         return axis[random.integers(len(axis))]
     high = axis.high + 1 if axis.is_whole else axis.high  # a whole number is rounded down
     if axis.log:
-        value = math.exp(random.uniform(math.log(axis.low), math.log(high)))
+        log_value = random.uniform(math.log(axis.low), math.log(high))
+        value = math.exp(log_value)
     else:
         value = random.uniform(axis.low, high)
     return _tidy(axis, value)
@@ -137,7 +139,7 @@ def _suggest(proposal: Any, key: str, axis: Axis) -> Any:
 
 
 def _mean_loss(outcomes: list[Outcome]) -> float:
-    """Infinite if any trial has no result: TPE would learn nothing from one marked as failed."""
+    """Infinite if any trial has no result: TPE learns nothing from a proposal marked failed."""
     losses = [outcome.loss for outcome in outcomes if outcome.loss is not None]
     if len(losses) < len(outcomes):
         return math.inf

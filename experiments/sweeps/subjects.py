@@ -60,7 +60,7 @@ class Subjects(ExitStack):
         return self._subject_of(Program.of_script(script, Path.cwd(), self._inputs))
 
     def _subject_of(self, program: Program) -> ProgramSubject:
-        # These go with it, to any worker and into its trials' keys.
+        # These variables go with the program to any worker, and into its trials' keys.
         variables = {name: os.environ[name] for name in PYTHON_VARIABLES if name in os.environ}
         program = replace(program, environment={**variables, **program.environment})
         interview = Interview(program, self._snapshot)

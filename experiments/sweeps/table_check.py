@@ -8,7 +8,7 @@ from experiments.tables.training_table import load_table
 
 
 class TableCheck:
-    """A user's own model settles the task, so the metric is checked only for ours."""
+    """A user's own model settles the task, so the metric is checked only for our models."""
 
     def __init__(self, checks_metric: bool) -> None:
         self._checks_metric = checks_metric

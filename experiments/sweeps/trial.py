@@ -19,10 +19,10 @@ DEFAULT_SEED = 0  # fixed, so that trials share their folds and a repeated comma
 @dataclass(frozen=True)
 class Trial:
     subject: "Subject"
-    values: dict[str, Any]  # that its job is given
-    config: dict[str, Any]  # that they resolve to
+    values: dict[str, Any]  # the config updates that its job is given
+    config: dict[str, Any]  # the whole config that those values resolve to
     named_configs: Sequence[str]
-    parameters: dict[str, Any]  # what tells it from the others, but for the seed
+    parameters: dict[str, Any]  # what tells it from the other trials, apart from the seed
     basis: dict[str, str]  # digests of all that is known beforehand to decide its result
 
     @cached_property
