@@ -66,13 +66,19 @@ def compare_methods(
     if n_tables == 0 or n_methods < 2:
         return MethodTests(n_tables)
     ranks = stats.rankdata(losses, axis=1).mean(axis=0)
-    has_several_tables = n_tables > 1
+    critical_difference = None
+    friedman = None
+    if n_tables > 1:
+        critical_difference = _nemenyi(n_tables, n_methods)
+        if n_methods > 2:
+            friedman = _friedman(ranks, n_tables)
+    pairs = _wilcoxon_tests(losses, methods) if has_one_measure else []
     return MethodTests(
         n_tables,
         ranks=dict(zip(methods, ranks.tolist(), strict=True)),
-        critical_difference=_nemenyi(n_tables, n_methods) if has_several_tables else None,
-        friedman=_friedman(ranks, n_tables) if has_several_tables and n_methods > 2 else None,
-        pairs=_wilcoxon_tests(losses, methods) if has_one_measure else [],
+        critical_difference=critical_difference,
+        friedman=friedman,
+        pairs=pairs,
     )
 
 
@@ -105,7 +111,8 @@ def _friedman(mean_ranks: np.ndarray, n_tables: int) -> FriedmanTest:
         p_value = float(math.factorial(n_methods)) ** (1 - n_tables)
     else:
         f = (n_tables - 1) * chi2 / (highest_chi2 - chi2)
-        p_value = float(stats.f.sf(f, degrees_of_freedom, degrees_of_freedom * (n_tables - 1)))
+        error_degrees_of_freedom = degrees_of_freedom * (n_tables - 1)
+        p_value = float(stats.f.sf(f, degrees_of_freedom, error_degrees_of_freedom))
     significant = p_value < LEVEL and n_tables >= FEWEST_FOR_FRIEDMAN
     return FriedmanTest(chi2, f, p_value, significant)
 

@@ -129,11 +129,14 @@ def _weighted_means(
     blocks = [counts[start : start + step] @ sums_by_unit for start in range(0, n_draws, step)]
     sums_by_draw = np.concatenate(blocks)
     total_weights = sums_by_draw[:, 0]
-    with np.errstate(all="ignore"):  # a draw may leave nothing out
-        return sums_by_draw[:, 1:].T / total_weights
+    term_sums = sums_by_draw[:, 1:]
+    # When left-out units are scored, a draw that took every unit has a total weight of 0.
+    with np.errstate(all="ignore"):
+        return term_sums.T / total_weights
 
 
 def _r2(mse: np.ndarray, mean: np.ndarray, mean_square: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         variance = mean_square - mean**2
-        return np.where(variance > _ROUNDING * mean_square, 1 - mse / variance, np.nan)
+        target_varies = variance > _ROUNDING * mean_square
+        return np.where(target_varies, 1 - mse / variance, np.nan)

@@ -52,7 +52,8 @@ def sampled_effects(record: Record) -> SampledEffects | None:
     columns = []
     for column, name in enumerate(explainer.names):
         # A date has several features. Its last is the time elapsed.
-        feature = np.flatnonzero(explainer.owners == column)[-1]
+        features_of_column = np.flatnonzero(explainer.owners == column)
+        feature = features_of_column[-1]
         categories = saved.columns[feature].categories
         columns.append(ColumnEffects(name, X[:, feature], categories, effects[:, column]))
     labels = record.info.get("class_names") or saved.labels

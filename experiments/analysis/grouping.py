@@ -28,7 +28,8 @@ class ScoredData:
         if record.config.get("test_data"):
             tables.append(str(record.config["test_data"]))
         weights = record.config.get("weights")
-        return cls(tuple(tables), record.data.target, None if weights is None else str(weights))
+        weights_column = None if weights is None else str(weights)
+        return cls(tuple(tables), record.data.target, weights_column)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:

@@ -56,7 +56,8 @@ class _Units:
 
     def locate(self, predictions: Predictions) -> tuple[Predictions, np.ndarray]:
         """The entries that are about one of these rows, and the unit of each."""
-        places = self.rows.searchsorted(predictions.row).clip(max=len(self.rows) - 1)
+        last_place = len(self.rows) - 1
+        places = self.rows.searchsorted(predictions.row).clip(max=last_place)
         is_known = self.rows[places] == predictions.row
         known = predictions._replace(
             actual=predictions.actual[is_known],

@@ -28,14 +28,17 @@ class Outcome:
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
         score = record.directed(asked_for or record.main_score)
         lacks_score = asked_for is not None and score.name not in record.score_names
+        parameters = _swept_values(record)
+        result = None if record.failure else record.score(score)
+        other_scores = record.score_names if lacks_score else None
         return cls(
-            parameters=_swept_values(record),
+            parameters=parameters,
             run_id=record.id,
             score=score,
-            result=None if record.failure else record.score(score),
+            result=result,
             data=ScoredData.of(record),
             failure=record.failure,
-            other_scores=record.score_names if lacks_score else None,
+            other_scores=other_scores,
         )
 
     @property
