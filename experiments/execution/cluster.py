@@ -71,7 +71,7 @@ class _Cluster:
     def submit_command(
         self, job: CommandJob, store: FolderStore, run_id: int
     ) -> "Future[TrialFiles]":
-        """What the command is known to read goes with it, and the project's other small files."""
+        """Send the command with the files it is known to read, and the project's small files."""
         snapshot = job.layout.copies if job.layout else {}
         paths = [path for path, copy in snapshot.items() if not _looks_secret(path, copy)]
         paths += map(str, files_among(job.needs))
@@ -110,7 +110,7 @@ def run_sent_command(job: CommandJob, run_id: int, sent: Mapping[str, bytes]) ->
 
 
 def _layout_on_worker(project: str, copies: dict[str, str]) -> Layout:
-    """Where the worker shares the client's disk, that has whatever was not sent."""
+    """The sent copies, with the rest of the project if the worker shares the client's disk."""
     if not os.path.isdir(project):
         return Layout.staged(project, copies)
     layout = Layout.of_project(project)

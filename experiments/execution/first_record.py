@@ -20,7 +20,7 @@ def now_as_text() -> str:
 
 
 def starting_record(job: CommandJob) -> dict[str, bytes]:
-    """The files that hold a command's id for it."""
+    """The files of a record that reserves a run's id for a command that is about to start."""
     run = _run(job)
     run |= {"status": "RUNNING", "resources": [], "host": {"hostname": platform.node()}}
     run["meta"]["process"] = {"pid": os.getpid(), "started": time.time()}

@@ -28,7 +28,7 @@ class Introduction:
     """What the program is, as far as can be seen before its run."""
 
     classes: list[str]  # of its experiment, by their full names
-    ruled_keys: list[str]  # if that is one of ours
+    ruled_keys: list[str]  # the keys with declared rules, if the experiment is one of ours
     named_configs: list[str]
     interpreter: str
     python_version: str
@@ -45,7 +45,7 @@ class Answer:
     is_seeded: bool = False  # by the question, the command or a named config
     error: str = ""
     message: str = ""
-    keys: Sequence[str] = ()  # that the error is about
+    keys: Sequence[str] = ()  # the config keys that the error is about
 
 
 class Interview:

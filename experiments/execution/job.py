@@ -35,7 +35,7 @@ class Job:
     meta: dict[str, Any]
     cwd: str = field(default_factory=os.getcwd)
     needs: Sequence[Path] = ()  # its tables, for a worker that cannot reach them
-    # If given, it can open only these: the file to use for each path that its config names.
+    # The file to use for each path that the config names. If given, the job can open only these.
     copies: Mapping[str, Path] | None = None
 
 
@@ -93,7 +93,7 @@ def _with_original_paths(trial: TrialFiles, view: View) -> TrialFiles:
 
 
 def _run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None:
-    """Make the run. A failure is in its record; only one before it has started raises."""
+    """Make the run. An error goes into its record, or is raised if the run has not started."""
     # Sacred's import is not free, and a command's runner has no use for it.
     from experiments.tracking.catalog import load_experiment
     from experiments.tracking.observer import FolderObserver
@@ -113,7 +113,7 @@ def _run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None
 
 
 class _ScratchStore(FolderStore):
-    """Holds one run, with its sources in memory. Writing them takes a quarter of a small trial."""
+    """Holds one run. Its sources stay in memory, which saves a quarter of a small trial's time."""
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         self._sources = {}

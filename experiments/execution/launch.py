@@ -37,7 +37,7 @@ Event = dict[str, Any]
 
 
 class Launch:
-    """Made by `launched`, which also starts it and tidies up."""
+    """A command's process and working folder. `launched` makes one, starts it and tidies up."""
 
     def __init__(self, program: Program, layout: Layout, folder: Path, output: Path) -> None:
         self.program = program
@@ -102,7 +102,7 @@ class Launch:
         self.process.wait()
 
     def last_words(self) -> str:
-        """The last line that it printed, and where it raised if that was a Python error."""
+        """The command's last line of output, with the place of the error after a traceback."""
         with open(self.output, "rb") as file:
             size = self.output.stat().st_size
             file.seek(max(0, size - BYTES_OF_LAST_WORDS))
@@ -135,12 +135,12 @@ class Launch:
         name = self.program.words[0]
         if os.sep not in name:
             return shutil.which(name, path=self.environment.get("PATH")) or name
-        # An environment's programs are started where they are, or it would seem to have moved.
+        # A virtual environment's programs start in place, or the environment would seem moved.
         original = str(absolute(name, self.layout.project))
         if original not in self.layout.copies:
             return original
         copy = self.view.inside(original)
-        os.chmod(copy, os.stat(copy).st_mode | stat.S_IXUSR)  # a zip file or Dask loses that
+        os.chmod(copy, os.stat(copy).st_mode | stat.S_IXUSR)  # zip files and Dask lose this bit
         return copy
 
     def _redirected_word(self, word: str) -> str:
@@ -187,7 +187,7 @@ def launched(
 
 
 def _hold(lock: BinaryIO) -> None:
-    """The probe waits for this lock. If it ever gets it, we have been killed."""
+    """Take the lock. The probe waits for it, and gets it only if the runner has been killed."""
     with suppress(ImportError, OSError):  # then the command outlives a runner that is killed
         import fcntl
 

@@ -12,12 +12,12 @@ from experiments.probe.view import View, belongs_to_a_tool, is_within
 from experiments.store.digests import Stamp, stamp_of
 
 # Every trial pays for these, so they keep a working folder to about a tenth of a second.
-MOST_ENTRIES_PER_FOLDER = 1000  # counting all under it; a larger one is a link
+MOST_ENTRIES_PER_FOLDER = 1000  # at any depth; a larger folder becomes a link
 MOST_ENTRIES = 3000
 MOST_BYTES_PER_COPY = 4 * 2**20
 MOST_BYTES = 32 * 2**20
 
-# Their code is ours to record, and their compiled kernels must be found where they are.
+# Our own packages. We record their code ourselves, and their compiled kernels must stay in place.
 OUR_FOLDERS = [
     str(Path(__file__).resolve().parents[2] / name) for name in ("experiments", "mlcore")
 ]
@@ -25,13 +25,13 @@ OUR_FOLDERS = [
 
 @dataclass(frozen=True)
 class Layout:
-    """All paths are the originals'."""
+    """The folders, copies and links of a trial's view, each by the path of its original."""
 
     project: str  # the folder that the command is started in
     folders: list[str] = field(default_factory=list)
     copies: dict[str, str] = field(default_factory=dict)  # each with the file to copy it from
     links: list[str] = field(default_factory=list)
-    is_staged: bool = False  # then it has nothing but its copies
+    is_staged: bool = False  # if so, the view holds only the copies, and no links
     left_out: list[str] = field(default_factory=list)  # files; and folders, once they are empty
 
     @classmethod
@@ -119,7 +119,7 @@ class _Survey:
                 self._layout.links.append(entry.path)
 
     def _take_room_for_copy(self, entry: os.DirEntry[str]) -> bool:
-        """Whether it gets a copy. A hidden file does not, since it may hold a secret."""
+        """Whether the entry gets a copy. A hidden file does not, since it may hold a secret."""
         if not entry.is_file(follow_symlinks=False) or entry.name.startswith("."):
             return False
         stamp = stamp_of(entry.path)

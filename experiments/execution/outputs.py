@@ -24,16 +24,16 @@ class Outputs:
     """What is new or changed in a trial's view, by the originals' paths."""
 
     files: list[str] = field(default_factory=list)
-    folders: list[str] = field(default_factory=list)  # the topmost of the new ones
+    folders: list[str] = field(default_factory=list)  # new folders, without their subfolders
 
 
 @dataclass
 class Unplaced:
     """The written files that are only in their runs' folders, or may have been mixed up."""
 
-    of_several: list[str] = field(default_factory=list)
+    of_several: list[str] = field(default_factory=list)  # written by several runs
     not_replaced: list[str] = field(default_factory=list)  # as when someone else changed it since
-    shared_in_place: list[str] = field(default_factory=list)
+    shared_in_place: list[str] = field(default_factory=list)  # by several runs, outside their views
 
 
 def find_outputs(launch: Launch) -> Outputs:
@@ -56,7 +56,7 @@ def keep_outputs(launch: Launch, footprint: Footprint, run_folder: Path) -> None
         path = launch.view.inside(original)
         kept = run_folder / footprint.kept_as(original)
         kept.parent.mkdir(parents=True, exist_ok=True)
-        if os.path.islink(path):  # a relative one would lead nowhere from its new place
+        if os.path.islink(path):  # a relative link would lead nowhere from its new place
             kept.symlink_to(launch.view.original(os.path.realpath(path)))
         else:
             os.replace(path, kept)
@@ -140,7 +140,7 @@ def _needs_placing(written: _Written, since: float) -> bool:
 
 
 def _place(written: _Written, store: FolderStore, since: float) -> bool:
-    """Whether the file could be put in its place."""
+    """Copy the file to where its run meant it to be. Returns whether that was done."""
     kept = written.kept
     target = Path(written.path)
     existing = stamp_of(target)

@@ -24,10 +24,10 @@ _HIGHEST_SACRED_SEED = 2**32 - 1
 class Program:
     words: list[str]
     cwd: str = field(default_factory=os.getcwd)
-    interpreter: str | None = None  # in place of the first word; ours where it does not exist
+    interpreter: str | None = None  # replaces the first word; if it is missing, ours is used
     environment: Mapping[str, str] = field(default_factory=dict)  # on top of our own
     inputs: Sequence[str] = ()  # paths that it reads and the probe cannot see
-    script: str | None = None  # if the user named one, and not a command
+    script: str | None = None  # set if the user named a script, and not a command
     is_run_by_import: bool = False  # because that script does not start its experiment
 
     @classmethod
@@ -49,7 +49,7 @@ class Program:
         inputs: Sequence[str] = (),
         copies: Mapping[str, Path] | None = None,
     ) -> Self:
-        """The script in our interpreter; as a module, if only that can work.
+        """The script, run by our interpreter; with `-m` if it has relative imports.
 
         `copies` has each file by its original path, if the originals are not to be looked at.
         """
@@ -83,7 +83,7 @@ class Program:
 
 @dataclass(frozen=True)
 class Recorded:
-    """What a job that repeats a run must get as that run had it."""
+    """The settings of a recorded run, for a job that repeats it."""
 
     config: dict[str, Any]
     command: str | None  # Sacred's, such as `main`
@@ -118,7 +118,7 @@ def with_python_path(folders: Sequence[str], environment: Mapping[str, str]) -> 
 
 
 def odd_seed(seed: Any) -> dict[str, Any] | None:
-    """Stand-ins for a seed that Sacred would refuse, such as text. None for any other."""
+    """Stand-ins for a seed that Sacred would refuse, such as text. None for any other seed."""
     is_whole = isinstance(seed, int) and seed >= 0
     if seed is None or (is_whole and seed <= _HIGHEST_SACRED_SEED):
         return None

@@ -30,7 +30,7 @@ _CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "NUMBA_
 _PLACE_VARIABLES = ("HOME", "OLDPWD", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR")
 _CLOCK_SLACK_NS = 60 * 10**9  # between this machine and a file server
 
-Digests = dict[str, str | None]  # by the original's path; None if it changed too soon
+Digests = dict[str, str | None]  # by the original's path; None if it changed before it was hashed
 
 
 class Reading:
@@ -108,12 +108,12 @@ class Reading:
 
     @property
     def written_in_place(self) -> list[str]:
-        """The files outside its view that it wrote, and that are still there."""
+        """The files that the run wrote outside its view, and that are still there."""
         paths = filter(self._matters, self._written_in_place)
         return sorted(path for path in paths if os.path.isfile(path))
 
     def inputs(self, outputs: Iterable[str] = ()) -> Digests:
-        """The files and folders that it read. `outputs` are those that changed in its view."""
+        """The files and folders that the run read. `outputs` are the files changed in its view."""
         written = self._written | set(outputs)
         inputs = {}
         for path, md5 in self._files.items():
@@ -142,7 +142,7 @@ class Reading:
         return variables
 
     def listings(self, inputs: Digests, outputs: Iterable[str]) -> dict[str, str]:
-        """For each folder that it listed and read from, a digest of the names of that kind."""
+        """For each pattern of files that the run listed and read, a digest of the names it fits."""
         patterns = self._patterns_of(inputs) - self._patterns_of([*self._written, *outputs])
         return {pattern: digest_of_listing(self.place_of(pattern)) for pattern in sorted(patterns)}
 

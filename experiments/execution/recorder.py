@@ -96,7 +96,7 @@ class Recorder:
             self._save_entry()
 
     def finish(self, footprint: Footprint, status: str, fail_trace: list[str] | None) -> None:
-        """Save for the last time, with the status last. It cannot be COMPLETED with a gap."""
+        """Save for the last time, with the status last. A record with a gap is never COMPLETED."""
         try:
             persistently(lambda: self._save_files(is_last=True))
             self._apply_output_filter()
@@ -176,7 +176,7 @@ class Recorder:
         write_json(self.folder / "run.json", self.entry)
 
     def _apply_output_filter(self) -> None:
-        """Put the text that the program's `captured_out_filter` gave in place of what it got."""
+        """Replace the output that the program's `captured_out_filter` saw by what it returned."""
         if self._filtered_bytes is None:
             return
         output = self._launch.output

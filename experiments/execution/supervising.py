@@ -48,7 +48,7 @@ def may_run_by_import(program: Program, exit_status: int) -> bool:
 
 
 def why_no_run(launch: Launch) -> str:
-    """What follows the command's name, for one that ended before it came to a run."""
+    """Why the command ended before it came to a run, worded to follow the command's name."""
     status = launch.process.returncode
     last_words = launch.last_words()
     if status < 0:
@@ -64,7 +64,7 @@ def why_no_run(launch: Launch) -> str:
 def _attempt(
     job: CommandJob, layout: Layout, store: FolderStore, run_id: int, stop: threading.Event
 ) -> bool:
-    """Whether the record is finished. If not, the script is worth another try, by import."""
+    """Run the job once. Returns whether its record is finished; if not, try again by import."""
     folder = store.path.resolve() / str(run_id)
     orders = _orders(job, run_id, folder)
     output = folder / "cout.txt"
@@ -157,7 +157,7 @@ class _Trial:
         return False
 
     def _catch_up(self, output: BinaryIO) -> bool:
-        """Whether there was anything new."""
+        """Take in the command's new output and events. Returns whether there were any events."""
         if self._job.is_attended:
             _show(output)
         events = self._launch.new_events()

@@ -18,7 +18,7 @@ class Trust:
     named: Iterable[str] = ()  # scripts' paths
 
     def check(self, source: str, runnables: Iterable[Runnable], to_read: str = "it") -> None:
-        """Refuse, unless each is an installed experiment or is trusted.
+        """Refuse, unless each runnable is an installed experiment or is trusted.
 
         `source` is the file or record that asks for them. `to_read` is where their code is.
         """

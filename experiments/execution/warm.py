@@ -22,7 +22,7 @@ from experiments.execution.job import Job, TrialFiles, run_job
 IDLE_SECONDS = 3600  # after which loky would end a worker; a search may think for a while
 WATCH_SECONDS = 0.5
 _STDOUT = 1
-_ALLOCATIONS_PER_COLLECTION = 50_000  # with Python's 700, it keeps scanning what imports made
+_ALLOCATIONS_PER_COLLECTION = 50_000  # at Python's 700, the collector keeps scanning imports
 
 
 class WarmPool:

@@ -28,7 +28,7 @@ class Workers(Protocol):
     def submit(self, job: Job) -> Future[TrialFiles]: ...
 
     def submit_command(self, job: CommandJob, store: FolderStore, run_id: int) -> Future[Any]:
-        """Its result is the record's files, or None if it writes them into the store itself."""
+        """The future gives the record's files, or None if they are already in the store."""
 
 
 class _LocalWorkers:
@@ -81,7 +81,7 @@ def one_at_a_time() -> Iterator[Workers]:
 def local_workers(
     n_workers: int | None, n_trials: int, has_ours: bool, has_commands: bool
 ) -> Iterator[Workers]:
-    """Workers that share the cores; by default, one for each."""
+    """Workers that share the cores; by default, one worker for each core."""
     from joblib import cpu_count
 
     from experiments.execution.warm import WarmPool

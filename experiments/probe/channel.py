@@ -19,13 +19,13 @@ FOLDER_VARIABLE = "EXPERIMENTS_PROBE"
 # The runner writes these.
 ORDERS = "orders.json"
 QUESTIONS = "questions.jsonl"
-RUNNER_LOCK = "runner.lock"  # which it holds for as long as it lives
+RUNNER_LOCK = "runner.lock"  # locked for as long as the runner lives
 
 # The probe writes these.
 EVENTS_SUFFIX = ".events"  # one file for each process, with one JSON object a line
 INFO = "info.json"
 FILTERED_OUTPUT = "filtered.txt"
-CLAIM = "claimed"  # by the one process whose run is recorded
+CLAIM = "claimed"  # a folder, made by the one process whose run is recorded
 
 
 class LineReader:
@@ -63,7 +63,7 @@ class Channel:
         return os.path.join(self.folder, name)
 
     def send(self, kind: str, **fields: Any) -> bool:
-        """Whether the event is written. If the disk is full, it goes with the next one."""
+        """Write an event, and say if that worked. On a full disk, it waits for the next event."""
         line = to_json({"kind": kind, **plain(fields, keeps_infinity=True)}) + "\n"
         with self._lock:
             self._unsent += line.encode()
@@ -85,7 +85,7 @@ class Channel:
         os.replace(partial, self.path(name))
 
     def claim(self) -> bool:
-        """Whether this is the first run among all the command's processes."""
+        """Claim the trial's one run. False if any of the command's processes already has."""
         try:
             os.mkdir(self.path(CLAIM))
         except FileExistsError:

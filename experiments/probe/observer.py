@@ -23,7 +23,7 @@ RETRY_SECONDS = 0.1
 
 
 def record_run(experiment: Any, run: Any, channel: Channel, has_file_option: bool) -> None:
-    """Make ours the run's only observer."""
+    """Replace the run's observers by one that reports to the runner."""
     file_observers = [each for each in run.observers if isinstance(each, FileStorageObserver)]
     for replaced in file_observers:  # the program may keep one, to ask it for its run's folder
         replaced.dir = channel.orders["run_folder"]

@@ -39,7 +39,7 @@ class Request:
     options: dict[str, Any] | None = field(default_factory=dict)
 
     def with_values(self, updates: dict[str, Any], named_configs: list[str]) -> Request:
-        """The request with these too. Sacred lets the later of two updates win."""
+        """The request with these values added. Sacred lets the later of two updates win."""
         merged = _merged(self.config_updates or {}, updates)
         more_names = [name for name in named_configs if name not in self.named_configs]
         names = [*self.named_configs, *more_names]
@@ -208,7 +208,7 @@ class RunTaker:
 
 
 def _merged(own: dict[str, Any], updates: dict[str, Any]) -> dict[str, Any]:
-    """Both, with the updates last. Mappings are merged, as Sacred merges them into a config."""
+    """`own` with the updates after it. Nested mappings are merged, as Sacred merges them."""
     merged = {key: value for key, value in own.items() if key not in updates}
     for key, value in updates.items():
         are_mappings = isinstance(value, dict) and isinstance(own.get(key), dict)
@@ -217,7 +217,7 @@ def _merged(own: dict[str, Any], updates: dict[str, Any]) -> dict[str, Any]:
 
 
 def _only_prints(experiment: Any, request: Request) -> bool:
-    """Whether it asks for a command such as `print_config`, which is no run."""
+    """Whether the request is for a command such as `print_config`, which is no run."""
     command = dict(experiment.gather_commands()).get(request.command_name)
     return getattr(command, "unobserved", False)
 
@@ -225,7 +225,7 @@ def _only_prints(experiment: Any, request: Request) -> bool:
 def _config_if_any(experiment: Any, request: Request, create: CreateRun) -> Any:
     """The config that the request gives; empty if the program refuses it.
 
-    Its hooks may refuse to go on without some update, so it is tried without them too.
+    Config hooks may refuse to go on without some update, so the request is tried without them too.
     """
     hooks: list[Any] = experiment.config_hooks
     quiet = request.with_options({"--print-config": False})

@@ -2,6 +2,7 @@
 
 `/home/me/project/train.py` is `ROOT/home/me/project/train.py` there. Small files are copies. The
 rest are links to the originals, and each is replaced by a copy before the trial writes to it.
+To "own" a path is to replace its link by a real file or folder.
 """
 
 from __future__ import annotations
@@ -31,7 +32,7 @@ class View:
     def __init__(self, root: str, project: str, is_staged: bool = False) -> None:
         self.root = root
         self.project = project
-        self.is_staged = is_staged  # then it holds copies from elsewhere, not this disk's files
+        self.is_staged = is_staged  # if so, the view's files come from elsewhere, not this disk
 
     def inside(self, original: str) -> str:
         _, without_drive = os.path.splitdrive(original)
@@ -103,7 +104,7 @@ class View:
             self.own_file(self.inside(target), keeps_content)
 
     def own_tree(self, path: str) -> None:
-        """Own a file, or all in a folder. Under another name, a link would no longer be ours."""
+        """Own a file, or all in a folder. Once renamed, a link would not be recognised as ours."""
         if os.path.islink(self.original(path)):
             return
         self.own_file(path)

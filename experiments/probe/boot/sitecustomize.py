@@ -12,7 +12,7 @@ _PACKAGE = "_experiments_probe"  # the project may have a package called `experi
 
 
 def _run_the_next_sitecustomize() -> None:
-    """Run the one that Python would have found without ours, if there is one."""
+    """Run the `sitecustomize` that Python would have found without ours, if there is one."""
     ours = sys.modules.pop("sitecustomize")
     try:
         importlib.import_module("sitecustomize")
