@@ -25,12 +25,12 @@ class Explainer:
         self._saved = saved
         sources = _source_names(saved)
         self.names = list(dict.fromkeys(sources))
-        # For each of the model's columns, the position in `names` of the one that it comes from.
+        # For each of the model's columns, the position in `names` of its column in the table.
         self.owners = np.array([self.names.index(name) for name in sources])
         self.headings = ["base", *(f"effect_{name}" for name in self.names)]
 
     def classes(self, outputs: np.ndarray) -> np.ndarray:
-        """The class to explain in each row: of two the positive one, else the predicted one."""
+        """Each row's class to explain: the positive class if there are two, else the predicted."""
         n_rows, n_classes = outputs.shape
         if n_classes == 2:
             return np.full(n_rows, self._saved.positive)

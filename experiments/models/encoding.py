@@ -23,9 +23,10 @@ class Encoding(NamedTuple):
 def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
     """The encoding that suits this estimator, learnt from the training `rows` alone."""
     steps = list(steps_of(estimator))
-    if _takes_categories(steps[0]):
+    first_step = steps[0]
+    if _takes_categories(first_step):
         return _learn_frame(data, rows, most_categories=MOST_NATIVE_CATEGORIES)
-    if _is_encoder(steps[0]):
+    if _is_encoder(first_step):
         return _learn_frame(data, rows, most_categories=None)
     return _learn_one_hot(data, rows, steps)
 
@@ -89,7 +90,7 @@ def _learn_frame(data: Dataset, rows: np.ndarray, most_categories: int | None) -
 
 
 def learn_ordinal_codes(data: Dataset, rows: np.ndarray) -> Encode:
-    """A function that numbers the training rows' categories from 0. Any other becomes missing."""
+    """A function that numbers the training rows' categories from 0; others become missing."""
     seen_codes = {}
     for feature in np.flatnonzero(data.n_categories):
         seen_codes[feature] = np.unique(data.X[rows, feature])

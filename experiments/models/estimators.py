@@ -56,7 +56,8 @@ class EstimatorModel(Model):
         estimator = self.estimator
         encoded = self.encode(X)
         if self.class_targets is None:
-            return np.reshape(estimator.predict(encoded), (len(X), 1)).astype(float)
+            estimates = estimator.predict(encoded)
+            return np.reshape(estimates, (len(X), 1)).astype(float)
         outputs = np.zeros((len(X), len(self.class_targets)))
         seen_classes = self._codes(estimator.classes_)
         if self.gives_probabilities:

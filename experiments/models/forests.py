@@ -47,7 +47,7 @@ class ForestOptions(ForestParams):
 class ForestModel(Model):
     def __init__(self, forest: Forest, training: Training | None = None) -> None:
         self.forest = forest
-        self.training = training  # a model that was loaded from a file has none
+        self.training = training  # None for a model that was loaded from a file
         self.importances = forest.importances
 
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -105,9 +105,10 @@ class SklearnForestLearner(Learner):
         def fit_forest(pieces: Iterator[int]) -> None:
             forest.fit(X, data.y[rows], data.weights_of(rows))
 
-        # On a thread of its own, so that this one can take Ctrl-C.
+        # The fit runs on a thread of its own, so that the calling thread can take Ctrl-C.
         share_out(fit_forest, n_pieces=1, n_jobs=1, is_brief=False, tick=lambda: progress(0))
-        forest.set_params(n_jobs=1)  # on more, it adds up the trees in whatever order they finish
+        # On several threads, a prediction adds up the trees in whatever order they finish.
+        forest.set_params(n_jobs=1)
         class_targets = np.arange(len(data.labels)) if data.labels else None
         model = EstimatorModel(forest, encode, class_targets)
         model.importances = forest.feature_importances_

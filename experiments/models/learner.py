@@ -39,7 +39,7 @@ class Learner(ABC):
     def seconds(self, data: Dataset) -> float | None:
         """Roughly how long a fit takes, if that is known beforehand.
 
-        Unlike a clock's reading, it is the same in every run.
+        Unlike a clock's reading, this estimate is the same in every run.
         """
         return None
 

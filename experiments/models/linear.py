@@ -70,12 +70,12 @@ class LinearOptions(DescentParams):
 @dataclass(frozen=True)
 class LinearLearner(Learner):
     options: LinearOptions
-    starts_at_random: bool = False  # without a `start`
-    sklearn_jobs: int | None = None  # if scikit-learn is to solve it
+    starts_at_random: bool = False  # applies only if `options.start` is None
+    sklearn_jobs: int | None = None  # if set, scikit-learn fits the line, with this `n_jobs`
     on_epoch: OnEpoch = _ignore_epoch
 
     def split(self, rows: np.ndarray, seed: int | str) -> Split:
-        """The rows to fit, and those that choose the best epoch. Every method gets the same."""
+        """The rows to fit, and those that choose the best epoch, whatever the method."""
         return hold_out(rows, self.options.valid_size, f"{seed}/valid")
 
     def fit(
@@ -143,7 +143,7 @@ class PenalisedLearner(Learner):
     def free_columns(self, expansion: Expansion) -> np.ndarray:
         """For each expanded column, whether it gets a coefficient.
 
-        With no penalty, a column's first category gets none: the others are measured from it.
+        With no penalty, a column's first category gets no coefficient: it is the baseline.
         """
         is_free = []
         for width in expanded_widths(expansion.columns):

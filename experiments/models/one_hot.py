@@ -53,7 +53,8 @@ def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
         weight_of_present = is_present * weights[:, None]
         counts = weight_of_present.sum(axis=0)
     # A column with no value in these rows is filled with 0.
-    means = np.nansum(expanded, axis=0) / np.where(counts == 0, 1, counts)
+    divisors = np.where(counts == 0, 1, counts)
+    means = np.nansum(expanded, axis=0) / divisors
     return Expansion(data.columns, means)
 
 
@@ -63,7 +64,8 @@ def _refuse_too_many_categories(data: Dataset) -> None:
     width = sum(expanded_widths(data.columns))
     n_bytes = BYTES_A_VALUE * width * len(data.y)
     if width > MAX_COLUMNS or n_bytes > MOST_EXPANDED_BYTES:
-        widest = data.names[int(np.argmax(data.n_categories))]
+        widest_position = int(np.argmax(data.n_categories))
+        widest = data.names[widest_position]
         raise InputError(
             f"a column for each category makes {width:,} columns, too many; set drop=[{widest!r}]"
         )

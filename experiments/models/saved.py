@@ -57,9 +57,9 @@ class SavedModel:
     labels: list[Any] | None
     reading: dict[str, Any]
     model: ForestModel | LinearFit
-    trained_on: np.ndarray  # the hashes of those rows, sorted; older models have none
+    trained_on: np.ndarray  # the training rows' hashes, sorted; empty in older models
     format: int = MODEL_FORMAT
-    positive: int = 1  # of two classes, as its run chose
+    positive: int = 1  # the code of the positive class of two, as the model's run chose it
 
     @classmethod
     def of(cls, data: Dataset, model: ForestModel | LinearFit, rows: np.ndarray) -> Self:
@@ -90,7 +90,8 @@ class SavedModel:
             "labels": self.labels,
             "reading": self.reading,
         }
-        header_bytes = np.frombuffer(json.dumps(header).encode(), np.uint8)
+        header_json = json.dumps(header)
+        header_bytes = np.frombuffer(header_json.encode(), np.uint8)
         output = io.BytesIO()
         np.savez(output, header=header_bytes, **_arrays_of(self.model), trained_on=self.trained_on)
         return output.getvalue()
@@ -116,7 +117,8 @@ class SavedModel:
         header = _read_header(arrays)
         columns = [Column(**column) for column in header["columns"]]
         model = _read_model(header["kind"], arrays, columns, header["labels"])
-        trained_on = np.ravel(arrays.get("trained_on", [])).astype(np.uint64)
+        stored_hashes = arrays.get("trained_on", [])
+        trained_on = np.ravel(stored_hashes).astype(np.uint64)
         return cls(
             columns=columns,
             target=header["target"],
@@ -166,10 +168,11 @@ def _read_forest(
     fields["n_columns"] = int(fields["n_columns"])
     forest = Forest(**fields)
     check_forest(forest)
-    # In a tree's order of categories, a column has a place for each and one for a missing value.
+    # In a tree's order of categories, each category has a place, and so has the missing value.
     n_places = [len(column.categories) + 1 if column.categories else 0 for column in columns]
     n_outputs = len(labels) if labels else 1
-    if np.diff(forest.category_start).tolist() != n_places or forest.n_columns != n_outputs:
+    n_stored_places = np.diff(forest.category_start).tolist()
+    if n_stored_places != n_places or forest.n_columns != n_outputs:
         raise InputError(_MISFIT)
     return ForestModel(forest)
 

@@ -54,13 +54,17 @@ class Tally:
         is_the_training_table = self.n_trained_on == self.n_rows == len(known)
         if is_the_training_table:
             return True
-        # New rows match about as often as a training row has a twin.
+        # New rows match about as often as a training row has a twin: an equal training row.
         _, n_copies = np.unique(known, return_counts=True)
         chance = n_copies[n_copies > 1].sum() / len(known)
-        # Both shares are estimates. Twins come in pairs, so theirs rests on half as many draws.
-        standard_error = math.sqrt(chance * (1 - chance) * (1 / self.n_rows + 2 / len(known)))
+        # The share of matches and `chance` are both estimates. Twins come in pairs, so `chance`
+        # rests on half as many draws as there are training rows.
+        variance_of_one_draw = chance * (1 - chance)
+        inverse_sample_sizes = 1 / self.n_rows + 2 / len(known)
+        standard_error = math.sqrt(variance_of_one_draw * inverse_sample_sizes)
         most_by_chance = chance + STANDARD_ERRORS_BEYOND_CHANCE * standard_error
-        return bool(self.n_trained_on / self.n_rows > most_by_chance)
+        share_of_matches = self.n_trained_on / self.n_rows
+        return bool(share_of_matches > most_by_chance)
 
     @property
     def scores(self) -> metrics.Scores:
@@ -95,8 +99,9 @@ class _RegressionSums:
         mean = self._targets / n_rows
         variance = self._squared_targets / n_rows - mean**2
         mse = self._squared_errors / n_rows
+        r2 = 1 - mse / variance if variance > 0 else None
         return {
-            "r2": 1 - mse / variance if variance > 0 else None,
+            "r2": r2,
             "rmse": math.sqrt(mse),
             "mae": self._absolute_errors / n_rows,
         }

@@ -75,7 +75,7 @@ def _category_ranks(forest: Forest, feature: int, codes: np.ndarray) -> np.ndarr
     start, end = forest.category_start[feature : feature + 2]
     order = forest.category_order[TREE, start:end]
     ranks = np.where(order == MISSING, np.nan, order)
-    places = np.nan_to_num(codes + 1).astype(int)  # the first place is a missing value's
+    places = np.nan_to_num(codes + 1).astype(int)  # place 0 is for a missing value
     return ranks[places]
 
 
@@ -85,7 +85,8 @@ def _condition(data: Dataset, node: np.void, branch: _Branch) -> str:
     column = data.columns[feature]
     values = data.X[branch.rows, feature]
     if column.categories:
-        codes = np.unique(values[~np.isnan(values)]).astype(int)
+        present = values[~np.isnan(values)]
+        codes = np.unique(present).astype(int)
         categories = [column.categories[code] for code in codes]
         test = "in {" + listing(categories, MOST_CATEGORIES_LISTED) + "}"
     else:
@@ -102,4 +103,5 @@ def _summary(data: Dataset, rows: np.ndarray) -> str:
         return f"{size}, mean {data.y[rows].mean():.6g}"
     counts = np.bincount(data.y[rows])
     commonest = data.shown_labels[int(counts.argmax())]
-    return f"{size}, mostly {commonest} ({counts.max() / len(rows):.0%})"
+    share = counts.max() / len(rows)
+    return f"{size}, mostly {commonest} ({share:.0%})"
