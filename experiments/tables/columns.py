@@ -116,9 +116,11 @@ class Decoder:
         if_month_first = parse_dates(texts.distinct, day_first=False)
         both_fit = if_day_first.notna().all() and if_month_first.notna().all()
         if both_fit:
-            day_first = self._habits.get("dates", {}).get(texts.name)
+            orders_in_training = self._habits.get("dates", {})
+            day_first = orders_in_training.get(texts.name)
         else:
-            day_first = bool(if_day_first.count() >= if_month_first.count())  # more dates fit
+            # Take the order in which more of the texts are dates.
+            day_first = bool(if_day_first.count() >= if_month_first.count())
 
         if day_first is None:
             _refuse_ambiguous_dates(texts, is_ambiguous=if_day_first != if_month_first)
@@ -131,7 +133,8 @@ def _codes_by_number(categories: np.ndarray) -> pd.Series:
     """The codes of the categories that are numbers, indexed by number, where that is unique."""
     numbers = pd.Index(parse_numbers(categories, "."))
     codes = pd.Series(range(len(categories)), index=numbers)
-    return codes[numbers.notna() & ~numbers.duplicated(keep=False)]
+    is_unique_number = numbers.notna() & ~numbers.duplicated(keep=False)
+    return codes[is_unique_number]
 
 
 def _note_look_alikes(texts: Texts) -> None:

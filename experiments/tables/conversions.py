@@ -70,7 +70,7 @@ def _read_sheet(file: IO[bytes], name: str | None, formulas_as_values: bool) -> 
         name = next(iter(sheets))
     refuse_unknown("sheet", [name], sheets)
     sheet = sheets[name]
-    sheet.reset_dimensions()  # some programs write wrong ones
+    sheet.reset_dimensions()  # some programs store a wrong size for the sheet
     return _Sheet(list(sheet.iter_rows()), list(sheets))
 
 
@@ -89,10 +89,12 @@ def _fill_in_formulas(
 ) -> None:
     """Replace each formula in `rows` by its stored value, or by UNCALCULATED."""
     # Some libraries store 0 for every formula.
-    are_placeholders = not any(calculated.cells[row][column].value for row, column in formulas)
+    stored_values = (calculated.cells[row][column].value for row, column in formulas)
+    are_placeholders = not any(stored_values)
     for row, column in formulas:
         cell = calculated.cells[row][column]
-        is_absent = cell.data_type == _NUMBER_OR_EMPTY and (cell.value is None or are_placeholders)
+        lacks_real_value = cell.value is None or are_placeholders
+        is_absent = cell.data_type == _NUMBER_OR_EMPTY and lacks_real_value
         rows[row][column] = UNCALCULATED if is_absent else cell.value
 
 

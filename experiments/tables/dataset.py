@@ -21,7 +21,7 @@ class Dataset:
     y: np.ndarray  # numbers, or positions in `labels`
     labels: list[Any] | None = None  # None for regression
     notes: list[str] = field(default_factory=list)  # the choices made in reading it
-    # How the table was written, which a model must know to read another like it.
+    # How the table was written, which a model must know to read another table like it.
     reading: dict[str, Any] = field(default_factory=dict)
     class_names: list[str] | None = None  # to show in place of `labels`
     # Correlations with the target, to show in place of those of `columns`.
@@ -78,7 +78,7 @@ class Dataset:
 
     @cached_property
     def is_duplicate(self) -> np.ndarray:
-        """For each row, whether an earlier one has the same features and target."""
+        """For each row, whether an earlier row has the same features and target."""
         rows = pd.DataFrame(self.X, copy=False).assign(target=self.y)
         return rows.duplicated().to_numpy()
 

@@ -35,15 +35,17 @@ def parse_dates(texts: np.ndarray, day_first: bool) -> pd.Series:
     # Dates whose year comes last are respelt as ISO 8601. For the others, each field is empty.
     fields = cells.str.extract(_YEAR_LAST).fillna("")
     year = _with_century(fields["year"])
-    month = fields["second" if day_first else "first"].str.zfill(2)
-    day = fields["first" if day_first else "second"].str.zfill(2)
+    first = fields["first"].str.zfill(2)
+    second = fields["second"].str.zfill(2)
+    month = second if day_first else first
+    day = first if day_first else second
     respelt = year + "-" + month + "-" + day + fields["time"]
     cells = cells.mask(fields["year"] != "", respelt)
     dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
 
     # Words, such as March or PM, need the lenient parser.
     is_date_like = cells.map(looks_like_date).astype(bool)
-    has_impossible_month = month > _LAST_MONTH  # which that parser would take for the day
+    has_impossible_month = month > _LAST_MONTH  # the lenient parser would take it for the day
     is_worded = dates.isna() & is_date_like & ~has_impossible_month
     worded_dates = pd.to_datetime(cells[is_worded], format="mixed", utc=True, errors="coerce")
     return dates.fillna(worded_dates)

@@ -27,7 +27,7 @@ ID_NAME = re.compile(
 )
 
 _VALUES_FOR_A_FIRST_LOOK = 100  # these nearly always show that a column is not constant
-_FEW_CATEGORIES = 20  # so few are no identifiers, unless every row has its own
+_FEW_CATEGORIES = 20  # a column with so few is no identifier, unless all its rows differ
 _NEARLY_ALL = 0.95  # the share of rows that must differ in an identifier of numbers
 
 _CONSTANT = "constant"
@@ -90,7 +90,8 @@ def _decoded(decoder: Decoder, cells: pd.Series, roles: Roles) -> list[tuple[Col
     """The features that one column gives, with their values: itself, or its dates' parts."""
     position = cells.name
     if position not in roles.dates:
-        return [decoder.decode(cells, as_categories=position in roles.as_categories)]
+        as_categories = position in roles.as_categories
+        return [decoder.decode(cells, as_categories=as_categories)]
     name = decoder.table.names[position]
     parts = decoder.decode_dates(cells)
     return [(Column(f"{name}:{part}"), parts[:, index]) for index, part in enumerate(PARTS)]
@@ -130,7 +131,8 @@ def _has_too_many_categories(n_categories: int, codes: np.ndarray) -> bool:
         return True
     if n_categories <= _FEW_CATEGORIES:
         return False
-    return n_categories > len(_present(codes)) / 2  # each is seen less than twice, on average
+    n_present = len(_present(codes))
+    return n_categories > n_present / 2  # each category is seen less than twice, on average
 
 
 def _are_distinct_whole_numbers(values: np.ndarray) -> bool:

@@ -32,7 +32,7 @@ _BESIDE_THE_TABLE = re.compile(
 
 class _Unpacked(NamedTuple):
     file: Any  # the table's bytes
-    suffix: str  # in lower case; it tells their format
+    suffix: str  # in lower case; tells the table's format
 
 
 def locate(data: str) -> Path:
@@ -72,7 +72,8 @@ def _unpack(data: str, file: IO[bytes]) -> _Unpacked:
     if name.suffix == ".zip":
         return _unzip(data, file)
     if name.suffix == ".gz":
-        return _Unpacked(_gunzip(data, file), name.with_suffix("").suffix)
+        inner_name = name.with_suffix("")  # a.csv.gz holds a.csv
+        return _Unpacked(_gunzip(data, file), inner_name.suffix)
     if name.suffix in (".xls", ".ods", ".numbers"):
         raise InputError(
             f"{data}: {name.suffix} files are not read; save the table as .csv or .xlsx"
@@ -87,7 +88,8 @@ def _unzip(data: str, file: IO[bytes]) -> _Unpacked:
         raise InputError(f"{data} must hold one table; it has: {listing(names) or 'none'}")
     member = archive.getinfo(names[0])
     check_size(data, member.file_size)
-    return _Unpacked(archive.open(member), Path(member.filename.lower()).suffix)
+    member_path = Path(member.filename.lower())
+    return _Unpacked(archive.open(member), member_path.suffix)
 
 
 def _gunzip(data: str, file: IO[bytes]) -> gzip.GzipFile:
@@ -109,7 +111,8 @@ def _convert(data: str, unpacked: _Unpacked, options: ReadOptions) -> Converted 
 
 
 def _converted_table(data: str, converted: Converted, options: ReadOptions) -> Table:
-    file = io.StringIO(converted.csv, newline=None)  # which reads every kind of line end as \n
+    # With newline=None, every kind of line end is read as \n.
+    file = io.StringIO(converted.csv, newline=None)
     table = TextFile(data, file, replace(options, sep=","))
     table.nominal = converted.nominal
     return table
@@ -125,7 +128,7 @@ def _direct_table(data: str, unpacked: _Unpacked, options: ReadOptions, stack: E
 
 
 def _sheet_note(converted: Converted | None, options: ReadOptions) -> str | None:
-    """A note for a workbook of several sheets, if none was asked for."""
+    """A note for a workbook of several sheets, unless `sheet=` chose among them."""
     if not converted or len(converted.sheet_names) <= 1 or options.sheet:
         return None
     return f"Read the first sheet; sheet= chooses among {listing(converted.sheet_names)}."

@@ -11,7 +11,7 @@ from experiments.tables.table import Table, numbered_names
 from mlcore.errors import InputError
 
 SAMPLE_LINES = 200
-_FEWEST_NUMBERS = 3  # a column with so many numbers below its first cell is one of numbers
+_FEWEST_NUMBERS = 3  # so many numbers below its first cell make a column numeric
 
 
 def find_layout(table: Table, head: str) -> int:
@@ -23,7 +23,8 @@ def find_layout(table: Table, head: str) -> int:
     rows = _first_rows(table, head)
     if not table.options.header:
         table.sample = [row.cells for row in rows]
-        table.names = numbered_names(max(len(trimmed(cells)) for cells in table.sample))
+        widest = max(len(trimmed(cells)) for cells in table.sample)
+        table.names = numbered_names(widest)
         return rows[0].line
 
     header, *body = rows
@@ -31,7 +32,8 @@ def find_layout(table: Table, head: str) -> int:
     table.names = names
     table.sample = [row.cells for row in body]
     widths = {len(cells) for cells in table.sample}
-    if len(body) > 1 and widths == {len(names) + 1}:
+    rows_have_one_cell_more = widths == {len(names) + 1}
+    if len(body) > 1 and rows_have_one_cell_more:
         _name_the_extra_column(table)
     if table.options.skip_rows is None and _starts_with_second_header(table):
         line = body[0].line
@@ -53,7 +55,8 @@ def _first_rows(table: Table, head: str) -> list[Row]:
     """The table's first rows, with any header, and without titles and blank rows."""
     skip_rows = table.options.skip_rows
     first_line = 1 + (skip_rows or 0)
-    rows = list(islice(filled_rows(head, table.separator, first_line), SAMPLE_LINES))
+    all_rows = filled_rows(head, table.separator, first_line)
+    rows = list(islice(all_rows, SAMPLE_LINES))
     if not rows:
         where = f" after skip_rows={skip_rows}" if skip_rows else ""
         raise InputError(f"{table.source} is empty{where}")
@@ -89,8 +92,8 @@ def _n_filled(cells: list[str]) -> int:
 
 def _is_title_above_header(cells: list[str], typical_filled: int) -> bool:
     n_filled = _n_filled(cells)
-    names_all_but_an_index = not cells[0].strip() and n_filled == typical_filled - 1
-    return n_filled <= typical_filled / 2 and not names_all_but_an_index
+    is_header_with_unnamed_index = not cells[0].strip() and n_filled == typical_filled - 1
+    return n_filled <= typical_filled / 2 and not is_header_with_unnamed_index
 
 
 def _is_title_above_data(cells: list[str], typical_filled: int) -> bool:
@@ -102,7 +105,8 @@ def _name_the_extra_column(table: Table) -> None:
     """Add an empty name where every row has one cell more than the header, if that can be right."""
     if not any(cells[-1].strip() for cells in table.sample):
         return  # a separator at the end of each row
-    if _are_row_names([cells[0] for cells in table.sample]):  # R writes no name over these
+    first_column = [cells[0] for cells in table.sample]
+    if _are_row_names(first_column):  # R writes no name over its row names
         table.names = ["", *table.names]
         table.row_labels = {0}
     elif table.separator == " ":
@@ -111,7 +115,7 @@ def _name_the_extra_column(table: Table) -> None:
 
 
 def _are_row_names(cells: list[str]) -> bool:
-    """Whether they are all different, and either rising whole numbers or text."""
+    """Whether the cells are all different, and either rising whole numbers or text."""
     if len(set(cells)) < len(cells):
         return False
     if all(cell.isdecimal() for cell in cells) and cells == sorted(cells, key=int):

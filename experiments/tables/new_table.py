@@ -41,7 +41,9 @@ class _Positions(NamedTuple):
 
 
 class _Placed(NamedTuple):
-    position: int  # in the new table
+    """A feature, and where the new table has it."""
+
+    position: int
     feature: _Feature
 
 
@@ -54,13 +56,15 @@ def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator
             f"{table.source} lacks the target, {like.target!r}.\nIt has: {listing(table.names)}"
         )
 
-    placed = [_Placed(*pair) for pair in zip(positions, features, strict=True)]
+    pairs = zip(positions, features, strict=True)
+    placed = [_Placed(position, feature) for position, feature in pairs]
     as_text = {position for position, feature in placed if _is_read_as_text(feature)}
     if like.labels and target is not None:
         as_text |= {target}
-    day_first = _date_orders(table, like, placed)
-    decoder = Decoder(table, categorical=as_text, habits=like.reading | {"dates": day_first})
-    date_positions = [position for position in as_text if table.names[position] in day_first]
+    date_orders = _date_orders(table, like, placed)
+    habits = like.reading | {"dates": date_orders}
+    decoder = Decoder(table, categorical=as_text, habits=habits)
+    date_positions = [position for position in as_text if table.names[position] in date_orders]
 
     # `blocks` adds to the set that it is given, so it gets a copy.
     for block in table.blocks(as_text.copy(), decoder.numbers.table_decimal):

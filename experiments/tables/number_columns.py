@@ -21,8 +21,8 @@ from experiments.tables.table import Table
 from experiments.tables.texts import MOST_QUOTED, Texts, first_true
 from mlcore.errors import InputError
 
-# Words are strays in a column of numbers if nearly all cells are numbers. They are also strays if
-# they are few, and numbers fill half of the cells or take many values.
+# A column with some words still counts as numbers if nearly all its cells are numbers. It also
+# does if the words are few, and numbers fill half of the cells or take many values.
 _NEARLY_ALL = 0.9
 _HALF = 0.5
 _FEW_WORDS = 3
@@ -89,13 +89,14 @@ class NumberReader:
         decimal = self._likely_decimal(bare, ambiguous, sign)
         if not decimal:
             doubt = f"the mark in {ambiguous} may be for decimals or thousands"
-            raise texts.error(first_true(bare == ambiguous), f"{doubt}; set decimal=. or ,")
+            index = first_true(bare == ambiguous)
+            raise texts.error(index, f"{doubt}; set decimal=. or ,")
         return decimal
 
     def _likely_decimal(self, bare: np.ndarray, ambiguous: str, sign: str | None) -> str | None:
-        """The mark of a column that does not settle it, or None if it stays in doubt.
+        """The decimal mark for a column whose cells fit both marks, or None if still in doubt.
 
-        It goes by the other columns, else by the model's training table, else by what is usual.
+        The other columns decide, else the model's training table, else what is usual.
         """
         is_grouped = looks_grouped(bare)
         suggests_point = "." in ambiguous and not is_grouped and self._table.separator != ";"
@@ -122,7 +123,7 @@ class NumberReader:
 
 
 def holds_numbers(texts: Texts, numbers: np.ndarray) -> bool:
-    """Whether the column is one of numbers, given the result of `NumberReader.parse`.
+    """Whether the column is numeric, given the result of `NumberReader.parse`.
 
     That includes numbers with a few stray words, which must be reported, not made into categories.
     """

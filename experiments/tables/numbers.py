@@ -83,7 +83,7 @@ class DecimalEvidence(NamedTuple):
 
 
 def is_simple_number(text: str) -> bool:
-    """Whether it is a number with either decimal mark, and no thousands marks or currency."""
+    """Whether the text is a number with either decimal mark, but no grouping or currency."""
     return bool(_SIMPLE_NUMBER.fullmatch(text))
 
 
@@ -101,7 +101,8 @@ def without_sign(texts: Any) -> tuple[Any, str | None]:
     sign = _sign_of_first_number(texts[:_CELLS_TO_FIND_A_SIGN])
     if sign is None:
         return texts, None
-    if any(sign not in text and _DIGIT.search(text) for text in texts):
+    has_number_without_sign = any(sign not in text and _DIGIT.search(text) for text in texts)
+    if has_number_without_sign:
         return texts, None
     return np.array([_amount(text, sign) for text in texts], object), sign
 
@@ -156,12 +157,12 @@ def looks_grouped(texts: Iterable[str]) -> bool:
         return False  # whoever writes 1500 uses no thousands marks
     if n_digits == _DIGITS_A_GROUP:
         return True
-    # Whoever writes 85, and not 85.000, would write the fraction as 1.3.
+    # Whoever writes 85, and not 85.000, would write 1.3 for a fraction, and not 1.300.
     return any(_THREE_PLACES_ENDING_IN_ZERO.search(text) for text in texts)
 
 
 def are_choices(texts: Iterable[str]) -> bool:
-    """Whether they list ticked boxes, as 1,3 and 2,3,4 do. Such commas are no decimal marks."""
+    """Whether the texts list ticked boxes, as 1,3 and 2,3,4 do, and so have no decimal mark."""
     return all(_is_rising_digits(text) for text in texts)
 
 
@@ -173,7 +174,7 @@ def _is_rising_digits(text: str) -> bool:
 
 
 def are_measurements(distinct: np.ndarray) -> bool:
-    """Whether they are many numbers in few units: 70 kg or 45k, but not 1st and 2nd or seat 12A."""
+    """Whether the texts are many numbers in few units: 70 kg or 45k, but not 1st or seat 12A."""
     if len(distinct) < _FEWEST_MEASUREMENTS:
         return False
     units = set()

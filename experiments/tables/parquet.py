@@ -26,11 +26,13 @@ class ParquetFile(Table):
         check_size(source, _least_unpacked_bytes(self._file.metadata))
 
         schema = self._file.schema_arrow
-        # pandas gives such a name to an index that has none.
+        # pandas stores an unnamed index under a name such as __index_level_0__.
         self._columns = [name for name in schema.names if not name.startswith("__index_level_")]
         pandas_metadata = schema.pandas_metadata or {}
-        index = pandas_metadata.get("index_columns", [])
-        self.row_labels = {position for position, name in enumerate(self._columns) if name in index}
+        index_names = pandas_metadata.get("index_columns", [])
+        self.row_labels = {
+            position for position, name in enumerate(self._columns) if name in index_names
+        }
         self.names = self._columns if options.header else numbered_names(len(self._columns))
 
         first_batch = next(self._batches(SAMPLE_ROWS), None)
@@ -46,7 +48,8 @@ class ParquetFile(Table):
         first_line = 1
         n_text_bytes = 0
         with reading(self.source, self.options):
-            for batch in self._batches(n_rows=self._block_cells // len(self.names)):
+            block_rows = self._block_cells // len(self.names)
+            for batch in self._batches(block_rows):
                 n_text_bytes += sum(_bytes_of_long_texts(array) for array in batch.columns)
                 check_size(self.source, n_text_bytes)
                 yield Block(_frame(batch, as_text, first_line), rows=partial(_rows, batch))
@@ -64,8 +67,8 @@ def _text_columns(file: IO[bytes]) -> list[str]:
 def _least_unpacked_bytes(metadata: parquet.FileMetaData) -> int:
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     uncompressed = sum(group.total_byte_size for group in groups)
-    as_text = _LEAST_BYTES_A_CELL * metadata.num_rows * metadata.num_columns
-    return max(uncompressed, as_text)
+    least_as_text = _LEAST_BYTES_A_CELL * metadata.num_rows * metadata.num_columns
+    return max(uncompressed, least_as_text)
 
 
 def _bytes_of_long_texts(array: pa.Array) -> int:

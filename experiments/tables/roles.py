@@ -24,7 +24,7 @@ class Roles:
     as_categories: set[int]  # those in `categorical`, and those that the file declares nominal
 
     def candidates(self) -> list[int]:
-        """The columns that may become features, in the order in which they would."""
+        """The columns that may become features, in the order that a model would have them."""
         positions = _without_repeats([*self.features, *sorted(self.dates)])
         excluded = self.dropped | {self.target}
         return [position for position in positions if position not in excluded]

@@ -45,7 +45,7 @@ def _refuse_missing(decoder: Decoder, cells: pd.Series, values: np.ndarray, key:
 
 
 def read_weights(decoder: Decoder, cells: pd.Series) -> np.ndarray:
-    """Each row's weight. Every row needs one of 0 or more, and some row one above 0."""
+    """Each row's weight. All weights must be 0 or more, and at least one must be above 0."""
     table = decoder.table
     name = table.names[cells.name]
     weights = decoder.decode_as(cells, Column(name))
@@ -67,7 +67,7 @@ def read_weights(decoder: Decoder, cells: pd.Series) -> np.ndarray:
 
 
 def numbers_or_codes(cells: pd.Series) -> np.ndarray:
-    """A number for each cell, without decoding it; NaN for an empty one."""
+    """A number for each cell, without decoding it; NaN for an empty cell."""
     if cells.dtype == float:
         return cells.to_numpy()
     return np.where(cells == "", np.nan, cells.array.codes)

@@ -18,32 +18,35 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
     feature_blocks = []
     target_blocks = []
     with open_table(path, options) as table:
-        for decoded in decode_like(table, _with_weights_as_last_column(data), needs_target=True):
+        like = _with_weights_as_last_column(data)
+        for decoded in decode_like(table, like, needs_target=True):
             feature_blocks.append(decoded.X)
             target_blocks.append(decoded.y)
     X = np.vstack(feature_blocks)
     y = np.concatenate(target_blocks)
 
-    is_kept = ~np.isnan(y)
+    has_target = ~np.isnan(y)
+    is_kept = has_target
     all_weights = None
     if data.weights is not None:
         weights = X[:, -1]
         X = X[:, :-1]
-        _check_weights(path, data.weights_name, weights, has_target=is_kept)
-        is_kept &= weights > 0
+        _check_weights(path, data.weights_name, weights, has_target)
+        is_kept = has_target & (weights > 0)
         all_weights = np.append(data.weights, weights[is_kept])
 
     rows = np.flatnonzero(is_kept)
     if len(rows) == 0:
         raise InputError(f"{path} has no row with a value of {data.target!r} to test on")
     note = f"The last {len(rows):,} rows are those of {path}."
+    own_row_numbers = data.numbers_of(data.own_rows)
     return replace(
         data,
         X=np.vstack([data.X, X[rows]]),
         y=np.append(data.y, y[rows].astype(data.y.dtype)),
         weights=all_weights,
         notes=[*data.notes, note, *table.notes.values()],
-        row_numbers=np.append(data.numbers_of(data.own_rows), rows + 1),
+        row_numbers=np.append(own_row_numbers, rows + 1),
         n_test_rows=len(rows),
         unused={},
     )

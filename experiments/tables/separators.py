@@ -21,7 +21,7 @@ _Rows = list[list[str]]
 
 
 def find_separator(text: str) -> str:
-    """The separator that cuts the most lines into one same number of cells.
+    """The separator that cuts the most lines into the same number of cells.
 
     A space stands for any run of white space.
     """
@@ -85,9 +85,11 @@ def _are_columns(by_spaces: _Rows) -> bool:
     if width <= 1:
         return False
     fewest_names = max(2, width - 1)  # R writes no name over its row names
-    if len(by_spaces[0]) < fewest_names:
+    header = by_spaces[0]
+    if len(header) < fewest_names:
         return False
     if width > 2:
         return True
-    # Two cells could be the words of one, as in New York, unless one of them is a number.
-    return any(is_simple_number(cell) for cell in by_spaces[-1])
+    # Two cells could be two words of a single cell, as in New York, unless either is a number.
+    last_row = by_spaces[-1]
+    return any(is_simple_number(cell) for cell in last_row)

@@ -39,7 +39,7 @@ class Table(ABC):
         self.separator = ""  # of a text file; a space stands for any run of white space
         self.row_labels: set[int] = set()  # the columns that the file declares to be an index
         self.nominal: set[int] = set()  # the columns that the file declares to be categories
-        self.notes: dict[str, str] = {}  # the choices made in reading it, one to a subject
+        self.notes: dict[str, str] = {}  # the choices made in reading the table, by subject
 
     @abstractmethod
     def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
@@ -52,7 +52,7 @@ class Table(ABC):
         """All the blocks as one frame."""
         frames = [block.frame for block in self.blocks(as_text, decimal)]
         if any(_has_numbers_in(frame, as_text) for frame in frames):
-            # A column's first word came in a later block, so the earlier ones must be text too.
+            # A column's first word came in a later block, so read the earlier blocks as text too.
             frames = [block.frame for block in self.blocks(as_text, decimal)]
         self._note_row_of_totals(frames[-1])
         if len(frames) == 1:
@@ -97,10 +97,10 @@ class Table(ABC):
         if not self.sample:
             raise InputError(f"{self.source} has a header but no rows")
         self.names = [_tidy_name(name, position) for position, name in enumerate(self.names)]
-        name, count = Counter(self.names).most_common(1)[0]
+        [(commonest_name, count)] = Counter(self.names).most_common(1)
         if count > 1:
             fix = "rename them, or set header=False if it has no header"
-            raise InputError(f"{self.source} has {count} columns named {name!r}; {fix}")
+            raise InputError(f"{self.source} has {count} columns named {commonest_name!r}; {fix}")
 
     def _note_row_of_totals(self, last_frame: pd.DataFrame) -> None:
         if len(last_frame) == 0:

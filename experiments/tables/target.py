@@ -83,7 +83,7 @@ def _labels(column: Column, distinct: np.ndarray, is_whole: bool) -> list[Any]:
 def _likely_task(column: Column, n_distinct: int, n_rows: int, is_whole: bool) -> str:
     if column.categories or n_distinct == 2:
         return "classification"
-    values_repeat = n_distinct <= n_rows / 2  # each is seen twice, on average
+    values_repeat = n_distinct <= n_rows / 2  # each value is seen at least twice, on average
     if is_whole and values_repeat and n_distinct <= MOST_NUMERIC_CLASSES:
         return "classification"
     return "regression"

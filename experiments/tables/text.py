@@ -1,6 +1,6 @@
 """Delimited text.
 
-pandas parses it a block at a time. Single rows are looked at only where it found them odd.
+pandas parses it a block at a time. Single rows are looked at only where pandas found them odd.
 """
 
 from collections import deque
@@ -44,7 +44,7 @@ class _Job(NamedTuple):
 def _make_malloc_reuse_buffers() -> None:
     """Allocate a large array, and free it at once.
 
-    Once it has freed that much, glibc reuses a block's buffers instead of mapping new ones.
+    Once glibc has freed that much, it reuses a block's buffers instead of mapping new ones.
     """
     np.empty(_FLOATS_TO_FREE)
 
@@ -100,7 +100,7 @@ class TextFile(Table):
             yield text
 
     def _finished_jobs(self, pool: ThreadPoolExecutor, parser: TextParser) -> Iterator[_Job]:
-        """The parsed blocks in order. One that ends inside a quoted cell is joined to the next."""
+        """The parsed blocks in order. A block that ends inside quotes is joined to the next."""
 
         def start(text: str) -> _Job:
             return _Job(text, pool.submit(parser.parse, text), n_lines=text.count("\n"))
@@ -158,9 +158,13 @@ class TextFile(Table):
     def _rows_that_end_empty(
         self, frame: pd.DataFrame, text: str, first_line: int
     ) -> _NumberedRows:
-        """The rows whose last cell is empty. Of single lines, only these can be short or blank."""
+        """The rows whose last cell is empty.
+
+        Where each row is a single line, only these rows can be short or blank.
+        """
         last_cells = frame[len(self.names) - 1]
-        line_numbers = frame.index[last_cells.isna() | (last_cells == "")]
+        is_empty = last_cells.isna() | (last_cells == "")
+        line_numbers = frame.index[is_empty]
         if len(line_numbers) == 0:
             return []
         lines = text.split("\n")
@@ -186,7 +190,7 @@ class TextFile(Table):
         return width > 1 and len(cells) < width and not trimmed(cells)
 
     def _check_row(self, line: int, cells: list[str]) -> None:
-        """Refuse a row that cannot be right, and remember one that is short."""
+        """Refuse a row that cannot be right, and remember the line of a short row."""
         longest_cell = max(cells, key=len, default="")
         if "\n" in longest_cell:
             self._check_line_breaks(line, longest_cell, n_separators=len(cells) - 1)
@@ -207,7 +211,7 @@ class TextFile(Table):
             self._short_lines.append(line)
 
     def _check_line_breaks(self, line: int, cell: str, n_separators: int) -> None:
-        """Note a cell that runs over several lines, or refuse it if those look like rows.
+        """Note a cell that runs over several lines, or refuse it if its lines look like rows.
 
         Two stray quotes make such a cell too, out of all the rows between them.
         """

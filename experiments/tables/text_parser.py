@@ -9,7 +9,8 @@ import pandas as pd
 from experiments.tables.rows import delimiter
 from experiments.tables.table import Table
 
-_PANDAS_VERSION = tuple(int(number) for number in pd.__version__.split(".")[:2])
+_PANDAS_MAJOR, _PANDAS_MINOR = pd.__version__.split(".")[:2]
+_PANDAS_VERSION = (int(_PANDAS_MAJOR), int(_PANDAS_MINOR))
 _AS_WRITTEN: dict[str, Any] = {
     "keep_default_na": False,
     "skip_blank_lines": False,
@@ -58,24 +59,27 @@ class TextParser:
             self._shared_as_text.update(not_numbers)  # and parse again, with these as text
 
     def _read_csv(self, text: str, as_text: set[int], cuts_long_rows: bool) -> pd.DataFrame:
-        # A first row of our own: pandas does not check that one's length, and a word in it keeps
-        # 007 from becoming 7.
-        own_cells = ["x" if position in as_text else "0" for position in self._positions]
-        content = self._delimiter.join(own_cells) + "\n" + text
+        # Put a dummy row first, since pandas does not check the first row's length. Its "x" in
+        # each text column also keeps 007 from becoming 7.
+        dummy_cells = ["x" if position in as_text else "0" for position in self._positions]
+        content = self._delimiter.join(dummy_cells) + "\n" + text
 
         number_columns = set(self._positions) - as_text
         has_padded_quote = '"' in text and ' "' in text  # the first search is the quicker
+        # Skipping spaces makes parsing a fifth slower, so it is done only where needed.
+        skips_spaces = self._delimiter == " " or has_padded_quote
+        used_columns = self._positions if cuts_long_rows else None
         frame = pd.read_csv(
             io.BytesIO(content.encode(errors="replace")),
             sep=self._delimiter,
             names=self._positions,
-            usecols=self._positions if cuts_long_rows else None,
+            usecols=used_columns,
             na_values=dict.fromkeys(number_columns, self._missing_marks),
             decimal=self._decimal or ".",
-            skipinitialspace=self._delimiter == " " or has_padded_quote,  # it costs a fifth more
+            skipinitialspace=skips_spaces,
             **_AS_WRITTEN,
         )
-        return frame[1:]
+        return frame[1:]  # without the dummy row
 
     def _not_plain_numbers(self, frame: pd.DataFrame, as_text: set[int], text: str) -> set[int]:
         """The columns outside `as_text` that pandas did not read as finite numbers beyond doubt."""

@@ -38,7 +38,7 @@ class Texts(NamedTuple):
         return InputError(f"{self.table.source} line {line}, column {self.name!r}: {problem}")
 
     def note(self, subject: str, remark: str) -> None:
-        """Add a note that starts with the column's name, unless it has one on this subject."""
+        """Add a note that starts with the column's name, at most once for each subject."""
         self.table.notes.setdefault(f"{subject} in {self.name}", f"Column {self.name!r}{remark}")
 
 
@@ -55,7 +55,9 @@ def read_texts(table: Table, cells: pd.Series) -> Texts:
     new_code_of = np.empty(len(cells.array.categories), np.int32)
     new_code_of[used_codes] = cleaned_codes
 
-    texts = Texts(table, table.names[cells.name], distinct, new_code_of[raw_codes], cells.index)
+    name = table.names[cells.name]
+    codes = new_code_of[raw_codes]
+    texts = Texts(table, name, distinct, codes, lines=cells.index)
     _refuse_uncalculated_formulas(texts)
     if "na" in missing_words and _has_na_among_abbreviations(raw_texts, distinct):
         texts.note("NA", ": NA is read as missing; not_missing=NA keeps it.")
@@ -64,7 +66,7 @@ def read_texts(table: Table, cells: pd.Series) -> Texts:
 
 def _cleaned(text: str, missing_words: set[str]) -> str | None:
     """The text in one standard spelling, or None if it marks a missing value."""
-    # é is one character or two, by the program that saved it.
+    # é is one character or two, depending on the program that saved the file.
     text = unicodedata.normalize("NFC", text.strip())
     lowered = text.lower()
     if lowered in missing_words:
@@ -89,5 +91,5 @@ def _has_na_among_abbreviations(raw_texts: np.ndarray, distinct: np.ndarray) -> 
 
 
 def first_true(flags: np.ndarray | pd.Series) -> int:
-    """The index of the first flag that is set. There must be one."""
+    """The index of the first flag that is set. At least one flag must be set."""
     return int(np.argmax(flags))

@@ -25,7 +25,7 @@ from experiments.tables.target import target_for_task
 from mlcore.arrays import as_matrix
 from mlcore.errors import InputError
 
-# A large file is known to have changed by its time stamp. A smaller one can be rewritten within one
+# A large file is known to have changed by its time stamp. A small file can be rewritten within one
 # tick of the clock, so its bytes are compared.
 _LARGE_FILE_BYTES = 2**23
 
@@ -44,10 +44,10 @@ class _Rows(NamedTuple):
 
 
 def load_table(options: TableOptions, choose: DatasetMaker | None = None) -> Dataset:
-    """The Dataset that `options` describes. `choose`, if given, makes it of the opened table.
+    """The Dataset that `options` describes. `choose`, if given, builds it from the opened table.
 
-    The last one is kept, so that a sweep's worker reads a table once and not once a trial, unless
-    the file or the keys for it change.
+    The last Dataset is kept, so that a sweep's worker reads a table once and not once a trial,
+    unless the file or the options change.
     """
     versions = [_version(name) for name in (options.data, options.test_data) if name]
     key = (*versions, repr(options), choose)
@@ -101,20 +101,24 @@ def to_dataset(
     # Taken before the groups and times are decoded, since a model reads neither.
     reading = _reading(decoder, options)
     used = {*features.positions, roles.target, roles.weights}
+    X = as_matrix(features.values)
+    groups = None if roles.group is None else read_groups(decoder, frame[roles.group])
+    times = None if roles.time is None else read_times(decoder, frame[roles.time])
+    weights_name = "" if roles.weights is None else table.names[roles.weights]
     data = Dataset(
         source=table.source,
         columns=features.columns,
-        X=as_matrix(features.values),
+        X=X,
         target=target.name,
         y=y,
         labels=labels,
         notes=notes,
         reading=reading,
         row_numbers=rows.row_numbers,
-        groups=None if roles.group is None else read_groups(decoder, frame[roles.group]),
-        times=None if roles.time is None else read_times(decoder, frame[roles.time]),
+        groups=groups,
+        times=times,
         weights=rows.weights,
-        weights_name="" if roles.weights is None else table.names[roles.weights],
+        weights_name=weights_name,
         unused=_unused_columns(table, frame, used),
         date_columns=_date_columns(table, frame, roles),
     )
@@ -173,15 +177,16 @@ def _decimal_marks(decoder: Decoder) -> set[str]:
 
 
 def _reading(decoder: Decoder, options: TableOptions) -> dict[str, Any]:
-    """How the table was written, which a model must know to read another like it."""
-    marks = _decimal_marks(decoder)
+    """How the table was written, which a model must know to read another table like it."""
+    decimal_marks = _decimal_marks(decoder)
+    usual_decimal = decimal_marks.pop() if len(decimal_marks) == 1 else None
     return {
         "missing": [str(mark) for mark in as_list(options.missing)],
         "not_missing": [str(mark) for mark in as_list(options.not_missing)],
         "header": options.header,
         "n_columns": len(decoder.table.names),
         "separator": decoder.table.separator,
-        "usual_decimal": marks.pop() if len(marks) == 1 else None,
+        "usual_decimal": usual_decimal,
         "dates": dict(decoder.day_first),
     }
 
