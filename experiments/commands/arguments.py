@@ -27,12 +27,16 @@ def add_sweep_filter(parser: ArgumentParser) -> None:
     parser.add_argument("--sweep", "--study", metavar="ID", help=meaning)
 
 
-def add_store(parser: ArgumentParser, mongo_help: str | None = READ_FROM_MONGO) -> None:
+def add_folder_store(parser: ArgumentParser) -> None:
     folder_help = "the run store; else $EXPERIMENTS_RUNS, or ./runs"
     parser.add_argument("-F", "--file_storage", metavar="DIR", help=folder_help)
-    if mongo_help:
-        database_help = f"HOST:PORT:DB or a URL: {mongo_help}"
-        parser.add_argument("-m", "--mongo_db", metavar="DB", help=database_help)
+
+
+def add_store(parser: ArgumentParser, mongo_help: str = READ_FROM_MONGO) -> None:
+    """Add -F for the folder of runs, and -m for a MongoDB."""
+    add_folder_store(parser)
+    database_help = f"HOST:PORT:DB or a URL: {mongo_help}"
+    parser.add_argument("-m", "--mongo_db", metavar="DB", help=database_help)
 
 
 def add_json(parser: ArgumentParser) -> None:

@@ -8,7 +8,7 @@ examples:
 import sys
 from argparse import ArgumentParser, Namespace
 
-from experiments.commands.arguments import add_json, add_selection, add_store
+from experiments.commands.arguments import add_folder_store, add_json, add_selection
 from experiments.config.names import counted, listing
 from experiments.store.folders import FolderStore
 from experiments.store.selection import select_runs
@@ -19,7 +19,7 @@ from mlcore.errors import InputError
 def add_arguments(parser: ArgumentParser) -> None:
     add_selection(parser)
     parser.add_argument("-y", "--yes", action="store_true", help="do not ask")
-    add_store(parser, mongo_help=None)
+    add_folder_store(parser)
     add_json(parser)
 
 

@@ -7,7 +7,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 
-from experiments.commands.arguments import SOME_RUNS, add_json, add_store, add_sweep_filter
+from experiments.commands.arguments import SOME_RUNS, add_folder_store, add_json, add_sweep_filter
 from experiments.config.names import counted
 from experiments.store.folders import FolderStore
 from experiments.store.selection import select_runs
@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_sweep_filter(parser)
     parser.add_argument("--remove", action="store_true", help="take the tag off instead")
-    add_store(parser, mongo_help=None)
+    add_folder_store(parser)
     add_json(parser)
 
 
