@@ -93,7 +93,7 @@ class ReadOptions(Params):
     header: bool = param(True, BOOLEAN, "whether the first row holds the columns' names")
     sep: str | None = param(None, _SEPARATOR | NONE, "the separator; found from the file if None")
     decimal: str | None = param(
-        None, one_of(".", ",", None), "the decimal mark, . or ,; found from the file if None"
+        None, one_of(".", ",", None), "the decimal mark, '.' or ','; found from the file if None"
     )
     encoding: str = param("utf-8", _ENCODING, "the file's text encoding")
     skip_rows: int | None = param(
@@ -138,7 +138,7 @@ class TableOptions(ReadOptions):
         "auto", _TASK, "classification, regression, or auto to choose from the target"
     )
     features: Columns = param(
-        "all", _FEATURES, "all that are not identifier-like, or a list of columns"
+        "all", _FEATURES, "a list of columns, or 'all' for every column that is not identifier-like"
     )
     drop: Columns = param((), COLUMNS, "columns to leave out")
     categorical: Columns = param(
