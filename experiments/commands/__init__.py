@@ -1,6 +1,6 @@
 """A module for each command, with `add_arguments(parser)` and `run(args)`.
 
-Only the one that is called is imported. Its docstring is its help.
+Only the module of the command that is called is imported. Its docstring is the command's help.
 """
 
 import argparse
@@ -65,7 +65,7 @@ def _run_command(name: str, arguments: list[str]) -> int | None:
 
 
 def _parse(parser: _Parser, arguments: list[str]) -> argparse.Namespace:
-    """Where a user's command is taken, all after `--` is that command."""
+    """The parsed arguments. If the parser takes a user's command, that is the words after `--`."""
     if not parser.get_default("takes_command") or "--" not in arguments:
         return parser.parse_intermixed_args(arguments)
     position = arguments.index("--")

@@ -44,7 +44,7 @@ def add_json(parser: ArgumentParser) -> None:
 
 
 def add_command(parser: ArgumentParser) -> None:
-    """`-- COMMAND`, which is None in `args.command` if it is not given."""
+    """Add `-- COMMAND` and --input. Without `--`, `args.command` is None."""
     parser.set_defaults(takes_command=True, command=None)
     parser.epilog = "After --, the command that starts your Sacred program, as you would type it."
     add_inputs(parser)

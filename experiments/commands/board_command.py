@@ -45,20 +45,20 @@ def run(args: Namespace) -> None:
     omniboard_command = find_omniboard()
     port = choose_port(args.port, preferred=USUAL_PORT)
     is_private = address is None
-    with suppress(KeyboardInterrupt), ExitStack() as started:
+    with suppress(KeyboardInterrupt), ExitStack() as cleanup:
         servers = []
         if address is None:
             mongod_program = find_mongod(args.mongod)
-            mongod, address = started.enter_context(private_mongod(mongod_program, store))
+            mongod, address = cleanup.enter_context(private_mongod(mongod_program, store))
             servers.append(mongod)
         with failing_clearly(address):
             copier = FolderCopier(address, is_private=is_private)
-            started.callback(copier.close)
+            cleanup.callback(copier.close)
             seed_columns(copier.runs.database)
             watcher = Watcher(store, copier)
         watcher.push_changes()
-        server, password = started.enter_context(omniboard(omniboard_command, address, port))
-        servers.append(server)
+        web_server, password = cleanup.enter_context(omniboard(omniboard_command, address, port))
+        servers.append(web_server)
         _say_how_to_open(port, password, address, store)
         while True:
             time.sleep(WATCH_SECONDS)

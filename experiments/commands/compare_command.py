@@ -43,12 +43,14 @@ def run(args: Namespace) -> None:
     groups = [_group(text, selector) for text in args.groups]
     all_runs = [record for group in groups for record in group.runs]
     first_runs = [group.runs[0] for group in groups]
+    baseline, *other_groups = groups
+    baseline_run, *other_runs = first_runs
     if args.metric:
         refuse_unknown("metric", [args.metric], score_names_of(first_runs))
-    score = Score(args.metric or first_runs[0].result_name)
-    comparisons = compare_groups(groups[0], groups[1:], score)
+    score = Score(args.metric or baseline_run.result_name)
+    comparisons = compare_groups(baseline, other_groups, score)
     keys = varying_keys(all_runs, across_experiments=True)
-    changes = _change_lines_by_run(first_runs[0], first_runs[1:])
+    changes = _change_lines_by_run(baseline_run, other_runs)
 
     if args.json:
         values = {key: _values_of(key, first_runs) for key in keys}
@@ -65,7 +67,7 @@ def run(args: Namespace) -> None:
     if not keys:
         say("The configs are the same.")
     for run_id, lines in changes.items():
-        say(f"Between run {first_runs[0].id} and run {run_id}, this differs too:")
+        say(f"Between run {baseline_run.id} and run {run_id}, this differs too:")
         for line in lines:
             say(f"  {line}")
     for comparison in comparisons:

@@ -34,7 +34,8 @@ def run(args: Namespace) -> int:
     ids = selection.ids
     listed = listing([str(run_id) for run_id in ids])
     described = f"{counted(len(ids), 'run')} in {store}: {listed}"
-    if ids and not args.yes and not _is_confirmed(described):
+    must_ask = bool(ids) and not args.yes
+    if must_ask and not _ask_to_confirm(described):
         tell("Nothing was deleted.")
         return 1
     store.delete(*ids)
@@ -47,7 +48,7 @@ def run(args: Namespace) -> int:
     return 0
 
 
-def _is_confirmed(described: str) -> bool:
+def _ask_to_confirm(described: str) -> bool:
     if not sys.stdin.isatty():
         raise InputError(
             f"this would delete {described}.\nThere is no terminal to ask on, so add --yes"

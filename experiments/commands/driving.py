@@ -36,7 +36,7 @@ def driving(
 
 
 def notes_on_files(driver: Driver, subjects: Subjects) -> list[str]:
-    """Settle the files that the trials wrote. Returns what the user should know."""
+    """Put the files that the trials wrote in place. Returns what the user should know."""
     if not subjects.has_programs:
         return []
     run_ids = [outcome.run_id for outcome in driver.account.outcomes]

@@ -69,7 +69,7 @@ def _completed_runs(store: Store, words: list[str], sweep: str | None) -> list[R
 
 
 def _as_folder(record: Any, scratch: Path) -> FolderRecord:
-    """A run from MongoDB is written out first."""
+    """The run as a folder. A run from MongoDB is first copied into `scratch`."""
     if isinstance(record, FolderRecord):
         return record
     return record.copy_into(FolderStore(scratch))

@@ -57,7 +57,8 @@ def run(args: Namespace) -> None:
         write_data(runs_as_csv(records))
         return
     if records:
-        say(runs_as_table(records, sort_by.name if sort_by else None))
+        sort_key = sort_by.name if sort_by else None
+        say(runs_as_table(records, sort_key))
     else:
         say(f"No such runs in {store}.")
     if n_left_out:
@@ -73,5 +74,8 @@ def _runs_to_show(selection: Selection, args: Namespace) -> list[Record]:
 
 
 def _asks_for_runs_of_reproduce(word: str) -> bool:
-    """`id=5` names its runs, which `id>5` and `id!=5` do not."""
+    """Whether a filter names runs by id (`id=5`, but not `id>5`), or looks at their comment.
+
+    The comment is what marks a run of `reproduce`.
+    """
     return word.startswith("id=") or key_of(word) == "comment"

@@ -100,7 +100,9 @@ def _parse_reading_keys(words: list[str]) -> dict[str, Any]:
 
 
 def _check_output(name: str, input_name: str) -> None:
-    if Path(name).expanduser().resolve() == Path(input_name).expanduser().resolve():
+    output_path = Path(name).expanduser().resolve()
+    input_path = Path(input_name).expanduser().resolve()
+    if output_path == input_path:
         raise InputError(f"-o would overwrite the input, {input_name}; choose another name")
     if Path(name).suffix.lower() in _OTHER_FORMATS:
         raise InputError(f"predictions are written as CSV; name the output .csv, not {name}")

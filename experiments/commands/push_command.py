@@ -26,7 +26,7 @@ from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say, say_json, warn
 from mlcore.errors import InputError
 
-ELECTION_SECONDS = 20  # in which a replica set finds a new primary
+ELECTION_SECONDS = 20  # how long to retry while a replica set elects a new primary
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,7 +43,7 @@ def run(args: Namespace) -> int:
     if args.words or args.sweep is not None:
         ids = select_runs(store, args.words, args.sweep).ids
     else:
-        ids = store.ids()  # with the damaged ones, which then count as failed
+        ids = store.ids()  # includes damaged runs, which then count as failed
     if not ids:
         raise InputError(f"there are no such runs in {store}; name another store with -F")
 

@@ -56,6 +56,6 @@ def run(args: Namespace) -> None:
 def _sweeps(store: Store, records: list[Record], is_one_sweep: bool) -> dict[str, list[Record]]:
     if not is_one_sweep:
         return sweeps_among(store, records)
-    # Other sweeps may share its trials, but they were not asked for.
+    # Other sweeps may share this sweep's trials, but they were not asked for.
     sweep = records[0].sweep if records else None
     return {sweep.id: records} if sweep else {}

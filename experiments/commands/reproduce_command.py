@@ -61,12 +61,15 @@ def run(args: Namespace) -> int:
             claims = [
                 (claim, trials) for claim, trials in claims if claim.subject == args.experiment
             ]
-        records = _run_all([trial for _, trials in claims for trial in trials], store, args)
-    for note in settle_files(store, [each.id for each in records.values()], subjects.started):
+        all_trials = [trial for _, trials in claims for trial in trials]
+        records = _run_all(all_trials, store, args)
+    run_ids = [record.id for record in records.values()]
+    for note in settle_files(store, run_ids, since=subjects.started):
         warn(note)
     verdicts = []
     for claim, trials in claims:
-        verdict = judge_claim(claim, [records[trial.key] for trial in trials])
+        claim_records = [records[trial.key] for trial in trials]
+        verdict = judge_claim(claim, claim_records)
         verdicts.append(with_likely_cause(verdict, store))
 
     if args.json:

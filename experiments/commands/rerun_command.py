@@ -92,10 +92,12 @@ def _job(record: Record, args: Namespace, scratch: Path) -> AnyJob:
     if args.command is not None:
         program = Program.of_command(args.command)
     elif args.script:
-        program = repeating.named_script_program(record, _named_script(args.script[-1]))
+        script = _named_script(args.script[-1])  # the last --script wins
+        program = repeating.named_script_program(record, script)
     elif record.installed_experiment:
-        repeating.runnable_of(record)  # refuses an unknown one
-        return repeating.installed_job(record, config, unobserved.best_folder(record, None))
+        repeating.runnable_of(record)  # refuses an unknown experiment
+        folder = unobserved.best_folder(record, None)
+        return repeating.installed_job(record, config, folder)
     elif repeating.is_gone(record):
         return _job_from_stored_copy(record, config, Trust(args.trust), scratch)
     else:

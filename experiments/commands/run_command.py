@@ -53,4 +53,6 @@ def run(args: Namespace) -> int:
     if record.failure:
         tell(f"error: run {record.id} is {record.status}: {record.failure}")
         return 1
-    return 1 if record.footprint and record.footprint.exit_status else 0
+    if record.footprint and record.footprint.exit_status:
+        return 1
+    return 0

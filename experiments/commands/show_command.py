@@ -32,7 +32,7 @@ def run(args: Namespace) -> None:
     elif args.json:
         say_json(details_as_json(record))
     else:
-        # One by one, so that a damaged part costs only itself and what follows.
+        # Printed one by one, so that the paragraphs before a damaged part are still shown.
         for position, paragraph in enumerate(paragraphs_about(record)):
             say(f"\n{paragraph}" if position else paragraph)
 

@@ -65,9 +65,11 @@ def run(args: Namespace) -> int:
         say_json({"study": study.id, **account_as_json(account), **study_as_json(results)})
     else:
         # Only the table goes to standard output, so that it can be sent to a file.
-        tell("\n".join([f"Study {study.id}: {account_line(account)}", *failure_lines(account), ""]))
+        heading = f"Study {study.id}: {account_line(account)}"
+        tell("\n".join([heading, *failure_lines(account), ""]))
+        format_table = FORMATS[args.format]
         write = write_data if args.format == "csv" else say
-        write(FORMATS[args.format](results))
+        write(format_table(results))
     if args.diagram:
         _draw_diagram(results.tests, args.diagram)
     return 1 if account.failed else 0
@@ -82,6 +84,6 @@ def _draw_diagram(tests: MethodTests, path: Path) -> None:
     if tests.critical_difference is None:
         warn("no diagram: it takes two methods with results on two tables")
         return
-    from experiments.views.figures import critical_difference  # matplotlib's import is not free
+    from experiments.views.figures import critical_difference  # matplotlib is slow to import
 
     write_atomically(path, critical_difference(tests.ranks, tests.critical_difference))

@@ -78,7 +78,8 @@ def run(args: Namespace) -> int:
         sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=args.metric)
         with driving(args, subjects, sweep, plan.size, lambda: validate(plan)) as driver:
             if subjects.has_ours:
-                import_module("scipy.special")  # for the conclusion, while the workers start
+                # The conclusion needs this slow import, so it is done while the workers start.
+                import_module("scipy.special")
             search(plan, driver.run)
     account = driver.account
     notes = shortfall_lines(account, plan.size, plan.search) + notes_on_files(driver, subjects)

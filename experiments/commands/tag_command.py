@@ -40,7 +40,7 @@ def run(args: Namespace) -> None:
             raise InputError(f"run {record.id} is still running; tag it when it has ended")
 
     for record in records:
-        old_tags = record.meta.get("tags") or []  # without those of its config
+        old_tags = record.meta.get("tags") or []  # not the tags that its config sets
         tags = [tag for tag in old_tags if tag != name]
         if not args.remove:
             tags.append(name)

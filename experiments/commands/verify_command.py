@@ -67,15 +67,16 @@ def _runnable(record: FolderRecord) -> Runnable:
 
 
 def _supplies(args: Namespace) -> Supplies:
-    """Without --trust, a record must not get any file opened that the user did not offer."""
-    folder = args.data or ("." if args.trust else None)
+    """The data folder and the interpreter that the user offers to the bundle's runs."""
+    # Without --trust, a record must not get any file opened that the user did not offer.
+    default_folder = "." if args.trust else None
+    folder = args.data or default_folder
     python = shutil.which(os.path.expanduser(args.python)) if args.python else None
     if args.python and python is None:
         raise InputError(f"--python: there is no program {args.python}")
-    return Supplies(
-        data_folder=absolute(folder, Path.cwd()) if folder else None,
-        python=os.path.abspath(python) if python else None,
-    )
+    data_folder = absolute(folder, Path.cwd()) if folder else None
+    interpreter = os.path.abspath(python) if python else None
+    return Supplies(data_folder=data_folder, python=interpreter)
 
 
 def _all_runs(bundle: Bundle, name: str) -> list[FolderRecord]:
