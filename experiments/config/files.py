@@ -13,7 +13,17 @@ from mlcore.errors import InputError
 from mlcore.rules import Rule
 
 SUFFIXES = (".json", ".yaml", ".yml")
-MOST_REPEATED = 1_000_000  # values and characters that aliases may add
+MOST_REPEATED = 1_000_000  # values and characters that YAML's aliases (`*name`) may add
+
+
+def _is_a_word(value: Any) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)
+
+
+def _is_list_of_words(value: Any) -> bool:
+    if not isinstance(value, list) or not value:
+        return False
+    return all(_is_a_word(word) for word in value)
 
 
 def _is_list_of_seeds(value: Any) -> bool:
@@ -22,10 +32,7 @@ def _is_list_of_seeds(value: Any) -> bool:
     return all(isinstance(seed, int | str) for seed in value)
 
 
-COMMAND = Rule(
-    "a list of words, such as [python, -m, pkg.train]",
-    lambda words: isinstance(words, list) and words != [] and all(map(_is_a_word, words)),
-)
+COMMAND = Rule("a list of words, such as [python, -m, pkg.train]", _is_list_of_words)
 CONFIG = Rule("a mapping of config keys", lambda value: isinstance(value, dict))
 SEEDS = Rule("a list of seeds", _is_list_of_seeds)
 
@@ -69,7 +76,7 @@ def _cause(error: Exception) -> str:
 
 
 class _LimitedCopier:
-    """Writes out every alias. Each value and each character uses up one unit of `room`."""
+    """Copies data with every YAML alias expanded. Each value and character uses up 1 of `room`."""
 
     def __init__(self, room: int) -> None:
         self._room = room
@@ -86,7 +93,7 @@ class _LimitedCopier:
             return value
         copied = {}
         for key, item in value.items():
-            n_levels = 1 + key.count(".")  # the key `a.b` stands for two
+            n_levels = 1 + key.count(".")  # the key `a.b` stands for two levels
             copied[key] = self.copy(item, level + n_levels)
         return copied
 
@@ -114,7 +121,3 @@ def beside(file: str | Path, value: Any) -> Any:
         if os.path.isfile(path):
             return os.path.normpath(path)
     return value
-
-
-def _is_a_word(value: Any) -> bool:
-    return isinstance(value, str | int | float) and not isinstance(value, bool)

@@ -1,4 +1,4 @@
-"""Names: those of the experiments, and refusing one that is not known, helpfully."""
+"""Names: finding those of the experiments, listing names, and refusing an unknown name."""
 
 import difflib
 import pkgutil

@@ -1,6 +1,6 @@
-"""Values as plain data: a program's own, and those in stock Sacred's JSON.
+"""Turning a program's values, and those in stock Sacred's JSON, into plain data.
 
-Reading that JSON never runs what it names.
+Reading that JSON never runs the code that it names.
 """
 
 from typing import Any

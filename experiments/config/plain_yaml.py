@@ -42,7 +42,8 @@ def dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _value(node: yaml.Node, seen: _Seen) -> Any:
     if node in seen:
         return seen[node]
-    if node.tag.removeprefix("tag:yaml.org,2002:") not in _PLAIN_TAGS:
+    short_tag = node.tag.removeprefix("tag:yaml.org,2002:")
+    if short_tag not in _PLAIN_TAGS:
         raise ValueError(f"line {_line(node)} has the tag {node.tag}; only plain values are read")
 
     if isinstance(node, yaml.MappingNode):
@@ -63,7 +64,7 @@ def _scalar(node: yaml.Node) -> Any:
 
 
 def _mapping(node: yaml.MappingNode, seen: _Seen) -> dict[str, Any]:
-    """The node's own keys, which win over those that `<<` merges in."""
+    """The node as a dict. Its own keys win over those that `<<` merges in."""
     own_pairs = []
     merged: dict[str, Any] = {}
     for key_node, value_node in node.value:
@@ -87,7 +88,7 @@ def _mappings_to_merge(value: Any, line: int) -> list[dict[str, Any]]:
 
 
 def _is_bare(scalar: Any) -> bool:
-    """Whether it is written with neither a tag nor quotes."""
+    """Whether the scalar is written with neither a tag nor quotes."""
     return scalar.tag == _UNTAGGED and not scalar.style
 
 

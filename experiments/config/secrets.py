@@ -69,7 +69,8 @@ def masked_command(words: Sequence[str]) -> list[str]:
     previous = ""
     for word in words:
         name, equals, _ = word.partition("=")
-        if previous.startswith("--") and _is_secret_key(previous) and not word.startswith("-"):
+        follows_secret_option = previous.startswith("--") and _is_secret_key(previous)
+        if follows_secret_option and not word.startswith("-"):
             masked.append(MASK)
         elif equals and (_is_secret_key(name) or _SECRET_VARIABLE.fullmatch(name)):
             masked.append(f"{name}={MASK}")
@@ -80,15 +81,20 @@ def masked_command(words: Sequence[str]) -> list[str]:
 
 
 def is_masked(words: Sequence[str]) -> bool:
-    return any(word == MASK or word.endswith(f"={MASK}") or f":{MASK}@" in word for word in words)
+    """Whether a command holds a mask that `masked_command` put in place of a password."""
+    return any(_holds_the_mask(word) for word in words)
+
+
+def _holds_the_mask(word: str) -> bool:
+    return word == MASK or word.endswith(f"={MASK}") or f":{MASK}@" in word
 
 
 def own_options(options: Mapping[str, Any]) -> dict[str, Any]:
     """Of a plain Sacred run's options, those that its script added, unless they look secret."""
     flags = [flag for flag in options if flag.startswith("--") and flag not in _SACREDS_OPTIONS]
     given = {flag: options[flag] for flag in flags if options[flag]}
-    secret = keys_with_passwords(given)
-    return {flag: value for flag, value in given.items() if flag not in secret}
+    secret_flags = keys_with_passwords(given)
+    return {flag: value for flag, value in given.items() if flag not in secret_flags}
 
 
 def keys_with_passwords(settings: Mapping[str, Any]) -> list[str]:
@@ -130,5 +136,5 @@ def _holds_a_password(key: str, value: Any) -> bool:
 
 
 def _is_secret_key(key: str) -> bool:
-    last_part = key.lstrip("-").rpartition(".")[2]
+    _, _, last_part = key.lstrip("-").rpartition(".")
     return bool(_SECRET_KEY.search(last_part))

@@ -20,7 +20,7 @@ MAX_CLASSES = 1_000
 
 UNCALCULATED = "#UNCALCULATED!"  # stands for a formula whose value its workbook does not hold
 
-# "None" is not among them, since it is often a category.
+# The usual marks for a missing value. "None" is not among them, since it is often a category.
 MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
 SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 

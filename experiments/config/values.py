@@ -73,8 +73,8 @@ def parse_value(text: str, rule: Rule | None = None) -> Any:
     """The value of a text in Python's notation.
 
     Quotes are optional, since a shell turns `drop=['B']` into `drop=[B]`. Where `rule` refuses the
-    value but takes the text as typed (`seed=1.5`), it stays text. Where it takes only a number,
-    `2000/8` is a fraction and not a period.
+    value but takes the text as typed (`seed=1.5`), the text is returned. Where `rule` takes only a
+    number, `2000/8` is a fraction and not a year and month.
     """
     value = _parse(text.strip())
     if rule is None:
@@ -120,7 +120,7 @@ def _parse_mapping(text: str, level: int) -> dict[str, Any] | str:
 
 def _unquoted(text: str) -> str:
     try:
-        with warnings.catch_warnings(action="ignore"):  # of unknown escapes, as in 'C:\data'
+        with warnings.catch_warnings(action="ignore"):  # unknown escapes warn, as in 'C:\data'
             literal = ast.literal_eval(text)
     except (SyntaxError, ValueError):
         return text[1:-1]
@@ -184,7 +184,7 @@ def flattened(
 
 
 def _is_branch(value: Any) -> bool:
-    """Whether it holds further keys. An empty dict or a pickled object is a single value."""
+    """Whether the value holds further keys. An empty dict or a pickled object is a single value."""
     if not isinstance(value, dict) or not value:
         return False
     return not any(str(key).startswith("py/") for key in value)
