@@ -20,7 +20,7 @@ from sacred.stdout_capturing import TeeingStreamProxy, flush
 
 from experiments.store.files import scratch_folder
 
-TEE_SECONDS = 0.1  # for the last of a subprocess's output
+TEE_SECONDS = 0.1  # how long to wait for the last of a subprocess's output
 _STDOUT = 1
 _STDERR = 2
 
@@ -41,14 +41,16 @@ def capturing(mode: str) -> Iterator[Callable[[], str]]:
         copy = _Copy(writer, reader)
         flush()
 
-        def copied(stream: TextIO, descriptor: int) -> TextIO:
-            """A stream that writes both to this one and to the copy."""
+        def start_copying(stream: TextIO, descriptor: int) -> TextIO:
+            """A stream that writes both to `stream` and to the copy."""
             if mode == "fd" and shutil.which("tee"):
                 stream = stack.enter_context(_teeing(descriptor, stream, path))
             return TeeingStreamProxy(stream, copy)
 
-        stack.enter_context(redirect_stdout(copied(sys.stdout, _STDOUT)))
-        stack.enter_context(redirect_stderr(copied(sys.stderr, _STDERR)))
+        stdout = start_copying(sys.stdout, _STDOUT)
+        stack.enter_context(redirect_stdout(stdout))
+        stderr = start_copying(sys.stderr, _STDERR)
+        stack.enter_context(redirect_stderr(stderr))
         yield copy.text
 
 
@@ -119,12 +121,12 @@ def _teeing(descriptor: int, stream: TextIO, path: Path) -> Iterator[TextIO]:
         finally:
             flush()
             os.dup2(original, descriptor)
-            with suppress(subprocess.TimeoutExpired):  # a process that lives on still has it open
+            with suppress(subprocess.TimeoutExpired):  # a lingering process holds the pipe open
                 tee.wait(TEE_SECONDS)
 
 
 def _descriptor_of(stream: TextIO) -> int | None:
-    """None for a stream that has none, such as a notebook's."""
+    """The stream's file descriptor, or None if it lacks one, as in a notebook."""
     try:
         return stream.fileno()
     except (OSError, AttributeError):

@@ -38,7 +38,7 @@ def run_command_line(ex: Any, argv: str | Sequence[str] | None) -> Run | None:
             pdb.post_mortem()
         raise
     finally:
-        gc.freeze()  # so that the process can end without collecting what the run has made
+        gc.freeze()  # so that the process can end without garbage-collecting the run's objects
     if run.folder:
         say(f"\nRun {run._id} is saved in {run.folder} (seed {run.config['seed']})")
     return run
@@ -57,7 +57,7 @@ def _arguments(argv: str | Sequence[str] | None) -> list[str]:
 
 
 def _parse(arguments: list[str], usage: str) -> dict[str, Any]:
-    """Sacred's options by their flags, with the COMMAND, and as UPDATE the words after `with`."""
+    """Sacred's options by flag, plus the keys COMMAND and UPDATE (the words after `with`)."""
     try:
         return docopt(usage, arguments, default_help=False)
     except DocoptExit:

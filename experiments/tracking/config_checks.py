@@ -61,7 +61,7 @@ def checked_run(
 
 
 def _given_values(sources: Sequence[Any], updates: Mapping[str, Any]) -> dict[str, Any]:
-    """What files, named configs that are plain data, and the updates set, by dotted key."""
+    """The values, by dotted key, from files, plain-data named configs and the updates."""
     layers = [source() for source in sources if isinstance(source, ConfigDict)]
     layers.append(prepared(updates))
     given: dict[str, Any] = {}
@@ -98,12 +98,13 @@ def _check_changed_types(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
 
 def _check_added_keys(ex: Any, run: Run, updates: Mapping[str, Any]) -> None:
     """Refuse a key that has no default, unless a captured function takes it."""
-    ingredient_paths = {scaffold.path for scaffold in run.scaffolds}  # the experiment's own is ""
+    ingredient_paths = {scaffold.path for scaffold in run.scaffolds}  # the experiment's path is ""
     captured_keys = set()
     for scaffold in run.scaffolds:
         captured_keys |= {join_paths(scaffold.path, name) for name in scaffold.captured_args}
 
-    for key in sorted(run.config_modifications.added - set(ex.rules)):
+    keys_without_default = run.config_modifications.added - set(ex.rules)
+    for key in sorted(keys_without_default):
         parent, _, _ = key.rpartition(".")
         # A mapping that is given whole may bring new entries.
         is_entry_of_mapping = key not in updates and parent not in ingredient_paths

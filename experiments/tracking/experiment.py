@@ -99,7 +99,7 @@ class Experiment(sacred.Experiment):
 
     @functools.cached_property
     def rules(self) -> dict[str, Rule]:
-        """A rule for every key. One that has no declared rule keeps its default's type."""
+        """A rule for every key. A key with no declared rule must keep its default's type."""
         unhooked = resolution.without_hooks(self)
         defaults = resolution.resolve(unhooked, "print_config", updates={}, sources=[]).config
         rules = {}
@@ -118,7 +118,7 @@ class Experiment(sacred.Experiment):
         return checked_run(self, command, updates, named_configs, force=False).config
 
     def named_values(self, named_configs: Sequence[str]) -> dict[str, Any]:
-        """What the experiment's own named configs, and files, set; unchecked."""
+        """The unchecked values that files and the experiment's own named configs set."""
         values: dict[str, Any] = {}
         for name in named_configs:
             source = resolution.named_config(self, name)
@@ -131,7 +131,8 @@ class Experiment(sacred.Experiment):
         return dict(self._describe())
 
     def run_commandline(self, argv: str | Sequence[str] | None = None) -> Run | None:
-        # What imports made lives to the end. Collecting it over and over costs tenths of a second.
+        # Imported objects live to the end. Without this, the garbage collector would spend tenths
+        # of a second on scanning them over and over.
         gc.freeze()
         with exit_statuses():
             return run_command_line(self, argv)
@@ -164,7 +165,8 @@ class Experiment(sacred.Experiment):
 
         apply_options(run, options, self.all_cli_options)
         # Sacred's "Started" and "Failed after ..." are off unless --loglevel asks for them.
-        run.run_logger.setLevel(logging.NOTSET if options["--loglevel"] else logging.CRITICAL)
+        log_level = logging.NOTSET if options["--loglevel"] else logging.CRITICAL
+        run.run_logger.setLevel(log_level)
         on_first_compile(_announce_compiling)
         self.current_run = run
         return run
@@ -198,7 +200,7 @@ def _meta_info(
 
 
 def _seed_by_name(captured_functions: Sequence[Any], seed: Any) -> None:
-    """Give each function its `_rnd` by its name, so that a new one changes no other's numbers."""
+    """Seed each function's `_rnd` by name, so that adding a function changes no other's numbers."""
     for function in captured_functions:
         function.rnd = seeding.generator(seed, f"function {function.__name__}")
 

@@ -1,7 +1,7 @@
 """Recording a run in its folder, in Sacred's layout, and passing each change on to MongoDB.
 
 An event changes the record in memory, and then saves all that is unsaved. So a save that fails
-costs nothing: the next one makes up for it, and only the last has to succeed.
+costs nothing: the next save makes up for it, and only the last has to succeed.
 """
 
 import errno
@@ -30,7 +30,8 @@ from experiments.store.metrics_file import MetricsWriter
 from experiments.store.records import FORMAT, Metrics
 from mlcore.errors import Failure, InputError
 
-MOST_BYTES_IN_MEMORY = 2**25  # of a file that waits for a full disk; a larger one is streamed
+# A file up to this size waits in memory while the disk is full. A larger file is streamed.
+MOST_BYTES_IN_MEMORY = 2**25
 SHORT_PATIENCE_SECONDS = 1  # for saving run.json, when the record is incomplete anyway
 
 
@@ -78,7 +79,7 @@ class FolderObserver(RunObserver):
         return self._begin(running, **event)
 
     def log_metrics(self, metrics_by_name: Metrics, info: dict[str, Any]) -> None:
-        with self._keeping_errors():  # the heartbeat comes next, and saves them
+        with self._keeping_errors():  # the heartbeat comes next, and saves the metrics
             if metrics_by_name:
                 self._has_metrics = True
             self._metrics.add(metrics_by_name)
@@ -113,8 +114,9 @@ class FolderObserver(RunObserver):
             if md5 is None:
                 raise FileNotFoundError(errno.ENOENT, "it cannot be read", filename)
             stored_as = f"_resources/{stored_name(filename, md5)}"
-            if not (self.store.path / stored_as).exists():
-                self._keep(Path(filename), self.store.path / stored_as)
+            target = self.store.path / stored_as
+            if not target.exists():
+                self._keep(Path(filename), target)
             self.entry["resources"].append([filename, stored_as])
             self._try_to_save()
 
@@ -209,7 +211,7 @@ class FolderObserver(RunObserver):
                 self.error = _cause(error)
 
     def _keep(self, file: Path, target: Path) -> None:
-        """Copy a file now, since the run may remove it. A small one can wait in memory."""
+        """Copy a file now, since the run may remove it. A small file can wait in memory."""
         if file.stat().st_size <= MOST_BYTES_IN_MEMORY:
             self._unsaved[target] = file.read_bytes()
             return
@@ -224,7 +226,7 @@ class FolderObserver(RunObserver):
 
     def _save_files(self, is_last: bool) -> None:
         """Save all but run.json."""
-        with ExitStack() as saves:  # it calls them all, last first, even if one fails
+        with ExitStack() as saves:  # runs every callback, last first, even if one fails
             saves.callback(self._metrics.save, is_last)
             saves.callback(self._save_output)
             for path in self._unsaved:
@@ -256,7 +258,7 @@ class FolderObserver(RunObserver):
 
 
 def _cause(error: Exception) -> str:
-    """The error's message. It names a file without its folder, which may be a scratch one."""
+    """The error's message. A file is named without its folder, which may be temporary."""
     if isinstance(error, OSError) and error.filename:
         return f"{Path(error.filename).name}: {error.strerror}"
     return str(error) or type(error).__name__

@@ -42,7 +42,7 @@ _DISTRIBUTIONS = (
     "scikit-learn",
 )
 
-_usual_host_info = functools.cache(get_host_info)  # it starts two processes
+_usual_host_info = functools.cache(get_host_info)  # cached, since it starts two processes
 
 
 def host_info(gatherers: Iterable[Any]) -> dict[str, Any]:
@@ -64,13 +64,16 @@ def experiment_info(experiment: Ingredient, asks_git: bool) -> dict[str, Any]:
         files.update(_modules_loaded_from(main_file.parent))
 
     sources = [[_short_name(path, base), md5_of(path.read_bytes())] for path in sorted(files)]
+    main_name = _short_name(main_file, base) if main_file else None
+    dependencies = sorted(f"{name}=={version}" for name, version in versions.items())
+    repositories = _repositories(main_file) if main_file and asks_git else []
     return {
         "name": found["name"],
         "base_dir": str(base),
-        "mainfile": _short_name(main_file, base) if main_file else None,
+        "mainfile": main_name,
         "sources": sources,
-        "dependencies": sorted(f"{name}=={version}" for name, version in versions.items()),
-        "repositories": _repositories(main_file) if main_file and asks_git else [],
+        "dependencies": dependencies,
+        "repositories": repositories,
     }
 
 
@@ -99,8 +102,9 @@ def _modules_loaded_from(folder: Path) -> list[Path]:
         top_name, _, _ = name.partition(".")
         if top_name in ("experiments", "mlcore") or file.suffix != ".py":
             continue
-        is_from_there = file == folder / f"{top_name}.py" or file.is_relative_to(folder / top_name)
-        if is_from_there and file.is_file():
+        is_module_in_folder = file == folder / f"{top_name}.py"
+        is_from_folder = is_module_in_folder or file.is_relative_to(folder / top_name)
+        if is_from_folder and file.is_file():
             files.append(file)
     return files
 
@@ -111,7 +115,7 @@ def _is_installed(main_file: Path) -> bool:
 
 
 def _short_name(path: Path, base: Path) -> str:
-    """The path from `base`, if it is inside that; otherwise all of it."""
+    """The path relative to `base` if it is inside `base`; otherwise the whole path."""
     if path.is_relative_to(base):
         return path.relative_to(base).as_posix()
     return path.as_posix()

@@ -40,7 +40,7 @@ def resolve(
 ) -> Run:
     """A run with its config, unchecked. `sources` come from `named_config`."""
     stand_in = copy.copy(experiment)
-    # Its sources and packages are the original's, which finds them only once.
+    # The stand-in asks the original for its sources and packages, which are found only once.
     stand_in.get_experiment_info = experiment.get_experiment_info
     stand_in.logger = experiment.logger or logging.getLogger(experiment.path)
     # Sacred would draw the seed from the generator that the last run seeded.
@@ -93,16 +93,16 @@ def named_config(experiment: sacred.Experiment, name: str) -> Any:
 
 def prepared(values: Mapping[str, Any]) -> dict[str, Any]:
     """Config values in a form that Sacred takes. Raises InputError for a key that it cannot."""
-    values = {key: _protected(value) for key, value in values.items()}
-    seed = values.get("seed")
+    protected = {key: _protected(value) for key, value in values.items()}
+    seed = protected.get("seed")
     if seed is None:
-        values.pop("seed", None)  # so that a random one is drawn
+        protected.pop("seed", None)  # so that a random seed is drawn
     elif is_number(seed) and not _is_int64(seed):
-        values["seed"] = str(seed)  # the same randomness, in a form that MongoDB can hold
-    for key in values:
+        protected["seed"] = str(seed)  # the same randomness, in a form that MongoDB can hold
+    for key in protected:
         if not _are_valid_keys(key.split(".")):
             raise InputError(f"{key!r} cannot be a config key")
-    return values
+    return protected
 
 
 def unprotected(value: Any) -> Any:
@@ -142,7 +142,8 @@ def _is_int64(number: Any) -> bool:
 def _safe_name(source: Any, position: int) -> str:
     """The name by which Sacred is to know a source from `named_config`.
 
-    Sacred unpickles a name that is also a file's, so ours start with NUL, as no file's can.
+    If a file has that name, Sacred unpickles the file. So our names start with NUL, which no
+    file name can hold.
     """
     if isinstance(source, str):
         return source
@@ -153,14 +154,14 @@ def _evaluate(scope: Any, fixed: Any, **layers: Any) -> Any:
     """Sacred's summary of what a config function or dict gives, with the right keys as `added`."""
     summary = scope(fixed, **layers)
     if isinstance(scope, ConfigDict):
-        # It counts earlier scopes' keys as its own, so it is asked again without them.
+        # A ConfigDict counts earlier scopes' keys as its own, so it is asked again without them.
         summary.added = scope(fixed).added
     return summary
 
 
 @functools.cache
 def _initializer() -> Any:
-    """Sacred's `initialize` module with our changes. It is loaded anew, to keep them to us."""
+    """A private copy of Sacred's `initialize` module, so that our changes affect no other code."""
     spec: Any = importlib.util.find_spec("sacred.initialize")
     module: Any = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
