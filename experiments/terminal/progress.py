@@ -17,7 +17,7 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
     def __init__(self, description: str, total: int = 1) -> None:
         self.description = description
         self._total = total
-        # A run's capture wraps standard error.
+        # A run's capture wraps standard error, and the bar must bypass the wrapper.
         self._terminal = getattr(sys.stderr, "__wrapped__", sys.stderr)
         self._is_wanted = self._terminal.isatty()
         self._bar: Any = None

@@ -50,7 +50,8 @@ def _exit_on_error(error: Exception) -> NoReturn:
 def _exit_on_signal(number: int) -> NoReturn:
     tell("Interrupted.")
     status = SIGNAL_STATUS_BASE + number
-    if any(thread.name.startswith("mlcore") for thread in threading.enumerate()):
+    has_kernel_threads = any(thread.name.startswith("mlcore") for thread in threading.enumerate())
+    if has_kernel_threads:
         # A plain exit would wait for a thread that is deep in a kernel.
         with suppress(OSError):
             sys.stdout.flush()

@@ -20,7 +20,7 @@ _LOGIN = re.compile(
         (?: :// | (?<![^\s=']) )  # after a scheme, or at the start of a word or value
         [^\s:/@]* :               # the user
     )
-    (?!//)                        # then that was a scheme, not a user
+    (?!//)                        # with // next, the "user" would be a scheme
     \S* @                         # the password
     """,
     re.VERBOSE,
@@ -67,7 +67,7 @@ def printable(text: str, controls: re.Pattern[str] = _CONTROL) -> str:
 
 
 def discard_output() -> None:
-    """Send the rest of standard output nowhere. That `| head` has seen enough is no failure."""
+    """Send the rest of standard output nowhere. It is no failure if `| head` stops reading."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, sys.stdout.fileno())
 
