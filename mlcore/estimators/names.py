@@ -96,10 +96,11 @@ def _split_type(given: Mapping[str, Any], ours: ForestParams, n_features: int) -
     if max_features == UNSET:
         return ours.split_type
     count = _feature_count(max_features, n_features)
-    # The same share under both names agrees, even if each rounds it to another count. `repr` tells
-    # 1, which is one feature, from 1.0, which is all of them.
+    # The same share under both names agrees, even if the two libraries round it differently.
+    # `repr` tells 1, which is one feature, from 1.0, which is all of them.
     is_written_alike = repr(max_features) == repr(ours.split_type)
-    if not is_written_alike and count != ours.features_a_split(n_features):
+    twins_agree = is_written_alike or count == ours.features_a_split(n_features)
+    if not twins_agree:
         _require_twin_at_default(given, "max_features")
     return count
 
@@ -110,7 +111,8 @@ def _min_split(given: Mapping[str, Any], ours: ForestParams, n_rows: int) -> int
     if min_samples_split is None:
         return RowRules().min_split
     count = max(2, _row_count(min_samples_split, n_rows))
-    if count != ours.min_size + 1:
+    our_min_split = ours.min_size + 1  # a node of min_size rows is still a leaf
+    if count != our_min_split:
         _require_twin_at_default(given, "min_samples_split")
     return count
 

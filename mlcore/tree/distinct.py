@@ -30,12 +30,12 @@ def number_distinct(
         # Values are compared by their bits, so that NaN equals itself.
         bits = np.float64(column[row]).view(np.uint64)
         bucket = np.int64((bits * HASH_FACTOR) >> HASH_SHIFT)
-        while buckets[bucket] >= 0:
+        while buckets[bucket] >= 0:  # not EMPTY
             occupant = np.float64(distinct[buckets[bucket]])
             if occupant.view(np.uint64) == bits:
                 break
             bucket = (bucket + 1) % N_BUCKETS
-        if buckets[bucket] < 0:
+        if buckets[bucket] < 0:  # EMPTY, so the value is new
             if n_distinct == len(distinct):
                 return 0
             buckets[bucket] = n_distinct

@@ -16,7 +16,7 @@ MOST_REGISTER_KEYS = 128  # up to this many keys are sorted in vector registers
 def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts: np.ndarray) -> int:
     """Stably sort `keys[0, :n_keys]`, whose ranks lie in range(span).
 
-    Returns the row of `keys`, 0 or 1, that then holds them.
+    Returns which buffer, `keys[0]` or `keys[1]`, then holds them.
     """
     key_limit = span << place_bits
     if n_keys <= MOST_REGISTER_KEYS and key_limit < REGISTER_KEY_LIMIT:
@@ -31,15 +31,16 @@ def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts:
 
     # Radix sort, in equal digits with about as many values as there are keys.
     rank_bits = bit_length(span - 1)
-    count_bits = bit_length(n_keys | 1)  # at least 1, even with no keys
+    count_bits = bit_length(n_keys | 1)  # `| 1` changes only the length of 0, to 1
     widest_digit = min(count_bits, MAX_DIGIT_BITS)
     n_passes = (rank_bits + widest_digit - 1) // widest_digit  # rounded up
     digit_bits = (rank_bits + n_passes - 1) // n_passes  # rounded up
-    for n_done in range(n_passes):
-        side = n_done % 2
-        source = keys[side, :n_keys]
-        target = keys[1 - side]
-        shift = place_bits + n_done * digit_bits
+    # The two buffers take turns as source and target.
+    for pass_index in range(n_passes):
+        buffer = pass_index % 2
+        source = keys[buffer, :n_keys]
+        target = keys[1 - buffer]
+        shift = place_bits + pass_index * digit_bits
         _sort_by_digit(source, target, shift, counts[: 1 << digit_bits])
     return n_passes % 2
 
