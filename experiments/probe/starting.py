@@ -34,12 +34,16 @@ def start() -> None:
 
 def _import_path(entry: str, view: View) -> str:
     """The project's code comes from the view, even where it is installed in place."""
-    is_installed = is_within(entry, sys.prefix) or is_within(entry, sys.base_prefix)
-    is_project_under_prefix = is_within(view.project, sys.prefix)  # as in /usr/src/app
-    if is_installed and not is_project_under_prefix:
+    is_under_prefix = is_within(entry, sys.prefix) or is_within(entry, sys.base_prefix)
+    # With Python in /usr and the project in /usr/src/app, the prefix holds more than libraries.
+    prefix_holds_project = is_within(view.project, sys.prefix)
+    if is_under_prefix and not prefix_holds_project:
         return entry
-    if view.is_staged and os.path.isabs(entry) and os.path.isdir(view.inside(entry)):
-        return view.inside(entry)
+    if view.is_staged and os.path.isabs(entry):
+        # `redirected` leaves the folders above the project alone, but imports need those too.
+        staged_folder = view.inside(entry)
+        if os.path.isdir(staged_folder):
+            return staged_folder
     return view.redirected(entry)
 
 
@@ -48,7 +52,8 @@ def _let_sacred_import() -> None:
     import importlib.util
     import pkgutil
 
-    vars(pkgutil).setdefault("find_loader", importlib.util.find_spec)
+    if not hasattr(pkgutil, "find_loader"):
+        vars(pkgutil)["find_loader"] = importlib.util.find_spec
 
 
 def _watch_saving(torch: Any, watcher: FileWatcher) -> None:

@@ -34,7 +34,8 @@ def paragraphs_about(record: Record) -> Iterator[str]:
     if by_fold:
         yield _folds_table(by_fold)
     for name, points in series.items():
-        if points and not Score.of_fold_metric(name):
+        is_in_folds_table = Score.of_fold_metric(name) is not None
+        if points and not is_in_folds_table:
             yield _curve_in_brief(name, list(points.values()))
     if record.confusion:
         yield confusion_table(record.confusion.labels, record.confusion.counts)
@@ -79,8 +80,8 @@ def _scores_table(record: Record) -> str:
     model_heading = "model" if baselines else ""
     rows = [["Scores", model_heading, *baselines]]
     for name, value in record.scores.items():
-        of_baselines = [score(scores.get(name)) for scores in baselines.values()]
-        rows.append([f"  {name}", score(value), *of_baselines])
+        baseline_values = [baseline.get(name) for baseline in baselines.values()]
+        rows.append([f"  {name}", score(value), *map(score, baseline_values)])
     return table(rows)
 
 
