@@ -11,6 +11,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import sys
 import venv
 from pathlib import Path
 from typing import NamedTuple
@@ -133,6 +134,9 @@ def python(cli, spawn):
 @pytest.fixture
 def type_in(python, monkeypatch, request):
     """Runs a line of shell, and returns what it printed."""
+
+    # As in the reader's activated environment, `python` is the one that has our packages.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
 
     def call(line):
         if "localhost:27017" in line:
