@@ -1,6 +1,7 @@
 """A sweep that is interrupted or killed leaves no workers and no scratch folders behind."""
 
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -73,7 +74,8 @@ def test_the_next_command_tidies_up_if_all_were_killed(spawn, temporary):
     workers = psutil.Process(client.pid).children(recursive=True)
     client.kill()
     for worker in workers:
-        worker.kill()
+        with suppress(psutil.NoSuchProcess):  # it has noticed that the client is gone
+            worker.kill()
     client.wait()
     wait_for(lambda: all(has_ended(worker) for worker in workers), seconds=30)
     assert finish(spawn("-m experiments.boston_regression with pictures=False")).status == 0
