@@ -4,7 +4,9 @@ import time
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from experiments.config.table_keys import TableOptions, as_list
+import numpy as np
+
+from experiments.config.table_keys import MAX_CLASSES, TableOptions, as_list
 from experiments.evaluation import recording
 from experiments.evaluation.baselines import against_constant, evaluate_baselines
 from experiments.evaluation.fold_log import FoldLog
@@ -18,6 +20,7 @@ from experiments.models.estimators import EstimatorLearner
 from experiments.models.learner import Learner
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
+from experiments.tables.target import MOST_NUMERIC_CLASSES
 from experiments.tables.training_table import load_table
 from experiments.terminal.progress import ProgressBar
 from experiments.tracking import Experiment, Run
@@ -87,9 +90,38 @@ def cross_validate(
 def _load_table_for(learner: Learner, config: dict[str, Any]) -> Dataset:
     """The config's table. With task=auto, an estimator's own kind decides the task."""
     table = TableOptions.among(config)
-    if table.task == "auto" and isinstance(learner, EstimatorLearner):
-        table = TableOptions.among(config, task=learner.task)
-    return load_table(table)
+    if table.task != "auto" or not isinstance(learner, EstimatorLearner):
+        return load_table(table)
+    for_learner = TableOptions.among(config, task=learner.task)
+    if learner.task == "regression":
+        return load_table(for_learner)
+    try:
+        data = load_table(for_learner)
+    except InputError:
+        # A long table's continuous target has too many values to be read as classes at all.
+        _refuse_continuous_target(learner, load_table(table))
+        raise
+    _refuse_continuous_target(learner, data)
+    return data
+
+
+def _refuse_continuous_target(learner: EstimatorLearner, data: Dataset) -> None:
+    """Refuse numbers with two of three signs. Classes such as 0.5 and 1.5, or 1 to 26, have one."""
+    values = np.unique(data.labels or data.y)
+    if not np.issubdtype(values.dtype, np.number) or len(values) == 2:
+        return
+    has_fractions = bool((values != values.round()).any())
+    are_many = len(values) > MOST_NUMERIC_CLASSES
+    seldom_repeat = len(values) > len(data.y) / 2
+    if sum([has_fractions, are_many, seldom_repeat]) < 2:
+        return
+    message = (
+        f"{type(learner.estimator).__name__} is a classifier, but the target {data.target!r} is "
+        f"continuous: it holds {len(values):,} different numbers. Use a regressor"
+    )
+    if len(values) <= MAX_CLASSES:
+        message += ", or set task=classification if each number is a class"
+    raise InputError(message) from None
 
 
 def _evaluate_and_log(
