@@ -1,16 +1,21 @@
 """A Dataset's rows in the form that a scikit-learn estimator takes."""
 
+import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from experiments.models.nested_estimators import steps_of
+from experiments.models import estimator_inputs as inputs
+from experiments.models.nested_estimators import is_search
 from experiments.models.one_hot import expanded_widths, learn_expansion, one_hot
 from experiments.tables.dataset import Dataset
+from mlcore.errors import InputError
 
 MOST_NATIVE_CATEGORIES = 255  # scikit-learn's boosting takes no more
+_N_SAMPLE_ROWS = 200  # few enough that trying a transformer on them costs little
+_REFUSED_IN_NAMES = re.compile(r'[][{}<,:"]')  # by LightGBM or XGBoost
 
 Encode = Callable[[np.ndarray], Any]
 
@@ -21,36 +26,88 @@ class Encoding(NamedTuple):
 
 
 def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
-    """The encoding that suits this estimator, learnt from the training `rows` alone."""
-    steps = list(steps_of(estimator))
-    first_step = steps[0]
-    if _takes_categories(first_step):
-        return _learn_frame(data, rows, most_categories=MOST_NATIVE_CATEGORIES)
-    if _is_encoder(first_step):
-        return _learn_frame(data, rows, most_categories=None)
-    return _learn_one_hot(data, rows, steps)
+    """The encoding that suits this estimator, learnt from the training `rows` alone.
+
+    Where only some members of an ensemble take a DataFrame, the others gain a step that expands it.
+    """
+    sample = _sample(data, rows)
+    readers = inputs.first_readers(estimator)
+    native = [reader for reader in readers if inputs.takes_categories(reader)]
+    encoders = [reader for reader in readers if inputs.encodes_columns(reader, sample)]
+    needs_frame = bool(encoders) or any(map(inputs.lists_its_categories, native))
+    is_all_native = len(native) == len(readers) and not inputs.stacks_its_input(estimator)
+    if not needs_frame and not is_all_native:
+        return _learn_one_hot(estimator, data, rows, sample)
+
+    if any(data.n_categories) or np.isnan(data.X).any():
+        _expand_for_other_members(estimator, [*native, *encoders], data, rows, sample)
+    may_name_columns = encoders or any("categorical_features" in m.get_params() for m in native)
+    names = data.names if may_name_columns else _plain_names(data.names)
+    most_categories = MOST_NATIVE_CATEGORIES if native else None
+    return _learn_frame(data, rows, names, most_categories)
 
 
-def _takes_categories(step: Any) -> bool:
-    is_our_forest = type(step).__module__ == "mlcore.estimators.forests"
-    return "categorical_features" in step.get_params() or is_our_forest
+def _sample(data: Dataset, rows: np.ndarray) -> inputs.Sample:
+    spacing = max(1, len(rows) // _N_SAMPLE_ROWS)
+    few_rows = rows[::spacing]
+    X = data.X[few_rows]
+    encoding = _learn_frame(data, few_rows, data.names, most_categories=None)
+    return inputs.Sample(X, encoding.encode(X), data.y[few_rows])
 
 
-def _is_encoder(step: Any) -> bool:
-    from sklearn.compose import ColumnTransformer
-
-    return isinstance(step, ColumnTransformer) or type(step).__name__.endswith("Encoder")
-
-
-def _takes_missing_values(steps: list[Any]) -> bool:
-    from sklearn.utils import get_tags
-
-    if any("Imputer" in type(step).__name__ for step in steps):
-        return True
-    return all(get_tags(step).input_tags.allow_nan for step in steps)
+def _plain_names(names: list[str]) -> list[str]:
+    plain_names = []
+    for position, name in enumerate(names):
+        plain = _REFUSED_IN_NAMES.sub("_", name)
+        plain_names.append(name if plain == name else f"{plain}_{position}")
+    return plain_names
 
 
-def _learn_one_hot(data: Dataset, rows: np.ndarray, steps: list[Any]) -> Encoding:
+def _expand_for_other_members(
+    estimator: Any, takers: list[Any], data: Dataset, rows: np.ndarray, sample: inputs.Sample
+) -> None:
+    """Give each member that is none of the DataFrame's `takers` the columns it would get alone."""
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import FunctionTransformer
+
+    for key, member in inputs.readers_in(estimator).items():
+        readers = inputs.first_readers(member)
+        others = [reader for reader in readers if reader not in takers]
+        if not others:
+            continue
+        if is_search(estimator):  # a new step would change the keys that the search sets
+            raise InputError(
+                f"one member of the ensemble needs a DataFrame, but {type(others[0]).__name__} "
+                "does not take its categories or missing values; put a ColumnTransformer before it"
+            )
+        if len(others) < len(readers):
+            _expand_for_other_members(member, takers, data, rows, sample)
+            continue
+        encoding = _learn_one_hot(member, data, rows, sample)
+        expander = FunctionTransformer(_of_frames(encoding.encode, data))
+        estimator.set_params(**{key: make_pipeline(expander, member)})
+
+
+def _of_frames(encode: Encode, data: Dataset) -> Callable[[pd.DataFrame], np.ndarray]:
+    """The encoding as a function of the DataFrames that `_learn_frame` makes."""
+    columns = data.columns
+
+    def encode_frame(frame: pd.DataFrame) -> np.ndarray:
+        X = np.empty(frame.shape)
+        for feature, column in enumerate(columns):
+            values = frame.iloc[:, feature]
+            if column.categories:
+                codes = pd.Index(column.categories).get_indexer(values)
+                values = np.where(codes < 0, np.nan, codes)
+            X[:, feature] = values
+        return encode(X)
+
+    return encode_frame
+
+
+def _learn_one_hot(
+    estimator: Any, data: Dataset, rows: np.ndarray, sample: inputs.Sample
+) -> Encoding:
     """An encoding with a column for each number, and for each category in the training rows."""
     expansion = learn_expansion(data, rows)
     owners = np.repeat(np.arange(len(data.columns)), expanded_widths(data.columns))
@@ -58,7 +115,10 @@ def _learn_one_hot(data: Dataset, rows: np.ndarray, steps: list[Any]) -> Encodin
     is_number = is_number_feature[owners]
     is_seen = expansion.fills > 0  # a category's fill is its share of the training rows
     kept = np.flatnonzero(is_seen | is_number)
-    keeps_missing = _takes_missing_values(steps)
+    keeps_missing = False
+    if np.isnan(data.X).any():
+        expanded = expansion.apply(sample.X)
+        keeps_missing = inputs.takes_missing_values(estimator, expanded[:, kept], sample.y)
 
     def encode(X: np.ndarray) -> np.ndarray:
         expanded = one_hot(data.columns, X) if keeps_missing else expansion.apply(X)
@@ -67,7 +127,9 @@ def _learn_one_hot(data: Dataset, rows: np.ndarray, steps: list[Any]) -> Encodin
     return Encoding(encode, owners[kept])
 
 
-def _learn_frame(data: Dataset, rows: np.ndarray, most_categories: int | None) -> Encoding:
+def _learn_frame(
+    data: Dataset, rows: np.ndarray, names: list[str], most_categories: int | None
+) -> Encoding:
     """An encoding as a DataFrame that keeps the training rows' commonest categories.
 
     Any other category becomes a missing value.
@@ -78,7 +140,7 @@ def _learn_frame(data: Dataset, rows: np.ndarray, most_categories: int | None) -
         kept_codes[feature] = np.sort(commonest_first[:most_categories])
 
     def encode(X: np.ndarray) -> pd.DataFrame:
-        frame = pd.DataFrame(X, columns=data.names)
+        frame = pd.DataFrame(X, columns=names)
         for feature, codes in kept_codes.items():
             categories = np.array(data.columns[feature].categories, object)
             kept_categories = categories[codes.astype(int)]

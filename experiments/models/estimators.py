@@ -1,15 +1,19 @@
 """Any scikit-learn estimator as a Learner."""
 
+import warnings
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from experiments.models.class_targets import choose_class_targets, consecutive_codes
 from experiments.models.encoding import Encode, learn_encoding
 from experiments.models.learner import Learner, Model, Progress, unwatched
-from experiments.models.nested_estimators import parameters_named, weights_keyword
+from experiments.models.nested_estimators import is_estimator, parameters_named
+from experiments.models.row_weights import fit_weighted
 from experiments.tables.dataset import Dataset
 from mlcore import seeding
+from mlcore.arrays import Weights
 from mlcore.errors import InputError
 
 
@@ -18,6 +22,7 @@ class EstimatorLearner(Learner):
         self.estimator = estimator
         self.task = _task_of(estimator)
         self.reweighting = _reweighting(estimator)
+        self._failed_on_labels = False
 
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
@@ -27,14 +32,14 @@ class EstimatorLearner(Learner):
             raise InputError(f"{name} does {self.task}, but task={data.task}")
         estimator = _seeded_clone(self.estimator, seed)
         encoding = learn_encoding(estimator, data, rows)
-        class_targets = _class_targets(estimator, data)
+        X = encoding.encode(data.X[rows])
         y = data.y[rows]
-        if class_targets is not None:
-            y = class_targets[y]
-        fit_keywords = {}
-        if data.weights is not None:
-            fit_keywords[weights_keyword(estimator)] = data.weights[rows]
-        estimator.fit(encoding.encode(data.X[rows]), y, **fit_keywords)
+        weights = data.weights_of(rows)
+        if data.labels:
+            estimator, class_targets = self._fit_classifier(estimator, X, y, weights, data.labels)
+        else:
+            estimator = _fitted_copy(estimator, X, y, weights)
+            class_targets = None
 
         model = EstimatorModel(estimator, encoding.encode, class_targets)
         importances = getattr(estimator, "feature_importances_", ())
@@ -42,6 +47,38 @@ class EstimatorLearner(Learner):
             n_features = len(data.columns)
             model.importances = np.bincount(encoding.owners, importances, minlength=n_features)
         return model
+
+    def _fit_classifier(
+        self, estimator: Any, X: Any, y: np.ndarray, weights: Weights, labels: list[Any]
+    ) -> tuple[Any, np.ndarray]:
+        """A fitted copy of the classifier, and what stood for each class in its fit.
+
+        No tag says that a classifier takes only 0, 1, 2 and so on, as XGBoost does. So codes are
+        tried after a failure, unless they would change the class that a parameter names.
+        """
+        from sklearn.exceptions import FitFailedWarning
+
+        targets, named_by = choose_class_targets(estimator, labels)
+        codes = consecutive_codes(y, len(labels))
+        if np.array_equal(targets[y], codes[y]):
+            return _fitted_copy(estimator, X, targets[y], weights), targets
+        if named_by:
+            try:
+                return _fitted_copy(estimator, X, targets[y], weights), targets
+            except ValueError as error:
+                error.add_note(
+                    f"{named_by} names a class, so the classes were not renumbered. If the "
+                    "estimator takes only 0, 1, 2 and so on, write the target's classes so."
+                )
+                raise
+        if not self._failed_on_labels:
+            try:
+                # A search only warns if some of its candidates fail.
+                with warnings.catch_warnings(action="error", category=FitFailedWarning):
+                    return _fitted_copy(estimator, X.copy(), targets[y], weights), targets
+            except Exception:  # a failure with another cause comes again below
+                self._failed_on_labels = True
+        return _fitted_copy(estimator, X, codes[y], weights), codes
 
 
 class EstimatorModel(Model):
@@ -51,6 +88,8 @@ class EstimatorModel(Model):
         self.encode = encode
         self.class_targets = class_targets
         self.gives_probabilities = hasattr(fitted, "predict_proba")
+        if class_targets is not None and not self.gives_probabilities:
+            _ask_for_a_margin_a_class(fitted)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         estimator = self.estimator
@@ -63,7 +102,7 @@ class EstimatorModel(Model):
         if self.gives_probabilities:
             outputs[:, seen_classes] = estimator.predict_proba(encoded)
         elif hasattr(estimator, "decision_function"):
-            outputs[:, seen_classes] = _squashed(estimator.decision_function(encoded))
+            outputs[:, seen_classes] = _squashed(_margins(estimator, encoded))
         else:
             predicted = self.classify(X, outputs)
             outputs[np.arange(len(X)), predicted] = 1
@@ -109,17 +148,49 @@ def _seeded_clone(estimator: Any, seed: int | str) -> Any:
     return copy
 
 
-def _class_targets(estimator: Any, data: Dataset) -> np.ndarray | None:
-    """What stands for each class in the estimator's `y`; None in regression.
+def _fitted_copy(estimator: Any, X: Any, y: np.ndarray, weights: Weights) -> Any:
+    from sklearn.base import clone
 
-    Any estimator takes the classes' codes, but a dict of class weights names their labels.
+    copy = clone(estimator)
+    if weights is None:
+        copy.fit(X, y)
+    else:
+        fit_weighted(copy, X, y, weights)
+    return copy
+
+
+def _ask_for_a_margin_a_class(fitted: Any) -> None:
+    """Turn a margin for each pair of classes into one for each class. No prediction changes.
+
+    With three classes there are three pairs, so the margins' shape does not tell which they are.
     """
-    if not data.labels:
-        return None
-    class_weights = parameters_named(estimator, "class_weight").values()
-    if any(isinstance(weights, dict) for weights in class_weights):
-        return np.array(data.labels)
-    return np.arange(len(data.labels))
+    from sklearn.pipeline import Pipeline
+
+    attributes = vars(fitted)
+    if attributes.get("decision_function_shape") == "ovo":
+        fitted.set_params(decision_function_shape="ovr")
+    elif isinstance(fitted, Pipeline):
+        _ask_for_a_margin_a_class(fitted[-1])
+    elif "final_estimator_" in attributes:  # it has learnt from the other members' margins
+        _ask_for_a_margin_a_class(fitted.final_estimator_)
+    else:
+        for value in attributes.values():
+            if is_estimator(value):
+                _ask_for_a_margin_a_class(value)
+
+
+def _margins(fitted: Any, X: Any) -> np.ndarray:
+    """The decision function's margins, (n_rows, n_classes)."""
+    margins = fitted.decision_function(X)
+    if margins.ndim == 1:  # with two classes, only the second has a margin
+        return np.column_stack([-margins, margins])
+    n_classes = len(fitted.classes_)
+    if margins.shape[1] != n_classes:
+        raise InputError(
+            f"{type(fitted).__name__}'s decision_function gives {margins.shape[1]} columns for "
+            f"{n_classes} classes; scoring needs one for each class"
+        )
+    return margins
 
 
 def _squashed(margins: np.ndarray) -> np.ndarray:
@@ -127,6 +198,4 @@ def _squashed(margins: np.ndarray) -> np.ndarray:
 
     They are no probabilities: their order is all that counts.
     """
-    if margins.ndim == 1:  # with two classes, only the second has a margin
-        margins = np.column_stack([-margins, margins])
     return 0.5 + 0.5 * margins / (1 + np.abs(margins))

@@ -1,13 +1,9 @@
 """Looking inside a scikit-learn estimator that holds others, such as a pipeline or a search."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from mlcore.errors import InputError
-
-# The modules whose estimators pass their rows on to their own `estimator`.
-_SEARCHES = "sklearn.model_selection"
-_CALIBRATORS = "sklearn.calibration"
+_GRIDS = ("param_grid", "param_distributions")
 
 
 def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
@@ -19,34 +15,74 @@ def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
     return found
 
 
-def weights_keyword(estimator: Any) -> str:
-    """The keyword by which `fit` takes row weights. In a pipeline, only the last step gets them."""
-    from sklearn.pipeline import Pipeline
-    from sklearn.utils.validation import has_fit_parameter
-
-    if isinstance(estimator, Pipeline):
-        name, last_step = estimator.steps[-1]
-        return f"{name}__{weights_keyword(last_step)}"
-    kind = type(estimator)
-    if kind.__module__.startswith(_SEARCHES):
-        return weights_keyword(estimator.estimator)
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise InputError(
-            f"{kind.__name__} takes no sample_weight, so it cannot be fitted with weights="
-        )
-    return "sample_weight"
+def settings_of(estimator: Any) -> Iterator[tuple[str, Any]]:
+    """Each parameter's short name and value, at any depth, with the values that a search tries."""
+    for key, value in estimator.get_params().items():
+        name = _short_name(key)
+        yield name, value
+        if name not in _GRIDS:
+            continue
+        for tried_key, tried in tried_values(value):
+            yield _short_name(tried_key), tried
+            if is_estimator(tried):
+                yield from settings_of(tried)
 
 
-def steps_of(estimator: Any) -> Iterator[Any]:
-    """The estimators that the rows pass through, in order."""
-    from sklearn.pipeline import Pipeline
+def tried_values(grids: Any) -> Iterator[tuple[str, Any]]:
+    """Each key and value that a search's grid, or its list of grids, spells out."""
+    if isinstance(grids, Mapping):
+        grids = [grids]
+    for grid in grids:
+        for key, values in grid.items():
+            if isinstance(values, list | tuple):  # neither a distribution nor an array of numbers
+                for value in values:
+                    yield key, value
 
-    is_wrapper = type(estimator).__module__.startswith((_SEARCHES, _CALIBRATORS))
-    if isinstance(estimator, Pipeline):
-        for _, step in estimator.steps:
-            if step not in (None, "passthrough"):
-                yield from steps_of(step)
-    elif is_wrapper and estimator.estimator is not None:
-        yield from steps_of(estimator.estimator)
-    else:
-        yield estimator
+
+def _short_name(key: str) -> str:
+    return key.rpartition("__")[-1]
+
+
+def is_estimator(value: Any) -> bool:
+    return hasattr(value, "get_params") and hasattr(value, "fit") and not isinstance(value, type)
+
+
+def is_predictor(value: Any) -> bool:
+    """Whether the value's tags call it a classifier or a regressor."""
+    from sklearn.base import is_classifier, is_regressor
+
+    if not is_estimator(value) or not hasattr(value, "__sklearn_tags__"):
+        return False
+    return is_classifier(value) or is_regressor(value)
+
+
+def is_search(estimator: Any) -> bool:
+    parameters = estimator.get_params(deep=False)
+    return "estimator" in parameters and "error_score" in parameters
+
+
+def votes_or_stacks(estimator: Any) -> bool:
+    from sklearn import ensemble
+
+    voting = ensemble.VotingClassifier | ensemble.VotingRegressor
+    stacking = ensemble.StackingClassifier | ensemble.StackingRegressor
+    return isinstance(estimator, voting | stacking)
+
+
+def grids_of(search: Any) -> list[Any]:
+    parameters = search.get_params(deep=False)
+    return [parameters[name] for name in _GRIDS if name in parameters]
+
+
+def steps_of(pipeline: Any) -> list[Any]:
+    """The steps that a pipeline does not skip."""
+    return [step for _, step in pipeline.steps if step not in (None, "passthrough")]
+
+
+def members_of(estimator: Any) -> dict[str, Any]:
+    """The classifiers and regressors that the estimator directly holds, by `set_params`' keys."""
+    members = {}
+    for key, value in estimator.get_params().items():
+        if "__" not in key and is_predictor(value):
+            members[key] = value
+    return members

@@ -1,0 +1,159 @@
+"""What a user's estimator takes: names, categories, missing values.
+
+Tags are asked first, then parameters. No tag says what a transformer makes of its input, so a copy
+of the transformer is tried on a few rows.
+"""
+
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from experiments.models.nested_estimators import (
+    is_predictor,
+    is_search,
+    members_of,
+    steps_of,
+    votes_or_stacks,
+)
+
+
+class Sample(NamedTuple):
+    """A few training rows."""
+
+    X: np.ndarray  # as in the Dataset
+    frame: pd.DataFrame
+    y: np.ndarray
+
+
+def readers_in(estimator: Any) -> dict[str, Any]:
+    """The estimators to which this one hands its rows unchanged, by `set_params`' keys."""
+    from sklearn import model_selection
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(estimator, Pipeline):
+        first_step = steps_of(estimator)[0]
+        return {name: step for name, step in estimator.steps if step is first_step}
+    # No tag tells these from the likes of bagging, which makes an array of a DataFrame.
+    handing_on = (
+        CalibratedClassifierCV,
+        OneVsRestClassifier,
+        TransformedTargetRegressor,
+        model_selection.FixedThresholdClassifier,
+        model_selection.TunedThresholdClassifierCV,
+    )
+    if not (
+        isinstance(estimator, handing_on) or is_search(estimator) or votes_or_stacks(estimator)
+    ):
+        return {}
+    members = members_of(estimator)
+    members.pop("final_estimator", None)  # it reads the other members' predictions
+    return members
+
+
+def first_readers(estimator: Any) -> list[Any]:
+    """The innermost estimators that get the rows as they are given."""
+    readers = readers_in(estimator).values()
+    if not readers:
+        return [estimator]
+    return [first for reader in readers for first in first_readers(reader)]
+
+
+def stacks_its_input(estimator: Any) -> bool:
+    """Whether a stack at any depth joins the rows to its members' predictions, as numbers."""
+    if estimator.get_params(deep=False).get("passthrough"):
+        return True
+    return any(stacks_its_input(reader) for reader in readers_in(estimator).values())
+
+
+def takes_categories(model: Any) -> bool:
+    """Whether a classifier or regressor takes a DataFrame's categories and missing values."""
+    from sklearn.utils import get_tags
+    from sklearn.utils.validation import has_fit_parameter
+
+    if not is_predictor(model):
+        return False
+    # scikit-learn's boosting and LightGBM leave the tag unset, but have a parameter.
+    if "categorical_features" in model.get_params():
+        return True
+    if has_fit_parameter(model, "categorical_feature"):
+        return True
+    tags = get_tags(model).input_tags
+    return tags.categorical and tags.allow_nan  # CategoricalNB has the first tag, and takes codes
+
+
+def lists_its_categories(model: Any) -> bool:
+    """Whether a model is told which of the table's columns are categories."""
+    listed = model.get_params().get("categorical_features")
+    return listed is not None and not isinstance(listed, str)
+
+
+def encodes_columns(step: Any, sample: Sample) -> bool:
+    """Whether the step is a transformer that picks columns by name or makes numbers of text."""
+    from sklearn.compose import ColumnTransformer
+    from sklearn.utils import get_tags
+
+    if is_predictor(step):
+        return False
+    if isinstance(step, ColumnTransformer):
+        return True
+    if hasattr(step, "__sklearn_tags__") and get_tags(step).input_tags.categorical:
+        return True
+    if _trial_output(step, sample.frame, sample.y) is None:
+        return False
+    if _trial_output(step, np.nan_to_num(sample.X), sample.y) is None:
+        return True  # it takes a DataFrame, and no array
+    # Any transformer takes categories such as 1 and 2, as numbers.
+    worded = sample.frame.copy()
+    categorical_names = worded.select_dtypes("category").columns
+    for name in categorical_names:
+        worded[name] = worded[name].cat.rename_categories("category {}".format)
+    return len(categorical_names) > 0 and _trial_output(step, worded, sample.y) is not None
+
+
+def takes_missing_values(estimator: Any, X: np.ndarray, y: np.ndarray) -> bool:
+    """Whether every model in the estimator takes NaN, or comes after a step that fills it.
+
+    X and y are a few encoded rows to try the steps on.
+    """
+    from sklearn.pipeline import Pipeline
+    from sklearn.utils import get_tags
+
+    if isinstance(estimator, Pipeline):
+        steps = steps_of(estimator)
+        if any(_imputes(step, X, y) for step in steps[:-1]):
+            return True
+        return all(takes_missing_values(step, X, y) for step in steps)
+    readers = list(readers_in(estimator).values())
+    if not readers:
+        return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan
+    if estimator.get_params(deep=False).get("passthrough"):
+        readers.append(estimator.final_estimator)
+    return all(is_predictor(reader) and takes_missing_values(reader, X, y) for reader in readers)
+
+
+def _imputes(step: Any, X: np.ndarray, y: np.ndarray) -> bool:
+    with_gaps = X.copy()
+    columns = np.arange(with_gaps.shape[1])
+    with_gaps[columns % len(with_gaps), columns] = np.nan
+    output = _trial_output(step, with_gaps, y)
+    return output is not None and not np.isnan(output).any()
+
+
+def _trial_output(step: Any, X: Any, y: np.ndarray) -> np.ndarray | None:
+    """The numbers that a copy of the transformer makes of X; None if it fails or leaves text."""
+    from scipy import sparse
+    from sklearn.base import clone
+
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            copy = clone(step)
+            copy.fit(X.copy(), y)
+            output = copy.transform(X.copy())
+        return output.data if sparse.issparse(output) else np.asarray(output, float)
+    except Exception:  # a user's transformer may raise anything
+        return None

@@ -1,0 +1,156 @@
+"""Getting the rows' weights to every model inside a user's estimator, or refusing them."""
+
+from typing import Any
+
+import numpy as np
+
+from experiments.models.nested_estimators import (
+    grids_of,
+    is_estimator,
+    is_predictor,
+    is_search,
+    members_of,
+    settings_of,
+    steps_of,
+    tried_values,
+    votes_or_stacks,
+)
+from mlcore.errors import InputError
+
+_WEIGHTS = "sample_weight"
+
+
+def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> None:
+    """Fit by a keyword where one reaches every model, and else by metadata routing."""
+    from sklearn import config_context, get_config
+    from sklearn.exceptions import UnsetMetadataPassedError
+
+    _refuse_unweighted_models(estimator)
+    keyword = _keyword(estimator)
+    if keyword and not get_config()["enable_metadata_routing"]:
+        estimator.fit(X, y, **{keyword: weights})
+        return
+    try:
+        with config_context(enable_metadata_routing=True):
+            _request_weights(estimator)
+            _settle_other_requests(estimator)
+            estimator.fit(X, y, sample_weight=weights)
+    except (UnsetMetadataPassedError, NotImplementedError) as error:
+        raise _refusal(estimator, f"cannot pass on sample_weight ({error})") from error
+
+
+def _refusal(estimator: Any, reason: str) -> InputError:
+    return InputError(f"{type(estimator).__name__} {reason}, so it cannot be fitted with weights=")
+
+
+def _takes_weights(estimator: Any) -> bool:
+    from sklearn.utils.validation import has_fit_parameter
+
+    return has_fit_parameter(estimator, _WEIGHTS)
+
+
+def _weighted_members(estimator: Any) -> list[Any]:
+    """The models inside this one that must get the weights. None need to if it applies them."""
+    from sklearn.calibration import CalibratedClassifierCV
+    from sklearn.frozen import FrozenEstimator
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(estimator, Pipeline):
+        return steps_of(estimator)[-1:]
+    # A calibrator takes weights even if its classifier cannot, and then fits that unweighted.
+    passes_them_on = isinstance(estimator, CalibratedClassifierCV) or votes_or_stacks(estimator)
+    if _takes_weights(estimator) and not passes_them_on:
+        return []
+    members = list(members_of(estimator).values())
+    for grids in grids_of(estimator):
+        members += [tried for _, tried in tried_values(grids) if is_predictor(tried)]
+    return [member for member in members if not isinstance(member, FrozenEstimator)]
+
+
+def _refuse_unweighted_models(estimator: Any) -> None:
+    members = _weighted_members(estimator)
+    if not members and _keyword(estimator) is None:
+        raise _refusal(estimator, "takes no sample_weight")
+    for member in members:
+        _refuse_unweighted_models(member)
+
+
+def _keyword(estimator: Any) -> str | None:
+    """The keyword of `fit`, if any, that takes weights to every model without metadata routing."""
+    from sklearn.compose import TransformedTargetRegressor
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(estimator, Pipeline):
+        name, last_step = estimator.steps[-1]
+        keyword = _keyword(last_step)
+        return f"{name}__{keyword}" if keyword else None
+    if is_search(estimator):
+        return _keyword(estimator.estimator)
+    if isinstance(estimator, TransformedTargetRegressor):
+        return _WEIGHTS if estimator.regressor is None else _keyword(estimator.regressor)
+
+    members = _weighted_members(estimator)
+    if votes_or_stacks(estimator):
+        reaches_all = all(_keyword(member) == _WEIGHTS for member in members)
+    elif _takes_weights(estimator):
+        reaches_all = all(_takes_weights(member) and _keyword(member) for member in members)
+    else:
+        reaches_all = False
+    return _WEIGHTS if reaches_all else None
+
+
+def _request_weights(estimator: Any) -> None:
+    """Have every model that must get the weights ask for them, and see that the request holds."""
+    from sklearn.utils.metadata_routing import get_routing_for_object
+
+    if _takes_weights(estimator):
+        _request_if_open(estimator, "fit", True)
+    for member in _weighted_members(estimator):
+        _request_weights(member)
+        if not get_routing_for_object(member).consumes("fit", [_WEIGHTS]):
+            raise _refusal(member, "does not request sample_weight in metadata routing")
+
+
+def _settle_other_requests(estimator: Any) -> None:
+    """Decide what routing refuses to leave open: scores are weighted, and transformers are not."""
+    nested = [value for _, value in settings_of(estimator) if is_estimator(value)]
+    for part in [estimator, *nested]:
+        _request_if_open(part, "score", True)
+        if not is_predictor(part):
+            _request_if_open(part, "fit", False)
+        scoring = part.get_params(deep=False).get("scoring")
+        if scoring is not None and hasattr(part, "cv"):
+            part.set_params(scoring=_weighted_scoring(scoring))
+
+
+def _weighted_scoring(scoring: Any) -> Any:
+    """A search's `scoring`, with scorers that ask for the weights in place of their names."""
+    from sklearn.metrics import get_scorer, get_scorer_names
+
+    if isinstance(scoring, list | tuple | set):
+        scoring = {name: name for name in scoring}
+    if isinstance(scoring, dict):
+        return {name: _weighted_scoring(scorer) for name, scorer in scoring.items()}
+    if isinstance(scoring, str) and scoring not in get_scorer_names():
+        return scoring  # a word of the estimator's own, such as "loss"
+    scorer = get_scorer(scoring)
+    _request_if_open(scorer, "score", True)
+    return scorer
+
+
+def _request_if_open(consumer: Any, method: str, is_wanted: bool) -> None:
+    """Say whether the method wants the weights, unless the user has said so."""
+    from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
+
+    set_request = getattr(consumer, f"set_{method}_request", None)
+    if set_request is None:
+        return
+    routing = get_routing_for_object(consumer)
+    if not isinstance(routing, MetadataRequest):  # a router, which lists any request of its own
+        routing = dict(routing).get("$self_request")
+        if routing is None:
+            return
+        routing = routing.router
+    requests = getattr(routing, method).requests
+    if _WEIGHTS in requests and requests[_WEIGHTS] is None:
+        set_request(sample_weight=is_wanted)

@@ -1,0 +1,204 @@
+"""The classes that a user's classifier is fitted on, and the margins that it gives them."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from estimator_twins import TEST, TRAIN, direct_outputs, made_up, our_fit, our_outputs
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import BaggingClassifier, StackingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, make_scorer, recall_score, roc_auc_score
+from sklearn.model_selection import (
+    FixedThresholdClassifier,
+    GridSearchCV,
+    TunedThresholdClassifierCV,
+)
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from table_runs import run_estimator
+
+from mlcore import InputError, metrics
+
+WORDS = ["no", "yes"]
+UNSORTED = ["02", "010"]  # in the table's order, which is that of their numbers
+
+
+def search_for(scoring, **parameters):
+    """A search whose choice depends on the class that is scored."""
+    grid = {"strategy": ["stratified", "most_frequent", "uniform"]}
+    return GridSearchCV(DummyClassifier(random_state=0, **parameters), grid, scoring=scoring, cv=2)
+
+
+def predicted_labels(estimator, data):
+    model = our_fit(estimator, data)
+    X = data.X[TEST]
+    codes = model.classify(X, model.predict(X))
+    return [data.labels[code] for code in codes]
+
+
+@pytest.mark.parametrize("labels", [[1, 2], [-1, 0], WORDS, UNSORTED], ids=str)
+@pytest.mark.parametrize(
+    "naming",
+    [
+        lambda label: DummyClassifier(strategy="constant", constant=label),
+        lambda label: FixedThresholdClassifier(
+            LogisticRegression(), threshold=0.9, pos_label=label
+        ),
+        lambda label: TunedThresholdClassifierCV(
+            LogisticRegression(), scoring=make_scorer(f1_score, pos_label=label), cv=2
+        ),
+    ],
+    ids=["constant", "fixed threshold", "tuned threshold"],
+)
+def test_a_parameter_names_the_class_that_it_does_in_sklearn(naming, labels):
+    data = made_up(labels)
+    direct = naming(labels[0]).fit(data.X[TRAIN], np.array(labels)[data.y[TRAIN]])
+    assert predicted_labels(naming(labels[0]), data) == direct.predict(data.X[TEST]).tolist()
+
+
+@pytest.mark.parametrize("labels", [[1, 2], WORDS, UNSORTED], ids=str)
+def test_a_search_scores_the_label_that_a_function_names(labels):
+    def recall(model, X, y):
+        return recall_score(y, model.predict(X), pos_label=labels[0])
+
+    data = made_up(labels)
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring=recall, cv=2)
+    ours = our_fit(search, data).estimator
+    search.fit(data.X[TRAIN], np.array(labels)[data.y[TRAIN]])
+    assert ours.best_score_ == pytest.approx(search.best_score_)
+
+
+@pytest.mark.parametrize("labels", [[1, 2], WORDS], ids=str)
+def test_class_weights_in_a_grid_name_a_label(labels):
+    search = GridSearchCV(LogisticRegression(), {"class_weight": [{labels[0]: 1e6}]}, cv=2)
+    predicted = pd.Series(predicted_labels(search, made_up(labels)))
+    assert predicted.value_counts(normalize=True)[labels[0]] > 0.9
+
+
+def test_a_users_own_classifier_sees_the_labels():
+    assert our_fit(LogisticRegression(), made_up(WORDS)).estimator.classes_.tolist() == WORDS
+
+
+@pytest.mark.parametrize("labels", [WORDS, UNSORTED, [0.5, 1.5], [3, 7]], ids=str)
+def test_seeded_draws_are_those_of_a_fit_on_codes(labels):
+    data = made_up(labels)
+    drawing = DummyClassifier(strategy="stratified", random_state=0)
+    assert our_outputs(drawing, data) == pytest.approx(direct_outputs(drawing, data))
+
+
+def test_f1_by_name_scores_the_second_of_two_words():
+    data = made_up(WORDS)
+    search = search_for("f1")
+    ours = our_fit(search, data).estimator
+    assert ours.best_score_ == pytest.approx(search.fit(data.X[TRAIN], data.y[TRAIN]).best_score_)
+
+
+def test_a_code_still_names_a_class_among_words():
+    constant = DummyClassifier(strategy="constant", constant=1)
+    assert set(predicted_labels(constant, made_up(WORDS))) == {"yes"}
+
+
+def test_a_number_is_not_taken_for_a_code_among_labels_that_spell_it():
+    with pytest.raises(ValueError, match="constant"):
+        our_fit(DummyClassifier(strategy="constant", constant=1), made_up(["01", "02"]))
+
+
+def test_a_label_beside_a_scorer_that_needs_codes_is_refused():
+    with pytest.raises(InputError, match="scoring='f1' does not take the labels"):
+        our_fit(search_for("f1", constant="yes"), made_up(WORDS))
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [LogisticRegression(class_weight={1.5: 2}), search_for(make_scorer(f1_score, pos_label=1.5))],
+    ids=["class_weight", "scorer"],
+)
+def test_naming_a_fraction_is_refused(estimator):
+    with pytest.raises(InputError, match="no fractions as classes"):
+        our_fit(estimator, made_up([0.5, 1.5]))
+
+
+@pytest.fixture
+def booster():
+    return pytest.importorskip("xgboost").XGBClassifier(n_estimators=3, n_jobs=1, random_state=0)
+
+
+@pytest.mark.parametrize("labels", [[1, 2], WORDS, [0.5, 1.5, 2.5]], ids=str)
+def test_xgboost_is_fitted_on_codes(booster, labels):
+    data = made_up(labels)
+    assert our_outputs(booster, data) == pytest.approx(direct_outputs(booster, data))
+
+
+def test_xgboost_is_not_lost_among_a_searchs_candidates(booster):
+    pipeline = Pipeline([("model", DummyClassifier())])
+    search = GridSearchCV(pipeline, {"model": [DummyClassifier(), booster]}, cv=2)
+    assert our_fit(search, made_up(WORDS)).estimator.best_index_ == 1
+
+
+def test_xgboost_is_not_renumbered_under_a_parameter_that_names_a_label(booster):
+    with pytest.raises(ValueError, match="pos_label names a class"):
+        our_fit(FixedThresholdClassifier(booster, pos_label=1), made_up([1, 2]))
+
+
+@pytest.mark.parametrize("kind", ["logistic", "xgboost"])
+def test_a_class_that_training_lacks_gets_no_probability(request, kind):
+    estimator = request.getfixturevalue("booster") if kind == "xgboost" else LogisticRegression()
+    data = made_up(["a", "b", "c"])
+    model = our_fit(estimator, data, rows=np.flatnonzero(data.y != 1))
+    assert model.predict(data.X).any(axis=0).tolist() == [True, False, True]
+
+
+@pytest.mark.parametrize("n_classes", [3, 4])
+@pytest.mark.parametrize(
+    "around",
+    [
+        lambda svm: svm,
+        lambda svm: make_pipeline(StandardScaler(), svm),
+        lambda svm: GridSearchCV(Pipeline([("svm", SVC())]), {"svm": [svm]}, cv=2),
+        lambda svm: BaggingClassifier(svm, n_estimators=3, random_state=0),
+        lambda svm: StackingClassifier([("svm", SVC(decision_function_shape="ovo"))], svm, cv=2),
+    ],
+    ids=["alone", "pipeline", "search", "bagging", "stacking"],
+)
+def test_one_versus_one_margins_give_sklearns_auc(around, n_classes):
+    data = made_up(list("abcd"[:n_classes]))
+    actual = data.y[TEST]
+    outputs = our_outputs(around(SVC(decision_function_shape="ovo")), data)
+    scores = metrics.classification_scores(actual, outputs, 1, outputs.argmax(axis=1), None)
+
+    direct = around(SVC()).fit(data.X[TRAIN], data.y[TRAIN])
+    rank = getattr(direct, "predict_proba", direct.decision_function)
+    expected = roc_auc_score(np.eye(n_classes)[actual], rank(data.X[TEST]))
+    assert scores["roc_auc"] == pytest.approx(expected)
+
+
+def write_target(values):
+    x = np.random.default_rng(0).normal(size=len(values))
+    pd.DataFrame({"x": x, "y": values}).to_csv("t.csv", index=False)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [np.arange(15) / 4, np.arange(1_500) / 4, np.arange(100), np.arange(300) % 30 / 4],
+    ids=["few rows", "many rows", "whole", "rounded"],
+)
+def test_a_classifier_is_refused_a_continuous_target(values):
+    write_target(values)
+    with pytest.raises(InputError, match="'y' is continuous.*Use a regressor"):
+        run_estimator(DummyClassifier())
+
+
+@pytest.mark.parametrize(
+    ("values", "task"),
+    [
+        (np.arange(60) % 3 + 0.5, "auto"),
+        (np.arange(260) % 26, "auto"),
+        (np.arange(300) % 30 / 4, "classification"),
+    ],
+    ids=["halves", "letters", "overruled"],
+)
+def test_numbers_can_still_be_classes(values, task):
+    write_target(values)
+    done = run_estimator(DummyClassifier(), task=task, baselines=None)
+    assert done.info["result_name"] == "accuracy"
