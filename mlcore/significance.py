@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 LEVEL = 0.05  # a difference whose p-value is below this is called real
+ROUNDING = 1e-12  # as a share of a score: a smaller gap is floating-point noise
 
 
 @dataclass(frozen=True)
@@ -13,36 +14,62 @@ class PairedTest:
     difference: float
     low: float  # the 95% interval
     high: float
-    t: float | None  # None if the difference is the same in every fold
+    t: float | None  # None if the difference is zero in every fold
     p_value: float
 
 
-def corrected_standard_error(differences: Sequence[float], test_to_train: float) -> float:
+NO_DIFFERENCE = PairedTest(0.0, low=0.0, high=0.0, t=None, p_value=1.0)
+
+
+def has_spread(differences: Sequence[float], resolution: float = 0) -> bool:
+    """Whether the differences vary by more than `resolution`, and by more than their rounding."""
+    rounding = ROUNDING * max(map(abs, differences))
+    return max(differences) - min(differences) > max(resolution, rounding)
+
+
+def corrected_standard_error(
+    differences: Sequence[float], test_to_train: float, most_folds: float = math.inf
+) -> float:
     """The standard error of the mean of two or more folds' differences, by Nadeau and Bengio.
 
     Folds share training rows, so their scores vary less than independent ones would, and the plain
     t-test finds differences that are not there. The correction adds `test_to_train`, the ratio of
-    test rows to training rows, to the usual 1 / n_folds.
+    test rows to training rows, to the usual 1 / n_folds. Folds beyond `most_folds` do not count.
     """
+    n_folds = min(len(differences), most_folds)
     variance = statistics.variance(differences)
-    return math.sqrt(variance * (1 / len(differences) + test_to_train))
+    return math.sqrt(variance * (1 / n_folds + test_to_train))
 
 
-def corrected_t_test(differences: Sequence[float], test_to_train: float) -> PairedTest:
-    """Nadeau and Bengio's corrected resampled t-test, two-sided."""
+def corrected_t_test(
+    differences: Sequence[float], test_to_train: float, n_groups: float | None = None
+) -> PairedTest:
+    """Nadeau and Bengio's corrected resampled t-test, two-sided, of differences with a spread.
+
+    Where the folds are made of `n_groups` groups, repeats only test those groups again. They then
+    steady the estimate of the spread, up to the groups' own degrees of freedom, but the standard
+    error stays that of one pass over the groups.
+    """
     from scipy import special  # here, so that a run does not wait for it
 
+    degrees_of_freedom: float = len(differences) - 1
+    most_folds = math.inf
+    if n_groups is not None:
+        degrees_of_freedom = min(degrees_of_freedom, n_groups - 1)
+        most_folds = 1 + 1 / test_to_train  # as many as test every group once
     mean = statistics.fmean(differences)
-    standard_error = corrected_standard_error(differences, test_to_train)
-    if standard_error == 0:
-        p_value = 1.0 if mean == 0 else 0.0
-        return PairedTest(mean, low=mean, high=mean, t=None, p_value=p_value)
-    degrees_of_freedom = len(differences) - 1
-    critical_t = float(special.stdtrit(degrees_of_freedom, 1 - LEVEL / 2))
-    margin = critical_t * standard_error
+    standard_error = corrected_standard_error(differences, test_to_train, most_folds)
+    margin = critical_t(degrees_of_freedom) * standard_error
     t = mean / standard_error
     p_value = 2 * float(special.stdtr(degrees_of_freedom, -abs(t)))
     return PairedTest(mean, low=mean - margin, high=mean + margin, t=t, p_value=p_value)
+
+
+def critical_t(degrees_of_freedom: float) -> float:
+    """The half-width of a 95% interval, in standard errors."""
+    from scipy import special  # here, so that a run does not wait for it
+
+    return float(special.stdtrit(degrees_of_freedom, 1 - LEVEL / 2))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -137,7 +137,6 @@ def test_settings_that_differ_only_in_randomness_are_rarely_called_different(see
     random = np.random.default_rng(0)
     conclusions = [conclusion_on_noise(random, n_settings=2, seeds=seeds) for _ in range(150)]
     false_share = np.mean([each.comparisons[0].is_significant for each in conclusions])
-    print(false_share)  # the manual quotes this
     assert false_share <= 0.06
 
 

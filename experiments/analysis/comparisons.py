@@ -4,13 +4,39 @@ import statistics
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from functools import cached_property
 
 from experiments.analysis.grouping import grouped
+from experiments.analysis.units import count_groups
 from experiments.store.fields import Folds
-from experiments.store.records import Points, Record, RunId
+from experiments.store.predictions import Predictions
+from experiments.store.records import DamagedRecord, Points, Record, RunId
 from experiments.store.score import Score
-from mlcore.significance import LEVEL, PairedTest, corrected_t_test, holm
+from mlcore.significance import (
+    LEVEL,
+    NO_DIFFERENCE,
+    ROUNDING,
+    PairedTest,
+    corrected_t_test,
+    has_spread,
+    holm,
+)
 
+NADEAU_BENGIO = "nadeau-bengio"
+# Two groups' worth, less a margin for rounding. A single group has no spread of its own.
+FEWEST_GROUPS = 1.999
+
+# These move in steps, as a row is right or wrong.
+_SCORES_OF_COUNTS = (
+    "accuracy",
+    "balanced_accuracy",
+    "kappa",
+    "precision",
+    "recall",
+    "specificity",
+    "f1",
+    "g_mean",
+)
 _KEYS_THAT_SET_FOLDS = (
     "seed",
     "n_folds",
@@ -32,7 +58,7 @@ class Group:
 
 
 class Obstacle(Enum):
-    """What keeps two runs from being paired."""
+    """What keeps two groups of runs from being tested."""
 
     NOT_COMPLETED = auto()
     NO_FOLDS = auto()
@@ -40,10 +66,13 @@ class Obstacle(Enum):
     OTHER_ROWS = auto()
     OTHER_FOLDS = auto()
     TOO_FEW_FOLDS = auto()
+    # With these, the folds are paired and their difference is known.
+    NO_SPREAD = auto()
+    TOO_FEW_GROUPS = auto()
 
 
 @dataclass(frozen=True)
-class Unpaired:
+class Untested:
     obstacle: Obstacle
     run_id: RunId | None = None  # the run at fault, if it is one of the two
     status: str | None = None  # that run's
@@ -52,14 +81,16 @@ class Unpaired:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A group's score minus the baseline's. It has a `test`, or else says why it is `unpaired`."""
+    """A group's score minus the baseline's. It has a `test`, or else says why it is `untested`."""
 
     name: str
     first_run: RunId
     baseline_name: str
     baseline_first_run: RunId
     score: Score
-    unpaired: Unpaired | None = None
+    method: str | None = None  # the name of the test that applies, if any does
+    difference: float | None = None  # None if the runs cannot be paired
+    untested: Untested | None = None
     test: PairedTest | None = None
     n_folds: int = 0
     p_adjusted: float = 1.0  # by Holm's correction, over `n_tested` comparisons
@@ -77,6 +108,15 @@ class _Partition:
     record: Record  # the first run that used it
     folds: Folds
     scores: Points
+
+    @cached_property
+    def predictions(self) -> Predictions | None:
+        """None if the run keeps none that can be read, or they name no groups."""
+        try:
+            predictions = Predictions.of(self.record)
+        except DamagedRecord:
+            return None
+        return predictions if predictions and len(predictions.group) else None
 
 
 def compare_groups(baseline: Group, others: Iterable[Group], score: Score) -> list[Comparison]:
@@ -108,18 +148,74 @@ def _compare(
         score=score,
     )
     pairs = _matching(baseline_partitions, _partitions(other.runs, score))
+    scores_before = []
     differences = []
     for before, after in pairs:
         folds = [fold for fold in before.scores if fold in after.scores]
+        scores_before += [before.scores[fold] for fold in folds]
         differences += [after.scores[fold] - before.scores[fold] for fold in folds]
     if len(differences) < 2:
-        unpaired = None if pairs else _why_unpaired(baseline.runs[0], other.runs[0])
-        if unpaired is None:
-            unpaired = Unpaired(Obstacle.TOO_FEW_FOLDS)
-        return replace(comparison, unpaired=unpaired)
+        untested = None if pairs else _why_unpaired(baseline.runs[0], other.runs[0])
+        if untested is None:
+            untested = Untested(Obstacle.TOO_FEW_FOLDS)
+        return replace(comparison, untested=untested)
+
+    paired = replace(
+        comparison,
+        method=NADEAU_BENGIO,
+        difference=statistics.fmean(differences),
+        n_folds=len(differences),
+    )
+    rounding = ROUNDING * max(map(abs, scores_before))
+    if max(map(abs, differences)) <= rounding:
+        return replace(paired, difference=0.0, test=NO_DIFFERENCE)
+    partitions = [before for before, _ in pairs]
     test_to_train = max(_test_to_train(before.folds, after.folds) for before, after in pairs)
-    test = corrected_t_test(differences, test_to_train)
-    return replace(comparison, test=test, n_folds=len(differences))
+    half_a_step = _half_a_step(score, partitions[0].record, test_to_train)
+    if not has_spread(differences, resolution=max(rounding, half_a_step)):
+        return replace(paired, untested=Untested(Obstacle.NO_SPREAD))
+    test = _t_test(differences, test_to_train, partitions)
+    if test is None:
+        return replace(paired, untested=Untested(Obstacle.TOO_FEW_GROUPS))
+    return replace(paired, test=test)
+
+
+def _half_a_step(score: Score, record: Record, test_to_train: float) -> float:
+    """Half of what one row changes in a fold's score; 0 for a score that has no steps.
+
+    A lead of two rows in a fold of 20, and of two in a fold of 21, is the same lead.
+    """
+    n_rows = record.data.rows if record.data else 0
+    if score.name not in _SCORES_OF_COUNTS or not n_rows:
+        return 0
+    n_test_rows = n_rows * test_to_train / (1 + test_to_train)
+    return 0.5 / n_test_rows
+
+
+def _t_test(
+    differences: list[float], test_to_train: float, partitions: list[_Partition]
+) -> PairedTest | None:
+    """The test, which allows for any groups that the folds are made of; None if too few."""
+    first = partitions[0]
+    if first.record.config.get("group") is None:
+        return corrected_t_test(differences, test_to_train)
+
+    held_out = [partition.predictions for partition in partitions if partition.predictions]
+    if len(held_out) == len(partitions):
+        groups = count_groups(held_out)
+        n_groups = groups.in_all_folds
+        n_outside_a_fold = n_groups - groups.in_a_fold
+        if n_outside_a_fold <= ROUNDING * n_groups:  # every fold tests the very same groups
+            return None
+        # A hold-out may never test its largest groups. Its repeats then overlap more than the
+        # numbers of rows say.
+        test_to_train = max(test_to_train, groups.in_a_fold / n_outside_a_fold)
+    else:
+        # All that is known is that each fold of a repeat has a group of its own.
+        n_groups = first.folds.count / first.record.config.get("repeats", 1)
+    if n_groups < FEWEST_GROUPS:
+        return None
+    return corrected_t_test(differences, test_to_train, n_groups)
 
 
 def _partitions(runs: Sequence[Record], score: Score) -> dict[str, _Partition]:
@@ -162,28 +258,28 @@ def _test_to_train(a: Folds, b: Folds) -> float:
     return 1 / (a.count - 1)
 
 
-def _why_unpaired(a: Record, b: Record) -> Unpaired | None:
+def _why_unpaired(a: Record, b: Record) -> Untested | None:
     """None if the runs have the same rows, target and folds, whatever their features."""
     for record in (a, b):
         if record.status != "COMPLETED":
-            return Unpaired(Obstacle.NOT_COMPLETED, record.id, record.status)
+            return Untested(Obstacle.NOT_COMPLETED, record.id, record.status)
     if not a.folds or not a.data:
-        return Unpaired(Obstacle.NO_FOLDS, a.id)
+        return Untested(Obstacle.NO_FOLDS, a.id)
     if not b.folds or not b.data:
-        return Unpaired(Obstacle.NO_FOLDS, b.id)
+        return Untested(Obstacle.NO_FOLDS, b.id)
 
     has_same_data = a.data.sha256 == b.data.sha256
     target_digest = a.folds.target_sha256  # older runs have none
     has_same_target = bool(target_digest) and target_digest == b.folds.target_sha256
     if not has_same_data and not has_same_target:
         if a.config.get("weights") != b.config.get("weights"):
-            return Unpaired(Obstacle.OTHER_WEIGHTS)
+            return Untested(Obstacle.OTHER_WEIGHTS)
         # Which rows are duplicates depends on the features.
         keys = ["drop_duplicates"] if a.config.get("drop_duplicates") else []
-        return Unpaired(Obstacle.OTHER_ROWS, keys=keys)
+        return Untested(Obstacle.OTHER_ROWS, keys=keys)
 
     if a.folds.count != b.folds.count or a.folds.sha256 != b.folds.sha256:
         shared_keys = [key for key in _KEYS_THAT_SET_FOLDS if key in a.config and key in b.config]
         keys = [key for key in shared_keys if a.config[key] != b.config[key]]
-        return Unpaired(Obstacle.OTHER_FOLDS, keys=keys)
+        return Untested(Obstacle.OTHER_FOLDS, keys=keys)
     return None

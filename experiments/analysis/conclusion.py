@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import Enum, auto
 
 from experiments.analysis.comparisons import Comparison, Group, compare_groups
-from experiments.analysis.optimism import Corrected, bias_corrected
+from experiments.analysis.optimism import CannotCorrect, Corrected, Uncorrected, bias_corrected
 from experiments.analysis.ranking import Ranking, Setting
 from experiments.store.predictions import Predictions
 from experiments.store.records import DamagedRecord, Record, RunId
@@ -13,15 +12,6 @@ from experiments.store.score import Score
 from mlcore import metrics
 
 Read = Callable[[RunId], Record]
-
-
-class Uncorrected(Enum):
-    """Why the winner's score cannot be corrected."""
-
-    NO_PREDICTIONS = auto()
-    NOT_FROM_PREDICTIONS = auto()  # the score is the script's own
-    RANKED_BACKWARDS = auto()  # the user asked for the worst, as with accuracy:asc
-    TOO_FEW_ROWS = auto()
 
 
 @dataclass(frozen=True)
@@ -39,11 +29,6 @@ class Conclusion:
         return [rival for rival, comparison in pairs if not comparison.is_significant]
 
 
-class _CannotCorrect(Exception):
-    def __init__(self, reason: Uncorrected) -> None:
-        self.reason = reason
-
-
 def conclude(ranking: Ranking, read: Read, name_of: Callable[[Setting], str]) -> Conclusion:
     """The winner against the rest. Runs are read a setting at a time, to spare memory."""
     complete = [setting for setting in ranking if setting.is_complete]
@@ -58,7 +43,7 @@ def conclude(ranking: Ranking, read: Read, name_of: Callable[[Setting], str]) ->
     comparisons = compare_groups(group_of(best), map(group_of, rivals), best.score)
     try:
         corrected = _corrected(settings, read, best.score)
-    except _CannotCorrect as error:
+    except CannotCorrect as error:
         return Conclusion(best, rivals, comparisons, why_uncorrected=error.reason)
     except DamagedRecord as error:
         return Conclusion(best, rivals, comparisons, why_uncorrected=error)
@@ -71,18 +56,17 @@ def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:
 
     as_usual = Score(score.name)  # with the direction that its name implies
     if score.lower_is_better != as_usual.lower_is_better:
-        raise _CannotCorrect(Uncorrected.RANKED_BACKWARDS)
-    corrected = bias_corrected(map(predictions_of, settings), score.name)
-    if corrected is None:
-        raise _CannotCorrect(Uncorrected.TOO_FEW_ROWS)
-    return corrected
+        raise CannotCorrect(Uncorrected.RANKED_BACKWARDS)
+    best_run = read(settings[0].runs[0])
+    is_by_time = best_run.config.get("time") is not None
+    return bias_corrected(map(predictions_of, settings), score.name, is_by_time)
 
 
 def _held_out(record: Record, score: Score) -> Predictions:
     predictions = Predictions.of(record)
     if predictions is None:
-        raise _CannotCorrect(Uncorrected.NO_PREDICTIONS)
+        raise CannotCorrect(Uncorrected.NO_PREDICTIONS)
     known = metrics.CLASSIFICATION_SCORES if predictions.labels else metrics.REGRESSION_SCORES
     if score.name not in known:
-        raise _CannotCorrect(Uncorrected.NOT_FROM_PREDICTIONS)
+        raise CannotCorrect(Uncorrected.NOT_FROM_PREDICTIONS)
     return predictions

@@ -2,20 +2,25 @@
 
 The method is bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudakis,
 2018): draw rows with replacement, choose the best setting by its held-out predictions for those
-drawn, and score it on the others.
+drawn, and score it on the others. Rows of one group, or of one period of time, are not independent,
+so they are drawn together.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from itertools import chain
 from typing import Self
 
 import numpy as np
 
 from experiments.analysis.drawn_scores import scores_by_draw
+from experiments.analysis.units import effective_count
 from experiments.store.predictions import Predictions
 from experiments.store.score import Score
 from mlcore import seeding
+from mlcore.significance import critical_t, has_spread
 
 # A larger table gets fewer draws, and needs fewer.
 FEWEST_DRAWS = 200
@@ -23,6 +28,35 @@ MOST_DRAWS = 1000
 DRAWS_TIMES_UNITS = 2_000_000  # between those limits, n_draws * n_units is held to this
 INTERVAL_QUANTILES = [0.025, 0.975]  # the middle 95%
 LEAST_SHARE_DEFINED = 0.5  # if most draws have no score, the rest are not a fair sample
+FEWEST_PERIODS = 3  # of two, one would choose the setting and one would score it
+# With fewer, the fits vary with their few training groups, which no draw of predictions can show.
+FEWEST_GROUPS = 10
+FEWEST_EFFECTIVE_UNITS = 2  # with fewer, one unit outweighs all the others
+
+# The least and the greatest value of each score that does not lie between 0 and 1.
+_RANGES = {
+    "r2": (-math.inf, 1),
+    "kappa": (-1, 1),
+    "brier": (0, 2),
+    **dict.fromkeys(["mse", "rmse", "mae", "log_loss"], (0, math.inf)),
+}
+
+
+class Uncorrected(Enum):
+    """Why the winner's score cannot be corrected."""
+
+    NO_PREDICTIONS = auto()
+    NOT_FROM_PREDICTIONS = auto()  # the score is the script's own
+    RANKED_BACKWARDS = auto()  # the user asked for the worst, as with accuracy:asc
+    TOO_FEW_ROWS = auto()
+    TOO_FEW_GROUPS = auto()
+    TOO_FEW_PERIODS = auto()
+    NO_SPREAD = auto()
+
+
+class CannotCorrect(Exception):
+    def __init__(self, reason: Uncorrected) -> None:
+        self.reason = reason
 
 
 @dataclass(frozen=True)
@@ -30,25 +64,30 @@ class Corrected:
     score: float
     low: float  # the 95% interval
     high: float
-    unit: str  # what was drawn: rows or groups
+    unit: str  # what was drawn: rows, groups or periods
 
 
 @dataclass(frozen=True)
 class _Units:
-    """What is drawn whole: each row, or each group of rows."""
+    """What is drawn whole: each row, each group of rows, or each fold's period of time."""
 
     name: str
     rows: np.ndarray  # the rows' numbers, rising
     unit_of_row: np.ndarray
+    fewest: int = 2
+    if_too_few: Uncorrected = Uncorrected.TOO_FEW_ROWS
 
     @classmethod
-    def of(cls, predictions: Predictions) -> Self:
+    def of(cls, predictions: Predictions, is_by_time: bool) -> Self:
         rows, first_entries = np.unique(predictions.row, return_index=True)
+        if is_by_time:  # a group is tested in one period only, so groups stay whole too
+            _, period_of_row = np.unique(predictions.fold[first_entries], return_inverse=True)
+            return cls("periods", rows, period_of_row, FEWEST_PERIODS, Uncorrected.TOO_FEW_PERIODS)
         has_groups = len(predictions.group) == len(predictions.row)
         if not has_groups:
             return cls("rows", rows, np.arange(len(rows)))
         _, group_of_row = np.unique(predictions.group[first_entries], return_inverse=True)
-        return cls("groups", rows, group_of_row)
+        return cls("groups", rows, group_of_row, FEWEST_GROUPS, Uncorrected.TOO_FEW_GROUPS)
 
     @property
     def count(self) -> int:
@@ -68,14 +107,18 @@ class _Units:
         return known, self.unit_of_row[places[is_known]]
 
 
-def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Corrected | None:
-    """The score to expect of the setting that looks best; None if there are too few units.
+def bias_corrected(
+    settings: Iterable[Sequence[Predictions]], metric: str, is_by_time: bool = False
+) -> Corrected:
+    """The score to expect of the setting that looks best. Raises CannotCorrect.
 
     Each setting has the predictions of its seeds. A unit's predictions are drawn all together.
     """
     pooled_settings = map(_pooled, settings)
     first = next(pooled_settings)
-    units = _Units.of(first)
+    units = _Units.of(first, is_by_time)
+    if units.count < units.fewest:
+        raise CannotCorrect(units.if_too_few)
     counts = _draw(units.count)
     best_losses = np.full(len(counts), np.inf)
     left_out_scores = np.full(len(counts), np.nan)  # of the best setting so far, in each draw
@@ -91,15 +134,53 @@ def bias_corrected(settings: Iterable[Sequence[Predictions]], metric: str) -> Co
 
     is_defined = np.isfinite(left_out_scores)
     if is_defined.mean() < LEAST_SHARE_DEFINED:
-        return None
+        raise CannotCorrect(units.if_too_few)
     scores = left_out_scores[is_defined]
-    low, high = np.quantile(scores, INTERVAL_QUANTILES).tolist()
+    if units.name == "rows":
+        low, high = np.quantile(scores, INTERVAL_QUANTILES).tolist()
+        return Corrected(float(scores.mean()), low, high, units.name)
+
+    predictions, unit_of_entry = units.locate(first)
+    unit_weights = np.bincount(unit_of_entry, predictions.row_weights)
+    n_effective = effective_count(unit_weights)
+    if n_effective < FEWEST_EFFECTIVE_UNITS:
+        raise CannotCorrect(units.if_too_few)
+    if not has_spread(scores.tolist()):
+        raise CannotCorrect(Uncorrected.NO_SPREAD)
+    low, high = _t_interval(scores, n_effective - 1, metric)
     return Corrected(float(scores.mean()), low, high, units.name)
+
+
+def _t_interval(scores: np.ndarray, degrees_of_freedom: float, metric: str) -> tuple[float, float]:
+    """Student's 95% interval from the draws' scores. With few units, their quantiles are too close.
+
+    A score varies less as it nears a bound. So the interval is made on the log scale of the
+    distance to a single bound, or on the logit scale between two, and never passes a bound.
+    """
+    from scipy import special  # here, so that a run does not wait for it
+
+    mean = scores.mean()
+    margins = np.array([-1, 1]) * critical_t(degrees_of_freedom) * scores.std()
+    least, greatest = _RANGES.get(metric, (0, 1))
+    if greatest == math.inf:
+        distance = mean - least
+        ends = least + distance * np.exp(margins / distance)
+    elif least == -math.inf:
+        distance = greatest - mean
+        ends = greatest - distance * np.exp(-margins / distance)
+    else:
+        width = greatest - least
+        share = (mean - least) / width
+        logit_margins = margins / (width * share * (1 - share))
+        ends = least + width * special.expit(special.logit(share) + logit_margins)
+    low, high = ends.tolist()
+    return low, high
 
 
 def _pooled(runs: Sequence[Predictions]) -> Predictions:
     return runs[0]._replace(
         row=np.concatenate([run.row for run in runs]),
+        fold=np.concatenate([run.fold for run in runs]),
         actual=np.concatenate([run.actual for run in runs]),
         predicted=np.concatenate([run.predicted for run in runs]),
         probabilities=np.concatenate([run.probabilities for run in runs]),

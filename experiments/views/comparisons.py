@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from experiments.analysis.comparisons import Comparison, Group, Obstacle, Unpaired
+from experiments.analysis.comparisons import Comparison, Group, Obstacle, Untested
 from experiments.analysis.grouping import distinct, score_names_of
 from experiments.views.text import cell, mean_and_sd, table
 from mlcore.significance import PairedTest
@@ -32,8 +32,11 @@ def side_by_side(groups: Sequence[Group], keys: list[str]) -> str:
 def comparison_sentence(comparison: Comparison) -> str:
     subject = f"{_opening_a_sentence(comparison.name)} against {comparison.baseline_name}"
     test = comparison.test
+    if comparison.difference is None:
+        return f"{subject}: not paired, because {why_untested(comparison)}."
     if test is None:
-        return f"{subject}: not paired, because {why_unpaired(comparison)}."
+        size = f"{comparison.score.name} {comparison.difference:+.4g}"
+        return f"{subject}: {size}: not tested, because {why_untested(comparison)}."
     size = f"{test.difference:+.4g} (95% interval {test.low:+.4g} to {test.high:+.4g})"
     p_value = f"p = {comparison.p_adjusted:.2g}"
     if comparison.n_tested > 1:
@@ -42,40 +45,55 @@ def comparison_sentence(comparison: Comparison) -> str:
 
 
 def comparison_as_json(comparison: Comparison) -> dict[str, Any]:
-    fields = {
+    fields: dict[str, Any] = {
         "baseline": comparison.baseline_first_run,
         "run": comparison.first_run,
         "metric": comparison.score.name,
         "name": comparison.name,
-        "paired": comparison.test is not None,
+        "paired": comparison.difference is not None,
+        "test": comparison.method,
+        "p_value": None,
         "verdict": comparison_sentence(comparison),
     }
     if comparison.test is None:
-        return fields | {"reason": why_unpaired(comparison)}
+        fields["reason"] = why_untested(comparison)
+    if comparison.difference is None:
+        return fields
+    if comparison.test is None:
+        fields |= dict.fromkeys(["low", "high", "t", "p_adjusted"], None)
+    else:
+        fields |= vars(comparison.test)
+        fields["p_adjusted"] = comparison.p_adjusted
     return fields | {
-        **vars(comparison.test),
+        "difference": comparison.difference,
         "n_folds": comparison.n_folds,
-        "p_adjusted": comparison.p_adjusted,
         "significant": comparison.is_significant,
     }
 
 
-def why_unpaired(comparison: Comparison) -> str:
+def why_untested(comparison: Comparison) -> str:
     """What follows "because", for a comparison that has no test."""
-    match comparison.unpaired:
-        case Unpaired(Obstacle.NOT_COMPLETED, run_id=run_id, status=status):
+    match comparison.untested:
+        case Untested(Obstacle.NOT_COMPLETED, run_id=run_id, status=status):
             return f"run {run_id} is {status}"
-        case Unpaired(Obstacle.NO_FOLDS, run_id=run_id):
+        case Untested(Obstacle.NO_FOLDS, run_id=run_id):
             return f"run {run_id} has no cross-validation folds on record"
-        case Unpaired(Obstacle.OTHER_WEIGHTS):
+        case Untested(Obstacle.OTHER_WEIGHTS):
             return "their rows are weighted differently"
-        case Unpaired(Obstacle.OTHER_ROWS, keys=["drop_duplicates"]):
+        case Untested(Obstacle.OTHER_ROWS, keys=["drop_duplicates"]):
             return "their data differ in rows or target; drop_duplicates=False keeps the same rows"
-        case Unpaired(Obstacle.OTHER_ROWS):
+        case Untested(Obstacle.OTHER_ROWS):
             return "their data differ in rows or target"
-        case Unpaired(Obstacle.OTHER_FOLDS, keys=keys):
+        case Untested(Obstacle.OTHER_FOLDS, keys=keys):
             names = " and ".join(keys) or "seed"
             return f"their folds differ; give them the same {names}"
+        case Untested(Obstacle.NO_SPREAD):
+            return (
+                f"the difference is alike in all {comparison.n_folds:,} folds, "
+                "which leaves no spread to judge it by; try more folds"
+            )
+        case Untested(Obstacle.TOO_FEW_GROUPS):
+            return "their folds test too few different groups; try n_folds=5 and no holdout"
     return f"fewer than two folds have {comparison.score.name} in both; try repeats=5"
 
 

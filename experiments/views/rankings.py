@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from experiments.analysis.comparisons import Comparison
-from experiments.analysis.conclusion import Conclusion, Uncorrected
-from experiments.analysis.grouping import ScoredData
+from experiments.analysis.conclusion import Conclusion
+from experiments.analysis.grouping import ScoredData, grouped
+from experiments.analysis.optimism import FEWEST_GROUPS, FEWEST_PERIODS, Uncorrected
 from experiments.analysis.ranking import Ranking, Setting
-from experiments.views.comparisons import comparison_as_json, why_unpaired
+from experiments.views.comparisons import comparison_as_json, why_untested
 from experiments.views.text import cell, mean_and_sd, score, table
 
 MOST_SHOWN = 20  # lines, so that the conclusion stays on the screen
@@ -17,7 +18,10 @@ _WHY_UNCORRECTED = {
     Uncorrected.NO_PREDICTIONS: "its runs keep no held-out predictions",
     Uncorrected.NOT_FROM_PREDICTIONS: "{score} does not follow from the held-out predictions",
     Uncorrected.RANKED_BACKWARDS: "it is ranked by the worst {score}",
-    Uncorrected.TOO_FEW_ROWS: "there are too few rows or groups",
+    Uncorrected.TOO_FEW_ROWS: "there are too few rows",
+    Uncorrected.TOO_FEW_GROUPS: f"that takes {FEWEST_GROUPS} tested groups of comparable size",
+    Uncorrected.TOO_FEW_PERIODS: f"that takes {FEWEST_PERIODS} folds by time, of comparable size",
+    Uncorrected.NO_SPREAD: "its {score} is the same in every group or period",
 }
 
 
@@ -123,7 +127,7 @@ def _about_the_correction(conclusion: Conclusion) -> str:
 
 def _about_the_lead(runner_up: Comparison) -> str:
     if runner_up.test is None:
-        return f"Its lead over {runner_up.name} is not tested: {why_unpaired(runner_up)}."
+        return f"Its lead over {runner_up.name} is not tested: {why_untested(runner_up)}."
     finding = "is real" if runner_up.is_significant else "may be chance"
     size = f"{abs(runner_up.test.difference):.2g} in {runner_up.score.name}"
     evidence = f"p = {runner_up.p_adjusted:.2g} over {runner_up.n_folds:,} folds"
@@ -135,9 +139,16 @@ def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
     untested = [each for each in comparisons if not each.test]
     tied = [each.name for each in tested if not each.is_significant]
     if tied:
-        names = "; ".join(tied[:MOST_NAMED])
-        if len(tied) > MOST_NAMED:
-            names += f"; and {len(tied) - MOST_NAMED:,} more"
-        yield f"Cannot be told from the best ({len(tied):,} of {len(tested):,}): {names}."
-    if tested and untested:
-        yield f"Not tested against the best ({len(untested):,}): {why_unpaired(untested[0])}."
+        yield f"Cannot be told from the best ({len(tied):,} of {len(tested):,}): {_named(tied)}."
+    by_obstacle = grouped(untested, lambda each: each.untested and each.untested.obstacle)
+    for alike in by_obstacle.values():
+        if alike != comparisons[:1]:  # the line about the lead has said as much of the runner-up
+            reason = why_untested(alike[0])
+            yield f"Not tested against the best, and may be as good ({len(alike):,}): {reason}."
+
+
+def _named(settings: list[str]) -> str:
+    names = "; ".join(settings[:MOST_NAMED])
+    if len(settings) > MOST_NAMED:
+        names += f"; and {len(settings) - MOST_NAMED:,} more"
+    return names

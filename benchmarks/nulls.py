@@ -1,0 +1,188 @@
+"""Runs of settings that are equally good, on made-up tables and on the product's own splits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import signal
+
+from experiments.evaluation.options import CrossValidation
+from experiments.evaluation.splits import describe_splits, make_splits
+from experiments.store.predictions import PREDICTIONS_FILE, Predictions
+from experiments.store.records import Metrics, Record
+from experiments.tables.dataset import Dataset
+from mlcore.splits import Split
+
+N_FEATURES = 4  # and so as many settings
+SHARED_IN_GROUP = 0.5  # of each column's variance
+SIZE_SPREAD = 0.7  # the s.d. of the logarithm of a group's size, where sizes are uneven
+
+# What a setting predicts for a split's test rows, from the features and the numeric target.
+Learner = Callable[[np.ndarray, np.ndarray, Split, int, np.random.Generator], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Design:
+    """A kind of table, and how its rows are split."""
+
+    n_folds: int = 5
+    repeats: int = 1
+    n_seeds: int = 1
+    holdout: float | None = None
+    n_groups: int | None = None
+    has_uneven_groups: bool = False
+    autocorrelation: float | None = None  # of each column with its last value; sets `time`
+    n_rows: int = 241  # a prime, so that the folds differ in size
+
+
+def own_feature(
+    X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
+) -> np.ndarray:
+    """A line through the setting's own feature. All features say as much about the target."""
+    return _least_squares(X[:, [setting]], y, split.train, split.test)
+
+
+def random_rows(
+    X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
+) -> np.ndarray:
+    """A fit to a bootstrap sample, so that the settings differ only in their randomness."""
+    drawn = random.choice(split.train, len(split.train))
+    return _least_squares(X, y, drawn, split.test)
+
+
+def own_errors(
+    X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
+) -> np.ndarray:
+    """The target, with the setting's own feature as its error. Nothing is fitted."""
+    return y[split.test] + X[split.test, setting]
+
+
+def more_features(
+    X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
+) -> np.ndarray:
+    """No null: the first setting has one feature, and the others have all."""
+    features = X if setting else X[:, :1]
+    return _least_squares(features, y, split.train, split.test)
+
+
+NULLS = (own_feature, random_rows, own_errors)
+
+
+def _least_squares(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.ndarray) -> np.ndarray:
+    with_ones = np.column_stack([np.ones(len(y)), X])
+    trained_on = with_ones[train]
+    coefficients = np.linalg.solve(trained_on.T @ trained_on, trained_on.T @ y[train])
+    return with_ones[test] @ coefficients
+
+
+@dataclass
+class MadeRun(Record):
+    """A record that is held in memory."""
+
+    held_out: Predictions
+    by_fold: list[float]
+
+    def metrics(self) -> Metrics:
+        steps = list(range(len(self.by_fold)))
+        return {f"fold.{self.result_name}": {"steps": steps, "values": self.by_fold}}
+
+    def artifact(self, name: str) -> bytes:
+        return self.held_out.to_bytes()
+
+    def source(self, name: str) -> bytes:
+        raise KeyError(name)
+
+    def source_digests(self) -> dict[str, str]:
+        return {}
+
+
+def runs_on_a_new_table(
+    design: Design, learner: Learner, metric: str, n_settings: int, random: np.random.Generator
+) -> list[list[MadeRun]]:
+    """Each setting's runs, one for each seed. `metric` is mse, or accuracy on the target's sign."""
+    data, y = _table(design, metric, random)
+    options = CrossValidation(design.n_folds, design.holdout, design.repeats)
+    runs: list[list[MadeRun]] = [[] for _ in range(n_settings)]
+    for seed in random.integers(2**31, size=design.n_seeds).tolist():
+        splits = make_splits(data, options, seed)
+        info = {
+            "result_name": metric,
+            "data": {"sha256": data.sha256, "rows": design.n_rows},
+            "folds": vars(describe_splits(data, splits)),
+        }
+        for setting in range(n_settings):
+            outputs = [learner(data.X, y, split, setting, random) for split in splits]
+            config = {
+                "setting": setting,
+                "seed": seed,
+                "group": None if data.groups is None else "group",
+                "time": None if data.times is None else "time",
+            }
+            held_out = _predictions(data, splits, outputs)
+            runs[setting].append(_run(config, info, held_out))
+    return runs
+
+
+def _table(design: Design, metric: str, random: np.random.Generator) -> tuple[Dataset, np.ndarray]:
+    """The table, and its target as a number: the sum of the features and of some noise."""
+    columns = random.normal(size=(design.n_rows, N_FEATURES + 1))
+    times = None
+    if design.autocorrelation is not None:
+        times = np.arange(design.n_rows)
+        columns = _autoregressive(columns, design.autocorrelation)
+    groups = None
+    if design.n_groups:
+        groups = _groups(design.n_rows, design.n_groups, design.has_uneven_groups, random)
+        of_group = random.normal(size=(design.n_groups, N_FEATURES + 1))
+        shared = np.sqrt(SHARED_IN_GROUP) * of_group[groups]
+        columns = shared + np.sqrt(1 - SHARED_IN_GROUP) * columns
+    y = columns.sum(axis=1)
+    labels = [0, 1] if metric == "accuracy" else None
+    target = (y > 0).astype(int) if labels else y
+    X = columns[:, :N_FEATURES]
+    return Dataset("made up", [], X, "y", target, labels, groups=groups, times=times), y
+
+
+def _autoregressive(shocks: np.ndarray, correlation: float) -> np.ndarray:
+    """An AR(1) series in each column, with a variance of 1 from its first row on."""
+    scaled = shocks * np.sqrt(1 - correlation**2)
+    scaled[0] = shocks[0]
+    return signal.lfilter([1], [1, -correlation], scaled, axis=0)
+
+
+def _groups(n_rows: int, n_groups: int, is_uneven: bool, random: np.random.Generator) -> np.ndarray:
+    """Each row's group. A group's rows follow each other, so new groups come as time passes."""
+    sizes = random.lognormal(sigma=SIZE_SPREAD * is_uneven, size=n_groups)
+    further_rows = random.choice(n_groups, n_rows - n_groups, p=sizes / sizes.sum())
+    return np.sort(np.concatenate([np.arange(n_groups), further_rows]))
+
+
+def _predictions(data: Dataset, splits: list[Split], outputs: list[np.ndarray]) -> Predictions:
+    rows = np.concatenate([split.test for split in splits])
+    sizes = [len(split.test) for split in splits]
+    predicted = np.concatenate(outputs)
+    probabilities = np.empty((len(rows), 0))
+    if data.labels:
+        predicted = (predicted > 0).astype(int)
+        probabilities = np.eye(2)[predicted]
+    folds = np.repeat(np.arange(len(splits)), sizes)
+    groups = np.empty(0, int) if data.groups is None else data.groups[rows]
+    return Predictions(data.labels, rows, folds, data.y[rows], predicted, probabilities, groups)
+
+
+def _run(config: dict[str, Any], info: dict[str, Any], held_out: Predictions) -> MadeRun:
+    if held_out.labels:
+        terms = held_out.predicted == held_out.actual
+    else:
+        terms = np.square(held_out.predicted - held_out.actual)
+    by_fold = np.bincount(held_out.fold, terms) / np.bincount(held_out.fold)
+    run = {
+        "experiment": {"name": "null"},
+        "status": "COMPLETED",
+        "artifacts": [PREDICTIONS_FILE],
+        "result": by_fold.mean(),
+        "meta": {"sweep": {"id": "", "trial": "", "keys": ["setting"]}},
+    }
+    run_id = f"{config['setting']}/{config['seed']}"
+    return MadeRun(run_id, run, config, info, held_out, by_fold.tolist())

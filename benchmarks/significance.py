@@ -1,0 +1,109 @@
+"""How often the test calls equal settings different, and the winner's interval holds the truth.
+
+python -m benchmarks.significance [N_TABLES]
+"""
+
+import statistics
+import sys
+
+import numpy as np
+
+from benchmarks.measuring import print_table
+from benchmarks.nulls import (
+    N_FEATURES,
+    NULLS,
+    Design,
+    Learner,
+    more_features,
+    own_errors,
+    own_feature,
+    runs_on_a_new_table,
+)
+from experiments.analysis.comparisons import Group, compare_groups
+from experiments.analysis.conclusion import conclude
+from experiments.analysis.ranking import Outcome, rank
+from experiments.store.score import Score
+
+N_TABLES = 500
+METRICS = ("mse", "accuracy")
+
+DESIGNS = {
+    "2 folds, 41 rows": Design(n_folds=2, n_rows=41),
+    "3 folds, 41 rows": Design(n_folds=3, n_rows=41),
+    "10 folds": Design(n_folds=10),
+    "2 folds, 5 repeats": Design(n_folds=2, repeats=5),
+    "5 folds, 3 seeds": Design(n_seeds=3),
+    "Hold-out, 10 repeats": Design(holdout=0.2, repeats=10),
+    "5 groups, 2 folds, 10 repeats": Design(n_groups=5, n_folds=2, repeats=10),
+    "12 groups, 3 folds, 10 repeats": Design(n_groups=12, n_folds=3, repeats=10),
+    "12 groups, 5 folds, 10 repeats": Design(n_groups=12, repeats=10),
+    "12 uneven groups, 5 folds, 5 seeds": Design(n_groups=12, has_uneven_groups=True, n_seeds=5),
+    "12 uneven groups, hold-out, 10 repeats": Design(
+        n_groups=12, has_uneven_groups=True, holdout=0.2, repeats=10
+    ),
+    "30 groups, 10 folds, 3 repeats": Design(n_groups=30, n_folds=10, repeats=3),
+    "Time, AR 0, 5 folds": Design(autocorrelation=0),
+    "Time, AR 0.9, 2 folds": Design(autocorrelation=0.9, n_folds=2),
+    "Time, AR 0.9, 3 folds": Design(autocorrelation=0.9, n_folds=3),
+    "Time, AR 0.9, 5 folds, 3 seeds": Design(autocorrelation=0.9, n_seeds=3),
+    "Time, AR 0.9, 10 folds": Design(autocorrelation=0.9, n_folds=10),
+    "Time, AR 0.9, hold-out": Design(autocorrelation=0.9, holdout=0.2),
+    "Time, AR 0.9, 30 groups, 5 folds": Design(autocorrelation=0.9, n_groups=30),
+}
+
+
+def share_called_different(design: Design, learner: Learner, metric: str, n_tables: int) -> float:
+    """The share of the tables on which two settings differ significantly."""
+    random = np.random.default_rng(0)
+    n_called = 0
+    for _ in range(n_tables):
+        first, second = runs_on_a_new_table(design, learner, metric, 2, random)
+        rival = Group("second", second)
+        (comparison,) = compare_groups(Group("first", first), [rival], Score(metric))
+        n_called += comparison.is_significant
+    return n_called / n_tables
+
+
+def coverage(design: Design, learner: Learner, metric: str, n_tables: int) -> float | None:
+    """The share of the winners' intervals that hold the true score; None if there is no interval.
+
+    The settings are equally good, so the true score is the mean of all settings on all tables.
+    """
+    random = np.random.default_rng(0)
+    results = []
+    intervals = []
+    for _ in range(n_tables):
+        settings = runs_on_a_new_table(design, learner, metric, N_FEATURES, random)
+        runs_by_id = {run.id: run for runs in settings for run in runs}
+        (ranking,) = rank(map(Outcome.of, runs_by_id.values()))
+        results += [setting.mean for setting in ranking]
+        corrected = conclude(ranking, runs_by_id.__getitem__, name_of=str).corrected
+        if corrected:
+            intervals.append(corrected)
+    if not intervals:
+        return None
+    truth = statistics.fmean(results)
+    return statistics.fmean(each.low <= truth <= each.high for each in intervals)
+
+
+def _row(design: Design, n_tables: int) -> list[str]:
+    false_shares = []
+    coverages = []
+    for metric in METRICS:
+        for learner in NULLS:
+            false_shares.append(share_called_different(design, learner, metric, n_tables))
+        for learner in (own_feature, own_errors):
+            coverages.append(coverage(design, learner, metric, n_tables))
+    power = share_called_different(design, more_features, "mse", n_tables)
+    measured = [share for share in coverages if share is not None]
+    held = f"{min(measured):.0%}" if measured else "no interval"
+    return [f"{max(false_shares):.1%}", f"{power:.0%}", held]
+
+
+def main(n_tables: int = N_TABLES) -> None:
+    rows = ([name, *_row(design, n_tables)] for name, design in DESIGNS.items())
+    print_table(["Splits", "False differences", "Real ones found", "Interval holds"], rows)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

@@ -1,0 +1,199 @@
+"""The test and the corrected score claim no more than folds, groups and periods can show.
+
+`python -m benchmarks.significance` runs these simulations on more designs and tables.
+"""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy import stats
+from table_runs import run_on, yes_or_no_table
+
+from benchmarks.nulls import Design, more_features, own_errors, own_feature, runs_on_a_new_table
+from benchmarks.significance import coverage, share_called_different
+from experiments.analysis import optimism
+from experiments.analysis.comparisons import Group, Obstacle, compare_groups
+from experiments.analysis.conclusion import conclude
+from experiments.analysis.ranking import Outcome, rank
+from experiments.store.score import Score
+from experiments.views.comparisons import comparison_as_json
+from experiments.views.rankings import conclusion_lines, setting_label
+
+MOST_FALSE = 0.06  # 5%, and a little for the simulation's own error
+
+
+def settings_on(design, metric="mse", n_settings=2, learner=own_errors):
+    return runs_on_a_new_table(design, learner, metric, n_settings, np.random.default_rng(0))
+
+
+def with_scores(*by_setting, metric="accuracy", n_rows=40):
+    """A run for each setting, with these scores in its folds."""
+    design = Design(n_folds=len(by_setting[0]), n_rows=n_rows)
+    settings = settings_on(design, metric, len(by_setting))
+    for (run,), scores in zip(settings, by_setting, strict=True):
+        run.by_fold = scores
+        run.result = np.mean(scores)
+    return settings
+
+
+def compared(settings):
+    first, second = settings
+    score = Score(first[0].result_name)
+    (comparison,) = compare_groups(Group("a", first), [Group("b", second)], score)
+    return comparison
+
+
+def concluded(settings):
+    runs_by_id = {run.id: run for runs in settings for run in runs}
+    (ranking,) = rank(map(Outcome.of, runs_by_id.values()))
+    return conclude(ranking, runs_by_id.get, setting_label)
+
+
+# No spread
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "mse"])
+def test_a_difference_that_is_equal_but_for_rounding_is_paired_and_not_tested(metric):
+    found = comparison_as_json(compared(with_scores([0.80, 0.70], [0.85, 0.75], metric=metric)))
+    assert found["paired"]
+    assert found["difference"] == pytest.approx(0.05)
+    assert found["p_value"] is None
+    assert not found["significant"]
+    assert "not tested, because the difference is alike in all 2 folds" in found["verdict"]
+
+
+def test_a_lead_of_as_many_rows_in_folds_of_unequal_size_is_not_tested():
+    settings = with_scores([15 / 21, 14 / 20], [17 / 21, 16 / 20], n_rows=41)
+    assert compared(settings).untested.obstacle is Obstacle.NO_SPREAD
+
+
+def test_leads_that_differ_by_one_row_are_tested():
+    settings = with_scores([15 / 21, 14 / 20], [18 / 21, 16 / 20], n_rows=41)
+    assert comparison_as_json(compared(settings))["test"] == "nadeau-bengio"
+    assert compared(settings).test
+
+
+def test_scores_that_differ_only_by_rounding_have_no_difference():
+    found = comparison_as_json(compared(with_scores([0.3, 0.6], [0.1 + 0.2, 0.4 + 0.2])))
+    assert found["verdict"].endswith("p = 1: no difference.")
+
+
+def test_tiny_scores_are_tested():
+    settings = with_scores([1e-15, 2e-15, 3e-15], [9e-15, 9e-15, 12e-15], metric="mse")
+    assert compared(settings).is_significant
+
+
+def test_a_rival_that_was_not_tested_is_not_shown_to_be_worse():
+    conclusion = concluded(with_scores([0.9, 0.8], [0.85, 0.75], [0.5, 0.4]))
+    lines = conclusion_lines(conclusion)
+    assert len(conclusion.tied) == 2
+    assert lines[2].startswith("Its lead over setting=1 is not tested")
+    assert lines[3].startswith("Not tested against the best, and may be as good (2)")
+
+
+# Groups
+
+
+def test_repeats_of_one_group_a_fold_add_no_degrees_of_freedom():
+    test = compared(settings_on(Design(n_groups=5, repeats=10))).test
+    assert test.p_value == pytest.approx(2 * stats.t.sf(abs(test.t), df=4))
+
+
+def test_without_predictions_only_one_repeats_folds_count_as_groups():
+    settings = settings_on(Design(n_groups=30, n_folds=3, repeats=4))
+    for (run,) in settings:
+        run.config["repeats"] = 4
+        run.artifacts = []
+    test = compared(settings).test
+    assert test.p_value == pytest.approx(2 * stats.t.sf(abs(test.t), df=2))
+
+
+def test_hold_outs_of_the_same_group_are_not_tested(cli):
+    frame = yes_or_no_table().assign(site=np.arange(300) < 30)
+    for n_trees in (1, 2):
+        run_on(
+            frame, "forest", n_trees=n_trees, group="site", holdout=0.1, repeats=5, metric="brier"
+        )
+    assert "not tested, because their folds test too few" in cli("compare 1 2").out
+
+
+def test_damaged_predictions_do_not_stop_a_comparison_by_groups(cli):
+    frame = yes_or_no_table().assign(site=np.arange(300) % 20)
+    for n_trees in (1, 2):
+        run_on(frame, "forest", n_trees=n_trees, group="site", metric="brier", pictures=False)
+    Path("runs/1/predictions.npz").write_text("junk")
+    assert "p = " in cli("compare 1 2").out
+
+
+# Simulations
+
+
+@pytest.mark.parametrize(
+    ("design", "learner", "metric"),
+    [
+        (Design(n_folds=2, n_rows=40), own_errors, "accuracy"),
+        (Design(n_folds=2, n_rows=41), own_errors, "accuracy"),
+        (Design(n_groups=5, n_folds=2, repeats=10), own_errors, "mse"),
+        (Design(n_groups=12, n_folds=3, n_seeds=4), own_feature, "accuracy"),
+        (Design(n_groups=12, has_uneven_groups=True, holdout=0.2, repeats=10), own_errors, "mse"),
+        (Design(autocorrelation=0.9, n_seeds=2), own_feature, "mse"),
+    ],
+)
+def test_equally_good_settings_are_rarely_called_different(design, learner, metric):
+    assert share_called_different(design, learner, metric, n_tables=200) <= MOST_FALSE
+
+
+@pytest.mark.parametrize("design", [Design(n_groups=30, repeats=3), Design(autocorrelation=0)])
+def test_a_clear_difference_is_mostly_found(design):
+    assert share_called_different(design, more_features, "mse", n_tables=40) > 0.85
+
+
+@pytest.mark.parametrize("design", [Design(autocorrelation=0.9), Design(n_groups=12)])
+def test_the_winners_interval_holds_the_true_score(design, monkeypatch):
+    monkeypatch.setattr(optimism, "MOST_DRAWS", 200)  # for speed
+    assert coverage(design, own_feature, "mse", n_tables=100) >= 0.93
+
+
+# The corrected score
+
+
+@pytest.mark.parametrize(
+    ("design", "cause"),
+    [
+        (Design(n_groups=9), "that takes 10 tested groups"),
+        (Design(autocorrelation=0, n_folds=2), "that takes 3 folds by time"),
+        (Design(autocorrelation=0, holdout=0.2), "that takes 3 folds by time"),
+    ],
+)
+def test_too_few_groups_or_periods_give_a_reason_and_no_interval(design, cause):
+    conclusion = concluded(settings_on(design))
+    assert conclusion.corrected is None
+    assert cause in conclusion_lines(conclusion)[1]
+
+
+def test_a_score_that_is_the_same_in_every_period_gets_no_interval():
+    def flawless(X, y, split, setting, random):
+        return y[split.test]
+
+    settings = settings_on(Design(autocorrelation=0), "accuracy", learner=flawless)
+    assert concluded(settings).why_uncorrected is optimism.Uncorrected.NO_SPREAD
+
+
+@pytest.mark.parametrize(
+    ("metric", "least", "greatest"), [("accuracy", 0, 1), ("mse", 0, np.inf), ("r2", -np.inf, 1)]
+)
+def test_an_interval_from_three_periods_stays_within_the_scores_range(metric, least, greatest):
+    task_metric = "accuracy" if metric == "accuracy" else "mse"
+    settings = settings_on(Design(autocorrelation=0.9, n_folds=3), task_metric)
+    held_out = [[run.held_out] for (run,) in settings]
+    corrected = optimism.bias_corrected(held_out, metric, is_by_time=True)
+    assert least < corrected.low < corrected.score < corrected.high < greatest
+
+
+def test_a_sweep_by_time_resamples_periods(cli):
+    frame = yes_or_no_table()
+    frame.insert(0, "day", np.arange(300) // 3)
+    frame.to_csv("t.csv", index=False)
+    found = cli("sweep forest data=t.csv target=y time=0 n_trees=1,3 --workers 1 --json").json
+    assert found["conclusions"][0]["corrected"]["unit"] == "periods"
