@@ -99,3 +99,42 @@ def test_a_sweeps_trials_have_only_the_constant_baseline(cli, many_towns):
     many_towns.to_csv("t.csv", index=False)
     cli("sweep forest data=t.csv target=y n_trees=1")
     assert read_json("runs/1/config.json")["baselines"] == ["constant"]
+
+
+def test_a_lucky_lead_on_one_split_warns():
+    random = np.random.default_rng(0)
+    messages = []
+    for _ in range(10):
+        frame = pd.DataFrame({"x": random.normal(size=100), "y": ["no", "yes"] * 50})
+        done = run_on(frame, "linear_model", holdout=0.3, pictures=False)
+        messages += [warning["message"] for warning in done.info["warnings"]]
+    assert len(messages) >= 9
+    assert any("is not clearly better" in message for message in messages)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "roc_auc", "log_loss"])
+def test_a_clear_lead_on_one_split_does_not_warn(metric):
+    done = run_on(yes_or_no_table(), "linear_model", holdout=0.5, metric=metric)
+    assert warned(done) == {}
+
+
+def test_the_same_clear_lead_in_every_fold_does_not_warn():
+    frame = pd.DataFrame({"x": [*range(50), *range(100, 150)], "y": ["no"] * 50 + ["yes"] * 50})
+    assert "baseline" not in warned(run_on(frame, "linear_model"))
+
+
+def test_a_lead_on_a_single_held_out_group_is_not_clear():
+    frame = yes_or_no_table().assign(site=np.arange(300) % 2)
+    done = run_on(frame, "linear_model", holdout=0.5, group="site")
+    assert "baseline" in warned(done)
+
+
+@pytest.mark.parametrize(("keys", "is_warned"), [({}, False), ({"time": "day"}, True)])
+def test_a_lead_that_rests_on_one_period_is_not_clear(keys, is_warned):
+    random = np.random.default_rng(0)
+    day = np.arange(1000)
+    is_in_a_burst = day % 500 >= 400  # the later half, which `time` tests, has one burst
+    x = np.where(is_in_a_burst, random.choice([-1, 1], 1000), 0)
+    frame = pd.DataFrame({"day": day, "x": x, "y": x + random.normal(size=1000) / 5})
+    done = run_on(frame, "linear_model", features="x", holdout=0.5, metric="mse", **keys)
+    assert ("baseline" in warned(done)) == is_warned

@@ -1,9 +1,13 @@
 """Simple models on the same splits, which say what a score is worth."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from experiments.analysis.drawn_scores import scores_by_draw
 from experiments.evaluation.folds import Evaluation, evaluate
 from experiments.models.learner import ConstantLearner, Learner
 from experiments.models.linear import PenalisedLearner
@@ -11,10 +15,14 @@ from experiments.store.fields import Caution
 from experiments.store.score import Score
 from experiments.views.text import score
 from mlcore.errors import InputError
-from mlcore.significance import corrected_standard_error
+from mlcore.seeding import generator
+from mlcore.significance import corrected_standard_error, has_spread
 
 FREE_SECONDS = 0.1  # a baseline that fits this quickly is never skipped for its cost
 CLEAR_LEAD = 2  # in standard errors; chance could well give a smaller one
+# Where folds give no spread, the held-out rows are cut into this many blocks.
+N_BLOCKS = 20  # enough for a steady standard error; each costs a pass over the rows
+N_PERIODS = 5  # fewer and longer, since rows that are close in time are alike
 
 
 class Baselines(NamedTuple):
@@ -60,13 +68,17 @@ def against_constant(
 ) -> list[Caution]:
     """A warning, unless the model has a clear lead over the constant.
 
-    The lead's standard error is corrected as in `compare`.
+    The lead's standard error is corrected as in `compare`. Where there is one split, or the lead is
+    the same in every fold, the standard error comes from the held-out rows.
     """
     leads = _leads(evaluation, constant)
     if not leads:
         return []
     mean_lead = statistics.fmean(leads)
-    standard_error = corrected_standard_error(leads, test_to_train) if len(leads) > 1 else 0
+    if has_spread(leads):
+        standard_error = corrected_standard_error(leads, test_to_train)
+    else:
+        standard_error = _jackknife_standard_error(evaluation, constant)
     if mean_lead > CLEAR_LEAD * standard_error:
         return []
     metric = evaluation.scoring.metric
@@ -89,3 +101,38 @@ def _leads(evaluation: Evaluation, constant: Evaluation) -> list[float]:
         if ours is not None and theirs is not None:
             leads.append(metric.loss(theirs) - metric.loss(ours))
     return leads
+
+
+def _jackknife_standard_error(evaluation: Evaluation, constant: Evaluation) -> float:
+    """The lead's standard error, from leaving out each block of held-out rows in turn.
+
+    It is infinite if there is a single block, or if the score rests on one block, as it does when
+    that block has all rows of a class.
+    """
+    blocks = _blocks(evaluation)
+    n_blocks = blocks.max() + 1
+    if n_blocks < 2:
+        return math.inf
+    is_kept = ~np.eye(n_blocks, dtype=bool)
+    metric = evaluation.scoring.metric
+    ours = scores_by_draw(evaluation.predictions, metric, blocks, is_kept)
+    theirs = scores_by_draw(constant.predictions, metric, blocks, is_kept)
+    leads = ours - theirs
+    if not np.isfinite(leads).all():
+        return math.inf
+    return math.sqrt((n_blocks - 1) * leads.var())
+
+
+def _blocks(evaluation: Evaluation) -> np.ndarray:
+    """Each held-out row's block, numbered from 0. Periods and groups stay whole."""
+    data = evaluation.data
+    rows = evaluation.rows
+    if data.times is not None:
+        times, time_ranks = np.unique(data.times[rows], return_inverse=True)
+        n_periods = min(N_PERIODS, len(times))
+        return time_ranks * n_periods // len(times)
+    units = rows if data.groups is None else data.groups[rows]
+    _, unit_ranks = np.unique(units, return_inverse=True)
+    # Dealt at random, since a file's order may follow a pattern.
+    shuffled_ranks = generator(0, "jackknife").permutation(unit_ranks.max() + 1)
+    return shuffled_ranks[unit_ranks] % N_BLOCKS
