@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import outside_file
+from matplotlib.figure import Figure
 from scipy import stats
 
 from experiments.analysis.across_tables import compare_methods
+from experiments.views import figures
 from experiments.views.study_findings import lines_about_tests
 
 METHODS = ["a", "b", "c"]
@@ -129,3 +131,47 @@ def test_unanimous_tables_have_their_exact_chance():
 def test_four_tables_are_too_few_for_friedmans_test():
     assert not compare_methods(always_in_order(4), METHODS).friedman.significant
     assert lines_on(always_in_order(4))[0].startswith("Too few tables for Friedman")
+
+
+def test_friedmans_line_gives_the_statistic_of_its_p_value():
+    line, *_ = lines_on(np.array(DEMSARS_RANKS), ["a", "b", "c", "d"])
+    assert "F(3, 39) = 3.69, p = 0.02" in line  # as in Demšar's text
+
+
+def test_friedmans_line_gives_no_statistic_beside_an_exact_p_value():
+    line, *_ = lines_on(always_in_order(5))
+    assert "all rank the methods alike, exact p = 0.00077" in line
+
+
+@pytest.fixture
+def bars_in_diagram(monkeypatch):
+    """A function that returns how many methods each bar of the diagram joins."""
+
+    def bars(losses):
+        axes = Figure().subplots()
+        monkeypatch.setattr(figures, "chart", lambda draw, *labels: draw(axes))
+        tests = compare_methods(losses, list("abcdefgh")[: losses.shape[1]])
+        figures.critical_difference(tests)
+        ranks = tests.ranks.values()
+        ends = [line.get_xdata() for line in axes.lines if line.get_linewidth() == 4]
+        return [sum(left < rank < right for rank in ranks) for left, right in ends]
+
+    return bars
+
+
+def test_the_diagram_parts_methods_after_friedmans_test_has(bars_in_diagram):
+    assert bars_in_diagram(always_in_order(5)) == [2, 2]
+
+
+def test_the_diagram_parts_no_methods_on_too_few_tables(bars_in_diagram):
+    assert bars_in_diagram(always_in_order(4)) == [3]
+
+
+def test_the_diagram_parts_no_methods_where_only_nemenyis_test_would(bars_in_diagram):
+    # Of eight methods, one is mostly first and one mostly last. The others take turns.
+    up_and_down = [[1, 2, 3, 4, 5, 6, 7, 8], [1, 7, 6, 5, 4, 3, 2, 8]]
+    reversed_ends = [[8, 2, 3, 4, 5, 6, 7, 1], [1, 7, 6, 5, 4, 3, 2, 8]]
+    losses = np.array(2 * up_and_down + reversed_ends)
+    tests = compare_methods(losses, list("abcdefgh"))
+    assert tests.ranks["h"] - tests.ranks["a"] > tests.critical_difference
+    assert bars_in_diagram(losses) == [8]

@@ -48,6 +48,21 @@ class MethodTests:
     pairs: list[WilcoxonTest] = field(default_factory=list)  # empty if the measures differ
 
     @property
+    def has_friedman(self) -> bool:
+        """Whether there are enough methods and tables to go by Friedman's test."""
+        return self.friedman is not None and self.n_tables >= FEWEST_FOR_FRIEDMAN
+
+    @property
+    def parting_difference(self) -> float | None:
+        """The gap in mean rank that parts two methods. None unless Friedman's test is significant.
+
+        Nemenyi's test only says where the difference lies that Friedman's has shown.
+        """
+        if self.friedman and self.friedman.significant:
+            return self.critical_difference
+        return None
+
+    @property
     def fewest_for_wilcoxon(self) -> int:
         """The fewest tables on which any pair can be significant.
 

@@ -86,4 +86,4 @@ def _draw_diagram(tests: MethodTests, path: Path) -> None:
         return
     from experiments.views.figures import critical_difference  # matplotlib is slow to import
 
-    write_atomically(path, critical_difference(tests.ranks, tests.critical_difference))
+    write_atomically(path, critical_difference(tests))

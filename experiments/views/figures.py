@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from experiments.analysis.across_tables import FEWEST_FOR_FRIEDMAN, MethodTests
 from experiments.views.chart import GUIDE_COLOUR, MOST_POINTS, add_legend, chart, use_log_scale
 from experiments.views.text import cell
 from mlcore.rules import is_number
@@ -152,12 +153,17 @@ def _needs_log_scale(least: float, greatest: float) -> bool:
     return least > 0 and greatest >= LOG_SCALE_RATIO * least
 
 
-def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
-    """Return the methods by mean rank. Those within Nemenyi's critical difference share a bar."""
+def critical_difference(tests: MethodTests) -> bytes:
+    """Return the methods by mean rank. Those within Nemenyi's critical difference share a bar.
+
+    Unless Friedman's test shows a difference, all share one bar.
+    """
+    ranks = tests.ranks
+    difference = tests.parting_difference
     names = sorted(ranks, key=lambda name: ranks[name])
     means = np.array([ranks[name] for name in names])
     rows = range(len(names))
-    groups = _groups_within(means, difference)
+    groups = _groups_within(means, difference or math.inf)
 
     def bar_row(n_bars_above: int) -> float:
         first_bar_row = len(names) - 0.3  # the last method is in row len(names) - 1
@@ -168,17 +174,18 @@ def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
         for number, (first, last) in enumerate(groups):
             ends = [means[first] - 0.02, means[last] + 0.02]
             row = bar_row(number)
-            bar_label = "cannot be told apart" if number == 0 else None
+            bar_label = _meaning_of_a_bar(tests) if number == 0 else None
             axes.plot(ends, [row, row], "k", linewidth=4, label=bar_label)
 
         # Thin lines lead from each name to its dot, and on down to the bars.
         axes.hlines(rows, xmin=1, xmax=means, color="C0", linewidth=0.6)
         axes.vlines(means, ymin=rows, ymax=bar_row(len(groups)), color="0.6", linewidth=0.6)
 
-        ruler_row = -0.8  # above the first method
-        ruler_end = 1 + difference
-        ruler_label = f"critical difference, {difference:.2f}"
-        axes.plot([1, ruler_end], [ruler_row, ruler_row], "|-", color="C1", label=ruler_label)
+        ruler_end = 1 + (difference or 0)
+        if difference:
+            ruler_row = -0.8  # above the first method
+            ruler_label = f"critical difference, {difference:.2f}"
+            axes.plot([1, ruler_end], [ruler_row, ruler_row], "|-", color="C1", label=ruler_label)
 
         axes.set_yticks(rows, [_wrapped(name) for name in names])
         axes.set_xlim(0.9, max(len(names), ruler_end) + 0.1)
@@ -187,6 +194,14 @@ def critical_difference(ranks: Mapping[str, float], difference: float) -> bytes:
         add_legend(axes, n_columns=2)
 
     return chart(draw, "mean rank (1 is best)", "")
+
+
+def _meaning_of_a_bar(tests: MethodTests) -> str:
+    if tests.parting_difference:
+        return "cannot be told apart"
+    if tests.has_friedman:
+        return "Friedman's test shows no difference"
+    return f"not tested: takes 3 methods and {FEWEST_FOR_FRIEDMAN} tables"
 
 
 def _groups_within(means: np.ndarray, difference: float) -> list[tuple[int, int]]:

@@ -72,11 +72,16 @@ def _why_unranked(table: TableResults) -> str:
 def _about_friedman(tests: MethodTests) -> str:
     n_tables = tests.n_tables
     test = tests.friedman
-    if test is None or n_tables < FEWEST_FOR_FRIEDMAN:
+    if test is None or not tests.has_friedman:
         return (
             f"Too few tables for Friedman's test: {n_tables}, and it needs {FEWEST_FOR_FRIEDMAN}."
         )
-    evidence = f"chi-squared = {test.chi2:.2f}, p = {test.p_value:.2g}"
+    if test.f is None:
+        evidence = f"all rank the methods alike, exact p = {test.p_value:.2g}"
+    else:
+        between_methods = len(tests.ranks) - 1
+        of_error = between_methods * (n_tables - 1)
+        evidence = f"F({between_methods}, {of_error}) = {test.f:.2f}, p = {test.p_value:.2g}"
     finding = "the methods differ" if test.significant else "no difference is shown"
     return f"Friedman's test on {n_tables} tables: {evidence}: {finding}."
 

@@ -73,7 +73,7 @@ def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record])
     tests = results.tests
     charts = {}
     if tests.critical_difference:
-        charts["mean ranks"] = figures.critical_difference(tests.ranks, tests.critical_difference)
+        charts["mean ranks"] = figures.critical_difference(tests)
     lines = study_lines(results)
     return StudySection(study_id, lines, study_rows(results), caption(results), charts)
 
