@@ -1,12 +1,13 @@
 """Is the difference between cross-validated runs real? Their folds are paired, and tested."""
 
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
-from experiments.analysis.grouping import grouped
+from experiments.analysis.grouping import by_seed, grouped
+from experiments.analysis.ranking import Seed
 from experiments.analysis.units import count_groups
 from experiments.store.fields import Folds
 from experiments.store.predictions import Predictions
@@ -55,6 +56,16 @@ class Group:
 
     name: str
     runs: Sequence[Record]
+
+    def seeds(self, value_of: Callable[[Record], float | None]) -> list[Seed]:
+        """The runs that have a value, each together with its repeats."""
+        seeds = []
+        for repeats in by_seed(self.runs):
+            values = {run.id: value_of(run) for run in repeats}
+            known = {run_id: value for run_id, value in values.items() if value is not None}
+            if known:
+                seeds.append(Seed(runs=list(known), results=list(known.values())))
+        return seeds
 
 
 class Obstacle(Enum):
@@ -230,9 +241,14 @@ def _partitions(runs: Sequence[Record], score: Score) -> dict[str, _Partition]:
         first = alike[0]
         if first.folds:
             poolable = [run for run in alike if not _why_unpaired(first, run)]
-            scores = _mean_by_fold([run.score_by_fold(score) for run in poolable])
+            of_seeds = [_scores_of_seed(repeats, score) for repeats in by_seed(poolable)]
+            scores = _mean_by_fold(of_seeds)
             partitions[first.folds.sha256] = _Partition(first, first.folds, scores)
     return partitions
+
+
+def _scores_of_seed(repeats: list[Record], score: Score) -> Points:
+    return _mean_by_fold([run.score_by_fold(score) for run in repeats])
 
 
 def _mean_by_fold(runs: list[Points]) -> Points:

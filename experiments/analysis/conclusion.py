@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from experiments.analysis.cautions import SharedCaution, shared_cautions
 from experiments.analysis.comparisons import Comparison, Group, compare_groups
 from experiments.analysis.optimism import CannotCorrect, Corrected, Uncorrected, bias_corrected
 from experiments.analysis.ranking import Ranking, Setting
@@ -21,6 +22,12 @@ class Conclusion:
     comparisons: list[Comparison] = field(default_factory=list)  # of each rival with the best
     corrected: Corrected | None = None
     why_uncorrected: Uncorrected | DamagedRecord | None = None
+
+    @property
+    def warnings(self) -> list[SharedCaution]:
+        """Those of the best setting's runs and of its rivals', with the best's runs first."""
+        settings = [self.best, *self.rivals]
+        return shared_cautions(entry for setting in settings for entry in setting.warnings.items())
 
     @property
     def tied(self) -> list[Setting]:
@@ -52,7 +59,8 @@ def conclude(ranking: Ranking, read: Read, name_of: Callable[[Setting], str]) ->
 
 def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:
     def predictions_of(setting: Setting) -> list[Predictions]:
-        return [_held_out(read(run_id), score) for run_id in setting.runs]
+        first_runs = [read(seed.runs[0]) for seed in setting.seeds]  # a repeat adds nothing
+        return [_held_out(run, score) for run in first_runs]
 
     as_usual = Score(score.name)  # with the direction that its name implies
     if score.lower_is_better != as_usual.lower_is_better:

@@ -1,35 +1,26 @@
 """What runs have in common, and where they differ."""
 
+import json
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
+from experiments.config.table_keys import FILE_KEYS
 from experiments.store.records import Points, Record
 from experiments.store.score import Score
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
-
-@dataclass(frozen=True)
-class ScoredData:
-    """What a run was scored on. Only runs that share this can be ranked together."""
-
-    tables: tuple[str, ...] = ()  # the training table, and any test table
-    target: str = ""
-    weights: str | None = None
-    inputs: tuple[str, ...] = ()  # the files that a script reads, if it records no table
-
-    @classmethod
-    def of(cls, record: Record) -> Self:
-        if record.data is None:
-            return cls(inputs=tuple(record.inputs))
-        tables = [record.data.source]
-        if record.config.get("test_data"):
-            tables.append(str(record.config["test_data"]))
-        weights = record.config.get("weights")
-        weights_column = None if weights is None else str(weights)
-        return cls(tuple(tables), record.data.target, weights_column)
+# Runs that differ only in these count as one setting.
+INCIDENTAL_KEYS = (
+    "seed",
+    "tags",
+    "pictures",
+    "save_model",
+    "baselines",
+    "n_jobs",
+    "permutation_importance",
+)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -67,6 +58,45 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
         varying.update(key for key in in_one if across_experiments or "." in key)
     all_keys = distinct(key for record in records for key in record.settings)
     return [key for key in all_keys if key in varying]
+
+
+def setting_keys(records: Sequence[Record]) -> list[str]:
+    """The config keys that tell the settings apart, among runs on the same data.
+
+    A key is not among them if its values are only different paths to the same content.
+    """
+    keys = []
+    for key in varying_keys(records):
+        contents = {_content_named(record, key) for record in records}
+        is_one_content = len(contents) == 1 and None not in contents
+        if key not in INCIDENTAL_KEYS and not is_one_content:
+            keys.append(key)
+    return keys
+
+
+def _content_named(record: Record, key: str) -> str | None:
+    """What stands for the content of the file that this key names; None if it names no file."""
+    if record.data and key in FILE_KEYS:
+        return key  # the runs are known to share their tables
+    return record.digest_of_file(record.settings.get(key))
+
+
+def seed_of(record: Record) -> str:
+    """What a run shares with its repeats alone, among the runs of its setting."""
+    if "seed" not in record.config:  # nothing shows that another run repeats this run
+        return f"run {record.id}"
+    return json.dumps(record.config["seed"])
+
+
+def by_seed(records: Sequence[Record]) -> list[list[Record]]:
+    """These runs on the same data, each together with the runs that repeat its setting and seed."""
+    keys = setting_keys(records)
+
+    def setting_and_seed(record: Record) -> tuple[str, str, str]:
+        values = [record.settings.get(key) for key in keys]
+        return record.name, repr(values), seed_of(record)
+
+    return list(grouped(records, setting_and_seed).values())
 
 
 def fold_scores(series: dict[str, Points]) -> dict[str, Points]:

@@ -2,12 +2,15 @@
 
 import json
 import statistics
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Self
 
-from experiments.analysis.grouping import ScoredData, grouped
+from experiments.analysis.grouping import grouped, seed_of
+from experiments.analysis.scored_data import ScoredData, identified
 from experiments.config.values import flattened
+from experiments.store.fields import Caution
 from experiments.store.records import Record, RunId
 from experiments.store.score import Score
 
@@ -23,6 +26,8 @@ class Outcome:
     data: ScoredData = ScoredData()
     failure: str | None = None  # as its record gives it
     other_scores: list[str] | None = None  # what it has instead, if it lacks the score asked for
+    seed: str | None = None  # shared with any trial that repeats it; None if no other can
+    warnings: Sequence[Caution] = ()
 
     @classmethod
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
@@ -39,6 +44,8 @@ class Outcome:
             data=ScoredData.of(record),
             failure=record.failure,
             other_scores=other_scores,
+            seed=seed_of(record),
+            warnings=tuple(record.warnings),
         )
 
     @property
@@ -50,6 +57,20 @@ class Outcome:
         return None if self.result is None else self.score.loss(self.result)
 
 
+@dataclass(frozen=True, slots=True)
+class Seed:
+    """The runs of one setting with one seed. More than one are repeats, and no more evidence."""
+
+    runs: list[RunId]
+    results: list[float]
+
+    @property
+    def result(self) -> float:
+        if len(set(self.results)) == 1:  # a mean could change its last digit
+            return self.results[0]
+        return statistics.fmean(self.results)
+
+
 @dataclass(frozen=True)
 class Setting:
     """The trials that differ only in their seeds."""
@@ -57,9 +78,18 @@ class Setting:
     parameters: dict[str, Any]
     data: ScoredData
     score: Score
-    results: list[float]
-    runs: list[RunId]  # that gave those results
+    seeds: list[Seed]
     n_unscored: int  # trials that failed, or gave no number
+    warnings: dict[RunId, Sequence[Caution]]
+
+    @cached_property
+    def results(self) -> list[float]:
+        """One for each seed."""
+        return [seed.result for seed in self.seeds]
+
+    @property
+    def runs(self) -> list[RunId]:
+        return [run_id for seed in self.seeds for run_id in seed.runs]
 
     @property
     def mean(self) -> float:
@@ -87,9 +117,12 @@ def rank(outcomes: Iterable[Outcome]) -> list[Ranking]:
     A failed trial has no part in it. A setting that failed on some seed comes after the others.
     """
     by_parameters = grouped(outcomes, lambda outcome: json.dumps(outcome.parameters))
-    settings = [_setting_of(trials) for trials in by_parameters.values()]
-    scored = [setting for setting in settings if setting]
-    comparable = grouped(scored, lambda setting: (setting.data, setting.score.name))
+    all_trials = [trial for trials in by_parameters.values() for trial in trials]
+    same_data = identified(trial.data for trial in all_trials if trial.result is not None)
+    settings = []
+    for trials in by_parameters.values():
+        settings += _settings_of(trials, same_data)
+    comparable = grouped(settings, lambda setting: (setting.data, setting.score.name))
     return [sorted(alike, key=_complete_then_best) for alike in comparable.values()]
 
 
@@ -97,20 +130,38 @@ def _complete_then_best(setting: Setting) -> tuple[bool, float]:
     return not setting.is_complete, setting.loss
 
 
-def _setting_of(trials: list[Outcome]) -> Setting | None:
-    """None if no trial has a result."""
+def _settings_of(
+    trials: list[Outcome], same_data: Mapping[ScoredData, ScoredData]
+) -> list[Setting]:
+    """The trials' setting; none if no trial has a result, and several if their files changed."""
     scored = [trial for trial in trials if trial.result is not None]
-    if not scored:
-        return None
-    first = scored[0]
-    return Setting(
-        parameters=first.parameters,
-        data=first.data,
-        score=first.score,
-        results=[trial.result for trial in trials if trial.result is not None],
-        runs=[trial.run_id for trial in scored],
-        n_unscored=len(trials) - len(scored),
-    )
+    by_data = grouped(scored, lambda trial: same_data[trial.data])
+    has_files_by_seed = len({trial.data.paths for trial in scored}) > 1
+    if has_files_by_seed:  # as with a config that derives split3.csv from the seed 3
+        first_data, *_ = by_data
+        by_data = {first_data: scored}
+    settings = []
+    for data, alike in by_data.items():
+        setting = Setting(
+            parameters=alike[0].parameters,
+            data=data,
+            score=alike[0].score,
+            seeds=_seeds_of(alike),
+            n_unscored=len(trials) - len(scored),
+            warnings={trial.run_id: trial.warnings for trial in alike if trial.warnings},
+        )
+        settings.append(setting)
+    return settings
+
+
+def _seeds_of(trials: list[Outcome]) -> list[Seed]:
+    seeds: dict[str | int, Seed] = {}
+    for position, trial in enumerate(trials):
+        if trial.result is not None:
+            seed = seeds.setdefault(trial.seed or position, Seed(runs=[], results=[]))
+            seed.runs.append(trial.run_id)
+            seed.results.append(trial.result)
+    return list(seeds.values())
 
 
 def _swept_values(record: Record) -> dict[str, Any]:

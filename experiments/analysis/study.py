@@ -11,6 +11,7 @@ from experiments.analysis.across_tables import (
     compare_methods,
     without_rounding_noise,
 )
+from experiments.analysis.cautions import SharedCaution, shared_cautions
 from experiments.analysis.conclusion import Read
 from experiments.analysis.grouping import distinct
 from experiments.analysis.ranking import Outcome, Setting, rank
@@ -56,6 +57,11 @@ class StudyResults:
     sd_over: str  # "seeds"; or "folds", if each setting has only one seed
     tests: MethodTests  # over the ranked tables
 
+    @property
+    def warnings(self) -> list[SharedCaution]:
+        settings = [cell.setting for table in self.tables for cell in table.cells.values()]
+        return shared_cautions(entry for setting in settings for entry in setting.warnings.items())
+
 
 def study_results(outcomes: Sequence[Outcome], read: Read) -> StudyResults:
     methods = distinct(outcome.parameters["method"] for outcome in outcomes)
@@ -80,8 +86,8 @@ def study_results(outcomes: Sequence[Outcome], read: Read) -> StudyResults:
 
 
 def _sd_over_folds(setting: Setting, read: Read) -> float | None:
-    (run_id,) = setting.runs  # one seed, so one run
-    record = read(run_id)
+    (seed,) = setting.seeds
+    record = read(seed.runs[0])
     scores = record.score_by_fold(setting.score).values()
     return statistics.stdev(scores) if len(scores) > 1 else None
 

@@ -13,17 +13,21 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
+from experiments.analysis.cautions import shared_cautions
 from experiments.analysis.comparisons import Group, compare_groups
-from experiments.analysis.grouping import ScoredData, score_names_of, varying_keys
+from experiments.analysis.grouping import distinct, score_names_of, varying_keys
+from experiments.analysis.scored_data import ScoredData, identified
 from experiments.checking.changes import Changes, changes_between
 from experiments.commands.arguments import add_json, add_store, add_sweep_filter, store_to_read
-from experiments.config.names import refuse_unknown
+from experiments.config.names import listing, refuse_unknown
 from experiments.store.records import Record, RunId
 from experiments.store.score import Score
 from experiments.store.selection import Selector
 from experiments.terminal.streams import say, say_json
+from experiments.views.cautions import caution_lines, cautions_as_json, repeat_lines
 from experiments.views.changes import change_lines
 from experiments.views.comparisons import comparison_as_json, comparison_sentence, side_by_side
+from experiments.views.rankings import data_label
 from experiments.views.runs import run_as_json
 from mlcore.errors import InputError
 
@@ -51,6 +55,7 @@ def run(args: Namespace) -> None:
     comparisons = compare_groups(baseline, other_groups, score)
     keys = varying_keys(all_runs, across_experiments=True)
     changes = _change_lines_by_run(baseline_run, other_runs)
+    warnings = shared_cautions((record.id, record.warnings) for record in all_runs)
 
     if args.json:
         values = {key: _values_of(key, first_runs) for key in keys}
@@ -60,6 +65,7 @@ def run(args: Namespace) -> None:
                 "config_differences": values,
                 "comparisons": [comparison_as_json(each) for each in comparisons],
                 "changes": changes,
+                "warnings": cautions_as_json(warnings),
             }
         )
         return
@@ -72,6 +78,9 @@ def run(args: Namespace) -> None:
             say(f"  {line}")
     for comparison in comparisons:
         say(comparison_sentence(comparison))
+    seeds = [seed for group in groups for seed in group.seeds(lambda run: run.score(score))]
+    for line in [*caution_lines(warnings), *repeat_lines(seeds)]:
+        say(line)
 
 
 def _values_of(key: str, records: list[Record]) -> list[Any]:
@@ -98,10 +107,15 @@ def _group(text: str, selector: Selector) -> Group:
 
 def _refuse_mixed(group: Group) -> None:
     completed = [record for record in group.runs if not record.failure]
-    kinds = {(ScoredData.of(record), record.result_name) for record in completed}
+    all_data = [ScoredData.of(record) for record in completed]
+    same_data = identified(all_data)
+    pairs = zip(all_data, completed, strict=True)
+    kinds = distinct((same_data[data], record.result_name) for data, record in pairs)
     if len(kinds) > 1:
+        labels = [f"{measure} on {data_label(data) or 'no table'}" for data, measure in kinds]
         raise InputError(
-            f"{group.name} mixes {len(kinds)} tables or measures, so it cannot be pooled"
+            f"{group.name} mixes {len(kinds)} tables or measures, so it cannot be pooled: "
+            + listing(labels)
         )
 
 

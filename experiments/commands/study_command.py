@@ -28,7 +28,7 @@ from experiments.sweeps.study import read_study
 from experiments.sweeps.subjects import Subjects
 from experiments.terminal.streams import say, say_json, tell, warn, write_data
 from experiments.views.accounts import account_as_json, account_line, failure_lines
-from experiments.views.study_findings import study_as_json
+from experiments.views.study_findings import study_as_json, warning_lines
 from experiments.views.study_table import FORMATS
 from mlcore.errors import InputError
 
@@ -68,8 +68,12 @@ def run(args: Namespace) -> int:
         heading = f"Study {study.id}: {account_line(account)}"
         tell("\n".join([heading, *failure_lines(account), ""]))
         format_table = FORMATS[args.format]
-        write = write_data if args.format == "csv" else say
-        write(format_table(results))
+        if args.format == "csv":  # the only format that has no place for the warnings
+            write_data(format_table(results))
+            for line in warning_lines(results):
+                tell(line)
+        else:
+            say(format_table(results))
     if args.diagram:
         _draw_diagram(results.tests, args.diagram)
     return 1 if account.failed else 0

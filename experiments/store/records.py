@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
+from experiments.config.paths import absolute
 from experiments.config.plain import unpickled
 from experiments.config.values import flattened
 from experiments.store import liveness
@@ -203,6 +204,19 @@ class Record(ABC):
     def inputs(self) -> dict[str, str]:
         """The MD5 of each file that its config names, by path."""
         return as_mapping(self.meta.get("inputs"))
+
+    def digest_of_file(self, name: Any) -> str | None:
+        """The MD5 of the file that this value of its config named, if that is on record."""
+        if not isinstance(name, str):
+            return None
+        of_table = as_mapping(self.meta.get("tables")).get(name)
+        if of_table:
+            return as_text(of_table)
+        cwd = self.footprint.cwd if self.footprint else as_text(self.meta.get("cwd"))
+        if cwd is None:
+            return None
+        path = absolute(name, cwd)
+        return as_text(self.inputs.get(str(path)))
 
     @property
     def versions(self) -> dict[str, str]:

@@ -196,6 +196,9 @@ def _meta_info(
     inputs = provenance.inputs_of(run)
     if inputs:
         meta["inputs"] = inputs
+    tables = provenance.tables_of(run)
+    if tables:
+        meta["tables"] = tables
     return meta
 
 

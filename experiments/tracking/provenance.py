@@ -15,6 +15,7 @@ from sacred.host_info import get_host_info
 import mlcore
 from experiments.config.paths import files_named_in
 from experiments.config.secrets import url_without_secrets
+from experiments.config.table_keys import FILE_KEYS
 from experiments.store.digests import digest_of
 from experiments.store.files import md5_of
 
@@ -91,6 +92,20 @@ def inputs_of(run: Any) -> dict[str, str | None]:
     files = files_named_in(run.config, Path.cwd())
     small = [path for path in files if path.stat().st_size <= MOST_DIGESTED_BYTES]
     return {str(path): digest_of(path) for path in small}
+
+
+def tables_of(run: Any) -> dict[str, str | None]:
+    """The digest of each table's whole file, by the name that the config gives it."""
+    if run.main_function.unobserved:
+        return {}
+    digests = {}
+    for key in FILE_KEYS:
+        name = run.config.get(key)
+        files = files_named_in(name, Path.cwd()) if isinstance(name, str) else []
+        for path in files:
+            if path.stat().st_size <= MOST_DIGESTED_BYTES:
+                digests[name] = digest_of(path)
+    return digests
 
 
 def _modules_loaded_from(folder: Path) -> list[Path]:

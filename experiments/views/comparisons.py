@@ -1,10 +1,11 @@
 """Groups of runs side by side, and what the test of their difference says."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from experiments.analysis.comparisons import Comparison, Group, Obstacle, Untested
 from experiments.analysis.grouping import distinct, score_names_of
+from experiments.analysis.ranking import Seed
 from experiments.views.text import cell, mean_and_sd, table
 from mlcore.significance import PairedTest
 
@@ -118,12 +119,12 @@ def _values_of(group: Group, key: str) -> str:
 
 
 def _mean_result(group: Group) -> str:
-    return _mean(record.result for record in group.runs)
+    return _mean(group.seeds(lambda record: record.result))
 
 
 def _mean_score(group: Group, name: str) -> str:
-    return _mean(record.scores.get(name) for record in group.runs)
+    return _mean(group.seeds(lambda record: record.scores.get(name)))
 
 
-def _mean(values: Iterable[float | None]) -> str:
-    return mean_and_sd([value for value in values if value is not None])
+def _mean(seeds: list[Seed]) -> str:
+    return mean_and_sd([seed.result for seed in seeds])

@@ -5,9 +5,12 @@ from typing import Any
 
 from experiments.analysis.comparisons import Comparison
 from experiments.analysis.conclusion import Conclusion
-from experiments.analysis.grouping import ScoredData, grouped
+from experiments.analysis.grouping import grouped
 from experiments.analysis.optimism import FEWEST_GROUPS, FEWEST_PERIODS, Uncorrected
 from experiments.analysis.ranking import Ranking, Setting
+from experiments.analysis.scored_data import ScoredData
+from experiments.store.records import RunId
+from experiments.views.cautions import caution_lines, cautions_as_json, repeat_lines, runs_label
 from experiments.views.comparisons import comparison_as_json, why_untested
 from experiments.views.text import cell, mean_and_sd, score, table
 
@@ -36,9 +39,10 @@ def setting_label(setting: Setting) -> str:
 
 def data_label(data: ScoredData) -> str:
     """The data's tables, target and weights, or for a script the files that the script reads."""
-    if not data.tables:
-        return ", ".join(data.inputs)
-    label = " and ".join(data.tables)
+    label = " and ".join(data.tables) or ", ".join(data.inputs)
+    if data.version:
+        files = label or "the files that it read"
+        label = f"{files} (content {data.version})"
     if data.target:
         label += f", target {data.target}"
     if data.weights is not None:
@@ -88,11 +92,30 @@ def conclusion_as_json(conclusion: Conclusion) -> dict[str, Any]:
         "corrected": vars(conclusion.corrected) if conclusion.corrected else None,
         "comparisons": [comparison_as_json(each) for each in conclusion.comparisons],
         "tied": [setting.parameters for setting in conclusion.tied],
+        "warnings": cautions_as_json(conclusion.warnings),
         "lines": conclusion_lines(conclusion),
     }
 
 
 def conclusion_lines(conclusion: Conclusion) -> list[str]:
+    settings = [conclusion.best, *conclusion.rivals]
+    seeds = [seed for setting in settings for seed in setting.seeds]
+    return [*_verdict_lines(conclusion), *_warning_lines(conclusion), *repeat_lines(seeds)]
+
+
+def _warning_lines(conclusion: Conclusion) -> list[str]:
+    def label_of(run_ids: list[RunId]) -> str:
+        label = runs_label(run_ids)
+        if not conclusion.rivals:
+            return label
+        if set(run_ids) & set(conclusion.best.runs):
+            return f"{label}, including the best"
+        return f"{label}, not the best"
+
+    return caution_lines(conclusion.warnings, label_of)
+
+
+def _verdict_lines(conclusion: Conclusion) -> list[str]:
     best = conclusion.best
     its_score = f"{best.score.name} {mean_and_sd(best.results)}"
     if not conclusion.rivals and not best.parameters:

@@ -5,12 +5,30 @@ from typing import Any
 
 from experiments.analysis.across_tables import FEWEST_FOR_FRIEDMAN, MethodTests, WilcoxonTest
 from experiments.analysis.study import Cell, StudyResults, TableResults
+from experiments.config.names import counted, listing
+from experiments.store.records import RunId
+from experiments.views.cautions import MOST_NAMED, caution_lines, cautions_as_json
 
 
 def study_lines(results: StudyResults) -> list[str]:
     unranked = [table for table in results.tables if not table.is_ranked]
     lines = [f"{table.name} is not ranked: {_why_unranked(table)}." for table in unranked]
-    return lines + list(lines_about_tests(results.tests))
+    return [*lines, *lines_about_tests(results.tests), *warning_lines(results)]
+
+
+def warning_lines(results: StudyResults) -> list[str]:
+    """The runs' warnings, each with its tables. A paper's reader cannot look up a run's id."""
+
+    def tables_label(run_ids: list[RunId]) -> str:
+        warned = set(run_ids)
+        names = []
+        for table in results.tables:
+            runs = {run_id for cell in table.cells.values() for run_id in cell.setting.runs}
+            if runs & warned:
+                names.append(str(table.name))
+        return f"{counted(len(warned), 'run')} of {listing(names, MOST_NAMED)}"
+
+    return caution_lines(results.warnings, tables_label)
 
 
 def lines_about_tests(tests: MethodTests) -> Iterator[str]:
@@ -49,6 +67,7 @@ def study_as_json(results: StudyResults) -> dict[str, Any]:
         "friedman": vars(tests.friedman) if tests.friedman else None,
         "critical_difference": tests.critical_difference,
         "pairs": [vars(pair) | {"significant": pair.significant} for pair in tests.pairs],
+        "warnings": cautions_as_json(results.warnings),
         "lines": study_lines(results),
     }
 

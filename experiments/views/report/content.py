@@ -4,25 +4,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from experiments.analysis.grouping import ScoredData, distinct, grouped, varying_keys
+from experiments.analysis.grouping import distinct, grouped, setting_keys, varying_keys
 from experiments.analysis.ranking import Outcome
+from experiments.analysis.scored_data import ScoredData, identified
 from experiments.analysis.study import study_results
 from experiments.store.records import Record, RunId
 from experiments.views import figures
 from experiments.views.report.sections import Section, ranked_sections, section_without_result
 from experiments.views.study_findings import study_lines
 from experiments.views.study_table import Entry, caption, study_rows
-
-# Runs that differ only in these count as one setting.
-_INCIDENTAL_KEYS = (
-    "seed",
-    "tags",
-    "pictures",
-    "save_model",
-    "baselines",
-    "n_jobs",
-    "permutation_importance",
-)
 
 
 @dataclass(frozen=True)
@@ -80,18 +70,20 @@ def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record])
 
 def _sections_of_single_runs(records: list[Record]) -> list[Section]:
     sections = []
-    comparable = grouped(records, lambda record: (ScoredData.of(record), record.result_name))
-    for alike in comparable.values():
+    own_data = {record.id: ScoredData.of(record) for record in records}
+    same_data = identified(own_data.values())
+    comparable = grouped(records, lambda run: (same_data[own_data[run.id]], run.result_name))
+    for (data, _), alike in comparable.items():
         names = distinct(record.name for record in alike)
         title = ", ".join(names)
-        ranked = ranked_sections(title, _as_trials(alike), alike, charts_each_key=False)
+        ranked = ranked_sections(title, _as_trials(alike, data), alike, charts_each_key=False)
         sections += ranked or [section_without_result(title, alike)]
     return sections
 
 
-def _as_trials(records: list[Record]) -> list[Outcome]:
+def _as_trials(records: list[Record], data: ScoredData) -> list[Outcome]:
     """The runs as a sweep's trials, so that the seeds of one config are pooled."""
-    keys = [key for key in varying_keys(records) if key not in _INCIDENTAL_KEYS]
+    keys = setting_keys(records)
     has_several_experiments = len({record.name for record in records}) > 1
     outcomes = []
     for record in records:
@@ -99,7 +91,7 @@ def _as_trials(records: list[Record]) -> list[Outcome]:
         if has_several_experiments:
             parameters["experiment"] = record.name
         parameters |= {key: record.settings[key] for key in keys if key in record.settings}
-        outcomes.append(replace(Outcome.of(record), parameters=parameters))
+        outcomes.append(replace(Outcome.of(record), parameters=parameters, data=data))
     return outcomes
 
 

@@ -1,0 +1,46 @@
+"""The warnings that the runs behind a verdict carry."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from experiments.analysis.grouping import distinct, grouped
+from experiments.store.fields import Caution
+from experiments.store.records import RunId
+
+# With these, a score or a lead may not be what it seems. The gravest comes first.
+UNDERMINING_KINDS = ("leak", "group", "time", "duplicates", "baseline")
+
+
+@dataclass(frozen=True)
+class SharedCaution:
+    """A warning, once for all the runs that have one of its kind about its columns."""
+
+    caution: Caution  # as the first of these runs has it
+    runs: list[RunId]
+    has_other_wordings: bool  # the other runs' messages may have their own numbers
+
+    @property
+    def undermines(self) -> bool:
+        return self.caution.kind in UNDERMINING_KINDS
+
+
+def shared_cautions(by_run: Iterable[tuple[RunId, Sequence[Caution]]]) -> list[SharedCaution]:
+    """Each of the runs' warnings once, the gravest first."""
+    carried = [(run_id, caution) for run_id, cautions in by_run for caution in cautions]
+    shared = []
+    for alike in grouped(carried, _subject).values():
+        runs, cautions = zip(*alike, strict=True)
+        messages = {caution.message for caution in cautions}
+        shared.append(SharedCaution(cautions[0], distinct(runs), len(messages) > 1))
+    return sorted(shared, key=_place_by_gravity)
+
+
+def _subject(carried: tuple[RunId, Caution]) -> tuple[str, ...]:
+    _, caution = carried
+    return caution.kind, *caution.columns
+
+
+def _place_by_gravity(shared: SharedCaution) -> int:
+    if shared.undermines:
+        return UNDERMINING_KINDS.index(shared.caution.kind)
+    return len(UNDERMINING_KINDS)

@@ -1,0 +1,236 @@
+"""Which runs are pooled, and the warnings that their verdict carries."""
+
+import hashlib
+import json
+import re
+import shutil
+from functools import partial
+from pathlib import Path
+
+import pytest
+from conftest import edit_json, run
+from made_up_runs import write_run
+from table_runs import yes_or_no_table
+
+from experiments.store.folders import FolderStore
+from experiments.views.report.content import report_on
+
+QUICK = {"target": "y", "n_trees": 3, "n_folds": 3, "pictures": False, "save_model": False}
+
+
+def forest_on(data="t.csv", **keys):
+    return run("forest", **(QUICK | {"data": data, "seed": 1} | keys))
+
+
+def sections():
+    records, _ = FolderStore(Path("runs")).read_all()
+    return report_on(records, sweeps={}).sections
+
+
+def pooled_runs():
+    """The report's rankings, each with its settings' runs, whatever their order of merit."""
+    return [sorted(setting.runs for setting in section.ranking) for section in sections()]
+
+
+def forget_file_digests():
+    """Make the runs like those of a release that kept only the digest of a table's values."""
+    for path in Path("runs").glob("*/run.json"):
+        edit_json(path, lambda record: record["meta"].pop("tables"))
+
+
+@pytest.fixture
+def table():
+    frame = yes_or_no_table()
+    frame.to_csv("t.csv", index=False)
+    return frame
+
+
+@pytest.fixture(params=["new", "old"])
+def age_runs(request):
+    return forget_file_digests if request.param == "old" else lambda: None
+
+
+# Repeats
+
+
+def test_a_rerun_is_no_second_seed(cli, table):
+    forest_on()
+    cli("rerun 1")
+    forest_on(n_trees=1)
+    out = cli("compare 1,2 3").out
+    assert "±" not in out
+    assert "Repeats of a setting and seed count once: runs 1, 2." in out
+
+
+def test_a_repeat_changes_nothing_in_the_reports_verdict(table):
+    for n_trees in (1, 9):
+        forest_on(n_trees=n_trees, seed=1)
+        forest_on(n_trees=n_trees, seed=2)
+    (before,) = sections()
+    forest_on(n_trees=9, seed=2, n_jobs=1)
+    (after,) = sections()
+    assert after.lines[:3] == before.lines[:3]
+
+
+def test_repeats_that_differ_count_once_with_their_mean(cli):
+    for run_id, (seed, result) in enumerate([(1, 0.1), (1, 0.3), (2, 0.6)], start=1):
+        write_run(run_id, config={"seed": seed}, result=result)
+    (section,) = sections()
+    assert section.ranking[0].results == pytest.approx([0.2, 0.6])
+    assert "Their results differ (0.1000 to 0.3000)" in section.lines[-1]
+    assert "0.4000 ± 0.2828" in cli("compare 1,2,3 3").out
+
+
+def test_other_settings_with_the_same_seed_are_no_repeats(cli):
+    write_run(1, config={"seed": 1, "lr": 1}, result=0.2)
+    write_run(2, config={"seed": 1, "lr": 2}, result=0.6)
+    assert "0.4000 ± 0.2828" in cli("compare 1,2 2").out
+
+
+# Tables, by digest
+
+
+def test_two_contents_of_one_name_are_ranked_apart_under_different_labels(table, age_runs):
+    forest_on()
+    table.assign(a=-table.a).to_csv("t.csv", index=False)
+    forest_on(seed=2)
+    age_runs()
+    first, second = sections()
+    assert "t.csv (content " in first.title
+    assert first.title != second.title
+
+
+def test_a_group_on_two_contents_is_refused_with_their_digests(cli, table):
+    forest_on()
+    digest = hashlib.md5(Path("t.csv").read_bytes()).hexdigest()
+    table[:200].to_csv("t.csv", index=False)
+    forest_on(seed=2)
+    assert cli("compare 1,2 1").is_refusal(f"t.csv (content {digest[:8]})")
+
+
+def test_one_content_under_two_paths_is_one_setting(table, age_runs):
+    table.to_csv("copy.tsv", sep="\t", index=False)
+    for seed, path in enumerate(["t.csv", "./t.csv", "copy.tsv"]):
+        forest_on(path, seed=seed)
+    age_runs()
+    assert pooled_runs() == [[[1, 2, 3]]]
+
+
+def test_other_features_and_rows_of_one_file_are_ranked_together(table, age_runs):
+    table.round().to_csv("t.csv", index=False)
+    forest_on()
+    forest_on(drop="b")
+    forest_on(drop_duplicates=True)
+    age_runs()
+    assert pooled_runs() == [[[1], [2], [3]]]
+
+
+def test_other_features_of_a_copy_are_ranked_with_the_original(table):
+    shutil.copy("t.csv", "copy.csv")
+    forest_on()
+    forest_on("copy.csv", drop="b")
+    assert pooled_runs() == [[[1], [2]]]
+
+
+def test_old_and_new_runs_on_one_file_are_ranked_together(table):
+    forest_on()
+    forget_file_digests()
+    forest_on(drop="b")
+    assert pooled_runs() == [[[1], [2]]]
+
+
+def test_a_setting_without_the_changed_column_does_not_join_two_contents(table):
+    forest_on()
+    forest_on(drop="b")
+    table.assign(b=table.a).to_csv("t.csv", index=False)
+    forest_on(seed=2)
+    forest_on(seed=2, drop="b")
+    assert pooled_runs() == [[[1], [2]], [[3], [4]]]
+
+
+# Scripts' files, by digest
+
+
+def script_run(run_id, path=None, md5=None, other_files=None, **config):
+    named = {f"/project/{path}": md5} if path else {}
+    footprint = {"command": ["python"], "cwd": "/project", "inputs": named | (other_files or {})}
+    config = {"seed": run_id, "points": path, **config}
+    write_run(run_id, config=config, result=run_id, meta={"inputs": named, "footprint": footprint})
+
+
+def test_a_scripts_files_go_by_their_content():
+    script_run(1, "a.txt", "1" * 32)
+    script_run(2, "copy.txt", "1" * 32)
+    script_run(3, "a.txt", "2" * 32)
+    assert pooled_runs() == [[[1, 2]], [[3]]]
+
+
+def test_a_changed_file_that_no_config_names_parts_a_scripts_runs():
+    script_run(1, other_files={"/project/a.txt": "1" * 32})
+    script_run(2, other_files={"/project/a.txt": "2" * 32})
+    assert len({section.title for section in sections()}) == 2
+
+
+def test_a_changed_resource_parts_plain_sacreds_runs():
+    for run_id in (1, 2):
+        write_run(run_id, config={"seed": run_id}, result=1)
+        resources = [["/project/a.txt", f"_resources/a_{str(run_id) * 32}.txt"]]
+        edit_json(f"runs/{run_id}/run.json", partial(dict.update, resources=resources))
+    assert pooled_runs() == [[[1]], [[2]]]
+
+
+def test_settings_and_seeds_may_read_files_of_their_own():
+    script_run(1, lr=1, other_files={"/project/config.yaml": "1" * 32, "/project/1.txt": "3" * 32})
+    script_run(2, lr=1, other_files={"/project/config.yaml": "1" * 32, "/project/2.txt": "4" * 32})
+    script_run(3, lr=2, other_files={"/project/config.yaml": "2" * 32})
+    assert pooled_runs() == [[[1, 2], [3]]]
+
+
+# Warnings
+
+
+@pytest.fixture
+def leaky(table):
+    table.assign(answer=table.y).to_csv("t.csv", index=False)
+
+
+def test_a_sweep_says_that_its_winner_has_a_leak(cli, leaky):
+    line = "sweep forest data=t.csv target=y n_trees=9 features=[b],[answer] seed=1,2 --workers 1"
+    (conclusion,) = cli(line, "--json").json["conclusions"]
+    kinds = [each["kind"] for each in conclusion["warnings"]]
+    assert kinds == ["leak", "duplicates", "baseline"]
+    out = cli(line).out
+    assert re.search(r"Warning \(leak\) on runs \d, \d, including the best: answer gives y", out)
+    assert re.search(r"Warning \(baseline\) on runs \d, \d, not the best", out)
+
+
+def test_compare_and_the_report_give_a_warning_once(cli, leaky):
+    forest_on()
+    forest_on(n_trees=5, balanced=True)
+    leak, probabilities = cli("compare 1 2 --json").json["warnings"]
+    assert (leak["columns"], leak["runs"]) == (["answer"], [1, 2])
+    assert probabilities["runs"] == [2]
+    out = cli("compare 1 2").out
+    assert out.count("gives y away") == 1
+    assert "Other warnings on run 2: probabilities." in out
+    (section,) = sections()
+    assert any("gives y away" in line for line in section.lines)
+
+
+def test_a_study_names_the_tables_with_a_warning(cli, leaky):
+    study = {
+        "tables": {"fair": {"drop": "answer"}, "leaky": {"drop": "b"}},
+        "methods": {"linear": {"experiment": "linear_model"}},
+        "config": {"data": "t.csv", "target": "y"},
+    }
+    Path("study.json").write_text(json.dumps(study))
+    line = "Warning (leak) on 1 run of leaky: answer gives y away"
+    assert line in cli("study study.json --workers 1").out
+    assert line in cli("study study.json --format csv").err
+    assert cli("study study.json --json").json["warnings"][0]["kind"] == "leak"
+
+
+def test_many_warnings_take_few_lines(cli):
+    leaks = [{"kind": "leak", "columns": [name], "message": name} for name in "abcdefgh"]
+    write_run(1, result=1, info={"warnings": leaks})
+    assert cli("compare 1 1").out.count("arning") == 5
