@@ -8,7 +8,8 @@ from enum import Enum, auto
 from typing import Any
 
 from experiments.checking.changes import changed_sources
-from experiments.config.plain import is_opaque, plain, unpickled
+from experiments.config.plain import plain
+from experiments.config.unpickling import is_opaque, unpickled
 from experiments.config.values import flattened
 from experiments.store.records import Record
 from experiments.store.score import Score

@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from experiments.config.plain import is_opaque, unpickled
 from experiments.config.secrets import masked_command
+from experiments.config.unpickling import is_opaque, unpickled
 from experiments.execution.launch import Event, Launch, launched
 from experiments.execution.layout import Layout
 from experiments.execution.outputs import find_outputs, keep_outputs

@@ -12,7 +12,7 @@ from pathlib import PurePath
 from typing import Any
 
 from experiments.config.paths import absolute
-from experiments.config.plain import unpickled
+from experiments.config.unpickling import unpickled
 from experiments.config.values import flattened
 from experiments.store import liveness
 from experiments.store.fields import (

@@ -11,7 +11,7 @@ from typing import Any
 from experiments.config.files import SUFFIXES, read_mapping
 from experiments.config.names import package_name, unknown
 from experiments.config.paths import absolute, files_named_in
-from experiments.config.plain import is_opaque, unpickled
+from experiments.config.unpickling import may_run_code
 from experiments.config.values import flattened
 from experiments.execution.interview import Answer, Interview
 from experiments.execution.layout import Layout
@@ -236,7 +236,6 @@ def _names_a_new_file(config: dict[str, Any], footprint: Footprint) -> bool:
 def _check_config_files(named_configs: Sequence[str]) -> None:
     """Sacred reads these files, and would run any code that they name."""
     for name in named_configs:
-        if name.lower().endswith(SUFFIXES) or os.path.isfile(name):
-            values = flattened(unpickled(read_mapping(name)))
-            if any(map(is_opaque, [values, *values.values()])):
-                raise InputError(f"{name} holds a pickled object; only plain values are read")
+        is_a_file = name.lower().endswith(SUFFIXES) or os.path.isfile(name)
+        if is_a_file and may_run_code(read_mapping(name)):
+            raise InputError(f"{name} holds a pickled object; only plain values are read")

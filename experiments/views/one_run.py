@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from experiments.analysis.grouping import fold_scores
-from experiments.config.plain import unpickled
+from experiments.config.unpickling import unpickled
 from experiments.store.records import Points, Record
 from experiments.store.score import Score
 from experiments.views.footprints import footprint_lines

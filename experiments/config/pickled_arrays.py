@@ -1,0 +1,118 @@
+"""NumPy's arrays and pandas' tables, as jsonpickle stores them. What cannot be read raises."""
+
+import base64
+import io
+import json
+import math
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+# A few bytes of a record can unpack to enough to fill the memory.
+MOST_VALUES = 2**24
+MOST_BYTES = 8 * MOST_VALUES
+
+_PLAIN_KINDS = "biufU"  # NumPy's letters for booleans, numbers and text
+
+Pickled = dict[str, Any]
+Unpickle = Callable[[Any], Any]  # for the values that an array or a table holds
+
+
+def decoded_array(pickled: Pickled, unpickle: Unpickle) -> Any:
+    """An array or an index as lists, a series as a mapping, and a frame in pandas' "split" form."""
+    package, *_, class_name = pickled["py/object"].split(".")
+    if package == "numpy":
+        return _array_values(pickled, unpickle)
+    if class_name == "Series":
+        return _series(pickled, unpickle)
+    if class_name == "DataFrame":
+        return _frame(pickled, unpickle)
+    return unpickle(json.loads(_text_in(pickled)))  # an index
+
+
+def _array_values(pickled: Pickled, unpickle: Unpickle) -> Any:
+    is_small = "values" in pickled and not isinstance(pickled["values"], str)
+    if is_small:
+        return unpickle(pickled["values"])
+    if pickled["dtype"] == "object":
+        return unpickle(json.loads(_unzipped(pickled["values"])))
+    return _array(pickled).tolist()
+
+
+def _array(pickled: Pickled) -> np.ndarray:
+    dtype = np.dtype(pickled["dtype"]).newbyteorder(pickled.get("byteorder", "|"))
+    order = pickled.get("order", "C")
+    if dtype.kind not in _PLAIN_KINDS:  # an array of objects would take its bytes for pointers
+        raise ValueError(f"{dtype} is not a plain type")
+    if isinstance(pickled.get("values"), list):
+        return np.array(pickled["values"], dtype, order=order)
+
+    shape = pickled["shape"]
+    if math.prod(max(1, size) for size in shape) > MOST_VALUES:
+        raise ValueError("the array is too large")
+    if "base" not in pickled:
+        return np.ndarray(shape, dtype, _unzipped(pickled["values"]), order=order)
+    memory = _array(pickled["base"]).tobytes(order="A")  # of the array that this is a view of
+    return np.ndarray(shape, dtype, memory, pickled.get("offset", 0), pickled.get("strides"))
+
+
+def _series(pickled: Pickled, unpickle: Unpickle) -> dict[str, Any] | list[Any]:
+    index = decoded_array(pickled["index"], unpickle)
+    values = decoded_array(pickled["values"], unpickle)
+    if any(isinstance(label, dict | list) for label in index):
+        raise ValueError("the index holds objects")
+    by_label = {str(label): value for label, value in zip(index, values, strict=True)}
+    return by_label if len(by_label) == len(values) else values
+
+
+def _frame(pickled: Pickled, unpickle: Unpickle) -> dict[str, Any]:
+    meta = pickled["meta"]
+    index = unpickle(json.loads(meta["index"]))
+    if "dtypes" in meta:  # before version 3.4, jsonpickle wrote CSV
+        columns, values_by_column = _csv_columns(_text_in(pickled), meta)
+    else:
+        if "py/jp" in dict(meta["dtypes_rle"]):
+            raise ValueError("a column holds pickled objects")
+        columns = unpickle(json.loads(meta["columns"]))
+        by_name = unpickle(json.loads(_text_in(pickled)))
+        values_by_column = [by_name[str(column)] for column in columns]
+    rows = [list(row) for row in zip(*values_by_column, strict=True)]
+    return {"index": index, "columns": columns, "data": rows}
+
+
+def _csv_columns(text: str, meta: Pickled) -> tuple[list[Any], list[list[Any]]]:
+    """The columns' names, and each column's values."""
+    import pandas as pd
+
+    frame = pd.read_csv(io.StringIO(text), dtype=str, keep_default_na=False, na_values=[""])
+    names = []
+    values_by_column = []
+    for heading, cells in frame.items():
+        is_text = heading in meta["dtypes"]
+        names.append(heading if is_text else json.loads(heading))
+        dtype = meta["dtypes"][heading if is_text else f"json://{heading}"]
+        if dtype == "bool":
+            cells = cells == "True"
+        elif dtype.startswith(("float", "int", "uint")):
+            cells = cells.to_numpy(object).astype(dtype)
+        elif dtype not in ("object", "str"):
+            raise ValueError(f"a column holds {dtype}")
+        values_by_column.append(cells.tolist())
+    return names, values_by_column
+
+
+def _text_in(pickled: Pickled) -> str:
+    """The text of a frame or an index. A long one is stored compressed."""
+    if pickled["txt"]:
+        return pickled["values"]
+    return _unzipped(pickled["values"]).decode()
+
+
+def _unzipped(encoded: str) -> bytes:
+    unzipper = zlib.decompressobj()
+    content = unzipper.decompress(base64.b64decode(encoded), MOST_BYTES)
+    if not unzipper.eof:
+        raise ValueError("the content is cut short, or too large")
+    return content
