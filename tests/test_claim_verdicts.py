@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from experiments.checking.claim_verdicts import judge_claim
-from experiments.checking.claims import Claim
+from experiments.checking.claims import Claim, read_claims
 from experiments.store.folders import FolderRecord
 from experiments.views.claims import reason_for, side_by_side
 
@@ -62,10 +62,31 @@ def test_a_claim_is_exact_only_to_its_printed_digits(ours, finding):
     assert judged([ours], 1.23, tolerance=1).finding == finding
 
 
+@pytest.mark.parametrize("suffix", ["yaml", "json"])
+@pytest.mark.parametrize(
+    ("written", "ours", "finding"),
+    [
+        ("0.90", 0.86, "within"),
+        ("0.90", 0.896, "exact"),
+        ("0.9", 0.86, "exact"),
+        ("9.00e-1", 0.896, "within"),
+        ("[0.5, 0.90]", [0.5, 0.86], "within"),
+    ],
+)
+def test_trailing_zeros_are_digits_too(suffix, written, ours, finding):
+    others = '"source": "s", "claim": "c", "experiment": "e", "path": "p", "reason": "r"'
+    path = Path(f"claims.{suffix}")
+    path.write_text(f'{{"claims": [{{"published": {written}, "tolerance": 0.1, {others}}}]}}')
+    (claim,) = read_claims(path)
+    verdict = judged([ours], claim.published, tolerance=0.1)
+    assert verdict.finding == finding
+    assert side_by_side(verdict)[-1].published in written
+
+
 @pytest.mark.parametrize(
     ("ours", "published", "shown"),
     [
-        ([1.23456, 2], [1.23, 2], [("1.23", "1.235"), ("2.0", "2.000")]),
+        ([1.23456, 2], [1.23, 2], [("1.23", "1.235"), ("2", "2.000")]),
         (1.234567e-9, 1e-9, [("1e-09", "1.23457e-09")]),
         ("b", "a", [("a", "b")]),
     ],

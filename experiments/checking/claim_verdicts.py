@@ -94,16 +94,16 @@ def _finding(claim: Claim, measured: _Measured) -> ClaimFinding:
 
 def _agrees_as_printed(ours: Any, published: Any) -> bool:
     """Whether our value rounds to the published digits, whatever the claim's tolerance."""
-    half_units = [_half_of_last_digit(value) for value in as_list(published)]
+    half_units = [0.5 * 10.0 ** -n_decimals(value) for value in as_list(published)]
     allowed = np.maximum(half_units, _RELATIVE_SLACK * np.abs(published))
     gaps = np.abs(np.subtract(ours, published))
     return bool((gaps <= allowed).all())
 
 
-def _half_of_last_digit(value: float) -> float:
-    """0.005 for 1.23, and 0.5 for 7."""
-    exponent = Decimal(repr(value)).as_tuple().exponent
-    return 0.5 * 10.0 ** int(exponent)
+def n_decimals(published: float) -> int:
+    """2 for 1.20, 0 for 7, and 4 for 1.5e-3."""
+    exponent = Decimal(repr(published)).as_tuple().exponent
+    return -int(exponent)
 
 
 def _measure(claim: Claim, values: list[Any]) -> _Measured:

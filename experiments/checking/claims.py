@@ -22,6 +22,16 @@ _TOLERANCE = number("from 0 up", lambda tolerance: tolerance >= 0)
 _KEYS_THAT_NAME_FILES = ("experiment", "command", "config", "named_configs")
 
 
+class AsPrinted(float):
+    """A number that keeps its digits, since 0.90 claims more than 0.9 does."""
+
+    def __init__(self, text: str) -> None:
+        self._text = text
+
+    def __repr__(self) -> str:
+        return self._text
+
+
 @dataclass(frozen=True)
 class Claim(Params):
     source: str = param(None, TEXT, "where it was published")
@@ -62,6 +72,11 @@ def read_claims(path: str | Path) -> list[Claim]:
     is_a_list = isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)
     if not entries or not is_a_list:
         raise InputError(f"{path} must hold `claims:`, a list of claims")
+    entries_as_printed = read_mapping(path, parse_float=AsPrinted)["claims"]
+    for entry, as_printed in zip(entries, entries_as_printed, strict=True):
+        if "published" in entry:
+            entry["published"] = as_printed["published"]
+
     claims = []
     for position, entry in enumerate(entries, start=1):
         for key in entry.keys() & _KEYS_THAT_NAME_FILES:

@@ -8,7 +8,7 @@ from typing import Any
 import yaml
 
 from experiments.config.plain_yaml import dict_without_repeats, parse_yaml
-from experiments.config.values import check_level
+from experiments.config.values import ParseFloat, check_level
 from mlcore.errors import InputError
 from mlcore.rules import Rule
 
@@ -37,11 +37,11 @@ CONFIG = Rule("a mapping of config keys", lambda value: isinstance(value, dict))
 SEEDS = Rule("a list of seeds", _is_list_of_seeds)
 
 
-def read_mapping(path: str | Path) -> dict[str, Any]:
+def read_mapping(path: str | Path, parse_float: ParseFloat = float) -> dict[str, Any]:
     """The keys and values that a JSON or YAML file holds."""
     path = Path(path)
     try:
-        content = _read(path)
+        content = _read(path, parse_float)
     except (OSError, RecursionError, ValueError, yaml.YAMLError) as error:
         raise InputError(f"cannot read {path}: {_cause(error)}") from None
     if not isinstance(content, dict):
@@ -49,15 +49,15 @@ def read_mapping(path: str | Path) -> dict[str, Any]:
     return content
 
 
-def _read(path: Path) -> Any:
+def _read(path: Path, parse_float: ParseFloat) -> Any:
     text = path.read_text(encoding="utf-8-sig")
     suffix = path.suffix.lower()
     if suffix not in SUFFIXES:
         raise ValueError(f"its name must end in {', '.join(SUFFIXES)}")
     if suffix == ".json":
-        content = json.loads(text, object_pairs_hook=dict_without_repeats)
+        content = json.loads(text, object_pairs_hook=dict_without_repeats, parse_float=parse_float)
     else:
-        content = parse_yaml(text)
+        content = parse_yaml(text, parse_float)
     return _LimitedCopier(room=len(text) + MOST_REPEATED).copy(content)
 
 

@@ -8,13 +8,10 @@ from typing import Any
 
 import yaml
 
-from experiments.config.values import parse_scalar
+from experiments.config.values import ParseFloat, parse_scalar
 
 _UNTAGGED = "untagged"
 _PLAIN_TAGS = (_UNTAGGED, "str", "seq", "map")
-
-# The value of each node so far, so that a node with many aliases is converted once.
-_Seen = dict[yaml.Node, Any]
 
 
 class _Loader(yaml.BaseLoader):
@@ -22,12 +19,12 @@ class _Loader(yaml.BaseLoader):
         return _UNTAGGED  # so that `!!str 5` can be told from `5`
 
 
-def parse_yaml(text: str) -> Any:
+def parse_yaml(text: str, parse_float: ParseFloat = float) -> Any:
     """The value of a document, or None if it is empty. An alias shares its anchor's object."""
     root = yaml.compose(text, _Loader)
     if root is None:
         return None
-    return _value(root, seen={})
+    return _Converter(parse_float).value(root)
 
 
 def dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -39,45 +36,50 @@ def dict_without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return dict(pairs)
 
 
-def _value(node: yaml.Node, seen: _Seen) -> Any:
-    if node in seen:
-        return seen[node]
-    short_tag = node.tag.removeprefix("tag:yaml.org,2002:")
-    if short_tag not in _PLAIN_TAGS:
-        raise ValueError(f"line {_line(node)} has the tag {node.tag}; only plain values are read")
+class _Converter:
+    def __init__(self, parse_float: ParseFloat) -> None:
+        self._parse_float = parse_float
+        self._seen: dict[yaml.Node, Any] = {}  # so that a node with many aliases is converted once
 
-    if isinstance(node, yaml.MappingNode):
-        seen[node] = _mapping(node, seen)
-    elif isinstance(node, yaml.SequenceNode):
-        seen[node] = [_value(item, seen) for item in node.value]
-    else:
-        seen[node] = _scalar(node)
-    return seen[node]
+    def value(self, node: yaml.Node) -> Any:
+        if node in self._seen:
+            return self._seen[node]
+        short_tag = node.tag.removeprefix("tag:yaml.org,2002:")
+        if short_tag not in _PLAIN_TAGS:
+            raise ValueError(
+                f"line {_line(node)} has the tag {node.tag}; only plain values are read"
+            )
 
-
-def _scalar(node: yaml.Node) -> Any:
-    if not _is_bare(node):
-        return node.value
-    if node.value in ("", "~"):
-        return None
-    return parse_scalar(node.value)
-
-
-def _mapping(node: yaml.MappingNode, seen: _Seen) -> dict[str, Any]:
-    """The node as a dict. Its own keys win over those that `<<` merges in."""
-    own_pairs = []
-    merged: dict[str, Any] = {}
-    for key_node, value_node in node.value:
-        value = _value(value_node, seen)
-        if not isinstance(key_node, yaml.ScalarNode):
-            raise ValueError(f"line {_line(key_node)} has a list or mapping for a key")
-        if key_node.value == "<<" and _is_bare(key_node):
-            for mapping in _mappings_to_merge(value, _line(key_node)):
-                merged = mapping | merged  # an earlier mapping wins over a later
+        if isinstance(node, yaml.MappingNode):
+            self._seen[node] = self._mapping(node)
+        elif isinstance(node, yaml.SequenceNode):
+            self._seen[node] = [self.value(item) for item in node.value]
         else:
-            key = str(_value(key_node, seen))
-            own_pairs.append((key, value))
-    return merged | dict_without_repeats(own_pairs)
+            self._seen[node] = self._scalar(node)
+        return self._seen[node]
+
+    def _scalar(self, node: yaml.Node) -> Any:
+        if not _is_bare(node):
+            return node.value
+        if node.value in ("", "~"):
+            return None
+        return parse_scalar(node.value, self._parse_float)
+
+    def _mapping(self, node: yaml.MappingNode) -> dict[str, Any]:
+        """The node as a dict. Its own keys win over those that `<<` merges in."""
+        own_pairs = []
+        merged: dict[str, Any] = {}
+        for key_node, value_node in node.value:
+            value = self.value(value_node)
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise ValueError(f"line {_line(key_node)} has a list or mapping for a key")
+            if key_node.value == "<<" and _is_bare(key_node):
+                for mapping in _mappings_to_merge(value, _line(key_node)):
+                    merged = mapping | merged  # an earlier mapping wins over a later
+            else:
+                key = str(self.value(key_node))
+                own_pairs.append((key, value))
+        return merged | dict_without_repeats(own_pairs)
 
 
 def _mappings_to_merge(value: Any, line: int) -> list[dict[str, Any]]:

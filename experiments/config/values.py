@@ -3,13 +3,15 @@
 import ast
 import re
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from mlcore.errors import InputError
 from mlcore.rules import Rule
 
 MOST_LEVELS = 30  # of nesting
+
+ParseFloat = Callable[[str], float]  # as in `json.loads`
 
 _WORDS = {"true": True, "false": False, "none": None, "null": None}
 
@@ -44,14 +46,14 @@ _QUOTED_TEXT_OR_CHARACTER = re.compile(
 )
 
 
-def parse_scalar(text: str) -> Any:
+def parse_scalar(text: str, parse_float: ParseFloat = float) -> Any:
     """A number (`1e-3`, `1/3`), True, False or None in any letter case; anything else is text."""
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     if _WHOLE.fullmatch(text):
         return int(text)
     if _DECIMAL.fullmatch(text):
-        return float(text)
+        return parse_float(text)
     if _PERIOD.fullmatch(text):
         return text
     return _fraction_or_text(text)

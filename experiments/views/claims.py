@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from experiments.analysis.grouping import grouped
-from experiments.checking.claim_verdicts import ClaimFinding, ClaimVerdict
+from experiments.checking.claim_verdicts import ClaimFinding, ClaimVerdict, n_decimals
+from experiments.config.table_keys import as_list
 from experiments.views.changes import change_lines
 from experiments.views.text import table
 from experiments.views.verdicts import tally
@@ -65,7 +66,7 @@ def side_by_side(verdict: ClaimVerdict) -> list[SideBySide]:
     if verdict.ours is None or verdict.claim.is_text:
         our_text = str(verdict.ours or "-")
         return [SideBySide(str(published), our_text)]
-    theirs = np.ravel(published).tolist()
+    theirs = as_list(published)
     if verdict.sd is not None:
         span = f"{min(theirs)} to {max(theirs)}" if len(theirs) > 1 else str(published)
         return [SideBySide(span, f"{verdict.ours:.4g} ± {verdict.sd:.2g}")]
@@ -75,16 +76,10 @@ def side_by_side(verdict: ClaimVerdict) -> list[SideBySide]:
 
 
 def _style_with_a_digit_more(values: list[float]) -> str:
-    texts = [f"{value:.12g}" for value in values]
-    if any("e" in text for text in texts):
+    if any("e" in str(value).lower() for value in values):
         return ".6g"
-    n_decimals = max(_n_decimals(text) for text in texts)
-    return f".{n_decimals + 1}f"
-
-
-def _n_decimals(number: str) -> int:
-    _, _, decimals = number.partition(".")
-    return len(decimals)
+    most_decimals = max(map(n_decimals, values))
+    return f".{most_decimals + 1}f"
 
 
 def _shortfall(verdict: ClaimVerdict) -> str:
