@@ -61,6 +61,14 @@ _LOSS_WORDS = {
     "wer",
 }
 _LOSS_ENDINGS = ("mse", "mae", "loss", "error")
+# Words in the names of scores that are no losses.
+_GAIN_WORDS = {
+    *("score", "scores", "acc", "accuracy", "precision", "recall", "specificity", "kappa"),
+    *("auc", "auroc", "ap", "map", "ndcg", "mrr", "iou", "dice", "bleu", "rouge", "psnr", "ssim"),
+    *("reward", "rewards", "return", "returns", "success", "win", "won"),
+    *("likelihood", "elbo", "correlation", "concordance", "f1", "r2"),
+}
+_WORD = re.compile(r"(?<![a-z])(?:f1|r2)|[a-z]+")
 _CAMEL_CASE_JOINT = re.compile("([a-z])([A-Z])")  # the "lL" of "valLoss"
 
 Scores = dict[str, float | None]
@@ -310,10 +318,23 @@ def lower_is_better(name: str) -> bool:
 
     scikit-learn's prefix `neg_` turns a loss round.
     """
-    snake_case = _CAMEL_CASE_JOINT.sub(r"\1_\2", name).lower()
-    words = re.findall("[a-z]+", snake_case)
-    is_a_loss = any(word in _LOSS_WORDS or word.endswith(_LOSS_ENDINGS) for word in words)
-    if not is_a_loss:
+    words = words_in(name)
+    if not any(map(_names_a_loss, words)):
         return False
     prefix = words[0]
     return prefix != "neg"
+
+
+def names_a_score(name: str) -> bool:
+    """Whether the name has a word for a score, such as `loss`, `acc` or `reward`."""
+    return any(_names_a_loss(word) or word in _GAIN_WORDS for word in words_in(name))
+
+
+def words_in(name: str) -> list[str]:
+    """Such as `val` and `loss`, in `val_loss` or `valLoss`."""
+    snake_case = _CAMEL_CASE_JOINT.sub(r"\1_\2", name).lower()
+    return _WORD.findall(snake_case)
+
+
+def _names_a_loss(word: str) -> bool:
+    return word in _LOSS_WORDS or word.endswith(_LOSS_ENDINGS)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.config.plain import to_json
+from experiments.store.digests import digest_of
 from experiments.store.files import (
     copy_atomically,
     md5_of,
@@ -64,6 +65,18 @@ class FolderRecord(Record):
 
     def artifact(self, name: str) -> bytes:
         return self.artifact_path(name).read_bytes()
+
+    def artifact_digest(self, name: str) -> str | None:
+        return digest_of(self.artifact_path(name))
+
+    def artifact_size(self, name: str) -> int:
+        return self.artifact_path(name).stat().st_size
+
+    def output(self) -> str:
+        try:
+            return self.artifact("cout.txt").decode(errors="replace")
+        except DamagedRecord:
+            return ""
 
     def artifact_path(self, name: str) -> Path:
         return self._path_inside(self.folder, name)

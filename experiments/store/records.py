@@ -24,6 +24,7 @@ from experiments.store.fields import (
     SweepTrial,
     read_field,
 )
+from experiments.store.files import md5_of
 from experiments.store.footprint import Footprint
 from experiments.store.lenient import (
     as_mapping,
@@ -104,6 +105,16 @@ class Record(ABC):
     @abstractmethod
     def source_digests(self) -> dict[str, str]:
         """Each source file's MD5, by its name."""
+
+    def artifact_digest(self, name: str) -> str | None:
+        return md5_of(self.artifact(name))
+
+    def artifact_size(self, name: str) -> int:
+        return len(self.artifact(name))
+
+    def output(self) -> str:
+        """What the run printed, if that was kept."""
+        return ""
 
     # Which run it is, and how it went.
 

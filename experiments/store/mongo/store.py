@@ -72,14 +72,14 @@ class MongoRecord(Record):
         files["config.json"] = as_json(self.config, indent=2, keeps_infinity=True)
         files["info.json"] = as_json(self.info, indent=2, keeps_infinity=True)
         files["metrics.json"] = as_json(self.metrics())
-        files["cout.txt"] = self._output().encode(errors="backslashreplace")
+        files["cout.txt"] = self.output().encode(errors="backslashreplace")
         files["run.json"] = as_json(run, keeps_infinity=True)
         folder_name = artifact_file_name(str(self.id))
         store.fill(folder_name, files)
         folder_id = self.id if isinstance(self.id, int) else folder_name
         return store.read(folder_id)
 
-    def _output(self) -> str:
+    def output(self) -> str:
         with self.store.database() as database:
             runs = database[self.store.address.collection]
             document = runs.find_one({"_id": self.id}, {"captured_out": 1}) or {}
