@@ -1,0 +1,172 @@
+"""Two records' artifacts, side by side. Where two files differ, they are read to find in what."""
+
+import csv
+import io
+import json
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+
+from experiments.checking.pairs import Digest, Lack, Pair, Part, Place, as_data, pairs_in
+from experiments.checking.printed import numbers_in, words_of
+from experiments.config.values import parse_scalar
+from experiments.models.saved import FORMAT_WITHOUT_LEAF_WEIGHTS, MODEL_FILE, SavedModel
+from experiments.probe.artifacts import artifact_file_name
+from experiments.store.files import md5_of
+from experiments.store.predictions import PREDICTIONS_FILE, Predictions
+from experiments.store.records import DamagedRecord, Record
+from mlcore.errors import InputError
+
+MOST_BYTES_READ = 2**28  # a larger file goes by its digest
+MOST_TEXT_BYTES_READ = 2**24  # reading the numbers in a text is slow
+# These hold the time of their making, or the way in which a library draws.
+PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".mp4", ".html")
+
+
+def artifact_pairs(old: Record, new: Record) -> Iterator[Pair]:
+    # MongoDB keeps a name as it was given, and a folder as a file can be called.
+    old_names = {artifact_file_name(name): name for name in old.artifacts}
+    for name in dict.fromkeys([*old_names, *new.artifacts]):
+        place = Place(Part.ARTIFACT, (name,))
+        was = _digest(old, old_names.get(name))
+        now = _digest(new, name if name in new.artifacts else None)
+        whole_files = Pair(place, was, now)
+        if was == now or Lack.ABSENT in (was, now) or is_a_picture(place):
+            yield whole_files
+        else:
+            yield from _pairs_inside(whole_files, old, old_names[name], new)
+
+
+def differing_files(old: Record, new: Record) -> list[str]:
+    """What both runs wrote in their working folders with other bytes, but for their artifacts."""
+    if old.footprint is None:
+        return []
+    names = []
+    for path in old.footprint.written:
+        kept_as = str(old.footprint.kept_as(path))
+        was = _digest(old, kept_as)
+        now = _digest(new, kept_as)
+        is_an_artifact = PurePath(path).name in old.artifacts
+        if was != now and Lack.ABSENT not in (was, now) and not is_an_artifact:
+            names.append(old.footprint.short(path))
+    return names
+
+
+def is_a_picture(place: Place) -> bool:
+    return place.part is Part.ARTIFACT and place.name.lower().endswith(PICTURES)
+
+
+def _digest(record: Record, name: str | None) -> Digest | Lack:
+    if name is None:
+        return Lack.ABSENT
+    try:
+        return Digest(record.artifact_digest(name))
+    except (DamagedRecord, KeyError):
+        return Lack.ABSENT
+
+
+def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Iterator[Pair]:
+    """The values in two files that differ; or else the pair of whole files."""
+    name = files.place.name
+    if old.data and name in (MODEL_FILE, PREDICTIONS_FILE):
+        yield from _pairs_in_our_file(files.place, old, new)
+        return
+    try:
+        was = _content(old, old_name)
+        now = _content(new, name)
+    except Exception:  # zipfile, NumPy, json and csv each have their own ways to fail
+        yield files
+        return
+    yield from pairs_in(files.place, was, now)
+
+
+def _pairs_in_our_file(place: Place, old: Record, new: Record) -> Iterator[Pair]:
+    """Two models with equal arrays predict the same for every row."""
+    name = place.name
+    load = SavedModel.of_run if name == MODEL_FILE else Predictions.of
+    is_sound = False
+    with suppress(InputError):
+        is_sound = load(old) is not None
+    if not is_sound:
+        yield Pair(place, Lack.UNREADABLE, Digest(new.artifact_digest(name)))
+        return
+    was = _our_arrays(old.artifact(name))
+    now = _our_arrays(new.artifact(name))
+    old_format = was["header"].pop("format", None)
+    now["header"].pop("format", None)
+    if old_format == FORMAT_WITHOUT_LEAF_WEIGHTS and "nodes" in was:
+        _drop_leaf_weights(was["nodes"])
+        _drop_leaf_weights(now["nodes"])
+    yield from pairs_in(place, was, now)
+
+
+def _our_arrays(content: bytes) -> dict[str, Any]:
+    arrays = _arrays(content)
+    arrays["header"] = json.loads(arrays["header"].tobytes())
+    return arrays
+
+
+def _drop_leaf_weights(nodes: dict[str, np.ndarray]) -> None:
+    is_branch = nodes["feature"] >= 0
+    nodes["threshold"] = nodes["threshold"][is_branch]
+
+
+def _content(record: Record, name: str) -> Any:
+    """A script's file as data. Raises if it is of no kind that we read."""
+    suffix = PurePath(name).suffix.lower()
+    holds_arrays = suffix in (".npy", ".npz")
+    most_bytes = MOST_BYTES_READ if holds_arrays else MOST_TEXT_BYTES_READ
+    if record.artifact_size(name) > most_bytes:
+        raise ValueError("it is too large")
+    content = record.artifact(name)
+    if suffix == ".npy":
+        return _by_field(np.load(io.BytesIO(content), allow_pickle=False))
+    if suffix == ".npz":
+        _refuse_too_large(content)
+        return _arrays(content)
+    if b"\0" in content:
+        raise ValueError("it is not text")
+    return _text_as_data(content.decode("utf-8-sig"), suffix)
+
+
+def _refuse_too_large(zipped: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(zipped)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES_READ:
+            raise ValueError("it is too large")
+
+
+def _arrays(content: bytes) -> dict[str, Any]:
+    with np.load(io.BytesIO(content), allow_pickle=False) as file:
+        return {name: _by_field(file[name]) for name in file}
+
+
+def _by_field(array: np.ndarray) -> np.ndarray | dict[str, np.ndarray]:
+    if array.dtype.names is None:
+        return np.atleast_1d(array)
+    return {field: np.atleast_1d(array[field]) for field in array.dtype.names}
+
+
+def _text_as_data(text: str, suffix: str) -> Any:
+    if suffix == ".json":
+        return as_data(json.loads(text))
+    if suffix == ".jsonl":
+        return as_data([json.loads(line) for line in text.splitlines()])
+    if suffix == ".csv":
+        return _csv_columns(text)
+    words = Digest(md5_of(words_of(text).encode()))
+    return numbers_in(text) | {"its words": words}
+
+
+def _csv_columns(text: str) -> dict[str, Any] | list[list[Any]]:
+    """Each column by its heading. If the first row is no header, the rows themselves."""
+    rows = [[parse_scalar(cell) for cell in row] for row in csv.reader(io.StringIO(text)) if row]
+    headings, *body = rows
+    are_names = all(isinstance(heading, str) for heading in headings)
+    if not body or not are_names or len(set(headings)) < len(headings):
+        return rows
+    columns = [list(column) for column in zip(*body, strict=True)]
+    return dict(zip(headings, columns, strict=True))

@@ -1,0 +1,159 @@
+"""Where two values differ, and by how much."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from experiments.checking.pairs import Curve, Digest, Lack, Pair, Place
+from mlcore.rules import is_number
+
+# As a share of the value: what another kind of CPU may change.
+LAST_DIGITS = 1e-9
+LAST_DIGITS_OF_FLOAT32 = 2 * float(np.finfo(np.float32).eps)
+
+Position = tuple[Any, ...]  # in a list or an array, an index for each level; in a curve, its key
+Points = dict[Position, Any]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """A curve, list or array has one, which gives the values where it first departs."""
+
+    place: Place
+    was: Any
+    now: Any
+    gap: float | None = math.inf  # the largest, as a share; None if it cannot be measured
+    is_real: bool = True  # or only in the last digits
+    position: Position = ()
+    n_more: int = 0  # positions at which it differs too
+    end: "Difference | None" = None  # between the last values of two curves
+
+
+def difference_in(pair: Pair) -> Difference | None:
+    was = pair.was
+    now = pair.now
+    if isinstance(was, np.ndarray) and isinstance(now, np.ndarray):
+        return _between_arrays(pair.place, was, now)
+    if isinstance(was, Lack) or isinstance(now, Lack):
+        return Difference(pair.place, was, now)
+    if was == now:
+        return None
+    if isinstance(was, Digest):
+        return Difference(pair.place, was, now, gap=None)
+    if isinstance(was, Curve | list) and type(now) is type(was):
+        return _between_sequences(pair)
+    return _between_values(pair.place, was, now)
+
+
+def count_numbers(value: Any) -> int:
+    if isinstance(value, np.ndarray):
+        return value.size
+    return sum(isinstance(item, int | float) for item in points_of(value).values())
+
+
+def points_of(value: Any, position: Position = ()) -> Points:
+    """Each single value in a curve or in nested lists, by its position."""
+    if isinstance(value, Curve):
+        return value.points
+    if not isinstance(value, list):
+        return {position: value}
+    points: Points = {}
+    for index, item in enumerate(value):
+        points |= points_of(item, (*position, index))
+    return points
+
+
+def last_value(value: Any) -> Any:
+    """The end of a curve or a list. Any other value is its own."""
+    if isinstance(value, Curve):
+        value = list(value.points.values())
+    return value[-1] if isinstance(value, list) and value else value
+
+
+def _between_values(place: Place, was: Any, now: Any) -> Difference:
+    gap = _gap(was, now)
+    return Difference(place, was, now, gap, is_real=_is_real(was, now))
+
+
+def _gap(was: Any, now: Any) -> float:
+    """As a share of the recorded value. Between anything but numbers, it is infinite."""
+    if was == now:
+        return 0.0
+    if isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
+        return max(map(_gap, was, now))  # a metric may have a list at each step
+    if not is_number(was) or not is_number(now) or was == 0:
+        return math.inf
+    return abs(now - was) / abs(was)
+
+
+def _is_real(was: Any, now: Any) -> bool:
+    is_a_count = isinstance(was, int)
+    return _gap(was, now) > (0 if is_a_count else LAST_DIGITS)
+
+
+def _between_sequences(pair: Pair) -> Difference:
+    then = points_of(pair.was)
+    now = points_of(pair.now)
+    differing = {}
+    for position in then | now:
+        old_value = then.get(position, Lack.ABSENT)
+        new_value = now.get(position, Lack.ABSENT)
+        if old_value != new_value:
+            differing[position] = _between_values(pair.place, old_value, new_value)
+    if not differing:  # they differ only in their empty lists
+        return Difference(pair.place, pair.was, pair.now)
+
+    real = [position for position, difference in differing.items() if difference.is_real]
+    first = (real or list(differing))[0]
+    return Difference(
+        pair.place,
+        was=differing[first].was,
+        now=differing[first].now,
+        gap=max(difference.gap or 0 for difference in differing.values()),
+        is_real=bool(real),
+        position=first,
+        n_more=len(differing) - 1,
+        end=_between_ends(pair),
+    )
+
+
+def _between_ends(pair: Pair) -> Difference | None:
+    old_end = last_value(pair.was)
+    new_end = last_value(pair.now)
+    if is_number(old_end) and is_number(new_end):
+        return _between_values(pair.place, old_end, new_end)
+    return None
+
+
+def _between_arrays(place: Place, was: np.ndarray, now: np.ndarray) -> Difference | None:
+    are_floats = was.dtype.kind == now.dtype.kind == "f"
+    if was.shape != now.shape:
+        return Difference(place, was=f"of shape {was.shape}", now=f"of shape {now.shape}")
+    differs = was != now
+    if are_floats:
+        differs &= ~(np.isnan(was) & np.isnan(now))
+    if not differs.any():
+        return None
+
+    if are_floats:
+        gap = _largest_gap(was, now, differs)
+        is_real = gap > (LAST_DIGITS_OF_FLOAT32 if was.dtype == np.float32 else LAST_DIGITS)
+    else:  # classes or counts, for which the gap is the share that differ
+        gap = float(differs.mean())
+        is_real = True
+    first = tuple(np.argwhere(differs)[0].tolist())
+    n_more = int(differs.sum()) - 1
+    return Difference(place, was[first].item(), now[first].item(), gap, is_real, first, n_more)
+
+
+def _largest_gap(was: np.ndarray, now: np.ndarray, differs: np.ndarray) -> float:
+    """A large array has entries near 0 by chance. These are measured against its mean size."""
+    sizes = np.abs(was.astype(float))
+    finite_sizes = sizes[np.isfinite(sizes)]
+    mean_size = finite_sizes.mean() if finite_sizes.size else 0.0
+    with np.errstate(all="ignore"):
+        gaps = np.abs(now.astype(float) - was) / np.maximum(sizes, mean_size)
+    largest = float(gaps[differs].max())
+    return math.inf if math.isnan(largest) else largest

@@ -1,0 +1,176 @@
+"""What two records hold, side by side. Whatever a run records is here, with no list to keep up."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any, Self
+
+from experiments.config.plain import plain
+from experiments.config.unpickling import attributes_of, is_opaque, is_pickled, unpickled
+from experiments.store.lenient import as_mapping, as_sequence
+from experiments.store.records import FORMAT, Record
+
+_FRAME_KEYS = {"index", "columns", "data"}  # as a record keeps a DataFrame
+
+
+class Part(Enum):
+    RESULT = auto()
+    INFO = auto()
+    METRIC = auto()
+    ARTIFACT = auto()
+    OUTPUT = auto()  # what the run printed
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where in a record a value stands."""
+
+    part: Part
+    path: tuple[str | int, ...] = ()  # of keys, and of positions in lists
+
+    def at(self, key: str | int) -> Self:
+        return replace(self, path=(*self.path, key))
+
+    @property
+    def keys(self) -> list[str]:
+        """Its path without the positions."""
+        return [key for key in self.path if isinstance(key, str)]
+
+    @property
+    def name(self) -> str:
+        """What a user would call it. The same key in each entry of a list has one name."""
+        return ".".join(self.keys) or self.part.name.lower()
+
+
+class Lack(Enum):
+    """Stands in for a value that a record cannot give."""
+
+    ABSENT = auto()
+    UNREADABLE = auto()
+
+
+@dataclass(frozen=True)
+class Curve:
+    # A step may be logged several times, so a key is the step, and how often it came before.
+    points: dict[tuple[Any, int], Any]
+
+    @classmethod
+    def of(cls, steps: list[Any], values: list[Any]) -> Self:
+        n_seen: Counter[Any] = Counter()
+        points = {}
+        for step, value in zip(steps, values, strict=False):
+            points[step, n_seen[step]] = value
+            n_seen[step] += 1
+        return cls(points)
+
+
+@dataclass(frozen=True)
+class Digest:
+    """Of a content that has no numbers for us to read."""
+
+    md5: str | None
+
+
+@dataclass(frozen=True)
+class Pair:
+    """A value is plain data, a NumPy array, a Curve, a Digest or a Lack."""
+
+    place: Place
+    was: Any
+    now: Any
+
+
+def result_pairs(old: Record, new: Record) -> Iterator[Pair]:
+    return pairs_in(Place(Part.RESULT), _result(old), _result(new))
+
+
+def info_pairs(old: Record, new: Record) -> Iterator[Pair]:
+    bookkeeping = _bookkeeping_keys(old.info) | _bookkeeping_keys(new.info)
+
+    def own_part(record: Record) -> dict[str, Any]:
+        info = {key: value for key, value in record.info.items() if key not in bookkeeping}
+        return as_data(info)
+
+    return _pairs_by_key(Place(Part.INFO), own_part(old), own_part(new))
+
+
+def metric_pairs(old: Record, new: Record) -> Iterator[Pair]:
+    old_curves = _curves(old)
+    new_curves = _curves(new)
+    for pair in _pairs_by_key(Place(Part.METRIC), old_curves, new_curves):
+        are_curves = isinstance(pair.was, Curve) and isinstance(pair.now, Curve)
+        if are_curves and is_partial_copy(old):
+            kept = {step: pair.now.points.get(step, Lack.ABSENT) for step in pair.was.points}
+            pair = replace(pair, now=Curve(kept))
+        yield pair
+
+
+def is_partial_copy(record: Record) -> bool:
+    """Whether MongoDB had no room for some of it, such as some steps of a long metric."""
+    return "copy_notes" in record.info
+
+
+def as_data(stored: Any) -> Any:
+    return plain(unpickled(stored))
+
+
+def pairs_in(place: Place, was: Any, now: Any) -> Iterator[Pair]:
+    """A pair for each single value and each list of plain values, however deep it lies."""
+    if is_pickled(was) and isinstance(now, dict) and not is_pickled(now):
+        was = attributes_of(was) or was  # our own records keep a dataclass as a mapping
+    if _is_mapping(was) and _is_mapping(now):
+        yield from _pairs_by_key(place, _by_column(was), _by_column(now))
+    elif _holds_mappings(was) and len(was) == len(as_sequence(now)):
+        for position, (old_item, new_item) in enumerate(zip(was, now, strict=True)):
+            yield from pairs_in(place.at(position), old_item, new_item)
+    else:
+        yield Pair(place, was, now)
+
+
+def _pairs_by_key(place: Place, was: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[Pair]:
+    for key in {**was, **now}:
+        yield from pairs_in(place.at(key), was.get(key, Lack.ABSENT), now.get(key, Lack.ABSENT))
+
+
+def _is_mapping(value: Any) -> bool:
+    return isinstance(value, dict) and not is_opaque(value)
+
+
+def _holds_mappings(value: Any) -> bool:
+    return any(isinstance(item, dict) or _holds_mappings(item) for item in as_sequence(value))
+
+
+def _by_column(mapping: dict[str, Any]) -> dict[str, Any]:
+    """A frame as its index and columns, so that a column has a name. Another mapping as it is."""
+    if mapping.keys() != _FRAME_KEYS:
+        return mapping
+    names = ["index", *map(str, as_sequence(mapping["columns"]))]
+    rows = as_sequence(mapping["data"])
+    is_a_table = all(len(as_sequence(row)) == len(names) - 1 for row in rows)
+    if not rows or not is_a_table or len(set(names)) < len(names):
+        return mapping
+    columns = [list(column) for column in zip(*rows, strict=True)]
+    return dict(zip(names, [mapping["index"], *columns], strict=True))
+
+
+def _result(record: Record) -> Any:
+    return as_data(record.run.get("result"))
+
+
+def _bookkeeping_keys(info: dict[str, Any]) -> set[str]:
+    """The keys that a store has added. A script may have keys of these names for its own values."""
+    keys = {"copy_notes"}
+    if info.get("format") == FORMAT:
+        keys.add("format")
+    links = as_sequence(info.get("metrics"))  # from a MongoDB run to its metrics' documents
+    if links and all(as_mapping(link).keys() == {"id", "name"} for link in links):
+        keys.add("metrics")
+    return keys
+
+
+def _curves(record: Record) -> dict[str, Curve]:
+    curves = {}
+    for name, metric in record.metrics().items():
+        curves[name] = Curve.of(metric["steps"], as_data(metric["values"]))
+    return curves

@@ -1,0 +1,98 @@
+"""The numbers in a text, such as a run's output, each named by the words before it."""
+
+import re
+from collections.abc import Iterator
+
+from experiments.checking.pairs import Curve, Lack, Pair, Part, Place
+from experiments.store.records import Record
+
+MOST_WORDS_IN_A_NAME = 3
+UNNAMED = "number"
+
+_NUMBER = re.compile(
+    r"""
+    (?<![\w.])                                            # the 1 of f1 is no number
+    (?P<digits> -? (\d+\.?\d* | \.\d+) (e[+-]?\d+)? )
+    (\ ? (?P<unit> ms | s | secs? | seconds | [a-z]+/s(ec)? | fps ) \b (/[a-z]+)? )?
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_WORD = re.compile(r"[^\W\d][\w/@-]*")
+# What has digits, but is no result.
+_NOISE = re.compile(
+    r"""
+      \x1b\[[\d;?]*[a-z]                                  # a colour, or a move of the cursor
+    | .*\r(?!\n)                                          # a line that was written over
+    | ^.*(Started\ run\ with\ ID | Completed\ after).*    # Sacred's own lines
+    | ^.*INFO.*\ Result:\ .*
+    | ^\S+:\d+:\ \w*Warning:.*
+    | \d{4}[-/]\d\d[-/]\d\d[T_]?                          # a date
+    | \d+:\d\d(:\d\d([.,]\d+)?)?                          # a time on the clock
+    | \b0x[0-9a-f]+                                       # an address in memory
+    | (?<![^\s'"=(]) (~|\.*)/[\w.-]+/\S*                  # a path
+    | \b(runs?|logs?)/\d\S*                               # a run's own folder
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+
+
+def output_pairs(old: Record, new: Record) -> Iterator[Pair]:
+    # Plain Sacred keeps only what is printed during the run, and may cut that off in mid-line.
+    has_whole_output = old.footprint is not None
+    old_output = old.output()
+    if not has_whole_output:
+        old_output, _, _ = old_output.rpartition("\n")
+    then = numbers_in(old_output)
+    now = numbers_in(new.output())
+    for name in then | now:
+        if has_whole_output:
+            yield _pair(name, then.get(name), now.get(name))
+        elif name in then:
+            yield _pair(name, then[name], _stretch_like(then[name], now.get(name)))
+
+
+def numbers_in(text: str) -> dict[str, list[float]]:
+    """The numbers that follow each name, in order. A unit of time is part of the name."""
+    numbers: dict[str, list[float]] = {}
+    for line in _NOISE.sub(" ", text).splitlines():
+        name = UNNAMED
+        start = 0
+        for match in _NUMBER.finditer(line):
+            words = _WORD.findall(line, start, match.start())
+            name = " ".join(words[-MOST_WORDS_IN_A_NAME:]) or name  # else a list goes on
+            numbers.setdefault(_with_unit(name, match["unit"]), []).append(float(match["digits"]))
+            start = match.end()
+    return numbers
+
+
+def words_of(text: str) -> str:
+    """The text without its numbers, and however it is padded."""
+    without_numbers = _NUMBER.sub(" ", _NOISE.sub(" ", text))
+    return " ".join(without_numbers.split())
+
+
+def _with_unit(name: str, unit: str | None) -> str:
+    # The words before a time may be those of a score, as in "loss 0.5 (3.1s)".
+    if unit is None:
+        return name
+    return "seconds" if unit == "s" else unit
+
+
+def _pair(name: str, was: list[float] | None, now: list[float] | None) -> Pair:
+    return Pair(Place(Part.OUTPUT, (name,)), _as_curve(was), _as_curve(now))
+
+
+def _as_curve(numbers: list[float] | None) -> Curve | Lack:
+    if numbers is None:
+        return Lack.ABSENT
+    steps = list(range(1, len(numbers) + 1))
+    return Curve.of(steps, numbers)
+
+
+def _stretch_like(wanted: list[float], numbers: list[float] | None) -> list[float] | None:
+    """`wanted`, if it stands in one piece among the numbers; else all of those."""
+    if numbers is None:
+        return None
+    starts = range(len(numbers) - len(wanted) + 1)
+    is_among = any(numbers[start : start + len(wanted)] == wanted for start in starts)
+    return wanted if is_among else numbers
