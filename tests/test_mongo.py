@@ -56,14 +56,9 @@ def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
     assert cli(f"predict 1 {table} {from_database}").out == cli(f"predict 1 {table}").out
 
     verdict = cli(f"rerun 1 --json {from_database}").json
-    del verdict["rerun"]  # the new run's id
-    assert verdict == {
-        "run": 1,
-        "identical": True,
-        "differences": [],
-        "changes": [],
-        "not_compared": [],
-    }
+    assert verdict["verdict"] == "identical"
+    assert verdict["changes"] == []
+    assert verdict["not_compared"] == []
 
     assert cli(f"report {from_database}").status == 0
     assert mongod.db.runs.count_documents({}) == 4  # one run, two trials and the rerun

@@ -75,7 +75,7 @@ def test_rerun_checks_each_part_of_the_record(cli, small_run, file, change, said
 def test_missing_points_are_a_difference(cli, without_steps_2_and_3):
     printed = cli("rerun 1").out
     assert "at step 2: was None" in printed
-    assert "1 more steps" in printed
+    assert "1 more step;" in printed
 
 
 def test_a_thinned_copy_is_checked_on_the_points_that_it_has(cli, without_steps_2_and_3):

@@ -57,6 +57,18 @@ def changes_between(old: Record, new: Record) -> Changes:
     return Changes(table, files, sources, packages, platform)
 
 
+def has_same_code(old: Record, new: Record) -> bool:
+    """Whether the records show that the code which wrote them is the same.
+
+    A run on a table is recorded by our code, which is not among every script's sources.
+    """
+    if changed_sources(old, new):
+        return False
+    shared = _source_digests(old).keys() & _source_digests(new).keys()
+    lists_our_code = any(name.startswith("experiments/evaluation/") for name in shared)
+    return lists_our_code or old.data is None
+
+
 def changed_sources(old: Record, new: Record) -> list[str]:
     """The names of the source files that were edited, added or removed."""
     then = _source_digests(old)

@@ -1,69 +1,65 @@
-"""How a re-run differs from its record, to the last bit."""
+"""How a re-run differs from its record, to the last bit.
 
-import math
-import re
-from collections.abc import Iterator, Mapping
+All that the record holds is compared. This module says what is passed over, and why.
+"""
+
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import Any
 
-from experiments.checking.changes import changed_sources
-from experiments.config.plain import plain
-from experiments.config.unpickling import is_opaque, unpickled
-from experiments.config.values import flattened
+from experiments.checking.artifacts import artifact_pairs, differing_files, is_a_picture
+from experiments.checking.changes import has_same_code
+from experiments.checking.circumstances import looks_like_a_location, looks_like_a_timing
+from experiments.checking.gaps import (
+    Difference,
+    count_numbers,
+    difference_in,
+    last_value,
+    points_of,
+)
+from experiments.checking.ignoring import NOTHING, is_ignored
+from experiments.checking.pairs import (
+    Digest,
+    Lack,
+    Pair,
+    Part,
+    Place,
+    info_pairs,
+    is_partial_copy,
+    metric_pairs,
+    result_pairs,
+)
+from experiments.checking.printed import output_pairs
+from experiments.config.unpickling import is_opaque
 from experiments.store.records import Record
 from experiments.store.score import Score
+from mlcore.rules import is_number
 
-LAST_DIGITS = 1e-9  # as a share of the value: what another kind of CPU may change
-_WORD_FOR_A_TIME = re.compile(
-    r"(^|[\W_]) ((run|wall|cpu)?time | seconds | secs | duration | elapsed | timestamp) ($|[\W_])",
-    re.IGNORECASE | re.VERBOSE,
-)
-
-
-class Part(Enum):
-    """Where in a record a value stands."""
-
-    FIELD = auto()  # of the result or of `info`, named by its dotted path
-    SCORE = auto()
-    BASELINE = auto()
-    METRIC = auto()
-    CONFUSION_MATRIX = auto()
-    DATA = auto()
-
-
-@dataclass(frozen=True)
-class Place:
-    part: Part
-    name: str = ""
-    baseline: str = ""  # whose score it is
-
-
-@dataclass(frozen=True)
-class Difference:
-    place: Place
-    was: Any = None
-    now: Any = None
-    step: Any = None  # of a metric: where it has these values
-    n_more_steps: int = 0  # at which it differs too
-    is_new: bool = False  # the record lacks this metric altogether
-
-    @property
-    def is_real(self) -> bool:
-        """Whether it is more than a difference in the last digits."""
-        return self.is_new or not _are_close(self.was, self.now)
+WARNINGS = Place(Part.INFO, ("warnings",))
+NOTES = Place(Part.INFO, ("data", "notes"))
+# What our own code says in words, which a later release may say better.
+_WORDING = (WARNINGS, NOTES, Place(Part.INFO, ("data", "source")))
+_TREE_IN_WORDS = "tree.txt"
+_LINEAR_BASELINE = Place(Part.INFO, ("baselines", "linear"))
 
 
 class WhySkipped(Enum):
-    TIME = auto()
+    IGNORED = auto()  # as the user asked
+    TIMING = auto()
+    LOCATION = auto()
     PICKLED = auto()
+    PICTURE = auto()
+    NOT_AN_ARTIFACT = auto()  # a file that the run wrote
+    NOT_IN_RECORD = auto()  # an artifact that was removed, or left out of a copy
+    LEFT_TO_THE_CLOCK = auto()
     CORRECTED = auto()  # a later release has mended its formula
 
 
 @dataclass(frozen=True)
 class Skipped:
     why: WhySkipped
-    value: Difference  # what would have been compared
+    pair: Pair  # what would have been compared
 
 
 @dataclass
@@ -72,156 +68,175 @@ class Differences:
 
     failure: str | None = None
     found: list[Difference] = field(default_factory=list)
+    reworded: list[Pair] = field(default_factory=list)  # shown, but no difference
     skipped: list[Skipped] = field(default_factory=list)
-    n_compared: int = 0
+    n_compared: int = 0  # numbers, the texts in a result, and whole files
+    n_printed: int = 0  # of those, the numbers in its output
+    last_values: list[Pair] = field(default_factory=list)  # each number, and each curve's end
 
     def __bool__(self) -> bool:
         return bool(self.failure or self.found)
 
     @property
     def are_real(self) -> bool:
-        return bool(self.failure) or any(difference.is_real for difference in self.found)
+        """Whether they go beyond the last digits. Where those change, so may any file's bytes."""
+        measured = [difference for difference in self.found if difference.gap is not None]
+        deciding = measured or self.found
+        return bool(self.failure) or any(difference.is_real for difference in deciding)
+
+    @property
+    def largest_gap(self) -> float:
+        return max((difference.gap or 0.0 for difference in self.found), default=0.0)
 
 
-def differences_between(old: Record, new: Record) -> Differences:
-    """Where the new run departs from the old. A score that only the new has is no difference."""
+def differences_between(old: Record, new: Record, ignored: Sequence[str] = ()) -> Differences:
+    """Where the new run departs from the old. `ignored` has the patterns of --ignore."""
     if new.failure:
         return Differences(failure=new.failure)
-    return _Comparer(old, new).compare()
+    return _Comparer(old, new, ignored).compare()
 
 
 class _Comparer:
-    def __init__(self, old: Record, new: Record) -> None:
+    def __init__(self, old: Record, new: Record, ignored: Sequence[str]) -> None:
         self._old = old
         self._new = new
-        self._corrected = _corrected_scores(old, new)
+        self._ignored = ignored
+        self._corrected = _corrected_places(old)
+        self._has_same_code = has_same_code(old, new)
+        self._is_baseline_in_doubt = _is_baseline_left_to_the_clock(old, new)
         self._differences = Differences()
 
     def compare(self) -> Differences:
-        for score in self._corrected:
-            place = Place(Part.SCORE, score.name)
-            values = Difference(place, self._old.score(score), self._new.score(score))
-            self._skip(WhySkipped.CORRECTED, values)
-        self._compare_values()
-        self._compare_confusion()
-        self._compare_metrics()
-        self._compare_data()
-        return self._differences
+        differences = self._differences
+        for pairs_of in (result_pairs, info_pairs, metric_pairs):
+            self._check_all(pairs_of(self._old, self._new))
+        has_numbers = differences.n_compared > 0
+        self._check_all(artifact_pairs(self._old, self._new))
+        if not has_numbers:
+            n_before = differences.n_compared
+            self._check_all(output_pairs(self._old, self._new))
+            differences.n_printed = differences.n_compared - n_before
+        for name in differing_files(self._old, self._new):
+            whole_file = Pair(Place(Part.ARTIFACT, (name,)), was=None, now=None)
+            differences.skipped.append(Skipped(WhySkipped.NOT_AN_ARTIFACT, whole_file))
+        return differences
 
-    def _compare_values(self) -> None:
-        new_values = dict(_values(self._new))
-        for place, was in _values(self._old):
-            is_corrected = place.part is Part.SCORE and Score(place.name) in self._corrected
-            # Whether the linear baseline is fitted depends on the clock.
-            is_left_out = place.baseline == "linear" and place not in new_values
-            if self._is_a_time(place):
-                self._skip(WhySkipped.TIME, Difference(place))
-            elif not is_corrected and not is_left_out:
-                now = new_values.get(place)
-                self._check(Difference(place, plain(was), plain(now)))
+    def _check_all(self, pairs: Iterable[Pair]) -> None:
+        shown_wording = set()
+        for pair in pairs:
+            wording = self._excused_wording(pair.place)
+            if wording is None:
+                self._check(pair)
+            elif difference_in(pair) and wording not in shown_wording:
+                shown_wording.add(wording)
+                self._differences.reworded.append(self._whole(wording))
 
-    def _compare_confusion(self) -> None:
-        was = self._old.confusion
-        now = self._new.confusion
-        if was and was != now:
-            self._differences.found.append(Difference(Place(Part.CONFUSION_MATRIX), was, now))
-
-    def _compare_data(self) -> None:
-        if self._old.data is None:
+    def _check(self, pair: Pair) -> None:
+        if pair.was is Lack.ABSENT and self._may_have_been_added(pair):
             return
-        was = self._old.data.sha256
-        now = self._new.data.sha256 if self._new.data else None
-        if was != now:
-            self._differences.found.append(Difference(Place(Part.DATA), was, now))
-
-    def _compare_metrics(self) -> None:
-        old_metrics = self._old.metrics()
-        new_metrics = self._new.metrics()
-        added = [name for name in new_metrics if name not in old_metrics]
-        if added and not changed_sources(self._old, self._new):  # a later version may log more
-            for name in added:
-                place = Place(Part.METRIC, name)
-                self._differences.found.append(Difference(place, is_new=True))
-        corrected = [score.fold_metric for score in self._corrected]
-        for name, metric in old_metrics.items():
-            place = Place(Part.METRIC, name)
-            if self._is_a_time(place):
-                self._skip(WhySkipped.TIME, Difference(place))
-            elif name not in corrected:
-                new_metric = new_metrics.get(name, {})
-                self._compare_points(place, _points(metric), _points(new_metric))
-
-    def _compare_points(self, place: Place, then: dict[Any, Any], now: dict[Any, Any]) -> None:
-        """One difference stands for a metric: at the first step where it is real, if any is."""
-        # MongoDB's copy of a record may hold only some of a long metric's steps.
-        is_thinned = "copy_notes" in self._old.info
-        steps = then if is_thinned else then | now
-        differing = [step for step in steps if then.get(step) != now.get(step)]
-        if not differing:
-            self._differences.n_compared += len(then)
+        difference = difference_in(pair)
+        why_skipped = self._why_skipped(pair, differs=difference is not None)
+        if why_skipped:
+            self._differences.skipped.append(Skipped(why_skipped, pair))
             return
-        step = _first_real_step(differing, then, now)
-        n_more_steps = len(differing) - 1
-        self._check(Difference(place, then.get(step), now.get(step), step, n_more_steps))
-        self._differences.n_compared += len(then) - 1  # `_check` has counted that step
+        if difference:
+            self._differences.found.append(difference)
+        self._differences.n_compared += _count_evidence(pair)
+        last_values = Pair(pair.place, last_value(pair.was), last_value(pair.now))
+        if is_number(last_values.was):
+            self._differences.last_values.append(last_values)
 
-    def _check(self, candidate: Difference) -> None:
-        if is_opaque(candidate.was):
-            self._skip(WhySkipped.PICKLED, candidate)
-            return
-        self._differences.n_compared += 1
-        if candidate.was != candidate.now:
-            self._differences.found.append(candidate)
-
-    def _skip(self, why: WhySkipped, value: Difference) -> None:
-        self._differences.skipped.append(Skipped(why, value))
-
-    def _is_a_time(self, place: Place) -> bool:
-        """Our own experiments record no times. Of a script's values, the name is all we know."""
-        if self._old.installed_experiment:
+    def _may_have_been_added(self, pair: Pair) -> bool:
+        """Whether the record may lack this value for a good reason: later code records more."""
+        is_a_whole_artifact = pair.place.part is Part.ARTIFACT and len(pair.place.path) == 1
+        if is_a_whole_artifact and pair.place.name in self._old.artifacts:
             return False
-        return bool(_WORD_FOR_A_TIME.search(place.name))
+        return not self._has_same_code or is_partial_copy(self._old)
+
+    def _why_skipped(self, pair: Pair, differs: bool) -> WhySkipped | None:
+        place = pair.place
+        if is_ignored(place, self._ignored):
+            return WhySkipped.IGNORED
+        if is_opaque(pair.was):
+            return WhySkipped.PICKLED
+        if not differs:
+            return None
+        if place in self._corrected:
+            return WhySkipped.CORRECTED
+        if place == _LINEAR_BASELINE and self._is_baseline_in_doubt:
+            return WhySkipped.LEFT_TO_THE_CLOCK
+        if place.part is Part.ARTIFACT and len(place.path) == 1:
+            return _why_file_is_skipped(pair)
+        return self._guess(pair)
+
+    def _guess(self, pair: Pair) -> WhySkipped | None:
+        """Our own experiments record no times or paths. Of a script's, the name is all we know."""
+        if self._old.installed_experiment or NOTHING in self._ignored:
+            return None
+        columns = self._old.data.columns if self._old.data else []
+        if looks_like_a_timing(pair, columns):
+            return WhySkipped.TIMING
+        if looks_like_a_location(pair):
+            return WhySkipped.LOCATION
+        return None
+
+    def _excused_wording(self, place: Place) -> Place | None:
+        """The wording that this value is part of, if there is a good reason for that to change."""
+        if self._old.data is None:  # then these are a script's own keys
+            return None
+        has_moved = self._old.config != self._new.config  # and a note may name the file
+        if self._has_same_code and not has_moved and not self._is_baseline_in_doubt:
+            return None
+        for wording in (*_WORDING, Place(Part.ARTIFACT, (_TREE_IN_WORDS,))):
+            if place.part is wording.part and place.path[: len(wording.path)] == wording.path:
+                return wording
+        return None
+
+    def _whole(self, wording: Place) -> Pair:
+        if wording.part is not Part.INFO:
+            return Pair(wording, was=None, now=None)
+        return Pair(wording, _value_at(self._old, wording), _value_at(self._new, wording))
 
 
-def _first_real_step(steps: list[Any], then: dict[Any, Any], now: dict[Any, Any]) -> Any:
-    """The first step that differs beyond its last digits; failing that, the first."""
-    for step in steps:
-        if not _are_close(then.get(step), now.get(step)):
-            return step
-    return steps[0]
+def _value_at(record: Record, place: Place) -> Any:
+    value = record.info
+    for key in place.keys:
+        value = value.get(key, {})
+    return value
 
 
-def _values(record: Record) -> Iterator[tuple[Place, Any]]:
-    """Its result, and its scores and baselines. Of a script without folds, all numbers in info."""
-    result = unpickled(record.run.get("result"))
-    for path, value in flattened({"result": result}).items():
-        yield Place(Part.FIELD, path), value
-    if not record.folds and not record.installed_experiment:
-        yield from _numbers_in_info(record)
-        return
-    for name, value in record.scores.items():
-        yield Place(Part.SCORE, name), value
-    for baseline, scores in record.baselines.items():
-        for name, value in scores.items():
-            yield Place(Part.BASELINE, name, baseline), value
+def _why_file_is_skipped(pair: Pair) -> WhySkipped | None:
+    if pair.was is Lack.ABSENT:
+        return WhySkipped.NOT_IN_RECORD
+    if is_a_picture(pair.place):
+        return WhySkipped.PICTURE
+    return None
 
 
-def _numbers_in_info(record: Record) -> Iterator[tuple[Place, Any]]:
-    bookkeeping = ("metrics", "format")
-    info = {key: value for key, value in record.info.items() if key not in bookkeeping}
-    for path, value in flattened({"info": unpickled(info)}).items():
-        if _may_hold_numbers(value):
-            yield Place(Part.FIELD, path), value
+def _count_evidence(pair: Pair) -> int:
+    """How many results the pair holds. Two equal texts in `info`, such as "cpu", show nothing."""
+    if isinstance(pair.was, Digest):
+        return int(pair.was == pair.now)
+    n_numbers = count_numbers(pair.was)
+    if pair.place.part is not Part.RESULT:
+        return n_numbers
+    texts = [value for value in points_of(pair.was).values() if isinstance(value, str)]
+    answers = [text for text in texts if not text.startswith("<")]  # unlike "<Model object>"
+    return n_numbers + len(answers)
 
 
-def _may_hold_numbers(value: Any) -> bool:
-    if isinstance(value, list):
-        return any(map(_may_hold_numbers, value))
-    return isinstance(value, int | float | dict)
+def _is_baseline_left_to_the_clock(old: Record, new: Record) -> bool:
+    """Whether only one run has the linear baseline, which is fitted if the model is slow enough.
+
+    The time of our own models is estimated, and only that of others is measured.
+    """
+    is_measured = not old.installed_experiment or old.config.get("backend") == "sklearn"
+    is_in_one = ("linear" in old.baselines) != ("linear" in new.baselines)
+    return old.folds is not None and is_measured and is_in_one
 
 
-def _corrected_scores(old: Record, new: Record) -> list[Score]:
-    """The scores that differ because the old run's release had their formula wrong.
+def _corrected_places(old: Record) -> list[Place]:
+    """The values that may differ because the old run's release had their formula wrong.
 
     With more than two classes, its precision left out a class that was never predicted. Its runs
     can be told by their lack of `test_to_train`.
@@ -230,26 +245,9 @@ def _corrected_scores(old: Record, new: Record) -> list[Score]:
     has_many_classes = old.confusion is not None and len(old.confusion.labels) > 2
     if not is_of_that_release or not has_many_classes:
         return []
-    affected = [Score("precision"), Score("oob_precision")]
-    return [score for score in affected if old.score(score) != new.score(score)]
-
-
-def _are_close(was: Any, now: Any) -> bool:
-    if isinstance(was, list) and isinstance(now, list):
-        return len(was) == len(now) and all(map(_are_close, was, now))
-    if isinstance(was, float) and isinstance(now, float):
-        return math.isclose(was, now, rel_tol=LAST_DIGITS)
-    return bool(was == now)
-
-
-def _points(metric: Mapping[str, list[Any]]) -> dict[Any, Any]:
-    """The value at each step; a list of them where a step was logged more than once."""
-    steps = metric.get("steps", [])
-    values = plain(unpickled(metric.get("values", [])))
-    logged: dict[Any, list[Any]] = {}
-    for step, value in zip(steps, values, strict=False):
-        logged.setdefault(step, []).append(value)
-    points = {}
-    for step, values_at_step in logged.items():
-        points[step] = values_at_step[0] if len(values_at_step) == 1 else values_at_step
-    return points
+    return [
+        Place(Part.INFO, ("scores", "precision")),
+        Place(Part.INFO, ("scores", "oob_precision")),
+        Place(Part.INFO, ("oob", "scores", "precision")),
+        Place(Part.METRIC, (Score("precision").fold_metric,)),
+    ]

@@ -1,27 +1,37 @@
 """What repeating a run found."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from experiments.checking.changes import Changes, changes_between
 from experiments.checking.differences import Differences, differences_between
+from experiments.checking.plausibility import AmongRepeats, scores_among_repeats
 from experiments.store.records import Record, RunId
 
 
 class Finding(StrEnum):
-    """The values are those of `verify --json`."""
+    """The values are those of `--json`. One in capitals does not pass."""
 
     IDENTICAL = "identical"
     LAST_DIGITS = "last digits"
+    WITHIN_TOLERANCE = "within tolerance"
+    PLAUSIBLE = "plausible"
+    UNCHECKED = "UNCHECKED"
     ALTERED = "ALTERED"
+    IMPLAUSIBLE = "IMPLAUSIBLE"
     DIFFERENT = "DIFFERENT"
     FAILED = "FAILED"
+
+
+PASSING = (Finding.IDENTICAL, Finding.LAST_DIGITS, Finding.WITHIN_TOLERANCE, Finding.PLAUSIBLE)
 
 
 class FileKind(StrEnum):
     RECORD = "record"
     SOURCE = "source file"
     DATA = "data"
+    BUNDLE = "bundle"  # a file of no one run, such as requirements.txt
 
 
 @dataclass(frozen=True)
@@ -31,46 +41,85 @@ class BundledFile:
 
 
 @dataclass(frozen=True)
+class Standard:
+    """What the user asks of a rerun. By default: once, and all the same to the last bit."""
+
+    tolerance: float | None = None  # as a share of each recorded value
+    ignored: Sequence[str] = ()
+    times: int = 1
+
+
+@dataclass(frozen=True)
 class Verdict:
     run_id: RunId
-    rerun_id: RunId
+    rerun_ids: list[RunId]
     experiment: str
-    differences: Differences
+    standard: Standard
+    differences: Differences  # of the rerun that is furthest from the record
     changes: Changes
+    scores: list[AmongRepeats] = field(default_factory=list)  # if the reruns vary
     altered: list[BundledFile] = field(default_factory=list)  # since their export
 
     @property
     def finding(self) -> Finding:
-        if self.differences.failure:
-            return Finding.FAILED
-        if self.differences.are_real:
-            return Finding.DIFFERENT
-        if self.altered:
-            return Finding.ALTERED
-        if self.differences:
-            return Finding.LAST_DIGITS
-        return Finding.IDENTICAL
+        about_numbers = self._about_numbers
+        has_no_other_fault = about_numbers in PASSING or about_numbers is Finding.UNCHECKED
+        return Finding.ALTERED if self.altered and has_no_other_fault else about_numbers
 
     @property
     def is_unexplained(self) -> bool:
         """Whether the numbers differ, and nothing on record says why."""
-        return bool(self.differences.found) and not self.changes and not self.altered
+        do_differ = self.finding in (Finding.DIFFERENT, Finding.IMPLAUSIBLE, Finding.LAST_DIGITS)
+        return do_differ and not self.changes and not self.altered
+
+    @property
+    def _about_numbers(self) -> Finding:
+        differences = self.differences
+        if differences.failure:
+            return Finding.FAILED
+        if not differences.n_compared:
+            return Finding.DIFFERENT if differences else Finding.UNCHECKED
+        if not differences:
+            return Finding.IDENTICAL
+        tolerance = self.standard.tolerance
+        if tolerance is not None and differences.largest_gap <= tolerance:
+            return Finding.WITHIN_TOLERANCE
+        if self.scores:
+            are_plausible = all(score.is_plausible for score in self.scores)
+            return Finding.PLAUSIBLE if are_plausible else Finding.IMPLAUSIBLE
+        return Finding.DIFFERENT if differences.are_real else Finding.LAST_DIGITS
 
 
-def judge_rerun(old: Record, new: Record, altered: list[BundledFile] | None = None) -> Verdict:
-    differences = differences_between(old, new)
+def judge_reruns(old: Record, reruns: Sequence[Record], standard: Standard) -> Verdict:
+    by_rerun = {new.id: _differences(old, new, standard) for new in reruns}
+    furthest = max(reruns, key=lambda new: _distance(by_rerun[new.id]))
+    differences = by_rerun[furthest.id]
+    changes = changes_between(old, furthest)
+    scores = []
+    has_same_data = not changes.table and not changes.files
+    if not differences.failure and has_same_data and _do_vary(reruns, standard):
+        scores = scores_among_repeats(list(by_rerun.values()))
+    return Verdict(old.id, list(by_rerun), old.name, standard, differences, changes, scores)
+
+
+def _differences(old: Record, new: Record, standard: Standard) -> Differences:
+    differences = differences_between(old, new, standard.ignored)
     left_overs = _left_overs_read(old, new)
     if left_overs and not differences.failure:
         cause = f"it read {left_overs[0]}, which run {old.id} wrote. Move that file, and try again"
-        differences = replace(differences, failure=cause)
-    return Verdict(
-        run_id=old.id,
-        rerun_id=new.id,
-        experiment=old.name,
-        differences=differences,
-        changes=changes_between(old, new),
-        altered=altered or [],
-    )
+        return replace(differences, failure=cause)
+    return differences
+
+
+def _distance(differences: Differences) -> tuple[bool, bool, float, bool]:
+    has_failed = bool(differences.failure)
+    return has_failed, differences.are_real, differences.largest_gap, bool(differences)
+
+
+def _do_vary(reruns: Sequence[Record], standard: Standard) -> bool:
+    """Reruns that all agree show no randomness, so none can explain a difference."""
+    first, *others = reruns
+    return any(differences_between(first, other, standard.ignored) for other in others)
 
 
 def _left_overs_read(old: Record, new: Record) -> list[str]:

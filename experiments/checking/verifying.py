@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from experiments.checking import unobserved
+from experiments.checking.alterations import altered_files
 from experiments.checking.repeating import installed_job, staged_job, stored_sources
-from experiments.checking.verdicts import BundledFile, FileKind, Verdict, judge_rerun
+from experiments.checking.verdicts import Standard, Verdict, judge_reruns
 from experiments.config.paths import absolute
 from experiments.execution.program import CommandJob, is_python
 from experiments.execution.runner import AnyJob, run_jobs
@@ -15,10 +16,9 @@ from experiments.store.bundle import Bundle
 from experiments.store.digests import files_in
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.records import RunId
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import warn
-
-_RECORD_FILES = ("run.json", "config.json", "info.json", "metrics.json")
 
 
 @dataclass(frozen=True)
@@ -29,20 +29,39 @@ class Supplies:
     python: str | None  # for its programs
 
 
-def verify_runs(records: list[FolderRecord], bundle: Bundle, supplies: Supplies) -> list[Verdict]:
+def verify_runs(
+    records: list[FolderRecord], bundle: Bundle, supplies: Supplies, standard: Standard
+) -> list[Verdict]:
     """A verdict on each run, in order."""
-    records_by_id = {record.id: record for record in records}
-    verdicts = {}
+    altered = altered_files(bundle, records)  # first, since a run may write anywhere
+    reruns: dict[RunId, list[FolderRecord]] = {record.id: [] for record in records}
+    verdicts = []
     with scratch_folder() as scratch:
         jobs = {record.id: _job(record, bundle, supplies, scratch) for record in records}
-        with workers_for(jobs.values()) as workers, ProgressBar("Runs", len(jobs)) as show_progress:
-            for run_id, new in run_jobs(jobs.items(), FolderStore(scratch / "runs"), workers):
-                old = records_by_id[run_id]
-                for path in _inputs_from_elsewhere(new, jobs[run_id]):
-                    warn(f"run {run_id} read {path}, which is not from the bundle")
-                verdicts[run_id] = judge_rerun(old, new, _altered_files(old, bundle))
-                show_progress(len(verdicts))
-    return [verdicts[record.id] for record in records]
+        repeated_jobs = list(jobs.items()) * standard.times
+        ended = _run_all(repeated_jobs, FolderStore(scratch / "runs"))
+        for run_id, new in ended:
+            reruns[run_id].append(new)
+        for old in records:
+            for path in _inputs_from_elsewhere(reruns[old.id][0], jobs[old.id]):
+                warn(f"run {old.id} read {path}, which is not from the bundle")
+            verdict = judge_reruns(old, reruns[old.id], standard)
+            verdicts.append(replace(verdict, altered=altered[old.id]))
+    return verdicts
+
+
+def _run_all(
+    jobs: list[tuple[RunId, AnyJob]], store: FolderStore
+) -> list[tuple[RunId, FolderRecord]]:
+    ended = []
+    with (
+        workers_for([job for _, job in jobs]) as workers,
+        ProgressBar("Runs", len(jobs)) as show_progress,
+    ):
+        for run_id, new in run_jobs(jobs, store, workers):
+            ended.append((run_id, new))
+            show_progress(len(ended))
+    return ended
 
 
 def _job(record: FolderRecord, bundle: Bundle, supplies: Supplies, scratch: Path) -> AnyJob:
@@ -114,16 +133,3 @@ def _place_in(folder: Path, name: str) -> Path | None:
         if path != folder and path.is_relative_to(folder) and os.path.exists(path):
             return path
     return None
-
-
-def _altered_files(record: FolderRecord, bundle: Bundle) -> list[BundledFile]:
-    files = {}  # by their names in the bundle
-    for name in _RECORD_FILES:
-        if f"{record.id}/{name}" in bundle.digests:
-            files[f"{record.id}/{name}"] = BundledFile(FileKind.RECORD, name)
-    for name, stored_as in record.sources:
-        files[stored_as] = BundledFile(FileKind.SOURCE, name)
-    for original, stored_as in bundle.copies_for(record.id).items():
-        kind = FileKind.SOURCE if stored_as.startswith("_sources") else FileKind.DATA
-        files[stored_as] = BundledFile(kind, Path(original).name)
-    return [file for stored_as, file in files.items() if bundle.is_altered(stored_as)]

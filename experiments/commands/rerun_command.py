@@ -1,11 +1,13 @@
-"""Run a stored config again, as a new run, and check every number against the record.
+"""Run a stored config again, as a new run, and check all that the record holds.
 
-Exits 0 if all are identical; else 1, with what differs and what has changed since. A user's code is
-run only if you name its script or its command, or say --trust.
+Exits 0 if all is identical, or passes by --tolerance or --times. Else it exits 1, with what differs
+and what has changed since. A user's code is run only if you name its script or its command, or say
+--trust.
 
 examples:
   python -m experiments rerun last
   python -m experiments rerun 7 --script train.py --data ~/moved/table.csv
+  python -m experiments rerun 7 --trust --tolerance 0.01 --ignore gpu_memory
   python -m experiments rerun 7 -- venv/bin/python -m pkg.train --config=small
 """
 
@@ -16,7 +18,7 @@ from typing import Any
 
 from experiments.checking import repeating, unobserved
 from experiments.checking.moved_data import with_moved_data
-from experiments.checking.verdicts import Finding, judge_rerun
+from experiments.checking.verdicts import PASSING, Finding, judge_reruns
 from experiments.commands.arguments import (
     ONE_RUN,
     add_command,
@@ -26,6 +28,7 @@ from experiments.commands.arguments import (
     mirroring,
     store_to_read,
 )
+from experiments.commands.standard import add_standard, standard_for
 from experiments.config.paths import absolute
 from experiments.config.secrets import is_masked
 from experiments.execution.program import Program, existing_inputs
@@ -51,6 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="the file or folder, if it moved",
     )
+    add_standard(parser)
     add_command(parser)
     add_trust(parser)
     add_store(parser, "read the run from this MongoDB, and copy the new run there")
@@ -60,20 +64,28 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     old = select_one_run(store_to_read(args), args.id)
     _refuse_unfinished(old)
+    standard = standard_for([old], args)
     store = FolderStore(args.file_storage)
+    reruns = []
     with scratch_folder() as scratch:
         job = _job(old, args, scratch)
         with mirroring(args, store) as copy_to_mongo, one_at_a_time() as workers:
-            new = run_one_job(job, store, workers)
-            copy_to_mongo(new.id)
-    for line in cautions_about([new]):
+            for _ in range(standard.times):
+                new = run_one_job(job, store, workers)
+                copy_to_mongo(new.id)
+                reruns.append(new)
+                if new.failure:
+                    break
+    for line in cautions_about(reruns[:1]):
         warn(line)
-    verdict = judge_rerun(old, new)
+    verdict = judge_reruns(old, reruns, standard)
     if args.json:
         say_json(rerun_as_json(verdict))
     else:
-        say("\n".join(rerun_lines(verdict)))
-    return 0 if verdict.finding is Finding.IDENTICAL else 1
+        say("\n".join(rerun_lines(verdict, is_a_script=not old.installed_experiment)))
+    # Unlike a reviewer's bundle, a rerun is expected to keep its last digits.
+    has_passed = verdict.finding in PASSING and verdict.finding is not Finding.LAST_DIGITS
+    return 0 if has_passed else 1
 
 
 def _refuse_unfinished(record: Record) -> None:

@@ -1,6 +1,7 @@
 """Run a bundle's runs again, in a scratch store, and check each against its record.
 
-Exits 0 if every run is identical, or differs in the last digits only; else 1, with the cause.
+Exits 0 if every run is identical, differs in the last digits only, or passes by --tolerance or
+--times, and no file has changed since the export. Else it exits 1, with the cause.
 
 examples:
   python -m experiments verify paper.zip
@@ -13,9 +14,10 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from experiments.checking.repeating import runnable_of
-from experiments.checking.verdicts import Finding
+from experiments.checking.verdicts import PASSING
 from experiments.checking.verifying import Supplies, verify_runs
 from experiments.commands.arguments import add_json
+from experiments.commands.standard import add_standard, standard_for
 from experiments.config.names import listing
 from experiments.config.paths import absolute
 from experiments.execution.trust import Runnable, Trust
@@ -24,8 +26,6 @@ from experiments.store.folders import FolderRecord
 from experiments.terminal.streams import say, say_json
 from experiments.views.verdicts import verification_as_json, verification_lines
 from mlcore.errors import InputError
-
-PASSING = (Finding.IDENTICAL, Finding.LAST_DIGITS)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -43,6 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="the interpreter for its programs (default: theirs if it is here, else ours)",
     )
+    add_standard(parser)
     add_json(parser)
 
 
@@ -51,7 +52,7 @@ def run(args: Namespace) -> int:
         records = _all_runs(bundle, args.bundle)
         runnables = [_runnable(record) for record in records]
         Trust(args.trust).check(args.bundle, runnables, to_read="its _sources")
-        verdicts = verify_runs(records, bundle, _supplies(args))
+        verdicts = verify_runs(records, bundle, _supplies(args), standard_for(records, args))
     if args.json:
         say_json([verification_as_json(verdict) for verdict in verdicts])
     else:

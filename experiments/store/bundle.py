@@ -21,6 +21,9 @@ from mlcore.errors import InputError
 
 BUNDLE_FORMAT = 1
 MANIFEST = "_bundle.json"
+REQUIREMENTS = "requirements.txt"
+README = "README.md"
+REQUIRED_FILES = (REQUIREMENTS, README)
 # A small zip file can unpack to enough to fill a disk.
 MOST_BYTES = 8 * 2**30
 MOST_FILES = 500_000
@@ -35,6 +38,7 @@ class Bundle:
     store: FolderStore
     digests: dict[str, str]  # of each file, as it was exported
     copies: dict[str, dict[str, str]]  # by run id: see `copies_for`
+    is_manifest_intact: bool
 
     def copies_for(self, run_id: RunId) -> dict[str, str]:
         """Where the bundle holds each file that the run needs, by the file's original path."""
@@ -73,8 +77,8 @@ def write_bundle(
         writer = _Writer(archive)
         for packing in packings:
             writer.add_run(packing)
-        writer.add_text("requirements.txt", _requirements(versions))
-        writer.add_text("README.md", readme)
+        writer.add_text(REQUIREMENTS, _requirements(versions))
+        writer.add_text(README, readme)
         writer.add_manifest()
 
 
@@ -108,8 +112,8 @@ class _Writer:
         self._copies[str(record.id)] = copies
 
     def add_manifest(self) -> None:
-        manifest = {"format": BUNDLE_FORMAT, "digests": self._digests, "copies": self._copies}
-        self._archive.writestr(MANIFEST, json.dumps(manifest, indent=1))
+        _, with_own_digest = _manifest_texts(self._digests, self._copies)
+        self._archive.writestr(MANIFEST, with_own_digest)
 
     def _add_needed_file(self, path: Path) -> str:
         """Returns the file's name in the bundle: in a numbered folder, since names may repeat."""
@@ -129,6 +133,14 @@ class _Writer:
                 digest.update(chunk)
                 packed.write(chunk)
         self._digests[name] = digest.hexdigest()
+
+
+def _manifest_texts(digests: dict[str, str], copies: dict[str, dict[str, str]]) -> tuple[str, str]:
+    """The manifest as an older bundle has it, and the same with a digest of that text."""
+    manifest = {"format": BUNDLE_FORMAT, "digests": digests, "copies": copies}
+    text = json.dumps(manifest, indent=1)
+    manifest["own_digest"] = hashlib.sha256(text.encode()).hexdigest()
+    return text, json.dumps(manifest, indent=1)
 
 
 def _requirements(versions: Mapping[str, str]) -> str:
@@ -173,10 +185,14 @@ def _read_bundle(path: Path, scratch: Path) -> Bundle:
     else:
         folder = scratch
         _unpack(path, folder)
-    manifest = json.loads((folder / MANIFEST).read_bytes())
+    text = (folder / MANIFEST).read_bytes().decode()
+    manifest = json.loads(text)
     if manifest["format"] != BUNDLE_FORMAT:
         raise InputError(f"{path} is a bundle in format {manifest['format']}; upgrade to read it")
-    bundle = Bundle(FolderStore(folder), manifest["digests"], manifest["copies"])
+    digests = manifest["digests"]
+    copies = manifest["copies"]
+    is_intact = text in _manifest_texts(digests, copies)
+    bundle = Bundle(FolderStore(folder), digests, copies, is_intact)
     for mapping in (bundle.digests, *bundle.copies.values()):
         if not all(isinstance(value, str) for value in mapping.values()):
             raise ValueError("the manifest must hold text")

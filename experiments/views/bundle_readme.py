@@ -15,8 +15,8 @@ With Python {python}, in a new virtual environment, unzip it and type:
     pip install PATH_OR_GIT_URL_OF_mlcore-experiments
     {verify}
 
-`verify` runs each again and compares every number with its record. It also takes the zip file
-itself.
+`verify` runs each again and compares it with its record, and checks every file's digest. It also
+takes the zip file itself.
 {warning}
 The unzipped folder is an ordinary run store: `python -m experiments list --all -F .` lists its
 runs, and `python -m experiments report -F .` draws them.

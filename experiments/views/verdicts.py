@@ -4,55 +4,66 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from experiments.checking.differences import (
-    Difference,
-    Differences,
-    Part,
-    Skipped,
-    WhySkipped,
-)
+from experiments.checking.plausibility import AmongRepeats
 from experiments.checking.verdicts import Finding, Verdict
+from experiments.config.names import counted, listing
 from experiments.views.changes import change_lines
+from experiments.views.differences import (
+    difference_lines,
+    percent,
+    reworded_lines,
+    skipped_lines,
+    skipped_names,
+    subject,
+)
 
-MOST_CHARACTERS = 200  # of a value, which may be a long list
-MOST_DIFFERENCES = 10  # for each run of a bundle
+MOST_LINES = 10  # of each kind, for each run; --json has them all
+MOST_SKIPPED_NAMED = 8  # in the verdict's own line
+
+_NOTHING_TO_COMPARE = "it has no result, metric or printed number to compare"
+_ADVICE_FOR_SCRIPTS = (
+    "If it does not repeat to the bit, as on a GPU, use --tolerance or --times. "
+    "--ignore NAME passes over a value."
+)
 
 
-def rerun_lines(verdict: Verdict) -> list[str]:
-    old = verdict.run_id
-    new = verdict.rerun_id
-    differences = verdict.differences
-    if differences:
-        how = "" if differences.are_real else ", in the last digits only"
-        lines = [f"Run {new} differs from run {old}{how}:"]
-        lines += _indented(_difference_lines(differences))
-        lines += _about_causes_of_rerun(verdict)
-    else:
-        compared = f"{differences.n_compared:,} values were compared"
-        lines = [f"Identical: run {new} gives run {old}'s result; {compared}."]
-    return lines + [f"Not compared: {line}." for line in _skipped_lines(differences)]
+def rerun_lines(verdict: Verdict, is_a_script: bool) -> list[str]:
+    lines = [_headline(verdict)]
+    lines += _indented(_evidence_lines(verdict))
+    if verdict.differences and verdict.changes:
+        lines += ["Changed since:", *_indented(change_lines(verdict.changes))]
+    elif verdict.is_unexplained:
+        guesses = "the record was altered, the run is unseeded, or other files differ"
+        lines.append(f"Nothing on record has changed: {guesses}.")
+    lines += _caveats(verdict)
+    is_strict = verdict.standard.tolerance is None and verdict.standard.times == 1
+    if is_a_script and is_strict and verdict.finding is Finding.DIFFERENT:
+        lines.append(_ADVICE_FOR_SCRIPTS)
+    return lines
 
 
 def rerun_as_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "run": verdict.run_id,
-        "rerun": verdict.rerun_id,
+        "rerun": verdict.rerun_ids[0],
+        "reruns": verdict.rerun_ids,
         "identical": verdict.finding is Finding.IDENTICAL,
-        "differences": _difference_lines(verdict.differences),
         "changes": change_lines(verdict.changes),
-        "not_compared": _skipped_lines(verdict.differences),
+        **_findings_as_json(verdict),
     }
 
 
 def verification_lines(verdicts: list[Verdict]) -> list[str]:
     lines = []
     for verdict in verdicts:
-        details = _difference_lines(verdict.differences)[:MOST_DIFFERENCES]
+        details = _evidence_lines(verdict)
         if verdict.finding is not Finding.IDENTICAL:
-            details += [f"Cause: {cause}" for cause in _causes_in_bundle(verdict)]
-        details += [f"Not compared: {line}" for line in _skipped_lines(verdict.differences)]
-        lines.append(f"Run {verdict.run_id} ({verdict.experiment}): {verdict.finding}")
-        lines += _indented(details)
+            details += _some([f"Cause: {cause}" for cause in _causes_in_bundle(verdict)])
+        details += _caveats(verdict)
+        heading = f"Run {verdict.run_id} ({verdict.experiment}): {verdict.finding}"
+        if not verdict.differences.failure:
+            heading += f"; {_extent(verdict)}"
+        lines += [heading, *_indented(details)]
     lines.append(tally(verdict.finding for verdict in verdicts))
     return lines
 
@@ -61,10 +72,8 @@ def verification_as_json(verdict: Verdict) -> dict[str, Any]:
     return {
         "run": verdict.run_id,
         "experiment": verdict.experiment,
-        "verdict": verdict.finding,
-        "differences": _difference_lines(verdict.differences),
         "causes": _causes_in_bundle(verdict),
-        "not_compared": _skipped_lines(verdict.differences),
+        **_findings_as_json(verdict),
     }
 
 
@@ -74,13 +83,104 @@ def tally(findings: Iterable[str]) -> str:
     return ", ".join(f"{count:,} {finding}" for finding, count in counts.items())
 
 
-def _about_causes_of_rerun(verdict: Verdict) -> list[str]:
-    if verdict.changes:
-        return ["Changed since:", *_indented(change_lines(verdict.changes))]
-    if verdict.is_unexplained:
-        guesses = "the record was altered, the run is unseeded, or other files differ"
-        return [f"Nothing on record has changed: {guesses}."]
-    return []
+def _findings_as_json(verdict: Verdict) -> dict[str, Any]:
+    differences = verdict.differences
+    return {
+        "verdict": verdict.finding,
+        "compared": differences.n_compared,
+        "differences": difference_lines(differences),
+        "not_compared": skipped_lines(differences),
+        "reworded": reworded_lines(differences),
+        "among_repeats": [_score_as_json(score) for score in verdict.scores],
+    }
+
+
+def _score_as_json(score: AmongRepeats) -> dict[str, Any]:
+    return {
+        "name": score.place.name,
+        "recorded": score.recorded,
+        "repeats": score.repeats,
+        "low": score.low,
+        "high": score.high,
+        "plausible": score.is_plausible,
+    }
+
+
+def _headline(verdict: Verdict) -> str:
+    old = f"run {verdict.run_id}"
+    new = _runs(verdict.rerun_ids)
+    ending = "s" if len(verdict.rerun_ids) == 1 else ""  # of a verb
+    extent = _extent(verdict)
+    match verdict.finding:
+        case Finding.IDENTICAL:
+            return f"Identical: {new} give{ending} {old}'s result; {extent}."
+        case Finding.UNCHECKED:
+            return f"UNCHECKED: {old} was run again, but {extent}."
+        case Finding.WITHIN_TOLERANCE:
+            return f"Within tolerance: {new} come{ending} close to {old}; {extent}."
+        case Finding.PLAUSIBLE:
+            return f"Plausible: {old} scores as {new} do; {extent}."
+        case Finding.IMPLAUSIBLE:
+            return f"IMPLAUSIBLE: {old} does not score as {new} do; {extent}."
+        case Finding.LAST_DIGITS:
+            return f"{new.capitalize()} differ{ending} from {old}, in the last digits only:"
+    return f"{new.capitalize()} differ{ending} from {old}:"
+
+
+def _runs(run_ids: list[Any]) -> str:
+    noun = "run" if len(run_ids) == 1 else "runs"
+    return f"{noun} {','.join(map(str, run_ids))}"
+
+
+def _extent(verdict: Verdict) -> str:
+    """What the verdict rests on, and what it does not cover."""
+    differences = verdict.differences
+    skipped = listing(skipped_names(differences), MOST_SKIPPED_NAMED)
+    if _rests_on_scores(verdict):
+        judged = counted(len(verdict.scores), "score")
+        return f"this judges {judged} by {len(verdict.rerun_ids)} repeats, and no other value"
+    if not differences.n_compared:
+        return f"{_NOTHING_TO_COMPARE}, apart from {skipped}" if skipped else _NOTHING_TO_COMPARE
+
+    is_all_printed = differences.n_printed == differences.n_compared
+    noun = "printed number" if is_all_printed else "value"
+    verb = "was" if differences.n_compared == 1 else "were"
+    text = f"{counted(differences.n_compared, noun)} {verb} compared"
+    if skipped:
+        text += f", but not {skipped}"
+    tolerance = verdict.standard.tolerance
+    if verdict.finding is Finding.WITHIN_TOLERANCE and tolerance is not None:
+        largest = percent(differences.largest_gap)
+        text += f"; the largest gap is {largest}, where {percent(tolerance)} is allowed"
+    return text
+
+
+def _rests_on_scores(verdict: Verdict) -> bool:
+    return verdict.finding in (Finding.PLAUSIBLE, Finding.IMPLAUSIBLE)
+
+
+def _evidence_lines(verdict: Verdict) -> list[str]:
+    if _rests_on_scores(verdict):
+        implausible_first = sorted(verdict.scores, key=lambda score: score.is_plausible)
+        return _some([_about_score(score) for score in implausible_first])
+    return _some(difference_lines(verdict.differences))
+
+
+def _about_score(score: AmongRepeats) -> str:
+    recorded = f"{subject(score.place)}: recorded {score.recorded:.6g}"
+    if score.low == score.high:
+        return f"{recorded}; every repeat gives {score.low:.6g}"
+    side = "inside" if score.is_plausible else "OUTSIDE"
+    interval = f"{score.low:.6g} to {score.high:.6g}"
+    seen = f"{min(score.repeats):.6g} to {max(score.repeats):.6g}"
+    return f"{recorded}, {side} the 95% prediction interval, {interval} (the repeats gave {seen})"
+
+
+def _caveats(verdict: Verdict) -> list[str]:
+    differences = verdict.differences
+    skipped = [f"Not compared: {line}." for line in skipped_lines(differences)]
+    reworded = [f"Not counted as a difference: {line}" for line in reworded_lines(differences)]
+    return _some(skipped) + _some(reworded)
 
 
 def _causes_in_bundle(verdict: Verdict) -> list[str]:
@@ -91,59 +191,10 @@ def _causes_in_bundle(verdict: Verdict) -> list[str]:
     return altered + change_lines(verdict.changes)
 
 
-def _difference_lines(differences: Differences) -> list[str]:
-    if differences.failure:
-        return [f"the new run failed: {differences.failure}"]
-    return [_about_difference(difference) for difference in differences.found]
-
-
-def _about_difference(difference: Difference) -> str:
-    subject = _subject(difference)
-    if difference.place.part in (Part.CONFUSION_MATRIX, Part.DATA):
-        return subject
-    if difference.is_new:
-        return f"{subject} is not in the record"
-    was = repr(difference.was)[:MOST_CHARACTERS]
-    now = repr(difference.now)[:MOST_CHARACTERS]
-    line = f"{subject}: was {was}, now {now}"
-    if difference.n_more_steps:
-        line += f", and {difference.n_more_steps:,} more steps"
-    return line
-
-
-def _skipped_lines(differences: Differences) -> list[str]:
-    return [_about_skipped(skipped) for skipped in differences.skipped]
-
-
-def _about_skipped(skipped: Skipped) -> str:
-    value = skipped.value
-    match skipped.why:
-        case WhySkipped.TIME:
-            return f"{_subject(value)} is a time"
-        case WhySkipped.PICKLED:
-            return f"{_subject(value)} is a pickled object"
-        case WhySkipped.CORRECTED:
-            was = f"{value.place.name} was {value.was}"
-            return f"{was}, by a formula since corrected; it is {value.now}"
-
-
-def _subject(difference: Difference) -> str:
-    place = difference.place
-    match place.part:
-        case Part.FIELD:
-            return place.name
-        case Part.SCORE:
-            return f"score {place.name}"
-        case Part.BASELINE:
-            return f"{place.baseline} baseline's {place.name}"
-        case Part.METRIC if difference.step is None:
-            return f"metric {place.name}"
-        case Part.METRIC:
-            return f"metric {place.name} at step {difference.step}"
-        case Part.CONFUSION_MATRIX:
-            return "the confusion matrix"
-        case Part.DATA:
-            return "the data's values"
+def _some(lines: list[str]) -> list[str]:
+    if len(lines) <= MOST_LINES:
+        return lines
+    return [*lines[:MOST_LINES], f"... and {len(lines) - MOST_LINES:,} more, which --json lists"]
 
 
 def _indented(lines: list[str]) -> list[str]:

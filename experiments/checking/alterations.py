@@ -1,0 +1,45 @@
+"""Which of a bundle's files are not as they were exported."""
+
+from pathlib import Path
+
+from experiments.checking.verdicts import BundledFile, FileKind
+from experiments.store.bundle import MANIFEST, REQUIRED_FILES, Bundle
+from experiments.store.digests import files_in
+from experiments.store.folders import FolderRecord
+from experiments.store.records import RunId
+
+_ADDED_BY_PUSH = "mongo.json"
+
+
+def altered_files(bundle: Bundle, records: list[FolderRecord]) -> dict[RunId, list[BundledFile]]:
+    """For each run, its own altered files, and then those that belong to no run."""
+    files_by_run = {record.id: _files_of(record, bundle) for record in records}
+    owned = {name for files in files_by_run.values() for name in files}
+    names = {*bundle.digests, *REQUIRED_FILES, *owned}
+    altered = {name for name in names if bundle.is_altered(name)}
+    if not bundle.is_manifest_intact:
+        altered.add(MANIFEST)
+
+    of_no_run = [BundledFile(FileKind.BUNDLE, name) for name in sorted(altered - owned)]
+    by_run = {}
+    for run_id, files in files_by_run.items():
+        own = [file for name, file in files.items() if name in altered]
+        by_run[run_id] = own + of_no_run
+    return by_run
+
+
+def _files_of(record: FolderRecord, bundle: Bundle) -> dict[str, BundledFile]:
+    """By their names in the bundle. A file that was added to the run's folder is among them."""
+    prefix = f"{record.id}/"
+    exported = [name.removeprefix(prefix) for name in bundle.digests if name.startswith(prefix)]
+    present = [path.relative_to(record.folder).as_posix() for path in files_in(record.folder)]
+    files = {}
+    for name in exported + present:
+        if name != _ADDED_BY_PUSH:
+            files[prefix + name] = BundledFile(FileKind.RECORD, name)
+    for name, stored_as in record.sources:
+        files[stored_as] = BundledFile(FileKind.SOURCE, name)
+    for original, stored_as in bundle.copies_for(record.id).items():
+        kind = FileKind.SOURCE if stored_as.startswith("_sources") else FileKind.DATA
+        files[stored_as] = BundledFile(kind, Path(original).name)
+    return files

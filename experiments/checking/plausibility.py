@@ -1,0 +1,60 @@
+"""Whether a recorded score could be one more draw among its repeats."""
+
+import math
+import statistics
+from dataclasses import dataclass
+
+from experiments.checking.differences import Differences
+from experiments.checking.pairs import Pair, Part, Place
+from mlcore.metrics import names_a_score
+from mlcore.rules import is_number
+from mlcore.significance import LEVEL
+
+FEWEST_REPEATS = 3  # with two, the interval is 31 standard deviations wide
+
+
+@dataclass(frozen=True)
+class AmongRepeats:
+    place: Place
+    recorded: float
+    repeats: list[float]
+    low: float  # where one more repeat would fall
+    high: float
+
+    @property
+    def is_plausible(self) -> bool:
+        return self.low <= self.recorded <= self.high
+
+
+def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
+    """Each score with its prediction interval. Together, the intervals hold 95% of the time."""
+    values_by_repeat = [{pair.place: pair.now for pair in each.last_values} for each in repeats]
+    judged = _scores_in(repeats[0].last_values)
+    found = []
+    for pair in judged:
+        values = [by_place.get(pair.place) for by_place in values_by_repeat]
+        if not all(is_number(value) for value in values):
+            return []  # a repeat has diverged, or lacks the score
+        numbers = [float(value) for value in values if value is not None]
+        low, high = _prediction_interval(numbers, level=LEVEL / len(judged))
+        found.append(AmongRepeats(pair.place, pair.was, numbers, low, high))
+    return found
+
+
+def _scores_in(last_values: list[Pair]) -> list[Pair]:
+    """The result's numbers; failing those, all that are named like scores; failing those, all."""
+    in_result = [pair for pair in last_values if pair.place.part is Part.RESULT]
+    # Of a history that is a list of mappings, only the last entry counts.
+    latest = list({pair.place.name: pair for pair in in_result or last_values}.values())
+    named_like_scores = [pair for pair in latest if names_a_score(pair.place.name)]
+    return latest if in_result else named_like_scores or latest
+
+
+def _prediction_interval(values: list[float], level: float) -> tuple[float, float]:
+    from scipy import special  # here, so that a plain rerun does not wait for it
+
+    n_values = len(values)
+    critical_t = float(special.stdtrit(n_values - 1, 1 - level / 2))
+    margin = critical_t * statistics.stdev(values) * math.sqrt(1 + 1 / n_values)
+    mean = statistics.mean(values)  # exact, so that equal values have an interval that holds them
+    return mean - margin, mean + margin

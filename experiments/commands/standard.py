@@ -1,0 +1,47 @@
+"""The options by which `rerun` and `verify` judge a run that does not repeat to the bit."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
+
+from experiments.checking.ignoring import refuse_unmatched
+from experiments.checking.plausibility import FEWEST_REPEATS
+from experiments.checking.verdicts import Standard
+from experiments.store.records import Record
+from mlcore.rules import NONE, check, number, one_of, whole
+
+MOST_TIMES = 1000  # each is a run
+
+_RULES = {
+    "--tolerance": number("from 0 and below 1, such as 0.01 for 1%", lambda x: 0 <= x < 1) | NONE,
+    "--times": one_of(1) | whole(FEWEST_REPEATS, MOST_TIMES),
+}
+
+
+def add_standard(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--tolerance",
+        type=float,
+        metavar="SHARE",
+        help="let each number be off by this share of its recorded value",
+    )
+    parser.add_argument(
+        "--times",
+        type=int,
+        default=1,
+        metavar="N",
+        help="repeat N times, and say whether the recorded score is plausible among the repeats",
+    )
+    parser.add_argument(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="a value not to compare, such as fps or 'gpu*'; `none` compares even timings",
+    )
+
+
+def standard_for(records: Sequence[Record], args: Namespace) -> Standard:
+    check({"--tolerance": args.tolerance, "--times": args.times}, _RULES)
+    ignored = [name for names in args.ignore for name in names.split(",")]
+    refuse_unmatched(ignored, records)
+    return Standard(args.tolerance, ignored, args.times)
