@@ -1,0 +1,251 @@
+"""Change any one thing in a record or a bundle, and the verdict is no longer "identical".
+
+Each run is repeated once. Every change is then made to a copy of its record, and judged against
+that rerun as the commands would. A few go through the commands themselves.
+"""
+
+import contextlib
+import copy
+import io
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import ROOT, edit_json, run, run_script
+from project_files import write_training
+
+from experiments.checking.alterations import altered_files
+from experiments.checking.verdicts import Finding, Standard, judge_reruns
+from experiments.commands import main
+from experiments.store.bundle import open_bundle
+from experiments.store.folders import FolderStore
+
+TABLE = ROOT / "tests/fixtures/format-1/table.csv"
+ON_THE_TABLE = {"data": "table.csv", "n_folds": 2, "seed": 1}
+RUNS = {
+    "hr_forest": {"n_trees": 2, "n_folds": 2, "oob": True, "pictures": True, "seed": 1},
+    "forest": {**ON_THE_TABLE, "target": "spend", "n_trees": 2, "permutation_importance": True},
+    "linear_model": {**ON_THE_TABLE, "target": "churn"},
+    "linear_regression": {"epochs": 3, "seed": 1},
+    "boston_regression": {},
+}
+SCRIPT = """
+    _run.info["history"] = [{"loss": 0.5, "best": "svm"}, {"loss": 0.25, "best": "knn"}]
+    _run.info["matrix"] = np.eye(2)
+    for step in range(3):
+        _run.log_scalar("loss", np.random.random(), step)
+    np.savez("weights.npz", w=np.random.random(5), n=np.arange(3))
+    _run.add_artifact("weights.npz")
+    return {"accuracy": np.random.random(), "sizes": (1, 2), "converged": True}
+"""
+SUBJECTS = [*RUNS, "script"]
+
+
+def command(*words):
+    with pytest.raises(SystemExit) as stop, contextlib.redirect_stdout(io.StringIO()):
+        main(list(words))
+    assert not stop.value.code
+
+
+@pytest.fixture(scope="module", params=SUBJECTS)
+def made(request, tmp_path_factory):
+    """A folder with run 1, its rerun 2, and the bundle of run 1."""
+    folder = tmp_path_factory.mktemp(request.param)
+    with contextlib.chdir(folder):
+        shutil.copy(TABLE, "table.csv")
+        if request.param == "script":
+            write_training(SCRIPT, head="import numpy as np")
+            assert run_script("train.py", "-F", "runs").status == 0
+        else:
+            run(request.param, **RUNS[request.param])
+        command("rerun", "1", "--trust")
+        command("export", "1", "-o", "paper.zip")
+    return folder
+
+
+@pytest.fixture
+def store(made):
+    shutil.copytree(made, ".", dirs_exist_ok=True)
+    return FolderStore("runs")
+
+
+def finding(store):
+    return judge_reruns(store.read(1), [store.read(2)], Standard()).finding
+
+
+def leaves(value, path=()):
+    """The path of each single value, and of each empty list or mapping."""
+    if not isinstance(value, dict | list) or not value:
+        return [path]
+    keys = value if isinstance(value, dict) else range(len(value))
+    return [leaf for key in keys for leaf in leaves(value[key], (*path, key))]
+
+
+def changed(value):
+    if isinstance(value, float):
+        return float(np.nextafter(value, np.inf))
+    if isinstance(value, bool):
+        return not value
+    return value + 1 if isinstance(value, int) else "changed"
+
+
+def each_change(content, paths):
+    """The content with one value changed, and again with it removed, for each of the paths."""
+    for path in paths:
+        *parents, key = path
+        for is_removed in (False, True):
+            edited = copy.deepcopy(content)
+            holder = edited
+            for parent in parents:
+                holder = holder[parent]
+            if is_removed:
+                del holder[key]
+            else:
+                holder[key] = changed(holder[key])
+            yield (path, is_removed), edited
+
+
+def holds_a_result(file_name, path):
+    if "py/object" in path or "dtype" in path:  # how a value is stored
+        return False
+    if file_name == "run.json":
+        return path[0] == "result"
+    return path != ("format",) and "timestamps" not in path
+
+
+def test_an_untouched_run_is_identical(store):
+    assert finding(store) is Finding.IDENTICAL
+
+
+@pytest.mark.parametrize("file_name", ["run.json", "info.json", "metrics.json"])
+def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
+    file = Path("runs/1", file_name)
+    content = json.loads(file.read_text())
+    paths = [path for path in leaves(content) if path and holds_a_result(file_name, path)]
+    unseen = []
+    for change, edited in each_change(content, paths):
+        file.write_text(json.dumps(edited))
+        if finding(store) is Finding.IDENTICAL:
+            unseen.append(change)
+    assert unseen == []
+
+
+def each_changed_array(arrays, random):
+    """The arrays with one entry changed, for each array and each field of its entries."""
+    for name, array in arrays.items():
+        for field in array.dtype.names or [None]:
+            edited = array.copy()
+            values = np.atleast_1d(edited[field] if field else edited)
+            if name != "header" and values.size:
+                position = tuple(random.integers(values.shape))
+                values[position] = 0 if values[position] else 1
+                yield (name, field), arrays | {name: edited}
+
+
+def test_no_change_to_a_model_or_its_predictions_goes_unseen(store):
+    random = np.random.default_rng(0)
+    files = sorted(Path("runs/1").glob("*.npz"))
+    unseen = []
+    for file in files:
+        original = file.read_bytes()
+        arrays = dict(np.load(file))
+        for change, edited in each_changed_array(arrays, random):
+            np.savez(file, **edited)
+            if finding(store) is Finding.IDENTICAL:
+                unseen.append((file.name, change))
+        file.write_bytes(original)
+    assert files
+    assert unseen == []
+
+
+def test_a_model_that_is_only_packed_differently_is_identical(store):
+    for file in Path("runs/1").glob("*.npz"):
+        np.savez_compressed(file, **np.load(file))
+    assert finding(store) is Finding.IDENTICAL
+
+
+def test_junk_in_place_of_an_artifact_is_different(cli, store):
+    file = max(Path("runs/1").glob("*.npz"))
+    file.write_text("junk")
+    found = cli("rerun 1 --trust --json").json
+    assert found["verdict"] == "DIFFERENT"
+    assert found["differences"][0].startswith(file.name)
+
+
+def is_seen_as_altered(records):
+    try:
+        with open_bundle(Path("paper")) as bundle:
+            return bool(altered_files(bundle, records)[1])
+    except ValueError:  # the bundle is refused
+        return True
+
+
+def test_no_change_to_a_file_of_a_bundle_goes_unseen(store):
+    shutil.unpack_archive("paper.zip", "paper")
+    records = [FolderStore("paper").read(1)]
+    assert not is_seen_as_altered(records)
+
+    random = np.random.default_rng(0)
+    unseen = []
+    for file in [path for path in Path("paper").rglob("*") if path.is_file()]:
+        original = file.read_bytes()
+        position = random.integers(len(original) + 1)
+        file.write_bytes(original[:position] + b" " + original[position:])
+        is_edit_seen = is_seen_as_altered(records)
+        file.unlink()
+        if not is_edit_seen or not is_seen_as_altered(records):
+            unseen.append(file)
+        file.write_bytes(original)
+    assert unseen == []
+
+
+@pytest.mark.parametrize("name", ["1/cout.txt", "requirements.txt", "1/added.txt", "_bundle.json"])
+@pytest.mark.parametrize("made", ["boston_regression"], indirect=True)
+def test_verify_names_the_altered_file(cli, store, name):
+    shutil.unpack_archive("paper.zip", "paper")
+    with open(Path("paper", name), "a") as file:
+        file.write("\n")
+    done = cli("verify paper --json")
+    assert done.json[0]["verdict"] == "ALTERED"
+    assert f"{Path(name).name} was altered" in done.json[0]["causes"][0]
+    assert done.status == 1
+
+
+@pytest.mark.parametrize("made", ["forest"], indirect=True)
+def test_a_manifest_with_an_entry_changed_is_altered(store):
+    shutil.unpack_archive("paper.zip", "paper")
+    manifest = Path("paper/_bundle.json")
+    manifest.write_text(manifest.read_text().replace('table.csv":', 'other.csv":'))
+    with open_bundle(Path("paper")) as bundle:
+        assert not bundle.is_manifest_intact
+
+
+@pytest.mark.parametrize("made", ["boston_regression"], indirect=True)
+def test_a_reviewers_own_files_alter_nothing(cli, store):
+    shutil.unpack_archive("paper.zip", "paper")
+    for name in ("report.html", "1/.DS_Store"):
+        Path("paper", name).write_text("mine")
+    assert cli("verify paper").status == 0
+
+
+@pytest.mark.parametrize("made", ["hr_forest"], indirect=True)
+class TestWarnings:
+    @pytest.fixture(autouse=True)
+    def with_another_warning(self, store):
+        warning = {"kind": "leak", "columns": [], "message": "beware"}
+        edit_json("runs/1/info.json", lambda info: info["warnings"].append(warning))
+
+    def test_they_are_a_difference_where_our_sources_are_the_same(self, cli):
+        assert cli("rerun 1 --json").json["verdict"] == "DIFFERENT"
+
+    def test_they_are_only_shown_after_an_upgrade(self, cli):
+        def age(record):
+            name, _ = record["experiment"]["sources"][0]
+            record["experiment"]["sources"][0] = [name, f"_sources/old_{'0' * 32}.py"]
+
+        edit_json("runs/1/run.json", age)
+        done = cli("rerun 1")
+        assert done.status == 0
+        assert "warning gone: beware" in done.out

@@ -1,0 +1,325 @@
+"""What `rerun` and `verify` say of a script: by what it compares, skips and allows."""
+
+import json
+from pathlib import Path
+
+import pytest
+from conftest import edit_json, run_script
+from project_files import run_command, write_training
+
+NOISE = "os.urandom(4).hex()"
+DRAW = "int.from_bytes(os.urandom(4), 'big') / 2**32"  # unseeded, from 0 to 1
+# The runs take their values from this file, in turn. The shell reads it, unseen by the probe.
+NEXT_VALUE = """
+def next_value():
+    take = f"head -n 1 {QUEUE} && sed -i 1d {QUEUE}"
+    with os.popen(f"flock {QUEUE}.lock -c '{take}'") as first_line:
+        return json.loads(first_line.read())
+"""
+
+
+def record_with_plain_sacred(body, head=""):
+    write_training(body, head)
+    # Its default way of capturing may lose the output of so short a run.
+    done = run_script("train.py", "-F", "runs", "--capture=sys")
+    assert done.status == 0, done.err
+
+
+def rerun(cli, options=""):
+    return cli(f"rerun 1 --script train.py {options}")
+
+
+def headline(done):
+    return done.out.splitlines()[0]
+
+
+@pytest.fixture
+def giving(cli, tmp_path_factory):
+    """giving(body, values): run 1 and its reruns, each of which gets the next value as `x`."""
+
+    def record(body, values):
+        queue = tmp_path_factory.mktemp("queue") / "values"
+        queue.write_text("".join(f"{json.dumps(value)}\n" for value in values))
+        write_training(f"x = next_value()\n{body}", head=f"QUEUE = {str(queue)!r}\n{NEXT_VALUE}")
+        run_command(cli, "train.py")
+
+    return record
+
+
+# What is compared
+
+
+def test_a_script_that_leaves_nothing_is_unchecked(cli):
+    record_with_plain_sacred("_run.info['device'] = 'cpu'\nprint('done')\nreturn object()")
+    done = rerun(cli)
+    assert done.status == 1
+    assert done.out.startswith("UNCHECKED")
+
+
+def test_a_bundle_that_holds_nothing_is_unchecked(cli):
+    record_with_plain_sacred("pass")
+    cli("export 1 -o paper.zip")
+    done = cli("verify paper.zip --trust --json")
+    assert done.json[0]["verdict"] == "UNCHECKED"
+    assert done.status == 1
+
+
+def test_a_random_printed_number_is_a_difference(cli):
+    record_with_plain_sacred(f"print('accuracy', {DRAW})")
+    (difference,) = rerun(cli, "--json").json["differences"]
+    assert difference.startswith("printed accuracy")
+
+
+def test_printed_numbers_are_compared_without_their_timings(cli):
+    body = f"""
+        for epoch in range(3):
+            print(f"{{time.ctime()[11:19]}} epoch {{epoch}} loss {{1 / (1 + epoch)}} ({{{DRAW}}}s)")
+    """
+    record_with_plain_sacred(body, head="print('epoch 7 is printed before the run')")
+    done = rerun(cli)
+    assert done.status == 0
+    assert "6 printed numbers were compared, but not seconds" in headline(done)
+
+
+def test_a_line_that_plain_sacred_cut_off_is_passed_over(cli):
+    record_with_plain_sacred("print('loss 0.5')\nprint('loss 0.125')")
+    Path("runs/1/cout.txt").write_text("loss 0.5\nloss 0.1")
+    assert "1 printed number was compared" in rerun(cli).out
+
+
+def test_printed_numbers_are_left_alone_where_the_record_has_numbers(cli):
+    record_with_plain_sacred(f"print('free memory', {DRAW})\nreturn 0.5")
+    assert rerun(cli).status == 0
+
+
+def test_an_array_result_is_compared_entry_by_entry(cli):
+    record_with_plain_sacred("return np.arange(40) / 7", head="import numpy as np")
+    assert "40 values were compared" in headline(rerun(cli))
+    Path("train.py").write_text(Path("train.py").read_text().replace("/ 7", "/ 8"))
+    assert "result[1]: was 0.14" in rerun(cli).out
+
+
+def test_containers_that_plain_sacred_pickles_are_compared(cli):
+    head = """
+        from collections import Counter, OrderedDict
+        from dataclasses import make_dataclass
+        import pandas as pd
+    """
+    body = """
+        _run.info["frame"] = pd.DataFrame({"loss": [0.5, 0.25], "time": [time.time()] * 2})
+        _run.info["counts"] = Counter([(0, 1), (0, 1), (1, 1)])
+        _run.info["by_epoch"] = OrderedDict([(2, {3, 10})])
+        _run.info["best"] = make_dataclass("Best", ["loss"])(0.25)
+    """
+    record_with_plain_sacred(body, head)
+    assert "9 values were compared, but not frame.time." in headline(rerun(cli))
+
+
+def test_a_scripts_own_key_called_metrics_is_compared(cli):
+    record_with_plain_sacred(f"_run.info['metrics'] = {{'n': {DRAW}}}\nreturn 1")
+    assert "info.metrics.n: was" in rerun(cli).out
+
+
+def test_a_text_in_info_is_compared(cli):
+    record_with_plain_sacred(f"_run.info['best_model'] = {NOISE}\nreturn 1")
+    assert "info.best_model: was" in rerun(cli).out
+
+
+def test_a_value_that_was_taken_out_of_the_record_is_missed(cli):
+    record_with_plain_sacred("_run.info.update(a=1, b=2)")
+    edit_json("runs/1/info.json", lambda info: info.pop("b"))
+    assert rerun(cli, "--json").json["differences"] == ["info.b is not in the record"]
+
+
+def test_an_edited_script_may_record_more(cli):
+    record_with_plain_sacred("_run.info.update(a=1)")
+    write_training("_run.info.update(a=1, b=2)")
+    assert rerun(cli).status == 0
+
+
+# Artifacts
+
+
+def saving(name, statement):
+    return f"{statement}\n_run.add_artifact({name!r})\nreturn 1"
+
+
+@pytest.mark.parametrize(
+    ("name", "statement", "said"),
+    [
+        ("a.npy", "np.save('a.npy', [1.0, x])", "a.npy[1]: was 2.0, now 3.0"),
+        ("a.npz", "np.savez('a.npz', w=[[1.0, x]])", "a.npz.w[0][1]: was 2.0, now 3.0"),
+        ("a.json", "Path('a.json').write_text(json.dumps({'k': x}))", "a.json.k: was 2, now 3"),
+        ("a.csv", "Path('a.csv').write_text(f'id,p\\n1,{x}')", "a.csv.p[0]: was 2, now 3"),
+        ("a.txt", "Path('a.txt').write_text(f'slope {x}')", "a.txt.slope[0]: was 2.0, now 3.0"),
+        ("a.txt", "Path('a.txt').write_text('w' * x)", "a.txt.its words: other bytes"),
+        ("a.pt", "Path('a.pt').write_bytes(bytes(x))", "a.pt: other bytes"),
+    ],
+)
+def test_an_artifact_that_differs_says_in_what(cli, giving, name, statement, said):
+    giving("import numpy as np\n" + saving(name, statement), [2, 3])
+    found = rerun(cli, "--json").json
+    assert found["verdict"] == "DIFFERENT"
+    assert found["differences"][0].startswith(said)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("scores.csv", "loss,seconds\\n1,{x}"), ("plot.pdf", "made at {x}")]
+)
+def test_an_artifacts_timing_or_picture_is_named_and_skipped(cli, giving, name, text):
+    giving(saving(name, f"Path({name!r}).write_text(f'{text}')"), [2, 3])
+    done = rerun(cli)
+    assert done.status == 0
+    assert f"but not {name}" in headline(done)
+
+
+def test_an_artifact_that_was_removed_is_named(cli, giving):
+    giving(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 2])
+    Path("runs/1/a.pt").unlink()
+    assert "but not a.pt" in headline(rerun(cli))
+
+
+def test_a_written_file_that_differs_is_named(cli, giving):
+    giving("Path('train.log').write_text(str(x))\nreturn 1", [2, 3])
+    assert "but not train.log" in headline(rerun(cli))
+
+
+# Timings
+
+
+def test_speeds_are_skipped_and_named_in_the_verdicts_line(cli):
+    body = f"""
+        for name in ("fps", "samples_per_sec", "epochTime", "step_ms"):
+            _run.log_scalar(name, {DRAW}, 0)
+        _run.info["history"] = [{{"loss": 0.5, "wall_s": {DRAW}}}]
+        _run.info["saved_to"] = f"/tmp/{{os.getpid()}}"
+        return 0.9
+    """
+    record_with_plain_sacred(body)
+    done = rerun(cli)
+    assert done.status == 0
+    for name in ("fps", "samples_per_sec", "epochTime", "step_ms", "history.wall_s", "saved_to"):
+        assert name in headline(done)
+
+
+def test_a_result_or_a_score_is_never_taken_for_a_timing(cli):
+    body = f"""
+        _run.log_scalar("time_to_event_mae", {DRAW})
+        _run.info["survival_time_auc"] = {DRAW}
+        return {{"n": 100, "episode_duration": {DRAW}}}
+    """
+    record_with_plain_sacred(body)
+    found = rerun(cli, "--json").json
+    assert len(found["differences"]) == 3
+    assert found["not_compared"] == []
+
+
+def test_ignore_none_compares_timings_too(cli, giving):
+    giving("_run.log_scalar('episode_duration', x)\nreturn 1", [2, 3])
+    assert rerun(cli, "--ignore none").status == 1
+
+
+@pytest.mark.parametrize("pattern", ["gpu.memory", "memory", "gpu", "info.gpu", "g*,result"])
+def test_an_ignored_value_is_named_in_the_verdicts_line(cli, giving, pattern):
+    giving("_run.info.update(gpu={'memory': x}, loss=1)\nreturn 1", [2, 3])
+    done = rerun(cli, f"--ignore {pattern}")
+    assert done.status == 0
+    assert "gpu.memory" in headline(done)
+
+
+def test_ignoring_everything_checks_nothing(cli, giving):
+    giving("return x", [2, 3])
+    assert rerun(cli, "--ignore result --json").json["verdict"] == "UNCHECKED"
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--ignore gpu_memroy", "did you mean 'gpu_memory'"),
+        ("--tolerance 5", "0.01 for 1%"),
+        ("--tolerance nan", "--tolerance"),
+        ("--times 2", "from 3"),
+    ],
+)
+def test_a_bad_option_is_refused_before_anything_runs(cli, giving, options, cause):
+    giving("_run.info['gpu_memory'] = x", [2])
+    assert rerun(cli, options).is_refusal(cause)
+    assert not Path("runs/2").exists()
+
+
+# Runs that do not repeat to the bit
+
+CURVE = "for step, loss in enumerate(x): _run.log_scalar('loss', loss, 10 * step)"
+
+
+def test_a_curve_says_where_it_departs_and_how_it_ends(cli, giving):
+    giving(CURVE, [[4.0, 2.0, 1.0, 0.5], [4.0, 2.5, 1.0, 0.55]])
+    (difference,) = rerun(cli, "--json").json["differences"]
+    assert difference == (
+        "metric loss at step 10: was 2.0, now 2.5, and 1 more step (up to 25% off); "
+        "it ends at 0.55, for 0.5 (10% off)"
+    )
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "verdict", "status"), [(0.26, "within tolerance", 0), (0.24, "DIFFERENT", 1)]
+)
+def test_a_tolerance_holds_at_every_step(cli, giving, tolerance, verdict, status):
+    giving(CURVE, [[4.0, 2.0, 0.5], [4.0, 2.5, 0.5]])
+    done = rerun(cli, f"--tolerance {tolerance} --json")
+    assert done.json["verdict"] == verdict
+    assert not done.json["identical"]
+    assert done.status == status
+
+
+def test_no_tolerance_covers_a_curve_that_is_cut_short(cli, giving):
+    giving(CURVE, [[4.0, 2.0], [4.0]])
+    assert rerun(cli, "--tolerance 0.9").status == 1
+
+
+def test_a_checkpoint_cannot_fail_a_tolerance_but_is_shown(cli, giving):
+    giving(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 3])
+    done = rerun(cli, "--tolerance 0.01")
+    assert done.out.startswith("Within tolerance")
+    assert "a.pt: other bytes" in done.out
+
+
+@pytest.mark.parametrize(
+    ("values", "verdict", "status"),
+    [
+        ([0.84, 0.80, 0.81, 0.82], "plausible", 0),
+        ([0.87, 0.80, 0.81, 0.82], "IMPLAUSIBLE", 1),
+        ([0.81, 0.80, 0.80, 0.80], "DIFFERENT", 1),
+        ([0.80, 0.80, 0.80, 0.80], "identical", 0),
+    ],
+)
+def test_a_score_is_judged_among_its_repeats(cli, giving, values, verdict, status):
+    giving("return x", values)
+    done = rerun(cli, "--times 3 --json")
+    assert done.json["verdict"] == verdict
+    assert done.json["reruns"] == [2, 3, 4]
+    assert done.status == status
+
+
+def test_without_a_result_the_curves_ends_are_judged(cli, giving):
+    giving(f"{CURVE}\n_run.info['n_steps'] = 2", [[9, 0.5], [1, 0.4], [2, 0.5], [3, 0.6]])
+    done = rerun(cli, "--times 3")
+    assert "this judges 1 score by 3 repeats" in headline(done)
+    assert "metric loss: recorded 0.5, inside" in done.out
+
+
+def test_a_repeat_that_fails_ends_the_repeats(cli, giving):
+    giving("return 1 / x", [1, 2, 0, 3])
+    found = rerun(cli, "--times 3 --json").json
+    assert found["verdict"] == "FAILED"
+    assert found["reruns"] == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict"), [("--tolerance 0.2", "within tolerance"), ("--times 3", "plausible")]
+)
+def test_verify_takes_the_same_options(cli, giving, options, verdict):
+    giving("return x", [0.84, 0.80, 0.81, 0.82])
+    cli("export 1 -o paper.zip")
+    (found,) = cli(f"verify paper.zip --trust --json {options}").json
+    assert found["verdict"] == verdict
