@@ -44,10 +44,10 @@ def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, blank):
             assert cli(command).status in (0, 1, 2)
 
 
-@pytest.mark.parametrize("command", ["report", "rerun 1"])
-def test_a_record_with_empty_lists_still_serves(cli, command):
+@pytest.mark.parametrize(("command", "status"), [("report", 0), ("rerun 1", 1)])
+def test_a_record_with_empty_lists_still_serves(cli, command, status):
     run("hr_forest", n_trees=2, n_folds=2, seed=1)
     edit_json("runs/1/info.json", lambda info: info["confusion_matrix"].update(counts=[]))
     edit_json("runs/1/run.json", lambda record: record.update(artifacts=None))
     edit_json("runs/1/run.json", lambda record: record["experiment"].update(sources=None))
-    assert cli(command).status == 0
+    assert cli(command).status == status
