@@ -32,7 +32,7 @@ class ForgivingCache(caching.FunctionCache):
             found = super().load_overload(signature, context)
         except Exception:  # unpickling fails in many ways
             with suppress(OSError):
-                self.flush()
+                self.flush()  # empties the index, so that the next save can succeed
             return None
         if not found:
             return None

@@ -126,7 +126,8 @@ def _are_row_names(cells: list[str]) -> bool:
 def _starts_with_second_header(table: Table) -> bool:
     """Whether most columns of numbers have a word in their first row, and those words differ."""
     first_cells = []
-    for first, *below in zip_longest(*table.sample, fillvalue=""):
+    columns = zip_longest(*table.sample, fillvalue="")
+    for first, *below in columns:
         if len(below) >= _FEWEST_NUMBERS and all(is_simple_number(cell) for cell in below):
             first_cells.append(first.strip())
 

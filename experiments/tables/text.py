@@ -83,7 +83,7 @@ class TextFile(Table):
         rest_of_line = self._file.readline(MAX_LINE)
         text += rest_of_line
         if "\0" in text:  # as when UTF-16 is read as UTF-8
-            raise UnicodeError
+            raise UnicodeError  # `reading` gives it its message
         if len(rest_of_line) == MAX_LINE:
             raise InputError(f"{self.source} has a line of over {MAX_LINE:,} characters, the limit")
 
@@ -112,7 +112,9 @@ class TextFile(Table):
             ends_in_quote = job.parsed.result().frame is None
             n_to_start = _BLOCKS_AHEAD - len(ahead)
             ahead.extend(islice(new_jobs, n_to_start))
-            if ends_in_quote and ahead and len(job.text) < MAX_LINE:
+            # Past MAX_LINE, stop looking for the closing quote. `_block` then refuses the job.
+            can_join_next = bool(ahead) and len(job.text) < MAX_LINE
+            if ends_in_quote and can_join_next:
                 ahead[0] = start(job.text + ahead[0].text)
             else:
                 yield job
@@ -196,13 +198,15 @@ class TextFile(Table):
             self._check_line_breaks(line, longest_cell, n_separators=len(cells) - 1)
 
         width = len(self.names)
-        n_cells = len(trimmed(cells))
+        n_cells = len(trimmed(cells))  # without any empty cells at its end
         if n_cells > width:
             raise InputError(
                 f"{self.source} line {line} has {n_cells} cells, but the table has {width} "
                 "columns. Quote cells that hold the separator, or set sep= or skip_rows="
             )
-        if n_cells > 0 and len(cells) < width:
+        has_content = n_cells > 0
+        is_short = len(cells) < width
+        if has_content and is_short:
             if self.separator == " ":
                 raise InputError(
                     f"{self.source} line {line} has {n_cells} cells of {width}, "

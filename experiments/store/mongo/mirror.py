@@ -82,7 +82,8 @@ class Mirror(monitoring.CommandListener):
         while self._behind and self._is_making_progress():
             self._thread.join(POLL_SECONDS)
 
-        missing = self._behind.copy() - self._withdrawn_uids.keys()
+        behind = self._behind.copy()  # the copying thread may still change it
+        missing = behind - self._withdrawn_uids.keys()
         if missing:
             warn(
                 f"MongoDB at {self.address} has no complete copy ({self._cause}). "
@@ -142,7 +143,7 @@ class Mirror(monitoring.CommandListener):
         if run_id in self._withdrawn_uids:
             copier.remove_matching({"meta.uid": self._withdrawn_uids[run_id]})
             return
-        # The record is read first: if it says that the run has ended, we have all its points.
+        # Read the record before taking the new points, so that an ended run has all its points.
         record = self.store.read(run_id)
         if run_id in self._new_points:
             copier.copy(record, self._live_metrics(run_id))
