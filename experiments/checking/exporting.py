@@ -10,7 +10,7 @@ from experiments.config.paths import absolute, paths_named_in
 from experiments.config.secrets import is_hidden, keys_with_passwords, looks_secret
 from experiments.config.table_keys import FILE_KEYS
 from experiments.execution.layout import OUR_FOLDERS
-from experiments.probe.view import is_within
+from experiments.probe.view import is_within_any
 from experiments.store.bundle import Packing
 from experiments.store.digests import digest_of, files_among, names_matching
 from experiments.store.folders import FolderRecord
@@ -226,4 +226,4 @@ class _Packer:
 
 
 def _is_ours(path: str) -> bool:
-    return any(is_within(path, folder) for folder in OUR_FOLDERS)
+    return is_within_any(path, OUR_FOLDERS)

@@ -21,7 +21,7 @@ from experiments.execution.program import (
     with_python_path,
 )
 from experiments.execution.trust import Runnable
-from experiments.probe.view import is_within
+from experiments.probe.view import is_within_any
 from experiments.store.digests import files_among
 from experiments.store.footprint import PYTHON_VARIABLES, THREAD_VARIABLES, Footprint
 from experiments.store.lenient import as_mapping, as_text, as_texts
@@ -204,4 +204,4 @@ def _folders_written_to(footprint: Footprint) -> list[str]:
 
 def _was_made(folder: str, footprint: Footprint) -> bool:
     """Whether the run made this folder, or a folder that holds it."""
-    return any(is_within(folder, made) for made in footprint.folders_made)
+    return is_within_any(folder, footprint.folders_made)

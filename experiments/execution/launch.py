@@ -25,7 +25,7 @@ from experiments.probe.channel import (
     LineReader,
 )
 from experiments.probe.plain import to_json
-from experiments.probe.view import View, is_within
+from experiments.probe.view import View, is_within_any
 from experiments.store.digests import stamp_of
 from mlcore.errors import InputError
 
@@ -144,7 +144,7 @@ class Launch:
         return copy
 
     def _redirected_word(self, word: str) -> str:
-        if any(is_within(word, folder) for folder in OUR_FOLDERS):
+        if is_within_any(word, OUR_FOLDERS):
             return word
         option, equals, value = word.rpartition("=")
         return option + equals + self.view.redirected(value)

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from experiments.execution.launch import Launch
-from experiments.probe.view import is_within
+from experiments.probe.view import is_within, is_within_any
 from experiments.store.digests import Stamp, stamp_of
 from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.footprint import Footprint
@@ -42,7 +42,7 @@ def find_outputs(launch: Launch) -> Outputs:
     for entry in _entries_under(view.root):
         original = view.original(entry.path)
         if entry.is_dir(follow_symlinks=False):
-            is_in_new_folder = any(is_within(original, folder) for folder in outputs.folders)
+            is_in_new_folder = is_within_any(original, outputs.folders)
             if not is_in_new_folder and not _was_laid_out(launch, original):
                 outputs.folders.append(original)
         elif _is_written(launch, entry, original):

@@ -11,7 +11,7 @@ from typing import Any
 from experiments.config.paths import absolute, files_named_in, paths_named_in
 from experiments.execution.launch import Event, Launch
 from experiments.execution.layout import OUR_FOLDERS
-from experiments.probe.view import belongs_to_a_tool, is_within
+from experiments.probe.view import belongs_to_a_tool, is_within, is_within_any
 from experiments.store.digests import Stamp, digest_of, digest_of_listing, files_in, stamp_of
 
 _SYSTEM_FOLDERS = ("/bin", "/dev", "/etc", "/lib", "/lib64", "/proc", "/sbin", "/sys", "/usr")
@@ -220,7 +220,7 @@ class Reading:
     def _matters(self, path: str) -> bool:
         """Whether a path is the user's, and not the system's, a tool's, or the run's own folder."""
         project = self._view.project
-        is_our_code = _is_in_any(path, OUR_FOLDERS) and not path.endswith(".csv")
+        is_our_code = is_within_any(path, OUR_FOLDERS) and not path.endswith(".csv")
         if is_our_code or is_within(path, self._run_folder):
             return False
         folders = [*_SYSTEM_FOLDERS, *self._interpreter_folders]
@@ -228,11 +228,7 @@ class Reading:
             folders += self._tools_folders
         if is_within(path, project):
             folders = [folder for folder in folders if not is_within(project, folder)]
-        return not _is_in_any(path, folders)
-
-
-def _is_in_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
+        return not is_within_any(path, folders)
 
 
 def _is_under(path: str, folders: Iterable[str]) -> bool:

@@ -15,7 +15,7 @@ from experiments.execution.layout import OUR_FOLDERS
 from experiments.execution.packages import versions_of_modules
 from experiments.probe.artifacts import RESERVED_NAMES
 from experiments.probe.channel import FILTERED_OUTPUT, INFO
-from experiments.probe.view import is_within
+from experiments.probe.view import is_within, is_within_any
 from experiments.store.digests import digest_of
 from experiments.store.files import as_json, persistently, replacing, write_atomically, write_json
 from experiments.store.folders import FolderStore
@@ -188,7 +188,7 @@ class Recorder:
 
 def _source_name(path: str, base: str) -> str:
     """Its path from the script's folder, as in Sacred. Our own files keep theirs whole."""
-    is_ours = any(is_within(path, folder) for folder in OUR_FOLDERS)
+    is_ours = is_within_any(path, OUR_FOLDERS)
     if is_ours and not is_within(path, base):
         return path
     return Path(os.path.relpath(path, base)).as_posix()

@@ -11,6 +11,7 @@ import os
 import shutil
 import tempfile
 from contextlib import suppress
+from typing import Iterable
 
 # A folder that holds one of these is an environment or a run store, and no part of the project.
 _MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "_highest_id", "_sources")
@@ -18,6 +19,10 @@ _MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "_highest_id", "_sources"
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+def is_within_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
 
 
 def belongs_to_a_tool(folder: str) -> bool:
