@@ -26,8 +26,9 @@ FOREST_RUNS = [1, 3, 4, 5, 10, 14, 19]
 LINEAR_RUNS = [2, 6, 7, 8, 9, 22]
 SCRIPT_OF_RUN = {11: "train.py", 23: "train.py", 12: "coin.py"}
 ESTIMATOR_RUN = 13
-# It leads the constant by one of its 12 test rows. The release took any lead on one split as clear.
-RUN_WITH_A_LUCKY_LEAD = 5
+# The release took any lead over the constant as clear if it had no spread: on run 5's one split,
+# and on run 13's two folds, which both lead by three rows. These now get a warning.
+RUNS_WITH_A_LUCKY_LEAD = [5, 13]
 RUNS_OF_BUNDLE = {"forest.zip": [4, 5], "script.zip": [11]}
 
 # predictions.npz keeps probabilities as float32, so a last bit of float64 can move one by this.
@@ -101,7 +102,7 @@ def assert_repeats(run_id, new_id):
     """Check a new run against a stored one, file by file, and without the help of `rerun`."""
     new = Path(f"runs/{new_id}")
     info = promised_part(stored(run_id, "info"), open_fields={"notes"})
-    if run_id == RUN_WITH_A_LUCKY_LEAD:
+    if run_id in RUNS_WITH_A_LUCKY_LEAD:
         del info["warnings"]
     assert lost_beyond_rounding(info, read_json(new / "info.json")) == []
 
