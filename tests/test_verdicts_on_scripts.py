@@ -70,6 +70,12 @@ def test_a_random_printed_number_is_a_difference(cli):
     assert difference.startswith("printed accuracy")
 
 
+@pytest.mark.parametrize("result", ["done", True])
+def test_a_result_that_is_no_number_does_not_stand_in_for_the_output(cli, result):
+    record_with_plain_sacred(f"print('accuracy', {DRAW})\nreturn {result!r}")
+    assert "printed accuracy" in rerun(cli).out
+
+
 def test_printed_numbers_are_compared_without_their_timings(cli):
     body = f"""
         for epoch in range(3):

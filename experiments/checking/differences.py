@@ -105,12 +105,13 @@ class _Comparer:
         self._has_same_code = has_same_code(old, new)
         self._is_baseline_in_doubt = _is_baseline_left_to_the_clock(old, new)
         self._differences = Differences()
+        self._has_compared_a_number = False
 
     def compare(self) -> Differences:
         differences = self._differences
         for pairs_of in (result_pairs, info_pairs, metric_pairs):
             self._check_all(pairs_of(self._old, self._new))
-        has_numbers = differences.n_compared > 0
+        has_numbers = self._has_compared_a_number
         self._check_all(artifact_pairs(self._old, self._new))
         if not has_numbers:
             n_before = differences.n_compared
@@ -142,6 +143,8 @@ class _Comparer:
         if difference:
             self._differences.found.append(difference)
         self._differences.n_compared += _count_evidence(pair)
+        if any(map(is_number, points_of(pair.was).values())):
+            self._has_compared_a_number = True
         last_values = Pair(pair.place, last_value(pair.was), last_value(pair.now))
         if is_number(last_values.was):
             self._differences.last_values.append(last_values)
