@@ -307,6 +307,16 @@ def test_a_score_is_judged_among_its_repeats(cli, giving, values, verdict, statu
     assert done.status == status
 
 
+def test_each_score_of_a_tuple_is_judged(cli, giving):
+    giving("return x, 0.5", [0.99, 0.80, 0.81, 0.82])
+    assert "result.0: recorded 0.99, OUTSIDE" in rerun(cli, "--times 3").out
+
+
+def test_a_recorded_nan_is_not_plausible_among_numbers(cli, giving):
+    giving("return {'loss': float(x), 'n': 5}", ["nan", 0.80, 0.81, 0.82])
+    assert rerun(cli, "--times 3 --json").json["verdict"] == "DIFFERENT"
+
+
 def test_without_a_result_the_curves_ends_are_judged(cli, giving):
     giving(f"{CURVE}\n_run.info['n_steps'] = 2", [[9, 0.5], [1, 0.4], [2, 0.5], [3, 0.6]])
     done = rerun(cli, "--times 3")

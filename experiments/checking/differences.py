@@ -42,6 +42,7 @@ NOTES = Place(Part.INFO, ("data", "notes"))
 _WORDING = (WARNINGS, NOTES, Place(Part.INFO, ("data", "source")))
 _TREE_IN_WORDS = "tree.txt"
 _LINEAR_BASELINE = Place(Part.INFO, ("baselines", "linear"))
+_MOST_SCORES_IN_A_LIST = 10  # one for each of ten folds; a longer list is taken for a curve
 
 
 class WhySkipped(Enum):
@@ -145,9 +146,9 @@ class _Comparer:
         self._differences.n_compared += _count_evidence(pair)
         if any(map(is_number, points_of(pair.was).values())):
             self._has_compared_a_number = True
-        last_values = Pair(pair.place, last_value(pair.was), last_value(pair.now))
-        if is_number(last_values.was):
-            self._differences.last_values.append(last_values)
+        for ends in _last_values(pair):
+            if is_number(ends.was) or is_number(ends.now):
+                self._differences.last_values.append(ends)
 
     def _may_have_been_added(self, pair: Pair) -> bool:
         """Whether the record may lack this value for a good reason: later code records more."""
@@ -214,6 +215,16 @@ def _why_file_is_skipped(pair: Pair) -> WhySkipped | None:
     if is_a_picture(pair.place):
         return WhySkipped.PICTURE
     return None
+
+
+def _last_values(pair: Pair) -> list[Pair]:
+    """The end of a curve or a list; but each entry of a result such as `loss, accuracy`."""
+    are_lists = isinstance(pair.was, list) and isinstance(pair.now, list)
+    is_short = are_lists and len(pair.was) == len(pair.now) <= _MOST_SCORES_IN_A_LIST
+    if pair.place.part is Part.RESULT and is_short:
+        entries = enumerate(zip(pair.was, pair.now, strict=True))
+        return [Pair(pair.place.at(position), was, now) for position, (was, now) in entries]
+    return [Pair(pair.place, last_value(pair.was), last_value(pair.now))]
 
 
 def _count_evidence(pair: Pair) -> int:

@@ -33,8 +33,8 @@ def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
     found = []
     for pair in judged:
         values = [by_place.get(pair.place) for by_place in values_by_repeat]
-        if not all(is_number(value) for value in values):
-            return []  # a repeat has diverged, or lacks the score
+        if not all(map(is_number, [pair.was, *values])):
+            return []  # a run has diverged, or lacks the score
         numbers = [float(value) for value in values if value is not None]
         low, high = _prediction_interval(numbers, level=LEVEL / len(judged))
         found.append(AmongRepeats(pair.place, pair.was, numbers, low, high))
@@ -45,9 +45,16 @@ def _scores_in(last_values: list[Pair]) -> list[Pair]:
     """The result's numbers; failing those, all that are named like scores; failing those, all."""
     in_result = [pair for pair in last_values if pair.place.part is Part.RESULT]
     # Of a history that is a list of mappings, only the last entry counts.
-    latest = list({pair.place.name: pair for pair in in_result or last_values}.values())
+    by_score = {_without_entry(pair.place): pair for pair in in_result or last_values}
+    latest = list(by_score.values())
     named_like_scores = [pair for pair in latest if names_a_score(pair.place.name)]
     return latest if in_result else named_like_scores or latest
+
+
+def _without_entry(place: Place) -> tuple[str | int, ...]:
+    """Its path, without the positions in lists of mappings."""
+    own_key_or_position = place.path[-1:]
+    return (place.name, *own_key_or_position)
 
 
 def _prediction_interval(values: list[float], level: float) -> tuple[float, float]:
