@@ -208,6 +208,17 @@ def test_speeds_are_skipped_and_named_in_the_verdicts_line(cli):
         assert name in headline(done)
 
 
+def test_the_timings_of_scikit_learn_are_skipped(cli):
+    scores = f"dict(fit_time=[{DRAW}], score_time=[{DRAW}], test_score=[0.9])"
+    record_with_plain_sacred(f"_run.info['scores'] = {scores}")
+    assert "1 value was compared, but not scores.fit_time" in headline(rerun(cli))
+
+
+def test_a_list_of_dates_or_paths_is_skipped(cli, giving):
+    giving("_run.info.update(ends=[f'2020-01-0{x}'], saved=[f'/tmp/{x}'])\nreturn 1", [2, 3])
+    assert "1 value was compared, but not ends" in headline(rerun(cli))
+
+
 def test_a_result_or_a_score_is_never_taken_for_a_timing(cli):
     body = f"""
         _run.log_scalar("time_to_event_mae", {DRAW})

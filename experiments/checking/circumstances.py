@@ -6,6 +6,7 @@ It is a guess. So it is asked only of a value that differs, and the verdict name
 import os
 import re
 
+from experiments.checking.gaps import points_of
 from experiments.checking.pairs import Pair, Part
 from mlcore.metrics import names_a_score, words_in
 
@@ -13,8 +14,10 @@ _TIMING_WORDS = {
     *("time", "times", "timer", "timing", "timings", "runtime", "walltime", "cputime"),
     *("duration", "elapsed", "eta", "latency", "clock", "wallclock", "timestamp", "timestamps"),
     *("ms", "msec", "millis", "milliseconds", "sec", "secs", "seconds", "minutes", "hours"),
-    *("fps", "sps", "ips", "throughput"),
+    *("fps", "sps", "ips", "throughput", "took"),
 }
+# scikit-learn's own, which have a score's word or are often kept under one, as in scores.fit_time.
+_TIMING_OF_SKLEARN = re.compile(r"(mean_|std_)?(fit|score)_time")
 _TIMING_ENDING = re.compile(r"(per[\W_]?(s|second|minute|hour)|/s|[a-z]_s)$", re.IGNORECASE)
 _WORDS_FOR_A_PLACE = {"dir", "logdir", "logdirs", "folder", "path", "host", "hostname", "url"}
 _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")
@@ -22,12 +25,17 @@ _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")
 
 def looks_like_a_timing(pair: Pair, columns: list[str]) -> bool:
     """`columns` are those of the run's table, whose names say nothing of the run."""
-    if _may_be_a_score(pair):
+    if pair.place.part is Part.RESULT:
         return False
     keys = [key for key in pair.place.keys if key not in columns]
+    if any(map(_TIMING_OF_SKLEARN.fullmatch, keys)):
+        return True
+    if _is_named_like_a_score(pair):
+        return False
     has_timing_word = bool(_TIMING_WORDS & set(words_in(" ".join(keys))))
     has_timing_ending = any(_TIMING_ENDING.search(key) for key in keys)
-    are_clock_times = _are_texts(pair) and all(map(_CLOCK_TIME.search, (pair.was, pair.now)))
+    texts = _texts_in(pair)
+    are_clock_times = bool(texts) and all(map(_CLOCK_TIME.search, texts))
     return has_timing_word or has_timing_ending or are_clock_times
 
 
@@ -36,20 +44,22 @@ def looks_like_a_location(pair: Pair) -> bool:
     if pair.place.part is Part.RESULT:
         return False
     words = set(words_in(pair.place.name))
-    if not _are_texts(pair):
+    texts = _texts_in(pair)
+    if not texts:
         return "pid" in words or "logdirs" in words
-    are_paths = os.path.isabs(pair.was) and os.path.isabs(pair.now)
+    are_paths = all(map(os.path.isabs, texts))
     return are_paths or bool(words & _WORDS_FOR_A_PLACE)
 
 
-def _may_be_a_score(pair: Pair) -> bool:
-    if pair.place.part is Part.RESULT:
-        return True
+def _is_named_like_a_score(pair: Pair) -> bool:
     keys = pair.place.keys
     if pair.place.part is Part.ARTIFACT:
         keys = keys[1:]  # a file called scores.csv may have a column of times
     return names_a_score(" ".join(keys))
 
 
-def _are_texts(pair: Pair) -> bool:
-    return isinstance(pair.was, str) and isinstance(pair.now, str)
+def _texts_in(pair: Pair) -> list[str]:
+    """Its values on both sides, such as a column's cells, if all are texts; else none."""
+    values = [*points_of(pair.was).values(), *points_of(pair.now).values()]
+    are_texts = all(isinstance(value, str) for value in values)
+    return values if are_texts else []
