@@ -7,6 +7,8 @@ import pytest
 from conftest import edit_json, run_script
 from project_files import run_command, write_training
 
+from experiments.checking.printed import numbers_in
+
 NOISE = "os.urandom(4).hex()"
 DRAW = "int.from_bytes(os.urandom(4), 'big') / 2**32"  # unseeded, from 0 to 1
 # The runs take their values from this file, in turn. The shell reads it, unseen by the probe.
@@ -85,6 +87,20 @@ def test_printed_numbers_are_compared_without_their_timings(cli):
     done = rerun(cli)
     assert done.status == 0
     assert "6 printed numbers were compared, but not seconds" in headline(done)
+
+
+@pytest.mark.parametrize(
+    ("line", "numbers"),
+    [
+        ("loss=0.5 fps=30", {"loss": [0.5], "fps": [30]}),
+        ("mean 0.5 min 0.1", {"mean": [0.5], "min": [0.1]}),
+        ("1s 469us/step - loss: 0.5", {"seconds": [1], "microseconds": [469], "loss": [0.5]}),
+        ("finished in 2.5 min", {"minutes": [2.5]}),
+        ("\x1b[32mloss 0.9\rloss 0.7\rloss 0.5\r\n", {"loss": [0.5]}),
+    ],
+)
+def test_a_printed_number_goes_by_its_name_or_its_unit(line, numbers):
+    assert numbers_in(line) == numbers
 
 
 def test_a_line_that_plain_sacred_cut_off_is_passed_over(cli):

@@ -14,6 +14,7 @@ _TIMING_WORDS = {
     *("time", "times", "timer", "timing", "timings", "runtime", "walltime", "cputime"),
     *("duration", "elapsed", "eta", "latency", "clock", "wallclock", "timestamp", "timestamps"),
     *("ms", "msec", "millis", "milliseconds", "sec", "secs", "seconds", "minutes", "hours"),
+    *("microseconds", "nanoseconds"),
     *("fps", "sps", "ips", "throughput", "took"),
 }
 # scikit-learn's own, which have a score's word or are often kept under one, as in scores.fit_time.

@@ -8,12 +8,23 @@ from experiments.store.records import Record
 
 MOST_WORDS_IN_A_NAME = 3
 UNNAMED = "number"
+_UNITS_IN_WORDS = {
+    "s": "seconds",
+    "min": "minutes",
+    "us": "microseconds",
+    "µs": "microseconds",
+    "ns": "nanoseconds",
+}
 
 _NUMBER = re.compile(
     r"""
     (?<![\w.])                                            # the 1 of f1 is no number
     (?P<digits> -? (\d+\.?\d* | \.\d+) (e[+-]?\d+)? )
-    (\ ? (?P<unit> ms | s | secs? | seconds | [a-z]+/s(ec)? | fps ) \b (/[a-z]+)? )?
+    (
+        (\ (?! [\w/]+ (\ ?[:=] | \ +-?\.?\d) ))?          # the fps of "0.5 fps=30" is a name
+        (?P<unit> [muµn]?s | secs? | seconds | min | minutes | [a-z]+/s(ec)? | fps ) \b
+        (/[a-z]+)?
+    )?
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -21,8 +32,8 @@ _WORD = re.compile(r"[^\W\d][\w/@-]*")
 # What has digits, but is no result.
 _NOISE = re.compile(
     r"""
-      \x1b\[[\d;?]*[a-z]                                  # a colour, or a move of the cursor
-    | .*\r(?!\n)                                          # a line that was written over
+      ^.*\r(?!\n)                                         # a line that was written over
+    | \x1b\[[\d;?]*[a-z]                                  # a colour, or a move of the cursor
     | ^.*(Started\ run\ with\ ID | Completed\ after).*    # Sacred's own lines
     | ^.*INFO.*\ Result:\ .*
     | ^\S+:\d+:\ \w*Warning:.*
@@ -75,7 +86,7 @@ def _with_unit(name: str, unit: str | None) -> str:
     # The words before a time may be those of a score, as in "loss 0.5 (3.1s)".
     if unit is None:
         return name
-    return "seconds" if unit == "s" else unit
+    return _UNITS_IN_WORDS.get(unit, unit)
 
 
 def _pair(name: str, was: list[float] | None, now: list[float] | None) -> Pair:
