@@ -186,7 +186,12 @@ def test_an_artifact_that_differs_says_in_what(cli, giving, name, statement, sai
 
 
 @pytest.mark.parametrize(
-    ("name", "text"), [("scores.csv", "loss,seconds\\n1,{x}"), ("plot.pdf", "made at {x}")]
+    ("name", "text"),
+    [
+        ("scores.csv", "loss,seconds\\n1,{x}"),
+        ("plot.pdf", "made at {x}"),
+        ("train.log", "12:0{x}:00 loss 0.5"),
+    ],
 )
 def test_an_artifacts_timing_or_picture_is_named_and_skipped(cli, giving, name, text):
     giving(saving(name, f"Path({name!r}).write_text(f'{text}')"), [2, 3])

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from experiments.checking.pairs import Digest, Lack, Pair, Part, Place, as_data, pairs_in
-from experiments.checking.printed import numbers_in, words_of
+from experiments.checking.printed import noise_in, numbers_in, words_of
 from experiments.config.values import parse_scalar
 from experiments.models.saved import FORMAT_WITHOUT_LEAF_WEIGHTS, MODEL_FILE, SavedModel
 from experiments.probe.artifacts import artifact_file_name
@@ -158,7 +158,8 @@ def _text_as_data(text: str, suffix: str) -> Any:
     if suffix == ".csv":
         return _csv_columns(text)
     words = Digest(md5_of(words_of(text).encode()))
-    return numbers_in(text) | {"its words": words}
+    noise = Digest(md5_of(noise_in(text).encode()))
+    return numbers_in(text) | {"its words": words, "its times and paths": noise}
 
 
 def _csv_columns(text: str) -> dict[str, Any] | list[list[Any]]:

@@ -82,6 +82,11 @@ def words_of(text: str) -> str:
     return " ".join(without_numbers.split())
 
 
+def noise_in(text: str) -> str:
+    """All that `numbers_in` and `words_of` pass over, such as dates and paths."""
+    return "\n".join(match.group() for match in _NOISE.finditer(text))
+
+
 def _with_unit(name: str, unit: str | None) -> str:
     # The words before a time may be those of a score, as in "loss 0.5 (3.1s)".
     if unit is None:
