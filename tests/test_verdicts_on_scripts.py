@@ -200,6 +200,21 @@ def test_an_artifacts_timing_or_picture_is_named_and_skipped(cli, giving, name, 
     assert f"but not {name}" in headline(done)
 
 
+PACKING = {
+    "a.gz": "Path('a.gz').write_bytes(gzip.compress(bytes(size), mtime=second))",
+    "a.pt": "with zipfile.ZipFile('a.pt', 'w') as file:\n"
+    "    file.writestr(zipfile.ZipInfo('w', (2020, 1, 1, 0, 0, second)), bytes(size))",
+}
+
+
+@pytest.mark.parametrize("name", PACKING)
+def test_a_packed_artifact_goes_by_its_content_and_not_its_date(cli, giving, name):
+    body = "import gzip, zipfile\nsize, second = x\n" + saving(name, PACKING[name])
+    giving(body, [[5, 10], [5, 20], [6, 10]])
+    verdicts = [rerun(cli, "--json").json["verdict"] for _ in range(2)]
+    assert verdicts == ["identical", "DIFFERENT"]
+
+
 def test_an_artifact_that_was_removed_is_named(cli, giving):
     giving(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 2])
     Path("runs/1/a.pt").unlink()

@@ -1,6 +1,7 @@
 """Two records' artifacts, side by side. Where two files differ, they are read to find in what."""
 
 import csv
+import gzip
 import io
 import json
 import zipfile
@@ -23,6 +24,7 @@ from mlcore.errors import InputError
 
 MOST_BYTES_READ = 2**28  # a larger file goes by its digest
 MOST_TEXT_BYTES_READ = 2**24  # reading the numbers in a text is slow
+_ZIP_SIGNATURE = b"PK\x03\x04"  # many kinds of checkpoint are zip files by another name
 # These hold the time of their making, or the way in which a library draws.
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".mp4", ".html")
 
@@ -118,9 +120,7 @@ def _drop_leaf_weights(nodes: dict[str, np.ndarray]) -> None:
 def _content(record: Record, name: str) -> Any:
     """A script's file as data. Raises if it is of no kind that we read."""
     suffix = PurePath(name).suffix.lower()
-    holds_arrays = suffix in (".npy", ".npz")
-    most_bytes = MOST_BYTES_READ if holds_arrays else MOST_TEXT_BYTES_READ
-    if record.artifact_size(name) > most_bytes:
+    if record.artifact_size(name) > MOST_BYTES_READ:
         raise ValueError("it is too large")
     content = record.artifact(name)
     if suffix == ".npy":
@@ -128,9 +128,30 @@ def _content(record: Record, name: str) -> Any:
     if suffix == ".npz":
         _refuse_too_large(content)
         return _arrays(content)
-    if b"\0" in content:
-        raise ValueError("it is not text")
+    if suffix == ".gz":
+        return _digest_of_gzipped(content)
+    if content.startswith(_ZIP_SIGNATURE):
+        return _digest_of_zipped(content)
+    if len(content) > MOST_TEXT_BYTES_READ or b"\0" in content:
+        raise ValueError("it is not text, or too long")
     return _text_as_data(content.decode("utf-8-sig"), suffix)
+
+
+def _digest_of_gzipped(gzipped: bytes) -> Digest:
+    """Of its content, without the header, which holds the time of writing."""
+    with gzip.open(io.BytesIO(gzipped)) as file:
+        content = file.read(MOST_BYTES_READ + 1)
+    if len(content) > MOST_BYTES_READ:
+        raise ValueError("it is too large")
+    return Digest(md5_of(content))
+
+
+def _digest_of_zipped(zipped: bytes) -> Digest:
+    """Of its members' names and contents, without their times of writing."""
+    _refuse_too_large(zipped)
+    with zipfile.ZipFile(io.BytesIO(zipped)) as archive:
+        members = [(each.filename, md5_of(archive.read(each))) for each in archive.infolist()]
+    return Digest(md5_of(json.dumps(members).encode()))
 
 
 def _refuse_too_large(zipped: bytes) -> None:
