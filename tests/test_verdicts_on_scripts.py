@@ -364,6 +364,13 @@ def test_a_recorded_nan_is_not_plausible_among_numbers(cli, giving):
     assert rerun(cli, "--times 3 --json").json["verdict"] == "DIFFERENT"
 
 
+def test_chance_explains_nothing_once_the_data_has_changed(cli, giving):
+    Path("table.csv").write_text("a\n1\n")
+    giving("Path('table.csv').read_text()\nreturn x", [0.81, 0.80, 0.81, 0.82])
+    Path("table.csv").write_text("a\n2\n")
+    assert rerun(cli, "--times 3 --json").json["verdict"] == "DIFFERENT"
+
+
 def test_without_a_result_the_curves_ends_are_judged(cli, giving):
     giving(f"{CURVE}\n_run.info['n_steps'] = 2", [[9, 0.5], [1, 0.4], [2, 0.5], [3, 0.6]])
     done = rerun(cli, "--times 3")
