@@ -31,7 +31,7 @@ from experiments.tables.new_table import decode_like
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import tell, warn
 from experiments.views.scored_rows import Columns, CsvWriter, JsonWriter
-from experiments.views.text import score
+from experiments.views.text import format_score
 from mlcore.errors import InputError
 from mlcore.rules import check
 
@@ -155,5 +155,5 @@ def _say_how_far_to_trust(record: Record, tally: Tally) -> None:
         if caution.kind == "probabilities":
             warn(caution.message)
     if tally.n_scored:
-        scores = ", ".join(f"{name} {score(value)}" for name, value in tally.scores.items())
+        scores = ", ".join(f"{name} {format_score(value)}" for name, value in tally.scores.items())
         tell(f"On the {tally.n_scored:,} rows with a target: {scores}")

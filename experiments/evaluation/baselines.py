@@ -13,7 +13,7 @@ from experiments.models.learner import ConstantLearner, Learner
 from experiments.models.linear import PenalisedLearner
 from experiments.store.fields import Caution
 from experiments.store.score import Score
-from experiments.views.text import score
+from experiments.views.text import format_score
 from mlcore.errors import InputError
 from mlcore.seeding import generator
 from mlcore.significance import corrected_standard_error, has_spread
@@ -82,8 +82,8 @@ def against_constant(
     if mean_lead > CLEAR_LEAD * standard_error:
         return []
     metric = evaluation.scoring.metric
-    ours = score(evaluation.scores[metric])
-    theirs = score(constant.scores[metric])
+    ours = format_score(evaluation.scores[metric])
+    theirs = format_score(constant.scores[metric])
     verdict = "is not clearly" if mean_lead > 0 else "is no"
     message = f"{metric} {ours} {verdict} better than a constant answer's {theirs}"
     if metric == "accuracy":

@@ -6,7 +6,7 @@ from experiments.store.score import Score
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say
 from experiments.tracking import Run
-from experiments.views.text import score as format_score
+from experiments.views.text import format_score
 
 # What is printed, to keep the table small. The record gets every score of every fold.
 MOST_FOLDS_SHOWN = 10

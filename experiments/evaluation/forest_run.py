@@ -11,7 +11,7 @@ from experiments.tables.dataset import Dataset
 from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say
 from experiments.tracking import Run
-from experiments.views.text import score
+from experiments.views.text import format_score
 from mlcore.forest.fitting import Training
 from mlcore.forest.model import Forest
 from mlcore.metrics import correlation
@@ -57,7 +57,7 @@ def _record_out_of_bag(run: Run, data: Dataset, forest: Forest, training: Traini
     run.info["oob"] = {"scores": scores, "rows_left_out": n_left_out}
     run.info["scores"][f"oob_{scoring.metric}"] = value
 
-    line = f"Out-of-bag {scoring.metric}: {score(value)}"
+    line = f"Out-of-bag {scoring.metric}: {format_score(value)}"
     if n_left_out:
         line += f" (without {n_left_out:,} rows that every tree drew)"
     say(line)

@@ -15,7 +15,7 @@ from experiments.store.predictions import PREDICTIONS_FILE
 from experiments.tables.dataset import Dataset
 from experiments.terminal.streams import say, warn
 from experiments.tracking import Run
-from experiments.views.text import confusion_table, mean_and_sd, score, table
+from experiments.views.text import confusion_table, format_score, mean_and_sd, table
 from mlcore import metrics
 
 MOST_IMPORTANCES_SHOWN = 4  # on one line; the record has them all
@@ -71,7 +71,7 @@ def _print_scores(
     rows = [[title, "model", *baseline_scores]]
     for name in evaluation.scoring.names:
         model_cell = mean_and_sd(evaluation.by_fold(name))
-        baseline_cells = [score(scores[name]) for scores in baseline_scores.values()]
+        baseline_cells = [format_score(scores[name]) for scores in baseline_scores.values()]
         rows.append([f"  {name}", model_cell, *baseline_cells])
     say("\n" + table(rows))
     for note in notes:

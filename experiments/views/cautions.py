@@ -8,7 +8,7 @@ from experiments.analysis.grouping import distinct
 from experiments.analysis.ranking import Seed
 from experiments.config.names import listing
 from experiments.store.records import RunId
-from experiments.views.text import cell, score
+from experiments.views.text import cell, format_score
 
 MOST_SPELT_OUT = 4  # warnings, so that the verdict stays on the screen
 MOST_NAMED = 5  # runs or tables in one line
@@ -56,6 +56,6 @@ def repeat_lines(seeds: Sequence[Seed]) -> list[str]:
     if len(repeated) > 1:
         line += ", among others"
     if differing:
-        span = f"{score(min(shown.results))} to {score(max(shown.results))}"
+        span = f"{format_score(min(shown.results))} to {format_score(max(shown.results))}"
         line += f". Their results differ ({span}), and their mean is used"
     return [line + "."]

@@ -9,7 +9,7 @@ from experiments.store.records import Points, Record
 from experiments.store.score import Score
 from experiments.views.footprints import footprint_lines
 from experiments.views.runs import local_time, run_as_json
-from experiments.views.text import cell, confusion_table, score, table
+from experiments.views.text import cell, confusion_table, format_score, table
 
 MOST_RESULT_CHARACTERS = 500  # a script may return anything
 
@@ -72,7 +72,7 @@ def _result(record: Record) -> str:
     returned = unpickled(record.run.get("result"))
     if record.result is None and returned is not None:  # the run returned a non-number
         return cell(returned)[:MOST_RESULT_CHARACTERS]
-    return f"{score(record.result)} ({record.result_name})"
+    return f"{format_score(record.result)} ({record.result_name})"
 
 
 def _scores_table(record: Record) -> str:
@@ -81,7 +81,7 @@ def _scores_table(record: Record) -> str:
     rows = [["Scores", model_heading, *baselines]]
     for name, value in record.scores.items():
         baseline_values = [baseline.get(name) for baseline in baselines.values()]
-        rows.append([f"  {name}", score(value), *map(score, baseline_values)])
+        rows.append([f"  {name}", format_score(value), *map(format_score, baseline_values)])
     return table(rows)
 
 
@@ -89,7 +89,7 @@ def _folds_table(by_fold: dict[str, Points]) -> str:
     folds = {fold for points in by_fold.values() for fold in points}
     rows = [["fold", *by_fold]]
     for fold in sorted(folds):
-        scores = [score(points.get(fold)) for points in by_fold.values()]
+        scores = [format_score(points.get(fold)) for points in by_fold.values()]
         rows.append([fold, *scores])
     return table(rows, right_from=0)
 
@@ -107,7 +107,7 @@ def _importances_table(record: Record, key: str) -> str:
     rows = []
     for column in sorted(means, key=lambda column: means[column], reverse=True):
         spread = f"± {sds[column]:.4f}" if column in sds else ""
-        rows.append([column, score(means[column]), spread])
+        rows.append([column, format_score(means[column]), spread])
     return table(rows, indent="  ")
 
 

@@ -12,7 +12,7 @@ from experiments.analysis.scored_data import ScoredData
 from experiments.store.records import RunId
 from experiments.views.cautions import caution_lines, cautions_as_json, repeat_lines, runs_label
 from experiments.views.comparisons import comparison_as_json, why_untested
-from experiments.views.text import cell, mean_and_sd, score, table
+from experiments.views.text import cell, format_score, mean_and_sd, table
 
 MOST_SHOWN = 20  # lines, so that the conclusion stays on the screen
 MOST_NAMED = 5  # settings in one sentence
@@ -133,10 +133,10 @@ def _about_the_correction(conclusion: Conclusion) -> str:
     name = conclusion.best.score.name
     corrected = conclusion.corrected
     if corrected:
-        interval = f"95% interval {score(corrected.low)} to {score(corrected.high)}"
+        interval = f"95% interval {format_score(corrected.low)} to {format_score(corrected.high)}"
         return (
             f"Corrected for choosing the best of {n_settings:,}: "
-            f"{name} {score(corrected.score)} ({interval}, resampling {corrected.unit})."
+            f"{name} {format_score(corrected.score)} ({interval}, resampling {corrected.unit})."
         )
     why = conclusion.why_uncorrected
     if isinstance(why, Uncorrected):

@@ -7,7 +7,7 @@ from experiments.analysis.grouping import distinct, score_names_of, varying_keys
 from experiments.store.filters import FIELDS, NOTES
 from experiments.store.records import Record
 from experiments.views.spreadsheet import to_csv
-from experiments.views.text import cell, score, table
+from experiments.views.text import cell, format_score, table
 
 MOST_SCORES = 4  # shown for runs that have no one result; more would not fit a terminal
 
@@ -45,8 +45,8 @@ def runs_as_table(records: Sequence[Record], sorted_by: str | None) -> str:
     for record in records:
         seconds = "-" if record.seconds is None else f"{record.seconds:.1f}"
         row = [record.id, record.name, record.status, local_time(record), seconds]
-        row.append(score(record.result))
-        row += [score(record.scores.get(name)) for name in score_names]
+        row.append(format_score(record.result))
+        row += [format_score(record.scores.get(name)) for name in score_names]
         row += [record.settings.get(key, "") for key in keys]
         row += [getattr(record, note) or "" for note in notes]
         rows.append(row)

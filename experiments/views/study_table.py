@@ -8,7 +8,7 @@ from experiments.analysis.grouping import distinct
 from experiments.analysis.study import StudyResults, TableResults
 from experiments.views.spreadsheet import to_csv
 from experiments.views.study_findings import by_cell, measures_label, study_lines
-from experiments.views.text import cell, plus_minus, score, table
+from experiments.views.text import cell, format_score, plus_minus, table
 
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|&$~#]")
 _LATEX_ESCAPES = {
@@ -115,7 +115,7 @@ def _measures(results: StudyResults) -> list[str]:
 
 def _entry(row: TableResults, method: str) -> Entry:
     if method not in row.cells:
-        return Entry(score(None))
+        return Entry(format_score(None))
     found = row.cells[method]
     return Entry(plus_minus(found.setting.mean, found.sd), is_best=method in row.best)
 

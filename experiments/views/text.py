@@ -25,7 +25,7 @@ def cell(value: Any) -> str:
     return str(value)
 
 
-def score(value: float | None) -> str:
+def format_score(value: float | None) -> str:
     """Return text such as "0.9658" or "1.234e-05", and "-" for None."""
     if value is None:
         return "-"
@@ -35,17 +35,17 @@ def score(value: float | None) -> str:
 def mean_and_sd(values: Sequence[float]) -> str:
     """Return text such as "0.9658 ± 0.0005". A single value stands alone."""
     if len(values) == 0:
-        return score(None)
+        return format_score(None)
     if len(values) == 1:
-        return score(values[0])
+        return format_score(values[0])
     return plus_minus(statistics.fmean(values), statistics.stdev(values))
 
 
 def plus_minus(mean: float | None, sd: float | None) -> str:
     """Return "MEAN ± SD", both in the format that suits the mean, or only the mean."""
     if mean is None or sd is None:
-        return score(mean)
-    return f"{score(mean)} ± {format(sd, _format_for(mean))}"
+        return format_score(mean)
+    return f"{format_score(mean)} ± {format(sd, _format_for(mean))}"
 
 
 def _format_for(value: float) -> str:

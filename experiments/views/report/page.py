@@ -12,7 +12,7 @@ import jinja2
 
 from experiments.views.report.content import Report
 from experiments.views.runs import local_time
-from experiments.views.text import cell, mean_and_sd, score
+from experiments.views.text import cell, format_score, mean_and_sd
 
 # Every report, of any release, has this part of its policy near its start.
 _MARK = b"img-src data:; style-src 'unsafe-inline'; script-src 'nonce-"
@@ -29,7 +29,7 @@ def render_report(title: str, report: Report) -> str:
     )
     environment.filters |= {
         "cell": cell,
-        "score": score,
+        "score": format_score,
         "mean_and_sd": mean_and_sd,
         "local_time": local_time,
         "png": _as_data_url,
