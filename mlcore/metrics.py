@@ -8,7 +8,6 @@ A row of weight 2 counts as two rows.
 """
 
 import math
-import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -32,44 +31,6 @@ CLASSIFICATION_SCORES: tuple[str, ...] = (
     "brier",
 )
 REGRESSION_SCORES = ("r2", "mse", "rmse", "mae")
-
-# A score is a loss if a word of its name is one of these, or has one of the endings.
-_LOSS_WORDS = {
-    "aic",
-    "bic",
-    "brier",
-    "cer",
-    "cost",
-    "crossentropy",
-    "deviance",
-    "ece",
-    "entropy",
-    "err",
-    "errors",
-    "fid",
-    "mape",
-    "mase",
-    "msle",
-    "nll",
-    "perplexity",
-    "ppl",
-    "regret",
-    "rmsle",
-    "rss",
-    "smape",
-    "sse",
-    "wer",
-}
-_LOSS_ENDINGS = ("mse", "mae", "loss", "error")
-# Words in the names of scores that are no losses.
-_GAIN_WORDS = {
-    *("score", "scores", "acc", "accuracy", "precision", "recall", "specificity", "kappa"),
-    *("auc", "auroc", "ap", "map", "ndcg", "mrr", "iou", "dice", "bleu", "rouge", "psnr", "ssim"),
-    *("reward", "rewards", "return", "returns", "success", "win", "won"),
-    *("likelihood", "elbo", "correlation", "concordance", "f1", "r2"),
-}
-_WORD = re.compile(r"(?<![a-z])(?:f1|r2)|[a-z]+")
-_CAMEL_CASE_JOINT = re.compile("([a-z])([A-Z])")  # the "lL" of "valLoss"
 
 Scores = dict[str, float | None]
 
@@ -311,30 +272,3 @@ def mean_of_defined(scores: Iterable[float | None]) -> float | None:
     if not defined:
         return None
     return math.fsum(defined) / len(defined)
-
-
-def lower_is_better(name: str) -> bool:
-    """Whether the words in a score's name, such as `val_MSE` or `brierScore`, make it a loss.
-
-    scikit-learn's prefix `neg_` turns a loss round.
-    """
-    words = words_in(name)
-    if not any(map(_names_a_loss, words)):
-        return False
-    prefix = words[0]
-    return prefix != "neg"
-
-
-def names_a_score(name: str) -> bool:
-    """Whether the name has a word for a score, such as `loss`, `acc` or `reward`."""
-    return any(_names_a_loss(word) or word in _GAIN_WORDS for word in words_in(name))
-
-
-def words_in(name: str) -> list[str]:
-    """Such as `val` and `loss`, in `val_loss` or `valLoss`."""
-    snake_case = _CAMEL_CASE_JOINT.sub(r"\1_\2", name).lower()
-    return _WORD.findall(snake_case)
-
-
-def _names_a_loss(word: str) -> bool:
-    return word in _LOSS_WORDS or word.endswith(_LOSS_ENDINGS)

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from sklearn import metrics as reference
 
-from mlcore import metrics
+from mlcore import metrics, score_names
 
 LOWER_IS_BETTER = [
     "mse",
@@ -211,5 +211,5 @@ def test_an_undefined_correlation_is_none(x, y):
 
 def test_a_scores_name_gives_its_direction():
     names = LOWER_IS_BETTER + HIGHER_IS_BETTER
-    losses = [name for name in names if metrics.lower_is_better(name)]
+    losses = [name for name in names if score_names.lower_is_better(name)]
     assert losses == LOWER_IS_BETTER

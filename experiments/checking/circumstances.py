@@ -8,18 +8,10 @@ import re
 
 from experiments.checking.gaps import points_of
 from experiments.checking.pairs import Pair, Part
-from mlcore.metrics import names_a_score, words_in
+from mlcore.score_names import names_a_score, names_a_timing, words_in
 
-_TIMING_WORDS = {
-    *("time", "times", "timer", "timing", "timings", "runtime", "walltime", "cputime"),
-    *("duration", "elapsed", "eta", "latency", "clock", "wallclock", "timestamp", "timestamps"),
-    *("ms", "msec", "millis", "milliseconds", "sec", "secs", "seconds", "minutes", "hours"),
-    *("microseconds", "nanoseconds"),
-    *("fps", "sps", "ips", "throughput", "took"),
-}
 # scikit-learn's own, which have a score's word or are often kept under one, as in scores.fit_time.
 _TIMING_OF_SKLEARN = re.compile(r"(mean_|std_)?(fit|score)_time")
-_TIMING_ENDING = re.compile(r"(per[\W_]?(s|second|minute|hour)|/s|[a-z]_s)$", re.IGNORECASE)
 _WORDS_FOR_A_PLACE = {"dir", "logdir", "logdirs", "folder", "path", "host", "hostname", "url"}
 _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")
 
@@ -33,11 +25,9 @@ def looks_like_a_timing(pair: Pair, columns: list[str]) -> bool:
         return True
     if _is_named_like_a_score(pair):
         return False
-    has_timing_word = bool(_TIMING_WORDS & set(words_in(" ".join(keys))))
-    has_timing_ending = any(_TIMING_ENDING.search(key) for key in keys)
     texts = _texts_in(pair)
     are_clock_times = bool(texts) and all(map(_CLOCK_TIME.search, texts))
-    return has_timing_word or has_timing_ending or are_clock_times
+    return any(map(names_a_timing, keys)) or are_clock_times
 
 
 def looks_like_a_location(pair: Pair) -> bool:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from experiments.checking.differences import Differences
 from experiments.checking.pairs import Pair, Part, Place
-from mlcore.metrics import names_a_score
 from mlcore.rules import is_number
+from mlcore.score_names import names_a_score
 from mlcore.significance import LEVEL
 
 FEWEST_REPEATS = 3  # with two, the interval is 31 standard deviations wide
