@@ -27,6 +27,15 @@ def write_run(
     (folder / "info.json").write_text(json.dumps(info or {}))
 
 
+def write_curves(run_id, **curves):
+    """A run's metrics.json. A curve is a list of values, or a mapping from steps to values."""
+    metrics = {}
+    for name, curve in curves.items():
+        points = curve if isinstance(curve, dict) else dict(enumerate(curve))
+        metrics[name] = {"steps": list(points), "values": list(points.values()), "timestamps": []}
+    Path("runs", str(run_id), "metrics.json").write_text(json.dumps(metrics))
+
+
 def in_sweep(sweep_id):
     """The `meta` of a sweep's trial."""
     return {"sweep": {"id": sweep_id, "trial": "", "keys": []}}

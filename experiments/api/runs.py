@@ -1,31 +1,57 @@
 """Recorded runs as a DataFrame."""
 
 import warnings
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from experiments.config.table_keys import as_list
+from experiments.store.filters import refuse_unknown_score
 from experiments.store.opening import open_folder_or_url
 from experiments.store.records import Record
 from experiments.store.score import Score
 
 
-def load_runs(store: str | Path | None = None, folds: bool = False) -> pd.DataFrame:
+def load_runs(
+    store: str | Path | None = None,
+    folds: bool = False,
+    scores: Sequence[str] = (),
+    curves: bool = False,
+) -> pd.DataFrame:
     """A row for each run, indexed by id: its fields, config and scores.
 
     `store` is a folder, or a mongodb:// URL. With `folds`, there is also a list for each
-    `fold.SCORE`. A config key or score whose name is taken gets the prefix `config.` or `score.`.
+    `fold.SCORE`. `scores` adds a column for each name, such as "val_loss:min". A config key or
+    score whose name is taken gets the prefix `config.` or `score.`.
+
+    With `curves`, there is instead a row for each logged point: its `metric`, `step` and `value`.
     """
     records, problems = open_folder_or_url(store).read_all()
     for problem in problems:
         warnings.warn(f"{problem}; skipped", stacklevel=2)
-    rows = [_row(record, folds) for record in records]
+    if curves:
+        return _long_table(records)
+    added = [Score.parse(name) for name in as_list(scores)]
+    for score in added:
+        refuse_unknown_score(score, records)
+    rows = [_row(record, folds, added) for record in records]
     ids = pd.Index([record.id for record in records], name="id")
     return pd.DataFrame(rows, ids)
 
 
-def _row(record: Record, with_folds: bool) -> dict[str, Any]:
+def _long_table(records: list[Record]) -> pd.DataFrame:
+    points = []
+    for record in records:
+        for name, curve in record.curves().items():
+            pairs = zip(curve.steps, curve.numbers(), strict=False)
+            points += [(record.id, name, step, value) for step, value in pairs]
+    table = pd.DataFrame(points, columns=["id", "metric", "step", "value"])
+    return table.astype({"value": float}).set_index("id")
+
+
+def _row(record: Record, with_folds: bool, added: list[Score]) -> dict[str, Any]:
     row: dict[str, Any] = {
         "experiment": record.name,
         "status": record.status,
@@ -38,7 +64,8 @@ def _row(record: Record, with_folds: bool) -> dict[str, Any]:
         "sweep": record.sweep.id if record.sweep else None,
     }
     _add_columns(row, record.settings, prefix="config")
-    _add_columns(row, record.scores, prefix="score")
+    added_scores = {score.name: record.score(score) for score in added}
+    _add_columns(row, added_scores | record.scores, prefix="score")
     if with_folds:
         for name, points in record.series().items():
             if Score.of_fold_metric(name):

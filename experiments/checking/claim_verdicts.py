@@ -11,8 +11,10 @@ import numpy as np
 from experiments.checking.changes import Changes, changes_between
 from experiments.checking.claims import Claim
 from experiments.checking.differences import differences_between
+from experiments.config.names import listing
 from experiments.config.table_keys import as_list
 from experiments.store.records import Record, RunId, Store
+from experiments.store.score import Score
 
 _RELATIVE_SLACK = 1e-8  # a ninth digit may depend on the author's machine
 
@@ -137,9 +139,19 @@ def _as_numbers(values: list[Any], path: str) -> np.ndarray:
     return numbers
 
 
+def _score(record: Record, score: Score) -> float | None:
+    if not record.has_score(score):
+        known = listing(record.score_names) or "none"
+        raise _NoValue(f"run {record.id} has no score {score.name}; it has {known}")
+    return record.score(score)
+
+
 def _look_up(record: Record, path: str) -> Any:
     if record.status != "COMPLETED":
         raise _NoValue(f"run {record.id} failed: {record.failure}")
+    part, _, _ = path.partition("/")
+    if part not in ("result", "info", "metrics"):
+        return _score(record, Score.parse(path))
     metrics = {name: metric["values"] for name, metric in record.metrics().items()}
     value: Any = {"result": record.run.get("result"), "info": record.info, "metrics": metrics}
     for step in path.split("/"):

@@ -38,7 +38,7 @@ class Claim(Params):
     claim: str = param(None, TEXT, "its name")
     experiment: str | None = param(None, TEXT | NONE, "what gives it")
     published: Any = param(None, NUMBER | TEXT | _NUMBERS, "the value")
-    path: str = param(None, TEXT, "into the record, such as metrics/train.loss/-1")
+    path: str = param(None, TEXT, "a score such as loss:min, or a path such as info/scores/kappa")
     tolerance: float = param(None, _TOLERANCE, "absolute, or in s.d. over seeds")
     reason: str = param(None, TEXT, "for the tolerance, or for the difference")
     expect: str = param("exact", one_of("exact", "statistical", "differs"), "the verdict")

@@ -3,6 +3,7 @@
 examples:
   python -m experiments list hr_forest n_trees=20 --sort result
   python -m experiments list 'result>0.9' seed=1,2 tags=paper --sort opt.lr:desc
+  python -m experiments list 'val_acc:max>0.9' --sort test_acc@val_acc:max
   python -m experiments list --sweep last --csv > trials.csv
 """
 
@@ -14,7 +15,7 @@ from experiments.store.records import Record
 from experiments.store.score import Score
 from experiments.store.selection import Selection, select_runs
 from experiments.terminal.streams import say, say_json, write_data
-from experiments.views.runs import run_as_json, runs_as_csv, runs_as_table
+from experiments.views.runs import runs_as_csv, runs_as_json, runs_as_table
 
 STATUSES = ("COMPLETED", "FAILED", "INTERRUPTED", "RUNNING", "DEAD", "QUEUED", "TIMEOUT")
 
@@ -50,14 +51,14 @@ def run(args: Namespace) -> None:
     if args.reverse:
         records.reverse()
 
+    sort_key = sort_by.name if sort_by else None
     if args.json:
-        say_json([run_as_json(record) for record in records])
+        say_json(runs_as_json(records, sort_key))
         return
     if args.csv:
-        write_data(runs_as_csv(records))
+        write_data(runs_as_csv(records, sort_key))
         return
     if records:
-        sort_key = sort_by.name if sort_by else None
         say(runs_as_table(records, sort_key))
     else:
         say(f"No such runs in {store}.")

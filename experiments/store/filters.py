@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from experiments.config.names import experiment_names, refuse_unknown, unknown
 from experiments.config.values import parse_value, split_outside_brackets
+from experiments.store.curves import Summary
 from experiments.store.records import Record
 from experiments.store.score import DESCENDING, Score
 from mlcore.errors import InputError
@@ -78,6 +79,23 @@ def ordered(records: list[Record], by: Score) -> list[Record]:
     return valued + lacking
 
 
+def refuse_unknown_score(score: Score, records: Sequence[Record]) -> None:
+    if records and not any(record.has_score(score) for record in records):
+        names = dict.fromkeys(name for record in records for name in record.score_names)
+        raise unknown_score(score, list(names))
+
+
+def unknown_score(score: Score, names: list[str]) -> InputError:
+    summary = Summary.parse(score.name, names)
+    if summary is None:
+        return unknown("score", score.name, names)
+    if summary.chosen_on is None:
+        return InputError(f"{score.name} needs a curve, but {summary.curve} is a single number")
+    return InputError(
+        f"{score.name} needs {summary.curve} and {summary.chosen_on} to be logged at the same steps"
+    )
+
+
 def _sort_key(record: Record, by: Score) -> _SortKey:
     value = _value_of(record, by.name)
     if not isinstance(value, int | float):
@@ -92,7 +110,7 @@ def _score_meant(record: Record, key: str) -> Score | None:
     """The score that the key names, if any. A field or config key hides a score of its name."""
     if key == "result":
         return Score(record.result_name)
-    if key in FIELDS or key in record.settings or key not in record.score_names:
+    if key in FIELDS or key in record.settings or not record.has_score(Score(key)):
         return None
     return Score(key)
 
@@ -108,7 +126,7 @@ def _value_of(record: Record, key: str) -> Any:
         return record.settings[key]
     if key in record.config:  # a whole nested mapping
         return record.config[key]
-    if key in record.score_names:
+    if record.has_score(Score(key)):
         return record.score(Score(key))
     return _ABSENT
 
@@ -133,7 +151,7 @@ def _refuse_unknown_key(kind: str, key: str, records: list[Record]) -> None:
         return
     names = [*FIELDS, *NOTES]
     for record in records:
-        names += [*record.scores, *record.settings]
+        names += [*record.score_names, *record.settings]
     known = dict.fromkeys(names)
     raise unknown(kind, key, known)
 

@@ -1,18 +1,24 @@
 """A number to rank runs by: its name, and which way is better."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self, TypeVar
+
+from experiments.store.curves import GREATEST, LEAST, pick_in
+from mlcore import score_names
 
 ASCENDING = "asc"  # lower is better
 DESCENDING = "desc"
 _FOLD_PREFIX = "fold."
+_BEFORE_ANOTHER_CURVE = re.compile(r"@(?!\d)")  # unlike the sign in recall@10
 
 Value = TypeVar("Value")  # a number, or an array of them
 
 
 @dataclass(frozen=True)
 class Score:
-    name: str
+    name: str  # with any summary of a curve, as in val_loss:min
     direction: str | None = None  # if nobody has said it, the name decides
 
     @classmethod
@@ -37,14 +43,36 @@ class Score:
 
     @property
     def lower_is_better(self) -> bool:
-        if self.direction is None:
-            from mlcore import metrics  # NumPy's import is not free
+        if self.direction is not None:
+            return self.direction == ASCENDING
+        if score_names.names_a_score(self._measured):
+            return score_names.lower_is_better(self._measured)
+        return pick_in(self.name) == LEAST  # whoever asks for the least wants it low
 
-            return metrics.lower_is_better(self.name)
-        return self.direction == ASCENDING
+    @property
+    def is_directed_by_name(self) -> bool:
+        """Whether its name gives a clue to which way is better."""
+        return score_names.names_a_score(self._measured) or pick_in(self.name) is not None
+
+    @property
+    def is_best_of_a_curve(self) -> bool:
+        """As val_loss:min is, but not test_loss@val_loss:min."""
+        best_pick = LEAST if self.lower_is_better else GREATEST
+        return pick_in(self.name) == best_pick and self._measured == self.name
+
+    @property
+    def _measured(self) -> str:
+        """Its name without that of a curve which only chooses the step."""
+        if pick_in(self.name) is None:
+            return self.name
+        return _BEFORE_ANOTHER_CURVE.split(self.name)[0]
 
     def loss(self, value: Value) -> Value:
         """The value, signed so that lower is better."""
         if self.lower_is_better:
             return value
         return -value  # type: ignore[operator]
+
+
+def by_likely_interest(names: Iterable[str]) -> list[str]:
+    return sorted(names, key=score_names.likely_interest, reverse=True)

@@ -1,10 +1,12 @@
 """All that there is to show of one run."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
 from experiments.analysis.grouping import fold_scores
 from experiments.config.unpickling import unpickled
+from experiments.store.curves import Curve
 from experiments.store.records import Points, Record
 from experiments.store.score import Score
 from experiments.views.footprints import footprint_lines
@@ -27,16 +29,16 @@ def details_as_json(record: Record) -> dict[str, Any]:
 def paragraphs_about(record: Record) -> Iterator[str]:
     yield "\n".join(_heading_lines(record))
     yield "Config\n" + table(record.settings.items(), indent="  ")
-    if record.scores:
+    if _single_scores(record):
         yield _scores_table(record)
-    series = record.series()
-    by_fold = fold_scores(series)
+    by_fold = fold_scores(record.series())
     if by_fold:
         yield _folds_table(by_fold)
-    for name, points in series.items():
-        is_in_folds_table = Score.of_fold_metric(name) is not None
-        if points and not is_in_folds_table:
-            yield _curve_in_brief(name, list(points.values()))
+    curves = {
+        name: each for name, each in record.curves().items() if not Score.of_fold_metric(name)
+    }
+    if curves:
+        yield _curves_table(curves)
     if record.confusion:
         yield confusion_table(record.confusion.labels, record.confusion.counts)
     if record.by_column("importances"):
@@ -75,11 +77,16 @@ def _result(record: Record) -> str:
     return f"{format_score(record.result)} ({record.result_name})"
 
 
+def _single_scores(record: Record) -> dict[str, float | None]:
+    """Its scores, without those that are the ends of curves."""
+    return {name: value for name, value in record.scores.items() if name in record.numbers}
+
+
 def _scores_table(record: Record) -> str:
     baselines = record.baselines
     model_heading = "model" if baselines else ""
     rows = [["Scores", model_heading, *baselines]]
-    for name, value in record.scores.items():
+    for name, value in _single_scores(record).items():
         baseline_values = [baseline.get(name) for baseline in baselines.values()]
         rows.append([f"  {name}", format_score(value), *map(format_score, baseline_values)])
     return table(rows)
@@ -94,11 +101,14 @@ def _folds_table(by_fold: dict[str, Points]) -> str:
     return table(rows, right_from=0)
 
 
-def _curve_in_brief(name: str, values: list[float]) -> str:
-    first = cell(values[0])
-    last = cell(values[-1])
-    lowest = cell(min(values))
-    return f"{name}: {len(values):,} points, from {first} to {last}; lowest {lowest}"
+def _curves_table(curves: dict[str, Curve]) -> str:
+    rows: list[list[Any]] = [["Curves", "last", "first", "min", "max", "points"]]
+    for name, curve in curves.items():
+        numbers = [math.nan if number is None else number for number in curve.numbers()]
+        finite = [number for number in numbers if not math.isnan(number)] or [math.nan]
+        n_points = f"{len(numbers):,}"
+        rows.append([f"  {name}", numbers[-1], numbers[0], min(finite), max(finite), n_points])
+    return table(rows)
 
 
 def _importances_table(record: Record, key: str) -> str:

@@ -6,10 +6,11 @@ from typing import Any
 from experiments.analysis.grouping import distinct, score_names_of, varying_keys
 from experiments.store.filters import FIELDS, NOTES
 from experiments.store.records import Record
+from experiments.store.score import Score, by_likely_interest
 from experiments.views.spreadsheet import to_csv
 from experiments.views.text import cell, format_score, table
 
-MOST_SCORES = 4  # shown for runs that have no one result; more would not fit a terminal
+MOST_SCORES = 4  # beside the result; more would not fit a terminal
 
 
 def run_as_json(record: Record) -> dict[str, Any]:
@@ -26,6 +27,15 @@ def run_as_json(record: Record) -> dict[str, Any]:
         "scores": record.scores,
         "tags": record.tags,
     }
+
+
+def runs_as_json(records: Sequence[Record], sorted_by: str | None) -> list[dict[str, Any]]:
+    rows = [run_as_json(record) for record in records]
+    for name in _if_a_score(sorted_by, records):
+        for row, record in zip(rows, records, strict=True):
+            if record.has_score(Score(name)):
+                row["scores"] = row["scores"] | {name: _score_named(name, record, sorted_by)}
+    return rows
 
 
 def local_time(record: Record) -> str:
@@ -46,23 +56,23 @@ def runs_as_table(records: Sequence[Record], sorted_by: str | None) -> str:
         seconds = "-" if record.seconds is None else f"{record.seconds:.1f}"
         row = [record.id, record.name, record.status, local_time(record), seconds]
         row.append(format_score(record.result))
-        row += [format_score(record.scores.get(name)) for name in score_names]
+        row += [format_score(_score_named(name, record, sorted_by)) for name in score_names]
         row += [record.settings.get(key, "") for key in keys]
         row += [getattr(record, note) or "" for note in notes]
         rows.append(row)
     return table(rows)
 
 
-def runs_as_csv(records: Sequence[Record]) -> str:
+def runs_as_csv(records: Sequence[Record], sorted_by: str | None) -> str:
     """A row for each run, with the config keys that vary and every score."""
     keys = varying_keys(records)
-    score_names = score_names_of(records)
+    score_names = distinct([*score_names_of(records), *_if_a_score(sorted_by, records)])
     rows: list[list[Any]] = [[*FIELDS, *keys, *score_names, "comment"]]
     for record in records:
         fields = run_as_json(record)
         row = [fields[name] for name in FIELDS]
         row += [_with_every_digit(record.settings.get(key, "")) for key in keys]
-        row += [record.scores.get(name) for name in score_names]
+        row += [_score_named(name, record, sorted_by) for name in score_names]
         row.append(record.comment)
         rows.append(row)
     return to_csv(rows)
@@ -73,11 +83,27 @@ def _any_run_has(note: str, records: Sequence[Record]) -> bool:
 
 
 def _scores_to_show(records: Sequence[Record], sorted_by: str | None) -> list[str]:
+    """What the runs returned, then their likeliest other scores, and any score to sort by."""
+    scripts = [record for record in records if not record.names_its_result]
     without_result = [record for record in records if record.result is None]
-    names = score_names_of(without_result)[:MOST_SCORES]
-    if sorted_by and any(sorted_by in record.scores for record in records):
-        return distinct([*names, sorted_by])
-    return names
+    returned = [name for record in without_result for name in record.returned_names]
+    curves = [name for record in scripts for name in record.curve_ends]
+    others = by_likely_interest(distinct([*score_names_of(without_result), *curves]))
+    names = distinct([*returned, *others])[:MOST_SCORES]
+    return distinct([*names, *_if_a_score(sorted_by, records)])
+
+
+def _if_a_score(name: str | None, records: Sequence[Record]) -> list[str]:
+    if name is None or name in FIELDS or any(name in record.settings for record in records):
+        return []
+    return [name] if any(record.has_score(Score(name)) for record in records) else []
+
+
+def _score_named(name: str, record: Record, sorted_by: str | None) -> float | None:
+    """Only the score to sort by is worth reading the curves of a run that names its result."""
+    if name in record.scores or name != sorted_by:
+        return record.scores.get(name)
+    return record.score(Score(name))
 
 
 def _with_every_digit(value: Any) -> float | str:
