@@ -1,4 +1,4 @@
-"""Whether a difference between cross-validated scores is more than chance."""
+"""Whether a difference between scores, over folds or over seeds, is more than chance."""
 
 import math
 import statistics
@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 LEVEL = 0.05  # a difference whose p-value is below this is called real
+POWER = 0.8  # the usual chance to ask of finding a true difference
 ROUNDING = 1e-12  # as a share of a score: a smaller gap is floating-point noise
 
 
 @dataclass(frozen=True)
-class PairedTest:
+class TTest:
     difference: float
     low: float  # the 95% interval
     high: float
@@ -18,7 +19,7 @@ class PairedTest:
     p_value: float
 
 
-NO_DIFFERENCE = PairedTest(0.0, low=0.0, high=0.0, t=None, p_value=1.0)
+NO_DIFFERENCE = TTest(0.0, low=0.0, high=0.0, t=None, p_value=1.0)
 
 
 def has_spread(differences: Sequence[float], resolution: float = 0) -> bool:
@@ -43,15 +44,13 @@ def corrected_standard_error(
 
 def corrected_t_test(
     differences: Sequence[float], test_to_train: float, n_groups: float | None = None
-) -> PairedTest:
+) -> TTest:
     """Nadeau and Bengio's corrected resampled t-test, two-sided, of differences with a spread.
 
     Where the folds are made of `n_groups` groups, repeats only test those groups again. They then
     steady the estimate of the spread, up to the groups' own degrees of freedom, but the standard
     error stays that of one pass over the groups.
     """
-    from scipy import special  # here, so that a run does not wait for it
-
     degrees_of_freedom: float = len(differences) - 1
     most_folds = math.inf
     if n_groups is not None:
@@ -59,10 +58,47 @@ def corrected_t_test(
         most_folds = 1 + 1 / test_to_train  # as many as test every group once
     mean = statistics.fmean(differences)
     standard_error = corrected_standard_error(differences, test_to_train, most_folds)
+    return _t_test(mean, standard_error, degrees_of_freedom)
+
+
+def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
+    """Welch's t-test, two-sided, of the mean of `after` minus that of `before`.
+
+    Each has two or more values, and at least one has a spread.
+    """
+    samples = (before, after)
+    variances_of_means = [statistics.variance(sample) / len(sample) for sample in samples]
+    total = sum(variances_of_means)
+    # Welch and Satterthwaite's approximation, from each sample's share of the variance.
+    inverse_degrees = 0.0
+    for sample, variance in zip(samples, variances_of_means, strict=True):
+        inverse_degrees += (variance / total) ** 2 / (len(sample) - 1)
+    difference = statistics.fmean(after) - statistics.fmean(before)
+    return _t_test(difference, math.sqrt(total), 1 / inverse_degrees)
+
+
+def samples_needed(before: Sequence[float], after: Sequence[float], level: float) -> float:
+    """About how many values of each would show this difference 4 times in 5, if it is the true one.
+
+    This is the normal approximation, with Guenther's correction for the t-test.
+    """
+    difference = statistics.fmean(after) - statistics.fmean(before)
+    if difference == 0:
+        return math.inf
+    normal = statistics.NormalDist()
+    critical_z = normal.inv_cdf(1 - level / 2)
+    sd_of_difference = math.hypot(statistics.stdev(before), statistics.stdev(after))
+    root_of_n = (critical_z + normal.inv_cdf(POWER)) * sd_of_difference / difference
+    return math.ceil(root_of_n**2 + critical_z**2 / 4)
+
+
+def _t_test(mean: float, standard_error: float, degrees_of_freedom: float) -> TTest:
+    from scipy import special  # here, so that a run does not wait for it
+
     margin = critical_t(degrees_of_freedom) * standard_error
     t = mean / standard_error
     p_value = 2 * float(special.stdtr(degrees_of_freedom, -abs(t)))
-    return PairedTest(mean, low=mean - margin, high=mean + margin, t=t, p_value=p_value)
+    return TTest(mean, low=mean - margin, high=mean + margin, t=t, p_value=p_value)
 
 
 def critical_t(degrees_of_freedom: float) -> float:
