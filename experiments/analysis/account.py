@@ -41,4 +41,8 @@ class Account:
     @property
     def without_number(self) -> list[Outcome]:
         """The trials that completed, but gave nothing to rank."""
-        return [each for each in self.outcomes if each.result is None and not each.has_failed]
+        return [each for each in self.outcomes if not each.is_ranked and not each.has_failed]
+
+    @property
+    def diverged(self) -> list[Outcome]:
+        return [outcome for outcome in self.outcomes if outcome.has_diverged]

@@ -1,4 +1,4 @@
-"""Is the difference between cross-validated runs real? Their folds are paired, and tested."""
+"""Is the difference between runs real? Their folds are paired; without folds, seeds are tested."""
 
 import statistics
 from collections.abc import Callable, Iterable, Sequence
@@ -8,6 +8,7 @@ from functools import cached_property
 
 from experiments.analysis.grouping import by_seed, grouped
 from experiments.analysis.ranking import Seed
+from experiments.analysis.scored_data import ScoredData, identified
 from experiments.analysis.units import count_groups
 from experiments.store.fields import Folds
 from experiments.store.predictions import Predictions
@@ -17,13 +18,16 @@ from mlcore.significance import (
     LEVEL,
     NO_DIFFERENCE,
     ROUNDING,
-    PairedTest,
+    TTest,
     corrected_t_test,
     has_spread,
     holm,
+    samples_needed,
+    welch_test,
 )
 
 NADEAU_BENGIO = "nadeau-bengio"
+WELCH = "welch"
 # Two groups' worth, less a margin for rounding. A single group has no spread of its own.
 FEWEST_GROUPS = 1.999
 
@@ -80,6 +84,11 @@ class Obstacle(Enum):
     # With these, the folds are paired and their difference is known.
     NO_SPREAD = auto()
     TOO_FEW_GROUPS = auto()
+    # Of runs without folds:
+    NO_SCORE = auto()
+    DIVERGED = auto()
+    ONE_SEED = auto()
+    SEEDS_CHANGE_NOTHING = auto()
 
 
 @dataclass(frozen=True)
@@ -100,12 +109,22 @@ class Comparison:
     baseline_first_run: RunId
     score: Score
     method: str | None = None  # the name of the test that applies, if any does
-    difference: float | None = None  # None if the runs cannot be paired
+    difference: float | None = None  # None if the runs cannot be compared
     untested: Untested | None = None
-    test: PairedTest | None = None
+    test: TTest | None = None
     n_folds: int = 0
     p_adjusted: float = 1.0  # by Holm's correction, over `n_tested` comparisons
     n_tested: int = 1
+    by_seed: tuple[list[float], list[float]] | None = None  # the baseline's scores, and the group's
+
+    @property
+    def seeds_needed(self) -> float | None:
+        """For each group, to show a difference that these seeds leave in doubt."""
+        if self.by_seed is None or self.test is None or self.is_significant:
+            return None
+        before, after = self.by_seed
+        needed = samples_needed(before, after, LEVEL / self.n_tested)
+        return max(needed, 1 + min(len(before), len(after)))
 
     @property
     def is_significant(self) -> bool:
@@ -158,6 +177,8 @@ def _compare(
         baseline_first_run=baseline.runs[0].id,
         score=score,
     )
+    if not any(run.folds for run in [*baseline.runs, *other.runs]):
+        return _over_seeds(comparison, baseline, other)
     pairs = _matching(baseline_partitions, _partitions(other.runs, score))
     scores_before = []
     differences = []
@@ -191,6 +212,37 @@ def _compare(
     return replace(paired, test=test)
 
 
+def _over_seeds(comparison: Comparison, baseline: Group, other: Group) -> Comparison:
+    score = comparison.score
+    untested = _why_not_over_seeds([*baseline.runs, *other.runs], score)
+    if untested:
+        return replace(comparison, untested=untested)
+    before = [seed.result for seed in baseline.seeds(lambda run: run.score(score))]
+    after = [seed.result for seed in other.seeds(lambda run: run.score(score))]
+    difference = statistics.fmean(after) - statistics.fmean(before)
+    comparison = replace(comparison, difference=difference, by_seed=(before, after))
+    if min(len(before), len(after)) < 2:
+        return replace(comparison, untested=Untested(Obstacle.ONE_SEED))
+    if not has_spread(before) and not has_spread(after):
+        return replace(comparison, untested=Untested(Obstacle.SEEDS_CHANGE_NOTHING))
+    return replace(comparison, method=WELCH, test=welch_test(before, after))
+
+
+def _why_not_over_seeds(runs: list[Record], score: Score) -> Untested | None:
+    """Leaving out a run that went wrong would flatter its group."""
+    for run in runs:
+        if run.failure:
+            return Untested(Obstacle.NOT_COMPLETED, run.id, run.status)
+        if not run.has_score(score):
+            return Untested(Obstacle.NO_SCORE, run.id)
+        if run.score(score) is None:
+            return Untested(Obstacle.DIVERGED, run.id)
+    tables = identified(ScoredData.of(run) for run in runs if run.data)
+    if len(set(tables.values())) > 1:
+        return Untested(Obstacle.OTHER_ROWS)
+    return None
+
+
 def _half_a_step(score: Score, record: Record, test_to_train: float) -> float:
     """Half of what one row changes in a fold's score; 0 for a score that has no steps.
 
@@ -205,7 +257,7 @@ def _half_a_step(score: Score, record: Record, test_to_train: float) -> float:
 
 def _t_test(
     differences: list[float], test_to_train: float, partitions: list[_Partition]
-) -> PairedTest | None:
+) -> TTest | None:
     """The test, which allows for any groups that the folds are made of; None if too few."""
     first = partitions[0]
     if first.record.config.get("group") is None:

@@ -6,11 +6,13 @@ from dataclasses import dataclass, field
 from experiments.analysis.cautions import SharedCaution, shared_cautions
 from experiments.analysis.comparisons import Comparison, Group, compare_groups
 from experiments.analysis.optimism import CannotCorrect, Corrected, Uncorrected, bias_corrected
+from experiments.analysis.over_seeds import corrected_over_seeds
 from experiments.analysis.ranking import Ranking, Setting
-from experiments.store.predictions import Predictions
+from experiments.store.predictions import PREDICTIONS_FILE, Predictions
 from experiments.store.records import DamagedRecord, Record, RunId
 from experiments.store.score import Score
 from mlcore import metrics
+from mlcore.significance import has_spread
 
 Read = Callable[[RunId], Record]
 
@@ -30,6 +32,11 @@ class Conclusion:
         return shared_cautions(entry for setting in settings for entry in setting.warnings.items())
 
     @property
+    def level_with_best(self) -> list[Setting]:
+        """The rivals whose mean is the best's own."""
+        return [each for each in self.rivals if not has_spread([each.mean, self.best.mean])]
+
+    @property
     def tied(self) -> list[Setting]:
         """The rivals that are not shown to differ from the best."""
         pairs = zip(self.rivals, self.comparisons, strict=True)
@@ -39,13 +46,14 @@ class Conclusion:
 def conclude(ranking: Ranking, read: Read, name_of: Callable[[Setting], str]) -> Conclusion:
     """The winner against the rest. Runs are read a setting at a time, to spare memory."""
     complete = [setting for setting in ranking if setting.is_complete]
-    settings = complete or ranking
+    settings = complete or [setting for setting in ranking if setting.results]
     best, *rivals = settings
     if not rivals:
         return Conclusion(best)
 
     def group_of(setting: Setting) -> Group:
-        return Group(name_of(setting), [read(run_id) for run_id in setting.runs])
+        runs = [read(run_id) for run_id in setting.runs + setting.diverged]
+        return Group(name_of(setting), runs)
 
     comparisons = compare_groups(group_of(best), map(group_of, rivals), best.score)
     try:
@@ -62,10 +70,12 @@ def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:
         first_runs = [read(seed.runs[0]) for seed in setting.seeds]  # a repeat adds nothing
         return [_held_out(run, score) for run in first_runs]
 
+    best_run = read(settings[0].runs[0])
+    if best_run.folds is None and PREDICTIONS_FILE not in best_run.artifacts:
+        return corrected_over_seeds(settings)
     as_usual = Score(score.name)  # with the direction that its name implies
     if score.lower_is_better != as_usual.lower_is_better:
         raise CannotCorrect(Uncorrected.RANKED_BACKWARDS)
-    best_run = read(settings[0].runs[0])
     is_by_time = best_run.config.get("time") is not None
     return bias_corrected(map(predictions_of, settings), score.name, is_by_time)
 

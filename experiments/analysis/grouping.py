@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, TypeVar
 
+from experiments.config.names import refuse_unknown
 from experiments.config.table_keys import FILE_KEYS
 from experiments.store.records import Points, Record
 from experiments.store.score import Score
@@ -58,6 +59,22 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
         varying.update(key for key in in_one if across_experiments or "." in key)
     all_keys = distinct(key for record in records for key in record.settings)
     return [key for key in all_keys if key in varying]
+
+
+def values_by(keys: Sequence[str], record: Record) -> dict[str, Any] | None:
+    """The run's values of the keys that --by names; None if it lacks one."""
+    known = {"experiment": record.name} | record.config | record.settings
+    if not all(key in known for key in keys):
+        return None
+    return {key: known[key] for key in keys}
+
+
+def having_keys(keys: Sequence[str], records: Sequence[Record]) -> list[Record]:
+    """The runs that have all these config keys. A key that no run has is refused."""
+    known = distinct(key for record in records for key in [*record.settings, *record.config])
+    if records:
+        refuse_unknown("config key", keys, ["experiment", *known])
+    return [record for record in records if values_by(keys, record) is not None]
 
 
 def setting_keys(records: Sequence[Record]) -> list[str]:

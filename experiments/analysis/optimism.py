@@ -52,6 +52,8 @@ class Uncorrected(Enum):
     TOO_FEW_GROUPS = auto()
     TOO_FEW_PERIODS = auto()
     NO_SPREAD = auto()
+    TOO_FEW_SEEDS = auto()
+    SEEDS_CHANGE_NOTHING = auto()
 
 
 class CannotCorrect(Exception):
@@ -64,7 +66,7 @@ class Corrected:
     score: float
     low: float  # the 95% interval
     high: float
-    unit: str  # what was drawn: rows, groups or periods
+    unit: str  # what was drawn: rows, groups, periods or seeds
 
 
 @dataclass(frozen=True)

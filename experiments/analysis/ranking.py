@@ -1,17 +1,19 @@
 """A sweep's settings, best first."""
 
 import json
+import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from experiments.analysis.choosing import Assumption, Choice, Offer, assumption_in, choose_scores
 from experiments.analysis.grouping import grouped, seed_of
 from experiments.analysis.scored_data import ScoredData, identified
 from experiments.config.values import flattened
 from experiments.store.fields import Caution
-from experiments.store.records import Record, RunId
+from experiments.store.records import RESULT, Record, RunId
 from experiments.store.score import Score
 
 
@@ -28,29 +30,41 @@ class Outcome:
     other_scores: list[str] | None = None  # what it has instead, if it lacks the score asked for
     seed: str | None = None  # shared with any trial that repeats it; None if no other can
     warnings: Sequence[Caution] = ()
+    assumption: Assumption | None = None
+    offer: Offer | None = None  # if nobody has named its score, for `scored_alike` to choose from
+    has_diverged: bool = False  # its score is NaN or infinite
 
     @classmethod
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
-        score = record.directed(asked_for or record.main_score)
-        lacks_score = asked_for is not None and score.name not in record.score_names
-        parameters = _swept_values(record)
-        result = None if record.failure else record.score(score)
-        other_scores = record.score_names if lacks_score else None
+        score = record.directed(asked_for or Score(record.result_name))
+        is_completed = not record.failure
+        result = record.score(score) if is_completed else None
+        # A run that returns NaN has no result, as if it had returned nothing.
+        has_score = score.name in (RESULT, record.result_name) or record.has_score(score)
+        is_open = is_completed and asked_for is None and not record.names_its_result
+        is_nan = is_completed and has_score and result is None
         return cls(
-            parameters=parameters,
+            parameters=_swept_values(record),
             run_id=record.id,
             score=score,
             result=result,
             data=ScoredData.of(record),
             failure=record.failure,
-            other_scores=other_scores,
+            other_scores=None if has_score else record.score_names,
             seed=seed_of(record),
             warnings=tuple(record.warnings),
+            assumption=assumption_in(score, record),
+            offer=Offer.of(record) if is_open else None,
+            has_diverged=is_nan and not record.has_our_scores,
         )
 
     @property
     def has_failed(self) -> bool:
         return bool(self.failure) or self.other_scores is not None
+
+    @property
+    def is_ranked(self) -> bool:
+        return self.result is not None or self.has_diverged
 
     @property
     def loss(self) -> float | None:
@@ -63,6 +77,7 @@ class Seed:
 
     runs: list[RunId]
     results: list[float]
+    name: str = ""  # the same in every setting that has this seed
 
     @property
     def result(self) -> float:
@@ -81,6 +96,8 @@ class Setting:
     seeds: list[Seed]
     n_unscored: int  # trials that failed, or gave no number
     warnings: dict[RunId, Sequence[Caution]]
+    diverged: list[RunId]  # of those trials
+    assumption: Assumption | None = None
 
     @cached_property
     def results(self) -> list[float]:
@@ -93,7 +110,8 @@ class Setting:
 
     @property
     def mean(self) -> float:
-        return statistics.fmean(self.results)
+        """NaN if every trial has diverged."""
+        return statistics.fmean(self.results) if self.results else math.nan
 
     @property
     def sd(self) -> float | None:
@@ -101,7 +119,7 @@ class Setting:
 
     @property
     def loss(self) -> float:
-        return self.score.loss(self.mean)
+        return self.score.loss(self.mean) if self.results else math.inf
 
     @property
     def is_complete(self) -> bool:
@@ -111,19 +129,49 @@ class Setting:
 Ranking = list[Setting]
 
 
+def scored_alike(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """The outcomes, in order, with a score chosen for those that name none."""
+    outcomes = list(outcomes)
+    offers = {outcome.run_id: outcome.offer for outcome in outcomes if outcome.offer}
+    choices = choose_scores(offers)
+    scored = [_with_choice(outcome, choices.get(outcome.run_id)) for outcome in outcomes]
+    # Where no trial has a result, nothing shows that they were meant to return one.
+    if all(outcome.result is None and outcome.score.name == RESULT for outcome in scored):
+        return [replace(outcome, has_diverged=False) for outcome in scored]
+    return scored
+
+
+def _with_choice(outcome: Outcome, choice: Choice | None) -> Outcome:
+    offer = outcome.offer
+    if offer is None or choice is None:
+        return outcome
+    name = choice.score.name
+    result = offer.values.get(name)
+    has_nan = name in offer.values or offer.has_returned_nan
+    return replace(
+        outcome,
+        score=choice.score,
+        result=result,
+        assumption=choice.assumption,
+        has_diverged=result is None and has_nan,
+    )
+
+
 def rank(outcomes: Iterable[Outcome]) -> list[Ranking]:
     """A ranking for each table and score, by the mean over seeds.
 
-    A failed trial has no part in it. A setting that failed on some seed comes after the others.
+    A failed trial has no part in it. A setting that failed or diverged on some seed comes after
+    the others, and one that diverged on all comes last.
     """
-    by_parameters = grouped(outcomes, lambda outcome: json.dumps(outcome.parameters))
+    by_parameters = grouped(scored_alike(outcomes), lambda outcome: json.dumps(outcome.parameters))
     all_trials = [trial for trials in by_parameters.values() for trial in trials]
-    same_data = identified(trial.data for trial in all_trials if trial.result is not None)
+    same_data = identified(trial.data for trial in all_trials if trial.is_ranked)
     settings = []
     for trials in by_parameters.values():
         settings += _settings_of(trials, same_data)
     comparable = grouped(settings, lambda setting: (setting.data, setting.score.name))
-    return [sorted(alike, key=_complete_then_best) for alike in comparable.values()]
+    rankings = [sorted(alike, key=_complete_then_best) for alike in comparable.values()]
+    return [ranking for ranking in rankings if ranking[0].results]
 
 
 def _complete_then_best(setting: Setting) -> tuple[bool, float]:
@@ -134,7 +182,8 @@ def _settings_of(
     trials: list[Outcome], same_data: Mapping[ScoredData, ScoredData]
 ) -> list[Setting]:
     """The trials' setting; none if no trial has a result, and several if their files changed."""
-    scored = [trial for trial in trials if trial.result is not None]
+    scored = [trial for trial in trials if trial.is_ranked]
+    n_unscored = sum(trial.result is None for trial in trials)
     by_data = grouped(scored, lambda trial: same_data[trial.data])
     has_files_by_seed = len({trial.data.paths for trial in scored}) > 1
     if has_files_by_seed:  # as with a config that derives split3.csv from the seed 3
@@ -147,7 +196,9 @@ def _settings_of(
             data=data,
             score=alike[0].score,
             seeds=_seeds_of(alike),
-            n_unscored=len(trials) - len(scored),
+            n_unscored=n_unscored,
+            diverged=[trial.run_id for trial in alike if trial.has_diverged],
+            assumption=alike[0].assumption,
             warnings={trial.run_id: trial.warnings for trial in alike if trial.warnings},
         )
         settings.append(setting)
@@ -155,10 +206,11 @@ def _settings_of(
 
 
 def _seeds_of(trials: list[Outcome]) -> list[Seed]:
-    seeds: dict[str | int, Seed] = {}
+    seeds: dict[str, Seed] = {}
     for position, trial in enumerate(trials):
         if trial.result is not None:
-            seed = seeds.setdefault(trial.seed or position, Seed(runs=[], results=[]))
+            name = trial.seed or f"trial {position}"
+            seed = seeds.setdefault(name, Seed(runs=[], results=[], name=name))
             seed.runs.append(trial.run_id)
             seed.results.append(trial.result)
     return list(seeds.values())

@@ -43,6 +43,24 @@ def add_json(parser: ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
+def add_metric(parser: ArgumentParser) -> None:
+    meaning = (
+        "the score: NAME, or of a curve NAME:min, NAME:max, NAME:last10 or TEST@VALID:min; "
+        "add :asc or :desc to say which way is better (default: the result)"
+    )
+    parser.add_argument("--metric", metavar="SCORE", help=meaning)
+
+
+def add_by(parser: ArgumentParser) -> None:
+    """Add --by. `args.by` is a list of keys, or None."""
+    parser.add_argument(
+        "--by",
+        type=lambda text: text.split(","),
+        metavar="KEY[,KEY]",
+        help="runs that share these config values are one setting",
+    )
+
+
 def add_command(parser: ArgumentParser) -> None:
     """Add `-- COMMAND` and --input. Without `--`, `args.command` is None."""
     parser.set_defaults(takes_command=True, command=None)

@@ -2,56 +2,80 @@
 
 Runs on the same data and folds (give them the same seed) get Nadeau and Bengio's corrected
 resampled t-test, with Holm's correction. A group, of ids or by filters, is pooled over its seeds.
+Groups without folds get Welch's test over their seeds.
 
 examples:
   python -m experiments compare 1 2 --metric kappa
   python -m experiments compare 1,2,3 4,5,6
   python -m experiments compare n_trees=10 'n_trees=50 max_depth=5' --sweep last
+  python -m experiments compare --by algo,lr task=maze --metric return:last10
 """
 
+import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from typing import Any
 
 from experiments.analysis.cautions import shared_cautions
+from experiments.analysis.choosing import Assumption
 from experiments.analysis.comparisons import Group, compare_groups
-from experiments.analysis.grouping import distinct, score_names_of, varying_keys
+from experiments.analysis.grouping import distinct, grouped, having_keys, values_by, varying_keys
+from experiments.analysis.ranking import Outcome, scored_alike
 from experiments.analysis.scored_data import ScoredData, identified
 from experiments.checking.changes import Changes, changes_between
-from experiments.commands.arguments import add_json, add_store, add_sweep_filter, store_to_read
-from experiments.config.names import listing, refuse_unknown
+from experiments.commands.arguments import (
+    add_by,
+    add_json,
+    add_metric,
+    add_store,
+    add_sweep_filter,
+    store_to_read,
+)
+from experiments.config.names import listing
+from experiments.store.filters import refuse_unknown_score
 from experiments.store.records import Record, RunId
 from experiments.store.score import Score
 from experiments.store.selection import Selector
 from experiments.terminal.streams import say, say_json
+from experiments.views.assumptions import choice_lines, flattery_lines
 from experiments.views.cautions import caution_lines, cautions_as_json, repeat_lines
 from experiments.views.changes import change_lines
-from experiments.views.comparisons import comparison_as_json, comparison_sentence, side_by_side
-from experiments.views.rankings import data_label
+from experiments.views.comparisons import (
+    comparison_as_json,
+    comparison_sentence,
+    scope_lines,
+    side_by_side,
+)
+from experiments.views.rankings import data_label, parameters_label
 from experiments.views.runs import run_as_json
 from mlcore.errors import InputError
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("groups", nargs="+", metavar="GROUP", help="two or more, of ids or filters")
+    meaning = "two or more, of ids or filters; with --by, any ids and filters to choose the runs"
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=meaning)
+    add_by(parser)
     add_sweep_filter(parser)
-    parser.add_argument("--metric", help="the score to test (default: the first run's result)")
+    add_metric(parser)
     add_store(parser)
     add_json(parser)
 
 
 def run(args: Namespace) -> None:
-    if len(args.groups) < 2:
+    if len(args.groups) < 2 and not args.by:
         raise InputError("compare needs two or more runs, such as: compare 1 last")
     selector = Selector(store_to_read(args), args.sweep)
-    groups = [_group(text, selector) for text in args.groups]
+    if args.by:
+        groups = _groups_by(args.by, args.groups, selector)
+    else:
+        groups = [_group(text, selector) for text in args.groups]
+    for group in groups:
+        _refuse_mixed(group)
     all_runs = [record for group in groups for record in group.runs]
     first_runs = [group.runs[0] for group in groups]
     baseline, *other_groups = groups
     baseline_run, *other_runs = first_runs
-    if args.metric:
-        refuse_unknown("metric", [args.metric], score_names_of(first_runs))
-    score = Score(args.metric or baseline_run.result_name)
+    score, assumption = _score_to_test(args.metric, all_runs)
     comparisons = compare_groups(baseline, other_groups, score)
     keys = varying_keys(all_runs, across_experiments=True)
     changes = _change_lines_by_run(baseline_run, other_runs)
@@ -69,7 +93,7 @@ def run(args: Namespace) -> None:
             }
         )
         return
-    say(side_by_side(groups, keys) + "\n")
+    say(side_by_side(groups, keys, score) + "\n")
     if not keys:
         say("The configs are the same.")
     for run_id, lines in changes.items():
@@ -79,8 +103,32 @@ def run(args: Namespace) -> None:
     for comparison in comparisons:
         say(comparison_sentence(comparison))
     seeds = [seed for group in groups for seed in group.seeds(lambda run: run.score(score))]
-    for line in [*caution_lines(warnings), *repeat_lines(seeds)]:
+    remarks = choice_lines(score, assumption) + scope_lines(comparisons) + flattery_lines(score)
+    for line in [*remarks, *caution_lines(warnings), *repeat_lines(seeds)]:
         say(line)
+
+
+def _score_to_test(metric: str | None, runs: list[Record]) -> tuple[Score, Assumption | None]:
+    if metric:
+        score = Score.parse(metric)
+        refuse_unknown_score(score, runs)
+        return score, None
+    first, *_ = scored_alike(Outcome.of(run) for run in runs)
+    return first.score, first.assumption
+
+
+def _groups_by(keys: list[str], words: list[str], selector: Selector) -> list[Group]:
+    selection = selector.select(words).without_failed_matches()
+    own_runs = [run for run in selection.runs if not run.is_aside or run in selection.named]
+    runs = having_keys(keys, own_runs)
+    groups = []
+    for alike in grouped(runs, lambda run: json.dumps(values_by(keys, run))).values():
+        values = values_by(keys, alike[0]) or {}
+        groups.append(Group(parameters_label(values), alike))
+    if len(groups) < 2:
+        found = groups[0].name if groups else "none"
+        raise InputError(f"--by needs completed runs of two settings or more; there is {found}")
+    return groups
 
 
 def _values_of(key: str, records: list[Record]) -> list[Any]:
@@ -101,7 +149,6 @@ def _group(text: str, selector: Selector) -> Group:
         group = Group(text, runs)
     if not group.runs:
         raise InputError(f"no completed run in {selector.store} has {text}")
-    _refuse_mixed(group)
     return group
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from experiments.analysis.account import NEW, Account, WhyRun
 from experiments.analysis.ranking import Outcome
 from experiments.config.names import listing
+from experiments.views.cautions import runs_label
 from experiments.views.rankings import MOST_SHOWN, parameters_label
 
 _WHY_FEWER = {
@@ -35,6 +36,10 @@ def failure_lines(account: Account) -> list[str]:
     for outcome in account.failed[:MOST_SHOWN]:
         setting = parameters_label(outcome.parameters)
         lines.append(f"Failed: run {outcome.run_id}, {setting}: {_why_failed(outcome)}")
+    if account.diverged:
+        runs = runs_label([outcome.run_id for outcome in account.diverged])
+        name = account.diverged[0].score.name
+        lines.append(f"Diverged: {name} is NaN or infinite in {runs}. Such settings rank last.")
     if account.without_number:
         lines.append(f"{len(account.without_number):,} trials gave no number, and are not ranked.")
     if account.failed:
@@ -49,6 +54,7 @@ def account_as_json(account: Account) -> dict[str, Any]:
         "reused": account.n_reused,
         "why_run": {_reason(why): count for why, count in account.why_run.items()},
         "failed": [_failure_as_json(outcome) for outcome in account.failed],
+        "diverged": [outcome.run_id for outcome in account.diverged],
     }
 
 
@@ -59,7 +65,8 @@ def _failure_as_json(outcome: Outcome) -> dict[str, Any]:
 def _why_failed(outcome: Outcome) -> str:
     if outcome.failure:
         return outcome.failure
-    return f"it has no score {outcome.score.name}, only {listing(outcome.other_scores or [])}"
+    others = listing(outcome.other_scores or [])
+    return f"it has no score {outcome.score.name}, only {others}" if others else "it has no scores"
 
 
 def _reason(why: WhyRun) -> str:

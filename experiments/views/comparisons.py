@@ -1,16 +1,28 @@
 """Groups of runs side by side, and what the test of their difference says."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
-from experiments.analysis.comparisons import Comparison, Group, Obstacle, Untested
+from experiments.analysis.comparisons import (
+    NADEAU_BENGIO,
+    WELCH,
+    Comparison,
+    Group,
+    Obstacle,
+    Untested,
+)
 from experiments.analysis.grouping import distinct, score_names_of
 from experiments.analysis.ranking import Seed
+from experiments.store.records import RESULT
+from experiments.store.score import Score
 from experiments.views.text import cell, mean_and_sd, table
-from mlcore.significance import PairedTest
+from mlcore.significance import TTest
+
+MOST_SEEDS_NAMED = 1000  # a larger count says only that the difference is tiny
 
 
-def side_by_side(groups: Sequence[Group], keys: list[str]) -> str:
+def side_by_side(groups: Sequence[Group], keys: list[str], tested: Score) -> str:
     """A column for each group, with its values of these config keys, and its mean scores."""
     first_runs = [group.runs[0] for group in groups]
     rows = [
@@ -27,6 +39,9 @@ def side_by_side(groups: Sequence[Group], keys: list[str]) -> str:
     for name in score_names_of(first_runs):
         means = [_mean_score(group, name) for group in groups]
         rows.append([name, *means])
+    if not any(tested.name in (RESULT, run.result_name, *run.scores) for run in first_runs):
+        means = [_mean(group.seeds(lambda record: record.score(tested))) for group in groups]
+        rows.append([tested.name, *means])
     return table(rows)
 
 
@@ -34,15 +49,43 @@ def comparison_sentence(comparison: Comparison) -> str:
     subject = f"{_opening_a_sentence(comparison.name)} against {comparison.baseline_name}"
     test = comparison.test
     if comparison.difference is None:
-        return f"{subject}: not paired, because {why_untested(comparison)}."
+        return f"{subject}: not tested, because {why_untested(comparison)}."
     if test is None:
         size = f"{comparison.score.name} {comparison.difference:+.4g}"
         return f"{subject}: {size}: not tested, because {why_untested(comparison)}."
     size = f"{test.difference:+.4g} (95% interval {test.low:+.4g} to {test.high:+.4g})"
     p_value = f"p = {comparison.p_adjusted:.2g}"
+    if comparison.method == WELCH:
+        p_value += f" over {seeds_label(comparison)}"
     if comparison.n_tested > 1:
         p_value += f" after correcting for {comparison.n_tested:,} comparisons"
-    return f"{subject}: {comparison.score.name} {size}, {p_value}: {_finding(comparison, test)}."
+    sentence = (
+        f"{subject}: {comparison.score.name} {size}, {p_value}: {_finding(comparison, test)}."
+    )
+    return sentence + about_more_seeds(comparison)
+
+
+def seeds_label(comparison: Comparison) -> str:
+    """Such as "3 seeds each", or "3 and 5 seeds" with the baseline's first."""
+    n_before, n_after = map(len, comparison.by_seed or ())
+    if n_before == n_after:
+        return f"{n_before:,} seeds each"
+    return f"{n_before:,} and {n_after:,} seeds"
+
+
+def about_more_seeds(comparison: Comparison) -> str:
+    """A sentence to follow another, with its space; empty if no more seeds are called for."""
+    needed = comparison.seeds_needed
+    if needed is None or math.isinf(needed):
+        return ""
+    count = f"over {MOST_SEEDS_NAMED:,}" if needed > MOST_SEEDS_NAMED else f"about {needed}"
+    return f" If it is as large as it looks, {count} seeds each would likely show it."
+
+
+def scope_lines(comparisons: Sequence[Comparison]) -> list[str]:
+    if not any(comparison.method == WELCH for comparison in comparisons):
+        return []
+    return ["Welch's test over seeds covers training's randomness only, on this one test set."]
 
 
 def comparison_as_json(comparison: Comparison) -> dict[str, Any]:
@@ -51,7 +94,7 @@ def comparison_as_json(comparison: Comparison) -> dict[str, Any]:
         "run": comparison.first_run,
         "metric": comparison.score.name,
         "name": comparison.name,
-        "paired": comparison.difference is not None,
+        "paired": comparison.method == NADEAU_BENGIO,
         "test": comparison.method,
         "p_value": None,
         "verdict": comparison_sentence(comparison),
@@ -65,6 +108,9 @@ def comparison_as_json(comparison: Comparison) -> dict[str, Any]:
     else:
         fields |= vars(comparison.test)
         fields["p_adjusted"] = comparison.p_adjusted
+    if comparison.by_seed:
+        fields["n_seeds"] = [len(scores) for scores in comparison.by_seed]
+        fields["seeds_needed"] = comparison.seeds_needed
     return fields | {
         "difference": comparison.difference,
         "n_folds": comparison.n_folds,
@@ -95,10 +141,18 @@ def why_untested(comparison: Comparison) -> str:
             )
         case Untested(Obstacle.TOO_FEW_GROUPS):
             return "their folds test too few different groups; try n_folds=5 and no holdout"
+        case Untested(Obstacle.NO_SCORE, run_id=run_id):
+            return f"run {run_id} has no {comparison.score.name}"
+        case Untested(Obstacle.DIVERGED, run_id=run_id):
+            return f"run {run_id} has diverged"
+        case Untested(Obstacle.ONE_SEED):
+            return "there is no test with one seed; run several, as with seed=1,2,3,4,5"
+        case Untested(Obstacle.SEEDS_CHANGE_NOTHING):
+            return "every seed gives the same score, which leaves no spread to judge by"
     return f"fewer than two folds have {comparison.score.name} in both; try repeats=5"
 
 
-def _finding(comparison: Comparison, test: PairedTest) -> str:
+def _finding(comparison: Comparison, test: TTest) -> str:
     if comparison.is_significant:
         return "significant"
     if test.low == test.high == 0:

@@ -3,15 +3,22 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from experiments.analysis.comparisons import Comparison
+from experiments.analysis.comparisons import WELCH, Comparison
 from experiments.analysis.conclusion import Conclusion
 from experiments.analysis.grouping import grouped
 from experiments.analysis.optimism import FEWEST_GROUPS, FEWEST_PERIODS, Uncorrected
 from experiments.analysis.ranking import Ranking, Setting
 from experiments.analysis.scored_data import ScoredData
 from experiments.store.records import RunId
+from experiments.views.assumptions import assumption_as_json, assumption_lines, flattery_lines
 from experiments.views.cautions import caution_lines, cautions_as_json, repeat_lines, runs_label
-from experiments.views.comparisons import comparison_as_json, why_untested
+from experiments.views.comparisons import (
+    about_more_seeds,
+    comparison_as_json,
+    scope_lines,
+    seeds_label,
+    why_untested,
+)
 from experiments.views.text import cell, format_score, mean_and_sd, table
 
 MOST_SHOWN = 20  # lines, so that the conclusion stays on the screen
@@ -25,6 +32,8 @@ _WHY_UNCORRECTED = {
     Uncorrected.TOO_FEW_GROUPS: f"that takes {FEWEST_GROUPS} tested groups of comparable size",
     Uncorrected.TOO_FEW_PERIODS: f"that takes {FEWEST_PERIODS} folds by time, of comparable size",
     Uncorrected.NO_SPREAD: "its {score} is the same in every group or period",
+    Uncorrected.TOO_FEW_SEEDS: "that takes two seeds or more",
+    Uncorrected.SEEDS_CHANGE_NOTHING: "every seed gives the same score",
 }
 
 
@@ -61,11 +70,20 @@ def ranking_table(ranking: Ranking) -> str:
     rows: list[list[Any]] = [["rank", *best.parameters, best.score.name, "runs"]]
     for place, setting in enumerate(ranking[:MOST_SHOWN], start=1):
         rank = place if setting.is_complete else "-"
-        mean = mean_and_sd(setting.results)
-        rows.append([rank, *setting.parameters.values(), mean, setting.runs])
+        runs = setting.runs + setting.diverged
+        rows.append([rank, *setting.parameters.values(), setting_score(setting), runs])
     text = table(rows)
     if len(ranking) > MOST_SHOWN:
         text += f"\n... and {len(ranking) - MOST_SHOWN:,} more settings"
+    return text
+
+
+def setting_score(setting: Setting) -> str:
+    if not setting.results:
+        return "diverged"
+    text = mean_and_sd(setting.results)
+    if setting.diverged:
+        text += f" ({len(setting.diverged):,} diverged)"
     return text
 
 
@@ -74,12 +92,13 @@ def setting_as_json(setting: Setting) -> dict[str, Any]:
         "parameters": setting.parameters,
         "table": data_label(setting.data),
         "result_name": setting.score.name,
-        "mean": setting.mean,
+        "mean": setting.mean if setting.results else None,
         "sd": setting.sd,
         "results": setting.results,
         "runs": setting.runs,
         "unscored": setting.n_unscored,
-        "loss": setting.loss,
+        "diverged": setting.diverged,
+        "loss": setting.loss if setting.results else None,
     }
 
 
@@ -88,7 +107,9 @@ def conclusion_as_json(conclusion: Conclusion) -> dict[str, Any]:
     return {
         "table": data_label(best.data),
         "result_name": best.score.name,
+        **assumption_as_json(best.score, best.assumption),
         "best": best.parameters,
+        "level_with_best": [setting.parameters for setting in conclusion.level_with_best],
         "corrected": vars(conclusion.corrected) if conclusion.corrected else None,
         "comparisons": [comparison_as_json(each) for each in conclusion.comparisons],
         "tied": [setting.parameters for setting in conclusion.tied],
@@ -100,7 +121,11 @@ def conclusion_as_json(conclusion: Conclusion) -> dict[str, Any]:
 def conclusion_lines(conclusion: Conclusion) -> list[str]:
     settings = [conclusion.best, *conclusion.rivals]
     seeds = [seed for setting in settings for seed in setting.seeds]
-    return [*_verdict_lines(conclusion), *_warning_lines(conclusion), *repeat_lines(seeds)]
+    best = conclusion.best
+    lines = _verdict_lines(conclusion)
+    lines += scope_lines(conclusion.comparisons)
+    lines += flattery_lines(best.score)
+    return lines + _warning_lines(conclusion) + repeat_lines(seeds)
 
 
 def _warning_lines(conclusion: Conclusion) -> list[str]:
@@ -120,11 +145,18 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
     its_score = f"{best.score.name} {mean_and_sd(best.results)}"
     if not conclusion.rivals and not best.parameters:
         return [f"One setting, with {its_score}."]
-    lines = [f"Best: {setting_label(best)}, with {its_score}."]
-    if conclusion.rivals:
+    level = conclusion.level_with_best
+    if level:
+        names = _named([setting_label(setting) for setting in [best, *level]])
+        lines = [f"A tie, with {best.score.name} {format_score(best.mean)}: {names}."]
+    else:
+        lines = [f"Best: {setting_label(best)}, with {its_score}."]
+    lines += assumption_lines(best.score, best.assumption)
+    if len(level) < len(conclusion.rivals):
+        behind = conclusion.comparisons[len(level) :]
         lines.append(_about_the_correction(conclusion))
-        lines.append(_about_the_lead(conclusion.comparisons[0]))
-        lines += _about_the_rest(conclusion.comparisons)
+        lines.append(_about_the_lead(behind[0]))
+        lines += _about_the_rest(behind)
     return lines
 
 
@@ -134,9 +166,11 @@ def _about_the_correction(conclusion: Conclusion) -> str:
     corrected = conclusion.corrected
     if corrected:
         interval = f"95% interval {format_score(corrected.low)} to {format_score(corrected.high)}"
+        is_over_seeds = corrected.unit == "seeds"
+        method = "scoring on other seeds" if is_over_seeds else f"resampling {corrected.unit}"
         return (
             f"Corrected for choosing the best of {n_settings:,}: "
-            f"{name} {format_score(corrected.score)} ({interval}, resampling {corrected.unit})."
+            f"{name} {format_score(corrected.score)} ({interval}, {method})."
         )
     why = conclusion.why_uncorrected
     if isinstance(why, Uncorrected):
@@ -153,8 +187,15 @@ def _about_the_lead(runner_up: Comparison) -> str:
         return f"Its lead over {runner_up.name} is not tested: {why_untested(runner_up)}."
     finding = "is real" if runner_up.is_significant else "may be chance"
     size = f"{abs(runner_up.test.difference):.2g} in {runner_up.score.name}"
-    evidence = f"p = {runner_up.p_adjusted:.2g} over {runner_up.n_folds:,} folds"
-    return f"Its lead over {runner_up.name} {finding}: {size}, {evidence}."
+    units = f"{runner_up.n_folds:,} folds"
+    if runner_up.method == WELCH:
+        # The test is of the runner-up's score minus the best's.
+        ends = [runner_up.score.loss(end) for end in (runner_up.test.low, runner_up.test.high)]
+        size += f" (95% interval {min(ends):.2g} to {max(ends):.2g})"
+        units = seeds_label(runner_up)
+    evidence = f"p = {runner_up.p_adjusted:.2g} over {units}"
+    sentence = f"Its lead over {runner_up.name} {finding}: {size}, {evidence}."
+    return sentence + about_more_seeds(runner_up)
 
 
 def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:

@@ -105,7 +105,7 @@ def _runs_to_detail(ranking: Ranking) -> list[RunId]:
     """One run of each of the best settings. If there is only one setting, several of its runs."""
     if len(ranking) == 1:
         return ranking[0].runs[:MOST_DETAILED]
-    return [setting.runs[0] for setting in ranking[:MOST_DETAILED]]
+    return [setting.runs[0] for setting in ranking[:MOST_DETAILED] if setting.runs]
 
 
 def _conclusion(ranking: Ranking, records_by_id: dict[RunId, Record]) -> list[str]:

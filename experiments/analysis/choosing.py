@@ -1,0 +1,129 @@
+"""Which score to rank a script's runs by if the user names none, and which way is better."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, Self
+
+from experiments.analysis.grouping import distinct, grouped
+from experiments.store.records import RESULT, Record, RunId
+from experiments.store.score import ASCENDING, DESCENDING, Score, by_likely_interest
+from mlcore.score_names import names_a_score, names_a_timing
+
+
+@dataclass(frozen=True)
+class Offer:
+    """The numbers that a run could be ranked by."""
+
+    experiment: str
+    returned: tuple[str, ...]  # the names of those in its result
+    values: dict[str, float | None]  # None stands for NaN
+    twins: list[str]  # the scores and curves that hold the very number that it returned
+
+    @classmethod
+    def of(cls, record: Record) -> Self:
+        # A run that returns NaN has no result, as if it had returned nothing.
+        values = {RESULT: record.result} | record.numbers | record.scores
+        returned = (RESULT, *record.returned_names)
+        return cls(record.name, returned, values, _twins(record))
+
+    @property
+    def has_returned_a_number(self) -> bool:
+        return any(self.values[name] is not None for name in self.returned)
+
+    @property
+    def has_returned_nan(self) -> bool:
+        """Under some key of its result."""
+        return any(self.values[name] is None for name in self.returned if name != RESULT)
+
+
+@dataclass(frozen=True)
+class Assumption:
+    """What was taken for granted in ranking by a score."""
+
+    is_chosen: bool = False  # the score itself, and not only its direction
+    direction_from: str | None = None  # the name whose words gave the direction, if any did
+    passed_over: list[str] = field(default_factory=list)  # earlier scores, which do not vary
+    others: list[str] = field(default_factory=list)  # that might have been meant
+
+
+class Choice(NamedTuple):
+    score: Score
+    assumption: Assumption
+
+
+def assumption_in(score: Score, record: Record) -> Assumption | None:
+    """What is assumed of a score that was named. None if its direction is known."""
+    if score.direction or record.has_our_scores:
+        return None
+    return Assumption(direction_from=score.name if score.is_directed_by_name else None)
+
+
+def choose_scores(offers: Mapping[RunId, Offer]) -> dict[RunId, Choice]:
+    """One choice for an experiment's runs, and another for those that give other measures."""
+    choices: dict[RunId, Choice] = {}
+    for run_ids in grouped(offers, lambda run_id: offers[run_id].experiment).values():
+        while run_ids:
+            choice = _choose([offers[run_id] for run_id in run_ids])
+            choices |= dict.fromkeys(run_ids, choice)
+            left = [each for each in run_ids if _gives_other_measures(offers[each], choice.score)]
+            run_ids = left if left != run_ids else []
+    return choices
+
+
+def _gives_other_measures(offer: Offer, score: Score) -> bool:
+    """As a script does that returns an accuracy for one table, and an error for another."""
+    is_sound = offer.has_returned_a_number and not offer.has_returned_nan
+    return is_sound and offer.values.get(score.name) is None
+
+
+def _choose(offers: Sequence[Offer]) -> Choice:
+    """The first number of the result that varies; or else the likeliest other number that does."""
+    returned = distinct(name for offer in offers for name in offer.returned)
+    all_names = distinct(name for offer in offers for name in offer.values)
+    others = by_likely_interest(name for name in all_names if name not in returned)
+    names = [name for name in [*returned, *others] if _has_a_number(name, offers)]
+    candidates = [name for name in names if not names_a_timing(name)]
+    candidates += [name for name in names if names_a_timing(name) and name in returned]
+    candidates = candidates or names or [RESULT]
+    varying = [name for name in candidates if _varies(name, offers)]
+    chosen = (varying or candidates)[0]
+
+    score = Score(chosen)
+    direction_from = chosen if score.is_directed_by_name else None
+    twin = _common_twin(offers) if chosen == RESULT else None
+    if twin:
+        direction = ASCENDING if Score(twin).lower_is_better else DESCENDING
+        score = Score(chosen, direction)
+        direction_from = twin
+    passed_over = candidates[: candidates.index(chosen)]
+    other_names = [name for name in names if name != chosen and name not in passed_over]
+    return Choice(score, Assumption(True, direction_from, passed_over, other_names))
+
+
+def _has_a_number(name: str, offers: Sequence[Offer]) -> bool:
+    return any(offer.values.get(name) is not None for offer in offers)
+
+
+def _varies(name: str, offers: Sequence[Offer]) -> bool:
+    values = {offer.values[name] for offer in offers if name in offer.values}
+    return len(values) > 1
+
+
+def _twins(record: Record) -> list[str]:
+    """As `val_loss` is, where a script logs it and returns its last or its best value."""
+    if record.result is None:
+        return []
+    twins = [name for name, value in record.scores.items() if value == record.result]
+    for name, curve in record.curves().items():
+        finite = [number for number in curve.numbers() if number is not None]
+        if finite and record.result in (min(finite), max(finite)):
+            twins.append(name)
+    return [name for name in distinct(twins) if names_a_score(name)]
+
+
+def _common_twin(offers: Sequence[Offer]) -> str | None:
+    with_result = [offer for offer in offers if offer.values[RESULT] is not None]
+    for name in distinct(name for offer in with_result for name in offer.twins):
+        if all(name in offer.twins for offer in with_result):
+            return name
+    return None

@@ -1,0 +1,67 @@
+"""What a ranking took for granted about its score, and how to change that."""
+
+from typing import Any
+
+from experiments.analysis.choosing import Assumption
+from experiments.config.names import listing
+from experiments.store.score import ASCENDING, DESCENDING, Score
+
+MOST_NAMED = 6  # other scores
+
+
+def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
+    if assumption is None:
+        return []
+    opposite = DESCENDING if score.lower_is_better else ASCENDING
+    to_turn_round = f"--metric {score.name}:{opposite} turns it round"
+    direction = _about_the_direction(score, assumption)
+    if not assumption.is_chosen:
+        return [f"Assumed: {direction}; {to_turn_round}."]
+    line = f"Assumed: the score is {_the_choice(score, assumption)}, and {direction}; "
+    return [line + to_turn_round + _about_other_scores(assumption) + "."]
+
+
+def choice_lines(score: Score, assumption: Assumption | None) -> list[str]:
+    """For a verdict that does not depend on which way is better."""
+    if assumption is None or not assumption.is_chosen or not assumption.others:
+        return []
+    return [
+        f"Assumed: the score is {_the_choice(score, assumption)}{_about_other_scores(assumption)}."
+    ]
+
+
+def flattery_lines(score: Score) -> list[str]:
+    if not score.is_best_of_a_curve:
+        return []
+    return [
+        f"{score.name} flatters: a noisy curve's best point is partly luck, whatever the seed. "
+        f"Report a test curve at that step instead, as in TEST@{score.name}."
+    ]
+
+
+def assumption_as_json(score: Score, assumption: Assumption | None) -> dict[str, Any]:
+    assumed = []
+    if assumption:
+        assumed = ["score", "direction"] if assumption.is_chosen else ["direction"]
+    return {"lower_is_better": score.lower_is_better, "assumed": assumed}
+
+
+def _the_choice(score: Score, assumption: Assumption) -> str:
+    if not assumption.passed_over:
+        return score.name
+    return f"{score.name} (there is no change in {listing(assumption.passed_over, MOST_NAMED)})"
+
+
+def _about_the_direction(score: Score, assumption: Assumption) -> str:
+    better = "lower" if score.lower_is_better else "higher"
+    if assumption.direction_from is None:
+        return f"{better} is better, though nothing says so"
+    if assumption.direction_from == score.name:
+        return f"{better} is better, by its name"
+    return f"{better} is better, since it is a value of {assumption.direction_from}"
+
+
+def _about_other_scores(assumption: Assumption) -> str:
+    if not assumption.others:
+        return ""
+    return f". --metric also takes {listing(assumption.others, MOST_NAMED)}"

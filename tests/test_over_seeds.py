@@ -1,0 +1,141 @@
+"""The test of a difference, and the winner's corrected score, where there are only seeds."""
+
+import math
+
+import numpy as np
+import pytest
+from conftest import outside_file
+from made_up_runs import write_curves, write_run
+from scipy import stats
+
+from experiments.analysis.over_seeds import corrected_over_seeds, leaving_out_seeds
+from experiments.analysis.ranking import Outcome, rank
+from experiments.store.score import Score
+from mlcore.significance import samples_needed, welch_test
+
+REWARD = Score("reward")
+
+
+def write_seeds(**rewards_by_algo):
+    run_id = 0
+    for algo, rewards in rewards_by_algo.items():
+        for seed, reward in enumerate(rewards):
+            run_id += 1
+            write_run(run_id, config={"algo": algo, "seed": seed, "log": f"log{run_id}"})
+            write_curves(run_id, reward=[0, reward])
+
+
+def comparisons(cli, options=""):
+    return cli(f"compare --by algo --json {options}").json["comparisons"]
+
+
+@pytest.mark.parametrize(("n_before", "n_after"), [(2, 2), (3, 7), (20, 5)])
+def test_p_and_interval_equal_scipys(cli, n_before, n_after):
+    random = np.random.default_rng(0)
+    before = random.normal(size=n_before).tolist()
+    after = random.normal(1, 3, size=n_after).tolist()
+    write_seeds(a=before, b=after)
+    (found,) = comparisons(cli)
+    peer = stats.ttest_ind(after, before, equal_var=False)
+    assert found["test"] == "welch"
+    assert found["n_seeds"] == [n_before, n_after]
+    assert (found["t"], found["p_value"]) == pytest.approx((peer.statistic, peer.pvalue))
+    assert (found["low"], found["high"]) == pytest.approx(peer.confidence_interval())
+
+
+def test_several_comparisons_get_holms_correction(cli):
+    write_seeds(a=[1, 2, 3], b=[2, 3, 4], c=[7, 8, 9])
+    near, far = comparisons(cli)
+    assert far["p_adjusted"] == 2 * far["p_value"]
+    assert near["p_adjusted"] == near["p_value"]
+
+
+def test_the_verdict_says_what_the_test_covers(cli):
+    write_seeds(a=[1, 2, 3], b=[7, 8, 9])
+    printed = cli("compare algo=a algo=b --metric reward:max").out
+    assert "over 3 seeds each: significant." in printed
+    assert "on this one test set" in printed
+    assert "reward:max flatters" in printed
+
+
+@pytest.mark.parametrize(
+    ("rewards", "reason"),
+    [
+        ([5], "no test with one seed"),
+        ([5, 5, 5], "every seed gives the same score"),
+        ([5, 6, math.nan], "run 6 has diverged"),
+    ],
+)
+def test_where_there_is_no_test_the_reason_is_given(cli, rewards, reason):
+    write_seeds(a=[1, 1, 1], b=rewards)
+    (found,) = comparisons(cli)
+    assert found["p_value"] is None
+    assert reason in found["reason"]
+
+
+def test_a_rerun_is_no_second_seed(cli):
+    for run_id, (algo, reward) in enumerate([("a", 1), ("a", 1.1), ("b", 5), ("b", 5.1)], start=1):
+        write_run(run_id, config={"algo": algo, "seed": 1}, result=reward)
+    assert "one seed" in comparisons(cli)[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [("--by alg", "did you mean 'algo'"), ("--by algo algo=a", "there is algo=a")],
+)
+def test_by_needs_a_known_key_with_two_values(cli, options, cause):
+    write_seeds(a=[1, 2], b=[3, 4])
+    assert cli(f"compare {options}").is_refusal(cause)
+
+
+@pytest.mark.parametrize(("effect_size", "n_needed"), [(0.5, 64), (0.8, 26), (1.0, 17)])
+def test_the_seeds_needed_are_those_of_cohens_table(effect_size, n_needed):
+    before = np.array([-1.0, 0.0, 1.0])
+    assert samples_needed(before, before + effect_size, level=0.05) == pytest.approx(
+        n_needed, abs=1
+    )
+
+
+def test_a_lead_that_may_be_chance_says_how_many_seeds_would_show_it(cli):
+    write_seeds(a=[1, 2, 3], b=[2, 3, 4])
+    assert "about 17 seeds each" in comparisons(cli)[0]["verdict"]
+
+
+@pytest.mark.parametrize("n_seeds", [3, 5, 10, 20])
+def test_groups_of_one_algorithms_real_scores_are_rarely_called_different(n_seeds):
+    scores = np.loadtxt(outside_file("curves/sac_hc_final_perfs.txt"))
+    random = np.random.default_rng(0)
+    draws = [random.choice(scores, (2, n_seeds), replace=False).tolist() for _ in range(2000)]
+    false_share = np.mean([welch_test(*groups).p_value < 0.05 for groups in draws])
+    print(false_share)  # the manual quotes this
+    assert false_share <= 0.055
+
+
+def test_the_corrected_score_by_hand():
+    # Without the first seed, the second setting looks best, and scores 1 on that seed.
+    results = np.array([[9.0, 2.0, 3.0], [1.0, 3.0, 4.0]])
+    assert leaving_out_seeds(results, REWARD).score == pytest.approx((1 + 2 + 3) / 3)
+    assert leaving_out_seeds(-results, Score("loss")).score == pytest.approx(-2)
+
+
+@pytest.mark.parametrize(("n_settings", "n_seeds"), [(2, 2), (10, 3), (30, 5), (10, 12)])
+def test_among_equally_good_settings_the_corrected_score_is_unbiased(n_settings, n_seeds):
+    sweeps = np.random.default_rng(0).normal(size=(500, n_settings, n_seeds))
+    corrected = [leaving_out_seeds(results, REWARD) for results in sweeps]
+    scores = [each.score for each in corrected]
+    winners = sweeps.mean(axis=2).max(axis=1)
+    coverage = np.mean([each.low <= 0 <= each.high for each in corrected])
+    print(winners.mean(), np.mean(scores), coverage)  # the manual quotes these
+    assert abs(np.mean(scores)) < 3 * stats.sem(scores)
+    assert winners.mean() > 5 * stats.sem(scores)
+    assert coverage >= 0.93
+
+
+def test_a_seed_is_left_out_of_every_setting_at_once():
+    rewards = {"a": {"1": 9.0, "2": 2.0, "3": 3.0}, "b": {"3": 4.0, "4": 0.0, "2": 3.0, "1": 1.0}}
+    outcomes = []
+    for algo, by_seed in rewards.items():
+        for seed, reward in by_seed.items():
+            outcomes.append(Outcome({"algo": algo}, algo + seed, REWARD, reward, seed=seed))
+    (ranking,) = rank(outcomes)
+    assert corrected_over_seeds(ranking).score == pytest.approx(2)
