@@ -25,7 +25,7 @@ def stock_run():
 
 def test_a_stock_runs_scores_are_its_numbers(cli, stock_run):
     (listed,) = cli("list --json optimiser.lr=0.1 mse<1").json
-    assert listed["scores"] == stock_run["result"] | {"rows": 506}
+    assert listed["scores"] == stock_run["result"] | {"rows": 506, "loss": listed["scores"]["mse"]}
     assert "mse" in cli("list").out
     assert "slope" in cli("list --csv").out
     assert "optimiser.lr" in cli("show 1").out
@@ -44,7 +44,7 @@ def test_a_trial_gives_what_the_script_gives_by_itself(cli, stock_run):
     assert best["result_name"] == "mse"
     assert best["mean"] == stock_run["result"]["mse"]
     assert best["mean"] < worst["mean"]
-    assert "not corrected" in found["conclusions"][0]["lines"][1]
+    assert "not corrected" in found["conclusions"][0]["lines"][2]
     assert cli("report --sweep last").status == 0
 
 
@@ -55,8 +55,7 @@ def test_a_sweep_is_ranked_anew_without_running_again(cli, stock_run):
     assert backwards["ranking"][0]["runs"] == worst["runs"]
     assert listed_ids(cli, "--sweep", "last", "--sort", "mse") == best["runs"] + worst["runs"]
     assert listed_ids(cli, "--sweep", "last", "--sort", "optimiser.lr")[:1] == worst["runs"]
-    failed = cli(SWEEP, "--json", "--metric", "nope").json["failed"]
-    assert "no score nope" in failed[0]["error"]
+    assert cli(SWEEP, "--metric", "nope").is_refusal("unknown score 'nope'")
 
 
 def test_a_misspelt_key_is_refused(cli, stock_run):

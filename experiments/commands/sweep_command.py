@@ -20,6 +20,7 @@ from experiments.commands.arguments import (
     COPY_TO_MONGO,
     add_command,
     add_json,
+    add_metric,
     add_store,
     add_trust,
     add_workers,
@@ -61,9 +62,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--trials", type=int, metavar="N", help="settings that random or tpe tries (default: 20)"
     )
-    parser.add_argument(
-        "--metric", metavar="SCORE[:asc|:desc]", help="default: the result, or its first number"
-    )
+    add_metric(parser)
     add_command(parser)
     add_workers(parser)
     add_trust(parser)
@@ -72,10 +71,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    request = Request(args.words, args.command, args.search, args.trials)
+    request = Request(args.words, args.command, args.search, args.trials, args.metric)
     with Subjects(args.input) as subjects:
         plan = read_plan(request, Trust(args.trust, args.script), subjects)
-        sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=args.metric)
+        sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=plan.metric)
         with driving(args, subjects, sweep, plan.size, lambda: validate(plan)) as driver:
             if subjects.has_ours:
                 # The conclusion needs this slow import, so it is done while the workers start.

@@ -49,6 +49,12 @@ def ends_of(axis: Axis) -> list[Any]:
     return [axis.low, axis.high] if isinstance(axis, Range) else axis
 
 
+def is_a_list_or_range(value: Any) -> bool:
+    match = _RANGE.fullmatch(value) if isinstance(value, str) else None
+    is_a_range = match is not None and is_number(parse_scalar(match["low"]))
+    return is_a_range or isinstance(value, list)
+
+
 def _parse_range(key: str, text: str) -> Range | None:
     match = _RANGE.fullmatch(text)
     if match is None:

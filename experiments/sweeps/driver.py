@@ -1,7 +1,7 @@
 """Running trials: only those that the store lacks, each recorded once."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,10 +9,11 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from experiments.analysis.account import Account, WhyRun
-from experiments.analysis.ranking import Outcome
+from experiments.analysis.ranking import Outcome, scored_alike
 from experiments.execution.runner import AnyJob, run_jobs
 from experiments.execution.workers import Workers
 from experiments.store.fields import SweepTrial
+from experiments.store.filters import unknown_score
 from experiments.store.folders import FolderStore
 from experiments.store.records import RunId
 from experiments.store.sweeps import list_path, write_list
@@ -37,10 +38,11 @@ class Driver:
         self._asked_for: dict[str, Outcome] = {}  # in the order asked for
         self._why_run = Counter[WhyRun]()
         self._n_done = 0
+        self._is_score_known = False
 
     @property
     def account(self) -> Account:
-        return Account(list(self._asked_for.values()), self._why_run)
+        return Account(scored_alike(self._asked_for.values()), self._why_run)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -53,7 +55,6 @@ class Driver:
         self._bar = ProgressBar(f"{kind.capitalize()} {self.sweep.id}", self.size)
         try:
             with lock, self._bar:
-                path.unlink(missing_ok=True)
                 self._stored = StoredTrials(self.store, self.sweep.score, self.retries_failed)
                 yield
                 self._write_list()
@@ -74,15 +75,28 @@ class Driver:
             else:
                 found[trial.key] = outcome_or_reason
         self._n_done = len(found)
+        self._refuse_unknown_score(found.values())
+        if missing:  # an earlier list of the sweep's trials would hide the new ones
+            list_path(self.store, self.sweep.id).unlink(missing_ok=True)
         found |= self._run_now(missing)
 
-        outcomes = []
         for trial in trials:
             # A reused trial may have been swept over other keys.
             outcome = replace(found[trial.key], parameters=trial.parameters)
             self._asked_for.setdefault(trial.key, outcome)
-            outcomes.append(outcome)
-        return outcomes
+        by_key = dict(zip(self._asked_for, self.account.outcomes, strict=True))
+        return [replace(by_key[trial.key], parameters=trial.parameters) for trial in trials]
+
+    def _refuse_unknown_score(self, outcomes: Iterable[Outcome]) -> None:
+        """Stop at the first trial that completes without the score, unless another has had it."""
+        completed = [outcome for outcome in outcomes if not outcome.failure]
+        if self._is_score_known or not completed:
+            return
+        self._is_score_known = any(outcome.other_scores is None for outcome in completed)
+        if not self._is_score_known:
+            first = completed[0]
+            error = unknown_score(first.score, first.other_scores or [])
+            raise InputError(f"stopped at run {first.run_id}, which is kept: {error}")
 
     def _run_now(self, trials: dict[str, Trial]) -> dict[str, Outcome]:
         outcomes = {}
@@ -92,6 +106,7 @@ class Driver:
             self.on_run(record.id)
             trials[key].subject.note_result(record)
             self._n_done += 1
+            self._refuse_unknown_score([outcomes[key]])
         return outcomes
 
     def _show_progress(self) -> None:

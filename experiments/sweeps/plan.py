@@ -1,5 +1,6 @@
 """What a sweep will try, from a command line or a file."""
 
+import json
 import math
 from collections import Counter
 from collections.abc import Mapping
@@ -11,9 +12,16 @@ from typing import Any
 from experiments.config.files import COMMAND, CONFIG, SUFFIXES, beside, read_mapping
 from experiments.config.names import listing, refuse_unknown
 from experiments.config.table_keys import FILE_KEYS, as_list
-from experiments.config.values import split_assignments
+from experiments.config.values import flattened, split_assignments
 from experiments.execution.trust import Trust
-from experiments.sweeps.axes import Axis, Range, axis_from_text, axis_from_value, ends_of
+from experiments.sweeps.axes import (
+    Axis,
+    Range,
+    axis_from_text,
+    axis_from_value,
+    ends_of,
+    is_a_list_or_range,
+)
 from experiments.sweeps.subjects import Subjects, runnable_in
 from experiments.sweeps.trial import Subject, Trial, short_digest
 from experiments.terminal.streams import warn
@@ -32,6 +40,7 @@ _FILE_RULES = {
     "trials": whole(1, MAX_TRIALS),
     "named_configs": list_of(TEXT, "a list of names"),
     "parameters": CONFIG,
+    "metric": TEXT,
 }
 _KEYS_THAT_CHANGE_THE_SCORE = (*FILE_KEYS, "target", "task", "metric")
 
@@ -45,6 +54,7 @@ class Plan:
     seeds: list[Any]
     search: str
     n_settings: int
+    metric: str | None = None  # the score to rank by
 
     @property
     def size(self) -> int:
@@ -76,6 +86,7 @@ class Request:
     command: list[str] | None = None
     search: str | None = None
     n_settings: int | None = None
+    metric: str | None = None
 
 
 def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
@@ -92,7 +103,8 @@ def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
     axes = {key: axis for key, axis in given.items() if key not in fixed}
     search = _choose_search(spec, axes)
     n_settings = _n_settings(spec, axes, search)
-    plan = Plan(subject, named_configs, fixed, axes, seeds, search, n_settings)
+    metric = request.metric or spec.get("metric")
+    plan = Plan(subject, named_configs, fixed, axes, seeds, search, n_settings, metric)
     if plan.size > MAX_TRIALS:
         raise InputError(
             f"this plan has {plan.size:,} trials; the limit is {MAX_TRIALS:,}. Try --search random"
@@ -145,6 +157,7 @@ def _given_axes(
     axes = {key: axis_from_value(key, value) for key, value in in_file.items()}
     axes |= {key: axis_from_text(key, text, rules.get(key)) for key, text in texts.items()}
     _warn_of_new_entries(axes, rules)
+    _warn_of_nested_lists(in_file)
     return axes
 
 
@@ -179,6 +192,18 @@ def _warn_of_new_entries(axes: dict[str, Axis], rules: Mapping[str, Rule]) -> No
         entries = [known for known in rules if known.startswith(f"{mapping}.")]
         if entries:
             warn(f"{key} is new to the config, which has {listing(entries)}")
+
+
+def _warn_of_nested_lists(in_file: dict[str, Any]) -> None:
+    """Under a nested key, a list is one value, and so is what looks like a range."""
+    mappings = {key: value for key, value in in_file.items() if isinstance(value, dict)}
+    nested = flattened(mappings)
+    keys = [key for key, value in nested.items() if is_a_list_or_range(value)]
+    if keys:
+        warn(
+            f"{listing(keys)}: what a nested key holds is taken as one value, and is not swept.\n"
+            f"To sweep it, write a dotted key, as in `{keys[0]}: {json.dumps(nested[keys[0]])}`"
+        )
 
 
 def _seeds_of(axis: Axis) -> list[Any]:

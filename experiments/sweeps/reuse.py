@@ -2,21 +2,15 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import NamedTuple
 
 from experiments.analysis.account import NEW, WhyRun
 from experiments.analysis.ranking import Outcome
 from experiments.store.folders import FolderStore
-from experiments.store.records import DamagedRecord, Record
+from experiments.store.records import DamagedRecord, Record, RunId
 from experiments.store.score import Score
 from experiments.sweeps.trial import Trial, digest
 
 _UNFINISHED = ("RUNNING", "DEAD", "INTERRUPTED")
-
-
-class _Stored(NamedTuple):
-    outcome: Outcome
-    has_read_files: bool  # that its basis does not cover
 
 
 class StoredTrials:
@@ -26,7 +20,7 @@ class StoredTrials:
         self._store = store
         self._score = score
         self._retries_failed = retries_failed
-        self._by_key: dict[str, list[_Stored]] = defaultdict(list)  # oldest first
+        self._by_key: dict[str, list[RunId]] = defaultdict(list)  # oldest first
         self._latest_bases: dict[str, dict[str, str]] = {}  # by the digest of their config
         for run_id in store.ids():
             with suppress(DamagedRecord):
@@ -35,14 +29,15 @@ class StoredTrials:
     def look_up(self, trial: Trial) -> Outcome | WhyRun:
         """The latest outcome for which nothing has changed, or else why the trial must be run."""
         changes_since_latest: list[str] = []
-        for stored in reversed(self._by_key.get(trial.key, [])):
-            changed = self._changed_since(stored, trial)
+        for run_id in reversed(self._by_key.get(trial.key, [])):
+            record = self._store.read(run_id)
+            changed = _changed_since(record, trial)
             if changed:
                 changes_since_latest = changes_since_latest or changed
-            elif self._retries_failed and stored.outcome.has_failed:
+            elif self._retries_failed and record.failure:
                 return WhyRun(had_failed=True)
             else:
-                return stored.outcome
+                return Outcome.of(record, self._score)
         changed = changes_since_latest or self._changed_in_basis(trial)
         return WhyRun(changed=tuple(changed)) if changed else NEW
 
@@ -51,18 +46,15 @@ class StoredTrials:
         if not basis or record.status in _UNFINISHED:
             return
         self._latest_bases[str(basis.get("config"))] = basis
-        has_read_files = bool(record.resources or record.footprint)
-        stored_with_this_key = self._by_key[digest(basis)]
-        outcome = Outcome.of(record, self._score)
-        stored_with_this_key.append(_Stored(outcome, has_read_files))
-
-    def _changed_since(self, stored: _Stored, trial: Trial) -> list[str]:
-        if not stored.has_read_files:
-            return []
-        return trial.subject.changed_since(self._store.read(stored.outcome.run_id))
+        self._by_key[digest(basis)].append(record.id)
 
     def _changed_in_basis(self, trial: Trial) -> list[str]:
         earlier = self._latest_bases.get(trial.basis["config"])
         if earlier is None:
             return []
         return [part for part in trial.basis if earlier.get(part) != trial.basis[part]]
+
+
+def _changed_since(record: Record, trial: Trial) -> list[str]:
+    has_read_files = bool(record.resources or record.footprint)  # that its basis does not cover
+    return trial.subject.changed_since(record) if has_read_files else []

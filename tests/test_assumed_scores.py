@@ -1,0 +1,191 @@
+"""Which score a script's runs are ranked by, which way, and what is said of that."""
+
+import math
+from pathlib import Path
+
+import pytest
+from made_up_runs import write_curves, write_run
+from project_files import swept, write, write_training
+
+from experiments.analysis.conclusion import conclude
+from experiments.analysis.ranking import Outcome, rank
+from experiments.store.folders import FolderStore
+from experiments.store.score import Score
+from experiments.views.rankings import conclusion_lines, ranking_table, setting_label
+
+NAN = math.nan
+LOOP = """
+    for epoch in range(5):
+        _run.log_scalar("val_loss", 1 / (1 + n * epoch) + _config["seed"] / 100, epoch)
+"""
+
+
+def write_trial(run_id, result=None, curves=None, setting=None, info=None):
+    sweep = {"id": "s", "trial": "", "keys": [], "parameters": {"n": setting or run_id}}
+    write_run(run_id, config={"seed": run_id}, result=result, info=info, meta={"sweep": sweep})
+    write_curves(run_id, **(curves or {}))
+
+
+def rankings(metric=None):
+    records, _ = FolderStore("runs").read_all()
+    score = Score.parse(metric) if metric else None
+    return rank(Outcome.of(record, score) for record in records)
+
+
+def ranked(metric=None):
+    """The one ranking's score, its settings in order, and its conclusion as text."""
+    (ranking,) = rankings(metric)
+    conclusion = conclude(ranking, FolderStore("runs").read, setting_label)
+    order = [setting.parameters["n"] for setting in ranking]
+    return ranking[0].score.name, order, "\n".join(conclusion_lines(conclusion))
+
+
+def test_a_bare_result_is_ranked_high_and_that_is_said():
+    write_trial(1, 0.2)
+    write_trial(2, 0.7)
+    _, order, text = ranked()
+    assert order == [2, 1]
+    assert "higher is better, though nothing says so; --metric result:asc turns it round" in text
+
+
+def test_a_stated_direction_is_no_assumption():
+    write_trial(1, 0.2)
+    write_trial(2, 0.7)
+    _, order, text = ranked("result:asc")
+    assert order == [1, 2]
+    assert "Assumed" not in text
+
+
+@pytest.mark.parametrize("after", [[], [0.9]], ids=["last", "least"])
+def test_a_result_that_is_a_logged_loss_is_ranked_low(after):
+    write_trial(1, 0.2, {"val_loss": [1, 0.2, *after]})
+    write_trial(2, 0.7, {"val_loss": [1, 0.7, *after]})
+    _, order, text = ranked()
+    assert order == [1, 2]
+    assert "lower is better, since it is a value of val_loss" in text
+
+
+def test_one_chance_match_with_a_loss_decides_nothing():
+    write_trial(1, 0.2, {"val_loss": [0.2]})
+    write_trial(2, 0.7, {"val_loss": [0.1]})
+    _, order, _ = ranked()
+    assert order == [2, 1]
+
+
+def test_numbers_that_do_not_vary_and_timings_are_passed_over():
+    write_trial(1, {"n_episodes": 2, "seconds": 9, "gain": 10, "loss": 1})
+    write_trial(2, {"n_episodes": 2, "seconds": 5, "gain": 90, "loss": 2})
+    name, order, text = ranked()
+    assert (name, order) == ("gain", [2, 1])
+    assert "the score is gain (there is no change in n_episodes)" in text
+    assert "--metric also takes seconds, loss" in text
+
+
+def test_without_a_result_a_validation_curve_is_chosen():
+    write_trial(1, curves={"a": [1], "loss": [1], "val_loss": [5]}, info={"n_weights": 10})
+    write_trial(2, curves={"a": [2], "loss": [2], "val_loss": [4]}, info={"n_weights": 20})
+    name, order, _ = ranked()
+    assert (name, order) == ("val_loss", [2, 1])
+
+
+def test_a_tie_has_no_best():
+    write_trial(1, {"acc": 0.5})
+    write_trial(2, {"acc": 0.5})
+    _, _, text = ranked()
+    assert text.startswith("A tie, with acc 0.5000: n=1; n=2.")
+    assert "lead" not in text
+
+
+def test_those_that_tie_for_first_still_lead_the_rest():
+    for run_id, result in enumerate([0.1, 0.5, 0.5], start=1):
+        write_trial(run_id, result)
+    _, _, text = ranked()
+    assert "n=2; n=3." in text
+    assert "lead over n=1" in text
+
+
+@pytest.mark.parametrize(
+    ("diverged", "sound"),
+    [
+        (NAN, 0.5),
+        ({"loss": NAN, "epochs": 3}, {"loss": 0.5, "epochs": 9}),
+        ({"loss": math.inf}, {"loss": 0.5}),
+        ({"loss": NAN, "epochs": 3}, {"acc": 0.5, "loss": 0.5, "epochs": 3}),
+    ],
+)
+def test_a_trial_that_diverged_ranks_last(diverged, sound):
+    write_trial(1, diverged)
+    write_trial(2, sound)
+    (ranking,) = rankings()
+    assert [setting.diverged for setting in ranking] == [[], [1]]
+    assert ranking_table(ranking).splitlines()[-1].split() == ["-", "1", "diverged", "[1]"]
+
+
+def test_a_setting_that_diverged_on_one_seed_ranks_after_a_sound_one():
+    for run_id, (setting, loss) in enumerate([(1, NAN), (2, 0.1), (2, NAN), (3, 9.0)], start=1):
+        write_trial(run_id, curves={"loss": [10, loss]}, setting=setting)
+    _, order, _ = ranked("loss")
+    assert order == [3, 2, 1]
+
+
+def test_runs_that_give_other_measures_are_ranked_apart():
+    write_trial(1, {"acc": 0.5})
+    write_trial(2, {"mse": 3.0})
+    assert [ranking[0].score.name for ranking in rankings()] == ["acc", "mse"]
+
+
+@pytest.mark.parametrize(
+    ("metric", "flatters"),
+    [("loss:min", True), ("loss:max", False), ("loss", False), ("acc@loss:min", False)],
+)
+def test_the_best_of_a_curve_is_said_to_flatter(metric, flatters):
+    write_trial(1, curves={"loss": [1, 2], "acc": [1, 2]})
+    write_trial(2, curves={"loss": [3, 4], "acc": [3, 4]})
+    _, _, text = ranked(metric)
+    assert ("flatters" in text) == flatters
+
+
+# Through the command
+
+
+def test_a_script_that_only_logs_is_ranked_tested_and_corrected(cli):
+    write_training(LOOP)
+    (conclusion,) = swept(cli, "train.py n=1,3 seed=1,2 --metric val_loss")["conclusions"]
+    assert conclusion["best"] == {"n": 3}
+    assert conclusion["assumed"] == ["direction"]
+    assert conclusion["comparisons"][0]["test"] == "welch"
+    assert conclusion["corrected"]["unit"] == "seeds"
+
+    again = swept(cli, "train.py n=1,3 seed=1,2 --metric val_loss:last2:desc")
+    assert again["new"] == 0
+    assert again["conclusions"][0]["best"] == {"n": 1}
+
+
+def test_a_name_that_the_first_trial_lacks_stops_the_sweep(cli):
+    write_training(LOOP)
+    line = "sweep train.py n=1,2,3,4 --workers 1 --metric vall_loss:min"
+    assert cli(line).is_refusal("stopped at run 1", "Choose from: val_loss")
+    assert cli(line).is_refusal("stopped at run 1")
+    assert not Path("runs/3").exists()
+
+
+def test_a_later_trial_without_the_score_has_failed(cli):
+    write_training("_run.log_scalar('a' if n == 1 else 'b', 1)")
+    (failed,) = cli("sweep train.py n=1,2 --workers 1 --metric a --json").json["failed"]
+    assert failed["error"] == "it has no score a, only b"
+
+
+def test_a_sweep_says_which_trials_diverged(cli):
+    write_training("return float('nan') if n == 1 else 0.5")
+    done = cli("sweep train.py n=1,2 --workers 1 --metric result:asc")
+    assert "Best: n=2" in done.out
+    assert "Diverged: result is NaN or infinite in run 1" in done.out
+
+
+def test_a_sweep_file_names_its_score_and_is_told_of_nested_lists(cli):
+    write_training("return {'a': n, 'b': -n}", opt={"name": "sgd", "lr": 1})
+    text = "experiment: train.py\nmetric: b\nparameters: {n: [1, 2], opt: {name: [sgd, adam]}}"
+    write("sweep.yaml", text)
+    done = cli("sweep sweep.yaml --trust")
+    assert "Best: n=1, with b" in done.out
+    assert 'dotted key, as in `opt.name: ["sgd", "adam"]`' in done.err
