@@ -87,6 +87,13 @@ def test_seeded_draws_are_those_of_a_fit_on_codes(labels):
     assert our_outputs(drawing, data) == pytest.approx(direct_outputs(drawing, data))
 
 
+def test_labels_give_the_numbers_of_codes_to_the_last_digit():
+    estimator = make_pipeline(StandardScaler(), LogisticRegression())
+    on_codes = our_outputs(estimator, made_up([0, 1], has_plan=True))
+    on_labels = our_outputs(estimator, made_up(WORDS, has_plan=True))
+    assert on_labels.tolist() == on_codes.tolist()
+
+
 def test_f1_by_name_scores_the_second_of_two_words():
     data = made_up(WORDS)
     search = search_for("f1")

@@ -1,6 +1,7 @@
 """Any scikit-learn estimator as a Learner."""
 
 import warnings
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -72,10 +73,12 @@ class EstimatorLearner(Learner):
                 )
                 raise
         if not self._failed_on_labels:
+            # A fit may overwrite X. `X.copy()` would change its layout, and so the last digits.
+            spare_X = deepcopy(X)
             try:
                 # A search only warns if some of its candidates fail.
                 with warnings.catch_warnings(action="error", category=FitFailedWarning):
-                    return _fitted_copy(estimator, X.copy(), targets[y], weights), targets
+                    return _fitted_copy(estimator, spare_X, targets[y], weights), targets
             except Exception:  # a failure with another cause comes again below
                 self._failed_on_labels = True
         return _fitted_copy(estimator, X, codes[y], weights), codes
