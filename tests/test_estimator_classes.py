@@ -13,8 +13,10 @@ from sklearn.model_selection import (
     GridSearchCV,
     TunedThresholdClassifierCV,
 )
+from sklearn.neighbors import NearestCentroid
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.semi_supervised import LabelSpreading
 from sklearn.svm import SVC
 from table_runs import run_estimator
 
@@ -92,6 +94,22 @@ def test_labels_give_the_numbers_of_codes_to_the_last_digit():
     on_codes = our_outputs(estimator, made_up([0, 1], has_plan=True))
     on_labels = our_outputs(estimator, made_up(WORDS, has_plan=True))
     assert on_labels.tolist() == on_codes.tolist()
+
+
+class PredictsPositions(NearestCentroid):
+    def predict(self, X):
+        return self.classes_.searchsorted(super().predict(X))
+
+
+@pytest.mark.parametrize(
+    ("estimator", "labels"),
+    [(PredictsPositions(), WORDS), (PredictsPositions(), [1, 2]), (LabelSpreading(), [-1, 1])],
+    ids=["positions for words", "positions for numbers", "-1 as no label"],
+)
+def test_a_classifier_that_silently_mistakes_labels_is_fitted_on_codes(estimator, labels):
+    data = made_up(labels)
+    codes = estimator.fit(data.X[TRAIN], data.y[TRAIN]).predict(data.X[TEST])
+    assert predicted_labels(estimator, data) == [labels[code] for code in codes]
 
 
 def test_f1_by_name_scores_the_second_of_two_words():

@@ -17,6 +17,8 @@ from mlcore import seeding
 from mlcore.arrays import Weights
 from mlcore.errors import InputError
 
+_N_CHECKED_ROWS = 50  # few enough that predicting them costs little
+
 
 class EstimatorLearner(Learner):
     def __init__(self, estimator: Any) -> None:
@@ -78,9 +80,12 @@ class EstimatorLearner(Learner):
             try:
                 # A search only warns if some of its candidates fail.
                 with warnings.catch_warnings(action="error", category=FitFailedWarning):
-                    return _fitted_copy(estimator, spare_X, targets[y], weights), targets
+                    fitted = _fitted_copy(estimator, spare_X, targets[y], weights)
+                if _keeps_to_labels(fitted, X, targets[y]):
+                    return fitted, targets
             except Exception:  # a failure with another cause comes again below
-                self._failed_on_labels = True
+                pass
+            self._failed_on_labels = True
         return _fitted_copy(estimator, X, codes[y], weights), codes
 
 
@@ -160,6 +165,18 @@ def _fitted_copy(estimator: Any, X: Any, y: np.ndarray, weights: Weights) -> Any
     else:
         fit_weighted(copy, X, y, weights)
     return copy
+
+
+def _keeps_to_labels(fitted: Any, X: Any, y: np.ndarray) -> bool:
+    """Whether a classifier knows every label in `y`, and predicts known labels for a few rows.
+
+    A semi-supervised model takes -1 for no label, and a user's own class may predict positions.
+    """
+    known = set(fitted.classes_)
+    spacing = max(1, len(y) // _N_CHECKED_ROWS)
+    few_rows = deepcopy(X[::spacing])
+    predicted = np.ravel(fitted.predict(few_rows))
+    return known.issuperset(np.unique(y)) and known.issuperset(predicted)
 
 
 def _ask_for_a_margin_a_class(fitted: Any) -> None:
