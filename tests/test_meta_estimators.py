@@ -7,6 +7,7 @@ from estimator_twins import TEST, TRAIN, direct_outputs, frame_of, made_up, our_
 from sklearn import config_context, ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
+from sklearn.feature_selection import SelectFromModel
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
@@ -134,6 +135,14 @@ def test_a_transformer_without_tags_is_seen_to_want_a_frame(function):
     data = made_up(WORDS, has_plan=True)
     estimator = make_pipeline(FunctionTransformer(function), LogisticRegression())
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
+
+
+def test_a_selector_that_drops_the_categories_is_no_encoder():
+    data = made_up(WORDS, has_plan=True)
+    data.X[::5, 0] = np.nan
+    forest = mlcore.RandomForestClassifier(n_estimators=5)
+    estimator = make_pipeline(SelectFromModel(forest, max_features=1), LogisticRegression())
+    assert np.isfinite(our_outputs(estimator, data)).all()
 
 
 def test_a_members_imputer_gets_the_gaps():

@@ -107,6 +107,8 @@ def encodes_columns(step: Any, sample: Sample) -> bool:
         return False
     if _trial_output(step, np.nan_to_num(sample.X), sample.y) is None:
         return True  # it takes a DataFrame, and no array
+    if hasattr(step, "get_support"):  # a selector leaves no text only if it happens to drop it
+        return False
     # Any transformer takes categories such as 1 and 2, as numbers.
     worded = sample.frame.copy()
     categorical_names = worded.select_dtypes("category").columns
