@@ -145,6 +145,28 @@ def test_a_selector_that_drops_the_categories_is_no_encoder():
     assert np.isfinite(our_outputs(estimator, data)).all()
 
 
+@pytest.mark.parametrize(
+    "grid",
+    [{"model": [LogisticRegression()]}, {"first": [StandardScaler()]}],
+    ids=["model", "step"],
+)
+def test_a_searchs_candidates_get_columns_that_they_take(grid):
+    data = made_up(WORDS, has_plan=True)
+    data.X[::5, 0] = np.nan
+    boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
+    pipeline = Pipeline([("first", "passthrough"), ("model", boosting)])
+    search = our_fit(GridSearchCV(pipeline, grid, cv=2), data).estimator
+    assert np.isfinite(search.best_score_)
+
+
+def test_a_stack_that_passes_its_input_through_gets_numbers():
+    boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
+    estimator = stacking(boosting).set_params(passthrough=True)
+    data = made_up(WORDS, has_plan=True)
+    data.X[::5, 0] = np.nan
+    assert np.isfinite(our_outputs(estimator, data)).all()
+
+
 def test_a_members_imputer_gets_the_gaps():
     data = made_up(WORDS)
     data.X[::5, 0] = np.nan

@@ -35,8 +35,7 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
     native = [reader for reader in readers if inputs.takes_categories(reader)]
     encoders = [reader for reader in readers if inputs.encodes_columns(reader, sample)]
     needs_frame = bool(encoders) or any(map(inputs.lists_its_categories, native))
-    is_all_native = len(native) == len(readers) and not inputs.stacks_its_input(estimator)
-    if not needs_frame and not is_all_native:
+    if not needs_frame and not _is_all_native(estimator):
         return _learn_one_hot(estimator, data, rows, sample)
 
     if any(data.n_categories) or np.isnan(data.X).any():
@@ -45,6 +44,15 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
     names = data.names if may_name_columns else _plain_names(data.names)
     most_categories = MOST_NATIVE_CATEGORIES if native else None
     return _learn_frame(data, rows, names, most_categories)
+
+
+def _is_all_native(estimator: Any) -> bool:
+    """Whether all that reads the rows takes categories, whichever candidate a search tries."""
+    variants = [estimator, *inputs.candidates_in(estimator)]
+    readers = [reader for variant in variants for reader in inputs.first_readers(variant)]
+    if any(map(inputs.stacks_its_input, variants)):
+        return False
+    return all(map(inputs.takes_categories, readers))
 
 
 def _sample(data: Dataset, rows: np.ndarray) -> inputs.Sample:

@@ -11,10 +11,13 @@ import numpy as np
 import pandas as pd
 
 from experiments.models.nested_estimators import (
+    grids_of,
+    is_estimator,
     is_predictor,
     is_search,
     members_of,
     steps_of,
+    tried_values,
     votes_or_stacks,
 )
 
@@ -61,6 +64,22 @@ def first_readers(estimator: Any) -> list[Any]:
     if not readers:
         return [estimator]
     return [first for reader in readers for first in first_readers(reader)]
+
+
+def candidates_in(estimator: Any) -> list[Any]:
+    """What each search among the readers fits, once for each estimator that its grid swaps in."""
+    from sklearn.base import clone
+
+    candidates = []
+    for grids in grids_of(estimator):
+        keys = estimator.estimator.get_params()
+        for key, tried in tried_values(grids):
+            if is_estimator(tried) and key in keys:
+                candidate = clone(estimator.estimator).set_params(**{key: tried})
+                candidates.append(candidate)
+    for reader in readers_in(estimator).values():
+        candidates += candidates_in(reader)
+    return candidates
 
 
 def stacks_its_input(estimator: Any) -> bool:
@@ -135,6 +154,8 @@ def takes_missing_values(estimator: Any, X: np.ndarray, y: np.ndarray) -> bool:
         return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan
     if estimator.get_params(deep=False).get("passthrough"):
         readers.append(estimator.final_estimator)
+    if is_search(estimator):
+        readers += candidates_in(estimator)
     return all(is_predictor(reader) and takes_missing_values(reader, X, y) for reader in readers)
 
 
