@@ -1,5 +1,7 @@
 """The weights and columns that reach the models inside a user's estimator."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -18,6 +20,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 
 import mlcore
+from experiments.tables.columns import Column
 
 WORDS = ["no", "yes"]
 BY_NAME = make_column_transformer((OneHotEncoder(), ["plan"]), ("passthrough", ["x"]))
@@ -101,6 +104,14 @@ def test_a_member_that_takes_no_weights_is_named(estimator):
         our_fit(estimator, made_up(WORDS, is_weighted=True))
 
 
+def test_routed_weights_do_not_reach_a_transformer():
+    data = made_up(WORDS, is_weighted=True)
+    member = make_pipeline(StandardScaler(), LogisticRegression())
+    weights = data.weights[TRAIN]
+    expected = direct_outputs(member, data, logisticregression__sample_weight=weights)
+    assert our_outputs(voting(member), data) == pytest.approx(expected)
+
+
 def test_a_member_that_declines_routed_weights_is_refused():
     with config_context(enable_metadata_routing=True):
         declining = LogisticRegression().set_fit_request(sample_weight=False)
@@ -135,6 +146,15 @@ def test_a_transformer_without_tags_is_seen_to_want_a_frame(function):
     data = made_up(WORDS, has_plan=True)
     estimator = make_pipeline(FunctionTransformer(function), LogisticRegression())
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
+
+
+def test_an_encoder_gets_more_categories_than_boosting_takes():
+    data = made_up(WORDS)
+    towns = Column("town", categories=[f"town {number}" for number in range(300)])
+    rows = np.arange(300)
+    data = replace(data, columns=[towns], X=rows.reshape(-1, 1).astype(float), y=rows % 2)
+    model = our_fit(make_pipeline(OneHotEncoder(), LogisticRegression()), data, rows)
+    assert model.encode(data.X).town.nunique() == 300
 
 
 def test_a_selector_that_drops_the_categories_is_no_encoder():

@@ -230,6 +230,13 @@ def test_a_study_names_the_tables_with_a_warning(cli, leaky):
     assert cli("study study.json --json").json["warnings"][0]["kind"] == "leak"
 
 
+def test_a_leak_is_spelt_out_however_many_lesser_warnings_come_first(cli):
+    warnings = [{"kind": "time", "columns": [name], "message": name} for name in "abcd"]
+    warnings.append({"kind": "leak", "columns": ["answer"], "message": "answer gives y away"})
+    write_run(1, result=1, info={"warnings": warnings})
+    assert "answer gives y away" in cli("compare 1 1").out
+
+
 def test_many_warnings_take_few_lines(cli):
     leaks = [{"kind": "leak", "columns": [name], "message": name} for name in "abcdefgh"]
     write_run(1, result=1, info={"warnings": leaks})

@@ -109,6 +109,16 @@ def test_without_predictions_only_one_repeats_folds_count_as_groups():
     assert test.p_value == pytest.approx(2 * stats.t.sf(abs(test.t), df=2))
 
 
+def test_a_large_group_that_is_never_tested_does_not_narrow_the_test():
+    settings = settings_on(Design(n_groups=5))
+    (first,), (second,) = settings
+    for run in (first, second):
+        run.info["folds"]["test_to_train"] = 0.01  # nearly all rows are in that group
+    uncorrected_t = stats.ttest_rel(second.by_fold, first.by_fold).statistic
+    widening = 1.5  # √((1/5 + 1/4) / (1/5)), for one tested group against the other four
+    assert compared(settings).test.t == pytest.approx(uncorrected_t / widening)
+
+
 def test_hold_outs_of_the_same_group_are_not_tested(cli):
     frame = yes_or_no_table().assign(site=np.arange(300) < 30)
     for n_trees in (1, 2):
@@ -155,6 +165,12 @@ def test_the_winners_interval_holds_the_true_score(design, monkeypatch):
     assert coverage(design, own_feature, "mse", n_tables=100) >= 0.93
 
 
+def test_an_interval_from_few_periods_holds_the_true_score(monkeypatch):
+    monkeypatch.setattr(optimism, "MOST_DRAWS", 200)  # for speed
+    design = Design(autocorrelation=0.9, n_folds=3)
+    assert coverage(design, own_errors, "mse", n_tables=100) >= 0.93
+
+
 # The corrected score
 
 
@@ -170,6 +186,14 @@ def test_too_few_groups_or_periods_give_a_reason_and_no_interval(design, cause):
     conclusion = concluded(settings_on(design))
     assert conclusion.corrected is None
     assert cause in conclusion_lines(conclusion)[1]
+
+
+def test_a_group_that_outweighs_all_others_leaves_no_interval():
+    settings = settings_on(Design(n_groups=12))
+    for (run,) in settings:
+        weights = np.where(run.held_out.group == 0, 100.0, 1.0)
+        run.held_out = run.held_out._replace(weight=weights)
+    assert concluded(settings).why_uncorrected is optimism.Uncorrected.TOO_FEW_GROUPS
 
 
 def test_a_score_that_is_the_same_in_every_period_gets_no_interval():
