@@ -12,6 +12,7 @@ from table_runs import forest, held_out, run_on, warned, yes_or_no_table
 from experiments.evaluation.baselines import against_constant
 from experiments.evaluation.folds import Evaluation
 from experiments.evaluation.scoring import Scoring
+from experiments.store.predictions import Predictions
 
 # A worked example. Five leads lie this far from their mean, so their variance is 0.001 / 4.
 #   Plain standard error:      √(0.00025 / 5)           = 0.00707, and two are 0.0141.
@@ -99,6 +100,32 @@ def test_a_sweeps_trials_have_only_the_constant_baseline(cli, many_towns):
     many_towns.to_csv("t.csv", index=False)
     cli("sweep forest data=t.csv target=y n_trees=1")
     assert read_json("runs/1/config.json")["baselines"] == ["constant"]
+
+
+def one_split_with(errors):
+    """An Evaluation by mean absolute error, of held-out rows with these errors."""
+    rows = np.arange(len(errors))
+    zeros = np.zeros_like(rows)
+    no_columns = np.empty((len(rows), 0))
+    scored = evaluation_with("mae", errors.mean(keepdims=True))
+    return SimpleNamespace(
+        data=SimpleNamespace(times=None, groups=None),
+        scoring=scored.scoring,
+        folds=scored.folds,
+        scores=scored.scores,
+        rows=rows,
+        predictions=Predictions(None, rows, zeros, zeros, errors, no_columns, group=rows[:0]),
+    )
+
+
+@pytest.mark.parametrize(("n_standard_errors", "n_warnings"), [(1.95, 1), (2.05, 0)])
+def test_a_lead_on_one_split_must_be_two_of_its_rows_standard_errors(n_standard_errors, n_warnings):
+    deviations = np.linspace(-1, 1, 20)  # a row for each block
+    leads = deviations + n_standard_errors * stats.sem(deviations)
+    constant_errors = np.full(20, 5.0)
+    model = one_split_with(constant_errors - leads)
+    constant = one_split_with(constant_errors)
+    assert len(against_constant(model, constant, test_to_train=1 / 4)) == n_warnings
 
 
 def test_a_lucky_lead_on_one_split_warns():
