@@ -6,6 +6,7 @@ from experiments.checking.verdicts import BundledFile, FileKind
 from experiments.store.bundle import MANIFEST, REQUIRED_FILES, Bundle
 from experiments.store.digests import files_in
 from experiments.store.folders import FolderRecord
+from experiments.store.ids import nest_of
 from experiments.store.records import RunId
 
 _ADDED_BY_PUSH = "mongo.json"
@@ -38,7 +39,7 @@ def _files_of(record: FolderRecord, bundle: Bundle) -> dict[str, BundledFile]:
         if name != _ADDED_BY_PUSH:
             files[prefix + name] = BundledFile(FileKind.RECORD, name)
     for name, stored_as in record.sources:
-        files[stored_as] = BundledFile(FileKind.SOURCE, name)
+        files[nest_of(record.id) + stored_as] = BundledFile(FileKind.SOURCE, name)
     for original, stored_as in bundle.copies_for(record.id).items():
         kind = FileKind.SOURCE if stored_as.startswith("_sources") else FileKind.DATA
         files[stored_as] = BundledFile(kind, Path(original).name)

@@ -184,7 +184,7 @@ class _Packer:
         named = paths_named_in(record.config, self._project)
         copies = {}
         for resource, stored_as in record.resources:
-            copy = record.store / "_resources" / Path(stored_as).name
+            copy = record.own_store / "_resources" / Path(stored_as).name
             if not copy.is_file() and digest_of(resource) == digest_in(stored_as):
                 copy = Path(resource)
             if not copy.is_file() or self._was_made_by_the_run(resource):

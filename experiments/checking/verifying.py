@@ -75,7 +75,7 @@ def _job(record: FolderRecord, bundle: Bundle, supplies: Supplies, scratch: Path
     if record.installed_experiment:
         return installed_job(record, record.config, unobserved.folder_of(record), copies)
     sources_folder = scratch / f"sources of {record.id}"
-    sources_folder.mkdir()
+    sources_folder.mkdir(parents=True)  # a nested run's id has slashes
     job = staged_job(record, record.config, copies | stored_sources(record, sources_folder))
     return _with_python(job, supplies.python) if supplies.python else job
 

@@ -47,6 +47,8 @@ def run(args: Namespace) -> int:
     if not ids:
         raise InputError(f"there are no such runs in {store}; name another store with -F")
 
+    # Numbers first, or a run with a text id would take the number of a later run.
+    ids.sort(key=lambda run_id: isinstance(run_id, str))
     pushed, failed = _push(ids, store, address)
     for run_id, cause in failed.items():
         warn(f"run {run_id} was not copied: {cause}")

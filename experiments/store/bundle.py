@@ -14,6 +14,7 @@ from experiments.config.secrets import own_options, url_without_secrets
 from experiments.store.digests import digest_of
 from experiments.store.files import replacing, scratch_folder
 from experiments.store.folders import FolderRecord, FolderStore, stored_name
+from experiments.store.ids import nest_of
 from experiments.store.lenient import as_mapping
 from experiments.store.metrics_file import JOURNAL
 from experiments.store.records import RunId
@@ -101,7 +102,7 @@ class _Writer:
         for name, file in packing.sources.items():
             md5 = str(digest_of(file))
             places[name] = f"_sources/{stored_name(name, md5)}"
-            self._add_file(places[name], file)
+            self._add_file(nest_of(record.id) + places[name], file)
         self.add_text(f"{record.id}/run.json", _run_json_to_share(packing, places))
         for name in [*_FILES_BESIDE_RUN_JSON, *packing.artifacts]:
             if (record.folder / name).exists():

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from experiments.config.names import experiment_names, refuse_unknown, unknown
 from experiments.config.values import parse_value, split_outside_brackets
 from experiments.store.curves import Summary
+from experiments.store.ids import natural_key
 from experiments.store.records import Record
 from experiments.store.score import DESCENDING, Score
 from mlcore.errors import InputError
@@ -99,7 +100,8 @@ def unknown_score(score: Score, names: list[str]) -> InputError:
 def _sort_key(record: Record, by: Score) -> _SortKey:
     value = _value_of(record, by.name)
     if not isinstance(value, int | float):
-        return _SortKey(is_text=True, value=str(value))
+        text = natural_key(value) if by.name == "id" else str(value)
+        return _SortKey(is_text=True, value=text)
     score = _score_meant(record, by.name)
     if score is not None and by.direction is None:
         value = record.directed(score).loss(value)  # so that the best comes first

@@ -21,7 +21,10 @@ from experiments.store.files import (
     write_atomically,
     write_from,
 )
+from experiments.store.finding import HIGHEST_ID, find_runs
+from experiments.store.ids import by_nest, is_number
 from experiments.store.metrics_file import JOURNAL, add_journal
+from experiments.store.notices import Notices
 from experiments.store.records import (
     PARTS,
     DamagedRecord,
@@ -30,11 +33,9 @@ from experiments.store.records import (
     RunId,
     Store,
     digest_in,
-    in_order,
 )
 from mlcore.errors import InputError
 
-HIGHEST_ID = "_highest_id"
 STORE_VARIABLE = "EXPERIMENTS_RUNS"
 
 _MD5 = re.compile("[0-9a-f]{32}")
@@ -50,6 +51,11 @@ class FolderRecord(Record):
     @property
     def folder(self) -> Path:
         return self.store / str(self.id)
+
+    @property
+    def own_store(self) -> Path:
+        """The folder with its `_sources` and `_resources`: the store, or a store nested in that."""
+        return self.folder.parent
 
     def metrics(self) -> Metrics:
         # The journal first, so that a point that moves to metrics.json meanwhile is not missed.
@@ -90,7 +96,7 @@ class FolderRecord(Record):
         return self.stored_path(stored_as).read_bytes()
 
     def stored_path(self, stored_as: str) -> Path:
-        return self._path_inside(self.store, stored_as)
+        return self._path_inside(self.own_store, stored_as)
 
     def source_digests(self) -> dict[str, str]:
         """Each source file's MD5, by its name, where the record has the MD5.
@@ -109,9 +115,10 @@ class FolderRecord(Record):
 
 
 class FolderStore(Store):
-    def __init__(self, path: str | Path | None = None) -> None:
+    def __init__(self, path: str | Path | None = None, notices: Notices | None = None) -> None:
         folder = path or os.environ.get(STORE_VARIABLE) or "runs"
         self.path = Path(folder).expanduser()
+        self._notices = notices or Notices()
         self._last_added = 0
         self._shared_files: set[str] = set()  # that are known to be in the store
 
@@ -121,15 +128,13 @@ class FolderStore(Store):
     def ids(self) -> list[RunId]:
         if not self.path.is_dir():
             return []
-        with os.scandir(self.path) as entries:
-            folders = [entry.name for entry in entries if entry.is_dir()]
-        ids: list[RunId] = []
-        for name in folders:
-            if _is_number(name):
-                ids.append(int(name))
-            elif not name.startswith((".", "_")) and (self.path / name / "run.json").exists():
-                ids.append(name)
-        return in_order(ids)
+        found = find_runs(self.path)
+        if not found.is_complete:
+            self._notices.warn_once(
+                f"{self} holds too many other files to search it all, so runs may be missing; "
+                "name the folder that holds the runs"
+            )
+        return found.ids
 
     def read(self, run_id: RunId) -> FolderRecord:
         # run.json first: once it says that the run has ended, every other file is final.
@@ -183,14 +188,18 @@ class FolderStore(Store):
         return self.read(run_id)
 
     def delete(self, *run_ids: RunId) -> None:
-        if not run_ids:
-            return
+        for nest, ids_in_nest in by_nest(run_ids).items():
+            own_store = FolderStore(self.path / nest)
+            names = [str(run_id).removeprefix(nest) for run_id in ids_in_nest]
+            own_store._delete_folders(names)
+
+    def _delete_folders(self, names: list[str]) -> None:
         self._retire_ids_up_to(self._highest_id())
         with scratch_folder(self.path) as scratch:
             doomed = scratch / "run"
-            for run_id in run_ids:
+            for name in names:
                 # Renamed first, so that nobody sees half a run.
-                (self.path / str(run_id)).rename(doomed)
+                (self.path / name).rename(doomed)
                 shutil.rmtree(doomed)
 
     def update_meta(self, run_id: RunId, **fields: Any) -> None:
@@ -250,7 +259,7 @@ class FolderStore(Store):
         return max(highest, self._highest_retired_id()) + 1
 
     def _highest_id(self) -> int:
-        present = [int(name) for name in os.listdir(self.path) if _is_number(name)]
+        present = [int(name) for name in os.listdir(self.path) if is_number(name)]
         return max([self._highest_retired_id(), *present])
 
     def _highest_retired_id(self) -> int:
@@ -290,11 +299,6 @@ def stored_name(name: str, md5: str) -> str:
     return f"{stem}_{md5}{suffix}"
 
 
-def _is_number(name: str) -> bool:
-    """Whether it is a whole number as we write one, so not `007`."""
-    return name.isascii() and name.isdecimal() and str(int(name)) == name
-
-
 def _is_a_metric(value: Any) -> bool:
     return isinstance(value, dict) and all(isinstance(value.get(part), list) for part in PARTS)
 
@@ -302,7 +306,7 @@ def _is_a_metric(value: Any) -> bool:
 def _read_json(store: Path, run_id: RunId, name: str, required: bool = True) -> dict[str, Any]:
     path = f"{store}/{run_id}/{name}"  # as text, which is quicker than a Path over 10,000 runs
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:  # a buffer costs system calls
             text = file.read().decode("utf-8-sig")
         content = _DECODER.decode(text)
     except OSError as error:

@@ -26,6 +26,7 @@ from experiments.store.fields import (
 )
 from experiments.store.files import md5_of
 from experiments.store.footprint import Footprint
+from experiments.store.ids import RunId
 from experiments.store.lenient import (
     as_mapping,
     as_number,
@@ -45,7 +46,6 @@ ASIDE_COMMENT = "reproduce"  # marks the runs that the command of that name make
 _MD5_LENGTH = 32
 _UID_LENGTH = 32  # as long as the UUID that our own runs get
 
-RunId = int | str
 Metrics = dict[str, dict[str, list[Any]]]  # by name, a list for each of PARTS
 Points = dict[Any, float]  # a metric's value at each step
 
@@ -422,7 +422,7 @@ class Record(ABC):
 class Store(ABC):
     @abstractmethod
     def ids(self) -> list[RunId]:
-        """The runs' ids, oldest first."""
+        """The runs' ids, oldest first within each nested store."""
 
     @abstractmethod
     def read(self, run_id: RunId) -> Record: ...
@@ -453,13 +453,6 @@ def _share_description(record: Record, latest_by_name: dict[str, dict[str, Any]]
         record.run["experiment"] = latest  # equal, so keep one object
     else:
         latest_by_name[record.name] = record.run["experiment"]
-
-
-def in_order(ids: list[RunId]) -> list[RunId]:
-    """Stock Sacred's text ids, then the numbers, so that the last is the highest number."""
-    texts = [run_id for run_id in ids if isinstance(run_id, str)]
-    numbers = [run_id for run_id in ids if isinstance(run_id, int)]
-    return [*sorted(texts), *sorted(numbers)]
 
 
 def digest_in(stored_as: str) -> str:

@@ -6,17 +6,20 @@ words select the runs that the ids name, and also those that pass all the filter
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Self
 
 from experiments.config.names import listing
-from experiments.store.filters import filtered
+from experiments.store.filters import filtered, is_condition
+from experiments.store.ids import by_nest, nest_of
 from experiments.store.records import DamagedRecord, Record, RunId, Store
 from experiments.store.sweeps import sweeps_among
 from experiments.terminal.streams import warn
 from mlcore.errors import InputError
 
 LAST = "last"
+_NEVER_STARTED = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass
@@ -77,7 +80,7 @@ class Selector:
 
     def is_id(self, word: str) -> bool:
         parts = self._parts(word)
-        return all(part in self._ids or part == LAST or part.isdecimal() for part in parts)
+        return all(part in self._ids or _looks_like_an_id(part) for part in parts)
 
     def by_ids(self, words: Sequence[str]) -> Selection:
         run_ids: list[RunId] = []
@@ -95,7 +98,7 @@ class Selector:
 
     @cached_property
     def _ids(self) -> dict[str, RunId]:
-        """The store's ids by their text, oldest first."""
+        """The store's ids by their text, in order."""
         return {str(run_id): run_id for run_id in self.store.ids()}
 
     def _parts(self, word: str) -> list[str]:
@@ -110,17 +113,42 @@ class Selector:
         if text == LAST:
             return self._last_id()
         if text not in self._ids:
-            highest = list(self._ids)[-1]
+            all_ids = list(self._ids.values())
+            ids_beside = by_nest(all_ids).get(nest_of(text), all_ids)
+            highest = ids_beside[-1]
             raise InputError(f"there is no run {text} in {self.store}; the last is {highest}")
         return self._ids[text]
 
     def _last_id(self) -> RunId:
         """The latest run's id. A run of `reproduce` counts only if there is no other."""
-        latest_first = list(reversed(self._ids.values()))
-        for run_id in latest_first:
-            if not self.store.read(run_id).is_aside:
-                return run_id
-        return latest_first[0]
+        ids_by_nest = by_nest(self._ids.values())
+        # A damaged run with a store's highest id is the last. Among many stores it may not be.
+        skips_damaged = len(ids_by_nest) > 1
+        last_runs = []
+        for run_ids in ids_by_nest.values():
+            if record := self._last_among(run_ids, skips_damaged):
+                last_runs.append(record)
+        if not last_runs:
+            raise InputError(f"every run in {self.store} is damaged")
+        # Each nested store counts for itself, so only the clock can order their runs.
+        latest = max(last_runs, key=lambda run: (not run.is_aside, run.started or _NEVER_STARTED))
+        return latest.id
+
+    def _last_among(self, run_ids: list[RunId], skips_damaged: bool) -> Record | None:
+        """The last run of one nested store; None if all are damaged."""
+        last_aside = None
+        for run_id in reversed(run_ids):
+            try:
+                record = self.store.read(run_id)
+            except DamagedRecord as error:
+                if not skips_damaged:
+                    raise
+                warn(f"{error}; skipped")
+                continue
+            if not record.is_aside:
+                return record
+            last_aside = last_aside or record
+        return last_aside
 
     @cached_property
     def _candidates(self) -> list[Record]:
@@ -138,3 +166,9 @@ class Selector:
             known = ", ".join(sweeps) or "none"
             raise InputError(f"there is no sweep {self.sweep} in {self.store}; it has: {known}")
         return sweeps[self.sweep]
+
+
+def _looks_like_an_id(word: str) -> bool:
+    """Whether the word is `last`, a number, or a path that ends in a number."""
+    own_id = word.removeprefix(nest_of(word))
+    return word == LAST or (own_id.isdecimal() and not is_condition(word))

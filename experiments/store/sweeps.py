@@ -6,7 +6,7 @@ lists its trials in a file.
 
 import copy
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from pathlib import Path
 from experiments.store.fields import SweepTrial, read_field
 from experiments.store.files import write_json
 from experiments.store.folders import FolderStore
+from experiments.store.ids import by_nest, nest_of, nested_id
 from experiments.store.records import Record, RunId, Store
 
 
@@ -42,24 +43,33 @@ def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Reco
             sweep_id = record.sweep.id
             trials.setdefault(sweep_id, []).append(record)
             last_active[sweep_id] = record.last_seen.timestamp() if record.last_seen else 0
-    for path in _list_paths(store):
+    for nest, path in _list_paths(store, records_by_id):
         with suppress(OSError, ValueError, TypeError):  # a damaged list is passed over
             written = path.stat().st_mtime
-            trials[path.stem] = _listed_trials(path, records_by_id)
+            listed = _listed_trials(path, nest, records_by_id)
+            # The same sweep may have been run into several nested stores.
+            others = [trial for trial in trials.get(path.stem, []) if nest_of(trial.id) != nest]
+            once_each = {trial.id: trial for trial in others + listed}
+            trials[path.stem] = list(once_each.values())
             last_active[path.stem] = written
     oldest_first = sorted(trials, key=lambda sweep_id: last_active[sweep_id])
     return {sweep_id: trials[sweep_id] for sweep_id in oldest_first if trials[sweep_id]}
 
 
-def _list_paths(store: Store) -> Iterable[Path]:
+def _list_paths(store: Store, run_ids: Iterable[RunId]) -> Iterator[tuple[str, Path]]:
+    """Each list of trials, after the path of the nested store that holds it."""
     if not isinstance(store, FolderStore):
-        return []
-    return store.path.glob("_sweeps/*.json")
+        return
+    nests = {"", *by_nest(run_ids)}  # a sweep at the top may have reused nested runs alone
+    for nest in sorted(nests):
+        for path in (store.path / nest).glob("_sweeps/*.json"):
+            yield nest, path
 
 
-def _listed_trials(path: Path, records_by_id: Mapping[RunId, Record]) -> list[Record]:
+def _listed_trials(path: Path, nest: str, records_by_id: Mapping[RunId, Record]) -> list[Record]:
     trials = []
-    for run_id, as_listed in json.loads(path.read_bytes()):
+    for own_id, as_listed in json.loads(path.read_bytes()):
+        run_id = nested_id(nest, own_id)
         if run_id in records_by_id:
             record = copy.copy(records_by_id[run_id])
             record.sweep = read_field(SweepTrial, as_listed) or record.sweep

@@ -12,9 +12,10 @@ from experiments.config.plain import plain
 from experiments.probe.artifacts import artifact_file_name
 from experiments.store.files import as_json, md5_of
 from experiments.store.folders import FolderRecord, FolderStore, stored_name
+from experiments.store.ids import in_order
 from experiments.store.mongo.address import Address, cause_of
 from experiments.store.mongo.documents import metrics_query
-from experiments.store.records import PARTS, DamagedRecord, Metrics, Record, Store, in_order
+from experiments.store.records import PARTS, DamagedRecord, Metrics, Record, Store
 from mlcore.errors import Failure
 
 

@@ -1,0 +1,137 @@
+"""Finding the run folders of a store, and of the stores that are nested in it.
+
+pymarl, for one, keeps a store for each algorithm and map: `results/sacred/qmix/3m/1`.
+"""
+
+import os
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from experiments.store.ids import RunId, in_order, is_number
+
+HIGHEST_ID = "_highest_id"
+# How many files and folders that are not runs to look at, below the top. That takes about a second,
+# and a folder with more is more likely a home folder or a data set than a store.
+MOST_OTHER_ENTRIES = 100_000
+
+_MARKS_OF_A_STORE = ("_sources", HIGHEST_ID)
+_TOP = ""  # the nest of the store's own runs
+
+
+@dataclass(frozen=True)
+class Found:
+    ids: list[RunId]
+    is_complete: bool  # else the search gave up
+
+
+def find_runs(store: Path) -> Found:
+    return _Search(store).run()
+
+
+class _Search:
+    """Goes level by level, so that a search that gives up has found the nearest runs."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+        self._ids: list[RunId] = []
+        self._n_other_entries = 0
+        self._stores: set[str] = set()  # the nests with a run, or with what deleted runs leave
+        self._bare_numbers: list[tuple[str, str]] = []  # nest and name; these lack a run.json
+        self._folders: deque[str] = deque()  # the nests to look into
+        self._real_store = store.resolve()
+        self._real_folders_seen: set[Path] = set()
+
+    def run(self) -> Found:
+        self._look_into(_TOP)
+        while self._folders and not self._has_given_up:
+            nest = self._folders.popleft()
+            with suppress(OSError):  # somebody else's folder
+                if self._is_new(nest):
+                    self._look_into(nest)
+        if not self._has_given_up:  # else a bare number may hold runs that were not reached
+            self._add_damaged_runs()
+        return Found(in_order(self._ids), is_complete=not self._has_given_up)
+
+    @property
+    def _has_given_up(self) -> bool:
+        return self._n_other_entries > MOST_OTHER_ENTRIES
+
+    def _is_new(self, nest: str) -> bool:
+        """Whether the folder is yet to be seen, and is not a link to a folder above the store."""
+        real_folder = (self._store / nest).resolve()
+        if real_folder in self._real_folders_seen or self._real_store.is_relative_to(real_folder):
+            return False
+        self._real_folders_seen.add(real_folder)
+        return True
+
+    def _look_into(self, nest: str) -> None:
+        others = []
+        with os.scandir(self._store / nest) as entries:
+            for entry in entries:
+                if self._is_run(entry, nest):
+                    self._add_run(nest, entry.name)
+                    continue
+                others.append(entry)
+                if nest != _TOP:
+                    self._n_other_entries += 1
+                if self._has_given_up:
+                    return
+        others.sort(key=lambda entry: entry.name)  # so that the same link wins every time
+        for entry in others:
+            self._note_other(entry, nest)
+
+    def _is_run(self, entry: os.DirEntry[str], nest: str) -> bool:
+        if not _may_hold_runs(entry) or not _has_file(entry, "run.json"):
+            return False
+        if nest == _TOP:
+            return True
+        if self._is_second_name(entry):
+            return False
+        # Other programs write a run.json too.
+        return is_number(entry.name) or _has_file(entry, "config.json")
+
+    def _is_second_name(self, entry: os.DirEntry[str]) -> bool:
+        """Whether it is a link, such as `latest`, to a folder that is in the store anyway."""
+        return entry.is_symlink() and Path(entry.path).resolve().is_relative_to(self._real_store)
+
+    def _add_run(self, nest: str, name: str) -> None:
+        self._stores.add(nest)
+        if nest == _TOP and is_number(name):
+            self._ids.append(int(name))
+        else:
+            self._ids.append(nest + name)
+
+    def _note_other(self, entry: os.DirEntry[str], nest: str) -> None:
+        if entry.name in _MARKS_OF_A_STORE:
+            self._stores.add(nest)
+        if not _may_hold_runs(entry) or self._is_second_name(entry):
+            return
+        self._folders.append(f"{nest}{entry.name}/")
+        if is_number(entry.name):
+            self._bare_numbers.append((nest, entry.name))
+
+    def _add_damaged_runs(self) -> None:
+        """A bare number in a store is a damaged run, unless it leads to a store, as a seed may."""
+        levels = set()
+        for nest in self._stores:
+            path = PurePosixPath(nest)
+            levels.update([path, *path.parents])
+        for nest, name in self._bare_numbers:
+            is_in_a_store = nest == _TOP or nest in self._stores
+            if is_in_a_store and PurePosixPath(nest, name) not in levels:
+                self._add_run(nest, name)
+
+
+def _may_hold_runs(entry: os.DirEntry[str]) -> bool:
+    if entry.name.startswith((".", "_")):
+        return False
+    try:
+        return entry.is_dir()
+    except OSError:  # a link that leads to itself
+        return False
+
+
+def _has_file(folder: os.DirEntry[str], name: str) -> bool:
+    return os.access(f"{folder.path}/{name}", os.F_OK)  # the quickest way, over 10,000 runs
