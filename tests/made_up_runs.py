@@ -41,11 +41,11 @@ def in_sweep(sweep_id):
     return {"sweep": {"id": sweep_id, "trial": "", "keys": []}}
 
 
-def record_with_stock_sacred(observer):
+def record_with_stock_sacred(*observers):
     """A run of stock Sacred, with values that JSON lacks."""
     ex = sacred.Experiment("stock", save_git_info=False)
     ex.add_config(depth=3, shape=(1, 2))
-    ex.observers.append(observer)
+    ex.observers.extend(observers)
 
     @ex.main
     def main(_run):

@@ -9,6 +9,7 @@ import pandas as pd
 
 from experiments.config.table_keys import as_list
 from experiments.store.filters import refuse_unknown_score
+from experiments.store.notices import Notices
 from experiments.store.opening import open_folder_or_url
 from experiments.store.records import Record
 from experiments.store.score import Score
@@ -28,7 +29,8 @@ def load_runs(
 
     With `curves`, there is instead a row for each logged point: its `metric`, `step` and `value`.
     """
-    records, problems = open_folder_or_url(store).read_all()
+    notices = Notices(warnings.warn)
+    records, problems = open_folder_or_url(store, notices).read_all()
     for problem in problems:
         warnings.warn(f"{problem}; skipped", stacklevel=2)
     if curves:

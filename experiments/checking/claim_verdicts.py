@@ -78,6 +78,8 @@ def with_likely_cause(verdict: ClaimVerdict, store: Store) -> ClaimVerdict:
     for old in reversed(records):
         if old.failure or old.name != new.name or old.config != new.config:
             continue
+        if old.damaged_files():  # it would differ for that reason alone
+            continue
         changes = changes_between(old, new)
         if changes and differences_between(old, new):
             return replace(verdict, earlier_run=old.id, changes=changes)

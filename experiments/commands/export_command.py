@@ -21,6 +21,7 @@ from experiments.store.records import Record, Store
 from experiments.store.selection import select_runs
 from experiments.terminal.streams import say, say_json, warn
 from experiments.views.bundle_readme import bundle_readme
+from experiments.views.cautions import runs_label
 from experiments.views.exports import export_as_json, export_lines, export_warnings
 from mlcore.errors import InputError
 
@@ -57,7 +58,10 @@ def run(args: Namespace) -> None:
 
 
 def _completed_runs(store: Store, words: list[str], sweep: str | None) -> list[Record]:
-    records = select_runs(store, words, sweep).without_failed_matches().runs
+    selection = select_runs(store, words, sweep).without_failed_matches()
+    for record in selection.named:
+        record.refuse_if_incomplete()
+    records = _without_incomplete(selection.runs)
     if not words:
         records = [record for record in records if not record.is_aside]
     if not records:
@@ -66,6 +70,14 @@ def _completed_runs(store: Store, words: list[str], sweep: str | None) -> list[R
         if record.failure:
             raise InputError(f"run {record.id} is {record.status}, so it has no result to verify")
     return records
+
+
+def _without_incomplete(records: list[Record]) -> list[Record]:
+    """The runs that have no damaged file. A warning names the others."""
+    damaged_ids = [record.id for record in records if record.damaged_files()]
+    if damaged_ids:
+        warn(f"left out, since a damaged file cannot be verified: {runs_label(damaged_ids)}")
+    return [record for record in records if not record.damaged_files()]
 
 
 def _as_folder(record: Any, scratch: Path) -> FolderRecord:

@@ -64,6 +64,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     old = select_one_run(store_to_read(args), args.id)
     _refuse_unfinished(old)
+    old.refuse_if_incomplete()
     standard = standard_for([old], args)
     store = FolderStore(args.file_storage)
     reruns = []

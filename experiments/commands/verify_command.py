@@ -86,4 +86,7 @@ def _all_runs(bundle: Bundle, name: str) -> list[FolderRecord]:
     missing = set(exported) - {str(run_id) for run_id in ids}
     if missing or not ids:
         raise InputError(f"{name} is damaged: it lacks some of its runs, {listing(exported)}")
-    return [bundle.store.read(run_id) for run_id in ids]
+    records = [bundle.store.read(run_id) for run_id in ids]
+    for record in records:
+        record.refuse_if_incomplete()
+    return records

@@ -7,7 +7,7 @@ import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,8 @@ from experiments.store.records import (
 from mlcore.errors import InputError
 
 STORE_VARIABLE = "EXPERIMENTS_RUNS"
+INFO = "info.json"
+METRICS = "metrics.json"
 
 _MD5 = re.compile("[0-9a-f]{32}")
 # Stock Sacred writes NaN and Infinity without quotes. NaN is read as None.
@@ -44,9 +46,16 @@ _DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" el
 _copying = threading.Lock()  # so that parallel trials do not all copy the same large file
 
 
+class _DamagedFile(Exception):
+    """Its text is the file's path, and what is wrong with the file."""
+
+
 @dataclass
 class FolderRecord(Record):
     store: Path
+    notices: Notices = field(compare=False)
+    # Of info.json and metrics.json, once they have been read.
+    is_damaged: dict[str, bool] = field(default_factory=dict, compare=False)
 
     @property
     def folder(self) -> Path:
@@ -62,12 +71,23 @@ class FolderRecord(Record):
         journal = b""
         with suppress(OSError):
             journal = (self.folder / JOURNAL).read_bytes()
-        metrics = _read_json(self.store, self.id, "metrics.json", required=False)
-        if not all(map(_is_a_metric, metrics.values())):
-            cause = "metrics.json does not hold steps and values"
-            raise DamagedRecord(f"run {self.id} is damaged: {cause}")
+        try:
+            metrics = _read_metrics(self.store, self.id)
+            self.is_damaged[METRICS] = False
+        except _DamagedFile as error:
+            metrics = {}
+            self.note_damage(METRICS, error)
         add_journal(metrics, journal)
         return metrics
+
+    def damaged_files(self) -> list[str]:
+        if METRICS not in self.is_damaged:
+            self.metrics()
+        return [name for name, is_damaged in self.is_damaged.items() if is_damaged]
+
+    def note_damage(self, name: str, error: Exception) -> None:
+        self.is_damaged[name] = True
+        self.notices.warn_of_damaged_file(f"{error}; run {self.id} is read without it")
 
     def artifact(self, name: str) -> bytes:
         return self.artifact_path(name).read_bytes()
@@ -138,10 +158,18 @@ class FolderStore(Store):
 
     def read(self, run_id: RunId) -> FolderRecord:
         # run.json first: once it says that the run has ended, every other file is final.
-        run = _read_json(self.path, run_id, "run.json")
-        config = _read_json(self.path, run_id, "config.json")
-        info = _read_json(self.path, run_id, "info.json", required=False)
-        return FolderRecord(run_id, run, config, info, self.path)
+        try:
+            run = _read_json(self.path, run_id, "run.json")
+            config = _read_json(self.path, run_id, "config.json")
+        except _DamagedFile as error:
+            raise DamagedRecord(f"run {run_id} is damaged: {error}") from None
+        try:
+            info = _read_json(self.path, run_id, INFO, required=False)
+        except _DamagedFile as error:  # stock Sacred writes in place, so a kill can cut a file off
+            record = FolderRecord(run_id, run, config, {}, self.path, self._notices)
+            record.note_damage(INFO, error)
+            return record
+        return FolderRecord(run_id, run, config, info, self.path, self._notices)
 
     def create(self) -> None:
         try:
@@ -299,6 +327,13 @@ def stored_name(name: str, md5: str) -> str:
     return f"{stem}_{md5}{suffix}"
 
 
+def _read_metrics(store: Path, run_id: RunId) -> Metrics:
+    metrics = _read_json(store, run_id, METRICS, required=False)
+    if not all(map(_is_a_metric, metrics.values())):
+        raise _DamagedFile(f"{store}/{run_id}/{METRICS}: does not hold steps and values")
+    return metrics
+
+
 def _is_a_metric(value: Any) -> bool:
     return isinstance(value, dict) and all(isinstance(value.get(part), list) for part in PARTS)
 
@@ -312,9 +347,9 @@ def _read_json(store: Path, run_id: RunId, name: str, required: bool = True) -> 
     except OSError as error:
         if isinstance(error, FileNotFoundError) and not required:
             return {}
-        raise DamagedRecord(f"run {run_id} is damaged: {path}: {error.strerror}") from None
+        raise _DamagedFile(f"{path}: {error.strerror}") from None
     except (ValueError, RecursionError):
-        raise DamagedRecord(f"run {run_id} is damaged: {path}: not valid JSON") from None
+        raise _DamagedFile(f"{path}: not valid JSON") from None
     if not isinstance(content, dict):
-        raise DamagedRecord(f"run {run_id} is damaged: {path}: not a JSON object")
+        raise _DamagedFile(f"{path}: not a JSON object")
     return content

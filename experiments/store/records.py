@@ -124,6 +124,17 @@ class Record(ABC):
         """What the run printed, if that was kept."""
         return ""
 
+    def damaged_files(self) -> list[str]:
+        """Those of info.json and metrics.json that cannot be read, and so count as empty."""
+        return []
+
+    def refuse_if_incomplete(self) -> None:
+        """Refuse a record with a damaged file, since a check would pass over all that it held."""
+        names = " and ".join(self.damaged_files())
+        if names:
+            cause = f"its {names} cannot be read, so nothing can be checked against it"
+            raise DamagedRecord(f"run {self.id} is damaged: {cause}")
+
     # Which run it is, and how it went.
 
     @property

@@ -56,5 +56,7 @@ class StoredTrials:
 
 
 def _changed_since(record: Record, trial: Trial) -> list[str]:
+    if damaged_files := record.damaged_files():
+        return [f"stored {name}" for name in damaged_files]
     has_read_files = bool(record.resources or record.footprint)  # that its basis does not cover
     return trial.subject.changed_since(record) if has_read_files else []

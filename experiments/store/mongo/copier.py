@@ -15,7 +15,12 @@ from pymongo.errors import DuplicateKeyError, PyMongoError
 from experiments.store.files import write_json
 from experiments.store.folders import FolderRecord
 from experiments.store.mongo.address import Address
-from experiments.store.mongo.documents import id_within_run, metrics_query, run_document
+from experiments.store.mongo.documents import (
+    DAMAGED_FILES,
+    id_within_run,
+    metrics_query,
+    run_document,
+)
 from experiments.store.mongo.series import Series
 from experiments.store.mongo.uploads import Uploader
 from experiments.store.records import DamagedRecord
@@ -82,12 +87,17 @@ class FolderCopier:
 
         A live run passes the `metrics` that it has in memory, so that only new points are sent.
         """
+        damaged_files = []
         if metrics is None:
             metrics = _read_metrics(record)
-        notes: list[str] = []  # what the copy lacks
+            damaged_files = record.damaged_files()
+        notes = [f"{name} was damaged" for name in damaged_files]  # what the copy lacks
         document = run_document(record, notes)
         document["format"] = SCHEMA
         is_final = document["status"] not in UNFINISHED
+        if damaged_files:
+            self._protect_earlier_copy(record, document, damaged_files)
+            document["meta"][DAMAGED_FILES] = damaged_files
 
         if sacred_document := self._logged_by_sacred(record, document):
             sacred_lost_the_database = is_final and sacred_document.get("status") in UNFINISHED
@@ -110,6 +120,18 @@ class FolderCopier:
         if tags := record.meta.get("tags"):
             self._add_tags(run_id, tags)
         return run_id
+
+    def _protect_earlier_copy(
+        self, record: FolderRecord, document: dict[str, Any], damaged_files: list[str]
+    ) -> None:
+        """Refuse to replace a copy from before the damage: it may be all that is left of a file."""
+        query = {"meta.uid": record.uid, f"meta.{DAMAGED_FILES}": {"$not": {"$all": damaged_files}}}
+        earlier = self.runs.find_one(query, {"_id": 1}) or self._logged_by_sacred(record, document)
+        if earlier:
+            names = " and ".join(damaged_files)
+            raise DamagedRecord(
+                f"its {names} cannot be read, so its earlier copy, run {earlier['_id']}, is kept"
+            )
 
     def _logged_by_sacred(
         self, record: FolderRecord, document: dict[str, Any]

@@ -17,6 +17,8 @@ MOST_OUTPUT_BYTES = 6_000_000
 MOST_INFO_BYTES = 6_000_000
 MOST_OTHER_BYTES = 3_500_000
 
+DAMAGED_FILES = "damaged_files"  # in a copy's `meta`: the files that its folder could not give
+
 MOST_LEVELS = 90  # MongoDB allows 100 levels of nesting
 INT64_LIMIT = 2**63
 OBJECT_ID_BYTES = 12

@@ -13,8 +13,10 @@ from experiments.probe.artifacts import artifact_file_name
 from experiments.store.files import as_json, md5_of
 from experiments.store.folders import FolderRecord, FolderStore, stored_name
 from experiments.store.ids import in_order
+from experiments.store.lenient import as_texts
 from experiments.store.mongo.address import Address, cause_of
-from experiments.store.mongo.documents import metrics_query
+from experiments.store.mongo.documents import DAMAGED_FILES, metrics_query
+from experiments.store.notices import Notices
 from experiments.store.records import PARTS, DamagedRecord, Metrics, Record, Store
 from mlcore.errors import Failure
 
@@ -39,6 +41,9 @@ class MongoRecord(Record):
         with self.store.database() as database:
             documents = list(database.metrics.find(query))
         return {document["name"]: _points(document) for document in documents}
+
+    def damaged_files(self) -> list[str]:
+        return as_texts(self.meta.get(DAMAGED_FILES))
 
     def artifact(self, name: str) -> bytes:
         return self._read_file(self.artifact_ids[name])
@@ -97,8 +102,9 @@ def _points(document: dict[str, Any]) -> dict[str, list[Any]]:
 
 
 class MongoStore(Store):
-    def __init__(self, address: Address) -> None:
+    def __init__(self, address: Address, notices: Notices | None = None) -> None:
         self.address = address
+        self._notices = notices or Notices()
         with failing_clearly(address):
             self._client = address.connect()
 
@@ -133,4 +139,9 @@ class MongoStore(Store):
         run["artifacts"] = list(artifact_ids)
         config = run.pop("config", {})
         info = run.pop("info", {})
-        return MongoRecord(run_id, run, config, info, self, artifact_ids, source_ids)
+        record = MongoRecord(run_id, run, config, info, self, artifact_ids, source_ids)
+        for name in record.damaged_files():
+            self._notices.warn_of_damaged_file(
+                f"run {run_id} was copied without its damaged {name}"
+            )
+        return record

@@ -9,7 +9,6 @@ from experiments.analysis.ranking import Outcome, Ranking, rank
 from experiments.store.fields import Data
 from experiments.store.records import DamagedRecord, Points, Record, RunId
 from experiments.store.score import Score
-from experiments.terminal.streams import warn
 from experiments.views.rankings import conclusion_lines, data_label, setting_label
 from experiments.views.report import charts
 from experiments.views.text import cell
@@ -117,7 +116,7 @@ def _conclusion(ranking: Ranking, records_by_id: dict[RunId, Record]) -> list[st
 
 
 def _details(records: list[Record], score: Score) -> Details:
-    series_by_run = {record.id: _series(record) for record in records}
+    series_by_run = {record.id: record.series() for record in records}
     by_fold = {}
     for run_id, series in series_by_run.items():
         if series.get(score.fold_metric):
@@ -128,11 +127,3 @@ def _details(records: list[Record], score: Score) -> Details:
         **charts.of_effects(records[0]),
     }
     return Details(records, score, by_fold, drawn)
-
-
-def _series(record: Record) -> dict[str, Points]:
-    try:
-        return record.series()
-    except DamagedRecord as error:
-        warn(f"{error}; its metrics are left out")
-        return {}
