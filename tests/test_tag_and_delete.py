@@ -1,11 +1,15 @@
 import io
 import os
+import subprocess
+import sys
 from pathlib import Path
 from unittest import mock
 
 import pytest
-from conftest import run
+from conftest import program, run
 from made_up_runs import in_sweep, listed_ids, write_run
+
+from experiments.store.folders import FolderStore
 
 
 @pytest.fixture(autouse=True)
@@ -97,3 +101,46 @@ def test_the_store_is_not_listed_once_for_each_run(cli, line):
     calls = scandir.call_args_list + listdir.call_args_list
     listings = [call for call in calls if str(call.args[0]) == "runs"]
     assert 1 <= len(listings) <= 3
+
+
+def run_plain_sacred(store="runs", python=sys.executable):
+    script = "import sacred; ex = sacred.Experiment('plain', save_git_info=False)\n"
+    script += "@ex.automain\ndef main(): pass\n"
+    Path("plain.py").write_text(script)
+    subprocess.run([python, "plain.py", "-F", store], check=True, capture_output=True)
+
+
+def test_plain_sacred_does_not_take_a_deleted_id(cli):
+    cli("delete 3 --yes")
+    cli("delete 2 --yes")
+    run_plain_sacred()
+    assert listed_ids(cli) == [1, 4]
+
+
+def test_old_sacred_does_not_take_a_deleted_id_in_a_nested_store(cli):
+    python = Path(program("python-with-old-sacred")).resolve().with_name("python")
+    write_run("qmix/3m/9")
+    cli("delete qmix/3m/9 --yes")
+    run_plain_sacred("runs/qmix/3m", python)
+    assert listed_ids(cli) == ["qmix/3m/10", 1, 2, 3]
+
+
+def test_the_marker_of_a_deleted_id_is_neither_a_run_nor_damage(cli):
+    cli("delete 3 --yes")
+    assert FolderStore("runs").ids() == [1, 2]
+
+
+def test_only_the_highest_deleted_id_has_a_marker(cli):
+    cli("delete 3 --yes")
+    write_run(4)
+    cli("delete 1 4 --yes")
+    assert sorted(os.listdir("runs")) == ["04", "2", "_highest_id"]
+
+
+def test_a_users_folder_that_is_named_like_a_marker_is_kept(cli):
+    write_run("01")
+    Path("runs/02").mkdir()
+    Path("runs/02/README.txt").write_text("mine")
+    cli("delete 3 --yes")
+    assert listed_ids(cli) == ["01", 1, 2]
+    assert Path("runs/02/README.txt").read_text() == "mine"

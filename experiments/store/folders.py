@@ -23,6 +23,7 @@ from experiments.store.files import (
 )
 from experiments.store.finding import HIGHEST_ID, find_runs
 from experiments.store.ids import by_nest, is_number
+from experiments.store.markers import keep_ids_from_sacred
 from experiments.store.metrics_file import JOURNAL, add_journal
 from experiments.store.notices import Notices
 from experiments.store.records import (
@@ -216,18 +217,21 @@ class FolderStore(Store):
         return self.read(run_id)
 
     def delete(self, *run_ids: RunId) -> None:
+        """Remove the runs, and keep any later run from taking their ids."""
         for nest, ids_in_nest in by_nest(run_ids).items():
             own_store = FolderStore(self.path / nest)
             names = [str(run_id).removeprefix(nest) for run_id in ids_in_nest]
-            own_store._delete_folders(names)
+            keep_ids_from_sacred(own_store.path, names)
+            own_store.discard(*names)
 
-    def _delete_folders(self, names: list[str]) -> None:
+    def discard(self, *run_ids: RunId) -> None:
+        """Remove runs from the top of the store. Plain Sacred may take their ids again."""
         self._retire_ids_up_to(self._highest_id())
         with scratch_folder(self.path) as scratch:
             doomed = scratch / "run"
-            for name in names:
+            for run_id in run_ids:
                 # Renamed first, so that nobody sees half a run.
-                (self.path / name).rename(doomed)
+                (self.path / str(run_id)).rename(doomed)
                 shutil.rmtree(doomed)
 
     def update_meta(self, run_id: RunId, **fields: Any) -> None:

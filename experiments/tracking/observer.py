@@ -194,7 +194,7 @@ class FolderObserver(RunObserver):
         return self._has_metrics or has_artifacts or has_result
 
     def _delete(self) -> None:
-        self.store.delete(self._id)
+        self.store.discard(self._id)
         if self.mirror:
             self.mirror.withdraw(self._id, self.entry["meta"]["uid"])
 

@@ -1,0 +1,35 @@
+"""Keeping a plain Sacred script from taking a deleted run's id.
+
+Sacred's FileStorageObserver goes on from the highest folder whose name is all digits. So it counts
+a folder `07` as 7, though no run gets that name, and no release of ours reads it as a run.
+"""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from pathlib import Path
+
+from experiments.store.ids import is_number
+
+# The note also keeps the folder in git, which drops an empty one.
+_NOTE = "deleted.txt"
+_NOTE_TEXT = "This is no run. It keeps Sacred from using the ids of deleted runs again.\n"
+
+
+def keep_ids_from_sacred(store: Path, doomed: Collection[str]) -> None:
+    """Leave a marker if the store's highest folder is among those about to be deleted."""
+    with os.scandir(store) as entries:
+        counted = [entry.name for entry in entries if entry.name.isdecimal() and entry.is_dir()]
+    highest = max(counted, key=int, default=None)
+    if highest is None or highest not in doomed:
+        return
+    marker = store / f"0{highest}"
+    marker.mkdir(exist_ok=True)
+    with suppress(OSError):  # a full disk is a reason to delete, and the folder alone will do
+        (marker / _NOTE).write_text(_NOTE_TEXT)
+    for name in counted:
+        is_an_earlier_marker = not is_number(name) and name != marker.name
+        if is_an_earlier_marker:
+            with suppress(OSError):  # a user's own folder lacks the note, and stays
+                (store / name / _NOTE).unlink()
+                (store / name).rmdir()
