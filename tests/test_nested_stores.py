@@ -9,6 +9,7 @@ from conftest import edit_json, run, run_stock_example
 from made_up_runs import listed_ids, write_run
 
 from experiments import load_runs
+from experiments.store.folders import FolderStore
 
 NESTED_IDS = ["qmix/3m/2", "qmix/3m/10", "qmix/8m/1", "qmix/10m/1", "vdn/3m/1"]
 
@@ -195,6 +196,15 @@ def test_push_copies_a_nested_runs_sources(cli, mongod):
     move_store_into("linear")
     cli("push -m", mongod.address)
     assert "copy_notes" not in mongod.db.runs.find_one()["info"]
+
+
+def test_a_source_that_was_stored_on_windows_is_found():
+    write_run("qmix/1")
+    sources = [["main.py", "_sources\\main_0.py"]]
+    edit_json("runs/qmix/1/run.json", lambda run: run["experiment"].update(sources=sources))
+    Path("runs/qmix/_sources").mkdir()
+    Path("runs/qmix/_sources/main_0.py").write_text("pass")
+    assert FolderStore("runs").read("qmix/1").source("main.py") == b"pass"
 
 
 def test_push_lets_the_runs_at_the_top_keep_their_numbers(cli, mongod):

@@ -117,6 +117,8 @@ class FolderRecord(Record):
         return self.stored_path(stored_as).read_bytes()
 
     def stored_path(self, stored_as: str) -> Path:
+        if "/" not in stored_as:  # the run was made on Windows
+            stored_as = stored_as.replace("\\", "/")
         return self._path_inside(self.own_store, stored_as)
 
     def source_digests(self) -> dict[str, str]:
