@@ -334,7 +334,7 @@ def test_a_checkpoint_cannot_fail_a_tolerance_but_is_shown(cli, giving):
     giving(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 3])
     done = rerun(cli, "--tolerance 0.01")
     assert done.out.startswith("Within tolerance")
-    assert "a.pt: other bytes" in done.out
+    assert "the change in a.pt cannot be measured" in headline(done)
 
 
 @pytest.mark.parametrize(

@@ -152,6 +152,9 @@ def _extent(verdict: Verdict) -> str:
     if verdict.finding is Finding.WITHIN_TOLERANCE and tolerance is not None:
         largest = percent(differences.largest_gap)
         text += f"; the largest gap is {largest}, where {percent(tolerance)} is allowed"
+        unmeasured = [each.place.name for each in differences.found if each.gap is None]
+        if unmeasured:
+            text += f", but the change in {listing(unmeasured)} cannot be measured"
     return text
 
 
