@@ -169,12 +169,16 @@ def _note_writer(store: FolderStore, path: str, run_id: RunId) -> None:
             file.write(json.dumps([path, *stamp, run_id]) + "\n")
 
 
-def _run_holding(store: FolderStore, path: str) -> int | None:
+def _run_holding(store: FolderStore, path: str) -> RunId | None:
     real_path = Path(path).resolve()
-    if not real_path.is_relative_to(store.path.resolve()):
+    store_path = store.path.resolve()
+    if not real_path.is_relative_to(store_path):
         return None
-    parts = real_path.relative_to(store.path.resolve()).parts
-    return int(parts[0]) if parts and parts[0].isdecimal() else None
+    for folder in reversed(real_path.relative_to(store_path).parents):
+        if (store_path / folder / "run.json").is_file():
+            name = folder.as_posix()
+            return int(name) if name.isdecimal() else name
+    return None
 
 
 def _entries_under(folder: str) -> Iterator[os.DirEntry[str]]:
