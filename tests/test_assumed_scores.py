@@ -124,8 +124,9 @@ def test_a_trial_that_diverged_ranks_last(diverged, sound):
 def test_a_setting_that_diverged_on_one_seed_ranks_after_a_sound_one():
     for run_id, (setting, loss) in enumerate([(1, NAN), (2, 0.1), (2, NAN), (3, 9.0)], start=1):
         write_trial(run_id, curves={"loss": [10, loss]}, setting=setting)
-    _, order, _ = ranked("loss")
+    _, order, text = ranked("loss")
     assert order == [3, 2, 1]
+    assert "with no score on others, so not ranked: n=2." in text
 
 
 def test_runs_that_give_other_measures_are_ranked_apart():

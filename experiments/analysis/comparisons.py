@@ -29,7 +29,7 @@ from mlcore.significance import (
 NADEAU_BENGIO = "nadeau-bengio"
 WELCH = "welch"
 # Two groups' worth, less a margin for rounding. A single group has no spread of its own.
-FEWEST_GROUPS = 1.999
+FEWEST_GROUPS_TO_TEST = 1.999
 
 # These move in steps, as a row is right or wrong.
 _SCORES_OF_COUNTS = (
@@ -189,7 +189,9 @@ def _compare(
     if len(differences) < 2:
         untested = None if pairs else _why_unpaired(baseline.runs[0], other.runs[0])
         if untested is None:
-            untested = Untested(Obstacle.TOO_FEW_FOLDS)
+            config = baseline.runs[0].config
+            keys = [key for key in ("time", "test_data") if config.get(key) is not None]
+            untested = Untested(Obstacle.TOO_FEW_FOLDS, keys=keys)
         return replace(comparison, untested=untested)
 
     paired = replace(
@@ -203,8 +205,8 @@ def _compare(
         return replace(paired, difference=0.0, test=NO_DIFFERENCE)
     partitions = [before for before, _ in pairs]
     test_to_train = max(_test_to_train(before.folds, after.folds) for before, after in pairs)
-    half_a_step = _half_a_step(score, partitions[0].record, test_to_train)
-    if not has_spread(differences, resolution=max(rounding, half_a_step)):
+    half_a_row = _half_a_row(score, partitions[0].record, test_to_train)
+    if not has_spread(differences, resolution=max(rounding, half_a_row)):
         return replace(paired, untested=Untested(Obstacle.NO_SPREAD))
     test = _t_test(differences, test_to_train, partitions)
     if test is None:
@@ -243,10 +245,11 @@ def _why_not_over_seeds(runs: list[Record], score: Score) -> Untested | None:
     return None
 
 
-def _half_a_step(score: Score, record: Record, test_to_train: float) -> float:
-    """Half of what one row changes in a fold's score; 0 for a score that has no steps.
+def _half_a_row(score: Score, record: Record, test_to_train: float) -> float:
+    """The gap below which two folds' leads count as equal; 0 for a score such as the MSE.
 
-    A lead of two rows in a fold of 20, and of two in a fold of 21, is the same lead.
+    An accuracy moves by one row at a time. A lead of 2 rows in 20 and a lead of 2 rows in 21 differ
+    by less than half a row, and are the same lead.
     """
     n_rows = record.data.rows if record.data else 0
     if score.name not in _SCORES_OF_COUNTS or not n_rows:
@@ -267,16 +270,18 @@ def _t_test(
     if len(held_out) == len(partitions):
         groups = count_groups(held_out)
         n_groups = groups.in_all_folds
-        n_outside_a_fold = n_groups - groups.in_a_fold
-        if n_outside_a_fold <= ROUNDING * n_groups:  # every fold tests the very same groups
+        n_in_other_folds = n_groups - groups.in_a_fold
+        do_folds_test_the_same_groups = n_in_other_folds <= ROUNDING * n_groups
+        if do_folds_test_the_same_groups:
             return None
         # A hold-out may never test its largest groups. Its repeats then overlap more than the
-        # numbers of rows say.
-        test_to_train = max(test_to_train, groups.in_a_fold / n_outside_a_fold)
+        # numbers of rows say, so the ratio is taken in groups too.
+        ratio_in_groups = groups.in_a_fold / n_in_other_folds
+        test_to_train = max(test_to_train, ratio_in_groups)
     else:
         # All that is known is that each fold of a repeat has a group of its own.
         n_groups = first.folds.count / first.record.config.get("repeats", 1)
-    if n_groups < FEWEST_GROUPS:
+    if n_groups < FEWEST_GROUPS_TO_TEST:
         return None
     return corrected_t_test(differences, test_to_train, n_groups)
 

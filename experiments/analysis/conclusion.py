@@ -1,7 +1,7 @@
 """What a ranking allows one to say: how good its winner is, and whether its lead is real."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from experiments.analysis.cautions import SharedCaution, shared_cautions
 from experiments.analysis.comparisons import Comparison, Group, compare_groups
@@ -24,6 +24,7 @@ class Conclusion:
     comparisons: list[Comparison] = field(default_factory=list)  # of each rival with the best
     corrected: Corrected | None = None
     why_uncorrected: Uncorrected | DamagedRecord | None = None
+    unranked_ahead: list[Setting] = field(default_factory=list)  # by the seeds that they have
 
     @property
     def warnings(self) -> list[SharedCaution]:
@@ -48,21 +49,23 @@ def conclude(ranking: Ranking, read: Read, name_of: Callable[[Setting], str]) ->
     complete = [setting for setting in ranking if setting.is_complete]
     settings = complete or [setting for setting in ranking if setting.results]
     best, *rivals = settings
+    ahead = [setting for setting in ranking if setting.loss < best.loss]
+    conclusion = Conclusion(best, rivals, unranked_ahead=ahead)
     if not rivals:
-        return Conclusion(best)
+        return conclusion
 
     def group_of(setting: Setting) -> Group:
         runs = [read(run_id) for run_id in setting.runs + setting.diverged]
         return Group(name_of(setting), runs)
 
     comparisons = compare_groups(group_of(best), map(group_of, rivals), best.score)
+    conclusion = replace(conclusion, comparisons=comparisons)
     try:
-        corrected = _corrected(settings, read, best.score)
+        return replace(conclusion, corrected=_corrected(settings, read, best.score))
     except CannotCorrect as error:
-        return Conclusion(best, rivals, comparisons, why_uncorrected=error.reason)
+        return replace(conclusion, why_uncorrected=error.reason)
     except DamagedRecord as error:
-        return Conclusion(best, rivals, comparisons, why_uncorrected=error)
-    return Conclusion(best, rivals, comparisons, corrected)
+        return replace(conclusion, why_uncorrected=error)
 
 
 def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:

@@ -149,7 +149,11 @@ def why_untested(comparison: Comparison) -> str:
             return "there is no test with one seed; run several, as with seed=1,2,3,4,5"
         case Untested(Obstacle.SEEDS_CHANGE_NOTHING):
             return "every seed gives the same score, which leaves no spread to judge by"
-    return f"fewer than two folds have {comparison.score.name} in both; try repeats=5"
+    keys = comparison.untested.keys if comparison.untested else []
+    if "test_data" in keys:
+        return "a test file is a single split; try folds of one table"
+    advice = "n_folds=5 and no holdout" if "time" in keys else "repeats=5"
+    return f"fewer than two folds have {comparison.score.name} in both; try {advice}"
 
 
 def _finding(comparison: Comparison, test: TTest) -> str:

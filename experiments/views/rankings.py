@@ -23,6 +23,7 @@ from experiments.views.text import cell, format_score, mean_and_sd, table
 
 MOST_SHOWN = 20  # lines, so that the conclusion stays on the screen
 MOST_NAMED = 5  # settings in one sentence
+USELESS_WIDTH = 1000  # of an interval, in multiples of its score; such ends would only distract
 
 _WHY_UNCORRECTED = {
     Uncorrected.NO_PREDICTIONS: "its runs keep no held-out predictions",
@@ -152,6 +153,9 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
     else:
         lines = [f"Best: {setting_label(best)}, with {its_score}."]
     lines += assumption_lines(best.score, best.assumption)
+    if conclusion.unranked_ahead:
+        names = _named([setting_label(setting) for setting in conclusion.unranked_ahead])
+        lines.append(f"Better on some seeds, but with no score on others, so not ranked: {names}.")
     if len(level) < len(conclusion.rivals):
         behind = conclusion.comparisons[len(level) :]
         lines.append(_about_the_correction(conclusion))
@@ -166,6 +170,8 @@ def _about_the_correction(conclusion: Conclusion) -> str:
     corrected = conclusion.corrected
     if corrected:
         interval = f"95% interval {format_score(corrected.low)} to {format_score(corrected.high)}"
+        if corrected.high - corrected.low > USELESS_WIDTH * max(1, abs(corrected.score)):
+            interval = f"too few {corrected.unit} to bound it"
         is_over_seeds = corrected.unit == "seeds"
         method = "scoring on other seeds" if is_over_seeds else f"resampling {corrected.unit}"
         return (
@@ -206,9 +212,12 @@ def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
         yield f"Cannot be told from the best ({len(tied):,} of {len(tested):,}): {_named(tied)}."
     by_obstacle = grouped(untested, lambda each: each.untested and each.untested.obstacle)
     for alike in by_obstacle.values():
-        if alike != comparisons[:1]:  # the line about the lead has said as much of the runner-up
-            reason = why_untested(alike[0])
-            yield f"Not tested against the best, and may be as good ({len(alike):,}): {reason}."
+        subject = f"Not tested against the best, and may be as good ({len(alike):,})"
+        has_the_runner_up = alike[0] is comparisons[0]  # whose reason is in the line on the lead
+        if not has_the_runner_up:
+            yield f"{subject}: {why_untested(alike[0])}."
+        elif len(alike) > 1:
+            yield f"{subject}: {_named([each.name for each in alike])}."
 
 
 def _named(settings: list[str]) -> str:
