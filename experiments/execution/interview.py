@@ -64,7 +64,7 @@ class Interview:
         ready = _wait_for("ready", launch, reading)
         if ready is None:
             cause = why_no_run(launch)
-            may_import = may_run_by_import(self.program, launch.process.returncode)
+            may_import = may_run_by_import(self.program, launch.exit_status)
             self.end()
             if not may_import:
                 raise InputError(f"{self.program.label} {cause}")
@@ -116,7 +116,7 @@ class Interview:
 def _wait_for(kind: str, launch: Launch, reading: Reading | None = None) -> Event | None:
     """The next event of this kind; None if the command ends first."""
     while True:
-        had_ended = launch.has_ended()
+        had_ended = launch.tree.has_ended()
         events = launch.new_events()
         for event in events:
             if reading:

@@ -3,34 +3,31 @@
 import json
 import os
 import shutil
-import signal
 import stat
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from experiments import probe
 from experiments.config.paths import absolute
 from experiments.execution.git_stand_in import write_git_stand_in
 from experiments.execution.layout import OUR_FOLDERS, Layout
+from experiments.execution.process_tree import process_tree
 from experiments.execution.program import Program, with_python_path
 from experiments.probe.channel import (
     EVENTS_SUFFIX,
     FOLDER_VARIABLE,
     ORDERS,
-    RUNNER_LOCK,
     LineReader,
 )
 from experiments.probe.plain import to_json
 from experiments.probe.view import View, is_within_any
 from experiments.store.digests import stamp_of
-from mlcore.errors import InputError
 
 BOOT_FOLDER = Path(probe.__file__).resolve().parent / "boot"
-GRACE_SECONDS = 5  # for a command that is told to stop to save its work
 BYTES_OF_LAST_WORDS = 4000
 
 Event = dict[str, Any]
@@ -55,24 +52,28 @@ class Launch:
             write_git_stand_in(self.channel, self.view.root, search_path)
             self.environment["PATH"] = os.pathsep.join([str(self.channel), search_path])
 
-    def start(self, orders: dict[str, Any], stdin: int | None, output: BinaryIO) -> None:
+    @contextmanager
+    def started(self, orders: dict[str, Any], has_input: bool) -> Iterator[None]:
         orders = orders | {"view": vars(self.view), "our_folders": OUR_FOLDERS}
         (self.channel / ORDERS).write_text(to_json(orders), encoding="utf-8")
         stamp = stamp_of(self.channel / ORDERS)
         self.start_ns = stamp.modified_ns if stamp else 0
-        words = self._words()
-        try:
-            self.process = subprocess.Popen(
-                words,
+        with (
+            open(self.output, "ab") as output,
+            process_tree(
+                self._words(),
+                self._environment_with_probe(),
                 cwd=self.view.inside(self.layout.project),
-                env=self._environment_with_probe(),
-                stdin=stdin,
+                stdin=None if has_input else subprocess.DEVNULL,
                 stdout=output,
                 stderr=subprocess.STDOUT,
-                start_new_session=True,  # so that it can be ended with all its children
-            )
-        except OSError as error:
-            raise InputError(f"cannot start {words[0]}: {error.strerror}") from None
+            ) as self.tree,
+        ):
+            yield
+
+    @property
+    def exit_status(self) -> int:
+        return self.tree.process.returncode
 
     def new_events(self) -> list[Event]:
         """Some of what the probe has reported since the last call; empty if there is nothing."""
@@ -86,21 +87,6 @@ class Launch:
         root_in_json = json.dumps(self.view.root)[1:-1]  # without the quotes
         return json_text.replace(root_in_json, "")
 
-    def has_ended(self, within_seconds: float = 0) -> bool:
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(within_seconds)
-        return self.process.returncode is not None
-
-    def interrupt(self) -> None:
-        """Act as Ctrl-C would, and give the command a moment to end."""
-        self._signal_all(signal.SIGINT)
-        self.has_ended(within_seconds=GRACE_SECONDS)
-
-    def kill(self) -> None:
-        """End the command, and whatever it has left running."""
-        self._signal_all(getattr(signal, "SIGKILL", signal.SIGTERM))
-        self.process.wait()
-
     def last_words(self) -> str:
         """The command's last line of output, with the place of the error after a traceback."""
         with open(self.output, "rb") as file:
@@ -112,13 +98,6 @@ class Launch:
             return ""
         places = [line for line in lines if line.startswith('File "')]
         return f"{lines[-1]} ({places[-1]})" if places else lines[-1]
-
-    def _signal_all(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            if os.name == "posix":
-                os.killpg(self.process.pid, number)
-            else:
-                self.process.terminate()
 
     def _words(self) -> list[str]:
         program = self.program
@@ -177,18 +156,5 @@ def launched(
         folder.mkdir()
         tidying.callback(shutil.rmtree, folder, ignore_errors=True)
         launch = Launch(program, layout, folder.resolve(), output)
-        lock = tidying.enter_context(open(launch.channel / RUNNER_LOCK, "wb"))
-        _hold(lock)
-        stdin = None if has_input else subprocess.DEVNULL
-        with open(output, "ab") as file:
-            launch.start(orders, stdin, file)
-        tidying.callback(launch.kill)
+        tidying.enter_context(launch.started(orders, has_input))
         yield launch
-
-
-def _hold(lock: BinaryIO) -> None:
-    """Take the lock. The probe waits for it, and gets it only if the runner has been killed."""
-    with suppress(ImportError, OSError):  # then the command outlives a runner that is killed
-        import fcntl
-
-        fcntl.flock(lock, fcntl.LOCK_EX)

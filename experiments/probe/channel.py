@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import json
 import os
-import signal
 import threading
 from contextlib import suppress
 from typing import Any
@@ -19,7 +18,6 @@ FOLDER_VARIABLE = "EXPERIMENTS_PROBE"
 # The runner writes these.
 ORDERS = "orders.json"
 QUESTIONS = "questions.jsonl"
-RUNNER_LOCK = "runner.lock"  # locked for as long as the runner lives
 
 # The probe writes these.
 EVENTS_SUFFIX = ".events"  # one file for each process, with one JSON object a line
@@ -91,21 +89,6 @@ class Channel:
         except FileExistsError:
             return False
         return True
-
-    def die_with_the_runner(self) -> None:
-        """From now on, end the whole command if the runner is killed."""
-        if os.name == "posix":
-            threading.Thread(target=self._wait_for_lock_and_die, daemon=True).start()
-
-    def _wait_for_lock_and_die(self) -> None:
-        import fcntl
-
-        try:
-            with open(self.path(RUNNER_LOCK), "rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH)
-        except OSError:  # this file system has no locks
-            return
-        os.killpg(os.getpgrp(), signal.SIGKILL)
 
     def _reset(self) -> None:
         self._events_path = self.path(f"{os.getpid()}{EVENTS_SUFFIX}")

@@ -99,7 +99,6 @@ class RunTaker:
         if not self._channel.claim():
             self._channel.send("another run")
             raise SystemExit(0)
-        self._channel.die_with_the_runner()
         orders = self._orders
         has_file_option = bool((request.options or {}).get("--file_storage"))
         turned_off = dict.fromkeys([*_OBSERVING_OPTIONS, "--file_storage"])

@@ -1,0 +1,93 @@
+"""A trial's process and all its children, which end together and never outlive their runner."""
+
+import os
+import signal
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from experiments.execution import reaper
+from mlcore.errors import InputError
+
+GRACE_SECONDS = 5  # for a trial that is told to stop to save its work
+
+# It is sent the trial's process group, and then waits. Its input ends only if the runner dies.
+_WATCHDOG = 'read group; read never; exec "$@" "$group"'
+
+
+class ProcessTree:
+    def __init__(self, process: "subprocess.Popen[bytes]", mark: str) -> None:
+        self.process = process
+        self._mark = mark
+
+    def has_ended(self, within_seconds: float = 0) -> bool:
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(within_seconds)
+        return self.process.returncode is not None
+
+    def stop(self) -> None:
+        """Act as Ctrl-C would, give the trial a moment to end, and then end all that it started."""
+        self._signal_group(signal.SIGINT)
+        self.has_ended(within_seconds=GRACE_SECONDS)
+        self.kill()
+        reaper.end_marked_processes(self._mark)
+
+    def kill(self) -> None:
+        """End its process group. A server that it has set apart on purpose lives on."""
+        self._signal_group(getattr(signal, "SIGKILL", signal.SIGTERM))
+        self.process.wait()
+
+    def _signal_group(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            if os.name == "posix":
+                os.killpg(self.process.pid, number)
+            else:
+                self.process.terminate()
+
+
+@contextmanager
+def process_tree(
+    words: Sequence[str], environment: Mapping[str, str], **options: Any
+) -> Iterator[ProcessTree]:
+    """The running command; afterwards, it is gone. `options` are those of `Popen`."""
+    mark = uuid.uuid4().hex
+    marked = {**environment, reaper.MARK_VARIABLE: mark}
+    with _watchdog(mark) as watchdog:
+        try:
+            process = subprocess.Popen(words, env=marked, start_new_session=True, **options)
+        except OSError as error:
+            raise InputError(f"cannot start {words[0]}: {error.strerror}") from None
+        tree = ProcessTree(process, mark)
+        try:
+            if watchdog and watchdog.stdin:
+                watchdog.stdin.write(b"%d\n" % process.pid)
+            yield tree
+        finally:
+            tree.kill()
+
+
+@contextmanager
+def _watchdog(mark: str) -> Iterator["subprocess.Popen[bytes] | None"]:
+    """A shell that runs the reaper if this process is killed. None where there is no such shell."""
+    if os.name != "posix":
+        yield None
+        return
+    reap = [sys.executable, "-I", "-S", reaper.__file__, mark]
+    # A trial may itself be a runner, whose watchdog must outlast the ending of that trial.
+    environment = {name: os.environ[name] for name in os.environ if name != reaper.MARK_VARIABLE}
+    with subprocess.Popen(
+        ["/bin/sh", "-c", _WATCHDOG, "watchdog", *reap],
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        env=environment,
+        start_new_session=True,
+    ) as watchdog:
+        try:
+            yield watchdog
+        finally:
+            watchdog.kill()

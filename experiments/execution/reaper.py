@@ -1,0 +1,42 @@
+"""Ending all that a trial has started. As a script, it does so for a runner that was killed.
+
+It needs only the standard library, so that it starts at once: python reaper.py MARK GROUP_ID
+"""
+
+import os
+import signal
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+MARK_VARIABLE = "EXPERIMENTS_TRIAL"  # which every process of a trial inherits
+MOST_ROUNDS = 10  # a process may start another just before it is ended
+
+
+def end_marked_processes(mark: str) -> None:
+    """End those that have left the trial's process group too. Only Linux shows which they are."""
+    entry = os.fsencode(f"{MARK_VARIABLE}={mark}")
+    for _ in range(MOST_ROUNDS):
+        process_ids = _processes_with(entry)
+        if not process_ids:
+            return
+        for process_id in process_ids:
+            with suppress(OSError):
+                os.kill(process_id, signal.SIGKILL)
+
+
+def _processes_with(entry: bytes) -> list[int]:
+    found = []
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):  # it has ended, or is another user's
+            if entry in (folder / "environ").read_bytes().split(b"\0"):
+                found.append(int(folder.name))
+    return found
+
+
+if __name__ == "__main__":
+    _, trial_mark, group_id = sys.argv
+    if group_id:  # the runner may have died before it could name the group
+        with suppress(OSError):
+            os.killpg(int(group_id), signal.SIGKILL)
+    end_marked_processes(trial_mark)
