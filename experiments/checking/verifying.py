@@ -10,8 +10,8 @@ from experiments.checking.repeating import installed_job, staged_job, stored_sou
 from experiments.checking.verdicts import Standard, Verdict, judge_reruns
 from experiments.config.paths import absolute
 from experiments.execution.program import CommandJob, is_python
-from experiments.execution.runner import AnyJob, run_jobs
-from experiments.execution.workers import workers_for
+from experiments.execution.runner import run_jobs
+from experiments.execution.workers import AnyJob, workers_for
 from experiments.store.bundle import Bundle
 from experiments.store.digests import files_in
 from experiments.store.files import scratch_folder

@@ -32,9 +32,9 @@ from experiments.commands.standard import add_standard, standard_for
 from experiments.config.paths import absolute
 from experiments.config.secrets import is_masked
 from experiments.execution.program import Program, existing_inputs
-from experiments.execution.runner import AnyJob, run_one_job
+from experiments.execution.runner import run_one_job
 from experiments.execution.trust import Trust
-from experiments.execution.workers import one_at_a_time
+from experiments.execution.workers import AnyJob, one_at_a_time
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore
 from experiments.store.records import Record

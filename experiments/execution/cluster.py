@@ -17,7 +17,7 @@ from experiments.execution.job import Job, TrialFiles, files_of_run, run_job
 from experiments.execution.layout import Layout
 from experiments.execution.program import CommandJob
 from experiments.execution.supervising import supervise
-from experiments.execution.workers import JOBS_PER_WORKER, Workers
+from experiments.execution.workers import JOBS_PER_WORKER, AnyJob, Workers
 from experiments.probe.view import is_within
 from experiments.store.digests import files_among
 from experiments.store.files import scratch_folder
@@ -52,7 +52,7 @@ def _connect(scheduler: str) -> Any:
         raise Failure(f"no Dask scheduler answers at {scheduler}") from None
 
 
-class _Cluster:
+class _Cluster(Workers):
     def __init__(self, client: Any) -> None:
         self._client = client
         self._executor = client.get_executor(pure=False)
@@ -68,10 +68,10 @@ class _Cluster:
         files = {str(path): self._send_once(path) for path in job.needs}
         return self._executor.submit(run_job, job, files)
 
-    def submit_command(
-        self, job: CommandJob, store: FolderStore, run_id: int
-    ) -> "Future[TrialFiles]":
+    def submit_isolated(self, job: AnyJob, store: FolderStore, run_id: int) -> "Future[TrialFiles]":
         """Send the command with the files it is known to read, and the project's small files."""
+        if isinstance(job, Job):
+            return self.submit(job)
         snapshot = job.layout.copies if job.layout else {}
         paths = [path for path, copy in snapshot.items() if not _looks_secret(path, copy)]
         paths += map(str, files_among(job.needs))
@@ -105,7 +105,7 @@ def run_sent_command(job: CommandJob, run_id: int, sent: Mapping[str, bytes]) ->
         job = replace(job, layout=_layout_on_worker(job.program.cwd, copies))
         store = FolderStore(scratch / "runs")
         store.add(starting_record(job), wanted=run_id)
-        supervise(job, store, run_id, stop=threading.Event())
+        supervise(job, store, run_id, interrupt=threading.Event())
         return files_of_run(store, run_id)
 
 

@@ -10,7 +10,9 @@ from typing import Any
 
 from experiments.execution.job import Job
 from experiments.execution.program import CommandJob
-from experiments.store.files import as_json
+from experiments.execution.stopping import Stop
+from experiments.store.files import as_json, persistently
+from experiments.store.folders import FolderStore
 from experiments.store.records import FORMAT
 
 
@@ -19,17 +21,19 @@ def now_as_text() -> str:
     return datetime.now(UTC).replace(tzinfo=None).isoformat()
 
 
-def starting_record(job: CommandJob) -> dict[str, bytes]:
-    """The files of a record that reserves a run's id for a command that is about to start."""
+def starting_record(job: Job | CommandJob) -> dict[str, bytes]:
+    """The files of a record that reserves a run's id for a process that is about to start."""
     run = _run(job)
     run |= {"status": "RUNNING", "resources": [], "host": {"hostname": platform.node()}}
     run["meta"]["process"] = {"pid": os.getpid(), "started": time.time()}
     return _files(job, run) | {"info.json": b"{}", "metrics.json": b"{}", "cout.txt": b""}
 
 
-def failed_record(job: Job | CommandJob, cause: str) -> dict[str, bytes]:
-    run = _run(job) | {"status": "FAILED", "stop_time": now_as_text(), "fail_trace": [cause]}
-    return _files(job, run)
+def end_record(store: FolderStore, run_id: int, stop: Stop) -> None:
+    """Close a record that its own process has not closed, and keep all that it holds."""
+    ending = {"status": stop.status, "stop_time": now_as_text(), "fail_trace": stop.fail_trace}
+    run = store.read(run_id).run | ending
+    persistently(lambda: store.fill(run_id, {"run.json": as_json(run, keeps_infinity=True)}))
 
 
 def _files(job: Job | CommandJob, run: dict[str, Any]) -> dict[str, bytes]:

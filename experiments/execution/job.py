@@ -1,7 +1,7 @@
 """One run of an installed experiment, as a warm worker makes it.
 
 The run is recorded in a scratch store and sent back as files. Only the client writes to the real
-store, so a worker needs no shared disk, and one that dies or repeats a trial leaves no trace.
+store, so a worker needs no shared disk. `relay` copies a long run's record while it goes on.
 """
 
 import functools
@@ -9,11 +9,12 @@ import io
 import json
 import os
 import threading
+import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import chdir, redirect_stderr, redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from experiments.config.paths import absolute
 from experiments.config.table_keys import FILE_KEYS
@@ -22,6 +23,7 @@ from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore, shared_file
 
 MOST_CACHED_SOURCES = 1000
+_SCRATCH_STORE = "runs"
 _FILES_WITH_PATHS = ("run.json", "config.json", "info.json")
 
 # A Sacred experiment, its output's capture and the working directory belong to the whole process.
@@ -37,6 +39,18 @@ class Job:
     needs: Sequence[Path] = ()  # its tables, for a worker that cannot reach them
     # The file to use for each path that the config names. If given, the job can open only these.
     copies: Mapping[str, Path] | None = None
+    token: str = field(default_factory=lambda: uuid.uuid4().hex)  # names its scratch folder
+    # A job that may have to be ended alone gets a process of its own, and these apply to that.
+    is_isolated: bool = False
+    timeout: float | None = None  # in seconds
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
+        return replace(self, environment={**variables, **self.environment})
+
+
+class Interrupted(KeyboardInterrupt):
+    """Raised in a worker, to end its run and still send back the record."""
 
 
 class TrialFiles(NamedTuple):
@@ -46,15 +60,20 @@ class TrialFiles(NamedTuple):
 
 def run_job(job: Job, sent: Mapping[str, bytes]) -> TrialFiles:
     """The job's record. `sent` holds the tables that it needs, if they had to travel."""
-    with _one_at_a_time, scratch_folder() as scratch:
-        store = _ScratchStore(scratch / "runs")
+    with _one_at_a_time, scratch_folder(label=job.token) as scratch:
+        store = _ScratchStore(scratch / _SCRATCH_STORE)
         if not sent and job.copies is None and os.path.isdir(job.cwd):
-            _run(job, job.config, job.cwd, store)
+            make_run(job, job.config, job.cwd, store)
             return store.files()
         view = View(str(scratch.resolve() / "root"), job.cwd, is_staged=True)
         _stage(job, sent, view)
-        _run(job, _confined(job, view), view.inside(job.cwd), store)
+        make_run(job, _confined(job, view), view.inside(job.cwd), store)
         return _with_original_paths(store.files(), view)
+
+
+def folder_of_running(job: Job, temporary_files: Path) -> Path | None:
+    """Where a worker with these temporary files is recording the job, if it is."""
+    return next(temporary_files.glob(f".*-{job.token}/{_SCRATCH_STORE}/1"), None)
 
 
 def _stage(job: Job, sent: Mapping[str, bytes], view: View) -> None:
@@ -92,7 +111,7 @@ def _with_original_paths(trial: TrialFiles, view: View) -> TrialFiles:
     return trial
 
 
-def _run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None:
+def make_run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None:
     """Make the run. An error goes into its record, or is raised if the run has not started."""
     # Sacred's import is not free, and a command's runner has no use for it.
     from experiments.tracking.catalog import load_experiment
@@ -107,7 +126,7 @@ def _run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None
         run.observers = [FolderObserver(store, keeps_refusals=True)]
         try:
             run()
-        except (Exception, SystemExit):
+        except (Exception, SystemExit, Interrupted):
             if run._id is None:
                 raise
 

@@ -6,7 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -100,11 +100,21 @@ class CommandJob:
     layout: Layout | None = None  # by default, the project as it is when the job starts
     needs: Sequence[Path] = ()  # beyond its layout, for a worker that cannot reach them
     is_attended: bool = False  # then it gets the terminal's input, and its output is shown
+    timeout: float | None = None  # in seconds
 
     @property
     def config(self) -> dict[str, Any]:
         """As much of its config as is known before it runs."""
         return self.repeats.config if self.repeats else self.updates
+
+    @property
+    def is_isolated(self) -> bool:
+        return True
+
+    def with_variables(self, variables: Mapping[str, str]) -> Self:
+        """The job with these environment variables, unless it has values of its own for them."""
+        environment = {**variables, **self.program.environment}
+        return replace(self, program=replace(self.program, environment=environment))
 
 
 def is_python(word: str) -> bool:

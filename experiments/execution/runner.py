@@ -1,50 +1,72 @@
 """Running jobs so that each leaves exactly one record."""
 
 import re
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import time
+from collections.abc import Callable, Generator, Hashable, Iterable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
-from experiments.execution.first_record import failed_record, starting_record
+from experiments.execution.first_record import end_record, starting_record
 from experiments.execution.job import Job, TrialFiles
 from experiments.execution.outputs import writers_of
-from experiments.execution.program import CommandJob
-from experiments.execution.workers import Workers
+from experiments.execution.process_tree import GRACE_SECONDS
+from experiments.execution.relay import Seen, take_in
+from experiments.execution.stopping import INTERRUPTION, Stop
+from experiments.execution.workers import AnyJob, Workers
+from experiments.store.files import persistently
 from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.metrics_file import JOURNAL
+from experiments.store.records import DamagedRecord
 from mlcore.errors import Failure, InputError
 
 TICK_SECONDS = 0.5
+LIVE_AFTER_SECONDS = 1.0  # a warm worker's run that ends sooner is written whole
 _EXIT_CODES = re.compile(r"exit codes of the workers are \{(.*?)\}")  # in loky's message
 
-AnyJob = Job | CommandJob
 
+@dataclass
+class Task:
+    """A job that has been submitted."""
 
-class _Task(NamedTuple):
-    key: Hashable
+    key: Any
     job: AnyJob
-    run_id: int | None = None  # a command has its id from the start
+    run_id: int | None = None  # once it is in the store; an isolated job is from its start
+    since: float = field(default_factory=time.monotonic)
+    seen: Seen = field(default_factory=Seen)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self.since
 
 
 def run_jobs(
     jobs: Iterable[tuple[Hashable, AnyJob]],
     store: FolderStore,
     workers: Workers,
-    tick: Callable[[], None] = lambda: None,
-) -> Iterator[tuple[Any, FolderRecord]]:
-    """Each job's key and record, as it ends. `tick` is called now and then meanwhile."""
+    tick: Callable[[list[Task]], None] = lambda running: None,
+) -> Generator[tuple[Any, FolderRecord], None, None]:
+    """Each job's key and record, as it ends. Now and then, `tick` gets those that are on record.
+
+    If it is interrupted or closed, the running jobs are left INTERRUPTED, with what they logged.
+    """
     queue = _Queue(jobs, store, workers)
-    queue.submit_more()
-    while queue.running:
-        ended, _ = wait(queue.running, timeout=TICK_SECONDS, return_when=FIRST_COMPLETED)
-        for future in ended:
-            task = queue.running.pop(future)
-            record = queue.collect(task, future)
-            if record:
-                yield task.key, record
-        tick()
+    try:
         queue.submit_more()
+        while queue.running:
+            ended, _ = wait(queue.running, timeout=TICK_SECONDS, return_when=FIRST_COMPLETED)
+            for future in ended:
+                task = queue.running[future]
+                record = queue.collect(future)
+                if record:
+                    yield task.key, record
+            queue.relay()
+            queue.submit_more()
+            tick([task for task in queue.running.values() if task.run_id])
+    finally:
+        queue.interrupt()
 
 
 def run_one_job(job: AnyJob, store: FolderStore, workers: Workers) -> FolderRecord:
@@ -62,11 +84,12 @@ class _Queue:
     def __init__(
         self, jobs: Iterable[tuple[Hashable, AnyJob]], store: FolderStore, workers: Workers
     ) -> None:
-        self.running: dict[Future[Any], _Task] = {}
+        self.running: dict[Future[Any], Task] = {}
         self._store = store
         self._workers = workers
-        self._waiting = (_Task(key, job) for key, job in jobs)
-        self._suspects: list[_Task] = []
+        self._waiting = (Task(key, job) for key, job in jobs)
+        self._suspects: list[Task] = []
+        self._next_relay = 0.0
         self._is_trying_a_suspect = False
 
     def submit_more(self) -> None:
@@ -81,32 +104,94 @@ class _Queue:
         for task in islice(self._waiting, room):
             self._submit(task)
 
-    def collect(self, task: _Task, future: Future[Any]) -> FolderRecord | None:
+    def collect(self, future: Future[Any]) -> FolderRecord | None:
         """The record of a job that has ended; None if it will be run again."""
+        task = self.running[future]
+        if task.run_id is None:  # or an interrupt could add its record a second time
+            del self.running[future]
+        record: FolderRecord | None
         try:
-            sent_back: TrialFiles | None = future.result()
+            record = self._record_from(task, sent_back=future.result())
         except CancelledError:
             message = "the cluster has dropped the trials; the same command runs the rest"
             raise Failure(message) from None
+        except BrokenExecutor as error:
+            record = self._after_a_crash(task, error)
         except Exception as error:
-            if isinstance(error, BrokenExecutor) and not self._is_trying_a_suspect:
-                self._suspects.append(task)
-                return None
-            sent_back = TrialFiles(failed_record(task.job, _cause(error)), shared={})
-        if sent_back:
-            record = self._store.adopt(sent_back.files, sent_back.shared, into=task.run_id)
-        else:  # it has written its record in place
-            assert task.run_id is not None
-            record = self._store.read(task.run_id)
-        return self._with_writers(record)
+            if error is not future.exception():  # it is the store that has failed
+                raise
+            record = self._end(task, Stop("FAILED", _cause(error)))
+        self.running.pop(future, None)
+        return self._with_writers(record) if record else None
 
-    def _submit(self, task: _Task) -> None:
-        if isinstance(task.job, Job):
-            self.running[self._workers.submit(task.job)] = task
+    def relay(self) -> None:
+        """Bring the records of long jobs up to date, where their workers do not write them."""
+        if time.monotonic() < self._next_relay:
             return
-        run_id = task.run_id or self._store.add(starting_record(task.job))
-        future = self._workers.submit_command(task.job, self._store, run_id)
-        self.running[future] = task._replace(run_id=run_id)
+        self._next_relay = time.monotonic() + TICK_SECONDS
+        for task in self.running.values():
+            if task.run_id or task.seconds > LIVE_AFTER_SECONDS:
+                self._relay(task)
+
+    def interrupt(self) -> None:
+        """End the running jobs, so that each that has begun keeps what it logged."""
+        for task in self.running.values():
+            self._relay(task)
+        ending = [each for each, task in self.running.items() if self._workers.interrupt(task.job)]
+        wait(ending, timeout=2 * GRACE_SECONDS)
+        for future, task in self.running.items():
+            has_record = future.done() and not future.cancelled() and not future.exception()
+            with suppress(OSError, DamagedRecord):  # the other jobs' records must still be closed
+                if has_record:
+                    self._record_from(task, sent_back=future.result())
+                elif task.run_id:
+                    self._end(task, INTERRUPTION)
+        self._close_suspects_records()
+
+    def _relay(self, task: Task) -> None:
+        news = self._workers.news_of(task.job, task.seen)
+        if news:
+            if task.run_id is None:  # until now, it may have waited for its worker
+                task.since = time.monotonic()
+            with suppress(OSError):  # the next relay makes up for it
+                task.run_id = take_in(news, self._store, task.run_id)
+                task.seen = news.seen
+
+    def _record_from(self, task: Task, sent_back: TrialFiles | None) -> FolderRecord:
+        if sent_back is None:  # it has written its record in place
+            assert task.run_id is not None
+            return self._store.read(task.run_id)
+        record = self._store.adopt(sent_back.files, sent_back.shared, into=task.run_id)
+        if JOURNAL not in sent_back.files:  # a relayed journal's points are in metrics.json by now
+            (record.folder / JOURNAL).unlink(missing_ok=True)
+        return record
+
+    def _after_a_crash(self, task: Task, error: Exception) -> FolderRecord | None:
+        if self._is_trying_a_suspect:
+            return self._end(task, Stop("FAILED", _cause(error)))
+        self._suspects.append(task)
+        return None
+
+    def _close_suspects_records(self) -> None:
+        for task in self._suspects:
+            if task.run_id:
+                self._end(task, INTERRUPTION)
+
+    def _end(self, task: Task, stop: Stop) -> FolderRecord:
+        """The record of a job that could not close its own."""
+        if task.run_id is None or not (self._store.path / str(task.run_id)).is_dir():
+            task.run_id = persistently(lambda: self._store.add(starting_record(task.job)))
+        end_record(self._store, task.run_id, stop)
+        return self._store.read(task.run_id)
+
+    def _submit(self, task: Task) -> None:
+        task = Task(task.key, task.job, task.run_id)  # a suspect starts anew, under its old id
+        job = task.job
+        if isinstance(job, Job) and not job.is_isolated:
+            self.running[self._workers.submit(job)] = task
+            return
+        task.run_id = task.run_id or self._store.add(starting_record(job))
+        self.running[self._workers.submit_isolated(job, self._store, task.run_id)] = task
 
     def _with_writers(self, record: FolderRecord) -> FolderRecord:
         """The record, saying which of its inputs another run wrote. Only the client can know."""

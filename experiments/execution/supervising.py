@@ -5,19 +5,22 @@ import signal
 import sys
 import threading
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from experiments.config.secrets import masked_command
 from experiments.config.unpickling import is_opaque, unpickled
+from experiments.execution.isolated import supervise_isolated
+from experiments.execution.job import Job
 from experiments.execution.launch import Event, Launch, launched
 from experiments.execution.layout import Layout
 from experiments.execution.outputs import find_outputs, keep_outputs
 from experiments.execution.program import CommandJob, Program, odd_seed
 from experiments.execution.reading import Reading
 from experiments.execution.recorder import Recorder
+from experiments.execution.stopping import Stop, StopWatch
 from experiments.probe.artifacts import WORK_FOLDER
 from experiments.probe.configs import leaves
 from experiments.probe.view import is_within
@@ -31,13 +34,23 @@ NO_RUN = "made no Sacred run"
 SEVERAL_RUNS = "it makes several Sacred runs, and a trial can be only one; it was stopped"
 
 
-def supervise(job: CommandJob, store: FolderStore, run_id: int, stop: threading.Event) -> None:
-    """Run the job, and complete the record that holds its id. `stop` interrupts it."""
-    layout = job.layout or Layout.of_project(job.program.cwd)
-    is_finished = _attempt(job, layout, store, run_id, stop)
-    if not is_finished:
-        by_import = replace(job, program=replace(job.program, is_run_by_import=True))
-        _attempt(by_import, layout, store, run_id, stop)
+def supervise(
+    job: Job | CommandJob, store: FolderStore, run_id: int, interrupt: threading.Event
+) -> None:
+    """Run the job as a process, and complete the record that holds its id.
+
+    It is stopped by `interrupt`, by its timeout, or by `request_stop`.
+    """
+    watch = StopWatch(store.path / str(run_id), job.timeout, interrupt)
+    with closing(watch):
+        if isinstance(job, Job):
+            supervise_isolated(job, store, run_id, watch)
+            return
+        layout = job.layout or Layout.of_project(job.program.cwd)
+        is_finished = _attempt(job, layout, store, run_id, watch)
+        if not is_finished:
+            by_import = replace(job, program=replace(job.program, is_run_by_import=True))
+            _attempt(by_import, layout, store, run_id, watch)
 
 
 def may_run_by_import(program: Program, exit_status: int) -> bool:
@@ -49,7 +62,7 @@ def may_run_by_import(program: Program, exit_status: int) -> bool:
 
 def why_no_run(launch: Launch) -> str:
     """Why the command ended before it came to a run, worded to follow the command's name."""
-    status = launch.process.returncode
+    status = launch.exit_status
     last_words = launch.last_words()
     if status < 0:
         return f"{NO_RUN}: {_crash(status)}"
@@ -62,7 +75,7 @@ def why_no_run(launch: Launch) -> str:
 
 
 def _attempt(
-    job: CommandJob, layout: Layout, store: FolderStore, run_id: int, stop: threading.Event
+    job: CommandJob, layout: Layout, store: FolderStore, run_id: int, watch: StopWatch
 ) -> bool:
     """Run the job once. Returns whether its record is finished; if not, try again by import."""
     folder = store.path.resolve() / str(run_id)
@@ -73,12 +86,12 @@ def _attempt(
     ) as launch:
         recorder = Recorder(store, run_id, launch)
         trial = _Trial(job, launch, recorder, str(folder))
-        trial.follow(stop)
+        stop = trial.follow(watch)
         # A sweep's interview has settled how its script starts, and no trial may differ.
-        may_import = job.repeats and may_run_by_import(job.program, launch.process.returncode)
-        if trial.has_no_run and may_import and not stop.is_set():
+        may_import = job.repeats and may_run_by_import(job.program, launch.exit_status)
+        if trial.has_no_run and may_import and not stop:
             return False
-        trial.finish(was_stopped=stop.is_set())
+        trial.finish(stop)
     return True
 
 
@@ -116,38 +129,43 @@ class _Trial:
     def has_no_run(self) -> bool:
         return self._run_process_id is None
 
-    def follow(self, stop: threading.Event) -> None:
-        """Keep the record up to date until the command has ended."""
+    def follow(self, watch: StopWatch) -> Stop | None:
+        """Keep the record up to date until the command ends. Returns what cut its run short."""
+        stop = None
         next_save = 0.0
         with open(self._launch.output, "rb") as output:
-            while self._is_running() and not stop.is_set():
+            while not stop and self._is_running():
                 had_no_run = self.has_no_run
                 self._catch_up(output)
                 has_just_started = had_no_run and not self.has_no_run
                 if has_just_started or time.monotonic() > next_save:
                     self._recorder.save()
                     next_save = time.monotonic() + SAVE_SECONDS
-            if stop.is_set():
-                self._launch.interrupt()
-            self._launch.kill()
+                stop = watch.due()
+            has_run_ended = self._recorder.ending is not None
+            if stop:
+                self._launch.tree.stop()
+            self._launch.tree.kill()
             while self._catch_up(output):
                 pass
+        # A script may catch the interrupt and return, but its run is cut short all the same.
+        return None if has_run_ended else stop
 
-    def finish(self, was_stopped: bool) -> None:
+    def finish(self, stop: Stop | None) -> None:
         footprint = self._footprint()
         try:
             keep_outputs(self._launch, footprint, self._recorder.folder)
         except OSError as error:
             self._recorder.error = f"{error.filename}: {error.strerror}"
-        status, fail_trace = self._outcome(was_stopped)
+        status, fail_trace = self._outcome(stop)
         self._recorder.finish(footprint, status, fail_trace)
 
     def _is_running(self) -> bool:
         """Whether the command, or else a run that it has left in the background, goes on."""
-        if not self._launch.has_ended(within_seconds=POLL_SECONDS):
+        if not self._launch.tree.has_ended(within_seconds=POLL_SECONDS):
             return True
         process_id = self._run_process_id
-        if process_id in (None, self._launch.process.pid) or self._recorder.ending:
+        if process_id in (None, self._launch.tree.process.pid) or self._recorder.ending:
             return False
         import psutil  # seldom needed, and its import is not free
 
@@ -179,20 +197,20 @@ class _Trial:
                 self._has_more_runs = True
         self._recorder.note(event)
 
-    def _outcome(self, was_stopped: bool) -> tuple[str, list[str] | None]:
+    def _outcome(self, stop: Stop | None) -> tuple[str, list[str] | None]:
         """The run's status, and its traceback if it has failed."""
         ending = self._recorder.ending
         # Only its first run is wanted of a script, or of a command that repeats a record.
         must_be_only_run = not self._job.program.script and not self._job.repeats
         if self._has_more_runs and must_be_only_run:
             return "FAILED", [SEVERAL_RUNS]
+        if stop:
+            return stop.status, stop.fail_trace
         if ending:
             return ending["status"], ending["fail_trace"]
-        if was_stopped:
-            return "INTERRUPTED", None
         if self.has_no_run:
             return "FAILED", [f"{self._job.program.label} {why_no_run(self._launch)}"]
-        return "FAILED", [_crash(self._launch.process.returncode)]
+        return "FAILED", [_crash(self._launch.exit_status)]
 
     def _footprint(self) -> Footprint:
         launch = self._launch
@@ -212,7 +230,7 @@ class _Trial:
             environment={name: launch.environment[name] for name in variables},
             is_run_by_import=launch.program.is_run_by_import,
             has_more_runs=self._has_more_runs,
-            exit_status=launch.process.returncode,
+            exit_status=launch.exit_status,
             modules=modules,
             import_paths=_import_paths(imported.get("folders", {}), list(modules)),
             inputs=inputs,

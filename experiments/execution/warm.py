@@ -2,6 +2,7 @@
 
 import faulthandler
 import gc
+import json
 import os
 import shutil
 import signal
@@ -17,11 +18,12 @@ from typing import Any
 
 import psutil
 
-from experiments.execution.job import Job, TrialFiles, run_job
+from experiments.execution.job import Interrupted, Job, TrialFiles, folder_of_running, run_job
 
 IDLE_SECONDS = 3600  # after which loky would end a worker; a search may think for a while
 WATCH_SECONDS = 0.5
 _STDOUT = 1
+_INTERRUPT = getattr(signal, "SIGUSR1", None)  # Ctrl-C would reach idle workers too
 _ALLOCATIONS_PER_COLLECTION = 50_000  # at Python's 700, the collector keeps scanning imports
 
 
@@ -30,6 +32,7 @@ class WarmPool:
         self._n_workers = n_workers
         self._environment = environment
         self._initializer = partial(_set_up_worker, os.getpid(), scratch)
+        self._scratch = scratch
         self._executor: Any = None
 
     def start(self) -> None:
@@ -38,7 +41,20 @@ class WarmPool:
             self._working_executor().submit(_import_sacred)
 
     def submit(self, job: Job) -> "Future[TrialFiles]":
-        return self._working_executor().submit(run_job, job, sent={})
+        return self._working_executor().submit(_run_interruptibly, job)
+
+    def folder_of(self, job: Job) -> Path | None:
+        return folder_of_running(job, self._scratch)
+
+    def interrupt(self, job: Job) -> bool:
+        """Have the job's worker end it and send back its record. False if it is not running."""
+        folder = self.folder_of(job)
+        if folder is None or _INTERRUPT is None:
+            return False
+        with suppress(OSError):
+            run = json.loads((folder / "run.json").read_bytes())
+            os.kill(run["meta"]["process"]["pid"], _INTERRUPT)
+        return True
 
     def kill(self) -> None:
         if self._executor:
@@ -55,6 +71,23 @@ class WarmPool:
             env=self._environment,
         )
         return self._executor
+
+
+def _run_interruptibly(job: Job) -> TrialFiles:
+    _on_interrupt(_raise_interrupted)
+    try:
+        return run_job(job, sent={})
+    finally:
+        _on_interrupt(signal.SIG_IGN)
+
+
+def _on_interrupt(handler: Any) -> None:
+    if _INTERRUPT is not None:
+        signal.signal(_INTERRUPT, handler)
+
+
+def _raise_interrupted(_number: int, _frame: Any) -> None:
+    raise Interrupted
 
 
 def _import_sacred() -> None:

@@ -1,48 +1,77 @@
 """Where trials run on this machine.
 
-Our own experiments run in this process, or in warm ones beside it. A user's command is a process
-of its own anyway, so a thread watches over it.
+Our own experiments run in this process, or in warm ones beside it. A user's command is isolated:
+it is a process of its own, and a thread watches over it. So is any job that may have to be ended.
 """
 
 import threading
-from collections.abc import Collection, Iterator
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from typing import Any, Protocol
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
 
 from experiments.execution.job import Job, TrialFiles, run_job
 from experiments.execution.program import CommandJob
+from experiments.execution.relay import News, Seen, news_in
+from experiments.execution.stopping import Stop, request_stop
 from experiments.execution.supervising import supervise
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore
 from experiments.store.footprint import THREAD_VARIABLES
 
 JOBS_PER_WORKER = 2  # one running and one waiting, so that it is never idle
+GPU_VARIABLE = "CUDA_VISIBLE_DEVICES"
+
+AnyJob = Job | CommandJob
 
 
-class Workers(Protocol):
+class Workers(ABC):
+    @abstractmethod
     def capacity(self) -> int:
         """How many jobs to keep submitted."""
 
-    def submit(self, job: Job) -> Future[TrialFiles]: ...
+    @abstractmethod
+    def submit(self, job: Job) -> Future[TrialFiles]:
+        """For a job that is not isolated."""
 
-    def submit_command(self, job: CommandJob, store: FolderStore, run_id: int) -> Future[Any]:
+    @abstractmethod
+    def submit_isolated(self, job: AnyJob, store: FolderStore, run_id: int) -> Future[Any]:
         """The future gives the record's files, or None if they are already in the store."""
 
+    def news_of(self, job: AnyJob, seen: Seen) -> News | None:
+        """What a running job has recorded since, unless it records in the store itself."""
+        return None
 
-class _LocalWorkers:
-    def __init__(self, n_workers: int, thread_limits: dict[str, str]) -> None:
+    def stop(self, job: AnyJob, run_folder: Path, why: Stop) -> None:
+        """Have an isolated job end soon. Its future then ends as usual."""
+        request_stop(run_folder, why)
+
+    def interrupt(self, job: AnyJob) -> bool:
+        """Have the job end with its record. Returns whether its future is worth waiting for."""
+        return False
+
+
+class _LocalWorkers(Workers):
+    def __init__(
+        self, n_workers: int, thread_limits: dict[str, str], gpus: Sequence[str] = ()
+    ) -> None:
         self.warm_pool: Any = None
-        self.has_commands = False
+        self.has_isolated = False
         self._n_workers = n_workers
-        self._thread_limits = thread_limits
         self._supervisors = ThreadPoolExecutor(n_workers)
         self._stop = threading.Event()
+        # The environment variables of each worker that is free.
+        self._free: SimpleQueue[dict[str, str]] = SimpleQueue()
+        for position in range(n_workers):
+            own_gpu = {GPU_VARIABLE: gpus[position]} if gpus else {}
+            self._free.put(thread_limits | own_gpu)
 
     def capacity(self) -> int:
-        """A command is on record as running once it is submitted, so none may wait."""
-        if self.warm_pool is None or self.has_commands:
+        """An isolated job is on record as running once it is submitted, so none may wait."""
+        if self.warm_pool is None or self.has_isolated:
             return self._n_workers
         return JOBS_PER_WORKER * self._n_workers
 
@@ -56,13 +85,31 @@ class _LocalWorkers:
             future.set_exception(error)
         return future
 
-    def submit_command(self, job: CommandJob, store: FolderStore, run_id: int) -> Future[Any]:
-        environment = {**self._thread_limits, **job.program.environment}
-        job = replace(job, program=replace(job.program, environment=environment))
+    def submit_isolated(self, job: AnyJob, store: FolderStore, run_id: int) -> Future[Any]:
         absolute_store = FolderStore(store.path.absolute())  # our experiments change the directory
-        return self._supervisors.submit(supervise, job, absolute_store, run_id, self._stop)
+        return self._supervisors.submit(self._supervise, job, absolute_store, run_id)
 
-    def stop_commands(self) -> None:
+    def news_of(self, job: AnyJob, seen: Seen) -> News | None:
+        folder = self.warm_pool.folder_of(job) if self._is_warm(job) else None
+        return news_in(folder, seen) if folder else None
+
+    def interrupt(self, job: AnyJob) -> bool:
+        if self._is_warm(job):
+            return self.warm_pool.interrupt(job)
+        self._stop.set()
+        return True
+
+    def _is_warm(self, job: AnyJob) -> bool:
+        return self.warm_pool is not None and not job.is_isolated
+
+    def _supervise(self, job: AnyJob, store: FolderStore, run_id: int) -> None:
+        variables = self._free.get()
+        try:
+            supervise(job.with_variables(variables), store, run_id, self._stop)
+        finally:
+            self._free.put(variables)
+
+    def stop_isolated(self) -> None:
         self._stop.set()
         self._supervisors.shutdown()
 
@@ -74,28 +121,32 @@ def one_at_a_time() -> Iterator[Workers]:
     try:
         yield workers
     finally:
-        workers.stop_commands()
+        workers.stop_isolated()
 
 
 @contextmanager
 def local_workers(
-    n_workers: int | None, n_trials: int, has_ours: bool, has_commands: bool
+    n_workers: int | None,
+    n_trials: int,
+    has_warm: bool,
+    has_isolated: bool,
+    gpus: Sequence[str] = (),
 ) -> Iterator[Workers]:
-    """Workers that share the cores; by default, one worker for each core."""
+    """Workers that share the cores; by default, one worker for each GPU, or else each core."""
     from joblib import cpu_count
 
     from experiments.execution.warm import WarmPool
     from mlcore.threads import thread_count
 
     n_cores = min(cpu_count(), thread_count(-1))  # joblib knows of a container's quota
-    n_workers = max(1, min(n_workers or n_cores, n_trials))
+    n_workers = max(1, min(len(gpus) or n_workers or n_cores, n_trials))
     threads_per_worker = max(1, n_cores // n_workers)
     thread_limits = dict.fromkeys(THREAD_VARIABLES, str(threads_per_worker))
-    workers = _LocalWorkers(n_workers, thread_limits)
-    workers.has_commands = has_commands
+    workers = _LocalWorkers(n_workers, thread_limits, gpus)
+    workers.has_isolated = has_isolated
     with ExitStack() as tidying:
-        tidying.callback(workers.stop_commands)
-        if has_ours:
+        tidying.callback(workers.stop_isolated)
+        if has_warm:
             # The scratch folder is the client's, since a worker is killed with no time to tidy up.
             scratch = tidying.enter_context(scratch_folder())
             workers.warm_pool = WarmPool(n_workers, thread_limits, scratch)
@@ -108,10 +159,17 @@ def local_workers(
 def workers_for(jobs: Collection[Job | CommandJob]) -> Iterator[Workers]:
     """For the runs of a check. Only commands are worth running side by side."""
     n_commands = len([job for job in jobs if isinstance(job, CommandJob)])
-    if n_commands > 1:
+    if n_commands > 1 and not any(map(_needs_all_threads, jobs)):
         has_ours = n_commands < len(jobs)
-        workers = local_workers(None, len(jobs), has_ours, has_commands=True)
+        workers = local_workers(None, len(jobs), has_warm=has_ours, has_isolated=True)
     else:
         workers = one_at_a_time()
     with workers as started:
         yield started
+
+
+def _needs_all_threads(job: AnyJob) -> bool:
+    """Whether it repeats a run that had no limit on its threads. With one, its sums may differ."""
+    if isinstance(job, Job) or job.repeats is None:
+        return False
+    return not any(name in job.program.environment for name in THREAD_VARIABLES)

@@ -82,17 +82,19 @@ def persistently(
 
 
 @contextmanager
-def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+def scratch_folder(parent: Path | None = None, label: str | None = None) -> Iterator[Path]:
     """A new folder in `parent`, or among the temporary files, that is removed afterwards.
 
     Its name holds the machine and the process, so that a killed process's folder can be removed.
+    It ends with any `label`, by which others can find it.
     """
     temporary_files = Path(tempfile.gettempdir())
     parent = parent or temporary_files
     machine = md5_of(platform.node().encode())[:6]
     prefix = f".experiments-{machine}-"
     _remove_abandoned(parent, prefix)
-    folder = parent / f"{prefix}{os.getpid()}-{uuid.uuid4().hex[:8]}"
+    label = label or uuid.uuid4().hex[:8]
+    folder = parent / f"{prefix}{os.getpid()}-{label}"
     # A scratch folder in a store may become a run's folder, which others may need to read.
     mode = 0o700 if parent == temporary_files else 0o777
     try:

@@ -1,0 +1,88 @@
+"""A run of an installed experiment in a process of its own, so that it can be ended alone.
+
+The process records the run in place. It reads its job from standard input:
+python -m experiments.execution.isolated STORE RUN_ID
+"""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from experiments.config.plain import to_json
+from experiments.execution.first_record import end_record
+from experiments.execution.job import Job, make_run
+from experiments.execution.process_tree import ProcessTree, process_tree
+from experiments.execution.stopping import Stop, StopWatch
+from experiments.store.folders import FolderStore
+from experiments.terminal.statuses import exit_statuses
+
+POLL_SECONDS = 0.05
+
+
+def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWatch) -> None:
+    """Run the job, and complete the record that holds its id."""
+    words = [
+        sys.executable,
+        "-P",
+        "-m",
+        "experiments.execution.isolated",
+        str(store.path.absolute()),
+        str(run_id),
+    ]
+    orders = {"experiment": job.experiment, "config": job.config, "meta": job.meta, "cwd": job.cwd}
+    with tempfile.TemporaryFile() as orders_file, tempfile.TemporaryFile() as errors:
+        orders_file.write(to_json(orders).encode())
+        orders_file.seek(0)
+        environment = {**os.environ, **job.environment}
+        streams = {"stdin": orders_file, "stdout": subprocess.DEVNULL, "stderr": errors}
+        with process_tree(words, environment, **streams) as tree:
+            stop = _follow(tree, store, run_id, watch)
+        errors.seek(0)
+        last_words = errors.read().decode(errors="replace").splitlines()[-1:]
+
+    status = store.read(run_id).run["status"]
+    if stop and status != "COMPLETED":
+        end_record(store, run_id, stop)
+    elif status == "RUNNING":
+        cause = last_words[0] if last_words else "its process crashed or was killed"
+        end_record(store, run_id, Stop("FAILED", cause))
+
+
+def _follow(tree: ProcessTree, store: FolderStore, run_id: int, watch: StopWatch) -> Stop | None:
+    has_begun = False
+    while not tree.has_ended(within_seconds=POLL_SECONDS):
+        if not has_begun:  # our own imports are not the trial's time
+            watch.restart_clock()
+            has_begun = bool(store.read(run_id).sources)
+        stop = watch.due()
+        if stop:
+            tree.stop()
+            return stop
+    return None
+
+
+class _ReservedStore(FolderStore):
+    """A store whose next run goes into a folder that is reserved for it."""
+
+    def __init__(self, path: Path, run_id: int) -> None:
+        super().__init__(path)
+        self._run_id = run_id
+
+    def add(self, files: Mapping[str, bytes], wanted: int | None = None) -> int:
+        self.fill(self._run_id, files)
+        return self._run_id
+
+
+def _main() -> None:
+    _, store_path, run_id = sys.argv
+    job = Job(**json.load(sys.stdin))
+    with exit_statuses():
+        make_run(job, job.config, job.cwd, _ReservedStore(Path(store_path), int(run_id)))
+
+
+if __name__ == "__main__":
+    _main()
