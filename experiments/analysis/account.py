@@ -41,7 +41,8 @@ class Account:
     @property
     def without_number(self) -> list[Outcome]:
         """The trials that completed, but gave nothing to rank."""
-        return [each for each in self.outcomes if not each.is_ranked and not each.has_failed]
+        unranked = [outcome for outcome in self.outcomes if not outcome.is_ranked]
+        return [each for each in unranked if not each.has_failed and not each.is_deleted]
 
     @property
     def diverged(self) -> list[Outcome]:

@@ -33,6 +33,7 @@ class Outcome:
     assumption: Assumption | None = None
     offer: Offer | None = None  # if nobody has named its score, for `scored_alike` to choose from
     has_diverged: bool = False  # its score is NaN or infinite
+    is_deleted: bool = False  # its run, since it ended
 
     @classmethod
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
@@ -57,6 +58,9 @@ class Outcome:
             offer=Offer.of(record) if is_open else None,
             has_diverged=is_nan and not record.has_our_scores,
         )
+
+    def as_deleted(self) -> Self:
+        return type(self)(self.parameters, self.run_id, self.score, result=None, is_deleted=True)
 
     @property
     def has_failed(self) -> bool:

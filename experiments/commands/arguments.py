@@ -90,6 +90,12 @@ def add_workers(parser: ArgumentParser) -> None:
         "--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster"
     )
     parser.add_argument(
+        "--gpus", metavar="0,1", help="give each running trial one; name a GPU twice to share it"
+    )
+    parser.add_argument(
+        "--timeout", type=float, metavar="SECONDS", help="end a trial that takes longer than this"
+    )
+    parser.add_argument(
         "--retry-failed", action="store_true", help="run the trials that failed again"
     )
 

@@ -1,5 +1,6 @@
 """What `sweep` and `study` share: the store, the workers and the driver that their options name."""
 
+import re
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -11,10 +12,18 @@ from experiments.execution.workers import Workers, local_workers
 from experiments.store.fields import SweepTrial
 from experiments.store.folders import FolderStore
 from experiments.sweeps.driver import Driver
+from experiments.sweeps.limits import Limits
 from experiments.sweeps.subjects import Subjects
-from mlcore.rules import NONE, check, whole
+from mlcore.errors import InputError
+from mlcore.rules import NONE, check, number, whole
 
 MOST_WORKERS = 1024  # more is surely a slip of the finger
+
+_RULES = {
+    "--workers": whole(1, MOST_WORKERS) | NONE,
+    "--timeout": number("of seconds above 0", lambda seconds: seconds > 0) | NONE,
+}
+_GPU = re.compile(r"\d+|(GPU|MIG)-[\w/-]+")  # as CUDA names them
 
 
 @contextmanager
@@ -26,11 +35,11 @@ def driving(
     validate: Callable[[], None] = lambda: None,
 ) -> Iterator[Driver]:
     """A running driver. `validate` is called while its workers start."""
-    check({"--workers": args.workers}, {"--workers": whole(1, MOST_WORKERS) | NONE})
+    limits = _limits(args)
     store = FolderStore(args.file_storage)
-    with mirroring(args, store) as copy_to_mongo, _workers(args, subjects, size) as workers:
+    with mirroring(args, store) as copy_to_mongo, _workers(args, subjects, size, limits) as workers:
         validate()
-        driver = Driver(sweep, size, store, workers, copy_to_mongo, args.retry_failed)
+        driver = Driver(sweep, size, store, workers, copy_to_mongo, limits)
         with driver.running():
             yield driver
 
@@ -39,11 +48,35 @@ def notes_on_files(driver: Driver, subjects: Subjects) -> list[str]:
     """Put the files that the trials wrote in place. Returns what the user should know."""
     if not subjects.has_programs:
         return []
-    run_ids = [outcome.run_id for outcome in driver.account.outcomes]
+    run_ids = [outcome.run_id for outcome in driver.account.outcomes if not outcome.is_deleted]
     return settle_files(driver.store, run_ids, since=subjects.started)
 
 
-def _workers(args: Namespace, subjects: Subjects, n_trials: int) -> AbstractContextManager[Workers]:
+def _limits(args: Namespace) -> Limits:
+    check({"--workers": args.workers, "--timeout": args.timeout}, _RULES)
+    isolates = args.timeout is not None or args.gpus is not None
+    return Limits(args.timeout, isolates, args.retry_failed)
+
+
+def _workers(
+    args: Namespace, subjects: Subjects, n_trials: int, limits: Limits
+) -> AbstractContextManager[Workers]:
+    gpus = _gpus(args)
     if args.scheduler:
         return cluster_workers(args.scheduler)
-    return local_workers(args.workers, n_trials, subjects.has_ours, subjects.has_programs)
+    has_warm = subjects.has_ours and not limits.isolates
+    has_isolated = subjects.has_programs or limits.isolates
+    return local_workers(args.workers, n_trials, has_warm, has_isolated, gpus)
+
+
+def _gpus(args: Namespace) -> list[str]:
+    if args.gpus is None:
+        return []
+    gpus = [name.strip() for name in args.gpus.split(",")]
+    if not all(map(_GPU.fullmatch, gpus)):
+        raise InputError(f"--gpus must list GPUs by number, such as 0,1; got {args.gpus!r}")
+    if args.scheduler:
+        raise InputError("--gpus is for this machine; give each Dask worker its own GPU instead")
+    if args.workers not in (None, len(gpus)):
+        raise InputError("--gpus sets the number of workers; to share a GPU, name it twice")
+    return gpus

@@ -1,8 +1,9 @@
 """Running trials: only those that the store lacks, each recorded once."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,17 +11,22 @@ from filelock import FileLock, Timeout
 
 from experiments.analysis.account import Account, WhyRun
 from experiments.analysis.ranking import Outcome, scored_alike
-from experiments.execution.runner import AnyJob, run_jobs
-from experiments.execution.workers import Workers
+from experiments.execution.runner import Task, run_jobs
+from experiments.execution.workers import AnyJob, Workers
 from experiments.store.fields import SweepTrial
 from experiments.store.filters import unknown_score
 from experiments.store.folders import FolderStore
 from experiments.store.records import RunId
 from experiments.store.sweeps import list_path, write_list
+from experiments.sweeps.limits import Limits
 from experiments.sweeps.reuse import StoredTrials
 from experiments.sweeps.trial import Trial
-from experiments.terminal.progress import ProgressBar
+from experiments.sweeps.watch import SweepWatch
+from experiments.terminal.streams import warn
+from experiments.views.cautions import runs_label
 from mlcore.errors import InputError
+
+MIRROR_SECONDS = 10.0  # between copies of a running trial, as often as Sacred's heartbeat
 
 
 @dataclass
@@ -32,13 +38,13 @@ class Driver:
     store: FolderStore
     workers: Workers
     on_run: Callable[[RunId], None]
-    retries_failed: bool = False
+    limits: Limits = Limits()
 
     def __post_init__(self) -> None:
         self._asked_for: dict[str, Outcome] = {}  # in the order asked for
         self._why_run = Counter[WhyRun]()
-        self._n_done = 0
         self._is_score_known = False
+        self._next_mirroring = 0.0
 
     @property
     def account(self) -> Account:
@@ -52,11 +58,12 @@ class Driver:
         path = list_path(self.store, self.sweep.id)
         path.parent.mkdir(exist_ok=True)
         lock = FileLock(path.with_suffix(".lock"), timeout=0)
-        self._bar = ProgressBar(f"{kind.capitalize()} {self.sweep.id}", self.size)
+        self._watch = SweepWatch(f"{kind.capitalize()} {self.sweep.id}", self.size)
         try:
-            with lock, self._bar:
-                self._stored = StoredTrials(self.store, self.sweep.score, self.retries_failed)
+            with lock, self._watch:
+                self._stored = StoredTrials(self.store, self.sweep.score, self.limits)
                 yield
+                self._forget_deleted()
                 self._write_list()
         except Timeout:
             raise InputError(f"{kind} {self.sweep.id} is already running in {self.store}") from None
@@ -74,7 +81,7 @@ class Driver:
                 missing[trial.key] = trial
             else:
                 found[trial.key] = outcome_or_reason
-        self._n_done = len(found)
+                self._watch.add(trial.key, replace(outcome_or_reason, parameters=trial.parameters))
         self._refuse_unknown_score(found.values())
         if missing:  # an earlier list of the sweep's trials would hide the new ones
             list_path(self.store, self.sweep.id).unlink(missing_ok=True)
@@ -100,24 +107,50 @@ class Driver:
 
     def _run_now(self, trials: dict[str, Trial]) -> dict[str, Outcome]:
         outcomes = {}
+        parameters = {key: trial.parameters for key, trial in trials.items()}
+        running_ids: list[int] = []
+
+        def tick(running: list[Task]) -> None:
+            running_ids[:] = [task.run_id for task in running if task.run_id]
+            self._watch.show(running, parameters)
+            self._mirror_now_and_then(running_ids)
+
         jobs = ((key, self._job(trial)) for key, trial in trials.items())
-        for key, record in run_jobs(jobs, self.store, self.workers, self._show_progress):
-            outcomes[key] = Outcome.of(record, self.sweep.score)
-            self.on_run(record.id)
-            trials[key].subject.note_result(record)
-            self._n_done += 1
-            self._refuse_unknown_score([outcomes[key]])
+        try:
+            with closing(run_jobs(jobs, self.store, self.workers, tick)) as ended:
+                for key, record in ended:
+                    outcomes[key] = Outcome.of(record, self.sweep.score)
+                    self.on_run(record.id)
+                    self._watch.add(key, outcomes[key], record.seconds)
+                    trials[key].subject.note_result(record)
+                    self._refuse_unknown_score([outcomes[key]])
+        finally:
+            for run_id in running_ids:  # these have been interrupted
+                self.on_run(run_id)
         return outcomes
 
-    def _show_progress(self) -> None:
-        self._bar(min(self._n_done, self.size))
+    def _mirror_now_and_then(self, running_ids: list[int]) -> None:
+        if running_ids and time.monotonic() >= self._next_mirroring:
+            self._next_mirroring = time.monotonic() + MIRROR_SECONDS
+            for run_id in running_ids:
+                self.on_run(run_id)
+
+    def _forget_deleted(self) -> None:
+        present = set(self.store.ids())
+        deleted = [key for key, outcome in self._asked_for.items() if outcome.run_id not in present]
+        if deleted:
+            runs = runs_label([self._asked_for[key].run_id for key in deleted])
+            warn(f"{runs}: deleted meanwhile, so not ranked. The same command fills the gap")
+        for key in deleted:
+            # As a trial with no result, it keeps its setting from being ranked on fewer seeds.
+            self._asked_for[key] = self._asked_for[key].as_deleted()
 
     def _as_trial(self, key: str, parameters: dict[str, Any]) -> SweepTrial:
         return replace(self.sweep, trial=key, parameters=parameters)
 
     def _job(self, trial: Trial) -> AnyJob:
         in_sweep = replace(self._as_trial(trial.key, trial.parameters), basis=trial.basis)
-        return trial.job(meta={"sweep": vars(in_sweep)})
+        return self.limits.applied_to(trial.job(meta={"sweep": vars(in_sweep)}))
 
     def _write_list(self) -> None:
         trials = {}

@@ -8,6 +8,7 @@ from experiments.analysis.ranking import Outcome
 from experiments.store.folders import FolderStore
 from experiments.store.records import DamagedRecord, Record, RunId
 from experiments.store.score import Score
+from experiments.sweeps.limits import Limits
 from experiments.sweeps.trial import Trial, digest
 
 _UNFINISHED = ("RUNNING", "DEAD", "INTERRUPTED")
@@ -16,10 +17,10 @@ _UNFINISHED = ("RUNNING", "DEAD", "INTERRUPTED")
 class StoredTrials:
     """The finished trials of this sweep or any other, by their keys."""
 
-    def __init__(self, store: FolderStore, score: Score | None, retries_failed: bool) -> None:
+    def __init__(self, store: FolderStore, score: Score | None, limits: Limits) -> None:
         self._store = store
         self._score = score
-        self._retries_failed = retries_failed
+        self._limits = limits
         self._by_key: dict[str, list[RunId]] = defaultdict(list)  # oldest first
         self._latest_bases: dict[str, dict[str, str]] = {}  # by the digest of their config
         for run_id in store.ids():
@@ -30,11 +31,14 @@ class StoredTrials:
         """The latest outcome for which nothing has changed, or else why the trial must be run."""
         changes_since_latest: list[str] = []
         for run_id in reversed(self._by_key.get(trial.key, [])):
-            record = self._store.read(run_id)
+            try:
+                record = self._store.read(run_id)
+            except DamagedRecord:  # it has been deleted since
+                continue
             changed = _changed_since(record, trial)
             if changed:
                 changes_since_latest = changes_since_latest or changed
-            elif self._retries_failed and record.failure:
+            elif record.failure and self._limits.allow_another_try(record):
                 return WhyRun(had_failed=True)
             else:
                 return Outcome.of(record, self._score)

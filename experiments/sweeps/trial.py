@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from experiments.execution.runner import AnyJob
+from experiments.execution.workers import AnyJob
 from experiments.store.records import Record
 from mlcore.rules import Rule
 

@@ -2,8 +2,11 @@
 
 import sys
 import time
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any
+
+from experiments.terminal.streams import printable
 
 DELAY_SECONDS = 0.4  # quicker work shows no bar
 
@@ -14,17 +17,19 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
     The bar goes straight to the terminal, if there is one, and so into no record.
     """
 
-    def __init__(self, description: str, total: int = 1) -> None:
+    def __init__(self, description: str, total: int = 1, shows_time_left: bool = True) -> None:
         self.description = description
+        self.details: list[str] = []  # lines to show under the bar
+        self._shows_time_left = shows_time_left
         self._total = total
         # A run's capture wraps standard error, and the bar must bypass the wrapper.
         self._terminal = getattr(sys.stderr, "__wrapped__", sys.stderr)
-        self._is_wanted = self._terminal.isatty()
+        self.is_wanted = self._terminal.isatty()
         self._bar: Any = None
         self._show_from = time.monotonic() + DELAY_SECONDS
 
     def __call__(self, done: float) -> None:
-        if self._bar is None and self._is_wanted and time.monotonic() > self._show_from:
+        if self._bar is None and self.is_wanted and time.monotonic() > self._show_from:
             self._show(done)
         if self._bar is not None:
             task = self._bar.task_ids[0]
@@ -33,8 +38,20 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
     def _show(self, done: float) -> None:
         from rich.console import Console
         from rich.progress import Progress
+        from rich.text import Text
 
-        self._bar = Progress(
+        def detail_lines() -> list[Text]:
+            return [Text(printable(line), no_wrap=True) for line in self.details]
+
+        class WithDetails(Progress):
+            def get_renderables(self) -> Iterable[Any]:
+                return [*super().get_renderables(), *detail_lines()]
+
+        *columns, time_left = Progress.get_default_columns()
+        if self._shows_time_left:
+            columns.append(time_left)
+        self._bar = WithDetails(
+            *columns,
             console=Console(file=self._terminal),
             transient=True,
             redirect_stdout=False,

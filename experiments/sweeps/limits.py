@@ -1,0 +1,31 @@
+"""What may end a sweep's trials early, and what that means for a later sweep."""
+
+from dataclasses import dataclass, replace
+
+from experiments.execution.job import Job
+from experiments.execution.workers import AnyJob
+from experiments.store.lenient import as_number
+from experiments.store.records import Record
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float | None = None  # in seconds, for each trial
+    isolates: bool = False  # even our own experiments get a process for each trial
+    retries_failed: bool = False
+
+    def applied_to(self, job: AnyJob) -> AnyJob:
+        if self.timeout is not None:
+            job = replace(job, timeout=self.timeout, meta=job.meta | {"timeout": self.timeout})
+        if self.isolates and isinstance(job, Job):
+            job = replace(job, is_isolated=True)
+        return job
+
+    def allow_another_try(self, failed: Record) -> bool:
+        """Whether a trial that did not complete is to be run again."""
+        old_timeout = as_number(failed.meta.get("timeout"))
+        if self.retries_failed:
+            return True
+        if failed.status != "TIMEOUT" or old_timeout is None:
+            return False
+        return self.timeout is None or self.timeout > old_timeout

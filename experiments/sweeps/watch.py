@@ -1,0 +1,77 @@
+"""Showing a sweep while it goes on: what is running, the best so far, and the time left."""
+
+import statistics
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Any
+
+from experiments.analysis.ranking import Outcome, rank
+from experiments.execution.runner import Task
+from experiments.terminal.progress import ProgressBar
+from experiments.terminal.streams import tell
+from experiments.views.watching import RunningTrial, status_lines
+
+REDRAW_SECONDS = 1.0
+LOG_SECONDS = 300.0  # between reports where there is no terminal, as under nohup
+MOST_SHARE_OF_TIME = 0.02  # for ranking the trials so far, of which there may be 100,000
+
+
+class SweepWatch(AbstractContextManager["SweepWatch"]):
+    def __init__(self, title: str, n_trials: int) -> None:
+        self._title = title
+        self._n_trials = n_trials
+        self._bar = ProgressBar(title, n_trials, shows_time_left=False)
+        self._outcomes: dict[str, Outcome] = {}  # by the trial's key
+        self._durations: list[float] = []  # of the trials that were run now
+        self._interval = REDRAW_SECONDS if self._bar.is_wanted else LOG_SECONDS
+        self._next_report = time.monotonic() + self._interval
+
+    def add(self, key: str, outcome: Outcome, seconds: float | None = None) -> None:
+        self._outcomes[key] = outcome
+        if seconds is not None:
+            self._durations.append(seconds)
+
+    def show(self, running: Sequence[Task], parameters: Mapping[str, dict[str, Any]]) -> None:
+        """`parameters` has those of each running trial, by its key."""
+        n_done = min(len(self._outcomes), self._n_trials)
+        started = time.monotonic()
+        if started >= self._next_report:
+            trials = [
+                RunningTrial(each.run_id, parameters[each.key], each.seconds) for each in running
+            ]
+            self._report(trials, n_done)
+            cost = time.monotonic() - started
+            self._next_report = started + max(self._interval, cost / MOST_SHARE_OF_TIME)
+        self._bar(n_done)
+
+    def _report(self, running: list[RunningTrial], n_done: int) -> None:
+        rankings = rank(self._outcomes.values())
+        best = rankings[0][0] if len(rankings) == 1 else None
+        elapsed = [trial.seconds for trial in running]
+        left = seconds_left(self._durations, elapsed, self._n_trials - n_done)
+        lines = status_lines(running, best, left)
+        if self._bar.is_wanted:
+            self._bar.details = lines
+        else:
+            tell("\n".join([f"{self._title}: {n_done:,} of {self._n_trials:,} done", *lines]))
+
+    def __exit__(self, *error: object) -> None:
+        self._bar.hide()
+
+
+def seconds_left(durations: list[float], elapsed: list[float], n_left: int) -> float | None:
+    """If each of the trials that are left takes as long as the finished did on average.
+
+    `elapsed` has the time so far of those that are running. None if either list is empty.
+    """
+    if not durations or not elapsed:
+        return None
+    mean = statistics.fmean(durations)
+    free_in = sorted(max(0.0, mean - seconds) for seconds in elapsed)  # for each worker
+    n_waiting = max(0, n_left - len(elapsed))
+    n_rounds, n_more = divmod(n_waiting, len(free_in))
+    ends = [seconds + n_rounds * mean for seconds in free_in]
+    for worker in range(n_more):  # those that are free first take one more trial
+        ends[worker] += mean
+    return max(ends)

@@ -1,0 +1,227 @@
+"""Trials that take long: watching them, stopping them, and sharing the machine among them."""
+
+import os
+import pty
+import signal
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+from conftest import finish, wait_for
+from made_up_runs import listed_ids
+from project_files import footprint_of, swept, write, write_training
+
+from experiments.store.folders import FolderStore
+from experiments.sweeps.watch import seconds_left
+
+ENDLESS = "linear_regression method=batch n_samples=50 epochs=999999999"
+# The child leaves the trial's process group, as a daemon or a data loader may.
+HANGING_AT_2 = """
+    _run.log_scalar("loss", 1 / n)
+    if n == 2:
+        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+        print("child", child.pid)
+        time.sleep(600)
+"""
+
+
+def statuses():
+    records, _ = FolderStore("runs").read_all()
+    return [record.status for record in records]
+
+
+def has_points(run_id):
+    store = FolderStore("runs")
+    return run_id in store.ids() and bool(store.read(run_id).curves())
+
+
+def child_of(run_id):
+    output = Path(f"runs/{run_id}/cout.txt")
+    wait_for(lambda: output.exists() and "child" in output.read_text())
+    return int(output.read_text().split("child ")[1].split()[0])
+
+
+def is_gone(process_id):
+    try:
+        return psutil.Process(process_id).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+# Live
+
+
+def test_our_own_long_trial_is_on_record_and_is_kept_when_stopped(cli, spawn):
+    client = spawn(f"-m experiments sweep {ENDLESS} seed=1,2,3 --workers 1")
+    wait_for(lambda: has_points(1))
+    assert listed_ids(cli, "--sweep", "last", "status=RUNNING") == [1]
+    assert "Split:" in Path("runs/1/cout.txt").read_text()
+    n_points_seen = len(FolderStore("runs").read(1).curves()["train.loss"].steps)
+
+    client.send_signal(signal.SIGINT)
+    assert finish(client).status == 130
+    record = FolderStore("runs").read(1)
+    assert statuses() == ["INTERRUPTED"]
+    assert len(record.curves()["train.loss"].steps) > n_points_seen
+    assert record.source(record.mainfile)
+
+
+def test_a_trial_that_was_shown_live_ends_whole(cli, monkeypatch):
+    monkeypatch.setattr("experiments.execution.runner.LIVE_AFTER_SECONDS", 0)
+    monkeypatch.setattr("experiments.execution.runner.TICK_SECONDS", 0.01)
+    swept(cli, "linear_regression method=batch n_samples=50 epochs=20000 --workers 1")
+    assert statuses() == ["COMPLETED"]
+    assert cli("rerun 1").status == 0
+
+
+def test_a_script_that_catches_the_interrupt_is_not_completed(spawn):
+    body = """
+        try:
+            _run.log_scalar("loss", 1)
+            time.sleep(600)
+        except KeyboardInterrupt:
+            return 0.5
+    """
+    write_training(body)
+    client = spawn("-m experiments sweep train.py")
+    wait_for(lambda: has_points(1))
+    client.send_signal(signal.SIGINT)
+    finish(client)
+    assert statuses() == ["INTERRUPTED"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_child_that_left_its_process_group_ends_with_the_sweep(spawn, number):
+    write_training(HANGING_AT_2)
+    client = spawn("-m experiments sweep train.py n=2")
+    child = child_of(1)
+    client.send_signal(number)
+    wait_for(lambda: is_gone(child), seconds=30)
+
+
+def test_a_command_that_has_not_come_to_its_run_ends_with_a_killed_runner(spawn):
+    write("start.sh", "sleep 600 &\necho child $!\nwait")
+    client = spawn("-m experiments run -- sh start.sh")
+    child = child_of(1)
+    client.kill()
+    wait_for(lambda: is_gone(child), seconds=30)
+
+
+def test_the_terminal_shows_what_runs_the_best_so_far_and_the_time_left(spawn):
+    write_training(HANGING_AT_2)
+    ours, theirs = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    spawn("-m experiments sweep train.py n=1,2 --workers 1", stderr=theirs, env=environment)
+    os.close(theirs)
+    shown = b""
+    while b"Time left: about" not in shown:
+        shown += os.read(ours, 4096)
+    os.close(ours)
+    assert b"Running: run 2, n=2, for 0:00:" in shown
+    assert b"Best so far: n=1, with loss 1.0000" in shown
+
+
+@pytest.mark.parametrize(
+    ("elapsed", "n_left", "expected"),
+    [([4], 1, 6), ([4], 3, 26), ([9, 2], 3, 11), ([9, 2], 4, 18), ([50], 2, 10), ([], 2, None)],
+)
+def test_the_time_left_follows_from_the_finished_trials(elapsed, n_left, expected):
+    assert seconds_left([5, 15], elapsed, n_left) == expected
+
+
+def test_a_run_that_is_deleted_meanwhile_does_not_end_the_sweep(cli):
+    store = Path("runs").absolute()
+    write_training(f"if n == 3: os.system('rm -r {store}/1')\nreturn n")
+    done = cli("sweep train.py n=1,2,3 --workers 1")
+    assert done.status == 0
+    assert "run 1: deleted meanwhile" in done.err
+    assert "Best: n=3" in done.out
+
+
+# Timeouts
+
+
+def test_a_timeout_ends_one_trial_with_its_children_and_says_so(cli):
+    write_training(HANGING_AT_2)
+    done = cli("sweep train.py n=1,2,3 --timeout 8 --workers 2")
+    assert statuses() == ["COMPLETED", "TIMEOUT", "COMPLETED"]
+    assert "Failed: run 2, n=2: it was ended after 8 s, by --timeout" in done.out
+    assert done.status == 1
+    assert is_gone(child_of(2))
+    assert has_points(2)
+
+
+def test_a_trial_that_timed_out_is_run_again_only_with_more_time(cli):
+    write_training("time.sleep(0.5)\nreturn 1")
+    assert cli("sweep train.py --timeout 0.2 --json").json["failed"]
+    assert cli("sweep train.py --timeout 0.2 --json").json["new"] == 0
+    assert swept(cli, "train.py --timeout 100")["new"] == 1
+
+
+def test_our_own_experiment_times_out_too(cli):
+    found = cli(f"sweep {ENDLESS} --timeout 3 --json").json
+    assert "by --timeout" in found["failed"][0]["error"]
+    assert statuses() == ["TIMEOUT"]
+    assert "Split:" in Path("runs/1/cout.txt").read_text()
+
+
+def test_a_trial_in_a_process_of_its_own_leaves_the_same_record(cli):
+    assert swept(cli, "hr_forest n_trees=2 n_folds=2 --timeout 200")["new"] == 1
+    assert swept(cli, "hr_forest n_trees=2 n_folds=2")["new"] == 0
+    assert cli("rerun 1").status == 0
+
+
+def test_what_a_trial_prints_takes_no_memory(spawn):
+    write_training("for _ in range(n): sys.stdout.write('x' * 2**20)\nreturn n")
+
+    def peak_megabytes(n):
+        client = spawn(f"-m experiments sweep train.py n={n}")
+        _, status, usage = os.wait4(client.pid, 0)
+        client.returncode = status
+        return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+    assert peak_megabytes(200) < peak_megabytes(0) + 20
+    assert statuses() == ["COMPLETED", "COMPLETED"]
+
+
+# GPUs and threads
+
+# Each waits until as many as `n` have started.
+TOGETHER = """
+    Path(MEETING, str(_config["seed"])).touch()
+    while len(os.listdir(MEETING)) < n:
+        time.sleep(0.05)
+    _run.info["gpu"] = os.environ["CUDA_VISIBLE_DEVICES"]
+"""
+
+
+def test_each_running_trial_gets_one_of_the_gpus(cli, tmp_path_factory):
+    write_training(TOGETHER, head=f"MEETING = {str(tmp_path_factory.mktemp('meeting'))!r}")
+    swept(cli, "train.py n=3 seed=1,2,3,4 --gpus 5,5,7 --timeout 200")
+    *together, last = [FolderStore("runs").read(run_id).info["gpu"] for run_id in (1, 2, 3, 4)]
+    assert sorted(together) == ["5", "5", "7"]
+    assert last in ("5", "7")
+
+
+def test_trials_share_the_threads_and_a_rerun_gets_as_many(cli, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 8)
+    monkeypatch.setattr("mlcore.threads.thread_count", lambda _: 8)
+    write_training("return int(os.environ['OMP_NUM_THREADS'])")
+    swept(cli, "train.py seed=1,2 --workers 2")
+    assert footprint_of(1)["environment"]["OMP_NUM_THREADS"] == "4"
+    assert cli("rerun 1 --trust").status == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("--timeout 0", "seconds above 0"),
+        ("--gpus a,b", "such as 0,1"),
+        ("--gpus 0,1 --workers 3", "name it twice"),
+        ("--gpus 0 --scheduler tcp://127.0.0.1:1", "each Dask worker"),
+    ],
+)
+def test_a_bad_limit_is_refused(cli, options, cause):
+    assert cli(f"sweep boston_regression {options}").is_refusal(cause)
