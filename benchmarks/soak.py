@@ -1,12 +1,13 @@
-"""python -m benchmarks.soak [KILLS]
+"""python -m benchmarks.soak [KILLS] [--sweep-share SHARE]
 
-Stops runs and sweeps at random moments, and checks what they leave.
+Stops runs, and sweeps of a command, at random moments, and checks what they leave.
 """
 
 import argparse
 import json
 import os
 import random
+import re
 import signal
 import sys
 import tempfile
@@ -15,7 +16,10 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import chdir, suppress
 from functools import partial
+from pathlib import Path
 from typing import NoReturn
+
+import psutil
 
 from benchmarks import soaked
 from experiments import commands
@@ -26,18 +30,21 @@ from experiments.store.folders import FolderRecord, FolderStore
 # One is drawn for each kill. SIGKILL stands twice, to be drawn half of the time.
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 N_TRIALS = 6  # in a sweep
-SWEEP_KILL_INTERVAL = 10  # one kill in this many hits a sweep; the others hit single runs
+SWEEP_SHARE = 0.3  # of the kills; the others hit single runs
+ORPHAN_SECONDS = 10  # after a stop, by when all that the sweep started must have ended
 # How long to wait, at most, for a sweep's next trial before the kill. One is drawn, so a third of
 # the kills come with no wait, and fall in the workers' start.
 WAIT_SECONDS = (0, 9, 9)
 RANDOM = random.Random(0)
+SOAKED_COMMAND = Path(__file__).with_name("soaked_command.py")
+_STEP_LINE = re.compile(r"^step \d+\n", re.MULTILINE)
 
 RunId = int | str
 
 
-def main(n_kills: int) -> None:
+def main(n_kills: int, sweep_share: float) -> None:
     metrics_file.SMALL_BYTES = 2000  # so that short runs use the journal
-    n_sweep_kills = n_kills // SWEEP_KILL_INTERVAL
+    n_sweep_kills = round(n_kills * sweep_share)
     outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         # What the killed processes leave behind goes with this folder.
@@ -49,7 +56,7 @@ def main(n_kills: int) -> None:
             _soak_sweep(store, outcomes)
     counts = [f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items())]
     print(", ".join(counts))
-    print("No torn record, false COMPLETED or lost trial.")
+    print("No torn record, false COMPLETED, lost or doubled trial, or orphan.")
 
 
 def _soak_runs(n_kills: int, outcomes: Counter[str]) -> None:
@@ -86,18 +93,37 @@ def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
     """Stop one sweep again and again until it ends."""
     seeds = list(range(N_TRIALS))
     listed_seeds = ",".join(str(seed) for seed in seeds)
-    words = ["sweep", soaked.__file__, f"seed={listed_seeds}", "-F", str(store)]
+    command = [sys.executable, str(SOAKED_COMMAND)]
+    words = ["sweep", f"seed={listed_seeds}", "-F", str(store), "--", *command]
     completed: dict[RunId, int] = {}
     while True:
         process = _fork(partial(commands.main, words))
         _wait_for_a_trial(store, n_completed=len(completed), seconds=RANDOM.choice(WAIT_SECONDS))
         was_stopped = _stop(process, delay=RANDOM.uniform(0, 1))
+        _require_no_orphan()
         completed = _check_trials(store, completed_before=completed)
         if not was_stopped:
             break
         outcomes["sweep stopped"] += 1
     outcomes["sweep finished"] += 1
     _require(sorted(completed.values()) == seeds, "a sweep ended without all of its trials")
+
+
+def _require_no_orphan() -> None:
+    deadline = time.monotonic() + ORPHAN_SECONDS
+    while orphans := _processes_of_sweeps():
+        _require(time.monotonic() < deadline, f"these have outlived their sweep: {orphans}")
+        time.sleep(0.05)
+
+
+def _processes_of_sweeps() -> list[list[str]]:
+    """The commands of all others that have this soak's TMPDIR, whoever their parent is now."""
+    found = []
+    for process in psutil.process_iter(["environ", "cmdline"]):
+        variables = process.info["environ"] or {}
+        if variables.get("TMPDIR") == tempfile.gettempdir():
+            found.append(process.info["cmdline"])
+    return found
 
 
 def _wait_for_a_trial(store: FolderStore, n_completed: int, seconds: float) -> None:
@@ -122,6 +148,8 @@ def _check_trials(store: FolderStore, completed_before: dict[RunId, int]) -> dic
     completed = {}
     for run_id in store.ids():
         record = _read_and_check(store, run_id)
+        _require(record.status != "RUNNING", f"run {run_id} is RUNNING after its sweep's end")
+        _require(record.status != "FAILED", f"run {run_id} has failed: {record.failure}")
         if record.status == "COMPLETED":
             completed[run_id] = record.config["seed"]
     none_is_lost = completed.items() >= completed_before.items()
@@ -176,10 +204,9 @@ def _read_and_check(store: FolderStore, run_id: RunId) -> FolderRecord:
     values = metric.get("values", [])
     _require(values == list(range(len(values))), f"run {run_id}'s metric is torn: {values}")
     output = (record.folder / "cout.txt").read_text()
-    # A stopped script's own last words, such as a traceback, follow what its run printed.
-    is_stopped_script = "sweep" in record.meta and record.status != "COMPLETED"
-    is_whole_so_far = is_stopped_script or soaked.OUTPUT.startswith(output)
-    _require(is_whole_so_far, f"run {run_id}'s output is torn: {output!r}")
+    if "sweep" in record.meta:  # a command also prints Sacred's own lines, and any traceback
+        output = "".join(_STEP_LINE.findall(output))
+    _require(soaked.OUTPUT.startswith(output), f"run {run_id}'s output is torn: {output!r}")
     for name in record.artifacts:
         _require(record.artifact(name).decode() == soaked.OUTPUT, "an artifact is torn")
 
@@ -201,4 +228,6 @@ def _require(holds: bool, fault: str) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kills", nargs="?", type=int, default=1000)
-    main(parser.parse_args().kills)
+    parser.add_argument("--sweep-share", type=float, default=SWEEP_SHARE)
+    args = parser.parse_args()
+    main(args.kills, args.sweep_share)

@@ -1,0 +1,33 @@
+"""The plain Sacred program whose sweeps `soak` stops. It records what `soaked` does.
+
+It also starts two children, which a careless stop would leave behind.
+"""
+
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+from sacred import Experiment
+
+N_STEPS = 200
+
+ex = Experiment("soaked", save_git_info=False)
+
+
+@ex.automain
+def main(_run: Any, seed: int) -> float:
+    in_its_group = subprocess.Popen(["sleep", "600"])
+    set_apart = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    lines = [f"step {step}\n" for step in range(N_STEPS)]
+    for step, line in enumerate(lines):
+        print(line, end="")
+        _run.log_scalar("count", step)
+        _run.info["last"] = step
+        time.sleep(0.002)
+    Path("output.txt").write_text("".join(lines))
+    _run.add_artifact("output.txt")
+    for child in (in_its_group, set_apart):
+        child.kill()
+        child.wait()
+    return float(seed)
