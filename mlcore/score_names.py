@@ -47,6 +47,7 @@ _TIMING_WORDS = {
     *("fps", "sps", "ips", "throughput", "took"),
 }
 _TIMING_ENDING = re.compile(r"(per[\W_]?(s|second|minute|hour)|/s|[a-z]_s)$", re.IGNORECASE)
+_SPREAD_WORDS = {"std", "sd", "stdev", "stderr", "sem", "var", "variance"}
 _HELD_OUT_WORDS = {"val", "valid", "validation", "dev", "eval", "evaluation"}
 
 
@@ -89,6 +90,8 @@ def likely_interest(name: str) -> int:
     if not names_a_score(name):
         return 0 if names_a_timing(name) else 1
     words = words_in(name)
+    if not _SPREAD_WORDS.isdisjoint(words):
+        return 1
     if not _HELD_OUT_WORDS.isdisjoint(words):
         return 4
     return 3 if "test" in words else 2

@@ -82,8 +82,16 @@ def test_numbers_that_do_not_vary_and_timings_are_passed_over():
 
 
 def test_without_a_result_a_validation_curve_is_chosen():
-    write_trial(1, curves={"a": [1], "loss": [1], "val_loss": [5]}, info={"n_weights": 10})
-    write_trial(2, curves={"a": [2], "loss": [2], "val_loss": [4]}, info={"n_weights": 20})
+    write_trial(
+        1,
+        curves={"a": [1], "val_loss_std": [1], "loss": [1], "val_loss": [5]},
+        info={"n_weights": 10},
+    )
+    write_trial(
+        2,
+        curves={"a": [2], "val_loss_std": [2], "loss": [2], "val_loss": [4]},
+        info={"n_weights": 20},
+    )
     name, order, _ = ranked()
     assert (name, order) == ("val_loss", [2, 1])
 
