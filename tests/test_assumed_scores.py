@@ -96,6 +96,14 @@ def test_without_a_result_a_validation_curve_is_chosen():
     assert (name, order) == ("val_loss", [2, 1])
 
 
+def test_of_curves_that_are_as_likely_the_commonest_is_chosen():
+    write_trial(1, curves={"old_return": [1], "return": [1]})
+    write_trial(2, curves={"old_return": [2], "return": [2]})
+    write_trial(3, curves={"return": [3]})
+    name, _, _ = ranked()
+    assert name == "return"
+
+
 def test_a_tie_has_no_best():
     write_trial(1, {"acc": 0.5})
     write_trial(2, {"acc": 0.5})

@@ -73,6 +73,11 @@ def test_where_there_is_no_test_the_reason_is_given(cli, rewards, reason):
     assert reason in found["reason"]
 
 
+def test_a_key_with_a_value_for_each_run_does_not_widen_the_table(cli):
+    write_seeds(a=range(12), b=range(12))
+    assert "(12 values)" in cli("compare --by algo").out
+
+
 def test_a_rerun_is_no_second_seed(cli):
     for run_id, (algo, reward) in enumerate([("a", 1), ("a", 1.1), ("b", 5), ("b", 5.1)], start=1):
         write_run(run_id, config={"algo": algo, "seed": 1}, result=reward)

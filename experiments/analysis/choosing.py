@@ -1,5 +1,6 @@
 """Which score to rank a script's runs by if the user names none, and which way is better."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Self
@@ -79,8 +80,9 @@ def _gives_other_measures(offer: Offer, score: Score) -> bool:
 def _choose(offers: Sequence[Offer]) -> Choice:
     """The first number of the result that varies; or else the likeliest other number that does."""
     returned = distinct(name for offer in offers for name in offer.returned)
-    all_names = distinct(name for offer in offers for name in offer.values)
-    others = by_likely_interest(name for name in all_names if name not in returned)
+    n_runs_with = Counter(name for offer in offers for name in offer.values)
+    commonest_first = [name for name, _ in n_runs_with.most_common() if name not in returned]
+    others = by_likely_interest(commonest_first)
     names = [name for name in [*returned, *others] if _has_a_number(name, offers)]
     candidates = [name for name in names if not names_a_timing(name)]
     candidates += [name for name in names if names_a_timing(name) and name in returned]

@@ -19,6 +19,7 @@ from experiments.store.score import Score
 from experiments.views.text import cell, mean_and_sd, table
 from mlcore.significance import TTest
 
+MOST_CHARACTERS = 40  # of a key's values in one group, which may have a log folder for each run
 MOST_SEEDS_NAMED = 1000  # a larger count says only that the difference is tiny
 
 
@@ -172,8 +173,11 @@ def _opening_a_sentence(name: str) -> str:
 
 
 def _values_of(group: Group, key: str) -> str:
-    values = [cell(record.settings.get(key, "-")) for record in group.runs]
-    return ",".join(distinct(values))
+    values = distinct(cell(record.settings.get(key, "-")) for record in group.runs)
+    text = ",".join(values)
+    if len(values) > 1 and len(text) > MOST_CHARACTERS:
+        return f"({len(values):,} values)"
+    return text
 
 
 def _mean_result(group: Group) -> str:
