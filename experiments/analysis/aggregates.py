@@ -1,0 +1,150 @@
+"""Scores on one scale, summed up over tasks as Agarwal et al. (2021) advise.
+
+Every task weighs the same, however many runs it has. Higher is better throughout, and a run that
+diverged is -inf, so that it counts as the worst.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+import numpy as np
+
+from mlcore.seeding import generator
+from mlcore.significance import LEVEL
+
+ENOUGH_RUNS = 10  # on each task; with fewer, Agarwal et al. found the intervals too narrow
+N_DRAWS = 10_000  # an interval's ends then vary by about a hundredth of its width
+N_DRAWS_OF_A_PAIR = 2_000  # fewer, since there are many pairs
+_DRAWS_AT_ONCE = 250  # so that a large study fits in memory
+_SEED = 0  # the same runs always give the same interval
+_NO_WEIGHT = 1e-6  # of a run; what is left below this is the rounding of a running sum
+
+RunsByTask = Sequence[Sequence[float]]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A number with its 95% interval. Each is None if runs that diverged leave it undefined."""
+
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    is_resampled: bool = False  # not if some task has a single run
+
+    @classmethod
+    def of(cls, value: float, drawn: np.ndarray | None) -> Self:
+        if drawn is None or not math.isfinite(value):
+            return cls(_if_finite(value))
+        # Without interpolation, which -inf would spoil.
+        low, high = np.quantile(drawn, [LEVEL / 2, 1 - LEVEL / 2], method="nearest")
+        return cls(float(value), _if_finite(low), _if_finite(high), is_resampled=True)
+
+    def subtracted_from(self, number: float) -> Self:
+        def rest(value: float | None) -> float | None:
+            return None if value is None else number - value
+
+        return type(self)(rest(self.value), rest(self.high), rest(self.low), self.is_resampled)
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    mean: Estimate
+    iqm: Estimate  # the interquartile mean
+
+    @property
+    def negated(self) -> "Aggregate":
+        return Aggregate(self.mean.subtracted_from(0), self.iqm.subtracted_from(0))
+
+
+def aggregate(runs_by_task: RunsByTask) -> Aggregate:
+    """A method's mean and IQM, with intervals from resampling the runs within each task."""
+    in_order = sorted(sorted(runs) for runs in runs_by_task)  # the draws then ignore their order
+    scores = np.concatenate(in_order)
+    counts = np.array([len(runs) for runs in in_order])
+    mean_count = counts.mean()
+    weights = np.repeat(mean_count / counts, counts)
+
+    drawn_means = None
+    drawn_iqms = None
+    if counts.min() > 1:
+        drawn_means, drawn_iqms = _resampled(scores, weights, counts)
+    mean = np.average(scores, weights=weights)
+    iqm = _interquartile_mean(scores, weights)
+    return Aggregate(Estimate.of(mean, drawn_means), Estimate.of(float(iqm), drawn_iqms))
+
+
+def improvements(runs_by_method: Mapping[str, RunsByTask]) -> dict[tuple[str, str], Estimate]:
+    """For each pair, the chance that a run of the first beats a run of the second on a task.
+
+    That is Mann and Whitney's U over the number of pairs of runs, averaged over the tasks.
+    """
+    pairs = list(combinations(runs_by_method, 2))
+    tasks = list(zip(*runs_by_method.values(), strict=True))
+    totals = dict.fromkeys(pairs, 0.0)
+    drawn_totals = {pair: np.zeros(N_DRAWS_OF_A_PAIR) for pair in pairs}
+    random = generator(_SEED, "improvement")
+    for task in tasks:
+        scores = dict(zip(runs_by_method, map(np.sort, task), strict=True))
+        shares = {method: _drawn_shares(len(runs), random) for method, runs in scores.items()}
+        for first, second in pairs:
+            wins = _wins(scores[first], scores[second])
+            totals[first, second] += wins.mean()
+            drawn_totals[first, second] += (shares[first] @ wins * shares[second]).sum(axis=1)
+
+    estimates = {}
+    for pair in pairs:
+        fewest_runs = min(len(runs) for method in pair for runs in runs_by_method[method])
+        drawn = drawn_totals[pair] / len(tasks) if fewest_runs > 1 else None
+        estimates[pair] = Estimate.of(totals[pair] / len(tasks), drawn)
+    return estimates
+
+
+def _resampled(
+    scores: np.ndarray, weights: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the IQM of each draw. `counts` says how many of the scores each task has."""
+    task_starts = np.repeat(counts.cumsum() - counts, counts)
+    task_sizes = np.repeat(counts, counts)
+    random = generator(_SEED, "aggregate")
+    means = []
+    iqms = []
+    for _ in range(N_DRAWS // _DRAWS_AT_ONCE):
+        offsets = random.integers(task_sizes, size=(_DRAWS_AT_ONCE, len(scores)))
+        drawn = scores[task_starts + offsets]
+        means.append(np.average(drawn, axis=1, weights=weights))
+        iqms.append(_interquartile_mean(drawn, weights))
+    return np.concatenate(means), np.concatenate(iqms)
+
+
+def _interquartile_mean(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The mean of the middle half along the last axis. The weights average 1.
+
+    As in SciPy's `trim_mean`, the quarter that is cut from each end is rounded down to whole runs.
+    """
+    n_runs = len(weights)
+    n_cut = n_runs // 4
+    order = scores.argsort(axis=-1, kind="stable")
+    rising = np.take_along_axis(scores, order, axis=-1)
+    ends = weights[order].cumsum(axis=-1)
+    starts = ends - weights[order]
+    kept = ends.clip(n_cut, n_runs - n_cut) - starts.clip(n_cut, n_runs - n_cut)
+    middle = np.where(kept > _NO_WEIGHT, rising, 0)  # since 0 times -inf is NaN
+    return np.average(middle, axis=-1, weights=kept)
+
+
+def _wins(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(n_first, n_second): 1 where the first's run is the better, and a half for a tie."""
+    return np.greater.outer(first, second) + np.equal.outer(first, second) / 2
+
+
+def _drawn_shares(n_runs: int, random: np.random.Generator) -> np.ndarray:
+    """(n_draws, n_runs): each run's share of each draw with replacement."""
+    chances = np.full(n_runs, 1 / n_runs)
+    return random.multinomial(n_runs, chances, size=N_DRAWS_OF_A_PAIR) / n_runs
+
+
+def _if_finite(value: float) -> float | None:
+    return float(value) if math.isfinite(value) else None

@@ -1,0 +1,84 @@
+"""The mean, the IQM and the probability of improvement, against rliable and SciPy."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT, read_json
+from scipy import stats
+
+from experiments.analysis.aggregates import aggregate, improvements
+
+# Made-up runs, a row for each task.
+A = [
+    [0.62, 0.71, 0.55, 0.68, 0.90, 0.64],
+    [0.12, 0.30, 0.25, 0.18, 0.22, 0.41],
+    [1.4, 0.95, 1.1, 2.3, 1.25, 1.1],
+]
+B = [[0.58, 0.62, 0.49, 0.66], [0.33, 0.25, 0.10, 0.15], [0.8, 1.1, 0.7, 1.3]]
+
+
+def diamonds_runs():
+    returns = read_json(ROOT / "configs/atari100k/DIAMOND.json")
+    games = pd.read_csv(ROOT / "configs/atari100k/random_human.csv").itertuples()
+    return [(np.array(returns[game]) - low) / (high - low) for _, game, low, high in games]
+
+
+def assert_agrees(estimate, value, low, high):
+    """Both sides draw at random, so an end may be off by a small share of the interval."""
+    assert estimate.value == pytest.approx(value, abs=1e-10)
+    assert [estimate.low, estimate.high] == pytest.approx([low, high], abs=0.04 * (high - low))
+
+
+# From rliable 1.2.0: `get_interval_estimates` of `aggregate_mean` and `aggregate_iqm`, with
+# 50,000 draws.
+@pytest.mark.parametrize(
+    ("runs", "mean", "iqm"),
+    [
+        (diamonds_runs(), (1.4590236576, 1.3578, 1.5675), (0.6407874597, 0.5779, 0.7082)),
+        (A, (0.76, 0.6561, 0.8983), (0.686, 0.626, 0.754)),
+        (B, (0.59, 0.5075, 0.6767), (0.5633333333, 0.5133, 0.6367)),
+    ],
+)
+def test_the_mean_and_the_iqm_are_rliables(runs, mean, iqm):
+    found = aggregate(runs)
+    assert_agrees(found.mean, *mean)
+    assert_agrees(found.iqm, *iqm)
+
+
+def test_the_probability_of_improvement_is_rliables():
+    # From rliable 1.2.0's `probability_of_improvement`, with 5,000 draws.
+    assert_agrees(improvements({"a": A, "b": B})["a", "b"], 0.7083333333, 0.5069, 0.8958)
+
+
+@pytest.mark.parametrize("n_runs", [1, 2, 3, 4, 7])
+def test_the_iqm_is_scipys_trimmed_mean(n_runs):
+    runs = np.random.default_rng(0).lognormal(size=(3, n_runs))
+    assert aggregate(runs).iqm.value == pytest.approx(stats.trim_mean(runs, 0.25, axis=None))
+
+
+def test_the_probability_of_improvement_is_scipys_u_with_uneven_seeds():
+    uneven = [B[0][:2], B[1], B[2][:3]]
+    tasks = zip(A, uneven, strict=True)
+    shares = [stats.mannwhitneyu(a, b).statistic / (len(a) * len(b)) for a, b in tasks]
+    assert improvements({"a": A, "b": uneven})["a", "b"].value == pytest.approx(np.mean(shares))
+
+
+def test_more_seeds_give_a_task_no_more_weight():
+    best_task_twice = [B[0], B[1], B[2] * 2]
+    found = aggregate(best_task_twice)
+    assert found.mean.value == pytest.approx(np.mean(B))
+    assert found.iqm.value == pytest.approx(stats.trim_mean(B, 0.25, axis=None))
+
+
+def test_the_interval_does_not_depend_on_the_order_of_the_runs():
+    backwards = [runs[::-1] for runs in A[::-1]]
+    assert aggregate(backwards) == aggregate(A)
+
+
+def test_a_diverged_run_is_trimmed_like_any_very_bad_one():
+    diverged = aggregate([[-math.inf, *A[0]], A[1], A[2]])
+    very_bad = aggregate([[-1000, *A[0]], A[1], A[2]])
+    assert diverged.iqm.value == very_bad.iqm.value
+    assert diverged.mean.value is None
