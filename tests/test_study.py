@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 import statistics
 import subprocess
@@ -88,6 +89,8 @@ def test_every_format_shows_the_mean_of_a_cells_runs(cli):
         ({"methods": {"a": {"experiment": str(BREIMAN / "forests.py")}}}, "--trust"),
         ({"methods": {}}, "methods"),
         ({"seed": 1}, "seeds"),
+        ({"tasks": {"t": {}}}, "either `tables` or `tasks`"),
+        ({"scale": "absent.csv"}, "absent.csv"),
     ],
 )
 def test_a_bad_study_is_refused_before_any_trial(cli, changes, cause):
@@ -103,3 +106,40 @@ def test_unlike_measures_are_not_ranked(cli):
     assert found["ranks"] == {}
     assert found["best"] == {}
     assert "f1 and kappa" in found["lines"][0]
+
+
+AGENT = """
+from sacred import Experiment
+
+ex = Experiment("agent")
+ex.add_config(size=1, skill=1)
+
+@ex.automain
+def main(size, skill, _run):
+    for share in (0.1, 0.4, 0.2):
+        _run.log_scalar("reward", size * skill * share)
+"""
+
+
+def test_a_file_of_tasks_gives_its_score_and_scale_to_the_table_and_the_report(cli):
+    Path("paper").mkdir()
+    Path("paper/agent.py").write_text(AGENT)
+    Path("paper/bounds.csv").write_text("small,0,1\nlarge,0,1000")
+    spec = {
+        "tasks": {"small": {"size": 1}, "large": {"size": 1000}},
+        "methods": {"able": {"experiment": "agent.py", "config": {"skill": 2}}},
+        "metric": "reward:max",
+        "scale": "bounds.csv",
+    }
+    Path("paper/study.json").write_text(json.dumps(spec))
+    line = f"{STUDY} --trust --workers 1 --json"
+    assert cli(line).json["aggregates"]["able"]["mean"] == pytest.approx(0.8)
+
+    by_last_value = cli(line, "--metric", "reward").json
+    assert by_last_value["new"] == 0
+    assert by_last_value["aggregates"]["able"]["mean"] == pytest.approx(0.4)
+
+    cli("report --study last -o study.html")
+    page = Path("study.html").read_text()
+    assert re.search(r"normalised IQM</td>\s*<td>0.4000", page)
+    assert ">task</th>" in page

@@ -46,6 +46,7 @@ class MethodTests:
     critical_difference: float | None = None  # Nemenyi's, between mean ranks
     friedman: FriedmanTest | None = None
     pairs: list[WilcoxonTest] = field(default_factory=list)  # empty if the measures differ
+    noun: str = "table"  # or "task": what the user calls the tables
 
     @property
     def has_friedman(self) -> bool:
@@ -76,7 +77,10 @@ class MethodTests:
 def compare_methods(
     losses: np.ndarray, methods: list[str], has_one_measure: bool = True
 ) -> MethodTests:
-    """The methods' ranks and tests, from `losses` as (n_tables, n_methods), with lower better."""
+    """The methods' ranks and tests, from `losses` as (n_tables, n_methods), with lower better.
+
+    The loss of a method that diverged is infinite.
+    """
     n_tables, n_methods = losses.shape
     if n_tables == 0 or n_methods < 2:
         return MethodTests(n_tables)
@@ -135,10 +139,18 @@ def _friedman(mean_ranks: np.ndarray, n_tables: int) -> FriedmanTest:
 def _wilcoxon_tests(losses: np.ndarray, methods: list[str]) -> list[WilcoxonTest]:
     tests = []
     for a, b in combinations(range(len(methods)), 2):
-        leads_of_a = losses[:, b] - losses[:, a]
+        leads_of_a = _leads(losses[:, a], losses[:, b])
         tests.append(_wilcoxon(methods[a], methods[b], leads_of_a))
     adjusted = holm([test.p_value for test in tests])
     return [replace(test, p_adjusted=p) for test, p in zip(tests, adjusted, strict=True)]
+
+
+def _leads(losses: np.ndarray, other_losses: np.ndarray) -> np.ndarray:
+    """The lead on each table. A lead over a method that diverged is the largest, but finite."""
+    leads = np.zeros(len(losses))
+    np.subtract(other_losses, losses, out=leads, where=losses != other_losses)
+    largest = 2 * abs(leads[np.isfinite(leads)]).max(initial=1)
+    return leads.clip(-largest, largest)
 
 
 def _wilcoxon(first: str, second: str, leads_of_first: np.ndarray) -> WilcoxonTest:

@@ -167,15 +167,20 @@ def rank(outcomes: Iterable[Outcome]) -> list[Ranking]:
     A failed trial has no part in it. A setting that failed or diverged on some seed comes after
     the others, and one that diverged on all comes last.
     """
+    comparable = grouped(settings_among(outcomes), lambda each: (each.data, each.score.name))
+    rankings = [sorted(alike, key=_complete_then_best) for alike in comparable.values()]
+    return [ranking for ranking in rankings if ranking[0].results]
+
+
+def settings_among(outcomes: Iterable[Outcome]) -> list[Setting]:
+    """The settings of which some trial has a result or has diverged, in the trials' order."""
     by_parameters = grouped(scored_alike(outcomes), lambda outcome: json.dumps(outcome.parameters))
     all_trials = [trial for trials in by_parameters.values() for trial in trials]
     same_data = identified(trial.data for trial in all_trials if trial.is_ranked)
     settings = []
     for trials in by_parameters.values():
         settings += _settings_of(trials, same_data)
-    comparable = grouped(settings, lambda setting: (setting.data, setting.score.name))
-    rankings = [sorted(alike, key=_complete_then_best) for alike in comparable.values()]
-    return [ranking for ranking in rankings if ranking[0].results]
+    return settings
 
 
 def _complete_then_best(setting: Setting) -> tuple[bool, float]:

@@ -1,8 +1,10 @@
-"""A study's results: a cell for each method on each table, and the tests over all tables."""
+"""A study's results: a cell for each method on each table or task, and what holds over them all."""
 
+import math
 import statistics
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -11,78 +13,167 @@ from experiments.analysis.across_tables import (
     compare_methods,
     without_rounding_noise,
 )
+from experiments.analysis.aggregates import Aggregate, Estimate, aggregate, improvements
 from experiments.analysis.cautions import SharedCaution, shared_cautions
 from experiments.analysis.conclusion import Read
-from experiments.analysis.grouping import distinct
-from experiments.analysis.ranking import Outcome, Setting, rank
+from experiments.analysis.grouping import distinct, grouped
+from experiments.analysis.ranking import Outcome, Setting, settings_among
+from experiments.analysis.scales import Declared, Scale, scale_of
+from experiments.store.records import RunId
+
+# The keys of a trial's parameters. It has a table or a task, and both are called tables here.
+METHOD = "method"
+TABLE = "table"
+TASK = "task"
+FEWEST_TO_AGGREGATE = 2  # tables
 
 
 @dataclass(frozen=True)
 class Cell:
     setting: Setting
     sd: float | None
+    diverged_seeds: frozenset[str] = frozenset()
+
+    @property
+    def mean(self) -> float | None:
+        """None if any seed has diverged: the mean of the others would flatter."""
+        return None if self.diverged_seeds else self.setting.mean
 
     @property
     def loss(self) -> float:
-        return without_rounding_noise(self.setting.loss)
+        return math.inf if self.diverged_seeds else without_rounding_noise(self.setting.loss)
+
+    @property
+    def results(self) -> list[float]:
+        """One for each seed that has not diverged."""
+        return [seed.result for seed in self.setting.seeds if seed.name not in self.diverged_seeds]
+
+    @property
+    def n_seeds(self) -> int:
+        return len(self.results) + len(self.diverged_seeds)
+
+    @property
+    def runs(self) -> list[RunId]:
+        return self.setting.runs + self.setting.diverged
 
 
 @dataclass(frozen=True)
 class TableResults:
     name: str
-    cells: dict[str, Cell]  # by method; a method with a failed trial has no cell
-    has_all_methods: bool
+    cells: dict[str, Cell]  # by method
+    # The methods that have no cell, by the reason.
+    not_run: list[str]
+    failed: list[str]  # on some trial
+    mixed: list[str]  # whose runs read different data
 
     @property
     def measures(self) -> list[str]:
         return sorted({cell.setting.score.name for cell in self.cells.values()})
 
-    @property
+    @cached_property
     def is_ranked(self) -> bool:
-        return self.has_all_methods and len(self.measures) == 1
+        if self.not_run or self.failed or self.mixed:
+            return False
+        directions = {cell.setting.score.lower_is_better for cell in self.cells.values()}
+        return len(self.measures) == 1 and len(directions) == 1
 
     @property
     def best(self) -> list[str]:
         """The methods that share the first place; none if the table is not ranked."""
         if not self.is_ranked:
             return []
-        least = min(cell.loss for cell in self.cells.values())
-        return [method for method, cell in self.cells.items() if cell.loss == least]
+        losses = {method: cell.loss for method, cell in self.cells.items() if cell.mean is not None}
+        least = min(losses.values(), default=None)
+        return [method for method, loss in losses.items() if loss == least]
+
+    @property
+    def has_unlike_tables(self) -> bool:
+        """Whether its methods were scored on different files, contents or targets."""
+        all_data = [cell.setting.data for cell in self.cells.values() if cell.setting.data.tables]
+        return len({(data.tables, data.version, data.target) for data in all_data}) > 1
 
 
 @dataclass(frozen=True)
 class StudyResults:
+    noun: str  # TABLE or TASK
     methods: list[str]
     tables: list[TableResults]
     sd_over: str  # "seeds"; or "folds", if each setting has only one seed
-    tests: MethodTests  # over the ranked tables
+    # The rest is over the ranked tables.
+    tests: MethodTests
+    scale: Scale | None = None  # None if they are too few to aggregate
+    aggregates: dict[str, Aggregate] = field(default_factory=dict)  # by method, on a shared scale
+    improvements: dict[tuple[str, str], Estimate] = field(default_factory=dict)
+
+    @property
+    def ranked(self) -> list[TableResults]:
+        return [table for table in self.tables if table.is_ranked]
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for table in self.tables for cell in table.cells.values()]
 
     @property
     def warnings(self) -> list[SharedCaution]:
-        settings = [cell.setting for table in self.tables for cell in table.cells.values()]
+        settings = [cell.setting for cell in self.cells]
         return shared_cautions(entry for setting in settings for entry in setting.warnings.items())
 
 
-def study_results(outcomes: Sequence[Outcome], read: Read) -> StudyResults:
-    methods = distinct(outcome.parameters["method"] for outcome in outcomes)
-    table_names = distinct(outcome.parameters["table"] for outcome in outcomes)
-    settings = [setting for ranking in rank(outcomes) for setting in ranking]
-    complete = [setting for setting in settings if setting.is_complete]
-    has_several_seeds = any(setting.sd is not None for setting in complete)
+def study_results(outcomes: Sequence[Outcome], read: Read, scale: Declared = None) -> StudyResults:
+    noun = TASK if TASK in outcomes[0].parameters else TABLE
+    methods = distinct(outcome.parameters[METHOD] for outcome in outcomes)
+    tables, sd_over = _tables(outcomes, noun, methods, read)
+    ranked = [table for table in tables if table.is_ranked]
+    found_scale = _scale(ranked, scale)
+    tests = replace(_tests(ranked, methods, found_scale), noun=noun)
+    results = StudyResults(noun, methods, tables, sd_over, tests, found_scale)
+    if found_scale is None or not found_scale.is_shared:
+        return results
+    return _with_aggregates(results, found_scale)
 
-    cells_by_table: dict[str, dict[str, Cell]] = {name: {} for name in table_names}
-    for setting in complete:
+
+def _tables(
+    outcomes: Sequence[Outcome], noun: str, methods: list[str], read: Read
+) -> tuple[list[TableResults], str]:
+    """The tables, and what their cells' standard deviations are over."""
+
+    def place_of(each: Outcome | Setting) -> tuple[str, str]:
+        return each.parameters[noun], each.parameters[METHOD]
+
+    all_settings = settings_among(outcomes)
+    settings_by_place = grouped(all_settings, place_of)
+    tried_places = {place_of(outcome) for outcome in outcomes}
+    seed_of_run = {each.run_id: each.seed or f"run {each.run_id}" for each in outcomes}
+    has_several_seeds = any(
+        len(setting.seeds) + len(setting.diverged) > 1 for setting in all_settings
+    )
+
+    def cell_of(setting: Setting) -> Cell:
+        if setting.diverged:
+            seeds = frozenset(seed_of_run[run_id] for run_id in setting.diverged)
+            return Cell(setting, sd=None, diverged_seeds=seeds)
         sd = setting.sd if has_several_seeds else _sd_over_folds(setting, read)
-        cells = cells_by_table[setting.parameters["table"]]
-        cells[setting.parameters["method"]] = Cell(setting, sd)
+        return Cell(setting, sd)
 
     tables = []
-    for name, cells in cells_by_table.items():
-        in_order = {method: cells[method] for method in methods if method in cells}
-        has_all_methods = len(cells) == len(methods)
-        tables.append(TableResults(name, in_order, has_all_methods))
-    sd_over = "seeds" if has_several_seeds else "folds"
-    return StudyResults(methods, tables, sd_over, _tests(tables, methods))
+    for name in distinct(outcome.parameters[noun] for outcome in outcomes):
+        table = TableResults(name, cells={}, not_run=[], failed=[], mixed=[])
+        for method in methods:
+            settings = settings_by_place.get((name, method), [])
+            if (name, method) not in tried_places:
+                table.not_run.append(method)
+            elif len(settings) > 1:
+                table.mixed.append(method)
+            elif not settings or _has_failed_trials(settings[0]):
+                table.failed.append(method)
+            else:
+                table.cells[method] = cell_of(settings[0])
+        tables.append(table)
+    return tables, "seeds" if has_several_seeds else "folds"
+
+
+def _has_failed_trials(setting: Setting) -> bool:
+    return setting.n_unscored > len(setting.diverged)
 
 
 def _sd_over_folds(setting: Setting, read: Read) -> float | None:
@@ -92,10 +183,37 @@ def _sd_over_folds(setting: Setting, read: Read) -> float | None:
     return statistics.stdev(scores) if len(scores) > 1 else None
 
 
-def _tests(tables: list[TableResults], methods: list[str]) -> MethodTests:
-    ranked = [table for table in tables if table.is_ranked]
+def _scale(ranked: list[TableResults], declared: Declared) -> Scale | None:
+    if len(ranked) < FEWEST_TO_AGGREGATE:
+        return None
+    settings = {table.name: [cell.setting for cell in table.cells.values()] for table in ranked}
+    return scale_of(settings, declared)
+
+
+def _tests(ranked: list[TableResults], methods: list[str], scale: Scale | None) -> MethodTests:
     losses = np.empty((len(ranked), len(methods)))
     for row, table in enumerate(ranked):
-        losses[row] = [table.cells[method].loss for method in methods]
+        width = scale.width(table.name) if scale else 1
+        losses[row] = [table.cells[method].loss / width for method in methods]
     measures = {measure for table in ranked for measure in table.measures}
-    return compare_methods(losses, methods, has_one_measure=len(measures) <= 1)
+    is_on_one_scale = scale is not None and scale.is_shared
+    return compare_methods(losses, methods, has_one_measure=len(measures) <= 1 or is_on_one_scale)
+
+
+def _with_aggregates(results: StudyResults, scale: Scale) -> StudyResults:
+    gains = {}
+    aggregates = {}
+    for method in results.methods:
+        gains[method] = [_gains(table, method, scale) for table in results.ranked]
+        of_gains = aggregate(gains[method])
+        aggregates[method] = of_gains.negated if scale.lower_is_better else of_gains
+    return replace(results, aggregates=aggregates, improvements=improvements(gains))
+
+
+def _gains(table: TableResults, method: str, scale: Scale) -> list[float]:
+    """Each seed's score on the shared scale, signed so that higher is better."""
+    cell = table.cells[method]
+    sign = -1 if scale.lower_is_better else 1
+    scores = [scale.normalised(table.name, result) for result in cell.results]
+    gains = [sign * without_rounding_noise(score) for score in scores]
+    return gains + [-math.inf] * len(cell.diverged_seeds)

@@ -23,7 +23,7 @@ COMMANDS = {
     "rerun": "run a stored config again and check it against its record",
     "reproduce": "check published numbers",
     "sweep": "run a grid, random or adaptive search",
-    "study": "compare methods over many tables",
+    "study": "compare methods over many tables or tasks",
     "export": "write runs, sources and data into one zip file",
     "verify": "run such a file's runs again and check them",
     "tag": "give runs a tag",

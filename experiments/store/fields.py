@@ -64,6 +64,7 @@ class SweepTrial:
     basis: dict | None = None  # digests of its config, data, sources and versions
     metric: str | None = None  # what the sweep ranks by, if not the result
     is_study: bool = False
+    scale: str | dict | None = None  # what a study says of its tasks' scale
 
     @property
     def score(self) -> Score | None:

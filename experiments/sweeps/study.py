@@ -1,13 +1,16 @@
-"""A study file: every method on every table, with each seed."""
+"""A study file: every method on every table or task, with each seed."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
+from experiments.analysis.scales import Declared
+from experiments.analysis.study import METHOD, TABLE, TASK
 from experiments.config.files import COMMAND, CONFIG, SEEDS, beside, read_mapping
 from experiments.config.names import refuse_unknown
 from experiments.execution.trust import Trust
 from experiments.sweeps.plan import MAX_TRIALS
+from experiments.sweeps.scale_file import read_scale
 from experiments.sweeps.subjects import Subjects, runnable_in
 from experiments.sweeps.trial import DEFAULT_SEED, Subject, Trial, short_digest
 from mlcore.errors import InputError
@@ -23,9 +26,12 @@ def _is_mapping_of_mappings(value: Any) -> bool:
 _BY_NAME = Rule("a mapping from names to mappings", _is_mapping_of_mappings)
 _FILE_RULES = {
     "tables": _BY_NAME,
+    "tasks": _BY_NAME,
     "methods": _BY_NAME,
     "config": CONFIG | NONE,
     "seeds": SEEDS | whole(1, MAX_TRIALS),
+    "metric": TEXT,
+    "scale": TEXT,
 }
 _METHOD_RULES = {
     "experiment": TEXT,
@@ -38,33 +44,51 @@ _METHOD_RULES = {
 class Study(NamedTuple):
     id: str
     trials: list[Trial]
+    metric: str | None  # the score to compare by, if not the result
+    scale: Declared
 
 
-def read_study(path: str, trust: Trust, subjects: Subjects) -> Study:
-    """The file's trials. Every config and table is checked before anything is run."""
+def read_study(
+    path: str, trust: Trust, subjects: Subjects, metric: str | None, scale: str | None
+) -> Study:
+    """The file's trials. Every config and table is checked before anything is run.
+
+    A `metric` or a `scale` takes the place of the file's.
+    """
     spec = _read_spec(path)
-    tables = spec["tables"]
+    noun = _noun_of(spec)
+    tables = spec[f"{noun}s"]
     methods = spec["methods"]
     seeds = _seeds_of(spec)
     if len(tables) * len(methods) * len(seeds) > MAX_TRIALS:
         raise InputError(f"{path} asks for more than {MAX_TRIALS:,} trials, the limit")
+    declared_scale = read_scale(scale or spec.get("scale"), tables)
     trust.check(path, [runnable_in(method) for method in methods.values()])
 
     trials: dict[str, Trial] = {}  # by key
     for table in tables:
         for name, method in methods.items():
             subject = subjects.get(runnable_in(method))
-            with _errors_located(f"{path}, table {table}, method {name}"):
+            with _errors_located(f"{path}, {noun} {table}, method {name}"):
                 for trial in _trials_of_cell(spec, table, name, subject, seeds):
                     _add_new(trials, trial)
-    study_id = short_digest([list(tables), list(methods), list(trials)])
-    return Study(study_id, list(trials.values()))
+    identity: list[Any] = [list(tables), list(methods), list(trials)]
+    if noun == TASK:  # so that no study has trials of both kinds
+        identity.append(noun)
+    metric = metric or spec.get("metric")
+    return Study(short_digest(identity), list(trials.values()), metric, declared_scale)
+
+
+def _noun_of(spec: dict[str, Any]) -> str:
+    return TASK if "tasks" in spec else TABLE
 
 
 def _read_spec(path: str) -> dict[str, Any]:
     spec = beside(path, read_mapping(path))
     with _errors_located(path):
-        _check_keys(spec, _FILE_RULES, required=["tables", "methods"])
+        _check_keys(spec, _FILE_RULES, required=["methods"])
+        if ("tables" in spec) == ("tasks" in spec):
+            raise InputError("give either `tables` or `tasks`")
     for name, method in spec["methods"].items():
         with _errors_located(f"{path}, method {name}"):
             _check_keys(method, _METHOD_RULES, required=[])
@@ -90,7 +114,8 @@ def _trials_of_cell(
 ) -> list[Trial]:
     method = spec["methods"][method_name]
     shared_config = spec.get("config") or {}
-    table_config = spec["tables"][table]
+    noun = _noun_of(spec)
+    table_config = spec[f"{noun}s"][table]
     method_config = method.get("config") or {}
     in_both = sorted(table_config.keys() & method_config.keys())
     if in_both:
@@ -100,7 +125,7 @@ def _trials_of_cell(
         raise InputError("give the seeds once, as `seeds: [1, 2, 3]`")
 
     named_configs = method.get("named_configs", [])
-    cell = {"table": table, "method": method_name}
+    cell = {noun: table, METHOD: method_name}
     trials = [subject.trial(updates | {"seed": seed}, named_configs, cell) for seed in seeds]
     subject.check_table(trials[-1])
     return trials
@@ -109,7 +134,8 @@ def _trials_of_cell(
 def _add_new(trials: dict[str, Trial], trial: Trial) -> None:
     if trial.key in trials:
         twin = trials[trial.key].parameters
-        raise InputError(f"it is the same as table {twin['table']}, method {twin['method']}")
+        place = ", ".join(f"{kind} {name}" for kind, name in twin.items())
+        raise InputError(f"it is the same as {place}")
     trials[trial.key] = trial
 
 

@@ -201,7 +201,7 @@ def _meaning_of_a_bar(tests: MethodTests) -> str:
         return "cannot be told apart"
     if tests.has_friedman:
         return "Friedman's test shows no difference"
-    return f"not tested: takes 3 methods and {FEWEST_FOR_FRIEDMAN} tables"
+    return f"not tested: takes 3 methods and {FEWEST_FOR_FRIEDMAN} {tests.noun}s"
 
 
 def _groups_within(means: np.ndarray, difference: float) -> list[tuple[int, int]]:

@@ -4,26 +4,79 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from experiments.analysis.across_tables import FEWEST_FOR_FRIEDMAN, MethodTests, WilcoxonTest
+from experiments.analysis.grouping import distinct, grouped
 from experiments.analysis.study import Cell, StudyResults, TableResults
 from experiments.config.names import counted, listing
 from experiments.store.records import RunId
-from experiments.views.cautions import MOST_NAMED, caution_lines, cautions_as_json
+from experiments.views.assumptions import assumption_lines, flattery_lines
+from experiments.views.cautions import MOST_NAMED, caution_lines, cautions_as_json, repeat_lines
+from experiments.views.study_aggregates import aggregate_lines, aggregates_as_json
 
 
 def study_lines(results: StudyResults) -> list[str]:
+    seeds = [seed for cell in results.cells for seed in cell.setting.seeds]
+    return [
+        *_unranked_lines(results),
+        *_divergence_lines(results),
+        *lines_about_tests(results.tests),
+        *aggregate_lines(results),
+        *_score_lines(results),
+        *_unlike_table_lines(results),
+        *repeat_lines(seeds),
+        *_warning_lines(results),
+    ]
+
+
+def _unranked_lines(results: StudyResults) -> list[str]:
     unranked = [table for table in results.tables if not table.is_ranked]
-    lines = [f"{table.name} is not ranked: {_why_unranked(table)}." for table in unranked]
-    return [*lines, *lines_about_tests(results.tests), *warning_lines(results)]
+    lines = []
+    for reason, tables in grouped(unranked, _why_unranked).items():
+        names = listing([table.name for table in tables], MOST_NAMED)
+        verb = "are" if len(tables) > 1 else "is"
+        lines.append(f"{names} {verb} not ranked: {reason}.")
+    return lines
 
 
-def warning_lines(results: StudyResults) -> list[str]:
+def _divergence_lines(results: StudyResults) -> list[str]:
+    tables_by_method: dict[str, list[str]] = {}
+    for table in results.tables:
+        for method, cell in table.cells.items():
+            if cell.diverged_seeds:
+                tables_by_method.setdefault(method, []).append(table.name)
+    lines = []
+    for method, names in tables_by_method.items():
+        line = f"{method} diverged on {listing(names, MOST_NAMED)}: its score is NaN or infinite."
+        line += " It comes last there"
+        if results.aggregates:
+            line += ", and such a run counts as the worst in the IQM and against other methods"
+        lines.append(line + ".")
+    return lines
+
+
+def _score_lines(results: StudyResults) -> list[str]:
+    lines = []
+    for cell in results.cells:
+        setting = cell.setting
+        lines += assumption_lines(setting.score, setting.assumption)
+        lines += flattery_lines(setting.score)
+    return distinct(lines)
+
+
+def _unlike_table_lines(results: StudyResults) -> list[str]:
+    names = [table.name for table in results.tables if table.has_unlike_tables]
+    if not names:
+        return []
+    return [f"On {listing(names, MOST_NAMED)}, the methods were not scored on the same data."]
+
+
+def _warning_lines(results: StudyResults) -> list[str]:
     """The runs' warnings, each with its tables. A paper's reader cannot look up a run's id."""
 
     def tables_label(run_ids: list[RunId]) -> str:
         warned = set(run_ids)
         names = []
         for table in results.tables:
-            runs = {run_id for cell in table.cells.values() for run_id in cell.setting.runs}
+            runs = {run_id for cell in table.cells.values() for run_id in cell.runs}
             if runs & warned:
                 names.append(str(table.name))
         return f"{counted(len(warned), 'run')} of {listing(names, MOST_NAMED)}"
@@ -32,17 +85,18 @@ def warning_lines(results: StudyResults) -> list[str]:
 
 
 def lines_about_tests(tests: MethodTests) -> Iterator[str]:
+    noun = tests.noun
     if not tests.ranks:
-        yield "There is nothing to compare: that takes two methods with results on one table."
+        yield f"There is nothing to compare: that takes two methods with results on one {noun}."
         return
     n_methods = len(tests.ranks)
     if n_methods > 2:
         yield _about_friedman(tests)
     if not tests.pairs:
-        yield "No Wilcoxon tests: the tables' measures differ, so their gaps cannot be ranked."
+        yield f"No Wilcoxon tests: the {noun}s' measures differ, so their gaps cannot be ranked."
     elif tests.n_tables < tests.fewest_for_wilcoxon:
         yield (
-            f"Too few tables for Wilcoxon's test: {tests.n_tables}, "
+            f"Too few {noun}s for Wilcoxon's test: {tests.n_tables}, "
             f"and no difference can show on fewer than {tests.fewest_for_wilcoxon}."
         )
     else:
@@ -53,22 +107,24 @@ def measures_label(table: TableResults) -> str:
     return " and ".join(table.measures)
 
 
-def study_as_json(results: StudyResults) -> dict[str, Any]:
+def study_as_json(results: StudyResults, lines: list[str]) -> dict[str, Any]:
     tests = results.tests
     return {
         "methods": results.methods,
         "measures": {table.name: measures_label(table) for table in results.tables},
-        "means": by_cell(results, lambda cell: cell.setting.mean),
+        "means": by_cell(results, lambda cell: cell.mean),
         "sds": by_cell(results, lambda cell: cell.sd),
         "sd_over": results.sd_over,
-        "runs": by_cell(results, lambda cell: cell.setting.runs),
+        "runs": by_cell(results, lambda cell: cell.runs),
+        "seeds": by_cell(results, lambda cell: cell.n_seeds),
         "best": {table.name: table.best for table in results.tables if table.is_ranked},
         "ranks": tests.ranks,
         "friedman": vars(tests.friedman) if tests.friedman else None,
         "critical_difference": tests.critical_difference,
         "pairs": [vars(pair) | {"significant": pair.significant} for pair in tests.pairs],
+        **aggregates_as_json(results),
         "warnings": cautions_as_json(results.warnings),
-        "lines": study_lines(results),
+        "lines": lines,
     }
 
 
@@ -84,16 +140,24 @@ def by_cell(results: StudyResults, value_of: Callable[[Cell], Any]) -> dict[str,
 
 def _why_unranked(table: TableResults) -> str:
     if len(table.measures) > 1:
-        return f"its methods give {measures_label(table)}; set one `metric` under `config`"
-    return "some of its trials gave no result"
+        return f"the methods give {measures_label(table)}; name one score with --metric"
+    if table.failed:
+        return f"some trials of {listing(table.failed, MOST_NAMED)} gave no result"
+    if table.not_run:
+        return f"there is no result of {listing(table.not_run, MOST_NAMED)}"
+    if table.mixed:
+        return f"the runs of {listing(table.mixed, MOST_NAMED)} did not all read the same data"
+    measure = measures_label(table)
+    return f"the methods disagree on which way is better; give --metric {measure}:asc or :desc"
 
 
 def _about_friedman(tests: MethodTests) -> str:
     n_tables = tests.n_tables
+    nouns = f"{tests.noun}s"
     test = tests.friedman
     if test is None or not tests.has_friedman:
         return (
-            f"Too few tables for Friedman's test: {n_tables}, and it needs {FEWEST_FOR_FRIEDMAN}."
+            f"Too few {nouns} for Friedman's test: {n_tables}, and it needs {FEWEST_FOR_FRIEDMAN}."
         )
     if test.f is None:
         evidence = f"all rank the methods alike, exact p = {test.p_value:.2g}"
@@ -102,7 +166,7 @@ def _about_friedman(tests: MethodTests) -> str:
         of_error = between_methods * (n_tables - 1)
         evidence = f"F({between_methods}, {of_error}) = {test.f:.2f}, p = {test.p_value:.2g}"
     finding = "the methods differ" if test.significant else "no difference is shown"
-    return f"Friedman's test on {n_tables} tables: {evidence}: {finding}."
+    return f"Friedman's test on {n_tables} {nouns}: {evidence}: {finding}."
 
 
 def _about_pair(pair: WilcoxonTest) -> str:

@@ -1,13 +1,15 @@
 """A study's table, for a terminal, a page, a paper or a spreadsheet."""
 
+import math
 import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from experiments.analysis.grouping import distinct
-from experiments.analysis.study import StudyResults, TableResults
+from experiments.analysis.study import Cell, StudyResults, TableResults
 from experiments.views.spreadsheet import to_csv
-from experiments.views.study_findings import by_cell, measures_label, study_lines
+from experiments.views.study_aggregates import aggregate_rows
+from experiments.views.study_findings import by_cell, measures_label
 from experiments.views.text import cell, format_score, plus_minus, table
 
 _MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|&$~#]")
@@ -30,9 +32,9 @@ class Entry(NamedTuple):
 
 
 def study_rows(results: StudyResults) -> list[list[Entry]]:
-    """The headings, a row for each table, and the mean ranks if there are any."""
+    """The headings, a row for each table, and any mean ranks and aggregates."""
     method_headings = [Entry(cell(method)) for method in results.methods]
-    rows = [[Entry("table"), *method_headings]]
+    rows = [[Entry(results.noun), *method_headings]]
     has_several_measures = len(_measures(results)) > 1
     for row in results.tables:
         heading = cell(row.name)
@@ -43,45 +45,57 @@ def study_rows(results: StudyResults) -> list[list[Entry]]:
     if results.tests.ranks:
         ranks = [Entry(f"{rank:.2f}") for rank in results.tests.ranks.values()]
         rows.append([Entry("mean rank"), *ranks])
+    for texts in aggregate_rows(results):
+        rows.append([Entry(text) for text in texts])
     return rows
 
 
 def caption(results: StudyResults, mark: str = "in bold") -> str:
     measures = ", ".join(_measures(results)) or "result"
     subject = f"Mean {measures}"
-    cells = [each for row in results.tables for each in row.cells.values()]
-    if any(each.sd is not None for each in cells):
-        subject += f" ± s.d. over {results.sd_over}"
-    return f"{subject}; the best of each table is {mark}."
+    if any(each.sd is not None for each in results.cells):
+        subject += f" ± s.d. over {_spread_over(results)}"
+    if len(results.methods) == 1:
+        return f"{subject}."
+    return f"{subject}; the best of each {results.noun} is {mark}."
 
 
-def as_text(results: StudyResults) -> str:
+def _spread_over(results: StudyResults) -> str:
+    if results.sd_over != "seeds":
+        return results.sd_over
+    counts = [each.n_seeds for each in results.cells]
+    if min(counts) == max(counts):
+        return f"{min(counts):,} seeds"
+    return f"{min(counts):,} to {max(counts):,} seeds"
+
+
+def as_text(results: StudyResults, findings: list[str]) -> str:
     rows = _rows_written(results, _entry_in_text)
-    return "\n".join([table(rows), "", caption(results, "starred"), *study_lines(results)])
+    return "\n".join([table(rows), "", caption(results, "starred"), *findings])
 
 
-def as_markdown(results: StudyResults) -> str:
+def as_markdown(results: StudyResults, findings: list[str]) -> str:
     headings, *body = _rows_written(results, _entry_in_markdown)
     rule = ["---"] * len(headings)
     lines = ["| " + " | ".join(row) + " |" for row in [headings, rule, *body]]
-    notes = [caption(results), *study_lines(results)]
+    notes = [caption(results), *findings]
     paragraphs = ["\n".join(lines)]
     paragraphs += [_escaped_for_markdown(note) for note in notes]
     return "\n\n".join(paragraphs)
 
 
-def as_latex(results: StudyResults) -> str:
-    """A table that needs no package."""
+def as_latex(results: StudyResults, findings: list[str]) -> str:
+    """A table that needs no package. The findings stand below it: TeX refuses a long caption."""
     rows = _rows_written(results, _entry_in_latex)
     headings, *body = [" & ".join(row) + r" \\" for row in rows]
-    if results.tests.ranks:
-        body.insert(-1, r"\hline")  # above the mean ranks
+    if len(body) > len(results.tables):
+        body.insert(len(results.tables), r"\hline")  # above the mean ranks and aggregates
     alignments = "l" + "r" * len(results.methods)
-    notes = " ".join([caption(results), *study_lines(results)])
+    notes = _escaped_for_latex(" ".join(findings))
     lines = [
         r"\begin{table}",
         r"\centering",
-        r"\caption{" + _escaped_for_latex(notes) + "}",
+        r"\caption{" + _escaped_for_latex(caption(results)) + "}",
         r"\begin{tabular}{" + alignments + "}",
         r"\hline",
         headings,
@@ -89,21 +103,31 @@ def as_latex(results: StudyResults) -> str:
         *body,
         r"\hline",
         r"\end{tabular}",
+        r"\par\smallskip{\footnotesize\raggedright " + notes + r"\par}",
         r"\end{table}",
     ]
     return "\n".join(lines)
 
 
-def as_csv(results: StudyResults) -> str:
-    """The means and standard deviations, with every digit."""
-    means = by_cell(results, lambda each: each.setting.mean)
+def as_csv(results: StudyResults, findings: list[str]) -> str:
+    """The means and standard deviations, with every digit. It has no place for the findings."""
+    means = by_cell(results, lambda each: math.nan if each.mean is None else each.mean)
     sds = by_cell(results, lambda each: each.sd)
     sd_headings = [f"{method} sd" for method in results.methods]
-    rows = [["table", "measure", *results.methods, *sd_headings]]
+    rows = [[results.noun, "measure", *results.methods, *sd_headings]]
     for row in results.tables:
         numbers = [*means[row.name].values(), *sds[row.name].values()]
         rows.append([row.name, measures_label(row), *numbers])
     return to_csv(rows)
+
+
+def beside_csv(results: StudyResults, findings: list[str]) -> str:
+    """What the CSV leaves out, as text."""
+    aggregates = aggregate_rows(results)
+    if not aggregates:
+        return "\n".join(findings)
+    headings = ["", *results.methods]
+    return "\n".join([table([headings, *aggregates]), *findings])
 
 
 FORMATS = {"text": as_text, "markdown": as_markdown, "latex": as_latex, "csv": as_csv}
@@ -117,7 +141,15 @@ def _entry(row: TableResults, method: str) -> Entry:
     if method not in row.cells:
         return Entry(format_score(None))
     found = row.cells[method]
-    return Entry(plus_minus(found.setting.mean, found.sd), is_best=method in row.best)
+    return Entry(_cell_text(found), is_best=method in row.best and len(row.cells) > 1)
+
+
+def _cell_text(found: Cell) -> str:
+    if not found.diverged_seeds:
+        return plus_minus(found.mean, found.sd)
+    if not found.results:
+        return "diverged"
+    return f"diverged ({len(found.diverged_seeds):,} of {found.n_seeds:,})"
 
 
 def _rows_written(results: StudyResults, write: Callable[[Entry], str]) -> list[list[str]]:
@@ -144,4 +176,5 @@ def _escaped_for_markdown(text: str) -> str:
 
 def _escaped_for_latex(text: str) -> str:
     escapes = str.maketrans(_LATEX_ESCAPES)
-    return cell(text).translate(escapes)
+    escaped = cell(text).translate(escapes)
+    return escaped.replace("--", "-{}-")  # an option's two hyphens would become a dash

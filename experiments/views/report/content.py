@@ -59,7 +59,9 @@ def report_on(records: Sequence[Record], sweeps: Mapping[str, list[Record]]) -> 
 
 def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record]) -> StudySection:
     trials_by_id = {trial.id: trial for trial in trials}
-    results = study_results(outcomes, read=lambda run_id: trials_by_id[run_id])
+    sweep = trials[-1].sweep
+    scale = sweep.scale if sweep else None
+    results = study_results(outcomes, lambda run_id: trials_by_id[run_id], scale)
     tests = results.tests
     charts = {}
     if tests.critical_difference:

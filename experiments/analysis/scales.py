@@ -1,0 +1,117 @@
+"""Whether the scores of a study's tasks lie on one scale, so that they can be averaged."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from experiments.analysis.ranking import Setting
+from mlcore.score_names import words_in
+
+SAME = "same"
+DIFFERENT = "different"
+# What the user says of the scale: one of those words, or each task's two scores that count as
+# 0 and as 1.
+Declared = str | dict[str, list[float]] | None
+
+# A score near 0 fits any scale, since that is how a normalised score fails. So a task's typical
+# score counts as at least 1.
+LEAST_SIZE = 1.0
+# Normalised scores can pass 1 by far: DIAMOND's reach 7 on Atari, where its raw ones span 4,000.
+MOST_SIZE_RATIO = 20
+
+_OUR_SCORES_WITHOUT_UNIT = {
+    *("accuracy", "balanced_accuracy", "kappa", "precision", "recall", "specificity", "f1"),
+    *("g_mean", "roc_auc", "average_precision", "brier", "r2"),
+}
+_WORDS_WITH_UNIT = {"mse", "rmse", "mae", "sse", "rss"}
+_WORDS_OF_NORMALISING = {"normalised", "normalized"}
+
+
+class Basis(StrEnum):
+    """Why the tasks share a scale, or do not."""
+
+    KNOWN = "known"  # our own score, which has no unit or is of one target
+    DECLARED = "declared"
+    NORMALISED = "normalised"
+    ASSUMED = "assumed"
+
+    DENIED = "denied"
+    MEASURES_DIFFER = "measures_differ"
+    DIRECTIONS_DIFFER = "directions_differ"
+    HAS_UNIT = "has_unit"
+    SIZES_DIFFER = "sizes_differ"
+
+
+@dataclass(frozen=True)
+class Scale:
+    basis: Basis
+    lower_is_better: bool = False  # after any normalising
+    bounds: Mapping[str, Sequence[float]] = field(default_factory=dict)  # by task
+    sizes: Mapping[str, float] = field(default_factory=dict)  # each task's median absolute score
+
+    @property
+    def is_shared(self) -> bool:
+        return self.basis in (Basis.KNOWN, Basis.DECLARED, Basis.NORMALISED, Basis.ASSUMED)
+
+    def normalised(self, task: str, score: float) -> float:
+        low, high = self.bounds.get(task, (0, 1))
+        return (score - low) / (high - low)
+
+    def width(self, task: str) -> float:
+        low, high = self.bounds.get(task, (0, 1))
+        return abs(high - low)
+
+
+def scale_of(settings_by_task: Mapping[str, list[Setting]], declared: Declared) -> Scale:
+    """The tasks' scale. The settings of each task share a score."""
+    if declared == DIFFERENT:
+        return Scale(Basis.DENIED)
+    bounds = declared if isinstance(declared, dict) else {}
+    scores = {task: settings[0].score for task, settings in settings_by_task.items()}
+    names = {score.name for score in scores.values()}
+    if len(names) > 1 and declared is None:
+        return Scale(Basis.MEASURES_DIFFER)
+
+    directions = set()
+    for task, score in scores.items():
+        low, high = bounds.get(task, (0, 1))
+        is_turned_round = high < low
+        directions.add(score.lower_is_better != is_turned_round)
+    if len(directions) > 1:
+        return Scale(Basis.DIRECTIONS_DIFFER)
+    (lower_is_better,) = directions
+
+    if declared is not None:
+        basis = Basis.NORMALISED if bounds else Basis.DECLARED
+        return Scale(basis, lower_is_better, bounds)
+    (name,) = names
+    sizes = _sizes(settings_by_task)
+    all_settings = [setting for settings in settings_by_task.values() for setting in settings]
+    return Scale(_observed_basis(name, all_settings, sizes), lower_is_better, sizes=sizes)
+
+
+def _observed_basis(name: str, settings: list[Setting], sizes: Mapping[str, float]) -> Basis:
+    are_on_tables = all(setting.data.tables for setting in settings)
+    has_one_target = len({setting.data for setting in settings}) == 1
+    if are_on_tables and (name in _OUR_SCORES_WITHOUT_UNIT or has_one_target):
+        return Basis.KNOWN
+    words = set(words_in(name))
+    if words & _WORDS_OF_NORMALISING:
+        return Basis.ASSUMED
+    if words & _WORDS_WITH_UNIT:
+        return Basis.HAS_UNIT
+    smallest = min(sizes.values(), default=0)
+    largest = max(sizes.values(), default=0)
+    if largest > MOST_SIZE_RATIO * max(smallest, LEAST_SIZE):
+        return Basis.SIZES_DIFFER
+    return Basis.ASSUMED
+
+
+def _sizes(settings_by_task: Mapping[str, list[Setting]]) -> dict[str, float]:
+    sizes = {}
+    for task, settings in settings_by_task.items():
+        magnitudes = [abs(result) for setting in settings for result in setting.results]
+        if magnitudes:  # else all its runs diverged
+            sizes[task] = statistics.median(magnitudes)
+    return sizes

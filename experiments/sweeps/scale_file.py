@@ -1,0 +1,59 @@
+"""What a study's `scale` says: a word, or a file with the bounds that normalise each task."""
+
+import csv
+import math
+from collections.abc import Iterable
+from pathlib import Path
+
+from experiments.analysis.scales import DIFFERENT, SAME, Declared
+from experiments.config.names import listing
+from mlcore.errors import InputError
+
+MOST_NAMED = 5  # tasks, in an error
+
+
+def read_scale(text: str | None, tasks: Iterable[str]) -> Declared:
+    if text in (None, SAME, DIFFERENT):
+        return text
+    path = Path(str(text))
+    if not path.is_file():
+        raise InputError(f"the scale must be {SAME}, {DIFFERENT} or a CSV file; got {text}")
+    bounds = _read_bounds(path)
+    tasks = list(tasks)
+    missing = [task for task in tasks if task not in bounds]
+    if missing:
+        raise InputError(f"{path} has no row for {listing(missing, MOST_NAMED)}")
+    return {task: bounds[task] for task in tasks}
+
+
+def _read_bounds(path: Path) -> dict[str, list[float]]:
+    try:
+        lines = path.read_text(encoding="utf-8-sig").splitlines()
+        rows = list(csv.reader(lines))
+    except (OSError, UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    bounds = {}
+    for number, row in enumerate(rows, start=1):
+        numbers = _two_numbers(row[1:])
+        is_header = number == 1 and numbers is None
+        if is_header or not row:
+            continue
+        where = f"{path}, line {number}"
+        if numbers is None:
+            raise InputError(f"{where}: give a task, then its scores that count as 0 and as 1")
+        low, high = numbers
+        task = row[0].strip()
+        if low == high:
+            raise InputError(f"{where}: the two scores of {task} must differ")
+        if task in bounds:
+            raise InputError(f"{where}: {task} has a row already")
+        bounds[task] = numbers
+    return bounds
+
+
+def _two_numbers(texts: list[str]) -> list[float] | None:
+    try:
+        low, high = map(float, texts)
+    except ValueError:
+        return None
+    return [low, high] if math.isfinite(high - low) else None

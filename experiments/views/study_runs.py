@@ -1,0 +1,58 @@
+"""What a study of runs that exist has pooled, and what it has left out."""
+
+from typing import Any
+
+from experiments.analysis.grouping import distinct
+from experiments.analysis.ranking import Outcome
+from experiments.analysis.study_runs import Arrangement
+from experiments.config.names import listing
+from experiments.views.cautions import MOST_NAMED, runs_label
+from experiments.views.rankings import parameters_label
+from experiments.views.text import cell
+
+
+def values_label(values: dict[str, Any]) -> str:
+    """A method's or a task's name: `ppo` by one key, and `algo=ppo lr=0.1` by several."""
+    if len(values) > 1:
+        return parameters_label(values)
+    (value,) = values.values()
+    return cell(value)
+
+
+def arrangement_lines(arrangement: Arrangement) -> list[str]:
+    lines = []
+    if arrangement.pooled_keys:
+        lines.append(
+            f"Pooled: the runs of a cell differ in {listing(arrangement.pooled_keys, MOST_NAMED)}, "
+            "besides their seeds. Add such a key to --by or --across, or filter on it."
+        )
+    if arrangement.failed:
+        lines.append(
+            f"Left out, as failed or unfinished: {_runs_and_cells(arrangement.failed)}. "
+            "That flatters a method whose bad runs crash."
+        )
+    if arrangement.unscored:
+        lines.append(f"Left out, for lack of the score: {_runs_and_cells(arrangement.unscored)}.")
+    if arrangement.without_keys:
+        runs = runs_label(arrangement.without_keys)
+        lines.append(f"Left out, for lack of a key of --by or --across: {runs}.")
+    return lines
+
+
+def arrangement_as_json(arrangement: Arrangement) -> dict[str, Any]:
+    return {
+        "pooled_keys": arrangement.pooled_keys,
+        "diverged": [outcome.run_id for outcome in arrangement.outcomes if outcome.has_diverged],
+        "left_out": {
+            "failed": [outcome.run_id for outcome in arrangement.failed],
+            "without_score": [outcome.run_id for outcome in arrangement.unscored],
+            "without_keys": arrangement.without_keys,
+        },
+    }
+
+
+def _runs_and_cells(outcomes: list[Outcome]) -> str:
+    places = [outcome.parameters.values() for outcome in outcomes]
+    cells = distinct(f"{method} on {table}" for table, method in places)
+    run_ids = [outcome.run_id for outcome in outcomes]
+    return f"{runs_label(run_ids)} ({listing(cells, MOST_NAMED)})"

@@ -1,0 +1,289 @@
+"""`study --by --across`, on made-up runs."""
+
+import csv
+import io
+import itertools
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import ROOT, run, run_script
+from made_up_runs import write_curves, write_run
+from scipy import stats
+from test_study import assert_compiles
+
+STUDY = "study --by algo --across task"
+SCORES = {
+    "new": {"maze": [0.8, 0.9, 0.7], "cliff": [0.5, 0.3, 0.6]},
+    "old": {"maze": [0.6, 0.75, 0.5], "cliff": [0.2, 0.4, 0.1]},
+}
+ATARI = ROOT / "configs/atari100k"
+
+
+def add_run(config, **fields):
+    run_id = len(list(Path("runs").glob("*"))) + 1
+    write_run(run_id, config=config, **fields)
+    return run_id
+
+
+def add_runs(scores=SCORES, name="score"):
+    for algo, tasks in scores.items():
+        for task, values in tasks.items():
+            for seed, value in enumerate(values):
+                add_run({"algo": algo, "task": task, "seed": seed}, result={name: value})
+
+
+def with_cell(algo, task, values):
+    return SCORES | {algo: SCORES[algo] | {task: values}}
+
+
+def with_cliff_times(factor):
+    return {
+        algo: tasks | {"cliff": [factor * value for value in tasks["cliff"]]}
+        for algo, tasks in SCORES.items()
+    }
+
+
+def line_with(part, found):
+    (line,) = [line for line in found["lines"] if part in line]
+    return line
+
+
+def test_scores_of_like_size_are_aggregated_on_a_stated_assumption(cli):
+    add_runs()
+    found = cli(STUDY, "--json").json
+    new = found["aggregates"]["new"]
+    assert new["mean"] == pytest.approx(3.8 / 6)
+    assert new["iqm"] == pytest.approx(stats.trim_mean([0.8, 0.9, 0.7, 0.5, 0.3, 0.6], 0.25))
+    assert new["low"] < new["iqm"] < new["high"]
+    assert new["improvement"]["old"]["probability"] == pytest.approx(16 / 18)
+    assert found["aggregates"]["old"]["improvement"]["new"]["probability"] == pytest.approx(2 / 18)
+    assert "--scale same" in line_with("Assumed: score is on one scale", found)
+    assert "With 3 seeds they are too narrow" in line_with("95%", found)
+
+
+def test_ten_seeds_are_not_called_too_few(cli):
+    add_runs({"new": {"maze": range(10), "cliff": range(10)}})
+    assert "too narrow" not in line_with("95%", cli(STUDY, "--json").json)
+
+
+def test_one_seed_gives_no_interval(cli):
+    add_runs(with_cell("new", "maze", [0.8]))
+    aggregates = cli(STUDY, "--json").json["aggregates"]
+    assert aggregates["new"]["low"] is None
+    assert aggregates["old"]["improvement"]["new"]["low"] is None
+    assert aggregates["old"]["low"] is not None
+
+
+def test_a_lower_loss_is_an_improvement(cli):
+    add_runs(name="loss")
+    found = cli(STUDY, "--json").json
+    new = found["aggregates"]["new"]
+    assert found["best"]["maze"] == ["old"]
+    assert new["mean_low"] < new["mean"] == pytest.approx(3.8 / 6)
+    assert new["improvement"]["old"]["probability"] == pytest.approx(2 / 18)
+    assert "a run of old beats a run of new: 0.89" in line_with("Probability", found)
+    assert "lower is better" in line_with("Assumed: the score is loss", found)
+
+
+@pytest.mark.parametrize(
+    ("name", "factor", "options", "scale"),
+    [
+        ("return", 1000, "", "sizes_differ"),
+        ("return", 1000, "--scale same", "declared"),
+        ("return", 0.001, "", "assumed"),
+        ("normalised_return", 1000, "", "assumed"),
+        ("val_mse", 1, "", "has_unit"),
+        ("return", 1, "--scale different", "denied"),
+    ],
+)
+def test_only_scores_on_one_scale_are_aggregated(cli, name, factor, options, scale):
+    add_runs(with_cliff_times(factor), name)
+    found = cli(f"{STUDY} --json {options}").json
+    assert found["scale"] == scale
+    assert bool(found["aggregates"]) == (scale in ("declared", "assumed"))
+    assert found["ranks"]
+
+
+@pytest.mark.parametrize(("metric", "scale"), [("r2", "known"), ("mse", "has_unit")])
+def test_our_scores_share_a_scale_unless_they_have_a_unit(cli, metric, scale):
+    data = str(ROOT / "experiments/tables/data/boston.csv")
+    for target in ("MEDV", "AGE"):
+        run("linear_model", data=data, target=target, n_folds=2, seed=1)
+    line = f"study --by experiment --across target --metric {metric}"
+    assert cli(line).out.startswith("table ")
+    assert cli(line, "--json").json["scale"] == scale
+
+
+def test_bounds_with_the_worse_score_first_turn_a_loss_round(cli):
+    add_runs(with_cliff_times(1000), "loss")
+    Path("bounds.csv").write_text("task,worst,best\nmaze,1,0\ncliff,1000,0\n")
+    found = cli(STUDY, "--json", "--scale", "bounds.csv").json
+    assert found["means"]["cliff"]["old"] == pytest.approx(700 / 3)
+    assert found["aggregates"]["new"]["mean"] == pytest.approx(1 - 3.8 / 6)
+    assert found["aggregates"]["new"]["improvement"]["old"]["probability"] == pytest.approx(2 / 18)
+
+
+def test_bounds_that_point_both_ways_give_no_aggregates(cli):
+    add_runs()
+    Path("bounds.csv").write_text("maze,1,0\ncliff,0,1\n")
+    assert cli(STUDY, "--json", "--scale", "bounds.csv").json["aggregates"] == {}
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [
+        ("maze,0,1", "no row for cliff"),
+        ("maze,0,1\ncliff,2,2", "must differ"),
+        ("maze,0,1\ncliff,0,nan", "line 2"),
+        ("maze,0,1\ncliff,0", "line 2"),
+        ("maze,0,1\nmaze,0,2", "already"),
+    ],
+)
+def test_bad_bounds_are_refused(cli, rows, cause):
+    add_runs()
+    Path("bounds.csv").write_text(rows)
+    assert cli(STUDY, "--scale", "bounds.csv").is_refusal("bounds.csv", cause)
+
+
+def test_a_diverged_seed_counts_as_the_worst(cli):
+    add_runs(with_cell("new", "maze", [0.8, 0.9, math.nan]))
+    found = cli(STUDY, "--json").json
+    new = found["aggregates"]["new"]
+    assert found["means"]["maze"]["new"] is None
+    assert found["best"]["maze"] == ["old"]
+    assert found["ranks"] == {"new": 1.5, "old": 1.5}
+    assert new["mean"] is None
+    assert new["iqm"] == pytest.approx((0.3 + 0.5 + 0.6 + 0.8) / 4)
+    assert new["low"] is None
+    assert new["improvement"]["old"]["probability"] == pytest.approx(14 / 18)
+    assert line_with("diverged", found).startswith("new diverged on maze")
+    assert "diverged (1 of 3)" in cli(STUDY).out
+
+
+def test_a_task_on_which_all_diverged_is_a_tie_without_a_best(cli):
+    add_runs({algo: tasks | {"maze": [math.nan] * 3} for algo, tasks in SCORES.items()})
+    found = cli(STUDY, "--json").json
+    assert found["best"] == {"maze": [], "cliff": ["new"]}
+    assert found["ranks"] == {"new": 1.25, "old": 1.75}
+    assert found["pairs"][0]["ahead"] == "new"
+    assert found["aggregates"]["new"]["iqm"] is None
+
+
+def test_a_task_that_a_method_lacks_counts_for_no_method(cli):
+    add_runs(with_cell("new", "easy", [1.0, 1.0]))
+    found = cli(STUDY, "--json").json
+    assert found["aggregates"]["new"]["mean"] == pytest.approx(3.8 / 6)
+    assert found["lines"][0] == "easy is not ranked: there is no result of old."
+
+
+def test_a_rerun_is_no_second_seed(cli):
+    add_runs()
+    before = cli(STUDY, "--json").json
+    add_run({"algo": "new", "task": "maze", "seed": 1}, result={"score": 0.9})
+    after = cli(STUDY, "--json").json
+    assert after["aggregates"] == before["aggregates"]
+    assert line_with("count once", after)
+
+
+def test_other_keys_that_vary_in_a_cell_are_named(cli):
+    for seed, lr in enumerate([0.1, 0.2]):
+        config = {"algo": "a", "task": "t", "seed": seed, "lr": lr, "env": {"seed": seed}}
+        add_run(config, result=lr)
+    assert "differ in lr, besides" in line_with("Pooled", cli(STUDY, "--json").json)
+
+
+def test_different_tables_in_a_cell_are_named(cli):
+    rows = (ROOT / "experiments/tables/data/boston.csv").read_text().splitlines()
+    for n_rows in (50, 60):
+        Path(f"{n_rows}.csv").write_text("\n".join(rows[:n_rows]))
+        run("linear_model", data=f"{n_rows}.csv", target="MEDV", n_folds=2, seed=n_rows)
+    assert cli("study --by experiment --across target --json").json["pooled_keys"] == ["data"]
+
+
+def test_runs_that_are_left_out_are_named(cli):
+    add_runs()
+    place = {"algo": "new", "task": "maze"}
+    failed = add_run(place | {"seed": 7}, status="FAILED")
+    unscored = add_run(place | {"seed": 8}, result={"other": 1})
+    stranger = add_run({"algo": "new"}, result={"score": 1})
+    found = cli(STUDY, "--json", "--metric", "score").json
+    assert found["seeds"]["maze"]["new"] == 3
+    assert f"run {failed} (new on maze)" in line_with("failed", found)
+    assert f"run {unscored} (new on maze)" in line_with("lack of the score", found)
+    assert f"run {stranger}" in line_with("lack of a key", found)
+
+
+def test_curves_are_compared_across_a_nested_key_after_filters(cli):
+    for algo, map_name, lr in itertools.product(["iql", "qmix"], ["3m", "8m"], [0.1, 0.2]):
+        run_id = add_run({"name": algo, "env_args": {"map_name": map_name}, "lr": lr})
+        write_curves(run_id, won=[0, lr, 0])
+    line = "study --by name --across env_args.map_name lr=0.2 --metric won:max --json"
+    found = cli(line).json
+    assert found["means"]["8m"] == {"iql": 0.2, "qmix": 0.2}
+    assert line_with("won:max flatters", found)
+
+
+def test_values_that_print_alike_are_different_methods(cli):
+    for algo in (0.1, 0.10000001):
+        add_run({"algo": algo, "task": "t"}, result=1)
+    assert cli(STUDY, "--json").json["methods"] == ["algo=0.1", "algo=0.10000001"]
+
+
+def test_mongodb_gives_the_same_study(cli, mongod):
+    add_runs()
+    assert cli("push -m", mongod.address).status == 0
+    from_folder = cli(STUDY, "--json").json
+    Path("runs").rename("gone")
+    assert cli(STUDY, "--json", "-m", mongod.address).json == from_folder
+
+
+@pytest.mark.parametrize("form", ["text", "markdown", "latex", "csv"])
+def test_every_format_has_the_iqm_and_speaks_of_tasks(cli, form):
+    add_runs()
+    done = cli(STUDY, "--format", form, "--diagram", "ranks.png")
+    printed = done.out + done.err
+    assert "0.6500" in printed
+    assert "on one scale for all tasks" in printed
+    assert "table" not in printed.replace("{table}", "")
+    assert Path("ranks.png").exists()
+
+
+def test_csv_has_only_the_tasks_with_nan_for_divergence(cli):
+    add_runs(with_cell("new", "maze", [math.nan]))
+    maze, _ = csv.DictReader(io.StringIO(cli(STUDY, "--format", "csv").out))
+    assert maze["new"] == "nan"
+
+
+def test_the_latex_of_many_methods_compiles(cli):
+    scores = np.random.default_rng(0).random((9, 12, 2)).tolist()
+    add_runs({f"method_{n}": dict(enumerate(tasks)) for n, tasks in enumerate(scores)})
+    assert_compiles(cli(STUDY, "--format", "latex").out)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("study", "FILE"),
+        ("study --by algo", "--across"),
+        ("study --by algo --across algo", "both name algo"),
+        ("study --by algo --across tsak", "did you mean 'task'"),
+        (f"{STUDY} --metric scroe", "did you mean 'score'"),
+        (f"{STUDY} --scale sane", "same, different or a CSV"),
+        (f"{STUDY} algo=none", "no such runs"),
+        (f"{STUDY} --retry-failed", "nothing is run"),
+    ],
+)
+def test_a_bad_request_is_refused(cli, line, cause):
+    add_runs()
+    assert cli(line).is_refusal(cause)
+
+
+def test_diamonds_runs_give_its_published_mean_and_iqm(cli):
+    assert run_script(ATARI / "replay.py", "runs").status == 0
+    line = "study --by agent --across game --json"
+    diamond = cli(line, "--scale", ATARI / "random_human.csv").json["aggregates"]["DIAMOND"]
+    assert round(diamond["mean"], 3) == 1.459
+    assert round(diamond["iqm"], 3) == 0.641
+    assert cli(line).json["aggregates"] == {}
