@@ -19,6 +19,8 @@ DOTS_PER_INCH = 170
 
 MOST_POINTS = 5000  # a longer series is thinned
 MOST_NAME_LETTERS = 22  # of a column's name, beside an axis
+MOST_MARKED_STEPS = 30  # a longer curve is a plain line
+LOG_SCALE_RATIO = 50  # of the greatest value to the least, from which a log scale is used
 GUIDE_COLOUR = "0.4"  # the grey of a line that is not data
 
 _STYLE: Any = {
@@ -48,6 +50,19 @@ def add_legend(axes: Axes, n_columns: int = 4, **options: Any) -> None:
     axes.figure.legend(
         loc="outside upper center", ncols=n_columns, columnspacing=1, handlelength=1.2, **options
     )
+
+
+def without_middle(label: str, most_letters: int) -> str:
+    """Return the label, shortened if need be. Paths and lists often differ only near their end."""
+    if len(label) <= most_letters:
+        return label
+    n_first = most_letters // 3
+    n_last = most_letters - n_first - 1
+    return f"{label[:n_first]}…{label[-n_last:]}"
+
+
+def needs_log_scale(least: float, greatest: float) -> bool:
+    return least > 0 and greatest >= LOG_SCALE_RATIO * least
 
 
 def use_log_scale(axes: Axes, axis: Axis) -> None:

@@ -10,21 +10,26 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from experiments.analysis.across_tables import FEWEST_FOR_FRIEDMAN, MethodTests
-from experiments.views.chart import GUIDE_COLOUR, MOST_POINTS, add_legend, chart, use_log_scale
+from experiments.views.chart import (
+    GUIDE_COLOUR,
+    MOST_MARKED_STEPS,
+    MOST_POINTS,
+    add_legend,
+    chart,
+    needs_log_scale,
+    use_log_scale,
+    without_middle,
+)
 from experiments.views.text import cell
 from mlcore.rules import is_number
 
 Series = tuple[Sequence[float], Sequence[float]]  # steps, and their values
 
-MOST_MARKED_STEPS = 30  # a longer curve is a plain line
-LOG_SCALE_RATIO = 50  # of the greatest value to the least, from which a log scale is used
 MOST_LETTERS_IN_A_ROW = 24  # more would overprint, in labels that stand side by side
 
 # A label is wrapped, and a very long one loses its middle.
 LETTERS_PER_LINE = 24
 MOST_LABEL_LETTERS = 60
-FIRST_LETTERS_KEPT = 20
-LAST_LETTERS_KEPT = 39
 
 
 def curves(
@@ -106,10 +111,10 @@ def score_against_parameter(
             tick_labels = [_wrapped(label) for label in labels]
             parameter_axis.set_ticks(range(len(labels)), tick_labels)
             axes.margins(0.12)
-        elif _needs_log_scale(places.min(), places.max()):
+        elif needs_log_scale(places.min(), places.max()):
             use_log_scale(axes, parameter_axis)
 
-        if _needs_log_scale(min(scores), max(scores)):
+        if needs_log_scale(min(scores), max(scores)):
             use_log_scale(axes, score_axis)
         elif is_sideways:
             score_axis.set_major_locator(MaxNLocator(nbins=4))
@@ -147,10 +152,6 @@ def _plot_trials(
         dash = "|" if is_sideways else "_"
         plot(distinct, means, dash, markersize=16, markeredgewidth=2, label="mean")
         add_legend(axes)
-
-
-def _needs_log_scale(least: float, greatest: float) -> bool:
-    return least > 0 and greatest >= LOG_SCALE_RATIO * least
 
 
 def critical_difference(tests: MethodTests) -> bytes:
@@ -220,10 +221,6 @@ def _groups_within(means: np.ndarray, difference: float) -> list[tuple[int, int]
 
 
 def _wrapped(label: str) -> str:
-    """Return the label in short lines.
-
-    A long label loses its middle, since paths and lists often differ only near their end.
-    """
-    if len(label) > MOST_LABEL_LETTERS:
-        label = f"{label[:FIRST_LETTERS_KEPT]}…{label[-LAST_LETTERS_KEPT:]}"
-    return textwrap.fill(label.replace(",", ", "), LETTERS_PER_LINE)
+    """Return the label in short lines."""
+    shortened = without_middle(label, MOST_LABEL_LETTERS)
+    return textwrap.fill(shortened.replace(",", ", "), LETTERS_PER_LINE)

@@ -1,0 +1,113 @@
+"""One setting's curve over its seeds: their mean, and the band from the least to the greatest."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from experiments.store.curves import Curve
+from experiments.store.lenient import as_number
+
+# A long curve is cut into stretches, and keeps the extremes of each.
+MOST_STRETCHES = 400  # about one for each pixel of a chart's width
+FEWEST_STRETCHES = 50
+STRETCHES_OF_ALL_SEEDS = 20_000  # every seed is looked up at the steps that the others keep
+LARGEST_VALUE = 1e100  # a greater value counts as infinite, since sums and axes would overflow
+
+
+@dataclass(frozen=True)
+class Trace:
+    """A run's curve as arrays. Steps rise, and a value that is not a finite number is NaN."""
+
+    steps: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, curve: Curve) -> Self:
+        """A step that was logged twice has its later value, as it has in a score."""
+        points = {}
+        for step, value in zip(curve.steps, curve.numbers(), strict=False):
+            points[as_number(step)] = value
+        points.pop(None, None)  # Sacred takes anything as a step
+        steps = np.array(list(points), float)
+        values = np.array(list(points.values()), float)
+        values[np.abs(values) > LARGEST_VALUE] = np.nan
+        order = np.argsort(steps)
+        return cls(steps[order], values[order])
+
+    def at(self, steps: np.ndarray) -> np.ndarray:
+        """Its interpolated values; NaN outside its own range, and between a number and a NaN."""
+        return np.interp(steps, self.steps, self.values, left=np.nan, right=np.nan)
+
+    def thinned_steps(self, n_stretches: int) -> np.ndarray:
+        """The steps of its ends, and of each stretch's extremes and first NaN."""
+        n_points = len(self.steps)
+        length = math.ceil(n_points / n_stretches)
+        n_missing = -n_points % length
+        stretches = np.pad(self.values, (0, n_missing), mode="edge").reshape(-1, length)
+        starts = np.arange(0, n_points, length)
+        is_nan = np.isnan(stretches)
+
+        least = starts + np.where(is_nan, np.inf, stretches).argmin(axis=1)
+        greatest = starts + np.where(is_nan, -np.inf, stretches).argmax(axis=1)
+        first_nans = (starts + is_nan.argmax(axis=1))[is_nan.any(axis=1)]
+        last_number = np.flatnonzero(~np.isnan(self.values))[-1:]
+        ends = np.array([0, n_points - 1])
+        return self.steps[np.concatenate([ends, least, greatest, first_nans, last_number])]
+
+
+@dataclass(frozen=True)
+class Band:
+    """Each array is (n_steps,). The mean and the band are NaN where no seed has a value."""
+
+    steps: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    n_present: np.ndarray  # the seeds that have a value
+    has_new_seeds: np.ndarray  # whether they are not the seeds of the step before
+    n_seeds: int
+
+    @property
+    def lacks_seeds(self) -> bool:
+        return bool((self.n_present < self.n_seeds).any())
+
+
+def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
+    """None if no seed has a number. Each seed is given as its repeats, which count as their mean.
+
+    A seed that did not log the curve has no repeats.
+    """
+    logged = [[trace for trace in repeats if len(trace.steps)] for repeats in seeds]
+    logged = [repeats for repeats in logged if repeats]
+    if not logged:
+        return None
+    steps = _steps_to_draw([trace for repeats in logged for trace in repeats])
+
+    total = np.zeros(len(steps))
+    low = np.full(len(steps), np.nan)
+    high = np.full(len(steps), np.nan)
+    n_present = np.zeros(len(steps), int)
+    has_new_seeds = np.zeros(len(steps), bool)
+    for repeats in logged:  # a seed at a time, to spare memory
+        of_repeats = [trace.at(steps) for trace in repeats]
+        values = np.mean(of_repeats, axis=0)
+        is_present = ~np.isnan(values)
+        total += np.nan_to_num(values)
+        low = np.fmin(low, values)
+        high = np.fmax(high, values)
+        n_present += is_present
+        has_new_seeds[1:] |= is_present[1:] != is_present[:-1]
+    if not n_present.any():
+        return None
+    mean = total / np.where(n_present, n_present, np.nan)
+    return Band(steps, mean, low, high, n_present, has_new_seeds, n_seeds=len(seeds))
+
+
+def _steps_to_draw(traces: list[Trace]) -> np.ndarray:
+    share = STRETCHES_OF_ALL_SEEDS // len(traces)
+    n_stretches = min(max(FEWEST_STRETCHES, share), MOST_STRETCHES)
+    kept = [trace.thinned_steps(n_stretches) for trace in traces]
+    return np.unique(np.concatenate(kept))

@@ -1,0 +1,182 @@
+"""A chart of one curve, with each setting's mean and band over its seeds."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgba
+from matplotlib.lines import Line2D
+from matplotlib.ticker import EngFormatter, MaxNLocator
+
+from experiments.analysis.bands import Band
+from experiments.views.chart import (
+    LEAST_HEIGHT,
+    MOST_MARKED_STEPS,
+    add_legend,
+    chart,
+    needs_log_scale,
+    use_log_scale,
+    without_middle,
+)
+from mlcore.score_names import lower_is_better
+
+BAND_OPACITY = 0.18
+EDGE_OPACITY = 0.5
+# A diverged setting that takes this many times the room of the others is cut off.
+MOST_ROOM = 10
+LEAST_ABBREVIATED_STEP = 10_000  # written as 10k
+
+LETTERS_IN_A_ROW = 52  # of the legend, across the chart
+LETTERS_OF_A_HANDLE = 6  # the room that a legend's sample of a line takes
+MOST_LABEL_LETTERS = 90  # two rows
+MOST_AXIS_LETTERS = 60
+LETTERS_ALONG_AXIS = 30
+
+# In inches.
+LEGEND_ROW_HEIGHT = 0.2
+COUNTS_HEIGHT = 0.7
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    colour: str
+    band: Band
+    has_diverged: bool = False  # on some seed
+
+
+def bands_picture(lines: Sequence[Line], curve_name: str, x_label: str) -> bytes:
+    """Return the chart. If a mean anywhere lacks seeds, a strip below it counts them."""
+    labels = _labels(lines)
+    longest = max(map(len, labels))
+    n_columns = max(1, LETTERS_IN_A_ROW // (longest + LETTERS_OF_A_HANDLE))
+    n_rows = sum(len(label.splitlines()) for label in labels) / n_columns
+    has_counts = any(line.band.lacks_seeds for line in lines)
+
+    def draw(axes: Axes) -> None:
+        for line in reversed(lines):  # so that the best lies on top
+            _draw_band(axes, line)
+        _scale_values(axes, lines, curve_name)
+        _mark_steps(axes, lines)
+        if has_counts:
+            _draw_counts(axes, lines)
+        handles = [Line2D([], [], color=line.colour, linewidth=2.5) for line in lines]
+        add_legend(axes, n_columns, handles=handles, labels=labels, fontsize=9)
+
+    height = LEAST_HEIGHT + LEGEND_ROW_HEIGHT * (n_rows - 1)
+    if has_counts:
+        height += COUNTS_HEIGHT
+    y_label = _wrapped(curve_name, MOST_AXIS_LETTERS, LETTERS_ALONG_AXIS)
+    return chart(draw, x_label, y_label, height)
+
+
+def _labels(lines: Sequence[Line]) -> list[str]:
+    """Long labels are shortened, unless two would then read the same."""
+    labels = [_wrapped(line.label, MOST_LABEL_LETTERS, LETTERS_IN_A_ROW) for line in lines]
+    if len(set(labels)) == len(labels):
+        return labels
+    return [textwrap.fill(line.label, LETTERS_IN_A_ROW) for line in lines]
+
+
+def _wrapped(text: str, most_letters: int, width: int) -> str:
+    return textwrap.fill(without_middle(text, most_letters), width)
+
+
+def _draw_band(axes: Axes, line: Line) -> None:
+    band = line.band
+    breaks = np.flatnonzero(band.has_new_seeds)
+
+    def broken(values: np.ndarray) -> np.ndarray:
+        """With a gap wherever the seeds change, since the mean's jump there is no progress."""
+        return np.insert(values, breaks, np.nan)
+
+    steps = broken(band.steps)
+    low = broken(band.low)
+    high = broken(band.high)
+    fill_colour = to_rgba(line.colour, BAND_OPACITY)
+    edge_colour = to_rgba(line.colour, EDGE_OPACITY)  # a spike is too narrow to show as an area
+    axes.fill_between(steps, low, high, facecolor=fill_colour, edgecolor=edge_colour, linewidth=0.4)
+
+    # A point with a gap on either side has no line or area to show it.
+    is_alone = band.has_new_seeds.copy()
+    is_alone[0] = True
+    is_alone[:-1] &= band.has_new_seeds[1:]
+    ends = (band.low[is_alone], band.high[is_alone])
+    axes.vlines(band.steps[is_alone], *ends, color=fill_colour, linewidth=4)
+
+    is_marked = is_alone | (len(band.steps) <= MOST_MARKED_STEPS)
+    has_all_seeds = band.n_present == band.n_seeds
+    for is_drawn, style, fill in [(has_all_seeds, "-", "full"), (~has_all_seeds, ":", "none")]:
+        mean = np.where(is_drawn, band.mean, np.nan)
+        axes.plot(steps, broken(mean), style, color=line.colour, linewidth=1.3)
+        dots = (band.steps[is_marked], mean[is_marked])
+        axes.plot(*dots, "o", color=line.colour, fillstyle=fill, markersize=3)
+
+
+def _values_to_fit(lines: Sequence[Line]) -> np.ndarray:
+    """The bands' edges, without those of diverged settings if they would flatten the others."""
+    of_all = _edges(lines)
+    sound = [line for line in lines if not line.has_diverged]
+    if not sound:
+        return of_all
+    of_sound = _edges(sound)
+    return of_sound if np.ptp(of_all) > MOST_ROOM * np.ptp(of_sound) > 0 else of_all
+
+
+def _edges(lines: Sequence[Line]) -> np.ndarray:
+    edges = [edge for line in lines for edge in (line.band.low, line.band.high)]
+    values = np.concatenate(edges)
+    return values[~np.isnan(values)]
+
+
+def _scale_values(axes: Axes, lines: Sequence[Line], curve_name: str) -> None:
+    values = _values_to_fit(lines)
+    least = values.min()
+    greatest = values.max()
+    least_positive = values[values > 0].min(initial=np.inf)
+
+    if lower_is_better(curve_name) and least >= 0 and needs_log_scale(least_positive, greatest):
+        if least > 0:
+            use_log_scale(axes, axes.yaxis)
+        else:  # a loss that reaches 0 gets a linear stretch below its least other value
+            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(least_positive)))
+            axes.yaxis.set_major_formatter("{x:g}")
+        axes.set_ylabel(axes.get_ylabel() + "\n(log scale)")
+    axes.dataLim.intervaly = (least, greatest)
+    axes.autoscale_view()
+
+
+def _mark_steps(axes: Axes, lines: Sequence[Line]) -> None:
+    steps = np.concatenate([line.band.steps for line in lines])
+    are_whole = bool((steps == steps.round()).all())
+    axes.xaxis.set_major_locator(MaxNLocator(nbins=5, integer=are_whole, min_n_ticks=1))
+    if steps.max() >= LEAST_ABBREVIATED_STEP:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _draw_counts(axes: Axes, lines: Sequence[Line]) -> None:
+    """Add a strip with the number of seeds in each mean, which takes over the axis of steps."""
+    grid = axes.figure.add_gridspec(2, height_ratios=[LEAST_HEIGHT, COUNTS_HEIGHT])
+    axes.set_subplotspec(grid[0])
+    strip = axes.figure.add_subplot(grid[1], sharex=axes)
+    strip.set(xlabel=axes.get_xlabel(), ylabel="seeds")
+    axes.set_xlabel("")
+    axes.tick_params(labelbottom=False)
+    for position, line in enumerate(lines):
+        band = line.band
+        # Each is thinner than the one beneath, so that equal counts all show.
+        width = 1 + 0.6 * (len(lines) - 1 - position)
+        marker = "." if len(band.steps) == 1 else ""
+        strip.step(
+            band.steps,
+            band.n_present,
+            where="mid",
+            color=line.colour,
+            linewidth=width,
+            marker=marker,
+        )
+    most_seeds = max(line.band.n_seeds for line in lines)
+    strip.set_ylim(-0.15 * most_seeds, 1.15 * most_seeds)
+    strip.set_yticks([0, most_seeds // 2, most_seeds])
