@@ -3,15 +3,26 @@
 examples:
   python -m experiments report 1 2 3 -o forests.html
   python -m experiments report --sweep last -o sweep.html
+  python -m experiments report --by algo,lr --metric return:last10
 """
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from experiments.commands.arguments import add_json, add_selection, add_store, store_to_read
+from experiments.analysis.grouping import having_keys
+from experiments.commands.arguments import (
+    add_by,
+    add_json,
+    add_metric,
+    add_selection,
+    add_store,
+    store_to_read,
+)
 from experiments.commands.output import output
 from experiments.config.names import counted
+from experiments.store.filters import refuse_unknown_score
 from experiments.store.records import Record, Store
+from experiments.store.score import Score
 from experiments.store.selection import select_runs
 from experiments.store.sweeps import sweeps_among
 from experiments.terminal.streams import say, say_json
@@ -22,6 +33,8 @@ from mlcore.errors import InputError
 
 def add_arguments(parser: ArgumentParser) -> None:
     add_selection(parser)
+    add_by(parser)
+    add_metric(parser)
     parser.add_argument(
         "-o", "--output", metavar="FILE", default="report.html", help="default: report.html"
     )
@@ -43,10 +56,16 @@ def run(args: Namespace) -> None:
     records = selection.runs
     if not records:
         raise InputError(f"there are no such runs in {store}")
+    if args.by and not having_keys(args.by, records):
+        raise InputError(f"no run has all of the keys {', '.join(args.by)}")
+    metric = Score.parse(args.metric) if args.metric else None
+    if metric:
+        refuse_unknown_score(metric, records)
 
     sweeps = _sweeps(store, selection.matched, is_one_sweep=bool(args.sweep))
     with output(args.output) as write:
-        write(render_report(args.title, report_on(records, sweeps)))
+        report = report_on(records, sweeps, metric, args.by)
+        write(render_report(args.title, report))
     if args.json:
         say_json({"file": args.output, "runs": [record.id for record in records]})
     else:

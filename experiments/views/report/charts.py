@@ -7,8 +7,7 @@ from experiments.analysis.effects import sampled_effects
 from experiments.analysis.grouping import distinct
 from experiments.analysis.ranking import Ranking
 from experiments.store.predictions import Predictions
-from experiments.store.records import DamagedRecord, Points, Record, RunId
-from experiments.store.score import Score
+from experiments.store.records import DamagedRecord, Record
 from experiments.terminal.streams import warn
 from experiments.views import figures
 from experiments.views.effects_picture import effects_picture
@@ -34,20 +33,6 @@ def against_each_key(ranking: Ranking) -> dict[str, bytes]:
         if len(distinct_values) > 1:
             charts[key] = figures.score_against_parameter(values, results, key, score_name)
     return charts
-
-
-def of_metrics(series_by_run: dict[RunId, dict[str, Points]], score: Score) -> dict[str, bytes]:
-    """A chart for each metric, with a line for each run.
-
-    Of the metrics that are logged fold by fold, only that of `score` is drawn.
-    """
-    lines_by_metric: dict[str, dict[str, figures.Series]] = {}
-    for run_id, series in series_by_run.items():
-        for name, points in series.items():
-            if name == score.fold_metric or not Score.of_fold_metric(name):
-                lines = lines_by_metric.setdefault(name, {})
-                lines[f"run {run_id}"] = (list(points), list(points.values()))
-    return {name: _curves(name, lines) for name, lines in lines_by_metric.items()}
 
 
 def of_predictions(records: list[Record]) -> dict[str, bytes]:
@@ -79,17 +64,6 @@ def of_effects(record: Record) -> dict[str, bytes]:
         return {}
     subject = effects.target if effects.label is None else f"the probability of {effects.label}"
     return {f"effects in run {record.id}": effects_picture(effects.columns, subject)}
-
-
-def _curves(metric_name: str, lines: dict[str, figures.Series]) -> bytes:
-    is_a_loss = metric_name.endswith(".loss")
-    if Score.of_fold_metric(metric_name):
-        x_label = "fold"
-    elif is_a_loss:
-        x_label = "epoch"
-    else:
-        x_label = "step"
-    return figures.curves(lines, x_label, metric_name, log=is_a_loss)
 
 
 def _predictions(record: Record) -> Predictions | None:

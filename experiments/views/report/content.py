@@ -2,17 +2,26 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
-from experiments.analysis.grouping import distinct, grouped, setting_keys, varying_keys
-from experiments.analysis.ranking import Outcome
+from experiments.analysis.grouping import (
+    distinct,
+    grouped,
+    setting_keys,
+    values_by,
+    varying_keys,
+)
+from experiments.analysis.ranking import Outcome, scored_alike
 from experiments.analysis.scored_data import ScoredData, identified
 from experiments.analysis.study import study_results
-from experiments.store.records import Record, RunId
+from experiments.store.records import RESULT, Record, RunId
+from experiments.store.score import Score
 from experiments.views import figures
-from experiments.views.report.sections import Section, ranked_sections, section_without_result
+from experiments.views.report.pooling import pooled_lines, unpooled_lines
+from experiments.views.report.sections import Section, ranked_sections
 from experiments.views.study_findings import study_lines
 from experiments.views.study_table import Entry, caption, study_rows
+from experiments.views.text import format_score
 
 
 @dataclass(frozen=True)
@@ -24,37 +33,82 @@ class StudySection:
     charts: dict[str, bytes]
 
 
+class RunScore(NamedTuple):
+    text: str
+    name: str = ""
+
+
 @dataclass(frozen=True)
 class Report:
     studies: list[StudySection]
     sections: list[Section]
     warnings: dict[str, list[RunId]]  # by message
     failures: dict[str, list[RunId]]  # by cause
+    unranked: dict[str, list[RunId]]  # completed runs, by what they lack
     runs: Sequence[Record]
+    scores: dict[RunId, RunScore]
     keys: list[str]  # the config keys that vary among the runs
 
 
-def report_on(records: Sequence[Record], sweeps: Mapping[str, list[Record]]) -> Report:
+def report_on(
+    records: Sequence[Record],
+    sweeps: Mapping[str, list[Record]],
+    metric: Score | None = None,
+    by: Sequence[str] | None = None,
+) -> Report:
     """A report with a section for each study.
 
     A sweep gets a section for each table and score, and so do the runs outside any sweep.
+    With `by`, those keys make the settings, and sweeps and studies do not.
     """
+    if by:
+        metric = metric or _score_of_all(sweeps, records)
+        sweeps = {}
     studies = []
     sections = []
+    all_outcomes = []
     for sweep_id, trials in sweeps.items():
         sweep = trials[0].sweep
         score = sweep.score if sweep else None
-        outcomes = [Outcome.of(trial, score) for trial in trials]
+        outcomes = [Outcome.of(trial, metric or score) for trial in trials]
+        all_outcomes += scored_alike(outcomes)
         if sweep and sweep.is_study:
             studies.append(_study_section(sweep_id, outcomes, trials))
         else:
             title = f"Sweep {sweep_id} of {trials[0].name}"
             sections += ranked_sections(title, outcomes, trials, charts_each_key=True)
+
     swept = {trial.id for trials in sweeps.values() for trial in trials}
     others = [record for record in records if record.id not in swept and not record.failure]
-    sections += _sections_of_single_runs(others)
-    keys = varying_keys(records)
-    return Report(studies, sections, _warnings(records), _failures(records), records, keys)
+    keyless = {record.id: record for record in others if values_by(by or [], record) is None}
+    others = [record for record in others if record.id not in keyless]
+    for data, alike in _comparable(others):
+        outcomes = _as_trials(alike, data, metric, by)
+        all_outcomes += outcomes
+        sections += _sections_of_single_runs(alike, outcomes, by)
+
+    unranked = _lacking_their_score(all_outcomes) if metric else {}
+    if by and keyless:
+        unranked[f"The config lacks {' or '.join(by)}"] = list(keyless)
+    return Report(
+        studies=studies,
+        sections=sections,
+        warnings=_warnings(records),
+        failures=_failures(records),
+        unranked=unranked,
+        runs=records,
+        scores=_run_scores(records, all_outcomes, prefers_result=metric is None),
+        keys=varying_keys(records),
+    )
+
+
+def _score_of_all(sweeps: Mapping[str, list[Record]], records: Sequence[Record]) -> Score | None:
+    """The score that the sweeps name, if they agree on it and hold all the runs."""
+    trials = [trial for trials in sweeps.values() for trial in trials]
+    swept = {trial.id for trial in trials}
+    scores = {trial.sweep.score for trial in trials if trial.sweep}
+    is_shared = len(scores) == 1 and all(record.id in swept for record in records)
+    return scores.pop() if is_shared else None
 
 
 def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record]) -> StudySection:
@@ -70,31 +124,68 @@ def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record])
     return StudySection(study_id, lines, study_rows(results), caption(results), charts)
 
 
-def _sections_of_single_runs(records: list[Record]) -> list[Section]:
-    sections = []
+def _comparable(records: list[Record]) -> list[tuple[ScoredData, list[Record]]]:
+    """The runs, by their data and the name of their result."""
     own_data = {record.id: ScoredData.of(record) for record in records}
     same_data = identified(own_data.values())
-    comparable = grouped(records, lambda run: (same_data[own_data[run.id]], run.result_name))
-    for (data, _), alike in comparable.items():
-        names = distinct(record.name for record in alike)
-        title = ", ".join(names)
-        ranked = ranked_sections(title, _as_trials(alike, data), alike, charts_each_key=False)
-        sections += ranked or [section_without_result(title, alike)]
-    return sections
+    groups = grouped(records, lambda run: (same_data[own_data[run.id]], run.result_name))
+    return [(data, alike) for (data, _), alike in groups.items()]
 
 
-def _as_trials(records: list[Record], data: ScoredData) -> list[Outcome]:
+def _as_trials(
+    records: list[Record], data: ScoredData, metric: Score | None, by: Sequence[str] | None
+) -> list[Outcome]:
     """The runs as a sweep's trials, so that the seeds of one config are pooled."""
     keys = setting_keys(records)
     has_several_experiments = len({record.name for record in records}) > 1
     outcomes = []
     for record in records:
         parameters: dict[str, Any] = {}
-        if has_several_experiments:
-            parameters["experiment"] = record.name
-        parameters |= {key: record.settings[key] for key in keys if key in record.settings}
-        outcomes.append(replace(Outcome.of(record), parameters=parameters, data=data))
-    return outcomes
+        if by:
+            parameters = values_by(by, record) or {}
+        else:
+            if has_several_experiments:
+                parameters["experiment"] = record.name
+            parameters |= {key: record.settings[key] for key in keys if key in record.settings}
+        outcomes.append(replace(Outcome.of(record, metric), parameters=parameters, data=data))
+    return scored_alike(outcomes)
+
+
+def _sections_of_single_runs(
+    records: list[Record], outcomes: list[Outcome], by: Sequence[str] | None
+) -> list[Section]:
+    names = distinct(record.name for record in records)
+    title = ", ".join(names)
+    sections = ranked_sections(title, outcomes, records, charts_each_key=False, is_pooled=bool(by))
+    remarks = pooled_lines(records, by) if by else unpooled_lines(records)
+    return [replace(section, lines=section.lines + remarks) for section in sections]
+
+
+def _lacking_their_score(outcomes: list[Outcome]) -> dict[str, list[RunId]]:
+    lacking = [each for each in outcomes if not each.failure and each.other_scores is not None]
+    runs_by_lack = {}
+    for name, alike in grouped(lacking, lambda outcome: outcome.score.name).items():
+        runs_by_lack[f"There is no score {name}"] = distinct(each.run_id for each in alike)
+    return runs_by_lack
+
+
+def _run_scores(
+    records: Sequence[Record], outcomes: list[Outcome], prefers_result: bool
+) -> dict[RunId, RunScore]:
+    """Each run's result, or the score that it is ranked by."""
+    ranked = {outcome.run_id: outcome for outcome in outcomes if outcome.is_ranked}
+    scores = {}
+    for record in records:
+        outcome = ranked.get(record.id)
+        if record.result is not None and (prefers_result or outcome is None):
+            scores[record.id] = RunScore(format_score(record.result), record.result_name)
+        elif outcome is None or outcome.score.name == RESULT:  # NaN is stored as no result
+            scores[record.id] = RunScore(format_score(None))
+        elif outcome.has_diverged:
+            scores[record.id] = RunScore("diverged", outcome.score.name)
+        else:
+            scores[record.id] = RunScore(format_score(outcome.result), outcome.score.name)
+    return scores
 
 
 def _warnings(records: Sequence[Record]) -> dict[str, list[RunId]]:

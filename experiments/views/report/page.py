@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jinja2
 
+from experiments.views.rankings import setting_score
 from experiments.views.report.content import Report
 from experiments.views.runs import local_time
 from experiments.views.text import cell, format_score, mean_and_sd
@@ -30,6 +31,7 @@ def render_report(title: str, report: Report) -> str:
     environment.filters |= {
         "cell": cell,
         "score": format_score,
+        "setting_score": setting_score,
         "mean_and_sd": mean_and_sd,
         "local_time": local_time,
         "png": _as_data_url,

@@ -1,20 +1,28 @@
 """The report's section on one ranking: its conclusion, its table, and its best runs in detail."""
 
+import copy
+import json
 import re
 from dataclasses import dataclass, field
 
+from experiments.analysis.comparisons import NADEAU_BENGIO, WELCH
 from experiments.analysis.conclusion import conclude
-from experiments.analysis.grouping import distinct, score_names_of, varying_keys
-from experiments.analysis.ranking import Outcome, Ranking, rank
+from experiments.analysis.grouping import distinct, grouped, score_names_of, varying_keys
+from experiments.analysis.ranking import Outcome, Ranking, Setting, rank
 from experiments.store.fields import Data
 from experiments.store.records import DamagedRecord, Points, Record, RunId
 from experiments.store.score import Score
 from experiments.views.rankings import conclusion_lines, data_label, setting_label
 from experiments.views.report import charts
+from experiments.views.report.curves import Curves, SettingRuns, curves_of
 from experiments.views.text import cell
 
 MOST_DETAILED = 8  # runs in one chart; more could not be told apart
 _FOLDERS = re.compile(r"[^ ,]*/")  # "data/" and "old/" in "data/a.csv, old/b.csv"
+_TEST_NAMES = {
+    NADEAU_BENGIO: "Nadeau and Bengio's corrected t-test on the folds of all seeds",
+    WELCH: "Welch's t-test on the seeds' scores",
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +36,17 @@ class Details:
 
     @property
     def score_names(self) -> list[str]:
-        return score_names_of(self.runs)
+        """With the score that they are ranked by, which may be a curve's summary."""
+        names = score_names_of(self.runs)
+        is_missing = self.score.name not in names
+        if is_missing and any(run.has_score(self.score) for run in self.runs):
+            return [self.score.name, *names]
+        return names
+
+    def scores_named(self, name: str) -> list[float | None]:
+        if name == self.score.name:
+            return [run.score(self.score) for run in self.runs]
+        return [run.scores.get(name) for run in self.runs]
 
     @property
     def varying_keys(self) -> list[str]:
@@ -54,8 +72,10 @@ class Section:
     title: str
     lines: list[str]
     details: Details
+    curves: Curves
     ranking: Ranking = field(default_factory=list)
     charts_by_key: dict[str, bytes] = field(default_factory=dict)  # the score against each key
+    tests: list[str] = field(default_factory=list)  # the names of those that were made
 
     @property
     def charts(self) -> dict[str, bytes]:
@@ -71,24 +91,58 @@ class Section:
 
 
 def ranked_sections(
-    title: str, outcomes: list[Outcome], records: list[Record], charts_each_key: bool
+    title: str,
+    outcomes: list[Outcome],
+    records: list[Record],
+    charts_each_key: bool,
+    is_pooled: bool = False,
 ) -> list[Section]:
+    """A section for each table and score. If nothing can be ranked, one with the runs' curves.
+
+    `is_pooled` says that the user has named the keys that make a setting.
+    """
     records_by_id = {record.id: record for record in records}
     sections = []
     for ranking in rank(outcomes):
+        score = ranking[0].score
         shown = [records_by_id[run_id] for run_id in _runs_to_detail(ranking)]
-        heading = _heading(title, ranking)
-        details = _details(shown, ranking[0].score)
-        lines = _conclusion(ranking, records_by_id)
-        charts_by_key = charts.against_each_key(ranking) if charts_each_key else {}
-        sections.append(Section(heading, lines, details, ranking, charts_by_key))
+        settings = [_runs_of(setting, records_by_id) for setting in ranking]
+        lines, tests = _conclusion(ranking, records_by_id, is_pooled)
+        section = Section(
+            title=_heading(title, ranking),
+            lines=lines,
+            details=_details(shown, score),
+            curves=curves_of(settings, score),
+            ranking=ranking,
+            charts_by_key=charts.against_each_key(ranking) if charts_each_key else {},
+            tests=tests,
+        )
+        sections.append(section)
+    completed = [outcome for outcome in outcomes if not outcome.failure]
+    if completed and not sections:
+        return [_section_without_ranking(title, completed, records_by_id)]
     return sections
 
 
-def section_without_result(title: str, records: list[Record]) -> Section:
-    """A section with no ranking. Its runs may still have curves."""
-    details = _details(records[:MOST_DETAILED], Score("result"))
-    return Section(title, ["These runs give no result."], details)
+def _section_without_ranking(
+    title: str, outcomes: list[Outcome], records_by_id: dict[RunId, Record]
+) -> Section:
+    score = outcomes[0].score
+    settings = []
+    for alike in grouped(outcomes, lambda outcome: json.dumps(outcome.parameters)).values():
+        runs = [records_by_id[outcome.run_id] for outcome in alike]
+        settings.append(SettingRuns(alike[0].parameters, runs))
+    shown = [records_by_id[outcome.run_id] for outcome in outcomes[:MOST_DETAILED]]
+    if any(outcome.has_diverged for outcome in outcomes):
+        line = f"These runs diverged: none has a finite {score.name}."
+    else:
+        line = f"These runs give no {score.name}."
+    return Section(title, [line], _details(shown, score), curves_of(settings, score))
+
+
+def _runs_of(setting: Setting, records_by_id: dict[RunId, Record]) -> SettingRuns:
+    runs = [records_by_id[run_id] for run_id in setting.runs + setting.diverged]
+    return SettingRuns(setting.parameters, runs, has_diverged=bool(setting.diverged))
 
 
 def _heading(title: str, ranking: Ranking) -> str:
@@ -107,23 +161,30 @@ def _runs_to_detail(ranking: Ranking) -> list[RunId]:
     return [setting.runs[0] for setting in ranking[:MOST_DETAILED] if setting.runs]
 
 
-def _conclusion(ranking: Ranking, records_by_id: dict[RunId, Record]) -> list[str]:
+def _conclusion(
+    ranking: Ranking, records_by_id: dict[RunId, Record], is_pooled: bool
+) -> tuple[list[str], list[str]]:
+    """Its lines, and the names of the tests that were made."""
+
+    def read(run_id: RunId) -> Record:
+        record = records_by_id[run_id]
+        if is_pooled:
+            # Or the test would take a seed's repeat in another log folder for a second seed.
+            record = copy.copy(record)
+            record.settings = {}
+        return record
+
     try:
-        conclusion = conclude(ranking, lambda run_id: records_by_id[run_id], setting_label)
+        conclusion = conclude(ranking, read, setting_label)
     except DamagedRecord as error:
-        return [f"Best: {setting_label(ranking[0])}. It is not tested, because {error}."]
-    return conclusion_lines(conclusion)
+        return [f"Best: {setting_label(ranking[0])}. It is not tested, because {error}."], []
+    methods = {comparison.method for comparison in conclusion.comparisons if comparison.test}
+    tests = [name for method, name in _TEST_NAMES.items() if method in methods]
+    return conclusion_lines(conclusion), tests
 
 
 def _details(records: list[Record], score: Score) -> Details:
-    series_by_run = {record.id: record.series() for record in records}
-    by_fold = {}
-    for run_id, series in series_by_run.items():
-        if series.get(score.fold_metric):
-            by_fold[run_id] = series[score.fold_metric]
-    drawn = {
-        **charts.of_metrics(series_by_run, score),
-        **charts.of_predictions(records),
-        **charts.of_effects(records[0]),
-    }
+    fold_scores = {record.id: record.score_by_fold(score) for record in records}
+    by_fold = {run_id: points for run_id, points in fold_scores.items() if points}
+    drawn = charts.of_predictions(records) | charts.of_effects(records[0])
     return Details(records, score, by_fold, drawn)

@@ -2,7 +2,7 @@
 
 function sortKey(row, column) {
   const text = row.cells[column].textContent;
-  const mean = text.split(" ±")[0];
+  const mean = text.split(/ ±| \(/)[0];  // as in "0.9 ± 0.1" or "0.9 (1 diverged)"
   return { row, text, number: text ? Number(mean) : NaN };
 }
 

@@ -1,0 +1,149 @@
+"""A section's curves: which are drawn, for which settings, and what the page says of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from experiments.analysis.bands import Band, Trace, band_over
+from experiments.analysis.grouping import distinct, grouped, seed_of
+from experiments.config.names import counted, listing
+from experiments.store.curves import Summary
+from experiments.store.records import Record
+from experiments.store.score import Score, by_likely_interest
+from experiments.views.bands_picture import Line, bands_picture
+from experiments.views.rankings import parameters_label
+from experiments.views.text import cell
+
+MOST_SETTINGS = 6  # in one chart; more bands could not be told apart
+MOST_CURVES = 9  # three rows of charts
+MOST_NAMED = 6  # of the curves that are left out
+
+
+@dataclass(frozen=True)
+class SettingRuns:
+    parameters: dict[str, Any]
+    runs: list[Record]
+    has_diverged: bool = False  # on some seed
+
+    @property
+    def seeds(self) -> list[list[Record]]:
+        """Each run together with its repeats."""
+        return list(grouped(self.runs, seed_of).values())
+
+
+@dataclass(frozen=True)
+class Curves:
+    charts: dict[str, bytes]
+    notes: list[str]  # on how to read them
+    left_out: list[str]  # sentences
+
+
+def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
+    """The charts of the first few settings, starting with the curves behind the score."""
+    drawn = settings[:MOST_SETTINGS]
+    records = [record for setting in drawn for record in setting.runs]
+    all_names = _curve_names(drawn, score)
+    names = all_names[:MOST_CURVES]
+
+    lines_by_name: dict[str, list[Line]] = {name: [] for name in names}
+    for position, setting in enumerate(drawn):
+        label = _label(setting, settings)
+        for name, band in _bands(setting, names).items():
+            lines_by_name[name].append(Line(label, f"C{position}", band, setting.has_diverged))
+
+    charts = {}
+    for name, lines in lines_by_name.items():
+        if lines:
+            charts[name] = bands_picture(lines, name, _step_name(name, records))
+    all_lines = [line for lines in lines_by_name.values() for line in lines]
+    notes = _reading_notes(all_lines)
+    if len(settings) > len(drawn):
+        notes.append(
+            f"Only the first {len(drawn)} of {len(settings):,} settings are drawn; "
+            "filters choose others."
+        )
+    without_numbers = [name for name in names if name not in charts]
+    return Curves(charts, notes, _left_out_lines(without_numbers, all_names[MOST_CURVES:]))
+
+
+def _left_out_lines(without_numbers: list[str], surplus: list[str]) -> list[str]:
+    lines = []
+    if without_numbers:
+        lines.append(f"There is no finite number to draw in {listing(without_numbers)}.")
+    if surplus:
+        names = listing(surplus, MOST_NAMED)
+        lines.append(f"Curves left out: {names}. --metric puts a curve first.")
+    return lines
+
+
+def _curve_names(settings: Sequence[SettingRuns], score: Score) -> list[str]:
+    """The likeliest to matter first. Of those that are logged by fold, only the score's counts."""
+    records = [record for setting in settings for record in setting.runs]
+    logged = distinct(name for record in records for name in record.curve_ends)
+    first: list[str | None] = [score.fold_metric]
+    summary = Summary.parse(score.name, logged)
+    if summary:
+        first += [summary.curve, summary.chosen_on]
+    others = by_likely_interest(name for name in logged if not Score.of_fold_metric(name))
+    single_points = _single_points(records[0])
+    others.sort(key=lambda name: name in single_points)
+    return distinct(name for name in [*first, *others] if name is not None and name in logged)
+
+
+def _single_points(record: Record) -> set[str]:
+    """The names of its final scores and the like, which a table shows better than a chart."""
+    return {name for name, curve in record.curves().items() if len(curve.values) == 1}
+
+
+def _bands(setting: SettingRuns, names: list[str]) -> dict[str, Band]:
+    seeds = [[_traces(record, names) for record in repeats] for repeats in setting.seeds]
+    bands = {}
+    for name in names:
+        of_seeds = [[traces[name] for traces in repeats if name in traces] for repeats in seeds]
+        band = band_over(of_seeds)
+        if band:
+            bands[name] = band
+    return bands
+
+
+def _traces(record: Record, names: list[str]) -> dict[str, Trace]:
+    return {name: Trace.of(curve) for name, curve in record.curves().items() if name in names}
+
+
+def _label(setting: SettingRuns, all_settings: Sequence[SettingRuns]) -> str:
+    """What sets it apart from the others, and how many seeds it has."""
+    apart = {}
+    for key, value in setting.parameters.items():
+        texts = {cell(other.parameters.get(key, "")) for other in all_settings}
+        if len(texts) > 1:
+            apart[key] = value
+    seeds = counted(len(setting.seeds), "seed")
+    if setting.has_diverged:
+        seeds += ", diverged"
+    if not setting.parameters:
+        return seeds
+    return f"{parameters_label(apart or setting.parameters)} ({seeds})"
+
+
+def _step_name(curve_name: str, records: list[Record]) -> str:
+    if Score.of_fold_metric(curve_name):
+        return "fold"
+    are_ours = all(record.installed_experiment for record in records)
+    return "epoch" if are_ours and curve_name.endswith(".loss") else "step"
+
+
+def _reading_notes(lines: list[Line]) -> list[str]:
+    notes = []
+    if any(line.band.n_seeds > 1 for line in lines):
+        notes.append(
+            "A curve is a setting's mean over its seeds. Its band runs from the lowest seed to the "
+            "highest, and is no confidence interval."
+        )
+    if any(line.band.lacks_seeds for line in lines):
+        notes.append(
+            "Where a seed has not started, has stopped or is NaN, the curve breaks and goes on "
+            "dotted, as the mean of the others. The strip below the chart counts them."
+        )
+    if len({line.has_diverged for line in lines}) > 1:
+        notes.append("A setting that diverged may run off the chart.")
+    return notes

@@ -1,0 +1,50 @@
+"""What the report says of the runs that it takes, or does not take, for one setting."""
+
+import json
+from collections.abc import Sequence
+
+from experiments.analysis.grouping import distinct, grouped, seed_of, setting_keys, values_by
+from experiments.config.names import listing
+from experiments.store.records import Record
+from experiments.views.text import cell
+
+
+def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
+    """What else differs among the runs that --by has made one setting."""
+    settings = grouped(records, lambda record: json.dumps(values_by(by, record)))
+    differing = []
+    for alike in settings.values():
+        if len({record.name for record in alike}) > 1:
+            differing.append("experiment")
+        differing += setting_keys(alike)
+    if not differing:
+        return []
+    keys = listing(distinct(differing))
+    return [f"Pooled by {', '.join(by)}, though a setting's runs also differ in {keys}."]
+
+
+def unpooled_lines(records: list[Record]) -> list[str]:
+    """A pointer to --by, if only a key such as a log folder keeps seeds apart."""
+    keys = setting_keys(records)
+    own_keys = [key for key in keys if _is_a_text_of_each_run(key, records)]
+    other_keys = [key for key in keys if key not in own_keys]
+
+    def other_values(record: Record) -> tuple[str, ...]:
+        values = [cell(record.settings.get(key)) for key in other_keys]
+        return (record.name, *values)
+
+    settings = grouped(records, other_values).values()
+    would_pool = any(len(set(map(seed_of, alike))) > 1 for alike in settings)
+    if not own_keys or not would_pool:
+        return []
+    by = ",".join(other_keys) or "experiment"
+    return [
+        f"Each run counts as a setting, since each has its own {listing(own_keys)}. "
+        f"If that does not matter, --by {by} pools the seeds."
+    ]
+
+
+def _is_a_text_of_each_run(key: str, records: list[Record]) -> bool:
+    values = [record.settings.get(key) for record in records]
+    texts = {value for value in values if isinstance(value, str)}
+    return len(texts) == len(records)
