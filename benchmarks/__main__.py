@@ -16,6 +16,7 @@ SECTIONS = (
     "linear",
     "tables",
     "commands",
+    "curves",
     "programs",
     "imbalance",
 )

@@ -58,13 +58,13 @@ def _large_store_rows() -> list[list[str]]:
     with tempfile.TemporaryDirectory() as store:
         _fill_store(Path(store))
         contenders = {
-            "list": partial(_command, "list", store),
+            "list": partial(run_command, "list", store),
             "reading": partial(_read_bare, store),
-            "tag": partial(_command, "tag hr_forest paper", store),
+            "tag": partial(run_command, "tag hr_forest paper", store),
         }
         seconds = median_seconds(contenders, rounds=5)
         start = time.perf_counter()
-        _command("delete hr_forest --yes", store)
+        run_command("delete hr_forest --yes", store)
         seconds["delete"] = time.perf_counter() - start
 
     def row(command: str, peer: str, against: str) -> list[str]:
@@ -116,7 +116,7 @@ def _fill_store(store: Path) -> None:
         (folder / "config.json").write_text(json.dumps(config, indent=2))
 
 
-def _command(line: str, store: str) -> None:
+def run_command(line: str, store: str) -> None:
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
         try:
             commands.main([*line.split(), "-F", store])
