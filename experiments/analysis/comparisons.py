@@ -115,6 +115,7 @@ class Comparison:
     n_folds: int = 0
     p_adjusted: float = 1.0  # by Holm's correction, over `n_tested` comparisons
     n_tested: int = 1
+    is_over_seeds: bool = False  # since the runs have no folds to pair
     by_seed: tuple[list[float], list[float]] | None = None  # the baseline's scores, and the group's
 
     @property
@@ -178,7 +179,7 @@ def _compare(
         score=score,
     )
     if not any(run.folds for run in [*baseline.runs, *other.runs]):
-        return _over_seeds(comparison, baseline, other)
+        return _over_seeds(replace(comparison, is_over_seeds=True), baseline, other)
     pairs = _matching(baseline_partitions, _partitions(other.runs, score))
     scores_before = []
     differences = []

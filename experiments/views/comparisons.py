@@ -50,7 +50,8 @@ def comparison_sentence(comparison: Comparison) -> str:
     subject = f"{_opening_a_sentence(comparison.name)} against {comparison.baseline_name}"
     test = comparison.test
     if comparison.difference is None:
-        return f"{subject}: not tested, because {why_untested(comparison)}."
+        lacks = "not tested" if comparison.is_over_seeds else "not paired"
+        return f"{subject}: {lacks}, because {why_untested(comparison)}."
     if test is None:
         size = f"{comparison.score.name} {comparison.difference:+.4g}"
         return f"{subject}: {size}: not tested, because {why_untested(comparison)}."
