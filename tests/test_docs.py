@@ -235,6 +235,7 @@ def test_no_command_stands_where_nothing_runs_it(page):
 def test_the_options_named_in_passing_exist(cli, spawn):
     helps = {command: cli(command, "--help").out for command in COMMANDS}
     helps["benchmarks"] = finish(spawn("-m benchmarks --help", cwd=ROOT)).out
+    helps["soak"] = finish(spawn("-m benchmarks.soak --help", cwd=ROOT)).out
     all_helps = "".join(helps.values())
     for page in PAGES:
         for span in CODE_SPAN.findall(prose(page)):
