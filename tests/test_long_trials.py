@@ -67,6 +67,18 @@ def test_our_own_long_trial_is_on_record_and_is_kept_when_stopped(cli, spawn):
     assert record.source(record.mainfile)
 
 
+def test_the_report_draws_a_running_trial_and_does_not_call_it_failed(cli, spawn):
+    write_training(HANGING_AT_2)
+    spawn("-m experiments sweep train.py n=1,2 --workers 1")
+    wait_for(lambda: has_points(2))
+    assert cli("report --sweep last").status == 0
+    page = Path("report.html").read_text()
+    _, _, about_unfinished = page.rpartition("mine: unfinished runs")
+    assert "Not ranked: 1 running." in page
+    assert "<img" in about_unfinished
+    assert "Failed runs" not in page
+
+
 def test_a_trial_that_was_shown_live_ends_whole(cli, monkeypatch):
     monkeypatch.setattr("experiments.execution.runner.LIVE_AFTER_SECONDS", 0)
     monkeypatch.setattr("experiments.execution.runner.TICK_SECONDS", 0.01)

@@ -18,10 +18,13 @@ from experiments.store.records import RESULT, Record, RunId
 from experiments.store.score import Score
 from experiments.views import figures
 from experiments.views.report.pooling import pooled_lines, unpooled_lines
-from experiments.views.report.sections import Section, ranked_sections
+from experiments.views.report.sections import Section, ranked_sections, unfinished_section
 from experiments.views.study_findings import study_lines
 from experiments.views.study_table import Entry, caption, study_rows
 from experiments.views.text import format_score
+
+_STILL_GOING = ("QUEUED", "RUNNING")
+_UNFINISHED = ("RUNNING", "INTERRUPTED", "DEAD", "TIMEOUT")
 
 
 @dataclass(frozen=True)
@@ -86,6 +89,8 @@ def report_on(
         outcomes = _as_trials(alike, data, metric, by)
         all_outcomes += outcomes
         sections += _sections_of_single_runs(alike, outcomes, by)
+
+    sections += _sections_of_unfinished(records)
 
     unranked = _lacking_their_score(all_outcomes) if metric else {}
     if by and keyless:
@@ -161,6 +166,13 @@ def _sections_of_single_runs(
     return [replace(section, lines=section.lines + remarks) for section in sections]
 
 
+def _sections_of_unfinished(records: Sequence[Record]) -> list[Section]:
+    unfinished = [record for record in records if record.status in _UNFINISHED]
+    by_experiment = grouped(unfinished, lambda record: record.name)
+    sections = [unfinished_section(alike) for alike in by_experiment.values()]
+    return [section for section in sections if section]
+
+
 def _lacking_their_score(outcomes: list[Outcome]) -> dict[str, list[RunId]]:
     lacking = [each for each in outcomes if not each.failure and each.other_scores is not None]
     runs_by_lack = {}
@@ -199,6 +211,6 @@ def _warnings(records: Sequence[Record]) -> dict[str, list[RunId]]:
 def _failures(records: Sequence[Record]) -> dict[str, list[RunId]]:
     runs_by_cause: dict[str, list[RunId]] = {}
     for record in records:
-        if record.failure:
+        if record.failure and record.status not in _STILL_GOING:
             runs_by_cause.setdefault(record.failure, []).append(record.id)
     return runs_by_cause

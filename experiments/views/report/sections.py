@@ -3,11 +3,19 @@
 import copy
 import json
 import re
+from collections import Counter
 from dataclasses import dataclass, field
+from typing import Any
 
 from experiments.analysis.comparisons import NADEAU_BENGIO, WELCH
 from experiments.analysis.conclusion import conclude
-from experiments.analysis.grouping import distinct, grouped, score_names_of, varying_keys
+from experiments.analysis.grouping import (
+    distinct,
+    grouped,
+    score_names_of,
+    setting_keys,
+    varying_keys,
+)
 from experiments.analysis.ranking import Outcome, Ranking, Setting, rank
 from experiments.store.fields import Data
 from experiments.store.records import DamagedRecord, Points, Record, RunId
@@ -138,6 +146,28 @@ def _section_without_ranking(
     else:
         line = f"These runs give no {score.name}."
     return Section(title, [line], _details(shown, score), curves_of(settings, score))
+
+
+def unfinished_section(records: list[Record]) -> Section | None:
+    """The curves so far of runs that are still going, or were stopped. None if there are none."""
+    keys = setting_keys(records)
+    settings = []
+    for alike in grouped(records, lambda run: json.dumps(_values_of(keys, run))).values():
+        settings.append(SettingRuns(_values_of(keys, alike[0]), alike))
+    first = records[0]
+    score = (first.sweep.score if first.sweep else None) or Score(first.result_name)
+    curves = curves_of(settings, score)
+    if not curves.charts:
+        return None
+    statuses = Counter(record.status.lower() for record in records)
+    counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
+    line = f"Not ranked: {counts}. Their curves are drawn as far as they go."
+    details = Details(records[:MOST_DETAILED], score, by_fold={}, charts={})
+    return Section(f"{first.name}: unfinished runs", [line], details, curves)
+
+
+def _values_of(keys: list[str], record: Record) -> dict[str, Any]:
+    return {key: record.settings[key] for key in keys if key in record.settings}
 
 
 def _runs_of(setting: Setting, records_by_id: dict[RunId, Record]) -> SettingRuns:
