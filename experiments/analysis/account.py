@@ -8,10 +8,11 @@ from experiments.analysis.ranking import Outcome
 
 @dataclass(frozen=True)
 class WhyRun:
-    """Why a trial was run and not reused. With neither reason, it is new."""
+    """Why a trial was run and not reused. With no reason, it is new."""
 
     had_failed: bool = False
     changed: tuple[str, ...] = ()  # since its config was last run: data, sources or versions
+    was_pruned: bool = False  # by a rule that does not hold now
 
 
 NEW = WhyRun()
@@ -21,6 +22,7 @@ NEW = WhyRun()
 class Account:
     outcomes: list[Outcome]
     why_run: Counter[WhyRun]
+    n_skipped: int = 0  # the other seeds of pruned settings, which have no outcome
 
     @property
     def n_trials(self) -> int:
@@ -39,10 +41,17 @@ class Account:
         return [outcome for outcome in self.outcomes if outcome.has_failed]
 
     @property
+    def pruned(self) -> list[Outcome]:
+        """One trial for each pruned setting."""
+        return [outcome for outcome in self.outcomes if outcome.is_pruned]
+
+    @property
     def without_number(self) -> list[Outcome]:
         """The trials that completed, but gave nothing to rank."""
         unranked = [outcome for outcome in self.outcomes if not outcome.is_ranked]
-        return [each for each in unranked if not each.has_failed and not each.is_deleted]
+        return [
+            each for each in unranked if not (each.has_failed or each.is_deleted or each.is_pruned)
+        ]
 
     @property
     def diverged(self) -> list[Outcome]:

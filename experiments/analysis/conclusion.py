@@ -25,6 +25,7 @@ class Conclusion:
     corrected: Corrected | None = None
     why_uncorrected: Uncorrected | DamagedRecord | None = None
     unranked_ahead: list[Setting] = field(default_factory=list)  # by the seeds that they have
+    n_pruned: int = 0  # settings that are in neither the ranking, the tests nor the correction
 
     @property
     def warnings(self) -> list[SharedCaution]:
@@ -44,13 +45,15 @@ class Conclusion:
         return [rival for rival, comparison in pairs if not comparison.is_significant]
 
 
-def conclude(ranking: Ranking, read: Read, name_of: Callable[[Setting], str]) -> Conclusion:
+def conclude(
+    ranking: Ranking, read: Read, name_of: Callable[[Setting], str], n_pruned: int = 0
+) -> Conclusion:
     """The winner against the rest. Runs are read a setting at a time, to spare memory."""
     complete = [setting for setting in ranking if setting.is_complete]
     settings = complete or [setting for setting in ranking if setting.results]
     best, *rivals = settings
     ahead = [setting for setting in ranking if setting.loss < best.loss]
-    conclusion = Conclusion(best, rivals, unranked_ahead=ahead)
+    conclusion = Conclusion(best, rivals, unranked_ahead=ahead, n_pruned=n_pruned)
     if not rivals:
         return conclusion
 

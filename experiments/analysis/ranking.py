@@ -34,6 +34,7 @@ class Outcome:
     offer: Offer | None = None  # if nobody has named its score, for `scored_alike` to choose from
     has_diverged: bool = False  # its score is NaN or infinite
     is_deleted: bool = False  # its run, since it ended
+    is_pruned: bool = False  # then `failure` says why, but it has not failed
 
     @classmethod
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
@@ -57,6 +58,7 @@ class Outcome:
             assumption=assumption_in(score, record),
             offer=Offer.of(record) if is_open else None,
             has_diverged=is_nan and not record.has_our_scores,
+            is_pruned=record.is_pruned,
         )
 
     def as_deleted(self) -> Self:
@@ -64,6 +66,8 @@ class Outcome:
 
     @property
     def has_failed(self) -> bool:
+        if self.is_pruned:
+            return False
         return bool(self.failure) or self.other_scores is not None
 
     @property
@@ -164,8 +168,8 @@ def _with_choice(outcome: Outcome, choice: Choice | None) -> Outcome:
 def rank(outcomes: Iterable[Outcome]) -> list[Ranking]:
     """A ranking for each table and score, by the mean over seeds.
 
-    A failed trial has no part in it. A setting that failed or diverged on some seed comes after
-    the others, and one that diverged on all comes last.
+    A failed or pruned trial has no part in it. A setting that failed or diverged on some seed
+    comes after the others, and one that diverged on all comes last.
     """
     comparable = grouped(settings_among(outcomes), lambda each: (each.data, each.score.name))
     rankings = [sorted(alike, key=_complete_then_best) for alike in comparable.values()]

@@ -17,7 +17,7 @@ from experiments.store.selection import Selection, select_runs
 from experiments.terminal.streams import say, say_json, write_data
 from experiments.views.runs import runs_as_csv, runs_as_json, runs_as_table
 
-STATUSES = ("COMPLETED", "FAILED", "INTERRUPTED", "RUNNING", "DEAD", "QUEUED", "TIMEOUT")
+STATUSES = ("COMPLETED", "FAILED", "INTERRUPTED", "RUNNING", "DEAD", "QUEUED", "TIMEOUT", "PRUNED")
 
 
 def add_arguments(parser: ArgumentParser) -> None:

@@ -12,6 +12,7 @@ examples:
 
 from argparse import ArgumentParser, Namespace
 from importlib import import_module
+from typing import Any
 
 from experiments.analysis.account import Account
 from experiments.analysis.conclusion import Conclusion, conclude
@@ -29,6 +30,7 @@ from experiments.commands.driving import driving, notes_on_files
 from experiments.execution.trust import Trust
 from experiments.store.fields import SweepTrial
 from experiments.sweeps.plan import SEARCHES, Plan, Request, read_plan
+from experiments.sweeps.pruning import Pruner
 from experiments.sweeps.search import search, validate
 from experiments.sweeps.subjects import Subjects
 from experiments.terminal.streams import say, say_json
@@ -36,6 +38,8 @@ from experiments.views.accounts import (
     account_as_json,
     account_line,
     failure_lines,
+    pruning_as_json,
+    pruning_lines,
     shortfall_lines,
 )
 from experiments.views.rankings import (
@@ -62,6 +66,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--trials", type=int, metavar="N", help="settings that random or tpe tries (default: 20)"
     )
+    parser.add_argument(
+        "--prune",
+        action="store_true",
+        help="stop each setting whose curve of --metric falls behind the median of earlier ones",
+    )
     add_metric(parser)
     add_command(parser)
     add_workers(parser)
@@ -71,7 +80,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> int:
-    request = Request(args.words, args.command, args.search, args.trials, args.metric)
+    request = Request(args.words, args.command, args.search, args.trials, args.metric, args.prune)
     with Subjects(args.input) as subjects:
         plan = read_plan(request, Trust(args.trust, args.script), subjects)
         sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=plan.metric)
@@ -79,34 +88,38 @@ def run(args: Namespace) -> int:
             if subjects.has_ours:
                 # The conclusion needs this slow import, so it is done while the workers start.
                 import_module("scipy.special")
-            search(plan, driver.run)
+            pruner = Pruner(driver) if plan.prunes else None
+            search(plan, driver.run, pruner)
     account = driver.account
     notes = shortfall_lines(account, plan.size, plan.search) + notes_on_files(driver, subjects)
+    more_fields = {}
+    if pruner:
+        notes += pruning_lines(account, pruner.watched)
+        more_fields["pruning"] = pruning_as_json(account, pruner.watched)
     rankings = rank(account.outcomes)
-    conclusions = [conclude(ranking, driver.store.read, setting_label) for ranking in rankings]
+    n_pruned = len(account.pruned)
+    conclusions = [conclude(each, driver.store.read, setting_label, n_pruned) for each in rankings]
     if args.json:
-        _print_json(plan, account, notes, rankings, conclusions)
+        say_json(_as_json(plan, account, notes, rankings, conclusions) | more_fields)
     else:
         _print_text(plan, account, notes, rankings, conclusions)
     return 1 if account.failed else 0
 
 
-def _print_json(
+def _as_json(
     plan: Plan,
     account: Account,
     notes: list[str],
     rankings: list[Ranking],
     conclusions: list[Conclusion],
-) -> None:
-    say_json(
-        {
-            "sweep": plan.id,
-            **account_as_json(account),
-            "ranking": [setting_as_json(setting) for ranking in rankings for setting in ranking],
-            "conclusions": [conclusion_as_json(conclusion) for conclusion in conclusions],
-            "notes": notes,
-        }
-    )
+) -> dict[str, Any]:
+    return {
+        "sweep": plan.id,
+        **account_as_json(account),
+        "ranking": [setting_as_json(setting) for ranking in rankings for setting in ranking],
+        "conclusions": [conclusion_as_json(conclusion) for conclusion in conclusions],
+        "notes": notes,
+    }
 
 
 def _print_text(

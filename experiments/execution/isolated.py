@@ -17,10 +17,12 @@ from experiments.execution.first_record import end_record
 from experiments.execution.job import Job, make_run
 from experiments.execution.process_tree import ProcessTree, process_tree
 from experiments.execution.stopping import Stop, StopWatch
+from experiments.probe.pruning import PRUNED
 from experiments.store.folders import FolderStore
 from experiments.terminal.statuses import exit_statuses
 
 POLL_SECONDS = 0.05
+_ORDERS = ("experiment", "config", "meta", "cwd", "pruning")  # the fields that its process needs
 
 
 def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWatch) -> None:
@@ -33,7 +35,7 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWat
         str(store.path.absolute()),
         str(run_id),
     ]
-    orders = {"experiment": job.experiment, "config": job.config, "meta": job.meta, "cwd": job.cwd}
+    orders = {name: getattr(job, name) for name in _ORDERS}
     with tempfile.TemporaryFile() as orders_file, tempfile.TemporaryFile() as errors:
         orders_file.write(to_json(orders).encode())
         orders_file.seek(0)
@@ -45,7 +47,7 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWat
         last_words = errors.read().decode(errors="replace").splitlines()[-1:]
 
     status = store.read(run_id).run["status"]
-    if stop and status != "COMPLETED":
+    if stop and status not in ("COMPLETED", PRUNED):
         end_record(store, run_id, stop)
     elif status == "RUNNING":
         cause = last_words[0] if last_words else "its process crashed or was killed"

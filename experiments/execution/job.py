@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, Self
 
 from experiments.config.paths import absolute
 from experiments.config.table_keys import FILE_KEYS
+from experiments.probe.pruning import PRUNED, Rule, prune_by
 from experiments.probe.view import View, is_within
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore, shared_file
@@ -40,6 +41,7 @@ class Job:
     # The file to use for each path that the config names. If given, the job can open only these.
     copies: Mapping[str, Path] | None = None
     token: str = field(default_factory=lambda: uuid.uuid4().hex)  # names its scratch folder
+    pruning: Rule | None = None
     # A job that may have to be ended alone gets a process of its own, and these apply to that.
     is_isolated: bool = False
     timeout: float | None = None  # in seconds
@@ -123,7 +125,10 @@ def make_run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> 
         run = experiment._create_run(config_updates=config, meta_info=job.meta, options=options)
         run.unobserved = False
         run.store = store
-        run.observers = [FolderObserver(store, keeps_refusals=True)]
+        observer = FolderObserver(store, keeps_refusals=True)
+        run.observers = [observer]
+        if job.pruning:
+            prune_by(job.pruning, run, on_pruned=functools.partial(observer.will_end_as, PRUNED))
         try:
             run()
         except (Exception, SystemExit, Interrupted):

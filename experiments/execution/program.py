@@ -13,6 +13,7 @@ from typing import Any, Self
 from experiments.config.paths import absolute
 from experiments.config.secrets import masked_command
 from experiments.execution.layout import Layout
+from experiments.probe.pruning import Rule
 from mlcore.errors import InputError
 
 _PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")
@@ -101,6 +102,7 @@ class CommandJob:
     needs: Sequence[Path] = ()  # beyond its layout, for a worker that cannot reach them
     is_attended: bool = False  # then it gets the terminal's input, and its output is shown
     timeout: float | None = None  # in seconds
+    pruning: Rule | None = None
 
     @property
     def config(self) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from experiments.execution.layout import OUR_FOLDERS
 from experiments.execution.packages import versions_of_modules
 from experiments.probe.artifacts import RESERVED_NAMES
 from experiments.probe.channel import FILTERED_OUTPUT, INFO
+from experiments.probe.pruning import PRUNED
 from experiments.probe.view import is_within, is_within_any
 from experiments.store.digests import digest_of
 from experiments.store.files import as_json, persistently, replacing, write_atomically, write_json
@@ -109,6 +110,8 @@ class Recorder:
         self.entry["stop_time"] = self.ending["time"] if self.ending else now_as_text()
         if self.ending:
             self.entry["result"] = self.ending["result"]
+        if status == PRUNED:  # a program that has caught the pruning may still return a number
+            self.entry["result"] = None
         if fail_trace:
             self.entry["fail_trace"] = fail_trace
         self._add_footprint(footprint)

@@ -17,12 +17,14 @@ from experiments.execution.job import Job
 from experiments.execution.launch import Event, Launch, launched
 from experiments.execution.layout import Layout
 from experiments.execution.outputs import find_outputs, keep_outputs
+from experiments.execution.process_tree import GRACE_SECONDS
 from experiments.execution.program import CommandJob, Program, odd_seed
 from experiments.execution.reading import Reading
 from experiments.execution.recorder import Recorder
 from experiments.execution.stopping import Stop, StopWatch
 from experiments.probe.artifacts import WORK_FOLDER
 from experiments.probe.configs import leaves
+from experiments.probe.pruning import PRUNED
 from experiments.probe.view import is_within
 from experiments.store.digests import stamp_of
 from experiments.store.folders import FolderStore
@@ -110,6 +112,7 @@ def _orders(job: CommandJob, run_id: int, folder: Path) -> dict[str, Any]:
         "named_configs": list(job.named_configs),
         "repeats": repeats,
         "odd_seed": odd_seed(job.config.get("seed")),
+        "pruning": job.pruning,
     }
 
 
@@ -121,6 +124,8 @@ class _Trial:
         self._reading = Reading(launch, folder, recorder.keep_source)
         self._run_process_id: int | None = None
         self._has_more_runs = False
+        self._pruning: Stop | None = None
+        self._pruned_at = 0.0
         project = launch.layout.project
         linked = [path for path in launch.layout.links if is_within(path, project)]
         self._linked_files = {path: stamp_of(path) for path in linked if os.path.isfile(path)}
@@ -141,7 +146,7 @@ class _Trial:
                 if has_just_started or time.monotonic() > next_save:
                     self._recorder.save()
                     next_save = time.monotonic() + SAVE_SECONDS
-                stop = watch.due()
+                stop = watch.due() or self._overdue_pruning()
             has_run_ended = self._recorder.ending is not None
             if stop:
                 self._launch.tree.stop()
@@ -149,7 +154,14 @@ class _Trial:
             while self._catch_up(output):
                 pass
         # A script may catch the interrupt and return, but its run is cut short all the same.
+        if self._pruning:
+            return self._pruning
         return None if has_run_ended else stop
+
+    def _overdue_pruning(self) -> Stop | None:
+        """The probe ends a pruned run from within, but the program may catch that and go on."""
+        is_overdue = time.monotonic() > self._pruned_at + GRACE_SECONDS
+        return self._pruning if is_overdue else None
 
     def finish(self, stop: Stop | None) -> None:
         footprint = self._footprint()
@@ -195,6 +207,9 @@ class _Trial:
                 self._recorder.keep_resource(event["path"], self._reading.place_of(event["path"]))
             case "another run":
                 self._has_more_runs = True
+            case "pruned":
+                self._pruning = Stop(PRUNED, event["cause"])
+                self._pruned_at = time.monotonic()
         self._recorder.note(event)
 
     def _outcome(self, stop: Stop | None) -> tuple[str, list[str] | None]:

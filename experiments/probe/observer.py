@@ -16,6 +16,7 @@ from .artifacts import artifact_file_name
 from .channel import FILTERED_OUTPUT, INFO, Channel
 from .imports import what_is_imported
 from .plain import plain, to_json
+from .pruning import prune_by
 
 BEAT_SECONDS = 2.0  # between saves of `info`, as in our own experiments
 PATIENCE_SECONDS = 8.0  # at the end, for a disk that is full for a moment
@@ -37,6 +38,9 @@ def record_run(experiment: Any, run: Any, channel: Channel, has_file_option: boo
     run.beat_interval = min(run.beat_interval, BEAT_SECONDS)
     run.capture_mode = "no"  # the runner keeps the output of the whole command
     run._metrics._logged_metrics = _PointSender(channel)
+    rule = channel.orders["pruning"]
+    if rule:
+        prune_by(rule, run, on_pruned=lambda cause: channel.send("pruned", cause=cause))
 
 
 class _PointSender:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from experiments.config.paths import absolute
 from experiments.config.unpickling import unpickled
 from experiments.config.values import flattened
+from experiments.probe.pruning import PRUNED
 from experiments.store import liveness
 from experiments.store.curves import Curve, Summary, curves_among
 from experiments.store.fields import (
@@ -167,6 +168,11 @@ class Record(ABC):
         trace = as_texts(self.run.get("fail_trace"))
         last_line = trace[-1] if trace else self.status
         return last_line.strip().removeprefix("mlcore.errors.")
+
+    @property
+    def is_pruned(self) -> bool:
+        """Then it has not completed, and `failure` says why. But nothing went wrong."""
+        return self.run["status"] == PRUNED
 
     @property
     def seconds(self) -> float | None:

@@ -43,12 +43,13 @@ class Driver:
     def __post_init__(self) -> None:
         self._asked_for: dict[str, Outcome] = {}  # in the order asked for
         self._why_run = Counter[WhyRun]()
+        self._skipped: set[str] = set()
         self._is_score_known = False
         self._next_mirroring = 0.0
 
     @property
     def account(self) -> Account:
-        return Account(scored_alike(self._asked_for.values()), self._why_run)
+        return Account(scored_alike(self._asked_for.values()), self._why_run, len(self._skipped))
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -93,6 +94,11 @@ class Driver:
             self._asked_for.setdefault(trial.key, outcome)
         by_key = dict(zip(self._asked_for, self.account.outcomes, strict=True))
         return [replace(by_key[trial.key], parameters=trial.parameters) for trial in trials]
+
+    def skip(self, trials: Iterable[Trial]) -> None:
+        """Account for trials that will not be run, because their setting is pruned."""
+        self._skipped |= {trial.key for trial in trials}
+        self._watch.n_skipped = len(self._skipped)
 
     def _refuse_unknown_score(self, outcomes: Iterable[Outcome]) -> None:
         """Stop at the first trial that completes without the score, unless another has had it."""

@@ -22,11 +22,12 @@ from experiments.sweeps.axes import (
     ends_of,
     is_a_list_or_range,
 )
+from experiments.sweeps.median_rule import FEWEST_CURVES
 from experiments.sweeps.subjects import Subjects, runnable_in
 from experiments.sweeps.trial import Subject, Trial, short_digest
 from experiments.terminal.streams import warn
 from mlcore.errors import InputError
-from mlcore.rules import TEXT, Rule, check, list_of, one_of, whole
+from mlcore.rules import BOOLEAN, TEXT, Rule, check, list_of, one_of, whole
 
 SEARCHES = ("grid", "random", "tpe")
 NAMED = "with"  # the axis whose values are named configs
@@ -41,6 +42,7 @@ _FILE_RULES = {
     "named_configs": list_of(TEXT, "a list of names"),
     "parameters": CONFIG,
     "metric": TEXT,
+    "prune": BOOLEAN,
 }
 _KEYS_THAT_CHANGE_THE_SCORE = (*FILE_KEYS, "target", "task", "metric")
 
@@ -55,6 +57,7 @@ class Plan:
     search: str
     n_settings: int
     metric: str | None = None  # the score to rank by
+    prunes: bool = False
 
     @property
     def size(self) -> int:
@@ -69,6 +72,8 @@ class Plan:
         """A name for this plan, code and data. It stays when more `--trials` continue a search."""
         first = self.trial(self.first_setting, self.seeds[0])
         identity = [first.basis, self.axes, self.seeds, self.search]
+        if self.prunes:
+            identity.append("pruned")
         return short_digest(identity + self.subject.versions_seen)
 
     def trial(self, setting: dict[str, Any], seed: Any) -> Trial:
@@ -87,6 +92,7 @@ class Request:
     search: str | None = None
     n_settings: int | None = None
     metric: str | None = None
+    prunes: bool = False
 
 
 def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
@@ -104,7 +110,10 @@ def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
     search = _choose_search(spec, axes)
     n_settings = _n_settings(spec, axes, search)
     metric = request.metric or spec.get("metric")
-    plan = Plan(subject, named_configs, fixed, axes, seeds, search, n_settings, metric)
+    prunes = request.prunes or spec.get("prune", False)
+    if prunes:
+        _check_pruning(axes, n_settings)
+    plan = Plan(subject, named_configs, fixed, axes, seeds, search, n_settings, metric, prunes)
     if plan.size > MAX_TRIALS:
         raise InputError(
             f"this plan has {plan.size:,} trials; the limit is {MAX_TRIALS:,}. Try --search random"
@@ -221,6 +230,16 @@ def _seeds_of(axis: Axis) -> list[Any]:
 
 def _is_one_value(axis: Axis) -> bool:
     return isinstance(axis, list) and len(axis) == 1
+
+
+def _check_pruning(axes: dict[str, Axis], n_settings: int) -> None:
+    score_keys = [key for key in _KEYS_THAT_CHANGE_THE_SCORE if key in axes]
+    if score_keys:
+        raise InputError(
+            f"--prune would compare curves that are not alike, since {score_keys[0]} varies"
+        )
+    if n_settings <= FEWEST_CURVES:
+        warn(f"--prune can stop nothing here: the first {FEWEST_CURVES} settings always run whole")
 
 
 def _choose_search(spec: dict[str, Any], axes: dict[str, Axis]) -> str:

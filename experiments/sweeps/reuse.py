@@ -9,6 +9,7 @@ from experiments.store.folders import FolderStore
 from experiments.store.records import DamagedRecord, Record, RunId
 from experiments.store.score import Score
 from experiments.sweeps.limits import Limits
+from experiments.sweeps.median_rule import is_still_pruned
 from experiments.sweeps.trial import Trial, digest
 
 _UNFINISHED = ("RUNNING", "DEAD", "INTERRUPTED")
@@ -30,6 +31,7 @@ class StoredTrials:
     def look_up(self, trial: Trial) -> Outcome | WhyRun:
         """The latest outcome for which nothing has changed, or else why the trial must be run."""
         changes_since_latest: list[str] = []
+        was_pruned = False
         for run_id in reversed(self._by_key.get(trial.key, [])):
             try:
                 record = self._store.read(run_id)
@@ -38,10 +40,16 @@ class StoredTrials:
             changed = _changed_since(record, trial)
             if changed:
                 changes_since_latest = changes_since_latest or changed
+            elif record.is_pruned:
+                if is_still_pruned(record, trial.pruning):
+                    return Outcome.of(record, self._score)
+                was_pruned = True
             elif record.failure and self._limits.allow_another_try(record):
                 return WhyRun(had_failed=True)
             else:
                 return Outcome.of(record, self._score)
+        if was_pruned:
+            return WhyRun(was_pruned=True)
         changed = changes_since_latest or self._changed_in_basis(trial)
         return WhyRun(changed=tuple(changed)) if changed else NEW
 

@@ -15,7 +15,9 @@ import numpy as np
 from experiments.analysis.ranking import Outcome
 from experiments.sweeps.axes import Axis, Range, ends_of
 from experiments.sweeps.plan import Plan
+from experiments.sweeps.pruning import Pruner
 from experiments.sweeps.trial import Trial
+from experiments.terminal.streams import warn
 from mlcore import seeding
 from mlcore.errors import InputError
 
@@ -24,6 +26,8 @@ RunTrials = Callable[[list[Trial]], list[Outcome]]
 
 # Settings proposed at a time. It is fixed, so that the number of workers cannot change the search.
 TPE_BATCH = 4
+TPE_STARTUP = 10  # results that it waits for; Optuna's default
+TPE_RANDOM_SETTINGS = TPE_BATCH * math.ceil(TPE_STARTUP / TPE_BATCH)
 MOST_CORNERS = 2000  # that are checked beforehand; their number doubles with each range
 DRAWS_PER_SETTING = 20  # after which a small space is taken to hold no more different settings
 NARROW_RANGE = 0.1  # a range narrower than this share of its values is not rounded
@@ -37,15 +41,24 @@ def validate(plan: Plan) -> None:
         plan.subject.check_table(plan.trial(setting, plan.seeds[0]))
 
 
-def search(plan: Plan, run: RunTrials) -> None:
+def search(plan: Plan, run: RunTrials, pruner: Pruner | None = None) -> None:
     if plan.search == "tpe":
-        _search_by_tpe(plan, run)
+        _search_by_tpe(plan, run, pruner)
     else:
-        run(_trials(plan, _settings(plan)))
+        _run_settings(plan, _settings(plan), run, pruner)
 
 
-def _trials(plan: Plan, settings: Iterable[Values]) -> list[Trial]:
-    return [plan.trial(setting, seed) for setting in settings for seed in plan.seeds]
+def _run_settings(
+    plan: Plan, settings: Iterable[Values], run: RunTrials, pruner: Pruner | None
+) -> list[list[Outcome]]:
+    """Each setting's outcomes."""
+    by_setting = [[plan.trial(setting, seed) for seed in plan.seeds] for setting in settings]
+    if pruner:
+        return pruner.run(by_setting)
+    all_trials = [trial for trials in by_setting for trial in trials]
+    outcomes = run(all_trials)
+    n_seeds = len(plan.seeds)
+    return [outcomes[start : start + n_seeds] for start in range(0, len(outcomes), n_seeds)]
 
 
 def _settings_to_check(plan: Plan) -> Iterator[Values]:
@@ -103,24 +116,34 @@ def _tidy(axis: Range, value: float) -> float:
     return min(max(tidied, axis.low), axis.high)
 
 
-def _search_by_tpe(plan: Plan, run: RunTrials) -> None:
+def _search_by_tpe(plan: Plan, run: RunTrials, pruner: Pruner | None) -> None:
     try:
         import optuna
     except ImportError:
         raise InputError("--search tpe needs the optuna extra: pip install optuna") from None
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
-    sampler = optuna.samplers.TPESampler(seed=seeding.integer(plan.seeds[0], "search"))
+    if plan.n_settings <= TPE_RANDOM_SETTINGS:
+        warn(
+            f"tpe draws its first {TPE_RANDOM_SETTINGS} settings at random, so with "
+            f"--trials {plan.n_settings} it learns nothing. More --trials continue this search"
+        )
+    seed = seeding.integer(plan.seeds[0], "search")
+    sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=TPE_STARTUP)
     study = optuna.create_study(sampler=sampler)
-    n_seeds = len(plan.seeds)
     for n_done in range(0, plan.n_settings, TPE_BATCH):
         batch_size = min(TPE_BATCH, plan.n_settings - n_done)
         proposals = [study.ask() for _ in range(batch_size)]
         settings = [_setting_of(proposal, plan) for proposal in proposals]
-        outcomes = run(_trials(plan, settings))
-        for position, proposal in enumerate(proposals):
-            start = position * n_seeds
-            study.tell(proposal, _mean_loss(outcomes[start : start + n_seeds]))
+        by_setting = _run_settings(plan, settings, run, pruner)
+        for proposal, outcomes in zip(proposals, by_setting, strict=True):
+            judge = pruner.judge_of(outcomes[0]) if pruner else None
+            if judge:
+                # TPE puts it behind the completed settings, by how far it came and then how well.
+                proposal.report(judge.best_loss, step=judge.n_points)
+                study.tell(proposal, state=optuna.trial.TrialState.PRUNED)
+            else:
+                study.tell(proposal, _mean_loss(outcomes))
 
 
 def _setting_of(proposal: Any, plan: Plan) -> Values:

@@ -4,12 +4,14 @@ import hashlib
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from experiments.execution.workers import AnyJob
+from experiments.probe.pruning import Rule as PruningRule
 from experiments.store.records import Record
+from experiments.sweeps.median_rule import subject_of
 from mlcore.rules import Rule
 
 MOST_CACHED_CONFIGS = 5000  # each is resolved to check the plan, and wanted again to run it
@@ -24,13 +26,17 @@ class Trial:
     named_configs: Sequence[str]
     parameters: dict[str, Any]  # what tells it from the other trials, apart from the seed
     basis: dict[str, str]  # digests of all that is known beforehand to decide its result
+    pruning: PruningRule | None = None  # what may end it early
 
     @cached_property
     def key(self) -> str:
         return digest(self.basis)
 
     def job(self, meta: dict[str, Any]) -> AnyJob:
-        return self.subject.job(self, meta)
+        if self.pruning is None:
+            return self.subject.job(self, meta)
+        job = self.subject.job(self, meta | {"pruning": subject_of(self.pruning)})
+        return replace(job, pruning=self.pruning)
 
 
 class Subject(ABC):

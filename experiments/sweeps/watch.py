@@ -19,6 +19,7 @@ MOST_SHARE_OF_TIME = 0.02  # for ranking the trials so far, of which there may b
 
 class SweepWatch(AbstractContextManager["SweepWatch"]):
     def __init__(self, title: str, n_trials: int) -> None:
+        self.n_skipped = 0  # trials that count as done without an outcome
         self._title = title
         self._n_trials = n_trials
         self._bar = ProgressBar(title, n_trials, shows_time_left=False)
@@ -34,7 +35,7 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
 
     def show(self, running: Sequence[Task], parameters: Mapping[str, dict[str, Any]]) -> None:
         """`parameters` has those of each running trial, by its key."""
-        n_done = min(len(self._outcomes), self._n_trials)
+        n_done = min(len(self._outcomes) + self.n_skipped, self._n_trials)
         started = time.monotonic()
         if started >= self._next_report:
             trials = [

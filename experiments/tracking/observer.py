@@ -64,6 +64,11 @@ class FolderObserver(RunObserver):
         self._output = ""
         self._saved_output = _Length(n_characters=0, n_bytes=0)
         self._has_metrics = False
+        self._settled_ending: dict[str, Any] = {}
+
+    def will_end_as(self, status: str, cause: str) -> None:
+        """Settle the run's status now, whatever the experiment goes on to return or raise."""
+        self._settled_ending = {"status": status, "fail_trace": [cause], "result": None}
 
     def queued_event(self, queue_time: datetime, **event: Any) -> int:
         return self._begin({"status": "QUEUED"}, **event)
@@ -179,7 +184,7 @@ class FolderObserver(RunObserver):
         if not self.entry:
             return
         with self._keeping_errors():
-            self.entry.update(changes)
+            self.entry.update(changes | self._settled_ending)
             persistently(lambda: self._save_files(is_last=True))
         if self.error and self.entry["status"] == "COMPLETED":
             trace = [f"The run could not be saved in full: {self.error}"]

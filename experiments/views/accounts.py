@@ -5,6 +5,7 @@ from typing import Any
 from experiments.analysis.account import NEW, Account, WhyRun
 from experiments.analysis.ranking import Outcome
 from experiments.config.names import listing
+from experiments.store.score import Score
 from experiments.views.cautions import runs_label
 from experiments.views.rankings import MOST_SHOWN, parameters_label
 
@@ -22,13 +23,39 @@ def account_line(account: Account) -> str:
         reasons = [f"{count:,} {_reason(why)}" for why, count in account.why_run.items()]
         run_now += f" ({', '.join(reasons)})"
     rest = f"{account.n_reused:,} reused, {len(account.failed):,} failed"
+    if account.pruned:
+        rest += f", {len(account.pruned):,} pruned"
     return f"{account.n_trials:,} trials, {run_now}, {rest}"
 
 
 def shortfall_lines(account: Account, n_planned: int, search: str) -> list[str]:
-    if account.n_trials >= n_planned:
+    if account.n_trials + account.n_skipped >= n_planned:
         return []
     return [f"That is fewer than the {n_planned:,} asked for: {_WHY_FEWER[search]}."]
+
+
+def pruning_lines(account: Account, watched: Score | None) -> list[str]:
+    """`watched` is the curve that trials were judged by, if any were."""
+    if watched is None:
+        return ["Nothing could be pruned: too few settings had completed a curve to judge by."]
+    better = "lower" if watched.lower_is_better else "higher"
+    line = f"Settings pruned by the curve {watched.name} ({better} is better): "
+    line += f"{len(account.pruned):,}."
+    if account.n_skipped:
+        line += f" Trials of their other seeds, not run: {account.n_skipped:,}."
+    return [line]
+
+
+def pruning_as_json(account: Account, watched: Score | None) -> dict[str, Any]:
+    return {
+        "curve": watched.name if watched else None,
+        "lower_is_better": watched.lower_is_better if watched else None,
+        "pruned": [
+            {"run": outcome.run_id, "parameters": outcome.parameters, "cause": outcome.failure}
+            for outcome in account.pruned
+        ],
+        "skipped": account.n_skipped,
+    }
 
 
 def failure_lines(account: Account) -> list[str]:
@@ -73,6 +100,8 @@ def _reason(why: WhyRun) -> str:
     """Why trials were run, in words that follow their count, as in "3 that had failed"."""
     if why.had_failed:
         return "that had failed"
+    if why.was_pruned:
+        return "that had been pruned"
     if why.changed:
         return f"whose {' and '.join(why.changed)} changed"
     return "new"

@@ -59,7 +59,8 @@ def _heading_lines(record: Record) -> Iterator[str]:
     if record.comment:
         yield f"Comment: {record.comment}"
     if record.run.get("fail_trace"):
-        yield f"Failed with: {record.failure}"
+        heading = "Pruned" if record.is_pruned else "Failed with"
+        yield f"{heading}: {record.failure}"
     for caution in record.warnings:
         yield f"Warning: {caution.message}"
     if record.footprint:

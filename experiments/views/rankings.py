@@ -124,9 +124,19 @@ def conclusion_lines(conclusion: Conclusion) -> list[str]:
     seeds = [seed for setting in settings for seed in setting.seeds]
     best = conclusion.best
     lines = _verdict_lines(conclusion)
+    lines += _pruning_lines(conclusion)
     lines += scope_lines(conclusion.comparisons)
     lines += flattery_lines(best.score)
     return lines + _warning_lines(conclusion) + repeat_lines(seeds)
+
+
+def _pruning_lines(conclusion: Conclusion) -> list[str]:
+    if not conclusion.n_pruned:
+        return []
+    line = f"Pruned, so not tested ({conclusion.n_pruned:,}): a slow starter may be among them."
+    if conclusion.corrected:
+        line += " The corrected score leaves them out too, so it may still be a little optimistic."
+    return [line]
 
 
 def _warning_lines(conclusion: Conclusion) -> list[str]:

@@ -211,6 +211,6 @@ def _warnings(records: Sequence[Record]) -> dict[str, list[RunId]]:
 def _failures(records: Sequence[Record]) -> dict[str, list[RunId]]:
     runs_by_cause: dict[str, list[RunId]] = {}
     for record in records:
-        if record.failure and record.status not in _STILL_GOING:
+        if record.failure and record.status not in _STILL_GOING and not record.is_pruned:
             runs_by_cause.setdefault(record.failure, []).append(record.id)
     return runs_by_cause

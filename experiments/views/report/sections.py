@@ -110,12 +110,13 @@ def ranked_sections(
     `is_pooled` says that the user has named the keys that make a setting.
     """
     records_by_id = {record.id: record for record in records}
+    n_pruned = sum(outcome.is_pruned for outcome in outcomes)
     sections = []
     for ranking in rank(outcomes):
         score = ranking[0].score
         shown = [records_by_id[run_id] for run_id in _runs_to_detail(ranking)]
         settings = [_runs_of(setting, records_by_id) for setting in ranking]
-        lines, tests = _conclusion(ranking, records_by_id, is_pooled)
+        lines, tests = _conclusion(ranking, records_by_id, is_pooled, n_pruned)
         section = Section(
             title=_heading(title, ranking),
             lines=lines,
@@ -192,7 +193,7 @@ def _runs_to_detail(ranking: Ranking) -> list[RunId]:
 
 
 def _conclusion(
-    ranking: Ranking, records_by_id: dict[RunId, Record], is_pooled: bool
+    ranking: Ranking, records_by_id: dict[RunId, Record], is_pooled: bool, n_pruned: int
 ) -> tuple[list[str], list[str]]:
     """Its lines, and the names of the tests that were made."""
 
@@ -205,7 +206,7 @@ def _conclusion(
         return record
 
     try:
-        conclusion = conclude(ranking, read, setting_label)
+        conclusion = conclude(ranking, read, setting_label, n_pruned)
     except DamagedRecord as error:
         return [f"Best: {setting_label(ranking[0])}. It is not tested, because {error}."], []
     methods = {comparison.method for comparison in conclusion.comparisons if comparison.test}

@@ -1,0 +1,73 @@
+"""What `sweep --prune` saves and loses, on real learning curves that a plain Sacred script replays.
+
+The file is deberta-base_tuning.results.jsonl, from github.com/nicholaslourie/opda. Each search
+takes its next 100 trials.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.measuring import child_environment, print_table
+from experiments.store.folders import FolderStore
+
+N_TRIALS = 100
+SCRIPT = """
+import json
+from sacred import Experiment
+
+ex = Experiment("replay", save_git_info=False)
+ex.add_config(trial=0)
+
+
+@ex.automain
+def main(trial, _run):
+    with open("curves.json") as file:
+        curves = json.load(file)
+    for step, accuracy in curves[trial]:
+        _run.log_scalar("accuracy", accuracy, step)
+"""
+
+Curve = list[list[float]]  # a step and an accuracy for each point
+
+
+def searches_in(file: Path) -> Iterator[list[Curve]]:
+    lines = file.read_text().splitlines()
+    curves = [json.loads(line)["learning_curves"]["matched"] for line in lines]
+    for end in range(N_TRIALS, len(curves) + 1, N_TRIALS):
+        yield curves[end - N_TRIALS : end]
+
+
+def _replay(curves: list[Curve]) -> list[str]:
+    """The cells of a search's row."""
+    trials = ",".join(map(str, range(len(curves))))
+    words = ["sweep", "replay.py", f"trial={trials}", "--metric", "accuracy", "--prune"]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "replay.py").write_text(SCRIPT)
+        Path(folder, "curves.json").write_text(json.dumps(curves))
+        command = [sys.executable, "-m", "experiments", *words, "--json", "-F", "runs"]
+        found = json.loads(subprocess.check_output(command, cwd=folder, env=child_environment()))
+        records, _ = FolderStore(Path(folder, "runs")).read_all()
+        n_logged = sum(len(record.curves()["accuracy"].values) for record in records)
+    share = n_logged / sum(map(len, curves))
+    best = max(accuracy for *_, (_, accuracy) in curves)
+    shortfall = best - found["ranking"][0]["mean"]
+    n_pruned = len(found["pruning"]["pruned"])
+    return [str(n_pruned), f"{share:.1%}", f"{shortfall:.4f}"]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.pruning", description=__doc__)
+    parser.add_argument("file", type=Path)
+    parser.add_argument("--searches", type=int, default=10, metavar="N")
+    arguments = parser.parse_args()
+    searches = list(searches_in(arguments.file))[: arguments.searches]
+    print_table(["Pruned", "Points logged", "Winner's shortfall"], map(_replay, searches))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,114 @@
+"""Ending a run at the point where its curve falls behind.
+
+The rule comes with the job, as plain data. So the verdict waits for no other process, and is the
+same however fast the run logs. Our own experiments use this module too.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+from typing import Any, Callable, TypedDict
+
+from .plain import plain
+
+PRUNED = "PRUNED"  # the status of such a run
+
+
+class Bar(TypedDict):
+    """What a curve must have reached, once it has so many points and has come to the step."""
+
+    n_points: int
+    step: float | None  # None if the steps are not numbers
+    value: float
+
+
+class Rule(TypedDict):
+    curve: str
+    lower_is_better: bool
+    bars: list[Bar]  # in the order of their points
+
+
+class Pruned(SystemExit, KeyboardInterrupt):
+    """Sacred takes it for an interrupt with this status, and Python prints no traceback for it."""
+
+    STATUS = PRUNED
+
+
+class Judge:
+    """Follows one curve."""
+
+    def __init__(self, rule: Rule) -> None:
+        self.cause: str | None = None  # set once the curve has missed a bar
+        self.n_points = 0
+        self.best_loss = math.inf  # its best finite value, signed so that lower is better
+        self._rule = rule
+        self._sign = 1 if rule["lower_is_better"] else -1
+        self._n_bars_met = 0
+
+    def note(self, step: Any, value: Any) -> None:
+        self.n_points += 1
+        if _is_number(value):
+            self.best_loss = min(self.best_loss, self._sign * value)
+        bars = self._rule["bars"]
+        while not self.cause and self._n_bars_met < len(bars):
+            bar = bars[self._n_bars_met]
+            if not self._has_come_to(bar, step):
+                return
+            if self.best_loss > self._sign * bar["value"]:
+                self.cause = self._why_pruned(bar, step)
+            self._n_bars_met += 1
+
+    def _has_come_to(self, bar: Bar, step: Any) -> bool:
+        """Neither a trial that logs more often nor one with more steps an epoch is judged early."""
+        if self.n_points < bar["n_points"]:
+            return False
+        return bar["step"] is None or not _is_number(step) or step >= bar["step"]
+
+    def _why_pruned(self, bar: Bar, step: Any) -> str:
+        curve = self._rule["curve"]
+        if math.isinf(self.best_loss):
+            return f"by step {step}, {curve} had no finite value"
+        best = self._sign * self.best_loss
+        median = f"the median of earlier settings was {bar['value']:.6g}"
+        return f"by step {step}, its best {curve} was {best:.6g}, and {median}"
+
+
+def prune_by(rule: Rule, run: Any, on_pruned: Callable[[str], Any]) -> None:
+    """Have the run's `log_scalar` raise `Pruned`. Before that, `on_pruned` is given the cause."""
+    logger = run._metrics
+    logger._logged_metrics = _JudgedQueue(logger._logged_metrics, rule, on_pruned)
+
+
+class _JudgedQueue:
+    """Stands before the queue into which Sacred puts each point."""
+
+    def __init__(self, queue: Any, rule: Rule, on_pruned: Callable[[str], Any]) -> None:
+        self._queue = queue
+        self._curve = rule["curve"]
+        self._judge = Judge(rule)
+        self._on_pruned = on_pruned
+        self._process_id = os.getpid()
+
+    def put(self, point: Any) -> None:
+        judge = self._judge
+        if not judge.cause:  # if the program catches `Pruned`, its later points are not kept
+            self._queue.put(point)
+            is_recorded = os.getpid() == self._process_id  # a forked child's points are not
+            if is_recorded and str(point.name) == self._curve:
+                judge.note(plain(point.step), plain(point.value))
+            if judge.cause:
+                self._on_pruned(judge.cause)
+        if judge.cause:
+            raise Pruned(f"Pruned: {judge.cause}")
+
+    def qsize(self) -> int:
+        return self._queue.qsize()
+
+    def get_nowait(self) -> Any:
+        return self._queue.get_nowait()
+
+
+def _is_number(value: Any) -> bool:
+    is_numeric = isinstance(value, (int, float)) and not isinstance(value, bool)
+    return is_numeric and math.isfinite(value)

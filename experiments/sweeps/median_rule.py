@@ -1,0 +1,85 @@
+"""The median rule, as bars that a trial can be held to while it runs.
+
+It is Optuna's `MedianPruner`, whose verdicts depend only on the trials that have completed. The
+tests check that they are the same.
+"""
+
+import statistics
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from experiments.probe.pruning import Bar, Judge, Rule
+from experiments.store.curves import Curve
+from experiments.store.lenient import as_number
+from experiments.store.records import Record
+
+FEWEST_CURVES = 5  # that must have reached a point, for their median to be a bar
+FIRST_JUDGED_POINT = 2  # the first is often logged before any training
+WARM_UP_SHARE = 0.05  # of a typical curve's points; so early, a long curve shows mostly noise
+
+
+class Points(NamedTuple):
+    """A curve as arrays, with NaN for whatever is not a finite number."""
+
+    steps: np.ndarray
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, curve: Curve) -> Self:
+        steps = [as_number(step) for step in curve.steps]
+        return cls(np.array(steps, dtype=float), np.array(curve.numbers(), dtype=float))
+
+
+def bars_from(completed: Sequence[Points]) -> list[Bar]:
+    """The median of these curves at each point that is judged."""
+    if len(completed) < FEWEST_CURVES:
+        return []
+    lengths = sorted(len(points.values) for points in completed)
+    n_warm_up = max(FIRST_JUDGED_POINT - 1, int(WARM_UP_SHARE * statistics.median(lengths)))
+    n_points = lengths[-FEWEST_CURVES]
+    steps = _medians([points.steps for points in completed], n_points)
+    values = _medians([points.values for points in completed], n_points)
+    return [
+        Bar(n_points=position + 1, step=steps[position], value=value)
+        for position, value in enumerate(values)
+        if position >= n_warm_up and value is not None
+    ]
+
+
+def _medians(rows: Sequence[np.ndarray], n_columns: int) -> list[float | None]:
+    """Of the numbers in each column; None for a column that has none."""
+    table = np.full((len(rows), n_columns), np.nan)
+    for place, row in zip(table, rows, strict=True):
+        place[: len(row)] = row[:n_columns]
+    return np.ma.median(np.ma.masked_invalid(table), axis=0).tolist()
+
+
+def logged_curves(record: Record) -> dict[str, Curve]:
+    """Those that came through `log_scalar`. A list in `info` is not seen point by point."""
+    metrics = record.metrics()
+    return {name: Curve(metric["steps"], metric["values"]) for name, metric in metrics.items()}
+
+
+def replayed(rule: Rule, record: Record) -> Judge:
+    """A judge that has followed the run's stored curve, to its end or to a verdict."""
+    judge = Judge(rule)
+    curve = logged_curves(record).get(rule["curve"], Curve([], []))
+    for step, value in zip(curve.steps, curve.values, strict=False):
+        judge.note(step, value)
+        if judge.cause:
+            break
+    return judge
+
+
+def subject_of(rule: Rule) -> dict[str, str | bool]:
+    """What a trial's record keeps of its rule."""
+    return {"curve": rule["curve"], "lower_is_better": rule["lower_is_better"]}
+
+
+def is_still_pruned(record: Record, rule: Rule | None) -> bool:
+    """Whether a stored pruned trial was judged as it would be now, and would be pruned again."""
+    if rule is None or record.meta.get("pruning") != subject_of(rule):
+        return False
+    return replayed(rule, record).cause is not None

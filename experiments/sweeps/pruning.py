@@ -1,0 +1,170 @@
+"""Running a sweep's settings so that hopeless ones stop early.
+
+A setting is judged on its first seed. First seeds run in waves, each held to the curves that
+earlier waves completed. So no verdict depends on the number of workers, or on which trial is quick.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from experiments.analysis.ranking import Outcome
+from experiments.analysis.scored_data import identified
+from experiments.config.names import listing
+from experiments.probe.pruning import Judge, Rule
+from experiments.store.curves import LEAST, Curve, Summary
+from experiments.store.records import DamagedRecord, Record, RunId
+from experiments.store.score import ASCENDING, DESCENDING, Score
+from experiments.sweeps.driver import Driver
+from experiments.sweeps.median_rule import (
+    FEWEST_CURVES,
+    FIRST_JUDGED_POINT,
+    Points,
+    bars_from,
+    logged_curves,
+    replayed,
+)
+from experiments.sweeps.trial import Trial
+from mlcore.errors import InputError
+
+# A wave has this share of the settings before it. Workers idle at the end of each wave, and a
+# long wave is held to old bars. On real curves, this logs 23% of the points; waves of 5, 22%.
+WAVE_SHARE = 0.5
+
+
+def wave_size(n_before: int) -> int:
+    """It does not depend on the sweep's size, so more `--trials` leave earlier verdicts alone."""
+    return max(FEWEST_CURVES, int(WAVE_SHARE * n_before))
+
+
+class Pruner:
+    def __init__(self, driver: Driver) -> None:
+        self._driver = driver
+        self._first_seeds: dict[str, Outcome] = {}  # by the trial's key
+        self._n_settings = 0
+        self._unread: list[Outcome] = []  # completed first seeds
+        self._completed: list[Points] = []
+        self._rule: Rule | None = None  # until the first trials have shown which curve to watch
+        self._rules: dict[RunId, Rule] = {}  # that pruned each run, by its id
+
+    @property
+    def watched(self) -> Score | None:
+        """The curve and its direction; None if no trial has been held to a bar."""
+        if self._rule is None or not self._rule["bars"]:
+            return None
+        direction = ASCENDING if self._rule["lower_is_better"] else DESCENDING
+        return Score(self._rule["curve"], direction)
+
+    def run(self, settings: Sequence[Sequence[Trial]]) -> list[list[Outcome]]:
+        """Each setting's outcomes, given its trials. A pruned setting has only its first seed's."""
+        firsts = self._run_in_waves([first for first, *_ in settings])
+        kept: list[Trial] = []
+        for trials, first in zip(settings, firsts, strict=True):
+            if first.is_pruned:
+                self._driver.skip(trials[1:])
+            else:
+                kept += trials
+        by_key = dict(zip([trial.key for trial in kept], self._driver.run(kept), strict=True))
+        return [
+            [first] if first.is_pruned else [by_key[trial.key] for trial in trials]
+            for trials, first in zip(settings, firsts, strict=True)
+        ]
+
+    def judge_of(self, outcome: Outcome) -> Judge | None:
+        """How far a pruned trial came. None for any other, or if its run has been deleted."""
+        record = self._read(outcome) if outcome.is_pruned else None
+        return replayed(self._rules[outcome.run_id], record) if record else None
+
+    def _run_in_waves(self, trials: list[Trial]) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        while len(outcomes) < len(trials):
+            size = wave_size(self._n_settings)
+            start = len(outcomes)
+            outcomes += self._run_wave(trials[start : start + size])
+        return outcomes
+
+    def _run_wave(self, trials: list[Trial]) -> list[Outcome]:
+        self._learn()
+        outcomes = self._driver.run([replace(trial, pruning=self._rule) for trial in trials])
+        self._n_settings += len(trials)
+        for trial, outcome in zip(trials, outcomes, strict=True):
+            if trial.key in self._first_seeds:  # a search has proposed it again
+                continue
+            self._first_seeds[trial.key] = outcome
+            if outcome.is_pruned and self._rule:
+                self._rules[outcome.run_id] = self._rule
+            elif not outcome.has_failed:
+                self._unread.append(outcome)
+        self._refuse_unlike_data()
+        return outcomes
+
+    def _learn(self) -> None:
+        """Bring the rule up to date with the completed first seeds."""
+        for outcome in self._unread:
+            record = self._read(outcome)
+            if record is None:
+                continue
+            curves = logged_curves(record)
+            self._rule = self._rule or _rule_for(outcome, curves)
+            if self._rule and self._rule["curve"] in curves:
+                self._completed.append(Points.of(curves[self._rule["curve"]]))
+        if self._unread and self._rule is None:
+            raise self._no_curve(self._unread[0])
+        self._unread = []
+        if self._rule:
+            self._rule = self._rule | {"bars": bars_from(self._completed)}
+
+    def _read(self, outcome: Outcome) -> Record | None:
+        try:
+            return self._driver.store.read(outcome.run_id)
+        except DamagedRecord:  # it has been deleted since
+            return None
+
+    def _no_curve(self, outcome: Outcome) -> InputError:
+        record = self._read(outcome)
+        curves = logged_curves(record) if record else {}
+        names = [name for name in curves if _can_be_watched(name, curves)]
+        advice = "No other curve is logged either, so leave --prune out"
+        if names:
+            advice = f"Name a curve with --metric: {listing(names)}"
+        return InputError(
+            f"--prune has no curve to watch: run {outcome.run_id} does not log "
+            f"{outcome.score.name} with log_scalar as it goes.\n"
+            f"{advice}. The trials so far are kept"
+        )
+
+    def _refuse_unlike_data(self) -> None:
+        """A pruned trial may not have come to read all its files, so only its paths count."""
+        outcomes = self._first_seeds.values()
+        of_completed = [outcome.data for outcome in outcomes if outcome.is_ranked]
+        contents = set(identified(of_completed).values())
+        known_paths = {path for data in of_completed for path in data.paths}
+        pruned_paths = {path for each in outcomes if each.is_pruned for path in each.data.paths}
+        if len(contents) > 1 or pruned_paths - known_paths:
+            raise InputError(
+                "--prune would compare curves that are not alike, since the trials read different "
+                "data. Sweep one data set at a time"
+            )
+
+
+def _rule_for(outcome: Outcome, curves: dict[str, Curve]) -> Rule | None:
+    """A rule with no bars, for the curve behind the outcome's score. None if there is no curve."""
+    name = outcome.score.name
+    assumption = outcome.assumption
+    if assumption and assumption.is_chosen and assumption.direction_from:
+        name = assumption.direction_from  # of a bare result, the logged score whose value it is
+    summary = Summary.parse(name, curves)
+    if summary is None:
+        return None
+    curve = summary.curve
+    lower_is_better = outcome.score.lower_is_better
+    if summary.chosen_on:  # the test curve must have no say in which settings are kept
+        curve = summary.chosen_on
+        lower_is_better = summary.pick == LEAST
+    if not _can_be_watched(curve, curves):
+        return None
+    return Rule(curve=curve, lower_is_better=lower_is_better, bars=[])
+
+
+def _can_be_watched(name: str, curves: dict[str, Curve]) -> bool:
+    """A score by fold is no learning curve, and neither is one that is logged only at the end."""
+    return not Score.of_fold_metric(name) and len(curves[name].values) >= FIRST_JUDGED_POINT

@@ -1,0 +1,294 @@
+"""`sweep --prune`: the rule, and what becomes of the trials that it stops."""
+
+import json
+import math
+import sys
+from pathlib import Path
+
+import numpy as np
+import optuna
+import pytest
+from conftest import outside_file
+from made_up_runs import listed_ids
+from project_files import swept, write, write_training
+
+from benchmarks.pruning import searches_in
+from experiments.analysis.conclusion import Conclusion
+from experiments.analysis.optimism import Corrected
+from experiments.analysis.ranking import Seed, Setting
+from experiments.analysis.scored_data import ScoredData
+from experiments.execution.job import Job, run_job
+from experiments.execution.program import CommandJob, Program
+from experiments.execution.runner import run_one_job
+from experiments.execution.workers import one_at_a_time
+from experiments.probe.pruning import Judge
+from experiments.store.curves import Curve
+from experiments.store.folders import FolderStore
+from experiments.store.score import Score
+from experiments.sweeps.median_rule import Points, bars_from
+from experiments.sweeps.pruning import wave_size
+from experiments.views.rankings import conclusion_lines
+
+
+def rule_from(curves, lower_is_better=True):
+    """Each curve is a list of steps and values."""
+    completed = [Points.of(Curve(*zip(*curve, strict=True))) for curve in curves]
+    return {"curve": "loss", "lower_is_better": lower_is_better, "bars": bars_from(completed)}
+
+
+def pruned_at(rule, curve):
+    """The number of points after which the curve is pruned; None if it is kept."""
+    judge = Judge(rule)
+    for step, value in curve:
+        judge.note(step, value)
+        if judge.cause:
+            return judge.n_points
+    return None
+
+
+def records():
+    return FolderStore("runs").read_all()[0]
+
+
+# The rule
+
+
+def pruned_by_optuna_at(study, curve):
+    trial = study.ask()
+    for step, value in curve:
+        trial.report(value, step)
+        if trial.should_prune():
+            study.tell(trial, state=optuna.trial.TrialState.PRUNED)
+            return step + 1
+    study.tell(trial, 0)
+    return None
+
+
+@pytest.mark.parametrize("direction", ["minimize", "maximize"])
+def test_the_verdicts_are_those_of_optunas_median_pruner(direction):
+    random = np.random.default_rng(0)
+    pruner = optuna.pruners.MedianPruner(n_startup_trials=5, n_warmup_steps=1, n_min_trials=5)
+    study = optuna.create_study(direction=direction, pruner=pruner)
+    completed = []
+    verdicts = set()
+    for _ in range(300):
+        values = random.integers(-3, 4, size=random.integers(2, 12)).cumsum().astype(float)
+        values[random.random(len(values)) < 0.15] = math.nan
+        curve = list(enumerate(values.tolist()))
+        ours = pruned_at(rule_from(completed, direction == "minimize"), curve)
+        assert ours == pruned_by_optuna_at(study, curve)
+        verdicts.add(ours)
+        if ours is None:
+            completed.append(curve)
+    assert len(verdicts) > 4
+
+
+def falling(steps, steps_per_epoch=10, offset=0):
+    return [(step, offset - step / steps_per_epoch) for step in steps]
+
+
+@pytest.mark.parametrize(
+    ("curve", "expected"),
+    [
+        (falling(range(1, 41)), None),  # it logs ten times as often
+        (falling(range(100, 401, 100), steps_per_epoch=100), None),  # it has smaller batches
+        (falling([11, 22, 31, 43], offset=1), 2),
+        (falling([9, 19, 29, 39], offset=2), 3),
+        ([("a", 9), ("b", 9), ("c", 9)], 2),
+        ([(10, math.nan), (20, -math.inf), (30, -9)], 2),
+    ],
+)
+def test_other_steps_are_judged_but_never_early(curve, expected):
+    rule = rule_from(5 * [falling([10, 20, 30, 40])])
+    assert pruned_at(rule, curve) == expected
+
+
+def test_a_point_at_which_no_trial_has_a_number_prunes_none():
+    curve = [(0, math.nan), (1, math.nan), (2, 1.0)]
+    assert pruned_at(rule_from(5 * [curve]), curve) is None
+
+
+def test_the_start_of_a_long_curve_is_not_judged():
+    rule = rule_from(5 * [falling(range(1000))])
+    assert pruned_at(rule, falling(range(1000), offset=1)) == 51
+
+
+def test_on_real_curves_a_third_of_the_points_find_nearly_the_best():
+    for curves in searches_in(outside_file("curves/deberta-base_tuning.results.jsonl")):
+        kept = []
+        n_logged = 0
+        n_done = 0
+        while n_done < len(curves):
+            rule = rule_from(kept, lower_is_better=False)
+            for curve in curves[n_done : n_done + wave_size(n_done)]:
+                n_points = pruned_at(rule, curve)
+                n_logged += n_points or len(curve)
+                n_done += 1
+                if n_points is None:
+                    kept.append(curve)
+        assert n_logged <= 0.35 * sum(map(len, curves))
+        assert max(each[-1][1] for each in kept) >= max(each[-1][1] for each in curves) - 0.003
+
+
+# Ending a trial
+
+HOPELESS = rule_from(5 * [[(step, -1) for step in range(4)]])
+
+
+@pytest.mark.parametrize("handling", ["raise", "return 0.5", "raise ValueError", "continue"])
+def test_a_script_is_pruned_however_it_handles_that(monkeypatch, handling):
+    monkeypatch.setattr("experiments.execution.supervising.GRACE_SECONDS", 0.5)
+    monkeypatch.setattr("experiments.execution.process_tree.GRACE_SECONDS", 0.5)
+    body = f"""
+        while True:
+            try:
+                _run.log_scalar("loss", 1)
+                time.sleep(0.01)
+            except BaseException:
+                {handling}
+    """
+    write_training(body)
+    job = CommandJob(Program.of_command([sys.executable, "train.py"]), pruning=HOPELESS)
+    store = FolderStore("runs")
+    store.create()
+    with one_at_a_time() as workers:
+        record = run_one_job(job, store, workers)
+    assert record.status == "PRUNED"
+    assert record.result is None
+    assert record.curves()["loss"].values == [1, 1]
+
+
+def test_a_job_that_is_sent_to_a_worker_carries_its_rule():
+    job = Job("linear_regression", {"epochs": 9}, {}, pruning=HOPELESS | {"curve": "train.loss"})
+    run = json.loads(run_job(job, sent={}).files["run.json"])
+    assert run["status"] == "PRUNED"
+    assert "the median of earlier settings was -1" in run["fail_trace"][0]
+
+
+# Sweeps
+
+# The first five are mediocre. Then come a hopeless setting, a good one and another hopeless one.
+RATES = "0.01,0.011,0.012,0.013,0.014,0.0001,0.05,0.0002"
+OURS = "linear_regression method=batch n_samples=50 epochs=10 --workers 1"
+SWEEP = f"{OURS} lr={RATES} --metric train.loss"
+
+
+def pruned_values(found, key="lr"):
+    return [each["parameters"][key] for each in found["pruning"]["pruned"]]
+
+
+def test_a_setting_is_pruned_or_kept_whole(cli):
+    found = swept(cli, f"{SWEEP} seed=1,2 --prune")
+    assert pruned_values(found) == [0.0001, 0.0002]
+    assert found["pruning"]["skipped"] == 2
+    assert len(records()) == 14
+    assert [len(row["results"]) for row in found["ranking"]] == 6 * [2]
+
+
+def test_a_pruned_trial_is_told_from_a_failure(cli):
+    done = cli(f"sweep {SWEEP} seed=1,2 --prune")
+    assert done.status == 0
+    assert "0 failed, 2 pruned" in done.out
+    assert "fewer than" not in done.out
+    assert "gave no number" not in done.out
+    assert listed_ids(cli, "--status", "PRUNED") == [6, 8]
+    assert "Pruned: by step 2, its best train.loss was" in cli("show 6").out
+    cli("report --sweep last -o report.html")
+    page = Path("report.html").read_text()
+    assert "Failed runs" not in page
+    assert "Pruned, so not tested (2)" in page
+
+
+def test_a_resumed_sweep_gives_the_same_verdicts(cli):
+    first = swept(cli, f"{SWEEP} --prune")
+    assert swept(cli, f"{SWEEP} --prune --retry-failed")["new"] == 0
+    cli("delete 3 8 --yes")
+    resumed = swept(cli, f"{SWEEP} --prune")
+    assert resumed["new"] == 2
+    assert pruned_values(resumed) == pruned_values(first)
+
+
+@pytest.mark.parametrize(
+    "other",
+    [
+        SWEEP,
+        f"{SWEEP}:desc --prune",
+        f"{OURS} lr={RATES} --metric valid.loss --prune",
+        f"{OURS} lr=1e-5,2e-5,3e-5,4e-5,5e-5,0.0001,0.0002 --metric train.loss --prune",
+    ],
+)
+def test_a_pruned_trial_is_not_reused_under_another_rule(cli, other):
+    swept(cli, f"{SWEEP} --prune")
+    assert swept(cli, other)["why_run"]["that had been pruned"] == 2
+
+
+def test_a_sweep_file_can_ask_for_it_and_a_process_of_its_own_is_pruned_too(cli):
+    swept(cli, f"{OURS} lr=0.01,0.011,0.012,0.013,0.014")
+    parameters = {"method": "batch", "n_samples": 50, "epochs": 10}
+    parameters["lr"] = [0.01, 0.011, 0.012, 0.013, 0.014, 0.0001]
+    spec = {"experiment": "linear_regression", "metric": "train.loss", "prune": True}
+    write("sweep.json", json.dumps(spec | {"parameters": parameters}))
+    assert pruned_values(swept(cli, "sweep.json --timeout 200")) == [0.0001]
+
+
+def test_a_script_is_judged_on_its_validation_curve_and_not_its_test_curve(cli):
+    body = """
+        for step in range(4):
+            _run.log_scalar("test_acc", n)
+            _run.log_scalar("val_loss", n)
+        return n
+    """
+    write_training(body)
+    found = swept(cli, "train.py n=3,4,5,6,7,9,1 --metric test_acc@val_loss:min --prune")
+    assert found["pruning"]["curve"] == "val_loss"
+    assert pruned_values(found, "n") == [9]
+
+
+def test_a_bare_result_is_judged_on_the_curve_that_it_ends(cli):
+    write_training("for step in range(4): _run.log_scalar('val_loss', n)\nreturn n")
+    assert pruned_values(swept(cli, "train.py n=3,4,5,6,7,9 --prune"), "n") == [9]
+
+
+def test_the_corrected_score_says_that_pruned_settings_are_not_in_it():
+    best = Setting({}, ScoredData(), Score("loss"), [Seed([1], [0.5])], 0, {}, [])
+    corrected = Corrected(score=0.6, low=0.4, high=0.8, unit="seeds")
+    lines = conclusion_lines(Conclusion(best, corrected=corrected, n_pruned=3))
+    assert "The corrected score leaves them out" in " ".join(lines)
+
+
+def test_with_no_curve_to_watch_it_stops_and_names_the_curves(cli):
+    done = cli(f"sweep {OURS} lr={RATES} --prune")
+    assert done.is_refusal("Name a curve with --metric: train.loss")
+    assert len(records()) == 5
+
+
+def test_curves_on_different_data_are_not_compared(cli):
+    write("a.txt", "1")
+    write("b.txt", "2")
+    write_training("return len(open(_config['path']).read())", path="a.txt")
+    assert cli("sweep train.py path=a.txt,b.txt --prune").is_refusal("read different data")
+
+
+def test_too_few_settings_to_prune_are_warned_of(cli):
+    assert "--prune can stop nothing" in cli(f"sweep {OURS} lr=0.01,0.02 --prune").err
+
+
+# TPE
+
+
+def test_tpe_is_told_how_far_each_pruned_trial_came(cli, monkeypatch):
+    study = optuna.create_study()
+    monkeypatch.setattr(optuna, "create_study", lambda sampler: study)
+    study.sampler = optuna.samplers.RandomSampler(seed=0)
+    line = f"{OURS} lr=log:1e-5..0.05 --metric train.loss --search tpe --trials 20 --prune"
+    runs = [each["run"] for each in swept(cli, line)["pruning"]["pruned"]]
+    curves = [FolderStore("runs").read(run_id).curves()["train.loss"].values for run_id in runs]
+    told = study.get_trials(states=[optuna.trial.TrialState.PRUNED])
+    assert told
+    assert [each.intermediate_values for each in told] == [{len(c): min(c)} for c in curves]
+
+
+@pytest.mark.parametrize(("n_trials", "is_warned"), [(12, True), (13, False)])
+def test_a_tpe_search_that_is_too_short_to_learn_is_warned_of(cli, n_trials, is_warned):
+    done = cli(f"sweep {OURS} lr=log:1e-5..0.05 --search tpe --trials {n_trials}")
+    assert ("it learns nothing" in done.err) == is_warned
