@@ -36,7 +36,7 @@ def keys_within_bounds(
     """List the keys that need sorting, from a filled histogram.
 
     Returns how many there are: 0 if no cut can reach `to_beat`. Each run of ruled-out bins is
-    merged into one new member a slot, placed after the node's own.
+    merged into new members, one for each slot, which are placed after the node's own members.
     """
     highest_score = node.impurity if is_regression(node) else node.weight
     best_at_edge = _bound_bins(n_bins, node, scratch.cells, scratch.bins)
@@ -145,6 +145,7 @@ def _merge_bins(
             place = node.n_members + n_keys
             members.slot[place] = slot
             members.weight[place] = weight
+            # Classes use the amount only with two slots, where it is the weight in slot 1.
             members.amount[place] = amount if is_regression(node) else weight * slot
             keys[n_keys] = key | place
             n_keys += 1

@@ -63,6 +63,7 @@ def order_categories(
         randoms[tree].shuffle(ordered[tree, first:stop])
 
     sorted_position = ordered.argsort()  # of each category
+    # The sort keeps each column in its own stretch, so `place` also gives a position's place there.
     ranks = place[sorted_position] + 1
     return np.where(is_seen, ranks, MISSING).astype(np.uint32)
 

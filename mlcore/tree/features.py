@@ -51,7 +51,8 @@ def find_split(
     n_drawn = 0
     while not any_varied and n_drawn < len(features):
         n_wanted = 1
-        # Two rows can be split in one way only, so any one feature will do for them.
+        # Two rows can be split in one way only, so any one feature will do for them. But where
+        # weights stand for repeats, the two must draw as many features as their repeats would.
         if n_drawn == 0 and (n_rows > 2 or options.weights_as_repeats):
             n_wanted = options.features_a_split
         _draw(features, n_drawn, n_wanted, random_state)
@@ -145,7 +146,8 @@ def _load_ranks(
     for i in range(len(rows)):
         ranks[i] = table.words[rows[i]["row"], word]
 
-    # These two steps leave the ranks unpacked, so `_unpack` must not shift them again.
+    # These two steps leave the ranks unpacked, so `_unpack` must not shift them again. A tree's
+    # rank for a category still fits the field's mask, but `missing_rank` may not.
     if is_category(table, feature):
         for i in range(len(rows)):
             rank = (ranks[i] >> shift) & mask

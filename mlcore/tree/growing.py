@@ -211,4 +211,5 @@ def _set_number_thresholds(nodes: np.ndarray, cuts: np.ndarray, table: RankedTab
         below = table.values[row_below, feature]
         above = table.values[row_above, feature]
         middle = below / 2 + above / 2  # their sum could overflow
+        # Between neighbouring floats the middle can round up to `above`, which must go right.
         node["threshold"] = middle if below <= middle < above else below

@@ -65,7 +65,7 @@ def split_handful(
             return NO_SPLIT
         if below == MISSING:
             return STOPPED_AT_MISSING
-        winner = 0
+        winner = 0  # the best feature's position in `features`
     else:
         saw_missing = False
         for tried in range(n_features):
@@ -102,7 +102,7 @@ def split_handful(
         below = np.int64(entries.rank[at])
         above = np.int64(entries.rank[at + 1])
 
-    # Leave the winner's ranks in buffer 0, in the rows' own order.
+    # Leave the winner's ranks in buffer 0, in the rows' own order. A key's low bits are its place.
     for i in range(n_rows):
         key = keys[np.uint64(winner * HANDFUL + i)]
         ranks[0, np.uint64(key % HANDFUL)] = key >> HANDFUL_BITS

@@ -115,7 +115,7 @@ def _load_classes(
         n_drawn=n_drawn,
         n_slots=n_slots,
         weight=weight,
-        amount=members.total[n_slots - 1],
+        amount=members.total[n_slots - 1],  # slot 1's weight; it matters only with two slots
         squares=squares,
         mean=None,
         impurity=weight - squares / weight,

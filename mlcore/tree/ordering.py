@@ -59,6 +59,7 @@ def order_entries(
     fits_histogram = span * width <= CELLS_A_ROW * n_rows
     has_few_ranks = fits_histogram and span <= FEW_RANKS_A_BIN * most_bins
     uses_bounds = not options.unweighted and most_bins >= MIN_BINS and not has_few_ranks
+    # Merging a crowded rank's rows changes the order of sums, and only counts stay exact then.
     may_merge = not is_regression(node) and counts_only
     crowded = NO_RANK
     if may_merge and CROWD_MIN_ROWS <= n_rows < CROWD_MAX_ROWS_A_RANK * span:
@@ -68,6 +69,7 @@ def order_entries(
     if crowded != NO_RANK:
         n_keys = _keys_around(crowded, ranks, lowest, place_bits, node, members, scratch.keys[0])
     elif uses_bounds or fits_histogram:
+        # A bin holds 2**shift ranks: with bounds, the fewest that need at most `most_bins` bins.
         shift = bit_length((span - 1) // most_bins) if uses_bounds else 0
         n_bins = ((span - 1) >> shift) + 1
         fill_histogram(
@@ -110,7 +112,7 @@ def _all_keys(ranks: np.ndarray, lowest: int, place_bits: int, keys: np.ndarray)
 def _crowded_rank(ranks: np.ndarray) -> int:
     """A rank that most rows probably have, or NO_RANK.
 
-    It is one that two of the first, the middle and the last row share.
+    Three rows are looked at: the first, the middle and the last. Two must share the rank.
     """
     first = np.int64(ranks[0])
     middle = np.int64(ranks[len(ranks) // 2])
@@ -140,7 +142,7 @@ def _keys_around(
         is_other = ranks[i] != np.uint32(crowded)
         n_others += np.int64(is_other)  # or else the next key overwrites this one
 
-    # The merged members, one a slot, start with the whole node's weight.
+    # The merged members, one for each slot, start with the whole node's weight.
     first_merged = len(ranks)
     crowded_key = (crowded - lowest) << place_bits
     for slot in range(node.n_slots):

@@ -132,6 +132,7 @@ def _rank_long_column(column: np.ndarray, out: np.ndarray) -> None:
     n_distinct = number_distinct(column, buckets, distinct, out)
     if n_distinct:
         ranks_of_distinct = _rank_by_sorting(distinct[None, :n_distinct])
+        # So far, `out` holds each row's place in `distinct`.
         out[:] = ranks_of_distinct.take(out)
     else:
         out[:] = _rank_by_sorting(column[None, :])
@@ -173,7 +174,7 @@ def _pack(ranks: np.ndarray, fields: np.ndarray, row_of_rank: np.ndarray) -> int
     word = 0
     shift = 0
     for feature in range(n_features):
-        used_bits = np.uint32(1)
+        used_bits = np.uint32(1)  # so that a column of missing values also takes a bit
         for row in range(n_rows):
             row_of_rank[feature, ranks[feature, row]] = row
             used_bits |= ranks[feature, row]

@@ -55,6 +55,7 @@ def best_cut(
         # One division: with whole weights the rest is exact, so equally good cuts tie exactly.
         numerator = left_squares * right_weight + right_squares * left_weight
         score = numerator / (left_weight * right_weight)
+        # `score >= 0` keeps out NaN and negative scores, whose bits would not compare rightly.
         is_cut = (entries.rank[i] < entries.rank[i + 1]) & (score >= 0)
         bits = np.float64(score).view(np.int64) if is_cut else NOT_A_CUT
         entries.score_bits[i] = bits
