@@ -80,6 +80,7 @@ class Training:
         batch_starts = range(0, len(all_trees), batch_size)
         batches = [all_trees[first : first + batch_size] for first in batch_starts]
         growing = GrowingForest(self.table, len(all_trees), len(batches))
+        has_categories = growing.category_orders.size > 0
         # On a small table, threads that order categories at once mostly wait for Python's GIL.
         ordering_lock = threading.Lock() if batch_size > 1 else nullcontext()
 
@@ -87,7 +88,7 @@ class Training:
             work = self.workspace(batch_size)
             for batch in pieces:
                 trees = batches[batch]
-                if growing.category_orders.size:
+                if has_categories:
                     with ordering_lock:
                         self._order_categories(trees, work, growing)
                 self._grow(trees, options, work, growing)
@@ -212,6 +213,7 @@ class Training:
         """Whether each tree takes its class weights from its own sample."""
         if not self.labels or not self.rules.bootstrap:
             return False
+        # As text, because an array of weights would be compared entry by entry.
         return str(self.params.class_weight) == "balanced_subsample"
 
     def _targets_of_all_rows(self) -> Targets:

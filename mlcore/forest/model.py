@@ -80,7 +80,7 @@ def _check_offsets(starts: np.ndarray, end: int, min_step: int) -> None:
     _require(starts.dtype == np.int64 and starts.ndim == 1, "offsets")
     _require(len(starts) > 1, "offsets")
     _require(starts[0] == 0 and starts[-1] == end, "offsets")
-    _require(starts.min() == 0, "offsets")
+    _require(starts.min() == 0, "offsets")  # or a step down could overflow into a step up
     _require(np.diff(starts).min() >= min_step, "offsets")
 
 

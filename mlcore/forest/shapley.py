@@ -190,7 +190,7 @@ def _step_down(
                 factor = if_follows
             elif o_earlier[row]:
                 factor = if_leaves
-            else:
+            else:  # the row left earlier, so both g are z (1 - t), and only z has changed
                 factor = share
             reach[row] = reach_above[row] * factor
 

@@ -197,7 +197,8 @@ def _partition(
 
     Returns the number on the left.
     """
-    # Each row is written to both the first and the last free place, and stays in one of them.
+    # The free places run from `n_left` to `n_left + n_later`. Each row is written to both ends, and
+    # a later row overwrites the copy at the wrong end.
     # The two loops differ only where a value is missing.
     missing_go_right = link % 2 == 1
     n_left = 0
@@ -240,7 +241,8 @@ def _step_in_turn(
             feature = node["feature"]
             link = np.int64(node["link"])
             leaves[row] = place
-            # To spare a branch, a row at its leaf steps too, by feature 0. The next overwrites it.
+            # To spare a branch, a row at its leaf steps too, by feature 0. That row is not counted
+            # as kept, so its step is never used.
             value = columns[np.uint32(max(feature, 0)), row]
             walking[np.uint64(n_kept)] = row
             places[np.uint64(n_kept)] = child_of(value, node["threshold"], link)
