@@ -67,7 +67,9 @@ def root_weighted(values: np.ndarray, weights: Weights, rows: slice = slice(None
     """
     if weights is None:
         return values
-    return (values.T * np.sqrt(weights[rows])).T
+    roots = np.sqrt(weights[rows])
+    rows_last = values.T  # so that `roots` lines up with the rows of a vector or a matrix alike
+    return (rows_last * roots).T
 
 
 def column_means(X: np.ndarray, weights: Weights) -> np.ndarray:

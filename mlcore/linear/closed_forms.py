@@ -38,7 +38,8 @@ def one_blas_thread() -> AbstractContextManager[object]:
 def ratio(X: ArrayLike, y: ArrayLike, start: LinearModel) -> LinearModel:
     """The article's "optimal" line, which is not the one of least squares.
 
-    The slope is solved for from the intercept of `start`, and the intercept from its slope.
+    The new slope is solved for with `start`'s intercept, and the new intercept with `start`'s
+    slope.
     """
     X = as_floats(X, "X", ndim=2)
     y = as_floats(y, "y", ndim=1)
@@ -170,7 +171,8 @@ def _by_svd(
 
     # These coefficients have the least norm in scaled units. For the least norm in the data's
     # units, take out their part along the directions that change no prediction.
-    null_space = _null_space(vt, scale, tolerance=noise / singular_values[-1])
+    least_singular_value = singular_values[-1]
+    null_space = _null_space(vt, scale, tolerance=noise / least_singular_value)
     shortest = coefficients - null_space @ (coefficients @ null_space)
     change_in_predictions = scaled @ ((shortest - coefficients) * scale)
     fits_as_well = np.linalg.norm(change_in_predictions) <= SAME_FIT * np.linalg.norm(target)

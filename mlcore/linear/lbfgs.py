@@ -62,6 +62,7 @@ def minimise(log_loss: LogLoss) -> Minimum:
         point, move = found
         history.append(move)
 
+    # `step` is now the last step that was proposed. Usually it was too small to be worth taking.
     if is_unpenalised:
         logit_changes = np.abs(step @ log_loss.Z.T)
         if logit_changes.max() > SEPARABLE_LOGIT_CHANGE:

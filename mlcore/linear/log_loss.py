@@ -53,11 +53,13 @@ class LogLoss:
         self.class_sizes = np.bincount(y, weights)
 
         n_classes = len(self.class_sizes)
-        is_class = y == np.arange(1, n_classes)[:, None]
+        classes_after_first = np.arange(1, n_classes)
+        is_class = y == classes_after_first[:, None]  # shaped like p
         self.class_sums = is_class @ self.weighted_Z  # shaped like theta
 
         n_features = Z.shape[1] - 1
         self.penalty = np.append(np.full(n_features, l2), 0)  # 0 for the intercept
+        # `class_centring @ theta` is what the penalty applies to: see the top of this file.
         self.class_centring = np.eye(n_classes - 1)
         if n_classes > 2:
             self.class_centring -= 1 / n_classes
