@@ -107,9 +107,10 @@ class Estimator(BaseEstimator):
 
     def _validate_new(self, X: Any) -> np.ndarray:
         """Rows to predict, with their columns in the fitted order."""
-        has_fitted_width = _is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", 0)
-        if has_fitted_width and not hasattr(self, "feature_names_in_"):
-            return X
+        is_plain_and_fits = _is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", 0)
+        has_names_to_check = hasattr(self, "feature_names_in_")
+        if is_plain_and_fits and not has_names_to_check:
+            return X  # scikit-learn's slow checks would find nothing
         check_is_fitted(self)
         if isinstance(X, pd.DataFrame):
             X = self._in_fitted_order(X)

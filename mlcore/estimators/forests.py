@@ -89,7 +89,7 @@ class _Forest(Estimator):
     ) -> None:
         """Grow the forest. `y` holds positions in `labels`; with no `labels` it holds numbers."""
         given = self._given()
-        only_criterion = type(self).criterion
+        only_criterion = type(self).criterion  # the class's default
         check(given, {"criterion": one_of(only_criterion)})
         if labels:
             given["class_weight"] = _weights_for(labels, given["class_weight"])
@@ -123,7 +123,8 @@ class _Forest(Estimator):
             predicted = outputs[:, 0]
             self.oob_score_ = scores.get("r2")
             self.oob_prediction_ = predicted
-        if callable(self.oob_score) and scores:
+        has_rows_to_score = bool(scores)
+        if callable(self.oob_score) and has_rows_to_score:
             has_votes = ~np.isnan(outputs[:, 0])
             self.oob_score_ = self.oob_score(y[has_votes], predicted[has_votes])
 
@@ -146,7 +147,8 @@ class _Forest(Estimator):
 def _weights_for(labels: list[Any], class_weight: Any) -> Any:
     """`class_weight` as a list if it maps every label to a weight; otherwise as it is.
 
-    The list drops any classes that the mapping names but this fold lacks, which would be refused.
+    A mapping that names a class outside `labels` would be refused, yet a fold may lack a class.
+    The list leaves such classes out.
     """
     if isinstance(class_weight, Mapping) and all(label in class_weight for label in labels):
         return [class_weight[label] for label in labels]
