@@ -27,6 +27,7 @@ class WeightedRows(NamedTuple):
 
 def as_floats(values: ArrayLike, name: str, ndim: int, allow_missing: bool = False) -> np.ndarray:
     """A read-only, C-ordered float64 array; a view where possible."""
+    # A view of our own, so that the caller's array stays writeable.
     array = np.ascontiguousarray(values, dtype=np.float64).view()
     if array.ndim != ndim or array.size == 0:
         raise InputError(

@@ -39,8 +39,8 @@ _SHARED_SOURCES = [
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    # numba notices edits to a kernel's own file only. Its cache is named after the function, so a
-    # digest in the name makes it notice other options, and edits to the helpers beside that file.
+    # numba notices edits to a kernel's own file only. But cache files are named after the function,
+    # so with a digest in that name, a changed option or helper also causes a new compilation.
     folder = Path(inspect.getfile(function)).parent
     digest = _digest(folder, _settings_as_text(OPTIONS | options))
     function.__qualname__ += f"_{digest}"

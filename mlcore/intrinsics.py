@@ -103,6 +103,7 @@ def _load_keys(builder: Any, pointer: Any, n_keys: Any, n_lanes: int) -> Any:
     vector = ir.VectorType(_INT32, n_lanes)
     zeros = vector(None)
     n_keys_in_first_lane = builder.insert_element(zeros, n_keys, _INT32(0))
+    # As the shuffle's list of lanes to pick, `zeros` copies lane 0 into every lane.
     n_keys_in_all_lanes = builder.shuffle_vector(n_keys_in_first_lane, n_keys_in_first_lane, zeros)
     lane_numbers = vector(list(range(n_lanes)))
     is_key = builder.icmp_signed("<", lane_numbers, n_keys_in_all_lanes)
@@ -114,9 +115,9 @@ def _load_keys(builder: Any, pointer: Any, n_keys: Any, n_lanes: int) -> Any:
 def _bitonic_steps(n_lanes: int) -> Iterator[int]:
     """For each step of Batcher's bitonic sort, the bits in which two compared lanes differ."""
     for level in range(1, n_lanes.bit_length()):
-        yield 2**level - 1
+        yield 2**level - 1  # pairs each lane with its mirror image, in blocks of 2**level lanes
         for lower_level in reversed(range(level - 1)):
-            yield 2**lower_level
+            yield 2**lower_level  # pairs the lanes that are this far apart
 
 
 def _compare_and_swap(builder: Any, keys: Any, partner_bits: int) -> Any:

@@ -84,8 +84,8 @@ def _start_workers(task: Callable[[], None], n_workers: int) -> set[Future[None]
         workers.add(future)
         try:
             _pool(os.getpid()).submit(_run_unless_cancelled, task, future)
-        except RuntimeError:
-            if future.cancel():
+        except RuntimeError:  # the pool is closed, or cannot start a thread
+            if future.cancel():  # fails if another of the pool's threads has taken the task
                 workers.remove(future)
             break
     return workers
