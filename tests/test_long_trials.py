@@ -175,7 +175,7 @@ def test_our_own_experiment_times_out_too(cli):
     found = cli(f"sweep {ENDLESS} --timeout 3 --json").json
     assert "by --timeout" in found["failed"][0]["error"]
     assert statuses() == ["TIMEOUT"]
-    assert "Split:" in Path("runs/1/cout.txt").read_text()
+    assert FolderStore("runs").read(1).sources  # its own record, and not the one that held its id
 
 
 def test_a_trial_in_a_process_of_its_own_leaves_the_same_record(cli):
