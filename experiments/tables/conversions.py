@@ -94,6 +94,7 @@ def _fill_in_formulas(
     for row, column in formulas:
         cell = calculated.cells[row][column]
         lacks_real_value = cell.value is None or are_placeholders
+        # A formula whose result is the empty text has the value None too, but another data type.
         is_absent = cell.data_type == _NUMBER_OR_EMPTY and lacks_real_value
         rows[row][column] = UNCALCULATED if is_absent else cell.value
 

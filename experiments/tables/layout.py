@@ -11,7 +11,7 @@ from experiments.tables.table import Table, numbered_names
 from mlcore.errors import InputError
 
 SAMPLE_LINES = 200
-_FEWEST_NUMBERS = 3  # so many numbers below its first cell make a column numeric
+_FEWEST_NUMBERS = 3  # below a column's first cell, for the column to count as numeric
 
 
 def find_layout(table: Table, head: str) -> int:
@@ -33,7 +33,7 @@ def find_layout(table: Table, head: str) -> int:
     table.sample = [row.cells for row in body]
     widths = {len(cells) for cells in table.sample}
     rows_have_one_cell_more = widths == {len(names) + 1}
-    if len(body) > 1 and rows_have_one_cell_more:
+    if len(body) > 1 and rows_have_one_cell_more:  # a single row may just be too long
         _name_the_extra_column(table)
     if table.options.skip_rows is None and _starts_with_second_header(table):
         line = body[0].line
@@ -83,7 +83,7 @@ def _count_titles(rows: list[list[str]], has_header: bool, separator: str) -> in
     for index, cells in enumerate(rows):
         if not is_title(cells, typical_filled):
             return index
-    return 0
+    return 0  # if every row looks like a title, no row is a title
 
 
 def _n_filled(cells: list[str]) -> int:

@@ -30,6 +30,7 @@ _FEW_NUMBERS = 10
 
 # Pairs of a separator and a decimal mark that seldom go together.
 _UNUSUAL_PAIRS = ((";", "."), (",", ","))
+_CURRENCIES_WITH_DECIMAL_POINT = ("$", "£")
 
 
 class NumberReader:
@@ -70,7 +71,7 @@ class NumberReader:
         return texts.by_row(self.with_missing_as_nan(numbers))
 
     def with_missing_as_nan(self, numbers: np.ndarray) -> np.ndarray:
-        """The numbers without those that mark a missing value: `missing=[-999]` takes -999.0."""
+        """The numbers with NaN for each mark of a missing value, as -999.0 for `missing=[-999]`."""
         own_words = sorted(self._table.options.missing_words - set(MISSING_WORDS))
         if not own_words:
             return numbers
@@ -99,7 +100,8 @@ class NumberReader:
         The other columns decide, else the model's training table, else what is usual.
         """
         is_grouped = looks_grouped(bare)
-        suggests_point = "." in ambiguous and not is_grouped and self._table.separator != ";"
+        has_semicolons = self._table.separator == ";"  # usual where decimals have commas
+        suggests_point = "." in ambiguous and not is_grouped and not has_semicolons
         other_columns_have_marks = bool(self._sample_decimals)
         if other_columns_have_marks:
             if self.table_decimal == "," and suggests_point:
@@ -109,7 +111,7 @@ class NumberReader:
         habit = self._habits.get("usual_decimal")
         if habit:
             return None if self._breaks_with(habit) else habit
-        if suggests_point or sign in ("$", "£"):
+        if suggests_point or sign in _CURRENCIES_WITH_DECIMAL_POINT:
             return "."
         return None
 
@@ -170,7 +172,8 @@ def _not_a_number(texts: Texts, numbers: np.ndarray, other_fix: str) -> InputErr
     index = first_true(~np.isfinite(numbers))
     text = texts.distinct[index][:MOST_QUOTED]
     cause = "an infinite value" if np.isinf(numbers[index]) else "not a plain number"
-    if is_meant_as_number(text) or np.isnan(numbers).all():
+    no_text_is_plain = np.isnan(numbers).all()  # as when every number has a unit
+    if is_meant_as_number(text) or no_text_is_plain:
         fix = "Save the column's numbers without units, and with one same sign or none"
     else:
         fix = f"Correct it or delete its line. If it marks a missing value, set missing=[{text!r}]"

@@ -65,7 +65,7 @@ _NEGATIVE_AMOUNT = re.compile(r"^(?:\((.*)\)|-\s*(.*))$")
 _THREE_PLACES_ENDING_IN_ZERO = re.compile(r"[.,]\d\d0$")
 # Such as 1,3. An empty cell matches too.
 _DIGITS_BETWEEN_COMMAS = re.compile("[1-9](,[1-9])*|")
-# Such as <5, or $1,200 among plain numbers, which are surely not categories.
+# Such as <5 or $1,200. Among plain numbers, such a cell is a faulty number and not a category.
 _MEANT_AS_NUMBER = re.compile(
     r"""
     (?! [0-9]+ [.] [0-9]+ [.] [0-9]{1,2} ([0-9]{2})? \b )    # not a date, such as 01.03.2021
@@ -116,10 +116,10 @@ def _sign_of_first_number(texts: Iterable[str]) -> str | None:
 
 
 def _amount(text: str, sign: str) -> str:
-    """The text without its sign. As in accounts, $(5) gives -5, and $- gives 0."""
+    """The text without its currency or percent sign. As in accounts, $(5) is -5, and $- is 0."""
     bare = text.replace(sign, "", 1).strip()
-    bare = _NEGATIVE_AMOUNT.sub(r"-\1\2", bare)
-    if bare == "-" and text != "-":
+    bare = _NEGATIVE_AMOUNT.sub(r"-\1\2", bare)  # only one of the two groups has matched
+    if bare == "-" and text != "-":  # a dash without the sign is no amount
         return "0"
     return bare
 

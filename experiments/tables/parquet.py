@@ -111,10 +111,11 @@ def _as_text(array: pa.Array) -> pd.Categorical:
 
     # A null becomes the index -1, which picks the empty text at the end.
     texts = np.array([*_texts(encoded.dictionary), ""], object)
-    indices = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    codes, distinct = pd.factorize(texts)
-    smallest_signed_type = np.min_scalar_type(-len(codes))
-    row_codes = codes.astype(smallest_signed_type)[indices]
+    text_of_row = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    # The texts may repeat, as when the column has an empty text of its own. Categories may not.
+    code_of_text, distinct = pd.factorize(texts)
+    smallest_signed_type = np.min_scalar_type(-len(texts))
+    row_codes = code_of_text.astype(smallest_signed_type)[text_of_row]
     return pd.Categorical.from_codes(row_codes, distinct, validate=False)
 
 

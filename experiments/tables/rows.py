@@ -33,7 +33,7 @@ def numbered_rows(
     lines: Iterable[str], separator: str, first_line: int = 1
 ) -> Iterator[tuple[int, list[str]]]:
     """Each row's line and cells, from lines of `tidied` text. A quoted cell may span lines."""
-    csv.field_size_limit(2 * MAX_LINE)
+    csv.field_size_limit(2 * MAX_LINE)  # sets the limit; by default a long cell is refused
     ended_lines = (f"{line}\n" for line in lines)
     reader = csv.reader(ended_lines, delimiter=delimiter(separator), skipinitialspace=True)
     line = first_line

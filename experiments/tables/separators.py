@@ -70,12 +70,14 @@ def _common_width(rows: _Rows) -> int:
 
 def _tabs_only_pad(text: str, by_tabs: _Rows, by_spaces: _Rows) -> bool:
     """Whether tabs only line up the columns: they are doubled, or stand beside runs of spaces."""
-    width = _common_width(by_spaces)
-    if width <= 1:
+    width_by_spaces = _common_width(by_spaces)
+    if width_by_spaces <= 1:
         return False
-    widths_by_tabs = {len(trimmed(cells)) for cells in by_tabs[1:]}
-    if width in widths_by_tabs:
-        return max(widths_by_tabs) > width
+    below_header = by_tabs[1:]
+    widths_by_tabs = {len(trimmed(cells)) for cells in below_header}
+    if width_by_spaces in widths_by_tabs:
+        # Doubled tabs give a row empty cells, and so make it wider.
+        return max(widths_by_tabs) > width_by_spaces
     return bool(_SPACES_BETWEEN_NUMBERS.search(text))
 
 

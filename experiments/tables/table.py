@@ -25,7 +25,8 @@ _WORDS_FOR_TOTAL = ("total", "grand total")
 class Block(NamedTuple):
     """Some consecutive rows of a table."""
 
-    frame: pd.DataFrame  # by line and position; each column is floats, or categorical text
+    # Rows are labelled by line, and columns by position. A column is floats, or categorical text.
+    frame: pd.DataFrame
     rows: Callable[[], Iterable[list[str]]]  # the cells as they are written
     csv: str | None = None  # those rows, a line each, where the file has them so already
 

@@ -69,7 +69,8 @@ def target_for_task(
         )
     if not column.categories and _has_leading_zeros(cells):
         labels = _labels_as_written(cells, y)
-    return distinct.searchsorted(y), labels
+    class_of_row = distinct.searchsorted(y)
+    return class_of_row, labels
 
 
 def _labels(column: Column, distinct: np.ndarray, is_whole: bool) -> list[Any]:

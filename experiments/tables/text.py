@@ -189,7 +189,9 @@ class TextFile(Table):
     def _is_blank(self, cells: list[str]) -> bool:
         """Whether this is a blank line. A full row of empty cells is a row."""
         width = len(self.names)
-        return width > 1 and len(cells) < width and not trimmed(cells)
+        if width <= 1:
+            return False  # in a table of one column, an empty line is a missing value
+        return len(cells) < width and not trimmed(cells)
 
     def _check_row(self, line: int, cells: list[str]) -> None:
         """Refuse a row that cannot be right, and remember the line of a short row."""
@@ -198,18 +200,18 @@ class TextFile(Table):
             self._check_line_breaks(line, longest_cell, n_separators=len(cells) - 1)
 
         width = len(self.names)
-        n_cells = len(trimmed(cells))  # without any empty cells at its end
-        if n_cells > width:
+        trimmed_width = len(trimmed(cells))
+        if trimmed_width > width:
             raise InputError(
-                f"{self.source} line {line} has {n_cells} cells, but the table has {width} "
+                f"{self.source} line {line} has {trimmed_width} cells, but the table has {width} "
                 "columns. Quote cells that hold the separator, or set sep= or skip_rows="
             )
-        has_content = n_cells > 0
+        has_content = trimmed_width > 0
         is_short = len(cells) < width
         if has_content and is_short:
             if self.separator == " ":
                 raise InputError(
-                    f"{self.source} line {line} has {n_cells} cells of {width}, "
+                    f"{self.source} line {line} has {trimmed_width} cells of {width}, "
                     "and spaces cannot show which are missing"
                 )
             self._short_lines.append(line)

@@ -34,7 +34,7 @@ class Texts(NamedTuple):
 
     def error(self, index: int, problem: str) -> InputError:
         """An error that names the first cell that holds `distinct[index]`."""
-        line = self.lines[np.argmax(self.codes == index)]
+        line = self.lines[first_true(self.codes == index)]
         return InputError(f"{self.table.source} line {line}, column {self.name!r}: {problem}")
 
     def note(self, subject: str, remark: str) -> None:
