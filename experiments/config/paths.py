@@ -8,7 +8,7 @@ from typing import Any
 
 def absolute(name: str, cwd: str | Path) -> Path:
     """The path that a name means in a folder. Links are not followed."""
-    expanded = os.path.expanduser(name.replace("\0", ""))
+    expanded = os.path.expanduser(name.replace("\0", ""))  # no path can hold NUL
     return Path(os.path.normpath(Path(cwd, expanded)))
 
 
@@ -27,7 +27,7 @@ def texts_in(value: Any) -> Iterator[str]:
         yield value
     elif isinstance(value, dict):
         for key, item in value.items():
-            if key != "__doc__":
+            if key != "__doc__":  # Sacred puts a config function's docstring there
                 yield from texts_in(item)
     elif isinstance(value, list | tuple):
         for item in value:

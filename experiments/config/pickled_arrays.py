@@ -33,8 +33,9 @@ def decoded_array(pickled: Pickled, unpickle: Unpickle) -> Any:
 
 
 def _array_values(pickled: Pickled, unpickle: Unpickle) -> Any:
-    is_small = "values" in pickled and not isinstance(pickled["values"], str)
-    if is_small:
+    # A small array's values are written out. A large array's are zipped, as one text.
+    is_written_out = "values" in pickled and not isinstance(pickled["values"], str)
+    if is_written_out:
         return unpickle(pickled["values"])
     if pickled["dtype"] == "object":
         return unpickle(json.loads(_unzipped(pickled["values"])))
@@ -50,6 +51,7 @@ def _array(pickled: Pickled) -> np.ndarray:
         return np.array(pickled["values"], dtype, order=order)
 
     shape = pickled["shape"]
+    # A size of 0 counts as 1, since the shape (n, 0) still becomes n lists.
     if math.prod(max(1, size) for size in shape) > MOST_VALUES:
         raise ValueError("the array is too large")
     if "base" not in pickled:
@@ -64,7 +66,8 @@ def _series(pickled: Pickled, unpickle: Unpickle) -> dict[str, Any] | list[Any]:
     if any(isinstance(label, dict | list) for label in index):
         raise ValueError("the index holds objects")
     by_label = {str(label): value for label, value in zip(index, values, strict=True)}
-    return by_label if len(by_label) == len(values) else values
+    has_repeated_labels = len(by_label) < len(values)
+    return values if has_repeated_labels else by_label
 
 
 def _frame(pickled: Pickled, unpickle: Unpickle) -> dict[str, Any]:
@@ -90,9 +93,12 @@ def _csv_columns(text: str, meta: Pickled) -> tuple[list[Any], list[list[Any]]]:
     names = []
     values_by_column = []
     for heading, cells in frame.items():
-        is_text = heading in meta["dtypes"]
-        names.append(heading if is_text else json.loads(heading))
-        dtype = meta["dtypes"][heading if is_text else f"json://{heading}"]
+        if heading in meta["dtypes"]:
+            names.append(heading)
+            dtype = meta["dtypes"][heading]
+        else:  # the column's name is not text, such as the number 0
+            names.append(json.loads(heading))
+            dtype = meta["dtypes"][f"json://{heading}"]
         if dtype == "bool":
             cells = cells == "True"
         elif dtype.startswith(("float", "int", "uint")):

@@ -19,6 +19,7 @@ _SECRET_WORD = r"""
 _SECRET_KEY = re.compile(rf"(^|[-_.]) ({_SECRET_WORD}) $ | ^token$", re.IGNORECASE | re.VERBOSE)
 _SECRET_VARIABLE = re.compile(r"[A-Z0-9_]+_(TOKEN|KEY)")  # as in `env MY_TOKEN=...`
 _SETTINGS_SUFFIXES = (".cfg", ".conf", ".ini", ".json", ".toml", ".yaml", ".yml")
+# Such as `password: abc` or `"api_key": "abc"`, but not `password: null`.
 _SECRET_SETTING = re.compile(
     rf"""(\b|_) ({_SECRET_WORD}) ["']? [ ]* [:=] [ ]* ["']? (?!null|none|false|true) \w""",
     re.IGNORECASE | re.VERBOSE,
@@ -70,7 +71,8 @@ def masked_command(words: Sequence[str]) -> list[str]:
     for word in words:
         name, equals, _ = word.partition("=")
         follows_secret_option = previous.startswith("--") and _is_secret_key(previous)
-        if follows_secret_option and not word.startswith("-"):
+        is_next_option = word.startswith("-")
+        if follows_secret_option and not is_next_option:
             masked.append(MASK)
         elif equals and (_is_secret_key(name) or _SECRET_VARIABLE.fullmatch(name)):
             masked.append(f"{name}={MASK}")
@@ -116,7 +118,7 @@ def looks_secret(name: str, file: Path) -> bool:
 
 
 def is_hidden(path: Path, project: Path) -> bool:
-    """Whether a file, or a folder above it that does not also hold the project, is hidden."""
+    """Whether a file or a folder above it is hidden. Folders that hold the project do not count."""
     for place in (path, *path.parents):
         if project.is_relative_to(place):
             return False

@@ -43,11 +43,13 @@ def is_opaque(value: Any) -> bool:
 
 def attributes_of(pickled: dict[str, Any]) -> dict[str, Any] | None:
     """The attributes of an instance of a plain class, such as a dataclass; else None."""
+    # Without "py/state", the attributes stand beside the tag.
     state = pickled.get("py/state", pickled)
     if "py/object" not in pickled or not isinstance(state, dict):
         return None
     attributes = {name: item for name, item in state.items() if name != "py/object"}
-    return None if is_pickled(attributes) else unpickled(attributes)
+    has_other_tags = is_pickled(attributes)
+    return None if has_other_tags else unpickled(attributes)
 
 
 def may_run_code(value: Any) -> bool:
