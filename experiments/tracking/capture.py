@@ -16,7 +16,8 @@ from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdo
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
-from sacred.stdout_capturing import TeeingStreamProxy, flush
+from sacred.stdout_capturing import TeeingStreamProxy
+from sacred.stdout_capturing import flush as flush_stdio
 
 from experiments.store.files import scratch_folder
 
@@ -39,7 +40,7 @@ def capturing(mode: str) -> Iterator[Callable[[], str]]:
         writer = stack.enter_context(open(path, "ab", buffering=0))
         reader = stack.enter_context(open(path, "rb"))
         copy = _Copy(writer, reader)
-        flush()
+        flush_stdio()
 
         def start_copying(stream: TextIO, descriptor: int) -> TextIO:
             """A stream that writes both to `stream` and to the copy."""
@@ -77,7 +78,7 @@ class _Copy:
 
     def flush(self) -> None:
         with self._lock:
-            # Taken out first: Ctrl-C can come right after the write, which must not be repeated.
+            # Empty the buffer before the write, or Ctrl-C just after it would repeat the text.
             content = self._unwritten
             self._unwritten = bytearray()
             try:
@@ -87,7 +88,7 @@ class _Copy:
             self._unwritten += content[n_written:]
 
     def text(self) -> str:
-        flush()
+        flush_stdio()
         with self._lock:
             new_bytes = self._reader.read() + self._unwritten
             self._text += self._decoder.decode(new_bytes)
@@ -119,7 +120,7 @@ def _teeing(descriptor: int, stream: TextIO, path: Path) -> Iterator[TextIO]:
         try:
             yield stream
         finally:
-            flush()
+            flush_stdio()
             os.dup2(original, descriptor)
             with suppress(subprocess.TimeoutExpired):  # a lingering process holds the pipe open
                 tee.wait(TEE_SECONDS)

@@ -87,6 +87,8 @@ def _check_changed_values(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
 def _check_changed_types(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
     """Refuse a value of another type than its default, unless the key's rule allows it."""
     for key, (default_type, _) in run.config_modifications.typechanged.items():
+        # `ex.rules` has the key's declared rule, or else that of its type in the default config.
+        # There, ANYTHING stands for the lack of a rule.
         usual_rule = ex.rules.get(key, ANYTHING)
         is_allowed_by_rule = usual_rule is not ANYTHING and usual_rule.accepts(config.get(key))
         if is_allowed_by_rule:

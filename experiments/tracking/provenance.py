@@ -87,7 +87,8 @@ def inputs_of(run: Any) -> dict[str, str | None]:
     if not experiment["mainfile"]:
         return {}
     main_file = Path(experiment["base_dir"]) / experiment["mainfile"]
-    if _is_installed(main_file) or run.main_function.unobserved:
+    leaves_no_record = run.main_function.unobserved  # a command such as `print_config`
+    if _is_installed(main_file) or leaves_no_record:
         return {}
     files = files_named_in(run.config, Path.cwd())
     small = [path for path in files if path.stat().st_size <= MOST_DIGESTED_BYTES]

@@ -50,6 +50,7 @@ def resolve(
     names = [_safe_name(source, position) for position, source in enumerate(sources)]
     stand_in.named_configs = dict(zip(names, sources, strict=True))
 
+    # With `force`, Sacred skips its own checks of the keys. `config_checks` has ours.
     run = _initializer().create_run(stand_in, command, prepared(updates), names, force=True)
     seed = run.config.pop("seed")
     run.config = unprotected(run.config)
