@@ -28,6 +28,7 @@ def signals_as_interrupts() -> Iterator[list[int]]:
 
     def interrupt(number: int, _frame: Any) -> None:
         nonlocal ignore_until
+        # A signal that is sent again must get through, so it has been taken off `received`.
         if received and time.monotonic() <= ignore_until:
             return
         ignore_until = time.monotonic() + GRACE_SECONDS
