@@ -87,15 +87,16 @@ def _synthetic_data(config: dict[str, Any]) -> Dataset:
 @ex.automain
 def main(_run: Run, test_size: float) -> float | None:
     config = _run.config
-    table = TableOptions.among(config, task="regression")
-    data = load_table(table) if table.data else _synthetic_data(config)
+    table_options = TableOptions.among(config, task="regression")
+    is_synthetic = not table_options.data
+    data = _synthetic_data(config) if is_synthetic else load_table(table_options)
     record_data(_run, data)
     _run.info["first_y"] = data.y[:FIRST_TARGETS_RECORDED].tolist()
-    if table.data and test_size:
+    if test_size and not is_synthetic:  # both warnings are about the score on test rows
         leaks = leaks_in(data)
         duplicates = duplicates_in(data, "from the training rows into the test rows")
         record_warnings(_run, leaks + duplicates)
 
-    learner = LinearLearner(LinearOptions.among(config), starts_at_random=not table.data)
+    learner = LinearLearner(LinearOptions.among(config), starts_at_random=is_synthetic)
     split = hold_out(np.arange(len(data.y)), test_size, seed=f"{config['seed']}/test")
     return run_regression(_run, data, learner, split)

@@ -126,7 +126,7 @@ def load_boston(edition: int | str, drop: Any) -> Dataset:
     """The Boston table, as it was in 2017 or as corrected since."""
     path = SHIPPED["boston_regression"]
     data = load_table(TableOptions(data=path, target="MEDV", task="regression", drop=drop))
-    X = data.X.copy()
+    X = data.X.copy()  # `load_table` keeps its Dataset for the next run
     if edition == "corrected" and "CRIM" in data.names:
         X[CORRECTED_ROW, data.names.index("CRIM")] = CORRECTED_CRIM
     return replace(data, source=f"the Boston table ({edition})", X=X)
