@@ -30,7 +30,7 @@ PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".mp4", ".h
 
 
 def artifact_pairs(old: Record, new: Record) -> Iterator[Pair]:
-    # MongoDB keeps a name as it was given, and a folder as a file can be called.
+    # MongoDB keeps an artifact's name as given, while a run folder makes it a valid file name.
     old_names = {artifact_file_name(name): name for name in old.artifacts}
     for name in dict.fromkeys([*old_names, *new.artifacts]):
         place = Place(Part.ARTIFACT, (name,))
@@ -44,7 +44,7 @@ def artifact_pairs(old: Record, new: Record) -> Iterator[Pair]:
 
 
 def differing_files(old: Record, new: Record) -> list[str]:
-    """What both runs wrote in their working folders with other bytes, but for their artifacts."""
+    """The files, artifacts aside, that both runs wrote in their working folders and that differ."""
     if old.footprint is None:
         return []
     names = []
@@ -74,6 +74,7 @@ def _digest(record: Record, name: str | None) -> Digest | Lack:
 def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Iterator[Pair]:
     """The values in two files that differ; or else the pair of whole files."""
     name = files.place.name
+    # Only a run on a table is recorded by our code. A script may use these names for other files.
     if old.data and name in (MODEL_FILE, PREDICTIONS_FILE):
         yield from _pairs_in_our_file(files.place, old, new)
         return
@@ -113,6 +114,7 @@ def _our_arrays(content: bytes) -> dict[str, Any]:
 
 
 def _drop_leaf_weights(nodes: dict[str, np.ndarray]) -> None:
+    """Keep only the branches' thresholds. In a leaf, that field holds the leaf's weight."""
     is_branch = nodes["feature"] >= 0
     nodes["threshold"] = nodes["threshold"][is_branch]
 

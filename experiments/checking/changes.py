@@ -75,13 +75,14 @@ def changed_sources(old: Record, new: Record) -> list[str]:
     now = _source_digests(new)
     if old.mainfile in then and new.mainfile in now:  # a script may be renamed
         now[old.mainfile] = now.pop(new.mainfile)
-    names = set(then)
     # Each way of recording finds other sources, so a file new to the record may not be new.
     way = _way_of_recording(old)
     if way != _way_of_recording(new) or _failed_before_its_run(new):
-        names &= set(now)
-    elif way != "stock":
-        names |= set(now)
+        names = then.keys() & now.keys()
+    elif way == "stock":
+        names = set(then)
+    else:
+        names = then.keys() | now.keys()
     return sorted(name for name in names if then.get(name) != now.get(name))
 
 
@@ -123,7 +124,8 @@ def _changed_files(old: Record, new: Record) -> list[str]:
     now = _file_digests(new)
     names = [change.name for change in _changed(then, now)]
     if old.footprint and new.footprint and not new.failure:  # both lists are whole
-        names += sorted(then.keys() ^ now.keys())
+        in_only_one_run = then.keys() ^ now.keys()
+        names += sorted(in_only_one_run)
     return names
 
 

@@ -10,7 +10,7 @@ from experiments.checking.gaps import points_of
 from experiments.checking.pairs import Pair, Part
 from mlcore.score_names import names_a_score, names_a_timing, words_in
 
-# scikit-learn's own, which have a score's word or are often kept under one, as in scores.fit_time.
+# scikit-learn's timings would pass for scores by their names, as score_time and scores.fit_time do.
 _TIMING_OF_SKLEARN = re.compile(r"(mean_|std_)?(fit|score)_time")
 _WORDS_FOR_A_PLACE = {"dir", "logdir", "logdirs", "folder", "path", "host", "hostname", "url"}
 _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")
@@ -31,7 +31,7 @@ def looks_like_a_timing(pair: Pair, columns: list[str]) -> bool:
 
 
 def looks_like_a_location(pair: Pair) -> bool:
-    """Whether it may be a path, a machine or a process, which a rerun has others of."""
+    """Whether the value may name a path, a machine or a process. These change in a rerun."""
     if pair.place.part is Part.RESULT:
         return False
     words = set(words_in(pair.place.name))
@@ -45,7 +45,7 @@ def looks_like_a_location(pair: Pair) -> bool:
 def _is_named_like_a_score(pair: Pair) -> bool:
     keys = pair.place.keys
     if pair.place.part is Part.ARTIFACT:
-        keys = keys[1:]  # a file called scores.csv may have a column of times
+        keys = keys[1:]  # without the file's name, since scores.csv may have a column of times
     return names_a_score(" ".join(keys))
 
 

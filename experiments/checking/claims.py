@@ -72,6 +72,7 @@ def read_claims(path: str | Path) -> list[Claim]:
     is_a_list = isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)
     if not entries or not is_a_list:
         raise InputError(f"{path} must hold `claims:`, a list of claims")
+    # A second reading keeps the digits of `published`. All other numbers stay plain floats.
     entries_as_printed = read_mapping(path, parse_float=AsPrinted)["claims"]
     for entry, as_printed in zip(entries, entries_as_printed, strict=True):
         if "published" in entry:

@@ -80,7 +80,11 @@ class Differences:
 
     @property
     def are_real(self) -> bool:
-        """Whether they go beyond the last digits. Where those change, so may any file's bytes."""
+        """Whether the differences go beyond the last digits.
+
+        A change in the last digits may change any file's bytes. So a difference that cannot be
+        measured decides only if there is no other kind.
+        """
         measured = [difference for difference in self.found if difference.gap is not None]
         deciding = measured or self.found
         return bool(self.failure) or any(difference.is_real for difference in deciding)
@@ -112,9 +116,10 @@ class _Comparer:
         differences = self._differences
         for pairs_of in (result_pairs, info_pairs, metric_pairs):
             self._check_all(pairs_of(self._old, self._new))
-        has_numbers = self._has_compared_a_number
+        # Printed numbers stand in for recorded ones. The numbers in artifacts do not count here.
+        needs_printed_numbers = not self._has_compared_a_number
         self._check_all(artifact_pairs(self._old, self._new))
-        if not has_numbers:
+        if needs_printed_numbers:
             n_before = differences.n_compared
             self._check_all(output_pairs(self._old, self._new))
             differences.n_printed = differences.n_compared - n_before
@@ -131,7 +136,7 @@ class _Comparer:
                 self._check(pair)
             elif difference_in(pair) and wording not in shown_wording:
                 shown_wording.add(wording)
-                self._differences.reworded.append(self._whole(wording))
+                self._differences.reworded.append(self._pair_of_whole(wording))
 
     def _check(self, pair: Pair) -> None:
         if pair.was is Lack.ABSENT and self._may_have_been_added(pair):
@@ -152,9 +157,8 @@ class _Comparer:
 
     def _may_have_been_added(self, pair: Pair) -> bool:
         """Whether the record may lack this value for a good reason: later code records more."""
-        is_a_whole_artifact = pair.place.part is Part.ARTIFACT and len(pair.place.path) == 1
-        if is_a_whole_artifact and pair.place.name in self._old.artifacts:
-            return False
+        if _is_a_whole_artifact(pair.place) and pair.place.name in self._old.artifacts:
+            return False  # the record lists the file, so the file was lost
         return not self._has_same_code or is_partial_copy(self._old)
 
     def _why_skipped(self, pair: Pair, differs: bool) -> WhySkipped | None:
@@ -169,7 +173,7 @@ class _Comparer:
             return WhySkipped.CORRECTED
         if place == _LINEAR_BASELINE and self._is_baseline_in_doubt:
             return WhySkipped.LEFT_TO_THE_CLOCK
-        if place.part is Part.ARTIFACT and len(place.path) == 1:
+        if _is_a_whole_artifact(place):
             return _why_file_is_skipped(pair)
         return self._guess(pair)
 
@@ -188,18 +192,25 @@ class _Comparer:
         """The wording that this value is part of, if there is a good reason for that to change."""
         if self._old.data is None:  # then these are a script's own keys
             return None
-        has_moved = self._old.config != self._new.config  # and a note may name the file
-        if self._has_same_code and not has_moved and not self._is_baseline_in_doubt:
+        # A note may name the data's file, or say that a baseline was skipped.
+        has_data_moved = self._old.config != self._new.config
+        if self._has_same_code and not has_data_moved and not self._is_baseline_in_doubt:
             return None
         for wording in (*_WORDING, Place(Part.ARTIFACT, (_TREE_IN_WORDS,))):
-            if place.part is wording.part and place.path[: len(wording.path)] == wording.path:
+            start_of_path = place.path[: len(wording.path)]
+            if place.part is wording.part and start_of_path == wording.path:
                 return wording
         return None
 
-    def _whole(self, wording: Place) -> Pair:
+    def _pair_of_whole(self, wording: Place) -> Pair:
         if wording.part is not Part.INFO:
             return Pair(wording, was=None, now=None)
         return Pair(wording, _value_at(self._old, wording), _value_at(self._new, wording))
+
+
+def _is_a_whole_artifact(place: Place) -> bool:
+    """Whether the place is a file, and not a value inside a file."""
+    return place.part is Part.ARTIFACT and len(place.path) == 1
 
 
 def _value_at(record: Record, place: Place) -> Any:
@@ -252,8 +263,8 @@ def _is_baseline_left_to_the_clock(old: Record, new: Record) -> bool:
 def _corrected_places(old: Record) -> list[Place]:
     """The values that may differ because the old run's release had their formula wrong.
 
-    With more than two classes, its precision left out a class that was never predicted. Its runs
-    can be told by their lack of `test_to_train`.
+    With more than two classes, that release's precision left out a class that was never predicted.
+    The runs of that release can be told by their lack of `test_to_train`.
     """
     is_of_that_release = old.folds is not None and not old.folds.test_to_train
     has_many_classes = old.confusion is not None and len(old.confusion.labels) > 2

@@ -19,7 +19,7 @@ Points = dict[Position, Any]
 
 @dataclass(frozen=True)
 class Difference:
-    """A curve, list or array has one, which gives the values where it first departs."""
+    """For a whole curve, list or array, `was` and `now` are the values where it first departs."""
 
     place: Place
     was: Any
@@ -66,7 +66,7 @@ def points_of(value: Any, position: Position = ()) -> Points:
 
 
 def last_value(value: Any) -> Any:
-    """The end of a curve or a list. Any other value is its own."""
+    """The end of a curve or a list; any other value as it is."""
     if isinstance(value, Curve):
         value = list(value.points.values())
     return value[-1] if isinstance(value, list) and value else value
@@ -105,14 +105,14 @@ def _between_sequences(pair: Pair) -> Difference:
     if not differing:  # they differ only in their empty lists
         return Difference(pair.place, pair.was, pair.now)
 
-    real = [position for position, difference in differing.items() if difference.is_real]
-    first = (real or list(differing))[0]
+    real_positions = [position for position, difference in differing.items() if difference.is_real]
+    first = real_positions[0] if real_positions else next(iter(differing))
     return Difference(
         pair.place,
         was=differing[first].was,
         now=differing[first].now,
         gap=max(difference.gap or 0 for difference in differing.values()),
-        is_real=bool(real),
+        is_real=bool(real_positions),
         position=first,
         n_more=len(differing) - 1,
         end=_between_ends(pair),

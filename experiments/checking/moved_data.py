@@ -17,6 +17,7 @@ def with_moved_data(stored: dict[str, Any], places: Sequence[str]) -> dict[str, 
     config = stored
     for path in paths:
         config = _reading_from(path, config)
+    # An unchanged config is no mistake if it pointed at one of these places already.
     config_names_a_place = any(str(path) in str(config) for path in paths)
     if config == stored and not config_names_a_place:
         raise InputError(f"--data: the run's config names no file that is in {', '.join(places)}")
@@ -37,7 +38,8 @@ def _with_files_at(place: Path, value: Any) -> Any:
     """A config value, in which each name of a file that is at `place` leads there."""
     if isinstance(value, Mapping):
         return {key: _with_files_at(place, item) for key, item in value.items()}
-    if not isinstance(value, str) or "." not in value:
+    may_name_a_file = isinstance(value, str) and "." in value
+    if not may_name_a_file:
         return value
     name = Path(value).name
     candidate = place / name if place.is_dir() else place

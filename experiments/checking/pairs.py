@@ -145,9 +145,10 @@ def _by_column(mapping: dict[str, Any]) -> dict[str, Any]:
     """A frame as its index and columns, so that a column has a name. Another mapping as it is."""
     if mapping.keys() != _FRAME_KEYS:
         return mapping
-    names = ["index", *map(str, as_sequence(mapping["columns"]))]
+    column_names = [str(name) for name in as_sequence(mapping["columns"])]
+    names = ["index", *column_names]
     rows = as_sequence(mapping["data"])
-    is_a_table = all(len(as_sequence(row)) == len(names) - 1 for row in rows)
+    is_a_table = all(len(as_sequence(row)) == len(column_names) for row in rows)
     if not rows or not is_a_table or len(set(names)) < len(names):
         return mapping
     columns = [list(column) for column in zip(*rows, strict=True)]

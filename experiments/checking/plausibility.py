@@ -44,11 +44,13 @@ def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
 def _scores_in(last_values: list[Pair]) -> list[Pair]:
     """The result's numbers; failing those, all that are named like scores; failing those, all."""
     in_result = [pair for pair in last_values if pair.place.part is Part.RESULT]
-    # Of a history that is a list of mappings, only the last entry counts.
+    # A history may be a list of mappings. Its entries share their keys here, so the last one wins.
     by_score = {_without_entry(pair.place): pair for pair in in_result or last_values}
     latest = list(by_score.values())
     named_like_scores = [pair for pair in latest if names_a_score(pair.place.name)]
-    return latest if in_result else named_like_scores or latest
+    if in_result or not named_like_scores:
+        return latest
+    return named_like_scores
 
 
 def _without_entry(place: Place) -> tuple[str | int, ...]:

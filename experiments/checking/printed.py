@@ -63,15 +63,17 @@ def output_pairs(old: Record, new: Record) -> Iterator[Pair]:
 
 
 def numbers_in(text: str) -> dict[str, list[float]]:
-    """The numbers that follow each name, in order. A unit of time is part of the name."""
+    """The numbers that follow each name, in order. A time or a rate is named by its unit."""
     numbers: dict[str, list[float]] = {}
     for line in _NOISE.sub(" ", text).splitlines():
         name = UNNAMED
         start = 0
         for match in _NUMBER.finditer(line):
             words = _WORD.findall(line, start, match.start())
-            name = " ".join(words[-MOST_WORDS_IN_A_NAME:]) or name  # else a list goes on
-            numbers.setdefault(_with_unit(name, match["unit"]), []).append(float(match["digits"]))
+            if words:  # without words, the number continues a list under the previous name
+                name = " ".join(words[-MOST_WORDS_IN_A_NAME:])
+            key = _unit_or_name(name, match["unit"])
+            numbers.setdefault(key, []).append(float(match["digits"]))
             start = match.end()
     return numbers
 
@@ -87,7 +89,7 @@ def noise_in(text: str) -> str:
     return "\n".join(match.group() for match in _NOISE.finditer(text))
 
 
-def _with_unit(name: str, unit: str | None) -> str:
+def _unit_or_name(name: str, unit: str | None) -> str:
     # The words before a time may be those of a score, as in "loss 0.5 (3.1s)".
     if unit is None:
         return name

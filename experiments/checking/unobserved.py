@@ -100,7 +100,9 @@ def files_made_by(record: Record, paths: Iterable[str | Path]) -> list[str]:
         if stamp is None or is_script(path.name) or not path.is_file():
             continue
         modified = stamp.modified_ns / 1e9
-        if modified >= start and (modified <= end or path.name in record.artifacts):
+        is_from_the_run = start <= modified <= end
+        is_a_late_artifact = modified > end and path.name in record.artifacts
+        if is_from_the_run or is_a_late_artifact:
             made.append(str(path))
     return made
 
@@ -124,7 +126,7 @@ def _files_imported(path: Path, script_folder: Path) -> Iterator[Path]:
         folder = script_folder
         if level > 0:
             levels_up = min(level, len(path.parents))
-            folder = path.parents[levels_up - 1]
+            folder = path.parents[levels_up - 1]  # one dot means the module's own folder
             yield folder / "__init__.py"
         for part in parts:
             yield folder / f"{part}.py"

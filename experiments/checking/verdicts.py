@@ -112,6 +112,7 @@ def _differences(old: Record, new: Record, standard: Standard) -> Differences:
 
 
 def _distance(differences: Differences) -> tuple[bool, bool, float, bool]:
+    """A key that sorts reruns by how far they are from the record."""
     has_failed = bool(differences.failure)
     return has_failed, differences.are_real, differences.largest_gap, bool(differences)
 

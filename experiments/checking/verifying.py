@@ -43,7 +43,8 @@ def verify_runs(
         for run_id, new in ended:
             reruns[run_id].append(new)
         for old in records:
-            for path in _inputs_from_elsewhere(reruns[old.id][0], jobs[old.id]):
+            first_rerun = reruns[old.id][0]
+            for path in _inputs_from_elsewhere(first_rerun, jobs[old.id]):
                 warn(f"run {old.id} read {path}, which is not from the bundle")
             verdict = judge_reruns(old, reruns[old.id], standard)
             verdicts.append(replace(verdict, altered=altered[old.id]))
