@@ -23,31 +23,31 @@ def choose_class_targets(estimator: Any, labels: list[Any]) -> ClassTargets:
     """The labels, unless the estimator's parameters or scikit-learn's rules call for the codes."""
     label_array = np.array(labels)
     codes = np.arange(len(labels))
-    wants_labels, wants_codes = _parameters_wanting(estimator, labels)
+    label_parameter, code_parameter = _parameters_naming_classes(estimator, labels)
     refusing_scorer = None
     for scorer in _scorers(estimator):
         if _names_a_label(scorer, label_array):
-            wants_labels = "scoring"
+            label_parameter = "scoring"
         elif _refuses_labels(scorer, label_array):
             refusing_scorer = scorer
 
-    if wants_labels and _are_fractions(label_array):
+    if label_parameter and _are_fractions(label_array):
         raise InputError(
-            f"{wants_labels} names a label, but scikit-learn takes no fractions as classes; "
+            f"{label_parameter} names a label, but scikit-learn takes no fractions as classes; "
             "write the target's classes as whole numbers or as words"
         )
     hides_failures = bool(parameters_named(estimator, "error_score"))  # a search scores them NaN
-    if wants_labels and refusing_scorer and hides_failures:
+    if label_parameter and refusing_scorer and hides_failures:
         raise InputError(
-            f"{wants_labels} names a label, but scoring={refusing_scorer!r} does not take the "
+            f"{label_parameter} names a label, but scoring={refusing_scorer!r} does not take the "
             "labels; tell it the positive one, as in make_scorer(f1_score, pos_label=...)"
         )
-    if wants_labels:
-        return ClassTargets(label_array, wants_labels)
+    if label_parameter:
+        return ClassTargets(label_array, label_parameter)
     # Ties, random draws and lists such as `priors` go by the classes' sorted order.
     keeps_order = np.array_equal(np.sort(label_array), label_array)
-    if wants_codes or refusing_scorer or _are_fractions(label_array) or not keeps_order:
-        return ClassTargets(codes, wants_codes)
+    if code_parameter or refusing_scorer or _are_fractions(label_array) or not keeps_order:
+        return ClassTargets(codes, code_parameter)
     return ClassTargets(label_array)
 
 
@@ -63,8 +63,8 @@ def _are_fractions(labels: np.ndarray) -> bool:
     return labels.dtype.kind == "f"  # a Dataset holds whole labels as integers
 
 
-def _parameters_wanting(estimator: Any, labels: list[Any]) -> tuple[str | None, str | None]:
-    """A parameter that names classes by their labels, and one that names them by their codes."""
+def _parameters_naming_classes(estimator: Any, labels: list[Any]) -> tuple[str | None, str | None]:
+    """(name, None) if a parameter names classes by their labels; (None, name) if by their codes."""
     parameter = None
     named: set[Any] = set()
     for name, value in settings_of(estimator):
@@ -75,7 +75,7 @@ def _parameters_wanting(estimator: Any, labels: list[Any]) -> tuple[str | None, 
     # Beside the labels 01 and 02, a 1 is not meant as the second class's code.
     spellings = {*labels, *pd.to_numeric(labels, errors="coerce")}
     codes = set(range(len(labels)))
-    if named <= codes and not named <= spellings:
+    if named.issubset(codes) and not named.issubset(spellings):
         return None, parameter
     return parameter, None
 
@@ -122,6 +122,7 @@ def _names_a_label(scorer: Any, labels: np.ndarray) -> bool:
 
 
 def _ranks(labels: np.ndarray) -> np.ndarray:
+    """Each label's position among the sorted labels."""
     return np.sort(labels).searchsorted(labels)
 
 
@@ -134,7 +135,7 @@ def _trial_scores(scorer: Any, targets: np.ndarray) -> np.ndarray | None:
     n_classes = len(targets)
     drawn = random.integers(n_classes, size=_N_TRIAL_ROWS)
     codes = np.concatenate([np.arange(n_classes), drawn])
-    X = random.normal(codes).reshape(-1, 1)
+    X = random.normal(loc=codes).reshape(-1, 1)  # one feature: the class's code, plus noise
     y = targets[codes]
     try:
         with warnings.catch_warnings(action="ignore"):

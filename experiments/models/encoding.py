@@ -38,10 +38,12 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
     if not needs_frame and not _is_all_native(estimator):
         return _learn_one_hot(estimator, data, rows, sample)
 
-    if any(data.n_categories) or np.isnan(data.X).any():
+    has_categories_or_gaps = any(data.n_categories) or np.isnan(data.X).any()
+    if has_categories_or_gaps:
         _expand_for_other_members(estimator, [*native, *encoders], data, rows, sample)
-    may_name_columns = encoders or any("categorical_features" in m.get_params() for m in native)
-    names = data.names if may_name_columns else _plain_names(data.names)
+    # The columns keep their exact names if the user's parameters may refer to them.
+    may_list_columns = any("categorical_features" in model.get_params() for model in native)
+    names = data.names if encoders or may_list_columns else _plain_names(data.names)
     most_categories = MOST_NATIVE_CATEGORIES if native else None
     return _learn_frame(data, rows, names, most_categories)
 
@@ -64,6 +66,7 @@ def _sample(data: Dataset, rows: np.ndarray) -> inputs.Sample:
 
 
 def _plain_names(names: list[str]) -> list[str]:
+    """The names without refused characters. A changed name gains its position, to tell it apart."""
     plain_names = []
     for position, name in enumerate(names):
         plain = _REFUSED_IN_NAMES.sub("_", name)
@@ -74,7 +77,7 @@ def _plain_names(names: list[str]) -> list[str]:
 def _expand_for_other_members(
     estimator: Any, takers: list[Any], data: Dataset, rows: np.ndarray, sample: inputs.Sample
 ) -> None:
-    """Give each member that is none of the DataFrame's `takers` the columns it would get alone."""
+    """Put a one-hot step before each member that needs one. `takers` read the DataFrame itself."""
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import FunctionTransformer
 
@@ -88,7 +91,7 @@ def _expand_for_other_members(
                 f"one member of the ensemble needs a DataFrame, but {type(others[0]).__name__} "
                 "does not take its categories or missing values; put a ColumnTransformer before it"
             )
-        if len(others) < len(readers):
+        if len(others) < len(readers):  # the member is itself a mix of takers and others
             _expand_for_other_members(member, takers, data, rows, sample)
             continue
         encoding = _learn_one_hot(member, data, rows, sample)

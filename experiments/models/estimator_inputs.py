@@ -49,9 +49,8 @@ def readers_in(estimator: Any) -> dict[str, Any]:
         model_selection.FixedThresholdClassifier,
         model_selection.TunedThresholdClassifierCV,
     )
-    if not (
-        isinstance(estimator, handing_on) or is_search(estimator) or votes_or_stacks(estimator)
-    ):
+    is_a_wrapper = isinstance(estimator, handing_on) or is_search(estimator)
+    if not is_a_wrapper and not votes_or_stacks(estimator):
         return {}
     members = members_of(estimator)
     members.pop("final_estimator", None)  # it reads the other members' predictions
@@ -126,9 +125,10 @@ def encodes_columns(step: Any, sample: Sample) -> bool:
         return False
     if _trial_output(step, np.nan_to_num(sample.X), sample.y) is None:
         return True  # it takes a DataFrame, and no array
-    if hasattr(step, "get_support"):  # a selector leaves no text only if it happens to drop it
+    # A feature selector encodes nothing, though it may happen to drop every column of text.
+    if hasattr(step, "get_support"):
         return False
-    # Any transformer takes categories such as 1 and 2, as numbers.
+    # Any transformer takes categories such as 1 and 2 as numbers, so the last trial uses words.
     worded = sample.frame.copy()
     categorical_names = worded.select_dtypes("category").columns
     for name in categorical_names:
@@ -162,7 +162,8 @@ def takes_missing_values(estimator: Any, X: np.ndarray, y: np.ndarray) -> bool:
 def _imputes(step: Any, X: np.ndarray, y: np.ndarray) -> bool:
     with_gaps = X.copy()
     columns = np.arange(with_gaps.shape[1])
-    with_gaps[columns % len(with_gaps), columns] = np.nan
+    rows = columns % len(with_gaps)  # one gap in each column, along a diagonal that wraps around
+    with_gaps[rows, columns] = np.nan
     output = _trial_output(step, with_gaps, y)
     return output is not None and not np.isnan(output).any()
 
@@ -177,6 +178,8 @@ def _trial_output(step: Any, X: Any, y: np.ndarray) -> np.ndarray | None:
             copy = clone(step)
             copy.fit(X.copy(), y)
             output = copy.transform(X.copy())
-        return output.data if sparse.issparse(output) else np.asarray(output, float)
+        if sparse.issparse(output):
+            return output.data  # its stored entries, which include any NaN
+        return np.asarray(output, float)
     except Exception:  # a user's transformer may raise anything
         return None

@@ -47,6 +47,7 @@ class EstimatorLearner(Learner):
         model = EstimatorModel(estimator, encoding.encode, class_targets)
         importances = getattr(estimator, "feature_importances_", ())
         if len(importances) == len(encoding.owners):
+            # A feature's importance is the sum over the encoded columns that it owns.
             n_features = len(data.columns)
             model.importances = np.bincount(encoding.owners, importances, minlength=n_features)
         return model
@@ -63,7 +64,7 @@ class EstimatorLearner(Learner):
 
         targets, named_by = choose_class_targets(estimator, labels)
         codes = consecutive_codes(y, len(labels))
-        if np.array_equal(targets[y], codes[y]):
+        if np.array_equal(targets[y], codes[y]):  # so there is nothing else to try
             return _fitted_copy(estimator, X, targets[y], weights), targets
         if named_by:
             try:
@@ -97,7 +98,7 @@ class EstimatorModel(Model):
         self.class_targets = class_targets
         self.gives_probabilities = hasattr(fitted, "predict_proba")
         if class_targets is not None and not self.gives_probabilities:
-            _ask_for_a_margin_a_class(fitted)
+            _ask_for_margins_by_class(fitted)
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         estimator = self.estimator
@@ -112,7 +113,7 @@ class EstimatorModel(Model):
         elif hasattr(estimator, "decision_function"):
             outputs[:, seen_classes] = _squashed(_margins(estimator, encoded))
         else:
-            predicted = self.classify(X, outputs)
+            predicted = self.classify(X, outputs)  # our `classify` does not read `outputs`
             outputs[np.arange(len(X)), predicted] = 1
         return outputs
 
@@ -179,7 +180,7 @@ def _keeps_to_labels(fitted: Any, X: Any, y: np.ndarray) -> bool:
     return known.issuperset(np.unique(y)) and known.issuperset(predicted)
 
 
-def _ask_for_a_margin_a_class(fitted: Any) -> None:
+def _ask_for_margins_by_class(fitted: Any) -> None:
     """Turn a margin for each pair of classes into one for each class. No prediction changes.
 
     With three classes there are three pairs, so the margins' shape does not tell which they are.
@@ -190,13 +191,13 @@ def _ask_for_a_margin_a_class(fitted: Any) -> None:
     if attributes.get("decision_function_shape") == "ovo":
         fitted.set_params(decision_function_shape="ovr")
     elif isinstance(fitted, Pipeline):
-        _ask_for_a_margin_a_class(fitted[-1])
+        _ask_for_margins_by_class(fitted[-1])
     elif "final_estimator_" in attributes:  # it has learnt from the other members' margins
-        _ask_for_a_margin_a_class(fitted.final_estimator_)
+        _ask_for_margins_by_class(fitted.final_estimator_)
     else:
         for value in attributes.values():
             if is_estimator(value):
-                _ask_for_a_margin_a_class(value)
+                _ask_for_margins_by_class(value)
 
 
 def _margins(fitted: Any, X: Any) -> np.ndarray:

@@ -107,7 +107,8 @@ class SklearnForestLearner(Learner):
 
         # The fit runs on a thread of its own, so that the calling thread can take Ctrl-C.
         share_out(fit_forest, n_pieces=1, n_jobs=1, is_brief=False, tick=lambda: progress(0))
-        # On several threads, a prediction adds up the trees in whatever order they finish.
+        # On several threads, a prediction adds up the trees in whatever order they finish, and so
+        # its last digits vary.
         forest.set_params(n_jobs=1)
         class_targets = np.arange(len(data.labels)) if data.labels else None
         model = EstimatorModel(forest, encode, class_targets)

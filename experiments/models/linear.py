@@ -147,7 +147,7 @@ class PenalisedLearner(Learner):
         """
         is_free = []
         for width in expanded_widths(expansion.columns):
-            is_first_free = self.l2 > 0 or width == 1
+            is_first_free = self.l2 > 0 or width == 1  # a lone column, as of a number, is free
             is_free.append(is_first_free)
             is_free.extend([True] * (width - 1))
         return np.array(is_free)

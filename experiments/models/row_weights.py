@@ -50,13 +50,13 @@ def _takes_weights(estimator: Any) -> bool:
 
 
 def _weighted_members(estimator: Any) -> list[Any]:
-    """The models inside this one that must get the weights. None need to if it applies them."""
+    """The inner models that must get the weights; none if the estimator applies them itself."""
     from sklearn.calibration import CalibratedClassifierCV
     from sklearn.frozen import FrozenEstimator
     from sklearn.pipeline import Pipeline
 
     if isinstance(estimator, Pipeline):
-        return steps_of(estimator)[-1:]
+        return steps_of(estimator)[-1:]  # the model at its end; transformers need no weights
     # A calibrator takes weights even if its classifier cannot, and then fits that unweighted.
     passes_them_on = isinstance(estimator, CalibratedClassifierCV) or votes_or_stacks(estimator)
     if _takes_weights(estimator) and not passes_them_on:
@@ -146,11 +146,14 @@ def _request_if_open(consumer: Any, method: str, is_wanted: bool) -> None:
     if set_request is None:
         return
     routing = get_routing_for_object(consumer)
-    if not isinstance(routing, MetadataRequest):  # a router, which lists any request of its own
-        routing = dict(routing).get("$self_request")
-        if routing is None:
+    if isinstance(routing, MetadataRequest):
+        own_request = routing
+    else:  # a router, which lists any request of its own among its routes
+        own_route = dict(routing).get("$self_request")
+        if own_route is None:
             return
-        routing = routing.router
-    requests = getattr(routing, method).requests
-    if _WEIGHTS in requests and requests[_WEIGHTS] is None:
+        own_request = own_route.router  # despite its name, this field holds the MetadataRequest
+    requests = getattr(own_request, method).requests
+    is_open = _WEIGHTS in requests and requests[_WEIGHTS] is None
+    if is_open:
         set_request(sample_weight=is_wanted)

@@ -172,7 +172,8 @@ def _read_forest(
     n_places = [len(column.categories) + 1 if column.categories else 0 for column in columns]
     n_outputs = len(labels) if labels else 1
     n_stored_places = np.diff(forest.category_start).tolist()
-    if n_stored_places != n_places or forest.n_columns != n_outputs:
+    n_stored_outputs = forest.n_columns  # of a prediction, not of the table
+    if n_stored_places != n_places or n_stored_outputs != n_outputs:
         raise InputError(_MISFIT)
     return ForestModel(forest)
 

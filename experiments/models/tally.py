@@ -42,8 +42,10 @@ class Tally:
         if not len(known):
             return 0
         hashes = np.sort(row_hashes(X))
-        nearest_known = known.take(known.searchsorted(hashes), mode="clip")
-        return int((nearest_known == hashes).sum())
+        # If a hash is among the sorted `known`, it stands where it would be inserted.
+        positions = known.searchsorted(hashes)
+        found = known.take(positions, mode="clip")  # a position may be past the end
+        return int((found == hashes).sum())
 
     @property
     def was_trained_on(self) -> bool:
