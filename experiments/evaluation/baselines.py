@@ -113,7 +113,7 @@ def _jackknife_standard_error(evaluation: Evaluation, constant: Evaluation) -> f
     n_blocks = blocks.max() + 1
     if n_blocks < 2:
         return math.inf
-    is_kept = ~np.eye(n_blocks, dtype=bool)
+    is_kept = ~np.eye(n_blocks, dtype=bool)  # draw i keeps every block but block i
     metric = evaluation.scoring.metric
     ours = scores_by_draw(evaluation.predictions, metric, blocks, is_kept)
     theirs = scores_by_draw(constant.predictions, metric, blocks, is_kept)

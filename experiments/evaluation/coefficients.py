@@ -82,7 +82,7 @@ def _standard_errors(data: Dataset, model: LinearFit, is_free: np.ndarray) -> np
 
 def _by_term(terms: list[str], values: np.ndarray, labels: list[Any]) -> dict[str, Any]:
     """Each term's value. With more than two classes, that is a dict by class."""
-    if len(labels) <= 2:
+    if len(labels) <= 2:  # `values` then has a single row
         return dict(zip(terms, values[0].tolist(), strict=True))
     later_labels = labels[1:]  # these classes are measured from the first
     by_term = {}

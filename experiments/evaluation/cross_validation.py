@@ -106,7 +106,10 @@ def _load_table_for(learner: Learner, config: dict[str, Any]) -> Dataset:
 
 
 def _refuse_continuous_target(learner: EstimatorLearner, data: Dataset) -> None:
-    """Refuse numbers with two of three signs. Classes such as 0.5 and 1.5, or 1 to 26, have one."""
+    """Refuse a target that shows at least two of three signs of being continuous.
+
+    One sign is not enough: classes such as 0.5 and 1.5, or 1 to 26, show one.
+    """
     values = np.unique(data.labels or data.y)
     if not np.issubdtype(values.dtype, np.number) or len(values) == 2:
         return

@@ -135,7 +135,7 @@ def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool
         return False
     if _differ(values[first], values[second]).any():
         return False
-    changes = _differ(values[1:], values[:-1])
+    changes = _differ(values[1:], values[:-1])  # from each row to the next; rows are shuffled
     return bool(changes.mean() > LEAST_CHANGING_SHARE)
 
 

@@ -101,7 +101,8 @@ def _gives_away(x: np.ndarray, target: np.ndarray, n_classes: int, is_category: 
     if n_pairs < fewest_pairs:
         return False
     fewest_changes = FEWEST_CHANCE_CHANGES + CHANCE_CHANGES_A_BORDER * n_borders
-    if has_classes and n_pairs * neighbours.chance_gap < fewest_changes:
+    chance_changes = n_pairs * neighbours.chance_gap  # of class, between random neighbours
+    if has_classes and chance_changes < fewest_changes:
         return False
     variation_left = gaps.sum() - n_borders
     return bool(variation_left <= GIVEN_AWAY * n_pairs * neighbours.chance_gap)
