@@ -156,7 +156,7 @@ def _about_wording(pair: Pair) -> list[str]:
     now = _sentences(pair.now)
     gone = [f"{noun} gone: {sentence}" for sentence in then if sentence not in now]
     new = [f"new {noun}: {sentence}" for sentence in now if sentence not in then]
-    return gone + new or [f"the {noun}s have changed"]
+    return (gone + new) or [f"the {noun}s have changed"]
 
 
 def _sentences(entries: Any) -> list[str]:

@@ -109,12 +109,14 @@ def _roc(curve: Curve) -> Points:
     # The curve starts at the origin, where no row is called positive.
     positives = np.append(0, positives)
     negatives = np.append(0, negatives)
+    # The counts are running totals, so the last of each is the size of its whole class.
     return Points(x=negatives / negatives[-1], y=positives / positives[-1])
 
 
 def _precision_recall(curve: Curve) -> Points:
     positives, negatives = hits_by_threshold(curve.is_positive, curve.probability, curve.weights)
-    recall = positives / positives[-1]
+    all_positives = positives[-1]  # the counts are running totals
+    recall = positives / all_positives
     precision = positives / (positives + negatives)
     return Points(x=recall, y=precision)
 
@@ -123,7 +125,7 @@ def _calibration(curve: Curve) -> Points:
     """Return each bin's mean probability, and the share of its rows that are positive."""
     bins = np.minimum(curve.probability * N_BINS, N_BINS - 1).astype(int)
     sizes = np.bincount(bins)
-    is_shown = sizes >= min(LEAST_ROWS_IN_BIN, sizes.max())
+    is_shown = sizes >= min(LEAST_ROWS_IN_BIN, sizes.max())  # the fullest bin is always shown
     total = np.bincount(bins, curve.weights)[is_shown]
     predicted = np.bincount(bins, curve.weights * curve.probability)[is_shown]
     actual = np.bincount(bins, curve.weights * curve.is_positive)[is_shown]

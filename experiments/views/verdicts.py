@@ -109,7 +109,7 @@ def _score_as_json(score: AmongRepeats) -> dict[str, Any]:
 def _headline(verdict: Verdict) -> str:
     old = f"run {verdict.run_id}"
     new = _runs(verdict.rerun_ids)
-    ending = "s" if len(verdict.rerun_ids) == 1 else ""  # of a verb
+    ending = "s" if len(verdict.rerun_ids) == 1 else ""  # "run 2 gives", but "runs 2,3,4 give"
     extent = _extent(verdict)
     match verdict.finding:
         case Finding.IDENTICAL:
