@@ -15,7 +15,7 @@ from pathlib import Path
 from experiments.config.plain import to_json
 from experiments.execution.first_record import end_record
 from experiments.execution.job import Job, make_run
-from experiments.execution.process_tree import ProcessTree, process_tree
+from experiments.execution.process_tree import ProcessTree, crash_cause, process_tree
 from experiments.execution.stopping import Stop, StopWatch
 from experiments.probe.pruning import PRUNED
 from experiments.store.folders import FolderStore
@@ -50,7 +50,9 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWat
     if stop and status not in ("COMPLETED", PRUNED):
         end_record(store, run_id, stop)
     elif status == "RUNNING":
-        cause = last_words[0] if last_words else "its process crashed or was killed"
+        exit_status = tree.process.returncode
+        has_said_why = last_words and exit_status > 0  # before a signal, they are mere warnings
+        cause = last_words[0] if has_said_why else crash_cause(exit_status)
         end_record(store, run_id, Stop("FAILED", cause))
 
 

@@ -48,6 +48,13 @@ class ProcessTree:
                 self.process.terminate()
 
 
+def crash_cause(exit_status: int) -> str:
+    how = f"exit status {exit_status}"
+    with suppress(ValueError):
+        how = signal.Signals(-exit_status).name
+    return f"its process crashed or was killed: {how}"
+
+
 @contextmanager
 def process_tree(
     words: Sequence[str], environment: Mapping[str, str], **options: Any

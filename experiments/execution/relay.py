@@ -1,10 +1,14 @@
 """Copying a trial's record from a worker's scratch store into the real one, while it runs."""
 
 import json
+import os
+import platform
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from experiments.execution.first_record import now_as_text
 from experiments.store.digests import Stamp, stamp_of
 from experiments.store.files import write_from
 from experiments.store.folders import FolderStore
@@ -13,7 +17,7 @@ from experiments.store.metrics_file import JOURNAL
 from experiments.store.records import digest_in
 
 OUTPUT = "cout.txt"
-MOST_OUTPUT_BYTES = 2**23  # at a time, so that a talkative trial takes little memory
+MOST_OUTPUT_BYTES = 2**21  # at a time, so that a talkative trial takes little memory
 # The journal before metrics.json, so that a point which moves meanwhile is not missed.
 _SMALL_FILES = ("run.json", "config.json", "info.json", JOURNAL, "metrics.json")
 
@@ -61,14 +65,28 @@ def take_in(news: News, store: FolderStore, run_id: int | None) -> int:
     offset = news.seen.n_output_bytes - len(news.output)
     write_from(store.path / str(run_id) / OUTPUT, offset, news.output)
     store.fill(run_id, files)
+    if news.seen.stamps[JOURNAL] is None:  # its points have moved, or are of an earlier try
+        (store.path / str(run_id) / JOURNAL).unlink(missing_ok=True)
     return run_id
 
 
+def keep_alive(store: FolderStore, run_id: int) -> None:
+    """Renew the heartbeat of a relayed run that has no news."""
+    run_json = (store.path / str(run_id) / "run.json").read_bytes()
+    store.fill(run_id, {"run.json": _as_running(run_json)})
+
+
 def _as_running(run_json: bytes) -> bytes:
-    """Its artifacts and its last status come only with the whole record."""
+    """Its artifacts, its resources and its last status come only with the whole record.
+
+    It counts as alive while this process is, whatever the worker's machine and its clock.
+    """
     run = json.loads(run_json)
     run.pop("stop_time", None)
-    return json.dumps(run | {"status": "RUNNING", "artifacts": []}).encode()
+    run |= {"status": "RUNNING", "heartbeat": now_as_text(), "artifacts": [], "resources": []}
+    client = {"pid": os.getpid(), "started": time.time(), "hostname": platform.node()}
+    run["meta"]["process"] = client
+    return json.dumps(run).encode()
 
 
 def _keep_sources(store: FolderStore, experiment: dict[str, str]) -> None:

@@ -2,6 +2,7 @@
 
 import re
 import time
+import uuid
 from collections.abc import Callable, Generator, Hashable, Iterable
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
 from contextlib import suppress
@@ -87,7 +88,7 @@ class _Queue:
         self.running: dict[Future[Any], Task] = {}
         self._store = store
         self._workers = workers
-        self._waiting = (Task(key, job) for key, job in jobs)
+        self._waiting = (Task(key, _with_uid(job)) for key, job in jobs)
         self._suspects: list[Task] = []
         self._next_relay = 0.0
         self._is_trying_a_suspect = False
@@ -203,6 +204,11 @@ class _Queue:
         footprint = replace(record.footprint, made_by=writers)
         self._store.update_meta(record.id, footprint=vars(footprint))
         return self._store.read(record.id)
+
+
+def _with_uid(job: AnyJob) -> AnyJob:
+    """Its first record and every try share a uid, or MongoDB would take each for another run."""
+    return replace(job, meta={"uid": uuid.uuid4().hex} | job.meta)
 
 
 def _cause(error: Exception) -> str:

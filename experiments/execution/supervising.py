@@ -1,7 +1,6 @@
 """One run of a user's command, from its start to its finished record."""
 
 import os
-import signal
 import sys
 import threading
 import time
@@ -17,7 +16,7 @@ from experiments.execution.job import Job
 from experiments.execution.launch import Event, Launch, launched
 from experiments.execution.layout import Layout
 from experiments.execution.outputs import find_outputs, keep_outputs
-from experiments.execution.process_tree import GRACE_SECONDS
+from experiments.execution.process_tree import GRACE_SECONDS, crash_cause
 from experiments.execution.program import CommandJob, Program, odd_seed
 from experiments.execution.reading import Reading
 from experiments.execution.recorder import Recorder
@@ -67,7 +66,7 @@ def why_no_run(launch: Launch) -> str:
     status = launch.exit_status
     last_words = launch.last_words()
     if status < 0:
-        return f"{NO_RUN}: {_crash(status)}"
+        return f"{NO_RUN}: {crash_cause(status)}"
     if status > 0:
         cause = last_words or f"it exited with {status}"
         return f"{NO_RUN}: {cause}"
@@ -225,7 +224,7 @@ class _Trial:
             return ending["status"], ending["fail_trace"]
         if self.has_no_run:
             return "FAILED", [f"{self._job.program.label} {why_no_run(self._launch)}"]
-        return "FAILED", [_crash(self._launch.exit_status)]
+        return "FAILED", [crash_cause(self._launch.exit_status)]
 
     def _footprint(self) -> Footprint:
         launch = self._launch
@@ -269,13 +268,6 @@ def _import_paths(folders_by_name: dict[str, str], modules: list[str]) -> list[s
         if os.path.join(folder, name) in places and folder not in paths:
             paths.append(folder)
     return paths
-
-
-def _crash(exit_status: int) -> str:
-    how = f"exit status {exit_status}"
-    with suppress(ValueError):
-        how = signal.Signals(-exit_status).name
-    return f"its process crashed or was killed: {how}"
 
 
 def _show(output: BinaryIO) -> None:

@@ -52,6 +52,7 @@ class Caution:
 class Process:
     pid: int
     started: float | int
+    hostname: str | None = None  # if it is not the run's: a client that relays a worker's record
 
 
 @dataclass(frozen=True)

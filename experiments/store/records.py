@@ -154,7 +154,7 @@ class Record(ABC):
         if self.run["status"] != "RUNNING":
             return self.run["status"]
         process = read_field(Process, self.meta.get("process"))
-        if process and self.host.get("hostname") == platform.node():
+        if process and (process.hostname or self.host.get("hostname")) == platform.node():
             is_alive = liveness.is_alive(process)
         else:
             is_alive = liveness.has_recent_heartbeat(self.last_seen)
