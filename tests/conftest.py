@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -116,6 +117,12 @@ def cli(capsys):
 @pytest.fixture
 def spawn():
     """Starts `python ...`; whatever still runs when the test ends is stopped."""
+    with spawning() as start:
+        yield start
+
+
+@contextmanager
+def spawning():
     started = []
 
     def start(line, *more, **options):
@@ -188,26 +195,34 @@ def free_port():
     return port
 
 
-def cluster(spawn, folders):
-    """Return a Dask scheduler's address, and its workers' processes.
+class Cluster(NamedTuple):
+    address: str
+    scheduler: subprocess.Popen
+    workers: list[subprocess.Popen]
+
+
+def cluster(spawn, folders, worker_options="--no-nanny --nthreads 1"):
+    """Return a Dask cluster.
 
     Each worker starts in one of these new folders, from which a relative path leads nowhere.
+    Its temporary files go there too.
     """
     from distributed import Client
 
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
-    options = {"stdout": None, "stderr": None, "env": os.environ | {"ON_WORKER": "1"}}
+    options = {"stdout": None, "stderr": None}
     local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
-    spawn(f"-m distributed.cli.dask_scheduler --port {port} {local}", **options)
+    scheduler = spawn(f"-m distributed.cli.dask_scheduler --port {port} {local}", **options)
     workers = []
     for folder in folders:
         Path(folder).mkdir()
-        line = f"-m distributed.cli.dask_worker {address} --no-nanny --nthreads 2 {local}"
-        workers.append(spawn(line, cwd=folder, **options))
+        line = f"-m distributed.cli.dask_worker {address} {worker_options} {local}"
+        env = os.environ | {"ON_WORKER": "1", "TMPDIR": str(Path(folder).absolute())}
+        workers.append(spawn(line, cwd=folder, env=env, **options))
     with Client(address, timeout=60) as client:
         client.wait_for_workers(len(folders), timeout=60)
-    return address, workers
+    return Cluster(address, scheduler, workers)
 
 
 def run_stock_example():

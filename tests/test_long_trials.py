@@ -6,48 +6,14 @@ import signal
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 from conftest import finish, wait_for
 from made_up_runs import listed_ids
 from project_files import footprint_of, swept, write, write_training
+from running_trials import ENDLESS, HANGING_AT_2, child_of, has_points, is_gone, statuses
 
 from experiments.store.folders import FolderStore
 from experiments.sweeps.watch import seconds_left
-
-ENDLESS = "linear_regression method=batch n_samples=50 epochs=999999999"
-# The child leaves the trial's process group, as a daemon or a data loader may.
-HANGING_AT_2 = """
-    _run.log_scalar("loss", 1 / n)
-    if n == 2:
-        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
-        print("child", child.pid)
-        time.sleep(600)
-"""
-
-
-def statuses():
-    records, _ = FolderStore("runs").read_all()
-    return [record.status for record in records]
-
-
-def has_points(run_id):
-    store = FolderStore("runs")
-    return run_id in store.ids() and bool(store.read(run_id).curves())
-
-
-def child_of(run_id):
-    output = Path(f"runs/{run_id}/cout.txt")
-    wait_for(lambda: output.exists() and "child" in output.read_text())
-    return int(output.read_text().split("child ")[1].split()[0])
-
-
-def is_gone(process_id):
-    try:
-        return psutil.Process(process_id).status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
-
 
 # Live
 

@@ -6,13 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import cluster, edit_json, read_json, run_stock_example
+from conftest import edit_json, read_json, run_stock_example
 from made_up_runs import listed_ids
 from made_up_scripts import CLAIM, write_script
-from project_files import swept, write_training
-
-from experiments.execution.cluster import run_sent_command
-from experiments.execution.program import CommandJob, Program
 
 SWEEP = "sweep code/train.py dataset.path=table.csv optimiser.lr=0.001,0.1 seed=7"
 
@@ -121,44 +117,6 @@ def test_a_script_that_cannot_start_is_refused(cli, head, causes):
 
 def test_an_absent_script_is_refused(cli):
     assert cli("sweep absent.py n=1,2").is_refusal("absent.py")
-
-
-def test_a_script_travels_to_a_dask_cluster_with_its_modules_and_data(cli, spawn, stock_run):
-    address, _ = cluster(spawn, ["one"])
-    source = Path("code/dataset.py").absolute()
-    no_shared_disk = f"import os\nassert not os.getenv('ON_WORKER') or __file__ != '{source}'\n"
-    source.write_text(source.read_text() + no_shared_disk)
-    found = cli(SWEEP, "--json", "--scheduler", address).json
-    assert found["ranking"][0]["mean"] == stock_run["result"]["mse"]
-    assert listed_ids(cli) == [1, 2, 3]
-    assert cli("rerun 3 --trust").status == 0
-
-    # On a worker, a trial is the main thread of a process that may have children.
-    body = """
-        import multiprocessing, signal
-        signal.signal(signal.SIGALRM, print)
-        Path("out.txt").write_text(os.environ["ON_WORKER"])
-        with multiprocessing.Pool(1) as pool:
-            return pool.apply(abs, [-_run._id])
-    """
-    write_training(body)
-    assert swept(cli, "train.py --scheduler", address)["ranking"][0]["mean"] == 5
-    assert Path("runs/5/_files/out.txt").read_text() == "1"
-    assert Path("out.txt").read_text() == "1"
-
-
-def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent():
-    write_training("import model; return model.GAIN * float(open('data/1.txt').read())")
-    sent = {
-        "/client/train.py": Path("train.py").read_bytes(),
-        "/client/model.py": b"GAIN = 2",
-        "/client/data/1.txt": b"3",
-    }
-    program = Program(["python", "train.py"], "/client", interpreter="/client/python")
-    files, _ = run_sent_command(CommandJob(program), run_id=7, sent=sent)
-    record = json.loads(files["run.json"])
-    assert record["result"] == 6
-    assert list(record["meta"]["footprint"]["inputs"]) == ["/client/data/1.txt"]
 
 
 def test_named_configs_that_give_different_functions_are_different_trials(cli):

@@ -1,11 +1,9 @@
-import json
-import shutil
 import statistics
 from pathlib import Path
 
 import psutil
 import pytest
-from conftest import cluster, finish, read_json, wait_for
+from conftest import read_json, wait_for
 
 from experiments.articles.data import FOLDER
 
@@ -154,28 +152,3 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn):
     assert len(set(trials(cli))) == 30
     assert n_recorded() == 30
     wait_for(lambda: not any(map(is_alive, workers)), seconds=20)
-
-
-def test_a_dask_cluster_gives_the_same_results_even_if_a_worker_is_killed(cli, spawn):
-    address, workers = cluster(spawn, ["one", "two"])
-    shutil.copy(FOLDER / "boston.csv", "houses.csv")
-    line = "sweep forest data=houses.csv target=MEDV n_trees=30,60 seed=1..12"
-    process = spawn(f"-m experiments {line} --scheduler {address} -F cluster")
-    wait_for(lambda: n_recorded("cluster") >= 4)
-    workers[0].kill()
-    assert n_recorded("cluster") < 24
-    assert finish(process).status == 0
-    assert n_recorded("cluster") == 24
-    assert cli(line).status == 0
-    assert trials(cli, "cluster") == trials(cli)
-    assert cli("rerun 5 -F cluster").status == 0
-    assert not list(Path("two").rglob("run.json"))
-
-    # A study too, while there is a cluster.
-    methods = {str(n): {"experiment": "forest", "config": {"n_trees": n}} for n in (2, 3)}
-    tables = {"houses": {"data": "houses.csv", "target": "MEDV"}}
-    Path("study.json").write_text(json.dumps({"tables": tables, "methods": methods}))
-    there = cli(f"study study.json --json --scheduler {address} -F study").json
-    here = cli("study study.json --json").json
-    assert there["means"] == here["means"]
-    assert there["ranks"]

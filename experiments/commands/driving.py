@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager
 
 from experiments.commands.arguments import mirroring
 from experiments.commands.written_files import settle_files
-from experiments.execution.cluster import cluster_workers
+from experiments.execution.cluster.workers import cluster_workers
 from experiments.execution.workers import Workers, local_workers
 from experiments.store.fields import SweepTrial
 from experiments.store.folders import FolderStore

@@ -25,7 +25,7 @@ from experiments.store.folders import FolderStore, shared_file
 
 MOST_CACHED_SOURCES = 1000
 _SCRATCH_STORE = "runs"
-_FILES_WITH_PATHS = ("run.json", "config.json", "info.json")
+FILES_WITH_PATHS = ("run.json", "config.json", "info.json")
 
 # A Sacred experiment, its output's capture and the working directory belong to the whole process.
 _one_at_a_time = threading.Lock()
@@ -60,17 +60,32 @@ class TrialFiles(NamedTuple):
     shared: dict[str, bytes]  # by their place in a store
 
 
-def run_job(job: Job, sent: Mapping[str, bytes]) -> TrialFiles:
-    """The job's record. `sent` holds the tables that it needs, if they had to travel."""
+def run_job(job: Job) -> TrialFiles:
+    """The job's record."""
     with _one_at_a_time, scratch_folder(label=job.token) as scratch:
         store = _ScratchStore(scratch / _SCRATCH_STORE)
-        if not sent and job.copies is None and os.path.isdir(job.cwd):
-            make_run(job, job.config, job.cwd, store)
-            return store.files()
-        view = View(str(scratch.resolve() / "root"), job.cwd, is_staged=True)
-        _stage(job, sent, view)
-        make_run(job, _confined(job, view), view.inside(job.cwd), store)
-        return _with_original_paths(store.files(), view)
+        record_job(job, scratch, store)
+        own, shared = store.files()
+        return TrialFiles(with_original_paths(own, scratch), shared)
+
+
+def record_job(job: Job, scratch: Path, store: FolderStore) -> None:
+    """Make the run. Its record may name places in `scratch`: see `with_original_paths`."""
+    if job.copies is None and os.path.isdir(job.cwd):
+        make_run(job, job.config, job.cwd, store)
+        return
+    view = View(_root_of_view(scratch), job.cwd, is_staged=True)
+    _stage(job, view)
+    make_run(job, _confined(job, view), view.inside(job.cwd), store)
+
+
+def with_original_paths(files: Mapping[str, bytes], scratch: Path) -> dict[str, bytes]:
+    """The files of a record that `record_job` made, with the paths as the client knows them."""
+    root_in_json = json.dumps(_root_of_view(scratch))[1:-1].encode()  # without the quotes
+    restored = dict(files)
+    for name in files.keys() & FILES_WITH_PATHS:
+        restored[name] = files[name].replace(root_in_json, b"")
+    return restored
 
 
 def folder_of_running(job: Job, temporary_files: Path) -> Path | None:
@@ -78,7 +93,11 @@ def folder_of_running(job: Job, temporary_files: Path) -> Path | None:
     return next(temporary_files.glob(f".*-{job.token}/{_SCRATCH_STORE}/1"), None)
 
 
-def _stage(job: Job, sent: Mapping[str, bytes], view: View) -> None:
+def _root_of_view(scratch: Path) -> str:
+    return str(scratch.resolve() / "root")
+
+
+def _stage(job: Job, view: View) -> None:
     def place_for(original: str) -> Path:
         absolute_path = str(absolute(original, job.cwd))
         path = Path(view.inside(absolute_path))
@@ -86,8 +105,6 @@ def _stage(job: Job, sent: Mapping[str, bytes], view: View) -> None:
         return path
 
     os.makedirs(view.inside(job.cwd), exist_ok=True)
-    for original, content in sent.items():
-        place_for(original).write_bytes(content)
     for original, file in (job.copies or {}).items():
         place_for(original).symlink_to(file)
 
@@ -104,13 +121,6 @@ def _confined(job: Job, view: View) -> dict[str, Any]:
             original = absolute(name, job.cwd)
             config[key] = view.inside(str(original))
     return config
-
-
-def _with_original_paths(trial: TrialFiles, view: View) -> TrialFiles:
-    root_in_json = json.dumps(view.root)[1:-1].encode()  # without the quotes
-    for name in _FILES_WITH_PATHS:
-        trial.files[name] = trial.files[name].replace(root_in_json, b"")
-    return trial
 
 
 def make_run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None:
@@ -149,19 +159,12 @@ class _ScratchStore(FolderStore):
         return kept
 
     def files(self) -> TrialFiles:
-        own, shared = files_of_run(self, run_id=1)
-        return TrialFiles(own, self._sources | shared)
-
-
-def files_of_run(store: FolderStore, run_id: int) -> TrialFiles:
-    """The files of a scratch store's only run, to be sent to the real one."""
-    folder = store.path / str(run_id)
-    own = [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
-    shared = [*store.path.glob("_sources/*"), *store.path.glob("_resources/*")]
-    return TrialFiles(
-        files={path.relative_to(folder).as_posix(): path.read_bytes() for path in own},
-        shared={path.relative_to(store.path).as_posix(): path.read_bytes() for path in shared},
-    )
+        folder = self.path / "1"
+        own = [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
+        files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in own}
+        resources = self.path.glob("_resources/*")
+        shared = {f"_resources/{path.name}": path.read_bytes() for path in resources}
+        return TrialFiles(files, self._sources | shared)
 
 
 @functools.lru_cache(MOST_CACHED_SOURCES)

@@ -7,6 +7,7 @@ import sys
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from experiments.execution import reaper
@@ -16,6 +17,7 @@ GRACE_SECONDS = 5  # for a trial that is told to stop to save its work
 
 # It is sent the trial's process group, and then waits. Its input ends only if the runner dies.
 _WATCHDOG = 'read group; read never; exec "$@" "$group"'
+_REMOVAL = 'sleep 2; rm -rf -- "$1"'  # once the reaper has ended all that may write there
 
 
 class ProcessTree:
@@ -62,7 +64,8 @@ def process_tree(
     """The running command; afterwards, it is gone. `options` are those of `Popen`."""
     mark = uuid.uuid4().hex
     marked = {**environment, reaper.MARK_VARIABLE: mark}
-    with _watchdog(mark) as watchdog:
+    reap = [sys.executable, "-I", "-S", reaper.__file__, mark]
+    with _watchdog(reap) as watchdog:
         try:
             process = subprocess.Popen(words, env=marked, start_new_session=True, **options)
         except OSError as error:
@@ -77,16 +80,21 @@ def process_tree(
 
 
 @contextmanager
-def _watchdog(mark: str) -> Iterator["subprocess.Popen[bytes] | None"]:
-    """A shell that runs the reaper if this process is killed. None where there is no such shell."""
+def removed_if_killed(folder: Path) -> Iterator[None]:
+    with _watchdog(["/bin/sh", "-c", _REMOVAL, "removal", str(folder)]):
+        yield
+
+
+@contextmanager
+def _watchdog(words: Sequence[str]) -> Iterator["subprocess.Popen[bytes] | None"]:
+    """A shell that runs a command if this process is killed. None where there is no such shell."""
     if os.name != "posix":
         yield None
         return
-    reap = [sys.executable, "-I", "-S", reaper.__file__, mark]
     # A trial may itself be a runner, whose watchdog must outlast the ending of that trial.
     environment = {name: os.environ[name] for name in os.environ if name != reaper.MARK_VARIABLE}
     with subprocess.Popen(
-        ["/bin/sh", "-c", _WATCHDOG, "watchdog", *reap],
+        ["/bin/sh", "-c", _WATCHDOG, "watchdog", *words],
         bufsize=0,
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,

@@ -36,6 +36,10 @@ class News:
     output: bytes  # that follows what was seen
     seen: Seen  # once these are taken in
 
+    @property
+    def is_cut_short(self) -> bool:
+        return len(self.output) == MOST_OUTPUT_BYTES
+
 
 def news_in(run_folder: Path, seen: Seen) -> News | None:
     """What is new in a run's folder. None if the run has not begun, or its folder is gone."""

@@ -4,7 +4,7 @@ import re
 import time
 import uuid
 from collections.abc import Callable, Generator, Hashable, Iterable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, CancelledError, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -15,13 +15,12 @@ from experiments.execution.job import Job, TrialFiles
 from experiments.execution.outputs import writers_of
 from experiments.execution.process_tree import GRACE_SECONDS
 from experiments.execution.relay import Seen, take_in
-from experiments.execution.stopping import INTERRUPTION, Stop
+from experiments.execution.stopping import INTERRUPTION, Stop, WorkersLost, cause_of
 from experiments.execution.workers import AnyJob, Workers
 from experiments.store.files import persistently
 from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.metrics_file import JOURNAL
 from experiments.store.records import DamagedRecord
-from mlcore.errors import Failure, InputError
 
 TICK_SECONDS = 0.5
 LIVE_AFTER_SECONDS = 1.0  # a warm worker's run that ends sooner is written whole
@@ -108,14 +107,14 @@ class _Queue:
     def collect(self, future: Future[Any]) -> FolderRecord | None:
         """The record of a job that has ended; None if it will be run again."""
         task = self.running[future]
+        self._note_id(future, task)
         if task.run_id is None:  # or an interrupt could add its record a second time
             del self.running[future]
         record: FolderRecord | None
         try:
             record = self._record_from(task, sent_back=future.result())
-        except CancelledError:
-            message = "the cluster has dropped the trials; the same command runs the rest"
-            raise Failure(message) from None
+        except WorkersLost:
+            raise
         except BrokenExecutor as error:
             record = self._after_a_crash(task, error)
         except Exception as error:
@@ -130,7 +129,8 @@ class _Queue:
         if time.monotonic() < self._next_relay:
             return
         self._next_relay = time.monotonic() + TICK_SECONDS
-        for task in self.running.values():
+        for future, task in self.running.items():
+            self._note_id(future, task)
             if task.run_id or task.seconds > LIVE_AFTER_SECONDS:
                 self._relay(task)
 
@@ -141,6 +141,7 @@ class _Queue:
         ending = [each for each, task in self.running.items() if self._workers.interrupt(task.job)]
         wait(ending, timeout=2 * GRACE_SECONDS)
         for future, task in self.running.items():
+            self._note_id(future, task)
             has_record = future.done() and not future.cancelled() and not future.exception()
             with suppress(OSError, DamagedRecord):  # the other jobs' records must still be closed
                 if has_record:
@@ -148,6 +149,12 @@ class _Queue:
                 elif task.run_id:
                     self._end(task, INTERRUPTION)
         self._close_suspects_records()
+
+    def _note_id(self, future: Future[Any], task: Task) -> None:
+        if task.run_id is None:
+            task.run_id = self._workers.run_id_of(future)
+            if task.run_id:  # until now, it has waited for its worker
+                task.since = time.monotonic()
 
     def _relay(self, task: Task) -> None:
         news = self._workers.news_of(task.job, task.seen)
@@ -188,6 +195,10 @@ class _Queue:
     def _submit(self, task: Task) -> None:
         task = Task(task.key, task.job, task.run_id)  # a suspect starts anew, under its old id
         job = task.job
+        queued = self._workers.submit_queued(job, self._store)
+        if queued:
+            self.running[queued] = task
+            return
         if isinstance(job, Job) and not job.is_isolated:
             self.running[self._workers.submit(job)] = task
             return
@@ -212,12 +223,8 @@ def _with_uid(job: AnyJob) -> AnyJob:
 
 
 def _cause(error: Exception) -> str:
-    if isinstance(error, InputError):
-        return str(error)
-    kind = type(error).__name__
-    has_crashed = isinstance(error, BrokenExecutor) or kind == "KilledWorker"  # Dask's error
-    if not has_crashed:
-        return f"{kind}: {error}"
+    if not isinstance(error, BrokenExecutor):
+        return cause_of(error)
     exit_codes = _EXIT_CODES.search(str(error))
     if exit_codes:
         return f"its process crashed or was killed: {exit_codes[1]}"

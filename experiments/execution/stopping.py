@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from experiments.store.files import write_json
+from mlcore.errors import Failure, InputError
 
 STOP_FILE = ".stop"  # in the run's folder, so that the request can come from another machine
 
@@ -22,6 +23,24 @@ class Stop:
 
 
 INTERRUPTION = Stop("INTERRUPTED")
+
+
+class TrialError(Exception):
+    """A trial has ended without closing its record. The text is the whole cause."""
+
+
+class TrialCrash(TrialError):
+    """Its process has died, which may not be the trial's fault."""
+
+
+class WorkersLost(Failure):
+    """No trial can go on, through no fault of its own."""
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, InputError | TrialError):
+        return str(error)
+    return f"{type(error).__name__}: {error}"
 
 
 def request_stop(run_folder: Path, stop: Stop) -> None:

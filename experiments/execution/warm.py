@@ -76,7 +76,7 @@ class WarmPool:
 def _run_interruptibly(job: Job) -> TrialFiles:
     _on_interrupt(_raise_interrupted)
     try:
-        return run_job(job, sent={})
+        return run_job(job)
     finally:
         _on_interrupt(signal.SIG_IGN)
 

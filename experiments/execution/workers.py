@@ -33,13 +33,21 @@ class Workers(ABC):
     def capacity(self) -> int:
         """How many jobs to keep submitted."""
 
-    @abstractmethod
     def submit(self, job: Job) -> Future[TrialFiles]:
         """For a job that is not isolated."""
+        raise NotImplementedError
 
-    @abstractmethod
     def submit_isolated(self, job: AnyJob, store: FolderStore, run_id: int) -> Future[Any]:
         """The future gives the record's files, or None if they are already in the store."""
+        raise NotImplementedError
+
+    def submit_queued(self, job: AnyJob, store: FolderStore) -> Future[None] | None:
+        """In place of those two, for workers that put each job on record once it starts."""
+        return None
+
+    def run_id_of(self, future: Future[Any]) -> int | None:
+        """The id that a queued job has got by now."""
+        return None
 
     def news_of(self, job: AnyJob, seen: Seen) -> News | None:
         """What a running job has recorded since, unless it records in the store itself."""
@@ -80,7 +88,7 @@ class _LocalWorkers(Workers):
             return self.warm_pool.submit(job)
         future: Future[TrialFiles] = Future()
         try:
-            future.set_result(run_job(job, sent={}))
+            future.set_result(run_job(job))
         except Exception as error:
             future.set_exception(error)
         return future

@@ -1,0 +1,286 @@
+"""On the client: looking after the trials, from the event loop of Dask's own thread.
+
+A task that has got a worker waits for the client's word. So only a trial that runs is on record,
+and Dask cannot start a trial again by itself, which might crash one worker after another.
+"""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Coroutine
+from concurrent.futures import CancelledError
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from experiments.execution.cluster.hosting import exchange, host_trial
+from experiments.execution.cluster.messages import TOPIC, Order, Reply, Shipment
+from experiments.execution.cluster.receiving import IncomingRecord
+from experiments.execution.cluster.sending import SentFiles
+from experiments.execution.process_tree import GRACE_SECONDS
+from experiments.execution.program import CommandJob
+from experiments.execution.runner import LIVE_AFTER_SECONDS
+from experiments.execution.stopping import INTERRUPTION, Stop, TrialCrash, TrialError, WorkersLost
+from experiments.execution.workers import AnyJob
+from experiments.terminal.streams import tell, warn
+
+TICK_SECONDS = 1.0  # a worker saves its record only every other second
+HANDOVER_SECONDS = 3  # after an interrupted trial's grace, for its record to arrive
+MOST_FALSE_STARTS = 3  # of a task that Dask gives up before it has begun
+MOST_SILENT_TICKS = 3  # after which a worker that is still in the cluster gets a warning
+WORKER_DIED = "its process crashed or was killed, with its Dask worker"
+
+
+@dataclass(eq=False)
+class Trial:
+    job: AnyJob
+    record: IncomingRecord
+    stop: Stop | None = None
+    is_suspect: bool = False  # it has been in a crash, so it gets a worker to itself
+    attempt: "_Attempt | None" = None
+
+
+@dataclass(eq=False)
+class _Attempt:
+    """A Dask task, as far as its first worker."""
+
+    trial: Trial
+    outcome: "asyncio.Future[Shipment]"
+    key: str = field(default_factory=lambda: f"trial-{uuid.uuid4().hex}")
+    worker: str | None = None
+    ticket: str = ""
+    started: float | None = None  # once it has been told to
+
+    def fail(self, error: Exception) -> None:
+        if not self.outcome.done():
+            self.outcome.set_exception(error)
+
+
+class Follower:
+    """Only the event loop's thread may call its methods."""
+
+    def __init__(self, client: Any, scheduler: str, threads: dict[str, int]) -> None:
+        self.threads = threads  # of each worker
+        self.has_shared: set[str] = set()
+        self._client = client
+        self._scheduler = scheduler
+        self._files = SentFiles(client)
+        self._attempts: dict[str, _Attempt] = {}  # by their keys, oldest first
+        self._alarms: dict[str, asyncio.Event] = {}  # of each worker that is being followed
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._loss: WorkersLost | None = None
+
+    async def start(self) -> None:
+        self._client.subscribe_topic(TOPIC, self._note_arrival)
+        self._spawn(self._watch_cluster())
+
+    async def close(self) -> None:
+        for attempt in self._attempts.values():
+            attempt.fail(TrialError("the sweep has ended"))
+        await asyncio.sleep(0)  # in which their trials tidy up
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    async def run(self, trial: Trial) -> None:
+        """Bring the trial's finished record into the store. After a crash, try once more."""
+        try:
+            last_shipment = await self._until_it_has_run(trial)
+            try:
+                trial.record.take_shipment(last_shipment)
+            except OSError as error:
+                raise WorkersLost(str(error)) from None
+        finally:
+            trial.record.close()
+
+    async def stop(self, trial: Trial, why: Stop) -> None:
+        trial.stop = trial.stop or why
+        attempt = trial.attempt
+        if attempt is None:
+            return
+        too_late = TrialError("it was interrupted")
+        if attempt.started is None and why == INTERRUPTION:
+            attempt.fail(too_late)
+        elif why == INTERRUPTION:
+            loop = asyncio.get_running_loop()
+            loop.call_later(GRACE_SECONDS + HANDOVER_SECONDS, attempt.fail, too_late)
+        self._wake(attempt.worker)
+
+    async def _until_it_has_run(self, trial: Trial) -> Shipment:
+        n_false_starts = 0
+        while True:
+            attempt = _Attempt(trial, asyncio.get_running_loop().create_future())
+            try:
+                return await self._try(attempt)
+            except TrialCrash:
+                if attempt.started is None:
+                    n_false_starts += 1
+                    if n_false_starts >= MOST_FALSE_STARTS:
+                        raise
+                elif trial.is_suspect:
+                    raise
+                else:
+                    trial.is_suspect = True
+                    trial.record.start_anew()
+
+    async def _try(self, attempt: _Attempt) -> Shipment:
+        trial = attempt.trial
+        if self._loss or self._client.status != "running":
+            raise self._loss or self._lost_scheduler()
+        if trial.stop == INTERRUPTION:
+            raise TrialError("it was interrupted")
+        job = trial.job
+        files = self._files.of(job)
+        if isinstance(job, CommandJob):
+            job = replace(job, layout=None)
+        task = self._client.submit(host_trial, job, files, attempt.key, key=attempt.key)
+        trial.attempt = attempt
+        self._attempts[attempt.key] = attempt
+        waiting = self._spawn(self._await_result(attempt, task))
+        try:
+            return await attempt.outcome
+        finally:
+            waiting.cancel()
+            task.release()  # a task that still runs sees this, and ends
+            del self._attempts[attempt.key]
+            self._wake(attempt.worker)  # another may have waited for its end
+
+    async def _await_result(self, attempt: _Attempt, task: Any) -> None:
+        from distributed import KilledWorker
+
+        try:
+            shipment = await task
+        except KilledWorker:
+            attempt.fail(TrialCrash(WORKER_DIED))
+        except CancelledError:
+            self._give_up(self._lost_scheduler())
+        except Exception as error:
+            is_the_trials = task.status == "error"
+            attempt.fail(error if is_the_trials else self._lost_scheduler())
+        else:
+            if not attempt.outcome.done():
+                attempt.outcome.set_result(shipment)
+
+    def _note_arrival(self, event: tuple[float, dict[str, str]]) -> None:
+        _, arrival = event
+        attempt = self._attempts.get(arrival["task"])
+        if attempt is None:  # it is another client's
+            return
+        if attempt.started is not None:  # Dask has moved it, so its first worker is gone
+            attempt.fail(TrialCrash(WORKER_DIED))
+            return
+        worker = arrival["at"]
+        attempt.worker = worker
+        attempt.ticket = arrival["ticket"]
+        if worker not in self._alarms:
+            self._alarms[worker] = asyncio.Event()
+            self._spawn(self._follow_worker(worker))
+        self._wake(worker)
+
+    async def _follow_worker(self, worker: str) -> None:
+        """One exchange a tick for all its trials. A slow worker holds up no other."""
+        alarm = self._alarms[worker]
+        n_silent_ticks = 0
+        try:
+            while attempts := self._attempts_on(worker):
+                alarm.clear()
+                self._let_start(attempts)
+                running = [attempt for attempt in attempts if attempt.started is not None]
+                replies = await self._exchange(worker, running)
+                n_silent_ticks = n_silent_ticks + 1 if replies is None else 0
+                if n_silent_ticks == MOST_SILENT_TICKS and worker in self.threads:
+                    warn(f"the Dask worker at {worker} does not answer")
+                has_more = _take_replies(running, replies or {})
+                if not has_more:
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(alarm.wait(), TICK_SECONDS)
+        except Exception as error:  # such as a full disk; no trial may wait for ever
+            self._give_up(WorkersLost(str(error)))
+        finally:
+            del self._alarms[worker]
+
+    def _attempts_on(self, worker: str) -> list[_Attempt]:
+        attempts = self._attempts.values()
+        return [each for each in attempts if each.worker == worker and not each.outcome.done()]
+
+    def _let_start(self, attempts: list[_Attempt]) -> None:
+        """Start those of one worker, but a suspect only alone."""
+        running = [each for each in attempts if each.started is not None]
+        waiting = [each for each in attempts if each.started is None]
+        if any(each.trial.is_suspect for each in running):
+            return
+        suspects = [each for each in waiting if each.trial.is_suspect]
+        if suspects and running:
+            return
+        for attempt in suspects[:1] or waiting:
+            if attempt.trial.job.is_isolated:
+                attempt.trial.record.reserve()
+            attempt.started = time.monotonic()
+
+    async def _exchange(self, worker: str, running: list[_Attempt]) -> dict[str, Reply] | None:
+        """The replies, by their tickets. None if the worker could not be asked."""
+        has_shared = frozenset(self.has_shared)
+        orders = {attempt.ticket: _order(attempt, has_shared) for attempt in running}
+        try:
+            replies = await self._client.run(exchange, orders, workers=[worker])
+        except Exception:  # `_watch_cluster` finds out whether it or the scheduler is gone
+            return None
+        return replies[worker]
+
+    async def _watch_cluster(self) -> None:
+        while True:
+            await asyncio.sleep(TICK_SECONDS)
+            # Only those that had a worker before the question: another's may be newer than that.
+            placed = {each: each.worker for each in self._attempts.values() if each.worker}
+            try:
+                threads = await self._client.nthreads()
+            except Exception:
+                self._give_up(self._lost_scheduler())
+                return
+            if self.threads and not threads:
+                tell(f"Waiting for workers to join {self._scheduler}.")
+            self.threads = threads
+            for attempt, worker in placed.items():
+                if worker not in threads and attempt.started is not None:
+                    attempt.fail(TrialCrash(WORKER_DIED))
+            for attempt in self._attempts.values():
+                attempt.trial.record.beat()
+
+    def _lost_scheduler(self) -> WorkersLost:
+        cause = f"the Dask scheduler at {self._scheduler} is gone, or has dropped the trials"
+        return WorkersLost(f"{cause}; the same command runs the rest")
+
+    def _give_up(self, loss: WorkersLost) -> None:
+        self._loss = self._loss or loss
+        for attempt in self._attempts.values():
+            attempt.fail(self._loss)
+
+    def _wake(self, worker: str | None) -> None:
+        if worker and worker in self._alarms:
+            self._alarms[worker].set()
+
+    def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+        task = asyncio.create_task(coroutine)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+def _order(attempt: _Attempt, has_shared: frozenset[str]) -> Order:
+    assert attempt.started is not None
+    record = attempt.trial.record
+    is_live = record.run_id or time.monotonic() - attempt.started >= LIVE_AFTER_SECONDS
+    seen = record.seen if is_live else None
+    return Order(record.run_id, attempt.trial.stop, seen, record.received, has_shared)
+
+
+def _take_replies(running: list[_Attempt], replies: dict[str, Reply]) -> bool:
+    """Write them into the store. Returns whether more is waiting to be fetched."""
+    has_more = False
+    for attempt in running:
+        reply = replies.get(attempt.ticket)
+        if reply and not attempt.outcome.done():  # or it would undo the finished record
+            attempt.trial.record.take(reply)
+            if reply.shipment or (reply.news and reply.news.is_cut_short):
+                has_more = True
+    return has_more

@@ -1,0 +1,244 @@
+"""On a Dask worker: the task that runs a trial in a scratch folder, and hands its record over."""
+
+import json
+import logging
+import os
+import threading
+import uuid
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from experiments.execution.cluster import resident
+from experiments.execution.cluster.messages import TOPIC, Order, Piece, Position, Reply, Shipment
+from experiments.execution.first_record import starting_record
+from experiments.execution.job import FILES_WITH_PATHS, Job, with_original_paths
+from experiments.execution.layout import Layout
+from experiments.execution.process_tree import removed_if_killed
+from experiments.execution.program import CommandJob
+from experiments.execution.relay import News, news_in
+from experiments.execution.stopping import INTERRUPTION, STOP_FILE, TrialCrash, request_stop
+from experiments.execution.supervising import supervise
+from experiments.execution.workers import AnyJob
+from experiments.probe.view import is_within
+from experiments.store.files import scratch_folder, write_atomically
+from experiments.store.folders import FolderStore
+
+MOST_SHIPPED_BYTES = 2**21  # at a time, so that a large record takes little memory anywhere
+POLL_SECONDS = 0.1
+
+_hosted: dict[str, "HostedTrial"] = {}  # by their tickets
+
+
+def host_trial(job: AnyJob, sent: Mapping[str, bytes], task_key: str) -> Shipment:
+    """The last of the job's record. `sent` has the files that it needs, by their paths."""
+    from distributed import get_worker
+
+    worker = get_worker()
+    logging.getLogger("distributed.worker").addFilter(_is_worth_logging)
+    ticket = uuid.uuid4().hex  # Dask may start a task several times
+    with scratch_folder() as scratch, removed_if_killed(scratch):
+        trial = HostedTrial(job, scratch, _Interrupt(worker, task_key))
+        _hosted[ticket] = trial
+        try:
+            worker.log_event(TOPIC, {"task": task_key, "ticket": ticket, "at": worker.address})
+            return trial.run(sent)
+        finally:
+            del _hosted[ticket]
+
+
+def exchange(orders: Mapping[str, Order]) -> dict[str, Reply]:
+    """The reply of each trial that is still here. The client calls this beside the tasks."""
+    replies = {}
+    for ticket, order in orders.items():
+        trial = _hosted.get(ticket)
+        if trial:
+            with suppress(OSError):  # its folder has just been removed
+                replies[ticket] = trial.answer(order)
+    return replies
+
+
+def _is_worth_logging(entry: logging.LogRecord) -> bool:
+    """Dask would log each exchange."""
+    return entry.args != (exchange.__name__,)
+
+
+class _Interrupt(threading.Event):
+    """Also set once nobody waits for the task: its client is gone, or its worker is closing."""
+
+    def __init__(self, worker: Any, task_key: str) -> None:
+        super().__init__()
+        self._worker = worker
+        self._task_key = task_key
+
+    def is_set(self) -> bool:
+        return super().is_set() or self.is_abandoned()
+
+    def is_abandoned(self) -> bool:
+        task = self._worker.state.tasks.get(self._task_key)
+        is_closing = self._worker.status.name in ("closing", "closed")
+        return is_closing or task is None or task.state == "cancelled"
+
+
+class _File(NamedTuple):
+    path: Path
+    place: str
+    is_shared: bool
+
+
+class HostedTrial:
+    """`run` is called in the task's thread, and `answer` in another."""
+
+    _order: Order  # the latest
+
+    def __init__(self, job: AnyJob, scratch: Path, interrupt: _Interrupt) -> None:
+        self._job = job
+        self._scratch = scratch
+        self._store = FolderStore(scratch / "runs")
+        self._interrupt = interrupt
+        self._may_start = threading.Event()
+        self._files: list[_File] | None = None  # once the record is finished
+        self._last_shipment = Shipment([], None)
+        self._is_fetched = threading.Event()
+
+    def run(self, sent: Mapping[str, bytes]) -> Shipment:
+        self._wait_for(self._may_start)
+        copies = _written_in(self._scratch, sent)
+        try:
+            if isinstance(self._job, Job):
+                self._run_ours(self._job, copies)
+            else:
+                self._run_command(self._job, copies)
+        finally:
+            self._leave_if_abandoned()
+        files = self._finished_files()
+        first = _shipment(files, Position())
+        if first.following is None:
+            return first
+        self._files = files
+        self._wait_for(self._is_fetched)
+        return self._last_shipment
+
+    def answer(self, order: Order) -> Reply:
+        self._order = order
+        self._may_start.set()
+        if order.stop == INTERRUPTION:
+            self._interrupt.set()
+        elif order.stop and self._folder.is_dir():
+            request_stop(self._folder, order.stop)
+
+        news = self._news(order)
+        sources = self._sources_named_in(news, order) if news else {}
+        shipment = _shipment(self._files, order.received) if self._files else None
+        if shipment and shipment.following is None:
+            self._last_shipment = shipment
+            self._is_fetched.set()
+            shipment = None
+        return Reply(news, sources, shipment)
+
+    @property
+    def _run_id(self) -> int:
+        """In the scratch store. A command gets its real id, which its program may use."""
+        if isinstance(self._job, Job):
+            return resident.RUN_ID
+        assert self._order.run_id is not None
+        return self._order.run_id
+
+    @property
+    def _folder(self) -> Path:
+        return self._store.path / str(self._run_id)
+
+    def _wait_for(self, event: threading.Event) -> None:
+        while not event.wait(POLL_SECONDS):
+            self._leave_if_abandoned()
+
+    def _leave_if_abandoned(self) -> None:
+        """A client that is still there must try again, not take an interrupted record as final."""
+        if self._interrupt.is_abandoned():
+            raise TrialCrash("its Dask worker was closed")
+
+    def _run_ours(self, job: Job, copies: dict[str, str]) -> None:
+        if copies:
+            job = replace(job, copies={original: Path(copy) for original, copy in copies.items()})
+        resident.run_resident(job, self._store, self._order.has_shared, self._interrupt)
+        files = {name: (self._folder / name).read_bytes() for name in FILES_WITH_PATHS}
+        for name, content in with_original_paths(files, self._scratch).items():
+            if content != files[name]:
+                write_atomically(self._folder / name, content)
+
+    def _run_command(self, job: CommandJob, copies: dict[str, str]) -> None:
+        job = replace(job, layout=_layout_on_worker(job.program.cwd, copies))
+        self._store.add(starting_record(job), wanted=self._run_id)
+        supervise(job, self._store, self._run_id, self._interrupt)
+
+    def _news(self, order: Order) -> News | None:
+        if order.seen is None or order.received != Position():
+            return None
+        news = news_in(self._folder, order.seen)
+        if news is None:
+            return None
+        return replace(news, files=with_original_paths(news.files, self._scratch))
+
+    def _sources_named_in(self, news: News, order: Order) -> dict[str, bytes]:
+        if "run.json" not in news.files:
+            return {}
+        sources = json.loads(news.files["run.json"])["experiment"]["sources"]
+        places = {stored_as for _, stored_as in sources} - order.has_shared
+        return {place: (self._store.path / place).read_bytes() for place in places}
+
+    def _finished_files(self) -> list[_File]:
+        """With run.json last, since the record counts as whole once that has come."""
+        files = []
+        for path in [*self._store.path.glob("_sources/*"), *self._store.path.glob("_resources/*")]:
+            place = path.relative_to(self._store.path).as_posix()
+            if place not in self._order.has_shared:
+                files.append(_File(path, place, is_shared=True))
+        for path in self._folder.rglob("*"):
+            place = path.relative_to(self._folder).as_posix()
+            if path.is_file() and not path.is_symlink() and not _is_passing(place):
+                files.append(_File(path, place, is_shared=False))
+        return sorted(files, key=lambda file: file.place == "run.json")
+
+
+def _is_passing(place: str) -> bool:
+    """Whether it is a request to stop, or one that is just being written."""
+    return place == STOP_FILE or (place.startswith(".") and place.endswith(".partial"))
+
+
+def _shipment(files: list[_File], start: Position) -> Shipment:
+    pieces = []
+    room = MOST_SHIPPED_BYTES
+    offset = start.n_bytes
+    for number in range(start.n_files, len(files)):
+        file = files[number]
+        with open(file.path, "rb") as opened:
+            opened.seek(offset)
+            content = opened.read(room)
+            is_last = not opened.read(1)
+        pieces.append(Piece(file.place, file.is_shared, offset, content, is_last))
+        if not is_last:
+            return Shipment(pieces, Position(number, offset + len(content)))
+        room -= len(content)
+        offset = 0
+    return Shipment(pieces, None)
+
+
+def _written_in(scratch: Path, sent: Mapping[str, bytes]) -> dict[str, str]:
+    """The path of each file's copy, by that of its original."""
+    copies = {}
+    for number, (original, content) in enumerate(sent.items()):
+        copy = scratch / str(number)
+        copy.write_bytes(content)
+        copies[original] = str(copy)
+    return copies
+
+
+def _layout_on_worker(project: str, copies: dict[str, str]) -> Layout:
+    """The sent copies, with the rest of the project if the worker shares the client's disk."""
+    if not os.path.isdir(project):
+        return Layout.staged(project, copies)
+    layout = Layout.of_project(project)
+    in_project = {path: copy for path, copy in copies.items() if is_within(path, project)}
+    return replace(layout, copies=layout.copies | in_project)

@@ -1,0 +1,107 @@
+"""On the client: writing a trial's record into the store, as it comes from a worker."""
+
+import functools
+import os
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from experiments.execution.cluster.messages import Piece, Position, Reply, Shipment
+from experiments.execution.first_record import starting_record
+from experiments.execution.relay import Seen, keep_alive, take_in
+from experiments.execution.workers import AnyJob
+from experiments.store.files import persistently, scratch_folder, write_from
+from experiments.store.folders import FolderStore
+from experiments.store.metrics_file import JOURNAL
+
+HEARTBEAT_SECONDS = 30  # well within the silence after which another machine calls a run dead
+
+
+class IncomingRecord:
+    def __init__(self, job: AnyJob, store: FolderStore, has_shared: set[str]) -> None:
+        self.run_id: int | None = None
+        self.seen = Seen()
+        self.received = Position()
+        self._job = job
+        self._store = store
+        self._has_shared = has_shared  # of the whole sweep
+        self._tidying = ExitStack()
+        self._staging: Path | None = None
+        self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+
+    def reserve(self) -> None:
+        if self.run_id is None:
+            self.run_id = persistently(lambda: self._store.add(starting_record(self._job)))
+
+    def start_anew(self) -> None:
+        """For another try, under the same id."""
+        self.seen = Seen()
+        self.received = Position()
+
+    def take(self, reply: Reply) -> None:
+        if reply.news:
+            with suppress(OSError):  # the next reply makes up for it
+                self._store.create()
+                for place, content in reply.sources.items():
+                    self._store.keep_file(_shared_place(place), content)
+                    self._has_shared.add(place)
+                self.run_id = take_in(reply.news, self._store, self.run_id)
+                self.seen = reply.news.seen
+        if reply.shipment:
+            self.take_shipment(reply.shipment)
+
+    def take_shipment(self, shipment: Shipment) -> None:
+        if self.run_id is None and shipment.following is None:
+            self._add_whole(shipment.pieces)
+            return
+        self.reserve()
+        if self.received == Position():  # a relayed journal's points are in the files that follow
+            (self._folder / JOURNAL).unlink(missing_ok=True)
+        for piece in shipment.pieces:
+            persistently(functools.partial(self._write, piece))
+        if shipment.following:
+            self.received = shipment.following
+
+    def beat(self) -> None:
+        if self.run_id and time.monotonic() > self._next_heartbeat:
+            self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
+            with suppress(OSError):
+                keep_alive(self._store, self.run_id)
+
+    def close(self) -> None:
+        self._tidying.close()
+
+    @property
+    def _folder(self) -> Path:
+        return self._store.path / str(self.run_id)
+
+    def _add_whole(self, pieces: list[Piece]) -> None:
+        own = {piece.place: piece.content for piece in pieces if not piece.is_shared}
+        shared = {piece.place: piece.content for piece in pieces if piece.is_shared}
+        self.run_id = int(self._store.adopt(own, shared).id)
+        self._has_shared.update(shared)
+
+    def _write(self, piece: Piece) -> None:
+        """A file takes its place only once it is whole."""
+        if self._staging is None:
+            self._staging = self._tidying.enter_context(scratch_folder(self._store.path))
+        partial = self._staging / "file"
+        write_from(partial, piece.offset, piece.content)
+        if not piece.is_last:
+            return
+        if piece.is_shared:
+            target = self._store.path / _shared_place(piece.place)
+        elif ".." in Path(piece.place).parts or Path(piece.place).is_absolute():
+            return
+        else:
+            target = self._folder / piece.place
+        target.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(partial, target)
+        if piece.is_shared:
+            self._has_shared.add(piece.place)
+
+
+def _shared_place(place: str) -> str:
+    """A worker can name no place outside the store."""
+    folder = "_sources" if place.startswith("_sources") else "_resources"
+    return f"{folder}/{Path(place).name}"

@@ -1,0 +1,162 @@
+"""A warm process beside a Dask worker, which runs our own experiments one after another.
+
+So a trial can be ended, and can crash, without its worker. It is no `multiprocessing` child, since
+a worker under a nanny may have none.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from experiments.execution.first_record import end_record
+from experiments.execution.job import Job, record_job
+from experiments.execution.process_tree import crash_cause, process_tree
+from experiments.execution.stopping import Stop, StopWatch, TrialCrash, TrialError, cause_of
+from experiments.store.folders import FolderStore, stored_name
+from experiments.terminal.statuses import exit_statuses
+
+RUN_ID = 1  # in the scratch store
+POLL_SECONDS = 0.05
+IDLE_SECONDS = 10  # for a search to choose its next trial; after that, the sweep is likely over
+_STDOUT = 1
+
+_idle: dict["_Resident", threading.Timer] = {}  # each with the timer that will end it
+_idle_lock = threading.Lock()
+
+
+def run_resident(
+    job: Job, store: FolderStore, has_shared: frozenset[str], interrupt: threading.Event
+) -> None:
+    """Record the job in a scratch store, whose parent folder it may use."""
+    folder = store.path / str(RUN_ID)
+    watch = StopWatch(folder, job.timeout, interrupt)
+    resident = _take_resident()
+    with ExitStack() as unless_reusable:
+        unless_reusable.callback(resident.close)
+        resident.send((job, store.path, has_shared))
+        stop = resident.follow(folder, watch)
+        if not stop:
+            unless_reusable.pop_all()
+            _set_aside(resident)
+            return
+    if not folder.is_dir():
+        raise TrialError("it was stopped before it began")
+    if store.read(RUN_ID).run["status"] in ("RUNNING", "INTERRUPTED", "FAILED"):
+        end_record(store, RUN_ID, stop)
+
+
+class _Resident:
+    def __init__(self) -> None:
+        words = [sys.executable, "-P", "-m", __name__]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # as the worker's
+        streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        self._tidying = ExitStack()
+        self.tree = self._tidying.enter_context(process_tree(words, environment, **streams))
+        self._errors: SimpleQueue[str | None] = SimpleQueue()  # one for each job; None if it ran
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def send(self, message: object) -> None:
+        assert self.tree.process.stdin
+        with suppress(BrokenPipeError):  # `follow` finds that it has died
+            pickle.dump(message, self.tree.process.stdin)
+            self.tree.process.stdin.flush()
+
+    def follow(self, run_folder: Path, watch: StopWatch) -> Stop | None:
+        """Wait for the job to end. Returns what cut it short."""
+        while True:
+            with suppress(Empty):
+                error = self._errors.get(timeout=POLL_SECONDS)
+                if error:
+                    raise TrialError(error)
+                return None
+            if self.tree.has_ended():
+                raise TrialCrash(crash_cause(self.tree.process.returncode))
+            if not run_folder.is_dir():  # our own imports are not the trial's time
+                watch.restart_clock()
+            stop = watch.due()
+            if stop:
+                self.tree.stop()
+                return stop
+
+    def close(self) -> None:
+        assert self.tree.process.stdin
+        self._tidying.close()
+        with suppress(BrokenPipeError):
+            self.tree.process.stdin.close()
+
+    def _listen(self) -> None:
+        assert self.tree.process.stdout
+        with self.tree.process.stdout as answers, suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                self._errors.put(pickle.load(answers))
+
+
+def _take_resident() -> _Resident:
+    with _idle_lock:
+        while _idle:
+            resident, timer = _idle.popitem()
+            timer.cancel()
+            if not resident.tree.has_ended():
+                return resident
+            resident.close()
+    return _Resident()
+
+
+def _set_aside(resident: _Resident) -> None:
+    timer = threading.Timer(IDLE_SECONDS, _end_if_idle, [resident])
+    timer.daemon = True
+    with _idle_lock:
+        _idle[resident] = timer
+        timer.start()
+
+
+def _end_if_idle(resident: _Resident) -> None:
+    with _idle_lock:
+        if _idle.pop(resident, None):
+            resident.close()
+
+
+class _SparingStore(FolderStore):
+    """Copies no source that the client has, which saves a quarter of a small trial's time."""
+
+    def __init__(self, path: Path, has_shared: frozenset[str]) -> None:
+        super().__init__(path)
+        self._has_shared = has_shared
+
+    def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
+        self.create()
+        kept = []
+        for name, md5 in sources:
+            stored_as = f"_sources/{stored_name(name, md5)}"
+            if stored_as in self._has_shared:
+                kept.append([name, stored_as])
+            else:
+                kept += super().keep_sources(base, [(name, md5)])
+        return kept
+
+
+def _main() -> None:
+    answers = os.fdopen(os.dup(_STDOUT), "wb", buffering=0)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)  # what a trial prints is in its record
+    with exit_statuses(), suppress(EOFError):
+        while True:
+            job, store_path, has_shared = pickle.load(sys.stdin.buffer)
+            scratch = store_path.parent
+            tempfile.tempdir = str(scratch)
+            cause = None
+            try:
+                record_job(job, scratch, _SparingStore(store_path, has_shared))
+            except Exception as error:
+                cause = cause_of(error)
+            answers.write(pickle.dumps(cause))
+
+
+if __name__ == "__main__":
+    _main()

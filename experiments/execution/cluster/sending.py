@@ -1,0 +1,46 @@
+"""On the client: the files that a job takes to its worker."""
+
+import functools
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from experiments.config.secrets import looks_secret
+from experiments.execution.job import Job
+from experiments.execution.workers import AnyJob
+from experiments.store.digests import files_among
+
+
+class SentFiles:
+    """Each file goes to the cluster once."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._contents: dict[Path, Any] = {}
+
+    def of(self, job: AnyJob) -> dict[str, Any]:
+        """The content of each file that the job needs, as a Dask future, by its path."""
+        return {path: self._send_once(source) for path, source in _sources(job).items()}
+
+    def _send_once(self, path: Path) -> Any:
+        if path not in self._contents or self._contents[path].status == "error":
+            # As a task, not scattered: the scheduler can make it again if its worker dies.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                self._contents[path] = self._client.submit(bytes, path.read_bytes(), pure=False)
+        return self._contents[path]
+
+
+def _sources(job: AnyJob) -> dict[str, Path]:
+    """A command gets the files that it is known to read, and the project's small files."""
+    if isinstance(job, Job):
+        return {str(path): path for path in job.needs}
+    snapshot = job.layout.copies if job.layout else {}
+    paths = [path for path, copy in snapshot.items() if not _looks_secret(path, copy)]
+    paths += map(str, files_among(job.needs))
+    return {path: Path(snapshot.get(path, path)) for path in paths}
+
+
+@functools.cache
+def _looks_secret(original: str, copy: str) -> bool:
+    return looks_secret(os.path.basename(original), Path(copy))

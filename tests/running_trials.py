@@ -1,0 +1,41 @@
+"""Trials that do not end by themselves, and ways to look at them meanwhile."""
+
+from pathlib import Path
+
+import psutil
+from conftest import wait_for
+
+from experiments.store.folders import FolderStore
+
+ENDLESS = "linear_regression method=batch n_samples=50 epochs=999999999"
+# The child leaves the trial's process group, as a daemon or a data loader may.
+HANGING_AT_2 = """
+    _run.log_scalar("loss", 1 / n)
+    if n == 2:
+        child = subprocess.Popen(["sleep", "600"], start_new_session=True)
+        print("child", child.pid)
+        time.sleep(600)
+"""
+
+
+def statuses():
+    records, _ = FolderStore("runs").read_all()
+    return [record.status for record in records]
+
+
+def has_points(run_id):
+    store = FolderStore("runs")
+    return run_id in store.ids() and bool(store.read(run_id).curves())
+
+
+def child_of(run_id):
+    output = Path(f"runs/{run_id}/cout.txt")
+    wait_for(lambda: output.exists() and "child" in output.read_text())
+    return int(output.read_text().split("child ")[1].split()[0])
+
+
+def is_gone(process_id):
+    try:
+        return psutil.Process(process_id).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

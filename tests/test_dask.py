@@ -1,0 +1,310 @@
+"""Sweeps on real Dask clusters: the same results, live records, limits, crashes and losses."""
+
+import json
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+from unittest import mock
+
+import psutil
+import pytest
+from conftest import cluster, finish, read_json, run_stock_example, spawning, wait_for
+from made_up_runs import listed_ids
+from project_files import means_by, swept, write_training
+from running_trials import ENDLESS, HANGING_AT_2, child_of, has_points, is_gone, statuses
+
+from experiments.articles.data import FOLDER
+from experiments.execution.cluster.hosting import HostedTrial
+from experiments.execution.cluster.messages import Order, Position
+from experiments.execution.cluster.workers import cluster_workers
+from experiments.execution.job import Job
+from experiments.execution.program import CommandJob, Program
+from experiments.execution.runner import run_jobs
+from experiments.execution.stopping import Stop
+from experiments.store.folders import FolderStore
+
+
+@pytest.fixture(scope="module")
+def worker_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("dask") / "worker"
+
+
+@pytest.fixture(scope="module")
+def shared(worker_folder):
+    """One worker with two threads, whose nanny starts it again if it dies."""
+    with spawning() as spawn:
+        yield cluster(spawn, [worker_folder], "--nanny --nthreads 2")
+
+
+@pytest.fixture
+def on_dask(shared, worker_folder):
+    """The option for the shared cluster. No test may leave a trial's folder on its worker."""
+    yield f"--scheduler {shared.address}"
+    wait_for(lambda: not scratch_folders(worker_folder), seconds=30)
+
+
+@pytest.fixture
+def meeting(tmp_path_factory):
+    """A folder outside the project, through which trials and their test can signal."""
+    return tmp_path_factory.mktemp("meeting")
+
+
+def scratch_folders(worker_folder):
+    return list(Path(worker_folder).glob(".experiments-*"))
+
+
+def trials(cli, store="runs"):
+    """Each recorded trial's config and scores, in a fixed order."""
+    rows = cli(f"list --json -F {store}").json
+    return sorted((str(row["config"]), str(row["scores"])) for row in rows)
+
+
+def process_of_our_trial(worker_folder, other_than=None):
+    def find():
+        for path in worker_folder.glob(".experiments-*/runs/1/run.json"):
+            try:
+                process_id = read_json(path)["meta"]["process"]["pid"]
+            except FileNotFoundError:
+                continue
+            if process_id != other_than:
+                return process_id
+        return None
+
+    return wait_for(find)
+
+
+# The same results
+
+
+def test_a_study_gives_the_same_results(cli, on_dask):
+    shutil.copy(FOLDER / "boston.csv", "houses.csv")
+    methods = {str(n): {"experiment": "forest", "config": {"n_trees": n}} for n in (2, 3)}
+    tables = {"houses": {"data": "houses.csv", "target": "MEDV"}}
+    Path("study.json").write_text(json.dumps({"tables": tables, "methods": methods}))
+    there = cli(f"study study.json --json {on_dask} -F there").json
+    assert there["means"] == cli("study study.json --json").json["means"]
+    assert cli("rerun 2 -F there").status == 0
+
+
+def test_a_sweep_gives_the_same_results_even_if_its_worker_is_killed(
+    cli, spawn, on_dask, worker_folder
+):
+    shutil.copy(FOLDER / "boston.csv", "houses.csv")
+    line = "sweep forest data=houses.csv target=MEDV n_trees=30,60 seed=1..3"
+    client = spawn(f"-m experiments {line} {on_dask} -F there")
+    psutil.Process(process_of_our_trial(worker_folder)).parent().kill()
+    assert finish(client).status == 0
+    assert cli(line).status == 0
+    assert trials(cli, "there") == trials(cli)
+
+
+def test_a_script_travels_with_its_modules_and_data(cli, on_dask):
+    run_stock_example()
+    source = Path("code/dataset.py").absolute()
+    no_shared_disk = f"import os\nassert not os.getenv('ON_WORKER') or __file__ != '{source}'\n"
+    source.write_text(source.read_text() + no_shared_disk)
+    found = swept(cli, f"code/train.py dataset.path=table.csv seed=7 {on_dask}")
+    assert found["ranking"][0]["mean"] == read_json("runs/1/run.json")["result"]["mse"]
+    assert cli("rerun 2 --trust").status == 0
+
+
+def test_a_trial_is_the_main_thread_of_a_process_that_may_have_children(cli, on_dask):
+    body = """
+        import multiprocessing, signal
+        signal.signal(signal.SIGALRM, print)
+        Path("out.txt").write_text(os.environ["ON_WORKER"])
+        with multiprocessing.Pool(1) as pool:
+            return pool.apply(abs, [-_run._id])
+    """
+    write_training(body)
+    FolderStore("runs").add({}, wanted=4)
+    shutil.rmtree("runs/4")
+    assert swept(cli, f"train.py {on_dask}")["ranking"][0]["mean"] == 5
+    assert Path("out.txt").read_text() == "1"
+
+
+def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
+    write_training("import model; return model.GAIN * float(open('data/1.txt').read())")
+    sent = {
+        "/client/train.py": Path("train.py").read_bytes(),
+        "/client/model.py": b"GAIN = 2",
+        "/client/data/1.txt": b"3",
+    }
+    program = Program(["python", "train.py"], "/client", interpreter="/client/python")
+    interrupt = mock.Mock(is_set=lambda: False, is_abandoned=lambda: False)
+    trial = HostedTrial(CommandJob(program), meeting, interrupt)
+    trial.answer(Order(7, stop=None, seen=None, received=Position(), has_shared=frozenset()))
+    record = json.loads(trial.run(sent).pieces[-1].content)
+    assert record["result"] == 6
+    assert list(record["meta"]["footprint"]["inputs"]) == ["/client/data/1.txt"]
+
+
+# Watching and stopping
+
+
+def test_our_own_trials_are_live_and_are_kept_when_stopped(spawn, on_dask, worker_folder):
+    client = spawn(f"-m experiments sweep {ENDLESS} seed=1,2,3 {on_dask}")
+    wait_for(lambda: has_points(1) and has_points(2))
+    assert statuses() == ["RUNNING", "RUNNING"]
+    record = FolderStore("runs").read(1)
+    assert "Split:" in record.output()
+    assert record.source(record.mainfile)
+    process_id = process_of_our_trial(worker_folder)
+
+    client.send_signal(signal.SIGINT)
+    assert finish(client).status == 130
+    assert statuses() == ["INTERRUPTED", "INTERRUPTED"]
+    assert has_points(1)
+    wait_for(lambda: is_gone(process_id), seconds=30)
+
+
+def test_only_commands_that_have_a_worker_are_on_record(spawn, on_dask):
+    write_training(HANGING_AT_2)
+    client = spawn(f"-m experiments sweep train.py n=2 seed=1,2,3,4 {on_dask}")
+    children = [child_of(1), child_of(2)]
+    assert statuses() == ["RUNNING", "RUNNING"]
+    client.terminate()
+    finish(client)
+    assert statuses() == ["INTERRUPTED", "INTERRUPTED"]
+    assert has_points(1)
+    assert all(map(is_gone, children))
+
+
+def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn, on_dask, meeting):
+    body = HANGING_AT_2.replace("n == 2", f"n == 2 and not os.listdir({str(meeting)!r})")
+    write_training(body)
+    line = f"train.py n=1,2,3 {on_dask}"
+    client = spawn(f"-m experiments sweep {line}")
+    wait_for(lambda: sorted(statuses()) == ["COMPLETED", "COMPLETED", "RUNNING"])
+    child = child_of(statuses().index("RUNNING") + 1)
+    client.kill()
+    wait_for(lambda: is_gone(child), seconds=30)
+
+    (meeting / "go on").touch()
+    assert means_by("n", swept(cli, line)) == {1: 1, 2: 1 / 2, 3: 1 / 3}
+    assert sorted(statuses()) == ["COMPLETED", "COMPLETED", "COMPLETED", "DEAD"]
+
+
+def test_one_trial_can_be_stopped_with_a_cause(shared):
+    store = FolderStore("runs")
+    job = Job("linear_regression", {"method": "batch", "n_samples": 50, "epochs": 10**9}, {})
+    with cluster_workers(shared.address) as workers:
+
+        def stop_all(running):
+            for task in running:
+                workers.stop(task.job, store.path / str(task.run_id), Stop("TIMEOUT", "enough"))
+
+        records = dict(run_jobs([("only", job)], store, workers, stop_all))
+    assert records["only"].failure == "enough"
+
+
+# Limits
+
+
+def test_a_timeout_ends_one_command_with_its_children(cli, on_dask):
+    write_training(HANGING_AT_2)
+    done = cli(f"sweep train.py n=1,2 --timeout 10 {on_dask}")
+    assert "n=2: it was ended after 10 s, by --timeout" in done.out
+    assert sorted(statuses()) == ["COMPLETED", "TIMEOUT"]
+    assert is_gone(child_of(statuses().index("TIMEOUT") + 1))
+
+
+def test_our_own_experiment_times_out_too(cli, on_dask):
+    found = cli(f"sweep {ENDLESS} --timeout 3 --json {on_dask}").json
+    assert "by --timeout" in found["failed"][0]["error"]
+    assert listed_ids(cli, "status=TIMEOUT") == [1]
+
+
+def test_what_a_trial_prints_and_writes_travels_in_little_memory(spawn, on_dask):
+    body = """
+        with open("model.bin", "wb") as model:
+            for number in range(n):
+                sys.stdout.write("x" * 2**20)
+                model.write(bytes([number]) * 2**20)
+        return n
+    """
+    write_training(body)
+
+    def peak_megabytes(n):
+        client = spawn(f"-m experiments sweep train.py n={n} {on_dask}")
+        _, status, usage = os.wait4(client.pid, 0)
+        client.returncode = status
+        return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+
+    assert peak_megabytes(0) + 40 > peak_megabytes(100)
+    assert Path("runs/2/cout.txt").read_bytes().count(b"x" * 2**20) == 100
+    written = Path("runs/2/_files/model.bin").read_bytes()
+    assert written == b"".join(bytes([number]) * 2**20 for number in range(100))
+
+
+# Crashes
+
+
+def test_our_own_trial_crashes_without_its_worker(spawn, on_dask, worker_folder):
+    client = spawn(f"-m experiments sweep {ENDLESS} {on_dask}")
+    first = process_of_our_trial(worker_folder)
+    worker = psutil.Process(first).parent()
+    os.kill(first, signal.SIGKILL)
+    os.kill(process_of_our_trial(worker_folder, other_than=first), signal.SIGKILL)
+    done = finish(client)
+    assert "its process crashed or was killed: SIGKILL" in done.out + done.err
+    assert statuses() == ["FAILED"]
+    assert not is_gone(worker.pid)
+
+
+def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_dask, meeting):
+    body = """
+        is_first_try = not Path(MEETING, f"started {n}").exists()
+        Path(MEETING, f"started {n}").touch()
+        if n == 2:
+            while not Path(MEETING, "started 1").exists():
+                time.sleep(0.05)
+            Path(MEETING, f"crash {os.getpid()}").touch()
+            os.kill(os.getppid(), 9)
+        time.sleep(600 if is_first_try or n == 2 else 3)  # so that it would be in another crash
+        return n
+    """
+    write_training(body, head=f"MEETING = {str(meeting)!r}")
+    found = cli(f"sweep train.py n=1,2 --json {on_dask}").json
+    assert means_by("n", found) == {1: 1}
+    assert "with its Dask worker" in found["failed"][0]["error"]
+    assert sorted(statuses()) == ["COMPLETED", "FAILED"]
+    assert len(list(meeting.glob("crash *"))) == 2
+
+
+def test_a_sweep_outlasts_workers_that_die_close_or_freeze(spawn, meeting):
+    folders = [meeting / name for name in ("killed", "closed", "frozen", "sound")]
+    address, _, (killed, closed, frozen, _) = cluster(spawn, folders)
+    gate = meeting / "gate"
+    write_training(f"while not os.path.exists({str(gate)!r}): time.sleep(0.1)\nreturn n")
+    client = spawn(f"-m experiments sweep train.py n=1,2,3,4 --json --scheduler {address}")
+    wait_for(lambda: statuses() == ["RUNNING"] * 4)
+    frozen.send_signal(signal.SIGSTOP)
+    try:
+        killed.kill()
+        closed.terminate()
+        closed.wait()
+        gate.touch()
+        wait_for(lambda: "COMPLETED" in statuses())
+    finally:
+        frozen.send_signal(signal.SIGCONT)
+    assert means_by("n", finish(client).json) == {1: 1, 2: 2, 3: 3, 4: 4}
+    assert statuses() == ["COMPLETED"] * 4
+    wait_for(lambda: not any(map(scratch_folders, folders)), seconds=30)
+
+
+def test_a_lost_scheduler_gives_one_line_and_closes_the_records(spawn, meeting):
+    address, scheduler, _ = cluster(spawn, [meeting / "worker"])
+    write_training(HANGING_AT_2)
+    client = spawn(f"-m experiments sweep train.py n=2 --scheduler {address}")
+    child = child_of(1)
+    scheduler.kill()
+    done = finish(client)
+    assert done.status == 1
+    assert len(done.err.splitlines()) == 1, done.err
+    assert f"scheduler at {address} is gone" in done.err
+    assert statuses() == ["INTERRUPTED"]
+    wait_for(lambda: is_gone(child), seconds=30)
+    wait_for(lambda: not scratch_folders(meeting / "worker"), seconds=30)

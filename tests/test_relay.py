@@ -1,0 +1,77 @@
+"""The record of a trial that runs elsewhere, while it runs."""
+
+import json
+import platform
+from pathlib import Path
+
+import pytest
+from conftest import edit_json, read_json
+
+from experiments.execution.first_record import starting_record
+from experiments.execution.job import Job
+from experiments.execution.relay import Seen, news_in, take_in
+from experiments.execution.runner import run_jobs
+from experiments.execution.workers import one_at_a_time
+from experiments.store.folders import FolderStore
+from experiments.store.metrics_file import JOURNAL
+
+ON_WORKER = Path("worker/1")
+
+
+@pytest.fixture(autouse=True)
+def run_on_a_host_with_a_slow_clock():
+    FolderStore("worker").add(starting_record(Job("forest", {}, {})))
+    changes = {
+        "experiment": {"name": "forest", "base_dir": "/worker", "sources": []},
+        "host": {"hostname": "far"},
+        "heartbeat": "2001-01-01T00:00:00",
+        "resources": [["a.csv", "_resources/a.csv"]],
+    }
+    edit_json(ON_WORKER / "run.json", lambda run: run.update(changes))
+
+
+def relayed(run_id=None):
+    store = FolderStore("runs")
+    return store.read(take_in(news_in(ON_WORKER, Seen()), store, run_id))
+
+
+def test_it_is_running_while_its_client_is():
+    assert relayed().status == "RUNNING"
+
+
+def test_it_is_running_as_seen_from_a_third_machine(monkeypatch):
+    record = relayed()
+    monkeypatch.setattr(platform, "node", lambda: "third")
+    assert record.status == "RUNNING"
+
+
+def test_it_is_dead_as_soon_as_its_client_is(spawn):
+    client = spawn("-c pass")
+    client.wait()
+    relayed()
+    edit_json("runs/1/run.json", lambda run: run["meta"]["process"].update(pid=client.pid))
+    assert FolderStore("runs").read(1).status == "DEAD"
+
+
+def test_it_lists_no_resource_that_the_store_lacks():
+    assert not relayed().resources
+
+
+def test_another_try_drops_the_points_of_the_first():
+    line = ["loss", 0, {"steps": [0], "values": [1], "timestamps": [""]}]
+    (ON_WORKER / JOURNAL).write_text(json.dumps(line))
+    assert relayed().metrics()
+    (ON_WORKER / JOURNAL).unlink()
+    assert not relayed(run_id=1).metrics()
+
+
+def test_an_isolated_trial_keeps_the_uid_of_its_first_record():
+    uids = []
+    job = Job("boston_regression", {"pictures": False}, {}, is_isolated=True)
+
+    def note_uid(_running):
+        uids.append(read_json("runs/1/run.json")["meta"]["uid"])
+
+    with one_at_a_time() as workers:
+        list(run_jobs([("only", job)], FolderStore("runs"), workers, note_uid))
+    assert uids[0] == uids[-1]
