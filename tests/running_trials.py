@@ -25,7 +25,7 @@ def statuses():
 
 def has_points(run_id):
     store = FolderStore("runs")
-    return run_id in store.ids() and bool(store.read(run_id).curves())
+    return run_id in store.ids() and bool(store.read(run_id).metrics())
 
 
 def child_of(run_id):
