@@ -159,6 +159,12 @@ def test_an_edited_script_may_record_more(cli):
     assert rerun(cli).status == 0
 
 
+def test_a_file_that_only_one_run_read_is_not_said_to_hold_other_bytes(cli, giving):
+    Path("extra.txt").write_text("5")
+    giving("return int(Path('extra.txt').read_text()) if x else 1", [False, True])
+    assert "data: extra.txt was read by only one of the runs" in rerun(cli).out
+
+
 # Artifacts
 
 

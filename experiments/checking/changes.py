@@ -23,6 +23,12 @@ class ChangedTable:
 
 
 @dataclass(frozen=True)
+class ChangedFile:
+    name: str
+    is_read_by_both: bool = True
+
+
+@dataclass(frozen=True)
 class ChangedValue:
     name: str
     was: Any
@@ -34,7 +40,7 @@ class Changes:
     """True if anything has changed."""
 
     table: ChangedTable | None = None
-    files: list[str] = field(default_factory=list)  # a script's resources and inputs
+    files: list[ChangedFile] = field(default_factory=list)  # a script's resources and inputs
     sources: list[str] = field(default_factory=list)
     packages: list[ChangedValue] = field(default_factory=list)
     platform: list[ChangedValue] = field(default_factory=list)
@@ -119,14 +125,14 @@ def _changed_table(old: Record, new: Record) -> ChangedTable | None:
     return ChangedTable(old.data, new.data)
 
 
-def _changed_files(old: Record, new: Record) -> list[str]:
+def _changed_files(old: Record, new: Record) -> list[ChangedFile]:
     then = _file_digests(old)
     now = _file_digests(new)
-    names = [change.name for change in _changed(then, now)]
+    files = [ChangedFile(change.name) for change in _changed(then, now)]
     if old.footprint and new.footprint and not new.failure:  # both lists are whole
         in_only_one_run = then.keys() ^ now.keys()
-        names += sorted(in_only_one_run)
-    return names
+        files += [ChangedFile(name, is_read_by_both=False) for name in sorted(in_only_one_run)]
+    return files
 
 
 def _file_digests(record: Record) -> dict[str, str | None]:

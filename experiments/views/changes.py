@@ -1,6 +1,6 @@
 """What changed between two runs, in words."""
 
-from experiments.checking.changes import ChangedTable, ChangedValue, Changes
+from experiments.checking.changes import ChangedFile, ChangedTable, ChangedValue, Changes
 from experiments.config.names import listing
 
 MOST_SOURCES_NAMED = 10  # after an upgrade, nearly all have changed
@@ -10,7 +10,7 @@ def change_lines(changes: Changes) -> list[str]:
     lines = []
     if changes.table:
         lines.append(f"data: {_about_table(changes.table)}")
-    lines += [f"data: {name} holds other bytes" for name in changes.files]
+    lines += [f"data: {_about_file(file)}" for file in changes.files]
     if changes.sources:
         lines.append(f"source files: {listing(changes.sources, MOST_SOURCES_NAMED)}")
     lines += [f"package {_was_and_now(change)}" for change in changes.packages]
@@ -23,6 +23,12 @@ def _about_table(table: ChangedTable) -> str:
         return f"{table.was.source} cannot be read as it was"
     sizes = f"{table.was.rows} rows then, {table.now.rows} now"
     return f"{table.now.source} holds other values ({sizes})"
+
+
+def _about_file(file: ChangedFile) -> str:
+    if file.is_read_by_both:
+        return f"{file.name} holds other bytes"
+    return f"{file.name} was read by only one of the runs"
 
 
 def _was_and_now(change: ChangedValue) -> str:

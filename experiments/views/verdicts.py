@@ -176,7 +176,7 @@ def _about_score(score: AmongRepeats) -> str:
     side = "inside" if score.is_plausible else "OUTSIDE"
     interval = f"{score.low:.6g} to {score.high:.6g}"
     seen = f"{min(score.repeats):.6g} to {max(score.repeats):.6g}"
-    return f"{recorded}, {side} the 95% prediction interval, {interval} (the repeats gave {seen})"
+    return f"{recorded}, {side} its prediction interval, {interval} (the repeats gave {seen})"
 
 
 def _caveats(verdict: Verdict) -> list[str]:
