@@ -1,9 +1,10 @@
 """Trials that do not end by themselves, and ways to look at them meanwhile."""
 
+import sys
 from pathlib import Path
 
 import psutil
-from conftest import wait_for
+from conftest import finish, wait_for
 
 from experiments.store.folders import FolderStore
 
@@ -16,6 +17,18 @@ HANGING_AT_2 = """
         print("child", child.pid)
         time.sleep(600)
 """
+# A process's peak starts at the size of its parent, so pytest must not be the parent.
+_MEASURING = """
+import resource, subprocess, sys
+subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def peak_megabytes(spawn, line):
+    """Of the largest process of `python LINE`."""
+    peak = int(finish(spawn("-c", _MEASURING, *line.split())).out)
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def statuses():

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import sys
 from pathlib import Path
 from unittest import mock
 
@@ -13,7 +12,15 @@ import pytest
 from conftest import cluster, finish, read_json, run_stock_example, spawning, wait_for
 from made_up_runs import listed_ids
 from project_files import means_by, swept, write_training
-from running_trials import ENDLESS, HANGING_AT_2, child_of, has_points, is_gone, statuses
+from running_trials import (
+    ENDLESS,
+    HANGING_AT_2,
+    child_of,
+    has_points,
+    is_gone,
+    peak_megabytes,
+    statuses,
+)
 
 from experiments.articles.data import FOLDER
 from experiments.execution.cluster.hosting import HostedTrial
@@ -226,14 +233,9 @@ def test_what_a_trial_prints_and_writes_travels_in_little_memory(spawn, on_dask)
         return n
     """
     write_training(body)
-
-    def peak_megabytes(n):
-        client = spawn(f"-m experiments sweep train.py n={n} {on_dask}")
-        _, status, usage = os.wait4(client.pid, 0)
-        client.returncode = status
-        return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-    assert peak_megabytes(0) + 40 > peak_megabytes(100)
+    quiet = peak_megabytes(spawn, f"-m experiments sweep train.py n=0 {on_dask}")
+    talkative = peak_megabytes(spawn, f"-m experiments sweep train.py n=100 {on_dask}")
+    assert talkative < quiet + 40
     assert Path("runs/2/cout.txt").read_bytes().count(b"x" * 2**20) == 100
     written = Path("runs/2/_files/model.bin").read_bytes()
     assert written == b"".join(bytes([number]) * 2**20 for number in range(100))

@@ -3,14 +3,21 @@
 import os
 import pty
 import signal
-import sys
 from pathlib import Path
 
 import pytest
 from conftest import finish, wait_for
 from made_up_runs import listed_ids
 from project_files import footprint_of, swept, write, write_training
-from running_trials import ENDLESS, HANGING_AT_2, child_of, has_points, is_gone, statuses
+from running_trials import (
+    ENDLESS,
+    HANGING_AT_2,
+    child_of,
+    has_points,
+    is_gone,
+    peak_megabytes,
+    statuses,
+)
 
 from experiments.store.folders import FolderStore
 from experiments.sweeps.watch import seconds_left
@@ -152,14 +159,9 @@ def test_a_trial_in_a_process_of_its_own_leaves_the_same_record(cli):
 
 def test_what_a_trial_prints_takes_no_memory(spawn):
     write_training("for _ in range(n): sys.stdout.write('x' * 2**20)\nreturn n")
-
-    def peak_megabytes(n):
-        client = spawn(f"-m experiments sweep train.py n={n}")
-        _, status, usage = os.wait4(client.pid, 0)
-        client.returncode = status
-        return usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-
-    assert peak_megabytes(200) < peak_megabytes(0) + 20
+    talkative = peak_megabytes(spawn, "-m experiments sweep train.py n=200")
+    quiet = peak_megabytes(spawn, "-m experiments sweep train.py n=0")
+    assert talkative < quiet + 20
     assert statuses() == ["COMPLETED", "COMPLETED"]
 
 
