@@ -4,11 +4,13 @@ import os
 import shutil
 import zipfile
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from conftest import ROOT, edit_json, run, run_script
 from project_files import PYTHON, names, run_command, write, write_training
 
+from experiments.checking import exporting
 from experiments.config.secrets import keys_with_passwords
 
 RESUMES = """
@@ -228,3 +230,24 @@ def test_a_run_that_fails_at_import_is_given_no_false_causes(cli, monkeypatch):
     cli("export")
     found = verdict(cli, "--trust")
     assert (found["verdict"], found["causes"]) == ("FAILED", [])
+
+
+def test_runs_of_changed_code_are_each_verified_with_their_own(cli):
+    for body in ("return 1", "return 22", "return 1"):
+        write_training(body)
+        run_command(cli, "train.py")
+    cli("export")
+    verdicts = cli("verify runs.zip --json --trust").json
+    assert [each["verdict"] for each in verdicts] == ["identical"] * 3
+
+
+def test_the_files_that_runs_share_are_examined_once(cli, monkeypatch):
+    write("table.txt", "5")
+    write_training("return float(open('table.txt').read())")
+    for _ in range(2):
+        run_command(cli, "train.py")
+    spy = Mock(wraps=exporting.looks_secret)
+    monkeypatch.setattr(exporting, "looks_secret", spy)
+    cli("export")
+    examined = [name for (name, _), _ in spy.call_args_list]
+    assert sorted(examined) == ["table.txt", "train.py"]

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from experiments.checking import unobserved
 from experiments.config.paths import absolute, paths_named_in
@@ -63,11 +65,12 @@ class Export:
     def sources(self) -> list[str]:
         """The users' own source files. This package's sources are in every bundle."""
         paths = set()
+        recorded = set()
         for packing in self.packings:
-            base = Path("/", packing.record.base_dir)
             paths |= {original for original in packing.files if original.endswith(".py")}
             if not packing.record.installed_experiment:
-                paths |= {str(absolute(name, base)) for name in packing.sources}
+                recorded |= {(name, packing.record.base_dir) for name in packing.sources}
+        paths |= {str(absolute(name, Path("/", base_dir))) for name, base_dir in recorded}
         return sorted(path for path in paths if not _is_ours(path))
 
     @property
@@ -82,6 +85,7 @@ class Export:
 
 def plan_export(records: list[FolderRecord], with_data: bool) -> Export:
     export = Export()
+    shared = _Shared()
     for record in records:
         keys = keys_with_passwords(record.settings)
         if keys:
@@ -89,26 +93,74 @@ def plan_export(records: list[FolderRecord], with_data: bool) -> Export:
                 f"run {record.id}'s config seems to hold a password, in {keys[0]}.\n"
                 "Let the program take it from the environment, and make the run again"
             )
-        export.packings.append(_Packer(record, export.remarks).pack(with_data))
+        export.packings.append(_Packer(record, export.remarks, shared).pack(with_data))
     return export
 
 
+class _Code(NamedTuple):
+    """All that the choice of a run's source files depends on. A sweep's trials have one."""
+
+    store: Path
+    project: Path
+    base_dir: str
+    mainfile: str | None
+    sources: tuple[tuple[str, ...], ...]
+    is_installed: bool
+    has_footprint: bool
+
+
+class _CodeFiles(NamedTuple):
+    sources: dict[str, Path]
+    unrecorded_modules: dict[str, Path]
+    remarks: list[Remark]  # about the first run that had this code
+
+
+class _Shared:
+    """What one export has found out. Runs share most of their files, so each is examined once."""
+
+    def __init__(self) -> None:
+        self.code_files: dict[_Code, _CodeFiles] = {}
+        self.digest_of = cache(digest_of)
+        self.names_matching = cache(names_matching)
+        self.files_at = cache(_files_at)
+        self.reason_to_leave_out = cache(_reason_to_leave_out)
+
+
 class _Packer:
-    def __init__(self, record: FolderRecord, remarks: list[Remark]) -> None:
+    def __init__(self, record: FolderRecord, remarks: list[Remark], shared: _Shared) -> None:
         self._record = record
         self._remarks = remarks
+        self._shared = shared
         self._project = unobserved.folder_of(record)
 
     def pack(self, with_data: bool) -> Packing:
-        record = self._record
-        sources = self._sources()
-        files: dict[str, Path] = {}
-        if not record.installed_experiment and not record.footprint:
-            files |= self._modules_that_sacred_missed()
+        code_files = self._code_files()
+        for remark in code_files.remarks:
+            self._remark(remark.doubt, remark.path)
+        files = dict(code_files.unrecorded_modules)
         if with_data:
             files |= self._data() | self._stored_resources()
         allowed = {path: file for path, file in files.items() if self._admit_or_remark(path, file)}
-        return Packing(record, sources, allowed, self._artifacts())
+        return Packing(self._record, code_files.sources, allowed, self._artifacts())
+
+    def _code_files(self) -> _CodeFiles:
+        record = self._record
+        code = _Code(
+            store=record.own_store,
+            project=self._project,
+            base_dir=record.base_dir,
+            mainfile=record.mainfile,
+            sources=tuple(map(tuple, record.sources)),
+            is_installed=bool(record.installed_experiment),
+            has_footprint=bool(record.footprint),
+        )
+        if code not in self._shared.code_files:
+            remarks: list[Remark] = []
+            sources = _Packer(record, remarks, self._shared)._sources()
+            is_unobserved = not code.is_installed and not code.has_footprint
+            modules = self._modules_that_sacred_missed() if is_unobserved else {}
+            self._shared.code_files[code] = _CodeFiles(sources, modules, remarks)
+        return self._shared.code_files[code]
 
     def _artifacts(self) -> list[str]:
         allowed = []
@@ -154,10 +206,13 @@ class _Packer:
         self._remark_on_changes(footprint.inputs)
         for path, writer in footprint.made_by.items():
             self._remarks.append(Remark(Doubt.MADE_BY_ANOTHER_RUN, path, writer))
-        files = {str(path): path for path in files_among(footprint.inputs)}
+        files: dict[str, Path] = {}
+        for path in footprint.inputs:
+            files |= self._shared.files_at(path)
         for pattern in footprint.listings:
             folder, _, _ = pattern.partition("*")
-            if any(folder + name not in files for name in names_matching(pattern)):
+            names = self._shared.names_matching(pattern)
+            if any(folder + name not in files for name in names):
                 self._remark(Doubt.ONLY_LISTED, pattern)
         return files
 
@@ -181,6 +236,8 @@ class _Packer:
     def _stored_resources(self) -> dict[str, Path]:
         """A resource's stored copy is as the run read it, so it wins over the file itself."""
         record = self._record
+        if not record.resources:
+            return {}
         named = paths_named_in(record.config, self._project)
         copies = {}
         for resource, stored_as in record.resources:
@@ -208,21 +265,31 @@ class _Packer:
                 continue
             if not Path(path).exists():
                 self._remark(Doubt.GONE, path)
-            elif digest_of(path) != md5:
+            elif self._shared.digest_of(path) != md5:
                 self._remark(Doubt.CHANGED, path)
 
     def _admit_or_remark(self, original: str, file: Path) -> bool:
         """Whether the file may go into the bundle. If not, a remark says why."""
-        if is_hidden(Path(original), self._project):
-            self._remark(Doubt.HIDDEN, original)
-            return False
-        if looks_secret(Path(original).name, file):
-            self._remark(Doubt.SECRET, original)
-            return False
-        return True
+        doubt = self._shared.reason_to_leave_out(original, file, self._project)
+        if doubt:
+            self._remark(doubt, original)
+        return doubt is None
 
     def _remark(self, doubt: Doubt, path: str | Path) -> None:
         self._remarks.append(Remark(doubt, str(path), self._record.id))
+
+
+def _files_at(path: str) -> dict[str, Path]:
+    """The file, or all the files in the folder, by their paths."""
+    return {str(file): file for file in files_among([path])}
+
+
+def _reason_to_leave_out(original: str, file: Path, project: Path) -> Doubt | None:
+    if is_hidden(Path(original), project):
+        return Doubt.HIDDEN
+    if looks_secret(Path(original).name, file):
+        return Doubt.SECRET
+    return None
 
 
 def _is_ours(path: str) -> bool:

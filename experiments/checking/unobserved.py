@@ -77,7 +77,8 @@ def best_folder(record: Record, script: Path | None) -> Path:
 
 def files_named_by(record: Record, config: dict[str, Any]) -> dict[str, Path]:
     """The files that its config or record names, by the paths at which it looks for them."""
-    script = None if record.installed_experiment else script_of(record)
+    # Only the script's folder counts, and that is the main file's. Finding the script is slow.
+    script = None if record.installed_experiment else main_file_of(record)
     folder_then = folder_of(record)
     folder_now = best_folder(record, script)
     files = {str(path): path for path in files_among(record.inputs)}

@@ -7,7 +7,7 @@ import stat
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 
 from experiments.config.secrets import own_options, url_without_secrets
@@ -40,15 +40,19 @@ class Bundle:
     digests: dict[str, str]  # of each file, as it was exported
     copies: dict[str, dict[str, str]]  # by run id: see `copies_for`
     is_manifest_intact: bool
+    _paths: dict[str, Path] = field(default_factory=dict, init=False)  # runs share their data
 
     def copies_for(self, run_id: RunId) -> dict[str, str]:
         """Where the bundle holds each file that the run needs, by the file's original path."""
         return self.copies.get(str(run_id), {})
 
     def path_of(self, name: str) -> Path:
+        if name in self._paths:
+            return self._paths[name]
         path = (self.store.path / name).resolve()
         if not path.is_relative_to(self.store.path.resolve()) or not path.is_file():
             raise InputError(f"the bundle lists {name}, which is not in it")
+        self._paths[name] = path
         return path
 
     def is_altered(self, name: str) -> bool:
@@ -91,6 +95,7 @@ class _Writer:
         self._digests: dict[str, str] = {}
         self._copies: dict[str, dict[str, str]] = {}
         self._names_by_path: dict[Path, str] = {}
+        self._places_of_sources: dict[tuple[str, str, Path], str] = {}  # by nest, name and file
 
     def add_text(self, name: str, text: str) -> None:
         self._digests[name] = hashlib.sha256(text.encode()).hexdigest()
@@ -99,10 +104,9 @@ class _Writer:
     def add_run(self, packing: Packing) -> None:
         record = packing.record
         places = dict(record.sources)
+        nest = nest_of(record.id)
         for name, file in packing.sources.items():
-            md5 = str(digest_of(file))
-            places[name] = f"_sources/{stored_name(name, md5)}"
-            self._add_file(nest_of(record.id) + places[name], file)
+            places[name] = self._add_source(nest, name, file)
         self.add_text(f"{record.id}/run.json", _run_json_to_share(packing, places))
         for name in [*_FILES_BESIDE_RUN_JSON, *packing.artifacts]:
             if (record.folder / name).exists():
@@ -115,6 +119,15 @@ class _Writer:
     def add_manifest(self) -> None:
         _, with_own_digest = _manifest_texts(self._digests, self._copies)
         self._archive.writestr(MANIFEST, with_own_digest)
+
+    def _add_source(self, nest: str, name: str, file: Path) -> str:
+        """Returns the source's place in its run's own store."""
+        key = (nest, name, file)
+        if key not in self._places_of_sources:
+            md5 = str(digest_of(file))
+            self._places_of_sources[key] = f"_sources/{stored_name(name, md5)}"
+            self._add_file(nest + self._places_of_sources[key], file)
+        return self._places_of_sources[key]
 
     def _add_needed_file(self, path: Path) -> str:
         """Returns the file's name in the bundle: in a numbered folder, since names may repeat."""
