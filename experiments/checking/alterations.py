@@ -1,5 +1,7 @@
 """Which of a bundle's files are not as they were exported."""
 
+import re
+from collections import defaultdict
 from pathlib import Path
 
 from experiments.checking.verdicts import BundledFile, FileKind
@@ -14,7 +16,10 @@ _ADDED_BY_PUSH = "mongo.json"
 
 def altered_files(bundle: Bundle, records: list[FolderRecord]) -> dict[RunId, list[BundledFile]]:
     """For each run, its own altered files, and then those that belong to no run."""
-    files_by_run = {record.id: _files_of(record, bundle) for record in records}
+    exported = _names_by_folder(bundle)
+    files_by_run = {}
+    for record in records:
+        files_by_run[record.id] = _files_of(record, bundle, exported[str(record.id)])
     owned = {name for files in files_by_run.values() for name in files}
     names = {*bundle.digests, *REQUIRED_FILES, *owned}
     altered = {name for name in names if bundle.is_altered(name)}
@@ -29,10 +34,19 @@ def altered_files(bundle: Bundle, records: list[FolderRecord]) -> dict[RunId, li
     return by_run
 
 
-def _files_of(record: FolderRecord, bundle: Bundle) -> dict[str, BundledFile]:
+def _names_by_folder(bundle: Bundle) -> defaultdict[str, list[str]]:
+    """For each folder, the exported files at any depth below it, by their paths from there."""
+    names = defaultdict(list)
+    for name in bundle.digests:
+        for slash in re.finditer("/", name):
+            folder = name[: slash.start()]
+            names[folder].append(name[slash.end() :])
+    return names
+
+
+def _files_of(record: FolderRecord, bundle: Bundle, exported: list[str]) -> dict[str, BundledFile]:
     """By their names in the bundle. A file that was added to the run's folder is among them."""
     prefix = f"{record.id}/"
-    exported = [name.removeprefix(prefix) for name in bundle.digests if name.startswith(prefix)]
     present = [path.relative_to(record.folder).as_posix() for path in files_in(record.folder)]
     files = {}
     for name in exported + present:
