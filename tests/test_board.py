@@ -1,23 +1,30 @@
 """The board, with the real mongod, Omniboard and Chromium."""
 
 import http.client
+import itertools
+import json
+import math
 import os
 import re
+import shutil
 import signal
 import socket
 import subprocess
 from http import HTTPStatus
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import Mock
 
 import psutil
 import pymongo
 import pytest
-from conftest import finish, free_port, program, run, wait_for
+from conftest import edit_json, finish, free_port, program, run, wait_for
 from playwright.sync_api import expect
-from pymongo.errors import OperationFailure
+from pymongo.errors import AutoReconnect, OperationFailure
 
+from experiments.board import watching
 from experiments.board.watching import Watcher
+from experiments.commands import board_command
 from experiments.store.folders import FolderStore
 from experiments.store.mongo.address import parse_address
 from experiments.store.mongo.copier import FolderCopier
@@ -254,6 +261,122 @@ def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
     watcher.push_changes()
     assert seeds_by_id() == {1: 1, 3: 3, 5: 5}
     assert mongod.db.runs.find_one(3)["omniboard"]["tags"] == ["paper"]
+
+
+def add_runs(*ids):
+    """Small completed runs, each changed later than the one before."""
+    for run_id in ids:
+        folder = Path("runs", str(run_id))
+        folder.mkdir(parents=True)
+        (folder / "config.json").write_text("{}")
+        record = {"experiment": {"name": "small"}, "status": "COMPLETED"}
+        record["meta"] = {"uid": f"uid of {run_id}"}
+        (folder / "run.json").write_text(json.dumps(record))
+        n_runs = len(FolderStore("runs").ids())
+        os.utime(folder / "run.json", (n_runs, n_runs))
+
+
+def order_of_copying(watcher):
+    """The folders' ids, as one round of watching copies them."""
+    watcher.copier.copy = Mock(wraps=watcher.copier.copy)
+    watcher.push_changes()
+    return [call.args[0].id for call in watcher.copier.copy.call_args_list]
+
+
+def test_the_newest_runs_are_copied_first(mongod):
+    add_runs(10, 1, 2)
+    assert order_of_copying(new_watcher(mongod)) == [10, 2, 1]
+
+
+def test_the_newest_nested_runs_are_copied_first(mongod):
+    add_runs("b/1", "a/1", "b/2")
+    assert order_of_copying(new_watcher(mongod)) == ["b/2", "a/1", "b/1"]
+
+
+def test_newer_nested_runs_get_higher_ids(mongod):
+    add_runs("b/1", "a/1")
+    watcher = new_watcher(mongod)
+    add_runs("b/2")
+    watcher.push_changes()
+    copies = mongod.db.runs.find().sort("_id")
+    assert [copy["meta"]["folder_id"] for copy in copies] == ["b/1", "a/1", "b/2"]
+
+
+def test_new_and_changed_runs_do_not_wait_for_the_backlog(mongod):
+    add_runs(1, 2, 3)
+    watcher = new_watcher(mongod)
+    add_runs(4)
+    edit_json("runs/1/run.json", lambda record: record.update(status="RUNNING"))
+    watcher.push_changes(backlog_seconds=0)
+    assert mongod.db.runs.distinct("_id") == [1, 4]
+
+
+def test_a_flood_of_changes_joins_the_backlog(mongod, monkeypatch):
+    monkeypatch.setattr(watching, "MOST_URGENT_RUNS", 2)
+    watcher = new_watcher(mongod)
+    add_runs(1, 2, 3)
+    watcher.push_changes(backlog_seconds=0)
+    assert mongod.db.runs.distinct("_id") == [2, 3]
+
+
+def test_a_second_board_copies_only_what_the_first_left(mongod):
+    add_runs(1, 2)
+    first = new_watcher(mongod)
+    add_runs(3)
+    first.push_changes(backlog_seconds=0)
+    assert order_of_copying(new_watcher(mongod)) == [2, 1]
+
+
+def test_a_renumbered_run_with_notes_is_copied_first_and_keeps_them(mongod):
+    add_runs(2)
+    new_watcher(mongod).push_changes()
+    mongod.db.runs.update_one({"_id": 2}, {"$set": {"omniboard.notes": "good"}})
+    Path("runs/2").rename("runs/1")
+    add_runs(3)
+    assert order_of_copying(new_watcher(mongod)) == [1, 3]
+    assert mongod.db.runs.find_one(1)["omniboard"] == {"notes": "good"}
+
+
+def test_a_run_that_is_deleted_while_it_waits_brings_no_warning(mongod, capsys):
+    add_runs(1)
+    watcher = new_watcher(mongod)
+    shutil.rmtree("runs/1")
+    watcher.push_backlog(seconds=math.inf)
+    assert capsys.readouterr().err == ""
+
+
+def test_the_backlog_outlasts_an_outage(mongod, monkeypatch):
+    add_runs(1, 2)
+    watcher = new_watcher(mongod)
+    with monkeypatch.context() as outage:
+        outage.setattr(watcher.copier, "copy", Mock(side_effect=AutoReconnect("down")))
+        watcher.push_changes()
+    assert order_of_copying(watcher) == [2, 1]
+
+
+def test_a_store_that_is_slow_to_look_at_is_looked_at_less_often(mongod, monkeypatch):
+    clock = itertools.count()  # so that a look takes a second
+    monkeypatch.setattr(watching.time, "thread_time", lambda: next(clock))
+    assert new_watcher(mongod).seconds_between_looks > 10
+
+
+def test_the_board_opens_before_the_older_runs_are_copied_and_says_so(cli, mongod, monkeypatch):
+    program("omniboard")
+    add_runs(1, 2)
+    monkeypatch.setattr(board_command, "HEAD_START_SECONDS", 0)
+    watch = board_command._watch_for_a_while
+
+    def stop_when_idle(watcher, servers):
+        if not watcher.n_waiting:
+            raise KeyboardInterrupt
+        watch(watcher, servers)
+
+    monkeypatch.setattr(board_command, "_watch_for_a_while", stop_when_idle)
+    lines = cli(f"board --port {free_port()} -m {mongod.address}").out.splitlines()
+    assert lines[GREETING_LINES:] == [
+        "Still copying 2 older runs, newest first.",
+        "Done with the older runs. Reload the page to see them.",
+    ]
 
 
 def test_the_configured_database_may_need_a_password(spawn, own_mongod, browser):

@@ -1,22 +1,27 @@
-"""Pushing run folders as they appear and change."""
+"""Pushing run folders as they appear and change, newest first."""
 
-from contextlib import suppress
-from typing import Any, NamedTuple
+import heapq
+import math
+import time
+from collections.abc import Iterator
+from typing import Any
 
 from pymongo.errors import ConnectionFailure
 
+from experiments.store.digests import Stamp, stamp_of
 from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.ids import RunId
 from experiments.store.mongo.address import cause_of
-from experiments.store.mongo.copier import COPY_ERRORS, FolderCopier
-from experiments.terminal.progress import ProgressBar
+from experiments.store.mongo.copier import COPY_ERRORS, SPARE_IDS_ABOVE, FolderCopier
+from experiments.store.records import DamagedRecord
 from experiments.terminal.streams import warn
 
-
-class _Version(NamedTuple):
-    """The state of a run's run.json, which every heartbeat rewrites."""
-
-    modified_ns: int
-    n_bytes: int
+LEAST_SECONDS_BETWEEN_LOOKS = 1.0
+# Of a core, for looking at the folders. A large store is looked at less often, to keep to it.
+SHARE_FOR_LOOKING = 0.03
+# How many changed runs are copied however long that takes, so that a slow run holds up no other
+# for ever. More, as after a `tag` of the whole store, join the backlog.
+MOST_URGENT_RUNS = 100
 
 
 class Watcher:
@@ -25,39 +30,115 @@ class Watcher:
     def __init__(self, store: FolderStore, copier: FolderCopier) -> None:
         self.store = store
         self.copier = copier
+        self.seconds_between_looks = LEAST_SECONDS_BETWEEN_LOOKS
+        # Of each run's run.json, which every heartbeat rewrites.
+        self._stamps: dict[RunId, Stamp] = {}
+        self._backlog: dict[RunId, None] = {}  # an ordered set, whose last run is copied first
+        self._deleted_ids: set[RunId] = set()  # whose copies are yet to be removed
+        self._spare_ids: dict[RunId, int] = {}
         # The tags and notes that removed copies had in Omniboard, by uid, for their next copies.
         self._rescued_edits: dict[str, Any] = {}
-        if copier.is_private:
-            self._remove_strays()
-        self._finished_tags_at_start = copier.finished_tags()
-        self._seen_versions: dict[int | str, _Version] = {}
         self._is_reachable = True
+        self._look()
+        if copier.has_copies():
+            self._take_stock()
 
-    def push_changes(self) -> None:
-        """Copy every run that has changed since the last call. Trouble only brings a warning."""
+    @property
+    def n_waiting(self) -> int:
+        return len(self._backlog)
+
+    def push_changes(self, backlog_seconds: float = math.inf) -> None:
+        """Copy the runs that have changed since the last call, and then the backlog for a while.
+
+        Trouble only brings a warning.
+        """
+        n_changed = self._look()
+        try:
+            self._remove_deleted()
+            for _ in range(min(n_changed, MOST_URGENT_RUNS)):
+                self._push_next()
+        except ConnectionFailure as error:
+            self._note_outage(error)
+            return
+        self.push_backlog(backlog_seconds)
+
+    def push_backlog(self, seconds: float) -> None:
+        """Copy the newest of the waiting runs, until the time is up."""
+        deadline = time.monotonic() + seconds
+        try:
+            while self._backlog and time.monotonic() < deadline:
+                self._push_next()
+        except ConnectionFailure as error:
+            self._note_outage(error)
+
+    def _look(self) -> int:
+        """Put the new and changed runs at the head of the backlog. Returns their number."""
+        start = time.thread_time()
         ids = self.store.ids()
-        if self.copier.is_private:
-            with suppress(ConnectionFailure):
-                self._remove_copies(deleted_ids=self._seen_versions.keys() - set(ids))
-        with ProgressBar("Copying runs", len(ids)) as report:
-            for n_done, run_id in enumerate(ids):
-                report(n_done)
-                try:
-                    self._push_if_changed(run_id)
-                except ConnectionFailure as error:
-                    del self._seen_versions[run_id]  # so that the next call tries again
-                    self._note_outage(error)
-                    return
-                except COPY_ERRORS as error:
-                    warn(f"run {run_id} was not copied: {cause_of(error)}")
+        changed = {}
+        for run_id in ids:
+            stamp = self._stamp_of(run_id)  # None while the run is just starting
+            if stamp and stamp != self._stamps.get(run_id):
+                changed[run_id] = stamp
+        for run_id in self._stamps.keys() - set(ids):
+            del self._stamps[run_id]
+            self._backlog.pop(run_id, None)
+            self._deleted_ids.add(run_id)
+        cpu_seconds = time.thread_time() - start
+        affordable_seconds = cpu_seconds / SHARE_FOR_LOOKING
+        self.seconds_between_looks = max(LEAST_SECONDS_BETWEEN_LOOKS, affordable_seconds)
 
-    def _remove_strays(self) -> None:
+        self._stamps |= changed
+        for run_id in _oldest_first(changed):
+            self._put_first(run_id)
+            self._reserve_spare_id(run_id)
+        return len(changed)
+
+    def _stamp_of(self, run_id: RunId) -> Stamp | None:
+        return stamp_of(f"{self.store}/{run_id}/run.json")  # as text, which is quicker than a Path
+
+    def _put_first(self, run_id: RunId) -> None:
+        self._backlog.pop(run_id, None)
+        self._backlog[run_id] = None
+
+    def _reserve_spare_id(self, run_id: RunId) -> None:
+        """Omniboard sorts by id, so a run with no number must get a higher id than older runs."""
+        if self.copier.is_private and isinstance(run_id, str):
+            next_id = SPARE_IDS_ABOVE + len(self._spare_ids) + 1
+            self._spare_ids.setdefault(run_id, next_id)
+
+    def _take_stock(self) -> None:
+        """Compare the copies that the database has at the start with the folders."""
+        finished_tags = self.copier.finished_tags()
+        folder_ids = {}
+        copied_uids = {}  # of the runs whose copy is finished and has their tags, by folder
+        damaged_ids = []
+        for run_id in self.store.ids():
+            try:
+                record = self.store.read(run_id)
+            except DamagedRecord:
+                damaged_ids.append(run_id)
+                continue
+            uid = record.uid
+            folder_ids[uid] = run_id
+            if uid in finished_tags and finished_tags[uid] == record.meta.get("tags"):
+                copied_uids[run_id] = uid
+        if self.copier.is_private:
+            self._remove_strays(folder_ids, damaged_ids)
+
+        for run_id, uid in copied_uids.items():
+            was_removed = uid in self._rescued_edits
+            if not was_removed:
+                self._backlog.pop(run_id, None)
+        # Rescued edits are only in memory, so they would be lost if the board were stopped.
+        for uid, edits in self._rescued_edits.items():
+            if edits and uid in folder_ids:
+                self._put_first(folder_ids[uid])
+
+    def _remove_strays(self, folder_ids: dict[str, RunId], damaged_ids: list[RunId]) -> None:
         """Remove the copies of deleted runs, and copies whose id is not their folder's."""
-        records, _ = self.store.read_all()
-        folder_ids = {record.uid: record.id for record in records}
         # The copy of a damaged run may be all that is left of it.
-        damaged_ids = set(self.store.ids()) - set(folder_ids.values())
-        query = {"meta.folder_id": {"$exists": True, "$nin": list(damaged_ids)}}
+        query = {"meta.folder_id": {"$exists": True, "$nin": damaged_ids}}
         copies = list(self.copier.runs.find(query, {"meta.uid": 1}))
         for copy in copies:
             uid = copy["meta"]["uid"]
@@ -67,10 +148,10 @@ class Watcher:
             if is_deleted or is_misplaced:
                 self._rescued_edits[uid] = self.copier.remove(copy["_id"])
 
-    def _remove_copies(self, deleted_ids: set[int | str]) -> None:
-        for run_id in deleted_ids:
-            self.copier.remove_matching({"meta.folder_id": run_id})
-            del self._seen_versions[run_id]
+    def _remove_deleted(self) -> None:
+        if self.copier.is_private and self._deleted_ids:
+            self.copier.remove_matching({"meta.folder_id": {"$in": list(self._deleted_ids)}})
+        self._deleted_ids.clear()
 
     def _note_outage(self, error: ConnectionFailure) -> None:
         """Warn once for each outage."""
@@ -78,27 +159,34 @@ class Watcher:
             warn(f"MongoDB does not answer ({cause_of(error)}); runs will be copied when it does")
         self._is_reachable = False
 
-    def _push_if_changed(self, run_id: int | str) -> None:
-        run_file = self.store.path / str(run_id) / "run.json"
+    def _push_next(self) -> None:
+        """Copy the run at the head of the backlog. After a ConnectionFailure it is still there."""
+        run_id, _ = self._backlog.popitem()
         try:
-            status = run_file.stat()
-        except FileNotFoundError:
-            return  # the run is just starting
-        version = _Version(status.st_mtime_ns, status.st_size)
-        if self._seen_versions.get(run_id) == version:
-            return
-        self._seen_versions[run_id] = version
+            self._push(self.store.read(run_id))
+        except ConnectionFailure:
+            self._put_first(run_id)
+            raise
+        except COPY_ERRORS as error:
+            is_deleted = self._stamp_of(run_id) is None
+            if not is_deleted:
+                warn(f"run {run_id} was not copied: {cause_of(error)}")
 
-        record = self.store.read(run_id)
-        if self._had_full_copy_at_start(record):
-            return
-        copy_id = self.copier.copy(record)
+    def _push(self, record: FolderRecord) -> None:
+        copy_id = self.copier.copy(record, wanted_id=self._spare_ids.get(record.id))
         if edits := self._rescued_edits.pop(record.uid, None):
             self.copier.runs.update_one({"_id": copy_id}, {"$set": {"omniboard": edits}})
         self._is_reachable = True
 
-    def _had_full_copy_at_start(self, record: FolderRecord) -> bool:
-        """Whether the run's copy was finished when watching began, and had the run's tags."""
-        if record.uid not in self._finished_tags_at_start:
-            return False
-        return self._finished_tags_at_start[record.uid] == record.meta.get("tags")
+
+def _oldest_first(stamps: dict[RunId, Stamp]) -> Iterator[RunId]:
+    """Numbered runs by number, and the others, such as those of nested stores, by last change."""
+
+    def last_change(run_id: RunId) -> int:
+        return stamps[run_id].modified_ns
+
+    numbered: list[RunId] = [run_id for run_id in stamps if isinstance(run_id, int)]
+    others: list[RunId] = [run_id for run_id in stamps if isinstance(run_id, str)]
+    numbered.sort()
+    others.sort(key=last_change)
+    return heapq.merge(numbered, others, key=last_change)

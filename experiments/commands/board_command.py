@@ -13,18 +13,22 @@ from contextlib import ExitStack, suppress
 
 from experiments.board.mongod import MONGOD_VARIABLE, find_mongod, private_mongod
 from experiments.board.omniboard import USER, find_omniboard, omniboard, seed_columns
-from experiments.board.processes import choose_port
+from experiments.board.processes import Server, choose_port
 from experiments.board.watching import Watcher
 from experiments.commands.arguments import add_store
+from experiments.config.names import counted
 from experiments.store.folders import FolderStore
 from experiments.store.mongo.address import Address, configured_address
 from experiments.store.mongo.copier import FolderCopier
 from experiments.store.mongo.store import failing_clearly
+from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import say
 from mlcore.errors import InputError
 
 USUAL_PORT = 9000  # Omniboard's own
-WATCH_SECONDS = 1
+# For copying the newest runs before the page opens: Omniboard makes its table's columns from the
+# runs that it finds on loading.
+HEAD_START_SECONDS = 1
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -56,15 +60,35 @@ def run(args: Namespace) -> None:
             cleanup.callback(copier.close)
             seed_columns(copier.runs.database)
             watcher = Watcher(store, copier)
-        watcher.push_changes()
+        watcher.push_backlog(HEAD_START_SECONDS)
         web_server, password = cleanup.enter_context(omniboard(omniboard_command, address, port))
         servers.append(web_server)
         _say_how_to_open(port, password, address, store)
+        if watcher.n_waiting:
+            _catch_up(watcher, servers)
         while True:
-            time.sleep(WATCH_SECONDS)
-            for server in servers:
-                server.check()
-            watcher.push_changes()
+            _watch_for_a_while(watcher, servers)
+
+
+def _catch_up(watcher: Watcher, servers: list[Server]) -> None:
+    """Watch until the older runs are copied too, and say how that goes."""
+    n_older = watcher.n_waiting
+    say(f"Still copying {counted(n_older, 'older run')}, newest first.")
+    with ProgressBar("Copying older runs", n_older) as report:
+        while watcher.n_waiting:
+            _watch_for_a_while(watcher, servers)
+            report(n_older - watcher.n_waiting)
+    say("Done with the older runs. Reload the page to see them.")
+
+
+def _watch_for_a_while(watcher: Watcher, servers: list[Server]) -> None:
+    """Look at the store once, and spend the time until the next look on copying, or asleep."""
+    for server in servers:
+        server.check()
+    seconds = watcher.seconds_between_looks
+    next_look = time.monotonic() + seconds
+    watcher.push_changes(backlog_seconds=seconds)
+    time.sleep(max(0, next_look - time.monotonic()))
 
 
 def _refuse_other_collection(address: Address) -> None:

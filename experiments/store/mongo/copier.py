@@ -23,7 +23,7 @@ from experiments.store.mongo.documents import (
 )
 from experiments.store.mongo.series import Series
 from experiments.store.mongo.uploads import Uploader
-from experiments.store.records import DamagedRecord
+from experiments.store.records import DamagedRecord, RunId
 
 COPY_ERRORS = (PyMongoError, BSONError, DamagedRecord, OSError)
 UNFINISHED = ["QUEUED", "RUNNING"]
@@ -59,9 +59,14 @@ class FolderCopier:
             return
         # With this index, two writers cannot add a run twice.
         self.runs.create_index("meta.uid", unique=True, sparse=True)
+        # Without this index, each run of stock Sacred's is sought among all the runs.
+        self.runs.create_index("start_time")
         self.metrics.create_index("run_id")
         self._uploader.create_index()
         self._has_indexes = True
+
+    def has_copies(self) -> bool:
+        return self.runs.find_one({"meta.uid": {"$exists": True}}, {"_id": 1}) is not None
 
     def finished_tags(self) -> dict[str, Any]:
         """The `tag` command's tags of each finished copy, by its uid."""
@@ -82,10 +87,16 @@ class FolderCopier:
         for document in self.runs.find(query, {"_id": 1}):
             self.remove(document["_id"])
 
-    def copy(self, record: FolderRecord, metrics: dict[str, Series] | None = None) -> Any:
+    def copy(
+        self,
+        record: FolderRecord,
+        metrics: dict[str, Series] | None = None,
+        wanted_id: int | None = None,
+    ) -> Any:
         """Returns the run's id in the database.
 
         A live run passes the `metrics` that it has in memory, so that only new points are sent.
+        A new copy gets `wanted_id`, or else its folder's number, if that id is free.
         """
         damaged_files = []
         if metrics is None:
@@ -106,7 +117,7 @@ class FolderCopier:
                 return sacred_document["_id"]
             self._take_over(sacred_document, record)
 
-        run_id = self._claim_id(record, document)
+        run_id = self._claim_id(record, document, wanted_id or record.id)
         self._note_id(record, run_id)
         if metrics:
             document["info"]["metrics"] = self._send_metrics(
@@ -139,6 +150,7 @@ class FolderCopier:
         """The document that stock Sacred itself wrote for this run, if there is one."""
         if "uid" in record.meta or "start_time" not in document:
             return None
+        self.prepare()
         query = {
             "start_time": {"$eq": document["start_time"]},  # the same for all of a run's observers
             "host.hostname": {"$eq": document["host"].get("hostname")},
@@ -157,7 +169,7 @@ class FolderCopier:
         query = metrics_query(document["_id"], document.get("info"), self.address)
         self.metrics.delete_many(query)
 
-    def _claim_id(self, record: FolderRecord, document: dict[str, Any]) -> int:
+    def _claim_id(self, record: FolderRecord, document: dict[str, Any], wanted_id: RunId) -> int:
         """The id of the run's copy. A run that has no copy gets a placeholder under a free id."""
         self.prepare()
         placeholder = {
@@ -171,7 +183,7 @@ class FolderCopier:
         while True:
             if existing := self.runs.find_one({"meta.uid": record.uid}, {"_id": 1}):
                 return existing["_id"]
-            run_id = self._free_id(record.id)
+            run_id = self._free_id(wanted_id)
             try:
                 self.runs.insert_one({"_id": run_id, **placeholder})
                 return run_id
@@ -179,13 +191,13 @@ class FolderCopier:
                 if not _is_race_with_another_writer(error):
                     raise
 
-    def _free_id(self, folder_id: int | str) -> int:
-        """The folder's own number if it is free, or else one above the highest in the database.
+    def _free_id(self, wanted_id: RunId) -> int:
+        """The wanted id if it is a free number, or else one above the highest in the database.
 
         Sacred's own search for the highest fails if some run has a text for its id.
         """
-        if isinstance(folder_id, int) and self._is_free(folder_id):
-            return folder_id
+        if isinstance(wanted_id, int) and self._is_free(wanted_id):
+            return wanted_id
         highest_in_runs = _highest(self.runs, "_id")
         highest_in_metrics = _highest(self.metrics, "run_id")
         floor = SPARE_IDS_ABOVE if self.is_private else 0
