@@ -3,10 +3,13 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
 import time
+import uuid
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -23,11 +26,13 @@ GRID = {"n_trees": [10, 20, 30, 40, 50], "max_depth": [4, 6, 8, 10, 12], "seed":
 LONG_RUN = "experiments.linear_regression with epochs=1500000 method=batch n_samples=50 seed=1"
 LISTED_RUN = "experiments.hr_forest with pictures=False save_model=False -F runs"
 N_LISTED = 10_000
+N_EXPORTED = 1_000
 PLAIN_SCRIPT = Path(__file__).with_name("plain_sacred.py")
 
 
 def main() -> None:
     rows = [_one_run_row(), _sweep_row(), _long_run_row(), *_large_store_rows()]
+    rows += [_export_row(), *_board_rows()]
     print_table(["Command", "Ours, s", "Against", "Theirs, s", "Our share of their time"], rows)
 
 
@@ -56,7 +61,7 @@ def _long_run_row() -> list[str]:
 def _large_store_rows() -> list[list[str]]:
     """The rows for `list`, `tag` and `delete`, timed in this process and so without start-up."""
     with tempfile.TemporaryDirectory() as store:
-        _fill_store(Path(store))
+        _fill_store(Path(store), N_LISTED)
         contenders = {
             "list": partial(run_command, "list", store),
             "reading": partial(_read_bare, store),
@@ -78,6 +83,44 @@ def _large_store_rows() -> list[list[str]]:
     ]
 
 
+def _export_row() -> list[str]:
+    """Timed in this process, and so without start-up."""
+    with tempfile.TemporaryDirectory() as folder:
+        store = f"{folder}/runs"
+        _fill_store(Path(store), N_EXPORTED)
+        contenders: dict[str, Callable[[], object]] = {
+            "ours": partial(run_command, f"export -o {folder}/ours.zip", store),
+            "theirs": partial(shutil.make_archive, f"{folder}/theirs", "zip", store),
+        }
+        seconds = median_seconds(contenders, rounds=3)
+    return _row(f"`export` of {N_EXPORTED:,} runs", "zipping their folders", seconds, decimals=2)
+
+
+def _board_rows() -> list[list[str]]:
+    """The time from starting `board` for the first time to its address, if it can run here."""
+    if not shutil.which("mongod") or not shutil.which("omniboard"):
+        print("`board` is left out: it needs mongod and omniboard on PATH.")
+        return []
+    seconds = {}
+    for name, n_runs in {"ours": N_LISTED, "theirs": 1}.items():
+        with tempfile.TemporaryDirectory() as store:
+            _fill_store(Path(store), n_runs)
+            seconds[name] = _seconds_to_open_board(store)
+    return [_row(f"`board` of {N_LISTED:,} runs opens", "that of one run", seconds, decimals=2)]
+
+
+def _seconds_to_open_board(store: str) -> float:
+    command = [sys.executable, "-m", "experiments", "board", "-F", store]
+    start = time.perf_counter()
+    with subprocess.Popen(command, env=child_environment(), stdout=subprocess.PIPE) as board:
+        first_line = board.stdout.readline() if board.stdout else b""
+        seconds = time.perf_counter() - start
+        board.send_signal(signal.SIGINT)
+    if not first_line.startswith(b"Omniboard:"):  # a refusal would look very fast
+        raise RuntimeError("the board did not start")
+    return seconds
+
+
 def _row(name: str, against: str, seconds: dict[str, float], decimals: int) -> list[str]:
     ours = seconds["ours"]
     theirs = seconds["theirs"]
@@ -95,25 +138,28 @@ def _beside_plain_sacred(command: str, grid: Grid) -> dict[str, partial[None]]:
     return {"ours": partial(_python, ours), "theirs": partial(_python, theirs)}
 
 
-def _python(arguments: list[str], keep_run_as: Path | None = None) -> None:
-    """Run Python in a temporary folder. The run that it makes there is copied to `keep_run_as`."""
+def _python(arguments: list[str], keep_store_as: Path | None = None) -> None:
+    """Run Python in a temporary folder. The store that it makes is copied to `keep_store_as`."""
     command = [sys.executable, *arguments]
     environment = child_environment()
     with tempfile.TemporaryDirectory() as folder:
         subprocess.run(command, cwd=folder, env=environment, check=True, capture_output=True)
-        if keep_run_as:
-            shutil.copytree(Path(folder, "runs", "1"), keep_run_as)
+        if keep_store_as:
+            shutil.copytree(Path(folder, "runs"), keep_store_as, dirs_exist_ok=True)
 
 
-def _fill_store(store: Path) -> None:
-    """Make one real run, and copies of it whose configs differ."""
+def _fill_store(store: Path, n_runs: int) -> None:
+    """Make one real run, and copies of it whose configs and uids differ."""
     first_run = store / "1"
-    _python(["-m", *LISTED_RUN.split()], keep_run_as=first_run)
+    _python(["-m", *LISTED_RUN.split()], keep_store_as=store)
+    run = json.loads((first_run / "run.json").read_text())
     config = json.loads((first_run / "config.json").read_text())
-    for run_id in range(2, N_LISTED + 1):
+    for run_id in range(2, n_runs + 1):
         folder = shutil.copytree(first_run, store / str(run_id))
         config.update(n_trees=run_id % 50, seed=run_id)
         (folder / "config.json").write_text(json.dumps(config, indent=2))
+        run["meta"]["uid"] = uuid.uuid4().hex
+        (folder / "run.json").write_text(json.dumps(run))
 
 
 def run_command(line: str, store: str) -> None:
@@ -127,7 +173,7 @@ def run_command(line: str, store: str) -> None:
 
 def _read_bare(store: str) -> None:
     """Parse the three files of each run that `list` needs, and do nothing else."""
-    for run_id in os.listdir(store):
+    for run_id in range(1, N_LISTED + 1):
         for name in ("run.json", "config.json", "info.json"):
             with open(f"{store}/{run_id}/{name}", "rb") as file:
                 json.load(file)
