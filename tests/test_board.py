@@ -327,13 +327,41 @@ def test_a_second_board_copies_only_what_the_first_left(mongod):
     assert order_of_copying(new_watcher(mongod)) == [2, 1]
 
 
-def test_a_renumbered_run_with_notes_is_copied_first_and_keeps_them(mongod):
-    add_runs(2)
+def test_a_second_board_starts_without_reading_a_run(mongod, monkeypatch):
+    add_runs(1, 2)
     new_watcher(mongod).push_changes()
-    mongod.db.runs.update_one({"_id": 2}, {"$set": {"omniboard.notes": "good"}})
-    Path("runs/2").rename("runs/1")
-    add_runs(3)
-    assert order_of_copying(new_watcher(mongod)) == [1, 3]
+    monkeypatch.setattr(FolderStore, "read", Mock())
+    new_watcher(mongod)
+    FolderStore.read.assert_not_called()
+
+
+def test_a_second_board_starts_without_the_runs_deleted_meanwhile(mongod):
+    add_runs(1, 2, "a/1")
+    new_watcher(mongod).push_changes()
+    shutil.rmtree("runs/2")
+    new_watcher(mongod)
+    assert set(mongod.db.runs.distinct("meta.folder_id")) == {1, "a/1"}
+
+
+def test_a_deleted_run_with_notes_loses_its_copy_in_the_end(mongod):
+    add_runs(1, 2)
+    new_watcher(mongod).push_changes()
+    mongod.db.runs.update_one({"_id": 2}, {"$set": {"omniboard.notes": "bad"}})
+    shutil.rmtree("runs/2")
+    new_watcher(mongod).push_changes()
+    assert mongod.db.runs.distinct("_id") == [1]
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_a_renumbered_run_keeps_its_notes(mongod, is_replaced):
+    add_runs(2, 3)
+    new_watcher(mongod).push_changes()
+    mongod.db.runs.update_one({"_id": 3}, {"$set": {"omniboard.notes": "good"}})
+    Path("runs/3").rename("runs/1")
+    if is_replaced:
+        Path("runs/2").rename("runs/3")
+    new_watcher(mongod).push_changes()
+    assert mongod.db.runs.distinct("_id") == FolderStore("runs").ids()
     assert mongod.db.runs.find_one(1)["omniboard"] == {"notes": "good"}
 
 
@@ -374,7 +402,7 @@ def test_the_board_opens_before_the_older_runs_are_copied_and_says_so(cli, mongo
     monkeypatch.setattr(board_command, "_watch_for_a_while", stop_when_idle)
     lines = cli(f"board --port {free_port()} -m {mongod.address}").out.splitlines()
     assert lines[GREETING_LINES:] == [
-        "Still copying 2 older runs, newest first.",
+        "Still copying or checking 2 older runs, newest first.",
         "Done with the older runs. Reload the page to see them.",
     ]
 

@@ -4,16 +4,15 @@ import heapq
 import math
 import time
 from collections.abc import Iterator
-from typing import Any
 
 from pymongo.errors import ConnectionFailure
 
+from experiments.board.strays import Strays
 from experiments.store.digests import Stamp, stamp_of
 from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.ids import RunId
 from experiments.store.mongo.address import cause_of
 from experiments.store.mongo.copier import COPY_ERRORS, SPARE_IDS_ABOVE, FolderCopier
-from experiments.store.records import DamagedRecord
 from experiments.terminal.streams import warn
 
 LEAST_SECONDS_BETWEEN_LOOKS = 1.0
@@ -36,12 +35,11 @@ class Watcher:
         self._backlog: dict[RunId, None] = {}  # an ordered set, whose last run is copied first
         self._deleted_ids: set[RunId] = set()  # whose copies are yet to be removed
         self._spare_ids: dict[RunId, int] = {}
-        # The tags and notes that removed copies had in Omniboard, by uid, for their next copies.
-        self._rescued_edits: dict[str, Any] = {}
+        self._unchanged_ids: set[RunId] = set()  # since the start, so an earlier copy may do
         self._is_reachable = True
         self._look()
-        if copier.has_copies():
-            self._take_stock()
+        self._unchanged_ids.update(self._stamps)
+        self._strays = Strays(store, copier)
 
     @property
     def n_waiting(self) -> int:
@@ -68,6 +66,8 @@ class Watcher:
         try:
             while self._backlog and time.monotonic() < deadline:
                 self._push_next()
+            if not self._backlog:
+                self._remove_strays()
         except ConnectionFailure as error:
             self._note_outage(error)
 
@@ -89,6 +89,7 @@ class Watcher:
         self.seconds_between_looks = max(LEAST_SECONDS_BETWEEN_LOOKS, affordable_seconds)
 
         self._stamps |= changed
+        self._unchanged_ids.difference_update(changed)
         for run_id in _oldest_first(changed):
             self._put_first(run_id)
             self._reserve_spare_id(run_id)
@@ -107,46 +108,9 @@ class Watcher:
             next_id = SPARE_IDS_ABOVE + len(self._spare_ids) + 1
             self._spare_ids.setdefault(run_id, next_id)
 
-    def _take_stock(self) -> None:
-        """Compare the copies that the database has at the start with the folders."""
-        finished_tags = self.copier.finished_tags()
-        folder_ids = {}
-        copied_uids = {}  # of the runs whose copy is finished and has their tags, by folder
-        damaged_ids = []
-        for run_id in self.store.ids():
-            try:
-                record = self.store.read(run_id)
-            except DamagedRecord:
-                damaged_ids.append(run_id)
-                continue
-            uid = record.uid
-            folder_ids[uid] = run_id
-            if uid in finished_tags and finished_tags[uid] == record.meta.get("tags"):
-                copied_uids[run_id] = uid
-        if self.copier.is_private:
-            self._remove_strays(folder_ids, damaged_ids)
-
-        for run_id, uid in copied_uids.items():
-            was_removed = uid in self._rescued_edits
-            if not was_removed:
-                self._backlog.pop(run_id, None)
-        # Rescued edits are only in memory, so they would be lost if the board were stopped.
-        for uid, edits in self._rescued_edits.items():
-            if edits and uid in folder_ids:
-                self._put_first(folder_ids[uid])
-
-    def _remove_strays(self, folder_ids: dict[str, RunId], damaged_ids: list[RunId]) -> None:
-        """Remove the copies of deleted runs, and copies whose id is not their folder's."""
-        # The copy of a damaged run may be all that is left of it.
-        query = {"meta.folder_id": {"$exists": True, "$nin": damaged_ids}}
-        copies = list(self.copier.runs.find(query, {"meta.uid": 1}))
-        for copy in copies:
-            uid = copy["meta"]["uid"]
-            folder_id = folder_ids.get(uid)
-            is_deleted = folder_id is None
-            is_misplaced = isinstance(folder_id, int) and folder_id != copy["_id"]
-            if is_deleted or is_misplaced:
-                self._rescued_edits[uid] = self.copier.remove(copy["_id"])
+    def _remove_strays(self) -> None:
+        for run_id in self._strays.remove():
+            self._put_first(run_id)
 
     def _remove_deleted(self) -> None:
         if self.copier.is_private and self._deleted_ids:
@@ -173,9 +137,14 @@ class Watcher:
                 warn(f"run {run_id} was not copied: {cause_of(error)}")
 
     def _push(self, record: FolderRecord) -> None:
-        copy_id = self.copier.copy(record, wanted_id=self._spare_ids.get(record.id))
-        if edits := self._rescued_edits.pop(record.uid, None):
-            self.copier.runs.update_one({"_id": copy_id}, {"$set": {"omniboard": edits}})
+        self._strays.note_folder(record)
+        if self._strays.is_one_in_the_way_of(record):
+            self._remove_strays()
+            self._backlog.pop(record.id, None)
+        is_copied = record.id in self._unchanged_ids and self.copier.has_finished_copy(record)
+        if not is_copied:
+            copy_id = self.copier.copy(record, wanted_id=self._spare_ids.get(record.id))
+            self._strays.restore_edits(record, copy_id)
         self._is_reachable = True
 
 

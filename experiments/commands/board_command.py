@@ -73,8 +73,8 @@ def run(args: Namespace) -> None:
 def _catch_up(watcher: Watcher, servers: list[Server]) -> None:
     """Watch until the older runs are copied too, and say how that goes."""
     n_older = watcher.n_waiting
-    say(f"Still copying {counted(n_older, 'older run')}, newest first.")
-    with ProgressBar("Copying older runs", n_older) as report:
+    say(f"Still copying or checking {counted(n_older, 'older run')}, newest first.")
+    with ProgressBar("Older runs", n_older) as report:
         while watcher.n_waiting:
             _watch_for_a_while(watcher, servers)
             report(n_older - watcher.n_waiting)

@@ -65,14 +65,11 @@ class FolderCopier:
         self._uploader.create_index()
         self._has_indexes = True
 
-    def has_copies(self) -> bool:
-        return self.runs.find_one({"meta.uid": {"$exists": True}}, {"_id": 1}) is not None
-
-    def finished_tags(self) -> dict[str, Any]:
-        """The `tag` command's tags of each finished copy, by its uid."""
-        query = {"meta.uid": {"$exists": True}, "status": {"$nin": UNFINISHED}}
-        found = self.runs.find(query, {"meta.uid": 1, "meta.tags": 1})
-        return {run["meta"]["uid"]: run["meta"].get("tags") for run in found}
+    def has_finished_copy(self, record: FolderRecord) -> bool:
+        """Whether the run has a copy that is finished, and has the `tag` command's tags."""
+        query = {"meta.uid": record.uid, "status": {"$nin": UNFINISHED}}
+        copy = self.runs.find_one(query, {"meta.uid": 1, "meta.tags": 1})
+        return copy is not None and copy["meta"].get("tags") == record.meta.get("tags")
 
     def remove(self, run_id: int) -> dict[str, Any]:
         """Delete a run's copy. Returns the tags and notes that it had in Omniboard."""

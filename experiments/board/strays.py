@@ -1,0 +1,86 @@
+"""The copies in a private database whose folders were deleted or renumbered between two boards."""
+
+from typing import Any
+
+from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.ids import RunId
+from experiments.store.mongo.copier import SPARE_IDS_ABOVE, FolderCopier
+from experiments.store.records import DamagedRecord
+
+
+class Strays:
+    """Finding them all takes reading every folder.
+
+    So that waits until the board has read the folders anyway, or until a stray is in the way.
+    """
+
+    def __init__(self, store: FolderStore, copier: FolderCopier) -> None:
+        self._store = store
+        self._copier = copier
+        self._uids: dict[RunId, str] = {}  # of the folders that have been read
+        # The tags and notes that removed copies had in Omniboard, by uid, for their next copies.
+        self._rescued_edits: dict[str, Any] = {}
+        copy_ids = copier.runs.distinct("_id") if copier.is_private else []
+        self._may_exist = bool(copy_ids)
+        if self._may_exist:
+            self._remove_obvious(set(copy_ids).difference(store.ids()))
+
+    def note_folder(self, record: FolderRecord) -> None:
+        self._uids[record.id] = record.uid
+
+    def is_one_in_the_way_of(self, record: FolderRecord) -> bool:
+        """Whether another run's copy has the folder's number, or the run's copy has another."""
+        if not self._may_exist or not isinstance(record.id, int):
+            return False
+        other_run = {"_id": record.id, "meta.uid": {"$ne": record.uid}}
+        other_id = {"_id": {"$ne": record.id}, "meta.uid": record.uid}
+        return self._copier.runs.find_one({"$or": [other_run, other_id]}, {"_id": 1}) is not None
+
+    def remove(self) -> list[RunId]:
+        """Remove them all, once. Returns the folders that this leaves without a copy.
+
+        Those with edits come last. Their edits are only in memory, so they are the most urgent.
+        """
+        if not self._may_exist:
+            return []
+        folder_ids, damaged_ids = self._read_folders()
+        # The copy of a damaged run may be all that is left of it.
+        query = {"meta.folder_id": {"$exists": True, "$nin": damaged_ids}}
+        copies = list(self._copier.runs.find(query, {"meta.uid": 1}))
+        for copy in copies:
+            uid = copy["meta"]["uid"]
+            folder_id = folder_ids.get(uid)
+            is_deleted = folder_id is None
+            is_misplaced = isinstance(folder_id, int) and folder_id != copy["_id"]
+            if is_deleted or is_misplaced:
+                self._rescued_edits[uid] = self._copier.remove(copy["_id"])
+        self._may_exist = False
+        moved_uids = [uid for uid in self._rescued_edits if uid in folder_ids]
+        moved_uids.sort(key=lambda uid: bool(self._rescued_edits[uid]))
+        return [folder_ids[uid] for uid in moved_uids]
+
+    def restore_edits(self, record: FolderRecord, copy_id: int) -> None:
+        if edits := self._rescued_edits.pop(record.uid, None):
+            self._copier.runs.update_one({"_id": copy_id}, {"$set": {"omniboard": edits}})
+
+    def _remove_obvious(self, ids_without_folder: set[Any]) -> None:
+        """Remove the copies that have lost their numbered folder, and have no edits to rescue."""
+        query = {
+            "_id": {"$in": list(ids_without_folder), "$lte": SPARE_IDS_ABOVE},
+            "$expr": {"$eq": ["$_id", "$meta.folder_id"]},
+            "omniboard": {"$exists": False},
+        }
+        self._copier.remove_matching(query)
+
+    def _read_folders(self) -> tuple[dict[str, RunId], list[RunId]]:
+        """Each run's folder by its uid, and the folders that cannot be read."""
+        folder_ids = {}
+        damaged_ids = []
+        for run_id in self._store.ids():
+            try:
+                uid = self._uids.get(run_id) or self._store.read(run_id).uid
+            except DamagedRecord:
+                damaged_ids.append(run_id)
+            else:
+                folder_ids[uid] = run_id
+        return folder_ids, damaged_ids
