@@ -46,6 +46,7 @@ class FolderCopier:
         self.metrics = database.metrics
         self._uploader = Uploader(database, address)
         self._has_indexes = False
+        self._has_index_of_starts = False
 
     def ping(self) -> None:
         self._client.admin.command("ping")
@@ -59,8 +60,6 @@ class FolderCopier:
             return
         # With this index, two writers cannot add a run twice.
         self.runs.create_index("meta.uid", unique=True, sparse=True)
-        # Without this index, each run of stock Sacred's is sought among all the runs.
-        self.runs.create_index("start_time")
         self.metrics.create_index("run_id")
         self._uploader.create_index()
         self._has_indexes = True
@@ -147,7 +146,9 @@ class FolderCopier:
         """The document that stock Sacred itself wrote for this run, if there is one."""
         if "uid" in record.meta or "start_time" not in document:
             return None
-        self.prepare()
+        if not self._has_index_of_starts:  # without it, each search reads every run
+            self.runs.create_index("start_time")
+            self._has_index_of_starts = True
         query = {
             "start_time": {"$eq": document["start_time"]},  # the same for all of a run's observers
             "host.hostname": {"$eq": document["host"].get("hostname")},
