@@ -17,6 +17,7 @@ from unittest import mock
 import numpy as np
 import pymongo
 import pytest
+import slurm_cluster
 from joblib.externals import loky
 from warm_processes import start_script, warm_context
 
@@ -246,7 +247,10 @@ def program(*names):
     for name in names:
         if path := shutil.which(name):
             return path
-    problem = f"{names[0]} is not on PATH"
+    do_without(f"{names[0]} is not on PATH")
+
+
+def do_without(problem):
     if os.environ.get("REQUIRE_PROGRAMS"):
         pytest.fail(problem)
     pytest.skip(problem)
@@ -303,6 +307,29 @@ def own_mongod(tmp_path_factory):
     yield start
     for server in servers:
         server.kill()
+
+
+@pytest.fixture(scope="session")
+def shared_slurm():
+    names = [*slurm_cluster.COMMANDS, *slurm_cluster.DAEMONS, "ip", "nsenter", "unshare"]
+    programs = {name: program(name) for name in names}
+    if os.geteuid() != 0 or not slurm_cluster.may_make_a_namespace():
+        do_without("SLURM's tests need root, and the right to make a network namespace")
+    with tempfile.TemporaryDirectory() as folder:  # a short path, since it holds sockets
+        server = slurm_cluster.Slurm(folder, programs)
+        try:
+            server.start()
+            yield server
+        finally:
+            server.stop()
+
+
+@pytest.fixture
+def slurm(shared_slurm, monkeypatch):
+    """The SLURM that all tests share, with an empty queue, and its commands first on PATH."""
+    monkeypatch.setenv("PATH", str(shared_slurm.bin), prepend=os.pathsep)
+    yield shared_slurm
+    shared_slurm.clear()
 
 
 @pytest.fixture

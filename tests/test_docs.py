@@ -144,6 +144,9 @@ def type_in(python, monkeypatch, request):
             line = EXAMPLE_DATABASE.sub(rf"127.0.0.1:{port}\1test", line)
             assert "localhost" not in line
 
+        if "--slurm" in line:
+            request.getfixturevalue("slurm")
+
         words, output = split_command(line)
         match words:
             case ["export", assignment]:

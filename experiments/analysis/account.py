@@ -13,9 +13,11 @@ class WhyRun:
     had_failed: bool = False
     changed: tuple[str, ...] = ()  # since its config was last run: data, sources or versions
     was_pruned: bool = False  # by a rule that does not hold now
+    was_submitted: bool = False  # to SLURM, by an earlier command
 
 
 NEW = WhyRun()
+SUBMITTED = WhyRun(was_submitted=True)
 
 
 @dataclass(frozen=True)

@@ -84,10 +84,15 @@ def add_trust(parser: ArgumentParser) -> None:
 
 def add_workers(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--workers", type=int, metavar="N", help="local processes (default: one a core)"
+        "--workers", type=int, metavar="N", help="trials at a time (default: one a core)"
     )
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster"
+    )
+    parser.add_argument(
+        "--slurm",
+        metavar="KEY=VALUE[,...]",
+        help="run the trials as a SLURM job array, with these options of sbatch",
     )
     parser.add_argument(
         "--gpus", metavar="0,1", help="give each running trial one; name a GPU twice to share it"

@@ -10,6 +10,7 @@ from argparse import ArgumentParser, Namespace
 
 from experiments.commands.arguments import add_folder_store, add_json, add_selection
 from experiments.config.names import counted, listing
+from experiments.execution.slurm.submitting import cancel_jobs_of
 from experiments.store.folders import FolderStore
 from experiments.store.selection import select_runs
 from experiments.terminal.streams import say, say_json, tell
@@ -38,6 +39,7 @@ def run(args: Namespace) -> int:
     if must_ask and not _ask_to_confirm(described):
         tell("Nothing was deleted.")
         return 1
+    cancel_jobs_of(store, ids)
     store.delete(*ids)
     if args.json:
         say_json({"deleted": ids})

@@ -1,6 +1,7 @@
 """What `sweep` and `study` share: the store, the workers and the driver that their options name."""
 
 import re
+import shutil
 from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -8,12 +9,14 @@ from contextlib import AbstractContextManager, contextmanager
 from experiments.commands.arguments import mirroring
 from experiments.commands.written_files import settle_files
 from experiments.execution.cluster.workers import cluster_workers
-from experiments.execution.workers import Workers, local_workers
+from experiments.execution.slurm.options import SlurmOptions
+from experiments.execution.workers import Workers, local_workers, one_at_a_time
 from experiments.store.fields import SweepTrial
 from experiments.store.folders import FolderStore
 from experiments.sweeps.driver import Driver
 from experiments.sweeps.limits import Limits
 from experiments.sweeps.subjects import Subjects
+from experiments.sweeps.submitted import SubmittedTrials
 from mlcore.errors import InputError
 from mlcore.rules import NONE, check, number, whole
 
@@ -39,7 +42,8 @@ def driving(
     store = FolderStore(args.file_storage)
     with mirroring(args, store) as copy_to_mongo, _workers(args, subjects, size, limits) as workers:
         validate()
-        driver = Driver(sweep, size, store, workers, copy_to_mongo, limits)
+        submitted = SubmittedTrials(store, limits, since=subjects.started)
+        driver = Driver(sweep, size, store, workers, copy_to_mongo, submitted, limits)
         with driver.running():
             yield driver
 
@@ -49,19 +53,34 @@ def notes_on_files(driver: Driver, subjects: Subjects) -> list[str]:
     if not subjects.has_programs:
         return []
     run_ids = [outcome.run_id for outcome in driver.account.outcomes if not outcome.is_deleted]
-    return settle_files(driver.store, run_ids, since=subjects.started)
+    return settle_files(driver.store, run_ids, since=driver.submitted.since)
 
 
 def _limits(args: Namespace) -> Limits:
     check({"--workers": args.workers, "--timeout": args.timeout}, _RULES)
     isolates = args.timeout is not None or args.gpus is not None
-    return Limits(args.timeout, isolates, args.retry_failed)
+    return Limits(args.timeout, isolates, args.retry_failed, _slurm(args))
+
+
+def _slurm(args: Namespace) -> SlurmOptions | None:
+    if args.slurm is None:
+        return None
+    if args.scheduler:
+        raise InputError("give either --slurm or --scheduler")
+    if args.gpus is not None:
+        raise InputError("--gpus is for this machine; ask SLURM for one: --slurm gres=gpu:1")
+    options = SlurmOptions.parse(args.slurm, most_running=args.workers)
+    if not shutil.which("sbatch"):
+        raise InputError("--slurm needs sbatch, which is not on PATH; run this on a login node")
+    return options
 
 
 def _workers(
     args: Namespace, subjects: Subjects, n_trials: int, limits: Limits
 ) -> AbstractContextManager[Workers]:
     gpus = _gpus(args)
+    if limits.slurm:
+        return one_at_a_time()  # which gets no trial
     if args.scheduler:
         return cluster_workers(args.scheduler)
     has_warm = subjects.has_ours and not limits.isolates

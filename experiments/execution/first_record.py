@@ -29,6 +29,12 @@ def starting_record(job: Job | CommandJob) -> dict[str, bytes]:
     return _files(job, run) | {"info.json": b"{}", "metrics.json": b"{}", "cout.txt": b""}
 
 
+def queued_record(job: Job | CommandJob) -> dict[str, bytes]:
+    """The files of a record that reserves a run's id for a job that waits in a queue."""
+    run = _run(job) | {"status": "QUEUED", "start_time": None}
+    return _files(job, run)
+
+
 def end_record(store: FolderStore, run_id: int, stop: Stop) -> None:
     """Close a record that its own process has not closed, and keep all that it holds."""
     ending = {"status": stop.status, "stop_time": now_as_text(), "fail_trace": stop.fail_trace}

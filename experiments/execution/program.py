@@ -100,6 +100,7 @@ class CommandJob:
     repeats: Recorded | None = None
     layout: Layout | None = None  # by default, the project as it is when the job starts
     needs: Sequence[Path] = ()  # beyond its layout, for a worker that cannot reach them
+    sites: Sequence[str] = ()  # its interpreter's folders of packages, if they are known
     is_attended: bool = False  # then it gets the terminal's input, and its output is shown
     timeout: float | None = None  # in seconds
     pruning: Rule | None = None

@@ -122,7 +122,7 @@ class _Queue:
                 raise
             record = self._end(task, Stop("FAILED", _cause(error)))
         self.running.pop(future, None)
-        return self._with_writers(record) if record else None
+        return with_writers(self._store, record) if record else None
 
     def relay(self) -> None:
         """Bring the records of long jobs up to date, where their workers do not write them."""
@@ -205,16 +205,17 @@ class _Queue:
         task.run_id = task.run_id or self._store.add(starting_record(job))
         self.running[self._workers.submit_isolated(job, self._store, task.run_id)] = task
 
-    def _with_writers(self, record: FolderRecord) -> FolderRecord:
-        """The record, saying which of its inputs another run wrote. Only the client can know."""
-        if record.footprint is None:
-            return record
-        writers = writers_of(self._store, record.footprint.inputs)
-        if not writers:
-            return record
-        footprint = replace(record.footprint, made_by=writers)
-        self._store.update_meta(record.id, footprint=vars(footprint))
-        return self._store.read(record.id)
+
+def with_writers(store: FolderStore, record: FolderRecord) -> FolderRecord:
+    """The record, saying which of its inputs another run wrote. Only the client can know."""
+    if record.footprint is None:
+        return record
+    writers = writers_of(store, record.footprint.inputs)
+    if not writers:
+        return record
+    footprint = replace(record.footprint, made_by=writers)
+    store.update_meta(record.id, footprint=vars(footprint))
+    return store.read(record.id)
 
 
 def _with_uid(job: AnyJob) -> AnyJob:

@@ -2,24 +2,26 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from experiments.analysis.account import Account, WhyRun
+from experiments.analysis.account import SUBMITTED, Account, WhyRun
 from experiments.analysis.ranking import Outcome, scored_alike
 from experiments.execution.runner import Task, run_jobs
 from experiments.execution.workers import AnyJob, Workers
 from experiments.store.fields import SweepTrial
 from experiments.store.filters import unknown_score
-from experiments.store.folders import FolderStore
-from experiments.store.records import RunId
+from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.records import RESULT, RunId
+from experiments.store.score import Score
 from experiments.store.sweeps import list_path, write_list
 from experiments.sweeps.limits import Limits
 from experiments.sweeps.reuse import StoredTrials
+from experiments.sweeps.submitted import SubmittedTrials
 from experiments.sweeps.trial import Trial
 from experiments.sweeps.watch import SweepWatch
 from experiments.terminal.streams import warn
@@ -38,6 +40,7 @@ class Driver:
     store: FolderStore
     workers: Workers
     on_run: Callable[[RunId], None]
+    submitted: SubmittedTrials
     limits: Limits = Limits()
 
     def __post_init__(self) -> None:
@@ -66,6 +69,7 @@ class Driver:
                 yield
                 self._forget_deleted()
                 self._write_list()
+                self.submitted.finish()
         except Timeout:
             raise InputError(f"{kind} {self.sweep.id} is already running in {self.store}") from None
 
@@ -73,10 +77,12 @@ class Driver:
         """Each trial's outcome, from the store or from running it now."""
         found = dict(self._asked_for)
         missing: dict[str, Trial] = {}
+        self.submitted.find([trial for trial in trials if trial.key not in found])
         for trial in trials:
             if trial.key in found or trial.key in missing:
                 continue
-            outcome_or_reason = self._stored.look_up(trial)
+            is_submitted = trial.key in self.submitted
+            outcome_or_reason = SUBMITTED if is_submitted else self._stored.look_up(trial)
             if isinstance(outcome_or_reason, WhyRun):
                 self._why_run[outcome_or_reason] += 1
                 missing[trial.key] = trial
@@ -121,19 +127,32 @@ class Driver:
             self._watch.show(running, parameters)
             self._mirror_now_and_then(running_ids)
 
-        jobs = ((key, self._job(trial)) for key, trial in trials.items())
         try:
-            with closing(run_jobs(jobs, self.store, self.workers, tick)) as ended:
+            with closing(self._records(trials, tick)) as ended:
                 for key, record in ended:
+                    if isinstance(record, int):  # it was deleted while it waited
+                        outcomes[key] = Outcome({}, record, Score(RESULT), None).as_deleted()
+                        continue
                     outcomes[key] = Outcome.of(record, self.sweep.score)
                     self.on_run(record.id)
                     self._watch.add(key, outcomes[key], record.seconds)
-                    trials[key].subject.note_result(record)
+                    if not self.submitted.is_outdated(key):
+                        trials[key].subject.note_result(record)
                     self._refuse_unknown_score([outcomes[key]])
         finally:
             for run_id in running_ids:  # these have been interrupted
                 self.on_run(run_id)
         return outcomes
+
+    def _records(
+        self, trials: dict[str, Trial], tick: Callable[[list[Task]], None]
+    ) -> Generator[tuple[str, FolderRecord | int], None, None]:
+        """Each trial's key and record as it ends; or its run's id, if that has been deleted."""
+        on_slurm = [key for key in trials if self.limits.slurm or key in self.submitted]
+        submitted = {key: self._job(trials[key]) for key in on_slurm}
+        yield from self.submitted.run(trials, submitted, tick)
+        jobs = ((key, self._job(trial)) for key, trial in trials.items() if key not in submitted)
+        yield from run_jobs(jobs, self.store, self.workers, tick)
 
     def _mirror_now_and_then(self, running_ids: list[int]) -> None:
         if running_ids and time.monotonic() >= self._next_mirroring:

@@ -3,8 +3,10 @@
 from dataclasses import dataclass, replace
 
 from experiments.execution.job import Job
+from experiments.execution.slurm.endings import notes_of
+from experiments.execution.slurm.options import SlurmOptions, seconds_in
 from experiments.execution.workers import AnyJob
-from experiments.store.lenient import as_number
+from experiments.store.lenient import as_number, as_text
 from experiments.store.records import Record
 
 
@@ -13,6 +15,7 @@ class Limits:
     timeout: float | None = None  # in seconds, for each trial
     isolates: bool = False  # even our own experiments get a process for each trial
     retries_failed: bool = False
+    slurm: SlurmOptions | None = None  # if the trials are SLURM's jobs
 
     def applied_to(self, job: AnyJob) -> AnyJob:
         if self.timeout is not None:
@@ -26,6 +29,16 @@ class Limits:
         old_timeout = as_number(failed.meta.get("timeout"))
         if self.retries_failed:
             return True
+        if notes_of(failed).get("state") == "TIMEOUT":
+            return self._may_give_more_time(as_text(notes_of(failed).get("time")))
         if failed.status != "TIMEOUT" or old_timeout is None:
             return False
         return self.timeout is None or self.timeout > old_timeout
+
+    def _may_give_more_time(self, old_time: str | None) -> bool:
+        """Than a SLURM job had. None is the partition's default, which is not known."""
+        if self.slurm is None:
+            return True
+        if self.slurm.time is None or old_time is None:
+            return self.slurm.time != old_time
+        return seconds_in(self.slurm.time) > seconds_in(old_time)

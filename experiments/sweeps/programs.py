@@ -92,6 +92,7 @@ class ProgramSubject(Subject):
             named_configs=trial.named_configs,
             layout=self._snapshot,
             needs=needs + named_files,
+            sites=self._introduction.sites,
         )
 
     def default_seed(self, named_configs: Sequence[str]) -> Any:

@@ -12,7 +12,7 @@ from experiments.sweeps.limits import Limits
 from experiments.sweeps.median_rule import is_still_pruned
 from experiments.sweeps.trial import Trial, digest
 
-_UNFINISHED = ("RUNNING", "DEAD", "INTERRUPTED")
+_UNFINISHED = ("QUEUED", "RUNNING", "DEAD", "INTERRUPTED")
 
 
 class StoredTrials:
@@ -37,7 +37,9 @@ class StoredTrials:
                 record = self._store.read(run_id)
             except DamagedRecord:  # it has been deleted since
                 continue
-            changed = _changed_since(record, trial)
+            if record.status in _UNFINISHED:  # SLURM's task has put its status right since
+                continue
+            changed = changed_since(record, trial)
             if changed:
                 changes_since_latest = changes_since_latest or changed
             elif record.is_pruned:
@@ -67,7 +69,7 @@ class StoredTrials:
         return [part for part in trial.basis if earlier.get(part) != trial.basis[part]]
 
 
-def _changed_since(record: Record, trial: Trial) -> list[str]:
+def changed_since(record: Record, trial: Trial) -> list[str]:
     if damaged_files := record.damaged_files():
         return [f"stored {name}" for name in damaged_files]
     has_read_files = bool(record.resources or record.footprint)  # that its basis does not cover

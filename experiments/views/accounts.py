@@ -102,6 +102,8 @@ def _reason(why: WhyRun) -> str:
         return "that had failed"
     if why.was_pruned:
         return "that had been pruned"
+    if why.was_submitted:
+        return "submitted earlier"
     if why.changed:
         return f"whose {' and '.join(why.changed)} changed"
     return "new"

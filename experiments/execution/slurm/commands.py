@@ -1,0 +1,104 @@
+"""SLURM's own commands. Each gets a list of arguments, and no shell."""
+
+import os
+import re
+import subprocess
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+from mlcore.errors import Failure
+
+ANSWER_SECONDS = 120  # SLURM's commands give up sooner by themselves
+# A user's defaults that would hide our jobs, or keep sbatch from returning.
+_UNWANTED_VARIABLES = ("SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_CLUSTERS", "SBATCH_SIGNAL")
+_ARRAY_LIMITS = re.compile(r"(?:^MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", re.MULTILINE)
+# In any other state, even one that is new to us, a job may yet run.
+_ENDED_STATES = (
+    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
+    *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
+)
+
+
+class SlurmError(Failure):
+    pass
+
+
+class QueueEntry(NamedTuple):
+    name: str
+    job_id: str  # of its array
+    task: str  # its index; N/A for those that were cancelled together before they started
+    state: str
+
+    @property
+    def has_ended(self) -> bool:
+        return self.state in _ENDED_STATES
+
+
+def sbatch(words: Sequence[str], script: str) -> str:
+    """The id of the new job."""
+    printed = _call(["sbatch", *words, "--parsable"], script)
+    match = re.search(r"^(\d+)(;.*)?$", printed, re.MULTILINE)  # a site's plugin may print more
+    if not match:
+        raise SlurmError(f"sbatch printed no job id, but {printed.strip()!r}")
+    return match[1]
+
+
+def squeue(names: Iterable[str]) -> list[QueueEntry]:
+    """The tasks of the arrays with these names. SLURM forgets a task minutes after its end."""
+    selection = ["--all", "--array", "--states=all", f"--name={','.join(names)}"]
+    printed = _call(["squeue", "--noheader", *selection, "--format=%j|%F|%K|%T"])
+    rows = [line.strip().split("|") for line in printed.splitlines()]
+    return [QueueEntry(*row) for row in rows if len(row) == len(QueueEntry._fields)]
+
+
+def restart_count(job_id: str) -> int:
+    """How often the job has been requeued, including a time that is still under way."""
+    printed = _call(["squeue", "--noheader", f"--jobs={job_id}", "--Format=RestartCnt"])
+    return max((int(word) for word in printed.split() if word.isdecimal()), default=0)
+
+
+def cancel_array(name: str) -> None:
+    _call(["scancel", f"--name={name}"])
+
+
+def cancel_tasks(name: str, indexes: Collection[int]) -> None:
+    """Their ids come from the queue, since SLURM may have given a stored id to another job.
+
+    scancel cannot check that itself: given a name too, it cancels all of the array's waiting tasks.
+    """
+    wanted = {str(index) for index in indexes}
+    entries = [entry for entry in squeue([name]) if entry.task in wanted and not entry.has_ended]
+    if entries:
+        _call(["scancel", *[f"{entry.job_id}_{entry.task}" for entry in entries]])
+
+
+def max_array_size() -> int:
+    limits = _ARRAY_LIMITS.findall(_call(["scontrol", "show", "config"]))
+    size = min(map(int, limits), default=0)
+    if size == 0:
+        raise SlurmError("this SLURM allows no job arrays: its MaxArraySize is 0")
+    return size
+
+
+def _call(words: list[str], standard_input: str = "") -> str:
+    name = words[0]
+    kept = [variable for variable in os.environ if not variable.startswith(_UNWANTED_VARIABLES)]
+    try:
+        done = subprocess.run(
+            words,
+            input=standard_input,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env={variable: os.environ[variable] for variable in kept},
+            timeout=ANSWER_SECONDS,
+        )
+    except OSError as error:
+        raise SlurmError(f"cannot start {name}: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise SlurmError(f"{name} gave no answer in {ANSWER_SECONDS} s") from None
+    if done.returncode:
+        lines = [line.strip() for line in done.stderr.splitlines() if line.strip()]
+        causes = [line.removeprefix(f"{name}: ").removeprefix("error: ") for line in lines]
+        raise SlurmError(f"{name}: {'; '.join(causes) or 'it failed'}")
+    return done.stdout

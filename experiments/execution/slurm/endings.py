@@ -1,0 +1,78 @@
+"""Why SLURM ended a task, as the status and the cause of its record."""
+
+import re
+from contextlib import suppress
+
+from experiments.execution.first_record import end_record
+from experiments.execution.slurm.arrays import Ticket
+from experiments.execution.stopping import Stop
+from experiments.store.folders import FolderStore
+from experiments.store.lenient import as_mapping
+from experiments.store.records import Record
+
+# SLURM writes this into a task's log before it signals the task. Unlike the queue, a log stays.
+_LAST_WORD = re.compile(r"\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ (?:DUE TO (?P<reason>[A-Z ]+))?")
+_STATES_BY_REASON = {
+    "": "CANCELLED",
+    "SIGNAL": "CANCELLED",
+    "TIME LIMIT": "TIMEOUT",
+    "PREEMPTION": "PREEMPTED",
+    "NODE FAILURE": "NODE_FAIL",
+    "JOB REQUEUE": "REQUEUED",
+}
+_WHAT_HAPPENED = {
+    "CANCELLED": "was cancelled",
+    "PREEMPTED": "was pre-empted",
+    "NODE_FAIL": "lost its node",
+    "BOOT_FAIL": "got a node that did not start",
+    "DEADLINE": "missed its deadline",
+    "REQUEUED": "was requeued, but did not run again",
+}
+RUNS_AGAIN = "the same command runs it again"
+
+
+def notes_of(record: Record) -> dict[str, object]:
+    """A record's `meta.slurm`."""
+    return as_mapping(record.meta.get("slurm"))
+
+
+def state_in_log(ticket: Ticket) -> str | None:
+    """How SLURM ended the task, by the names of squeue's states. None if it did not say."""
+    match = _LAST_WORD.search(_log_of(ticket))
+    if not match:
+        return None
+    reason = match["reason"] or ""
+    return _STATES_BY_REASON.get(reason.strip())
+
+
+def record_ending(store: FolderStore, ticket: Ticket, state: str | None) -> None:
+    """Close the record of a task that SLURM has ended in this state, if that is known."""
+    record = store.read(ticket.run_id)
+    store.update_meta(record.id, slurm=notes_of(record) | {"job": ticket.task_id, "state": state})
+    end_record(store, ticket.run_id, _stop_for(ticket, state, record.run["status"] != "QUEUED"))
+
+
+def _stop_for(ticket: Ticket, state: str | None, has_started: bool) -> Stop:
+    job = f"SLURM job {ticket.task_id}"
+    if state == "TIMEOUT":
+        return Stop("TIMEOUT", f"{job} ran out of time; a longer time in --slurm runs it again")
+    if state == "OUT_OF_MEMORY":
+        return Stop("FAILED", f"{job} ran out of memory")
+    last_words = _log_of(ticket).strip().splitlines()[-1:]
+    if state in _WHAT_HAPPENED:
+        what = _WHAT_HAPPENED[state]
+    elif last_words:
+        what = f"ended outside the trial, with: {last_words[0]}"
+    elif has_started:
+        what = "ended without a word, as when its node fails"
+    elif state == "FAILED":
+        what = "could not start, as when its node cannot reach the store"
+    else:
+        what = "left the queue before it started, as when it is cancelled"
+    return Stop("INTERRUPTED", f"{job} {what}; {RUNS_AGAIN}")
+
+
+def _log_of(ticket: Ticket) -> str:
+    with suppress(OSError):
+        return ticket.array.log(ticket.index).read_text(errors="replace")
+    return ""

@@ -1,0 +1,102 @@
+"""Waiting for submitted trials. The client may come and go, since the tasks do not need it."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+
+from experiments.execution.slurm.arrays import Ticket
+from experiments.execution.slurm.commands import QueueEntry, SlurmError, squeue
+from experiments.execution.slurm.endings import record_ending, state_in_log
+from experiments.store.folders import FolderStore
+from experiments.store.records import DamagedRecord
+from experiments.terminal.streams import warn
+
+TICK_SECONDS = 0.5
+# A controller serves the whole cluster, so the pause between questions grows with the wait.
+FIRST_PAUSE_SECONDS = 1.0
+LONGEST_PAUSE_SECONDS = 30.0
+PAUSE_PER_SECOND_WAITED = 0.1
+DISK_LAG_SECONDS = 90.0  # NFS may show a folder as it was a minute ago
+
+_UNFINISHED = ("QUEUED", "RUNNING")
+
+
+class Queue:
+    """Closes the records of tasks that have left SLURM's queue without doing so themselves."""
+
+    def __init__(self, store: FolderStore) -> None:
+        self.running: list[Ticket] = []
+        self._store = store
+        self._completed_at: dict[Ticket, float] = {}
+
+    def update(self, tickets: Sequence[Ticket]) -> None:
+        """Raises SlurmError if squeue fails, which says nothing about the jobs."""
+        waiting = [ticket for ticket in tickets if ticket.is_open]
+        names = {ticket.array.name for ticket in waiting}
+        entries = squeue(sorted(names)) if names else []
+        by_task = {(entry.name, entry.task): entry for entry in entries}
+        self.running = []
+        for ticket in waiting:
+            name = ticket.array.name
+            entry = by_task.get((name, str(ticket.index)))
+            if entry is None:
+                together = by_task.get((name, "N/A"))
+                if together is None or together.has_ended:
+                    self._close(ticket, together)
+            elif entry.has_ended:
+                self._close(ticket, entry)
+            elif entry.state == "RUNNING":
+                self.running.append(ticket)
+
+    def _close(self, ticket: Ticket, entry: QueueEntry | None) -> None:
+        state = entry.state if entry else None
+        if not ticket.is_open or (state == "COMPLETED" and self._may_lag(ticket)):
+            return
+        if state in (None, "FAILED"):  # a task that is told to stop exits with an error
+            state = state_in_log(ticket) or state
+        with suppress(DamagedRecord):  # it has been deleted
+            status = self._store.read(ticket.run_id).run["status"]
+            is_whole = status == "COMPLETED" and not state_in_log(ticket)
+            if not is_whole:
+                record_ending(self._store, ticket, state)
+        ticket.array.close_order(ticket.index)
+
+    def _may_lag(self, ticket: Ticket) -> bool:
+        first_seen = self._completed_at.setdefault(ticket, time.monotonic())
+        return time.monotonic() < first_seen + DISK_LAG_SECONDS
+
+
+def follow(
+    tickets: Sequence[Ticket], store: FolderStore, tick: Callable[[list[Ticket]], None]
+) -> Iterator[Ticket]:
+    """Each ticket, once its record is final. Now and then, `tick` gets those that are running."""
+    queue = Queue(store)
+    waiting = dict.fromkeys(tickets)
+    started = time.monotonic()
+    has_answered = True
+    while waiting:
+        try:
+            queue.update(list(waiting))
+            has_answered = True
+        except SlurmError as error:
+            if has_answered:
+                warn(f"still waiting, but with no word from {error}")
+            has_answered = False
+        ended = [ticket for ticket in waiting if not ticket.is_open]
+        for ticket in ended:
+            del waiting[ticket]
+            _close_if_abandoned(store, ticket)
+            yield ticket
+
+        pause = (time.monotonic() - started) * PAUSE_PER_SECOND_WAITED
+        next_look = time.monotonic() + min(FIRST_PAUSE_SECONDS + pause, LONGEST_PAUSE_SECONDS)
+        while waiting and time.monotonic() < next_look:
+            tick([ticket for ticket in queue.running if ticket in waiting])
+            time.sleep(TICK_SECONDS)
+
+
+def _close_if_abandoned(store: FolderStore, ticket: Ticket) -> None:
+    """Close a record that no task will finish, because its array's folder was removed by hand."""
+    with suppress(DamagedRecord):
+        if store.read(ticket.run_id).run["status"] in _UNFINISHED:
+            record_ending(store, ticket, state=None)

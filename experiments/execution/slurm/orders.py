@@ -1,0 +1,128 @@
+"""A job as JSON, for the task that will run it, with the versions of what the snapshot lacks."""
+
+import functools
+import json
+import os
+import platform
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from experiments.config.names import package_name
+from experiments.config.paths import absolute
+from experiments.execution.job import Job
+from experiments.execution.layout import Layout
+from experiments.execution.packages import installed_versions
+from experiments.execution.program import CommandJob, Program
+from experiments.execution.slurm.arrays import Array
+from experiments.execution.workers import AnyJob
+from experiments.store.digests import digest_of
+from experiments.store.files import write_atomically
+from experiments.store.records import Record
+
+_LAYOUT = "layout.json"  # in the snapshot's folder, whose other files have numbers for names
+
+Versions = dict[str, str | None]  # a file's digest by its path, or a package's version by its name
+
+
+@dataclass(frozen=True)
+class Order:
+    run_id: int
+    job: AnyJob
+    known: Versions  # of what the job is known to need, outside the snapshot
+    packages: dict[str, str]  # all that a command's interpreter had
+    written_ns: int = 0  # by the disk's clock
+
+    @classmethod
+    def of(cls, run_id: int, job: AnyJob) -> Self:
+        return cls(run_id, job, _known_versions(job), _packages_of(job))
+
+    def write(self, array: Array, index: int) -> None:
+        content = vars(self) | {"job": _as_plain(self.job)}
+        write_atomically(array.order(index), json.dumps(content).encode())
+
+    @classmethod
+    def read(cls, array: Array, index: int) -> Self:
+        path = array.order(index)
+        content = json.loads(path.read_bytes())
+        job = _from_plain(content["job"], array)
+        return cls(**content | {"job": job, "written_ns": path.stat().st_mtime_ns})
+
+    def changed_before_run(self) -> list[str]:
+        """The files and packages that the job needs, and that are not as they were submitted."""
+        now = _known_versions(self.job)
+        return [name for name in self.known | now if self.known.get(name) != now.get(name)]
+
+    def changed_in(self, record: Record) -> list[str]:
+        """What a command turned out to use, outside the snapshot, that is newer than its order."""
+        footprint = record.footprint
+        if isinstance(self.job, Job) or footprint is None:
+            return []
+        sources = [str(absolute(name, record.base_dir)) for name, _ in record.sources]
+        read = {*footprint.modules, *footprint.inputs, *sources} - set(footprint.written_in_place)
+        outside = _outside_snapshot(sorted(read), self.job)
+        changed = [path for path in outside if _changed_ns(path) > self.written_ns]
+        for name, version in record.versions.items():
+            if self.packages.get(package_name(name), version) != version:
+                changed.append(name)
+        return changed
+
+
+def write_snapshot(array: Array, layout: Layout) -> None:
+    frozen = layout.frozen_in(array.snapshot)
+    write_atomically(array.snapshot / _LAYOUT, json.dumps(vars(frozen)).encode())
+
+
+def _as_plain(job: AnyJob) -> dict[str, Any]:
+    fields = vars(job) | {"needs": [str(path) for path in job.needs]}
+    if isinstance(job, CommandJob):
+        return fields | {"program": vars(job.program), "layout": None}
+    return fields
+
+
+def _from_plain(fields: dict[str, Any], array: Array) -> AnyJob:
+    fields["needs"] = [Path(path) for path in fields["needs"]]
+    if "program" not in fields:
+        return replace(Job(**fields), is_isolated=True)
+    fields["program"] = Program(**fields["program"])
+    fields["layout"] = Layout(**json.loads((array.snapshot / _LAYOUT).read_bytes()))
+    return CommandJob(**fields)
+
+
+def _known_versions(job: AnyJob) -> Versions:
+    paths = [str(path) for path in job.needs]
+    if isinstance(job, Job):  # all that its trial's key stands for
+        return _code_of(job.experiment) | {path: digest_of(path) for path in paths}
+    # Other files may be meant to change, as a folder of checkpoints is.
+    modules = [path for path in _outside_snapshot(paths, job) if path.endswith(".py")]
+    return {path: digest_of(path) for path in modules}
+
+
+@functools.cache
+def _code_of(experiment: str) -> Versions:
+    from experiments.tracking.catalog import load_experiment  # Sacred's import is not free
+
+    info = load_experiment(experiment).get_experiment_info()
+    versions: Versions = {"Python": platform.python_version(), **dict(info["sources"])}
+    for pin in info["dependencies"]:
+        package, _, version = pin.partition("==")
+        versions[package] = version
+    return versions
+
+
+def _packages_of(job: AnyJob) -> dict[str, str]:
+    return {} if isinstance(job, Job) else _installed_in(tuple(job.sites))
+
+
+_installed_in = functools.cache(installed_versions)  # a sweep asks once for each trial
+
+
+def _outside_snapshot(paths: Iterable[str], job: CommandJob) -> list[str]:
+    copies = job.layout.copies if job.layout else {}
+    return [path for path in paths if path not in copies]
+
+
+def _changed_ns(path: str) -> int:
+    """When a file last changed, even by a tool that keeps its old time. 0 for anything else."""
+    return os.stat(path).st_ctime_ns if os.path.isfile(path) else 0

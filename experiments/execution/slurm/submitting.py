@@ -1,0 +1,139 @@
+"""Putting trials into SLURM's queue, and taking them out. No kill loses or doubles a trial."""
+
+import shlex
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+
+from experiments.execution.first_record import queued_record
+from experiments.execution.program import CommandJob
+from experiments.execution.slurm.arrays import (
+    TICKET_FILE,
+    WITHDRAWN,
+    Array,
+    Ticket,
+    arrays_in,
+    arrays_locked,
+    tickets_in,
+)
+from experiments.execution.slurm.commands import (
+    SlurmError,
+    cancel_array,
+    cancel_tasks,
+    max_array_size,
+    sbatch,
+    squeue,
+)
+from experiments.execution.slurm.options import SlurmOptions
+from experiments.execution.slurm.orders import Order, write_snapshot
+from experiments.execution.workers import AnyJob
+from experiments.store.folders import FolderStore
+from experiments.store.records import RunId
+from experiments.terminal.streams import warn
+from mlcore.errors import InputError
+
+
+def submit(
+    jobs: Mapping[str, AnyJob], store: FolderStore, options: SlurmOptions, since: float
+) -> Iterator[list[Ticket]]:
+    """The tickets of each array, once it is in the queue. `jobs` has each by its trial's key."""
+    size = max_array_size()
+    waiting = iter(jobs.items())
+    words = options.words
+    while some := dict(islice(waiting, size)):
+        with arrays_locked(store):
+            array = Array.create(store)
+            try:
+                tickets = _reserve(some, store, array, options, since)
+                array.claim(_start(array, len(some), words, options.most_running))
+            finally:
+                # If sbatch has failed, its job may be in the queue all the same.
+                if _withdraw(store, array):
+                    with suppress(SlurmError):  # such a job runs nothing
+                        cancel_array(array.name)
+        yield tickets
+        if options.most_running:  # SLURM's throttle holds for one array only
+            words = [*options.words, f"--dependency=afterany:{array.job_id}"]
+
+
+def open_tickets(store: FolderStore) -> list[Ticket]:
+    """The tickets of all runs that are yet to be collected. What is of no more use is removed."""
+    if not arrays_in(store):
+        return []
+    with arrays_locked(store):
+        for array in arrays_in(store):
+            if array.job_id in (None, WITHDRAWN):
+                _finish_submitting(store, array)
+        tickets = tickets_in(store)
+        in_use = {ticket.array for ticket in tickets}
+        for array in set(arrays_in(store)) - in_use:
+            array.remove()
+    return tickets
+
+
+def cancel_jobs_of(store: FolderStore, run_ids: Iterable[RunId]) -> None:
+    """Take any of these runs out of the queue, since they are about to be deleted."""
+    tickets = [Ticket.of(store, run_id) for run_id in run_ids if isinstance(run_id, int)]
+    waiting = [ticket for ticket in tickets if ticket and ticket.is_open]
+    for array in {ticket.array for ticket in waiting}:
+        if array.job_id is None or array.is_a_copy:
+            continue
+        try:
+            cancel_tasks(array.name, [ticket.index for ticket in waiting if ticket.array == array])
+        except SlurmError as error:
+            warn(f"SLURM job {array.job_id} may stay queued, but runs no deleted trial. {error}")
+    for ticket in waiting:
+        ticket.array.close_order(ticket.index)
+
+
+def _reserve(
+    jobs: Mapping[str, AnyJob],
+    store: FolderStore,
+    array: Array,
+    options: SlurmOptions,
+    since: float,
+) -> list[Ticket]:
+    layouts = [job.layout for job in jobs.values() if isinstance(job, CommandJob) and job.layout]
+    if layouts:
+        write_snapshot(array, layouts[0])  # all of a sweep's commands share their snapshot
+    tickets = []
+    for index, (key, job) in enumerate(jobs.items()):
+        job = replace(job, meta=job.meta | {"slurm": {"time": options.time}})
+        ticket_file = {TICKET_FILE: Ticket.content(array, index, key, since)}
+        run_id = store.add(queued_record(job) | ticket_file)
+        Order.of(run_id, job).write(array, index)
+        tickets.append(Ticket(run_id, array, index, key, since))
+    return tickets
+
+
+def _start(array: Array, size: int, words: list[str], most_running: int | None) -> str:
+    """The id of the array's job."""
+    task = [sys.executable, "-P", "-m", "experiments.execution.slurm.task"]
+    script = f"#!/bin/sh\nexec {shlex.join([*task, str(array.store), array.name])}\n"
+    throttle = f"%{most_running}" if most_running else ""
+    log = str(array.folder).replace("%", "%%") + "/%a.log"
+    ours = [f"--array=0-{size - 1}{throttle}", f"--job-name={array.name}", "--export=ALL"]
+    ours += [f"--output={log}", f"--error={log}", "--open-mode=truncate"]
+    try:
+        return sbatch([*words, *ours], script)
+    except SlurmError as error:
+        raise InputError(f"--slurm was refused by {error}") from None
+
+
+def _finish_submitting(store: FolderStore, array: Array) -> None:
+    """Find the job of an array whose client was killed before it learnt the id, or do without."""
+    with suppress(SlurmError):  # a job that is missed runs nothing
+        for entry in squeue([array.name]):
+            array.claim(entry.job_id)
+    _withdraw(store, array)
+
+
+def _withdraw(store: FolderStore, array: Array) -> bool:
+    """Remove an array and its records, unless a job has claimed it. Returns whether it is gone."""
+    if not array.claim(WITHDRAWN):
+        return False
+    store.discard(*[ticket.run_id for ticket in tickets_in(store) if ticket.array == array])
+    array.remove()
+    return True

@@ -1,0 +1,199 @@
+"""A sweep's trials on SLURM: those that an earlier command has submitted, and the new ones.
+
+A trial stays submitted until a sweep that has it comes to its end. So the command that prints the
+ranking is the one that accounts for the trial, and that puts its files in place.
+"""
+
+import time
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
+
+from experiments.config.names import counted, listing
+from experiments.execution.runner import Task, with_writers
+from experiments.execution.slurm.arrays import Ticket
+from experiments.execution.slurm.commands import SlurmError
+from experiments.execution.slurm.endings import notes_of
+from experiments.execution.slurm.following import Queue, follow
+from experiments.execution.slurm.submitting import open_tickets, submit
+from experiments.execution.workers import AnyJob
+from experiments.store.folders import FolderRecord, FolderStore
+from experiments.store.lenient import as_texts
+from experiments.store.records import DamagedRecord
+from experiments.sweeps.limits import Limits
+from experiments.sweeps.median_rule import is_still_pruned
+from experiments.sweeps.reuse import changed_since
+from experiments.sweeps.trial import Trial
+from experiments.terminal.streams import tell, warn
+from experiments.views.cautions import runs_label
+from mlcore.errors import Failure, InputError
+
+
+class SubmittedTrials:
+    """Trials are known by their keys. `since` is when the project's files were copied."""
+
+    def __init__(self, store: FolderStore, limits: Limits, since: float) -> None:
+        self.since = since  # the earliest, of all that have been collected
+        self._own_since = since
+        self._store = store
+        self._limits = limits
+        self._tickets: dict[str, Ticket] = {}
+        self._earlier: set[str] = set()  # that an earlier command submitted
+        self._outdated: dict[str, list[str]] = {}  # what has changed since each of those
+        self._interrupted: list[int] = []
+        self._has_others = False  # trials of the project as it is now
+        self._modules: dict[str, str | None] = {}  # the version that those earlier trials read
+        self._has_two_versions = False
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._earlier
+
+    def find(self, trials: Sequence[Trial]) -> None:
+        """Take over those of these trials that are submitted, unless they have to be run again."""
+        if not trials:
+            return
+        if self._interrupted:  # a search would take them for bad settings
+            runs = runs_label(self._interrupted)
+            cause = self._store.read(self._interrupted[0]).failure
+            raise Failure(f"the search cannot go on without {runs}: {cause}")
+        by_key = {trial.key: trial for trial in trials}
+        tickets = [ticket for ticket in open_tickets(self._store) if ticket.key in by_key]
+        self._update(tickets)
+        usable = {ticket for ticket in tickets if self._is_usable(ticket, by_key[ticket.key])}
+        self._has_others |= bool(by_key.keys() - {ticket.key for ticket in usable})
+        if self._has_others and self._outdated:
+            self._refuse_two_versions()
+        for ticket in tickets:
+            trial = by_key[ticket.key]
+            if ticket not in usable or (self._has_others and self._changes(ticket, trial)):
+                ticket.remove()  # which makes it a run like any other
+            else:
+                self._tickets[ticket.key] = ticket
+                self._earlier.add(ticket.key)
+
+    def run(
+        self,
+        trials: Mapping[str, Trial],
+        jobs: Mapping[str, AnyJob],
+        tick: Callable[[list[Task]], None],
+    ) -> Generator[tuple[str, FolderRecord | int], None, None]:
+        """Each job's key and record as it ends, or just the run's id if that has been deleted."""
+        if not jobs:
+            return
+
+        def show(running: list[Ticket]) -> None:
+            tasks = [self._as_task(ticket, jobs) for ticket in running]
+            tick([task for task in tasks if task])
+
+        try:
+            self._submit({key: job for key, job in jobs.items() if key not in self._tickets})
+            for ticket in follow([self._tickets[key] for key in jobs], self._store, show):
+                yield ticket.key, self._collect(ticket, trials[ticket.key])
+        finally:
+            waiting = [ticket for ticket in self._tickets.values() if ticket.is_open]
+            if waiting:
+                advice = f"Type the same command to collect them, or: scancel {_job_ids(waiting)}"
+                tell(f"SLURM goes on with {counted(len(waiting), 'trial')}. {advice}")
+        if self._outdated and (self._has_others or self._has_two_versions):
+            self._refuse_two_versions()
+
+    def is_outdated(self, key: str) -> bool:
+        return key in self._outdated
+
+    def finish(self) -> None:
+        """Mark the trials as collected."""
+        if self._outdated:
+            warn(
+                f"the trials' {self._what_changed} changed after they were submitted. These are "
+                "the results as submitted; the same command now runs the trials anew"
+            )
+        self._release()
+
+    def _update(self, tickets: list[Ticket]) -> None:
+        """Find out which of these have left the queue. Only --slurm waits for the others."""
+        with suppress(SlurmError):  # then they are taken to be still there
+            Queue(self._store).update(tickets)
+        waiting = [ticket for ticket in tickets if ticket.is_open]
+        if not waiting:
+            return
+        ids = _job_ids(waiting)
+        if self._limits.slurm is None:
+            raise InputError(
+                f"SLURM has {len(waiting):,} of these trials already. Add --slurm to wait for "
+                f"them, or cancel them first: scancel {ids}"
+            )
+        tell(f"Waiting for {counted(len(waiting), 'trial')}, submitted earlier as SLURM job {ids}.")
+
+    def _is_usable(self, ticket: Ticket, trial: Trial) -> bool:
+        if ticket.is_open:
+            return True
+        try:
+            record = self._store.read(ticket.run_id)
+        except DamagedRecord:
+            return False
+        if record.run["status"] in ("QUEUED", "RUNNING", "INTERRUPTED") or record.damaged_files():
+            return False
+        if record.is_pruned:
+            return is_still_pruned(record, trial.pruning)
+        return not (record.failure and self._limits.allow_another_try(record))
+
+    def _changes(self, ticket: Ticket, trial: Trial) -> list[str]:
+        """What has changed since a trial that has ended."""
+        return [] if ticket.is_open else changed_since(self._store.read(ticket.run_id), trial)
+
+    def _submit(self, jobs: Mapping[str, AnyJob]) -> None:
+        if not jobs:
+            return
+        assert self._limits.slurm is not None
+        for tickets in submit(jobs, self._store, self._limits.slurm, self._own_since):
+            self._tickets |= {ticket.key: ticket for ticket in tickets}
+            tell(f"Submitted {counted(len(tickets), 'trial')} as SLURM job {_job_ids(tickets)}.")
+
+    def _as_task(self, ticket: Ticket, jobs: Mapping[str, AnyJob]) -> Task | None:
+        try:
+            started = self._store.read(ticket.run_id).started
+        except DamagedRecord:
+            return None
+        if started is None:
+            return None
+        seconds = time.time() - started.timestamp()
+        return Task(ticket.key, jobs[ticket.key], ticket.run_id, since=time.monotonic() - seconds)
+
+    def _collect(self, ticket: Ticket, trial: Trial) -> FolderRecord | int:
+        if not ticket.run_folder.is_dir():
+            return ticket.run_id
+        record = with_writers(self._store, self._store.read(ticket.run_id))
+        self.since = min(self.since, ticket.since)
+        if record.status == "INTERRUPTED":
+            self._interrupted.append(ticket.run_id)
+        newer = as_texts(notes_of(record).get("changed"))
+        if newer:
+            warn(f"run {record.id} used {listing(newer)} as changed after it was submitted")
+        if ticket.key in self._earlier and record.footprint:
+            changed = changed_since(record, trial)
+            if changed:
+                self._outdated[ticket.key] = changed
+            for path, md5 in record.footprint.modules.items():
+                self._has_two_versions |= self._modules.setdefault(path, md5) != md5
+        return record
+
+    @property
+    def _what_changed(self) -> str:
+        parts = {part for changed in self._outdated.values() for part in changed}
+        return " and ".join(sorted(parts))
+
+    def _refuse_two_versions(self) -> None:
+        self._release()
+        raise Failure(
+            f"the {self._what_changed} changed during the sweep, so its trials are not of one "
+            "version.\nType the command again, and it runs those of the old version anew"
+        )
+
+    def _release(self) -> None:
+        for ticket in self._tickets.values():
+            ticket.remove()
+        open_tickets(self._store)  # which removes the arrays that have none left
+
+
+def _job_ids(tickets: Sequence[Ticket]) -> str:
+    arrays = dict.fromkeys(ticket.array for ticket in tickets)
+    return " ".join(str(array.job_id) for array in arrays)

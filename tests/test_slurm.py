@@ -1,0 +1,350 @@
+"""Sweeps as SLURM job arrays, on a real SLURM."""
+
+import os
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from conftest import finish, wait_for
+from project_files import means_by, swept, write, write_training
+
+from experiments.execution.slurm.options import SlurmOptions, seconds_in
+from experiments.store.folders import FolderStore
+
+# Each start is counted outside the project. A trial waits for as long as `hold` exists.
+COUNTED = """
+    with open(os.environ["STARTS"], "a") as starts:
+        starts.write(f"{n}\\n")
+    _run.log_scalar("attempt", 1)
+    try:
+        while os.path.exists(os.environ["HOLD"]):
+            time.sleep(0.05)
+    except KeyboardInterrupt:
+        pass
+    return 10 * n
+"""
+
+
+@pytest.fixture(autouse=True)
+def outside(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("outside")
+    monkeypatch.setenv("STARTS", str(folder / "starts"))
+    monkeypatch.setenv("HOLD", str(folder / "hold"))
+    write_training(COUNTED)
+    return folder
+
+
+@pytest.fixture
+def hold(outside):
+    return write(outside / "hold", "")
+
+
+@pytest.fixture
+def submit(cli, slurm, monkeypatch):
+    """Types a sweep, and presses Ctrl-C once it waits for its jobs."""
+
+    def interrupt(*_):
+        signal.raise_signal(signal.SIGINT)
+
+    def call(line):
+        with monkeypatch.context() as patch:
+            patch.setattr("experiments.sweeps.submitted.follow", interrupt)
+            done = cli(f"sweep {line}")
+        assert done.status == 130, done.err
+        return done
+
+    return call
+
+
+@pytest.fixture
+def stand_in(slurm, outside, monkeypatch):
+    """Puts a script in the place of one of SLURM's commands, which the script calls as `real`."""
+
+    def replace(name, text):
+        real = f'real() {{ {slurm.shell_words(name)} "$@"; }}'
+        script = write(outside / "bin" / name, f"#!/bin/sh\n{real}\n{text}\n")
+        script.chmod(0o755)
+        monkeypatch.setenv("PATH", str(script.parent), prepend=os.pathsep)
+        return script
+
+    return replace
+
+
+def records():
+    found, _ = FolderStore("runs").read_all()
+    return found
+
+
+def statuses():
+    return [record.status for record in records()]
+
+
+def starts():
+    path = Path(os.environ["STARTS"])
+    return sorted(map(int, path.read_text().split())) if path.exists() else []
+
+
+def arrays():
+    return list(Path("runs/_slurm").glob("experiments-*"))
+
+
+def release_and_wait(slurm):
+    slurm.call(f"scontrol release {','.join(slurm.queue())}")
+    wait_for(lambda: not slurm.queue())
+
+
+# Options
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("gres=gpu:1,shard:2,time=4:00:00", ["--gres=gpu:1,shard:2", "--time=4:00:00"]),
+        ("nodelist=a,b[1,2],exclusive", ["--nodelist=a,b[1,2]", "--exclusive"]),
+        ("comment=$(touch x); a=b", ["--comment=$(touch x); a=b"]),
+        ("", []),
+    ],
+)
+def test_options_become_sbatchs_arguments(text, words):
+    assert SlurmOptions.parse(text).words == words
+
+
+@pytest.mark.parametrize(
+    ("time", "seconds"),
+    [("90", 5400), ("1:30", 90), ("4:00:01", 14_401), ("1-2", 93_600), ("1-0:5", 86_700)],
+)
+def test_a_time_is_read_as_sbatch_does(time, seconds):
+    assert seconds_in(time) == seconds
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("array=1-5", "cannot set array"),
+        ("out=log.txt", "cannot set output"),
+        ("mem=1G,wait", "cannot set wait"),
+        ("gpu", "KEY=VALUE"),
+        ("p=gpu", "long options"),
+        ("time=soon", "time must be"),
+        ("time=5 --gpus 0", "gres=gpu:1"),
+        ("time=5 --scheduler tcp://127.0.0.1:1", "either --slurm or --scheduler"),
+    ],
+)
+def test_bad_options_are_refused(cli, options, cause):
+    assert cli(f"sweep linear_regression --slurm {options}").is_refusal(cause)
+
+
+def test_what_sbatch_refuses_leaves_nothing_behind(cli, slurm):
+    assert cli("sweep train.py n=1,2 --slurm partition=nowhere").is_refusal("nowhere")
+    assert records() == []
+    assert arrays() == []
+
+
+# Submitting and collecting
+
+
+def test_a_killed_sweep_gives_the_local_ranking_when_typed_again(cli, spawn, slurm):
+    line = "linear_regression n_samples=50 epochs=20 lr=0.001,0.01,0.1"
+    client = spawn(f"-m experiments sweep {line} --slurm time=5")
+    assert "Submitted 3 trials" in client.stderr.readline()
+    uids = [record.uid for record in records()]
+    wait_for(lambda: "RUNNING" in statuses())
+    client.kill()
+    client.wait()
+    on_slurm = swept(cli, f"{line} --slurm time=5")
+    assert on_slurm["ranking"] == swept(cli, f"{line} --workers 1 -F local")["ranking"]
+    assert on_slurm["why_run"] == {"submitted earlier": 3}
+    assert statuses() == ["COMPLETED"] * 3
+    assert [record.uid for record in records()] == uids
+    assert arrays() == []
+
+
+def test_a_study_runs_as_one_array(cli, slurm):
+    study = """
+        tasks: {small: {n: 1}, large: {n: 2}}
+        methods: {mine: {experiment: train.py}}
+        seeds: 1
+    """
+    write("study.yaml", study)
+    done = cli("study study.yaml --trust --slurm time=5")
+    assert "Submitted 2 trials" in done.err
+    assert [record.result for record in records()] == [10, 20]
+
+
+def test_waiting_trials_are_left_alone_and_are_not_run_here(cli, slurm, submit):
+    interrupted = submit("train.py n=1,2 --slurm hold")
+    job_id, _ = slurm.queue()[0].split("_")
+    assert f"scancel {job_id}" in interrupted.err
+    assert cli("sweep train.py n=2,3").is_refusal("SLURM has 1 of these", f"scancel {job_id}")
+    submit("train.py n=1,2,3 --slurm hold")
+    assert statuses() == ["QUEUED"] * 3
+    assert len(slurm.queue()) == 3
+    assert cli("show 1").status == 0
+
+
+def test_queued_trials_run_the_code_as_it_was_submitted(cli, slurm, submit):
+    submit("train.py n=1,2 --slurm hold")
+    write_training("return -n")
+    release_and_wait(slurm)
+    assert list(Path("runs/_slurm").glob("*/project")) == []
+    done = cli("sweep train.py n=1,2 --slurm hold --json")
+    assert means_by("n", done.json) == {1: 10, 2: 20}
+    assert "sources changed after they were submitted" in done.err
+    assert means_by("n", swept(cli, "train.py n=1,2")) == {1: -1, 2: -2}
+
+
+def test_code_that_changes_outside_the_snapshot_does_not_pass(
+    cli, slurm, submit, outside, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(outside))
+    write(outside / "early.py", "")
+    write(outside / "late.py", "")
+    write_training("import late; return n")
+    write_training("return n", head="import early", name="other.py")
+    submit("train.py --slurm hold")
+    submit("other.py --slurm hold")
+    write(outside / "early.py", "edited = True")
+    write(outside / "late.py", "edited = True")
+    release_and_wait(slurm)
+    assert "late.py as changed after it was submitted" in cli("sweep train.py --slurm hold").err
+    assert statuses() == ["COMPLETED", "INTERRUPTED"]
+    assert "early.py changed after it was submitted" in records()[1].failure
+
+
+def test_our_own_trial_is_not_run_on_a_table_that_has_changed(slurm, submit):
+    rows = "".join(f"{x},{2 * x + x % 3}\n" for x in range(40))
+    write("table.csv", f"x,y\n{rows}")
+    submit("linear_model data=table.csv target=y --slurm hold")
+    write("table.csv", f"x,y\n{rows}1,1\n")
+    release_and_wait(slurm)
+    assert "table.csv changed after it was submitted" in records()[0].failure
+
+
+def test_written_files_are_placed_once_on_collection(cli, slurm, submit):
+    write_training("Path('model.txt').write_text('new'); return n")
+    write("model.txt", "old")
+    submit("train.py --slurm time=5")
+    wait_for(lambda: not slurm.queue())
+    assert Path("model.txt").read_text() == "old"
+    swept(cli, "train.py --slurm time=5")
+    assert Path("model.txt").read_text() == "new"
+    write("model.txt", "edited")
+    assert swept(cli, "train.py --slurm time=5")["reused"] == 1
+    assert Path("model.txt").read_text() == "edited"
+
+
+def test_a_large_sweep_is_split_into_arrays_that_keep_to_the_throttle(slurm, submit):
+    submit("train.py n=1,2,3,4,5 --slurm hold --workers 1")
+    listed = slurm.call("squeue --noheader --sort=i --format='%K %E'")
+    first, second = listed.splitlines()
+    assert first.startswith("0-3%1 ")
+    assert "afterany" in second
+
+
+@pytest.mark.parametrize("sbatch", ["", 'real "$@"'], ids=["before", "after"])
+def test_a_kill_around_sbatch_loses_and_doubles_nothing(cli, spawn, stand_in, sbatch):
+    script = stand_in("sbatch", f"{sbatch}\nkill -9 $PPID")
+    killed = finish(spawn("-m experiments sweep train.py n=1,2 --slurm time=5"))
+    assert killed.status == -signal.SIGKILL
+    script.unlink()
+    assert means_by("n", swept(cli, "train.py n=1,2 --slurm time=5")) == {1: 10, 2: 20}
+    assert starts() == [1, 2]
+    assert statuses() == ["COMPLETED"] * 2
+
+
+def test_a_job_that_turns_up_after_it_was_given_up_runs_nothing(cli, slurm, stand_in):
+    stand_in("scancel", "exit 1")
+    stand_in("sbatch", 'real "$@"; echo "Socket timed out" >&2; exit 1')
+    assert cli("sweep train.py --slurm hold").is_refusal("Socket timed out")
+    release_and_wait(slurm)
+    assert starts() == []
+    assert records() == []
+
+
+def test_a_failing_squeue_ends_no_job(cli, stand_in):
+    stand_in("squeue", "echo 'Unable to contact slurm controller' >&2; exit 1")
+    done = cli("sweep train.py --slurm time=5")
+    assert done.status == 0, done.err
+    assert done.err.count("Unable to contact") == 1
+
+
+def test_deleting_a_waiting_trial_cancels_its_job_alone(cli, spawn, slurm):
+    client = spawn("-m experiments sweep train.py n=1,2 --slurm hold")
+    assert "Submitted 2 trials" in client.stderr.readline()
+    shutil.copytree("runs", "copy", symlinks=True)
+    cli("delete 2 --yes -F copy")
+    cli("delete 1 --yes")
+    assert len(slurm.queue()) == 1
+    release_and_wait(slurm)
+    assert "run 1: deleted meanwhile" in finish(client).err
+    assert starts() == [2]
+
+
+# How jobs end
+
+
+def test_a_failing_script_and_a_timeout_are_not_slurms_doing(cli, slurm, submit, hold):
+    write_training("1 / 0", name="failing.py")
+    submit("train.py --slurm time=5 --timeout 1")
+    assert "ZeroDivisionError" in cli("sweep failing.py --slurm time=5").out
+    assert "by --timeout" in cli("sweep train.py --slurm time=6 --timeout 1").out
+    assert statuses() == ["TIMEOUT", "FAILED"]
+
+
+def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
+    client = spawn("-m experiments sweep train.py n=1,2 --slurm time=5 --workers 1 --json")
+    wait_for(starts)
+    slurm.call("scancel --me")
+    running, waiting = [failure["error"] for failure in finish(client).json["failed"]]
+    assert "was cancelled" in running
+    assert "was cancelled" in waiting
+    assert statuses() == ["INTERRUPTED"] * 2
+    hold.unlink()
+    assert swept(cli, "train.py n=1,2 --slurm time=5")["new"] == 2
+
+
+def test_a_search_stops_when_its_jobs_are_cancelled(spawn, slurm):
+    client = spawn("-m experiments sweep train.py n=1..99 --search tpe --trials 40 --slurm hold")
+    assert "Submitted" in client.stderr.readline()
+    wait_for(lambda: slurm.call("scancel --me") or client.poll() is not None)
+    assert "the search cannot go on" in finish(client).err
+    assert len(records()) < 40
+
+
+def test_a_preempted_trial_waits_again_and_has_one_record(cli, slurm, submit, hold):
+    submit("train.py --slurm cpus-per-task=2")
+    wait_for(starts)
+    slurm.call("sbatch --partition=urgent --output=/dev/null --wrap=true")
+    wait_for(lambda: statuses() == ["QUEUED"])
+    hold.unlink()
+    wait_for(lambda: slurm.call("squeue --noheader --format=%T").split() == ["PENDING"])
+    slurm.call(f"scontrol update job={slurm.queue()[0]} StartTime=now")
+    swept(cli, "train.py --slurm cpus-per-task=2")
+    (record,) = records()
+    assert starts() == [1, 1]
+    assert record.curves()["attempt"].values == [1]
+    assert record.footprint.environment["OMP_NUM_THREADS"] == "2"
+
+
+def test_a_task_that_is_killed_outright_runs_again(cli, slurm, submit, hold, stand_in):
+    submit("train.py --slurm time=5")
+    wait_for(starts)
+    os.kill(records()[0].meta["process"]["pid"], signal.SIGKILL)
+    wait_for(lambda: not slurm.queue())
+    hold.unlink()
+    stand_in("squeue", "")  # SLURM has forgotten the job
+    swept(cli, "train.py")
+    assert statuses() == ["INTERRUPTED", "COMPLETED"]
+    assert "without a word" in records()[0].failure
+
+
+def test_a_trial_that_is_out_of_time_runs_again_only_with_more(cli, slurm, submit, hold):
+    submit("train.py --slurm time=5")
+    wait_for(starts)
+    slurm.call(f"scontrol update job={slurm.queue()[0]} EndTime=now+2")
+    wait_for(lambda: not slurm.queue())
+    assert statuses() == ["TIMEOUT"]
+    hold.unlink()
+    assert "ran out of time" in cli("sweep train.py --slurm time=0:05:00").out
+    assert swept(cli, "train.py --slurm time=6")["why_run"] == {"that had failed": 1}
