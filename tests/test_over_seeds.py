@@ -84,6 +84,15 @@ def test_a_rerun_is_no_second_seed(cli):
     assert "one seed" in comparisons(cli)[0]["reason"]
 
 
+def test_a_repeat_in_another_log_folder_is_no_second_seed(cli):
+    write_seeds(a=[1, 2], b=[5, 6])
+    write_run(5, config={"algo": "b", "seed": 0, "log": "again"})
+    write_curves(5, reward=[7])
+    (found,) = comparisons(cli)
+    assert found["n_seeds"] == [2, 2]
+    assert found["difference"] == 4.5
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [("--by alg", "did you mean 'algo'"), ("--by algo algo=a", "there is algo=a")],

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import cached_property
 
-from experiments.analysis.grouping import by_seed, grouped
+from experiments.analysis.grouping import by_seed, grouped, seed_of
 from experiments.analysis.ranking import Seed
 from experiments.analysis.scored_data import ScoredData, identified
 from experiments.analysis.units import count_groups
@@ -60,11 +60,18 @@ class Group:
 
     name: str
     runs: Sequence[Record]
+    is_one_setting: bool = False  # whatever else its runs differ in, such as a log folder
+
+    def with_their_repeats(self, runs: Sequence[Record]) -> list[list[Record]]:
+        """These runs of the group, each together with the runs that repeat its setting and seed."""
+        if self.is_one_setting:
+            return list(grouped(runs, seed_of).values())
+        return by_seed(runs)
 
     def seeds(self, value_of: Callable[[Record], float | None]) -> list[Seed]:
         """The runs that have a value, each together with its repeats."""
         seeds = []
-        for repeats in by_seed(self.runs):
+        for repeats in self.with_their_repeats(self.runs):
             values = {run.id: value_of(run) for run in repeats}
             known = {run_id: value for run_id, value in values.items() if value is not None}
             if known:
@@ -152,7 +159,7 @@ class _Partition:
 
 def compare_groups(baseline: Group, others: Iterable[Group], score: Score) -> list[Comparison]:
     """Each of `others` against the baseline, with Holm's correction over those that are tested."""
-    baseline_partitions = _partitions(baseline.runs, score)
+    baseline_partitions = _partitions(baseline, score)
     comparisons = [_compare(baseline, baseline_partitions, other, score) for other in others]
     return _with_holms_correction(comparisons)
 
@@ -180,7 +187,7 @@ def _compare(
     )
     if not any(run.folds for run in [*baseline.runs, *other.runs]):
         return _over_seeds(replace(comparison, is_over_seeds=True), baseline, other)
-    pairs = _matching(baseline_partitions, _partitions(other.runs, score))
+    pairs = _matching(baseline_partitions, _partitions(other, score))
     scores_before = []
     differences = []
     for before, after in pairs:
@@ -287,19 +294,20 @@ def _t_test(
     return corrected_t_test(differences, test_to_train, n_groups)
 
 
-def _partitions(runs: Sequence[Record], score: Score) -> dict[str, _Partition]:
+def _partitions(group: Group, score: Score) -> dict[str, _Partition]:
     """The partitions that the completed runs used, by their digests.
 
     Runs on the very same folds count once, with their mean, so that a rerun adds no evidence.
     """
-    completed = [run for run in runs if not run.failure]
+    completed = [run for run in group.runs if not run.failure]
     by_folds = grouped(completed, lambda run: run.folds.sha256 if run.folds else None)
     partitions = {}
     for alike in by_folds.values():
         first = alike[0]
         if first.folds:
             poolable = [run for run in alike if not _why_unpaired(first, run)]
-            of_seeds = [_scores_of_seed(repeats, score) for repeats in by_seed(poolable)]
+            seeds = group.with_their_repeats(poolable)
+            of_seeds = [_scores_of_seed(repeats, score) for repeats in seeds]
             scores = _mean_by_fold(of_seeds)
             partitions[first.folds.sha256] = _Partition(first, first.folds, scores)
     return partitions

@@ -59,7 +59,7 @@ def conclude(
 
     def group_of(setting: Setting) -> Group:
         runs = [read(run_id) for run_id in setting.runs + setting.diverged]
-        return Group(name_of(setting), runs)
+        return Group(name_of(setting), runs, is_one_setting=True)
 
     comparisons = compare_groups(group_of(best), map(group_of, rivals), best.score)
     conclusion = replace(conclusion, comparisons=comparisons)

@@ -124,7 +124,7 @@ def _groups_by(keys: list[str], words: list[str], selector: Selector) -> list[Gr
     groups = []
     for alike in grouped(runs, lambda run: json.dumps(values_by(keys, run))).values():
         values = values_by(keys, alike[0]) or {}
-        groups.append(Group(parameters_label(values), alike))
+        groups.append(Group(parameters_label(values), alike, is_one_setting=True))
     if len(groups) < 2:
         found = groups[0].name if groups else "none"
         raise InputError(f"--by needs completed runs of two settings or more; there is {found}")

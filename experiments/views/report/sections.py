@@ -1,6 +1,5 @@
 """The report's section on one ranking: its conclusion, its table, and its best runs in detail."""
 
-import copy
 import json
 import re
 from collections import Counter
@@ -196,17 +195,8 @@ def _conclusion(
     ranking: Ranking, records_by_id: dict[RunId, Record], is_pooled: bool, n_pruned: int
 ) -> tuple[list[str], list[str]]:
     """Its lines, and the names of the tests that were made."""
-
-    def read(run_id: RunId) -> Record:
-        record = records_by_id[run_id]
-        if is_pooled:
-            # Or the test would take a seed's repeat in another log folder for a second seed.
-            record = copy.copy(record)
-            record.settings = {}
-        return record
-
     try:
-        conclusion = conclude(ranking, read, setting_label, n_pruned)
+        conclusion = conclude(ranking, records_by_id.__getitem__, setting_label, n_pruned)
     except DamagedRecord as error:
         return [f"Best: {setting_label(ranking[0])}. It is not tested, because {error}."], []
     methods = {comparison.method for comparison in conclusion.comparisons if comparison.test}
