@@ -93,6 +93,16 @@ def test_a_repeat_in_another_log_folder_is_no_second_seed(cli):
     assert found["difference"] == 4.5
 
 
+def test_by_says_what_it_pools_and_what_it_leaves_out(cli):
+    write_seeds(a=[1, 2], b=[5, 6])
+    write_run(5, config={"algo": "b", "seed": 2}, status="FAILED")
+    write_run(6, config={"seed": 2})
+    printed = cli("compare --by algo").out
+    assert "a setting's runs also differ in log." in printed
+    assert "Left out, as failed or unfinished: run 5." in printed
+    assert "Left out, for lack of a key of --by: run 6." in printed
+
+
 @pytest.mark.parametrize(
     ("options", "cause"),
     [("--by alg", "did you mean 'algo'"), ("--by algo algo=a", "there is algo=a")],

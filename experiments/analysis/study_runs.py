@@ -5,17 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from experiments.analysis.grouping import (
-    INCIDENTAL_KEYS,
-    distinct,
-    grouped,
-    having_keys,
-    setting_keys,
-    values_by,
-    varying_keys,
-)
+from experiments.analysis.grouping import distinct, grouped, having_keys, values_by
+from experiments.analysis.pooling import pooled_keys
 from experiments.analysis.ranking import Outcome, scored_alike
-from experiments.analysis.scored_data import ScoredData, identified
 from experiments.analysis.study import METHOD, TABLE, TASK
 from experiments.store.filters import refuse_unknown_score
 from experiments.store.records import Record, RunId
@@ -62,7 +54,7 @@ def arranged(
     cells = grouped(counted, lambda record: (tables[record.id], methods[record.id]))
     return Arrangement(
         outcomes=ranked,
-        pooled_keys=distinct(key for cell in cells.values() for key in _keys_that_vary(cell)),
+        pooled_keys=pooled_keys(cells.values()),
         failed=[outcome for outcome in outcomes if outcome.failure],
         unscored=[each for each in outcomes if not each.is_ranked and not each.failure],
         without_keys=[record.id for record in records if record.id not in methods],
@@ -83,19 +75,3 @@ def _names(records: Sequence[Record], keys: list[str], label: Label) -> dict[Run
 
 def _in_full(values: dict[str, Any]) -> str:
     return " ".join(f"{key}={json.dumps(value)}" for key, value in values.items())
-
-
-def _keys_that_vary(cell: list[Record]) -> list[str]:
-    contents = set(identified(map(ScoredData.of, cell)).values())
-    if len(contents) == 1:
-        keys = setting_keys(cell)
-    else:
-        keys = [key for key in varying_keys(cell) if key not in INCIDENTAL_KEYS]
-    keys = [key for key in keys if not _copies_the_seed(key, cell)]
-    has_several_experiments = len({record.name for record in cell}) > 1
-    return ["experiment", *keys] if has_several_experiments else keys
-
-
-def _copies_the_seed(key: str, records: list[Record]) -> bool:
-    """As pymarl's `env_args.seed` does."""
-    return all(record.settings.get(key) == record.config.get("seed") for record in records)

@@ -14,7 +14,7 @@ examples:
 import json
 from argparse import ArgumentParser, Namespace
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from experiments.analysis.cautions import shared_cautions
 from experiments.analysis.choosing import Assumption
@@ -47,8 +47,14 @@ from experiments.views.comparisons import (
     side_by_side,
 )
 from experiments.views.rankings import data_label, parameters_label
+from experiments.views.report.pooling import left_out_lines, pooled_lines
 from experiments.views.runs import run_as_json
 from mlcore.errors import InputError
+
+
+class _Pooled(NamedTuple):
+    groups: list[Group]
+    lines: list[str]  # on what else differs within a group, and on the runs that are in none
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -65,8 +71,9 @@ def run(args: Namespace) -> None:
     if len(args.groups) < 2 and not args.by:
         raise InputError("compare needs two or more runs, such as: compare 1 last")
     selector = Selector(store_to_read(args), args.sweep)
+    pooling_lines: list[str] = []
     if args.by:
-        groups = _groups_by(args.by, args.groups, selector)
+        groups, pooling_lines = _groups_by(args.by, args.groups, selector)
     else:
         groups = [_group(text, selector) for text in args.groups]
     for group in groups:
@@ -104,7 +111,7 @@ def run(args: Namespace) -> None:
         say(comparison_sentence(comparison))
     seeds = [seed for group in groups for seed in group.seeds(lambda run: run.score(score))]
     remarks = choice_lines(score, assumption) + scope_lines(comparisons) + flattery_lines(score)
-    for line in [*remarks, *caution_lines(warnings), *repeat_lines(seeds)]:
+    for line in [*remarks, *pooling_lines, *caution_lines(warnings), *repeat_lines(seeds)]:
         say(line)
 
 
@@ -117,10 +124,11 @@ def _score_to_test(metric: str | None, runs: list[Record]) -> tuple[Score, Assum
     return first.score, first.assumption
 
 
-def _groups_by(keys: list[str], words: list[str], selector: Selector) -> list[Group]:
-    selection = selector.select(words).without_failed_matches()
-    own_runs = [run for run in selection.runs if not run.is_aside or run in selection.named]
-    runs = having_keys(keys, own_runs)
+def _groups_by(keys: list[str], words: list[str], selector: Selector) -> _Pooled:
+    selection = selector.select(words)
+    named = {run.id for run in selection.named}
+    own_runs = [run for run in selection.runs if not run.is_aside or run.id in named]
+    runs = [run for run in having_keys(keys, own_runs) if not run.failure or run.id in named]
     groups = []
     for alike in grouped(runs, lambda run: json.dumps(values_by(keys, run))).values():
         values = values_by(keys, alike[0]) or {}
@@ -128,7 +136,9 @@ def _groups_by(keys: list[str], words: list[str], selector: Selector) -> list[Gr
     if len(groups) < 2:
         found = groups[0].name if groups else "none"
         raise InputError(f"--by needs completed runs of two settings or more; there is {found}")
-    return groups
+    counted = {run.id for run in runs}
+    left_out = [run for run in own_runs if run.id not in counted]
+    return _Pooled(groups, pooled_lines(runs, keys) + left_out_lines(left_out, keys))
 
 
 def _values_of(key: str, records: list[Record]) -> list[Any]:

@@ -1,26 +1,39 @@
-"""What the report says of the runs that it takes, or does not take, for one setting."""
+"""What is said of the runs that are taken, or are not taken, for one setting."""
 
 import json
 from collections.abc import Sequence
 
-from experiments.analysis.grouping import distinct, grouped, seed_of, setting_keys, values_by
+from experiments.analysis.grouping import grouped, seed_of, setting_keys, values_by
+from experiments.analysis.pooling import pooled_keys
 from experiments.config.names import listing
 from experiments.store.records import Record
+from experiments.views.cautions import runs_label
 from experiments.views.text import cell
 
 
 def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
     """What else differs among the runs that --by has made one setting."""
     settings = grouped(records, lambda record: json.dumps(values_by(by, record)))
-    differing = []
-    for alike in settings.values():
-        if len({record.name for record in alike}) > 1:
-            differing.append("experiment")
-        differing += setting_keys(alike)
+    differing = pooled_keys(settings.values())
     if not differing:
         return []
-    keys = listing(distinct(differing))
+    keys = listing(differing)
     return [f"Pooled by {', '.join(by)}, though a setting's runs also differ in {keys}."]
+
+
+def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
+    """On these runs, which --by has put in no setting."""
+    keyless = [record.id for record in records if values_by(by, record) is None]
+    failed = [record.id for record in records if record.id not in keyless]
+    lines = []
+    if failed:
+        lines.append(
+            f"Left out, as failed or unfinished: {runs_label(failed)}. "
+            "That flatters a setting whose bad runs crash."
+        )
+    if keyless:
+        lines.append(f"Left out, for lack of a key of --by: {runs_label(keyless)}.")
+    return lines
 
 
 def unpooled_lines(records: list[Record]) -> list[str]:
