@@ -67,14 +67,16 @@ def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
     Each has two or more values, and at least one has a spread.
     """
     samples = (before, after)
-    variances_of_means = [statistics.variance(sample) / len(sample) for sample in samples]
-    total = sum(variances_of_means)
+    # Not variances, which overflow for a loss that is on its way to infinity.
+    errors = [statistics.stdev(sample) / math.sqrt(len(sample)) for sample in samples]
+    standard_error = math.hypot(*errors)
     # Welch and Satterthwaite's approximation, from each sample's share of the variance.
     inverse_degrees = 0.0
-    for sample, variance in zip(samples, variances_of_means, strict=True):
-        inverse_degrees += (variance / total) ** 2 / (len(sample) - 1)
+    for sample, error in zip(samples, errors, strict=True):
+        share = (error / standard_error) ** 2
+        inverse_degrees += share**2 / (len(sample) - 1)
     difference = statistics.fmean(after) - statistics.fmean(before)
-    return _t_test(difference, math.sqrt(total), 1 / inverse_degrees)
+    return _t_test(difference, standard_error, 1 / inverse_degrees)
 
 
 def samples_needed(before: Sequence[float], after: Sequence[float], level: float) -> float:

@@ -163,3 +163,14 @@ def test_a_seed_is_left_out_of_every_setting_at_once():
             outcomes.append(Outcome({"algo": algo}, algo + seed, REWARD, reward, seed=seed))
     (ranking,) = rank(outcomes)
     assert corrected_over_seeds(ranking).score == pytest.approx(2)
+
+
+def test_a_loss_that_explodes_but_stays_finite_is_tested():
+    peer = stats.ttest_ind([1, 2, 4], [0, 1e-9, 0], equal_var=False)
+    assert welch_test([0.1, 0.2, 0.3], [1e200, 2e200, 4e200]).p_value == pytest.approx(peer.pvalue)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_loss_that_explodes_does_not_spoil_the_corrected_score():
+    results = np.array([[1.0, 2.0, 3.0], [1e200, 2e200, 4e200]])
+    assert leaving_out_seeds(results, Score("loss")).score == pytest.approx(2)

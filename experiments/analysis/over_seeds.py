@@ -32,7 +32,8 @@ def leaving_out_seeds(results: np.ndarray, score: Score) -> Corrected:
     if not any(has_spread(of_setting) for of_setting in results.tolist()):
         raise CannotCorrect(Uncorrected.SEEDS_CHANGE_NOTHING)
 
-    variances = results.var(axis=1, ddof=1)
+    with np.errstate(over="ignore"):  # for a loss that has exploded, and so is not chosen
+        variances = results.var(axis=1, ddof=1)
     left_out_scores = []
     variances_of_chosen = []
     for left_out in _halves(n_seeds):
