@@ -68,6 +68,10 @@ def names_a_score(name: str) -> bool:
     return any(_names_a_loss(word) or word in _GAIN_WORDS for word in words_in(name))
 
 
+def names_a_test_score(name: str) -> bool:
+    return "test" in words_in(name)
+
+
 def words_in(name: str) -> list[str]:
     """Such as `val` and `loss`, in `val_loss` or `valLoss`."""
     snake_case = _CAMEL_CASE_JOINT.sub(r"\1_\2", name).lower()

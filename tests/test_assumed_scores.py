@@ -162,6 +162,16 @@ def test_the_best_of_a_curve_is_said_to_flatter(metric, flatters):
     assert ("flatters" in text) == flatters
 
 
+@pytest.mark.parametrize(
+    ("metric", "advice"),
+    [("val_acc:max", "TEST@val_acc:max"), ("test_acc:max", "test_acc@VALID:max")],
+)
+def test_the_advice_never_chooses_the_step_on_the_test_set(metric, advice):
+    write_trial(1, curves={"val_acc": [1, 2], "test_acc": [1, 2]})
+    _, _, text = ranked(metric)
+    assert advice in text
+
+
 # Through the command
 
 

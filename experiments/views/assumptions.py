@@ -5,6 +5,7 @@ from typing import Any
 from experiments.analysis.choosing import Assumption
 from experiments.config.names import listing
 from experiments.store.score import ASCENDING, DESCENDING, Score
+from mlcore.score_names import names_a_test_score
 
 MOST_NAMED = 6  # other scores
 
@@ -33,9 +34,13 @@ def choice_lines(score: Score, assumption: Assumption | None) -> list[str]:
 def flattery_lines(score: Score) -> list[str]:
     if not score.is_best_of_a_curve:
         return []
+    advice = f"Report a test curve at that step instead, as in TEST@{score.name}"
+    if names_a_test_score(score.name):
+        curve, _, pick = score.name.rpartition(":")
+        advice = f"Let a validation curve choose the step instead, as in {curve}@VALID:{pick}"
     return [
         f"{score.name} flatters: a noisy curve's best point is partly luck, whatever the seed. "
-        f"Report a test curve at that step instead, as in TEST@{score.name}."
+        f"{advice}."
     ]
 
 
