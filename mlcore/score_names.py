@@ -30,11 +30,12 @@ _LOSS_WORDS = {
     "wer",
 }
 _LOSS_ENDINGS = ("mse", "mae", "loss", "error")
+_REWARD_WORDS = {"reward", "rewards", "return", "returns", "success", "win", "won"}
 # Words in the names of scores that are no losses.
 _GAIN_WORDS = {
     *("score", "scores", "acc", "accuracy", "precision", "recall", "specificity", "kappa"),
     *("auc", "auroc", "ap", "map", "ndcg", "mrr", "iou", "dice", "bleu", "rouge", "psnr", "ssim"),
-    *("reward", "rewards", "return", "returns", "success", "win", "won"),
+    *_REWARD_WORDS,
     *("likelihood", "elbo", "correlation", "concordance", "f1", "r2"),
 }
 _WORD = re.compile(r"(?<![a-z])(?:f1|r2)|[a-z]+")
@@ -97,5 +98,9 @@ def likely_interest(name: str) -> int:
     if not _SPREAD_WORDS.isdisjoint(words):
         return 1
     if not _HELD_OUT_WORDS.isdisjoint(words):
+        return 5
+    if names_a_test_score(name):
         return 4
-    return 3 if "test" in words else 2
+    # An agent's losses say little of how well it does.
+    is_reward = not _REWARD_WORDS.isdisjoint(words) and not lower_is_better(name)
+    return 3 if is_reward else 2

@@ -104,6 +104,20 @@ def test_of_curves_that_are_as_likely_the_commonest_is_chosen():
     assert name == "return"
 
 
+def test_an_agent_is_ranked_by_its_reward_and_not_by_its_losses():
+    write_trial(1, curves={"actor_loss": [1], "reward_loss": [1], "episode_reward": [1]})
+    write_trial(2, curves={"actor_loss": [2], "reward_loss": [2], "episode_reward": [2]})
+    name, _, _ = ranked()
+    assert name == "episode_reward"
+
+
+def test_a_number_that_only_repeats_the_config_is_no_score():
+    write_trial(1, {"seed": 1, "gain": 0.9})
+    write_trial(2, {"seed": 2, "gain": 0.1})
+    name, _, _ = ranked()
+    assert name == "gain"
+
+
 def test_a_tie_has_no_best():
     write_trial(1, {"acc": 0.5})
     write_trial(2, {"acc": 0.5})

@@ -24,7 +24,8 @@ class Offer:
     def of(cls, record: Record) -> Self:
         # A run that returns NaN has no result, as if it had returned nothing.
         values = {RESULT: record.result} | record.numbers | record.scores
-        returned = (RESULT, *record.returned_names)
+        values = {name: value for name, value in values.items() if not _is_echo(name, record)}
+        returned = tuple(name for name in (RESULT, *record.returned_names) if name in values)
         return cls(record.name, returned, values, _twins(record))
 
     @property
@@ -109,6 +110,13 @@ def _has_a_number(name: str, offers: Sequence[Offer]) -> bool:
 def _varies(name: str, offers: Sequence[Offer]) -> bool:
     values = {offer.values[name] for offer in offers if name in offer.values}
     return len(values) > 1
+
+
+def _is_echo(name: str, record: Record) -> bool:
+    """Whether the number only repeats the config, as in `return {"lr": lr, "acc": acc}`."""
+    if name == RESULT or name not in record.settings or names_a_score(name):
+        return False
+    return record.settings[name] == record.scores.get(name)
 
 
 def _twins(record: Record) -> list[str]:
