@@ -86,6 +86,19 @@ def test_a_final_score_logged_at_step_0_is_not_taken_for_a_curve(cli):
     assert cli("compare 1 2 --metric test@valid:min").is_refusal("at the same steps")
 
 
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("loss:mean", "after loss, write :min, :max or :lastN"),
+        ("acc@loss", "after acc@loss, write :min or :max"),
+        ("acc@loss:last3", "after acc@loss, write :min or :max"),
+    ],
+)
+def test_a_wrong_ending_is_refused_with_the_right_ones(cli, name, advice):
+    record_with(loss=[2, 1], acc=[1, 2])
+    assert cli(f"compare 1 1 --metric {name}").is_refusal(advice)
+
+
 def test_a_score_wins_over_a_curve_of_its_name():
     record = record_with(info={"loss": 7}, loss=[2, 1])
     assert record.score(Score("loss")) == 7

@@ -89,12 +89,21 @@ def refuse_unknown_score(score: Score, records: Sequence[Record]) -> None:
 def unknown_score(score: Score, names: list[str]) -> InputError:
     summary = Summary.parse(score.name, names)
     if summary is None:
-        return unknown("score", score.name, names)
+        return _unknown_summary(score.name, names) or unknown("score", score.name, names)
     if summary.chosen_on is None:
         return InputError(f"{score.name} needs a curve, but {summary.curve} is a single number")
     return InputError(
         f"{score.name} needs {summary.curve} and {summary.chosen_on} to be logged at the same steps"
     )
+
+
+def _unknown_summary(name: str, names: list[str]) -> InputError | None:
+    """For a name such as `loss:mean` or `acc@loss`, whose curves are known but not its ending."""
+    stem, *_ = name.rsplit(":", maxsplit=1)
+    if not all(curve in names for curve in stem.split("@")):
+        return None
+    endings = ":min or :max" if "@" in stem else ":min, :max or :lastN, as in :last10"
+    return InputError(f"unknown score {name!r}; after {stem}, write {endings}")
 
 
 def _sort_key(record: Record, by: Score) -> _SortKey:
