@@ -159,6 +159,15 @@ def test_a_setting_that_diverged_on_one_seed_ranks_after_a_sound_one():
     assert "with no score on others, so not ranked: n=2." in text
 
 
+@pytest.mark.parametrize(("metric", "best"), [("result:desc", 2), ("result:asc", 1)])
+def test_the_interval_of_a_lead_has_the_sign_of_the_lead(metric, best):
+    for run_id, (setting, result) in enumerate([(1, 1), (1, 2), (2, 11), (2, 12)], start=1):
+        write_trial(run_id, result, setting=setting)
+    _, order, text = ranked(metric)
+    assert order[0] == best
+    assert "10 in result (95% interval 7 to 13)" in text  # SciPy gives 6.96 to 13.04
+
+
 def test_runs_that_give_other_measures_are_ranked_apart():
     write_trial(1, {"acc": 0.5})
     write_trial(2, {"mse": 3.0})

@@ -125,6 +125,18 @@ def test_a_lead_that_may_be_chance_says_how_many_seeds_would_show_it(cli):
     assert "about 17 seeds each" in comparisons(cli)[0]["verdict"]
 
 
+def test_the_seeds_needed_allow_for_the_number_of_comparisons(cli):
+    write_seeds(a=[1, 2, 3], b=[2, 3, 4], c=[2, 3, 4], d=[2, 3, 4], e=[2, 3, 4], f=[2, 3, 4])
+    # Cohen's table, for an effect of 1 s.d. at the 1% level.
+    assert comparisons(cli)[0]["seeds_needed"] == pytest.approx(25, abs=1)
+
+
+def test_one_group_with_a_spread_is_enough_for_a_test(cli):
+    write_seeds(never_learns=[0, 0, 0], learns=[7, 8, 9])
+    (found,) = comparisons(cli)
+    assert found["p_value"] == pytest.approx(stats.ttest_1samp([7, 8, 9], 0).pvalue)
+
+
 @pytest.mark.parametrize("n_seeds", [3, 5, 10, 20])
 def test_groups_of_one_algorithms_real_scores_are_rarely_called_different(n_seeds):
     scores = np.loadtxt(outside_file("curves/sac_hc_final_perfs.txt"))
@@ -153,6 +165,14 @@ def test_among_equally_good_settings_the_corrected_score_is_unbiased(n_settings,
     assert abs(np.mean(scores)) < 3 * stats.sem(scores)
     assert winners.mean() > 5 * stats.sem(scores)
     assert coverage >= 0.93
+
+
+def test_the_corrected_interval_is_students_for_half_of_the_seeds():
+    winner = [11.0, 12.0, 14.0, 17.0]
+    corrected = leaving_out_seeds(np.array([winner, [0.0, 1.0, 2.0, 3.0]]), REWARD)
+    standard_error = stats.tstd(winner) / math.sqrt(2)
+    interval = stats.t.interval(0.95, df=3, loc=13.5, scale=standard_error)
+    assert (corrected.low, corrected.high) == pytest.approx(interval)
 
 
 def test_a_seed_is_left_out_of_every_setting_at_once():
