@@ -13,7 +13,7 @@ from experiments.analysis.comparisons import (
     Untested,
 )
 from experiments.analysis.grouping import distinct, score_names_of
-from experiments.analysis.ranking import Seed
+from experiments.analysis.ranking import Outcome, Seed
 from experiments.store.records import RESULT
 from experiments.store.score import Score
 from experiments.views.text import cell, mean_and_sd, table
@@ -37,12 +37,15 @@ def side_by_side(groups: Sequence[Group], keys: list[str], tested: Score) -> str
     rows.append(blank_row)
     results = [_mean_result(group) for group in groups]
     rows.append(["result", *results])
-    for name in score_names_of(first_runs):
-        means = [_mean_score(group, name) for group in groups]
-        rows.append([name, *means])
+    names = score_names_of(first_runs)
     if not any(tested.name in (RESULT, run.result_name, *run.scores) for run in first_runs):
-        means = [_mean(group.seeds(lambda record: record.score(tested))) for group in groups]
-        rows.append([tested.name, *means])
+        names.append(tested.name)
+    for name in names:
+        if name == tested.name:
+            means = [_mean_of_tested(group, tested) for group in groups]
+        else:
+            means = [_mean_score(group, name) for group in groups]
+        rows.append([name, *means])
     return table(rows)
 
 
@@ -187,6 +190,21 @@ def _mean_result(group: Group) -> str:
 
 def _mean_score(group: Group, name: str) -> str:
     return _mean(group.seeds(lambda record: record.scores.get(name)))
+
+
+def _mean_of_tested(group: Group, score: Score) -> str:
+    seeds = group.seeds(lambda record: record.score(score))
+    n_diverged = sum(Outcome.of(record, score).has_diverged for record in group.runs)
+    return mean_with_diverged([seed.result for seed in seeds], n_diverged)
+
+
+def mean_with_diverged(results: list[float], n_diverged: int) -> str:
+    """The mean and s.d., with a count of the runs that they leave out."""
+    if n_diverged == 0:
+        return mean_and_sd(results)
+    if not results:
+        return "diverged"
+    return f"{mean_and_sd(results)} ({n_diverged:,} diverged)"
 
 
 def _mean(seeds: list[Seed]) -> str:

@@ -15,6 +15,7 @@ from experiments.views.cautions import caution_lines, cautions_as_json, repeat_l
 from experiments.views.comparisons import (
     about_more_seeds,
     comparison_as_json,
+    mean_with_diverged,
     scope_lines,
     seeds_label,
     why_untested,
@@ -80,12 +81,7 @@ def ranking_table(ranking: Ranking) -> str:
 
 
 def setting_score(setting: Setting) -> str:
-    if not setting.results:
-        return "diverged"
-    text = mean_and_sd(setting.results)
-    if setting.diverged:
-        text += f" ({len(setting.diverged):,} diverged)"
-    return text
+    return mean_with_diverged(setting.results, len(setting.diverged))
 
 
 def setting_as_json(setting: Setting) -> dict[str, Any]:
