@@ -161,7 +161,7 @@ def _sections_of_single_runs(
 ) -> list[Section]:
     names = distinct(record.name for record in records)
     title = ", ".join(names)
-    sections = ranked_sections(title, outcomes, records, charts_each_key=False, is_pooled=bool(by))
+    sections = ranked_sections(title, outcomes, records, charts_each_key=False)
     remarks = pooled_lines(records, by) if by else unpooled_lines(records)
     return [replace(section, lines=section.lines + remarks) for section in sections]
 

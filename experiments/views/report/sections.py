@@ -98,16 +98,9 @@ class Section:
 
 
 def ranked_sections(
-    title: str,
-    outcomes: list[Outcome],
-    records: list[Record],
-    charts_each_key: bool,
-    is_pooled: bool = False,
+    title: str, outcomes: list[Outcome], records: list[Record], charts_each_key: bool
 ) -> list[Section]:
-    """A section for each table and score. If nothing can be ranked, one with the runs' curves.
-
-    `is_pooled` says that the user has named the keys that make a setting.
-    """
+    """A section for each table and score. If nothing can be ranked, one with the runs' curves."""
     records_by_id = {record.id: record for record in records}
     n_pruned = sum(outcome.is_pruned for outcome in outcomes)
     sections = []
@@ -115,7 +108,7 @@ def ranked_sections(
         score = ranking[0].score
         shown = [records_by_id[run_id] for run_id in _runs_to_detail(ranking)]
         settings = [_runs_of(setting, records_by_id) for setting in ranking]
-        lines, tests = _conclusion(ranking, records_by_id, is_pooled, n_pruned)
+        lines, tests = _conclusion(ranking, records_by_id, n_pruned)
         section = Section(
             title=_heading(title, ranking),
             lines=lines,
@@ -192,7 +185,7 @@ def _runs_to_detail(ranking: Ranking) -> list[RunId]:
 
 
 def _conclusion(
-    ranking: Ranking, records_by_id: dict[RunId, Record], is_pooled: bool, n_pruned: int
+    ranking: Ranking, records_by_id: dict[RunId, Record], n_pruned: int
 ) -> tuple[list[str], list[str]]:
     """Its lines, and the names of the tests that were made."""
     try:
