@@ -168,6 +168,14 @@ def test_the_interval_of_a_lead_has_the_sign_of_the_lead(metric, best):
     assert "10 in result (95% interval 7 to 13)" in text  # SciPy gives 6.96 to 13.04
 
 
+def test_a_winner_that_diverged_after_its_best_step_is_said_to_have():
+    write_trial(1, curves={"loss": [1, NAN]})
+    write_trial(2, curves={"loss": [2, 2]})
+    _, order, text = ranked("loss:min")
+    assert order == [1, 2]
+    assert "After the step that is scored, run 1 diverged." in text
+
+
 def test_runs_that_give_other_measures_are_ranked_apart():
     write_trial(1, {"acc": 0.5})
     write_trial(2, {"mse": 3.0})

@@ -8,6 +8,7 @@ from experiments.analysis.comparisons import Comparison, Group, compare_groups
 from experiments.analysis.optimism import CannotCorrect, Corrected, Uncorrected, bias_corrected
 from experiments.analysis.over_seeds import corrected_over_seeds
 from experiments.analysis.ranking import Ranking, Setting
+from experiments.store.curves import Summary, pick_in
 from experiments.store.predictions import PREDICTIONS_FILE, Predictions
 from experiments.store.records import DamagedRecord, Record, RunId
 from experiments.store.score import Score
@@ -25,6 +26,7 @@ class Conclusion:
     corrected: Corrected | None = None
     why_uncorrected: Uncorrected | DamagedRecord | None = None
     unranked_ahead: list[Setting] = field(default_factory=list)  # by the seeds that they have
+    diverged_later: list[RunId] = field(default_factory=list)  # the best's, after their best step
     n_pruned: int = 0  # settings that are in neither the ranking, the tests nor the correction
 
     @property
@@ -53,7 +55,13 @@ def conclude(
     settings = complete or [setting for setting in ranking if setting.results]
     best, *rivals = settings
     ahead = [setting for setting in ranking if setting.loss < best.loss]
-    conclusion = Conclusion(best, rivals, unranked_ahead=ahead, n_pruned=n_pruned)
+    conclusion = Conclusion(
+        best,
+        rivals,
+        unranked_ahead=ahead,
+        diverged_later=_diverged_later(best, read),
+        n_pruned=n_pruned,
+    )
     if not rivals:
         return conclusion
 
@@ -69,6 +77,19 @@ def conclude(
         return replace(conclusion, why_uncorrected=error.reason)
     except DamagedRecord as error:
         return replace(conclusion, why_uncorrected=error)
+
+
+def _diverged_later(setting: Setting, read: Read) -> list[RunId]:
+    """The runs that are scored by a step of a curve which ends in NaN."""
+    if pick_in(setting.score.name) is None:
+        return []
+    run_ids = []
+    for run_id in setting.runs:
+        last_values = read(run_id).curve_ends
+        summary = Summary.parse(setting.score.name, last_values)
+        if summary and last_values[summary.curve] is None:
+            run_ids.append(run_id)
+    return run_ids
 
 
 def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:

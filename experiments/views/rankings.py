@@ -159,6 +159,9 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
     else:
         lines = [f"Best: {setting_label(best)}, with {its_score}."]
     lines += assumption_lines(best.score, best.assumption)
+    if conclusion.diverged_later:
+        runs = runs_label(conclusion.diverged_later)
+        lines.append(f"After the step that is scored, {runs} diverged.")
     if conclusion.unranked_ahead:
         names = _named([setting_label(setting) for setting in conclusion.unranked_ahead])
         lines.append(f"Better on some seeds, but with no score on others, so not ranked: {names}.")
