@@ -193,7 +193,8 @@ def _mean_score(group: Group, name: str) -> str:
 
 
 def _mean_of_tested(group: Group, score: Score) -> str:
-    seeds = group.seeds(lambda record: record.score(score))
+    # A score in `info` comes before a result of its name, which has a row of its own.
+    seeds = group.seeds(lambda record: record.scores.get(score.name, record.score(score)))
     n_diverged = sum(Outcome.of(record, score).has_diverged for record in group.runs)
     return mean_with_diverged([seed.result for seed in seeds], n_diverged)
 
