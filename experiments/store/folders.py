@@ -54,7 +54,7 @@ class _DamagedFile(Exception):
 @dataclass
 class FolderRecord(Record):
     store: Path
-    notices: Notices = field(compare=False)
+    notices: Notices = field(default_factory=Notices, compare=False)
     # Of info.json and metrics.json, once they have been read.
     is_damaged: dict[str, bool] = field(default_factory=dict, compare=False)
 
