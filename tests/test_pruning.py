@@ -160,7 +160,7 @@ def test_a_script_is_pruned_however_it_handles_that(monkeypatch, handling):
 
 def test_a_job_that_is_sent_to_a_worker_carries_its_rule():
     job = Job("linear_regression", {"epochs": 9}, {}, pruning=HOPELESS | {"curve": "train.loss"})
-    run = json.loads(run_job(job, sent={}).files["run.json"])
+    run = json.loads(run_job(job).files["run.json"])
     assert run["status"] == "PRUNED"
     assert "the median of earlier settings was -1" in run["fail_trace"][0]
 
