@@ -4,6 +4,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+# Taking the view's root off the front of the working folder gives the real folder.
 _SCRIPT = """\
 #!/bin/sh
 here=$(pwd -P)

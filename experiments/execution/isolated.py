@@ -51,7 +51,8 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWat
         end_record(store, run_id, stop)
     elif status == "RUNNING":
         exit_status = tree.process.returncode
-        has_said_why = last_words and exit_status > 0  # before a signal, they are mere warnings
+        # A negative status means a signal. Then the last words are mere warnings.
+        has_said_why = last_words and exit_status > 0
         cause = last_words[0] if has_said_why else crash_cause(exit_status)
         end_record(store, run_id, Stop("FAILED", cause))
 

@@ -133,7 +133,7 @@ def make_run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> 
     with chdir(cwd), redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
         experiment = load_experiment(job.experiment)
         run = experiment._create_run(config_updates=config, meta_info=job.meta, options=options)
-        run.unobserved = False
+        run.unobserved = False  # the option served only to leave out the usual observers
         run.store = store
         observer = FolderObserver(store, keeps_refusals=True)
         run.observers = [observer]

@@ -125,7 +125,7 @@ class Launch:
     def _redirected_word(self, word: str) -> str:
         if is_within_any(word, OUR_FOLDERS):
             return word
-        option, equals, value = word.rpartition("=")
+        option, equals, value = word.rpartition("=")  # a word without "=" is all value
         return option + equals + self.view.redirected(value)
 
     def _environment_with_probe(self) -> dict[str, str]:
@@ -138,7 +138,7 @@ class Launch:
         environment["PWD"] = self.view.inside(self.layout.project)
         environment["PYTHONUNBUFFERED"] = "1"  # or a kill would lose its last output
         if os.path.isdir(os.path.join(self.layout.project, ".venv")):
-            environment["UV_NO_SYNC"] = "1"  # or `uv run` would install the view into it
+            environment["UV_NO_SYNC"] = "1"  # or `uv run` would install the view into .venv
         return environment
 
 

@@ -11,7 +11,7 @@ from typing import Self
 from experiments.probe.view import View, belongs_to_a_tool, is_within
 from experiments.store.digests import Stamp, stamp_of
 
-# Every trial pays for these, so they keep a working folder to about a tenth of a second.
+# Every trial builds a working folder. These limits keep that to about a tenth of a second.
 MOST_ENTRIES_PER_FOLDER = 1000  # at any depth; a larger folder becomes a link
 MOST_ENTRIES = 3000
 MOST_BYTES_PER_COPY = 4 * 2**20

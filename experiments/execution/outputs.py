@@ -144,7 +144,8 @@ def _place(written: _Written, store: FolderStore, since: float) -> bool:
     kept = written.kept
     target = Path(written.path)
     existing = stamp_of(target)
-    if existing and existing.modified_ns / 1e9 > since:
+    has_changed_since = existing is not None and existing.modified_ns / 1e9 > since
+    if has_changed_since:
         return False
     if not kept.is_symlink():
         # If the target is the user's own link, write through it, as the program would have.
@@ -201,7 +202,8 @@ def _was_laid_out(launch: Launch, folder: str) -> bool:
 
 def _is_written(launch: Launch, entry: os.DirEntry[str], original: str) -> bool:
     if entry.is_symlink():
-        return os.readlink(entry.path) not in (original, launch.view.link_target(original))
+        targets_of_our_links = (original, launch.view.link_target(original))
+        return os.readlink(entry.path) not in targets_of_our_links
     if not entry.is_file():
         return False
     if original in launch.copy_stamps:

@@ -38,8 +38,8 @@ def versions_of_modules(sites: Iterable[str], folders: Mapping[str, str]) -> dic
         if not modules:
             continue
         for package in _packages_in(site):
-            has_its_name = package.name.replace("-", "_") in modules
-            if has_its_name or modules & _modules_of(package.metadata):
+            is_named_as_a_module = package.name.replace("-", "_") in modules
+            if is_named_as_a_module or modules & _modules_of(package.metadata):
                 versions[package.name] = package.version
     return versions
 

@@ -25,7 +25,7 @@ _HIGHEST_SACRED_SEED = 2**32 - 1
 class Program:
     words: list[str]
     cwd: str = field(default_factory=os.getcwd)
-    interpreter: str | None = None  # replaces the first word; if it is missing, ours is used
+    interpreter: str | None = None  # replaces the first word; ours does if this file is missing
     environment: Mapping[str, str] = field(default_factory=dict)  # on top of our own
     inputs: Sequence[str] = ()  # paths that it reads and the probe cannot see
     script: str | None = None  # set if the user named a script, and not a command
@@ -137,6 +137,7 @@ def odd_seed(seed: Any) -> dict[str, Any] | None:
         return None
     from mlcore import seeding  # NumPy's import is not free
 
+    # "own" seeds Sacred's own generator, and "global" the global generators, such as NumPy's.
     own = seed if is_whole else seeding.integer(seed, "text")
     return {"seed": seed, "own": own, "global": seeding.integer(seed, "global")}
 

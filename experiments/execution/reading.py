@@ -121,8 +121,8 @@ class Reading:
             if self._matters(path) and path not in self._modules and not is_own_output:
                 inputs[path] = md5
         for path in self._named:
-            is_new = path not in inputs and path not in self._modules and path not in written
-            if is_new and self._may_be_an_input(path, written):
+            is_accounted_for = path in inputs or path in self._modules or path in written
+            if not is_accounted_for and self._may_be_an_input(path, written):
                 inputs[path] = self._digest_if_unchanged(path)
         for path in self._launch.program.inputs:
             inputs[path] = self._digest_if_unchanged(path)
@@ -180,6 +180,7 @@ class Reading:
                 return
 
     def _is_made_by_the_run(self, path: str, stamp: Stamp, is_private: bool) -> bool:
+        """A private file really lies in the view, and is not reached through a link out of it."""
         if not is_private:
             is_temporary = is_within(path, self._temporary_folder)
             is_in_project = is_within(path, self._view.project)
@@ -226,7 +227,7 @@ class Reading:
         folders = [*_SYSTEM_FOLDERS, *self._interpreter_folders]
         if path not in self._config_files:
             folders += self._tools_folders
-        if is_within(path, project):
+        if is_within(path, project):  # a project may itself lie in such a folder, as in /usr/src
             folders = [folder for folder in folders if not is_within(project, folder)]
         return not is_within_any(path, folders)
 

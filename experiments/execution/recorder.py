@@ -77,7 +77,7 @@ class Recorder:
     def keep_resource(self, path: str, file: str) -> None:
         md5 = digest_of(file)
         if md5 is None:
-            return  # the program fails too if it opens it
+            return  # the file cannot be read, so the program fails too on opening it
         try:
             stored_as = self._store.keep_copy("_resources", Path(path).name, file, md5)
         except OSError as error:
@@ -128,7 +128,7 @@ class Recorder:
             repository["url"] = url_without_secrets(str(repository["url"]))
         for pin in experiment["dependencies"]:
             package, _, version = pin.partition("==")
-            if package == OUR_PACKAGE:  # which may be installed in place, and so not be found
+            if package == OUR_PACKAGE:  # an editable install may be missed by versions_of_modules
                 self._versions[package] = version
         self.entry |= {
             "experiment": experiment,

@@ -24,7 +24,7 @@ class IncomingRecord:
         self.received = Position()
         self._job = job
         self._store = store
-        self._has_shared = has_shared  # of the whole sweep
+        self._has_shared = has_shared  # the places of shared files that the sweep has stored
         self._tidying = ExitStack()
         self._staging: Path | None = None
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
@@ -51,11 +51,13 @@ class IncomingRecord:
             self.take_shipment(reply.shipment)
 
     def take_shipment(self, shipment: Shipment) -> None:
-        if self.run_id is None and shipment.following is None:
+        is_last_shipment = shipment.following is None
+        if self.run_id is None and is_last_shipment:
             self._add_whole(shipment.pieces)
             return
         self.reserve()
-        if self.received == Position():  # a relayed journal's points are in the files that follow
+        is_first_shipment = self.received == Position()
+        if is_first_shipment:  # a relayed journal's points are in the files that follow
             (self._folder / JOURNAL).unlink(missing_ok=True)
         for piece in shipment.pieces:
             persistently(functools.partial(self._write, piece))
@@ -92,7 +94,7 @@ class IncomingRecord:
         if piece.is_shared:
             target = self._store.path / _shared_place(piece.place)
         elif ".." in Path(piece.place).parts or Path(piece.place).is_absolute():
-            return
+            return  # a worker can name no place outside the run's folder
         else:
             target = self._folder / piece.place
         target.parent.mkdir(parents=True, exist_ok=True)

@@ -90,7 +90,7 @@ class Array:
 
     def close_order(self, index: int) -> None:
         self.order(index).unlink(missing_ok=True)
-        with suppress(OSError):  # other orders are open
+        with suppress(OSError):  # rmdir fails while other orders are open, so the snapshot stays
             self.orders.rmdir()
             shutil.rmtree(self.snapshot)
 

@@ -26,7 +26,7 @@ class SlurmError(Failure):
 class QueueEntry(NamedTuple):
     name: str
     job_id: str  # of its array
-    task: str  # its index; N/A for those that were cancelled together before they started
+    task: str  # its index; N/A for tasks that were cancelled together before they started
     state: str
 
     @property
@@ -62,7 +62,7 @@ def cancel_array(name: str) -> None:
 
 
 def cancel_tasks(name: str, indexes: Collection[int]) -> None:
-    """Their ids come from the queue, since SLURM may have given a stored id to another job.
+    """The tasks' ids come from the queue, since SLURM may have given a stored id to another job.
 
     scancel cannot check that itself: given a name too, it cancels all of the array's waiting tasks.
     """

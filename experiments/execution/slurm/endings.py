@@ -49,7 +49,9 @@ def record_ending(store: FolderStore, ticket: Ticket, state: str | None) -> None
     """Close the record of a task that SLURM has ended in this state, if that is known."""
     record = store.read(ticket.run_id)
     store.update_meta(record.id, slurm=notes_of(record) | {"job": ticket.task_id, "state": state})
-    end_record(store, ticket.run_id, _stop_for(ticket, state, record.run["status"] != "QUEUED"))
+    has_started = record.run["status"] != "QUEUED"
+    stop = _stop_for(ticket, state, has_started)
+    end_record(store, ticket.run_id, stop)
 
 
 def _stop_for(ticket: Ticket, state: str | None, has_started: bool) -> Stop:

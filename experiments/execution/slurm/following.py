@@ -40,9 +40,10 @@ class Queue:
             name = ticket.array.name
             entry = by_task.get((name, str(ticket.index)))
             if entry is None:
-                together = by_task.get((name, "N/A"))
-                if together is None or together.has_ended:
-                    self._close(ticket, together)
+                # Tasks that were cancelled before they started share an entry with no index.
+                shared_entry = by_task.get((name, "N/A"))
+                if shared_entry is None or shared_entry.has_ended:
+                    self._close(ticket, shared_entry)
             elif entry.has_ended:
                 self._close(ticket, entry)
             elif entry.state == "RUNNING":
@@ -50,8 +51,10 @@ class Queue:
 
     def _close(self, ticket: Ticket, entry: QueueEntry | None) -> None:
         state = entry.state if entry else None
-        if not ticket.is_open or (state == "COMPLETED" and self._may_lag(ticket)):
+        if not ticket.is_open:
             return
+        if state == "COMPLETED" and self._may_lag(ticket):
+            return  # such a task has closed its own order, but the disk may not show that yet
         if state in (None, "FAILED"):  # a task that is told to stop exits with an error
             state = state_in_log(ticket) or state
         with suppress(DamagedRecord):  # it has been deleted
@@ -88,8 +91,9 @@ def follow(
             _close_if_abandoned(store, ticket)
             yield ticket
 
-        pause = (time.monotonic() - started) * PAUSE_PER_SECOND_WAITED
-        next_look = time.monotonic() + min(FIRST_PAUSE_SECONDS + pause, LONGEST_PAUSE_SECONDS)
+        growth = (time.monotonic() - started) * PAUSE_PER_SECOND_WAITED
+        pause = min(FIRST_PAUSE_SECONDS + growth, LONGEST_PAUSE_SECONDS)
+        next_look = time.monotonic() + pause
         while waiting and time.monotonic() < next_look:
             tick([ticket for ticket in queue.running if ticket in waiting])
             time.sleep(TICK_SECONDS)

@@ -58,7 +58,7 @@ class SlurmOptions:
                 raise InputError(f"--slurm needs KEY=VALUE, such as partition=gpu; got {piece!r}")
         time = values.get("time")
         if time is not None:
-            seconds_in(time)
+            seconds_in(time)  # only to refuse a malformed time
         return cls(values, most_running)
 
     @property
@@ -83,7 +83,8 @@ def seconds_in(time: str) -> float:
     has_hours = match["days"] or len(parts) == len(_HOURS_FIRST)
     units = _HOURS_FIRST if has_hours else _MINUTES_FIRST
     seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
-    return seconds + int(match["days"] or 0) * _SECONDS_PER_DAY or float("inf")
+    seconds += int(match["days"] or 0) * _SECONDS_PER_DAY
+    return seconds or float("inf")  # a time of zero means no limit
 
 
 def _check_key(key: str) -> None:

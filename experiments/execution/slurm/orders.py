@@ -47,7 +47,8 @@ class Order:
         path = array.order(index)
         content = json.loads(path.read_bytes())
         job = _from_plain(content["job"], array)
-        return cls(**content | {"job": job, "written_ns": path.stat().st_mtime_ns})
+        content |= {"job": job, "written_ns": path.stat().st_mtime_ns}
+        return cls(**content)
 
     def changed_before_run(self) -> list[str]:
         """The files and packages that the job needs, and that are not as they were submitted."""
@@ -64,7 +65,8 @@ class Order:
         outside = _outside_snapshot(sorted(read), self.job)
         changed = [path for path in outside if _changed_ns(path) > self.written_ns]
         for name, version in record.versions.items():
-            if self.packages.get(package_name(name), version) != version:
+            submitted_version = self.packages.get(package_name(name), version)
+            if submitted_version != version:
                 changed.append(name)
         return changed
 

@@ -38,17 +38,19 @@ from mlcore.errors import InputError
 def submit(
     jobs: Mapping[str, AnyJob], store: FolderStore, options: SlurmOptions, since: float
 ) -> Iterator[list[Ticket]]:
-    """The tickets of each array, once it is in the queue. `jobs` has each by its trial's key."""
+    """The tickets of each array, once it is in the queue. `jobs` is by the trials' keys."""
     size = max_array_size()
     waiting = iter(jobs.items())
     words = options.words
-    while some := dict(islice(waiting, size)):
+    while batch := dict(islice(waiting, size)):
         with arrays_locked(store):
             array = Array.create(store)
             try:
-                tickets = _reserve(some, store, array, options, since)
-                array.claim(_start(array, len(some), words, options.most_running))
+                tickets = _reserve(batch, store, array, options, since)
+                job_id = _start(array, len(batch), words, options.most_running)
+                array.claim(job_id)
             finally:
+                # Only an array that no job has claimed is withdrawn.
                 # If sbatch has failed, its job may be in the queue all the same.
                 if _withdraw(store, array):
                     with suppress(SlurmError):  # such a job runs nothing
@@ -113,7 +115,7 @@ def _start(array: Array, size: int, words: list[str], most_running: int | None) 
     task = [sys.executable, "-P", "-m", "experiments.execution.slurm.task"]
     script = f"#!/bin/sh\nexec {shlex.join([*task, str(array.store), array.name])}\n"
     throttle = f"%{most_running}" if most_running else ""
-    log = str(array.folder).replace("%", "%%") + "/%a.log"
+    log = str(array.folder).replace("%", "%%") + "/%a.log"  # sbatch makes %a the task's index
     ours = [f"--array=0-{size - 1}{throttle}", f"--job-name={array.name}", "--export=ALL"]
     ours += [f"--output={log}", f"--error={log}", "--open-mode=truncate"]
     try:

@@ -26,7 +26,7 @@ from experiments.store.folders import FolderStore
 from experiments.store.footprint import THREAD_VARIABLES
 from experiments.terminal.starting import SIGNAL_STATUS_BASE
 
-# SLURM signals all of a job's processes, so the trial may hear of it and end before this does.
+# SLURM signals all of a job's processes, so the trial may end before this process is signalled.
 SIGNAL_LAG_SECONDS = 1.0
 _KEPT_FILES = (TICKET_FILE, "run.json", "config.json")  # a run is damaged without the last two
 _FINAL_STATES = ("CANCELLED", "TIMEOUT")  # after any other, SLURM may start the task again
@@ -96,8 +96,9 @@ class _Task:
         if state in _FINAL_STATES:
             self._ticket.array.close_order(self._ticket.index)
             return
-        with suppress(SlurmError):  # then it stays INTERRUPTED until it starts again
-            if restart_count(os.environ["SLURM_JOB_ID"]) > _restarts_so_far():
+        with suppress(SlurmError):  # then the record stays INTERRUPTED until the task restarts
+            is_requeued = restart_count(os.environ["SLURM_JOB_ID"]) > _restarts_so_far()
+            if is_requeued:
                 self._start_anew(queued_record(self._job()))
 
     def _note_changes(self) -> None:
@@ -116,7 +117,8 @@ def _main() -> int:
     store = FolderStore(store_path)
     array = Array(Path(store_path), name)
     index = int(os.environ["SLURM_ARRAY_TASK_ID"])
-    if not array.claim(os.environ["SLURM_ARRAY_JOB_ID"]) or not array.order(index).exists():
+    is_this_jobs_array = array.claim(os.environ["SLURM_ARRAY_JOB_ID"])
+    if not is_this_jobs_array or not array.order(index).exists():
         return 0
     order = Order.read(array, index)
     ticket = Ticket.of(store, order.run_id)
