@@ -36,7 +36,10 @@ class Limits:
         return self.timeout is None or self.timeout > old_timeout
 
     def _may_give_more_time(self, old_time: str | None) -> bool:
-        """Than a SLURM job had. None is the partition's default, which is not known."""
+        """Whether a trial may now get more time than its SLURM job had.
+
+        A time of None is the partition's default, which is not known.
+        """
         if self.slurm is None:
             return True
         if self.slurm.time is None or old_time is None:

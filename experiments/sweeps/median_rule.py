@@ -38,7 +38,7 @@ def bars_from(completed: Sequence[Points]) -> list[Bar]:
         return []
     lengths = sorted(len(points.values) for points in completed)
     n_warm_up = max(FIRST_JUDGED_POINT - 1, int(WARM_UP_SHARE * statistics.median(lengths)))
-    n_points = lengths[-FEWEST_CURVES]
+    n_points = lengths[-FEWEST_CURVES]  # the furthest that enough curves have reached
     steps = _medians([points.steps for points in completed], n_points)
     values = _medians([points.values for points in completed], n_points)
     return [
@@ -51,13 +51,13 @@ def bars_from(completed: Sequence[Points]) -> list[Bar]:
 def _medians(rows: Sequence[np.ndarray], n_columns: int) -> list[float | None]:
     """Of the numbers in each column; None for a column that has none."""
     table = np.full((len(rows), n_columns), np.nan)
-    for place, row in zip(table, rows, strict=True):
-        place[: len(row)] = row[:n_columns]
+    for padded_row, row in zip(table, rows, strict=True):
+        padded_row[: len(row)] = row[:n_columns]
     return np.ma.median(np.ma.masked_invalid(table), axis=0).tolist()
 
 
 def logged_curves(record: Record) -> dict[str, Curve]:
-    """Those that came through `log_scalar`. A list in `info` is not seen point by point."""
+    """The curves from `log_scalar`. A list in `info` is not seen point by point."""
     metrics = record.metrics()
     return {name: Curve(metric["steps"], metric["values"]) for name, metric in metrics.items()}
 

@@ -87,7 +87,7 @@ class Plan:
 class Request:
     """What the command line says. It overrides a sweep file."""
 
-    words: list[str]  # an experiment, script or sweep file, unless there is a command; then values
+    words: list[str]  # an experiment, script or sweep file (a command needs none), and values
     command: list[str] | None = None
     search: str | None = None
     n_settings: int | None = None

@@ -210,7 +210,7 @@ class ProgramSubject(Subject):
         first = flattened(config)
         may_hold_the_time = any(time.strftime("%Y") in str(value) for value in first.values())
         if may_hold_the_time:
-            time.sleep(1)
+            time.sleep(1)  # so that a time to the second differs in the next answer
         answer = self._interview.ask(values, named_configs)
         second = flattened(answer.config or config)
         return {key for key in first if first[key] != second.get(key)}

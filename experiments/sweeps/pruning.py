@@ -26,8 +26,9 @@ from experiments.sweeps.median_rule import (
 from experiments.sweeps.trial import Trial
 from mlcore.errors import InputError
 
-# A wave has this share of the settings before it. Workers idle at the end of each wave, and a
-# long wave is held to old bars. On real curves, this logs 23% of the points; waves of 5, 22%.
+# A wave's size, as a share of the settings before it. Workers idle at the end of each wave, but a
+# long wave is held to old bars. On real curves, 23% of the points are logged at this share, and
+# 22% with waves of 5 settings.
 WAVE_SHARE = 0.5
 
 
@@ -44,7 +45,7 @@ class Pruner:
         self._unread: list[Outcome] = []  # completed first seeds
         self._completed: list[Points] = []
         self._rule: Rule | None = None  # until the first trials have shown which curve to watch
-        self._rules: dict[RunId, Rule] = {}  # that pruned each run, by its id
+        self._rules: dict[RunId, Rule] = {}  # the rule that pruned each run, by the run's id
 
     @property
     def watched(self) -> Score | None:
@@ -63,7 +64,8 @@ class Pruner:
                 self._driver.skip(trials[1:])
             else:
                 kept += trials
-        by_key = dict(zip([trial.key for trial in kept], self._driver.run(kept), strict=True))
+        outcomes = self._driver.run(kept)
+        by_key = {trial.key: outcome for trial, outcome in zip(kept, outcomes, strict=True)}
         return [
             [first] if first.is_pruned else [by_key[trial.key] for trial in trials]
             for trials, first in zip(settings, firsts, strict=True)
@@ -151,7 +153,7 @@ def _rule_for(outcome: Outcome, curves: dict[str, Curve]) -> Rule | None:
     name = outcome.score.name
     assumption = outcome.assumption
     if assumption and assumption.is_chosen and assumption.direction_from:
-        name = assumption.direction_from  # of a bare result, the logged score whose value it is
+        name = assumption.direction_from  # the logged score that a bare result equals
     summary = Summary.parse(name, curves)
     if summary is None:
         return None

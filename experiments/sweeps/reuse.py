@@ -37,7 +37,7 @@ class StoredTrials:
                 record = self._store.read(run_id)
             except DamagedRecord:  # it has been deleted since
                 continue
-            if record.status in _UNFINISHED:  # SLURM's task has put its status right since
+            if record.status in _UNFINISHED:  # a SLURM task has changed the status since `_add`
                 continue
             changed = changed_since(record, trial)
             if changed:
@@ -72,5 +72,5 @@ class StoredTrials:
 def changed_since(record: Record, trial: Trial) -> list[str]:
     if damaged_files := record.damaged_files():
         return [f"stored {name}" for name in damaged_files]
-    has_read_files = bool(record.resources or record.footprint)  # that its basis does not cover
-    return trial.subject.changed_since(record) if has_read_files else []
+    has_files_beyond_basis = bool(record.resources or record.footprint)
+    return trial.subject.changed_since(record) if has_files_beyond_basis else []

@@ -56,4 +56,5 @@ def _two_numbers(texts: list[str]) -> list[float] | None:
         low, high = map(float, texts)
     except ValueError:
         return None
-    return [low, high] if math.isfinite(high - low) else None
+    span = high - low  # finite only if both numbers are
+    return [low, high] if math.isfinite(span) else None

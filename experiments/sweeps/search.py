@@ -36,9 +36,10 @@ NARROW_RANGE = 0.1  # a range narrower than this share of its values is not roun
 def validate(plan: Plan) -> None:
     """Refuse the plan if any of its configs would be refused."""
     for seed in plan.seeds:
-        plan.trial(plan.first_setting, seed)
+        plan.trial(plan.first_setting, seed)  # making a trial checks its config
     for setting in _settings_to_check(plan):
-        plan.subject.check_table(plan.trial(setting, plan.seeds[0]))
+        trial = plan.trial(setting, plan.seeds[0])
+        plan.subject.check_table(trial)
 
 
 def search(plan: Plan, run: RunTrials, pruner: Pruner | None = None) -> None:
@@ -139,7 +140,7 @@ def _search_by_tpe(plan: Plan, run: RunTrials, pruner: Pruner | None) -> None:
         for proposal, outcomes in zip(proposals, by_setting, strict=True):
             judge = pruner.judge_of(outcomes[0]) if pruner else None
             if judge:
-                # TPE puts it behind the completed settings, by how far it came and then how well.
+                # TPE ranks pruned settings behind completed ones, by step and then by loss.
                 proposal.report(judge.best_loss, step=judge.n_points)
                 study.tell(proposal, state=optuna.trial.TrialState.PRUNED)
             else:

@@ -92,7 +92,7 @@ def _read_spec(path: str) -> dict[str, Any]:
     for name, method in spec["methods"].items():
         with _errors_located(f"{path}, method {name}"):
             _check_keys(method, _METHOD_RULES, required=[])
-            runnable_in(method)
+            runnable_in(method)  # only to refuse a method that names neither or both
     return spec
 
 

@@ -48,7 +48,10 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
 
     def _report(self, running: list[RunningTrial], n_done: int) -> None:
         rankings = rank(self._outcomes.values())
-        best = rankings[0][0] if len(rankings) == 1 else None
+        best = None
+        if len(rankings) == 1:  # unlike scores or data have no one best
+            (ranking,) = rankings
+            best = ranking[0]
         elapsed = [trial.seconds for trial in running]
         left = seconds_left(self._durations, elapsed, self._n_trials - n_done)
         lines = status_lines(running, best, left)
@@ -62,7 +65,7 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
 
 
 def seconds_left(durations: list[float], elapsed: list[float], n_left: int) -> float | None:
-    """If each of the trials that are left takes as long as the finished did on average.
+    """The time left, if each remaining trial takes as long as the finished did on average.
 
     `elapsed` has the time so far of those that are running. None if either list is empty.
     """
