@@ -99,10 +99,10 @@ def _draw_band(axes: Axes, line: Line) -> None:
     edge_colour = to_rgba(line.colour, EDGE_OPACITY)  # a spike is too narrow to show as an area
     axes.fill_between(steps, low, high, facecolor=fill_colour, edgecolor=edge_colour, linewidth=0.4)
 
-    # A point with a gap on either side has no line or area to show it.
-    is_alone = band.has_new_seeds.copy()
-    is_alone[0] = True
-    is_alone[:-1] &= band.has_new_seeds[1:]
+    # A point with a gap on both sides has no line or area to show it.
+    has_gap_before = np.append(True, band.has_new_seeds[1:])
+    has_gap_after = np.append(band.has_new_seeds[1:], True)
+    is_alone = has_gap_before & has_gap_after
     ends = (band.low[is_alone], band.high[is_alone])
     axes.vlines(band.steps[is_alone], *ends, color=fill_colour, linewidth=4)
 
@@ -122,7 +122,9 @@ def _values_to_fit(lines: Sequence[Line]) -> np.ndarray:
     if not sound:
         return of_all
     of_sound = _edges(sound)
-    return of_sound if np.ptp(of_all) > MOST_ROOM * np.ptp(of_sound) > 0 else of_all
+    sound_span = np.ptp(of_sound)
+    would_be_flattened = sound_span > 0 and np.ptp(of_all) > MOST_ROOM * sound_span
+    return of_sound if would_be_flattened else of_all
 
 
 def _edges(lines: Sequence[Line]) -> np.ndarray:

@@ -38,7 +38,8 @@ def side_by_side(groups: Sequence[Group], keys: list[str], tested: Score) -> str
     results = [_mean_result(group) for group in groups]
     rows.append(["result", *results])
     names = score_names_of(first_runs)
-    if not any(tested.name in (RESULT, run.result_name, *run.scores) for run in first_runs):
+    has_a_row = any(tested.name in (RESULT, run.result_name, *run.scores) for run in first_runs)
+    if not has_a_row:
         names.append(tested.name)
     for name in names:
         if name == tested.name:
@@ -193,7 +194,7 @@ def _mean_score(group: Group, name: str) -> str:
 
 
 def _mean_of_tested(group: Group, score: Score) -> str:
-    # A score in `info` comes before a result of its name, which has a row of its own.
+    # A score in `info` is preferred to a result of the same name: the result has its own row.
     seeds = group.seeds(lambda record: record.scores.get(score.name, record.score(score)))
     n_diverged = sum(Outcome.of(record, score).has_diverged for record in group.runs)
     return mean_with_diverged([seed.result for seed in seeds], n_diverged)

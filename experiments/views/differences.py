@@ -84,7 +84,8 @@ def _about_difference(difference: Difference) -> str:
     name = subject(difference.place)
     if difference.was is Lack.UNREADABLE:
         return f"{name} in the record is damaged"
-    if not difference.position:
+    is_of_the_whole_value = not difference.position
+    if is_of_the_whole_value:
         if difference.was is Lack.ABSENT:
             return f"{name} is not in the record"
         if difference.now is Lack.ABSENT:

@@ -166,7 +166,7 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
         names = _named([setting_label(setting) for setting in conclusion.unranked_ahead])
         lines.append(f"Better on some seeds, but with no score on others, so not ranked: {names}.")
     if len(level) < len(conclusion.rivals):
-        behind = conclusion.comparisons[len(level) :]
+        behind = conclusion.comparisons[len(level) :]  # the level rivals are ranked first
         lines.append(_about_the_correction(conclusion))
         lines.append(_about_the_lead(behind[0]))
         lines += _about_the_rest(behind)
@@ -204,7 +204,7 @@ def _about_the_lead(runner_up: Comparison) -> str:
     size = f"{abs(runner_up.test.difference):.2g} in {runner_up.score.name}"
     units = f"{runner_up.n_folds:,} folds"
     if runner_up.method == WELCH:
-        # The test is of the runner-up's score minus the best's.
+        # The test is of the runner-up's score minus the best's. As a loss, that is the lead.
         ends = [runner_up.score.loss(end) for end in (runner_up.test.low, runner_up.test.high)]
         size += f" (95% interval {min(ends):.2g} to {max(ends):.2g})"
         units = seeds_label(runner_up)
@@ -222,7 +222,7 @@ def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
     by_obstacle = grouped(untested, lambda each: each.untested and each.untested.obstacle)
     for alike in by_obstacle.values():
         subject = f"Not tested against the best, and may be as good ({len(alike):,})"
-        has_the_runner_up = alike[0] is comparisons[0]  # whose reason is in the line on the lead
+        has_the_runner_up = alike[0] is comparisons[0]  # the line on the lead gives that reason
         if not has_the_runner_up:
             yield f"{subject}: {why_untested(alike[0])}."
         elif len(alike) > 1:

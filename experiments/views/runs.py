@@ -94,13 +94,14 @@ def _scores_to_show(records: Sequence[Record], sorted_by: str | None) -> list[st
 
 
 def _if_a_score(name: str | None, records: Sequence[Record]) -> list[str]:
+    """`[name]` if that names a score, and no field or config key. Otherwise an empty list."""
     if name is None or name in FIELDS or any(name in record.settings for record in records):
         return []
     return [name] if any(record.has_score(Score(name)) for record in records) else []
 
 
 def _score_named(name: str, record: Record, sorted_by: str | None) -> float | None:
-    """Only the score to sort by is worth reading the curves of a run that names its result."""
+    """The run's score. Curves are slow to read, so only the score to sort by is sought there."""
     if name in record.scores or name != sorted_by:
         return record.scores.get(name)
     return record.score(Score(name))

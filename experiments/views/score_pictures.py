@@ -123,7 +123,8 @@ def _precision_recall(curve: Curve) -> Points:
 
 def _calibration(curve: Curve) -> Points:
     """Return each bin's mean probability, and the share of its rows that are positive."""
-    bins = np.minimum(curve.probability * N_BINS, N_BINS - 1).astype(int)
+    last_bin = N_BINS - 1  # which also takes a probability of exactly 1
+    bins = np.minimum(curve.probability * N_BINS, last_bin).astype(int)
     sizes = np.bincount(bins)
     is_shown = sizes >= min(LEAST_ROWS_IN_BIN, sizes.max())  # the fullest bin is always shown
     total = np.bincount(bins, curve.weights)[is_shown]

@@ -141,7 +141,9 @@ def _entry(row: TableResults, method: str) -> Entry:
     if method not in row.cells:
         return Entry(format_score(None))
     found = row.cells[method]
-    return Entry(_cell_text(found), is_best=method in row.best and len(row.cells) > 1)
+    has_rivals = len(row.cells) > 1
+    is_best = method in row.best and has_rivals
+    return Entry(_cell_text(found), is_best)
 
 
 def _cell_text(found: Cell) -> str:

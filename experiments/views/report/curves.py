@@ -77,7 +77,7 @@ def _left_out_lines(without_numbers: list[str], surplus: list[str]) -> list[str]
 
 
 def _curve_names(settings: Sequence[SettingRuns], score: Score) -> list[str]:
-    """The likeliest to matter first. Of those that are logged by fold, only the score's counts."""
+    """The likeliest to matter first. Of the curves by fold, only the score's is included."""
     records = [record for setting in settings for record in setting.runs]
     logged = distinct(name for record in records for name in record.curve_ends)
     first: list[str | None] = [score.fold_metric]
@@ -86,7 +86,7 @@ def _curve_names(settings: Sequence[SettingRuns], score: Score) -> list[str]:
         first += [summary.curve, summary.chosen_on]
     others = by_likely_interest(name for name in logged if not Score.of_fold_metric(name))
     single_points = _single_points(records[0])
-    others.sort(key=lambda name: name in single_points)
+    others.sort(key=lambda name: name in single_points)  # single points go last
     return distinct(name for name in [*first, *others] if name is not None and name in logged)
 
 
