@@ -148,7 +148,8 @@ def _wilcoxon_tests(losses: np.ndarray, methods: list[str]) -> list[WilcoxonTest
 def _leads(losses: np.ndarray, other_losses: np.ndarray) -> np.ndarray:
     """The lead on each table. A lead over a method that diverged is the largest, but finite."""
     leads = np.zeros(len(losses))
-    np.subtract(other_losses, losses, out=leads, where=losses != other_losses)
+    is_unequal = losses != other_losses  # if both methods diverged, inf - inf would be NaN
+    np.subtract(other_losses, losses, out=leads, where=is_unequal)
     largest = 2 * abs(leads[np.isfinite(leads)]).max(initial=1)
     return leads.clip(-largest, largest)
 

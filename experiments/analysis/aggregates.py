@@ -92,7 +92,8 @@ def improvements(runs_by_method: Mapping[str, RunsByTask]) -> dict[tuple[str, st
         for first, second in pairs:
             wins = _wins(scores[first], scores[second])
             totals[first, second] += wins.mean()
-            drawn_totals[first, second] += (shares[first] @ wins * shares[second]).sum(axis=1)
+            chances_against_each_run = shares[first] @ wins  # (n_draws, n_second)
+            drawn_totals[first, second] += (chances_against_each_run * shares[second]).sum(axis=1)
 
     estimates = {}
     for pair in pairs:
@@ -128,6 +129,7 @@ def _interquartile_mean(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
     n_cut = n_runs // 4
     order = scores.argsort(axis=-1, kind="stable")
     rising = np.take_along_axis(scores, order, axis=-1)
+    # The weights are laid end to end. Each run keeps the part that lies between the two cuts.
     ends = weights[order].cumsum(axis=-1)
     starts = ends - weights[order]
     kept = ends.clip(n_cut, n_runs - n_cut) - starts.clip(n_cut, n_runs - n_cut)

@@ -45,15 +45,15 @@ class Trace:
         """The steps of its ends, and of each stretch's extremes and first NaN."""
         n_points = len(self.steps)
         length = math.ceil(n_points / n_stretches)
-        n_missing = -n_points % length
-        stretches = np.pad(self.values, (0, n_missing), mode="edge").reshape(-1, length)
+        n_padding = -n_points % length  # to fill the last stretch
+        stretches = np.pad(self.values, (0, n_padding), mode="edge").reshape(-1, length)
         starts = np.arange(0, n_points, length)
         is_nan = np.isnan(stretches)
 
         least = starts + np.where(is_nan, np.inf, stretches).argmin(axis=1)
         greatest = starts + np.where(is_nan, -np.inf, stretches).argmax(axis=1)
         first_nans = (starts + is_nan.argmax(axis=1))[is_nan.any(axis=1)]
-        last_number = np.flatnonzero(~np.isnan(self.values))[-1:]
+        last_number = np.flatnonzero(~np.isnan(self.values))[-1:]  # empty if all are NaN
         ends = np.array([0, n_points - 1])
         return self.steps[np.concatenate([ends, least, greatest, first_nans, last_number])]
 

@@ -68,7 +68,9 @@ def choose_scores(offers: Mapping[RunId, Offer]) -> dict[RunId, Choice]:
             choice = _choose([offers[run_id] for run_id in run_ids])
             choices |= dict.fromkeys(run_ids, choice)
             left = [each for each in run_ids if _gives_other_measures(offers[each], choice.score)]
-            run_ids = left if left != run_ids else []
+            if left == run_ids:  # choosing again would give the same score
+                break
+            run_ids = left
     return choices
 
 
@@ -85,6 +87,7 @@ def _choose(offers: Sequence[Offer]) -> Choice:
     commonest_first = [name for name, _ in n_runs_with.most_common() if name not in returned]
     others = by_likely_interest(commonest_first)
     names = [name for name in [*returned, *others] if _has_a_number(name, offers)]
+    # Timings come last. A timing that no run returned counts only if there is no other number.
     candidates = [name for name in names if not names_a_timing(name)]
     candidates += [name for name in names if names_a_timing(name) and name in returned]
     candidates = candidates or names or [RESULT]
@@ -100,7 +103,10 @@ def _choose(offers: Sequence[Offer]) -> Choice:
         direction_from = twin
     passed_over = candidates[: candidates.index(chosen)]
     other_names = [name for name in names if name != chosen and name not in passed_over]
-    return Choice(score, Assumption(True, direction_from, passed_over, other_names))
+    assumption = Assumption(
+        is_chosen=True, direction_from=direction_from, passed_over=passed_over, others=other_names
+    )
+    return Choice(score, assumption)
 
 
 def _has_a_number(name: str, offers: Sequence[Offer]) -> bool:

@@ -101,8 +101,8 @@ class Obstacle(Enum):
 @dataclass(frozen=True)
 class Untested:
     obstacle: Obstacle
-    run_id: RunId | None = None  # the run at fault, if it is one of the two
-    status: str | None = None  # that run's
+    run_id: RunId | None = None  # the run at fault, if a single run is
+    status: str | None = None  # of the run at fault
     keys: list[str] = field(default_factory=list)  # of the config, which may be the cause
 
 
@@ -132,7 +132,8 @@ class Comparison:
             return None
         before, after = self.by_seed
         needed = samples_needed(before, after, LEVEL / self.n_tested)
-        return max(needed, 1 + min(len(before), len(after)))
+        n_seeds_so_far = min(len(before), len(after))
+        return max(needed, n_seeds_so_far + 1)
 
     @property
     def is_significant(self) -> bool:

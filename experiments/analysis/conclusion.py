@@ -26,7 +26,8 @@ class Conclusion:
     corrected: Corrected | None = None
     why_uncorrected: Uncorrected | DamagedRecord | None = None
     unranked_ahead: list[Setting] = field(default_factory=list)  # by the seeds that they have
-    diverged_later: list[RunId] = field(default_factory=list)  # the best's, after their best step
+    # The best setting's runs that diverged after the step at which they are scored.
+    diverged_later: list[RunId] = field(default_factory=list)
     n_pruned: int = 0  # settings that are in neither the ranking, the tests nor the correction
 
     @property

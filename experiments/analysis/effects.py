@@ -51,7 +51,7 @@ def sampled_effects(record: Record) -> SampledEffects | None:
 
     columns = []
     for column, name in enumerate(explainer.names):
-        # A date has several features. Its last is the time elapsed.
+        # A date column has several features, and the last feature is the time elapsed.
         features_of_column = np.flatnonzero(explainer.owners == column)
         feature = features_of_column[-1]
         categories = saved.columns[feature].categories

@@ -28,7 +28,7 @@ MOST_DRAWS = 1000
 DRAWS_TIMES_UNITS = 2_000_000  # between those limits, n_draws * n_units is held to this
 INTERVAL_QUANTILES = [0.025, 0.975]  # the middle 95%
 LEAST_SHARE_DEFINED = 0.5  # if most draws have no score, the rest are not a fair sample
-FEWEST_PERIODS = 3  # of two, one would choose the setting and one would score it
+FEWEST_PERIODS = 3  # with two, a single period would choose the setting, and the other score it
 # With fewer, the fits vary with their few training groups, which no draw of predictions can show.
 FEWEST_GROUPS = 10
 FEWEST_EFFECTIVE_UNITS = 2  # with fewer, one unit outweighs all the others

@@ -66,7 +66,8 @@ def _halves(n_seeds: int) -> list[list[int]]:
 def _results_by_seed(settings: Sequence[Setting]) -> np.ndarray:
     """(n_settings, n_seeds), for as many seeds as every setting has.
 
-    A lucky seed may be lucky for every setting, so those that all share keep a column of their own.
+    A lucky seed may be lucky for every setting, so a seed that all settings share has the same
+    column in every row.
     """
     seed_names = [{seed.name for seed in setting.seeds} for setting in settings]
     shared = set.intersection(*seed_names)

@@ -59,7 +59,7 @@ Alike = list[ScoredData]  # found to have one content
 
 
 def identified(all_data: Iterable[ScoredData]) -> dict[ScoredData, ScoredData]:
-    """For each of these, the one that stands for all with its content: the first of them."""
+    """Each item's representative: the first item that has the same content."""
     by_role = grouped(distinct(all_data), _role)
     standing_for: dict[ScoredData, ScoredData] = {}
     for (is_table, *_), same_role in by_role.items():
@@ -115,6 +115,7 @@ def _contents_of_tables(tables: list[ScoredData]) -> list[Alike]:
 
     Other features of one file have other values, so values alone cannot decide.
     """
+    # A table whose files have no digests starts in a group of its own.
     by_files = grouped(tables, lambda data: data.evidence.files or data)
     contents = list(by_files.values())
     contents = _joined(contents, lambda data: data.evidence.values, _agree_in_values)

@@ -197,7 +197,8 @@ def _tests(ranked: list[TableResults], methods: list[str], scale: Scale | None) 
         losses[row] = [table.cells[method].loss / width for method in methods]
     measures = {measure for table in ranked for measure in table.measures}
     is_on_one_scale = scale is not None and scale.is_shared
-    return compare_methods(losses, methods, has_one_measure=len(measures) <= 1 or is_on_one_scale)
+    has_one_measure = len(measures) <= 1 or is_on_one_scale
+    return compare_methods(losses, methods, has_one_measure=has_one_measure)
 
 
 def _with_aggregates(results: StudyResults, scale: Scale) -> StudyResults:
