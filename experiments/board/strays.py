@@ -9,9 +9,9 @@ from experiments.store.records import DamagedRecord
 
 
 class Strays:
-    """Finding them all takes reading every folder.
+    """Removes the stray copies. To find all strays, every folder must be read.
 
-    So that waits until the board has read the folders anyway, or until a stray is in the way.
+    So the search waits until the board has read the folders anyway, or a stray is in the way.
     """
 
     def __init__(self, store: FolderStore, copier: FolderCopier) -> None:
@@ -37,9 +37,10 @@ class Strays:
         return self._copier.runs.find_one({"$or": [other_run, other_id]}, {"_id": 1}) is not None
 
     def remove(self) -> list[RunId]:
-        """Remove them all, once. Returns the folders that this leaves without a copy.
+        """Remove all strays, once. Returns the folders that this leaves without a copy.
 
-        Those with edits come last. Their edits are only in memory, so they are the most urgent.
+        Folders with rescued edits come last, since the watcher copies the last folder first and
+        those edits are only in memory.
         """
         if not self._may_exist:
             return []

@@ -18,8 +18,8 @@ from experiments.terminal.streams import warn
 LEAST_SECONDS_BETWEEN_LOOKS = 1.0
 # Of a core, for looking at the folders. A large store is looked at less often, to keep to it.
 SHARE_FOR_LOOKING = 0.03
-# How many changed runs are copied however long that takes, so that a slow run holds up no other
-# for ever. More, as after a `tag` of the whole store, join the backlog.
+# After each look, up to this many changed runs are copied with no time limit, so that a slow run
+# cannot hold up the others for ever. The rest, as after a `tag` of the whole store, have to wait.
 MOST_URGENT_RUNS = 100
 
 
@@ -35,7 +35,8 @@ class Watcher:
         self._backlog: dict[RunId, None] = {}  # an ordered set, whose last run is copied first
         self._deleted_ids: set[RunId] = set()  # whose copies are yet to be removed
         self._spare_ids: dict[RunId, int] = {}
-        self._unchanged_ids: set[RunId] = set()  # since the start, so an earlier copy may do
+        # The runs that have not changed since the board started. An earlier copy may do for them.
+        self._unchanged_ids: set[RunId] = set()
         self._is_reachable = True
         self._look()
         self._unchanged_ids.update(self._stamps)
@@ -140,7 +141,7 @@ class Watcher:
         self._strays.note_folder(record)
         if self._strays.is_one_in_the_way_of(record):
             self._remove_strays()
-            self._backlog.pop(record.id, None)
+            self._backlog.pop(record.id, None)  # removing the strays may have queued this run again
         is_copied = record.id in self._unchanged_ids and self.copier.has_finished_copy(record)
         if not is_copied:
             copy_id = self.copier.copy(record, wanted_id=self._spare_ids.get(record.id))
