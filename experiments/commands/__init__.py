@@ -1,6 +1,6 @@
 """A module for each command, with `add_arguments(parser)` and `run(args)`.
 
-Only the module of the command that is called is imported. Its docstring is the command's help.
+Only the called command's module is imported. That module's docstring is the command's help.
 """
 
 import argparse

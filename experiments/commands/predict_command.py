@@ -128,10 +128,11 @@ def _new_headings(saved: SavedModel, explainer: Explainer | None, taken: list[st
 
 
 def _prediction_columns(outputs: np.ndarray, labels: list[Any] | None) -> Columns:
+    output_columns = outputs.T.tolist()  # each class's probabilities, or the predicted numbers
     if not labels:
-        return outputs.T.tolist()
+        return output_columns
     predicted = np.array(labels, object)[outputs.argmax(axis=1)]
-    return [predicted.tolist(), *outputs.T.tolist()]
+    return [predicted.tolist(), *output_columns]
 
 
 def _effect_columns(

@@ -77,7 +77,8 @@ def run(args: Namespace) -> int:
                 reruns.append(new)
                 if new.failure:
                     break
-    for line in cautions_about(reruns[:1]):
+    first_rerun = reruns[0]  # the others repeat the same job
+    for line in cautions_about([first_rerun]):
         warn(line)
     verdict = judge_reruns(old, reruns, standard)
     if args.json:

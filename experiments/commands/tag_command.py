@@ -34,7 +34,8 @@ def run(args: Namespace) -> None:
             "name the runs and then a tag, which is no number and has no comma: tag 3 4 paper"
         )
     store = FolderStore(args.file_storage)
-    if "/" in name and name in store.ids():
+    is_a_nested_run = "/" in name and name in store.ids()
+    if is_a_nested_run:
         raise InputError(f"{name} is a run; name a tag after the runs: tag {name} paper")
     records = select_runs(store, words, args.sweep).runs
     for record in records:
