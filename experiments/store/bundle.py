@@ -205,7 +205,8 @@ def _read_bundle(path: Path, scratch: Path) -> Bundle:
         raise InputError(f"{path} is a bundle in format {manifest['format']}; upgrade to read it")
     digests = manifest["digests"]
     copies = manifest["copies"]
-    is_intact = text in _manifest_texts(digests, copies)
+    intact_texts = _manifest_texts(digests, copies)
+    is_intact = text in intact_texts
     bundle = Bundle(FolderStore(folder), digests, copies, is_intact)
     for mapping in (bundle.digests, *bundle.copies.values()):
         if not all(isinstance(value, str) for value in mapping.values()):

@@ -51,7 +51,8 @@ class Summary:
             return cls(stem, match["pick"] or LAST, int(match["n_last"] or 1))
         for curve in curves:
             other = stem.removeprefix(f"{curve}@")
-            if match["pick"] and other != stem and other in curves:
+            starts_with_curve = other != stem
+            if match["pick"] and starts_with_curve and other in curves:
                 return cls(curve, match["pick"], chosen_on=other)
         return None
 
@@ -75,7 +76,10 @@ class Summary:
         return extreme(steps, key=lambda step: finite[step], default=None)
 
     def fits(self, curves: Mapping[str, Curve]) -> bool:
-        """Whether two curves have steps to choose among. A final score logged at step 0 has not."""
+        """Whether the curve and its `chosen_on` curve share enough steps to choose among.
+
+        A final score that is logged once, at step 0, leaves no choice of step.
+        """
         if self.chosen_on is None:
             return True
         n_needed = min(2, len(curves[self.chosen_on].steps))

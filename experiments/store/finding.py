@@ -114,13 +114,13 @@ class _Search:
 
     def _add_damaged_runs(self) -> None:
         """A bare number in a store is a damaged run, unless it leads to a store, as a seed may."""
-        levels = set()
+        leading_to_stores = set()
         for nest in self._stores:
             path = PurePosixPath(nest)
-            levels.update([path, *path.parents])
+            leading_to_stores.update([path, *path.parents])
         for nest, name in self._bare_numbers:
             is_in_a_store = nest == _TOP or nest in self._stores
-            if is_in_a_store and PurePosixPath(nest, name) not in levels:
+            if is_in_a_store and PurePosixPath(nest, name) not in leading_to_stores:
                 self._add_run(nest, name)
 
 

@@ -68,7 +68,7 @@ class FolderRecord(Record):
         return self.folder.parent
 
     def metrics(self) -> Metrics:
-        # The journal first, so that a point that moves to metrics.json meanwhile is not missed.
+        # Read the journal before metrics.json, so as not to miss a point that moves meanwhile.
         journal = b""
         with suppress(OSError):
             journal = (self.folder / JOURNAL).read_bytes()
@@ -83,7 +83,7 @@ class FolderRecord(Record):
 
     def damaged_files(self) -> list[str]:
         if METRICS not in self.is_damaged:
-            self.metrics()
+            self.metrics()  # reading the file fills in `is_damaged`
         return [name for name, is_damaged in self.is_damaged.items() if is_damaged]
 
     def note_damage(self, name: str, error: Exception) -> None:
@@ -193,7 +193,7 @@ class FolderStore(Store):
                     raise InputError(f"run {wanted} exists in {self}; choose another --id")
                 run_id += 1
         self._last_added = run_id
-        with suppress(OSError):  # the run is there, and `delete` does this again
+        with suppress(OSError):  # the run is stored already, and `delete` retires the ids too
             self._retire_ids_up_to(run_id)
         return run_id
 

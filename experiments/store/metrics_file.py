@@ -43,7 +43,8 @@ class MetricsWriter:
             return
         has_doubled = self._size >= 2 * self._size_in_file
         is_due = has_doubled and self._size <= LARGE_BYTES
-        if is_last or self._size <= SMALL_BYTES or is_due:
+        is_small = self._size <= SMALL_BYTES
+        if is_last or is_small or is_due:
             self._write_whole()
         elif self._unsaved_lines:
             self._append_to_journal()

@@ -136,7 +136,9 @@ class Record(RunScores):
         if self.run["status"] != "RUNNING":
             return self.run["status"]
         process = read_field(Process, self.meta.get("process"))
-        if process and (process.hostname or self.host.get("hostname")) == platform.node():
+        process_host = process.hostname if process else None
+        hostname = process_host or self.host.get("hostname")
+        if process and hostname == platform.node():
             is_alive = liveness.is_alive(process)
         else:
             is_alive = liveness.has_recent_heartbeat(self.last_seen)
@@ -153,7 +155,7 @@ class Record(RunScores):
 
     @property
     def is_pruned(self) -> bool:
-        """Then it has not completed, and `failure` says why. But nothing went wrong."""
+        """Whether the run was pruned. A pruned run has a `failure`, though nothing went wrong."""
         return self.run["status"] == PRUNED
 
     @property

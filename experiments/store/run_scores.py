@@ -74,8 +74,10 @@ class RunScores(ABC):
         numbers = as_numbers_by_name(self.info.get("scores"))
         for values in (self._returned, self._other_info):
             for name, value in values.items():
-                if value is None or isinstance(value, float) or as_number(value) is not None:
-                    numbers.setdefault(name, as_number(value))
+                number = as_number(value)
+                is_nan_or_infinite = number is None and isinstance(value, float | None)
+                if number is not None or is_nan_or_infinite:
+                    numbers.setdefault(name, number)
         return numbers
 
     @property

@@ -122,7 +122,8 @@ class Selector:
     def _last_id(self) -> RunId:
         """The latest run's id. A run of `reproduce` counts only if there is no other."""
         ids_by_nest = by_nest(self._ids.values())
-        # A damaged run with a store's highest id is the last. Among many stores it may not be.
+        # In a single store the highest id is the last run, even if that run is damaged. Several
+        # stores are compared by start time, and a damaged run's start time cannot be read.
         skips_damaged = len(ids_by_nest) > 1
         last_runs = []
         for run_ids in ids_by_nest.values():

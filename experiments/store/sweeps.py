@@ -60,7 +60,8 @@ def _list_paths(store: Store, run_ids: Iterable[RunId]) -> Iterator[tuple[str, P
     """Each list of trials, after the path of the nested store that holds it."""
     if not isinstance(store, FolderStore):
         return
-    nests = {"", *by_nest(run_ids)}  # a sweep at the top may have reused nested runs alone
+    top = ""  # always searched, since a sweep at the top may have reused only nested runs
+    nests = {top, *by_nest(run_ids)}
     for nest in sorted(nests):
         for path in (store.path / nest).glob("_sweeps/*.json"):
             yield nest, path

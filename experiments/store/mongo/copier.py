@@ -107,6 +107,7 @@ class FolderCopier:
             document["meta"][DAMAGED_FILES] = damaged_files
 
         if sacred_document := self._logged_by_sacred(record, document):
+            # If only the folder shows the run's end, Sacred's last writes never arrived.
             sacred_lost_the_database = is_final and sacred_document.get("status") in UNFINISHED
             if not sacred_lost_the_database:
                 self._note_id(record, sacred_document["_id"])
@@ -132,7 +133,8 @@ class FolderCopier:
         self, record: FolderRecord, document: dict[str, Any], damaged_files: list[str]
     ) -> None:
         """Refuse to replace a copy from before the damage: it may be all that is left of a file."""
-        query = {"meta.uid": record.uid, f"meta.{DAMAGED_FILES}": {"$not": {"$all": damaged_files}}}
+        lacks_some_damage = {"$not": {"$all": damaged_files}}
+        query = {"meta.uid": record.uid, f"meta.{DAMAGED_FILES}": lacks_some_damage}
         earlier = self.runs.find_one(query, {"_id": 1}) or self._logged_by_sacred(record, document)
         if earlier:
             names = " and ".join(damaged_files)

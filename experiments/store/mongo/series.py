@@ -76,15 +76,17 @@ class Series:
         if not is_final:
             # Another process may have copied a later state of the run. That must not be undone.
             query |= self._not_ahead_of_us()
-        with suppress(DuplicateKeyError):  # there is a document, and the query has passed it over
+        # If the stored document is ahead of ours, the upsert clashes with its id and does nothing.
+        with suppress(DuplicateKeyError):
             collection.replace_one(query, document, upsert=True)
 
     def _not_ahead_of_us(self) -> dict[str, Any]:
         """A query for a document that has no later point than ours, and no more points."""
         latest = max(self._last["timestamps"], default=datetime.min)
+        step_after_our_last = f"steps.{self.n_logged}"  # MongoDB's way to index an array
         return {
             "timestamps": {"$not": {"$gt": latest}},
-            f"steps.{self.n_logged}": {"$exists": False},
+            step_after_our_last: {"$exists": False},
         }
 
 
