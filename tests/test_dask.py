@@ -25,11 +25,7 @@ from running_trials import (
 from experiments.articles.data import FOLDER
 from experiments.execution.cluster.hosting import HostedTrial
 from experiments.execution.cluster.messages import Order, Position
-from experiments.execution.cluster.workers import cluster_workers
-from experiments.execution.job import Job
 from experiments.execution.program import CommandJob, Program
-from experiments.execution.runner import run_jobs
-from experiments.execution.stopping import Stop
 from experiments.store.folders import FolderStore
 
 
@@ -142,7 +138,8 @@ def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
     program = Program(["python", "train.py"], "/client", interpreter="/client/python")
     interrupt = mock.Mock(is_set=lambda: False, is_abandoned=lambda: False)
     trial = HostedTrial(CommandJob(program), meeting, interrupt)
-    trial.answer(Order(7, stop=None, seen=None, received=Position(), has_shared=frozenset()))
+    order = Order(7, is_interrupted=False, seen=None, received=Position(), has_shared=frozenset())
+    trial.answer(order)
     record = json.loads(trial.run(sent).pieces[-1].content)
     assert record["result"] == 6
     assert list(record["meta"]["footprint"]["inputs"]) == ["/client/data/1.txt"]
@@ -192,19 +189,6 @@ def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn, on_dask, m
     (meeting / "go on").touch()
     assert means_by("n", swept(cli, line)) == {1: 1, 2: 1 / 2, 3: 1 / 3}
     assert sorted(statuses()) == ["COMPLETED", "COMPLETED", "COMPLETED", "DEAD"]
-
-
-def test_one_trial_can_be_stopped_with_a_cause(shared):
-    store = FolderStore("runs")
-    job = Job("linear_regression", {"method": "batch", "n_samples": 50, "epochs": 10**9}, {})
-    with cluster_workers(shared.address) as workers:
-
-        def stop_all(running):
-            for task in running:
-                workers.stop(task.job, store.path / str(task.run_id), Stop("TIMEOUT", "enough"))
-
-        records = dict(run_jobs([("only", job)], store, workers, stop_all))
-    assert records["only"].failure == "enough"
 
 
 # Limits

@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 import time
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -40,18 +40,17 @@ def supervise(
 ) -> None:
     """Run the job as a process, and complete the record that holds its id.
 
-    It is stopped by `interrupt`, by its timeout, or by `request_stop`.
+    It is stopped by `interrupt`, or by its timeout.
     """
-    watch = StopWatch(store.path / str(run_id), job.timeout, interrupt)
-    with closing(watch):
-        if isinstance(job, Job):
-            supervise_isolated(job, store, run_id, watch)
-            return
-        layout = job.layout or Layout.of_project(job.program.cwd)
-        is_finished = _attempt(job, layout, store, run_id, watch)
-        if not is_finished:
-            by_import = replace(job, program=replace(job.program, is_run_by_import=True))
-            _attempt(by_import, layout, store, run_id, watch)
+    watch = StopWatch(job.timeout, interrupt)
+    if isinstance(job, Job):
+        supervise_isolated(job, store, run_id, watch)
+        return
+    layout = job.layout or Layout.of_project(job.program.cwd)
+    is_finished = _attempt(job, layout, store, run_id, watch)
+    if not is_finished:
+        by_import = replace(job, program=replace(job.program, is_run_by_import=True))
+        _attempt(by_import, layout, store, run_id, watch)
 
 
 def may_run_by_import(program: Program, exit_status: int) -> bool:

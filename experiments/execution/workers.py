@@ -9,14 +9,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
 from experiments.execution.job import Job, TrialFiles, run_job
 from experiments.execution.program import CommandJob
 from experiments.execution.relay import News, Seen, news_in
-from experiments.execution.stopping import Stop, request_stop
 from experiments.execution.supervising import supervise
 from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore
@@ -52,10 +50,6 @@ class Workers(ABC):
     def news_of(self, job: AnyJob, seen: Seen) -> News | None:
         """What a running job has recorded since, unless it records in the store itself."""
         return None
-
-    def stop(self, job: AnyJob, run_folder: Path, why: Stop) -> None:
-        """Have an isolated job end soon. Its future then ends as usual."""
-        request_stop(run_folder, why)
 
     def interrupt(self, job: AnyJob) -> bool:
         """Have the job end with its record. Returns whether its future is worth waiting for."""

@@ -20,7 +20,7 @@ from experiments.execution.cluster.sending import SentFiles
 from experiments.execution.process_tree import GRACE_SECONDS
 from experiments.execution.program import CommandJob
 from experiments.execution.runner import LIVE_AFTER_SECONDS
-from experiments.execution.stopping import INTERRUPTION, Stop, TrialCrash, TrialError, WorkersLost
+from experiments.execution.stopping import TrialCrash, TrialError, WorkersLost
 from experiments.execution.workers import AnyJob
 from experiments.terminal.streams import tell, warn
 
@@ -35,7 +35,7 @@ WORKER_DIED = "its process crashed or was killed, with its Dask worker"
 class Trial:
     job: AnyJob
     record: IncomingRecord
-    stop: Stop | None = None
+    is_interrupted: bool = False
     is_suspect: bool = False  # it has been in a crash, so it gets a worker to itself
     attempt: "_Attempt | None" = None
 
@@ -93,15 +93,15 @@ class Follower:
         finally:
             trial.record.close()
 
-    async def stop(self, trial: Trial, why: Stop) -> None:
-        trial.stop = trial.stop or why
+    async def interrupt(self, trial: Trial) -> None:
+        trial.is_interrupted = True
         attempt = trial.attempt
         if attempt is None:
             return
         too_late = TrialError("it was interrupted")
-        if attempt.started is None and why == INTERRUPTION:
+        if attempt.started is None:
             attempt.fail(too_late)
-        elif why == INTERRUPTION:
+        else:
             loop = asyncio.get_running_loop()
             loop.call_later(GRACE_SECONDS + HANDOVER_SECONDS, attempt.fail, too_late)
         self._wake(attempt.worker)
@@ -127,7 +127,7 @@ class Follower:
         trial = attempt.trial
         if self._loss or self._client.status != "running":
             raise self._loss or self._lost_scheduler()
-        if trial.stop == INTERRUPTION:
+        if trial.is_interrupted:
             raise TrialError("it was interrupted")
         job = trial.job
         files = self._files.of(job)
@@ -271,7 +271,7 @@ def _order(attempt: _Attempt, has_shared: frozenset[str]) -> Order:
     record = attempt.trial.record
     is_live = record.run_id or time.monotonic() - attempt.started >= LIVE_AFTER_SECONDS
     seen = record.seen if is_live else None
-    return Order(record.run_id, attempt.trial.stop, seen, record.received, has_shared)
+    return Order(record.run_id, attempt.trial.is_interrupted, seen, record.received, has_shared)
 
 
 def _take_replies(running: list[_Attempt], replies: dict[str, Reply]) -> bool:

@@ -19,7 +19,7 @@ from experiments.execution.layout import Layout
 from experiments.execution.process_tree import removed_if_killed
 from experiments.execution.program import CommandJob
 from experiments.execution.relay import News, news_in
-from experiments.execution.stopping import INTERRUPTION, STOP_FILE, TrialCrash, request_stop
+from experiments.execution.stopping import TrialCrash
 from experiments.execution.supervising import supervise
 from experiments.execution.workers import AnyJob
 from experiments.probe.view import is_within
@@ -124,10 +124,8 @@ class HostedTrial:
     def answer(self, order: Order) -> Reply:
         self._order = order
         self._may_start.set()
-        if order.stop == INTERRUPTION:
+        if order.is_interrupted:
             self._interrupt.set()
-        elif order.stop and self._folder.is_dir():
-            request_stop(self._folder, order.stop)
 
         news = self._news(order)
         sources = self._sources_named_in(news, order) if news else {}
@@ -197,14 +195,14 @@ class HostedTrial:
                 files.append(_File(path, place, is_shared=True))
         for path in self._folder.rglob("*"):
             place = path.relative_to(self._folder).as_posix()
-            if path.is_file() and not path.is_symlink() and not _is_passing(place):
+            if path.is_file() and not path.is_symlink() and not _is_half_written(place):
                 files.append(_File(path, place, is_shared=False))
         return sorted(files, key=lambda file: file.place == "run.json")
 
 
-def _is_passing(place: str) -> bool:
-    """Whether it is a request to stop, or one that is just being written."""
-    return place == STOP_FILE or (place.startswith(".") and place.endswith(".partial"))
+def _is_half_written(place: str) -> bool:
+    """Whether it is what a trial that was killed has left of an atomic write."""
+    return place.startswith(".") and place.endswith(".partial")
 
 
 def _shipment(files: list[_File], start: Position) -> Shipment:

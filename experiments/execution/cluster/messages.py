@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from experiments.execution.relay import News, Seen
-from experiments.execution.stopping import Stop
 
 TOPIC = "mlcore-experiments"  # of Dask's events, by which a task says that it has a worker
 
@@ -21,7 +20,7 @@ class Order:
     """The first lets the trial start. Each says all, so that a lost order or reply does no harm."""
 
     run_id: int | None
-    stop: Stop | None
+    is_interrupted: bool
     seen: Seen | None  # None while the client wants no news
     received: Position
     has_shared: frozenset[str]  # places in the client's store, which need not be sent

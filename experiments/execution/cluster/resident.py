@@ -36,7 +36,7 @@ def run_resident(
 ) -> None:
     """Record the job in a scratch store, whose parent folder it may use."""
     folder = store.path / str(RUN_ID)
-    watch = StopWatch(folder, job.timeout, interrupt)
+    watch = StopWatch(job.timeout, interrupt)
     resident = _take_resident()
     with ExitStack() as unless_reusable:
         unless_reusable.callback(resident.close)

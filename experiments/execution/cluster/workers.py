@@ -5,13 +5,11 @@ import logging
 from collections.abc import Coroutine, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from experiments.execution.cluster.following import Follower, Trial
 from experiments.execution.cluster.receiving import IncomingRecord
-from experiments.execution.stopping import INTERRUPTION, Stop
 from experiments.execution.workers import JOBS_PER_WORKER, AnyJob, Workers
 from experiments.store.folders import FolderStore
 from experiments.terminal.streams import tell
@@ -75,17 +73,11 @@ class _Cluster(Workers):
     def run_id_of(self, future: Future[Any]) -> int | None:
         return self._trials[future].record.run_id
 
-    def stop(self, job: AnyJob, run_folder: Path, why: Stop) -> None:
-        self._stop(job, why)
-
     def interrupt(self, job: AnyJob) -> bool:
-        self._stop(job, INTERRUPTION)
-        return True
-
-    def _stop(self, job: AnyJob, why: Stop) -> None:
         for trial in self._trials.values():
             if trial.job is job:
-                self._start(self._follower.stop(trial, why))
+                self._start(self._follower.interrupt(trial))
+        return True
 
     def _start(self, coroutine: Coroutine[Any, Any, None]) -> Future[None]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
