@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import optuna
 import pytest
-from conftest import outside_file
+from conftest import outside_file, wait_for
 from made_up_runs import listed_ids
 from project_files import swept, write, write_training
+from running_trials import child_of, is_gone
 
 from benchmarks.pruning import searches_in
 from experiments.analysis.conclusion import Conclusion
@@ -197,6 +198,19 @@ def test_a_pruned_trial_is_told_from_a_failure(cli):
     page = Path("report.html").read_text()
     assert "Failed runs" not in page
     assert "Pruned, so not tested (2)" in page
+
+
+def test_a_pruned_script_leaves_no_process_behind(cli):
+    body = """
+        child = subprocess.Popen(["sleep", "60"], start_new_session=True)
+        print("child", child.pid)
+        for step in range(3):
+            _run.log_scalar("loss", n)
+        child.kill()
+    """
+    write_training(body)
+    assert pruned_values(swept(cli, "train.py n=1,2,3,4,5,6 --metric loss --prune"), "n") == [6]
+    wait_for(lambda: is_gone(child_of(6)), seconds=10)
 
 
 def test_a_resumed_sweep_gives_the_same_verdicts(cli):

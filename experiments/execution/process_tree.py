@@ -34,6 +34,10 @@ class ProcessTree:
         """Act as Ctrl-C would, give the trial a moment to end, and then end all that it started."""
         self._signal_group(signal.SIGINT)
         self.has_ended(within_seconds=GRACE_SECONDS)
+        self.kill_all()
+
+    def kill_all(self) -> None:
+        """End all that it started, in its process group or not."""
         self.kill()
         reaper.end_marked_processes(self._mark)
 

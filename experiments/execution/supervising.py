@@ -153,6 +153,7 @@ class _Trial:
                 pass
         # A script may catch the interrupt and return, but its run is cut short all the same.
         if self._pruning:
+            self._launch.tree.kill_all()  # it has not come to where it would end its helpers
             return self._pruning
         return None if has_run_ended else stop
 
