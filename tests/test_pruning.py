@@ -200,6 +200,16 @@ def test_a_pruned_trial_is_told_from_a_failure(cli):
     assert "Pruned, so not tested (2)" in page
 
 
+def test_other_commands_name_the_pruned_runs_that_they_leave_out(cli):
+    swept(cli, f"{SWEEP} --prune")
+    for groups in (["--by", "lr"], ["lr<0.0105", "lr=0.05"]):
+        printed = cli("compare", *groups).out
+        assert "Left out, as pruned: runs 6, 8." in printed
+        assert "failed" not in printed
+    cli("report --by lr -o report.html")
+    assert "Pruned, and a slow starter may be among them" in Path("report.html").read_text()
+
+
 def test_a_pruned_script_leaves_no_process_behind(cli):
     body = """
         child = subprocess.Popen(["sleep", "60"], start_new_session=True)

@@ -215,6 +215,15 @@ def test_runs_that_are_left_out_are_named(cli):
     assert f"run {stranger}" in line_with("lack of a key", found)
 
 
+def test_a_pruned_run_is_not_called_failed(cli):
+    add_runs()
+    pruned = add_run({"algo": "new", "task": "maze", "seed": 7}, status="PRUNED")
+    found = cli(STUDY, "--json", "--metric", "score").json
+    assert found["left_out"]["failed"] == []
+    assert found["left_out"]["pruned"] == [pruned]
+    assert f"run {pruned} (new on maze)" in line_with("as pruned", found)
+
+
 def test_curves_are_compared_across_a_nested_key_after_filters(cli):
     for algo, map_name, lr in itertools.product(["iql", "qmix"], ["3m", "8m"], [0.1, 0.2]):
         run_id = add_run({"name": algo, "env_args": {"map_name": map_name}, "lr": lr})

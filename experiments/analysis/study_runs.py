@@ -22,6 +22,7 @@ class Arrangement:
     pooled_keys: list[str]  # the config keys that vary within some cell
     # The runs that are left out.
     failed: list[Outcome]  # or unfinished
+    pruned: list[Outcome]
     unscored: list[Outcome]
     without_keys: list[RunId]
 
@@ -55,7 +56,8 @@ def arranged(
     return Arrangement(
         outcomes=ranked,
         pooled_keys=pooled_keys(cells.values()),
-        failed=[outcome for outcome in outcomes if outcome.failure],
+        failed=[outcome for outcome in outcomes if outcome.failure and not outcome.is_pruned],
+        pruned=[outcome for outcome in outcomes if outcome.is_pruned],
         unscored=[each for each in outcomes if not each.is_ranked and not each.failure],
         without_keys=[record.id for record in records if record.id not in methods],
     )

@@ -71,11 +71,10 @@ def run(args: Namespace) -> None:
     if len(args.groups) < 2 and not args.by:
         raise InputError("compare needs two or more runs, such as: compare 1 last")
     selector = Selector(store_to_read(args), args.sweep)
-    pooling_lines: list[str] = []
     if args.by:
         groups, pooling_lines = _groups_by(args.by, args.groups, selector)
     else:
-        groups = [_group(text, selector) for text in args.groups]
+        groups, pooling_lines = _named_groups(args.groups, selector)
     for group in groups:
         _refuse_mixed(group)
     all_runs = [record for group in groups for record in group.runs]
@@ -145,7 +144,19 @@ def _values_of(key: str, records: list[Record]) -> list[Any]:
     return [record.settings.get(key) for record in records]
 
 
-def _group(text: str, selector: Selector) -> Group:
+def _named_groups(texts: list[str], selector: Selector) -> _Pooled:
+    groups = []
+    left_out: dict[RunId, Record] = {}
+    for text in texts:
+        group, incomplete = _group(text, selector)
+        groups.append(group)
+        left_out |= {run.id: run for run in incomplete}
+    return _Pooled(groups, left_out_lines(list(left_out.values()), by=[]))
+
+
+def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
+    """The group, and the runs that its filters match but that have not completed."""
+    incomplete = []
     if selector.is_id(text):
         runs = selector.by_ids([text]).named
         noun = "runs" if len(runs) > 1 else "run"
@@ -153,13 +164,16 @@ def _group(text: str, selector: Selector) -> Group:
         group = Group(f"{noun} {ids}", runs)
     else:
         words = text.split() or [text]  # a blank group must be refused, and not mean all runs
-        selection = selector.select(words).without_failed_matches()
+        matching = selector.select(words)
+        selection = matching.without_failed_matches()
+        counted = set(selection.ids)
+        incomplete = [run for run in matching.runs if run.id not in counted]
         # Read again, so that a reused trial names the sweep that ran it, as it does by id.
         runs = [selector.store.read(record.id) for record in selection.runs]
         group = Group(text, runs)
     if not group.runs:
         raise InputError(f"no completed run in {selector.store} has {text}")
-    return group
+    return group, incomplete
 
 
 def _refuse_mixed(group: Group) -> None:

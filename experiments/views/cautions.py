@@ -20,6 +20,10 @@ def runs_label(run_ids: Sequence[RunId]) -> str:
     return f"{noun} {listing(ids, MOST_NAMED)}"
 
 
+def pruned_line(runs: str) -> str:
+    return f"Left out, as pruned: {runs}. A slow starter may be among them."
+
+
 def caution_lines(
     cautions: list[SharedCaution], label_of: Callable[[list[RunId]], str] = runs_label
 ) -> list[str]:

@@ -6,7 +6,7 @@ from experiments.analysis.grouping import distinct
 from experiments.analysis.ranking import Outcome
 from experiments.analysis.study_runs import Arrangement
 from experiments.config.names import listing
-from experiments.views.cautions import MOST_NAMED, runs_label
+from experiments.views.cautions import MOST_NAMED, pruned_line, runs_label
 from experiments.views.rankings import parameters_label
 from experiments.views.text import cell
 
@@ -31,6 +31,8 @@ def arrangement_lines(arrangement: Arrangement) -> list[str]:
             f"Left out, as failed or unfinished: {_runs_and_cells(arrangement.failed)}. "
             "That flatters a method whose bad runs crash."
         )
+    if arrangement.pruned:
+        lines.append(pruned_line(_runs_and_cells(arrangement.pruned)))
     if arrangement.unscored:
         lines.append(f"Left out, for lack of the score: {_runs_and_cells(arrangement.unscored)}.")
     if arrangement.without_keys:
@@ -45,6 +47,7 @@ def arrangement_as_json(arrangement: Arrangement) -> dict[str, Any]:
         "diverged": [outcome.run_id for outcome in arrangement.outcomes if outcome.has_diverged],
         "left_out": {
             "failed": [outcome.run_id for outcome in arrangement.failed],
+            "pruned": [outcome.run_id for outcome in arrangement.pruned],
             "without_score": [outcome.run_id for outcome in arrangement.unscored],
             "without_keys": arrangement.without_keys,
         },

@@ -95,6 +95,9 @@ def report_on(
     unranked = _lacking_their_score(all_outcomes) if metric else {}
     if by and keyless:
         unranked[f"The config lacks {' or '.join(by)}"] = list(keyless)
+    pruned = [record.id for record in records if record.is_pruned and record.id not in swept]
+    if pruned:  # a sweep's own section counts its pruned trials
+        unranked["Pruned, and a slow starter may be among them"] = pruned
     return Report(
         studies=studies,
         sections=sections,

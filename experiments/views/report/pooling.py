@@ -7,7 +7,7 @@ from experiments.analysis.grouping import grouped, seed_of, setting_keys, values
 from experiments.analysis.pooling import pooled_keys
 from experiments.config.names import listing
 from experiments.store.records import Record
-from experiments.views.cautions import runs_label
+from experiments.views.cautions import pruned_line, runs_label
 from experiments.views.text import cell
 
 
@@ -22,15 +22,19 @@ def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 
 
 def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
-    """On these runs, which --by has put in no setting."""
+    """On these runs, which are in no setting. `by` is empty if filters made the settings."""
     keyless = [record.id for record in records if values_by(by, record) is None]
-    failed = [record.id for record in records if record.id not in keyless]
+    incomplete = [record for record in records if record.id not in keyless]
+    pruned = [record.id for record in incomplete if record.is_pruned]
+    failed = [record.id for record in incomplete if not record.is_pruned]
     lines = []
     if failed:
         lines.append(
             f"Left out, as failed or unfinished: {runs_label(failed)}. "
             "That flatters a setting whose bad runs crash."
         )
+    if pruned:
+        lines.append(pruned_line(runs_label(pruned)))
     if keyless:
         lines.append(f"Left out, for lack of a key of --by: {runs_label(keyless)}.")
     return lines
