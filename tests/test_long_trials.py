@@ -76,6 +76,14 @@ def test_a_script_that_catches_the_interrupt_is_not_completed(spawn):
     assert statuses() == ["INTERRUPTED"]
 
 
+def test_a_trial_that_alone_was_interrupted_needs_no_retry_failed(cli):
+    write_training("raise KeyboardInterrupt")
+    printed = cli("sweep train.py n=1").out
+    assert "0 failed, 1 interrupted" in printed
+    assert "Interrupted: run 1" in printed
+    assert "--retry-failed" not in printed
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_a_child_that_left_its_process_group_ends_with_the_sweep(spawn, number):
     write_training(HANGING_AT_2)

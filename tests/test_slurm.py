@@ -296,7 +296,10 @@ def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
     client = spawn("-m experiments sweep train.py n=1,2 --slurm time=5 --workers 1 --json")
     wait_for(starts)
     slurm.call("scancel --me")
-    running, waiting = [failure["error"] for failure in finish(client).json["failed"]]
+    done = finish(client)
+    running, waiting = [failure["error"] for failure in done.json["interrupted"]]
+    assert done.json["failed"] == []
+    assert done.status == 1
     assert "was cancelled" in running
     assert "was cancelled" in waiting
     assert statuses() == ["INTERRUPTED"] * 2

@@ -40,7 +40,12 @@ class Account:
 
     @property
     def failed(self) -> list[Outcome]:
-        return [outcome for outcome in self.outcomes if outcome.has_failed]
+        return [each for each in self.outcomes if each.has_failed and not each.is_interrupted]
+
+    @property
+    def interrupted(self) -> list[Outcome]:
+        """The trials that were cut short while the sweep went on, as when SLURM cancels a job."""
+        return [outcome for outcome in self.outcomes if outcome.is_interrupted]
 
     @property
     def pruned(self) -> list[Outcome]:

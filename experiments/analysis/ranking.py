@@ -35,6 +35,7 @@ class Outcome:
     has_diverged: bool = False  # its score is NaN or infinite
     is_deleted: bool = False  # its run, since it ended
     is_pruned: bool = False  # then `failure` says why, but it has not failed
+    is_interrupted: bool = False  # then it is not reused, though it counts in `has_failed`
 
     @classmethod
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
@@ -59,6 +60,7 @@ class Outcome:
             offer=Offer.of(record) if is_open else None,
             has_diverged=is_nan and not record.has_our_scores,
             is_pruned=record.is_pruned,
+            is_interrupted=record.run["status"] == "INTERRUPTED",
         )
 
     def as_deleted(self) -> Self:

@@ -115,7 +115,7 @@ def _study_file(args: Namespace) -> int:
         _print_table([heading, *failure_lines(account)], results, lines, args.format)
     if args.diagram:
         _draw_diagram(results.tests, args.diagram)
-    return 1 if account.failed else 0
+    return 1 if account.failed or account.interrupted else 0
 
 
 def _study_stored_runs(args: Namespace) -> None:

@@ -103,7 +103,7 @@ def run(args: Namespace) -> int:
         say_json(_as_json(plan, account, notes, rankings, conclusions) | more_fields)
     else:
         _print_text(plan, account, notes, rankings, conclusions)
-    return 1 if account.failed else 0
+    return 1 if account.failed or account.interrupted else 0
 
 
 def _as_json(

@@ -23,6 +23,8 @@ def account_line(account: Account) -> str:
         reasons = [f"{count:,} {_reason(why)}" for why, count in account.why_run.items()]
         run_now += f" ({', '.join(reasons)})"
     rest = f"{account.n_reused:,} reused, {len(account.failed):,} failed"
+    if account.interrupted:
+        rest += f", {len(account.interrupted):,} interrupted"
     if account.pruned:
         rest += f", {len(account.pruned):,} pruned"
     return f"{account.n_trials:,} trials, {run_now}, {rest}"
@@ -60,9 +62,10 @@ def pruning_as_json(account: Account, watched: Score | None) -> dict[str, Any]:
 
 def failure_lines(account: Account) -> list[str]:
     lines = []
-    for outcome in account.failed[:MOST_SHOWN]:
-        setting = parameters_label(outcome.parameters)
-        lines.append(f"Failed: run {outcome.run_id}, {setting}: {_why_failed(outcome)}")
+    for heading, outcomes in (("Failed", account.failed), ("Interrupted", account.interrupted)):
+        for outcome in outcomes[:MOST_SHOWN]:
+            setting = parameters_label(outcome.parameters)
+            lines.append(f"{heading}: run {outcome.run_id}, {setting}: {_why_failed(outcome)}")
     if account.diverged:
         runs = runs_label([outcome.run_id for outcome in account.diverged])
         name = account.diverged[0].score.name
@@ -81,6 +84,7 @@ def account_as_json(account: Account) -> dict[str, Any]:
         "reused": account.n_reused,
         "why_run": {_reason(why): count for why, count in account.why_run.items()},
         "failed": [_failure_as_json(outcome) for outcome in account.failed],
+        "interrupted": [_failure_as_json(outcome) for outcome in account.interrupted],
         "diverged": [outcome.run_id for outcome in account.diverged],
     }
 
