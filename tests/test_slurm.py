@@ -307,6 +307,24 @@ def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
     assert swept(cli, "train.py n=1,2 --slurm time=5")["new"] == 2
 
 
+@pytest.mark.parametrize("has_ended", [False, True])
+def test_a_job_that_prunes_its_trial_does_not_serve_a_sweep_without_prune(
+    cli, spawn, slurm, submit, has_ended
+):
+    write_training('for step in range(3): _run.log_scalar("loss", n)')
+    swept(cli, "train.py n=1,2,3,4,5 --metric loss")
+    line = "train.py n=1,2,3,4,5,6 --metric loss"
+    submit(f"{line} --prune --slurm hold")
+    if has_ended:
+        release_and_wait(slurm)
+    client = spawn(f"-m experiments sweep {line} --slurm time=5 --json")
+    if not has_ended:
+        assert "Waiting for 1 trial" in client.stderr.readline()
+        slurm.call(f"scontrol release {slurm.queue()[0]}")
+    assert means_by("n", finish(client).json)[6] == 6
+    assert statuses()[5:] == ["PRUNED", "COMPLETED"]
+
+
 def test_a_search_stops_when_its_jobs_are_cancelled(spawn, slurm):
     client = spawn("-m experiments sweep train.py n=1..99 --search tpe --trials 40 --slurm hold")
     assert "Submitted" in client.stderr.readline()

@@ -65,7 +65,7 @@ class SubmittedTrials:
         for ticket in tickets:
             trial = by_key[ticket.key]
             if ticket not in usable or (self._has_others and self._changes(ticket, trial)):
-                ticket.remove()  # which makes it a run like any other
+                self._give_up(ticket)
             else:
                 self._tickets[ticket.key] = ticket
                 self._earlier.add(ticket.key)
@@ -85,9 +85,17 @@ class SubmittedTrials:
             tick([task for task in tasks if task])
 
         try:
-            self._submit({key: job for key, job in jobs.items() if key not in self._tickets})
-            for ticket in follow([self._tickets[key] for key in jobs], self._store, show):
-                yield ticket.key, self._collect(ticket, trials[ticket.key])
+            missing = dict(jobs)
+            while missing:
+                self._submit({key: job for key, job in missing.items() if key not in self._tickets})
+                for ticket in follow([self._tickets[key] for key in missing], self._store, show):
+                    trial = trials[ticket.key]
+                    if self._was_pruned_by_an_old_rule(ticket, trial):
+                        self._give_up(ticket)
+                        self._has_others = True
+                    else:
+                        del missing[ticket.key]
+                        yield ticket.key, self._collect(ticket, trial)
         finally:
             waiting = [ticket for ticket in self._tickets.values() if ticket.is_open]
             if waiting:
@@ -135,6 +143,20 @@ class SubmittedTrials:
         if record.is_pruned:
             return is_still_pruned(record, trial.pruning)
         return not (record.failure and self._limits.allow_another_try(record))
+
+    def _was_pruned_by_an_old_rule(self, ticket: Ticket, trial: Trial) -> bool:
+        """A job that was taken over in the queue has kept the rule that it was submitted with."""
+        if ticket.key not in self._earlier or not ticket.run_folder.is_dir():
+            return False
+        record = self._store.read(ticket.run_id)
+        return record.is_pruned and not is_still_pruned(record, trial.pruning)
+
+    def _give_up(self, ticket: Ticket) -> None:
+        """Make its run one like any other, so that its trial is submitted anew."""
+        ticket.remove()
+        if self._tickets.get(ticket.key) == ticket:
+            del self._tickets[ticket.key]
+            self._earlier.discard(ticket.key)
 
     def _changes(self, ticket: Ticket, trial: Trial) -> list[str]:
         """What has changed since a trial that has ended."""
