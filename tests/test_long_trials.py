@@ -22,6 +22,11 @@ from running_trials import (
 from experiments.store.folders import FolderStore
 from experiments.sweeps.watch import seconds_left
 
+
+def press_ctrl_c(*_):
+    signal.raise_signal(signal.SIGINT)
+
+
 # Live
 
 
@@ -74,6 +79,22 @@ def test_a_script_that_catches_the_interrupt_is_not_completed(spawn):
     client.send_signal(signal.SIGINT)
     finish(client)
     assert statuses() == ["INTERRUPTED"]
+
+
+def test_mongodb_shows_a_trial_while_it_runs_and_once_it_is_stopped(spawn, mongod):
+    write_training(HANGING_AT_2)
+    client = spawn(f"-m experiments sweep train.py n=2 -m {mongod.address}")
+    wait_for(lambda: mongod.db.runs.find_one({"status": "RUNNING"}), seconds=60)
+    client.send_signal(signal.SIGINT)
+    finish(client)
+    assert [run["status"] for run in mongod.db.runs.find()] == ["INTERRUPTED"]
+
+
+def test_mongodb_gets_a_trial_that_is_stopped_as_it_starts(cli, mongod, monkeypatch):
+    monkeypatch.setattr("experiments.execution.runner._Queue.relay", press_ctrl_c)
+    write_training(HANGING_AT_2)
+    assert cli(f"sweep train.py n=2 -m {mongod.address}").status == 130
+    assert [run["status"] for run in mongod.db.runs.find()] == ["INTERRUPTED"]
 
 
 def test_a_trial_that_alone_was_interrupted_needs_no_retry_failed(cli):

@@ -307,6 +307,13 @@ def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
     assert swept(cli, "train.py n=1,2 --slurm time=5")["new"] == 2
 
 
+def test_mongodb_gets_a_job_that_was_cancelled_with_the_command_closed(cli, slurm, submit, mongod):
+    submit(f"train.py --slurm hold -m {mongod.address}")
+    slurm.clear()
+    swept(cli, f"train.py -m {mongod.address}")
+    assert [run["status"] for run in mongod.db.runs.find()] == ["INTERRUPTED", "COMPLETED"]
+
+
 @pytest.mark.parametrize("has_ended", [False, True])
 def test_a_job_that_prunes_its_trial_does_not_serve_a_sweep_without_prune(
     cli, spawn, slurm, submit, has_ended

@@ -42,7 +42,7 @@ def driving(
     store = FolderStore(args.file_storage)
     with mirroring(args, store) as copy_to_mongo, _workers(args, subjects, size, limits) as workers:
         validate()
-        submitted = SubmittedTrials(store, limits, since=subjects.started)
+        submitted = SubmittedTrials(store, limits, subjects.started, on_given_up=copy_to_mongo)
         driver = Driver(sweep, size, store, workers, copy_to_mongo, submitted, limits)
         with driver.running():
             yield driver

@@ -47,10 +47,12 @@ def run_jobs(
     store: FolderStore,
     workers: Workers,
     tick: Callable[[list[Task]], None] = lambda running: None,
+    on_interrupted: Callable[[int], None] = lambda run_id: None,
 ) -> Generator[tuple[Any, FolderRecord], None, None]:
     """Each job's key and record, as it ends. Now and then, `tick` gets those that are on record.
 
     If it is interrupted or closed, the running jobs are left INTERRUPTED, with what they logged.
+    `on_interrupted` then gets the id of each record that was not yielded.
     """
     queue = _Queue(jobs, store, workers)
     try:
@@ -66,7 +68,8 @@ def run_jobs(
             queue.submit_more()
             tick([task for task in queue.running.values() if task.run_id])
     finally:
-        queue.interrupt()
+        for run_id in queue.interrupt():
+            on_interrupted(run_id)
 
 
 def run_one_job(job: AnyJob, store: FolderStore, workers: Workers) -> FolderRecord:
@@ -134,8 +137,8 @@ class _Queue:
             if task.run_id or task.seconds > LIVE_AFTER_SECONDS:
                 self._relay(task)
 
-    def interrupt(self) -> None:
-        """End the running jobs, so that each that has begun keeps what it logged."""
+    def interrupt(self) -> list[int]:
+        """End the running jobs. Returns the ids of those that had begun, and so keep a record."""
         for task in self.running.values():
             self._relay(task)
         ending = [each for each, task in self.running.items() if self._workers.interrupt(task.job)]
@@ -145,10 +148,13 @@ class _Queue:
             has_record = future.done() and not future.cancelled() and not future.exception()
             with suppress(OSError, DamagedRecord):  # the other jobs' records must still be closed
                 if has_record:
-                    self._record_from(task, sent_back=future.result())
+                    record = self._record_from(task, sent_back=future.result())
+                    task.run_id = int(record.id)
                 elif task.run_id:
                     self._end(task, INTERRUPTION)
         self._close_suspects_records()
+        tasks = [*self.running.values(), *self._suspects]
+        return [task.run_id for task in tasks if task.run_id]
 
     def _note_id(self, future: Future[Any], task: Task) -> None:
         if task.run_id is None:

@@ -120,28 +120,22 @@ class Driver:
     def _run_now(self, trials: dict[str, Trial]) -> dict[str, Outcome]:
         outcomes = {}
         parameters = {key: trial.parameters for key, trial in trials.items()}
-        running_ids: list[int] = []
 
         def tick(running: list[Task]) -> None:
-            running_ids[:] = [task.run_id for task in running if task.run_id]
             self._watch.show(running, parameters)
-            self._mirror_now_and_then(running_ids)
+            self._mirror_now_and_then([task.run_id for task in running if task.run_id])
 
-        try:
-            with closing(self._records(trials, tick)) as ended:
-                for key, record in ended:
-                    if isinstance(record, int):  # it was deleted while it waited
-                        outcomes[key] = Outcome({}, record, Score(RESULT), None).as_deleted()
-                        continue
-                    outcomes[key] = Outcome.of(record, self.sweep.score)
-                    self.on_run(record.id)
-                    self._watch.add(key, outcomes[key], record.seconds)
-                    if not self.submitted.is_outdated(key):
-                        trials[key].subject.note_result(record)
-                    self._refuse_unknown_score([outcomes[key]])
-        finally:
-            for run_id in running_ids:  # these have been interrupted
-                self.on_run(run_id)
+        with closing(self._records(trials, tick)) as ended:
+            for key, record in ended:
+                if isinstance(record, int):  # it was deleted while it waited
+                    outcomes[key] = Outcome({}, record, Score(RESULT), None).as_deleted()
+                    continue
+                outcomes[key] = Outcome.of(record, self.sweep.score)
+                self.on_run(record.id)
+                self._watch.add(key, outcomes[key], record.seconds)
+                if not self.submitted.is_outdated(key):
+                    trials[key].subject.note_result(record)
+                self._refuse_unknown_score([outcomes[key]])
         return outcomes
 
     def _records(
@@ -152,7 +146,7 @@ class Driver:
         submitted = {key: self._job(trials[key]) for key in on_slurm}
         yield from self.submitted.run(trials, submitted, tick)
         jobs = ((key, self._job(trial)) for key, trial in trials.items() if key not in submitted)
-        yield from run_jobs(jobs, self.store, self.workers, tick)
+        yield from run_jobs(jobs, self.store, self.workers, tick, on_interrupted=self.on_run)
 
     def _mirror_now_and_then(self, running_ids: list[int]) -> None:
         if running_ids and time.monotonic() >= self._next_mirroring:

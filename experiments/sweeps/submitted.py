@@ -31,11 +31,14 @@ from mlcore.errors import Failure, InputError
 class SubmittedTrials:
     """Trials are known by their keys. `since` is when the project's files were copied."""
 
-    def __init__(self, store: FolderStore, limits: Limits, since: float) -> None:
+    def __init__(
+        self, store: FolderStore, limits: Limits, since: float, on_given_up: Callable[[int], None]
+    ) -> None:
         self.since = since  # the earliest, of all that have been collected
         self._own_since = since
         self._store = store
         self._limits = limits
+        self._on_given_up = on_given_up  # gets the id of each run that will never be collected
         self._tickets: dict[str, Ticket] = {}
         self._earlier: set[str] = set()  # that an earlier command submitted
         self._outdated: dict[str, list[str]] = {}  # what has changed since each of those
@@ -154,6 +157,7 @@ class SubmittedTrials:
     def _give_up(self, ticket: Ticket) -> None:
         """Make its run one like any other, so that its trial is submitted anew."""
         ticket.remove()
+        self._on_given_up(ticket.run_id)
         if self._tickets.get(ticket.key) == ticket:
             del self._tickets[ticket.key]
             self._earlier.discard(ticket.key)
