@@ -153,6 +153,15 @@ def test_a_run_that_is_deleted_meanwhile_does_not_end_the_sweep(cli):
     assert "Best: n=3" in done.out
 
 
+def test_a_running_trial_whose_folder_is_removed_leaves_no_process(spawn):
+    write_training(HANGING_AT_2)
+    client = spawn("-m experiments sweep train.py n=2")
+    child = child_of(1)
+    Path("runs/1").rename("removed")
+    finish(client)
+    wait_for(lambda: is_gone(child), seconds=30)
+
+
 # Timeouts
 
 

@@ -79,6 +79,9 @@ def process_tree(
             if watchdog and watchdog.stdin:
                 watchdog.stdin.write(b"%d\n" % process.pid)
             yield tree
+        except BaseException:  # the trial is cut short, as by `stop`
+            tree.kill_all()
+            raise
         finally:
             tree.kill()
 
