@@ -32,11 +32,13 @@ SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 N_TRIALS = 6  # in a sweep
 SWEEP_SHARE = 0.3  # of the kills; the others hit single runs
 ORPHAN_SECONDS = 10  # after a stop, by when all that the sweep started must have ended
-# How long to wait, at most, for a sweep's next trial before the kill. One is drawn, so a third of
-# the kills come with no wait, and fall in the workers' start.
-WAIT_SECONDS = (0, 9, 9)
+WAIT_SECONDS = 30  # at most, for the moment that a kill is aimed at
+# What a kill follows; one is drawn. By chance alone, few would fall in a trial's short work.
+MOMENTS = ("start", "children", "completion", "completion")
+WORK_SECONDS = 0.4  # for which soaked_command has its children, at least
 RANDOM = random.Random(0)
 SOAKED_COMMAND = Path(__file__).with_name("soaked_command.py")
+CHILD = ["sleep", "600"]  # as soaked_command starts it
 _STEP_LINE = re.compile(r"^step \d+\n", re.MULTILINE)
 
 RunId = int | str
@@ -98,8 +100,11 @@ def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
     completed: dict[RunId, int] = {}
     while True:
         process = _fork(partial(commands.main, words))
-        _wait_for_a_trial(store, n_completed=len(completed), seconds=RANDOM.choice(WAIT_SECONDS))
-        was_stopped = _stop(process, delay=RANDOM.uniform(0, 1))
+        moment = RANDOM.choice(MOMENTS)
+        if len(completed) < N_TRIALS:  # or no trial is to come
+            _wait_for(moment, store, n_completed=len(completed))
+        longest_delay = WORK_SECONDS if moment == "children" else 1
+        was_stopped = _stop(process, delay=RANDOM.uniform(0, longest_delay))
         _require_no_orphan()
         completed = _check_trials(store, completed_before=completed)
         if not was_stopped:
@@ -126,12 +131,12 @@ def _processes_of_sweeps() -> list[list[str]]:
     return found
 
 
-def _wait_for_a_trial(store: FolderStore, n_completed: int, seconds: float) -> None:
-    """Wait until another trial has completed, if any is still to come, for at most `seconds`."""
-    if n_completed >= N_TRIALS:
-        return
-    deadline = time.monotonic() + seconds
+def _wait_for(moment: str, store: FolderStore, n_completed: int) -> None:
+    """Wait until another trial has completed, or only until the moment, if that is sooner."""
+    deadline = time.monotonic() + WAIT_SECONDS
     while _count_completed(store) == n_completed and time.monotonic() < deadline:
+        if moment == "start" or (moment == "children" and CHILD in _processes_of_sweeps()):
+            return
         time.sleep(0.05)
 
 
