@@ -35,6 +35,11 @@ def relayed(run_id=None):
     return store.read(take_in(news_in(ON_WORKER, Seen()), store, run_id))
 
 
+def test_there_is_no_news_of_a_folder_whose_run_json_was_missed():
+    (ON_WORKER / "run.json").unlink()
+    assert news_in(ON_WORKER, Seen()) is None
+
+
 def test_it_is_running_while_its_client_is():
     assert relayed().status == "RUNNING"
 

@@ -55,6 +55,8 @@ def news_in(run_folder: Path, seen: Seen) -> News | None:
             output = file.read(MOST_OUTPUT_BYTES)
     except OSError:
         return None
+    if stamps["run.json"] is None:  # the folder has appeared while it was being read
+        return None
     return News(files, output, Seen(stamps, seen.n_output_bytes + len(output)))
 
 
