@@ -1,5 +1,6 @@
 """Sweeps on real Dask clusters: the same results, live records, limits, crashes and losses."""
 
+import asyncio
 import json
 import os
 import shutil
@@ -23,8 +24,10 @@ from running_trials import (
 )
 
 from experiments.articles.data import FOLDER
+from experiments.execution.cluster.following import Follower, Trial
 from experiments.execution.cluster.hosting import HostedTrial
 from experiments.execution.cluster.messages import Order, Position
+from experiments.execution.job import Job
 from experiments.execution.program import CommandJob, Program
 from experiments.store.folders import FolderStore
 
@@ -258,6 +261,33 @@ def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_d
     assert "with its Dask worker" in found["failed"][0]["error"]
     assert sorted(statuses()) == ["COMPLETED", "FAILED"]
     assert len(list(meeting.glob("crash *"))) == 2
+
+
+def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
+    class UnendingTask(asyncio.Future):
+        release = mock.Mock()
+
+    async def settle():
+        for _ in range(20):
+            await asyncio.sleep(0)
+
+    async def count_tries():
+        client = mock.Mock(status="running", run=mock.AsyncMock(side_effect=OSError))
+        client.submit.side_effect = lambda *_, key: UnendingTask()
+        follower = Follower(client, "scheduler", threads={})
+        await follower.start()
+        _, note_arrival = client.subscribe_topic.call_args.args
+        trial = Trial(Job("forest", {}, {}), record=mock.Mock(), is_suspect=True)
+        running = asyncio.create_task(follower.run(trial))
+        await settle()
+        for worker in ("dead", "new"):  # Dask moves the task
+            note_arrival((0, {"task": trial.attempt.key, "ticket": worker, "at": worker}))
+            await settle()
+        running.cancel()
+        await follower.close()
+        return client.submit.call_count
+
+    assert asyncio.run(count_tries()) == 2
 
 
 def test_a_sweep_outlasts_workers_that_die_close_or_freeze(spawn, meeting):

@@ -50,6 +50,7 @@ class _Attempt:
     worker: str | None = None
     ticket: str = ""
     started: float | None = None  # once it has been told to
+    has_answered: bool = False  # until then, the word may have gone to a worker that was dead
 
     def fail(self, error: Exception) -> None:
         if not self.outcome.done():
@@ -113,7 +114,7 @@ class Follower:
             try:
                 return await self._try(attempt)
             except TrialCrash:
-                if attempt.started is None:
+                if not attempt.has_answered:
                     n_false_starts += 1
                     if n_false_starts >= MOST_FALSE_STARTS:
                         raise
@@ -279,6 +280,7 @@ def _take_replies(running: list[_Attempt], replies: dict[str, Reply]) -> bool:
     has_more = False
     for attempt in running:
         reply = replies.get(attempt.ticket)
+        attempt.has_answered |= reply is not None
         if reply and not attempt.outcome.done():  # or it would undo the finished record
             attempt.trial.record.take(reply)
             if reply.shipment or (reply.news and reply.news.is_cut_short):
