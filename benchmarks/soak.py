@@ -92,17 +92,16 @@ def _seconds_to_finish(work: Callable[[], object]) -> float:
 
 
 def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
-    """Stop one sweep again and again until it ends."""
+    """Stop one sweep again and again until it has all its trials, and let it end."""
     seeds = list(range(N_TRIALS))
     listed_seeds = ",".join(str(seed) for seed in seeds)
     command = [sys.executable, str(SOAKED_COMMAND)]
     words = ["sweep", f"seed={listed_seeds}", "-F", str(store), "--", *command]
     completed: dict[RunId, int] = {}
-    while True:
+    while len(completed) < N_TRIALS:
         process = _fork(partial(commands.main, words))
         moment = RANDOM.choice(MOMENTS)
-        if len(completed) < N_TRIALS:  # or no trial is to come
-            _wait_for(moment, store, n_completed=len(completed))
+        _wait_for(moment, store, n_completed=len(completed))
         longest_delay = WORK_SECONDS if moment == "children" else 1
         was_stopped = _stop(process, delay=RANDOM.uniform(0, longest_delay))
         _require_no_orphan()
@@ -110,6 +109,9 @@ def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
         if not was_stopped:
             break
         outcomes["sweep stopped"] += 1
+    _, status = os.waitpid(_fork(partial(commands.main, words)), 0)
+    _require(status == 0, "a sweep that has all its trials has failed")
+    completed = _check_trials(store, completed_before=completed)
     outcomes["sweep finished"] += 1
     _require(sorted(completed.values()) == seeds, "a sweep ended without all of its trials")
 
