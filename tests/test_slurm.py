@@ -324,8 +324,9 @@ def test_a_job_that_prunes_its_trial_does_not_serve_a_sweep_without_prune(
     submit(f"{line} --prune --slurm hold")
     if has_ended:
         release_and_wait(slurm)
-    client = spawn(f"-m experiments sweep {line} --slurm time=5 --json")
-    if not has_ended:
+        client = spawn(f"-m experiments sweep {line} --json")
+    else:
+        client = spawn(f"-m experiments sweep {line} --slurm time=5 --json")
         assert "Waiting for 1 trial" in client.stderr.readline()
         slurm.call(f"scontrol release {slurm.queue()[0]}")
     assert means_by("n", finish(client).json)[6] == 6
