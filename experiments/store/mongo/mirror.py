@@ -13,6 +13,7 @@ from pymongo.errors import ConnectionFailure, NotPrimaryError
 
 from experiments.store.files import persistently
 from experiments.store.folders import FolderStore
+from experiments.store.ids import RunId
 from experiments.store.mongo.address import Address, cause_of
 from experiments.store.mongo.copier import FolderCopier
 from experiments.store.mongo.series import Series
@@ -22,8 +23,6 @@ from experiments.terminal.streams import warn
 PATIENCE_SECONDS = 4.0  # at the end, for a database that has stopped answering
 POLL_SECONDS = 0.02
 MOST_NAMED_RUNS = 10  # with more to copy, the warning's command pushes the whole store
-
-RunId = int | str
 
 
 class _Request(NamedTuple):
