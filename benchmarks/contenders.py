@@ -1,4 +1,4 @@
-"""Each library's forest, with the same depth, node size, sample size and features a split."""
+"""Each library's forest, with the same depth, node size, sample size and features per split."""
 
 import math
 import multiprocessing
@@ -83,7 +83,8 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
         task=ydf.Task.REGRESSION if work.is_regression else ydf.Task.CLASSIFICATION,
         num_trees=work.n_trees,
         max_depth=max_depth,
-        min_examples=(work.min_size + 1) // 2,  # it limits leaves, not the nodes that are split
+        # YDF's minimum is per leaf, so it gets half of the smallest node that we split.
+        min_examples=(work.min_size + 1) // 2,
         bootstrap_size_ratio=work.sample_size,
         num_candidate_attributes=math.isqrt(work.X.shape[1]),
         winner_take_all=False,
@@ -127,18 +128,18 @@ def race(
     return Race(fit_seconds, predict_seconds, models)
 
 
-def peak_megabytes(library: str, name: str, n_fitted: int | None = None) -> float:
+def peak_megabytes(library: str, workload: str, n_rows: int | None = None) -> float:
     """How far a fit raises resident memory.
 
     It is measured in a new process, since an old one would reuse what it had freed.
     """
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(max_workers=1, mp_context=context) as pool:
-        return pool.submit(_measure_peak, library, name, n_fitted).result()
+        return pool.submit(_measure_peak, library, workload, n_rows).result()
 
 
-def _measure_peak(library: str, name: str, n_fitted: int | None) -> float:
-    work = workloads.load(name, n_fitted)
+def _measure_peak(library: str, workload: str, n_rows: int | None) -> float:
+    work = workloads.load(workload, n_rows)
     warm_up = work._replace(X=work.X[:WARM_UP_ROWS], y=work.y[:WARM_UP_ROWS], n_trees=2)
     fit(library, warm_up)  # loads the library's code
     Path("/proc/self/clear_refs").write_text(_RESET_PEAK_MEMORY)

@@ -51,8 +51,8 @@ def _threads_row(hr: Workload) -> list[str]:
 def _growth_row(library: str, small: Workload, large: Workload, rounds: int) -> list[str]:
     fits = {"small": partial(fit, library, small), "large": partial(fit, library, large)}
     seconds = median_seconds(fits, rounds, warm_up=False)
-    small_peak = peak_megabytes(library, "wide", n_fitted=SMALL_ROWS)
-    large_peak = peak_megabytes(library, "wide", n_fitted=LARGE_ROWS)
+    small_peak = peak_megabytes(library, "wide", n_rows=SMALL_ROWS)
+    large_peak = peak_megabytes(library, "wide", n_rows=LARGE_ROWS)
     return [
         library,
         f"{seconds['small']:.2f}",
