@@ -79,7 +79,7 @@ def test_a_mean_that_leaves_out_a_diverged_run_says_so(cli):
 
 
 def test_a_key_with_a_value_for_each_run_does_not_widen_the_table(cli):
-    write_seeds(a=range(12), b=range(12))
+    write_seeds(a=range(12), b=range(12))  # gives each run its own value of the key `log`
     assert "(12 values)" in cli("compare --by algo").out
 
 
@@ -98,7 +98,7 @@ def test_a_repeat_in_another_log_folder_is_no_second_seed(cli):
     assert found["difference"] == 4.5
 
 
-def test_by_says_what_it_pools_and_what_it_leaves_out(cli):
+def test_compare_by_says_what_it_pools_and_what_it_leaves_out(cli):
     write_seeds(a=[1, 2], b=[5, 6])
     write_run(5, config={"algo": "b", "seed": 2}, status="FAILED")
     write_run(6, config={"seed": 2})
@@ -112,7 +112,7 @@ def test_by_says_what_it_pools_and_what_it_leaves_out(cli):
     ("options", "cause"),
     [("--by alg", "did you mean 'algo'"), ("--by algo algo=a", "there is algo=a")],
 )
-def test_by_needs_a_known_key_with_two_values(cli, options, cause):
+def test_compare_by_needs_a_known_key_with_two_values(cli, options, cause):
     write_seeds(a=[1, 2], b=[3, 4])
     assert cli(f"compare {options}").is_refusal(cause)
 
@@ -154,6 +154,7 @@ def test_groups_of_one_algorithms_real_scores_are_rarely_called_different(n_seed
 
 def test_the_corrected_score_by_hand():
     # Without the first seed, the second setting looks best, and scores 1 on that seed.
+    # Without either other seed, the first setting looks best, and scores 2 and 3.
     results = np.array([[9.0, 2.0, 3.0], [1.0, 3.0, 4.0]])
     assert leaving_out_seeds(results, REWARD).score == pytest.approx((1 + 2 + 3) / 3)
     assert leaving_out_seeds(-results, Score("loss")).score == pytest.approx(-2)
@@ -172,15 +173,16 @@ def test_among_equally_good_settings_the_corrected_score_is_unbiased(n_settings,
     assert coverage >= 0.93
 
 
-def test_the_corrected_interval_is_students_for_half_of_the_seeds():
+def test_the_corrected_interval_has_the_standard_error_of_half_of_the_seeds():
     winner = [11.0, 12.0, 14.0, 17.0]
     corrected = leaving_out_seeds(np.array([winner, [0.0, 1.0, 2.0, 3.0]]), REWARD)
-    standard_error = stats.tstd(winner) / math.sqrt(2)
+    standard_error = stats.tstd(winner) / math.sqrt(len(winner) / 2)
     interval = stats.t.interval(0.95, df=3, loc=13.5, scale=standard_error)
     assert (corrected.low, corrected.high) == pytest.approx(interval)
 
 
 def test_a_seed_is_left_out_of_every_setting_at_once():
+    # The scores of the test by hand, with b's seeds shuffled. Seed 4 is ignored, since a lacks it.
     rewards = {"a": {"1": 9.0, "2": 2.0, "3": 3.0}, "b": {"3": 4.0, "4": 0.0, "2": 3.0, "1": 1.0}}
     outcomes = []
     for algo, by_seed in rewards.items():
@@ -191,8 +193,10 @@ def test_a_seed_is_left_out_of_every_setting_at_once():
 
 
 def test_a_loss_that_explodes_but_stays_finite_is_tested():
-    peer = stats.ttest_ind([1, 2, 4], [0, 1e-9, 0], equal_var=False)
-    assert welch_test([0.1, 0.2, 0.3], [1e200, 2e200, 4e200]).p_value == pytest.approx(peer.pvalue)
+    ours = welch_test([0.1, 0.2, 0.3], [1e200, 2e200, 4e200])
+    # SciPy would overflow, so it gets both groups divided by 1e200: the first is then about zero.
+    peer = stats.ttest_ind([0, 1e-9, 0], [1, 2, 4], equal_var=False)
+    assert ours.p_value == pytest.approx(peer.pvalue)
 
 
 @pytest.mark.filterwarnings("error")
