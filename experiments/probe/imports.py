@@ -48,7 +48,7 @@ class ImportHook:
         execute = loader.exec_module
 
         def exec_module(module: ModuleType) -> None:
-            if module.__name__ != self._name:
+            if module.__name__ != self._name:  # one loader may serve several modules
                 return execute(module)
             self._before()
             execute(module)
@@ -59,7 +59,7 @@ class ImportHook:
 
 @functools.lru_cache(maxsize=None)
 def pip_targets() -> list[str]:
-    """The folders of `pip install --target` that were on the path at the start."""
+    """The folders of `pip install --target` that were on the path at the first call."""
     folders = [os.path.abspath(entry) for entry in sys.path]
     others = [folder for folder in folders if folder != os.getcwd() and not _is_a_site(folder)]
     return [folder for folder in others if _has_installed_packages(folder)]

@@ -11,7 +11,8 @@ from typing import NamedTuple
 
 from experiments.store.files import md5_of
 
-MOST_HASHED_BYTES = 2**31  # of a folder; a larger one goes by its files' sizes and times
+# A larger folder is digested from its files' sizes and times, not from their contents.
+MOST_HASHED_BYTES = 2**31
 MOST_REMEMBERED = 100_000
 
 _hashing = threading.Lock()  # so that parallel trials do not all hash the same large file
@@ -33,7 +34,10 @@ def stamp_of(path: str | Path) -> Stamp | None:
 
 
 def digest_of(path: str | Path) -> str | None:
-    """The MD5 of a file, as Sacred keeps it, or of all in a folder. None if it cannot be read."""
+    """The MD5 of a file, as Sacred keeps it, or one digest of all the files in a folder.
+
+    None if the path cannot be read.
+    """
     try:
         if os.path.isdir(path):
             return _digest_of_folder(Path(path))
@@ -43,7 +47,7 @@ def digest_of(path: str | Path) -> str | None:
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    """All files under a folder, in a fixed order, but for hidden ones and Python's caches."""
+    """The files under a folder, except hidden files and Python's caches. The order is fixed."""
     seen = set()
     for parent, subfolders, names in os.walk(folder, followlinks=True):
         real_parent = os.path.realpath(parent)

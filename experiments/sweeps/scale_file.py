@@ -40,7 +40,9 @@ def _read_bounds(path: Path) -> dict[str, list[float]]:
             continue
         where = f"{path}, line {number}"
         if numbers is None:
-            raise InputError(f"{where}: give a task, then its scores that count as 0 and as 1")
+            raise InputError(
+                f"{where}: give a task, the score to scale to 0, and that to scale to 1"
+            )
         low, high = numbers
         task = row[0].strip()
         if low == high:
