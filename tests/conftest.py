@@ -95,8 +95,10 @@ def _words(line, more):
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capsys, monkeypatch):
     """cli("hr_forest with seed=1") or cli("list --json"): the command line, in this process."""
+    # Or an interrupted command would end pytest itself, once any test has fitted a forest.
+    monkeypatch.setattr("experiments.terminal.statuses._has_kernel_threads", lambda: False)
 
     def call(line, *more):
         name, *words = _words(line, more)

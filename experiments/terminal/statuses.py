@@ -50,13 +50,16 @@ def _exit_on_error(error: Exception) -> NoReturn:
 def _exit_on_signal(number: int) -> NoReturn:
     tell("Interrupted.")
     status = SIGNAL_STATUS_BASE + number
-    has_kernel_threads = any(thread.name.startswith("mlcore") for thread in threading.enumerate())
-    if has_kernel_threads:
+    if _has_kernel_threads():
         # A plain exit would wait for a thread that is deep in a kernel.
         with suppress(OSError):
             sys.stdout.flush()
         os._exit(status)
     sys.exit(status)
+
+
+def _has_kernel_threads() -> bool:
+    return any(thread.name.startswith("mlcore") for thread in threading.enumerate())
 
 
 def _stdout_has_lost_its_reader() -> bool:
