@@ -1,0 +1,40 @@
+"""Settings in advice run as they are printed."""
+
+import shlex
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from experiments.config.advice import setting
+from experiments.config.values import parse_value
+
+
+def as_typed(advice):
+    [word] = shlex.split(advice)
+    _, _, text = word.partition("=")
+    return parse_value(text)
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        ("firm", "key='firm'"),
+        ("Churn Value", "key='Churn Value'"),
+        (["boat", "body part"], "'key=[boat,body part]'"),
+        (["a,b", "1.50"], """'key=["a,b","1.50"]'"""),
+        (True, "key=True"),
+        (2, "key=2"),
+    ],
+)
+def test_a_setting_is_written_plainly(value, expected):
+    assert setting("key", value) == expected
+
+
+NAMES = st.text("ab1.,:'\"[](){}\\ $*é/-", min_size=1, max_size=6)
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(NAMES | st.lists(NAMES, min_size=1, max_size=3))
+def test_any_names_are_read_back_through_a_shell(value):
+    assert as_typed(setting("key", value)) == value
