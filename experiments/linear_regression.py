@@ -92,6 +92,8 @@ def main(_run: Run, test_size: float) -> float | None:
     data = _synthetic_data(config) if is_synthetic else load_table(table_options)
     record_data(_run, data)
     _run.info["first_y"] = data.y[:FIRST_TARGETS_RECORDED].tolist()
+    if data.cautions:
+        record_warnings(_run, data.cautions)
     if test_size and not is_synthetic:  # both warnings are about the score on test rows
         leaks = leaks_in(data)
         duplicates = duplicates_in(data, "from the training rows into the test rows")

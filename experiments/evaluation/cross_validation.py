@@ -154,6 +154,7 @@ def _evaluate_and_log(
 
 def _cautions(data: Dataset, learner: Learner) -> Iterator[Caution]:
     """The warnings about the table and the learner, whatever their scores."""
+    yield from data.cautions
     yield from leaks_in(data)
     has_test_file = data.n_test_rows > 0
     if data.groups is None and not has_test_file:

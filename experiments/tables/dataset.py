@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from experiments.store.fields import Caution
 from experiments.tables.columns import Column
 
 
@@ -21,6 +22,7 @@ class Dataset:
     y: np.ndarray  # numbers, or positions in `labels`
     labels: list[Any] | None = None  # None for regression
     notes: list[str] = field(default_factory=list)  # the choices made in reading it
+    cautions: list[Caution] = field(default_factory=list)  # the faults seen in reading it
     # How the table was written, which a model must know to read another table like it.
     reading: dict[str, Any] = field(default_factory=dict)
     class_names: list[str] | None = None  # to show in place of `labels`
@@ -28,12 +30,15 @@ class Dataset:
     correlations: dict[str, float | None] | None = None
     row_numbers: np.ndarray | None = None  # in the file, from 1 and not counting the header
     groups: np.ndarray | None = None
+    group_name: str = ""
     times: np.ndarray | None = None
+    time_name: str = ""
     weights: np.ndarray | None = None  # all above 0
     weights_name: str = ""
     n_test_rows: int = 0  # the last rows, which are from a second file
     # The table's other columns, as numbers or codes.
     unused: dict[str, np.ndarray] = field(default_factory=dict)
+    dropped: list[str] = field(default_factory=list)  # the columns that `drop=` names
     date_columns: list[str] = field(default_factory=list)
 
     @property

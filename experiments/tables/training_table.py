@@ -104,7 +104,6 @@ def to_dataset(
     X = as_matrix(features.values)
     groups = None if roles.group is None else read_groups(decoder, frame[roles.group])
     times = None if roles.time is None else read_times(decoder, frame[roles.time])
-    weights_name = "" if roles.weights is None else table.names[roles.weights]
     data = Dataset(
         source=table.source,
         columns=features.columns,
@@ -116,15 +115,22 @@ def to_dataset(
         reading=reading,
         row_numbers=rows.row_numbers,
         groups=groups,
+        group_name=_name(table, roles.group),
         times=times,
+        time_name=_name(table, roles.time),
         weights=rows.weights,
-        weights_name=weights_name,
+        weights_name=_name(table, roles.weights),
         unused=_unused_columns(table, frame, used),
+        dropped=[table.names[position] for position in sorted(roles.dropped)],
         date_columns=_date_columns(table, frame, roles),
     )
     if options.drop_duplicates:
         data = data.without_duplicates()
     return data, frame
+
+
+def _name(table: Table, position: int | None) -> str:
+    return "" if position is None else table.names[position]
 
 
 def _read_rows(decoder: Decoder, roles: Roles) -> tuple[Column, _Rows]:
