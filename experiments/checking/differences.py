@@ -169,7 +169,7 @@ class _Comparer:
             return WhySkipped.PICKLED
         if not differs:
             return None
-        if place in self._corrected:
+        if any(_is_within(place, corrected) for corrected in self._corrected):
             return WhySkipped.CORRECTED
         if place == _LINEAR_BASELINE and self._is_baseline_in_doubt:
             return WhySkipped.LEFT_TO_THE_CLOCK
@@ -197,8 +197,7 @@ class _Comparer:
         if self._has_same_code and not has_data_moved and not self._is_baseline_in_doubt:
             return None
         for wording in (*_WORDING, Place(Part.ARTIFACT, (_TREE_IN_WORDS,))):
-            start_of_path = place.path[: len(wording.path)]
-            if place.part is wording.part and start_of_path == wording.path:
+            if _is_within(place, wording):
                 return wording
         return None
 
@@ -206,6 +205,12 @@ class _Comparer:
         if wording.part is not Part.INFO:
             return Pair(wording, was=None, now=None)
         return Pair(wording, _value_at(self._old, wording), _value_at(self._new, wording))
+
+
+def _is_within(place: Place, outer: Place) -> bool:
+    """Whether the place is `outer`, or lies inside it."""
+    start_of_path = place.path[: len(outer.path)]
+    return place.part is outer.part and start_of_path == outer.path
 
 
 def _is_a_whole_artifact(place: Place) -> bool:
@@ -261,7 +266,20 @@ def _is_baseline_left_to_the_clock(old: Record, new: Record) -> bool:
 
 
 def _corrected_places(old: Record) -> list[Place]:
-    """The values that may differ because the old run's release had their formula wrong.
+    """The values that may differ because the old run's release had their formula wrong."""
+    return [*_corrected_precisions(old), *_corrected_standard_errors(old)]
+
+
+def _corrected_standard_errors(old: Record) -> list[Place]:
+    """The place of the standard errors, if the run has groups and did not cluster by them."""
+    has_groups = old.installed_experiment == "linear_model" and old.config.get("group") is not None
+    if not has_groups or "clustered_by" in old.info:
+        return []
+    return [Place(Part.INFO, ("standard_errors",))]
+
+
+def _corrected_precisions(old: Record) -> list[Place]:
+    """The places of the precision, if the run is of the release that had it wrong.
 
     With more than two classes, that release's precision left out a class that was never predicted.
     The runs of that release can be told by their lack of `test_to_train`.

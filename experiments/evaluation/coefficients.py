@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from experiments.evaluation.dependent_rows import record_dependence
 from experiments.evaluation.options import Outputs
 from experiments.evaluation.recording import add_artifact, record_warnings
 from experiments.models.linear import LinearFit, PenalisedLearner
@@ -54,6 +55,8 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
         errors = _standard_errors(data, model, is_free)
         run.info["standard_errors"] = _by_term(terms, errors, labels)
     _print_terms(terms, values, errors, labels)
+    if errors is not None:
+        record_dependence(run, data)
 
 
 def _term_names(model: LinearFit, is_free: np.ndarray) -> list[str]:
@@ -77,7 +80,8 @@ def _standard_errors(data: Dataset, model: LinearFit, is_free: np.ndarray) -> np
     rows = data.own_rows
     X = model.expansion.apply(data.X[rows])[:, is_free]
     line = model.line._replace(coefficients=model.line.coefficients[..., is_free])
-    return standard_errors(X, data.y[rows], line)
+    groups = None if data.groups is None else data.groups[rows]
+    return standard_errors(X, data.y[rows], line, groups)
 
 
 def _by_term(terms: list[str], values: np.ndarray, labels: list[Any]) -> dict[str, Any]:

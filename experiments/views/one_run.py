@@ -46,7 +46,7 @@ def paragraphs_about(record: Record) -> Iterator[str]:
     if record.by_column("permutation_importances"):
         yield "Permutation importances\n" + _importances_table(record, "permutation_importances")
     if isinstance(record.info.get("coefficients"), dict):
-        yield "Coefficients\n" + _coefficients_table(record)
+        yield f"{_coefficients_title(record)}\n{_coefficients_table(record)}"
     artifacts = ", ".join(record.artifacts) or "none"
     yield f"Artifacts: {artifacts}"
 
@@ -120,6 +120,12 @@ def _importances_table(record: Record, key: str) -> str:
         spread = f"± {sds[column]:.4f}" if column in sds else ""
         rows.append([column, format_score(means[column]), spread])
     return table(rows, indent="  ")
+
+
+def _coefficients_title(record: Record) -> str:
+    if "clustered_by" not in record.info:
+        return "Coefficients"
+    return f"Coefficients, with standard errors clustered by {record.info['clustered_by']}"
 
 
 def _coefficients_table(record: Record) -> str:

@@ -1,8 +1,11 @@
 """The standard errors of unpenalised coefficients."""
 
-import numpy as np
+from collections.abc import Callable
 
-from mlcore.linear.centring import standardised
+import numpy as np
+from scipy import sparse
+
+from mlcore.linear.centring import row_blocks, standardised
 from mlcore.linear.closed_forms import one_blas_thread
 from mlcore.linear.log_loss import hessian
 from mlcore.linear.logistic import LogisticModel
@@ -12,13 +15,20 @@ from mlcore.linear.model import LinearModel
 UNKNOWN_EIGENVALUE = 1e-13
 # A coefficient is identified if less than this share of it lies along such directions.
 MOST_UNKNOWN_SHARE = 1e-12
+BLOCK_GROUPS = 256  # taken at a time, since each needs a value for every coefficient
 
 
-def standard_errors(X: np.ndarray, y: np.ndarray, model: LinearModel | LogisticModel) -> np.ndarray:
+def standard_errors(
+    X: np.ndarray,
+    y: np.ndarray,
+    model: LinearModel | LogisticModel,
+    groups: np.ndarray | None = None,
+) -> np.ndarray:
     """(n_equations, n_features + 1): each coefficient's standard error, then the intercept's.
 
     A linear model has one equation. A logistic model has an equation for each class but the first.
     The error is NaN for a feature that other features can stand in for.
+    With `groups`, the errors are clustered: only rows of different groups count as independent.
     """
     with one_blas_thread():
         Z, x_mean, x_factor = standardised(X)
@@ -29,9 +39,18 @@ def standard_errors(X: np.ndarray, y: np.ndarray, model: LinearModel | LogisticM
         directions = to_data_units @ eigenvectors
 
     is_known = eigenvalues > UNKNOWN_EIGENVALUE * eigenvalues.max()
-    variances = np.square(directions[:, is_known]) @ (1 / eigenvalues[is_known])
-    if isinstance(model, LinearModel):
-        variances *= _residual_variance(X, y, model, rank=is_known.sum())
+    rank = int(is_known.sum())
+    residuals = _residuals(y, model.predict(X))
+    if groups is None:
+        variances = np.square(directions[:, is_known]) @ (1 / eigenvalues[is_known])
+        if isinstance(model, LinearModel):
+            variances *= _residual_variance(residuals, rank)
+    else:
+        with one_blas_thread():
+            inverse = (eigenvectors[:, is_known] / eigenvalues[is_known]) @ directions.T[is_known]
+            variances = _clustered_variances(
+                Z, residuals, groups, rank, lambda scores: scores @ inverse
+            )
 
     along_unknown = np.square(directions[:, ~is_known]).sum(axis=1)
     along_all = np.square(directions).sum(axis=1)
@@ -55,8 +74,45 @@ def _unscaling(x_mean: np.ndarray, x_factor: np.ndarray) -> np.ndarray:
     return matrix
 
 
-def _residual_variance(X: np.ndarray, y: np.ndarray, model: LinearModel, rank: int) -> float:
-    degrees_of_freedom = len(X) - rank
+def _residuals(y: np.ndarray, predictions: np.ndarray) -> np.ndarray:
+    """(n_equations, n_rows): what was observed, less the estimate or the class's probability."""
+    if predictions.ndim == 1:
+        return (y - predictions)[None]
+    classes_after_first = np.arange(1, predictions.shape[1])
+    is_class = y == classes_after_first[:, None]
+    return is_class - predictions.T[1:]
+
+
+def _residual_variance(residuals: np.ndarray, rank: int) -> float:
+    degrees_of_freedom = residuals.size - rank
     if degrees_of_freedom == 0:
         return np.nan
-    return np.square(y - model.predict(X)).sum() / degrees_of_freedom
+    return np.square(residuals).sum() / degrees_of_freedom
+
+
+def _clustered_variances(
+    Z: np.ndarray,
+    residuals: np.ndarray,
+    groups: np.ndarray,
+    rank: int,
+    influences_of: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """Each coefficient's variance by Liang and Zeger's sandwich, corrected for a small sample.
+
+    A group's score is its pull on the coefficients: the sum of its rows times their residuals.
+    `influences_of` turns scores, (n_groups, n_coefficients), into how far they move the fit.
+    """
+    n_equations, n_rows = residuals.shape
+    names, codes = np.unique(groups, return_inverse=True)
+    n_groups = len(names)
+    squares = np.zeros(n_equations * Z.shape[1])
+    if n_groups < 2 or n_rows <= rank:
+        return np.full_like(squares, np.nan)
+
+    places = (codes, np.arange(n_rows))
+    residuals_by_group = [sparse.csr_array((of_equation, places)) for of_equation in residuals]
+    for block in row_blocks(n_groups, BLOCK_GROUPS):
+        scores = np.hstack([of_equation[block] @ Z for of_equation in residuals_by_group])
+        squares += np.square(influences_of(scores)).sum(axis=0)
+    correction = n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - rank)
+    return correction * squares

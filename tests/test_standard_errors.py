@@ -1,0 +1,129 @@
+"""The standard errors of `linear_model` where rows come in groups or in time."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import edit_json, outside_file, run
+from table_runs import run_on
+
+FEATURES = ["x", "trait", "plan"]
+
+
+def panel(n_people=40):
+    """Eight visits of each person, whose own level shifts all three targets."""
+    random = np.random.default_rng(0)
+    person = np.repeat(np.arange(n_people), 8)
+    x = random.normal(size=len(person))
+    trait = random.normal(size=n_people)[person]
+    level = random.normal(size=n_people)[person]
+    amount = x + trait + level + random.normal(size=len(person))
+    return pd.DataFrame(
+        {
+            "person": [f"p{number}" for number in person],
+            "visit": np.tile(np.arange(8), n_people),
+            "x": x,
+            "trait": trait,
+            "plan": random.choice(["a", "b"], len(person)),
+            "amount": amount,
+            "answer": np.where(amount > 0, "yes", "no"),
+            "grade": np.array(["a", "b", "c"])[np.digitize(amount, [-1, 1])],
+        }
+    )
+
+
+def unpenalised(frame, **keys):
+    defaults = {"target": "amount", "features": FEATURES, "l2": 0, "pictures": False}
+    return run_on(frame, "linear_model", **(defaults | keys))
+
+
+def messages(done):
+    warnings = done.info["warnings"]
+    return [warning["message"] for warning in warnings if warning["kind"] == "standard_errors"]
+
+
+# From statsmodels 0.15's OLS, Logit and MNLogit, with cov_type="cluster".
+@pytest.mark.parametrize(
+    ("target", "expected"),
+    [
+        ("amount", [0.066267, 0.1335801, 0.1485373, 0.1484423]),
+        ("answer", [0.1599524, 0.2476548, 0.2364874, 0.2244832]),
+    ],
+)
+def test_clustered_errors_equal_statsmodels(target, expected):
+    errors = unpenalised(panel(), target=target, group="person").info["standard_errors"]
+    assert list(errors.values()) == pytest.approx(expected, abs=1e-7)
+
+
+def test_clustered_errors_of_three_classes_equal_statsmodels():
+    errors = unpenalised(panel(), target="grade", group="person").info["standard_errors"]
+    by_class = pd.DataFrame(errors).to_numpy()
+    expected = [
+        [0.2152082, 0.1951547, 0.3521889, 0.2828449],
+        [0.2225808, 0.3966775, 0.4241179, 0.3449927],
+    ]
+    assert by_class == pytest.approx(np.array(expected), abs=1e-7)
+
+
+def test_clustered_errors_of_wages_equal_statsmodels():
+    path = str(outside_file("traps/wagepan.csv"))
+    features = ["educ", "exper", "union", "black"]
+    done = run("linear_model", data=path, target="lwage", features=features, group="nr", l2=0)
+    errors = [done.info["standard_errors"][name] for name in features]
+    assert errors == pytest.approx([0.00865, 0.00373, 0.0279, 0.0482], rel=2e-3)
+
+
+def test_the_run_and_show_say_what_the_errors_are_clustered_by(cli):
+    panel().to_csv("t.csv", index=False)
+    done = cli("linear_model with data=t.csv target=amount features=x group=person l2=0")
+    assert "clustered by person (40 groups)" in done.out
+    assert "clustered by person" in cli("show 1").out
+
+
+def test_many_groups_get_no_warning():
+    assert messages(unpenalised(panel(), group="person")) == []
+
+
+def test_few_groups_get_a_warning_with_students_multiple():
+    [message] = messages(unpenalised(panel(n_people=10), group="person"))
+    assert "only 10 groups" in message
+    assert "at least 2.3 of them" in message
+
+
+@pytest.mark.parametrize("values", [("rare", "usual"), (1, 0)])
+def test_a_value_that_few_groups_have_gets_a_warning(values):
+    frame = panel()
+    frame["plan"] = np.where(frame.person.isin(["p0", "p1"]), *values)
+    [message] = messages(unpenalised(frame, group="person"))
+    assert message.startswith("some values of plan occur in fewer than 5 groups")
+
+
+def test_rows_in_time_get_a_warning():
+    [message] = messages(unpenalised(panel(), time="visit"))
+    assert "close in visit" in message
+
+
+def test_a_penalised_run_says_nothing_of_standard_errors():
+    done = unpenalised(panel(n_people=10), group="person", l2=1)
+    assert messages(done) == []
+    assert "clustered_by" not in done.info
+
+
+def record_another_error_from_earlier_code():
+    edit_json("runs/1/info.json", lambda info: info["standard_errors"].update(trait=0.01))
+    edit_json("runs/1/run.json", lambda record: record["experiment"]["sources"].pop())
+
+
+def test_errors_that_ignored_the_groups_rerun_as_a_correction(cli):
+    unpenalised(panel(), group="person")
+    record_another_error_from_earlier_code()
+    edit_json("runs/1/info.json", lambda info: info.pop("clustered_by"))
+    done = cli("rerun 1")
+    assert done.status == 0
+    assert "by a formula since corrected" in done.out
+
+
+@pytest.mark.parametrize("group", ["person", None])
+def test_any_other_change_in_the_errors_fails_a_rerun(cli, group):
+    unpenalised(panel(), group=group)
+    record_another_error_from_earlier_code()
+    assert cli("rerun 1").status == 1
