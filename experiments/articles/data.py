@@ -73,7 +73,9 @@ def _hr_dataset(table: Table, options: TableOptions) -> Dataset:
         class_names=class_names,
         correlations=_correlations_with_target(table, frame, kaggle_names, data.y),
     )
-    return data.without_duplicates() if options.drop_duplicates else data
+    if not options.drop_duplicates:
+        return data
+    return data.without_duplicates(only_copies=options.drop_duplicates == "whole")
 
 
 def _find_hr_columns(table: Table) -> dict[int, str]:

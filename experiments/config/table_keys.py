@@ -147,7 +147,11 @@ class TableOptions(ReadOptions):
     dates: Columns = param(
         (), COLUMNS, "columns to turn into year, month, weekday, hour and elapsed days"
     )
-    drop_duplicates: bool = param(False, BOOLEAN, "drop repeated rows, which can leak across folds")
+    drop_duplicates: bool | str = param(
+        False,
+        BOOLEAN | one_of("whole"),
+        "drop rows that repeat in features and target, or with 'whole' in every column",
+    )
     group: str | int | None = param(
         None, COLUMN | NONE, "a column; no group is both trained on and tested"
     )

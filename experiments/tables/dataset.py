@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
@@ -9,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
+from experiments.config.names import counted
 from experiments.store.fields import Caution
 from experiments.tables.columns import Column
 
@@ -40,6 +42,9 @@ class Dataset:
     unused: dict[str, np.ndarray] = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)  # the columns that `drop=` names
     date_columns: list[str] = field(default_factory=list)
+    # Each row's days since 1970, for those of the date columns that `time=` could read.
+    days: dict[str, np.ndarray] = field(default_factory=dict)
+    features_are_named: bool = False  # so that a `group` or `time` among them stays a feature
 
     @property
     def own_rows(self) -> np.ndarray:
@@ -56,6 +61,13 @@ class Dataset:
     @property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    def source_of(self, feature_name: str) -> str:
+        """The name of the table's column that gave a feature: for a part of a date, the date's."""
+        for date in self.date_columns:
+            if feature_name.startswith(f"{date}:"):
+                return date
+        return feature_name
 
     @property
     def task(self) -> str:
@@ -87,21 +99,43 @@ class Dataset:
         rows = pd.DataFrame(self.X, copy=False).assign(target=self.y)
         return rows.duplicated().to_numpy()
 
-    def without_duplicates(self) -> Self:
-        if not self.is_duplicate.any():
+    @cached_property
+    def is_copy(self) -> np.ndarray:
+        """For each row, whether an earlier row is the same in every column of the table."""
+        others = [self.y, *self.unused.values()]
+        if self.weights is not None:
+            others.append(self.weights)
+        rows = pd.DataFrame(np.column_stack([self.X, *others]), copy=False)
+        return rows.duplicated().to_numpy()
+
+    def without_duplicates(self, only_copies: bool = False) -> Self:
+        is_dropped = self.is_copy if only_copies else self.is_duplicate
+        if not is_dropped.any():
             return self
-        is_kept = ~self.is_duplicate
+        note = f"Dropped {counted(int(is_dropped.sum()), 'duplicate row')}."
+        return replace(self.take(~is_dropped), notes=[*self.notes, note])
+
+    def take(self, rows: np.ndarray) -> Self:
+        """These rows alone, which must be of the first file."""
         return replace(
             self,
-            X=self.X[is_kept],
-            y=self.y[is_kept],
-            row_numbers=_take(self.row_numbers, is_kept),
-            groups=_take(self.groups, is_kept),
-            times=_take(self.times, is_kept),
-            weights=_take(self.weights, is_kept),
-            unused={name: values[is_kept] for name, values in self.unused.items()},
-            notes=[*self.notes, f"Dropped {self.is_duplicate.sum():,} duplicate rows."],
+            X=self.X[rows],
+            y=self.y[rows],
+            row_numbers=_take(self.row_numbers, rows),
+            groups=_take(self.groups, rows),
+            times=_take(self.times, rows),
+            weights=_take(self.weights, rows),
+            n_test_rows=0,
+            unused={name: values[rows] for name, values in self.unused.items()},
+            days={name: values[rows] for name, values in self.days.items()},
         )
+
+    def without_columns(self, names: Collection[str]) -> Self:
+        """The data without the features that these columns of the table gave."""
+        unwanted = set(names)
+        kept = [at for at, name in enumerate(self.names) if self.source_of(name) not in unwanted]
+        columns = [self.columns[at] for at in kept]
+        return replace(self, columns=columns, X=self.X.take(kept, axis=1))
 
 
 def _take(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:

@@ -18,6 +18,7 @@ class Roles:
     weights: int | None
     features: list[int]
     features_are_named: bool  # False for features=all
+    beside_all: set[int]  # the year of features=[all,year]
     dropped: set[int]
     dates: set[int]
     categorical: set[int]
@@ -31,7 +32,8 @@ class Roles:
 
     def is_named(self, position: int) -> bool:
         """Whether the config names this column. A named column is never dropped as a row id."""
-        return self.features_are_named or position in self.categorical or position in self.dates
+        named = (self.beside_all, self.categorical, self.dates)
+        return self.features_are_named or any(position in positions for positions in named)
 
     def may_be_row_index(self, position: int) -> bool:
         """Whether this is the table's first column, and there are several features."""
@@ -48,17 +50,20 @@ def find_roles(table: Table, options: TableOptions) -> Roles:
     categorical = set(_positions(table, options.categorical, "categorical"))
     dates = set(_positions(table, options.dates, "dates"))
 
-    features_are_named = options.features != "all"
+    features_are_named = not _asks_for_all(table, options.features)
+    beside_all = set()
     if features_are_named:
         features = _positions(table, options.features, "features")
     else:
-        # These are not features, unless `categorical` names them.
-        with_other_role = {group, time, weights} - categorical
+        _, *further_names = as_list(options.features)
+        beside_all = set(_positions(table, further_names, "features"))
+        # These are not features, unless `features` or `categorical` names them.
+        with_other_role = {group, time, weights} - beside_all - categorical
         not_features = with_other_role | {target}
         all_positions = range(len(table.names))
         features = [position for position in all_positions if position not in not_features]
 
-    if target in (*features, group, time, weights):
+    if target in (*features, *beside_all, group, time, weights):
         name = table.names[target]
         raise InputError(f"features, group, time and weights must not include the target, {name!r}")
     return Roles(
@@ -68,11 +73,19 @@ def find_roles(table: Table, options: TableOptions) -> Roles:
         weights=weights,
         features=features,
         features_are_named=features_are_named,
+        beside_all=beside_all,
         dropped=dropped,
         dates=dates,
         categorical=categorical,
         as_categories=categorical | table.nominal,
     )
+
+
+def _asks_for_all(table: Table, features: Columns) -> bool:
+    """Whether `features` is `all`, or a list that starts with it and has no such column to mean."""
+    if features == "all":
+        return True
+    return as_list(features)[0] == "all" and table.find(["all"]) is None
 
 
 def _position(table: Table, column: str | int | None, key: str) -> int | None:

@@ -49,6 +49,7 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
         row_numbers=np.append(own_row_numbers, rows + 1),
         n_test_rows=len(rows),
         unused={},
+        days={},
     )
 
 

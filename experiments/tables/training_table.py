@@ -1,11 +1,13 @@
 """From a user's table to a Dataset."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from experiments.config.advice import setting
 from experiments.config.table_keys import TableOptions, as_list
 from experiments.tables.columns import Column, Decoder
 from experiments.tables.dataset import Dataset
@@ -93,7 +95,7 @@ def to_dataset(
     features = choose_features(decoder, frame, roles, keeps_constants)
     if "," in _decimal_marks(decoder) and not options.decimal:
         table.notes["decimal"] = "Read decimal commas."
-    notes = [*table.notes.values(), *features.notes()]
+    notes = [*table.notes.values(), *features.notes(), *_on_unused_time(decoder, frame, roles)]
     if not features.columns:
         reasons = " ".join(notes)
         raise InputError(f"{table.source} has no column to learn {target.name!r} from. {reasons}")
@@ -104,6 +106,7 @@ def to_dataset(
     X = as_matrix(features.values)
     groups = None if roles.group is None else read_groups(decoder, frame[roles.group])
     times = None if roles.time is None else read_times(decoder, frame[roles.time])
+    dates = _date_positions(frame, roles)
     data = Dataset(
         source=table.source,
         columns=features.columns,
@@ -122,11 +125,26 @@ def to_dataset(
         weights_name=_name(table, roles.weights),
         unused=_unused_columns(table, frame, used),
         dropped=[table.names[position] for position in sorted(roles.dropped)],
-        date_columns=_date_columns(table, frame, roles),
+        date_columns=[table.names[position] for position in dates],
+        days=_days(decoder, frame, dates),
+        features_are_named=roles.features_are_named,
     )
-    if options.drop_duplicates:
-        data = data.without_duplicates()
-    return data, frame
+    return _without_unwanted_repeats(data, options.drop_duplicates), frame
+
+
+def _without_unwanted_repeats(data: Dataset, drop_duplicates: bool | str) -> Dataset:
+    if not drop_duplicates:
+        return data
+    if drop_duplicates == "whole":
+        return data.without_duplicates(only_copies=True)
+    kept = data.without_duplicates()
+    n_distinct = int((data.is_duplicate & ~data.is_copy).sum())
+    if n_distinct:
+        kept.notes.append(
+            f"Of those, {n_distinct:,} differed in a column that is no feature, such as an id. "
+            f"To keep them, set {setting('drop_duplicates', 'whole')}"
+        )
+    return kept
 
 
 def _name(table: Table, position: int | None) -> str:
@@ -207,10 +225,36 @@ def _unused_columns(
     }
 
 
-def _date_columns(table: Table, frame: pd.DataFrame, roles: Roles) -> list[str]:
-    """The names of the columns that hold dates, whether or not `dates=` names them."""
+def _date_positions(frame: pd.DataFrame, roles: Roles) -> list[int]:
+    """The positions of the columns that hold dates, whether or not `dates=` names them."""
     return [
-        table.names[position]
+        position
         for position, cells in frame.items()
         if position in roles.dates or holds_dates(cells)
+    ]
+
+
+def _days(decoder: Decoder, frame: pd.DataFrame, dates: list[int]) -> dict[str, np.ndarray]:
+    """Each row's time in each column of dates that has a clear date in every row."""
+    days = {}
+    for position in dates:
+        with suppress(InputError):
+            days[decoder.table.names[position]] = read_times(decoder, frame[position])
+    return days
+
+
+def _on_unused_time(decoder: Decoder, frame: pd.DataFrame, roles: Roles) -> list[str]:
+    """A note if `time=` has taken its column out of the features."""
+    if roles.time is None or roles.features_are_named:
+        return []
+    if roles.time in roles.dropped or roles.time in roles.candidates():
+        return []
+    names = decoder.table.names
+    name = names[roles.time]
+    if frame[roles.time].dtype == float:
+        fix = setting("features", ["all", name])
+    else:
+        fix = setting("dates", [names[position] for position in sorted({*roles.dates, roles.time})])
+    return [
+        f"{name} orders the folds and is no feature. For a model that follows a trend, set {fix}"
     ]
