@@ -20,6 +20,7 @@ from mlcore.significance import corrected_standard_error, has_spread
 
 FREE_SECONDS = 0.1  # a baseline that fits this quickly is never skipped for its cost
 CLEAR_LEAD = 2  # in standard errors; chance could well give a smaller one
+LOPSIDED = 0.75  # if one class has this share of the rows, the others are called rare
 # Where folds give no spread, the held-out rows are cut into this many blocks.
 N_BLOCKS = 20  # enough for a steady standard error; each costs a pass over the rows
 N_PERIODS = 5  # fewer and longer, since rows that are close in time are alike
@@ -86,7 +87,7 @@ def against_constant(
     theirs = format_score(constant.scores[metric])
     verdict = "is not clearly" if mean_lead > 0 else "is no"
     message = f"{metric} {ours} {verdict} better than a constant answer's {theirs}"
-    if metric == "accuracy":
+    if metric == "accuracy" and (constant.scores[metric] or 0) >= LOPSIDED:
         message += "; with a rare class, judge by metric=roc_auc"
     return [Caution("baseline", columns=[], message=message)]
 
