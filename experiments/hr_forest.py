@@ -27,6 +27,7 @@ def config() -> None:
     stratify = False
     oob = False
     baselines = ["constant"]
+    diagnose = False
     drop_duplicates = True
     metric = "accuracy"  # the score whose fold mean is the result
     features = "article"  # article (its four), all (nine), or a list of names

@@ -6,10 +6,11 @@ import numpy as np
 
 from experiments.articles.data import make_line
 from experiments.config.table_keys import MAX_BYTES, MAX_COLUMNS, TableOptions
-from experiments.evaluation.leaks import duplicates_in, leaks_in
 from experiments.evaluation.options import Outputs
 from experiments.evaluation.recording import record_data, record_warnings
 from experiments.evaluation.regression_run import run_regression
+from experiments.evaluation.traps.duplicates import duplicates_in
+from experiments.evaluation.traps.leaks import leaks_in
 from experiments.models.linear import LinearLearner, LinearOptions
 from experiments.models.one_hot import BYTES_A_VALUE
 from experiments.tables.dataset import Dataset
@@ -95,9 +96,7 @@ def main(_run: Run, test_size: float) -> float | None:
     if data.cautions:
         record_warnings(_run, data.cautions)
     if test_size and not is_synthetic:  # both warnings are about the score on test rows
-        leaks = leaks_in(data)
-        duplicates = duplicates_in(data, "from the training rows into the test rows")
-        record_warnings(_run, leaks + duplicates)
+        record_warnings(_run, leaks_in(data) + duplicates_in(data))
 
     learner = LinearLearner(LinearOptions.among(config), starts_at_random=is_synthetic)
     split = hold_out(np.arange(len(data.y)), test_size, seed=f"{config['seed']}/test")

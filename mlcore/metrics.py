@@ -171,6 +171,16 @@ def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
     }
 
 
+def squared_errors(actual: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    """Each row's squared error, of an estimate (n_rows, 1) or summed over its probabilities."""
+    n_rows, n_outputs = outputs.shape
+    if n_outputs == 1:
+        return np.square(outputs[:, 0] - actual)
+    errors = outputs.copy()
+    errors[np.arange(n_rows), actual] -= 1
+    return np.square(errors).sum(axis=1)
+
+
 def classification_scores(
     actual: np.ndarray,
     probabilities: np.ndarray,

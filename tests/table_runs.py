@@ -1,6 +1,7 @@
 """Seeded runs on a made-up table, for the tests of how models are scored."""
 
 import io
+import shlex
 from contextlib import contextmanager
 
 import numpy as np
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from conftest import run
 
+from experiments.config.values import parse_assignments, split_assignments
 from experiments.evaluation import TableExperiment, cross_validate
 
 
@@ -55,6 +57,27 @@ def run_estimator(estimator, **keys):
 def warned(done):
     """The kind of each of a run's warnings, with the columns that it names."""
     return {warning["kind"]: warning["columns"] for warning in done.info["warnings"]}
+
+
+def message_of(done, kind):
+    [message] = [each["message"] for each in done.info["warnings"] if each["kind"] == kind]
+    return message
+
+
+def remark(done, words):
+    """The run's one note that has these words; None if it has none."""
+    notes = [note for note in done.info["data"]["notes"] if words in note]
+    assert len(notes) <= 1
+    return notes[0] if notes else None
+
+
+def advised_keys(message):
+    """The keys that a message ends with, as a shell and the command line would read them."""
+    _, _, advice = message.rpartition(" set ")
+    texts, other_words = split_assignments(shlex.split(advice))
+    assert texts
+    assert not other_words
+    return parse_assignments(texts, rules={})
 
 
 def printed_table(done):

@@ -198,7 +198,7 @@ def test_a_sweep_says_that_its_winner_has_a_leak(cli, leaky):
     line = "sweep forest data=t.csv target=y n_trees=9 features=[b],[answer] seed=1,2 --workers 1"
     (conclusion,) = cli(line, "--json").json["conclusions"]
     kinds = [each["kind"] for each in conclusion["warnings"]]
-    assert kinds == ["leak", "duplicates", "baseline"]
+    assert kinds == ["leak", "baseline"]
     out = cli(line).out
     assert re.search(r"Warning \(leak\) on runs \d, \d, including the best: answer gives y", out)
     assert re.search(r"Warning \(baseline\) on runs \d, \d, not the best", out)

@@ -26,9 +26,6 @@ FOREST_RUNS = [1, 3, 4, 5, 10, 14, 19]
 LINEAR_RUNS = [2, 6, 7, 8, 9, 22]
 SCRIPT_OF_RUN = {11: "train.py", 23: "train.py", 12: "coin.py"}
 ESTIMATOR_RUN = 13
-# The release took any lead over the constant as clear if it had no spread: on run 5's one split,
-# and on run 13's two folds, which both lead by three rows. These now get a warning.
-RUNS_WITH_A_LUCKY_LEAD = [5, 13]
 RUNS_OF_BUNDLE = {"forest.zip": [4, 5], "script.zip": [11]}
 
 # predictions.npz keeps probabilities as float32, so a last bit of float64 can move one by this.
@@ -102,9 +99,9 @@ def assert_repeats(run_id, new_id):
     """Check a new run against a stored one, file by file, and without the help of `rerun`."""
     new = Path(f"runs/{new_id}")
     info = promised_part(stored(run_id, "info"), open_fields={"notes"})
-    if run_id in RUNS_WITH_A_LUCKY_LEAD:
-        del info["warnings"]
-    assert lost_beyond_rounding(info, read_json(new / "info.json")) == []
+    new_info = read_json(new / "info.json")
+    assert_still_warns(info.pop("warnings", []), new_info.get("warnings", []))
+    assert lost_beyond_rounding(info, new_info) == []
 
     result = stored(run_id, "run")["result"]
     assert lost_beyond_rounding(result, read_json(new / "run.json")["result"]) == []
@@ -114,6 +111,15 @@ def assert_repeats(run_id, new_id):
 
     if "predictions.npz" in stored(run_id, "run")["artifacts"]:
         assert_same_predictions(f"runs/{run_id}/predictions.npz", new / "predictions.npz")
+
+
+def assert_still_warns(then, now):
+    """Check that no true warning is lost. Later releases may find more."""
+    # No row of the fixture's table repeats. The release compared only the features and target.
+    true_warnings = [warning for warning in then if warning["kind"] != "duplicates"]
+    subjects_now = [(warning["kind"], warning["columns"]) for warning in now]
+    for warning in true_warnings:
+        assert (warning["kind"], warning["columns"]) in subjects_now
 
 
 def assert_same_predictions(stored_path, new_path):

@@ -130,8 +130,8 @@ def test_an_identifier_that_features_names_is_kept(table_with_identifiers):
 def test_duplicates_bring_a_warning_unless_they_are_dropped(cli):
     Path("t.csv").write_text(small_csv({2: "1,p,0", 3: "1,p,0"}))
     command = "forest with data=t.csv target=y pictures=False"
-    assert "1 duplicate rows can leak" in cli(command).err
-    assert "leak" not in cli(command, "drop_duplicates=True").err
+    assert "1 duplicate row can leak" in cli(command).err
+    assert "duplicate" not in cli(command, "drop_duplicates=True").err
 
 
 def test_random_labels_with_a_many_valued_column_score_at_chance():

@@ -19,6 +19,7 @@ INCIDENTAL_KEYS = (
     "pictures",
     "save_model",
     "baselines",
+    "diagnose",
     "n_jobs",
     "permutation_importance",
 )

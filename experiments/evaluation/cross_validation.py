@@ -11,11 +11,10 @@ from experiments.evaluation import recording
 from experiments.evaluation.baselines import against_constant, evaluate_baselines
 from experiments.evaluation.fold_log import FoldLog
 from experiments.evaluation.folds import Evaluation, evaluate
-from experiments.evaluation.groups import groups_in
-from experiments.evaluation.leaks import duplicates_in, leaks_in
 from experiments.evaluation.options import CrossValidation, Outputs
 from experiments.evaluation.scoring import Scoring
 from experiments.evaluation.splits import check_split_keys, describe_splits, make_splits
+from experiments.evaluation.traps.search import traps_in
 from experiments.models.estimators import EstimatorLearner
 from experiments.models.learner import Learner
 from experiments.store.fields import Caution
@@ -79,7 +78,7 @@ def cross_validate(
     baselines = evaluate_baselines(baseline_names, evaluation, learner, seconds_a_fold)
     result = recording.record_evaluation(run, evaluation, baselines, draws_curves)
 
-    cautions = list(_cautions(data, learner))
+    cautions = list(_cautions(evaluation, learner, options))
     if "constant" in baselines.evaluations:
         constant = baselines.evaluations["constant"]
         cautions += against_constant(evaluation, constant, folds.test_to_train or 0)
@@ -152,23 +151,12 @@ def _evaluate_and_log(
         )
 
 
-def _cautions(data: Dataset, learner: Learner) -> Iterator[Caution]:
-    """The warnings about the table and the learner, whatever their scores."""
-    yield from data.cautions
-    yield from leaks_in(data)
-    has_test_file = data.n_test_rows > 0
-    if data.groups is None and not has_test_file:
-        yield from groups_in(data)
-    if data.date_columns and data.times is None and not has_test_file:
-        date = data.date_columns[0]
-        message = (
-            f"{date} holds dates, and random folds train on the future; "
-            f"to test on what comes later, set time={date!r}"
-        )
-        yield Caution("time", data.date_columns, message)
-    yield from duplicates_in(
-        data, "across folds and flatter the scores; drop_duplicates=True removes them"
-    )
+def _cautions(
+    evaluation: Evaluation, learner: Learner, options: CrossValidation
+) -> Iterator[Caution]:
+    """The warnings about the table and the learner."""
+    yield from evaluation.data.cautions
+    yield from traps_in(evaluation, options)
     if learner.reweighting:
         message = f"{learner.reweighting} shifts the probabilities, so they are not the true risks"
         yield Caution("probabilities", columns=[], message=message)

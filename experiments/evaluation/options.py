@@ -43,6 +43,9 @@ class CrossValidation(Params):
     positive: str | float | None = param(
         None, TEXT | NUMBER | NONE, "of two classes, the one that recall is about"
     )
+    diagnose: bool = param(
+        True, BOOLEAN, "fit a few more models, to see what the score rests on and what flatters it"
+    )
     permutation_importance: bool = param(
         False, BOOLEAN, "also measure importances by shuffling held-out columns"
     )

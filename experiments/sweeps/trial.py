@@ -81,5 +81,5 @@ def short_digest(content: Any) -> str:
 
 def without_extras(ruled_keys: Collection[str]) -> dict[str, Any]:
     """The updates that turn off what a trial does not need, in an experiment with our keys."""
-    extras = {"pictures": False, "save_model": False, "baselines": ["constant"]}
+    extras = {"pictures": False, "save_model": False, "baselines": ["constant"], "diagnose": False}
     return {key: value for key, value in extras.items() if key in ruled_keys}

@@ -1,11 +1,14 @@
-"""What in a table would flatter a score: columns that give the target away, and duplicate rows."""
+"""Columns that give the target away."""
 
 import functools
 
 import numpy as np
 
+from experiments.config.advice import setting
 from experiments.config.names import listing
-from experiments.evaluation.neighbours import FEWEST_PAIRS, comparable_target, neighbours_by
+from experiments.evaluation.traps.carriers import find_carriers
+from experiments.evaluation.traps.gaps import gaps_give_away
+from experiments.evaluation.traps.neighbours import FEWEST_PAIRS, comparable_target, neighbours_by
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 from mlcore.linear.closed_forms import least_squares
@@ -20,6 +23,7 @@ GIVEN_AWAY = 0.01
 MIX_GIVEN_AWAY = 0.001
 
 LEAST_PAIRED_SHARE = 0.5  # categories that seldom repeat say nothing of most rows
+N_PERIODS = 10
 
 # If chance gave few changes of class between neighbours, their absence would show nothing.
 FEWEST_CHANCE_CHANGES = 10
@@ -34,68 +38,95 @@ WIDEST_RANGE = 1e100  # keeps sums of squares finite
 LEAST_PART_IN_MIX = 0.01  # of the target's s.d.; a column that adds less is not named
 
 
-def duplicates_in(data: Dataset, consequence: str) -> list[Caution]:
-    """A warning if rows repeat. `consequence` ends the sentence "... duplicate rows can leak"."""
-    count = int(data.is_duplicate.sum())
-    if not count:
-        return []
-    message = f"{count:,} duplicate rows can leak {consequence}"
-    return [Caution("duplicates", columns=[], message=message)]
-
-
 @functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
 def leaks_in(data: Dataset) -> list[Caution]:
-    """A warning if some columns give the target away, each alone or as a linear mix."""
+    """A warning if columns give the target away: each alone, by its gaps, or as a linear mix."""
     # The rows are shuffled. In a file that is sorted by the target, neighbours with equal values
     # would otherwise share their target, and look like a leak.
     rows = np.random.default_rng(0).permutation(len(data.y))[:MOST_ROWS]
-    alone = _leaking_columns(data, rows)
-    names = alone or _leaking_mix(data, rows)
-    if not names:
+    by_values, by_gaps = _leaking_columns(data, rows)
+    findings = []
+    if by_values:
+        findings.append(f"{_each_of(by_values)} gives {data.target} away")
+    if by_gaps:
+        findings.append(f"whether {' or '.join(by_gaps)} is missing gives {data.target} away")
+    if findings:
+        return [_leak(data, by_values + by_gaps, ", and ".join(findings))]
+    mix = _leaking_mix(data, rows)
+    if mix:
+        return [_leak(data, mix, f"a linear mix of {listing(mix)} gives {data.target} away")]
+    return []
+
+
+def carried_score_in(data: Dataset) -> list[Caution]:
+    """A warning if one or two columns carry a near-perfect score."""
+    carriers = find_carriers(data)
+    if carriers is None:
         return []
-    if not alone:
-        subject = f"a linear mix of {listing(names)}"
-    elif len(names) > 1:
-        subject = f"each of {listing(names)}"
-    else:
-        subject = names[0]
-    sources = [_source_column(data, name) for name in names]
-    to_drop = dict.fromkeys(sources)  # each once, in order
-    fix = f"if not known when predicting, set drop=[{','.join(to_drop)}]"
-    return [Caution("leak", names, f"{subject} gives {data.target} away; {fix}")]
+    finding = (
+        f"a near-perfect score rests on {' and '.join(carriers.names)} alone: a small forest's "
+        f"{carriers.score_name} is {carriers.score_alone:.2f} with no other column, and "
+        f"{carriers.score_without:.2f} with all the others"
+    )
+    return [_leak(data, carriers.names, finding)]
 
 
-def _source_column(data: Dataset, feature_name: str) -> str:
-    """The name of the column that a feature comes from: for a part of a date, the date column."""
-    for date in data.date_columns:
-        if feature_name.startswith(f"{date}:"):
-            return date
-    return feature_name
+def _each_of(names: list[str]) -> str:
+    return names[0] if len(names) == 1 else f"each of {listing(names)}"
 
 
-def _leaking_columns(data: Dataset, rows: np.ndarray) -> list[str]:
-    """The names of the columns that each give the target away."""
+def _leak(data: Dataset, names: list[str], finding: str) -> Caution:
+    sources = list(dict.fromkeys(data.source_of(name) for name in names))
+    if all(data.source_of(name) in sources for name in data.names):
+        return Caution("leak", names, f"{finding}, and there is no other column to learn from")
+    fix = setting("drop", [*data.dropped, *sources])
+    return Caution("leak", names, f"{finding}; if not known when predicting, set {fix}")
+
+
+def _leaking_columns(data: Dataset, rows: np.ndarray) -> tuple[list[str], list[str]]:
+    """The names of the columns that give the target away by their values, and by their gaps."""
     target = comparable_target(data, rows)
     n_classes = len(data.labels or ())
-    names = []
+    units = _units(data, rows)
+    by_values = []
+    by_gaps = []
     for column, x in zip(data.columns, data.X[rows].T, strict=True):
-        if _gives_away(x, target, n_classes, is_category=bool(column.categories)):
-            names.append(column.name)
-    return names
+        # A column of groups may as well be a leak, such as the code of a diagnosis.
+        own_units = rows if column.name == data.group_name else units
+        if _gives_away(x, target, own_units, n_classes, is_category=bool(column.categories)):
+            by_values.append(column.name)
+        elif gaps_give_away(np.isnan(x), target, has_classes=n_classes > 0):
+            by_gaps.append(column.name)
+    return by_values, by_gaps
 
 
-def _gives_away(x: np.ndarray, target: np.ndarray, n_classes: int, is_category: bool) -> bool:
-    """Whether neighbours in `x` have nearly the same target. `n_classes` is 0 in regression."""
+def _units(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Each row's period or group, within which rows may be alike for that reason alone."""
+    if data.times is not None:
+        times = data.times[rows]
+        n_earlier = np.sort(times).searchsorted(times)
+        return n_earlier * N_PERIODS // len(rows)
+    return rows if data.groups is None else data.groups[rows]
+
+
+def _gives_away(
+    x: np.ndarray, target: np.ndarray, units: np.ndarray, n_classes: int, is_category: bool
+) -> bool:
+    """Whether neighbours in `x`, from different units, have nearly the same target.
+
+    `n_classes` is 0 in regression.
+    """
     x = np.where(np.isnan(x), np.inf, x)  # so that missing values tie with each other
     has_classes = n_classes > 0
     neighbours = neighbours_by(x, target, has_classes)
-    gaps = neighbours.gaps
+    is_counted = units[neighbours.first] != units[neighbours.second]
     n_borders = 0
     if is_category:
-        gaps = gaps[neighbours.is_tied]  # categories have no order
+        is_counted &= neighbours.is_tied  # categories have no order
     elif has_classes:
         n_borders = n_classes - 1  # classes that a number parts perfectly still meet once each
 
+    gaps = neighbours.gaps[is_counted]
     n_pairs = len(gaps)
     fewest_pairs = max(FEWEST_PAIRS, LEAST_PAIRED_SHARE * len(x))
     if n_pairs < fewest_pairs:

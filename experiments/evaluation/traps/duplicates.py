@@ -1,0 +1,55 @@
+"""Rows that stand in a table more than once, and so are tested after they were trained on."""
+
+import functools
+
+import numpy as np
+import pandas as pd
+
+from experiments.config.advice import setting
+from experiments.config.names import counted
+from experiments.store.fields import Caution
+from experiments.tables.dataset import Dataset
+
+MOST_CHANCE_SHARE = 0.5  # of the repeats; if chance gives more, they are taken for real rows
+
+
+@functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
+def duplicates_in(data: Dataset) -> list[Caution]:
+    """A warning if rows repeat in every column, more often than chance would have it."""
+    if not data.is_duplicate.any():
+        return []
+    n_copies = int(data.is_copy.sum())
+    if n_copies == 0 or _n_repeats_by_chance(data) > MOST_CHANCE_SHARE * n_copies:
+        return []
+    if data.n_test_rows:
+        return _about_the_test_file(data)
+    # True would also drop the rows that differ only in a column which is no feature.
+    is_same_as_true = n_copies == data.is_duplicate.sum()
+    fix = setting("drop_duplicates", True if is_same_as_true else "whole")
+    message = (
+        f"{counted(n_copies, 'duplicate row')} can leak from the training rows into the test rows "
+        f"and flatter the scores; to keep one of each, set {fix}"
+    )
+    return [Caution("duplicates", columns=[], message=message)]
+
+
+def _about_the_test_file(data: Dataset) -> list[Caution]:
+    """A warning if test rows are also training rows. Repeats within one file cannot leak."""
+    all_columns = pd.DataFrame(data.X, copy=False).assign(target=data.y)
+    digests = pd.util.hash_pandas_object(all_columns, index=False).to_numpy()
+    n_own_rows = len(data.own_rows)
+    n_seen = int(np.isin(digests[n_own_rows:], digests[:n_own_rows]).sum())
+    if n_seen == 0:
+        return []
+    message = (
+        f"test_data shares {counted(n_seen, 'row')} with the training rows, in every feature and "
+        "the target; if they are copies, they flatter the scores"
+    )
+    return [Caution("duplicates", columns=[], message=message)]
+
+
+def _n_repeats_by_chance(data: Dataset) -> int:
+    """How many rows repeat once each column is shuffled on its own."""
+    table = np.column_stack([data.X, data.y, *data.unused.values()])
+    np.random.default_rng(0).permuted(table, axis=0, out=table)
+    return int(pd.DataFrame(table, copy=False).duplicated().sum())

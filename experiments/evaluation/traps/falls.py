@@ -1,0 +1,89 @@
+"""How far the small forest's score falls when it is tested on new groups, or on later times."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.evaluation.traps.scout import Scouted, sample_rows, scout, unweighted_part
+from experiments.tables.dataset import Dataset
+from mlcore.errors import InputError
+from mlcore.metrics import squared_errors
+
+# A fall is real if the squared error rises by all of these.
+LEAST_RISE = 0.1  # as a share of what it was
+LEAST_RISE_OF_VARIATION = 0.01  # as a share of a constant answer's error
+LEAST_STANDARD_ERRORS = 1.645  # one-sided, at 5%; the column has shown another sign already
+
+MOST_ERROR_SHARE = 0.95  # of a constant's; a model that learns nothing cannot be flattered
+FEWEST_ROWS = 10
+
+
+class Fall(NamedTuple):
+    """One score of the same held-out rows, before and after the splits are made stricter."""
+
+    score_name: str
+    before: float
+    after: float
+
+    @property
+    def size(self) -> float:
+        return self.before - self.after
+
+    def __str__(self) -> str:
+        return (
+            f"a small forest's {self.score_name} falls from {self.before:.2f} to {self.after:.2f}"
+        )
+
+
+def fall_between(data: Dataset, stricter: Dataset) -> Fall | None:
+    """The fall from `data` to the same rows with stricter splits; None if there is no real one."""
+    rows = sample_rows(stricter)
+    try:
+        after = scout(unweighted_part(stricter, rows))
+        before = scout(unweighted_part(data, rows))
+    except InputError:  # the sample has too few groups or times to be split
+        return None
+    before = before.on(after.rows)
+    after = after.on(before.rows)
+    if len(after.rows) < FEWEST_ROWS or not _is_real(before, after):
+        return None
+    return _largest_fall(before, after)
+
+
+def _is_real(before: Scouted, after: Scouted) -> bool:
+    errors_before = squared_errors(before.actual, before.outputs)
+    errors_after = squared_errors(after.actual, after.outputs)
+    error = errors_before.mean()
+    constant_error = _constant_error(before)
+    if error >= MOST_ERROR_SHARE * constant_error:
+        return False
+    rise = errors_after.mean() - error
+    if rise < max(LEAST_RISE * error, LEAST_RISE_OF_VARIATION * constant_error):
+        return False
+    # Roots, so that a few huge errors do not swell the standard error.
+    rises = np.sqrt(errors_after) - np.sqrt(errors_before)
+    standard_error = rises.std() / np.sqrt(len(rises))
+    return bool(rises.mean() > LEAST_STANDARD_ERRORS * standard_error)
+
+
+def _constant_error(scouted: Scouted) -> float:
+    """The mean squared error of the best constant answer for these rows."""
+    if not scouted.has_classes:
+        return float(scouted.actual.var())
+    class_shares = np.bincount(scouted.actual) / len(scouted.actual)
+    return float(1 - np.square(class_shares).sum())
+
+
+def _largest_fall(before: Scouted, after: Scouted) -> Fall | None:
+    names = ("accuracy", "roc_auc") if before.has_classes else ("r2",)
+    scores_before = before.scores()
+    scores_after = after.scores()
+    falls = []
+    for name in names:
+        score_before = scores_before[name]
+        score_after = scores_after[name]
+        if score_before is None or score_after is None:
+            continue
+        if round(score_after, 2) < round(score_before, 2):
+            falls.append(Fall(name, score_before, score_after))
+    return max(falls, key=lambda fall: fall.size, default=None)

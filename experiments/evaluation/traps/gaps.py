@@ -1,0 +1,39 @@
+"""A column whose being missing gives the target away, as a date of leaving does."""
+
+import math
+
+import numpy as np
+
+from experiments.evaluation.traps.neighbours import FEWEST_PAIRS
+
+LEAST_EXPLAINED = 0.5  # the share of the target's variation that the gaps must explain
+# Or else the rows with a value, or those without, are all of one class. Then they must be at
+# least this share of the rows, and chance must give that at most this often.
+LEAST_PURE_SHARE = 0.05
+MOST_CHANCE = 1e-10
+
+
+def gaps_give_away(is_missing: np.ndarray, target: np.ndarray, has_classes: bool) -> bool:
+    """Whether the target depends closely on which rows lack a value."""
+    sides = [target[is_missing], target[~is_missing]]
+    if min(len(side) for side in sides) < FEWEST_PAIRS:
+        return False
+    variation_left = sum(_variation(side, has_classes) for side in sides)
+    if variation_left < (1 - LEAST_EXPLAINED) * _variation(target, has_classes):
+        return True
+    return has_classes and any(_is_pure_beyond_chance(side, target) for side in sides)
+
+
+def _variation(target: np.ndarray, has_classes: bool) -> float:
+    """The sum of squares about the mean; for classes, their Gini impurity times the rows."""
+    if not has_classes:
+        return float(target.var() * len(target))
+    class_shares = np.bincount(target) / len(target)
+    return float((1 - np.square(class_shares).sum()) * len(target))
+
+
+def _is_pure_beyond_chance(side: np.ndarray, target: np.ndarray) -> bool:
+    if (side != side[0]).any() or len(side) < LEAST_PURE_SHARE * len(target):
+        return False
+    class_share = (target == side[0]).mean()
+    return len(side) * math.log(class_share) < math.log(MOST_CHANCE)

@@ -1,0 +1,159 @@
+"""The signs that a column names each row's group: a subject, a firm, a site."""
+
+from collections.abc import Iterator
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.evaluation.traps.names import names_a_step, names_an_id
+from experiments.tables.dataset import Dataset
+
+# These keep the search quick on a large table.
+MOST_ROWS = 20_000
+MOST_UNNAMED_COLUMNS = 200
+ROWS_TRIED_FOR_FRACTIONS = 100
+PAIRS_TRIED_FIRST = 50
+
+FEWEST_GROUPS = 5
+FEWEST_EQUAL_RUNS = 8  # fewer are more often the treatments of an experiment
+MANY_GROUPS = 20  # a weak sign counts only with this many, unlike an ordinary category's few
+FEWEST_ROWS_A_GROUP = 1.5  # on average; ids that hardly repeat make no groups
+LARGEST_GROUP_SHARE = 0.4
+MOST_MISSING_SHARE = 0.1
+
+# A column that changes less often from one random row to the next could be fixed by chance.
+LEAST_CHANGING_SHARE = 0.2
+
+# In a panel, most groups are seen at many of the steps, and hardly ever twice at one step.
+LEAST_FILLED_SHARE = 0.15
+LEAST_SINGLE_SHARE = 0.98
+
+Columns = dict[str, np.ndarray]
+
+
+class Sign(IntEnum):
+    """The surest comes first."""
+
+    NAME = 1  # it is named like an id
+    PANEL = 2  # with a time or visit, it identifies the row
+    FIXES_A_COLUMN = 3  # as a farm fixes its acres
+    RUNS = 4  # each value's rows stand together in the file
+
+
+class Suspect(NamedTuple):
+    sign: Sign
+    name: str
+    values: np.ndarray  # for every row of the table
+
+
+def suspects_in(data: Dataset) -> list[Suspect]:
+    """The columns, used as features or not, that show a sign of naming groups, surest first."""
+    all_columns = dict(zip(data.names, data.X.T, strict=True)) | data.unused
+    rows = _rows_to_search(len(data.y))
+    columns = {name: values[rows] for name, values in all_columns.items()}
+    steps = [name for name in columns if names_a_step(name) or name in data.date_columns]
+    suspects = []
+    for name in _candidates(data, list(columns)):
+        values = all_columns[name]
+        if names_an_id(name):
+            # All rows are counted, since a part of a long file may hold each id only once.
+            sign = None if _group_sizes(values) is None else Sign.NAME
+        else:
+            sign = _sign_in_structure(name, columns, steps)
+        if sign:
+            suspects.append(Suspect(sign, name, values))
+    return sorted(suspects, key=lambda suspect: suspect.sign)
+
+
+def _rows_to_search(n_rows: int) -> slice | np.ndarray:
+    """All rows, or else stretches from all over the file, in which runs of rows stay whole."""
+    if n_rows <= MOST_ROWS:
+        return slice(None)
+    n_stretches = 20
+    length = MOST_ROWS // n_stretches
+    starts = np.arange(n_stretches) * (n_rows // n_stretches)
+    return np.add.outer(starts, np.arange(length)).ravel()
+
+
+def _candidates(data: Dataset, names: list[str]) -> Iterator[str]:
+    """The names without those of dates and times."""
+    for position, name in enumerate(names):
+        if name == data.time_name or data.source_of(name) in data.date_columns:
+            continue
+        if names_an_id(name) or (position < MOST_UNNAMED_COLUMNS and not names_a_step(name)):
+            yield name
+
+
+def _sign_in_structure(name: str, columns: Columns, steps: list[str]) -> Sign | None:
+    x = columns[name]
+    sizes = _group_sizes(x)
+    if sizes is None:
+        return None
+    if any(_is_panel(x, len(sizes), columns[step]) for step in steps):
+        return Sign.PANEL
+    if len(sizes) >= MANY_GROUPS and _fixes_another_column(name, columns):
+        return Sign.FIXES_A_COLUMN
+    if _stands_in_runs(x, sizes):
+        return Sign.RUNS
+    return None
+
+
+def _group_sizes(x: np.ndarray) -> np.ndarray | None:
+    """Each value's number of rows, if the column holds whole numbers or codes that repeat."""
+    has_fractions = (x[:ROWS_TRIED_FOR_FRACTIONS] % 1 > 0).any()
+    is_missing = np.isnan(x)
+    if has_fractions or is_missing.mean() > MOST_MISSING_SHARE:
+        return None
+    _, sizes = np.unique(x[~is_missing], return_counts=True)
+    if not FEWEST_GROUPS <= len(sizes) <= len(x) / FEWEST_ROWS_A_GROUP:
+        return None
+    if sizes.max() > LARGEST_GROUP_SHARE * len(x):
+        return None
+    return sizes
+
+
+def _is_panel(x: np.ndarray, n_groups: int, step: np.ndarray) -> bool:
+    n_rows = len(x)
+    n_cells = n_groups * len(np.unique(step))  # one for each group at each step
+    if not LEAST_FILLED_SHARE * n_cells <= n_rows <= n_cells / LEAST_SINGLE_SHARE:
+        return False
+    order = np.lexsort((step, x))
+    repeats_a_cell = (np.diff(x[order]) == 0) & (np.diff(step[order]) == 0)
+    return bool(1 - repeats_a_cell.mean() >= LEAST_SINGLE_SHARE)
+
+
+def _stands_in_runs(x: np.ndarray, sizes: np.ndarray) -> bool:
+    n_runs = 1 + int(_differ(x[1:], x[:-1]).sum())
+    if n_runs != len(sizes):
+        return False
+    are_equally_long = sizes.min() == sizes.max()
+    return n_runs >= (FEWEST_EQUAL_RUNS if are_equally_long else MANY_GROUPS)
+
+
+def _fixes_another_column(name: str, columns: Columns) -> bool:
+    x = columns[name]
+    order = np.argsort(x, kind="stable")
+    is_tied = x[order[:-1]] == x[order[1:]]
+    # Shuffled, so that the pairs which are tried first come from many groups.
+    pairs = np.random.default_rng(0).permutation(np.flatnonzero(is_tied))
+    first = order[pairs]
+    second = order[pairs + 1]
+    others = [values for other, values in columns.items() if other != name]
+    return any(_is_fixed(values, first, second) for values in others[:MOST_UNNAMED_COLUMNS])
+
+
+def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether a column varies, but never within these pairs of rows."""
+    early = slice(PAIRS_TRIED_FIRST)  # a few pairs rule out most columns
+    if _differ(values[first[early]], values[second[early]]).any():
+        return False
+    if _differ(values[first], values[second]).any():
+        return False
+    shuffled = np.random.default_rng(0).permutation(values)
+    return bool(_differ(values, shuffled).mean() > LEAST_CHANGING_SHARE)
+
+
+def _differ(these: np.ndarray, those: np.ndarray) -> np.ndarray:
+    """Where two arrays differ. Unlike with `!=`, a missing value differs from nothing."""
+    return np.abs(these - those) > 0

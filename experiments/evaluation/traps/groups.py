@@ -1,0 +1,88 @@
+"""Rows that belong together, such as one patient's. Random folds part them, and flatter a score."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from experiments.config.advice import setting
+from experiments.config.names import counted
+from experiments.evaluation.options import CrossValidation
+from experiments.evaluation.traps.falls import Fall, fall_between
+from experiments.evaluation.traps.group_signs import MOST_ROWS, Sign, Suspect, suspects_in
+from experiments.evaluation.traps.neighbours import FEWEST_PAIRS, comparable_target, neighbours_by
+from experiments.evaluation.traps.splitting import Finding, further_settings
+from experiments.store.fields import Caution
+from experiments.tables.dataset import Dataset
+
+MOST_SUSPECTS = 3  # each costs two or three small forests
+LEAST_FALL_WITH_AN_ID = 0.5  # as a share of the fall once the column is no feature
+
+# Rows are alike if the mean gap between their targets is under this share of the gap between
+# random rows, by this many standard errors.
+ALIKE_SHARE = 0.9
+ALIKE_STANDARD_ERRORS = 3
+
+
+def find_groups(data: Dataset, options: CrossValidation) -> Finding | None:
+    """A warning about the first column that seems to name groups which flatter the score."""
+    if data.groups is not None or data.n_test_rows:
+        return None
+    for suspect in suspects_in(data)[:MOST_SUSPECTS]:
+        finding = _examine(suspect, data, options)
+        if finding:
+            return finding
+    return None
+
+
+def _examine(suspect: Suspect, data: Dataset, options: CrossValidation) -> Finding | None:
+    name = suspect.name
+    if data.names == [name]:  # as the group, it would leave no feature
+        return None
+    groups = np.nan_to_num(suspect.values, nan=np.inf)
+    grouped = replace(data, groups=groups, group_name=name)
+    if options.diagnose:
+        fall = _fall_on_new_groups(data, grouped, suspect.sign)
+        evidence = f"on new ones, {fall}" if fall else None
+    else:
+        evidence = "its rows are alike" if _are_alike(suspect, data) else None
+    if evidence is None:
+        return None
+    further = further_settings(grouped, options)
+    if further is None:  # with `time`, no group may be new in a later period
+        return None
+
+    n_missing = int(np.isnan(suspect.values).sum())
+    if n_missing:
+        fix = f"to test on new ones, fill in its {counted(n_missing, 'gap')} and make it the group"
+    else:
+        fix = "to test on new ones, set " + " ".join([setting("group", name), *further])
+    message = f"the values of {name} repeat across folds, and {evidence}; {fix}"
+    return Finding(Caution("group", [name], message), grouped)
+
+
+def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | None:
+    """The fall that `group=` would bring, if new groups are its cause."""
+    with_column = fall_between(data, grouped)
+    if with_column is None or grouped.group_name not in data.names:
+        return with_column
+    without_column = fall_between(data, grouped.without_columns([grouped.group_name]))
+    if without_column is None:
+        return with_column
+    # A measure, such as a dose, still helps with values that are new. An id does not.
+    whole_fall = without_column.before - max(without_column.after, 0)  # R² has no floor
+    is_a_measure = with_column.size < LEAST_FALL_WITH_AN_ID * whole_fall
+    if is_a_measure and sign not in (Sign.NAME, Sign.PANEL):
+        return None
+    return without_column
+
+
+def _are_alike(suspect: Suspect, data: Dataset) -> bool:
+    """Whether rows of one group differ clearly less in their target than random rows do."""
+    rows = np.random.default_rng(0).permutation(len(data.y))[:MOST_ROWS]
+    target = comparable_target(data, rows)
+    neighbours = neighbours_by(suspect.values[rows], target, has_classes=bool(data.labels))
+    gaps = neighbours.gaps[neighbours.is_tied]
+    if len(gaps) < FEWEST_PAIRS:
+        return False
+    margin = ALIKE_STANDARD_ERRORS * gaps.std() / len(gaps) ** 0.5
+    return bool(gaps.mean() + margin < ALIKE_SHARE * neighbours.chance_gap)

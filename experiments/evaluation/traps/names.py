@@ -1,0 +1,53 @@
+"""What a column's name hints at. A hint makes a suspect, and the table must bear it out."""
+
+import re
+
+from experiments.tables.features import ID_NAME
+
+_UNIT_NAME = re.compile(
+    r"""
+    (.*[\W_])?  # any words before it
+    (subj|subject|patient|participant|person|individual|user|customer|client|speaker|student
+      |pupil|worker|employee|rater|household|family|animal|session|school|hospital|clinic|site
+      |batch|device)s?
+    [\W_]?(id|no|code|name|key)?  # as in "patient", "Patient No" or "main_user_id"
+    |
+    .*\#  # as in "subject#"
+    |
+    [a-z]{1,4}id  # as in "pid" or "famid"
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
+_WORDS_THAT_END_IN_ID = {"acid", "aid", "avoid", "fluid", "grid", "humid", "hybrid", "lipid"}
+_WORDS_THAT_END_IN_ID |= {"liquid", "mid", "paid", "rapid", "solid", "unpaid", "valid"}
+
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Za-z][a-z]*")  # "SaleYear" has Sale and Year
+_TIME_WORDS = {"date", "datetime", "day", "epoch", "month", "period", "qtr", "quarter", "season"}
+_TIME_WORDS |= {"t", "time", "timestamp", "trend", "week", "year", "yr"}
+_STEP_WORDS = {"age", "cycle", "days", "frame", "hour", "hours", "minute", "months", "occasion"}
+_STEP_WORDS |= {"round", "step", "timepoint", "trial", "visit", "wave", "weekday", "weeks", "years"}
+_ORIGIN_WORDS = {"birth", "birthdate", "born", "built", "blt", "dob", "founded", "model", "remod"}
+
+
+def names_an_id(name: str) -> bool:
+    if name.lower() in _WORDS_THAT_END_IN_ID:
+        return False
+    return bool(ID_NAME.fullmatch(name) or _UNIT_NAME.fullmatch(name))
+
+
+def names_a_time(name: str) -> bool:
+    return not _TIME_WORDS.isdisjoint(_words(name))
+
+
+def names_a_step(name: str) -> bool:
+    """Whether the name could say when one subject was measured, as `year` or `visit` does."""
+    return names_a_time(name) or not _STEP_WORDS.isdisjoint(_words(name))
+
+
+def names_an_origin(name: str) -> bool:
+    """Whether the name says when a row's subject began, as `YearBuilt` does."""
+    return not _ORIGIN_WORDS.isdisjoint(_words(name))
+
+
+def _words(name: str) -> list[str]:
+    return [word.lower() for word in _WORD.findall(name)]

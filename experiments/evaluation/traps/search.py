@@ -1,0 +1,41 @@
+"""All the warnings about a table, from searches that each build on the last."""
+
+import functools
+from dataclasses import replace
+
+from experiments.evaluation.folds import Evaluation
+from experiments.evaluation.options import CrossValidation
+from experiments.evaluation.traps.carriers import WORTH_A_SEARCH, error_share
+from experiments.evaluation.traps.duplicates import duplicates_in
+from experiments.evaluation.traps.groups import find_groups
+from experiments.evaluation.traps.leaks import carried_score_in, leaks_in
+from experiments.evaluation.traps.times import find_time_order
+from experiments.store.fields import Caution
+from experiments.tables.dataset import Dataset
+
+
+def traps_in(evaluation: Evaluation, options: CrossValidation) -> list[Caution]:
+    """The warnings about what may flatter this evaluation's scores, the gravest first."""
+    data = evaluation.data
+    hashable_options = replace(options, baselines=None)
+    about_splits, advised = _about_splits(data, hashable_options)
+    # On the advised splits, a column that only marks a row's group or time does not look a leak.
+    leaks = leaks_in(advised)
+    if not leaks and options.diagnose and _is_worth_a_search(evaluation):
+        leaks = carried_score_in(advised)
+    return [*leaks, *about_splits, *duplicates_in(data)]
+
+
+@functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
+def _about_splits(data: Dataset, options: CrossValidation) -> tuple[list[Caution], Dataset]:
+    """The warnings about groups and time, and the data as the first of them would split it."""
+    findings = [find_groups(data, options), find_time_order(data, options)]
+    cautions = [finding.caution for finding in findings if finding]
+    advised = [finding.advised for finding in findings if finding and finding.advised]
+    return cautions, advised[0] if advised else data
+
+
+def _is_worth_a_search(evaluation: Evaluation) -> bool:
+    held_out = evaluation.predictions
+    has_classes = bool(held_out.labels)
+    return error_share(held_out.actual, held_out.predicted, has_classes) <= WORTH_A_SEARCH

@@ -1,0 +1,42 @@
+"""A key that would make the splits stricter, and what else must be set for it to run."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.config.advice import setting
+from experiments.evaluation.options import CrossValidation
+from experiments.evaluation.splits import make_splits
+from experiments.store.fields import Caution
+from experiments.tables.dataset import Dataset
+from mlcore.errors import InputError
+
+FEWEST_FOLDS = 2
+
+
+class Finding(NamedTuple):
+    caution: Caution
+    advised: Dataset | None  # with the groups or times that it advises, if those can be set
+
+
+def further_settings(advised: Dataset, options: CrossValidation) -> list[str] | None:
+    """The settings that must change too, to split by these groups and times; None if none help."""
+    changes = {}
+    if advised.times is not None and options.repeats > 1:
+        changes["repeats"] = 1
+    most_folds = _most_folds(advised)
+    if not options.holdout and options.n_folds > most_folds >= FEWEST_FOLDS:
+        changes["n_folds"] = most_folds
+    try:
+        make_splits(advised, replace(options, **changes), seed=0)  # type: ignore[arg-type]
+    except InputError:
+        return None
+    return [setting(key, value) for key, value in changes.items()]
+
+
+def _most_folds(data: Dataset) -> int:
+    if data.times is not None:
+        return len(np.unique(data.times)) - 1  # the first period is only trained on
+    assert data.groups is not None
+    return len(np.unique(data.groups))

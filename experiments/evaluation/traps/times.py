@@ -1,0 +1,130 @@
+"""Rows that follow each other in time. Random folds train on the future, and flatter a score."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from experiments.config.advice import setting
+from experiments.evaluation.options import CrossValidation
+from experiments.evaluation.traps.falls import fall_between
+from experiments.evaluation.traps.names import names_a_time, names_an_origin
+from experiments.evaluation.traps.splitting import Finding, further_settings
+from experiments.store.fields import Caution
+from experiments.tables.dataset import Dataset
+
+MOST_SUSPECTS = 2  # each costs two small forests
+FEWEST_TIMES = 3
+
+# The ways to write a point of the calendar as a number, each with its least and greatest value.
+YEARS = (1600, 2100)
+CALENDARS = (
+    YEARS,
+    (1900_1, 2100_4),  # a year and a quarter
+    (1900_01, 2100_12),
+    (1900_01_01, 2100_12_31),
+    (3e8, 4e9),  # seconds since 1970
+    (3e11, 4e12),  # milliseconds since 1970
+)
+SHORT_YEARS = (30, 99)  # such as 82 for 1982
+
+
+def find_time_order(data: Dataset, options: CrossValidation) -> Finding | None:
+    """A warning if a column holds dates, or numbers that are times and flatter the score."""
+    if data.times is not None or data.n_test_rows:
+        return None
+    dates = [name for name in data.date_columns if not names_an_origin(name)]
+    if dates:
+        return _about_dates(dates, data, options)
+    if not options.diagnose:
+        return None
+    for name, times in _numbers_that_may_be_times(data)[:MOST_SUSPECTS]:
+        finding = _examine(name, times, data, options)
+        if finding:
+            return finding
+    return None
+
+
+def _about_dates(dates: list[str], data: Dataset, options: CrossValidation) -> Finding:
+    for name in dates:
+        if name in data.days:
+            finding = _examine(name, data.days[name], data, options)
+            if finding:
+                return Finding(replace(finding.caution, columns=dates), finding.advised)
+    message = (
+        f"{dates[0]} holds dates, and random folds train on the future; to test on what comes "
+        "later, the key `time` needs a column with a clear date in every row"
+    )
+    return Finding(Caution("time", dates, message), advised=None)
+
+
+def _examine(
+    name: str, times: np.ndarray, data: Dataset, options: CrossValidation
+) -> Finding | None:
+    """A warning about these times. Dates get one in any case, and numbers if the score falls."""
+    advice = _advice(name, replace(data, times=times, time_name=name), options)
+    if advice is None:
+        return None
+    timed, settings = advice
+    fall = fall_between(data, timed) if options.diagnose else None
+    holds_dates = name in data.date_columns
+    if not holds_dates and fall is None:
+        return None
+
+    held = "holds dates" if holds_dates else "seems to be a time"
+    message = f"{name} {held}, and random folds train on the future"
+    if fall:
+        message += f": on the latest third of the rows, {fall}"
+    message += f"; to test on what comes later, set {' '.join(settings)}"
+    return Finding(Caution("time", [name], message), timed)
+
+
+def _advice(
+    name: str, timed: Dataset, options: CrossValidation
+) -> tuple[Dataset, list[str]] | None:
+    """The settings that split by this column, and the data that they give; None if none do."""
+    settings = [setting("time", name)]
+    is_a_number_feature = name in timed.names and name not in timed.date_columns
+    if is_a_number_feature and not timed.features_are_named:
+        settings.append(setting("features", ["all", name]))  # or a model could follow no trend
+    further = further_settings(timed, options)
+    if further is None and timed.groups is not None:  # no group is new in a later period
+        settings.append(setting("group", None))
+        timed = replace(timed, groups=None, group_name="")
+        further = further_settings(timed, options)
+    if further is None:
+        return None
+    return timed, settings + further
+
+
+def _numbers_that_may_be_times(data: Dataset) -> list[tuple[str, np.ndarray]]:
+    """Each such column's name and values. Those with the most different times come first."""
+    numbers = {}
+    for column, values in zip(data.columns, data.X.T, strict=True):
+        if not column.categories and _may_be_a_time(column.name, values):
+            numbers[column.name] = values
+    # A column that is no feature may hold the codes of texts, but those start at 0.
+    for name, values in data.unused.items():
+        if name != data.group_name and _is_on_a_calendar(name, values):
+            numbers[name] = values
+    n_times = {name: len(np.unique(values)) for name, values in numbers.items()}
+    suspects = [name for name in numbers if n_times[name] >= FEWEST_TIMES]
+    suspects.sort(key=lambda name: -n_times[name])
+    return [(name, numbers[name]) for name in suspects]
+
+
+def _may_be_a_time(name: str, values: np.ndarray) -> bool:
+    if _is_on_a_calendar(name, values):
+        return True
+    if not names_a_time(name) or names_an_origin(name):
+        return False
+    steps = np.diff(values)
+    return bool((steps >= 0).all() or (steps <= 0).all())  # the file is in its order
+
+
+def _is_on_a_calendar(name: str, values: np.ndarray) -> bool:
+    """Whether the column is named like a time, and its numbers can be years or dates."""
+    if not names_a_time(name) or names_an_origin(name):
+        return False
+    calendars = [*CALENDARS, SHORT_YEARS] if name.lower() in ("year", "yr") else CALENDARS
+    # A missing value makes both comparisons false, and `time` would refuse it.
+    return any(least <= values.min() and values.max() <= most for least, most in calendars)

@@ -1,0 +1,377 @@
+"""Groups, time order and leaks that show in a table's structure, and the advice on them."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import outside_file, run
+from table_runs import advised_keys, forest, message_of, remark, run_on, warned, yes_or_no_table
+
+from experiments.evaluation.traps import names, scout
+
+QUICK = {"pictures": False, "save_model": False, "oob": False}
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def quick_forest(frame, **keys):
+    return forest(frame, **(QUICK | keys))
+
+
+def following(done, kind, frame, **keys):
+    """The run that the advice of this warning gives, when it is added to the keys."""
+    return quick_forest(frame, **(keys | advised_keys(message_of(done, kind))))
+
+
+def fall_in(message):
+    before, after = re.search(r"falls from (\S+) to (\S+);", message).groups()
+    return float(before), float(after)
+
+
+# Groups
+
+
+def panel(random, n_mills=12, n_visits=15):
+    """Mills that are each seen at every visit. `size` tells them apart, but says nothing of `y`."""
+    mill = np.repeat(np.arange(n_mills), n_visits)
+    size, level = random.normal(size=(n_mills, 2))[mill].T
+    n_rows = len(mill)
+    return pd.DataFrame(
+        {
+            "mill": mill + 100,
+            "visit": np.tile(np.arange(n_visits), n_mills),
+            "size": size + random.normal(size=n_rows) / 50,
+            "y": level + random.normal(size=n_rows) / 5,
+        }
+    )
+
+
+def shuffled(frame):
+    return frame.sample(frac=1, random_state=0)
+
+
+def test_a_column_that_identifies_the_row_with_a_visit_is_a_group(random):
+    assert warned(quick_forest(shuffled(panel(random))))["group"] == ["mill"]
+
+
+def test_equal_runs_of_rows_are_groups(random):
+    assert warned(quick_forest(panel(random).drop(columns="visit")))["group"] == ["mill"]
+
+
+def test_a_category_with_no_sign_of_groups_is_left_alone(random):
+    frame = shuffled(panel(random).drop(columns="visit"))
+    assert "group" not in warned(quick_forest(frame))
+
+
+def test_the_warning_gives_the_fall_that_its_advice_brings(random):
+    frame = panel(random, n_mills=40)
+    done = quick_forest(frame)
+    before, after = fall_in(message_of(done, "group"))
+    honest = following(done, "group", frame)
+    assert before == pytest.approx(done.info["pooled"]["r2"], abs=0.15)
+    assert before > 0.5
+    assert after < 0
+    assert honest.info["pooled"]["r2"] < 0
+    assert "group" not in warned(honest)
+
+
+def test_a_measure_that_the_file_is_sorted_by_is_no_group(random):
+    dose = np.repeat(np.arange(60), 8)
+    y = dose + random.normal(size=480) * 5
+    frame = pd.DataFrame({"dose": dose, "noise": random.normal(size=480), "y": y})
+    assert warned(quick_forest(frame)) == {}
+
+
+def test_an_id_that_has_no_bearing_on_the_target_seldom_brings_a_warning(random):
+    n_warned = 0
+    for _ in range(20):
+        x = random.normal(size=200)
+        ids = np.repeat(np.arange(20), 10)
+        frame = pd.DataFrame({"user_id": ids, "x": x, "y": x + random.normal(size=200) / 2})
+        n_warned += "group" in warned(quick_forest(frame, n_trees=1, baselines=[]))
+    assert n_warned <= 2
+
+
+def test_small_groups_are_found_in_a_table_that_is_longer_than_the_sample(random, monkeypatch):
+    monkeypatch.setattr(scout, "MOST_ROWS", 200)
+    frame = shuffled(panel(random, n_mills=1000, n_visits=4).rename(columns={"mill": "pid"}))
+    before, after = fall_in(message_of(quick_forest(frame, n_trees=2), "group"))
+    assert before - after > 0.4
+
+
+def test_advice_lowers_the_folds_to_the_number_of_groups(random):
+    frame = panel(random, n_mills=6, n_visits=30)
+    done = quick_forest(frame, n_folds=10)
+    assert advised_keys(message_of(done, "group")) == {"group": "mill", "n_folds": 6}
+    assert following(done, "group", frame, n_folds=10).info["folds"]["count"] == 6
+
+
+def test_a_group_column_with_gaps_is_not_advised_as_it_is(random):
+    frame = panel(random).rename(columns={"mill": "mill_id"})
+    frame.loc[:2, "mill_id"] = np.nan
+    message = message_of(quick_forest(frame), "group")
+    assert "fill in its 3 gaps" in message
+    assert "group=" not in message
+
+
+def test_a_dropped_leak_is_not_advised_as_a_group(random):
+    frame = yes_or_no_table()
+    reason = random.integers(25, size=300)
+    frame["reason"] = np.where(frame.y == "yes", [f"r{code}" for code in reason], None)
+    frame["kind"] = np.where(frame.y == "yes", reason % 4, np.nan)
+    assert warned(quick_forest(frame, drop=["reason", "kind"], metric="roc_auc")) == {}
+
+
+def test_a_column_that_is_constant_in_each_group_is_no_leak(random):
+    frame = panel(random, n_mills=40, n_visits=200 // 4).assign(size=lambda rows: rows.mill * 1.5)
+    frame["y"] = frame.groupby("mill").y.transform("mean")
+    assert "leak" not in warned(quick_forest(frame, group="mill"))
+
+
+# Time
+
+
+def yearly(random, name="year", times=range(1990, 2010)):
+    """Ten rows at each time, whose `y` rises with the time."""
+    step = np.repeat(np.arange(len(times)), 10)
+    x = random.normal(size=len(step))
+    y = step + x + random.normal(size=len(step))
+    return pd.DataFrame({name: np.array(times)[step], "x": x, "y": y})
+
+
+@pytest.mark.parametrize(
+    ("name", "times"),
+    [
+        ("year", range(1990, 2010)),
+        ("yr", range(70, 90)),
+        ("SaleDate", range(20200101, 20200121)),
+        ("timestamp", range(1_600_000_000, 1_600_020_000, 1000)),
+        ("time", np.arange(2000, 2005, 0.25)),
+    ],
+)
+def test_time_written_as_a_number_is_seen(random, name, times):
+    frame = shuffled(yearly(random, name, times))
+    done = quick_forest(frame)
+    assert warned(done) == {"time": [name]}
+    before, after = fall_in(message_of(done, "time"))
+    assert after < 0 < before
+
+    honest = following(done, "time", frame)
+    assert "time" not in warned(honest)
+    assert honest.info["data"]["columns"] == [name, "x"]
+
+
+def test_a_count_of_weeks_is_a_time_only_if_it_orders_the_file(random):
+    frame = yearly(random, "week", range(20))
+    assert "time" in warned(quick_forest(frame))
+    assert "time" not in warned(quick_forest(shuffled(frame)))
+
+
+@pytest.mark.parametrize("name", ["YearBuilt", "birth_year", "weight"])
+def test_other_numbers_near_2000_are_no_times(random, name):
+    assert "time" not in warned(quick_forest(shuffled(yearly(random, name))))
+
+
+def test_years_that_do_not_matter_bring_no_warning(random):
+    frame = yearly(random)
+    frame["y"] = frame.x + random.normal(size=200) / 2
+    assert warned(quick_forest(frame)) == {}
+
+
+def test_advice_on_time_undoes_the_keys_that_would_stop_it(random):
+    days = pd.date_range("2020-01-01", periods=4).strftime("%Y-%m-%d")
+    frame = yearly(random, "day", days).assign(shop=np.tile(np.arange(10), 4))
+    keys = {"group": "shop", "repeats": 2}
+    done = quick_forest(frame, **keys)
+    advised = advised_keys(message_of(done, "time"))
+    assert (advised["group"], advised["repeats"], advised["n_folds"]) == (None, 1, 3)
+    assert following(done, "time", frame, **keys).info["folds"]["count"] == 3
+
+
+def test_dates_that_time_would_refuse_are_not_advised(random):
+    days = pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d")
+    frame = yearly(random, "day", days)
+    frame.loc[5, "day"] = None
+    message = message_of(quick_forest(frame), "time")
+    assert "a clear date in every row" in message
+    assert "time=" not in message
+
+
+def test_a_time_that_is_no_feature_is_noted_with_the_key_that_keeps_it(random):
+    frame = yearly(random)
+    blind = run_on(frame, "linear_model", time="year")
+    keys = advised_keys(remark(blind, "year orders the folds"))
+    trending = run_on(frame, "linear_model", time="year", **keys)
+    assert blind.result < 0 < trending.result
+    assert remark(trending, "orders the folds") is None
+
+
+def test_a_date_that_is_no_feature_can_be_kept_as_its_parts(random):
+    frame = yearly(random, "day", pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d"))
+    keys = advised_keys(remark(quick_forest(frame, time="day"), "day orders the folds"))
+    assert "day:elapsed" in quick_forest(frame, time="day", **keys).info["data"]["columns"]
+
+
+@pytest.mark.parametrize("keys", [{}, {"time": "day"}, {"diagnose": False}])
+def test_a_column_that_only_grows_with_time_is_no_leak(random, keys):
+    days = pd.date_range("2020-01-01", periods=400).strftime("%Y-%m-%d")
+    wave = np.sin(np.arange(400) / 30)
+    frame = pd.DataFrame({"day": days, "total": random.random(400).cumsum(), "y": wave})
+    frame["noise"] = random.normal(size=400)
+    assert "leak" not in warned(quick_forest(frame, **keys))
+
+
+def test_a_leak_is_still_found_with_time(random):
+    frame = yearly(random).assign(y=lambda rows: np.exp(rows.x))
+    assert warned(quick_forest(frame, time="year"))["leak"] == ["x"]
+
+
+# Leaks that are strong but not perfect
+
+
+def test_a_column_whose_gaps_nearly_tell_the_class_is_a_leak(random):
+    frame = yes_or_no_table()
+    has_value = (frame.y == "yes") ^ (random.random(300) < 0.05)
+    done = quick_forest(frame.assign(refund=np.where(has_value, frame.b, np.nan)))
+    assert message_of(done, "leak").startswith("whether refund is missing gives y away")
+
+
+def test_a_column_that_only_some_rows_of_one_class_have_is_a_leak():
+    frame = yes_or_no_table()
+    has_value = (frame.y == "yes") & (frame.c > 0.3)
+    done = quick_forest(frame.assign(refund=np.where(has_value, frame.b, np.nan)))
+    assert warned(done)["leak"] == ["refund"]
+
+
+def test_gaps_that_lean_to_one_class_are_no_leak(random):
+    frame = yes_or_no_table()
+    is_missing = random.random(300) < np.where(frame.y == "yes", 0.5, 0.2)
+    assert "leak" not in warned(quick_forest(frame.assign(b=frame.b.mask(is_missing))))
+
+
+def spending(random):
+    """Only those with a card spend, though a few of them do not. `share` says the same again."""
+    has_card = random.random(1000) < 0.6
+    spends = has_card & (random.random(1000) < 0.97)
+    spent = np.where(spends, random.lognormal(size=1000), 0)
+    income = random.lognormal(size=1000)
+    columns = {"income": income, "spent in May": spent, "share": spent / income}
+    return pd.DataFrame({"age": random.normal(size=1000), **columns, "y": has_card})
+
+
+def test_two_columns_that_carry_a_near_perfect_score_are_named(random):
+    frame = spending(random)
+    done = quick_forest(frame, drop="age")
+    assert sorted(warned(done)["leak"]) == ["share", "spent in May"]
+    honest = following(done, "leak", frame, drop="age")
+    assert honest.info["data"]["columns"] == ["income"]
+
+
+def test_a_near_perfect_score_that_many_columns_share_is_no_leak(random):
+    y = random.integers(2, size=600)
+    frame = pd.DataFrame(random.normal(size=(600, 6)) + 3.2 * y[:, None], columns=list("abcdef"))
+    done = quick_forest(frame.assign(y=y))
+    assert done.result > 0.99
+    assert warned(done) == {}
+
+
+def test_dropping_the_only_column_is_not_advised():
+    frame = yes_or_no_table().assign(y=lambda rows: rows.a**3)
+    assert "drop=" not in message_of(quick_forest(frame, features=["a"]), "leak")
+
+
+# Repeated rows
+
+
+def visits(random):
+    """Rows that often agree in `dose` and `y`, and are told apart by `name`."""
+    dose = random.integers(100, size=300)
+    names = [f"visitor {number}" for number in range(300)]
+    return pd.DataFrame(
+        {"name": names, "dose": dose, "y": dose // 10 + random.integers(2, size=300)}
+    )
+
+
+def test_rows_that_differ_in_an_id_are_no_duplicates(random):
+    assert "duplicates" not in warned(quick_forest(visits(random)))
+
+
+def test_rows_that_repeat_by_chance_are_no_duplicates(random):
+    frame = pd.DataFrame(random.integers(3, size=(300, 3)), columns=["a", "b", "y"])
+    assert "duplicates" not in warned(quick_forest(frame))
+
+
+def test_the_advice_on_duplicates_drops_the_copies_and_no_other_row(random):
+    frame = visits(random)
+    frame = pd.concat([frame, frame[:20]])
+    done = quick_forest(frame)
+    assert message_of(done, "duplicates").startswith("20 duplicate rows")
+    assert following(done, "duplicates", frame).info["data"]["rows"] == 300
+
+
+def test_dropping_rows_that_differ_in_an_id_is_noted(random):
+    frame = visits(random)
+    done = quick_forest(frame, drop_duplicates=True)
+    n_dropped = frame.duplicated(["dose", "y"]).sum()
+    assert remark(done, "differed").startswith(f"Of those, {n_dropped} differed")
+
+
+@pytest.mark.parametrize(("n_shared", "is_warned"), [(0, False), (7, True)])
+def test_with_a_test_file_only_rows_in_both_files_count(n_shared, is_warned):
+    frame = yes_or_no_table()
+    frame[200 - n_shared :].to_csv("test.csv", index=False)
+    done = quick_forest(pd.concat([frame[:200], frame[:10]]), test_data="test.csv")
+    assert ("duplicates" in warned(done)) == is_warned
+    if is_warned:
+        assert "shares 7 rows" in message_of(done, "duplicates")
+
+
+# What is left out
+
+
+def test_a_trial_and_hr_forest_fit_no_small_forest(cli, random, monkeypatch):
+    monkeypatch.setattr(scout, "ForestLearner", None)
+    assert "reliance" not in run("hr_forest", features="all", seed=0).info
+    done = quick_forest(panel(random), diagnose=False)
+    assert "its rows are alike" in message_of(done, "group")
+
+    cli("sweep forest data=t.csv target=y n_trees=2,3 --workers 1")
+    assert "reliance" not in cli("show last --json").json["info"]
+
+
+@pytest.mark.parametrize(
+    ("name", "is_id"), [("famid", True), ("Patient No", True), ("paid", False), ("humid", False)]
+)
+def test_a_word_that_ends_in_id_names_no_id(name, is_id):
+    assert names.names_an_id(name) == is_id
+
+
+# Public tables
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "expected"),
+    [
+        ("titanic3", "survived", {"leak": ["boat", "body"]}),
+        ("telco_full", "Churn Label", {"leak": ["Churn Value", "Churn Reason"]}),
+        ("CreditCard", "card", {"leak": ["expenditure", "share"]}),
+        ("ChickWeight", "weight", {"group": ["Chick"]}),
+        ("Grunfeld", "inv", {"group": ["firm"], "time": ["year"]}),
+        ("wagepan", "lwage", {"group": ["nr"]}),
+        ("sns_fmri", "signal", {"group": ["subject"]}),
+        ("economics", "unemploy", {"time": ["date"]}),
+        ("sns_flights", "passengers", {"time": ["year"]}),
+    ],
+)
+def test_a_public_trap_gets_its_warning_and_the_advice_runs(name, target, expected):
+    path = str(outside_file(f"traps/{name}.csv"))
+    keys = {"data": path, "target": target, "n_trees": 10, "seed": 0, **QUICK}
+    done = run("forest", **keys)
+    assert warned(done) == expected
+    for kind in expected:
+        honest = run("forest", **keys, **advised_keys(message_of(done, kind)))
+        assert set(warned(honest)).isdisjoint({kind, "leak", "duplicates"})
