@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from experiments.config.table_keys import MAX_CLASSES, TableOptions, as_list
-from experiments.evaluation import recording
-from experiments.evaluation.baselines import against_constant, evaluate_baselines
+from experiments.evaluation import recording, remarks
+from experiments.evaluation.baselines import Baselines, against_constant, evaluate_baselines
 from experiments.evaluation.fold_log import FoldLog
 from experiments.evaluation.folds import Evaluation, evaluate
 from experiments.evaluation.options import CrossValidation, Outputs
+from experiments.evaluation.reliance import Reliance, measure_reliance
 from experiments.evaluation.scoring import Scoring
 from experiments.evaluation.splits import check_split_keys, describe_splits, make_splits
 from experiments.evaluation.traps.search import traps_in
@@ -76,7 +77,14 @@ def cross_validate(
     seconds_a_fold = (time.monotonic() - started) / len(splits)
     baseline_names = as_list(options.baselines or [])
     baselines = evaluate_baselines(baseline_names, evaluation, learner, seconds_a_fold)
-    result = recording.record_evaluation(run, evaluation, baselines, draws_curves)
+    reliance = None
+    # A user's estimator is fitted only as often as they asked, and may need each of its columns.
+    if options.diagnose and not isinstance(learner, EstimatorLearner):
+        reliance = measure_reliance(evaluation, learner, _fold_seeds(run, len(splits)))
+    if reliance:
+        run.info["reliance"] = {"column": reliance.column, "score_without": reliance.score_without}
+    sentences = _remarks(run, evaluation, baselines, reliance)
+    result = recording.record_evaluation(run, evaluation, baselines, sentences, draws_curves)
 
     cautions = list(_cautions(evaluation, learner, options))
     if "constant" in baselines.evaluations:
@@ -134,9 +142,8 @@ def _evaluate_and_log(
     scoring: Scoring,
     options: CrossValidation,
 ) -> Evaluation:
-    seed = run.config["seed"]
     n_folds = len(splits)  # of all repeats together
-    seeds = [f"{seed}/fold {number}" for number in range(1, n_folds + 1)]
+    seeds = _fold_seeds(run, n_folds)
     with ProgressBar(f"Fold 1 of {n_folds}") as bar:
         log = FoldLog(run, scoring, n_folds, bar)
         return evaluate(
@@ -149,6 +156,24 @@ def _evaluate_and_log(
             on_fold=log.add,
             progress=bar,
         )
+
+
+def _fold_seeds(run: Run, n_folds: int) -> list[str]:
+    seed = run.config["seed"]
+    return [f"{seed}/fold {number}" for number in range(1, n_folds + 1)]
+
+
+def _remarks(
+    run: Run, evaluation: Evaluation, baselines: Baselines, reliance: Reliance | None
+) -> list[str]:
+    """The sentences that stand under the scores."""
+    sentences = [*baselines.notes, *remarks.on_pooled_scores(evaluation)]
+    if reliance:
+        sentences.append(reliance.sentence(evaluation))
+    if "linear" in baselines.evaluations:
+        linear = baselines.evaluations["linear"]
+        sentences += remarks.on_linear_baseline(evaluation, linear, run.config)
+    return sentences + remarks.on_positive_class(evaluation, run.config)
 
 
 def _cautions(

@@ -42,6 +42,20 @@ class Evaluation:
         """Each score's mean over the folds."""
         return {name: metrics.mean_of_defined(self.by_fold(name)) for name in self.scoring.names}
 
+    @cached_property
+    def pooled(self) -> metrics.Scores:
+        """Each score of all the held-out predictions taken together."""
+        if len(self.folds) == 1:
+            return self.scores
+        held_out = self.predictions
+        return self.scoring.scores(
+            held_out.actual,
+            held_out.probabilities,
+            held_out.predicted,
+            held_out.weight,
+            held_out.are_probabilities,
+        )
+
     @property
     def rows(self) -> np.ndarray:
         """The rows that were tested, fold after fold."""

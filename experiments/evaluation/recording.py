@@ -46,13 +46,14 @@ def record_warnings(run: Run, cautions: list[Caution]) -> None:
 
 
 def record_evaluation(
-    run: Run, evaluation: Evaluation, baselines: Baselines, draws_curves: bool
+    run: Run, evaluation: Evaluation, baselines: Baselines, remarks: list[str], draws_curves: bool
 ) -> float | None:
     """Print and record a cross-validation, and return the mean of its metric."""
     baseline_scores = {name: each.scores for name, each in baselines.evaluations.items()}
     run.info["baselines"] = baseline_scores
-    run.info["data"]["notes"] += baselines.notes
-    _print_scores(evaluation, baseline_scores, baselines.notes)
+    run.info["pooled"] = evaluation.pooled
+    run.info["data"]["notes"] += remarks
+    _print_scores(evaluation, baseline_scores, remarks)
 
     add_artifact(run, PREDICTIONS_FILE, evaluation.predictions.to_bytes())
     if evaluation.data.labels:

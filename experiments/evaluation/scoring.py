@@ -45,15 +45,25 @@ class Scoring:
     def judge(self, model: Model, X: np.ndarray, actual: np.ndarray, weights: Weights) -> Judged:
         """What the model says of these rows, and its scores on them."""
         outputs = model.predict(X)
+        predicted = outputs[:, 0] if self.positive is None else model.classify(X, outputs)
+        scores = self.scores(actual, outputs, predicted, weights, model.gives_probabilities)
+        return Judged(outputs, predicted, scores)
+
+    def scores(
+        self,
+        actual: np.ndarray,
+        outputs: np.ndarray,
+        predicted: np.ndarray,
+        weights: Weights,
+        are_probabilities: bool,
+    ) -> metrics.Scores:
         if self.positive is None:
-            predicted = outputs[:, 0]
-            return Judged(outputs, predicted, metrics.regression_scores(actual, predicted, weights))
-        predicted = model.classify(X, outputs)
+            return metrics.regression_scores(actual, predicted, weights)
         scores = metrics.classification_scores(actual, outputs, self.positive, predicted, weights)
-        if not model.gives_probabilities:
+        if not are_probabilities:
             for name in _NEED_PROBABILITIES:
                 scores[name] = None
-        return Judged(outputs, predicted, scores)
+        return scores
 
     def merit(self, model: Model, X: np.ndarray, actual: np.ndarray, weights: Weights) -> float:
         """The metric on these rows, signed so that higher is better; 0 where it is undefined."""

@@ -1,0 +1,105 @@
+"""The column that a score rests on most, and the score without it."""
+
+import copy
+import statistics
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.evaluation.folds import Evaluation, Fold, evaluate
+from experiments.evaluation.traps.neighbours import comparable_target, neighbours_by
+from experiments.models.learner import Learner
+from experiments.store.score import Score
+from experiments.views.text import format_score
+from mlcore.errors import InputError
+from mlcore.metrics import squared_errors
+from mlcore.seeding import generator
+
+SHUFFLED_ROWS = 1000
+MOST_SHUFFLED_BY_IMPORTANCE = 5
+MOST_SHUFFLED_WITHOUT_IMPORTANCES = 20
+SECONDS_TO_SPEND = 0.15  # on further folds, by the learner's estimate; one is fitted in any case
+
+
+class Reliance(NamedTuple):
+    column: str
+    score_without: float
+    score_with: float  # on the same folds
+    n_folds: int  # the run's last ones
+
+    def sentence(self, evaluation: Evaluation) -> str:
+        metric = evaluation.scoring.metric
+        score = Score(metric)
+        if score.loss(self.score_without) > score.loss(self.score_with):
+            finding = f"The score rests most on {self.column}"
+        else:
+            finding = f"The model leans most on {self.column}, but does not need it"
+        text = (
+            f"{finding}: {metric} is {format_score(self.score_without)} without it, "
+            f"and {format_score(self.score_with)} with it"
+        )
+        if self.n_folds == len(evaluation.folds):
+            return f"{text}."
+        folds = "fold" if self.n_folds == 1 else f"{self.n_folds} folds"
+        return f"{text} (on the last {folds})."
+
+
+def measure_reliance(evaluation: Evaluation, learner: Learner, seeds: list[str]) -> Reliance | None:
+    """The learner's score without its main column; None if it cannot be fitted or scored so."""
+    data = evaluation.data
+    column = data.source_of(data.names[_main_feature(evaluation)])
+    reduced = data.without_columns([column])
+    if not reduced.columns:
+        return None
+    seconds_a_fold = learner.seconds(data)
+    n_affordable = int(SECONDS_TO_SPEND / seconds_a_fold) if seconds_a_fold else 0
+    n_folds = min(max(n_affordable, 1), len(evaluation.folds))
+    folds = evaluation.folds[-n_folds:]
+    splits = [fold.split for fold in folds]
+    fresh_learner = copy.copy(learner)  # so that the original keeps what it knows of the table
+    try:
+        refitted = evaluate(reduced, fresh_learner, splits, seeds[-n_folds:], evaluation.scoring)
+    except InputError:  # as when `split_type` asks for more features than are left
+        return None
+
+    metric = evaluation.scoring.metric
+    score_without = _mean_score(refitted.folds, metric)
+    score_with = _mean_score(folds, metric)
+    if score_without is None or score_with is None:
+        return None
+    return Reliance(column, score_without, score_with, n_folds)
+
+
+def _mean_score(folds: list[Fold], metric: str) -> float | None:
+    scores = [fold.scores[metric] for fold in folds]
+    defined = [score for score in scores if score is not None]
+    return statistics.fmean(defined) if defined else None
+
+
+def _main_feature(evaluation: Evaluation) -> int:
+    """The feature whose shuffling adds most to the last model's error on its held-out rows."""
+    data = evaluation.data
+    random = generator(0, "reliance")
+    held_out = random.permutation(evaluation.folds[-1].split.test)
+    rows = np.resize(held_out, SHUFFLED_ROWS)  # a small fold's rows repeat, for more shuffles
+    X = data.X[rows]
+    errors = {}
+    for feature in _likely_features(evaluation):
+        original = X[:, feature].copy()
+        X[:, feature] = random.permutation(original)
+        outputs = evaluation.last_model.predict(X)
+        errors[feature] = squared_errors(data.y[rows], outputs).mean()
+        X[:, feature] = original
+    return max(errors, key=lambda feature: errors[feature])
+
+
+def _likely_features(evaluation: Evaluation) -> list[int]:
+    """The features that are worth shuffling: by the model's importances, or else each alone."""
+    importances = evaluation.last_model.importances
+    if importances is not None:
+        return np.argsort(-importances)[:MOST_SHUFFLED_BY_IMPORTANCE].tolist()
+    data = evaluation.data
+    rows = generator(0, "likely features").permutation(len(data.y))[:SHUFFLED_ROWS]
+    target = comparable_target(data, rows)
+    gaps = [neighbours_by(x, target, bool(data.labels)).gaps.mean() for x in data.X[rows].T]
+    return np.argsort(gaps)[:MOST_SHUFFLED_WITHOUT_IMPORTANCES].tolist()

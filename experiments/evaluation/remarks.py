@@ -1,0 +1,86 @@
+"""Sentences under the scores, on what a reader would otherwise take wrongly."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from experiments.config.advice import setting
+from experiments.evaluation.folds import Evaluation
+from experiments.store.score import Score
+from experiments.views.text import format_score
+
+# Pooled scores tell another story if they differ from the folds' mean by this much.
+POOLED_GAP = 0.05
+_IN_THE_TARGETS_UNITS = ("mse", "rmse", "mae")  # for these, the gap is a share of the mean
+
+LEAST_MAJORITY = 2 / 3  # a positive class with a smaller share is not remarked on
+LARGER_LEAVES = 20
+
+
+def on_pooled_scores(evaluation: Evaluation) -> list[str]:
+    """A sentence if the run's metric, or R², is very different for all folds taken together."""
+    names = [evaluation.scoring.metric]
+    if not evaluation.data.labels:
+        names.append("r2")
+    figures = []
+    for name in dict.fromkeys(names):
+        mean = evaluation.scores[name]
+        pooled = evaluation.pooled[name]
+        if pooled is not None and (mean is None or _differ_much(name, mean, pooled)):
+            figures.append(f"{name} {format_score(pooled)}")
+    if not figures:
+        return []
+    return [
+        f"Pooled, all held-out predictions give {' and '.join(figures)}. "
+        "The mean over folds judges each fold by its own rows alone."
+    ]
+
+
+def _differ_much(name: str, mean: float, pooled: float) -> bool:
+    unit = mean if name in _IN_THE_TARGETS_UNITS else 1
+    return abs(pooled - mean) > POOLED_GAP * unit
+
+
+def on_positive_class(evaluation: Evaluation, config: Mapping[str, Any]) -> list[str]:
+    """A sentence if the positive class is the majority, and the user has not chosen it."""
+    data = evaluation.data
+    positive = evaluation.scoring.positive
+    can_be_chosen = "positive" in config and config["positive"] is None
+    if not can_be_chosen or positive is None or not data.labels or len(data.labels) != 2:
+        return []
+    share = np.average(data.y == positive, weights=data.weights)
+    if share < LEAST_MAJORITY:
+        return []
+    other = data.labels[1 - positive]
+    return [
+        f"Precision, recall and f1 are about {data.labels[positive]}, the majority with "
+        f"{share:.0%} of the rows. For those of {other}, set {setting('positive', other)}"
+    ]
+
+
+def on_linear_baseline(
+    evaluation: Evaluation, linear: Evaluation, config: Mapping[str, Any]
+) -> list[str]:
+    """A sentence if the linear baseline beats the model in the run's metric, or in ROC AUC."""
+    names = [evaluation.scoring.metric]
+    if evaluation.data.labels:
+        names.append("roc_auc")
+    figures = []
+    for name in dict.fromkeys(names):
+        ours = evaluation.scores[name]
+        theirs = linear.scores[name]
+        if ours is not None and theirs is not None and _is_better(name, theirs, ours):
+            figures.append(f"{name} {format_score(theirs)} against {format_score(ours)}")
+    if not figures:
+        return []
+    to_try = "Try experiments.linear_model"
+    if evaluation.data.labels and config.get("min_size") == 1:
+        to_try += f", or a smoother forest with {setting('min_size', LARGER_LEAVES)}"
+    return [f"The linear baseline beats this model on these folds: {', '.join(figures)}. {to_try}"]
+
+
+def _is_better(name: str, value: float, other: float) -> bool:
+    """Whether `value` is the better score, by enough to show in print."""
+    score = Score(name)
+    return score.loss(value) < score.loss(other) and format_score(value) != format_score(other)

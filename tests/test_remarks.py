@@ -1,0 +1,138 @@
+"""What is said under the scores: reliance, pooled scores, the positive class, a better baseline."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics
+from sklearn.linear_model import LogisticRegression
+from table_runs import (
+    advised_keys,
+    forest,
+    held_out,
+    message_of,
+    remark,
+    run_estimator,
+    run_on,
+    yes_or_no_table,
+)
+
+from experiments.evaluation import reliance
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+@pytest.mark.parametrize("experiment", ["forest", "linear_model"])
+def test_the_score_without_the_main_column_is_what_dropping_it_gives(experiment):
+    frame = yes_or_no_table()[["b", "a", "c", "y"]]
+    done = run_on(frame, experiment, metric="roc_auc")
+    dropped = run_on(frame, experiment, metric="roc_auc", drop="a")
+    assert done.info["reliance"] == {"column": "a", "score_without": pytest.approx(dropped.result)}
+    assert remark(done, "rests most on") == (
+        f"The score rests most on a: roc_auc is {dropped.result:.4f} without it, "
+        f"and {done.result:.4f} with it."
+    )
+
+
+def test_a_costly_model_is_fitted_again_in_the_last_fold_only(cli, monkeypatch):
+    monkeypatch.setattr(reliance, "SECONDS_TO_SPEND", 0)
+    done = forest(yes_or_no_table())
+    last_with = cli("show last --json").json["metrics"]["fold.accuracy"]["values"][-1]
+    forest(yes_or_no_table(), drop="a")
+    last_without = cli("show last --json").json["metrics"]["fold.accuracy"]["values"][-1]
+    assert done.info["reliance"]["score_without"] == last_without
+    assert remark(done, "rests most on").endswith(f"{last_with:.4f} with it (on the last fold).")
+
+
+def test_many_values_of_noise_do_not_pass_for_the_main_column(random):
+    flag = random.integers(2, size=2000)
+    y = flag + random.normal(size=2000)
+    done = forest(pd.DataFrame({"noise": random.normal(size=2000), "flag": flag, "y": y}))
+    assert done.info["importances"]["noise"] > done.info["importances"]["flag"]
+    assert done.info["reliance"]["column"] == "flag"
+
+
+def test_a_date_is_left_out_with_all_its_parts(random):
+    days = pd.date_range("2020-01-01", periods=300)
+    frame = pd.DataFrame({"day": days, "x": random.normal(size=300), "y": np.arange(300.0)})
+    found = forest(frame, dates="day").info["reliance"]
+    assert found["column"] == "day"
+    assert found["score_without"] < 0
+
+
+def test_a_column_that_another_stands_in_for_is_not_called_needed():
+    frame = yes_or_no_table().assign(twin=lambda rows: rows.a, b=0, c=0)
+    done = run_on(frame, "linear_model", metric="roc_auc")
+    assert "but does not need it" in remark(done, "without it")
+
+
+@pytest.mark.parametrize("keys", [{"features": ["a"]}, {"split_type": 3}, {"diagnose": False}])
+def test_there_is_no_reliance_where_it_cannot_be_or_is_not_wanted(keys):
+    assert "reliance" not in forest(yes_or_no_table(), **keys).info
+
+
+def test_a_users_estimator_is_not_fitted_again():
+    yes_or_no_table().to_csv("t.csv", index=False)
+    assert "reliance" not in run_estimator(LogisticRegression()).info
+
+
+def test_pooled_r2_is_printed_where_group_folds_tell_another_story(cli, random):
+    mill = np.repeat(np.arange(5), 30)
+    y = 10 * mill + random.normal(size=150)
+    frame = pd.DataFrame({"mill": mill, "x": y + 3 * random.normal(size=150), "y": y})
+    done = run_on(frame, "linear_model", group="mill")
+    rows = held_out(cli)
+    expected = metrics.r2_score(rows.actual, rows.prediction)
+    assert done.info["pooled"]["r2"] == pytest.approx(expected)
+    assert done.result < 0 < expected
+    assert f"r2 {expected:.4f}" in remark(done, "Pooled")
+
+
+def test_pooled_scores_that_agree_are_recorded_and_not_printed(cli, random):
+    frame = yes_or_no_table().assign(w=random.integers(1, 4, size=300))
+    done = forest(frame, weights="w")
+    rows = held_out(cli)
+    weights = frame.w[rows.row - 1]
+    expected = metrics.f1_score(
+        rows.actual, rows.prediction, pos_label="yes", sample_weight=weights
+    )
+    assert done.info["pooled"]["f1"] == pytest.approx(expected)
+    assert remark(done, "Pooled") is None
+
+
+def lopsided_table():
+    return yes_or_no_table().assign(y=lambda rows: np.where(rows.b > 1.3, "bad loan", "good"))
+
+
+def test_a_positive_class_that_is_the_majority_is_pointed_out():
+    sentence = remark(forest(lopsided_table()), "the majority")
+    chosen = forest(lopsided_table(), **advised_keys(sentence))
+    assert chosen.info["positive_class"] == "bad loan"
+    assert remark(chosen, "the majority") is None
+
+
+def test_a_majority_that_the_user_chose_is_not_pointed_out():
+    assert remark(forest(lopsided_table(), positive="good"), "the majority") is None
+
+
+@pytest.mark.parametrize(("share", "is_rare"), [(0.44, False), (0.1, True)])
+def test_only_a_small_class_is_called_rare(random, share, is_rare):
+    frame = yes_or_no_table().assign(y=random.random(300) < share)
+    assert ("rare class" in message_of(forest(frame), "baseline")) == is_rare
+
+
+def test_a_linear_baseline_that_wins_is_pointed_out():
+    done = forest(yes_or_no_table())
+    theirs = done.info["baselines"]["linear"]["roc_auc"]
+    ours = done.info["scores"]["roc_auc"]
+    sentence = remark(done, "linear baseline beats")
+    assert f"roc_auc {theirs:.4f} against {ours:.4f}" in sentence
+    assert "experiments.linear_model" in sentence
+
+
+@pytest.mark.parametrize("metric", ["r2", "mse"])
+def test_a_linear_baseline_that_loses_is_not(metric):
+    frame = yes_or_no_table().assign(y=lambda rows: rows.a**2 + rows.b / 3)
+    assert remark(forest(frame, metric=metric), "linear baseline beats") is None
