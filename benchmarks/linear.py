@@ -4,12 +4,16 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.datasets import make_classification, make_regression
 from sklearn.metrics import log_loss, mean_squared_error
-from sklearn.preprocessing import scale
+from sklearn.preprocessing import OneHotEncoder, scale
 
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
+from experiments.models.linear import PenalisedLearner
+from experiments.tables.columns import Column
+from experiments.tables.dataset import Dataset
 from mlcore import GradientDescentRegressor, LinearRegression, LogisticRegression, Ridge
 
 
@@ -26,6 +30,7 @@ TIME_HEADING = ["mlcore, ms", "scikit-learn, ms", "Ours is"]
 def main() -> None:
     _print_regression()
     _print_logistic()
+    _print_many_categories()
 
 
 def _print_regression() -> None:
@@ -82,9 +87,52 @@ def _logistic_row(n_rows: int, n_features: int, n_classes: int) -> list[str]:
     return [name, *time_cells, f"{our_loss:.6f} / {their_loss:.6f}"]
 
 
+def _print_many_categories() -> None:
+    rows = [
+        _many_categories_row("Ridge", linear_model.Ridge(tol=1e-10), has_classes=False),
+        _many_categories_row(
+            "Logistic regression",
+            linear_model.LogisticRegression(solver="newton-cg", tol=1e-8),
+            has_classes=True,
+        ),
+    ]
+    print_table(
+        ["20,000 rows, 5,000 categories", *TIME_HEADING, "Largest gap in predictions"], rows
+    )
+
+
+def _many_categories_row(name: str, peer: Any, has_classes: bool) -> list[str]:
+    data = _table_of_many_categories(has_classes)
+    indicators = OneHotEncoder().fit_transform(data.X[:, :1])
+    # The peer gets its sparse, scaled matrix for free.
+    X = scale(sparse.hstack([indicators, data.X[:, 1:]], format="csr"), with_mean=False)
+    ours = partial(PenalisedLearner().fit, data, data.own_rows, 0)
+    seconds = median_seconds({"ours": ours, "theirs": partial(peer.fit, X, data.y)}, rounds=11)
+    their_outputs = peer.predict_proba(X) if has_classes else peer.predict(X)[:, None]
+    gap = np.abs(ours().predict(data.X) - their_outputs).max()
+    return [name, *_time_cells(seconds), f"{gap:.0e}"]
+
+
+def _table_of_many_categories(has_classes: bool) -> Dataset:
+    """A column of 5,000 categories, then five of numbers."""
+    random = np.random.default_rng(0)
+    codes = random.integers(5_000, size=20_000)
+    numbers = random.normal(size=(20_000, 5))
+    y = random.normal(size=5_000)[codes] + numbers.sum(axis=1) + random.normal(size=20_000)
+    columns = [Column("shop", [str(code) for code in range(5_000)])]
+    columns += [Column(f"x{position}") for position in range(5)]
+    X = np.column_stack([codes, numbers])
+    if has_classes:
+        return Dataset("made up", columns, X, "y", (y > 0).astype(int), labels=[0, 1])
+    return Dataset("made up", columns, X, "y", y)
+
+
 def _time_fits(pair: Pair, X: np.ndarray, y: np.ndarray) -> list[str]:
     """The cells under `TIME_HEADING`. Both estimators are left fitted."""
     fits = {"ours": partial(pair.ours.fit, X, y), "theirs": partial(pair.theirs.fit, X, y)}
-    seconds = median_seconds(fits, rounds=11)
+    return _time_cells(median_seconds(fits, rounds=11))
+
+
+def _time_cells(seconds: dict[str, float]) -> list[str]:
     speed_up = seconds["theirs"] / seconds["ours"]
     return [milliseconds(seconds["ours"]), milliseconds(seconds["theirs"]), times(speed_up)]

@@ -29,6 +29,9 @@ from experiments.store.records import DamagedRecord, Record
 
 Copies = Mapping[str, Path]  # the file to use in place of each original
 
+# By experiment, the values that do what it did before it had these keys.
+_BEFORE_THE_KEY: dict[str, dict[str, Any]] = {"linear_model": {"sparse": False}}
+
 
 def runnable_of(record: Record, copies: Copies | None = None) -> Runnable:
     """What repeating the run would start."""
@@ -44,6 +47,7 @@ def installed_job(
     record: Record, config: dict[str, Any], cwd: Path, copies: Copies | None = None
 ) -> Job:
     name = str(record.installed_experiment)
+    config = _BEFORE_THE_KEY.get(name, {}) | config
     return Job(name, config, meta={"rerun_of": record.uid}, cwd=str(cwd), copies=copies)
 
 

@@ -13,6 +13,7 @@ from experiments.models.learner import ConstantLearner, Learner
 from experiments.models.linear import PenalisedLearner
 from experiments.store.fields import Caution
 from experiments.store.score import Score
+from experiments.tables.dataset import Dataset
 from experiments.views.text import format_score
 from mlcore.errors import InputError
 from mlcore.seeding import generator
@@ -41,12 +42,28 @@ def evaluate_baselines(
     evaluations = {}
     notes = []
     for name in names:
-        baseline = ConstantLearner() if name == "constant" else PenalisedLearner()
+        if name == "constant":
+            baseline: Learner = ConstantLearner()
+        else:
+            baseline = _linear_baseline(learner, evaluation.data)
         try:
             evaluations[name] = _evaluate_baseline(baseline, evaluation, learner, seconds_a_fold)
         except InputError as error:
             notes.append(f"The {name} baseline is skipped: {error}.")
     return Baselines(evaluations, notes)
+
+
+def _linear_baseline(learner: Learner, data: Dataset) -> PenalisedLearner:
+    """The linear model to set beside the learner.
+
+    A sparse fit rounds differently. So that recorded baselines repeat to the bit, it is chosen only
+    where the dense fit is sure to be skipped for its cost.
+    """
+    if isinstance(learner, PenalisedLearner):
+        return PenalisedLearner(sparse=learner.sparse)
+    model_seconds = learner.seconds(data) or math.inf
+    dense_seconds = PenalisedLearner(sparse=False).seconds(data)
+    return PenalisedLearner(sparse=dense_seconds > max(FREE_SECONDS, model_seconds))
 
 
 def _evaluate_baseline(

@@ -15,7 +15,8 @@ from experiments.terminal.streams import say
 from experiments.tracking import Run
 from experiments.views.text import table
 from mlcore.linear.logistic import LogisticModel
-from mlcore.linear.uncertainty import standard_errors
+from mlcore.linear.sparse_table import sparse_table
+from mlcore.linear.uncertainty import sparse_standard_errors, standard_errors
 
 MOST_SHOWN = 12  # coefficients; `show` lists them all
 
@@ -37,7 +38,7 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
         add_artifact(run, MODEL_FILE, saved.to_bytes())
 
     labels = data.labels or []
-    is_free = learner.free_columns(model.expansion)
+    is_free = learner.free_columns(data)
     terms = _term_names(model, is_free)
     values = _term_values(model, is_free)
     coefficients = _by_term(terms, values, labels)
@@ -52,7 +53,7 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
     elif learner.l2 == 0 and data.weights is not None:
         say(_WEIGHTED)
     elif learner.l2 == 0:
-        errors = _standard_errors(data, model, is_free)
+        errors = _standard_errors(data, learner, model)
         run.info["standard_errors"] = _by_term(terms, errors, labels)
     _print_terms(terms, values, errors, labels)
     if errors is not None:
@@ -75,13 +76,22 @@ def _term_values(model: LinearFit, is_free: np.ndarray) -> np.ndarray:
     return values
 
 
-def _standard_errors(data: Dataset, model: LinearFit, is_free: np.ndarray) -> np.ndarray:
+def _standard_errors(data: Dataset, learner: PenalisedLearner, model: LinearFit) -> np.ndarray:
     """The standard error of each of `_term_values`, in the same shape."""
     rows = data.own_rows
-    X = model.expansion.apply(data.X[rows])[:, is_free]
-    line = model.line._replace(coefficients=model.line.coefficients[..., is_free])
+    X = data.X[rows]
+    y = data.y[rows]
     groups = None if data.groups is None else data.groups[rows]
-    return standard_errors(X, data.y[rows], line, groups)
+    is_free = learner.free_columns(data)
+    has_one_equation = len(data.labels or []) <= 2
+    if learner.fits_sparsely(data) and has_one_equation:
+        table = sparse_table(X, data.n_categories, weights=None).with_only(is_free)
+        outputs = model.predict(X)
+        predictions = outputs if data.labels else outputs[:, 0]
+        errors = sparse_standard_errors(table, y, predictions, groups)
+        return errors[:, np.append(is_free, True)]
+    line = model.line._replace(coefficients=model.line.coefficients[..., is_free])
+    return standard_errors(model.expansion.apply(X)[:, is_free], y, line, groups)
 
 
 def _by_term(terms: list[str], values: np.ndarray, labels: list[Any]) -> dict[str, Any]:

@@ -6,7 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from experiments.models.learner import Learner, Model, Progress, unwatched
-from experiments.models.one_hot import Expansion, expanded_widths, learn_expansion
+from experiments.models.one_hot import (
+    Expansion,
+    expanded_widths,
+    learn_expansion,
+    refuse_too_many_categories,
+)
 from experiments.tables.dataset import Dataset
 from mlcore import metrics, seeding
 from mlcore.errors import InputError
@@ -15,7 +20,7 @@ from mlcore.linear.descent import METHODS, Descent, DescentParams, descend
 from mlcore.linear.logistic import LogisticModel, logistic
 from mlcore.linear.model import LinearModel, Penalty
 from mlcore.params import param
-from mlcore.rules import NONE, NUMBER, SHARE, list_of, one_of
+from mlcore.rules import BOOLEAN, NONE, NUMBER, SHARE, list_of, one_of
 from mlcore.splits import Split, hold_out
 
 _NUMBERS = list_of(NUMBER, "a list of numbers")
@@ -27,6 +32,19 @@ RIDGE_RANK_A_PASS = 80
 LOGISTIC_PASSES = 12
 LOGISTIC_PASSES_A_CLASS = 4
 LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
+
+# A sparse fit's time is counted in passes over the table as it was read.
+SPARSE_PASSES = 70
+SPARSE_LOGISTIC_PASSES = 200  # times the square of the number of classes after the first
+TESTED_SHARE = 0.2  # these rows are expanded to be predicted, which can take longer than the fit
+
+# A sparse fit pays where the expanded table is this wide and large, and this much wider.
+LEAST_SPARSE_WIDTH = 300
+LEAST_SPARSE_CELLS = 300_000
+LEAST_SPARSE_WIDENING = 5
+
+BLOCK_CELLS = 2**20  # of the expanded table, predicted at a time
+LEAST_BLOCK_ROWS = 256
 
 Line = LinearModel | LogisticModel
 OnEpoch = Callable[[int, float, float | None], None]
@@ -51,8 +69,11 @@ class LinearFit(Model):
         return self.line.intercept
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        outputs = self.line.predict(self.expansion.apply(X))
-        return outputs.reshape(len(X), -1)
+        # Thousands of categories would make all rows at once too large for the memory.
+        block_rows = max(LEAST_BLOCK_ROWS, BLOCK_CELLS // len(self.expansion.fills))
+        blocks = np.split(X, range(block_rows, len(X), block_rows))
+        outputs = [self.line.predict(self.expansion.apply(block)) for block in blocks]
+        return np.concatenate(outputs).reshape(len(X), -1)
 
 
 @dataclass(frozen=True)
@@ -120,17 +141,25 @@ class LinearLearner(Learner):
 
 
 @dataclass(frozen=True)
+class PenalisedOptions(Penalty):
+    sparse: bool = param(True, BOOLEAN, "fit hundreds of categories without their zeros, for speed")
+
+
+@dataclass(frozen=True)
 class PenalisedLearner(Learner):
     """Ridge regression for a number, and logistic regression for classes."""
 
     l2: float = Penalty.l2
+    sparse: bool = PenalisedOptions.sparse
 
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
     ) -> LinearFit:
+        if self.fits_sparsely(data):
+            return self._fit_sparsely(data, rows)
         expansion = learn_expansion(data, rows)
         X, y, weights = _expanded_rows(data, rows, expansion)
-        is_free = self.free_columns(expansion)
+        is_free = self.free_columns(data)
         if not is_free.all():
             X = X[:, is_free]
         line: Line
@@ -140,13 +169,35 @@ class PenalisedLearner(Learner):
             line = ridge(X, y, self.l2, weights)
         return LinearFit(expansion, _with_all_columns(line, is_free))
 
-    def free_columns(self, expansion: Expansion) -> np.ndarray:
+    def fits_sparsely(self, data: Dataset) -> bool:
+        width = sum(expanded_widths(data.columns))
+        is_wide = width >= max(LEAST_SPARSE_WIDTH, LEAST_SPARSE_WIDENING * len(data.columns))
+        return self.sparse and is_wide and len(data.y) * width >= LEAST_SPARSE_CELLS
+
+    def _fit_sparsely(self, data: Dataset, rows: np.ndarray) -> LinearFit:
+        # SciPy's sparse matrices are slow to import, and most runs do without them.
+        from mlcore.linear.sparse_fits import sparse_logistic, sparse_ridge
+        from mlcore.linear.sparse_table import sparse_table
+
+        refuse_too_many_categories(data, is_sparse=True)
+        y = data.y[rows]
+        weights = data.weights_of(rows)
+        table = sparse_table(data.X[rows], data.n_categories, weights)
+        table = table.with_only(self.free_columns(data))
+        line: Line
+        if data.labels:
+            line = sparse_logistic(table, y, len(data.labels), self.l2, weights)
+        else:
+            line = sparse_ridge(table, y, self.l2, weights)
+        return LinearFit(Expansion(data.columns, table.x_mean), line)
+
+    def free_columns(self, data: Dataset) -> np.ndarray:
         """For each expanded column, whether it gets a coefficient.
 
         With no penalty, a column's first category gets no coefficient: it is the baseline.
         """
         is_free = []
-        for width in expanded_widths(expansion.columns):
+        for width in expanded_widths(data.columns):
             is_first_free = self.l2 > 0 or width == 1  # a lone column, as of a number, is free
             is_free.append(is_first_free)
             is_free.extend([True] * (width - 1))
@@ -155,6 +206,11 @@ class PenalisedLearner(Learner):
     def seconds(self, data: Dataset) -> float:
         n_rows = len(data.y)
         width = sum(expanded_widths(data.columns))
+        if self.fits_sparsely(data):
+            n_equations = len(data.labels) - 1 if data.labels else 0
+            n_passes = SPARSE_PASSES + SPARSE_LOGISTIC_PASSES * n_equations**2
+            cells_a_row = n_passes * len(data.columns) + TESTED_SHARE * width
+            return SECONDS_A_CELL * n_rows * cells_a_row
         if data.labels:
             n_passes = LOGISTIC_PASSES_A_CLASS * len(data.labels) + LOGISTIC_PASSES
             passes_to_solve = n_passes * (1 + width / LOGISTIC_DOUBLING_WIDTH)

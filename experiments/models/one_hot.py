@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from experiments.config.advice import setting
 from experiments.config.table_keys import MAX_BYTES, MAX_COLUMNS
 from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
@@ -31,8 +32,7 @@ class Expansion(NamedTuple):
 
     def apply(self, X: np.ndarray) -> np.ndarray:
         """The expanded rows, (n_rows, width), with their missing values filled."""
-        expanded = one_hot(self.columns, X)
-        return np.where(np.isnan(expanded), self.fills, expanded)
+        return one_hot(self.columns, X, self.fills)
 
 
 def expanded_widths(columns: list[Column]) -> list[int]:
@@ -42,7 +42,7 @@ def expanded_widths(columns: list[Column]) -> list[int]:
 
 def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
     """The expansion whose fills are the training rows' means, weighted if the rows are."""
-    _refuse_too_many_categories(data)
+    refuse_too_many_categories(data)
     expanded = one_hot(data.columns, data.X[training_rows])
     is_present = ~np.isnan(expanded)
     weights = data.weights_of(training_rows)
@@ -58,23 +58,24 @@ def learn_expansion(data: Dataset, training_rows: np.ndarray) -> Expansion:
     return Expansion(data.columns, means)
 
 
-def _refuse_too_many_categories(data: Dataset) -> None:
+def refuse_too_many_categories(data: Dataset, is_sparse: bool = False) -> None:
     if not any(data.n_categories):
         return
     width = sum(expanded_widths(data.columns))
-    n_bytes = BYTES_A_VALUE * width * len(data.y)
+    n_bytes = 0 if is_sparse else BYTES_A_VALUE * width * len(data.y)
     if width > MAX_COLUMNS or n_bytes > MOST_EXPANDED_BYTES:
         widest_position = int(np.argmax(data.n_categories))
         widest = data.names[widest_position]
+        drop = setting("drop", [*data.dropped, widest])
         raise InputError(
-            f"a column for each category makes {width:,} columns, too many; set drop=[{widest!r}]"
+            f"a column for each category makes {width:,} columns, too many; set {drop}"
         )
 
 
-def one_hot(columns: list[Column], X: np.ndarray) -> np.ndarray:
-    """The expanded rows, (n_rows, width). A missing category is NaN in all of its columns."""
+def one_hot(columns: list[Column], X: np.ndarray, fills: np.ndarray | None = None) -> np.ndarray:
+    """The expanded rows, (n_rows, width). A missing value gets its columns' `fills`, or NaN."""
     if not any(column.categories for column in columns):
-        return X
+        return X if fills is None else np.where(np.isnan(X), fills, X)
     widths = expanded_widths(columns)
     expanded = np.zeros((len(X), sum(widths)))
     start = 0
@@ -82,8 +83,9 @@ def one_hot(columns: list[Column], X: np.ndarray) -> np.ndarray:
         if column.categories:
             codes = np.nan_to_num(values).astype(int)
             expanded[np.arange(len(X)), start + codes] = 1
-            expanded[np.isnan(values), start : start + width] = np.nan
         else:
             expanded[:, start] = values
+        own = slice(start, start + width)
+        expanded[np.isnan(values), own] = np.nan if fills is None else fills[own]
         start += width
     return expanded

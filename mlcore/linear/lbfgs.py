@@ -1,6 +1,7 @@
 """Minimising the log loss, by L-BFGS that starts from an estimate of the Hessian.
 
-With no penalty, the exact Hessian is taken at every step, which makes this Newton's method.
+With no penalty, or on a sparse table, the Hessian is taken at every step, which makes this Newton's
+method.
 """
 
 from typing import NamedTuple
@@ -42,12 +43,12 @@ class _Move(NamedTuple):
 def minimise(log_loss: LogLoss) -> Minimum:
     """The parameters of least loss; for separable classes, those at which the search stopped."""
     is_unpenalised = log_loss.l2 == 0
-    n_rows = len(log_loss.Z)
+    n_rows = log_loss.Z.shape[0]
     point = log_loss.start()
     history: list[_Move] = []
     for n_steps in range(MOST_STEPS):
         needs_exact = _needs_exact_hessian(n_steps, n_parameters=point.theta.size)
-        if is_unpenalised or needs_exact or n_steps in SAMPLED_HESSIAN_STEPS:
+        if log_loss.takes_newton_steps or needs_exact or n_steps in SAMPLED_HESSIAN_STEPS:
             inverse_hessian = log_loss.inverse_hessian(point, may_sample=not needs_exact)
             history = []
 

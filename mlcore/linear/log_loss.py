@@ -11,7 +11,7 @@ mean, so the first class is penalised like the others.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,9 +43,12 @@ class Point(NamedTuple):
 
 
 class LogLoss:
-    """The penalised log loss of one table, as a function of `theta`. Every class occurs in `y`."""
+    """The penalised log loss of one table, as a function of `theta`. Every class occurs in `y`.
 
-    def __init__(self, Z: np.ndarray, y: np.ndarray, l2: float, weights: Weights) -> None:
+    `Z` is an array. All but `inverse_hessian` also works on a SparseProduct.
+    """
+
+    def __init__(self, Z: Any, y: np.ndarray, l2: float, weights: Weights) -> None:
         self.Z = Z
         self.l2 = l2
         self.weights = weights
@@ -63,6 +66,11 @@ class LogLoss:
         self.class_centring = np.eye(n_classes - 1)
         if n_classes > 2:
             self.class_centring -= 1 / n_classes
+
+    @property
+    def takes_newton_steps(self) -> bool:
+        """Whether the Hessian is taken anew at every step."""
+        return self.l2 == 0
 
     def start(self) -> Point:
         """The best point that has only intercepts."""

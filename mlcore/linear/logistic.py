@@ -1,5 +1,6 @@
 """Logistic regression: the model, and fitting it in the data's units."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -42,25 +43,45 @@ def logistic(
     `y` holds class codes.
     """
     X, y, weights, mean_weight = weighted_rows(X, y, weights)
-    n_features = X.shape[1]
+    if l2 == 0:
+        check_unpenalised_size(y, n_features=X.shape[1])
+    with one_blas_thread():
+        Z, x_mean, x_factor = standardised(X, weights)
+
+        def log_loss_of(codes: np.ndarray) -> LogLoss:
+            return LogLoss(Z, codes, l2 / mean_weight, weights)
+
+        return fit_standardised(log_loss_of, y, n_classes, x_mean, x_factor)
+
+
+def check_unpenalised_size(y: np.ndarray, n_features: int) -> None:
+    n_equations = np.count_nonzero(np.bincount(y)) - 1
+    if n_equations * (n_features + 1) > MOST_UNPENALISED:
+        raise InputError(f"l2=0 allows at most {MOST_UNPENALISED:,} coefficients; set l2 above 0")
+
+
+def fit_standardised(
+    log_loss_of: Callable[[np.ndarray], LogLoss],
+    y: np.ndarray,
+    n_classes: int,
+    x_mean: np.ndarray,
+    x_factor: np.ndarray,
+) -> LogisticModel:
+    """The model of least loss, in the data's units.
+
+    `log_loss_of` gives the loss in standard units, for codes that count only the classes in `y`.
+    """
     present_classes = np.flatnonzero(np.bincount(y))
     reference_class = present_classes[0]
     other_classes = present_classes[1:]
-    n_parameters = len(other_classes) * (n_features + 1)
-    if l2 == 0 and n_parameters > MOST_UNPENALISED:
-        raise InputError(f"l2=0 allows at most {MOST_UNPENALISED:,} coefficients; set l2 above 0")
-
-    coefficients = np.zeros((n_classes, n_features))
+    coefficients = np.zeros((n_classes, len(x_mean)))
     intercepts = np.full(n_classes, ABSENT_INTERCEPT)
     intercepts[reference_class] = 0
     if len(other_classes) == 0:
         return LogisticModel(coefficients, intercepts)
 
-    with one_blas_thread():
-        Z, x_mean, x_factor = standardised(X, weights)
-        codes_among_present = present_classes.searchsorted(y)
-        log_loss = LogLoss(Z, codes_among_present, l2 / mean_weight, weights)
-        theta, is_separable = minimise(log_loss)
+    codes_among_present = present_classes.searchsorted(y)
+    theta, is_separable = minimise(log_loss_of(codes_among_present))
     slopes = theta[:, :-1] * x_factor
     coefficients[other_classes] = slopes
     logits_at_mean = theta[:, -1]

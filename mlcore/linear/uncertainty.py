@@ -5,11 +5,13 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
+from mlcore.linear.absorbing import Absorbed, GramInverse
 from mlcore.linear.centring import row_blocks, standardised
 from mlcore.linear.closed_forms import one_blas_thread
 from mlcore.linear.log_loss import hessian
 from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.model import LinearModel
+from mlcore.linear.sparse_table import SparseProduct, SparseTable
 
 # The data says nothing about a direction whose eigenvalue is at most this share of the largest.
 UNKNOWN_EIGENVALUE = 1e-13
@@ -59,6 +61,47 @@ def standard_errors(
     return np.sqrt(variances).reshape(n_equations, width)
 
 
+def sparse_standard_errors(
+    table: SparseTable,
+    y: np.ndarray,
+    predictions: np.ndarray,
+    groups: np.ndarray | None = None,
+) -> np.ndarray:
+    """(1, width + 1): the `standard_errors` of a model of a number, or of two classes.
+
+    `predictions` are the model's own: (n_rows,) estimates, or (n_rows, 2) probabilities.
+    """
+    is_linear = predictions.ndim == 1
+    residuals = _residuals(y, predictions)
+    with one_blas_thread():
+        absorbed = Absorbed(table, weights=None if is_linear else predictions.prod(axis=1))
+        inverse = GramInverse(absorbed)
+        to_intercept = np.append(-absorbed.centres * table.x_factor, 1)
+
+        def influences_of(scores: np.ndarray) -> np.ndarray:
+            changes = inverse.solve(scores)
+            changes[:, -1] = changes @ to_intercept
+            return changes
+
+        if groups is None:
+            variances = inverse.diagonal()
+            variances[-1] = influences_of(to_intercept[None])[0, -1]
+            if is_linear:
+                variances *= _residual_variance(residuals, inverse.rank)
+        else:
+            variances = _clustered_variances(
+                absorbed.Z, residuals, groups, inverse.rank, influences_of
+            )
+
+    along_unknown = np.square(inverse.unknown).sum(axis=1)
+    intercept_direction = to_intercept / np.linalg.norm(to_intercept)
+    along_unknown[-1] = np.square(intercept_direction @ inverse.unknown).sum()
+    factors = np.append(table.x_factor, 1)
+    is_identified = (factors > 0) & (along_unknown < MOST_UNKNOWN_SHARE)
+    errors = factors * np.sqrt(np.where(is_identified, variances, np.nan))
+    return errors[None]
+
+
 def _information(X: np.ndarray, Z: np.ndarray, model: LinearModel | LogisticModel) -> np.ndarray:
     """The Fisher information in standard units; a linear model's is for noise of variance 1."""
     if isinstance(model, LinearModel):
@@ -91,7 +134,7 @@ def _residual_variance(residuals: np.ndarray, rank: int) -> float:
 
 
 def _clustered_variances(
-    Z: np.ndarray,
+    Z: np.ndarray | SparseProduct,
     residuals: np.ndarray,
     groups: np.ndarray,
     rank: int,

@@ -1,0 +1,98 @@
+"""Solving the normal equations of a sparse table, by absorbing its widest column of categories.
+
+No row has two categories of one column, so their block of `Z.T @ Z` is diagonal, and is inverted
+at a glance. What is left, the Schur complement, is only as large as the other columns are many.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from mlcore.arrays import Weights
+from mlcore.linear.sparse_table import SparseTable
+
+# The data says nothing about a direction whose eigenvalue is at most this share of a column's sum
+# of squares. The Schur complement is a difference of such sums, and carries their rounding.
+UNKNOWN_EIGENVALUE = 1e-11
+
+
+class Absorbed:
+    """`Z.T @ Z` for weighted rows, split into the widest column's categories and the rest.
+
+    `wide` and `rest` are positions in Z, and leave out the columns that get no coefficient. The
+    last of `rest` is the column of ones.
+    """
+
+    def __init__(self, table: SparseTable, weights: Weights) -> None:
+        widest = np.bincount(table.owners, table.is_category).argmax()
+        is_wide = table.owners == widest
+        is_used = table.x_factor > 0
+        width = len(is_used)
+        self.wide = np.flatnonzero(is_used & is_wide)
+        self.rest = np.append(np.flatnonzero(is_used & ~is_wide), width)
+        self.centres = np.where(is_wide, 0, table.x_mean)  # centring would fill the diagonal block
+        self.Z = table.standardised(self.centres)
+
+        cells = table.cells
+        weighted_cells = cells if weights is None else sparse.diags_array(weights) @ cells
+        products = cells.T @ weighted_cells
+        with_rest = self.Z.right.T @ (products @ self.Z.right[:, self.rest].toarray())
+
+        # The block is `diag(_diagonal) + outer(_of_gaps, _of_gaps)`, as gaps hold the means.
+        cell_weights = products.diagonal()
+        factors = table.x_factor[self.wide]
+        self._diagonal = cell_weights[self.wide] * factors**2
+        weight_of_gaps = cell_weights[width + widest]
+        self._of_gaps = np.sqrt(weight_of_gaps) * table.x_mean[self.wide] * factors
+
+        cross = with_rest[self.wide]
+        rest_block = with_rest[self.rest]
+        self.largest_square = rest_block.diagonal().max()
+        # (len(wide), len(rest)): the least-squares fit of each other column by the categories.
+        self.loadings = self.times_inverse_block(cross.T).T
+        # The sums of products of what those fits leave over.
+        self.complement = rest_block - cross.T @ self.loadings
+
+    def times_inverse_block(self, rows: np.ndarray) -> np.ndarray:
+        """`rows`, (n, len(wide)), times the inverse of the categories' block."""
+        correction = self._correction()
+        return rows / self._diagonal - np.outer(rows @ correction, correction)
+
+    def inverse_block_diagonal(self) -> np.ndarray:
+        return 1 / self._diagonal - self._correction() ** 2
+
+    def _correction(self) -> np.ndarray:
+        """The c for which the block's inverse is `diag(1 / _diagonal) - outer(c, c)`.
+
+        This is Sherman and Morrison's formula.
+        """
+        scaled = self._of_gaps / self._diagonal
+        return scaled / np.sqrt(1 + scaled @ self._of_gaps)
+
+
+class GramInverse:
+    """An inverse of `Z.T @ Z`, in the directions that the data says something about."""
+
+    def __init__(self, absorbed: Absorbed) -> None:
+        self._absorbed = absorbed
+        eigenvalues, eigenvectors = np.linalg.eigh(absorbed.complement)
+        directions = np.zeros((absorbed.Z.shape[1], len(eigenvalues)))
+        directions[absorbed.rest] = eigenvectors
+        directions[absorbed.wide] = -absorbed.loadings @ eigenvectors
+
+        is_known = eigenvalues > UNKNOWN_EIGENVALUE * absorbed.largest_square
+        self.rank = len(absorbed.wide) + int(is_known.sum())
+        # Each column is a change in the coefficients that changes no prediction.
+        self.unknown = directions[:, ~is_known]
+        self._root = directions[:, is_known] / np.sqrt(eigenvalues[is_known])
+
+    def solve(self, rows: np.ndarray) -> np.ndarray:
+        """`rows`, (n, width + 1), times the inverse."""
+        wide = self._absorbed.wide
+        solutions = (rows @ self._root) @ self._root.T
+        solutions[:, wide] += self._absorbed.times_inverse_block(rows[:, wide])
+        return solutions
+
+    def diagonal(self) -> np.ndarray:
+        diagonal = np.square(self._root).sum(axis=1)
+        diagonal[self._absorbed.wide] += self._absorbed.inverse_block_diagonal()
+        return diagonal

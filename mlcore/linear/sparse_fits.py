@@ -1,0 +1,157 @@
+"""Ridge, least squares and logistic regression on a sparse table.
+
+They fit the same models as `closed_forms` and `logistic`, in a time that grows with the table's
+own columns, and hardly with their categories.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator, cg
+
+from mlcore.arrays import Weights
+from mlcore.errors import InputError
+from mlcore.linear.absorbing import Absorbed, GramInverse
+from mlcore.linear.closed_forms import one_blas_thread
+from mlcore.linear.log_loss import LEAST_CURVATURE, InverseHessian, LogLoss, Point
+from mlcore.linear.logistic import LogisticModel, check_unpenalised_size, fit_standardised
+from mlcore.linear.model import LinearModel
+from mlcore.linear.sparse_table import SparseProduct, SparseTable
+
+# Conjugate gradients stop at a residual of this share of the right-hand side.
+RIDGE_TOLERANCE = 1e-14
+NEWTON_TOLERANCE = 0.1  # the next step makes up for what a step leaves
+MOST_RIDGE_ITERATIONS = 20_000
+MOST_NEWTON_ITERATIONS = 250
+TRUSTED_LOGIT_CHANGE = 10  # about the most that a step moves a category's logit
+REFINING_PASSES = 3  # each fits what rounding left of the residual
+LEAST_ENTRY = 1e-8  # of a direction of length 1; a smaller one is rounding
+
+Linear = Callable[[np.ndarray], np.ndarray]
+
+
+def sparse_ridge(table: SparseTable, y: np.ndarray, l2: float, weights: Weights) -> LinearModel:
+    """The model of least squared error plus `l2` times the squared standardised coefficients."""
+    row_weights = np.ones(len(y)) if weights is None else weights
+    y_mean = np.average(y, weights=weights)
+    with one_blas_thread():
+        if l2 == 0:
+            coefficients = _least_squares(table, y - y_mean, row_weights)
+        else:
+            coefficients = _ridge(table, y - y_mean, l2, row_weights)
+        return LinearModel(coefficients, intercept=float(y_mean - table.x_mean @ coefficients))
+
+
+def _ridge(table: SparseTable, y_centred: np.ndarray, l2: float, weights: np.ndarray) -> np.ndarray:
+    Z = table.standardised(table.x_mean)
+    transposed = Z.T
+
+    def times_penalised_gram(theta: np.ndarray) -> np.ndarray:
+        # The intercept is 0 for a centred y, so its penalty changes nothing.
+        return transposed @ (weights * (Z @ theta)) + l2 * theta
+
+    moments = transposed @ (weights * y_centred)
+    gram = _operator(times_penalised_gram, moments.shape)
+    theta, has_failed = cg(gram, moments, rtol=RIDGE_TOLERANCE, maxiter=MOST_RIDGE_ITERATIONS)
+    if has_failed:
+        raise InputError(f"the fit did not converge with l2={l2:g}; set a larger l2, or l2=0")
+    return theta[:-1] * table.x_factor
+
+
+def _least_squares(table: SparseTable, y_centred: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The coefficients of least squared error. In a tie, those of least norm are chosen."""
+    absorbed = Absorbed(table, weights)
+    inverse = GramInverse(absorbed)
+    Z = absorbed.Z
+    theta = np.zeros(Z.shape[1])
+    for _ in range(REFINING_PASSES):
+        residuals = y_centred - Z @ theta
+        theta += inverse.solve((weights * residuals)[None] @ Z)[0]
+    coefficients = theta[:-1] * table.x_factor
+
+    # Going to the data's units could magnify the rounding in these directions.
+    ties = np.where(np.abs(inverse.unknown) < LEAST_ENTRY, 0, inverse.unknown)
+    null_space = np.linalg.qr(ties[:-1] * table.x_factor[:, None]).Q
+    return coefficients - null_space @ (coefficients @ null_space)
+
+
+def sparse_logistic(
+    table: SparseTable, y: np.ndarray, n_classes: int, l2: float, weights: Weights
+) -> LogisticModel:
+    """The model of least summed log loss plus `l2` / 2 times the squared standardised coefficients.
+
+    `y` holds class codes.
+    """
+    if l2 == 0 and n_classes > 2:  # their standard errors take the whole Hessian
+        check_unpenalised_size(y, n_features=int(np.count_nonzero(table.x_factor)))
+    mean_weight = 1.0 if weights is None else weights.mean()
+    scaled_weights = None if weights is None else weights / mean_weight
+
+    def log_loss_of(codes: np.ndarray) -> LogLoss:
+        return _SparseLogLoss(table, codes, l2 / mean_weight, scaled_weights)
+
+    with one_blas_thread():
+        return fit_standardised(log_loss_of, y, n_classes, table.x_mean, table.x_factor)
+
+
+class _SparseLogLoss(LogLoss):
+    """Takes Newton's steps by conjugate gradients, which need only products with the Hessian."""
+
+    def __init__(self, table: SparseTable, y: np.ndarray, l2: float, weights: Weights) -> None:
+        super().__init__(table.standardised(table.x_mean), y, l2, weights)
+        self._squares = SparseProduct(self.Z.left.power(2), self.Z.right.power(2))
+        # How far a category's logits move for a unit of its coefficient; 0 for other columns.
+        self._reach = np.append(table.x_factor * table.is_category, 0)
+
+    @property
+    def takes_newton_steps(self) -> bool:
+        return True
+
+    def inverse_hessian(self, point: Point, may_sample: bool) -> InverseHessian:
+        p = point.p
+        transposed = self.Z.T
+        # A rare category's step would overshoot, and the line search would then shorten every
+        # other's too. This curvature holds that step back, and vanishes at the minimum.
+        damping = np.abs(point.gradient) * self._reach / TRUSTED_LOGIT_CHANGE + LEAST_CURVATURE
+
+        def times_hessian(step: np.ndarray) -> np.ndarray:
+            logit_changes = np.ascontiguousarray(step @ transposed)
+            mean_changes = (p * logit_changes).sum(axis=0)
+            p_changes = p * (logit_changes - mean_changes)
+            of_penalty = self.class_centring @ step * self.penalty
+            return p_changes @ self.weighted_Z + of_penalty + damping * step
+
+        hessian = _operator(times_hessian, point.theta.shape)
+        rough_inverse = _operator(self._rough_inverse_hessian(p, damping), point.theta.shape)
+
+        def solve(gradient: np.ndarray) -> np.ndarray:
+            # A solution that is cut short still leads downhill.
+            step, _ = cg(
+                hessian,
+                gradient.ravel(),
+                M=rough_inverse,
+                rtol=NEWTON_TOLERANCE,
+                maxiter=MOST_NEWTON_ITERATIONS,
+            )
+            return step.reshape(gradient.shape)
+
+        return solve
+
+    def _rough_inverse_hessian(self, p: np.ndarray, damping: np.ndarray) -> InverseHessian:
+        """The inverse of roughly the Hessian's diagonal, had the first class coefficients too."""
+        of_first_class = (1 - p.sum(axis=0)).clip(min=0)
+        of_all_classes = np.vstack([of_first_class, p])
+        curvatures = of_all_classes * (1 - of_all_classes)
+        if self.weights is not None:
+            curvatures *= self.weights
+        diagonal = curvatures @ self._squares + self.penalty
+        own = diagonal[1:] + damping
+        shared = diagonal[0] + damping.sum(axis=0)
+        # To move the first class's coefficient is to move all the others the other way.
+        return lambda gradient: gradient / own + gradient.sum(axis=0) / shared
+
+
+def _operator(function: Linear, shape: tuple[int, ...]) -> LinearOperator:
+    """A linear function of arrays of this shape, as a square matrix."""
+    size = int(np.prod(shape))
+    return LinearOperator((size, size), lambda flat: function(flat.reshape(shape)), dtype=float)

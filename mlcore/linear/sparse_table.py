@@ -1,0 +1,134 @@
+"""A table with a column for each category, held without its zeros.
+
+With thousands of categories nearly every value is 0. Centring a column, or filling its gaps with
+its mean, would end that. So both are kept apart from the values, in a second sparse matrix.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from mlcore.arrays import Weights
+from mlcore.linear.centring import inverse_spread
+
+
+@dataclass(frozen=True)
+class SparseProduct:
+    """The matrix `left @ right`, which is never multiplied out."""
+
+    left: sparse.sparray
+    right: sparse.sparray
+
+    __array_ufunc__ = None  # so that NumPy leaves `array @ self` to `__rmatmul__`
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.left.shape[0], self.right.shape[1]
+
+    @property
+    def T(self) -> "SparseProduct":
+        return SparseProduct(self.right.T, self.left.T)
+
+    def __matmul__(self, other: np.ndarray) -> np.ndarray:
+        return self.left @ (self.right @ other)
+
+    def __rmatmul__(self, other: np.ndarray | sparse.sparray) -> np.ndarray:
+        product = (other @ self.left) @ self.right
+        return product.toarray() if sparse.issparse(product) else product
+
+    def __mul__(self, row_factors: np.ndarray) -> "SparseProduct":
+        """Each row times its factor. `row_factors` is (n_rows, 1)."""
+        return SparseProduct(sparse.diags_array(row_factors.ravel()) @ self.left, self.right)
+
+
+class SparseTable(NamedTuple):
+    """The one-hot table's `width` columns, from which `standardised` makes a model's input."""
+
+    # (n_rows, width + n_columns + 1): the one-hot values, with numbers centred and gaps as 0; then
+    # for each of the table's columns, a 1 where its category is missing; then a column of ones.
+    cells: sparse.csr_array
+    owners: np.ndarray  # (width,): the table's column that each one-hot column comes from
+    is_category: np.ndarray  # (width,)
+    x_mean: np.ndarray  # (width,): over the rows that have a value
+    x_factor: np.ndarray  # (width,): 1 / standard deviation; 0 for a column to leave out
+
+    def standardised(self, centres: np.ndarray) -> SparseProduct:
+        """(n_rows, width + 1): `(X - centres) * x_factor`, then a column of ones.
+
+        X's gaps hold `x_mean`. The centre of a column of numbers must be its mean.
+        """
+        width = len(self.owners)
+        n_cells = self.cells.shape[1]
+        columns = np.arange(width)
+        gap_cells = width + self.owners
+        last_cell = np.full(width, n_cells - 1)
+        category_factor = self.x_factor * self.is_category
+
+        shape = (n_cells, width + 1)
+        scaling = sparse.csr_array((self.x_factor, (columns, columns)), shape)
+        filling = sparse.csr_array((self.x_mean * category_factor, (gap_cells, columns)), shape)
+        centring = sparse.csr_array((centres * category_factor, (last_cell, columns)), shape)
+        ones = sparse.csr_array(([1.0], ([n_cells - 1], [width])), shape)
+        return SparseProduct(self.cells, scaling + filling - centring + ones)
+
+    def with_only(self, is_kept: np.ndarray) -> "SparseTable":
+        """The table whose other one-hot columns get no coefficient."""
+        return self._replace(x_factor=self.x_factor * is_kept)
+
+
+class _Encoded(NamedTuple):
+    """One of the table's columns."""
+
+    values: sparse.csc_array  # (n_rows, its width)
+    means: np.ndarray
+    variances: np.ndarray
+
+
+def sparse_table(X: np.ndarray, n_categories: Sequence[int], weights: Weights) -> SparseTable:
+    """The one-hot form of X, which holds numbers, categories' codes, and NaN for a gap.
+
+    `n_categories` is 0 for a column of numbers.
+    """
+    n_rows = len(X)
+    row_weights = np.ones(n_rows) if weights is None else weights
+    shares = row_weights / row_weights.sum()
+    encoded = []
+    with np.errstate(over="ignore", invalid="ignore"):  # `inverse_spread` refuses an overflow
+        for values, count in zip(X.T, n_categories, strict=True):
+            encoded.append(
+                _categories(values, count, shares) if count else _numbers(values, shares)
+            )
+
+    holds_categories = np.array(n_categories) > 0
+    gaps = sparse.csc_array(np.isnan(X) & holds_categories, dtype=float)
+    ones = sparse.csc_array(np.ones((n_rows, 1)))
+    cells = sparse.hstack([*(column.values for column in encoded), gaps, ones]).tocsr()
+
+    owners = np.repeat(np.arange(X.shape[1]), np.maximum(n_categories, 1))
+    x_mean = np.concatenate([column.means for column in encoded])
+    variances = np.concatenate([column.variances for column in encoded])
+    x_factor = inverse_spread(variances, x_mean)
+    return SparseTable(cells, owners, holds_categories[owners], x_mean, x_factor)
+
+
+def _categories(values: np.ndarray, n_categories: int, shares: np.ndarray) -> _Encoded:
+    rows = np.flatnonzero(~np.isnan(values))
+    codes = values[rows].astype(int)
+    shape = (len(values), n_categories)
+    indicators = sparse.csc_array((np.ones(len(rows)), (rows, codes)), shape)
+    category_shares = np.bincount(codes, shares[rows], minlength=n_categories)
+    means = category_shares / (category_shares.sum() or 1)
+    return _Encoded(indicators, means, variances=category_shares * (1 - means))
+
+
+def _numbers(values: np.ndarray, shares: np.ndarray) -> _Encoded:
+    is_present = ~np.isnan(values)
+    mean = 0.0
+    if is_present.any():
+        mean = np.average(values[is_present], weights=shares[is_present])
+    centred = np.where(is_present, values - mean, 0)
+    variance = (shares * centred**2).sum()
+    return _Encoded(sparse.csc_array(centred[:, None]), np.array([mean]), np.array([variance]))

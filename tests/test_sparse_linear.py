@@ -1,0 +1,145 @@
+"""The linear model on tables with hundreds of categories, which it fits without their zeros."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import edit_json, read_json
+from sklearn import linear_model
+from sklearn.preprocessing import StandardScaler
+from table_runs import forest, run_on
+
+from experiments.models.linear import PenalisedLearner
+from experiments.models.one_hot import learn_expansion
+from experiments.tables.columns import Column
+from experiments.tables.dataset import Dataset
+from mlcore.errors import InputError
+
+N_SHOPS = 300
+
+
+def shops(n_rows=1200, n_classes=0, is_weighted=False):
+    """A wide category, a narrow one and a number far from 0, all with gaps."""
+    random = np.random.default_rng(0)
+    shop = random.integers(N_SHOPS, size=n_rows)
+    day = random.integers(4, size=n_rows)
+    x = random.normal(size=n_rows)
+    y = random.normal(size=N_SHOPS)[shop] / 4 + day / 4 + x / 2 + random.normal(size=n_rows)
+    X = np.column_stack([day, shop, 1e6 + 100 * x])
+    X[random.random(X.shape) < 0.03] = np.nan
+    columns = [
+        Column("day", list("abcd")),
+        Column("shop", [f"s{number:03}" for number in range(N_SHOPS)]),
+        Column("x"),
+    ]
+    if n_classes:
+        y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
+    weights = random.uniform(1, 9, n_rows) if is_weighted else None
+    return Dataset("t", columns, X, "y", y, list(range(n_classes)) or None, weights=weights)
+
+
+def as_frame(data):
+    frame = pd.DataFrame(data.X, columns=data.names).assign(y=data.y)
+    for column in data.columns:
+        if column.categories:
+            frame[column.name] = frame[column.name].map(dict(enumerate(column.categories)))
+    return frame
+
+
+def fitted_sparsely(data, rows, l2):
+    learner = PenalisedLearner(l2)
+    assert learner.fits_sparsely(data)
+    return learner.fit(data, rows, seed=0)
+
+
+def fit_peer(peer, data, rows):
+    """All rows in the training rows' standard units, once the peer has learnt from those rows."""
+    X = learn_expansion(data, rows).apply(data.X)
+    weights = data.weights_of(rows)
+    standardised = StandardScaler().fit(X[rows], sample_weight=weights).transform(X)
+    peer.fit(standardised[rows], data.y[rows], sample_weight=weights)
+    return standardised
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+def test_sparse_ridge_equals_scikit_learns(is_weighted):
+    data = shops(is_weighted=is_weighted)
+    rows = np.arange(800)  # these lack some of the shops
+    peer = linear_model.Ridge(alpha=3)
+    X = fit_peer(peer, data, rows)
+    ours = fitted_sparsely(data, rows, l2=3).predict(data.X)
+    assert ours[:, 0] == pytest.approx(peer.predict(X), abs=1e-8)
+
+
+@pytest.mark.parametrize("is_weighted", [False, True])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_sparse_logistic_regression_equals_scikit_learns(n_classes, is_weighted):
+    data = shops(n_classes=n_classes, is_weighted=is_weighted)
+    rows = np.arange(800)
+    peer = linear_model.LogisticRegression(C=1 / 3, solver="newton-cg", tol=1e-10)
+    X = fit_peer(peer, data, rows)
+    ours = fitted_sparsely(data, rows, l2=3).predict(data.X)
+    assert ours == pytest.approx(peer.predict_proba(X), abs=1e-5)
+
+
+def with_size_of_shop(data):
+    """The table with a number that the shop decides, so that many fits are equally good."""
+    X = np.nan_to_num(data.X, nan=1)
+    sizes = 1000 * np.sqrt(X[:, 1])
+    columns = [*data.columns, Column("size")]
+    return Dataset("t", columns, np.column_stack([X, sizes]), "y", data.y, data.labels)
+
+
+@pytest.mark.parametrize("data", [shops(), shops(is_weighted=True), with_size_of_shop(shops())])
+@pytest.mark.parametrize("first_shop", [0, 1])
+def test_sparse_least_squares_equals_the_dense_fit_even_in_a_tie(data, first_shop):
+    rows = np.flatnonzero(~(data.X[:, 1] < first_shop))
+    ours = fitted_sparsely(data, rows, l2=0)
+    dense = PenalisedLearner(l2=0, sparse=False).fit(data, rows, seed=0)
+    assert ours.line.coefficients == pytest.approx(dense.line.coefficients, abs=1e-8)
+    assert ours.predict(data.X) == pytest.approx(dense.predict(data.X), abs=1e-8)
+
+
+def test_a_category_of_one_class_makes_the_classes_separable():
+    data = shops(n_classes=2)
+    assert fitted_sparsely(data, data.own_rows, l2=0).line.is_separable
+
+
+def test_too_many_coefficients_of_many_classes_need_a_penalty():
+    data = shops(n_classes=20)
+    with pytest.raises(InputError, match="at most 4,000 coefficients"):
+        fitted_sparsely(data, data.own_rows, l2=0)
+
+
+def recorded_errors(frame, **keys):
+    done = run_on(frame, "linear_model", l2=0, holdout=0.1, baselines=None, pictures=False, **keys)
+    return np.array(list(done.info["standard_errors"].values()), float)
+
+
+@pytest.mark.parametrize("group", [None, "region"])
+@pytest.mark.parametrize(
+    "data", [shops(), with_size_of_shop(shops()), shops(n_rows=9000, n_classes=2)]
+)
+def test_sparse_standard_errors_equal_the_dense_ones(data, group):
+    frame = as_frame(data).assign(region=np.arange(len(data.y)) % 280)
+    sparse = recorded_errors(frame, group=group, features=data.names)
+    dense = recorded_errors(frame, group=group, features=data.names, sparse=False)
+    assert np.isfinite(dense).any()
+    assert sparse == pytest.approx(dense, rel=1e-5, nan_ok=True)
+
+
+def test_a_run_from_before_sparse_fits_reruns_to_the_bit(cli):
+    run_on(as_frame(shops(n_classes=2)), "linear_model", l2=2, sparse=False, pictures=False)
+    edit_json("runs/1/config.json", lambda config: config.pop("sparse"))
+    assert "Identical" in cli("rerun 1").out
+    assert read_json("runs/2/config.json")["sparse"] is False
+
+
+def test_a_sparse_run_reruns_to_the_bit(cli):
+    run_on(as_frame(shops(n_classes=2)), "linear_model", pictures=False)
+    assert "Identical" in cli("rerun 1").out
+
+
+def test_a_forest_gets_a_linear_baseline_that_a_dense_fit_would_make_too_costly():
+    data = shops(n_rows=4000, n_classes=2)
+    assert PenalisedLearner(sparse=False).seconds(data) > 0.1
+    assert "linear" in forest(as_frame(data), n_trees=2, pictures=False).info["baselines"]
