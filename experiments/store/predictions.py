@@ -26,6 +26,7 @@ class Predictions(NamedTuple):
     positive: int = 1
     are_probabilities: bool = True  # or only numbers that rank the rows
     weight: np.ndarray | None = None
+    spread: np.ndarray | None = None  # the s.d. of a forest's trees' estimates
 
     @property
     def n_classes(self) -> int:
@@ -36,6 +37,14 @@ class Predictions(NamedTuple):
     def row_weights(self) -> np.ndarray:
         """Each entry's weight; ones if the rows have none."""
         return np.ones(len(self.row)) if self.weight is None else self.weight
+
+    def take(self, entries: np.ndarray) -> Self:
+        """These entries alone."""
+        taken = {}
+        for name, values in self._asdict().items():
+            if isinstance(values, np.ndarray) and len(values):
+                taken[name] = values[entries]
+        return self._replace(**taken)
 
     def to_bytes(self) -> bytes:
         arrays = {}
@@ -75,8 +84,7 @@ class Predictions(NamedTuple):
     def _check_shapes(self) -> None:
         n_entries = len(self.row)
         per_entry = [self.row, self.fold, self.actual, self.predicted]
-        if self.weight is not None:
-            per_entry.append(self.weight)
+        per_entry += [values for values in (self.weight, self.spread) if values is not None]
         if len(self.group):
             per_entry.append(self.group)
         if any(values.shape != (n_entries,) for values in per_entry):

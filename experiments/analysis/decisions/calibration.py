@@ -1,0 +1,106 @@
+"""How well probabilities match what happened: of the rows given 0.7, were 70% positive?"""
+
+import math
+from enum import Enum
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.analysis.decisions.parts import n_distinct_rows
+from experiments.store.predictions import Predictions
+
+N_BINS = 10
+CHANCE_STANDARD_DEVIATIONS = 2
+# A gap is negligible if it is under both of these.
+NEGLIGIBLE_GAP = 0.025
+NEGLIGIBLE_SHARE = 0.1  # of how common the rarer outcome is
+ONE_SIDED = 2 / 3  # the share of the gaps that must point one way, to name that way
+
+
+class Fault(Enum):
+    NONE_SEEN = "none_seen"  # the gap is no more than chance would give
+    NEGLIGIBLE = "negligible"
+    TOO_HIGH = "too_high"
+    TOO_LOW = "too_low"
+    TOO_SURE = "too_sure"
+    TOO_CAUTIOUS = "too_cautious"
+    MIXED = "mixed"
+
+
+class Bins(NamedTuple):
+    """Rows with like probabilities, in those of ten equal bins that have any."""
+
+    probability: np.ndarray  # each bin's mean
+    observed: np.ndarray  # the share of its rows that came true
+    share: np.ndarray  # of all rows, by weight
+    chance_variance: np.ndarray  # of `observed`, if the probabilities were right
+
+
+class Calibration(NamedTuple):
+    fault: Fault
+    gap: float  # between probability and observed share, as a mean over the rows
+    gap_by_chance: float  # what right probabilities would give on as many rows
+    # The bin that adds most to the gap.
+    worst_probability: float
+    worst_observed: float
+
+    @property
+    def needs_correcting(self) -> bool:
+        return self.fault not in (Fault.NONE_SEEN, Fault.NEGLIGIBLE)
+
+
+def calibration_of(held_out: Predictions) -> Calibration:
+    """The calibration of the positive class of two, or else of each row's likeliest class."""
+    bins = _bins_of(held_out)
+    gaps = bins.share * (bins.probability - bins.observed)
+    gap = float(np.abs(gaps).sum())
+    # By chance, each bin's gap is the size of a normal value, which has this mean and variance.
+    deviations = bins.share * np.sqrt(bins.chance_variance)
+    gap_by_chance = math.sqrt(2 / math.pi) * float(deviations.sum())
+    spread_by_chance = math.sqrt((1 - 2 / math.pi) * np.square(deviations).sum())
+
+    base_rate = float(bins.share @ bins.observed)
+    negligible_gap = min(NEGLIGIBLE_GAP, NEGLIGIBLE_SHARE * min(base_rate, 1 - base_rate))
+    if gap <= gap_by_chance + CHANCE_STANDARD_DEVIATIONS * spread_by_chance:
+        fault = Fault.NONE_SEEN
+    elif gap <= negligible_gap:
+        fault = Fault.NEGLIGIBLE
+    else:
+        fault = _fault_of(gaps, is_above_base_rate=bins.probability > base_rate)
+    worst = np.abs(gaps).argmax()
+    worst_probability = float(bins.probability[worst])
+    return Calibration(fault, gap, gap_by_chance, worst_probability, float(bins.observed[worst]))
+
+
+def _fault_of(gaps: np.ndarray, is_above_base_rate: np.ndarray) -> Fault:
+    """The way that the gaps point. A gap is positive where the probability is too high."""
+    least_sum = ONE_SIDED * np.abs(gaps).sum()
+    upward = gaps.sum()
+    outward = np.where(is_above_base_rate, gaps, -gaps).sum()
+    if abs(upward) >= least_sum:
+        return Fault.TOO_HIGH if upward > 0 else Fault.TOO_LOW
+    if abs(outward) >= least_sum:
+        return Fault.TOO_SURE if outward > 0 else Fault.TOO_CAUTIOUS
+    return Fault.MIXED
+
+
+def _bins_of(held_out: Predictions) -> Bins:
+    if held_out.n_classes == 2:
+        probabilities = held_out.probabilities[:, held_out.positive]
+        came_true = held_out.actual == held_out.positive
+    else:
+        probabilities = held_out.probabilities.max(axis=1)
+        came_true = held_out.actual == held_out.probabilities.argmax(axis=1)
+    weights = held_out.row_weights / held_out.row_weights.sum()
+    bin_numbers = np.minimum(probabilities * N_BINS, N_BINS - 1).astype(int)
+    _, bins = np.unique(bin_numbers, return_inverse=True)
+
+    shares = np.bincount(bins, weights)
+    entries_a_row = len(weights) / n_distinct_rows(held_out)  # repeats are no new evidence
+    variances = np.square(weights) * probabilities * (1 - probabilities) * entries_a_row
+    return Bins(
+        probability=np.bincount(bins, weights * probabilities) / shares,
+        observed=np.bincount(bins, weights * came_true) / shares,
+        share=shares,
+        chance_variance=np.bincount(bins, variances) / np.square(shares),
+    )

@@ -1,0 +1,114 @@
+"""Corrections of a model's probabilities, learnt from its held-out predictions."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression, minimize
+from scipy.special import expit, log_expit, logit
+
+from experiments.analysis.decisions.parts import parts_of
+from experiments.store.predictions import Predictions
+from mlcore.metrics import squared_errors
+
+NEAREST_TO_CERTAIN = 0.005  # a forest often says 0 or 1, whose log odds would be infinite
+KEPT_SHARE = 1e-3  # of the model's own probability, which orders the rows that a correction ties
+
+Correction = Callable[[np.ndarray], np.ndarray]  # of one class's probabilities
+Method = Callable[[np.ndarray, np.ndarray, np.ndarray], Correction]
+
+
+class Calibrator(NamedTuple):
+    method: str
+    corrections: list[Correction]  # for each class against the rest; of two, for the second only
+
+    def correct(self, probabilities: np.ndarray) -> np.ndarray:
+        """The corrected probabilities, (n_rows, n_classes)."""
+        if len(self.corrections) == 1:
+            of_second = self.corrections[0](probabilities[:, 1])
+            columns = [1 - of_second, of_second]
+        else:
+            pairs = zip(self.corrections, probabilities.T, strict=True)
+            columns = [correction(column) for correction, column in pairs]
+        corrected = np.column_stack(columns) + KEPT_SHARE * probabilities
+        return corrected / corrected.sum(axis=1, keepdims=True)
+
+
+class Calibrated(NamedTuple):
+    calibrator: Calibrator  # learnt from all held-out rows
+    held_out: Predictions  # each part corrected by what was learnt from the other parts
+
+
+def calibrate(held_out: Predictions) -> Calibrated:
+    """The correction, of two kinds, whose Brier score is better on rows that it did not see."""
+    by_method = {method: _corrected_by_other_parts(held_out, method) for method in METHODS}
+    best = min(by_method, key=lambda method: brier(by_method[method]))
+    return Calibrated(_learn(held_out, best), by_method[best])
+
+
+def brier(held_out: Predictions) -> float:
+    """The Brier score as a run reports it: with two classes, that of one of them."""
+    errors = squared_errors(held_out.actual, held_out.probabilities)
+    score = float(np.average(errors, weights=held_out.row_weights))
+    return score / 2 if held_out.n_classes == 2 else score
+
+
+def _corrected_by_other_parts(held_out: Predictions, method: str) -> Predictions:
+    corrected = np.empty_like(held_out.probabilities)
+    for is_in_part in parts_of(held_out):
+        calibrator = _learn(held_out.take(~is_in_part), method)
+        corrected[is_in_part] = calibrator.correct(held_out.probabilities[is_in_part])
+    return held_out._replace(probabilities=corrected, are_probabilities=True)
+
+
+def _learn(held_out: Predictions, method: str) -> Calibrator:
+    codes = [1] if held_out.n_classes == 2 else range(held_out.n_classes)
+    weights = held_out.row_weights / held_out.row_weights.mean()
+    corrections = [
+        METHODS[method](held_out.probabilities[:, code], held_out.actual == code, weights)
+        for code in codes
+    ]
+    return Calibrator(method, corrections)
+
+
+def _learn_isotonic(
+    probabilities: np.ndarray, is_class: np.ndarray, weights: np.ndarray
+) -> Correction:
+    """Centred isotonic regression: straight lines between the middles of the usual steps."""
+    distinct, positions = np.unique(probabilities, return_inverse=True)
+    sizes = np.bincount(positions, weights)
+    steps = isotonic_regression(np.bincount(positions, weights * is_class) / sizes, weights=sizes)
+    starts = steps.blocks[:-1]
+    middles = np.add.reduceat(sizes * distinct, starts) / steps.weights
+    return lambda new: np.interp(new, middles, steps.x[starts])
+
+
+def _learn_sigmoid(
+    probabilities: np.ndarray, is_class: np.ndarray, weights: np.ndarray
+) -> Correction:
+    """Platt's scaling: a rising line in the log odds."""
+    x = _log_odds(probabilities)
+    # Platt's targets fall just short of 0 and 1, so that the line stays finite.
+    n_in_class = weights[is_class].sum()
+    n_others = weights[~is_class].sum()
+    targets = np.where(is_class, (n_in_class + 1) / (n_in_class + 2), 1 / (n_others + 2))
+    shares = weights / weights.sum()
+
+    def loss_and_gradient(line: np.ndarray) -> tuple[float, np.ndarray]:
+        slope, intercept = line
+        log_odds = slope * x + intercept
+        losses = -targets * log_expit(log_odds) - (1 - targets) * log_expit(-log_odds)
+        errors = shares * (expit(log_odds) - targets)
+        return shares @ losses, np.array([errors @ x, errors.sum()])
+
+    rising = [(0, None), (None, None)]
+    slope, intercept = minimize(loss_and_gradient, x0=[1, 0], jac=True, bounds=rising).x
+    return lambda new: expit(slope * _log_odds(new) + intercept)
+
+
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    # Squeezed, since clipping would make the least probabilities equal.
+    return logit(NEAREST_TO_CERTAIN + (1 - 2 * NEAREST_TO_CERTAIN) * probabilities)
+
+
+METHODS: dict[str, Method] = {"sigmoid": _learn_sigmoid, "isotonic": _learn_isotonic}

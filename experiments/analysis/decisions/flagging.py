@@ -1,0 +1,191 @@
+"""Which rows to flag as positive, and how many that catches and misses."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.analysis.decisions.parts import n_distinct_rows, parts_of, units_of
+from experiments.store.predictions import Predictions
+from mlcore.metrics import hits_by_threshold
+
+USUAL_THRESHOLD = 0.5
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Whom to flag: by `threshold`, else by `top`, else so that the cost is least."""
+
+    threshold: float | None = None  # the least probability that is flagged
+    top: float | None = None  # the share of the rows that is flagged
+    cost: float | None = None  # of a missed positive, in false alarms
+
+    @property
+    def miss_cost(self) -> float:
+        return 1.0 if self.cost is None else self.cost
+
+
+class Outcome(NamedTuple):
+    """What a way of flagging gives. Counts are by weight, and a row's repeats count as one."""
+
+    caught: float
+    missed: float
+    false_alarms: float
+    cost: float  # in false alarms
+
+    @property
+    def flagged(self) -> float:
+        return self.caught + self.false_alarms
+
+
+@dataclass(frozen=True)
+class Decision:
+    """What to expect of a policy, from the held-out rows."""
+
+    policy: Policy
+    threshold: float  # infinite if no row is worth flagging
+    flags: np.ndarray  # for each held-out entry
+    rows: float  # their number, or their weight
+    outcome: Outcome
+    cost_standard_error: float | None
+    usual: Outcome  # of flagging what is more likely than not
+    none: Outcome
+    all: Outcome
+
+    @property
+    def lift(self) -> float | None:
+        """How many times as common positives are among the flagged rows as among all."""
+        n_positive = self.all.caught
+        if not self.outcome.flagged or not n_positive:
+            return None
+        return (self.outcome.caught / self.outcome.flagged) / (n_positive / self.rows)
+
+
+class Curve(NamedTuple):
+    """What each threshold gives, from flagging no row to flagging all. Counts are by weight."""
+
+    thresholds: np.ndarray  # falling, from infinity
+    caught: np.ndarray
+    false_alarms: np.ndarray
+
+    def costs(self, miss_cost: float) -> np.ndarray:
+        missed = self.caught[-1] - self.caught
+        return miss_cost * missed + self.false_alarms
+
+
+def risks_of(held_out: Predictions) -> np.ndarray:
+    """Each entry's probability of the positive class."""
+    return held_out.probabilities[:, held_out.positive]
+
+
+def as_stored(risks: np.ndarray | float) -> np.ndarray:
+    """Probabilities rounded as a run stores them, so that 0.7 meets a threshold of 0.7."""
+    return np.asarray(risks, np.float32)
+
+
+def curve_of(held_out: Predictions) -> Curve:
+    risks = risks_of(held_out)
+    is_positive = held_out.actual == held_out.positive
+    hits = hits_by_threshold(is_positive, risks, held_out.row_weights)
+    return Curve(
+        thresholds=np.append(np.inf, np.unique(risks)[::-1]),
+        caught=np.append(0, hits.positives),
+        false_alarms=np.append(0, hits.negatives),
+    )
+
+
+def cheapest_threshold(held_out: Predictions, miss_cost: float) -> float:
+    """The threshold with the least cost on these rows, halfway between two of their risks."""
+    curve = curve_of(held_out)
+    best = int(curve.costs(miss_cost).argmin())
+    flags_all = best == len(curve.thresholds) - 1
+    if flags_all:
+        return 0.0
+    return float(curve.thresholds[best : best + 2].mean())
+
+
+def flags_of_top(risks: np.ndarray, share: float) -> np.ndarray:
+    """A mask of this share of the rows, and at least one. Of equal risks, the first are taken."""
+    n_flagged = max(1, round(share * len(risks)))
+    riskiest = np.argsort(-risks, kind="stable")[:n_flagged]
+    flags = np.zeros(len(risks), bool)
+    flags[riskiest] = True
+    return flags
+
+
+def flags_from(risks: np.ndarray, threshold: float) -> np.ndarray:
+    return as_stored(risks) >= as_stored(threshold)
+
+
+def decide(held_out: Predictions, policy: Policy) -> Decision:
+    """The policy's threshold, and its outcome on rows that had no part in choosing it."""
+    risks = risks_of(held_out)
+    if policy.threshold is not None:
+        threshold = policy.threshold
+        flags = flags_from(risks, threshold)
+    elif policy.top is not None:
+        flags = _flags_of_top_with_fair_ties(risks, policy.top)
+        threshold = float(risks[flags].min())
+    else:
+        threshold = cheapest_threshold(held_out, policy.miss_cost)
+        flags = _flags_chosen_on_other_rows(held_out, policy.miss_cost)
+
+    every_row = np.ones(len(risks), bool)
+    weights = _weights_counting_repeats_once(held_out)
+    return Decision(
+        policy,
+        threshold,
+        flags,
+        rows=float(weights.sum()),
+        outcome=_outcome(held_out, flags, policy.miss_cost),
+        cost_standard_error=_cost_standard_error(held_out, flags, policy.miss_cost),
+        usual=_outcome(held_out, risks > USUAL_THRESHOLD, policy.miss_cost),
+        none=_outcome(held_out, ~every_row, policy.miss_cost),
+        all=_outcome(held_out, every_row, policy.miss_cost),
+    )
+
+
+def _flags_of_top_with_fair_ties(risks: np.ndarray, share: float) -> np.ndarray:
+    """As `flags_of_top`, with ties broken at random, since a file may be sorted by its target."""
+    order = np.random.default_rng(0).permutation(len(risks))
+    flags = np.empty(len(risks), bool)
+    flags[order] = flags_of_top(risks[order], share)
+    return flags
+
+
+def _flags_chosen_on_other_rows(held_out: Predictions, miss_cost: float) -> np.ndarray:
+    risks = risks_of(held_out)
+    flags = np.empty(len(risks), bool)
+    for is_in_part in parts_of(held_out):
+        threshold = cheapest_threshold(held_out.take(~is_in_part), miss_cost)
+        flags[is_in_part] = flags_from(risks[is_in_part], threshold)
+    return flags
+
+
+def _weights_counting_repeats_once(held_out: Predictions) -> np.ndarray:
+    return held_out.row_weights * n_distinct_rows(held_out) / len(held_out.row)
+
+
+def _outcome(held_out: Predictions, flags: np.ndarray, miss_cost: float) -> Outcome:
+    weights = _weights_counting_repeats_once(held_out)
+    is_positive = held_out.actual == held_out.positive
+    caught = float(weights[flags & is_positive].sum())
+    missed = float(weights[~flags & is_positive].sum())
+    false_alarms = float(weights[flags & ~is_positive].sum())
+    return Outcome(caught, missed, false_alarms, cost=miss_cost * missed + false_alarms)
+
+
+def _cost_standard_error(
+    held_out: Predictions, flags: np.ndarray, miss_cost: float
+) -> float | None:
+    """The standard error of the total cost, for independent rows or groups; None for just one."""
+    weights = _weights_counting_repeats_once(held_out)
+    is_positive = held_out.actual == held_out.positive
+    costs = np.where(is_positive, miss_cost * ~flags, flags)
+    deviations = weights * (costs - np.average(costs, weights=weights))
+    by_unit = np.bincount(units_of(held_out), deviations)
+    n_units = len(by_unit)
+    if n_units < 2:
+        return None
+    return math.sqrt(np.square(by_unit).sum() * n_units / (n_units - 1))

@@ -1,0 +1,79 @@
+"""Prediction intervals from the held-out errors, by normalised conformal prediction.
+
+An interval is the prediction, plus and minus a multiple of the usual error of rows that are as
+hard. A row's hardness is how much the forest's trees disagree on it; without that, its prediction.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from experiments.analysis.decisions.parts import n_distinct_rows, parts_of
+from experiments.store.predictions import Predictions
+from mlcore.errors import InputError
+
+FEWEST_ROWS_A_BIN = 60
+MOST_BINS = 20
+LEAST_USUAL_ERROR = 0.05  # as a share of the mean error; a bin's rows may all have been exact
+ROUNDING_SLACK = 1e-9  # 0.9 * 10 must not be rounded up to 10
+
+
+class Widths(NamedTuple):
+    hardness: np.ndarray  # the middle of each bin, ascending
+    half_width: np.ndarray
+
+    def half_widths(self, hardness: np.ndarray) -> np.ndarray:
+        return np.interp(hardness, self.hardness, self.half_width)
+
+
+class Intervals(NamedTuple):
+    level: float
+    widths: Widths  # learnt from all held-out rows
+    uses_spread: bool
+    # Of each part's intervals, as learnt from the other parts.
+    coverage: float
+    mean_width: float
+    n_rows: int
+
+
+def learn_intervals(held_out: Predictions, level: float) -> Intervals:
+    """Intervals that hold about this share of new rows' targets, and what they held of the rest."""
+    n_rows = n_distinct_rows(held_out)
+    fewest_rows = math.ceil(2 / (1 - level) - ROUNDING_SLACK)  # so that two may fall outside
+    if n_rows < fewest_rows:
+        raise InputError(
+            f"an interval of {level:g} needs {fewest_rows:,} held-out rows, and the run has "
+            f"{n_rows:,}; ask for a lower level"
+        )
+    errors = np.abs(held_out.actual - held_out.predicted)
+    hardness = held_out.predicted if held_out.spread is None else held_out.spread
+    half_widths = np.empty(len(errors))
+    for is_in_part in parts_of(held_out):
+        widths = _learn_widths(hardness[~is_in_part], errors[~is_in_part], level, n_rows)
+        half_widths[is_in_part] = widths.half_widths(hardness[is_in_part])
+    return Intervals(
+        level,
+        _learn_widths(hardness, errors, level, n_rows),
+        uses_spread=held_out.spread is not None,
+        coverage=float((errors <= half_widths).mean()),
+        mean_width=2 * float(half_widths.mean()),
+        n_rows=n_rows,
+    )
+
+
+def _learn_widths(hardness: np.ndarray, errors: np.ndarray, level: float, n_rows: int) -> Widths:
+    """`n_rows` sets the number of bins. It counts a row once, however often it was held out."""
+    n_bins = min(max(n_rows // FEWEST_ROWS_A_BIN, 1), MOST_BINS)
+    edges = np.quantile(hardness, np.arange(1, n_bins) / n_bins)
+    _, bins = np.unique(edges.searchsorted(hardness), return_inverse=True)
+    sizes = np.bincount(bins)
+    middles = np.bincount(bins, hardness) / sizes
+    least_error = max(LEAST_USUAL_ERROR * errors.mean(), np.finfo(float).tiny)
+    usual_errors = np.maximum(np.bincount(bins, errors) / sizes, least_error)
+
+    ratios = np.sort(errors / np.interp(hardness, middles, usual_errors))
+    # A new row's ratio is as likely to take any of the n + 1 places among these.
+    rank = math.ceil(level * (len(ratios) + 1) - ROUNDING_SLACK)
+    multiple = ratios[min(max(rank, 1), len(ratios)) - 1]
+    return Widths(middles, multiple * usual_errors)

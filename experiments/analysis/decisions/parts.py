@@ -1,0 +1,35 @@
+"""Parts of the held-out rows, so that what is chosen on some is scored on the others."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from experiments.store.predictions import Predictions
+from mlcore.errors import InputError
+from mlcore.seeding import generator
+
+N_PARTS = 10
+
+
+def units_of(held_out: Predictions) -> np.ndarray:
+    """Each entry's group, or else its row, numbered from 0. Units count as independent."""
+    names = held_out.group if len(held_out.group) else held_out.row
+    _, units = np.unique(names, return_inverse=True)
+    return units
+
+
+def parts_of(held_out: Predictions) -> Iterator[np.ndarray]:
+    """A mask of the entries in each part. A group, and a row's repeats, stay in one part."""
+    units = units_of(held_out)
+    n_units = units.max() + 1
+    if n_units < 2:
+        raise InputError("the run held out a single row or group, which is too little to go by")
+    part_of_unit = generator(0, "parts").permutation(n_units) % N_PARTS
+    part_of_entry = part_of_unit[units]
+    for part in range(min(N_PARTS, n_units)):
+        yield part_of_entry == part
+
+
+def n_distinct_rows(held_out: Predictions) -> int:
+    """How many rows were held out. With `repeats`, a row has several entries."""
+    return len(np.unique(held_out.row))

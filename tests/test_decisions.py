@@ -1,0 +1,261 @@
+"""Thresholds, calibration and intervals, on held-out predictions whose truth is known."""
+
+import numpy as np
+import pytest
+from scipy.special import expit, logit
+from sklearn import metrics
+from sklearn.calibration import calibration_curve
+from sklearn.isotonic import IsotonicRegression
+from sklearn.linear_model import LogisticRegression
+
+from experiments.analysis.decisions.calibration import Fault, calibration_of
+from experiments.analysis.decisions.calibrators import METHODS, brier, calibrate
+from experiments.analysis.decisions.flagging import Policy, decide, flags_of_top
+from experiments.analysis.decisions.intervals import learn_intervals
+from experiments.analysis.decisions.parts import parts_of
+from experiments.store.predictions import Predictions
+from mlcore.errors import InputError
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(0)
+
+
+def held_out_of(actual, outputs, **fields):
+    n_rows = len(actual)
+    has_classes = outputs.ndim == 2
+    held_out = Predictions(
+        labels=list(range(outputs.shape[1])) if has_classes else None,
+        row=np.arange(n_rows) + 1,
+        fold=np.ones(n_rows, int),
+        actual=np.asarray(actual, int if has_classes else float),
+        predicted=outputs.argmax(axis=1) if has_classes else outputs,
+        probabilities=outputs if has_classes else np.empty((n_rows, 0)),
+        group=np.empty(0, int),
+    )
+    return held_out._replace(**fields)
+
+
+def two_classes(actual, risks, **fields):
+    risks = np.asarray(risks, float)
+    return held_out_of(actual, np.column_stack([1 - risks, risks]), **fields)
+
+
+def drawn(random, n_rows, distort=lambda risks: risks):
+    """Rows that are positive as often as their true risk says. The model sees it distorted."""
+    risks = expit(1.5 * random.normal(size=n_rows) - 1)
+    return two_classes(random.random(n_rows) < risks, distort(risks))
+
+
+def repeated(held_out, n_times):
+    return held_out.take(np.tile(np.arange(len(held_out.row)), n_times))
+
+
+# Flagging
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+def test_the_counts_at_a_threshold_are_scikit_learns(random, positive):
+    held_out = drawn(random, 500)._replace(weight=random.uniform(1, 3, 500), positive=positive)
+    decision = decide(held_out, Policy(threshold=0.3, cost=4))
+    is_positive = held_out.actual == positive
+    flags = held_out.probabilities[:, positive] >= 0.3
+    matrix = metrics.confusion_matrix(is_positive, flags, sample_weight=held_out.weight)
+    _, false_alarms, missed, caught = matrix.ravel()
+    assert decision.outcome == pytest.approx(
+        (caught, missed, false_alarms, 4 * missed + false_alarms)
+    )
+    assert decision.none.cost == pytest.approx(4 * matrix[1].sum())
+    assert decision.all.cost == pytest.approx(matrix[0].sum())
+    precision = metrics.precision_score(is_positive, flags, sample_weight=held_out.weight)
+    assert decision.lift == pytest.approx(precision * matrix.sum() / matrix[1].sum())
+
+
+def test_a_stored_probability_meets_the_threshold_that_it_was():
+    held_out = two_classes([1, 0], np.array([0.7, 0.1], np.float32))
+    assert decide(held_out, Policy(threshold=0.7)).outcome.caught == 1
+
+
+def test_the_cheapest_threshold_for_true_risks_is_the_one_of_theory(random):
+    assert decide(drawn(random, 50_000), Policy(cost=5)).threshold == pytest.approx(1 / 6, abs=0.02)
+
+
+def test_the_threshold_follows_a_model_whose_risks_are_too_high(random):
+    decision = decide(drawn(random, 50_000, np.sqrt), Policy(cost=5))
+    assert decision.threshold == pytest.approx((1 / 6) ** 0.5, abs=0.03)
+
+
+def test_a_threshold_fitted_to_noise_promises_no_gain(random):
+    """On the rows that chose it, the best of 60 thresholds gets about 42% wrong."""
+    costs = []
+    for _ in range(200):
+        held_out = two_classes(random.integers(2, size=60), random.random(60))
+        costs.append(decide(held_out, Policy(cost=1)).outcome.cost / 60)
+    assert np.mean(costs) == pytest.approx(0.5, abs=0.02)
+
+
+@pytest.mark.parametrize(("cost", "n_flagged"), [(1e-6, 0), (1e6, 40)])
+def test_an_extreme_cost_flags_none_or_all(cost, n_flagged):
+    actual = [1] * 4 + [0, 1] * 16 + [0] * 4
+    decision = decide(two_classes(actual, np.linspace(0.1, 0.9, 40)), Policy(cost=cost))
+    assert decision.outcome.flagged == n_flagged
+    assert decision.threshold == (0 if n_flagged else np.inf)
+
+
+def test_the_costs_standard_error_is_its_spread_over_tables(random):
+    decisions = [decide(drawn(random, 300), Policy(threshold=0.2, cost=5)) for _ in range(400)]
+    spread = np.std([decision.outcome.cost for decision in decisions])
+    stated = np.mean([decision.cost_standard_error for decision in decisions])
+    assert stated == pytest.approx(spread, rel=0.1)
+
+
+def test_repeats_of_a_row_count_once(random):
+    held_out = drawn(random, 200)
+    once = decide(held_out, Policy(cost=3))
+    thrice = decide(repeated(held_out, 3), Policy(cost=3))
+    assert thrice.outcome == pytest.approx(once.outcome)
+    assert thrice.cost_standard_error == pytest.approx(once.cost_standard_error)
+    assert calibration_of(repeated(held_out, 3))[1:] == pytest.approx(calibration_of(held_out)[1:])
+
+
+def test_a_group_stays_in_one_part(random):
+    groups = random.integers(30, size=200)
+    parts = list(parts_of(drawn(random, 200)._replace(group=groups)))
+    assert (np.sum(parts, axis=0) == 1).all()
+    for is_in_part in parts:
+        assert not np.isin(groups[is_in_part], groups[~is_in_part]).any()
+
+
+def test_the_top_share_is_exact_though_risks_tie():
+    flags = flags_of_top(np.array([0.5, 0.9, 0.5, 0.5, 0.1]), 0.4)
+    assert flags.tolist() == [True, True, False, False, False]
+
+
+def test_ties_in_a_file_sorted_by_its_target_give_no_lift():
+    held_out = two_classes([1] * 500 + [0] * 500, np.full(1000, 0.5))
+    assert decide(held_out, Policy(top=0.2)).lift == pytest.approx(1, abs=0.15)
+
+
+# Calibration
+
+
+def test_the_gap_is_that_of_scikit_learns_calibration_curve(random):
+    held_out = drawn(random, 2000, np.sqrt)
+    risks = held_out.probabilities[:, 1]
+    observed, stated = calibration_curve(held_out.actual, risks, n_bins=10)
+    sizes, _ = np.histogram(risks, bins=10, range=(0, 1))
+    expected = np.average(np.abs(observed - stated), weights=sizes[sizes > 0])
+    assert calibration_of(held_out).gap == pytest.approx(expected)
+
+
+def test_true_risks_are_seldom_called_wrong(random):
+    found = [calibration_of(drawn(random, 300)) for _ in range(300)]
+    assert np.mean([each.needs_correcting for each in found]) < 0.06
+    mean_gap = np.mean([each.gap for each in found])
+    assert np.mean([each.gap_by_chance for each in found]) == pytest.approx(mean_gap, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("distort", "fault"),
+    [
+        (np.sqrt, Fault.TOO_HIGH),
+        (np.square, Fault.TOO_LOW),
+        (lambda risks: expit(3 * (logit(risks) + 0.7) - 0.7), Fault.TOO_SURE),
+        (lambda risks: 0.33 + (risks - 0.33) / 3, Fault.TOO_CAUTIOUS),
+        (lambda risks: risks * 0.96, Fault.NEGLIGIBLE),
+    ],
+)
+def test_the_fault_is_named(random, distort, fault):
+    assert calibration_of(drawn(random, 100_000, distort)).fault == fault
+
+
+def test_the_sigmoid_is_a_logistic_regression_on_the_log_odds(random):
+    held_out = drawn(random, 20_000, lambda risks: 0.1 + 0.8 * np.sqrt(risks))
+    risks = held_out.probabilities[:, 1]
+    ours = METHODS["sigmoid"](risks, held_out.actual == 1, np.ones(len(risks)))
+    log_odds = logit(risks)[:, None]
+    theirs = LogisticRegression(C=1e9).fit(log_odds, held_out.actual).predict_proba(log_odds)
+    assert ours(risks) == pytest.approx(theirs[:, 1], abs=0.005)
+
+
+def test_the_isotonic_lines_pass_through_scikit_learns_steps(random):
+    held_out = drawn(random, 300, lambda risks: risks.round(2))
+    risks = held_out.probabilities[:, 1]
+    weights = random.uniform(1, 3, 300)
+    ours = METHODS["isotonic"](risks, held_out.actual == 1, weights)
+    steps = IsotonicRegression().fit_transform(risks, held_out.actual, sample_weight=weights)
+    for height in np.unique(steps)[1:-1]:
+        is_on_step = steps == height
+        middle = np.average(risks[is_on_step], weights=weights[is_on_step])
+        assert ours(middle) == pytest.approx(height)
+
+
+def test_a_correction_gives_back_the_true_risks_in_their_order(random):
+    def bent(risks):
+        return np.interp(risks, [0, 0.3, 0.7, 1], [0, 0.6, 0.65, 1])
+
+    calibrator, _ = calibrate(drawn(random, 30_000, bent))
+    true_risks = np.linspace(0.001, 0.999, 200)
+    corrected = calibrator.correct(two_classes([0] * 200, bent(true_risks)).probabilities)[:, 1]
+    assert calibrator.method == "isotonic"
+    assert np.abs(corrected - true_risks).mean() < 0.02
+    assert (np.diff(corrected) > 0).all()
+
+
+def test_a_correction_is_scored_on_rows_that_it_did_not_see(random):
+    gains = []
+    for _ in range(20):
+        held_out = drawn(random, 100)
+        gains.append(brier(held_out) - brier(calibrate(held_out).held_out))
+    assert np.mean(gains) < 0  # true risks cannot be bettered
+
+
+def test_several_classes_are_corrected_and_still_add_up(random):
+    true_risks = random.dirichlet([1, 1, 1], size=3000)
+    actual = (random.random((3000, 1)) > true_risks.cumsum(axis=1)).sum(axis=1)
+    sharpened = true_risks**3 / (true_risks**3).sum(axis=1, keepdims=True)
+    held_out = held_out_of(actual, sharpened)
+    corrected = calibrate(held_out).held_out
+    assert calibration_of(held_out).needs_correcting
+    assert corrected.probabilities.sum(axis=1) == pytest.approx(1)
+    assert brier(corrected) == pytest.approx(brier(held_out_of(actual, true_risks)), abs=0.01)
+
+
+# Intervals
+
+
+def noisy(random, n_rows):
+    """Estimates from 1 to 10, whose errors have an s.d. of the estimate."""
+    predicted = random.uniform(1, 10, n_rows)
+    return held_out_of(predicted + predicted * random.normal(size=n_rows), predicted)
+
+
+def test_an_interval_is_the_normal_one_for_each_rows_own_noise(random):
+    intervals = learn_intervals(noisy(random, 50_000), 0.9)
+    noise = np.array([2, 5, 9])
+    assert intervals.widths.half_widths(noise) == pytest.approx(1.645 * noise, rel=0.05)
+
+
+@pytest.mark.parametrize(("n_rows", "level"), [(25, 0.9), (200, 0.9), (200, 0.5)])
+def test_intervals_cover_their_share_of_new_rows(random, n_rows, level):
+    new = noisy(random, 2000)
+    errors = np.abs(new.actual - new.predicted)
+    coverages = []
+    stated = []
+    for _ in range(150):
+        intervals = learn_intervals(noisy(random, n_rows), level)
+        coverages.append((errors <= intervals.widths.half_widths(new.predicted)).mean())
+        stated.append(intervals.coverage)
+    assert level - 0.015 < np.mean(coverages) < level + 0.04
+    assert np.mean(stated) == pytest.approx(np.mean(coverages), abs=0.02)
+
+
+def test_too_few_rows_for_a_level_are_refused(random):
+    with pytest.raises(InputError, match="0.99 needs 200 held-out rows, and the run has 150"):
+        learn_intervals(noisy(random, 150), 0.99)
+
+
+def test_exact_predictions_have_intervals_of_no_width():
+    intervals = learn_intervals(held_out_of(np.arange(200.0), np.arange(200.0)), 0.9)
+    assert (intervals.coverage, intervals.mean_width) == (1, 0)
