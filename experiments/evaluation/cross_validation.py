@@ -153,6 +153,7 @@ def _evaluate_and_log(
             seeds,
             scoring,
             permute=options.permutation_importance,
+            keeps_spread=Outputs.among(run.config).save_model,  # for `predict --interval`
             on_fold=log.add,
             progress=bar,
         )

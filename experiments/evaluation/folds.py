@@ -23,6 +23,7 @@ class Fold(NamedTuple):
     scores: metrics.Scores
     importances: np.ndarray | None  # (n_features,)
     permutation_importances: np.ndarray | None  # (n_features,)
+    spread: np.ndarray | None = None  # (n_test_rows,)
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,7 @@ class Evaluation:
         fold_numbers = np.arange(1, len(self.folds) + 1)
         fold_sizes = [len(fold.predicted) for fold in self.folds]
         outputs = np.concatenate([fold.outputs for fold in self.folds])
+        spreads = [fold.spread for fold in self.folds if fold.spread is not None]
         n_classes = len(data.labels or ())
         return Predictions(
             labels=data.labels,
@@ -80,6 +82,7 @@ class Evaluation:
             positive=self.scoring.positive or 0,
             are_probabilities=self.last_model.gives_probabilities,
             weight=data.weights_of(rows),
+            spread=np.concatenate(spreads) if spreads else None,
         )
 
 
@@ -98,6 +101,7 @@ def evaluate(
     seeds: Sequence[int | str],
     scoring: Scoring,
     permute: bool = False,
+    keeps_spread: bool = False,
     on_fold: Callable[[Fold], None] = lambda fold: None,
     progress: Progress = unwatched,
 ) -> Evaluation:
@@ -109,6 +113,8 @@ def evaluate(
     for split, seed in zip(splits, seeds, strict=True):
         model = learner.fit(data, split.train, seed, progress)
         fold = _test_fold(model, data, split, seed, scoring, permute)
+        if keeps_spread:
+            fold = fold._replace(spread=model.spread(data.X[split.test]))
         folds.append(fold)
         on_fold(fold)
     return Evaluation(data, scoring, folds, last_model=model)

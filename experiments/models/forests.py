@@ -16,7 +16,7 @@ from mlcore.errors import InputError
 from mlcore.forest.fitting import Training
 from mlcore.forest.model import Forest
 from mlcore.forest.params import ForestParams
-from mlcore.forest.predicting import predict_forest
+from mlcore.forest.predicting import predict_forest, spread_of_trees
 from mlcore.params import param
 from mlcore.rules import BOOLEAN, one_of
 from mlcore.threads import share_out, thread_count
@@ -49,10 +49,14 @@ class ForestModel(Model):
         self.forest = forest
         self.training = training  # None for a model that was loaded from a file
         self.importances = forest.importances
+        self._n_jobs = training.params.n_jobs if training else ALL_CORES
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        n_jobs = self.training.params.n_jobs if self.training else ALL_CORES
-        return predict_forest(self.forest, X, n_jobs)
+        return predict_forest(self.forest, X, self._n_jobs)
+
+    def spread(self, X: np.ndarray) -> np.ndarray | None:
+        has_classes = self.forest.n_columns > 1
+        return None if has_classes else spread_of_trees(self.forest, X, self._n_jobs)
 
 
 class ForestLearner(Learner):

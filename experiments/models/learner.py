@@ -26,6 +26,10 @@ class Model(ABC):
         """Each row's class code, (n_rows,). `outputs` is what `predict` gave for `X`."""
         return outputs.argmax(axis=1)
 
+    def spread(self, X: np.ndarray) -> np.ndarray | None:
+        """How unsure the model is of each row's estimate, (n_rows,); None if it cannot tell."""
+        return None
+
 
 class Learner(ABC):
     reweighting: str | None = None  # the parameter, if any, that makes it favour some classes

@@ -23,6 +23,26 @@ def predict_forest(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray
     return average(sums, forest.n_trees)
 
 
+def spread_of_trees(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
+    """(n_rows,): the standard deviation of a regression forest's trees' estimates."""
+    # In these units, a target that is huge or far from 0 loses no digits when it is squared.
+    values = forest.outputs["value"]
+    origin = np.median(values)
+    unit = np.abs(values - origin).max() or 1.0
+    standard_values = (values - origin) / unit
+    mean = _mean_of_leaves(forest, standard_values, X, n_jobs)
+    mean_square = _mean_of_leaves(forest, np.square(standard_values), X, n_jobs)
+    variance = (mean_square - np.square(mean)).clip(min=0)
+    return unit * np.sqrt(variance)
+
+
+def _mean_of_leaves(forest: Forest, values: np.ndarray, X: ArrayLike, n_jobs: int) -> np.ndarray:
+    """(n_rows,): what a regression forest would predict if its leaves held these values."""
+    outputs = forest.outputs.copy()
+    outputs["value"] = values
+    return predict_forest(forest._replace(outputs=outputs), X, n_jobs)[:, 0]
+
+
 def find_leaves(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
     """(n_rows, n_trees): the index, in each tree, of the leaf that each row reaches."""
     numbered = _with_numbered_leaves(forest)
