@@ -1,0 +1,175 @@
+"""What to expect of flagged rows, probabilities and intervals, in words and numbers."""
+
+import math
+from typing import Any
+
+from experiments.analysis.decisions.calibration import Calibration, Fault
+from experiments.analysis.decisions.flagging import Decision, Outcome
+from experiments.analysis.decisions.intervals import Intervals
+from experiments.store.predictions import Predictions
+from experiments.store.records import Record
+from experiments.views.text import table
+
+_VERDICTS = {
+    Fault.NONE_SEEN: "are calibrated, as far as these rows can show",
+    Fault.NEGLIGIBLE: "are well calibrated",
+    Fault.TOO_HIGH: "are too high",
+    Fault.TOO_LOW: "are too low",
+    Fault.TOO_SURE: "are too sure",
+    Fault.TOO_CAUTIOUS: "are too cautious",
+    Fault.MIXED: "are not well calibrated",
+}
+_FLATTERING_KINDS = ("leak", "group", "time", "duplicates", "totals")
+
+
+def positive_name(record: Record, held_out: Predictions) -> str:
+    """The positive class as a reader would know it, such as `churn = yes`."""
+    label = (held_out.labels or [])[held_out.positive]
+    return f"{record.data.target} = {label}" if record.data else str(label)
+
+
+def decision_lines(decision: Decision, positive: str) -> list[str]:
+    """The rule, a table of its outcome beside the plain alternatives, and what follows from it."""
+    rows = [["On the held-out rows", "flagged", "caught", "missed", "false alarms", "cost"]]
+    outcomes = {
+        "this rule": decision.outcome,
+        "above 0.5": decision.usual,
+        "flag none": decision.none,
+        "flag all": decision.all,
+    }
+    for name, outcome in outcomes.items():
+        counts = [outcome.flagged, outcome.caught, outcome.missed, outcome.false_alarms]
+        rows.append([f"  {name}", *map(_amount, counts), _amount(outcome.cost)])
+    lines = [rule_line(decision, positive), table(rows, right_from=1), *expectation_lines(decision)]
+    if decision.policy.threshold is None and decision.policy.top is None:
+        lines.append("Each row was scored by a threshold that was chosen on other rows.")
+    return lines
+
+
+def rule_line(decision: Decision, positive: str) -> str:
+    policy = decision.policy
+    if policy.top is not None:
+        rule = f"Flag the {100 * policy.top:g}% of rows with the highest probability of {positive}"
+    elif math.isinf(decision.threshold):
+        rule = f"Flag no row as {positive}"
+    else:
+        rule = f"Flag a row if its probability of {positive} is {decision.threshold:.3g} or more"
+    if policy.miss_cost == 1:
+        return f"{rule}. A miss costs as much as a false alarm."
+    return f"{rule}. A miss costs {policy.miss_cost:g} false alarms."
+
+
+def expectation_lines(decision: Decision) -> list[str]:
+    outcome = decision.outcome
+    n_positive = decision.all.caught
+    flagging = f"Expect to flag {_percent(outcome.flagged / decision.rows)} of the rows"
+    if n_positive:
+        flagging += f" and catch {_percent(outcome.caught / n_positive)} of the positives"
+    if decision.lift is not None:
+        precision = _percent(outcome.caught / outcome.flagged)
+        flagging += f"; {precision} of the flagged are positive, a lift of {decision.lift:.2f}"
+
+    cost = f"Expect a cost of {outcome.cost / decision.rows:.3g}"
+    if decision.cost_standard_error is not None:
+        cost += f" ± {decision.cost_standard_error / decision.rows:.2g} (s.e.)"
+    cost += (
+        f" a row, against {decision.none.cost / decision.rows:.3g} for flagging none "
+        f"and {decision.all.cost / decision.rows:.3g} for flagging all"
+    )
+    if outcome.cost >= min(decision.none.cost, decision.all.cost):
+        cost += ", so this rule gains nothing"
+    return [f"{flagging}.", f"{cost}."]
+
+
+def decision_as_json(decision: Decision) -> dict[str, Any]:
+    return {
+        "threshold": None if math.isinf(decision.threshold) else decision.threshold,
+        "top": decision.policy.top,
+        "cost_ratio": decision.policy.miss_cost,
+        "rows": decision.rows,
+        **_outcome_as_json(decision.outcome),
+        "cost_standard_error": decision.cost_standard_error,
+        "lift": decision.lift,
+        "above_half": _outcome_as_json(decision.usual),
+        "flag_none": _outcome_as_json(decision.none),
+        "flag_all": _outcome_as_json(decision.all),
+    }
+
+
+def _outcome_as_json(outcome: Outcome) -> dict[str, float]:
+    return {"flagged": outcome.flagged, **outcome._asdict()}
+
+
+def calibration_line(calibration: Calibration, record: Record, held_out: Predictions) -> str:
+    if held_out.n_classes == 2:
+        subject = f"The probabilities of {positive_name(record, held_out)}"
+        came_true = "were so"
+    else:
+        subject = "The probabilities of the predicted class"
+        came_true = "were of it"
+    line = (
+        f"{subject} {_VERDICTS[calibration.fault]}: they are {calibration.gap:.3f} from the "
+        f"observed shares on average, where chance would give {calibration.gap_by_chance:.3f}."
+    )
+    if not calibration.needs_correcting:
+        return line
+    return (
+        f"{line} Of the rows given about {_percent(calibration.worst_probability)}, "
+        f"{_percent(calibration.worst_observed)} {came_true}. `predict --calibrate` corrects them."
+    )
+
+
+def calibration_as_json(calibration: Calibration) -> dict[str, Any]:
+    return {
+        "fault": calibration.fault.value,
+        "gap": calibration.gap,
+        "gap_by_chance": calibration.gap_by_chance,
+    }
+
+
+def correction_line(method: str, brier_before: float, brier_after: float) -> str:
+    line = (
+        f"The probabilities are corrected ({method}). On held-out rows that the correction did not "
+        f"see, the Brier score goes from {brier_before:.4f} to {brier_after:.4f}"
+    )
+    if brier_after >= brier_before:
+        return f"{line}, so you may do better without --calibrate."
+    return f"{line}."
+
+
+def interval_line(intervals: Intervals) -> str:
+    return (
+        f"Intervals of {100 * intervals.level:g}% covered {intervals.coverage:.1%} of the "
+        f"{intervals.n_rows:,} held-out rows, and were {intervals.mean_width:,.4g} wide on average."
+    )
+
+
+def doubts_about_new_rows(record: Record) -> list[str]:
+    """Why new rows may not go as the held-out ones did, as far as the record shows."""
+    doubts = []
+    time = record.config.get("time")
+    group = record.config.get("group")
+    if time is not None:
+        doubts.append(
+            f"the rows are in time order (time={time}), so what held for past periods "
+            "may not hold for later ones"
+        )
+    if group is not None:
+        doubts.append(
+            f"rows of one group are alike (group={group}), so these figures hold for new groups "
+            "only roughly, and not for each group"
+        )
+    for caution in record.warnings:
+        if caution.kind in _FLATTERING_KINDS:
+            doubts.append(f"these figures may be too good, since {caution.message}")
+    return doubts
+
+
+def _amount(value: float) -> str:
+    """A count or a cost. A small one keeps the fraction that weights or repeats may give it."""
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def _percent(share: float) -> str:
+    is_near_an_end = 0 < min(share, 1 - share) < 0.05
+    return f"{share:.1%}" if is_near_an_end else f"{share:.0%}"
