@@ -1,26 +1,32 @@
 """Apply a run's saved model to a table.
 
 Writes every row, in order, followed by its prediction and class probabilities, as CSV. Columns are
-matched by name.
+matched by name. With --threshold, --top or --cost, the prediction is the positive class for the
+flagged rows, and the other class for the rest.
 
 examples:
   python -m experiments predict last new_customers.csv -o scored.csv
-  python -m experiments predict last new_customers.csv --explain
+  python -m experiments predict last new_customers.csv --cost 5 --flagged --reasons 3
+  python -m experiments predict last new_houses.csv --interval 0.9
   python -m experiments predict 3 export.csv with encoding=cp1252
 """
 
-from argparse import ArgumentParser, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from experiments.analysis.decisions.flagging import flags_of_top
 from experiments.commands.arguments import ONE_RUN, add_json, add_store, store_to_read
 from experiments.commands.output import output
-from experiments.config.names import refuse_unknown
+from experiments.commands.policy import add_policy, share
+from experiments.commands.predicting.deciding import Rules, learn_rules
+from experiments.commands.predicting.flagged import FlaggedRows
+from experiments.commands.predicting.scorer import Scorer
+from experiments.config.names import counted, refuse_unknown
 from experiments.config.table_keys import ReadOptions, as_list
 from experiments.config.values import parse_assignments, split_assignments
-from experiments.models.effects import Explainer
 from experiments.models.saved import SavedModel
 from experiments.models.tally import Tally
 from experiments.store.predictions import PREDICTIONS_FILE
@@ -28,9 +34,9 @@ from experiments.store.records import Record
 from experiments.store.selection import select_one_run
 from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
-from experiments.terminal.progress import ProgressBar
 from experiments.terminal.streams import tell, warn
-from experiments.views.scored_rows import Columns, CsvWriter, JsonWriter
+from experiments.views.decisions import doubts_about_new_rows
+from experiments.views.scored_rows import CsvWriter, JsonWriter
 from experiments.views.text import format_score
 from mlcore.errors import InputError
 from mlcore.rules import check
@@ -56,8 +62,41 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="add `base`, and each column's effect on the prediction",
     )
+    parser.add_argument(
+        "--reasons", type=_count, default=0, metavar="N", help="add each row's N largest effects"
+    )
+    add_policy(parser)
+    parser.add_argument(
+        "--flagged",
+        action="store_true",
+        help="write only the rows predicted to be positive, the riskiest first",
+    )
+    parser.add_argument(
+        "--calibrate",
+        action="store_true",
+        help="correct the probabilities by the run's held-out predictions",
+    )
+    parser.add_argument(
+        "--interval",
+        type=_level,
+        metavar="LEVEL",
+        help="add `low` and `high`, between which this share of the targets falls, such as 0.9",
+    )
     add_store(parser)
     add_json(parser)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise ArgumentTypeError(f"must be a whole number from 1; got {text}")
+    return int(text)
+
+
+def _level(text: str) -> float:
+    level = share(text)
+    if level in (0, 1):
+        raise ArgumentTypeError(f"must be above 0 and below 1, such as 0.9; got {text}")
+    return level
 
 
 def run(args: Namespace) -> None:
@@ -67,27 +106,48 @@ def run(args: Namespace) -> None:
     record = select_one_run(store_to_read(args), args.id)
     saved = SavedModel.of_run(record)
     options = _read_options(saved, reading_keys)
-    explainer = Explainer(saved, record.id) if args.explain else None
-    tally = Tally(saved)
+    if args.flagged and len(saved.labels or ()) != 2:
+        raise InputError(f"--flagged needs two classes, which run {record.id} does not predict")
+    rules = learn_rules(record, args)
+    scorer = Scorer(saved, rules, record.id, args.explain, args.reasons)
+    if args.top:
+        scorer.top_flags = flags_of_top(_all_risks(args.file, options, saved), args.top)
+    tally = Tally(saved, metric=record.result_name.removeprefix("test_"))
+    flagged = FlaggedRows(scorer) if args.flagged else None
     writer_type = JsonWriter if args.json and not args.output else CsvWriter
 
     with open_table(args.file, options) as table, output(args.output) as write:
-        new_headings = _new_headings(saved, explainer, taken=table.names)
-        writer = writer_type(write, table.names + new_headings)
-        for block, X, y in decode_like(table, saved):
-            outputs = saved.model.predict(X)
-            columns = _prediction_columns(outputs, saved.labels)
-            if explainer:
-                columns += _effect_columns(explainer, X, outputs, n_rows_before=tally.n_rows)
-            writer.add(block, columns)
-            tally.add(X, y, outputs)
+        writer = writer_type(write, table.names + _untaken(scorer.headings(), table.names))
+        for decoded in decode_like(table, saved):
+            answers = scorer.answer(decoded.X)
+            if flagged:
+                flagged.add(decoded.block, answers)
+            else:
+                writer.add(decoded.block, scorer.columns(answers))
+            tally.add(decoded.y, answers)
+        if flagged:
+            writer.add_rows(flagged.riskiest_first())
         writer.finish()
 
     for note in table.notes.values():
         warn(note)
-    _say_how_far_to_trust(record, tally)
+    _say_what_to_expect(record, rules)
+    if rules.calibrator and (args.explain or args.reasons):
+        warn("the effects are those on the model's own probabilities, before --calibrate")
+    _say_how_far_to_trust(record, tally, rules)
+    _say_scores(tally, rules)
+    if flagged or rules.decision:
+        tell(f"Flagged {tally.n_positive:,} of {counted(tally.n_rows, 'row')}")
     if args.output:
-        tell(f"Wrote {tally.n_rows:,} predictions to {args.output}")
+        n_written = tally.n_positive if flagged else tally.n_rows
+        tell(f"Wrote {counted(n_written, 'prediction')} to {args.output}")
+
+
+def _all_risks(file: str, options: ReadOptions, saved: SavedModel) -> np.ndarray:
+    """Each row's probability of the positive class. A first pass, since the top is of all rows."""
+    with open_table(file, options) as table:
+        blocks = [saved.model.predict(decoded.X) for decoded in decode_like(table, saved)]
+    return np.concatenate(blocks)[:, saved.positive]
 
 
 def _parse_reading_keys(words: list[str]) -> dict[str, Any]:
@@ -117,35 +177,21 @@ def _read_options(saved: SavedModel, given: dict[str, Any]) -> ReadOptions:
     return ReadOptions.among(keys)
 
 
-def _new_headings(saved: SavedModel, explainer: Explainer | None, taken: list[str]) -> list[str]:
-    headings = ["prediction"]
-    headings += [f"probability_{label}" for label in saved.labels or []]
-    if explainer:
-        headings += explainer.headings
+def _untaken(headings: list[str], taken: list[str]) -> list[str]:
     while set(headings) & set(taken):  # as when a scored file is scored again
         headings = [f"new_{heading}" for heading in headings]
     return headings
 
 
-def _prediction_columns(outputs: np.ndarray, labels: list[Any] | None) -> Columns:
-    output_columns = outputs.T.tolist()  # each class's probabilities, or the predicted numbers
-    if not labels:
-        return output_columns
-    predicted = np.array(labels, object)[outputs.argmax(axis=1)]
-    return [predicted.tolist(), *output_columns]
+def _say_what_to_expect(record: Record, rules: Rules) -> None:
+    for sentence in rules.expectations:
+        tell(sentence)
+    if rules.expectations:
+        for doubt in doubts_about_new_rows(record):
+            warn(doubt)
 
 
-def _effect_columns(
-    explainer: Explainer, X: np.ndarray, outputs: np.ndarray, n_rows_before: int
-) -> Columns:
-    description = f"Explaining rows {n_rows_before + 1:,} to {n_rows_before + len(X):,}"
-    with ProgressBar(description) as bar:
-        effects = explainer.explain(X, explainer.classes(outputs), bar)
-    without_negative_zeros = effects + 0.0
-    return without_negative_zeros.T.tolist()
-
-
-def _say_how_far_to_trust(record: Record, tally: Tally) -> None:
+def _say_how_far_to_trust(record: Record, tally: Tally, rules: Rules) -> None:
     if tally.was_trained_on:
         rows = f"{tally.n_trained_on:,} of these {tally.n_rows:,} rows"
         message = f"the model was trained on {rows}, so their predictions are too good"
@@ -153,8 +199,17 @@ def _say_how_far_to_trust(record: Record, tally: Tally) -> None:
             message += f"; for held-out ones: python -m experiments show {record.id} --predictions"
         warn(message)
     for caution in record.warnings:
-        if caution.kind == "probabilities":
-            warn(caution.message)
-    if tally.n_scored:
-        scores = ", ".join(f"{name} {format_score(value)}" for name, value in tally.scores.items())
-        tell(f"On the {tally.n_scored:,} rows with a target: {scores}")
+        if caution.kind == "probabilities" and not rules.calibrator:
+            warn(f"{caution.message}; --calibrate corrects them")
+
+
+def _say_scores(tally: Tally, rules: Rules) -> None:
+    if not tally.n_scored:
+        return
+    scores = tally.scores
+    if rules.decision:
+        scores["cost a row"] = tally.cost(rules.decision.policy.miss_cost)
+    if rules.intervals:
+        scores["coverage"] = tally.n_covered / tally.n_scored
+    figures = ", ".join(f"{name} {format_score(value)}" for name, value in scores.items())
+    tell(f"On the {counted(tally.n_scored, 'row')} with a target: {figures}")

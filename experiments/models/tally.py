@@ -4,37 +4,52 @@ import math
 
 import numpy as np
 
+from experiments.models.answers import Answers
 from experiments.models.saved import SavedModel
 from mlcore import metrics
 from mlcore.arrays import row_hashes
 
 STANDARD_ERRORS_BEYOND_CHANCE = 4  # so many that new rows are hardly ever taken for old ones
+_OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier")
 
 
 class Tally:
-    def __init__(self, saved: SavedModel) -> None:
+    def __init__(self, saved: SavedModel, metric: str = "") -> None:
+        """`metric` is the score that must be given, whatever the others are."""
         self._saved = saved
+        self._metric = metric
         self.n_rows = 0
         self.n_trained_on = 0  # rows that equal a training row
         self.n_scored = 0  # rows that have a target
+        self.n_positive = 0  # rows predicted to be of the positive class
+        self.n_covered = 0  # rows whose target is within their interval
         n_classes = len(saved.labels or ())
         self._confusion = np.zeros((n_classes, n_classes), int)
         self._sums = _RegressionSums()
+        # Kept only for a metric that cannot be added up block by block.
+        self._actual: list[np.ndarray] = []
+        self._outputs: list[np.ndarray] = []
 
-    def add(self, X: np.ndarray, y: np.ndarray | None, outputs: np.ndarray) -> None:
-        """Count a block of rows, with any targets (NaN where missing) and the model's outputs."""
-        self.n_rows += len(X)
-        self.n_trained_on += self._count_trained_on(X)
+    def add(self, y: np.ndarray | None, answers: Answers) -> None:
+        """Count a block of rows, with any targets (NaN where missing)."""
+        self.n_rows += len(answers.X)
+        self.n_trained_on += self._count_trained_on(answers.X)
+        self.n_positive += int((answers.predicted == self._saved.positive).sum())
         if y is None or np.isnan(y).all():
             return
         has_target = ~np.isnan(y)
         actual = y[has_target]
-        outputs = outputs[has_target]
+        _, outputs, predicted, bounds = answers.take(has_target)
         if self._saved.labels:
-            predicted = outputs.argmax(axis=1)
             self._confusion += metrics.confusion_matrix(actual, predicted, len(self._saved.labels))
         else:
-            self._sums.add(actual, predicted=outputs[:, 0])
+            self._sums.add(actual, predicted)
+        if self._metric in _OF_PROBABILITIES:
+            self._actual.append(actual.astype(int))
+            self._outputs.append(outputs)
+        if bounds.size:
+            low, high = bounds.T
+            self.n_covered += int(((low <= actual) & (actual <= high)).sum())
         self.n_scored += len(actual)
 
     def _count_trained_on(self, X: np.ndarray) -> int:
@@ -70,14 +85,32 @@ class Tally:
 
     @property
     def scores(self) -> metrics.Scores:
-        """The scores of the rows that have a target."""
+        """The scores of the rows that have a target, with the metric first."""
+        positive = self._saved.positive
         if self._saved.labels:
-            return metrics.confusion_scores(self._confusion, self._saved.positive)
-        return self._sums.scores(self.n_scored)
+            scores = metrics.confusion_scores(self._confusion, positive)
+        else:
+            scores = self._sums.scores(self.n_scored)
+        if self._outputs:
+            actual = np.concatenate(self._actual)
+            outputs = np.concatenate(self._outputs)
+            all_scores = metrics.classification_scores(actual, outputs, positive)
+            scores[self._metric] = all_scores[self._metric]
+        if self._metric not in scores:
+            return scores
+        return {self._metric: scores[self._metric]} | scores
+
+    def cost(self, miss_cost: float) -> float:
+        """The cost a row of the mistakes between two classes, in false alarms."""
+        positive = self._saved.positive
+        negative = 1 - positive
+        missed = self._confusion[positive, negative]
+        false_alarms = self._confusion[negative, positive]
+        return float(miss_cost * missed + false_alarms) / self.n_scored
 
 
 class _RegressionSums:
-    """The running sums that give R², RMSE and MAE."""
+    """The running sums that give the scores of a regression."""
 
     def __init__(self) -> None:
         # Targets are measured from the first block's mean, so that a large offset costs no digits.
@@ -106,4 +139,5 @@ class _RegressionSums:
             "r2": r2,
             "rmse": math.sqrt(mse),
             "mae": self._absolute_errors / n_rows,
+            "mse": mse,
         }

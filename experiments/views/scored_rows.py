@@ -1,13 +1,14 @@
 """A table's rows with their predictions appended, written a block at a time."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from experiments.tables.table import Block
 from experiments.views.spreadsheet import is_formula, to_csv
 
 Columns = list[list[Any]]  # the appended columns; the first holds the predictions
+Rows = Iterable[list[Any]]
 
 
 class CsvWriter:
@@ -16,10 +17,15 @@ class CsvWriter:
         self._unwritten_headings = to_csv([headings])  # kept back, since the first block may fail
 
     def add(self, block: Block, columns: Columns) -> None:
-        if block.csv and _can_keep_lines(block, predictions=columns[0]):
-            text = _lines_extended(block.csv, columns)
+        if block.csv and _can_keep_lines(block, columns):
+            self._add_text(_lines_extended(block.csv, columns))
         else:
-            text = to_csv(_rows_extended(block, columns))
+            self.add_rows(rows_extended(block.rows(), columns))
+
+    def add_rows(self, rows: Rows) -> None:
+        self._add_text(to_csv(rows))
+
+    def _add_text(self, text: str) -> None:
         self._write(self._unwritten_headings + text)
         self._unwritten_headings = ""
 
@@ -36,31 +42,35 @@ class JsonWriter:
         self._before_next_block = "["
 
     def add(self, block: Block, columns: Columns) -> None:
-        rows = _rows_extended(block, columns)
+        self.add_rows(rows_extended(block.rows(), columns))
+
+    def add_rows(self, rows: Rows) -> None:
         objects = [dict(zip(self._headings, row, strict=True)) for row in rows]
+        if not objects:
+            return
         without_brackets = json.dumps(objects, allow_nan=False)[1:-1]
         self._write(self._before_next_block + without_brackets)
         self._before_next_block = ", "
 
     def finish(self) -> None:
-        self._write("]\n")
+        has_begun = self._before_next_block != "["
+        self._write("]\n" if has_begun else "[]\n")
 
 
-def _rows_extended(block: Block, columns: Columns) -> Iterator[list[Any]]:
-    for own_cells, *new_cells in zip(block.rows(), *columns, strict=True):
+def rows_extended(rows: Rows, columns: Columns) -> Iterator[list[Any]]:
+    for own_cells, *new_cells in zip(rows, *columns, strict=True):
         yield [*own_cells, *new_cells]
 
 
-def _can_keep_lines(block: Block, predictions: list[Any]) -> bool:
+def _can_keep_lines(block: Block, columns: Columns) -> bool:
     """Whether the file's own lines will do, which is far quicker than writing each cell."""
     # After a space, other programs would not take a quote as the start of a quoted cell.
     if ', "' in (block.csv or ""):
         return False
     if _has_a_formula(block):
         return False
-    if not isinstance(predictions[0], str):
-        return True
-    return not any(_needs_quoting(label) for label in set(predictions))
+    texts = {text for column in columns if isinstance(column[0], str) for text in column}
+    return not any(map(_needs_quoting, texts))
 
 
 def _has_a_formula(block: Block) -> bool:
@@ -71,8 +81,8 @@ def _has_a_formula(block: Block) -> bool:
     return False
 
 
-def _needs_quoting(label: str) -> bool:
-    return to_csv([[label]]) != f"{label}\r\n"
+def _needs_quoting(text: str) -> bool:
+    return to_csv([[text]]) != f"{text}\r\n"
 
 
 def _lines_extended(lines: str, columns: Columns) -> str:

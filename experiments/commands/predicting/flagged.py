@@ -1,0 +1,32 @@
+"""The rows that `predict --flagged` keeps, until all are known and can be sorted."""
+
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from experiments.commands.predicting.scorer import Scorer
+from experiments.models.answers import Answers
+from experiments.tables.table import Block
+from experiments.views.scored_rows import rows_extended
+
+
+class FlaggedRows:
+    def __init__(self, scorer: Scorer) -> None:
+        self._scorer = scorer
+        self._rows: list[list[Any]] = []
+        self._risks: list[float] = []
+
+    def add(self, block: Block, answers: Answers) -> None:
+        positive = self._scorer.saved.positive
+        is_flagged = answers.predicted == positive
+        if not is_flagged.any():
+            return
+        flagged = answers.take(is_flagged)  # only these are explained, which is the slow step
+        own_cells = compress(block.rows(), is_flagged)
+        self._rows += rows_extended(own_cells, self._scorer.columns(flagged))
+        self._risks += flagged.outputs[:, positive].tolist()
+
+    def riskiest_first(self) -> list[list[Any]]:
+        order = np.argsort(-np.array(self._risks), kind="stable")
+        return [self._rows[position] for position in order]

@@ -1,0 +1,89 @@
+"""A saved model's answers for a table, a block at a time, and the columns that show them."""
+
+import numpy as np
+
+from experiments.analysis.decisions.flagging import flags_from
+from experiments.commands.predicting.deciding import Rules
+from experiments.models.answers import Answers
+from experiments.models.effects import Explainer
+from experiments.models.saved import SavedModel
+from experiments.terminal.progress import ProgressBar
+from experiments.views.reasons import reason_columns
+from experiments.views.scored_rows import Columns
+
+
+class Scorer:
+    def __init__(
+        self, saved: SavedModel, rules: Rules, run_id: object, explains: bool, n_reasons: int
+    ) -> None:
+        self.saved = saved
+        self.rules = rules
+        self.top_flags: np.ndarray | None = None  # for --top: of every row of the file
+        self._explains = explains
+        self._n_reasons = n_reasons
+        self._explainer = Explainer(saved, run_id) if explains or n_reasons else None
+        self._n_answered = 0
+        self._n_explained = 0
+        if self._explainer:
+            self._n_reasons = min(n_reasons, len(self._explainer.names))
+
+    def headings(self) -> list[str]:
+        headings = ["prediction"]
+        headings += [f"probability_{label}" for label in self.saved.labels or []]
+        if self.rules.intervals:
+            headings += ["low", "high"]
+        headings += [f"reason_{number}" for number in range(1, self._n_reasons + 1)]
+        if self._explainer and self._explains:
+            headings += self._explainer.headings
+        return headings
+
+    def answer(self, X: np.ndarray) -> Answers:
+        """The answers for the file's next rows."""
+        outputs = self.rules.corrected(self.saved.model.predict(X))
+        predicted = self._classes(X, outputs) if self.saved.labels else outputs[:, 0]
+        self._n_answered += len(X)
+        return Answers(X, outputs, predicted, self._bounds(X, predicted))
+
+    def _classes(self, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+        decision = self.rules.decision
+        positive = self.saved.positive
+        if self.top_flags is not None:
+            flags = self.top_flags[self._n_answered : self._n_answered + len(X)]
+        elif decision:
+            flags = flags_from(outputs[:, positive], decision.threshold)
+        elif self.rules.calibrator:
+            return outputs.argmax(axis=1)
+        else:
+            return self.saved.model.classify(X, outputs)
+        return np.where(flags, positive, 1 - positive)
+
+    def _bounds(self, X: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        intervals = self.rules.intervals
+        if intervals is None:
+            return np.empty((len(X), 0))
+        spread = self.saved.model.spread(X) if intervals.uses_spread else None
+        half_widths = intervals.widths.half_widths(predicted if spread is None else spread)
+        return np.column_stack([predicted - half_widths, predicted + half_widths])
+
+    def columns(self, answers: Answers) -> Columns:
+        """The values under each of the headings."""
+        columns = answers.outputs.T.tolist()  # each class's probabilities, or the predicted numbers
+        if self.saved.labels:
+            labels = np.array(self.saved.labels, object)[answers.predicted]
+            columns.insert(0, labels.tolist())
+        columns += answers.bounds.T.tolist()
+        if self._explainer:
+            columns += self._explanations(self._explainer, answers)
+        return columns
+
+    def _explanations(self, explainer: Explainer, answers: Answers) -> Columns:
+        first = self._n_explained + 1
+        self._n_explained += len(answers.X)
+        with ProgressBar(f"Explaining rows {first:,} to {self._n_explained:,}") as bar:
+            explained = explainer.explain(answers.X, explainer.classes(answers.outputs), bar)
+        effects = explained[:, 1:]  # without the base
+        columns = reason_columns(self.saved, explainer, answers.X, effects, self._n_reasons)
+        if self._explains:
+            without_negative_zeros = explained + 0.0
+            columns += without_negative_zeros.T.tolist()
+        return columns

@@ -1,0 +1,15 @@
+"""What a saved model says of some rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Answers(NamedTuple):
+    X: np.ndarray
+    outputs: np.ndarray  # (n_rows, n_classes), or (n_rows, 1) in regression
+    predicted: np.ndarray  # class codes, or numbers
+    bounds: np.ndarray  # (n_rows, 2): low and high; (n_rows, 0) without an interval
+
+    def take(self, rows: np.ndarray) -> "Answers":
+        return Answers(self.X[rows], self.outputs[rows], self.predicted[rows], self.bounds[rows])

@@ -1,0 +1,61 @@
+"""Each row's largest effects in words, such as `number_project = 7 (+0.31)`."""
+
+import math
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from experiments.models.effects import Explainer
+from experiments.models.saved import SavedModel
+
+_START_OF_ELAPSED_DAYS = datetime(1970, 1, 1)
+_SECONDS_A_DAY = 86_400
+
+
+def reason_columns(
+    saved: SavedModel, explainer: Explainer, X: np.ndarray, effects: np.ndarray, n_reasons: int
+) -> list[list[str]]:
+    """A column of each row's largest effect, then one of its second largest, and so on.
+
+    `effects` is (n_rows, len(explainer.names)). A column without any effect is no reason.
+    """
+    if n_reasons == 0:
+        return []
+    features = [_shown_feature(explainer, owner) for owner in range(len(explainer.names))]
+    largest_first = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :n_reasons]
+    columns = []
+    for owners in largest_first.T.tolist():
+        reasons = []
+        for row, owner in enumerate(owners):
+            name = explainer.names[owner]
+            feature = features[owner]
+            fact = _fact(name, saved, feature, X[row, feature])
+            effect = effects[row, owner]
+            reasons.append(f"{fact} ({_signed(effect, bool(saved.labels))})" if effect else "")
+        columns.append(reasons)
+    return columns
+
+
+def _shown_feature(explainer: Explainer, owner: int) -> int:
+    """The model's feature that shows a column's value."""
+    features = np.flatnonzero(explainer.owners == owner)
+    return int(features[-1])  # the elapsed days are a date's last part
+
+
+def _fact(name: str, saved: SavedModel, feature: int, value: float) -> str:
+    column = saved.columns[feature]
+    if math.isnan(value):
+        return f"{name} is missing or new" if column.categories else f"{name} is missing"
+    if column.categories:
+        return f"{name} = {column.categories[int(value)]}"
+    if column.name == f"{name}:elapsed":
+        moment = _START_OF_ELAPSED_DAYS + timedelta(seconds=round(value * _SECONDS_A_DAY))
+        return f"{name} = {moment.isoformat(' ').removesuffix(' 00:00:00')}"
+    return f"{name} = {value:.12g}"
+
+
+def _signed(effect: float, is_probability: bool) -> str:
+    size = abs(effect)
+    if is_probability:
+        return f"{effect:+.2f}" if size >= 0.01 else f"{effect:+.1g}"
+    return f"{effect:+.0f}" if size >= 100 else f"{effect:+.3g}"

@@ -1,0 +1,248 @@
+"""`show` and `predict` with the options that turn a score into a decision."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import outside_file, run
+from sklearn import metrics
+from table_runs import customer_table, forest, held_out, printed_table, run_on, yes_or_no_table
+
+from mlcore import RandomForestRegressor
+from mlcore.forest.predicting import spread_of_trees, sum_outputs
+
+QUICK = {"pictures": False, "diagnose": False, "oob": False}
+
+
+@pytest.fixture
+def trained():
+    """A forest on 200 rows. The other 100 are in new.csv."""
+    frame = yes_or_no_table()
+    frame[200:].to_csv("new.csv", index=False)
+    return forest(frame[:200], **QUICK)
+
+
+def test_show_says_what_a_threshold_gives(cli, trained):
+    rows = held_out(cli)
+    is_flagged = rows.probability_yes >= 0.3
+    caught = (is_flagged & (rows.actual == "yes")).sum()
+    missed = (rows.actual == "yes").sum() - caught
+    false_alarms = is_flagged.sum() - caught
+    cells = [is_flagged.sum(), caught, missed, false_alarms, 5 * missed + false_alarms]
+    out = cli("show last --threshold 0.3 --cost 5").out
+    assert "probability of y = yes is 0.3 or more. A miss costs 5 false alarms" in out
+    assert re.search("this rule +" + " +".join(map(str, cells)), out)
+    decision = cli("show last --threshold 30% --json").json["decision"]
+    assert (decision["caught"], decision["cost"]) == (caught, missed + false_alarms)
+
+    listed = printed_table(cli("show last --threshold 0.3 --predictions"))
+    assert ((listed.prediction == "yes") == is_flagged).all()
+
+
+def test_show_says_when_a_rule_gains_nothing(cli, trained):
+    assert "gains nothing" in cli("show last --threshold 0.9 --cost 50").out
+    assert "gains nothing" not in cli("show last --threshold 0.5").out
+
+
+def test_predict_flags_by_the_threshold_that_show_chose(cli, trained):
+    threshold = cli("show last --cost 5 --json").json["decision"]["threshold"]
+    done = cli("predict last new.csv --cost 5")
+    rows = printed_table(done)
+    is_flagged = rows.prediction == "yes"
+    assert threshold < 0.5
+    assert (is_flagged == (rows.probability_yes >= threshold)).all()
+    cost = 5 * (~is_flagged & (rows.y == "yes")).mean() + (is_flagged & (rows.y == "no")).mean()
+    assert f"cost a row {cost:.4f}" in done.err
+    assert f"Flagged {is_flagged.sum()} of 100 rows" in done.err
+
+
+def test_the_runs_positive_class_is_the_one_that_is_flagged(cli):
+    forest(yes_or_no_table(), positive="no", **QUICK)
+    rows = printed_table(cli("predict last t.csv --threshold 0.2"))
+    assert ((rows.prediction == "no") == (rows.probability_no >= 0.2)).all()
+
+
+def test_the_top_is_of_the_whole_file_and_not_of_each_block(cli, trained):
+    a = np.linspace(-3, 3, 300_000).round(4)
+    pd.DataFrame({"a": a, "b": 0.123456789, "c": 0.123456789}).to_csv("long.csv", index=False)
+    rows = printed_table(cli("predict last long.csv --top 10%"))
+    is_flagged = rows.prediction == "yes"
+    assert is_flagged.sum() == 30_000
+    assert rows.probability_yes[is_flagged].min() >= rows.probability_yes[~is_flagged].max()
+
+
+def test_flagged_rows_come_alone_and_the_riskiest_first(cli, trained):
+    every_row = printed_table(cli("predict last new.csv --top 20% --reasons 1"))
+    flagged = printed_table(cli("predict last new.csv --top 20% --reasons 1 --flagged"))
+    expected = every_row.sort_values("probability_yes", ascending=False, kind="stable")[:20]
+    pd.testing.assert_frame_equal(flagged, expected.reset_index(drop=True))
+
+
+def test_no_flagged_row_gives_an_empty_list(cli, trained):
+    pd.DataFrame({"a": [-3], "b": [0], "c": [0]}).to_csv("safe.csv", index=False)
+    assert cli("predict last safe.csv --flagged --json").json == []
+    assert cli("predict last safe.csv --flagged").out.startswith("a,b,c,prediction")
+
+
+def test_reasons_are_the_largest_effects_in_words(cli):
+    forest(customer_table(), **QUICK)
+    rows = printed_table(cli("predict last t.csv --reasons 2 --explain"))
+    for row in rows.to_dict("records"):
+        by_size = sorted(["x", "plan", "spend"], key=lambda name: -abs(row[f"effect_{name}"]))
+        for name, reason in zip(by_size, [row["reason_1"], row["reason_2"]], strict=False):
+            fact, effect = re.fullmatch(r"(.*) \(([+-].*)\)", reason).groups()
+            assert float(effect) == pytest.approx(row[f"effect_{name}"], abs=0.005)
+            if pd.isna(row[name]):
+                assert fact.startswith(f"{name} is missing")
+            else:
+                value = row[name] if name == "plan" else f"{row[name]:.12g}"
+                assert fact == f"{name} = {value}"
+
+
+def test_a_reason_shows_a_date_as_a_date(cli):
+    days = pd.date_range("2021-01-01", periods=100)
+    run_on(pd.DataFrame({"day": days, "y": np.arange(100.0)}), "linear_model", dates="day")
+    reasons = printed_table(cli("predict last t.csv --reasons 3")).filter(like="reason")
+    assert list(reasons) == ["reason_1"]
+    assert reasons.reason_1[0].startswith("day = 2021-01-01 (-4")
+
+
+def test_a_reason_stays_one_cell_of_text(cli):
+    frame = yes_or_no_table().rename(columns={"a": "=1+1, a"})
+    forest(frame, **QUICK)
+    reasons = printed_table(cli("predict last t.csv --reasons 1")).reason_1
+    assert reasons.str.startswith("'=1+1, a = ").mean() > 0.5
+
+
+def uneven_noise(n_rows):
+    """`x` sets the target. `noise` sets only how far it strays, so no prediction shows it."""
+    random = np.random.default_rng(0)
+    x = random.uniform(0, 10, n_rows)
+    noise = random.choice([0.2, 2], n_rows)
+    return pd.DataFrame({"x": x, "noise": noise, "y": x + noise * random.normal(size=n_rows)})
+
+
+def test_an_interval_is_wider_where_the_trees_disagree(cli):
+    frame = uneven_noise(3000)
+    frame[1500:].to_csv("new.csv", index=False)
+    forest(frame[:1500], n_trees=50, **QUICK)
+    done = cli("predict last new.csv --interval 0.9")
+    rows = printed_table(done)
+    coverage = rows.y.between(rows.low, rows.high).mean()
+    widths = (rows.high - rows.low).groupby(rows.noise).mean()
+    assert coverage == pytest.approx(0.9, abs=0.03)
+    assert widths[2] > 3 * widths[0.2]
+    assert f"coverage {coverage:.4f}" in done.err
+    assert re.search(r"90% covered (89|90)\.\d% of the 1,500 held-out rows", done.err)
+
+
+def test_the_spread_is_that_of_the_trees_even_far_from_zero():
+    frame = uneven_noise(100)
+    X = frame[["x", "noise"]].to_numpy()
+    fitted = RandomForestRegressor(n_estimators=7, random_state=0).fit(X, frame.y + 1e9)._forest
+    by_tree = [sum_outputs(fitted, X, range(tree, tree + 1), 1)[:, 0] for tree in range(7)]
+    assert spread_of_trees(fitted, X) == pytest.approx(np.std(by_tree, axis=0), abs=1e-5)
+
+
+@pytest.mark.parametrize(("key", "words"), [("time", "time order"), ("group", "only roughly")])
+def test_an_interval_comes_with_a_caution_under_time_or_group(cli, key, words):
+    frame = uneven_noise(300).assign(unit=np.arange(300) // 10)
+    run_on(frame, "linear_model", **{key: "unit"})
+    assert words in cli("predict last t.csv --interval 0.8").err
+    assert words not in cli("predict last t.csv").err
+
+
+def test_a_decision_comes_with_the_warnings_that_flatter_it(cli):
+    frame = yes_or_no_table()
+    forest(frame.assign(answer=frame.y), **QUICK)
+    assert "may be too good, since answer gives y away" in cli("show last --cost 5").out
+
+
+@pytest.mark.parametrize("keys", [{"balanced": True}, {"class_weight": "balanced", "min_size": 30}])
+def test_calibration_mends_a_reweighted_forest(cli, keys):
+    random = np.random.default_rng(0)
+    x = random.normal(size=6000)
+    frame = pd.DataFrame({"x": x, "y": (x + random.normal(size=6000) > 2).astype(int)})
+    frame[3000:].to_csv("new.csv", index=False)
+    forest(frame[:3000], **QUICK, **keys)
+    assert "probabilities of y = 1 are too high" in cli("show last").out
+
+    raw = printed_table(cli("predict last new.csv"))
+    done = cli("predict last new.csv --calibrate")
+    mended = printed_table(done)
+    brier = metrics.brier_score_loss
+    assert brier(mended.y, mended.probability_1) < 0.8 * brier(raw.y, raw.probability_1)
+    assert mended.probability_1.mean() == pytest.approx(mended.y.mean(), abs=0.02)
+    assert ((mended.prediction == 1) == (mended.probability_1 > 0.5)).all()
+    assert "shifts the probabilities" not in done.err
+
+
+@pytest.mark.parametrize(
+    ("metric", "score"), [("roc_auc", metrics.roc_auc_score), ("brier", metrics.brier_score_loss)]
+)
+def test_predict_gives_the_runs_own_metric_first(cli, metric, score):
+    forest(yes_or_no_table(), metric=metric, max_depth=2, **QUICK)
+    done = cli("predict last t.csv")
+    rows = printed_table(done)
+    assert f"a target: {metric} {score(rows.y == 'yes', rows.probability_yes):.4f}," in done.err
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("show 1 --top 10", "such as 0.1 or 10%"),
+        ("show 1 --top 0", "above 0"),
+        ("show 1 --cost -1", "above 0"),
+        ("show 1 --cost nan", "above 0"),
+        ("show 1 --top 5% --threshold 0.2", "not allowed with"),
+        ("show 2 --cost 5", "run 2 predicts a number"),
+        ("predict 1 t.csv --interval 0.9", "run 1 predicts classes"),
+        ("predict 2 t.csv --interval 1", "below 1"),
+        ("predict 2 t.csv --calibrate", "run 2 predicts a number"),
+        ("predict 2 t.csv --flagged", "needs two classes"),
+        ("predict 1 t.csv --reasons 0", "from 1"),
+    ],
+)
+def test_an_option_that_does_not_fit_is_refused(cli, line, words):
+    for target in ("y", "a"):
+        forest(yes_or_no_table(), n_trees=2, target=target, **QUICK)
+    done = cli(line)
+    assert (done.status, done.out) == (2, "")
+    assert words in done.err
+
+
+# Public tables, with a third set aside
+
+
+def train_on_two_thirds(name, **keys):
+    frame = pd.read_csv(outside_file(name)).sample(frac=1, random_state=0)[:9000]
+    n_trained_on = 2 * len(frame) // 3
+    frame[:n_trained_on].to_csv("t.csv", index=False)
+    frame[n_trained_on:].to_csv("new.csv", index=False)
+    run("forest", data="t.csv", n_trees=30, seed=0, **QUICK, **keys)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("adult.csv", "income"), ("spambase.csv", "spam"), ("credit_g.csv", "class")],
+)
+def test_the_promised_cost_holds_on_rows_set_aside(cli, name, target):
+    train_on_two_thirds(name, target=target)
+    promised = cli("show last --cost 5 --json").json["decision"]
+    cost = float(re.search(r"cost a row (\S+)", cli("predict last new.csv --cost 5").err)[1])
+    # Half as many rows are set aside, so the difference has three times the variance.
+    standard_error = 3**0.5 * promised["cost_standard_error"] / promised["rows"]
+    assert cost == pytest.approx(promised["cost"] / promised["rows"], abs=2.5 * standard_error)
+
+
+@pytest.mark.parametrize(
+    ("name", "target"),
+    [("california.csv", "median_house_value"), ("diamonds.csv", "price"), ("auto-mpg.csv", "mpg")],
+)
+def test_the_promised_coverage_holds_on_rows_set_aside(cli, name, target):
+    train_on_two_thirds(name, target=target)
+    rows = printed_table(cli("predict last new.csv --interval 0.9"))
+    standard_error = (1.5 * 0.9 * 0.1 / len(rows)) ** 0.5
+    coverage = rows[target].between(rows.low, rows.high).mean()
+    assert coverage == pytest.approx(0.9, abs=2.5 * standard_error)
