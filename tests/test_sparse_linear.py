@@ -1,5 +1,7 @@
 """The linear model on tables with hundreds of categories, which it fits without their zeros."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,6 +81,14 @@ def test_sparse_logistic_regression_equals_scikit_learns(n_classes, is_weighted)
     X = fit_peer(peer, data, rows)
     ours = fitted_sparsely(data, rows, l2=3).predict(data.X)
     assert ours == pytest.approx(peer.predict_proba(X), abs=1e-5)
+
+
+@pytest.mark.parametrize("unit", [1e-200, 1e200])
+def test_sparse_ridge_fits_a_target_of_any_size(unit):
+    data = shops()
+    plain = fitted_sparsely(data, data.own_rows, l2=1).predict(data.X)
+    scaled = fitted_sparsely(replace(data, y=data.y * unit), data.own_rows, l2=1).predict(data.X)
+    assert scaled / unit == pytest.approx(plain, abs=1e-8)
 
 
 def with_size_of_shop(data):

@@ -50,12 +50,13 @@ def _ridge(table: SparseTable, y_centred: np.ndarray, l2: float, weights: np.nda
         # The intercept is 0 for a centred y, so its penalty changes nothing.
         return transposed @ (weights * (Z @ theta)) + l2 * theta
 
-    moments = transposed @ (weights * y_centred)
+    y_scale = np.abs(y_centred).max() or 1  # so that no sum of squares overflows or underflows
+    moments = transposed @ (weights * (y_centred / y_scale))
     gram = _operator(times_penalised_gram, moments.shape)
     theta, has_failed = cg(gram, moments, rtol=RIDGE_TOLERANCE, maxiter=MOST_RIDGE_ITERATIONS)
     if has_failed:
         raise InputError(f"the fit did not converge with l2={l2:g}; set a larger l2, or l2=0")
-    return theta[:-1] * table.x_factor
+    return theta[:-1] * table.x_factor * y_scale
 
 
 def _least_squares(table: SparseTable, y_centred: np.ndarray, weights: np.ndarray) -> np.ndarray:
