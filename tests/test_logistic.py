@@ -7,6 +7,8 @@ from sklearn.datasets import make_classification
 from sklearn.preprocessing import StandardScaler
 
 from mlcore import InputError, LogisticRegression
+from mlcore.linear import lbfgs
+from mlcore.linear.log_loss import LogLoss
 from mlcore.linear.logistic import logistic
 from mlcore.linear.uncertainty import standard_errors
 
@@ -71,6 +73,22 @@ def test_collinear_features_do_not_make_classes_separable(x):
     X = np.column_stack([x, x])
     y = np.array([0, 1, 0, 1, 0, 1])
     assert not logistic(X, y, n_classes=2, l2=0).is_separable
+
+
+def test_a_search_that_is_cut_short_warns(monkeypatch):
+    monkeypatch.setattr(lbfgs, "MOST_STEPS", 1)
+    with pytest.warns(UserWarning, match="did not converge"):
+        LogisticRegression().fit(*awkward_table(n_rows=300, n_features=8, n_classes=3))
+
+
+def test_a_step_that_raises_the_loss_is_not_taken(monkeypatch):
+    def overshooting(self, point, may_sample):
+        return lambda gradient: 1e20 * gradient
+
+    monkeypatch.setattr(LogLoss, "inverse_hessian", overshooting)
+    model = logistic(as_column([0, 1, 2, 3]), np.array([0, 1, 0, 1]), n_classes=2, l2=1)
+    assert not model.has_converged
+    assert not model.coefficients.any()
 
 
 def test_a_class_with_no_training_row_gets_no_probability():

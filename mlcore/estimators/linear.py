@@ -94,10 +94,15 @@ class LogisticRegression(ClassifierMixin, _Linear):
         if n_classes < 2:
             raise InputError("y holds only one class; it needs at least two")
         self._model = logistic(features, codes, n_classes, l2, weights)
-        coefficients, intercepts, is_separable = self._model
+        coefficients, intercepts, is_separable, has_converged = self._model
         if is_separable:
             warnings.warn(
                 "the classes are separable, so the coefficients are arbitrary; set l2 above 0",
+                stacklevel=2,
+            )
+        elif not has_converged:
+            warnings.warn(
+                "the fit did not converge, so the coefficients are rough; set a larger l2",
                 stacklevel=2,
             )
         if n_classes == 2:

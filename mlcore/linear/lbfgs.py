@@ -13,6 +13,8 @@ from mlcore.linear.log_loss import MOST_HESSIAN_PARAMETERS, InverseHessian, LogL
 MOST_STEPS = 500
 REMEMBERED_STEPS = 10
 TOLERANCE = 1e-12  # a step is worth taking if it promises to lower the mean loss by more than this
+# A search that stops early has still converged if it is about this close to the least mean loss.
+NEGLIGIBLE_LOSS = 1e-7
 
 # With a penalty, the Hessian is estimated from a sample at these steps.
 SAMPLED_HESSIAN_STEPS = (0, 3)
@@ -31,6 +33,7 @@ SEPARABLE_LOGIT_CHANGE = 0.1
 class Minimum(NamedTuple):
     theta: np.ndarray
     is_separable: bool
+    has_converged: bool
 
 
 class _Move(NamedTuple):
@@ -41,7 +44,7 @@ class _Move(NamedTuple):
 
 
 def minimise(log_loss: LogLoss) -> Minimum:
-    """The parameters of least loss; for separable classes, those at which the search stopped."""
+    """The parameters of least loss; or, failing that, those at which the search stopped."""
     is_unpenalised = log_loss.l2 == 0
     n_rows = log_loss.Z.shape[0]
     point = log_loss.start()
@@ -67,8 +70,15 @@ def minimise(log_loss: LogLoss) -> Minimum:
     if is_unpenalised:
         logit_changes = np.abs(step @ log_loss.Z.T)
         if logit_changes.max() > SEPARABLE_LOGIT_CHANGE:
-            return Minimum(point.theta, is_separable=True)
-    return Minimum(point.theta + step, is_separable=False)
+            return Minimum(point.theta, is_separable=True, has_converged=False)
+    if abs(promised_fall) <= TOLERANCE * n_rows:
+        return Minimum(point.theta + step, is_separable=False, has_converged=True)
+
+    negligible = NEGLIGIBLE_LOSS * n_rows
+    last_point = log_loss.at(point.theta + step)
+    is_harmless = last_point.loss <= point.loss + negligible
+    theta = last_point.theta if is_harmless else point.theta
+    return Minimum(theta, is_separable=False, has_converged=abs(promised_fall) <= negligible)
 
 
 def _needs_exact_hessian(n_steps: int, n_parameters: int) -> bool:

@@ -24,6 +24,7 @@ class LogisticModel(NamedTuple):
     # With separable classes and no penalty, the best coefficients are infinite, so these are
     # arbitrary.
     is_separable: bool = False
+    has_converged: bool = True
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         """(n_rows, n_classes) probabilities."""
@@ -81,9 +82,9 @@ def fit_standardised(
         return LogisticModel(coefficients, intercepts)
 
     codes_among_present = present_classes.searchsorted(y)
-    theta, is_separable = minimise(log_loss_of(codes_among_present))
+    theta, is_separable, has_converged = minimise(log_loss_of(codes_among_present))
     slopes = theta[:, :-1] * x_factor
     coefficients[other_classes] = slopes
     logits_at_mean = theta[:, -1]
     intercepts[other_classes] = logits_at_mean - (slopes * x_mean).sum(axis=1)
-    return LogisticModel(coefficients, intercepts, is_separable)
+    return LogisticModel(coefficients, intercepts, is_separable, has_converged)
