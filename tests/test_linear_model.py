@@ -3,9 +3,10 @@
 import pandas as pd
 import pytest
 from conftest import outside_file, read_json, run
-from table_runs import customer_table, printed_table, run_on
+from table_runs import customer_table, printed_table, run_on, warned
 
 import mlcore
+from mlcore.linear import lbfgs
 
 
 @pytest.fixture
@@ -48,6 +49,13 @@ def test_separable_classes_get_a_message_and_no_standard_errors(cli):
     assert done.status == 0
     assert "separable" in done.err
     assert "standard_errors" not in read_json("runs/1/info.json")
+
+
+@pytest.mark.parametrize(("most_steps", "is_warned"), [(1, True), (lbfgs.MOST_STEPS, False)])
+def test_only_a_fit_that_is_cut_short_gets_a_warning(frame, monkeypatch, most_steps, is_warned):
+    monkeypatch.setattr(lbfgs, "MOST_STEPS", most_steps)
+    done = run_on(frame, "linear_model", features=["x", "plan"], pictures=False)
+    assert ("convergence" in warned(done)) == is_warned
 
 
 def assert_equals_published(info, published, error_decimals):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from experiments.evaluation.collinear_columns import collinear_in
 from experiments.evaluation.dependent_rows import record_dependence
 from experiments.evaluation.options import Outputs
 from experiments.evaluation.recording import add_artifact, record_warnings
@@ -50,6 +51,8 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
     errors = None
     if isinstance(model.line, LogisticModel) and model.line.is_separable:
         record_warnings(run, [Caution("separable", columns=[], message=_SEPARABLE)])
+    elif isinstance(model.line, LogisticModel) and not model.line.has_converged:
+        record_warnings(run, [_about_convergence(learner.l2)])
     elif learner.l2 == 0 and data.weights is not None:
         say(_WEIGHTED)
     elif learner.l2 == 0:
@@ -58,6 +61,13 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
     _print_terms(terms, values, errors, labels)
     if errors is not None:
         record_dependence(run, data)
+    record_warnings(run, collinear_in(data, learner, model))
+
+
+def _about_convergence(l2: float) -> Caution:
+    larger = max(1, 10 * l2)
+    message = f"the fit did not converge, so the coefficients are rough; set l2={larger:g}"
+    return Caution("convergence", columns=[], message=message)
 
 
 def _term_names(model: LinearFit, is_free: np.ndarray) -> list[str]:

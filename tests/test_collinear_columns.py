@@ -1,0 +1,137 @@
+"""The warning of `linear_model` about columns that follow from others."""
+
+import shlex
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import outside_file, read_json, run
+from table_runs import run_on
+
+
+def numbers(n_rows=300):
+    """Three unrelated numbers and a target."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.normal(size=(n_rows, 4)), columns=["a", "b", "c", "y"])
+    return frame.assign(y=frame.y + frame.a)
+
+
+def noise(size, n_rows=300):
+    return size * np.random.default_rng(1).normal(size=n_rows)
+
+
+def towns(n_towns):
+    """Rows of towns, each of which lies in one of three regions."""
+    frame = numbers(n_rows=10 * n_towns)
+    town = np.arange(len(frame)) % n_towns
+    return frame.assign(
+        region=[f"r{each % 3}" for each in town], town=[f"t{each}" for each in town]
+    )
+
+
+def collinear(info):
+    return [warning for warning in info["warnings"] if warning["kind"] == "collinear"]
+
+
+def warnings_on(frame, **keys):
+    return collinear(run_on(frame, "linear_model", pictures=False, **keys).info)
+
+
+@pytest.mark.parametrize("l2", [0, 1])
+def test_a_full_set_of_dummies_is_named(l2):
+    frame = numbers().assign(north=np.arange(300) % 2, south=1 - np.arange(300) % 2)
+    [warning] = warnings_on(frame, l2=l2)
+    assert warning["columns"] == ["north", "south"]
+    assert "south follows exactly from north" in warning["message"]
+
+
+def test_a_total_is_named_with_only_its_parts_for_classes_too():
+    frame = numbers().assign(
+        total=lambda rows: 1e6 + rows.a + 50 * rows.c, y=lambda rows: rows.y > 0
+    )
+    [warning] = warnings_on(frame)
+    assert warning["columns"] == ["a", "c", "total"]
+
+
+def test_a_rounded_copy_follows_almost_exactly():
+    [warning] = warnings_on(numbers().assign(copy=lambda rows: (2.54 * rows.b).round(1)))
+    assert "copy follows almost exactly from b." in warning["message"]
+
+
+def test_two_relations_are_kept_apart():
+    frame = numbers().assign(
+        near_a=lambda rows: rows.a + noise(0.001), near_b=lambda rows: rows.b + noise(0.001) / 2
+    )
+    [warning] = warnings_on(frame)
+    assert "near_b follows almost exactly from b." in warning["message"]
+
+
+def test_a_strong_correlation_is_not_collinearity():
+    assert warnings_on(numbers().assign(like_a=lambda rows: rows.a + noise(0.05))) == []
+
+
+def test_a_columns_own_categories_are_not_collinear():
+    assert warnings_on(towns(30), drop="region") == []
+
+
+def test_nearly_as_many_columns_as_rows_are_not_collinear_by_chance():
+    for seed in range(5):
+        values = np.random.default_rng(seed).normal(size=(200, 199))
+        frame = pd.DataFrame(values).add_prefix("x").rename(columns={"x0": "y"})
+        assert warnings_on(frame) == []
+
+
+@pytest.mark.parametrize("n_towns", [30, 400], ids=["dense", "sparse"])
+def test_a_finer_category_gets_advice_to_drop_either(n_towns):
+    [warning] = warnings_on(towns(n_towns))
+    assert warning["columns"] == ["town", "region"]
+    assert "'drop=[region]'" in warning["message"]
+    assert "'drop=[town]'" in warning["message"]
+
+
+def test_a_sparse_fit_does_not_blame_its_categories_for_other_columns():
+    frame = towns(400).assign(total=lambda rows: rows.a + rows.b)
+    [warning] = warnings_on(frame, drop="region")
+    assert warning["columns"] == ["a", "b", "total"]
+
+
+@pytest.mark.parametrize(("l2", "n_warnings"), [(0, 1), (1, 0)])
+def test_rare_categories_that_coincide_matter_only_without_a_penalty(l2, n_warnings):
+    frame = numbers().assign(colour=["red", "blue"] * 150, size=["l", "m", "s"] * 100)
+    frame.loc[0, ["colour", "size"]] = ["teal", "xl"]
+    warnings = warnings_on(frame, l2=l2)
+    assert len(warnings) == n_warnings
+    assert not any("drop" in warning["message"] for warning in warnings)
+
+
+@pytest.mark.parametrize(("l2", "n_warnings"), [(0, 1), (1, 0)])
+def test_more_coefficients_than_rows_matter_only_without_a_penalty(l2, n_warnings):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 40))).add_prefix("x")
+    assert len(warnings_on(frame, target="x0", l2=l2)) == n_warnings
+
+
+def test_a_column_is_blamed_rather_than_the_part_of_a_date():
+    days = pd.date_range("2001-01-01", periods=300, freq="17D")
+    frame = numbers().assign(year=days.year, day=days.strftime("%Y-%m-%d"))
+    [warning] = warnings_on(frame, dates="day")
+    assert warning["message"].endswith("'drop=[year]'")
+
+
+def test_the_advice_runs_as_printed_and_ends_the_warning(cli):
+    frame = numbers()
+    frame["a's double, in $"] = 2 * frame.a
+    frame.to_csv("t.csv", index=False)
+    command = "linear_model with data=t.csv target=y pictures=False"
+    cli(command, "drop=c")
+    [warning] = collinear(read_json("runs/1/info.json"))
+    advice = warning["message"].rpartition(" set ")[2]
+    assert cli(command, *shlex.split(advice)).status == 0
+    info = read_json("runs/2/info.json")
+    assert info["data"]["columns"] == ["a", "b"]
+    assert collinear(info) == []
+
+
+@pytest.mark.parametrize(("name", "target"), [("credit_g.csv", "class"), ("diamonds.csv", "price")])
+def test_ordinary_tables_get_no_warning(name, target):
+    done = run("linear_model", data=str(outside_file(name)), target=target, l2=0, pictures=False)
+    assert collinear(done.info) == []
