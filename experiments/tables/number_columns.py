@@ -15,6 +15,7 @@ from experiments.tables.numbers import (
     is_meant_as_number,
     looks_grouped,
     parse_numbers,
+    possible_decimals,
     without_sign,
 )
 from experiments.tables.table import Table
@@ -153,8 +154,10 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
     """The decimal marks that the columns need in the table's first rows."""
     marks = set()
     for position, column in enumerate(zip_longest(*table.sample, fillvalue="")):
+        if position in categorical or possible_decimals(column) <= marks:
+            continue
         cells = [cell.strip() for cell in column]
-        if position in categorical or are_choices(cells):
+        if are_choices(cells):
             continue
         bare, _ = without_sign(cells)
         mark = decimal_evidence(bare).mark

@@ -63,6 +63,8 @@ _WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*\s?(?P<unit>[^0-9.,]{0,6})")
 _NEGATIVE_AMOUNT = re.compile(r"^(?:\((.*)\)|-\s*(.*))$")
 # Such as 1.300.
 _THREE_PLACES_ENDING_IN_ZERO = re.compile(r"[.,]\d\d0$")
+# Such as the .234.5 of 1.234.567.
+_POINT_BEFORE_A_GROUP = re.compile(r"\.\d{3}[^\d\n]\d")
 # Such as 1,3. An empty cell matches too.
 _DIGITS_BETWEEN_COMMAS = re.compile("[1-9](,[1-9])*|")
 # Such as <5 or $1,200. Among plain numbers, such a cell is a faulty number and not a category.
@@ -145,6 +147,14 @@ def decimal_evidence(texts: Iterable[str]) -> DecimalEvidence:
     if n_need_point > 0:
         return DecimalEvidence(".", ambiguous)
     return DecimalEvidence(None, ambiguous)
+
+
+def possible_decimals(texts: Iterable[str]) -> set[str]:
+    """The marks that `decimal_evidence` might find in these cells. This is far quicker."""
+    joined = "\n".join(texts)
+    if "," in joined or _POINT_BEFORE_A_GROUP.search(joined):
+        return {".", ","}
+    return {"."} if "." in joined else set()
 
 
 def looks_grouped(texts: Iterable[str]) -> bool:

@@ -138,6 +138,11 @@ def numbered_names(n_columns: int) -> list[str]:
     return [str(position) for position in range(n_columns)]
 
 
+def text_positions(frame: pd.DataFrame) -> list[int]:
+    """The positions of a block's columns that hold text, and not floats."""
+    return [position for position, dtype in frame.dtypes.items() if dtype.kind != "f"]
+
+
 def _tidy_name(name: str, position: int) -> str:
     words = name.split()
     return " ".join(words) if words else f"Unnamed: {position}"
@@ -149,17 +154,21 @@ def _simplified(name: str) -> str:
 
 
 def _has_numbers_in(frame: pd.DataFrame, positions: set[int]) -> bool:
-    return any(frame[position].dtype == float for position in positions)
+    return not positions <= set(text_positions(frame))
 
 
 def _joined(frames: list[pd.DataFrame], as_text: set[int]) -> pd.DataFrame:
-    """The frames one below another. They are emptied on the way, so that their memory is reused."""
+    """The frames one below another. The list is emptied, so that their memory is reused."""
+    lines = np.concatenate([frame.index for frame in frames])
+    # A frame takes longer to give up a column the wider it is. A dict does not.
+    blocks = [{position: cells.values for position, cells in frame.items()} for frame in frames]
+    frames.clear()
+
     columns = {}
-    for position in list(frames[0].columns):
-        pieces = [frame.pop(position).array for frame in frames]
+    for position in list(blocks[0]):
+        pieces = [block.pop(position) for block in blocks]
         if position in as_text:
             columns[position] = union_categoricals(pieces)
         else:
             columns[position] = np.concatenate(pieces)
-    lines = np.concatenate([frame.index for frame in frames])
     return pd.DataFrame(columns, index=lines, copy=False)

@@ -17,12 +17,12 @@ from experiments.config.table_keys import MAX_LINE, ReadOptions
 from experiments.tables.layout import find_layout
 from experiments.tables.rows import delimiter, numbered_rows, tidied, trimmed
 from experiments.tables.table import Block, Table, reading
-from experiments.tables.text_parser import Parsed, TextParser
+from experiments.tables.text_parser import WIDE_COLUMNS, Parsed, TextParser
 from mlcore.errors import InputError
 
 SAMPLE_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
-_FIRST_LOOK_CHARACTERS = 20_000  # these find most text columns cheaply
+_WIDE_BLOCK_FACTOR = 4  # every block costs some time for each column
 _N_THREADS = 2
 _BLOCKS_AHEAD = 3  # blocks that the threads hold while an earlier one is in use
 
@@ -65,8 +65,6 @@ class TextFile(Table):
         first_line = self._first_line
         with reading(self.source, self.options), ThreadPoolExecutor(_N_THREADS) as pool:
             self._seek(first_line)
-            parser.parse(self._read(_FIRST_LOOK_CHARACTERS))  # only to add to `as_text`
-            self._seek(first_line)
             for job in self._finished_jobs(pool, parser):
                 yield self._block(job, first_line)
                 first_line += job.n_lines
@@ -96,7 +94,9 @@ class TextFile(Table):
 
     def _texts(self) -> Iterator[str]:
         """The rest of the file, a block at a time."""
-        while text := self._read(BLOCK_CHARACTERS):
+        is_wide = len(self.names) >= WIDE_COLUMNS
+        size = BLOCK_CHARACTERS * _WIDE_BLOCK_FACTOR if is_wide else BLOCK_CHARACTERS
+        while text := self._read(size):
             yield text
 
     def _finished_jobs(self, pool: ThreadPoolExecutor, parser: TextParser) -> Iterator[_Job]:

@@ -1,13 +1,16 @@
 """Parsing one block of delimited text with pandas."""
 
 import io
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from experiments.tables.rows import delimiter
-from experiments.tables.table import Table
+from experiments.tables.table import SAMPLE_ROWS, Table
+
+WIDE_COLUMNS = 1000  # with so many, the time that pandas takes for each column counts
 
 _PANDAS_MAJOR, _PANDAS_MINOR = pd.__version__.split(".")[:2]
 _PANDAS_VERSION = (int(_PANDAS_MAJOR), int(_PANDAS_MINOR))
@@ -22,6 +25,8 @@ if _PANDAS_VERSION < (3, 1):  # its default parser could miss a number's last bi
 # NumPy's letters for kinds of number.
 _INTEGERS = "iu"
 _INTEGERS_AND_FLOATS = "iuf"
+
+_Columns = dict[int, Any]  # an array for each position
 
 
 class Parsed(NamedTuple):
@@ -38,6 +43,8 @@ class TextParser:
         self._shared_as_text = as_text
         self._decimal = decimal
         self._missing_marks = _usual_spellings(table.options.missing_words)
+        # Most text columns show in the first rows, which saves parsing a block twice.
+        as_text.update(_text_columns_in_sample(table, decimal))
 
     def parse(self, text: str) -> Parsed:
         """The rows of a `tidied` text, with each column as floats or as categorical text."""
@@ -53,9 +60,11 @@ class TextParser:
                 has_long_rows = True
                 continue
 
-            not_numbers = self._not_plain_numbers(frame, as_text, text)
+            # Without the dummy row. Arrays are quicker to work on than Series.
+            columns = {position: cells.values[1:] for position, cells in frame.items()}
+            not_numbers = self._not_plain_numbers(columns, as_text, text)
             if not not_numbers:
-                return Parsed(_floats_and_categoricals(frame, as_text), has_long_rows)
+                return Parsed(_floats_and_categoricals(columns, as_text), has_long_rows)
             self._shared_as_text.update(not_numbers)  # and parse again, with these as text
 
     def _read_csv(self, text: str, as_text: set[int], cuts_long_rows: bool) -> pd.DataFrame:
@@ -69,30 +78,53 @@ class TextParser:
         # Skipping spaces makes parsing a fifth slower, so it is done only where needed.
         skips_spaces = self._delimiter == " " or has_padded_quote
         used_columns = self._positions if cuts_long_rows else None
-        frame = pd.read_csv(
+        return pd.read_csv(
             io.BytesIO(content.encode(errors="replace")),
             sep=self._delimiter,
             names=self._positions,
             usecols=used_columns,
-            na_values=dict.fromkeys(number_columns, self._missing_marks),
+            na_values=dict.fromkeys(number_columns, self._missing_marks_for(text)),
             decimal=self._decimal or ".",
             skipinitialspace=skips_spaces,
             **_AS_WRITTEN,
         )
-        return frame[1:]  # without the dummy row
 
-    def _not_plain_numbers(self, frame: pd.DataFrame, as_text: set[int], text: str) -> set[int]:
+    def _missing_marks_for(self, text: str) -> list[str]:
+        """The marks to look for. pandas prepares each mark anew for each column."""
+        if len(self._positions) < WIDE_COLUMNS:
+            return self._missing_marks
+        characters = {character for mark in self._missing_marks for character in mark}
+        present = {character for character in characters if character in text}
+        # Searching for a character is far quicker than searching for a word.
+        return [mark for mark in self._missing_marks if set(mark) <= present and mark in text]
+
+    def _not_plain_numbers(self, columns: _Columns, as_text: set[int], text: str) -> set[int]:
         """The columns outside `as_text` that pandas did not read as finite numbers beyond doubt."""
         # With the decimal mark in doubt, 1.300 must be judged as it is written.
         has_doubtful_points = not self._decimal and "." in text
         trusted_kinds = _INTEGERS if has_doubtful_points else _INTEGERS_AND_FLOATS
         positions = set()
-        for position, cells in frame.items():
+        for position, cells in columns.items():
             if position in as_text:
                 continue
             if cells.dtype.kind not in trusted_kinds or np.isinf(cells).any():
                 positions.add(position)
         return positions
+
+
+def _text_columns_in_sample(table: Table, decimal: str | None) -> set[int]:
+    """The columns that have a cell in the first rows which is neither a plain number nor missing."""
+    fraction = rf"([{decimal}]\d*)?" if decimal else ""
+    plain_number = re.compile(rf"\s*[+-]?\d*{fraction}([eE][+-]?\d+)?\s*")
+    missing_words = table.options.missing_words
+    positions = set()
+    for row in table.sample[:SAMPLE_ROWS]:
+        for position, cell in enumerate(row[: len(table.names)]):
+            if position in positions or plain_number.fullmatch(cell):
+                continue
+            if cell.lower() not in missing_words:
+                positions.add(position)
+    return positions
 
 
 def _usual_spellings(words: set[str]) -> list[str]:
@@ -103,12 +135,12 @@ def _usual_spellings(words: set[str]) -> list[str]:
     return spellings
 
 
-def _floats_and_categoricals(frame: pd.DataFrame, as_text: set[int]) -> pd.DataFrame:
+def _floats_and_categoricals(parsed: _Columns, as_text: set[int]) -> pd.DataFrame:
     columns = {}
-    for position, cells in frame.items():
+    for position, cells in parsed.items():
         if position in as_text:
             codes, distinct = pd.factorize(cells)
             columns[position] = pd.Categorical.from_codes(codes, distinct, validate=False)
         else:
-            columns[position] = cells.to_numpy(float)
+            columns[position] = cells.astype(float, copy=False)
     return pd.DataFrame(columns, copy=False)

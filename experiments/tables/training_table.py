@@ -22,7 +22,7 @@ from experiments.tables.row_values import (
     read_weights,
 )
 from experiments.tables.second_file import with_test_rows
-from experiments.tables.table import Table
+from experiments.tables.table import Table, text_positions
 from experiments.tables.target import target_for_task
 from mlcore.arrays import as_matrix
 from mlcore.errors import InputError
@@ -219,8 +219,8 @@ def _unused_columns(
     table: Table, frame: pd.DataFrame, used: set[int | None]
 ) -> dict[str, np.ndarray]:
     return {
-        table.names[position]: numbers_or_codes(cells)
-        for position, cells in frame.items()
+        table.names[position]: numbers_or_codes(frame[position])
+        for position in frame.columns
         if position not in used
     }
 
@@ -229,8 +229,8 @@ def _date_positions(frame: pd.DataFrame, roles: Roles) -> list[int]:
     """The positions of the columns that hold dates, whether or not `dates=` names them."""
     return [
         position
-        for position, cells in frame.items()
-        if position in roles.dates or holds_dates(cells)
+        for position in text_positions(frame)
+        if position in roles.dates or holds_dates(frame[position])
     ]
 
 
