@@ -4,6 +4,7 @@ import codecs
 import io
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from mlcore.errors import InputError
@@ -112,7 +113,7 @@ class ReadOptions(Params):
         is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
         return "utf-8-sig" if is_utf8 else self.encoding
 
-    @property
+    @cached_property
     def missing_words(self) -> set[str]:
         """The marks for a missing value, in lower case, as cells are compared with them."""
         marks = set(MISSING_WORDS) | _lower_case(self.missing)

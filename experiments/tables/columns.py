@@ -62,7 +62,9 @@ class Decoder:
         _note_look_alikes(texts)
         _note_dates(texts)
         categories = sorted(texts.distinct)
-        return Column(name, categories), self._category_codes(texts, categories)
+        code_of = {category: code for code, category in enumerate(categories)}
+        codes = np.array([code_of[text] for text in texts.distinct], float)
+        return Column(name, categories), texts.by_row(codes)
 
     def decode_as(self, cells: pd.Series, column: Column) -> np.ndarray:
         """The values of a column whose kind is known."""

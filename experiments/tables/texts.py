@@ -46,7 +46,7 @@ def read_texts(table: Table, cells: pd.Series) -> Texts:
     """The cleaned texts of a categorical Series, whose name is its position in `table`."""
     raw_codes = cells.array.codes
     used_codes = pd.unique(raw_codes)
-    raw_texts = cells.array.categories.to_numpy(object)[used_codes]
+    raw_texts = np.asarray(cells.array.categories, object)[used_codes]
 
     # Cleaning can make two texts the same, so they are numbered anew.
     missing_words = table.options.missing_words
