@@ -1,8 +1,10 @@
 """Small tables, and ways to read them and predict from them, for the tests of reading."""
 
+import re
+import shlex
 from pathlib import Path
 
-from conftest import ROOT, run
+from conftest import ROOT, read_json, run
 
 from experiments.config.table_keys import TableOptions
 from experiments.tables.training_table import load_table
@@ -51,3 +53,13 @@ def predictions(cli, path, words=""):
     done = cli(f"predict last {path} {words} --json")
     assert done.status == 0, done.err
     return [row["prediction"] for row in done.json]
+
+
+def recorded_after_advice(cli, command):
+    """The `info` of the run that follows the first advice of a refusal, typed as it is printed."""
+    refused = cli(command)
+    assert refused.is_refusal()
+    advice = re.search(r"[Ss]et (.*?)(\. [A-Z]|$)", refused.err, re.MULTILINE)[1]
+    done = cli(command, *shlex.split(advice))
+    assert done.status == 0, done.err
+    return read_json(max(Path("runs").glob("*/info.json"), key=lambda path: int(path.parent.name)))

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from conftest import outside_file, run
-from small_tables import load_file
+from small_tables import load_file, recorded_after_advice
 
 # The line of a NIST file that gives the certified intercept, such as `  B0  -0.2623`.
 CERTIFIED_INTERCEPT = re.compile(r"^\s+B0\s+(?P<value>\S+)", re.MULTILINE)
@@ -75,3 +75,11 @@ def test_doubled_tabs_shift_no_cell(header):
     data = load_file(outside_file("awkward/seeds_double_tabs.txt"), target=-1, header=header)
     assert data.labels == [1, 2, 3]
     assert not np.isnan(data.X).any()
+
+
+@pytest.mark.parametrize(
+    ("name", "target", "n_rows"), [("steak.csv", "Gender", 514), ("toa5.dat", "PAR_Den_Avg", 96)]
+)
+def test_the_advice_on_a_longer_header_gives_the_real_rows(cli, name, target, n_rows):
+    command = f"forest with data={outside_file(f'awkward/{name}')} target={target} n_trees=2"
+    assert recorded_after_advice(cli, command)["data"]["rows"] == n_rows

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.checking import unobserved
+from experiments.checking.old_readings import keys_to_read_as_then
 from experiments.config.names import experiment_names, is_script, refuse_unknown
 from experiments.config.paths import absolute, files_named_in
 from experiments.config.secrets import own_options
@@ -48,6 +49,7 @@ def installed_job(
 ) -> Job:
     name = str(record.installed_experiment)
     config = _BEFORE_THE_KEY.get(name, {}) | config
+    config = config | keys_to_read_as_then(record, config, cwd, copies)
     return Job(name, config, meta={"rerun_of": record.uid}, cwd=str(cwd), copies=copies)
 
 

@@ -100,6 +100,9 @@ class ReadOptions(Params):
     skip_rows: int | None = param(
         None, whole(0) | NONE, "lines above the table; found from the file if None"
     )
+    header_rows: int | None = param(
+        None, whole(1) | NONE, "rows in the header: the names, then any units or questions to skip"
+    )
     sheet: str | None = param(None, TEXT | NONE, "the sheet of an xlsx file; the first if None")
     missing: Marks = param((), _MARKS, "marks for a missing value, beyond the usual ones")
     not_missing: Marks = param((), _MARKS, "usual marks that are values here, such as NA")

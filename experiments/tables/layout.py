@@ -1,17 +1,19 @@
 """Working out where a table starts, and its columns' names, from its first lines."""
 
 import statistics
-from itertools import islice, zip_longest
+from itertools import islice
 
+from experiments.config.names import counted
 from experiments.config.table_keys import SEPARATOR_NAMES
+from experiments.tables.header_rows import count_extra_header_rows, is_rule
 from experiments.tables.numbers import is_simple_number
 from experiments.tables.rows import Row, filled_rows, trimmed
 from experiments.tables.separators import find_separator, n_last_rows_of_numbers
 from experiments.tables.table import Table, numbered_names
+from experiments.tables.texts import MOST_QUOTED
 from mlcore.errors import InputError
 
 SAMPLE_LINES = 200
-_FEWEST_NUMBERS = 3  # below a column's first cell, for the column to count as numeric
 
 
 def find_layout(table: Table, head: str) -> int:
@@ -22,26 +24,29 @@ def find_layout(table: Table, head: str) -> int:
     table.separator = _separator(table.options.sep, head)
     rows = _first_rows(table, head)
     if not table.options.header:
+        if (table.options.header_rows or 1) > 1:
+            raise InputError("header_rows= needs a header; with header=False, set skip_rows=")
         table.sample = [row.cells for row in rows]
         widest = max(len(trimmed(cells)) for cells in table.sample)
         table.names = numbered_names(widest)
         return rows[0].line
 
-    header, *body = rows
-    names = trimmed(header.cells)
+    if table.options.header_rows is None:
+        _refuse_extra_header_rows(table, header=rows[0], body=rows[1:])
+    n_header_rows = table.options.header_rows or 1
+    header = rows[:n_header_rows]
+    body = rows[n_header_rows:]
+    if len(header) > 1:
+        _note_skipped_rows(table, header[1:])
+
+    names = trimmed(header[0].cells)
     table.names = names
     table.sample = [row.cells for row in body]
     widths = {len(cells) for cells in table.sample}
     rows_have_one_cell_more = widths == {len(names) + 1}
     if len(body) > 1 and rows_have_one_cell_more:  # a single row may just be too long
         _name_the_extra_column(table)
-    if table.options.skip_rows is None and _starts_with_second_header(table):
-        line = body[0].line
-        fix = f"To take the names from it, set skip_rows={line - 1}; else delete it"
-        raise InputError(f"{table.source} line {line} looks like a second header. {fix}")
-
-    n_header_lines = 1 + sum(name.count("\n") for name in names)
-    return header.line + n_header_lines
+    return _line_after(header[-1])
 
 
 def _separator(given: str | None, head: str) -> str:
@@ -123,15 +128,45 @@ def _are_row_names(cells: list[str]) -> bool:
     return not any(is_simple_number(cell) for cell in cells)
 
 
-def _starts_with_second_header(table: Table) -> bool:
-    """Whether most columns of numbers have a word in their first row, and those words differ."""
-    first_cells = []
-    columns = zip_longest(*table.sample, fillvalue="")
-    for first, *below in columns:
-        if len(below) >= _FEWEST_NUMBERS and all(is_simple_number(cell) for cell in below):
-            first_cells.append(first.strip())
+def _refuse_extra_header_rows(table: Table, header: Row, body: list[Row]) -> None:
+    """Refuse rows under the names that do not look like data, with each way to read them."""
+    n_extra = count_extra_header_rows([row.cells for row in body], table.options.missing_words)
+    if n_extra == 0:
+        return
+    second = body[0]
+    width = max(len(trimmed(row.cells)) for row in body)
+    may_be_names = _could_be_names(second.cells, width)
+    fixes = []
+    if _could_be_names(header.cells, width) or not may_be_names:
+        fixes.append(f"To keep the names of line {header.line}, set header_rows={n_extra + 1}")
+    if may_be_names:
+        keys = f"skip_rows={second.line - 1} header_rows={n_extra}"
+        fixes.append(f"To take the names from line {second.line}, set {keys}")
+    fixes.append(f"If line {second.line} is data, set header_rows=1")
 
-    missing_words = table.options.missing_words
-    present = [cell for cell in first_cells if cell.lower() not in missing_words]
-    words = [cell for cell in present if not is_simple_number(cell)]
-    return len(set(words)) > 1 and len(words) > len(first_cells) / 2
+    if n_extra == 1:
+        finding = f"line {second.line} looks like a second header"
+    else:
+        finding = f"lines {second.line} to {body[n_extra - 1].line} look like more of the header"
+    raise InputError(f"{table.source} {finding}, not like data.\n{'. '.join(fixes)}")
+
+
+def _could_be_names(cells: list[str], width: int) -> bool:
+    """Whether the row has a different name for each column, or for each but the first."""
+    names = [cell.strip() for cell in trimmed(cells)]
+    are_different = len(set(names)) == len(names)
+    return len(names) == width and all(names[1:]) and are_different and not is_rule(names)
+
+
+def _note_skipped_rows(table: Table, skipped: list[Row]) -> None:
+    """Note the rows, and quote the last, which shows if `header_rows` has taken in data."""
+    last = skipped[-1]
+    start = ",".join(last.cells)[:MOST_QUOTED]
+    table.notes["header rows"] = (
+        f"Skipped {counted(len(skipped), 'row')} under the names, "
+        f"down to line {last.line}: {start!r}."
+    )
+
+
+def _line_after(row: Row) -> int:
+    return row.line + 1 + sum(cell.count("\n") for cell in row.cells)

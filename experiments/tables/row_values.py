@@ -77,7 +77,8 @@ def holds_dates(cells: pd.Series) -> bool:
     """Whether the first cells that have a digit all look like dates."""
     if cells.dtype == float:
         return False
-    first_cells = set(np.asarray(cells.array[:_CELLS_TO_FIND_DATES]))
+    first_codes = np.unique(cells.array.codes[:_CELLS_TO_FIND_DATES])
+    first_cells = cells.array.categories[first_codes].tolist()
     texts = [text.strip() for text in first_cells if _has_digit(text)]
     if not texts or not all(looks_like_date(text) for text in texts):
         return False

@@ -1,0 +1,102 @@
+"""Noticing rows under the names that belong to the header, such as units or questions."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from experiments.tables.dates import looks_like_date
+from experiments.tables.numbers import is_meant_as_number, is_simple_number
+
+MOST_EXTRA_ROWS = 4
+
+_FEWEST_NUMBERS = 3  # below a cell, for its column to count as numeric
+_ROWS_A_CATEGORY = 4  # on average, for a column to count as holding categories
+_FEWEST_STRAY_CELLS = 3  # one or two rare categories may well meet in a row of data
+
+_RULE = re.compile(r"[-=_+]{3,}")
+_LETTER_OR_UNIT_SIGN = re.compile(r"[^\W\d_]|[%°$€£]")
+
+_Rows = list[list[str]]
+
+
+class _Cells(NamedTuple):
+    """A row's filled cells, by how they compare with the cells below."""
+
+    fitting: list[str]  # numbers, dates, and categories that are seen again
+    above_numbers: list[str]  # words above a column of numbers or dates
+    above_categories: list[str]  # texts that are none of their column's categories
+    undecided: list[str]  # above free text
+
+
+def count_extra_header_rows(rows: _Rows, missing_words: set[str]) -> int:
+    """How many of the first of these rows, which follow the names, do not look like data."""
+    most = min(MOST_EXTRA_ROWS, len(rows) - _FEWEST_NUMBERS)
+    for index in range(most):
+        if is_rule(rows[index]):
+            continue
+        # The next rows may belong to the header too, so they do not show a column's kind.
+        cells = _compare(rows[index], rows[index + 1 : most], rows[most:], missing_words)
+        if not _are_of_a_header(cells):
+            return index
+    return max(most, 0)
+
+
+def is_rule(row: list[str]) -> bool:
+    """Whether the row is a line of dashes, or the like."""
+    return all(_RULE.fullmatch(cell.strip()) for cell in row if cell.strip())
+
+
+def _compare(row: list[str], next_rows: _Rows, body: _Rows, missing_words: set[str]) -> _Cells:
+    cells = _Cells([], [], [], [])
+    for position, written in enumerate(row):
+        cell = written.strip()
+        if cell.lower() in missing_words:
+            continue
+        if _is_number_or_date(cell):
+            cells.fitting.append(cell)
+            continue
+        if _is_in_column(cell, body, position):
+            cells.fitting.append(cell)
+            continue
+        below = _column(body, position, missing_words)
+        if below.total() >= _FEWEST_NUMBERS and all(map(_is_number_or_date, below)):
+            cells.above_numbers.append(cell)
+        elif _is_in_column(cell, next_rows, position):
+            cells.fitting.append(cell)
+        elif 1 < len(below) <= below.total() / _ROWS_A_CATEGORY:
+            cells.above_categories.append(cell)
+        else:
+            cells.undecided.append(cell)
+    return cells
+
+
+def _is_in_column(cell: str, rows: _Rows, position: int) -> bool:
+    return any(row[position].strip() == cell for row in rows if position < len(row))
+
+
+def _column(rows: _Rows, position: int, missing_words: set[str]) -> Counter[str]:
+    """How often each text stands at this position, without the marks for a missing value."""
+    counts = Counter(row[position].strip() for row in rows if position < len(row))
+    return Counter({text: n for text, n in counts.items() if text.lower() not in missing_words})
+
+
+def _is_number_or_date(text: str) -> bool:
+    return is_simple_number(text) or is_meant_as_number(text) or looks_like_date(text)
+
+
+def _are_of_a_header(cells: _Cells) -> bool:
+    # A dash or a colon above numbers marks a missing value. So may one word throughout.
+    words = [cell for cell in cells.above_numbers if _LETTER_OR_UNIT_SIGN.search(cell)]
+    numbers = [cell for cell in cells.fitting if _is_number_or_date(cell)]
+    if len(set(words)) > 1 and len(words) > len(numbers):
+        return True
+    if numbers:
+        return False
+
+    stray = words + cells.above_categories
+    if len(stray) >= _FEWEST_STRAY_CELLS and cells.above_categories:
+        return len(stray) > len(cells.fitting)
+    if cells.fitting:
+        return False
+    is_one_label_throughout = len(cells.above_categories) > 1 and len(set(stray)) == 1
+    return is_one_label_throughout or (bool(words) and not cells.undecided)

@@ -1,0 +1,111 @@
+"""Rows under the names that belong to the header."""
+
+from pathlib import Path
+
+import openpyxl
+import pytest
+from conftest import edit_json, run
+from small_tables import load_file, load_text, predictions, recorded_after_advice, small_csv
+
+from mlcore import InputError
+
+NAMES = "when,depth,heat,y"
+READINGS = [f"2024-03-{day + 1:02},{day * 7 % 30},{day / 4},{day % 2}" for day in range(30)]
+ANSWERS = [
+    f"{900 + row},{['yes', 'no'][row % 2]},{'abc'[row % 3]},{'pq'[row // 20]}" for row in range(40)
+]
+SURVEY = ["id,smokes,region,y", ",Response,Response,Response", *ANSWERS]
+
+LONG_HEADERS = {
+    "units": [NAMES, ",m,°C,"],
+    "one unit": [NAMES, ",,°C,"],
+    "the same unit": [NAMES, ",mm,mm,"],
+    "questions and ids": [NAMES, "When?,How deep?,How hot?,Alive?", "{q1},{q2},{q3},{q4}"],
+    "a rule": [NAMES, "----,-----,----,---"],
+    "a logger's own line above": ["L1,station,77,v3,prog,0", NAMES, "TS,m,C,flag", ",Avg,Avg,Smp"],
+}
+
+
+def write(lines, name="t.csv"):
+    Path(name).write_text("\n".join(lines) + "\n")
+
+
+@pytest.mark.parametrize("kind", LONG_HEADERS)
+def test_the_first_advice_keeps_the_names_and_every_row(cli, kind):
+    write([*LONG_HEADERS[kind], *READINGS])
+    info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")
+    assert info["data"]["sha256"] == load_text("\n".join([NAMES, *READINGS])).sha256
+
+
+def test_a_second_header_above_categories_is_no_class(cli):
+    write(SURVEY)
+    info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")
+    assert info["confusion_matrix"]["labels"] == ["p", "q"]
+
+
+def test_names_that_repeat_are_not_offered():
+    with pytest.raises(InputError) as refusal:
+        load_text("\n".join(SURVEY))
+    assert "skip_rows" not in str(refusal.value)
+
+
+def test_units_are_noticed_below_skipped_lines_too():
+    with pytest.raises(InputError, match="line 3 .*\n.*header_rows=2"):
+        load_text("\n".join(["A title", NAMES, ",m,°C,", *READINGS]), skip_rows=1)
+
+
+def test_one_header_row_means_that_the_next_is_data():
+    assert load_text("\n".join(SURVEY), header_rows=1).labels == ["Response", "p", "q"]
+
+
+@pytest.mark.parametrize("first_row", ["899,maybe,d,p", ",maybe,d,p", "899,maybe,d,r"])
+def test_rare_categories_in_the_first_row_are_data(first_row):
+    assert len(load_text("\n".join([SURVEY[0], first_row, *ANSWERS])).y) == 41
+
+
+def test_marks_for_missing_numbers_in_the_first_row_are_no_header():
+    with pytest.raises(InputError, match="missing="):
+        load_text("\n".join([NAMES, ",-,-,", *READINGS[:-1], "2024-04-01,-,-,1"]))
+
+
+def test_lines_are_counted_past_a_header_row_of_two_lines():
+    lines = [NAMES, ',"in\nmetres",°C,', *READINGS, "2024-04-01,oops,1,1"]
+    with pytest.raises(InputError, match="line 34.*oops"):
+        load_text("\n".join(lines), header_rows=2)
+
+
+def test_the_skipped_row_is_quoted():
+    assert "line 2: '0.5,p,0'" in str(load_text(small_csv(), header_rows=2).notes)
+
+
+def test_header_rows_needs_a_header():
+    with pytest.raises(InputError, match="skip_rows="):
+        load_text(small_csv(), target=-1, header=False, header_rows=2)
+
+
+def test_a_sheet_may_have_a_second_header():
+    book = openpyxl.Workbook()
+    for line in SURVEY:
+        book.active.append(line.split(","))
+    book.save("t.xlsx")
+    assert load_file("t.xlsx", "y", header_rows=2).labels == ["p", "q"]
+
+
+def test_test_data_has_the_same_header_rows():
+    write(SURVEY, "test.csv")
+    assert load_text("\n".join(SURVEY), header_rows=2, test_data="test.csv").n_test_rows == 40
+
+
+def test_predict_loses_no_row_of_a_file_with_a_plain_header(cli):
+    write(SURVEY)
+    write([SURVEY[0], *ANSWERS], "new.csv")
+    run("forest", data="t.csv", target="y", header_rows=2, n_trees=2)
+    assert cli("predict last t.csv").is_refusal("header_rows=2")
+    assert predictions(cli, "t.csv", "with header_rows=2") == predictions(cli, "new.csv")
+
+
+def test_a_run_from_before_the_key_that_learned_from_a_second_header_reruns(cli):
+    write(SURVEY)
+    run("forest", data="t.csv", target="y", header_rows=1, n_trees=2)
+    edit_json("runs/1/config.json", lambda config: config.pop("header_rows"))
+    assert cli("rerun 1").status == 0
