@@ -73,3 +73,12 @@ def test_a_model_remembers_the_order_of_day_and_month(cli):
     Path("new.csv").write_text("TAG\n02.03.2021\n")
     Path("iso.csv").write_text("tag\n2021-03-02\n")
     assert predictions(cli, "new.csv") == predictions(cli, "iso.csv")
+
+
+@pytest.mark.parametrize("form", ["{}.00.00", "{}.45.10", "10.0.3.{}"])
+def test_many_times_of_day_with_points_are_neither_numbers_nor_dates(form):
+    rows = [f"{form.format(row % 24)},{row % 2}\n" for row in range(96)]
+    data = load_text("t,y\n" + "".join(rows))
+    assert len(data.columns[0].categories) == 24
+    assert data.date_columns == []
+    assert "dates=" not in str(data.notes)

@@ -22,9 +22,19 @@ _TIME_WITH_POINTS = r"[ T]\d\d?\.\d\d(\.\d\d)?$"
 _FIRST_YEAR_OF_1900S = "69"  # as in strptime, 68 is 2068 and 69 is 1969
 _LAST_MONTH = "12"
 
+_N_MONTHS = 12
+_MOST_DAYS = 31
+
 
 def looks_like_date(text: str) -> bool:
-    return bool(_START_OF_DATE.match(text))
+    start = _START_OF_DATE.match(text)
+    if not start:
+        return False
+    if start["year"] is None:
+        return True
+    # A time of day, such as 18.00.00 or 18.45.10, has the same form.
+    smaller, larger = sorted([int(start["first"]), int(start["second"])])
+    return 1 <= smaller <= _N_MONTHS and larger <= _MOST_DAYS
 
 
 def parse_dates(texts: np.ndarray, day_first: bool) -> pd.Series:

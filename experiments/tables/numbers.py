@@ -58,7 +58,7 @@ _NOT_IN_A_PLAIN_NUMBER = re.compile(r"[^0-9.eE+\-]")
 # Such as -1.5, 1,5 or 2e-3, with any white space around it.
 _SIMPLE_NUMBER = re.compile(r"\s*[+-]?[0-9]*[.,]?[0-9]+\.?(e[+-]?[0-9]+)?\s*", re.IGNORECASE)
 # Such as 70 kg or 45k.
-_WITH_UNIT = re.compile(r"-?[0-9][0-9.,]*\s?(?P<unit>[^0-9.,]{0,6})")
+_WITH_UNIT = re.compile(r"(?P<amount>-?[0-9][0-9.,]*)\s?(?P<unit>[^0-9.,]{0,6})")
 # Such as (5) or - 5.
 _NEGATIVE_AMOUNT = re.compile(r"^(?:\((.*)\)|-\s*(.*))$")
 # Such as 1.300.
@@ -190,10 +190,14 @@ def are_measurements(distinct: np.ndarray) -> bool:
     units = set()
     for text in distinct[:_CELLS_TO_FIND_UNITS]:
         measurement = _WITH_UNIT.fullmatch(text)
-        if not measurement:
+        if not measurement or not _fits_a_mark(measurement["amount"]):  # as 18.00.00 does not
             return False
         units.add(measurement["unit"])
     return len(units) <= _MOST_UNITS
+
+
+def _fits_a_mark(text: str) -> bool:
+    return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
 
 
 def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
