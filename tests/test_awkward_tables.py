@@ -2,16 +2,19 @@
 
 import gzip
 import io
+import uuid
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow as pa
 import pytest
 from conftest import run
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from pyarrow import parquet
 from small_tables import load_file, load_text, small_csv
 
 from experiments.tables import text
@@ -190,3 +193,29 @@ def test_the_size_of_a_block_changes_nothing(cli, monkeypatch, texts, size, sep)
     assert "1.50" in data.columns[-1].categories
     scored = pd.read_csv(io.StringIO(output), dtype=str, keep_default_na=False)
     assert scored.t.tolist() == [cell.replace("=", "'=") for cell in texts]
+
+
+@pytest.mark.parametrize(
+    "members",
+    [
+        ["licenses.csv"],
+        ["licensed_drivers.txt", "LICENSE.txt", "README"],
+        ["t.csv", "LICENSE-MIT", "readme_first.txt"],
+    ],
+)
+def test_a_zips_table_is_told_from_its_licence(members):
+    table, *others = members
+    with zipfile.ZipFile("t.zip", "w") as archive:
+        archive.writestr(table, small_csv())
+        for name in others:
+            archive.writestr(name, "Some words")
+    assert load_file("t.zip", "y").names == ["a", "b"]
+
+
+@pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this pyarrow has no type for UUIDs")
+def test_uuids_in_parquet_are_text():
+    ids = [uuid.UUID(int=row % 2).bytes for row in range(5)] + [None]
+    parquet.write_table(pa.table({"id": pa.array(ids, pa.uuid()), "y": [0, 1] * 3}), "t.parquet")
+    data = load_file("t.parquet", "y")
+    assert data.columns[0].categories == [str(uuid.UUID(int=0)), str(uuid.UUID(int=1))]
+    assert np.isnan(data.X[-1, 0])

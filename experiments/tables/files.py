@@ -22,12 +22,15 @@ _GZIP_CHUNK_BYTES = 2**20
 # The members of a zip file that are not its table.
 _BESIDE_THE_TABLE = re.compile(
     r"""
-      /$                                          # a folder
-    | (^|/) (\. | __macosx | readme | licen[cs]e) # by the start of a name
-    | \.(names|md|pdf)$                           # a description
+      /$                                                # a folder
+    | (^|/) (\. | __macosx)                             # hidden
+    | (^|/) (readme | licen[cs]e) (\.(txt|rst|html))? $
+    | \.(names|md|pdf)$                                 # a description
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+# Such as LICENSE-MIT, but also licenses.csv. It is the table only if nothing else can be.
+_PERHAPS_BESIDE_THE_TABLE = re.compile("(^|/)(readme|licen[cs]e)", re.IGNORECASE)
 
 
 class _Unpacked(NamedTuple):
@@ -84,6 +87,7 @@ def _unpack(data: str, file: IO[bytes]) -> _Unpacked:
 def _unzip(data: str, file: IO[bytes]) -> _Unpacked:
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not _BESIDE_THE_TABLE.search(name)]
+    names = [name for name in names if not _PERHAPS_BESIDE_THE_TABLE.search(name)] or names
     if len(names) != 1:
         raise InputError(f"{data} must hold one table; it has: {listing(names) or 'none'}")
     member = archive.getinfo(names[0])

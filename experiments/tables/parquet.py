@@ -105,8 +105,9 @@ def _plain_numbers(array: pa.Array) -> np.ndarray | None:
 
 
 def _as_text(array: pa.Array) -> pd.Categorical:
-    if pa.types.is_nested(array.type):
-        array = pa.array(_texts(array))
+    is_extension = isinstance(array.type, pa.BaseExtensionType)  # such as a UUID
+    if is_extension or pa.types.is_nested(array.type):  # Arrow cannot encode these
+        array = pa.array(_texts(array), pa.string())
     encoded = array.dictionary_encode()
 
     # A null becomes the index -1, which picks the empty text at the end.
