@@ -23,6 +23,8 @@ def keys_to_read_as_then(
         tables = [str(copies[table]) for table in tables if table in copies]
     if not all(_opens(table, config) for table in tables):
         keys["header_rows"] = 1
+    if config.get("task") == "auto" and _had_a_mark_as_a_class(record):
+        keys["task"] = "classification"
     return keys
 
 
@@ -34,3 +36,10 @@ def _opens(path: str, config: dict[str, Any]) -> bool:
             return True
     except InputError:
         return False
+
+
+def _had_a_mark_as_a_class(record: Record) -> bool:
+    from experiments.tables.target import marks_among_numbers  # pandas is slow to import
+
+    labels = record.confusion.labels if record.confusion else []
+    return bool(marks_among_numbers([str(label) for label in labels]))

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from experiments.config.table_keys import MISSING_WORDS
+from experiments.config.advice import setting
+from experiments.config.table_keys import MISSING_WORDS, as_list
 from experiments.tables.numbers import (
     are_choices,
     are_measurements,
@@ -179,5 +180,6 @@ def _not_a_number(texts: Texts, numbers: np.ndarray, other_fix: str) -> InputErr
     if is_meant_as_number(text) or no_text_is_plain:
         fix = "Save the column's numbers without units, and with one same sign or none"
     else:
-        fix = f"Correct it or delete its line. If it marks a missing value, set missing=[{text!r}]"
+        missing = setting("missing", [*as_list(texts.table.options.missing), text])
+        fix = f"Correct it or delete its line. If it marks a missing value, set {missing}"
     return texts.error(index, f"{text!r} is {cause}.\n{fix}{other_fix}")

@@ -1,15 +1,18 @@
 """The column to predict, and the task that it sets."""
 
+import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from experiments.config.advice import setting
 from experiments.config.names import listing
-from experiments.config.table_keys import MAX_CLASSES
+from experiments.config.table_keys import MAX_CLASSES, as_list
 from experiments.tables.columns import Column
-from experiments.tables.numbers import is_simple_number
+from experiments.tables.numbers import are_words, is_simple_number
 from experiments.tables.table import Table
+from experiments.tables.texts import first_true, read_texts
 from mlcore.errors import InputError
 
 # Whole numbers with more distinct values than this are a regression target.
@@ -17,6 +20,9 @@ MOST_NUMERIC_CLASSES = 20
 
 _MOST_LISTED_NUMBERS = 8  # enough to show that a header is a row of data
 _LEADING_ZERO = " *0[0-9]"  # as in 007
+
+_WORD_OR_DIGIT = re.compile(r"[^\W\d_]{3}|\d")  # as a class may have, but : or n.d. has not
+_MOST_MARKS = 5
 
 
 def find_target(table: Table, target: str | int | None) -> int:
@@ -35,6 +41,31 @@ def find_target(table: Table, target: str | int | None) -> int:
 def _header_looks_like_data(table: Table) -> bool:
     numbers = [name for name in table.names if is_simple_number(name)]
     return table.options.header and len(numbers) > len(table.names) / 2
+
+
+def marks_among_numbers(labels: list[str]) -> list[str]:
+    """The labels that seem to mark a missing value, if all the others are numbers."""
+    marks = [label for label, is_word in zip(labels, are_words(labels), strict=True) if is_word]
+    n_numbers = len(labels) - len(marks)
+    # Among a few numbers, several letters are rather classes, as on playing cards.
+    most_marks = _MOST_MARKS if n_numbers > MOST_NUMERIC_CLASSES else 1
+    if n_numbers < 2 or len(marks) > most_marks:
+        return []
+    return [] if any(_WORD_OR_DIGIT.search(mark) for mark in marks) else marks
+
+
+def refuse_marks_as_classes(table: Table, column: Column, cells: pd.Series) -> None:
+    """Refuse a target of numbers that only a mark such as `:` has made into text."""
+    marks = marks_among_numbers(column.categories or [])
+    if not marks:
+        return
+    texts = read_texts(table, cells)
+    missing = setting("missing", [*as_list(table.options.missing), *marks])
+    problem = (
+        f"the target holds numbers, but for {listing([repr(mark) for mark in marks])}.\n"
+        f"If that marks a missing value, set {missing}. If it is a class, set task=classification"
+    )
+    raise texts.error(first_true(np.isin(texts.distinct, marks)), problem)
 
 
 def target_for_task(

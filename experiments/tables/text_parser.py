@@ -113,7 +113,7 @@ class TextParser:
 
 
 def _text_columns_in_sample(table: Table, decimal: str | None) -> set[int]:
-    """The columns that have a cell in the first rows which is neither a plain number nor missing."""
+    """The columns with a cell in the first rows that is neither a plain number nor missing."""
     fraction = rf"([{decimal}]\d*)?" if decimal else ""
     plain_number = re.compile(rf"\s*[+-]?\d*{fraction}([eE][+-]?\d+)?\s*")
     missing_words = table.options.missing_words

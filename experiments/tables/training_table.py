@@ -23,7 +23,7 @@ from experiments.tables.row_values import (
 )
 from experiments.tables.second_file import with_test_rows
 from experiments.tables.table import Table, text_positions
-from experiments.tables.target import target_for_task
+from experiments.tables.target import refuse_marks_as_classes, target_for_task
 from mlcore.arrays import as_matrix
 from mlcore.errors import InputError
 
@@ -90,6 +90,8 @@ def to_dataset(
     decoder = Decoder(table, categorical=roles.as_categories | roles.dates)
     target, rows = _read_rows(decoder, roles)
     frame = rows.frame
+    if options.task != "classification" and roles.target not in roles.as_categories:
+        refuse_marks_as_classes(table, target, frame[roles.target])
     y, labels = target_for_task(table, target, frame[roles.target], rows.y, options.task)
 
     features = choose_features(decoder, frame, roles, keeps_constants)

@@ -1,0 +1,56 @@
+"""A target of numbers among which a mark stands."""
+
+from pathlib import Path
+
+import pytest
+from conftest import edit_json, run
+from small_tables import load_text, recorded_after_advice
+
+
+def with_target(cells):
+    return "x;y\n" + "".join(f"{row * 3 % 7};{cell}\n" for row, cell in enumerate(cells))
+
+
+MOSTLY_COLONS = with_target([":"] * 25 + [1, 2, 3] * 5)
+
+
+@pytest.mark.parametrize("keys", ["", "task=regression"])
+@pytest.mark.parametrize("mark", [":", "*", "n.d.", "'"])
+@pytest.mark.parametrize("n_marks", [1, 25])
+def test_the_advice_on_a_mark_in_the_target_leaves_its_numbers(cli, mark, n_marks, keys):
+    Path("t.csv").write_text(with_target(["1,5", "2,5", "4"] * 5 + [mark] * n_marks))
+    info = recorded_after_advice(cli, f"forest with data=t.csv target=y n_trees=2 {keys}")
+    assert (info["data"]["task"], info["data"]["rows"]) == ("regression", 15)
+
+
+def test_the_advice_keeps_the_marks_that_were_given(cli):
+    Path("t.csv").write_text(with_target([":"] * 25 + [1, 2, 3, "-"] * 5))
+    done = cli("forest with data=t.csv target=y missing=-")
+    assert done.is_refusal("line 2", "'missing=[-,:]'")
+
+
+def test_several_marks_among_many_numbers_are_named_together(cli):
+    Path("t.csv").write_text(with_target([":", ": c", ": z", ".."] * 3 + list(range(30))))
+    info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")
+    assert info["data"]["rows"] == 30
+
+
+@pytest.mark.parametrize("keys", [{"task": "classification"}, {"categorical": "y"}])
+def test_a_mark_may_be_declared_a_class(keys):
+    assert load_text(MOSTLY_COLONS, **keys).labels == ["1", "2", "3", ":"]
+
+
+@pytest.mark.parametrize("common", [["None"], ["3+"], ["J", "Q"]])
+def test_words_and_letters_among_a_few_numbers_are_classes(common):
+    assert load_text(with_target(common * 25 + [1, 2] * 5)).labels == ["1", "2", *common]
+
+
+def test_an_old_run_that_had_a_mark_as_a_class_reruns(cli):
+    def make_old(config):
+        del config["header_rows"]
+        config["task"] = "auto"
+
+    Path("t.csv").write_text(MOSTLY_COLONS)
+    run("forest", data="t.csv", target="y", task="classification", n_trees=2)
+    edit_json("runs/1/config.json", make_old)
+    assert cli("rerun 1").status == 0
