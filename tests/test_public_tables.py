@@ -83,3 +83,8 @@ def test_doubled_tabs_shift_no_cell(header):
 def test_the_advice_on_a_longer_header_gives_the_real_rows(cli, name, target, n_rows):
     command = f"forest with data={outside_file(f'awkward/{name}')} target={target} n_trees=2"
     assert recorded_after_advice(cli, command)["data"]["rows"] == n_rows
+
+
+def test_a_late_million_shows_that_commas_group_thousands():
+    data = load_file(outside_file("awkward/fbi.csv"), "Population")
+    assert (len(data.y), data.y[0], data.y.max()) == (348, 1861, 8_396_126)

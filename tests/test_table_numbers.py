@@ -112,3 +112,26 @@ def test_a_word_among_prices_is_the_one_that_is_named():
 def test_ranges_of_prices_are_categories():
     data = load_text("x,y\n$0-$5,0\n$5-$9,1\n$0-$5,1\n")
     assert data.columns[0].categories == ["$0-$5", "$5-$9"]
+
+
+def with_late_rows(*rows):
+    """A table whose first 300 rows do not show what the comma in its column `b` means."""
+    early = [f'"2,{row:03}","1,{row:03}",{row % 2}' for row in range(300)]
+    return "\n".join(["b,a,y", *early, *rows])
+
+
+@pytest.mark.parametrize(("late", "expected"), [("8,396,126", 1322), ("8,5", 1.322)])
+def test_a_late_row_of_another_column_settles_the_mark(late, expected):
+    data = load_text(with_late_rows(f'"1,322","{late}",0'))
+    assert data.X[-1, 0] == expected
+
+
+def test_a_late_row_settles_the_mark_in_test_data_too():
+    Path("test.csv").write_text(with_late_rows('"1,322","8,396,126",0'))
+    assert load_text("b,a,y\n1,2,0\n3,4,1\n", test_data="test.csv").X[-1, 0] == 1322
+
+
+def test_a_number_in_a_column_of_words_settles_no_mark():
+    rows = [f'"1,{row:03}",name {row},{row % 2}' for row in range(300)]
+    with pytest.raises(InputError, match="decimal="):
+        load_text("\n".join(["b,a,y", *rows, '"1,322","3,5",0']))

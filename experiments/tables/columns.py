@@ -11,7 +11,7 @@ import pandas as pd
 from experiments.config.names import listing
 from experiments.tables.dates import date_parts, looks_like_date, parse_dates
 from experiments.tables.number_columns import NumberReader, holds_numbers
-from experiments.tables.numbers import EVIDENCE_CELLS, parse_numbers
+from experiments.tables.numbers import EVIDENCE_CELLS, EXACT_BELOW, parse_cells, parse_numbers
 from experiments.tables.table import Table
 from experiments.tables.texts import MOST_QUOTED, Texts, first_true, read_texts
 
@@ -100,7 +100,8 @@ class Decoder:
         is_new = codes < 0
         if is_new.any():
             decimal = self.numbers.table_decimal or "."
-            new_numbers = parse_numbers(texts.distinct[is_new], decimal)
+            is_stored = texts.is_stored_number[is_new]
+            new_numbers = parse_cells(texts.distinct[is_new], decimal, is_stored)
             codes[is_new] = _codes_by_number(known).reindex(new_numbers)
         return codes
 
@@ -135,7 +136,8 @@ def _codes_by_number(categories: np.ndarray) -> pd.Series:
     """The codes of the categories that are numbers, indexed by number, where that is unique."""
     numbers = pd.Index(parse_numbers(categories, "."))
     codes = pd.Series(range(len(categories)), index=numbers)
-    is_unique_number = numbers.notna() & ~numbers.duplicated(keep=False)
+    is_exact = np.abs(numbers) < EXACT_BELOW  # or a long id would match its neighbours
+    is_unique_number = is_exact & ~numbers.duplicated(keep=False)
     return codes[is_unique_number]
 
 

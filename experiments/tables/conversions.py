@@ -5,10 +5,12 @@ import io
 import re
 import zipfile
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import IO, Any, NamedTuple
 
 from experiments.config.names import refuse_unknown
 from experiments.config.table_keys import UNCALCULATED, check_size
+from experiments.tables.table import texts_of_numbers
 from mlcore.errors import InputError
 
 # openpyxl's kinds of cell.
@@ -35,6 +37,7 @@ class Converted:
     csv: str
     sheet_names: list[str] = field(default_factory=list)  # all those of a workbook
     nominal: set[int] = field(default_factory=set)  # the positions of ARFF's nominal attributes
+    stored_numbers: dict[int, set[str]] = field(default_factory=dict)  # as a Table has them
 
 
 class _Sheet(NamedTuple):
@@ -58,7 +61,9 @@ def sheet_as_csv(source: str, file: IO[bytes], name: str | None) -> Converted:
 
     # A workbook stores a repeated text once, so its size does not bound that of the CSV.
     check_size(source, sum(_n_characters(row) for row in rows))
-    return Converted(_as_csv(rows), sheet_names=sheet.all_names)
+    columns = enumerate(zip_longest(*rows))
+    stored_numbers = {position: texts_of_numbers(cells) for position, cells in columns}
+    return Converted(_as_csv(rows), sheet_names=sheet.all_names, stored_numbers=stored_numbers)
 
 
 def _read_sheet(file: IO[bytes], name: str | None, formulas_as_values: bool) -> _Sheet:

@@ -119,6 +119,7 @@ def _converted_table(data: str, converted: Converted, options: ReadOptions) -> T
     file = io.StringIO(converted.csv, newline=None)
     table = TextFile(data, file, replace(options, sep=","))
     table.nominal = converted.nominal
+    table.stored_numbers = converted.stored_numbers
     return table
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.config.table_keys import ReadOptions
-from experiments.tables.table import SAMPLE_ROWS, Block, Table, numbered_names
+from experiments.tables.table import SAMPLE_ROWS, Block, Table, numbered_names, texts_of_numbers
 
 
 class FrameTable(Table):
@@ -25,7 +25,11 @@ class FrameTable(Table):
         columns = {}
         for position, (_, cells) in enumerate(self._frame.items()):
             numbers = None if position in as_text else _plain_numbers(cells)
-            columns[position] = _as_text(cells) if numbers is None else numbers
+            if numbers is None:
+                self.stored_numbers[position] = texts_of_numbers(cells.astype(object))
+                columns[position] = _as_text(cells)
+            else:
+                columns[position] = numbers
         lines = range(1, len(self._frame) + 1)
         yield Block(pd.DataFrame(columns, index=lines), rows=lambda: [])
 

@@ -70,6 +70,7 @@ def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator
     for block in table.blocks(as_text.copy(), decoder.numbers.table_decimal):
         if len(block.frame) == 0:
             continue
+        decoder.numbers.start_block(block.frame)
         X = _decode_features(decoder, block.frame, placed, date_positions)
         y = None
         if target is not None:

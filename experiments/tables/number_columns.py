@@ -5,6 +5,7 @@ from itertools import zip_longest
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from experiments.config.advice import setting
 from experiments.config.table_keys import MISSING_WORDS, as_list
@@ -15,11 +16,12 @@ from experiments.tables.numbers import (
     decimal_evidence,
     is_meant_as_number,
     looks_grouped,
+    parse_cells,
     parse_numbers,
     possible_decimals,
     without_sign,
 )
-from experiments.tables.table import Table
+from experiments.tables.table import Table, text_positions
 from experiments.tables.texts import MOST_QUOTED, Texts, first_true
 from mlcore.errors import InputError
 
@@ -42,7 +44,10 @@ class NumberReader:
         self, table: Table, categorical: Collection[int], habits: Mapping[str, Any]
     ) -> None:
         self._table = table
+        self._categorical = categorical
         self._habits = habits
+        self._block = pd.DataFrame()  # the rows that are being decoded
+        self._block_decimals: set[str] | None = None  # found only when they are needed
         self._sample_decimals = _decimals_in_sample(table, categorical)
 
         self.table_decimal = table.options.decimal  # None if it is in doubt
@@ -51,11 +56,19 @@ class NumberReader:
         # What each column turned out to use, which holds for its later blocks too.
         self.column_decimals: dict[str, str] = {}
 
+    def start_block(self, frame: pd.DataFrame) -> None:
+        """Take these rows as the last evidence for a mark that nothing else settles."""
+        self._block = frame
+        self._block_decimals = None
+
     def parse(self, texts: Texts) -> np.ndarray:
         """The number that each distinct text stands for, or NaN."""
         bare, sign = without_sign(texts.distinct)
-        decimal = self._decimal_of(texts, bare, sign)
-        numbers = parse_numbers(bare, decimal or ".")
+        is_stored = texts.is_stored_number
+        decimal = self._decimal_of(texts, np.where(is_stored, "", bare), sign)
+        numbers = parse_cells(bare, decimal or ".", is_stored)
+        if is_stored.any():
+            decimal = decimal or "."
         if decimal and _are_mostly_finite(numbers):
             self.column_decimals[texts.name] = decimal
         if sign != "%":
@@ -90,6 +103,8 @@ class NumberReader:
             return decimal
 
         decimal = self._likely_decimal(bare, ambiguous, sign)
+        if not decimal and not self._sample_decimals:
+            decimal = self._decimal_in_block()
         if not decimal:
             doubt = f"the mark in {ambiguous} may be for decimals or thousands"
             index = first_true(bare == ambiguous)
@@ -116,6 +131,15 @@ class NumberReader:
         if suggests_point or sign in _CURRENCIES_WITH_DECIMAL_POINT:
             return "."
         return None
+
+    def _decimal_in_block(self) -> str | None:
+        """The mark that the rows below the sample show, if all the columns that show one agree."""
+        if self._block_decimals is None:
+            self._block_decimals = _decimals_in_block(self._block, self._categorical)
+        if len(self._block_decimals) != 1:
+            return None
+        (decimal,) = self._block_decimals
+        return decimal
 
     def _breaks_with(self, habit: str) -> bool:
         """Whether this table has a new separator that speaks against the training table's mark."""
@@ -162,6 +186,20 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
             continue
         bare, _ = without_sign(cells)
         mark = decimal_evidence(bare).mark
+        if mark:
+            marks.add(mark)
+    return marks
+
+
+def _decimals_in_block(frame: pd.DataFrame, categorical: Collection[int]) -> set[str]:
+    """The decimal marks that the columns of numbers need in any of these rows."""
+    marks = set()
+    for position in set(text_positions(frame)).difference(categorical):
+        cells = [cell.strip() for cell in frame[position].cat.categories]
+        if are_choices(cells) or np.mean(are_words(cells)) > _HALF:
+            continue
+        bare, _ = without_sign(cells)
+        mark = decimal_evidence(bare, most_cells=None).mark
         if mark:
             marks.add(mark)
     return marks

@@ -16,6 +16,8 @@ _CELLS_TO_FIND_UNITS = 200
 _FEWEST_MEASUREMENTS = 21
 _MOST_UNITS = 3
 
+EXACT_BELOW = 2**53  # from here on, several whole numbers share one float
+
 _DIGITS_A_GROUP = 3  # between thousands marks
 
 _SIGNS = "%$€£¥₹"
@@ -126,13 +128,15 @@ def _amount(text: str, sign: str) -> str:
     return bare
 
 
-def decimal_evidence(texts: Iterable[str]) -> DecimalEvidence:
+def decimal_evidence(
+    texts: Iterable[str], most_cells: int | None = EVIDENCE_CELLS
+) -> DecimalEvidence:
     """What these cells show about their decimal mark."""
     marked = (text for text in texts if "." in text or "," in text)
     n_need_point = 0
     n_need_comma = 0
     ambiguous = None
-    for text in islice(marked, EVIDENCE_CELLS):
+    for text in islice(marked, most_cells):
         fits_point = _NUMBER["."].fullmatch(text)
         fits_comma = _NUMBER[","].fullmatch(text)
         if fits_point and fits_comma:
@@ -211,3 +215,11 @@ def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
     to_plain = _TO_PLAIN[decimal]
     numbers = [float(text.translate(to_plain)) if is_number(text) else np.nan for text in texts]
     return np.array(numbers, float)
+
+
+def parse_cells(texts: np.ndarray, decimal: str, is_stored_number: np.ndarray) -> np.ndarray:
+    """As `parse_numbers`, but what a file holds as a number has a point, whatever `decimal` is."""
+    numbers = parse_numbers(texts, decimal)
+    if decimal != ".":
+        numbers[is_stored_number] = parse_numbers(texts[is_stored_number], ".")
+    return numbers

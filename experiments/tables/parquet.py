@@ -33,12 +33,17 @@ class ParquetFile(Table):
         self.row_labels = {
             position for position, name in enumerate(self._columns) if name in index_names
         }
+        types = dict(zip(schema.names, schema.types, strict=True))
+        self._has_fractions = [_has_fractions(types[name]) for name in self._columns]
         self.names = self._columns if options.header else numbered_names(len(self._columns))
 
         first_batch = next(self._batches(SAMPLE_ROWS), None)
         if first_batch is not None:
             self.sample = _rows(first_batch)
         self._tidy_and_check()
+
+    def are_stored_numbers(self, position: int, texts: np.ndarray) -> np.ndarray:
+        return np.full(len(texts), self._has_fractions[position])
 
     def read(self, as_text: set[int], decimal: str | None) -> pd.DataFrame:
         self._block_cells = _WHOLE_TABLE_CELLS
@@ -94,6 +99,12 @@ def _frame(batch: pa.RecordBatch, as_text: set[int], first_line: int) -> pd.Data
             columns[position] = numbers
     lines = pd.RangeIndex(first_line, first_line + len(batch))
     return pd.DataFrame(columns, index=lines, copy=False)
+
+
+def _has_fractions(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        kind = kind.value_type
+    return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def _plain_numbers(array: pa.Array) -> np.ndarray | None:

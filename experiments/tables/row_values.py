@@ -5,6 +5,7 @@ import pandas as pd
 
 from experiments.tables.columns import Column, Decoder
 from experiments.tables.dates import PARTS, looks_like_date
+from experiments.tables.numbers import EXACT_BELOW
 from experiments.tables.texts import first_true
 from mlcore.errors import InputError
 
@@ -16,7 +17,18 @@ def read_groups(decoder: Decoder, cells: pd.Series) -> np.ndarray:
     """Each row's group, as a number."""
     _, groups = decoder.decode(cells, as_categories=True)
     _refuse_missing(decoder, cells, groups, key="group")
+    if np.abs(groups).max() >= EXACT_BELOW:
+        return _groups_of_long_ids(decoder, cells)
     return groups
+
+
+def _groups_of_long_ids(decoder: Decoder, cells: pd.Series) -> np.ndarray:
+    """Each id's rank. The column is read again, as text, since such ids merge as floats."""
+    frame = decoder.table.read({cells.name}, decoder.numbers.table_decimal)
+    _, codes = decoder.decode(frame[cells.name].loc[cells.index], as_categories=True)
+    numbers_and_codes = np.column_stack([cells.to_numpy(), codes])
+    _, ranks = np.unique(numbers_and_codes, axis=0, return_inverse=True)
+    return ranks.ravel().astype(float)
 
 
 def read_times(decoder: Decoder, cells: pd.Series) -> np.ndarray:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +41,8 @@ class Table(ABC):
         self.separator = ""  # of a text file; a space stands for any run of white space
         self.row_labels: set[int] = set()  # the columns that the file declares to be an index
         self.nominal: set[int] = set()  # the columns that the file declares to be categories
+        # By column, the texts that stand for what the file holds as numbers, such as "1.125".
+        self.stored_numbers: dict[int, set[str]] = {}
         self.notes: dict[str, str] = {}  # the choices made in reading the table, by subject
 
     @abstractmethod
@@ -59,6 +62,16 @@ class Table(ABC):
         if len(frames) == 1:
             return frames[0]
         return _joined(frames, as_text)
+
+    def are_stored_numbers(self, position: int, texts: np.ndarray) -> np.ndarray:
+        """For each of a column's texts, whether the file holds it as a number.
+
+        Such a text is written by Python, so its point is a decimal point whatever the table's mark.
+        """
+        stored = self.stored_numbers.get(position)
+        if not stored:
+            return np.zeros(len(texts), bool)
+        return np.array([text in stored for text in texts], bool)
 
     def find(self, names: Sequence[str]) -> int | None:
         """The position of the first of these names that the table has, or None.
@@ -141,6 +154,11 @@ def numbered_names(n_columns: int) -> list[str]:
 def text_positions(frame: pd.DataFrame) -> list[int]:
     """The positions of a block's columns that hold text, and not floats."""
     return [position for position, dtype in frame.dtypes.items() if dtype.kind != "f"]
+
+
+def texts_of_numbers(cells: Iterable[object]) -> set[str]:
+    """The texts of those cells that are numbers of a type which has fractions."""
+    return {str(cell) for cell in cells if isinstance(cell, float | np.floating | Decimal)}
 
 
 def _tidy_name(name: str, position: int) -> str:

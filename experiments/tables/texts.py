@@ -19,6 +19,7 @@ _ABBREVIATION = re.compile("[A-Z]{2,4}")  # such as EU or APAC
 
 class Texts(NamedTuple):
     table: Table
+    position: int
     name: str
     distinct: np.ndarray  # in order of first appearance
     codes: np.ndarray  # each row's index in `distinct`; -1 where missing
@@ -31,6 +32,11 @@ class Texts(NamedTuple):
         """
         missing = np.full((1, *values.shape[1:]), np.nan)
         return np.concatenate([values, missing])[self.codes]  # the code -1 picks the last
+
+    @property
+    def is_stored_number(self) -> np.ndarray:
+        """For each distinct text, whether the file holds it as a number."""
+        return self.table.are_stored_numbers(self.position, self.distinct)
 
     def error(self, index: int, problem: str) -> InputError:
         """An error that names the first cell that holds `distinct[index]`."""
@@ -57,7 +63,7 @@ def read_texts(table: Table, cells: pd.Series) -> Texts:
 
     name = table.names[cells.name]
     codes = new_code_of[raw_codes]
-    texts = Texts(table, name, distinct, codes, lines=cells.index)
+    texts = Texts(table, cells.name, name, distinct, codes, lines=cells.index)
     _refuse_uncalculated_formulas(texts)
     if "na" in missing_words and _has_na_among_abbreviations(raw_texts, distinct):
         texts.note("NA", ": NA is read as missing; not_missing=NA keeps it.")

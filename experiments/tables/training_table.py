@@ -160,6 +160,7 @@ def _read_rows(decoder: Decoder, roles: Roles) -> tuple[Column, _Rows]:
     if _may_have_leading_zeros(table, roles.target):
         as_text.add(roles.target)  # 007 may be a class
     frame = table.read(as_text, decoder.numbers.table_decimal)
+    decoder.numbers.start_block(frame)
 
     is_nominal = roles.target in roles.as_categories
     target, y = decoder.decode(frame[roles.target], as_categories=is_nominal)

@@ -1,0 +1,86 @@
+"""Numbers that a file holds as numbers, and whole numbers that are too long for a float."""
+
+from decimal import Decimal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import run
+from small_tables import load_file, load_text
+
+from experiments import load_model
+
+EXACT = [1.125, 850.0, 2.375, 12.625]
+WRITERS = {
+    "t.xlsx": lambda frame: frame.to_excel("t.xlsx", index=False),
+    "t.parquet": lambda frame: frame.to_parquet("t.parquet"),
+}
+
+
+@pytest.mark.parametrize("keys", [{}, {"decimal": ","}])
+@pytest.mark.parametrize("name", WRITERS)
+def test_stored_numbers_beside_decimal_commas_keep_their_value(name, keys):
+    WRITERS[name](pd.DataFrame({"x": EXACT, "text": ["1,5", "2,5", "3", "4,25"], "y": EXACT}))
+    data = load_file(name, "y", **keys)
+    assert data.X.T.tolist() == [EXACT, [1.5, 2.5, 3, 4.25]]
+    assert data.y.tolist() == EXACT
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_stored_numbers_that_look_grouped_are_not_asked_about(name):
+    WRITERS[name](pd.DataFrame({"x": EXACT, "y": [0, 1, 0, 1]}))
+    assert load_file(name, "y").X[:, 0].tolist() == EXACT
+
+
+@pytest.mark.parametrize("keys", [{}, {"decimal": ","}])
+def test_a_sheets_column_may_mix_numbers_and_text(keys):
+    WRITERS["t.xlsx"](pd.DataFrame({"x": [1.125, "1,5", 0.25, "2.000,5"], "y": [0, 1, 0, 1]}))
+    assert load_file("t.xlsx", "y", **keys).X[:, 0].tolist() == [1.125, 1.5, 0.25, 2000.5]
+
+
+def test_parquets_decimals_keep_their_value():
+    decimals = [Decimal(f"{number:.3f}") for number in EXACT]
+    pd.DataFrame({"x": decimals, "y": [0, 1, 0, 1]}).to_parquet("t.parquet")
+    assert load_file("t.parquet", "y", decimal=",").X[:, 0].tolist() == EXACT
+
+
+@pytest.fixture
+def model_of_decimal_commas():
+    """The line y = x, which has learned that a point groups thousands."""
+    Path("t.csv").write_text("x;y\n" + "".join(f"{row},5;{row},5\n" for row in range(30)))
+    run("linear_regression", data="t.csv", target="y", method="lstsq")
+
+
+def test_a_models_decimal_comma_does_not_reach_a_sheets_numbers(cli, model_of_decimal_commas):
+    WRITERS["t.xlsx"](pd.DataFrame({"x": EXACT}))
+    rows = cli("predict last t.xlsx --json").json
+    assert [row["prediction"] for row in rows] == pytest.approx(EXACT)
+
+
+def test_a_models_decimal_comma_does_not_reach_a_frames_numbers(model_of_decimal_commas):
+    frame = pd.DataFrame({"x": pd.Series(EXACT, dtype=object)})
+    assert load_model("last").predict(frame) == pytest.approx(EXACT)
+
+
+LONG_IDS = [1_234_567_890_123_456_780 + row // 2 for row in range(12)]
+
+
+@pytest.mark.parametrize("name", ["t.csv", *WRITERS])
+def test_group_ids_of_19_digits_stay_apart(name):
+    frame = pd.DataFrame({"who": LONG_IDS, "x": np.arange(12) % 5, "y": [None, *range(11)]})
+    frame.to_csv("t.csv", index=False)
+    WRITERS["t.parquet"](frame)
+    WRITERS["t.xlsx"](frame.astype({"who": str}))  # a sheet's numbers have 15 digits
+    assert load_file(name, "y", group="who").groups.tolist() == [0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
+
+
+def test_long_group_ids_keep_their_order_as_numbers():
+    text = f"who,x,y\n{10**18},1,0\n{9 * 10**17},2,1\n"
+    assert load_text(text, group="who").groups.tolist() == [1, 0]
+
+
+def test_an_unseen_long_id_is_not_taken_for_its_neighbour():
+    Path("test.csv").write_text(f"who,y\n{LONG_IDS[0] + 1},0\n")
+    text = f"who,y\n{LONG_IDS[0]},0\n7,1\n"
+    assert np.isnan(load_text(text, categorical="who", test_data="test.csv").X[-1, 0])
