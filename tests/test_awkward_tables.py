@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import uuid
 import zipfile
 from pathlib import Path
@@ -57,7 +58,24 @@ def with_a_comma_after_each_row():
     return "\n".join([HEADER, *rows])
 
 
+FREE_TEXT = """\
+Readings of station 12, taken by hand from 1990 to 2020
+Estimated values are not marked.
+
+Ask the office before you pass these readings on to anyone
+"""
+
+
+def as_json_lines():
+    objects = pd.read_csv(io.StringIO(small_csv())).to_dict("records")
+    return "\n".join(json.dumps(each) for each in objects)
+
+
 FORMS = {
+    "prose.txt": FREE_TEXT + with_runs_of_spaces(),
+    "labelled.txt": FREE_TEXT + "Data: " + with_runs_of_spaces(),
+    "commented.txt": "# Some readings, by hand\n#" + with_runs_of_spaces(),
+    "t.jsonl": as_json_lines(),
     "spaces.txt": with_runs_of_spaces(),
     "padded.txt": with_some_tabs_doubled(),
     "r.csv": with_row_names(f"car {index}" for index in range(len(ROWS))),
@@ -219,3 +237,69 @@ def test_uuids_in_parquet_are_text():
     data = load_file("t.parquet", "y")
     assert data.columns[0].categories == [str(uuid.UUID(int=0)), str(uuid.UUID(int=1))]
     assert np.isnan(data.X[-1, 0])
+
+
+@pytest.mark.parametrize("second_row", ["cm", "----- --- ---"])
+def test_units_or_a_rule_below_free_text_are_not_the_names(second_row):
+    content = FREE_TEXT + "\n".join([HEADER, second_row, *ROWS]).replace(",", "  ")
+    with pytest.raises(InputError, match="line 6 .*\n.*header_rows=2"):
+        load_text(content)
+    assert load_text(content, header_rows=2).sha256 == load_text(small_csv()).sha256
+
+
+@pytest.mark.parametrize("keys", [{}, {"header": False, "skip_rows": None}])
+@pytest.mark.parametrize("fault", ["?  1", "oops  1"])
+def test_the_rows_above_a_gap_or_a_word_are_not_taken_for_free_text(fault, keys):
+    rows = [f"{row}  {row % 2}" for row in range(30)]
+    header = [] if keys else ["x  y"]
+    content = "\n".join([*header, *rows[:9], fault, *rows[9:]])
+    assert len(load_text(content, target=-1, missing="oops", **keys).y) == 31
+
+
+def write_json_lines(*objects):
+    Path("t.jsonl").write_text("".join(json.dumps(each) + "\n\n" for each in objects))
+
+
+def test_json_lines_may_nest_and_lack_keys():
+    write_json_lines(
+        {"size": {"width": 1.125}, "tags": ["a"], "y": True},
+        {"size": {"width": None}, "y": False, "n": 2},
+        {"size": {"width": "2,5"}, "tags": ["a"], "y": True, "n": 3.5},
+    )
+    data = load_file("t.jsonl", "y", decimal=",")
+    assert data.names == ["size.width", "tags", "n"]
+    assert data.labels == ["False", "True"]
+    np.testing.assert_array_equal(data.X, [[1.125, 0, np.nan], [np.nan, np.nan, 2], [2.5, 0, 3.5]])
+
+
+def test_long_ids_in_json_lines_stay_apart():
+    write_json_lines(*({"who": 10**18 + row, "x": row, "y": row} for row in range(3)))
+    assert load_file("t.jsonl", "y", group="who").groups.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("third_line", "cause"),
+    [
+        ('{"x": 1,', "line 3 is not JSON"),
+        ("[1, 0]", "line 3 is not an object"),
+        ('{"x": Infinity, "y": 0}', "line 3, column 'x'.*infinite"),
+        ('{"a.b": 1, "a": {"b": 2}}', "line 3 has two keys"),
+    ],
+)
+def test_a_fault_in_json_lines_is_refused_with_its_line(third_line, cause):
+    Path("t.jsonl").write_text(f'{{"x": 2, "y": 1}}\n\n{third_line}\n')
+    with pytest.raises(InputError, match=cause):
+        load_file("t.jsonl", "y")
+
+
+def test_predict_passes_on_the_cells_of_json_lines(cli):
+    Path("t.csv").write_text(small_csv())
+    run("forest", data="t.csv", target="y", n_trees=2)
+    write_json_lines({"a": 1.5, "b": "q", "id": 7}, {"a": None, "b": "q"})
+    rows = cli("predict last t.jsonl --json").json
+    assert [(row["a"], row["id"]) for row in rows] == [("1.5", "7"), ("", "")]
+
+
+def test_rows_with_more_words_than_the_last_are_not_taken_for_free_text():
+    rows = [f"{'NA' if row > 20 else 'pq'[row % 2]}  {row}  {row % 2}" for row in range(30)]
+    assert len(load_text("\n".join(["b  x  y", *rows])).y) == 30

@@ -61,6 +61,8 @@ def test_nist_files_give_their_certified_intercept(name):
             (20, 2),
             [1618.5, 32370],
         ),
+        ("iris.jsonl", {"target": "Species"}, (150, 4), [5.1, 3.5]),
+        ("../nist/Longley.dat", {"target": "y"}, (16, 6), [83, 234289]),
         ("two_headers.csv", {"target": -1, "skip_rows": 1}, (30, 23), [20000, 0]),
     ],
 )

@@ -133,7 +133,9 @@ class TableOptions(ReadOptions):
     """Which table to learn from, and what each of its columns is for."""
 
     data: str | None = param(
-        None, _PATH | NONE, "a CSV, TSV, xlsx, Parquet or ARFF file, or one as .gz or .zip"
+        None,
+        _PATH | NONE,
+        "a CSV, TSV, xlsx, Parquet, ARFF or JSON lines file, or one as .gz or .zip",
     )
     target: str | int | None = param(
         None, COLUMN | NONE, "the column to predict: a name or a position (-1 is the last)"

@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple
 from experiments.config.names import listing
 from experiments.config.table_keys import ReadOptions, check_size
 from experiments.tables.conversions import Converted, arff_as_csv, sheet_as_csv
+from experiments.tables.json_lines import read_json_lines
 from experiments.tables.table import Table, reading
 from experiments.tables.text import TextFile
 from mlcore.errors import InputError
@@ -129,6 +130,8 @@ def _direct_table(data: str, unpacked: _Unpacked, options: ReadOptions, stack: E
 
         return ParquetFile(data, unpacked.file, options)
     file = stack.enter_context(io.TextIOWrapper(unpacked.file, options.codec))
+    if unpacked.suffix in (".jsonl", ".ndjson", ".json"):
+        return read_json_lines(data, file, options)
     return TextFile(data, file, options)
 
 

@@ -1,24 +1,36 @@
 """A DataFrame as a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
 from experiments.config.table_keys import ReadOptions
 from experiments.tables.table import SAMPLE_ROWS, Block, Table, numbered_names, texts_of_numbers
 
+_KINDS_OF_NUMBER = ("integer", "floating", "mixed-integer-float")  # as `infer_dtype` names them
+
 
 class FrameTable(Table):
-    def __init__(self, frame: pd.DataFrame, options: ReadOptions) -> None:
-        super().__init__("the DataFrame", options)
+    """`lines`, if given, holds each row's line in the file that the frame was read from."""
+
+    def __init__(
+        self,
+        frame: pd.DataFrame,
+        options: ReadOptions,
+        source: str = "the DataFrame",
+        lines: Sequence[int] | None = None,
+    ) -> None:
+        super().__init__(source, options)
         self._frame = frame
+        self._lines = lines or range(1, len(frame) + 1)
         if options.header:
             self.names = [str(name) for name in frame.columns]
         else:
             self.names = numbered_names(len(frame.columns))
-        first_rows = frame[:SAMPLE_ROWS].to_numpy(object)
-        self.sample = [[str(cell) for cell in row] for row in first_rows]
+        self.sample = _rows(frame[:SAMPLE_ROWS])
         self._tidy_and_check()
 
     def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
@@ -30,13 +42,17 @@ class FrameTable(Table):
                 columns[position] = _as_text(cells)
             else:
                 columns[position] = numbers
-        lines = range(1, len(self._frame) + 1)
-        yield Block(pd.DataFrame(columns, index=lines), rows=lambda: [])
+        yield Block(pd.DataFrame(columns, index=self._lines), rows=partial(_rows, self._frame))
+
+
+def _rows(frame: pd.DataFrame) -> list[list[str]]:
+    cells = frame.astype(object).where(frame.notna(), "").to_numpy()
+    return [[str(cell) for cell in row] for row in cells]
 
 
 def _plain_numbers(cells: pd.Series) -> np.ndarray | None:
     """The cells as floats, or None if they are of another type or one is infinite."""
-    if cells.dtype.kind not in "iuf":  # signed and unsigned integers, and floats
+    if infer_dtype(cells) not in _KINDS_OF_NUMBER:
         return None
     numbers = cells.to_numpy(float, na_value=np.nan)
     return None if np.isinf(numbers).any() else numbers

@@ -5,10 +5,11 @@ from itertools import islice
 
 from experiments.config.names import counted
 from experiments.config.table_keys import SEPARATOR_NAMES
+from experiments.tables.aligned import find_start, without_label
 from experiments.tables.header_rows import count_extra_header_rows, is_rule
 from experiments.tables.numbers import is_simple_number
 from experiments.tables.rows import Row, filled_rows, trimmed
-from experiments.tables.separators import find_separator, n_last_rows_of_numbers
+from experiments.tables.separators import find_separator
 from experiments.tables.table import Table, numbered_names
 from experiments.tables.texts import MOST_QUOTED
 from mlcore.errors import InputError
@@ -31,6 +32,9 @@ def find_layout(table: Table, head: str) -> int:
         table.names = numbered_names(widest)
         return rows[0].line
 
+    if table.separator == " ":
+        names = without_label(rows[0].cells, width=len(rows[-1].cells))
+        rows[0] = rows[0]._replace(cells=names)
     if table.options.header_rows is None:
         _refuse_extra_header_rows(table, header=rows[0], body=rows[1:])
     n_header_rows = table.options.header_rows or 1
@@ -68,20 +72,20 @@ def _first_rows(table: Table, head: str) -> list[Row]:
     if skip_rows is not None:
         return rows
 
-    n_titles = _count_titles([row.cells for row in rows], table.options.header, table.separator)
+    n_titles = _count_titles([row.cells for row in rows], table)
     if n_titles:
         line = rows[n_titles].line
         table.notes["titles"] = f"The table starts at line {line}; skip_rows= overrides that."
     return rows[n_titles:]
 
 
-def _count_titles(rows: list[list[str]], has_header: bool, separator: str) -> int:
+def _count_titles(rows: list[list[str]], table: Table) -> int:
     """How many of these non-blank rows stand above the table."""
-    if separator == " ":  # every line of prose has cells too, so their number tells nothing
-        n_data_rows = n_last_rows_of_numbers(rows)
-        if n_data_rows:
-            n_table_rows = n_data_rows + 1 if has_header else n_data_rows
-            return max(0, len(rows) - n_table_rows)
+    has_header = table.options.header
+    if table.separator == " ":
+        start = find_start(rows, table.options.header_rows if has_header else 0)
+        if start is not None:
+            return start
 
     typical_filled = statistics.median_high(_n_filled(cells) for cells in rows)
     is_title = _is_title_above_header if has_header else _is_title_above_data

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from experiments.tables.aligned import find_start, n_last_rows_of_data
 from experiments.tables.numbers import is_simple_number
 from experiments.tables.rows import filled_rows, trimmed
 
@@ -11,9 +12,7 @@ SEPARATORS = ("\t", ";", "|", ",")
 
 _CONVINCING_SHARE = 0.5  # of rows that a separator cuts alike
 
-# Rows of numbers below prose are a table only if there are enough, by count and by share.
-_FEWEST_ROWS_OF_NUMBERS = 3
-_NEGLIGIBLE_SHARE = 0.1
+_FEWEST_ROWS_OF_DATA = 3  # for them to be a table, below prose
 
 _SPACES_BETWEEN_NUMBERS = re.compile(r"\d\.?  +\d")  # as in `18.0   8`
 
@@ -34,20 +33,21 @@ def find_separator(text: str) -> str:
         if best == "\t" and _tabs_only_pad(text, by_tabs=rows[best], by_spaces=by_spaces):
             return " "
         return best
-    if _are_columns(by_spaces) or n_last_rows_of_numbers(by_spaces) >= _FEWEST_ROWS_OF_NUMBERS:
+    if _are_columns(by_spaces) or _end_in_a_table(by_spaces):
         return " "
     return best if shares[best] > 0 else ","
 
 
-def n_last_rows_of_numbers(rows: _Rows) -> int:
-    """How many of the last rows hold two or more numbers and nothing else; 0 if only a few do."""
-    count = 0
-    for row in reversed(rows):
-        cells = [cell for cell in row if cell]
-        if len(cells) < 2 or not all(is_simple_number(cell) for cell in cells):
-            break
-        count += 1
-    return count if count > _NEGLIGIBLE_SHARE * len(rows) else 0
+def _end_in_a_table(by_spaces: _Rows) -> bool:
+    """Whether white space cuts the last of these rows into a table, below any free text."""
+    if n_last_rows_of_data(by_spaces) < _FEWEST_ROWS_OF_DATA:
+        return False
+    has_only_numbers = all(is_simple_number(cell) for cell in by_spaces[-1])
+    if has_only_numbers:
+        return True
+    start = find_start(by_spaces, n_header_rows=None)
+    # Two cells could be two words of a single cell, as in 70 kg, unless both have a name.
+    return start is not None and len(by_spaces[start]) > 1
 
 
 def _cut(text: str, separator: str) -> _Rows:

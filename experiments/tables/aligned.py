@@ -1,0 +1,96 @@
+"""Finding a table of columns between spaces below free text.
+
+Every line of prose has cells too, so their number tells little. Rows of data hold numbers, and
+run to the end.
+"""
+
+from experiments.config.table_keys import MISSING_WORDS
+from experiments.tables.header_rows import MOST_EXTRA_ROWS, is_rule
+from experiments.tables.numbers import is_simple_number
+
+_NEGLIGIBLE_SHARE = 0.1  # of the rows; so few rows of numbers are no table
+_ROWS_TO_COUNT_WORDS = 3
+
+_Rows = list[list[str]]
+
+
+def n_last_rows_of_data(rows: _Rows) -> int:
+    """How many of the last rows hold a number, and no more words than the very last ones do.
+
+    The result is 0 if only a few rows do.
+    """
+    most_words = max(map(_n_words, rows[-_ROWS_TO_COUNT_WORDS:]), default=0)
+    count = 0
+    for row in reversed(rows):
+        if not _holds_a_number(row) or _n_words(row) > most_words:
+            break
+        count += 1
+    return count if count > _NEGLIGIBLE_SHARE * len(rows) else 0
+
+
+def find_start(rows: _Rows, n_header_rows: int | None) -> int | None:
+    """The index of the table's first row, or None if these rows do not show it.
+
+    `n_header_rows` is 0 without a header, and None for a header of unknown height.
+    """
+    n_data_rows = n_last_rows_of_data(rows)
+    first_data = len(rows) - n_data_rows
+    if n_data_rows == 0:
+        return None
+    width = len(rows[-1])
+    if any(len(row) != width for row in rows[first_data:]):
+        return None
+
+    if n_header_rows is None:
+        start = _index_of_names(rows, first_data)
+    else:
+        start = max(0, first_data - n_header_rows)
+    if start is None or _may_be_data(rows[:start], width):
+        return None
+    return start
+
+
+def without_label(header: list[str], width: int) -> list[str]:
+    """The names without a first cell, such as `#` or `Data:`, that stands above no column."""
+    has_label = len(header) == width + 1 and (header[0] in ("#", "%") or header[0].endswith(":"))
+    return header[1:] if has_label else header
+
+
+def _index_of_names(rows: _Rows, first_data: int) -> int | None:
+    """The nearest row above the data that has a name for each column, past units and rules."""
+    width = len(rows[-1])
+    highest = max(0, first_data - 1 - MOST_EXTRA_ROWS)
+    for index in reversed(range(highest, first_data)):
+        n_names = len(without_label(rows[index], width))
+        # R writes no name over its row names.
+        lacks_one_name = n_names == width - 1 and index == first_data - 1
+        if (n_names == width or lacks_one_name) and not is_rule(rows[index]):
+            return index
+    has_only_numbers = _n_words(rows[-1]) == 0
+    return first_data if has_only_numbers else None
+
+
+def _may_be_data(rows_above: _Rows, width: int) -> bool:
+    """Whether these rows are too like the table's to be free text, so that none may be lost."""
+    if not rows_above:
+        return False
+    nearest = rows_above[-1]
+    if len(nearest) == width and _holds_a_number(nearest):
+        return True
+    n_as_wide = sum(len(row) == width for row in rows_above)
+    return n_as_wide > 1 and n_as_wide > len(rows_above) / 2
+
+
+def _holds_a_number(row: list[str]) -> bool:
+    """Whether the row has several cells, and a number or a missing value among them."""
+    cells = [cell for cell in row if cell]
+    return len(cells) > 1 and any(map(_is_number_or_missing, cells))
+
+
+def _n_words(row: list[str]) -> int:
+    others = [cell for cell in row if not _is_number_or_missing(cell)]
+    return sum(any(map(str.isalpha, cell)) for cell in others)
+
+
+def _is_number_or_missing(cell: str) -> bool:
+    return is_simple_number(cell) or cell.lower() in MISSING_WORDS

@@ -1,0 +1,59 @@
+"""JSON lines: an object on each line, whose keys are the columns."""
+
+import json
+from collections.abc import Iterator
+from typing import IO, Any
+
+import pandas as pd
+
+from experiments.config.table_keys import ReadOptions, check_size
+from experiments.tables.frame import FrameTable
+from mlcore.errors import InputError
+
+_BYTES_A_CELL = 8  # in memory, even if its row lacks the key
+
+
+def read_json_lines(source: str, file: IO[str], options: ReadOptions) -> FrameTable:
+    """The table of the file's objects. An absent key is a missing value."""
+    rows = {}
+    for line, text in enumerate(file, start=1):
+        if text.strip():
+            rows[line] = _row(f"{source} line {line}", text)
+    names = dict.fromkeys(name for row in rows.values() for name in row)
+    if not names:
+        raise InputError(f"{source} is empty")
+    check_size(source, len(rows) * len(names) * _BYTES_A_CELL)
+
+    # As objects, a whole number stays whole beside a missing value.
+    cells = [[row.get(name) for name in names] for row in rows.values()]
+    frame = pd.DataFrame(cells, columns=list(names), dtype=object)
+    return FrameTable(frame, options, source, lines=list(rows))
+
+
+def _row(place: str, text: str) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except json.JSONDecodeError as error:
+        cause = f"{error.msg} at character {error.pos + 1}"
+        raise InputError(f"{place} is not JSON ({cause}); each line must hold one object") from None
+    if not isinstance(value, dict):
+        raise InputError(f'{place} is not an object such as {{"age": 31}}; each line must hold one')
+
+    row = {}
+    for name, cell in _cells(value):
+        if name in row:
+            raise InputError(f"{place} has two keys that both give the column {name!r}")
+        row[name] = cell
+    return row
+
+
+def _cells(value: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each name and cell. {"a": {"b": 1}} gives the name a.b, and a list gives its JSON text."""
+    for key, item in value.items():
+        name = prefix + key
+        if isinstance(item, dict):
+            yield from _cells(item, prefix=f"{name}.")
+        elif isinstance(item, list):
+            yield name, json.dumps(item, ensure_ascii=False)
+        else:
+            yield name, item
