@@ -66,10 +66,6 @@ def test_look_alike_categories_are_noted():
     assert "'p' and 'P'" in str(load_text(LOOK_ALIKES_AND_TOTAL).notes)
 
 
-def test_a_row_of_totals_is_noted():
-    assert "starts with 'Total'" in str(load_text(LOOK_ALIKES_AND_TOTAL).notes)
-
-
 @pytest.mark.parametrize(
     ("n_values", "n_rows", "task"),
     [

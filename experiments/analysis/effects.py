@@ -75,7 +75,7 @@ def _sample_rows(table: str, record: Record, saved: SavedModel) -> np.ndarray:
     priorities = np.empty(0)
     rows = np.empty((0, len(saved.columns)))
     with open_table(path, options) as opened:
-        for _, X, _ in decode_like(opened, saved):
+        for _, X, _, _ in decode_like(opened, saved):
             priorities = np.append(priorities, random.random(len(X)))
             rows = np.vstack([rows, X])
             lowest = priorities.argsort()[:N_ROWS]

@@ -48,11 +48,10 @@ class LoadedModel:
     def _features(self, frame: pd.DataFrame) -> np.ndarray:
         table = FrameTable(pd.DataFrame(frame), ReadOptions.among(self._saved.reading))
         (only_block,) = decode_like(table, self._saved)
-        _, X, _ = only_block
         for subject, note in table.notes.items():
             if subject != "target":  # a prediction does not need the target
                 warnings.warn(note, stacklevel=3)
-        return X
+        return only_block.X
 
 
 def load_model(run_id: int | str, store: str | Path | None = None) -> LoadedModel:

@@ -53,6 +53,10 @@ def _is_mark(value: Any) -> bool:
     return isinstance(value, str | float) or is_whole(value)
 
 
+def _is_condition(value: Any) -> bool:
+    return isinstance(value, str) and "=" in value
+
+
 def _is_local_path(value: Any) -> bool:
     return isinstance(value, str) and value != "" and "://" not in value
 
@@ -84,6 +88,8 @@ _FEATURES = Rule("a name, or a list of columns", _is_some_columns)
 _SEPARATOR = Rule("one character, tab or space", _is_separator)
 _ENCODING = Rule("the name of a text encoding, such as cp1252", _is_encoding)
 _MARKS = list_of(Rule("text or a number", _is_mark), "a list of marks") | TEXT
+_CONDITION = Rule("COLUMN=VALUE", _is_condition)
+_CONDITIONS = list_of(_CONDITION, "a list of COLUMN=VALUE") | _CONDITION
 _TASK = one_of("auto", "classification", "regression")
 
 
@@ -108,6 +114,9 @@ class ReadOptions(Params):
     not_missing: Marks = param((), _MARKS, "usual marks that are values here, such as NA")
     day_first: bool | None = param(
         None, BOOLEAN | NONE, "whether 01/02/2024 is in February; found if None"
+    )
+    drop_rows: str | Sequence[str] = param(
+        (), _CONDITIONS, "rows to leave out, such as totals: COLUMN=VALUE, or a list of those"
     )
 
     @property

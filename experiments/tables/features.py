@@ -38,13 +38,13 @@ _IDENTIFIER = "identifier-like (features= can keep them)"
 class Features:
     columns: list[Column] = field(default_factory=list)
     values: list[np.ndarray] = field(default_factory=list)  # (n_rows,) for each column
-    positions: set[int] = field(default_factory=set)  # of the table's columns that they come from
+    positions: list[int] = field(default_factory=list)  # of the table's column that each comes from
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names, by reason
 
     def keep(self, column: Column, values: np.ndarray, position: int) -> None:
         self.columns.append(column)
         self.values.append(values)
-        self.positions.add(position)
+        self.positions.append(position)
 
     def leave_out(self, column: Column, reason: str) -> None:
         self.left_out.setdefault(reason, []).append(column.name)

@@ -13,6 +13,11 @@ import pandas as pd
 from experiments.config.names import listing
 from experiments.tables.columns import MOST_LISTED_CATEGORIES, Column, Decoder
 from experiments.tables.dates import PARTS
+from experiments.tables.dropped_rows import (
+    account_for_dropped_rows,
+    long_number_columns,
+    rows_to_drop,
+)
 from experiments.tables.table import Block, Table
 from experiments.tables.texts import first_true, read_texts
 from mlcore.arrays import as_matrix
@@ -23,6 +28,7 @@ class DecodedBlock(NamedTuple):
     block: Block
     X: np.ndarray  # (n_rows, len(like.columns))
     y: Any  # (n_rows,), or None if the table has no usable target
+    row_numbers: np.ndarray  # in the file, from 1 and not counting the header
 
 
 class _Feature(NamedTuple):
@@ -66,10 +72,7 @@ def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator
     decoder = Decoder(table, categorical=as_text, habits=habits)
     date_positions = [position for position in as_text if table.names[position] in date_orders]
 
-    # `blocks` adds to the set that it is given, so it gets a copy.
-    for block in table.blocks(as_text.copy(), decoder.numbers.table_decimal):
-        if len(block.frame) == 0:
-            continue
+    for block, row_numbers in _undropped_blocks(table, as_text, decoder.numbers.table_decimal):
         decoder.numbers.start_block(block.frame)
         X = _decode_features(decoder, block.frame, placed, date_positions)
         y = None
@@ -82,7 +85,22 @@ def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator
                 cause = str(error).splitlines()[0]
                 table.notes["target"] = f"There are no scores, because of {cause}"
                 target = None  # for the later blocks too
-        yield DecodedBlock(block, X, y)
+        yield DecodedBlock(block, X, y, row_numbers)
+
+
+def _undropped_blocks(
+    table: Table, as_text: set[int], decimal: str | None
+) -> Iterator[tuple[Block, np.ndarray]]:
+    """The blocks without the rows of `drop_rows`, each with its rows' numbers in the file."""
+    n_rows = 0
+    n_dropped = 0
+    for block in table.blocks(as_text | long_number_columns(table), decimal):
+        is_kept = ~rows_to_drop(table, block.frame, must_match=False)
+        if is_kept.any():
+            yield block.only(is_kept), n_rows + np.flatnonzero(is_kept) + 1
+        n_rows += len(is_kept)
+        n_dropped += int((~is_kept).sum())
+    account_for_dropped_rows(table, n_dropped, n_rows)
 
 
 def _features_of(like: Any) -> list[_Feature]:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from experiments.config.advice import setting
 from experiments.config.table_keys import MISSING_WORDS, as_list
+from experiments.tables.dropped_rows import Condition, advice_to_drop
 from experiments.tables.numbers import (
     are_choices,
     are_measurements,
@@ -23,6 +24,7 @@ from experiments.tables.numbers import (
 )
 from experiments.tables.table import Table, text_positions
 from experiments.tables.texts import MOST_QUOTED, Texts, first_true
+from experiments.tables.total_words import names_a_total
 from mlcore.errors import InputError
 
 # A column with some words still counts as numbers if nearly all its cells are numbers. It also
@@ -84,6 +86,16 @@ class NumberReader:
         if not np.isfinite(numbers).all():
             raise _not_a_number(texts, numbers, other_fix)
         return texts.by_row(self.with_missing_as_nan(numbers))
+
+    def roughly(self, cells: pd.Series) -> np.ndarray:
+        """Each row's number by the marks found so far, or NaN. Nothing is refused or noted."""
+        if cells.dtype == float:
+            return self.with_missing_as_nan(cells.to_numpy())
+        texts = np.array([text.strip() for text in cells.cat.categories.tolist()], object)
+        bare, _ = without_sign(texts)
+        decimal = self.column_decimals.get(self._table.names[cells.name]) or "."
+        numbers = parse_cells(bare, decimal, self._table.are_stored_numbers(cells.name, texts))
+        return self.with_missing_as_nan(numbers)[cells.array.codes]
 
     def with_missing_as_nan(self, numbers: np.ndarray) -> np.ndarray:
         """The numbers with NaN for each mark of a missing value, as -999.0 for `missing=[-999]`."""
@@ -217,6 +229,9 @@ def _not_a_number(texts: Texts, numbers: np.ndarray, other_fix: str) -> InputErr
     no_text_is_plain = np.isnan(numbers).all()  # as when every number has a unit
     if is_meant_as_number(text) or no_text_is_plain:
         fix = "Save the column's numbers without units, and with one same sign or none"
+    elif names_a_total(text):
+        condition = Condition(texts.position, texts.distinct[index])
+        fix = f"If its rows are totals, set {advice_to_drop(texts.table, [condition])}"
     else:
         missing = setting("missing", [*as_list(texts.table.options.missing), text])
         fix = f"Correct it or delete its line. If it marks a missing value, set {missing}"

@@ -17,13 +17,16 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
     """The Dataset followed by those rows of a second file that have a target and some weight."""
     feature_blocks = []
     target_blocks = []
+    row_number_blocks = []
     with open_table(path, options) as table:
         like = _with_weights_as_last_column(data)
         for decoded in decode_like(table, like, needs_target=True):
             feature_blocks.append(decoded.X)
             target_blocks.append(decoded.y)
+            row_number_blocks.append(decoded.row_numbers)
     X = np.vstack(feature_blocks)
     y = np.concatenate(target_blocks)
+    row_numbers = np.concatenate(row_number_blocks)
 
     has_target = ~np.isnan(y)
     is_kept = has_target
@@ -31,7 +34,7 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
     if data.weights is not None:
         weights = X[:, -1]
         X = X[:, :-1]
-        _check_weights(path, data.weights_name, weights, has_target)
+        _check_weights(path, data.weights_name, weights[has_target], row_numbers[has_target])
         is_kept = has_target & (weights > 0)
         all_weights = np.append(data.weights, weights[is_kept])
 
@@ -46,7 +49,7 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
         y=np.append(data.y, y[rows].astype(data.y.dtype)),
         weights=all_weights,
         notes=[*data.notes, note, *table.notes.values()],
-        row_numbers=np.append(own_row_numbers, rows + 1),
+        row_numbers=np.append(own_row_numbers, row_numbers[rows]),
         n_test_rows=len(rows),
         unused={},
         days={},
@@ -60,8 +63,8 @@ def _with_weights_as_last_column(data: Dataset) -> Dataset:
     return replace(data, columns=[*data.columns, Column(data.weights_name)])
 
 
-def _check_weights(path: str, name: str, weights: np.ndarray, has_target: np.ndarray) -> None:
-    is_invalid = has_target & (np.isnan(weights) | (weights < 0))
+def _check_weights(path: str, name: str, weights: np.ndarray, row_numbers: np.ndarray) -> None:
+    is_invalid = np.isnan(weights) | (weights < 0)
     if is_invalid.any():
-        row = first_true(is_invalid) + 1
+        row = row_numbers[first_true(is_invalid)]
         raise InputError(f"{path} row {row}: weights= needs a {name} of 0 or more in every row")

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,6 @@ from mlcore.errors import InputError
 SAMPLE_ROWS = 20  # of a table that has no layout to find
 
 _IGNORED_IN_NAMES = re.compile(r"[\s_-]+")
-_WORDS_FOR_TOTAL = ("total", "grand total")
 
 
 class Block(NamedTuple):
@@ -30,6 +30,12 @@ class Block(NamedTuple):
     frame: pd.DataFrame
     rows: Callable[[], Iterable[list[str]]]  # the cells as they are written
     csv: str | None = None  # those rows, a line each, where the file has them so already
+
+    def only(self, is_kept: np.ndarray) -> "Block":
+        """The block with just these rows."""
+        if is_kept.all():
+            return self
+        return Block(self.frame[is_kept], rows=lambda: compress(self.rows(), is_kept))
 
 
 class Table(ABC):
@@ -58,7 +64,6 @@ class Table(ABC):
         if any(_has_numbers_in(frame, as_text) for frame in frames):
             # A column's first word came in a later block, so read the earlier blocks as text too.
             frames = [block.frame for block in self.blocks(as_text, decimal)]
-        self._note_row_of_totals(frames[-1])
         if len(frames) == 1:
             return frames[0]
         return _joined(frames, as_text)
@@ -115,17 +120,6 @@ class Table(ABC):
         if count > 1:
             fix = "rename them, or set header=False if it has no header"
             raise InputError(f"{self.source} has {count} columns named {commonest_name!r}; {fix}")
-
-    def _note_row_of_totals(self, last_frame: pd.DataFrame) -> None:
-        if len(last_frame) == 0:
-            return
-        first_cell = str(last_frame.iloc[-1, 0]).strip()
-        word = first_cell.lower().rstrip("s:")  # so that "Totals:" counts too
-        if word in _WORDS_FOR_TOTAL:
-            self.notes["total"] = (
-                f"The last row starts with {first_cell!r} and is read as data; "
-                "delete it if it is a sum."
-            )
 
 
 @contextmanager

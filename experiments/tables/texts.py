@@ -56,8 +56,8 @@ def read_texts(table: Table, cells: pd.Series) -> Texts:
 
     # Cleaning can make two texts the same, so they are numbered anew.
     missing_words = table.options.missing_words
-    cleaned = np.array([_cleaned(text, missing_words) for text in raw_texts], object)
-    cleaned_codes, distinct = pd.factorize(cleaned)
+    cleaned_texts = np.array([cleaned(text, missing_words) for text in raw_texts], object)
+    cleaned_codes, distinct = pd.factorize(cleaned_texts)
     new_code_of = np.empty(len(cells.array.categories), np.int32)
     new_code_of[used_codes] = cleaned_codes
 
@@ -70,7 +70,7 @@ def read_texts(table: Table, cells: pd.Series) -> Texts:
     return texts
 
 
-def _cleaned(text: str, missing_words: set[str]) -> str | None:
+def cleaned(text: str, missing_words: set[str]) -> str | None:
     """The text in one standard spelling, or None if it marks a missing value."""
     # é is one character or two, depending on the program that saved the file.
     text = unicodedata.normalize("NFC", text.strip())

@@ -11,7 +11,12 @@ from experiments.config.advice import setting
 from experiments.config.table_keys import TableOptions, as_list
 from experiments.tables.columns import Column, Decoder
 from experiments.tables.dataset import Dataset
-from experiments.tables.features import choose_features
+from experiments.tables.dropped_rows import (
+    account_for_dropped_rows,
+    long_number_columns,
+    rows_to_drop,
+)
+from experiments.tables.features import Features, choose_features
 from experiments.tables.files import locate, open_table
 from experiments.tables.roles import Roles, find_roles
 from experiments.tables.row_values import (
@@ -24,6 +29,7 @@ from experiments.tables.row_values import (
 from experiments.tables.second_file import with_test_rows
 from experiments.tables.table import Table, text_positions
 from experiments.tables.target import refuse_marks_as_classes, target_for_task
+from experiments.tables.totals_warning import check_totals
 from mlcore.arrays import as_matrix
 from mlcore.errors import InputError
 
@@ -39,6 +45,7 @@ _last_loaded: dict[Any, Dataset] = {}  # one entry at most
 class _Rows(NamedTuple):
     """The rows to learn from."""
 
+    all_rows: pd.DataFrame  # also those that lack a target or weight, but not those of `drop_rows`
     frame: pd.DataFrame
     y: np.ndarray
     row_numbers: np.ndarray  # in the file, from 1 and not counting the header
@@ -97,6 +104,8 @@ def to_dataset(
     features = choose_features(decoder, frame, roles, keeps_constants)
     if "," in _decimal_marks(decoder) and not options.decimal:
         table.notes["decimal"] = "Read decimal commas."
+    numeric = _numeric_positions(roles, target, features)
+    cautions = check_totals(table, decoder.numbers, rows.all_rows, numeric, frame.index)
     notes = [*table.notes.values(), *features.notes(), *_on_unused_time(decoder, frame, roles)]
     if not features.columns:
         reasons = " ".join(notes)
@@ -117,6 +126,7 @@ def to_dataset(
         y=y,
         labels=labels,
         notes=notes,
+        cautions=cautions,
         reading=reading,
         row_numbers=rows.row_numbers,
         groups=groups,
@@ -159,23 +169,45 @@ def _read_rows(decoder: Decoder, roles: Roles) -> tuple[Column, _Rows]:
     as_text = roles.as_categories | roles.dates
     if _may_have_leading_zeros(table, roles.target):
         as_text.add(roles.target)  # 007 may be a class
-    frame = table.read(as_text, decoder.numbers.table_decimal)
-    decoder.numbers.start_block(frame)
+    all_rows, row_numbers = _read_undropped_rows(decoder, as_text)
+    decoder.numbers.start_block(all_rows)
+    frame = all_rows
 
     is_nominal = roles.target in roles.as_categories
     target, y = decoder.decode(frame[roles.target], as_categories=is_nominal)
     has_target = ~np.isnan(y)
-    row_numbers = np.flatnonzero(has_target) + 1
+    row_numbers = row_numbers[has_target]
     if not has_target.all():
         _note_rows_without_target(table, target, frame[~has_target])
         frame = frame[has_target]
         y = y[has_target]
     if roles.weights is None:
-        return target, _Rows(frame, y, row_numbers)
+        return target, _Rows(all_rows, frame, y, row_numbers)
 
     weights = read_weights(decoder, frame[roles.weights])
     is_kept = weights > 0
-    return target, _Rows(frame[is_kept], y[is_kept], row_numbers[is_kept], weights[is_kept])
+    rows = _Rows(all_rows, frame[is_kept], y[is_kept], row_numbers[is_kept], weights[is_kept])
+    return target, rows
+
+
+def _read_undropped_rows(decoder: Decoder, as_text: set[int]) -> tuple[pd.DataFrame, np.ndarray]:
+    """The rows that `drop_rows` leaves, and their numbers in the file."""
+    table = decoder.table
+    frame = table.read(as_text | long_number_columns(table), decoder.numbers.table_decimal)
+    is_dropped = rows_to_drop(table, frame, must_match=True)
+    account_for_dropped_rows(table, int(is_dropped.sum()), len(frame))
+    if is_dropped.any():
+        frame = frame[~is_dropped]
+    return frame, np.flatnonzero(~is_dropped) + 1
+
+
+def _numeric_positions(roles: Roles, target: Column, features: Features) -> list[int]:
+    """The columns that were decoded as numbers, with the target first."""
+    positions = [] if target.categories else [roles.target]
+    for position, column in zip(features.positions, features.columns, strict=True):
+        if not column.categories and position not in roles.dates:
+            positions.append(position)
+    return positions
 
 
 def _may_have_leading_zeros(table: Table, position: int) -> bool:

@@ -1,0 +1,95 @@
+"""The rows that `drop_rows` leaves out. Each of its items is COLUMN=VALUE, and is only compared."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from experiments.config.advice import setting
+from experiments.config.names import counted, unknown
+from experiments.config.table_keys import as_list
+from experiments.tables.numbers import EXACT_BELOW, parse_numbers
+from experiments.tables.table import Table
+from experiments.tables.texts import cleaned
+from mlcore.errors import InputError
+
+
+class Condition(NamedTuple):
+    position: int
+    value: str  # empty for a missing value
+
+
+def advice_to_drop(table: Table, conditions: list[Condition]) -> str:
+    """The setting that leaves out these rows, as well as those that it does already."""
+    items = as_list(table.options.drop_rows)
+    items += [f"{table.names[position]}={value.strip()}" for position, value in conditions]
+    distinct = list(dict.fromkeys(items))
+    return setting("drop_rows", distinct if len(distinct) > 1 else distinct[0])
+
+
+def rows_to_drop(table: Table, frame: pd.DataFrame, must_match: bool) -> np.ndarray:
+    """For each row, whether `drop_rows` names it.
+
+    With `must_match`, an item that names no column or no row is refused. A second table may well
+    lack either.
+    """
+    is_dropped = np.zeros(len(frame), bool)
+    for item in as_list(table.options.drop_rows):
+        condition = _condition(table, item)
+        if condition is None:
+            if must_match:
+                raise unknown("drop_rows column", item.partition("=")[0], table.names)
+            continue
+        matches = rows_matching(table, frame, condition)
+        if must_match and not matches.any():
+            name = table.names[condition.position]
+            raise InputError(
+                f"drop_rows: no row of {table.source} has {condition.value!r} in column {name!r}"
+            )
+        is_dropped |= matches
+    return is_dropped
+
+
+def account_for_dropped_rows(table: Table, n_dropped: int, n_rows: int) -> None:
+    """Note how many of the table's rows were left out, or refuse if all were."""
+    if n_dropped == 0:
+        return
+    if n_dropped == n_rows:
+        raise InputError(f"drop_rows leaves out every row of {table.source}")
+    table.notes["drop_rows"] = f"drop_rows left out {counted(n_dropped, 'row')}."
+
+
+def rows_matching(table: Table, frame: pd.DataFrame, condition: Condition) -> np.ndarray:
+    """For each row, whether its cell has the value. A number may be spelt otherwise."""
+    missing_words = table.options.missing_words
+    cells = frame[condition.position]
+    value = cleaned(condition.value, missing_words)
+    number = parse_numbers(np.array([condition.value], object), ".")[0]
+    if cells.dtype == float:
+        numbers = cells.to_numpy()
+        is_empty = np.isnan(numbers) & (value is None)
+        return is_empty | (numbers == number)
+
+    texts = [cleaned(text, missing_words) for text in cells.cat.categories]
+    is_match = np.array([text == value for text in texts], bool)
+    return is_match[cells.array.codes]
+
+
+def long_number_columns(table: Table) -> set[int]:
+    """The columns that must be read as text, since floats would match a value's neighbours too."""
+    positions = set()
+    for item in as_list(table.options.drop_rows):
+        condition = _condition(table, item)
+        if condition and condition.value.isdecimal() and float(condition.value) >= EXACT_BELOW:
+            positions.add(condition.position)
+    return positions
+
+
+def _condition(table: Table, item: str) -> Condition | None:
+    """The item's column and value, or None if there is no such column. Either may hold a =."""
+    parts = item.split("=")
+    for n_name_parts in reversed(range(1, len(parts))):
+        position = table.find(["=".join(parts[:n_name_parts]).strip()])
+        if position is not None:
+            return Condition(position, "=".join(parts[n_name_parts:]).strip())
+    return None

@@ -1,0 +1,153 @@
+"""Finding the rows that are totals of other rows.
+
+Rows that share a label are totals if their numbers add up to those of all the other rows. A grand
+total does, and so do all the groups' subtotals together. Totals at several levels add up to a
+multiple. A word such as Total proves nothing, but with it a rougher match will do.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+_MOST_ROUNDS = 4  # each finds one kind of total, such as those over ages
+
+# The totals' sum, in sums of the other rows. Beside subtotals, a grand total is a fraction.
+_MULTIPLES = (1, 2, 3)
+_FRACTIONS = (1 / 2, 1 / 3)
+_LEAST_SHARE = 0.24  # of a column's sum; a little below what the least fraction gives
+_FEWEST_PARTS = 1.5  # for each total, on average
+
+# How far a sum may be off. Published parts are often rounded, or withheld if they are small.
+_GAP_WITH_A_WORD = 0.02
+_GAP_WITHOUT_A_WORD = 1e-4
+
+NEGLIGIBLE_CHANCE = 1e-3  # that a table without totals has such a match
+_FEWEST_VALUES = 4  # among the parts; fewer are rather a design, or weights
+_MOST_DECIMALS = 6
+
+NO_COLUMN = -1
+
+Numbers = dict[int, np.ndarray]  # (n_rows,) for each column's position
+
+
+class Labels(NamedTuple):
+    """A way to sort the rows into sets, any of which may be the totals."""
+
+    codes: np.ndarray  # (n_rows,), from 0
+    worded_codes: set[int]  # those whose label has a word for total
+    position: int  # of the column that holds the labels, or NO_COLUMN
+
+
+class Totals(NamedTuple):
+    labels: Labels
+    code: int
+    summed: int  # the position of a column that adds up
+    multiple: float
+
+    @property
+    def is_total(self) -> np.ndarray:
+        return self.labels.codes == self.code
+
+    @property
+    def has_word(self) -> bool:
+        return self.code in self.labels.worded_codes
+
+
+class _Match(NamedTuple):
+    """A column in which a set of rows adds up to the others."""
+
+    summed: int
+    multiple: float
+    total: float
+    gap: float
+
+
+def find_totals(all_labels: list[Labels], numbers: Numbers) -> list[Totals]:
+    """The sets of rows that are totals. Each is a sum of the rows that the earlier sets leave."""
+    is_left = have_a_number(numbers)
+    found = []
+    for _ in range(_MOST_ROUNDS):
+        amounts = _amounts(numbers, is_left)
+        n_tries = len(all_labels) * len(amounts)
+        candidates = []
+        for labels in all_labels:
+            candidates += _totals_by(labels, amounts, is_left, n_tries)
+        if not candidates:
+            break
+        best = max(candidates, key=partial(_merit, is_left=is_left))
+        found.append(best)
+        is_left = is_left & ~best.is_total
+    return found
+
+
+def have_a_number(numbers: Numbers) -> np.ndarray:
+    return ~np.all([np.isnan(values) for values in numbers.values()], axis=0)
+
+
+def _amounts(numbers: Numbers, is_left: np.ndarray) -> Numbers:
+    """The columns that are mostly positive, with 0 for the rows that are gone or have no number."""
+    amounts = {}
+    for position, values in numbers.items():
+        filled = np.where(is_left & np.isfinite(values), values, 0.0)
+        with np.errstate(over="ignore", invalid="ignore"):
+            if filled.sum() > np.abs(filled).sum() / 2:
+                amounts[position] = filled
+    return amounts
+
+
+def _totals_by(
+    labels: Labels, amounts: Numbers, is_left: np.ndarray, n_tries: int
+) -> Iterator[Totals]:
+    counts = np.bincount(labels.codes, weights=is_left)
+    matches_by_code = defaultdict(list)
+    for position, values in amounts.items():
+        sums = np.bincount(labels.codes, weights=values)
+        whole = sums.sum()
+        for code in np.flatnonzero(sums > _LEAST_SHARE * whole).tolist():
+            most_gap = _GAP_WITH_A_WORD if code in labels.worded_codes else _GAP_WITHOUT_A_WORD
+            n_others = np.count_nonzero(is_left) - counts[code]
+            for multiple in _possible_multiples(counts[code], n_others):
+                gap = abs(sums[code] - multiple * (whole - sums[code]))
+                if gap <= most_gap * sums[code]:
+                    matches_by_code[code].append(_Match(position, multiple, sums[code], gap))
+
+    for code, matches in matches_by_code.items():
+        closest = min(matches, key=lambda match: match.gap / match.total)
+        totals = Totals(labels, code, closest.summed, closest.multiple)
+        is_part = is_left & ~totals.is_total
+        if totals.has_word or n_tries * _chance(matches, amounts, is_part) < NEGLIGIBLE_CHANCE:
+            yield totals
+
+
+def _possible_multiples(n_totals: float, n_others: float) -> list[float]:
+    """The multiples at which each total would stand for several rows."""
+    multiples = _MULTIPLES + _FRACTIONS if n_totals == 1 else _MULTIPLES
+    return [each for each in multiples if each * n_others >= _FEWEST_PARTS * n_totals]
+
+
+def _chance(matches: list[_Match], amounts: Numbers, is_part: np.ndarray) -> float:
+    """Roughly how likely sums of such numbers are to come so close by accident."""
+    chance = 1.0
+    without_copies = {match.total: match for match in matches}  # a column may be there twice
+    for match in without_copies.values():
+        parts = amounts[match.summed][is_part]
+        if len(np.unique(parts)) >= _FEWEST_VALUES:
+            spread_of_sum = parts.std() * np.sqrt(len(parts))
+            chance *= min(1.0, max(match.gap, step_of(parts)) / spread_of_sum)
+    return chance
+
+
+def step_of(values: np.ndarray) -> float:
+    """The largest number of which all the values are multiples, down to their sixth decimal."""
+    scale = 10**_MOST_DECIMALS
+    if np.abs(values).max() * scale >= np.iinfo(np.int64).max:
+        return 1.0
+    return float(np.gcd.reduce(np.round(values * scale).astype(np.int64)) / scale)
+
+
+def _merit(totals: Totals, is_left: np.ndarray) -> tuple[bool, int]:
+    """Sets with a word for total come first, and then large ones."""
+    return totals.has_word, int(np.count_nonzero(totals.is_total & is_left))

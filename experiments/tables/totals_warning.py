@@ -1,0 +1,196 @@
+"""Looking for totals in a table's columns, and saying how to leave them out."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from experiments.config.names import counted
+from experiments.store.fields import Caution
+from experiments.tables.dropped_rows import Condition, advice_to_drop, rows_matching
+from experiments.tables.number_columns import NumberReader
+from experiments.tables.subtotals import find_subtotals
+from experiments.tables.table import Table, text_positions
+from experiments.tables.texts import cleaned
+from experiments.tables.total_words import is_word_for_total, may_be_total, names_a_total
+from experiments.tables.totals import NO_COLUMN, Labels, Numbers, find_totals, have_a_number
+
+_MOST_COLUMNS = 20  # of labels, and of numbers
+_MOST_CELLS = 10**7  # rows times pairs of columns, so that a long table is checked quickly
+_MOST_ROWS_FOR_SUBTOTALS = 200_000
+_MOST_TEXTS = 20_000  # in a column that is searched for words
+
+_MULTIPLES = {1: "", 2: "twice ", 3: "three times ", 1 / 2: "half ", 1 / 3: "a third of "}
+
+
+class _Finding(NamedTuple):
+    is_total: np.ndarray  # (n_rows,)
+    evidence: str
+    labels: Labels | None = None  # of the one column that tells these rows, if there is one
+
+
+class _OwnLabels(NamedTuple):
+    """A column's labels that only totals have."""
+
+    position: int
+    is_named: np.ndarray  # (n_rows,): whether the row has such a label
+    first_rows: list[int]  # of each label
+
+
+def check_totals(
+    table: Table, reader: NumberReader, frame: pd.DataFrame, numeric: list[int], lines: pd.Index
+) -> list[Caution]:
+    """A warning if any of the rows on these lines are totals. A word alone brings only a note.
+
+    `frame` has the rows that lack a target too, since they are part of the sums. `numeric` has the
+    positions of the columns that are known to hold numbers, the most telling first.
+    """
+    n_columns = min(_MOST_COLUMNS, max(2, math.isqrt(_MOST_CELLS // len(frame))))
+    with_text = set(text_positions(frame))
+    with_floats = [position for position in frame.columns if position not in with_text]
+    of_numbers = list(dict.fromkeys([*numeric, *with_floats]))[:n_columns]
+    of_words = sorted(with_text.difference(numeric))[:n_columns]
+    if not of_numbers:
+        return []
+
+    numbers: Numbers = {position: reader.roughly(frame[position]) for position in of_numbers}
+    of_labels = [*of_words, *sorted(of_numbers)][:n_columns]
+    all_labels = [_labels(table, frame[position]) for position in of_labels]
+    worded = _worded_conditions(frame, of_words)
+    is_used = frame.index.isin(lines)
+
+    findings = _findings(table, all_labels, numbers, has_word=_rows_with(frame, worded))
+    conditions = []
+    for finding in findings:
+        labels = [finding.labels] if finding.labels else all_labels
+        conditions += _conditions(frame, finding.is_total, labels, is_used)
+    is_total = np.zeros(len(frame), bool)
+    for condition in conditions:
+        is_total |= rows_matching(table, frame, condition)
+
+    lines_of_totals = frame.index[is_total & is_used]
+    if len(lines_of_totals) > 0:
+        return [_caution(table, lines_of_totals, findings[0].evidence, conditions)]
+    _note_words(table, frame, worded, is_used)
+    return []
+
+
+def _findings(
+    table: Table, all_labels: list[Labels], numbers: Numbers, has_word: np.ndarray
+) -> list[_Finding]:
+    findings = []
+    is_left = have_a_number(numbers)
+    by_word = Labels(
+        has_word.astype(np.intp), worded_codes={1}, position=NO_COLUMN
+    )  # as in East Total
+    for totals in find_totals([*all_labels, by_word], numbers):
+        rows = counted(int(np.count_nonzero(totals.is_total & is_left)), "row")
+        name = table.names[totals.summed]
+        evidence = (
+            f"{name} in {rows} comes to {_MULTIPLES[totals.multiple]}its sum in all the others"
+        )
+        labels = None if totals.labels is by_word else totals.labels
+        findings.append(_Finding(totals.is_total, evidence, labels))
+        is_left &= ~totals.is_total
+
+    is_short = len(is_left) <= _MOST_ROWS_FOR_SUBTOTALS
+    subtotals = find_subtotals(numbers, is_left, has_word) if is_short else []
+    if subtotals:
+        is_total = np.isin(np.arange(len(is_left)), [subtotal.row for subtotal in subtotals])
+        name = table.names[subtotals[0].summed]
+        findings.append(_Finding(is_total, f"its {name} is the sum of the rows next to it"))
+    return findings
+
+
+def _labels(table: Table, cells: pd.Series) -> Labels:
+    if cells.dtype == float:
+        codes, _ = pd.factorize(cells.to_numpy(), use_na_sentinel=False)
+        return Labels(codes, worded_codes=set(), position=cells.name)
+    codes = cells.array.codes.astype(np.intp)
+    if len(cells.cat.categories) > _MOST_TEXTS:
+        return Labels(codes, worded_codes=set(), position=cells.name)
+
+    # As `drop_rows` compares them, so that its advice names these very rows.
+    missing_words = table.options.missing_words
+    texts = [cleaned(text, missing_words) or "" for text in cells.cat.categories.tolist()]
+    new_codes, distinct = pd.factorize(np.array(texts, object))
+    worded_codes = {code for code, text in enumerate(distinct) if may_be_total(text)}
+    return Labels(new_codes[codes], worded_codes, position=cells.name)
+
+
+def _worded_conditions(frame: pd.DataFrame, positions: list[int]) -> list[Condition]:
+    """The cells that have a word for total, in rows that `drop_rows` has left."""
+    conditions = []
+    for position in positions:
+        cells = frame[position]
+        if len(cells.cat.categories) <= _MOST_TEXTS:
+            texts = cells.unique().tolist()
+            conditions += [Condition(position, text) for text in texts if names_a_total(text)]
+    return conditions
+
+
+def _rows_with(frame: pd.DataFrame, conditions: list[Condition]) -> np.ndarray:
+    has_one = np.zeros(len(frame), bool)
+    for position in {condition.position for condition in conditions}:
+        texts = [condition.value for condition in conditions if condition.position == position]
+        has_one |= frame[position].isin(texts).to_numpy()
+    return has_one
+
+
+def _conditions(
+    frame: pd.DataFrame, is_total: np.ndarray, all_labels: list[Labels], is_used: np.ndarray
+) -> list[Condition]:
+    """A few conditions that name these totals, as far as they can, and no other row in use."""
+    conditions = []
+    is_unnamed = is_total
+    is_real = is_used & ~is_total
+    while True:
+        choices = [_own_labels(labels, is_unnamed, is_real) for labels in all_labels]
+        best = max(choices, key=lambda choice: (choice.is_named.sum(), -len(choice.first_rows)))
+        if not best.first_rows:
+            return conditions
+        conditions += [_condition(frame, best.position, row) for row in best.first_rows]
+        is_unnamed = is_unnamed & ~best.is_named
+
+
+def _own_labels(labels: Labels, is_total: np.ndarray, is_real: np.ndarray) -> _OwnLabels:
+    is_named = is_total & ~np.isin(labels.codes, labels.codes[is_real])
+    rows = np.flatnonzero(is_named)
+    _, firsts = np.unique(labels.codes[rows], return_index=True)
+    return _OwnLabels(labels.position, is_named, first_rows=sorted(rows[firsts].tolist()))
+
+
+def _caution(table: Table, lines: pd.Index, evidence: str, conditions: list[Condition]) -> Caution:
+    message = (
+        f"the table seems to have {counted(len(lines), 'row')} of totals, "
+        f"first at line {lines[0]}: {evidence}. Totals are learned from and scored like any row. "
+        f"To leave them out, set {advice_to_drop(table, conditions)}"
+    )
+    columns = dict.fromkeys(table.names[condition.position] for condition in conditions)
+    return Caution("totals", list(columns), message)
+
+
+def _condition(frame: pd.DataFrame, position: int, row: int) -> Condition:
+    cell = frame[position].iloc[row]
+    if isinstance(cell, str):
+        return Condition(position, cell)
+    number = "" if np.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    return Condition(position, number)
+
+
+def _note_words(
+    table: Table, frame: pd.DataFrame, worded: list[Condition], is_used: np.ndarray
+) -> None:
+    """Note rows that are called Total but were not seen to be sums, as a row of means is not."""
+    for condition in worded:
+        if not is_word_for_total(condition.value):
+            continue
+        lines = frame.index[rows_matching(table, frame, condition) & is_used]
+        if len(lines) > 0:
+            table.notes["total"] = (
+                f"Rows with {condition.value!r} in {table.names[condition.position]}: "
+                f"{len(lines):,}, first at line {lines[0]}. They were not seen to be sums, and are "
+                f"read as data; {advice_to_drop(table, [condition])} leaves them out."
+            )
+            return
