@@ -189,7 +189,7 @@ def holds_numbers(texts: Texts, numbers: np.ndarray) -> bool:
 
 def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
     """The decimal marks that the columns need in the table's first rows."""
-    marks = set()
+    marks: set[str] = set()
     for position, column in enumerate(zip_longest(*table.sample, fillvalue="")):
         if position in categorical or possible_decimals(column) <= marks:
             continue

@@ -72,7 +72,7 @@ def find_totals(all_labels: list[Labels], numbers: Numbers) -> list[Totals]:
     for _ in range(_MOST_ROUNDS):
         amounts = _amounts(numbers, is_left)
         n_tries = len(all_labels) * len(amounts)
-        candidates = []
+        candidates: list[Totals] = []
         for labels in all_labels:
             candidates += _totals_by(labels, amounts, is_left, n_tries)
         if not candidates:

@@ -142,7 +142,7 @@ def _conditions(
     frame: pd.DataFrame, is_total: np.ndarray, all_labels: list[Labels], is_used: np.ndarray
 ) -> list[Condition]:
     """A few conditions that name these totals, as far as they can, and no other row in use."""
-    conditions = []
+    conditions: list[Condition] = []
     is_unnamed = is_total
     is_real = is_used & ~is_total
     while True:
