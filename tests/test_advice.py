@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.config.advice import setting
+from experiments.config.advice import setting, settings_of
 from experiments.config.values import parse_value
+from experiments.sweeps.axes import axis_from_text
 
 
 def as_typed(advice):
@@ -38,3 +39,24 @@ NAMES = st.text("ab1.,:'\"[](){}\\ $*é/-", min_size=1, max_size=6)
 @given(NAMES | st.lists(NAMES, min_size=1, max_size=3))
 def test_any_names_are_read_back_through_a_shell(value):
     assert as_typed(setting("key", value)) == value
+
+
+SCALARS = NAMES | st.integers() | st.floats(allow_nan=False) | st.none() | st.booleans()
+VALUES = st.recursive(
+    SCALARS | st.sampled_from(["", "1..5", "log:1..5", "../t.csv"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3),
+    max_leaves=5,
+)
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(VALUES)
+def test_a_run_and_a_sweep_read_any_value_back_as_one_value(value):
+    [advice] = settings_of({"key": value})
+    assert as_typed(advice) == value
+    [word] = shlex.split(advice)
+    assert axis_from_text("key", word.removeprefix("key="), rule=None) == [value]
+
+
+def test_a_password_is_masked():
+    assert settings_of({"api_key": "abc"}) == ["api_key=PASSWORD"]

@@ -13,6 +13,7 @@ from experiments.store.opening import open_folder_or_url
 from experiments.store.selection import select_one_run
 from experiments.tables.frame import FrameTable
 from experiments.tables.new_table import decode_like
+from experiments.views.saved_models import refuse_without_model
 from mlcore.errors import InputError
 
 
@@ -57,4 +58,5 @@ class LoadedModel:
 def load_model(run_id: int | str, store: str | Path | None = None) -> LoadedModel:
     """The model that a run saved. `run_id` may be "last", and `store` a mongodb:// URL."""
     record = select_one_run(open_folder_or_url(store), str(run_id))
+    refuse_without_model(record)
     return LoadedModel(SavedModel.of_run(record), record.id)

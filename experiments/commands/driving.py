@@ -3,16 +3,17 @@
 import re
 import shutil
 from argparse import Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 
 from experiments.commands.arguments import mirroring
 from experiments.commands.written_files import settle_files
 from experiments.execution.cluster.workers import cluster_workers
+from experiments.execution.runner import run_jobs
 from experiments.execution.slurm.options import SlurmOptions
-from experiments.execution.workers import Workers, local_workers, one_at_a_time
+from experiments.execution.workers import AnyJob, Workers, local_workers, one_at_a_time
 from experiments.store.fields import SweepTrial
-from experiments.store.folders import FolderStore
+from experiments.store.folders import FolderRecord, FolderStore
 from experiments.sweeps.driver import Driver
 from experiments.sweeps.limits import Limits
 from experiments.sweeps.subjects import Subjects
@@ -46,6 +47,20 @@ def driving(
         driver = Driver(sweep, size, store, workers, copy_to_mongo, submitted, limits)
         with driver.running():
             yield driver
+
+
+def run_ordinary_jobs(
+    args: Namespace,
+    subjects: Subjects,
+    jobs: Mapping[int, AnyJob],
+    on_interrupted: Callable[[int], None],
+) -> Iterator[tuple[int, FolderRecord]]:
+    """Each job's key and record. They get the trials' workers, but no time limit and no SLURM."""
+    limits = Limits(isolates=args.gpus is not None)
+    limited = [(key, limits.applied_to(job)) for key, job in jobs.items()]
+    store = FolderStore(args.file_storage)
+    with _workers(args, subjects, len(jobs), limits) as workers:
+        yield from run_jobs(limited, store, workers, on_interrupted=on_interrupted)
 
 
 def notes_on_files(driver: Driver, subjects: Subjects) -> list[str]:

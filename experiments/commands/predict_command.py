@@ -36,6 +36,7 @@ from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
 from experiments.terminal.streams import tell, warn
 from experiments.views.decisions import doubts_about_new_rows
+from experiments.views.saved_models import refuse_without_model
 from experiments.views.scored_rows import CsvWriter, JsonWriter
 from experiments.views.text import format_score
 from mlcore.errors import InputError
@@ -104,6 +105,7 @@ def run(args: Namespace) -> None:
     if args.output:
         _check_output(args.output, args.file)
     record = select_one_run(store_to_read(args), args.id)
+    refuse_without_model(record)
     saved = SavedModel.of_run(record)
     options = _read_options(saved, reading_keys)
     if args.flagged and len(saved.labels or ()) != 2:

@@ -1,12 +1,17 @@
 """Settings, written so that a user can type them into a shell as they are printed."""
 
 import json
+import math
+import re
 import shlex
+from collections.abc import Mapping
 from typing import Any
 
+from experiments.config.secrets import masked_command
 from experiments.config.values import parse_value
 
 _LIST_SYNTAX = set(",'\"[](){}")
+_LIKE_A_RANGE = re.compile(r"[\d.]\.\.[-+.\d]")  # as in 1..5
 
 
 def setting(key: str, value: Any) -> str:
@@ -20,12 +25,34 @@ def setting(key: str, value: Any) -> str:
     return f"{key}={_in_single_quotes(text)}"
 
 
-def _item(value: Any) -> str:
-    """A list's item, in quotes unless it is sure to be read back as itself."""
+def settings_of(values: Mapping[str, Any]) -> list[str]:
+    """Each `key=value`, quoted for a shell, so that even a sweep reads it as one value.
+
+    Any password is masked.
+    """
+    words = [f"{key}={_item(value)}" for key, value in values.items()]
+    return [shlex.quote(word) for word in masked_command(words)]
+
+
+def _item(value: Any, is_in_mapping: bool = False) -> str:
+    """A value among others. A text is in quotes unless it is sure to be read back as itself."""
+    if isinstance(value, list):
+        return f"[{','.join(_item(each) for each in value)}]"
+    if isinstance(value, dict):
+        entries = [_entry(str(key), each) for key, each in value.items()]
+        return f"{{{','.join(entries)}}}"
+    if value in (math.inf, -math.inf):
+        return str(value).replace("inf", "1e999")  # `inf` would be read as text
     if not isinstance(value, str):
         return str(value)
-    is_plain = _LIST_SYNTAX.isdisjoint(value) and parse_value(value) == value
+    has_syntax = not _LIST_SYNTAX.isdisjoint(value) or _LIKE_A_RANGE.search(value)
+    would_split = is_in_mapping and ":" in value
+    is_plain = value and not has_syntax and not would_split and parse_value(value) == value
     return value if is_plain else _in_double_quotes(value)
+
+
+def _entry(key: str, value: Any) -> str:
+    return f"{_item(key, is_in_mapping=True)}:{_item(value, is_in_mapping=True)}"
 
 
 def _in_double_quotes(text: str) -> str:

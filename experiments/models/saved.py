@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from experiments.models.files import MODEL_FILE, has_model
 from experiments.models.forests import ForestModel
 from experiments.models.linear import LinearFit
 from experiments.models.one_hot import Expansion, expanded_widths
@@ -21,7 +22,6 @@ from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.model import LinearModel
 from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, Rule, check, list_of, one_of, whole
 
-MODEL_FILE = "model.npz"
 MODEL_FORMAT = 2
 FORMAT_WITHOUT_LEAF_WEIGHTS = 1
 
@@ -70,12 +70,8 @@ class SavedModel:
     @classmethod
     def of_run(cls, record: Record) -> Self:
         """The model that a run saved, with the positive class that the run chose."""
-        if MODEL_FILE not in record.artifacts:
-            raise InputError(
-                f"run {record.id} ({record.name}, {record.status}) has no saved model. "
-                "A run saves one when it completes with save_model=True, "
-                "and its model is one of mlcore's"
-            )
+        if not has_model(record):
+            raise InputError(f"run {record.id} has no saved model")
         saved = cls.from_bytes(record.artifact(MODEL_FILE), f"run {record.id}'s {MODEL_FILE}")
         first_label = saved.labels[0] if saved.labels else None
         is_first_positive = record.info.get("positive_class") == first_label

@@ -3,11 +3,13 @@
 import json
 import os
 import platform
+import shlex
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from experiments.config.advice import settings_of
 from experiments.config.paths import files_named_in
 from experiments.config.plain import plain
 from experiments.config.table_keys import FILE_KEYS
@@ -29,9 +31,12 @@ from experiments.tracking.catalog import load_experiment
 
 
 class InstalledSubject(Subject):
+    is_installed = True
+
     def __init__(self, name: str) -> None:
         self._experiment = load_experiment(name)
         self.rules = self._experiment.rules
+        self.can_save_models = "save_model" in self._experiment.declared_rules
         info = self._experiment.get_experiment_info()
         self._sources_digest = digest(info["sources"])
         self._versions_digest = digest([info["dependencies"], platform.python_version()])
@@ -40,8 +45,14 @@ class InstalledSubject(Subject):
         self._table_check = TableCheck(checks_metric=True)
 
     def trial(
-        self, updates: Mapping[str, Any], named_configs: Sequence[str], parameters: dict[str, Any]
+        self,
+        updates: Mapping[str, Any],
+        named_configs: Sequence[str],
+        parameters: dict[str, Any],
+        keeps_extras: bool = False,
     ) -> Trial:
+        if not keeps_extras:
+            updates = without_extras(self._experiment.declared_rules) | dict(updates)
         config = self._config_for(json.dumps([updates, named_configs]))
         basis = {
             "config": digest([self._experiment.path, config, []]),
@@ -50,6 +61,12 @@ class InstalledSubject(Subject):
             "versions": self._versions_digest,
         }
         return Trial(self, config, config, named_configs, parameters, basis)
+
+    def training_words(
+        self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
+    ) -> list[str]:
+        start = ["python", "-m", f"experiments.{self._experiment.path}", "with", *named_configs]
+        return [shlex.join(start), *settings_of(updates), *map(shlex.quote, options)]
 
     def job(self, trial: Trial, meta: dict[str, Any]) -> Job:
         return Job(self._experiment.path, trial.config, meta, needs=_files_read(trial.config))
@@ -77,7 +94,6 @@ class InstalledSubject(Subject):
     def _configure(self, request: str) -> dict[str, Any]:
         """`request` is JSON, since a cache cannot take a mapping."""
         updates, named_configs = json.loads(request)
-        updates = without_extras(self._experiment.declared_rules) | updates
         return plain(self._experiment.configure(updates, named_configs), keeps_infinity=True)
 
 

@@ -77,10 +77,15 @@ class Plan:
         return short_digest(identity + self.subject.versions_seen)
 
     def trial(self, setting: dict[str, Any], seed: Any) -> Trial:
+        updates, named_configs = self.request_for(setting, seed)
+        return self.subject.trial(updates, named_configs, setting)
+
+    def request_for(self, setting: dict[str, Any], seed: Any) -> tuple[dict[str, Any], list[str]]:
+        """The config updates and the named configs of one trial."""
         updates = self.fixed | setting | {"seed": seed}
         swept_names = as_list(updates.pop(NAMED, None) or [])
         named_configs = self.named_configs + [str(name) for name in swept_names if name]
-        return self.subject.trial(updates, named_configs, setting)
+        return updates, named_configs
 
 
 @dataclass(frozen=True)

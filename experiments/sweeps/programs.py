@@ -2,15 +2,18 @@
 
 import json
 import os
+import shlex
 import time
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from experiments.config.advice import settings_of
 from experiments.config.files import SUFFIXES, read_mapping
 from experiments.config.names import package_name, unknown
 from experiments.config.paths import absolute, files_named_in
+from experiments.config.secrets import masked_command
 from experiments.config.unpickling import may_run_code
 from experiments.config.values import flattened
 from experiments.execution.interview import Answer, Interview
@@ -48,6 +51,7 @@ class ProgramSubject(Subject):
         self._introduction = interview.introduce()
         self._defaults = flattened(interview.ask({}, []).config or {}, keep_branches=True)
         self.rules = self._rules()
+        self.can_save_models = "save_model" in self._introduction.ruled_keys
         self.versions_seen = [digest(self._introduction.modules), digest(self._introduction.inputs)]
         self._config_for = lru_cache(MOST_CACHED_CONFIGS)(self._configure)
         self._digest_now = cache(self._digest_in_snapshot)
@@ -62,9 +66,13 @@ class ProgramSubject(Subject):
         return self._interview.program
 
     def trial(
-        self, updates: Mapping[str, Any], named_configs: Sequence[str], parameters: dict[str, Any]
+        self,
+        updates: Mapping[str, Any],
+        named_configs: Sequence[str],
+        parameters: dict[str, Any],
+        keeps_extras: bool = False,
     ) -> Trial:
-        values = without_extras(self._introduction.ruled_keys)
+        values = {} if keeps_extras else without_extras(self._introduction.ruled_keys)
         values |= {key: self._as_meant(key, value) for key, value in updates.items()}
         config = self._config_for(json.dumps([values, named_configs]))
         if self._changing_keys is None:
@@ -80,6 +88,23 @@ class ProgramSubject(Subject):
             "versions": digest([introduction.interpreter, introduction.python_version]),
         }
         return Trial(self, values, config, named_configs, parameters, basis)
+
+    def training_words(
+        self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
+    ) -> list[str]:
+        """A sweep of that one setting, since only a sweep can hand values to any command."""
+        program = self.program
+        start = ["python", "-m", "experiments", "sweep"]
+        end = ["--refit", *options]
+        for path in program.inputs:
+            end += ["--input", path]
+        if program.script:
+            start.append(os.path.relpath(program.script))
+        else:
+            end += ["--", *masked_command(program.words)]
+        # With `save_model`, its one trial would train a model too.
+        values = {key: value for key, value in updates.items() if key != "save_model"}
+        return [shlex.join([*start, *named_configs]), *settings_of(values), shlex.join(end)]
 
     def job(self, trial: Trial, meta: dict[str, Any]) -> CommandJob:
         self._interview.end()

@@ -43,13 +43,28 @@ class Subject(ABC):
     """An installed experiment or a user's program, as it is now."""
 
     rules: Mapping[str, Rule]  # for each key of its config
+    can_save_models: bool  # whether it has our key `save_model`
+    is_installed = False
     versions_seen: list[str] = []  # digests of any code and data that its trials' bases lack
 
     @abstractmethod
     def trial(
-        self, updates: Mapping[str, Any], named_configs: Sequence[str], parameters: dict[str, Any]
+        self,
+        updates: Mapping[str, Any],
+        named_configs: Sequence[str],
+        parameters: dict[str, Any],
+        keeps_extras: bool = False,
     ) -> Trial:
-        """Raises InputError where the run would be refused."""
+        """Raises InputError where the run would be refused.
+
+        With `keeps_extras`, it makes the pictures and so on that an ordinary run makes.
+        """
+
+    @abstractmethod
+    def training_words(
+        self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
+    ) -> list[str]:
+        """The command that trains and saves one setting, as words quoted for a shell."""
 
     @abstractmethod
     def job(self, trial: Trial, meta: dict[str, Any]) -> AnyJob: ...

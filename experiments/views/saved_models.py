@@ -1,0 +1,67 @@
+"""Which run has a model to predict with, and how to get a run that has."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from experiments.models.files import has_model
+from experiments.store.folders import FolderRecord
+from experiments.store.records import Record
+from experiments.views.rankings import parameters_label
+from mlcore.errors import InputError
+
+NOT_SAVED = "The model is not saved: "  # then the reason, as one line of the run's output
+
+
+def how_to_refit_line(parameters: Mapping[str, Any], command: str) -> str:
+    return f"To train and save {parameters_label(parameters)}, add --refit, or run: {command}"
+
+
+def refitted_lines(
+    parameters: Mapping[str, Any], record: Record, is_reused: bool, store_options: Sequence[str]
+) -> list[str]:
+    label = f"{parameters_label(parameters)} (seed {record.config.get('seed')})"
+    if not has_model(record) or record.failure:
+        return [f"Run {record.id}, the refit of {label}, saved no model: {why_no_model(record)}"]
+    verb = "already has" if is_reused else "has"
+    predict = shlex.join(["predict", str(record.id), "FILE", *store_options])
+    return [
+        f"Run {record.id} {verb} the saved model of {label}.",
+        f"To use it: python -m experiments {predict}",
+    ]
+
+
+def why_no_model(record: Record) -> str:
+    """Why the run has no saved model, and what to do about that."""
+    if record.failure:
+        return f"it is {record.status}: {record.failure}"
+    if record.installed_experiment and record.config.get("backend") == "sklearn":
+        return "backend=sklearn saves none; use backend=mlcore"
+    for line in record.output().splitlines():
+        if line.startswith(NOT_SAVED):
+            return line.removeprefix(NOT_SAVED)
+    if record.data is None:
+        return "only our experiments and cross_validate(_run, estimator) save one"
+    if record.config.get("save_model"):
+        return "it gave cross_validate no scikit-learn estimator, or its file was removed"
+    return _how_to_train(record)
+
+
+def _how_to_train(record: Record) -> str:
+    if record.sweep is None or record.sweep.is_study:
+        advice = "run it again with save_model=True"
+    else:
+        advice = "a sweep's trials save none. Type the sweep again with --refit, for its winner"
+    if not record.installed_experiment or not isinstance(record, FolderRecord):
+        return advice
+    config_file = record.folder / "config.json"
+    words = ["with", str(config_file), "save_model=True", "-F", str(record.folder.parent)]
+    command = f"python -m experiments.{record.installed_experiment} {shlex.join(words)}"
+    return f"{advice}.\nTo train and save this run's setting: {command}"
+
+
+def refuse_without_model(record: Record) -> None:
+    if not has_model(record):
+        raise InputError(
+            f"run {record.id} ({record.name}) has no saved model: {why_no_model(record)}"
+        )

@@ -1,0 +1,119 @@
+"""Training and saving a sweep's winner."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import read_json
+from table_runs import customer_table, printed_table
+
+SWEEP = "sweep forest data=t.csv target=y drop=spend n_folds=2 n_trees=5 max_depth=1,6 --workers 1"
+PLAIN_SCRIPT = """
+from sacred import Experiment
+ex = Experiment("plain", save_git_info=False)
+ex.add_config(lr=0.1)
+
+@ex.automain
+def main(lr):
+    return lr
+"""
+
+
+@pytest.fixture(autouse=True)
+def table(empty_folder):
+    customer_table().to_csv("t.csv", index=False)
+
+
+def in_a_shell(command):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path}
+    done = subprocess.run(["bash", "-c", command], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def refits(done):
+    return [conclusion["refit"] for conclusion in done.json["conclusions"]]
+
+
+def test_the_winner_becomes_an_ordinary_run_that_predict_takes(cli):
+    done = cli(f"{SWEEP} seed=7,8 --refit")
+    assert done.status == 0
+    assert "Run 5 has the saved model of max_depth=6 (seed 7)." in done.out
+    assert len(printed_table(cli("predict last t.csv"))) == 300
+
+    cli("forest with data=t.csv target=y drop=spend n_folds=2 n_trees=5 max_depth=6 seed=7")
+    assert read_json("runs/5/config.json") == read_json("runs/6/config.json")
+    assert Path("runs/5/model.npz").read_bytes() == Path("runs/6/model.npz").read_bytes()
+    assert len(cli("list --sweep last --json").json) == 4
+    assert cli("rerun 5").status == 0
+
+
+def test_the_printed_command_makes_the_same_run_in_a_shell(cli):
+    Path("t.csv").rename("it's a, b.csv")
+    Path("few folds.yaml").write_text("n_folds: 2\npictures: false")
+    Path("sweep.yaml").write_text(
+        "experiment: forest\n"
+        "named_configs: [few folds.yaml]\n"
+        "parameters:\n"
+        "  data: it's a, b.csv\n"
+        "  target: 'y'\n"
+        "  drop: [[spend]]\n"
+        "  class_weight: {'yes': 2, 'no': 1}\n"
+        "  save_model: false\n"
+        "  n_trees: [1, 5]\n"
+        "  seed: my seed\n"
+    )
+    sweep = ["sweep sweep.yaml --workers 1", "-F", "my runs"]
+    [line] = [line for line in cli(*sweep).out.splitlines() if "add --refit" in line]
+    in_a_shell(line.partition("or run: ")[2])
+    assert refits(cli(*sweep, "--refit", "--json"))[0]["run"] == 4
+    assert read_json("my runs/3/config.json") == read_json("my runs/4/config.json")
+    assert Path("my runs/3/model.npz").exists()
+
+
+def test_a_swept_named_config_is_refitted(cli):
+    Path("stump.yaml").write_text("max_depth: 1")
+    Path("deep.yaml").write_text("max_depth: 6")
+    sweep = SWEEP.replace("max_depth=1,6", "stump.yaml,deep.yaml")
+    [refit] = refits(cli(f"{sweep} pictures=False --refit --json"))
+    assert "with deep.yaml " in refit["command"]
+    assert read_json(f"runs/{refit['run']}/config.json")["max_depth"] == 6
+
+
+def test_each_ranking_gets_its_own_refit(cli):
+    found = refits(cli(f"{SWEEP} metric=accuracy,brier pictures=False --refit --json"))
+    metrics = [read_json(f"runs/{each['run']}/config.json")["metric"] for each in found]
+    assert metrics == ["accuracy", "brier"]
+
+
+def test_a_refit_is_reused_only_while_it_is_the_last_run(cli):
+    sweep = f"{SWEEP} pictures=False --refit"
+    cli(sweep)
+    assert "Run 3 already has" in cli(sweep).out
+    assert "Run 6 has" in cli(f"{sweep} seed=0,1").out
+    Path("runs/6/model.npz").unlink()
+    assert "Run 7 has" in cli(f"{sweep} seed=0,1").out
+
+
+def test_predict_says_how_to_get_a_trials_model(cli):
+    assert refits(cli(f"{SWEEP} --json"))[0]["run"] is None
+    refusal = cli("predict last t.csv")
+    assert refusal.is_refusal("--refit")
+    in_a_shell(refusal.err.partition("setting: ")[2])
+    assert cli("predict last t.csv").status == 0
+    assert read_json("runs/3/config.json") == read_json("runs/2/config.json") | {"save_model": True}
+
+
+def test_what_saves_no_model_is_refused_before_any_trial(cli):
+    Path("plain.py").write_text(PLAIN_SCRIPT)
+    assert cli("sweep plain.py lr=1,2 --refit").is_refusal("save_model")
+    assert cli(f"{SWEEP} backend=sklearn --refit").is_refusal("backend=sklearn")
+    assert not Path("runs/1").exists()
+
+
+def test_what_saves_no_model_gets_no_advice_to_refit(cli):
+    Path("plain.py").write_text(PLAIN_SCRIPT)
+    assert "refit" not in cli("sweep plain.py lr=1,2").out
+    assert refits(cli(f"{SWEEP} backend=sklearn --json")) == [None]
