@@ -18,14 +18,15 @@ from mlcore.seeding import generator
 SHUFFLED_ROWS = 1000
 MOST_SHUFFLED_BY_IMPORTANCE = 5
 MOST_SHUFFLED_WITHOUT_IMPORTANCES = 20
-SECONDS_TO_SPEND = 0.15  # on further folds, by the learner's estimate; one is fitted in any case
+# As many folds are fitted again as the learner expects to fit in this time, and at least one fold.
+SECONDS_TO_SPEND = 0.15
 
 
 class Reliance(NamedTuple):
     column: str
     score_without: float
     score_with: float  # on the same folds
-    n_folds: int  # the run's last ones
+    n_folds: int  # how many of the run's last folds the two scores are from
 
     def sentence(self, evaluation: Evaluation) -> str:
         metric = evaluation.scoring.metric
@@ -56,7 +57,7 @@ def measure_reliance(evaluation: Evaluation, learner: Learner, seeds: list[str])
     n_folds = min(max(n_affordable, 1), len(evaluation.folds))
     folds = evaluation.folds[-n_folds:]
     splits = [fold.split for fold in folds]
-    fresh_learner = copy.copy(learner)  # so that the original keeps what it knows of the table
+    fresh_learner = copy.copy(learner)  # a learner caches its last table; spare the original's
     try:
         refitted = evaluate(reduced, fresh_learner, splits, seeds[-n_folds:], evaluation.scoring)
     except InputError:  # as when `split_type` asks for more features than are left
@@ -94,7 +95,7 @@ def _main_feature(evaluation: Evaluation) -> int:
 
 
 def _likely_features(evaluation: Evaluation) -> list[int]:
-    """The features that are worth shuffling: by the model's importances, or else each alone."""
+    """The features with the highest importances, or else those that say most of the target."""
     importances = evaluation.last_model.importances
     if importances is not None:
         return np.argsort(-importances)[:MOST_SHUFFLED_BY_IMPORTANCE].tolist()

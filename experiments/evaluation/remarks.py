@@ -47,7 +47,9 @@ def on_positive_class(evaluation: Evaluation, config: Mapping[str, Any]) -> list
     data = evaluation.data
     positive = evaluation.scoring.positive
     can_be_chosen = "positive" in config and config["positive"] is None
-    if not can_be_chosen or positive is None or not data.labels or len(data.labels) != 2:
+    if not can_be_chosen:
+        return []
+    if positive is None or not data.labels or len(data.labels) != 2:
         return []
     share = np.average(data.y == positive, weights=data.weights)
     if share < LEAST_MAJORITY:

@@ -11,11 +11,12 @@ from mlcore.errors import InputError
 # A score is near-perfect if this share of a constant answer's error is left, at most.
 NEAR_PERFECT_FOR_CLASSES = 0.12  # of the wrong answers
 NEAR_PERFECT_FOR_NUMBERS = 0.03  # of the squared error
-WORTH_A_SEARCH = 0.3  # a run that leaves more of the error is not near-perfect in any column
+WORTH_A_SEARCH = 0.3  # if the run's own model leaves more, no carriers are looked for
 
-# The columns are needed if at least this share is left without them.
+# Columns are needed if at least this share of a constant answer's error is left without them.
 NEEDED_FOR_CLASSES = 0.4
 NEEDED_FOR_NUMBERS = 0.2
+
 FEWEST_ROWS = 100
 FEWEST_CONSTANT_ERRORS = 20
 
@@ -28,7 +29,7 @@ class Carriers(NamedTuple):
 
 
 def error_share(actual: np.ndarray, predicted: np.ndarray, has_classes: bool) -> float:
-    """The error as a share of the best constant answer's; 1 if that has too little to judge by."""
+    """The error as a share of the best constant answer's; 1 if the constant hardly ever errs."""
     if has_classes:
         constant_errors = len(actual) - np.bincount(actual).max()
         if constant_errors < FEWEST_CONSTANT_ERRORS:

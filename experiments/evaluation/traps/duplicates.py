@@ -10,7 +10,8 @@ from experiments.config.names import counted
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 
-MOST_CHANCE_SHARE = 0.5  # of the repeats; if chance gives more, they are taken for real rows
+# If chance explains more than this share of the repeated rows, they are taken for real rows.
+MOST_CHANCE_SHARE = 0.5
 
 
 @functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
@@ -23,9 +24,9 @@ def duplicates_in(data: Dataset) -> list[Caution]:
         return []
     if data.n_test_rows:
         return _about_the_test_file(data)
-    # True would also drop the rows that differ only in a column which is no feature.
-    is_same_as_true = n_copies == data.is_duplicate.sum()
-    fix = setting("drop_duplicates", True if is_same_as_true else "whole")
+    # drop_duplicates=True would also drop rows that differ only in an unused column, such as an id.
+    has_lookalikes = data.is_duplicate.sum() > n_copies
+    fix = setting("drop_duplicates", "whole" if has_lookalikes else True)
     message = (
         f"{counted(n_copies, 'duplicate row')} can leak from the training rows into the test rows "
         f"and flatter the scores; to keep one of each, set {fix}"

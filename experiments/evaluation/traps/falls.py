@@ -9,12 +9,13 @@ from experiments.tables.dataset import Dataset
 from mlcore.errors import InputError
 from mlcore.metrics import squared_errors
 
-# A fall is real if the squared error rises by all of these.
-LEAST_RISE = 0.1  # as a share of what it was
+# A fall is real if the rise in the squared error passes all three limits.
+LEAST_RISE = 0.1  # as a share of the error before
 LEAST_RISE_OF_VARIATION = 0.01  # as a share of a constant answer's error
 LEAST_STANDARD_ERRORS = 1.645  # one-sided, at 5%; the column has shown another sign already
 
-MOST_ERROR_SHARE = 0.95  # of a constant's; a model that learns nothing cannot be flattered
+# A model that leaves more of a constant answer's error has learnt nothing, so is not flattered.
+MOST_ERROR_SHARE = 0.95
 FEWEST_ROWS = 10
 
 
@@ -43,6 +44,7 @@ def fall_between(data: Dataset, stricter: Dataset) -> Fall | None:
         before = scout(unweighted_part(data, rows))
     except InputError:  # the sample has too few groups or times to be split
         return None
+    # Splits by time test only the latest rows. Compare the rows that both kinds of split test.
     before = before.on(after.rows)
     after = after.on(before.rows)
     if len(after.rows) < FEWEST_ROWS or not _is_real(before, after):
@@ -75,6 +77,7 @@ def _constant_error(scouted: Scouted) -> float:
 
 
 def _largest_fall(before: Scouted, after: Scouted) -> Fall | None:
+    """The fall in the score that falls most; None if no fall would show in print."""
     names = ("accuracy", "roc_auc") if before.has_classes else ("r2",)
     scores_before = before.scores()
     scores_after = after.scores()

@@ -6,11 +6,12 @@ import numpy as np
 
 from experiments.evaluation.traps.neighbours import FEWEST_PAIRS
 
-LEAST_EXPLAINED = 0.5  # the share of the target's variation that the gaps must explain
-# Or else the rows with a value, or those without, are all of one class. Then they must be at
-# least this share of the rows, and chance must give that at most this often.
-LEAST_PURE_SHARE = 0.05
-MOST_CHANCE = 1e-10
+# A column's gaps part the rows into two sides: those with a value, and those without.
+LEAST_EXPLAINED = 0.5  # the share of the target's variation that the two sides must explain
+
+# A side that is all of one class is a leak too, if it is large and unlikely enough.
+LEAST_PURE_SHARE = 0.05  # of all rows
+MOST_CHANCE = 1e-10  # that so many random rows are all of that class
 
 
 def gaps_give_away(is_missing: np.ndarray, target: np.ndarray, has_classes: bool) -> bool:

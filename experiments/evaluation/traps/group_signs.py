@@ -33,10 +33,10 @@ Columns = dict[str, np.ndarray]
 
 
 class Sign(IntEnum):
-    """The surest comes first."""
+    """What makes a column look like a name for groups. The surest sign has the lowest number."""
 
-    NAME = 1  # it is named like an id
-    PANEL = 2  # with a time or visit, it identifies the row
+    NAME = 1  # the column is named like an id
+    PANEL = 2  # the column identifies the row, together with a time or visit
     FIXES_A_COLUMN = 3  # as a farm fixes its acres
     RUNS = 4  # each value's rows stand together in the file
 
@@ -58,7 +58,8 @@ def suspects_in(data: Dataset) -> list[Suspect]:
         values = all_columns[name]
         if names_an_id(name):
             # All rows are counted, since a part of a long file may hold each id only once.
-            sign = None if _group_sizes(values) is None else Sign.NAME
+            repeats = _group_sizes(values) is not None
+            sign = Sign.NAME if repeats else None
         else:
             sign = _sign_in_structure(name, columns, steps)
         if sign:
@@ -77,11 +78,12 @@ def _rows_to_search(n_rows: int) -> slice | np.ndarray:
 
 
 def _candidates(data: Dataset, names: list[str]) -> Iterator[str]:
-    """The names without those of dates and times."""
+    """The columns to search for signs: no dates or steps, and of a wide table only a part."""
     for position, name in enumerate(names):
         if name == data.time_name or data.source_of(name) in data.date_columns:
             continue
-        if names_an_id(name) or (position < MOST_UNNAMED_COLUMNS and not names_a_step(name)):
+        is_within_reach = position < MOST_UNNAMED_COLUMNS
+        if names_an_id(name) or (is_within_reach and not names_a_step(name)):
             yield name
 
 
@@ -124,6 +126,7 @@ def _is_panel(x: np.ndarray, n_groups: int, step: np.ndarray) -> bool:
 
 
 def _stands_in_runs(x: np.ndarray, sizes: np.ndarray) -> bool:
+    """Whether each value's rows stand together, and there are enough such runs to be groups."""
     n_runs = 1 + int(_differ(x[1:], x[:-1]).sum())
     if n_runs != len(sizes):
         return False

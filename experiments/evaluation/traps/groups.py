@@ -15,7 +15,10 @@ from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 
 MOST_SUSPECTS = 3  # each costs two or three small forests
-LEAST_FALL_WITH_AN_ID = 0.5  # as a share of the fall once the column is no feature
+
+# An id says nothing of new groups, so keeping it as a feature hardly softens the fall. If under
+# this share of the fall is left, the column is taken for a measure, such as a dose.
+LEAST_SHARE_OF_FALL_LEFT = 0.5
 
 # Rows are alike if the mean gap between their targets is under this share of the gap between
 # random rows, by this many standard errors.
@@ -38,17 +41,13 @@ def _examine(suspect: Suspect, data: Dataset, options: CrossValidation) -> Findi
     name = suspect.name
     if data.names == [name]:  # as the group, it would leave no feature
         return None
-    groups = np.nan_to_num(suspect.values, nan=np.inf)
+    groups = np.nan_to_num(suspect.values, nan=np.inf)  # the rows with a gap form one group
     grouped = replace(data, groups=groups, group_name=name)
-    if options.diagnose:
-        fall = _fall_on_new_groups(data, grouped, suspect.sign)
-        evidence = f"on new ones, {fall}" if fall else None
-    else:
-        evidence = "its rows are alike" if _are_alike(suspect, data) else None
+    evidence = _evidence(suspect, data, grouped, options.diagnose)
     if evidence is None:
         return None
     further = further_settings(grouped, options)
-    if further is None:  # with `time`, no group may be new in a later period
+    if further is None:  # as when `time` is set, and a later period has no new group
         return None
 
     n_missing = int(np.isnan(suspect.values).sum())
@@ -60,6 +59,14 @@ def _examine(suspect: Suspect, data: Dataset, options: CrossValidation) -> Findi
     return Finding(Caution("group", [name], message), grouped)
 
 
+def _evidence(suspect: Suspect, data: Dataset, grouped: Dataset, may_fit: bool) -> str | None:
+    """A phrase that shows why the suspect's groups matter; None if they do not seem to."""
+    if not may_fit:
+        return "its rows are alike" if _are_alike(suspect, data) else None
+    fall = _fall_on_new_groups(data, grouped, suspect.sign)
+    return f"on new ones, {fall}" if fall else None
+
+
 def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | None:
     """The fall that `group=` would bring, if new groups are its cause."""
     with_column = fall_between(data, grouped)
@@ -68,12 +75,12 @@ def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | N
     without_column = fall_between(data, grouped.without_columns([grouped.group_name]))
     if without_column is None:
         return with_column
-    # A measure, such as a dose, still helps with values that are new. An id does not.
-    whole_fall = without_column.before - max(without_column.after, 0)  # R² has no floor
-    is_a_measure = with_column.size < LEAST_FALL_WITH_AN_ID * whole_fall
-    if is_a_measure and sign not in (Sign.NAME, Sign.PANEL):
-        return None
-    return without_column
+    if sign in (Sign.NAME, Sign.PANEL):  # these signs leave no doubt that the column is an id
+        return without_column
+    lowest_score = max(without_column.after, 0)  # a very negative R² would swell the fall
+    whole_fall = without_column.before - lowest_score
+    is_a_measure = with_column.size < LEAST_SHARE_OF_FALL_LEFT * whole_fall
+    return None if is_a_measure else without_column
 
 
 def _are_alike(suspect: Suspect, data: Dataset) -> bool:

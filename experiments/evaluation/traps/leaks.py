@@ -66,7 +66,7 @@ def carried_score_in(data: Dataset) -> list[Caution]:
     finding = (
         f"a near-perfect score rests on {' and '.join(carriers.names)} alone: a small forest's "
         f"{carriers.score_name} is {carriers.score_alone:.2f} with no other column, and "
-        f"{carriers.score_without:.2f} with all the others"
+        f"{carriers.score_without:.2f} with only the other columns"
     )
     return [_leak(data, carriers.names, finding)]
 
@@ -88,11 +88,13 @@ def _leaking_columns(data: Dataset, rows: np.ndarray) -> tuple[list[str], list[s
     target = comparable_target(data, rows)
     n_classes = len(data.labels or ())
     units = _units(data, rows)
+    each_row_alone = np.arange(len(rows))
     by_values = []
     by_gaps = []
     for column, x in zip(data.columns, data.X[rows].T, strict=True):
-        # A column of groups may as well be a leak, such as the code of a diagnosis.
-        own_units = rows if column.name == data.group_name else units
+        # The group column can itself be a leak, as the code of a diagnosis is. To see that,
+        # rows of one group must be compared.
+        own_units = each_row_alone if column.name == data.group_name else units
         if _gives_away(x, target, own_units, n_classes, is_category=bool(column.categories)):
             by_values.append(column.name)
         elif gaps_give_away(np.isnan(x), target, has_classes=n_classes > 0):
@@ -106,7 +108,9 @@ def _units(data: Dataset, rows: np.ndarray) -> np.ndarray:
         times = data.times[rows]
         n_earlier = np.sort(times).searchsorted(times)
         return n_earlier * N_PERIODS // len(rows)
-    return rows if data.groups is None else data.groups[rows]
+    if data.groups is not None:
+        return data.groups[rows]
+    return np.arange(len(rows))  # each row is a unit of its own
 
 
 def _gives_away(

@@ -74,7 +74,7 @@ def scout(data: Dataset) -> Scouted:
 
 
 def sample_rows(data: Dataset) -> np.ndarray:
-    """The rows for the small forest, ascending. As far as can be, they are of whole groups."""
+    """The rows for the small forest, ascending: whole groups, unless those have too many rows."""
     rows = data.own_rows
     if len(rows) <= MOST_ROWS:
         return rows

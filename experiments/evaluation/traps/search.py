@@ -17,9 +17,9 @@ from experiments.tables.dataset import Dataset
 def traps_in(evaluation: Evaluation, options: CrossValidation) -> list[Caution]:
     """The warnings about what may flatter this evaluation's scores, the gravest first."""
     data = evaluation.data
-    hashable_options = replace(options, baselines=None)
+    hashable_options = replace(options, baselines=None)  # a list cannot be a cache's key
     about_splits, advised = _about_splits(data, hashable_options)
-    # On the advised splits, a column that only marks a row's group or time does not look a leak.
+    # On the advised splits, a column that only marks a row's group or time is not taken for a leak.
     leaks = leaks_in(advised)
     if not leaks and options.diagnose and _is_worth_a_search(evaluation):
         leaks = carried_score_in(advised)

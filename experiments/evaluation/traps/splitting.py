@@ -21,12 +21,13 @@ class Finding(NamedTuple):
 
 
 def further_settings(advised: Dataset, options: CrossValidation) -> list[str] | None:
-    """The settings that must change too, to split by these groups and times; None if none help."""
+    """The further settings that splits by these groups and times need; None if none can be made."""
     changes = {}
     if advised.times is not None and options.repeats > 1:
         changes["repeats"] = 1
     most_folds = _most_folds(advised)
-    if not options.holdout and options.n_folds > most_folds >= FEWEST_FOLDS:
+    has_too_many_folds = not options.holdout and options.n_folds > most_folds
+    if has_too_many_folds and most_folds >= FEWEST_FOLDS:
         changes["n_folds"] = most_folds
     try:
         make_splits(advised, replace(options, **changes), seed=0)  # type: ignore[arg-type]

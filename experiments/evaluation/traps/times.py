@@ -45,6 +45,7 @@ def find_time_order(data: Dataset, options: CrossValidation) -> Finding | None:
 
 
 def _about_dates(dates: list[str], data: Dataset, options: CrossValidation) -> Finding:
+    """A warning that names all these columns, and advises the first that `time` can split by."""
     for name in dates:
         if name in data.days:
             finding = _examine(name, data.days[name], data, options)
@@ -60,7 +61,7 @@ def _about_dates(dates: list[str], data: Dataset, options: CrossValidation) -> F
 def _examine(
     name: str, times: np.ndarray, data: Dataset, options: CrossValidation
 ) -> Finding | None:
-    """A warning about these times. Dates get one in any case, and numbers if the score falls."""
+    """A warning if `time` can split by this column, and it holds dates or the score falls."""
     advice = _advice(name, replace(data, times=times, time_name=name), options)
     if advice is None:
         return None
@@ -81,7 +82,7 @@ def _examine(
 def _advice(
     name: str, timed: Dataset, options: CrossValidation
 ) -> tuple[Dataset, list[str]] | None:
-    """The settings that split by this column, and the data that they give; None if none do."""
+    """The data as split by this column, and the settings for that; None if it cannot be split."""
     settings = [setting("time", name)]
     is_a_number_feature = name in timed.names and name not in timed.date_columns
     if is_a_number_feature and not timed.features_are_named:
@@ -102,7 +103,7 @@ def _numbers_that_may_be_times(data: Dataset) -> list[tuple[str, np.ndarray]]:
     for column, values in zip(data.columns, data.X.T, strict=True):
         if not column.categories and _may_be_a_time(column.name, values):
             numbers[column.name] = values
-    # A column that is no feature may hold the codes of texts, but those start at 0.
+    # Unused columns hold texts as codes from 0, which could pass for steps but not for years.
     for name, values in data.unused.items():
         if name != data.group_name and _is_on_a_calendar(name, values):
             numbers[name] = values
