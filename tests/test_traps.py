@@ -313,6 +313,14 @@ def test_the_advice_on_duplicates_drops_the_copies_and_no_other_row(random):
     assert following(done, "duplicates", frame).info["data"]["rows"] == 300
 
 
+@pytest.mark.parametrize("keys", [{"group": "mill"}, {"time": "visit"}])
+def test_copies_that_the_splits_keep_together_bring_no_warning(random, keys):
+    frame = panel(random)
+    frame = pd.concat([frame, frame[:20]])
+    assert "duplicates" in warned(quick_forest(frame))
+    assert "duplicates" not in warned(quick_forest(frame, **keys))
+
+
 def test_dropping_rows_that_differ_in_an_id_is_noted(random):
     frame = visits(random)
     done = quick_forest(frame, drop_duplicates=True)

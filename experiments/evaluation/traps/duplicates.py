@@ -17,6 +17,8 @@ MOST_CHANCE_SHARE = 0.5
 @functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
 def duplicates_in(data: Dataset) -> list[Caution]:
     """A warning if rows repeat in every column, more often than chance would have it."""
+    if data.groups is not None or data.times is not None:
+        return []  # a copy has its original's group and time, so both are in the same fold
     if not data.is_duplicate.any():
         return []
     n_copies = int(data.is_copy.sum())
