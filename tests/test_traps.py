@@ -192,6 +192,31 @@ def test_advice_on_time_undoes_the_keys_that_would_stop_it(random):
     assert following(done, "time", frame, **keys).info["folds"]["count"] == 3
 
 
+def test_advice_on_groups_says_so_if_it_cannot_go_with_that_on_time(random):
+    frame = panel(random).rename(columns={"visit": "week"})
+    frame = frame.assign(y=frame.y + frame.week / 4).sort_values("week")
+    done = quick_forest(frame)
+    assert warned(done) == {"group": ["mill"], "time": ["week"]}
+    assert message_of(done, "group").endswith("in a run without `time`, set group='mill'")
+
+
+def test_advice_on_groups_and_on_time_runs_together_where_new_groups_keep_coming(random):
+    frame = panel(random, n_mills=40, n_visits=5).rename(columns={"mill": "mill_id"})
+    frame["day"] = pd.date_range("2020-01-01", periods=200).strftime("%Y-%m-%d")
+    done = quick_forest(frame)
+    assert "without `time`" not in message_of(done, "group")
+    on_time = advised_keys(message_of(done, "time"))
+    assert "group" not in warned(following(done, "group", frame, **on_time))
+
+
+def test_a_column_that_has_one_value_at_each_time_is_no_group(random):
+    frame = yearly(random, times=range(1980, 2010))
+    step = frame.year - 1980
+    frame["adverts"] = random.permutation(500)[step]
+    frame["y"] += 10 * random.normal(size=30)[step]
+    assert warned(quick_forest(frame)) == {"time": ["year"]}
+
+
 def test_dates_that_time_would_refuse_are_not_advised(random):
     days = pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d")
     frame = yearly(random, "day", days)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from experiments.config.advice import setting
 from experiments.config.names import counted
@@ -15,6 +16,7 @@ from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 
 MOST_SUSPECTS = 3  # each costs two or three small forests
+LEAST_VALUES_A_TIME = 0.9  # in a column that stands for the time; a few times may share a value
 
 # An id says nothing of new groups, so keeping it as a feature hardly softens the fall. If under
 # this share of the fall is left, the column is taken for a measure, such as a dose.
@@ -26,18 +28,32 @@ ALIKE_SHARE = 0.9
 ALIKE_STANDARD_ERRORS = 3
 
 
-def find_groups(data: Dataset, options: CrossValidation) -> Finding | None:
-    """A warning about the first column that seems to name groups which flatter the score."""
+def find_groups(data: Dataset, options: CrossValidation, timed: Dataset | None) -> Finding | None:
+    """A warning about the first column that seems to name groups which flatter the score.
+
+    `timed` is the data with the times that another warning advises, if there is such a warning.
+    """
     if data.groups is not None or data.n_test_rows:
         return None
     for suspect in suspects_in(data)[:MOST_SUSPECTS]:
-        finding = _examine(suspect, data, options)
+        if timed and suspect.sign != Sign.NAME and _stands_for_the_time(suspect, timed):
+            continue
+        finding = _examine(suspect, data, options, timed)
         if finding:
             return finding
     return None
 
 
-def _examine(suspect: Suspect, data: Dataset, options: CrossValidation) -> Finding | None:
+def _stands_for_the_time(suspect: Suspect, timed: Dataset) -> bool:
+    """Whether the column has a value of its own at each time, as a monthly price index has."""
+    values_a_time = pd.Series(suspect.values).groupby(timed.times).nunique()
+    n_values = pd.Series(suspect.values).nunique()
+    return bool(values_a_time.max() == 1 and n_values >= LEAST_VALUES_A_TIME * len(values_a_time))
+
+
+def _examine(
+    suspect: Suspect, data: Dataset, options: CrossValidation, timed: Dataset | None
+) -> Finding | None:
     name = suspect.name
     if data.names == [name]:  # as the group, it would leave no feature
         return None
@@ -52,10 +68,14 @@ def _examine(suspect: Suspect, data: Dataset, options: CrossValidation) -> Findi
 
     n_missing = int(np.isnan(suspect.values).sum())
     if n_missing:
-        fix = f"to test on new ones, fill in its {counted(n_missing, 'gap')} and make it the group"
+        fix = f"fill in its {counted(n_missing, 'gap')} and make it the group"
     else:
-        fix = "to test on new ones, set " + " ".join([setting("group", name), *further])
-    message = f"the values of {name} repeat across folds, and {evidence}; {fix}"
+        fix = "set " + " ".join([setting("group", name), *further])
+    if timed and further_settings(replace(timed, groups=groups), options) is None:
+        fix = f"in a run without `time`, {fix}"
+    message = (
+        f"the values of {name} repeat across folds, and {evidence}; to test on new ones, {fix}"
+    )
     return Finding(Caution("group", [name], message), grouped)
 
 

@@ -29,10 +29,12 @@ def traps_in(evaluation: Evaluation, options: CrossValidation) -> list[Caution]:
 @functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
 def _about_splits(data: Dataset, options: CrossValidation) -> tuple[list[Caution], Dataset]:
     """The warnings about groups and time, and the data as the first of them would split it."""
-    findings = [find_groups(data, options), find_time_order(data, options)]
-    cautions = [finding.caution for finding in findings if finding]
-    advised = [finding.advised for finding in findings if finding and finding.advised]
-    return cautions, advised[0] if advised else data
+    about_time = find_time_order(data, options)
+    timed = about_time.advised if about_time else None
+    about_groups = find_groups(data, options, timed)
+    grouped = about_groups.advised if about_groups else None
+    cautions = [finding.caution for finding in (about_groups, about_time) if finding]
+    return cautions, grouped or timed or data
 
 
 def _is_worth_a_search(evaluation: Evaluation) -> bool:
