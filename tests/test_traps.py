@@ -58,6 +58,12 @@ def test_a_column_that_identifies_the_row_with_a_visit_is_a_group(random):
     assert warned(quick_forest(shuffled(panel(random))))["group"] == ["mill"]
 
 
+def test_a_column_whose_values_are_seen_twice_at_every_visit_is_a_group(random):
+    frame = panel(random, n_visits=16)
+    frame["visit"] //= 2
+    assert warned(quick_forest(shuffled(frame)))["group"] == ["mill"]
+
+
 def test_equal_runs_of_rows_are_groups(random):
     assert warned(quick_forest(panel(random).drop(columns="visit")))["group"] == ["mill"]
 

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from experiments.evaluation.traps.names import names_a_step, names_an_id
 from experiments.tables.dataset import Dataset
@@ -16,7 +17,7 @@ ROWS_TRIED_FOR_FRACTIONS = 100
 PAIRS_TRIED_FIRST = 50
 
 FEWEST_GROUPS = 5
-FEWEST_EQUAL_RUNS = 8  # fewer are more often the treatments of an experiment
+FEWEST_EQUAL_GROUPS = 8  # fewer are more often the treatments of an experiment
 MANY_GROUPS = 20  # a weak sign counts only with this many, unlike an ordinary category's few
 FEWEST_ROWS_A_GROUP = 1.5  # on average; ids that hardly repeat make no groups
 LARGEST_GROUP_SHARE = 0.4
@@ -29,6 +30,10 @@ LEAST_CHANGING_SHARE = 0.2
 LEAST_FILLED_SHARE = 0.15
 LEAST_SINGLE_SHARE = 0.98
 
+# In a panel with replicates, nearly every group is seen the same few times at each of its steps.
+MOST_REPLICATES = 6
+LEAST_REGULAR_SHARE = 0.95
+
 Columns = dict[str, np.ndarray]
 
 
@@ -39,6 +44,7 @@ class Sign(IntEnum):
     PANEL = 2  # the column identifies the row, together with a time or visit
     FIXES_A_COLUMN = 3  # as a farm fixes its acres
     RUNS = 4  # each value's rows stand together in the file
+    REPLICATES = 5  # each value has equally many rows at every visit, as a left and a right eye
 
 
 class Suspect(NamedTuple):
@@ -98,6 +104,8 @@ def _sign_in_structure(name: str, columns: Columns, steps: list[str]) -> Sign | 
         return Sign.FIXES_A_COLUMN
     if _stands_in_runs(x, sizes):
         return Sign.RUNS
+    if any(_has_replicates(x, len(sizes), columns[step]) for step in steps):
+        return Sign.REPLICATES
     return None
 
 
@@ -125,13 +133,22 @@ def _is_panel(x: np.ndarray, n_groups: int, step: np.ndarray) -> bool:
     return bool(1 - repeats_a_cell.mean() >= LEAST_SINGLE_SHARE)
 
 
+def _has_replicates(x: np.ndarray, n_groups: int, step: np.ndarray) -> bool:
+    n_cells = n_groups * len(np.unique(step))
+    if n_groups < FEWEST_EQUAL_GROUPS or len(x) > MOST_REPLICATES * n_cells:
+        return False
+    cell_sizes = pd.DataFrame({"group": x, "step": step}).value_counts()
+    usual_size = cell_sizes.median()
+    return bool(usual_size > 1 and (cell_sizes == usual_size).mean() >= LEAST_REGULAR_SHARE)
+
+
 def _stands_in_runs(x: np.ndarray, sizes: np.ndarray) -> bool:
     """Whether each value's rows stand together, and there are enough such runs to be groups."""
     n_runs = 1 + int(_differ(x[1:], x[:-1]).sum())
     if n_runs != len(sizes):
         return False
     are_equally_long = sizes.min() == sizes.max()
-    return n_runs >= (FEWEST_EQUAL_RUNS if are_equally_long else MANY_GROUPS)
+    return n_runs >= (FEWEST_EQUAL_GROUPS if are_equally_long else MANY_GROUPS)
 
 
 def _fixes_another_column(name: str, columns: Columns) -> bool:
