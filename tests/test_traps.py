@@ -8,7 +8,9 @@ import pytest
 from conftest import outside_file, run
 from table_runs import advised_keys, forest, message_of, remark, run_on, warned, yes_or_no_table
 
-from experiments.evaluation.traps import names, scout
+from experiments.config.table_keys import TableOptions
+from experiments.evaluation.traps import group_signs, leaks, names, scout
+from experiments.tables.training_table import load_table
 
 QUICK = {"pictures": False, "save_model": False, "oob": False}
 
@@ -20,6 +22,11 @@ def random():
 
 def quick_forest(frame, **keys):
     return forest(frame, **(QUICK | keys))
+
+
+def as_dataset(frame):
+    frame.to_csv("t.csv", index=False)
+    return load_table(TableOptions(data="t.csv", target="y"))
 
 
 def following(done, kind, frame, **keys):
@@ -367,6 +374,18 @@ def test_with_a_test_file_only_rows_in_both_files_count(n_shared, is_warned):
     assert ("duplicates" in warned(done)) == is_warned
     if is_warned:
         assert "shares 7 rows" in message_of(done, "duplicates")
+
+
+# Awkward numbers
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_largest_numbers_overflow_in_no_check(random):
+    frame = shuffled(panel(random, n_mills=30).drop(columns="visit"))
+    frame["huge"] = random.choice([-1.7e308, 1.7e308], len(frame))
+    table = as_dataset(frame)
+    assert leaks.leaks_in(table) == []
+    assert group_signs.suspects_in(table) == []
 
 
 # What is left out

@@ -176,4 +176,4 @@ def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool
 
 def _differ(these: np.ndarray, those: np.ndarray) -> np.ndarray:
     """Where two arrays differ. Unlike with `!=`, a missing value differs from nothing."""
-    return np.abs(these - those) > 0
+    return (these < those) | (these > those)

@@ -34,7 +34,7 @@ FEWEST_MIX_ROWS = 20
 MIX_ROWS_A_COLUMN = 3
 
 MOST_MISSING_SHARE = 0.2  # a mix is fitted on complete rows, and an emptier column leaves few
-WIDEST_RANGE = 1e100  # keeps sums of squares finite
+LARGEST_MIXED_VALUE = 1e100  # keeps sums of squares finite
 LEAST_PART_IN_MIX = 0.01  # of the target's s.d.; a column that adds less is not named
 
 
@@ -177,5 +177,5 @@ def _can_judge_mix(X: np.ndarray, y: np.ndarray) -> bool:
         return False
     if n_rows < FEWEST_MIX_ROWS + MIX_ROWS_A_COLUMN * n_columns:
         return False
-    value_range = max(np.ptp(X), np.ptp(y))
-    return bool(value_range <= WIDEST_RANGE)
+    largest_value = max(np.abs(X).max(), np.abs(y).max())
+    return bool(largest_value <= LARGEST_MIXED_VALUE)
