@@ -129,7 +129,17 @@ def test_a_linear_baseline_that_wins_is_pointed_out():
     ours = done.info["scores"]["roc_auc"]
     sentence = remark(done, "linear baseline beats")
     assert f"roc_auc {theirs:.4f} against {ours:.4f}" in sentence
-    assert "experiments.linear_model" in sentence
+    assert sentence.endswith("Try experiments.linear_model, or a smoother forest with min_size=20")
+
+
+def test_larger_leaves_are_not_advised_where_the_classes_hardly_overlap():
+    frame = yes_or_no_table().assign(y=lambda rows: rows.a + rows.b + rows.c > 0)
+    assert remark(forest(frame), "linear baseline beats").endswith("Try experiments.linear_model")
+
+
+def test_a_linear_model_that_loses_is_advised_the_baselines_penalty():
+    done = run_on(yes_or_no_table(), "linear_model", l2=1e6, baselines=["linear"])
+    assert remark(done, "linear baseline beats").endswith("Try l2=1.0")
 
 
 @pytest.mark.parametrize("metric", ["r2", "mse"])

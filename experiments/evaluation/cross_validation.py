@@ -83,7 +83,7 @@ def cross_validate(
         reliance = measure_reliance(evaluation, learner, _fold_seeds(run, len(splits)))
     if reliance:
         run.info["reliance"] = {"column": reliance.column, "score_without": reliance.score_without}
-    sentences = _remarks(run, evaluation, baselines, reliance)
+    sentences = _remarks(run, evaluation, learner, baselines, reliance)
     result = recording.record_evaluation(run, evaluation, baselines, sentences, draws_curves)
 
     cautions = list(_cautions(evaluation, learner, options))
@@ -165,7 +165,11 @@ def _fold_seeds(run: Run, n_folds: int) -> list[str]:
 
 
 def _remarks(
-    run: Run, evaluation: Evaluation, baselines: Baselines, reliance: Reliance | None
+    run: Run,
+    evaluation: Evaluation,
+    learner: Learner,
+    baselines: Baselines,
+    reliance: Reliance | None,
 ) -> list[str]:
     """The sentences that stand under the scores."""
     sentences = [*baselines.notes, *remarks.on_pooled_scores(evaluation)]
@@ -173,7 +177,7 @@ def _remarks(
         sentences.append(reliance.sentence(evaluation))
     if "linear" in baselines.evaluations:
         linear = baselines.evaluations["linear"]
-        sentences += remarks.on_linear_baseline(evaluation, linear, run.config)
+        sentences += remarks.on_linear_baseline(evaluation, linear, learner, run.config)
     return sentences + remarks.on_positive_class(evaluation, run.config)
 
 

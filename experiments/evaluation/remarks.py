@@ -7,6 +7,8 @@ import numpy as np
 
 from experiments.config.advice import setting
 from experiments.evaluation.folds import Evaluation
+from experiments.models.learner import Learner
+from experiments.models.linear import PenalisedLearner
 from experiments.store.score import Score
 from experiments.views.text import format_score
 
@@ -15,7 +17,10 @@ POOLED_GAP = 0.05
 _IN_THE_TARGETS_UNITS = ("mse", "rmse", "mae")  # for these, the gap is a share of the mean
 
 LEAST_MAJORITY = 2 / 3  # a positive class with a smaller share is not remarked on
+
+# Larger leaves average out noise. Where the classes hardly overlap, they only blur the border.
 LARGER_LEAVES = 20
+CLEANLY_PARTED_AUC = 0.95
 
 
 def on_pooled_scores(evaluation: Evaluation) -> list[str]:
@@ -62,7 +67,7 @@ def on_positive_class(evaluation: Evaluation, config: Mapping[str, Any]) -> list
 
 
 def on_linear_baseline(
-    evaluation: Evaluation, linear: Evaluation, config: Mapping[str, Any]
+    evaluation: Evaluation, linear: Evaluation, learner: Learner, config: Mapping[str, Any]
 ) -> list[str]:
     """A sentence if the linear baseline beats the model in the run's metric, or in ROC AUC."""
     names = [evaluation.scoring.metric]
@@ -76,10 +81,19 @@ def on_linear_baseline(
             figures.append(f"{name} {format_score(theirs)} against {format_score(ours)}")
     if not figures:
         return []
-    to_try = "Try experiments.linear_model"
-    if evaluation.data.labels and config.get("min_size") == 1:
-        to_try += f", or a smoother forest with {setting('min_size', LARGER_LEAVES)}"
-    return [f"The linear baseline beats this model on these folds: {', '.join(figures)}. {to_try}"]
+    finding = f"The linear baseline beats this model on these folds: {', '.join(figures)}"
+    return [f"{finding}. Try {_what_to_try(evaluation, learner, config)}"]
+
+
+def _what_to_try(evaluation: Evaluation, learner: Learner, config: Mapping[str, Any]) -> str:
+    if isinstance(learner, PenalisedLearner):  # the baseline is this model, with the default l2
+        return setting("l2", PenalisedLearner().l2)
+    roc_auc = evaluation.scores.get("roc_auc")
+    classes_overlap = roc_auc is not None and roc_auc < CLEANLY_PARTED_AUC
+    if classes_overlap and config.get("min_size") == 1:
+        smoother = setting("min_size", LARGER_LEAVES)
+        return f"experiments.linear_model, or a smoother forest with {smoother}"
+    return "experiments.linear_model"
 
 
 def _is_better(name: str, value: float, other: float) -> bool:
