@@ -102,6 +102,13 @@ def test_pooled_scores_that_agree_are_recorded_and_not_printed(cli, random):
     assert remark(done, "Pooled") is None
 
 
+def test_an_error_in_large_units_is_not_pooled_in_print_for_a_small_difference(random):
+    frame = yes_or_no_table().assign(y=lambda rows: 1000 * (rows.a + random.normal(size=300) / 2))
+    done = run_on(frame, "linear_model", metric="rmse")
+    assert abs(done.info["pooled"]["rmse"] - done.result) > 0.05
+    assert remark(done, "Pooled") is None
+
+
 def lopsided_table():
     return yes_or_no_table().assign(y=lambda rows: np.where(rows.b > 1.3, "bad loan", "good"))
 
@@ -111,6 +118,11 @@ def test_a_positive_class_that_is_the_majority_is_pointed_out():
     chosen = forest(lopsided_table(), **advised_keys(sentence))
     assert chosen.info["positive_class"] == "bad loan"
     assert remark(chosen, "the majority") is None
+
+
+def test_a_class_that_the_weights_make_a_minority_is_not_called_the_majority():
+    frame = lopsided_table().assign(w=lambda rows: np.where(rows.y == "good", 1, 20))
+    assert remark(forest(frame, weights="w"), "the majority") is None
 
 
 def test_a_majority_that_the_user_chose_is_not_pointed_out():

@@ -9,7 +9,7 @@ from conftest import outside_file, run
 from table_runs import advised_keys, forest, message_of, remark, run_on, warned, yes_or_no_table
 
 from experiments.config.table_keys import TableOptions
-from experiments.evaluation.traps import group_signs, leaks, names, scout
+from experiments.evaluation.traps import falls, group_signs, leaks, names, scout
 from experiments.tables.training_table import load_table
 
 QUICK = {"pictures": False, "save_model": False, "oob": False}
@@ -109,6 +109,29 @@ def test_an_id_that_has_no_bearing_on_the_target_seldom_brings_a_warning(random)
     assert n_warned <= 2
 
 
+def test_a_model_that_learns_nothing_is_not_called_flattered():
+    actual = np.tile([-1.0, 1.0], 50)
+
+    def answering(outputs):
+        return scout.Scouted(np.arange(100), actual, outputs[:, None], importances=np.ones(1))
+
+    far_off = answering(-actual)
+    assert falls._is_real(answering(actual / 2), far_off)
+    assert not falls._is_real(answering(actual * 0), far_off)
+
+
+def test_a_column_with_one_value_in_half_of_the_rows_names_no_groups(random):
+    frame = panel(random).rename(columns={"mill": "mill_id"})
+    frame.loc[:89, "mill_id"] = 0
+    assert group_signs.suspects_in(as_dataset(frame)) == []
+
+
+def test_groups_are_looked_for_beyond_the_start_of_a_long_file(random, monkeypatch):
+    monkeypatch.setattr(group_signs, "MOST_ROWS", 400)
+    frame = panel(random, n_mills=10, n_visits=200)  # the first 400 rows have only two mills
+    assert [suspect.name for suspect in group_signs.suspects_in(as_dataset(frame))] == ["mill"]
+
+
 def test_small_groups_are_found_in_a_table_that_is_longer_than_the_sample(random, monkeypatch):
     monkeypatch.setattr(scout, "MOST_ROWS", 200)
     frame = shuffled(panel(random, n_mills=1000, n_visits=4).rename(columns={"mill": "pid"}))
@@ -187,6 +210,15 @@ def test_a_count_of_weeks_is_a_time_only_if_it_orders_the_file(random):
 @pytest.mark.parametrize("name", ["YearBuilt", "birth_year", "weight"])
 def test_other_numbers_near_2000_are_no_times(random, name):
     assert "time" not in warned(quick_forest(shuffled(yearly(random, name))))
+
+
+def test_a_file_may_be_ordered_from_the_latest_week_back(random):
+    assert warned(quick_forest(yearly(random, "week", range(20))[::-1]))["time"] == ["week"]
+
+
+def test_dates_of_birth_are_no_times(random):
+    days = pd.date_range("1980-01-01", periods=20).strftime("%Y-%m-%d")
+    assert "time" not in warned(quick_forest(shuffled(yearly(random, "birth_date", days))))
 
 
 def test_years_that_do_not_matter_bring_no_warning(random):
@@ -291,6 +323,13 @@ def test_gaps_that_lean_to_one_class_are_no_leak(random):
     assert "leak" not in warned(quick_forest(frame.assign(b=frame.b.mask(is_missing))))
 
 
+def test_gaps_that_are_all_of_a_common_class_by_chance_are_no_leak():
+    frame = yes_or_no_table().assign(y=lambda rows: np.where(rows.b > 1.3, "yes", "no"))
+    frame["b"] = frame.c
+    frame.loc[frame.index[frame.y == "no"][:25], "b"] = np.nan
+    assert "leak" not in warned(quick_forest(frame))
+
+
 def spending(random):
     """Only those with a card spend, though a few of them do not. `share` says the same again."""
     has_card = random.random(1000) < 0.6
@@ -307,6 +346,13 @@ def test_two_columns_that_carry_a_near_perfect_score_are_named(random):
     assert sorted(warned(done)["leak"]) == ["share", "spent in May"]
     honest = following(done, "leak", frame, drop="age")
     assert honest.info["data"]["columns"] == ["income"]
+
+
+def test_two_columns_that_carry_a_near_perfect_r2_are_named(random):
+    frame = pd.DataFrame(random.uniform(1, 2, size=(1500, 4)), columns=["price", "count", "a", "b"])
+    done = quick_forest(frame.assign(y=frame.price * frame["count"]))
+    assert sorted(warned(done)["leak"]) == ["count", "price"]
+    assert "near-perfect" in message_of(done, "leak")
 
 
 def test_a_near_perfect_score_that_many_columns_share_is_no_leak(random):
