@@ -99,6 +99,14 @@ def test_a_measure_that_the_file_is_sorted_by_is_no_group(random):
     assert warned(quick_forest(frame)) == {}
 
 
+@pytest.mark.parametrize(("name", "is_group"), [("ChildID", True), ("customers", False)])
+def test_ids_in_the_order_of_the_target_are_groups_but_a_count_is_not(random, name, is_group):
+    number = np.repeat(np.arange(200), 4)
+    y = number / 20 + random.normal(size=800)
+    frame = pd.DataFrame({"x": random.normal(size=800), name: number, "y": y})
+    assert ("group" in warned(quick_forest(shuffled(frame)))) == is_group
+
+
 def test_an_id_that_has_no_bearing_on_the_target_seldom_brings_a_warning(random):
     n_warned = 0
     for _ in range(20):

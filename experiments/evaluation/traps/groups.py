@@ -10,6 +10,7 @@ from experiments.config.names import counted
 from experiments.evaluation.options import CrossValidation
 from experiments.evaluation.traps.falls import Fall, fall_between
 from experiments.evaluation.traps.group_signs import MOST_ROWS, Sign, Suspect, suspects_in
+from experiments.evaluation.traps.names import has_the_word_id
 from experiments.evaluation.traps.neighbours import FEWEST_PAIRS, comparable_target, neighbours_by
 from experiments.evaluation.traps.splitting import Finding, further_settings
 from experiments.store.fields import Caution
@@ -89,13 +90,20 @@ def _evidence(suspect: Suspect, data: Dataset, grouped: Dataset, may_fit: bool) 
 
 def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | None:
     """The fall that `group=` would bring, if new groups are its cause."""
+    name = grouped.group_name
+    if name not in data.names:
+        return fall_between(data, grouped)
+    as_advised = grouped.without_columns([name])
+    if has_the_word_id(name):  # ids that were given out in the target's order help on new groups
+        return fall_between(data, as_advised)
+
     with_column = fall_between(data, grouped)
-    if with_column is None or grouped.group_name not in data.names:
-        return with_column
-    without_column = fall_between(data, grouped.without_columns([grouped.group_name]))
+    if with_column is None:
+        return None
+    without_column = fall_between(data, as_advised)
     if without_column is None:
         return with_column
-    if sign in (Sign.NAME, Sign.PANEL):  # these signs leave no doubt that the column is an id
+    if sign in (Sign.NAME, Sign.PANEL):  # a measure seldom shows these signs
         return without_column
     lowest_score = max(without_column.after, 0)  # a very negative R² would swell the fall
     whole_fall = without_column.before - lowest_score

@@ -35,6 +35,11 @@ def names_an_id(name: str) -> bool:
     return bool(ID_NAME.fullmatch(name) or _UNIT_NAME.fullmatch(name))
 
 
+def has_the_word_id(name: str) -> bool:
+    """Whether the name leaves no doubt of an id. `customers` or `school` may well be a count."""
+    return "id" in _words(name)
+
+
 def names_a_time(name: str) -> bool:
     return not _TIME_WORDS.isdisjoint(_words(name))
 
