@@ -84,7 +84,7 @@ def _large_store_rows() -> list[list[str]]:
 
 
 def _export_row() -> list[str]:
-    """Timed in this process, and so without start-up."""
+    """The row for `export`, timed in this process and so without start-up."""
     with tempfile.TemporaryDirectory() as folder:
         store = f"{folder}/runs"
         _fill_store(Path(store), N_EXPORTED)
@@ -97,7 +97,7 @@ def _export_row() -> list[str]:
 
 
 def _board_rows() -> list[list[str]]:
-    """The time from starting `board` for the first time to its address, if it can run here."""
+    """The row for how long a first `board` takes to print its address; no row if it cannot run."""
     if not shutil.which("mongod") or not shutil.which("omniboard"):
         print("`board` is left out: it needs mongod and omniboard on PATH.")
         return []
@@ -139,7 +139,7 @@ def _beside_plain_sacred(command: str, grid: Grid) -> dict[str, partial[None]]:
 
 
 def _python(arguments: list[str], keep_store_as: Path | None = None) -> None:
-    """Run Python in a temporary folder. The store that it makes is copied to `keep_store_as`."""
+    """Run Python in a temporary folder, and copy the store made there to `keep_store_as`."""
     command = [sys.executable, *arguments]
     environment = child_environment()
     with tempfile.TemporaryDirectory() as folder:
@@ -163,6 +163,7 @@ def _fill_store(store: Path, n_runs: int) -> None:
 
 
 def run_command(line: str, store: str) -> None:
+    """Run one of our commands in this process, and discard what it prints."""
     with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
         try:
             commands.main([*line.split(), "-F", store])

@@ -20,7 +20,7 @@ from benchmarks.workloads import Predict, Workload
 
 PEER_MODULES = {"scikit-learn": "sklearn.ensemble", "oneDAL": "sklearnex.ensemble"}
 WARM_UP_ROWS = 500
-_RESET_PEAK_MEMORY = "5"  # Linux's code for that, when written to /proc/self/clear_refs
+_RESET_PEAK_MEMORY = "5"  # Linux resets the peak when this is written to /proc/self/clear_refs
 
 
 class Race(NamedTuple):
@@ -83,7 +83,7 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
         task=ydf.Task.REGRESSION if work.is_regression else ydf.Task.CLASSIFICATION,
         num_trees=work.n_trees,
         max_depth=max_depth,
-        # YDF's minimum is per leaf, so it gets half of the smallest node that we split.
+        # YDF's minimum is per leaf, so it is half the size of the smallest node that we split.
         min_examples=(work.min_size + 1) // 2,
         bootstrap_size_ratio=work.sample_size,
         num_candidate_attributes=math.isqrt(work.X.shape[1]),
@@ -131,7 +131,7 @@ def race(
 def peak_megabytes(library: str, workload: str, n_rows: int | None = None) -> float:
     """How far a fit raises resident memory.
 
-    It is measured in a new process, since an old one would reuse what it had freed.
+    The fit runs in a new process, since this process would reuse memory that it had freed.
     """
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(max_workers=1, mp_context=context) as pool:

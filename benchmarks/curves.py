@@ -47,6 +47,7 @@ def fill_store(store: Path) -> None:
     """Write runs as stock Sacred does. Their loss is noisy, so that its chart compresses badly."""
     random = np.random.default_rng(0)
     steps = np.arange(N_POINTS)
+    # Not whole seconds, so that the timestamps have fractions, as Sacred's do.
     moments = [START + timedelta(seconds=1.001 * step) for step in range(N_POINTS)]
     timestamps = [moment.isoformat() for moment in moments]
     run = {

@@ -10,7 +10,8 @@ from benchmarks import workloads
 from benchmarks.contenders import scikit_learn_forest
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
 
-N_ROWS = {"hr-article": 1000, "hr-full": 200, "ten classes": 10, "regression": 10}  # to explain
+# How many rows of each workload are explained.
+N_ROWS = {"hr-article": 1000, "hr-full": 200, "ten classes": 10, "regression": 10}
 
 
 def main() -> None:

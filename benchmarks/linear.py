@@ -78,7 +78,7 @@ def _logistic_row(n_rows: int, n_features: int, n_classes: int) -> list[str]:
     X, y = make_classification(
         n_rows, n_features, n_informative=16, n_classes=n_classes, random_state=0
     )
-    X = scale(X)  # the peer gets this for free, so that both solve the same problem
+    X = scale(X)  # so that both solve the same problem; the peer is not timed for scaling
     pair = Pair(LogisticRegression(), linear_model.LogisticRegression())
     time_cells = _time_fits(pair, X, y)
     our_loss = log_loss(y, pair.ours.predict_proba(X))
@@ -104,12 +104,14 @@ def _print_many_categories() -> None:
 def _many_categories_row(name: str, peer: Any, has_classes: bool) -> list[str]:
     data = _table_of_many_categories(has_classes)
     indicators = OneHotEncoder().fit_transform(data.X[:, :1])
-    # The peer gets its sparse, scaled matrix for free.
+    # The peer is not timed for making its sparse, scaled matrix.
     X = scale(sparse.hstack([indicators, data.X[:, 1:]], format="csr"), with_mean=False)
-    ours = partial(PenalisedLearner().fit, data, data.own_rows, 0)
-    seconds = median_seconds({"ours": ours, "theirs": partial(peer.fit, X, data.y)}, rounds=11)
+    fit_ours = partial(PenalisedLearner().fit, data, data.own_rows, seed=0)
+    fit_theirs = partial(peer.fit, X, data.y)
+    seconds = median_seconds({"ours": fit_ours, "theirs": fit_theirs}, rounds=11)
+    our_outputs = fit_ours().predict(data.X)
     their_outputs = peer.predict_proba(X) if has_classes else peer.predict(X)[:, None]
-    gap = np.abs(ours().predict(data.X) - their_outputs).max()
+    gap = np.abs(our_outputs - their_outputs).max()
     return [name, *_time_cells(seconds), f"{gap:.0e}"]
 
 
@@ -118,7 +120,8 @@ def _table_of_many_categories(has_classes: bool) -> Dataset:
     random = np.random.default_rng(0)
     codes = random.integers(5_000, size=20_000)
     numbers = random.normal(size=(20_000, 5))
-    y = random.normal(size=5_000)[codes] + numbers.sum(axis=1) + random.normal(size=20_000)
+    category_effects = random.normal(size=5_000)
+    y = category_effects[codes] + numbers.sum(axis=1) + random.normal(size=20_000)
     columns = [Column("shop", [str(code) for code in range(5_000)])]
     columns += [Column(f"x{position}") for position in range(5)]
     X = np.column_stack([codes, numbers])

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-# Some peers' threads spin for a while after their work, and would take the next one's cores.
+# Some peers' threads spin for a while after their work, and would slow the next contender.
 SETTLE_SECONDS = 0.05
 
 
@@ -16,7 +16,7 @@ def median_seconds(
 ) -> dict[str, float]:
     """Each contender's median time, by name. With `warm_up`, an uncounted round comes first.
 
-    They take turns, which spreads a shared machine's slow spells over all of them.
+    The contenders take turns, which spreads a shared machine's slow spells over all of them.
     """
     if warm_up:
         for work in contenders.values():

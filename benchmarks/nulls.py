@@ -14,8 +14,8 @@ from experiments.store.records import Metrics, Record
 from experiments.tables.dataset import Dataset
 from mlcore.splits import Split
 
-N_FEATURES = 4  # and so as many settings
-SHARED_IN_GROUP = 0.5  # of each column's variance
+N_FEATURES = 4  # also the most settings, since each may need a feature of its own
+SHARED_IN_GROUP = 0.5  # the share of each column's variance that a group's rows have in common
 SIZE_SPREAD = 0.7  # the s.d. of the logarithm of a group's size, where sizes are uneven
 
 # What a setting predicts for a split's test rows, from the features and the numeric target.
@@ -32,7 +32,8 @@ class Design:
     holdout: float | None = None
     n_groups: int | None = None
     has_uneven_groups: bool = False
-    autocorrelation: float | None = None  # of each column with its last value; sets `time`
+    # Of each column with its value a row earlier. If it is given, the rows are split by time.
+    autocorrelation: float | None = None
     n_rows: int = 241  # a prime, so that the folds differ in size
 
 
@@ -61,11 +62,12 @@ def own_errors(
 def more_features(
     X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
 ) -> np.ndarray:
-    """No null: the first setting has one feature, and the others have all."""
+    """A fit in which the settings really differ: the first has one feature, and the others all."""
     features = X if setting else X[:, :1]
     return _least_squares(features, y, split.train, split.test)
 
 
+# The learners whose settings are equally good.
 NULLS = (own_feature, random_rows, own_errors)
 
 
@@ -134,8 +136,8 @@ def _table(design: Design, metric: str, random: np.random.Generator) -> tuple[Da
     groups = None
     if design.n_groups:
         groups = _groups(design.n_rows, design.n_groups, design.has_uneven_groups, random)
-        of_group = random.normal(size=(design.n_groups, N_FEATURES + 1))
-        shared = np.sqrt(SHARED_IN_GROUP) * of_group[groups]
+        group_effects = random.normal(size=(design.n_groups, N_FEATURES + 1))
+        shared = np.sqrt(SHARED_IN_GROUP) * group_effects[groups]
         columns = shared + np.sqrt(1 - SHARED_IN_GROUP) * columns
     y = columns.sum(axis=1)
     labels = [0, 1] if metric == "accuracy" else None
@@ -153,7 +155,9 @@ def _autoregressive(shocks: np.ndarray, correlation: float) -> np.ndarray:
 
 def _groups(n_rows: int, n_groups: int, is_uneven: bool, random: np.random.Generator) -> np.ndarray:
     """Each row's group. A group's rows follow each other, so new groups come as time passes."""
-    sizes = random.lognormal(sigma=SIZE_SPREAD * is_uneven, size=n_groups)
+    spread = SIZE_SPREAD if is_uneven else 0
+    sizes = random.lognormal(sigma=spread, size=n_groups)
+    # Each group has one row for sure. The further rows are drawn in proportion to the sizes.
     further_rows = random.choice(n_groups, n_rows - n_groups, p=sizes / sizes.sum())
     return np.sort(np.concatenate([np.arange(n_groups), further_rows]))
 
@@ -173,10 +177,11 @@ def _predictions(data: Dataset, splits: list[Split], outputs: list[np.ndarray]) 
 
 def _run(config: dict[str, Any], info: dict[str, Any], held_out: Predictions) -> MadeRun:
     if held_out.labels:
-        terms = held_out.predicted == held_out.actual
+        row_scores = held_out.predicted == held_out.actual
     else:
-        terms = np.square(held_out.predicted - held_out.actual)
-    by_fold = np.bincount(held_out.fold, terms) / np.bincount(held_out.fold)
+        row_scores = np.square(held_out.predicted - held_out.actual)
+    fold_sizes = np.bincount(held_out.fold)
+    by_fold = np.bincount(held_out.fold, weights=row_scores) / fold_sizes
     run = {
         "experiment": {"name": "null"},
         "status": "COMPLETED",

@@ -56,7 +56,7 @@ def _one_run_row() -> list[str]:
 
 
 def _trial_row() -> list[str]:
-    """The time of a whole sweep on one worker, with its start and its checks, for each trial."""
+    """The row for a whole sweep's time on one worker, divided by its number of trials."""
     values = ",".join(str(n) for n in range(N_TRIALS))
     sweep = [*OURS, "sweep", f"n={values}", "--workers", "1", "--", *PLAIN]
     one_by_one = [[*PLAIN, "with", f"n={n}"] for n in range(N_TRIALS)]
@@ -77,7 +77,8 @@ def _memory_row() -> list[str]:
 
 
 def _row(name: str, ours: float, plain: float, decimals: int) -> list[str]:
-    return [name, *(f"{value:.{decimals}f}" for value in (ours, plain, ours - plain))]
+    cells = [f"{value:.{decimals}f}" for value in (ours, plain, ours - plain)]
+    return [name, *cells]
 
 
 def _write_project(folder: Path) -> None:
@@ -118,5 +119,5 @@ def _resident_bytes(process: psutil.Process) -> int:
     try:
         family = [process, *process.children(recursive=True)]
         return sum(member.memory_info().rss for member in family)
-    except psutil.Error:  # one of them has just ended
+    except psutil.Error:  # one of the processes has just ended
         return 0

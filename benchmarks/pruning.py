@@ -1,7 +1,7 @@
 """What `sweep --prune` saves and loses, on real learning curves that a plain Sacred script replays.
 
 The file is deberta-base_tuning.results.jsonl, from github.com/nicholaslourie/opda. Each search
-takes its next 100 trials.
+takes the next 100 trials of that file.
 """
 
 import argparse
@@ -53,8 +53,10 @@ def _replay(curves: list[Curve]) -> list[str]:
         found = json.loads(subprocess.check_output(command, cwd=folder, env=child_environment()))
         records, _ = FolderStore(Path(folder, "runs")).read_all()
         n_logged = sum(len(record.curves()["accuracy"].values) for record in records)
-    share = n_logged / sum(map(len, curves))
-    best = max(accuracy for *_, (_, accuracy) in curves)
+    n_points = sum(len(curve) for curve in curves)
+    share = n_logged / n_points
+    last_points = [curve[-1] for curve in curves]
+    best = max(accuracy for _step, accuracy in last_points)
     shortfall = best - found["ranking"][0]["mean"]
     n_pruned = len(found["pruning"]["pruned"])
     return [str(n_pruned), f"{share:.1%}", f"{shortfall:.4f}"]

@@ -57,13 +57,13 @@ class Ranger:
                 stdout=subprocess.PIPE,
                 text=True,
             )
-            weakref.finalize(self, self.process.communicate)  # closing its input ends it
+            weakref.finalize(self, self.process.communicate)  # R ends when its input is closed
             self._ask("library(ranger)")  # waits for R, so the folder is not deleted too soon
 
     def fit(self) -> Predict:
         """The predict function of a new forest. It ignores its argument: R holds the test rows."""
         work = self.work
-        max_depth = work.max_depth or 0  # ranger's word for no limit
+        max_depth = work.max_depth or 0  # ranger takes 0 for no limit
         self._ask(
             f"model <- ranger(x = X, y = y, num.trees = {work.n_trees}, max.depth = {max_depth}, "
             f"min.node.size = {work.min_size}, sample.fraction = {work.sample_size}, "

@@ -57,7 +57,7 @@ def share_called_different(design: Design, learner: Learner, metric: str, n_tabl
     random = np.random.default_rng(0)
     n_called = 0
     for _ in range(n_tables):
-        first, second = runs_on_a_new_table(design, learner, metric, 2, random)
+        first, second = runs_on_a_new_table(design, learner, metric, n_settings=2, random=random)
         rival = Group("second", second)
         (comparison,) = compare_groups(Group("first", first), [rival], Score(metric))
         n_called += comparison.is_significant
@@ -87,6 +87,7 @@ def coverage(design: Design, learner: Learner, metric: str, n_tables: int) -> fl
 
 
 def _row(design: Design, n_tables: int) -> list[str]:
+    """The cells for the highest share of false differences, the power, and the lowest coverage."""
     false_shares = []
     coverages = []
     for metric in METRICS:
@@ -106,4 +107,5 @@ def main(n_tables: int = N_TABLES) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    numbers = [int(word) for word in sys.argv[1:]]
+    main(*numbers)

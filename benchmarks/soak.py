@@ -33,9 +33,10 @@ N_TRIALS = 6  # in a sweep
 SWEEP_SHARE = 0.3  # of the kills; the others hit single runs
 ORPHAN_SECONDS = 10  # after a stop, by when all that the sweep started must have ended
 WAIT_SECONDS = 30  # at most, for the moment that a kill is aimed at
-# What a kill follows; one is drawn. By chance alone, few would fall in a trial's short work.
+# Each kill follows one of these moments, drawn at random. Unaimed kills would seldom fall in the
+# short time for which a trial works.
 MOMENTS = ("start", "children", "completion", "completion")
-WORK_SECONDS = 0.4  # for which soaked_command has its children, at least
+WORK_SECONDS = 0.4  # the children of soaked_command live at least this long
 RANDOM = random.Random(0)
 SOAKED_COMMAND = Path(__file__).with_name("soaked_command.py")
 CHILD = ["sleep", "600"]  # as soaked_command starts it
@@ -49,7 +50,7 @@ def main(n_kills: int, sweep_share: float) -> None:
     n_sweep_kills = round(n_kills * sweep_share)
     outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        # What the killed processes leave behind goes with this folder.
+        # What the killed processes leave behind is deleted with this folder.
         tempfile.tempdir = folder
         os.environ["TMPDIR"] = folder
         _soak_runs(n_kills - n_sweep_kills, outcomes)
@@ -66,7 +67,7 @@ def _soak_runs(n_kills: int, outcomes: Counter[str]) -> None:
     store = FolderStore("runs")
     command_line = ["soaked", "-F", "runs", "--beat-interval", "0.005"]
     run = partial(soaked.ex.run_commandline, command_line)
-    soaked.ex.configure({})  # what Sacred gathers once, such as the host's details
+    soaked.ex.configure({})  # so that Sacred gathers the host's details once, before the forks
     run_seconds = _seconds_to_finish(run)
 
     checked_ids: set[RunId] = set()
@@ -124,7 +125,10 @@ def _require_no_orphan() -> None:
 
 
 def _processes_of_sweeps() -> list[list[str]]:
-    """The commands of all others that have this soak's TMPDIR, whoever their parent is now."""
+    """The command lines of the processes that were started with this soak's TMPDIR.
+
+    That variable marks a sweep's process even after its parent has died.
+    """
     found = []
     for process in psutil.process_iter(["environ", "cmdline"]):
         variables = process.info["environ"] or {}
@@ -134,10 +138,12 @@ def _processes_of_sweeps() -> list[list[str]]:
 
 
 def _wait_for(moment: str, store: FolderStore, n_completed: int) -> None:
-    """Wait until another trial has completed, or only until the moment, if that is sooner."""
+    """Wait for one of the MOMENTS. The completion of another trial ends any wait."""
     deadline = time.monotonic() + WAIT_SECONDS
     while _count_completed(store) == n_completed and time.monotonic() < deadline:
-        if moment == "start" or (moment == "children" and CHILD in _processes_of_sweeps()):
+        if moment == "start":
+            return
+        if moment == "children" and CHILD in _processes_of_sweeps():
             return
         time.sleep(0.05)
 
@@ -169,12 +175,12 @@ def _check_trials(store: FolderStore, completed_before: dict[RunId, int]) -> dic
 def _fork(work: Callable[[], object]) -> int:
     """The id of a new process that does the work, in a process group of its own.
 
-    It is forked, so that the kills fall in the work and not in Python's start.
+    The process is forked, so that the kills fall in the work and not in Python's start.
     """
     process = os.fork()
     if process == 0:
         _work_as_child(work)
-    with suppress(OSError):  # the child does this too, since either may come first
+    with suppress(OSError):  # the child sets its group too, since either process may run first
         os.setpgid(process, process)
     return process
 
@@ -193,7 +199,7 @@ def _work_as_child(work: Callable[[], object]) -> NoReturn:
 
 
 def _stop(process: int, delay: float) -> bool:
-    """Signal the process, alone or with its workers. Returns whether that came before its end."""
+    """Signal the process, alone or with its workers. Returns whether that cut its work short."""
     time.sleep(delay)
     kill = RANDOM.choice([os.kill, os.killpg])
     kill(process, RANDOM.choice(SIGNALS))

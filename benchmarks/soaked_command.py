@@ -18,7 +18,7 @@ ex = Experiment("soaked", save_git_info=False)
 @ex.automain
 def main(_run: Any, seed: int) -> float:
     in_its_group = subprocess.Popen(["sleep", "600"])
-    set_apart = subprocess.Popen(["sleep", "600"], start_new_session=True)
+    in_another_session = subprocess.Popen(["sleep", "600"], start_new_session=True)
     lines = [f"step {step}\n" for step in range(N_STEPS)]
     for step, line in enumerate(lines):
         print(line, end="")
@@ -27,7 +27,7 @@ def main(_run: Any, seed: int) -> float:
         time.sleep(0.002)
     Path("output.txt").write_text("".join(lines))
     _run.add_artifact("output.txt")
-    for child in (in_its_group, set_apart):
+    for child in (in_its_group, in_another_session):
         child.kill()
         child.wait()
     return float(seed)

@@ -86,7 +86,7 @@ def _print_predicting(folder: Path) -> None:
     for source in (ROOT, release):  # each fit also compiles the kernels
         _measure(Program(FIT, source=source), folder)
 
-    # Each predicts with its own run, since the release cannot read a later format.
+    # Today's code made run 1, and the release made run 2. The release cannot read a later format.
     million = Program(PREDICT.format(run_id=1, table="big.csv"))
     million_by_release = Program(PREDICT.format(run_id=2, table="big.csv"), source=release)
     ten_million = Program(PREDICT.format(run_id=1, table="huge.csv"))
@@ -104,7 +104,10 @@ def _extract_release(destination: Path) -> None:
 
 
 def _write_tables(folder: Path) -> None:
-    """Write the table as big.parquet and big.csv; its start as small.csv; ten of it as huge.csv."""
+    """Write the table as big.parquet and big.csv.
+
+    small.csv has its first rows, and huge.csv has all its rows ten times over.
+    """
     frame = _make_table()
     frame.to_parquet(folder / "big.parquet")
     frame[:N_TRAINING_ROWS].to_csv(folder / "small.csv", index=False)

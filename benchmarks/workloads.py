@@ -15,7 +15,7 @@ from mlcore.splits import Split
 
 NAMES = ("hr-article", "hr-full", "wide", "regression", "ten classes")
 SHIPPED = Path(__file__).parents[1] / "configs/breiman2001/data"
-MOST_CLASSES = 30  # a target of more numbers than this is regressed
+MOST_CLASSES = 30  # a numeric target with more distinct values than this is regressed
 SYNTHETIC_ROWS = 110_000
 SCALING_ROWS = 1_111_111  # a million are left when a tenth is held out
 
@@ -47,7 +47,8 @@ class Workload(NamedTuple):
 def load(name: str, n_fitted: int | None = None) -> Workload:
     """The workload of this name, with a tenth of its rows held out.
 
-    `n_fitted` takes that many of a million synthetic rows, so all sizes pose the same problem.
+    With `n_fitted`, the training rows are the first so many of a million synthetic rows. So every
+    size poses the same problem.
     """
     X, y = _table(name, n_synthetic_rows=SCALING_ROWS if n_fitted else SYNTHETIC_ROWS)
     train, test = _random_split(len(y), n_test=len(y) // 10)
