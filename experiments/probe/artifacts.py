@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 KEPT_FILES = "_files"  # what a trial wrote in its working folder
-WORK_FOLDER = "_work"  # there only while it runs
+WORK_FOLDER = "_work"  # a trial's working folder, which exists only while the trial runs
 RESERVED_NAMES = (
     "run.json",
     "config.json",
@@ -18,7 +18,7 @@ RESERVED_NAMES = (
 
 
 def artifact_file_name(name: str) -> str:
-    """The name under which an artifact is kept, which is its own unless that would do harm."""
+    """The artifact's name, changed if it would leave the run's folder or take a reserved name."""
     flat = name.replace("/", "_").replace("\\", "_")
     if flat in RESERVED_NAMES or flat in ("", ".", ".."):
         return f"artifact_{flat}"

@@ -48,7 +48,7 @@ class LineReader:
 
 
 class Channel:
-    """The probe's end."""
+    """The probe's end of the talk: it reads the runner's orders, and writes events."""
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
@@ -61,13 +61,17 @@ class Channel:
         return os.path.join(self.folder, name)
 
     def send(self, kind: str, **fields: Any) -> bool:
-        """Write an event, and say if that worked. On a full disk, it waits for the next event."""
+        """Write an event, and return whether that worked.
+
+        An event that a full disk refuses is kept, and is written with the next event.
+        """
         line = to_json({"kind": kind, **plain(fields, keeps_infinity=True)}) + "\n"
         with self._lock:
             self._unsent += line.encode()
             return self.flush()
 
     def flush(self) -> bool:
+        """Write the events that are still unsent, and return whether all were written."""
         # Opened each time: a program may close all descriptors, as a daemon does.
         with self._lock, suppress(OSError), open(self._events_path, "ab", buffering=0) as file:
             while self._unsent:
@@ -91,6 +95,7 @@ class Channel:
         return True
 
     def _reset(self) -> None:
+        """Give this process its own file of events, buffer and lock."""
         self._events_path = self.path(f"{os.getpid()}{EVENTS_SUFFIX}")
         self._unsent = bytearray()
         self._lock = threading.RLock()

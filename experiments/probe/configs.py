@@ -1,7 +1,7 @@
 """The updates that give a program a stored config again.
 
-JSON loses a function, a class or a number key. So a value that the program gives by itself is left
-to it, and only those that differ are updated.
+JSON cannot hold a function, a class, or a number as a key. So the program keeps each value that it
+already gives by itself, and only the values that differ from the stored config are updated.
 """
 
 from __future__ import annotations
@@ -27,7 +27,10 @@ def updates_for(
     updates: dict[str, Any],
     config_given: Callable[[dict[str, Any]], Mapping[str, Any]],
 ) -> dict[str, Any]:
-    """`updates`, with as many of the `wanted` leaves as it takes to get them all."""
+    """`updates`, plus those `wanted` values that the program would not give by itself.
+
+    `wanted` has dotted keys. `config_given` returns the program's config under some updates.
+    """
     updates = dict(updates)
     # An update can change the keys that derive from it, so this takes up to a round for each key.
     for _ in range(len(wanted)):
@@ -56,6 +59,7 @@ def _stands_for_an_object(stored: Any) -> bool:
 
 
 def _is_reproduced(stored: Any, given: Mapping[str, Any], key: str) -> bool:
+    """Whether the `given` config has the stored value under this key."""
     if key not in given:
         return False
     value = given[key]

@@ -23,11 +23,15 @@ _MARKS_OF_TOOLS = (
     f"{os.sep}.git{os.sep}",
 )
 _NO_DIRECTORY = (-1, None)  # what an event gives as `dir_fd` for an ordinary path
-_WALKERS = ("os", "pathlib")  # these do not follow a link to a folder
+# These modules do not follow a link to a folder when they walk a tree.
+_WALKERS = ("os", "pathlib")
+# These list folders in search of modules, and not for the program's data.
 _PACKAGE_FINDERS = ("importlib", "_frozen_importlib_external", "pkg_resources", "pkgutil")
 
 
 class FileWatcher:
+    """Reports the files that the program uses, and keeps its writes from the user's originals."""
+
     def __init__(self, channel: Channel, view: View) -> None:
         self._channel = channel
         self._view = view
@@ -72,6 +76,7 @@ class FileWatcher:
         sys.addaudithook(hook)
 
     def before_writing(self, name: Any, keeps_content: bool = False) -> None:
+        """Report the file as written, once the view no longer links to its original."""
         path = self._path_of(name)
         if path is None:
             return
@@ -150,6 +155,7 @@ class FileWatcher:
         self._on_change(name)
 
     def _own_subfolders(self, folder: str) -> None:
+        """Replace our links to the folder's subfolders, so that a walk of the tree enters them."""
         if os.path.realpath(folder) != folder or not os.path.isdir(folder):
             return
         for name in os.listdir(folder):
@@ -159,7 +165,10 @@ class FileWatcher:
                 self._view.own_folder(path)
 
     def _path_of(self, name: Any, directory: Any = None) -> str | None:
-        """The absolute path, or None if it is no path or of no interest."""
+        """The absolute path that an event names.
+
+        None for a file descriptor, a name relative to a descriptor, or a path that is ignored.
+        """
         if directory not in _NO_DIRECTORY or not isinstance(name, (str, bytes, os.PathLike)):
             return None
         try:
@@ -173,7 +182,7 @@ class FileWatcher:
         return path
 
     def _is_in_view(self, path: str) -> bool:
-        """Whether it is under the view's root, and is not the run's own folder by another name."""
+        """Whether the path is under the view's root, and does not lead to the run's own folder."""
         if not is_within(path, self._view.root):
             return False
         return not is_within(self._view.original(path), self._run_folder)
@@ -186,6 +195,7 @@ class FileWatcher:
         except OSError:
             return
         if stat.S_ISREG(status.st_mode):
+            # A private file really lies in the view, and is not reached through a link out of it.
             is_private = is_within(os.path.realpath(path), self._view.root)
             stamp = [status.st_size, status.st_mtime_ns]
             self._report(kind, path, stamp=stamp, is_private=is_private)

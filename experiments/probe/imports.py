@@ -26,7 +26,7 @@ class ImportHook:
         self._before = before
 
     def install(self) -> None:
-        if self._name in sys.modules:  # another sitecustomize has imported it
+        if self._name in sys.modules:  # another sitecustomize has imported the module
             self._after(sys.modules[self._name])
         else:
             sys.meta_path.insert(0, self)
@@ -43,7 +43,7 @@ class ImportHook:
         return None
 
     def _wrap(self, loader: Any) -> None:
-        if loader is None:  # a folder of that name, which is no package
+        if loader is None:  # a plain folder has the module's name, so there is no code to run
             return
         execute = loader.exec_module
 
@@ -97,4 +97,6 @@ def _folder_holding(module: Any) -> str | None:
     attributes = object.__getattribute__(module, "__dict__")  # asking a lazy module would load it
     package_folders = list(attributes.get("__path__") or [])
     place = package_folders[0] if package_folders else attributes.get("__file__")
-    return os.path.dirname(os.path.abspath(place)) if isinstance(place, str) else None
+    if not isinstance(place, str):
+        return None
+    return os.path.dirname(os.path.abspath(place))

@@ -24,9 +24,10 @@ RETRY_SECONDS = 0.1
 
 
 def record_run(experiment: Any, run: Any, channel: Channel, has_file_option: bool) -> None:
-    """Replace the run's observers by one that reports to the runner."""
+    """Replace the run's observers by a single observer, which reports to the runner."""
     file_observers = [each for each in run.observers if isinstance(each, FileStorageObserver)]
-    for replaced in file_observers:  # the program may keep one, to ask it for its run's folder
+    # The program may have kept its own observer, to ask it for the run's folder.
+    for replaced in file_observers:
         replaced.dir = channel.orders["run_folder"]
     run_id = channel.orders["run_id"]
     # The program may count on the type of id that its own observer would give.
@@ -62,7 +63,10 @@ class _PointSender:
 
 
 class RunnersObserver(FileStorageObserver):
-    """A FileStorageObserver, because programs look for one to learn their run's folder."""
+    """Sends the run's events to the runner.
+
+    It is a FileStorageObserver, because programs look for that class to learn their run's folder.
+    """
 
     def __init__(self, run: Any, channel: Channel) -> None:
         folder = channel.orders["run_folder"]
@@ -73,7 +77,7 @@ class RunnersObserver(FileStorageObserver):
         self._process_id = os.getpid()
         self._info_lock = threading.Lock()  # heartbeats come from another thread
         self._sent_info = ""
-        # Sacred has no output to filter, so this is applied once, at the end.
+        # Sacred captures no output here, so we apply the program's filter once, at the end.
         self._filter_output = run.captured_out_filter
         run.captured_out_filter = None
 
@@ -93,7 +97,7 @@ class RunnersObserver(FileStorageObserver):
         experiment = dict(ex_info)
         experiment["sources"] = [whole_path(name) for name, _ in ex_info["sources"]]
         experiment["mainfile"] = whole_path(ex_info["mainfile"]) if ex_info["mainfile"] else None
-        # These can hold a password, and they add nothing to the config and the command.
+        # These fields can hold a password, and they only repeat the config and the command.
         left_out = ("options", "config_updates")
         meta = {key: meta_info[key] for key in meta_info if key not in left_out}
         self._channel.send(

@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
 
-# As in `<Model object at 0x7f3a>`. It differs in every process.
+# As in `<Model object at 0x7f3a>`. The address differs in every process.
 _MEMORY_ADDRESS = re.compile(" at 0x[0-9a-f]+")
 
-# Whole strings are matched too, so that these words are left alone inside them.
+# Whole strings are matched too, so that "Infinity" or "NaN" inside a string is left alone.
 _STRING_OR_NON_FINITE = re.compile(r'"(?:[^"\\]|\\.)*"|Infinity|NaN')
 _STRICT_SPELLINGS = {"Infinity": "1e999", "NaN": "null"}
 
@@ -38,7 +38,8 @@ def plain(value: Any, keeps_infinity: bool = False) -> Any:
 
 def _simpler(value: Any) -> Any:
     """An object as built-in containers where it has such a form, and otherwise as text."""
-    type_names = {base.__name__ for base in type(value).__mro__}  # to spare pandas' import
+    # pandas' types are known by their names, so that pandas need not be imported.
+    type_names = {base.__name__ for base in type(value).__mro__}
     is_instance = not isinstance(value, type)
     if "DataFrame" in type_names and hasattr(value, "iloc"):
         return value.to_dict("split")

@@ -12,11 +12,11 @@ from typing import Any, Callable, TypedDict
 
 from .plain import plain
 
-PRUNED = "PRUNED"  # the status of such a run
+PRUNED = "PRUNED"  # the status of a run that was ended in this way
 
 
 class Bar(TypedDict):
-    """What a curve must have reached, once it has so many points and has come to the step."""
+    """The `value` that a curve must have reached, once it has `n_points` and has come to `step`."""
 
     n_points: int
     step: float | None  # None if the steps are not numbers
@@ -30,18 +30,21 @@ class Rule(TypedDict):
 
 
 class Pruned(SystemExit, KeyboardInterrupt):
-    """Sacred takes it for an interrupt with this status, and Python prints no traceback for it."""
+    """Ends a run that has fallen behind.
+
+    Sacred records a KeyboardInterrupt with its `STATUS`. Python prints no traceback for SystemExit.
+    """
 
     STATUS = PRUNED
 
 
 class Judge:
-    """Follows one curve."""
+    """Follows one curve, point by point, and notes when the curve misses a bar."""
 
     def __init__(self, rule: Rule) -> None:
         self.cause: str | None = None  # set once the curve has missed a bar
         self.n_points = 0
-        self.best_loss = math.inf  # its best finite value, signed so that lower is better
+        self.best_loss = math.inf  # the best finite value, signed so that lower is better
         self._rule = rule
         self._sign = 1 if rule["lower_is_better"] else -1
         self._n_bars_met = 0
@@ -60,7 +63,11 @@ class Judge:
             self._n_bars_met += 1
 
     def _has_come_to(self, bar: Bar, step: Any) -> bool:
-        """Neither a trial that logs more often nor one with more steps an epoch is judged early."""
+        """Whether the curve has both the bar's number of points and its step.
+
+        By points alone, a trial that logs more often would be judged too early. By steps alone,
+        so would a trial with more steps in an epoch.
+        """
         if self.n_points < bar["n_points"]:
             return False
         return bar["step"] is None or not _is_number(step) or step >= bar["step"]
@@ -81,7 +88,7 @@ def prune_by(rule: Rule, run: Any, on_pruned: Callable[[str], Any]) -> None:
 
 
 class _JudgedQueue:
-    """Stands before the queue into which Sacred puts each point."""
+    """Wraps the queue into which Sacred puts each point, and shows the points to a judge."""
 
     def __init__(self, queue: Any, rule: Rule, on_pruned: Callable[[str], Any]) -> None:
         self._queue = queue
@@ -94,7 +101,7 @@ class _JudgedQueue:
         judge = self._judge
         if not judge.cause:  # if the program catches `Pruned`, its later points are not kept
             self._queue.put(point)
-            is_recorded = os.getpid() == self._process_id  # a forked child's points are not
+            is_recorded = os.getpid() == self._process_id  # a forked child's points are lost
             if is_recorded and str(point.name) == self._curve:
                 judge.note(plain(point.step), plain(point.value))
             if judge.cause:

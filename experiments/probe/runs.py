@@ -53,11 +53,15 @@ CreateRun = Callable[[Request], Any]
 
 
 class RunTaker:
+    """Patches Sacred, so that the program's run gets the trial's values and is recorded by us."""
+
     def __init__(self, channel: Channel, view: View) -> None:
         self._channel = channel
         self._orders = channel.orders
         self._view = view
-        self._is_creating = False  # a subclass's method may call Sacred's
+        # A subclass's `_create_run` may call Sacred's. Only the outer call takes the run.
+        self._is_creating = False
+        # A seed that Sacred would refuse, with its stand-ins. See `_accept_any_seed`.
         self._odd_seed: dict[str, Any] | None = None
 
     def install(self) -> None:
@@ -70,7 +74,8 @@ class RunTaker:
         self._look_up_git_in_the_original()
         self._accept_any_seed()
         if self._orders["answers_questions"]:
-            sacred.initialize.get_host_info = lambda *_: {}  # it starts processes
+            # Gathering the host's details starts processes, and no answer needs them.
+            sacred.initialize.get_host_info = lambda *_: {}
 
     def _wrap(self, experiment_class: Any) -> None:
         original = experiment_class._create_run
@@ -96,6 +101,7 @@ class RunTaker:
         experiment_class._create_run = _create_run
 
     def _take(self, experiment: Any, request: Request, create: CreateRun) -> Any:
+        """The trial's run, with its values and our observer. A second run ends its process."""
         if not self._channel.claim():
             self._channel.send("another run")
             raise SystemExit(0)
@@ -134,7 +140,7 @@ class RunTaker:
         return request.with_values(needed_updates, names)
 
     def _answer_questions(self, experiment: Any, request: Request, create: CreateRun) -> NoReturn:
-        """Say what config each of the runner's questions would give, until the runner ends this."""
+        """Answer each of the runner's questions with a config, until this process is ended."""
         classes = [f"{each.__module__}.{each.__name__}" for each in type(experiment).__mro__]
         self._channel.send(
             "ready",
@@ -166,6 +172,7 @@ class RunTaker:
         return {"config": run.config, "is_seeded": "seed" in changed_keys}
 
     def _redirected(self, value: Any) -> Any:
+        """The value, with each absolute path of the project's files leading into the view."""
         if isinstance(value, dict):
             return {key: self._redirected(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -173,26 +180,33 @@ class RunTaker:
         return self._view.redirected(value) if isinstance(value, str) else value
 
     def _look_up_git_in_the_original(self) -> None:
-        """To git, a view's links are changes. Sacred also crashes without git, or a commit."""
+        """Have Sacred ask git about the original files, since git takes a view's links for changes.
+
+        A failed look-up gives no commit. Sacred itself would crash without git, or with no commit.
+        """
         look_up = sacred.dependencies.get_commit_if_possible
         by_folder: dict[str, Any] = {}
+        unknown = (None, None, None)  # the repository, the commit, and whether there are changes
 
         def get_commit_if_possible(filename: str, save_git_info: bool = True) -> Any:
             original = self._view.original(filename)
             folder = os.path.dirname(original)
             if not save_git_info or self._view.is_staged:
-                return None, None, None
+                return unknown
             if folder not in by_folder:
                 try:
                     by_folder[folder] = look_up(original, save_git_info)
                 except Exception:
-                    return None, None, None
+                    return unknown
             return by_folder[folder]
 
         sacred.dependencies.get_commit_if_possible = get_commit_if_possible
 
     def _accept_any_seed(self) -> None:
-        """For a seed that Sacred would refuse, such as text, the runner sends stand-ins."""
+        """Swap a seed that Sacred would refuse, such as text, for the runner's stand-ins.
+
+        The "own" stand-in seeds Sacred's own generator, and "global" the others, such as NumPy's.
+        """
 
         def with_stand_in(use_seed: Callable[[Any], Any], purpose: str) -> Callable[[Any], Any]:
             def use(seed: Any) -> Any:
@@ -224,7 +238,7 @@ def _only_prints(experiment: Any, request: Request) -> bool:
 def _config_if_any(experiment: Any, request: Request, create: CreateRun) -> Any:
     """The config that the request gives; empty if the program refuses it.
 
-    Config hooks may refuse to go on without some update, so the request is tried without them too.
+    A config hook may fail for lack of some update, so the request is also tried with no hooks.
     """
     hooks: list[Any] = experiment.config_hooks
     quiet = request.with_options({"--print-config": False})

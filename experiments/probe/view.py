@@ -40,17 +40,22 @@ class View:
         self.is_staged = is_staged  # if so, the view's files come from elsewhere, not this disk
 
     def inside(self, original: str) -> str:
+        """The path in the view that stands for a path on the disk."""
         _, without_drive = os.path.splitdrive(original)
         return self.root + without_drive
 
     def original(self, path: str) -> str:
+        """The path on the disk that a path in the view stands for. Other paths stay as they are."""
         if not is_within(path, self.root):
             return path
         drive, _ = os.path.splitdrive(self.project)
         return drive + (path[len(self.root) :] or os.sep)
 
     def redirected(self, text: str) -> str:
-        """The text, leading into the view if it is the absolute path of a file that is in it."""
+        """The path in the view, if the text is the absolute path of a file that the view holds.
+
+        Any other text is returned as it is.
+        """
         path = os.path.expanduser(text)
         if not os.path.isabs(path) or is_within(path, self.root):
             return text
@@ -102,14 +107,17 @@ class View:
             shutil.copy2(self.original(path), path)
 
     def own_target(self, path: str, keeps_content: bool = True) -> None:
-        """Own the file, also where the user's own links lead to it."""
+        """Own the file. If the user's links lead from it to a project file, own that file too."""
         self.own_file(path, keeps_content)
         target = os.path.realpath(path)
         if is_within(target, self.project) and not is_within(target, self.root):
             self.own_file(self.inside(target), keeps_content)
 
     def own_tree(self, path: str) -> None:
-        """Own a file, or all in a folder. Once renamed, a link would not be recognised as ours."""
+        """Own a file, or a folder with everything in it, before it is renamed.
+
+        Under another name, a link would not be recognised as ours.
+        """
         if os.path.islink(self.original(path)):
             return
         self.own_file(path)
