@@ -1,4 +1,4 @@
-"""A user's estimator as we fit it, to set beside a direct fit by scikit-learn on the same rows."""
+"""A user's estimator as we fit it, to compare with scikit-learn's own fit on the same rows."""
 
 import numpy as np
 import pandas as pd

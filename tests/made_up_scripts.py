@@ -16,6 +16,7 @@ def main(n, _run, _config):
     {body}
 """
 
+# A claim that the result of mine.py is 2.
 CLAIM = {
     "source": "me",
     "claim": "it",
@@ -28,7 +29,10 @@ CLAIM = {
 
 
 def write_script(body, config="n = 1", name="mine.py", head=""):
-    """The script's name. Importing it leaves the file `ran`. `head` starts on line 5."""
+    """Write a script, and return its name.
+
+    Importing the script leaves a file named `ran`. `head` starts on the script's line 5.
+    """
     mark = str(Path("ran").absolute())
     Path(name).parent.mkdir(exist_ok=True)
     Path(name).write_text(_SCRIPT.format(mark=mark, head=head, config=config, body=body))

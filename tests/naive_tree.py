@@ -1,4 +1,7 @@
-"""A slow twin of the tree kernels: every cut is scored from scratch, in exact arithmetic."""
+"""A slow twin of the tree kernels: every cut is scored from scratch, in exact arithmetic.
+
+mlcore/tree/layout.py says what a node's `feature`, `threshold` and `link` hold.
+"""
 
 import functools
 import itertools
@@ -93,6 +96,7 @@ def predict_row(forest, row):
             node = right if goes_right(node, row[node["feature"]]) else left
         for output in leaf_outputs(node, outputs):
             sums[output["column"]] += output["value"]
+    # Probabilities add up to 1, and a regression's estimate is the mean over the trees.
     total = sums.sum() if forest.n_columns > 1 else forest.n_trees
     return sums / total
 
@@ -120,7 +124,8 @@ def expected_outputs_of_tree(forest, tree, row, known):
         if is_leaf(node):
             own = leaf_outputs(node, outputs)
             by_column = np.bincount(own["column"], own["value"], minlength=forest.n_columns)
-            return Expectation(weight=node["threshold"], outputs=by_column)
+            leaf_weight = node["threshold"]  # a leaf keeps its weight in this field
+            return Expectation(leaf_weight, by_column)
 
         left, right = (expect(child) for child in children(node, nodes))
         weight = left.weight + right.weight

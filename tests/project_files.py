@@ -30,7 +30,7 @@ def write(name, text):
 
 
 def write_training(body, head="", name="train.py", **config):
-    """A stock script whose main function has this body, and whose config has `n` and these."""
+    """Write a stock script whose main function has this body. Its config is `n=1` and `config`."""
     body = indent(dedent(body).strip("\n"), "    ")
     write(name, _TRAINING_SCRIPT.format(head=dedent(head), config={"n": 1, **config}, body=body))
 
@@ -50,6 +50,7 @@ def swept(cli, line, *more):
 
 
 def means_by(key, found):
+    """The mean score for each value of the key, from what `swept` gave."""
     return {row["parameters"][key]: row["mean"] for row in found["ranking"]}
 
 
@@ -58,5 +59,5 @@ def footprint_of(run_id):
 
 
 def names(paths):
-    """The paths from the test's folder."""
+    """The paths, sorted, and relative to the test's folder."""
     return sorted(str(Path(path).relative_to(Path.cwd())) for path in paths)

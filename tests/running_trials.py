@@ -17,7 +17,7 @@ HANGING_AT_2 = """
         print("child", child.pid)
         time.sleep(600)
 """
-# A process's peak starts at the size of its parent, so pytest must not be the parent.
+# A process's peak memory starts at the size of its parent, so pytest must not be the parent.
 _MEASURING = """
 import resource, subprocess, sys
 subprocess.run([sys.executable, *sys.argv[1:]], stdout=subprocess.DEVNULL, check=True)
@@ -26,9 +26,10 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def peak_megabytes(spawn, line):
-    """Of the largest process of `python LINE`."""
+    """The peak memory of the largest process of `python LINE`."""
     peak = int(finish(spawn("-c", _MEASURING, *line.split())).out)
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+    units_a_megabyte = 2**20 if sys.platform == "darwin" else 2**10  # bytes there, else kilobytes
+    return peak / units_a_megabyte
 
 
 def statuses():
@@ -42,9 +43,11 @@ def has_points(run_id):
 
 
 def child_of(run_id):
+    """The process id that the run prints after the word "child", as soon as it has done so."""
     output = Path(f"runs/{run_id}/cout.txt")
     wait_for(lambda: output.exists() and "child" in output.read_text())
-    return int(output.read_text().split("child ")[1].split()[0])
+    _, _, after_the_word = output.read_text().partition("child ")
+    return int(after_the_word.split()[0])
 
 
 def is_gone(process_id):

@@ -53,7 +53,7 @@ def kinds_of_column(n_rows, random):
 def make_table(n_rows, random):
     """A table, and a noisy target that depends on all its columns but the last."""
     X = pd.DataFrame(kinds_of_column(n_rows, random))
-    X["text"] = random.randint(7, size=n_rows) ** 2 % 11
+    X["text"] = random.randint(7, size=n_rows) ** 2 % 11  # six categories, one twice as common
 
     percentiles = X.rank(pct=True).fillna(1).to_numpy()
     coefficients = random.rand(X.shape[1])

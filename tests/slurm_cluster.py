@@ -16,6 +16,7 @@ MAX_ARRAY_SIZE = 4
 START_SECONDS = 120
 
 # SLURM resolves no name unless the machine has an address besides 127.0.0.1.
+# The final `read` keeps the shell, and so the namespace, alive until the shell's input is closed.
 _NETWORK = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && echo up && read never"
 _CONFIG = """
 ClusterName=test
@@ -94,7 +95,7 @@ class Slurm:
         return done.stdout
 
     def queue(self):
-        """Return the jobs that wait or run, each as ARRAY_INDEX."""
+        """Return the jobs that wait or run, each as its array's id and its index: "12_3"."""
         return self.call("squeue --noheader --array --format=%i").split()
 
     def clear(self):

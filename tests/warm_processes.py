@@ -1,4 +1,4 @@
-"""Processes forked from one that has imported `warm_start`, which takes a new one seconds."""
+"""Processes that start quickly, as forks of a server that has already imported `warm_start`."""
 
 import functools
 import multiprocessing
@@ -54,7 +54,7 @@ def _be_the_script(words, env, out, err):
     _redirect(STDERR, err)
     os.environ.clear()
     os.environ.update(env)
-    numba.config.reload_config()  # it read its variables when it was imported
+    numba.config.reload_config()  # numba read the environment when the server imported it
 
     script = Path(words[0]).absolute()
     sys.argv[:] = words

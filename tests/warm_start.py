@@ -12,8 +12,8 @@ forest = RandomForestClassifier(n_trees=1, n_jobs=1)
 forest.fit(np.eye(2), [0, 1])
 forest.predict(np.eye(2))
 
-# These keep what they find.
+# These calls cache what they find, so a forked process need not look again.
 host_info([])
 inspect.stack()  # as each Sacred experiment does; the first call looks at every module
 
-gc.freeze()
+gc.freeze()  # so that no forked process's garbage collector goes through all these objects

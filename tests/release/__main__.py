@@ -1,4 +1,4 @@
-"""`python -m release FOLDER` writes the fixture of the code that it imports."""
+"""`python -m release FOLDER` writes the fixture of whichever release is on Python's path."""
 
 import gzip
 import json
@@ -27,7 +27,7 @@ def write_fixture(fixture):
     write_json(fixture / "surface.json", surface())
 
     pushed, documents = recording.push(project / "runs")
-    pushed["database"] = None  # it holds the server's port
+    pushed["database"] = None  # the address holds the server's port, which changes
     write_json(fixture / "answers.json", answers(project) | {"push": pushed})
     neutral.check_is_neutral("MongoDB", documents)
     (fixture / "mongodb.json.gz").write_bytes(gzip.compress(documents, mtime=0))

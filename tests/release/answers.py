@@ -8,7 +8,7 @@ import tempfile
 
 from release.library import MODEL_RUNS
 
-# For each stored sweep that a line names in braces, a run that it made.
+# The lines below name stored sweeps in braces. This has the id of one trial of each such sweep.
 A_TRIAL_OF = {"grid": 15, "reusing": 18, "study": 19, "script": 23}
 
 # These give the same answer from the folders and from MongoDB.
@@ -74,6 +74,7 @@ def answers(project):
 
 
 def answers_to(lines, project, open_fields):
+    """Return each line's exit status and promised JSON, by the line."""
     found = {}
     for template in lines:
         line = template.format(**sweep_ids(project))

@@ -1,4 +1,4 @@
-"""Where today's data falls short of what a release promised. It may always hold more."""
+"""Where today's data falls short of what a release promised. Additions are always allowed."""
 
 import math
 
@@ -24,7 +24,7 @@ def lost(promised, found, path=""):
 def lost_beyond_rounding(promised, found, path=""):
     """Return a line for each promised value that is absent, or changed beyond its last digits.
 
-    The mappings in a list may hold more too. A promised None stands for any value.
+    A mapping may have gained keys, even inside a list. A promised None stands for any value.
     """
     if promised is None or _are_close(promised, found):
         return []

@@ -12,7 +12,7 @@ from experiments import load_model, load_runs
 
 # Forests for two classes, a number and three classes; logistic, ridge and descent models.
 MODEL_RUNS = (1, 3, 4, 5, 2, 6, 7, 8)
-# One of ours, a plain Sacred script's, and a sweep's trial.
+# A run of our own experiment, a plain Sacred script's, and a sweep's trial.
 LOADED_RUNS = (1, 11, 14)
 FOREST = {"n_estimators": 3, "oob_score": True, "random_state": 1}
 ESTIMATORS = {
@@ -40,7 +40,7 @@ def loaded_model(run_id, store):
     """Return what each method of a run's saved model gives for the new rows."""
     model = load_model(run_id, store)
     rows = pd.read_csv("new.csv")
-    with warnings.catch_warnings(action="ignore"):  # of the unseen category
+    with warnings.catch_warnings(action="ignore"):  # a new row has an unseen category
         found = {"predict": model.predict(frame=rows), "explain": model.explain(frame=rows)}
         if model.classes_ is not None:
             found["classes_"] = model.classes_
@@ -55,7 +55,7 @@ def fitted_estimator(name):
     estimator = getattr(mlcore, name)
     model = estimator(**ESTIMATORS[name])
     y = people["churn"] if is_classifier(model) else people["spend"]
-    with warnings.catch_warnings(action="ignore"):  # of rows that every tree drew
+    with warnings.catch_warnings(action="ignore"):  # some rows are out of bag for no tree
         model.fit(X, y, sample_weight=people["weight"])
 
     found = {"score": model.score(X, y)}

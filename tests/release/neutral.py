@@ -1,4 +1,4 @@
-"""Takes the machine that wrote a fixture out of it, and most of our own source files."""
+"""Removes from a fixture all traces of the machine that wrote it, and most of our source files."""
 
 import io
 import json
@@ -12,7 +12,7 @@ import experiments
 
 CHECKOUT = Path(experiments.__file__).parent.parent
 NEUTRAL_HOST = {"hostname": "host", "os": ["Linux", "Linux"], "cpu": "cpu", "ENV": {}}
-# A run of ours lists about a hundred of our source files. This small one stands for them all.
+# A run of ours lists about a hundred of our source files. This small file stands for them all.
 KEPT_SOURCE = "mlcore/errors.py"
 
 

@@ -39,7 +39,7 @@ def surface():
         "choices": {name: choices_of(name) for name in commands.COMMANDS},
         "random": {str(seed): random_numbers(seed) for seed in (42, "Seed")},
     }
-    return json.loads(json.dumps(found))
+    return json.loads(json.dumps(found))  # as a fixture reads back: keys as text, tuples as lists
 
 
 def python_surface():
@@ -86,7 +86,7 @@ def parameters(function):
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
         default = repr(parameter.default)
         if inspect.isclass(parameter.default) and parameter.default is not parameter.empty:
-            default = parameter.default.__name__  # its module may move
+            default = parameter.default.__name__  # the class may move to another module
         found[position] = f"{parameter.name} {parameter.kind.name} {default}"
     return found
 
