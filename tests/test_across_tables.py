@@ -43,7 +43,7 @@ def assert_demsars_findings(tests):
 
 
 def always_in_order(n_tables):
-    """Losses on which a beats b, and b beats c, by another margin on each table."""
+    """Losses on which a beats b, and b beats c, by a different margin on each table."""
     return np.outer(np.arange(1, n_tables + 1), [1, 2, 3])
 
 
@@ -108,6 +108,7 @@ def test_a_pair_is_judged_by_its_corrected_p():
         # Of the 128 ways to sign seven ranks, two are this far out on each side.
         assert pair.p_value == pytest.approx(4 / 128)
         assert not pair.significant
+    # Corrected for three pairs, that is 3 × 4 / 128.
     assert list(lines_about_tests(tests))[1].endswith("p = 0.094: no difference is shown.")
 
 
@@ -123,9 +124,9 @@ def test_wilcoxons_test_starts_where_a_clean_sweep_becomes_significant(n_methods
 
 
 def test_unanimous_tables_have_their_exact_chance():
-    # Each further table takes the first one's order with a chance of one in six.
+    # Each of the four further tables takes the first table's order with a chance of one in six.
     friedman = compare_methods(always_in_order(5), METHODS).friedman
-    assert friedman.p_value == pytest.approx(1 / 1296)
+    assert friedman.p_value == pytest.approx(1 / 6**4)
 
 
 def test_four_tables_are_too_few_for_friedmans_test():
@@ -153,13 +154,15 @@ def bars_in_diagram(monkeypatch):
         tests = compare_methods(losses, list("abcdefgh")[: losses.shape[1]])
         figures.critical_difference(tests)
         ranks = tests.ranks.values()
-        ends = [line.get_xdata() for line in axes.lines if line.get_linewidth() == 4]
+        thick_lines = [line for line in axes.lines if line.get_linewidth() == 4]  # the bars
+        ends = [line.get_xdata() for line in thick_lines]
         return [sum(left < rank < right for rank in ranks) for left, right in ends]
 
     return bars
 
 
-def test_the_diagram_parts_methods_after_friedmans_test_has(bars_in_diagram):
+def test_the_diagram_parts_methods_once_friedmans_test_is_significant(bars_in_diagram):
+    # One bar joins a and b, and another joins b and c.
     assert bars_in_diagram(always_in_order(5)) == [2, 2]
 
 

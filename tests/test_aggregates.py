@@ -20,19 +20,23 @@ B = [[0.58, 0.62, 0.49, 0.66], [0.33, 0.25, 0.10, 0.15], [0.8, 1.1, 0.7, 1.3]]
 
 
 def diamonds_runs():
+    """The DIAMOND agent's scores in each Atari game, where random play is 0 and a human is 1."""
     returns = read_json(ROOT / "configs/atari100k/DIAMOND.json")
-    games = pd.read_csv(ROOT / "configs/atari100k/random_human.csv").itertuples()
-    return [(np.array(returns[game]) - low) / (high - low) for _, game, low, high in games]
+    games = pd.read_csv(ROOT / "configs/atari100k/random_human.csv")
+    scores = []
+    for game, random, human in games.itertuples(index=False):
+        scores.append((np.array(returns[game]) - random) / (human - random))
+    return scores
 
 
 def assert_agrees(estimate, value, low, high):
-    """Both sides draw at random, so an end may be off by a small share of the interval."""
+    """We and rliable both draw at random, so an interval's end may be off by 4% of its width."""
     assert estimate.value == pytest.approx(value, abs=1e-10)
     assert [estimate.low, estimate.high] == pytest.approx([low, high], abs=0.04 * (high - low))
 
 
 # From rliable 1.2.0: `get_interval_estimates` of `aggregate_mean` and `aggregate_iqm`, with
-# 50,000 draws.
+# 50,000 draws. Each triple is the value, and the low and high ends of its interval.
 @pytest.mark.parametrize(
     ("runs", "mean", "iqm"),
     [

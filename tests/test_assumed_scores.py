@@ -33,7 +33,7 @@ def rankings(metric=None):
 
 
 def ranked(metric=None):
-    """The one ranking's score, its settings in order, and its conclusion as text."""
+    """The only ranking's score name, its values of `n` from best to worst, and its conclusion."""
     (ranking,) = rankings(metric)
     conclusion = conclude(ranking, FolderStore("runs").read, setting_label)
     order = [setting.parameters["n"] for setting in ranking]
@@ -168,7 +168,7 @@ def test_the_interval_of_a_lead_has_the_sign_of_the_lead(metric, best):
     assert "10 in result (95% interval 7 to 13)" in text  # SciPy gives 6.96 to 13.04
 
 
-def test_a_winner_that_diverged_after_its_best_step_is_said_to_have():
+def test_it_is_said_that_a_winner_diverged_after_its_best_step():
     write_trial(1, curves={"loss": [1, NAN]})
     write_trial(2, curves={"loss": [2, 2]})
     _, order, text = ranked("loss:min")
@@ -224,7 +224,7 @@ def test_a_name_that_the_first_trial_lacks_stops_the_sweep(cli):
     line = "sweep train.py n=1,2,3,4 --workers 1 --metric vall_loss:min"
     assert cli(line).is_refusal("stopped at run 1", "Choose from: val_loss")
     assert cli(line).is_refusal("stopped at run 1")
-    assert not Path("runs/3").exists()
+    assert not Path("runs/3").exists()  # neither attempt went through the four trials
 
 
 def test_a_later_trial_without_the_score_has_failed(cli):

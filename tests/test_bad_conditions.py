@@ -55,12 +55,12 @@ def test_a_fit_makes_do_with_the_threads_that_it_can_get(monkeypatch, n_allowed)
     "command", ["-m experiments.hr_forest with seed=1", "-mexperiments report"]
 )
 def test_ctrl_c_during_imports_is_no_traceback(spawn, command):
-    process = spawn(f"-X importtime {command}")
+    process = spawn(f"-X importtime {command}")  # which prints a line for each import
     while "numpy" not in process.stderr.readline():
         assert process.poll() is None
     process.send_signal(signal.SIGINT)
     said = [line for line in process.stderr if not line.startswith("import time")]
-    assert process.wait() == 130
+    assert process.wait() == 128 + signal.SIGINT
     assert said == ["Interrupted.\n"]
 
 
@@ -78,4 +78,4 @@ def test_a_reader_that_has_seen_enough_is_no_error(spawn):
     process = spawn("-m experiments.hr_forest print_config", env=unbuffered)
     process.stdout.close()
     assert process.stderr.read() == ""
-    assert process.wait() == 141  # as after SIGPIPE
+    assert process.wait() == 128 + signal.SIGPIPE

@@ -1,4 +1,4 @@
-"""Disks that fail: a run that computed its result keeps it, and one that did not start is gone."""
+"""Disks that fail: a finished run keeps its result, and a run that cannot start leaves nothing."""
 
 import errno
 import io
@@ -70,7 +70,7 @@ def main(a):
     ex.add_artifact("mine.py", {name!r})
     return a
 """
-LONG_NAME = "x" * 300
+LONG_NAME = "x" * 300  # a file's name may have 255 bytes
 
 
 def run_as_main(main, options=None):
@@ -130,8 +130,9 @@ def test_files_that_a_reader_holds_are_saved_later(held_files):
     assert Path("runs/1/cout.txt").read_text() == "once\n"
 
 
+# While run.json is held, even the status FAILED cannot be written.
 @pytest.mark.parametrize(("name", "status"), [("info.json", "FAILED"), ("run.json", "RUNNING")])
-def test_if_the_last_save_fails_the_run_does_and_tells_its_result(
+def test_a_run_whose_last_save_fails_is_a_failure_that_tells_its_result(
     held_files, monkeypatch, name, status
 ):
     def main(_run):

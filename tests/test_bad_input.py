@@ -20,6 +20,7 @@ def read_yaml(text):
     [
         ("!!str 5", "5"),
         ("2023/12", "2023/12"),
+        # What looks like a date or a span of years stays text. The others are fractions.
         ("[12/2023, 2023/2024, 1/4, 1/2000, 100/8]", ["12/2023", "2023/2024", 0.25, 0.0005, 12.5]),
         ("{<<: *a, y: 3}", {"x": 1, "y": 3}),
         ("{y: 3, <<: [{x: 9}, *a]}", {"x": 9, "y": 3}),
@@ -37,7 +38,10 @@ def test_a_year_over_a_number_is_a_fraction_where_only_a_number_will_do():
 
 
 def layers_of_aliases(first, template):
-    """YAML with the keys a0 to a10. Each is `template`, with ten ALIASES of the one before."""
+    """YAML in which the key a0 holds `first`, and each of a1 to a10 holds `template`.
+
+    In the template, the word ALIASES becomes ten aliases of the key before.
+    """
     lines = [f"a0: &a0 {first}"]
     for layer in range(1, 11):
         aliases = ", ".join([f"*a{layer - 1}"] * 10)
@@ -54,7 +58,7 @@ HUGE_LIST = layers_of_aliases("x", "[ALIASES]")
 LONG_TEXT = "x" * 10**5
 MANY_ALIASES = "*a, " * 1000
 
-# Each has the file's text, and what the refusal must say.
+# For each fault: the file's text, and what the refusal must say.
 ENDLESS_YAML = {
     "huge list": (HUGE_LIST, "aliases"),
     "long text repeated": (f"a: &a {LONG_TEXT}\nb: [{MANY_ALIASES}]", "aliases"),

@@ -23,7 +23,7 @@ def with_each_field_replaced(record, blank):
 @pytest.mark.parametrize("blank", [None, [], "x"], ids=repr)
 @pytest.mark.parametrize("name", ["run.json", "info.json"])
 def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, blank):
-    for _ in range(2):
+    for _ in range(2):  # `compare` needs a second run
         run("hr_forest", n_trees=2, n_folds=2, seed=1, save_model=False)
     path = Path("runs/1", name)
     record = read_json(path)

@@ -18,6 +18,7 @@ def trace(values, steps=None):
 
 
 def band(*curves):
+    """The band over seeds that each logged one of these lists of values."""
     return band_over([[trace(values)] for values in curves])
 
 
@@ -40,7 +41,10 @@ def test_the_band_runs_from_the_lowest_seed_to_the_highest():
 
 
 def test_a_seed_is_interpolated_only_inside_its_own_range():
-    found = band_over([[trace([0, 20], steps=[0, 20])], [trace([100, 300], steps=[10, 30])]])
+    early = trace([0, 20], steps=[0, 20])
+    late = trace([100, 300], steps=[10, 30])
+    found = band_over([[early], [late]])
+    # At step 10 the seeds have 10 and 100. At step 20 they have 20 and 200.
     assert_array_equal(found.mean, [0, 55, 110, 300])
     assert_array_equal(found.n_present, [1, 2, 2, 1])
 
@@ -56,7 +60,8 @@ def test_one_seed_taking_over_from_another_is_a_change_of_seeds():
 
 
 def test_a_repeat_is_no_second_seed():
-    found = band_over([[trace([0]), trace([2])], [trace([7])]])
+    repeats_with_mean_1 = [trace([0]), trace([2])]
+    found = band_over([repeats_with_mean_1, [trace([7])]])
     assert (found.mean[0], found.low[0], found.n_present[0]) == (4, 1, 2)
 
 
@@ -64,7 +69,8 @@ def test_a_seed_without_the_curve_is_missing_from_the_mean():
     assert band_over([[trace([1, 2])], []]).lacks_seeds
 
 
-def test_steps_are_sorted_and_one_logged_twice_has_its_later_value():
+def test_steps_are_sorted_and_a_step_logged_twice_has_its_later_value():
+    # "end" is no number, so its point is left out.
     assert_array_equal(trace([5, 6, 7, 8], steps=[1, 0, 1, "end"]).values, [6, 7])
 
 
@@ -86,6 +92,7 @@ def test_thinning_keeps_spikes_and_a_lone_nan():
 def test_the_mean_breaks_and_goes_on_dotted_where_seeds_stop(draw):
     figure = draw(Line("a", "C0", band([0, 0], [3, 3, 3, 3], [9] * 6)))
     means = {line.get_linestyle(): line.get_ydata() for line in figure.axes[0].lines}
+    # Three seeds have the mean 4, two have 6, and the last has 9. A NaN is put in at each break.
     assert_array_equal(means["-"], [4, 4] + [NAN] * 6)
     assert_array_equal(means[":"], [NAN] * 3 + [6, 6, NAN, 9, 9])
 
@@ -118,6 +125,7 @@ def test_a_diverged_setting_does_not_flatten_the_others(draw):
 
 
 def test_long_labels_that_differ_in_their_middles_stay_apart(draw):
-    lines = [Line(f"{'a' * 99}{middle}{'a' * 99}", "C0", band([1])) for middle in "xy"]
+    padding = "a" * 99
+    lines = [Line(padding + middle + padding, "C0", band([1])) for middle in "xy"]
     (legend,) = draw(*lines).legends
     assert len({text.get_text() for text in legend.get_texts()}) == 2

@@ -1,4 +1,7 @@
-"""Every node of large trees, where most rows are never sorted, against a search that sorts all."""
+"""In a large node, bounds spare most rows from being sorted.
+
+Each cut that is chosen in this way is checked against a search that sorts every row.
+"""
 
 import naive_tree
 import numpy as np
@@ -12,7 +15,7 @@ from mlcore.tree.ranks import rank_table
 
 
 def term(amounts, weight):
-    """One child's part of a cut's score, from its sums. The last axis is the classes'."""
+    """One child's part of a cut's score, from its sums. `amounts` has classes on its last axis."""
     return (amounts**2).sum(axis=-1) / weight
 
 

@@ -15,7 +15,7 @@ from experiments.store import bundle
 class Verified(NamedTuple):
     status: int
     verdict: str
-    said: str
+    said: str  # the differences and their causes, as one text
 
 
 def verify(cli, *words):
@@ -104,7 +104,7 @@ def test_an_edited_table_is_different(cli, stock_bundle):
     ("pattern", "cause"),
     [("1/config.json", "record: config.json"), ("_sources/metrics_*", "file: mlcore/metrics.py")],
 )
-def test_an_edit_that_leaves_the_numbers_is_altered(cli, own_bundle, pattern, cause):
+def test_an_edit_that_changes_no_number_gives_the_verdict_altered(cli, own_bundle, pattern, cause):
     (path,) = unzipped().glob(pattern)
     path.write_text(path.read_text() + "\n")
     status, verdict, said = verify(cli, "paper")

@@ -19,7 +19,16 @@ def judged(values, published, tolerance=0, expect="exact", status="COMPLETED"):
         FolderRecord(run_id, run, config={}, info={"value": value}, store=Path())
         for run_id, value in enumerate(values)
     ]
-    claim = Claim("paper", "it", "mine", published, "info/value", tolerance, "why", expect)
+    claim = Claim(
+        source="paper",
+        claim="it",
+        experiment="mine",
+        published=published,
+        path="info/value",
+        tolerance=tolerance,
+        reason="why",
+        expect=expect,
+    )
     return judge_claim(claim, records)
 
 
@@ -32,7 +41,7 @@ def test_a_statistical_claim_holds_within_its_standard_deviations():
 
 
 def test_a_statistical_claim_fails_if_any_value_is_too_far():
-    verdict = judged(SKEWED, [3, 5.7], tolerance=1, expect="statistical")
+    verdict = judged(SKEWED, [3, 5.7], tolerance=1, expect="statistical")  # 5.7 > 3 + 2.6
     assert verdict.finding == "FAILED"
     assert "1 standard deviations" in reason_for(verdict)
 
@@ -69,7 +78,7 @@ def test_a_claim_is_exact_only_to_its_printed_digits(ours, finding):
         ("0.90", 0.86, "within"),
         ("0.90", 0.896, "exact"),
         ("0.9", 0.86, "exact"),
-        ("9.00e-1", 0.896, "within"),
+        ("9.00e-1", 0.896, "within"),  # this is 0.900, with three decimals
         ("[0.5, 0.90]", [0.5, 0.86], "within"),
     ],
 )

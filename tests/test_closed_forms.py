@@ -39,6 +39,7 @@ def test_least_squares_equals_scikit_learn(data):
     assert ours.intercept == pytest.approx(peer.intercept_, rel=1e-12)
 
 
+# For a second column of k times the first, the shortest (a, b) with a + k b = 8 is expected.
 @pytest.mark.parametrize(
     ("second_column", "expected"),
     [

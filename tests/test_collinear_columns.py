@@ -24,9 +24,9 @@ def towns(n_towns):
     """Rows of towns, each of which lies in one of three regions."""
     frame = numbers(n_rows=10 * n_towns)
     town = np.arange(len(frame)) % n_towns
-    return frame.assign(
-        region=[f"r{each % 3}" for each in town], town=[f"t{each}" for each in town]
-    )
+    frame["region"] = [f"r{each % 3}" for each in town]
+    frame["town"] = [f"t{each}" for each in town]
+    return frame
 
 
 def collinear(info):
@@ -39,16 +39,17 @@ def warnings_on(frame, **keys):
 
 @pytest.mark.parametrize("l2", [0, 1])
 def test_a_full_set_of_dummies_is_named(l2):
-    frame = numbers().assign(north=np.arange(300) % 2, south=1 - np.arange(300) % 2)
+    is_north = np.arange(300) % 2
+    frame = numbers().assign(north=is_north, south=1 - is_north)
     [warning] = warnings_on(frame, l2=l2)
     assert warning["columns"] == ["north", "south"]
     assert "south follows exactly from north" in warning["message"]
 
 
 def test_a_total_is_named_with_only_its_parts_for_classes_too():
-    frame = numbers().assign(
-        total=lambda rows: 1e6 + rows.a + 50 * rows.c, y=lambda rows: rows.y > 0
-    )
+    frame = numbers()
+    frame["total"] = 1e6 + frame.a + 50 * frame.c
+    frame["y"] = frame.y > 0
     [warning] = warnings_on(frame)
     assert warning["columns"] == ["a", "c", "total"]
 
@@ -59,9 +60,9 @@ def test_a_rounded_copy_follows_almost_exactly():
 
 
 def test_two_relations_are_kept_apart():
-    frame = numbers().assign(
-        near_a=lambda rows: rows.a + noise(0.001), near_b=lambda rows: rows.b + noise(0.001) / 2
-    )
+    frame = numbers()
+    frame["near_a"] = frame.a + noise(0.001)
+    frame["near_b"] = frame.b + noise(0.001) / 2
     [warning] = warnings_on(frame)
     assert "near_b follows almost exactly from b." in warning["message"]
 
@@ -124,7 +125,7 @@ def test_the_advice_runs_as_printed_and_ends_the_warning(cli):
     command = "linear_model with data=t.csv target=y pictures=False"
     cli(command, "drop=c")
     [warning] = collinear(read_json("runs/1/info.json"))
-    advice = warning["message"].rpartition(" set ")[2]
+    _, _, advice = warning["message"].rpartition(" set ")
     assert cli(command, *shlex.split(advice)).status == 0
     info = read_json("runs/2/info.json")
     assert info["data"]["columns"] == ["a", "b"]

@@ -1,3 +1,5 @@
+"""`compare`: which runs it pairs, its test of their difference, and what else it remarks on."""
+
 import json
 import shutil
 from dataclasses import astuple
@@ -43,6 +45,7 @@ def test_the_corrected_t_test_by_hand():
     # The mean is 0.03 and the variance 0.00025, so the standard error is
     # sqrt(0.00025 * (1/5 + 1/4)) = 0.0106066. t(0.975, 4) = 2.77645.
     test = corrected_t_test([0.01, 0.02, 0.03, 0.04, 0.05], test_to_train=1 / 4)
+    # The mean, the two ends of its interval, t, and the p-value.
     assert astuple(test) == pytest.approx((0.03, 0.000551, 0.059449, 2.828427, 0.047421), abs=1e-6)
 
 
@@ -79,7 +82,7 @@ def test_equal_runs_have_no_difference(cli, runs):
 
 
 def test_only_the_tested_comparisons_count_in_the_correction(cli, runs):
-    unpaired, worse, _ = comparisons(cli, "1 4 2 3")
+    unpaired, worse, _ = comparisons(cli, "1 4 2 3")  # only runs 2 and 3 can be tested
     assert "p_adjusted" not in unpaired
     assert worse["p_adjusted"] == 2 * worse["p_value"]
     assert "after correcting for 2 comparisons" in worse["verdict"]

@@ -53,7 +53,7 @@ def held_out_predictions(X, y, setting, seed):
     probabilities = np.empty((len(y), 2))
     splits = KFold(N_FOLDS, shuffle=True, random_state=seed).split(X)
     for fold, (train, test) in enumerate(splits):
-        forest_seed = 100 * setting + 10 * seed + fold
+        forest_seed = 100 * setting + 10 * seed + fold  # settings differ in nothing else
         forest = RandomForestClassifier(3, max_depth=3, n_jobs=1, random_state=forest_seed)
         probabilities[test] = forest.fit(X[train], y[train]).predict_proba(X[test])
         fold_of_row[test] = fold
@@ -81,7 +81,9 @@ def cross_validated(X, y, setting, seed):
 
 def conclusion_on_noise(random, n_settings, seeds):
     X, y = noise(random)
-    runs = [cross_validated(X, y, setting, seed) for setting in range(n_settings) for seed in seeds]
+    runs = []
+    for setting in range(n_settings):
+        runs += [cross_validated(X, y, setting, seed) for seed in seeds]
     runs_by_id = {run.id: run for run in runs}
     (ranking,) = rank(map(Outcome.of, runs))
     return conclude(ranking, runs_by_id.get, setting_label)
@@ -127,7 +129,7 @@ def test_on_noise_the_corrected_interval_holds_chance():
     assert mean_of_winners > 0.55
     assert mean_corrected == pytest.approx(0.5, abs=0.015)
     assert coverage >= 0.92
-    # The rows left out are 44 or so, whose accuracy has a 95% interval of ±0.15.
+    # A draw leaves out about 44 of the 120 rows, whose accuracy has a 95% interval of ±0.15.
     assert np.mean([each.high - each.low for each in corrected]) < 0.31
 
 
@@ -152,7 +154,7 @@ def test_seeds_are_pooled_and_a_repeated_run_adds_nothing():
         np.ravel([run.accuracies() for run in after]),
         np.ravel([run.accuracies() for run in before]),
     )
-    # Over 15 folds that each test a quarter as many rows as they train on.
+    # The correction for 15 folds, each of which tests a quarter as many rows as it trains on.
     assert comparison.test.t == pytest.approx(plain.statistic / np.sqrt(1 + 15 / 4))
 
 
@@ -160,12 +162,21 @@ def test_groups_are_drawn_whole():
     rows = np.arange(1000)
     groups = rows // 50
     errors = np.random.default_rng(0).normal(size=20)[groups]
-    by_row = Predictions(None, rows, rows, np.zeros(1000), errors, np.empty((1000, 0)), NO_GROUPS)
+    by_row = Predictions(
+        labels=None,
+        row=rows,
+        fold=rows,
+        actual=np.zeros(1000),
+        predicted=errors,
+        probabilities=np.empty((1000, 0)),
+        group=NO_GROUPS,
+    )
 
     def width_of_interval(predictions):
         corrected = optimism.bias_corrected([[predictions]], "mse")
         return corrected.high - corrected.low
 
+    # A group's 50 rows share one error, so the interval should be about √50 times as wide.
     assert width_of_interval(by_row._replace(group=groups)) > 4 * width_of_interval(by_row)
 
 
@@ -173,7 +184,7 @@ N_DRAWN = 80
 
 
 def one_draw(random):
-    """How often each row was drawn, and its own weight."""
+    """Two arrays: how often each row was drawn, and each row's own weight."""
     return random.integers(3, size=N_DRAWN), random.exponential(size=N_DRAWN)
 
 

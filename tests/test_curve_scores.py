@@ -77,6 +77,7 @@ def test_a_curve_that_diverges_has_no_last_value_but_a_best_one(bad, name, value
 
 def test_the_step_is_chosen_among_those_that_both_curves_have():
     record = record_with(valid=[5, 1, 3, 4, 2], test={0: 10, 2: 20, 4: 30})
+    # Of the steps 0, 2 and 4, `valid` is least at step 4.
     assert record.score(Score("test@valid:min")) == 30
 
 
@@ -106,6 +107,7 @@ def test_a_score_wins_over_a_curve_of_its_name():
 
 
 def test_lists_in_info_are_curves_with_pymarls_steps():
+    # PyMARL keeps the steps of a list NAME under NAME_T.
     numpy_two = {"py/object": "numpy.float64", "dtype": "float64", "value": 2.0}
     info = {"return_mean": [1.0, numpy_two], "return_mean_T": [100, 200], "names": ["a"]}
     assert record_with(info).curves() == {"return_mean": ([100, 200], [1.0, 2.0])}
@@ -113,6 +115,7 @@ def test_lists_in_info_are_curves_with_pymarls_steps():
 
 @pytest.fixture
 def three_runs():
+    """Runs whose `val_loss` is [3, 2], [1, 4] and [5, NaN]. Each has two flat curves too."""
     for run_id, losses in enumerate([[3, 2], [1, 4], [5, NAN]], start=1):
         write_run(run_id, config={"lr": run_id})
         write_curves(run_id, epoch_time=[9, 9], lr_now=[1, 1], val_loss=losses)
@@ -135,7 +138,7 @@ def test_runs_are_sorted_and_filtered_by_curves(cli, three_runs, words, ids):
 def test_list_gives_last_values_unasked_with_the_likeliest_first(cli, three_runs):
     heading, first, *_ = [line.split() for line in cli("list").out.splitlines()]
     assert heading[-4:] == ["val_loss", "lr_now", "epoch_time", "lr"]
-    assert first[-4] == "2.0000"
+    assert first[-4] == "2.0000"  # run 1's last val_loss
 
 
 def test_list_gives_a_curve_beside_a_result(cli):
@@ -145,7 +148,9 @@ def test_list_gives_a_curve_beside_a_result(cli):
 
 
 def test_the_score_that_sorts_is_given_in_every_format(cli, three_runs):
-    assert cli("list --sort val_loss:min").out.splitlines()[1].split()[-2] == "1.0000"
+    _heading, best_row, *_ = cli("list --sort val_loss:min").out.splitlines()
+    *_, score, _lr = best_row.split()
+    assert score == "1.0000"
     assert cli("list --sort val_loss:min --json").json[0]["scores"]["val_loss:min"] == 1
     assert "val_loss:min" in cli("list --sort val_loss:min --csv").out
 
@@ -158,6 +163,7 @@ def test_our_own_runs_are_sorted_by_their_curves_too(cli):
 
 def test_show_gives_each_curves_last_value_even_if_it_is_nan(cli, three_runs):
     rows = [line.split() for line in cli("show 3").out.splitlines()]
+    # The last, first, least and greatest values, and the number of points.
     assert ["val_loss", "nan", "5", "5", "5", "2"] in rows
 
 
@@ -174,7 +180,7 @@ def test_load_runs_refuses_a_score_that_no_run_has(three_runs):
 
 def test_load_runs_gives_whole_curves_as_a_long_table(three_runs):
     table = load_runs("runs", curves=True)
-    assert len(table) == 18
+    assert len(table) == 3 * 3 * 2  # runs, curves and points
     assert table.loc[2].query("metric == 'val_loss'").to_numpy().tolist() == [
         ["val_loss", 0, 1],
         ["val_loss", 1, 4],

@@ -20,6 +20,7 @@ def cut_off(path):
 
 @pytest.fixture(params=["info.json", "metrics.json"])
 def name(request):
+    """The name of the file to damage."""
     return request.param
 
 
@@ -78,17 +79,17 @@ def test_a_cut_off_config_still_damages_the_run(cli):
 
 
 @pytest.mark.parametrize("line", ["rerun 1", "export 1"])
-def test_nothing_is_checked_against_it(cli, damaged, name, line):
+def test_nothing_is_checked_against_a_damaged_run(cli, damaged, name, line):
     assert cli(line).is_refusal("run 1 is damaged", name)
 
 
-def test_an_export_of_all_runs_leaves_it_out_and_says_so(cli, damaged):
+def test_an_export_of_all_runs_leaves_a_damaged_run_out_and_says_so(cli, damaged):
     done = cli("export --json")
     assert done.json["runs"] == [2]
     assert "cannot be verified: run 1" in done.err
 
 
-def test_verify_refuses_it(cli, name):
+def test_verify_refuses_a_damaged_run(cli, name):
     run("hr_forest", **FOREST)
     cli("export")
     shutil.unpack_archive("runs.zip", "bundle")
@@ -96,7 +97,7 @@ def test_verify_refuses_it(cli, name):
     assert cli("verify bundle").is_refusal("run 1 is damaged", name)
 
 
-def test_a_sweep_runs_only_that_trial_again(cli, name):
+def test_a_sweep_runs_only_the_damaged_trial_again(cli, name):
     line = "sweep hr_forest seed=1,2 n_trees=2 n_folds=2 pictures=False"
     cli(line)
     cut_off(f"runs/1/{name}")
@@ -115,7 +116,7 @@ def test_a_pushed_copy_is_known_to_be_damaged(cli, damaged, name, mongod):
     assert cli("rerun 1 -m", mongod.address).is_refusal("run 1 is damaged", name)
 
 
-def test_it_can_be_pushed_again(cli, damaged, mongod):
+def test_a_damaged_run_can_be_pushed_again(cli, damaged, mongod):
     cli("push -m", mongod.address)
     assert cli("push -m", mongod.address).status == 0
 

@@ -61,6 +61,10 @@ def scratch_folders(worker_folder):
     return list(Path(worker_folder).glob(".experiments-*"))
 
 
+def id_of_run_that_is(status):
+    return statuses().index(status) + 1  # ids count from 1
+
+
 def trials(cli, store="runs"):
     """Each recorded trial's config and scores, in a fixed order."""
     rows = cli(f"list --json -F {store}").json
@@ -68,6 +72,8 @@ def trials(cli, store="runs"):
 
 
 def process_of_our_trial(worker_folder, other_than=None):
+    """The process id of a trial of our own experiment, as soon as the worker runs such a trial."""
+
     def find():
         for path in worker_folder.glob(".experiments-*/runs/1/run.json"):
             try:
@@ -100,7 +106,8 @@ def test_a_sweep_gives_the_same_results_even_if_its_worker_is_killed(
     shutil.copy(FOLDER / "boston.csv", "houses.csv")
     line = "sweep forest data=houses.csv target=MEDV n_trees=30,60 seed=1..3"
     client = spawn(f"-m experiments {line} {on_dask} -F there")
-    psutil.Process(process_of_our_trial(worker_folder)).parent().kill()
+    worker = psutil.Process(process_of_our_trial(worker_folder)).parent()
+    worker.kill()
     assert finish(client).status == 0
     assert cli(line).status == 0
     assert trials(cli, "there") == trials(cli)
@@ -125,6 +132,7 @@ def test_a_trial_is_the_main_thread_of_a_process_that_may_have_children(cli, on_
             return pool.apply(abs, [-_run._id])
     """
     write_training(body)
+    # The id 4 is used up, so the trial's id, which it returns, must be 5.
     FolderStore("runs").add({}, wanted=4)
     shutil.rmtree("runs/4")
     assert swept(cli, f"train.py {on_dask}")["ranking"][0]["mean"] == 5
@@ -144,7 +152,7 @@ def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
     order = Order(7, is_interrupted=False, seen=None, received=Position(), has_shared=frozenset())
     trial.answer(order)
     record = json.loads(trial.run(sent).pieces[-1].content)
-    assert record["result"] == 6
+    assert record["result"] == 2 * 3  # the gain and the data that were sent
     assert list(record["meta"]["footprint"]["inputs"]) == ["/client/data/1.txt"]
 
 
@@ -185,7 +193,7 @@ def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn, on_dask, m
     line = f"train.py n=1,2,3 {on_dask}"
     client = spawn(f"-m experiments sweep {line}")
     wait_for(lambda: sorted(statuses()) == ["COMPLETED", "COMPLETED", "RUNNING"])
-    child = child_of(statuses().index("RUNNING") + 1)
+    child = child_of(id_of_run_that_is("RUNNING"))
     client.kill()
     wait_for(lambda: is_gone(child), seconds=30)
 
@@ -202,7 +210,7 @@ def test_a_timeout_ends_one_command_with_its_children(cli, on_dask):
     done = cli(f"sweep train.py n=1,2 --timeout 10 {on_dask}")
     assert "n=2: it was ended after 10 s, by --timeout" in done.out
     assert sorted(statuses()) == ["COMPLETED", "TIMEOUT"]
-    assert is_gone(child_of(statuses().index("TIMEOUT") + 1))
+    assert is_gone(child_of(id_of_run_that_is("TIMEOUT")))
 
 
 def test_our_own_experiment_times_out_too(cli, on_dask):
@@ -222,7 +230,7 @@ def test_what_a_trial_prints_and_writes_travels_in_little_memory(spawn, on_dask)
     write_training(body)
     quiet = peak_megabytes(spawn, f"-m experiments sweep train.py n=0 {on_dask}")
     talkative = peak_megabytes(spawn, f"-m experiments sweep train.py n=100 {on_dask}")
-    assert talkative < quiet + 40
+    assert talkative < quiet + 40  # though 100 MB were printed, and 100 MB written
     assert Path("runs/2/cout.txt").read_bytes().count(b"x" * 2**20) == 100
     written = Path("runs/2/_files/model.bin").read_bytes()
     assert written == b"".join(bytes([number]) * 2**20 for number in range(100))
@@ -252,7 +260,8 @@ def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_d
                 time.sleep(0.05)
             Path(MEETING, f"crash {os.getpid()}").touch()
             os.kill(os.getppid(), 9)
-        time.sleep(600 if is_first_try or n == 2 else 3)  # so that it would be in another crash
+        # Trial 1's second try lasts long enough to die with trial 2, if they shared the worker.
+        time.sleep(600 if is_first_try or n == 2 else 3)
         return n
     """
     write_training(body, head=f"MEETING = {str(meeting)!r}")
@@ -264,10 +273,13 @@ def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_d
 
 
 def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
+    """A suspect is a trial that has been in a crash. Here it must get a second try."""
+
     class UnendingTask(asyncio.Future):
         release = mock.Mock()
 
     async def settle():
+        """Let the other tasks run until they all wait."""
         for _ in range(20):
             await asyncio.sleep(0)
 

@@ -23,7 +23,7 @@ from table_runs import run_estimator
 from mlcore import InputError, metrics
 
 WORDS = ["no", "yes"]
-UNSORTED = ["02", "010"]  # in the table's order, which is that of their numbers
+UNSORTED = ["02", "010"]  # a table orders these as numbers; as text, "010" would come first
 
 
 def search_for(scoring, **parameters):
@@ -41,7 +41,7 @@ def predicted_labels(estimator, data):
 
 @pytest.mark.parametrize("labels", [[1, 2], [-1, 0], WORDS, UNSORTED], ids=str)
 @pytest.mark.parametrize(
-    "naming",
+    "estimator_naming",
     [
         lambda label: DummyClassifier(strategy="constant", constant=label),
         lambda label: FixedThresholdClassifier(
@@ -53,10 +53,12 @@ def predicted_labels(estimator, data):
     ],
     ids=["constant", "fixed threshold", "tuned threshold"],
 )
-def test_a_parameter_names_the_class_that_it_does_in_sklearn(naming, labels):
+def test_a_parameter_names_the_same_class_as_in_sklearn(estimator_naming, labels):
     data = made_up(labels)
-    direct = naming(labels[0]).fit(data.X[TRAIN], np.array(labels)[data.y[TRAIN]])
-    assert predicted_labels(naming(labels[0]), data) == direct.predict(data.X[TEST]).tolist()
+    training_labels = np.array(labels)[data.y[TRAIN]]
+    direct = estimator_naming(labels[0]).fit(data.X[TRAIN], training_labels)
+    ours = predicted_labels(estimator_naming(labels[0]), data)
+    assert ours == direct.predict(data.X[TEST]).tolist()
 
 
 @pytest.mark.parametrize("labels", [[1, 2], WORDS, UNSORTED], ids=str)
@@ -89,7 +91,7 @@ def test_seeded_draws_are_those_of_a_fit_on_codes(labels):
     assert our_outputs(drawing, data) == pytest.approx(direct_outputs(drawing, data))
 
 
-def test_labels_give_the_numbers_of_codes_to_the_last_digit():
+def test_labels_and_codes_give_the_same_outputs_to_the_last_digit():
     estimator = make_pipeline(StandardScaler(), LogisticRegression())
     on_codes = our_outputs(estimator, made_up([0, 1], has_plan=True))
     on_labels = our_outputs(estimator, made_up(WORDS, has_plan=True))
@@ -190,11 +192,13 @@ def test_one_versus_one_margins_give_sklearns_auc(around, n_classes):
     data = made_up(list("abcd"[:n_classes]))
     actual = data.y[TEST]
     outputs = our_outputs(around(SVC(decision_function_shape="ovo")), data)
-    scores = metrics.classification_scores(actual, outputs, 1, outputs.argmax(axis=1), None)
+    predicted = outputs.argmax(axis=1)
+    scores = metrics.classification_scores(actual, outputs, predicted=predicted)
 
     direct = around(SVC()).fit(data.X[TRAIN], data.y[TRAIN])
-    rank = getattr(direct, "predict_proba", direct.decision_function)
-    expected = roc_auc_score(np.eye(n_classes)[actual], rank(data.X[TEST]))
+    score_rows = getattr(direct, "predict_proba", direct.decision_function)
+    one_hot = np.eye(n_classes)[actual]
+    expected = roc_auc_score(one_hot, score_rows(data.X[TEST]))
     assert scores["roc_auc"] == pytest.approx(expected)
 
 

@@ -32,8 +32,8 @@ ESTIMATORS = [
     LogisticRegression(),
 ]
 
-# A bootstrap fails these, as in scikit-learn's own forests. test_weights.py checks that weighted
-# and repeated rows agree on average.
+# A forest with a bootstrap fails these checks, as scikit-learn's own forests do. test_weights.py
+# checks that weighted and repeated rows agree on average.
 WEIGHT_EQUIVALENCE_CHECKS = [
     "check_sample_weight_equivalence_on_dense_data",
     "check_sample_weight_equivalence_on_sparse_data",
@@ -182,6 +182,7 @@ def test_negative_jobs_count_back_from_all_cores(eight_cores, n_jobs, n_threads)
     assert thread_count(n_jobs) == n_threads
 
 
+# "4,2" is OpenMP's form for nested threads, which is ignored.
 @pytest.mark.parametrize(("limit", "n_threads"), [("3", 3), ("99", 8), ("4,2", 8)])
 def test_omp_num_threads_may_lower_the_number_of_cores(eight_cores, monkeypatch, limit, n_threads):
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
@@ -201,5 +202,5 @@ def test_a_forest_takes_negative_jobs(eight_cores):
 def test_a_background_fit_outlives_the_main_thread(spawn):
     done = finish(spawn("-c", FIT_IN_BACKGROUND))
     assert done.status == 0
-    assert done.out == f"{999 * 4}\n"
+    assert done.out == f"{999 * 4}\n"  # the label 4, for each of 999 rows
     assert done.err == ""

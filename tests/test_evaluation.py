@@ -48,7 +48,8 @@ def as_dataset(frame, groups=None, times=None):
 
 @pytest.mark.parametrize("stratify", [True, False])
 def test_only_stratified_folds_each_get_a_row_of_a_rare_class(frame, stratify):
-    small_forest(frame.assign(y=frame.index < 10), n_folds=10, stratify=stratify)
+    with_ten_rare_rows = frame.assign(y=frame.index < 10)
+    small_forest(with_ten_rare_rows, n_folds=10, stratify=stratify)
     recalls = read_json("runs/1/metrics.json")["fold.recall"]["values"]
     is_defined_in_every_fold = len(recalls) == 10
     assert is_defined_in_every_fold == stratify
@@ -136,6 +137,7 @@ def test_a_useful_column_has_a_positive_permutation_importance(frame, metric):
 
 def test_missing_values_are_filled_from_the_training_rows_alone(frame):
     frame.loc[::7, "signal"] = np.nan
+    # The splits that `linear_regression` makes with the seed 0.
     rest, test = hold_out(np.arange(N_ROWS), share=1 / 3, seed="0/test")
     _, valid = hold_out(rest, share=1 / 4, seed="0/valid")
 

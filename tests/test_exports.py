@@ -13,6 +13,7 @@ from project_files import PYTHON, names, run_command, write, write_training
 from experiments.checking import exporting
 from experiments.config.secrets import keys_with_passwords
 
+# Returns a random number, or else the number that an earlier run left in its checkpoint.
 RESUMES = """
     if not os.path.exists(_config["ckpt"]):
         json.dump(int.from_bytes(os.urandom(6), "big"), open(_config["ckpt"], "w"))
@@ -63,6 +64,7 @@ def test_a_runs_own_checkpoint_is_not_its_data(cli, is_observed):
     else:
         assert run_script("train.py", "-F", "runs").status == 0
     assert cli("export --json").json["data"] == []
+    # Without its checkpoint, the script draws a new number.
     assert verdict(cli, "--trust")["verdict"] == "DIFFERENT"
 
 
@@ -121,10 +123,13 @@ def test_what_counts_as_a_password(key, value, is_secret):
 
 
 def test_a_store_without_copies_of_its_sources_is_exported(cli):
-    observer = "import sacred.observers as o\nex.observers.append(o.FileStorageObserver"
     write_training("return n")
     script = Path("train.py")
-    with_observer = f"{observer}('runs', copy_sources=False))\n@ex.automain"
+    with_observer = (
+        "from sacred.observers import FileStorageObserver\n"
+        "ex.observers.append(FileStorageObserver('runs', copy_sources=False))\n"
+        "@ex.automain"
+    )
     script.write_text(script.read_text().replace("@ex.automain", with_observer))
     assert run_script("train.py").status == 0
     assert "packed as it is now" in cli("export").err
@@ -153,7 +158,7 @@ def test_the_reviewer_can_name_the_interpreter(cli):
 
 
 @pytest.mark.parametrize("form", ["{private}", "../" * 30 + "{private}", "private.csv"])
-def test_without_trust_a_record_cannot_have_a_file_outside_the_bundle_opened(cli, form):
+def test_without_trust_verify_opens_no_file_outside_the_bundle(cli, form):
     shutil.copy(ROOT / "experiments/tables/data/boston.csv", "houses.csv")
     run("forest", data="houses.csv", target="MEDV", n_trees=1, n_folds=2)
     cli("export")
@@ -249,5 +254,5 @@ def test_the_files_that_runs_share_are_examined_once(cli, monkeypatch):
     spy = Mock(wraps=exporting.looks_secret)
     monkeypatch.setattr(exporting, "looks_secret", spy)
     cli("export")
-    examined = [name for (name, _), _ in spy.call_args_list]
+    examined = [call.args[0] for call in spy.call_args_list]
     assert sorted(examined) == ["table.txt", "train.py"]

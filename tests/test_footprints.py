@@ -12,6 +12,7 @@ from project_files import PYTHON, footprint_of, names, run_command, write, write
 
 from experiments.store import digests
 
+# Returns a random number, or else the number that an earlier run left in its checkpoint.
 RESUMES = """
     if not os.path.exists("state/last.json"):
         os.makedirs("state", exist_ok=True)
@@ -28,7 +29,7 @@ def test_the_footprint_has_the_code_and_files_that_were_really_used(cli, monkeyp
     write("data/1.txt", "5")
     write("data/unread.txt", "6")
     body = """
-        __import__("la" + "te")
+        __import__("la" + "te")  # an import that the script's text does not show
         Path("out.txt").write_text(Path("data", f"{n}.txt").read_text())
         Path("out.txt").read_text()
     """
@@ -65,13 +66,13 @@ def test_an_input_that_does_not_exist_is_refused(cli):
     assert cli("run --input absent.h5 --", PYTHON, "train.py").is_refusal("absent.h5")
 
 
-def test_a_file_that_it_wrote_from_c_and_read_back_is_no_input(cli):
+def test_a_file_that_the_run_wrote_from_c_and_read_back_is_no_input(cli):
     write("best.ckpt", "stale")
     write_training("os.system('echo 1 > best.ckpt'); open('best.ckpt').read()", ckpt="best.ckpt")
     assert run_command(cli, "train.py")["footprint"]["inputs"] == {}
 
 
-def test_a_file_that_it_read_and_then_changed_has_its_first_digest(cli):
+def test_a_file_that_the_run_read_and_then_changed_has_its_first_digest(cli):
     write("count.txt", "1")
     write_training("Path('count.txt').write_text(Path('count.txt').read_text() + '1')")
     inputs = run_command(cli, "train.py")["footprint"]["inputs"]
@@ -79,7 +80,9 @@ def test_a_file_that_it_read_and_then_changed_has_its_first_digest(cli):
 
 
 def test_no_password_of_the_command_reaches_the_record(cli):
-    write_training("return n", head="del sys.argv[1:3]")
+    write_training(
+        "return n", head="del sys.argv[1:3]"
+    )  # hides --api-key and its value from Sacred
     address = "mongodb://me:hunter2@127.0.0.1:1/db"
     run_command(cli, "train.py", "--api-key", "hunter2", "-m", address)
     assert "hunter2" not in Path("runs/1/run.json").read_text()
@@ -90,11 +93,11 @@ def test_a_rerun_does_not_resume_from_the_runs_own_checkpoint(cli):
     write_training(RESUMES)
     run_command(cli, "train.py")
     checkpoint = Path("state/last.json").read_text()
-    assert cli("rerun 1 --trust").status == 1
+    assert cli("rerun 1 --trust").status == 1  # the rerun has drawn a new number
     assert Path("state/last.json").read_text() == checkpoint
 
 
-def test_nor_does_that_of_a_plain_run(cli):
+def test_a_rerun_of_a_plain_run_does_not_resume_from_its_checkpoint(cli):
     write_training(RESUMES)
     assert run_script("train.py", "-F", "runs").status == 0
     assert cli("rerun 1 --trust").status == 1
@@ -165,7 +168,8 @@ def test_a_folders_digest_follows_its_names_and_contents(monkeypatch, most_hashe
         write(name, text)
         seen.add(digests.digest_of("a"))
     write("a/.hidden", "x")
-    assert len(seen | {digests.digest_of("a")}) == 3
+    seen.add(digests.digest_of("a"))
+    assert len(seen) == 3  # each change gave a new digest, but the hidden file did not
 
 
 def test_packages_in_a_pip_target_are_not_the_projects_code(cli, monkeypatch, tmp_path_factory):
@@ -192,21 +196,21 @@ def test_a_git_remotes_token_is_not_recorded(cli):
     assert repositories[0]["url"] == "https://example.org/project"
 
 
-def test_a_rerun_names_a_file_that_only_it_has_read(cli):
+def test_a_rerun_names_a_file_that_the_original_did_not_read(cli):
     write_training("return sum(float(open(name).read()) for name in glob.glob('*.txt'))")
     run_command(cli, "train.py")
     write("new.txt", "1")
     assert "new.txt" in cli("rerun 1 --trust --json").json["changes"][0]
 
 
-def test_a_file_that_it_read_and_then_wrote_is_there_for_its_rerun(cli):
+def test_a_file_that_the_run_read_and_then_wrote_is_there_for_its_rerun(cli):
     write("d.txt", "5")
     write_training("text = open('d.txt').read(); Path('d.txt').write_text(text); return text")
     run_command(cli, "train.py")
     assert cli("rerun 1 --trust").status == 0
 
 
-def test_a_file_outside_that_it_wrote_unseen_is_not_its_input(cli, monkeypatch, tmp_path_factory):
+def test_an_outside_file_that_the_run_wrote_unseen_is_no_input(cli, monkeypatch, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("outside") / "scratch.txt"
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("temporary")))
     body = f"""

@@ -56,7 +56,7 @@ def test_weights_as_list_mapping_or_balanced_agree():
 
     by_list = probabilities([1, 4])
     assert probabilities({"b": 4}) == by_list
-    assert probabilities("balanced") == by_list
+    assert probabilities("balanced") == by_list  # "a" has four times as many rows
 
 
 @pytest.mark.parametrize("weights", [[1], {"c": 2}, [0, 0], [-1, 1], "heavy"])
@@ -177,7 +177,7 @@ def test_regression_is_level_with_scikit_learn():
     assert_about_as_good(RandomForestRegressor, ensemble.RandomForestRegressor, X, y)
 
 
-def test_trees_that_finish_in_any_order_are_joined_in_their_own():
+def test_trees_that_finish_in_any_order_are_joined_in_order_of_index():
     sizes = [1, 9, 50, 2]
     joined = Joined(OUTPUT, n_parts=len(sizes))
     reused_buffer = np.zeros(max(sizes), OUTPUT)
@@ -190,7 +190,7 @@ def test_trees_that_finish_in_any_order_are_joined_in_their_own():
 
 def test_a_branch_that_leads_to_itself_is_refused(noisy):
     forest = two_class_training(*noisy, n_trees=1, max_depth=1).fit()
-    forest.nodes["link"][0] = 0
+    forest.nodes["link"][0] = 0  # the root's left child is now the root
     with pytest.raises(InputError, match="branches"):
         check_forest(forest)
 

@@ -59,6 +59,7 @@ def test_any_numeric_type_is_taken(dtype):
     assert (model.predict(X.astype(dtype)) == y).all()
 
 
+# The classes of the values 0, 1 and NaN. So NaN goes with 0, with 1, or alone.
 @pytest.mark.parametrize("labels", [[0, 1, 0], [0, 1, 1], [0, 0, 1]])
 def test_missing_values_go_the_way_that_was_learned(labels):
     X = np.tile([0, 1, np.nan], 30)[:, None]
@@ -103,4 +104,4 @@ def test_categories_leak_nothing_into_the_out_of_bag_score():
     frame = pd.DataFrame({"code": random.integers(500, size=2000).astype(str)})
     coin_tosses = random.integers(2, size=2000)
     model = classifier(oob_score=True).fit(frame, coin_tosses)
-    assert model.oob_score_ < 0.55
+    assert model.oob_score_ < 0.55  # chance is 0.5

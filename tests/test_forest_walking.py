@@ -28,7 +28,7 @@ def test_prediction_equals_walking_each_row_down(n_classes, min_size):
     random = np.random.default_rng(1)
     X = random.normal(size=(N_TRAINING_ROWS + N_NEW_ROWS, 4))
     X[random.random(X.shape) < 0.1] = np.nan
-    n_target_values = n_classes or 50  # with no classes, they are regressed
+    n_target_values = n_classes or 50  # with no classes, the 50 values are regressed
     y = random.integers(n_target_values, size=N_TRAINING_ROWS)
     labels = list(range(n_classes)) if n_classes else None
     table = rank_table(X[:N_TRAINING_ROWS])

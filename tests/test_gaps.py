@@ -16,6 +16,7 @@ def test_whole_numbers_go_by_the_share_that_differ():
     assert difference.gap == 0.25
 
 
+# 0 to 0.1 is measured against the mean size, which is 2. 4 to 5 is measured against 4.
 @pytest.mark.parametrize(("now", "gap"), [([0.1, 4.0], 0.05), ([0.0, 5.0], 0.25)])
 def test_an_entry_is_measured_against_itself_or_the_mean_size(now, gap):
     difference = difference_between(np.array([0.0, 4.0]), np.array(now))

@@ -11,9 +11,16 @@ from mlcore import InputError
 
 NAMES = "when,depth,heat,y"
 READINGS = [f"2024-03-{day + 1:02},{day * 7 % 30},{day / 4},{day % 2}" for day in range(30)]
-ANSWERS = [
-    f"{900 + row},{['yes', 'no'][row % 2]},{'abc'[row % 3]},{'pq'[row // 20]}" for row in range(40)
-]
+
+
+def answer(row):
+    smokes = "no" if row % 2 else "yes"
+    region = "abc"[row % 3]
+    y = "p" if row < 20 else "q"
+    return f"{900 + row},{smokes},{region},{y}"
+
+
+ANSWERS = [answer(row) for row in range(40)]
 SURVEY = ["id,smokes,region,y", ",Response,Response,Response", *ANSWERS]
 
 LONG_HEADERS = {
@@ -70,7 +77,7 @@ def test_marks_for_missing_numbers_in_the_first_row_are_no_header():
 
 def test_lines_are_counted_past_a_header_row_of_two_lines():
     lines = [NAMES, ',"in\nmetres",°C,', *READINGS, "2024-04-01,oops,1,1"]
-    with pytest.raises(InputError, match="line 34.*oops"):
+    with pytest.raises(InputError, match="line 34.*oops"):  # after 1 + 2 + 30 lines
         load_text("\n".join(lines), header_rows=2)
 
 
@@ -104,7 +111,7 @@ def test_predict_loses_no_row_of_a_file_with_a_plain_header(cli):
     assert predictions(cli, "t.csv", "with header_rows=2") == predictions(cli, "new.csv")
 
 
-def test_a_run_from_before_the_key_that_learned_from_a_second_header_reruns(cli):
+def test_a_run_from_before_header_rows_reruns_with_its_second_header_as_data(cli):
     write(SURVEY)
     run("forest", data="t.csv", target="y", header_rows=1, n_trees=2)
     edit_json("runs/1/config.json", lambda config: config.pop("header_rows"))

@@ -68,7 +68,7 @@ def test_held_out_predictions_list_each_kept_row_once_a_repeat(cli, repeated_run
 
 def test_the_second_repeat_tests_other_rows_first(cli, repeated_run):
     folds = by_fold(held_out(cli))
-    assert set(folds[0].row) != set(folds[5].row)
+    assert set(folds[0].row) != set(folds[5].row)  # a repeat has five folds
 
 
 def test_held_out_predictions_give_the_scores(cli, repeated_run):
@@ -93,7 +93,7 @@ def test_a_baseline_equals_scikit_learns_on_the_same_splits(cli, repeated_run, n
     splits = []
     for fold in by_fold(table):
         train = np.setdiff1d(table.row, fold.row)
-        splits.append((train - 1, fold.row - 1))
+        splits.append((train - 1, fold.row - 1))  # the table numbers its rows from 1
     frame = untidy_table()
     X = frame[["a", "b", "c"]]
     losses = -cross_val_score(peer, X, frame.y == "yes", cv=splits, scoring="neg_log_loss")
@@ -120,7 +120,7 @@ def test_a_second_file_is_tested_and_never_learnt_from(cli, frame):
     assert table.actual.tolist() == test_rows.y.tolist()
     assert table.row.tolist() == list(range(1, 101))
     assert done.result == (table.actual == table.prediction).mean()
-    assert done.result < 0.9
+    assert done.result < 0.9  # a forest that had learnt these rows would get nearly all right
     assert "trained on" not in cli("predict 1 test.csv").err
     assert "trained on 200" in cli("predict 1 t.csv").err
 
@@ -172,7 +172,8 @@ def test_an_ablation_is_paired_with_the_true_ratio(cli, frame):
     (test,) = cli("compare 1 2 --json").json["comparisons"]
     plain = stats.ttest_rel(fold_accuracies(2), fold_accuracies(1))
     assert test["paired"]
-    assert test["t"] == pytest.approx(plain.statistic / 2)  # √(1 + 12 × 60 / 240)
+    # 12 splits each test 60 rows and train on 240, so t is divided by √(1 + 12 × 60 / 240) = 2.
+    assert test["t"] == pytest.approx(plain.statistic / 2)
 
 
 def test_compare_says_why_runs_are_not_paired(cli, frame):

@@ -41,6 +41,7 @@ def test_the_readme_run_prints_its_scores_and_no_message(readme_run):
 
 def test_the_readme_run_imports_no_slow_library(readme_run):
     lines = [line for line in readme_run.err.splitlines() if line.startswith("import time")]
+    # Each line is like "import time:  310 |  2150 |   json".
     modules = [line.split("|")[-1].strip() for line in lines]
     assert "sklearn" not in modules
     assert "matplotlib" not in modules
@@ -87,7 +88,7 @@ def test_another_seed_gives_other_scores(readme_run):
 
 def test_the_published_rule_gives_the_published_accuracy():
     accuracies = [run("hr_forest", "published", seed=seed).result for seed in range(10)]
-    assert 0.878 <= statistics.fmean(accuracies) <= 0.888
+    assert 0.878 <= statistics.fmean(accuracies) <= 0.888  # the article has 0.883
 
 
 @pytest.mark.parametrize("remedy", ["balanced", "weighted"])

@@ -22,6 +22,7 @@ def hr_csv(frame=HR, **options):
 
 
 def with_blank_rows():
+    # An empty line and a row of empty cells follow each of the first 50 rows that end in "low".
     gaps_inside = hr_csv().replace("low\n", "low\n\n,,,,,,,,,\n", 50)
     return f"\n{gaps_inside} \n"
 
@@ -77,7 +78,7 @@ HR_FORMS = {
 def hr_info(data):
     """A run's info, without the parts that describe its file."""
     info = run("hr_forest", data=data, features="all", n_folds=2, seed=1).info
-    del info["folds"]["target_sha256"]  # it holds the rows' numbers
+    del info["folds"]["target_sha256"]  # this digest depends on the rows' numbers in the file
     return info | {"data": info["data"]["sha256"]}
 
 

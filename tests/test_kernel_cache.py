@@ -24,7 +24,10 @@ print(twice(21), twice.stats.cache_misses.total())
 
 
 def n_compilations(**env):
-    """How many times a new process compiles the kernel. It must be right, and say nothing else."""
+    """How many times a new process compiles the kernel.
+
+    The process must get the right answer, and print no warning.
+    """
     done = run_script("mine.py", **env)
     assert done.err == ""
     answer, count = done.out.split()

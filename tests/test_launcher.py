@@ -21,7 +21,7 @@ class TestOptions:
     def store_in_the_environment(self, empty_folder, monkeypatch):
         monkeypatch.setenv("EXPERIMENTS_RUNS", "env")
 
-    def test_they_set_a_runs_store_id_name_and_comment(self, cli):
+    def test_options_set_a_runs_store_id_name_and_comment(self, cli):
         assert cli(f"{QUICK} -F flag -c hello -n other --id 7 -b 0").status == 0
         record = read_json("flag/7/run.json")
         assert record["meta"]["comment"] == "hello"
@@ -47,7 +47,7 @@ class TestOptions:
 
 
 def run_until_it_fails(action):
-    """Make run 1, which calls `action` with itself and then raises an error."""
+    """Make run 1, which calls `action(_run)` and then raises an error."""
     ex = Experiment("odd")
 
     @ex.main
@@ -101,7 +101,7 @@ def test_a_signal_ends_a_fit_with_what_it_had(spawn, number):
     assert "Traceback" not in done.err
     assert read_json("runs/1/run.json")["status"] == "INTERRUPTED"
     accuracies = read_json("runs/1/metrics.json")["fold.accuracy"]["values"]
-    assert 2 <= len(accuracies) < 100
+    assert 2 <= len(accuracies) < 100  # the two that were printed, and far from all 1,000
     assert row_of_fold_1 in Path("runs/1/cout.txt").read_text()
 
 

@@ -10,7 +10,7 @@ from experiments.config.names import experiment_names
 from experiments.config.values import parse_value
 from experiments.tracking.catalog import load_experiment
 
-# If Sacred loaded one of these in its own way, that would make a folder named `ran`.
+# Given to a loader that runs code, each of these texts would make a folder named `ran`.
 JSON_WITH_CODE = json.dumps(
     {"n_trees": {"py/reduce": [{"py/function": "os.mkdir"}, {"py/tuple": ["ran"]}]}}
 )
@@ -133,7 +133,7 @@ def test_the_example_files_run(cli, path):
 @pytest.mark.parametrize("name", experiment_names())
 def test_print_config_explains_every_key_and_records_nothing(cli, name):
     _heading, *lines = cli(f"{name} print_config").out.splitlines()
-    keys = load_experiment(name).rules.keys() - {"tags"}  # which has no default
+    keys = load_experiment(name).rules.keys() - {"tags"}  # `tags` has no default to print
     assert len(lines) == len(keys)
     for line in lines:
         assert "# " in line

@@ -32,7 +32,7 @@ def probabilities(**keys):
     [
         ({"n_estimators": np.int64(7)}, {"n_trees": 7}),
         ({"max_features": None}, {"split_type": "all"}),
-        ({"max_features": 99}, {"split_type": 8}),
+        ({"max_features": 99}, {"split_type": 8}),  # X has 8 features and 300 rows
         ({"max_features": 0.5}, {"split_type": 4}),
         ({"max_features": "log2"}, {"split_type": "log2"}),
         ({"max_samples": 150}, {"sample_size": 0.5}),
@@ -126,6 +126,7 @@ def test_without_randomness_the_tree_is_scikit_learns(limit):
 
 
 def test_the_limits_count_a_row_once_however_often_it_was_drawn():
+    # 3,000 draws take each of the 300 rows about ten times.
     model = RandomForestClassifier(n_trees=20, min_samples_leaf=9, max_samples=3000, random_state=0)
     model.fit(X, Y)
     leaf_sizes = []
@@ -138,6 +139,7 @@ def test_the_limits_count_a_row_once_however_often_it_was_drawn():
 def test_shares_round_as_scikit_learns_do():
     given = RandomForestRegressor(max_features=0.29, max_samples=0.999).get_params()
     params, rules = translate(given, n_rows=100, n_features=100)
+    # Both are rounded down, and 0.29 * 100 is 28.999... in floating point.
     assert params.split_type == 28
     assert rules.draws == 99
 
@@ -145,7 +147,7 @@ def test_shares_round_as_scikit_learns_do():
 def test_one_share_of_features_by_both_names_agrees_though_they_round_it_differently():
     given = RandomForestRegressor(max_features=0.29, split_type=0.29).get_params()
     params, _ = translate(given, n_rows=100, n_features=100)
-    assert params.split_type == 28
+    assert params.split_type == 28  # as `max_features` rounds; `split_type` alone gives 29
 
 
 @pytest.mark.parametrize("max_samples", [66, 67])

@@ -18,6 +18,8 @@ from mlcore.metrics import mse
 LARGE_X = [[1000], [2000], [3000], [4000]]
 SMALL_Y = [2, 4, 6, 8]
 
+# With the argument "after", it first has numba compile `x**2`. numba compiles that power once a
+# process, with the options of its first caller.
 PRINT_LOSSES = """
 import sys
 
@@ -78,6 +80,7 @@ def descend_by_plain_loop(X, y, lr, epochs, batch_size):
         for start in range(0, len(X), batch_size):
             batch = slice(start, start + batch_size)
             errors = design[batch] @ theta - y[batch]
+            # A tiny last batch is averaged as if it were a quarter full, so that it weighs less.
             divisor = max(len(errors), batch_size // 4)
             theta = theta - lr * design[batch].T @ errors / divisor
     return theta
@@ -130,7 +133,7 @@ def test_without_scaling_large_values_diverge_before_a_loss_is_logged():
 def test_slow_divergence_is_not_returned_as_a_result(data):
     X, y = data
     one_feature = X[:, :1]
-    params = DescentParams("batch", lr=2.02)
+    params = DescentParams("batch", lr=2.02)  # on one scaled feature, any rate above 2 diverges
     with pytest.raises(DivergenceError, match="lr"):
         descend(one_feature, y, params, seed=0, validation=(one_feature, y))
 
@@ -160,7 +163,7 @@ def losses_with_theta_after_the_scratch_row(X, gap, monkeypatch):
     params = DescentParams(epochs=3, batch_size=8)
     start = LinearModel(np.zeros(n_features), intercept=0.0)
     descent = descend(X, X.sum(axis=1), params, seed=0, start=start)
-    # Both were really used.
+    # The descent has really used both of our arrays.
     assert for_scratch_row.any()
     assert theta.any()
     return descent.train_loss
@@ -174,6 +177,7 @@ def test_the_losses_bits_do_not_depend_on_where_arrays_lie_in_memory(n_features,
     assert far_apart == adjacent
 
 
+# Batches have 128 rows, so these leave 0, 1, 3 and 32 rows over.
 @pytest.mark.parametrize("n_rows", [512, 513, 515, 544])
 def test_a_tiny_last_batch_does_not_unsettle_descent(n_rows):
     random = np.random.default_rng(0)

@@ -11,6 +11,7 @@ from PIL import Image
 def test_boston_prints_and_draws_what_the_article_does(cli):
     words = cli("boston_regression with seed=42").out.split()
     out = " ".join(words)
+    # The article's training and test errors, then five actual prices and their predictions.
     assert "23.0559695699" in out
     assert "20.6179622853" in out
     assert "23.60 32.40 13.60 22.80 16.10" in out
@@ -68,7 +69,7 @@ def test_a_descent_records_every_epoch_and_keeps_the_best():
     losses = metric["values"]
     assert info["split"] == {"train": 499, "valid": 167, "test": 334}
     assert metric["steps"] == list(range(1, 101))
-    assert losses[info["best_epoch"] - 1] == min(losses)
+    assert losses[info["best_epoch"] - 1] == min(losses)  # epochs count from 1
     assert info["scores"]["valid_mse"] == pytest.approx(min(losses))
     artifacts = read_json("runs/1/run.json")["artifacts"]
     assert artifacts == ["predictions.npz", "model.npz", "loss.png", "fit.png"]

@@ -68,6 +68,7 @@ def assert_equals_published(info, published, error_decimals):
 
 
 def approx_to_decimals(rounded, decimals):
+    """A match for any numbers within just over half a unit of the last decimal."""
     return pytest.approx(rounded, abs=0.51 * 10**-decimals)
 
 
@@ -93,7 +94,7 @@ def test_table_3_2_of_the_elements_of_statistical_learning():
         "pgg45": (0.267, 0.15),
     }
     assert_equals_published(done.info, published, error_decimals=2)
-    assert done.result == pytest.approx(0.521, abs=5e-4)
+    assert done.result == pytest.approx(0.521, abs=5e-4)  # the book's test error
 
 
 def test_table_4_2_of_the_elements_of_statistical_learning():

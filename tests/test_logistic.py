@@ -27,7 +27,7 @@ def awkward_table(n_rows, n_features, n_classes):
     X, y = make_classification(
         n_rows, n_features, n_informative=6, n_classes=n_classes, random_state=0
     )
-    exponents = 5 * np.arange(n_features) // n_features - 2
+    exponents = 5 * np.arange(n_features) // n_features - 2  # rising from -2 to 2
     is_rare = np.arange(n_rows) % 97 == 1
     return np.column_stack([X * 10.0**exponents + 3, is_rare]), y
 
@@ -58,7 +58,7 @@ def test_the_intercepts_of_three_classes_equal_scikit_learns():
 
 def test_too_many_coefficients_need_a_penalty():
     with pytest.raises(InputError, match="at most 4,000 coefficients"):
-        LogisticRegression(l2=0).fit(np.eye(2, 4000), [0, 1])
+        LogisticRegression(l2=0).fit(np.eye(2, 4000), [0, 1])  # the intercept is one too many
 
 
 @pytest.mark.parametrize("x", SIX_VALUES)

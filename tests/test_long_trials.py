@@ -97,7 +97,7 @@ def test_mongodb_gets_a_trial_that_is_stopped_as_it_starts(cli, mongod, monkeypa
     assert [run["status"] for run in mongod.db.runs.find()] == ["INTERRUPTED"]
 
 
-def test_a_trial_that_alone_was_interrupted_needs_no_retry_failed(cli):
+def test_an_interrupted_trial_is_not_counted_as_failed(cli):
     write_training("raise KeyboardInterrupt")
     printed = cli("sweep train.py n=1").out
     assert "0 failed, 1 interrupted" in printed
@@ -138,10 +138,18 @@ def test_the_terminal_shows_what_runs_the_best_so_far_and_the_time_left(spawn):
 
 @pytest.mark.parametrize(
     ("elapsed", "n_left", "expected"),
-    [([4], 1, 6), ([4], 3, 26), ([9, 2], 3, 11), ([9, 2], 4, 18), ([50], 2, 10), ([], 2, None)],
+    [
+        ([4], 1, 6),
+        ([4], 3, 6 + 10 + 10),
+        ([9, 2], 3, 1 + 10),  # the worker that is free first takes the waiting trial
+        ([9, 2], 4, 8 + 10),
+        ([50], 2, 0 + 10),  # an overdue trial is taken to end now
+        ([], 2, None),
+    ],
 )
 def test_the_time_left_follows_from_the_finished_trials(elapsed, n_left, expected):
-    assert seconds_left([5, 15], elapsed, n_left) == expected
+    durations_with_mean_10 = [5, 15]
+    assert seconds_left(durations_with_mean_10, elapsed, n_left) == expected
 
 
 def test_a_run_that_is_deleted_meanwhile_does_not_end_the_sweep(cli):
@@ -186,7 +194,7 @@ def test_our_own_experiment_times_out_too(cli):
     found = cli(f"sweep {ENDLESS} --timeout 3 --json").json
     assert "by --timeout" in found["failed"][0]["error"]
     assert statuses() == ["TIMEOUT"]
-    assert FolderStore("runs").read(1).sources  # its own record, and not the one that held its id
+    assert FolderStore("runs").read(1).sources  # so this is the real record, not a placeholder
 
 
 def test_a_trial_in_a_process_of_its_own_leaves_the_same_record(cli):
@@ -199,13 +207,13 @@ def test_what_a_trial_prints_takes_no_memory(spawn):
     write_training("for _ in range(n): sys.stdout.write('x' * 2**20)\nreturn n")
     talkative = peak_megabytes(spawn, "-m experiments sweep train.py n=200")
     quiet = peak_megabytes(spawn, "-m experiments sweep train.py n=0")
-    assert talkative < quiet + 20
+    assert talkative < quiet + 20  # though 200 MB were printed
     assert statuses() == ["COMPLETED", "COMPLETED"]
 
 
 # GPUs and threads
 
-# Each waits until as many as `n` have started.
+# Each trial waits until `n` trials have started.
 TOGETHER = """
     Path(MEETING, str(_config["seed"])).touch()
     while len(os.listdir(MEETING)) < n:
@@ -228,7 +236,7 @@ def test_trials_share_the_threads_and_a_rerun_gets_as_many(cli, monkeypatch):
     monkeypatch.setattr("mlcore.threads.thread_count", lambda _: 8)
     write_training("return int(os.environ['OMP_NUM_THREADS'])")
     swept(cli, "train.py seed=1,2 --workers 2")
-    assert footprint_of(1)["environment"]["OMP_NUM_THREADS"] == "4"
+    assert footprint_of(1)["environment"]["OMP_NUM_THREADS"] == "4"  # 8 cores for 2 workers
     assert cli("rerun 1 --trust").status == 0
 
 
