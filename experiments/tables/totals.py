@@ -24,7 +24,7 @@ _FEWEST_PARTS = 1.5  # for each total, on average
 _GAP_WITH_A_WORD = 0.02
 _GAP_WITHOUT_A_WORD = 1e-4
 
-NEGLIGIBLE_CHANCE = 1e-3  # that a table without totals has such a match
+NEGLIGIBLE_CHANCE = 0.01  # that a table without totals has such a match
 _FEWEST_VALUES = 4  # among the parts; fewer are rather a design, or weights
 _MOST_DECIMALS = 6
 
