@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from pyarrow import parquet
 from small_tables import load_file, load_text, small_csv
 
-from experiments.tables import text
+from experiments.tables import text, text_parser
 from mlcore import InputError
 
 LINES = small_csv().splitlines()
@@ -281,7 +281,8 @@ def test_long_ids_in_json_lines_stay_apart():
     ("third_line", "cause"),
     [
         ('{"x": 1,', "line 3 is not JSON"),
-        ("[1, 0]", "line 3 is not an object"),
+        ("1", "line 3 is not an object"),
+        ("[", "line 3 starts a JSON list"),
         ('{"x": Infinity, "y": 0}', "line 3, column 'x'.*infinite"),
         ('{"a.b": 1, "a": {"b": 2}}', "line 3 has two keys"),
     ],
@@ -303,3 +304,11 @@ def test_predict_passes_on_the_cells_of_json_lines(cli):
 def test_rows_with_more_words_than_the_last_are_not_taken_for_free_text():
     rows = [f"{'NA' if row > 20 else 'pq'[row % 2]}  {row}  {row % 2}" for row in range(30)]
     assert len(load_text("\n".join(["b  x  y", *rows])).y) == 30
+
+
+def test_the_shortcuts_for_a_wide_table_change_no_value(monkeypatch):
+    content = small_csv({3: "NA,007,1", 4: "null,NA,0", 5: ",True,1", 30: "1.5"})
+    narrow = load_text(content)
+    monkeypatch.setattr(text_parser, "WIDE_COLUMNS", 1)
+    wide = load_text(content, sep=",")  # with another key, the last table is not reused
+    assert (wide.sha256, wide.notes) == (narrow.sha256, narrow.notes)

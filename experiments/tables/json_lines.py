@@ -31,6 +31,8 @@ def read_json_lines(source: str, file: IO[str], options: ReadOptions) -> FrameTa
 
 
 def _row(place: str, text: str) -> dict[str, Any]:
+    if text.lstrip().startswith("["):
+        raise InputError(f"{place} starts a JSON list; save the table with one object on each line")
     try:
         value = json.loads(text)
     except json.JSONDecodeError as error:

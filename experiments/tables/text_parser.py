@@ -39,6 +39,7 @@ class TextParser:
 
     def __init__(self, table: Table, as_text: set[int], decimal: str | None) -> None:
         self._positions = range(len(table.names))
+        self._is_wide = len(table.names) >= WIDE_COLUMNS
         self._delimiter = delimiter(table.separator)
         self._shared_as_text = as_text
         self._decimal = decimal
@@ -84,6 +85,7 @@ class TextParser:
             names=self._positions,
             usecols=used_columns,
             na_values=dict.fromkeys(number_columns, self._missing_marks_for(text)),
+            dtype=dict.fromkeys(as_text, object) if self._is_wide else None,
             decimal=self._decimal or ".",
             skipinitialspace=skips_spaces,
             **_AS_WRITTEN,
@@ -91,7 +93,7 @@ class TextParser:
 
     def _missing_marks_for(self, text: str) -> list[str]:
         """The marks to look for. pandas prepares each mark anew for each column."""
-        if len(self._positions) < WIDE_COLUMNS:
+        if not self._is_wide:
             return self._missing_marks
         characters = {character for mark in self._missing_marks for character in mark}
         present = {character for character in characters if character in text}
@@ -140,7 +142,9 @@ def _floats_and_categoricals(parsed: _Columns, as_text: set[int]) -> pd.DataFram
     for position, cells in parsed.items():
         if position in as_text:
             codes, distinct = pd.factorize(cells)
-            columns[position] = pd.Categorical.from_codes(codes, distinct, validate=False)
+            # pandas' own type for text takes far longer to check, and to take texts from.
+            categories = pd.Index(np.asarray(distinct, object), dtype=object)
+            columns[position] = pd.Categorical.from_codes(codes, categories, validate=False)
         else:
             columns[position] = cells.astype(float, copy=False)
     return pd.DataFrame(columns, copy=False)
