@@ -1,5 +1,6 @@
 """Columns of dates."""
 
+from datetime import date
 from pathlib import Path
 
 import pandas as pd
@@ -82,3 +83,9 @@ def test_many_times_of_day_with_points_are_neither_numbers_nor_dates(form):
     assert len(data.columns[0].categories) == 24
     assert data.date_columns == []
     assert "dates=" not in str(data.notes)
+
+
+@pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 parses no such date")
+def test_a_date_in_the_year_9999_is_a_date():
+    *_, elapsed = features_of_column(["1970-01-02", "2020-05-05", "9999-12-31"], dates="x")
+    assert elapsed[::2] == [1, (date(9999, 12, 31) - date(1970, 1, 1)).days]

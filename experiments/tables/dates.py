@@ -24,6 +24,7 @@ _LAST_MONTH = "12"
 
 _N_MONTHS = 12
 _MOST_DAYS = 31
+_YEARS_IN_NANOSECONDS = (1678, 2261)  # the first and last that 64 bits reach
 
 
 def looks_like_date(text: str) -> bool:
@@ -72,6 +73,8 @@ def _with_century(years: pd.Series) -> pd.Series:
 
 def date_parts(dates: pd.Series) -> np.ndarray:
     """The parts as (n_dates, len(PARTS)). Monday is 0, and elapsed time is in days since 1970."""
-    elapsed = (dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    fit_in_nanoseconds = dates.dt.year.between(*_YEARS_IN_NANOSECONDS).all()
+    unit = "ns" if fit_in_nanoseconds else "s"
+    elapsed = (dates - pd.Timestamp(0, tz="UTC").as_unit(unit)) / pd.Timedelta(days=1)
     parts = [dates.dt.year, dates.dt.month, dates.dt.day_of_week, dates.dt.hour, elapsed]
     return np.array(parts, float).T
