@@ -1,4 +1,4 @@
-"""Reading a million rows beside pandas, and `predict` beside an earlier release.
+"""Reading a long and a wide table beside pandas, and `predict` beside an earlier release.
 
 Each is measured in a process of its own.
 """
@@ -22,14 +22,15 @@ RELEASE = "7754d73"
 ROOT = Path(__file__).parent.parent
 N_ROWS = 1_000_000
 N_TRAINING_ROWS = 20_000
+WIDE_SHAPE = (1_000, 5_000)
 
 # Prints the seconds that `work` takes after `setup`, and the process's peak memory in MB.
 MEASURE = r"""
 import json, re, time
 {setup}
-start = time.perf_counter()
+start = time.{clock}()
 {work}
-seconds = time.perf_counter() - start
+seconds = time.{clock}() - start
 status = open("/proc/self/status").read()
 kilobytes = int(re.search(r"VmHWM:\s+(\d+)", status)[1])
 print(json.dumps([seconds, kilobytes / 1024]))
@@ -56,6 +57,7 @@ class Program(NamedTuple):
     work: str  # the code that is timed
     setup: str = ""  # the code that runs before it
     source: Path = ROOT  # where it imports the project from
+    clock: str = "perf_counter"  # a function of `time`
 
 
 class Cost(NamedTuple):
@@ -68,6 +70,7 @@ def main() -> None:
         folder = Path(name)
         _write_tables(folder)
         _print_reading(folder)
+        _print_reading_wide(folder)
         _print_predicting(folder)
 
 
@@ -78,6 +81,23 @@ def _print_reading(folder: Path) -> None:
         theirs = Program(f"pandas.read_{kind}('big.{kind}')", IMPORT_PANDAS)
         rows.append(_row(f"{kind} to a Dataset", folder, ours, theirs, rounds=5))
     print_table(_heading("A million rows", other="pandas"), rows)
+
+
+def _print_reading_wide(folder: Path) -> None:
+    random = np.random.default_rng(0)
+    cells_by_kind = {
+        "numbers": random.normal(size=WIDE_SHAPE).round(4),
+        "counts": random.integers(3, size=WIDE_SHAPE),
+        "categories": random.choice(["AA", "AB", "BB"], size=WIDE_SHAPE),
+    }
+    load = "load_table(TableOptions(data='wide.csv', target=-1))"
+    ours = Program(load, IMPORT_OURS, clock="process_time")
+    theirs = Program("pandas.read_csv('wide.csv')", IMPORT_PANDAS, clock="process_time")
+    rows = []
+    for kind, cells in cells_by_kind.items():
+        pd.DataFrame(cells).add_prefix("x").to_csv(folder / "wide.csv", index=False)
+        rows.append(_row(f"csv of {kind}", folder, ours, theirs, rounds=3))
+    print_table(_heading("1,000 rows by 5,000 columns, CPU time", other="pandas"), rows)
 
 
 def _print_predicting(folder: Path) -> None:
@@ -139,7 +159,8 @@ def _make_table() -> pd.DataFrame:
 def _measure(program: Program, folder: Path) -> Cost:
     environment = child_environment()
     environment["PYTHONPATH"] = str(program.source)
-    command = [sys.executable, "-c", MEASURE.format(setup=program.setup, work=program.work)]
+    code = MEASURE.format(setup=program.setup, work=program.work, clock=program.clock)
+    command = [sys.executable, "-c", code]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
     last_line = done.stdout.splitlines()[-1]
     seconds, megabytes = json.loads(last_line)
