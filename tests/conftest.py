@@ -4,6 +4,7 @@ import gc
 import json
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -51,6 +52,11 @@ class Done(NamedTuple):
         assert "Traceback" not in self.err, self.err
         assert len(self.err.splitlines()) <= 2, self.err
         return True
+
+
+def pytest_sessionstart():
+    """Listen for Ctrl-C. A shell's background job ignores it, and so would what the tests start."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
