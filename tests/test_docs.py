@@ -159,7 +159,7 @@ def type_in(python, monkeypatch, request):
                 done = python(rest)
                 assert done.status == 0, f"{line}\n{done.err}"
                 Path(output).write_text(done.out)
-                return done.out
+                return done.out + done.err
             case _:
                 pytest.fail(f"nothing runs this: {line}")
         return ""
