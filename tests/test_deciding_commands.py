@@ -156,7 +156,7 @@ def test_an_interval_comes_with_a_caution_under_time_or_group(cli, key, words):
 def test_a_decision_comes_with_the_warnings_that_flatter_it(cli):
     frame = yes_or_no_table()
     forest(frame.assign(answer=frame.y), **QUICK)
-    assert "may be too good, since answer gives y away" in cli("show last --cost 5").out
+    assert "may mislead, since answer gives y away" in cli("show last --cost 5").out
 
 
 @pytest.mark.parametrize("keys", [{"balanced": True}, {"class_weight": "balanced", "min_size": 30}])

@@ -7,8 +7,10 @@ from experiments.analysis.grouping import distinct, grouped
 from experiments.store.fields import Caution
 from experiments.store.records import RunId
 
-# With these, a score or a lead may not be what it seems. The gravest comes first.
-UNDERMINING_KINDS = ("leak", "group", "time", "duplicates", "baseline")
+# With these, the held-out rows may not stand for new ones. The gravest comes first.
+MISLEADING_KINDS = ("leak", "group", "time", "totals", "duplicates")
+# With these, a score or a lead may not be what it seems.
+UNDERMINING_KINDS = (*MISLEADING_KINDS, "baseline")
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from experiments.analysis.cautions import MISLEADING_KINDS
 from experiments.analysis.decisions.calibration import Calibration, Fault
 from experiments.analysis.decisions.flagging import Decision, Outcome
 from experiments.analysis.decisions.intervals import Intervals
@@ -19,7 +20,6 @@ _VERDICTS = {
     Fault.TOO_CAUTIOUS: "are too cautious",
     Fault.MIXED: "are not well calibrated",
 }
-_FLATTERING_KINDS = ("leak", "group", "time", "duplicates", "totals")
 
 
 def positive_name(record: Record, held_out: Predictions) -> str:
@@ -62,7 +62,8 @@ def rule_line(decision: Decision, positive: str) -> str:
 def expectation_lines(decision: Decision) -> list[str]:
     outcome = decision.outcome
     n_positive = decision.all.caught
-    flagging = f"Expect to flag {_percent(outcome.flagged / decision.rows)} of the rows"
+    flagged_share = _percent(outcome.flagged / decision.rows)
+    flagging = f"Of rows like the held-out ones, expect to flag {flagged_share}"
     if n_positive:
         flagging += f" and catch {_percent(outcome.caught / n_positive)} of the positives"
     if decision.lift is not None:
@@ -160,8 +161,8 @@ def doubts_about_new_rows(record: Record) -> list[str]:
             "only roughly, and not for each group"
         )
     for caution in record.warnings:
-        if caution.kind in _FLATTERING_KINDS:
-            doubts.append(f"these figures may be too good, since {caution.message}")
+        if caution.kind in MISLEADING_KINDS:
+            doubts.append(f"these figures may mislead, since {caution.message}")
     return doubts
 
 
