@@ -138,13 +138,13 @@ def test_runs_are_sorted_and_filtered_by_curves(cli, three_runs, words, ids):
 def test_list_gives_last_values_unasked_with_the_likeliest_first(cli, three_runs):
     heading, first, *_ = [line.split() for line in cli("list").out.splitlines()]
     assert heading[-4:] == ["val_loss", "lr_now", "epoch_time", "lr"]
-    assert first[-4] == "2.0000"  # run 1's last val_loss
+    assert first[-4] == "2"  # run 1's last val_loss
 
 
 def test_list_gives_a_curve_beside_a_result(cli):
     write_run(1, result=0.5)
     write_curves(1, val_loss=[3, 2])
-    assert cli("list").out.split()[-2:] == ["0.5000", "2.0000"]
+    assert cli("list").out.split()[-2:] == ["0.5000", "2"]
 
 
 def test_the_score_that_sorts_is_given_in_every_format(cli, three_runs):

@@ -75,7 +75,7 @@ def test_where_there_is_no_test_the_reason_is_given(cli, rewards, reason):
 
 def test_a_mean_that_leaves_out_a_diverged_run_says_so(cli):
     write_seeds(a=[1, 2], b=[5, math.nan])
-    assert "5.0000 (1 diverged)" in cli("compare --by algo").out
+    assert " 5 (1 diverged)" in cli("compare --by algo").out
 
 
 def test_a_key_with_a_value_for_each_run_does_not_widen_the_table(cli):

@@ -60,13 +60,13 @@ def test_users_text_stays_text(cli, browser):
 
 
 def test_a_click_sorts_by_number_with_blanks_last(cli, browser):
-    for run_id, result in enumerate([9, None, 10, -1], start=1):
+    for run_id, result in enumerate([9, None, 10_000, -1], start=1):
         write_run(run_id, result=result)
     page, problems = open_report(cli, browser)
     page.click("#runs button:text('result')")
-    assert column_of_results(page) == ["-1.0000", "9.0000", "10.0000", "-"]
+    assert column_of_results(page) == ["-1.0000", "9", "10,000", "-"]
     page.click("#runs button:text('result')")
-    assert column_of_results(page) == ["10.0000", "9.0000", "-1.0000", "-"]
+    assert column_of_results(page) == ["10,000", "9", "-1.0000", "-"]
     assert problems == []
 
 

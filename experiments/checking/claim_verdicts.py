@@ -11,7 +11,7 @@ import numpy as np
 from experiments.checking.changes import Changes, changes_between
 from experiments.checking.claims import Claim
 from experiments.checking.differences import differences_between
-from experiments.config.names import listing
+from experiments.config.names import counted, listing
 from experiments.config.table_keys import as_list
 from experiments.store.records import Record, RunId, Store
 from experiments.store.score import Score
@@ -123,7 +123,7 @@ def _measure(claim: Claim, values: list[Any]) -> _Measured:
         return _Measured(mean, bool(is_near.all()), sd)
     means = numbers.mean(axis=0)
     if len(means) != len(published):
-        raise _NoValue(f"{claim.path} holds {len(means)} numbers, not {len(published)}")
+        raise _NoValue(f"{claim.path} holds {counted(len(means), 'number')}, not {len(published)}")
     is_near = abs(means - published) <= claim.tolerance
     ours = means.tolist() if isinstance(claim.published, list) else means.item()
     return _Measured(ours, bool(is_near.all()))

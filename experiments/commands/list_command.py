@@ -10,6 +10,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 
 from experiments.commands.arguments import add_json, add_selection, add_store, store_to_read
+from experiments.config.names import counted
 from experiments.store.filters import key_of, ordered
 from experiments.store.records import Record
 from experiments.store.score import Score
@@ -63,7 +64,7 @@ def run(args: Namespace) -> None:
     else:
         say(f"No such runs in {store}.")
     if n_left_out:
-        say(f"{n_left_out:,} runs of `reproduce` are left out; --all shows them.")
+        say(f"Left out: {counted(n_left_out, 'run')} of `reproduce`, which --all shows.")
 
 
 def _runs_to_show(selection: Selection, args: Namespace) -> list[Record]:

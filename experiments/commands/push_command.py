@@ -15,6 +15,7 @@ from typing import Any
 from pymongo.errors import AutoReconnect, ConnectionFailure
 
 from experiments.commands.arguments import add_json, add_selection, add_store
+from experiments.config.names import counted
 from experiments.store.files import persistently
 from experiments.store.folders import FolderStore
 from experiments.store.mongo.address import Address, cause_of, configured_address
@@ -55,7 +56,7 @@ def run(args: Namespace) -> int:
     if args.json:
         say_json({"database": address.label, "pushed": pushed, "failed": failed})
     else:
-        say(f"Copied {len(pushed):,} of {len(ids):,} runs to {address}")
+        say(f"Copied {len(pushed):,} of {counted(len(ids), 'run')} to {address}")
         for run_id, database_id in pushed.items():
             if run_id != database_id:
                 say(f"  run {run_id} is {database_id} there")

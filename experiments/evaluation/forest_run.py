@@ -1,5 +1,6 @@
 """The run of a forest experiment: cross-validate, then fit one last forest on all rows."""
 
+from experiments.config.names import counted
 from experiments.evaluation.cross_validation import cross_validate
 from experiments.evaluation.options import CrossValidation, Outputs
 from experiments.evaluation.recording import add_artifact
@@ -59,7 +60,7 @@ def _record_out_of_bag(run: Run, data: Dataset, forest: Forest, training: Traini
 
     line = f"Out-of-bag {scoring.metric}: {format_score(value)}"
     if n_left_out:
-        line += f" (without {n_left_out:,} rows that every tree drew)"
+        line += f" (without {counted(n_left_out, 'row')} that every tree drew)"
     say(line)
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from experiments.config.names import listing
+from experiments.config.names import counted, listing
 from experiments.tables.columns import MOST_LISTED_CATEGORIES, Column, Decoder
 from experiments.tables.dates import PARTS
 from experiments.tables.dropped_rows import (
@@ -162,7 +162,8 @@ def _positions_by_order(table: Table, like: Any, features: list[_Feature]) -> _P
         shifted = [position - 1 if position > target else position for position in positions]
         return _Positions(shifted, target=None)
     needed = f"{n_columns}, or {n_columns - 1} without the target"
-    raise InputError(f"{table.source} has {len(table.names)} columns; the model needs {needed}")
+    found = counted(len(table.names), "column")
+    raise InputError(f"{table.source} has {found}; the model needs {needed}")
 
 
 def _date_orders(table: Table, like: Any, placed: list[_Placed]) -> dict[str, bool | None]:

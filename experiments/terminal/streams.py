@@ -5,6 +5,8 @@ import os
 import re
 import stat
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from typing import Any
 
 from experiments.config.plain import to_json
@@ -13,6 +15,7 @@ from experiments.config.plain import to_json
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 # The same, but a CSV file also keeps its tabs and its \r\n line ends.
 _CONTROL_IN_CSV = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # The login in mongodb://me:secret@host, or in me:secret@host.
 _LOGIN = re.compile(
     r"""
@@ -64,6 +67,17 @@ def warn(text: str) -> None:
 def printable(text: str, controls: re.Pattern[str] = _CONTROL) -> str:
     """The text with its control characters escaped, as Python would write them."""
     return controls.sub(_escaped, text)
+
+
+@contextmanager
+def colours_only_on_a_terminal() -> Iterator[None]:
+    """Take the colour codes out of what is printed within, if it goes to a pipe or a file."""
+    if sys.stdout.isatty():
+        yield
+        return
+    with redirect_stdout(io.StringIO()) as printed:
+        yield
+    _write(_COLOUR.sub("", printed.getvalue()))
 
 
 def discard_output() -> None:

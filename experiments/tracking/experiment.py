@@ -21,7 +21,7 @@ from sacred.experiment import gather_command_line_options
 from experiments.config.values import flattened
 from experiments.store.records import FORMAT
 from experiments.terminal.statuses import exit_statuses
-from experiments.terminal.streams import tell
+from experiments.terminal.streams import colours_only_on_a_terminal, tell
 from experiments.tracking import provenance, resolution
 from experiments.tracking.command_line import run_command_line
 from experiments.tracking.config_checks import ANYTHING, COMMON_RULES, RULE_OF_TYPE, checked_run
@@ -74,9 +74,14 @@ class Experiment(sacred.Experiment):
         self.default_command = None
         self.captured_out_filter = None
         self.current_run: Run | None = None
-        for command in (commands.print_config, commands.print_dependencies, commands.save_config):
-            self.command(command, unobserved=True)
-        self.command(commands.print_named_configs(self), unobserved=True)
+        sacreds_commands = (
+            commands.print_config,
+            commands.print_dependencies,
+            commands.save_config,
+            commands.print_named_configs(self),
+        )
+        for command in sacreds_commands:
+            self.command(colours_only_on_a_terminal()(command), unobserved=True)
 
         self.declared_rules = dict(rules or {}) | COMMON_RULES
         self._meanings: dict[str, str] = {}  # the comments that print_config shows, by key

@@ -5,6 +5,7 @@ from typing import Any
 
 from experiments.store.folders import FolderStore
 from experiments.store.opening import mirror_of
+from experiments.terminal.streams import colours_only_on_a_terminal
 from experiments.tracking.observer import FolderObserver
 from experiments.tracking.run import Run
 from mlcore.errors import InputError
@@ -35,8 +36,11 @@ def _apply_sacreds_options(
         flag = option.get_flag()
         if flag in _OUR_FLAGS or not options.get(flag):
             continue
+        apply = option.apply
+        if flag == "--print-config":
+            apply = colours_only_on_a_terminal()(apply)
         try:
-            option.apply(options[flag], run)
+            apply(options[flag], run)
         except (ValueError, RuntimeError, ImportError) as error:
             raise InputError(f"{flag}: {error}") from None
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from experiments.analysis.account import NEW, Account, WhyRun
 from experiments.analysis.ranking import Outcome
-from experiments.config.names import listing
+from experiments.config.names import counted, listing
 from experiments.store.score import Score
 from experiments.views.cautions import runs_label
 from experiments.views.rankings import MOST_SHOWN, parameters_label
@@ -27,7 +27,7 @@ def account_line(account: Account) -> str:
         rest += f", {len(account.interrupted):,} interrupted"
     if account.pruned:
         rest += f", {len(account.pruned):,} pruned"
-    return f"{account.n_trials:,} trials, {run_now}, {rest}"
+    return f"{counted(account.n_trials, 'trial')}, {run_now}, {rest}"
 
 
 def shortfall_lines(account: Account, n_planned: int, search: str) -> list[str]:
@@ -71,7 +71,8 @@ def failure_lines(account: Account) -> list[str]:
         name = account.diverged[0].score.name
         lines.append(f"Diverged: {name} is NaN or infinite in {runs}. Such settings rank last.")
     if account.without_number:
-        lines.append(f"{len(account.without_number):,} trials gave no number, and are not ranked.")
+        trials = counted(len(account.without_number), "trial")
+        lines.append(f"{trials} gave no number, and cannot be ranked.")
     if account.failed:
         lines.append("To run the failed trials again, add --retry-failed.")
     return lines

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 
 from experiments.analysis.grouping import distinct
+from experiments.config.names import counted
 from experiments.store.records import Record
 
 _PAGE = """# Runs to check
 
-This bundle holds {count} recorded runs of {names}, with their {contents}.
+This bundle holds {runs} of {names}, with the {contents}.
 
 With Python {python}, in a new virtual environment, unzip it and type:
 
@@ -31,7 +32,7 @@ def bundle_readme(records: Sequence[Record], has_data: bool) -> str:
     contents = "sources and data" if has_data else "sources"
     warning = _WARNING if _has_scripts(records) else ""
     return _PAGE.format(
-        count=len(records),
+        runs=counted(len(records), "recorded run"),
         names=", ".join(names),
         contents=contents,
         python=records[0].host.get("python_version", "3"),

@@ -1,7 +1,7 @@
 """What changed between two runs, in words."""
 
 from experiments.checking.changes import ChangedFile, ChangedTable, ChangedValue, Changes
-from experiments.config.names import listing
+from experiments.config.names import counted, listing
 
 MOST_SOURCES_NAMED = 10  # after an upgrade, nearly all have changed
 
@@ -21,7 +21,7 @@ def change_lines(changes: Changes) -> list[str]:
 def _about_table(table: ChangedTable) -> str:
     if table.now is None:
         return f"{table.was.source} cannot be read as it was"
-    sizes = f"{table.was.rows} rows then, {table.now.rows} now"
+    sizes = f"{counted(table.was.rows, 'row')} then, {table.now.rows:,} now"
     return f"{table.now.source} holds other values ({sizes})"
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from experiments.analysis.grouping import fold_scores
+from experiments.config.names import counted
 from experiments.config.unpickling import unpickled
 from experiments.store.curves import Curve
 from experiments.store.records import Points, Record
@@ -66,7 +67,7 @@ def _heading_lines(record: Record) -> Iterator[str]:
     if record.footprint:
         yield from footprint_lines(record.footprint)
     if record.data:
-        yield f"Data: {record.data.source}, {record.data.rows} rows"
+        yield f"Data: {record.data.source}, {counted(record.data.rows, 'row')}"
         for note in record.data.notes:
             yield f"  {note}"
 

@@ -9,6 +9,7 @@ from experiments.analysis.grouping import grouped
 from experiments.analysis.optimism import FEWEST_GROUPS, FEWEST_PERIODS, Uncorrected
 from experiments.analysis.ranking import Ranking, Setting
 from experiments.analysis.scored_data import ScoredData
+from experiments.config.names import counted
 from experiments.store.records import RunId
 from experiments.views.assumptions import assumption_as_json, assumption_lines, flattery_lines
 from experiments.views.cautions import caution_lines, cautions_as_json, repeat_lines, runs_label
@@ -76,7 +77,7 @@ def ranking_table(ranking: Ranking) -> str:
         rows.append([rank, *setting.parameters.values(), setting_score(setting), runs])
     text = table(rows)
     if len(ranking) > MOST_SHOWN:
-        text += f"\n... and {len(ranking) - MOST_SHOWN:,} more settings"
+        text += f"\n... and {counted(len(ranking) - MOST_SHOWN, 'more setting')}"
     return text
 
 

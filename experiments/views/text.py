@@ -26,9 +26,11 @@ def cell(value: Any) -> str:
 
 
 def format_score(value: float | None) -> str:
-    """Return text such as "0.9658" or "1.234e-05", and "-" for None."""
+    """Return text such as "0.9658", "1.234e-05" or "10,975", and "-" for None."""
     if value is None:
         return "-"
+    if _looks_like_a_count(value):
+        return f"{value:,.0f}"
     return format(value, _format_for(value))
 
 
@@ -45,7 +47,15 @@ def plus_minus(mean: float | None, sd: float | None) -> str:
     """Return "MEAN ± SD", both in the format that suits the mean, or only the mean."""
     if mean is None or sd is None:
         return format_score(mean)
-    return f"{format_score(mean)} ± {format(sd, _format_for(mean))}"
+    if _looks_like_a_count(mean) and sd == 0:
+        return f"{format_score(mean)} ± 0"
+    shared_format = _format_for(mean)
+    return f"{mean:{shared_format}} ± {sd:{shared_format}}"
+
+
+def _looks_like_a_count(value: float) -> bool:
+    """Whether it is a whole number other than -1, 0 and 1, which are the ends of many scores."""
+    return 1 < abs(value) < PLAIN_SCORE_LIMIT and value == round(value)
 
 
 def _format_for(value: float) -> str:

@@ -10,6 +10,7 @@ from bson import ObjectId
 from gridfs import DEFAULT_CHUNK_SIZE
 from pymongo.errors import DuplicateKeyError
 
+from experiments.config.names import counted
 from experiments.store.files import md5_of
 from experiments.store.folders import FolderRecord
 from experiments.store.mongo.address import Address
@@ -67,7 +68,7 @@ class Uploader:
 
         uploaded = [source for source in sources if source.file_id in present]
         if n_missing := len(sources) - len(uploaded):
-            notes.append(f"{n_missing} source files were not in the store")
+            notes.append(f"the store lacked {counted(n_missing, 'source file')}")
         return [[source.name, source.file_id] for source in uploaded]
 
     def upload_artifacts(

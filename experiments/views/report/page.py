@@ -10,6 +10,7 @@ from pathlib import Path
 
 import jinja2
 
+from experiments.config.names import counted
 from experiments.views.rankings import setting_score
 from experiments.views.report.content import Report
 from experiments.views.runs import local_time
@@ -30,6 +31,7 @@ def render_report(title: str, report: Report) -> str:
     )
     environment.filters |= {
         "cell": cell,
+        "counted": counted,
         "score": format_score,
         "setting_score": setting_score,
         "mean_and_sd": mean_and_sd,

@@ -3,7 +3,8 @@
 function sortKey(row, column) {
   const text = row.cells[column].textContent;
   const mean = text.split(/ ±| \(/)[0];  // as in "0.9 ± 0.1" or "0.9 (1 diverged)"
-  return { row, text, number: text ? Number(mean) : NaN };
+  const digits = mean.replace(/,(?=\d{3})/g, "");  // as in "10,975"
+  return { row, text, number: text ? Number(digits) : NaN };
 }
 
 function compare(a, b, sign) {
