@@ -175,7 +175,8 @@ def test_a_task_that_a_method_lacks_counts_for_no_method(cli):
     add_runs(with_cell("new", "easy", [1.0, 1.0]))
     found = cli(STUDY, "--json").json
     assert found["aggregates"]["new"]["mean"] == pytest.approx(3.8 / 6)
-    assert found["lines"][0] == "easy is not ranked: there is no result of old."
+    assert "easy is not ranked: there is no result of old." in found["lines"]
+    assert "2 of 2 ranked tasks" in found["lines"][0]
 
 
 def test_a_rerun_is_no_second_seed(cli):
@@ -296,3 +297,31 @@ def test_diamonds_runs_give_its_published_mean_and_iqm(cli):
     assert round(diamond["mean"], 3) == 1.459
     assert round(diamond["iqm"], 3) == 0.641
     assert cli(line).json["aggregates"] == {}
+
+
+def test_the_first_finding_names_the_winner_and_claims_no_untested_lead(cli):
+    add_runs()
+    assert cli(STUDY, "--json").json["lines"][0] == (
+        "Best by mean rank: new, which comes first on 2 of 2 tasks. "
+        "No test over the tasks shows that it is better than old."
+    )
+
+
+def test_a_winner_on_many_tasks_is_said_to_be_better(cli):
+    tasks = range(8)
+    add_runs({"old": {n: [n] for n in tasks}, "new": {n: [2 * n + 1] for n in tasks}})
+    assert "show that it is better than old" in line_with(
+        "mean rank: new", cli(STUDY, "--json").json
+    )
+
+
+def test_equal_mean_ranks_are_a_tie(cli):
+    add_runs(with_cell("old", "maze", [1, 1, 1]))
+    assert cli(STUDY, "--json").json["lines"][0] == "A tie, with mean rank 1.50: new, old."
+
+
+def test_only_a_cell_that_lacks_a_seed_is_marked(cli):
+    add_runs(with_cell("old", "maze", [0.5, 0.7]))
+    printed = cli(STUDY).out
+    assert "0.6000 ± 0.1414 (2 of 3 seeds)" in printed
+    assert printed.count("of 3 seeds") == 1

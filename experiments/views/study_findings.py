@@ -11,11 +11,13 @@ from experiments.store.records import RunId
 from experiments.views.assumptions import assumption_lines, flattery_lines
 from experiments.views.cautions import MOST_NAMED, caution_lines, cautions_as_json, repeat_lines
 from experiments.views.study_aggregates import aggregate_lines, aggregates_as_json
+from experiments.views.study_winner import winner_lines
 
 
 def study_lines(results: StudyResults) -> list[str]:
     seeds = [seed for cell in results.cells for seed in cell.setting.seeds]
     return [
+        *winner_lines(results),
         *_unranked_lines(results),
         *_divergence_lines(results),
         *lines_about_tests(results.tests),
@@ -23,7 +25,7 @@ def study_lines(results: StudyResults) -> list[str]:
         *_score_lines(results),
         *_unlike_table_lines(results),
         *repeat_lines(seeds),
-        *_warning_lines(results),
+        *study_warning_lines(results),
     ]
 
 
@@ -69,7 +71,7 @@ def _unlike_table_lines(results: StudyResults) -> list[str]:
     return [f"On {listing(names, MOST_NAMED)}, the methods were not scored on the same data."]
 
 
-def _warning_lines(results: StudyResults) -> list[str]:
+def study_warning_lines(results: StudyResults) -> list[str]:
     """The runs' warnings, each with its tables. A paper's reader cannot look up a run's id."""
 
     def tables_label(run_ids: list[RunId]) -> str:

@@ -36,11 +36,12 @@ def study_rows(results: StudyResults) -> list[list[Entry]]:
     method_headings = [Entry(cell(method)) for method in results.methods]
     rows = [[Entry(results.noun), *method_headings]]
     has_several_measures = len(_measures(results)) > 1
+    most_seeds = max((each.n_seeds for each in results.cells), default=0)
     for row in results.tables:
         heading = cell(row.name)
         if has_several_measures:
             heading += f" ({measures_label(row)})"
-        entries = [_entry(row, method) for method in results.methods]
+        entries = [_entry(row, method, most_seeds) for method in results.methods]
         rows.append([Entry(heading), *entries])
     if results.tests.ranks:
         ranks = [Entry(f"{rank:.2f}") for rank in results.tests.ranks.values()]
@@ -137,18 +138,21 @@ def _measures(results: StudyResults) -> list[str]:
     return distinct(measures_label(each) for each in results.tables if each.measures)
 
 
-def _entry(row: TableResults, method: str) -> Entry:
+def _entry(row: TableResults, method: str, most_seeds: int) -> Entry:
     if method not in row.cells:
         return Entry(format_score(None))
     found = row.cells[method]
     has_rivals = len(row.cells) > 1
     is_best = method in row.best and has_rivals
-    return Entry(_cell_text(found), is_best)
+    return Entry(_cell_text(found, most_seeds), is_best)
 
 
-def _cell_text(found: Cell) -> str:
+def _cell_text(found: Cell, most_seeds: int) -> str:
     if not found.diverged_seeds:
-        return plus_minus(found.mean, found.sd)
+        text = plus_minus(found.mean, found.sd)
+        if found.n_seeds < most_seeds:
+            text += f" ({found.n_seeds:,} of {most_seeds:,} seeds)"
+        return text
     if not found.results:
         return "diverged"
     return f"diverged ({len(found.diverged_seeds):,} of {found.n_seeds:,})"
