@@ -1,6 +1,6 @@
 """Ranking settings, the corrected score of the winner, and the test of its lead."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -16,7 +16,7 @@ from experiments.analysis.ranking import Outcome, rank
 from experiments.store.predictions import PREDICTIONS_FILE, Predictions
 from experiments.store.records import Record
 from experiments.store.score import Score
-from experiments.views.rankings import setting_label
+from experiments.views.rankings import conclusion_lines, setting_label
 from mlcore import RandomForestClassifier
 
 N_FOLDS = 5
@@ -241,3 +241,11 @@ def test_regression_scores_of_drawn_rows_equal_scikit_learns(metric, peer):
     )
     expected = peer(y, predicted, sample_weight=counts * own_weights)
     assert score_in_draw(held_out, metric, counts) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("gain", "is_explained"), [(0.01, True), (1e-9, False), (-0.01, False)])
+def test_a_corrected_score_that_reads_better_than_the_raw_one_is_explained(gain, is_explained):
+    conclusion = conclusion_on_noise(np.random.default_rng(0), n_settings=6, seeds=[0])
+    corrected = replace(conclusion.corrected, score=conclusion.best.mean + gain)
+    lines = conclusion_lines(replace(conclusion, corrected=corrected))
+    assert any("is no gain: it pools rows" in line for line in lines) == is_explained

@@ -124,7 +124,7 @@ def conclusion_lines(conclusion: Conclusion) -> list[str]:
     lines += _pruning_lines(conclusion)
     lines += scope_lines(conclusion.comparisons)
     lines += flattery_lines(best.score)
-    return lines + _warning_lines(conclusion) + repeat_lines(seeds)
+    return lines + warning_lines(conclusion) + repeat_lines(seeds)
 
 
 def _pruning_lines(conclusion: Conclusion) -> list[str]:
@@ -136,7 +136,7 @@ def _pruning_lines(conclusion: Conclusion) -> list[str]:
     return [line]
 
 
-def _warning_lines(conclusion: Conclusion) -> list[str]:
+def warning_lines(conclusion: Conclusion) -> list[str]:
     def label_of(run_ids: list[RunId]) -> str:
         label = runs_label(run_ids)
         if not conclusion.rivals:
@@ -169,6 +169,7 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
     if len(level) < len(conclusion.rivals):
         behind = conclusion.comparisons[len(level) :]  # the level rivals are ranked first
         lines.append(_about_the_correction(conclusion))
+        lines += _about_a_correction_that_gains(conclusion)
         lines.append(_about_the_lead(behind[0]))
         lines += _about_the_rest(behind)
     return lines
@@ -196,6 +197,24 @@ def _about_the_correction(conclusion: Conclusion) -> str:
     return (
         f"The best of {n_settings:,} scores is optimistic, and this one is not corrected: {cause}."
     )
+
+
+def _about_a_correction_that_gains(conclusion: Conclusion) -> list[str]:
+    """A line if the corrected score reads better than the raw one, which it should not seem to."""
+    corrected = conclusion.corrected
+    best = conclusion.best
+    if corrected is None or best.score.loss(corrected.score) >= best.loss:
+        return []
+    raw = format_score(best.mean)
+    if format_score(corrected.score) == raw:
+        return []
+    if corrected.unit == "seeds":
+        cause = "it rests on some of the seeds at a time"
+    else:
+        cause = f"it pools {corrected.unit} drawn at random, where the raw score averages the folds"
+    return [
+        f"That it beats the raw {raw} is no gain: {cause}, and that outweighs the optimism here."
+    ]
 
 
 def _about_the_lead(runner_up: Comparison) -> str:
