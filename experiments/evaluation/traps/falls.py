@@ -1,5 +1,6 @@
 """How far the small forest's score falls when it is tested on new groups, or on later times."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +42,7 @@ def fall_between(data: Dataset, stricter: Dataset) -> Fall | None:
     rows = sample_rows(stricter)
     try:
         after = scout(unweighted_part(stricter, rows))
-        before = scout(unweighted_part(data, rows))
+        before = _scout_as_it_is_split(data, tuple(rows.tolist()))
     except InputError:  # the sample has too few groups or times to be split
         return None
     # Splits by time test only the latest rows. Compare the rows that both kinds of split test.
@@ -50,6 +51,11 @@ def fall_between(data: Dataset, stricter: Dataset) -> Fall | None:
     if len(after.rows) < FEWEST_ROWS or not _is_real(before, after):
         return None
     return _largest_fall(before, after)
+
+
+@functools.lru_cache(maxsize=1)  # several suspects are compared with the same rows
+def _scout_as_it_is_split(data: Dataset, rows: tuple[int, ...]) -> Scouted:
+    return scout(unweighted_part(data, np.array(rows)))
 
 
 def _is_real(before: Scouted, after: Scouted) -> bool:
