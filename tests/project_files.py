@@ -1,5 +1,6 @@
 """Writing a user's project into the test's folder, and looking at what its runs left."""
 
+import os
 import sys
 from pathlib import Path
 from textwrap import dedent, indent
@@ -33,6 +34,19 @@ def write_training(body, head="", name="train.py", **config):
     """Write a stock script whose main function has this body. Its config is `n=1` and `config`."""
     body = indent(dedent(body).strip("\n"), "    ")
     write(name, _TRAINING_SCRIPT.format(head=dedent(head), config={"n": 1, **config}, body=body))
+
+
+def put_first_on_python_path(monkeypatch, folder):
+    """Let the scripts that a test starts import from this folder."""
+    entries = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    others = [entry for entry in entries if entry]
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([os.path.abspath(folder), *others]))
+
+
+def replace_in_script(old, new):
+    """Edit the train.py that `write_training` wrote."""
+    script = Path("train.py")
+    script.write_text(script.read_text().replace(old, new))
 
 
 def run_command(cli, *words, options=""):

@@ -1,14 +1,23 @@
 """A user's program, run by its own command: the ways in which real ones are written."""
 
 import json
-import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
 from conftest import program, read_json, run_script
-from project_files import PYTHON, footprint_of, means_by, run_command, swept, write, write_training
+from project_files import (
+    PYTHON,
+    footprint_of,
+    means_by,
+    put_first_on_python_path,
+    replace_in_script,
+    run_command,
+    swept,
+    write,
+    write_training,
+)
 
 from mlcore import seeding
 
@@ -64,6 +73,7 @@ def write_package():
 
 
 def assert_bundle_verifies(cli, monkeypatch):
+    """Run 1 must repeat from its bundle alone, in another folder and with the scripts deleted."""
     assert cli("export 1 -o paper.zip").status == 0
     for path in list(Path().rglob("*.py")):
         path.unlink()
@@ -90,7 +100,7 @@ def test_a_plain_run_that_needs_its_flags_is_repeated_by_naming_its_command(cli)
     assert run_script("train.py", "--scale", "5").status == 0
     assert cli("rerun 1 --script train.py").status == 1
     assert cli("rerun 1 --", PYTHON, "train.py", "--scale", "5").status == 0
-    assert cli("rerun 3 --trust").status == 0
+    assert cli("rerun 3 --trust").status == 0  # run 3 has that command on record
 
 
 def test_a_module_with_relative_imports_is_run_and_verified(cli, monkeypatch):
@@ -99,7 +109,7 @@ def test_a_module_with_relative_imports_is_run_and_verified(cli, monkeypatch):
     assert_bundle_verifies(cli, monkeypatch)
 
 
-def test_a_plain_run_of_such_a_module_is_repeated_from_its_file(cli, monkeypatch):
+def test_a_plain_run_of_a_module_with_relative_imports_is_repeated_from_its_file(cli, monkeypatch):
     write_package()
     subprocess.run([PYTHON, "-m", "pkg.train", "-F", "runs"], check=True, capture_output=True)
     assert cli("rerun 1 --script pkg/train.py").status == 0
@@ -131,7 +141,12 @@ def test_a_script_that_never_starts_its_experiment_is_imported(cli):
 
 def test_a_launcher_is_followed_to_the_process_that_makes_the_run(cli):
     write_training("return n")
-    write("go.sh", f'#!/bin/sh\n"{PYTHON}" -c pass\n"{PYTHON}" train.py with n=5\n').chmod(0o755)
+    launcher = f"""\
+        #!/bin/sh
+        "{PYTHON}" -c pass
+        "{PYTHON}" train.py with n=5
+    """
+    write("go.sh", launcher).chmod(0o755)
     assert cli("run --json -- ./go.sh").json["result"] == 5
     assert str(Path("go.sh").absolute()) in footprint_of(1)["inputs"]
 
@@ -190,7 +205,7 @@ def test_an_artifact_may_be_named_like_a_file_of_the_record(cli):
 def test_sacred_reads_a_config_file_its_own_way(cli):
     write_training("return float(_config['augment'] is False)", augment=True)
     write("plain.yaml", "augment: no")
-    assert swept(cli, "train.py plain.yaml")["ranking"][0]["mean"] == 1
+    assert swept(cli, "train.py plain.yaml")["ranking"][0]["mean"] == 1  # "no" was read as False
 
 
 def test_no_is_false_for_a_key_that_is_a_boolean(cli):
@@ -200,7 +215,8 @@ def test_no_is_false_for_a_key_that_is_a_boolean(cli):
 
 def test_a_config_file_that_would_run_code_is_refused(cli):
     write_training("return n")
-    pickled = {"py/reduce": [{"py/function": "os.mkdir"}, {"py/tuple": [str(Path.cwd() / "ran")]}]}
+    mark = str(Path.cwd() / "ran")
+    pickled = {"py/reduce": [{"py/function": "os.mkdir"}, {"py/tuple": [mark]}]}
     write("evil.json", json.dumps({"n": pickled}))
     assert cli("sweep train.py evil.json").is_refusal("pickled")
     assert not Path("ran").exists()
@@ -223,13 +239,14 @@ def test_sweep_and_claims_files_take_a_command_if_it_is_trusted(cli):
     command = [PYTHON, "train.py", "with", "n=2"]
     claim = {"source": "me", "claim": "it", "path": "result", "tolerance": 0, "reason": "Sums."}
     write("plan.json", json.dumps({"command": command, "parameters": {"seed": [1]}}))
-    write("claims.json", json.dumps({"claims": [claim | {"command": command, "published": 3.0}]}))
+    claim |= {"command": command, "published": 3.0}
+    write("claims.json", json.dumps({"claims": [claim]}))
     for line in ("sweep plan.json", "reproduce --claims claims.json"):
         assert cli(line, "--script", "train.py").is_refusal("train.py with n=2", "--trust")
         assert cli(line, "--trust").status == 0
 
 
-def test_a_seed_in_the_command_is_the_sweeps(cli):
+def test_a_sweep_uses_the_seed_that_its_command_sets(cli):
     write_training("return _config['seed']")
     assert swept(cli, "n=1 --", PYTHON, "train.py", "with", "seed=5")["ranking"][0]["mean"] == 5
 
@@ -242,24 +259,21 @@ def test_a_text_seed_gives_a_stock_script_the_numbers_of_our_seeding(cli):
 
 def test_the_scripts_filter_is_applied_to_its_output(cli):
     write_training("print('loud')")
-    script = Path("train.py")
-    with_filter = "ex.captured_out_filter = str.upper\n@ex.automain"
-    script.write_text(script.read_text().replace("@ex.automain", with_filter))
+    replace_in_script("@ex.automain", "ex.captured_out_filter = str.upper\n@ex.automain")
     run_command(cli, "train.py")
     assert "LOUD" in Path("runs/1/cout.txt").read_text()
 
 
 def test_another_sitecustomize_still_runs(cli, monkeypatch):
     write("site/sitecustomize.py", "import os; os.environ['GREETING'] = '7'")
-    entries = [str(Path("site").absolute()), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, entries)))
+    put_first_on_python_path(monkeypatch, "site")
     write_training("return float(os.environ['GREETING'])")
     assert run_command(cli, "train.py")["result"] == 7
 
 
 def test_a_project_in_an_old_environment_of_its_own(cli, monkeypatch):
-    python = program("python-with-old-sacred")
-    python = str(Path(python).resolve().with_name("python"))
+    link = program("python-with-old-sacred")
+    python = str(Path(link).resolve().with_name("python"))
     monkeypatch.delenv("PYTHONPATH", raising=False)
     write_training(
         "import numpy; _run.log_scalar('a', numpy.float32(1)); return numpy.random.rand()"
@@ -290,7 +304,7 @@ def test_a_killed_run_keeps_its_last_point_and_words(cli, ending):
 def test_a_swept_mapping_keeps_the_commands_other_nested_values(cli):
     write_training("return _config['opt']['lr'] + _config['opt']['mom']", opt={"lr": 1, "mom": 0})
     found = swept(cli, "", 'opt={"lr": 3}', "--", PYTHON, "train.py", "with", "opt.mom=9")
-    assert found["ranking"][0]["mean"] == 12
+    assert found["ranking"][0]["mean"] == 3 + 9  # the sweep's lr and the command's mom
 
 
 def test_a_script_whose_main_block_needs_an_argument_is_swept(cli):

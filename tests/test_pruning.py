@@ -32,8 +32,14 @@ from experiments.views.rankings import conclusion_lines
 
 
 def rule_from(curves, lower_is_better=True):
-    """Each curve is a list of steps and values."""
-    completed = [Points.of(Curve(*zip(*curve, strict=True))) for curve in curves]
+    """Return the rule that these completed curves set. Each is a list of (step, value) pairs.
+
+    Fewer than five curves set no bar.
+    """
+    completed = []
+    for curve in curves:
+        steps, values = zip(*curve, strict=True)
+        completed.append(Points.of(Curve(steps, values)))
     return {"curve": "loss", "lower_is_better": lower_is_better, "bars": bars_from(completed)}
 
 
@@ -48,13 +54,15 @@ def pruned_at(rule, curve):
 
 
 def records():
-    return FolderStore("runs").read_all()[0]
+    found, _ = FolderStore("runs").read_all()
+    return found
 
 
 # The rule
 
 
 def pruned_by_optuna_at(study, curve):
+    """The number of points after which Optuna prunes the curve; None if the curve is kept."""
     trial = study.ask()
     for step, value in curve:
         trial.report(value, step)
@@ -73,30 +81,33 @@ def test_the_verdicts_are_those_of_optunas_median_pruner(direction):
     completed = []
     verdicts = set()
     for _ in range(300):
-        values = random.integers(-3, 4, size=random.integers(2, 12)).cumsum().astype(float)
-        values[random.random(len(values)) < 0.15] = math.nan
+        n_points = random.integers(2, 12)
+        moves = random.integers(-3, 4, size=n_points)
+        values = moves.cumsum().astype(float)
+        values[random.random(n_points) < 0.15] = math.nan
         curve = list(enumerate(values.tolist()))
         ours = pruned_at(rule_from(completed, direction == "minimize"), curve)
         assert ours == pruned_by_optuna_at(study, curve)
         verdicts.add(ours)
         if ours is None:
             completed.append(curve)
-    assert len(verdicts) > 4
+    assert len(verdicts) > 4  # so the curves were pruned at several different points
 
 
 def falling(steps, steps_per_epoch=10, offset=0):
+    """A loss curve that starts from `offset` and falls by 1 each epoch."""
     return [(step, offset - step / steps_per_epoch) for step in steps]
 
 
 @pytest.mark.parametrize(
     ("curve", "expected"),
     [
-        (falling(range(1, 41)), None),  # it logs ten times as often
-        (falling(range(100, 401, 100), steps_per_epoch=100), None),  # it has smaller batches
-        (falling([11, 22, 31, 43], offset=1), 2),
-        (falling([9, 19, 29, 39], offset=2), 3),
-        ([("a", 9), ("b", 9), ("c", 9)], 2),
-        ([(10, math.nan), (20, -math.inf), (30, -9)], 2),
+        (falling(range(1, 41)), None),  # as good, and logged ten times as often
+        (falling(range(100, 401, 100), steps_per_epoch=100), None),  # as good, in smaller batches
+        (falling([11, 22, 31, 43], offset=1), 2),  # the first bar is at step 20
+        (falling([9, 19, 29, 39], offset=2), 3),  # step 19 is too early for that bar
+        ([("a", 9), ("b", 9), ("c", 9)], 2),  # without numeric steps, the points are counted
+        ([(10, math.nan), (20, -math.inf), (30, -9)], 2),  # no finite value by step 20
     ],
 )
 def test_other_steps_are_judged_but_never_early(curve, expected):
@@ -111,7 +122,12 @@ def test_a_point_at_which_no_trial_has_a_number_prunes_none():
 
 def test_the_start_of_a_long_curve_is_not_judged():
     rule = rule_from(5 * [falling(range(1000))])
-    assert pruned_at(rule, falling(range(1000), offset=1)) == 51
+    assert pruned_at(rule, falling(range(1000), offset=1)) == 51  # the first 5% are not judged
+
+
+def best_final_value(curves):
+    last_points = [curve[-1] for curve in curves]
+    return max(value for _, value in last_points)
 
 
 def test_on_real_curves_a_third_of_the_points_find_nearly_the_best():
@@ -127,17 +143,20 @@ def test_on_real_curves_a_third_of_the_points_find_nearly_the_best():
                 n_done += 1
                 if n_points is None:
                     kept.append(curve)
-        assert n_logged <= 0.35 * sum(map(len, curves))
-        assert max(each[-1][1] for each in kept) >= max(each[-1][1] for each in curves) - 0.003
+        n_points_in_all = sum(len(curve) for curve in curves)
+        assert n_logged <= 0.35 * n_points_in_all
+        assert best_final_value(kept) >= best_final_value(curves) - 0.003
 
 
 # Ending a trial
 
-HOPELESS = rule_from(5 * [[(step, -1) for step in range(4)]])
+# This rule prunes any positive loss at its second point.
+LOSS_OF_MINUS_ONE = [(step, -1) for step in range(4)]
+STRICT_RULE = rule_from(5 * [LOSS_OF_MINUS_ONE])
 
 
 @pytest.mark.parametrize("handling", ["raise", "return 0.5", "raise ValueError", "continue"])
-def test_a_script_is_pruned_however_it_handles_that(monkeypatch, handling):
+def test_a_script_is_pruned_however_it_handles_the_exception(monkeypatch, handling):
     monkeypatch.setattr("experiments.execution.supervising.GRACE_SECONDS", 0.5)
     monkeypatch.setattr("experiments.execution.process_tree.GRACE_SECONDS", 0.5)
     body = f"""
@@ -149,7 +168,7 @@ def test_a_script_is_pruned_however_it_handles_that(monkeypatch, handling):
                 {handling}
     """
     write_training(body)
-    job = CommandJob(Program.of_command([sys.executable, "train.py"]), pruning=HOPELESS)
+    job = CommandJob(Program.of_command([sys.executable, "train.py"]), pruning=STRICT_RULE)
     store = FolderStore("runs")
     store.create()
     with one_at_a_time() as workers:
@@ -160,7 +179,7 @@ def test_a_script_is_pruned_however_it_handles_that(monkeypatch, handling):
 
 
 def test_a_job_that_is_sent_to_a_worker_carries_its_rule():
-    job = Job("linear_regression", {"epochs": 9}, {}, pruning=HOPELESS | {"curve": "train.loss"})
+    job = Job("linear_regression", {"epochs": 9}, {}, pruning=STRICT_RULE | {"curve": "train.loss"})
     run = json.loads(run_job(job).files["run.json"])
     assert run["status"] == "PRUNED"
     assert "the median of earlier settings was -1" in run["fail_trace"][0]
@@ -168,7 +187,7 @@ def test_a_job_that_is_sent_to_a_worker_carries_its_rule():
 
 # Sweeps
 
-# The first five are mediocre. Then come a hopeless setting, a good one and another hopeless one.
+# The first five rates are mediocre, the sixth and eighth are hopeless, and the seventh is good.
 RATES = "0.01,0.011,0.012,0.013,0.014,0.0001,0.05,0.0002"
 OURS = "linear_regression method=batch n_samples=50 epochs=10 --workers 1"
 SWEEP = f"{OURS} lr={RATES} --metric train.loss"
@@ -181,8 +200,8 @@ def pruned_values(found, key="lr"):
 def test_a_setting_is_pruned_or_kept_whole(cli):
     found = swept(cli, f"{SWEEP} seed=1,2 --prune")
     assert pruned_values(found) == [0.0001, 0.0002]
-    assert found["pruning"]["skipped"] == 2
-    assert len(records()) == 14
+    assert found["pruning"]["skipped"] == 2  # the second seed of each pruned setting
+    assert len(records()) == 14  # 8 settings with 2 seeds, less those skipped
     assert [len(row["results"]) for row in found["ranking"]] == 6 * [2]
 
 
@@ -219,14 +238,15 @@ def test_a_pruned_script_leaves_no_process_behind(cli):
         child.kill()
     """
     write_training(body)
-    assert pruned_values(swept(cli, "train.py n=1,2,3,4,5,6 --metric loss --prune"), "n") == [6]
+    found = swept(cli, "train.py n=1,2,3,4,5,6 --metric loss --prune")
+    assert pruned_values(found, "n") == [6]
     wait_for(lambda: is_gone(child_of(6)), seconds=10)
 
 
 def test_a_resumed_sweep_gives_the_same_verdicts(cli):
     first = swept(cli, f"{SWEEP} --prune")
     assert swept(cli, f"{SWEEP} --prune --retry-failed")["new"] == 0
-    cli("delete 3 8 --yes")
+    cli("delete 3 8 --yes")  # a kept trial and a pruned trial
     resumed = swept(cli, f"{SWEEP} --prune")
     assert resumed["new"] == 2
     assert pruned_values(resumed) == pruned_values(first)
@@ -246,13 +266,14 @@ def test_a_pruned_trial_is_not_reused_under_another_rule(cli, other):
     assert swept(cli, other)["why_run"]["that had been pruned"] == 2
 
 
-def test_a_sweep_file_can_ask_for_it_and_a_process_of_its_own_is_pruned_too(cli):
+def test_a_sweep_file_can_ask_for_pruning_and_an_isolated_trial_is_pruned_too(cli):
     swept(cli, f"{OURS} lr=0.01,0.011,0.012,0.013,0.014")
     parameters = {"method": "batch", "n_samples": 50, "epochs": 10}
     parameters["lr"] = [0.01, 0.011, 0.012, 0.013, 0.014, 0.0001]
     spec = {"experiment": "linear_regression", "metric": "train.loss", "prune": True}
     write("sweep.json", json.dumps(spec | {"parameters": parameters}))
-    assert pruned_values(swept(cli, "sweep.json --timeout 200")) == [0.0001]
+    found = swept(cli, "sweep.json --timeout 200")  # a timeout gives each trial its own process
+    assert pruned_values(found) == [0.0001]
 
 
 def test_a_script_is_judged_on_its_validation_curve_and_not_its_test_curve(cli):
@@ -274,16 +295,17 @@ def test_a_bare_result_is_judged_on_the_curve_that_it_ends(cli):
 
 
 def test_the_corrected_score_says_that_pruned_settings_are_not_in_it():
-    best = Setting({}, ScoredData(), Score("loss"), [Seed([1], [0.5])], 0, {}, [])
+    seeds = [Seed(runs=[1], results=[0.5])]
+    best = Setting({}, ScoredData(), Score("loss"), seeds, n_unscored=0, warnings={}, diverged=[])
     corrected = Corrected(score=0.6, low=0.4, high=0.8, unit="seeds")
     lines = conclusion_lines(Conclusion(best, corrected=corrected, n_pruned=3))
     assert "The corrected score leaves them out" in " ".join(lines)
 
 
-def test_with_no_curve_to_watch_it_stops_and_names_the_curves(cli):
+def test_a_sweep_with_no_curve_to_watch_stops_and_names_the_curves(cli):
     done = cli(f"sweep {OURS} lr={RATES} --prune")
     assert done.is_refusal("Name a curve with --metric: train.loss")
-    assert len(records()) == 5
+    assert len(records()) == 5  # the trials that run before a rule is needed
 
 
 def test_curves_on_different_data_are_not_compared(cli):
@@ -309,9 +331,11 @@ def test_tpe_is_told_how_far_each_pruned_trial_came(cli, monkeypatch):
     curves = [FolderStore("runs").read(run_id).curves()["train.loss"].values for run_id in runs]
     told = study.get_trials(states=[optuna.trial.TrialState.PRUNED])
     assert told
-    assert [each.intermediate_values for each in told] == [{len(c): min(c)} for c in curves]
+    best_loss_by_length = [{len(losses): min(losses)} for losses in curves]
+    assert [each.intermediate_values for each in told] == best_loss_by_length
 
 
+# The search draws its first 12 settings at random.
 @pytest.mark.parametrize(("n_trials", "is_warned"), [(12, True), (13, False)])
 def test_a_tpe_search_that_is_too_short_to_learn_is_warned_of(cli, n_trials, is_warned):
     done = cli(f"sweep {OURS} lr=log:1e-5..0.05 --search tpe --trials {n_trials}")

@@ -31,6 +31,7 @@ def run_on_a_host_with_a_slow_clock():
 
 
 def relayed(run_id=None):
+    """Return the record that ./runs has once the worker's run is relayed there."""
     store = FolderStore("runs")
     return store.read(take_in(news_in(ON_WORKER, Seen()), store, run_id))
 
@@ -40,17 +41,17 @@ def test_there_is_no_news_of_a_folder_whose_run_json_was_missed():
     assert news_in(ON_WORKER, Seen()) is None
 
 
-def test_it_is_running_while_its_client_is():
+def test_a_relayed_run_is_running_while_its_client_is():
     assert relayed().status == "RUNNING"
 
 
-def test_it_is_running_as_seen_from_a_third_machine(monkeypatch):
+def test_a_relayed_run_is_running_as_seen_from_a_third_machine(monkeypatch):
     record = relayed()
     monkeypatch.setattr(platform, "node", lambda: "third")
     assert record.status == "RUNNING"
 
 
-def test_it_is_dead_as_soon_as_its_client_is(spawn):
+def test_a_relayed_run_is_dead_as_soon_as_its_client_is(spawn):
     client = spawn("-c pass")
     client.wait()
     relayed()
@@ -58,12 +59,13 @@ def test_it_is_dead_as_soon_as_its_client_is(spawn):
     assert FolderStore("runs").read(1).status == "DEAD"
 
 
-def test_it_lists_no_resource_that_the_store_lacks():
+def test_a_relayed_run_lists_no_resource_that_the_store_lacks():
     assert not relayed().resources
 
 
 def test_another_try_drops_the_points_of_the_first():
-    line = ["loss", 0, {"steps": [0], "values": [1], "timestamps": [""]}]
+    n_points_before = 0
+    line = ["loss", n_points_before, {"steps": [0], "values": [1], "timestamps": [""]}]
     (ON_WORKER / JOURNAL).write_text(json.dumps(line))
     assert relayed().metrics()
     (ON_WORKER / JOURNAL).unlink()

@@ -11,7 +11,7 @@ from release.surface import surface
 FIXTURE = ROOT / "tests" / "fixtures" / "release-7754d73"
 TABLE = ROOT / "tests" / "fixtures" / "format-1" / "table.csv"
 
-# What made the fixture's runs, each with pictures=False. The forests are 1 to 5.
+# The commands that made the fixture's runs 1 to 10, each with pictures=False.
 COMMAND_LINES = [
     "hr_forest with n_trees=20 seed=42",
     "hr_forest with published weighted features=all n_folds=3 stratify=True oob=True seed=Seed",
@@ -30,7 +30,7 @@ LINEAR_RUNS = [6, 7, 8, 9, 10]
 
 
 def fields(value):
-    """Return the keys of nested JSON, without its values. A list has those of all its entries."""
+    """Return the keys of nested JSON, without the values. A list gives all its entries' keys."""
     if isinstance(value, dict):
         return {key: fields(item) for key, item in value.items()}
     found = {}

@@ -1,3 +1,5 @@
+"""`rerun` on our own experiments: what is compared, and how a difference is explained."""
+
 import math
 import shutil
 from pathlib import Path
@@ -15,7 +17,7 @@ def small_run():
 
 @pytest.fixture
 def houses(monkeypatch):
-    """The table of run 1. The test then works in the store's folder, where it is not."""
+    """The path of run 1's table. The test then works in runs/, away from the table."""
     table = Path(shutil.copy(FOLDER / "boston.csv", "houses.csv")).resolve()
     run("forest", data="houses.csv", target="MEDV", n_trees=3, n_folds=2)
     monkeypatch.chdir("runs")
@@ -97,7 +99,8 @@ def test_rerun_names_what_has_changed_since(cli, small_run):
     def age(record):
         record["experiment"]["dependencies"] = ["numpy==1.0"]
         name, _ = record["experiment"]["sources"][0]
-        record["experiment"]["sources"][0] = [name, f"_sources/old_{'0' * 32}.py"]
+        other_md5 = "0" * 32
+        record["experiment"]["sources"][0] = [name, f"_sources/old_{other_md5}.py"]
         record["host"]["python_version"] = "3.0"
 
     edit_json("runs/1/run.json", age)
@@ -112,7 +115,7 @@ def test_the_table_is_found_from_where_the_run_started(cli, houses):
 
 
 def test_a_changed_table_is_named(cli, houses):
-    houses.write_text(houses.read_text().replace("0.00632", "0.00633"))
+    houses.write_text(houses.read_text().replace("0.00632", "0.00633"))  # the first cell
     done = cli("rerun 1 -F .")
     assert done.status == 1
     assert "data: houses.csv holds other values" in done.out

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import edit_json
-from project_files import swept, write, write_training
+from project_files import put_first_on_python_path, replace_in_script, swept, write, write_training
 
 from experiments.articles.data import FOLDER
 
@@ -25,15 +25,17 @@ READS_MANY_THINGS = """
 
 @pytest.fixture
 def sweep(cli, monkeypatch):
-    """Sweeps a script in a `src` layout that has been swept once, when it gave 5."""
+    """A function that sweeps a script in a `src` layout again.
+
+    The first sweep gave 5: n is 1, OFFSET is 0, and four files hold 1 each.
+    """
     write("src/lib/__init__.py", "")
     write("src/lib/model.py", "from lib.layers import OFFSET")
     write("src/lib/layers.py", "OFFSET = 0")
     write_training(READS_MANY_THINGS, name="src/lib/scripts/train.py", checkpoint="named.txt")
     for name in ("resource.txt", "in_code.txt", "named.txt", "parts/1.txt"):
         write(name, "1")
-    entries = [os.path.abspath("src"), *os.environ.get("PYTHONPATH", "").split(os.pathsep)]
-    monkeypatch.setenv("PYTHONPATH", os.pathsep.join(filter(None, entries)))
+    put_first_on_python_path(monkeypatch, "src")
 
     def sweep_again(seeds="1"):
         return swept(cli, f"src/lib/scripts/train.py n=1 seed={seeds}")
@@ -63,7 +65,7 @@ def test_a_changed_file_runs_the_trial_again(sweep, file, content, cause):
     write(file, content)
     found = sweep()
     assert found["why_run"] == {f"whose {cause} changed": 1}
-    assert found["ranking"][0]["mean"] == 15
+    assert found["ranking"][0]["mean"] == 15  # each change adds 10 to the first result
 
 
 def test_a_changed_package_runs_the_trial_again(sweep):
@@ -77,8 +79,7 @@ def test_a_changed_package_runs_the_trial_again(sweep):
 
 def test_a_config_that_follows_the_environment_is_another_trial(cli, monkeypatch):
     write_training("return n")
-    script = Path("train.py")
-    script.write_text(script.read_text().replace("{'n': 1}", "n=float(os.environ['N'])"))
+    replace_in_script("{'n': 1}", "n=float(os.environ['N'])")
     for value in (1, 2):
         monkeypatch.setenv("N", str(value))
         assert swept(cli, "train.py")["ranking"][0]["mean"] == value
@@ -86,9 +87,8 @@ def test_a_config_that_follows_the_environment_is_another_trial(cli, monkeypatch
 
 def test_a_config_key_that_is_new_each_time_does_not_prevent_reuse(cli):
     write_training("return n")
-    script = Path("train.py")
-    unique_name = "@ex.config\ndef unique():\n    log_dir = os.urandom(8).hex()\n@ex.automain"
-    script.write_text(script.read_text().replace("@ex.automain", unique_name))
+    random_log_dir = "@ex.config\ndef unique():\n    log_dir = os.urandom(8).hex()"
+    replace_in_script("@ex.automain", f"{random_log_dir}\n@ex.automain")
     swept(cli, "train.py")
     assert swept(cli, "train.py")["reused"] == 1
 
@@ -102,7 +102,7 @@ def test_a_changed_table_runs_our_own_experiment_again(cli):
     table = Path(shutil.copy(FOLDER / "boston.csv", "houses.csv"))
     line = "sweep forest data=houses.csv target=MEDV n_trees=1,2 --json"
     before = cli(line).json
-    table.write_text(table.read_text().replace(",24\n", ",48\n"))
+    table.write_text(table.read_text().replace(",24\n", ",48\n"))  # doubles each target of 24
     after = cli(line).json
     assert after["why_run"] == {"whose data changed": 2}
     assert after["ranking"][0]["mean"] != before["ranking"][0]["mean"]
@@ -160,6 +160,7 @@ def test_an_input_without_a_digest_counts_as_changed(cli):
 
 
 def test_another_interpreter_is_another_trial(cli, monkeypatch):
+    # A space added to sys.version stands for another build of Python.
     write_training("return n", head="sys.version += os.environ['BUILD']")
     for build, cause in [("", "new"), (" ", "whose versions changed")]:
         monkeypatch.setenv("BUILD", build)

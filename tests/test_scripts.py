@@ -21,7 +21,9 @@ def stock_run():
 
 def test_a_stock_runs_scores_are_its_numbers(cli, stock_run):
     (listed,) = cli("list --json optimiser.lr=0.1 mse<1").json
-    assert listed["scores"] == stock_run["result"] | {"rows": 506, "loss": listed["scores"]["mse"]}
+    from_info = {"rows": 506}
+    end_of_curve = {"loss": listed["scores"]["mse"]}
+    assert listed["scores"] == stock_run["result"] | from_info | end_of_curve
     assert "mse" in cli("list").out
     assert "slope" in cli("list --csv").out
     assert "optimiser.lr" in cli("show 1").out
@@ -40,7 +42,8 @@ def test_a_trial_gives_what_the_script_gives_by_itself(cli, stock_run):
     assert best["result_name"] == "mse"
     assert best["mean"] == stock_run["result"]["mse"]
     assert best["mean"] < worst["mean"]
-    assert "not corrected" in found["conclusions"][0]["lines"][2]
+    about_the_correction = found["conclusions"][0]["lines"][2]
+    assert "not corrected" in about_the_correction
     assert cli("report --sweep last").status == 0
 
 
@@ -94,6 +97,7 @@ def test_each_trial_leaves_one_record_whatever_the_script_does(cli):
     own_observer = (
         "import sacred; ex.observers.append(sacred.observers.FileStorageObserver('runs'))"
     )
+    # The trial with n=0 returns a number. The other three each fail in their own way.
     endings = "[lambda: 5.0, lambda: sys.exit(3), os.abort, lambda: 1 / 0]"
     write_script(f"return {endings}[n]()", head=own_observer)
     done = cli("sweep mine.py n=0,1,2,3 --json")
@@ -125,7 +129,8 @@ def test_named_configs_that_give_different_functions_are_different_trials(cli):
         "@ex.named_config\ndef b():\n    f = lambda: 2.0",
     ]
     write_script("return _config['f']()", "n = 1; f = None", head="\n".join(named_configs))
-    assert [row["mean"] for row in cli("sweep mine.py a,b --json").json["ranking"]] == [2, 1]
+    ranking = cli("sweep mine.py a,b --json").json["ranking"]
+    assert [row["mean"] for row in ranking] == [2, 1]
 
 
 def test_a_record_keeps_a_scripts_frame_and_its_own_format_key(cli):
@@ -150,6 +155,7 @@ def test_a_claim_about_a_script_holds_until_its_data_changes(cli):
     body = "return n + _config['seed'] + float(open(_config['table']).read())"
     write_script(body, "n = 1; table = ''", name="paper/mine.py")
     Path("paper/t.txt").write_text("0.5")
+    # The result is 1 + seed + 0.5, and the seeds' mean is 15.
     exact = CLAIM | {"config": {"table": "t.txt"}, "seeds": [10, 20], "published": 16.5}
     rough = exact | {"published": 17.0, "tolerance": 2}
     Path("paper/claims.json").write_text(json.dumps({"claims": [exact, rough]}))

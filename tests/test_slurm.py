@@ -12,7 +12,8 @@ from project_files import means_by, swept, write, write_training
 from experiments.execution.slurm.options import SlurmOptions, seconds_in
 from experiments.store.folders import FolderStore
 
-# Each start is counted outside the project. A trial waits for as long as `hold` exists.
+# Each start is counted outside the project. A trial waits for as long as the file `hold` exists.
+# That file has nothing to do with `--slurm hold`, which keeps a job in the queue until released.
 COUNTED = """
     with open(os.environ["STARTS"], "a") as starts:
         starts.write(f"{n}\\n")
@@ -28,6 +29,7 @@ COUNTED = """
 
 @pytest.fixture(autouse=True)
 def outside(tmp_path_factory, monkeypatch):
+    """A folder outside the project, for the files that COUNTED uses. Writes train.py too."""
     folder = tmp_path_factory.mktemp("outside")
     monkeypatch.setenv("STARTS", str(folder / "starts"))
     monkeypatch.setenv("HOLD", str(folder / "hold"))
@@ -37,12 +39,13 @@ def outside(tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def hold(outside):
+    """The file that keeps trials running until a test deletes it."""
     return write(outside / "hold", "")
 
 
 @pytest.fixture
 def submit(cli, slurm, monkeypatch):
-    """Types a sweep, and presses Ctrl-C once it waits for its jobs."""
+    """A function that types a sweep, and presses Ctrl-C once the jobs are submitted."""
 
     def interrupt(*_):
         signal.raise_signal(signal.SIGINT)
@@ -51,7 +54,7 @@ def submit(cli, slurm, monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr("experiments.sweeps.submitted.follow", interrupt)
             done = cli(f"sweep {line}")
-        assert done.status == 130, done.err
+        assert done.status == 128 + signal.SIGINT, done.err
         return done
 
     return call
@@ -81,11 +84,15 @@ def statuses():
 
 
 def starts():
+    """Return the `n` of each trial that has started, once for each start."""
     path = Path(os.environ["STARTS"])
-    return sorted(map(int, path.read_text().split())) if path.exists() else []
+    if not path.exists():
+        return []
+    return sorted(int(n) for n in path.read_text().split())
 
 
 def arrays():
+    """Return the folders that the store keeps for submitted job arrays."""
     return list(Path("runs/_slurm").glob("experiments-*"))
 
 
@@ -112,7 +119,13 @@ def test_options_become_sbatchs_arguments(text, words):
 
 @pytest.mark.parametrize(
     ("time", "seconds"),
-    [("90", 5400), ("1:30", 90), ("4:00:01", 14_401), ("1-2", 93_600), ("1-0:5", 86_700)],
+    [
+        pytest.param("90", 5400, id="minutes"),
+        pytest.param("1:30", 90, id="minutes:seconds"),
+        pytest.param("4:00:01", 14_401, id="hours:minutes:seconds"),
+        pytest.param("1-2", 93_600, id="days-hours"),
+        pytest.param("1-0:5", 86_700, id="days-hours:minutes"),
+    ],
 )
 def test_a_time_is_read_as_sbatch_does(time, seconds):
     assert seconds_in(time) == seconds
@@ -236,9 +249,10 @@ def test_written_files_are_placed_once_on_collection(cli, slurm, submit):
 
 def test_a_large_sweep_is_split_into_arrays_that_keep_to_the_throttle(slurm, submit):
     submit("train.py n=1,2,3,4,5 --slurm hold --workers 1")
+    # %K is an array's range of tasks, and %E is the job that the array waits for.
     listed = slurm.call("squeue --noheader --sort=i --format='%K %E'")
     first, second = listed.splitlines()
-    assert first.startswith("0-3%1 ")
+    assert first.startswith("0-3%1 ")  # this SLURM's limit of four tasks, run one at a time
     assert "afterany" in second
 
 
@@ -273,7 +287,7 @@ def test_deleting_a_waiting_trial_cancels_its_job_alone(cli, spawn, slurm):
     client = spawn("-m experiments sweep train.py n=1,2 --slurm hold")
     assert "Submitted 2 trials" in client.stderr.readline()
     shutil.copytree("runs", "copy", symlinks=True)
-    cli("delete 2 --yes -F copy")
+    cli("delete 2 --yes -F copy")  # deleting from a copy of the store must cancel nothing
     cli("delete 1 --yes")
     assert len(slurm.queue()) == 1
     release_and_wait(slurm)
@@ -336,7 +350,12 @@ def test_a_job_that_prunes_its_trial_does_not_serve_a_sweep_without_prune(
 def test_a_search_stops_when_its_jobs_are_cancelled(spawn, slurm):
     client = spawn("-m experiments sweep train.py n=1..99 --search tpe --trials 40 --slurm hold")
     assert "Submitted" in client.stderr.readline()
-    wait_for(lambda: slurm.call("scancel --me") or client.poll() is not None)
+
+    def cancel_and_see_if_stopped():
+        slurm.call("scancel --me")
+        return client.poll() is not None
+
+    wait_for(cancel_and_see_if_stopped)
     assert "the search cannot go on" in finish(client).err
     assert len(records()) < 40
 
@@ -344,10 +363,12 @@ def test_a_search_stops_when_its_jobs_are_cancelled(spawn, slurm):
 def test_a_preempted_trial_waits_again_and_has_one_record(cli, slurm, submit, hold):
     submit("train.py --slurm cpus-per-task=2")
     wait_for(starts)
+    # The trial has both of the node's CPUs, so an urgent job preempts it.
     slurm.call("sbatch --partition=urgent --output=/dev/null --wrap=true")
     wait_for(lambda: statuses() == ["QUEUED"])
     hold.unlink()
     wait_for(lambda: slurm.call("squeue --noheader --format=%T").split() == ["PENDING"])
+    # Skip SLURM's delay before a requeued job may start again.
     slurm.call(f"scontrol update job={slurm.queue()[0]} StartTime=now")
     swept(cli, "train.py --slurm cpus-per-task=2")
     (record,) = records()
@@ -368,7 +389,7 @@ def test_a_task_that_is_killed_outright_runs_again(cli, slurm, submit, hold, sta
     assert "without a word" in records()[0].failure
 
 
-def test_a_trial_that_is_out_of_time_runs_again_only_with_more(cli, slurm, submit, hold):
+def test_a_trial_that_is_out_of_time_runs_again_only_with_more_time(cli, slurm, submit, hold):
     submit("train.py --slurm time=5")
     wait_for(starts)
     slurm.call(f"scontrol update job={slurm.queue()[0]} EndTime=now+2")

@@ -30,6 +30,7 @@ def has_ended(process):
 
 @pytest.fixture
 def temporary(monkeypatch):
+    """An empty folder, where the commands that a test starts put their temporary files."""
     folder = Path("tmp").absolute()
     folder.mkdir()
     monkeypatch.setenv("TMPDIR", str(folder))
@@ -43,7 +44,7 @@ def start_our_sweep(spawn, temporary):
 
 
 def start_a_scripts_sweep(spawn):
-    """Its one trial has started a subprocess, and has a point on record."""
+    """Return the sweep's process, once its only trial has a subprocess and a recorded point."""
     body = """
         subprocess.Popen(["sleep", "600"])
         _run.log_scalar("loss", 0.5)
@@ -56,16 +57,16 @@ def start_a_scripts_sweep(spawn):
     return client
 
 
-def stop_and_wait_for_children(client, number):
+def stop_and_wait_for_children(client, signal_number):
     children = psutil.Process(client.pid).children(recursive=True)
-    client.send_signal(number)
+    client.send_signal(signal_number)
     client.wait()
     wait_for(lambda: all(has_ended(child) for child in children), seconds=30)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
-def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn, temporary, number):
-    stop_and_wait_for_children(start_our_sweep(spawn, temporary), number)
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
+def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn, temporary, signal_number):
+    stop_and_wait_for_children(start_our_sweep(spawn, temporary), signal_number)
     assert list(temporary.iterdir()) == []
 
 

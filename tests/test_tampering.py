@@ -1,7 +1,7 @@
 """Change any one thing in a record or a bundle, and the verdict is no longer "identical".
 
-Each run is repeated once. Every change is then made to a copy of its record, and judged against
-that rerun as the commands would. A few go through the commands themselves.
+Each run is repeated once. Every change is then made to a copy of the run's record, which is judged
+against the rerun. Most tests call the judging code directly, and a few go through the commands.
 """
 
 import contextlib
@@ -44,6 +44,7 @@ SUBJECTS = [*RUNS, "script"]
 
 
 def command(*words):
+    """Run a command that must succeed. A fixture that several tests share cannot use `cli`."""
     with pytest.raises(SystemExit) as stop, contextlib.redirect_stdout(io.StringIO()):
         main(list(words))
     assert not stop.value.code
@@ -80,19 +81,25 @@ def leaves(value, path=()):
     if not isinstance(value, dict | list) or not value:
         return [path]
     keys = value if isinstance(value, dict) else range(len(value))
-    return [leaf for key in keys for leaf in leaves(value[key], (*path, key))]
+    paths = []
+    for key in keys:
+        paths += leaves(value[key], (*path, key))
+    return paths
 
 
 def changed(value):
+    """Return a different value, which for a number is as near as possible."""
     if isinstance(value, float):
         return float(np.nextafter(value, np.inf))
     if isinstance(value, bool):
         return not value
-    return value + 1 if isinstance(value, int) else "changed"
+    if isinstance(value, int):
+        return value + 1
+    return "changed"
 
 
 def each_change(content, paths):
-    """The content with one value changed, and again with it removed, for each of the paths."""
+    """Yield two labelled copies of the content for each path: its value changed, and removed."""
     for path in paths:
         *parents, key = path
         for is_removed in (False, True):
@@ -133,7 +140,7 @@ def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
 
 
 def each_changed_array(arrays, random):
-    """The arrays with one entry changed, for each array and each field of its entries."""
+    """Yield a labelled copy of the arrays with one entry changed, for each array and field."""
     for name, array in arrays.items():
         for field in array.dtype.names or [None]:
             edited = array.copy()
@@ -177,7 +184,8 @@ def test_junk_in_place_of_an_artifact_is_different(cli, store):
 def is_seen_as_altered(records):
     try:
         with open_bundle(Path("paper")) as bundle:
-            return bool(altered_files(bundle, records)[1])
+            altered_by_run = altered_files(bundle, records)
+            return bool(altered_by_run[1])
     except ValueError:  # the bundle is refused
         return True
 
@@ -195,7 +203,8 @@ def test_no_change_to_a_file_of_a_bundle_goes_unseen(store):
         file.write_bytes(original[:position] + b" " + original[position:])
         is_edit_seen = is_seen_as_altered(records)
         file.unlink()
-        if not is_edit_seen or not is_seen_as_altered(records):
+        is_removal_seen = is_seen_as_altered(records)
+        if not (is_edit_seen and is_removal_seen):
             unseen.append(file)
         file.write_bytes(original)
     assert unseen == []
@@ -237,13 +246,14 @@ class TestWarnings:
         warning = {"kind": "leak", "columns": [], "message": "beware"}
         edit_json("runs/1/info.json", lambda info: info["warnings"].append(warning))
 
-    def test_they_are_a_difference_where_our_sources_are_the_same(self, cli):
+    def test_a_lost_warning_is_a_difference_where_our_sources_are_the_same(self, cli):
         assert cli("rerun 1 --json").json["verdict"] == "DIFFERENT"
 
-    def test_they_are_only_shown_after_an_upgrade(self, cli):
+    def test_a_lost_warning_is_only_shown_after_an_upgrade(self, cli):
         def age(record):
             name, _ = record["experiment"]["sources"][0]
-            record["experiment"]["sources"][0] = [name, f"_sources/old_{'0' * 32}.py"]
+            other_md5 = "0" * 32
+            record["experiment"]["sources"][0] = [name, f"_sources/old_{other_md5}.py"]
 
         edit_json("runs/1/run.json", age)
         done = cli("rerun 1")

@@ -13,7 +13,7 @@ RUNNING_COMMANDS = ["rerun 1", "verify paper.zip", *FILE_COMMANDS]
 
 @pytest.fixture
 def script(cli):
-    """mine.py, with a run, a bundle, a claims file and a sweep file that name it."""
+    """Write mine.py, and a run, a bundle, a claims file and a sweep file that name the script."""
     write_script("return n + 1.0")
     assert run_script("mine.py", "-F", "runs").status == 0
     Path("ran").unlink()
@@ -23,6 +23,7 @@ def script(cli):
 
 
 def has_run():
+    """Whether a script was imported, which leaves the file `ran`."""
     return Path("ran").exists()
 
 
@@ -32,7 +33,7 @@ def test_reading_a_run_runs_nothing(cli, script):
     assert not has_run()
 
 
-def test_every_command_that_would_run_it_is_refused(cli, script):
+def test_every_command_that_would_run_the_script_is_refused(cli, script):
     for line in RUNNING_COMMANDS:
         assert cli(line).is_refusal("mine.py", "--trust")
     assert not has_run()
@@ -47,17 +48,17 @@ def test_naming_another_script_is_no_trust_even_if_it_has_the_same_name(cli, scr
 
 
 @pytest.mark.parametrize("line", RUNNING_COMMANDS)
-def test_it_runs_with_trust(cli, script, line):
+def test_the_script_runs_with_trust(cli, script, line):
     assert cli(line, "--trust").status == 0
     assert has_run()
 
 
-def test_it_runs_if_it_is_named_by_any_path(cli, script):
+def test_the_script_runs_if_it_is_named_by_any_path(cli, script):
     assert cli("sweep plan.json --script runs/../mine.py").status == 0
     assert has_run()
 
 
-def test_its_stored_copy_needs_trust_too(cli, script):
+def test_the_scripts_stored_copy_needs_trust_too(cli, script):
     Path("mine.py").unlink()
     assert cli("rerun 1").is_refusal("the store's copy", "--trust")
     assert not has_run()

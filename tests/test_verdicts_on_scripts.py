@@ -11,7 +11,8 @@ from experiments.checking.printed import numbers_in
 
 NOISE = "os.urandom(4).hex()"
 DRAW = "int.from_bytes(os.urandom(4), 'big') / 2**32"  # unseeded, from 0 to 1
-# The runs take their values from this file, in turn. The shell reads it, unseen by the probe.
+# Each run takes the first line off the file QUEUE. A shell does that, so that the file is not
+# recorded as an input of the run.
 NEXT_VALUE = """
 def next_value():
     take = f"head -n 1 {QUEUE} && sed -i 1d {QUEUE}"
@@ -22,7 +23,7 @@ def next_value():
 
 def record_with_plain_sacred(body, head=""):
     write_training(body, head)
-    # Its default way of capturing may lose the output of so short a run.
+    # Sacred's default way of capturing may lose the output of so short a run.
     done = run_script("train.py", "-F", "runs", "--capture=sys")
     assert done.status == 0, done.err
 
@@ -37,7 +38,10 @@ def headline(done):
 
 @pytest.fixture
 def giving(cli, tmp_path_factory):
-    """giving(body, values): run 1 and its reruns, each of which gets the next value as `x`."""
+    """giving(body, values) records run 1 of a script with this body.
+
+    The body's `x` is the first of the values in run 1, and the next value in each rerun.
+    """
 
     def record(body, values):
         queue = tmp_path_factory.mktemp("queue") / "values"
@@ -81,11 +85,15 @@ def test_a_result_that_is_no_number_does_not_stand_in_for_the_output(cli, result
 def test_printed_numbers_are_compared_without_their_timings(cli):
     body = f"""
         for epoch in range(3):
-            print(f"{{time.ctime()[11:19]}} epoch {{epoch}} loss {{1 / (1 + epoch)}} ({{{DRAW}}}s)")
+            clock = time.strftime("%H:%M:%S")
+            loss = 1 / (1 + epoch)
+            seconds = {DRAW}
+            print(f"{{clock}} epoch {{epoch}} loss {{loss}} ({{seconds}}s)")
     """
     record_with_plain_sacred(body, head="print('epoch 7 is printed before the run')")
     done = rerun(cli)
     assert done.status == 0
+    # Each of the three lines gives an epoch and a loss.
     assert "6 printed numbers were compared, but not seconds" in headline(done)
 
 
@@ -169,6 +177,7 @@ def test_a_file_that_only_one_run_read_is_not_said_to_hold_other_bytes(cli, givi
 
 
 def saving(name, statement):
+    """Return a script's body that writes a file by `statement`, and adds it as an artifact."""
     return f"{statement}\n_run.add_artifact({name!r})\nreturn 1"
 
 
@@ -216,6 +225,7 @@ PACKING = {
 @pytest.mark.parametrize("name", PACKING)
 def test_a_packed_artifact_goes_by_its_content_and_not_its_date(cli, giving, name):
     body = "import gzip, zipfile\nsize, second = x\n" + saving(name, PACKING[name])
+    # The first rerun changes only the file's date, and the second only its content.
     giving(body, [[5, 10], [5, 20], [6, 10]])
     verdicts = [rerun(cli, "--json").json["verdict"] for _ in range(2)]
     assert verdicts == ["identical", "DIFFERENT"]
@@ -324,7 +334,7 @@ def test_a_curve_says_where_it_departs_and_how_it_ends(cli, giving):
     ("tolerance", "verdict", "status"), [(0.26, "within tolerance", 0), (0.24, "DIFFERENT", 1)]
 )
 def test_a_tolerance_holds_at_every_step(cli, giving, tolerance, verdict, status):
-    giving(CURVE, [[4.0, 2.0, 0.5], [4.0, 2.5, 0.5]])
+    giving(CURVE, [[4.0, 2.0, 0.5], [4.0, 2.5, 0.5]])  # the middle point is 25% off
     done = rerun(cli, f"--tolerance {tolerance} --json")
     assert done.json["verdict"] == verdict
     assert not done.json["identical"]
@@ -346,9 +356,10 @@ def test_a_checkpoint_cannot_fail_a_tolerance_but_is_shown(cli, giving):
 @pytest.mark.parametrize(
     ("values", "verdict", "status"),
     [
+        # The first value is recorded. Repeats of 0.80, 0.81 and 0.82 allow 0.76 to 0.86.
         ([0.84, 0.80, 0.81, 0.82], "plausible", 0),
         ([0.87, 0.80, 0.81, 0.82], "IMPLAUSIBLE", 1),
-        ([0.81, 0.80, 0.80, 0.80], "DIFFERENT", 1),
+        ([0.81, 0.80, 0.80, 0.80], "DIFFERENT", 1),  # equal repeats leave nothing to chance
         ([0.80, 0.80, 0.80, 0.80], "identical", 0),
     ],
 )
@@ -385,7 +396,7 @@ def test_without_a_result_the_curves_ends_are_judged(cli, giving):
 
 
 def test_a_repeat_that_fails_ends_the_repeats(cli, giving):
-    giving("return 1 / x", [1, 2, 0, 3])
+    giving("return 1 / x", [1, 2, 0, 3])  # run 3 divides by zero
     found = rerun(cli, "--times 3 --json").json
     assert found["verdict"] == "FAILED"
     assert found["reruns"] == [2, 3]

@@ -11,6 +11,7 @@ from project_files import (
     footprint_of,
     means_by,
     names,
+    replace_in_script,
     run_command,
     swept,
     write,
@@ -77,10 +78,17 @@ def test_a_file_that_one_trial_wrote_appears_in_the_project_too(cli):
 
 
 def test_no_way_of_writing_reaches_the_users_files(cli, either_layout):
-    originals = ["emptied", "data/appended", "data/edited", "data/removed", "data/deep/replaced"]
-    originals += ["tree/leaf", "base.db"]
-    for name in originals:
-        write(name, "" if name == "base.db" else "old")
+    originals = {
+        "emptied": "old",
+        "data/appended": "old",
+        "data/edited": "old",
+        "data/removed": "old",
+        "data/deep/replaced": "old",
+        "tree/leaf": "old",
+        "base.db": "",  # an empty file is a valid SQLite database
+    }
+    for name, text in originals.items():
+        write(name, text)
     body = """
         import sqlite3
         open("emptied", "w").write("new")
@@ -97,7 +105,7 @@ def test_no_way_of_writing_reaches_the_users_files(cli, either_layout):
     """
     write_training(body)
     swept(cli, "train.py n=1,2")
-    assert [Path(name).read_text() for name in originals] == ["old"] * 6 + [""]
+    assert {name: Path(name).read_text() for name in originals} == originals
     assert not Path("data/made").exists()
     kept = ["base.db", "data/appended", "data/deep/replaced", "data/edited", "emptied"]
     assert names(footprint_of(1)["written"]) == kept
@@ -135,7 +143,7 @@ def test_a_walk_finds_every_file_even_after_a_write(cli, either_layout):
         return len(walked) + 10 * len(list(Path("data").rglob("*.txt")))
     """
     write_training(body)
-    assert run_command(cli, "train.py")["result"] == 34
+    assert run_command(cli, "train.py")["result"] == 34  # rglob finds 3 files, and the walk 4
 
 
 def test_a_path_beside_the_project_is_found(cli, monkeypatch):
@@ -219,7 +227,7 @@ def test_a_reused_runs_file_does_not_replace_an_edited_one(cli):
     write_training("Path('notes.txt').write_text('first'); return n")
     swept(cli, "train.py n=1")
     write("notes.txt", "edited")
-    os.utime("notes.txt", (0, 0))
+    os.utime("notes.txt", (0, 0))  # so that the edit looks older than the run's file
     swept(cli, "train.py n=1")
     assert Path("notes.txt").read_text() == "edited"
 
@@ -245,7 +253,6 @@ def test_a_file_beside_the_project_is_found_among_many(cli, monkeypatch):
 def test_the_programs_own_observer_knows_the_runs_folder(cli):
     head = "from sacred.observers import FileStorageObserver\nmine = FileStorageObserver('out')"
     write_training("Path(mine.dir, 'model.txt').write_text('')", head)
-    script = Path("train.py")
-    script.write_text(script.read_text().replace("@ex.auto", "ex.observers.append(mine)\n@ex.auto"))
+    replace_in_script("@ex.automain", "ex.observers.append(mine)\n@ex.automain")
     run_command(cli, "train.py")
     assert footprint_of(1)["written_in_run_folder"] == ["model.txt"]
