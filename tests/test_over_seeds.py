@@ -17,6 +17,7 @@ REWARD = Score("reward")
 
 
 def write_seeds(**rewards_by_algo):
+    """Write a run for each reward, with seeds from 0 and a value of `log` that is its own."""
     run_id = 0
     for algo, rewards in rewards_by_algo.items():
         for seed, reward in enumerate(rewards):
@@ -39,13 +40,15 @@ def test_p_and_interval_equal_scipys(cli, n_before, n_after):
     peer = stats.ttest_ind(after, before, equal_var=False)
     assert found["test"] == "welch"
     assert found["n_seeds"] == [n_before, n_after]
-    assert (found["t"], found["p_value"]) == pytest.approx((peer.statistic, peer.pvalue))
+    assert found["t"] == pytest.approx(peer.statistic)
+    assert found["p_value"] == pytest.approx(peer.pvalue)
     assert (found["low"], found["high"]) == pytest.approx(peer.confidence_interval())
 
 
 def test_several_comparisons_get_holms_correction(cli):
     write_seeds(a=[1, 2, 3], b=[2, 3, 4], c=[7, 8, 9])
     near, far = comparisons(cli)
+    # Of two p-values, Holm's correction doubles the smaller and leaves the larger.
     assert far["p_adjusted"] == 2 * far["p_value"]
     assert near["p_adjusted"] == near["p_value"]
 
@@ -84,8 +87,10 @@ def test_a_key_with_a_value_for_each_run_does_not_widen_the_table(cli):
 
 
 def test_a_rerun_is_no_second_seed(cli):
-    for run_id, (algo, reward) in enumerate([("a", 1), ("a", 1.1), ("b", 5), ("b", 5.1)], start=1):
-        write_run(run_id, config={"algo": algo, "seed": 1}, result=reward)
+    write_run(1, config={"algo": "a", "seed": 1}, result=1)
+    write_run(2, config={"algo": "a", "seed": 1}, result=1.1)
+    write_run(3, config={"algo": "b", "seed": 1}, result=5)
+    write_run(4, config={"algo": "b", "seed": 1}, result=5.1)
     assert "one seed" in comparisons(cli)[0]["reason"]
 
 
@@ -95,6 +100,7 @@ def test_a_repeat_in_another_log_folder_is_no_second_seed(cli):
     write_curves(5, reward=[7])
     (found,) = comparisons(cli)
     assert found["n_seeds"] == [2, 2]
+    # Seed 0 of b counts as the mean of 5 and 7. So b's mean is 6, and a's is 1.5.
     assert found["difference"] == 4.5
 
 
@@ -119,20 +125,20 @@ def test_compare_by_needs_a_known_key_with_two_values(cli, options, cause):
 
 @pytest.mark.parametrize(("effect_size", "n_needed"), [(0.5, 64), (0.8, 26), (1.0, 17)])
 def test_the_seeds_needed_are_those_of_cohens_table(effect_size, n_needed):
-    before = np.array([-1.0, 0.0, 1.0])
-    assert samples_needed(before, before + effect_size, level=0.05) == pytest.approx(
-        n_needed, abs=1
-    )
+    before = np.array([-1.0, 0.0, 1.0])  # the s.d. is 1, so a shift is an effect size
+    found = samples_needed(before, before + effect_size, level=0.05)
+    assert found == pytest.approx(n_needed, abs=1)
 
 
 def test_a_lead_that_may_be_chance_says_how_many_seeds_would_show_it(cli):
     write_seeds(a=[1, 2, 3], b=[2, 3, 4])
+    # Cohen's table, for an effect of 1 s.d. at the 5% level.
     assert "about 17 seeds each" in comparisons(cli)[0]["verdict"]
 
 
 def test_the_seeds_needed_allow_for_the_number_of_comparisons(cli):
     write_seeds(a=[1, 2, 3], b=[2, 3, 4], c=[2, 3, 4], d=[2, 3, 4], e=[2, 3, 4], f=[2, 3, 4])
-    # Cohen's table, for an effect of 1 s.d. at the 1% level.
+    # Five comparisons share the 5%. This is Cohen's table, for an effect of 1 s.d. at the 1% level.
     assert comparisons(cli)[0]["seeds_needed"] == pytest.approx(25, abs=1)
 
 
@@ -147,9 +153,10 @@ def test_groups_of_one_algorithms_real_scores_are_rarely_called_different(n_seed
     scores = np.loadtxt(outside_file("curves/sac_hc_final_perfs.txt"))
     random = np.random.default_rng(0)
     draws = [random.choice(scores, (2, n_seeds), replace=False).tolist() for _ in range(2000)]
-    false_share = np.mean([welch_test(*groups).p_value < 0.05 for groups in draws])
+    p_values = np.array([welch_test(first, second).p_value for first, second in draws])
+    false_share = np.mean(p_values < 0.05)
     print(false_share)  # the manual quotes this
-    assert false_share <= 0.055
+    assert false_share <= 0.055  # 5%, and a little for the simulation's own error
 
 
 def test_the_corrected_score_by_hand():
@@ -162,6 +169,7 @@ def test_the_corrected_score_by_hand():
 
 @pytest.mark.parametrize(("n_settings", "n_seeds"), [(2, 2), (10, 3), (30, 5), (10, 12)])
 def test_among_equally_good_settings_the_corrected_score_is_unbiased(n_settings, n_seeds):
+    # Every setting's true score is 0.
     sweeps = np.random.default_rng(0).normal(size=(500, n_settings, n_seeds))
     corrected = [leaving_out_seeds(results, REWARD) for results in sweeps]
     scores = [each.score for each in corrected]
@@ -169,7 +177,7 @@ def test_among_equally_good_settings_the_corrected_score_is_unbiased(n_settings,
     coverage = np.mean([each.low <= 0 <= each.high for each in corrected])
     print(winners.mean(), np.mean(scores), coverage)  # the manual quotes these
     assert abs(np.mean(scores)) < 3 * stats.sem(scores)
-    assert winners.mean() > 5 * stats.sem(scores)
+    assert winners.mean() > 5 * stats.sem(scores)  # the uncorrected score is clearly too high
     assert coverage >= 0.93
 
 
@@ -177,12 +185,13 @@ def test_the_corrected_interval_has_the_standard_error_of_half_of_the_seeds():
     winner = [11.0, 12.0, 14.0, 17.0]
     corrected = leaving_out_seeds(np.array([winner, [0.0, 1.0, 2.0, 3.0]]), REWARD)
     standard_error = stats.tstd(winner) / math.sqrt(len(winner) / 2)
-    interval = stats.t.interval(0.95, df=3, loc=13.5, scale=standard_error)
+    interval = stats.t.interval(0.95, df=len(winner) - 1, loc=np.mean(winner), scale=standard_error)
     assert (corrected.low, corrected.high) == pytest.approx(interval)
 
 
 def test_a_seed_is_left_out_of_every_setting_at_once():
-    # The scores of the test by hand, with b's seeds shuffled. Seed 4 is ignored, since a lacks it.
+    # The scores of test_the_corrected_score_by_hand, with the seeds of "b" shuffled.
+    # Seed 4 is ignored, since "a" lacks that seed.
     rewards = {"a": {"1": 9.0, "2": 2.0, "3": 3.0}, "b": {"3": 4.0, "4": 0.0, "2": 3.0, "1": 1.0}}
     outcomes = []
     for algo, by_seed in rewards.items():
@@ -202,4 +211,5 @@ def test_a_loss_that_explodes_but_stays_finite_is_tested():
 @pytest.mark.filterwarnings("error")
 def test_a_loss_that_explodes_does_not_spoil_the_corrected_score():
     results = np.array([[1.0, 2.0, 3.0], [1e200, 2e200, 4e200]])
+    # The first setting wins whichever seed is left out, so the score is its mean.
     assert leaving_out_seeds(results, Score("loss")).score == pytest.approx(2)

@@ -9,25 +9,32 @@ from experiments.checking.plausibility import scores_among_repeats
 
 
 def judged(recorded, repeats):
-    """`recorded` has a value for each score, and `repeats` a row of them for each repeat."""
+    """Return each recorded score with its interval. Each of `repeats` is a list of scores."""
     places = [Place(Part.RESULT, (f"score {number}",)) for number in range(len(recorded))]
-    compared = [Differences(last_values=list(map(Pair, places, recorded, row))) for row in repeats]
+    compared = []
+    for repeat in repeats:
+        by_score = zip(places, recorded, repeat, strict=True)
+        pairs = [Pair(place, was, now) for place, was, now in by_score]
+        compared.append(Differences(last_values=pairs))
     return scores_among_repeats(compared)
 
 
 def test_the_interval_by_hand():
     # The mean is 3 and the s.d. 1.5811. t(0.975, 4) = 2.7764, and sqrt(1 + 1/5) = 1.0954.
-    (score,) = judged([0], [[1], [2], [3], [4], [5]])
+    # The interval is the mean ± the product of the other three numbers.
+    (score,) = judged(recorded=[0], repeats=[[1], [2], [3], [4], [5]])
     assert (score.low, score.high) == pytest.approx((-1.8089, 7.8089), abs=1e-3)
 
 
 @pytest.mark.parametrize(("n_repeats", "n_scores"), [(3, 1), (10, 1), (5, 4)])
 def test_an_honest_record_is_plausible_95_times_in_100(n_repeats, n_scores):
-    draws = np.random.default_rng(0).normal(size=(1500, 1 + n_repeats, n_scores)).tolist()
+    n_records = 1500
+    n_runs = 1 + n_repeats  # the recorded run and its repeats
+    draws = np.random.default_rng(0).normal(size=(n_records, n_runs, n_scores)).tolist()
     verdicts = [judged(recorded, repeats) for recorded, *repeats in draws]
     are_plausible = [all(score.is_plausible for score in scores) for scores in verdicts]
     assert np.mean(are_plausible) == pytest.approx(0.95, abs=0.015)
 
 
 def test_a_repeat_that_diverged_leaves_nothing_to_judge_by():
-    assert judged([1.0], [[1.0], [None], [2.0]]) == []
+    assert judged(recorded=[1.0], repeats=[[1.0], [None], [2.0]]) == []

@@ -28,8 +28,15 @@ def sections():
 
 
 def pooled_runs():
-    """The report's rankings, each with its settings' runs, whatever their order of merit."""
-    return [sorted(setting.runs for setting in section.ranking) for section in sections()]
+    """Return the report's run ids, nested by ranking and then by setting.
+
+    [[[1, 2], [3]]] is a single ranking, in which runs 1 and 2 share a setting.
+    """
+    rankings = []
+    for section in sections():
+        runs_by_setting = [setting.runs for setting in section.ranking]
+        rankings.append(sorted(runs_by_setting))
+    return rankings
 
 
 def forget_file_digests():
@@ -47,7 +54,10 @@ def table():
 
 @pytest.fixture(params=["new", "old"])
 def age_runs(request):
-    return forget_file_digests if request.param == "old" else lambda: None
+    """A function that makes the stored runs look old, or in the "new" case does nothing."""
+    if request.param == "old":
+        return forget_file_digests
+    return lambda: None
 
 
 # Repeats
@@ -69,16 +79,17 @@ def test_a_repeat_changes_nothing_in_the_reports_verdict(table):
     (before,) = sections()
     forest_on(n_trees=9, seed=2, n_jobs=1)
     (after,) = sections()
-    assert after.lines[:3] == before.lines[:3]
+    assert after.lines[:3] == before.lines[:3]  # the verdict; a later line names the repeat
 
 
 def test_repeats_that_differ_count_once_with_their_mean(cli):
-    for run_id, (seed, result) in enumerate([(1, 0.1), (1, 0.3), (2, 0.6)], start=1):
-        write_run(run_id, config={"seed": seed}, result=result)
+    write_run(1, config={"seed": 1}, result=0.1)
+    write_run(2, config={"seed": 1}, result=0.3)
+    write_run(3, config={"seed": 2}, result=0.6)
     (section,) = sections()
     assert section.ranking[0].results == pytest.approx([0.2, 0.6])
     assert "Their results differ (0.1000 to 0.3000)" in section.lines[-1]
-    assert "0.4000 ± 0.2828" in cli("compare 1,2,3 3").out
+    assert "0.4000 ± 0.2828" in cli("compare 1,2,3 3").out  # the mean and s.d. of 0.2 and 0.6
 
 
 def test_other_settings_with_the_same_seed_are_no_repeats(cli):
@@ -117,7 +128,7 @@ def test_one_content_under_two_paths_is_one_setting(table, age_runs):
 
 
 def test_other_features_and_rows_of_one_file_are_ranked_together(table, age_runs):
-    table.round().to_csv("t.csv", index=False)
+    table.round().to_csv("t.csv", index=False)  # rounded, so that some rows are duplicates
     forest_on()
     forest_on(drop="b")
     forest_on(drop_duplicates=True)
@@ -152,8 +163,13 @@ def test_a_setting_without_the_changed_column_does_not_join_two_contents(table):
 
 
 def script_run(run_id, path=None, md5=None, other_files=None, **config):
+    """Write a run that read the file `path`, which its config names, and `other_files`.
+
+    `other_files` maps each path to its digest.
+    """
     named = {f"/project/{path}": md5} if path else {}
-    footprint = {"command": ["python"], "cwd": "/project", "inputs": named | (other_files or {})}
+    all_inputs = named | (other_files or {})
+    footprint = {"command": ["python"], "cwd": "/project", "inputs": all_inputs}
     config = {"seed": run_id, "points": path, **config}
     write_run(run_id, config=config, result=run_id, meta={"inputs": named, "footprint": footprint})
 
@@ -174,7 +190,8 @@ def test_a_changed_file_that_no_config_names_parts_a_scripts_runs():
 def test_a_changed_resource_parts_plain_sacreds_runs():
     for run_id in (1, 2):
         write_run(run_id, config={"seed": run_id}, result=1)
-        resources = [["/project/a.txt", f"_resources/a_{str(run_id) * 32}.txt"]]
+        md5 = str(run_id) * 32
+        resources = [["/project/a.txt", f"_resources/a_{md5}.txt"]]
         edit_json(f"runs/{run_id}/run.json", partial(dict.update, resources=resources))
     assert pooled_runs() == [[[1]], [[2]]]
 
@@ -240,4 +257,5 @@ def test_a_leak_is_spelt_out_however_many_lesser_warnings_come_first(cli):
 def test_many_warnings_take_few_lines(cli):
     leaks = [{"kind": "leak", "columns": [name], "message": name} for name in "abcdefgh"]
     write_run(1, result=1, info={"warnings": leaks})
+    # Four lines start with "Warning", and a fifth with "Other warnings".
     assert cli("compare 1 1").out.count("arning") == 5

@@ -21,9 +21,11 @@ from experiments.views.comparisons import comparison_as_json
 from experiments.views.rankings import conclusion_lines, setting_label
 
 MOST_FALSE = 0.06  # 5%, and a little for the simulation's own error
+LEAST_COVERAGE = 0.93  # 95%, less a little for the same reason
 
 
 def settings_on(design, metric="mse", n_settings=2, learner=own_errors):
+    """Return a list of simulated runs for each setting."""
     return runs_on_a_new_table(design, learner, metric, n_settings, np.random.default_rng(0))
 
 
@@ -38,6 +40,7 @@ def with_scores(*by_setting, metric="accuracy", n_rows=40):
 
 
 def compared(settings):
+    """Return the comparison of the second of two settings with the first."""
     first, second = settings
     score = Score(first[0].result_name)
     (comparison,) = compare_groups(Group("a", first), [Group("b", second)], score)
@@ -45,6 +48,7 @@ def compared(settings):
 
 
 def concluded(settings):
+    """Return the conclusion that a sweep of these settings would draw."""
     runs_by_id = {run.id: run for runs in settings for run in runs}
     (ranking,) = rank(map(Outcome.of, runs_by_id.values()))
     return conclude(ranking, runs_by_id.get, setting_label)
@@ -64,6 +68,7 @@ def test_a_difference_that_is_equal_but_for_rounding_is_paired_and_not_tested(me
 
 
 def test_a_lead_of_as_many_rows_in_folds_of_unequal_size_is_not_tested():
+    # The folds have 21 and 20 rows. In both, the second setting gets two more rows right.
     settings = with_scores([15 / 21, 14 / 20], [17 / 21, 16 / 20], n_rows=41)
     assert compared(settings).untested.obstacle is Obstacle.NO_SPREAD
 
@@ -95,9 +100,13 @@ def test_a_rival_that_was_not_tested_is_not_shown_to_be_worse():
 # Groups
 
 
+def two_sided_p(t, df):
+    return 2 * stats.t.sf(abs(t), df)
+
+
 def test_repeats_of_one_group_a_fold_add_no_degrees_of_freedom():
     test = compared(settings_on(Design(n_groups=5, repeats=10))).test
-    assert test.p_value == pytest.approx(2 * stats.t.sf(abs(test.t), df=4))
+    assert test.p_value == pytest.approx(two_sided_p(test.t, df=5 - 1))
 
 
 def test_without_predictions_only_one_repeats_folds_count_as_groups():
@@ -106,20 +115,21 @@ def test_without_predictions_only_one_repeats_folds_count_as_groups():
         run.config["repeats"] = 4
         run.artifacts = []
     test = compared(settings).test
-    assert test.p_value == pytest.approx(2 * stats.t.sf(abs(test.t), df=2))
+    assert test.p_value == pytest.approx(two_sided_p(test.t, df=3 - 1))
 
 
 def test_a_large_group_that_is_never_tested_does_not_narrow_the_test():
     settings = settings_on(Design(n_groups=5))
     (first,), (second,) = settings
     for run in (first, second):
-        run.info["folds"]["test_to_train"] = 0.01  # nearly all rows are in that group
+        run.info["folds"]["test_to_train"] = 0.01  # nearly all rows are in the untested group
     uncorrected_t = stats.ttest_rel(second.by_fold, first.by_fold).statistic
     widening = 1.5  # √((1/5 + 1/4) / (1/5)), for one tested group against the other four
     assert compared(settings).test.t == pytest.approx(uncorrected_t / widening)
 
 
 def test_hold_outs_of_the_same_group_are_not_tested(cli):
+    # The smaller of the two sites has a tenth of the rows, so every repeat holds out that site.
     frame = yes_or_no_table().assign(site=np.arange(300) < 30)
     for n_trees in (1, 2):
         run_on(
@@ -162,13 +172,13 @@ def test_a_clear_difference_is_mostly_found(design):
 @pytest.mark.parametrize("design", [Design(autocorrelation=0.9), Design(n_groups=12)])
 def test_the_winners_interval_holds_the_true_score(design, monkeypatch):
     monkeypatch.setattr(optimism, "MOST_DRAWS", 200)  # for speed
-    assert coverage(design, own_feature, "mse", n_tables=100) >= 0.93
+    assert coverage(design, own_feature, "mse", n_tables=100) >= LEAST_COVERAGE
 
 
 def test_an_interval_from_few_periods_holds_the_true_score(monkeypatch):
     monkeypatch.setattr(optimism, "MOST_DRAWS", 200)  # for speed
     design = Design(autocorrelation=0.9, n_folds=3)
-    assert coverage(design, own_errors, "mse", n_tables=100) >= 0.93
+    assert coverage(design, own_errors, "mse", n_tables=100) >= LEAST_COVERAGE
 
 
 # The corrected score

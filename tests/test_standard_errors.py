@@ -10,7 +10,7 @@ FEATURES = ["x", "trait", "plan"]
 
 
 def panel(n_people=40):
-    """Eight visits of each person, whose own level shifts all three targets."""
+    """Eight visits of each person, whose own level shifts the targets: amount, answer and grade."""
     random = np.random.default_rng(0)
     person = np.repeat(np.arange(n_people), 8)
     x = random.normal(size=len(person))
@@ -37,6 +37,7 @@ def unpenalised(frame, **keys):
 
 
 def messages(done):
+    """Return the messages of a run's warnings about its standard errors."""
     warnings = done.info["warnings"]
     return [warning["message"] for warning in warnings if warning["kind"] == "standard_errors"]
 
@@ -86,13 +87,13 @@ def test_many_groups_get_no_warning():
 def test_few_groups_get_a_warning_with_students_multiple():
     [message] = messages(unpenalised(panel(n_people=10), group="person"))
     assert "only 10 groups" in message
-    assert "at least 2.3 of them" in message
+    assert "at least 2.3 of them" in message  # t(0.975, 9) = 2.262
 
 
-@pytest.mark.parametrize("values", [("rare", "usual"), (1, 0)])
-def test_a_value_that_few_groups_have_gets_a_warning(values):
+@pytest.mark.parametrize(("rare", "usual"), [("rare", "usual"), (1, 0)])
+def test_a_value_that_few_groups_have_gets_a_warning(rare, usual):
     frame = panel()
-    frame["plan"] = np.where(frame.person.isin(["p0", "p1"]), *values)
+    frame["plan"] = np.where(frame.person.isin(["p0", "p1"]), rare, usual)
     [message] = messages(unpenalised(frame, group="person"))
     assert message.startswith("some values of plan occur in fewer than 5 groups")
 
@@ -109,6 +110,7 @@ def test_a_penalised_run_says_nothing_of_standard_errors():
 
 
 def record_another_error_from_earlier_code():
+    """Make run 1 look as if other sources had given it a different standard error."""
     edit_json("runs/1/info.json", lambda info: info["standard_errors"].update(trait=0.01))
     edit_json("runs/1/run.json", lambda record: record["experiment"]["sources"].pop())
 

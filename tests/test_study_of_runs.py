@@ -18,6 +18,10 @@ SCORES = {
     "new": {"maze": [0.8, 0.9, 0.7], "cliff": [0.5, 0.3, 0.6]},
     "old": {"maze": [0.6, 0.75, 0.5], "cliff": [0.2, 0.4, 0.1]},
 }
+NEW_MEAN = 3.8 / 6  # of the six scores of "new"
+# Each task has 3 * 3 pairs of a new and an old run. The new run is higher in 8 of them.
+NEW_IS_HIGHER = 16 / 18
+OLD_IS_HIGHER = 2 / 18
 ATARI = ROOT / "configs/atari100k"
 
 
@@ -35,14 +39,17 @@ def add_runs(scores=SCORES, name="score"):
 
 
 def with_cell(algo, task, values):
+    """Return SCORES with these values for one algorithm on one task."""
     return SCORES | {algo: SCORES[algo] | {task: values}}
 
 
 def with_cliff_times(factor):
-    return {
-        algo: tasks | {"cliff": [factor * value for value in tasks["cliff"]]}
-        for algo, tasks in SCORES.items()
-    }
+    """Return SCORES with each score on the cliff multiplied by `factor`."""
+    scores = {}
+    for algo, tasks in SCORES.items():
+        scaled = [factor * value for value in tasks["cliff"]]
+        scores[algo] = tasks | {"cliff": scaled}
+    return scores
 
 
 def line_with(part, found):
@@ -54,11 +61,12 @@ def test_scores_of_like_size_are_aggregated_on_a_stated_assumption(cli):
     add_runs()
     found = cli(STUDY, "--json").json
     new = found["aggregates"]["new"]
-    assert new["mean"] == pytest.approx(3.8 / 6)
+    old = found["aggregates"]["old"]
+    assert new["mean"] == pytest.approx(NEW_MEAN)
     assert new["iqm"] == pytest.approx(stats.trim_mean([0.8, 0.9, 0.7, 0.5, 0.3, 0.6], 0.25))
     assert new["low"] < new["iqm"] < new["high"]
-    assert new["improvement"]["old"]["probability"] == pytest.approx(16 / 18)
-    assert found["aggregates"]["old"]["improvement"]["new"]["probability"] == pytest.approx(2 / 18)
+    assert new["improvement"]["old"]["probability"] == pytest.approx(NEW_IS_HIGHER)
+    assert old["improvement"]["new"]["probability"] == pytest.approx(OLD_IS_HIGHER)
     assert "--scale same" in line_with("Assumed: score is on one scale", found)
     assert "With 3 seeds they are too narrow" in line_with("95%", found)
 
@@ -81,8 +89,9 @@ def test_a_lower_loss_is_an_improvement(cli):
     found = cli(STUDY, "--json").json
     new = found["aggregates"]["new"]
     assert found["best"]["maze"] == ["old"]
-    assert new["mean_low"] < new["mean"] == pytest.approx(3.8 / 6)
-    assert new["improvement"]["old"]["probability"] == pytest.approx(2 / 18)
+    assert new["mean"] == pytest.approx(NEW_MEAN)
+    assert new["mean_low"] < new["mean"]
+    assert new["improvement"]["old"]["probability"] == pytest.approx(OLD_IS_HIGHER)
     assert "a run of old beats a run of new: 0.89" in line_with("Probability", found)
     assert "lower is better" in line_with("Assumed: the score is loss", found)
 
@@ -92,7 +101,7 @@ def test_a_lower_loss_is_an_improvement(cli):
     [
         ("return", 1000, "", "sizes_differ"),
         ("return", 1000, "--scale same", "declared"),
-        ("return", 0.001, "", "assumed"),
+        ("return", 0.001, "", "assumed"),  # a score near 0 fits any scale
         ("normalised_return", 1000, "", "assumed"),
         ("val_mse", 1, "", "has_unit"),
         ("return", 1, "--scale different", "denied"),
@@ -120,9 +129,10 @@ def test_bounds_with_the_worse_score_first_turn_a_loss_round(cli):
     add_runs(with_cliff_times(1000), "loss")
     Path("bounds.csv").write_text("task,worst,best\nmaze,1,0\ncliff,1000,0\n")
     found = cli(STUDY, "--json", "--scale", "bounds.csv").json
-    assert found["means"]["cliff"]["old"] == pytest.approx(700 / 3)
-    assert found["aggregates"]["new"]["mean"] == pytest.approx(1 - 3.8 / 6)
-    assert found["aggregates"]["new"]["improvement"]["old"]["probability"] == pytest.approx(2 / 18)
+    assert found["means"]["cliff"]["old"] == pytest.approx((200 + 400 + 100) / 3)  # not rescaled
+    new = found["aggregates"]["new"]
+    assert new["mean"] == pytest.approx(1 - NEW_MEAN)
+    assert new["improvement"]["old"]["probability"] == pytest.approx(OLD_IS_HIGHER)
 
 
 def test_bounds_that_point_both_ways_give_no_aggregates(cli):
@@ -155,8 +165,10 @@ def test_a_diverged_seed_counts_as_the_worst(cli):
     assert found["best"]["maze"] == ["old"]
     assert found["ranks"] == {"new": 1.5, "old": 1.5}
     assert new["mean"] is None
+    # The IQM drops the diverged seed and the best score, 0.9.
     assert new["iqm"] == pytest.approx((0.3 + 0.5 + 0.6 + 0.8) / 4)
     assert new["low"] is None
+    # The diverged seed loses the two pairs that its score of 0.7 had won.
     assert new["improvement"]["old"]["probability"] == pytest.approx(14 / 18)
     assert line_with("diverged", found).startswith("new diverged on maze")
     assert "diverged (1 of 3)" in cli(STUDY).out
@@ -166,7 +178,7 @@ def test_a_task_on_which_all_diverged_is_a_tie_without_a_best(cli):
     add_runs({algo: tasks | {"maze": [math.nan] * 3} for algo, tasks in SCORES.items()})
     found = cli(STUDY, "--json").json
     assert found["best"] == {"maze": [], "cliff": ["new"]}
-    assert found["ranks"] == {"new": 1.25, "old": 1.75}
+    assert found["ranks"] == {"new": 1.25, "old": 1.75}  # both rank 1.5 on the maze
     assert found["pairs"][0]["ahead"] == "new"
     assert found["aggregates"]["new"]["iqm"] is None
 
@@ -174,7 +186,7 @@ def test_a_task_on_which_all_diverged_is_a_tie_without_a_best(cli):
 def test_a_task_that_a_method_lacks_counts_for_no_method(cli):
     add_runs(with_cell("new", "easy", [1.0, 1.0]))
     found = cli(STUDY, "--json").json
-    assert found["aggregates"]["new"]["mean"] == pytest.approx(3.8 / 6)
+    assert found["aggregates"]["new"]["mean"] == pytest.approx(NEW_MEAN)
     assert "easy is not ranked: there is no result of old." in found["lines"]
     assert "2 of 2 ranked tasks" in found["lines"][0]
 
@@ -254,9 +266,9 @@ def test_every_format_has_the_iqm_and_speaks_of_tasks(cli, form):
     add_runs()
     done = cli(STUDY, "--format", form, "--diagram", "ranks.png")
     printed = done.out + done.err
-    assert "0.6500" in printed
+    assert "0.6500" in printed  # the IQM of "new"
     assert "on one scale for all tasks" in printed
-    assert "table" not in printed.replace("{table}", "")
+    assert "table" not in printed.replace("{table}", "")  # apart from LaTeX's environment
     assert Path("ranks.png").exists()
 
 
@@ -267,7 +279,10 @@ def test_csv_has_only_the_tasks_with_nan_for_divergence(cli):
 
 
 def test_the_latex_of_many_methods_compiles(cli):
-    scores = np.random.default_rng(0).random((9, 12, 2)).tolist()
+    n_methods = 9
+    n_tasks = 12
+    n_seeds = 2
+    scores = np.random.default_rng(0).random((n_methods, n_tasks, n_seeds)).tolist()
     add_runs({f"method_{n}": dict(enumerate(tasks)) for n, tasks in enumerate(scores)})
     assert_compiles(cli(STUDY, "--format", "latex").out)
 
