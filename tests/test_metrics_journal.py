@@ -36,7 +36,8 @@ def test_saving_costs_in_proportion_to_what_is_new(monkeypatch, sizes_written):
     monkeypatch.setattr(metrics_file, "SMALL_BYTES", 1000)
     monkeypatch.setattr(metrics_file, "LARGE_BYTES", 50_000)
     loss = 'the "loss"'  # a name that JSON must escape
-    odd_values = iter([np.float32(0.5), float("nan"), None, 'a "b"', np.arange(2)] * 20)
+    five_odd_values = [np.float32(0.5), float("nan"), None, 'a "b"', np.arange(2)]
+    odd_values = iter(five_odd_values * 20)  # a value for each of the 100 heartbeats
     ex = Experiment("mine")
 
     @ex.main
@@ -56,6 +57,7 @@ def test_saving_costs_in_proportion_to_what_is_new(monkeypatch, sizes_written):
     assert stored["odd"]["values"] == [0.5, None, None, 'a "b"', [0, 1]] * 20
     assert list(stored["odd"]) == ["steps", "values", "timestamps"]
     assert list(Path("runs/1").glob("*.jsonl")) == []
+    # Each point is written about twice: to the journal, and then in the final metrics.json.
     assert sum(sizes_written) < 2.5 * Path("runs/1/metrics.json").stat().st_size
 
 
@@ -64,7 +66,8 @@ def test_a_journal_that_is_stale_or_torn_does_no_harm():
         return {"steps": list(steps), "values": list(steps), "timestamps": list(steps)}
 
     def line_for(step):
-        return json.dumps(["a", step, points(step)])
+        n_points_before = step
+        return json.dumps(["a", n_points_before, points(step)])
 
     metrics = {"a": points(0, 1)}
     stale = line_for(1)

@@ -18,7 +18,7 @@ def assert_holds_run_1(database):
     assert document["status"] == "COMPLETED"
     assert document["result"] == read_json("runs/1/run.json")["result"]
     assert document["config"] == read_json("runs/1/config.json")
-    assert "10,975" in document["captured_out"]
+    assert "10,975" in document["captured_out"]  # the HR table's number of rows
 
     kappa = database.metrics.find_one({"name": "fold.kappa"})
     assert kappa["values"] == read_json("runs/1/metrics.json")["fold.kappa"]["values"]
@@ -70,6 +70,7 @@ def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongo
     mongod.db.metrics.insert_one({"run_id": 3, "name": "left by a deleted run"})
 
     run("boston_regression")
+    # Ids 1 and 2 are taken by runs, and id 3 by a metric.
     assert cli(f"push --json -m {mongod.address}").json["pushed"] == {"1": 4}
 
     cli(f"{QUICK} -m {mongod.address}")
@@ -96,7 +97,8 @@ def test_twenty_runs_at_once_are_each_copied_whole(mongod):
     processes = []
     for seed in range(n_runs):
         line = f"hr_forest with n_folds=2 pictures=False seed={seed} -m {mongod.address}"
-        processes.append(context.Process(target=run_hr_with_others, args=(line, start, "err")))
+        process = context.Process(target=run_hr_with_others, args=(line, start, "err"))
+        processes.append(process)
     for process in processes:
         process.start()
     wait_for(lambda: not any(process.is_alive() for process in processes))

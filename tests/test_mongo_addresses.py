@@ -22,7 +22,7 @@ def test_a_password_works_and_appears_nowhere(cli, own_mongod):
     unencoded = f"mongodb://me:hunter2@/x@{host}"
 
     def errors_of(line, status):
-        """A command's standard error. It must end with this status, and show no password."""
+        """Return the standard error of a command that must give this status and no password."""
         done = cli(line)
         assert done.status == status
         assert "hunter2" not in done.out + done.err
@@ -64,6 +64,7 @@ def test_sacreds_forms_name_a_collection_and_may_have_a_priority(cli, mongod):
             counts.append(len(shown["metrics"]["train.loss"]["steps"]))
         return counts
 
+    # Sacred's address is HOST:PORT:DATABASE.COLLECTION!PRIORITY.
     mine = f"{mongod.address}.mine"
     cli(f"{QUICK} method=batch epochs=2 -m {mongod.address}!5")
     cli(f"{QUICK} method=batch epochs=3 -F other -m {mine}!-1")
@@ -72,7 +73,7 @@ def test_sacreds_forms_name_a_collection_and_may_have_a_priority(cli, mongod):
     assert mongod.db.runs.count_documents({}) == 1
     assert mongod.db.mine.count_documents({}) == 2
     assert epochs_of_runs_at(mongod.address) == [2]
-    assert epochs_of_runs_at(mine) == [3, 2]
+    assert epochs_of_runs_at(mine) == [3, 2]  # the live copy, then the pushed run
 
 
 def test_an_id_to_overwrite_is_refused(cli, mongod):

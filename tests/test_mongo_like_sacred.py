@@ -76,6 +76,7 @@ def test_push_takes_stock_folders_and_skips_damaged_ones(cli, mongod):
         done = cli(f"push -m {mongod.address}")
         assert done.status == 1
         assert "run 2" in done.err
+    # Runs 1 and 3 are copied, each with its own artifact and without the secret.
     assert [len(document["artifacts"]) for document in mongod.db.runs.find()] == [1, 1]
     assert [metric["values"] for metric in mongod.db.metrics.find()] == [[None, 0.5], [None, 0.5]]
 

@@ -41,9 +41,9 @@ def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(cli, spawn
     wait_for(lambda: server.db.metrics.find_one(has_six_points))
     assert server.db.runs.find_one()["status"] == "RUNNING"
 
-    server.client.admin.command("fsync")
+    server.client.admin.command("fsync")  # so that the copy so far survives a kill
     server.process.send_signal(fate)
-    wait_for(lambda: n_points_in_folder() > 60)
+    wait_for(lambda: n_points_in_folder() > 60)  # the run goes on without the database
     Path("stop").touch()
     done = finish(process)
     assert done.status == 0
@@ -93,7 +93,7 @@ def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, m
     (document,) = completed["runs"]
     assert document["omniboard"] == edits
 
-    # But for the edits, it is what an undisturbed push makes.
+    # Apart from the edits, the completed copy equals that of an undisturbed push.
     del document["omniboard"]
     mongod.client.drop_database("test")
     cli(f"push -m {mongod.address}")
@@ -105,6 +105,7 @@ def test_a_change_of_primary_ends_neither_push_nor_a_live_copy(cli, own_mongod):
     failure = {"failCommands": ["insert", "update"], "errorCode": NOT_WRITABLE_PRIMARY}
     run("boston_regression")
     for n_copies, line in enumerate(["push", QUICK], start=1):
+        # The server refuses the next six writes.
         server.client.admin.command(
             "configureFailPoint", "failCommand", mode={"times": 6}, data=failure
         )

@@ -24,7 +24,7 @@ def test_what_passes_the_document_limit_is_cut_in_the_copy_only(mongod):
 
     @ex.main
     def main(_run):
-        _run.info["$price"] = {"a.b": 2**70}
+        _run.info["$price"] = {"a.b": 2**70}  # awkward keys, and a number beyond 64 bits
         _run.info["large"] = "x" * 17_000_000
         print("é" * 9_000_000 + "the end")
         for step in range(400_000):
@@ -34,7 +34,7 @@ def test_what_passes_the_document_limit_is_cut_in_the_copy_only(mongod):
 
     document = mongod.db.runs.find_one()
     assert document["status"] == "COMPLETED"
-    assert len(document["info"]["copy_notes"]) == 3
+    assert len(document["info"]["copy_notes"]) == 3  # on info.large, the output and the metric
     assert "bytes are cut" in document["captured_out"]
     assert document["captured_out"].endswith("the end\n")
     metric = mongod.db.metrics.find_one()
@@ -74,10 +74,12 @@ def test_a_live_metric_is_sent_once_and_ends_as_a_pushed_one_does(cli, mongod, m
                 wait_for(partial(mongod.db.metrics.find_one, {"steps": step}))
 
     with monkeypatch.context() as patch:
-        patch.setattr(FolderRecord, "metrics", None)  # a live run must not read them back
+        patch.setattr(FolderRecord, "metrics", None)  # a live run must not read its metrics back
         ex.run(options={"--mongo_db": mongod.address, **NO_TIMED_BEATS})
     live = mongod.db.metrics.find_one()
+    # Thinned twice to get below 300 points, the copy has every fourth step and the last.
     assert live["steps"] == [*range(0, 1000, 4), 999]
+    # Each thinning sends the document anew. Doing so at all 50 heartbeats would send far more.
     assert sum(sizes_sent) < 6 * len(bson.encode(live))
 
     mongod.client.drop_database("test")

@@ -16,11 +16,13 @@ NESTED_IDS = ["qmix/3m/2", "qmix/3m/10", "qmix/8m/1", "qmix/10m/1", "vdn/3m/1"]
 
 @pytest.fixture
 def nested():
+    """The runs of NESTED_IDS, whose seeds and results count up from 0."""
     for number, run_id in enumerate(NESTED_IDS):
         write_run(run_id, config={"seed": number}, result=number)
 
 
 def move_store_into(nest):
+    """Turn the store runs/ into runs/NEST/."""
     os.rename("runs", "moved")
     os.renames("moved", f"runs/{nest}")
 
@@ -138,6 +140,7 @@ def test_a_linked_store_is_read_once_despite_a_loop(cli):
 
 @pytest.fixture
 def too_many_files(monkeypatch):
+    """Runs 1 to 6, and a level 42 with more stray files than the search will look at."""
     monkeypatch.setattr("experiments.store.finding.MOST_OTHER_ENTRIES", 3)
     for run_id in [*range(1, 7), "42/deep/1"]:
         write_run(run_id)
@@ -175,7 +178,8 @@ def test_a_rerun_of_a_nested_run_goes_to_the_top(cli):
     run("boston_regression")
     move_store_into("linear/boston")
     verdict = cli("rerun linear/boston/1 --json").json
-    assert (verdict["verdict"], verdict["rerun"]) == ("identical", 1)
+    assert verdict["verdict"] == "identical"
+    assert verdict["rerun"] == 1
 
 
 @pytest.fixture
@@ -188,14 +192,15 @@ def nested_bundle(cli):
 
 def test_a_nested_run_is_exported_and_verified(cli, nested_bundle):
     (verdict,) = cli("verify paper.zip --trust --json").json
-    assert (verdict["run"], verdict["verdict"]) == ("forest/gym:boston/1", "identical")
+    assert verdict["run"] == "forest/gym:boston/1"
+    assert verdict["verdict"] == "identical"
 
 
 def test_push_copies_a_nested_runs_sources(cli, mongod):
     run("boston_regression")
     move_store_into("linear")
     cli("push -m", mongod.address)
-    assert "copy_notes" not in mongod.db.runs.find_one()["info"]
+    assert "copy_notes" not in mongod.db.runs.find_one()["info"]  # a missing source gets a note
 
 
 def test_a_source_that_was_stored_on_windows_is_found():

@@ -20,10 +20,12 @@ def runs(empty_folder):
 
 
 def selected_by(cli, command, words):
+    """Return the ids of the runs that the command acts on, given these words."""
     if command == "list":
         return listed_ids(cli, *words)
     if command == "tag":
-        return [int(run_id) for run_id in cli("tag --json", *words, "new").json]
+        tags_by_run = cli("tag --json", *words, "new").json
+        return [int(run_id) for run_id in tags_by_run]
     if command == "delete":
         return cli("delete --yes --json", *words).json["deleted"]
     return cli(f"{command} --json", *words).json["runs"]
@@ -107,7 +109,7 @@ def test_the_id_of_a_damaged_run_is_refused(cli, line):
         ("started<2000-01", []),
     ],
 )
-def test_a_condition(cli, condition, ids):
+def test_a_condition_selects_the_runs_that_meet_it(cli, condition, ids):
     assert listed_ids(cli, condition) == ids
 
 
@@ -147,7 +149,7 @@ def test_a_text_id_is_an_id_even_if_it_looks_like_a_filter(cli):
     assert listed_ids(cli, "seed=2,a") == ["seed=2,a"]
 
 
-def test_a_command_for_one_run_takes_a_filter_that_leaves_one(cli):
+def test_show_takes_a_filter_only_if_a_single_run_matches(cli):
     assert cli("show --json n_trees=10").json["id"] == 2
     assert cli("show seed=1").is_refusal("1, 3, 4")
     assert cli("show seed=7").is_refusal("no run")

@@ -1,3 +1,5 @@
+"""`tag` and `delete`, and how a deleted run's id is kept from being used again."""
+
 import io
 import os
 import subprocess
@@ -100,7 +102,7 @@ def test_the_store_is_not_listed_once_for_each_run(cli, line):
         assert cli(line.format(ids)).status == 0
     calls = scandir.call_args_list + listdir.call_args_list
     listings = [call for call in calls if str(call.args[0]) == "runs"]
-    assert 1 <= len(listings) <= 3
+    assert 1 <= len(listings) <= 3  # far fewer than the 30 runs
 
 
 def run_plain_sacred(store="runs", python=sys.executable):
@@ -134,6 +136,7 @@ def test_only_the_highest_deleted_id_has_a_marker(cli):
     cli("delete 3 --yes")
     write_run(4)
     cli("delete 1 4 --yes")
+    # The marker is the folder "04", which plain Sacred counts as id 4.
     assert sorted(os.listdir("runs")) == ["04", "2", "_highest_id"]
 
 

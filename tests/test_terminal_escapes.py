@@ -9,7 +9,7 @@ from conftest import finish
 
 from experiments.commands import main
 
-ESCAPE = "\x1b]0;é\x07\x9b"  # it would set the terminal's title
+ESCAPE = "\x1b]0;é\x07\x9b"  # printed raw, this would set the terminal's title
 SPELT_OUT = "\\x1b]0;é\\x07\\x9b"
 CONTROL_CHARACTERS = {"\x1b", "\x07", "\x9b"}
 

@@ -53,6 +53,7 @@ class Result:
 
 
 def stored(value):
+    """Return the JSON data that stock Sacred would store for this value."""
     return json.loads(json.dumps(flatten(value), sort_keys=True))
 
 
@@ -63,7 +64,9 @@ def zipped(content):
 @pytest.mark.parametrize("name", VALUES)
 def test_a_value_reads_back_as_our_own_records_hold_it(name):
     value = VALUES[name]
-    assert plain(unpickled(stored(value))) == unpickled(plain(value))
+    from_sacreds_record = plain(unpickled(stored(value)))
+    from_our_record = unpickled(plain(value))
+    assert from_sacreds_record == from_our_record
 
 
 def test_a_frame_that_an_older_jsonpickle_wrote_as_csv():
