@@ -26,7 +26,7 @@ HIGHER_IS_BETTER = [
     "r2",
     "result",
     "neg_mean_squared_error",
-    "cherry",
+    "cherry",  # has "err" inside, but not as a word
     "",
 ]
 
@@ -37,7 +37,7 @@ def one_hot(classes, n_classes):
 
 
 def noisy_predictions(n_classes, seed):
-    """Actual classes, and probabilities that lean towards them and have many ties."""
+    """Actual classes, and probabilities that favour the actual class and have many ties."""
     random = np.random.default_rng(seed)
     actual = random.integers(n_classes, size=300)
     votes = random.integers(1, 5, size=(300, n_classes)) + 2 * one_hot(actual, n_classes)
@@ -54,11 +54,11 @@ def scikit_learns_scores(actual, probabilities):
     if n_classes == 2:
         average = "binary"
         specificity = specificities[1]
-        ranked = probabilities[:, 1]
+        y_score = probabilities[:, 1]
     else:
         average = "macro"
         specificity = np.mean(specificities)
-        ranked = probabilities
+        y_score = probabilities
     return {
         "accuracy": reference.accuracy_score(actual, predicted),
         "kappa": reference.cohen_kappa_score(actual, predicted),
@@ -70,8 +70,8 @@ def scikit_learns_scores(actual, probabilities):
         "balanced_accuracy": reference.balanced_accuracy_score(actual, predicted),
         "log_loss": reference.log_loss(actual, probabilities),
         "brier": reference.brier_score_loss(actual, probabilities),
-        "average_precision": reference.average_precision_score(actual, ranked),
-        "roc_auc": reference.roc_auc_score(actual, ranked, multi_class="ovr"),
+        "average_precision": reference.average_precision_score(actual, y_score),
+        "roc_auc": reference.roc_auc_score(actual, y_score, multi_class="ovr"),
     }
 
 

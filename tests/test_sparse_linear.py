@@ -20,12 +20,17 @@ N_SHOPS = 300
 
 
 def shops(n_rows=1200, n_classes=0, is_weighted=False):
-    """A wide category, a narrow one and a number far from 0, all with gaps."""
+    """A table of a day of 4, a shop of 300 and a number far from 0, all with gaps.
+
+    With `n_classes` of 0, the target is a number.
+    """
     random = np.random.default_rng(0)
     shop = random.integers(N_SHOPS, size=n_rows)
     day = random.integers(4, size=n_rows)
     x = random.normal(size=n_rows)
-    y = random.normal(size=N_SHOPS)[shop] / 4 + day / 4 + x / 2 + random.normal(size=n_rows)
+    shop_effects = random.normal(size=N_SHOPS)
+    noise = random.normal(size=n_rows)
+    y = shop_effects[shop] / 4 + day / 4 + x / 2 + noise
     X = np.column_stack([day, shop, 1e6 + 100 * x])
     X[random.random(X.shape) < 0.03] = np.nan
     columns = [
@@ -33,17 +38,21 @@ def shops(n_rows=1200, n_classes=0, is_weighted=False):
         Column("shop", [f"s{number:03}" for number in range(N_SHOPS)]),
         Column("x"),
     ]
+    labels = None
     if n_classes:
-        y = np.digitize(y, np.quantile(y, np.arange(1, n_classes) / n_classes))
+        labels = list(range(n_classes))
+        class_edges = np.quantile(y, np.arange(1, n_classes) / n_classes)
+        y = np.digitize(y, class_edges)
     weights = random.uniform(1, 9, n_rows) if is_weighted else None
-    return Dataset("t", columns, X, "y", y, list(range(n_classes)) or None, weights=weights)
+    return Dataset("t", columns, X, "y", y, labels, weights=weights)
 
 
 def as_frame(data):
     frame = pd.DataFrame(data.X, columns=data.names).assign(y=data.y)
     for column in data.columns:
         if column.categories:
-            frame[column.name] = frame[column.name].map(dict(enumerate(column.categories)))
+            category_by_code = dict(enumerate(column.categories))
+            frame[column.name] = frame[column.name].map(category_by_code)
     return frame
 
 
@@ -54,7 +63,7 @@ def fitted_sparsely(data, rows, l2):
 
 
 def fit_peer(peer, data, rows):
-    """All rows in the training rows' standard units, once the peer has learnt from those rows."""
+    """Fit the peer on `rows`. Return all the table's rows, expanded and scaled as the peer's."""
     X = learn_expansion(data, rows).apply(data.X)
     weights = data.weights_of(rows)
     standardised = StandardScaler().fit(X[rows], sample_weight=weights).transform(X)
@@ -102,7 +111,8 @@ def with_size_of_shop(data):
 @pytest.mark.parametrize("data", [shops(), shops(is_weighted=True), with_size_of_shop(shops())])
 @pytest.mark.parametrize("first_shop", [0, 1])
 def test_sparse_least_squares_equals_the_dense_fit_even_in_a_tie(data, first_shop):
-    rows = np.flatnonzero(~(data.X[:, 1] < first_shop))
+    is_left_out = data.X[:, 1] < first_shop  # False where the shop is missing
+    rows = np.flatnonzero(~is_left_out)
     ours = fitted_sparsely(data, rows, l2=0)
     dense = PenalisedLearner(l2=0, sparse=False).fit(data, rows, seed=0)
     assert ours.line.coefficients == pytest.approx(dense.line.coefficients, abs=1e-8)
@@ -151,5 +161,5 @@ def test_a_sparse_run_reruns_to_the_bit(cli):
 
 def test_a_forest_gets_a_linear_baseline_that_a_dense_fit_would_make_too_costly():
     data = shops(n_rows=4000, n_classes=2)
-    assert PenalisedLearner(sparse=False).seconds(data) > 0.1
+    assert PenalisedLearner(sparse=False).seconds(data) > 0.1  # a quicker baseline is always fitted
     assert "linear" in forest(as_frame(data), n_trees=2, pictures=False).info["baselines"]

@@ -29,7 +29,7 @@ FIFTHS = [0.2] * 5
 
 
 def skewed_labels(random, n_labels, n_rows):
-    """A label below `n_labels` for each row, most of them low; or None for no labels."""
+    """A label below `n_labels` for each row, with low labels the most common; or None."""
     if n_labels is None:
         return None
     return np.floor(n_labels * random.random(n_rows) ** 3)
@@ -113,7 +113,7 @@ def test_k_fold_tests_each_row_once_in_folds_of_even_size(stratify):
     assert sorted(tested_rows) == all_rows
     for fold in folds:
         assert sorted([*fold.train, *fold.test]) == all_rows
-    assert {len(fold.test) for fold in folds} == {10, 11}
+    assert {len(fold.test) for fold in folds} == {10, 11}  # 103 rows in 10 folds
 
 
 def test_only_stratified_folds_share_a_class_out_evenly():
@@ -121,7 +121,7 @@ def test_only_stratified_folds_share_a_class_out_evenly():
         folds = k_fold(len(UNEVEN_CLASSES), n_folds=10, seed="Seed", stratify=stratify)
         return {UNEVEN_CLASSES[fold.test].sum() for fold in folds}
 
-    assert counts_of_rare_class(stratify=UNEVEN_CLASSES) == {2, 3}
+    assert counts_of_rare_class(stratify=UNEVEN_CLASSES) == {2, 3}  # 23 rows in 10 folds
     assert counts_of_rare_class(stratify=None) != {2, 3}
 
 
@@ -166,7 +166,7 @@ def test_groups_are_spread_by_size_and_class(seed):
     assert len(splits) == 5
     for split in splits:
         rare_rows = split.test[GROUPED_CLASSES[split.test] == 1]
-        assert len(set(GROUPS[rare_rows])) == 2
+        assert len(set(GROUPS[rare_rows])) == 2  # a fifth of the ten groups of class 1
         assert len(split.test) / len(GROUPS) == pytest.approx(0.2, abs=0.015)
 
 

@@ -15,7 +15,7 @@ from mlcore.tree.ranks import rank_table
 
 
 class GrownTree:
-    """One tree that tries all features at each node. With `n_classes` of None, it regresses."""
+    """A tree that tries all features at each node. `n_classes=None` gives a regression tree."""
 
     def __init__(self, X, y, n_classes, row_weights=None, rules=DEFAULT_RULES, **keys):
         self.X = X
@@ -51,12 +51,12 @@ class GrownTree:
             self.check_leaf(node, rows)
             return
         assert not naive_tree.is_leaf(node)
-        cut = naive_tree.goes_right(node, self.X[rows, node["feature"]])
-        self.check_threshold(node, rows, cut)
-        self.check_cut(rows, cut, lowest_cost)
+        goes_right = naive_tree.goes_right(node, self.X[rows, node["feature"]])
+        self.check_threshold(node, rows, goes_right)
+        self.check_cut(rows, goes_right, lowest_cost)
         left, right = naive_tree.children(node, self.nodes)
-        self.check_subtree(left, rows[~cut], depth + 1)
-        self.check_subtree(right, rows[cut], depth + 1)
+        self.check_subtree(left, rows[~goes_right], depth + 1)
+        self.check_subtree(right, rows[goes_right], depth + 1)
 
     def may_split(self, rows, depth):
         return (
@@ -81,6 +81,7 @@ class GrownTree:
         assert naive_tree.is_leaf(node)
         y = self.y[rows]
         weights = self.weights[rows]
+        # A leaf keeps its weight in the field for the threshold.
         assert node["threshold"] == pytest.approx(float(weights.sum()))
 
         outputs = naive_tree.leaf_outputs(node, self.outputs)
@@ -92,19 +93,19 @@ class GrownTree:
                 share = weights[y == column].sum() / weights.sum()
                 assert value / outputs["value"].sum() == pytest.approx(float(share))
 
-    def check_threshold(self, node, rows, cut):
-        if not np.isfinite(node["threshold"]):  # it parts missing values from all others
+    def check_threshold(self, node, rows, goes_right):
+        if not np.isfinite(node["threshold"]):  # the node parts missing values from all others
             return
         column = self.X[rows, node["feature"]]
-        below = np.nanmax(column[~cut])
-        above = np.nanmin(column[cut])
+        below = np.nanmax(column[~goes_right])
+        above = np.nanmin(column[goes_right])
         assert node["threshold"] == pytest.approx((below + above) / 2)
 
-    def check_cut(self, rows, cut, lowest_cost):
-        n_right = cut.sum()
+    def check_cut(self, rows, goes_right, lowest_cost):
+        n_right = goes_right.sum()
         assert self.rules.min_leaf <= n_right <= len(rows) - self.rules.min_leaf
         y, weights = self.exact_targets_and_weights(rows)
-        cost = naive_tree.cost(cut, y, weights, self.is_regression, self.is_unweighted)
+        cost = naive_tree.cost(goes_right, y, weights, self.is_regression, self.is_unweighted)
         if self.has_exact_scores:
             assert cost == lowest_cost
         else:
@@ -112,7 +113,7 @@ class GrownTree:
 
 
 def random_row_weights(n_rows, random):
-    """Weights of which about a fifth are 0. The first is 1, so that they are never all 0."""
+    """Weights of which about a fifth are 0. The first is 1, so that some row has weight."""
     weights = random.exponential(size=n_rows - 1)
     weights[random.random(n_rows - 1) <= 0.2] = 0
     return np.append(1, weights)

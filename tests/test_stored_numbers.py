@@ -11,6 +11,7 @@ from small_tables import load_file, load_text
 
 from experiments import load_model
 
+# With their three decimals, these could be misread as having a point that groups thousands.
 EXACT = [1.125, 850.0, 2.375, 12.625]
 WRITERS = {
     "t.xlsx": lambda frame: frame.to_excel("t.xlsx", index=False),
@@ -47,7 +48,7 @@ def test_parquets_decimals_keep_their_value():
 
 @pytest.fixture
 def model_of_decimal_commas():
-    """The line y = x, which has learned that a point groups thousands."""
+    """A model of y = x, from a table whose decimal commas imply that a point groups thousands."""
     Path("t.csv").write_text("x;y\n" + "".join(f"{row},5;{row},5\n" for row in range(30)))
     run("linear_regression", data="t.csv", target="y", method="lstsq")
 
@@ -63,6 +64,7 @@ def test_a_models_decimal_comma_does_not_reach_a_frames_numbers(model_of_decimal
     assert load_model("last").predict(frame) == pytest.approx(EXACT)
 
 
+# Six consecutive ids, each on two rows. As floats they would all be equal.
 LONG_IDS = [1_234_567_890_123_456_780 + row // 2 for row in range(12)]
 
 
@@ -72,7 +74,8 @@ def test_group_ids_of_19_digits_stay_apart(name):
     frame.to_csv("t.csv", index=False)
     WRITERS["t.parquet"](frame)
     WRITERS["t.xlsx"](frame.astype({"who": str}))  # a sheet's numbers have 15 digits
-    assert load_file(name, "y", group="who").groups.tolist() == [0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]
+    groups = load_file(name, "y", group="who").groups
+    assert groups.tolist() == [0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]  # the first row lacks a target
 
 
 def test_long_group_ids_keep_their_order_as_numbers():
@@ -83,4 +86,6 @@ def test_long_group_ids_keep_their_order_as_numbers():
 def test_an_unseen_long_id_is_not_taken_for_its_neighbour():
     Path("test.csv").write_text(f"who,y\n{LONG_IDS[0] + 1},0\n")
     text = f"who,y\n{LONG_IDS[0]},0\n7,1\n"
-    assert np.isnan(load_text(text, categorical="who", test_data="test.csv").X[-1, 0])
+    data = load_text(text, categorical="who", test_data="test.csv")
+    code_of_unseen_id = data.X[-1, 0]
+    assert np.isnan(code_of_unseen_id)

@@ -29,6 +29,7 @@ def sales():
 
 
 def total(rows, **labels):
+    """Return a frame of one row: the sums of these rows, under these labels."""
     return pd.DataFrame([{"visits": rows.visits.sum(), "y": rows.y.sum(), **labels}])
 
 
@@ -37,6 +38,7 @@ def joined(*parts):
 
 
 def with_subtotals(labels_of):
+    """The sales with a total below each region, whose labels are `labels_of(region)`."""
     parts = []
     for region, rows in sales().groupby("region", sort=False):
         parts += [rows, total(rows, **labels_of(region))]
@@ -44,13 +46,14 @@ def with_subtotals(labels_of):
 
 
 def with_margins():
-    """A total over the shops of each region, then over the regions of each shop and that total."""
+    """The sales with totals both ways: shop "T" sums a region, and region "XX" sums a shop."""
     by_region = with_subtotals(lambda region: {"region": region, "shop": "T"})
     by_shop = [total(rows, region="XX", shop=shop) for shop, rows in by_region.groupby("shop")]
     return joined(by_region, *by_shop)
 
 
 def with_headings():
+    """The sales with a grand total on top, and a total above each region's shops."""
     parts = [total(sales(), region="East", shop="Utopia")]
     for region, rows in sales().groupby("region", sort=False):
         parts += [total(rows, region=region, shop=region), rows]
@@ -75,7 +78,9 @@ WITH_TOTALS = {
 
 
 def advice_of(message):
-    return shlex.split(re.search(r"set (\S*drop_rows=.*)$", message)[1])
+    """Return the words that a warning advises to type, split as a shell would split them."""
+    advice = re.search(r"set (\S*drop_rows=.*)$", message)[1]
+    return shlex.split(advice)
 
 
 @pytest.mark.parametrize("kind", WITH_TOTALS)
@@ -85,7 +90,8 @@ def test_the_advice_on_totals_leaves_the_real_rows(cli, kind):
     done = cli(command)
     warnings = read_json("runs/1/info.json")["warnings"]
     (message,) = [warning["message"] for warning in warnings if warning["kind"] == "totals"]
-    assert f"have {len(WITH_TOTALS[kind]) - 18} row" in message
+    n_totals = len(WITH_TOTALS[kind]) - len(sales())
+    assert f"have {n_totals} row" in message
     assert "drop_rows=" in done.err
 
     assert cli(command, *advice_of(message)).status == 0
@@ -126,7 +132,7 @@ def test_a_total_is_found_among_numbers_with_thousands_marks():
 
 def test_parts_that_lack_a_target_count_towards_the_sum():
     frame = WITH_TOTALS["last"].copy()
-    frame.iloc[:5, -1] = np.nan
+    frame.iloc[:5, -1] = np.nan  # the last column is the target
     assert len(cautions_of(frame)) == 1
 
 
@@ -142,7 +148,7 @@ def test_the_word_alone_brings_a_note_and_no_warning():
 
 
 def test_small_counts_that_add_up_by_accident_are_no_totals():
-    assert load_text("kind,y\na,1\nb,2\na,3\nb,4\ne,10\n").cautions == []
+    assert load_text("kind,y\na,1\nb,2\na,3\nb,4\ne,10\n").cautions == []  # 1 + 2 + 3 + 4 = 10
 
 
 def test_weights_that_balance_two_classes_are_no_totals():
@@ -169,6 +175,8 @@ def test_the_advice_keeps_what_is_left_out_already():
     [("b=p", 21), ("B = q", 21), ("a=0.50", 39), ("b=", 39), (["b=", "a=0.5", "b=x=1"], 37)],
 )
 def test_drop_rows_leaves_out_the_rows_with_a_value(drop_rows, n_rows):
+    # Of the 40 rows, b is "p" in 19, "q" in 19, missing in one and "x=1" in one.
+    # Only the first row has a = 0.5.
     content = small_csv({3: "7.5,NA,1", 4: "14.5,x=1,0"})
     assert len(load_text(content, drop_rows=drop_rows).y) == n_rows
 
@@ -181,7 +189,7 @@ def test_drop_rows_tells_long_ids_apart():
 def test_rows_keep_their_numbers_in_both_files():
     Path("test.csv").write_text("a,b,y\n1,x,0\n2,p,1\n")
     data = load_text(small_csv({2: "1,x,0"}), drop_rows="b=x", test_data="test.csv")
-    assert data.row_numbers.tolist() == [*range(2, 41), 2]
+    assert data.row_numbers.tolist() == [*range(2, 41), 2]  # each file has lost its row 1
 
 
 def test_test_data_need_not_have_the_column_of_drop_rows():

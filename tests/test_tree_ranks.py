@@ -7,6 +7,7 @@ from mlcore.tree.ranks import MISSING, rank_of, rank_table
 
 
 def naive_ranks(column):
+    """Return each value's place among the distinct values, counted from 1."""
     _, places = np.unique(column, return_inverse=True)
     return (places + 1).tolist()
 

@@ -41,7 +41,7 @@ for_few_and_many_rows = pytest.mark.parametrize("rows", [ALL_ROWS[:3], ALL_ROWS]
 
 
 def outputs(model, weights=None, rows=ALL_ROWS):
-    """The probabilities or estimates for NEW_X, of a copy of the model that is fitted on `rows`."""
+    """Fit a copy of the model on `rows`, and return its probabilities or estimates for NEW_X."""
     model = clone(model)
     if is_classifier(model):
         model.fit(X[rows], THREE_CLASSES[rows], sample_weight=weights)
@@ -106,11 +106,13 @@ def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
 
 def test_a_bootstrap_of_weighted_rows_is_on_average_one_of_repeated_rows():
     forest = RandomForestRegressor(1000, max_samples=200, random_state=0)
-    counts = COUNTS**3
+    counts = COUNTS**3  # very uneven, so that ignoring the weights would show
     weighted = outputs(forest, counts)
     repeated = outputs(forest, rows=ALL_ROWS.repeat(counts))
     unweighted = outputs(forest)
-    assert np.abs(weighted - repeated).mean() < 0.2 * np.abs(weighted - unweighted).mean()
+    gap_to_repeated = np.abs(weighted - repeated).mean()
+    gap_to_unweighted = np.abs(weighted - unweighted).mean()
+    assert gap_to_repeated < 0.2 * gap_to_unweighted
 
 
 def test_categories_are_ordered_by_their_weighted_mean():
@@ -126,7 +128,8 @@ def test_categories_are_ordered_by_their_weighted_mean():
         weights=np.where(y == 10, 100.0, 1.0),
         rules=RowRules(bootstrap=False),
     )
-    ranks = training.fit().category_order[0, 1:]  # of the one tree, without a missing value's
+    (order_in_only_tree,) = training.fit().category_order
+    ranks = order_in_only_tree[1:]  # the first entry is for missing values
     assert ranks.tolist() == [1, 3, 2]
 
 
@@ -163,6 +166,7 @@ def test_descent_is_judged_by_the_weighted_loss():
     weights = np.where(is_outlier, 1e-9, 1)
     model = GradientDescentRegressor(valid_size=0.3, batch_size=16, random_state=0)
     model.fit(X, y, weights)
+    # The noise has a variance of 1. Counted in full, the outliers would add hundreds to the loss.
     assert model.train_loss_[-1] < 1.5
     assert model.valid_loss_[-1] < 1.5
 
@@ -203,7 +207,7 @@ SEARCH_OVER_A_PIPELINE = GridSearchCV(
 )
 @pytest.mark.filterwarnings("ignore:.*sample_weight")
 def test_every_learner_fits_by_the_weights(learner):
-    # At either x, the targets 0 and 10 are as common. With these weights, their mean is 9.
+    # At either x, the targets 0 and 10 are equally common. Their weighted mean is 9.
     x = np.tile([0.0, 0, 1, 1], 50).reshape(-1, 1)
     y = np.tile([0.0, 10], 100)
     weights = np.where(y == 10, 9.0, 1.0)

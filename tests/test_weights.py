@@ -80,7 +80,7 @@ def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, lin
     assert "standard_errors" not in info
 
     held_out = pd.DataFrame(cli("show 1 --predictions --json").json)
-    assert held_out.weight.tolist() == table.w[held_out.row - 1].tolist()
+    assert held_out.weight.tolist() == table.w[held_out.row - 1].tolist()  # rows count from 1
     expected = reference_scores(held_out.actual, held_out.probability_1, held_out.weight)
     ours = {name: info["scores"][name] for name in expected}
     assert ours == pytest.approx(expected, rel=1e-3)  # the probabilities are stored as float32
@@ -107,7 +107,7 @@ def test_a_test_file_without_weights_is_refused(cli, table):
 
 @pytest.mark.parametrize("cell", ["-1", "", "heavy"])
 def test_a_bad_weight_is_refused_by_its_line(cli, table, cell):
-    weights = [1, 1, cell] + [2] * (N_ROWS - 3)
+    weights = [1, 1, cell] + [2] * (N_ROWS - 3)  # below the header, the third row is line 4
     table.assign(w=weights).to_csv("table.csv", index=False)
     assert cli("forest with data=table.csv target=y weights=w").is_refusal("line 4", "w")
 
@@ -138,4 +138,5 @@ def test_a_winners_corrected_score_is_weighted(metric):
         weight=weights,
     )
     expected = reference_scores(TWO_CLASSES, p, weights)[metric]
+    # With a single setting there is no choice to correct for, so only resampling moves the score.
     assert bias_corrected([[held_out]], metric).score == pytest.approx(expected, abs=0.02)

@@ -1,6 +1,7 @@
 """The kernels' tests again, with numba switched off.
 
-Compiled kernels check no index. As plain Python they do, so one that strays from its buffer fails.
+Compiled code checks no index, but plain Python does. So here a kernel that reads or writes outside
+its buffer fails.
 """
 
 import os
@@ -41,7 +42,7 @@ def test_the_kernels_pass_as_plain_python(spawn):
 
 @pytest.mark.parametrize("name", KERNEL_TESTS)
 def test_every_listed_kernel_test_exists(name):
-    """One that is renamed or moved would otherwise drop out unnoticed."""
+    """A test that is renamed or moved would otherwise drop out unnoticed."""
     source = (ROOT / "tests" / name).read_text(encoding="utf-8")
     for keyword in KERNEL_TESTS[name]:
         assert keyword in source
