@@ -28,21 +28,21 @@ def holds_categories(column: pd.Series) -> bool:
     return pd.api.types.infer_dtype(column) == "string"
 
 
-def find_categories(column: pd.Series) -> tuple[pd.Index, np.ndarray]:
+def find_categories(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """A training column's categories, sorted as text, and each row's code."""
     positions, distinct = column.array.factorize()
     values = np.asarray(distinct, object)
     by_text = sorted(range(len(values)), key=lambda position: str(values[position]))
     order = np.array(by_text, int)
-    categories = pd.Index(values[order], dtype=object)
+    categories = values[order]  # not an Index, which skops cannot save
     # A missing value's position is -1, which picks the NaN at the end.
     code_at_position = np.append(order.argsort(), np.nan)
     return categories, code_at_position[positions]
 
 
-def codes_among(categories: pd.Index, column: pd.Series) -> np.ndarray:
+def codes_among(categories: np.ndarray, column: pd.Series) -> np.ndarray:
     """Each new row's code. A value that training never saw counts as missing, with a warning."""
-    codes = categories.get_indexer(column)
+    codes = pd.Index(categories, dtype=object).get_indexer(column)
     has_no_code = codes < 0
     unseen = column[has_no_code & column.notna()].unique()
     if len(unseen) > 0:

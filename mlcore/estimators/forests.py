@@ -63,7 +63,7 @@ class _Forest(Estimator):
     def _validate_training(
         self, X: Any, y: Any, weights: Any
     ) -> tuple[np.ndarray, np.ndarray, Weights]:
-        self._categories: dict[int, pd.Index] = {}  # by the column's position
+        self._categories: dict[int, np.ndarray] = {}  # by the column's position
         if not isinstance(X, pd.DataFrame):
             return super()._validate_training(X, y, weights)
         codes = {}
