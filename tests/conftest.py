@@ -166,6 +166,14 @@ def run_script(*words, **env):
         return Done(process.exitcode, out.read_text(), err.read_text())
 
 
+def in_a_shell(command):
+    """Run a command as a user would type it, with this interpreter as `python`."""
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path}
+    done = subprocess.run(["bash", "-c", command], env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
 def run(name, *named_configs, **keys):
     """Return a recorded run, which has no pictures unless asked."""
     updates = {"pictures": False, **keys}

@@ -50,7 +50,7 @@ def run_estimator(estimator, **keys):
     """A run of a user's own experiment, which cross-validates the estimator on t.csv."""
     ex = TableExperiment("mine")
     ex.main(lambda _run: cross_validate(_run, estimator))
-    defaults = {"data": "t.csv", "target": "y", "pictures": False, "seed": 1}
+    defaults = {"data": "t.csv", "target": "y", "pictures": False, "save_model": False, "seed": 1}
     return ex.run(config_updates=defaults | keys)
 
 

@@ -1,6 +1,5 @@
 """Cross-validating a user's scikit-learn estimator."""
 
-import runpy
 from pathlib import Path
 
 import pytest
@@ -115,8 +114,3 @@ def test_a_script_on_our_folds_is_swept_and_repeated(cli, frame):
     assert conclusion["corrected"]
     assert read_json("runs/1/run.json")["artifacts"] == ["predictions.npz"]
     assert cli("rerun 1 --trust").status == 0  # though its hook refuses the default config
-
-
-def test_a_users_experiment_has_no_key_to_save_its_model():
-    ex = runpy.run_path(str(BOOSTING_EXAMPLE))["ex"]
-    assert "save_model" not in ex.rules

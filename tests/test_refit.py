@@ -1,12 +1,9 @@
 """Training and saving a sweep's winner."""
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-from conftest import read_json
+from conftest import in_a_shell, read_json
 from table_runs import customer_table, printed_table
 
 SWEEP = "sweep forest data=t.csv target=y drop=spend n_folds=2 n_trees=5 max_depth=1,6 --workers 1"
@@ -24,13 +21,6 @@ def main(lr):
 @pytest.fixture(autouse=True)
 def table(empty_folder):
     customer_table().to_csv("t.csv", index=False)
-
-
-def in_a_shell(command):
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path}
-    done = subprocess.run(["bash", "-c", command], env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
 
 
 def refits(done):

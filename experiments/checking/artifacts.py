@@ -15,6 +15,7 @@ import numpy as np
 from experiments.checking.pairs import Digest, Lack, Pair, Part, Place, as_data, pairs_in
 from experiments.checking.printed import noise_in, numbers_in, words_of
 from experiments.config.values import parse_scalar
+from experiments.models.files import ESTIMATOR_ARRAY, ESTIMATOR_FILE
 from experiments.models.saved import FORMAT_WITHOUT_LEAF_WEIGHTS, MODEL_FILE, SavedModel
 from experiments.probe.artifacts import artifact_file_name
 from experiments.store.files import md5_of
@@ -78,6 +79,9 @@ def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Itera
     if old.data and name in (MODEL_FILE, PREDICTIONS_FILE):
         yield from _pairs_in_our_file(files.place, old, new)
         return
+    if old.data and name == ESTIMATOR_FILE:
+        yield from _pairs_in_estimator_file(files, old, new)
+        return
     try:
         was = _content(old, old_name)
         now = _content(new, name)
@@ -105,6 +109,23 @@ def _pairs_in_our_file(place: Place, old: Record, new: Record) -> Iterator[Pair]
         _drop_leaf_weights(was["nodes"])
         _drop_leaf_weights(now["nodes"])
     yield from pairs_in(place, was, now)
+
+
+def _pairs_in_estimator_file(files: Pair, old: Record, new: Record) -> Iterator[Pair]:
+    """All but the estimator itself, which is never loaded here. Its outputs stand for it.
+
+    skops' bytes hold addresses in memory, so they differ in every run.
+    """
+    try:
+        was = _our_arrays(old.artifact(ESTIMATOR_FILE))
+        now = _our_arrays(new.artifact(ESTIMATOR_FILE))
+        was_digest = Digest(md5_of(was.pop(ESTIMATOR_ARRAY).tobytes()))
+        now_digest = Digest(md5_of(now.pop(ESTIMATOR_ARRAY).tobytes()))
+    except Exception:  # zipfile, NumPy and json each have their own ways to fail
+        yield Pair(files.place, Lack.UNREADABLE, files.now)
+        return
+    yield Pair(files.place.at(ESTIMATOR_ARRAY), was_digest, now_digest)
+    yield from pairs_in(files.place, was, now)
 
 
 def _our_arrays(content: bytes) -> dict[str, Any]:

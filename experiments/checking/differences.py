@@ -32,6 +32,7 @@ from experiments.checking.pairs import (
 )
 from experiments.checking.printed import output_pairs
 from experiments.config.unpickling import is_opaque
+from experiments.models.files import ESTIMATOR_ARRAY, ESTIMATOR_FILE
 from experiments.store.records import Record
 from experiments.store.score import Score
 from mlcore.rules import is_number
@@ -42,6 +43,7 @@ NOTES = Place(Part.INFO, ("data", "notes"))
 _WORDING = (WARNINGS, NOTES, Place(Part.INFO, ("data", "source")))
 _TREE_IN_WORDS = "tree.txt"
 _LINEAR_BASELINE = Place(Part.INFO, ("baselines", "linear"))
+_ESTIMATOR_FILE = Place(Part.ARTIFACT, (ESTIMATOR_FILE,))
 _MOST_SCORES_IN_A_LIST = 10  # one for each of ten folds; a longer list is taken for a curve
 
 
@@ -54,6 +56,8 @@ class WhySkipped(Enum):
     NOT_AN_ARTIFACT = auto()  # a file that the run wrote
     NOT_IN_RECORD = auto()  # an artifact that was removed, or left out of a copy
     LEFT_TO_THE_CLOCK = auto()
+    ESTIMATOR = auto()  # its outputs are compared instead
+    ESTIMATOR_NOT_SAVED = auto()  # by the new run, as without skops
     CORRECTED = auto()  # a later release has mended its formula
 
 
@@ -173,6 +177,10 @@ class _Comparer:
             return WhySkipped.CORRECTED
         if place == _LINEAR_BASELINE and self._is_baseline_in_doubt:
             return WhySkipped.LEFT_TO_THE_CLOCK
+        if place == _ESTIMATOR_FILE.at(ESTIMATOR_ARRAY):
+            return WhySkipped.ESTIMATOR
+        if place == _ESTIMATOR_FILE and pair.now is Lack.ABSENT and self._old.data:
+            return WhySkipped.ESTIMATOR_NOT_SAVED
         if _is_a_whole_artifact(place):
             return _why_file_is_skipped(pair)
         return self._guess(pair)

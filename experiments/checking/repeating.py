@@ -57,6 +57,11 @@ def command_job(
     record: Record, config: dict[str, Any], program: Program, layout: Layout
 ) -> CommandJob:
     command = as_text(record.meta.get("command")) or as_text(record.run.get("command"))
+    is_before_saved_estimators = (
+        record.folds and "pictures" in config and "save_model" not in config
+    )
+    if is_before_saved_estimators:  # one more fit could log more, or take long
+        config = config | {"save_model": False}
     options = own_options(as_mapping(record.meta.get("options")))
     return CommandJob(
         program,

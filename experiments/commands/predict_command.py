@@ -36,7 +36,7 @@ from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
 from experiments.terminal.streams import tell, warn
 from experiments.views.decisions import doubts_about_new_rows
-from experiments.views.saved_models import refuse_without_model
+from experiments.views.saved_models import changed_model_warning, refuse_without_model
 from experiments.views.scored_rows import CsvWriter, JsonWriter
 from experiments.views.text import format_score
 from mlcore.errors import InputError
@@ -83,6 +83,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="LEVEL",
         help="add `low` and `high`, between which this share of the targets falls, such as 0.9",
     )
+    parser.add_argument(
+        "--trust",
+        action="store_true",
+        help="load your own estimator, though it holds types that can run code",
+    )
     add_store(parser)
     add_json(parser)
 
@@ -106,7 +111,9 @@ def run(args: Namespace) -> None:
         _check_output(args.output, args.file)
     record = select_one_run(store_to_read(args), args.id)
     refuse_without_model(record)
-    saved = SavedModel.of_run(record)
+    saved = SavedModel.of_run(record, args.trust)
+    if saved.has_changed:
+        warn(changed_model_warning(record))
     options = _read_options(saved, reading_keys)
     if args.flagged and len(saved.labels or ()) != 2:
         raise InputError(f"--flagged needs two classes, which run {record.id} does not predict")

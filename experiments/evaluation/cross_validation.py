@@ -9,6 +9,7 @@ import numpy as np
 from experiments.config.table_keys import MAX_CLASSES, TableOptions, as_list
 from experiments.evaluation import recording, remarks
 from experiments.evaluation.baselines import Baselines, against_constant, evaluate_baselines
+from experiments.evaluation.estimator_run import save_estimator
 from experiments.evaluation.fold_log import FoldLog
 from experiments.evaluation.folds import Evaluation, evaluate
 from experiments.evaluation.options import CrossValidation, Outputs
@@ -36,10 +37,6 @@ class TableExperiment(Experiment):
         self, *args: Any, model: type[Params] = Params, without: Collection[str] = (), **kwargs: Any
     ) -> None:
         super().__init__(*args, **kwargs)
-        has_model_of_ours = model is not Params
-        if not has_model_of_ours:
-            # Saving a user's own model would take pickle, and loading that can run code.
-            without = [*without, "save_model"]
         self.add_keys(TableOptions, model, CrossValidation, Outputs, without=without)
 
         @self.config_hook
@@ -59,7 +56,8 @@ def cross_validate(
 ) -> float | None:
     """The mean of `metric` over the folds, for a scikit-learn estimator on the run's table.
 
-    The scores, baselines and warnings are printed and recorded.
+    The scores, baselines and warnings are printed and recorded. With `save_model`, the estimator
+    is then fitted on all rows, and saved.
     """
     learner = model if isinstance(model, Learner) else EstimatorLearner(model)
     options = CrossValidation.among(run.config)
@@ -91,6 +89,8 @@ def cross_validate(
         constant = baselines.evaluations["constant"]
         cautions += against_constant(evaluation, constant, folds.test_to_train or 0)
     recording.record_warnings(run, cautions)
+    if isinstance(learner, EstimatorLearner) and run.config.get("save_model"):
+        save_estimator(run, data, learner)
     return result
 
 

@@ -19,7 +19,7 @@ _METRIC = one_of("auto", *CLASSIFICATION_SCORES, *REGRESSION_SCORES)
 @dataclass(frozen=True)
 class Outputs(Params):
     pictures: bool = param(True, BOOLEAN, "save pictures with the run")
-    save_model: bool = param(True, BOOLEAN, "save model.npz")
+    save_model: bool = param(True, BOOLEAN, "save a model, for predict")
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from experiments.models.learner import Progress, unwatched
 from experiments.models.linear import LinearFit
 from experiments.models.one_hot import expanded_widths
 from experiments.models.saved import FORMAT_WITHOUT_LEAF_WEIGHTS, SavedModel
+from experiments.models.saved_estimator import SavedEstimator
 from experiments.tables.dates import PARTS
 from mlcore.errors import InputError
 from mlcore.forest.effects import forest_effects
@@ -22,8 +23,14 @@ class Explainer:
                 f"run {run_id}'s model was saved in format 1, from before there were effects; "
                 f"rerun it, and explain the new run: python -m experiments rerun {run_id}"
             )
+        if isinstance(saved.model, SavedEstimator):
+            raise InputError(
+                f"--explain and --reasons need one of our own models, but run {run_id} saved a "
+                f"{saved.model.name}"
+            )
         self._saved = saved
-        sources = _source_names(saved)
+        self._model = saved.model
+        sources = source_names(saved)
         self.names = list(dict.fromkeys(sources))
         # For each of the model's columns, the position in `names` of its column in the table.
         self.owners = np.array([self.names.index(name) for name in sources])
@@ -40,7 +47,7 @@ class Explainer:
         self, X: np.ndarray, classes: np.ndarray, progress: Progress = unwatched
     ) -> np.ndarray:
         """Each row's base and effects, (n_rows, len(headings))."""
-        model = self._saved.model
+        model = self._model
         if not isinstance(model, ForestModel):
             return self._explain_linear(model, X, classes)
         bases, effects = forest_effects(model.forest, X, classes, self.owners, progress=progress)
@@ -54,7 +61,7 @@ class Explainer:
         return np.column_stack([bases, *effects])
 
 
-def _source_names(saved: SavedModel) -> list[str]:
+def source_names(saved: SavedModel) -> list[str]:
     """For each of the model's columns, the name of the table's column that it comes from."""
     date_of_part = {}
     for date in saved.reading.get("dates", ()):

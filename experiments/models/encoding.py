@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 
 from experiments.models import estimator_inputs as inputs
+from experiments.models.encoders import Encoder, FrameEncoder, OneHotEncoder, expanding_step
 from experiments.models.nested_estimators import is_search
-from experiments.models.one_hot import expanded_widths, learn_expansion, one_hot
+from experiments.models.one_hot import expanded_widths, learn_expansion
 from experiments.tables.dataset import Dataset
 from mlcore.errors import InputError
 
@@ -21,7 +22,7 @@ Encode = Callable[[np.ndarray], Any]
 
 
 class Encoding(NamedTuple):
-    encode: Encode
+    encode: Encoder
     owners: np.ndarray  # for each encoded column, the feature that it comes from
 
 
@@ -79,7 +80,6 @@ def _expand_for_other_members(
 ) -> None:
     """Put a one-hot step before each member that needs one. `takers` read the DataFrame itself."""
     from sklearn.pipeline import make_pipeline
-    from sklearn.preprocessing import FunctionTransformer
 
     for key, member in inputs.readers_in(estimator).items():
         readers = inputs.first_readers(member)
@@ -95,25 +95,8 @@ def _expand_for_other_members(
             _expand_for_other_members(member, takers, data, rows, sample)
             continue
         encoding = _learn_one_hot(member, data, rows, sample)
-        expander = FunctionTransformer(_of_frames(encoding.encode, data))
+        expander = expanding_step(encoding.encode)
         estimator.set_params(**{key: make_pipeline(expander, member)})
-
-
-def _of_frames(encode: Encode, data: Dataset) -> Callable[[pd.DataFrame], np.ndarray]:
-    """The encoding as a function of the DataFrames that `_learn_frame` makes."""
-    columns = data.columns
-
-    def encode_frame(frame: pd.DataFrame) -> np.ndarray:
-        X = np.empty(frame.shape)
-        for feature, column in enumerate(columns):
-            values = frame.iloc[:, feature]
-            if column.categories:
-                codes = pd.Index(column.categories).get_indexer(values)
-                values = np.where(codes < 0, np.nan, codes)
-            X[:, feature] = values
-        return encode(X)
-
-    return encode_frame
 
 
 def _learn_one_hot(
@@ -130,12 +113,8 @@ def _learn_one_hot(
     if np.isnan(data.X).any():
         expanded = expansion.apply(sample.X)
         keeps_missing = inputs.takes_missing_values(estimator, expanded[:, kept], sample.y)
-
-    def encode(X: np.ndarray) -> np.ndarray:
-        expanded = one_hot(data.columns, X) if keeps_missing else expansion.apply(X)
-        return expanded[:, kept]
-
-    return Encoding(encode, owners[kept])
+    fills = None if keeps_missing else expansion.fills.tolist()
+    return Encoding(OneHotEncoder(data.columns, fills, kept.tolist()), owners[kept])
 
 
 def _learn_frame(
@@ -145,21 +124,12 @@ def _learn_frame(
 
     Any other category becomes a missing value.
     """
-    kept_codes = {}
+    kept_codes: list[list[int] | None] = [None] * len(data.columns)
     for feature in np.flatnonzero(data.n_categories):
         commonest_first = pd.Series(data.X[rows, feature]).value_counts().index
-        kept_codes[feature] = np.sort(commonest_first[:most_categories])
-
-    def encode(X: np.ndarray) -> pd.DataFrame:
-        frame = pd.DataFrame(X, columns=names)
-        for feature, codes in kept_codes.items():
-            categories = np.array(data.columns[feature].categories, object)
-            kept_categories = categories[codes.astype(int)]
-            new_codes = pd.Index(codes).get_indexer(X[:, feature])
-            frame.isetitem(feature, pd.Categorical.from_codes(new_codes, kept_categories))
-        return frame
-
-    return Encoding(encode, owners=np.arange(len(data.columns)))
+        kept_codes[feature] = sorted(map(int, commonest_first[:most_categories]))
+    encoder = FrameEncoder(data.columns, list(names), kept_codes)
+    return Encoding(encoder, owners=np.arange(len(data.columns)))
 
 
 def learn_ordinal_codes(data: Dataset, rows: np.ndarray) -> Encode:

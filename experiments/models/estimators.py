@@ -29,7 +29,7 @@ class EstimatorLearner(Learner):
 
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
-    ) -> Model:
+    ) -> "EstimatorModel":
         if self.task != data.task:
             name = type(self.estimator).__name__
             raise InputError(f"{name} does {self.task}, but task={data.task}")
@@ -120,6 +120,14 @@ class EstimatorModel(Model):
     def classify(self, X: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """The classes that the estimator itself predicts: it may have a threshold of its own."""
         return self._codes(self.estimator.predict(self.encode(X)))
+
+    def margins(self, X: np.ndarray) -> np.ndarray:
+        """The decision function, (n_rows, n_classes). Without one, 1 for the predicted class."""
+        if self.class_targets is None or not hasattr(self.estimator, "decision_function"):
+            return 2 * self.predict(X) - 1
+        margins = np.full((len(X), len(self.class_targets)), -np.inf)
+        margins[:, self._codes(self.estimator.classes_)] = _margins(self.estimator, self.encode(X))
+        return margins
 
     def _codes(self, targets: np.ndarray) -> np.ndarray:
         return pd.Index(self.class_targets).get_indexer(np.ravel(targets))

@@ -2,11 +2,16 @@
 
 from experiments.store.records import Record
 
-MODEL_FILE = "model.npz"
+MODEL_FILE = "model.npz"  # one of our own models
+ESTIMATOR_FILE = "estimator.npz"  # a user's estimator
+ESTIMATOR_ARRAY = "skops"  # in that file: the estimator itself
 
 
 def model_file_of(record: Record) -> str | None:
-    return MODEL_FILE if MODEL_FILE in record.artifacts else None
+    for name in (ESTIMATOR_FILE, MODEL_FILE):
+        if name in record.artifacts:
+            return name
+    return None
 
 
 def has_model(record: Record) -> bool:

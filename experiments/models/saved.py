@@ -1,4 +1,7 @@
-"""model.npz: a fitted model with its column encoding. Arrays and JSON only, checked on load."""
+"""A fitted model with its column encoding, as a file.
+
+Our own models are arrays and JSON only, checked on load. A user's estimator goes through skops.
+"""
 
 import io
 import json
@@ -8,10 +11,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from experiments.models.files import MODEL_FILE, has_model
+from experiments.models.files import MODEL_FILE, model_file_of
 from experiments.models.forests import ForestModel
 from experiments.models.linear import LinearFit
 from experiments.models.one_hot import Expansion, expanded_widths
+from experiments.models.saved_estimator import SavedEstimator
+from experiments.models.skops_bytes import OwnCode
 from experiments.store.records import Record
 from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
@@ -22,7 +27,8 @@ from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.model import LinearModel
 from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, Rule, check, list_of, one_of, whole
 
-MODEL_FORMAT = 2
+ESTIMATOR_FORMAT = 3
+MODEL_FORMAT = 2  # of our own models, which earlier releases can read too
 FORMAT_WITHOUT_LEAF_WEIGHTS = 1
 
 
@@ -49,6 +55,8 @@ _HEADER_RULES = {
 }
 _MISFIT = "its arrays do not fit its columns"
 
+AnyModel = ForestModel | LinearFit | SavedEstimator
+
 
 @dataclass(frozen=True)
 class SavedModel:
@@ -56,23 +64,29 @@ class SavedModel:
     target: str
     labels: list[Any] | None
     reading: dict[str, Any]
-    model: ForestModel | LinearFit
+    model: AnyModel
     trained_on: np.ndarray  # the training rows' hashes, sorted; empty in older models
     format: int = MODEL_FORMAT
     positive: int = 1  # the code of the positive class of two, as the model's run chose it
+    has_changed: bool = False  # whether an estimator now predicts otherwise than when it was saved
 
     @classmethod
-    def of(cls, data: Dataset, model: ForestModel | LinearFit, rows: np.ndarray) -> Self:
+    def of(cls, data: Dataset, model: AnyModel, rows: np.ndarray) -> Self:
         """A model that was fitted on `rows` of `data`, ready to save."""
         trained_on = np.sort(row_hashes(data.X)[rows])
         return cls(data.columns, data.target, data.labels, data.reading, model, trained_on)
 
     @classmethod
-    def of_run(cls, record: Record) -> Self:
-        """The model that a run saved, with the positive class that the run chose."""
-        if not has_model(record):
+    def of_run(cls, record: Record, trust: bool = False) -> Self:
+        """The model that a run saved, with the positive class that the run chose.
+
+        Without `trust`, an estimator is refused if it holds a type that skops does not trust.
+        """
+        name = model_file_of(record)
+        if name is None:
             raise InputError(f"run {record.id} has no saved model")
-        saved = cls.from_bytes(record.artifact(MODEL_FILE), f"run {record.id}'s {MODEL_FILE}")
+        trusted_code = OwnCode.of(record) if trust else None
+        saved = cls.from_bytes(record.artifact(name), f"run {record.id}'s {name}", trusted_code)
         first_label = saved.labels[0] if saved.labels else None
         is_first_positive = record.info.get("positive_class") == first_label
         return replace(saved, positive=0 if is_first_positive else 1)
@@ -86,6 +100,8 @@ class SavedModel:
             "labels": self.labels,
             "reading": self.reading,
         }
+        if isinstance(self.model, SavedEstimator):
+            header |= {"format": ESTIMATOR_FORMAT, **self.model.header()}
         header_json = json.dumps(header)
         header_bytes = np.frombuffer(header_json.encode(), np.uint8)
         output = io.BytesIO()
@@ -93,26 +109,34 @@ class SavedModel:
         return output.getvalue()
 
     def _kind(self) -> str:
+        if isinstance(self.model, SavedEstimator):
+            return "estimator"
         if isinstance(self.model, ForestModel):
             return "forest"
         return "logistic" if self.labels else "linear"
 
     @classmethod
-    def from_bytes(cls, content: bytes, name: str = MODEL_FILE) -> Self:
+    def from_bytes(
+        cls, content: bytes, name: str = MODEL_FILE, trusted_code: OwnCode | None = None
+    ) -> Self:
         """The model in a file's content. `name` is what an error calls the file."""
         try:
             with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
-                return cls._from_arrays(arrays)
+                return cls._from_arrays(arrays, trusted_code)
         except InputError as error:
             raise InputError(f"cannot load {name}: {error}") from None
         except Exception:  # zipfile, NumPy and json each have their own ways to fail
             raise InputError(f"cannot load {name}: it is damaged, or not a model") from None
 
     @classmethod
-    def _from_arrays(cls, arrays: Mapping[str, Any]) -> Self:
+    def _from_arrays(cls, arrays: Mapping[str, Any], trusted_code: OwnCode | None) -> Self:
         header = _read_header(arrays)
         columns = [Column(**column) for column in header["columns"]]
-        model = _read_model(header["kind"], arrays, columns, header["labels"])
+        model: AnyModel
+        if header["format"] == ESTIMATOR_FORMAT:
+            model = SavedEstimator.read(header, arrays, columns, trusted_code)
+        else:
+            model = _read_model(header["kind"], arrays, columns, header["labels"])
         stored_hashes = arrays.get("trained_on", [])
         trained_on = np.ravel(stored_hashes).astype(np.uint64)
         return cls(
@@ -123,10 +147,13 @@ class SavedModel:
             model=model,
             trained_on=trained_on,
             format=header["format"],
+            has_changed=isinstance(model, SavedEstimator) and not model.predicts_as_it_did(),
         )
 
 
-def _arrays_of(model: ForestModel | LinearFit) -> dict[str, Any]:
+def _arrays_of(model: AnyModel) -> dict[str, Any]:
+    if isinstance(model, SavedEstimator):
+        return model.arrays()
     if isinstance(model, ForestModel):
         return model.forest._asdict()
     return {
@@ -138,9 +165,9 @@ def _arrays_of(model: ForestModel | LinearFit) -> dict[str, Any]:
 
 def _read_header(arrays: Mapping[str, Any]) -> dict[str, Any]:
     header = json.loads(arrays["header"].tobytes())
-    if header["format"] not in (FORMAT_WITHOUT_LEAF_WEIGHTS, MODEL_FORMAT):
+    if header["format"] not in (FORMAT_WITHOUT_LEAF_WEIGHTS, MODEL_FORMAT, ESTIMATOR_FORMAT):
         raise InputError(
-            f"its format is {header['format']!r}, and this version reads up to {MODEL_FORMAT}"
+            f"its format is {header['format']!r}, and this version reads up to {ESTIMATOR_FORMAT}"
         )
     for part in (header, header["reading"], *header["columns"]):
         check(part, _HEADER_RULES)

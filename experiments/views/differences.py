@@ -22,6 +22,8 @@ _WHY_SKIPPED = {
     WhySkipped.NOT_AN_ARTIFACT: "different, but a file that is not an artifact",
     WhySkipped.NOT_IN_RECORD: "an artifact that the record lacks",
     WhySkipped.LEFT_TO_THE_CLOCK: "left out of one run, to save time",
+    WhySkipped.ESTIMATOR: "the saved estimator; what it gives for some rows is compared instead",
+    WhySkipped.ESTIMATOR_NOT_SAVED: "the new run saved no estimator; its output says why",
 }
 
 

@@ -42,7 +42,9 @@ def why_no_model(record: Record) -> str:
             return line.removeprefix(NOT_SAVED)
     if record.data is None:
         return "only our experiments and cross_validate(_run, estimator) save one"
-    if record.config.get("save_model"):
+    if "save_model" not in record.config:
+        return "it had no save_model key. A new run of a TableExperiment saves its estimator"
+    if record.config["save_model"]:
         return "it gave cross_validate no scikit-learn estimator, or its file was removed"
     return _how_to_train(record)
 
@@ -65,3 +67,10 @@ def refuse_without_model(record: Record) -> None:
         raise InputError(
             f"run {record.id} ({record.name}) has no saved model: {why_no_model(record)}"
         )
+
+
+def changed_model_warning(record: Record) -> str:
+    return (
+        f"run {record.id}'s estimator predicts otherwise than when it was saved, so the run's "
+        "scores may not hold. Its code or a package has changed; train it again"
+    )

@@ -61,6 +61,10 @@ def _learn_calibration(rules: Rules, record: Record, held_out: Predictions) -> P
 
 def _learn_decision(rules: Rules, record: Record, held_out: Predictions, policy: Policy) -> None:
     check_two_classes(record, held_out)
+    if policy.threshold is not None and not held_out.are_probabilities:
+        raise InputError(
+            f"--threshold is a probability, but run {record.id}'s model gives none; add --calibrate"
+        )
     rules.decision = decide(held_out, policy)
     positive = decisions.positive_name(record, held_out)
     rules.expectations.append(decisions.rule_line(rules.decision, positive))

@@ -29,7 +29,9 @@ class Scorer:
 
     def headings(self) -> list[str]:
         headings = ["prediction"]
-        headings += [f"probability_{label}" for label in self.saved.labels or []]
+        are_probabilities = self.saved.model.gives_probabilities or self.rules.calibrator
+        output = "probability" if are_probabilities else "score"
+        headings += [f"{output}_{label}" for label in self.saved.labels or []]
         if self.rules.intervals:
             headings += ["low", "high"]
         headings += [f"reason_{number}" for number in range(1, self._n_reasons + 1)]

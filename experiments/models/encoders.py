@@ -1,0 +1,87 @@
+"""The two forms in which a user's estimator gets a table's rows. Both are plain data."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from experiments.models.one_hot import one_hot
+from experiments.tables.columns import Column
+
+
+@dataclass(frozen=True)
+class OneHotEncoder:
+    """Gives an array with a column for each number, and for each kept category."""
+
+    columns: list[Column]
+    fills: list[float] | None  # for each expanded column; None if missing values stay
+    kept: list[int]  # positions among the expanded columns
+
+    def __call__(self, X: np.ndarray) -> np.ndarray:
+        fills = None if self.fills is None else np.array(self.fills)
+        return one_hot(self.columns, X, fills)[:, self.kept]
+
+
+@dataclass(frozen=True)
+class FrameEncoder:
+    """Gives a DataFrame with categorical columns. A category that is not kept becomes missing."""
+
+    columns: list[Column]
+    names: list[str]
+    kept_codes: list[list[int] | None]  # for each column; None for a number
+
+    def __call__(self, X: np.ndarray) -> pd.DataFrame:
+        frame = pd.DataFrame(X, columns=self.names)
+        for feature, codes in enumerate(self.kept_codes):
+            if codes is None:
+                continue
+            kept_categories = np.array(self.columns[feature].categories, object)[codes]
+            new_codes = pd.Index(codes, dtype=float).get_indexer(X[:, feature])
+            frame.isetitem(feature, pd.Categorical.from_codes(new_codes, kept_categories))
+        return frame
+
+
+Encoder = OneHotEncoder | FrameEncoder
+
+
+def encoder_as_data(encoder: Encoder) -> dict[str, Any]:
+    """The encoder as JSON can hold it, without its columns."""
+    if isinstance(encoder, OneHotEncoder):
+        return {"kind": "one_hot", "fills": encoder.fills, "kept": encoder.kept}
+    return {"kind": "frame", "names": encoder.names, "kept_codes": encoder.kept_codes}
+
+
+def encoder_from_data(stored: dict[str, Any], columns: list[Column]) -> Encoder:
+    if stored["kind"] == "one_hot":
+        return OneHotEncoder(columns, stored["fills"], stored["kept"])
+    if stored["kind"] == "frame":
+        return FrameEncoder(columns, stored["names"], stored["kept_codes"])
+    raise ValueError(f"unknown kind of encoding: {stored['kind']!r}")
+
+
+def expanding_step(encoder: Encoder) -> Any:
+    """A transformer that applies the encoder to the DataFrames of a FrameEncoder."""
+    from sklearn.preprocessing import FunctionTransformer
+
+    columns = [asdict(column) for column in encoder.columns]
+    encoding = json.dumps({"columns": columns, "encoder": encoder_as_data(encoder)})
+    return FunctionTransformer(expand_frame, kw_args={"encoding": encoding})
+
+
+def expand_frame(frame: pd.DataFrame, encoding: str) -> np.ndarray:
+    """The frame's rows as `expanding_step` encodes them.
+
+    Saved estimators name this function, so it must keep its module, name and arguments.
+    """
+    stored = json.loads(encoding)
+    columns = [Column(**column) for column in stored["columns"]]
+    X = np.empty(frame.shape)
+    for feature, column in enumerate(columns):
+        values = frame.iloc[:, feature]
+        if column.categories:
+            codes = pd.Index(column.categories).get_indexer(values)
+            values = np.where(codes < 0, np.nan, codes)
+        X[:, feature] = values
+    return encoder_from_data(stored["encoder"], columns)(X)

@@ -1,0 +1,279 @@
+"""Saving a user's own estimator, and predicting with it."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import in_a_shell, read_json, run_script
+from sklearn.compose import make_column_transformer
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
+from sklearn.svm import SVC
+from table_runs import customer_table, printed_table, run_estimator
+
+import mlcore
+from experiments import load_model
+
+BY_NAME = make_column_transformer(
+    (OneHotEncoder(handle_unknown="ignore"), ["plan"]), (SimpleImputer(), ["x"])
+)
+KEYS = ["data=t.csv", "target=y", "drop=spend", "n_folds=2", "pictures=False", "seed=1"]
+OWN_CLASS = """
+from pathlib import Path
+from sklearn.linear_model import LogisticRegression
+
+Path("imported").touch()
+
+class Mine(LogisticRegression):
+    def predict_proba(self, X):
+        return super().predict_proba(X * 1)
+"""
+EXPERIMENT = """
+from experiments.evaluation import TableExperiment, cross_validate
+
+ex = TableExperiment()
+ex.add_config(C=1.0)
+
+@ex.automain
+def main(C, _run):
+    return cross_validate(_run, Mine(C=C))
+"""
+
+
+@pytest.fixture(autouse=True)
+def frame(empty_folder):
+    customer_table().to_csv("t.csv", index=False)
+    return pd.read_csv("t.csv")
+
+
+def save(estimator, **keys):
+    defaults = {"drop": "spend", "n_folds": 2, "save_model": True, "diagnose": False}
+    return run_estimator(estimator, **(defaults | keys))
+
+
+def run_own_script():
+    Path("code").mkdir()
+    Path("code/train.py").write_text(OWN_CLASS + EXPERIMENT)
+    done = run_script("code/train.py", "with", *KEYS)
+    assert "not saved" not in done.out
+    assert done.status == 0, done.err
+    Path("imported").unlink()
+
+
+def boosting_of(library):
+    if library == "lightgbm":
+        return pytest.importorskip(library).LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)
+    return pytest.importorskip(library).XGBClassifier(
+        n_estimators=10, enable_categorical=True, n_jobs=1
+    )
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        make_pipeline(StandardScaler(), LogisticRegression()),
+        make_pipeline(BY_NAME, LogisticRegression()),
+        GridSearchCV(make_pipeline(BY_NAME, LogisticRegression()), {"logisticregression__C": [1]}),
+        HistGradientBoostingClassifier(max_iter=20),
+        VotingClassifier(
+            [
+                ("by name", make_pipeline(BY_NAME, LogisticRegression())),
+                ("not", LogisticRegression()),
+            ],
+            voting="soft",
+        ),
+        mlcore.RandomForestClassifier(10),
+        "lightgbm",
+        "xgboost",
+    ],
+    ids=lambda estimator: estimator if isinstance(estimator, str) else type(estimator).__name__,
+)
+def test_a_saved_estimator_predicts_from_columns_in_any_order(cli, capsys, frame, estimator):
+    save(boosting_of(estimator) if isinstance(estimator, str) else estimator)
+    assert "not saved" not in capsys.readouterr().out
+    frame[::-1][["plan", "x"]].to_csv("new.csv", index=False)
+    scored = printed_table(cli("predict last new.csv --trust"))
+    assert (scored.prediction == frame.y[::-1].to_numpy()).mean() > 0.83
+    assert ((scored.probability_yes > 0.5) == (scored.prediction == "yes")).all()
+
+
+def test_it_predicts_as_a_fit_on_all_rows_by_hand_does(cli, frame):
+    save(Ridge(), target="spend", drop="y")
+    expanded = pd.get_dummies(frame.plan).astype(float)
+    expanded[frame.plan.isna()] = np.nan
+    expanded["x"] = frame.x
+    filled = expanded.fillna(expanded.mean())
+    expected = Ridge().fit(filled, frame.spend).predict(filled)
+    scored = printed_table(cli("predict last t.csv --interval 0.9"))  # needs no --trust
+    assert scored.prediction.to_numpy() == pytest.approx(expected)
+    assert scored.spend.between(scored.low, scored.high).mean() == pytest.approx(0.9, abs=0.05)
+
+
+def test_it_keeps_its_own_threshold(cli, frame):
+    save(FixedThresholdClassifier(LogisticRegression(), threshold=0.0))
+    assert set(printed_table(cli("predict last t.csv")).prediction) == {"yes"}
+    assert set(load_model("last").predict(frame)) == {"yes"}
+
+
+def test_it_takes_a_threshold_a_cost_and_calibration(cli):
+    save(LogisticRegression(class_weight={"yes": 10}))
+    plain = printed_table(cli("predict last t.csv --threshold 0.9"))
+    assert ((plain.probability_yes >= 0.9) == (plain.prediction == "yes")).all()
+    costly = printed_table(cli("predict last t.csv --cost 20"))
+    assert (costly.prediction == "yes").sum() > (plain.prediction == "yes").sum()
+    calibrated = printed_table(cli("predict last t.csv --calibrate"))
+    share_of_yes = (plain.y == "yes").mean()
+    assert calibrated.probability_yes.mean() == pytest.approx(share_of_yes, abs=0.03)
+    assert plain.probability_yes.mean() > share_of_yes + 0.1
+
+
+def test_margins_are_not_passed_off_as_probabilities(cli):
+    save(SVC())
+    assert list(printed_table(cli("predict last t.csv --cost 5")))[-1] == "score_yes"
+    assert cli("predict last t.csv --threshold 0.3").is_refusal("--calibrate")
+    calibrated = printed_table(cli("predict last t.csv --threshold 0.3 --calibrate"))
+    assert ((calibrated.probability_yes >= 0.3) == (calibrated.prediction == "yes")).all()
+
+
+@pytest.mark.parametrize("option", ["--explain", "--reasons 2"])
+def test_effects_are_refused_by_name(cli, option):
+    save(LogisticRegression())
+    assert cli(f"predict last t.csv {option}").is_refusal(option.split()[0], "LogisticRegression")
+
+
+def test_rows_that_the_estimator_refuses_give_a_short_error(cli, frame):
+    frame.dropna().to_csv("whole.csv", index=False)
+    scaled = make_column_transformer((StandardScaler(), ["x"]))
+    save(make_pipeline(scaled, LogisticRegression()), data="whole.csv")
+    assert cli("predict last t.csv --trust").is_refusal("the saved Pipeline fails", "NaN")
+
+
+def test_untrusted_types_are_named_and_need_trust(cli, frame):
+    save(HistGradientBoostingClassifier(max_iter=5))
+    assert cli("predict last t.csv").is_refusal("TreePredictor", "--trust")
+    with pytest.raises(mlcore.InputError, match="TreePredictor"):
+        load_model("last")
+    assert len(load_model("last", trust=True).predict(frame)) == 300
+
+
+def test_a_class_in_the_script_is_imported_only_with_trust(cli):
+    run_own_script()
+    assert cli("predict last t.csv").is_refusal("__main__.Mine")
+    for line in ("show 1", "report", "report 1", "export -o all.zip"):
+        assert cli(line).status == 0
+    assert not Path("imported").exists()
+
+    own_main = sys.modules["__main__"]
+    assert len(printed_table(cli("predict last t.csv --trust"))) == 300
+    assert Path("imported").exists()
+    assert not Path("runs/2").exists()
+    assert sys.modules["__main__"] is own_main
+
+
+def test_a_class_that_has_changed_or_gone_since_is_noticed(cli):
+    run_own_script()
+    assert "predicts otherwise" not in cli("predict last t.csv --trust").err
+    Path("code/train.py").write_text(OWN_CLASS.replace("X * 1", "X * 20") + EXPERIMENT)
+    assert "predicts otherwise" in cli("predict last t.csv --trust").err
+    shutil.rmtree("code")
+    assert cli("predict last t.csv --trust").is_refusal("Mine", "train.py")
+
+
+def test_a_scripts_run_is_repeated_and_verified(cli):
+    run_own_script()
+    rerun = cli("rerun 1 --trust")
+    assert rerun.status == 0, rerun
+    assert "the saved estimator" in rerun.out
+    assert cli("export 1 -o one.zip").status == 0
+    assert cli("verify one.zip --trust").status == 0
+
+
+def test_a_rerun_compares_what_the_estimators_give(cli):
+    run_own_script()
+    with np.load("runs/1/estimator.npz") as file:
+        arrays = dict(file)
+    arrays["check_outputs"] = 1 - arrays["check_outputs"]
+    np.savez("runs/1/estimator.npz", **arrays)
+    rerun = cli("rerun 1 --trust")
+    assert rerun.status == 1
+    assert "check_outputs" in rerun.out
+
+
+@pytest.mark.parametrize("subject", ["code/train.py {}", "{} -- python code/train.py"])
+def test_a_sweeps_printed_command_saves_a_class_from_a_module(cli, subject):
+    Path("code").mkdir()
+    Path("code/own_models.py").write_text(OWN_CLASS.replace('Path("imported").touch()', ""))
+    Path("code/train.py").write_text("from own_models import Mine" + EXPERIMENT)
+    words = " ".join([*KEYS, "C=0.0001,1.0", "--json"])
+    [conclusion] = cli(f"sweep {subject.format(words)}").json["conclusions"]
+    in_a_shell(conclusion["refit"]["command"])
+    assert read_json("runs/3/config.json")["C"] == 1
+    in_a_shell("python -m experiments predict last t.csv --trust -o scored.csv")
+    assert len(pd.read_csv("scored.csv")) == 300
+
+
+class Forgetful(LogisticRegression):
+    def __getstate__(self):
+        state = super().__getstate__()
+        return state | {"coef_": 0 * self.coef_}
+
+
+@pytest.mark.parametrize(
+    ("estimator", "cause"),
+    [
+        (make_pipeline(FunctionTransformer(lambda X: X), LogisticRegression()), "lambda"),
+        (Forgetful(), "other predictions"),
+    ],
+)
+def test_a_run_completes_though_its_estimator_cannot_be_saved(cli, capsys, estimator, cause):
+    assert save(estimator).status == "COMPLETED"
+    last_line = capsys.readouterr().out.splitlines()[-1]
+    assert last_line.startswith("The model is not saved")
+    assert cause in last_line
+    assert cli("predict last t.csv").is_refusal("no saved model", cause)
+
+
+def test_without_skops_a_run_completes_and_says_so(cli, capsys, monkeypatch):
+    save(LogisticRegression())
+    monkeypatch.setitem(sys.modules, "skops", None)
+    assert save(LogisticRegression()).status == "COMPLETED"
+    assert capsys.readouterr().out.count("pip install skops") == 1
+    assert cli("predict 1 t.csv").is_refusal("pip install skops")
+
+
+def test_a_rerun_without_skops_is_no_difference(cli):
+    run_own_script()
+    script = Path("code/train.py")
+    script.write_text("import sys; sys.modules['skops'] = None" + script.read_text())
+    rerun = cli("rerun 1 --trust")
+    assert rerun.status == 0, rerun
+    assert "saved no estimator" in rerun.out
+
+
+class Drawing(DummyClassifier):
+    def fit(self, X, y):
+        np.random.random()
+        return super().fit(X, y)
+
+
+def test_saving_leaves_the_scripts_next_random_numbers_alone():
+    save(Drawing(), save_model=False)
+    without = np.random.random()
+    save(Drawing())
+    assert np.random.random() == without
+
+
+def test_a_damaged_estimator_is_refused(cli):
+    save(LogisticRegression())
+    with np.load("runs/1/estimator.npz") as file:
+        arrays = dict(file)
+    np.savez("runs/1/estimator.npz", **(arrays | {"skops": arrays["skops"][:100]}))
+    assert cli("predict 1 t.csv").is_refusal("estimator.npz", "damaged")
