@@ -31,6 +31,7 @@ from experiments.store.mongo.copier import FolderCopier
 
 RUNS_API = "/sacred/api/v1/Runs"
 GREETING_LINES = 5
+MILLISECONDS_BETWEEN_UPDATES = 2000  # as in page.js
 
 
 class Board(NamedTuple):
@@ -93,6 +94,43 @@ def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
     assert not any(server.is_running() for server in servers)
 
 
+def test_an_open_page_follows_the_store(cli, spawn, browser):
+    board = start_board(spawn)
+    page = open_table(browser, board, n_runs=0)
+    page.set_viewport_size({"width": 1024, "height": 700})
+    expect(page.get_by_text("0 experiments")).to_be_visible(timeout=30_000)
+
+    first = run("boston_regression")
+    expect(cell_with(page, str(round(first.result, 4)))).to_be_in_viewport(timeout=30_000)
+    expect(part_of_table(page, "header-sort-status")).to_be_in_viewport(ratio=1)
+    expect(part_of_table(page, "header-sort-kappa")).not_to_be_in_viewport()  # it is empty
+
+    page.evaluate("window.isSamePage = true")
+    assert cli("delete 1 --yes").status == 0
+    run("hr_forest", n_trees=2, n_folds=2, sample_size=0.123456789)  # as many runs as before
+    expect(cell_with(page, "hr_forest")).to_be_visible(timeout=30_000)
+    expect(cell_with(page, "boston_regression")).to_have_count(0, timeout=30_000)
+    expect(part_of_table(page, "header-sort-kappa")).to_be_in_viewport()
+    assert page.evaluate("window.isSamePage")
+    rows = page.request.get(f"{board.url}{RUNS_API}?select=config&sort_by=_id").json()
+    assert rows[0]["config"]["sample_size"] == 0.123456789
+
+    # A tick is kept by the row's position, so it would pass to the run that took its place.
+    tick_box = part_of_table(page, "cell-row_selection-0")
+    tick_box.click()
+    run("linear_regression", seed=1)
+    wait_for(lambda: page.request.get(f"{board.url}{RUNS_API}/count").json()["count"] == 2)
+    page.wait_for_timeout(3 * MILLISECONDS_BETWEEN_UPDATES)
+    expect(cell_with(page, "linear_regression")).to_have_count(0)
+    tick_box.click()
+    expect(cell_with(page, "linear_regression")).to_be_visible(timeout=30_000)
+    page.screenshot(path="follows.png")
+
+
+def cell_with(page, text):
+    return page.locator(".table-wrapper").get_by_text(text, exact=True).first
+
+
 def assert_strangers_are_kept_out(board):
     assert board.status_without_login("GET", RUNS_API) == HTTPStatus.UNAUTHORIZED
     assert board.status_without_login("DELETE", f"{RUNS_API}/1") == HTTPStatus.UNAUTHORIZED
@@ -132,9 +170,9 @@ def toggle_details(page, row):
 
 def assert_table_shows(page, runs):
     names = ["boston_regression", "linear_regression", "hr_forest"]
-    leading_digits = [str(each.result)[:6] for each in runs]
-    for text in names + leading_digits:
-        expect(page.get_by_text(text).first).to_be_in_viewport(timeout=30_000)
+    results = [str(round(each.result, 4)) for each in runs]
+    for text in names + results:
+        expect(page.get_by_text(text, exact=True).first).to_be_in_viewport(timeout=30_000)
     for column in ("result", "measure", "status", "seed", "kappa", "n_trees", "lr"):
         expect(part_of_table(page, f"header-sort-{column}")).to_be_in_viewport()
     expect(part_of_table(page, "header-sort-hostname")).not_to_be_in_viewport()
@@ -403,7 +441,7 @@ def test_the_board_opens_before_the_older_runs_are_copied_and_says_so(cli, mongo
     lines = cli(f"board --port {free_port()} -m {mongod.address}").out.splitlines()
     assert lines[GREETING_LINES:] == [
         "Still copying or checking 2 older runs, newest first.",
-        "Done with the older runs. Reload the page to see them.",
+        "Done with the older runs.",
     ]
 
 

@@ -34,9 +34,11 @@ CUSTOM_COLUMNS = {
     "folder": "meta.folder_id",  # in a shared database, the folder's id may be taken
     "measure": "info.result_name",
 }
-# The columns that Omniboard's table starts with.
+# The columns that Omniboard's table starts with, apart from those that no run fills.
 LEADING_COLUMNS = [
     "_id",
+    "experiment_name",
+    "status",
     "result",
     "measure",
     "seed",
@@ -44,9 +46,10 @@ LEADING_COLUMNS = [
     "r2",
     "n_trees",
     "lr",
-    "status",  # Omniboard puts its tags and notes after this one
     "max_depth",
     "method",
+    "tags",
+    "notes",
     "folder",
 ]
 

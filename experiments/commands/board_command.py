@@ -78,7 +78,7 @@ def _catch_up(watcher: Watcher, servers: list[Server]) -> None:
         while watcher.n_waiting:
             _watch_for_a_while(watcher, servers)
             report(n_older - watcher.n_waiting)
-    say("Done with the older runs. Reload the page to see them.")
+    say("Done with the older runs.")
 
 
 def _watch_for_a_while(watcher: Watcher, servers: list[Server]) -> None:
@@ -107,6 +107,4 @@ def _say_how_to_open(port: int, password: str, address: Address, store: FolderSt
         f"Database:  {address.argument or address}",
         f"New runs in {store} appear as they are made. Ctrl-C stops it.",
     ]
-    if not store.ids():  # Omniboard makes its table from the runs that it finds on loading
-        lines.append("There are no runs yet. Reload the page when the first has started.")
     say("\n".join(lines))
