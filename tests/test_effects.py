@@ -10,7 +10,7 @@ import pytest
 from sklearn.base import clone, is_classifier
 
 from experiments import load_model
-from experiments.views.report import charts
+from experiments.views.report import column_charts
 from mlcore import (
     GradientDescentRegressor,
     InputError,
@@ -219,13 +219,13 @@ def test_of_three_classes_predict_explains_the_likeliest(cli, table, experiment)
 def test_the_report_draws_which_way_each_column_pushes(cli, table, monkeypatch):
     cli(f"forest with {KEYS} target=two n_trees=20")
     drawn = []
-    draw = charts.effects_picture
+    draw = column_charts.effects_picture
 
     def note_and_draw(*given):
         drawn.append(given)
         return draw(*given)
 
-    monkeypatch.setattr(charts, "effects_picture", note_and_draw)
+    monkeypatch.setattr(column_charts, "effects_picture", note_and_draw)
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
     assert cli("report -F ../runs -o report.html").err == ""
@@ -234,7 +234,7 @@ def test_the_report_draws_which_way_each_column_pushes(cli, table, monkeypatch):
     by_column, subject = drawn[0]
     (down,) = [column for column in by_column if column.name == "down"]
     assert np.corrcoef(down.values, down.effects)[0, 1] < -0.7
-    assert subject == "the probability of yes"
+    assert subject == "the probability of “two = yes”"
 
 
 def test_the_report_says_why_it_draws_no_effects(cli, table):

@@ -231,7 +231,8 @@ def test_compare_and_the_report_give_a_warning_once(cli, leaky):
     assert out.count("gives y away") == 1
     assert "Other warnings on run 2: probabilities." in out
     (section,) = sections()
-    assert any("gives y away" in line for line in section.lines)
+    assert any("gives y away" in line for line in section.warnings)
+    assert not any("gives y away" in line for line in section.lines)
 
 
 def test_a_study_names_the_tables_with_a_warning(cli, leaky):

@@ -1,7 +1,11 @@
 from pathlib import Path
 
+import pytest
 from conftest import ROOT, run
-from made_up_runs import write_run
+from made_up_runs import in_sweep, write_run
+from matplotlib.figure import Figure
+
+from experiments.views import figures
 
 SCRIPT = "<script>alert(1)</script>"
 BOSTON = ROOT / "experiments/tables/data/boston.csv"
@@ -96,3 +100,59 @@ def test_a_report_replaces_no_other_file(cli):
     Path("data.csv").write_text("a,b")
     assert cli("report -o data.csv").is_refusal("not a report")
     assert Path("data.csv").read_text() == "a,b"
+
+
+def test_every_chart_has_a_title_and_a_caption_and_the_opening_fits_a_phone(cli, browser):
+    run("hr_forest", seed=1)
+    page, problems = open_report(cli, browser)
+    n_charts = page.locator("img").count()
+    assert n_charts >= 10
+    for part in ("h4", "figcaption"):
+        texts = page.locator(f"figure {part}").all_inner_texts()
+        assert len(list(filter(None, texts))) == n_charts
+    assert "The probabilities of left" in page.inner_text("figure:has([alt$=calibration])")
+    page.set_viewport_size({"width": 390, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.locator(".answer li").first.bounding_box()["y"] < 800
+    assert problems == []
+
+
+def write_study():
+    scores = {"b": 0.5, "c": 0.25, "a": 0.75}
+    cells = [(task, method) for task in scores for method in ("old", "new")]
+    for run_id, (task, method) in enumerate(cells, start=1):
+        meta = in_sweep("abc")
+        meta["sweep"] |= {"is_study": True, "parameters": {"task": task, "method": method}}
+        write_run(run_id, result=scores[task] + 0.1 * (method == "new"), meta=meta)
+
+
+def test_a_study_names_its_winner_and_sorts_its_tasks_above_its_summary(cli, browser):
+    write_study()
+    page, problems = open_report(cli, browser)
+    assert page.inner_text(".answer p").startswith("Best by mean rank: new")
+    page.click(".study button:text('old')")
+    first_column = page.locator(".study td:first-child").all_inner_texts()
+    assert first_column[:4] == ["c", "b", "a", "mean rank"]
+    assert problems == []
+
+
+def test_a_sweeps_heading_stands_once(cli):
+    write_run(1, result=1, meta=in_sweep("abc"))
+    cli("report")
+    assert Path("report.html").read_text().count("Sweep abc") == 1
+
+
+def test_a_result_that_is_no_score_is_shown_in_the_table_of_runs(cli):
+    write_run(1, result={"winner": "blue"})
+    cli("report")
+    assert "{winner:blue}" in Path("report.html").read_text()
+
+
+@pytest.mark.parametrize("values", [[5, 10], [1, 2, 20], [7, 8]])
+def test_a_key_of_whole_numbers_gets_whole_ticks(monkeypatch, values):
+    drawn = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.append(figure))
+    figures.score_against_parameter(values, values, "depth", "score")
+    ticks = drawn[0].axes[0].get_xticks()
+    assert len(ticks) > 1
+    assert all(tick == round(tick) for tick in ticks)

@@ -142,4 +142,4 @@ def test_a_file_of_tasks_gives_its_score_and_scale_to_the_table_and_the_report(c
     cli("report --study last -o study.html")
     page = Path("study.html").read_text()
     assert re.search(r"normalised IQM</td>\s*<td>0.4000", page)
-    assert ">task</th>" in page
+    assert ">task</button>" in page

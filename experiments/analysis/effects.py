@@ -1,22 +1,18 @@
 """Which way each column pushes a run's predictions: its model's effects on some of its rows."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
-from experiments.articles.data import SHIPPED
-from experiments.config.paths import absolute
-from experiments.config.table_keys import ReadOptions
+from experiments.analysis.dependence import Dependence, dependence_on
+from experiments.analysis.training_rows import training_sample
 from experiments.models.effects import Explainer
-from experiments.models.saved import MODEL_FILE, SavedModel
+from experiments.models.saved import SavedModel
 from experiments.store.records import Record
-from experiments.tables.files import open_table
-from experiments.tables.new_table import decode_like
 from experiments.terminal.progress import ProgressBar
-from mlcore.seeding import generator
 
-N_ROWS = 200  # enough dots to show a trend, and few enough to explain in seconds
+MOST_MAIN_COLUMNS = 6
+LEAST_MAIN_SHARE = 0.1  # of the largest column's mean effect
 
 
 @dataclass(frozen=True)
@@ -30,55 +26,48 @@ class ColumnEffects:
 @dataclass(frozen=True)
 class SampledEffects:
     columns: list[ColumnEffects]
-    target: str
-    label: str | None  # the class whose probability they move; None in regression
+    output: int  # the class whose probability those effects move; 0 in regression
+    main_columns: list[Dependence]  # the one that moves the predictions most comes first
+    saved: SavedModel
+    n_rows: int
+    has_file_changed: bool
 
 
-def sampled_effects(record: Record) -> SampledEffects | None:
-    """The effects on a sample of the run's table; None if it has no table or saved no model."""
-    table = record.config.get("data") or SHIPPED.get(record.installed_experiment or "")
-    if not table or not record.data or MODEL_FILE not in record.artifacts:
-        return None
+def sampled_effects(table: str, record: Record) -> SampledEffects:
+    """The effects on a sample of the run's training rows. Raises InputError if there are none."""
     saved = SavedModel.of_run(record)
     explainer = Explainer(saved, record.id)
-    X = _sample_rows(str(table), record, saved)
-    # Effects on different classes could not be compared, so all rows take the commonest.
+    X, has_file_changed = training_sample(table, record, saved)
     classes = explainer.classes(saved.model.predict(X))
-    commonest = np.bincount(classes).argmax()
-    with ProgressBar("Effects") as bar:
-        base_and_effects = explainer.explain(X, np.full(len(X), commonest), bar)
-    effects = base_and_effects[:, 1:]
+    on_own_class = _effects(explainer, X, classes)
+    # Effects on different classes have no common direction, so all rows take the commonest.
+    commonest = int(np.bincount(classes).argmax())
+    on_commonest = on_own_class
+    if (classes != commonest).any():
+        on_commonest = _effects(explainer, X, np.full(len(X), commonest))
 
+    features = [np.flatnonzero(explainer.owners == owner) for owner in range(len(explainer.names))]
     columns = []
-    for column, name in enumerate(explainer.names):
-        # A date column has several features, and the last feature is the time elapsed.
-        features_of_column = np.flatnonzero(explainer.owners == column)
-        feature = features_of_column[-1]
+    for owner, name in enumerate(explainer.names):
+        feature = features[owner][-1]  # of a date's parts, the time elapsed
         categories = saved.columns[feature].categories
-        columns.append(ColumnEffects(name, X[:, feature], categories, effects[:, column]))
-    labels = record.info.get("class_names") or saved.labels
-    label = str(labels[commonest]) if labels else None
-    return SampledEffects(columns, saved.target, label)
+        columns.append(ColumnEffects(name, X[:, feature], categories, on_commonest[:, owner]))
+    main_columns = [
+        dependence_on(explainer.names[owner], features[owner], saved, X)
+        for owner in _main_columns(on_own_class)
+    ]
+    return SampledEffects(columns, commonest, main_columns, saved, len(X), has_file_changed)
 
 
-def _sample_rows(table: str, record: Record, saved: SavedModel) -> np.ndarray:
-    """At most N_ROWS random rows, as (n_rows, n_features).
+def _effects(explainer: Explainer, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """The effects on each row's class, as (n_rows, n_columns)."""
+    with ProgressBar("Effects") as bar:
+        base_and_effects = explainer.explain(X, classes, bar)
+    return base_and_effects[:, 1:]
 
-    A record holds no rows, so the table is read again: where the run found it, or from here.
-    """
-    started_in = Path(str(record.meta.get("cwd", ".")))
-    original = absolute(table, started_in)
-    path = str(original) if original.is_file() else table
-    options = ReadOptions.among(record.config | saved.reading)
-    # The rows with the lowest random numbers are kept, so one block at a time is in memory.
-    random = generator(0, "effects")
-    priorities = np.empty(0)
-    rows = np.empty((0, len(saved.columns)))
-    with open_table(path, options) as opened:
-        for _, X, _, _ in decode_like(opened, saved):
-            priorities = np.append(priorities, random.random(len(X)))
-            rows = np.vstack([rows, X])
-            lowest = priorities.argsort()[:N_ROWS]
-            priorities = priorities[lowest]
-            rows = rows[lowest]
-    return rows
+
+def _main_columns(effects: np.ndarray) -> list[int]:
+    """The positions of the columns with the largest mean effect, the largest first."""
+    sizes = np.abs(effects).mean(axis=0)
+    largest_first = np.argsort(-sizes, kind="stable")[:MOST_MAIN_COLUMNS].tolist()
+    return [column for column in largest_first if sizes[column] > LEAST_MAIN_SHARE * sizes.max()]

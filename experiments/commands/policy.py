@@ -23,7 +23,7 @@ def add_policy(parser: ArgumentParser) -> None:
     )
     parser.add_argument(
         "--cost",
-        type=_cost,
+        type=cost_ratio,
         metavar="RATIO",
         help="what a missed positive costs, in false alarms; alone, it flags so as to cost least",
     )
@@ -46,7 +46,7 @@ def _share_above_0(text: str) -> float:
     return value
 
 
-def _cost(text: str) -> float:
+def cost_ratio(text: str) -> float:
     value = _number(text)
     if not 0 < value <= MOST_COST:
         raise ArgumentTypeError(f"must be a number above 0, such as 5 or 1/2; got {text}")

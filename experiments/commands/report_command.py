@@ -1,6 +1,7 @@
 """Write runs into one HTML file that works offline.
 
 examples:
+  python -m experiments report last --cost 5
   python -m experiments report 1 2 3 -o forests.html
   python -m experiments report --sweep last -o sweep.html
   python -m experiments report --by algo,lr --metric return:last10
@@ -19,8 +20,10 @@ from experiments.commands.arguments import (
     store_to_read,
 )
 from experiments.commands.output import output
+from experiments.commands.policy import cost_ratio
 from experiments.config.names import counted
 from experiments.store.filters import refuse_unknown_score
+from experiments.store.predictions import PREDICTIONS_FILE
 from experiments.store.records import Record, Store
 from experiments.store.score import Score
 from experiments.store.selection import select_runs
@@ -35,6 +38,12 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_selection(parser)
     add_by(parser)
     add_metric(parser)
+    parser.add_argument(
+        "--cost",
+        type=cost_ratio,
+        metavar="RATIO",
+        help="what a missed positive costs, in false alarms, for the chart of costs",
+    )
     parser.add_argument(
         "-o", "--output", metavar="FILE", default="report.html", help="default: report.html"
     )
@@ -61,15 +70,22 @@ def run(args: Namespace) -> None:
     metric = Score.parse(args.metric) if args.metric else None
     if metric:
         refuse_unknown_score(metric, records)
+    if args.cost is not None and not any(map(_predicts_two_classes, records)):
+        raise InputError("--cost needs a run with held-out predictions of two classes")
 
     sweeps = _sweeps(store, selection.matched, is_one_sweep=bool(args.sweep))
     with output(args.output) as write:
-        report = report_on(records, sweeps, metric, args.by)
+        report = report_on(records, sweeps, metric, args.by, args.cost)
         write(render_report(args.title, report))
     if args.json:
         say_json({"file": args.output, "runs": [record.id for record in records]})
     else:
         say(f"Wrote {counted(len(records), 'run')} to {args.output}")
+
+
+def _predicts_two_classes(record: Record) -> bool:
+    has_two_classes = record.confusion is not None and len(record.confusion.labels) == 2
+    return has_two_classes and PREDICTIONS_FILE in record.artifacts
 
 
 def _sweeps(store: Store, records: list[Record], is_one_sweep: bool) -> dict[str, list[Record]]:

@@ -15,6 +15,7 @@ from experiments.store.predictions import PREDICTIONS_FILE
 from experiments.tables.dataset import Dataset
 from experiments.terminal.streams import say, warn
 from experiments.tracking import Run
+from experiments.views.plain_words import class_names
 from experiments.views.text import confusion_table, format_score, mean_and_sd, table
 from mlcore import metrics
 
@@ -126,7 +127,9 @@ def _add_curves(run: Run, evaluation: Evaluation) -> None:
     from experiments.views.score_pictures import importance_pictures, prediction_pictures
 
     unnamed_predictions = {"": evaluation.predictions}
-    of_predictions = prediction_pictures(unnamed_predictions, evaluation.data.target)
+    data = evaluation.data
+    names = class_names(data.target, data.labels or [], data.class_names)
+    of_predictions = prediction_pictures(unnamed_predictions, data.target, names)
     of_importances = importance_pictures(lambda key: run.info.get(key, {}))
     for name, picture in (of_predictions | of_importances).items():
         add_artifact(run, f"{name}.png", picture)

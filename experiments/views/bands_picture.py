@@ -11,11 +11,16 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from experiments.analysis.bands import Band
+from experiments.store.score import Score
 from experiments.views.chart import (
     LEAST_HEIGHT,
+    LEGEND_LINE,
     MOST_MARKED_STEPS,
     add_legend,
+    axis_label,
     chart,
+    height_with_legend,
+    legend_columns,
     needs_log_scale,
     use_log_scale,
     without_middle,
@@ -28,15 +33,9 @@ EDGE_OPACITY = 0.5
 MOST_ROOM = 10
 LEAST_ABBREVIATED_STEP = 10_000  # written as 10k
 
-LETTERS_IN_A_ROW = 52  # of the legend, across the chart
-LETTERS_OF_A_HANDLE = 6  # the room that a legend's sample of a line takes
-MOST_LABEL_LETTERS = 90  # two rows
-MOST_AXIS_LETTERS = 60
-LETTERS_ALONG_AXIS = 30
-
-# In inches.
-LEGEND_ROW_HEIGHT = 0.2
-COUNTS_HEIGHT = 0.7
+MOST_LABEL_LETTERS = 90  # two rows of the legend
+COUNTS_HEIGHT = 0.7  # in inches
+ROOM_AT_A_FOLD = 0.6  # in which the settings' dots stand side by side; folds are 1 apart
 
 
 @dataclass(frozen=True)
@@ -50,38 +49,46 @@ class Line:
 def bands_picture(lines: Sequence[Line], curve_name: str, x_label: str) -> bytes:
     """Return the chart. If a mean anywhere lacks seeds, a strip below it counts them."""
     labels = _labels(lines)
-    longest = max(map(len, labels))
-    n_columns = max(1, LETTERS_IN_A_ROW // (longest + LETTERS_OF_A_HANDLE))
-    n_rows = sum(len(label.splitlines()) for label in labels) / n_columns
+    fold_score = Score.of_fold_metric(curve_name)
     has_counts = any(line.band.lacks_seeds for line in lines)
 
     def draw(axes: Axes) -> None:
-        for line in reversed(lines):  # so that the best lies on top
-            _draw_band(axes, line)
+        if fold_score:
+            _draw_folds(axes, lines)
+        else:
+            for line in reversed(lines):  # so that the best lies on top
+                _draw_band(axes, line)
         _scale_values(axes, lines, curve_name)
         _mark_steps(axes, lines)
         if has_counts:
             _draw_counts(axes, lines)
         handles = [Line2D([], [], color=line.colour, linewidth=2.5) for line in lines]
-        add_legend(axes, n_columns, handles=handles, labels=labels, fontsize=9)
+        add_legend(axes, legend_columns(labels), handles=handles, labels=labels)
 
-    height = LEAST_HEIGHT + LEGEND_ROW_HEIGHT * (n_rows - 1)
+    height = height_with_legend(labels)
     if has_counts:
         height += COUNTS_HEIGHT
-    y_label = _wrapped(curve_name, MOST_AXIS_LETTERS, LETTERS_ALONG_AXIS)
+    y_label = axis_label(fold_score.name if fold_score else curve_name)
     return chart(draw, x_label, y_label, height)
 
 
 def _labels(lines: Sequence[Line]) -> list[str]:
     """Long labels are shortened, unless two would then read the same."""
-    labels = [_wrapped(line.label, MOST_LABEL_LETTERS, LETTERS_IN_A_ROW) for line in lines]
-    if len(set(labels)) == len(labels):
-        return labels
-    return [textwrap.fill(line.label, LETTERS_IN_A_ROW) for line in lines]
+    labels = [without_middle(line.label, MOST_LABEL_LETTERS) for line in lines]
+    if len(set(labels)) < len(labels):
+        labels = [line.label for line in lines]
+    return [textwrap.fill(label, LEGEND_LINE) for label in labels]
 
 
-def _wrapped(text: str, most_letters: int, width: int) -> str:
-    return textwrap.fill(without_middle(text, most_letters), width)
+def _draw_folds(axes: Axes, lines: Sequence[Line]) -> None:
+    """Draw a dot for each fold, with a bar over its seeds. Folds are no series to be joined."""
+    for position, line in enumerate(lines):
+        band = line.band
+        shift = ROOM_AT_A_FOLD * ((position + 0.5) / len(lines) - 0.5)
+        places = band.steps + shift
+        bar_colour = to_rgba(line.colour, EDGE_OPACITY)
+        axes.vlines(places, band.low, band.high, color=bar_colour, linewidth=1.5)
+        axes.plot(places, band.mean, "o", color=line.colour, markersize=4)
 
 
 def _draw_band(axes: Axes, line: Line) -> None:

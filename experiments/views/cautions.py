@@ -25,11 +25,13 @@ def pruned_line(runs: str) -> str:
 
 
 def caution_lines(
-    cautions: list[SharedCaution], label_of: Callable[[list[RunId]], str] = runs_label
+    cautions: list[SharedCaution],
+    label_of: Callable[[list[RunId]], str] = runs_label,
+    spells_out_all: bool = False,
 ) -> list[str]:
     """A line for each warning that undermines the verdict, and one for the kinds of the rest."""
     undermining = [each for each in cautions if each.undermines]
-    spelt_out = undermining[:MOST_SPELT_OUT]
+    spelt_out = cautions if spells_out_all else undermining[:MOST_SPELT_OUT]
     lines = []
     for each in spelt_out:
         subject = f"Warning ({each.caution.kind}) on {label_of(each.runs)}"

@@ -1,33 +1,48 @@
 """The frame that every matplotlib chart shares: its size, style, legend and scales."""
 
 import io
+import math
+import textwrap
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import matplotlib
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter
+from matplotlib.ticker import LogFormatter, MaxNLocator
 
 # In inches. A chart is narrow, so that its text can be read on a phone.
 WIDTH = 4.4
 LEAST_HEIGHT = 3.3
 MOST_HEIGHT = 20
+LEGEND_ROW_HEIGHT = 0.2
+TEXT_LINE_HEIGHT = 0.17
+ROW_GAP = 0.06  # between the labels of two rows
+FRAME_HEIGHT = 1.0  # of all but the rows: the axis below, and a line of legend
 DOTS_PER_INCH = 170
 
 MOST_POINTS = 5000  # a longer series is thinned
-MOST_NAME_LETTERS = 22  # of a column's name, beside an axis
 MOST_MARKED_STEPS = 30  # a longer curve is a plain line
 LOG_SCALE_RATIO = 50  # of the greatest value to the least, from which a log scale is used
+MOST_TICKS = 7
 GUIDE_COLOUR = "0.4"  # the grey of a line that is not data
+
+# In letters. A label is wrapped, and a very long one loses its middle.
+NAME_LINE = 20  # of a column's or a category's name, beside an axis
+AXIS_LINE = 34  # along an axis
+LEGEND_LINE = 52  # across the chart
+LEGEND_HANDLE = 6  # the room that a legend's sample of a line takes
 
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a column's name is not the start of a formula
     "axes.spines.top": False,
     "axes.spines.right": False,
     "legend.frameon": False,
+    "legend.fontsize": 9,
+    "legend.title_fontsize": 9,
     "axes.grid": True,
     "grid.alpha": 0.25,
 }
@@ -50,6 +65,56 @@ def add_legend(axes: Axes, n_columns: int = 4, **options: Any) -> None:
     axes.figure.legend(
         loc="outside upper center", ncols=n_columns, columnspacing=1, handlelength=1.2, **options
     )
+
+
+def legend_columns(labels: Sequence[str]) -> int:
+    """Return how many of these labels fit side by side."""
+    longest = max(len(line) for label in labels for line in label.splitlines())
+    return max(1, LEGEND_LINE // (longest + LEGEND_HANDLE))
+
+
+def height_with_legend(labels: Sequence[str]) -> float:
+    """Return a chart's height, with room for a legend of these labels."""
+    if not labels:
+        return LEAST_HEIGHT
+    n_lines = sum(len(label.splitlines()) for label in labels)
+    n_rows = math.ceil(n_lines / legend_columns(labels))
+    return LEAST_HEIGHT + LEGEND_ROW_HEIGHT * (n_rows - 1)
+
+
+def height_of_rows(labels: Sequence[str], least_row_height: float = 0) -> float:
+    """Return the height of a chart with a row for each label, so that no two labels touch."""
+    n_lines = max((len(label.splitlines()) for label in labels), default=1)
+    row_height = max(least_row_height, TEXT_LINE_HEIGHT * n_lines + ROW_GAP)
+    return FRAME_HEIGHT + row_height * len(labels)
+
+
+def name_label(name: str) -> str:
+    return textwrap.fill(without_middle(name, 3 * NAME_LINE), NAME_LINE) or "(blank)"
+
+
+def axis_label(text: str) -> str:
+    return textwrap.fill(without_middle(text, 2 * AXIS_LINE), AXIS_LINE)
+
+
+def thinned(values: np.ndarray) -> np.ndarray:
+    """Return at most MOST_POINTS evenly spaced values, with the first and the last."""
+    places = np.linspace(0, len(values) - 1, MOST_POINTS).astype(int)
+    return values[np.unique(places)]
+
+
+def use_whole_ticks(axis: Axis, values: np.ndarray) -> None:
+    """Keep the ticks few. Whole values get whole ticks: at themselves, if they lie far apart."""
+    distinct = np.unique(values)
+    are_whole = bool((distinct == np.round(distinct)).all())
+    gaps = np.diff(distinct)
+    if are_whole and (gaps * MOST_TICKS >= gaps.sum()).all():
+        axis.set_ticks(distinct)
+        return
+    locator = MaxNLocator(
+        nbins=MOST_TICKS - 1, steps=[1, 2, 5, 10], integer=are_whole, min_n_ticks=1
+    )
+    axis.set_major_locator(locator)
 
 
 def without_middle(label: str, most_letters: int) -> str:

@@ -7,16 +7,26 @@ shows the row's value in the column.
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
+from experiments.analysis.dependence import category_name
 from experiments.analysis.effects import ColumnEffects
-from experiments.views.chart import GUIDE_COLOUR, MOST_NAME_LETTERS, add_legend, chart
+from experiments.views.chart import (
+    GUIDE_COLOUR,
+    add_legend,
+    axis_label,
+    chart,
+    height_of_rows,
+    name_label,
+    without_middle,
+)
 
 MOST_COLUMNS = 10
-MOST_SUBJECT_LETTERS = 34
-MOST_CATEGORY_LETTERS = 12
+MOST_CATEGORY_LETTERS = 40  # of a strip's two names together
 
+_STRIP_HEIGHT = 0.44  # in inches
 _DOT_SIZE = 7
-_JITTER = 0.2  # how far a dot may lie from its strip's middle; strips are 1 apart
+_JITTER = 0.16  # how far a dot may lie from its strip's middle; strips are 1 apart
 _GREY = "0.55"
 _COLOURS = colormaps["plasma"]
 _HIGHEST_COLOUR = 0.8  # the scale's end, at 1, is a pale yellow
@@ -26,6 +36,7 @@ def effects_picture(columns: list[ColumnEffects], subject: str) -> bytes:
     """Return a PNG of the columns with the largest effects on `subject`, the largest on top."""
     by_size = sorted(columns, key=lambda column: np.abs(column.effects).mean())
     shown = by_size[-MOST_COLUMNS:]
+    names = [name_label(column.name) for column in shown]
 
     def draw(axes: Axes) -> None:
         for height, column in enumerate(shown):
@@ -33,12 +44,13 @@ def effects_picture(columns: list[ColumnEffects], subject: str) -> bytes:
             _name_extreme_categories(axes, column, height)
         _draw_colour_key(axes)
         axes.axvline(0, color=GUIDE_COLOUR, linewidth=0.8)
-        names = [column.name[:MOST_NAME_LETTERS] for column in shown]
         axes.set_yticks(range(len(shown)), names)
+        axes.set_ylim(-0.5, len(shown) - 0.3)  # with room for the names above the top strip
+        axes.xaxis.set_major_locator(MaxNLocator(nbins=4, steps=[1, 2, 5, 10]))
         add_legend(axes, handletextpad=0.1)
 
-    x_label = f"effect on\n{subject[:MOST_SUBJECT_LETTERS]}"
-    return chart(draw, x_label, "", height=1.2 + 0.36 * len(shown))
+    x_label = axis_label(f"effect on {subject}")
+    return chart(draw, x_label, "", height=height_of_rows(names, _STRIP_HEIGHT))
 
 
 def _draw_strip(axes: Axes, column: ColumnEffects, height: int) -> None:
@@ -63,7 +75,7 @@ def _colours(values: np.ndarray) -> np.ndarray:
 def _draw_colour_key(axes: Axes) -> None:
     """Add empty series, which show only in the legend."""
     colours = {
-        "low": _COLOURS(0.0),
+        "low value": _COLOURS(0.0),
         "high value": _COLOURS(_HIGHEST_COLOUR),
         "category or missing": _GREY,
     }
@@ -73,15 +85,22 @@ def _draw_colour_key(axes: Axes) -> None:
 
 def _name_extreme_categories(axes: Axes, column: ColumnEffects, height: int) -> None:
     """Write the category that lowers the prediction most, and the one that raises it most."""
-    codes = np.unique(column.values[~np.isnan(column.values)])
-    if not column.categories or len(codes) == 0:
+    codes, places = np.unique(column.values, return_inverse=True)  # all missing are one code
+    if not column.categories or len(codes) < 2:
         return
-    names = [column.categories[int(code)][:MOST_CATEGORY_LETTERS] for code in codes]
-    mean_effects = [column.effects[column.values == code].mean() for code in codes]
+    names = [category_name(code, column.categories) for code in codes]
+    mean_effects = np.bincount(places, column.effects) / np.bincount(places)
     lowest = names[np.argmin(mean_effects)]
     highest = names[np.argmax(mean_effects)]
+    lowest = without_middle(lowest, _room_beside(highest))
+    highest = without_middle(highest, _room_beside(lowest))
 
-    above_dots = height + 0.22
+    above_dots = height + 0.27
     x_as_share = axes.get_yaxis_transform()
     axes.text(0.01, above_dots, f"← {lowest}", transform=x_as_share, ha="left", fontsize=7)
     axes.text(0.99, above_dots, f"{highest} →", transform=x_as_share, ha="right", fontsize=7)
+
+
+def _room_beside(other_name: str) -> int:
+    """Return the letters that a category's name may have: half, or what the other name leaves."""
+    return max(MOST_CATEGORY_LETTERS // 2, MOST_CATEGORY_LETTERS - len(other_name))

@@ -15,9 +15,12 @@ from experiments.views.chart import (
     MOST_MARKED_STEPS,
     MOST_POINTS,
     add_legend,
+    axis_label,
     chart,
+    height_of_rows,
     needs_log_scale,
     use_log_scale,
+    use_whole_ticks,
     without_middle,
 )
 from experiments.views.text import cell
@@ -80,7 +83,7 @@ def predicted_against_actual(actual: np.ndarray, predicted: np.ndarray, target: 
         ends = [actual.min(), actual.max()]
         axes.plot(ends, ends, color="C1")
 
-    return chart(draw, f"actual {target}", f"predicted {target}")
+    return chart(draw, axis_label(f"actual {target}"), axis_label(f"predicted {target}"))
 
 
 def _scatter(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
@@ -113,6 +116,8 @@ def score_against_parameter(
             axes.margins(0.12)
         elif needs_log_scale(places.min(), places.max()):
             use_log_scale(axes, parameter_axis)
+        else:
+            use_whole_ticks(parameter_axis, places)
 
         if needs_log_scale(min(scores), max(scores)):
             use_log_scale(axes, score_axis)
@@ -120,8 +125,8 @@ def score_against_parameter(
             score_axis.set_major_locator(MaxNLocator(nbins=4))
 
     if is_sideways:
-        return chart(draw, score_name, key, height=0.9 + 0.5 * len(labels))
-    return chart(draw, key, score_name)
+        return chart(draw, axis_label(score_name), axis_label(key), height=0.9 + 0.5 * len(labels))
+    return chart(draw, axis_label(key), axis_label(score_name))
 
 
 def _distinct_labels(values: Sequence[Any]) -> list[str]:
@@ -164,6 +169,7 @@ def critical_difference(tests: MethodTests) -> bytes:
     names = sorted(ranks, key=lambda name: ranks[name])
     means = np.array([ranks[name] for name in names])
     rows = range(len(names))
+    labels = [_wrapped(name) for name in names]
     groups = _groups_within(means, difference or math.inf)
 
     def bar_row(n_bars_above: int) -> float:
@@ -188,13 +194,14 @@ def critical_difference(tests: MethodTests) -> bytes:
             ruler_label = f"critical difference, {difference:.2f}"
             axes.plot([1, ruler_end], [ruler_row, ruler_row], "|-", color="C1", label=ruler_label)
 
-        axes.set_yticks(rows, [_wrapped(name) for name in names])
+        axes.set_yticks(rows, labels)
         axes.set_xlim(0.9, max(len(names), ruler_end) + 0.1)
         axes.invert_yaxis()
         axes.grid(visible=False)
         add_legend(axes, n_columns=2)
 
-    return chart(draw, "mean rank (1 is best)", "")
+    room_for_bars = 0.2 * len(groups)
+    return chart(draw, "mean rank (1 is best)", "", height_of_rows(labels) + room_for_bars)
 
 
 def _meaning_of_a_bar(tests: MethodTests) -> str:

@@ -72,11 +72,16 @@ def _heading_lines(record: Record) -> Iterator[str]:
             yield f"  {note}"
 
 
-def _result(record: Record) -> str:
+def returned_text(record: Record) -> str | None:
+    """What the run returned, if that is something other than a number."""
     returned = unpickled(record.run.get("result"))
-    if record.result is None and returned is not None:  # the run returned a non-number
-        return cell(returned)[:MOST_RESULT_CHARACTERS]
-    return f"{format_score(record.result)} ({record.result_name})"
+    if record.result is not None or returned is None:
+        return None
+    return cell(returned)[:MOST_RESULT_CHARACTERS]
+
+
+def _result(record: Record) -> str:
+    return returned_text(record) or f"{format_score(record.result)} ({record.result_name})"
 
 
 def _single_scores(record: Record) -> dict[str, float | None]:

@@ -136,7 +136,7 @@ def _pruning_lines(conclusion: Conclusion) -> list[str]:
     return [line]
 
 
-def warning_lines(conclusion: Conclusion) -> list[str]:
+def warning_lines(conclusion: Conclusion, spells_out_all: bool = False) -> list[str]:
     def label_of(run_ids: list[RunId]) -> str:
         label = runs_label(run_ids)
         if not conclusion.rivals:
@@ -145,7 +145,7 @@ def warning_lines(conclusion: Conclusion) -> list[str]:
             return f"{label}, including the best"
         return f"{label}, not the best"
 
-    return caution_lines(conclusion.warnings, label_of)
+    return caution_lines(conclusion.warnings, label_of, spells_out_all)
 
 
 def _verdict_lines(conclusion: Conclusion) -> list[str]:

@@ -1,22 +1,33 @@
 """Charts of held-out predictions and of importances. All that they need is in a run's record."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from experiments.store.predictions import Predictions
-from experiments.views.chart import GUIDE_COLOUR, MOST_NAME_LETTERS, MOST_POINTS, add_legend, chart
+from experiments.views.chart import (
+    GUIDE_COLOUR,
+    add_legend,
+    chart,
+    height_of_rows,
+    height_with_legend,
+    legend_columns,
+    name_label,
+    thinned,
+    without_middle,
+)
 from experiments.views.figures import predicted_against_actual
-from mlcore.metrics import hits_by_threshold
+from experiments.views.plain_words import percent
+from mlcore.metrics import auc_of_hits, hits_by_threshold, precision_of_hits
 
 MOST_CLASSES = 8  # that get a curve each; more classes are pooled into one curve
-MOST_CLASS_LETTERS = 20
+MOST_CLASS_LETTERS = 36
 MOST_COLUMNS = 15
-SHORT_NAME_LETTERS = 8  # a legend with a longer name has two columns, not four
 N_BINS = 10
 LEAST_ROWS_IN_BIN = 5  # with fewer rows, the share that is positive is mostly noise
+LARGEST_DOT = 90  # the area of the fullest bin's dot, in square points
 
 _IMPORTANCE_LABELS = {
     "importances": "importance",
@@ -36,40 +47,40 @@ class Curve(NamedTuple):
     def has_both_classes(self) -> bool:
         return 0 < self.is_positive.sum() < len(self.is_positive)
 
+    @property
+    def base_rate(self) -> float:
+        return float(np.average(self.is_positive, weights=self.weights))
 
-class Points(NamedTuple):
-    x: np.ndarray
-    y: np.ndarray
+
+class Bins(NamedTuple):
+    """Rows with like probabilities. Each array is (n_bins,)."""
+
+    probability: np.ndarray
+    share_positive: np.ndarray
+    sizes: np.ndarray
 
 
-def prediction_pictures(runs: Mapping[str, Predictions], target: str) -> dict[str, bytes]:
+def prediction_pictures(
+    runs: Mapping[str, Predictions], target: str, class_names: Sequence[str]
+) -> dict[str, bytes]:
     """Return PNGs by name, from each run's predictions. In regression, only the first is drawn."""
     first_name = next(iter(runs))
     first = runs[first_name]
+    is_only_run = len(runs) == 1
     if not first.labels:
-        subject = f"{target} ({first_name})" if first_name else target
+        subject = target if is_only_run else f"{target} ({first_name})"
         return {"fit": predicted_against_actual(first.actual, first.predicted, subject)}
 
-    is_only_run = len(runs) == 1
     all_curves = []
     for name, predictions in runs.items():
-        all_curves += _curves(name, predictions, is_only_run)
+        all_curves += _curves(predictions, class_names, None if is_only_run else name)
     curves = [curve for curve in all_curves if curve.has_both_classes]
     if not curves:
         return {}
 
-    pictures = {
-        "roc": _lines(curves, _roc, "false positive rate", "true positive rate", diagonal="chance"),
-        "precision_recall": _lines(curves, _precision_recall, "recall", "precision"),
-    }
+    pictures = {"roc": _roc(curves), "precision_recall": _precision_recall(curves)}
     if all(predictions.are_probabilities for predictions in runs.values()):
-        pictures["calibration"] = _lines(
-            curves,
-            _calibration,
-            "predicted probability",
-            "share that is positive",
-            diagonal="ideal",
-        )
+        pictures["calibration"] = _calibration(curves)
     return pictures
 
 
@@ -83,82 +94,138 @@ def importance_pictures(by_column: Callable[[str], Mapping[str, float]]) -> dict
     return pictures
 
 
-def _curves(run_name: str, predictions: Predictions, is_only_run: bool) -> list[Curve]:
-    """Return a run's curves: of its positive class, of each class, or of all classes pooled."""
-    labels = predictions.labels or []
-    n_classes = len(labels)
+def _curves(
+    predictions: Predictions, class_names: Sequence[str], run_name: str | None
+) -> list[Curve]:
+    """Return a run's curves: of its positive class, of each class, or of all classes pooled.
+
+    A run has a name only if it is drawn beside others.
+    """
+    n_classes = predictions.n_classes
     probabilities = predictions.probabilities
     is_class = predictions.actual[:, None] == np.arange(n_classes)  # (n_rows, n_classes)
     weights = predictions.row_weights
 
     def curve_of(code: int) -> Curve:
-        class_name = str(labels[code])[:MOST_CLASS_LETTERS]
-        name = class_name if is_only_run else run_name
+        name = run_name or without_middle(class_names[code], MOST_CLASS_LETTERS)
         return Curve(name, is_class[:, code], probabilities[:, code], weights)
 
     if n_classes == 2:
         return [curve_of(predictions.positive)]
-    if is_only_run and n_classes <= MOST_CLASSES:
+    if run_name is None and n_classes <= MOST_CLASSES:
         return [curve_of(code) for code in range(n_classes)]
-    name = f"{run_name} all classes".strip()
+    name = run_name or "all classes"
     return [Curve(name, is_class.ravel(), probabilities.ravel(), weights.repeat(n_classes))]
 
 
-def _roc(curve: Curve) -> Points:
-    positives, negatives = hits_by_threshold(curve.is_positive, curve.probability, curve.weights)
-    # The curve starts at the origin, where no row is called positive.
-    positives = np.append(0, positives)
-    negatives = np.append(0, negatives)
-    # The counts are running totals, so the last of each is the size of its whole class.
-    return Points(x=negatives / negatives[-1], y=positives / positives[-1])
-
-
-def _precision_recall(curve: Curve) -> Points:
-    positives, negatives = hits_by_threshold(curve.is_positive, curve.probability, curve.weights)
-    all_positives = positives[-1]  # the counts are running totals
-    recall = positives / all_positives
-    precision = positives / (positives + negatives)
-    return Points(x=recall, y=precision)
-
-
-def _calibration(curve: Curve) -> Points:
-    """Return each bin's mean probability, and the share of its rows that are positive."""
-    last_bin = N_BINS - 1  # which also takes a probability of exactly 1
-    bins = np.minimum(curve.probability * N_BINS, last_bin).astype(int)
-    sizes = np.bincount(bins)
-    is_shown = sizes >= min(LEAST_ROWS_IN_BIN, sizes.max())  # the fullest bin is always shown
-    total = np.bincount(bins, curve.weights)[is_shown]
-    predicted = np.bincount(bins, curve.weights * curve.probability)[is_shown]
-    actual = np.bincount(bins, curve.weights * curve.is_positive)[is_shown]
-    return Points(x=predicted / total, y=actual / total)
-
-
-def _lines(
-    curves: list[Curve],
-    points_of: Callable[[Curve], Points],
-    x_label: str,
-    y_label: str,
-    diagonal: str | None = None,
-) -> bytes:
-    """Return a line for each curve in the unit square, and a diagonal if `diagonal` names it."""
+def _roc(curves: list[Curve]) -> bytes:
+    all_hits = [
+        hits_by_threshold(each.is_positive, each.probability, each.weights) for each in curves
+    ]
+    labels = []
+    for curve, hits in zip(curves, all_hits, strict=True):
+        labels.append(f"{curve.name}, AUC {auc_of_hits(*hits):.3f}")
 
     def draw(axes: Axes) -> None:
-        # Each label starts with a space, since matplotlib hides one that starts with "_".
-        for curve in curves:
-            x, y = points_of(curve)
-            evenly_spaced = np.linspace(0, len(x) - 1, MOST_POINTS).astype(int)
-            kept = np.unique(evenly_spaced)
-            marker = "o" if len(x) <= N_BINS else None
-            axes.plot(x[kept], y[kept], marker=marker, markersize=4, label=f" {curve.name}")
-        if diagonal:
-            axes.plot([0, 1], [0, 1], ":", color=GUIDE_COLOUR, label=f" {diagonal}")
+        for hits in all_hits:
+            # The curve starts at the origin, where no row is called positive.
+            positives = np.append(0, hits.positives)
+            negatives = np.append(0, hits.negatives)
+            # The counts are running totals, so the last of each is the size of its whole class.
+            axes.plot(thinned(negatives / negatives[-1]), thinned(positives / positives[-1]))
+        axes.plot([0, 1], [0, 1], ":", color=GUIDE_COLOUR)
+
+    return _unit_square(
+        draw,
+        [*labels, "chance"],
+        "false alarms (false positive rate)",
+        "caught (true positive rate)",
+    )
+
+
+def _precision_recall(curves: list[Curve]) -> bytes:
+    all_hits = [
+        hits_by_threshold(each.is_positive, each.probability, each.weights) for each in curves
+    ]
+    labels = []
+    for curve, hits in zip(curves, all_hits, strict=True):
+        labels.append(f"{curve.name}, AP {precision_of_hits(*hits):.3f}")
+    base_rates = [curve.base_rate for curve in curves]
+    share_one_rate = len(set(map(percent, base_rates))) == 1
+    labels.append(f"base rate, {percent(base_rates[0])}" if share_one_rate else "base rates")
+
+    def draw(axes: Axes) -> None:
+        for positives, negatives in all_hits:
+            recall = positives / positives[-1]  # the counts are running totals
+            precision = positives / (positives + negatives)
+            # Each precision holds over the recall that its threshold adds, as in the average.
+            from_zero = (np.append(0, recall), np.append(precision[0], precision))
+            axes.step(*map(thinned, from_zero), where="pre")
+        if share_one_rate:
+            axes.axhline(base_rates[0], linestyle=":", color=GUIDE_COLOUR)
+            return
+        for position, base_rate in enumerate(base_rates):
+            axes.axhline(base_rate, linestyle=":", color=f"C{position}")
+
+    return _unit_square(draw, labels, "caught (recall)", "flags that are right (precision)")
+
+
+def _calibration(curves: list[Curve]) -> bytes:
+    all_bins = [_bins(curve) for curve in curves]
+    most_rows = max(bins.sizes.max() for bins in all_bins)
+
+    def draw(axes: Axes) -> None:
+        for bins in all_bins:
+            (line,) = axes.plot(bins.probability, bins.share_positive, linewidth=1)
+            areas = LARGEST_DOT * np.sqrt(bins.sizes / most_rows)
+            axes.scatter(bins.probability, bins.share_positive, areas, color=line.get_color())
+        axes.plot([0, 1], [0, 1], ":", color=GUIDE_COLOUR)
+        _write_counts(axes, curves)
+
+    labels = [curve.name for curve in curves] + ["ideal"]
+    return _unit_square(draw, labels, "predicted probability", "share that came true")
+
+
+def _write_counts(axes: Axes, curves: list[Curve]) -> None:
+    """Write above the square how many predictions of the first curve lie in each bin."""
+    sizes = np.bincount(_bin_numbers(curves[0]), minlength=N_BINS)
+    x_as_data = axes.get_xaxis_transform()
+    for number, size in enumerate(sizes):
+        middle = (number + 0.5) / N_BINS
+        text = f"{size / 1000:.0f}k" if size >= 10_000 else str(size)
+        axes.text(middle, 1.01, text, transform=x_as_data, ha="center", color="C0", fontsize=8)
+    axes.text(-0.03, 1.01, "count", transform=x_as_data, ha="right", color="C0", fontsize=8)
+
+
+def _bin_numbers(curve: Curve) -> np.ndarray:
+    last_bin = N_BINS - 1  # which also takes a probability of exactly 1
+    return np.minimum(curve.probability * N_BINS, last_bin).astype(int)
+
+
+def _bins(curve: Curve) -> Bins:
+    numbers = _bin_numbers(curve)
+    sizes = np.bincount(numbers)
+    is_shown = sizes >= min(LEAST_ROWS_IN_BIN, sizes.max())  # the fullest bin is always shown
+    total = np.bincount(numbers, curve.weights)[is_shown]
+    predicted = np.bincount(numbers, curve.weights * curve.probability)[is_shown]
+    actual = np.bincount(numbers, curve.weights * curve.is_positive)[is_shown]
+    return Bins(predicted / total, actual / total, sizes[is_shown])
+
+
+def _unit_square(
+    draw_lines: Callable[[Axes], None], labels: list[str], x_label: str, y_label: str
+) -> bytes:
+    """Return the lines in the unit square, with a legend that has a label for each of the first."""
+    # Each label starts with a space, since matplotlib hides one that starts with "_".
+    labels = [f" {label}" for label in labels]
+
+    def draw(axes: Axes) -> None:
+        draw_lines(axes)
         axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02))
+        handles = axes.get_lines()[: len(labels)]
+        add_legend(axes, legend_columns(labels), handles=handles, labels=labels)
 
-        has_long_name = any(len(curve.name) > SHORT_NAME_LETTERS for curve in curves)
-        n_columns = 2 if has_long_name else 4
-        add_legend(axes, n_columns)
-
-    return chart(draw, x_label, y_label)
+    return chart(draw, x_label, y_label, height_with_legend(labels))
 
 
 def _bars(means: Mapping[str, float], spreads: Mapping[str, float], label: str) -> bytes:
@@ -166,12 +233,13 @@ def _bars(means: Mapping[str, float], spreads: Mapping[str, float], label: str) 
     by_size = sorted(means, key=lambda name: means[name])
     names = by_size[-MOST_COLUMNS:]
     rows = range(len(names))
+    labels = [name_label(name) for name in names]
 
     def draw(axes: Axes) -> None:
         lengths = [means[name] for name in names]
         errors = [abs(spreads.get(name, 0)) for name in names]
         axes.barh(rows, lengths, xerr=errors, capsize=2)
-        axes.set_yticks(rows, [name[:MOST_NAME_LETTERS] for name in names])
+        axes.set_yticks(rows, labels)
 
     x_label = f"{label},\nmean ± s.d. over folds" if spreads else label
-    return chart(draw, x_label, "", height=0.9 + 0.2 * len(names))
+    return chart(draw, x_label, "", height=height_of_rows(labels))

@@ -71,7 +71,7 @@ def _unlike_table_lines(results: StudyResults) -> list[str]:
     return [f"On {listing(names, MOST_NAMED)}, the methods were not scored on the same data."]
 
 
-def study_warning_lines(results: StudyResults) -> list[str]:
+def study_warning_lines(results: StudyResults, spells_out_all: bool = False) -> list[str]:
     """The runs' warnings, each with its tables. A paper's reader cannot look up a run's id."""
 
     def tables_label(run_ids: list[RunId]) -> str:
@@ -83,7 +83,7 @@ def study_warning_lines(results: StudyResults) -> list[str]:
                 names.append(str(table.name))
         return f"{counted(len(warned), 'run')} of {listing(names, MOST_NAMED)}"
 
-    return caution_lines(results.warnings, tables_label)
+    return caution_lines(results.warnings, tables_label, spells_out_all)
 
 
 def lines_about_tests(tests: MethodTests) -> Iterator[str]:

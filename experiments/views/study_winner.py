@@ -17,11 +17,7 @@ def winner_lines(results: StudyResults) -> list[str]:
         return [f"A tie, with mean rank {best_rank:.2f}: {listing(leaders, MOST_NAMED)}."]
 
     (winner,) = leaders
-    n_won = sum(winner in table.best for table in results.ranked)
-    are_all_ranked = len(results.ranked) == len(results.tables)
-    noun = results.noun if are_all_ranked else f"ranked {results.noun}"
-    tables = counted(len(results.ranked), noun)
-    line = f"Best by mean rank: {winner}, which comes first on {n_won:,} of {tables}."
+    line = f"Best by mean rank: {winner}, which {_first_places(winner, results)}."
     rivals = [method for method in ranks if method != winner]
     unbeaten = [rival for rival in rivals if not _is_shown_to_beat(winner, rival, results.tests)]
     if unbeaten:
@@ -29,6 +25,15 @@ def winner_lines(results: StudyResults) -> list[str]:
         return [f"{line} No test over the {results.noun}s shows that it is better than {names}."]
     names = listing(rivals, MOST_NAMED)
     return [f"{line} The tests over the {results.noun}s show that it is better than {names}."]
+
+
+def _first_places(winner: str, results: StudyResults) -> str:
+    n_won = sum(table.best == [winner] for table in results.ranked)
+    n_shared = sum(winner in table.best for table in results.ranked) - n_won
+    are_all_ranked = len(results.ranked) == len(results.tables)
+    noun = results.noun if are_all_ranked else f"ranked {results.noun}"
+    text = f"comes first on {n_won:,} of {counted(len(results.ranked), noun)}"
+    return f"{text}, and ties for first on {n_shared:,}" if n_shared else text
 
 
 def _is_shown_to_beat(winner: str, rival: str, tests: MethodTests) -> bool:

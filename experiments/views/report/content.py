@@ -16,10 +16,11 @@ from experiments.analysis.scored_data import ScoredData, identified
 from experiments.analysis.study import study_results
 from experiments.store.records import RESULT, Record, RunId
 from experiments.store.score import Score
-from experiments.views import figures
+from experiments.views.one_run import returned_text
+from experiments.views.report.charts import Chart, of_mean_ranks
 from experiments.views.report.pooling import pooled_lines, unpooled_lines
 from experiments.views.report.sections import Section, ranked_sections, unfinished_section
-from experiments.views.study_findings import study_lines
+from experiments.views.study_findings import study_lines, study_warning_lines
 from experiments.views.study_table import Entry, caption, study_rows
 from experiments.views.text import format_score
 
@@ -31,9 +32,13 @@ _UNFINISHED = ("RUNNING", "INTERRUPTED", "DEAD", "TIMEOUT")
 class StudySection:
     id: str
     lines: list[str]
-    rows: list[list[Entry]]
+    warnings: list[str]
+    headings: list[str]
+    rows: list[list[Entry]]  # one for each table
+    summary_rows: list[list[Entry]]
     caption: str
-    charts: dict[str, bytes]
+    charts: list[Chart]
+    runs: list[RunId]  # those in its cells
 
 
 class RunScore(NamedTuple):
@@ -45,7 +50,7 @@ class RunScore(NamedTuple):
 class Report:
     studies: list[StudySection]
     sections: list[Section]
-    warnings: dict[str, list[RunId]]  # by message
+    warnings: dict[str, list[RunId]]  # by message, of the runs that are behind no verdict
     failures: dict[str, list[RunId]]  # by cause
     unranked: dict[str, list[RunId]]  # completed runs, by what they lack
     runs: Sequence[Record]
@@ -58,11 +63,13 @@ def report_on(
     sweeps: Mapping[str, list[Record]],
     metric: Score | None = None,
     by: Sequence[str] | None = None,
+    miss_cost: float | None = None,
 ) -> Report:
     """A report with a section for each study.
 
     A sweep gets a section for each table and score, and so do the runs outside any sweep.
     With `by`, those keys make the settings, and sweeps and studies do not.
+    `miss_cost` is what a missed positive costs, in false alarms.
     """
     if by:
         metric = metric or _score_of_all(sweeps, records)
@@ -79,7 +86,9 @@ def report_on(
             studies.append(_study_section(sweep_id, outcomes, trials))
         else:
             title = f"Sweep {sweep_id} of {trials[0].name}"
-            sections += ranked_sections(title, outcomes, trials, charts_each_key=True)
+            sections += ranked_sections(
+                title, outcomes, trials, charts_each_key=True, miss_cost=miss_cost
+            )
 
     swept = {trial.id for trials in sweeps.values() for trial in trials}
     others = [record for record in records if record.id not in swept and not record.failure]
@@ -88,7 +97,7 @@ def report_on(
     for data, alike in _comparable(others):
         outcomes = _as_trials(alike, data, metric, by)
         all_outcomes += outcomes
-        sections += _sections_of_single_runs(alike, outcomes, by)
+        sections += _sections_of_single_runs(alike, outcomes, by, miss_cost)
 
     sections += _sections_of_unfinished(records)
 
@@ -101,7 +110,7 @@ def report_on(
     return Report(
         studies=studies,
         sections=sections,
-        warnings=_warnings(records),
+        warnings=_warnings(_behind_no_verdict(records, studies, sections)),
         failures=_failures(records),
         unranked=unranked,
         runs=records,
@@ -124,12 +133,20 @@ def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record])
     sweep = trials[-1].sweep
     scale = sweep.scale if sweep else None
     results = study_results(outcomes, lambda run_id: trials_by_id[run_id], scale)
-    tests = results.tests
-    charts = {}
-    if tests.critical_difference:
-        charts["mean ranks"] = figures.critical_difference(tests)
-    lines = study_lines(results)
-    return StudySection(study_id, lines, study_rows(results), caption(results), charts)
+    brief_warnings = study_warning_lines(results)
+    headings, *rows = study_rows(results)
+    n_tables = len(results.tables)
+    return StudySection(
+        study_id,
+        lines=[line for line in study_lines(results) if line not in brief_warnings],
+        warnings=study_warning_lines(results, spells_out_all=True),
+        headings=[entry.text for entry in headings],
+        rows=rows[:n_tables],
+        summary_rows=rows[n_tables:],
+        caption=caption(results),
+        charts=of_mean_ranks(results.tests),
+        runs=[run_id for cell in results.cells for run_id in cell.runs],
+    )
 
 
 def _comparable(records: list[Record]) -> list[tuple[ScoredData, list[Record]]]:
@@ -160,11 +177,14 @@ def _as_trials(
 
 
 def _sections_of_single_runs(
-    records: list[Record], outcomes: list[Outcome], by: Sequence[str] | None
+    records: list[Record],
+    outcomes: list[Outcome],
+    by: Sequence[str] | None,
+    miss_cost: float | None,
 ) -> list[Section]:
     names = distinct(record.name for record in records)
     title = ", ".join(names)
-    sections = ranked_sections(title, outcomes, records, charts_each_key=False)
+    sections = ranked_sections(title, outcomes, records, charts_each_key=False, miss_cost=miss_cost)
     remarks = pooled_lines(records, by) if by else unpooled_lines(records)
     return [replace(section, lines=section.lines + remarks) for section in sections]
 
@@ -195,12 +215,21 @@ def _run_scores(
         if record.result is not None and (prefers_result or outcome is None):
             scores[record.id] = RunScore(format_score(record.result), record.result_name)
         elif outcome is None or outcome.score.name == RESULT:  # NaN is stored as no result
-            scores[record.id] = RunScore(format_score(None))
+            scores[record.id] = RunScore(returned_text(record) or format_score(None))
         elif outcome.has_diverged:
             scores[record.id] = RunScore("diverged", outcome.score.name)
         else:
             scores[record.id] = RunScore(format_score(outcome.result), outcome.score.name)
     return scores
+
+
+def _behind_no_verdict(
+    records: Sequence[Record], studies: list[StudySection], sections: list[Section]
+) -> list[Record]:
+    judged = {run_id for study in studies for run_id in study.runs}
+    for section in sections:
+        judged.update(run_id for setting in section.ranking for run_id in setting.runs)
+    return [record for record in records if record.id not in judged]
 
 
 def _warnings(records: Sequence[Record]) -> dict[str, list[RunId]]:

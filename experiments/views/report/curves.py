@@ -12,6 +12,7 @@ from experiments.store.records import Record
 from experiments.store.score import Score, by_likely_interest
 from experiments.views.bands_picture import Line, bands_picture
 from experiments.views.rankings import parameters_label
+from experiments.views.report.charts import Chart, which_way_is_better
 from experiments.views.text import cell
 
 MOST_SETTINGS = 6  # in one chart; more bands could not be told apart
@@ -33,7 +34,7 @@ class SettingRuns:
 
 @dataclass(frozen=True)
 class Curves:
-    charts: dict[str, bytes]
+    charts: list[Chart]
     notes: list[str]  # on how to read them
     left_out: list[str]  # sentences
 
@@ -51,19 +52,36 @@ def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
         for name, band in _bands(setting, names).items():
             lines_by_name[name].append(Line(label, f"C{position}", band, setting.has_diverged))
 
-    charts = {}
+    charts = []
+    joined_lines = []
     for name, lines in lines_by_name.items():
         if lines:
-            charts[name] = bands_picture(lines, name, _step_name(name, records))
-    all_lines = [line for lines in lines_by_name.values() for line in lines]
-    notes = _reading_notes(all_lines)
+            charts.append(_chart(name, lines, _step_name(name, records)))
+        if not Score.of_fold_metric(name):
+            joined_lines += lines
+    notes = _reading_notes(joined_lines)
     if len(settings) > len(drawn):
         notes.append(
             f"Only the first {len(drawn)} of {len(settings):,} settings are drawn; "
             "filters choose others."
         )
-    without_numbers = [name for name in names if name not in charts]
+    without_numbers = [name for name in names if not lines_by_name[name]]
     return Curves(charts, notes, _left_out_lines(without_numbers, all_names[MOST_CURVES:]))
+
+
+def _chart(name: str, lines: list[Line], step_name: str) -> Chart:
+    fold_score = Score.of_fold_metric(name)
+    score = fold_score or Score(name)
+    if fold_score:
+        caption = "Each dot is the score on one part of the rows, of a model trained without them"
+    else:
+        caption = f"What the runs logged at each {step_name}"
+    if score.is_directed_by_name:
+        caption += f"; {which_way_is_better(score)}"
+    if fold_score and any(line.band.n_seeds > 1 for line in lines):
+        caption += ". It is a mean over seeds, and its bar runs from the lowest to the highest"
+    png = bands_picture(lines, name, step_name)
+    return Chart(name, f"{score.name} by {step_name}", f"{caption}.", png)
 
 
 def _left_out_lines(without_numbers: list[str], surplus: list[str]) -> list[str]:

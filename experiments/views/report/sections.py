@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from experiments.analysis.comparisons import NADEAU_BENGIO, WELCH
-from experiments.analysis.conclusion import conclude
+from experiments.analysis.conclusion import Conclusion, conclude
 from experiments.analysis.grouping import (
     distinct,
     grouped,
@@ -19,9 +19,13 @@ from experiments.analysis.ranking import Outcome, Ranking, Setting, rank
 from experiments.store.fields import Data
 from experiments.store.records import DamagedRecord, Points, Record, RunId
 from experiments.store.score import Score
-from experiments.views.rankings import conclusion_lines, data_label, setting_label
-from experiments.views.report import charts
+from experiments.views.rankings import conclusion_lines, data_label, setting_label, warning_lines
+from experiments.views.report.baselines import Scores, baseline_lines, baselines_of
+from experiments.views.report.charts import Chart, ChartGroup, against_each_key
+from experiments.views.report.column_charts import of_columns
 from experiments.views.report.curves import Curves, SettingRuns, curves_of
+from experiments.views.report.opening import Opening, doubts_of, opening_of
+from experiments.views.report.prediction_charts import of_flagging, of_predictions, with_predictions
 from experiments.views.text import cell
 
 MOST_DETAILED = 8  # runs in one chart; more could not be told apart
@@ -38,8 +42,14 @@ class Details:
 
     runs: list[Record]
     score: Score
-    by_fold: dict[RunId, Points]  # of the runs that have folds
-    charts: dict[str, bytes]
+    by_fold: dict[RunId, Points] = field(default_factory=dict)  # of the runs that have folds
+    chart_groups: list[ChartGroup] = field(default_factory=list)
+    opening: Opening | None = None  # on the first run
+
+    @property
+    def baselines(self) -> dict[str, Scores]:
+        """Those of the first run."""
+        return baselines_of(self.runs[0]) if self.runs[0].data else {}
 
     @property
     def score_names(self) -> list[str]:
@@ -81,12 +91,14 @@ class Section:
     details: Details
     curves: Curves
     ranking: Ranking = field(default_factory=list)
-    charts_by_key: dict[str, bytes] = field(default_factory=dict)  # the score against each key
+    charts_by_key: list[Chart] = field(default_factory=list)  # the score against each key
+    warnings: list[str] = field(default_factory=list)  # those of the ranked runs
     tests: list[str] = field(default_factory=list)  # the names of those that were made
 
     @property
-    def charts(self) -> dict[str, bytes]:
-        return self.charts_by_key | self.details.charts
+    def opening(self) -> Opening | None:
+        """The plain sentences on its model, if it has just one setting."""
+        return self.details.opening if len(self.ranking) == 1 else None
 
     @property
     def parameters(self) -> list[str]:
@@ -98,7 +110,11 @@ class Section:
 
 
 def ranked_sections(
-    title: str, outcomes: list[Outcome], records: list[Record], charts_each_key: bool
+    title: str,
+    outcomes: list[Outcome],
+    records: list[Record],
+    charts_each_key: bool,
+    miss_cost: float | None,
 ) -> list[Section]:
     """A section for each table and score. If nothing can be ranked, one with the runs' curves."""
     records_by_id = {record.id: record for record in records}
@@ -109,13 +125,17 @@ def ranked_sections(
         shown = [records_by_id[run_id] for run_id in _runs_to_detail(ranking)]
         settings = [_runs_of(setting, records_by_id) for setting in ranking]
         lines, tests = _conclusion(ranking, records_by_id, n_pruned)
+        details = _details(shown, score, miss_cost)
+        if details.opening and len(ranking) > 1:
+            lines[1:1] = baseline_lines(shown[0], score)
         section = Section(
             title=_heading(title, ranking),
             lines=lines,
-            details=_details(shown, score),
+            details=details,
             curves=curves_of(settings, score),
             ranking=ranking,
-            charts_by_key=charts.against_each_key(ranking) if charts_each_key else {},
+            charts_by_key=against_each_key(ranking) if charts_each_key else [],
+            warnings=_warnings(ranking, shown[0]),
             tests=tests,
         )
         sections.append(section)
@@ -138,7 +158,9 @@ def _section_without_ranking(
         line = f"These runs diverged: none has a finite {score.name}."
     else:
         line = f"These runs give no {score.name}."
-    return Section(title, [line], _details(shown, score), curves_of(settings, score))
+    return Section(
+        title, [line], _details(shown, score, miss_cost=None), curves_of(settings, score)
+    )
 
 
 def unfinished_section(records: list[Record]) -> Section | None:
@@ -155,7 +177,7 @@ def unfinished_section(records: list[Record]) -> Section | None:
     statuses = Counter(record.status.lower() for record in records)
     counts = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
     line = f"Not ranked: {counts}. Their curves are drawn as far as they go."
-    details = Details(records[:MOST_DETAILED], score, by_fold={}, charts={})
+    details = Details(records[:MOST_DETAILED], score)
     return Section(f"{first.name}: unfinished runs", [line], details, curves)
 
 
@@ -187,18 +209,32 @@ def _runs_to_detail(ranking: Ranking) -> list[RunId]:
 def _conclusion(
     ranking: Ranking, records_by_id: dict[RunId, Record], n_pruned: int
 ) -> tuple[list[str], list[str]]:
-    """Its lines, and the names of the tests that were made."""
+    """Its lines without the warnings, and the names of the tests that were made."""
     try:
         conclusion = conclude(ranking, records_by_id.__getitem__, setting_label, n_pruned)
     except DamagedRecord as error:
         return [f"Best: {setting_label(ranking[0])}. It is not tested, because {error}."], []
     methods = {comparison.method for comparison in conclusion.comparisons if comparison.test}
     tests = [name for method, name in _TEST_NAMES.items() if method in methods]
-    return conclusion_lines(conclusion), tests
+    warnings = warning_lines(conclusion)
+    return [line for line in conclusion_lines(conclusion) if line not in warnings], tests
 
 
-def _details(records: list[Record], score: Score) -> Details:
+def _warnings(ranking: Ranking, first_run: Record) -> list[str]:
+    best, *rivals = ranking
+    is_one_run = not rivals and len(best.runs) == 1 and not best.diverged
+    if is_one_run and first_run.data:
+        return doubts_of(first_run)
+    return warning_lines(Conclusion(best, rivals), spells_out_all=True)
+
+
+def _details(records: list[Record], score: Score, miss_cost: float | None) -> Details:
     fold_scores = {record.id: record.score_by_fold(score) for record in records}
     by_fold = {run_id: points for run_id, points in fold_scores.items() if points}
-    drawn = charts.of_predictions(records) | charts.of_effects(records[0])
-    return Details(records, score, by_fold, drawn)
+    first = records[0]
+    predicting = with_predictions(records)
+    columns = of_columns(first)
+    groups = [*columns.groups, *of_flagging(predicting, miss_cost), *of_predictions(predicting)]
+    held_out = next((each for run, each in predicting if run is first), None)
+    opening = opening_of(first, score, held_out, columns, miss_cost)
+    return Details(records, score, by_fold, groups, opening)

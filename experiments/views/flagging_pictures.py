@@ -1,0 +1,53 @@
+"""Charts of what flagging the riskiest rows catches, and what it costs."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from experiments.analysis.decisions.flagging import Curve
+from experiments.views.chart import GUIDE_COLOUR, add_legend, axis_label, chart, thinned
+
+
+def gains_picture(curve: Curve, positive: str) -> bytes:
+    """Return the share of the positives that is caught, against the share of rows flagged."""
+    flagged = curve.caught + curve.false_alarms
+    share_flagged = flagged / flagged[-1]  # the counts are running totals
+    share_caught = curve.caught / curve.caught[-1]
+    base_rate = curve.caught[-1] / flagged[-1]
+
+    def draw(axes: Axes) -> None:
+        axes.plot(thinned(share_flagged), thinned(share_caught), label="model")
+        axes.plot([0, 1], [0, 1], ":", color=GUIDE_COLOUR, label="at random")
+        perfect = ([0, base_rate, 1], [0, 1, 1])
+        axes.plot(*perfect, "--", color=GUIDE_COLOUR, linewidth=0.8, label="perfect")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_formatter(PercentFormatter(xmax=1))
+        add_legend(axes)
+
+    return chart(
+        draw, "rows flagged, the likeliest first", axis_label(f"cases of “{positive}” caught")
+    )
+
+
+def cost_picture(curve: Curve, thresholds: Mapping[float, float], positive: str) -> bytes:
+    """Return the cost a row at each threshold.
+
+    `thresholds` has the threshold to mark on each line, by that line's cost of a miss.
+    """
+    n_rows = curve.caught[-1] + curve.false_alarms[-1]
+    # Each cost holds from its own threshold down to the next, and the last down to 0.
+    edges = np.append(curve.thresholds.clip(max=1), 0)
+
+    def draw(axes: Axes) -> None:
+        for miss_cost, threshold in thresholds.items():
+            costs = curve.costs(miss_cost) / n_rows
+            steps = (thinned(edges), thinned(np.append(costs, costs[-1])))
+            (line,) = axes.step(*steps, where="post", label=f"{miss_cost:g} to 1")
+            axes.plot(min(threshold, 1), costs.min(), "o", color=line.get_color())
+        axes.set_ylim(bottom=0)
+        add_legend(axes, title="a miss against a false alarm")
+
+    x_label = axis_label(f"flag from this probability of “{positive}”")
+    return chart(draw, x_label, "cost a row, in false alarms")

@@ -1,0 +1,138 @@
+"""A run's score beside those of its baselines, in plain sentences."""
+
+import math
+from collections.abc import Callable
+
+from experiments.store.lenient import as_numbers_by_name
+from experiments.store.records import Record
+from experiments.store.score import Score
+from experiments.views.plain_words import amount, class_names_in, percent
+from experiments.views.report.charts import which_way_is_better
+from experiments.views.text import format_score
+
+CONSTANT = "constant"
+LINEAR = "linear"
+SAME_SHARE = 0.005  # a mean over folds is this close to the share of all rows
+POOLED_GAP = 0.05  # a pooled score is given if it differs from the folds' mean by this share
+
+Scores = dict[str, float | None]
+
+
+def baselines_of(record: Record) -> dict[str, Scores]:
+    """The run's baselines, without one that is the model itself.
+
+    If the run scored no constant, what follows for it from the rest of the record is added.
+    """
+    baselines = dict(record.baselines)
+    linear = baselines.get(LINEAR, {})
+    is_the_model = all(record.scores.get(name) == value for name, value in linear.items())
+    if is_the_model:
+        baselines.pop(LINEAR, None)
+    implied = {} if CONSTANT in baselines else _implied_constant(record)
+    return {CONSTANT: implied} | baselines if implied else baselines
+
+
+def verdict_sentences(record: Record, score: Score) -> list[str]:
+    """How good the run is against its baselines. The sentence that says most comes first."""
+    by_score = _by_score(record, score)
+    if record.confusion and record.scores.get("accuracy") is not None:
+        plain = _by_accuracy(record)
+        sentences = [plain] if score.name == "accuracy" else [by_score, plain]
+    elif record.scores.get("mae") is not None:
+        plain = _by_error(record)
+        sentences = [plain] if score.name == "mae" else [plain, by_score]
+    elif record.scores.get("r2") is not None and score.name != "r2":
+        sentences = [_by_score(record, Score("r2")), by_score]
+    else:
+        sentences = [by_score]
+    return sentences + _about_unbeaten(record, score) + _about_pooling(record, score)
+
+
+def baseline_lines(record: Record, score: Score) -> list[str]:
+    """A line on what the baselines score on the folds of one run; none if they have no score."""
+    rivals = _rivals(record, score.name, format_score)
+    return [f"On the folds of run {record.id}, {score.name} is {rivals}."] if rivals else []
+
+
+def _implied_constant(record: Record) -> Scores:
+    if record.scores.get("r2") is not None:
+        return {"r2": 0}
+    is_weighted = record.config.get("weights") is not None  # the matrix counts rows, not weights
+    shares = class_shares(record)
+    return {"accuracy": max(shares)} if shares and not is_weighted else {}
+
+
+def class_shares(record: Record) -> list[float]:
+    """Each class's share of the tested rows; empty if the run has no confusion matrix."""
+    sizes = [sum(row) for row in record.confusion.counts] if record.confusion else []
+    return [size / sum(sizes) for size in sizes] if any(sizes) else []
+
+
+def _by_accuracy(record: Record) -> str:
+    accuracy = record.scores["accuracy"] or 0
+    sentence = f"The model is right {percent(accuracy, decimals=1)} of the time"
+    return _with_rivals(sentence, record, "accuracy", lambda share: percent(share, decimals=1))
+
+
+def _by_error(record: Record) -> str:
+    sentence = f"The model is off by {amount(record.scores['mae'] or 0)} on average"
+    return _with_rivals(sentence, record, "mae", amount)
+
+
+def _by_score(record: Record, score: Score) -> str:
+    reading = "1 is perfect" if score.name == "r2" else which_way_is_better(score)
+    sentence = f"The model's {score.name} ({reading}) is {format_score(record.score(score))}"
+    return _with_rivals(sentence, record, score.name, format_score)
+
+
+def _with_rivals(sentence: str, record: Record, name: str, write: Callable[[float], str]) -> str:
+    rivals = _rivals(record, name, write)
+    return f"{sentence}, against {rivals}." if rivals else f"{sentence}."
+
+
+def _rivals(record: Record, name: str, write: Callable[[float], str]) -> str:
+    """Such as "73% for always answering no and 79% for a linear model"; empty if there are none."""
+    parts = []
+    for baseline, scores in baselines_of(record).items():
+        value = scores.get(name)
+        if value is not None:
+            parts.append(f"{write(value)} for {_description(baseline, record)}")
+    return " and ".join(parts)
+
+
+def _description(baseline: str, record: Record) -> str:
+    if baseline != CONSTANT:
+        return "a simple linear model" if baseline == LINEAR else baseline
+    shares = class_shares(record)
+    if record.confusion is None or not shares:
+        return "always answering the mean"
+    # With weights or in time order, the constant may answer another class than the commonest here.
+    accuracy = baselines_of(record)[CONSTANT].get("accuracy") or 0
+    if abs(accuracy - max(shares)) > SAME_SHARE:
+        return "always answering the commonest class of the training rows"
+    names = class_names_in(record, record.confusion.labels)
+    return f"always answering “{names[shares.index(max(shares))]}”"
+
+
+def _about_unbeaten(record: Record, score: Score) -> list[str]:
+    """A sentence on the baselines that score as well as the run, or better."""
+    ours = record.score(score)
+    unbeaten = []
+    for baseline, scores in baselines_of(record).items():
+        theirs = scores.get(score.name)
+        if ours is not None and theirs is not None and score.loss(theirs) <= score.loss(ours):
+            unbeaten.append(f"the {baseline} baseline")
+    return (
+        [f"So by {score.name} it does no better than {' or '.join(unbeaten)}."] if unbeaten else []
+    )
+
+
+def _about_pooling(record: Record, score: Score) -> list[str]:
+    mean = record.score(score)
+    pooled = as_numbers_by_name(record.info.get("pooled")).get(score.name)
+    if mean is None or pooled is None or math.isclose(mean, pooled, rel_tol=POOLED_GAP):
+        return []
+    return [
+        f"These are means over folds. Over all tested rows together, {score.name} is "
+        f"{format_score(pooled)}."
+    ]

@@ -1,0 +1,172 @@
+"""Which columns matter to a run's model and which way they push, in charts and sentences."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from experiments.analysis.dependence import Dependence
+from experiments.analysis.effects import SampledEffects, sampled_effects
+from experiments.analysis.training_rows import table_of
+from experiments.config.names import counted
+from experiments.models.saved import MODEL_FILE
+from experiments.store.lenient import as_mapping
+from experiments.store.records import Record
+from experiments.terminal.streams import warn
+from experiments.views.dependence_picture import dependence_picture
+from experiments.views.effects_picture import effects_picture
+from experiments.views.plain_words import class_names_in
+from experiments.views.report.charts import Chart, ChartGroup
+from experiments.views.report.pushes import push_sentence, writer_for
+from experiments.views.score_pictures import MOST_CLASSES, importance_pictures
+from mlcore.errors import InputError
+
+_IMPORTANCE_WORDS = {  # a title and a caption, by the picture's name
+    "importances": (
+        "What the model used in training (importance)",
+        "For trees, how much the splits on each column reduced the training error. This favours "
+        "columns with many different values, so its order can differ from that of the effects or "
+        "of shuffling, which are the better guides.",
+    ),
+    "permutation_importances": (
+        "What the score needs (permutation importance)",
+        "How much worse the held-out score gets when a column is shuffled. A column that another "
+        "can stand in for gets little here, even if its effects are large.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Columns:
+    groups: list[ChartGroup]
+    subject: str = ""  # what the columns push, such as "the probability of churn = yes"
+    pushes: dict[str, str] = field(default_factory=dict)  # by main column, the strongest first
+    notes: tuple[str, ...] = ()  # why there are no pushes, or what to know of the table
+
+
+def of_columns(record: Record) -> Columns:
+    effects, notes = _effects_of(record)
+    heading = f"Which columns matter in run {record.id}"
+    importance_charts = _importance_charts(record)
+    if effects is None:
+        has_content = bool(importance_charts or notes)
+        groups = [ChartGroup(heading, importance_charts, notes)] if has_content else []
+        return Columns(groups, notes=notes)
+
+    names = class_names_in(record, effects.saved.labels or [])
+    subject = _subject(effects, names)
+    pushes = {each.name: _push(each, effects, names) for each in effects.main_columns}
+    groups = []
+    if pushes:
+        reading = (
+            f"Each chart sets one column to each of its values in {counted(effects.n_rows, 'row')} "
+            "of the training table, and shows their mean prediction. All have the same scale."
+        )
+        charts = _dependence_charts(effects, pushes, names)
+        groups.append(
+            ChartGroup(f"Which way the columns push in run {record.id}", charts, (reading,))
+        )
+    charts = [_effects_chart(record, effects, names), *importance_charts]
+    groups.append(ChartGroup(heading, charts, notes + _reliance_notes(record, list(pushes))))
+    return Columns(groups, subject, pushes, notes)
+
+
+def _effects_of(record: Record) -> tuple[SampledEffects | None, tuple[str, ...]]:
+    """The run's effects if they can be had, and any sentence on why not or on its table."""
+    table = table_of(record)
+    if table is None:
+        return None, ()
+    not_shown = "Which way the columns push is not shown"
+    if MODEL_FILE not in record.artifacts:
+        return None, (f"{not_shown}: run {record.id} saved no model that can be explained.",)
+    try:
+        effects = sampled_effects(table, record)
+    except InputError as error:
+        warn(f"run {record.id}'s effects are not drawn: {error}")
+        return None, (f"{not_shown}: {str(error).removesuffix('.')}.",)
+    if not effects.has_file_changed:
+        return effects, ()
+    note = (
+        f"{table} has changed since the run. It still holds all the rows that the model was "
+        "trained on, and only those are used here."
+    )
+    return effects, (note,)
+
+
+def _reliance_notes(record: Record, main_columns: list[str]) -> tuple[str, ...]:
+    """The run's own sentence on its score without one column, which says on which folds."""
+    column = as_mapping(record.info.get("reliance")).get("column")
+    all_notes = record.data.notes if record.data else []
+    notes = tuple(note for note in all_notes if f"most on {column}" in note)
+    if not notes or main_columns[:1] == [column]:
+        return notes
+    why_another = (
+        "That column was chosen by how much shuffling it adds to the errors, whereas the effects "
+        "measure how far a column moves the predictions."
+    )
+    return (*notes, why_another)
+
+
+def _subject(effects: SampledEffects, names: list[str]) -> str:
+    if len(names) > 2:
+        return "the probabilities of the classes"
+    return _output_name(effects, names, effects.output)
+
+
+def _output_name(effects: SampledEffects, names: list[str], output: int) -> str:
+    if names:
+        return f"the probability of “{names[output]}”"
+    return f"the predicted {effects.saved.target}"
+
+
+def _most_moved(dependence: Dependence) -> np.ndarray:
+    """The model's outputs, from the one that the column moves most to the one it moves least."""
+    return np.argsort(-np.ptp(dependence.means, axis=0), kind="stable")
+
+
+def _push(dependence: Dependence, effects: SampledEffects, names: list[str]) -> str:
+    if len(names) > 2:
+        output = int(_most_moved(dependence)[0])
+        subject = _output_name(effects, names, output)
+    else:
+        output = effects.output
+        subject = "the probability" if names else "the prediction"
+    widest_span = max(np.ptp(each.means, axis=0).max() for each in effects.main_columns)
+    write = writer_for(widest_span, is_probability=bool(names))
+    return push_sentence(dependence, output, subject, write)
+
+
+def _dependence_charts(
+    effects: SampledEffects, pushes: dict[str, str], names: list[str]
+) -> list[Chart]:
+    def drawn_outputs(dependence: Dependence) -> list[int]:
+        if len(names) <= 2:
+            return [effects.output]
+        return sorted(_most_moved(dependence)[:MOST_CLASSES].tolist())
+
+    drawn = [each.means[:, drawn_outputs(each)].ravel() for each in effects.main_columns]
+    all_means = np.concatenate(drawn)
+    span = (all_means.min(), all_means.max())
+    axis_name = "probability" if len(names) > 2 else _subject(effects, names).removeprefix("the ")
+    charts = []
+    for dependence in effects.main_columns:
+        outputs = {output: names[output] if names else "" for output in drawn_outputs(dependence)}
+        png = dependence_picture(dependence, outputs, axis_name, span, is_probability=bool(names))
+        column = dependence.name
+        charts.append(Chart(f"the prediction by {column}", column, pushes[column], png))
+    return charts
+
+
+def _effects_chart(record: Record, effects: SampledEffects, names: list[str]) -> Chart:
+    subject = _output_name(effects, names, effects.output)
+    caption = (
+        f"Each dot is a row. To the right, the column raised {subject} for that row; to the left, "
+        "it lowered it. The columns with the largest mean effect on it are on top."
+    )
+    png = effects_picture(effects.columns, subject)
+    title = "How far each column moves the prediction (effects)"
+    return Chart(f"effects in run {record.id}", title, caption, png)
+
+
+def _importance_charts(record: Record) -> list[Chart]:
+    pictures = importance_pictures(record.by_column)
+    return [Chart(name, *_IMPORTANCE_WORDS[name], png) for name, png in pictures.items()]

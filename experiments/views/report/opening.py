@@ -1,0 +1,118 @@
+"""The plain sentences that open the report of one model: what, how well, and by which columns."""
+
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from experiments.config.names import counted, listing
+from experiments.store.fields import Data
+from experiments.store.predictions import Predictions
+from experiments.store.records import Record
+from experiments.store.score import Score
+from experiments.tables.dates import PARTS
+from experiments.views.decisions import doubts_about_new_rows
+from experiments.views.plain_words import class_names_in, percent
+from experiments.views.report.baselines import class_shares, verdict_sentences
+from experiments.views.report.column_charts import Columns
+from experiments.views.report.prediction_charts import can_flag, cost_sentences, gains_sentence
+
+MOST_COLUMNS_NAMED = 4
+MOST_CLASSES_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Opening:
+    task: str
+    verdict: list[str]  # the first sentence says most
+    flagging: list[str]
+    about_columns: str  # leads in to `pushes`; without them, it stands alone
+    pushes: dict[str, str]  # by column
+    column_notes: tuple[str, ...]
+
+
+def opening_of(
+    record: Record,
+    score: Score,
+    held_out: Predictions | None,
+    columns: Columns,
+    miss_cost: float | None,
+) -> Opening | None:
+    """The opening for a run on a table; None for any other run."""
+    if record.data is None or not record.data.target:
+        return None
+    pushes = dict(list(columns.pushes.items())[:MOST_COLUMNS_NAMED])
+    if pushes:
+        about_columns = f"What moves {columns.subject} most, the strongest first:"
+    else:
+        about_columns = _by_importance(record)
+    notes = columns.notes
+    if pushes:
+        notes += ("These are patterns that the model found. They need not be causes.",)
+    return Opening(
+        task=f"{_task(record, record.data)} {_how_it_was_scored(record, held_out)}".strip(),
+        verdict=verdict_sentences(record, score),
+        flagging=_flagging(record, held_out, miss_cost),
+        about_columns=about_columns,
+        pushes=pushes,
+        column_notes=notes,
+    )
+
+
+def doubts_of(record: Record) -> list[str]:
+    """A sentence for each reason not to take the run's score as it stands."""
+    doubts = doubts_about_new_rows(record)
+    messages = [caution.message for caution in record.warnings]
+    doubts += [message for message in messages if not any(message in each for each in doubts)]
+    return [f"Beware: {doubt}." for doubt in doubts]
+
+
+def _task(record: Record, data: Data) -> str:
+    columns = counted(len(set(map(_source_of, data.columns))), "column")
+    table = f"{PurePath(data.source).name} ({counted(data.rows, 'row')})"
+    sentence = f"Run {record.id} predicts “{data.target}” from {columns} of {table}"
+    shares = class_shares(record)
+    if record.confusion is None or not shares:
+        return f"{sentence}."
+    pairs = zip(shares, record.confusion.labels, strict=True)
+    commonest_first = sorted(pairs, key=lambda pair: -pair[0])
+    classes = [f"{percent(share)} “{label}”" for share, label in commonest_first]
+    return f"{sentence}. The tested rows are {listing(classes, MOST_CLASSES_NAMED)}."
+
+
+def _source_of(feature: str) -> str:
+    """The table's column behind a feature, such as `day` for `day:month`."""
+    column, _, part = feature.rpartition(":")
+    return column if column and part in PARTS else feature
+
+
+def _how_it_was_scored(record: Record, held_out: Predictions | None) -> str:
+    if record.folds or held_out or record.result_name.startswith("test_"):
+        return "It is scored on rows that it was not trained on."
+    if record.result_name.startswith("train_"):
+        return "It is scored on the rows that it was trained on, so expect less of new rows."
+    return ""
+
+
+def _flagging(record: Record, held_out: Predictions | None, miss_cost: float | None) -> list[str]:
+    if held_out is None or not can_flag(held_out):
+        return []
+    positive = class_names_in(record, held_out.labels or [])[held_out.positive]
+    if miss_cost is not None and held_out.are_probabilities:
+        return cost_sentences(held_out, positive, miss_cost)
+    sentences = []
+    recall = record.scores.get("recall")
+    precision = record.scores.get("precision")
+    if recall is not None and precision is not None:
+        sentences.append(
+            f"It catches {percent(recall)} of the cases of “{positive}”, and is right about "
+            f"{percent(precision)} of the rows that it flags."
+        )
+    return [*sentences, gains_sentence(held_out, positive)]
+
+
+def _by_importance(record: Record) -> str:
+    importances = record.by_column("permutation_importances") or record.by_column("importances")
+    used = [name for name in importances if importances[name] > 0]
+    used.sort(key=lambda name: -importances[name])
+    if not used:
+        return ""
+    return f"By importance, it relies most on {listing(used[:MOST_COLUMNS_NAMED])}."

@@ -1,0 +1,86 @@
+"""Which way a column pushes the prediction, in a sentence."""
+
+import math
+from collections.abc import Callable
+from datetime import date, timedelta
+from functools import partial
+
+import numpy as np
+
+from experiments.analysis.dependence import Dependence, Shape, has_trend, shape_of
+from experiments.views.plain_words import percent
+
+WIDE_SPAN = 0.1  # of probabilities, from which whole percentages will do
+DIGITS_OF_A_SPAN = 3
+_START_OF_ELAPSED_DAYS = date(1970, 1, 1)
+
+Write = Callable[[float], str]
+
+
+def writer_for(span: float, is_probability: bool) -> Write:
+    """A way to write predictions, with enough decimals to tell apart those within this span."""
+    if is_probability:
+        return partial(percent, decimals=0 if span >= WIDE_SPAN else 1)
+    magnitude = math.floor(math.log10(span)) if span else 0
+    decimals = max(0, DIGITS_OF_A_SPAN - 1 - magnitude)
+    return lambda value: f"{value:z,.{decimals}f}"
+
+
+def push_sentence(dependence: Dependence, output: int, subject: str, write: Write) -> str:
+    """How one of the model's outputs moves with the column. `subject` names that output."""
+    curve = dependence.means[:, output]
+    if write(curve.min()) == write(curve.max()):
+        sentence = f"On average {subject} hardly moves with its value, at {write(curve[0])}."
+    elif dependence.categories:
+        sentence = _about_categories(dependence, curve, subject, write)
+    else:
+        sentence = _about_a_scale(dependence, curve, subject, write)
+    if dependence.if_missing is None:
+        return sentence
+    return f"{sentence} Where it is missing: {write(dependence.if_missing[output])}."
+
+
+def _about_categories(dependence: Dependence, curve: np.ndarray, subject: str, write: Write) -> str:
+    names = dependence.categories or []
+    highest = f"“{names[curve.argmax()]}” ({write(curve.max())})"
+    lowest = f"“{names[curve.argmin()]}” ({write(curve.min())})"
+    sentence = f"It makes {subject} highest for {highest}, and lowest for {lowest}"
+    if dependence.has_more_categories:
+        sentence += f", of {len(names)} common values"
+    return f"{sentence}."
+
+
+def _about_a_scale(dependence: Dependence, curve: np.ndarray, subject: str, write: Write) -> str:
+    def points(*places: int | np.intp) -> str:
+        first, *others = [(write(curve[at]), _value_at(dependence, at)) for at in places]
+        texts = [" when it is ".join(first), *(" at ".join(other) for other in others)]
+        return ", ".join(texts)
+
+    higher = "later" if dependence.is_date else "higher"
+    turns = sorted({0, int(curve.argmin()), int(curve.argmax()), len(curve) - 1})
+    match shape_of(curve):
+        case Shape.RISES:
+            return f"The {higher} it is, the higher {subject}: {points(0, -1)}."
+        case Shape.FALLS:
+            return f"The {higher} it is, the lower {subject}: {points(0, -1)}."
+        case Shape.VALLEY:
+            end = "high" if curve[-1] > curve[0] else "low"
+            most = f", {end} ones most" if has_trend(curve) else ""
+            examples = points(0, curve.argmin(), -1)
+            return f"Both low and high values raise {subject}{most}: {examples}."
+        case Shape.PEAK:
+            end = "high" if curve[-1] < curve[0] else "low"
+            most = f", and {end} ones lower it most" if has_trend(curve) else ""
+            return f"Middling values raise {subject}{most}: {points(0, curve.argmax(), -1)}."
+        case Shape.MOSTLY_RISES:
+            return f"On the whole, {higher} values raise {subject}: {points(*turns)}."
+        case Shape.MOSTLY_FALLS:
+            return f"On the whole, {higher} values lower {subject}: {points(*turns)}."
+    return f"It moves {subject} both up and down: {points(*turns)}."
+
+
+def _value_at(dependence: Dependence, place: int | np.intp) -> str:
+    value = dependence.values[place]
+    if dependence.is_date:
+        return (_START_OF_ELAPSED_DAYS + timedelta(days=value)).isoformat()
+    return np.format_float_positional(value, precision=6, fractional=False, trim="-")

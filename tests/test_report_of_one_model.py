@@ -1,0 +1,324 @@
+"""The report of one run on a table: its opening sentences, and its charts."""
+
+import html
+import json
+import re
+import shutil
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from matplotlib.figure import Figure
+from sklearn import metrics as sk
+
+from experiments import load_model
+from experiments.analysis.dependence import Shape, shape_of
+from experiments.analysis.effects import sampled_effects
+from experiments.store.folders import FolderStore
+from experiments.store.predictions import Predictions
+from experiments.views.plain_words import percent
+
+N_ROWS = 200  # so that the report's sample is the whole table
+PLANS = [f"{name} plan, paid by an automatic bank transfer" for name in "ABCDEFGH"]
+KEYS = "data=t.csv n_folds=2 seed=1 pictures=False diagnose=False"
+FEATURES = "features=[up,down,plan]"
+
+
+@pytest.fixture
+def table():
+    """t.csv, whose targets rise with `up`, fall with `down`, and are highest for the last plan."""
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"up": random.normal(size=N_ROWS).round(3)})
+    frame["down"] = random.integers(1, 5, N_ROWS)
+    frame["plan"] = random.choice(PLANS, N_ROWS)
+    signal = 3 * frame.up - 1.5 * frame.down + 5 * (frame.plan == PLANS[-1])
+    frame["number"] = (signal + random.normal(size=N_ROWS)).round(3)
+    frame["gone"] = (frame.number > frame.number.quantile(0.7)).astype(int)
+    frame["three"] = pd.qcut(frame.number, 3, ["low", "middle", "top"])
+    frame.to_csv("t.csv", index=False)
+    return frame
+
+
+@pytest.fixture
+def train(cli, table):
+    def run_on_the_table(words="target=gone", experiment="forest"):
+        trees = "n_trees=20" if experiment == "forest" else ""
+        features = "" if "features=" in words else FEATURES
+        done = cli(f"{experiment} with {KEYS} {features} {trees} {words}")
+        assert done.status == 0, done.err
+        return FolderStore("runs").read(len(list(Path("runs").glob("[0-9]*"))))
+
+    return run_on_the_table
+
+
+@pytest.fixture
+def figures(monkeypatch):
+    """The figures that are made from now on. They are not rendered, to save time."""
+    made = []
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: made.append(figure))
+    return made
+
+
+@pytest.fixture
+def opening(cli, figures):
+    """Writes a report, and returns the text of its first answer."""
+
+    def write(options=""):
+        done = cli(f"report {options}")
+        assert done.status == 0, done.err
+        answer = re.search(r'<section class="answer">(.*?)</section>', page(), re.DOTALL)
+        return text_of(answer.group(1))
+
+    return write
+
+
+def page():
+    return Path("report.html").read_text()
+
+
+def text_of(markup):
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+
+
+def axes_with(figures, x_label):
+    (axes,) = [each.axes[0] for each in figures if re.search(x_label, each.axes[0].get_xlabel())]
+    return axes
+
+
+def legend_of(axes):
+    return [text.get_text().strip() for text in axes.figure.legends[0].get_texts()]
+
+
+def edit_info(change):
+    path = Path("runs/1/info.json")
+    info = json.loads(path.read_text())
+    change(info)
+    path.write_text(json.dumps(info))
+
+
+def test_it_opens_with_the_task_and_the_score_against_the_baselines(train, opening):
+    record = train()
+    text = opening()
+    assert "Run 1 predicts “gone” from 3 columns of t.csv (200 rows)" in text
+    assert (
+        f"right {record.scores['accuracy']:.1%} of the time, "
+        "against 70.0% for always answering “gone = 0” "
+        f"and {record.baselines['linear']['accuracy']:.1%} for a simple linear model"
+    ) in text
+
+
+def test_a_baseline_that_is_not_beaten_is_named(train, opening):
+    train("target=number")  # which is linear in the features
+    text = opening()
+    assert "for always answering the mean" in text
+    assert "So by r2 it does no better than the linear baseline." in text
+
+
+def test_a_linear_model_is_not_set_against_itself(train, opening):
+    train(experiment="linear_model")
+    assert "linear model" not in opening()
+
+
+def test_the_runs_own_metric_leads(train, opening):
+    train("target=gone metric=roc_auc")
+    text = opening()
+    assert text.index("roc_auc (higher is better)") < text.index("of the time")
+
+
+def test_a_pooled_score_is_given_only_if_it_tells_another_story(train, opening):
+    train("target=number")
+    edit_info(lambda info: info["pooled"].update(r2=info["scores"]["r2"] + 0.001))
+    assert "Over all tested rows" not in opening()
+    edit_info(lambda info: info["pooled"].update(r2=0.25))
+    assert "Over all tested rows together, r2 is 0.2500" in opening()
+
+
+def test_an_old_run_is_set_against_its_commonest_class(opening):
+    shutil.copytree(ROOT / "tests/fixtures/format-1/runs/1", "runs/1")
+    text = opening()
+    assert "right 47.5% of the time, against 52.5% for always answering “churn = yes”" in text
+    assert "no better than the constant baseline" in text
+
+
+def test_a_score_on_training_rows_is_not_called_held_out(cli, opening):
+    assert cli("linear_regression with test_size=0 method=lstsq pictures=False").status == 0
+    assert "scored on the rows that it was trained on" in opening()
+
+
+def test_a_warning_stands_once_between_the_verdict_and_the_columns(cli, table, opening):
+    cli("forest with data=t.csv target=gone features=[up,number] n_trees=9 pictures=False seed=1")
+    text = opening()
+    assert text.index("of the time") < text.index("number gives gone away") < text.index("moves")
+    assert page().count("gives gone away") == 1
+
+
+def test_several_settings_get_the_baselines_too(train, opening):
+    train()
+    train("target=gone max_depth=1")
+    assert "accuracy is 0.7000 for always answering “gone = 0”" in opening()
+
+
+@pytest.mark.parametrize("experiment", ["forest", "linear_model"])
+@pytest.mark.parametrize(
+    ("words", "with_up", "with_down"),
+    [
+        ("target=gone", "higher the probability", "lower the probability"),
+        ("target=gone positive=0", "lower the probability", "higher the probability"),
+        ("target=number", "higher the prediction", "lower the prediction"),
+    ],
+)
+def test_it_says_which_way_each_column_pushes(
+    train, opening, experiment, words, with_up, with_down
+):
+    train(words, experiment)
+    text = opening()
+    assert f"the strongest first: up. The higher it is, the {with_up}" in text
+    assert f"down. The higher it is, the {with_down}" in text
+    end = "lowest" if "positive=0" in words else "highest"
+    assert f"{end} for “{PLANS[-1]}”" in text
+
+
+def test_of_three_classes_it_names_the_class_that_a_column_moves(train, opening):
+    train("target=three")
+    pushes = "higher the probability of “three = top”|lower the probability of “three = low”"
+    assert re.search(f"up. The higher it is, the ({pushes})", opening())
+
+
+def test_the_dependence_is_the_mean_prediction_with_the_column_set(train, table):
+    record = train()
+    model = load_model(1)
+    main_columns = sampled_effects("t.csv", record).main_columns
+    assert len(main_columns) == 3
+    for dependence in main_columns:
+        values = dependence.categories or dependence.values
+        for value, means in zip(values, dependence.means, strict=True):
+            changed = table.assign(**{dependence.name: value})
+            assert means == pytest.approx(np.asarray(model.predict_proba(changed)).mean(axis=0))
+
+
+def test_a_push_shows_however_large_the_target_is(train, table, opening):
+    table.assign(number=2000 + table.number / 100).to_csv("t.csv", index=False)
+    train("target=number")
+    assert re.search(
+        r"up\. The higher it is, the higher the prediction: 1,999\.\d{3,4} ", opening()
+    )
+
+
+def test_a_column_of_dates_is_spoken_of_in_dates(train, table, opening):
+    days = pd.to_timedelta((table.up * 100).round(), "D")
+    table.assign(day=pd.Timestamp("2020-06-01") + days).to_csv("t.csv", index=False)
+    train("target=number features=[down] dates=day", "linear_model")
+    assert "from 2 columns" in opening()
+    assert re.search(r"day\. The later it is, the higher .* when it is 20\d\d-\d\d-\d\d", opening())
+
+
+@pytest.mark.parametrize(
+    ("curve", "shape"),
+    [
+        ([0, 5, 4, 10], Shape.RISES),
+        ([10, 4, 5, 0], Shape.FALLS),
+        ([4, 0, 2, 10], Shape.VALLEY),
+        ([0, 10, 4], Shape.PEAK),
+        ([1, 5, 0, 10], Shape.MOSTLY_RISES),
+        ([10, 0, 5, 1], Shape.MOSTLY_FALLS),
+        ([5, 10, 0, 5], Shape.IRREGULAR),
+    ],
+)
+def test_a_curves_shape_overlooks_only_small_wiggles(curve, shape):
+    assert shape_of(np.array(curve)) == shape
+
+
+def test_a_table_whose_training_rows_changed_gives_no_effects(train, table, opening):
+    train()
+    table.loc[:2, "up"] += 1
+    table.to_csv("t.csv", index=False)
+    text = opening()
+    assert "t.csv has changed since the run: it lacks 3 of the 200 rows" in text
+    assert "it relies most on up" in text
+    assert "Chart of effects" not in page()
+
+
+def test_new_rows_are_noted_and_change_no_figure(train, table, opening):
+    train()
+    before = opening()
+    pd.concat([table.assign(up=table.up + 50), table]).to_csv("t.csv", index=False)
+    after = opening()
+    note = re.search(r"t\.csv has changed since the run\. .* used here\. ", after).group()
+    assert after.replace(note, "") == before
+
+
+def test_the_page_says_that_the_table_is_gone(train, opening):
+    train()
+    Path("t.csv").unlink()
+    assert "is not shown: there is no file t.csv" in opening()
+
+
+def test_the_page_says_that_no_model_was_saved(train, opening):
+    train("target=gone save_model=False")
+    assert "is not shown: run 1 saved no model" in opening()
+
+
+def test_the_charts_of_predictions_give_their_figures(train, opening, figures):
+    held_out = Predictions.of(train())
+    opening()
+    risks = held_out.probabilities[:, 1]
+    auc = sk.roc_auc_score(held_out.actual, risks)
+    assert legend_of(axes_with(figures, "false positive"))[0] == f"gone = 1, AUC {auc:.3f}"
+    average_precision = sk.average_precision_score(held_out.actual, risks)
+    assert legend_of(axes_with(figures, "recall")) == [
+        f"gone = 1, AP {average_precision:.3f}",
+        "base rate, 30%",
+    ]
+    *counts, _ = [text.get_text() for text in axes_with(figures, "predicted probability").texts]
+    expected = pd.Series((risks * 10).clip(max=9).astype(int)).value_counts()
+    assert counts == [str(expected.get(band, 0)) for band in range(10)]
+
+
+def test_the_gains_are_those_of_the_likeliest_rows(train, opening):
+    held_out = Predictions.of(train(experiment="linear_model"))
+    likeliest = np.argsort(-held_out.probabilities[:, 1])[: N_ROWS // 10]
+    share = held_out.actual[likeliest].sum() / held_out.actual.sum()
+    assert f"The 10% of rows that it rates likeliest hold {share:.0%} of all" in opening()
+
+
+def test_the_cost_chart_has_the_cost_of_each_threshold(train, opening, figures):
+    held_out = Predictions.of(train())
+    assert "A miss costs 5 false alarms" in opening("--cost 5")
+    axes = axes_with(figures, "flag from")
+    assert legend_of(axes) == ["5 to 1"]
+    for threshold, cost in axes.get_lines()[0].get_xydata()[1:]:
+        flags = held_out.probabilities[:, 1] >= threshold
+        (_, false_alarms), (missed, _) = sk.confusion_matrix(held_out.actual, flags)
+        assert cost == pytest.approx((5 * missed + false_alarms) / N_ROWS)
+
+
+def test_a_cost_is_refused_where_nothing_is_flagged(cli, train):
+    train("target=number")
+    assert cli("report --cost 5").is_refusal("two classes")
+
+
+def test_folds_are_not_joined_by_a_line(train, opening, figures):
+    train()
+    opening()
+    assert {line.get_linestyle() for line in axes_with(figures, "^fold").get_lines()} == {"None"}
+
+
+def test_long_categories_are_whole_and_do_not_touch(train, opening, figures):
+    train()
+    opening()
+    ticks_by_chart = [figure.axes[0].get_yticklabels() for figure in figures]
+    (labels,) = [ticks for ticks in ticks_by_chart if "bank" in ticks[0].get_text()]
+    assert sorted(" ".join(label.get_text().split()) for label in labels) == PLANS
+    labels[0].figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in labels]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
+@pytest.mark.parametrize(
+    ("share", "text"), [(0.27, "27%"), (1, "100%"), (0.996, "99.6%"), (0.0004, "0.04%")]
+)
+def test_a_share_near_an_end_is_not_rounded_to_it(share, text):
+    assert percent(share) == text
