@@ -16,6 +16,17 @@ ex.add_config(lr=0.1)
 def main(lr):
     return lr
 """
+UNSAVABLE_SCRIPT = """
+from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+from experiments.evaluation import TableExperiment, cross_validate
+ex = TableExperiment()
+
+@ex.automain
+def main(_run):
+    return cross_validate(_run, make_pipeline(FunctionTransformer(lambda X: X), GaussianNB()))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -107,3 +118,16 @@ def test_what_saves_no_model_gets_no_advice_to_refit(cli):
     Path("plain.py").write_text(PLAIN_SCRIPT)
     assert "refit" not in cli("sweep plain.py lr=1,2").out
     assert refits(cli(f"{SWEEP} backend=sklearn --json")) == [None]
+
+
+def test_scikit_learns_solver_does_save_a_model(cli):
+    sweep = "sweep boston_regression backend=sklearn drop=B,RM pictures=False --workers 1"
+    assert cli(f"{sweep} --refit").status == 0
+    assert Path("runs/3/model.npz").exists()
+
+
+def test_a_refit_that_saves_no_model_says_why_and_fails(cli):
+    Path("unsavable.py").write_text(UNSAVABLE_SCRIPT)
+    done = cli("sweep unsavable.py data=t.csv target=y n_folds=2 pictures=False --refit --json")
+    assert done.status == 1
+    assert "lambda" in refits(done)[0]["error"]

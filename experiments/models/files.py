@@ -1,5 +1,8 @@
 """The artifacts in which a run keeps its model. Quick to import, unlike what reads them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from experiments.store.records import Record
 
 MODEL_FILE = "model.npz"  # one of our own models
@@ -16,3 +19,8 @@ def model_file_of(record: Record) -> str | None:
 
 def has_model(record: Record) -> bool:
     return model_file_of(record) is not None
+
+
+def is_only_for_comparison(config: Mapping[str, Any]) -> bool:
+    """Whether one of our experiments runs scikit-learn's forest, which is scored and not saved."""
+    return config.get("backend") == "sklearn" and "n_trees" in config

@@ -7,7 +7,7 @@ from typing import Any
 
 from experiments.analysis.ranking import Setting
 from experiments.execution.workers import AnyJob
-from experiments.models.files import model_file_of
+from experiments.models.files import is_only_for_comparison, model_file_of
 from experiments.store.folders import FolderStore
 from experiments.store.records import DamagedRecord, Record
 from experiments.sweeps.plan import Plan
@@ -83,5 +83,4 @@ def _first_seed(plan: Plan, best: Setting, store: FolderStore) -> Any:
 
 
 def _never_saves(trial: Trial) -> bool:
-    """Our forest experiments run scikit-learn's forest only to compare scores."""
-    return trial.subject.is_installed and trial.config.get("backend") == "sklearn"
+    return trial.subject.is_installed and is_only_for_comparison(trial.config)

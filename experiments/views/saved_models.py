@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from experiments.models.files import has_model
+from experiments.models.files import has_model, is_only_for_comparison
 from experiments.store.folders import FolderRecord
 from experiments.store.records import Record
 from experiments.views.rankings import parameters_label
@@ -35,7 +35,7 @@ def why_no_model(record: Record) -> str:
     """Why the run has no saved model, and what to do about that."""
     if record.failure:
         return f"it is {record.status}: {record.failure}"
-    if record.installed_experiment and record.config.get("backend") == "sklearn":
+    if record.installed_experiment and is_only_for_comparison(record.config):
         return "backend=sklearn saves none; use backend=mlcore"
     for line in record.output().splitlines():
         if line.startswith(NOT_SAVED):
