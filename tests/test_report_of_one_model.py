@@ -110,6 +110,12 @@ def test_it_opens_with_the_task_and_the_score_against_the_baselines(train, openi
     ) in text
 
 
+def test_the_rows_of_a_second_table_are_not_put_down_to_the_first(train, table, opening):
+    table[:50].assign(up=table.up + 0.5).to_csv("later.csv", index=False)
+    train("target=gone test_data=later.csv")
+    assert "of t.csv and later.csv (250 rows)" in opening()
+
+
 def test_a_baseline_that_is_not_beaten_is_named(train, opening):
     train("target=number")  # which is linear in the features
     text = opening()
@@ -237,7 +243,7 @@ def test_a_table_whose_training_rows_changed_gives_no_effects(train, table, open
     table.to_csv("t.csv", index=False)
     text = opening()
     assert "t.csv has changed since the run: it lacks 3 of the 200 rows" in text
-    assert "it relies most on up" in text
+    assert "the model relies most on up" in text
     assert "Chart of effects" not in page()
 
 
@@ -281,7 +287,7 @@ def test_the_gains_are_those_of_the_likeliest_rows(train, opening):
     held_out = Predictions.of(train(experiment="linear_model"))
     likeliest = np.argsort(-held_out.probabilities[:, 1])[: N_ROWS // 10]
     share = held_out.actual[likeliest].sum() / held_out.actual.sum()
-    assert f"The 10% of rows that it rates likeliest hold {share:.0%} of all" in opening()
+    assert f"The 10% of rows that the model rates likeliest hold {share:.0%} of all" in opening()
 
 
 def test_the_cost_chart_has_the_cost_of_each_threshold(train, opening, figures):

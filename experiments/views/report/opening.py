@@ -40,15 +40,15 @@ def opening_of(
     if record.data is None or not record.data.target:
         return None
     pushes = dict(list(columns.pushes.items())[:MOST_COLUMNS_NAMED])
-    if pushes:
-        about_columns = f"What moves {columns.subject} most, the strongest first:"
-    else:
-        about_columns = _by_importance(record)
     notes = columns.notes
     if pushes:
+        about_columns = f"What moves {columns.subject} most, the strongest first:"
         notes += ("These are patterns that the model found. They need not be causes.",)
+    else:
+        about_columns = _by_importance(record)
+    task = [_task(record, record.data), _how_it_was_scored(record, held_out), _classes(record)]
     return Opening(
-        task=f"{_task(record, record.data)} {_how_it_was_scored(record, held_out)}".strip(),
+        task=" ".join(sentence for sentence in task if sentence),
         verdict=verdict_sentences(record, score),
         flagging=_flagging(record, held_out, miss_cost),
         about_columns=about_columns,
@@ -67,15 +67,20 @@ def doubts_of(record: Record) -> list[str]:
 
 def _task(record: Record, data: Data) -> str:
     columns = counted(len(set(map(_source_of, data.columns))), "column")
-    table = f"{PurePath(data.source).name} ({counted(data.rows, 'row')})"
-    sentence = f"Run {record.id} predicts “{data.target}” from {columns} of {table}"
+    sources = [data.source, record.config.get("test_data")]
+    tables = " and ".join(PurePath(str(source)).name for source in sources if source)
+    rows = counted(data.rows, "row")
+    return f"Run {record.id} predicts “{data.target}” from {columns} of {tables} ({rows})."
+
+
+def _classes(record: Record) -> str:
     shares = class_shares(record)
     if record.confusion is None or not shares:
-        return f"{sentence}."
+        return ""
     pairs = zip(shares, record.confusion.labels, strict=True)
     commonest_first = sorted(pairs, key=lambda pair: -pair[0])
     classes = [f"{percent(share)} “{label}”" for share, label in commonest_first]
-    return f"{sentence}. The tested rows are {listing(classes, MOST_CLASSES_NAMED)}."
+    return f"The tested rows are {listing(classes, MOST_CLASSES_NAMED)}."
 
 
 def _source_of(feature: str) -> str:
@@ -103,8 +108,8 @@ def _flagging(record: Record, held_out: Predictions | None, miss_cost: float | N
     precision = record.scores.get("precision")
     if recall is not None and precision is not None:
         sentences.append(
-            f"It catches {percent(recall)} of the cases of “{positive}”, and is right about "
-            f"{percent(precision)} of the rows that it flags."
+            f"The model catches {percent(recall)} of the cases of “{positive}”, and "
+            f"{percent(precision)} of the rows that it flags are such cases."
         )
     return [*sentences, gains_sentence(held_out, positive)]
 
@@ -115,4 +120,4 @@ def _by_importance(record: Record) -> str:
     used.sort(key=lambda name: -importances[name])
     if not used:
         return ""
-    return f"By importance, it relies most on {listing(used[:MOST_COLUMNS_NAMED])}."
+    return f"By importance, the model relies most on {listing(used[:MOST_COLUMNS_NAMED])}."

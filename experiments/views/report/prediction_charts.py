@@ -105,7 +105,7 @@ def gains_sentence(held_out: Predictions, positive: str) -> str:
     share_flagged = decision.outcome.flagged / decision.rows
     share_caught = decision.outcome.caught / decision.all.caught
     return (
-        f"The {percent(share_flagged)} of rows that it rates likeliest hold "
+        f"The {percent(share_flagged)} of rows that the model rates likeliest hold "
         f"{percent(share_caught)} of all cases of “{positive}”, {decision.lift:.1f} times as many "
         "as rows picked at random."
     )

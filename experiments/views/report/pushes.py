@@ -21,9 +21,12 @@ def writer_for(span: float, is_probability: bool) -> Write:
     """A way to write predictions, with enough decimals to tell apart those within this span."""
     if is_probability:
         return partial(percent, decimals=0 if span >= WIDE_SPAN else 1)
+    return lambda value: f"{value:z,.{_decimals_for(span)}f}"
+
+
+def _decimals_for(span: float) -> int:
     magnitude = math.floor(math.log10(span)) if span else 0
-    decimals = max(0, DIGITS_OF_A_SPAN - 1 - magnitude)
-    return lambda value: f"{value:z,.{decimals}f}"
+    return max(0, DIGITS_OF_A_SPAN - 1 - magnitude)
 
 
 def push_sentence(dependence: Dependence, output: int, subject: str, write: Write) -> str:
@@ -54,7 +57,7 @@ def _about_a_scale(dependence: Dependence, curve: np.ndarray, subject: str, writ
     def points(*places: int | np.intp) -> str:
         first, *others = [(write(curve[at]), _value_at(dependence, at)) for at in places]
         texts = [" when it is ".join(first), *(" at ".join(other) for other in others)]
-        return ", ".join(texts)
+        return "; ".join(texts)
 
     higher = "later" if dependence.is_date else "higher"
     turns = sorted({0, int(curve.argmin()), int(curve.argmax()), len(curve) - 1})
@@ -83,4 +86,5 @@ def _value_at(dependence: Dependence, place: int | np.intp) -> str:
     value = dependence.values[place]
     if dependence.is_date:
         return (_START_OF_ELAPSED_DAYS + timedelta(days=value)).isoformat()
-    return np.format_float_positional(value, precision=6, fractional=False, trim="-")
+    decimals = _decimals_for(np.ptp(dependence.values))
+    return np.format_float_positional(value, precision=decimals, trim="-")
