@@ -90,6 +90,13 @@ def test_a_finer_category_gets_advice_to_drop_either(n_towns):
     assert "'drop=[town]'" in warning["message"]
 
 
+def test_a_sparse_fit_sees_what_a_category_decides_though_its_first_value_is_rare():
+    frame = towns(400)
+    frame.loc[0, ["town", "region"]] = ["a hamlet", "the isles"]
+    [warning] = warnings_on(frame)
+    assert "region follows exactly from town" in warning["message"]
+
+
 def test_a_sparse_fit_does_not_blame_its_categories_for_other_columns():
     frame = towns(400).assign(total=lambda rows: rows.a + rows.b)
     [warning] = warnings_on(frame, drop="region")

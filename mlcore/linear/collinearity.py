@@ -50,9 +50,16 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
         order = np.append(n_features, order[np.isin(order, absorbed.rest)])
         among_rest = absorbed.rest.searchsorted(order)
         correlations = absorbed.complement[np.ix_(among_rest, among_rest)] / n_rows
+        # What is left of the ones stands for the first category. Unscaled, a rare category would
+        # leave so little that the ones would pass for a mix.
+        scale_of_ones = 1 / np.sqrt(max(correlations[0, 0], JITTER))
+        correlations[0] *= scale_of_ones
+        correlations[:, 0] *= scale_of_ones
         mixes = _mixes(correlations, order, n_features + 1, n_rows, n_absorbed=len(absorbed.wide))
         unexplained, mixed, parts = mixes
+        parts[:, -1] *= scale_of_ones
 
+        # The categories explain what they do of a mixed feature, less what its other parts bring.
         own_loadings = absorbed.loadings.T[absorbed.rest.searchsorted(mixed)]
         parts[:, absorbed.wide] = own_loadings - parts[:, absorbed.rest] @ absorbed.loadings.T
     unexplained[absorbed.wide] = 1
@@ -68,7 +75,7 @@ def _mixes(
     n_absorbed: int = 0,
 ) -> Mixes:
     """The mixes, from the correlations of the features in `order`."""
-    # By chance alone, each earlier feature explains as much as one row holds.
+    # As in adjusted R², each earlier feature explains a little by chance alone.
     degrees_of_freedom = (n_rows - n_absorbed - np.arange(len(order))).clip(min=1)
     for_chance = n_rows / degrees_of_freedom
     shares = _cholesky(correlations).diagonal() ** 2
