@@ -55,6 +55,12 @@ def test_clustered_errors_equal_statsmodels(target, expected):
     assert list(errors.values()) == pytest.approx(expected, abs=1e-7)
 
 
+def test_clustered_errors_of_hundreds_of_groups_equal_statsmodels():
+    errors = unpenalised(panel(n_people=300), group="person").info["standard_errors"]
+    expected = [0.0260338, 0.0618151, 0.0545493, 0.0665698]
+    assert list(errors.values()) == pytest.approx(expected, abs=1e-7)
+
+
 def test_clustered_errors_of_three_classes_equal_statsmodels():
     errors = unpenalised(panel(), target="grade", group="person").info["standard_errors"]
     by_class = pd.DataFrame(errors).to_numpy()

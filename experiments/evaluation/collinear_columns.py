@@ -30,7 +30,7 @@ class _Dependence(NamedTuple):
     name: str
     sources: list[str]
     is_exact: bool
-    can_be_dropped: bool  # not so a date's part, or a column of which only some categories follow
+    can_be_dropped: bool  # False for a date's part, or if only some of its categories follow
 
 
 def collinear_in(data: Dataset, learner: PenalisedLearner, model: LinearFit) -> list[Caution]:
@@ -67,6 +67,7 @@ def _find_mixes(data: Dataset, model: LinearFit, owners: np.ndarray, is_sparse: 
     is_free = PenalisedLearner(l2=0).free_columns(data)
     n_categories = np.array(data.n_categories)
     is_date_part = np.isin(data.names, _date_parts(data))
+    # The most categories come first, and among numbers the parts of dates.
     order = np.lexsort((~is_date_part[owners], -n_categories[owners]))
     order = order[is_free[order]]
     if is_sparse:
@@ -83,7 +84,8 @@ def _dependences(data: Dataset, owners: np.ndarray, mixes: Mixes) -> Iterator[_D
         is_own = mixed_owners == position
         shares = mixes.unexplained[mixes.mixed[is_own]]
         is_whole = not (mixes.unexplained[owners == position] > NEAR).any()
-        is_exact = shares.max() == 0 if is_whole else shares.min() == 0
+        is_exact_mix = shares == 0
+        is_exact = is_exact_mix.all() if is_whole else is_exact_mix.any()
 
         squared_parts = np.square(mixes.parts[is_own]).max(axis=0)
         part_sizes = np.sqrt(np.bincount(owners, squared_parts))

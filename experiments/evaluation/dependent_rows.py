@@ -41,7 +41,7 @@ def _about_few_groups(data: Dataset, n_groups: int) -> Iterator[Caution]:
         )
         yield Caution(KIND, [data.group_name], message)
     names = _columns_with_a_value_in_few_groups(data)
-    if names and n_groups >= ENOUGH_GROUPS_A_VALUE:  # or else that is so of every value
+    if names and n_groups >= ENOUGH_GROUPS_A_VALUE:  # with fewer, every value would be named
         message = (
             f"some values of {listing(names)} occur in fewer than {ENOUGH_GROUPS_A_VALUE} groups, "
             "so the clustered standard errors that involve those values may be far too small"

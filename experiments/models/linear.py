@@ -36,7 +36,7 @@ LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
 # A sparse fit's time is counted in passes over the table as it was read.
 SPARSE_PASSES = 70
 SPARSE_LOGISTIC_PASSES = 200  # times the square of the number of classes after the first
-TESTED_SHARE = 0.2  # these rows are expanded to be predicted, which can take longer than the fit
+TESTED_SHARE = 0.2  # of the rows; expanding them to predict can take longer than the fit
 
 # A sparse fit pays where the expanded table is this wide and large, and this much wider.
 LEAST_SPARSE_WIDTH = 300

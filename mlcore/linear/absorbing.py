@@ -1,7 +1,7 @@
 """Solving the normal equations of a sparse table, by absorbing its widest column of categories.
 
 No row has two categories of one column, so their block of `Z.T @ Z` is diagonal, and is inverted
-at a glance. What is left, the Schur complement, is only as large as the other columns are many.
+entry by entry. What is left, the Schur complement, is only as large as the other columns are many.
 """
 
 import numpy as np
@@ -23,7 +23,8 @@ class Absorbed:
     """
 
     def __init__(self, table: SparseTable, weights: Weights) -> None:
-        widest = np.bincount(table.owners, table.is_category).argmax()
+        n_categories = np.bincount(table.owners, weights=table.is_category)
+        widest = n_categories.argmax()
         is_wide = table.owners == widest
         is_used = table.x_factor > 0
         width = len(is_used)
@@ -35,7 +36,8 @@ class Absorbed:
         cells = table.cells
         weighted_cells = cells if weights is None else sparse.diags_array(weights) @ cells
         products = cells.T @ weighted_cells
-        with_rest = self.Z.right.T @ (products @ self.Z.right[:, self.rest].toarray())
+        cells_to_rest = self.Z.right[:, self.rest].toarray()
+        with_rest = self.Z.right.T @ (products @ cells_to_rest)  # (Z.T @ Z)[:, rest]
 
         # The block is `diag(_diagonal) + outer(_of_gaps, _of_gaps)`, as gaps hold the means.
         cell_weights = products.diagonal()

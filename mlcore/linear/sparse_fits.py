@@ -111,8 +111,8 @@ class _SparseLogLoss(LogLoss):
     def inverse_hessian(self, point: Point, may_sample: bool) -> InverseHessian:
         p = point.p
         transposed = self.Z.T
-        # A rare category's step would overshoot, and the line search would then shorten every
-        # other's too. This curvature holds that step back, and vanishes at the minimum.
+        # A rare category's step would overshoot, and the line search would then shorten the steps
+        # of all categories. The damping holds that step back, and vanishes at the minimum.
         damping = np.abs(point.gradient) * self._reach / TRUSTED_LOGIT_CHANGE + LEAST_CURVATURE
 
         def times_hessian(step: np.ndarray) -> np.ndarray:
@@ -139,7 +139,7 @@ class _SparseLogLoss(LogLoss):
         return solve
 
     def _rough_inverse_hessian(self, p: np.ndarray, damping: np.ndarray) -> InverseHessian:
-        """The inverse of roughly the Hessian's diagonal, had the first class coefficients too."""
+        """A cheap preconditioner, from the Hessian's diagonal for every class, even the first."""
         of_first_class = (1 - p.sum(axis=0)).clip(min=0)
         of_all_classes = np.vstack([of_first_class, p])
         curvatures = of_all_classes * (1 - of_all_classes)

@@ -49,9 +49,10 @@ def standard_errors(
             variances *= _residual_variance(residuals, rank)
     else:
         with one_blas_thread():
-            inverse = (eigenvectors[:, is_known] / eigenvalues[is_known]) @ directions.T[is_known]
+            scaled_eigenvectors = eigenvectors[:, is_known] / eigenvalues[is_known]
+            to_influences = scaled_eigenvectors @ directions[:, is_known].T
             variances = _clustered_variances(
-                Z, residuals, groups, rank, lambda scores: scores @ inverse
+                Z, residuals, groups, rank, lambda scores: scores @ to_influences
             )
 
     along_unknown = np.square(directions[:, ~is_known]).sum(axis=1)
