@@ -232,3 +232,24 @@ def test_one_row_that_adds_up_among_many_is_no_subtotal():
     amounts = np.random.default_rng(0).integers(10**6, 10**7, 60)
     amounts[30] = amounts[28] + amounts[29]
     assert cautions_of(pd.DataFrame({"x": np.arange(60) % 7, "y": amounts})) == []
+
+
+@pytest.mark.parametrize(
+    "remarks",
+    [
+        {30: "I went for the total of my two best guesses here"},
+        {10: "Total luck", 20: "Sum of all fears", 30: "Total guess"},
+    ],
+)
+def test_a_word_in_free_text_makes_no_accidental_sum_a_total(remarks):
+    amounts = np.random.default_rng(0).integers(100, 900, 60)
+    amounts[30] = amounts[28] + amounts[29]
+    why = [remarks.get(row, "No reason") for row in range(60)]
+    assert cautions_of(pd.DataFrame({"why": why, "x": np.arange(60) % 7, "y": amounts})) == []
+
+
+def test_rows_that_repeat_an_amount_are_no_parts_of_its_double():
+    amounts = np.random.default_rng(0).integers(10**6, 10**7, 20)
+    y = np.outer(amounts, [1, 1, 2]).ravel()  # as for two singles and a double
+    cautions = cautions_of(pd.DataFrame({"x": np.arange(60) % 7, "y": y}))
+    assert cautions == []

@@ -1,4 +1,4 @@
-"""The rows that `drop_rows` leaves out. Each of its items is COLUMN=VALUE, and is only compared."""
+"""The rows that `drop_rows` leaves out. Each item is COLUMN=VALUE, and is never evaluated."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Condition(NamedTuple):
 
 
 def advice_to_drop(table: Table, conditions: list[Condition]) -> str:
-    """The setting that leaves out these rows, as well as those that it does already."""
+    """The setting that leaves out these rows, beside those that `drop_rows` already names."""
     items = as_list(table.options.drop_rows)
     items += [f"{table.names[position]}={value.strip()}" for position, value in conditions]
     distinct = list(dict.fromkeys(items))

@@ -12,7 +12,9 @@ from experiments.tables.totals import NEGLIGIBLE_CHANCE, Numbers, step_of
 
 _COLUMNS_TO_SEARCH = 2  # the others only confirm
 _LEAST_COVERED = 0.5  # the share of the rows that subtotals without a word must sum up
+_LEAST_WORDED = 0.5  # the share of the rows with a word for total that must be sums
 _ROUNDING = 1e-12  # of a column's sum
+_LARGEST_AMOUNT = 1e24  # so that no sum overflows
 
 
 class Subtotal(NamedTuple):
@@ -29,7 +31,7 @@ class _Runs(NamedTuple):
 
 
 def find_subtotals(numbers: Numbers, is_left: np.ndarray, has_word: np.ndarray) -> list[Subtotal]:
-    """Those of the rows left whose sum is no accident, or that have a word for total as well."""
+    """The rows, among `is_left`, that are the sum of their neighbours, and not by accident."""
     rows = np.flatnonzero(is_left)
     filled = {position: np.nan_to_num(values[rows]) for position, values in numbers.items()}
     amounts = {position: values for position, values in filled.items() if _are_amounts(values)}
@@ -43,14 +45,17 @@ def find_subtotals(numbers: Numbers, is_left: np.ndarray, has_word: np.ndarray) 
             # Round numbers add up here and there. Real subtotals cover much of their table.
             n_covered = (runs.stops - runs.starts)[is_unlikely].sum()
             are_systematic = n_covered >= _LEAST_COVERED * len(rows)
-            is_sure = has_word[rows[runs.rows]] | (is_unlikely & are_systematic)
+            # Free text has a word for total here and there. Real labels mostly stand beside sums.
+            is_worded = has_word[rows[runs.rows]]
+            words_are_labels = is_worded.sum() >= _LEAST_WORDED * has_word[rows].sum()
+            is_sure = (is_worded & words_are_labels) | (is_unlikely & are_systematic)
             for row in rows[runs.rows[is_sure]].tolist():
                 found.setdefault(row, position)
     return [Subtotal(row, position) for row, position in sorted(found.items())]
 
 
 def _are_amounts(values: np.ndarray) -> bool:
-    return bool(values.any() and values.min() >= 0 and values.max() < 1 / _ROUNDING**2)
+    return bool(values.any() and values.min() >= 0 and values.max() < _LARGEST_AMOUNT)
 
 
 def _runs(values: np.ndarray) -> Iterator[_Runs]:
@@ -58,8 +63,11 @@ def _runs(values: np.ndarray) -> Iterator[_Runs]:
     sums = _running_sums(values)
     tolerance = _ROUNDING * sums[-1]
     rows = np.arange(len(values))
-    starts = sums.searchsorted(sums[:-1] - values + tolerance, side="right") - 1
-    stops = sums.searchsorted(sums[1:] + values - tolerance)
+    # Such a run is where the running sum has changed by the row's own value.
+    sums_at_starts = sums[:-1] - values
+    sums_at_stops = sums[1:] + values
+    starts = sums.searchsorted(sums_at_starts + tolerance, side="right") - 1
+    stops = sums.searchsorted(sums_at_stops - tolerance)
     above = _Runs(rows, starts.clip(0, rows), rows)
     below = _Runs(rows, rows + 1, stops.clip(rows + 1, len(values)))
     for runs in (above, below):
@@ -94,7 +102,7 @@ def _chances(runs: _Runs, columns: list[np.ndarray]) -> np.ndarray:
         is_a_copy = any(np.array_equal(values, other) for other in columns[:index])
         if is_a_copy or not is_sum.any():
             continue
-        # A running sum hits a given number about once in as many steps as a part has.
+        # A running sum that grows by about 50 at a time hits 1 in 50 of the whole numbers.
         step = max(step_of(values), _ROUNDING * values.sum())
         mean_parts = values[runs.rows[is_sum]] / (runs.stops - runs.starts)[is_sum]
         chances[is_sum] *= np.minimum(1, step / mean_parts)

@@ -8,6 +8,7 @@ _TOTAL = (
 )
 _ONLY_TOTAL = re.compile(rf"\s*({_TOTAL}):?\s*", re.IGNORECASE)
 _WITH_TOTAL = re.compile(rf"\b({_TOTAL})\b", re.IGNORECASE)
+_MOST_WORDS = 8  # in a label; a longer text is prose
 _EVERYTHING = re.compile(r"\(?(all|both|overall)\b", re.IGNORECASE)
 
 
@@ -17,8 +18,8 @@ def is_word_for_total(text: str) -> bool:
 
 
 def names_a_total(text: str) -> bool:
-    """Whether the text has a word for total, as `East Total` has."""
-    return bool(_WITH_TOTAL.search(text))
+    """Whether the text is a label with a word for total, as `East Total` is."""
+    return bool(_WITH_TOTAL.search(text)) and len(text.split()) <= _MOST_WORDS
 
 
 def may_be_total(text: str) -> bool:

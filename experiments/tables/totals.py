@@ -14,9 +14,9 @@ import numpy as np
 
 _MOST_ROUNDS = 4  # each finds one kind of total, such as those over ages
 
-# The totals' sum, in sums of the other rows. Beside subtotals, a grand total is a fraction.
+# What the totals add up to, as a multiple of the sum of the other rows.
 _MULTIPLES = (1, 2, 3)
-_FRACTIONS = (1 / 2, 1 / 3)
+_FRACTIONS = (1 / 2, 1 / 3)  # for a grand total, where the other rows include subtotals
 _LEAST_SHARE = 0.24  # of a column's sum; a little below what the least fraction gives
 _FEWEST_PARTS = 1.5  # for each total, on average
 
@@ -25,7 +25,7 @@ _GAP_WITH_A_WORD = 0.02
 _GAP_WITHOUT_A_WORD = 1e-4
 
 NEGLIGIBLE_CHANCE = 0.01  # that a table without totals has such a match
-_FEWEST_VALUES = 4  # among the parts; fewer are rather a design, or weights
+_FEWEST_VALUES = 4  # different parts; fewer may balance by design, as class weights do
 _MOST_DECIMALS = 6
 
 NO_COLUMN = -1
@@ -149,5 +149,5 @@ def step_of(values: np.ndarray) -> float:
 
 
 def _merit(totals: Totals, is_left: np.ndarray) -> tuple[bool, int]:
-    """Sets with a word for total come first, and then large ones."""
+    """A key that is greatest for the sets with a word for total, and then for the largest."""
     return totals.has_word, int(np.count_nonzero(totals.is_total & is_left))

@@ -46,7 +46,8 @@ def check_totals(
     `frame` has the rows that lack a target too, since they are part of the sums. `numeric` has the
     positions of the columns that are known to hold numbers, the most telling first.
     """
-    n_columns = min(_MOST_COLUMNS, max(2, math.isqrt(_MOST_CELLS // len(frame))))
+    n_affordable = math.isqrt(_MOST_CELLS // len(frame))
+    n_columns = min(_MOST_COLUMNS, max(2, n_affordable))
     with_text = set(text_positions(frame))
     with_floats = [position for position in frame.columns if position not in with_text]
     of_numbers = list(dict.fromkeys([*numeric, *with_floats]))[:n_columns]
@@ -81,9 +82,8 @@ def _findings(
 ) -> list[_Finding]:
     findings = []
     is_left = have_a_number(numbers)
-    by_word = Labels(
-        has_word.astype(np.intp), worded_codes={1}, position=NO_COLUMN
-    )  # as in East Total
+    # East Total and West Total share no label, but they share a word.
+    by_word = Labels(has_word.astype(np.intp), worded_codes={1}, position=NO_COLUMN)
     for totals in find_totals([*all_labels, by_word], numbers):
         rows = counted(int(np.count_nonzero(totals.is_total & is_left)), "row")
         name = table.names[totals.summed]
@@ -99,7 +99,8 @@ def _findings(
     if subtotals:
         is_total = np.isin(np.arange(len(is_left)), [subtotal.row for subtotal in subtotals])
         name = table.names[subtotals[0].summed]
-        findings.append(_Finding(is_total, f"its {name} is the sum of the rows next to it"))
+        evidence = f"{name} in such a row is the sum of the rows next to it"
+        findings.append(_Finding(is_total, evidence))
     return findings
 
 
@@ -147,11 +148,15 @@ def _conditions(
     is_real = is_used & ~is_total
     while True:
         choices = [_own_labels(labels, is_unnamed, is_real) for labels in all_labels]
-        best = max(choices, key=lambda choice: (choice.is_named.sum(), -len(choice.first_rows)))
+        best = max(choices, key=_most_rows_by_fewest_labels)
         if not best.first_rows:
             return conditions
         conditions += [_condition(frame, best.position, row) for row in best.first_rows]
         is_unnamed = is_unnamed & ~best.is_named
+
+
+def _most_rows_by_fewest_labels(own: _OwnLabels) -> tuple[int, int]:
+    return int(own.is_named.sum()), -len(own.first_rows)
 
 
 def _own_labels(labels: Labels, is_total: np.ndarray, is_real: np.ndarray) -> _OwnLabels:
