@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import run
+from conftest import edit_json, run
 from small_tables import load_file, load_text
 
 from experiments import load_model
@@ -89,3 +89,25 @@ def test_an_unseen_long_id_is_not_taken_for_its_neighbour():
     data = load_text(text, categorical="who", test_data="test.csv")
     code_of_unseen_id = data.X[-1, 0]
     assert np.isnan(code_of_unseen_id)
+
+
+def rerun_with_another_digest(cli, part, is_old, **keys):
+    """What `rerun` prints of a run whose digest of the `data` or the `folds` was different."""
+    frame = pd.DataFrame({"who": LONG_IDS, "x": EXACT * 3, "y": np.arange(12) / 8})
+    WRITERS["t.parquet"](frame)
+    run("linear_model", data="t.parquet", target="y", features="x", pictures=False, **keys)
+    edit_json("runs/1/info.json", lambda info: info[part].update(sha256="0" * 64))
+    if is_old:
+        edit_json("runs/1/config.json", lambda config: config.pop("header_rows"))
+    return cli("rerun 1").out
+
+
+@pytest.mark.parametrize("is_old", [True, False])
+def test_a_rerun_names_the_old_misreading_of_stored_numbers(cli, is_old):
+    assert ("as 1125" in rerun_with_another_digest(cli, "data", is_old)) == is_old
+
+
+@pytest.mark.parametrize("group", ["who", None])
+def test_a_rerun_names_the_old_merging_of_group_ids(cli, group):
+    printed = rerun_with_another_digest(cli, "folds", is_old=True, group=group)
+    assert ("could merge group ids" in printed) == bool(group)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePath
 from typing import Any
 
+from experiments.checking.old_readings import possible_misreadings
 from experiments.config.names import package_name
 from experiments.store.fields import Data
 from experiments.store.footprint import KEPT_VARIABLES
@@ -44,6 +45,7 @@ class Changes:
     sources: list[str] = field(default_factory=list)
     packages: list[ChangedValue] = field(default_factory=list)
     platform: list[ChangedValue] = field(default_factory=list)
+    misreadings: list[str] = field(default_factory=list)  # of the earlier run's release
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -60,7 +62,7 @@ def changes_between(old: Record, new: Record) -> Changes:
     if _failed_before_its_run(new):
         return Changes(table, files, sources, packages)
     platform = _changed(_platform(old), _platform(new))
-    return Changes(table, files, sources, packages, platform)
+    return Changes(table, files, sources, packages, platform, possible_misreadings(old, new))
 
 
 def has_same_code(old: Record, new: Record) -> bool:

@@ -1,4 +1,4 @@
-"""Keys that make a rerun read its table as an earlier release did, where we would now ask."""
+"""Rerunning a run of a release that read tables differently."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,13 +9,15 @@ from experiments.config.table_keys import FILE_KEYS, ReadOptions
 from experiments.store.records import Record
 from mlcore.errors import InputError
 
+_MISREAD_NUMBERS = "could read 1.125 in an xlsx or Parquet file as 1125"
+_MERGED_IDS = "could merge group ids of 16 digits or more"
+
 
 def keys_to_read_as_then(
     record: Record, config: dict[str, Any], cwd: Path, copies: Mapping[str, Path] | None
 ) -> dict[str, Any]:
-    """The config updates that answer, as the run's release assumed, what we would now ask."""
-    is_from_before = "skip_rows" in config and "header_rows" not in config
-    if not is_from_before:
+    """The config updates that keep today's reader from refusing a table that the run accepted."""
+    if not _is_of_the_old_reader(config):
         return {}
     keys: dict[str, Any] = {}
     tables = [str(absolute(str(config[key]), cwd)) for key in FILE_KEYS if config.get(key)]
@@ -26,6 +28,29 @@ def keys_to_read_as_then(
     if config.get("task") == "auto" and _had_a_mark_as_a_class(record):
         keys["task"] = "classification"
     return keys
+
+
+def possible_misreadings(old: Record, new: Record) -> list[str]:
+    """The faults of the old run's reader that would explain how the new run differs.
+
+    The record holds no digest of the file's bytes, so an edited file cannot be ruled out.
+    """
+    if old.data is None or new.data is None or old.data.rows != new.data.rows:
+        return []
+    is_rerun = new.meta.get("rerun_of") == old.uid  # any other run may have another config
+    if not is_rerun or not _is_of_the_old_reader(old.config):
+        return []
+    if old.data.sha256 != new.data.sha256:
+        sources = [str(old.config.get(key)).lower() for key in FILE_KEYS]
+        stores_numbers = any(".xlsx" in source or ".parquet" in source for source in sources)
+        return [_MISREAD_NUMBERS] if stores_numbers else []
+    has_other_folds = bool(old.folds and new.folds and old.folds.sha256 != new.folds.sha256)
+    has_groups = old.config.get("group") is not None
+    return [_MERGED_IDS] if has_groups and has_other_folds else []
+
+
+def _is_of_the_old_reader(config: Mapping[str, Any]) -> bool:
+    return "skip_rows" in config and "header_rows" not in config
 
 
 def _opens(path: str, config: dict[str, Any]) -> bool:
