@@ -28,6 +28,7 @@ LONG_HEADERS = {
     "one unit": [NAMES, ",,°C,"],
     "the same unit": [NAMES, ",mm,mm,"],
     "questions and ids": [NAMES, "When?,How deep?,How hot?,Alive?", "{q1},{q2},{q3},{q4}"],
+    "a question on two lines": [NAMES, 'When?,How deep?,How hot?,"Alive?\nSay 0 or 1"'],
     "a rule": [NAMES, "----,-----,----,---"],
     "a logger's own line above": ["L1,station,77,v3,prog,0", NAMES, "TS,m,C,flag", ",Avg,Avg,Smp"],
 }
@@ -116,3 +117,17 @@ def test_a_run_from_before_header_rows_reruns_with_its_second_header_as_data(cli
     run("forest", data="t.csv", target="y", header_rows=1, n_trees=2)
     edit_json("runs/1/config.json", lambda config: config.pop("header_rows"))
     assert cli("rerun 1").status == 0
+
+
+def test_units_in_test_data_alone_get_no_advice_that_would_skip_a_training_row():
+    write([NAMES, *READINGS])
+    write([*LONG_HEADERS["units"], *READINGS], "test.csv")
+    with pytest.raises(InputError, match="test.csv line 2 .*\n.*delete them") as refusal:
+        load_file("t.csv", "y", test_data="test.csv")
+    assert "header_rows=2" not in str(refusal.value)
+
+
+def test_the_rows_start_below_a_question_of_two_lines():
+    write([*LONG_HEADERS["a question on two lines"], *READINGS])
+    data = load_file("t.csv", "y", header_rows=2)
+    assert data.row_numbers.tolist() == list(range(1, 31))

@@ -1,7 +1,7 @@
 """Finding a table of columns between spaces below free text.
 
-Every line of prose has cells too, so their number tells little. Rows of data hold numbers, and
-run to the end.
+Spaces cut prose into cells too, so a count of cells tells little. The table is instead the last
+run of lines that hold numbers.
 """
 
 from experiments.config.table_keys import MISSING_WORDS
@@ -50,6 +50,16 @@ def find_start(rows: _Rows, n_header_rows: int | None) -> int | None:
     return start
 
 
+def n_short_rows_of_words(rows: _Rows, n_names: int) -> int:
+    """How many of the first rows lack cells and numbers, as units under only some names do."""
+    count = 0
+    for row in rows[:MOST_EXTRA_ROWS]:
+        if len(row) >= n_names or any(map(is_simple_number, row)):
+            break
+        count += 1
+    return count
+
+
 def without_label(header: list[str], width: int) -> list[str]:
     """The names without a first cell, such as `#` or `Data:`, that stands above no column."""
     has_label = len(header) == width + 1 and (header[0] in ("#", "%") or header[0].endswith(":"))
@@ -71,7 +81,7 @@ def _index_of_names(rows: _Rows, first_data: int) -> int | None:
 
 
 def _may_be_data(rows_above: _Rows, width: int) -> bool:
-    """Whether these rows are too like the table's to be free text, so that none may be lost."""
+    """Whether the rows above the table are so like its own that they must not be skipped."""
     if not rows_above:
         return False
     nearest = rows_above[-1]

@@ -85,7 +85,7 @@ def _is_number_or_date(text: str) -> bool:
 
 
 def _are_of_a_header(cells: _Cells) -> bool:
-    # A dash or a colon above numbers marks a missing value. So may one word throughout.
+    # A dash or a colon above numbers marks a missing value, and so may a single repeated word.
     words = [cell for cell in cells.above_numbers if _LETTER_OR_UNIT_SIGN.search(cell)]
     numbers = [cell for cell in cells.fitting if _is_number_or_date(cell)]
     if len(set(words)) > 1 and len(words) > len(numbers):

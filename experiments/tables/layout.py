@@ -5,7 +5,7 @@ from itertools import islice
 
 from experiments.config.names import counted
 from experiments.config.table_keys import SEPARATOR_NAMES
-from experiments.tables.aligned import find_start, without_label
+from experiments.tables.aligned import find_start, n_short_rows_of_words, without_label
 from experiments.tables.header_rows import count_extra_header_rows, is_rule
 from experiments.tables.numbers import is_simple_number
 from experiments.tables.rows import Row, filled_rows, trimmed
@@ -15,6 +15,10 @@ from experiments.tables.texts import MOST_QUOTED
 from mlcore.errors import InputError
 
 SAMPLE_LINES = 200
+
+
+class ExtraHeaderRows(InputError):
+    """The message has the finding on its first line, and the advice on its second."""
 
 
 def find_layout(table: Table, head: str) -> int:
@@ -134,7 +138,10 @@ def _are_row_names(cells: list[str]) -> bool:
 
 def _refuse_extra_header_rows(table: Table, header: Row, body: list[Row]) -> None:
     """Refuse rows under the names that do not look like data, with each way to read them."""
-    n_extra = count_extra_header_rows([row.cells for row in body], table.options.missing_words)
+    rows = [row.cells for row in body]
+    n_extra = count_extra_header_rows(rows, table.options.missing_words)
+    if table.separator == " ":
+        n_extra = max(n_extra, n_short_rows_of_words(rows, n_names=len(header.cells)))
     if n_extra == 0:
         return
     second = body[0]
@@ -152,7 +159,7 @@ def _refuse_extra_header_rows(table: Table, header: Row, body: list[Row]) -> Non
         finding = f"line {second.line} looks like a second header"
     else:
         finding = f"lines {second.line} to {body[n_extra - 1].line} look like more of the header"
-    raise InputError(f"{table.source} {finding}, not like data.\n{'. '.join(fixes)}")
+    raise ExtraHeaderRows(f"{table.source} {finding}, not like data.\n{'. '.join(fixes)}")
 
 
 def _could_be_names(cells: list[str], width: int) -> bool:

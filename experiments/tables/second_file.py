@@ -1,5 +1,7 @@
 """Adding the rows of `test_data` to a Dataset."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -8,7 +10,9 @@ from experiments.config.table_keys import TableOptions
 from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
 from experiments.tables.files import open_table
+from experiments.tables.layout import ExtraHeaderRows
 from experiments.tables.new_table import decode_like
+from experiments.tables.table import Table
 from experiments.tables.texts import first_true
 from mlcore.errors import InputError
 
@@ -18,7 +22,7 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
     feature_blocks = []
     target_blocks = []
     row_number_blocks = []
-    with open_table(path, options) as table:
+    with _open_test_table(path, options) as table:
         like = _with_weights_as_last_column(data)
         for decoded in decode_like(table, like, needs_target=True):
             feature_blocks.append(decoded.X)
@@ -54,6 +58,20 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
         unused={},
         days={},
     )
+
+
+@contextmanager
+def _open_test_table(path: str, options: TableOptions) -> Iterator[Table]:
+    """As `open_table`, but without advice that would cost the training table a row of data."""
+    try:
+        with open_table(path, options) as table:
+            yield table
+    except ExtraHeaderRows as error:
+        finding, _, _ = str(error).rpartition("\n")
+        raise InputError(
+            f"{finding}\nThe training table has no such rows, and both files are read alike, so "
+            "delete them. If they are data, set header_rows=1"
+        ) from None
 
 
 def _with_weights_as_last_column(data: Dataset) -> Dataset:
