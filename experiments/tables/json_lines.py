@@ -1,6 +1,8 @@
 """JSON lines: an object on each line, whose keys are the columns."""
 
 import json
+import re
+import sys
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -11,6 +13,7 @@ from experiments.tables.frame import FrameTable
 from mlcore.errors import InputError
 
 _BYTES_A_CELL = 8  # in memory, even if its row lacks the key
+_SURROGATE = re.compile(r"[\ud800-\udfff]")  # as where a text was cut inside an emoji
 
 
 def read_json_lines(source: str, file: IO[str], options: ReadOptions) -> FrameTable:
@@ -41,10 +44,15 @@ def _row(place: str, text: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f'{place} is not an object such as {{"age": 31}}; each line must hold one')
 
+    has_escapes = "\\u" in text
     row = {}
     for name, cell in _cells(value):
         if name in row:
             raise InputError(f"{place} has two keys that both give the column {name!r}")
+        if isinstance(cell, int) and abs(cell) > sys.float_info.max:
+            raise InputError(f"{place}, column {name!r}: the number is too large")
+        if has_escapes and _SURROGATE.search(f"{name}{cell}"):
+            raise InputError(f"{place}, column {name!r}: a \\u escape gives only half a character")
         row[name] = cell
     return row
 
