@@ -87,6 +87,7 @@ def _print_reading_wide(folder: Path) -> None:
     random = np.random.default_rng(0)
     cells_by_kind = {
         "numbers": random.normal(size=WIDE_SHAPE).round(4),
+        "numbers like 7.123": np.char.mod("%.3f", random.uniform(1, 10, size=WIDE_SHAPE)),
         "counts": random.integers(3, size=WIDE_SHAPE),
         "categories": random.choice(["AA", "AB", "BB"], size=WIDE_SHAPE),
     }

@@ -19,6 +19,7 @@ from pyarrow import parquet
 from small_tables import load_file, load_text, small_csv
 
 from experiments.tables import text, text_parser
+from experiments.tables.number_columns import NumberReader
 from mlcore import InputError
 
 LINES = small_csv().splitlines()
@@ -284,6 +285,8 @@ def test_long_ids_in_json_lines_stay_apart():
         ("1", "line 3 is not an object"),
         ("[", "line 3 starts a JSON list"),
         ('{"x": Infinity, "y": 0}', "line 3, column 'x'.*infinite"),
+        pytest.param(f'{{"x": {10**400}, "y": 0}}', "line 3, column 'x'.*too large", id="huge"),
+        (r'{"x": "\ud83d", "y": 0}', "line 3, column 'x'.*half a character"),
         ('{"a.b": 1, "a": {"b": 2}}', "line 3 has two keys"),
     ],
 )
@@ -312,3 +315,29 @@ def test_the_shortcuts_for_a_wide_table_change_no_value(monkeypatch):
     monkeypatch.setattr(text_parser, "WIDE_COLUMNS", 1)
     wide = load_text(content, sep=",")  # with another key, the last table is not reused
     assert (wide.sha256, wide.notes) == (narrow.sha256, narrow.notes)
+
+
+def test_units_under_only_the_last_names_of_aligned_columns_are_a_header():
+    rows = [f"shop{row}  {'pq'[row % 2]}  {row * 7 % 30}  {row / 4}" for row in range(30)]
+    content = "\n".join(["shop  kind  n  y", "   pcs  EUR", *rows])
+    with pytest.raises(InputError, match="line 2 .*\n.*header_rows=2"):
+        load_text(content)
+
+
+def wide_with_three_places(sep=",", last_cell="2.500"):
+    """Three rows of 1,001 cells that could as well have a point between thousands."""
+    names = [f"x{position}" for position in range(1001)]
+    rows = [names, ["7.123"] * 1001, ["1.300"] * 1001, ["2.500"] * 1000 + [last_cell]]
+    return "\n".join(sep.join(row) for row in rows)
+
+
+def test_a_wide_table_with_three_places_is_not_judged_cell_by_cell(monkeypatch):
+    monkeypatch.delattr(NumberReader, "parse")
+    data = load_text(wide_with_three_places(), target=-1)
+    assert data.X[:, 0].tolist() == [7.123, 1.3, 2.5]
+
+
+@pytest.mark.parametrize("hint", [{"sep": ";"}, {"last_cell": "850"}])
+def test_a_wide_table_that_suggests_thousands_is_asked_about(hint):
+    with pytest.raises(InputError, match="may be for decimals or thousands"):
+        load_text(wide_with_three_places(**hint), target=-1)

@@ -136,7 +136,7 @@ def _codes_by_number(categories: np.ndarray) -> pd.Series:
     """The codes of the categories that are numbers, indexed by number, where that is unique."""
     numbers = pd.Index(parse_numbers(categories, "."))
     codes = pd.Series(range(len(categories)), index=numbers)
-    is_exact = np.abs(numbers) < EXACT_BELOW  # or a long id would match its neighbours
+    is_exact = np.abs(numbers) < EXACT_BELOW  # as a float, a long id equals its neighbours
     is_unique_number = is_exact & ~numbers.duplicated(keep=False)
     return codes[is_unique_number]
 

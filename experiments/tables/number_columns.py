@@ -23,6 +23,7 @@ from experiments.tables.numbers import (
     without_sign,
 )
 from experiments.tables.table import Table, text_positions
+from experiments.tables.text_parser import WIDE_COLUMNS
 from experiments.tables.texts import MOST_QUOTED, Texts, first_true
 from experiments.tables.total_words import names_a_total
 from mlcore.errors import InputError
@@ -55,6 +56,9 @@ class NumberReader:
         self.table_decimal = table.options.decimal  # None if it is in doubt
         if self.table_decimal is None and len(self._sample_decimals) == 1:
             (self.table_decimal,) = self._sample_decimals
+        is_in_doubt = self.table_decimal is None and not self._sample_decimals
+        if is_in_doubt and habits.get("usual_decimal") != "," and _has_points_throughout(table):
+            self.table_decimal = "."  # which saves judging millions of cells as text
         # What each column turned out to use, which holds for its later blocks too.
         self.column_decimals: dict[str, str] = {}
 
@@ -201,6 +205,20 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
         if mark:
             marks.add(mark)
     return marks
+
+
+def _has_points_throughout(table: Table) -> bool:
+    """Whether very many columns start with cells like 7.123, and nothing suggests thousands."""
+    if table.separator == ";" or len(table.names) < WIDE_COLUMNS:
+        return False
+    n_with_points = 0
+    for column in zip_longest(*table.sample, fillvalue=""):
+        if "." not in "".join(column):
+            continue
+        if looks_grouped([cell.strip() for cell in column]):
+            return False
+        n_with_points += 1
+    return n_with_points >= WIDE_COLUMNS
 
 
 def _decimals_in_block(frame: pd.DataFrame, categorical: Collection[int]) -> set[str]:

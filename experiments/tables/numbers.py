@@ -65,7 +65,7 @@ _WITH_UNIT = re.compile(r"(?P<amount>-?[0-9][0-9.,]*)\s?(?P<unit>[^0-9.,]{0,6})"
 _NEGATIVE_AMOUNT = re.compile(r"^(?:\((.*)\)|-\s*(.*))$")
 # Such as 1.300.
 _THREE_PLACES_ENDING_IN_ZERO = re.compile(r"[.,]\d\d0$")
-# Such as the .234.5 of 1.234.567.
+# A point that may group thousands, as the first in 1.234.567 does.
 _POINT_BEFORE_A_GROUP = re.compile(r"\.\d{3}[^\d\n]\d")
 # Such as 1,3. An empty cell matches too.
 _DIGITS_BETWEEN_COMMAS = re.compile("[1-9](,[1-9])*|")

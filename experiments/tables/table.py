@@ -172,7 +172,7 @@ def _has_numbers_in(frame: pd.DataFrame, positions: set[int]) -> bool:
 def _joined(frames: list[pd.DataFrame], as_text: set[int]) -> pd.DataFrame:
     """The frames one below another. The list is emptied, so that their memory is reused."""
     lines = np.concatenate([frame.index for frame in frames])
-    # A frame takes longer to give up a column the wider it is. A dict does not.
+    # Dicts, since `pop` is slow on a wide frame.
     blocks = [{position: cells.values for position, cells in frame.items()} for frame in frames]
     frames.clear()
 
