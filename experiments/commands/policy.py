@@ -68,7 +68,8 @@ def held_out_of(record: Record) -> Predictions:
     held_out = Predictions.of(record)
     if held_out is None:
         raise InputError(
-            f"run {record.id} keeps no held-out predictions; a rerun of a cross-validated run does"
+            f"run {record.id} keeps no held-out predictions; "
+            "if it cross-validated a model, rerun it to get them"
         )
     return held_out
 

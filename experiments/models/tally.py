@@ -15,7 +15,7 @@ _OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier")
 
 class Tally:
     def __init__(self, saved: SavedModel, metric: str = "") -> None:
-        """`metric` is the score that must be given, whatever the others are."""
+        """`metric` is the run's own score, which comes first in `scores`."""
         self._saved = saved
         self._metric = metric
         self.n_rows = 0
@@ -101,7 +101,7 @@ class Tally:
         return {self._metric: scores[self._metric]} | scores
 
     def cost(self, miss_cost: float) -> float:
-        """The cost a row of the mistakes between two classes, in false alarms."""
+        """The mean cost per row, if a false alarm costs 1 and a missed positive `miss_cost`."""
         positive = self._saved.positive
         negative = 1 - positive
         missed = self._confusion[positive, negative]

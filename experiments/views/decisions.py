@@ -167,7 +167,7 @@ def doubts_about_new_rows(record: Record) -> list[str]:
 
 
 def _amount(value: float) -> str:
-    """A count or a cost. A small one keeps the fraction that weights or repeats may give it."""
+    """A count or a cost as text. Under 100 it keeps decimals, which weights or repeats give."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 

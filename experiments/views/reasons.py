@@ -37,9 +37,9 @@ def reason_columns(
 
 
 def _shown_feature(explainer: Explainer, owner: int) -> int:
-    """The model's feature that shows a column's value."""
+    """The position in `X` of the value to show for one of the table's columns."""
     features = np.flatnonzero(explainer.owners == owner)
-    return int(features[-1])  # the elapsed days are a date's last part
+    return int(features[-1])  # a date has several features; the last is its elapsed days
 
 
 def _fact(name: str, saved: SavedModel, feature: int, value: float) -> str:

@@ -28,7 +28,7 @@ class Fault(Enum):
 
 
 class Bins(NamedTuple):
-    """Rows with like probabilities, in those of ten equal bins that have any."""
+    """The rows in ten equal ranges of probability. Empty bins are left out."""
 
     probability: np.ndarray  # each bin's mean
     observed: np.ndarray  # the share of its rows that came true
@@ -39,7 +39,7 @@ class Bins(NamedTuple):
 class Calibration(NamedTuple):
     fault: Fault
     gap: float  # between probability and observed share, as a mean over the rows
-    gap_by_chance: float  # what right probabilities would give on as many rows
+    gap_by_chance: float  # the usual gap of true probabilities, on this many rows
     # The bin that adds most to the gap.
     worst_probability: float
     worst_observed: float
@@ -54,7 +54,8 @@ def calibration_of(held_out: Predictions) -> Calibration:
     bins = _bins_of(held_out)
     gaps = bins.share * (bins.probability - bins.observed)
     gap = float(np.abs(gaps).sum())
-    # By chance, each bin's gap is the size of a normal value, which has this mean and variance.
+    # By chance, a bin's gap is half-normal: its mean is sqrt(2 / pi) standard deviations, and its
+    # variance is 1 - 2 / pi of the normal one.
     deviations = bins.share * np.sqrt(bins.chance_variance)
     gap_by_chance = math.sqrt(2 / math.pi) * float(deviations.sum())
     spread_by_chance = math.sqrt((1 - 2 / math.pi) * np.square(deviations).sum())
@@ -96,8 +97,8 @@ def _bins_of(held_out: Predictions) -> Bins:
     _, bins = np.unique(bin_numbers, return_inverse=True)
 
     shares = np.bincount(bins, weights)
-    entries_a_row = len(weights) / n_distinct_rows(held_out)  # repeats are no new evidence
-    variances = np.square(weights) * probabilities * (1 - probabilities) * entries_a_row
+    entries_per_row = len(weights) / n_distinct_rows(held_out)  # repeats are no new evidence
+    variances = np.square(weights) * probabilities * (1 - probabilities) * entries_per_row
     return Bins(
         probability=np.bincount(bins, weights * probabilities) / shares,
         observed=np.bincount(bins, weights * came_true) / shares,

@@ -12,7 +12,8 @@ from experiments.store.predictions import Predictions
 from mlcore.metrics import squared_errors
 
 NEAREST_TO_CERTAIN = 0.005  # a forest often says 0 or 1, whose log odds would be infinite
-KEPT_SHARE = 1e-3  # of the model's own probability, which orders the rows that a correction ties
+# This share of the model's own probability is added, to order the rows that a correction ties.
+KEPT_SHARE = 1e-3
 
 Correction = Callable[[np.ndarray], np.ndarray]  # of one class's probabilities
 Method = Callable[[np.ndarray, np.ndarray, np.ndarray], Correction]
@@ -20,7 +21,8 @@ Method = Callable[[np.ndarray, np.ndarray, np.ndarray], Correction]
 
 class Calibrator(NamedTuple):
     method: str
-    corrections: list[Correction]  # for each class against the rest; of two, for the second only
+    # One for each class against the rest. With two classes, only the second class has one.
+    corrections: list[Correction]
 
     def correct(self, probabilities: np.ndarray) -> np.ndarray:
         """The corrected probabilities, (n_rows, n_classes)."""
@@ -40,14 +42,14 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(held_out: Predictions) -> Calibrated:
-    """The correction, of two kinds, whose Brier score is better on rows that it did not see."""
+    """The sigmoid or isotonic correction, whichever has the better Brier score on unseen rows."""
     by_method = {method: _corrected_by_other_parts(held_out, method) for method in METHODS}
     best = min(by_method, key=lambda method: brier(by_method[method]))
     return Calibrated(_learn(held_out, best), by_method[best])
 
 
 def brier(held_out: Predictions) -> float:
-    """The Brier score as a run reports it: with two classes, that of one of them."""
+    """The Brier score as a run reports it: summed over the classes, and halved if there are two."""
     errors = squared_errors(held_out.actual, held_out.probabilities)
     score = float(np.average(errors, weights=held_out.row_weights))
     return score / 2 if held_out.n_classes == 2 else score
@@ -77,7 +79,8 @@ def _learn_isotonic(
     """Centred isotonic regression: straight lines between the middles of the usual steps."""
     distinct, positions = np.unique(probabilities, return_inverse=True)
     sizes = np.bincount(positions, weights)
-    steps = isotonic_regression(np.bincount(positions, weights * is_class) / sizes, weights=sizes)
+    observed_shares = np.bincount(positions, weights * is_class) / sizes
+    steps = isotonic_regression(observed_shares, weights=sizes)
     starts = steps.blocks[:-1]
     middles = np.add.reduceat(sizes * distinct, starts) / steps.weights
     return lambda new: np.interp(new, middles, steps.x[starts])
@@ -101,13 +104,13 @@ def _learn_sigmoid(
         errors = shares * (expit(log_odds) - targets)
         return shares @ losses, np.array([errors @ x, errors.sum()])
 
-    rising = [(0, None), (None, None)]
-    slope, intercept = minimize(loss_and_gradient, x0=[1, 0], jac=True, bounds=rising).x
+    bounds = [(0, None), (None, None)]  # the slope may not be negative
+    slope, intercept = minimize(loss_and_gradient, x0=[1, 0], jac=True, bounds=bounds).x
     return lambda new: expit(slope * _log_odds(new) + intercept)
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
-    # Squeezed, since clipping would make the least probabilities equal.
+    # Scaled away from 0 and 1, since clipping would make the smallest probabilities equal.
     return logit(NEAREST_TO_CERTAIN + (1 - 2 * NEAREST_TO_CERTAIN) * probabilities)
 
 

@@ -46,10 +46,10 @@ class Decision:
     policy: Policy
     threshold: float  # infinite if no row is worth flagging
     flags: np.ndarray  # for each held-out entry
-    rows: float  # their number, or their weight
+    rows: float  # the number of held-out rows, or their total weight
     outcome: Outcome
     cost_standard_error: float | None
-    usual: Outcome  # of flagging what is more likely than not
+    usual: Outcome  # of flagging the rows above 0.5
     none: Outcome
     all: Outcome
 
@@ -106,7 +106,7 @@ def cheapest_threshold(held_out: Predictions, miss_cost: float) -> float:
 
 
 def flags_of_top(risks: np.ndarray, share: float) -> np.ndarray:
-    """A mask of this share of the rows, and at least one. Of equal risks, the first are taken."""
+    """A mask of the riskiest rows: this share, but at least one row. Earlier rows win ties."""
     n_flagged = max(1, round(share * len(risks)))
     riskiest = np.argsort(-risks, kind="stable")[:n_flagged]
     flags = np.zeros(len(risks), bool)

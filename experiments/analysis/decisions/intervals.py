@@ -1,7 +1,8 @@
 """Prediction intervals from the held-out errors, by normalised conformal prediction.
 
-An interval is the prediction, plus and minus a multiple of the usual error of rows that are as
-hard. A row's hardness is how much the forest's trees disagree on it; without that, its prediction.
+An interval is the prediction, plus and minus a multiple of the usual error of equally hard rows.
+A row's hardness is how much a forest's trees disagree about it. If the run did not keep that, the
+size of the prediction stands in for hardness.
 """
 
 import math
@@ -16,7 +17,7 @@ from mlcore.errors import InputError
 FEWEST_ROWS_A_BIN = 60
 MOST_BINS = 20
 LEAST_USUAL_ERROR = 0.05  # as a share of the mean error; a bin's rows may all have been exact
-ROUNDING_SLACK = 1e-9  # 0.9 * 10 must not be rounded up to 10
+ROUNDING_SLACK = 1e-9  # so that `ceil` does not take 9.000000000000002 up to 10
 
 
 class Widths(NamedTuple):
@@ -31,16 +32,16 @@ class Intervals(NamedTuple):
     level: float
     widths: Widths  # learnt from all held-out rows
     uses_spread: bool
-    # Of each part's intervals, as learnt from the other parts.
+    # For these two, each part of the rows gets the widths that were learnt from the other parts.
     coverage: float
     mean_width: float
     n_rows: int
 
 
 def learn_intervals(held_out: Predictions, level: float) -> Intervals:
-    """Intervals that hold about this share of new rows' targets, and what they held of the rest."""
+    """Intervals that cover about this share of new rows' targets, with their held-out coverage."""
     n_rows = n_distinct_rows(held_out)
-    fewest_rows = math.ceil(2 / (1 - level) - ROUNDING_SLACK)  # so that two may fall outside
+    fewest_rows = math.ceil(2 / (1 - level) - ROUNDING_SLACK)  # two rows are then outside
     if n_rows < fewest_rows:
         raise InputError(
             f"an interval of {level:g} needs {fewest_rows:,} held-out rows, and the run has "
@@ -63,7 +64,7 @@ def learn_intervals(held_out: Predictions, level: float) -> Intervals:
 
 
 def _learn_widths(hardness: np.ndarray, errors: np.ndarray, level: float, n_rows: int) -> Widths:
-    """`n_rows` sets the number of bins. It counts a row once, however often it was held out."""
+    """The half widths that cover this share of the errors. `n_rows` counts repeats only once."""
     n_bins = min(max(n_rows // FEWEST_ROWS_A_BIN, 1), MOST_BINS)
     edges = np.quantile(hardness, np.arange(1, n_bins) / n_bins)
     _, bins = np.unique(edges.searchsorted(hardness), return_inverse=True)
@@ -75,5 +76,6 @@ def _learn_widths(hardness: np.ndarray, errors: np.ndarray, level: float, n_rows
     ratios = np.sort(errors / np.interp(hardness, middles, usual_errors))
     # A new row's ratio is as likely to take any of the n + 1 places among these.
     rank = math.ceil(level * (len(ratios) + 1) - ROUNDING_SLACK)
-    multiple = ratios[min(max(rank, 1), len(ratios)) - 1]
+    rank = min(max(rank, 1), len(ratios))
+    multiple = ratios[rank - 1]
     return Widths(middles, multiple * usual_errors)

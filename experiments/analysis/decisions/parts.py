@@ -12,7 +12,7 @@ N_PARTS = 10
 
 
 def units_of(held_out: Predictions) -> np.ndarray:
-    """Each entry's group, or else its row, numbered from 0. Units count as independent."""
+    """Each entry's independent unit, numbered from 0: its group, or without groups its row."""
     names = held_out.group if len(held_out.group) else held_out.row
     _, units = np.unique(names, return_inverse=True)
     return units

@@ -18,7 +18,7 @@ class Scorer:
     ) -> None:
         self.saved = saved
         self.rules = rules
-        self.top_flags: np.ndarray | None = None  # for --top: of every row of the file
+        self.top_flags: np.ndarray | None = None  # for --top: one for each row of the file
         self._explains = explains
         self._n_reasons = n_reasons
         self._explainer = Explainer(saved, run_id) if explains or n_reasons else None
