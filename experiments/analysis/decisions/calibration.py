@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from experiments.analysis.decisions.parts import n_distinct_rows
+from experiments.analysis.decisions.parts import n_distinct_rows, units_of
 from experiments.store.predictions import Predictions
 
 N_BINS = 10
@@ -99,9 +99,24 @@ def _bins_of(held_out: Predictions) -> Bins:
     shares = np.bincount(bins, weights)
     entries_per_row = len(weights) / n_distinct_rows(held_out)  # repeats are no new evidence
     variances = np.square(weights) * probabilities * (1 - probabilities) * entries_per_row
+    bin_variances = np.bincount(bins, variances)
+    if len(held_out.group):
+        by_groups = _variances_over_groups(held_out, bins, came_true - probabilities, weights)
+        bin_variances = np.maximum(bin_variances, by_groups)
     return Bins(
         probability=np.bincount(bins, weights * probabilities) / shares,
         observed=np.bincount(bins, weights * came_true) / shares,
         share=shares,
-        chance_variance=np.bincount(bins, variances) / np.square(shares),
+        chance_variance=bin_variances / np.square(shares),
     )
+
+
+def _variances_over_groups(
+    held_out: Predictions, bins: np.ndarray, errors: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The variance of each bin's weighted sum of errors, where a group's rows may err together."""
+    groups = units_of(held_out)
+    mean_errors = np.bincount(bins, weights * errors) / np.bincount(bins, weights)
+    deviations = np.zeros((groups.max() + 1, len(mean_errors)))  # (n_groups, n_bins)
+    np.add.at(deviations, (groups, bins), weights * (errors - mean_errors[bins]))
+    return np.square(deviations).sum(axis=0)
