@@ -7,8 +7,18 @@ import pandas as pd
 import pytest
 from conftest import outside_file, run
 from sklearn import metrics
-from table_runs import customer_table, forest, held_out, printed_table, run_on, yes_or_no_table
+from sklearn.linear_model import RidgeClassifier
+from table_runs import (
+    customer_table,
+    forest,
+    held_out,
+    printed_table,
+    run_estimator,
+    run_on,
+    yes_or_no_table,
+)
 
+from experiments.tables import text
 from mlcore import RandomForestRegressor
 from mlcore.forest.predicting import spread_of_trees, sum_outputs
 
@@ -42,7 +52,71 @@ def test_show_says_what_a_threshold_gives(cli, trained):
 
 def test_show_says_when_a_rule_gains_nothing(cli, trained):
     assert "gains nothing" in cli("show last --threshold 0.9 --cost 50").out
-    assert "gains nothing" not in cli("show last --threshold 0.5").out
+    assert "for flagging all.\n" in cli("show last --threshold 0.2 --cost 3").out
+
+
+def test_show_says_when_a_gain_may_be_chance(cli, trained):
+    done = cli("show last --threshold 0.9 --cost 1")
+    assert 0 < cli("show last --threshold 0.9 --cost 1 --json").json["decision"]["gain"] < 10
+    assert "so small a gain may be chance" in done.out
+
+
+@pytest.mark.parametrize("command", ["show last", "predict last new.csv"])
+def test_no_cost_is_made_up_where_none_is_given(cli, trained, command):
+    done = cli(f"{command} --top 10%")
+    assert "a lift of" in done.out + done.err
+    assert not re.search("cost|gain", done.out + done.err)
+
+
+def test_the_shares_to_expect_are_those_of_the_held_out_rows(cli, trained):
+    rows = held_out(cli)
+    is_positive = rows.actual == "yes"
+    is_flagged = rows.probability_yes >= 0.3
+    recall = metrics.recall_score(is_positive, is_flagged)
+    precision = metrics.precision_score(is_positive, is_flagged)
+    out = cli("show last --threshold 0.3").out
+    assert f"flag {is_flagged.mean():.0%} and catch {recall:.0%} of the positives" in out
+    assert f"; {precision:.0%} of the flagged are positive" in out
+    assert "rough" not in out
+
+
+def test_figures_from_few_positives_are_called_rough(cli):
+    frame = yes_or_no_table()
+    forest(frame.assign(y=frame.a.rank() > 294), repeats=2, **QUICK)
+    assert "rough, since they rest on 6 positive rows" in cli("show last --top 10%").out
+
+
+def test_figures_say_whether_they_follow_the_weights(cli):
+    forest(yes_or_no_table().assign(w=np.arange(300) + 1), weights="w", **QUICK)
+    assert "Held-out rows, by weight" in cli("show last --cost 5").out
+    err = cli("predict last t.csv --cost 5").err
+    assert "counted by weight, expect" in err
+    assert "with a target, without weights:" in err
+
+
+def test_a_margin_is_not_called_a_probability(cli):
+    yes_or_no_table().to_csv("t.csv", index=False)
+    run_estimator(RidgeClassifier())
+    out = cli("show last --cost 5").out
+    assert "its score for y = yes is" in out
+    assert "probabilit" not in out
+
+
+@pytest.mark.parametrize(
+    ("threshold", "words"), [("0.9996", "is 0.9996 or more"), ("0", "Flag every row as y = yes")]
+)
+def test_the_rule_is_printed_as_it_is_applied(cli, trained, threshold, words):
+    assert words in cli(f"show last --threshold {threshold}").out
+
+
+def test_held_out_predictions_that_are_nan_give_no_figures(cli, trained):
+    path = "runs/1/predictions.npz"
+    arrays = dict(np.load(path))
+    arrays["probabilities"][0] = np.nan
+    np.savez(path, **arrays)
+    assert cli("show last --cost 5").is_refusal("NaN")
+    assert cli("predict last new.csv --calibrate").is_refusal("NaN")
+    assert "NaN or infinite, so nothing is said of calibration" in cli("show last").err
 
 
 def test_predict_flags_by_the_threshold_that_show_chose(cli, trained):
@@ -57,19 +131,33 @@ def test_predict_flags_by_the_threshold_that_show_chose(cli, trained):
     assert f"Flagged {is_flagged.sum()} of 100 rows" in done.err
 
 
+def test_a_run_in_mongodb_gives_the_same_decision(cli, trained, mongod):
+    assert cli("push -m", mongod.address).status == 0
+    for line in ("show 1 --cost 5", "predict 1 new.csv --cost 5 --calibrate --reasons 1"):
+        assert cli(line, "-m", mongod.address).out == cli(line).out != ""
+
+
 def test_the_runs_positive_class_is_the_one_that_is_flagged(cli):
     forest(yes_or_no_table(), positive="no", **QUICK)
     rows = printed_table(cli("predict last t.csv --threshold 0.2"))
     assert ((rows.prediction == "no") == (rows.probability_no >= 0.2)).all()
 
 
-def test_the_top_is_of_the_whole_file_and_not_of_each_block(cli, trained):
-    a = np.linspace(-3, 3, 300_000).round(4)
+def test_the_top_is_of_the_whole_file_and_not_of_each_block(cli, trained, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_CHARACTERS", 10_000)
+    a = np.linspace(-3, 3, 3000).round(4)
     pd.DataFrame({"a": a, "b": 0.123456789, "c": 0.123456789}).to_csv("long.csv", index=False)
     rows = printed_table(cli("predict last long.csv --top 10%"))
     is_flagged = rows.prediction == "yes"
-    assert is_flagged.sum() == 30_000
+    assert is_flagged.sum() == 300
     assert rows.probability_yes[is_flagged].min() >= rows.probability_yes[~is_flagged].max()
+
+
+def test_predict_says_when_the_files_order_chooses_the_top(cli, trained):
+    pd.DataFrame({"a": [3] + [-3] * 9, "b": 0, "c": 0}).to_csv("ties.csv", index=False)
+    assert "equally risky" not in cli("predict last ties.csv --top 10%").err
+    err = cli("predict last ties.csv --top 30%").err
+    assert "9 rows are equally risky; the file's order chose 2 of them" in err
 
 
 def test_flagged_rows_come_alone_and_the_riskiest_first(cli, trained):
@@ -96,7 +184,7 @@ def test_reasons_are_the_largest_effects_in_words(cli):
             if pd.isna(row[name]):
                 assert fact.startswith(f"{name} is missing")
             else:
-                value = row[name] if name == "plan" else f"{row[name]:.12g}"
+                value = row[name] if name == "plan" else f"{row[name]:.6g}"
                 assert fact == f"{name} = {value}"
 
 
@@ -153,6 +241,19 @@ def test_an_interval_comes_with_a_caution_under_time_or_group(cli, key, words):
     assert words not in cli("predict last t.csv").err
 
 
+def test_under_time_an_interval_is_also_scored_on_later_periods(cli):
+    random = np.random.default_rng(0)
+    day = np.arange(1200)
+    growing_noise = 2 ** (day / 200) * random.normal(size=1200)
+    frame = pd.DataFrame({"day": day, "x": day % 2, "y": growing_noise})
+    run_on(frame, "linear_model", time="day", features="x")
+    err = cli("predict last t.csv --interval 0.9").err
+    [shares] = re.findall("earlier periods alone, they covered (.*)% of the later periods", err)
+    coverages = [int(share) for share in shares.split("%, ")]
+    assert len(coverages) == 4
+    assert max(coverages) < 75
+
+
 def test_a_decision_comes_with_the_warnings_that_flatter_it(cli):
     frame = yes_or_no_table()
     forest(frame.assign(answer=frame.y), **QUICK)
@@ -178,6 +279,24 @@ def test_calibration_mends_a_reweighted_forest(cli, keys):
     assert "shifts the probabilities" not in done.err
 
 
+def test_a_threshold_is_chosen_on_the_corrected_probabilities(cli):
+    random = np.random.default_rng(0)
+    x = random.normal(size=3000)
+    frame = pd.DataFrame({"x": x, "y": (x + random.normal(size=3000) > 2).astype(int)})
+    forest(frame, balanced=True, min_size=100, **QUICK)
+    raw = printed_table(cli("predict last t.csv --cost 5"))
+    corrected = printed_table(cli("predict last t.csv --cost 5 --calibrate"))
+    assert corrected.prediction.mean() == pytest.approx(raw.prediction.mean(), abs=0.01)
+
+
+def test_the_runs_own_metric_is_of_its_positive_class(cli):
+    forest(yes_or_no_table(), metric="average_precision", positive="no", max_depth=2, **QUICK)
+    done = cli("predict last t.csv")
+    rows = printed_table(done)
+    score = metrics.average_precision_score(rows.y == "no", rows.probability_no)
+    assert f"average_precision {score:.4f}," in done.err
+
+
 @pytest.mark.parametrize(
     ("metric", "score"), [("roc_auc", metrics.roc_auc_score), ("brier", metrics.brier_score_loss)]
 )
@@ -194,6 +313,7 @@ def test_predict_gives_the_runs_own_metric_first(cli, metric, score):
         ("show 1 --top 10", "such as 0.1 or 10%"),
         ("show 1 --top 0", "above 0"),
         ("show 1 --cost -1", "above 0"),
+        ("show 1 --cost 1e12", "at most 1,000,000,000"),
         ("show 1 --cost nan", "above 0"),
         ("show 1 --top 5% --threshold 0.2", "not allowed with"),
         ("show 2 --cost 5", "run 2 predicts a number"),

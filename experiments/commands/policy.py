@@ -3,6 +3,8 @@
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 
+import numpy as np
+
 from experiments.analysis.decisions.flagging import Policy
 from experiments.config.values import parse_scalar
 from experiments.store.predictions import Predictions
@@ -48,7 +50,9 @@ def _share_above_0(text: str) -> float:
 
 def cost_ratio(text: str) -> float:
     value = _number(text)
-    if not 0 < value <= MOST_COST:
+    if value > MOST_COST:
+        raise ArgumentTypeError(f"must be at most {MOST_COST:,.0f}; got {text}")
+    if not value > 0:  # NaN too, which stands for text that is no number
         raise ArgumentTypeError(f"must be a number above 0, such as 5 or 1/2; got {text}")
     return value
 
@@ -72,6 +76,11 @@ def held_out_of(record: Record) -> Predictions:
             "if it cross-validated a model, rerun it to get them"
         )
     return held_out
+
+
+def check_finite(record: Record, held_out: Predictions) -> None:
+    if not (np.isfinite(held_out.probabilities).all() and np.isfinite(held_out.predicted).all()):
+        raise InputError(f"some of run {record.id}'s held-out predictions are NaN or infinite")
 
 
 def check_two_classes(record: Record, held_out: Predictions) -> None:

@@ -17,7 +17,6 @@ from typing import Any
 
 import numpy as np
 
-from experiments.analysis.decisions.flagging import flags_of_top
 from experiments.commands.arguments import ONE_RUN, add_json, add_store, store_to_read
 from experiments.commands.output import output
 from experiments.commands.policy import add_policy, share
@@ -120,7 +119,7 @@ def run(args: Namespace) -> None:
     rules = learn_rules(record, args)
     scorer = Scorer(saved, rules, record.id, args.explain, args.reasons)
     if args.top:
-        scorer.top_flags = flags_of_top(_all_risks(args.file, options, saved), args.top)
+        scorer.flag_top(_all_risks(args.file, options, saved), args.top)
     tally = Tally(saved, metric=record.result_name.removeprefix("test_"))
     flagged = FlaggedRows(scorer) if args.flagged else None
     writer_type = JsonWriter if args.json and not args.output else CsvWriter
@@ -144,7 +143,7 @@ def run(args: Namespace) -> None:
     if rules.calibrator and (args.explain or args.reasons):
         warn("the effects are those on the model's own probabilities, before --calibrate")
     _say_how_far_to_trust(record, tally, rules)
-    _say_scores(tally, rules)
+    _say_scores(record, tally, rules)
     if flagged or rules.decision:
         tell(f"Flagged {tally.n_positive:,} of {counted(tally.n_rows, 'row')}")
     if args.output:
@@ -212,13 +211,14 @@ def _say_how_far_to_trust(record: Record, tally: Tally, rules: Rules) -> None:
             warn(f"{caution.message}; --calibrate corrects them")
 
 
-def _say_scores(tally: Tally, rules: Rules) -> None:
+def _say_scores(record: Record, tally: Tally, rules: Rules) -> None:
     if not tally.n_scored:
         return
     scores = tally.scores
-    if rules.decision:
-        scores["cost a row"] = tally.cost(rules.decision.policy.miss_cost)
+    if rules.decision and rules.decision.policy.cost:
+        scores["cost a row"] = tally.cost(rules.decision.policy.cost)
     if rules.intervals:
         scores["coverage"] = tally.n_covered / tally.n_scored
     figures = ", ".join(f"{name} {format_score(value)}" for name, value in scores.items())
-    tell(f"On the {counted(tally.n_scored, 'row')} with a target: {figures}")
+    unweighted = ", without weights" if record.config.get("weights") is not None else ""
+    tell(f"On the {counted(tally.n_scored, 'row')} with a target{unweighted}: {figures}")

@@ -16,7 +16,13 @@ import numpy as np
 from experiments.analysis.decisions.calibration import calibration_of
 from experiments.analysis.decisions.flagging import Decision, Policy, decide
 from experiments.commands.arguments import ONE_RUN, add_json, add_store, store_to_read
-from experiments.commands.policy import add_policy, check_two_classes, held_out_of, policy_in
+from experiments.commands.policy import (
+    add_policy,
+    check_finite,
+    check_two_classes,
+    held_out_of,
+    policy_in,
+)
 from experiments.store.predictions import Predictions
 from experiments.store.records import Record
 from experiments.store.selection import select_one_run
@@ -57,6 +63,7 @@ def run(args: Namespace) -> None:
 def _decision(record: Record, policy: Policy) -> Decision:
     held_out = held_out_of(record)
     check_two_classes(record, held_out)
+    check_finite(record, held_out)
     return decide(held_out, policy)
 
 
@@ -73,6 +80,8 @@ def _held_out_probabilities(record: Record) -> Predictions | None:
     """The run's held-out predictions, if those are probabilities and can be read."""
     try:
         held_out = Predictions.of(record) if record.confusion else None
+        if held_out:
+            check_finite(record, held_out)
     except InputError as error:
         warn(f"{error}, so nothing is said of calibration")
         return None

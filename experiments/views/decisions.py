@@ -7,12 +7,16 @@ from experiments.analysis.cautions import MISLEADING_KINDS
 from experiments.analysis.decisions.calibration import Calibration, Fault
 from experiments.analysis.decisions.flagging import Decision, Outcome
 from experiments.analysis.decisions.intervals import Intervals
+from experiments.config.names import counted
 from experiments.store.predictions import Predictions
 from experiments.store.records import Record
 from experiments.views.text import table
 
+FEW_POSITIVES = 30  # under this, the share that is caught may have a standard error over 0.09
+CHANCE_STANDARD_ERRORS = 2
+
 _VERDICTS = {
-    Fault.NONE_SEEN: "are calibrated, as far as these rows can show",
+    Fault.NONE_SEEN: "are not clearly off",
     Fault.NEGLIGIBLE: "are well calibrated",
     Fault.TOO_HIGH: "are too high",
     Fault.TOO_LOW: "are too low",
@@ -30,7 +34,16 @@ def positive_name(record: Record, held_out: Predictions) -> str:
 
 def decision_lines(decision: Decision, positive: str) -> list[str]:
     """The rule, a table of its outcome beside the plain alternatives, and what follows from it."""
-    rows = [["On the held-out rows", "flagged", "caught", "missed", "false alarms", "cost"]]
+    lines = [rule_line(decision, positive), _outcomes_table(decision), *expectation_lines(decision)]
+    was_chosen = decision.policy.threshold is None and decision.policy.top is None
+    if was_chosen and 0 < decision.threshold < math.inf:
+        lines.append("Each row was scored by a threshold that was chosen on other rows.")
+    return lines
+
+
+def _outcomes_table(decision: Decision) -> str:
+    title = "Held-out rows, by weight" if decision.is_by_weight else "On the held-out rows"
+    rows = [[title, "flagged", "caught", "missed", "false alarms", "cost"]]
     outcomes = {
         "this rule": decision.outcome,
         "above 0.5": decision.usual,
@@ -40,46 +53,75 @@ def decision_lines(decision: Decision, positive: str) -> list[str]:
     for name, outcome in outcomes.items():
         counts = [outcome.flagged, outcome.caught, outcome.missed, outcome.false_alarms]
         rows.append([f"  {name}", *map(_amount, counts), _amount(outcome.cost)])
-    lines = [rule_line(decision, positive), table(rows, right_from=1), *expectation_lines(decision)]
-    if decision.policy.threshold is None and decision.policy.top is None:
-        lines.append("Each row was scored by a threshold that was chosen on other rows.")
-    return lines
+    if decision.policy.cost is None:
+        rows = [row[:-1] for row in rows]
+    return table(rows, right_from=1)
 
 
 def rule_line(decision: Decision, positive: str) -> str:
     policy = decision.policy
+    risk = f"probability of {positive}" if decision.are_probabilities else f"score for {positive}"
     if policy.top is not None:
-        rule = f"Flag the {100 * policy.top:g}% of rows with the highest probability of {positive}"
+        rule = f"Flag the {100 * policy.top:g}% of rows with the highest {risk}"
     elif math.isinf(decision.threshold):
         rule = f"Flag no row as {positive}"
+    elif decision.threshold == 0:
+        rule = f"Flag every row as {positive}"
     else:
-        rule = f"Flag a row if its probability of {positive} is {decision.threshold:.3g} or more"
-    if policy.miss_cost == 1:
+        rule = f"Flag a row if its {risk} is {decision.threshold:.7g} or more"
+    if policy.cost is None:
+        return f"{rule}."
+    if policy.cost == 1:
         return f"{rule}. A miss costs as much as a false alarm."
-    return f"{rule}. A miss costs {policy.miss_cost:g} false alarms."
+    return f"{rule}. A miss costs {policy.cost:g} false alarms."
 
 
 def expectation_lines(decision: Decision) -> list[str]:
+    lines = [_flagging_line(decision)]
+    if decision.policy.cost is not None:
+        lines.append(_cost_line(decision))
+    if decision.n_positive_rows < FEW_POSITIVES:
+        positives = counted(decision.n_positive_rows, "positive row")
+        lines.append(f"These figures are rough, since they rest on {positives}.")
+    return lines
+
+
+def _flagging_line(decision: Decision) -> str:
     outcome = decision.outcome
     n_positive = decision.all.caught
-    flagged_share = _percent(outcome.flagged / decision.rows)
-    flagging = f"Of rows like the held-out ones, expect to flag {flagged_share}"
+    rows = "Of rows like the held-out ones"
+    if decision.is_by_weight:
+        rows += ", counted by weight"
+    line = f"{rows}, expect to flag {_percent(outcome.flagged / decision.rows)}"
     if n_positive:
-        flagging += f" and catch {_percent(outcome.caught / n_positive)} of the positives"
+        line += f" and catch {_percent(outcome.caught / n_positive)} of the positives"
     if decision.lift is not None:
         precision = _percent(outcome.caught / outcome.flagged)
-        flagging += f"; {precision} of the flagged are positive, a lift of {decision.lift:.2f}"
+        line += f"; {precision} of the flagged are positive, a lift of {decision.lift:.2f}"
+    return f"{line}."
 
-    cost = f"Expect a cost of {outcome.cost / decision.rows:.3g}"
+
+def _cost_line(decision: Decision) -> str:
+    line = f"Expect a cost of {decision.outcome.cost / decision.rows:.3g}"
     if decision.cost_standard_error is not None:
-        cost += f" ± {decision.cost_standard_error / decision.rows:.2g} (s.e.)"
-    cost += (
+        line += f" ± {decision.cost_standard_error / decision.rows:.2g} (s.e.)"
+    line += (
         f" a row, against {decision.none.cost / decision.rows:.3g} for flagging none "
         f"and {decision.all.cost / decision.rows:.3g} for flagging all"
     )
-    if outcome.cost >= min(decision.none.cost, decision.all.cost):
-        cost += ", so this rule gains nothing"
-    return [f"{flagging}.", f"{cost}."]
+    if decision.gain <= 0:
+        return f"{line}, so this rule gains nothing."
+    standard_error = decision.gain_standard_error
+    if standard_error is not None and decision.gain < CHANCE_STANDARD_ERRORS * standard_error:
+        return f"{line}; so small a gain may be chance."
+    return f"{line}."
+
+
+def tie_line(n_tied: int, n_flagged: int) -> str:
+    return (
+        f"At the edge of the top, {n_tied:,} rows are equally risky; "
+        f"the file's order chose {n_flagged:,} of them."
+    )
 
 
 def decision_as_json(decision: Decision) -> dict[str, Any]:
@@ -90,6 +132,8 @@ def decision_as_json(decision: Decision) -> dict[str, Any]:
         "rows": decision.rows,
         **_outcome_as_json(decision.outcome),
         "cost_standard_error": decision.cost_standard_error,
+        "gain": decision.gain,
+        "gain_standard_error": decision.gain_standard_error,
         "lift": decision.lift,
         "above_half": _outcome_as_json(decision.usual),
         "flag_none": _outcome_as_json(decision.none),
@@ -104,10 +148,10 @@ def _outcome_as_json(outcome: Outcome) -> dict[str, float]:
 def calibration_line(calibration: Calibration, record: Record, held_out: Predictions) -> str:
     if held_out.n_classes == 2:
         subject = f"The probabilities of {positive_name(record, held_out)}"
-        came_true = "were so"
+        came_true = "were positive"
     else:
         subject = "The probabilities of the predicted class"
-        came_true = "were of it"
+        came_true = "were predicted rightly"
     line = (
         f"{subject} {_VERDICTS[calibration.fault]}: they are {calibration.gap:.3f} from the "
         f"observed shares on average, where chance would give {calibration.gap_by_chance:.3f}."
@@ -116,7 +160,7 @@ def calibration_line(calibration: Calibration, record: Record, held_out: Predict
         return line
     return (
         f"{line} Of the rows given about {_percent(calibration.worst_probability)}, "
-        f"{_percent(calibration.worst_observed)} {came_true}. `predict --calibrate` corrects them."
+        f"{_percent(calibration.worst_observed)} {came_true}. Try `predict --calibrate`."
     )
 
 
@@ -143,6 +187,12 @@ def interval_line(intervals: Intervals) -> str:
         f"Intervals of {100 * intervals.level:g}% covered {intervals.coverage:.1%} of the "
         f"{intervals.n_rows:,} held-out rows, and were {intervals.mean_width:,.4g} wide on average."
     )
+
+
+def periods_line(coverages: list[float]) -> str:
+    periods = "the later period" if len(coverages) == 1 else "the later periods"
+    shares = ", ".join(f"{coverage:.0%}" for coverage in coverages)
+    return f"Learnt from earlier periods alone, they covered {shares} of {periods}."
 
 
 def doubts_about_new_rows(record: Record) -> list[str]:

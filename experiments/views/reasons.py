@@ -51,7 +51,8 @@ def _fact(name: str, saved: SavedModel, feature: int, value: float) -> str:
     if column.name == f"{name}:elapsed":
         moment = _START_OF_ELAPSED_DAYS + timedelta(seconds=round(value * _SECONDS_A_DAY))
         return f"{name} = {moment.isoformat(' ').removesuffix(' 00:00:00')}"
-    return f"{name} = {value:.12g}"
+    digits = 6 if abs(value) < 10_000 else 12  # a large amount or a code stays whole
+    return f"{name} = {value:.{digits}g}"
 
 
 def _signed(effect: float, is_probability: bool) -> str:

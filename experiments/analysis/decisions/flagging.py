@@ -11,6 +11,7 @@ from experiments.store.predictions import Predictions
 from mlcore.metrics import hits_by_threshold
 
 USUAL_THRESHOLD = 0.5
+THRESHOLD_DIGITS = range(3, 8)  # a run stores a probability to seven digits
 
 
 @dataclass(frozen=True)
@@ -49,9 +50,18 @@ class Decision:
     rows: float  # the number of held-out rows, or their total weight
     outcome: Outcome
     cost_standard_error: float | None
+    gain_standard_error: float | None
     usual: Outcome  # of flagging the rows above 0.5
     none: Outcome
     all: Outcome
+    are_probabilities: bool  # or only scores that rank the rows
+    is_by_weight: bool
+    n_positive_rows: int  # not by weight
+
+    @property
+    def gain(self) -> float:
+        """The cost that is saved against flagging none or all, whichever of those is cheaper."""
+        return min(self.none.cost, self.all.cost) - self.outcome.cost
 
     @property
     def lift(self) -> float | None:
@@ -96,13 +106,23 @@ def curve_of(held_out: Predictions) -> Curve:
 
 
 def cheapest_threshold(held_out: Predictions, miss_cost: float) -> float:
-    """The threshold with the least cost on these rows, halfway between two of their risks."""
+    """The threshold with the least cost on these rows, about halfway between two of their risks."""
     curve = curve_of(held_out)
     best = int(curve.costs(miss_cost).argmin())
     flags_all = best == len(curve.thresholds) - 1
     if flags_all:
         return 0.0
-    return float(curve.thresholds[best : best + 2].mean())
+    return _short_number_between(low=curve.thresholds[best + 1], high=curve.thresholds[best])
+
+
+def _short_number_between(low: float, high: float) -> float:
+    """The middle, rounded as far as it can be, so that the printed threshold is the one in use."""
+    middle = (low + high) / 2
+    for digits in THRESHOLD_DIGITS:
+        rounded = float(f"{middle:.{digits}g}")
+        if as_stored(low) < as_stored(rounded) <= as_stored(high):
+            return rounded
+    return float(high)
 
 
 def flags_of_top(risks: np.ndarray, share: float) -> np.ndarray:
@@ -129,20 +149,38 @@ def decide(held_out: Predictions, policy: Policy) -> Decision:
         threshold = float(risks[flags].min())
     else:
         threshold = cheapest_threshold(held_out, policy.miss_cost)
-        flags = _flags_chosen_on_other_rows(held_out, policy.miss_cost)
+        treats_rows_alike = threshold in (0, math.inf)  # then it is known which rows are flagged
+        if treats_rows_alike:
+            flags = flags_from(risks, threshold)
+        else:
+            flags = _flags_chosen_on_other_rows(held_out, policy.miss_cost)
+    return _decision(held_out, policy, threshold, flags)
 
-    every_row = np.ones(len(risks), bool)
-    weights = _weights_counting_repeats_once(held_out)
+
+def _decision(
+    held_out: Predictions, policy: Policy, threshold: float, flags: np.ndarray
+) -> Decision:
+    every_row = np.ones(len(flags), bool)
+    of_none = _outcome(held_out, ~every_row, policy.miss_cost)
+    of_all = _outcome(held_out, every_row, policy.miss_cost)
+    cheaper_plain_flags = every_row if of_all.cost < of_none.cost else ~every_row
+    costs = _costs(held_out, flags, policy.miss_cost)
+    gains = _costs(held_out, cheaper_plain_flags, policy.miss_cost) - costs
+    positives = held_out.take(held_out.actual == held_out.positive)
     return Decision(
         policy,
         threshold,
         flags,
-        rows=float(weights.sum()),
+        rows=float(_weights_counting_repeats_once(held_out).sum()),
         outcome=_outcome(held_out, flags, policy.miss_cost),
-        cost_standard_error=_cost_standard_error(held_out, flags, policy.miss_cost),
-        usual=_outcome(held_out, risks > USUAL_THRESHOLD, policy.miss_cost),
-        none=_outcome(held_out, ~every_row, policy.miss_cost),
-        all=_outcome(held_out, every_row, policy.miss_cost),
+        cost_standard_error=_standard_error_of_sum(held_out, costs),
+        gain_standard_error=_standard_error_of_sum(held_out, gains),
+        usual=_outcome(held_out, risks_of(held_out) > USUAL_THRESHOLD, policy.miss_cost),
+        none=of_none,
+        all=of_all,
+        are_probabilities=held_out.are_probabilities,
+        is_by_weight=held_out.weight is not None,
+        n_positive_rows=n_distinct_rows(positives),
     )
 
 
@@ -176,14 +214,16 @@ def _outcome(held_out: Predictions, flags: np.ndarray, miss_cost: float) -> Outc
     return Outcome(caught, missed, false_alarms, cost=miss_cost * missed + false_alarms)
 
 
-def _cost_standard_error(
-    held_out: Predictions, flags: np.ndarray, miss_cost: float
-) -> float | None:
-    """The standard error of the total cost, for independent rows or groups; None for just one."""
-    weights = _weights_counting_repeats_once(held_out)
+def _costs(held_out: Predictions, flags: np.ndarray, miss_cost: float) -> np.ndarray:
+    """What each entry costs: `miss_cost` for a miss, 1 for a false alarm, and else 0."""
     is_positive = held_out.actual == held_out.positive
-    costs = np.where(is_positive, miss_cost * ~flags, flags)
-    deviations = weights * (costs - np.average(costs, weights=weights))
+    return np.where(is_positive, miss_cost * ~flags, flags)
+
+
+def _standard_error_of_sum(held_out: Predictions, values: np.ndarray) -> float | None:
+    """The standard error of the entries' weighted sum; None if there is a single row or group."""
+    weights = _weights_counting_repeats_once(held_out)
+    deviations = weights * (values - np.average(values, weights=weights))
     by_unit = np.bincount(units_of(held_out), deviations)
     n_units = len(by_unit)
     if n_units < 2:

@@ -41,14 +41,13 @@ class Intervals(NamedTuple):
 def learn_intervals(held_out: Predictions, level: float) -> Intervals:
     """Intervals that cover about this share of new rows' targets, with their held-out coverage."""
     n_rows = n_distinct_rows(held_out)
-    fewest_rows = math.ceil(2 / (1 - level) - ROUNDING_SLACK)  # two rows are then outside
+    fewest_rows = _fewest_rows(level)
     if n_rows < fewest_rows:
         raise InputError(
             f"an interval of {level:g} needs {fewest_rows:,} held-out rows, and the run has "
             f"{n_rows:,}; ask for a lower level"
         )
-    errors = np.abs(held_out.actual - held_out.predicted)
-    hardness = held_out.predicted if held_out.spread is None else held_out.spread
+    errors, hardness = _errors_and_hardness(held_out)
     half_widths = np.empty(len(errors))
     for is_in_part in parts_of(held_out):
         widths = _learn_widths(hardness[~is_in_part], errors[~is_in_part], level, n_rows)
@@ -61,6 +60,31 @@ def learn_intervals(held_out: Predictions, level: float) -> Intervals:
         mean_width=2 * float(half_widths.mean()),
         n_rows=n_rows,
     )
+
+
+def coverages_by_period(held_out: Predictions, level: float) -> list[float]:
+    """Each fold's coverage by intervals that were learnt from the earlier folds, if enough."""
+    errors, hardness = _errors_and_hardness(held_out)
+    coverages = []
+    for fold in np.unique(held_out.fold):
+        is_earlier = held_out.fold < fold
+        is_in_fold = held_out.fold == fold
+        n_rows = int(is_earlier.sum())
+        if n_rows >= _fewest_rows(level):
+            widths = _learn_widths(hardness[is_earlier], errors[is_earlier], level, n_rows)
+            is_covered = errors[is_in_fold] <= widths.half_widths(hardness[is_in_fold])
+            coverages.append(float(is_covered.mean()))
+    return coverages
+
+
+def _fewest_rows(level: float) -> int:
+    """The number of rows of which two are expected to fall outside their intervals."""
+    return math.ceil(2 / (1 - level) - ROUNDING_SLACK)
+
+
+def _errors_and_hardness(held_out: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    errors = np.abs(held_out.actual - held_out.predicted)
+    return errors, held_out.predicted if held_out.spread is None else held_out.spread
 
 
 def _learn_widths(hardness: np.ndarray, errors: np.ndarray, level: float, n_rows: int) -> Widths:

@@ -7,8 +7,8 @@ import numpy as np
 
 from experiments.analysis.decisions.calibrators import Calibrator, brier, calibrate
 from experiments.analysis.decisions.flagging import Decision, Policy, decide
-from experiments.analysis.decisions.intervals import Intervals, learn_intervals
-from experiments.commands.policy import check_two_classes, held_out_of, policy_in
+from experiments.analysis.decisions.intervals import Intervals, coverages_by_period, learn_intervals
+from experiments.commands.policy import check_finite, check_two_classes, held_out_of, policy_in
 from experiments.store.predictions import Predictions
 from experiments.store.records import Record
 from experiments.views import decisions
@@ -32,6 +32,7 @@ def learn_rules(record: Record, args: Namespace) -> Rules:
     if not (policy or args.calibrate or args.interval):
         return rules
     held_out = held_out_of(record)
+    check_finite(record, held_out)
     if args.interval:
         _learn_intervals(rules, record, held_out, args.interval)
     if args.calibrate:
@@ -46,6 +47,11 @@ def _learn_intervals(rules: Rules, record: Record, held_out: Predictions, level:
         raise InputError(f"--interval is for numbers, but run {record.id} predicts classes")
     rules.intervals = learn_intervals(held_out, level)
     rules.expectations.append(decisions.interval_line(rules.intervals))
+    if record.config.get("time") is not None:
+        # Parts that mix the periods are covered as asked, however much the errors drift.
+        coverages = coverages_by_period(held_out, level)
+        if coverages:
+            rules.expectations.append(decisions.periods_line(coverages))
 
 
 def _learn_calibration(rules: Rules, record: Record, held_out: Predictions) -> Predictions:

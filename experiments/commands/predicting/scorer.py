@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from experiments.analysis.decisions.flagging import flags_from
+from experiments.analysis.decisions.flagging import flags_from, flags_of_top
 from experiments.commands.predicting.deciding import Rules
 from experiments.models.answers import Answers
 from experiments.models.effects import Explainer
 from experiments.models.saved import SavedModel
 from experiments.terminal.progress import ProgressBar
+from experiments.views.decisions import tie_line
 from experiments.views.reasons import reason_columns
 from experiments.views.scored_rows import Columns
 
@@ -38,6 +39,14 @@ class Scorer:
         if self._explainer and self._explains:
             headings += self._explainer.headings
         return headings
+
+    def flag_top(self, risks: np.ndarray, share: float) -> None:
+        """Choose the rows that --top flags, given the risk of every row in the file."""
+        self.top_flags = flags_of_top(risks, share)
+        is_at_the_edge = risks == risks[self.top_flags].min()
+        edge_flags = self.top_flags[is_at_the_edge]
+        if not edge_flags.all():
+            self.rules.expectations.append(tie_line(len(edge_flags), int(edge_flags.sum())))
 
     def answer(self, X: np.ndarray) -> Answers:
         """The answers for the file's next rows."""
