@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from scipy.special import expit, logit
+from scipy.stats import sem
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 from sklearn.isotonic import IsotonicRegression
@@ -103,6 +104,35 @@ def test_an_extreme_cost_flags_none_or_all(cost, n_flagged):
     assert decision.threshold == (0 if n_flagged else np.inf)
 
 
+def test_the_cheapest_threshold_follows_the_weights(random):
+    held_out = drawn(random, 2000)
+    weighted = held_out._replace(weight=np.where(held_out.actual == 1, 5.0, 1.0))
+    assert decide(weighted, Policy(cost=1)).threshold == decide(held_out, Policy(cost=5)).threshold
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "threshold"), [(0.1, 1 / 3, 0.217), (0.9995, 0.9997, 0.9996)]
+)
+def test_the_threshold_has_few_digits_but_enough_to_part_the_rows(low, high, threshold):
+    assert decide(two_classes([0, 1], [low, high]), Policy(cost=1)).threshold == threshold
+
+
+def test_a_rule_that_flags_no_row_promises_to_catch_none():
+    """Without the riskiest row, which is negative, the next one would be worth flagging."""
+    held_out = two_classes([0, 1, 0, 0, 0], [0.9, 0.8, 0.3, 0.2, 0.1])
+    decision = decide(held_out, Policy(cost=0.5))
+    assert (decision.threshold, decision.outcome.flagged) == (np.inf, 0)
+
+
+def test_the_gains_standard_error_is_that_of_a_paired_difference(random):
+    held_out = drawn(random, 300)
+    decision = decide(held_out, Policy(threshold=0.2, cost=5))
+    costs_of_all = 1 - held_out.actual
+    costs = np.where(decision.flags, 1 - held_out.actual, 5 * held_out.actual)
+    assert decision.gain == (costs_of_all - costs).sum()
+    assert decision.gain_standard_error == pytest.approx(300 * sem(costs_of_all - costs))
+
+
 def test_the_costs_standard_error_is_its_spread_over_tables(random):
     decisions = [decide(drawn(random, 300), Policy(threshold=0.2, cost=5)) for _ in range(400)]
     spread = np.std([decision.outcome.cost for decision in decisions])
@@ -168,6 +198,28 @@ def test_true_risks_are_seldom_called_wrong(random):
 )
 def test_the_fault_is_named(random, distort, fault):
     assert calibration_of(drawn(random, 100_000, distort)).fault == fault
+
+
+def test_the_fault_is_that_of_the_positive_class(random):
+    held_out = drawn(random, 5000, np.sqrt)._replace(positive=0)
+    assert calibration_of(held_out).fault == Fault.TOO_LOW
+
+
+def test_rows_of_a_group_that_err_together_are_no_new_evidence(random):
+    def in_groups_of_ten(held_out):
+        copies = repeated(held_out, 10)
+        return copies._replace(row=np.arange(len(copies.row)), group=copies.row)
+
+    found = [calibration_of(in_groups_of_ten(drawn(random, 300))) for _ in range(100)]
+    assert np.mean([each.needs_correcting for each in found]) < 0.15
+    assert calibration_of(in_groups_of_ten(drawn(random, 300, np.sqrt))).needs_correcting
+
+
+def test_a_correction_follows_the_weights(random):
+    held_out = drawn(random, 20_000)
+    calibrator, _ = calibrate(held_out._replace(weight=np.where(held_out.actual == 1, 4.0, 1.0)))
+    # Odds of 1 to 4 become even when the positives weigh four times as much.
+    assert calibrator.correct(np.array([[0.8, 0.2]]))[0, 1] == pytest.approx(0.5, abs=0.04)
 
 
 def test_the_sigmoid_is_a_logistic_regression_on_the_log_odds(random):
