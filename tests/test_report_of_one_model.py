@@ -301,6 +301,14 @@ def test_the_cost_chart_has_the_cost_of_each_threshold(train, opening, figures):
         assert cost == pytest.approx((5 * missed + false_alarms) / N_ROWS)
 
 
+def test_the_page_says_why_a_model_without_probabilities_has_no_costs(train, opening):
+    held_out = Predictions.of(train())._replace(are_probabilities=False)
+    Path("runs/1/predictions.npz").write_bytes(held_out.to_bytes())
+    opening("--cost 5")
+    assert "Costs are not drawn" in page()
+    assert "Chart of gains" in page()
+
+
 def test_a_cost_is_refused_where_nothing_is_flagged(cli, train):
     train("target=number")
     assert cli("report --cost 5").is_refusal("two classes")

@@ -8,7 +8,7 @@ from experiments.analysis.dependence import Dependence
 from experiments.analysis.effects import SampledEffects, sampled_effects
 from experiments.analysis.training_rows import table_of
 from experiments.config.names import counted
-from experiments.models.saved import MODEL_FILE
+from experiments.models.files import MODEL_FILE
 from experiments.store.lenient import as_mapping
 from experiments.store.records import Record
 from experiments.terminal.streams import warn

@@ -89,10 +89,12 @@ def of_flagging(predicting: Predicting, miss_cost: float | None) -> list[ChartGr
     if not can_flag(held_out):
         return []
     positive = class_names_in(record, held_out.labels or [])[held_out.positive]
-    charts = [_gains_chart(held_out, positive)]
-    if held_out.are_probabilities:
-        charts.append(_cost_chart(held_out, positive, miss_cost))
-    return [ChartGroup(f"Which rows to flag, by run {record.id}", charts)]
+    heading = f"Which rows to flag, by run {record.id}"
+    gains = _gains_chart(held_out, positive)
+    if not held_out.are_probabilities:
+        note = "Costs are not drawn: the model ranks the rows, but gives no probabilities."
+        return [ChartGroup(heading, [gains], (note,))]
+    return [ChartGroup(heading, [gains, _cost_chart(held_out, positive, miss_cost)])]
 
 
 def can_flag(held_out: Predictions) -> bool:
