@@ -14,6 +14,11 @@ def trials(cli, store="runs"):
     return sorted((str(row["config"]), str(row["scores"])) for row in rows)
 
 
+def completed_configs(cli):
+    rows = cli("list --json").json
+    return [str(row["config"]) for row in rows if row["status"] == "COMPLETED"]
+
+
 def n_recorded(store="runs"):
     return len(list(Path(store).glob("[0-9]*/run.json")))
 
@@ -145,10 +150,10 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn):
     workers = psutil.Process(process.pid).children()
     process.kill()
     process.wait()
-    n_before = n_recorded()
+    n_before = len(completed_configs(cli))  # a slow trial is on record before it ends
     assert n_before < 30
 
     assert cli(f"{line} --json").json["new"] == 30 - n_before
-    assert len(set(trials(cli))) == 30
-    assert n_recorded() == 30
+    configs = completed_configs(cli)
+    assert len(set(configs)) == len(configs) == 30
     wait_for(lambda: not any(map(is_alive, workers)), seconds=20)
