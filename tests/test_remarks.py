@@ -1,10 +1,13 @@
 """What is said under the scores: reliance, pooled scores, the positive class, a better baseline."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from table_runs import (
     advised_keys,
     forest,
@@ -158,3 +161,10 @@ def test_a_linear_model_that_loses_is_advised_the_baselines_penalty():
 def test_a_linear_baseline_that_loses_is_not(metric):
     frame = yes_or_no_table().assign(y=lambda rows: rows.a**2 + rows.b / 3)
     assert remark(forest(frame, metric=metric), "linear baseline beats") is None
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_model_that_predicts_nan_gets_its_table_of_scores(capsys):
+    yes_or_no_table().assign(a=lambda rows: rows.y == "yes").to_csv("t.csv", index=False)
+    run_estimator(GaussianNB(var_smoothing=0), save_model=False)
+    assert re.search(r"brier +nan", capsys.readouterr().out)

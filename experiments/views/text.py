@@ -1,5 +1,6 @@
 """Values, scores and tables as plain text."""
 
+import math
 import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -40,6 +41,8 @@ def mean_and_sd(values: Sequence[float]) -> str:
         return format_score(None)
     if len(values) == 1:
         return format_score(values[0])
+    if not all(map(math.isfinite, values)):  # `statistics` would raise
+        return format_score(sum(values))
     return plus_minus(statistics.fmean(values), statistics.stdev(values))
 
 
