@@ -146,9 +146,13 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn):
     line = "sweep hr_forest n_trees=30,40 seed=1..15"
     process = spawn(f"-m experiments {line}")
     wait_for(lambda: n_recorded() >= 4)
-    assert cli(line).is_refusal("already running")
-    workers = psutil.Process(process.pid).children()
-    process.kill()
+    sweep = psutil.Process(process.pid)
+    sweep.suspend()  # or it could end before the second command has started
+    try:
+        assert cli(line).is_refusal("already running")
+        workers = sweep.children()
+    finally:
+        process.kill()
     process.wait()
     n_before = len(completed_configs(cli))  # a slow trial is on record before it ends
     assert n_before < 30
