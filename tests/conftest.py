@@ -60,7 +60,7 @@ def pytest_sessionstart():
 
 
 def pytest_collection_modifyitems(items):
-    """Put the longest test first. At the end, the other worker would have nothing left to do."""
+    """Put the longest test first, so that no worker waits idle for it at the end."""
     longest = [item for item in items if item.path.stem == "test_without_jit"]
     others = [item for item in items if item.path.stem != "test_without_jit"]
     items[:] = longest + others
@@ -103,7 +103,7 @@ def _words(line, more):
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """cli("hr_forest with seed=1") or cli("list --json"): the command line, in this process."""
-    # Or an interrupted command would end pytest itself, once any test has fitted a forest.
+    # Once a forest has been fitted, an interrupted command ends its process: here, pytest itself.
     monkeypatch.setattr("experiments.terminal.statuses._has_kernel_threads", lambda: False)
 
     def call(line, *more):
@@ -221,8 +221,8 @@ class Cluster(NamedTuple):
 def cluster(spawn, folders, worker_options="--no-nanny --nthreads 1"):
     """Return a Dask cluster.
 
-    Each worker starts in one of these new folders, from which a relative path leads nowhere.
-    Its temporary files go there too.
+    Each worker starts in one of these new folders, and keeps its temporary files there. So, as on
+    another machine, a worker cannot find the test's files by their relative paths.
     """
     from distributed import Client
 

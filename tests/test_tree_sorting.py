@@ -6,7 +6,8 @@ import pytest
 
 from mlcore.tree.sorting import MAX_DIGIT_BITS, MOST_REGISTER_KEYS, sort_keys
 
-PLACE_BITS = 12  # so keys fit in vector registers while their ranks span less than 2**19
+# A vector register takes keys of 31 bits. With 12 for a key's place, 19 are left for its rank.
+PLACE_BITS = 12
 
 compiled_sort = numba.njit(sort_keys)
 

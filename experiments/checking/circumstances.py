@@ -1,6 +1,7 @@
 """Telling, by its name, a value that says when, where or how fast a script ran.
 
-It is a guess. So it is asked only of a value that differs, and the verdict names the value.
+A name allows only a guess. So the guess is made only where a re-run's value differs from the
+record's, and the verdict lists each value that was passed over.
 """
 
 import os
@@ -17,7 +18,7 @@ _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")
 
 
 def looks_like_a_timing(pair: Pair, columns: list[str]) -> bool:
-    """`columns` are those of the run's table, whose names say nothing of the run."""
+    """Whether the value is named like a time. The names of the table's `columns` do not count."""
     if pair.place.part is Part.RESULT:
         return False
     keys = [key for key in pair.place.keys if key not in columns]

@@ -23,7 +23,7 @@ from mlcore.threads import share_out, thread_count
 from mlcore.tree.ranks import RankedTable, rank_table
 
 ALL_CORES = -1
-_NOT_IN_SKLEARN = {"gini": "unweighted", "voting": "hard", "balanced": True}
+_SETTINGS_THAT_SKLEARN_LACKS = {"gini": "unweighted", "voting": "hard", "balanced": True}
 
 # A rough model of a fit's time: each level of a tree visits each row once for each feature tried.
 SECONDS_A_VISIT = 6e-9
@@ -39,7 +39,7 @@ class ForestOptions(ForestParams):
         super().__post_init__()
         if self.backend != "sklearn":
             return
-        for key, value in _NOT_IN_SKLEARN.items():
+        for key, value in _SETTINGS_THAT_SKLEARN_LACKS.items():
             if getattr(self, key) == value:
                 raise InputError(f"scikit-learn's forest has no {key}={value}; use backend=mlcore")
 
@@ -106,7 +106,7 @@ class SklearnForestLearner(Learner):
         encode = learn_ordinal_codes(data, rows)
         X = encode(data.X[rows])
 
-        def fit_forest(pieces: Iterator[int]) -> None:
+        def fit_forest(_pieces: Iterator[int]) -> None:  # the whole fit is one piece of work
             forest.fit(X, data.y[rows], data.weights_of(rows))
 
         # The fit runs on a thread of its own, so that the calling thread can take Ctrl-C.

@@ -1,4 +1,4 @@
-"""`python run_by_import.py SCRIPT` runs the experiment of a script that does not start it."""
+"""Some scripts only define an experiment. `python run_by_import.py SCRIPT` starts it for them."""
 
 from __future__ import annotations
 
