@@ -51,7 +51,8 @@ def dependence_on(name: str, features: np.ndarray, saved: SavedModel, X: np.ndar
         return np.array([_mean_at(value, features, saved, X) for value in chosen])
 
     distinct = np.unique(values[~is_missing])
-    is_a_scale = not column.categories and len(distinct) > (1 if is_date else 2)
+    least_values_of_a_scale = 2 if is_date else 3  # two numbers, such as 0 and 1, are categories
+    is_a_scale = not column.categories and len(distinct) >= least_values_of_a_scale
     if is_a_scale:
         grid = distinct if len(distinct) <= MOST_VALUES else _quantiles(values[~is_missing])
         is_often_missing = is_missing.mean() >= OFTEN_MISSING
@@ -59,7 +60,8 @@ def dependence_on(name: str, features: np.ndarray, saved: SavedModel, X: np.ndar
         return Dependence(name, grid, means_at(grid), is_date=is_date, if_missing=if_missing)
 
     codes, counts = np.unique(values, return_counts=True)  # all missing values are one code
-    commonest = np.sort(codes[np.argsort(-counts, kind="stable")[:MOST_CATEGORIES]])
+    commonest_first = codes[np.argsort(-counts, kind="stable")]
+    commonest = np.sort(commonest_first[:MOST_CATEGORIES])
     names = [category_name(code, column.categories) for code in commonest]
     has_more = len(codes) > len(commonest)
     return Dependence(name, commonest, means_at(commonest), names, has_more)
@@ -89,7 +91,7 @@ def has_trend(curve: np.ndarray) -> bool:
 
 
 def _quantiles(values: np.ndarray) -> np.ndarray:
-    """Distinct values that occur, evenly spread by rank; all of them if one value has most rows."""
+    """Values that occur, evenly spread by rank; every distinct value if those are all the same."""
     shares = np.linspace(OUTER_SHARE, 1 - OUTER_SHARE, MOST_VALUES)
     quantiles = np.unique(np.quantile(values, shares, method="nearest"))
     return quantiles if len(quantiles) > 1 else np.unique(values)

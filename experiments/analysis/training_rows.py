@@ -48,7 +48,8 @@ def training_sample(table: str, record: Record, saved: SavedModel) -> TrainingSa
         for block in decode_like(opened, saved):
             hashes = row_hashes(block.X)
             places = distinct_hashes.searchsorted(hashes).clip(max=len(distinct_hashes) - 1)
-            is_found[places[distinct_hashes[places] == hashes]] = True
+            is_training_row = distinct_hashes[places] == hashes
+            is_found[places[is_training_row]] = True
             is_wanted = np.isin(hashes, wanted)
             rows_by_hash.update(zip(hashes[is_wanted], block.X[is_wanted], strict=True))
 

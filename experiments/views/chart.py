@@ -108,7 +108,8 @@ def use_whole_ticks(axis: Axis, values: np.ndarray) -> None:
     distinct = np.unique(values)
     are_whole = bool((distinct == np.round(distinct)).all())
     gaps = np.diff(distinct)
-    if are_whole and (gaps * MOST_TICKS >= gaps.sum()).all():
+    least_gap = gaps.sum() / MOST_TICKS
+    if are_whole and (gaps >= least_gap).all():
         axis.set_ticks(distinct)
         return
     locator = MaxNLocator(

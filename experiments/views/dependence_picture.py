@@ -36,11 +36,10 @@ def dependence_picture(
     least, greatest = span
     margin = _MARGIN * (greatest - least) or 1
     limits = (least - margin, greatest + margin)
-    labels = (
-        [f" {without_middle(name, LEGEND_LINE)}" for name in outputs.values()]
-        if len(outputs) > 1
-        else []
-    )
+    labels = []
+    if len(outputs) > 1:
+        # Each label starts with a space, since matplotlib hides a label that starts with "_".
+        labels = [f" {without_middle(name, LEGEND_LINE)}" for name in outputs.values()]
     is_sideways = dependence.categories is not None
 
     def draw(axes: Axes) -> None:

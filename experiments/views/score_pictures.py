@@ -151,17 +151,18 @@ def _precision_recall(curves: list[Curve]) -> bytes:
     for curve, hits in zip(curves, all_hits, strict=True):
         labels.append(f"{curve.name}, AP {precision_of_hits(*hits):.3f}")
     base_rates = [curve.base_rate for curve in curves]
-    share_one_rate = len(set(map(percent, base_rates))) == 1
-    labels.append(f"base rate, {percent(base_rates[0])}" if share_one_rate else "base rates")
+    have_the_same_rate = len(set(map(percent, base_rates))) == 1
+    labels.append(f"base rate, {percent(base_rates[0])}" if have_the_same_rate else "base rates")
 
     def draw(axes: Axes) -> None:
         for positives, negatives in all_hits:
             recall = positives / positives[-1]  # the counts are running totals
             precision = positives / (positives + negatives)
             # Each precision holds over the recall that its threshold adds, as in the average.
-            from_zero = (np.append(0, recall), np.append(precision[0], precision))
-            axes.step(*map(thinned, from_zero), where="pre")
-        if share_one_rate:
+            recall = np.append(0, recall)
+            precision = np.append(precision[0], precision)
+            axes.step(thinned(recall), thinned(precision), where="pre")
+        if have_the_same_rate:
             axes.axhline(base_rates[0], linestyle=":", color=GUIDE_COLOUR)
             return
         for position, base_rate in enumerate(base_rates):
@@ -215,7 +216,7 @@ def _bins(curve: Curve) -> Bins:
 def _unit_square(
     draw_lines: Callable[[Axes], None], labels: list[str], x_label: str, y_label: str
 ) -> bytes:
-    """Return the lines in the unit square, with a legend that has a label for each of the first."""
+    """Return the lines in the unit square, with a legend. `labels` name the first lines drawn."""
     # Each label starts with a space, since matplotlib hides one that starts with "_".
     labels = [f" {label}" for label in labels]
 

@@ -19,9 +19,9 @@ Scores = dict[str, float | None]
 
 
 def baselines_of(record: Record) -> dict[str, Scores]:
-    """The run's baselines, without one that is the model itself.
+    """The scores of the run's baselines. A linear model is not its own baseline.
 
-    If the run scored no constant, what follows for it from the rest of the record is added.
+    If the run scored no constant, the constant's score is worked out from the rest of the record.
     """
     baselines = dict(record.baselines)
     linear = baselines.get(LINEAR, {})
@@ -29,7 +29,9 @@ def baselines_of(record: Record) -> dict[str, Scores]:
     if is_the_model:
         baselines.pop(LINEAR, None)
     implied = {} if CONSTANT in baselines else _implied_constant(record)
-    return {CONSTANT: implied} | baselines if implied else baselines
+    if implied:
+        return {CONSTANT: implied, **baselines}
+    return baselines
 
 
 def verdict_sentences(record: Record, score: Score) -> list[str]:
@@ -122,9 +124,9 @@ def _about_unbeaten(record: Record, score: Score) -> list[str]:
         theirs = scores.get(score.name)
         if ours is not None and theirs is not None and score.loss(theirs) <= score.loss(ours):
             unbeaten.append(f"the {baseline} baseline")
-    return (
-        [f"So by {score.name} it does no better than {' or '.join(unbeaten)}."] if unbeaten else []
-    )
+    if not unbeaten:
+        return []
+    return [f"So by {score.name} it does no better than {' or '.join(unbeaten)}."]
 
 
 def _about_pooling(record: Record, score: Score) -> list[str]:

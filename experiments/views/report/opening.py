@@ -60,8 +60,10 @@ def opening_of(
 def doubts_of(record: Record) -> list[str]:
     """A sentence for each reason not to take the run's score as it stands."""
     doubts = doubts_about_new_rows(record)
-    messages = [caution.message for caution in record.warnings]
-    doubts += [message for message in messages if not any(message in each for each in doubts)]
+    for caution in record.warnings:
+        is_quoted = any(caution.message in doubt for doubt in doubts)
+        if not is_quoted:
+            doubts.append(caution.message)
     return [f"Beware: {doubt}." for doubt in doubts]
 
 

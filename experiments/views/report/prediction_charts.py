@@ -43,7 +43,7 @@ _WORDS = {  # a title and a caption, by the picture's name
 
 
 def with_predictions(records: list[Record]) -> Predicting:
-    """Those of the runs that keep held-out predictions, each with its own."""
+    """Each run that keeps held-out predictions, paired with those predictions."""
     found = []
     for record in records:
         try:
@@ -57,7 +57,7 @@ def with_predictions(records: list[Record]) -> Predicting:
 
 
 def of_predictions(predicting: Predicting) -> list[ChartGroup]:
-    """The held-out predictions of the runs that predict what the first does."""
+    """The charts of held-out predictions, for the runs with the same task as the first run."""
     if not predicting:
         return []
     first, held_out = predicting[0]
@@ -119,7 +119,8 @@ def cost_sentences(held_out: Predictions, positive: str, miss_cost: float) -> li
 
 
 def _task_of(record: Record, held_out: Predictions) -> tuple[object, ...]:
-    return record.data and record.data.target, held_out.labels, held_out.positive
+    target = record.data.target if record.data else None
+    return target, held_out.labels, held_out.positive
 
 
 def _what_is_positive(held_out: Predictions, names: list[str], n_runs: int) -> str:

@@ -55,8 +55,11 @@ def _about_categories(dependence: Dependence, curve: np.ndarray, subject: str, w
 
 def _about_a_scale(dependence: Dependence, curve: np.ndarray, subject: str, write: Write) -> str:
     def points(*places: int | np.intp) -> str:
-        first, *others = [(write(curve[at]), _value_at(dependence, at)) for at in places]
-        texts = [" when it is ".join(first), *(" at ".join(other) for other in others)]
+        """Text such as "88% when it is 0; 20% at 10", for these places on the curve."""
+        texts: list[str] = []
+        for place in places:
+            link = "at" if texts else "when it is"
+            texts.append(f"{write(curve[place])} {link} {_value_at(dependence, place)}")
         return "; ".join(texts)
 
     higher = "later" if dependence.is_date else "higher"

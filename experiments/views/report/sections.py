@@ -48,7 +48,7 @@ class Details:
 
     @property
     def baselines(self) -> dict[str, Scores]:
-        """Those of the first run."""
+        """The scores of the first run's baselines."""
         return baselines_of(self.runs[0]) if self.runs[0].data else {}
 
     @property
@@ -127,7 +127,8 @@ def ranked_sections(
         lines, tests = _conclusion(ranking, records_by_id, n_pruned)
         details = _details(shown, score, miss_cost)
         if details.opening and len(ranking) > 1:
-            lines[1:1] = baseline_lines(shown[0], score)
+            verdict, *evidence = lines
+            lines = [verdict, *baseline_lines(shown[0], score), *evidence]
         section = Section(
             title=_heading(title, ranking),
             lines=lines,
@@ -209,7 +210,7 @@ def _runs_to_detail(ranking: Ranking) -> list[RunId]:
 def _conclusion(
     ranking: Ranking, records_by_id: dict[RunId, Record], n_pruned: int
 ) -> tuple[list[str], list[str]]:
-    """Its lines without the warnings, and the names of the tests that were made."""
+    """The conclusion's lines without the warnings, and the names of the tests that were made."""
     try:
         conclusion = conclude(ranking, records_by_id.__getitem__, setting_label, n_pruned)
     except DamagedRecord as error:
