@@ -27,6 +27,7 @@ DOTS_PER_INCH = 170
 MOST_POINTS = 5000  # a longer series is thinned
 MOST_MARKED_STEPS = 30  # a longer curve is a plain line
 LOG_SCALE_RATIO = 50  # of the greatest value to the least, from which a log scale is used
+LEAST_TICKS = 4
 MOST_TICKS = 7
 GUIDE_COLOUR = "0.4"  # the grey of a line that is not data
 
@@ -108,14 +109,22 @@ def use_whole_ticks(axis: Axis, values: np.ndarray) -> None:
     distinct = np.unique(values)
     are_whole = bool((distinct == np.round(distinct)).all())
     gaps = np.diff(distinct)
-    least_gap = gaps.sum() / MOST_TICKS
+    most_ticks = _ticks_that_fit(distinct)
+    least_gap = gaps.sum() / most_ticks
     if are_whole and (gaps >= least_gap).all():
         axis.set_ticks(distinct)
         return
     locator = MaxNLocator(
-        nbins=MOST_TICKS - 1, steps=[1, 2, 5, 10], integer=are_whole, min_n_ticks=1
+        nbins=most_ticks - 1, steps=[1, 2, 5, 10], integer=are_whole, min_n_ticks=1
     )
     axis.set_major_locator(locator)
+
+
+def _ticks_that_fit(values: np.ndarray) -> int:
+    """Return how many labels as long as these values' whole parts fit along an axis."""
+    longest = max(len(f"{value:.0f}") for value in (values.min(), values.max()))
+    n_fitting = AXIS_LINE // (longest + 1)
+    return min(max(LEAST_TICKS, n_fitting), MOST_TICKS)
 
 
 def without_middle(label: str, most_letters: int) -> str:

@@ -82,6 +82,7 @@ def predicted_against_actual(actual: np.ndarray, predicted: np.ndarray, target: 
         _scatter(axes, actual, predicted)
         ends = [actual.min(), actual.max()]
         axes.plot(ends, ends, color="C1")
+        use_whole_ticks(axes.xaxis, actual)
 
     return chart(draw, axis_label(f"actual {target}"), axis_label(f"predicted {target}"))
 
