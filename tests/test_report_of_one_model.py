@@ -15,11 +15,13 @@ from matplotlib.figure import Figure
 from sklearn import metrics as sk
 
 from experiments import load_model
-from experiments.analysis.dependence import Shape, shape_of
+from experiments.analysis.dependence import Dependence, Shape, shape_of
 from experiments.analysis.effects import sampled_effects
 from experiments.store.folders import FolderStore
 from experiments.store.predictions import Predictions
+from experiments.views.figures import predicted_against_actual
 from experiments.views.plain_words import percent
+from experiments.views.report.pushes import push_sentence
 
 N_ROWS = 200  # so that the report's sample is the whole table
 PLANS = [f"{name} plan, paid by an automatic bank transfer" for name in "ABCDEFGH"]
@@ -121,6 +123,40 @@ def test_a_baseline_that_is_not_beaten_is_named(train, opening):
     text = opening()
     assert "for always answering the mean" in text
     assert "So by r2 it does no better than the linear baseline." in text
+
+
+def test_a_lower_error_beats_a_baseline_and_a_higher_error_does_not(train, opening):
+    train("target=number metric=rmse")
+    assert "So by rmse it does no better than the linear baseline." in opening()
+
+
+def test_a_score_of_probabilities_is_not_set_against_a_sure_answer(train, opening):
+    record = train("target=gone metric=log_loss")
+    constant = record.baselines["constant"]["log_loss"]
+    assert f"against {constant:.4f} for giving every row the same probabilities" in opening()
+
+
+def test_the_patterns_of_a_model_without_a_lead_may_be_noise(train, table, opening):
+    train()
+    assert "may be noise" not in opening("1")
+    table.assign(gone=np.random.default_rng(1).permutation(table.gone)).to_csv("t.csv", index=False)
+    train()
+    assert "so what follows may be noise. What moves" in opening("2")
+
+
+def test_it_says_how_many_cases_are_caught_and_how_many_flags_are_right(train, opening):
+    train()
+    edit_info(lambda info: info["scores"].update(recall=0.4, precision=0.9))
+    assert "catches 40% of the cases of “gone = 1”, and 90% of the rows that it flags" in opening()
+
+
+def test_a_number_that_is_often_missing_gets_a_prediction_for_that(train, table, opening):
+    table.assign(up=table.up.mask(table.up > 1)).to_csv("t.csv", index=False)
+    train()
+    expected = np.asarray(load_model(1).predict_proba(table.assign(up=np.nan)))[:, 1].mean()
+    text = opening()
+    assert f"Where it is missing: {expected:.0%}." in text
+    assert text.count("Where it is missing") == 1
 
 
 def test_a_linear_model_is_not_set_against_itself(train, opening):
@@ -237,6 +273,48 @@ def test_a_curves_shape_overlooks_only_small_wiggles(curve, shape):
     assert shape_of(np.array(curve)) == shape
 
 
+def push_of(curve, values=(1, 2, 3, 4), **options):
+    means = np.array(curve, float)[:, None]
+    dependence = Dependence("x", np.array(values, float), means, **options)
+    return push_sentence(dependence, 0, "y", "{:g}".format)
+
+
+@pytest.mark.parametrize(
+    ("curve", "sentence"),
+    [
+        ([0, 5, 4, 9], "The higher it is, the higher y: 0 when it is 1; 9 at 4."),
+        ([9, 4, 5, 0], "The higher it is, the lower y: 9 when it is 1; 0 at 4."),
+        ([8, 0, 2, 9], "Both low and high values raise y: 8 when it is 1; 0 at 2; 9 at 4."),
+        ([4, 0, 2, 9], "Both low and high values raise y, high ones most: 4 when"),
+        ([9, 0, 2, 4], "Both low and high values raise y, low ones most: 9 when"),
+        ([0, 9, 8, 1], "Middling values raise y: 0 when it is 1; 9 at 2; 1 at 4."),
+        ([0, 9, 8, 5], "Middling values raise y, and low ones lower it most"),
+        ([5, 9, 8, 0], "Middling values raise y, and high ones lower it most"),
+        ([1, 5, 0, 9], "On the whole, higher values raise y: 1 when it is 1; 0 at 3; 9 at 4."),
+        ([9, 0, 5, 1], "On the whole, higher values lower y: 9 when it is 1; 0 at 2; 1 at 4."),
+        ([5, 9, 0, 5], "It moves y both up and down"),
+        ([5, 5, 5, 5], "On average y hardly moves with its value, at 5."),
+    ],
+)
+def test_each_shape_has_its_sentence(curve, sentence):
+    assert push_of(curve).startswith(sentence)
+
+
+def test_the_sentence_on_categories_names_the_highest_and_the_lowest():
+    sentence = push_of([4, 9, 0, 5], categories=list("abcd"))
+    assert sentence == "It makes y highest for “b” (9), and lowest for “c” (0)."
+
+
+def test_the_sentence_on_dates_says_early_and_late():
+    sentence = push_of([4, 0, 2, 9], is_date=True)
+    assert sentence.startswith("Both early and late values raise y, late ones most")
+
+
+def test_the_sentence_on_a_skewed_column_keeps_its_small_values():
+    sentence = push_of([8, 0, 2, 9], values=[-0.002, 0.25, 30, 90_000])
+    assert sentence.endswith("8 when it is -0.002; 0 at 0.25; 9 at 90000.")
+
+
 def test_a_table_whose_training_rows_changed_gives_no_effects(train, table, opening):
     train()
     table.loc[:2, "up"] += 1
@@ -314,6 +392,16 @@ def test_a_cost_is_refused_where_nothing_is_flagged(cli, train):
     assert cli("report --cost 5").is_refusal("two classes")
 
 
+@pytest.mark.parametrize("scale", [1, 700, 30_000, 1e9])
+def test_the_ticks_of_predicted_against_actual_do_not_touch(figures, scale):
+    actual = scale * np.linspace(-9, 11, 50)
+    predicted_against_actual(actual, actual, "price")
+    (figure,) = figures
+    figure.draw_without_rendering()
+    boxes = [label.get_window_extent().padded(1) for label in figure.axes[0].get_xticklabels()]
+    assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
+
+
 def test_folds_are_not_joined_by_a_line(train, opening, figures):
     train()
     opening()
@@ -332,7 +420,15 @@ def test_long_categories_are_whole_and_do_not_touch(train, opening, figures):
 
 
 @pytest.mark.parametrize(
-    ("share", "text"), [(0.27, "27%"), (1, "100%"), (0.996, "99.6%"), (0.0004, "0.04%")]
+    ("share", "text"),
+    [
+        (0.27, "27%"),
+        (1, "100%"),
+        (0.996, "99.6%"),
+        (0.0004, "0.04%"),
+        (0.00001, "under 0.01%"),
+        (0.99999, "over 99.99%"),
+    ],
 )
 def test_a_share_near_an_end_is_not_rounded_to_it(share, text):
     assert percent(share) == text

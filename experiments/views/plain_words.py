@@ -6,6 +6,7 @@ from typing import Any
 from experiments.store.lenient import as_texts
 from experiments.store.records import Record
 
+LEAST_WRITTEN_SHARE = 0.0001
 LEAST_WHOLE_AMOUNT = 100  # an amount from here on has no decimals
 LEAST_GROUPED_AMOUNT = 10_000  # so that a year has no comma
 
@@ -25,6 +26,9 @@ def class_names_in(record: Record, labels: Sequence[Any]) -> list[str]:
 def percent(share: float, decimals: int = 0) -> str:
     """Text such as "27%", with more decimals where it would wrongly read as 0% or 100%."""
     to_nearest_end = min(share, 1 - share)
+    if 0 < to_nearest_end < LEAST_WRITTEN_SHARE:
+        is_near_zero = share < LEAST_WRITTEN_SHARE
+        return "under 0.01%" if is_near_zero else "over 99.99%"
     if 0 < to_nearest_end < 0.001:
         decimals = 2
     elif 0 < to_nearest_end < 0.01:

@@ -14,6 +14,7 @@ CONSTANT = "constant"
 LINEAR = "linear"
 SAME_SHARE = 0.005  # a mean over folds is this close to the share of all rows
 POOLED_GAP = 0.05  # a pooled score is given if it differs from the folds' mean by this share
+SCORES_OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier")
 
 Scores = dict[str, float | None]
 
@@ -98,13 +99,15 @@ def _rivals(record: Record, name: str, write: Callable[[float], str]) -> str:
     for baseline, scores in baselines_of(record).items():
         value = scores.get(name)
         if value is not None:
-            parts.append(f"{write(value)} for {_description(baseline, record)}")
+            parts.append(f"{write(value)} for {_description(baseline, record, name)}")
     return " and ".join(parts)
 
 
-def _description(baseline: str, record: Record) -> str:
+def _description(baseline: str, record: Record, score_name: str) -> str:
     if baseline != CONSTANT:
         return "a simple linear model" if baseline == LINEAR else baseline
+    if score_name in SCORES_OF_PROBABILITIES:
+        return "giving every row the same probabilities"
     shares = class_shares(record)
     if record.confusion is None or not shares:
         return "always answering the mean"

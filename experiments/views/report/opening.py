@@ -17,6 +17,7 @@ from experiments.views.report.prediction_charts import can_flag, cost_sentences,
 
 MOST_COLUMNS_NAMED = 4
 MOST_CLASSES_NAMED = 5
+MAY_BE_NOISE = "The model has no clear lead over a constant answer, so what follows may be noise."
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ def opening_of(
         notes += ("These are patterns that the model found. They need not be causes.",)
     else:
         about_columns = _by_importance(record)
+    may_be_noise = any(caution.kind == "baseline" for caution in record.warnings)
+    if about_columns and may_be_noise:
+        about_columns = f"{MAY_BE_NOISE} {about_columns}"
     task = [_task(record, record.data), _how_it_was_scored(record, held_out), _classes(record)]
     return Opening(
         task=" ".join(sentence for sentence in task if sentence),

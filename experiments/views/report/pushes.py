@@ -63,6 +63,7 @@ def _about_a_scale(dependence: Dependence, curve: np.ndarray, subject: str, writ
         return "; ".join(texts)
 
     higher = "later" if dependence.is_date else "higher"
+    low, high = ("early", "late") if dependence.is_date else ("low", "high")
     turns = sorted({0, int(curve.argmin()), int(curve.argmax()), len(curve) - 1})
     match shape_of(curve):
         case Shape.RISES:
@@ -70,12 +71,12 @@ def _about_a_scale(dependence: Dependence, curve: np.ndarray, subject: str, writ
         case Shape.FALLS:
             return f"The {higher} it is, the lower {subject}: {points(0, -1)}."
         case Shape.VALLEY:
-            end = "high" if curve[-1] > curve[0] else "low"
+            end = high if curve[-1] > curve[0] else low
             most = f", {end} ones most" if has_trend(curve) else ""
             examples = points(0, curve.argmin(), -1)
-            return f"Both low and high values raise {subject}{most}: {examples}."
+            return f"Both {low} and {high} values raise {subject}{most}: {examples}."
         case Shape.PEAK:
-            end = "high" if curve[-1] < curve[0] else "low"
+            end = high if curve[-1] < curve[0] else low
             most = f", and {end} ones lower it most" if has_trend(curve) else ""
             return f"Middling values raise {subject}{most}: {points(0, curve.argmax(), -1)}."
         case Shape.MOSTLY_RISES:
@@ -89,5 +90,6 @@ def _value_at(dependence: Dependence, place: int | np.intp) -> str:
     value = dependence.values[place]
     if dependence.is_date:
         return (_START_OF_ELAPSED_DAYS + timedelta(days=value)).isoformat()
-    decimals = _decimals_for(np.ptp(dependence.values))
+    # In a skewed column, the decimals that suit the whole span would round small values to 0.
+    decimals = max(_decimals_for(np.ptp(dependence.values)), _decimals_for(abs(value)))
     return np.format_float_positional(value, precision=decimals, trim="-")
