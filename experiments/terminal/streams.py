@@ -77,7 +77,7 @@ def colours_only_on_a_terminal() -> Iterator[None]:
         return
     with redirect_stdout(io.StringIO()) as printed:
         yield
-    _write(_COLOUR.sub("", printed.getvalue()))
+    print(_COLOUR.sub("", printed.getvalue()), end="")
 
 
 def discard_output() -> None:
