@@ -20,6 +20,7 @@ from mlcore.errors import InputError
 
 
 def _only_ranks(model: "LoadedModel") -> bool:
+    """Whether the model is a classifier without probabilities."""
     return model.classes_ is not None and not model._saved.model.gives_probabilities
 
 
@@ -53,8 +54,8 @@ class LoadedModel(BaseEstimator):
 
     @available_if(_only_ranks)
     def decision_function(self, frame: pd.DataFrame) -> np.ndarray:
-        """The estimator's margins, (n_rows, n_classes); of two classes, the second's, (n_rows,)."""
-        model = cast(SavedEstimator, self._saved.model)  # all of ours give probabilities
+        """The margins as (n_rows, n_classes). With two classes, only those of `classes_[1]`."""
+        model = cast(SavedEstimator, self._saved.model)  # our own models give probabilities
         margins = model.margins(self._features(frame))
         return margins[:, 1] if margins.shape[1] == 2 else margins
 

@@ -24,7 +24,7 @@ function isOmniboard(script) {
   return OMNIBOARD_SCRIPT.test(fs.realpathSync(script));
 }
 
-// Every server listens on loopback only, whatever it asks for, and gives our answers.
+// Every server listens on loopback only, whatever it asks for, and its responses are adjusted.
 function patchServers() {
   const originalListen = net.Server.prototype.listen;
   net.Server.prototype.listen = function (port, ...rest) {
@@ -53,7 +53,7 @@ function withOurScript(page) {
   return fs.readFileSync(page, "utf8").replace("</body>", () => `${element}</body>`);
 }
 
-// Only the table shows these. The database sorts and filters, by all of their digits.
+// Rounds numbers for display only: the database still sorts and filters by all of their digits.
 function withShortNumbers(run) {
   const row = shortened(run);
   if ("config" in run) row.config = run.config; // a setting must stay as it was typed

@@ -122,7 +122,10 @@ class EstimatorModel(Model):
         return self._codes(self.estimator.predict(self.encode(X)))
 
     def margins(self, X: np.ndarray) -> np.ndarray:
-        """The decision function, (n_rows, n_classes). Without one, 1 for the predicted class."""
+        """The decision function's values, (n_rows, n_classes).
+
+        An estimator that has no such function gives 1 for the predicted class, and -1 for the rest.
+        """
         if self.class_targets is None or not hasattr(self.estimator, "decision_function"):
             return 2 * self.predict(X) - 1
         margins = np.full((len(X), len(self.class_targets)), -np.inf)

@@ -21,7 +21,8 @@ _CHECK_TOLERANCE = 1e-5  # of the largest output; libraries that work in float32
 class SavedEstimator(EstimatorModel):
     """A fitted estimator, with what it gave for some made-up rows when it was saved.
 
-    Its code is not in the file, and may change. Those rows show whether that matters.
+    The estimator's code is not in the file. If a change to that code alters the predictions for
+    those rows, loading notices.
     """
 
     encode: Encoder
@@ -99,5 +100,5 @@ class SavedEstimator(EstimatorModel):
             yield
         except InputError:
             raise
-        except Exception as error:  # as when it gets its first missing value
+        except Exception as error:  # such as a missing value, where training had none
             raise InputError(f"the saved {self.name} fails: {first_line_of(error)}") from error

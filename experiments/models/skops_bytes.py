@@ -19,13 +19,14 @@ from experiments.store.records import Record
 from mlcore.errors import InputError
 
 NEEDS_SKOPS = "that needs the skops extra: pip install skops"
-_OUR_FUNCTION = f"{expand_frame.__module__}.{expand_frame.__name__}"  # it only rearranges numbers
+# Loaded without --trust, since this function only rearranges numbers.
+_OUR_FUNCTION = f"{expand_frame.__module__}.{expand_frame.__name__}"
 _IN_SCRIPT = "__main__."
 
 
 @dataclass(frozen=True)
 class OwnCode:
-    """Where a run's own classes and functions are. Loading gets this only on the user's word."""
+    """Where a run's own classes and functions are. To pass this to a loader is to trust them."""
 
     script: Path | None = None
     folders: Sequence[str] = ()
@@ -85,8 +86,9 @@ def _importable(code: OwnCode, types: list[str]) -> Iterator[None]:
     in_script = [name.removeprefix(_IN_SCRIPT) for name in types if name.startswith(_IN_SCRIPT)]
     added_folders = [folder for folder in code.folders if folder not in sys.path]
     sys.path += added_folders
+    are_all_defined = all(hasattr(own_main, name) for name in in_script)
     try:
-        if code.script and not all(hasattr(own_main, name) for name in in_script):
+        if code.script and not are_all_defined:
             sys.modules["__main__"] = _imported(code.script, in_script)
         yield
     finally:

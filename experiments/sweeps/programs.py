@@ -102,7 +102,7 @@ class ProgramSubject(Subject):
             start.append(os.path.relpath(program.script))
         else:
             end += ["--", *masked_command(program.words)]
-        # With `save_model`, its one trial would train a model too.
+        # With `save_model`, that sweep's trial would save a model as well as its refit.
         values = {key: value for key, value in updates.items() if key != "save_model"}
         return [shlex.join([*start, *named_configs]), *settings_of(values), shlex.join(end)]
 

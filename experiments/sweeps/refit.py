@@ -46,9 +46,10 @@ def check_can_refit(plan: Plan) -> None:
     if not plan.subject.can_save_models:
         raise InputError(
             "--refit needs an experiment with our key save_model, such as a TableExperiment; "
-            "what this one saves, its trials save too"
+            "this experiment's trials already keep whatever it saves"
         )
-    if _never_saves(plan.trial(plan.first_setting, plan.seeds[0])) and "backend" in plan.fixed:
+    first_trial = plan.trial(plan.first_setting, plan.seeds[0])
+    if "backend" in plan.fixed and _never_saves(first_trial):
         raise InputError("backend=sklearn saves no model, so there is nothing to --refit")
 
 
@@ -66,7 +67,10 @@ def refit_of(plan: Plan, best: Setting, store: FolderStore, options: Sequence[st
 
 
 def earlier_run(refit: Refit, store: FolderStore, n_refits: int) -> Record | None:
-    """The run that the same command made, unless other runs came after it and took `last`."""
+    """The run that already is this refit, if it is among the store's newest `n_refits` runs.
+
+    An older run is not reused, so that `predict last` finds a winner after any sweep with --refit.
+    """
     for run_id in store.ids()[-n_refits:]:
         with suppress(DamagedRecord):
             record = store.read(run_id)
@@ -76,6 +80,7 @@ def earlier_run(refit: Refit, store: FolderStore, n_refits: int) -> Record | Non
 
 
 def _first_seed(plan: Plan, best: Setting, store: FolderStore) -> Any:
+    """The first seed with which the setting got a score."""
     if best.is_complete:
         return plan.seeds[0]
     first_scored_run = store.read(best.runs[0])
