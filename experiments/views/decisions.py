@@ -8,6 +8,7 @@ from experiments.analysis.decisions.calibration import Calibration, Fault
 from experiments.analysis.decisions.flagging import Decision, Outcome
 from experiments.analysis.decisions.intervals import Intervals
 from experiments.config.names import counted
+from experiments.models.files import has_model
 from experiments.store.predictions import Predictions
 from experiments.store.records import Record
 from experiments.views.text import table
@@ -158,10 +159,11 @@ def calibration_line(calibration: Calibration, record: Record, held_out: Predict
     )
     if not calibration.needs_correcting:
         return line
-    return (
-        f"{line} Of the rows given about {_percent(calibration.worst_probability)}, "
-        f"{_percent(calibration.worst_observed)} {came_true}. Try `predict --calibrate`."
+    line += (
+        f" Of the rows given about {_percent(calibration.worst_probability)}, "
+        f"{_percent(calibration.worst_observed)} {came_true}."
     )
+    return f"{line} Try `predict --calibrate`." if has_model(record) else line
 
 
 def calibration_as_json(calibration: Calibration) -> dict[str, Any]:
