@@ -100,6 +100,13 @@ def test_scorers_give_what_their_metrics_give(models):
     assert metrics.get_scorer("r2")(line, X, FRAME.spend) == line.score(X, FRAME.spend) > 0.9
 
 
+def test_its_score_weighs_the_rows(models):
+    model = models["margins"]
+    is_right = model.predict(X) == FRAME.y
+    assert model.score(X, FRAME.y) < 1
+    assert model.score(X, FRAME.y, sample_weight=is_right) == 1
+
+
 @pytest.mark.parametrize("wrap", [lambda model: model, FrozenEstimator])
 def test_a_fixed_threshold_applies_to_the_saved_model(models, wrap):
     forest = models["classes"]

@@ -87,6 +87,7 @@ def test_each_ranking_gets_its_own_refit(cli):
     found = refits(cli(f"{SWEEP} metric=accuracy,brier pictures=False --refit --json"))
     metrics = [read_json(f"runs/{each['run']}/config.json")["metric"] for each in found]
     assert metrics == ["accuracy", "brier"]
+    assert refits(cli(f"{SWEEP} metric=accuracy,brier pictures=False --refit --json")) == found
 
 
 def test_a_refit_is_reused_only_while_it_is_the_last_run(cli):

@@ -17,6 +17,7 @@ from sklearn.model_selection import FixedThresholdClassifier, GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
+from skops.io import get_untrusted_types
 from table_runs import customer_table, printed_table, run_estimator
 
 import mlcore
@@ -135,6 +136,14 @@ def test_it_takes_a_threshold_a_cost_and_calibration(cli):
     assert plain.probability_yes.mean() > share_of_yes + 0.1
 
 
+@pytest.mark.parametrize("save_model", [True, False])
+def test_show_advises_calibration_only_where_predict_has_a_model(cli, save_model):
+    save(LogisticRegression(class_weight={"yes": 50}), save_model=save_model)
+    shown = cli("show last").out
+    assert "Of the rows given about" in shown
+    assert ("predict --calibrate" in shown) == save_model
+
+
 def test_margins_are_not_passed_off_as_probabilities(cli):
     save(SVC())
     assert list(printed_table(cli("predict last t.csv --cost 5")))[-1] == "score_yes"
@@ -164,6 +173,26 @@ def test_untrusted_types_are_named_and_need_trust(cli, frame):
     assert len(load_model("last", trust=True).predict(frame)) == 300
 
 
+def test_our_one_hot_step_in_an_ensemble_is_not_among_the_untrusted_types(cli):
+    by_name = make_pipeline(BY_NAME, LogisticRegression())
+    save(VotingClassifier([("by name", by_name), ("not", LogisticRegression())], voting="soft"))
+    with np.load("runs/1/estimator.npz") as file:
+        assert any(
+            "expand_frame" in name for name in get_untrusted_types(data=file["skops"].tobytes())
+        )
+    assert "expand_frame" not in cli("predict last t.csv").err
+
+
+def test_the_file_holds_no_row_of_the_table():
+    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5)).round(3)).add_prefix("x")
+    table.assign(y=table.x0 > 0).to_csv("t.csv", index=False)
+    save(LogisticRegression(), drop=[])
+    with np.load("runs/1/estimator.npz") as file:
+        check_rows = file["check_rows"]
+    is_same_cell = np.isclose(check_rows[:, np.newaxis], table.to_numpy())
+    assert not is_same_cell.all(axis=2).any()
+
+
 def test_a_class_in_the_script_is_imported_only_with_trust(cli):
     run_own_script()
     assert cli("predict last t.csv").is_refusal("__main__.Mine")
@@ -183,6 +212,8 @@ def test_a_class_that_has_changed_or_gone_since_is_noticed(cli):
     assert "predicts otherwise" not in cli("predict last t.csv --trust").err
     Path("code/train.py").write_text(OWN_CLASS.replace("X * 1", "X * 20") + EXPERIMENT)
     assert "predicts otherwise" in cli("predict last t.csv --trust").err
+    with pytest.warns(UserWarning, match="predicts otherwise"):
+        load_model("last", trust=True)
     shutil.rmtree("code")
     assert cli("predict last t.csv --trust").is_refusal("Mine", "train.py")
 
