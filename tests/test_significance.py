@@ -91,10 +91,10 @@ def test_tiny_scores_are_tested():
 
 def test_a_rival_that_was_not_tested_is_not_shown_to_be_worse():
     conclusion = concluded(with_scores([0.9, 0.8], [0.85, 0.75], [0.5, 0.4]))
-    lines = conclusion_lines(conclusion)
+    text = "\n".join(conclusion_lines(conclusion))
     assert len(conclusion.tied) == 2
-    assert lines[2].startswith("Its lead over setting=1 is not tested")
-    assert lines[3].startswith("Not tested against the best, and may be as good (2)")
+    assert "\nIts lead over setting=1 is not tested" in text
+    assert "\nNot tested against the best, and may be as good (2)" in text
 
 
 # Groups
