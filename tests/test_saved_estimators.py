@@ -1,5 +1,6 @@
 """Saving a user's own estimator, and predicting with it."""
 
+import os
 import shutil
 import sys
 from pathlib import Path
@@ -239,7 +240,9 @@ def test_a_rerun_compares_what_the_estimators_give(cli):
 
 
 @pytest.mark.parametrize("subject", ["code/train.py {}", "{} -- python code/train.py"])
-def test_a_sweeps_printed_command_saves_a_class_from_a_module(cli, subject):
+def test_a_sweeps_printed_command_saves_a_class_from_a_module(cli, subject, monkeypatch):
+    # As in an activated environment, `python` is the one that has our packages.
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     Path("code").mkdir()
     Path("code/own_models.py").write_text(OWN_CLASS.replace('Path("imported").touch()', ""))
     Path("code/train.py").write_text("from own_models import Mine" + EXPERIMENT)
