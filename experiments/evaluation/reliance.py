@@ -1,18 +1,17 @@
 """The column that a score rests on most, and the score without it."""
 
 import copy
-import statistics
 from typing import NamedTuple
 
 import numpy as np
 
-from experiments.evaluation.folds import Evaluation, Fold, evaluate
+from experiments.evaluation.folds import Evaluation, evaluate
 from experiments.evaluation.traps.neighbours import comparable_target, neighbours_by
 from experiments.models.learner import Learner
 from experiments.store.score import Score
 from experiments.views.text import format_score
 from mlcore.errors import InputError
-from mlcore.metrics import squared_errors
+from mlcore.metrics import mean_of_defined, squared_errors
 from mlcore.seeding import generator
 
 SHUFFLED_ROWS = 1000
@@ -64,17 +63,11 @@ def measure_reliance(evaluation: Evaluation, learner: Learner, seeds: list[str])
         return None
 
     metric = evaluation.scoring.metric
-    score_without = _mean_score(refitted.folds, metric)
-    score_with = _mean_score(folds, metric)
+    score_without = refitted.scores[metric]
+    score_with = mean_of_defined(fold.scores[metric] for fold in folds)
     if score_without is None or score_with is None:
         return None
     return Reliance(column, score_without, score_with, n_folds)
-
-
-def _mean_score(folds: list[Fold], metric: str) -> float | None:
-    scores = [fold.scores[metric] for fold in folds]
-    defined = [score for score in scores if score is not None]
-    return statistics.fmean(defined) if defined else None
 
 
 def _main_feature(evaluation: Evaluation) -> int:
