@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from experiments.evaluation.traps.neighbours import variation
 from experiments.evaluation.traps.scout import Scouted, sample_rows, scout, unweighted_part
 from experiments.tables.dataset import Dataset
 from mlcore.errors import InputError
@@ -62,7 +63,7 @@ def _is_real(before: Scouted, after: Scouted) -> bool:
     errors_before = squared_errors(before.actual, before.outputs)
     errors_after = squared_errors(after.actual, after.outputs)
     error = errors_before.mean()
-    constant_error = _constant_error(before)
+    constant_error = variation(before.actual, before.has_classes)
     if error >= MOST_ERROR_SHARE * constant_error:
         return False
     rise = errors_after.mean() - error
@@ -72,14 +73,6 @@ def _is_real(before: Scouted, after: Scouted) -> bool:
     rises = np.sqrt(errors_after) - np.sqrt(errors_before)
     standard_error = rises.std() / np.sqrt(len(rises))
     return bool(rises.mean() > LEAST_STANDARD_ERRORS * standard_error)
-
-
-def _constant_error(scouted: Scouted) -> float:
-    """The mean squared error of the best constant answer for these rows."""
-    if not scouted.has_classes:
-        return float(scouted.actual.var())
-    class_shares = np.bincount(scouted.actual) / len(scouted.actual)
-    return float(1 - np.square(class_shares).sum())
 
 
 def _largest_fall(before: Scouted, after: Scouted) -> Fall | None:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from experiments.evaluation.traps.neighbours import FEWEST_PAIRS
+from experiments.evaluation.traps.neighbours import FEWEST_PAIRS, variation
 
 # A column's gaps part the rows into two sides: those with a value, and those without.
 LEAST_EXPLAINED = 0.5  # the share of the target's variation that the two sides must explain
@@ -19,18 +19,11 @@ def gaps_give_away(is_missing: np.ndarray, target: np.ndarray, has_classes: bool
     sides = [target[is_missing], target[~is_missing]]
     if min(len(side) for side in sides) < FEWEST_PAIRS:
         return False
-    variation_left = sum(_variation(side, has_classes) for side in sides)
-    if variation_left < (1 - LEAST_EXPLAINED) * _variation(target, has_classes):
+    variation_left = sum(len(side) * variation(side, has_classes) for side in sides)
+    whole_variation = len(target) * variation(target, has_classes)
+    if variation_left < (1 - LEAST_EXPLAINED) * whole_variation:
         return True
     return has_classes and any(_is_pure_beyond_chance(side, target) for side in sides)
-
-
-def _variation(target: np.ndarray, has_classes: bool) -> float:
-    """The sum of squares about the mean; for classes, their Gini impurity times the rows."""
-    if not has_classes:
-        return float(target.var() * len(target))
-    class_shares = np.bincount(target) / len(target)
-    return float((1 - np.square(class_shares).sum()) * len(target))
 
 
 def _is_pure_beyond_chance(side: np.ndarray, target: np.ndarray) -> bool:

@@ -30,6 +30,14 @@ def comparable_target(data: Dataset, rows: np.ndarray) -> np.ndarray:
     return ranks
 
 
+def variation(target: np.ndarray, has_classes: bool) -> float:
+    """The variance of numbers, or the Gini impurity of classes: a constant answer's error."""
+    if not has_classes:
+        return float(target.var())
+    class_shares = np.bincount(target) / len(target)
+    return float(1 - np.square(class_shares).sum())
+
+
 def neighbours_by(x: np.ndarray, target: np.ndarray, has_classes: bool) -> Neighbours:
     """The pairs of rows that are next to each other when sorted by `x`."""
     order = np.argsort(x, kind="stable")
@@ -39,10 +47,7 @@ def neighbours_by(x: np.ndarray, target: np.ndarray, has_classes: bool) -> Neigh
     sorted_target = target[order]
     if has_classes:
         gaps = np.diff(sorted_target) != 0
-        _, class_sizes = np.unique(sorted_target, return_counts=True)
-        class_shares = class_sizes / len(target)
-        chance_of_same_class = float(np.square(class_shares).sum())
-        chance_gap = 1 - chance_of_same_class
+        chance_gap = variation(target, has_classes)  # the chance that two rows' classes differ
     else:
         differences = np.diff(sorted_target.astype(float))
         gaps = np.square(differences)
