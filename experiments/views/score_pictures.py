@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from experiments.analysis.decisions.calibration import N_BINS, bin_numbers
 from experiments.store.predictions import Predictions
 from experiments.views.chart import (
     GUIDE_COLOUR,
@@ -20,12 +21,11 @@ from experiments.views.chart import (
 )
 from experiments.views.figures import predicted_against_actual
 from experiments.views.plain_words import percent
-from mlcore.metrics import auc_of_hits, hits_by_threshold, precision_of_hits
+from mlcore.metrics import Hits, auc_of_hits, hits_by_threshold, precision_of_hits
 
 MOST_CLASSES = 8  # that get a curve each; more classes are pooled into one curve
 MOST_CLASS_LETTERS = 36
 MOST_COLUMNS = 15
-N_BINS = 10
 LEAST_ROWS_IN_BIN = 5  # with fewer rows, the share that is positive is mostly noise
 LARGEST_DOT = 90  # the area of the fullest bin's dot, in square points
 
@@ -50,6 +50,9 @@ class Curve(NamedTuple):
     @property
     def base_rate(self) -> float:
         return float(np.average(self.is_positive, weights=self.weights))
+
+    def hits(self) -> Hits:
+        return hits_by_threshold(self.is_positive, self.probability, self.weights)
 
 
 class Bins(NamedTuple):
@@ -119,9 +122,7 @@ def _curves(
 
 
 def _roc(curves: list[Curve]) -> bytes:
-    all_hits = [
-        hits_by_threshold(each.is_positive, each.probability, each.weights) for each in curves
-    ]
+    all_hits = [curve.hits() for curve in curves]
     labels = []
     for curve, hits in zip(curves, all_hits, strict=True):
         labels.append(f"{curve.name}, AUC {auc_of_hits(*hits):.3f}")
@@ -144,9 +145,7 @@ def _roc(curves: list[Curve]) -> bytes:
 
 
 def _precision_recall(curves: list[Curve]) -> bytes:
-    all_hits = [
-        hits_by_threshold(each.is_positive, each.probability, each.weights) for each in curves
-    ]
+    all_hits = [curve.hits() for curve in curves]
     labels = []
     for curve, hits in zip(curves, all_hits, strict=True):
         labels.append(f"{curve.name}, AP {precision_of_hits(*hits):.3f}")
@@ -189,7 +188,7 @@ def _calibration(curves: list[Curve]) -> bytes:
 
 def _write_counts(axes: Axes, curves: list[Curve]) -> None:
     """Write above the square how many predictions of the first curve lie in each bin."""
-    sizes = np.bincount(_bin_numbers(curves[0]), minlength=N_BINS)
+    sizes = np.bincount(bin_numbers(curves[0].probability), minlength=N_BINS)
     x_as_data = axes.get_xaxis_transform()
     for number, size in enumerate(sizes):
         middle = (number + 0.5) / N_BINS
@@ -198,13 +197,8 @@ def _write_counts(axes: Axes, curves: list[Curve]) -> None:
     axes.text(-0.03, 1.01, "count", transform=x_as_data, ha="right", color="C0", fontsize=8)
 
 
-def _bin_numbers(curve: Curve) -> np.ndarray:
-    last_bin = N_BINS - 1  # which also takes a probability of exactly 1
-    return np.minimum(curve.probability * N_BINS, last_bin).astype(int)
-
-
 def _bins(curve: Curve) -> Bins:
-    numbers = _bin_numbers(curve)
+    numbers = bin_numbers(curve.probability)
     sizes = np.bincount(numbers)
     is_shown = sizes >= min(LEAST_ROWS_IN_BIN, sizes.max())  # the fullest bin is always shown
     total = np.bincount(numbers, curve.weights)[is_shown]

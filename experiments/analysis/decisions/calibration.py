@@ -85,6 +85,11 @@ def _fault_of(gaps: np.ndarray, is_above_base_rate: np.ndarray) -> Fault:
     return Fault.MIXED
 
 
+def bin_numbers(probabilities: np.ndarray) -> np.ndarray:
+    last_bin = N_BINS - 1  # which also takes a probability of exactly 1
+    return np.minimum(probabilities * N_BINS, last_bin).astype(int)
+
+
 def _bins_of(held_out: Predictions) -> Bins:
     if held_out.n_classes == 2:
         probabilities = held_out.probabilities[:, held_out.positive]
@@ -93,8 +98,7 @@ def _bins_of(held_out: Predictions) -> Bins:
         probabilities = held_out.probabilities.max(axis=1)
         came_true = held_out.actual == held_out.probabilities.argmax(axis=1)
     weights = held_out.row_weights / held_out.row_weights.sum()
-    bin_numbers = np.minimum(probabilities * N_BINS, N_BINS - 1).astype(int)
-    _, bins = np.unique(bin_numbers, return_inverse=True)
+    _, bins = np.unique(bin_numbers(probabilities), return_inverse=True)
 
     shares = np.bincount(bins, weights)
     entries_per_row = len(weights) / n_distinct_rows(held_out)  # repeats are no new evidence
