@@ -30,6 +30,8 @@ CLASSIFICATION_SCORES: tuple[str, ...] = (
     "log_loss",
     "brier",
 )
+# Those that the predicted classes alone do not give.
+SCORES_OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier")
 REGRESSION_SCORES = ("r2", "mse", "rmse", "mae")
 
 Scores = dict[str, float | None]

@@ -10,7 +10,6 @@ from mlcore import metrics
 from mlcore.arrays import row_hashes
 
 STANDARD_ERRORS_BEYOND_CHANCE = 4  # so many that new rows are hardly ever taken for old ones
-_OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier")
 
 
 class Tally:
@@ -44,7 +43,7 @@ class Tally:
             self._confusion += metrics.confusion_matrix(actual, predicted, len(self._saved.labels))
         else:
             self._sums.add(actual, predicted)
-        if self._metric in _OF_PROBABILITIES:
+        if self._metric in metrics.SCORES_OF_PROBABILITIES:
             self._actual.append(actual.astype(int))
             self._outputs.append(outputs)
         if bounds.size:

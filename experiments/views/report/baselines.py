@@ -9,14 +9,12 @@ from experiments.store.score import Score
 from experiments.views.plain_words import amount, class_names_in, percent
 from experiments.views.report.charts import which_way_is_better
 from experiments.views.text import format_score
+from mlcore.metrics import SCORES_OF_PROBABILITIES, Scores
 
 CONSTANT = "constant"
 LINEAR = "linear"
 SAME_SHARE = 0.005  # a mean over folds is this close to the share of all rows
 POOLED_GAP = 0.05  # a pooled score is given if it differs from the folds' mean by this share
-SCORES_OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier")
-
-Scores = dict[str, float | None]
 
 
 def baselines_of(record: Record) -> dict[str, Scores]:

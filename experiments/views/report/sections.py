@@ -20,13 +20,14 @@ from experiments.store.fields import Data
 from experiments.store.records import DamagedRecord, Points, Record, RunId
 from experiments.store.score import Score
 from experiments.views.rankings import conclusion_lines, data_label, setting_label, warning_lines
-from experiments.views.report.baselines import Scores, baseline_lines, baselines_of
+from experiments.views.report.baselines import baseline_lines, baselines_of
 from experiments.views.report.charts import Chart, ChartGroup, against_each_key
 from experiments.views.report.column_charts import of_columns
 from experiments.views.report.curves import Curves, SettingRuns, curves_of
 from experiments.views.report.opening import Opening, doubts_of, opening_of
 from experiments.views.report.prediction_charts import of_flagging, of_predictions, with_predictions
 from experiments.views.text import cell
+from mlcore.metrics import Scores
 
 MOST_DETAILED = 8  # runs in one chart; more could not be told apart
 _FOLDERS = re.compile(r"[^ ,]*/")  # "data/" and "old/" in "data/a.csv, old/b.csv"
