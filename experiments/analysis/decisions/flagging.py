@@ -217,7 +217,10 @@ def _outcome(held_out: Predictions, flags: np.ndarray, miss_cost: float) -> Outc
 def _costs(held_out: Predictions, flags: np.ndarray, miss_cost: float) -> np.ndarray:
     """What each entry costs: `miss_cost` for a miss, 1 for a false alarm, and else 0."""
     is_positive = held_out.actual == held_out.positive
-    return np.where(is_positive, miss_cost * ~flags, flags)
+    costs = np.zeros(len(flags))
+    costs[is_positive & ~flags] = miss_cost
+    costs[~is_positive & flags] = 1
+    return costs
 
 
 def _standard_error_of_sum(held_out: Predictions, values: np.ndarray) -> float | None:

@@ -84,7 +84,8 @@ def _fewest_rows(level: float) -> int:
 
 def _errors_and_hardness(held_out: Predictions) -> tuple[np.ndarray, np.ndarray]:
     errors = np.abs(held_out.actual - held_out.predicted)
-    return errors, held_out.predicted if held_out.spread is None else held_out.spread
+    hardness = held_out.predicted if held_out.spread is None else held_out.spread
+    return errors, hardness
 
 
 def _learn_widths(hardness: np.ndarray, errors: np.ndarray, level: float, n_rows: int) -> Widths:
