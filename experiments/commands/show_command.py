@@ -60,16 +60,16 @@ def run(args: Namespace) -> None:
         _print_calibration(record)
 
 
-def _decision(record: Record, policy: Policy) -> Decision:
-    held_out = held_out_of(record)
+def _decision(record: Record, held_out: Predictions, policy: Policy) -> Decision:
     check_two_classes(record, held_out)
     check_finite(record, held_out)
     return decide(held_out, policy)
 
 
 def _print_decision(record: Record, policy: Policy) -> None:
-    decision = _decision(record, policy)
-    positive = decisions.positive_name(record, held_out_of(record))
+    held_out = held_out_of(record)
+    decision = _decision(record, held_out, policy)
+    positive = decisions.positive_name(record, held_out)
     say("\n".join(decisions.decision_lines(decision, positive)))
     for doubt in decisions.doubts_about_new_rows(record):
         say(f"Warning: {doubt}")
@@ -97,7 +97,8 @@ def _print_calibration(record: Record) -> None:
 def _decisions_as_json(record: Record, policy: Policy | None) -> dict[str, Any]:
     fields = {}
     if policy:
-        fields["decision"] = decisions.decision_as_json(_decision(record, policy))
+        decision = _decision(record, held_out_of(record), policy)
+        fields["decision"] = decisions.decision_as_json(decision)
     held_out = _held_out_probabilities(record)
     if held_out:
         fields["calibration"] = decisions.calibration_as_json(calibration_of(held_out))
@@ -107,7 +108,7 @@ def _decisions_as_json(record: Record, policy: Policy | None) -> dict[str, Any]:
 def _print_predictions(record: Record, policy: Policy | None, as_json: bool) -> None:
     held_out = held_out_of(record)
     if policy:
-        flags = _decision(record, policy).flags
+        flags = _decision(record, held_out, policy).flags
         classes = np.where(flags, held_out.positive, 1 - held_out.positive)
         held_out = held_out._replace(predicted=classes)
     headings, rows = held_out_rows(held_out)
