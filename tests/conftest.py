@@ -66,6 +66,16 @@ def pytest_collection_modifyitems(items):
     items[:] = longest + others
 
 
+def pytest_itemcollected(item):
+    if "slurm" in item.fixturenames:
+        item.add_marker(pytest.mark.ci_only)
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("ci_only") and not os.environ.get("RUN_CI_ONLY"):
+        pytest.skip("left to CI; set RUN_CI_ONLY=1 to run it here")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def quick_starts(worker_id):
     """Give warm workers to the commands that run in this process.

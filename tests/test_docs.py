@@ -198,7 +198,14 @@ def anchor_of(heading):
     return without_punctuation.lower().replace(" ", "-")
 
 
-@for_each_page
+def page_to_follow(page):
+    """Return a page as a test's parameter, which is left to CI if its examples need SLURM."""
+    needs_slurm = any("--slurm" in block.text for block in blocks(page))
+    marks = [pytest.mark.ci_only] if needs_slurm else []
+    return pytest.param(page, id=page.name, marks=marks)
+
+
+@pytest.mark.parametrize("page", [page_to_follow(page) for page in PAGES])
 def test_the_examples_run_and_print_what_is_shown(page, type_in, capsys):
     for folder in ("experiments", "configs"):
         shutil.copytree(ROOT / folder, folder)

@@ -271,6 +271,7 @@ def test_another_sitecustomize_still_runs(cli, monkeypatch):
     assert run_command(cli, "train.py")["result"] == 7
 
 
+@pytest.mark.ci_only
 def test_a_project_in_an_old_environment_of_its_own(cli, monkeypatch):
     link = program("python-with-old-sacred")
     python = str(Path(link).resolve().with_name("python"))

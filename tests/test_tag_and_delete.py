@@ -119,6 +119,7 @@ def test_plain_sacred_does_not_take_a_deleted_id(cli):
     assert listed_ids(cli) == [1, 4]
 
 
+@pytest.mark.ci_only
 def test_old_sacred_does_not_take_a_deleted_id_in_a_nested_store(cli):
     python = Path(program("python-with-old-sacred")).resolve().with_name("python")
     write_run("qmix/3m/9")
