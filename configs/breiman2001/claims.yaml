@@ -165,3 +165,57 @@ claims:
     published: 24.7
     tolerance: 2.08
     reason: Two standard errors of the difference.
+
+  # The synthetic rows come from one transcription, whose ten other rows agree with those above.
+  #
+  # The rule is the same: 2 sqrt(2) sqrt(p (1 - p) / N), where N counts all test predictions, here 50 times 3,000.
+  # It leaves out the luck of the 300 training rows and the rounding of the published value. Beside so many test
+  # rows neither is small, so chance alone should give more than one miss in twenty.
+  - claim: twonorm, Selection
+    source: Breiman (2001), Table 2
+    experiment: synthetic.py
+    config: {distribution: twonorm, selection: true}
+    path: result
+    published: 3.9
+    tolerance: 0.14
+    reason: Two standard errors of the difference, from the test rows alone.
+  - claim: twonorm, Single
+    source: Breiman (2001), Table 2
+    experiment: synthetic.py
+    config: {distribution: twonorm}
+    path: result
+    published: 3.9
+    tolerance: 0.14
+    reason: Two standard errors of the difference, from the test rows alone.
+  - claim: threenorm, Selection
+    source: Breiman (2001), Table 2
+    experiment: synthetic.py
+    config: {distribution: threenorm, selection: true}
+    path: result
+    published: 17.5
+    tolerance: 0.28
+    reason: Two standard errors of the difference, from the test rows alone.
+  - claim: threenorm, Single
+    source: Breiman (2001), Table 2
+    experiment: synthetic.py
+    config: {distribution: threenorm}
+    path: result
+    published: 17.5
+    tolerance: 0.28
+    reason: Two standard errors of the difference, from the test rows alone.
+  - claim: ringnorm, Selection
+    source: Breiman (2001), Table 2
+    experiment: synthetic.py
+    config: {distribution: ringnorm, selection: true}
+    path: result
+    published: 4.9
+    tolerance: 0.16
+    reason: Two standard errors of the difference, from the test rows alone.
+  - claim: ringnorm, Single
+    source: Breiman (2001), Table 2
+    experiment: synthetic.py
+    config: {distribution: ringnorm}
+    path: result
+    published: 4.9
+    tolerance: 0.16
+    reason: Two standard errors of the difference, from the test rows alone.
