@@ -1,9 +1,26 @@
 """`reproduce`, on the articles' claims and on a user's own."""
 
+import math
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
-from conftest import ROOT, read_json
+import yaml
+from conftest import ROOT, read_json, run_script
+from scipy.stats import multivariate_normal
+
+from configs.breiman2001.distributions import DISTRIBUTIONS
+
+BREIMAN = ROOT / "configs/breiman2001"
+ONES = np.ones(20) / math.sqrt(20)  # of length 1
+ALTERNATING = ONES * np.tile([1, -1], 10)
+# For each of the two classes, the normals that it mixes evenly, as (mean, variance).
+NORMALS = {
+    "twonorm": ([(2 * ONES, 1)], [(-2 * ONES, 1)]),
+    "threenorm": ([(2 * ONES, 1), (-2 * ONES, 1)], [(2 * ALTERNATING, 1)]),
+    "ringnorm": ([(0 * ONES, 4)], [(ONES, 1)]),
+}
 
 
 def test_reproduce_checks_both_articles(cli):
@@ -40,3 +57,59 @@ def test_a_users_own_claims_are_checked(cli, old, new, status, said):
     done = cli("reproduce --claims mine.yaml")
     assert done.status == status
     assert said in done.out + done.err
+
+
+def density(X, normals):
+    densities = [multivariate_normal(mean, variance).pdf(X) for mean, variance in normals]
+    return np.mean(densities, axis=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "known_error"), [("twonorm", 2.3), ("threenorm", 10.5), ("ringnorm", 1.5)]
+)
+def test_a_synthetic_problem_has_its_known_bayes_error(name, known_error):
+    n_rows = 200_000
+    X, y = DISTRIBUTIONS[name](n_rows, np.random.default_rng(0))
+    first, second = NORMALS[name]
+    likelier_class = np.where(density(X, first) > density(X, second), 1, 2)
+    error = 100 * np.mean(likelier_class != y)
+
+    standard_error = math.sqrt(known_error * (100 - known_error) / n_rows)
+    rounding = 0.05
+    assert error == pytest.approx(known_error, abs=3 * standard_error + rounding)
+    assert np.mean(y == 1) == pytest.approx(0.5, abs=0.005)
+
+
+def test_both_of_threenorms_halves_are_drawn_equally_often():
+    """Its Bayes error cannot tell, since either half alone has the same."""
+    X, y = DISTRIBUTIONS["threenorm"](20_000, np.random.default_rng(0))
+    is_on_positive_side = X[y == 1].sum(axis=1) > 0
+    assert is_on_positive_side.mean() == pytest.approx(0.5, abs=0.02)
+
+
+def n_test_predictions(config):
+    if "distribution" in config:
+        return 50 * 3000
+    n_rows = len(pd.read_csv(BREIMAN / config["data"]))
+    return 100 * n_rows / 10
+
+
+def test_all_of_breimans_tolerances_follow_one_rule():
+    claims = yaml.safe_load((BREIMAN / "claims.yaml").read_text())["claims"]
+    assert len(claims) == 26
+    for claim in claims:
+        error = claim["published"]
+        standard_error = math.sqrt(error * (100 - error) / n_test_predictions(claim["config"]))
+        assert claim["tolerance"] == round(2 * math.sqrt(2) * standard_error, 2), claim["claim"]
+
+
+def test_a_synthetic_run_averages_new_draws_and_repeats_them(cli):
+    settings = ["distribution=threenorm", "selection=True", "repeats=2", "seed=0"]
+    done = run_script(BREIMAN / "synthetic.py", "with", *settings)
+    assert done.status == 0, done.err
+    first, second = read_json("runs/1/metrics.json")["test.error"]["values"]
+    assert first != second
+    result = read_json("runs/1/run.json")["result"]
+    assert result == pytest.approx((first + second) / 2)
+    assert 10.5 < result < 25  # no forest beats the Bayes error, and guessing gives 50
+    assert cli("rerun 1 --trust").out.startswith("Identical")

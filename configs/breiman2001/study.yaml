@@ -1,4 +1,4 @@
-# Table 2 of Breiman's "Random Forests" (2001). forests.py has the protocol.
+# The ten real tables in Table 2 of Breiman's "Random Forests" (2001). forests.py has the protocol.
 tables:
   glass: {data: data/glass.csv, target: Type}
   breast_cancer: {data: data/breast_cancer.csv, target: Class}
