@@ -5,6 +5,7 @@ NumPy's arrays and plain containers. To load any other type imports its module a
 """
 
 import importlib.util
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -37,6 +38,7 @@ class OwnCode:
         folders = [str(script.parent)] if script else []
         if record.footprint:
             folders += record.footprint.import_paths
+        folders.append(os.getcwd())  # `python -m` looks there, but an installed command does not
         return cls(script, folders)
 
 
