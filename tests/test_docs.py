@@ -40,7 +40,7 @@ SHELL_COMMAND = re.compile(
     r"""
     (\w+=\S*\ +)*  # variables, as in NUMBA_DISABLE_JIT=1
     (\S*/)?        # a folder, as in .venv/bin/
-    (python3?|pip|pytest|conda|micromamba|npm|npx|git|source|bash|ruff)[ ]
+    (python3?|experiments|pip|pytest|conda|micromamba|npm|npx|git|source|bash|ruff)[ ]
     """,
     re.VERBOSE,
 )
@@ -148,6 +148,8 @@ def type_in(python, monkeypatch, request):
             request.getfixturevalue("slurm")
 
         words, output = split_command(line)
+        if words[0] == "experiments":  # test_short_command.py runs the installed script itself
+            words = ["python", "-m", *words]
         match words:
             case ["export", assignment]:
                 name, value = assignment.split("=", maxsplit=1)

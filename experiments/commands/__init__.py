@@ -9,6 +9,7 @@ import sys
 from typing import NoReturn
 
 from experiments.config.names import experiment_names, refuse_unknown
+from experiments.terminal.spelling import AS_MODULE, experiment_program, our_program
 from experiments.terminal.statuses import exit_statuses
 from experiments.terminal.streams import say
 from experiments.views.text import table
@@ -40,6 +41,9 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(words: list[str]) -> None:
+    if words and words[0] in experiment_names():
+        _run_experiment(words)
+        return
     with exit_statuses():
         if not words or words[0] in ("-h", "--help", "help"):
             _print_help()
@@ -49,14 +53,20 @@ def main(words: list[str]) -> None:
     sys.exit(status)
 
 
+def _run_experiment(words: list[str]) -> None:
+    """Run the experiment that the first word names. It handles its own errors and signals."""
+    from experiments.tracking.catalog import load_experiment  # quick commands do without Sacred
+
+    load_experiment(words[0]).run_commandline(words)
+
+
 def _run_command(name: str, arguments: list[str]) -> int | None:
-    if name in experiment_names():
-        raise InputError(f"{name} is an experiment; run it as: python -m experiments.{name}")
-    refuse_unknown("command", [name], COMMANDS)
+    refuse_unknown("command", [name], [*COMMANDS, *experiment_names()])
     command = importlib.import_module(f"{__name__}.{name}_command")
+    description = command.__doc__ or ""
     parser = _Parser(
-        prog=f"python -m experiments {name}",
-        description=command.__doc__,
+        prog=f"{our_program()} {name}",
+        description=description.replace(AS_MODULE, our_program()),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
@@ -75,8 +85,8 @@ def _parse(parser: _Parser, arguments: list[str]) -> argparse.Namespace:
 
 
 def _print_help() -> None:
-    say("usage: python -m experiments COMMAND [--help]\n")
+    say(f"usage: {our_program()} COMMAND [--help]\n")
     say(table(COMMANDS.items(), indent="  "))
-    say("\nTo run an experiment: python -m experiments.NAME [print_config] [with KEY=VALUE ...]")
+    say(f"\nTo run an experiment: {experiment_program('NAME')} [print_config] [with KEY=VALUE ...]")
     say(f"Experiments: {', '.join(experiment_names())}")
-    say("Example: python -m experiments.hr_forest with n_trees=20 seed=42")
+    say(f"Example: {experiment_program('hr_forest')} with n_trees=20 seed=42")

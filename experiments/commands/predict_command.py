@@ -33,6 +33,7 @@ from experiments.store.records import Record
 from experiments.store.selection import select_one_run
 from experiments.tables.files import open_table
 from experiments.tables.new_table import decode_like
+from experiments.terminal.spelling import our_program
 from experiments.terminal.streams import tell, warn
 from experiments.views.decisions import doubts_about_new_rows
 from experiments.views.saved_models import changed_model_warning, refuse_without_model
@@ -204,7 +205,7 @@ def _say_how_far_to_trust(record: Record, tally: Tally, rules: Rules) -> None:
         rows = f"{tally.n_trained_on:,} of these {tally.n_rows:,} rows"
         message = f"the model was trained on {rows}, so their predictions are too good"
         if PREDICTIONS_FILE in record.artifacts:
-            message += f"; for held-out ones: python -m experiments show {record.id} --predictions"
+            message += f"; for held-out ones: {our_program()} show {record.id} --predictions"
         warn(message)
     for caution in record.warnings:
         if caution.kind == "probabilities" and not rules.calibrator:

@@ -39,6 +39,7 @@ from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore
 from experiments.store.records import Record
 from experiments.store.selection import select_one_run
+from experiments.terminal.spelling import experiment_program, our_program
 from experiments.terminal.streams import say, say_json, warn
 from experiments.views.footprints import cautions_about
 from experiments.views.verdicts import rerun_as_json, rerun_lines
@@ -94,10 +95,10 @@ def _refuse_unfinished(record: Record) -> None:
     if record.status == "COMPLETED":
         return
     installed = record.installed_experiment
-    program = f"-m experiments.{installed}" if installed else record.mainfile
+    program = experiment_program(installed) if installed else f"python {record.mainfile}"
     raise InputError(
         f"run {record.id} is {record.status}, so it has no result to check.\n"
-        f"To run its config: python {program} with STORE/{record.id}/config.json"
+        f"To run its config: {program} with STORE/{record.id}/config.json"
     )
 
 
@@ -126,7 +127,7 @@ def _trusted_program(record: Record, trust: Trust) -> Program:
     if record.footprint and is_masked(record.footprint.command):
         warn(
             f"run {record.id}'s command is stored without what looked like a password.\n"
-            f"If it needs that, type: python -m experiments rerun {record.id} -- COMMAND"
+            f"If it needs that, type: {our_program()} rerun {record.id} -- COMMAND"
         )
     if record.footprint:
         return repeating.recorded_program(record.footprint)

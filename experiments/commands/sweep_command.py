@@ -36,6 +36,7 @@ from experiments.sweeps.pruning import Pruner
 from experiments.sweeps.refit import check_can_refit, refit_of
 from experiments.sweeps.search import search, validate
 from experiments.sweeps.subjects import Subjects
+from experiments.terminal.spelling import our_program
 from experiments.terminal.streams import say, say_json, warn
 from experiments.views.accounts import (
     account_as_json,
@@ -174,5 +175,5 @@ def _print_text(plan: Plan, findings: Findings, untrained: list[Winner | None]) 
     for winner in filter(None, untrained):
         lines.append(how_to_refit_line(winner.refit.trial.parameters, winner.refit.command))
     if rankings:
-        lines.append(f"For charts: python -m experiments report --sweep {plan.id} -o sweep.html")
+        lines.append(f"For charts: {our_program()} report --sweep {plan.id} -o sweep.html")
     say("\n".join(lines))

@@ -9,6 +9,7 @@ from experiments.models.one_hot import expanded_widths
 from experiments.models.saved import FORMAT_WITHOUT_LEAF_WEIGHTS, SavedModel
 from experiments.models.saved_estimator import SavedEstimator
 from experiments.tables.dates import PARTS
+from experiments.terminal.spelling import our_program
 from mlcore.errors import InputError
 from mlcore.forest.effects import forest_effects
 from mlcore.linear.effects import linear_effects
@@ -21,7 +22,7 @@ class Explainer:
         if saved.format == FORMAT_WITHOUT_LEAF_WEIGHTS:
             raise InputError(
                 f"run {run_id}'s model was saved in format 1, from before there were effects; "
-                f"rerun it, and explain the new run: python -m experiments rerun {run_id}"
+                f"rerun it, and explain the new run: {our_program()} rerun {run_id}"
             )
         if isinstance(saved.model, SavedEstimator):
             raise InputError(

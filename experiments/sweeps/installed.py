@@ -27,6 +27,7 @@ from experiments.sweeps.trial import (
     without_extras,
 )
 from experiments.tables.files import locate
+from experiments.terminal.spelling import experiment_program
 from experiments.tracking.catalog import load_experiment
 
 
@@ -65,8 +66,8 @@ class InstalledSubject(Subject):
     def training_words(
         self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
     ) -> list[str]:
-        start = ["python", "-m", f"experiments.{self._experiment.path}", "with", *named_configs]
-        return [shlex.join(start), *settings_of(updates), *map(shlex.quote, options)]
+        start = [experiment_program(self._experiment.path), shlex.join(["with", *named_configs])]
+        return [*start, *settings_of(updates), *map(shlex.quote, options)]
 
     def job(self, trial: Trial, meta: dict[str, Any]) -> Job:
         return Job(self._experiment.path, trial.config, meta, needs=_files_read(trial.config))

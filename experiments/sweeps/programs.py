@@ -31,6 +31,7 @@ from experiments.sweeps.trial import (
     digest,
     without_extras,
 )
+from experiments.terminal.spelling import our_program
 from experiments.terminal.streams import warn
 from mlcore.errors import Failure, InputError
 from mlcore.rules import TEXT, Rule, is_whole
@@ -94,7 +95,7 @@ class ProgramSubject(Subject):
     ) -> list[str]:
         """A sweep of that one setting, since only a sweep can hand values to any command."""
         program = self.program
-        start = ["python", "-m", "experiments", "sweep"]
+        start = ["sweep"]
         end = ["--refit", *options]
         for path in program.inputs:
             end += ["--input", path]
@@ -104,7 +105,8 @@ class ProgramSubject(Subject):
             end += ["--", *masked_command(program.words)]
         # With `save_model`, that sweep's trial would save a model as well as its refit.
         values = {key: value for key, value in updates.items() if key != "save_model"}
-        return [shlex.join([*start, *named_configs]), *settings_of(values), shlex.join(end)]
+        start += named_configs
+        return [our_program(), shlex.join(start), *settings_of(values), shlex.join(end)]
 
     def job(self, trial: Trial, meta: dict[str, Any]) -> CommandJob:
         self._interview.end()

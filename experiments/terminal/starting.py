@@ -11,8 +11,12 @@ SIGNAL_STATUS_BASE = 128  # shells report death by a signal as this plus its num
 def quit_at_once_if_command() -> None:
     """Make Ctrl-C end `python -m experiments...`, but not a program that only imports us."""
     package, _, _ = _module_being_started().partition(".")
-    if package != "experiments":
-        return
+    if package == "experiments":
+        quit_at_once()
+
+
+def quit_at_once() -> None:
+    """Make Ctrl-C end this process, unless it is ignored or handled already."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _quit)
 

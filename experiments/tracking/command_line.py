@@ -4,20 +4,23 @@ import gc
 import shlex
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from docopt import DocoptExit, docopt
 
 from experiments.config.names import refuse_unknown
 from experiments.config.values import parse_assignments, split_assignments
+from experiments.terminal.spelling import experiment_program
 from experiments.terminal.streams import say
+from experiments.tracking.provenance import is_installed
 from experiments.tracking.run import Run
 from mlcore.errors import InputError
 
 
 def run_command_line(ex: Any, argv: str | Sequence[str] | None) -> Run | None:
     """The run that the command line asks for, once it has ended. None if it asks for help."""
-    _, usage, internal_usage = ex.get_usage()
+    usage, internal_usage = _usages(ex)
     options = _parse(_arguments(argv), internal_usage)
     command = options["COMMAND"] or ex.default_command or ""
     if "=" in command:
@@ -42,6 +45,17 @@ def run_command_line(ex: Any, argv: str | Sequence[str] | None) -> Run | None:
     if run.folder:
         say(f"\nRun {run._id} is saved in {run.folder} (seed {run.config['seed']})")
     return run
+
+
+def _usages(ex: Any) -> tuple[str, str]:
+    """The usage to show, and the usage to parse by, in which Sacred calls the program `dummy`."""
+    _, usage, internal_usage = ex.get_usage()
+    main_file = Path(ex.mainfile.filename).resolve() if ex.mainfile else None
+    if main_file and is_installed(main_file):
+        # Sacred names the program by a file's path, which is not what the user types.
+        program = experiment_program(main_file.stem)
+        usage = internal_usage.replace("\n  dummy ", f"\n  {program} ")
+    return usage, internal_usage
 
 
 def _arguments(argv: str | Sequence[str] | None) -> list[str]:

@@ -59,7 +59,7 @@ def experiment_info(experiment: Ingredient, asks_git: bool) -> dict[str, Any]:
     files = {(base / name).resolve() for name, _ in found["sources"]}
     files.update(_our_sources())
     versions = _versions_in(found["dependencies"]) | _our_versions()
-    if main_file and _is_installed(main_file):
+    if main_file and is_installed(main_file):
         base = PACKAGE.parent
     elif main_file:
         files.update(_modules_loaded_from(main_file.parent))
@@ -88,7 +88,7 @@ def inputs_of(run: Any) -> dict[str, str | None]:
         return {}
     main_file = Path(experiment["base_dir"]) / experiment["mainfile"]
     leaves_no_record = run.main_function.unobserved  # a command such as `print_config`
-    if _is_installed(main_file) or leaves_no_record:
+    if is_installed(main_file) or leaves_no_record:
         return {}
     files = files_named_in(run.config, Path.cwd())
     small = [path for path in files if path.stat().st_size <= MOST_DIGESTED_BYTES]
@@ -125,7 +125,7 @@ def _modules_loaded_from(folder: Path) -> list[Path]:
     return files
 
 
-def _is_installed(main_file: Path) -> bool:
+def is_installed(main_file: Path) -> bool:
     """Whether the experiment is a module of this package, rather than a user's script."""
     return main_file.parent == PACKAGE
 

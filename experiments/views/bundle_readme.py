@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from experiments.analysis.grouping import distinct
 from experiments.config.names import counted
 from experiments.store.records import Record
+from experiments.terminal.spelling import AS_MODULE
 
 _PAGE = """# Runs to check
 
@@ -36,13 +37,13 @@ def bundle_readme(records: Sequence[Record], has_data: bool) -> str:
         names=", ".join(names),
         contents=contents,
         python=records[0].host.get("python_version", "3"),
-        verify=verify_command(".", records),
+        verify=verify_command(AS_MODULE, ".", records),
         warning=warning,
     )
 
 
-def verify_command(bundle: str, records: Sequence[Record]) -> str:
-    command = f"python -m experiments verify {bundle}"
+def verify_command(program: str, bundle: str, records: Sequence[Record]) -> str:
+    command = f"{program} verify {bundle}"
     return f"{command} --trust" if _has_scripts(records) else command
 
 

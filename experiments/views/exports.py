@@ -5,6 +5,7 @@ from typing import Any
 from experiments.analysis.grouping import distinct
 from experiments.checking.exporting import Doubt, Export, Remark
 from experiments.config.names import counted, listing
+from experiments.terminal.spelling import our_program
 from experiments.views.bundle_readme import verify_command
 
 _REMARKS = {
@@ -32,7 +33,7 @@ def export_lines(export: Export, name: str) -> list[str]:
             lines += [f"  {path}" for path in paths]
     lines.append("Data:" if export.data else "It holds no data.")
     lines += [f"  {path}" for path in export.data]
-    lines.append(f"To check it: {verify_command(name, export.records)}")
+    lines.append(f"To check it: {verify_command(our_program(), name, export.records)}")
     return lines
 
 
@@ -43,7 +44,7 @@ def export_warnings(export: Export) -> list[str]:
         warnings.append(
             f"the files of run {listing(unobserved)} were not observed, so the bundle may lack "
             "some. For a complete one, export the run that this makes:\n"
-            f"  python -m experiments rerun {unobserved[0]} -- COMMAND"
+            f"  {our_program()} rerun {unobserved[0]} -- COMMAND"
         )
     return warnings
 

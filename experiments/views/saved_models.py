@@ -7,6 +7,7 @@ from typing import Any
 from experiments.models.files import has_model, is_only_for_comparison
 from experiments.store.folders import FolderRecord
 from experiments.store.records import Record
+from experiments.terminal.spelling import experiment_program, our_program
 from experiments.views.rankings import parameters_label
 from mlcore.errors import InputError
 
@@ -27,7 +28,7 @@ def refitted_lines(
     predict = shlex.join(["predict", str(record.id), "FILE", *store_options])
     return [
         f"Run {record.id} {verb} the saved model of {label}.",
-        f"To use it: python -m experiments {predict}",
+        f"To use it: {our_program()} {predict}",
     ]
 
 
@@ -58,7 +59,7 @@ def _how_to_train(record: Record) -> str:
         return advice
     config_file = record.folder / "config.json"
     words = ["with", str(config_file), "save_model=True", "-F", str(record.folder.parent)]
-    command = f"python -m experiments.{record.installed_experiment} {shlex.join(words)}"
+    command = f"{experiment_program(record.installed_experiment)} {shlex.join(words)}"
     return f"{advice}.\nTo train and save this run's setting: {command}"
 
 

@@ -18,6 +18,7 @@ from experiments.store.mongo.address import Address, cause_of
 from experiments.store.mongo.copier import FolderCopier
 from experiments.store.mongo.series import Series
 from experiments.store.records import Metrics
+from experiments.terminal.spelling import our_program
 from experiments.terminal.streams import warn
 
 PATIENCE_SECONDS = 4.0  # at the end, for a database that has stopped answering
@@ -95,13 +96,13 @@ class Mirror(monitoring.CommandListener):
 
     def _push_command(self, run_ids: set[RunId]) -> str:
         """The command line that copies these runs."""
-        words = ["python", "-m", "experiments", "push"]
+        words = ["push"]
         if len(run_ids) <= MOST_NAMED_RUNS:
             words += sorted(str(run_id) for run_id in run_ids)
         words += ["-F", str(self.store)]
         if self.address.argument:
             words += ["-m", self.address.argument]
-        return shlex.join(words)
+        return f"{our_program()} {shlex.join(words)}"
 
     def _copy_until_finished(self) -> None:
         copier = None
