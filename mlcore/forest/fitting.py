@@ -156,8 +156,7 @@ class Training:
             max_sample = self.strata.draws * n_groups
         else:
             max_sample = len(self.rows)
-        n_features = self.table.values.shape[1]
-        return make_workspace(self.targets, n_features, max_sample, n_trees)
+        return make_workspace(self.table, self.targets, max_sample, n_trees)
 
     def _order_categories(self, trees: range, work: Workspace, growing: GrowingForest) -> None:
         batch = slice(trees.start, trees.stop)

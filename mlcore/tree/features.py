@@ -4,14 +4,30 @@ import numpy as np
 
 from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import vectorise
+from mlcore.tree.flags import (
+    can_tally,
+    drop_constant_flags,
+    load_flags,
+    load_tallies,
+    score_flag,
+    unpack_flag,
+)
 from mlcore.tree.handful import is_handful, split_handful
 from mlcore.tree.node_split import NO_FEATURE, Cut, NodeSplit
 from mlcore.tree.nodes import NodeSums
 from mlcore.tree.options import TreeOptions
 from mlcore.tree.ordering import order_entries
-from mlcore.tree.ranks import MISSING, SHIFT_MASK, RankedTable, is_category
+from mlcore.tree.ranks import (
+    HIGH_FLAG,
+    LOW_FLAG,
+    MISSING,
+    SHIFT_MASK,
+    RankedTable,
+    is_category,
+    is_flag,
+)
 from mlcore.tree.sampling import random_below
-from mlcore.tree.splitting import NOT_A_CUT, best_cut
+from mlcore.tree.splitting import NOT_A_CUT, best_cut, lowest_equal
 from mlcore.tree.workspace import Search
 
 MAX_UINT32 = np.uint32(2**32 - 1)
@@ -47,6 +63,14 @@ def find_split(
     no_cut = Cut(score=to_beat, below=0, above=0)
     best = NodeSplit(NO_FEATURE, MISSING, saw_missing=False, cut=no_cut, buffer=0)
 
+    flags = search.flags
+    has_flags = len(flags.words) > 0
+    tallies_flags = has_flags and can_tally(node, options)
+    if has_flags:
+        load_flags(rows, table, flags)
+    if tallies_flags:
+        load_tallies(node, members, flags.tallies)
+
     any_varied = False
     n_drawn = 0
     while not any_varied and n_drawn < len(features):
@@ -59,7 +83,13 @@ def find_split(
         drawn = features[n_drawn : n_drawn + n_wanted]
         n_drawn += n_wanted
 
-        if is_handful(node, options, table):
+        if has_flags:
+            n_kept = drop_constant_flags(drawn, flags)
+            if n_kept == 0:
+                continue
+            drawn = flags.kept[:n_kept]
+
+        if not tallies_flags and is_handful(node, options, table):
             split = split_handful(
                 rows,
                 drawn,
@@ -78,6 +108,16 @@ def find_split(
                 continue
 
         for feature in drawn:
+            if tallies_flags and is_flag(table, feature):
+                any_varied = True
+                score = score_flag(feature, options.min_leaf, node, members.total, flags)
+                if lowest_equal(score, options) > best.cut.score:
+                    cut = Cut(score, below=LOW_FLAG, above=HIGH_FLAG)
+                    best = NodeSplit(
+                        np.int64(feature), MISSING, saw_missing=False, cut=cut, buffer=best.buffer
+                    )
+                continue
+
             # The `while` runs once with missing values ranked lowest and, if the node has any,
             # again with them ranked highest. It is skipped for a feature known to be constant.
             missing_rank = np.int64(MISSING)
@@ -114,6 +154,10 @@ def find_split(
                 if lowest != MISSING:
                     break
                 missing_rank = highest + 1
+
+    # A tallied flag was scored without its ranks, which the caller needs to part the rows.
+    if tallies_flags and best.feature != NO_FEATURE and is_flag(table, best.feature):
+        unpack_flag(best.feature, flags, search.ranks[best.buffer, :n_rows])
     return best
 
 
@@ -159,18 +203,18 @@ def _load_ranks(
             ranks[i] = missing_rank if rank == MISSING else rank
         shift = np.uint32(0)
         mask = MAX_UINT32
-    return _unpack(ranks, shift, mask)
+    return _unpack(ranks, shift, mask, field["base"])
 
 
 @hot_loop
-def _unpack(words: np.ndarray, shift: int, mask: int) -> tuple[int, int]:
+def _unpack(words: np.ndarray, shift: int, mask: int, base: int) -> tuple[int, int]:
     """Replace each word by the rank that it holds. Returns the lowest and the highest."""
     vectorise()
     lowest = MAX_UINT32
     highest = np.uint32(0)
     for i in range(len(words)):
         shifted = words[i] >> (shift & SHIFT_MASK)
-        rank = np.uint32(shifted & mask)
+        rank = np.uint32((shifted & mask) + base)
         words[i] = rank
         lowest = min(lowest, rank)
         highest = max(highest, rank)

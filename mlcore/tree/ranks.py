@@ -17,14 +17,19 @@ from mlcore.errors import InputError
 from mlcore.threads import BRIEF_VALUES, share_out
 from mlcore.tree.distinct import FEW_VALUES, N_BUCKETS, number_distinct
 from mlcore.tree.sorting import bit_length
+from mlcore.tree.two_values import pack_flags
 
 MISSING = 0  # the rank of NaN; values rank from 1
+# The ranks of a flag's two values.
+LOW_FLAG = 1
+HIGH_FLAG = 2
 
 WORD_BITS = 32
 # Masking a shift by this changes nothing, but lets the compiler work in 32 bits.
 SHIFT_MASK = WORD_BITS - 1
-# Where a column's ranks are packed: a row's rank is `(words[row, word] >> shift) & mask`.
-FIELD = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "u4")])
+# Where a column's ranks are packed: a row's rank is `((words[row, word] >> shift) & mask) + base`.
+# `base` is LOW_FLAG for a flag, and otherwise 0.
+FIELD = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "u4"), ("base", "u4")])
 
 # Ranking a short column takes less time than calling NumPy does, so this many are ranked at once.
 SHORT_COLUMNS = 64
@@ -39,7 +44,10 @@ class RankedTable(NamedTuple):
     # A rank takes only the bits that its column needs, so more rows stay in the cache.
     words: np.ndarray  # (n_rows, n_words) uint32
     fields: np.ndarray  # (n_features,) FIELD
-    row_of_rank: np.ndarray  # (n_features, highest rank + 1): a row that has each rank
+    row_of_rank: np.ndarray  # (n_features, n): a row that has each of the first n ranks
+    # The `words` and `mask` of PackedFlags. Our own `words` start with a copy of the flags' words.
+    flag_words: np.ndarray
+    flag_mask: np.ndarray
     # (n_features + 1,) where each column's ranks start in a tree's category order. A number
     # column takes no room there; a category column takes a place for each code and for MISSING.
     category_start: np.ndarray
@@ -51,15 +59,26 @@ def is_category(table: RankedTable, feature: int) -> bool:
 
 
 @helper
-def rank_of(table: RankedTable, category_order: np.ndarray, row: int, feature: int) -> int:
-    """One row's rank in one feature. A category's rank is the one that the tree gave it."""
+def is_flag(table: RankedTable, feature: int) -> bool:
+    return table.fields[feature]["base"] == LOW_FLAG
+
+
+@helper
+def packed_rank(table: RankedTable, row: int, feature: int) -> int:
+    """One row's rank in one feature, as the table holds it."""
     field = table.fields[feature]
     word = table.words[row, field["word"]]
     shift = field["shift"] & SHIFT_MASK
-    rank = (word >> shift) & field["mask"]
+    return np.int64(((word >> shift) & field["mask"]) + field["base"])
+
+
+@helper
+def rank_of(table: RankedTable, category_order: np.ndarray, row: int, feature: int) -> int:
+    """One row's rank in one feature. A category's rank is the one that the tree gave it."""
+    rank = packed_rank(table, row, feature)
     if is_category(table, feature):
-        rank = category_order[np.uint64(table.category_start[feature] + rank)]
-    return np.int64(rank)
+        rank = np.int64(category_order[np.uint64(table.category_start[feature] + rank)])
+    return rank
 
 
 def rank_table(
@@ -75,36 +94,57 @@ def rank_table(
         n_codes = np.zeros(n_features, np.int64)
     else:
         n_codes = np.array(n_categories, np.int64)
-    ranks = _rank_columns(values, n_codes, n_jobs)
+    flags = pack_flags(values, is_number=n_codes == 0)
+    other_features = np.delete(np.arange(n_features), flags.features)
+    ranks = _rank_columns(values, other_features, n_codes[other_features], n_jobs)
 
-    fields = np.empty(n_features, FIELD)
-    row_of_rank = np.empty((n_features, ranks.max() + 1), np.uint32)
-    n_words = _pack(ranks, fields, row_of_rank)
-    words = ranks[:n_words].T.copy()
+    highest_rank = ranks.max(initial=HIGH_FLAG)
+    n_listed_ranks = highest_rank + 1
+    row_of_rank = np.empty((n_features, n_listed_ranks), np.uint32)
+    row_of_rank[flags.features, LOW_FLAG : HIGH_FLAG + 1] = flags.rows
+
+    fields = _flag_fields(n_features)
+    flag_words = flags.words.view(np.uint32)
+    n_flag_words = flag_words.shape[1]
+    n_other_words = _pack(ranks, other_features, n_flag_words, fields, row_of_rank)
+    words = np.empty((len(values), n_flag_words + n_other_words), np.uint32)
+    words[:, :n_flag_words] = flag_words
+    words[:, n_flag_words:] = ranks[:n_other_words].T
 
     n_places = np.where(n_codes > 0, n_codes + 1, 0)
     category_start = np.concatenate([[0], np.cumsum(n_places)])
-    return RankedTable(values, words, fields, row_of_rank, category_start)
+    return RankedTable(values, words, fields, row_of_rank, flags.words, flags.mask, category_start)
 
 
-def _rank_columns(values: np.ndarray, n_codes: np.ndarray, n_jobs: int) -> np.ndarray:
-    """(n_features, n_rows) uint32: each column's ranks."""
-    n_rows, n_features = values.shape
-    ranks = np.empty((n_features, n_rows), np.uint32)
+def _flag_fields(n_features: int) -> np.ndarray:
+    """(n_features,) FIELD: where each column's ranks are, if it is a flag."""
+    fields = np.empty(n_features, FIELD)
+    fields["word"], fields["shift"] = np.divmod(np.arange(n_features), WORD_BITS)
+    fields["mask"] = 1
+    fields["base"] = LOW_FLAG
+    return fields
+
+
+def _rank_columns(
+    values: np.ndarray, features: np.ndarray, n_codes: np.ndarray, n_jobs: int
+) -> np.ndarray:
+    """(len(features), n_rows) uint32: the ranks of these columns, which have `n_codes`."""
+    n_rows = len(values)
+    ranks = np.empty((len(features), n_rows), np.uint32)
     is_short = n_rows <= FEW_VALUES
     group_size = SHORT_COLUMNS if is_short else 1
     groups = _group_features(n_codes, group_size)
 
     def rank_groups(pieces: Iterator[int]) -> None:
         for piece in pieces:
-            features = groups[piece]
-            first = features[0]
-            columns = np.array([values[:, feature] for feature in features])
+            group = groups[piece]
+            first = group[0]
+            columns = np.array([values[:, feature] for feature in features[group]])
             are_categories = n_codes[first] > 0
             if are_categories:
-                ranks[features] = _rank_codes(columns, n_codes[features])
+                ranks[group] = _rank_codes(columns, n_codes[group])
             elif is_short:
-                ranks[features] = _rank_by_sorting(columns)
+                ranks[group] = _rank_by_sorting(columns)
             else:
                 _rank_long_column(columns[0], out=ranks[first])
 
@@ -115,7 +155,7 @@ def _rank_columns(values: np.ndarray, n_codes: np.ndarray, n_jobs: int) -> np.nd
 
 
 def _group_features(n_codes: np.ndarray, group_size: int) -> list[np.ndarray]:
-    """The features, in groups that hold only categories or only numbers."""
+    """The positions in `n_codes`, in groups that hold only categories or only numbers."""
     categories = np.flatnonzero(n_codes)
     numbers = np.flatnonzero(n_codes == 0)
     groups = []
@@ -165,19 +205,28 @@ def _rank_codes(columns: np.ndarray, n_codes: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _pack(ranks: np.ndarray, fields: np.ndarray, row_of_rank: np.ndarray) -> int:
-    """Pack `ranks` (n_features, n_rows) into words, which overwrite it from the top.
+def _pack(
+    ranks: np.ndarray,
+    features: np.ndarray,
+    first_word: int,
+    fields: np.ndarray,
+    row_of_rank: np.ndarray,
+) -> int:
+    """Pack `ranks` (len(features), n_rows) into words, which overwrite it from the top.
 
-    Fills `fields` and `row_of_rank`, and returns the number of words that a row takes.
+    Returns the number of words that a row takes. Fills in `fields` and `row_of_rank` for these
+    features, whose words will stand in the table from `first_word` on.
     """
-    n_features, n_rows = ranks.shape
-    word = 0
-    shift = 0
-    for feature in range(n_features):
+    n_columns, n_rows = ranks.shape
+    word = -1
+    shift = WORD_BITS  # so that the first column starts a word
+    for column in range(n_columns):
         used_bits = np.uint32(1)  # so that a column of missing values also takes a bit
         for row in range(n_rows):
-            row_of_rank[feature, ranks[feature, row]] = row
-            used_bits |= ranks[feature, row]
+            rank = ranks[column, row]
+            used_bits |= rank
+            if rank < row_of_rank.shape[1]:
+                row_of_rank[features[column], rank] = row
         n_bits = bit_length(np.int64(used_bits))
         if shift + n_bits > WORD_BITS:
             word += 1
@@ -185,10 +234,11 @@ def _pack(ranks: np.ndarray, fields: np.ndarray, row_of_rank: np.ndarray) -> int
 
         for row in range(n_rows):
             packed_so_far = ranks[word, row] if shift else 0
-            ranks[word, row] = packed_so_far | (ranks[feature, row] << shift)
-        field = fields[feature]
-        field["word"] = word
+            ranks[word, row] = packed_so_far | (ranks[column, row] << shift)
+        field = fields[features[column]]
+        field["word"] = first_word + word
         field["shift"] = shift
         field["mask"] = (1 << n_bits) - 1
+        field["base"] = 0
         shift += n_bits
     return word + 1

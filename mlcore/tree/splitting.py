@@ -11,7 +11,7 @@ is to maximise the same with each W squared. Every cut is tried, and the first o
 
 import numpy as np
 
-from mlcore.compiling import hot_loop
+from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import vectorise
 from mlcore.tree.nodes import NodeSums, has_many_slots, is_regression
 from mlcore.tree.options import TreeOptions
@@ -52,18 +52,15 @@ def best_cut(
             left_weight = left_weight**2
             right_weight = right_weight**2
 
-        # One division: with whole weights the rest is exact, so equally good cuts tie exactly.
-        numerator = left_squares * right_weight + right_squares * left_weight
-        score = numerator / (left_weight * right_weight)
+        score = cut_score(left_squares, left_weight, right_squares, right_weight)
         # `score >= 0` keeps out NaN and negative scores, whose bits would not compare rightly.
         is_cut = (entries.rank[i] < entries.rank[i + 1]) & (score >= 0)
         bits = np.float64(score).view(np.int64) if is_cut else NOT_A_CUT
         entries.score_bits[i] = bits
         best_bits = max(best_bits, bits)
 
-    # Where weights stand for repeats, scores that differ only by rounding count as equal.
     best_score = np.int64(best_bits).view(np.float64)
-    enough = best_score * (1 - ROUNDING) if options.weights_as_repeats else best_score
+    enough = lowest_equal(best_score, options)
     if best_bits == NOT_A_CUT or enough <= to_beat:
         return NOT_A_CUT, to_beat
 
@@ -74,3 +71,21 @@ def best_cut(
         candidate = i if entries.score_bits[i] >= enough_bits else n_entries
         first = min(first, candidate)
     return first, best_score
+
+
+@helper
+def cut_score(
+    left_squares: float, left_weight: float, right_squares: float, right_weight: float
+) -> float:
+    # One division: with whole weights the rest is exact, so equally good cuts tie exactly.
+    numerator = left_squares * right_weight + right_squares * left_weight
+    return numerator / (left_weight * right_weight)
+
+
+@helper
+def lowest_equal(score: float, options: TreeOptions) -> float:
+    """The lowest score that counts as equal to this one.
+
+    Where weights stand for repeats, scores that differ only by rounding are equal.
+    """
+    return score * (1 - ROUNDING) if options.weights_as_repeats else score

@@ -1,0 +1,134 @@
+"""Trying flags, the columns of two values that one-hot encoding makes.
+
+A flag has one cut, so it needs no ordering. A node copies its rows' words of flags side by side,
+which shows every flag that is constant in it. Each other flag then takes one pass over that copy,
+which the CPU vectorises.
+
+The pass adds up *tallies*. A tally packs several counts into one integer, each in a field of its
+own: first the distinct rows, then the drawn rows of each slot.
+"""
+
+import numpy as np
+
+from mlcore.compiling import helper, hot_loop
+from mlcore.intrinsics import vectorise
+from mlcore.tree.nodes import NodeSums, is_regression
+from mlcore.tree.options import TreeOptions
+from mlcore.tree.ranks import HIGH_FLAG, LOW_FLAG, RankedTable
+from mlcore.tree.splitting import cut_score
+from mlcore.tree.two_values import FLAG_WORD_BITS
+from mlcore.tree.workspace import Flags, Members
+
+TALLY_BITS = 63  # those of an int64, without its sign
+ONE_ROW = 1  # in the first field
+ALL_BITS = np.uint64(2**FLAG_WORD_BITS - 1)
+LOWEST_BIT = np.uint64(1)
+
+
+@helper
+def _word_and_bit(feature: int) -> tuple[int, int]:
+    """The index of the word that holds a flag, and a word with only that flag's bit set."""
+    word = np.uint64(feature) // np.uint64(FLAG_WORD_BITS)
+    shift = np.uint64(feature) % np.uint64(FLAG_WORD_BITS)
+    return word, LOWEST_BIT << shift
+
+
+@hot_loop
+def load_flags(rows: np.ndarray, table: RankedTable, flags: Flags) -> None:
+    """Fill `flags.words` and `flags.may_vary` for the node of these rows."""
+    for word in range(len(flags.words)):
+        in_any_row = np.uint64(0)
+        in_every_row = ALL_BITS
+        for i in range(len(rows)):
+            bits = table.flag_words[rows[i]["row"], word]
+            flags.words[word, i] = bits
+            in_any_row |= bits
+            in_every_row &= bits
+        in_some_rows_only = in_any_row ^ in_every_row
+        other_columns = ~table.flag_mask[word]
+        flags.may_vary[word] = in_some_rows_only | other_columns
+
+
+@helper
+def drop_constant_flags(features: np.ndarray, flags: Flags) -> int:
+    """List in `flags.kept` the features that may vary in the node. Returns how many there are."""
+    n_kept = 0
+    for feature in features:
+        flags.kept[np.uint64(n_kept)] = feature
+        word, bit = _word_and_bit(feature)
+        may_vary = (flags.may_vary[word] & bit) != 0
+        n_kept += np.int64(may_vary)  # or else the next feature overwrites this one
+    return n_kept
+
+
+@helper
+def can_tally(node: NodeSums, options: TreeOptions) -> bool:
+    """Whether the node's rows are only counted, and its counts fit in a tally."""
+    if is_regression(node) or not options.counts_only or options.unweighted:
+        return False
+    field_mask = (1 << _field_bits(node)) - 1
+    return node.n_drawn <= field_mask
+
+
+@helper
+def _field_bits(node: NodeSums) -> int:
+    n_fields = 1 + node.n_slots
+    return np.uint32(TALLY_BITS) // np.uint32(n_fields)
+
+
+@hot_loop
+def load_tallies(node: NodeSums, members: Members, tallies: np.ndarray) -> None:
+    """Fill `tallies` with a tally of each row by itself."""
+    vectorise()
+    field_bits = _field_bits(node)
+    for i in range(node.n_members):
+        field_of_slot = 1 + members.slot[i]
+        count = np.int64(members.weight[i])
+        tallies[i] = ONE_ROW + (count << (field_of_slot * field_bits))
+
+
+@helper
+def score_flag(
+    feature: int, min_leaf: int, node: NodeSums, total: np.ndarray, flags: Flags
+) -> float:
+    """The score of the flag's cut, or minus infinity if a child would have too few rows."""
+    word, bit = _word_and_bit(feature)
+    tally = _tally_right(flags.words[word, : node.n_members], bit, flags.tallies)
+
+    field_bits = _field_bits(node)
+    field_mask = (1 << field_bits) - 1
+    n_right = tally & field_mask
+    if min(n_right, node.n_members - n_right) < min_leaf:
+        return -np.inf
+
+    right_weight = 0.0
+    left_squares = 0.0
+    right_squares = 0.0
+    for slot in range(node.n_slots):
+        tally >>= field_bits
+        on_right = float(tally & field_mask)
+        on_left = total[slot] - on_right
+        right_weight += on_right
+        left_squares += on_left * on_left
+        right_squares += on_right * on_right
+    return cut_score(left_squares, node.weight - right_weight, right_squares, right_weight)
+
+
+@hot_loop
+def _tally_right(words: np.ndarray, bit: int, tallies: np.ndarray) -> int:
+    """The sum of the tallies of the rows whose word has this bit."""
+    vectorise()
+    tally = 0
+    for i in range(len(words)):
+        own_tally = tallies[i]  # read for every row, so that the loop has no branch
+        tally += own_tally if words[i] & bit else 0
+    return tally
+
+
+@hot_loop
+def unpack_flag(feature: int, flags: Flags, ranks: np.ndarray) -> None:
+    """Fill `ranks` with the node's ranks in a flag."""
+    vectorise()
+    word, bit = _word_and_bit(feature)
+    for i in range(len(ranks)):
+        ranks[i] = HIGH_FLAG if flags.words[word, i] & bit else LOW_FLAG

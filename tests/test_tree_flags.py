@@ -1,0 +1,86 @@
+"""Columns of two values have a way of their own, which must give the trees of the general way."""
+
+import numpy as np
+import pytest
+
+from mlcore import RandomForestClassifier, RandomForestRegressor
+from mlcore.tree import two_values
+from mlcore.tree.ranks import rank_of, rank_table
+
+N_FLAGS = 70  # more than fit in one word
+NO_CATEGORIES = None
+
+
+def mostly_flags(n_rows):
+    """Flags of any two values, from rare to common, with columns of other kinds among them."""
+    random = np.random.default_rng(0)
+    is_set = random.random((n_rows, N_FLAGS)) < np.linspace(0.01, 0.99, N_FLAGS)
+    X = np.where(is_set, random.normal(size=N_FLAGS), random.normal(size=N_FLAGS))
+    X[:, 3] = 7.0
+    X[:, 20] = random.normal(size=n_rows)
+    X[:, 65] = random.integers(4, size=n_rows)
+    X[-1, 30] = np.nan  # these two look like flags until the last row
+    X[-1, 66] = 99.0
+    return X
+
+
+def test_only_columns_of_at_most_two_values_are_flags():
+    flags = two_values.pack_flags(mostly_flags(200), is_number=np.ones(N_FLAGS, bool))
+    assert set(range(N_FLAGS)) - set(flags.features) == {20, 30, 65, 66}
+
+
+def test_a_constant_column_with_one_missing_value_is_no_flag():
+    X = np.zeros((100, 3))
+    X[-1, 1] = np.nan
+    flags = two_values.pack_flags(X, is_number=np.ones(3, bool))
+    assert flags.features.tolist() == [0, 2]
+
+
+def test_a_column_of_two_categories_is_no_flag():
+    flags = two_values.pack_flags(np.eye(3), is_number=np.array([True, False, True]))
+    assert flags.features.tolist() == [0, 2]
+
+
+def test_a_flags_ranks_are_in_the_order_of_its_values():
+    X = np.array([[5.0, -1.0], [2.0, 3.0], [5.0, 3.0]])
+    table = rank_table(X)
+    ranks = [[rank_of(table, NO_CATEGORIES, row, flag) for flag in range(2)] for row in range(3)]
+    assert ranks == [[2, 1], [1, 2], [2, 2]]
+
+
+def grow_both_ways(model, X, y, monkeypatch):
+    """The nodes and outputs of the model's trees, with the flags' way and without it."""
+    with_flags = model.fit(X, y)._forest
+    monkeypatch.setattr(two_values, "MIN_SHARE", 2)
+    without = model.fit(X, y)._forest
+    return [(forest.nodes.tolist(), forest.outputs.tolist()) for forest in (with_flags, without)]
+
+
+# The counts of 12 classes fit in a tally only in small nodes.
+@pytest.mark.parametrize("n_classes", [2, 3, 12])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"min_samples_leaf": 4},
+        {"bootstrap": False},
+        {"max_samples": 2000},
+        {"class_weight": "balanced"},
+        {"gini": "unweighted"},
+    ],
+    ids=str,
+)
+def test_classes_get_the_general_ways_trees(n_classes, keys, monkeypatch):
+    X = mostly_flags(120)
+    y = np.random.default_rng(1).integers(n_classes, size=len(X))
+    model = RandomForestClassifier(n_trees=2, random_state=0, **keys)
+    with_flags, without = grow_both_ways(model, X, y, monkeypatch)
+    assert with_flags == without
+
+
+def test_regression_gets_the_general_ways_trees(monkeypatch):
+    X = mostly_flags(120)
+    y = np.random.default_rng(1).normal(size=len(X))
+    model = RandomForestRegressor(n_trees=2, random_state=0)
+    with_flags, without = grow_both_ways(model, X, y, monkeypatch)
+    assert with_flags == without
