@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from mlcore import RandomForestRegressor
 from mlcore.tree.ranks import MISSING, rank_of, rank_table
 
 
@@ -37,3 +38,13 @@ def test_packed_columns_keep_their_own_ranks(n_rows):
     for feature, column in enumerate(X.T):
         ranks = [rank_of(table, no_categories, row, feature) for row in range(n_checked)]
         assert ranks == naive_ranks(column)[:n_checked]
+
+
+@pytest.mark.parametrize("min_samples_leaf", [1, 6])
+def test_thresholds_are_the_same_where_ranks_are_not_listed(min_samples_leaf, monkeypatch):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    model = RandomForestRegressor(n_trees=3, min_samples_leaf=min_samples_leaf, random_state=0)
+    all_listed = model.fit(X, X.sum(axis=1))._forest.nodes
+    monkeypatch.setattr("mlcore.tree.ranks.MOST_LISTED_RANKS", 50)
+    few_listed = model.fit(X, X.sum(axis=1))._forest.nodes
+    assert few_listed.tolist() == all_listed.tolist()

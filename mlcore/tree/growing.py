@@ -5,12 +5,13 @@ import numpy as np
 from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.intrinsics import keep_small, vectorise
 from mlcore.tree.features import find_split
-from mlcore.tree.node_split import NO_FEATURE, NO_SPLIT, NodeSplit
+from mlcore.tree.node_split import NO_FEATURE, NO_SPLIT
 from mlcore.tree.nodes import load_node, write_leaf
 from mlcore.tree.options import TreeOptions
-from mlcore.tree.ranks import MISSING, RankedTable, is_category
+from mlcore.tree.ranks import MISSING, RankedTable
 from mlcore.tree.sampling import Strata, draw_sample
 from mlcore.tree.targets import Targets
+from mlcore.tree.thresholds import look_up_thresholds, threshold_of
 from mlcore.tree.workspace import Workspace
 
 ROOT = 0  # its index among a tree's nodes
@@ -103,7 +104,7 @@ def grow_trees(
             left_child = n_nodes
             node["feature"] = split.feature
             node["link"] = 2 * left_child + np.int64(missing_go_right)
-            node["threshold"] = _threshold_by_rank(split, table)
+            node["threshold"] = threshold_of(split, parted, n_left, table)
 
             # Note the cut. The note is kept only if the threshold is still to be looked up.
             noted = work.number_cuts[np.uint64(n_number_cuts)]
@@ -133,7 +134,7 @@ def grow_trees(
             n_pending += 2
             n_nodes += 2
 
-        _set_number_thresholds(nodes, work.number_cuts[:n_number_cuts], table)
+        look_up_thresholds(nodes, work.number_cuts[:n_number_cuts], table)
         node_counts[tree] = n_nodes
         output_counts[tree] = n_outputs
         nodes = nodes[n_nodes:]
@@ -181,35 +182,3 @@ def _partition(rows: np.ndarray, ranks: np.ndarray, below: int, parted: np.ndarr
         parted[np.uint64(n_left + goes_right * n_later)] = rows[i]
         n_left += 1 - goes_right
     return n_left
-
-
-@helper
-def _threshold_by_rank(split: NodeSplit, table: RankedTable) -> float:
-    """The split's threshold, or NaN if it lies between two numbers, which are looked up later."""
-    # An infinite threshold parts missing values from all others.
-    if split.cut.below == split.missing_rank:
-        return -np.inf
-    if split.cut.above == split.missing_rank:
-        return np.inf
-    if is_category(table, split.feature):
-        return (split.cut.below + split.cut.above) / 2
-    return np.nan
-
-
-@helper
-def _set_number_thresholds(nodes: np.ndarray, cuts: np.ndarray, table: RankedTable) -> None:
-    """Put each cut's threshold midway between the values on either side of it.
-
-    This is done for a whole tree at once, so that its scattered reads can overlap.
-    """
-    for i in range(len(cuts)):
-        cut = cuts[i]
-        node = nodes[cut["node"]]
-        feature = np.uint32(node["feature"])
-        row_below = table.row_of_rank[feature, cut["below"]]
-        row_above = table.row_of_rank[feature, cut["above"]]
-        below = table.values[row_below, feature]
-        above = table.values[row_above, feature]
-        middle = below / 2 + above / 2  # their sum could overflow
-        # Between neighbouring floats the middle can round up to `above`, which must go right.
-        node["threshold"] = middle if below <= middle < above else below

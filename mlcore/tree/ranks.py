@@ -31,6 +31,9 @@ SHIFT_MASK = WORD_BITS - 1
 # `base` is LOW_FLAG for a flag, and otherwise 0.
 FIELD = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "u4"), ("base", "u4")])
 
+# Of each column, in `row_of_rank`. Listing every rank could take as much memory as `words` does.
+MOST_LISTED_RANKS = 2**16
+
 # Ranking a short column takes less time than calling NumPy does, so this many are ranked at once.
 SHORT_COLUMNS = 64
 # Threads are used above this many cells a group. With fewer, they would mostly wait for the GIL.
@@ -99,7 +102,7 @@ def rank_table(
     ranks = _rank_columns(values, other_features, n_codes[other_features], n_jobs)
 
     highest_rank = ranks.max(initial=HIGH_FLAG)
-    n_listed_ranks = highest_rank + 1
+    n_listed_ranks = min(highest_rank + 1, MOST_LISTED_RANKS)
     row_of_rank = np.empty((n_features, n_listed_ranks), np.uint32)
     row_of_rank[flags.features, LOW_FLAG : HIGH_FLAG + 1] = flags.rows
 
