@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_array
 
 from mlcore.errors import InputError
 
@@ -52,11 +53,12 @@ def codes_among(categories: np.ndarray, column: pd.Series) -> np.ndarray:
     return np.where(has_no_code, np.nan, codes)
 
 
-def with_codes(X: pd.DataFrame, codes: dict[int, np.ndarray]) -> pd.DataFrame:
-    """A frame like X, with `codes` in place of the columns at their positions."""
-    if not codes:
-        return X
-    columns = {}
-    for position in range(X.shape[1]):
-        columns[position] = codes[position] if position in codes else X.iloc[:, position].array
-    return pd.DataFrame(columns, copy=False).set_axis(X.columns, axis=1)
+def with_codes(X: pd.DataFrame, codes: dict[int, np.ndarray]) -> np.ndarray:
+    """X as a matrix of floats, with `codes` in place of the columns at their positions."""
+    matrix = np.empty(X.shape)
+    for position, column in codes.items():
+        matrix[:, position] = column
+    others = [position for position in range(X.shape[1]) if position not in codes]
+    if others:
+        matrix[:, others] = check_array(X.iloc[:, others], dtype=float, ensure_all_finite=False)
+    return matrix

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
+from sklearn.utils.validation import validate_data
 
 from mlcore.arrays import Weights
 from mlcore.estimators.base import Estimator, RandomState, encode_classes
@@ -71,7 +72,11 @@ class _Forest(Estimator):
             refuse_dates(name, column)
             if holds_categories(column):
                 self._categories[position], codes[position] = find_categories(column)
-        return super()._validate_training(with_codes(X, codes), y, weights)
+        if not codes:
+            return super()._validate_training(X, y, weights)
+        checked = super()._validate_training(with_codes(X, codes), y, weights)
+        validate_data(self, X, skip_check_array=True)  # records the names, which the matrix lacks
+        return checked
 
     def _encode(self, X: Any) -> Any:
         if not self._categories:
@@ -82,7 +87,7 @@ class _Forest(Estimator):
             if position >= frame.shape[1]:
                 break  # validate_data reports the width
             codes[position] = codes_among(categories, frame.iloc[:, position])
-        return with_codes(frame, codes)
+        return pd.DataFrame(with_codes(frame, codes), columns=frame.columns)
 
     def _fit(
         self, X: np.ndarray, y: np.ndarray, weights: Weights, labels: list[Any] | None
