@@ -101,9 +101,9 @@ def test_the_bounds_never_lose_the_best_cut(
     nodes, _ = training.fit().tree(0)
     assert len(nodes) > 1
 
-    work = training.workspace()
-    sample = training.draw(0, work)
-    row_weights = work.counts.astype(float)
+    counts = training.draw_counts(0)
+    sample = np.flatnonzero(counts)
+    row_weights = counts.astype(float)
     if n_classes:
         row_weights *= np.array(class_weight)[y]
     for rows, cut in branches_with_rows(nodes, X, sample):

@@ -93,7 +93,7 @@ def test_a_shared_ranking_leaks_nothing(noisy):
 def test_rows_never_out_of_bag_are_left_out_and_counted(noisy):
     X, y = noisy
     training = two_class_training(X, y, n_trees=1)
-    drawn = training.draw(0, training.workspace())
+    drawn = np.flatnonzero(training.draw_counts(0))
     undrawn = np.setdiff1d(np.arange(len(y)), drawn)
     model = classifier(n_trees=1, oob_score=True).fit(X, y)
     assert model.oob_rows_left_out_ == len(drawn)
@@ -137,9 +137,7 @@ def rows_drawn_by_class(**keys):
     X = np.arange(10)[:, None]
     y = np.array([0] * 7 + [1] * 3)
     training = two_class_training(X, y, **keys)
-    work = training.workspace()
-    training.draw(0, work)
-    return np.bincount(y, weights=work.counts).tolist()
+    return np.bincount(y, weights=training.draw_counts(0)).tolist()
 
 
 def test_a_sample_has_at_least_one_row():

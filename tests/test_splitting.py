@@ -31,13 +31,12 @@ class GrownTree:
             rank_table(X), y, labels, self.params, seed=0, weights=row_weights, rules=rules
         )
         self.nodes, self.outputs = training.fit().tree(0)
-        work = training.workspace()
-        self.sample = training.draw(0, work)
-        self.counts = work.counts
+        self.counts = training.draw_counts(0)
+        self.sample = np.flatnonzero(self.counts)
 
         # In a bootstrap, a row's weight only decides how often it is drawn.
         is_counted = rules.bootstrap or row_weights is None
-        own_weights = work.counts if is_counted else training.weights
+        own_weights = self.counts if is_counted else training.weights
         self.weights = np.array([Fraction(float(weight)) for weight in own_weights])
         if self.params.class_weight:
             self.weights *= np.array(self.params.class_weight, object)[y]

@@ -96,12 +96,11 @@ def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
         weights=weights,
         rules=RowRules(draws=n_draws),
     )
-    work = training.workspace()
-    training.draw(0, work)
+    counts = training.draw_counts(0)
 
     weight_of_own_class = np.bincount(y, weights)[y]
     total = weight_of_own_class if balanced else weights.sum()
-    assert work.counts / n_draws == pytest.approx(weights / total, rel=0.08)
+    assert counts / n_draws == pytest.approx(weights / total, rel=0.08)
 
 
 def test_a_bootstrap_of_weighted_rows_is_on_average_one_of_repeated_rows():

@@ -20,7 +20,7 @@ from mlcore.tree.categories import order_categories
 from mlcore.tree.growing import grow_trees
 from mlcore.tree.options import TreeOptions
 from mlcore.tree.ranks import RankedTable
-from mlcore.tree.sampling import draw_sample, plan_samples
+from mlcore.tree.sampling import count_draws, plan_samples
 from mlcore.tree.targets import Targets, class_targets, regression_targets, unit_of
 from mlcore.tree.workspace import Workspace, make_workspace
 
@@ -85,12 +85,12 @@ class Training:
         ordering_lock = threading.Lock() if batch_size > 1 else nullcontext()
 
         def grow_batches(pieces: Iterator[int]) -> None:
-            work = self.workspace(batch_size)
+            work = self._workspace(batch_size)
             for batch in pieces:
                 trees = batches[batch]
                 if has_categories:
                     with ordering_lock:
-                        self._order_categories(trees, work, growing)
+                        self._order_categories(trees, growing)
                 self._grow(trees, options, work, growing)
                 growing.add_batch(batch, trees, work.nodes, work.outputs)
 
@@ -109,12 +109,11 @@ class Training:
 
         A row that every tree drew has NaN. The samples are not kept, so they are drawn again.
         """
-        work = self.workspace()
         sums = np.zeros((len(self.rows), forest.n_columns))
         n_votes = np.zeros(len(self.rows))
         for tree in range(forest.n_trees):
-            self.draw(tree, work)
-            unseen = np.flatnonzero(work.counts[self.rows] == 0)
+            counts = self.draw_counts(tree)
+            unseen = np.flatnonzero(counts[self.rows] == 0)
             if len(unseen):
                 X = self.table.values[self.rows[unseen]]
                 only_this_tree = range(tree, tree + 1)
@@ -143,13 +142,12 @@ class Training:
             scores = classification_scores(actual, outputs[has_votes], positive, weights=weights)
         return scores, n_left_out
 
-    def draw(self, tree: int, work: Workspace) -> np.ndarray:
-        """Draw a tree's sample into `work.counts`. Returns the distinct rows."""
-        draw_sample(self.strata, self.tree_seeds[tree], work.random_state, work.counts)
-        (rows,) = work.counts.nonzero()
-        return rows
+    def draw_counts(self, tree: int) -> np.ndarray:
+        """(n_rows,): how often a tree's sample draws each row of the table."""
+        (counts,) = count_draws(self.strata, self.tree_seeds[tree : tree + 1], len(self.y))
+        return counts
 
-    def workspace(self, n_trees: int = 1) -> Workspace:
+    def _workspace(self, n_trees: int) -> Workspace:
         """The buffers in which one thread can grow `n_trees` at a time."""
         if self.rules.bootstrap:
             n_groups = len(self.strata.bounds) - 1
@@ -158,18 +156,19 @@ class Training:
             max_sample = len(self.rows)
         return make_workspace(self.table, self.targets, max_sample, n_trees)
 
-    def _order_categories(self, trees: range, work: Workspace, growing: GrowingForest) -> None:
+    def _order_categories(self, trees: range, growing: GrowingForest) -> None:
         batch = slice(trees.start, trees.stop)
-        samples = (self.draw(tree, work) for tree in trees)
         seeds = self.tree_seeds[batch]
-        growing.category_orders[batch] = order_categories(self.table, self.targets, samples, seeds)
+        growing.category_orders[batch] = order_categories(
+            self.table, self.targets, self.strata, seeds
+        )
 
     def _grow(
         self, trees: range, options: TreeOptions, work: Workspace, growing: GrowingForest
     ) -> None:
         targets = self.targets
         if self._weighs_each_sample:  # then a batch is one tree
-            targets = self._targets_of_sample(trees.start, work)
+            targets = self._targets_of_sample(trees.start)
         batch = slice(trees.start, trees.stop)
         grow_trees(
             self.table,
@@ -226,8 +225,7 @@ class Training:
         class_sizes = np.bincount(self.y[self.rows], weights, minlength=n_classes)
         return class_targets(self.y, self.params.class_weights(self.labels, class_sizes))
 
-    def _targets_of_sample(self, tree: int, work: Workspace) -> Targets:
+    def _targets_of_sample(self, tree: int) -> Targets:
         labels = self.labels or []
-        rows = self.draw(tree, work)
-        class_sizes = np.bincount(self.y[rows], work.counts[rows], minlength=len(labels))
+        class_sizes = np.bincount(self.y, self.draw_counts(tree), minlength=len(labels))
         return class_targets(self.y, self.params.class_weights(labels, class_sizes))

@@ -5,13 +5,15 @@ two classes. With more classes, each tree gives the classes random scores and or
 The order comes from the tree's own sample, so neither test rows nor out-of-bag rows leak into it.
 """
 
-from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from mlcore.compiling import kernel
+from mlcore.compiling import helper, kernel
 from mlcore.intrinsics import keep_small
 from mlcore.tree.ranks import MISSING, RankedTable, is_category
+from mlcore.tree.sampling import Strata, count_draws
 from mlcore.tree.targets import Targets
 
 # A column is ordered by its target only if its F statistic is this many standard errors above 1.
@@ -20,10 +22,19 @@ from mlcore.tree.targets import Targets
 STANDARD_ERRORS = 3
 
 
+class Samples(NamedTuple):
+    """The distinct rows of several trees' samples, tree after tree."""
+
+    bounds: np.ndarray  # tree t has the entries bounds[t]:bounds[t + 1] of the other arrays
+    rows: np.ndarray
+    weights: np.ndarray
+    response: np.ndarray  # the target as a number, less its sample's weighted mean
+
+
 def order_categories(
-    table: RankedTable, targets: Targets, samples: Iterable[np.ndarray], seeds: np.ndarray
+    table: RankedTable, targets: Targets, strata: Strata, seeds: np.ndarray
 ) -> np.ndarray:
-    """(n_trees, n_categories): each category's rank in the tree that is grown on each sample.
+    """(n_trees, n_categories): each category's rank in the tree of each seed.
 
     The columns' categories follow one another. A category that a sample lacks counts as missing.
     """
@@ -36,10 +47,7 @@ def order_categories(
     sizes = np.zeros((n_trees, n_categories))
     sums = np.zeros((n_trees, n_categories))
     matters = np.zeros((n_trees, n_features), bool)
-    for tree, rows in enumerate(samples):
-        weights = targets.row_weight[rows] if len(targets.row_weight) else np.ones(len(rows))
-        response = _centred_response(targets, rows, weights, randoms[tree])
-        _add_up(table, rows, response, weights, sizes[tree], sums[tree], matters[tree])
+    _add_up(table, _samples(targets, strata, seeds, randoms), sizes, sums, matters)
 
     # For each category: the column that it belongs to, and its place in that column.
     column = np.repeat(np.arange(n_features), np.diff(starts))
@@ -68,68 +76,86 @@ def order_categories(
     return np.where(is_seen, ranks, MISSING).astype(np.uint32)
 
 
-def _centred_response(
-    targets: Targets, rows: np.ndarray, weights: np.ndarray, random: np.random.Generator
-) -> np.ndarray:
-    """Each row's target, or a random score for its class, less the weighted mean."""
+def _samples(
+    targets: Targets, strata: Strata, seeds: np.ndarray, randoms: list[np.random.Generator]
+) -> Samples:
+    is_drawn = count_draws(strata, seeds, n_rows=len(targets.y)) > 0
+    sample_sizes = np.count_nonzero(is_drawn, axis=1)
+    bounds = np.append(0, sample_sizes.cumsum())
+    trees = np.repeat(np.arange(len(seeds)), sample_sizes)
+    rows = np.flatnonzero(is_drawn) - trees * len(targets.y)
+
+    has_weights = len(targets.row_weight) > 0
+    weights = targets.row_weight[rows] if has_weights else np.ones(len(rows))
     response = targets.y[rows]
     if not targets.is_regression:
-        class_scores = random.normal(size=len(targets.class_weight))
-        response = class_scores.take(response)
-    response -= np.add.reduce(response * weights) / np.add.reduce(weights)
-    return response
+        n_classes = len(targets.class_weight)
+        class_scores = np.array([random.normal(size=n_classes) for random in randoms])
+        response = class_scores[trees, response]
+
+    # Rounding orders the categories whose means are equal, so these sums must stay as they are.
+    amounts = response * weights
+    for first, stop in pairwise(bounds.tolist()):
+        own = slice(first, stop)
+        response[own] -= np.add.reduce(amounts[own]) / np.add.reduce(weights[own])
+    return Samples(bounds, rows, weights, response)
 
 
 def _count_by_column(is_seen: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """(n_trees, n_features): how many of each column's categories each tree has seen."""
-    n_seen_before = np.pad(is_seen.cumsum(axis=1), ((0, 0), (1, 0)))  # a 0 before each row
+    n_trees, n_categories = is_seen.shape
+    n_seen_before = np.zeros((n_trees, n_categories + 1), int)
+    n_seen_before[:, 1:] = is_seen.cumsum(axis=1)
     return np.diff(n_seen_before[:, starts])
 
 
 @kernel
 def _add_up(
-    table: RankedTable,
-    rows: np.ndarray,
-    response: np.ndarray,
-    weights: np.ndarray,
-    sizes: np.ndarray,
-    sums: np.ndarray,
-    matters: np.ndarray,
+    table: RankedTable, samples: Samples, sizes: np.ndarray, sums: np.ndarray, matters: np.ndarray
 ) -> None:
-    """Fill in each category's weight and weighted sum, and whether each column matters.
-
-    A column matters if its categories' means differ by more than chance, by an F test.
-    """
+    """Fill in, for each tree, each category's weight and weighted sum, and which columns matter."""
     keep_small()
     starts = table.category_start
-    n_features = len(matters)
+    n_trees, n_features = matters.shape
+    for tree in range(n_trees):
+        first = samples.bounds[tree]
+        stop = samples.bounds[tree + 1]
+        total_squares = 0.0
+        for i in range(first, stop):
+            words = table.words[samples.rows[i]]
+            weight = samples.weights[i]
+            amount = samples.response[i] * weight
+            total_squares += samples.response[i] * amount
+            for feature in range(n_features):
+                if is_category(table, feature):
+                    field = table.fields[feature]
+                    rank = (words[field["word"]] >> field["shift"]) & field["mask"]
+                    at = np.uint64(starts[feature] + rank)
+                    sizes[tree, at] += weight
+                    sums[tree, at] += amount
 
-    total_squares = 0.0
-    for i in range(len(rows)):
-        words = table.words[rows[i]]
-        weight = weights[i]
-        amount = response[i] * weight
-        total_squares += response[i] * amount
         for feature in range(n_features):
-            if is_category(table, feature):
-                field = table.fields[feature]
-                rank = (words[field["word"]] >> field["shift"]) & field["mask"]
-                at = np.uint64(starts[feature] + rank)
-                sizes[at] += weight
-                sums[at] += amount
+            own_sizes = sizes[tree, starts[feature] : starts[feature + 1]]
+            own_sums = sums[tree, starts[feature] : starts[feature + 1]]
+            matters[tree, feature] = _means_differ(own_sizes, own_sums, total_squares, stop - first)
 
-    for feature in range(n_features):
-        n_groups = 0
-        squares_between = 0.0
-        for at in range(starts[feature], starts[feature + 1]):
-            if sizes[at] > 0:
-                n_groups += 1
-                squares_between += sums[at] ** 2 / sizes[at]
-        df_between = n_groups - 1
-        df_within = len(rows) - n_groups
-        if df_between > 0 and df_within > 0:
-            variance_between = squares_between / df_between
-            variance_within = (total_squares - squares_between) / df_within
-            standard_error = np.sqrt(2 / df_between + 2 / df_within)
-            critical_f = 1 + STANDARD_ERRORS * standard_error
-            matters[feature] = variance_between > variance_within * critical_f
+
+@helper
+def _means_differ(sizes: np.ndarray, sums: np.ndarray, total_squares: float, n_rows: int) -> bool:
+    """Whether the means of a column's categories differ by more than chance, by an F test."""
+    n_groups = 0
+    squares_between = 0.0
+    for category in range(len(sizes)):
+        if sizes[category] > 0:
+            n_groups += 1
+            squares_between += sums[category] ** 2 / sizes[category]
+    df_between = n_groups - 1
+    df_within = n_rows - n_groups
+    if df_between <= 0 or df_within <= 0:
+        return False
+
+    variance_between = squares_between / df_between
+    variance_within = (total_squares - squares_between) / df_within
+    standard_error = np.sqrt(2 / df_between + 2 / df_within)
+    critical_f = 1 + STANDARD_ERRORS * standard_error
+    return variance_between > variance_within * critical_f

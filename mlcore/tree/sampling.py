@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcore.arrays import Weights
-from mlcore.compiling import helper, kernel
+from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.tree.targets import Targets
 
 FLOAT_BITS = 53  # the precision of a float64
@@ -95,7 +95,20 @@ def _random_share(state: np.ndarray) -> float:
     return float(top_bits * FLOAT_STEP)
 
 
+def count_draws(strata: Strata, seeds: np.ndarray, n_rows: int) -> np.ndarray:
+    """(n_trees, n_rows): how often the tree of each seed draws each of the table's rows."""
+    counts = np.empty((len(seeds), n_rows), np.uint32)
+    _draw_samples(strata, seeds, np.empty(1, np.uint64), counts)
+    return counts
+
+
 @kernel
+def _draw_samples(strata: Strata, seeds: np.ndarray, state: np.ndarray, counts: np.ndarray) -> None:
+    for tree in range(len(seeds)):
+        draw_sample(strata, seeds[tree], state, counts[tree])
+
+
+@hot_loop
 def draw_sample(strata: Strata, seed: int, state: np.ndarray, counts: np.ndarray) -> None:
     """Start a tree's random stream, and fill `counts` with how often each row is drawn."""
     state[0] = seed
