@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import log_softmax
 from sklearn.base import ClassifierMixin, RegressorMixin
 
 from mlcore.arrays import Weights, as_floats, weights_of
@@ -117,6 +118,20 @@ class LogisticRegression(ClassifierMixin, _Linear):
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """(n_rows, n_classes), in the order of `classes_`."""
         return self._outputs(self._validate_new(X))
+
+    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
+        return log_softmax(self._model_logits(X), axis=1)
+
+    def decision_function(self, X: ArrayLike) -> np.ndarray:
+        """(n_rows, n_classes) logits, by `coef_`. With two classes, the second's log odds."""
+        logits = self._model_logits(X)
+        if len(self.classes_) == 2:
+            return logits[:, 1]
+        return logits - logits.mean(axis=1, keepdims=True)
+
+    def _model_logits(self, X: ArrayLike) -> np.ndarray:
+        rows = self._validate_new(X)
+        return self._model.logits(rows)
 
     def _outputs(self, rows: np.ndarray) -> np.ndarray:
         return self._model.predict(rows)

@@ -26,12 +26,16 @@ class LogisticModel(NamedTuple):
     is_separable: bool = False
     has_converged: bool = True
 
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        """(n_rows, n_classes) probabilities."""
+    def logits(self, X: ArrayLike) -> np.ndarray:
+        """(n_rows, n_classes): the log of each class's odds against the first class."""
         X = as_floats(X, "X", ndim=2)
         check_width(X, self.coefficients.shape[1])
         # Not BLAS, whose last bits depend on its thread count and on the other rows in the batch.
-        logits = np.einsum("ij,kj->ik", X, self.coefficients) + self.intercepts
+        return np.einsum("ij,kj->ik", X, self.coefficients) + self.intercepts
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """(n_rows, n_classes) probabilities."""
+        logits = self.logits(X)
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
         return odds / odds.sum(axis=1, keepdims=True)
 
