@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from seeded_trees import kinds_of_column
 
 from mlcore.forest.fitting import DEFAULT_RULES, Training
-from mlcore.forest.params import ForestParams, RowRules
+from mlcore.forest.params import ForestParams, TreeRules
 from mlcore.tree.ranks import rank_table
 
 
@@ -128,10 +128,9 @@ def random_row_weights(n_rows, random):
     rule=st.sampled_from(["weighted", "unweighted", "class_weight"]),
     min_size=st.sampled_from([1, 5]),
     rules=st.builds(
-        RowRules,
+        DEFAULT_RULES._replace,
         min_split=st.sampled_from([2, 7]),
         min_leaf=st.sampled_from([1, 1, 2, 5]),
-        draws=st.none(),
         bootstrap=st.booleans(),
     ),
     has_weights=st.booleans(),
@@ -160,7 +159,7 @@ def test_each_split_is_the_best_there_is(
 
 
 @pytest.mark.parametrize("n_classes", [None, 2, 4])
-@pytest.mark.parametrize("rules", [RowRules(), RowRules(min_leaf=60, bootstrap=False)])
+@pytest.mark.parametrize("rules", [TreeRules(), TreeRules(min_leaf=60, bootstrap=False)])
 def test_nodes_large_enough_for_bounds(n_classes, rules):
     n_rows = 260
     random = np.random.default_rng(0)

@@ -26,7 +26,7 @@ from mlcore import (
     Ridge,
 )
 from mlcore.forest.fitting import Training
-from mlcore.forest.params import ForestParams, RowRules
+from mlcore.forest.params import ForestParams, TreeRules
 from mlcore.tree.ranks import rank_table
 
 NEW_X = X + 0.1
@@ -94,7 +94,7 @@ def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
         params=ForestParams(balanced=balanced),
         seed=0,
         weights=weights,
-        rules=RowRules(draws=n_draws),
+        rules=TreeRules(draws=n_draws),
     )
     counts = training.draw_counts(0)
 
@@ -125,7 +125,7 @@ def test_categories_are_ordered_by_their_weighted_mean():
         params=ForestParams(n_trees=1),
         seed=0,
         weights=np.where(y == 10, 100.0, 1.0),
-        rules=RowRules(bootstrap=False),
+        rules=TreeRules(bootstrap=False),
     )
     (order_in_only_tree,) = training.fit().category_order
     ranks = order_in_only_tree[1:]  # the first entry is for missing values

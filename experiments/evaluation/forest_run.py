@@ -15,6 +15,7 @@ from experiments.tracking import Run
 from experiments.views.text import format_score
 from mlcore.forest.fitting import Training
 from mlcore.forest.model import Forest
+from mlcore.forest.out_of_bag import predict_out_of_bag, score_out_of_bag
 from mlcore.metrics import correlation
 
 
@@ -52,8 +53,8 @@ def _record_final_forest(run: Run, data: Dataset, learner: ForestLearner, wants_
 def _record_out_of_bag(run: Run, data: Dataset, forest: Forest, training: Training) -> None:
     options = CrossValidation.among(run.config)
     scoring = Scoring.of(data, options.metric, options.positive)
-    outputs = training.out_of_bag(forest)
-    scores, n_left_out = training.out_of_bag_scores(outputs, scoring.positive or 0)
+    outputs = predict_out_of_bag(training, forest)
+    scores, n_left_out = score_out_of_bag(training, outputs, scoring.positive or 0)
     value = scores.get(scoring.metric)
     run.info["oob"] = {"scores": scores, "rows_left_out": n_left_out}
     run.info["scores"][f"oob_{scoring.metric}"] = value

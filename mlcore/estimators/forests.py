@@ -23,6 +23,7 @@ from mlcore.estimators.categories import (
 from mlcore.estimators.names import UNSET, replaced_twins, translate
 from mlcore.forest.effects import forest_effects
 from mlcore.forest.fitting import Training
+from mlcore.forest.out_of_bag import predict_out_of_bag, score_out_of_bag
 from mlcore.forest.params import ForestParams
 from mlcore.forest.predicting import find_leaves, predict_forest
 from mlcore.rules import N_JOBS, check, one_of
@@ -118,8 +119,8 @@ class _Forest(Estimator):
                 delattr(self, name)
 
     def _score_out_of_bag(self, training: Training, y: np.ndarray, has_classes: bool) -> None:
-        outputs = training.out_of_bag(self._forest)
-        scores, self.oob_rows_left_out_ = training.out_of_bag_scores(outputs)
+        outputs = predict_out_of_bag(training, self._forest)
+        scores, self.oob_rows_left_out_ = score_out_of_bag(training, outputs)
         if has_classes:
             predicted = outputs.argmax(axis=1)
             self.oob_score_ = scores.get("accuracy")

@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mlcore.errors import InputError
-from mlcore.forest.params import ForestParams, RowRules
+from mlcore.forest.params import ForestParams, TreeRules
 from mlcore.rules import BOOLEAN, NONE, check, is_whole, number, one_of, whole
 
 UNSET = "unset"  # for max_features, whose None means all
@@ -46,13 +46,13 @@ _RULES = {
 
 def translate(
     given: Mapping[str, Any], n_rows: int, n_features: int
-) -> tuple[ForestParams, RowRules]:
+) -> tuple[ForestParams, TreeRules]:
     """The forest that `given` asks for by either set of names, on a table of this shape."""
     check(given, _RULES)
     ours = ForestParams.among(given)
     n_trees = _n_trees(given, ours)
     split_type = _split_type(given, ours, n_features)
-    rules = RowRules(
+    rules = TreeRules(
         min_split=_min_split(given, ours, n_rows),
         min_leaf=_row_count(given["min_samples_leaf"], n_rows),
         draws=_n_draws(given, ours, n_rows),
@@ -109,7 +109,7 @@ def _min_split(given: Mapping[str, Any], ours: ForestParams, n_rows: int) -> int
     """The fewest rows that a node must have to be split."""
     min_samples_split = given["min_samples_split"]
     if min_samples_split is None:
-        return RowRules().min_split
+        return TreeRules().min_split
     count = max(2, _row_count(min_samples_split, n_rows))
     our_min_split = ours.min_size + 1  # a node of min_size rows is still a leaf
     if count != our_min_split:

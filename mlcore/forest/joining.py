@@ -1,12 +1,14 @@
 """Joining trees, which threads finish in any order, into one forest."""
 
 import threading
+from typing import NamedTuple
 
 import numpy as np
 
 from mlcore.forest.model import Forest
-from mlcore.tree.layout import NODE, OUTPUT
+from mlcore.tree.layout import NODE, OUTPUT, SUMMARY
 from mlcore.tree.ranks import RankedTable
+from mlcore.tree.workspace import Workspace
 
 # An array that is full grows to this multiple of the final size that its parts so far suggest.
 # Room to spare takes no memory until it is written.
@@ -55,35 +57,69 @@ class Joined:
         self._bytes[start:stop] = part
 
 
+class GrownForest(NamedTuple):
+    """A forest, with what only scikit-learn's interface needs to know of its training."""
+
+    forest: Forest
+    summaries: np.ndarray  # SUMMARY, one for each node; empty unless asked for
+    importance_sums: np.ndarray  # (n_features,) the sum of the trees' own importances
+
+    def followed_by(self, later: "GrownForest") -> "GrownForest":
+        """One forest of these trees and the later ones, which take the same columns."""
+        first = self.forest
+        second = later.forest
+        importance_sums = self.importance_sums + later.importance_sums
+        forest = first._replace(
+            nodes=_concatenate(first.nodes, second.nodes),
+            node_start=np.append(first.node_start[:-1], len(first.nodes) + second.node_start),
+            outputs=_concatenate(first.outputs, second.outputs),
+            output_start=np.append(
+                first.output_start[:-1], len(first.outputs) + second.output_start
+            ),
+            category_order=np.concatenate([first.category_order, second.category_order]),
+            importances=_shares(importance_sums),
+        )
+        return GrownForest(forest, _concatenate(self.summaries, later.summaries), importance_sums)
+
+
 class GrowingForest:
     """The arrays that the threads fill, a batch of trees at a time."""
 
-    def __init__(self, table: RankedTable, n_trees: int, n_batches: int) -> None:
+    def __init__(
+        self, table: RankedTable, seeds: np.ndarray, n_batches: int, with_summaries: bool
+    ) -> None:
         n_features = table.values.shape[1]
+        n_trees = len(seeds)
+        self.seeds = seeds
         self.category_start = table.category_start
         self.category_orders = np.empty((n_trees, table.category_start[-1]), np.uint32)
         self.gains = np.zeros((n_trees, n_features))  # each feature's fall in impurity
         self.node_counts = np.zeros(n_trees, np.int64)
         self.output_counts = np.zeros(n_trees, np.int64)
         self._nodes = Joined(NODE, n_batches)
+        self._with_summaries = with_summaries
+        self._summaries = Joined(SUMMARY, n_batches)
         self._outputs = Joined(OUTPUT, n_batches)
-        self._grown_trees: list[int] = []  # threads can extend a list without a lock
+        self._grown_seeds: list[int] = []  # threads can extend a list without a lock
 
     @property
     def n_grown(self) -> int:
-        return len(self._grown_trees)
+        return len(self._grown_seeds)
 
-    def add_batch(self, batch: int, trees: range, nodes: np.ndarray, outputs: np.ndarray) -> None:
-        """Take a batch's trees from the front of these buffers. Their counts must be filled in."""
-        n_nodes = self.node_counts[trees.start : trees.stop].sum()
-        n_outputs = self.output_counts[trees.start : trees.stop].sum()
-        self._nodes.add(batch, nodes[:n_nodes])
-        self._outputs.add(batch, outputs[:n_outputs])
-        self._grown_trees.extend(trees)
+    def add_batch(self, batch: int, trees: slice, work: Workspace) -> None:
+        """Take a batch's trees from the front of the workspace. Their counts must be filled in."""
+        n_nodes = self.node_counts[trees].sum()
+        n_outputs = self.output_counts[trees].sum()
+        self._nodes.add(batch, work.nodes[:n_nodes])
+        self._outputs.add(batch, work.outputs[:n_outputs])
+        if self._with_summaries:
+            self._summaries.add(batch, work.summaries[:n_nodes])
+        self._grown_seeds.extend(self.seeds[trees].tolist())
 
-    def finished(self, n_columns: int) -> Forest:
+    def finished(self, n_columns: int) -> GrownForest:
         importances_by_tree = _shares(self.gains.clip(min=0))
-        return Forest(
+        importance_sums = importances_by_tree.sum(axis=0)
+        forest = Forest(
             n_columns=n_columns,
             nodes=self._nodes.records(),
             node_start=np.append(0, self.node_counts.cumsum()),
@@ -91,8 +127,14 @@ class GrowingForest:
             output_start=np.append(0, self.output_counts.cumsum()),
             category_start=self.category_start,
             category_order=self.category_orders,
-            importances=_shares(importances_by_tree.sum(axis=0)),
+            importances=_shares(importance_sums),
         )
+        return GrownForest(forest, self._summaries.records(), importance_sums)
+
+
+def _concatenate(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Two arrays of records as one. Like `Joined`, this copies them as bytes."""
+    return np.concatenate([first.view(np.uint8), second.view(np.uint8)]).view(first.dtype)
 
 
 def _shares(values: np.ndarray) -> np.ndarray:

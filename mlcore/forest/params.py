@@ -10,6 +10,7 @@ import numpy as np
 from mlcore.errors import InputError
 from mlcore.params import Params, param
 from mlcore.rules import BOOLEAN, N_JOBS, NONE, Rule, is_number, is_whole, number, one_of, whole
+from mlcore.tree.pruning import Pruning
 
 MIN_CLASS_WEIGHT = 1e-12  # a weight of exactly 0 is allowed too
 MAX_CLASS_WEIGHT = 1e12
@@ -35,16 +36,21 @@ _WEIGHTS = Rule("a list or mapping of weights, each 0 or from 1e-12 to 1e12", _a
 _SHARE = number("above 0 and at most 1", lambda share: 0 < share <= 1)
 
 
-class RowRules(NamedTuple):
-    """What only scikit-learn's parameters can ask for.
+class TreeRules(NamedTuple):
+    """What only scikit-learn's parameters can ask for."""
 
-    The limits count a row once, however often it was drawn.
-    """
-
+    # These two count a row once, however often it was drawn.
     min_split: int = 2
     min_leaf: int = 1
     draws: int | None = None  # in place of `sample_size`
     bootstrap: bool = True
+    min_leaf_share: float = 0.0  # of the root's weight
+    uses_logs: bool = False  # splits classes by entropy, and numbers by Poisson deviance
+    pruning: Pruning = Pruning()
+
+    @property
+    def prunes(self) -> bool:
+        return self.pruning != Pruning()
 
 
 @dataclass(frozen=True)
@@ -87,6 +93,16 @@ class ForestParams(Params):
                 raise InputError(
                     f"{name}={value!r} applies to classification only, and this is regression"
                 )
+
+    def check_for_vectors(self, n_outputs: int) -> None:
+        """Refuse what the trees cannot do where their targets are `tree.vectors`."""
+        if self.gini == "unweighted":
+            raise InputError(
+                "gini='unweighted' needs criterion='gini', one output, "
+                "and no min_weight_fraction_leaf"
+            )
+        if n_outputs > 1 and (self.balanced or self.voting == "hard"):
+            raise InputError("balanced=True and voting='hard' take one output, but y has several")
 
     def features_a_split(self, n_features: int) -> int:
         """How many of the `n_features` each split tries."""

@@ -3,7 +3,8 @@
 The stages, in order: `ranks` (once a table), then `sampling`, `categories` and `growing`. At each
 node, `growing` draws `features`; `ordering` turns each feature into `entries`, and `splitting`
 finds the best cut among those entries. `handful` and `flags` are quicker ways for small nodes and
-for columns of two values.
+for columns of two values. `vectors` is a plain way for the rarer criteria. `leaves` and
+`thresholds` write the nodes, and `pruning` and `cutting` may then cut the tree back.
 
 Three habits of the kernels are there for speed:
 

@@ -1,7 +1,7 @@
 """Categories without one-hot columns: each tree orders them, then splits them like numbers.
 
 Ordered by mean target, the best cut is the best of all two-way groupings, for regression and for
-two classes. With more classes, each tree gives the classes random scores and orders by their mean.
+two classes. With more classes or outputs, each tree orders by a random mix of them.
 The order comes from the tree's own sample, so neither test rows nor out-of-bag rows leak into it.
 """
 
@@ -14,7 +14,7 @@ from mlcore.compiling import helper, kernel
 from mlcore.intrinsics import keep_small
 from mlcore.tree.ranks import MISSING, RankedTable, is_category
 from mlcore.tree.sampling import Strata, count_draws
-from mlcore.tree.targets import Targets
+from mlcore.tree.targets import Targets, VectorTargets
 
 # A column is ordered by its target only if its F statistic is this many standard errors above 1.
 # Ordering a column of many meaningless values would make it look like the best feature of all, and
@@ -32,7 +32,11 @@ class Samples(NamedTuple):
 
 
 def order_categories(
-    table: RankedTable, targets: Targets, strata: Strata, seeds: np.ndarray
+    table: RankedTable,
+    targets: Targets,
+    vectors: VectorTargets | None,
+    strata: Strata,
+    seeds: np.ndarray,
 ) -> np.ndarray:
     """(n_trees, n_categories): each category's rank in the tree of each seed.
 
@@ -47,7 +51,7 @@ def order_categories(
     sizes = np.zeros((n_trees, n_categories))
     sums = np.zeros((n_trees, n_categories))
     matters = np.zeros((n_trees, n_features), bool)
-    _add_up(table, _samples(targets, strata, seeds, randoms), sizes, sums, matters)
+    _add_up(table, _samples(targets, vectors, strata, seeds, randoms), sizes, sums, matters)
 
     # For each category: the column that it belongs to, and its place in that column.
     column = np.repeat(np.arange(n_features), np.diff(starts))
@@ -77,7 +81,11 @@ def order_categories(
 
 
 def _samples(
-    targets: Targets, strata: Strata, seeds: np.ndarray, randoms: list[np.random.Generator]
+    targets: Targets,
+    vectors: VectorTargets | None,
+    strata: Strata,
+    seeds: np.ndarray,
+    randoms: list[np.random.Generator],
 ) -> Samples:
     is_drawn = count_draws(strata, seeds, n_rows=len(targets.y)) > 0
     sample_sizes = np.count_nonzero(is_drawn, axis=1)
@@ -87,11 +95,15 @@ def _samples(
 
     has_weights = len(targets.row_weight) > 0
     weights = targets.row_weight[rows] if has_weights else np.ones(len(rows))
-    response = targets.y[rows]
-    if not targets.is_regression:
-        n_classes = len(targets.class_weight)
-        class_scores = np.array([random.normal(size=n_classes) for random in randoms])
-        response = class_scores[trees, response]
+    if vectors:
+        scores = _random_scores(randoms, vectors.n_columns)
+        own_scores = scores[trees[:, None], vectors.columns[rows]]
+        response = (own_scores * vectors.values[rows]).sum(axis=1)
+    elif targets.is_regression:
+        response = targets.y[rows]
+    else:
+        scores = _random_scores(randoms, len(targets.class_weight))
+        response = scores[trees, targets.y[rows]]
 
     # Rounding orders the categories whose means are equal, so these sums must stay as they are.
     amounts = response * weights
@@ -99,6 +111,11 @@ def _samples(
         own = slice(first, stop)
         response[own] -= np.add.reduce(amounts[own]) / np.add.reduce(weights[own])
     return Samples(bounds, rows, weights, response)
+
+
+def _random_scores(randoms: list[np.random.Generator], n_columns: int) -> np.ndarray:
+    """(n_trees, n_columns): each tree's score for each class or output."""
+    return np.array([random.normal(size=n_columns) for random in randoms])
 
 
 def _count_by_column(is_seen: np.ndarray, starts: np.ndarray) -> np.ndarray:

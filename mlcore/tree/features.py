@@ -28,6 +28,7 @@ from mlcore.tree.ranks import (
 )
 from mlcore.tree.sampling import random_below
 from mlcore.tree.splitting import NOT_A_CUT, best_cut, lowest_equal
+from mlcore.tree.vectors import Vectors, best_vector_cut
 from mlcore.tree.workspace import Search
 
 MAX_UINT32 = np.uint32(2**32 - 1)
@@ -38,6 +39,7 @@ def find_split(
     rows: np.ndarray,
     start: int,
     node: NodeSums,
+    vectors: Vectors | None,
     table: RankedTable,
     options: TreeOptions,
     category_order: np.ndarray,
@@ -139,17 +141,22 @@ def find_split(
                 high = highest
                 if options.min_leaf > 1:
                     low, high = _clamp(ranks, lowest, highest, options.min_leaf)
-                if low < high:
-                    best_score = best.cut.score
-                    n_entries = order_entries(
-                        ranks, low, high, best_score, options, node, members, entries, scratch
+                cut = best.cut
+                if vectors is not None and low < high:
+                    cut = best_vector_cut(
+                        rows, ranks, low, high, cut, node, members.weight, vectors, scratch
                     )
-                    at, score = best_cut(n_entries, best_score, options, node, entries)
+                elif low < high:
+                    n_entries = order_entries(
+                        ranks, low, high, cut.score, options, node, members, entries, scratch
+                    )
+                    at, score = best_cut(n_entries, cut.score, options, node, entries)
                     if at != NOT_A_CUT:
                         below = low + entries.rank[at]
                         above = low + entries.rank[at + 1]
                         cut = Cut(score, below, above)
-                        best = NodeSplit(np.int64(feature), missing_rank, saw_missing, cut, buffer)
+                if cut.score > best.cut.score:
+                    best = NodeSplit(np.int64(feature), missing_rank, saw_missing, cut, buffer)
 
                 if lowest != MISSING:
                     break

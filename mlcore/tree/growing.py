@@ -5,22 +5,24 @@ import numpy as np
 from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.intrinsics import keep_small, vectorise
 from mlcore.tree.features import find_split
+from mlcore.tree.layout import ROOT
+from mlcore.tree.leaves import make_leaf
 from mlcore.tree.node_split import NO_FEATURE, NO_SPLIT
-from mlcore.tree.nodes import load_node, write_leaf
+from mlcore.tree.nodes import load_node
 from mlcore.tree.options import TreeOptions
 from mlcore.tree.ranks import MISSING, RankedTable
 from mlcore.tree.sampling import Strata, draw_sample
 from mlcore.tree.targets import Targets
 from mlcore.tree.thresholds import look_up_thresholds, threshold_of
+from mlcore.tree.vectors import Vectors, load_vectors
 from mlcore.tree.workspace import Workspace
-
-ROOT = 0  # its index among a tree's nodes
 
 
 @kernel
 def grow_trees(
     table: RankedTable,
     targets: Targets,
+    vectors: Vectors | None,
     strata: Strata,
     options: TreeOptions,
     seeds: np.ndarray,
@@ -34,9 +36,12 @@ def grow_trees(
 
     `node_counts` and `output_counts`, both (n_trees,), get how many of those each tree filled.
     `gains` (n_trees, n_features) gets each feature's fall in impurity.
+
+    Where `vectors` is None, as it mostly is, the compiler drops all that depends on it.
     """
     keep_small()
     nodes = work.nodes
+    summaries = work.summaries
     outputs = work.outputs
     pending = work.pending
     search = work.search
@@ -66,6 +71,13 @@ def grow_trees(
             side = depth % 2
             rows = work.rows[side, start:stop]
             sums = load_node(rows, targets, search.members, work.classes)
+            if vectors is not None:
+                sums = load_vectors(rows, sums, search.members.weight, vectors)
+                if index == ROOT:
+                    vectors.root_weight[0] = sums.weight
+            summary = summaries[index]
+            summary["n_rows"] = len(rows)
+            summary["impurity"] = sums.impurity / sums.weight * options.impurity_unit
             if parent_feature != NO_FEATURE:
                 gains[tree, parent_feature] -= sums.impurity
 
@@ -74,26 +86,24 @@ def grow_trees(
             if is_large and depth < options.max_depth and not sums.is_pure:
                 category_order = category_orders[tree]
                 split = find_split(
-                    rows, start, sums, table, options, category_order, work.random_state, search
+                    rows,
+                    start,
+                    sums,
+                    vectors,
+                    table,
+                    options,
+                    category_order,
+                    work.random_state,
+                    search,
                 )
 
-            # With no split, the node is a leaf. `layout` says what its fields then hold.
             if split.feature == NO_FEATURE:
-                n_written = write_leaf(
-                    sums,
-                    targets,
-                    options.hard_voting,
-                    search.members.total,
-                    work.classes.of_slot,
-                    outputs[n_outputs:],
+                n_outputs = make_leaf(
+                    node, sums, targets, vectors, options.hard_voting, work, outputs, n_outputs
                 )
-                node["feature"] = -n_written
-                node["link"] = n_outputs
-                node["threshold"] = sums.weight
-                n_outputs += n_written
                 continue
 
-            # Otherwise it is a branch, and its rows are parted into the other list.
+            # The node is a branch, and its rows are parted into the other list.
             gains[tree, split.feature] += sums.impurity
             parted = work.rows[1 - side, start:stop]
             n_left = _partition(rows, search.ranks[split.buffer], split.cut.below, parted)
@@ -138,6 +148,7 @@ def grow_trees(
         node_counts[tree] = n_nodes
         output_counts[tree] = n_outputs
         nodes = nodes[n_nodes:]
+        summaries = summaries[n_nodes:]
         outputs = outputs[n_outputs:]
 
 

@@ -17,7 +17,12 @@ Indexes count from the start of the tree.
 
 import numpy as np
 
+ROOT = 0  # its index among a tree's nodes
+
 # Small nodes keep more of a tree in the CPU's cache.
 NODE = np.dtype([("threshold", "<f8"), ("feature", "<i4"), ("link", "<u4")])
 # A leaf lists only the classes that it holds, so a thousand classes take no more room than two.
 OUTPUT = np.dtype([("value", "<f8"), ("column", "<u4")])
+# What a node held in training, which prediction does not need: its distinct rows, and their
+# impurity by the tree's criterion.
+SUMMARY = np.dtype([("impurity", "<f8"), ("n_rows", "<u4")])

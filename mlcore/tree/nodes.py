@@ -1,4 +1,4 @@
-"""What a node's rows add up to, and what it predicts as a leaf.
+"""What a node's rows add up to.
 
 The classes in a node are numbered from 0 as its *slots*, so absent classes cost nothing. A row's
 *amount* is its weighted target in regression; with two slots, its weight if it is in slot 1.
@@ -166,48 +166,3 @@ def _load_response(rows: np.ndarray, row_weight: np.ndarray, members: Members) -
         impurity=impurity,
         is_pure=is_pure,
     )
-
-
-@helper
-def write_leaf(
-    node: NodeSums,
-    targets: Targets,
-    hard_voting: bool,
-    total: np.ndarray,
-    labels: np.ndarray,
-    outputs: np.ndarray,
-) -> int:
-    """Write the leaf's mean, its class shares, or one whole vote. Returns the number of outputs.
-
-    `total` and `labels` hold each slot's weight and class.
-    """
-    if isinstance(node.mean, float):  # regression
-        outputs[0]["column"] = 0
-        outputs[0]["value"] = node.mean * targets.unit
-        return 1
-
-    # Class weights change a large leaf's shares, but not those of a small leaf of one class. So
-    # they also change the size of the vote, which is a mean over the leaf's rows: one row counts as
-    # the mean class weight, and each other row as 1. Without class weights the vote is 1.
-    size = float(node.n_drawn)  # what the leaf would weigh without class weights
-    if len(targets.row_weight):
-        size = 0.0
-        for slot in range(node.n_slots):
-            size += total[slot] / targets.class_weight[labels[slot]]
-    mean_class_weight = node.weight / size / targets.unit  # where the lightest class has 1
-    vote = 1 + (mean_class_weight - 1) / node.n_drawn
-
-    if hard_voting:
-        winner = 0
-        for slot in range(node.n_slots):
-            lead = total[slot] - total[winner]
-            if lead > 0 or (lead == 0 and labels[slot] < labels[winner]):
-                winner = slot
-        outputs[0]["column"] = labels[winner]
-        outputs[0]["value"] = vote
-        return 1
-
-    for slot in range(node.n_slots):
-        outputs[slot]["column"] = labels[slot]
-        outputs[slot]["value"] = vote * total[slot] / node.weight
-    return node.n_slots

@@ -16,3 +16,4 @@ class TreeOptions(NamedTuple):
     # Rounding decides between equally good cuts, so the order of a sum is part of a seed's trees.
     # Only where rows are merely counted may the kernel add them up in whichever order is quickest.
     counts_only: bool
+    impurity_unit: float  # turns the kernel's impurities into scikit-learn's

@@ -90,7 +90,7 @@ def order_entries(
             ranks, lowest, shift, n_bins, place_bits, to_beat, node, members, scratch
         )
     else:
-        n_keys = _all_keys(ranks, lowest, place_bits, scratch.keys[0])
+        n_keys = all_keys(ranks, lowest, place_bits, scratch.keys[0])
 
     buffer = sort_keys(scratch.keys, n_keys, span, place_bits, scratch.tallies)
     keys = scratch.keys[buffer, :n_keys]
@@ -99,7 +99,7 @@ def order_entries(
 
 
 @hot_loop
-def _all_keys(ranks: np.ndarray, lowest: int, place_bits: int, keys: np.ndarray) -> int:
+def all_keys(ranks: np.ndarray, lowest: int, place_bits: int, keys: np.ndarray) -> int:
     """List every row's key. Returns how many there are."""
     vectorise()
     for place in range(len(ranks)):

@@ -27,6 +27,43 @@ class Targets(NamedTuple):
         return bool((self.class_weight == 1).all())
 
 
+class VectorTargets(NamedTuple):
+    """The targets in the form that `vectors` describes."""
+
+    columns: np.ndarray  # (n_rows, n_outputs) uint32: where each row's vector is not 0
+    values: np.ndarray  # (n_rows, n_outputs): what it holds there, in `unit`s
+    n_columns: int
+    unit: float
+    is_regression: bool
+    are_plain_classes: bool  # those of a single output
+
+
+def class_vectors(y: np.ndarray, n_classes: int) -> VectorTargets:
+    """`y` (n_rows, n_outputs) numbers the classes of all outputs together."""
+    return VectorTargets(
+        columns=y.astype(np.uint32, order="C"),
+        values=np.ones(y.shape),
+        n_columns=n_classes,
+        unit=1.0,
+        is_regression=False,
+        are_plain_classes=y.shape[1] == 1,
+    )
+
+
+def regression_vectors(y: np.ndarray) -> VectorTargets:
+    y = as_floats(y, "y", ndim=2)
+    n_rows, n_outputs = y.shape
+    unit = unit_of(y)
+    return VectorTargets(
+        columns=np.tile(np.arange(n_outputs, dtype=np.uint32), (n_rows, 1)),
+        values=y / unit,
+        n_columns=n_outputs,
+        unit=unit,
+        is_regression=True,
+        are_plain_classes=False,
+    )
+
+
 def class_targets(y: np.ndarray, class_weight: np.ndarray) -> Targets:
     lightest = float(class_weight[class_weight > 0].min())
     return Targets(y.astype(np.uint32), class_weight, unit=lightest)

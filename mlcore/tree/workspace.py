@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlcore.tree.layout import NODE, OUTPUT
+from mlcore.tree.layout import NODE, OUTPUT, SUMMARY
 from mlcore.tree.ranks import RankedTable
 from mlcore.tree.sorting import MAX_DIGIT_BITS, MOST_REGISTER_KEYS
 from mlcore.tree.targets import Targets
@@ -100,6 +100,7 @@ class Workspace(NamedTuple):
     rows: np.ndarray
     pending: np.ndarray  # TASK, as a stack
     nodes: np.ndarray  # NODE
+    summaries: np.ndarray  # SUMMARY, one for each node
     outputs: np.ndarray  # OUTPUT
     number_cuts: np.ndarray  # NUMBER_CUT
     classes: Classes
@@ -107,11 +108,12 @@ class Workspace(NamedTuple):
 
 
 def make_workspace(
-    table: RankedTable, targets: Targets, max_sample: int, n_trees: int
+    table: RankedTable, targets: Targets, max_sample: int, n_trees: int, n_outputs: int
 ) -> Workspace:
     """Buffers for the largest `n_trees` that samples of `max_sample` rows can give.
 
-    The system gives memory only to the parts that are used.
+    `n_outputs` is the number of targets that a row has. The system gives memory only to the parts
+    that are used.
     """
     n_rows = len(targets.y)
     n_classes = len(targets.class_weight)
@@ -128,7 +130,8 @@ def make_workspace(
         rows=np.empty((2, size), _listed_row_type(targets)),
         pending=np.empty(size, TASK),
         nodes=np.empty(2 * size * n_trees, NODE),
-        outputs=np.empty(size * n_trees, OUTPUT),
+        summaries=np.empty(2 * size * n_trees, SUMMARY),
+        outputs=np.empty(size * n_outputs * n_trees, OUTPUT),
         number_cuts=np.empty(size, NUMBER_CUT),
         classes=classes,
         search=_make_search(size, table, n_classes),

@@ -1,0 +1,52 @@
+"""Predicting and scoring each training row by the trees that did not draw it."""
+
+import numpy as np
+
+from mlcore.arrays import weights_of
+from mlcore.forest.fitting import Training
+from mlcore.forest.model import Forest
+from mlcore.forest.predicting import average, sum_outputs
+from mlcore.metrics import Scores, classification_scores, regression_scores
+
+
+def predict_out_of_bag(training: Training, forest: Forest) -> np.ndarray:
+    """(n_rows, n_columns): each training row's prediction by the trees that did not draw it.
+
+    A row that every tree drew has NaN. The samples are not kept, so they are drawn again.
+    """
+    rows = training.rows
+    sums = np.zeros((len(rows), forest.n_columns))
+    n_votes = np.zeros(len(rows))
+    for tree in range(forest.n_trees):
+        counts = training.draw_counts(tree)
+        unseen = np.flatnonzero(counts[rows] == 0)
+        if len(unseen):
+            X = training.table.values[rows[unseen]]
+            only_this_tree = range(tree, tree + 1)
+            sums[unseen] += sum_outputs(forest, X, only_this_tree, training.params.n_jobs)
+            n_votes[unseen] += 1
+    with np.errstate(invalid="ignore"):
+        return average(sums, n_votes[:, None], training.n_outputs)
+
+
+def score_out_of_bag(
+    training: Training, outputs: np.ndarray, positive: int = 1
+) -> tuple[Scores, int]:
+    """The scores of a single target's out-of-bag outputs, and the number of rows left out.
+
+    Those are the rows that every tree drew.
+    """
+    has_votes = ~np.isnan(outputs[:, 0])
+    n_left_out = int(np.count_nonzero(~has_votes))
+    rows = training.rows[has_votes]
+    weights = weights_of(training.weights, rows)
+    has_rows_to_score = len(rows) > 0 if weights is None else weights.any()
+    if not has_rows_to_score:
+        return {}, n_left_out
+
+    actual = training.y[rows]
+    if training.labels is None:
+        scores = regression_scores(actual, outputs[has_votes, 0], weights)
+    else:
+        scores = classification_scores(actual, outputs[has_votes], positive, weights=weights)
+    return scores, n_left_out

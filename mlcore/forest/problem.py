@@ -1,0 +1,142 @@
+"""What a forest is to learn, in the forms that the kernels take."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from mlcore.arrays import Weights, weights_of
+from mlcore.errors import InputError
+from mlcore.forest.params import MIN_CLASS_WEIGHT, ForestParams, TreeRules
+from mlcore.tree.sampling import plan_samples
+from mlcore.tree.targets import (
+    Targets,
+    VectorTargets,
+    class_targets,
+    class_vectors,
+    regression_targets,
+    regression_vectors,
+    unit_of,
+)
+
+BITS_A_NAT = 1 / math.log(2)  # the kernel takes natural logarithms, but entropy is given in bits
+
+
+class Problem:
+    """The targets and weights of `rows` of a table (all, by default), and how trees sample them.
+
+    `y` holds positions in `labels`; with no `labels` it holds numbers, and the trees regress.
+    With several outputs, `y` has a column for each, and `labels` has all their classes in turn.
+    A row's weight is its chance of being drawn; with no bootstrap, it is how much the row counts.
+    """
+
+    def __init__(
+        self,
+        y: np.ndarray,
+        labels: Sequence[Any] | None,
+        params: ForestParams,
+        rows: np.ndarray | None,
+        weights: Weights,
+        rules: TreeRules,
+    ) -> None:
+        self.y = y
+        self.labels = labels
+        self.params = params
+        self.rules = rules
+        self.rows = np.arange(len(y)) if rows is None else rows
+        self.n_outputs = 1 if y.ndim == 1 else y.shape[1]
+        self._weight_unit = 1.0 if weights is None else unit_of(weights)
+        self.weights = None if weights is None else weights / self._weight_unit
+
+        needs_vectors = self.n_outputs > 1 or rules.uses_logs or rules.min_leaf_share > 0
+        self.vector_targets = self._as_vectors() if needs_vectors else None
+        self.targets = self._targets_of_all_rows()
+        if self.weights is not None and not rules.bootstrap:
+            self.targets = self.targets._replace(row_weight=self.weights)
+        self.strata = plan_samples(
+            self.rows,
+            self.targets,
+            self.weights,
+            params.sample_size,
+            params.balanced,
+            rules.draws,
+            rules.bootstrap,
+        )
+
+    @property
+    def n_columns(self) -> int:
+        """Of a prediction."""
+        return len(self.labels) if self.labels else self.n_outputs
+
+    @property
+    def leaf_weight_unit(self) -> float:
+        """What the weights in the leaves are divided by. With a bootstrap, they count draws."""
+        return 1.0 if self.rules.bootstrap else self._weight_unit
+
+    @property
+    def impurity_unit(self) -> float:
+        """What turns the kernel's impurities into scikit-learn's."""
+        if self.labels:
+            return BITS_A_NAT if self.rules.uses_logs else 1.0
+        unit = (self.vector_targets or self.targets).unit
+        is_poisson = self.rules.uses_logs
+        return unit if is_poisson else unit * unit
+
+    @property
+    def weighs_each_sample(self) -> bool:
+        """Whether each tree takes its class weights from its own sample."""
+        if not self.labels or not self.rules.bootstrap:
+            return False
+        # As text, because an array of weights would be compared entry by entry.
+        return str(self.params.class_weight) == "balanced_subsample"
+
+    @property
+    def counts_only(self) -> bool:
+        """Whether the kernel's sums are mere counts of classes."""
+        if self.vector_targets or self.weighs_each_sample:
+            return False
+        return self.targets.are_only_counted
+
+    def targets_of_sample(self, counts: np.ndarray) -> Targets:
+        """The targets, with the class weights that balance a sample of these counts."""
+        labels = self.labels or []
+        cell_counts = counts.repeat(self.n_outputs)  # one for each cell of y
+        class_sizes = np.bincount(self.y.ravel(), cell_counts, minlength=len(labels))
+        class_weight = self.params.class_weights(labels, class_sizes)
+        if self.n_outputs == 1:
+            return class_targets(self.y, class_weight)
+
+        # A row weighs the product of its classes' weights. As a sum of logs, that cannot overflow.
+        log_weights = np.log(class_weight)[self.y].sum(axis=1)
+        log_shares = log_weights - log_weights[counts > 0].max()  # of the heaviest drawn row
+        row_weight = np.exp(log_shares.clip(max=0)).clip(min=MIN_CLASS_WEIGHT)
+        return self.targets._replace(row_weight=row_weight)
+
+    def _as_vectors(self) -> VectorTargets:
+        self.params.check_for_vectors(self.n_outputs)
+        y = self.y.reshape(len(self.y), self.n_outputs)
+        if self.labels:
+            return class_vectors(y, len(self.labels))
+        vectors = regression_vectors(y)
+        is_poisson = self.rules.uses_logs
+        are_counts = vectors.values.min() >= 0 and vectors.values.any(axis=0).all()
+        if is_poisson and not are_counts:
+            raise InputError("criterion='poisson' needs a y with no value below 0, and some above")
+        return vectors
+
+    def _targets_of_all_rows(self) -> Targets:
+        if self.labels is None:
+            self.params.check_for_regression()
+        if self.vector_targets and not self.vector_targets.are_plain_classes:
+            # The vectors hold the targets. What is left is to weigh the rows, as if of one class.
+            return class_targets(np.zeros(len(self.y)), class_weight=np.ones(1))
+        if self.labels is None:
+            return regression_targets(self.y)
+
+        n_classes = len(self.labels)
+        if self.y.min() < 0 or self.y.max() >= n_classes:
+            raise InputError(f"y must hold class codes from 0 to {n_classes - 1}")
+        weights = weights_of(self.weights, self.rows)
+        class_sizes = np.bincount(self.y[self.rows], weights, minlength=n_classes)
+        return class_targets(self.y, self.params.class_weights(self.labels, class_sizes))

@@ -1,0 +1,81 @@
+"""What a node predicts as a leaf."""
+
+import numpy as np
+
+from mlcore.compiling import helper
+from mlcore.tree.nodes import NodeSums
+from mlcore.tree.targets import Targets
+from mlcore.tree.vectors import Vectors, write_vector_leaf
+from mlcore.tree.workspace import Workspace
+
+
+@helper
+def make_leaf(
+    node: np.ndarray,
+    sums: NodeSums,
+    targets: Targets,
+    vectors: Vectors | None,
+    hard_voting: bool,
+    work: Workspace,
+    outputs: np.ndarray,
+    n_outputs: int,
+) -> int:
+    """Make the loaded node a leaf, as `layout` describes. Returns the tree's new `n_outputs`."""
+    own_outputs = outputs[n_outputs:]
+    # One output of classes is always written the usual way, which knows class weights and votes.
+    if vectors is not None and not vectors.targets.are_plain_classes:
+        n_written = write_vector_leaf(sums, vectors, own_outputs)
+    else:
+        total = work.search.members.total
+        n_written = _write_outputs(
+            sums, targets, hard_voting, total, work.classes.of_slot, own_outputs
+        )
+    node["feature"] = -n_written
+    node["link"] = n_outputs
+    node["threshold"] = sums.weight
+    return n_outputs + n_written
+
+
+@helper
+def _write_outputs(
+    node: NodeSums,
+    targets: Targets,
+    hard_voting: bool,
+    total: np.ndarray,
+    labels: np.ndarray,
+    outputs: np.ndarray,
+) -> int:
+    """Write the leaf's mean, its class shares, or one whole vote. Returns the number of outputs.
+
+    `total` and `labels` hold each slot's weight and class.
+    """
+    if isinstance(node.mean, float):  # regression
+        outputs[0]["column"] = 0
+        outputs[0]["value"] = node.mean * targets.unit
+        return 1
+
+    # Class weights change a large leaf's shares, but not those of a small leaf of one class. So
+    # they also change the size of the vote, which is a mean over the leaf's rows: one row counts as
+    # the mean class weight, and each other row as 1. Without class weights the vote is 1.
+    size = float(node.n_drawn)  # what the leaf would weigh without class weights
+    if len(targets.row_weight):
+        size = 0.0
+        for slot in range(node.n_slots):
+            size += total[slot] / targets.class_weight[labels[slot]]
+    mean_class_weight = node.weight / size / targets.unit  # where the lightest class has 1
+    vote = 1 + (mean_class_weight - 1) / node.n_drawn
+
+    if hard_voting:
+        winner = 0
+        for slot in range(node.n_slots):
+            lead = total[slot] - total[winner]
+            if lead > 0 or (lead == 0 and labels[slot] < labels[winner]):
+                winner = slot
+        outputs[0]["column"] = labels[winner]
+        outputs[0]["value"] = vote
+        return 1
+
+    for slot in range(node.n_slots):
+        outputs[slot]["column"] = labels[slot]
+        outputs[slot]["value"] = vote * total[slot] / node.weight
+    return node.n_slots

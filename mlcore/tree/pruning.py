@@ -1,0 +1,87 @@
+"""Choosing which of a grown tree's splits to keep.
+
+A split does not depend on the others that are made. So a tree that is grown in full and cut back
+is one that could have stopped early, and the growing kernel need not know these limits.
+
+A node's *cost* is its impurity times its share of the root's weight. A split's *gain* is its
+node's cost less its children's.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcore.compiling import kernel
+from mlcore.tree.layout import ROOT
+from mlcore.tree.shape import branches_of, weights_of_nodes
+from mlcore.tree.splitting import ROUNDING
+
+
+class Pruning(NamedTuple):
+    """scikit-learn's parameters of these names. The defaults keep every split."""
+
+    min_impurity_decrease: float = 0.0
+    max_leaf_nodes: int | None = None
+    ccp_alpha: float = 0.0
+
+
+def costs_and_gains(nodes: np.ndarray, impurities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Two arrays of (n_nodes,). A leaf's gain is 0."""
+    weights = weights_of_nodes(nodes)
+    costs = impurities * weights / weights[ROOT]
+    branches, left = branches_of(nodes)
+    gains = np.zeros(len(nodes))
+    gains[branches] = costs[branches] - costs[left] - costs[left + 1]
+    return costs, gains
+
+
+def splits_to_keep(nodes: np.ndarray, impurities: np.ndarray, pruning: Pruning) -> np.ndarray:
+    """(n_nodes,): whether each node is still to be split, provided that its ancestors are."""
+    costs, gains = costs_and_gains(nodes, impurities)
+    is_split = nodes["feature"] >= 0
+    if pruning.min_impurity_decrease > 0:
+        is_split &= gains + ROUNDING * costs >= pruning.min_impurity_decrease
+    if pruning.max_leaf_nodes:
+        is_split = _best_first(nodes, gains, is_split, n_splits=pruning.max_leaf_nodes - 1)
+    if pruning.ccp_alpha > 0:
+        _drop_weak_splits(nodes, costs, pruning.ccp_alpha, is_split)
+    return is_split
+
+
+def _best_first(
+    nodes: np.ndarray, gains: np.ndarray, may_split: np.ndarray, n_splits: int
+) -> np.ndarray:
+    """(n_nodes,): the splits that are made if the leaf that gains most is always split next."""
+    left_children = nodes["link"] // 2
+    is_split = np.zeros(len(nodes), bool)
+    waiting: list[tuple[float, int]] = []  # a heap, whose least entry has the greatest gain
+    new_leaves = [ROOT]
+    for _ in range(n_splits):
+        for leaf in new_leaves:
+            if may_split[leaf]:
+                heapq.heappush(waiting, (-gains[leaf], leaf))
+        if not waiting:
+            break
+        _, best = heapq.heappop(waiting)
+        is_split[best] = True
+        left = int(left_children[best])
+        new_leaves = [left, left + 1]
+    return is_split
+
+
+@kernel
+def _drop_weak_splits(
+    nodes: np.ndarray, costs: np.ndarray, alpha: float, is_split: np.ndarray
+) -> None:
+    """Leave the smallest tree whose leaves have the least cost, if each costs `alpha` more.
+
+    This is Breiman's cost-complexity pruning. Each of `costs` becomes that of the node's subtree.
+    """
+    for node in range(len(nodes) - 1, ROOT - 1, -1):
+        costs[node] += alpha
+        if is_split[node]:
+            left = nodes[node]["link"] // 2
+            cost_if_split = costs[left] + costs[left + 1]
+            is_split[node] = cost_if_split < costs[node] * (1 - ROUNDING)
+            costs[node] = min(costs[node], cost_if_split)

@@ -1,0 +1,185 @@
+"""The plain way to a node's best cut, for what the quick ways cannot do.
+
+That is entropy, Poisson deviance, several outputs, and a least weight for a leaf.
+
+Here a row's target is a vector, with a column for each class of each output, or in regression for
+each output. A row holds a 1 in its class's column, or its number in its output's column. With W a
+child's weight, and S its weighted sum in a column, the best cut maximises the sum, over both
+children and all columns, of
+
+    S² / W            for Gini impurity and for variance, as in `splitting`
+    S · log(S / W)    for entropy and for Poisson deviance
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mlcore.compiling import helper, hot_loop
+from mlcore.tree.node_split import Cut
+from mlcore.tree.nodes import NodeSums
+from mlcore.tree.ordering import all_keys
+from mlcore.tree.sorting import bit_length, sort_keys
+from mlcore.tree.splitting import ROUNDING
+from mlcore.tree.targets import VectorTargets
+from mlcore.tree.workspace import Scratch
+
+
+class Vectors(NamedTuple):
+    """The targets, how to split them, and one thread's buffers for the node being split."""
+
+    targets: VectorTargets
+    uses_logs: bool
+    min_leaf_share: float  # of the root's weight
+    root_weight: np.ndarray  # (1,)
+    present: np.ndarray  # the node's columns, one for each of its slots
+    # By column:
+    centre: np.ndarray  # what the values are measured from: for variance the node's mean, else 0
+    total: np.ndarray
+    left: np.ndarray
+
+
+def make_vectors(targets: VectorTargets, uses_logs: bool, min_leaf_share: float) -> Vectors:
+    centre, total, left = np.zeros((3, targets.n_columns))
+    root_weight = np.empty(1)
+    present = np.empty(targets.n_columns, np.uint32)
+    return Vectors(targets, uses_logs, min_leaf_share, root_weight, present, centre, total, left)
+
+
+@helper
+def load_vectors(
+    rows: np.ndarray, node: NodeSums, weights: np.ndarray, vectors: Vectors
+) -> NodeSums:
+    """Fill the node's buffers. Returns `node` with the slots and the impurity of its vectors."""
+    columns = vectors.targets.columns
+    values = vectors.targets.values
+    n_outputs = columns.shape[1]
+    if vectors.targets.is_regression and not vectors.uses_logs:
+        _set_means(rows, weights, node.weight, values, vectors.centre)
+
+    for column in range(len(vectors.total)):
+        vectors.total[column] = 0.0
+    highest_score = 0.0  # that of children of one row each
+    is_pure = True
+    first_row = rows[0]["row"]
+    for i in range(len(rows)):
+        row = rows[i]["row"]
+        for output in range(n_outputs):
+            column = columns[row, output]
+            deviation = values[row, output] - vectors.centre[column]
+            vectors.total[column] += weights[i] * deviation
+            highest_score += weights[i] * _term(deviation, 1.0, vectors.uses_logs)
+            is_pure &= column == columns[first_row, output]
+            is_pure &= values[row, output] == values[first_row, output]
+
+    # The impurity is how far the node's own score falls short of the highest.
+    shortfall = highest_score
+    n_slots = 0
+    for column in range(len(vectors.total)):
+        if vectors.targets.is_regression or vectors.total[column] > 0:
+            vectors.present[n_slots] = column
+            n_slots += 1
+            shortfall -= _term(vectors.total[column], node.weight, vectors.uses_logs)
+    return NodeSums(
+        n_members=node.n_members,
+        n_drawn=node.n_drawn,
+        n_slots=n_slots,
+        weight=node.weight,
+        amount=node.amount,
+        squares=node.squares,
+        mean=None,
+        impurity=0.0 if is_pure else shortfall / n_outputs,
+        is_pure=is_pure,
+    )
+
+
+@helper
+def _set_means(
+    rows: np.ndarray, weights: np.ndarray, weight: float, values: np.ndarray, means: np.ndarray
+) -> None:
+    """Fill `means` with each output's. As offsets from the first row, equal values stay exact."""
+    for output in range(len(means)):
+        origin = values[rows[0]["row"], output]
+        offset = 0.0
+        for i in range(len(rows)):
+            offset += weights[i] * (values[rows[i]["row"], output] - origin)
+        means[output] = origin + offset / weight
+
+
+@helper
+def _term(amount: float, weight: float, uses_logs: bool) -> float:
+    """One column's part of a child's score."""
+    if not uses_logs:
+        return amount * amount / weight
+    return amount * np.log(amount / weight) if amount > 0 else 0.0
+
+
+@hot_loop
+def best_vector_cut(
+    rows: np.ndarray,
+    ranks: np.ndarray,
+    lowest: int,
+    highest: int,
+    to_beat: Cut,
+    node: NodeSums,
+    weights: np.ndarray,
+    vectors: Vectors,
+    scratch: Scratch,
+) -> Cut:
+    """The best cut of the rows' `ranks`, or `to_beat` if none is better."""
+    n_rows = len(rows)
+    place_bits = bit_length(n_rows)
+    place_mask = (1 << place_bits) - 1
+    all_keys(ranks, lowest, place_bits, scratch.keys[0])
+    buffer = sort_keys(scratch.keys, n_rows, highest - lowest + 1, place_bits, scratch.tallies)
+    keys = scratch.keys[buffer]
+
+    columns = vectors.targets.columns
+    present = vectors.present[: node.n_slots]
+    is_poisson = vectors.targets.is_regression and vectors.uses_logs
+    min_weight = vectors.min_leaf_share * vectors.root_weight[0]
+    for column in present:
+        vectors.left[column] = 0.0
+    left_weight = 0.0
+    best = to_beat
+    for i in range(n_rows - 1):
+        # Move the next row to the left.
+        place = np.uint64(keys[i] & place_mask)
+        row = rows[place]["row"]
+        left_weight += weights[place]
+        for output in range(columns.shape[1]):
+            column = columns[row, output]
+            deviation = vectors.targets.values[row, output] - vectors.centre[column]
+            vectors.left[column] += weights[place] * deviation
+
+        # Score the cut after it, if there may be one.
+        below = lowest + (keys[i] >> place_bits)
+        above = lowest + (keys[i + 1] >> place_bits)
+        right_weight = node.weight - left_weight
+        lighter_weight = min(left_weight, right_weight)
+        if below == above or lighter_weight < min_weight or lighter_weight <= 0:
+            continue
+        score = 0.0
+        for column in present:
+            on_left = vectors.left[column]
+            on_right = vectors.total[column] - on_left
+            score += _term(on_left, left_weight, vectors.uses_logs)
+            score += _term(on_right, right_weight, vectors.uses_logs)
+            if is_poisson and min(on_left, on_right) <= ROUNDING * vectors.total[column]:
+                score = -np.inf  # a mean of 0 would give any new count an infinite deviance
+        # The first of equally good cuts is kept, however their scores are rounded.
+        rounding = ROUNDING * (node.impurity + abs(score))
+        if score > best.score + rounding:
+            best = Cut(score, below, above)
+    return best
+
+
+@helper
+def write_vector_leaf(node: NodeSums, vectors: Vectors, outputs: np.ndarray) -> int:
+    """Write the leaf's mean in each of its columns. Returns the number of outputs."""
+    for slot in range(node.n_slots):
+        column = vectors.present[slot]
+        mean = vectors.centre[column] + vectors.total[column] / node.weight
+        outputs[slot]["column"] = column
+        outputs[slot]["value"] = mean * vectors.targets.unit
+    return node.n_slots
