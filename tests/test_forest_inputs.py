@@ -99,6 +99,7 @@ def test_the_warning_names_the_callers_file(town_stumps):
     assert caught[0].filename == __file__
 
 
+@pytest.mark.filterwarnings("ignore:.*numbers as text")
 def test_categories_leak_nothing_into_the_out_of_bag_score():
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"code": random.integers(500, size=2000).astype(str)})

@@ -5,15 +5,21 @@ import pandas as pd
 import pytest
 from conftest import ROOT
 from scipy import sparse
-from sklearn import ensemble
+from sklearn import ensemble, linear_model
 from sklearn.base import clone
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import f1_score, r2_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from mlcore import InputError, RandomForestClassifier, RandomForestRegressor, Ridge
+from mlcore import (
+    InputError,
+    LogisticRegression,
+    RandomForestClassifier,
+    RandomForestRegressor,
+    Ridge,
+)
 from mlcore.estimators.names import translate
 
 X, Y = make_classification(
@@ -58,7 +64,15 @@ def test_either_name_or_both_give_the_same_forest(theirs, ours):
         {"max_samples": 0.5, "bootstrap": False},
         {"oob_score": True, "bootstrap": False},
         {"max_samples": 9, "balanced": True},
-        {"criterion": "entropy"},
+        {"criterion": "poisson"},
+        {"criterion": "entropy", "gini": "unweighted"},
+        {"monotonic_cst": [1] * 8},
+        {"max_leaf_nodes": 1},
+        {"ccp_alpha": -0.1},
+        {"min_impurity_decrease": -0.1},
+        {"min_weight_fraction_leaf": 0.6},
+        {"warm_start": "yes"},
+        {"verbose": -1},
         {"min_samples_leaf": 0},
         {"min_samples_split": 1},
         {"max_features": 1.5},
@@ -72,25 +86,16 @@ def test_what_cannot_be_done_is_refused_by_name(keys):
         assert name in str(refusal.value)
 
 
-def parameters_we_lack(kind):
-    their_kind = getattr(ensemble, kind.__name__)
-    return set(their_kind().get_params()) - set(kind().get_params())
+@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
+def test_scikit_learns_parameters_are_taken_at_their_defaults(kind):
+    defaults = getattr(ensemble, kind.__name__)().get_params()
+    assert len(kind(**defaults).fit(X, Y)) == 100
 
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
-def test_each_parameter_that_we_lack_is_refused(kind):
-    for name in parameters_we_lack(kind):
-        keys = {name: 1}
-        with pytest.raises(TypeError, match=name):
-            kind(**keys)
-        with pytest.raises(ValueError, match=name):
-            kind().set_params(**keys)
-
-
-@pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
-def test_each_parameter_that_we_lack_is_in_the_manual(kind):
+def test_each_of_scikit_learns_parameters_is_in_the_manual(kind):
     manual = (ROOT / "docs/library.md").read_text()
-    for name in parameters_we_lack(kind):
+    for name in getattr(ensemble, kind.__name__)().get_params():
         assert f"`{name}`" in manual
 
 
@@ -229,3 +234,33 @@ def test_sparse_input_gives_what_dense_input_does(regressor):
 def test_sparse_input_too_large_to_make_dense_is_refused(regressor):
     with pytest.raises(InputError, match="20,000 × 20,000 is more than 268,435,456 cells"):
         regressor.fit(sparse.eye(20_000), np.arange(20_000))
+
+
+def test_numbers_given_as_text_are_warned_of_at_the_users_line():
+    frame = pd.DataFrame({"price": X[:, 0].astype(str)})
+    with pytest.warns(UserWarning, match="'price' holds numbers as text") as caught:
+        RandomForestRegressor(n_trees=1).fit(frame, Y)
+    assert caught[0].filename == __file__
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "column",
+    [
+        pd.Categorical(X[:, 0].astype(str)),
+        np.char.add("A", X[:, 0].astype(str)),
+        (np.arange(300) % 10).astype(str),
+    ],
+    ids=["declared", "not numbers", "few"],
+)
+def test_other_categories_are_not_warned_of(column):
+    model = RandomForestRegressor(n_trees=1).fit(pd.DataFrame({"code": column}), Y)
+    assert model.n_features_in_ == 1
+
+
+@pytest.mark.parametrize("method", ["decision_function", "predict_log_proba"])
+@pytest.mark.parametrize("y", [Y, Y + (X[:, 0] > 1)], ids=["two classes", "three"])
+def test_logistic_regression_has_scikit_learns_other_outputs(method, y):
+    theirs = make_pipeline(StandardScaler(), linear_model.LogisticRegression(tol=1e-10)).fit(X, y)
+    ours = LogisticRegression().fit(X, y)
+    assert getattr(ours, method)(X) == pytest.approx(getattr(theirs, method)(X), abs=1e-4)

@@ -85,6 +85,7 @@ def test_a_seed_gives_the_same_linear_run(cli, stored_runs, run_id):
         assert found == pytest.approx(then[part], rel=1e-9)  # the last bits depend on the CPU
 
 
+@pytest.mark.filterwarnings("ignore:.*numbers as text")
 @pytest.mark.parametrize("case", seeded_trees.CASES)
 def test_a_seed_grows_the_same_trees_on_every_kind_of_column(case):
     promised_digest, *promised_numbers = read_json(FIXTURE / "trees.json")[case]

@@ -84,3 +84,9 @@ def test_regression_gets_the_general_ways_trees(monkeypatch):
     model = RandomForestRegressor(n_trees=2, random_state=0)
     with_flags, without = grow_both_ways(model, X, y, monkeypatch)
     assert with_flags == without
+
+
+def test_a_table_of_few_rows_gets_the_general_ways_trees(monkeypatch):
+    model = RandomForestClassifier(n_trees=5, random_state=0)
+    with_flags, without = grow_both_ways(model, np.eye(3), [0, 1, 2], monkeypatch)
+    assert with_flags == without

@@ -12,6 +12,8 @@ from conftest import ROOT, finish
 # Each file, and a part of the name of each test to run from it.
 KERNEL_TESTS = {
     "test_splitting.py": ["best_there_is", "large_enough", "crowded"],
+    "test_tree_flags.py": ["two_values_are_flags", "regression_gets", "few_rows"],
+    "test_criteria_and_limits.py": ["draws_count_as_weights"],
     "test_tree_sorting.py": ["stable_and_right"],
     "test_forest_walking.py": ["walking_each_row"],
     "test_forest_inputs.py": [

@@ -5,15 +5,15 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator, MultiOutputMixin, is_classifier
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, check_X_y, validate_data
 
 from mlcore.arrays import Weights, as_weights
 from mlcore.errors import InputError
 from mlcore.params import Params
-from mlcore.rules import BOOLEAN, NONE, SHARE, TEXT, Rule, check, is_whole
+from mlcore.rules import BOOLEAN, NONE, SHARE, TEXT, Rule, check, is_whole, whole
 from mlcore.seeding import Seed
 
 Group = TypeVar("Group", bound=Params)
@@ -31,6 +31,8 @@ _NUMERIC_SEED = Rule(
 )
 _RULES = {
     "oob_score": BOOLEAN | Rule("a function that scores", callable),
+    "warm_start": BOOLEAN,
+    "verbose": whole(0) | BOOLEAN,
     "valid_size": SHARE,
     "random_state": _NUMERIC_SEED | TEXT | NONE,
 }
@@ -52,14 +54,18 @@ class Estimator(BaseEstimator):
         """
         rows = self._validate_new(X)
         bases, effects = self._effects(rows, self._columns_to_explain(rows))
-        default_names = [f"x{position}" for position in range(rows.shape[1])]
-        names = getattr(self, "feature_names_in_", default_names)
-        effect_names = [f"effect_{name}" for name in names]
+        effect_names = [f"effect_{name}" for name in self._feature_names()]
         return pd.DataFrame(
             np.column_stack([bases, effects]),
             index=X.index if isinstance(X, pd.DataFrame) else None,
             columns=["base", *effect_names],
         )
+
+    def _feature_names(self) -> list[str]:
+        """The fitted columns' names, or else x0, x1 and so on."""
+        if hasattr(self, "feature_names_in_"):
+            return list(self.feature_names_in_)
+        return [f"x{position}" for position in range(self.n_features_in_)]
 
     def _columns_to_explain(self, rows: np.ndarray) -> np.ndarray:
         """(n_rows,): which of each row's outputs is explained. A regressor has only one."""
@@ -89,6 +95,10 @@ class Estimator(BaseEstimator):
             return int(state.randint(_SEED_LIMIT))
         return state
 
+    def _encode_training(self, X: Any) -> Any:
+        """Training rows with their categories as numbers, for a model that takes categories."""
+        return X
+
     def _encode(self, X: Any) -> Any:
         """New rows with their categories as numbers, for a model that takes categories."""
         return X
@@ -97,12 +107,26 @@ class Estimator(BaseEstimator):
         self, X: Any, y: Any, weights: Any
     ) -> tuple[np.ndarray, np.ndarray, Weights]:
         """X, y and the weights as checked arrays. The columns' number and names are recorded."""
+        arrays = self._as_arrays(self._encode_training(X), y, weights)
+        validate_data(self, X, skip_check_array=True)
+        return arrays
+
+    def _as_arrays(self, X: Any, y: Any, weights: Any) -> tuple[np.ndarray, np.ndarray, Weights]:
+        """X, y and the weights as checked arrays. y has two dimensions only for several outputs."""
+        if sparse.issparse(y):
+            raise InputError("y must not be sparse; give y.toarray()")
         if is_classifier(self):
             y = _plain_labels(y)
         is_plain = _is_plain(X) and _is_plain_target(y, n_rows=len(X))
-        X, y = validate_data(
-            self, X, y, skip_check_array=is_plain, y_numeric=not is_classifier(self), **_AS_FLOATS
-        )
+        if not is_plain:
+            X, y = check_X_y(
+                X,
+                y,
+                multi_output=isinstance(self, MultiOutputMixin) and _has_several_columns(y),
+                y_numeric=not is_classifier(self),
+                estimator=self,
+                **_AS_FLOATS,
+            )
         return _dense(X), y, as_weights(weights, len(y))
 
     def _validate_new(self, X: Any) -> np.ndarray:
@@ -142,6 +166,11 @@ def _is_plain(X: Any) -> bool:
 def _is_plain_target(y: Any, n_rows: int) -> bool:
     """Whether y is an array with a whole number for each row, which needs no checking either."""
     return type(y) is np.ndarray and y.shape == (n_rows,) and y.dtype.kind in _WHOLE_KINDS
+
+
+def _has_several_columns(y: Any) -> bool:
+    shape = y.shape if hasattr(y, "shape") else np.asarray(y).shape
+    return len(shape) == 2 and shape[1] > 1
 
 
 def _dense(X: Any) -> np.ndarray:

@@ -12,9 +12,10 @@ from sklearn.utils import check_array
 from mlcore.errors import InputError
 
 MOST_UNSEEN_SHOWN = 5  # values, in a warning
+FEW_NUMBERS = 10  # a column of no more distinct numbers loses little by being read as categories
 _DATE_AND_TIME_KINDS = "Mm"  # NumPy's letters for datetime64 and timedelta64
-# A warning names the user's line: `codes_among` is five calls below it, by way of `predict`,
-# `_predict`, `_validate_new` and `_encode`.
+# A warning names the user's line. Each function here that warns is five calls below that line,
+# the first of which is `fit` or `predict`.
 _USERS_STACK_LEVEL = 6
 
 
@@ -39,6 +40,22 @@ def find_categories(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     # A missing value's position is -1, which picks the NaN at the end.
     code_at_position = np.append(order.argsort(), np.nan)
     return categories, code_at_position[positions]
+
+
+def warn_of_numbers_as_text(column: pd.Series, categories: np.ndarray) -> None:
+    """Warn if a text column holds many numbers and nothing else. scikit-learn would parse them."""
+    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
+    if is_declared or len(categories) <= FEW_NUMBERS:
+        return
+    try:
+        categories.astype(float)
+    except ValueError:
+        return
+    warnings.warn(
+        f"column {column.name!r} holds numbers as text, so they are read as categories with no "
+        "order; use astype(float) for numbers, or astype('category') to confirm categories",
+        stacklevel=_USERS_STACK_LEVEL,
+    )
 
 
 def codes_among(categories: np.ndarray, column: pd.Series) -> np.ndarray:

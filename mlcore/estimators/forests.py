@@ -2,152 +2,185 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn import ensemble
+from sklearn.base import ClassifierMixin, MultiOutputMixin, RegressorMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
-from sklearn.utils.validation import validate_data
+from sklearn.utils.class_weight import compute_sample_weight
 
-from mlcore.arrays import Weights
-from mlcore.estimators.base import Estimator, RandomState, encode_classes
-from mlcore.estimators.categories import (
-    codes_among,
-    find_categories,
-    holds_categories,
-    refuse_dates,
-    with_codes,
-)
-from mlcore.estimators.names import UNSET, replaced_twins, translate
-from mlcore.forest.effects import forest_effects
-from mlcore.forest.fitting import Training
-from mlcore.forest.out_of_bag import predict_out_of_bag, score_out_of_bag
+from mlcore.arrays import Weights, as_weights
+from mlcore.errors import InputError
+from mlcore.estimators.base import RandomState, encode_classes
+from mlcore.estimators.forest_base import ForestEstimator, Task
+from mlcore.estimators.sklearn_trees import by_output
 from mlcore.forest.params import ForestParams
-from mlcore.forest.predicting import find_leaves, predict_forest
-from mlcore.rules import N_JOBS, check, one_of
-from mlcore.tree.ranks import rank_table
+
+ClassWeight = str | Sequence[float] | Mapping[Any, float] | Sequence[Mapping[Any, float]] | None
 
 
 @dataclass(repr=False, eq=False)
-class _Forest(Estimator):
-    """What the two forests share. The keyword-only parameters are scikit-learn's."""
+class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator):
+    """A forest of exact classification trees.
 
-    n_trees: int = ForestParams.n_trees
-    max_depth: int | None = ForestParams.max_depth
-    min_size: int = ForestParams.min_size
-    sample_size: float = ForestParams.sample_size
-    split_type: str | float = ForestParams.split_type
+    NaN is a missing value, and a DataFrame's text columns are categories. The parameters are the
+    `forest` experiment's keys, and scikit-learn's.
+
+    After `fit`: `classes_`, `feature_importances_`, `estimators_` and, with `oob_score`, also
+    `oob_score_`, `oob_decision_function_` and `oob_rows_left_out_`.
+    """
+
+    balanced: bool = ForestParams.balanced
+    class_weight: ClassWeight = ForestParams.class_weight
+    n_jobs: int = ForestParams.n_jobs
+    random_state: RandomState = None
     _: KW_ONLY
-    n_estimators: int | None = None
-    max_features: str | float | None = UNSET
-    min_samples_split: float | None = None
-    min_samples_leaf: float = 1
-    max_samples: float | None = None
-    bootstrap: bool = True
+    gini: str = ForestParams.gini
+    voting: str = ForestParams.voting
+    oob_score: bool | Callable[..., float] = False
+    criterion: str = "gini"
 
-    def set_params(self, **params: Any) -> Self:
-        changes = replaced_twins(params) | params
-        return super().set_params(**changes)
+    _CRITERIA = ("gini", "entropy", "log_loss")
 
-    def apply(self, X: ArrayLike) -> np.ndarray:
-        """(n_rows, n_trees): the index, in each tree, of the leaf that each row reaches."""
-        X = self._validate_new(X)
-        return find_leaves(self._forest, X, self._n_jobs())
+    def predict_proba(self, X: ArrayLike) -> Any:
+        """(n_rows, n_classes), in the order of `classes_`; for several outputs, a list of those."""
+        return self._one_or_all(self._by_output(self._predict(X)))
+
+    def predict_log_proba(self, X: ArrayLike) -> Any:
+        with np.errstate(divide="ignore"):
+            logs = np.log(self._predict(X))
+        return self._one_or_all(self._by_output(logs))
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        probabilities = self._by_output(self._predict(X))
+        pairs = zip(self._classes_by_output(), probabilities, strict=True)
+        labels = [classes[shares.argmax(axis=1)] for classes, shares in pairs]
+        return _as_y(labels)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.categorical = True
+        tags.classifier_tags.multi_label = True
         return tags
 
-    def _validate_training(
-        self, X: Any, y: Any, weights: Any
-    ) -> tuple[np.ndarray, np.ndarray, Weights]:
-        self._categories: dict[int, np.ndarray] = {}  # by the column's position
-        if not isinstance(X, pd.DataFrame):
-            return super()._validate_training(X, y, weights)
-        codes = {}
-        for position, (name, column) in enumerate(X.items()):
-            refuse_dates(name, column)
-            if holds_categories(column):
-                self._categories[position], codes[position] = find_categories(column)
-        if not codes:
-            return super()._validate_training(X, y, weights)
-        checked = super()._validate_training(with_codes(X, codes), y, weights)
-        validate_data(self, X, skip_check_array=True)  # records the names, which the matrix lacks
-        return checked
+    def _encode_targets(self, y: np.ndarray, is_warm: bool) -> np.ndarray:
+        """Each label's position among its output's classes, which a first fit records."""
+        columns = [y] if y.ndim == 1 else list(y.T)
+        if is_warm:
+            pairs = zip(self._classes_by_output(), columns, strict=True)
+            return _as_y([_codes_of_known(classes, column) for classes, column in pairs])
 
-    def _encode(self, X: Any) -> Any:
-        if not self._categories:
-            return X
-        frame = pd.DataFrame(X)
-        codes = {}
-        for position, categories in self._categories.items():
-            if position >= frame.shape[1]:
-                break  # validate_data reports the width
-            codes[position] = codes_among(categories, frame.iloc[:, position])
-        return pd.DataFrame(with_codes(frame, codes), columns=frame.columns)
+        encoded = [encode_classes(column) for column in columns]
+        self.classes_ = self._one_or_all([classes for _, classes in encoded])
+        self.n_classes_ = self._one_or_all(self._class_counts())
+        return _as_y([codes for codes, _ in encoded])
 
-    def _fit(
-        self, X: np.ndarray, y: np.ndarray, weights: Weights, labels: list[Any] | None
-    ) -> None:
-        """Grow the forest. `y` holds positions in `labels`; with no `labels` it holds numbers."""
-        given = self._given()
-        only_criterion = type(self).criterion  # the class's default
-        check(given, {"criterion": one_of(only_criterion)})
-        if labels:
-            given["class_weight"] = _weights_for(labels, given["class_weight"])
-        n_rows, n_features = X.shape
-        params, rules = translate(given, n_rows, n_features)
+    def _task(self, y: np.ndarray, weights: Weights) -> Task:
+        labels = [label for classes in self._classes_by_output() for label in classes.tolist()]
+        if self.n_outputs_ == 1:
+            return Task(y, labels, weights, _weights_for(labels, self.class_weight))
+        first_columns = np.cumsum([0, *self.n_classes_[:-1]])
+        columns = y + first_columns
+        if self.class_weight == "balanced_subsample" and self.bootstrap:  # each tree weighs its own
+            return Task(columns, labels, weights, self.class_weight)
+        return Task(columns, labels, self._with_class_weights(y, weights), class_weight=None)
 
-        n_categories = [len(self._categories.get(position, ())) for position in range(n_features)]
-        table = rank_table(X, n_categories, params.n_jobs)
-        training = Training(table, y, labels, params, self._seed(), weights=weights, rules=rules)
-        self._forest = training.fit()
-        self.feature_importances_ = self._forest.importances
+    def _with_class_weights(self, codes: np.ndarray, weights: Weights) -> Weights:
+        """Each row's weight, times the weights of its classes in all outputs."""
+        if self.class_weight is None:
+            return weights
+        given = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
+        pairs = zip(self.classes_, codes.T, strict=True)
+        y = _as_y([classes[own_codes] for classes, own_codes in pairs])
+        class_weights = compute_sample_weight(given, y)
+        return as_weights(class_weights if weights is None else class_weights * weights, len(y))
 
-        self._forget_out_of_bag()
-        if self.oob_score:
-            self._score_out_of_bag(training, y, has_classes=bool(labels))
-
-    def _forget_out_of_bag(self) -> None:
-        """Delete the out-of-bag results of any earlier fit."""
-        for name in list(vars(self)):
-            if name.startswith("oob_") and name.endswith("_"):
-                delattr(self, name)
-
-    def _score_out_of_bag(self, training: Training, y: np.ndarray, has_classes: bool) -> None:
-        outputs = predict_out_of_bag(training, self._forest)
-        scores, self.oob_rows_left_out_ = score_out_of_bag(training, outputs)
-        if has_classes:
-            predicted = outputs.argmax(axis=1)
-            self.oob_score_ = scores.get("accuracy")
+    def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
+        if self.n_outputs_ == 1:
             self.oob_decision_function_ = outputs
-        else:
-            predicted = outputs[:, 0]
-            self.oob_score_ = scores.get("r2")
-            self.oob_prediction_ = predicted
-        has_rows_to_score = bool(scores)
-        if callable(self.oob_score) and has_rows_to_score:
-            has_votes = ~np.isnan(outputs[:, 0])
-            self.oob_score_ = self.oob_score(y[has_votes], predicted[has_votes])
+        else:  # (n_rows, n_classes, n_outputs), as in scikit-learn
+            self.oob_decision_function_ = by_output(outputs, self.n_classes_).transpose(0, 2, 1)
+        return _as_y([shares.argmax(axis=1) for shares in self._by_output(outputs)])
 
-    def _n_jobs(self) -> int:
-        """`n_jobs`, checked alone: checking all parameters takes as long as a small prediction."""
-        n_jobs = 1 if self.n_jobs is None else self.n_jobs
-        check({"n_jobs": n_jobs}, {"n_jobs": N_JOBS})
-        return int(n_jobs)
+    def _score_outputs(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
+        """The share of the rows that are right in every output."""
+        is_right = (predicted == y).all(axis=1)
+        return float(np.average(is_right, weights=weights))
 
-    def _predict(self, X: ArrayLike) -> np.ndarray:
-        return self._outputs(self._validate_new(X))
+    def _classes_by_output(self) -> list[np.ndarray]:
+        return [self.classes_] if self.n_outputs_ == 1 else self.classes_
 
-    def _outputs(self, rows: np.ndarray) -> np.ndarray:
-        return predict_forest(self._forest, rows, self._n_jobs())
+    def _class_counts(self) -> list[int]:
+        return [len(classes) for classes in self._classes_by_output()]
 
-    def _effects(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return forest_effects(self._forest, rows, columns, n_jobs=self._n_jobs())
+    def _by_output(self, outputs: np.ndarray) -> list[np.ndarray]:
+        """The forest's columns, parted into those of each output."""
+        if self.n_outputs_ == 1:
+            return [outputs]
+        return np.hsplit(outputs, np.cumsum(self.n_classes_[:-1]))
+
+    def _one_or_all(self, by_output: list[Any]) -> Any:
+        """The list, or with a single output its only entry, as scikit-learn gives them."""
+        return by_output[0] if self.n_outputs_ == 1 else by_output
+
+
+@dataclass(repr=False, eq=False)
+class RandomForestRegressor(MultiOutputMixin, RegressorMixin, ForestEstimator):
+    """A forest of exact regression trees; see `RandomForestClassifier`. `oob_score_` is R²."""
+
+    n_jobs: int = ForestParams.n_jobs
+    random_state: RandomState = None
+    _: KW_ONLY
+    oob_score: bool | Callable[..., float] = False
+    criterion: str = "squared_error"
+
+    _CRITERIA = ("squared_error", "friedman_mse", "poisson")  # the first two cut alike
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        return self._estimates(self._predict(X))
+
+    def _encode_targets(self, y: np.ndarray, is_warm: bool) -> np.ndarray:
+        return y
+
+    def _task(self, y: np.ndarray, weights: Weights) -> Task:
+        return Task(y, labels=None, weights=weights, class_weight=None)
+
+    def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
+        self.oob_prediction_ = self._estimates(outputs)
+        return self.oob_prediction_
+
+    def _score_outputs(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
+        return r2_score(y, predicted, sample_weight=weights)
+
+    def _class_counts(self) -> list[int]:
+        return []
+
+    def _estimates(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, 0] if self.n_outputs_ == 1 else outputs
+
+
+# shap reads `estimators_` only from an instance of one of scikit-learn's forests. The regressor
+# does not pass for their RandomForestRegressor, which `partial_dependence` would only approximate.
+ensemble.RandomForestClassifier.register(RandomForestClassifier)
+ensemble.ExtraTreesRegressor.register(RandomForestRegressor)
+
+
+def _as_y(columns: list[np.ndarray]) -> np.ndarray:
+    """(n_rows, n_outputs), or (n_rows,) for a single output."""
+    return columns[0] if len(columns) == 1 else np.column_stack(columns)
+
+
+def _codes_of_known(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    codes = pd.Index(classes, dtype=object).get_indexer(labels.astype(object))
+    new_labels = labels[codes < 0].tolist()
+    if new_labels:
+        raise InputError(
+            f"y holds the class {new_labels[0]!r}, which the trees that warm_start=True keeps lack"
+        )
+    return codes
 
 
 def _weights_for(labels: list[Any], class_weight: Any) -> Any:
@@ -159,63 +192,3 @@ def _weights_for(labels: list[Any], class_weight: Any) -> Any:
     if isinstance(class_weight, Mapping) and all(label in class_weight for label in labels):
         return [class_weight[label] for label in labels]
     return class_weight
-
-
-@dataclass(repr=False, eq=False)
-class RandomForestClassifier(ClassifierMixin, _Forest):
-    """A forest of exact Gini trees.
-
-    NaN is a missing value, and a DataFrame's text columns are categories. The parameters are the
-    `forest` experiment's keys, and scikit-learn's.
-
-    After `fit`: `classes_`, `feature_importances_` and, with `oob_score`, also `oob_score_`,
-    `oob_decision_function_` and `oob_rows_left_out_`.
-    """
-
-    balanced: bool = ForestParams.balanced
-    class_weight: str | Sequence[float] | Mapping[Any, float] | None = ForestParams.class_weight
-    n_jobs: int = ForestParams.n_jobs
-    random_state: RandomState = None
-    _: KW_ONLY
-    gini: str = ForestParams.gini
-    voting: str = ForestParams.voting
-    oob_score: bool | Callable[..., float] = False
-    criterion: str = "gini"
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X, y, weights = self._validate_training(X, y, sample_weight)
-        codes, self.classes_ = encode_classes(y)
-        self.n_classes_ = len(self.classes_)
-        self._fit(X, codes, weights, self.classes_.tolist())
-        return self
-
-    def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """(n_rows, n_classes), in the order of `classes_`."""
-        return self._predict(X)
-
-    def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return np.log(self._predict(X))
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        codes = self._predict(X).argmax(axis=1)
-        return self.classes_[codes]
-
-
-@dataclass(repr=False, eq=False)
-class RandomForestRegressor(RegressorMixin, _Forest):
-    """A forest of exact regression trees; see `RandomForestClassifier`. `oob_score_` is R²."""
-
-    n_jobs: int = ForestParams.n_jobs
-    random_state: RandomState = None
-    _: KW_ONLY
-    oob_score: bool | Callable[..., float] = False
-    criterion: str = "squared_error"
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        X, y, weights = self._validate_training(X, y, sample_weight)
-        self._fit(X, y, weights, labels=None)
-        return self
-
-    def predict(self, X: ArrayLike) -> np.ndarray:
-        return self._predict(X)[:, 0]

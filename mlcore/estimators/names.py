@@ -10,8 +10,10 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from mlcore.errors import InputError
+from mlcore.forest.fitting import Training
 from mlcore.forest.params import ForestParams, TreeRules
-from mlcore.rules import BOOLEAN, NONE, check, is_whole, number, one_of, whole
+from mlcore.rules import BOOLEAN, NONE, Rule, check, is_whole, number, one_of, whole
+from mlcore.tree.pruning import Pruning
 
 UNSET = "unset"  # for max_features, whose None means all
 
@@ -34,6 +36,7 @@ _SHARE = number(
     "above 0 and at most 1.0", lambda share: isinstance(share, float) and 0 < share <= 1
 )
 _MULTIPLE_OF_ROWS = number("above 0.0 and below 100.0", lambda multiple: 0 < multiple < 100)
+_FROM_ZERO = number("from 0 up", lambda value: value >= 0)
 _RULES = {
     "n_estimators": ForestParams.rules()["n_trees"] | NONE,
     "max_features": one_of("sqrt", "log2", None, UNSET) | whole(1) | _SHARE,
@@ -41,6 +44,11 @@ _RULES = {
     "min_samples_leaf": whole(1) | _SHARE,
     "max_samples": whole(1) | _MULTIPLE_OF_ROWS | NONE,
     "bootstrap": BOOLEAN,
+    "max_leaf_nodes": whole(2) | NONE,
+    "min_impurity_decrease": _FROM_ZERO,
+    "min_weight_fraction_leaf": number("from 0 to 0.5", lambda share: 0 <= share <= 0.5),
+    "ccp_alpha": _FROM_ZERO,
+    "monotonic_cst": Rule("None, since this forest has no monotonic constraints", NONE.accepts),
 }
 
 
@@ -57,6 +65,13 @@ def translate(
         min_leaf=_row_count(given["min_samples_leaf"], n_rows),
         draws=_n_draws(given, ours, n_rows),
         bootstrap=given["bootstrap"],
+        min_leaf_share=float(given["min_weight_fraction_leaf"]),
+        uses_logs=given["criterion"] in ("entropy", "log_loss", "poisson"),
+        pruning=Pruning(
+            min_impurity_decrease=float(given["min_impurity_decrease"]),
+            max_leaf_nodes=given["max_leaf_nodes"],
+            ccp_alpha=float(given["ccp_alpha"]),
+        ),
     )
     if not rules.bootstrap:
         _refuse_what_needs_a_bootstrap(given)
@@ -66,6 +81,25 @@ def translate(
             "set sample_size in place of max_samples"
         )
     return ForestParams.among(given, n_trees=n_trees, split_type=split_type), rules
+
+
+def tree_parameters(training: Training) -> dict[str, Any]:
+    """How the training's trees grow, by the parameters of scikit-learn's trees."""
+    rules = training.rules
+    if training.labels is None:
+        criterion = "poisson" if rules.uses_logs else "squared_error"
+    else:
+        criterion = "entropy" if rules.uses_logs else "gini"
+    n_features = training.table.values.shape[1]
+    return {
+        "criterion": criterion,
+        "max_depth": training.params.max_depth,
+        "max_features": training.params.features_a_split(n_features),
+        "min_samples_split": rules.min_split,
+        "min_samples_leaf": rules.min_leaf,
+        "min_weight_fraction_leaf": rules.min_leaf_share,
+        **rules.pruning._asdict(),
+    }
 
 
 def replaced_twins(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,0 +1,269 @@
+"""What the two forests share: their parameters, and how they are fitted."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass, fields
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from mlcore.arrays import Weights, weights_of
+from mlcore.errors import InputError
+from mlcore.estimators.categories import (
+    codes_among,
+    find_categories,
+    holds_categories,
+    refuse_dates,
+    warn_of_numbers_as_text,
+    with_codes,
+)
+from mlcore.estimators.float32 import Precision
+from mlcore.estimators.history import Fit, History, Sampling
+from mlcore.estimators.names import UNSET, replaced_twins, translate, tree_parameters
+from mlcore.estimators.sklearn_trees import SklearnTrees
+from mlcore.estimators.tree_access import TreeAccess
+from mlcore.estimators.verbosity import ProgressLines
+from mlcore.forest.effects import forest_effects
+from mlcore.forest.fitting import NO_SEEDS, Training
+from mlcore.forest.out_of_bag import predict_out_of_bag, score_out_of_bag
+from mlcore.forest.params import ForestParams
+from mlcore.forest.predicting import predict_forest
+from mlcore.rules import check, one_of
+from mlcore.tree.ranks import rank_table
+
+
+class Task(NamedTuple):
+    """The targets as `Training` takes them."""
+
+    y: np.ndarray
+    labels: list[Any] | None
+    weights: Weights
+    class_weight: Any
+
+
+@dataclass(repr=False, eq=False)
+class ForestEstimator(TreeAccess):
+    """The keyword-only parameters are scikit-learn's. A subclass supplies the last methods."""
+
+    n_trees: int = ForestParams.n_trees
+    max_depth: int | None = ForestParams.max_depth
+    min_size: int = ForestParams.min_size
+    sample_size: float = ForestParams.sample_size
+    split_type: str | float = ForestParams.split_type
+    _: KW_ONLY
+    n_estimators: int | None = None
+    max_features: str | float | None = UNSET
+    min_samples_split: float | None = None
+    min_samples_leaf: float = 1
+    max_samples: float | None = None
+    bootstrap: bool = True
+    max_leaf_nodes: int | None = None
+    min_impurity_decrease: float = 0.0
+    min_weight_fraction_leaf: float = 0.0
+    ccp_alpha: float = 0.0
+    monotonic_cst: None = None
+    warm_start: bool = False
+    verbose: int = 0
+
+    _CRITERIA: ClassVar[tuple[str, ...]]
+
+    def set_params(self, **params: Any) -> Self:
+        changes = replaced_twins(params) | params
+        return super().set_params(**changes)
+
+    @cached_property
+    def feature_importances_(self) -> np.ndarray:
+        """Set by `fit`. Until then, this raises the error that scikit-learn's forests do."""
+        check_is_fitted(self)
+        return self._forest.importances
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        tags.input_tags.categorical = True
+        return tags
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Fill in what the pickles of earlier releases lack."""
+        defaults = {parameter.name: parameter.default for parameter in fields(self)}
+        if "_forest" in state:
+            defaults["n_outputs_"] = 1
+        super().__setstate__(defaults | state)
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """`y` has a column for each output, if there are several."""
+        given = self._given()
+        check(given, {"criterion": one_of(*self._CRITERIA)})
+        is_warm = given["warm_start"] and hasattr(self, "_forest")
+        earlier = self._history if is_warm else None
+        rows, targets, weights = self._validate_fit(X, y, sample_weight, is_warm)
+        targets = self._encode_targets(targets, is_warm)
+
+        training = self._training(rows, self._task(targets, weights), given, earlier)
+        if earlier:
+            self._check_warm_start(training, earlier)
+        if len(training.new_trees) > 0:
+            self._grow(training, earlier, Precision.of(X, rows))
+
+        self._forget_out_of_bag()
+        if self.oob_score:
+            self._score_out_of_bag(training, targets, weights)
+        return self
+
+    def _validate_fit(
+        self, X: Any, y: Any, weights: Any, is_warm: bool
+    ) -> tuple[np.ndarray, np.ndarray, Weights]:
+        """X, y and the weights as checked arrays. More trees need the columns of the first fit."""
+        if is_warm:
+            X, y, weights = self._as_arrays(self._validate_new(X), y, weights)
+        else:
+            X, y, weights = self._validate_training(X, y, weights)
+        n_outputs = 1 if y.ndim == 1 else y.shape[1]
+        if is_warm and n_outputs != self.n_outputs_:
+            raise InputError(
+                f"y has {n_outputs} columns, but warm_start=True keeps trees with {self.n_outputs_}"
+            )
+        self.n_outputs_ = n_outputs
+        return X, y, weights
+
+    def _encode_training(self, X: Any) -> Any:
+        self._categories: dict[int, np.ndarray] = {}  # by the column's position
+        if not isinstance(X, pd.DataFrame):
+            return X
+        codes = {}
+        for position, (name, column) in enumerate(X.items()):
+            refuse_dates(name, column)
+            if holds_categories(column):
+                self._categories[position], codes[position] = find_categories(column)
+                warn_of_numbers_as_text(column, self._categories[position])
+        return with_codes(X, codes) if codes else X
+
+    def _encode(self, X: Any) -> Any:
+        if not self._categories:
+            return X
+        frame = pd.DataFrame(X)
+        codes = {}
+        for position, categories in self._categories.items():
+            if position >= frame.shape[1]:
+                break  # validate_data reports the width
+            codes[position] = codes_among(categories, frame.iloc[:, position])
+        return pd.DataFrame(with_codes(frame, codes), columns=frame.columns)
+
+    def _training(
+        self, X: np.ndarray, task: Task, given: dict[str, Any], earlier: History | None
+    ) -> Training:
+        n_rows, n_features = X.shape
+        params, rules = translate(given | {"class_weight": task.class_weight}, n_rows, n_features)
+        n_categories = [len(self._categories.get(position, ())) for position in range(n_features)]
+        return Training(
+            rank_table(X, n_categories, params.n_jobs),
+            task.y,
+            task.labels,
+            params,
+            self._seed(),
+            weights=task.weights,
+            rules=rules,
+            earlier_seeds=earlier.seeds if earlier else NO_SEEDS,
+        )
+
+    def _check_warm_start(self, training: Training, earlier: History) -> None:
+        n_wanted = training.params.n_trees
+        if n_wanted < len(self):
+            raise InputError(
+                f"warm_start=True keeps the {len(self)} trees, so it cannot give {n_wanted}"
+            )
+        sampling = Sampling.of(training)
+        if self.oob_score and not all(fit.sampling.equals(sampling) for fit in earlier.fits):
+            raise InputError(
+                "oob_score needs the same rows, weights and sample size for all trees, "
+                "but warm_start=True keeps trees that had others"
+            )
+        if n_wanted == len(self):
+            warnings.warn(
+                f"no tree was grown: warm_start=True keeps the {len(self)} trees, "
+                "so raise n_estimators for more",
+                stacklevel=3,
+            )
+
+    def _grow(self, training: Training, earlier: History | None, precision: Precision) -> None:
+        lines = ProgressLines(len(training.new_trees), is_verbose=bool(self.verbose))
+        grown = training.grow(lines.update)
+        lines.finish()
+
+        fit = Fit(
+            seeds=training.tree_seeds[training.new_trees.start :],
+            sampling=Sampling.of(training),
+            parameters=tree_parameters(training),
+            weight_unit=training.leaf_weight_unit,
+            precision=precision,
+        )
+        history = earlier.followed_by(grown, fit) if earlier else History(grown, [fit])
+        self._forest = history.grown.forest
+        self._trees = SklearnTrees(history, self._class_counts(), self._feature_names())
+        self.feature_importances_ = self._forest.importances
+
+    def _forget_out_of_bag(self) -> None:
+        """Delete the out-of-bag results of any earlier fit."""
+        for name in list(vars(self)):
+            if name.startswith("oob_") and name.endswith("_"):
+                delattr(self, name)
+
+    def _score_out_of_bag(self, training: Training, y: np.ndarray, weights: Weights) -> None:
+        outputs = predict_out_of_bag(training, self._forest)
+        predicted = self._keep_out_of_bag(outputs)
+        has_votes = ~np.isnan(outputs[:, 0])
+        self.oob_rows_left_out_ = int(np.count_nonzero(~has_votes))
+        scored_weights = weights_of(weights, has_votes)
+        has_rows_to_score = has_votes.any() if weights is None else weights[has_votes].any()
+
+        if not has_rows_to_score:
+            self.oob_score_ = None
+        elif callable(self.oob_score):
+            self.oob_score_ = self.oob_score(y[has_votes], predicted[has_votes])
+        elif self.n_outputs_ > 1:
+            self.oob_score_ = self._score_outputs(
+                y[has_votes], predicted[has_votes], scored_weights
+            )
+        else:
+            scores, _ = score_out_of_bag(training, outputs)
+            self.oob_score_ = scores.get("accuracy" if training.labels else "r2")
+
+    def _predict(self, X: ArrayLike) -> np.ndarray:
+        return self._outputs(self._validate_new(X))
+
+    def _outputs(self, rows: np.ndarray) -> np.ndarray:
+        return predict_forest(self._forest, rows, self._n_jobs(), self.n_outputs_)
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        check_is_fitted(self)
+        if self.n_outputs_ > 1:
+            raise InputError(
+                "explain takes a forest of one output; shap's TreeExplainer takes more"
+            )
+        return super().explain(X)
+
+    def _effects(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return forest_effects(self._forest, rows, columns, n_jobs=self._n_jobs())
+
+    def _encode_targets(self, y: np.ndarray, is_warm: bool) -> np.ndarray:
+        """y as numbers, in the same shape."""
+        raise NotImplementedError
+
+    def _task(self, y: np.ndarray, weights: Weights) -> Task:
+        raise NotImplementedError
+
+    def _class_counts(self) -> list[int]:
+        """Each output's number of classes; nothing in regression."""
+        raise NotImplementedError
+
+    def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
+        """Set the attribute for the out-of-bag outputs. Returns the encoded y that they predict."""
+        raise NotImplementedError
+
+    def _score_outputs(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
+        """The score of several outputs together."""
+        raise NotImplementedError

@@ -1,0 +1,114 @@
+"""The ways into a fitted forest's trees that scikit-learn's forests offer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+from sklearn import ensemble
+from sklearn.base import is_classifier
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.utils.validation import check_is_fitted
+
+from mlcore.estimators.base import Estimator
+from mlcore.estimators.history import History
+from mlcore.estimators.sklearn_trees import SklearnTrees
+from mlcore.forest.model import Forest
+from mlcore.forest.paths import passed_nodes
+from mlcore.forest.predicting import find_leaves
+from mlcore.rules import N_JOBS, check
+
+_SHARED_ATTRIBUTES = (
+    "estimator_",
+    "classes_",
+    "n_classes_",
+    "n_outputs_",
+    "n_features_in_",
+    "feature_names_in_",
+)
+
+
+class TreeAccess(Estimator):
+    """A subclass's `fit` sets `_forest` and `_trees`."""
+
+    n_outputs_: int
+    _forest: Forest
+    _trees: SklearnTrees | None = None  # which the pickles of earlier releases lack
+
+    @property
+    def estimator(self) -> Any:
+        """An unfitted tree of the kind that `estimators_` holds."""
+        return DecisionTreeClassifier() if is_classifier(self) else DecisionTreeRegressor()
+
+    @property
+    def estimators_(self) -> SklearnTrees:
+        """Each tree as one of scikit-learn's, built when it is first asked for."""
+        check_is_fitted(self)
+        if self._trees is None:
+            raise AttributeError(
+                "an earlier release fitted this forest; fit it again for its trees"
+            )
+        return self._trees
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted tree of scikit-learn's, with the parameters of the last fit."""
+        return type(self.estimator)(**self._history.fits[-1].parameters)
+
+    @property
+    def estimators_samples_(self) -> list[np.ndarray]:
+        """The rows that each tree drew, in order, each as often as it was drawn."""
+        return self._history.drawn_rows()
+
+    @property
+    def _history(self) -> History:
+        return self.estimators_.history
+
+    def __len__(self) -> int:
+        check_is_fitted(self)
+        return self._forest.n_trees
+
+    def __bool__(self) -> bool:
+        """True. Python would otherwise ask `len`, which fails before `fit`."""
+        return True
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self.estimators_)
+
+    def apply(self, X: ArrayLike) -> np.ndarray:
+        """(n_rows, n_trees): the index, in each tree, of the leaf that each row reaches."""
+        X = self._validate_new(X)
+        return find_leaves(self._forest, X, self._n_jobs())
+
+    def decision_path(self, X: ArrayLike) -> tuple[sparse.csr_matrix, np.ndarray]:
+        """(n_rows, n_nodes) with a 1 where a row passes a node, and each tree's first column."""
+        leaves = self.apply(X)
+        rows, nodes = passed_nodes(self._forest, leaves)
+        shape = (len(leaves), len(self._forest.nodes))
+        passes = sparse.csr_matrix((np.ones(len(rows), np.intp), (rows, nodes)), shape=shape)
+        return passes, self._forest.node_start.copy()
+
+    def to_sklearn(self) -> Any:
+        """scikit-learn's own forest of `estimators_`, for tools that take no other class."""
+        trees = list(self.estimators_)
+        if is_classifier(self):
+            kind = ensemble.RandomForestClassifier
+        else:
+            kind = ensemble.RandomForestRegressor
+        last_fit = self._history.fits[-1]
+        theirs = kind(len(trees), bootstrap=self.bootstrap, **last_fit.parameters)
+        theirs.estimators_ = trees
+        for name in _SHARED_ATTRIBUTES:
+            if hasattr(self, name):
+                setattr(theirs, name, getattr(self, name))
+        return theirs
+
+    def _n_jobs(self) -> int:
+        """`n_jobs`, checked alone: checking all parameters takes as long as a small prediction."""
+        n_jobs = 1 if self.n_jobs is None else self.n_jobs
+        check({"n_jobs": n_jobs}, {"n_jobs": N_JOBS})
+        return int(n_jobs)

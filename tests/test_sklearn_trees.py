@@ -1,0 +1,266 @@
+"""A forest's trees as scikit-learn's, in the tools that read those."""
+
+import pickle
+import warnings
+from importlib import import_module
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import do_without
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from sklearn import ensemble
+from sklearn.base import clone
+from sklearn.datasets import load_iris
+from sklearn.exceptions import NotFittedError
+from sklearn.inspection import partial_dependence
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import Pipeline
+from sklearn.tree import DecisionTreeClassifier, export_text, plot_tree
+
+from mlcore import InputError, RandomForestClassifier, RandomForestRegressor, Ridge
+
+# Its values have one decimal, so many of them lie exactly on a threshold.
+X, SPECIES = load_iris(return_X_y=True)
+SIZE = X.sum(axis=1) + np.random.default_rng(0).normal(size=len(X))
+
+
+def classifier(**keys):
+    return RandomForestClassifier(n_trees=10, random_state=0, **keys)
+
+
+def regressor(**keys):
+    return RandomForestRegressor(n_trees=10, random_state=0, **keys)
+
+
+def with_gaps(table):
+    is_missing = np.random.default_rng(0).random(table.shape) < 0.1
+    return np.where(is_missing, np.nan, table)
+
+
+def installed(name):
+    try:
+        return import_module(name)
+    except ImportError:
+        do_without(f"{name} is not installed")
+
+
+@pytest.mark.parametrize(
+    "table", [X, X.astype(np.float32), with_gaps(X), (X / 1000 - 0.005).round(4)]
+)
+def test_each_tree_sends_a_row_to_the_same_leaf(table):
+    model = regressor().fit(table, SIZE)
+    their_leaves = np.column_stack([tree.apply(table) for tree in model.estimators_])
+    assert their_leaves.tolist() == model.apply(table).tolist()
+
+
+@pytest.mark.parametrize("keys", [{}, {"max_depth": 2}, {"max_depth": 2, "voting": "hard"}])
+def test_the_mean_of_the_trees_is_the_forests_probability(keys):
+    model = classifier(**keys).fit(X, SPECIES)
+    mean = np.mean([tree.predict_proba(X) for tree in model], axis=0)
+    assert mean == pytest.approx(model.predict_proba(X))
+
+
+def test_a_tree_is_a_real_one_and_is_built_once():
+    model = classifier().fit(X, SPECIES)
+    assert type(model.estimators_[-1]) is DecisionTreeClassifier
+    assert model[9] is model.estimators_[-1]
+    assert model[1:3] == [model[1], model[2]]
+
+
+def test_a_tree_knows_its_depth():
+    assert classifier(max_depth=3).fit(X, SPECIES)[0].get_depth() == 3
+
+
+def test_a_tree_has_the_forests_parameters():
+    model = classifier(criterion="log_loss", min_samples_leaf=0.1, ccp_alpha=0.01).fit(X, SPECIES)
+    expected = {
+        "criterion": "entropy",
+        "min_samples_leaf": 15,
+        "ccp_alpha": 0.01,
+        "max_features": 2,
+    }
+    assert expected.items() <= model[0].get_params().items()
+    assert expected.items() <= model.estimator_.get_params().items()
+
+
+def test_a_tree_can_be_printed_and_drawn():
+    stump = classifier(max_depth=1, split_type="all", bootstrap=False).fit(X[:, 2:3], SPECIES)[0]
+    assert "length <= 2.45" in export_text(stump, feature_names=["length"])
+    canvas = FigureCanvasAgg(Figure())
+    root, *_ = plot_tree(stump, ax=canvas.figure.subplots())
+    assert "gini = 0.667\nsamples = 150\nvalue = [50, 50, 50]" in root.get_text()
+
+
+def test_a_trees_sample_is_what_its_root_holds():
+    weights = np.arange(len(X)) % 3
+    model = classifier(max_samples=70).fit(X, SPECIES, weights)
+    for tree, sample in zip(model, model.estimators_samples_, strict=True):
+        assert weights[sample].all()
+        assert tree.tree_.n_node_samples[0] == len(set(sample))
+        assert tree.tree_.value[0, 0] * 70 == pytest.approx(np.bincount(SPECIES[sample]))
+
+
+def test_decision_path_is_scikit_learns():
+    table = with_gaps(X)
+    model = classifier().fit(table, SPECIES)
+    passes, starts = model.decision_path(table)
+    their_passes, their_starts = model.to_sklearn().decision_path(table)
+    assert passes.toarray().tolist() == their_passes.toarray().tolist()
+    assert starts.tolist() == their_starts.tolist()
+
+
+def test_to_sklearn_gives_their_class_with_our_labels_and_columns():
+    frame = pd.DataFrame(X, columns=[*"abcd"])
+    model = classifier().fit(frame, np.array([*"zyx"])[SPECIES])
+    theirs = model.to_sklearn()
+    assert type(theirs) is ensemble.RandomForestClassifier
+    assert theirs.feature_names_in_.tolist() == [*"abcd"]
+    assert theirs.predict(frame).tolist() == model.predict(frame).tolist()
+
+
+@pytest.mark.parametrize("table", [X, with_gaps(X)])
+def test_shaps_values_are_our_effects_on_an_estimate(table):
+    model = regressor().fit(table, SIZE)
+    explainer = installed("shap").TreeExplainer(model)
+    ours = model.explain(table)
+    assert explainer.expected_value == pytest.approx(ours.pop("base")[0])
+    assert explainer.shap_values(table) == pytest.approx(ours.to_numpy(), abs=1e-9)
+
+
+def test_shaps_values_are_our_effects_on_a_probability():
+    model = classifier(max_depth=4).fit(X, SPECIES)
+    by_class = installed("shap").TreeExplainer(model).shap_values(X)
+    of_predicted = by_class[np.arange(len(X)), :, model.predict(X)]
+    ours = model.explain(X).drop(columns="base")
+    assert of_predicted == pytest.approx(ours.to_numpy(), abs=1e-9)
+
+
+def test_an_onnx_export_predicts_as_the_forest_does():
+    model = classifier(max_depth=4).fit(X, SPECIES)
+    rows = X.astype(np.float32)
+    exported = installed("skl2onnx").to_onnx(model.to_sklearn(), rows, options={"zipmap": False})
+    session = installed("onnxruntime").InferenceSession(exported.SerializeToString())
+    _, probabilities = session.run(None, {"X": rows})
+    assert probabilities == pytest.approx(model.predict_proba(X), abs=1e-6)
+
+
+def test_partial_dependence_stays_exact():
+    model = regressor().fit(X, SIZE)
+    exact = partial_dependence(model, X, [0], grid_resolution=3, method="brute")
+    default = partial_dependence(model, X, [0], grid_resolution=3)
+    assert default["average"].tolist() == exact["average"].tolist()
+
+
+def test_categories_are_refused_by_name_but_have_a_decision_path():
+    frame = pd.DataFrame({"size": SIZE, "species": pd.Categorical(SPECIES)})
+    model = regressor(max_depth=1).fit(frame, X[:, 0])
+    with pytest.raises(InputError, match=r"cannot split categories.*\['species'\]"):
+        model.estimators_[0]
+    passes, _ = model.decision_path(frame)
+    assert passes.sum() == 2 * len(model) * len(frame)
+
+
+def test_votes_of_different_sizes_are_warned_of():
+    model = classifier(class_weight=[1, 5, 1], max_depth=4).fit(X, SPECIES)
+    with pytest.warns(UserWarning, match="class_weight gives"):
+        tree = model[0]
+    assert tree.tree_.value.sum(axis=2) == pytest.approx(1)
+
+
+def test_a_column_too_fine_for_float32_is_warned_of():
+    frame = pd.DataFrame({"size": SIZE, "second": 1.7e9 + np.arange(len(X))})
+    model = regressor().fit(frame, X[:, 0])
+    with pytest.warns(UserWarning, match="'second' needs more digits"):
+        model[0]
+
+
+@pytest.mark.parametrize("table", [with_gaps(X), X.astype(np.float32)])
+def test_an_ordinary_forest_gives_its_trees_without_a_warning(table):
+    model = classifier().fit(table, SPECIES)
+    with warnings.catch_warnings(action="error"):
+        assert len(list(model)) == 10
+
+
+def test_the_trees_cannot_be_replaced():
+    model = regressor().fit(X, SIZE)
+    with pytest.raises(AttributeError, match="estimators_"):
+        model.estimators_ = model.estimators_[:5]
+
+
+def test_a_refit_gives_new_trees():
+    model = regressor(max_depth=1).fit(X, SIZE)
+    old_trees = model.estimators_
+    model.set_params(max_depth=2).fit(X, SIZE)
+    assert model[0].get_depth() == 2
+    assert old_trees[0].get_depth() == 1
+
+
+def test_a_pickle_keeps_the_trees_but_not_their_copies():
+    model = regressor().fit(X, SIZE)
+    before = pickle.dumps(model)
+    impurities = model[0].tree_.impurity.tolist()
+    assert len(pickle.dumps(model)) == len(before)
+    assert pickle.loads(before)[0].tree_.impurity.tolist() == impurities
+
+
+def test_a_pickle_does_not_grow_with_the_rows():
+    def size(n_rows):
+        table = np.arange(n_rows)[:, None]
+        return len(pickle.dumps(regressor(max_depth=1).fit(table, table[:, 0])))
+
+    assert size(n_rows=20_000) < 1.1 * size(n_rows=20)
+
+
+@pytest.mark.parametrize("name", ["estimators_", "estimators_samples_", "feature_importances_"])
+def test_before_a_fit_there_is_nothing_to_ask_for(name):
+    with pytest.raises(NotFittedError):
+        getattr(classifier(), name)
+
+
+def test_an_unfitted_forest_is_true_and_no_list():
+    forest = regressor()
+    assert (forest or Ridge()) is forest
+    search = GridSearchCV(Pipeline([("model", Ridge())]), {"model": [forest, clone(forest)]}, cv=2)
+    assert search.fit(X, SIZE).cv_results_["param_model"][0] is forest
+
+
+@pytest.fixture
+def released_pickle():
+    """A forest with only the attributes that commit 6493d00 gave one."""
+    model = regressor().fit(X, SIZE)
+    released = [
+        "_categories",
+        "_forest",
+        "bootstrap",
+        "criterion",
+        "feature_importances_",
+        "max_depth",
+        "max_features",
+        "max_samples",
+        "min_samples_leaf",
+        "min_samples_split",
+        "min_size",
+        "n_estimators",
+        "n_features_in_",
+        "n_jobs",
+        "n_trees",
+        "oob_score",
+        "random_state",
+        "sample_size",
+        "split_type",
+    ]
+    model.__dict__ = {name: vars(model)[name] for name in released}
+    return pickle.loads(pickle.dumps(model))
+
+
+def test_a_released_pickle_predicts_and_refits(released_pickle):
+    expected = regressor().fit(X, SIZE).predict(X).tolist()
+    assert released_pickle.predict(X).tolist() == expected
+    assert released_pickle.fit(X, SIZE).predict(X).tolist() == expected
+
+
+def test_a_released_pickle_says_why_it_has_no_trees(released_pickle):
+    with pytest.raises(AttributeError, match="fit it again"):
+        released_pickle[0]

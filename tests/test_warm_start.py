@@ -1,0 +1,99 @@
+"""Adding trees to a fitted forest, and watching them grow."""
+
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_classification
+
+from mlcore import RandomForestClassifier, RandomForestRegressor
+
+NUMBERS, Y = make_classification(n_samples=120, n_classes=3, n_informative=4, random_state=0)
+X = pd.DataFrame({"a": NUMBERS[:, 0], "b": NUMBERS[:, 1], "town": np.resize([*"pqrs"], 120)})
+
+
+def warm(kind=RandomForestClassifier, **keys):
+    """A forest of 4 trees, which its next fit will bring to 9."""
+    model = kind(n_estimators=4, warm_start=True, **{"random_state": 0, **keys}).fit(X, Y)
+    return model.set_params(n_estimators=9)
+
+
+@pytest.mark.parametrize(
+    ("kind", "keys"),
+    [
+        (RandomForestClassifier, {}),
+        (RandomForestClassifier, {"class_weight": "balanced_subsample"}),
+        (RandomForestRegressor, {"max_leaf_nodes": 5}),
+    ],
+)
+def test_two_fits_give_the_forest_of_one(kind, keys):
+    in_two = warm(kind, oob_score=True, **keys).fit(X, Y)
+    in_one = kind(n_estimators=9, oob_score=True, random_state=0, **keys).fit(X, Y)
+    assert in_two.explain(X).equals(in_one.explain(X))
+    assert in_two.oob_score_ == in_one.oob_score_
+    assert in_two.feature_importances_ == pytest.approx(in_one.feature_importances_)
+
+
+def test_the_first_trees_and_their_samples_stay_without_a_seed():
+    model = warm(random_state=None, oob_score=True)
+    leaves = model.apply(X)
+    samples = np.array(model.estimators_samples_)
+    model.fit(X, Y)
+    assert model.apply(X)[:, :4].tolist() == leaves.tolist()
+    assert np.array_equal(model.estimators_samples_[:4], samples)
+    drawn_by_all = set.intersection(*map(set, model.estimators_samples_))
+    assert model.oob_rows_left_out_ == len(drawn_by_all)
+
+
+def test_new_trees_may_learn_from_other_rows_that_lack_a_class_and_a_category():
+    is_kept = (Y == 2) & (X.town != "p")
+    model = warm()
+    before = model.predict_proba(X)
+    model.fit(X.loc[is_kept, ["town", "b", "a"]], Y[is_kept])
+    assert 9 * model.predict_proba(X) == pytest.approx(4 * before + [0, 0, 5])
+    assert [len(sample) for sample in model.estimators_samples_[3:5]] == [120, is_kept.sum()]
+
+
+def test_each_tree_keeps_the_parameters_of_its_own_fit():
+    model = RandomForestRegressor(2, max_depth=1, warm_start=True).fit(NUMBERS, Y)
+    model.set_params(n_trees=3, max_depth=2).fit(NUMBERS, Y)
+    assert [tree.max_depth for tree in model] == [1, 1, 2]
+    assert [tree.get_depth() for tree in model] == [1, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("keys", "rows", "y", "cause"),
+    [
+        ({"n_estimators": 3}, X, Y, "keeps the 4 trees, so it cannot give 3"),
+        ({}, X, Y + 1, "the class 3"),
+        ({}, X, np.column_stack([Y, Y]), "y has 2 columns"),
+        ({}, X[["a", "b"]], Y, "town"),
+        ({"oob_score": True}, X[:100], Y[:100], "oob_score needs the same rows"),
+        ({"oob_score": True, "max_samples": 0.5}, X, Y, "oob_score needs the same rows"),
+    ],
+)
+def test_what_does_not_fit_the_first_trees_is_refused_and_they_stay(keys, rows, y, cause):
+    model = warm()
+    before = model.predict_proba(X).tolist()
+    with pytest.raises(ValueError, match=cause):
+        model.set_params(**keys).fit(rows, y)
+    assert model.predict_proba(X).tolist() == before
+
+
+def test_a_fit_that_adds_no_tree_says_so_at_the_users_line():
+    model = warm().set_params(n_estimators=4)
+    with pytest.warns(UserWarning, match="no tree was grown") as caught:
+        model.fit(X, Y)
+    assert caught[0].filename == __file__
+
+
+def test_verbose_prints_the_progress_and_the_end(capsys, monkeypatch):
+    monkeypatch.setattr("mlcore.estimators.verbosity.SECONDS_BETWEEN_LINES", 0)
+    RandomForestClassifier(n_trees=6, n_jobs=1, verbose=1).fit(X, Y)
+    assert re.findall(r"Grew (\d) of 6 trees in \d+\.\d s", capsys.readouterr().err) == ["3", "6"]
+
+
+def test_without_verbose_nothing_is_printed(capsys):
+    RandomForestClassifier(n_trees=6).fit(X, Y)
+    assert capsys.readouterr() == ("", "")
