@@ -1,0 +1,72 @@
+"""A pytest plugin that runs scikit-learn's tests of its random forests on ours.
+
+Each test that we expect to fail is listed with its reason, and fails the run if it passes.
+"""
+
+from fnmatch import fnmatch
+
+import pytest
+from sklearn import ensemble
+
+import mlcore
+
+# Parts of the names of the file's tests that use no random forest.
+OTHER_MODELS = [
+    "ExtraTrees",
+    "RandomTreesEmbedding",
+    "random_trees",
+    "random_hasher",
+    "test_distribution",
+    "test_importances_asymptotic",
+]
+# For each reason, patterns of the tests' names.
+EXPECTED_FAILURES = {
+    "it reads or patches a private name of scikit-learn's": [
+        "test_validate_y_class_weight*",
+        "test_class_weights_forest*",
+        "test_oob_not_computed_twice*",
+        "test_max_samples_geq_one*",
+        "test_mse_criterion_object_segfault_smoke_test*",
+    ],
+    "we refuse or warn too, but it asks for scikit-learn's words": [
+        "test_forest_oob_score_requires_bootstrap*",
+        "test_max_samples_bootstrap*",
+        "test_forest_y_sparse*",
+        "test_poisson_y_positive_check",
+        "test_warm_start_equal_n_estimators*",
+    ],
+    "absolute_error is refused": ["*absolute_error*"],
+    "it repeats a tree or its sample with scikit-learn's random numbers": [
+        "test_estimators_samples*",
+        "test_forest_multioutput_integral_regression_target*",
+    ],
+    "it needs the regressor to try all features by default, as ours does not": [
+        "test_regression_criterion?squared_error*",
+        "test_regression_criterion?friedman_mse*",
+    ],
+    "we count rows without an out-of-bag score in oob_rows_left_out_, and do not warn": [
+        "test_forest_oob_warning*"
+    ],
+    "we give several outputs of many classes an out-of-bag score, which it wants refused": [
+        "test_classifier_error_oob_score_multiclass_multioutput*"
+    ],
+    "we refuse a warm start with another number of outputs, which it wants allowed": [
+        "test_class_weight_errors*"
+    ],
+    "our threads are not joblib's": ["test_backend_respected"],
+    "friedman_mse is not deprecated here": ["test_friedman_mse_deprecation*"],
+}
+
+
+def pytest_collection():
+    """Put our classes in place of theirs, before the test file imports them."""
+    ensemble.RandomForestClassifier = mlcore.RandomForestClassifier
+    ensemble.RandomForestRegressor = mlcore.RandomForestRegressor
+
+
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not any(part in item.name for part in OTHER_MODELS)]
+    for item in items:
+        for reason, patterns in EXPECTED_FAILURES.items():
+            if any(fnmatch(item.name, pattern) for pattern in patterns):
+                item.add_marker(pytest.mark.xfail(reason=reason, strict=True))

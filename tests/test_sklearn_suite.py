@@ -1,0 +1,20 @@
+"""scikit-learn's own tests of its random forests, from the installed package, run on ours."""
+
+import os
+import re
+
+import pytest
+from conftest import ROOT, finish
+
+
+@pytest.mark.ci_only
+def test_it_fails_only_the_listed_tests_and_as_many_pass_as_the_manual_says(spawn):
+    env = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "PYTEST_ADDOPTS": ""}
+    line = "-m pytest -q -p sklearn_plugin --pyargs sklearn.ensemble.tests.test_forest"
+
+    done = finish(spawn(line, "-p", "no:cacheprovider", env=env))
+
+    assert done.status == 0, done.out
+    n_passed, n_failed = re.search(r"(\d+) passed, (\d+) xfailed", done.out).groups()
+    n_run = int(n_passed) + int(n_failed)
+    assert f"{n_passed} of its {n_run} tests" in (ROOT / "docs/library.md").read_text()
