@@ -178,23 +178,30 @@ def _rank_long_column(column: np.ndarray, out: np.ndarray) -> None:
         # So far, `out` holds each row's place in `distinct`.
         out[:] = ranks_of_distinct.take(out)
     else:
-        out[:] = _rank_by_sorting(column[None, :])
+        columns = column[None, :]
+        _rank_in_order(columns, columns.argsort(), out[None, :])
 
 
 def _rank_by_sorting(columns: np.ndarray) -> np.ndarray:
     """The ranks of columns of numbers. Both are (n_columns, n_rows)."""
-    n_rows = columns.shape[1]
-    column_starts = np.arange(0, columns.size, n_rows)
-    order = columns.argsort()
-    order += column_starts[:, None]  # as indexes into the flattened array
-    ordered = columns.take(order)
-
-    is_new = np.ones(columns.shape, bool)
-    np.not_equal(ordered[:, 1:], ordered[:, :-1], out=is_new[:, 1:])
     ranks = np.empty(columns.shape, np.uint32)
-    ranks.ravel()[order] = is_new.cumsum(axis=1, dtype=np.uint32)
-    ranks[np.isnan(columns)] = MISSING
+    _rank_in_order(columns, columns.argsort(), ranks)
     return ranks
+
+
+@kernel
+def _rank_in_order(columns: np.ndarray, order: np.ndarray, ranks: np.ndarray) -> None:
+    """Fill `ranks`, given the `order` that sorts each column, with NaN last."""
+    n_columns, n_rows = columns.shape
+    for column in range(n_columns):
+        rank = MISSING
+        previous = -np.inf
+        for i in range(n_rows):
+            row = np.uint64(order[column, i])
+            value = columns[column, row]
+            rank += np.int64(value > previous)
+            ranks[column, row] = MISSING if np.isnan(value) else rank
+            previous = value
 
 
 def _rank_codes(columns: np.ndarray, n_codes: np.ndarray) -> np.ndarray:
