@@ -24,7 +24,7 @@ class Sampling(NamedTuple):
     def of(cls, training: Training) -> "Sampling":
         n_rows = len(training.y)
         strata = training.strata
-        if np.array_equal(strata.rows, np.arange(n_rows)):
+        if np.array_equal(strata.rows, np.arange(n_rows, dtype=np.uint32)):
             strata = strata._replace(rows=np.empty(0, np.uint32))
         return cls(n_rows, strata)
 

@@ -44,7 +44,7 @@ class Problem:
         self.labels = labels
         self.params = params
         self.rules = rules
-        self.rows = np.arange(len(y)) if rows is None else rows
+        self.rows = np.arange(len(y), dtype=np.uint32) if rows is None else rows
         self.n_outputs = 1 if y.ndim == 1 else y.shape[1]
         self._weight_unit = 1.0 if weights is None else unit_of(weights)
         self.weights = None if weights is None else weights / self._weight_unit

@@ -61,7 +61,7 @@ def plan_samples(
         draws = max(1, round(sample_size * smallest))
     ends = np.empty(0) if weights is None else _stretch_ends(weights[rows], bounds)
     row_at = ends.searchsorted(np.arange(len(ends)), side="right")
-    return Strata(rows.astype(np.uint32), bounds, draws, bootstrap, ends, row_at)
+    return Strata(rows.astype(np.uint32, copy=False), bounds, draws, bootstrap, ends, row_at)
 
 
 def _stretch_ends(weights: np.ndarray, bounds: np.ndarray) -> np.ndarray:

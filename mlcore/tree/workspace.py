@@ -163,6 +163,7 @@ def _make_search(size: int, table: RankedTable, n_classes: int) -> Search:
     sums = np.empty((7, room))
     weight, amount, square, left_weight, left_amount, left_squares, right_squares = sums
     slot, rank = np.zeros((2, room), np.uint32)
+    keys = np.empty((2, room), np.int64)
     members = Members(slot, weight, amount, square, total=np.empty(n_classes))
     entries = Entries(
         rank,
@@ -170,14 +171,14 @@ def _make_search(size: int, table: RankedTable, n_classes: int) -> Search:
         left_amount,
         left_squares,
         right_squares,
-        score_bits=np.empty(room, np.int64),
+        score_bits=keys[1],  # to save memory: sorting is over before any cut is scored
         left=np.empty(n_classes),
     )
     scratch = Scratch(
         cells=np.empty(CELLS_A_ROW * size),
-        cell_of_member=np.empty(size, np.uint32),
+        cell_of_member=rank,  # likewise: a histogram is full before any entry is written
         bins=np.empty((4, max(MAX_BINS + 1, n_classes))),
-        keys=np.empty((2, room), np.int64),
+        keys=keys,
         tallies=np.empty(max(MAX_BINS, 2**MAX_DIGIT_BITS), np.uint32),
     )
     flags = Flags(
