@@ -1,14 +1,12 @@
-"""Reading a long and a wide table beside pandas, and `predict` beside an earlier release.
+"""Reading a long and a wide table beside pandas, and `predict` beside a plain script.
 
 Each is measured in a process of its own.
 """
 
-import io
 import json
 import statistics
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -18,7 +16,6 @@ import pandas as pd
 
 from benchmarks.measuring import child_environment, print_table, times
 
-RELEASE = "7754d73"
 ROOT = Path(__file__).parent.parent
 N_ROWS = 1_000_000
 N_TRAINING_ROWS = 20_000
@@ -47,16 +44,33 @@ ex.run(config_updates=dict(data="small.csv", target="y", seed=0))
 PREDICT = """
 from experiments.commands import main
 try:
-    main(["predict", "{run_id}", "{table}", "-o", "out.csv"])
+    main(["predict", "last", "{table}", "-o", "out.csv"])
 except SystemExit as stop:
     assert not stop.code
+"""
+PLAIN_FIT = """
+import joblib, pandas
+from sklearn import compose, ensemble, pipeline, preprocessing
+table = pandas.read_csv("small.csv")
+text = compose.make_column_selector(dtype_exclude="number")
+codes = (preprocessing.OrdinalEncoder(), text)
+encoder = compose.make_column_transformer(codes, remainder="passthrough")
+model = pipeline.make_pipeline(encoder, ensemble.RandomForestClassifier(n_jobs=2, random_state=0))
+joblib.dump(model.fit(table.drop(columns="y"), table.y), "model.joblib")
+"""
+PLAIN_PREDICT = """
+import joblib, pandas
+table = pandas.read_csv("{table}")
+probabilities = joblib.load("model.joblib").predict_proba(table.drop(columns="y"))
+table["prediction"] = probabilities.argmax(axis=1)
+table[["probability_0", "probability_1"]] = probabilities
+table.to_csv("out.csv", index=False)
 """
 
 
 class Program(NamedTuple):
     work: str  # the code that is timed
     setup: str = ""  # the code that runs before it
-    source: Path = ROOT  # where it imports the project from
     clock: str = "perf_counter"  # a function of `time`
 
 
@@ -102,26 +116,14 @@ def _print_reading_wide(folder: Path) -> None:
 
 
 def _print_predicting(folder: Path) -> None:
-    release = folder / "release"
-    _extract_release(release)
-    for source in (ROOT, release):  # each fit also compiles the kernels
-        _measure(Program(FIT, source=source), folder)
-
-    # Today's code made run 1, and the release made run 2. The release cannot read a later format.
-    million = Program(PREDICT.format(run_id=1, table="big.csv"))
-    million_by_release = Program(PREDICT.format(run_id=2, table="big.csv"), source=release)
-    ten_million = Program(PREDICT.format(run_id=1, table="huge.csv"))
-    rows = [
-        _row(f"a million rows, against {RELEASE}", folder, million, million_by_release, rounds=3),
-        _row("ten million, against one", folder, ten_million, million, rounds=1),
-    ]
-    print_table(_heading("`predict`, 100 trees", other="Other"), rows)
-
-
-def _extract_release(destination: Path) -> None:
-    git = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True, check=True)
-    with tarfile.open(fileobj=io.BytesIO(git.stdout)) as archive:
-        archive.extractall(destination, filter="data")
+    for fit in (FIT, PLAIN_FIT):
+        _measure(Program(fit), folder)
+    rows = []
+    for name, table, rounds in [("a million rows", "big.csv", 3), ("ten million", "huge.csv", 1)]:
+        ours = Program(PREDICT.format(table=table))
+        theirs = Program(PLAIN_PREDICT.format(table=table))
+        rows.append(_row(name, folder, ours, theirs, rounds))
+    print_table(_heading("`predict`, 100 trees", other="pandas and scikit-learn"), rows)
 
 
 def _write_tables(folder: Path) -> None:
@@ -159,7 +161,7 @@ def _make_table() -> pd.DataFrame:
 
 def _measure(program: Program, folder: Path) -> Cost:
     environment = child_environment()
-    environment["PYTHONPATH"] = str(program.source)
+    environment["PYTHONPATH"] = str(ROOT)
     code = MEASURE.format(setup=program.setup, work=program.work, clock=program.clock)
     command = [sys.executable, "-c", code]
     done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
