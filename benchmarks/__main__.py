@@ -11,6 +11,7 @@ from pathlib import Path
 SECTIONS = (
     "real",
     "forests",
+    "options",
     "scaling",
     "effects",
     "linear",
