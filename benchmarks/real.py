@@ -1,6 +1,5 @@
 """Our forest beside scikit-learn, oneDAL and ranger on real tables; and what text columns cost."""
 
-import statistics
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -13,7 +12,7 @@ import mlcore
 from benchmarks import ranger, workloads
 from benchmarks.contenders import fit, race
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
-from benchmarks.workloads import SHIPPED
+from benchmarks.workloads import SHIPPED, Workload
 
 # Each table's target column.
 TARGETS = {
@@ -50,7 +49,8 @@ def main(folder: Path = SHIPPED) -> None:
     results = {}
     for name, target in TARGETS.items():
         if name in paths:
-            results[name] = _measure(paths[name], target, peers)
+            results[name] = _measure(workloads.from_file(paths[name], target), peers)
+    results |= _one_hot_results(paths, peers)
     fit_seconds = {name: result.fit_seconds for name, result in results.items()}
     predict_seconds = {name: result.predict_seconds for name, result in results.items()}
     _print_times("Fit", fit_seconds, peers)
@@ -61,8 +61,16 @@ def main(folder: Path = SHIPPED) -> None:
     print_table(["Fit", "Text columns", "As integer codes, ms", "As text, ms", "Ratio"], text_rows)
 
 
-def _measure(path: Path, target: str, peers: list[str]) -> Result:
-    work = workloads.from_file(path, target)
+def _one_hot_results(paths: dict[str, Path], peers: list[str]) -> dict[str, Result]:
+    results = {}
+    if "adult" in paths:
+        adult = workloads.from_file(paths["adult"], TARGETS["adult"], is_one_hot=True)
+        results["adult, one-hot"] = _measure(adult, peers)
+    results["made-up, one-hot"] = _measure(workloads.sequences(), peers)
+    return results
+
+
+def _measure(work: Workload, peers: list[str]) -> Result:
     fits = {name: partial(fit, name, work) for name in ("mlcore", "scikit-learn", "oneDAL")}
     if "ranger" in peers:
         fits["ranger"] = partial(ranger.Ranger(work).fit)
@@ -77,16 +85,9 @@ def _measure(path: Path, target: str, peers: list[str]) -> Result:
 def _print_times(step: str, seconds_by_table: dict[str, ByLibrary], peers: list[str]) -> None:
     """Print our time on each table, and how many times longer each peer takes."""
     rows = []
-    ratios: dict[str, list[float]] = {peer: [] for peer in peers}
     for name, seconds in seconds_by_table.items():
-        row = [name, milliseconds(seconds["mlcore"])]
-        for peer in peers:
-            ratio = seconds[peer] / seconds["mlcore"]
-            ratios[peer].append(ratio)
-            row.append(times(ratio))
-        rows.append(row)
-    means = [times(statistics.geometric_mean(ratios[peer])) for peer in peers]
-    rows.append(["Geometric mean", "", *means])
+        ratios = [times(seconds[peer] / seconds["mlcore"]) for peer in peers]
+        rows.append([name, milliseconds(seconds["mlcore"]), *ratios])
     print_table([step, "mlcore, ms", *peers], rows)
 
 

@@ -17,6 +17,7 @@ NAMES = ("hr-article", "hr-full", "wide", "regression", "ten classes")
 SHIPPED = Path(__file__).parents[1] / "configs/breiman2001/data"
 MOST_CLASSES = 30  # a numeric target with more distinct values than this is regressed
 SYNTHETIC_ROWS = 110_000
+SEQUENCE_ROWS = 3_750  # 3,000 are left when a fifth is held out
 SCALING_ROWS = 1_111_111  # a million are left when a tenth is held out
 
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -80,10 +81,30 @@ def _table(name: str, n_synthetic_rows: int) -> tuple[np.ndarray, np.ndarray]:
     )
 
 
-def from_file(path: Path, target: str) -> Workload:
-    """A workload of 100 full trees, on four fifths of the file's rows."""
+def from_file(path: Path, target: str, is_one_hot: bool = False) -> Workload:
+    """The workload of a file, with its text as codes or as a column for each category."""
     frame, y = read(path, target)
-    X = with_codes(frame).to_numpy(float)
+    if is_one_hot:
+        frame = pd.get_dummies(frame)
+    return _of_full_trees(with_codes(frame).to_numpy(float), y)
+
+
+def sequences() -> Workload:
+    """A made-up table like those of DNA: 60 places of four letters, as 180 columns of 0 and 1.
+
+    Its three classes depend on the middle places.
+    """
+    random = np.random.default_rng(0)
+    letters = random.integers(4, size=(SEQUENCE_ROWS, 60))
+    is_letter = letters[:, :, None] == np.arange(3)  # the fourth letter needs no column
+    X = is_letter.reshape(SEQUENCE_ROWS, -1).astype(float)
+    class_scores = X[:, 80:100] @ random.normal(size=(20, 3))
+    noise = random.normal(scale=0.3, size=class_scores.shape)
+    return _of_full_trees(X, (class_scores + noise).argmax(axis=1))
+
+
+def _of_full_trees(X: np.ndarray, y: np.ndarray) -> Workload:
+    """A workload of 100 full trees, on four fifths of the rows."""
     train, test = _random_split(len(y), n_test=len(y) // 5)
     return Workload(X[train], y[train], X[test], y[test], n_trees=100)
 
@@ -107,7 +128,7 @@ def read(path: Path, target: str) -> tuple[pd.DataFrame, np.ndarray]:
 def with_codes(X: pd.DataFrame) -> pd.DataFrame:
     """What every library can take: text as integer codes, and medians for missing values."""
     coded = X.copy()
-    for name in X.select_dtypes(exclude="number"):
+    for name in X.select_dtypes(exclude=["number", "bool"]):
         coded[name] = pd.Categorical(X[name]).codes
         coded[name] = coded[name].replace(-1, np.nan)  # the code of a missing value
     return coded.fillna(coded.median())
