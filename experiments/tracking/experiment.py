@@ -214,7 +214,7 @@ def _seed_by_name(captured_functions: Sequence[Any], seed: Any) -> None:
 
 
 def _announce_compiling() -> None:
-    tell("Compiling the model's kernels. This takes some seconds, and only the first time.")
+    tell("Compiling the model's kernels. This takes a while, but only the first time.")
 
 
 def _log_to_stderr(logger_name: str) -> None:
