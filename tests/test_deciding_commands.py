@@ -94,6 +94,12 @@ def test_figures_say_whether_they_follow_the_weights(cli):
     assert "with a target, without weights:" in err
 
 
+def test_rows_of_one_class_get_no_score_that_compares_classes(cli, trained):
+    done = cli("predict last new.csv with drop_rows=y=yes")
+    accuracy = (printed_table(done).prediction == "no").mean()
+    assert f"with a target, all of one class: accuracy {accuracy:.4f}\n" in done.err
+
+
 def test_a_margin_is_not_called_a_probability(cli):
     yes_or_no_table().to_csv("t.csv", index=False)
     run_estimator(RidgeClassifier())

@@ -216,10 +216,15 @@ def _say_scores(record: Record, tally: Tally, rules: Rules) -> None:
     if not tally.n_scored:
         return
     scores = tally.scores
+    rows = f"{counted(tally.n_scored, 'row')} with a target"
+    if tally.has_one_class:  # the other scores compare classes, so they would mislead
+        scores = {"accuracy": scores["accuracy"]}
+        rows += ", all of one class"
     if rules.decision and rules.decision.policy.cost:
         scores["cost a row"] = tally.cost(rules.decision.policy.cost)
     if rules.intervals:
         scores["coverage"] = tally.n_covered / tally.n_scored
     figures = ", ".join(f"{name} {format_score(value)}" for name, value in scores.items())
-    unweighted = ", without weights" if record.config.get("weights") is not None else ""
-    tell(f"On the {counted(tally.n_scored, 'row')} with a target{unweighted}: {figures}")
+    if record.config.get("weights") is not None:
+        rows += ", without weights"
+    tell(f"On the {rows}: {figures}")

@@ -83,6 +83,12 @@ class Tally:
         return bool(share_of_matches > most_by_chance)
 
     @property
+    def has_one_class(self) -> bool:
+        """Whether the rows that have a target are all of one class."""
+        n_rows_by_class = self._confusion.sum(axis=1)
+        return np.count_nonzero(n_rows_by_class) == 1
+
+    @property
     def scores(self) -> metrics.Scores:
         """The scores of the rows that have a target, with the metric first."""
         positive = self._saved.positive
