@@ -12,7 +12,7 @@ from experiments.evaluation.regression_run import run_regression
 from experiments.evaluation.traps.duplicates import duplicates_in
 from experiments.evaluation.traps.leaks import leaks_in
 from experiments.models.linear import LinearLearner, LinearOptions
-from experiments.models.one_hot import BYTES_A_VALUE
+from experiments.models.one_hot import BYTES_PER_VALUE
 from experiments.tables.dataset import Dataset
 from experiments.tables.training_table import load_table
 from experiments.tracking import Experiment, Run
@@ -20,7 +20,7 @@ from mlcore import InputError
 from mlcore.rules import number, whole
 from mlcore.splits import hold_out
 
-MOST_SYNTHETIC_VALUES = MAX_BYTES // BYTES_A_VALUE  # they fill as many bytes as a file may
+MOST_SYNTHETIC_VALUES = MAX_BYTES // BYTES_PER_VALUE  # they fill as many bytes as a file may
 FIRST_TARGETS_RECORDED = 3  # to check against those that the article prints
 
 ex = Experiment(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from queue import Empty, SimpleQueue
 
 BRIEF_VALUES = 2_000_000  # a piece of work on this many values takes well under a second
-MAX_THREADS_A_CORE = 4  # more would only take memory
+MAX_THREADS_PER_CORE = 4  # more would only take memory
 POOL_SIZE = 1024  # only a limit: the pool starts a thread when none is idle
 TICK_SECONDS = 0.1  # between the calls of `tick` while the calling thread waits
 
@@ -21,7 +21,7 @@ def thread_count(n_jobs: int) -> int:
     """
     if n_jobs > 0:
         n_cores = os.cpu_count() or 1
-        return min(n_jobs, MAX_THREADS_A_CORE * n_cores)
+        return min(n_jobs, MAX_THREADS_PER_CORE * n_cores)
     n_spared = -1 - n_jobs
     return max(1, _usable_cores() - n_spared)
 

@@ -28,8 +28,8 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 def peak_megabytes(spawn, line):
     """The peak memory of the largest process of `python LINE`."""
     peak = int(finish(spawn("-c", _MEASURING, *line.split())).out)
-    units_a_megabyte = 2**20 if sys.platform == "darwin" else 2**10  # bytes there, else kilobytes
-    return peak / units_a_megabyte
+    units_per_megabyte = 2**20 if sys.platform == "darwin" else 2**10  # bytes there, else kilobytes
+    return peak / units_per_megabyte
 
 
 def statuses():

@@ -208,9 +208,9 @@ def test_a_fit_on_a_plain_array_forgets_the_columns_of_the_fit_before(noisy):
 )
 def test_split_type_takes_a_count_or_a_share(split_type, expected):
     params = ForestParams(split_type=split_type)
-    assert params.features_a_split(n_features=100) == expected
+    assert params.features_per_split(n_features=100) == expected
 
 
 def test_a_split_type_above_the_number_of_features_is_refused():
     with pytest.raises(InputError, match="more than the 3 features"):
-        ForestParams(split_type=4).features_a_split(n_features=3)
+        ForestParams(split_type=4).features_per_split(n_features=3)

@@ -152,8 +152,8 @@ def test_an_encoder_gets_more_categories_than_boosting_takes():
     data = made_up(LABELS)
     towns = Column("town", categories=[f"town {number}" for number in range(300)])
     rows = np.arange(300)
-    one_town_a_row = rows.reshape(-1, 1).astype(float)
-    data = replace(data, columns=[towns], X=one_town_a_row, y=rows % 2)
+    one_town_per_row = rows.reshape(-1, 1).astype(float)
+    data = replace(data, columns=[towns], X=one_town_per_row, y=rows % 2)
     model = our_fit(make_pipeline(OneHotEncoder(), LogisticRegression()), data, rows)
     assert model.encode(data.X).town.nunique() == 300
 

@@ -94,8 +94,8 @@ def test_no_split_leaks(seed, n_rows, n_groups, n_times, n_folds, holdout, repea
         assert may_be_refused(data, options)
         return
 
-    splits_a_repeat = 1 if holdout else n_folds
-    assert len(splits) == repeats * splits_a_repeat
+    splits_per_repeat = 1 if holdout else n_folds
+    assert len(splits) == repeats * splits_per_repeat
     for split in splits:
         assert_no_leak(data, split)
     tested_rows = np.concatenate([split.test for split in splits])

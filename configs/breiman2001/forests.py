@@ -26,19 +26,19 @@ class Forests(ClassifierMixin, BaseEstimator):
         self.categorical_features = categorical_features
 
     def fit(self, X, y):
-        self.forest_ = self._fit_forest(X, y, features_a_split=1)
+        self.forest_ = self._fit_forest(X, y, features_per_split=1)
         if self.selection:
             n_features = X.shape[1]
-            rival = self._fit_forest(X, y, features_a_split=int(math.log2(n_features) + 1))
+            rival = self._fit_forest(X, y, features_per_split=int(math.log2(n_features) + 1))
             if rival.oob_score_ > self.forest_.oob_score_:
                 self.forest_ = rival
         self.classes_ = self.forest_.classes_
         return self
 
-    def _fit_forest(self, X, y, features_a_split):
+    def _fit_forest(self, X, y, features_per_split):
         forest = RandomForestClassifier(
             n_trees=100,
-            split_type=features_a_split,
+            split_type=features_per_split,
             voting="hard",
             oob_score=self.selection,
             random_state=self.random_state,

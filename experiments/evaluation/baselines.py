@@ -33,11 +33,11 @@ class Baselines(NamedTuple):
 
 
 def evaluate_baselines(
-    names: Sequence[str], evaluation: Evaluation, learner: Learner, seconds_a_fold: float
+    names: Sequence[str], evaluation: Evaluation, learner: Learner, seconds_per_fold: float
 ) -> Baselines:
     """The named baselines, scored on the splits of `evaluation`.
 
-    `learner` made that evaluation, and `seconds_a_fold` is how long it took over each fold.
+    `learner` made that evaluation, and `seconds_per_fold` is how long it took over each fold.
     """
     evaluations = {}
     notes = []
@@ -47,7 +47,7 @@ def evaluate_baselines(
         else:
             baseline = _linear_baseline(learner, evaluation.data)
         try:
-            evaluations[name] = _evaluate_baseline(baseline, evaluation, learner, seconds_a_fold)
+            evaluations[name] = _evaluate_baseline(baseline, evaluation, learner, seconds_per_fold)
         except InputError as error:
             notes.append(f"The {name} baseline is skipped: {error}.")
     return Baselines(evaluations, notes)
@@ -67,11 +67,11 @@ def _linear_baseline(learner: Learner, data: Dataset) -> PenalisedLearner:
 
 
 def _evaluate_baseline(
-    baseline: Learner, evaluation: Evaluation, learner: Learner, seconds_a_fold: float
+    baseline: Learner, evaluation: Evaluation, learner: Learner, seconds_per_fold: float
 ) -> Evaluation:
     data = evaluation.data
     baseline_seconds = baseline.seconds(data) or 0
-    model_seconds = learner.seconds(data) or seconds_a_fold
+    model_seconds = learner.seconds(data) or seconds_per_fold
     if baseline_seconds > max(FREE_SECONDS, model_seconds):
         raise InputError("it would cost more than the model; linear_model runs it alone")
     if baseline == learner:

@@ -72,9 +72,9 @@ def cross_validate(
 
     started = time.monotonic()
     evaluation = _evaluate_and_log(run, data, learner, splits, scoring, options)
-    seconds_a_fold = (time.monotonic() - started) / len(splits)
+    seconds_per_fold = (time.monotonic() - started) / len(splits)
     baseline_names = as_list(options.baselines or [])
-    baselines = evaluate_baselines(baseline_names, evaluation, learner, seconds_a_fold)
+    baselines = evaluate_baselines(baseline_names, evaluation, learner, seconds_per_fold)
     reliance = None
     # A user's estimator is fitted only as often as they asked, and may need each of its columns.
     if options.diagnose and not isinstance(learner, EstimatorLearner):

@@ -16,7 +16,7 @@ from experiments.tracking import Run
 KIND = "standard_errors"
 # Clustered errors come from the spread between groups, which few groups understate.
 ENOUGH_GROUPS = 30
-ENOUGH_GROUPS_A_VALUE = 5
+ENOUGH_GROUPS_PER_VALUE = 5
 
 
 def record_dependence(run: Run, data: Dataset) -> None:
@@ -41,10 +41,11 @@ def _about_few_groups(data: Dataset, n_groups: int) -> Iterator[Caution]:
         )
         yield Caution(KIND, [data.group_name], message)
     names = _columns_with_a_value_in_few_groups(data)
-    if names and n_groups >= ENOUGH_GROUPS_A_VALUE:  # with fewer, every value would be named
+    if names and n_groups >= ENOUGH_GROUPS_PER_VALUE:  # with fewer, every value would be named
         message = (
-            f"some values of {listing(names)} occur in fewer than {ENOUGH_GROUPS_A_VALUE} groups, "
-            "so the clustered standard errors that involve those values may be far too small"
+            f"some values of {listing(names)} occur in fewer than {ENOUGH_GROUPS_PER_VALUE} "
+            "groups, so the clustered standard errors that involve those values "
+            "may be far too small"
         )
         yield Caution(KIND, names, message)
 
@@ -56,7 +57,7 @@ def _columns_with_a_value_in_few_groups(data: Dataset) -> list[str]:
     for column, values in zip(data.columns, data.X.T, strict=True):
         n_values = pd.Series(values).nunique()
         compares_values = bool(column.categories) or n_values == 2
-        if compares_values and groups.groupby(values).nunique().min() < ENOUGH_GROUPS_A_VALUE:
+        if compares_values and groups.groupby(values).nunique().min() < ENOUGH_GROUPS_PER_VALUE:
             names.append(column.name)
     return names
 

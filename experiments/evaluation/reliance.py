@@ -51,8 +51,8 @@ def measure_reliance(evaluation: Evaluation, learner: Learner, seeds: list[str])
     reduced = data.without_columns([column])
     if not reduced.columns:
         return None
-    seconds_a_fold = learner.seconds(data)
-    n_affordable = int(SECONDS_TO_SPEND / seconds_a_fold) if seconds_a_fold else 0
+    seconds_per_fold = learner.seconds(data)
+    n_affordable = int(SECONDS_TO_SPEND / seconds_per_fold) if seconds_per_fold else 0
     n_folds = min(max(n_affordable, 1), len(evaluation.folds))
     folds = evaluation.folds[-n_folds:]
     splits = [fold.split for fold in folds]

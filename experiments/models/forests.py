@@ -26,7 +26,7 @@ ALL_CORES = -1
 _SETTINGS_THAT_SKLEARN_LACKS = {"gini": "unweighted", "voting": "hard", "balanced": True}
 
 # A rough model of a fit's time: each level of a tree visits each row once for each feature tried.
-SECONDS_A_VISIT = 6e-9
+SECONDS_PER_VISIT = 6e-9
 DEPTH_OVER_BALANCED = 1.3  # uneven splits make a tree deeper than log2 of its rows
 
 
@@ -86,8 +86,8 @@ class ForestLearner(Learner):
         n_rows = len(data.y) * params.sample_size + 1  # the 1 keeps its logarithm above 0
         full_depth = DEPTH_OVER_BALANCED * math.log2(n_rows)
         depth = min(params.max_depth or n_rows, full_depth)
-        n_tried = params.features_a_split(len(data.columns))
-        return SECONDS_A_VISIT * params.n_trees * n_rows * depth * n_tried
+        n_tried = params.features_per_split(len(data.columns))
+        return SECONDS_PER_VISIT * params.n_trees * n_rows * depth * n_tried
 
 
 class SklearnForestLearner(Learner):
@@ -128,7 +128,7 @@ class SklearnForestLearner(Learner):
             "max_depth": params.max_depth,
             "min_samples_split": params.min_size + 1,
             "max_samples": max(1, round(params.sample_size * len(rows))),
-            "max_features": params.features_a_split(len(data.columns)),
+            "max_features": params.features_per_split(len(data.columns)),
             "n_jobs": thread_count(params.n_jobs),
             "random_state": seeding.integer(seed, "scikit-learn"),
         }

@@ -26,11 +26,11 @@ from mlcore.splits import Split, hold_out
 _NUMBERS = list_of(NUMBER, "a list of numbers")
 
 # A rough model of a penalised fit's time, counted in passes over the expanded table.
-SECONDS_A_CELL = 3e-9  # in one pass
+SECONDS_PER_CELL = 3e-9  # in one pass
 PASSES_TO_PREPARE = 12
-RIDGE_RANK_A_PASS = 80
+RIDGE_RANK_PER_PASS = 80
 LOGISTIC_PASSES = 12
-LOGISTIC_PASSES_A_CLASS = 4
+LOGISTIC_PASSES_PER_CLASS = 4
 LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
 
 # A sparse fit's time is counted in passes over the table as it was read.
@@ -209,15 +209,15 @@ class PenalisedLearner(Learner):
         if self.fits_sparsely(data):
             n_equations = len(data.labels) - 1 if data.labels else 0
             n_passes = SPARSE_PASSES + SPARSE_LOGISTIC_PASSES * n_equations**2
-            cells_a_row = n_passes * len(data.columns) + TESTED_SHARE * width
-            return SECONDS_A_CELL * n_rows * cells_a_row
+            cells_per_row = n_passes * len(data.columns) + TESTED_SHARE * width
+            return SECONDS_PER_CELL * n_rows * cells_per_row
         if data.labels:
-            n_passes = LOGISTIC_PASSES_A_CLASS * len(data.labels) + LOGISTIC_PASSES
+            n_passes = LOGISTIC_PASSES_PER_CLASS * len(data.labels) + LOGISTIC_PASSES
             passes_to_solve = n_passes * (1 + width / LOGISTIC_DOUBLING_WIDTH)
         else:
             rank = min(n_rows, width)
-            passes_to_solve = rank / RIDGE_RANK_A_PASS
-        return SECONDS_A_CELL * n_rows * width * (PASSES_TO_PREPARE + passes_to_solve)
+            passes_to_solve = rank / RIDGE_RANK_PER_PASS
+        return SECONDS_PER_CELL * n_rows * width * (PASSES_TO_PREPARE + passes_to_solve)
 
 
 def _expanded_rows(

@@ -10,7 +10,7 @@ from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
 from mlcore.errors import InputError
 
-BYTES_A_VALUE = 8  # float64
+BYTES_PER_VALUE = 8  # float64
 MOST_EXPANDED_BYTES = 2 * MAX_BYTES  # a table may grow to twice the size of the largest one read
 
 
@@ -62,7 +62,7 @@ def refuse_too_many_categories(data: Dataset, is_sparse: bool = False) -> None:
     if not any(data.n_categories):
         return
     width = sum(expanded_widths(data.columns))
-    n_bytes = 0 if is_sparse else BYTES_A_VALUE * width * len(data.y)
+    n_bytes = 0 if is_sparse else BYTES_PER_VALUE * width * len(data.y)
     if width > MAX_COLUMNS or n_bytes > MOST_EXPANDED_BYTES:
         widest_position = int(np.argmax(data.n_categories))
         widest = data.names[widest_position]

@@ -10,7 +10,7 @@ from experiments.tables.numbers import is_meant_as_number, is_simple_number
 MOST_EXTRA_ROWS = 4
 
 _FEWEST_NUMBERS = 3  # below a cell, for its column to count as numeric
-_ROWS_A_CATEGORY = 4  # on average, for a column to count as holding categories
+_ROWS_PER_CATEGORY = 4  # on average, for a column to count as holding categories
 _FEWEST_STRAY_CELLS = 3  # one or two rare categories may well meet in a row of data
 
 _RULE = re.compile(r"[-=_+]{3,}")
@@ -63,7 +63,7 @@ def _compare(row: list[str], next_rows: _Rows, body: _Rows, missing_words: set[s
             cells.above_numbers.append(cell)
         elif _is_in_column(cell, next_rows, position):
             cells.fitting.append(cell)
-        elif 1 < len(below) <= below.total() / _ROWS_A_CATEGORY:
+        elif 1 < len(below) <= below.total() / _ROWS_PER_CATEGORY:
             cells.above_categories.append(cell)
         else:
             cells.undecided.append(cell)

@@ -12,7 +12,7 @@ from experiments.config.table_keys import ReadOptions, check_size
 from experiments.tables.frame import FrameTable
 from mlcore.errors import InputError
 
-_BYTES_A_CELL = 8  # in memory, even if its row lacks the key
+_BYTES_PER_CELL = 8  # in memory, even if its row lacks the key
 _SURROGATE = re.compile(r"[\ud800-\udfff]")  # as where a text was cut inside an emoji
 
 
@@ -25,7 +25,7 @@ def read_json_lines(source: str, file: IO[str], options: ReadOptions) -> FrameTa
     names = dict.fromkeys(name for row in rows.values() for name in row)
     if not names:
         raise InputError(f"{source} is empty")
-    check_size(source, len(rows) * len(names) * _BYTES_A_CELL)
+    check_size(source, len(rows) * len(names) * _BYTES_PER_CELL)
 
     # As objects, a whole number stays whole beside a missing value.
     cells = [[row.get(name) for name in names] for row in rows.values()]

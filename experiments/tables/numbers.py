@@ -18,7 +18,7 @@ _MOST_UNITS = 3
 
 EXACT_BELOW = 2**53  # from here on, several whole numbers share one float
 
-_DIGITS_A_GROUP = 3  # between thousands marks
+_DIGITS_PER_GROUP = 3  # between thousands marks
 
 _SIGNS = "%$€£¥₹"
 _MINUS = "\u2212"
@@ -167,9 +167,9 @@ def looks_grouped(texts: Iterable[str]) -> bool:
     if largest_whole == 0:
         return False
     n_digits = len(str(largest_whole))
-    if n_digits > _DIGITS_A_GROUP:
+    if n_digits > _DIGITS_PER_GROUP:
         return False  # whoever writes 1500 uses no thousands marks
-    if n_digits == _DIGITS_A_GROUP:
+    if n_digits == _DIGITS_PER_GROUP:
         return True
     # Whoever writes 85, and not 85.000, would write 1.3 for a fraction, and not 1.300.
     return any(_THREE_PLACES_ENDING_IN_ZERO.search(text) for text in texts)

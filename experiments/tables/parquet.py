@@ -14,7 +14,7 @@ from experiments.tables.table import SAMPLE_ROWS, Block, Table, numbered_names, 
 
 _BLOCK_CELLS = 2**21
 _WHOLE_TABLE_CELLS = 2**28  # so many that there are no blocks to join
-_LEAST_BYTES_A_CELL = 2  # as text: a character and a separator
+_LEAST_BYTES_PER_CELL = 2  # as text: a character and a separator
 _SHORT_TEXT_BYTES = 50  # repeats of a text so short cannot hide much from the size limit
 
 
@@ -72,7 +72,7 @@ def _text_columns(file: IO[bytes]) -> list[str]:
 def _least_unpacked_bytes(metadata: parquet.FileMetaData) -> int:
     groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
     uncompressed = sum(group.total_byte_size for group in groups)
-    least_as_text = _LEAST_BYTES_A_CELL * metadata.num_rows * metadata.num_columns
+    least_as_text = _LEAST_BYTES_PER_CELL * metadata.num_rows * metadata.num_columns
     return max(uncompressed, least_as_text)
 
 

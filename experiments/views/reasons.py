@@ -9,7 +9,7 @@ from experiments.models.effects import Explainer
 from experiments.models.saved import SavedModel
 
 _START_OF_ELAPSED_DAYS = datetime(1970, 1, 1)
-_SECONDS_A_DAY = 86_400
+_SECONDS_PER_DAY = 86_400
 
 
 def reason_columns(
@@ -49,7 +49,7 @@ def _fact(name: str, saved: SavedModel, feature: int, value: float) -> str:
     if column.categories:
         return f"{name} = {column.categories[int(value)]}"
     if column.name == f"{name}:elapsed":
-        moment = _START_OF_ELAPSED_DAYS + timedelta(seconds=round(value * _SECONDS_A_DAY))
+        moment = _START_OF_ELAPSED_DAYS + timedelta(seconds=round(value * _SECONDS_PER_DAY))
         return f"{name} = {moment.isoformat(' ').removesuffix(' 00:00:00')}"
     digits = 6 if abs(value) < 10_000 else 12  # a large amount or a code stays whole
     return f"{name} = {value:.{digits}g}"

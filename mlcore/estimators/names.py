@@ -94,7 +94,7 @@ def tree_parameters(training: Training) -> dict[str, Any]:
     return {
         "criterion": criterion,
         "max_depth": training.params.max_depth,
-        "max_features": training.params.features_a_split(n_features),
+        "max_features": training.params.features_per_split(n_features),
         "min_samples_split": rules.min_split,
         "min_samples_leaf": rules.min_leaf,
         "min_weight_fraction_leaf": rules.min_leaf_share,
@@ -133,7 +133,7 @@ def _split_type(given: Mapping[str, Any], ours: ForestParams, n_features: int) -
     # The same share under both names agrees, even if the two libraries round it differently.
     # `repr` tells 1, which is one feature, from 1.0, which is all of them.
     is_written_alike = repr(max_features) == repr(ours.split_type)
-    twins_agree = is_written_alike or count == ours.features_a_split(n_features)
+    twins_agree = is_written_alike or count == ours.features_per_split(n_features)
     if not twins_agree:
         _require_twin_at_default(given, "max_features")
     return count
@@ -184,7 +184,7 @@ def _feature_count(max_features: str | float | None, n_features: int) -> int:
     if max_features is None:
         max_features = "all"
     if isinstance(max_features, str):
-        return ForestParams(split_type=max_features).features_a_split(n_features)
+        return ForestParams(split_type=max_features).features_per_split(n_features)
     if is_whole(max_features):
         return min(int(max_features), n_features)
     return _rounded_down(max_features, n_features)

@@ -50,8 +50,8 @@ def forest_effects(
 
     survey = _survey(forest)
     points, masses = _quadrature(survey.n_levels, n_players)
-    values_a_row = survey.n_levels * len(points)
-    block_size = _block_size(len(X), values_a_row, n_jobs)
+    values_per_row = survey.n_levels * len(points)
+    block_size = _block_size(len(X), values_per_row, n_jobs)
     blocks = _blocks_by_column(columns, block_size)
     effects = np.empty((len(X), n_players))
     finished_sizes: list[int] = []
@@ -107,10 +107,10 @@ def _quadrature(n_levels: int, n_players: int) -> tuple[np.ndarray, np.ndarray]:
     return (points + 1) / 2, masses / 2
 
 
-def _block_size(n_rows: int, values_a_row: int, n_jobs: int) -> int:
-    rows_in_cache = max(PATH_VALUES // values_a_row, MIN_BLOCK_ROWS)
-    rows_a_thread = math.ceil(n_rows / thread_count(n_jobs))
-    return min(rows_in_cache, rows_a_thread, MAX_BLOCK_ROWS)
+def _block_size(n_rows: int, values_per_row: int, n_jobs: int) -> int:
+    rows_in_cache = max(PATH_VALUES // values_per_row, MIN_BLOCK_ROWS)
+    rows_per_thread = math.ceil(n_rows / thread_count(n_jobs))
+    return min(rows_in_cache, rows_per_thread, MAX_BLOCK_ROWS)
 
 
 def _blocks_by_column(columns: np.ndarray, block_size: int) -> list[np.ndarray]:

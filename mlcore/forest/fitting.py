@@ -25,7 +25,7 @@ from mlcore.tree.workspace import Workspace, make_workspace
 
 # Calling the kernel takes as long as growing a small tree, so small trees are grown in batches.
 BATCH_ROWS = 20_000  # the table's rows times the batch's trees, at most
-MIN_BATCHES_A_THREAD = 2  # so that every thread has work
+MIN_BATCHES_PER_THREAD = 2  # so that every thread has work
 
 DEFAULT_RULES = TreeRules()
 NO_SEEDS = np.empty(0, np.uint64)
@@ -83,12 +83,12 @@ class Training(Problem):
                 self._grow(trees, options, vectors, work, growing)
                 growing.add_batch(batch, trees, work)
 
-        values_a_level = len(self.y) * options.features_a_split  # read at each depth of a tree
+        values_per_level = len(self.y) * options.features_per_split  # read at each depth of a tree
         share_out(
             grow_batches,
             len(batches),
             self.params.n_jobs,
-            is_brief=values_a_level <= BRIEF_VALUES,
+            is_brief=values_per_level <= BRIEF_VALUES,
             tick=lambda: progress(growing.n_grown),
         )
         return growing.finished(self.n_columns)
@@ -154,7 +154,7 @@ class Training(Problem):
         """How many trees one call of the kernel grows."""
         if self.weighs_each_sample or self.rules.prunes:
             return 1
-        min_batches = MIN_BATCHES_A_THREAD * thread_count(self.params.n_jobs)
+        min_batches = MIN_BATCHES_PER_THREAD * thread_count(self.params.n_jobs)
         size = min(BATCH_ROWS // len(self.y), len(self.new_trees) // min_batches)
         return max(1, size)
 
@@ -168,7 +168,7 @@ class Training(Problem):
             min_size=int(self.params.min_size),
             min_split=max(self.rules.min_split, 2 * self.rules.min_leaf),
             min_leaf=self.rules.min_leaf,
-            features_a_split=self.params.features_a_split(n_features),
+            features_per_split=self.params.features_per_split(n_features),
             unweighted=self.params.gini == "unweighted",
             hard_voting=self.params.voting == "hard",
             weights_as_repeats=not self.rules.bootstrap,

@@ -104,7 +104,7 @@ class ForestParams(Params):
         if n_outputs > 1 and (self.balanced or self.voting == "hard"):
             raise InputError("balanced=True and voting='hard' take one output, but y has several")
 
-    def features_a_split(self, n_features: int) -> int:
+    def features_per_split(self, n_features: int) -> int:
         """How many of the `n_features` each split tries."""
         if isinstance(self.split_type, str):
             counts = {

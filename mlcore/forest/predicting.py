@@ -90,8 +90,8 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
     n_threads = thread_count(n_jobs) if is_worth_threads else 1
 
     rows_in_cache = max(MIN_BLOCK_ROWS, BLOCK_VALUES // forest.n_features)
-    rows_a_thread = math.ceil(n_rows / n_threads)
-    block_size = min(rows_in_cache, rows_a_thread)
+    rows_per_thread = math.ceil(n_rows / n_threads)
+    block_size = min(rows_in_cache, rows_per_thread)
     n_blocks = math.ceil(n_rows / block_size)
     sums = np.zeros((n_rows, forest.n_columns))
     category_features = forest.category_features

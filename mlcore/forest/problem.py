@@ -20,7 +20,7 @@ from mlcore.tree.targets import (
     unit_of,
 )
 
-BITS_A_NAT = 1 / math.log(2)  # the kernel takes natural logarithms, but entropy is given in bits
+BITS_PER_NAT = 1 / math.log(2)  # the kernel takes natural logarithms, but entropy is given in bits
 
 
 class Problem:
@@ -78,7 +78,7 @@ class Problem:
     def impurity_unit(self) -> float:
         """What turns the kernel's impurities into scikit-learn's."""
         if self.labels:
-            return BITS_A_NAT if self.rules.uses_logs else 1.0
+            return BITS_PER_NAT if self.rules.uses_logs else 1.0
         unit = (self.vector_targets or self.targets).unit
         is_poisson = self.rules.uses_logs
         return unit if is_poisson else unit * unit

@@ -18,11 +18,11 @@ FEW_ROWS = 24  # a node with no more rows than this does not partition them
 # This many rows take turns. They are neighbours in a tree, so its nodes stay in the fastest cache.
 ROWS_IN_TURN = 512
 # A tree with no more nodes than this for each row is read ahead, since the rows visit most of it.
-NODES_A_ROW = 32
+NODES_PER_ROW = 32
 
 CACHE_LINE_BYTES = 64
-NODES_A_LINE = CACHE_LINE_BYTES // NODE.itemsize
-OUTPUTS_A_LINE = CACHE_LINE_BYTES // OUTPUT.itemsize
+NODES_PER_LINE = CACHE_LINE_BYTES // NODE.itemsize
+OUTPUTS_PER_LINE = CACHE_LINE_BYTES // OUTPUT.itemsize
 
 # A node whose rows are still to go down. They are `RowLists.sides[side, start:stop]`.
 TASK = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("side", "i8")])
@@ -71,7 +71,7 @@ def add_trees(
         rank_categories(forest, tree, X, category_features, columns)
         nodes = forest.nodes[forest.node_start[tree] : forest.node_start[tree + 1]]
         outputs = forest.outputs[forest.output_start[tree] : forest.output_start[tree + 1]]
-        if len(nodes) <= NODES_A_ROW * len(X):
+        if len(nodes) <= NODES_PER_ROW * len(X):
             checksum += _read_ahead(nodes, outputs)
 
         n_listed = _partition_down(nodes, outputs, columns, lists, sums)
@@ -117,9 +117,9 @@ def _read_ahead(nodes: np.ndarray, outputs: np.ndarray) -> int:
     Memory comes in many times faster in its own order than in the order that rows need it.
     """
     checksum = 0
-    for i in range(0, len(nodes), NODES_A_LINE):
+    for i in range(0, len(nodes), NODES_PER_LINE):
         checksum += nodes[i]["link"]
-    for i in range(0, len(outputs), OUTPUTS_A_LINE):
+    for i in range(0, len(outputs), OUTPUTS_PER_LINE):
         checksum += outputs[i]["column"]
     return checksum
 

@@ -23,7 +23,7 @@ HESSIAN_BLOCK_ROWS = 1024  # taken at a time, since each needs a copy for every 
 # A sample that the Hessian is estimated from has at least this many rows: in all, and for each
 # column of Z.
 LEAST_SAMPLE_ROWS = 4000
-SAMPLE_ROWS_A_COLUMN = 25
+SAMPLE_ROWS_PER_COLUMN = 25
 # A standardised column has a mean square of 1. A sample with less than this lacks its rare values.
 UNSEEN_MEAN_SQUARE = 0.25
 LEAST_CURVATURE = 1e-9  # added to the Hessian's diagonal, so that it can always be inverted
@@ -159,5 +159,5 @@ def _average_curvature(p: np.ndarray) -> np.ndarray:
 
 def _sample_stride(Z: np.ndarray) -> int:
     n_rows, n_columns = Z.shape
-    n_wanted = max(LEAST_SAMPLE_ROWS, SAMPLE_ROWS_A_COLUMN * n_columns)
+    n_wanted = max(LEAST_SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN * n_columns)
     return max(1, n_rows // n_wanted)

@@ -13,7 +13,7 @@ from mlcore.linear.scaling import Scaling
 
 # The CPU cannot guess which shuffled rows come next, so it is told this many rows early.
 ROWS_AHEAD = 16
-VALUES_A_CACHE_LINE = 8
+VALUES_PER_CACHE_LINE = 8
 # A row of a short last batch weighs at most this many times a row of a full batch. Otherwise a
 # batch of a few rows would take a full step on their noise.
 MOST_LAST_BATCH_WEIGHT = 4
@@ -57,7 +57,7 @@ def run_epoch(
         row = order[position]
         coming_row = order[min(position + ROWS_AHEAD, n_rows - 1)]
         # A row may start in the middle of a cache line, so this reaches past its end.
-        for j in range(0, n_features + VALUES_A_CACHE_LINE - 1, VALUES_A_CACHE_LINE):
+        for j in range(0, n_features + VALUES_PER_CACHE_LINE - 1, VALUES_PER_CACHE_LINE):
             prefetch(X[coming_row], j)
         prefetch(y, coming_row)
 

@@ -8,7 +8,7 @@ is below the score of a known cut cannot hold the best one, and its rows need no
 import numpy as np
 
 from mlcore.compiling import helper, hot_loop
-from mlcore.tree.histogram import AMOUNT_CELL, SQUARE_CELL, cells_a_bin
+from mlcore.tree.histogram import AMOUNT_CELL, SQUARE_CELL, cells_per_bin
 from mlcore.tree.nodes import NodeSums, is_regression
 from mlcore.tree.workspace import Members, Scratch
 
@@ -78,7 +78,7 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
     right_terms = bins[RIGHT_TERMS]
     bounds = bins[BOUNDS]
     slot_sums = bins[SLOT_SUMS]
-    width = np.uint64(cells_a_bin(node))
+    width = np.uint64(cells_per_bin(node))
 
     # One pass from the left, then one from the right. Bin i lies between edges i and i + 1.
     for side in range(2):  # LEFT_TERMS, then RIGHT_TERMS
@@ -133,7 +133,7 @@ def _merge_bins(
     keys: np.ndarray,
 ) -> int:
     """Add a member and a key for each slot in these bins. Returns the new number of keys."""
-    width = cells_a_bin(node)
+    width = cells_per_bin(node)
     for slot in range(node.n_slots):
         weight = 0.0
         amount = 0.0

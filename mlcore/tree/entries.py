@@ -8,7 +8,7 @@ import numpy as np
 
 from mlcore.compiling import helper, summing_loop
 from mlcore.intrinsics import vectorise
-from mlcore.tree.histogram import AMOUNT_CELL, cells_a_bin
+from mlcore.tree.histogram import AMOUNT_CELL, cells_per_bin
 from mlcore.tree.nodes import NodeSums, has_many_slots, is_regression
 from mlcore.tree.workspace import Entries, Members
 
@@ -76,7 +76,7 @@ def entries_from_histogram(
 ) -> int:
     """Write an entry for each bin that holds any row. Returns how many there are."""
     _empty_left(node, entries.left)
-    width = cells_a_bin(node)
+    width = cells_per_bin(node)
     n_entries = 0
     weight = 0.0
     amount = 0.0

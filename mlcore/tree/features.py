@@ -80,7 +80,7 @@ def find_split(
         # Two rows can be split in one way only, so any one feature will do for them. But where
         # weights stand for repeats, the two must draw as many features as their repeats would.
         if n_drawn == 0 and (n_rows > 2 or options.weights_as_repeats):
-            n_wanted = options.features_a_split
+            n_wanted = options.features_per_split
         _draw(features, n_drawn, n_wanted, random_state)
         drawn = features[n_drawn : n_drawn + n_wanted]
         n_drawn += n_wanted

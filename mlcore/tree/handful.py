@@ -15,7 +15,7 @@ from mlcore.tree.nodes import NodeSums, is_regression
 from mlcore.tree.options import TreeOptions
 from mlcore.tree.ranks import MISSING, RankedTable, rank_of
 from mlcore.tree.splitting import NOT_A_CUT, best_cut
-from mlcore.tree.workspace import CELLS_A_ROW, HANDFUL, HANDFUL_BITS, Entries, Members
+from mlcore.tree.workspace import CELLS_PER_ROW, HANDFUL, HANDFUL_BITS, Entries, Members
 
 RANK_LIMIT = REGISTER_KEY_LIMIT // HANDFUL - 1  # the key of any lower rank can sort in registers
 STOPPED_AT_MISSING = NO_SPLIT._replace(saw_missing=True)
@@ -77,7 +77,7 @@ def split_handful(
             return STOPPED_AT_MISSING
 
         # All features' entries go into one list, so that one search finds the best cut of all.
-        entries_a_feature = n_rows + 1
+        entries_per_feature = n_rows + 1
         for tried in range(n_features):
             first_key = tried * HANDFUL
             own_keys = keys[first_key : first_key + n_rows]
@@ -85,8 +85,8 @@ def split_handful(
             highest = own_keys[-1] >> HANDFUL_BITS
             span = highest - lowest + 1
             # Where `ordering` would take a histogram, the sums must round as a histogram's do.
-            by_rank = is_regression(node) and REGRESSION_CELLS * span <= CELLS_A_ROW * n_rows
-            first_entry = tried * entries_a_feature
+            by_rank = is_regression(node) and REGRESSION_CELLS * span <= CELLS_PER_ROW * n_rows
+            first_entry = tried * entries_per_feature
             entries_from_keys(
                 own_keys, HANDFUL_BITS, node, members, entries, first=first_entry, by_rank=by_rank
             )
@@ -95,10 +95,10 @@ def split_handful(
             entries.rank[separator] = MISSING
             entries.left_weight[separator] = np.nan
 
-        at, _ = best_cut(n_features * entries_a_feature, -np.inf, options, node, entries)
+        at, _ = best_cut(n_features * entries_per_feature, -np.inf, options, node, entries)
         if at == NOT_A_CUT:
             return NO_SPLIT
-        winner = np.int64(np.uint32(at) // np.uint32(entries_a_feature))
+        winner = np.int64(np.uint32(at) // np.uint32(entries_per_feature))
         below = np.int64(entries.rank[at])
         above = np.int64(entries.rank[at + 1])
 

@@ -21,15 +21,15 @@ SQUARE_CELL = np.uint64(2)
 
 # Each lane has to be cleared and added up, so lanes need this many rows for each cell.
 # Lanes change the order of a sum, so the first limit is part of a seed's trees.
-ROWS_A_CELL_FOR_4_LANES = 32
+ROWS_PER_CELL_FOR_4_LANES = 32
 # Counts add up exactly in any order, so they have limits of their own.
-COUNTS_A_CELL_FOR_4_LANES = 4
-COUNTS_A_CELL_FOR_8_LANES = 16
+COUNTS_PER_CELL_FOR_4_LANES = 4
+COUNTS_PER_CELL_FOR_8_LANES = 16
 MIN_COUNTED_ROWS = 128  # in a node, for those two limits to apply
 
 
 @helper
-def cells_a_bin(node: NodeSums) -> int:
+def cells_per_bin(node: NodeSums) -> int:
     return REGRESSION_CELLS if is_regression(node) else node.n_slots
 
 
@@ -48,16 +48,16 @@ def fill_histogram(
     """Fill `scratch.cells`, bin after bin. A row's bin is `(rank - lowest) >> shift`."""
     cells = scratch.cells
     cell_of = scratch.cell_of_member
-    n_cells = n_bins * cells_a_bin(node)
+    n_cells = n_bins * cells_per_bin(node)
     n_rows = len(ranks)
 
     n_lanes = 1
     if counts_only and n_rows >= MIN_COUNTED_ROWS:
-        if n_rows >= COUNTS_A_CELL_FOR_8_LANES * n_cells:
+        if n_rows >= COUNTS_PER_CELL_FOR_8_LANES * n_cells:
             n_lanes = 8
-        elif n_rows >= COUNTS_A_CELL_FOR_4_LANES * n_cells:
+        elif n_rows >= COUNTS_PER_CELL_FOR_4_LANES * n_cells:
             n_lanes = 4
-    elif n_rows >= ROWS_A_CELL_FOR_4_LANES * n_cells:
+    elif n_rows >= ROWS_PER_CELL_FOR_4_LANES * n_cells:
         n_lanes = 4
 
     _lay_out(ranks, lowest, np.uint32(shift), n_cells, n_lanes, node, members.slot, cells, cell_of)
@@ -90,7 +90,7 @@ def _lay_out(
         cells[i] = 0.0
 
     # Each step is cast to 32 bits, since a vector holds twice as many such numbers.
-    width = np.uint32(cells_a_bin(node))
+    width = np.uint32(cells_per_bin(node))
     lane_size = np.uint32(n_cells)
     lane_mask = np.uint32(n_lanes - 1)
     for i in range(len(ranks)):

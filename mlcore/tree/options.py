@@ -9,7 +9,7 @@ class TreeOptions(NamedTuple):
     min_size: int
     min_split: int  # the fewest distinct rows in a node that is split
     min_leaf: int  # the fewest distinct rows in a child
-    features_a_split: int
+    features_per_split: int
     unweighted: bool  # the article's rule, which `splitting` describes
     hard_voting: bool
     weights_as_repeats: bool  # a row of weight 2 must give the tree that two such rows would

@@ -12,20 +12,20 @@ from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import vectorise
 from mlcore.tree.bounds import keys_within_bounds
 from mlcore.tree.entries import entries_from_histogram, entries_from_keys
-from mlcore.tree.histogram import cells_a_bin, fill_histogram
+from mlcore.tree.histogram import cells_per_bin, fill_histogram
 from mlcore.tree.nodes import NodeSums, has_many_slots, is_regression
 from mlcore.tree.options import TreeOptions
 from mlcore.tree.sorting import bit_length, sort_keys
-from mlcore.tree.workspace import CELLS_A_ROW, MAX_BINS, Entries, Members, Scratch
+from mlcore.tree.workspace import CELLS_PER_ROW, MAX_BINS, Entries, Members, Scratch
 
 # The coarse histogram, from which the bounds come.
-ROWS_A_BIN = 8  # at least, on average
+ROWS_PER_BIN = 8  # at least, on average
 MIN_BINS = 16  # fewer rule out too little to pay for themselves
-FEW_RANKS_A_BIN = 4  # with no more ranks than this for each bin, every rank gets its own bin
+FEW_RANKS_PER_BIN = 4  # with no more ranks than this for each bin, every rank gets its own bin
 
 # A crowded rank is looked for only where sorting is a large part of the work.
 CROWD_MIN_ROWS = 32  # fewer are sorted in registers in any case
-CROWD_MAX_ROWS_A_RANK = 8  # with more, a histogram needs no sort
+CROWD_MAX_ROWS_PER_RANK = 8  # with more, a histogram needs no sort
 NO_RANK = -1
 
 
@@ -47,22 +47,22 @@ def order_entries(
     """
     n_rows = len(ranks)
     span = highest - lowest + 1
-    width = cells_a_bin(node)
+    width = cells_per_bin(node)
     place_bits = bit_length(2 * n_rows)  # merged members take places after the rows' own
     counts_only = options.counts_only
 
     # Choose among the ways that the top of this file describes.
     most_bins = 0
-    if n_rows >= ROWS_A_BIN * MIN_BINS:
-        rows_a_bin = max(ROWS_A_BIN, width)
-        most_bins = min(n_rows // rows_a_bin, MAX_BINS)
-    fits_histogram = span * width <= CELLS_A_ROW * n_rows
-    has_few_ranks = fits_histogram and span <= FEW_RANKS_A_BIN * most_bins
+    if n_rows >= ROWS_PER_BIN * MIN_BINS:
+        rows_per_bin = max(ROWS_PER_BIN, width)
+        most_bins = min(n_rows // rows_per_bin, MAX_BINS)
+    fits_histogram = span * width <= CELLS_PER_ROW * n_rows
+    has_few_ranks = fits_histogram and span <= FEW_RANKS_PER_BIN * most_bins
     uses_bounds = not options.unweighted and most_bins >= MIN_BINS and not has_few_ranks
     # Merging a crowded rank's rows changes the order of sums, and only counts stay exact then.
     may_merge = not is_regression(node) and counts_only
     crowded = NO_RANK
-    if may_merge and CROWD_MIN_ROWS <= n_rows < CROWD_MAX_ROWS_A_RANK * span:
+    if may_merge and CROWD_MIN_ROWS <= n_rows < CROWD_MAX_ROWS_PER_RANK * span:
         crowded = _crowded_rank(ranks)
 
     # List the keys to sort, unless a histogram gives the entries at once.

@@ -13,7 +13,7 @@ from mlcore.tree.sorting import MAX_DIGIT_BITS, MOST_REGISTER_KEYS
 from mlcore.tree.targets import Targets
 
 # Counting by rank beats sorting while the histogram has at most this many cells for each row.
-CELLS_A_ROW = 2
+CELLS_PER_ROW = 2
 MAX_BINS = 2048  # of a coarse histogram, which should stay in the CPU's fastest cache
 HANDFUL_BITS = 4
 HANDFUL = 2**HANDFUL_BITS  # the most rows in a node that `handful` splits
@@ -175,7 +175,7 @@ def _make_search(size: int, table: RankedTable, n_classes: int) -> Search:
         left=np.empty(n_classes),
     )
     scratch = Scratch(
-        cells=np.empty(CELLS_A_ROW * size),
+        cells=np.empty(CELLS_PER_ROW * size),
         cell_of_member=rank,  # likewise: a histogram is full before any entry is written
         bins=np.empty((4, max(MAX_BINS + 1, n_classes))),
         keys=keys,

@@ -14,7 +14,7 @@ from experiments.analysis.decisions.parts import n_distinct_rows, parts_of
 from experiments.store.predictions import Predictions
 from mlcore.errors import InputError
 
-FEWEST_ROWS_A_BIN = 60
+FEWEST_ROWS_PER_BIN = 60
 MOST_BINS = 20
 LEAST_USUAL_ERROR = 0.05  # as a share of the mean error; a bin's rows may all have been exact
 ROUNDING_SLACK = 1e-9  # so that `ceil` does not take 9.000000000000002 up to 10
@@ -90,7 +90,7 @@ def _errors_and_hardness(held_out: Predictions) -> tuple[np.ndarray, np.ndarray]
 
 def _learn_widths(hardness: np.ndarray, errors: np.ndarray, level: float, n_rows: int) -> Widths:
     """The half widths that cover this share of the errors. `n_rows` counts repeats only once."""
-    n_bins = min(max(n_rows // FEWEST_ROWS_A_BIN, 1), MOST_BINS)
+    n_bins = min(max(n_rows // FEWEST_ROWS_PER_BIN, 1), MOST_BINS)
     edges = np.quantile(hardness, np.arange(1, n_bins) / n_bins)
     _, bins = np.unique(edges.searchsorted(hardness), return_inverse=True)
     sizes = np.bincount(bins)

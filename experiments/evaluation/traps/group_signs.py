@@ -19,7 +19,7 @@ PAIRS_TRIED_FIRST = 50
 FEWEST_GROUPS = 5
 FEWEST_EQUAL_GROUPS = 8  # fewer are more often the treatments of an experiment
 MANY_GROUPS = 20  # a weak sign counts only with this many, unlike an ordinary category's few
-FEWEST_ROWS_A_GROUP = 1.5  # on average; ids that hardly repeat make no groups
+FEWEST_ROWS_PER_GROUP = 1.5  # on average; ids that hardly repeat make no groups
 LARGEST_GROUP_SHARE = 0.4
 MOST_MISSING_SHARE = 0.1
 
@@ -42,7 +42,7 @@ class Sign(IntEnum):
 
     NAME = 1  # the column is named like an id
     PANEL = 2  # the column identifies the row, together with a time or visit
-    FIXES_A_COLUMN = 3  # as a farm fixes its acres
+    FIXES_PER_COLUMN = 3  # as a farm fixes its acres
     RUNS = 4  # each value's rows stand together in the file
     REPLICATES = 5  # each value has equally many rows at every visit, as a left and a right eye
 
@@ -101,7 +101,7 @@ def _sign_in_structure(name: str, columns: Columns, steps: list[str]) -> Sign | 
     if any(_is_panel(x, len(sizes), columns[step]) for step in steps):
         return Sign.PANEL
     if len(sizes) >= MANY_GROUPS and _fixes_another_column(name, columns):
-        return Sign.FIXES_A_COLUMN
+        return Sign.FIXES_PER_COLUMN
     if _stands_in_runs(x, sizes):
         return Sign.RUNS
     if any(_has_replicates(x, len(sizes), columns[step]) for step in steps):
@@ -116,7 +116,7 @@ def _group_sizes(x: np.ndarray) -> np.ndarray | None:
     if has_fractions or is_missing.mean() > MOST_MISSING_SHARE:
         return None
     _, sizes = np.unique(x[~is_missing], return_counts=True)
-    if not FEWEST_GROUPS <= len(sizes) <= len(x) / FEWEST_ROWS_A_GROUP:
+    if not FEWEST_GROUPS <= len(sizes) <= len(x) / FEWEST_ROWS_PER_GROUP:
         return None
     if sizes.max() > LARGEST_GROUP_SHARE * len(x):
         return None

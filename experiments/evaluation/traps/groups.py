@@ -17,7 +17,7 @@ from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 
 MOST_SUSPECTS = 3  # each costs two or three small forests
-LEAST_VALUES_A_TIME = 0.9  # in a column that stands for the time; a few times may share a value
+LEAST_VALUES_PER_TIME = 0.9  # in a column that stands for the time; a few times may share a value
 
 # An id says nothing of new groups, so keeping it as a feature hardly softens the fall. If under
 # this share of the fall is left, the column is taken for a measure, such as a dose.
@@ -47,9 +47,11 @@ def find_groups(data: Dataset, options: CrossValidation, timed: Dataset | None) 
 
 def _stands_for_the_time(suspect: Suspect, timed: Dataset) -> bool:
     """Whether the column has a value of its own at each time, as a monthly price index has."""
-    values_a_time = pd.Series(suspect.values).groupby(timed.times).nunique()
+    values_per_time = pd.Series(suspect.values).groupby(timed.times).nunique()
     n_values = pd.Series(suspect.values).nunique()
-    return bool(values_a_time.max() == 1 and n_values >= LEAST_VALUES_A_TIME * len(values_a_time))
+    return bool(
+        values_per_time.max() == 1 and n_values >= LEAST_VALUES_PER_TIME * len(values_per_time)
+    )
 
 
 def _examine(

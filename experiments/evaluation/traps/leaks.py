@@ -27,11 +27,11 @@ N_PERIODS = 10
 
 # If chance gave few changes of class between neighbours, their absence would show nothing.
 FEWEST_CHANCE_CHANGES = 10
-CHANCE_CHANGES_A_BORDER = 2
+CHANCE_CHANGES_PER_BORDER = 2
 
 # A line fits any target if it has few rows for its columns.
 FEWEST_MIX_ROWS = 20
-MIX_ROWS_A_COLUMN = 3
+MIX_ROWS_PER_COLUMN = 3
 
 MOST_MISSING_SHARE = 0.2  # a mix is fitted on complete rows, and an emptier column leaves few
 LARGEST_MIXED_VALUE = 1e100  # keeps sums of squares finite
@@ -135,7 +135,7 @@ def _gives_away(
     fewest_pairs = max(FEWEST_PAIRS, LEAST_PAIRED_SHARE * len(x))
     if n_pairs < fewest_pairs:
         return False
-    fewest_changes = FEWEST_CHANCE_CHANGES + CHANCE_CHANGES_A_BORDER * n_borders
+    fewest_changes = FEWEST_CHANCE_CHANGES + CHANCE_CHANGES_PER_BORDER * n_borders
     chance_changes = n_pairs * neighbours.chance_gap  # of class, between random neighbours
     if has_classes and chance_changes < fewest_changes:
         return False
@@ -175,7 +175,7 @@ def _can_judge_mix(X: np.ndarray, y: np.ndarray) -> bool:
     n_rows, n_columns = X.shape
     if n_columns == 0 or n_columns > MOST_MIXED_COLUMNS:
         return False
-    if n_rows < FEWEST_MIX_ROWS + MIX_ROWS_A_COLUMN * n_columns:
+    if n_rows < FEWEST_MIX_ROWS + MIX_ROWS_PER_COLUMN * n_columns:
         return False
     largest_value = max(np.abs(X).max(), np.abs(y).max())
     return bool(largest_value <= LARGEST_MIXED_VALUE)
