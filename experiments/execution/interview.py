@@ -20,7 +20,8 @@ from experiments.probe.plain import to_json
 from experiments.store.files import scratch_folder
 from mlcore.errors import InputError
 
-POLL_SECONDS = 0.001
+# Between looks for each kind of event. Looking often would take time from a program that starts.
+POLL_SECONDS = {"ready": 0.01, "answer": 0.001}
 
 
 @dataclass(frozen=True)
@@ -126,4 +127,4 @@ def _wait_for(kind: str, launch: Launch, reading: Reading | None = None) -> Even
         if not events:
             if had_ended:
                 return None
-            time.sleep(POLL_SECONDS)
+            time.sleep(POLL_SECONDS[kind])
