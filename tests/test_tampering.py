@@ -190,14 +190,14 @@ def is_seen_as_altered(records):
         return True
 
 
-def test_no_change_to_a_file_of_a_bundle_goes_unseen(store):
-    shutil.unpack_archive("paper.zip", "paper")
+def unseen_when_changed(files):
+    """Return those files of the unpacked bundle whose edit or removal is not seen."""
     records = [FolderStore("paper").read(1)]
     assert not is_seen_as_altered(records)
 
     random = np.random.default_rng(0)
     unseen = []
-    for file in [path for path in Path("paper").rglob("*") if path.is_file()]:
+    for file in files:
         original = file.read_bytes()
         position = random.integers(len(original) + 1)
         file.write_bytes(original[:position] + b" " + original[position:])
@@ -207,7 +207,23 @@ def test_no_change_to_a_file_of_a_bundle_goes_unseen(store):
         if not (is_edit_seen and is_removal_seen):
             unseen.append(file)
         file.write_bytes(original)
-    assert unseen == []
+    return unseen
+
+
+def test_no_change_to_a_file_of_a_bundle_goes_unseen(store):
+    shutil.unpack_archive("paper.zip", "paper")
+    files = [path for path in Path("paper").rglob("*") if path.is_file()]
+    without_sources = [path for path in files if "_sources" not in path.parts]
+    assert unseen_when_changed(without_sources) == []
+
+
+# Our experiments have the same sources, but for their main files.
+@pytest.mark.parametrize("made", ["boston_regression", "script"], indirect=True)
+def test_no_change_to_a_source_in_a_bundle_goes_unseen(store):
+    shutil.unpack_archive("paper.zip", "paper")
+    sources = sorted(Path("paper/_sources").iterdir())
+    assert sources
+    assert unseen_when_changed(sources) == []
 
 
 @pytest.mark.parametrize("name", ["1/cout.txt", "requirements.txt", "1/added.txt", "_bundle.json"])
