@@ -20,7 +20,8 @@ import pymongo
 import pytest
 import slurm_cluster
 from joblib.externals import loky
-from warm_processes import start_script, warm_context
+from warm_processes import trials_started_by, warm_popen, warm_servers
+from warm_workers import warm_context
 
 from experiments.commands import main
 from experiments.tracking.catalog import load_experiment
@@ -78,7 +79,7 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(scope="session", autouse=True)
 def quick_starts(worker_id):
-    """Give warm workers to the commands that run in this process.
+    """Give warm workers and warm trials to the commands that run in this process.
 
     A command that `spawn` starts gets new ones, as a user's does.
     """
@@ -93,7 +94,15 @@ def quick_starts(worker_id):
     def get_warm_executor(*args, **options):
         return get_executor(*args, context=warm_context(), **options)
 
-    with mock.patch.object(loky, "get_reusable_executor", get_warm_executor):
+    warm_workers = mock.patch.object(loky, "get_reusable_executor", get_warm_executor)
+    with warm_servers(), warm_workers, trials_started_by(warm_popen):
+        yield
+
+
+@pytest.fixture
+def cold_trials():
+    """The commands that run in this process start each trial as a new process."""
+    with trials_started_by(subprocess.Popen):
         yield
 
 
@@ -140,13 +149,20 @@ def spawn():
         yield start
 
 
+@pytest.fixture
+def spawn_warm():
+    """As `spawn`, but the process and its trials are warm."""
+    with spawning(warm_popen) as start:
+        yield start
+
+
 @contextmanager
-def spawning():
+def spawning(popen=subprocess.Popen):
     started = []
 
     def start(line, *more, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        process = subprocess.Popen([sys.executable, *_words(line, more)], **options)
+        process = popen([sys.executable, *_words(line, more)], **options)
         started.append(process)
         return process
 
@@ -167,13 +183,8 @@ def finish(process):
 
 def run_script(*words, **env):
     """Run `python SCRIPT ...` in a warm process, with these variables added to its environment."""
-    with tempfile.TemporaryDirectory() as folder:
-        out = Path(folder, "out")
-        err = Path(folder, "err")
-        process = start_script([str(word) for word in words], os.environ | env, out, err)
-        process.join(timeout=PROCESS_SECONDS)
-        process.kill()
-        return Done(process.exitcode, out.read_text(), err.read_text())
+    with spawning(warm_popen) as start:
+        return finish(start("", *words, env=os.environ | env))
 
 
 def in_a_shell(command):
@@ -246,7 +257,8 @@ def cluster(spawn, folders, worker_options="--no-nanny --nthreads 1"):
         Path(folder).mkdir()
         line = f"-m distributed.cli.dask_worker {address} {worker_options} {local}"
         env = os.environ | {"ON_WORKER": "1", "TMPDIR": str(Path(folder).absolute())}
-        workers.append(spawn(line, cwd=folder, env=env, **options))
+        env["PYTHONPATH"] = str(ROOT / "tests")
+        workers.append(spawn(f"{line} --preload warm_dask_worker", cwd=folder, env=env, **options))
     with Client(address, timeout=60) as client:
         client.wait_for_workers(len(folders), timeout=60)
     return Cluster(address, scheduler, workers)

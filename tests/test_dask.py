@@ -11,6 +11,7 @@ from unittest import mock
 import psutil
 import pytest
 from conftest import cluster, finish, read_json, run_stock_example, spawning, wait_for
+from distributed import Client
 from made_up_runs import listed_ids
 from project_files import means_by, swept, write_training
 from running_trials import (
@@ -22,6 +23,7 @@ from running_trials import (
     peak_megabytes,
     statuses,
 )
+from warm_processes import warm_popen
 
 from experiments.articles.data import FOLDER
 from experiments.execution.cluster.following import Follower, Trial
@@ -40,7 +42,7 @@ def worker_folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def shared(worker_folder):
     """One worker with two threads, whose nanny starts it again if it dies."""
-    with spawning() as spawn:
+    with spawning(warm_popen) as spawn:
         yield cluster(spawn, [worker_folder], "--nanny --nthreads 2")
 
 
@@ -69,6 +71,14 @@ def trials(cli, store="runs"):
     """Each recorded trial's config and scores, in a fixed order."""
     rows = cli(f"list --json -F {store}").json
     return sorted((str(row["config"]), str(row["scores"])) for row in rows)
+
+
+def only_worker(cluster):
+    """The process of the cluster's worker, once it has one."""
+    with Client(cluster.address) as client:
+        client.wait_for_workers(1, timeout=60)
+        (process_id,) = client.run(os.getpid).values()
+    return psutil.Process(process_id)
 
 
 def process_of_our_trial(worker_folder, other_than=None):
@@ -101,12 +111,13 @@ def test_a_study_gives_the_same_results(cli, on_dask):
 
 
 def test_a_sweep_gives_the_same_results_even_if_its_worker_is_killed(
-    cli, spawn, on_dask, worker_folder
+    cli, spawn_warm, shared, on_dask, worker_folder
 ):
     shutil.copy(FOLDER / "boston.csv", "houses.csv")
     line = "sweep forest data=houses.csv target=MEDV n_trees=30,60 seed=1..3"
-    client = spawn(f"-m experiments {line} {on_dask} -F there")
-    worker = psutil.Process(process_of_our_trial(worker_folder)).parent()
+    worker = only_worker(shared)
+    client = spawn_warm(f"-m experiments {line} {on_dask} -F there")
+    process_of_our_trial(worker_folder)
     worker.kill()
     assert finish(client).status == 0
     assert cli(line).status == 0
@@ -159,8 +170,8 @@ def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
 # Watching and stopping
 
 
-def test_our_own_trials_are_live_and_are_kept_when_stopped(spawn, on_dask, worker_folder):
-    client = spawn(f"-m experiments sweep {ENDLESS} seed=1,2,3 {on_dask}")
+def test_our_own_trials_are_live_and_are_kept_when_stopped(spawn_warm, on_dask, worker_folder):
+    client = spawn_warm(f"-m experiments sweep {ENDLESS} seed=1,2,3 {on_dask}")
     wait_for(lambda: has_points(1) and has_points(2))
     assert statuses() == ["RUNNING", "RUNNING"]
     record = FolderStore("runs").read(1)
@@ -175,9 +186,9 @@ def test_our_own_trials_are_live_and_are_kept_when_stopped(spawn, on_dask, worke
     wait_for(lambda: is_gone(process_id), seconds=30)
 
 
-def test_only_commands_that_have_a_worker_are_on_record(spawn, on_dask):
+def test_only_commands_that_have_a_worker_are_on_record(spawn_warm, on_dask):
     write_training(HANGING_AT_2)
-    client = spawn(f"-m experiments sweep train.py n=2 seed=1,2,3,4 {on_dask}")
+    client = spawn_warm(f"-m experiments sweep train.py n=2 seed=1,2,3,4 {on_dask}")
     children = [child_of(1), child_of(2)]
     assert statuses() == ["RUNNING", "RUNNING"]
     client.terminate()
@@ -187,11 +198,11 @@ def test_only_commands_that_have_a_worker_are_on_record(spawn, on_dask):
     assert all(map(is_gone, children))
 
 
-def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn, on_dask, meeting):
+def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn_warm, on_dask, meeting):
     body = HANGING_AT_2.replace("n == 2", f"n == 2 and not os.listdir({str(meeting)!r})")
     write_training(body)
     line = f"train.py n=1,2,3 {on_dask}"
-    client = spawn(f"-m experiments sweep {line}")
+    client = spawn_warm(f"-m experiments sweep {line}")
     wait_for(lambda: sorted(statuses()) == ["COMPLETED", "COMPLETED", "RUNNING"])
     child = child_of(id_of_run_that_is("RUNNING"))
     client.kill()
@@ -207,14 +218,14 @@ def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn, on_dask, m
 
 def test_a_timeout_ends_one_command_with_its_children(cli, on_dask):
     write_training(HANGING_AT_2)
-    done = cli(f"sweep train.py n=1,2 --timeout 10 {on_dask}")
-    assert "n=2: it was ended after 10 s, by --timeout" in done.out
+    done = cli(f"sweep train.py n=1,2 --timeout 3 {on_dask}")
+    assert "n=2: it was ended after 3 s, by --timeout" in done.out
     assert sorted(statuses()) == ["COMPLETED", "TIMEOUT"]
     assert is_gone(child_of(id_of_run_that_is("TIMEOUT")))
 
 
 def test_our_own_experiment_times_out_too(cli, on_dask):
-    found = cli(f"sweep {ENDLESS} --timeout 3 --json {on_dask}").json
+    found = cli(f"sweep {ENDLESS} --timeout 1 --json {on_dask}").json
     assert "by --timeout" in found["failed"][0]["error"]
     assert listed_ids(cli, "status=TIMEOUT") == [1]
 
@@ -239,10 +250,10 @@ def test_what_a_trial_prints_and_writes_travels_in_little_memory(spawn, on_dask)
 # Crashes
 
 
-def test_our_own_trial_crashes_without_its_worker(spawn, on_dask, worker_folder):
-    client = spawn(f"-m experiments sweep {ENDLESS} {on_dask}")
+def test_our_own_trial_crashes_without_its_worker(spawn_warm, shared, on_dask, worker_folder):
+    worker = only_worker(shared)
+    client = spawn_warm(f"-m experiments sweep {ENDLESS} {on_dask}")
     first = process_of_our_trial(worker_folder)
-    worker = psutil.Process(first).parent()
     os.kill(first, signal.SIGKILL)
     os.kill(process_of_our_trial(worker_folder, other_than=first), signal.SIGKILL)
     done = finish(client)
@@ -259,7 +270,7 @@ def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_d
             while not Path(MEETING, "started 1").exists():
                 time.sleep(0.05)
             Path(MEETING, f"crash {os.getpid()}").touch()
-            os.kill(os.getppid(), 9)
+            os.kill(int(os.environ["WORKERS_PROCESS_ID"]), 9)
         # Trial 1's second try lasts long enough to die with trial 2, if they shared the worker.
         time.sleep(600 if is_first_try or n == 2 else 3)
         return n
@@ -302,12 +313,12 @@ def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
     assert asyncio.run(count_tries()) == 2
 
 
-def test_a_sweep_outlasts_workers_that_die_close_or_freeze(spawn, meeting):
+def test_a_sweep_outlasts_workers_that_die_close_or_freeze(spawn_warm, meeting):
     folders = [meeting / name for name in ("killed", "closed", "frozen", "sound")]
-    address, _, (killed, closed, frozen, _) = cluster(spawn, folders)
+    address, _, (killed, closed, frozen, _) = cluster(spawn_warm, folders)
     gate = meeting / "gate"
     write_training(f"while not os.path.exists({str(gate)!r}): time.sleep(0.1)\nreturn n")
-    client = spawn(f"-m experiments sweep train.py n=1,2,3,4 --json --scheduler {address}")
+    client = spawn_warm(f"-m experiments sweep train.py n=1,2,3,4 --json --scheduler {address}")
     wait_for(lambda: statuses() == ["RUNNING"] * 4)
     frozen.send_signal(signal.SIGSTOP)
     try:
@@ -323,10 +334,10 @@ def test_a_sweep_outlasts_workers_that_die_close_or_freeze(spawn, meeting):
     wait_for(lambda: not any(map(scratch_folders, folders)), seconds=30)
 
 
-def test_a_lost_scheduler_gives_one_line_and_closes_the_records(spawn, meeting):
-    address, scheduler, _ = cluster(spawn, [meeting / "worker"])
+def test_a_lost_scheduler_gives_one_line_and_closes_the_records(spawn_warm, meeting):
+    address, scheduler, _ = cluster(spawn_warm, [meeting / "worker"])
     write_training(HANGING_AT_2)
-    client = spawn(f"-m experiments sweep train.py n=2 --scheduler {address}")
+    client = spawn_warm(f"-m experiments sweep train.py n=2 --scheduler {address}")
     child = child_of(1)
     scheduler.kill()
     done = finish(client)

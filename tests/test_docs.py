@@ -102,7 +102,7 @@ def split_command(line):
 
 
 @pytest.fixture
-def python(cli, spawn):
+def python(cli, spawn, spawn_warm):
     """Runs `python WORDS`. Our commands run in this process, to save their imports."""
 
     def start_and_stop_board(words):
@@ -126,7 +126,7 @@ def python(cli, spawn):
                 return cli(command, *rest)
             case ["-m", module, *rest] if module.startswith("experiments."):
                 return cli(module.removeprefix("experiments."), *rest)
-        return finish(spawn("", *words))
+        return finish(spawn_warm("", *words))
 
     return call
 

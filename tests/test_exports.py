@@ -31,6 +31,7 @@ def packed_bytes():
         return b"".join(archive.read(name) for name in archive.namelist())
 
 
+@pytest.mark.usefixtures("cold_trials")
 def test_a_project_in_a_src_layout_is_verified_with_the_original_gone(cli, monkeypatch, tmp_path):
     write("author/src/lib/model.py", "GAIN = 3")
     write("author/data/1.txt", "5")

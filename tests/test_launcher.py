@@ -88,10 +88,10 @@ def test_a_run_that_could_not_be_saved_is_not_completed():
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_a_fit_with_what_it_had(spawn, number):
+def test_a_signal_ends_a_fit_with_what_it_had(spawn_warm, number):
     row_of_fold_1 = "\n   1 "
     row_of_fold_2 = "   2"
-    process = spawn("-m experiments.hr_forest with best n_folds=1000")
+    process = spawn_warm("-m experiments.hr_forest with best n_folds=1000")
     while not process.stdout.readline().startswith(row_of_fold_2):
         assert process.poll() is None
     process.send_signal(number)
@@ -105,7 +105,7 @@ def test_a_signal_ends_a_fit_with_what_it_had(spawn, number):
     assert row_of_fold_1 in Path("runs/1/cout.txt").read_text()
 
 
-def test_files_are_always_whole_and_a_killed_run_shows_as_dead(spawn, cli):
+def test_files_are_always_whole_and_a_killed_run_shows_as_dead(spawn_warm, cli):
     def n_points():
         metrics = read_json("runs/1/metrics.json")
         return len(metrics["count"]["values"]) if "count" in metrics else 0
@@ -114,7 +114,7 @@ def test_files_are_always_whole_and_a_killed_run_shows_as_dead(spawn, cli):
         (row,) = cli("list --json").json
         return row["status"]
 
-    process = spawn("", WAITING, "--beat-interval", "0.002")
+    process = spawn_warm("", WAITING, "--beat-interval", "0.002")
     wait_for(Path("runs/1/run.json").exists)
     while n_points() < 30:  # reading half a file would fail
         assert read_json("runs/1/run.json")["status"] == "RUNNING"
@@ -157,11 +157,11 @@ class TestGit:
         assert self.recorded_repositories(PATH="") == []
 
 
-def test_progress_shows_on_a_terminal_and_stays_out_of_the_record(spawn):
+def test_progress_shows_on_a_terminal_and_stays_out_of_the_record(spawn_warm):
     pty = pytest.importorskip("pty")
     our_end, its_end = pty.openpty()
     env = os.environ | {"TERM": "xterm"}
-    process = spawn("-m experiments.hr_forest with n_trees=1000000", stderr=its_end, env=env)
+    process = spawn_warm("-m experiments.hr_forest with n_trees=1000000", stderr=its_end, env=env)
     os.close(its_end)
     shown = b""
     while b"Fold 1 of 10" not in shown:

@@ -30,8 +30,8 @@ def press_ctrl_c(*_):
 # Live
 
 
-def test_our_own_long_trial_is_on_record_and_is_kept_when_stopped(cli, spawn):
-    client = spawn(f"-m experiments sweep {ENDLESS} seed=1,2,3 --workers 1")
+def test_our_own_long_trial_is_on_record_and_is_kept_when_stopped(cli, spawn_warm):
+    client = spawn_warm(f"-m experiments sweep {ENDLESS} seed=1,2,3 --workers 1")
     wait_for(lambda: has_points(1))
     assert listed_ids(cli, "--sweep", "last", "status=RUNNING") == [1]
     assert "Split:" in Path("runs/1/cout.txt").read_text()
@@ -45,9 +45,9 @@ def test_our_own_long_trial_is_on_record_and_is_kept_when_stopped(cli, spawn):
     assert record.source(record.mainfile)
 
 
-def test_the_report_draws_a_running_trial_and_does_not_call_it_failed(cli, spawn):
+def test_the_report_draws_a_running_trial_and_does_not_call_it_failed(cli, spawn_warm):
     write_training(HANGING_AT_2)
-    spawn("-m experiments sweep train.py n=1,2 --workers 1")
+    spawn_warm("-m experiments sweep train.py n=1,2 --workers 1")
     wait_for(lambda: has_points(2))
     assert cli("report --sweep last").status == 0
     page = Path("report.html").read_text()
@@ -65,7 +65,7 @@ def test_a_trial_that_was_shown_live_ends_whole(cli, monkeypatch):
     assert cli("rerun 1").status == 0
 
 
-def test_a_script_that_catches_the_interrupt_is_not_completed(spawn):
+def test_a_script_that_catches_the_interrupt_is_not_completed(spawn_warm):
     body = """
         try:
             _run.log_scalar("loss", 1)
@@ -74,16 +74,16 @@ def test_a_script_that_catches_the_interrupt_is_not_completed(spawn):
             return 0.5
     """
     write_training(body)
-    client = spawn("-m experiments sweep train.py")
+    client = spawn_warm("-m experiments sweep train.py")
     wait_for(lambda: has_points(1))
     client.send_signal(signal.SIGINT)
     finish(client)
     assert statuses() == ["INTERRUPTED"]
 
 
-def test_mongodb_shows_a_trial_while_it_runs_and_once_it_is_stopped(spawn, mongod):
+def test_mongodb_shows_a_trial_while_it_runs_and_once_it_is_stopped(spawn_warm, mongod):
     write_training(HANGING_AT_2)
-    client = spawn(f"-m experiments sweep train.py n=2 -m {mongod.address}")
+    client = spawn_warm(f"-m experiments sweep train.py n=2 -m {mongod.address}")
     wait_for(lambda: mongod.db.runs.find_one({"status": "RUNNING"}), seconds=60)
     client.send_signal(signal.SIGINT)
     finish(client)
@@ -122,11 +122,11 @@ def test_a_command_that_has_not_come_to_its_run_ends_with_a_killed_runner(spawn)
     wait_for(lambda: is_gone(child), seconds=30)
 
 
-def test_the_terminal_shows_what_runs_the_best_so_far_and_the_time_left(spawn):
+def test_the_terminal_shows_what_runs_the_best_so_far_and_the_time_left(spawn_warm):
     write_training(HANGING_AT_2)
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    spawn("-m experiments sweep train.py n=1,2 --workers 1", stderr=theirs, env=environment)
+    spawn_warm("-m experiments sweep train.py n=1,2 --workers 1", stderr=theirs, env=environment)
     os.close(theirs)
     shown = b""
     while b"Time left: about" not in shown:
@@ -161,9 +161,9 @@ def test_a_run_that_is_deleted_meanwhile_does_not_end_the_sweep(cli):
     assert "Best: n=3" in done.out
 
 
-def test_a_running_trial_whose_folder_is_removed_leaves_no_process(spawn):
+def test_a_running_trial_whose_folder_is_removed_leaves_no_process(spawn_warm):
     write_training(HANGING_AT_2)
-    client = spawn("-m experiments sweep train.py n=2")
+    client = spawn_warm("-m experiments sweep train.py n=2")
     child = child_of(1)
     Path("runs/1").rename("removed")
     finish(client)
@@ -175,9 +175,9 @@ def test_a_running_trial_whose_folder_is_removed_leaves_no_process(spawn):
 
 def test_a_timeout_ends_one_trial_with_its_children_and_says_so(cli):
     write_training(HANGING_AT_2)
-    done = cli("sweep train.py n=1,2,3 --timeout 8 --workers 2")
+    done = cli("sweep train.py n=1,2,3 --timeout 3 --workers 2")
     assert statuses() == ["COMPLETED", "TIMEOUT", "COMPLETED"]
-    assert "Failed: run 2, n=2: it was ended after 8 s, by --timeout" in done.out
+    assert "Failed: run 2, n=2: it was ended after 3 s, by --timeout" in done.out
     assert done.status == 1
     assert is_gone(child_of(2))
     assert has_points(2)
@@ -191,7 +191,7 @@ def test_a_trial_that_timed_out_is_run_again_only_with_more_time(cli):
 
 
 def test_our_own_experiment_times_out_too(cli):
-    found = cli(f"sweep {ENDLESS} --timeout 3 --json").json
+    found = cli(f"sweep {ENDLESS} --timeout 1 --json").json
     assert "by --timeout" in found["failed"][0]["error"]
     assert statuses() == ["TIMEOUT"]
     assert FolderStore("runs").read(1).sources  # so this is the real record, not a placeholder

@@ -5,7 +5,7 @@ from pathlib import Path
 import gridfs
 from conftest import ROOT, edit_json, read_json, run, wait_for
 from mongo_contents import dump
-from warm_processes import run_hr_with_others, warm_context
+from warm_workers import run_hr_with_others, warm_context
 
 from mlcore.metrics import CLASSIFICATION_SCORES
 

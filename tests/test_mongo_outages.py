@@ -8,6 +8,7 @@ import pytest
 from conftest import ROOT, finish, free_port, read_json, run, wait_for
 from mongo_contents import dump
 
+from experiments.store.mongo import address
 from experiments.store.mongo.uploads import Uploader
 
 WAITING = ROOT / "tests" / "waiting_experiment.py"
@@ -15,6 +16,13 @@ QUICK = "boston_regression with pictures=False"
 NOT_WRITABLE_PRIMARY = 10107  # MongoDB's code for that error
 
 
+@pytest.fixture
+def impatient(monkeypatch):
+    """Commands in this process soon give up on a database that is down."""
+    monkeypatch.setitem(address._CLIENT_OPTIONS, "serverSelectionTimeoutMS", 100)
+
+
+@pytest.mark.usefixtures("impatient")
 def test_a_database_that_is_down_costs_a_run_one_warning(cli):
     done = cli(f"{QUICK} -m 127.0.0.1:{free_port()}:test")
     assert done.status == 0
@@ -23,6 +31,7 @@ def test_a_database_that_is_down_costs_a_run_one_warning(cli):
     assert read_json("runs/1/run.json")["status"] == "COMPLETED"
 
 
+@pytest.mark.usefixtures("impatient")
 def test_push_to_a_database_that_is_down_fails_in_one_line(cli):
     run("boston_regression")
     pushed = cli(f"push -m 127.0.0.1:{free_port()}:test")
@@ -31,12 +40,14 @@ def test_push_to_a_database_that_is_down_fails_in_one_line(cli):
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(cli, spawn, own_mongod, fate):
+def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(
+    cli, spawn_warm, own_mongod, fate
+):
     def n_points_in_folder():
         return len(read_json("runs/1/metrics.json")["count"]["values"])
 
     server = own_mongod()
-    process = spawn("", WAITING, "-b", "0.1", "-m", server.address)
+    process = spawn_warm("", WAITING, "-b", "0.1", "-m", server.address)
     has_six_points = {"values.5": {"$exists": True}}
     wait_for(lambda: server.db.metrics.find_one(has_six_points))
     assert server.db.runs.find_one()["status"] == "RUNNING"
@@ -100,7 +111,9 @@ def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, m
     assert dump(mongod.db) == completed
 
 
-def test_a_change_of_primary_ends_neither_push_nor_a_live_copy(cli, own_mongod):
+def test_a_change_of_primary_ends_neither_push_nor_a_live_copy(cli, own_mongod, monkeypatch):
+    # After each refusal, pymongo waits this long before it looks at the server again.
+    monkeypatch.setattr("pymongo.common.MIN_HEARTBEAT_INTERVAL", 0.05)
     server = own_mongod("--setParameter", "enableTestCommands=1")
     failure = {"failCommands": ["insert", "update"], "errorCode": NOT_WRITABLE_PRIMARY}
     run("boston_regression")

@@ -18,6 +18,7 @@ from project_files import (
     write,
     write_training,
 )
+from warm_processes import trials_started_by
 
 from mlcore import seeding
 
@@ -103,6 +104,7 @@ def test_a_plain_run_that_needs_its_flags_is_repeated_by_naming_its_command(cli)
     assert cli("rerun 3 --trust").status == 0  # run 3 has that command on record
 
 
+@pytest.mark.usefixtures("cold_trials")
 def test_a_module_with_relative_imports_is_run_and_verified(cli, monkeypatch):
     write_package()
     assert run_command(cli, "-m", "pkg.train", "with", "n=2")["result"] == 6
@@ -264,11 +266,30 @@ def test_the_scripts_filter_is_applied_to_its_output(cli):
     assert "LOUD" in Path("runs/1/cout.txt").read_text()
 
 
+@pytest.mark.usefixtures("cold_trials")
 def test_another_sitecustomize_still_runs(cli, monkeypatch):
     write("site/sitecustomize.py", "import os; os.environ['GREETING'] = '7'")
     put_first_on_python_path(monkeypatch, "site")
     write_training("return float(os.environ['GREETING'])")
     assert run_command(cli, "train.py")["result"] == 7
+
+
+def test_a_warm_trial_leaves_the_record_of_a_new_process(cli):
+    """Most tests of scripts rest on this."""
+    write("model.py", "GAIN = 2")
+    write("value.txt", "3")
+    body = "print(n); Path('out.txt').touch(); return GAIN * float(open('value.txt').read())"
+    write_training(body, head="from model import GAIN")
+    run_command(cli, "train.py", "with", "seed=1")
+    Path("out.txt").unlink()
+    with trials_started_by(subprocess.Popen):
+        run_command(cli, "train.py", "with", "seed=1")
+
+    warm = read_json("runs/1/run.json")
+    cold = read_json("runs/2/run.json")
+    assert warm["result"] == cold["result"]
+    assert warm["experiment"] == cold["experiment"]
+    assert footprint_of(1) == footprint_of(2)
 
 
 @pytest.mark.ci_only

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import in_a_shell, read_json, run_script
+from conftest import finish, in_a_shell, read_json, run_script
 from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
@@ -240,7 +240,9 @@ def test_a_rerun_compares_what_the_estimators_give(cli):
 
 
 @pytest.mark.parametrize("subject", ["code/train.py {}", "{} -- python code/train.py"])
-def test_a_sweeps_printed_command_saves_a_class_from_a_module(cli, subject, monkeypatch):
+def test_a_sweeps_printed_command_saves_a_class_from_a_module(
+    cli, spawn_warm, subject, monkeypatch
+):
     # As in an activated environment, `python` is the one that has our packages.
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     Path("code").mkdir()
@@ -250,7 +252,8 @@ def test_a_sweeps_printed_command_saves_a_class_from_a_module(cli, subject, monk
     [conclusion] = cli(f"sweep {subject.format(words)}").json["conclusions"]
     in_a_shell(conclusion["refit"]["command"])
     assert read_json("runs/3/config.json")["C"] == 1
-    in_a_shell("python -m experiments predict last t.csv --trust -o scored.csv")
+    predicting = finish(spawn_warm("-m experiments predict last t.csv --trust -o scored.csv"))
+    assert predicting.status == 0, predicting.err
     assert len(pd.read_csv("scored.csv")) == 300
 
 

@@ -65,13 +65,13 @@ def stop_and_wait_for_children(client, signal_number):
 
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
-def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn, temporary, signal_number):
-    stop_and_wait_for_children(start_our_sweep(spawn, temporary), signal_number)
+def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn_warm, temporary, signal_number):
+    stop_and_wait_for_children(start_our_sweep(spawn_warm, temporary), signal_number)
     assert list(temporary.iterdir()) == []
 
 
-def test_the_next_command_tidies_up_if_all_were_killed(spawn, temporary):
-    client = start_our_sweep(spawn, temporary)
+def test_the_next_command_tidies_up_if_all_were_killed(spawn_warm, temporary):
+    client = start_our_sweep(spawn_warm, temporary)
     workers = psutil.Process(client.pid).children(recursive=True)
     client.kill()
     for worker in workers:
@@ -79,7 +79,7 @@ def test_the_next_command_tidies_up_if_all_were_killed(spawn, temporary):
             worker.kill()
     client.wait()
     wait_for(lambda: all(has_ended(worker) for worker in workers), seconds=30)
-    assert finish(spawn("-m experiments.boston_regression with pictures=False")).status == 0
+    assert finish(spawn_warm("-m experiments.boston_regression with pictures=False")).status == 0
     assert list(temporary.iterdir()) == []
 
 

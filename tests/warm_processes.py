@@ -1,0 +1,150 @@
+"""Python processes that start quickly, as forks of a `warm_server`.
+
+Unlike a new process, a fork is no child of the process that asks for it. It has the server's
+modules, and /proc shows the server's command and environment. A test of these starts cold.
+"""
+
+import os
+import re
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from multiprocessing.connection import Connection
+from pathlib import Path
+from types import SimpleNamespace
+from unittest import mock
+
+FOLDER_VARIABLE = "WARM_SERVERS"  # names the folder of the servers' sockets
+SERVER_SCRIPT = Path(__file__).with_name("warm_server.py")
+SACREDS_IMPORTS = ["pandas", "pkg_resources", "jsonpickle", "yaml", "cpuinfo", "docopt", "wrapt"]
+# What each server imports. A fork imports Sacred itself, which the probe waits for.
+SERVERS = {"stock": SACREDS_IMPORTS, "ours": [*SACREDS_IMPORTS, "warm_libraries"]}
+OUR_IMPORT = re.compile(rb"^(from|import) (experiments|mlcore)\b", re.MULTILINE)
+
+
+@contextmanager
+def warm_servers():
+    """Run the servers, for this process and for those that it starts."""
+    with ExitStack() as tidying:
+        folder = tidying.enter_context(tempfile.TemporaryDirectory())  # a short path, for sockets
+        for name, modules in SERVERS.items():
+            tidying.enter_context(_started_server(f"{folder}/{name}", modules))
+        tidying.enter_context(mock.patch.dict(os.environ, {FOLDER_VARIABLE: folder}))
+        yield
+
+
+def _started_server(address, modules):
+    with socket.create_server(address, family=socket.AF_UNIX) as listener:
+        descriptor = listener.fileno()
+        words = [sys.executable, SERVER_SCRIPT, str(descriptor), *modules]
+        return subprocess.Popen(words, pass_fds=[descriptor], stdin=subprocess.PIPE)
+
+
+def trials_started_by(popen):
+    """Return a patch under which our code starts its trials with `popen`."""
+    changed_subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": popen})
+    return mock.patch("experiments.execution.process_tree.subprocess", changed_subprocess)
+
+
+def warm_popen(words, **options):
+    """Return a process as `subprocess.Popen` does, which is warm if a server can run the words."""
+    server = _server_for(words, Path(options.get("cwd", ".")))
+    if server is None:
+        return subprocess.Popen(words, **options)
+    return WarmProcess(server, words, **options)
+
+
+def _server_for(words, folder):
+    """Return the name of the server that can run these words, or None."""
+    if words[0] != sys.executable:
+        return None
+    match words[1:]:
+        case ["-m", module, *_] | ["-P", "-m", module, *_]:
+            return "ours" if module.startswith(("experiments", "distributed")) else "stock"
+        case [script, *_] if (folder / script).is_file():
+            is_ours = OUR_IMPORT.search((folder / script).read_bytes())
+            return "ours" if is_ours else "stock"
+    return None
+
+
+class WarmProcess:
+    """As much of `subprocess.Popen` as we use. The process always starts a new session."""
+
+    def __init__(self, server, words, cwd=".", env=None, text=False, **options):
+        self.args = words
+        self.returncode = None
+        self._waiting = threading.Lock()
+        self._mode = "t" if text else "b"
+        request = socket.socket(socket.AF_UNIX)
+        request.connect(f"{os.environ[FOLDER_VARIABLE]}/{server}")
+        with ExitStack() as self._its_ends:
+            self.stdin, its_input = self._stream(options.get("stdin"), 0)
+            self.stdout, its_output = self._stream(options.get("stdout"), 1)
+            if options.get("stderr") == subprocess.STDOUT:
+                options["stderr"] = its_output
+            self.stderr, its_errors = self._stream(options.get("stderr"), 2)
+            socket.send_fds(request, [b"."], [its_input, its_output, its_errors])
+        self._connection = Connection(request.detach())
+        self._connection.send((words[1:], os.path.abspath(cwd), dict(env or os.environ)))
+        self.pid = self._connection.recv()
+
+    def _stream(self, option, standard):
+        """Return our end of a standard stream if it is a pipe, and the process's descriptor."""
+        if option is None:
+            return None, standard
+        if option == subprocess.DEVNULL:
+            return None, self._closed_once_sent(os.open(os.devnull, os.O_RDWR))
+        if option != subprocess.PIPE:
+            return None, option if isinstance(option, int) else option.fileno()
+        reading, writing = os.pipe()
+        if standard == 0:
+            return os.fdopen(writing, f"w{self._mode}"), self._closed_once_sent(reading)
+        return os.fdopen(reading, f"r{self._mode}"), self._closed_once_sent(writing)
+
+    def _closed_once_sent(self, descriptor):
+        self._its_ends.callback(os.close, descriptor)
+        return descriptor
+
+    def wait(self, timeout=None):
+        with self._waiting:
+            if self.returncode is None:
+                if not self._connection.poll(timeout):
+                    raise subprocess.TimeoutExpired(self.args, timeout)
+                self.returncode = self._connection.recv()
+                self._connection.close()
+        return self.returncode
+
+    def poll(self):
+        with suppress(subprocess.TimeoutExpired):
+            self.wait(timeout=0)
+        return self.returncode
+
+    def communicate(self, timeout=None):
+        readers = ThreadPoolExecutor()
+        out = readers.submit(_rest_of, self.stdout)
+        err = readers.submit(_rest_of, self.stderr)
+        self.wait(timeout)
+        return out.result(timeout), err.result(timeout)
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            with suppress(ProcessLookupError):
+                os.kill(self.pid, number)
+
+    def terminate(self):
+        self.send_signal(signal.SIGTERM)
+
+    def kill(self):
+        self.send_signal(signal.SIGKILL)
+
+
+def _rest_of(pipe):
+    if pipe is None:
+        return None
+    with pipe:
+        return pipe.read()
