@@ -166,13 +166,19 @@ def spawning(popen=subprocess.Popen):
         started.append(process)
         return process
 
-    yield start
-    for process in started:
-        process.terminate()
-        try:
-            process.wait(timeout=30)
-        finally:
-            process.kill()
+    try:
+        yield start
+    finally:
+        for process in started:
+            _end(process)
+
+
+def _end(process):
+    process.terminate()
+    try:
+        process.wait(timeout=30)
+    finally:
+        process.kill()
 
 
 def finish(process):

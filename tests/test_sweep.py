@@ -142,9 +142,9 @@ def test_tpe_moves_towards_better_results(cli):
     assert statistics.fmean(results[n_random:]) > statistics.fmean(results[:n_random])
 
 
-def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn):
+def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn_warm):
     line = "sweep hr_forest n_trees=30,40 seed=1..15"
-    process = spawn(f"-m experiments {line}")
+    process = spawn_warm(f"-m experiments {line}")
     wait_for(lambda: n_recorded() >= 4)
     sweep = psutil.Process(process.pid)
     sweep.suspend()  # or it could end before the second command has started
