@@ -8,11 +8,12 @@ from experiments.analysis.ranking import Outcome
 
 @dataclass(frozen=True)
 class WhyRun:
-    """Why a trial was run and not reused. With no reason, it is new."""
+    """Why a trial was run and not reused. If no field is set, the trial is new."""
 
     had_failed: bool = False
-    changed: tuple[str, ...] = ()  # since its config was last run: data, sources or versions
-    was_pruned: bool = False  # by a rule that does not hold now
+    # What has changed since the trial's config was last run: data, sources or versions.
+    changed: tuple[str, ...] = ()
+    was_pruned: bool = False  # by a pruning rule that no longer applies
     was_submitted: bool = False  # to SLURM, by an earlier command
 
 

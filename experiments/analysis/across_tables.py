@@ -1,4 +1,7 @@
-"""Methods compared over several tables, as Demšar (2006) advises."""
+"""Methods compared over several tables, as Demšar (2006) advises.
+
+A loss is a method's score on a table, signed so that lower is better.
+"""
 
 import math
 from dataclasses import dataclass, field, replace
@@ -9,7 +12,7 @@ from scipy import stats
 
 from mlcore.significance import LEVEL, holm
 
-FEWEST_FOR_FRIEDMAN = 5  # with fewer tables, its p-value is too rough to go by
+FEWEST_FOR_FRIEDMAN = 5  # tables; with fewer, the p-value of Friedman's test is too rough
 # Numbers that differ only by rounding must count as ties, so only this many digits are compared.
 # The gap between two losses has fewer, since subtraction cancels the leading ones.
 _DIGITS_OF_A_LOSS = 12
@@ -26,8 +29,8 @@ class FriedmanTest:
 
 @dataclass(frozen=True)
 class WilcoxonTest:
-    methods: list[str]  # two
-    ahead: str | None
+    methods: list[str]  # the two that are compared
+    ahead: str | None  # the method with the greater sum of ranks; None if the sums are equal
     t: float | None  # the statistic; None if the two are equal on every table
     p_value: float
     p_adjusted: float = 1.0  # by Holm's correction, over all pairs
@@ -39,7 +42,7 @@ class WilcoxonTest:
 
 @dataclass(frozen=True)
 class MethodTests:
-    """The methods' ranks and tests. There are none without two methods and a table."""
+    """The methods' ranks and tests. They are empty with fewer than two methods, or no table."""
 
     n_tables: int
     ranks: dict[str, float] = field(default_factory=dict)  # each method's mean rank; 1 is best
@@ -55,9 +58,9 @@ class MethodTests:
 
     @property
     def parting_difference(self) -> float | None:
-        """The gap in mean rank that parts two methods. None unless Friedman's test is significant.
+        """The least significant gap in mean rank; None unless Friedman's test is significant.
 
-        Nemenyi's test only says where the difference lies that Friedman's has shown.
+        Nemenyi's test may only be used to locate a difference that Friedman's test has shown.
         """
         if self.friedman and self.friedman.significant:
             return self.critical_difference
@@ -67,8 +70,8 @@ class MethodTests:
     def fewest_for_wilcoxon(self) -> int:
         """The fewest tables on which any pair can be significant.
 
-        A method that wins on all n has p = 2 / 2^n, which Holm's correction multiplies by the
-        number of pairs.
+        A method that wins on all n tables has p = 2 / 2^n. Holm's correction multiplies that
+        p-value by the number of pairs.
         """
         n_at_the_level = math.log2(2 * len(self.pairs) / LEVEL)  # where that p equals LEVEL
         return math.floor(n_at_the_level) + 1
@@ -146,11 +149,16 @@ def _wilcoxon_tests(losses: np.ndarray, methods: list[str]) -> list[WilcoxonTest
 
 
 def _leads(losses: np.ndarray, other_losses: np.ndarray) -> np.ndarray:
-    """The lead on each table. A lead over a method that diverged is the largest, but finite."""
+    """How far `losses` is below `other_losses` on each table.
+
+    A lead over a method that diverged would be infinite. It is cut to a finite number that is
+    larger than any other lead.
+    """
     leads = np.zeros(len(losses))
     is_unequal = losses != other_losses  # if both methods diverged, inf - inf would be NaN
     np.subtract(other_losses, losses, out=leads, where=is_unequal)
-    largest = 2 * abs(leads[np.isfinite(leads)]).max(initial=1)
+    finite_leads = leads[np.isfinite(leads)]
+    largest = 2 * abs(finite_leads).max(initial=1)
     return leads.clip(-largest, largest)
 
 

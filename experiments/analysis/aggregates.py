@@ -20,7 +20,7 @@ N_DRAWS = 10_000  # an interval's ends then vary by about a hundredth of its wid
 N_DRAWS_OF_A_PAIR = 2_000  # fewer, since there are many pairs
 _DRAWS_AT_ONCE = 250  # so that a large study fits in memory
 _SEED = 0  # the same runs always give the same interval
-_NO_WEIGHT = 1e-6  # of a run; what is left below this is the rounding of a running sum
+_NO_WEIGHT = 1e-6  # a run's weight below this is only the rounding error of a running sum
 
 RunsByTask = Sequence[Sequence[float]]
 
@@ -32,10 +32,11 @@ class Estimate:
     value: float | None
     low: float | None = None
     high: float | None = None
-    is_resampled: bool = False  # not if some task has a single run
+    is_resampled: bool = False  # False if some task has a single run
 
     @classmethod
     def of(cls, value: float, drawn: np.ndarray | None) -> Self:
+        """The value, with an interval from `drawn`, which holds its value in each resample."""
         if drawn is None or not math.isfinite(value):
             return cls(_if_finite(value))
         # Without interpolation, which -inf would spoil.
@@ -43,10 +44,17 @@ class Estimate:
         return cls(float(value), _if_finite(low), _if_finite(high), is_resampled=True)
 
     def subtracted_from(self, number: float) -> Self:
-        def rest(value: float | None) -> float | None:
+        """The estimate of `number` minus this value. The ends of the interval change places."""
+
+        def subtract(value: float | None) -> float | None:
             return None if value is None else number - value
 
-        return type(self)(rest(self.value), rest(self.high), rest(self.low), self.is_resampled)
+        return type(self)(
+            value=subtract(self.value),
+            low=subtract(self.high),
+            high=subtract(self.low),
+            is_resampled=self.is_resampled,
+        )
 
 
 @dataclass(frozen=True)
@@ -61,7 +69,8 @@ class Aggregate:
 
 def aggregate(runs_by_task: RunsByTask) -> Aggregate:
     """A method's mean and IQM, with intervals from resampling the runs within each task."""
-    in_order = sorted(sorted(runs) for runs in runs_by_task)  # the draws then ignore their order
+    # Sorted, so that the draws do not depend on the order of the tasks or of their runs.
+    in_order = sorted(sorted(runs) for runs in runs_by_task)
     scores = np.concatenate(in_order)
     counts = np.array([len(runs) for runs in in_order])
     mean_count = counts.mean()
@@ -82,12 +91,13 @@ def improvements(runs_by_method: Mapping[str, RunsByTask]) -> dict[tuple[str, st
     That is Mann and Whitney's U over the number of pairs of runs, averaged over the tasks.
     """
     pairs = list(combinations(runs_by_method, 2))
-    tasks = list(zip(*runs_by_method.values(), strict=True))
+    tasks = list(zip(*runs_by_method.values(), strict=True))  # each holds every method's runs
     totals = dict.fromkeys(pairs, 0.0)
     drawn_totals = {pair: np.zeros(N_DRAWS_OF_A_PAIR) for pair in pairs}
     random = generator(_SEED, "improvement")
     for task in tasks:
-        scores = dict(zip(runs_by_method, map(np.sort, task), strict=True))
+        runs_on_task = zip(runs_by_method, task, strict=True)
+        scores = {method: np.sort(runs) for method, runs in runs_on_task}
         shares = {method: _drawn_shares(len(runs), random) for method, runs in scores.items()}
         for first, second in pairs:
             wins = _wins(scores[first], scores[second])
@@ -97,7 +107,9 @@ def improvements(runs_by_method: Mapping[str, RunsByTask]) -> dict[tuple[str, st
 
     estimates = {}
     for pair in pairs:
-        fewest_runs = min(len(runs) for method in pair for runs in runs_by_method[method])
+        first, second = pair
+        runs_of_both = [*runs_by_method[first], *runs_by_method[second]]
+        fewest_runs = min(len(runs) for runs in runs_of_both)
         drawn = drawn_totals[pair] / len(tasks) if fewest_runs > 1 else None
         estimates[pair] = Estimate.of(totals[pair] / len(tasks), drawn)
     return estimates
@@ -107,6 +119,7 @@ def _resampled(
     scores: np.ndarray, weights: np.ndarray, counts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the IQM of each draw. `counts` says how many of the scores each task has."""
+    # For each score: where its task's scores start, and how many there are.
     task_starts = np.repeat(counts.cumsum() - counts, counts)
     task_sizes = np.repeat(counts, counts)
     random = generator(_SEED, "aggregate")

@@ -1,4 +1,7 @@
-"""One setting's curve over its seeds: their mean, and the band from the least to the greatest."""
+"""One setting's curve over its seeds: their mean, and the band from the least to the greatest.
+
+A setting is a config apart from its seed. Runs with the same setting and seed are called repeats.
+"""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +16,8 @@ from experiments.store.lenient import as_number
 # A long curve is cut into stretches, and keeps the extremes of each.
 MOST_STRETCHES = 400  # about one for each pixel of a chart's width
 FEWEST_STRETCHES = 50
-STRETCHES_OF_ALL_SEEDS = 20_000  # every seed is looked up at the steps that the others keep
+# The seeds share this many, since every seed is interpolated at the steps that any seed keeps.
+STRETCHES_OF_ALL_SEEDS = 20_000
 LARGEST_VALUE = 1e100  # a greater value counts as infinite, since sums and axes would overflow
 
 
@@ -26,11 +30,11 @@ class Trace:
 
     @classmethod
     def of(cls, curve: Curve) -> Self:
-        """A step that was logged twice has its later value, as it has in a score."""
+        """The curve's trace. A step that was logged twice keeps its later value."""
         points = {}
         for step, value in zip(curve.steps, curve.numbers(), strict=False):
             points[as_number(step)] = value
-        points.pop(None, None)  # Sacred takes anything as a step
+        points.pop(None, None)  # drops the steps that are not numbers, which Sacred allows
         steps = np.array(list(points), float)
         values = np.array(list(points.values()), float)
         values[np.abs(values) > LARGEST_VALUE] = np.nan
@@ -38,22 +42,28 @@ class Trace:
         return cls(steps[order], values[order])
 
     def at(self, steps: np.ndarray) -> np.ndarray:
-        """Its interpolated values; NaN outside its own range, and between a number and a NaN."""
+        """The interpolated values; NaN outside the curve, and between a number and a NaN."""
         return np.interp(steps, self.steps, self.values, left=np.nan, right=np.nan)
 
     def thinned_steps(self, n_stretches: int) -> np.ndarray:
-        """The steps of its ends, and of each stretch's extremes and first NaN."""
+        """The steps worth drawing, when the curve is cut into this many stretches.
+
+        They are the curve's ends and last number, and each stretch's extremes and first NaN.
+        """
         n_points = len(self.steps)
         length = math.ceil(n_points / n_stretches)
         n_padding = -n_points % length  # to fill the last stretch
-        stretches = np.pad(self.values, (0, n_padding), mode="edge").reshape(-1, length)
+        padded = np.pad(self.values, (0, n_padding), mode="edge")
+        stretches = padded.reshape(-1, length)
         starts = np.arange(0, n_points, length)
         is_nan = np.isnan(stretches)
 
         least = starts + np.where(is_nan, np.inf, stretches).argmin(axis=1)
         greatest = starts + np.where(is_nan, -np.inf, stretches).argmax(axis=1)
-        first_nans = (starts + is_nan.argmax(axis=1))[is_nan.any(axis=1)]
-        last_number = np.flatnonzero(~np.isnan(self.values))[-1:]  # empty if all are NaN
+        has_nan = is_nan.any(axis=1)
+        first_nans = starts[has_nan] + is_nan[has_nan].argmax(axis=1)
+        places_of_numbers = np.flatnonzero(~np.isnan(self.values))
+        last_number = places_of_numbers[-1:]  # empty if all are NaN
         ends = np.array([0, n_points - 1])
         return self.steps[np.concatenate([ends, least, greatest, first_nans, last_number])]
 
@@ -66,8 +76,8 @@ class Band:
     mean: np.ndarray
     low: np.ndarray
     high: np.ndarray
-    n_present: np.ndarray  # the seeds that have a value
-    has_new_seeds: np.ndarray  # whether they are not the seeds of the step before
+    n_present: np.ndarray  # how many seeds have a value
+    has_new_seeds: np.ndarray  # whether the seeds with a value differ from those a step before
     n_seeds: int
 
     @property
@@ -76,12 +86,16 @@ class Band:
 
 
 def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
-    """None if no seed has a number. Each seed is given as its repeats, which count as their mean.
+    """The band over the seeds' curves; None if no seed has a number.
 
-    A seed that did not log the curve has no repeats.
+    Each seed is given as the traces of its repeats, which are averaged. A seed that did not log
+    the curve has no traces.
     """
-    logged = [[trace for trace in repeats if len(trace.steps)] for repeats in seeds]
-    logged = [repeats for repeats in logged if repeats]
+    logged = []
+    for traces in seeds:
+        with_points = [trace for trace in traces if len(trace.steps)]
+        if with_points:
+            logged.append(with_points)
     if not logged:
         return None
     steps = _steps_to_draw([trace for repeats in logged for trace in repeats])
@@ -102,7 +116,7 @@ def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
         has_new_seeds[1:] |= is_present[1:] != is_present[:-1]
     if not n_present.any():
         return None
-    mean = total / np.where(n_present, n_present, np.nan)
+    mean = total / np.where(n_present > 0, n_present, np.nan)
     return Band(steps, mean, low, high, n_present, has_new_seeds, n_seeds=len(seeds))
 
 

@@ -7,15 +7,15 @@ from experiments.analysis.grouping import distinct, grouped
 from experiments.store.fields import Caution
 from experiments.store.records import RunId
 
-# With these, the held-out rows may not stand for new ones. The gravest comes first.
+# Kinds of warning which mean that the held-out rows may not stand for new rows, gravest first.
 MISLEADING_KINDS = ("leak", "group", "time", "totals", "duplicates")
-# With these, a score or a lead may not be what it seems.
+# Kinds of warning which mean that a score or a lead may not be what it seems.
 UNDERMINING_KINDS = (*MISLEADING_KINDS, "baseline")
 
 
 @dataclass(frozen=True)
 class SharedCaution:
-    """A warning, once for all the runs that have one of its kind about its columns."""
+    """The warnings of several runs that are of the same kind and about the same columns."""
 
     caution: Caution  # as the first of these runs has it
     runs: list[RunId]
@@ -31,9 +31,10 @@ def shared_cautions(by_run: Iterable[tuple[RunId, Sequence[Caution]]]) -> list[S
     carried = [(run_id, caution) for run_id, cautions in by_run for caution in cautions]
     shared = []
     for alike in grouped(carried, _subject).values():
-        runs, cautions = zip(*alike, strict=True)
+        runs = distinct(run_id for run_id, _ in alike)
+        cautions = [caution for _, caution in alike]
         messages = {caution.message for caution in cautions}
-        shared.append(SharedCaution(cautions[0], distinct(runs), len(messages) > 1))
+        shared.append(SharedCaution(cautions[0], runs, has_other_wordings=len(messages) > 1))
     return sorted(shared, key=_place_by_gravity)
 
 

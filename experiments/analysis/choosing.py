@@ -16,9 +16,9 @@ class Offer:
     """The numbers that a run could be ranked by."""
 
     experiment: str
-    returned: tuple[str, ...]  # the names of those in its result
+    returned: tuple[str, ...]  # the names of the numbers that the run returned
     values: dict[str, float | None]  # None stands for NaN
-    twins: list[str]  # the scores and curves that hold the very number that it returned
+    twins: list[str]  # the names of the scores and curves that hold the run's result too
 
     @classmethod
     def of(cls, record: Record) -> Self:
@@ -34,7 +34,7 @@ class Offer:
 
     @property
     def has_returned_nan(self) -> bool:
-        """Under some key of its result."""
+        """Whether the run returned a dict that has NaN under some key."""
         return any(self.values[name] is None for name in self.returned if name != RESULT)
 
 
@@ -42,10 +42,10 @@ class Offer:
 class Assumption:
     """What was taken for granted in ranking by a score."""
 
-    is_chosen: bool = False  # the score itself, and not only its direction
+    is_chosen: bool = False  # whether the score itself was assumed, and not only its direction
     direction_from: str | None = None  # the name whose words gave the direction, if any did
     passed_over: list[str] = field(default_factory=list)  # earlier scores, which do not vary
-    others: list[str] = field(default_factory=list)  # that might have been meant
+    others: list[str] = field(default_factory=list)  # scores that the user might have meant
 
 
 class Choice(NamedTuple):
@@ -61,7 +61,11 @@ def assumption_in(score: Score, record: Record) -> Assumption | None:
 
 
 def choose_scores(offers: Mapping[RunId, Offer]) -> dict[RunId, Choice]:
-    """One choice for an experiment's runs, and another for those that give other measures."""
+    """The score to rank each run by.
+
+    The runs of an experiment share a choice. If some of them return other measures instead of the
+    chosen score, a further choice is made for those runs.
+    """
     choices: dict[RunId, Choice] = {}
     for run_ids in grouped(offers, lambda run_id: offers[run_id].experiment).values():
         while run_ids:
@@ -75,13 +79,19 @@ def choose_scores(offers: Mapping[RunId, Offer]) -> dict[RunId, Choice]:
 
 
 def _gives_other_measures(offer: Offer, score: Score) -> bool:
-    """As a script does that returns an accuracy for one table, and an error for another."""
+    """Whether the run returned sound numbers, but not this score.
+
+    For example, a script may return an accuracy for one table, and an error for another.
+    """
     is_sound = offer.has_returned_a_number and not offer.has_returned_nan
     return is_sound and offer.values.get(score.name) is None
 
 
 def _choose(offers: Sequence[Offer]) -> Choice:
-    """The first number of the result that varies; or else the likeliest other number that does."""
+    """The first returned number that varies among the runs, or else the likeliest other that does.
+
+    If no number varies, the first candidate is chosen.
+    """
     returned = distinct(name for offer in offers for name in offer.returned)
     n_runs_with = Counter(name for offer in offers for name in offer.values)
     commonest_first = [name for name, _ in n_runs_with.most_common() if name not in returned]
@@ -90,9 +100,10 @@ def _choose(offers: Sequence[Offer]) -> Choice:
     # Timings come last. A timing that no run returned counts only if there is no other number.
     candidates = [name for name in names if not names_a_timing(name)]
     candidates += [name for name in names if names_a_timing(name) and name in returned]
-    candidates = candidates or names or [RESULT]
+    if not candidates:
+        candidates = names or [RESULT]
     varying = [name for name in candidates if _varies(name, offers)]
-    chosen = (varying or candidates)[0]
+    chosen = varying[0] if varying else candidates[0]
 
     score = Score(chosen)
     direction_from = chosen if score.is_directed_by_name else None
@@ -126,7 +137,10 @@ def _is_echo(name: str, record: Record) -> bool:
 
 
 def _twins(record: Record) -> list[str]:
-    """As `val_loss` is, where a script logs it and returns its last or its best value."""
+    """The names of the scores and curves that hold the number which the run returned.
+
+    For example, a script may log `val_loss` and return its last or its best value.
+    """
     if record.result is None:
         return []
     twins = [name for name, value in record.scores.items() if value == record.result]
@@ -138,6 +152,7 @@ def _twins(record: Record) -> list[str]:
 
 
 def _common_twin(offers: Sequence[Offer]) -> str | None:
+    """The first name that is a twin of the result in every run with a result; None if none is."""
     with_result = [offer for offer in offers if offer.values[RESULT] is not None]
     for name in distinct(name for offer in with_result for name in offer.twins):
         if all(name in offer.twins for offer in with_result):

@@ -1,4 +1,8 @@
-"""Is the difference between runs real? Their folds are paired; without folds, seeds are tested."""
+"""Is the difference between runs real?
+
+Runs that have folds are compared fold by fold, with a paired test. Runs without folds are compared
+over their seeds. Runs with the same config, seed included, are called repeats.
+"""
 
 import statistics
 from collections.abc import Callable, Iterable, Sequence
@@ -28,10 +32,10 @@ from mlcore.significance import (
 
 NADEAU_BENGIO = "nadeau-bengio"
 WELCH = "welch"
-# Two groups' worth, less a margin for rounding. A single group has no spread of its own.
+# A test needs two groups of rows, since a single group has no spread. This allows for rounding.
 FEWEST_GROUPS_TO_TEST = 1.999
 
-# These move in steps, as a row is right or wrong.
+# These scores move in steps, since each row is either right or wrong.
 _SCORES_OF_COUNTS = (
     "accuracy",
     "balanced_accuracy",
@@ -60,7 +64,8 @@ class Group:
 
     name: str
     runs: Sequence[Record]
-    is_one_setting: bool = False  # whatever else its runs differ in, such as a log folder
+    # If true, the runs count as one setting even where their configs differ, as in a log folder.
+    is_one_setting: bool = False
 
     def with_their_repeats(self, runs: Sequence[Record]) -> list[list[Record]]:
         """These runs of the group, each together with the runs that repeat its setting and seed."""
@@ -103,7 +108,7 @@ class Untested:
     obstacle: Obstacle
     run_id: RunId | None = None  # the run at fault, if a single run is
     status: str | None = None  # of the run at fault
-    keys: list[str] = field(default_factory=list)  # of the config, which may be the cause
+    keys: list[str] = field(default_factory=list)  # the config keys that may be the cause
 
 
 @dataclass(frozen=True)
@@ -127,7 +132,7 @@ class Comparison:
 
     @property
     def seeds_needed(self) -> float | None:
-        """For each group, to show a difference that these seeds leave in doubt."""
+        """How many seeds each group would need to show the difference; None unless in doubt."""
         if self.by_seed is None or self.test is None or self.is_significant:
             return None
         before, after = self.by_seed
@@ -150,12 +155,14 @@ class _Partition:
 
     @cached_property
     def predictions(self) -> Predictions | None:
-        """None if the run keeps none that can be read, or they name no groups."""
+        """The run's held-out predictions; None if they are missing, damaged or without groups."""
         try:
             predictions = Predictions.of(self.record)
         except DamagedRecord:
             return None
-        return predictions if predictions and len(predictions.group) else None
+        if predictions is None or len(predictions.group) == 0:
+            return None
+        return predictions
 
 
 def compare_groups(baseline: Group, others: Iterable[Group], score: Score) -> list[Comparison]:
@@ -240,7 +247,10 @@ def _over_seeds(comparison: Comparison, baseline: Group, other: Group) -> Compar
 
 
 def _why_not_over_seeds(runs: list[Record], score: Score) -> Untested | None:
-    """Leaving out a run that went wrong would flatter its group."""
+    """Why the runs cannot be tested over their seeds; None if they can.
+
+    A run that went wrong prevents the test, since leaving it out would flatter its group.
+    """
     for run in runs:
         if run.failure:
             return Untested(Obstacle.NOT_COMPLETED, run.id, run.status)
@@ -270,7 +280,7 @@ def _half_a_row(score: Score, record: Record, test_to_train: float) -> float:
 def _t_test(
     differences: list[float], test_to_train: float, partitions: list[_Partition]
 ) -> TTest | None:
-    """The test, which allows for any groups that the folds are made of; None if too few."""
+    """The corrected t-test, which allows for grouped rows; None if the groups are too few."""
     first = partitions[0]
     if first.record.config.get("group") is None:
         return corrected_t_test(differences, test_to_train)
@@ -329,6 +339,7 @@ def _mean_by_fold(runs: list[Points]) -> Points:
 def _matching(
     ours: dict[str, _Partition], theirs: dict[str, _Partition]
 ) -> list[tuple[_Partition, _Partition]]:
+    """The pairs of partitions, ours and theirs, that divide the same rows into the same folds."""
     pairs = [(ours[digest], theirs[digest]) for digest in ours if digest in theirs]
     return [(a, b) for a, b in pairs if not _why_unpaired(a.record, b.record)]
 
@@ -342,7 +353,7 @@ def _test_to_train(a: Folds, b: Folds) -> float:
 
 
 def _why_unpaired(a: Record, b: Record) -> Untested | None:
-    """None if the runs have the same rows, target and folds, whatever their features."""
+    """Why two runs cannot be paired; None if they have the same rows, target and folds."""
     for record in (a, b):
         if record.status != "COMPLETED":
             return Untested(Obstacle.NOT_COMPLETED, record.id, record.status)

@@ -1,4 +1,8 @@
-"""What a ranking allows one to say: how good its winner is, and whether its lead is real."""
+"""What a ranking allows one to say: how good its winner is, and whether its lead is real.
+
+A setting is a config apart from its seed. The rivals are the settings that the winner is tested
+against.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -23,22 +27,23 @@ class Conclusion:
     best: Setting
     rivals: list[Setting] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)  # of each rival with the best
-    corrected: Corrected | None = None
+    corrected: Corrected | None = None  # the best score, less the optimism of choosing the best
     why_uncorrected: Uncorrected | DamagedRecord | None = None
-    unranked_ahead: list[Setting] = field(default_factory=list)  # by the seeds that they have
+    # The settings that lack some seed's score, but beat the best on the seeds that they have.
+    unranked_ahead: list[Setting] = field(default_factory=list)
     # The best setting's runs that diverged after the step at which they are scored.
     diverged_later: list[RunId] = field(default_factory=list)
     n_pruned: int = 0  # settings that are in neither the ranking, the tests nor the correction
 
     @property
     def warnings(self) -> list[SharedCaution]:
-        """Those of the best setting's runs and of its rivals', with the best's runs first."""
+        """The warnings of the best setting and its rivals. Each lists the best's runs first."""
         settings = [self.best, *self.rivals]
         return shared_cautions(entry for setting in settings for entry in setting.warnings.items())
 
     @property
     def level_with_best(self) -> list[Setting]:
-        """The rivals whose mean is the best's own."""
+        """The rivals whose mean equals the best setting's mean."""
         return [each for each in self.rivals if not has_spread([each.mean, self.best.mean])]
 
     @property
@@ -53,7 +58,8 @@ def conclude(
 ) -> Conclusion:
     """The winner against the rest. Runs are read a setting at a time, to spare memory."""
     complete = [setting for setting in ranking if setting.is_complete]
-    settings = complete or [setting for setting in ranking if setting.results]
+    with_results = [setting for setting in ranking if setting.results]
+    settings = complete or with_results
     best, *rivals = settings
     ahead = [setting for setting in ranking if setting.loss < best.loss]
     conclusion = Conclusion(
@@ -81,7 +87,7 @@ def conclude(
 
 
 def _diverged_later(setting: Setting, read: Read) -> list[RunId]:
-    """The runs that are scored by a step of a curve which ends in NaN."""
+    """The runs whose curve ends in NaN, though an earlier step of it gave them a score."""
     if pick_in(setting.score.name) is None:
         return []
     run_ids = []

@@ -7,12 +7,12 @@ import numpy as np
 
 from experiments.models.saved import SavedModel
 
-MOST_VALUES = 15  # of a column of numbers; with more, quantiles stand for them
+MOST_VALUES = 15  # a column with more distinct numbers than this is shown at quantiles
 OUTER_SHARE = 0.02  # the quantiles leave out this share at each end, where outliers lie
 MOST_CATEGORIES = 8
 MISSING = "(missing)"
-OFTEN_MISSING = 0.05  # the share of rows from which a missing number gets its own prediction
-LEAST_TURN = 0.25  # a move of under this share of a curve's range is no change of direction
+OFTEN_MISSING = 0.05  # if this share of a column is missing, that case gets its own prediction
+LEAST_TURN = 0.25  # a curve changes direction only if it moves back by this share of its range
 LEAST_TREND = 0.5  # a curve has a trend if its ends are this share of its range apart
 
 
@@ -40,11 +40,14 @@ class Dependence:
 
 
 def dependence_on(name: str, features: np.ndarray, saved: SavedModel, X: np.ndarray) -> Dependence:
-    """The dependence over the rows X, on the column from which the model has these features."""
-    shown_feature = features[-1]  # of a date's parts, the time elapsed
+    """How the mean prediction for the rows X depends on the column called `name`.
+
+    `features` are the positions in X that were made from that column. A date makes several.
+    """
+    shown_feature = features[-1]  # a date's last feature is the time elapsed
     values = X[:, shown_feature]
     column = saved.columns[shown_feature]
-    is_date = column.name != name
+    is_date = column.name != name  # a date's features have names of their own
     is_missing = np.isnan(values)
 
     def means_at(chosen: np.ndarray) -> np.ndarray:
@@ -91,18 +94,20 @@ def has_trend(curve: np.ndarray) -> bool:
 
 
 def _quantiles(values: np.ndarray) -> np.ndarray:
-    """Values that occur, evenly spread by rank; every distinct value if those are all the same."""
+    """Quantiles that occur among the values. If they are all equal, every distinct value."""
     shares = np.linspace(OUTER_SHARE, 1 - OUTER_SHARE, MOST_VALUES)
     quantiles = np.unique(np.quantile(values, shares, method="nearest"))
     return quantiles if len(quantiles) > 1 else np.unique(values)
 
 
 def _mean_at(value: float, features: np.ndarray, saved: SavedModel, X: np.ndarray) -> np.ndarray:
+    """The mean prediction, as (n_outputs,), if every row of X had this value in the column."""
     # The features are copied from a row with this value, so that a date's parts fit together.
     values = X[:, features[-1]]
     has_the_value = np.isnan(values) if np.isnan(value) else values == value
+    row_with_the_value = has_the_value.argmax()
     changed = X.copy()
-    changed[:, features] = X[has_the_value.argmax(), features]
+    changed[:, features] = X[row_with_the_value, features]
     return saved.model.predict(changed).mean(axis=0)
 
 

@@ -1,7 +1,8 @@
 """A score of held-out predictions, under each of many bootstrap draws.
 
-`units` says which unit, a row or a group, each entry of the predictions belongs to. `counts` is
-(n_draws, n_units): how often each draw took each unit.
+An entry is one held-out prediction. A unit is what is drawn whole: a row, or a group of rows.
+`units` says which unit each entry belongs to. `counts` is (n_draws, n_units): how often each draw
+took each unit.
 """
 
 from collections.abc import Iterator
@@ -70,7 +71,7 @@ def _against_the_rest(
     negated = -predictions.probabilities[:, code]  # so that the highest is sorted first
     thresholds, threshold_of_entry = np.unique(negated, return_inverse=True)
     n_thresholds = len(thresholds)
-    # A cell for the negatives at each threshold, then one for the positives.
+    # The first n_thresholds cells count the negatives, and the rest count the positives.
     is_positive = predictions.actual == code
     cell_of_entry = threshold_of_entry + np.where(is_positive, n_thresholds, 0)
     score_of_hits = _OF_RANKS[metric]
@@ -120,13 +121,16 @@ def _term_of_each_entry(predictions: Predictions, metric: str) -> np.ndarray:
 def _weighted_means(
     terms: list[np.ndarray], weights: np.ndarray, units: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """Each term's mean in each draw, as (n_terms, n_draws). It is one product of matrices."""
+    """Each term's weighted mean in each draw, as (n_terms, n_draws)."""
     n_draws, n_units = counts.shape
     summands = [weights, *(term * weights for term in terms)]
     columns = [np.bincount(units, weights=summand, minlength=n_units) for summand in summands]
     sums_by_unit = np.column_stack(columns)
-    step = max(1, _COUNTS_PER_BLOCK // n_units)
-    blocks = [counts[start : start + step] @ sums_by_unit for start in range(0, n_draws, step)]
+    draws_per_block = max(1, _COUNTS_PER_BLOCK // n_units)
+    blocks = []
+    for start in range(0, n_draws, draws_per_block):
+        block_counts = counts[start : start + draws_per_block]
+        blocks.append(block_counts @ sums_by_unit)
     sums_by_draw = np.concatenate(blocks)
     total_weights = sums_by_draw[:, 0]
     term_sums = sums_by_draw[:, 1:]

@@ -12,7 +12,7 @@ from experiments.store.records import Record
 from experiments.terminal.progress import ProgressBar
 
 MOST_MAIN_COLUMNS = 6
-LEAST_MAIN_SHARE = 0.1  # of the largest column's mean effect
+LEAST_MAIN_SHARE = 0.1  # a main column's mean effect is over this share of the largest mean effect
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class ColumnEffects:
 class SampledEffects:
     columns: list[ColumnEffects]
     output: int  # the class whose probability those effects move; 0 in regression
-    main_columns: list[Dependence]  # the one that moves the predictions most comes first
+    main_columns: list[Dependence]  # the column that moves the predictions most comes first
     saved: SavedModel
     n_rows: int
     has_file_changed: bool
@@ -40,21 +40,24 @@ def sampled_effects(table: str, record: Record) -> SampledEffects:
     X, has_file_changed = training_sample(table, record, saved)
     classes = explainer.classes(saved.model.predict(X))
     on_own_class = _effects(explainer, X, classes)
-    # Effects on different classes have no common direction, so all rows take the commonest.
+    # Effects on different classes have no common direction, so the commonest class is explained.
     commonest = int(np.bincount(classes).argmax())
     on_commonest = on_own_class
     if (classes != commonest).any():
         on_commonest = _effects(explainer, X, np.full(len(X), commonest))
 
-    features = [np.flatnonzero(explainer.owners == owner) for owner in range(len(explainer.names))]
+    # `explainer.owners` gives, for each feature, the position of the column that it was made from.
+    features_by_column = []
     columns = []
-    for owner, name in enumerate(explainer.names):
-        feature = features[owner][-1]  # of a date's parts, the time elapsed
-        categories = saved.columns[feature].categories
-        columns.append(ColumnEffects(name, X[:, feature], categories, on_commonest[:, owner]))
+    for position, name in enumerate(explainer.names):
+        features = np.flatnonzero(explainer.owners == position)
+        features_by_column.append(features)
+        shown = features[-1]  # a date's last feature is the time elapsed
+        categories = saved.columns[shown].categories
+        columns.append(ColumnEffects(name, X[:, shown], categories, on_commonest[:, position]))
     main_columns = [
-        dependence_on(explainer.names[owner], features[owner], saved, X)
-        for owner in _main_columns(on_own_class)
+        dependence_on(explainer.names[position], features_by_column[position], saved, X)
+        for position in _main_columns(on_own_class)
     ]
     return SampledEffects(columns, commonest, main_columns, saved, len(X), has_file_changed)
 

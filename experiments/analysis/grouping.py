@@ -1,4 +1,8 @@
-"""What runs have in common, and where they differ."""
+"""What runs have in common, and where they differ.
+
+A setting is a config apart from its seed and other incidental keys. Runs with the same setting and
+seed are called repeats.
+"""
 
 import json
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -44,7 +48,7 @@ def score_names_of(records: Iterable[Record]) -> list[str]:
 def varying_keys(records: Sequence[Record], across_experiments: bool = False) -> list[str]:
     """The config keys that take more than one value among the runs of an experiment.
 
-    With `across_experiments`, those that are not the same in all runs.
+    With `across_experiments`, the runs of all experiments are compared with each other.
     """
     first_configs: dict[str | None, dict[str, Any]] = {}
     varying: set[str] = set()
@@ -55,7 +59,7 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
         in_both = config.keys() & first.keys()
         varying.update(key for key in in_both if config[key] != first[key])
         # Within an experiment, a plain key that some runs lack was only added by a later version,
-        # so it does not count. A dotted key is an entry of a mapping, and does.
+        # so it does not count. A dotted key is an entry of a mapping, so its absence does count.
         in_one = config.keys() ^ first.keys()
         varying.update(key for key in in_one if across_experiments or "." in key)
     all_keys = distinct(key for record in records for key in record.settings)
@@ -93,21 +97,21 @@ def setting_keys(records: Sequence[Record]) -> list[str]:
 
 
 def _content_named(record: Record, key: str) -> str | None:
-    """What stands for the content of the file that this key names; None if it names no file."""
+    """A text that is equal for files of equal content; None if this key names no file."""
     if record.data and key in FILE_KEYS:
         return key  # the runs are known to share their tables
     return record.digest_of_file(record.settings.get(key))
 
 
 def seed_of(record: Record) -> str:
-    """What a run shares with its repeats alone, among the runs of its setting."""
+    """The run's seed as text. Within a setting, runs with the same text repeat each other."""
     if "seed" not in record.config:  # nothing shows that another run repeats this run
         return f"run {record.id}"
     return json.dumps(record.config["seed"])
 
 
 def by_seed(records: Sequence[Record]) -> list[list[Record]]:
-    """These runs on the same data, each together with the runs that repeat its setting and seed."""
+    """The runs in groups that share a setting and a seed. All runs must be on the same data."""
     keys = setting_keys(records)
 
     def setting_and_seed(record: Record) -> tuple[str, str, str]:
@@ -118,7 +122,7 @@ def by_seed(records: Sequence[Record]) -> list[list[Record]]:
 
 
 def fold_scores(series: dict[str, Points]) -> dict[str, Points]:
-    """Of a run's metrics, those that hold a score's value in each fold, by the score's name."""
+    """Each score's value in each fold, by the score's name. Other metrics are left out."""
     by_score = {}
     for metric_name, points in series.items():
         score = Score.of_fold_metric(metric_name)

@@ -25,11 +25,11 @@ from mlcore.significance import critical_t, has_spread
 # A larger table gets fewer draws, and needs fewer.
 FEWEST_DRAWS = 200
 MOST_DRAWS = 1000
-DRAWS_TIMES_UNITS = 2_000_000  # between those limits, n_draws * n_units is held to this
+DRAWS_TIMES_UNITS = 2_000_000  # between those limits, n_draws is this divided by n_units
 INTERVAL_QUANTILES = [0.025, 0.975]  # the middle 95%
 LEAST_SHARE_DEFINED = 0.5  # if most draws have no score, the rest are not a fair sample
 FEWEST_PERIODS = 3  # with two, a single period would choose the setting, and the other score it
-# With fewer, the fits vary with their few training groups, which no draw of predictions can show.
+# With fewer groups, the fits vary with the groups they are trained on, which no draw can show.
 FEWEST_GROUPS = 10
 FEWEST_EFFECTIVE_UNITS = 2  # with fewer, one unit outweighs all the others
 
@@ -84,19 +84,31 @@ class _Units:
         rows, first_entries = np.unique(predictions.row, return_index=True)
         if is_by_time:  # a group is tested in one period only, so groups stay whole too
             _, period_of_row = np.unique(predictions.fold[first_entries], return_inverse=True)
-            return cls("periods", rows, period_of_row, FEWEST_PERIODS, Uncorrected.TOO_FEW_PERIODS)
+            return cls(
+                "periods",
+                rows,
+                period_of_row,
+                fewest=FEWEST_PERIODS,
+                if_too_few=Uncorrected.TOO_FEW_PERIODS,
+            )
         has_groups = len(predictions.group) == len(predictions.row)
         if not has_groups:
             return cls("rows", rows, np.arange(len(rows)))
         _, group_of_row = np.unique(predictions.group[first_entries], return_inverse=True)
-        return cls("groups", rows, group_of_row, FEWEST_GROUPS, Uncorrected.TOO_FEW_GROUPS)
+        return cls(
+            "groups",
+            rows,
+            group_of_row,
+            fewest=FEWEST_GROUPS,
+            if_too_few=Uncorrected.TOO_FEW_GROUPS,
+        )
 
     @property
     def count(self) -> int:
         return self.unit_of_row.max() + 1
 
     def locate(self, predictions: Predictions) -> tuple[Predictions, np.ndarray]:
-        """The entries that are about one of these rows, and the unit of each."""
+        """The predictions whose row is among `self.rows`, and the unit of each prediction."""
         last_place = len(self.rows) - 1
         places = self.rows.searchsorted(predictions.row).clip(max=last_place)
         is_known = self.rows[places] == predictions.row
@@ -154,7 +166,7 @@ def bias_corrected(
 
 
 def _t_interval(scores: np.ndarray, degrees_of_freedom: float, metric: str) -> tuple[float, float]:
-    """Student's 95% interval from the draws' scores. With few units, their quantiles are too close.
+    """Student's 95% interval from the draws' scores, whose quantiles are too narrow on few units.
 
     A score varies less as it nears a bound. So the interval is made on the log scale of the
     distance to a single bound, or on the logit scale between two, and never passes a bound.
@@ -180,6 +192,7 @@ def _t_interval(scores: np.ndarray, degrees_of_freedom: float, metric: str) -> t
 
 
 def _pooled(runs: Sequence[Predictions]) -> Predictions:
+    """The runs' predictions, joined end to end."""
     return runs[0]._replace(
         row=np.concatenate([run.row for run in runs]),
         fold=np.concatenate([run.fold for run in runs]),

@@ -16,7 +16,7 @@ from experiments.store.score import Score
 from mlcore import seeding
 from mlcore.significance import critical_t, has_spread
 
-MOST_SPLITS = 252  # as many as ten seeds have; of more seeds, this many are drawn
+MOST_SPLITS = 252  # all the ways to halve ten seeds; with more seeds, this many splits are drawn
 
 
 def corrected_over_seeds(settings: Sequence[Setting]) -> Corrected:
@@ -25,14 +25,14 @@ def corrected_over_seeds(settings: Sequence[Setting]) -> Corrected:
 
 
 def leaving_out_seeds(results: np.ndarray, score: Score) -> Corrected:
-    """`results` is (n_settings, n_seeds)."""
+    """The best setting's corrected score, from `results` as (n_settings, n_seeds)."""
     _, n_seeds = results.shape
     if n_seeds < 2:
         raise CannotCorrect(Uncorrected.TOO_FEW_SEEDS)
     if not any(has_spread(of_setting) for of_setting in results.tolist()):
         raise CannotCorrect(Uncorrected.SEEDS_CHANGE_NOTHING)
 
-    with np.errstate(over="ignore"):  # for a loss that has exploded, and so is not chosen
+    with np.errstate(over="ignore"):  # an exploded loss may overflow, but it is never chosen
         variances = results.var(axis=1, ddof=1)
     left_out_scores = []
     variances_of_chosen = []
@@ -40,10 +40,12 @@ def leaving_out_seeds(results: np.ndarray, score: Score) -> Corrected:
         choosing = np.delete(results, left_out, axis=1)
         losses = score.loss(choosing.mean(axis=1))
         is_chosen = losses == losses.min()
-        left_out_scores.append(results[is_chosen][:, left_out].mean())
+        results_of_chosen = results[is_chosen]  # of several settings, if they tie
+        left_out_scores.append(results_of_chosen[:, left_out].mean())
         variances_of_chosen.append(variances[is_chosen].mean())
 
-    # One split's score is a mean of half the seeds, and the mean over splits varies no more.
+    # This is the standard error of one split's score, which is a mean of half the seeds.
+    # The mean over all splits cannot vary more than that.
     standard_error = math.sqrt(statistics.fmean(variances_of_chosen) / (n_seeds / 2))
     margin = critical_t(n_seeds - 1) * standard_error
     mean = statistics.fmean(left_out_scores)
@@ -64,7 +66,7 @@ def _halves(n_seeds: int) -> list[list[int]]:
 
 
 def _results_by_seed(settings: Sequence[Setting]) -> np.ndarray:
-    """(n_settings, n_seeds), for as many seeds as every setting has.
+    """The results as (n_settings, n_seeds), for as many seeds as every setting has.
 
     A lucky seed may be lucky for every setting, so a seed that all settings share has the same
     column in every row.

@@ -1,4 +1,4 @@
-"""What else differs among the runs that --by takes for one setting."""
+"""The config keys that still vary within a group of runs that --by treats as one setting."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,8 +13,9 @@ def pooled_keys(settings: Iterable[Sequence[Record]]) -> list[str]:
 
 
 def _keys_that_vary(runs: Sequence[Record]) -> list[str]:
-    contents = set(identified(map(ScoredData.of, runs)).values())
-    if len(contents) == 1:
+    representatives = identified(ScoredData.of(record) for record in runs)
+    are_on_same_data = len(set(representatives.values())) == 1
+    if are_on_same_data:
         keys = setting_keys(runs)
     else:
         keys = [key for key in varying_keys(runs) if key not in INCIDENTAL_KEYS]
@@ -24,5 +25,5 @@ def _keys_that_vary(runs: Sequence[Record]) -> list[str]:
 
 
 def _copies_the_seed(key: str, runs: Sequence[Record]) -> bool:
-    """As pymarl's `env_args.seed` does."""
+    """Whether the key equals the seed in every run, as pymarl's `env_args.seed` does."""
     return all(record.settings.get(key) == record.config.get("seed") for record in runs)

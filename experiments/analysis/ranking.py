@@ -1,4 +1,8 @@
-"""A sweep's settings, best first."""
+"""A sweep's settings, best first.
+
+A trial is one run of a sweep. A setting is the trials that differ only in their seeds. A loss is a
+score that is signed so that lower is better.
+"""
 
 import json
 import math
@@ -24,18 +28,18 @@ class Outcome:
     parameters: dict[str, Any]  # the swept keys, without the seed
     run_id: RunId
     score: Score
-    result: float | None  # its value of that score
+    result: float | None  # the trial's value of `score`
     data: ScoredData = ScoredData()
-    failure: str | None = None  # as its record gives it
-    other_scores: list[str] | None = None  # what it has instead, if it lacks the score asked for
-    seed: str | None = None  # shared with any trial that repeats it; None if no other can
+    failure: str | None = None  # why the run did not complete
+    other_scores: list[str] | None = None  # the trial's scores, if it lacks the score asked for
+    seed: str | None = None  # trials of a setting with the same seed repeat each other
     warnings: Sequence[Caution] = ()
     assumption: Assumption | None = None
-    offer: Offer | None = None  # if nobody has named its score, for `scored_alike` to choose from
-    has_diverged: bool = False  # its score is NaN or infinite
-    is_deleted: bool = False  # its run, since it ended
-    is_pruned: bool = False  # then `failure` says why, but it has not failed
-    is_interrupted: bool = False  # then it is not reused, though it counts in `has_failed`
+    offer: Offer | None = None  # if no score was named, the numbers that `scored_alike` may choose
+    has_diverged: bool = False  # the score is NaN or infinite
+    is_deleted: bool = False  # the run was deleted after it ended
+    is_pruned: bool = False  # `failure` then says why, but `has_failed` is false
+    is_interrupted: bool = False  # such a trial is not reused, and `has_failed` is true
 
     @classmethod
     def of(cls, record: Record, asked_for: Score | None = None) -> Self:
@@ -44,7 +48,7 @@ class Outcome:
         result = record.score(score) if is_completed else None
         # A run that returns NaN has no result, as if it had returned nothing.
         has_score = score.name in (RESULT, record.result_name) or record.has_score(score)
-        is_open = is_completed and asked_for is None and not record.names_its_result
+        needs_choice = is_completed and asked_for is None and not record.names_its_result
         is_nan = is_completed and has_score and result is None
         return cls(
             parameters=_swept_values(record),
@@ -57,7 +61,7 @@ class Outcome:
             seed=seed_of(record),
             warnings=tuple(record.warnings),
             assumption=assumption_in(score, record),
-            offer=Offer.of(record) if is_open else None,
+            offer=Offer.of(record) if needs_choice else None,
             has_diverged=is_nan and not record.has_our_scores,
             is_pruned=record.is_pruned,
             is_interrupted=record.run["status"] == "INTERRUPTED",
@@ -83,7 +87,7 @@ class Outcome:
 
 @dataclass(frozen=True, slots=True)
 class Seed:
-    """The runs of one setting with one seed. More than one are repeats, and no more evidence."""
+    """The runs of one setting with one seed. Several such runs count as one piece of evidence."""
 
     runs: list[RunId]
     results: list[float]
@@ -91,7 +95,7 @@ class Seed:
 
     @property
     def result(self) -> float:
-        if len(set(self.results)) == 1:  # a mean could change its last digit
+        if len(set(self.results)) == 1:  # the mean of equal numbers may differ in the last digit
             return self.results[0]
         return statistics.fmean(self.results)
 
@@ -106,12 +110,12 @@ class Setting:
     seeds: list[Seed]
     n_unscored: int  # trials that failed, or gave no number
     warnings: dict[RunId, Sequence[Caution]]
-    diverged: list[RunId]  # of those trials
+    diverged: list[RunId]  # the unscored trials whose score is NaN or infinite
     assumption: Assumption | None = None
 
     @cached_property
     def results(self) -> list[float]:
-        """One for each seed."""
+        """The result of each seed."""
         return [seed.result for seed in self.seeds]
 
     @property
@@ -120,7 +124,7 @@ class Setting:
 
     @property
     def mean(self) -> float:
-        """NaN if every trial has diverged."""
+        """The mean over the seeds; NaN if every trial has diverged."""
         return statistics.fmean(self.results) if self.results else math.nan
 
     @property
@@ -140,12 +144,12 @@ Ranking = list[Setting]
 
 
 def scored_alike(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    """The outcomes, in order, with a score chosen for those that name none."""
+    """The outcomes, in order. Where no score was named, a score is chosen for them."""
     outcomes = list(outcomes)
     offers = {outcome.run_id: outcome.offer for outcome in outcomes if outcome.offer}
     choices = choose_scores(offers)
     scored = [_with_choice(outcome, choices.get(outcome.run_id)) for outcome in outcomes]
-    # Where no trial has a result, nothing shows that they were meant to return one.
+    # If no trial has a result, the script may simply return nothing, which is no divergence.
     if all(outcome.result is None and outcome.score.name == RESULT for outcome in scored):
         return [replace(outcome, has_diverged=False) for outcome in scored]
     return scored
@@ -170,8 +174,8 @@ def _with_choice(outcome: Outcome, choice: Choice | None) -> Outcome:
 def rank(outcomes: Iterable[Outcome]) -> list[Ranking]:
     """A ranking for each table and score, by the mean over seeds.
 
-    A failed or pruned trial has no part in it. A setting that failed or diverged on some seed
-    comes after the others, and one that diverged on all comes last.
+    Failed and pruned trials are left out. A setting that failed or diverged on some seed comes
+    after the complete settings. A setting that diverged on every seed comes last.
     """
     comparable = grouped(settings_among(outcomes), lambda each: (each.data, each.score.name))
     rankings = [sorted(alike, key=_complete_then_best) for alike in comparable.values()]
@@ -196,13 +200,16 @@ def _complete_then_best(setting: Setting) -> tuple[bool, float]:
 def _settings_of(
     trials: list[Outcome], same_data: Mapping[ScoredData, ScoredData]
 ) -> list[Setting]:
-    """The trials' setting; none if no trial has a result, and several if their files changed."""
+    """The settings of trials that share their parameters. Usually there is exactly one.
+
+    There is none if no trial can be ranked, and there are several if the trials' files changed.
+    """
     scored = [trial for trial in trials if trial.is_ranked]
     n_unscored = sum(trial.result is None for trial in trials)
     by_data = grouped(scored, lambda trial: same_data[trial.data])
     has_files_by_seed = len({trial.data.paths for trial in scored}) > 1
     if has_files_by_seed:  # as with a config that derives split3.csv from the seed 3
-        first_data, *_ = by_data
+        first_data = next(iter(by_data))
         by_data = {first_data: scored}
     settings = []
     for data, alike in by_data.items():

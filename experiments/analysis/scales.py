@@ -10,19 +10,30 @@ from mlcore.score_names import words_in
 
 SAME = "same"
 DIFFERENT = "different"
-# What the user says of the scale: one of those words, or each task's two scores that count as
-# 0 and as 1.
+# What the user says of the scale: SAME, DIFFERENT, or for each task the two scores that are
+# normalised to 0 and to 1.
 Declared = str | dict[str, list[float]] | None
 
-# A score near 0 fits any scale, since that is how a normalised score fails. So a task's typical
-# score counts as at least 1.
+# A task's size is its median absolute score. A size below this counts as this, since a normalised
+# score is near 0 on a task that no method solves.
 LEAST_SIZE = 1.0
-# Normalised scores can pass 1 by far: DIAMOND's reach 7 on Atari, where its raw ones span 4,000.
+# Tasks whose sizes differ by a greater factor are not on one scale. The limit is generous: on
+# Atari, DIAMOND's normalised scores reach 7, while its raw scores span 4,000.
 MOST_SIZE_RATIO = 20
 
 _OUR_SCORES_WITHOUT_UNIT = {
-    *("accuracy", "balanced_accuracy", "kappa", "precision", "recall", "specificity", "f1"),
-    *("g_mean", "roc_auc", "average_precision", "brier", "r2"),
+    "accuracy",
+    "balanced_accuracy",
+    "kappa",
+    "precision",
+    "recall",
+    "specificity",
+    "f1",
+    "g_mean",
+    "roc_auc",
+    "average_precision",
+    "brier",
+    "r2",
 }
 _WORDS_WITH_UNIT = {"mse", "rmse", "mae", "sse", "rss"}
 _WORDS_OF_NORMALISING = {"normalised", "normalized"}
@@ -31,11 +42,13 @@ _WORDS_OF_NORMALISING = {"normalised", "normalized"}
 class Basis(StrEnum):
     """Why the tasks share a scale, or do not."""
 
-    KNOWN = "known"  # our own score, which has no unit or is of one target
+    # The tasks share a scale:
+    KNOWN = "known"  # the score is our own, and has no unit or is always of the same target
     DECLARED = "declared"
     NORMALISED = "normalised"
     ASSUMED = "assumed"
 
+    # The tasks do not share a scale:
     DENIED = "denied"
     MEASURES_DIFFER = "measures_differ"
     DIRECTIONS_DIFFER = "directions_differ"
@@ -76,8 +89,10 @@ def scale_of(settings_by_task: Mapping[str, list[Setting]], declared: Declared) 
     directions = set()
     for task, score in scores.items():
         low, high = bounds.get(task, (0, 1))
-        is_turned_round = high < low
-        directions.add(score.lower_is_better != is_turned_round)
+        if high < low:  # normalising then reverses the direction
+            directions.add(not score.lower_is_better)
+        else:
+            directions.add(score.lower_is_better)
     if len(directions) > 1:
         return Scale(Basis.DIRECTIONS_DIFFER)
     (lower_is_better,) = directions

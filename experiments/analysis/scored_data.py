@@ -1,4 +1,7 @@
-"""Which runs were scored on the same data. Digests decide, and names only where there are none."""
+"""Which runs were scored on the same data.
+
+The digests of the data's content decide. File names count only where a record has no digests.
+"""
 
 import hashlib
 import json
@@ -19,8 +22,8 @@ class Evidence(NamedTuple):
     """What a record says of its data's content. A part is empty where the record lacks it."""
 
     files: tuple[str, ...] = ()  # the digests of the whole files that the config names
-    # Runs with the same recipe get the same values from the same files. Of a table, this is how
-    # it was read; of a script, its setting.
+    # Runs with the same recipe get the same values from the same files. For a table, the recipe
+    # is a digest of the options for reading it. For a script, it is a digest of the config.
     recipe: str = ""
     values: str = ""  # the digest of a table's features and target
     target: str = ""  # the digest of its target alone
@@ -29,7 +32,7 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoredData:
-    """What a run was scored on. Only runs that share this, once `identified`, rank together."""
+    """What a run was scored on. Runs rank together only if `identified` finds their data equal."""
 
     tables: tuple[str, ...] = ()  # the training table, and any test table
     target: str = ""
@@ -55,15 +58,18 @@ class ScoredData:
         return self.tables or self.inputs
 
 
-Alike = list[ScoredData]  # found to have one content
+Alike = list[ScoredData]  # items that were found to have the same content
 
 
 def identified(all_data: Iterable[ScoredData]) -> dict[ScoredData, ScoredData]:
     """Each item's representative: the first item that has the same content."""
     by_role = grouped(distinct(all_data), _role)
     standing_for: dict[ScoredData, ScoredData] = {}
-    for (is_table, *_), same_role in by_role.items():
-        contents = _contents_of_tables(same_role) if is_table else _contents_of_scripts(same_role)
+    for same_role in by_role.values():
+        if same_role[0].tables:
+            contents = _contents_of_tables(same_role)
+        else:
+            contents = _contents_of_scripts(same_role)
         namesakes = _sharing_a_name(contents)
         for position, alike in enumerate(contents):
             first = alike[0]
@@ -74,6 +80,7 @@ def identified(all_data: Iterable[ScoredData]) -> dict[ScoredData, ScoredData]:
 
 
 def _role(data: ScoredData) -> tuple[bool, str, str | None]:
+    """What data must share to be compared at all: being a table or not, its target and weights."""
     return bool(data.tables), data.target, data.weights
 
 
@@ -106,17 +113,23 @@ def _evidence_of_script(record: Record) -> Evidence:
 
 
 def _if_all_known(digests: list[Any]) -> tuple[str, ...]:
+    """The digests; an empty tuple if any of them is unknown."""
     are_known = all(isinstance(digest, str) for digest in digests)
     return tuple(digests) if are_known else ()
 
 
 def _contents_of_tables(tables: list[ScoredData]) -> list[Alike]:
-    """The tables, joined by each kind of evidence in turn, from the strongest to the weakest.
+    """The tables in groups of equal content. Each kind of evidence joins groups, strongest first.
 
-    Other features of one file have other values, so values alone cannot decide.
+    Values alone cannot decide, since runs that use different features of a file get different
+    values.
     """
-    # A table whose files have no digests starts in a group of its own.
-    by_files = grouped(tables, lambda data: data.evidence.files or data)
+
+    def files_or_itself(data: ScoredData) -> Hashable:
+        # A table whose files have no digests starts in a group of its own.
+        return data.evidence.files or data
+
+    by_files = grouped(tables, files_or_itself)
     contents = list(by_files.values())
     contents = _joined(contents, lambda data: data.evidence.values, _agree_in_values)
     contents = _joined(contents, lambda data: data.tables, _agree_in_all)
@@ -128,7 +141,7 @@ def _joined(
     key: Callable[[ScoredData], Hashable],
     may_join: Callable[[Alike], bool],
 ) -> list[Alike]:
-    """The contents, with those that share a key made one, unless their evidence disagrees."""
+    """The groups, after merging those whose items share a key, wherever `may_join` allows it."""
     by_place = dict(enumerate(contents))
     place_of = {data: place for place, alike in by_place.items() for data in alike}
     for sharing in grouped(list(place_of), key).values():
@@ -145,7 +158,7 @@ def _joined(
 
 
 def _agree_in_values(tables: Alike) -> bool:
-    """Whether every recipe gave the same values, as it does from one table in two formats."""
+    """Whether each recipe always gave the same values, as from one table saved in two formats."""
     recipes = {data.evidence.recipe for data in tables}
     readings = {(data.evidence.recipe, data.evidence.values) for data in tables}
     return len(readings) == len(recipes)
@@ -157,10 +170,11 @@ def _agree_in_all(tables: Alike) -> bool:
 
 
 def _contents_of_scripts(scripts: list[ScoredData]) -> list[Alike]:
-    """The scripts' data, by the files that their configs name, and any other file that changed.
+    """The scripts' data in groups of equal content.
 
-    Settings may well read different files, such as their own weights. So another file counts only
-    if one setting has read two contents of it.
+    The files that the configs name always count. Any other file that a script read counts only if
+    runs with the same recipe saw it change, since different settings may well read different
+    files, such as their own weights.
     """
     seen: dict[tuple[str, str], str] = {}
     changed = set()
@@ -172,24 +186,28 @@ def _contents_of_scripts(scripts: list[ScoredData]) -> list[Alike]:
 
     def content(data: ScoredData) -> Hashable:
         others = [(path, md5) for path, md5 in data.evidence.other_files if path in changed]
-        return data.evidence.files or data.inputs, frozenset(others)
+        named_files = data.evidence.files or data.inputs  # digests if known, or else paths
+        return named_files, frozenset(others)
 
     return list(grouped(scripts, content).values())
 
 
 def _sharing_a_name(contents: list[Alike]) -> set[int]:
-    """The positions of the contents that have another's file names, in whichever folder."""
+    """The positions of the groups whose file names, without folders, occur in another group."""
     positions_by_names: dict[tuple[str, ...], set[int]] = {}
     for position, alike in enumerate(contents):
         for data in alike:
             names = tuple(PurePath(path).name for path in data.paths)
             positions_by_names.setdefault(names, set()).add(position)
-    shared = [positions for positions in positions_by_names.values() if len(positions) > 1]
-    return set().union(*shared)
+    namesakes: set[int] = set()
+    for positions in positions_by_names.values():
+        if len(positions) > 1:
+            namesakes |= positions
+    return namesakes
 
 
 def _version(evidence: Evidence) -> str:
-    """A short digest. Of a single file it starts the MD5, so that a user can find the file."""
+    """A short digest. For a single file it is the start of the MD5, which a user can look for."""
     if len(evidence.files) == 1 and not evidence.other_files:
         return evidence.files[0][:VERSION_LENGTH]
     return _digest(evidence)[:VERSION_LENGTH]

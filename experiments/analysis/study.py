@@ -21,7 +21,7 @@ from experiments.analysis.ranking import Outcome, Setting, settings_among
 from experiments.analysis.scales import Declared, Scale, scale_of
 from experiments.store.records import RunId
 
-# The keys of a trial's parameters. It has a table or a task, and both are called tables here.
+# The keys of a trial's parameters. A trial has a table or a task; this module calls both tables.
 METHOD = "method"
 TABLE = "table"
 TASK = "task"
@@ -36,7 +36,7 @@ class Cell:
 
     @property
     def mean(self) -> float | None:
-        """None if any seed has diverged: the mean of the others would flatter."""
+        """The mean over seeds; None if any has diverged, since the others' mean would flatter."""
         return None if self.diverged_seeds else self.setting.mean
 
     @property
@@ -45,7 +45,7 @@ class Cell:
 
     @property
     def results(self) -> list[float]:
-        """One for each seed that has not diverged."""
+        """The result of each seed that has not diverged."""
         return [seed.result for seed in self.setting.seeds if seed.name not in self.diverged_seeds]
 
     @property
@@ -99,9 +99,9 @@ class StudyResults:
     methods: list[str]
     tables: list[TableResults]
     sd_over: str  # "seeds"; or "folds", if each setting has only one seed
-    # The rest is over the ranked tables.
+    # The fields below cover only the ranked tables.
     tests: MethodTests
-    scale: Scale | None = None  # None if they are too few to aggregate
+    scale: Scale | None = None  # None if the tables are too few to aggregate
     aggregates: dict[str, Aggregate] = field(default_factory=dict)  # by method, on a shared scale
     improvements: dict[tuple[str, str], Estimate] = field(default_factory=dict)
 
@@ -169,7 +169,8 @@ def _tables(
             else:
                 table.cells[method] = cell_of(settings[0])
         tables.append(table)
-    return tables, "seeds" if has_several_seeds else "folds"
+    sd_over = "seeds" if has_several_seeds else "folds"
+    return tables, sd_over
 
 
 def _has_failed_trials(setting: Setting) -> bool:
@@ -217,4 +218,5 @@ def _gains(table: TableResults, method: str, scale: Scale) -> list[float]:
     sign = -1 if scale.lower_is_better else 1
     scores = [scale.normalised(table.name, result) for result in cell.results]
     gains = [sign * without_rounding_noise(score) for score in scores]
-    return gains + [-math.inf] * len(cell.diverged_seeds)
+    worst_gains = [-math.inf] * len(cell.diverged_seeds)
+    return gains + worst_gains

@@ -35,6 +35,7 @@ class Arrangement:
 def arranged(
     records: Sequence[Record], by: list[str], across: list[str], score: Score | None, label: Label
 ) -> Arrangement:
+    """The runs as a study: the config keys `by` name a run's method, and `across` its table."""
     placed = having_keys([*by, *across], records)
     completed = [record for record in placed if not record.failure]
     if score:
@@ -66,8 +67,9 @@ def arranged(
 def _names(records: Sequence[Record], keys: list[str], label: Label) -> dict[RunId, str]:
     """A name for each run's values of these keys. Values that differ never share a name."""
     values = {record.id: values_by(keys, record) or {} for record in records}
+    by_label = grouped(values, lambda run_id: label(values[run_id]))
     names = {}
-    for name, run_ids in grouped(values, lambda run_id: label(values[run_id])).items():
+    for name, run_ids in by_label.items():
         first = values[run_ids[0]]
         is_clear = all(values[run_id] == first for run_id in run_ids)
         for run_id in run_ids:

@@ -30,8 +30,12 @@ class TrainingSample(NamedTuple):
 
 def table_of(record: Record) -> str | None:
     """The name by which the run knew its table; None if it read none."""
-    table = record.config.get("data") or SHIPPED.get(record.installed_experiment or "")
-    return str(table) if table and record.data else None
+    if not record.data:
+        return None
+    table = record.config.get("data")
+    if not table:
+        table = SHIPPED.get(record.installed_experiment or "")
+    return str(table) if table else None
 
 
 def training_sample(table: str, record: Record, saved: SavedModel) -> TrainingSample:
@@ -44,10 +48,12 @@ def training_sample(table: str, record: Record, saved: SavedModel) -> TrainingSa
     distinct_hashes, n_copies = np.unique(saved.trained_on, return_counts=True)
     is_found = np.zeros(len(distinct_hashes), bool)
     rows_by_hash: dict[np.uint64, np.ndarray] = {}
-    with open_table(path, ReadOptions.among(record.config | saved.reading)) as opened:
+    options = ReadOptions.among(record.config | saved.reading)
+    last_place = len(distinct_hashes) - 1
+    with open_table(path, options) as opened:
         for block in decode_like(opened, saved):
             hashes = row_hashes(block.X)
-            places = distinct_hashes.searchsorted(hashes).clip(max=len(distinct_hashes) - 1)
+            places = distinct_hashes.searchsorted(hashes).clip(max=last_place)
             is_training_row = distinct_hashes[places] == hashes
             is_found[places[is_training_row]] = True
             is_wanted = np.isin(hashes, wanted)
@@ -66,7 +72,7 @@ def training_sample(table: str, record: Record, saved: SavedModel) -> TrainingSa
 
 
 def _path_now(table: str, record: Record) -> str:
-    """Where the run found the table if it is still there, or else its name as seen from here."""
+    """The path at which the run found the table, if it is still there; or else `table` itself."""
     started_in = Path(str(record.meta.get("cwd", ".")))
     original = absolute(table, started_in)
     return str(original) if original.is_file() else table

@@ -21,18 +21,24 @@ def effective_count(weights: np.ndarray) -> float:
 
 
 def count_groups(runs: Sequence[Predictions]) -> GroupCounts:
-    """How many groups stand behind the mean over these runs' folds, and behind one fold's score."""
+    """The effective number of groups in all of these runs' folds together, and in one fold."""
     n_groups = 1 + max(run.group.max() for run in runs)
     summed_shares = np.zeros(n_groups)
     counts_by_fold = []
     for run in runs:
         weights = run.row_weights
-        by_fold = np.argsort(run.fold, kind="stable")
-        fold_starts = 1 + np.flatnonzero(np.diff(run.fold[by_fold]))
-        for entries in np.split(by_fold, fold_starts):
+        for entries in _entries_by_fold(run.fold):
             group_weights = np.bincount(run.group[entries], weights[entries], minlength=n_groups)
             summed_shares += group_weights / group_weights.sum()
             counts_by_fold.append(effective_count(group_weights))
-    # Variances add, and a fold's variance goes with the inverse of its count.
+    # A harmonic mean, since variances add, and a fold's variance is proportional to 1 / its count.
     harmonic_mean = 1 / np.reciprocal(counts_by_fold).mean()
     return GroupCounts(effective_count(summed_shares), float(harmonic_mean))
+
+
+def _entries_by_fold(folds: np.ndarray) -> list[np.ndarray]:
+    """The positions of each fold's entries: [0, 1, 0] gives [[0, 2], [1]]."""
+    order = np.argsort(folds, kind="stable")
+    is_last_of_fold = np.diff(folds[order]) != 0
+    fold_starts = 1 + np.flatnonzero(is_last_of_fold)
+    return np.split(order, fold_starts)

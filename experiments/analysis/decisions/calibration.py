@@ -11,10 +11,10 @@ from experiments.store.predictions import Predictions
 
 N_BINS = 10
 CHANCE_STANDARD_DEVIATIONS = 2
-# A gap is negligible if it is under both of these.
+# A gap between probability and observed share is negligible if it is under both of these limits.
 NEGLIGIBLE_GAP = 0.025
-NEGLIGIBLE_SHARE = 0.1  # of how common the rarer outcome is
-ONE_SIDED = 2 / 3  # the share of the gaps that must point one way, to name that way
+NEGLIGIBLE_SHARE = 0.1  # this is multiplied by the share of rows with the rarer outcome
+ONE_SIDED = 2 / 3  # a fault is named only if this share of the gaps points its way
 
 
 class Fault(Enum):
@@ -50,7 +50,10 @@ class Calibration(NamedTuple):
 
 
 def calibration_of(held_out: Predictions) -> Calibration:
-    """The calibration of the positive class of two, or else of each row's likeliest class."""
+    """How well calibrated the predictions are.
+
+    With two classes, the positive class is judged. With more, each row's likeliest class is.
+    """
     bins = _bins_of(held_out)
     gaps = bins.share * (bins.probability - bins.observed)
     gap = float(np.abs(gaps).sum())
@@ -121,6 +124,9 @@ def _variances_over_groups(
     """The variance of each bin's weighted sum of errors, where a group's rows may err together."""
     groups = units_of(held_out)
     mean_errors = np.bincount(bins, weights * errors) / np.bincount(bins, weights)
-    deviations = np.zeros((groups.max() + 1, len(mean_errors)))  # (n_groups, n_bins)
-    np.add.at(deviations, (groups, bins), weights * (errors - mean_errors[bins]))
-    return np.square(deviations).sum(axis=0)
+    weighted_deviations = weights * (errors - mean_errors[bins])
+    n_groups = groups.max() + 1
+    n_bins = len(mean_errors)
+    sums = np.zeros((n_groups, n_bins))
+    np.add.at(sums, (groups, bins), weighted_deviations)
+    return np.square(sums).sum(axis=0)

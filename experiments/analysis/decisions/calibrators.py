@@ -12,10 +12,11 @@ from experiments.store.predictions import Predictions
 from mlcore.metrics import squared_errors
 
 NEAREST_TO_CERTAIN = 0.005  # a forest often says 0 or 1, whose log odds would be infinite
-# This share of the model's own probability is added, to order the rows that a correction ties.
+# This share of the uncorrected probability is added, to break the ties that a correction makes.
 KEPT_SHARE = 1e-3
 
 Correction = Callable[[np.ndarray], np.ndarray]  # of one class's probabilities
+# Learns a correction from the probabilities, whether each row is of the class, and the weights.
 Method = Callable[[np.ndarray, np.ndarray, np.ndarray], Correction]
 
 
@@ -76,14 +77,16 @@ def _learn(held_out: Predictions, method: str) -> Calibrator:
 def _learn_isotonic(
     probabilities: np.ndarray, is_class: np.ndarray, weights: np.ndarray
 ) -> Correction:
-    """Centred isotonic regression: straight lines between the middles of the usual steps."""
+    """Centred isotonic regression: straight lines that join the middles of the isotonic steps."""
     distinct, positions = np.unique(probabilities, return_inverse=True)
     sizes = np.bincount(positions, weights)
     observed_shares = np.bincount(positions, weights * is_class) / sizes
     steps = isotonic_regression(observed_shares, weights=sizes)
     starts = steps.blocks[:-1]
-    middles = np.add.reduceat(sizes * distinct, starts) / steps.weights
-    return lambda new: np.interp(new, middles, steps.x[starts])
+    probability_sums = np.add.reduceat(sizes * distinct, starts)  # a sum for each step
+    middles = probability_sums / steps.weights
+    heights = steps.x[starts]
+    return lambda new: np.interp(new, middles, heights)
 
 
 def _learn_sigmoid(
@@ -94,7 +97,9 @@ def _learn_sigmoid(
     # Platt's targets fall just short of 0 and 1, so that the line stays finite.
     n_in_class = weights[is_class].sum()
     n_others = weights[~is_class].sum()
-    targets = np.where(is_class, (n_in_class + 1) / (n_in_class + 2), 1 / (n_others + 2))
+    target_in_class = (n_in_class + 1) / (n_in_class + 2)
+    target_of_others = 1 / (n_others + 2)
+    targets = np.where(is_class, target_in_class, target_of_others)
     shares = weights / weights.sum()
 
     def loss_and_gradient(line: np.ndarray) -> tuple[float, np.ndarray]:

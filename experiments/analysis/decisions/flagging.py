@@ -1,4 +1,8 @@
-"""Which rows to flag as positive, and how many that catches and misses."""
+"""Which rows to flag as positive, and how many positives that catches and misses.
+
+An entry is one held-out prediction; with `repeats`, a row has several. An entry's risk is its
+probability of the positive class.
+"""
 
 import math
 from dataclasses import dataclass
@@ -16,11 +20,11 @@ THRESHOLD_DIGITS = range(3, 8)  # a run stores a probability to seven digits
 
 @dataclass(frozen=True)
 class Policy:
-    """Whom to flag: by `threshold`, else by `top`, else so that the cost is least."""
+    """Which rows to flag. `threshold` decides if it is set, then `top`, then the least cost."""
 
     threshold: float | None = None  # the least probability that is flagged
     top: float | None = None  # the share of the rows that is flagged
-    cost: float | None = None  # of a missed positive, in false alarms
+    cost: float | None = None  # a missed positive costs as much as this many false alarms
 
     @property
     def miss_cost(self) -> float:
@@ -52,9 +56,9 @@ class Decision:
     cost_standard_error: float | None
     gain_standard_error: float | None
     usual: Outcome  # of flagging the rows above 0.5
-    none: Outcome
-    all: Outcome
-    are_probabilities: bool  # or only scores that rank the rows
+    none: Outcome  # of flagging no row
+    all: Outcome  # of flagging every row
+    are_probabilities: bool  # False if the risks are only scores that rank the rows
     is_by_weight: bool
     n_positive_rows: int  # not by weight
 
@@ -69,7 +73,9 @@ class Decision:
         n_positive = self.all.caught
         if not self.outcome.flagged or not n_positive:
             return None
-        return (self.outcome.caught / self.outcome.flagged) / (n_positive / self.rows)
+        share_among_flagged = self.outcome.caught / self.outcome.flagged
+        share_among_all = n_positive / self.rows
+        return share_among_flagged / share_among_all
 
 
 class Curve(NamedTuple):
@@ -80,7 +86,8 @@ class Curve(NamedTuple):
     false_alarms: np.ndarray
 
     def costs(self, miss_cost: float) -> np.ndarray:
-        missed = self.caught[-1] - self.caught
+        n_positive = self.caught[-1]  # the last threshold flags every row
+        missed = n_positive - self.caught
         return miss_cost * missed + self.false_alarms
 
 
@@ -98,8 +105,9 @@ def curve_of(held_out: Predictions) -> Curve:
     risks = risks_of(held_out)
     is_positive = held_out.actual == held_out.positive
     hits = hits_by_threshold(is_positive, risks, held_out.row_weights)
+    falling_risks = np.unique(risks)[::-1]
     return Curve(
-        thresholds=np.append(np.inf, np.unique(risks)[::-1]),
+        thresholds=np.append(np.inf, falling_risks),
         caught=np.append(0, hits.positives),
         false_alarms=np.append(0, hits.negatives),
     )
@@ -116,7 +124,7 @@ def cheapest_threshold(held_out: Predictions, miss_cost: float) -> float:
 
 
 def _short_number_between(low: float, high: float) -> float:
-    """The middle, rounded as far as it can be, so that the printed threshold is the one in use."""
+    """A number near the middle with few digits, so that it can be printed without rounding."""
     middle = (low + high) / 2
     for digits in THRESHOLD_DIGITS:
         rounded = float(f"{middle:.{digits}g}")
@@ -149,8 +157,8 @@ def decide(held_out: Predictions, policy: Policy) -> Decision:
         threshold = float(risks[flags].min())
     else:
         threshold = cheapest_threshold(held_out, policy.miss_cost)
-        treats_rows_alike = threshold in (0, math.inf)  # then it is known which rows are flagged
-        if treats_rows_alike:
+        flags_all_or_none = threshold in (0, math.inf)
+        if flags_all_or_none:
             flags = flags_from(risks, threshold)
         else:
             flags = _flags_chosen_on_other_rows(held_out, policy.miss_cost)
@@ -161,9 +169,10 @@ def _decision(
     held_out: Predictions, policy: Policy, threshold: float, flags: np.ndarray
 ) -> Decision:
     every_row = np.ones(len(flags), bool)
-    of_none = _outcome(held_out, ~every_row, policy.miss_cost)
+    no_row = ~every_row
+    of_none = _outcome(held_out, no_row, policy.miss_cost)
     of_all = _outcome(held_out, every_row, policy.miss_cost)
-    cheaper_plain_flags = every_row if of_all.cost < of_none.cost else ~every_row
+    cheaper_plain_flags = every_row if of_all.cost < of_none.cost else no_row
     costs = _costs(held_out, flags, policy.miss_cost)
     gains = _costs(held_out, cheaper_plain_flags, policy.miss_cost) - costs
     positives = held_out.take(held_out.actual == held_out.positive)

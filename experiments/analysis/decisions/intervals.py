@@ -16,7 +16,8 @@ from mlcore.errors import InputError
 
 FEWEST_ROWS_PER_BIN = 60
 MOST_BINS = 20
-LEAST_USUAL_ERROR = 0.05  # as a share of the mean error; a bin's rows may all have been exact
+# A bin's usual error is at least this share of the mean error, even if its rows were all exact.
+LEAST_USUAL_ERROR = 0.05
 ROUNDING_SLACK = 1e-9  # so that `ceil` does not take 9.000000000000002 up to 10
 
 
@@ -31,7 +32,7 @@ class Widths(NamedTuple):
 class Intervals(NamedTuple):
     level: float
     widths: Widths  # learnt from all held-out rows
-    uses_spread: bool
+    uses_spread: bool  # whether hardness is the trees' disagreement
     # For these two, each part of the rows gets the widths that were learnt from the other parts.
     coverage: float
     mean_width: float
@@ -63,7 +64,10 @@ def learn_intervals(held_out: Predictions, level: float) -> Intervals:
 
 
 def coverages_by_period(held_out: Predictions, level: float) -> list[float]:
-    """Each fold's coverage by intervals that were learnt from the earlier folds, if enough."""
+    """Each fold's coverage by intervals that were learnt from the earlier folds.
+
+    A fold is left out if too few rows come before it.
+    """
     errors, hardness = _errors_and_hardness(held_out)
     coverages = []
     for fold in np.unique(held_out.fold):
@@ -78,7 +82,7 @@ def coverages_by_period(held_out: Predictions, level: float) -> list[float]:
 
 
 def _fewest_rows(level: float) -> int:
-    """The number of rows of which two are expected to fall outside their intervals."""
+    """The fewest rows that this level needs: enough to expect two outside their intervals."""
     return math.ceil(2 / (1 - level) - ROUNDING_SLACK)
 
 
@@ -91,15 +95,17 @@ def _errors_and_hardness(held_out: Predictions) -> tuple[np.ndarray, np.ndarray]
 def _learn_widths(hardness: np.ndarray, errors: np.ndarray, level: float, n_rows: int) -> Widths:
     """The half widths that cover this share of the errors. `n_rows` counts repeats only once."""
     n_bins = min(max(n_rows // FEWEST_ROWS_PER_BIN, 1), MOST_BINS)
-    edges = np.quantile(hardness, np.arange(1, n_bins) / n_bins)
+    shares_below_edges = np.arange(1, n_bins) / n_bins
+    edges = np.quantile(hardness, shares_below_edges)
     _, bins = np.unique(edges.searchsorted(hardness), return_inverse=True)
     sizes = np.bincount(bins)
     middles = np.bincount(bins, hardness) / sizes
     least_error = max(LEAST_USUAL_ERROR * errors.mean(), np.finfo(float).tiny)
     usual_errors = np.maximum(np.bincount(bins, errors) / sizes, least_error)
 
-    ratios = np.sort(errors / np.interp(hardness, middles, usual_errors))
-    # A new row's ratio is as likely to take any of the n + 1 places among these.
+    usual_error_of_row = np.interp(hardness, middles, usual_errors)
+    ratios = np.sort(errors / usual_error_of_row)
+    # Among these n ratios, a new row's ratio is equally likely to take each of the n + 1 ranks.
     rank = math.ceil(level * (len(ratios) + 1) - ROUNDING_SLACK)
     rank = min(max(rank, 1), len(ratios))
     multiple = ratios[rank - 1]

@@ -1,4 +1,7 @@
-"""Parts of the held-out rows, so that what is chosen on some is scored on the others."""
+"""The held-out rows in parts, so that a choice made on some parts can be scored on another.
+
+An entry is one held-out prediction. With `repeats`, a row has several entries.
+"""
 
 from collections.abc import Iterator
 
@@ -31,5 +34,5 @@ def parts_of(held_out: Predictions) -> Iterator[np.ndarray]:
 
 
 def n_distinct_rows(held_out: Predictions) -> int:
-    """How many rows were held out. With `repeats`, a row has several entries."""
+    """How many different rows were held out."""
     return len(np.unique(held_out.row))
