@@ -9,6 +9,7 @@ from experiments.store.score import Score
 from experiments.views.cautions import runs_label
 from experiments.views.rankings import MOST_SHOWN, parameters_label
 
+# Why a search may give fewer trials than were asked for, by the kind of search.
 _WHY_FEWER = {
     "grid": "some of its settings give the same config",
     "random": "its ranges hold no more different settings",
@@ -17,9 +18,11 @@ _WHY_FEWER = {
 
 
 def account_line(account: Account) -> str:
+    """A line such as "6 trials, 2 run now (2 new), 4 reused, 0 failed"."""
     run_now = f"{account.n_run:,} run now"
     is_partly_reused = account.n_run > 0 and account.n_reused > 0
-    if is_partly_reused or any(why != NEW for why in account.why_run):
+    has_reruns = any(why != NEW for why in account.why_run)
+    if is_partly_reused or has_reruns:
         reasons = [f"{count:,} {_reason(why)}" for why, count in account.why_run.items()]
         run_now += f" ({', '.join(reasons)})"
     rest = f"{account.n_reused:,} reused, {len(account.failed):,} failed"
@@ -37,7 +40,7 @@ def shortfall_lines(account: Account, n_planned: int, search: str) -> list[str]:
 
 
 def pruning_lines(account: Account, watched: Score | None) -> list[str]:
-    """`watched` is the curve that trials were judged by, if any were."""
+    """A line on what was pruned. `watched` is the curve that trials were judged by, if any."""
     if watched is None:
         return ["Nothing could be pruned: too few settings had completed a curve to judge by."]
     better = "lower" if watched.lower_is_better else "higher"
@@ -62,7 +65,8 @@ def pruning_as_json(account: Account, watched: Score | None) -> dict[str, Any]:
 
 def failure_lines(account: Account) -> list[str]:
     lines = []
-    for heading, outcomes in (("Failed", account.failed), ("Interrupted", account.interrupted)):
+    outcomes_by_heading = {"Failed": account.failed, "Interrupted": account.interrupted}
+    for heading, outcomes in outcomes_by_heading.items():
         for outcome in outcomes[:MOST_SHOWN]:
             setting = parameters_label(outcome.parameters)
             lines.append(f"{heading}: run {outcome.run_id}, {setting}: {_why_failed(outcome)}")

@@ -7,7 +7,7 @@ from experiments.config.names import listing
 from experiments.store.score import ASCENDING, DESCENDING, Score
 from mlcore.score_names import names_a_test_score
 
-MOST_NAMED = 6  # other scores
+MOST_NAMED = 6  # scores in one sentence
 
 
 def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
@@ -23,15 +23,15 @@ def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
 
 
 def choice_lines(score: Score, assumption: Assumption | None) -> list[str]:
-    """For a verdict that does not depend on which way is better."""
+    """A line on which score was assumed, for a verdict in which its direction does not matter."""
     if assumption is None or not assumption.is_chosen or not assumption.others:
         return []
-    return [
-        f"Assumed: the score is {_the_choice(score, assumption)}{_about_other_scores(assumption)}."
-    ]
+    choice = _the_choice(score, assumption)
+    return [f"Assumed: the score is {choice}{_about_other_scores(assumption)}."]
 
 
 def flattery_lines(score: Score) -> list[str]:
+    """A warning if the score is a curve's best point, which is optimistic."""
     if not score.is_best_of_a_curve:
         return []
     advice = f"Report a test curve at that step instead, as in TEST@{score.name}"

@@ -29,13 +29,13 @@ from mlcore.score_names import lower_is_better
 
 BAND_OPACITY = 0.18
 EDGE_OPACITY = 0.5
-# A diverged setting that takes this many times the room of the others is cut off.
+# A diverged setting is cut off if it would make the axis over this many times as long.
 MOST_ROOM = 10
 LEAST_ABBREVIATED_STEP = 10_000  # written as 10k
 
 MOST_LABEL_LETTERS = 90  # two rows of the legend
 COUNTS_HEIGHT = 0.7  # in inches
-ROOM_AT_A_FOLD = 0.6  # in which the settings' dots stand side by side; folds are 1 apart
+ROOM_AT_A_FOLD = 0.6  # the width that the settings' dots share at one fold; folds are 1 apart
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class Line:
 
 
 def bands_picture(lines: Sequence[Line], curve_name: str, x_label: str) -> bytes:
-    """Return the chart. If a mean anywhere lacks seeds, a strip below it counts them."""
+    """Return the chart as a PNG. If some seeds lack some steps, a strip below counts the seeds."""
     labels = _labels(lines)
     fold_score = Score.of_fold_metric(curve_name)
     has_counts = any(line.band.lacks_seeds for line in lines)
@@ -73,7 +73,7 @@ def bands_picture(lines: Sequence[Line], curve_name: str, x_label: str) -> bytes
 
 
 def _labels(lines: Sequence[Line]) -> list[str]:
-    """Long labels are shortened, unless two would then read the same."""
+    """Return the legend's labels. Long labels are shortened, unless two would then be the same."""
     labels = [without_middle(line.label, MOST_LABEL_LETTERS) for line in lines]
     if len(set(labels)) < len(labels):
         labels = [line.label for line in lines]
@@ -81,10 +81,11 @@ def _labels(lines: Sequence[Line]) -> list[str]:
 
 
 def _draw_folds(axes: Axes, lines: Sequence[Line]) -> None:
-    """Draw a dot for each fold, with a bar over its seeds. Folds are no series to be joined."""
+    """Draw a dot for each fold, with a bar over its seeds. No line joins the dots."""
     for position, line in enumerate(lines):
         band = line.band
-        shift = ROOM_AT_A_FOLD * ((position + 0.5) / len(lines) - 0.5)
+        share_of_room = (position + 0.5) / len(lines)
+        shift = ROOM_AT_A_FOLD * (share_of_room - 0.5)
         places = band.steps + shift
         bar_colour = to_rgba(line.colour, EDGE_OPACITY)
         axes.vlines(places, band.low, band.high, color=bar_colour, linewidth=1.5)
@@ -96,7 +97,7 @@ def _draw_band(axes: Axes, line: Line) -> None:
     breaks = np.flatnonzero(band.has_new_seeds)
 
     def broken(values: np.ndarray) -> np.ndarray:
-        """With a gap wherever the seeds change, since the mean's jump there is no progress."""
+        """Return the values with a gap wherever the seeds change, since the mean may jump there."""
         return np.insert(values, breaks, np.nan)
 
     steps = broken(band.steps)
@@ -110,16 +111,27 @@ def _draw_band(axes: Axes, line: Line) -> None:
     has_gap_before = np.append(True, band.has_new_seeds[1:])
     has_gap_after = np.append(band.has_new_seeds[1:], True)
     is_alone = has_gap_before & has_gap_after
-    ends = (band.low[is_alone], band.high[is_alone])
-    axes.vlines(band.steps[is_alone], *ends, color=fill_colour, linewidth=4)
+    axes.vlines(
+        band.steps[is_alone],
+        ymin=band.low[is_alone],
+        ymax=band.high[is_alone],
+        color=fill_colour,
+        linewidth=4,
+    )
 
-    is_marked = is_alone | (len(band.steps) <= MOST_MARKED_STEPS)
-    has_all_seeds = band.n_present == band.n_seeds
-    for is_drawn, style, fill in [(has_all_seeds, "-", "full"), (~has_all_seeds, ":", "none")]:
+    is_short = len(band.steps) <= MOST_MARKED_STEPS
+    is_marked = is_alone | is_short
+    marked_steps = band.steps[is_marked]
+
+    def draw_mean(is_drawn: np.ndarray, style: str, fill: str) -> None:
         mean = np.where(is_drawn, band.mean, np.nan)
         axes.plot(steps, broken(mean), style, color=line.colour, linewidth=1.3)
-        dots = (band.steps[is_marked], mean[is_marked])
-        axes.plot(*dots, "o", color=line.colour, fillstyle=fill, markersize=3)
+        dots = mean[is_marked]
+        axes.plot(marked_steps, dots, "o", color=line.colour, fillstyle=fill, markersize=3)
+
+    has_all_seeds = band.n_present == band.n_seeds
+    draw_mean(has_all_seeds, style="-", fill="full")
+    draw_mean(~has_all_seeds, style=":", fill="none")
 
 
 def _values_to_fit(lines: Sequence[Line]) -> np.ndarray:
@@ -149,8 +161,9 @@ def _scale_values(axes: Axes, lines: Sequence[Line], curve_name: str) -> None:
     if lower_is_better(curve_name) and least >= 0 and needs_log_scale(least_positive, greatest):
         if least > 0:
             use_log_scale(axes, axes.yaxis)
-        else:  # a loss that reaches 0 gets a linear stretch below its least other value
-            axes.set_yscale("symlog", linthresh=10 ** np.floor(np.log10(least_positive)))
+        else:  # a loss that reaches 0 needs a scale that is linear near 0
+            power_of_ten_below = 10 ** np.floor(np.log10(least_positive))
+            axes.set_yscale("symlog", linthresh=power_of_ten_below)
             axes.yaxis.set_major_formatter("{x:g}")
         axes.set_ylabel(axes.get_ylabel() + "\n(log scale)")
     axes.dataLim.intervaly = (least, greatest)
@@ -166,7 +179,7 @@ def _mark_steps(axes: Axes, lines: Sequence[Line]) -> None:
 
 
 def _draw_counts(axes: Axes, lines: Sequence[Line]) -> None:
-    """Add a strip with the number of seeds in each mean, which takes over the axis of steps."""
+    """Add a strip below that counts the seeds in each mean. The x labels move to the strip."""
     grid = axes.figure.add_gridspec(2, height_ratios=[LEAST_HEIGHT, COUNTS_HEIGHT])
     axes.set_subplotspec(grid[0])
     strip = axes.figure.add_subplot(grid[1], sharex=axes)
@@ -175,8 +188,9 @@ def _draw_counts(axes: Axes, lines: Sequence[Line]) -> None:
     axes.tick_params(labelbottom=False)
     for position, line in enumerate(lines):
         band = line.band
-        # Each is thinner than the one beneath, so that equal counts all show.
-        width = 1 + 0.6 * (len(lines) - 1 - position)
+        # Each line is thinner than the line beneath it, so that all show where counts are equal.
+        n_lines_on_top = len(lines) - 1 - position
+        width = 1 + 0.6 * n_lines_on_top
         marker = "." if len(band.steps) == 1 else ""
         strip.step(
             band.steps,

@@ -10,7 +10,7 @@ from experiments.config.names import listing
 from experiments.store.records import RunId
 from experiments.views.text import cell, format_score
 
-MOST_SPELT_OUT = 4  # warnings, so that the verdict stays on the screen
+MOST_SPELT_OUT = 4  # warnings given in full, so that the verdict stays on the screen
 MOST_NAMED = 5  # runs or tables in one line
 
 
@@ -29,7 +29,10 @@ def caution_lines(
     label_of: Callable[[list[RunId]], str] = runs_label,
     spells_out_all: bool = False,
 ) -> list[str]:
-    """A line for each warning that undermines the verdict, and one for the kinds of the rest."""
+    """A line for each warning that undermines the verdict, and a line naming the other kinds.
+
+    The undermining warnings must come first in `cautions`.
+    """
     undermining = [each for each in cautions if each.undermines]
     spelt_out = cautions if spells_out_all else undermining[:MOST_SPELT_OUT]
     lines = []
@@ -52,12 +55,12 @@ def cautions_as_json(cautions: list[SharedCaution]) -> list[dict[str, Any]]:
 
 
 def repeat_lines(seeds: Sequence[Seed]) -> list[str]:
-    """A line on the runs that count as one seed. It is about those that differ, if any do."""
+    """A line on runs that repeat a seed. Its example has differing results, if any seed has."""
     repeated = [seed for seed in seeds if len(seed.runs) > 1]
     if not repeated:
         return []
     differing = [seed for seed in repeated if len(set(seed.results)) > 1]
-    shown, *_ = differing or repeated
+    shown = differing[0] if differing else repeated[0]
     line = f"Repeats of a setting and seed count once: {runs_label(shown.runs)}"
     if len(repeated) > 1:
         line += ", among others"

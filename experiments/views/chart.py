@@ -26,12 +26,12 @@ DOTS_PER_INCH = 170
 
 MOST_POINTS = 5000  # a longer series is thinned
 MOST_MARKED_STEPS = 30  # a longer curve is a plain line
-LOG_SCALE_RATIO = 50  # of the greatest value to the least, from which a log scale is used
+LOG_SCALE_RATIO = 50  # a log scale is used if the greatest value is this many times the least
 LEAST_TICKS = 4
 MOST_TICKS = 7
 GUIDE_COLOUR = "0.4"  # the grey of a line that is not data
 
-# In letters. A label is wrapped, and a very long one loses its middle.
+# Widths, in letters. A longer label is wrapped, and a very long label loses its middle.
 NAME_LINE = 20  # of a column's or a category's name, beside an axis
 AXIS_LINE = 34  # along an axis
 LEGEND_LINE = 52  # across the chart
@@ -91,7 +91,9 @@ def height_of_rows(labels: Sequence[str], least_row_height: float = 0) -> float:
 
 
 def name_label(name: str) -> str:
-    return textwrap.fill(without_middle(name, 3 * NAME_LINE), NAME_LINE) or "(blank)"
+    shortened = without_middle(name, 3 * NAME_LINE)
+    wrapped = textwrap.fill(shortened, NAME_LINE)
+    return wrapped or "(blank)"
 
 
 def axis_label(text: str) -> str:
@@ -105,7 +107,10 @@ def thinned(values: np.ndarray) -> np.ndarray:
 
 
 def use_whole_ticks(axis: Axis, values: np.ndarray) -> None:
-    """Keep the ticks few. Whole values get whole ticks: at themselves, if they lie far apart."""
+    """Give the axis few ticks, which are whole numbers if the values are.
+
+    Whole values that lie far enough apart each get a tick of their own.
+    """
     distinct = np.unique(values)
     are_whole = bool((distinct == np.round(distinct)).all())
     gaps = np.diff(distinct)
@@ -128,7 +133,7 @@ def _ticks_that_fit(values: np.ndarray) -> int:
 
 
 def without_middle(label: str, most_letters: int) -> str:
-    """Return the label, shortened if need be. Paths and lists often differ only near their end."""
+    """Return the label, cut to `most_letters`. The end is kept, since paths often differ there."""
     if len(label) <= most_letters:
         return label
     n_first = most_letters // 3
@@ -145,5 +150,5 @@ def use_log_scale(axes: Axes, axis: Axis) -> None:
         axes.set_xscale("log")
     else:
         axes.set_yscale("log")
-    axis.set_major_formatter("{x:g}")  # the default writes formulas
+    axis.set_major_formatter("{x:g}")  # the default writes TeX, which our style does not render
     axis.set_minor_formatter(LogFormatter())

@@ -53,7 +53,10 @@ def reason_for(verdict: ClaimVerdict) -> str:
     """The claim's own reason. For a failed claim, also how it failed and what has changed."""
     if verdict.finding is not ClaimFinding.FAILED:
         return verdict.claim.reason
-    reason = verdict.error or f"{_shortfall(verdict)} {verdict.claim.reason}"
+    if verdict.error:
+        reason = verdict.error
+    else:
+        reason = f"{_shortfall(verdict)} {verdict.claim.reason}"
     if verdict.changes:
         changes = "; ".join(change_lines(verdict.changes))
         reason += f"\n    Changed since run {verdict.earlier_run}: {changes}"
@@ -76,7 +79,9 @@ def side_by_side(verdict: ClaimVerdict) -> list[SideBySide]:
 
 
 def _style_with_a_digit_more(values: list[float]) -> str:
-    if any("e" in str(value).lower() for value in values):
+    """A format with one more decimal than the values have: ".3f" for [0.5, 0.25]."""
+    has_exponent = any("e" in str(value).lower() for value in values)
+    if has_exponent:
         return ".6g"
     most_decimals = max(map(n_decimals, values))
     return f".{most_decimals + 1}f"

@@ -19,8 +19,9 @@ from experiments.store.score import Score
 from experiments.views.text import cell, mean_and_sd, table
 from mlcore.significance import TTest
 
-MOST_CHARACTERS = 40  # of a key's values in one group, which may have a log folder for each run
-MOST_SEEDS_NAMED = 1000  # a larger count says only that the difference is tiny
+# A key's values in one group are counted instead of listed, if their text is longer than this.
+MOST_CHARACTERS = 40
+MOST_SEEDS_NAMED = 1000  # if more seeds are needed, the exact count is of no use
 
 
 def side_by_side(groups: Sequence[Group], keys: list[str], tested: Score) -> str:
@@ -38,8 +39,10 @@ def side_by_side(groups: Sequence[Group], keys: list[str], tested: Score) -> str
     results = [_mean_result(group) for group in groups]
     rows.append(["result", *results])
     names = score_names_of(first_runs)
-    has_a_row = any(tested.name in (RESULT, run.result_name, *run.scores) for run in first_runs)
-    if not has_a_row:
+    tested_has_a_row = any(
+        tested.name in (RESULT, run.result_name, *run.scores) for run in first_runs
+    )
+    if not tested_has_a_row:
         names.append(tested.name)
     for name in names:
         if name == tested.name:
@@ -72,15 +75,15 @@ def comparison_sentence(comparison: Comparison) -> str:
 
 
 def seeds_label(comparison: Comparison) -> str:
-    """Such as "3 seeds each", or "3 and 5 seeds" with the baseline's first."""
-    n_before, n_after = map(len, comparison.by_seed or ())
+    """Text such as "3 seeds each", or "3 and 5 seeds", where the baseline has the 3."""
+    n_before, n_after = [len(scores) for scores in comparison.by_seed or ()]
     if n_before == n_after:
         return f"{n_before:,} seeds each"
     return f"{n_before:,} and {n_after:,} seeds"
 
 
 def about_more_seeds(comparison: Comparison) -> str:
-    """A sentence to follow another, with its space; empty if no more seeds are called for."""
+    """A sentence on how many seeds are needed, with a space before it; or else an empty text."""
     needed = comparison.seeds_needed
     if needed is None or math.isinf(needed):
         return ""
@@ -89,6 +92,7 @@ def about_more_seeds(comparison: Comparison) -> str:
 
 
 def scope_lines(comparisons: Sequence[Comparison]) -> list[str]:
+    """A line on what a test over seeds does not cover, if such a test was made."""
     if not any(comparison.method == WELCH for comparison in comparisons):
         return []
     return ["Welch's test over seeds covers training's randomness only, on this one test set."]
@@ -171,7 +175,7 @@ def _finding(comparison: Comparison, test: TTest) -> str:
 
 
 def _opening_a_sentence(name: str) -> str:
-    """The name, with a capital for "run 3" or "runs 1,2". A filter stays as it was typed."""
+    """The name as it starts a sentence: "run 3" gives "Run 3". A filter stays as it was typed."""
     if name.startswith(("run ", "runs ")):
         return name.replace("run", "Run", 1)
     return name
@@ -201,7 +205,7 @@ def _mean_of_tested(group: Group, score: Score) -> str:
 
 
 def mean_with_diverged(results: list[float], n_diverged: int) -> str:
-    """The mean and s.d., with a count of the runs that they leave out."""
+    """The mean and s.d. of the results, with a count of any runs that diverged."""
     if n_diverged == 0:
         return mean_and_sd(results)
     if not results:

@@ -1,6 +1,6 @@
 """The confusion matrix as a PNG.
 
-It is drawn with Pillow, because importing matplotlib takes longer than the whole HR experiment.
+It is drawn with Pillow, because importing matplotlib takes longer than a whole small experiment.
 """
 
 import importlib.util
@@ -41,7 +41,8 @@ def confusion_png(labels: Sequence[Any], counts: np.ndarray) -> bytes:
 
     A cell is shaded by its share of its row, so a rare class shows as clearly as a common one.
     """
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    row_totals = counts.sum(axis=1, keepdims=True)
+    shares = counts / np.maximum(row_totals, 1)
     picture = _Picture(labels)
     picture.shade_cells(shares)
     picture.write_titles()
@@ -58,7 +59,8 @@ def confusion_png(labels: Sequence[Any], counts: np.ndarray) -> bytes:
 class _Picture:
     """An image, and where the grid of cells lies in it.
 
-    Text is placed by Pillow's anchors: left, middle or right, then top, middle or bottom.
+    Text is placed by Pillow's anchors. Their first letter is left, middle or right, and their
+    second is top, middle or bottom, so "lt" is the top left corner.
     """
 
     def __init__(self, labels: Sequence[Any]) -> None:
@@ -132,7 +134,7 @@ class _Picture:
         self.draw.text((x, y), text, fill=colour, font=self.font, anchor=anchor)
 
     def _write_sideways(self, text: str, middle_x: int, bottom: int) -> None:
-        """Write upwards from `bottom`. Pillow cannot turn text, so this inks through a mask."""
+        """Write upwards from `bottom`. Pillow cannot turn text, so a turned mask is pasted."""
         half_line = LINE_HEIGHT // 2
         mask = Image.new("L", (self._width_of(text) + 1, LINE_HEIGHT))
         ImageDraw.Draw(mask).text((0, half_line), text, fill=255, font=self.font, anchor="lm")

@@ -13,8 +13,8 @@ from experiments.store.predictions import Predictions
 from experiments.store.records import Record
 from experiments.views.text import table
 
-FEW_POSITIVES = 30  # under this, the share that is caught may have a standard error over 0.09
-CHANCE_STANDARD_ERRORS = 2
+FEW_POSITIVES = 30  # with fewer, the share that is caught may have a standard error over 0.09
+CHANCE_STANDARD_ERRORS = 2  # a gain of fewer standard errors may be chance
 
 _VERDICTS = {
     Fault.NONE_SEEN: "are not clearly off",
@@ -29,7 +29,8 @@ _VERDICTS = {
 
 def positive_name(record: Record, held_out: Predictions) -> str:
     """The positive class as a reader would know it, such as `churn = yes`."""
-    label = (held_out.labels or [])[held_out.positive]
+    labels = held_out.labels or []
+    label = labels[held_out.positive]
     return f"{record.data.target} = {label}" if record.data else str(label)
 
 
@@ -55,7 +56,7 @@ def _outcomes_table(decision: Decision) -> str:
         counts = [outcome.flagged, outcome.caught, outcome.missed, outcome.false_alarms]
         rows.append([f"  {name}", *map(_amount, counts), _amount(outcome.cost)])
     if decision.policy.cost is None:
-        rows = [row[:-1] for row in rows]
+        rows = [row[:-1] for row in rows]  # without the column of costs
     return table(rows, right_from=1)
 
 
@@ -198,7 +199,7 @@ def periods_line(coverages: list[float]) -> str:
 
 
 def doubts_about_new_rows(record: Record) -> list[str]:
-    """Why new rows may not go as the held-out ones did, as far as the record shows."""
+    """Reasons why these figures may not hold for new rows, as far as the record shows."""
     doubts = []
     time = record.config.get("time")
     group = record.config.get("group")

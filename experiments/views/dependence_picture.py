@@ -32,9 +32,14 @@ def dependence_picture(
     span: tuple[float, float],
     is_probability: bool,
 ) -> bytes:
-    """Return a series for each of the named `outputs`, on an axis that covers `span`."""
+    """Return a PNG with a series for each of `outputs`, which maps a model's output to its name.
+
+    The axis of predictions is labelled `subject`, and covers `span`.
+    """
     least, greatest = span
-    margin = _MARGIN * (greatest - least) or 1
+    margin = _MARGIN * (greatest - least)
+    if margin == 0:
+        margin = 1
     limits = (least - margin, greatest + margin)
     labels = []
     if len(outputs) > 1:

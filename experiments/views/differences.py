@@ -34,7 +34,7 @@ def difference_lines(differences: Differences) -> list[str]:
 
 
 def skipped_lines(differences: Differences) -> list[str]:
-    """A line for each reason, and for each corrected value."""
+    """A line for each reason that values were not compared, and for each corrected value."""
     lines = []
     for why, alike in grouped(differences.skipped, lambda skipped: skipped.why).items():
         if why is WhySkipped.CORRECTED:
@@ -58,6 +58,7 @@ def percent(share: float) -> str:
 
 
 def subject(place: Place) -> str:
+    """A name for this place in a record, such as "score kappa" or "info.data.rows"."""
     match place.part, place.path:
         case Part.RESULT, path:
             return _dotted("result", *path)
@@ -98,7 +99,7 @@ def _about_difference(difference: Difference) -> str:
     if difference.n_more:
         line += f", and {_how_many_more(difference)}"
     elif _is_measured(difference):
-        line += f" ({percent(difference.gap or 0)} off)"
+        line += f" ({_gap_in_percent(difference)} off)"
     if difference.end and difference.n_more:
         line += f"; {_about_the_end(difference.end)}"
     return line
@@ -127,7 +128,7 @@ def _how_many_more(difference: Difference) -> str:
     noun = "more step" if difference.place.part is Part.METRIC else "more value"
     text = counted(difference.n_more, noun)
     if _is_measured(difference):
-        text += f" (up to {percent(difference.gap or 0)} off)"
+        text += f" (up to {_gap_in_percent(difference)} off)"
     return text
 
 
@@ -135,12 +136,16 @@ def _is_measured(difference: Difference) -> bool:
     return difference.gap is not None and math.isfinite(difference.gap)
 
 
+def _gap_in_percent(difference: Difference) -> str:
+    return percent(difference.gap or 0)
+
+
 def _about_the_end(end: Difference) -> str:
     if end.was == end.now:
         return "it ends as it did"
     text = f"it ends at {end.now:.6g}, for {end.was:.6g}"
     if _is_measured(end):
-        text += f" ({percent(end.gap or 0)} off)"
+        text += f" ({_gap_in_percent(end)} off)"
     return text
 
 
@@ -159,9 +164,11 @@ def _about_wording(pair: Pair) -> list[str]:
     now = _sentences(pair.now)
     gone = [f"{noun} gone: {sentence}" for sentence in then if sentence not in now]
     new = [f"new {noun}: {sentence}" for sentence in now if sentence not in then]
-    return (gone + new) or [f"the {noun}s have changed"]
+    if not gone and not new:
+        return [f"the {noun}s have changed"]
+    return gone + new
 
 
 def _sentences(entries: Any) -> list[str]:
-    """A note is a text, and a warning a mapping with a message."""
+    """The text of each entry. A note is plain text, and a warning is a dict with a message."""
     return [str(as_mapping(entry).get("message", entry)) for entry in as_sequence(entries)]

@@ -22,14 +22,14 @@ from experiments.views.chart import (
 )
 
 MOST_COLUMNS = 10
-MOST_CATEGORY_LETTERS = 40  # of a strip's two names together
+MOST_CATEGORY_LETTERS = 40  # shared by the two category names that are written above a strip
 
 _STRIP_HEIGHT = 0.44  # in inches
 _DOT_SIZE = 7
 _JITTER = 0.16  # how far a dot may lie from its strip's middle; strips are 1 apart
 _GREY = "0.55"
 _COLOURS = colormaps["plasma"]
-_HIGHEST_COLOUR = 0.8  # the scale's end, at 1, is a pale yellow
+_HIGHEST_COLOUR = 0.8  # the scale's end, at 1, is a yellow too pale to see
 
 
 def effects_picture(columns: list[ColumnEffects], subject: str) -> bytes:
@@ -89,7 +89,8 @@ def _name_extreme_categories(axes: Axes, column: ColumnEffects, height: int) -> 
     if not column.categories or len(codes) < 2:
         return
     names = [category_name(code, column.categories) for code in codes]
-    mean_effects = np.bincount(places, column.effects) / np.bincount(places)
+    effect_sums = np.bincount(places, weights=column.effects)
+    mean_effects = effect_sums / np.bincount(places)
     lowest = names[np.argmin(mean_effects)]
     highest = names[np.argmax(mean_effects)]
     lowest = without_middle(lowest, _room_beside(highest))

@@ -28,7 +28,7 @@ from mlcore.rules import is_number
 
 Series = tuple[Sequence[float], Sequence[float]]  # steps, and their values
 
-MOST_LETTERS_IN_A_ROW = 24  # more would overprint, in labels that stand side by side
+MOST_LETTERS_IN_A_ROW = 24  # labels with more letters in all would overlap side by side
 
 # A label is wrapped, and a very long one loses its middle.
 LETTERS_PER_LINE = 24
@@ -161,9 +161,10 @@ def _plot_trials(
 
 
 def critical_difference(tests: MethodTests) -> bytes:
-    """Return the methods by mean rank. Those within Nemenyi's critical difference share a bar.
+    """Return a chart of the methods by mean rank.
 
-    Unless Friedman's test shows a difference, all share one bar.
+    Methods within Nemenyi's critical difference share a bar. If Friedman's test shows no
+    difference, all methods share one bar.
     """
     ranks = tests.ranks
     difference = tests.parting_difference
@@ -214,9 +215,9 @@ def _meaning_of_a_bar(tests: MethodTests) -> str:
 
 
 def _groups_within(means: np.ndarray, difference: float) -> list[tuple[int, int]]:
-    """Return the first and last position of each group of rising means closer than `difference`.
+    """Return the first and last position of each group of means closer than `difference`.
 
-    A group has two members or more, and does not lie inside another.
+    `means` must be sorted. A group has two members or more, and does not lie inside another.
     """
     groups = []
     covered_to = 0

@@ -20,8 +20,9 @@ def gains_picture(curve: Curve, positive: str) -> bytes:
     def draw(axes: Axes) -> None:
         axes.plot(thinned(share_flagged), thinned(share_caught), label="model")
         axes.plot([0, 1], [0, 1], ":", color=GUIDE_COLOUR, label="at random")
-        perfect = ([0, base_rate, 1], [0, 1, 1])
-        axes.plot(*perfect, "--", color=GUIDE_COLOUR, linewidth=0.8, label="perfect")
+        perfect_x = [0, base_rate, 1]
+        perfect_y = [0, 1, 1]
+        axes.plot(perfect_x, perfect_y, "--", color=GUIDE_COLOUR, linewidth=0.8, label="perfect")
         for axis in (axes.xaxis, axes.yaxis):
             axis.set_major_formatter(PercentFormatter(xmax=1))
         add_legend(axes)
@@ -32,9 +33,9 @@ def gains_picture(curve: Curve, positive: str) -> bytes:
 
 
 def cost_picture(curve: Curve, thresholds: Mapping[float, float], positive: str) -> bytes:
-    """Return the cost a row at each threshold.
+    """Return a chart of the cost per row at each threshold, with a line for each cost of a miss.
 
-    `thresholds` has the threshold to mark on each line, by that line's cost of a miss.
+    `thresholds` maps each cost of a miss to the threshold to mark on its line.
     """
     n_rows = curve.caught[-1] + curve.false_alarms[-1]
     # Each cost holds from its own threshold down to the next, and the last down to 0.
@@ -43,8 +44,9 @@ def cost_picture(curve: Curve, thresholds: Mapping[float, float], positive: str)
     def draw(axes: Axes) -> None:
         for miss_cost, threshold in thresholds.items():
             costs = curve.costs(miss_cost) / n_rows
-            steps = (thinned(edges), thinned(np.append(costs, costs[-1])))
-            (line,) = axes.step(*steps, where="post", label=f"{miss_cost:g} to 1")
+            heights = np.append(costs, costs[-1])  # a height for the last edge too
+            label = f"{miss_cost:g} to 1"
+            (line,) = axes.step(thinned(edges), thinned(heights), where="post", label=label)
             axes.plot(min(threshold, 1), costs.min(), "o", color=line.get_color())
         axes.set_ylim(bottom=0)
         add_legend(axes, title="a miss against a false alarm")

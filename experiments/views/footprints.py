@@ -1,4 +1,4 @@
-"""What runs of a user's command read and wrote, in words."""
+"""What runs of a user's command read and wrote, in words. A run's footprint lists those files."""
 
 import shlex
 from collections.abc import Iterable
@@ -43,6 +43,7 @@ def cautions_about(records: Iterable[Record]) -> list[str]:
 
 
 def unplaced_lines(unplaced: Unplaced) -> list[str]:
+    """Lines on the files that trials wrote, but that could not be put in place as usual."""
     kept = f"in its folder, under {KEPT_FILES}"
     lines = []
     if unplaced.of_several:

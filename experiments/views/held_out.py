@@ -8,7 +8,7 @@ from experiments.store.predictions import Predictions
 
 
 def held_out_rows(predictions: Predictions) -> tuple[list[str], list[tuple[Any, ...]]]:
-    """The headings, and the entries in the order of the file's rows."""
+    """The headings, and a row for each prediction, in the order of the data file's rows."""
     columns = {
         "row": predictions.row.tolist(),
         "fold": predictions.fold.tolist(),

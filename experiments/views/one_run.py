@@ -36,7 +36,7 @@ def paragraphs_about(record: Record) -> Iterator[str]:
     if by_fold:
         yield _folds_table(by_fold)
     curves = {
-        name: each for name, each in record.curves().items() if not Score.of_fold_metric(name)
+        name: curve for name, curve in record.curves().items() if not Score.of_fold_metric(name)
     }
     if curves:
         yield _curves_table(curves)
@@ -81,11 +81,14 @@ def returned_text(record: Record) -> str | None:
 
 
 def _result(record: Record) -> str:
-    return returned_text(record) or f"{format_score(record.result)} ({record.result_name})"
+    returned = returned_text(record)
+    if returned:
+        return returned
+    return f"{format_score(record.result)} ({record.result_name})"
 
 
 def _single_scores(record: Record) -> dict[str, float | None]:
-    """Its scores, without those that are the ends of curves."""
+    """The run's scores, without those that are only the last value of a curve."""
     return {name: value for name, value in record.scores.items() if name in record.numbers}
 
 
@@ -112,9 +115,11 @@ def _curves_table(curves: dict[str, Curve]) -> str:
     rows: list[list[Any]] = [["Curves", "last", "first", "min", "max", "points"]]
     for name, curve in curves.items():
         numbers = [math.nan if number is None else number for number in curve.numbers()]
-        finite = [number for number in numbers if not math.isnan(number)] or [math.nan]
+        finite = [number for number in numbers if not math.isnan(number)]
+        least = min(finite, default=math.nan)
+        greatest = max(finite, default=math.nan)
         n_points = f"{len(numbers):,}"
-        rows.append([f"  {name}", numbers[-1], numbers[0], min(finite), max(finite), n_points])
+        rows.append([f"  {name}", numbers[-1], numbers[0], least, greatest, n_points])
     return table(rows)
 
 

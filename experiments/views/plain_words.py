@@ -7,12 +7,12 @@ from experiments.store.lenient import as_texts
 from experiments.store.records import Record
 
 LEAST_WRITTEN_SHARE = 0.0001
-LEAST_WHOLE_AMOUNT = 100  # an amount from here on has no decimals
-LEAST_GROUPED_AMOUNT = 10_000  # so that a year has no comma
+LEAST_WHOLE_AMOUNT = 100  # an amount this large is written without decimals
+LEAST_GROUPED_AMOUNT = 10_000  # a smaller amount gets no comma, since it may be a year
 
 
 def class_names(target: str, labels: Sequence[Any], given: Sequence[str] | None) -> list[str]:
-    """A name for each class that stands alone: the given one, or else such as `churn = 1`."""
+    """A name for each class that is clear by itself: the given name, or such as `churn = 1`."""
     if given and len(given) == len(labels):
         return list(given)
     return [f"{target} = {label}" for label in labels]

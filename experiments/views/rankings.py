@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from experiments.analysis.comparisons import WELCH, Comparison
+from experiments.analysis.comparisons import WELCH, Comparison, Obstacle
 from experiments.analysis.conclusion import Conclusion
 from experiments.analysis.grouping import grouped
 from experiments.analysis.optimism import FEWEST_GROUPS, FEWEST_PERIODS, Uncorrected
@@ -25,7 +25,7 @@ from experiments.views.text import cell, format_score, mean_and_sd, table
 
 MOST_SHOWN = 20  # lines, so that the conclusion stays on the screen
 MOST_NAMED = 5  # settings in one sentence
-USELESS_WIDTH = 1000  # of an interval, in multiples of its score; such ends would only distract
+USELESS_WIDTH = 1000  # an interval over this many times as wide as its score is not printed
 
 _WHY_UNCORRECTED = {
     Uncorrected.NO_PREDICTIONS: "its runs keep no held-out predictions",
@@ -51,7 +51,7 @@ def setting_label(setting: Setting) -> str:
 
 def data_label(data: ScoredData) -> str:
     """The data's tables, target and weights, or for a script the files that the script reads."""
-    label = " and ".join(data.tables) or ", ".join(data.inputs)
+    label = " and ".join(data.tables) if data.tables else ", ".join(data.inputs)
     if data.version:
         files = label or "the files that it read"
         label = f"{files} (content {data.version})"
@@ -141,7 +141,8 @@ def warning_lines(conclusion: Conclusion, spells_out_all: bool = False) -> list[
         label = runs_label(run_ids)
         if not conclusion.rivals:
             return label
-        if set(run_ids) & set(conclusion.best.runs):
+        warned_runs_of_best = set(run_ids) & set(conclusion.best.runs)
+        if warned_runs_of_best:
             return f"{label}, including the best"
         return f"{label}, not the best"
 
@@ -153,9 +154,9 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
     its_score = f"{best.score.name} {mean_and_sd(best.results)}"
     if not conclusion.rivals and not best.parameters:
         return [f"One setting, with {its_score}."]
-    level = conclusion.level_with_best
-    if level:
-        names = _named([setting_label(setting) for setting in [best, *level]])
+    tied_exactly = conclusion.level_with_best
+    if tied_exactly:
+        names = _named([setting_label(setting) for setting in [best, *tied_exactly]])
         lines = [f"A tie, with {best.score.name} {format_score(best.mean)}: {names}."]
     else:
         lines = [f"Best: {setting_label(best)}, with {its_score}."]
@@ -166,8 +167,9 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
     if conclusion.unranked_ahead:
         names = _named([setting_label(setting) for setting in conclusion.unranked_ahead])
         lines.append(f"Better on some seeds, but with no score on others, so not ranked: {names}.")
-    if len(level) < len(conclusion.rivals):
-        behind = conclusion.comparisons[len(level) :]  # the level rivals are ranked first
+    n_tied = len(tied_exactly)
+    if n_tied < len(conclusion.rivals):
+        behind = conclusion.comparisons[n_tied:]  # the rivals that tie are ranked first
         lines.append(_about_the_correction(conclusion))
         lines += _about_a_correction_that_gains(conclusion)
         lines.append(_about_the_lead(behind[0]))
@@ -181,7 +183,8 @@ def _about_the_correction(conclusion: Conclusion) -> str:
     corrected = conclusion.corrected
     if corrected:
         interval = f"95% interval {format_score(corrected.low)} to {format_score(corrected.high)}"
-        if corrected.high - corrected.low > USELESS_WIDTH * max(1, abs(corrected.score)):
+        width = corrected.high - corrected.low
+        if width > USELESS_WIDTH * max(1, abs(corrected.score)):
             interval = f"too few {corrected.unit} to bound it"
         is_over_seeds = corrected.unit == "seeds"
         method = "scoring on other seeds" if is_over_seeds else f"resampling {corrected.unit}"
@@ -200,7 +203,7 @@ def _about_the_correction(conclusion: Conclusion) -> str:
 
 
 def _about_a_correction_that_gains(conclusion: Conclusion) -> list[str]:
-    """A line if the corrected score reads better than the raw one, which it should not seem to."""
+    """A line that explains why the corrected score is better than the raw score, if it is."""
     corrected = conclusion.corrected
     best = conclusion.best
     if corrected is None or best.score.loss(corrected.score) >= best.loss:
@@ -234,19 +237,25 @@ def _about_the_lead(runner_up: Comparison) -> str:
 
 
 def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
+    """Lines on the rivals that may be as good as the best. The runner-up's comparison is first."""
     tested = [each for each in comparisons if each.test]
     untested = [each for each in comparisons if not each.test]
     tied = [each.name for each in tested if not each.is_significant]
     if tied:
         yield f"Cannot be told from the best ({len(tied):,} of {len(tested):,}): {_named(tied)}."
-    by_obstacle = grouped(untested, lambda each: each.untested and each.untested.obstacle)
+    by_obstacle = grouped(untested, _obstacle_of)
     for alike in by_obstacle.values():
         subject = f"Not tested against the best, and may be as good ({len(alike):,})"
-        has_the_runner_up = alike[0] is comparisons[0]  # the line on the lead gives that reason
+        # The runner-up's reason is not repeated, since `_about_the_lead` has given it.
+        has_the_runner_up = alike[0] is comparisons[0]
         if not has_the_runner_up:
             yield f"{subject}: {why_untested(alike[0])}."
         elif len(alike) > 1:
             yield f"{subject}: {_named([each.name for each in alike])}."
+
+
+def _obstacle_of(comparison: Comparison) -> Obstacle | None:
+    return comparison.untested.obstacle if comparison.untested else None
 
 
 def _named(settings: list[str]) -> str:

@@ -15,23 +15,26 @@ _SECONDS_PER_DAY = 86_400
 def reason_columns(
     saved: SavedModel, explainer: Explainer, X: np.ndarray, effects: np.ndarray, n_reasons: int
 ) -> list[list[str]]:
-    """A column of each row's largest effect, then one of its second largest, and so on.
+    """A column of each row's largest effect, then a column of its second largest, and so on.
 
-    `effects` is (n_rows, len(explainer.names)). A column without any effect is no reason.
+    `effects` is (n_rows, len(explainer.names)). An effect of 0 gives an empty text.
     """
     if n_reasons == 0:
         return []
+    # An owner is the position of a column of the table, which owns one or more features of X.
     features = [_shown_feature(explainer, owner) for owner in range(len(explainer.names))]
-    largest_first = np.argsort(-np.abs(effects), axis=1, kind="stable")[:, :n_reasons]
+    owners_by_size = np.argsort(-np.abs(effects), axis=1, kind="stable")  # the largest first
+    owners_by_reason = owners_by_size[:, :n_reasons].T  # (n_reasons, n_rows)
+    is_probability = bool(saved.labels)
     columns = []
-    for owners in largest_first.T.tolist():
+    for owners in owners_by_reason.tolist():
         reasons = []
         for row, owner in enumerate(owners):
             name = explainer.names[owner]
             feature = features[owner]
             fact = _fact(name, saved, feature, X[row, feature])
             effect = effects[row, owner]
-            reasons.append(f"{fact} ({_signed(effect, bool(saved.labels))})" if effect else "")
+            reasons.append(f"{fact} ({_signed(effect, is_probability)})" if effect != 0 else "")
         columns.append(reasons)
     return columns
 
@@ -50,7 +53,8 @@ def _fact(name: str, saved: SavedModel, feature: int, value: float) -> str:
         return f"{name} = {column.categories[int(value)]}"
     if column.name == f"{name}:elapsed":
         moment = _START_OF_ELAPSED_DAYS + timedelta(seconds=round(value * _SECONDS_PER_DAY))
-        return f"{name} = {moment.isoformat(' ').removesuffix(' 00:00:00')}"
+        text = moment.isoformat(sep=" ").removesuffix(" 00:00:00")
+        return f"{name} = {text}"
     digits = 6 if abs(value) < 10_000 else 12  # a large amount or a code stays whole
     return f"{name} = {value:.{digits}g}"
 

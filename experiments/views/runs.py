@@ -88,16 +88,21 @@ def _scores_to_show(records: Sequence[Record], sorted_by: str | None) -> list[st
     without_result = [record for record in records if record.result is None]
     returned = [name for record in without_result for name in record.returned_names]
     curves = [name for record in scripts for name in record.curve_ends]
-    others = by_likely_interest(distinct([*score_names_of(without_result), *curves]))
+    other_names = distinct([*score_names_of(without_result), *curves])
+    others = by_likely_interest(other_names)
     names = distinct([*returned, *others])[:MOST_SCORES]
     return distinct([*names, *_if_a_score(sorted_by, records)])
 
 
 def _if_a_score(name: str | None, records: Sequence[Record]) -> list[str]:
-    """`[name]` if that names a score, and no field or config key. Otherwise an empty list."""
-    if name is None or name in FIELDS or any(name in record.settings for record in records):
+    """`[name]` if it names a score and is not also a field or a config key; or else `[]`."""
+    if name is None or name in FIELDS:
         return []
-    return [name] if any(record.has_score(Score(name)) for record in records) else []
+    is_a_config_key = any(name in record.settings for record in records)
+    if is_a_config_key:
+        return []
+    is_a_score = any(record.has_score(Score(name)) for record in records)
+    return [name] if is_a_score else []
 
 
 def _score_named(name: str, record: Record, sorted_by: str | None) -> float | None:

@@ -1,4 +1,4 @@
-"""Which run has a model to predict with, and how to get a run that has."""
+"""Messages on a run's saved model: why there is none, and how to train and save one."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from experiments.terminal.spelling import experiment_program, our_program
 from experiments.views.rankings import parameters_label
 from mlcore.errors import InputError
 
-NOT_SAVED = "The model is not saved: "  # then the reason, as one line of the run's output
+NOT_SAVED = "The model is not saved: "  # starts the line of a run's output that gives the reason
 
 
 def how_to_refit_line(parameters: Mapping[str, Any], command: str) -> str:

@@ -23,7 +23,7 @@ from experiments.views.figures import predicted_against_actual
 from experiments.views.plain_words import percent
 from mlcore.metrics import Hits, auc_of_hits, hits_by_threshold, precision_of_hits
 
-MOST_CLASSES = 8  # that get a curve each; more classes are pooled into one curve
+MOST_CLASSES = 8  # up to this many classes get a curve each; more are pooled into one curve
 MOST_CLASS_LETTERS = 36
 MOST_COLUMNS = 15
 LEAST_ROWS_IN_BIN = 5  # with fewer rows, the share that is positive is mostly noise
@@ -56,7 +56,7 @@ class Curve(NamedTuple):
 
 
 class Bins(NamedTuple):
-    """Rows with like probabilities. Each array is (n_bins,)."""
+    """The rows, grouped by their probabilities. Each array is (n_bins,)."""
 
     probability: np.ndarray
     share_positive: np.ndarray
@@ -76,7 +76,8 @@ def prediction_pictures(
 
     all_curves = []
     for name, predictions in runs.items():
-        all_curves += _curves(predictions, class_names, None if is_only_run else name)
+        run_name = None if is_only_run else name
+        all_curves += _curves(predictions, class_names, run_name)
     curves = [curve for curve in all_curves if curve.has_both_classes]
     if not curves:
         return {}
@@ -88,7 +89,10 @@ def prediction_pictures(
 
 
 def importance_pictures(by_column: Callable[[str], Mapping[str, float]]) -> dict[str, bytes]:
-    """Return a PNG for each kind of importance that a run has. `by_column` reads its `info`."""
+    """Return a PNG for each kind of importance that a run has.
+
+    `by_column(key)` gives each column's value under that key of the run's `info`.
+    """
     pictures = {}
     for key, label in _IMPORTANCE_LABELS.items():
         means = by_column(key)
@@ -102,7 +106,7 @@ def _curves(
 ) -> list[Curve]:
     """Return a run's curves: of its positive class, of each class, or of all classes pooled.
 
-    A run has a name only if it is drawn beside others.
+    `run_name` is None unless the run is drawn beside other runs.
     """
     n_classes = predictions.n_classes
     probabilities = predictions.probabilities
@@ -133,7 +137,9 @@ def _roc(curves: list[Curve]) -> bytes:
             positives = np.append(0, hits.positives)
             negatives = np.append(0, hits.negatives)
             # The counts are running totals, so the last of each is the size of its whole class.
-            axes.plot(thinned(negatives / negatives[-1]), thinned(positives / positives[-1]))
+            false_positive_rate = negatives / negatives[-1]
+            true_positive_rate = positives / positives[-1]
+            axes.plot(thinned(false_positive_rate), thinned(true_positive_rate))
         axes.plot([0, 1], [0, 1], ":", color=GUIDE_COLOUR)
 
     return _unit_square(
@@ -150,14 +156,15 @@ def _precision_recall(curves: list[Curve]) -> bytes:
     for curve, hits in zip(curves, all_hits, strict=True):
         labels.append(f"{curve.name}, AP {precision_of_hits(*hits):.3f}")
     base_rates = [curve.base_rate for curve in curves]
-    have_the_same_rate = len(set(map(percent, base_rates))) == 1
+    rate_texts = {percent(base_rate) for base_rate in base_rates}
+    have_the_same_rate = len(rate_texts) == 1
     labels.append(f"base rate, {percent(base_rates[0])}" if have_the_same_rate else "base rates")
 
     def draw(axes: Axes) -> None:
         for positives, negatives in all_hits:
             recall = positives / positives[-1]  # the counts are running totals
             precision = positives / (positives + negatives)
-            # Each precision holds over the recall that its threshold adds, as in the average.
+            # Each precision holds over the recall that its threshold adds, as in average precision.
             recall = np.append(0, recall)
             precision = np.append(precision[0], precision)
             axes.step(thinned(recall), thinned(precision), where="pre")

@@ -14,7 +14,8 @@ Rows = Iterable[list[Any]]
 class CsvWriter:
     def __init__(self, write: Callable[[str], object], headings: list[str]) -> None:
         self._write = write
-        self._unwritten_headings = to_csv([headings])  # kept back, since the first block may fail
+        # The headings are written with the first block, so that nothing is written if that fails.
+        self._unwritten_headings = to_csv([headings])
 
     def add(self, block: Block, columns: Columns) -> None:
         if block.csv and _can_keep_lines(block, columns):
@@ -63,14 +64,15 @@ def rows_extended(rows: Rows, columns: Columns) -> Iterator[list[Any]]:
 
 
 def _can_keep_lines(block: Block, columns: Columns) -> bool:
-    """Whether the file's own lines will do, which is far quicker than writing each cell."""
+    """Whether the file's lines can be copied, which is far quicker than writing each cell."""
     # After a space, other programs would not take a quote as the start of a quoted cell.
     if ', "' in (block.csv or ""):
         return False
     if _has_a_formula(block):
         return False
-    texts = {text for column in columns if isinstance(column[0], str) for text in column}
-    return not any(map(_needs_quoting, texts))
+    text_columns = [column for column in columns if isinstance(column[0], str)]
+    texts = {text for column in text_columns for text in column}
+    return not any(_needs_quoting(text) for text in texts)
 
 
 def _has_a_formula(block: Block) -> bool:
@@ -86,6 +88,7 @@ def _needs_quoting(text: str) -> bool:
 
 
 def _lines_extended(lines: str, columns: Columns) -> str:
+    """The lines of CSV, each with its cells of `columns` appended."""
     texts = [_as_texts(column) for column in columns]
     rows = zip(lines.split("\n"), *texts, strict=False)
     extended = map(",".join, rows)

@@ -8,7 +8,7 @@ from typing import Any
 
 # How a formula starts: "=A1", " +x", "-x", "@SUM(A1)", or with a tab or a carriage return.
 _FORMULA_START = re.compile(r"\s*[=+\-@]|[\t\r]")
-# What starts like that and is harmless: "-1,234.5", "+1e-3", or a lone "-".
+# Text that starts like a formula but is harmless: "-1,234.5", "+1e-3", or a lone "-".
 _SIGNED_NUMBER = re.compile(r"\s*[+-]([0-9.,]+(e[+-]?[0-9]+)?)?\s*", re.IGNORECASE)
 
 

@@ -1,4 +1,4 @@
-"""A study's mean, IQM and probability of improvement, and what they take for granted."""
+"""A study's mean, interquartile mean (IQM) and probability of improvement, and their premises."""
 
 from collections.abc import Callable
 from typing import Any
@@ -29,7 +29,8 @@ def aggregate_lines(results: StudyResults) -> list[str]:
     lines = _scale_lines(results, results.scale)
     if results.aggregates:
         lines += [_about_the_iqm(results), _about_intervals(results)]
-        lines += [_about_improvement(pair, each) for pair, each in results.improvements.items()]
+        for pair, chance in results.improvements.items():
+            lines.append(_about_improvement(pair, chance))
     return lines
 
 
@@ -97,7 +98,9 @@ def _scale_lines(results: StudyResults, scale: Scale) -> list[str]:
 
 
 def _about_sizes(measure: str, scale: Scale) -> str:
-    smallest, *_, largest = sorted(scale.sizes, key=lambda task: scale.sizes[task])
+    by_size = sorted(scale.sizes, key=lambda task: scale.sizes[task])
+    smallest = by_size[0]
+    largest = by_size[-1]
     examples = [f"{scale.sizes[task]:,.6g} on {task}" for task in (smallest, largest)]
     return (
         f"the scales seem to differ, as the typical size of {measure} is {' and '.join(examples)}"
@@ -111,7 +114,8 @@ def _about_the_iqm(results: StudyResults) -> str:
     if n_ranked < len(results.tables):
         tables = f"{n_ranked:,} ranked {noun}s"
     line = f"The IQM is the mean of the middle half of all runs on the {tables}."
-    if len(set(_seed_counts(results))) > 1:
+    seed_counts_differ = len(set(_seed_counts(results))) > 1
+    if seed_counts_differ:
         line += f" Each {noun} weighs the same, however many seeds it has."
     return line
 

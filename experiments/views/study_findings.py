@@ -72,7 +72,7 @@ def _unlike_table_lines(results: StudyResults) -> list[str]:
 
 
 def study_warning_lines(results: StudyResults, spells_out_all: bool = False) -> list[str]:
-    """The runs' warnings, each with its tables. A paper's reader cannot look up a run's id."""
+    """The runs' warnings. Each names its tables, since a paper's reader cannot look up a run."""
 
     def tables_label(run_ids: list[RunId]) -> str:
         warned = set(run_ids)

@@ -55,7 +55,7 @@ def arrangement_as_json(arrangement: Arrangement) -> dict[str, Any]:
 
 
 def _runs_and_cells(outcomes: list[Outcome]) -> str:
-    places = [outcome.parameters.values() for outcome in outcomes]
+    places = [outcome.parameters.values() for outcome in outcomes]  # each a table, then a method
     cells = distinct(f"{method} on {table}" for table, method in places)
     run_ids = [outcome.run_id for outcome in outcomes]
     return f"{runs_label(run_ids)} ({listing(cells, MOST_NAMED)})"

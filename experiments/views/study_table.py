@@ -12,10 +12,10 @@ from experiments.views.study_aggregates import aggregate_rows
 from experiments.views.study_findings import by_cell, measures_label
 from experiments.views.text import cell, format_score, plus_minus, table
 
-_MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|&$~#]")
+_MARKDOWN_SIGN = re.compile(r"[\\`*_\[\]<>|&$~#]")  # any one character that may be markup
 _LATEX_ESCAPES = {
-    **{sign: "\\" + sign for sign in "&%$#_{}"},
-    **{sign: f"${sign}$" for sign in "<>|"},
+    **{sign: "\\" + sign for sign in "&%$#_{}"},  # such as \&
+    **{sign: f"${sign}$" for sign in "<>|"},  # such as $<$
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
@@ -89,8 +89,10 @@ def as_latex(results: StudyResults, findings: list[str]) -> str:
     """A table that needs no package. The findings stand below it: TeX refuses a long caption."""
     rows = _rows_written(results, _entry_in_latex)
     headings, *body = [" & ".join(row) + r" \\" for row in rows]
-    if len(body) > len(results.tables):
-        body.insert(len(results.tables), r"\hline")  # above the mean ranks and aggregates
+    n_tables = len(results.tables)
+    has_summary_rows = len(body) > n_tables  # of mean ranks and aggregates
+    if has_summary_rows:
+        body.insert(n_tables, r"\hline")
     alignments = "l" + "r" * len(results.methods)
     notes = _escaped_for_latex(" ".join(findings))
     lines = [
@@ -111,7 +113,7 @@ def as_latex(results: StudyResults, findings: list[str]) -> str:
 
 
 def as_csv(results: StudyResults, findings: list[str]) -> str:
-    """The means and standard deviations, with every digit. It has no place for the findings."""
+    """The means and standard deviations, with every digit. CSV has no place for the findings."""
     means = by_cell(results, lambda each: math.nan if each.mean is None else each.mean)
     sds = by_cell(results, lambda each: each.sd)
     sd_headings = [f"{method} sd" for method in results.methods]

@@ -28,8 +28,10 @@ def winner_lines(results: StudyResults) -> list[str]:
 
 
 def _first_places(winner: str, results: StudyResults) -> str:
+    """Text such as "comes first on 3 of 5 tables, and ties for first on 1"."""
     n_won = sum(table.best == [winner] for table in results.ranked)
-    n_shared = sum(winner in table.best for table in results.ranked) - n_won
+    n_won_or_shared = sum(winner in table.best for table in results.ranked)
+    n_shared = n_won_or_shared - n_won
     are_all_ranked = len(results.ranked) == len(results.tables)
     noun = results.noun if are_all_ranked else f"ranked {results.noun}"
     text = f"comes first on {n_won:,} of {counted(len(results.ranked), noun)}"

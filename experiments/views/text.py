@@ -42,7 +42,7 @@ def mean_and_sd(values: Sequence[float]) -> str:
     if len(values) == 1:
         return format_score(values[0])
     if not all(map(math.isfinite, values)):  # `statistics` would raise
-        return format_score(sum(values))
+        return format_score(sum(values))  # infinite or NaN, as the mean is
     return plus_minus(statistics.fmean(values), statistics.stdev(values))
 
 
@@ -67,10 +67,10 @@ def _format_for(value: float) -> str:
 
 
 def table(rows: Iterable[Sequence[Any]], indent: str = "", right_from: int | None = None) -> str:
-    """Return the rows in aligned columns. Those from position `right_from` on are aligned right."""
+    """Return the rows in aligned columns. From column `right_from` on, they are aligned right."""
     cells = [[cell(value) for value in row] for row in rows]
 
-    # A column at a time, which is fast enough for 10,000 runs.
+    # Padding a whole column at a time is fast enough for 10,000 runs.
     columns = zip(*cells, strict=True)
     padded_columns = []
     for position, column in enumerate(columns):

@@ -58,7 +58,7 @@ def verification_lines(verdicts: list[Verdict]) -> list[str]:
     for verdict in verdicts:
         details = _evidence_lines(verdict)
         if verdict.finding is not Finding.IDENTICAL:
-            details += _some([f"Cause: {cause}" for cause in _causes_in_bundle(verdict)])
+            details += _first_few([f"Cause: {cause}" for cause in _causes_in_bundle(verdict)])
         details += _caveats(verdict)
         heading = f"Run {verdict.run_id} ({verdict.experiment}): {verdict.finding}"
         if not verdict.differences.failure:
@@ -133,7 +133,7 @@ def _runs(run_ids: list[Any]) -> str:
 
 
 def _extent(verdict: Verdict) -> str:
-    """What the verdict rests on, and what it does not cover."""
+    """Words on what was compared for the verdict, and what was not."""
     differences = verdict.differences
     skipped = listing(skipped_names(differences), MOST_SKIPPED_NAMED)
     if _rests_on_scores(verdict):
@@ -165,8 +165,8 @@ def _rests_on_scores(verdict: Verdict) -> bool:
 def _evidence_lines(verdict: Verdict) -> list[str]:
     if _rests_on_scores(verdict):
         implausible_first = sorted(verdict.scores, key=lambda score: score.is_plausible)
-        return _some([_about_score(score) for score in implausible_first])
-    return _some(difference_lines(verdict.differences))
+        return _first_few([_about_score(score) for score in implausible_first])
+    return _first_few(difference_lines(verdict.differences))
 
 
 def _about_score(score: AmongRepeats) -> str:
@@ -183,7 +183,7 @@ def _caveats(verdict: Verdict) -> list[str]:
     differences = verdict.differences
     skipped = [f"Not compared: {line}." for line in skipped_lines(differences)]
     reworded = [f"Not counted as a difference: {line}" for line in reworded_lines(differences)]
-    return _some(skipped) + _some(reworded)
+    return _first_few(skipped) + _first_few(reworded)
 
 
 def _causes_in_bundle(verdict: Verdict) -> list[str]:
@@ -194,7 +194,7 @@ def _causes_in_bundle(verdict: Verdict) -> list[str]:
     return altered + change_lines(verdict.changes)
 
 
-def _some(lines: list[str]) -> list[str]:
+def _first_few(lines: list[str]) -> list[str]:
     if len(lines) <= MOST_LINES:
         return lines
     return [*lines[:MOST_LINES], f"... and {len(lines) - MOST_LINES:,} more, which --json lists"]

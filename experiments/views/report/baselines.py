@@ -1,4 +1,7 @@
-"""A run's score beside those of its baselines, in plain sentences."""
+"""A run's score beside those of its baselines, in plain sentences.
+
+The constant baseline gives every row the same answer. The linear baseline is a simple linear model.
+"""
 
 import math
 from collections.abc import Callable
@@ -13,14 +16,14 @@ from mlcore.metrics import SCORES_OF_PROBABILITIES, Scores
 
 CONSTANT = "constant"
 LINEAR = "linear"
-SAME_SHARE = 0.005  # a mean over folds is this close to the share of all rows
-POOLED_GAP = 0.05  # a pooled score is given if it differs from the folds' mean by this share
+SAME_SHARE = 0.005  # an accuracy over folds and a share of all rows count as equal within this
+POOLED_GAP = 0.05  # a pooled score is mentioned if it differs from the folds' mean by this share
 
 
 def baselines_of(record: Record) -> dict[str, Scores]:
     """The scores of the run's baselines. A linear model is not its own baseline.
 
-    If the run scored no constant, the constant's score is worked out from the rest of the record.
+    If the run did not score the constant baseline, that score is worked out from the record.
     """
     baselines = dict(record.baselines)
     linear = baselines.get(LINEAR, {})
@@ -56,17 +59,25 @@ def baseline_lines(record: Record, score: Score) -> list[str]:
 
 
 def _implied_constant(record: Record) -> Scores:
+    """The constant baseline's score, where it follows from the record; or else an empty dict."""
     if record.scores.get("r2") is not None:
         return {"r2": 0}
     is_weighted = record.config.get("weights") is not None  # the matrix counts rows, not weights
     shares = class_shares(record)
-    return {"accuracy": max(shares)} if shares and not is_weighted else {}
+    if is_weighted or not shares:
+        return {}
+    return {"accuracy": max(shares)}
 
 
 def class_shares(record: Record) -> list[float]:
     """Each class's share of the tested rows; empty if the run has no confusion matrix."""
-    sizes = [sum(row) for row in record.confusion.counts] if record.confusion else []
-    return [size / sum(sizes) for size in sizes] if any(sizes) else []
+    if not record.confusion:
+        return []
+    sizes = [sum(row) for row in record.confusion.counts]
+    if not any(sizes):
+        return []
+    n_rows = sum(sizes)
+    return [size / n_rows for size in sizes]
 
 
 def _by_accuracy(record: Record) -> str:
@@ -92,7 +103,7 @@ def _with_rivals(sentence: str, record: Record, name: str, write: Callable[[floa
 
 
 def _rivals(record: Record, name: str, write: Callable[[float], str]) -> str:
-    """Such as "73% for always answering no and 79% for a linear model"; empty if there are none."""
+    """Text on the baselines' scores, such as "79% for a simple linear model"; empty if none."""
     parts = []
     for baseline, scores in baselines_of(record).items():
         value = scores.get(name)
@@ -102,19 +113,22 @@ def _rivals(record: Record, name: str, write: Callable[[float], str]) -> str:
 
 
 def _description(baseline: str, record: Record, score_name: str) -> str:
+    if baseline == LINEAR:
+        return "a simple linear model"
     if baseline != CONSTANT:
-        return "a simple linear model" if baseline == LINEAR else baseline
+        return baseline
     if score_name in SCORES_OF_PROBABILITIES:
         return "giving every row the same probabilities"
     shares = class_shares(record)
     if record.confusion is None or not shares:
         return "always answering the mean"
-    # With weights or in time order, the constant may answer another class than the commonest here.
+    # With weights or in time order, the constant may not answer the tested rows' commonest class.
     accuracy = baselines_of(record)[CONSTANT].get("accuracy") or 0
     if abs(accuracy - max(shares)) > SAME_SHARE:
         return "always answering the commonest class of the training rows"
     names = class_names_in(record, record.confusion.labels)
-    return f"always answering “{names[shares.index(max(shares))]}”"
+    commonest = shares.index(max(shares))
+    return f"always answering “{names[commonest]}”"
 
 
 def _about_unbeaten(record: Record, score: Score) -> list[str]:

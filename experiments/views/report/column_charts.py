@@ -1,4 +1,8 @@
-"""Which columns matter to a run's model and which way they push, in charts and sentences."""
+"""Which columns matter to a run's model, in charts and sentences.
+
+The main columns are those with the largest effects. A column's push is a sentence on which way it
+moves the prediction. Throughout, `names` are the names of the classes, and are empty in regression.
+"""
 
 from dataclasses import dataclass, field
 
@@ -71,7 +75,7 @@ def of_columns(record: Record) -> Columns:
 
 
 def _effects_of(record: Record) -> tuple[SampledEffects | None, tuple[str, ...]]:
-    """The run's effects if they can be had, and any sentence on why not or on its table."""
+    """The run's effects, or None; and notes on why there are none, or on a change in its table."""
     table = table_of(record)
     if table is None:
         return None, ()
@@ -93,11 +97,15 @@ def _effects_of(record: Record) -> tuple[SampledEffects | None, tuple[str, ...]]
 
 
 def _reliance_notes(record: Record, main_columns: list[str]) -> tuple[str, ...]:
-    """The run's own sentence on its score without one column, which says on which folds."""
+    """The run's note on its score without the column that it relies on most, if it has such a note.
+
+    If that column is not the first main column, a second note explains why.
+    """
     column = as_mapping(record.info.get("reliance")).get("column")
     all_notes = record.data.notes if record.data else []
     notes = tuple(note for note in all_notes if f"most on {column}" in note)
-    if not notes or main_columns[:1] == [column]:
+    is_first_main_column = bool(main_columns) and main_columns[0] == column
+    if not notes or is_first_main_column:
         return notes
     why_another = (
         "That column was chosen by how much shuffling it adds to the errors, whereas the effects "
@@ -119,8 +127,9 @@ def _output_name(effects: SampledEffects, names: list[str], output: int) -> str:
 
 
 def _most_moved(dependence: Dependence) -> np.ndarray:
-    """The model's outputs, from the one that the column moves most to the one it moves least."""
-    return np.argsort(-np.ptp(dependence.means, axis=0), kind="stable")
+    """The positions of the model's outputs, starting with the output that the column moves most."""
+    spans = np.ptp(dependence.means, axis=0)
+    return np.argsort(-spans, kind="stable")
 
 
 def _push(dependence: Dependence, effects: SampledEffects, names: list[str]) -> str:
@@ -130,7 +139,8 @@ def _push(dependence: Dependence, effects: SampledEffects, names: list[str]) -> 
     else:
         output = effects.output
         subject = "the probability" if names else "the prediction"
-    widest_span = max(np.ptp(each.means, axis=0).max() for each in effects.main_columns)
+    spans_by_column = [np.ptp(each.means, axis=0) for each in effects.main_columns]
+    widest_span = max(spans.max() for spans in spans_by_column)
     write = writer_for(widest_span, is_probability=bool(names))
     return push_sentence(dependence, output, subject, write)
 
@@ -141,7 +151,8 @@ def _dependence_charts(
     def drawn_outputs(dependence: Dependence) -> list[int]:
         if len(names) <= 2:
             return [effects.output]
-        return sorted(_most_moved(dependence)[:MOST_CLASSES].tolist())
+        most_moved = _most_moved(dependence)[:MOST_CLASSES]
+        return sorted(most_moved.tolist())
 
     drawn = [each.means[:, drawn_outputs(each)].ravel() for each in effects.main_columns]
     all_means = np.concatenate(drawn)
@@ -169,4 +180,8 @@ def _effects_chart(record: Record, effects: SampledEffects, names: list[str]) ->
 
 def _importance_charts(record: Record) -> list[Chart]:
     pictures = importance_pictures(record.by_column)
-    return [Chart(name, *_IMPORTANCE_WORDS[name], png) for name, png in pictures.items()]
+    charts = []
+    for name, png in pictures.items():
+        title, caption = _IMPORTANCE_WORDS[name]
+        charts.append(Chart(name, title, caption, png))
+    return charts

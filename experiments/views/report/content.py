@@ -50,7 +50,7 @@ class RunScore(NamedTuple):
 class Report:
     studies: list[StudySection]
     sections: list[Section]
-    warnings: dict[str, list[RunId]]  # by message, of the runs that are behind no verdict
+    warnings: dict[str, list[RunId]]  # by message, for the runs that no section or study ranks
     failures: dict[str, list[RunId]]  # by cause
     unranked: dict[str, list[RunId]]  # completed runs, by what they lack
     runs: Sequence[Record]
@@ -68,7 +68,7 @@ def report_on(
     """A report with a section for each study.
 
     A sweep gets a section for each table and score, and so do the runs outside any sweep.
-    With `by`, those keys make the settings, and sweeps and studies do not.
+    With `by`, the runs are grouped into settings by those keys, and sweeps and studies are ignored.
     `miss_cost` is what a missed positive costs, in false alarms.
     """
     if by:
@@ -92,6 +92,7 @@ def report_on(
 
     swept = {trial.id for trials in sweeps.values() for trial in trials}
     others = [record for record in records if record.id not in swept and not record.failure]
+    # The runs that lack a key of `by`.
     keyless = {record.id: record for record in others if values_by(by or [], record) is None}
     others = [record for record in others if record.id not in keyless]
     for data, alike in _comparable(others):
@@ -110,7 +111,7 @@ def report_on(
     return Report(
         studies=studies,
         sections=sections,
-        warnings=_warnings(_behind_no_verdict(records, studies, sections)),
+        warnings=_warnings(_in_no_ranking(records, studies, sections)),
         failures=_failures(records),
         unranked=unranked,
         runs=records,
@@ -150,10 +151,14 @@ def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record])
 
 
 def _comparable(records: list[Record]) -> list[tuple[ScoredData, list[Record]]]:
-    """The runs, by their data and the name of their result."""
+    """The runs in groups that share their data and the name of their result, with that data."""
     own_data = {record.id: ScoredData.of(record) for record in records}
     same_data = identified(own_data.values())
-    groups = grouped(records, lambda run: (same_data[own_data[run.id]], run.result_name))
+
+    def data_and_result_name(record: Record) -> tuple[ScoredData, str]:
+        return same_data[own_data[record.id]], record.result_name
+
+    groups = grouped(records, data_and_result_name)
     return [(data, alike) for (data, _), alike in groups.items()]
 
 
@@ -172,7 +177,8 @@ def _as_trials(
             if has_several_experiments:
                 parameters["experiment"] = record.name
             parameters |= {key: record.settings[key] for key in keys if key in record.settings}
-        outcomes.append(replace(Outcome.of(record, metric), parameters=parameters, data=data))
+        outcome = Outcome.of(record, metric)
+        outcomes.append(replace(outcome, parameters=parameters, data=data))
     return scored_alike(outcomes)
 
 
@@ -212,7 +218,8 @@ def _run_scores(
     scores = {}
     for record in records:
         outcome = ranked.get(record.id)
-        if record.result is not None and (prefers_result or outcome is None):
+        shows_result = prefers_result or outcome is None
+        if record.result is not None and shows_result:
             scores[record.id] = RunScore(format_score(record.result), record.result_name)
         elif outcome is None or outcome.score.name == RESULT:  # NaN is stored as no result
             scores[record.id] = RunScore(returned_text(record) or format_score(None))
@@ -223,7 +230,7 @@ def _run_scores(
     return scores
 
 
-def _behind_no_verdict(
+def _in_no_ranking(
     records: Sequence[Record], studies: list[StudySection], sections: list[Section]
 ) -> list[Record]:
     judged = {run_id for study in studies for run_id in study.runs}

@@ -35,8 +35,8 @@ class SettingRuns:
 @dataclass(frozen=True)
 class Curves:
     charts: list[Chart]
-    notes: list[str]  # on how to read them
-    left_out: list[str]  # sentences
+    notes: list[str]  # on how to read the charts
+    left_out: list[str]  # sentences on the curves that are not drawn
 
 
 def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
@@ -53,7 +53,7 @@ def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
             lines_by_name[name].append(Line(label, f"C{position}", band, setting.has_diverged))
 
     charts = []
-    joined_lines = []
+    joined_lines = []  # those drawn as lines; scores by fold are drawn as dots
     for name, lines in lines_by_name.items():
         if lines:
             charts.append(_chart(name, lines, _step_name(name, records)))
@@ -66,7 +66,8 @@ def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
             "filters choose others."
         )
     without_numbers = [name for name in names if not lines_by_name[name]]
-    return Curves(charts, notes, _left_out_lines(without_numbers, all_names[MOST_CURVES:]))
+    surplus = all_names[MOST_CURVES:]
+    return Curves(charts, notes, _left_out_lines(without_numbers, surplus))
 
 
 def _chart(name: str, lines: list[Line], step_name: str) -> Chart:
@@ -95,7 +96,7 @@ def _left_out_lines(without_numbers: list[str], surplus: list[str]) -> list[str]
 
 
 def _curve_names(settings: Sequence[SettingRuns], score: Score) -> list[str]:
-    """The likeliest to matter first. Of the curves by fold, only the score's is included."""
+    """The curves' names, the likeliest to matter first. Other scores' folds are left out."""
     records = [record for setting in settings for record in setting.runs]
     logged = distinct(name for record in records for name in record.curve_ends)
     first: list[str | None] = [score.fold_metric]
@@ -109,16 +110,22 @@ def _curve_names(settings: Sequence[SettingRuns], score: Score) -> list[str]:
 
 
 def _single_points(record: Record) -> set[str]:
-    """The names of its final scores and the like, which a table shows better than a chart."""
+    """The names of the run's curves that have one point, which a table shows better."""
     return {name for name, curve in record.curves().items() if len(curve.values) == 1}
 
 
 def _bands(setting: SettingRuns, names: list[str]) -> dict[str, Band]:
-    seeds = [[_traces(record, names) for record in repeats] for repeats in setting.seeds]
+    """The setting's band for each of the named curves that has a number to draw."""
+    # Each seed has its runs, and each run has its traces by name.
+    seeds = []
+    for repeats in setting.seeds:
+        seeds.append([_traces(record, names) for record in repeats])
     bands = {}
     for name in names:
-        of_seeds = [[traces[name] for traces in repeats if name in traces] for repeats in seeds]
-        band = band_over(of_seeds)
+        traces_by_seed = []
+        for runs in seeds:
+            traces_by_seed.append([traces[name] for traces in runs if name in traces])
+        band = band_over(traces_by_seed)
         if band:
             bands[name] = band
     return bands
@@ -129,7 +136,7 @@ def _traces(record: Record, names: list[str]) -> dict[str, Trace]:
 
 
 def _label(setting: SettingRuns, all_settings: Sequence[SettingRuns]) -> str:
-    """What sets it apart from the others, and how many seeds it has."""
+    """The parameters in which the setting differs from the others, and its number of seeds."""
     apart = {}
     for key, value in setting.parameters.items():
         texts = {cell(other.parameters.get(key, "")) for other in all_settings}
@@ -140,7 +147,8 @@ def _label(setting: SettingRuns, all_settings: Sequence[SettingRuns]) -> str:
         seeds += ", diverged"
     if not setting.parameters:
         return seeds
-    return f"{parameters_label(apart or setting.parameters)} ({seeds})"
+    shown = apart or setting.parameters  # all of them, if none differs
+    return f"{parameters_label(shown)} ({seeds})"
 
 
 def _step_name(curve_name: str, records: list[Record]) -> str:
@@ -162,6 +170,7 @@ def _reading_notes(lines: list[Line]) -> list[str]:
             "Where a seed has not started, has stopped or is NaN, the curve breaks and goes on "
             "dotted, as the mean of the others. The strip below the chart counts them."
         )
-    if len({line.has_diverged for line in lines}) > 1:
+    have_diverged = [line.has_diverged for line in lines]
+    if any(have_diverged) and not all(have_diverged):
         notes.append("A setting that diverged may run off the chart.")
     return notes

@@ -26,7 +26,7 @@ class Opening:
     verdict: list[str]  # the first sentence says most
     flagging: list[str]
     about_columns: str  # leads in to `pushes`; without them, it stands alone
-    pushes: dict[str, str]  # by column
+    pushes: dict[str, str]  # for each main column, a sentence on which way it moves the prediction
     column_notes: tuple[str, ...]
 
 
@@ -40,7 +40,8 @@ def opening_of(
     """The opening for a run on a table; None for any other run."""
     if record.data is None or not record.data.target:
         return None
-    pushes = dict(list(columns.pushes.items())[:MOST_COLUMNS_NAMED])
+    named_columns = list(columns.pushes)[:MOST_COLUMNS_NAMED]
+    pushes = {name: columns.pushes[name] for name in named_columns}
     notes = columns.notes
     if pushes:
         about_columns = f"What moves {columns.subject} most, the strongest first:"
@@ -72,7 +73,8 @@ def doubts_of(record: Record) -> list[str]:
 
 
 def _task(record: Record, data: Data) -> str:
-    columns = counted(len(set(map(_source_of, data.columns))), "column")
+    column_names = {_source_of(feature) for feature in data.columns}
+    columns = counted(len(column_names), "column")
     sources = [data.source, record.config.get("test_data")]
     tables = " and ".join(PurePath(str(source)).name for source in sources if source)
     rows = counted(data.rows, "row")
@@ -83,8 +85,9 @@ def _classes(record: Record) -> str:
     shares = class_shares(record)
     if record.confusion is None or not shares:
         return ""
-    pairs = zip(shares, record.confusion.labels, strict=True)
-    commonest_first = sorted(pairs, key=lambda pair: -pair[0])
+    labels = record.confusion.labels
+    shares_and_labels = zip(shares, labels, strict=True)
+    commonest_first = sorted(shares_and_labels, key=lambda pair: pair[0], reverse=True)
     classes = [f"{percent(share)} “{label}”" for share, label in commonest_first]
     return f"The tested rows are {listing(classes, MOST_CLASSES_NAMED)}."
 
@@ -106,7 +109,8 @@ def _how_it_was_scored(record: Record, held_out: Predictions | None) -> str:
 def _flagging(record: Record, held_out: Predictions | None, miss_cost: float | None) -> list[str]:
     if held_out is None or not can_flag(held_out):
         return []
-    positive = class_names_in(record, held_out.labels or [])[held_out.positive]
+    names = class_names_in(record, held_out.labels or [])
+    positive = names[held_out.positive]
     if miss_cost is not None and held_out.are_probabilities:
         return cost_sentences(held_out, positive, miss_cost)
     sentences = []

@@ -1,4 +1,4 @@
-"""What is said of the runs that are taken, or are not taken, for one setting."""
+"""The report's remarks on which runs were pooled into one setting, and which were not."""
 
 import json
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 
 
 def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
-    """On these runs, which are in no setting. `by` is empty if filters made the settings."""
+    """Lines on why these runs are in no setting. `by` is empty if filters made the settings."""
     keyless = [record.id for record in records if values_by(by, record) is None]
     incomplete = [record for record in records if record.id not in keyless]
     pruned = [record.id for record in incomplete if record.is_pruned]
@@ -41,9 +41,9 @@ def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 
 
 def unpooled_lines(records: list[Record]) -> list[str]:
-    """A pointer to --by, if only a key such as a log folder keeps seeds apart."""
+    """A line that suggests --by, if seeds are kept apart only by a key such as a log folder."""
     keys = setting_keys(records)
-    own_keys = [key for key in keys if _is_a_text_of_each_run(key, records)]
+    own_keys = [key for key in keys if _is_a_different_text_in_each_run(key, records)]
     other_keys = [key for key in keys if key not in own_keys]
 
     def other_values(record: Record) -> tuple[str, ...]:
@@ -51,7 +51,8 @@ def unpooled_lines(records: list[Record]) -> list[str]:
         return (record.name, *values)
 
     settings = grouped(records, other_values).values()
-    would_pool = any(len(set(map(seed_of, alike))) > 1 for alike in settings)
+    seeds_by_setting = [{seed_of(record) for record in alike} for alike in settings]
+    would_pool = any(len(seeds) > 1 for seeds in seeds_by_setting)
     if not own_keys or not would_pool:
         return []
     by = ",".join(other_keys) or "experiment"
@@ -61,7 +62,7 @@ def unpooled_lines(records: list[Record]) -> list[str]:
     ]
 
 
-def _is_a_text_of_each_run(key: str, records: list[Record]) -> bool:
+def _is_a_different_text_in_each_run(key: str, records: list[Record]) -> bool:
     values = [record.settings.get(key) for record in records]
     texts = {value for value in values if isinstance(value, str)}
     return len(texts) == len(records)

@@ -16,7 +16,7 @@ from experiments.views.score_pictures import MOST_CLASSES, prediction_pictures
 USUAL_MISS_COSTS = (1, 3, 10)  # drawn if the user names none
 TOP_SHARE = 0.1  # of the rows, for the example under the chart of gains
 
-Predicting = list[tuple[Record, Predictions]]
+Predicting = list[tuple[Record, Predictions]]  # runs, each with its held-out predictions
 
 _WORDS = {  # a title and a caption, by the picture's name
     "fit": (
@@ -62,7 +62,10 @@ def of_predictions(predicting: Predicting) -> list[ChartGroup]:
         return []
     first, held_out = predicting[0]
     task = _task_of(first, held_out)
-    alike = {f"run {run.id}": each for run, each in predicting if _task_of(run, each) == task}
+    alike = {}
+    for run, predictions in predicting:
+        if _task_of(run, predictions) == task:
+            alike[f"run {run.id}"] = predictions
     names = class_names_in(first, held_out.labels or [])
     target = first.data.target if first.data else ""
     pictures = prediction_pictures(alike, target, names)
@@ -88,7 +91,8 @@ def of_flagging(predicting: Predicting, miss_cost: float | None) -> list[ChartGr
     record, held_out = predicting[0]
     if not can_flag(held_out):
         return []
-    positive = class_names_in(record, held_out.labels or [])[held_out.positive]
+    names = class_names_in(record, held_out.labels or [])
+    positive = names[held_out.positive]
     heading = f"Which rows to flag, by run {record.id}"
     gains = _gains_chart(held_out, positive)
     if not held_out.are_probabilities:

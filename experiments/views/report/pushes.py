@@ -10,8 +10,8 @@ import numpy as np
 from experiments.analysis.dependence import Dependence, Shape, has_trend, shape_of
 from experiments.views.plain_words import percent
 
-WIDE_SPAN = 0.1  # of probabilities, from which whole percentages will do
-DIGITS_OF_A_SPAN = 3
+WIDE_SPAN = 0.1  # probabilities that span this much are written as whole percentages
+DIGITS_OF_A_SPAN = 3  # significant digits
 _START_OF_ELAPSED_DAYS = date(1970, 1, 1)
 
 Write = Callable[[float], str]
@@ -25,6 +25,7 @@ def writer_for(span: float, is_probability: bool) -> Write:
 
 
 def _decimals_for(span: float) -> int:
+    """The decimals that show the span to three digits: 2 for 1.5, and 0 for 150."""
     magnitude = math.floor(math.log10(span)) if span else 0
     return max(0, DIGITS_OF_A_SPAN - 1 - magnitude)
 
@@ -63,27 +64,29 @@ def _about_a_scale(dependence: Dependence, curve: np.ndarray, subject: str, writ
         return "; ".join(texts)
 
     higher = "later" if dependence.is_date else "higher"
-    low, high = ("early", "late") if dependence.is_date else ("low", "high")
-    turns = sorted({0, int(curve.argmin()), int(curve.argmax()), len(curve) - 1})
+    low = "early" if dependence.is_date else "low"
+    high = "late" if dependence.is_date else "high"
+    last = len(curve) - 1
+    ends_and_extremes = sorted({0, int(curve.argmin()), int(curve.argmax()), last})
     match shape_of(curve):
         case Shape.RISES:
-            return f"The {higher} it is, the higher {subject}: {points(0, -1)}."
+            return f"The {higher} it is, the higher {subject}: {points(0, last)}."
         case Shape.FALLS:
-            return f"The {higher} it is, the lower {subject}: {points(0, -1)}."
+            return f"The {higher} it is, the lower {subject}: {points(0, last)}."
         case Shape.VALLEY:
             end = high if curve[-1] > curve[0] else low
             most = f", {end} ones most" if has_trend(curve) else ""
-            examples = points(0, curve.argmin(), -1)
+            examples = points(0, curve.argmin(), last)
             return f"Both {low} and {high} values raise {subject}{most}: {examples}."
         case Shape.PEAK:
             end = high if curve[-1] < curve[0] else low
             most = f", and {end} ones lower it most" if has_trend(curve) else ""
-            return f"Middling values raise {subject}{most}: {points(0, curve.argmax(), -1)}."
+            return f"Middling values raise {subject}{most}: {points(0, curve.argmax(), last)}."
         case Shape.MOSTLY_RISES:
-            return f"On the whole, {higher} values raise {subject}: {points(*turns)}."
+            return f"On the whole, {higher} values raise {subject}: {points(*ends_and_extremes)}."
         case Shape.MOSTLY_FALLS:
-            return f"On the whole, {higher} values lower {subject}: {points(*turns)}."
-    return f"It moves {subject} both up and down: {points(*turns)}."
+            return f"On the whole, {higher} values lower {subject}: {points(*ends_and_extremes)}."
+    return f"It moves {subject} both up and down: {points(*ends_and_extremes)}."
 
 
 def _value_at(dependence: Dependence, place: int | np.intp) -> str:
@@ -91,5 +94,6 @@ def _value_at(dependence: Dependence, place: int | np.intp) -> str:
     if dependence.is_date:
         return (_START_OF_ELAPSED_DAYS + timedelta(days=value)).isoformat()
     # In a skewed column, the decimals that suit the whole span would round small values to 0.
-    decimals = max(_decimals_for(np.ptp(dependence.values)), _decimals_for(abs(value)))
+    decimals_for_span = _decimals_for(np.ptp(dependence.values))
+    decimals = max(decimals_for_span, _decimals_for(abs(value)))
     return np.format_float_positional(value, precision=decimals, trim="-")

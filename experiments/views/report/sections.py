@@ -54,7 +54,7 @@ class Details:
 
     @property
     def score_names(self) -> list[str]:
-        """With the score that they are ranked by, which may be a curve's summary."""
+        """The runs' scores. The score that ranks them is added if missing, as "loss:min" may be."""
         names = score_names_of(self.runs)
         is_missing = self.score.name not in names
         if is_missing and any(run.has_score(self.score) for run in self.runs):
@@ -94,7 +94,7 @@ class Section:
     ranking: Ranking = field(default_factory=list)
     charts_by_key: list[Chart] = field(default_factory=list)  # the score against each key
     warnings: list[str] = field(default_factory=list)  # those of the ranked runs
-    tests: list[str] = field(default_factory=list)  # the names of those that were made
+    tests: list[str] = field(default_factory=list)  # the names of the tests that were made
 
     @property
     def opening(self) -> Opening | None:
@@ -117,7 +117,7 @@ def ranked_sections(
     charts_each_key: bool,
     miss_cost: float | None,
 ) -> list[Section]:
-    """A section for each table and score. If nothing can be ranked, one with the runs' curves."""
+    """A section for each table and score. If nothing can be ranked, one section of curves."""
     records_by_id = {record.id: record for record in records}
     n_pruned = sum(outcome.is_pruned for outcome in outcomes)
     sections = []
@@ -152,7 +152,8 @@ def _section_without_ranking(
 ) -> Section:
     score = outcomes[0].score
     settings = []
-    for alike in grouped(outcomes, lambda outcome: json.dumps(outcome.parameters)).values():
+    by_parameters = grouped(outcomes, lambda outcome: json.dumps(outcome.parameters))
+    for alike in by_parameters.values():
         runs = [records_by_id[outcome.run_id] for outcome in alike]
         settings.append(SettingRuns(alike[0].parameters, runs))
     shown = [records_by_id[outcome.run_id] for outcome in outcomes[:MOST_DETAILED]]
@@ -160,19 +161,20 @@ def _section_without_ranking(
         line = f"These runs diverged: none has a finite {score.name}."
     else:
         line = f"These runs give no {score.name}."
-    return Section(
-        title, [line], _details(shown, score, miss_cost=None), curves_of(settings, score)
-    )
+    details = _details(shown, score, miss_cost=None)
+    return Section(title, [line], details, curves_of(settings, score))
 
 
 def unfinished_section(records: list[Record]) -> Section | None:
-    """The curves so far of runs that are still going, or were stopped. None if there are none."""
+    """A section with the curves of runs that are going or were stopped; None without curves."""
     keys = setting_keys(records)
     settings = []
-    for alike in grouped(records, lambda run: json.dumps(_values_of(keys, run))).values():
+    by_values = grouped(records, lambda run: json.dumps(_values_of(keys, run)))
+    for alike in by_values.values():
         settings.append(SettingRuns(_values_of(keys, alike[0]), alike))
     first = records[0]
-    score = (first.sweep.score if first.sweep else None) or Score(first.result_name)
+    sweep_score = first.sweep.score if first.sweep else None
+    score = sweep_score or Score(first.result_name)
     curves = curves_of(settings, score)
     if not curves.charts:
         return None
@@ -213,13 +215,16 @@ def _conclusion(
 ) -> tuple[list[str], list[str]]:
     """The conclusion's lines without the warnings, and the names of the tests that were made."""
     try:
-        conclusion = conclude(ranking, records_by_id.__getitem__, setting_label, n_pruned)
+        conclusion = conclude(
+            ranking, lambda run_id: records_by_id[run_id], setting_label, n_pruned
+        )
     except DamagedRecord as error:
         return [f"Best: {setting_label(ranking[0])}. It is not tested, because {error}."], []
     methods = {comparison.method for comparison in conclusion.comparisons if comparison.test}
     tests = [name for method, name in _TEST_NAMES.items() if method in methods]
     warnings = warning_lines(conclusion)
-    return [line for line in conclusion_lines(conclusion) if line not in warnings], tests
+    lines = [line for line in conclusion_lines(conclusion) if line not in warnings]
+    return lines, tests
 
 
 def _warnings(ranking: Ranking, first_run: Record) -> list[str]:
@@ -237,6 +242,7 @@ def _details(records: list[Record], score: Score, miss_cost: float | None) -> De
     predicting = with_predictions(records)
     columns = of_columns(first)
     groups = [*columns.groups, *of_flagging(predicting, miss_cost), *of_predictions(predicting)]
-    held_out = next((each for run, each in predicting if run is first), None)
+    of_first = [predictions for run, predictions in predicting if run is first]
+    held_out = of_first[0] if of_first else None
     opening = opening_of(first, score, held_out, columns, miss_cost)
     return Details(records, score, by_fold, groups, opening)
