@@ -27,7 +27,7 @@ def _only_ranks(model: "LoadedModel") -> bool:
 class LoadedModel(BaseEstimator):
     """A saved model that finds its columns in a DataFrame by name, as `predict` does in a file.
 
-    Like a FrozenEstimator, it is fitted for good: `fit` and `clone` leave it as it is.
+    Like a FrozenEstimator, it cannot be fitted again: `fit` and `clone` leave it as it is.
     """
 
     def __init__(self, saved: SavedModel, run_id: object) -> None:
@@ -57,10 +57,11 @@ class LoadedModel(BaseEstimator):
         """The margins as (n_rows, n_classes). With two classes, only those of `classes_[1]`."""
         model = cast(SavedEstimator, self._saved.model)  # our own models give probabilities
         margins = model.margins(self._features(frame))
-        return margins[:, 1] if margins.shape[1] == 2 else margins
+        has_two_classes = margins.shape[1] == 2
+        return margins[:, 1] if has_two_classes else margins
 
     def explain(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """`base` and each `effect_COLUMN`, as `predict --explain` gives them."""
+        """A table of `base` and each `effect_COLUMN`, as `predict --explain` gives them."""
         explainer = Explainer(self._saved, self._run_id)
         X = self._features(frame)
         classes = explainer.classes(self._saved.model.predict(X))

@@ -21,7 +21,8 @@ def load_model(
     `run_id` may be "last", and `store` a mongodb:// URL. `trust` lets a user's estimator have types
     that skops does not trust; loading those can run code.
     """
-    from experiments.api.loaded_model import LoadedModel  # `load_runs` needs no scikit-learn
+    # Imported here, so that `load_runs` works without importing scikit-learn.
+    from experiments.api.loaded_model import LoadedModel
 
     record = select_one_run(open_folder_or_url(store), str(run_id))
     refuse_without_model(record)

@@ -44,6 +44,7 @@ def load_runs(
 
 
 def _long_table(records: list[Record]) -> pd.DataFrame:
+    """A row for each logged point of each run, indexed by the run's id."""
     points = []
     for record in records:
         for name, curve in record.curves().items():

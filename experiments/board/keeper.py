@@ -1,6 +1,7 @@
 """python keeper.py COMMAND...
 
-Runs a server until standard input closes. That pipe closes even if the board is killed.
+Runs a server until standard input closes. The `board` command holds the other end of that pipe, so
+the server stops even if that command is killed.
 """
 
 import os
@@ -32,7 +33,7 @@ def wait_until_stdin_closes() -> None:
 
 
 def stop_descendants() -> None:
-    """Stop the server and its children: npx runs Omniboard two processes down."""
+    """Stop the server and all its descendants, since under npx Omniboard is a grandchild."""
     alive = psutil.Process().children(recursive=True)
     for stop in (psutil.Process.terminate, psutil.Process.kill):
         for process in alive:

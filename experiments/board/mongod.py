@@ -20,11 +20,11 @@ from mlcore.errors import Failure, InputError
 
 MONGOD_VARIABLE = "EXPERIMENTS_MONGOD"
 START_SECONDS = 120  # for mongod to start listening
-HANDOVER_SECONDS = 20  # for the mongod of a board that was killed to let go of the data
+HANDOVER_SECONDS = 20  # to wait for a killed board's mongod to release the data
 
 
 def find_mongod(setting: str | None) -> str:
-    """The path of the mongod that `setting` or the environment names, or else of that on PATH."""
+    """The path of mongod: the program that `setting` or the environment names, or else on PATH."""
     name = setting or os.environ.get(MONGOD_VARIABLE) or "mongod"
     found = shutil.which(name)
     if not found:
@@ -57,6 +57,7 @@ def private_mongod(program: str, store: FolderStore) -> Iterator[tuple[Server, A
         key_file.write_text(password)
 
         start = partial(_start, program, folder, port, key_file)
+        # If another mongod still has the folder, starting is tried again for a while.
         server = persistently(start, InputError, seconds=HANDOVER_SECONDS)
         stack.callback(server.close)
         yield server, _address(folder, port, password)
@@ -77,7 +78,7 @@ def _start(program: str, folder: Path, port: int, key_file: Path) -> Server:
             if "DBPathInUse" not in str(failure):
                 raise
             raise InputError(f"another mongod is using {folder}; see mongod.lock there") from None
-        on_failure.pop_all()
+        on_failure.pop_all()  # the server has started, so it must not be closed
     return server
 
 
@@ -89,5 +90,5 @@ def _is_listening(port: int) -> bool:
 def _address(folder: Path, port: int, password: str) -> Address:
     """The address that logs in with the key file's account."""
     url = f"mongodb://__system:{password}@{LOOPBACK}:{port}/{DEFAULT_DATABASE}?authSource=local"
-    # The port changes from one start to the next, so run folders know this database as "board".
+    # The port changes with each start, so run folders refer to this database by the label "board".
     return replace(parse_address(url), label="board", argument=f"private, in {folder}")

@@ -31,10 +31,10 @@ CUSTOM_COLUMNS = {
     "method": "config.method",
     "lr": "config.lr",
     "seed": "config.seed",
-    "folder": "meta.folder_id",  # in a shared database, the folder's id may be taken
+    "folder": "meta.folder_id",  # in a shared database, a run's id may differ from its folder's
     "measure": "info.result_name",
 }
-# The columns that Omniboard's table starts with, apart from those that no run fills.
+# The first columns of Omniboard's table. A column that no run fills is left out.
 LEADING_COLUMNS = [
     "_id",
     "experiment_name",

@@ -23,7 +23,7 @@ POLL_SECONDS = 0.1
 MOST_LINES = 8
 MOST_LINE_CHARACTERS = 400
 LAST_OUTPUT_SECONDS = 1
-# What marks information and warnings in mongod's log. They would bury its errors.
+# These mark the information and warning lines in mongod's log, which would bury its errors.
 _CHATTER_MARKS = ('"s":"I"', '"s":"W"')
 
 

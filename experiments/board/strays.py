@@ -1,4 +1,8 @@
-"""The copies in a private database whose folders were deleted or renumbered between two boards."""
+"""Strays: copies in a private database whose run folders were deleted or renumbered.
+
+A copy is a run folder's document in MongoDB. Strays arise while no board is running. A run's uid
+stays the same when its folder gets another number.
+"""
 
 from typing import Any
 
@@ -9,38 +13,41 @@ from experiments.store.records import DamagedRecord
 
 
 class Strays:
-    """Removes the stray copies. To find all strays, every folder must be read.
+    """Removes the stray copies.
 
-    So the search waits until the board has read the folders anyway, or a stray is in the way.
+    Finding them all means reading every folder. So the search waits until the board has read the
+    folders anyway, or until a stray is in the way of a new copy.
     """
 
     def __init__(self, store: FolderStore, copier: FolderCopier) -> None:
         self._store = store
         self._copier = copier
         self._uids: dict[RunId, str] = {}  # of the folders that have been read
-        # The tags and notes that removed copies had in Omniboard, by uid, for their next copies.
+        # The Omniboard tags and notes of removed copies, by uid, to be put on the runs' new copies.
         self._rescued_edits: dict[str, Any] = {}
         copy_ids = copier.runs.distinct("_id") if copier.is_private else []
         self._may_exist = bool(copy_ids)
         if self._may_exist:
-            self._remove_obvious(set(copy_ids).difference(store.ids()))
+            ids_without_folder = set(copy_ids).difference(store.ids())
+            self._remove_obvious(ids_without_folder)
 
     def note_folder(self, record: FolderRecord) -> None:
         self._uids[record.id] = record.uid
 
     def is_one_in_the_way_of(self, record: FolderRecord) -> bool:
-        """Whether another run's copy has the folder's number, or the run's copy has another."""
+        """Whether another run's copy has this folder's number, or this run's copy has another."""
         if not self._may_exist or not isinstance(record.id, int):
             return False
         other_run = {"_id": record.id, "meta.uid": {"$ne": record.uid}}
         other_id = {"_id": {"$ne": record.id}, "meta.uid": record.uid}
-        return self._copier.runs.find_one({"$or": [other_run, other_id]}, {"_id": 1}) is not None
+        query = {"$or": [other_run, other_id]}
+        return self._copier.runs.find_one(query, {"_id": 1}) is not None
 
     def remove(self) -> list[RunId]:
         """Remove all strays, once. Returns the folders that this leaves without a copy.
 
-        Folders with rescued edits come last, since the watcher copies the last folder first and
-        those edits are only in memory.
+        Folders with rescued edits are listed last, so that the watcher copies them first. Until
+        then, those edits exist only in memory.
         """
         if not self._may_exist:
             return []

@@ -1,4 +1,7 @@
-"""Pushing run folders as they appear and change, newest first."""
+"""Copying run folders to MongoDB as they appear and change, newest first.
+
+A look is one scan of the store for new, changed and deleted runs.
+"""
 
 import heapq
 import math
@@ -16,7 +19,7 @@ from experiments.store.mongo.copier import COPY_ERRORS, SPARE_IDS_ABOVE, FolderC
 from experiments.terminal.streams import warn
 
 LEAST_SECONDS_BETWEEN_LOOKS = 1.0
-# Of a core, for looking at the folders. A large store is looked at less often, to keep to it.
+# The share of a core that looks may use. A large store is therefore looked at less often.
 SHARE_FOR_LOOKING = 0.03
 # After each look, up to this many changed runs are copied with no time limit, so that a slow run
 # cannot hold up the others for ever. The rest, as after a `tag` of the whole store, have to wait.
@@ -30,12 +33,12 @@ class Watcher:
         self.store = store
         self.copier = copier
         self.seconds_between_looks = LEAST_SECONDS_BETWEEN_LOOKS
-        # Of each run's run.json, which every heartbeat rewrites.
+        # A stamp of each run's run.json, which changes whenever a heartbeat rewrites that file.
         self._stamps: dict[RunId, Stamp] = {}
         self._backlog: dict[RunId, None] = {}  # an ordered set, whose last run is copied first
         self._deleted_ids: set[RunId] = set()  # whose copies are yet to be removed
-        self._spare_ids: dict[RunId, int] = {}
-        # The runs that have not changed since the board started. An earlier copy may do for them.
+        self._spare_ids: dict[RunId, int] = {}  # database ids for runs whose own id is not a number
+        # The runs that have not changed since the board started, so an earlier copy may be current.
         self._unchanged_ids: set[RunId] = set()
         self._is_reachable = True
         self._look()
@@ -49,7 +52,7 @@ class Watcher:
     def push_changes(self, backlog_seconds: float = math.inf) -> None:
         """Copy the runs that have changed since the last call, and then the backlog for a while.
 
-        Trouble only brings a warning.
+        A failure to copy gives a warning, and raises no error.
         """
         n_changed = self._look()
         try:
@@ -81,7 +84,8 @@ class Watcher:
             stamp = self._stamp_of(run_id)  # None while the run is just starting
             if stamp and stamp != self._stamps.get(run_id):
                 changed[run_id] = stamp
-        for run_id in self._stamps.keys() - set(ids):
+        vanished_ids = self._stamps.keys() - set(ids)
+        for run_id in vanished_ids:
             del self._stamps[run_id]
             self._backlog.pop(run_id, None)
             self._deleted_ids.add(run_id)
@@ -104,7 +108,7 @@ class Watcher:
         self._backlog[run_id] = None
 
     def _reserve_spare_id(self, run_id: RunId) -> None:
-        """Omniboard sorts by id, so a run with no number must get a higher id than older runs."""
+        """Give a run with no number a higher id than older runs, since Omniboard sorts by id."""
         if self.copier.is_private and isinstance(run_id, str):
             next_id = SPARE_IDS_ABOVE + len(self._spare_ids) + 1
             self._spare_ids.setdefault(run_id, next_id)
@@ -150,7 +154,7 @@ class Watcher:
 
 
 def _oldest_first(stamps: dict[RunId, Stamp]) -> Iterator[RunId]:
-    """Numbered runs by number, and the others, such as those of nested stores, by last change."""
+    """The runs, oldest first. Numbered runs keep their order; the others go by last change."""
 
     def last_change(run_id: RunId) -> int:
         return stamps[run_id].modified_ns

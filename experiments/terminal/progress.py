@@ -12,7 +12,7 @@ DELAY_SECONDS = 0.4  # quicker work shows no bar
 
 
 class ProgressBar(AbstractContextManager["ProgressBar"]):
-    """Call it with how much is done.
+    """A bar that is updated by calling it with the amount done so far, out of `total`.
 
     The bar goes straight to the terminal, if there is one, and so into no record.
     """

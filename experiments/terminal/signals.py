@@ -1,4 +1,4 @@
-"""Signals that end a command do so as Ctrl-C does, so that its record is saved."""
+"""Turn the signals that end a command into KeyboardInterrupt, so that its record is saved."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ from typing import Any
 
 # For this long, a second signal is ignored, so that it cannot cut short the saving of the record.
 GRACE_SECONDS = 15
-RESEND_SECONDS = 0.05  # for Python to leave the callback in which it dropped a signal
+RESEND_SECONDS = 0.05  # time for Python to leave the callback in which it dropped a signal
 
 
 @contextmanager
@@ -28,7 +28,7 @@ def signals_as_interrupts() -> Iterator[list[int]]:
 
     def interrupt(number: int, _frame: Any) -> None:
         nonlocal ignore_until
-        # A signal that is sent again must get through, so it has been taken off `received`.
+        # A resent signal passes this check, since `resend_dropped_signal` took it off `received`.
         if received and time.monotonic() <= ignore_until:
             return
         ignore_until = time.monotonic() + GRACE_SECONDS
@@ -60,7 +60,7 @@ def signals_as_interrupts() -> Iterator[list[int]]:
 
 
 def _ending_signals() -> list[signal.Signals]:
-    """The signals that should end a command. Windows has no SIGHUP, and nohup has it ignored."""
+    """The signals that should end a command. SIGHUP is left out on Windows and under nohup."""
     numbers = [signal.SIGINT, signal.SIGTERM]
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)

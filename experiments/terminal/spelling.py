@@ -1,6 +1,6 @@
-"""How help and advice spell our commands: as the user did, so that they run as printed.
+"""Help and advice spell our commands the way the user started them, so that they run as printed.
 
-Beside the installed script, `python` may be another interpreter, which lacks this package.
+If the user ran the installed script, `python` may be another interpreter, which lacks this package.
 """
 
 import shlex
@@ -13,7 +13,7 @@ _script: str | None = None
 
 
 def spell_as_script(path: str) -> None:
-    """Name the script at this path from now on; by its bare name, if a shell would find it so."""
+    """From now on, spell commands with this script: by its bare name if that is on PATH."""
     global _script
     name = Path(path).name
     found = shutil.which(name)

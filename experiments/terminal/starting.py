@@ -1,4 +1,4 @@
-"""Ctrl-C while one of our commands is still importing: with nothing to save yet, it just ends."""
+"""Make Ctrl-C end a command at once while it is still importing, and has nothing to save."""
 
 import os
 import signal
@@ -16,7 +16,7 @@ def quit_at_once_if_command() -> None:
 
 
 def quit_at_once() -> None:
-    """Make Ctrl-C end this process, unless it is ignored or handled already."""
+    """Make Ctrl-C end this process, unless Ctrl-C is ignored or has a handler already."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _quit)
 

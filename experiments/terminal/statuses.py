@@ -51,7 +51,7 @@ def _exit_on_signal(number: int) -> NoReturn:
     tell("Interrupted.")
     status = SIGNAL_STATUS_BASE + number
     if _has_kernel_threads():
-        # A plain exit would wait for a thread that is deep in a kernel.
+        # A plain exit would wait for mlcore's threads to finish their compiled loops.
         with suppress(OSError):
             sys.stdout.flush()
         os._exit(status)

@@ -15,7 +15,7 @@ from experiments.config.plain import to_json
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 # The same, but a CSV file also keeps its tabs and its \r\n line ends.
 _CONTROL_IN_CSV = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]|\r(?!\n)")
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+_COLOUR = re.compile(r"\x1b\[[\d;]*m")  # such as \x1b[1;31m, for bold red
 # The login in mongodb://me:secret@host, or in me:secret@host.
 _LOGIN = re.compile(
     r"""
@@ -48,7 +48,7 @@ def write_data(text: str) -> None:
     """
     is_file = _stdout_is_a_file()
     if isinstance(sys.stdout, io.TextIOWrapper):
-        encoding = None if sys.stdout.isatty() else "utf-8"  # a terminal keeps its own
+        encoding = None if sys.stdout.isatty() else "utf-8"  # None keeps the terminal's encoding
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace", newline="")
     _write(text if is_file else printable(text, _CONTROL_IN_CSV))
 
