@@ -7,7 +7,8 @@ from conftest import ROOT
 from scipy import sparse
 from sklearn import ensemble, linear_model
 from sklearn.base import clone
-from sklearn.datasets import make_classification, make_friedman1
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_wine, make_classification, make_friedman1
 from sklearn.metrics import f1_score, r2_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -258,9 +259,15 @@ def test_other_categories_are_not_warned_of(column):
     assert model.n_features_in_ == 1
 
 
-@pytest.mark.parametrize("method", ["decision_function", "predict_log_proba"])
 @pytest.mark.parametrize("y", [Y, Y + (X[:, 0] > 1)], ids=["two classes", "three"])
-def test_logistic_regression_has_scikit_learns_other_outputs(method, y):
+def test_logistic_regressions_log_probabilities_are_scikit_learns(y):
     theirs = make_pipeline(StandardScaler(), linear_model.LogisticRegression(tol=1e-10)).fit(X, y)
     ours = LogisticRegression().fit(X, y)
-    assert getattr(ours, method)(X) == pytest.approx(getattr(theirs, method)(X), abs=1e-4)
+    assert ours.predict_log_proba(X) == pytest.approx(theirs.predict_log_proba(X), abs=1e-4)
+
+
+def test_logistic_regression_is_still_calibrated_from_its_probabilities():
+    X, y = load_wine(return_X_y=True)
+    model = CalibratedClassifierCV(LogisticRegression(), cv=3).fit(X[:, :3], y == 1)
+    as_released = [0.0618, 0.9099]
+    assert model.predict_proba(X[[0, 70], :3])[:, 1] == pytest.approx(as_released, abs=1e-4)

@@ -83,6 +83,8 @@ class LogisticRegression(ClassifierMixin, _Linear):
     """Logistic regression with `Ridge`'s penalty.
 
     `coef_` has a row for each class. With two classes, it has only the second class's row.
+    There is no `decision_function`: scikit-learn's calibration and wrappers would prefer it to
+    `predict_proba`, and so change the results of existing programs.
     """
 
     l2: float = Penalty.l2
@@ -120,18 +122,8 @@ class LogisticRegression(ClassifierMixin, _Linear):
         return self._outputs(self._validate_new(X))
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
-        return log_softmax(self._model_logits(X), axis=1)
-
-    def decision_function(self, X: ArrayLike) -> np.ndarray:
-        """(n_rows, n_classes) logits, by `coef_`. With two classes, the second's log odds."""
-        logits = self._model_logits(X)
-        if len(self.classes_) == 2:
-            return logits[:, 1]
-        return logits - logits.mean(axis=1, keepdims=True)
-
-    def _model_logits(self, X: ArrayLike) -> np.ndarray:
         rows = self._validate_new(X)
-        return self._model.logits(rows)
+        return log_softmax(self._model.logits(rows), axis=1)
 
     def _outputs(self, rows: np.ndarray) -> np.ndarray:
         return self._model.predict(rows)
