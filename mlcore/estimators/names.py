@@ -66,7 +66,8 @@ def translate(
         draws=_n_draws(given, ours, n_rows),
         bootstrap=given["bootstrap"],
         min_leaf_share=float(given["min_weight_fraction_leaf"]),
-        uses_logs=given["criterion"] in ("entropy", "log_loss", "poisson"),
+        is_entropy=given["criterion"] in ("entropy", "log_loss"),
+        is_poisson=given["criterion"] == "poisson",
         pruning=Pruning(
             min_impurity_decrease=float(given["min_impurity_decrease"]),
             max_leaf_nodes=given["max_leaf_nodes"],
@@ -87,9 +88,9 @@ def tree_parameters(training: Training) -> dict[str, Any]:
     """How the training's trees grow, by the parameters of scikit-learn's trees."""
     rules = training.rules
     if training.labels is None:
-        criterion = "poisson" if rules.uses_logs else "squared_error"
+        criterion = "poisson" if rules.is_poisson else "squared_error"
     else:
-        criterion = "entropy" if rules.uses_logs else "gini"
+        criterion = "entropy" if rules.is_entropy else "gini"
     n_features = training.table.values.shape[1]
     return {
         "criterion": criterion,

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mlcore.arrays import Weights, check_same_length
+from mlcore.errors import InputError
 from mlcore.forest.joining import GrowingForest, GrownForest
 from mlcore.forest.model import Forest
 from mlcore.forest.params import ForestParams, TreeRules
@@ -53,7 +54,12 @@ class Training(Problem):
         super().__init__(y, labels, params, rows, weights, rules)
         self.table = table
         self.tree_seeds = stream(seed, "trees").generate_state(params.n_trees, np.uint64)
-        self.tree_seeds[: len(earlier_seeds)] = earlier_seeds[: params.n_trees]
+        if len(earlier_seeds) > params.n_trees:
+            raise InputError(
+                f"n_estimators={params.n_trees} is below the {len(earlier_seeds)} trees "
+                "that warm_start=True keeps"
+            )
+        self.tree_seeds[: len(earlier_seeds)] = earlier_seeds
         self.new_trees = range(len(earlier_seeds), params.n_trees)
 
     def fit(self, progress: Callable[[int], None] = lambda n_grown: None) -> Forest:
@@ -105,12 +111,17 @@ class Training(Problem):
             max_sample = self.strata.draws * n_groups
         else:
             max_sample = len(self.rows)
-        return make_workspace(self.table, self.targets, max_sample, n_trees, self.n_outputs)
+        return make_workspace(self.table, self.targets, max_sample, n_trees, self.n_targets)
 
     def _vectors(self) -> Vectors | None:
         if not self.vector_targets:
             return None
-        return make_vectors(self.vector_targets, self.rules.uses_logs, self.rules.min_leaf_share)
+        return make_vectors(
+            self.vector_targets,
+            self.rules.is_entropy,
+            self.rules.is_poisson,
+            self.rules.min_leaf_share,
+        )
 
     def _order_categories(self, trees: slice, growing: GrowingForest) -> None:
         growing.category_orders[trees] = order_categories(
@@ -125,8 +136,9 @@ class Training(Problem):
         work: Workspace,
         growing: GrowingForest,
     ) -> None:
+        """Grow a batch. Where samples are weighed or trees are pruned, it is a single tree."""
         targets = self.targets
-        if self.weighs_each_sample:  # then a batch is one tree
+        if self.weighs_each_sample:
             counts = self.draw_counts(self.new_trees[trees.start])
             targets = self.targets_of_sample(counts)
         grow_trees(
@@ -142,7 +154,7 @@ class Training(Problem):
             growing.node_counts[trees],
             growing.output_counts[trees],
         )
-        if self.rules.prunes:  # then, too, a batch is one tree
+        if self.rules.prunes:
             tree = trees.start
             n_nodes = growing.node_counts[tree]
             cut = cut_back(n_nodes, self.rules.pruning, targets, vectors, options.hard_voting, work)
@@ -161,7 +173,8 @@ class Training(Problem):
     def _tree_options(self) -> TreeOptions:
         n_rows, n_features = self.table.values.shape
         max_depth = self.params.max_depth or n_rows  # no tree can be as deep as it has rows
-        if self.rules.pruning.max_leaf_nodes:  # or as it has leaves
+        if self.rules.pruning.max_leaf_nodes:
+            # A tree of n leaves is at most n - 1 deep.
             max_depth = min(max_depth, self.rules.pruning.max_leaf_nodes - 1)
         return TreeOptions(
             max_depth=int(max_depth),

@@ -100,7 +100,8 @@ class GrowingForest:
         self._with_summaries = with_summaries
         self._summaries = Joined(SUMMARY, n_batches)
         self._outputs = Joined(OUTPUT, n_batches)
-        self._grown_seeds: list[int] = []  # threads can extend a list without a lock
+        # Only its length is used. Unlike a counter, a list needs no lock between threads.
+        self._grown_seeds: list[int] = []
 
     @property
     def n_grown(self) -> int:

@@ -14,9 +14,8 @@ class Forest(NamedTuple):
     Pickled estimators hold one, so its module, name and order of fields must stay.
     """
 
-    n_columns: (
-        int  # of a prediction: one for each class of each output; in regression, for each output
-    )
+    # The columns of a prediction: one for each class of each target, or in regression each target.
+    n_columns: int
     nodes: np.ndarray  # NODE, tree after tree
     node_start: np.ndarray  # (n_trees + 1,)
     outputs: np.ndarray  # OUTPUT, tree after tree

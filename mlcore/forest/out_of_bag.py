@@ -26,7 +26,7 @@ def predict_out_of_bag(training: Training, forest: Forest) -> np.ndarray:
             sums[unseen] += sum_outputs(forest, X, only_this_tree, training.params.n_jobs)
             n_votes[unseen] += 1
     with np.errstate(invalid="ignore"):
-        return average(sums, n_votes[:, None], training.n_outputs)
+        return average(sums, n_votes[:, None], training.n_targets)
 
 
 def score_out_of_bag(

@@ -45,7 +45,8 @@ class TreeRules(NamedTuple):
     draws: int | None = None  # in place of `sample_size`
     bootstrap: bool = True
     min_leaf_share: float = 0.0  # of the root's weight
-    uses_logs: bool = False  # splits classes by entropy, and numbers by Poisson deviance
+    is_entropy: bool = False  # in place of Gini impurity
+    is_poisson: bool = False  # Poisson deviance, in place of variance
     pruning: Pruning = Pruning()
 
     @property
@@ -94,14 +95,14 @@ class ForestParams(Params):
                     f"{name}={value!r} applies to classification only, and this is regression"
                 )
 
-    def check_for_vectors(self, n_outputs: int) -> None:
+    def check_for_vectors(self, n_targets: int) -> None:
         """Refuse what the trees cannot do where their targets are `tree.vectors`."""
         if self.gini == "unweighted":
             raise InputError(
                 "gini='unweighted' needs criterion='gini', one output, "
                 "and no min_weight_fraction_leaf"
             )
-        if n_outputs > 1 and (self.balanced or self.voting == "hard"):
+        if n_targets > 1 and (self.balanced or self.voting == "hard"):
             raise InputError("balanced=True and voting='hard' take one output, but y has several")
 
     def features_per_split(self, n_features: int) -> int:

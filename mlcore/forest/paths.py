@@ -7,7 +7,7 @@ from mlcore.tree.shape import NO_PARENT, parents_of
 
 
 def passed_nodes(forest: Forest, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A row and an index in `forest.nodes` for each node that a row passes, in no order.
+    """Two arrays, in no order: the row `rows[i]` passes the node `forest.nodes[nodes[i]]`.
 
     `leaves` (n_rows, n_trees) is the result of `find_leaves`.
     """

@@ -18,11 +18,11 @@ WORTH_A_THREAD = 30_000  # rows times trees; less work stays on the calling thre
 
 
 def predict_forest(
-    forest: Forest, X: ArrayLike, n_jobs: int = -1, n_outputs: int = 1
+    forest: Forest, X: ArrayLike, n_jobs: int = -1, n_targets: int = 1
 ) -> np.ndarray:
-    """(n_rows, n_columns): each output's class probabilities or, in regression, its estimate."""
+    """(n_rows, n_columns): each target's class probabilities or, in regression, its estimate."""
     sums = sum_outputs(forest, X, range(forest.n_trees), n_jobs)
-    return average(sums, forest.n_trees, n_outputs)
+    return average(sums, forest.n_trees, n_targets)
 
 
 def spread_of_trees(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
@@ -70,10 +70,10 @@ def _with_numbered_leaves(forest: Forest) -> Forest:
     )
 
 
-def average(sums: np.ndarray, n_trees: int | np.ndarray, n_outputs: int) -> np.ndarray:
+def average(sums: np.ndarray, n_trees: int | np.ndarray, n_targets: int) -> np.ndarray:
     """(n_rows, n_columns): summed votes as shares, or summed estimates as their mean."""
-    are_classes_of_one_output = n_outputs == 1 and sums.shape[1] > 1
-    if are_classes_of_one_output:  # class weights change the total of a row's votes
+    are_classes_of_one_target = n_targets == 1 and sums.shape[1] > 1
+    if are_classes_of_one_target:  # class weights change the total of a row's votes
         return sums / sums.sum(axis=1, keepdims=True)
     return sums / n_trees
 

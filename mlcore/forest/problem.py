@@ -27,7 +27,7 @@ class Problem:
     """The targets and weights of `rows` of a table (all, by default), and how trees sample them.
 
     `y` holds positions in `labels`; with no `labels` it holds numbers, and the trees regress.
-    With several outputs, `y` has a column for each, and `labels` has all their classes in turn.
+    With several targets, `y` has a column for each, and `labels` has all their classes in turn.
     A row's weight is its chance of being drawn; with no bootstrap, it is how much the row counts.
     """
 
@@ -45,11 +45,12 @@ class Problem:
         self.params = params
         self.rules = rules
         self.rows = np.arange(len(y), dtype=np.uint32) if rows is None else rows
-        self.n_outputs = 1 if y.ndim == 1 else y.shape[1]
+        self.n_targets = 1 if y.ndim == 1 else y.shape[1]
         self._weight_unit = 1.0 if weights is None else unit_of(weights)
         self.weights = None if weights is None else weights / self._weight_unit
 
-        needs_vectors = self.n_outputs > 1 or rules.uses_logs or rules.min_leaf_share > 0
+        has_other_criterion = rules.is_entropy or rules.is_poisson
+        needs_vectors = has_other_criterion or self.n_targets > 1 or rules.min_leaf_share > 0
         self.vector_targets = self._as_vectors() if needs_vectors else None
         self.targets = self._targets_of_all_rows()
         if self.weights is not None and not rules.bootstrap:
@@ -66,8 +67,8 @@ class Problem:
 
     @property
     def n_columns(self) -> int:
-        """Of a prediction."""
-        return len(self.labels) if self.labels else self.n_outputs
+        """The number of columns in a prediction."""
+        return len(self.labels) if self.labels else self.n_targets
 
     @property
     def leaf_weight_unit(self) -> float:
@@ -78,10 +79,9 @@ class Problem:
     def impurity_unit(self) -> float:
         """What turns the kernel's impurities into scikit-learn's."""
         if self.labels:
-            return BITS_PER_NAT if self.rules.uses_logs else 1.0
+            return BITS_PER_NAT if self.rules.is_entropy else 1.0
         unit = (self.vector_targets or self.targets).unit
-        is_poisson = self.rules.uses_logs
-        return unit if is_poisson else unit * unit
+        return unit if self.rules.is_poisson else unit * unit
 
     @property
     def weighs_each_sample(self) -> bool:
@@ -101,10 +101,10 @@ class Problem:
     def targets_of_sample(self, counts: np.ndarray) -> Targets:
         """The targets, with the class weights that balance a sample of these counts."""
         labels = self.labels or []
-        cell_counts = counts.repeat(self.n_outputs)  # one for each cell of y
+        cell_counts = counts.repeat(self.n_targets)  # one for each cell of y
         class_sizes = np.bincount(self.y.ravel(), cell_counts, minlength=len(labels))
         class_weight = self.params.class_weights(labels, class_sizes)
-        if self.n_outputs == 1:
+        if self.n_targets == 1:
             return class_targets(self.y, class_weight)
 
         # A row weighs the product of its classes' weights. As a sum of logs, that cannot overflow.
@@ -114,14 +114,13 @@ class Problem:
         return self.targets._replace(row_weight=row_weight)
 
     def _as_vectors(self) -> VectorTargets:
-        self.params.check_for_vectors(self.n_outputs)
-        y = self.y.reshape(len(self.y), self.n_outputs)
+        self.params.check_for_vectors(self.n_targets)
+        y = self.y.reshape(len(self.y), self.n_targets)
         if self.labels:
             return class_vectors(y, len(self.labels))
         vectors = regression_vectors(y)
-        is_poisson = self.rules.uses_logs
         are_counts = vectors.values.min() >= 0 and vectors.values.any(axis=0).all()
-        if is_poisson and not are_counts:
+        if self.rules.is_poisson and not are_counts:
             raise InputError("criterion='poisson' needs a y with no value below 0, and some above")
         return vectors
 
@@ -129,7 +128,8 @@ class Problem:
         if self.labels is None:
             self.params.check_for_regression()
         if self.vector_targets and not self.vector_targets.are_plain_classes:
-            # The vectors hold the targets. What is left is to weigh the rows, as if of one class.
+            # The vectors hold the targets. The kernel still weighs the rows by Targets, so it gets
+            # one dummy class.
             return class_targets(np.zeros(len(self.y)), class_weight=np.ones(1))
         if self.labels is None:
             return regression_targets(self.y)

@@ -1,7 +1,7 @@
 """Categories without one-hot columns: each tree orders them, then splits them like numbers.
 
 Ordered by mean target, the best cut is the best of all two-way groupings, for regression and for
-two classes. With more classes or outputs, each tree orders by a random mix of them.
+two classes. With more classes or targets, each tree orders by a random mix of them.
 The order comes from the tree's own sample, so neither test rows nor out-of-bag rows leak into it.
 """
 
@@ -88,10 +88,8 @@ def _samples(
     randoms: list[np.random.Generator],
 ) -> Samples:
     is_drawn = count_draws(strata, seeds, n_rows=len(targets.y)) > 0
-    sample_sizes = np.count_nonzero(is_drawn, axis=1)
-    bounds = np.append(0, sample_sizes.cumsum())
-    trees = np.repeat(np.arange(len(seeds)), sample_sizes)
-    rows = np.flatnonzero(is_drawn) - trees * len(targets.y)
+    trees, rows = np.divmod(np.flatnonzero(is_drawn), len(targets.y))  # quicker than np.nonzero
+    bounds = trees.searchsorted(np.arange(len(seeds) + 1))
 
     has_weights = len(targets.row_weight) > 0
     weights = targets.row_weight[rows] if has_weights else np.ones(len(rows))
@@ -105,7 +103,7 @@ def _samples(
         scores = _random_scores(randoms, len(targets.class_weight))
         response = scores[trees, targets.y[rows]]
 
-    # Rounding orders the categories whose means are equal, so these sums must stay as they are.
+    # Keep this way of summing, or a seed's trees change: rounding orders the equal means.
     amounts = response * weights
     for first, stop in pairwise(bounds.tolist()):
         own = slice(first, stop)
@@ -114,7 +112,7 @@ def _samples(
 
 
 def _random_scores(randoms: list[np.random.Generator], n_columns: int) -> np.ndarray:
-    """(n_trees, n_columns): each tree's score for each class or output."""
+    """(n_trees, n_columns): each tree's score for each class or target."""
     return np.array([random.normal(size=n_columns) for random in randoms])
 
 

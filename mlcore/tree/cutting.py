@@ -9,7 +9,7 @@ from mlcore.intrinsics import keep_small
 from mlcore.tree.leaves import make_leaf
 from mlcore.tree.nodes import load_node
 from mlcore.tree.pruning import Pruning, costs_and_gains, splits_to_keep
-from mlcore.tree.shape import branches_of, depths_of, sums_above
+from mlcore.tree.shape import branches_of, depths_of, sums_from_root
 from mlcore.tree.targets import Targets
 from mlcore.tree.vectors import Vectors, load_vectors
 from mlcore.tree.workspace import Workspace
@@ -39,7 +39,7 @@ def cut_back(
     # A node is kept unless an ancestor has become a leaf.
     is_split = splits_to_keep(nodes, summaries["impurity"], pruning)
     is_leaf = ~is_split
-    n_leaves_above = sums_above(nodes, is_leaf) - is_leaf
+    n_leaves_above = sums_from_root(nodes, is_leaf) - is_leaf
     is_kept = n_leaves_above == 0
     branches = np.flatnonzero(is_kept & is_split)
     leaves = np.flatnonzero(is_kept & is_leaf)
@@ -67,7 +67,7 @@ def _first_places(nodes: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
     _, left = branches_of(nodes)
     offsets = np.zeros(len(nodes), np.int64)
     offsets[left + 1] = n_rows[left]
-    return sums_above(nodes, offsets)
+    return sums_from_root(nodes, offsets)
 
 
 def _rows_by_leaf(

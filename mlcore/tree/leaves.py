@@ -22,7 +22,7 @@ def make_leaf(
 ) -> int:
     """Make the loaded node a leaf, as `layout` describes. Returns the tree's new `n_outputs`."""
     own_outputs = outputs[n_outputs:]
-    # One output of classes is always written the usual way, which knows class weights and votes.
+    # The classes of a single target go to `_write_outputs`, which knows class weights and votes.
     if vectors is not None and not vectors.targets.are_plain_classes:
         n_written = write_vector_leaf(sums, vectors, own_outputs)
     else:

@@ -74,7 +74,7 @@ def _best_first(
 def _drop_weak_splits(
     nodes: np.ndarray, costs: np.ndarray, alpha: float, is_split: np.ndarray
 ) -> None:
-    """Leave the smallest tree whose leaves have the least cost, if each costs `alpha` more.
+    """Keep the smallest subtree that minimises its leaves' cost plus `alpha` for each leaf.
 
     This is Breiman's cost-complexity pruning. Each of `costs` becomes that of the node's subtree.
     """

@@ -28,10 +28,12 @@ WORD_BITS = 32
 # Masking a shift by this changes nothing, but lets the compiler work in 32 bits.
 SHIFT_MASK = WORD_BITS - 1
 # Where a column's ranks are packed: a row's rank is `((words[row, word] >> shift) & mask) + base`.
-# `base` is LOW_FLAG for a flag, and otherwise 0.
-FIELD = np.dtype([("word", "u4"), ("shift", "u4"), ("mask", "u4"), ("base", "u4")])
+# `base` is LOW_FLAG for a flag, and otherwise 0. `highest` is the column's highest rank.
+FIELD = np.dtype(
+    [("word", "u4"), ("shift", "u4"), ("mask", "u4"), ("base", "u4"), ("highest", "u4")]
+)
 
-# Of each column, in `row_of_rank`. Listing every rank could take as much memory as `words` does.
+# `row_of_rank` lists at most this many ranks of a column. All could take as much memory as `words`.
 MOST_LISTED_RANKS = 2**16
 
 # Ranking a short column takes less time than calling NumPy does, so this many are ranked at once.
@@ -48,7 +50,7 @@ class RankedTable(NamedTuple):
     words: np.ndarray  # (n_rows, n_words) uint32
     fields: np.ndarray  # (n_features,) FIELD
     row_of_rank: np.ndarray  # (n_features, n): a row that has each of the first n ranks
-    # The `words` and `mask` of PackedFlags. Our own `words` start with a copy of the flags' words.
+    # The `words` and `mask` of PackedFlags. This table's `words` start with a copy of the first.
     flag_words: np.ndarray
     flag_mask: np.ndarray
     # (n_features + 1,) where each column's ranks start in a tree's category order. A number
@@ -125,6 +127,7 @@ def _flag_fields(n_features: int) -> np.ndarray:
     fields["word"], fields["shift"] = np.divmod(np.arange(n_features), WORD_BITS)
     fields["mask"] = 1
     fields["base"] = LOW_FLAG
+    fields["highest"] = HIGH_FLAG
     return fields
 
 
@@ -231,13 +234,13 @@ def _pack(
     word = -1
     shift = WORD_BITS  # so that the first column starts a word
     for column in range(n_columns):
-        used_bits = np.uint32(1)  # so that a column of missing values also takes a bit
+        highest = np.uint32(MISSING)
         for row in range(n_rows):
             rank = ranks[column, row]
-            used_bits |= rank
+            highest = max(highest, rank)
             if rank < row_of_rank.shape[1]:
                 row_of_rank[features[column], rank] = row
-        n_bits = bit_length(np.int64(used_bits))
+        n_bits = max(1, bit_length(np.int64(highest)))  # even missing values alone take a bit
         if shift + n_bits > WORD_BITS:
             word += 1
             shift = 0
@@ -250,5 +253,6 @@ def _pack(
         field["shift"] = shift
         field["mask"] = (1 << n_bits) - 1
         field["base"] = 0
+        field["highest"] = highest
         shift += n_bits
     return word + 1

@@ -35,7 +35,7 @@ def depths_of(nodes: np.ndarray) -> np.ndarray:
     """(n_nodes,): each node's number of ancestors."""
     steps = np.ones(len(nodes), np.int64)
     steps[ROOT] = 0
-    return sums_above(nodes, steps)
+    return sums_from_root(nodes, steps)
 
 
 def sums_below(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -45,7 +45,7 @@ def sums_below(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
     return sums
 
 
-def sums_above(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
+def sums_from_root(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
     """(n_nodes,): each node's whole number, plus those of its ancestors."""
     sums = np.array(values, np.int64)
     _add_to_children(parents_of(nodes), sums)

@@ -30,16 +30,16 @@ class Targets(NamedTuple):
 class VectorTargets(NamedTuple):
     """The targets in the form that `vectors` describes."""
 
-    columns: np.ndarray  # (n_rows, n_outputs) uint32: where each row's vector is not 0
-    values: np.ndarray  # (n_rows, n_outputs): what it holds there, in `unit`s
+    columns: np.ndarray  # (n_rows, n_targets) uint32: where each row's vector is not 0
+    values: np.ndarray  # (n_rows, n_targets): what it holds there, in `unit`s
     n_columns: int
     unit: float
     is_regression: bool
-    are_plain_classes: bool  # those of a single output
+    are_plain_classes: bool  # the classes of a single target
 
 
 def class_vectors(y: np.ndarray, n_classes: int) -> VectorTargets:
-    """`y` (n_rows, n_outputs) numbers the classes of all outputs together."""
+    """`y` (n_rows, n_targets) numbers the classes of all targets in one sequence."""
     return VectorTargets(
         columns=y.astype(np.uint32, order="C"),
         values=np.ones(y.shape),
@@ -52,12 +52,12 @@ def class_vectors(y: np.ndarray, n_classes: int) -> VectorTargets:
 
 def regression_vectors(y: np.ndarray) -> VectorTargets:
     y = as_floats(y, "y", ndim=2)
-    n_rows, n_outputs = y.shape
+    n_rows, n_targets = y.shape
     unit = unit_of(y)
     return VectorTargets(
-        columns=np.tile(np.arange(n_outputs, dtype=np.uint32), (n_rows, 1)),
+        columns=np.tile(np.arange(n_targets, dtype=np.uint32), (n_rows, 1)),
         values=y / unit,
-        n_columns=n_outputs,
+        n_columns=n_targets,
         unit=unit,
         is_regression=True,
         are_plain_classes=False,

@@ -41,6 +41,7 @@ def pack_flags(values: np.ndarray, is_number: np.ndarray) -> PackedFlags:
         return _no_flags(n_rows)
 
     is_second_lower = second < first
+    # A bit is to mean the higher value, so XOR flips the columns whose second value is the lower.
     words = _as_words(is_second) ^ _as_words(is_second_lower)
     row_of_lower = np.where(is_second_lower, row_of_second, 0)
     row_of_higher = np.where(is_second_lower, 0, row_of_second)
@@ -90,7 +91,8 @@ def _compare_rows(
         for feature in range(n_features):
             value = values[row, feature]
             if is_second[row, feature] and value != second[feature]:
-                has_third[feature] = row_of_second[feature] > 0
+                had_second = row_of_second[feature] > 0
+                has_third[feature] = had_second
                 second[feature] = value
                 row_of_second[feature] = row
 

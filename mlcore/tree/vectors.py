@@ -1,11 +1,11 @@
 """The plain way to a node's best cut, for what the quick ways cannot do.
 
-That is entropy, Poisson deviance, several outputs, and a least weight for a leaf.
+That is entropy, Poisson deviance, several targets, and a least weight for a leaf.
 
-Here a row's target is a vector, with a column for each class of each output, or in regression for
-each output. A row holds a 1 in its class's column, or its number in its output's column. With W a
-child's weight, and S its weighted sum in a column, the best cut maximises the sum, over both
-children and all columns, of
+Here a row's targets make one vector. It has a column for each class of each target, or in
+regression a column for each target. A row holds a 1 in the column of its class, or its number in
+the column of that target. With W a child's weight, and S its weighted sum in a column, the best cut
+maximises the sum, over both children and all columns, of
 
     S² / W            for Gini impurity and for variance, as in `splitting`
     S · log(S / W)    for entropy and for Poisson deviance
@@ -29,7 +29,8 @@ class Vectors(NamedTuple):
     """The targets, how to split them, and one thread's buffers for the node being split."""
 
     targets: VectorTargets
-    uses_logs: bool
+    is_entropy: bool
+    is_poisson: bool
     min_leaf_share: float  # of the root's weight
     root_weight: np.ndarray  # (1,)
     present: np.ndarray  # the node's columns, one for each of its slots
@@ -39,11 +40,15 @@ class Vectors(NamedTuple):
     left: np.ndarray
 
 
-def make_vectors(targets: VectorTargets, uses_logs: bool, min_leaf_share: float) -> Vectors:
+def make_vectors(
+    targets: VectorTargets, is_entropy: bool, is_poisson: bool, min_leaf_share: float
+) -> Vectors:
     centre, total, left = np.zeros((3, targets.n_columns))
     root_weight = np.empty(1)
     present = np.empty(targets.n_columns, np.uint32)
-    return Vectors(targets, uses_logs, min_leaf_share, root_weight, present, centre, total, left)
+    return Vectors(
+        targets, is_entropy, is_poisson, min_leaf_share, root_weight, present, centre, total, left
+    )
 
 
 @helper
@@ -53,24 +58,24 @@ def load_vectors(
     """Fill the node's buffers. Returns `node` with the slots and the impurity of its vectors."""
     columns = vectors.targets.columns
     values = vectors.targets.values
-    n_outputs = columns.shape[1]
-    if vectors.targets.is_regression and not vectors.uses_logs:
+    n_targets = columns.shape[1]
+    if vectors.targets.is_regression and not vectors.is_poisson:
         _set_means(rows, weights, node.weight, values, vectors.centre)
 
     for column in range(len(vectors.total)):
         vectors.total[column] = 0.0
-    highest_score = 0.0  # that of children of one row each
+    highest_score = 0.0  # the score if each row were its own leaf
     is_pure = True
     first_row = rows[0]["row"]
     for i in range(len(rows)):
         row = rows[i]["row"]
-        for output in range(n_outputs):
-            column = columns[row, output]
-            deviation = values[row, output] - vectors.centre[column]
+        for target in range(n_targets):
+            column = columns[row, target]
+            deviation = values[row, target] - vectors.centre[column]
             vectors.total[column] += weights[i] * deviation
-            highest_score += weights[i] * _term(deviation, 1.0, vectors.uses_logs)
-            is_pure &= column == columns[first_row, output]
-            is_pure &= values[row, output] == values[first_row, output]
+            highest_score += weights[i] * _term(deviation, 1.0, vectors)
+            is_pure &= column == columns[first_row, target]
+            is_pure &= values[row, target] == values[first_row, target]
 
     # The impurity is how far the node's own score falls short of the highest.
     shortfall = highest_score
@@ -79,7 +84,7 @@ def load_vectors(
         if vectors.targets.is_regression or vectors.total[column] > 0:
             vectors.present[n_slots] = column
             n_slots += 1
-            shortfall -= _term(vectors.total[column], node.weight, vectors.uses_logs)
+            shortfall -= _term(vectors.total[column], node.weight, vectors)
     return NodeSums(
         n_members=node.n_members,
         n_drawn=node.n_drawn,
@@ -88,7 +93,7 @@ def load_vectors(
         amount=node.amount,
         squares=node.squares,
         mean=None,
-        impurity=0.0 if is_pure else shortfall / n_outputs,
+        impurity=0.0 if is_pure else shortfall / n_targets,
         is_pure=is_pure,
     )
 
@@ -97,21 +102,21 @@ def load_vectors(
 def _set_means(
     rows: np.ndarray, weights: np.ndarray, weight: float, values: np.ndarray, means: np.ndarray
 ) -> None:
-    """Fill `means` with each output's. As offsets from the first row, equal values stay exact."""
-    for output in range(len(means)):
-        origin = values[rows[0]["row"], output]
+    """Fill `means` with each target's mean. It is exact where the values are all equal."""
+    for target in range(len(means)):
+        origin = values[rows[0]["row"], target]
         offset = 0.0
         for i in range(len(rows)):
-            offset += weights[i] * (values[rows[i]["row"], output] - origin)
-        means[output] = origin + offset / weight
+            offset += weights[i] * (values[rows[i]["row"], target] - origin)
+        means[target] = origin + offset / weight
 
 
 @helper
-def _term(amount: float, weight: float, uses_logs: bool) -> float:
+def _term(amount: float, weight: float, vectors: Vectors) -> float:
     """One column's part of a child's score."""
-    if not uses_logs:
-        return amount * amount / weight
-    return amount * np.log(amount / weight) if amount > 0 else 0.0
+    if vectors.is_entropy or vectors.is_poisson:
+        return amount * np.log(amount / weight) if amount > 0 else 0.0
+    return amount * amount / weight
 
 
 @hot_loop
@@ -136,7 +141,6 @@ def best_vector_cut(
 
     columns = vectors.targets.columns
     present = vectors.present[: node.n_slots]
-    is_poisson = vectors.targets.is_regression and vectors.uses_logs
     min_weight = vectors.min_leaf_share * vectors.root_weight[0]
     for column in present:
         vectors.left[column] = 0.0
@@ -147,9 +151,9 @@ def best_vector_cut(
         place = np.uint64(keys[i] & place_mask)
         row = rows[place]["row"]
         left_weight += weights[place]
-        for output in range(columns.shape[1]):
-            column = columns[row, output]
-            deviation = vectors.targets.values[row, output] - vectors.centre[column]
+        for target in range(columns.shape[1]):
+            column = columns[row, target]
+            deviation = vectors.targets.values[row, target] - vectors.centre[column]
             vectors.left[column] += weights[place] * deviation
 
         # Score the cut after it, if there may be one.
@@ -163,13 +167,12 @@ def best_vector_cut(
         for column in present:
             on_left = vectors.left[column]
             on_right = vectors.total[column] - on_left
-            score += _term(on_left, left_weight, vectors.uses_logs)
-            score += _term(on_right, right_weight, vectors.uses_logs)
-            if is_poisson and min(on_left, on_right) <= ROUNDING * vectors.total[column]:
+            score += _term(on_left, left_weight, vectors)
+            score += _term(on_right, right_weight, vectors)
+            if vectors.is_poisson and min(on_left, on_right) <= ROUNDING * vectors.total[column]:
                 score = -np.inf  # a mean of 0 would give any new count an infinite deviance
         # The first of equally good cuts is kept, however their scores are rounded.
-        rounding = ROUNDING * (node.impurity + abs(score))
-        if score > best.score + rounding:
+        if score > best.score + ROUNDING * node.impurity:
             best = Cut(score, below, above)
     return best
 

@@ -108,11 +108,11 @@ class Workspace(NamedTuple):
 
 
 def make_workspace(
-    table: RankedTable, targets: Targets, max_sample: int, n_trees: int, n_outputs: int
+    table: RankedTable, targets: Targets, max_sample: int, n_trees: int, n_targets: int
 ) -> Workspace:
     """Buffers for the largest `n_trees` that samples of `max_sample` rows can give.
 
-    `n_outputs` is the number of targets that a row has. The system gives memory only to the parts
+    `n_targets` is the number of targets that a row has. The system gives memory only to the parts
     that are used.
     """
     n_rows = len(targets.y)
@@ -131,7 +131,7 @@ def make_workspace(
         pending=np.empty(size, TASK),
         nodes=np.empty(2 * size * n_trees, NODE),
         summaries=np.empty(2 * size * n_trees, SUMMARY),
-        outputs=np.empty(size * n_outputs * n_trees, OUTPUT),
+        outputs=np.empty(size * n_targets * n_trees, OUTPUT),
         number_cuts=np.empty(size, NUMBER_CUT),
         classes=classes,
         search=_make_search(size, table, n_classes),
