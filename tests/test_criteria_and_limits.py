@@ -6,6 +6,7 @@ import pytest
 from naive_growing import NaiveTree
 from sklearn import ensemble
 from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.class_weight import compute_sample_weight
 
 from mlcore import InputError, RandomForestClassifier, RandomForestRegressor
 
@@ -131,6 +132,21 @@ def test_a_large_offset_drowns_no_output():
     assert leaves_of(model.fit(X, Y + 1e9), X) == leaves_of(model.fit(X, Y), X)
 
 
+def test_poisson_finds_small_differences_between_large_counts():
+    X = np.arange(100)[:, None]
+    y = 1e6 + (X[:, 0] >= 70)
+    stump = RandomForestRegressor(criterion="poisson", max_depth=1, **WITHOUT_RANDOMNESS).fit(X, y)
+    assert stump.estimators_[0].tree_.threshold[0] == 69.5
+
+
+@pytest.mark.parametrize("weight", np.linspace(0.1, 0.9, 9))
+def test_the_first_of_two_equally_good_cuts_is_kept_however_they_round(weight):
+    X = np.arange(9)[:, None]
+    y = [0, 0, 0, 1, 1, 1, 0, 0, 0]
+    stump = RandomForestClassifier(criterion="entropy", max_depth=1, **WITHOUT_RANDOMNESS)
+    assert stump.fit(X, y, weight).estimators_[0].tree_.threshold[0] == 2.5
+
+
 @pytest.mark.parametrize("y", [[1, -1, 2], [0, 0, 0]])
 def test_poisson_needs_counts(y):
     with pytest.raises(InputError, match="'poisson' needs"):
@@ -166,6 +182,22 @@ def test_class_weights_apply_to_several_outputs(class_weight):
     assert rare[0] == pytest.approx([0.5, 0.5], abs=0.02)
 
 
+def test_class_weights_of_several_outputs_multiply_the_rows_own():
+    Y = [[0, 0], [1, 0], [1, 1]]
+    one_leaf = RandomForestClassifier(class_weight=[{0: 1, 1: 2}, {0: 1, 1: 3}], bootstrap=False)
+    first, _ = one_leaf.fit(np.zeros((3, 1)), Y, [8, 1, 1]).predict_proba([[0]])
+    assert first[0] == pytest.approx([8 / 16, (2 + 6) / 16])
+
+
+def test_balanced_subsample_weighs_a_row_as_scikit_learn_does():
+    _, Y, _ = problem("gini", n_outputs=2, n_rows=150)
+    one_leaf = RandomForestClassifier(1, class_weight="balanced_subsample", random_state=0)
+    first, _ = one_leaf.fit(np.zeros((150, 1)), Y).predict_proba([[0]])
+    drawn = Y[one_leaf.estimators_samples_[0]]
+    by_class = np.bincount(drawn[:, 0], compute_sample_weight("balanced", drawn))
+    assert first[0] == pytest.approx(by_class / by_class.sum())
+
+
 def test_the_out_of_bag_score_of_several_estimates_is_their_mean_r2():
     X, Y, weights = problem("squared_error", n_outputs=2, n_rows=150)
     model = RandomForestRegressor(oob_score=True, random_state=0).fit(X, Y, weights)
@@ -182,7 +214,10 @@ def test_the_out_of_bag_score_of_several_labels_needs_them_all_right():
     assert model.oob_score_ == pytest.approx(accuracy_score(Y, predicted, sample_weight=weights))
 
 
-@pytest.mark.parametrize("keys", [{"balanced": True}, {"voting": "hard"}, {"gini": "unweighted"}])
+@pytest.mark.parametrize(
+    "keys",
+    [{"balanced": True}, {"voting": "hard"}, {"gini": "unweighted"}, {"class_weight": [1, 2]}],
+)
 def test_what_takes_one_output_is_refused_by_name(keys):
     (name,) = keys
     with pytest.raises(InputError, match=name):

@@ -46,13 +46,30 @@ def installed(name):
         do_without(f"{name} is not installed")
 
 
-@pytest.mark.parametrize(
-    "table", [X, X.astype(np.float32), with_gaps(X), (X / 1000 - 0.005).round(4)]
-)
-def test_each_tree_sends_a_row_to_the_same_leaf(table):
-    model = regressor().fit(table, SIZE)
+TABLES = {
+    "decimals": X,
+    "float32": X.astype(np.float32),
+    "mixed": np.column_stack([X[:, :2].astype(np.float32), X[:, 2:]]),
+    "gaps": with_gaps(X),
+    "scaled": (X - X.mean(axis=0)) / X.std(axis=0),
+}
+
+
+def assert_same_leaves(model, table):
     their_leaves = np.column_stack([tree.apply(table) for tree in model.estimators_])
     assert their_leaves.tolist() == model.apply(table).tolist()
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_each_tree_sends_a_training_row_to_the_same_leaf(name):
+    assert_same_leaves(regressor().fit(TABLES[name], SIZE), TABLES[name])
+
+
+@pytest.mark.parametrize(("dtype", "n_repeats"), [(float, 1), (float, 2), (np.float32, 2)])
+def test_each_tree_sends_a_new_decimal_to_the_same_leaf(dtype, n_repeats):
+    tenths = (np.arange(200) / 10).astype(dtype)[:, None]
+    even_tenths = tenths[::2].repeat(n_repeats, axis=0)
+    assert_same_leaves(regressor().fit(even_tenths, even_tenths[:, 0]), tenths)
 
 
 @pytest.mark.parametrize("keys", [{}, {"max_depth": 2}, {"max_depth": 2, "voting": "hard"}])
@@ -120,8 +137,9 @@ def test_to_sklearn_gives_their_class_with_our_labels_and_columns():
     assert theirs.predict(frame).tolist() == model.predict(frame).tolist()
 
 
-@pytest.mark.parametrize("table", [X, with_gaps(X)])
-def test_shaps_values_are_our_effects_on_an_estimate(table):
+@pytest.mark.parametrize("name", ["decimals", "gaps", "scaled"])
+def test_shaps_values_are_our_effects_on_an_estimate(name):
+    table = TABLES[name]
     model = regressor().fit(table, SIZE)
     explainer = installed("shap").TreeExplainer(model)
     ours = model.explain(table)
@@ -207,7 +225,7 @@ def test_a_pickle_keeps_the_trees_but_not_their_copies():
 
 def test_a_pickle_does_not_grow_with_the_rows():
     def size(n_rows):
-        table = np.arange(n_rows)[:, None]
+        table = np.arange(n_rows)[:, None] // 2
         return len(pickle.dumps(regressor(max_depth=1).fit(table, table[:, 0])))
 
     assert size(n_rows=20_000) < 1.1 * size(n_rows=20)
@@ -224,6 +242,12 @@ def test_an_unfitted_forest_is_true_and_no_list():
     assert (forest or Ridge()) is forest
     search = GridSearchCV(Pipeline([("model", Ridge())]), {"model": [forest, clone(forest)]}, cv=2)
     assert search.fit(X, SIZE).cv_results_["param_model"][0] is forest
+
+
+def test_arrays_and_frames_hold_a_forest_as_one_object():
+    model = regressor().fit(X, SIZE)
+    assert np.array([model, model], dtype=object).tolist() == [model, model]
+    assert pd.DataFrame({"seed": [1, 2]}).assign(model=model).model.tolist() == [model, model]
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_classification
+from sklearn.exceptions import NotFittedError
 
 from mlcore import RandomForestClassifier, RandomForestRegressor
 
@@ -62,10 +63,33 @@ def test_each_tree_keeps_the_parameters_of_its_own_fit():
     assert [tree.get_depth() for tree in model] == [1, 1, 2]
 
 
+def test_each_tree_keeps_its_own_counts_of_rows():
+    model = RandomForestRegressor(1, bootstrap=False, warm_start=True).fit(NUMBERS, Y)
+    model.set_params(n_trees=2).fit(NUMBERS[:50], Y[:50])
+    assert [tree.tree_.n_node_samples[0] for tree in model] == [120, 50]
+
+
+def test_a_refused_refit_changes_nothing():
+    model = RandomForestClassifier(n_trees=3).fit(X, Y)
+    before = model.predict_proba(X).tolist()
+    with pytest.raises(ValueError, match="max_leaf_nodes"):
+        model.set_params(max_leaf_nodes=1).fit(NUMBERS, np.arange(120))
+    assert model.classes_.tolist() == [0, 1, 2]
+    assert model.predict_proba(X).tolist() == before
+
+
+def test_after_a_refused_first_fit_the_forest_is_unfitted():
+    model = RandomForestClassifier(max_leaf_nodes=1)
+    with pytest.raises(ValueError, match="max_leaf_nodes"):
+        model.fit(X, Y)
+    with pytest.raises(NotFittedError):
+        model.predict(X)
+
+
 @pytest.mark.parametrize(
     ("keys", "rows", "y", "cause"),
     [
-        ({"n_estimators": 3}, X, Y, "keeps the 4 trees, so it cannot give 3"),
+        ({"n_estimators": 3}, X, Y, "n_estimators=3 is below the 4 trees"),
         ({}, X, Y + 1, "the class 3"),
         ({}, X, np.column_stack([Y, Y]), "y has 2 columns"),
         ({}, X[["a", "b"]], Y, "town"),

@@ -14,9 +14,9 @@ from mlcore.errors import InputError
 MOST_UNSEEN_SHOWN = 5  # values, in a warning
 FEW_NUMBERS = 10  # a column of no more distinct numbers loses little by being read as categories
 _DATE_AND_TIME_KINDS = "Mm"  # NumPy's letters for datetime64 and timedelta64
-# A warning names the user's line. Each function here that warns is five calls below that line,
-# the first of which is `fit` or `predict`.
-_USERS_STACK_LEVEL = 6
+# A warning names the user's line, by counting the calls from there to the function that warns.
+_STACK_LEVEL_IN_PREDICT = 6
+_STACK_LEVEL_IN_FIT = 7
 
 
 def refuse_dates(name: object, column: pd.Series) -> None:
@@ -54,7 +54,7 @@ def warn_of_numbers_as_text(column: pd.Series, categories: np.ndarray) -> None:
     warnings.warn(
         f"column {column.name!r} holds numbers as text, so they are read as categories with no "
         "order; use astype(float) for numbers, or astype('category') to confirm categories",
-        stacklevel=_USERS_STACK_LEVEL,
+        stacklevel=_STACK_LEVEL_IN_FIT,
     )
 
 
@@ -66,7 +66,7 @@ def codes_among(categories: np.ndarray, column: pd.Series) -> np.ndarray:
     if len(unseen) > 0:
         shown = list(unseen[:MOST_UNSEEN_SHOWN])
         message = f"column {column.name!r}: {shown} not seen in training, so read as missing"
-        warnings.warn(message, stacklevel=_USERS_STACK_LEVEL)
+        warnings.warn(message, stacklevel=_STACK_LEVEL_IN_PREDICT)
     return np.where(has_no_code, np.nan, codes)
 
 

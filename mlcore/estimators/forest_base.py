@@ -47,7 +47,10 @@ class Task(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class ForestEstimator(TreeAccess):
-    """The keyword-only parameters are scikit-learn's. A subclass supplies the last methods."""
+    """The keyword-only parameters are scikit-learn's.
+
+    A subclass supplies the methods that raise NotImplementedError here.
+    """
 
     n_trees: int = ForestParams.n_trees
     max_depth: int | None = ForestParams.max_depth
@@ -95,7 +98,16 @@ class ForestEstimator(TreeAccess):
         super().__setstate__(defaults | state)
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """`y` has a column for each output, if there are several."""
+        """`y` has a column for each output, if there are several. A failed fit changes nothing."""
+        before = dict(vars(self))
+        try:
+            self._fit(X, y, sample_weight)
+        except BaseException:  # or the old trees would stay, with the new classes and columns
+            self.__dict__ = before
+            raise
+        return self
+
+    def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
         given = self._given()
         check(given, {"criterion": one_of(*self._CRITERIA)})
         is_warm = given["warm_start"] and hasattr(self, "_forest")
@@ -107,17 +119,16 @@ class ForestEstimator(TreeAccess):
         if earlier:
             self._check_warm_start(training, earlier)
         if len(training.new_trees) > 0:
-            self._grow(training, earlier, Precision.of(X, rows))
+            self._grow(training, earlier)
 
         self._forget_out_of_bag()
         if self.oob_score:
             self._score_out_of_bag(training, targets, weights)
-        return self
 
     def _validate_fit(
         self, X: Any, y: Any, weights: Any, is_warm: bool
     ) -> tuple[np.ndarray, np.ndarray, Weights]:
-        """X, y and the weights as checked arrays. More trees need the columns of the first fit."""
+        """X, y and the weights as checked arrays. A warm start needs the first fit's columns."""
         if is_warm:
             X, y, weights = self._as_arrays(self._validate_new(X), y, weights)
         else:
@@ -171,25 +182,20 @@ class ForestEstimator(TreeAccess):
         )
 
     def _check_warm_start(self, training: Training, earlier: History) -> None:
-        n_wanted = training.params.n_trees
-        if n_wanted < len(self):
-            raise InputError(
-                f"warm_start=True keeps the {len(self)} trees, so it cannot give {n_wanted}"
-            )
         sampling = Sampling.of(training)
         if self.oob_score and not all(fit.sampling.equals(sampling) for fit in earlier.fits):
             raise InputError(
                 "oob_score needs the same rows, weights and sample size for all trees, "
-                "but warm_start=True keeps trees that had others"
+                "but the trees that warm_start=True keeps were grown with different ones"
             )
-        if n_wanted == len(self):
+        if len(training.new_trees) == 0:
             warnings.warn(
                 f"no tree was grown: warm_start=True keeps the {len(self)} trees, "
                 "so raise n_estimators for more",
-                stacklevel=3,
+                stacklevel=4,
             )
 
-    def _grow(self, training: Training, earlier: History | None, precision: Precision) -> None:
+    def _grow(self, training: Training, earlier: History | None) -> None:
         lines = ProgressLines(len(training.new_trees), is_verbose=bool(self.verbose))
         grown = training.grow(lines.update)
         lines.finish()
@@ -199,7 +205,7 @@ class ForestEstimator(TreeAccess):
             sampling=Sampling.of(training),
             parameters=tree_parameters(training),
             weight_unit=training.leaf_weight_unit,
-            precision=precision,
+            precision=Precision.of(training.table, n_nodes=len(grown.forest.nodes)),
         )
         history = earlier.followed_by(grown, fit) if earlier else History(grown, [fit])
         self._forest = history.grown.forest

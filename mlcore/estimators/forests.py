@@ -19,8 +19,14 @@ from mlcore.estimators.base import RandomState, encode_classes
 from mlcore.estimators.forest_base import ForestEstimator, Task
 from mlcore.estimators.sklearn_trees import by_output
 from mlcore.forest.params import ForestParams
+from mlcore.rules import Rule, check, list_of, one_of
 
 ClassWeight = str | Sequence[float] | Mapping[Any, float] | Sequence[Mapping[Any, float]] | None
+
+_MAPPING = Rule("a mapping", lambda value: isinstance(value, Mapping))
+_WEIGHT_OF_SEVERAL_OUTPUTS = one_of(None, "balanced", "balanced_subsample") | list_of(
+    _MAPPING, "a list with a mapping from class to weight for each output"
+)
 
 
 @dataclass(repr=False, eq=False)
@@ -82,6 +88,8 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
         labels = [label for classes in self._classes_by_output() for label in classes.tolist()]
         if self.n_outputs_ == 1:
             return Task(y, labels, weights, _weights_for(labels, self.class_weight))
+        check(vars(self), {"class_weight": _WEIGHT_OF_SEVERAL_OUTPUTS})
+        # Number the classes of all outputs in one sequence, as `labels` lists them.
         first_columns = np.cumsum([0, *self.n_classes_[:-1]])
         columns = y + first_columns
         if self.class_weight == "balanced_subsample" and self.bootstrap:  # each tree weighs its own
@@ -163,7 +171,7 @@ class RandomForestRegressor(MultiOutputMixin, RegressorMixin, ForestEstimator):
 
 
 # shap reads `estimators_` only from an instance of one of scikit-learn's forests. The regressor
-# does not pass for their RandomForestRegressor, which `partial_dependence` would only approximate.
+# registers as ExtraTreesRegressor, because `partial_dependence` approximates for the other one.
 ensemble.RandomForestClassifier.register(RandomForestClassifier)
 ensemble.ExtraTreesRegressor.register(RandomForestRegressor)
 
@@ -178,7 +186,7 @@ def _codes_of_known(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
     new_labels = labels[codes < 0].tolist()
     if new_labels:
         raise InputError(
-            f"y holds the class {new_labels[0]!r}, which the trees that warm_start=True keeps lack"
+            f"warm_start=True cannot add the class {new_labels[0]!r}: the earlier trees lack it"
         )
     return codes
 

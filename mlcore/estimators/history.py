@@ -1,7 +1,4 @@
-"""What an estimator keeps of its forest's training, for `estimators_` and `warm_start`.
-
-It keeps no row of the table.
-"""
+"""What an estimator keeps of its forest's training, for `estimators_` and `warm_start`."""
 
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -18,7 +15,7 @@ class Sampling(NamedTuple):
     """What it takes to draw a fit's samples again."""
 
     n_rows: int
-    strata: Strata  # without its `rows` if they are all the rows in order, to keep a pickle small
+    strata: Strata  # its `rows` is left empty where it would be 0, 1, 2, ..., to keep pickles small
 
     @classmethod
     def of(cls, training: Training) -> "Sampling":

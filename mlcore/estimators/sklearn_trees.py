@@ -98,7 +98,9 @@ class SklearnTrees(Sequence[Any]):
         is_leaf = nodes["feature"] < 0
         values = np.where(is_leaf[:, None], leaf_values, means)
 
-        widths = self._n_classes or [1] * self._forest.n_columns  # of each output
+        widths = self._n_classes  # the number of columns that each output has
+        if not self._n_classes:  # regression
+            widths = [1] * self._forest.n_columns
         structure = Tree(self._forest.n_features, np.array(widths, np.intp), len(widths))
         structure.__setstate__(
             {
@@ -123,7 +125,7 @@ class SklearnTrees(Sequence[Any]):
         their_nodes["right_child"][branches] = left + 1
         their_nodes["missing_go_to_left"][branches] = nodes["link"][branches] % 2 == 0
         their_nodes["feature"][branches] = features
-        their_nodes["threshold"][branches] = precision.float32_thresholds(thresholds)
+        their_nodes["threshold"][branches] = precision.float32_thresholds(features, thresholds)
 
         for feature in set(precision.too_fine).intersection(features):
             warnings.warn(

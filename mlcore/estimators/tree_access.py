@@ -1,6 +1,5 @@
 """The ways into a fitted forest's trees that scikit-learn's forests offer."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,7 @@ class TreeAccess(Estimator):
 
     n_outputs_: int
     _forest: Forest
-    _trees: SklearnTrees | None = None  # which the pickles of earlier releases lack
+    _trees: SklearnTrees | None = None  # None in the pickles of earlier releases
 
     @property
     def estimator(self) -> Any:
@@ -76,8 +75,13 @@ class TreeAccess(Estimator):
     def __getitem__(self, index: int | slice) -> Any:
         return self.estimators_[index]
 
-    def __iter__(self) -> Iterator[Any]:
-        return iter(self.estimators_)
+    # Python iterates by `__getitem__`. With `__iter__`, pandas would take a forest for a list.
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        """The forest as a single object, which NumPy would otherwise unpack into its trees."""
+        scalar = np.empty((), object)
+        scalar.fill(self)
+        return scalar
 
     def apply(self, X: ArrayLike) -> np.ndarray:
         """(n_rows, n_trees): the index, in each tree, of the leaf that each row reaches."""
