@@ -1,4 +1,4 @@
-"""The record of a job that has said nothing of itself: it is just starting, or it never did."""
+"""The records that we write for a job that has not written its own: not yet, or never."""
 
 import os
 import platform
@@ -48,6 +48,7 @@ def _files(job: Job | CommandJob, run: dict[str, Any]) -> dict[str, bytes]:
 
 
 def _run(job: Job | CommandJob) -> dict[str, Any]:
+    """The fields of run.json that are known before the job starts."""
     if isinstance(job, Job):
         experiment = {"name": job.experiment, "mainfile": f"experiments/{job.experiment}.py"}
         cwd = job.cwd

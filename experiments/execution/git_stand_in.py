@@ -1,4 +1,8 @@
-"""To git, a view's links are changes. So git looks at a command's files in the real project."""
+"""A `git` script for a trial's PATH, which runs the real git in the real project.
+
+A trial works in a "view" of the project, where many files are links. Git would take those links
+for changes.
+"""
 
 import shlex
 import shutil

@@ -43,7 +43,7 @@ class Answer:
     """A config, or else the error that the program raised."""
 
     config: dict[str, Any] | None = None
-    is_seeded: bool = False  # by the question, the command or a named config
+    is_seeded: bool = False  # whether the question, the command or a named config gave the seed
     error: str = ""
     message: str = ""
     keys: Sequence[str] = ()  # the config keys that the error is about
@@ -53,7 +53,7 @@ class Interview:
     """Starts the program when it is asked something, and again after `end`."""
 
     def __init__(self, program: Program, layout: Layout) -> None:
-        self.program = program  # run by import, if that turns out to be needed
+        self.program = program  # `introduce` may replace it by the same program, run by import
         self._layout = layout
         self._running = ExitStack()
         self._launch: Launch | None = None

@@ -22,7 +22,7 @@ from experiments.store.folders import FolderStore
 from experiments.terminal.statuses import exit_statuses
 
 POLL_SECONDS = 0.05
-_ORDERS = ("experiment", "config", "meta", "cwd", "pruning")  # the fields that its process needs
+_ORDERS = ("experiment", "config", "meta", "cwd", "pruning")  # the Job's fields that are passed on
 
 
 def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWatch) -> None:
@@ -44,25 +44,28 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWat
         with process_tree(words, environment, **streams) as tree:
             stop = _follow(tree, store, run_id, watch)
         errors.seek(0)
-        last_words = errors.read().decode(errors="replace").splitlines()[-1:]
+        error_lines = errors.read().decode(errors="replace").splitlines()
 
     status = store.read(run_id).run["status"]
     if stop and status not in ("COMPLETED", PRUNED):
         end_record(store, run_id, stop)
     elif status == "RUNNING":
         exit_status = tree.process.returncode
-        # A negative status means a signal. Then the last words are mere warnings.
-        has_said_why = last_words and exit_status > 0
-        cause = last_words[0] if has_said_why else crash_cause(exit_status)
+        # A negative status means a signal. Then whatever is on stderr is mere warnings.
+        if error_lines and exit_status > 0:
+            cause = error_lines[-1]
+        else:
+            cause = crash_cause(exit_status)
         end_record(store, run_id, Stop("FAILED", cause))
 
 
 def _follow(tree: ProcessTree, store: FolderStore, run_id: int, watch: StopWatch) -> Stop | None:
+    """Wait for the process to end. Returns what cut it short, or None if it ended by itself."""
     has_begun = False
     while not tree.has_ended(within_seconds=POLL_SECONDS):
-        if not has_begun:  # our own imports are not the trial's time
+        if not has_begun:  # our own imports do not count towards the timeout
             watch.restart_clock()
-            has_begun = bool(store.read(run_id).sources)
+            has_begun = bool(store.read(run_id).sources)  # the reserved record lists no sources
         stop = watch.due()
         if stop:
             tree.stop()

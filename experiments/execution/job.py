@@ -1,4 +1,4 @@
-"""One run of an installed experiment, as a warm worker makes it.
+"""One run of an installed experiment, as made by a warm worker: a process that runs many jobs.
 
 The run is recorded in a scratch store and sent back as files. Only the client writes to the real
 store, so a worker needs no shared disk. `relay` copies a long run's record while it goes on.
@@ -42,12 +42,14 @@ class Job:
     copies: Mapping[str, Path] | None = None
     token: str = field(default_factory=lambda: uuid.uuid4().hex)  # names its scratch folder
     pruning: Rule | None = None
-    # A job that may have to be ended alone gets a process of its own, and these apply to that.
+    # A job that may have to be ended alone is isolated: it gets a process of its own.
+    # `timeout` and `environment` apply only to such a job.
     is_isolated: bool = False
     timeout: float | None = None  # in seconds
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def with_variables(self, variables: Mapping[str, str]) -> Self:
+        """The job with these environment variables, unless it has values of its own for them."""
         return replace(self, environment={**variables, **self.environment})
 
 
@@ -56,12 +58,12 @@ class Interrupted(KeyboardInterrupt):
 
 
 class TrialFiles(NamedTuple):
-    files: dict[str, bytes]  # by their place in the run's folder
-    shared: dict[str, bytes]  # by their place in a store
+    files: dict[str, bytes]  # by their path in the run's folder
+    shared: dict[str, bytes]  # sources and resources, by their path in a store
 
 
 def run_job(job: Job) -> TrialFiles:
-    """The job's record."""
+    """Run the job in a scratch store, and return the files of its record."""
     with _one_at_a_time, scratch_folder(label=job.token) as scratch:
         store = _ScratchStore(scratch / _SCRATCH_STORE)
         record_job(job, scratch, store)
@@ -90,7 +92,8 @@ def with_original_paths(files: Mapping[str, bytes], scratch: Path) -> dict[str, 
 
 def folder_of_running(job: Job, temporary_files: Path) -> Path | None:
     """Where a worker with these temporary files is recording the job, if it is."""
-    return next(temporary_files.glob(f".*-{job.token}/{_SCRATCH_STORE}/1"), None)
+    run_folders = temporary_files.glob(f".*-{job.token}/{_SCRATCH_STORE}/1")  # its only run is 1
+    return next(run_folders, None)
 
 
 def _root_of_view(scratch: Path) -> str:
@@ -98,6 +101,8 @@ def _root_of_view(scratch: Path) -> str:
 
 
 def _stage(job: Job, view: View) -> None:
+    """Make the job's working folder in the view, and link each of the job's copies into place."""
+
     def place_for(original: str) -> Path:
         absolute_path = str(absolute(original, job.cwd))
         path = Path(view.inside(absolute_path))
@@ -110,7 +115,7 @@ def _stage(job: Job, view: View) -> None:
 
 
 def _confined(job: Job, view: View) -> dict[str, Any]:
-    """The job's config, with tables that can lead nowhere but into the view."""
+    """The job's config, with each table's path changed if it would lead out of the view."""
     config = dict(job.config)
     for key in FILE_KEYS:
         name = config.get(key)
@@ -125,7 +130,7 @@ def _confined(job: Job, view: View) -> dict[str, Any]:
 
 def make_run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None:
     """Make the run. An error goes into its record, or is raised if the run has not started."""
-    # Sacred's import is not free, and a command's runner has no use for it.
+    # Imported here, since Sacred is slow to import and is not needed to run a user's command.
     from experiments.tracking.catalog import load_experiment
     from experiments.tracking.observer import FolderObserver
 

@@ -1,4 +1,8 @@
-"""A user's command as a child process, in a working folder of its own, with the probe inside."""
+"""A user's command as a child process, in a working folder of its own, with the probe inside.
+
+The probe is our code in the command's process. It reads its orders from a folder, the "channel",
+and writes events there. The command works in a "view": a private tree of the project's files.
+"""
 
 import json
 import os
@@ -47,7 +51,8 @@ class Launch:
         self.environment = {**os.environ, **program.environment}
         self.start_ns = 0  # by the disk's clock
         self._readers: dict[str, LineReader] = {}
-        if any(os.path.basename(path) == ".git" for path in layout.links):
+        has_git_repository = any(os.path.basename(path) == ".git" for path in layout.links)
+        if has_git_repository:
             search_path = self.environment.get("PATH", os.defpath)
             write_git_stand_in(self.channel, self.view.root, search_path)
             self.environment["PATH"] = os.pathsep.join([str(self.channel), search_path])
@@ -80,7 +85,9 @@ class Launch:
         for name in sorted(os.listdir(self.channel)):
             if name.endswith(EVENTS_SUFFIX) and name not in self._readers:
                 self._readers[name] = LineReader(str(self.channel / name))
-        lines = [line for reader in self._readers.values() for line in reader.read()]
+        lines = []
+        for reader in self._readers.values():
+            lines += reader.read()
         return [json.loads(self.with_original_paths(line)) for line in lines]
 
     def with_original_paths(self, json_text: str) -> str:
@@ -114,7 +121,8 @@ class Launch:
         name = self.program.words[0]
         if os.sep not in name:
             return shutil.which(name, path=self.environment.get("PATH")) or name
-        # A virtual environment's programs start in place, or the environment would seem moved.
+        # Start the original unless the view has a copy. Through a link in the view, a virtual
+        # environment's program would think that its environment had been moved.
         original = str(absolute(name, self.layout.project))
         if original not in self.layout.copies:
             return original
@@ -123,6 +131,7 @@ class Launch:
         return copy
 
     def _redirected_word(self, word: str) -> str:
+        """The word, such as `FILE` or `--data=FILE`, with its path leading into the view."""
         if is_within_any(word, OUR_FOLDERS):
             return word
         option, equals, value = word.rpartition("=")  # a word without "=" is all value
@@ -151,7 +160,7 @@ def launched(
     orders: dict[str, Any],
     has_input: bool = False,
 ) -> Iterator[Launch]:
-    """The running command, in a new `folder`. Afterwards, both are gone."""
+    """Start the command in a new `folder`. On leaving, end the command and remove the folder."""
     with ExitStack() as tidying:
         folder.mkdir()
         tidying.callback(shutil.rmtree, folder, ignore_errors=True)

@@ -1,4 +1,7 @@
-"""What a trial's working folder is made of: copies of the small files, and links to the rest."""
+"""What a trial's working folder is made of: copies of the small files, and links to the rest.
+
+That private tree of the project's files is called the trial's "view".
+"""
 
 import os
 import shutil
@@ -18,9 +21,8 @@ MOST_BYTES_PER_COPY = 4 * 2**20
 MOST_BYTES = 32 * 2**20
 
 # Our own packages. We record their code ourselves, and their compiled kernels must stay in place.
-OUR_FOLDERS = [
-    str(Path(__file__).resolve().parents[2] / name) for name in ("experiments", "mlcore")
-]
+_ABOVE_OUR_PACKAGES = Path(__file__).resolve().parents[2]
+OUR_FOLDERS = [str(_ABOVE_OUR_PACKAGES / name) for name in ("experiments", "mlcore")]
 
 
 @dataclass(frozen=True)
@@ -32,7 +34,7 @@ class Layout:
     copies: dict[str, str] = field(default_factory=dict)  # each with the file to copy it from
     links: list[str] = field(default_factory=list)
     is_staged: bool = False  # if so, the view holds only the copies, and no links
-    left_out: list[str] = field(default_factory=list)  # files; and folders, once they are empty
+    left_out: list[str] = field(default_factory=list)  # files to remove, and folders if then empty
 
     @classmethod
     def of_project(cls, project: str) -> "Layout":
@@ -45,7 +47,10 @@ class Layout:
         return cls(project, [project, *folders], dict(copies), is_staged=True)
 
     def frozen_in(self, folder: Path) -> Self:
-        """The layout with its files as they are now, which later edits do not reach."""
+        """Copy the small files into `folder`, and return a layout that uses those copies.
+
+        So later edits to the originals do not reach the trials.
+        """
         copies = {}
         for number, (original, source) in enumerate(self.copies.items()):
             with suppress(OSError):  # it has gone since the survey
@@ -53,7 +58,7 @@ class Layout:
         return replace(self, copies=copies)
 
     def build(self, view: View) -> dict[str, Stamp | None]:
-        """Lay the files out under the view's root. Returns the stamp of each copy."""
+        """Lay the files out under the view's root. Returns each copy's stamp: its size and time."""
         for folder in self.folders:
             os.makedirs(view.inside(folder), exist_ok=True)
         for original in self.links:
@@ -69,6 +74,8 @@ class Layout:
 
 
 class _Survey:
+    """Walks a project, and enters each path in the layout as a folder, a copy or a link."""
+
     def __init__(self, layout: Layout) -> None:
         self._layout = layout
         self._n_entries = 0
@@ -89,15 +96,16 @@ class _Survey:
 
     def _add_surroundings(self, project: Path) -> None:
         """Link what lies beside the project and above it, so that `../data` is found."""
-        places_below_root = [project, *project.parents][:-1]
-        for place in places_below_root:
+        for place in [project, *project.parents]:
+            if place == place.parent:  # the disk's root has nothing beside it
+                break
             neighbours = _entries_of(str(place.parent))
             if place == project or len(neighbours) <= MOST_ENTRIES_PER_FOLDER:
                 others = [entry.path for entry in neighbours if entry.name != place.name]
                 self._layout.links.extend(others)
 
     def _tree_of(self, top: os.DirEntry[str]) -> list[os.DirEntry[str]]:
-        """An entry and all under it, parents first. It stops once there is too much."""
+        """The entry and all under it, parents first. The list is cut short once it is too long."""
         tree: list[os.DirEntry[str]] = []
         unopened = [top]
         while unopened and len(tree) <= MOST_ENTRIES_PER_FOLDER:
@@ -142,6 +150,7 @@ def _entries_of(folder: str) -> list[os.DirEntry[str]]:
 
 
 def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
+    """Whether the entry is a real folder of the project: not a link, a tool's, or one of ours."""
     if not entry.is_dir(follow_symlinks=False):
         return False
     return not belongs_to_a_tool(entry.path) and entry.path not in OUR_FOLDERS

@@ -1,4 +1,8 @@
-"""What a trial wrote: keeping it with its run, and putting it where the project expects it."""
+"""What a trial wrote: keeping it with its run, and putting it where the project expects it.
+
+A trial works in a "view": a private tree of the project's files. A file that it wrote outside the
+view was written "in place". A run's "footprint" lists the files that it read and wrote.
+"""
 
 import json
 import os
@@ -17,6 +21,7 @@ from experiments.store.footprint import Footprint
 from experiments.store.records import RunId
 
 WRITERS_FILE = "_written.jsonl"  # in the store; a line is [path, size, time, the run that wrote it]
+_NS_PER_SECOND = 1e9
 
 
 @dataclass
@@ -32,8 +37,8 @@ class Unplaced:
     """The written files that are only in their runs' folders, or may have been mixed up."""
 
     of_several: list[str] = field(default_factory=list)  # written by several runs
-    not_replaced: list[str] = field(default_factory=list)  # as when someone else changed it since
-    shared_in_place: list[str] = field(default_factory=list)  # by several runs, outside their views
+    not_replaced: list[str] = field(default_factory=list)  # the project's is newer, or unwritable
+    shared_in_place: list[str] = field(default_factory=list)  # written in place by several runs
 
 
 def find_outputs(launch: Launch) -> Outputs:
@@ -80,17 +85,16 @@ def place_outputs(store: FolderStore, records: Iterable[FolderRecord], since: fl
 
     unplaced = Unplaced()
     for versions in written.values():
-        first, *others = versions
-        if others:
+        first = versions[0]
+        if len(versions) > 1:
             unplaced.of_several.append(first.name)
         elif _needs_placing(first, since):
             is_placed = _place(first, store, since)
             if not is_placed:
                 unplaced.not_replaced.append(first.name)
     for path, versions in in_place.items():
-        first, *others = versions
-        if others:
-            unplaced.shared_in_place.append(first.name)
+        if len(versions) > 1:
+            unplaced.shared_in_place.append(versions[0].name)
         last = versions[-1]
         if last.is_from(since):
             _note_writer(store, path, last.record.id)
@@ -107,7 +111,8 @@ def writers_of(store: FolderStore, paths: Iterable[str]) -> dict[str, RunId]:
                 by_version[path, Stamp(size, modified_ns)] = run_id
     writers = {}
     for path in paths:
-        writer = by_version.get((path, stamp_of(path))) or _run_holding(store, path)
+        version = (path, stamp_of(path))
+        writer = by_version.get(version) or _run_holding(store, path)
         if writer:
             writers[path] = writer
     return writers
@@ -128,12 +133,15 @@ class _Written:
         return self.record.folder / self.footprint.kept_as(self.path)
 
     def is_from(self, since: float) -> bool:
-        """Whether its run was made since then, and not reused."""
+        """Whether its run started at or after this time, and so is not a reused run."""
         return self.record.started is not None and self.record.started.timestamp() >= since
 
 
 def _needs_placing(written: _Written, since: float) -> bool:
-    """A reused run's file was placed when that run was new, and the user may have edited it."""
+    """Whether the file is to be copied into the project.
+
+    A reused run's file is copied only if it is missing there, since the user may have edited it.
+    """
     if not os.path.lexists(written.kept):
         return False
     return written.is_from(since) or not os.path.exists(written.path)
@@ -144,7 +152,7 @@ def _place(written: _Written, store: FolderStore, since: float) -> bool:
     kept = written.kept
     target = Path(written.path)
     existing = stamp_of(target)
-    has_changed_since = existing is not None and existing.modified_ns / 1e9 > since
+    has_changed_since = existing is not None and existing.modified_ns / _NS_PER_SECOND > since
     if has_changed_since:
         return False
     if not kept.is_symlink():
@@ -171,6 +179,7 @@ def _note_writer(store: FolderStore, path: str, run_id: RunId) -> None:
 
 
 def _run_holding(store: FolderStore, path: str) -> RunId | None:
+    """The id of the run in whose folder the file lies; None if it lies in no run's folder."""
     real_path = Path(path).resolve()
     store_path = store.path.resolve()
     if not real_path.is_relative_to(store_path):
@@ -194,6 +203,7 @@ def _entries_under(folder: str) -> Iterator[os.DirEntry[str]]:
 
 
 def _was_laid_out(launch: Launch, folder: str) -> bool:
+    """Whether the view had this folder before the trial started."""
     layout = launch.layout
     if layout.is_staged:
         return any(is_within(path, folder) for path in [*layout.folders, *layout.copies])
@@ -201,6 +211,7 @@ def _was_laid_out(launch: Launch, folder: str) -> bool:
 
 
 def _is_written(launch: Launch, entry: os.DirEntry[str], original: str) -> bool:
+    """Whether the trial made or changed this entry of its view."""
     if entry.is_symlink():
         targets_of_our_links = (original, launch.view.link_target(original))
         return os.readlink(entry.path) not in targets_of_our_links
@@ -208,5 +219,6 @@ def _is_written(launch: Launch, entry: os.DirEntry[str], original: str) -> bool:
         return False
     if original in launch.copy_stamps:
         return stamp_of(entry.path) != launch.copy_stamps[original]
+    # The probe replaces a link by a copy before a write may happen. That copy may be unchanged.
     is_copy_of_a_link = stamp_of(entry.path) == stamp_of(original)
     return not is_copy_of_a_link

@@ -1,4 +1,7 @@
-"""The packages of a user's interpreter, read from its folders without running it."""
+"""The packages of a user's interpreter, read from its folders without running it.
+
+A "site" is a folder of installed packages, such as site-packages.
+"""
 
 import functools
 import os
@@ -12,7 +15,7 @@ from experiments.config.names import package_name
 
 # As in numpy-1.26.4.dist-info, or docopt-0.6.2-py3.9.egg-info.
 _METADATA_FOLDER = re.compile(r"(?P<name>[^-]+)-(?P<version>[^-]+?)(-py.*)?\.(dist|egg)-info")
-_FIRST_NAME_OF_PATH = re.compile(r"^\w+", re.MULTILINE)
+_FIRST_NAME_OF_PATH = re.compile(r"^\w+", re.MULTILINE)  # `numpy` in a line `numpy/linalg/a.py`
 
 
 class _Package(NamedTuple):
@@ -31,7 +34,10 @@ def installed_versions(sites: Iterable[str]) -> dict[str, str]:
 
 
 def versions_of_modules(sites: Iterable[str], folders: Mapping[str, str]) -> dict[str, str]:
-    """The versions of the packages that hold these top-level modules, given with their folders."""
+    """The version of each package that holds an imported module.
+
+    `folders` has the folder that each top-level module was imported from, by the module's name.
+    """
     versions = {}
     for site in sites:
         modules = {module for module, folder in folders.items() if folder == site}
@@ -58,6 +64,7 @@ def _packages_in(site: str) -> list[_Package]:
 
 @functools.cache
 def _modules_of(metadata: Path) -> frozenset[str]:
+    """The top-level modules that a package installs, from the files in its metadata folder."""
     for name in ("top_level.txt", "RECORD"):
         with suppress(OSError):
             text = (metadata / name).read_text(errors="replace")

@@ -15,15 +15,16 @@ from mlcore.errors import InputError
 
 GRACE_SECONDS = 5  # for a trial that is told to stop to save its work
 
-# It is sent the trial's process group, and then waits. Its input ends only if the runner dies.
+# A shell script. It reads the trial's process group, and then waits for a line that never comes.
+# Its input ends only if the runner dies. It then runs its arguments, with the group added.
 _WATCHDOG = 'read group; read never; exec "$@" "$group"'
-_REMOVAL = 'sleep 2; rm -rf -- "$1"'  # once the reaper has ended all that may write there
+_REMOVAL = 'sleep 2; rm -rf -- "$1"'  # the pause lets the reaper end all that may write there
 
 
 class ProcessTree:
     def __init__(self, process: "subprocess.Popen[bytes]", mark: str) -> None:
         self.process = process
-        self._mark = mark
+        self._mark = mark  # the value of an environment variable that all its processes inherit
 
     def has_ended(self, within_seconds: float = 0) -> bool:
         with suppress(subprocess.TimeoutExpired):
@@ -37,12 +38,12 @@ class ProcessTree:
         self.kill_all()
 
     def kill_all(self) -> None:
-        """End all that it started, in its process group or not."""
+        """End all processes that the trial started, even those that have left its group."""
         self.kill()
         reaper.end_marked_processes(self._mark)
 
     def kill(self) -> None:
-        """End its process group. A server that it has set apart on purpose lives on."""
+        """End the trial's process group. A server that has left the group on purpose lives on."""
         self._signal_group(getattr(signal, "SIGKILL", signal.SIGTERM))
         self.process.wait()
 
@@ -56,7 +57,7 @@ class ProcessTree:
 
 def crash_cause(exit_status: int) -> str:
     how = f"exit status {exit_status}"
-    with suppress(ValueError):
+    with suppress(ValueError):  # only a negative status stands for a signal
         how = signal.Signals(-exit_status).name
     return f"its process crashed or was killed: {how}"
 
@@ -65,7 +66,7 @@ def crash_cause(exit_status: int) -> str:
 def process_tree(
     words: Sequence[str], environment: Mapping[str, str], **options: Any
 ) -> Iterator[ProcessTree]:
-    """The running command; afterwards, it is gone. `options` are those of `Popen`."""
+    """Start the command, and end it on leaving. `options` are those of `Popen`."""
     mark = uuid.uuid4().hex
     marked = {**environment, reaper.MARK_VARIABLE: mark}
     reap = [sys.executable, "-I", "-S", reaper.__file__, mark]
@@ -98,7 +99,8 @@ def _watchdog(words: Sequence[str]) -> Iterator["subprocess.Popen[bytes] | None"
     if os.name != "posix":
         yield None
         return
-    # A trial may itself be a runner, whose watchdog must outlast the ending of that trial.
+    # The watchdog gets no mark. This process may itself be a trial of another runner, and its
+    # watchdog must survive when that runner ends all marked processes.
     environment = {name: os.environ[name] for name in os.environ if name != reaper.MARK_VARIABLE}
     with subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG, "watchdog", *words],

@@ -16,8 +16,8 @@ from experiments.execution.layout import Layout
 from experiments.probe.pruning import Rule
 from mlcore.errors import InputError
 
-_PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")
-_RELATIVE_IMPORT = re.compile(rb"^\s*from\s+\.", re.MULTILINE)
+_PYTHON = re.compile(r"(python|pypy)[\d.]*(\.exe)?")  # such as python3.12
+_RELATIVE_IMPORT = re.compile(rb"^\s*from\s+\.", re.MULTILINE)  # such as `from .model import Net`
 _HIGHEST_SACRED_SEED = 2**32 - 1
 
 
@@ -25,11 +25,12 @@ _HIGHEST_SACRED_SEED = 2**32 - 1
 class Program:
     words: list[str]
     cwd: str = field(default_factory=os.getcwd)
-    interpreter: str | None = None  # replaces the first word; ours does if this file is missing
+    # Run in place of the first word. If that file is missing, our own interpreter is run.
+    interpreter: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)  # on top of our own
     inputs: Sequence[str] = ()  # paths that it reads and the probe cannot see
     script: str | None = None  # set if the user named a script, and not a command
-    is_run_by_import: bool = False  # because that script does not start its experiment
+    is_run_by_import: bool = False  # set if the script defines an experiment, but never starts it
 
     @classmethod
     def of_command(cls, words: Sequence[str], inputs: Sequence[str] = ()) -> Self:
@@ -52,7 +53,7 @@ class Program:
     ) -> Self:
         """The script, run by our interpreter; with `-m` if it has relative imports.
 
-        `copies` has each file by its original path, if the originals are not to be looked at.
+        If `copies` is given, files are read from there, by their original paths, not from the disk.
         """
         words = ["python", str(script)]
         environment = {}
@@ -98,8 +99,8 @@ class CommandJob:
     updates: dict[str, Any] = field(default_factory=dict)
     named_configs: Sequence[str] = ()
     repeats: Recorded | None = None
-    layout: Layout | None = None  # by default, the project as it is when the job starts
-    needs: Sequence[Path] = ()  # beyond its layout, for a worker that cannot reach them
+    layout: Layout | None = None  # its files; by default, the project as it is when the job starts
+    needs: Sequence[Path] = ()  # files outside its layout, for a worker that cannot reach them
     sites: Sequence[str] = ()  # its interpreter's folders of packages, if they are known
     is_attended: bool = False  # then it gets the terminal's input, and its output is shown
     timeout: float | None = None  # in seconds
@@ -162,6 +163,8 @@ def _top_of_package(script: Path, copies: Mapping[str, Path] | None) -> Path | N
     if file is None or not _RELATIVE_IMPORT.search(file.read_bytes()):
         return None
     package = script.parent
-    while file_for(package.parent / "__init__.py") and package != package.parent:
+    while file_for(package.parent / "__init__.py"):
+        if package == package.parent:  # the disk's root
+            break
         package = package.parent
     return package.parent

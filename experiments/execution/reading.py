@@ -1,10 +1,13 @@
-"""Which of the files that the probe reports are a run's code and inputs, and their digests."""
+"""Which of the files that the probe reports are a run's code and inputs, and their digests.
+
+The probe is our code in the command's process. The command works in a "view": a private tree of
+copies of, and links to, the project's files. A file's "stamp" is its size and time of change.
+"""
 
 import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +50,11 @@ class Reading:
         self._keep_module = keep_module
         self._modules: Digests = {}
         self._files: Digests = {}
-        self._recent: set[str] = set()  # changed since the start, by the time they were read
+        self._recent: set[str] = set()  # files that had changed between the start and their reading
         self._listed: set[str] = set()
         self._written: set[str] = set()
         self._written_in_place: set[str] = set()
-        self._named: list[str] = []
+        self._named: list[str] = []  # paths that the config or the command line names
         self._config_files: set[str] = set()
         self._run_folder = run_folder
         self._interpreter_folders: list[str] = []
@@ -80,15 +83,22 @@ class Reading:
                     self._written_in_place.add(path)
 
     def note_config(self, config: Any, cwd: str) -> None:
-        """What the config or the command names may be read from C, where the probe cannot see."""
-        split_words = [word.rpartition("=") for word in self._launch.program.words]
-        values = [value for _option, _equals, value in split_words]
+        """Note the paths that the config or the command names.
+
+        C code may read those files, and the probe cannot see that.
+        """
+        values = []
+        for word in self._launch.program.words:
+            _option, _equals, value = word.rpartition("=")  # a word without "=" is all value
+            values.append(value)
         self._config_files = {str(path) for path in files_named_in(config, cwd)}
         named = paths_named_in(config, cwd) + paths_named_in(values, self._view.project)
-        self._named += [path for path in map(str, named) if os.path.exists(self.place_of(path))]
+        for path in map(str, named):
+            if os.path.exists(self.place_of(path)):
+                self._named.append(path)
 
     def note_source(self, path: str) -> None:
-        """A file that Sacred lists as a source, though the probe may not have seen it run."""
+        """Note a file that Sacred lists as a source, though the probe may not have seen it run."""
         file = self.place_of(path)
         md5 = digest_of(file)
         if md5 and path not in self._modules:
@@ -97,10 +107,12 @@ class Reading:
                 self._modules[path] = md5
 
     def place_of(self, path: str) -> str:
-        """Where the command finds a file: in its view if that has it."""
+        """The path at which the command finds a file: in the view if it is there, else as given."""
         inside = self._view.inside(path)
-        is_only_there = self._view.is_staged or is_within(path, self._view.project)
-        return inside if is_only_there or os.path.exists(inside) else path
+        must_be_in_view = self._view.is_staged or is_within(path, self._view.project)
+        if must_be_in_view or os.path.exists(inside):
+            return inside
+        return path
 
     @property
     def modules(self) -> Digests:
@@ -142,16 +154,27 @@ class Reading:
         return variables
 
     def listings(self, inputs: Digests, outputs: Iterable[str]) -> dict[str, str]:
-        """For each pattern of files that the run listed and read, a digest of the names it fits."""
-        patterns = self._patterns_of(inputs) - self._patterns_of([*self._written, *outputs])
+        """For each pattern of files that the run listed and read, a digest of the names it fits.
+
+        A pattern that also fits a file that the run wrote is left out.
+        """
+        of_inputs = self._patterns_of(inputs)
+        of_outputs = self._patterns_of([*self._written, *outputs])
+        patterns = of_inputs - of_outputs
         return {pattern: digest_of_listing(self.place_of(pattern)) for pattern in sorted(patterns)}
 
     def _patterns_of(self, paths: Iterable[str]) -> set[str]:
-        """Such as `images/*/*.png`, with a star for each folder on the way that was listed."""
+        """Patterns that fit these files, one for each folder above a file that the run listed.
+
+        If it listed images and images/cats, images/cats/1.png gives images/cats/*.png and
+        images/*/*.png.
+        """
         patterns = set()
         for path in map(Path, paths):
             stars = "*" + path.suffix
-            for folder in takewhile(lambda parent: str(parent) in self._listed, path.parents):
+            for folder in path.parents:
+                if str(folder) not in self._listed:
+                    break
                 patterns.add(os.path.join(folder, stars))
                 stars = os.path.join("*", stars)
         return patterns
@@ -180,7 +203,10 @@ class Reading:
                 return
 
     def _is_made_by_the_run(self, path: str, stamp: Stamp, is_private: bool) -> bool:
-        """A private file really lies in the view, and is not reached through a link out of it."""
+        """Whether the run itself wrote the file that it has now read.
+
+        A private file really lies in the view, and is not reached through a link out of it.
+        """
         if not is_private:
             is_temporary = is_within(path, self._temporary_folder)
             is_in_project = is_within(path, self._view.project)
@@ -198,7 +224,10 @@ class Reading:
         return stamp.modified_ns > self._launch.start_ns and not is_misdated
 
     def _may_be_an_input(self, path: str, written: set[str]) -> bool:
-        """A folder that the run writes to is for its output, whatever else it holds."""
+        """Whether a path that the config or the command names may be a file or folder of inputs.
+
+        A folder that the run writes to is for its output, whatever else it holds.
+        """
         place = self.place_of(path)
         if not self._matters(path):
             return False

@@ -9,12 +9,12 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-MARK_VARIABLE = "EXPERIMENTS_TRIAL"  # which every process of a trial inherits
+MARK_VARIABLE = "EXPERIMENTS_TRIAL"  # an environment variable that all a trial's processes inherit
 MOST_ROUNDS = 10  # a process may start another just before it is ended
 
 
 def end_marked_processes(mark: str) -> None:
-    """End those that have left the trial's process group too. Only Linux shows which they are."""
+    """End every process with this mark, even outside the trial's process group. Needs Linux."""
     entry = os.fsencode(f"{MARK_VARIABLE}={mark}")
     for _ in range(MOST_ROUNDS):
         process_ids = _processes_with(entry)
@@ -26,10 +26,12 @@ def end_marked_processes(mark: str) -> None:
 
 
 def _processes_with(entry: bytes) -> list[int]:
+    """The ids of the processes that have this NAME=VALUE in their environment."""
     found = []
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):  # it has ended, or is another user's
-            if entry in (folder / "environ").read_bytes().split(b"\0"):
+            environment = (folder / "environ").read_bytes().split(b"\0")
+            if entry in environment:
                 found.append(int(folder.name))
     return found
 

@@ -1,4 +1,4 @@
-"""Writing a command's record from the probe's events, as they come."""
+"""Writing a command's record from the events of the probe, our code in the command's process."""
 
 import json
 import os
@@ -32,6 +32,7 @@ class Recorder:
 
     def __init__(self, store: FolderStore, run_id: int, launch: Launch) -> None:
         self.folder = store.path / str(run_id)
+        # The content of run.json.
         self.entry: dict[str, Any] = json.loads((self.folder / "run.json").read_bytes())
         self.config: Any = None  # until the run has started
         self.ending: Event | None = None
@@ -45,7 +46,7 @@ class Recorder:
         self._sources: dict[str, str] = {}  # where each is stored, by the original's path
         self._versions: dict[str, str] = {}
         self._run_cwd = launch.layout.project
-        self._filtered_bytes: int | None = None
+        self._filtered_bytes: int | None = None  # how much output the program's filter has seen
 
     def note(self, event: Event) -> None:
         if "imported" in event:
@@ -71,7 +72,7 @@ class Recorder:
                 self.ending = event
 
     def keep_source(self, path: str, file: str, md5: str) -> None:
-        with suppress(OSError):  # the footprint still has its digest
+        with suppress(OSError):  # even without a copy, the record has the file's digest
             self._sources[path] = self._store.keep_copy("_sources", Path(path).name, file, md5)
 
     def keep_resource(self, path: str, file: str) -> None:
@@ -97,7 +98,7 @@ class Recorder:
             self._save_entry()
 
     def finish(self, footprint: Footprint, status: str, fail_trace: list[str] | None) -> None:
-        """Save for the last time, with the status last. A record with a gap is never COMPLETED."""
+        """Save all files, and then the final status. A record with a gap is never COMPLETED."""
         try:
             persistently(lambda: self._save_files(is_last=True))
             self._apply_output_filter()
@@ -190,7 +191,10 @@ class Recorder:
 
 
 def _source_name(path: str, base: str) -> str:
-    """Its path from the script's folder, as in Sacred. Our own files keep theirs whole."""
+    """A source's path from the script's folder, as in Sacred.
+
+    One of our own files that lies outside that folder keeps its absolute path.
+    """
     is_ours = is_within_any(path, OUR_FOLDERS)
     if is_ours and not is_within(path, base):
         return path

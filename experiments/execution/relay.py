@@ -18,7 +18,8 @@ from experiments.store.records import digest_in
 
 OUTPUT = "cout.txt"
 MOST_OUTPUT_BYTES = 2**21  # at a time, so that a talkative trial takes little memory
-# The journal before metrics.json, so that a point which moves meanwhile is not missed.
+# New points of metrics go into the journal, and later move to metrics.json. The journal is read
+# first, so that a point which moves between the two readings is not missed.
 _SMALL_FILES = ("run.json", "config.json", "info.json", JOURNAL, "metrics.json")
 
 
@@ -32,9 +33,11 @@ class Seen:
 
 @dataclass(frozen=True)
 class News:
-    files: dict[str, bytes]  # that have changed, whole
-    output: bytes  # that follows what was seen
-    seen: Seen  # once these are taken in
+    """What has changed in a record since the client last looked."""
+
+    files: dict[str, bytes]  # the whole content of each file that has changed
+    output: bytes  # what has been printed since
+    seen: Seen  # how much the client will have, once it has taken this in
 
     @property
     def is_cut_short(self) -> bool:
@@ -71,7 +74,9 @@ def take_in(news: News, store: FolderStore, run_id: int | None) -> int:
     offset = news.seen.n_output_bytes - len(news.output)
     write_from(store.path / str(run_id) / OUTPUT, offset, news.output)
     store.fill(run_id, files)
-    if news.seen.stamps[JOURNAL] is None:  # its points have moved, or are of an earlier try
+    # If the worker has no journal, our copy is outdated: its points have moved to metrics.json,
+    # or they are from an earlier try.
+    if news.seen.stamps[JOURNAL] is None:
         (store.path / str(run_id) / JOURNAL).unlink(missing_ok=True)
     return run_id
 
@@ -83,9 +88,10 @@ def keep_alive(store: FolderStore, run_id: int) -> None:
 
 
 def _as_running(run_json: bytes) -> bytes:
-    """Its artifacts, its resources and its last status come only with the whole record.
+    """The worker's run.json, changed to show a run that is still going on in this process.
 
-    It counts as alive while this process is, whatever the worker's machine and its clock.
+    Its artifacts, its resources and its final status come only with the whole record. The run
+    counts as alive while this process is, whatever the worker's machine and its clock.
     """
     run = json.loads(run_json)
     run.pop("stop_time", None)
@@ -96,7 +102,10 @@ def _as_running(run_json: bytes) -> bytes:
 
 
 def _keep_sources(store: FolderStore, experiment: dict[str, str]) -> None:
-    """A worker sends its sources only at the end, which a trial that is stopped never comes to."""
+    """Store the run's sources now, from this disk.
+
+    A worker sends them only at the end, and a trial that is stopped may never get that far.
+    """
     sources = as_text_pairs(experiment["sources"])
     digests = [(name, digest_in(stored_as)) for name, stored_as in sources]
     store.create()

@@ -23,7 +23,7 @@ from experiments.store.metrics_file import JOURNAL
 from experiments.store.records import DamagedRecord
 
 TICK_SECONDS = 0.5
-LIVE_AFTER_SECONDS = 1.0  # a warm worker's run that ends sooner is written whole
+LIVE_AFTER_SECONDS = 1.0  # a run that takes longer is copied into the store while it goes on
 _EXIT_CODES = re.compile(r"exit codes of the workers are \{(.*?)\}")  # in loky's message
 
 
@@ -33,7 +33,7 @@ class Task:
 
     key: Any
     job: AnyJob
-    run_id: int | None = None  # once it is in the store; an isolated job is from its start
+    run_id: int | None = None  # set once the store has a record of it
     since: float = field(default_factory=time.monotonic)
     seen: Seen = field(default_factory=Seen)
 
@@ -49,7 +49,9 @@ def run_jobs(
     tick: Callable[[list[Task]], None] = lambda running: None,
     on_interrupted: Callable[[int], None] = lambda run_id: None,
 ) -> Generator[tuple[Any, FolderRecord], None, None]:
-    """Each job's key and record, as it ends. Now and then, `tick` gets those that are on record.
+    """Yields each job's key and record as the job ends.
+
+    Now and then, `tick` is called with the running tasks that have a record in the store.
 
     If it is interrupted or closed, the running jobs are left INTERRUPTED, with what they logged.
     `on_interrupted` then gets the id of each record that was not yielded.
@@ -80,8 +82,8 @@ def run_one_job(job: AnyJob, store: FolderStore, workers: Workers) -> FolderReco
 class _Queue:
     """Submits a few jobs at a time, so that a huge plan takes little memory.
 
-    A worker's crash takes all running jobs with it. Each is then run alone, which shows whose
-    fault it was.
+    A worker's crash takes all running jobs with it. Those become "suspects": each is run again
+    alone, which shows whose fault the crash was.
     """
 
     def __init__(
@@ -111,7 +113,7 @@ class _Queue:
         """The record of a job that has ended; None if it will be run again."""
         task = self.running[future]
         self._note_id(future, task)
-        if task.run_id is None:  # or an interrupt could add its record a second time
+        if task.run_id is None:  # forget it now, or an interrupt could add its record a second time
             del self.running[future]
         record: FolderRecord | None
         try:
@@ -121,7 +123,7 @@ class _Queue:
         except BrokenExecutor as error:
             record = self._after_a_crash(task, error)
         except Exception as error:
-            if error is not future.exception():  # it is the store that has failed
+            if error is not future.exception():  # the store has failed, and not the job
                 raise
             record = self._end(task, Stop("FAILED", _cause(error)))
         self.running.pop(future, None)
@@ -141,7 +143,11 @@ class _Queue:
         """End the running jobs. Returns the ids of those that had begun, and so keep a record."""
         for task in self.running.values():
             self._relay(task)
-        ending = [each for each, task in self.running.items() if self._workers.interrupt(task.job)]
+        ending = []
+        for future, task in self.running.items():
+            is_worth_waiting_for = self._workers.interrupt(task.job)
+            if is_worth_waiting_for:
+                ending.append(future)
         wait(ending, timeout=2 * GRACE_SECONDS)
         for future, task in self.running.items():
             self._note_id(future, task)
@@ -176,7 +182,7 @@ class _Queue:
             assert task.run_id is not None
             return self._store.read(task.run_id)
         record = self._store.adopt(sent_back.files, sent_back.shared, into=task.run_id)
-        if JOURNAL not in sent_back.files:  # a relayed journal's points are in metrics.json by now
+        if JOURNAL not in sent_back.files:  # the journal's points have all moved to metrics.json
             (record.folder / JOURNAL).unlink(missing_ok=True)
         return record
 
@@ -213,7 +219,7 @@ class _Queue:
 
 
 def with_writers(store: FolderStore, record: FolderRecord) -> FolderRecord:
-    """The record, saying which of its inputs another run wrote. Only the client can know."""
+    """The record, updated to say which of its inputs another run wrote. No worker can know that."""
     if record.footprint is None:
         return record
     writers = writers_of(store, record.footprint.inputs)
@@ -225,7 +231,7 @@ def with_writers(store: FolderStore, record: FolderRecord) -> FolderRecord:
 
 
 def _with_uid(job: AnyJob) -> AnyJob:
-    """Its first record and every try share a uid, or MongoDB would take each for another run."""
+    """The job with a uid for all its tries. Otherwise MongoDB would take each for another run."""
     return replace(job, meta={"uid": uuid.uuid4().hex} | job.meta)
 
 

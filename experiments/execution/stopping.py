@@ -9,7 +9,7 @@ from mlcore.errors import Failure, InputError
 
 @dataclass(frozen=True)
 class Stop:
-    status: str  # that its record gets
+    status: str  # the status that the trial's record gets
     cause: str | None = None
 
     @property
@@ -25,7 +25,7 @@ class TrialError(Exception):
 
 
 class TrialCrash(TrialError):
-    """Its process has died, which may not be the trial's fault."""
+    """A trial's process has died, which may not be the trial's fault."""
 
 
 class WorkersLost(Failure):
@@ -50,6 +50,7 @@ class StopWatch:
         self._started = time.monotonic()
 
     def due(self) -> Stop | None:
+        """Why the trial must be ended now; None if it may go on."""
         if self._interrupt.is_set():
             return INTERRUPTION
         if self._timeout is not None and time.monotonic() - self._started > self._timeout:

@@ -1,4 +1,8 @@
-"""One run of a user's command, from its start to its finished record."""
+"""One run of a user's command, from its start to its finished record.
+
+The probe, our code in the command's process, gets "orders" from here and reports events. A script
+that makes no run by itself may be "run by import": it is imported, and its experiment is started.
+"""
 
 import os
 import sys
@@ -31,6 +35,7 @@ from experiments.store.footprint import KEPT_VARIABLES, Footprint
 
 POLL_SECONDS = 0.02
 SAVE_SECONDS = 2.0  # as often as our own experiments save
+BYTES_PER_READ = 2**16  # of the command's output, when it is shown
 NO_RUN = "made no Sacred run"
 SEVERAL_RUNS = "it makes several Sacred runs, and a trial can be only one; it was stopped"
 
@@ -54,7 +59,10 @@ def supervise(
 
 
 def may_run_by_import(program: Program, exit_status: int) -> bool:
-    """Whether a script that made no run may only lack a main block, or that block's arguments."""
+    """Whether a script that made no run is worth trying again by import.
+
+    It may only lack a main block, or the arguments that its main block needs.
+    """
     is_first_try = program.script is not None and not program.is_run_by_import
     was_killed = exit_status < 0
     return is_first_try and not was_killed
@@ -87,7 +95,8 @@ def _attempt(
         recorder = Recorder(store, run_id, launch)
         trial = _Trial(job, launch, recorder, str(folder))
         stop = trial.follow(watch)
-        # A sweep's interview has settled how its script starts, and no trial may differ.
+        # Only a repeat of a recorded run may switch to import. For a sweep, it was settled
+        # beforehand how the script starts, and all trials must start alike.
         may_import = job.repeats and may_run_by_import(job.program, launch.exit_status)
         if trial.has_no_run and may_import and not stop:
             return False
@@ -153,12 +162,16 @@ class _Trial:
                 pass
         # A script may catch the interrupt and return, but its run is cut short all the same.
         if self._pruning:
-            self._launch.tree.kill_all()  # it has not come to where it would end its helpers
+            # A pruned run may not have reached the code that ends its helper processes.
+            self._launch.tree.kill_all()
             return self._pruning
-        return None if has_run_ended else stop
+        return None if has_run_ended else stop  # a stop after the run's end has cut nothing short
 
     def _overdue_pruning(self) -> Stop | None:
-        """The probe ends a pruned run from within, but the program may catch that and go on."""
+        """The stop for a pruned run that is still going after its time of grace; otherwise None.
+
+        The probe ends a pruned run from within, but the program may catch that and go on.
+        """
         is_overdue = time.monotonic() > self._pruned_at + GRACE_SECONDS
         return self._pruning if is_overdue else None
 
@@ -176,9 +189,10 @@ class _Trial:
         if not self._launch.tree.has_ended(within_seconds=POLL_SECONDS):
             return True
         process_id = self._run_process_id
-        if process_id in (None, self._launch.tree.process.pid) or self._recorder.ending:
+        is_in_background = process_id not in (None, self._launch.tree.process.pid)
+        if not is_in_background or self._recorder.ending:
             return False
-        import psutil  # seldom needed, and its import is not free
+        import psutil  # seldom needed, and slow to import
 
         time.sleep(POLL_SECONDS)
         with suppress(psutil.Error):
@@ -214,7 +228,7 @@ class _Trial:
     def _outcome(self, stop: Stop | None) -> tuple[str, list[str] | None]:
         """The run's status, and its traceback if it has failed."""
         ending = self._recorder.ending
-        # Only its first run is wanted of a script, or of a command that repeats a record.
+        # A script, or a command that repeats a record, may go on to more runs. The first is kept.
         must_be_only_run = not self._job.program.script and not self._job.repeats
         if self._has_more_runs and must_be_only_run:
             return "FAILED", [SEVERAL_RUNS]
@@ -260,19 +274,21 @@ class _Trial:
 
 def _import_paths(folders_by_name: dict[str, str], modules: list[str]) -> list[str]:
     """The folders from which the project's top-level modules and packages were imported."""
-    places = {path.removesuffix(".py") for path in modules}
-    for folder in {os.path.dirname(path) for path in modules}:
-        places |= {folder, *map(str, Path(folder).parents)}
+    module_paths = {path.removesuffix(".py") for path in modules}
+    package_paths = set()
+    for path in modules:
+        package_paths |= {str(parent) for parent in Path(path).parents}
+    project_paths = module_paths | package_paths
     paths = []
     for name, folder in folders_by_name.items():
-        if os.path.join(folder, name) in places and folder not in paths:
+        if os.path.join(folder, name) in project_paths and folder not in paths:
             paths.append(folder)
     return paths
 
 
 def _show(output: BinaryIO) -> None:
     """Pass what is new in the command's output on to ours."""
-    while chunk := output.read(2**16):
+    while chunk := output.read(BYTES_PER_READ):
         with suppress(BrokenPipeError):
             sys.stdout.buffer.write(chunk)
             sys.stdout.buffer.flush()

@@ -20,11 +20,12 @@ import psutil
 
 from experiments.execution.job import Interrupted, Job, TrialFiles, folder_of_running, run_job
 
-IDLE_SECONDS = 3600  # after which loky would end a worker; a search may think for a while
+IDLE_SECONDS = 3600  # before loky ends an idle worker; a search may be slow to choose a trial
 WATCH_SECONDS = 0.5
 _STDOUT = 1
-_INTERRUPT = getattr(signal, "SIGUSR1", None)  # Ctrl-C would reach idle workers too
-_ALLOCATIONS_PER_COLLECTION = 50_000  # at Python's 700, the collector keeps scanning imports
+_INTERRUPT = getattr(signal, "SIGUSR1", None)  # not SIGINT, which Ctrl-C sends to idle workers too
+# At Python's default of 700, the garbage collector keeps scanning the imported modules.
+_ALLOCATIONS_PER_COLLECTION = 50_000
 
 
 class WarmPool:
@@ -95,7 +96,7 @@ def _import_sacred() -> None:
 
 
 def _set_up_worker(client_id: int, scratch: Path) -> None:
-    """Ctrl-C is the client's to handle, and no worker may outlive the client."""
+    """Prepare a new worker: it leaves Ctrl-C to the client, and exits when the client does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, _STDOUT)  # what a trial prints is in its record
@@ -106,7 +107,7 @@ def _set_up_worker(client_id: int, scratch: Path) -> None:
 
 
 def _exit_with_client(client_id: int, scratch: Path) -> None:
-    with suppress(psutil.Error):  # not by getppid, which on Windows never changes
+    with suppress(psutil.Error):  # os.getppid would not do: on Windows, it never changes
         client = psutil.Process(client_id)
         while client.is_running() and client.status() != psutil.STATUS_ZOMBIE:
             time.sleep(WATCH_SECONDS)

@@ -1,7 +1,8 @@
 """Where trials run on this machine.
 
-Our own experiments run in this process, or in warm ones beside it. A user's command is isolated:
-it is a process of its own, and a thread watches over it. So is any job that may have to be ended.
+Our own experiments run in this process, or in "warm" processes, which run one job after another.
+A user's command is "isolated": it gets a process of its own, and a thread watches over it. Any job
+that may have to be ended alone is isolated too.
 """
 
 import threading
@@ -32,7 +33,7 @@ class Workers(ABC):
         """How many jobs to keep submitted."""
 
     def submit(self, job: Job) -> Future[TrialFiles]:
-        """For a job that is not isolated."""
+        """Start a job that is not isolated. The future gives the record's files."""
         raise NotImplementedError
 
     def submit_isolated(self, job: AnyJob, store: FolderStore, run_id: int) -> Future[Any]:
@@ -40,15 +41,18 @@ class Workers(ABC):
         raise NotImplementedError
 
     def submit_queued(self, job: AnyJob, store: FolderStore) -> Future[None] | None:
-        """In place of those two, for workers that put each job on record once it starts."""
+        """Queue a job, on workers that write its record themselves once it starts.
+
+        Other workers return None, and get the job by `submit` or `submit_isolated`.
+        """
         return None
 
     def run_id_of(self, future: Future[Any]) -> int | None:
-        """The id that a queued job has got by now."""
+        """The run id of a job from `submit_queued`; None if it has none yet."""
         return None
 
     def news_of(self, job: AnyJob, seen: Seen) -> News | None:
-        """What a running job has recorded since, unless it records in the store itself."""
+        """What a running job has recorded beyond `seen`; None if it writes to the store itself."""
         return None
 
     def interrupt(self, job: AnyJob) -> bool:
@@ -72,7 +76,10 @@ class _LocalWorkers(Workers):
             self._free.put(thread_limits | own_gpu)
 
     def capacity(self) -> int:
-        """An isolated job is on record as running once it is submitted, so none may wait."""
+        """How many jobs to keep submitted.
+
+        An isolated job is on record as running once it is submitted, so none may wait.
+        """
         if self.warm_pool is None or self.has_isolated:
             return self._n_workers
         return JOBS_PER_WORKER * self._n_workers
@@ -92,7 +99,9 @@ class _LocalWorkers(Workers):
         return self._supervisors.submit(self._supervise, job, absolute_store, run_id)
 
     def news_of(self, job: AnyJob, seen: Seen) -> News | None:
-        folder = self.warm_pool.folder_of(job) if self._is_warm(job) else None
+        if not self._is_warm(job):
+            return None
+        folder = self.warm_pool.folder_of(job)
         return news_in(folder, seen) if folder else None
 
     def interrupt(self, job: AnyJob) -> bool:
@@ -118,7 +127,7 @@ class _LocalWorkers(Workers):
 
 @contextmanager
 def one_at_a_time() -> Iterator[Workers]:
-    """For a few jobs. Our own experiments run in this process, which is quickest then."""
+    """A single worker, which runs our own experiments in this process: quickest for a few jobs."""
     workers = _LocalWorkers(n_workers=1, thread_limits={})
     try:
         yield workers
@@ -140,8 +149,13 @@ def local_workers(
     from experiments.execution.warm import WarmPool
     from mlcore.threads import thread_count
 
-    n_cores = min(cpu_count(), thread_count(-1))  # joblib knows of a container's quota
-    n_workers = max(1, min(len(gpus) or n_workers or n_cores, n_trials))
+    n_threads_allowed = thread_count(-1)  # -1 asks for all
+    n_cores = min(cpu_count(), n_threads_allowed)  # joblib knows of a container's quota
+    if gpus:
+        n_wanted = len(gpus)
+    else:
+        n_wanted = n_workers or n_cores
+    n_workers = max(1, min(n_wanted, n_trials))
     threads_per_worker = max(1, n_cores // n_workers)
     thread_limits = dict.fromkeys(THREAD_VARIABLES, str(threads_per_worker))
     workers = _LocalWorkers(n_workers, thread_limits, gpus)
@@ -159,11 +173,13 @@ def local_workers(
 
 @contextmanager
 def workers_for(jobs: Collection[Job | CommandJob]) -> Iterator[Workers]:
-    """For the runs of a check. Only commands are worth running side by side."""
+    """The workers for the runs of a check. Only commands are worth running side by side."""
     n_commands = len([job for job in jobs if isinstance(job, CommandJob)])
     if n_commands > 1 and not any(map(_needs_all_threads, jobs)):
         has_ours = n_commands < len(jobs)
-        workers = local_workers(None, len(jobs), has_warm=has_ours, has_isolated=True)
+        workers = local_workers(
+            n_workers=None, n_trials=len(jobs), has_warm=has_ours, has_isolated=True
+        )
     else:
         workers = one_at_a_time()
     with workers as started:
@@ -171,7 +187,7 @@ def workers_for(jobs: Collection[Job | CommandJob]) -> Iterator[Workers]:
 
 
 def _needs_all_threads(job: AnyJob) -> bool:
-    """Whether it repeats a run that had no limit on its threads. With one, its sums may differ."""
+    """Whether the job repeats a run that had no thread limit. Under a limit, sums may differ."""
     if isinstance(job, Job) or job.repeats is None:
         return False
     return not any(name in job.program.environment for name in THREAD_VARIABLES)

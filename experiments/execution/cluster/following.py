@@ -1,7 +1,10 @@
 """On the client: looking after the trials, from the event loop of Dask's own thread.
 
-A task that has got a worker waits for the client's word. So only a trial that runs is on record,
-and Dask cannot start a trial again by itself, which might crash one worker after another.
+A task that has got a worker waits until the client tells it to start. So only a trial that runs is
+on record, and Dask cannot restart a trial by itself, which might crash one worker after another.
+
+Once a tick, the client sends each worker an order for each of its trials, and gets the replies.
+A trial whose process has crashed is a "suspect": it is tried once more, alone on its worker.
 """
 
 import asyncio
@@ -26,7 +29,7 @@ from experiments.terminal.streams import tell, warn
 
 TICK_SECONDS = 1.0  # a worker saves its record only every other second
 HANDOVER_SECONDS = 3  # after an interrupted trial's grace, for its record to arrive
-MOST_FALSE_STARTS = 3  # of a task that Dask gives up before it has begun
+MOST_FALSE_STARTS = 3  # how often a trial's task may crash before its worker has ever replied
 MOST_SILENT_TICKS = 3  # after which a worker that is still in the cluster gets a warning
 WORKER_DIED = "its process crashed or was killed, with its Dask worker"
 
@@ -42,15 +45,15 @@ class Trial:
 
 @dataclass(eq=False)
 class _Attempt:
-    """A Dask task, as far as its first worker."""
+    """One try at a trial: a Dask task, followed only on the first worker that it gets."""
 
     trial: Trial
     outcome: "asyncio.Future[Shipment]"
     key: str = field(default_factory=lambda: f"trial-{uuid.uuid4().hex}")
     worker: str | None = None
-    ticket: str = ""
-    started: float | None = None  # once it has been told to
-    has_answered: bool = False  # until then, the word may have gone to a worker that was dead
+    ticket: str = ""  # the worker's name for this attempt
+    started: float | None = None  # when the client let it start
+    has_answered: bool = False  # until its first reply, its worker may have been dead all along
 
     def fail(self, error: Exception) -> None:
         if not self.outcome.done():
@@ -58,16 +61,17 @@ class _Attempt:
 
 
 class Follower:
-    """Only the event loop's thread may call its methods."""
+    """Submits the trials and follows them. Only the event loop's thread may call its methods."""
 
     def __init__(self, client: Any, scheduler: str, threads: dict[str, int]) -> None:
-        self.threads = threads  # of each worker
-        self.has_shared: set[str] = set()
+        self.threads = threads  # the number of threads, by the worker's address
+        self.has_shared: set[str] = set()  # the sources and resources that our store already has
         self._client = client
         self._scheduler = scheduler
         self._files = SentFiles(client)
         self._attempts: dict[str, _Attempt] = {}  # by their keys, oldest first
-        self._alarms: dict[str, asyncio.Event] = {}  # of each worker that is being followed
+        # For each worker that is being followed, an event that wakes its loop before the next tick.
+        self._alarms: dict[str, asyncio.Event] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._loss: WorkersLost | None = None
 
@@ -78,7 +82,7 @@ class Follower:
     async def close(self) -> None:
         for attempt in self._attempts.values():
             attempt.fail(TrialError("the sweep has ended"))
-        await asyncio.sleep(0)  # in which their trials tidy up
+        await asyncio.sleep(0)  # this lets the failed attempts tidy up
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -108,6 +112,7 @@ class Follower:
         self._wake(attempt.worker)
 
     async def _until_it_has_run(self, trial: Trial) -> Shipment:
+        """Try the trial until an attempt ends with no crash. Returns the last shipment."""
         n_false_starts = 0
         while True:
             attempt = _Attempt(trial, asyncio.get_running_loop().create_future())
@@ -126,8 +131,10 @@ class Follower:
 
     async def _try(self, attempt: _Attempt) -> Shipment:
         trial = attempt.trial
-        if self._loss or self._client.status != "running":
-            raise self._loss or self._lost_scheduler()
+        if self._loss:
+            raise self._loss
+        if self._client.status != "running":
+            raise self._lost_scheduler()
         if trial.is_interrupted:
             raise TrialError("it was interrupted")
         job = trial.job
@@ -144,7 +151,7 @@ class Follower:
             waiting.cancel()
             task.release()  # a task that still runs sees this, and ends
             del self._attempts[attempt.key]
-            self._wake(attempt.worker)  # another may have waited for its end
+            self._wake(attempt.worker)  # another trial may be waiting for this worker
 
     async def _await_result(self, attempt: _Attempt, task: Any) -> None:
         from distributed import KilledWorker
@@ -156,16 +163,17 @@ class Follower:
         except CancelledError:
             self._give_up(self._lost_scheduler())
         except Exception as error:
-            is_the_trials = task.status == "error"
-            attempt.fail(error if is_the_trials else self._lost_scheduler())
+            was_raised_by_task = task.status == "error"
+            attempt.fail(error if was_raised_by_task else self._lost_scheduler())
         else:
             if not attempt.outcome.done():
                 attempt.outcome.set_result(shipment)
 
     def _note_arrival(self, event: tuple[float, dict[str, str]]) -> None:
-        _, arrival = event
+        """Handle the event by which a task says that it has got a worker."""
+        _timestamp, arrival = event
         attempt = self._attempts.get(arrival["task"])
-        if attempt is None:  # it is another client's
+        if attempt is None:  # the task is another client's
             return
         if attempt.started is not None:  # Dask has moved it, so its first worker is gone
             attempt.fail(TrialCrash(WORKER_DIED))
@@ -179,7 +187,10 @@ class Follower:
         self._wake(worker)
 
     async def _follow_worker(self, worker: str) -> None:
-        """One exchange a tick for all its trials. A slow worker holds up no other."""
+        """Exchange orders and replies with one worker, once a tick, while it has trials of ours.
+
+        Each worker has a loop of its own, so that a slow worker does not hold up the others.
+        """
         alarm = self._alarms[worker]
         n_silent_ticks = 0
         try:
@@ -188,7 +199,10 @@ class Follower:
                 self._let_start(attempts)
                 running = [attempt for attempt in attempts if attempt.started is not None]
                 replies = await self._exchange(worker, running)
-                n_silent_ticks = n_silent_ticks + 1 if replies is None else 0
+                if replies is None:
+                    n_silent_ticks += 1
+                else:
+                    n_silent_ticks = 0
                 if n_silent_ticks == MOST_SILENT_TICKS and worker in self.threads:
                     warn(f"the Dask worker at {worker} does not answer")
                 has_more = _take_replies(running, replies or {})
@@ -205,7 +219,7 @@ class Follower:
         return [each for each in attempts if each.worker == worker and not each.outcome.done()]
 
     def _let_start(self, attempts: list[_Attempt]) -> None:
-        """Start those of one worker, but a suspect only alone."""
+        """Let one worker's waiting attempts start. A suspect must have the worker to itself."""
         running = [each for each in attempts if each.started is not None]
         waiting = [each for each in attempts if each.started is None]
         if any(each.trial.is_suspect for each in running):
@@ -213,7 +227,8 @@ class Follower:
         suspects = [each for each in waiting if each.trial.is_suspect]
         if suspects and running:
             return
-        for attempt in suspects[:1] or waiting:
+        starting = [suspects[0]] if suspects else waiting
+        for attempt in starting:
             if attempt.trial.job.is_isolated:
                 attempt.trial.record.reserve()
             attempt.started = time.monotonic()
@@ -224,14 +239,14 @@ class Follower:
         orders = {attempt.ticket: _order(attempt, has_shared) for attempt in running}
         try:
             replies = await self._client.run(exchange, orders, workers=[worker])
-        except Exception:  # `_watch_cluster` finds out whether it or the scheduler is gone
+        except Exception:  # `_watch_cluster` finds out whether the worker or the scheduler is gone
             return None
         return replies[worker]
 
     async def _watch_cluster(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            # Only those that had a worker before the question: another's may be newer than that.
+            # Note the workers before asking: one that joins later may be missing from the answer.
             placed = {each: each.worker for each in self._attempts.values() if each.worker}
             try:
                 threads = await self._client.nthreads()
@@ -270,19 +285,30 @@ class Follower:
 def _order(attempt: _Attempt, has_shared: frozenset[str]) -> Order:
     assert attempt.started is not None
     record = attempt.trial.record
-    is_live = record.run_id or time.monotonic() - attempt.started >= LIVE_AFTER_SECONDS
-    seen = record.seen if is_live else None
-    return Order(record.run_id, attempt.trial.is_interrupted, seen, record.received, has_shared)
+    is_on_record = bool(record.run_id)
+    has_run_long = time.monotonic() - attempt.started >= LIVE_AFTER_SECONDS
+    wants_news = is_on_record or has_run_long
+    return Order(
+        run_id=record.run_id,
+        is_interrupted=attempt.trial.is_interrupted,
+        seen=record.seen if wants_news else None,
+        received=record.received,
+        has_shared=has_shared,
+    )
 
 
 def _take_replies(running: list[_Attempt], replies: dict[str, Reply]) -> bool:
-    """Write them into the store. Returns whether more is waiting to be fetched."""
+    """Write the replies into the store. Returns whether more is waiting to be fetched."""
     has_more = False
     for attempt in running:
         reply = replies.get(attempt.ticket)
-        attempt.has_answered |= reply is not None
-        if reply and not attempt.outcome.done():  # or it would undo the finished record
-            attempt.trial.record.take(reply)
-            if reply.shipment or (reply.news and reply.news.is_cut_short):
-                has_more = True
+        if reply is None:
+            continue
+        attempt.has_answered = True
+        if attempt.outcome.done():  # a late reply would undo the finished record
+            continue
+        attempt.trial.record.take(reply)
+        has_more_output = reply.news is not None and reply.news.is_cut_short
+        if reply.shipment or has_more_output:
+            has_more = True
     return has_more

@@ -1,4 +1,9 @@
-"""On a Dask worker: the task that runs a trial in a scratch folder, and hands its record over."""
+"""On a Dask worker: the task that runs a trial in a scratch folder, and hands its record over.
+
+The client sends orders, and each gets a reply. While the trial runs, a reply holds "news": what has
+changed in its record. The finished record is sent in "shipments" of limited size.
+A "ticket" names one start of a task. A "place" is a relative path in a run's folder or in a store.
+"""
 
 import json
 import logging
@@ -33,7 +38,10 @@ _hosted: dict[str, "HostedTrial"] = {}  # by their tickets
 
 
 def host_trial(job: AnyJob, sent: Mapping[str, bytes], task_key: str) -> Shipment:
-    """The last of the job's record. `sent` has the files that it needs, by their paths."""
+    """Run the job, and return the last shipment of its record.
+
+    `sent` has the content of each file that the job needs, by the file's path on the client.
+    """
     from distributed import get_worker
 
     worker = get_worker()
@@ -61,12 +69,12 @@ def exchange(orders: Mapping[str, Order]) -> dict[str, Reply]:
 
 
 def _is_worth_logging(entry: logging.LogRecord) -> bool:
-    """Dask would log each exchange."""
+    """False for the line that Dask would log at each call of `exchange`."""
     return entry.args != (exchange.__name__,)
 
 
 class _Interrupt(threading.Event):
-    """Also set once nobody waits for the task: its client is gone, or its worker is closing."""
+    """An event that also counts as set once the task's client is gone or its worker is closing."""
 
     def __init__(self, worker: Any, task_key: str) -> None:
         super().__init__()
@@ -85,7 +93,7 @@ class _Interrupt(threading.Event):
 class _File(NamedTuple):
     path: Path
     place: str
-    is_shared: bool
+    is_shared: bool  # whether it is a source or a resource, which the runs of a store share
 
 
 class HostedTrial:
@@ -100,7 +108,7 @@ class HostedTrial:
         self._interrupt = interrupt
         self._may_start = threading.Event()
         self._files: list[_File] | None = None  # once the record is finished
-        self._last_shipment = Shipment([], None)
+        self._last_shipment = Shipment(pieces=[], following=None)
         self._is_fetched = threading.Event()
 
     def run(self, sent: Mapping[str, bytes]) -> Shipment:
@@ -114,9 +122,9 @@ class HostedTrial:
         finally:
             self._leave_if_abandoned()
         files = self._finished_files()
-        first = _shipment(files, Position())
-        if first.following is None:
-            return first
+        first_shipment = _shipment(files, start=Position())
+        if first_shipment.following is None:  # the whole record fits into it
+            return first_shipment
         self._files = files
         self._wait_for(self._is_fetched)
         return self._last_shipment
@@ -130,7 +138,7 @@ class HostedTrial:
         news = self._news(order)
         sources = self._sources_named_in(news, order) if news else {}
         shipment = _shipment(self._files, order.received) if self._files else None
-        if shipment and shipment.following is None:
+        if shipment and shipment.following is None:  # the last shipment goes as the task's result
             self._last_shipment = shipment
             self._is_fetched.set()
             shipment = None
@@ -138,7 +146,7 @@ class HostedTrial:
 
     @property
     def _run_id(self) -> int:
-        """In the scratch store. A command gets its real id, which its program may use."""
+        """The run's id in the scratch store. A command gets its real id, since it may use that."""
         if isinstance(self._job, Job):
             return resident.RUN_ID
         assert self._order.run_id is not None
@@ -153,7 +161,10 @@ class HostedTrial:
             self._leave_if_abandoned()
 
     def _leave_if_abandoned(self) -> None:
-        """A client that is still there must try again, not take an interrupted record as final."""
+        """Raise TrialCrash if the task is abandoned.
+
+        Then a client that is still there tries again, and takes no interrupted record as final.
+        """
         if self._interrupt.is_abandoned():
             raise TrialCrash("its Dask worker was closed")
 
@@ -172,7 +183,8 @@ class HostedTrial:
         supervise(job, self._store, self._run_id, self._interrupt)
 
     def _news(self, order: Order) -> News | None:
-        if order.seen is None or order.received != Position():
+        has_shipping_begun = order.received != Position()
+        if order.seen is None or has_shipping_begun:
             return None
         news = news_in(self._folder, order.seen)
         if news is None:
@@ -187,7 +199,7 @@ class HostedTrial:
         return {place: (self._store.path / place).read_bytes() for place in places}
 
     def _finished_files(self) -> list[_File]:
-        """With run.json last, since the record counts as whole once that has come."""
+        """The record's files, with run.json last: a record counts as whole once that has come."""
         files = []
         for path in [*self._store.path.glob("_sources/*"), *self._store.path.glob("_resources/*")]:
             place = path.relative_to(self._store.path).as_posix()
@@ -197,15 +209,16 @@ class HostedTrial:
             place = path.relative_to(self._folder).as_posix()
             if path.is_file() and not path.is_symlink() and not _is_half_written(place):
                 files.append(_File(path, place, is_shared=False))
-        return sorted(files, key=lambda file: file.place == "run.json")
+        return sorted(files, key=lambda file: file.place == "run.json")  # False sorts before True
 
 
 def _is_half_written(place: str) -> bool:
-    """Whether it is what a trial that was killed has left of an atomic write."""
+    """Whether the file is the remains of an atomic write that a kill has cut short."""
     return place.startswith(".") and place.endswith(".partial")
 
 
 def _shipment(files: list[_File], start: Position) -> Shipment:
+    """As much of the files' content, from `start` on, as fits into one shipment."""
     pieces = []
     room = MOST_SHIPPED_BYTES
     offset = start.n_bytes
@@ -217,14 +230,15 @@ def _shipment(files: list[_File], start: Position) -> Shipment:
             is_last = not opened.read(1)
         pieces.append(Piece(file.place, file.is_shared, offset, content, is_last))
         if not is_last:
-            return Shipment(pieces, Position(number, offset + len(content)))
+            following = Position(n_files=number, n_bytes=offset + len(content))
+            return Shipment(pieces, following)
         room -= len(content)
         offset = 0
-    return Shipment(pieces, None)
+    return Shipment(pieces, following=None)
 
 
 def _written_in(scratch: Path, sent: Mapping[str, bytes]) -> dict[str, str]:
-    """The path of each file's copy, by that of its original."""
+    """Write the sent files into `scratch`. Returns each copy's path, by its original's path."""
     copies = {}
     for number, (original, content) in enumerate(sent.items()):
         copy = scratch / str(number)

@@ -9,15 +9,18 @@ TOPIC = "mlcore-experiments"  # of Dask's events, by which a task says that it h
 
 
 class Position(NamedTuple):
-    """A place in the files of a finished record, taken one after another."""
+    """How far the sending of a finished record has come. Its files are sent one after another."""
 
-    n_files: int = 0
-    n_bytes: int = 0  # of the next file
+    n_files: int = 0  # the files that have been sent whole
+    n_bytes: int = 0  # the bytes that have been sent of the next file
 
 
 @dataclass(frozen=True)
 class Order:
-    """The first lets the trial start. Each says all, so that a lost order or reply does no harm."""
+    """From the client to a trial. The first order lets the trial start.
+
+    Each order repeats the client's whole state, so that a lost order or reply does no harm.
+    """
 
     run_id: int | None
     is_interrupted: bool
@@ -27,20 +30,26 @@ class Order:
 
 
 class Piece(NamedTuple):
-    place: str  # in the run's folder, or in the store if it is shared
-    is_shared: bool
+    """Part of a file, or all of it."""
+
+    place: str  # the file's path in the run's folder; for a shared file, its path in the store
+    is_shared: bool  # whether the file is a source or a resource, which the runs of a store share
     offset: int
     content: bytes
-    is_last: bool  # of its file
+    is_last: bool  # whether the file ends with this piece
 
 
 class Shipment(NamedTuple):
+    """Part of a finished record, or all of it."""
+
     pieces: list[Piece]
-    following: Position | None  # None if the record is now whole
+    following: Position | None  # where the next shipment starts; None if this is the last
 
 
 @dataclass(frozen=True)
 class Reply:
-    news: News | None
-    sources: dict[str, bytes]  # that the news names, by their place in a store
-    shipment: Shipment | None  # of a finished record; the last one is the task's result
+    """From a trial to the client, in answer to an order."""
+
+    news: News | None  # what has changed in the record while the trial runs
+    sources: dict[str, bytes]  # the source files that the news names, by their path in a store
+    shipment: Shipment | None  # never the last shipment, which goes as the task's result

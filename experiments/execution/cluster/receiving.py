@@ -1,4 +1,8 @@
-"""On the client: writing a trial's record into the store, as it comes from a worker."""
+"""On the client: writing a trial's record into the store, as it comes from a worker.
+
+While the trial runs, the worker sends "news" of its record. The finished record comes in
+"shipments". "Shared" files are the sources and resources, which the runs of a store share.
+"""
 
 import functools
 import os
@@ -30,11 +34,12 @@ class IncomingRecord:
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
 
     def reserve(self) -> None:
+        """Give the trial a run id and a first record, unless it has them already."""
         if self.run_id is None:
             self.run_id = persistently(lambda: self._store.add(starting_record(self._job)))
 
     def start_anew(self) -> None:
-        """For another try, under the same id."""
+        """Forget what has been received, so that the trial can be tried again under the same id."""
         self.seen = Seen()
         self.received = Position()
 
@@ -57,7 +62,7 @@ class IncomingRecord:
             return
         self.reserve()
         is_first_shipment = self.received == Position()
-        if is_first_shipment:  # a relayed journal's points are in the files that follow
+        if is_first_shipment:  # the shipped files have all the points of the journal so far
             (self._folder / JOURNAL).unlink(missing_ok=True)
         for piece in shipment.pieces:
             persistently(functools.partial(self._write, piece))
@@ -65,6 +70,7 @@ class IncomingRecord:
             self.received = shipment.following
 
     def beat(self) -> None:
+        """Renew the record's heartbeat, if that is due."""
         if self.run_id and time.monotonic() > self._next_heartbeat:
             self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
             with suppress(OSError):
@@ -84,7 +90,7 @@ class IncomingRecord:
         self._has_shared.update(shared)
 
     def _write(self, piece: Piece) -> None:
-        """A file takes its place only once it is whole."""
+        """Add the piece to a staged file, and move that file into place once it is whole."""
         if self._staging is None:
             self._staging = self._tidying.enter_context(scratch_folder(self._store.path))
         partial = self._staging / "file"
@@ -104,6 +110,6 @@ class IncomingRecord:
 
 
 def _shared_place(place: str) -> str:
-    """A worker can name no place outside the store."""
+    """The shared file's path in the store, rebuilt so that a worker can name no path outside."""
     folder = "_sources" if place.startswith("_sources") else "_resources"
     return f"{folder}/{Path(place).name}"

@@ -1,7 +1,7 @@
-"""A warm process beside a Dask worker, which runs our own experiments one after another.
+"""A "resident": a process beside a Dask worker, which runs our own experiments one after another.
 
-So a trial can be ended, and can crash, without its worker. It is no `multiprocessing` child, since
-a worker under a nanny may have none.
+With it, a trial can be ended, or can crash, without taking the worker along. It is not started by
+`multiprocessing`, since a worker under a Dask nanny is a daemon, which may have no such children.
 """
 
 import os
@@ -38,12 +38,12 @@ def run_resident(
     folder = store.path / str(RUN_ID)
     watch = StopWatch(job.timeout, interrupt)
     resident = _take_resident()
-    with ExitStack() as unless_reusable:
-        unless_reusable.callback(resident.close)
+    with ExitStack() as closing:
+        closing.callback(resident.close)
         resident.send((job, store.path, has_shared))
         stop = resident.follow(folder, watch)
         if not stop:
-            unless_reusable.pop_all()
+            closing.pop_all()  # the job has ended by itself, so the resident can be used again
             _set_aside(resident)
             return
     if not folder.is_dir():
@@ -55,11 +55,12 @@ def run_resident(
 class _Resident:
     def __init__(self) -> None:
         words = [sys.executable, "-P", "-m", __name__]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # as the worker's
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # the worker's path
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._tidying = ExitStack()
         self.tree = self._tidying.enter_context(process_tree(words, environment, **streams))
-        self._errors: SimpleQueue[str | None] = SimpleQueue()  # one for each job; None if it ran
+        # For each job, the resident answers with an error's text, or with None if all went well.
+        self._errors: SimpleQueue[str | None] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, message: object) -> None:
@@ -69,7 +70,7 @@ class _Resident:
             self.tree.process.stdin.flush()
 
     def follow(self, run_folder: Path, watch: StopWatch) -> Stop | None:
-        """Wait for the job to end. Returns what cut it short."""
+        """Wait for the job to end. Returns what cut it short, or None if it ended by itself."""
         while True:
             with suppress(Empty):
                 error = self._errors.get(timeout=POLL_SECONDS)
@@ -78,7 +79,7 @@ class _Resident:
                 return None
             if self.tree.has_ended():
                 raise TrialCrash(crash_cause(self.tree.process.returncode))
-            if not run_folder.is_dir():  # our own imports are not the trial's time
+            if not run_folder.is_dir():  # our own imports do not count towards the timeout
                 watch.restart_clock()
             stop = watch.due()
             if stop:
@@ -119,7 +120,8 @@ def _set_aside(resident: _Resident) -> None:
 
 def _end_if_idle(resident: _Resident) -> None:
     with _idle_lock:
-        if _idle.pop(resident, None):
+        if resident in _idle:
+            del _idle[resident]
             resident.close()
 
 
@@ -144,7 +146,8 @@ class _SparingStore(FolderStore):
 
 def _main() -> None:
     answers = os.fdopen(os.dup(_STDOUT), "wb", buffering=0)
-    os.dup2(os.open(os.devnull, os.O_WRONLY), _STDOUT)  # what a trial prints is in its record
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, _STDOUT)  # what a trial prints is in its record
     with exit_statuses(), suppress(EOFError):
         while True:
             job, store_path, has_shared = pickle.load(sys.stdin.buffer)

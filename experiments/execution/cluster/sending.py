@@ -13,7 +13,7 @@ from experiments.store.digests import files_among
 
 
 class SentFiles:
-    """Each file goes to the cluster once."""
+    """Sends the jobs' files to the cluster, each file only once."""
 
     def __init__(self, client: Any) -> None:
         self._client = client
@@ -25,19 +25,22 @@ class SentFiles:
 
     def _send_once(self, path: Path) -> Any:
         if path not in self._contents or self._contents[path].status == "error":
-            # As a task, not scattered: the scheduler can make it again if its worker dies.
+            # Sent as a task, not by `scatter`, so that the scheduler can redo it if a worker dies.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 self._contents[path] = self._client.submit(bytes, path.read_bytes(), pure=False)
         return self._contents[path]
 
 
 def _sources(job: AnyJob) -> dict[str, Path]:
-    """A command gets the files that it is known to read, and the project's small files."""
+    """The file to send for each path that the job needs.
+
+    A command gets the files that it is known to read, and the project's small files.
+    """
     if isinstance(job, Job):
         return {str(path): path for path in job.needs}
     snapshot = job.layout.copies if job.layout else {}
     paths = [path for path, copy in snapshot.items() if not _looks_secret(path, copy)]
-    paths += map(str, files_among(job.needs))
+    paths += [str(path) for path in files_among(job.needs)]
     return {path: Path(snapshot.get(path, path)) for path in paths}
 
 

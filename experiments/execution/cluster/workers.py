@@ -23,7 +23,7 @@ _LOGGERS = ("distributed", "distributed.client")  # Dask gives each a level of i
 def cluster_workers(scheduler: str) -> Iterator[Workers]:
     with ExitStack() as tidying:
         client = _connect(scheduler)
-        # Dask would log a lost scheduler with tracebacks, and we say it in a line.
+        # Dask would log a lost scheduler with tracebacks. We report it ourselves, in one line.
         for logger in map(logging.getLogger, _LOGGERS):
             tidying.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.CRITICAL)
@@ -53,7 +53,7 @@ def _connect(scheduler: str) -> Any:
 
 
 class _Cluster(Workers):
-    """No method waits for the network."""
+    """A cluster's workers. The event loop does the talking, so no method waits for the network."""
 
     def __init__(self, follower: Follower, loop: asyncio.AbstractEventLoop) -> None:
         self._follower = follower

@@ -4,7 +4,7 @@ _slurm/NAME/job            a link whose text is the array's id in SLURM
 _slurm/NAME/orders/3.json  what task 3 is to run; it is removed when that task's record is final
 _slurm/NAME/project/       the snapshot; it is removed with the last order
 _slurm/NAME/3.log          what SLURM said to task 3
-RUN/.slurm                 the run's ticket
+RUN/.slurm                 the run's ticket: which task of which array is to make the run
 """
 
 import json
@@ -73,10 +73,11 @@ class Array:
             return True
 
     def claim(self, job_id: str) -> bool:
-        """Whether the array belongs to this job. The first claim wins, also over NFS.
+        """Claim the array for this job, and return whether it now belongs to the job.
 
-        The client claims it once sbatch returns, and so does each task. A later command claims it
-        as WITHDRAWN if it finds no job. So a job that turns up after that runs nothing.
+        The first claim wins, also over NFS. The client claims the array once sbatch returns, and so
+        does each task. A later command that finds no job claims it as WITHDRAWN, so that a job that
+        turns up after that runs nothing.
         """
         with suppress(FileExistsError, FileNotFoundError):
             os.symlink(job_id, self.folder / "job")
@@ -114,7 +115,7 @@ class Ticket:
 
     @classmethod
     def of(cls, store: FolderStore, run_id: int) -> Self | None:
-        """None if the run has no ticket."""
+        """The run's ticket; None if it has none, or the file is damaged."""
         try:
             found = json.loads((store.path / str(run_id) / TICKET_FILE).read_bytes())
             array = Array(store.path.absolute(), found["array"])
@@ -146,7 +147,7 @@ def arrays_in(store: FolderStore) -> list[Array]:
 
 
 def tickets_in(store: FolderStore) -> list[Ticket]:
-    """Oldest first."""
+    """The tickets of all runs that have one, oldest first."""
     run_ids = sorted(int(name) for name in os.listdir(store.path) if is_number(name))
     tickets = [Ticket.of(store, run_id) for run_id in run_ids]
     return [ticket for ticket in tickets if ticket]
@@ -154,11 +155,12 @@ def tickets_in(store: FolderStore) -> list[Ticket]:
 
 @contextmanager
 def arrays_locked(store: FolderStore) -> Iterator[None]:
-    """Keep other commands from taking an array that is being submitted for an abandoned one."""
+    """Lock the store's arrays, so that no command takes a half-submitted array for abandoned."""
     (store.path / ARRAYS).mkdir(exist_ok=True)
     with FileLock(store.path / ARRAYS / "lock"):
         yield
 
 
 def _is_name(name: str) -> bool:
+    """Whether the text is a name that `Array.create` could have made, and so is no other path."""
     return str(name).startswith(_NAME_PREFIX) and name.removeprefix(_NAME_PREFIX).isalnum()

@@ -11,11 +11,19 @@ from mlcore.errors import Failure
 ANSWER_SECONDS = 120  # SLURM's commands give up sooner by themselves
 # A user's defaults that would hide our jobs, or keep sbatch from returning.
 _UNWANTED_VARIABLES = ("SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_CLUSTERS", "SBATCH_SIGNAL")
+# As in `MaxArraySize = 1001` or `max_array_tasks=500`, in what scontrol prints.
 _ARRAY_LIMITS = re.compile(r"(?:^MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", re.MULTILINE)
 # In any other state, even one that is new to us, a job may yet run.
 _ENDED_STATES = (
-    *("BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED"),
-    *("NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"),
+    "BOOT_FAIL",
+    "CANCELLED",
+    "COMPLETED",
+    "DEADLINE",
+    "FAILED",
+    "NODE_FAIL",
+    "OUT_OF_MEMORY",
+    "PREEMPTED",
+    "TIMEOUT",
 )
 
 
@@ -35,9 +43,10 @@ class QueueEntry(NamedTuple):
 
 
 def sbatch(words: Sequence[str], script: str) -> str:
-    """The id of the new job."""
+    """Submit the script, and return the id of the new job."""
     printed = _call(["sbatch", *words, "--parsable"], script)
-    match = re.search(r"^(\d+)(;.*)?$", printed, re.MULTILINE)  # a site's plugin may print more
+    # sbatch prints a line `ID` or `ID;CLUSTER`. A site's plugin may print other lines too.
+    match = re.search(r"^(\d+)(;.*)?$", printed, re.MULTILINE)
     if not match:
         raise SlurmError(f"sbatch printed no job id, but {printed.strip()!r}")
     return match[1]
@@ -46,7 +55,8 @@ def sbatch(words: Sequence[str], script: str) -> str:
 def squeue(names: Iterable[str]) -> list[QueueEntry]:
     """The tasks of the arrays with these names. SLURM forgets a task minutes after its end."""
     selection = ["--all", "--array", "--states=all", f"--name={','.join(names)}"]
-    printed = _call(["squeue", "--noheader", *selection, "--format=%j|%F|%K|%T"])
+    columns = "--format=%j|%F|%K|%T"  # the fields of QueueEntry
+    printed = _call(["squeue", "--noheader", *selection, columns])
     rows = [line.strip().split("|") for line in printed.splitlines()]
     return [QueueEntry(*row) for row in rows if len(row) == len(QueueEntry._fields)]
 
@@ -54,7 +64,8 @@ def squeue(names: Iterable[str]) -> list[QueueEntry]:
 def restart_count(job_id: str) -> int:
     """How often the job has been requeued, including a time that is still under way."""
     printed = _call(["squeue", "--noheader", f"--jobs={job_id}", "--Format=RestartCnt"])
-    return max((int(word) for word in printed.split() if word.isdecimal()), default=0)
+    counts = [int(word) for word in printed.split() if word.isdecimal()]
+    return max(counts, default=0)
 
 
 def cancel_array(name: str) -> None:
@@ -62,18 +73,21 @@ def cancel_array(name: str) -> None:
 
 
 def cancel_tasks(name: str, indexes: Collection[int]) -> None:
-    """The tasks' ids come from the queue, since SLURM may have given a stored id to another job.
+    """Cancel these tasks of the array with this name.
 
+    Their ids are taken from the queue, since SLURM may have given a stored id to another job.
     scancel cannot check that itself: given a name too, it cancels all of the array's waiting tasks.
     """
     wanted = {str(index) for index in indexes}
     entries = [entry for entry in squeue([name]) if entry.task in wanted and not entry.has_ended]
-    if entries:
-        _call(["scancel", *[f"{entry.job_id}_{entry.task}" for entry in entries]])
+    task_ids = [f"{entry.job_id}_{entry.task}" for entry in entries]
+    if task_ids:
+        _call(["scancel", *task_ids])
 
 
 def max_array_size() -> int:
-    limits = _ARRAY_LIMITS.findall(_call(["scontrol", "show", "config"]))
+    settings = _call(["scontrol", "show", "config"])
+    limits = _ARRAY_LIMITS.findall(settings)
     size = min(map(int, limits), default=0)
     if size == 0:
         raise SlurmError("this SLURM allows no job arrays: its MaxArraySize is 0")
@@ -100,5 +114,6 @@ def _call(words: list[str], standard_input: str = "") -> str:
     if done.returncode:
         lines = [line.strip() for line in done.stderr.splitlines() if line.strip()]
         causes = [line.removeprefix(f"{name}: ").removeprefix("error: ") for line in lines]
-        raise SlurmError(f"{name}: {'; '.join(causes) or 'it failed'}")
+        cause = "; ".join(causes) or "it failed"
+        raise SlurmError(f"{name}: {cause}")
     return done.stdout

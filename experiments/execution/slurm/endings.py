@@ -11,6 +11,7 @@ from experiments.store.lenient import as_mapping
 from experiments.store.records import Record
 
 # SLURM writes this into a task's log before it signals the task. Unlike the queue, a log stays.
+# An example: *** JOB 7 ON node1 CANCELLED AT 2025-01-31T12:00:00 DUE TO TIME LIMIT ***
 _LAST_WORD = re.compile(r"\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ (?:DUE TO (?P<reason>[A-Z ]+))?")
 _STATES_BY_REASON = {
     "": "CANCELLED",
@@ -46,9 +47,10 @@ def state_in_log(ticket: Ticket) -> str | None:
 
 
 def record_ending(store: FolderStore, ticket: Ticket, state: str | None) -> None:
-    """Close the record of a task that SLURM has ended in this state, if that is known."""
+    """Close the record of a task that SLURM has ended. `state` is None if it is not known."""
     record = store.read(ticket.run_id)
-    store.update_meta(record.id, slurm=notes_of(record) | {"job": ticket.task_id, "state": state})
+    notes = notes_of(record) | {"job": ticket.task_id, "state": state}
+    store.update_meta(record.id, slurm=notes)
     has_started = record.run["status"] != "QUEUED"
     stop = _stop_for(ticket, state, has_started)
     end_record(store, ticket.run_id, stop)
@@ -60,11 +62,11 @@ def _stop_for(ticket: Ticket, state: str | None, has_started: bool) -> Stop:
         return Stop("TIMEOUT", f"{job} ran out of time; a longer time in --slurm runs it again")
     if state == "OUT_OF_MEMORY":
         return Stop("FAILED", f"{job} ran out of memory")
-    last_words = _log_of(ticket).strip().splitlines()[-1:]
+    log_lines = _log_of(ticket).strip().splitlines()
     if state in _WHAT_HAPPENED:
         what = _WHAT_HAPPENED[state]
-    elif last_words:
-        what = f"ended outside the trial, with: {last_words[0]}"
+    elif log_lines:
+        what = f"ended outside the trial, with: {log_lines[-1]}"
     elif has_started:
         what = "ended without a word, as when its node fails"
     elif state == "FAILED":

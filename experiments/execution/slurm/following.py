@@ -1,4 +1,8 @@
-"""Waiting for submitted trials. The client may come and go, since the tasks do not need it."""
+"""Waiting for submitted trials. The client may come and go, since the tasks do not need it.
+
+A "ticket" ties a run to its task in SLURM. It is open while the task's "order", the file that says
+what to run, still exists.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -22,7 +26,7 @@ _UNFINISHED = ("QUEUED", "RUNNING")
 
 
 class Queue:
-    """Closes the records of tasks that have left SLURM's queue without doing so themselves."""
+    """Watches SLURM's queue, and closes any record that an ended task has left unfinished."""
 
     def __init__(self, store: FolderStore) -> None:
         self.running: list[Ticket] = []
@@ -30,7 +34,10 @@ class Queue:
         self._completed_at: dict[Ticket, float] = {}
 
     def update(self, tickets: Sequence[Ticket]) -> None:
-        """Raises SlurmError if squeue fails, which says nothing about the jobs."""
+        """Ask SLURM about these tickets: note which are running, and close those that have ended.
+
+        Raises SlurmError if squeue fails, which says nothing about the jobs.
+        """
         waiting = [ticket for ticket in tickets if ticket.is_open]
         names = {ticket.array.name for ticket in waiting}
         entries = squeue(sorted(names)) if names else []
@@ -57,7 +64,7 @@ class Queue:
             return  # such a task has closed its own order, but the disk may not show that yet
         if state in (None, "FAILED"):  # a task that is told to stop exits with an error
             state = state_in_log(ticket) or state
-        with suppress(DamagedRecord):  # it has been deleted
+        with suppress(DamagedRecord):  # the run has been deleted
             status = self._store.read(ticket.run_id).run["status"]
             is_whole = status == "COMPLETED" and not state_in_log(ticket)
             if not is_whole:
@@ -65,6 +72,7 @@ class Queue:
         ticket.array.close_order(ticket.index)
 
     def _may_lag(self, ticket: Ticket) -> bool:
+        """Whether the task was first seen COMPLETED so recently that the disk may be behind."""
         first_seen = self._completed_at.setdefault(ticket, time.monotonic())
         return time.monotonic() < first_seen + DISK_LAG_SECONDS
 
@@ -72,9 +80,9 @@ class Queue:
 def follow(
     tickets: Sequence[Ticket], store: FolderStore, tick: Callable[[list[Ticket]], None]
 ) -> Iterator[Ticket]:
-    """Each ticket, once its record is final. Now and then, `tick` gets those that are running."""
+    """Yields each ticket once its record is final. Meanwhile, `tick` gets the running tickets."""
     queue = Queue(store)
-    waiting = dict.fromkeys(tickets)
+    waiting = dict.fromkeys(tickets)  # a set that keeps its order
     started = time.monotonic()
     has_answered = True
     while waiting:

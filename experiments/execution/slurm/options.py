@@ -6,30 +6,56 @@ from typing import Self
 
 from mlcore.errors import InputError
 
-# sbatch's options that need no value. Any other word without `=` goes on with the value before it.
+# sbatch's options that need no value.
 _FLAGS = (
-    *("contiguous", "exclusive", "hold", "nice", "no-kill", "no-requeue", "overcommit"),
-    *("oversubscribe", "reboot", "requeue", "spread-job", "use-min-nodes"),
+    "contiguous",
+    "exclusive",
+    "hold",
+    "nice",
+    "no-kill",
+    "no-requeue",
+    "overcommit",
+    "oversubscribe",
+    "reboot",
+    "requeue",
+    "spread-job",
+    "use-min-nodes",
 )
-_WHY_REFUSED = {
-    "the trials are submitted as an array of our own; --workers limits how many run at once": (
-        "array",
-    ),
-    "the jobs are found again by their names, on this cluster and for this user": (
-        *("job-name", "clusters", "uid", "gid"),
-    ),
-    "a trial's output goes into its record": ("output", "error", "input", "open-mode"),
-    "a trial gets this command's folder and environment": (
-        *("wrap", "chdir", "export", "export-file", "get-user-env"),
-    ),
-    "it would end a trial unawares; --timeout gives a trial time to save its work": ("signal",),
-    "sbatch must submit the jobs and print their id": (
-        *("wait", "test-only", "parsable", "quiet", "help", "usage", "version"),
-    ),
+_OWN_ARRAY = (
+    "the trials are submitted as an array of our own; --workers limits how many run at once"
+)
+_FOUND_BY_NAME = "the jobs are found again by their names, on this cluster and for this user"
+_OWN_OUTPUT = "a trial's output goes into its record"
+_OWN_SETTING = "a trial gets this command's folder and environment"
+_NO_WARNING = "it would end a trial unawares; --timeout gives a trial time to save its work"
+_ID_NEEDED = "sbatch must submit the jobs and print their id"
+# sbatch's options that a user may not set, each with the reason.
+_REFUSED = {
+    "array": _OWN_ARRAY,
+    "job-name": _FOUND_BY_NAME,
+    "clusters": _FOUND_BY_NAME,
+    "uid": _FOUND_BY_NAME,
+    "gid": _FOUND_BY_NAME,
+    "output": _OWN_OUTPUT,
+    "error": _OWN_OUTPUT,
+    "input": _OWN_OUTPUT,
+    "open-mode": _OWN_OUTPUT,
+    "wrap": _OWN_SETTING,
+    "chdir": _OWN_SETTING,
+    "export": _OWN_SETTING,
+    "export-file": _OWN_SETTING,
+    "get-user-env": _OWN_SETTING,
+    "signal": _NO_WARNING,
+    "wait": _ID_NEEDED,
+    "test-only": _ID_NEEDED,
+    "parsable": _ID_NEEDED,
+    "quiet": _ID_NEEDED,
+    "help": _ID_NEEDED,
+    "usage": _ID_NEEDED,
+    "version": _ID_NEEDED,
 }
-_REFUSED = {key: why for why, keys in _WHY_REFUSED.items() for key in keys}
 _KEY = re.compile(r"[a-z][a-z-]+")
-_TIME = re.compile(r"(?:(?P<days>\d+)-)?(?P<clock>\d+(?::\d+){0,2})")
+_TIME = re.compile(r"(?:(?P<days>\d+)-)?(?P<clock>\d+(?::\d+){0,2})")  # 30, 4:00:00 or 2-12:00
 _NO_LIMIT = ("0", "-1", "INFINITE", "UNLIMITED")
 _SECONDS_PER_DAY = 86_400
 _HOURS_FIRST = (3600, 60, 1)  # the seconds in each part of a time
@@ -43,9 +69,14 @@ class SlurmOptions:
 
     @classmethod
     def parse(cls, text: str, most_running: int | None = None) -> Self:
+        """The options in a text such as `partition=gpu,exclusive,nodelist=a,b`.
+
+        A piece with no `=` that is not a flag continues the value before it, as `b` does there.
+        """
         values: dict[str, str | None] = {}
         last_key = ""
-        for piece in text.split(",") if text else []:
+        pieces = text.split(",") if text else []
+        for piece in pieces:
             name, has_value, value = piece.partition("=")
             key = name.strip()
             if has_value or key in _FLAGS or key in _REFUSED:
@@ -73,7 +104,7 @@ class SlurmOptions:
 
 
 def seconds_in(time: str) -> float:
-    """The length of a time limit, as sbatch reads it: 90 is minutes, and so is the 1 of 1:30."""
+    """A time limit in seconds, as sbatch reads it: `90` is 90 minutes, and `1:30` is 90 seconds."""
     if time.upper() in _NO_LIMIT:
         return float("inf")
     match = _TIME.fullmatch(time)

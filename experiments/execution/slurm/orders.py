@@ -1,4 +1,8 @@
-"""A job as JSON, for the task that will run it, with the versions of what the snapshot lacks."""
+"""A job as JSON, its "order", for the SLURM task that will run it.
+
+The project's small files are copied at submission, as the "snapshot". For other files and for
+packages, the order notes their versions, so that the task can tell whether they have changed.
+"""
 
 import functools
 import json
@@ -30,9 +34,9 @@ Versions = dict[str, str | None]  # a file's digest by its path, or a package's 
 class Order:
     run_id: int
     job: AnyJob
-    known: Versions  # of what the job is known to need, outside the snapshot
-    packages: dict[str, str]  # all that a command's interpreter had
-    written_ns: int = 0  # by the disk's clock
+    known: Versions  # of the files and packages outside the snapshot that the job is known to need
+    packages: dict[str, str]  # for a command, the version of each package of its interpreter
+    written_ns: int = 0  # when the order was written, by the disk's clock
 
     @classmethod
     def of(cls, run_id: int, job: AnyJob) -> Self:
@@ -53,10 +57,11 @@ class Order:
     def changed_before_run(self) -> list[str]:
         """The files and packages that the job needs, and that are not as they were submitted."""
         now = _known_versions(self.job)
-        return [name for name in self.known | now if self.known.get(name) != now.get(name)]
+        names = self.known | now
+        return [name for name in names if self.known.get(name) != now.get(name)]
 
     def changed_in(self, record: Record) -> list[str]:
-        """What a command turned out to use, outside the snapshot, that is newer than its order."""
+        """The files and packages that a command used, and that changed after it was submitted."""
         footprint = record.footprint
         if isinstance(self.job, Job) or footprint is None:
             return []
@@ -94,16 +99,17 @@ def _from_plain(fields: dict[str, Any], array: Array) -> AnyJob:
 
 def _known_versions(job: AnyJob) -> Versions:
     paths = [str(path) for path in job.needs]
-    if isinstance(job, Job):  # all that its trial's key stands for
+    if isinstance(job, Job):  # its code, packages and tables are all known beforehand
         return _code_of(job.experiment) | {path: digest_of(path) for path in paths}
-    # Other files may be meant to change, as a folder of checkpoints is.
+    # For a command, only modules count. Other files, such as checkpoints, may be meant to change.
     modules = [path for path in _outside_snapshot(paths, job) if path.endswith(".py")]
     return {path: digest_of(path) for path in modules}
 
 
 @functools.cache
 def _code_of(experiment: str) -> Versions:
-    from experiments.tracking.catalog import load_experiment  # Sacred's import is not free
+    """The versions of an installed experiment's sources and packages, and of Python."""
+    from experiments.tracking.catalog import load_experiment  # Sacred is slow to import
 
     info = load_experiment(experiment).get_experiment_info()
     versions: Versions = {"Python": platform.python_version(), **dict(info["sources"])}

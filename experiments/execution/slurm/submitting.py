@@ -1,4 +1,8 @@
-"""Putting trials into SLURM's queue, and taking them out. No kill loses or doubles a trial."""
+"""Putting trials into SLURM's queue, and taking them out.
+
+Whenever this process is killed, no trial is lost or submitted twice. A "ticket" ties a run to its
+task in a job array. An array is "claimed" once the id of its SLURM job is noted in the store.
+"""
 
 import shlex
 import sys
@@ -38,7 +42,10 @@ from mlcore.errors import InputError
 def submit(
     jobs: Mapping[str, AnyJob], store: FolderStore, options: SlurmOptions, since: float
 ) -> Iterator[list[Ticket]]:
-    """The tickets of each array, once it is in the queue. `jobs` is by the trials' keys."""
+    """Submit the jobs as arrays, and yield each array's tickets once it is in the queue.
+
+    `jobs` is by the trials' keys. `since` is when the project's files were copied.
+    """
     size = max_array_size()
     waiting = iter(jobs.items())
     words = options.words
@@ -52,16 +59,17 @@ def submit(
             finally:
                 # Only an array that no job has claimed is withdrawn.
                 # If sbatch has failed, its job may be in the queue all the same.
-                if _withdraw(store, array):
+                is_withdrawn = _withdraw(store, array)
+                if is_withdrawn:
                     with suppress(SlurmError):  # such a job runs nothing
                         cancel_array(array.name)
         yield tickets
-        if options.most_running:  # SLURM's throttle holds for one array only
+        if options.most_running:  # the limit is per array, so the next array waits for this one
             words = [*options.words, f"--dependency=afterany:{array.job_id}"]
 
 
 def open_tickets(store: FolderStore) -> list[Ticket]:
-    """The tickets of all runs that are yet to be collected. What is of no more use is removed."""
+    """The tickets of all runs that are yet to be collected. Arrays with no ticket are removed."""
     if not arrays_in(store):
         return []
     with arrays_locked(store):
@@ -82,8 +90,9 @@ def cancel_jobs_of(store: FolderStore, run_ids: Iterable[RunId]) -> None:
     for array in {ticket.array for ticket in waiting}:
         if array.job_id is None or array.is_a_copy:
             continue
+        indexes = [ticket.index for ticket in waiting if ticket.array == array]
         try:
-            cancel_tasks(array.name, [ticket.index for ticket in waiting if ticket.array == array])
+            cancel_tasks(array.name, indexes)
         except SlurmError as error:
             warn(f"SLURM job {array.job_id} may stay queued, but runs no deleted trial. {error}")
     for ticket in waiting:
@@ -97,6 +106,7 @@ def _reserve(
     options: SlurmOptions,
     since: float,
 ) -> list[Ticket]:
+    """Write a queued record and an order for each job. Returns their tickets."""
     layouts = [job.layout for job in jobs.values() if isinstance(job, CommandJob) and job.layout]
     if layouts:
         write_snapshot(array, layouts[0])  # all of a sweep's commands share their snapshot
@@ -111,9 +121,10 @@ def _reserve(
 
 
 def _start(array: Array, size: int, words: list[str], most_running: int | None) -> str:
-    """The id of the array's job."""
-    task = [sys.executable, "-P", "-m", "experiments.execution.slurm.task"]
-    script = f"#!/bin/sh\nexec {shlex.join([*task, str(array.store), array.name])}\n"
+    """Submit the array to SLURM, and return the id of its job."""
+    module = "experiments.execution.slurm.task"
+    task = [sys.executable, "-P", "-m", module, str(array.store), array.name]
+    script = f"#!/bin/sh\nexec {shlex.join(task)}\n"
     throttle = f"%{most_running}" if most_running else ""
     log = str(array.folder).replace("%", "%%") + "/%a.log"  # sbatch makes %a the task's index
     ours = [f"--array=0-{size - 1}{throttle}", f"--job-name={array.name}", "--export=ALL"]
@@ -125,7 +136,10 @@ def _start(array: Array, size: int, words: list[str], most_running: int | None) 
 
 
 def _finish_submitting(store: FolderStore, array: Array) -> None:
-    """Find the job of an array whose client was killed before it learnt the id, or do without."""
+    """Settle an array whose client was killed before it learnt the job's id.
+
+    If SLURM has the job, that job gets the array. Otherwise the array is withdrawn.
+    """
     with suppress(SlurmError):  # a job that is missed runs nothing
         for entry in squeue([array.name]):
             array.claim(entry.job_id)
@@ -136,6 +150,7 @@ def _withdraw(store: FolderStore, array: Array) -> bool:
     """Remove an array and its records, unless a job has claimed it. Returns whether it is gone."""
     if not array.claim(WITHDRAWN):
         return False
-    store.discard(*[ticket.run_id for ticket in tickets_in(store) if ticket.array == array])
+    run_ids = [ticket.run_id for ticket in tickets_in(store) if ticket.array == array]
+    store.discard(*run_ids)
     array.remove()
     return True

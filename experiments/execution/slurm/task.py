@@ -1,5 +1,8 @@
 """One task of a job array, on its node: it runs a trial, and records how that ended.
 
+The task's "order" is the file that says what to run. To close the order is to remove that file,
+which tells the client that the record is final.
+
 python -m experiments.execution.slurm.task STORE ARRAY
 """
 
@@ -41,7 +44,7 @@ class _Task:
         self._interrupted_at = float("inf")
 
     def run(self) -> int:
-        """The task's exit status, which is 0 only if its order is closed."""
+        """Run the trial. Returns the task's exit status, which is 0 only if its order is closed."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._note_signal)
         run_id = self._ticket.run_id
@@ -75,7 +78,7 @@ class _Task:
         return job.with_variables(dict.fromkeys(THREAD_VARIABLES, n_cpus))
 
     def _start_anew(self, files: dict[str, bytes]) -> None:
-        """Replace all that an attempt before a requeue has left."""
+        """Remove what any earlier attempt left in the run's folder, and write these files."""
         for path in self._ticket.run_folder.iterdir():
             if path.is_dir() and not path.is_symlink():
                 shutil.rmtree(path)
