@@ -1,6 +1,6 @@
 """How the runner and the probe talk: through the files of one folder.
 
-Files reach through any launcher, and what was written to them survives a kill.
+Files work whatever launcher starts the program, and what was written to them survives a kill.
 """
 
 from __future__ import annotations
@@ -65,7 +65,8 @@ class Channel:
 
         An event that a full disk refuses is kept, and is written with the next event.
         """
-        line = to_json({"kind": kind, **plain(fields, keeps_infinity=True)}) + "\n"
+        event = {"kind": kind, **plain(fields, keeps_infinity=True)}
+        line = to_json(event) + "\n"
         with self._lock:
             self._unsent += line.encode()
             return self.flush()

@@ -12,7 +12,10 @@ from .plain import plain
 
 
 def leaves(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested keys as dotted ones. A mapping whose keys are not all names stays whole."""
+    """The config with dotted keys: {"a": {"b": 1}} gives {"a.b": 1}.
+
+    A mapping stays whole unless all its keys are identifiers.
+    """
     found: dict[str, Any] = {}
     for key, value in config.items():
         if _is_branch(value):
@@ -42,7 +45,8 @@ def updates_for(
             break
         # Plain values go first, so that objects get the chance to follow from them.
         plain_keys = [key for key in differing if not _stands_for_an_object(wanted[key])]
-        for key in plain_keys or differing:
+        keys_to_set = plain_keys if plain_keys else differing
+        for key in keys_to_set:
             updates[key] = wanted[key]
     return updates
 

@@ -1,4 +1,8 @@
-"""Noting which files the program reads and writes, through Python's audit events."""
+"""Noting which files the program reads and writes, through Python's audit events.
+
+The program works in a "view": a private tree in which many files are links to the user's originals.
+To "own" a path is to replace its link by a real file or folder, so that a write stays in the view.
+"""
 
 from __future__ import annotations
 
@@ -76,7 +80,7 @@ class FileWatcher:
         sys.addaudithook(hook)
 
     def before_writing(self, name: Any, keeps_content: bool = False) -> None:
-        """Report the file as written, once the view no longer links to its original."""
+        """Own the file if it is in the view, and report it as written."""
         path = self._path_of(name)
         if path is None:
             return
@@ -93,9 +97,9 @@ class FileWatcher:
             self.before_writing(name, keeps_content=not is_emptied)
 
     def _on_exec(self, code: Any) -> None:
-        """A module that is loaded from its cache is never opened, but it is executed."""
+        """Report a module as it is executed, since a cached module's source is never opened."""
         name = getattr(code, "co_filename", "<unknown>")
-        if not name.startswith("<"):
+        if not name.startswith("<"):  # a name such as <string> is no file
             self._report_file("module", self._path_of(name))
 
     def _on_import(self, _module: str, compiled_extension: Any, *_others: Any) -> None:
@@ -105,8 +109,9 @@ class FileWatcher:
         folder = self._path_of("." if name is None else name)
         if folder is None:
             return
-        caller = sys._getframe(2).f_globals.get("__name__", "")  # past this method and the hook
-        package, _, _ = caller.partition(".")
+        caller = sys._getframe(2)  # past this method and the hook
+        calling_module = caller.f_globals.get("__name__", "")
+        package, _, _ = calling_module.partition(".")
         if package in _WALKERS and self._is_in_view(folder):
             self._own_subfolders(folder)
         if package not in _PACKAGE_FINDERS:
@@ -188,6 +193,7 @@ class FileWatcher:
         return not is_within(self._view.original(path), self._run_folder)
 
     def _report_file(self, kind: str, path: str | None) -> None:
+        """Report a regular file with its size and time, unless it is reported or was written."""
         if path is None or (kind, path) in self._reported or ("wrote", path) in self._reported:
             return
         try:

@@ -32,6 +32,7 @@ class ImportHook:
             sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        """Find the module as Python would, and wrap its loader so that our calls are made."""
         if name != self._name:
             return None
         for finder in sys.meta_path:
@@ -92,6 +93,7 @@ def _is_a_site(folder: str) -> bool:
 
 
 def _folder_holding(module: Any) -> str | None:
+    """The folder that a module or package was imported from; None if it has none."""
     if not issubclass(type(module), ModuleType):
         return None
     attributes = object.__getattribute__(module, "__dict__")  # asking a lazy module would load it

@@ -31,7 +31,8 @@ def record_run(experiment: Any, run: Any, channel: Channel, has_file_option: boo
         replaced.dir = channel.orders["run_folder"]
     run_id = channel.orders["run_id"]
     # The program may count on the type of id that its own observer would give.
-    run._id = str(run_id) if file_observers or has_file_option else run_id
+    has_file_storage = bool(file_observers) or has_file_option
+    run._id = str(run_id) if has_file_storage else run_id
     observer = RunnersObserver(run, channel)
     run.observers = [observer]
     experiment.observers[:] = [observer]
@@ -121,7 +122,7 @@ class RunnersObserver(FileStorageObserver):
         self._channel.send("beat", result=plain(result))
 
     def log_metrics(self, metrics_by_name: Any, info: Any) -> None:
-        """Each point has been sent as it was logged."""
+        """Do nothing, since `_PointSender` has sent each point as it was logged."""
 
     def resource_event(self, filename: str) -> None:
         self._channel.send("resource", path=filename)
@@ -129,7 +130,7 @@ class RunnersObserver(FileStorageObserver):
     def artifact_event(
         self, name: str, filename: str, metadata: Any = None, content_type: Any = None
     ) -> None:
-        """The copy is made at once, since the program may remove or change the file next."""
+        """Copy the file into the run's folder at once, since the program may change it next."""
         name = artifact_file_name(str(name))
         kept = os.path.join(self.dir, name)
         partial = os.path.join(self.dir, f".{threading.get_ident()}.partial")

@@ -19,7 +19,11 @@ _STRICT_SPELLINGS = {"Infinity": "1e999", "NaN": "null"}
 
 
 def plain(value: Any, keeps_infinity: bool = False) -> Any:
-    """The value in JSON's types: NumPy values become numbers, tuples lists, keys text, NaN None."""
+    """The value in JSON's types.
+
+    NumPy values become numbers or lists, tuples become lists, and keys become text. NaN becomes
+    None, and so does infinity unless `keeps_infinity`.
+    """
     if isinstance(value, float):
         is_kept = math.isfinite(value) or (keeps_infinity and math.isinf(value))
         return float(value) if is_kept else None

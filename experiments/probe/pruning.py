@@ -1,7 +1,8 @@
 """Ending a run at the point where its curve falls behind.
 
-The rule comes with the job, as plain data. So the verdict waits for no other process, and is the
-same however fast the run logs. Our own experiments use this module too.
+The rule comes with the job, as plain data: a list of "bars", the values that the curve must reach.
+So the verdict waits for no other process, and is the same however fast the run logs. Our own
+experiments use this module too.
 """
 
 from __future__ import annotations
@@ -32,7 +33,8 @@ class Rule(TypedDict):
 class Pruned(SystemExit, KeyboardInterrupt):
     """Ends a run that has fallen behind.
 
-    Sacred records a KeyboardInterrupt with its `STATUS`. Python prints no traceback for SystemExit.
+    It is a KeyboardInterrupt, so that Sacred records the run with `STATUS`. It is a SystemExit, so
+    that Python prints no traceback.
     """
 
     STATUS = PRUNED
@@ -58,7 +60,8 @@ class Judge:
             bar = bars[self._n_bars_met]
             if not self._has_come_to(bar, step):
                 return
-            if self.best_loss > self._sign * bar["value"]:
+            loss_at_bar = self._sign * bar["value"]
+            if self.best_loss > loss_at_bar:
                 self.cause = self._why_pruned(bar, step)
             self._n_bars_met += 1
 
@@ -66,11 +69,13 @@ class Judge:
         """Whether the curve has both the bar's number of points and its step.
 
         By points alone, a trial that logs more often would be judged too early. By steps alone,
-        so would a trial with more steps in an epoch.
+        a trial with more steps in an epoch would be judged too early.
         """
         if self.n_points < bar["n_points"]:
             return False
-        return bar["step"] is None or not _is_number(step) or step >= bar["step"]
+        if bar["step"] is None or not _is_number(step):  # the steps cannot be compared
+            return True
+        return step >= bar["step"]
 
     def _why_pruned(self, bar: Bar, step: Any) -> str:
         curve = self._rule["curve"]

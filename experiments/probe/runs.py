@@ -1,4 +1,8 @@
-"""Stepping in where the program makes its Sacred run."""
+"""Stepping in where the program makes its Sacred run.
+
+The "runner" is the process that started the program. Its "orders" say whether to make a trial's
+run, or only to answer its questions about configs.
+"""
 
 from __future__ import annotations
 
@@ -101,13 +105,17 @@ class RunTaker:
         experiment_class._create_run = _create_run
 
     def _take(self, experiment: Any, request: Request, create: CreateRun) -> Any:
-        """The trial's run, with its values and our observer. A second run ends its process."""
+        """The trial's run, with its values and our observer.
+
+        If the command has made a run already, this process exits instead.
+        """
         if not self._channel.claim():
             self._channel.send("another run")
             raise SystemExit(0)
         orders = self._orders
-        has_file_option = bool((request.options or {}).get("--file_storage"))
-        turned_off = dict.fromkeys([*_OBSERVING_OPTIONS, "--file_storage"])
+        options = request.options or {}
+        has_file_option = bool(options.get("--file_storage"))
+        turned_off = dict.fromkeys([*_OBSERVING_OPTIONS, "--file_storage"], None)
         request = request.with_options({**turned_off, "--unobserved": True})
         if orders["answers_questions"]:
             self._answer_questions(experiment, request, create)
@@ -242,7 +250,7 @@ def _config_if_any(experiment: Any, request: Request, create: CreateRun) -> Any:
     """
     hooks: list[Any] = experiment.config_hooks
     quiet = request.with_options({"--print-config": False})
-    for hooks_to_try in [hooks, []]:
+    for hooks_to_try in (hooks, []):  # first with its hooks, then with none
         experiment.config_hooks = hooks_to_try
         try:
             return create(quiet).config

@@ -49,7 +49,8 @@ class View:
         if not is_within(path, self.root):
             return path
         drive, _ = os.path.splitdrive(self.project)
-        return drive + (path[len(self.root) :] or os.sep)
+        without_root = path[len(self.root) :]
+        return drive + (without_root or os.sep)
 
     def redirected(self, text: str) -> str:
         """The path in the view, if the text is the absolute path of a file that the view holds.
@@ -127,4 +128,5 @@ class View:
                 self.own_tree(os.path.join(path, name))
 
     def is_our_link(self, path: str) -> bool:
+        """Whether the path is a link that we made, to its own original."""
         return os.path.islink(path) and os.readlink(path) == self.original(path)

@@ -24,7 +24,10 @@ def _import(script: str) -> types.ModuleType:
 def _has_a_command(value: Any) -> bool:
     from sacred import Experiment
 
-    return isinstance(value, Experiment) and bool(set(value.commands) - _BUILT_IN_COMMANDS)
+    if not isinstance(value, Experiment):
+        return False
+    own_commands = set(value.commands) - _BUILT_IN_COMMANDS
+    return bool(own_commands)
 
 
 def main(script: str) -> None:
@@ -32,7 +35,7 @@ def main(script: str) -> None:
     sys.path[0] = os.path.dirname(script)
     module = _import(script)
     experiments = {value for value in vars(module).values() if _has_a_command(value)}
-    if _has_a_command(getattr(module, "ex", None)):
+    if _has_a_command(getattr(module, "ex", None)):  # an experiment named `ex` wins over any others
         experiments = {module.ex}
     if len(experiments) != 1:
         sys.exit(f"it makes {len(experiments)} experiments with a command; name one `ex`")
