@@ -30,7 +30,7 @@ def axis_from_text(key: str, text: str, rule: Rule | None) -> Axis:
     if as_range:
         return as_range
     items = split_outside_brackets(text, ",")
-    if not any(items):  # a comma alone is a value, as of `decimal`
+    if not any(items):  # the text is only commas, as in `decimal=,`, and so is itself the value
         items = [text]
     return _distinct(key, [parse_value(item, rule) for item in items])
 
@@ -40,7 +40,9 @@ def axis_from_value(key: str, value: Any) -> Axis:
     if isinstance(value, list):
         return _distinct(key, value)
     if isinstance(value, str):
-        return _parse_range(key, value) or [value]
+        as_range = _parse_range(key, value)
+        if as_range:
+            return as_range
     return [value]
 
 
@@ -50,9 +52,10 @@ def ends_of(axis: Axis) -> list[Any]:
 
 
 def is_a_list_or_range(value: Any) -> bool:
-    match = _RANGE.fullmatch(value) if isinstance(value, str) else None
-    is_a_range = match is not None and is_number(parse_scalar(match["low"]))
-    return is_a_range or isinstance(value, list)
+    if not isinstance(value, str):
+        return isinstance(value, list)
+    match = _RANGE.fullmatch(value)
+    return match is not None and is_number(parse_scalar(match["low"]))
 
 
 def _parse_range(key: str, text: str) -> Range | None:
@@ -70,6 +73,7 @@ def _parse_range(key: str, text: str) -> Range | None:
 
 
 def _distinct(key: str, values: list[Any]) -> list[Any]:
+    """The values without repeats. They are compared as JSON, since some cannot be hashed."""
     if not values:
         raise InputError(f"{key} lists no values; to give it an empty list, write [[]]")
     by_json = {json.dumps(value): value for value in values}

@@ -32,6 +32,7 @@ def _trials(claim: Claim, subjects: Subjects) -> list[Trial]:
     for seed in claim.seed_list:
         updates = {"seed": seed} | (claim.config or {})
         trials.append(subject.trial(updates, claim.named_configs, parameters={}))
-    if len({trial.key for trial in trials}) < len(trials):
+    distinct_keys = {trial.key for trial in trials}
+    if len(distinct_keys) < len(trials):
         raise InputError("give either different seeds, or a seed in config")
     return trials

@@ -33,14 +33,17 @@ MIRROR_SECONDS = 10.0  # between copies of a running trial, as often as Sacred's
 
 @dataclass
 class Driver:
-    """Trials are known by their keys."""
+    """Runs a sweep's trials, or finds them in the store, and keeps account of them.
+
+    A trial's key is a digest of all that is known to decide its result.
+    """
 
     sweep: SweepTrial  # what its trials have in common
     size: int
     store: FolderStore
     workers: Workers
     on_run: Callable[[RunId], None]
-    submitted: SubmittedTrials
+    submitted: SubmittedTrials  # the trials that are SLURM's jobs
     limits: Limits = Limits()
 
     def __post_init__(self) -> None:
@@ -56,7 +59,7 @@ class Driver:
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Call `run` inside this. If that ends well, the sweep's list of trials is written."""
+        """The context in which to call `run`. If all goes well, the list of trials is saved."""
         kind = "study" if self.sweep.is_study else "sweep"
         self.store.create()
         path = list_path(self.store, self.sweep.id)
@@ -98,8 +101,10 @@ class Driver:
             # A reused trial may have been swept over other keys.
             outcome = replace(found[trial.key], parameters=trial.parameters)
             self._asked_for.setdefault(trial.key, outcome)
-        by_key = dict(zip(self._asked_for, self.account.outcomes, strict=True))
-        return [replace(by_key[trial.key], parameters=trial.parameters) for trial in trials]
+        outcomes_by_key = dict(zip(self._asked_for, self.account.outcomes, strict=True))
+        return [
+            replace(outcomes_by_key[trial.key], parameters=trial.parameters) for trial in trials
+        ]
 
     def skip(self, trials: Iterable[Trial]) -> None:
         """Account for trials that will not be run, because their setting is pruned."""
@@ -107,10 +112,11 @@ class Driver:
         self._watch.n_skipped = len(self._skipped)
 
     def _refuse_unknown_score(self, outcomes: Iterable[Outcome]) -> None:
-        """Stop at the first trial that completes without the score, unless another has had it."""
+        """Raise InputError if trials have completed, and none so far has had the sweep's score."""
         completed = [outcome for outcome in outcomes if not outcome.failure]
         if self._is_score_known or not completed:
             return
+        # An outcome lists `other_scores` only if it lacks the score that was asked for.
         self._is_score_known = any(outcome.other_scores is None for outcome in completed)
         if not self._is_score_known:
             first = completed[0]
@@ -127,8 +133,9 @@ class Driver:
 
         with closing(self._records(trials, tick)) as ended:
             for key, record in ended:
-                if isinstance(record, int):  # it was deleted while it waited
-                    outcomes[key] = Outcome({}, record, Score(RESULT), None).as_deleted()
+                if isinstance(record, int):  # only an id: the run was deleted while it waited
+                    empty = Outcome(parameters={}, run_id=record, score=Score(RESULT), result=None)
+                    outcomes[key] = empty.as_deleted()
                     continue
                 outcomes[key] = Outcome.of(record, self.sweep.score)
                 self.on_run(record.id)
@@ -141,7 +148,7 @@ class Driver:
     def _records(
         self, trials: dict[str, Trial], tick: Callable[[list[Task]], None]
     ) -> Generator[tuple[str, FolderRecord | int], None, None]:
-        """Each trial's key and record as it ends; or its run's id, if that has been deleted."""
+        """Yields each trial's key and record as it ends. A deleted run gives its id instead."""
         on_slurm = [key for key in trials if self.limits.slurm or key in self.submitted]
         submitted = {key: self._job(trials[key]) for key in on_slurm}
         yield from self.submitted.run(trials, submitted, tick)
@@ -169,7 +176,8 @@ class Driver:
 
     def _job(self, trial: Trial) -> AnyJob:
         in_sweep = replace(self._as_trial(trial.key, trial.parameters), basis=trial.basis)
-        return self.limits.applied_to(trial.job(meta={"sweep": vars(in_sweep)}))
+        job = trial.job(meta={"sweep": vars(in_sweep)})
+        return self.limits.applied_to(job)
 
     def _write_list(self) -> None:
         trials = {}

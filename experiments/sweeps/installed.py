@@ -42,7 +42,7 @@ class InstalledSubject(Subject):
         self._sources_digest = digest(info["sources"])
         self._versions_digest = digest([info["dependencies"], platform.python_version()])
         self._config_for = lru_cache(MOST_CACHED_CONFIGS)(self._configure)
-        self._digests: dict[Path, str | None] = {}  # so that all trials go by one version
+        self._digests: dict[Path, str | None] = {}  # kept, so that all trials get the same digests
         self._table_check = TableCheck(checks_metric=True)
 
     def trial(
@@ -54,20 +54,30 @@ class InstalledSubject(Subject):
     ) -> Trial:
         if not keeps_extras:
             updates = without_extras(self._experiment.declared_rules) | dict(updates)
-        config = self._config_for(json.dumps([updates, named_configs]))
+        request = json.dumps([updates, named_configs])
+        config = self._config_for(request)
         basis = {
             "config": digest([self._experiment.path, config, []]),
             "data": digest([self._digest_of(path) for path in _files_read(config)]),
             "sources": self._sources_digest,
             "versions": self._versions_digest,
         }
-        return Trial(self, config, config, named_configs, parameters, basis)
+        return Trial(
+            subject=self,
+            values=config,
+            config=config,
+            named_configs=named_configs,
+            parameters=parameters,
+            basis=basis,
+        )
 
     def training_words(
         self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
     ) -> list[str]:
-        start = [experiment_program(self._experiment.path), shlex.join(["with", *named_configs])]
-        return [*start, *settings_of(updates), *map(shlex.quote, options)]
+        program = experiment_program(self._experiment.path)
+        with_names = shlex.join(["with", *named_configs])
+        quoted_options = [shlex.quote(option) for option in options]
+        return [program, with_names, *settings_of(updates), *quoted_options]
 
     def job(self, trial: Trial, meta: dict[str, Any]) -> Job:
         return Job(self._experiment.path, trial.config, meta, needs=_files_read(trial.config))
@@ -80,7 +90,10 @@ class InstalledSubject(Subject):
             self._table_check.check(trial.config)
 
     def changed_since(self, record: Record) -> list[str]:
-        """Only a run knows the files that it opens as resources, so its basis cannot cover them."""
+        """["data"] if a file that the run opened as a resource has changed; otherwise empty.
+
+        Such files are not known before the run, so the trial's basis cannot cover them.
+        """
         for path, stored_as in record.resources:
             is_here = os.path.isfile(path)  # if not, the file was on a worker's machine
             if is_here and digest_of(path) != digest_in(stored_as):
@@ -93,13 +106,13 @@ class InstalledSubject(Subject):
         return self._digests[path]
 
     def _configure(self, request: str) -> dict[str, Any]:
-        """`request` is JSON, since a cache cannot take a mapping."""
+        """The config for `request`: updates and named configs, as JSON so that it can be cached."""
         updates, named_configs = json.loads(request)
         return plain(self._experiment.configure(updates, named_configs), keeps_infinity=True)
 
 
 def _files_read(config: dict[str, Any]) -> list[Path]:
-    """Raises InputError if a table is missing."""
+    """The files that the config names. Raises InputError if a table is missing."""
     for key in FILE_KEYS:
         if config.get(key):
             locate(config[key])

@@ -29,8 +29,9 @@ class Limits:
         old_timeout = as_number(failed.meta.get("timeout"))
         if self.retries_failed:
             return True
-        if notes_of(failed).get("state") == "TIMEOUT":
-            return self._may_give_more_time(as_text(notes_of(failed).get("time")))
+        slurm_notes = notes_of(failed)
+        if slurm_notes.get("state") == "TIMEOUT":
+            return self._may_give_more_time(as_text(slurm_notes.get("time")))
         if failed.status != "TIMEOUT" or old_timeout is None:
             return False
         return self.timeout is None or self.timeout > old_timeout

@@ -1,4 +1,4 @@
-"""The median rule, as bars that a trial can be held to while it runs.
+"""The median rule, as "bars": values that a trial's curve must reach while the trial runs.
 
 It is Optuna's `MedianPruner`, whose verdicts depend only on the trials that have completed. The
 tests check that they are the same.
@@ -15,7 +15,7 @@ from experiments.store.curves import Curve
 from experiments.store.lenient import as_number
 from experiments.store.records import Record
 
-FEWEST_CURVES = 5  # that must have reached a point, for their median to be a bar
+FEWEST_CURVES = 5  # a point gets a bar only if at least this many curves have reached it
 FIRST_JUDGED_POINT = 2  # the first is often logged before any training
 WARM_UP_SHARE = 0.05  # of a typical curve's points; so early, a long curve shows mostly noise
 
@@ -37,7 +37,9 @@ def bars_from(completed: Sequence[Points]) -> list[Bar]:
     if len(completed) < FEWEST_CURVES:
         return []
     lengths = sorted(len(points.values) for points in completed)
-    n_warm_up = max(FIRST_JUDGED_POINT - 1, int(WARM_UP_SHARE * statistics.median(lengths)))
+    typical_length = statistics.median(lengths)
+    fewest_warm_up = FIRST_JUDGED_POINT - 1
+    n_warm_up = max(fewest_warm_up, int(WARM_UP_SHARE * typical_length))
     n_points = lengths[-FEWEST_CURVES]  # the furthest that enough curves have reached
     steps = _medians([points.steps for points in completed], n_points)
     values = _medians([points.values for points in completed], n_points)
@@ -49,15 +51,16 @@ def bars_from(completed: Sequence[Points]) -> list[Bar]:
 
 
 def _medians(rows: Sequence[np.ndarray], n_columns: int) -> list[float | None]:
-    """Of the numbers in each column; None for a column that has none."""
+    """The median of each of the first `n_columns` columns; None where a column has no number."""
     table = np.full((len(rows), n_columns), np.nan)
     for padded_row, row in zip(table, rows, strict=True):
         padded_row[: len(row)] = row[:n_columns]
-    return np.ma.median(np.ma.masked_invalid(table), axis=0).tolist()
+    finite = np.ma.masked_invalid(table)
+    return np.ma.median(finite, axis=0).tolist()  # a masked median becomes None
 
 
 def logged_curves(record: Record) -> dict[str, Curve]:
-    """The curves from `log_scalar`. A list in `info` is not seen point by point."""
+    """The curves from `log_scalar`. Lists in `info` are left out: they cannot be watched live."""
     metrics = record.metrics()
     return {name: Curve(metric["steps"], metric["values"]) for name, metric in metrics.items()}
 

@@ -1,4 +1,8 @@
-"""What a sweep will try, from a command line or a file."""
+"""What a sweep will try, from a command line or a file.
+
+An "axis" is the values that one key takes. A "setting" is one value for each axis, and a "trial" is
+a setting with a seed. The "subject" is the experiment or program that the trials run.
+"""
 
 import json
 import math
@@ -83,7 +87,8 @@ class Plan:
     def request_for(self, setting: dict[str, Any], seed: Any) -> tuple[dict[str, Any], list[str]]:
         """The config updates and the named configs of one trial."""
         updates = self.fixed | setting | {"seed": seed}
-        swept_names = as_list(updates.pop(NAMED, None) or [])
+        swept = updates.pop(NAMED, None)  # one named config, several, or none
+        swept_names = as_list(swept or [])
         named_configs = self.named_configs + [str(name) for name in swept_names if name]
         return updates, named_configs
 
@@ -130,7 +135,8 @@ def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str
     """The plan as a sweep file would give it, and the words that are left."""
     if not request.words and request.command is None:
         raise InputError("name an experiment, a script or a sweep file, or a command after --")
-    first, *words = request.words or [""]
+    first = request.words[0] if request.words else ""
+    words = request.words[1:]
     is_a_file = _is_a_sweep_file(first, has_command=request.command is not None)
     if is_a_file:
         spec = beside(first, read_mapping(first))
@@ -154,7 +160,7 @@ def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str
 
 
 def _is_a_sweep_file(word: str, has_command: bool) -> bool:
-    """Before a command, a file may also be a config for Sacred."""
+    """Whether the word names a sweep file. With a command, it may name a Sacred config instead."""
     if Path(word).suffix.lower() not in SUFFIXES:
         return False
     if not has_command:
@@ -162,7 +168,7 @@ def _is_a_sweep_file(word: str, has_command: bool) -> bool:
     if "=" in word or "," in word:  # an assignment, or a list of named configs
         return False
     keys = read_mapping(word).keys()
-    return "parameters" in keys and keys <= _FILE_RULES.keys()
+    return "parameters" in keys and all(key in _FILE_RULES for key in keys)
 
 
 def _given_axes(
@@ -198,7 +204,7 @@ def _split_words(words: list[str]) -> tuple[dict[str, str], list[str]]:
 
 
 def _warn_of_new_entries(axes: dict[str, Axis], rules: Mapping[str, Rule]) -> None:
-    """Sacred lets a mapping take new entries, misspelt or not."""
+    """Warn of a key such as `a.b` where the config's `a` has no `b`. Sacred would accept it."""
     for key in axes:
         mapping, dot, _ = key.rpartition(".")
         if key in rules or not dot:
@@ -209,14 +215,15 @@ def _warn_of_new_entries(axes: dict[str, Axis], rules: Mapping[str, Rule]) -> No
 
 
 def _warn_of_nested_lists(in_file: dict[str, Any]) -> None:
-    """Under a nested key, a list is one value, and so is what looks like a range."""
+    """Warn of a list or a range under a nested key, where it is one value and is not swept."""
     mappings = {key: value for key, value in in_file.items() if isinstance(value, dict)}
     nested = flattened(mappings)
     keys = [key for key, value in nested.items() if is_a_list_or_range(value)]
     if keys:
+        example = keys[0]
         warn(
             f"{listing(keys)}: what a nested key holds is taken as one value, and is not swept.\n"
-            f"To sweep it, write a dotted key, as in `{keys[0]}: {json.dumps(nested[keys[0]])}`"
+            f"To sweep it, write a dotted key, as in `{example}: {json.dumps(nested[example])}`"
         )
 
 

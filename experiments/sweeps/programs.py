@@ -1,4 +1,8 @@
-"""Trials of a user's program. What each depends on is known only from its footprint, afterwards."""
+"""Trials of a user's program.
+
+Its configs come from an "interview": the program is started, and is asked without being run. Which
+files a trial depends on is known only afterwards, from the "footprint" in its record.
+"""
 
 import json
 import os
@@ -44,7 +48,7 @@ _YAML_BOOLEANS = {"yes": True, "on": True, "no": False, "off": False}
 
 
 class ProgramSubject(Subject):
-    """`snapshot` is the project as the sweep found it. Every trial is laid out from that."""
+    """A user's program. All its trials start from `snapshot`, the project as the sweep found it."""
 
     def __init__(self, interview: Interview, snapshot: Layout) -> None:
         self._interview = interview
@@ -75,7 +79,8 @@ class ProgramSubject(Subject):
     ) -> Trial:
         values = {} if keeps_extras else without_extras(self._introduction.ruled_keys)
         values |= {key: self._as_meant(key, value) for key, value in updates.items()}
-        config = self._config_for(json.dumps([values, named_configs]))
+        request = json.dumps([values, named_configs])
+        config = self._config_for(request)
         if self._changing_keys is None:
             self._changing_keys = self._keys_that_change(values, named_configs, config)
         settings = flattened(config)
@@ -84,7 +89,7 @@ class ProgramSubject(Subject):
         introduction = self._introduction
         invocation = [program.words, program.cwd, dict(program.environment), list(program.inputs)]
         basis = {
-            # Named configs may give functions, which a config only names.
+            # The named configs count too. One may set a function, and `steady` has only its name.
             "config": digest([invocation, steady, named_configs]),
             "versions": digest([introduction.interpreter, introduction.python_version]),
         }
@@ -93,7 +98,10 @@ class ProgramSubject(Subject):
     def training_words(
         self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
     ) -> list[str]:
-        """A sweep of that one setting, since only a sweep can hand values to any command."""
+        """The command for a sweep of this one setting.
+
+        It is a sweep, because only a sweep can hand config values to an arbitrary command.
+        """
         program = self.program
         start = ["sweep"]
         end = ["--refit", *options]
@@ -125,7 +133,9 @@ class ProgramSubject(Subject):
     def default_seed(self, named_configs: Sequence[str]) -> Any:
         _check_config_files(named_configs)
         answer = self._interview.ask({}, named_configs)
-        return answer.config["seed"] if answer.config and answer.is_seeded else DEFAULT_SEED
+        if answer.config and answer.is_seeded:
+            return answer.config["seed"]
+        return DEFAULT_SEED
 
     def check_table(self, trial: Trial) -> None:
         if _OUR_TABLE_CLASS in self._introduction.classes:
@@ -136,9 +146,9 @@ class ProgramSubject(Subject):
         if footprint is None:  # it failed before it could read anything
             return []
         self._ever_read |= {*footprint.modules, *footprint.inputs}
+        base_dir = record.base_dir or footprint.cwd
         sources = {
-            str(absolute(name, record.base_dir or footprint.cwd)): md5
-            for name, md5 in record.source_digests().items()
+            str(absolute(name, base_dir)): md5 for name, md5 in record.source_digests().items()
         }
         changed = []
         finds_other_files = _would_find_other_files(record.config, footprint)
@@ -151,7 +161,10 @@ class ProgramSubject(Subject):
         return changed
 
     def note_result(self, record: Record) -> None:
-        """What lies outside the snapshot can still change while the sweep is going."""
+        """Fail if the trial read other code than earlier trials did, and warn of other inputs.
+
+        Files outside the snapshot can still change while the sweep is going.
+        """
         footprint = record.footprint
         if footprint is None:
             return
@@ -170,7 +183,7 @@ class ProgramSubject(Subject):
 
     @cached_property
     def _table_check(self) -> Any:
-        from experiments.sweeps.table_check import TableCheck  # pandas' import is not free
+        from experiments.sweeps.table_check import TableCheck  # pandas is slow to import
 
         return TableCheck(checks_metric=False)
 
@@ -204,13 +217,16 @@ class ProgramSubject(Subject):
         return rules | {"seed": _SEED}
 
     def _as_meant(self, key: str, value: Any) -> Any:
-        """`no` is text to us, which a program that expects a boolean would take for true."""
+        """The value, with text such as `no` made a boolean if the key's default is a boolean.
+
+        Left as text, `no` would count as true in the program.
+        """
         if isinstance(self._defaults.get(key), bool) and isinstance(value, str):
             return _YAML_BOOLEANS.get(value.lower(), value)
         return value
 
     def _configure(self, request: str) -> dict[str, Any]:
-        """`request` is JSON, since a cache cannot take a mapping."""
+        """The config for `request`: values and named configs, as JSON so that it can be cached."""
         values, named_configs = json.loads(request)
         _check_config_files(named_configs)
         answer = self._interview.ask(values, named_configs)
@@ -235,7 +251,8 @@ class ProgramSubject(Subject):
     ) -> set[str]:
         """The keys that are different each time, such as a log folder named for the time."""
         first = flattened(config)
-        may_hold_the_time = any(time.strftime("%Y") in str(value) for value in first.values())
+        year = time.strftime("%Y")
+        may_hold_the_time = any(year in str(value) for value in first.values())
         if may_hold_the_time:
             time.sleep(1)  # so that a time to the second differs in the next answer
         answer = self._interview.ask(values, named_configs)
@@ -244,6 +261,7 @@ class ProgramSubject(Subject):
 
 
 def _would_find_other_files(config: dict[str, Any], footprint: Footprint) -> bool:
+    """Whether the run would now find other files, by a listing, a variable or its config."""
     listings = footprint.listings
     variables = footprint.input_variables
     has_other_names = any(digest_of_listing(each) != listings[each] for each in listings)
@@ -252,7 +270,7 @@ def _would_find_other_files(config: dict[str, Any], footprint: Footprint) -> boo
 
 
 def _names_a_new_file(config: dict[str, Any], footprint: Footprint) -> bool:
-    """Whether the config names a file that was absent then, such as a checkpoint to start from."""
+    """Whether the config names a file that was absent at the run, such as a new checkpoint."""
     known = [*footprint.inputs, *footprint.modules, *footprint.written, *footprint.written_in_place]
     for path in files_named_in(config, footprint.cwd):
         is_known = any(path.is_relative_to(each) for each in known)
@@ -262,7 +280,7 @@ def _names_a_new_file(config: dict[str, Any], footprint: Footprint) -> bool:
 
 
 def _check_config_files(named_configs: Sequence[str]) -> None:
-    """Sacred reads these files, and would run any code that they name."""
+    """Refuse a config file with a pickled object in it, since Sacred would run its code."""
     for name in named_configs:
         is_a_file = name.lower().endswith(SUFFIXES) or os.path.isfile(name)
         if is_a_file and may_run_code(read_mapping(name)):

@@ -1,7 +1,8 @@
 """Running a sweep's settings so that hopeless ones stop early.
 
-A setting is judged on its first seed. First seeds run in waves, each held to the curves that
-earlier waves completed. So no verdict depends on the number of workers, or on which trial is quick.
+A setting is judged on the trial with its first seed. Those trials run in batches, called "waves".
+Each must reach the "bars": the medians of the curves that earlier waves completed. So no verdict
+depends on the number of workers, or on which trial is quick.
 """
 
 from collections.abc import Sequence
@@ -33,7 +34,10 @@ WAVE_SHARE = 0.5
 
 
 def wave_size(n_before: int) -> int:
-    """It does not depend on the sweep's size, so more `--trials` leave earlier verdicts alone."""
+    """The number of settings in the next wave, after `n_before` settings have run.
+
+    It does not depend on the sweep's size, so more `--trials` leave earlier verdicts alone.
+    """
     return max(FEWEST_CURVES, int(WAVE_SHARE * n_before))
 
 
@@ -42,9 +46,9 @@ class Pruner:
         self._driver = driver
         self._first_seeds: dict[str, Outcome] = {}  # by the trial's key
         self._n_settings = 0
-        self._unread: list[Outcome] = []  # completed first seeds
+        self._unread: list[Outcome] = []  # completed first seeds whose curves are yet to be read
         self._completed: list[Points] = []
-        self._rule: Rule | None = None  # until the first trials have shown which curve to watch
+        self._rule: Rule | None = None  # None until the first trials show which curve to watch
         self._rules: dict[RunId, Rule] = {}  # the rule that pruned each run, by the run's id
 
     @property
@@ -57,7 +61,7 @@ class Pruner:
 
     def run(self, settings: Sequence[Sequence[Trial]]) -> list[list[Outcome]]:
         """Each setting's outcomes, given its trials. A pruned setting has only its first seed's."""
-        firsts = self._run_in_waves([first for first, *_ in settings])
+        firsts = self._run_in_waves([trials[0] for trials in settings])
         kept: list[Trial] = []
         for trials, first in zip(settings, firsts, strict=True):
             if first.is_pruned:
@@ -66,14 +70,22 @@ class Pruner:
                 kept += trials
         outcomes = self._driver.run(kept)
         by_key = {trial.key: outcome for trial, outcome in zip(kept, outcomes, strict=True)}
-        return [
-            [first] if first.is_pruned else [by_key[trial.key] for trial in trials]
-            for trials, first in zip(settings, firsts, strict=True)
-        ]
+        by_setting = []
+        for trials, first in zip(settings, firsts, strict=True):
+            if first.is_pruned:
+                by_setting.append([first])
+            else:
+                by_setting.append([by_key[trial.key] for trial in trials])
+        return by_setting
 
     def judge_of(self, outcome: Outcome) -> Judge | None:
-        """How far a pruned trial came. None for any other, or if its run has been deleted."""
-        record = self._read(outcome) if outcome.is_pruned else None
+        """A judge that has followed a pruned trial's curve, and so knows how far the trial came.
+
+        None if the trial was not pruned, or if its run has been deleted.
+        """
+        if not outcome.is_pruned:
+            return None
+        record = self._read(outcome)
         return replayed(self._rules[outcome.run_id], record) if record else None
 
     def _run_in_waves(self, trials: list[Trial]) -> list[Outcome]:
@@ -106,9 +118,11 @@ class Pruner:
             if record is None:
                 continue
             curves = logged_curves(record)
-            self._rule = self._rule or _rule_for(outcome, curves)
+            if self._rule is None:
+                self._rule = _rule_for(outcome, curves)
             if self._rule and self._rule["curve"] in curves:
-                self._completed.append(Points.of(curves[self._rule["curve"]]))
+                watched_curve = curves[self._rule["curve"]]
+                self._completed.append(Points.of(watched_curve))
         if self._unread and self._rule is None:
             raise self._no_curve(self._unread[0])
         self._unread = []
@@ -135,13 +149,18 @@ class Pruner:
         )
 
     def _refuse_unlike_data(self) -> None:
-        """A pruned trial may not have come to read all its files, so only its paths count."""
+        """Raise InputError if the first seeds have read different data.
+
+        A pruned trial may have stopped before it read all its files, so only its paths count.
+        """
         outcomes = self._first_seeds.values()
         of_completed = [outcome.data for outcome in outcomes if outcome.is_ranked]
         contents = set(identified(of_completed).values())
         known_paths = {path for data in of_completed for path in data.paths}
-        pruned_paths = {path for each in outcomes if each.is_pruned for path in each.data.paths}
-        if len(contents) > 1 or pruned_paths - known_paths:
+        of_pruned = [outcome.data for outcome in outcomes if outcome.is_pruned]
+        pruned_paths = {path for data in of_pruned for path in data.paths}
+        unknown_paths = pruned_paths - known_paths
+        if len(contents) > 1 or unknown_paths:
             raise InputError(
                 "--prune would compare curves that are not alike, since the trials read different "
                 "data. Sweep one data set at a time"
@@ -168,5 +187,5 @@ def _rule_for(outcome: Outcome, curves: dict[str, Curve]) -> Rule | None:
 
 
 def _can_be_watched(name: str, curves: dict[str, Curve]) -> bool:
-    """A score by fold is no learning curve, and neither is one that is logged only at the end."""
+    """Whether this is a learning curve: not a score by fold, nor one logged only at the end."""
     return not Score.of_fold_metric(name) and len(curves[name].values) >= FIRST_JUDGED_POINT

@@ -25,7 +25,7 @@ class Refit:
 
     trial: Trial
     sweep_id: str
-    command: str  # which makes the same run, from a shell
+    command: str  # a shell command that makes the same run
 
     def job(self) -> AnyJob:
         return self.trial.job(meta={"refit": {"sweep": self.sweep_id, "key": self.trial.key}})

@@ -23,6 +23,7 @@ class StoredTrials:
         self._score = score
         self._limits = limits
         self._by_key: dict[str, list[RunId]] = defaultdict(list)  # oldest first
+        # A trial's basis holds the digests of its config, code and so on. Its key is their digest.
         self._latest_bases: dict[str, dict[str, str]] = {}  # by the digest of their config
         for run_id in store.ids():
             with suppress(DamagedRecord):
@@ -41,7 +42,8 @@ class StoredTrials:
                 continue
             changed = changed_since(record, trial)
             if changed:
-                changes_since_latest = changes_since_latest or changed
+                if not changes_since_latest:
+                    changes_since_latest = changed
             elif record.is_pruned:
                 if is_still_pruned(record, trial.pruning):
                     return Outcome.of(record, self._score)
@@ -63,6 +65,7 @@ class StoredTrials:
         self._by_key[digest(basis)].append(record.id)
 
     def _changed_in_basis(self, trial: Trial) -> list[str]:
+        """The parts of the basis that differ from the latest stored trial of the same config."""
         earlier = self._latest_bases.get(trial.basis["config"])
         if earlier is None:
             return []
@@ -70,6 +73,7 @@ class StoredTrials:
 
 
 def changed_since(record: Record, trial: Trial) -> list[str]:
+    """What has changed since the stored run of this trial, such as "data"; empty if nothing."""
     if damaged_files := record.damaged_files():
         return [f"stored {name}" for name in damaged_files]
     has_files_beyond_basis = bool(record.resources or record.footprint)

@@ -9,7 +9,7 @@ from experiments.analysis.scales import DIFFERENT, SAME, Declared
 from experiments.config.names import listing
 from mlcore.errors import InputError
 
-MOST_NAMED = 5  # tasks, in an error
+MOST_NAMED = 5  # how many tasks an error lists
 
 
 def read_scale(text: str | None, tasks: Iterable[str]) -> Declared:

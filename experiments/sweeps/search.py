@@ -26,10 +26,10 @@ RunTrials = Callable[[list[Trial]], list[Outcome]]
 
 # Settings proposed at a time. It is fixed, so that the number of workers cannot change the search.
 TPE_BATCH = 4
-TPE_STARTUP = 10  # results that it waits for; Optuna's default
+TPE_STARTUP = 10  # the results that TPE needs before it stops drawing at random; Optuna's default
 TPE_RANDOM_SETTINGS = TPE_BATCH * math.ceil(TPE_STARTUP / TPE_BATCH)
-MOST_CORNERS = 2000  # that are checked beforehand; their number doubles with each range
-DRAWS_PER_SETTING = 20  # after which a small space is taken to hold no more different settings
+MOST_CORNERS = 2000  # combinations of the axes' ends to check; their number doubles with each range
+DRAWS_PER_SETTING = 20  # a random search gives up after this many draws for each wanted setting
 NARROW_RANGE = 0.1  # a range narrower than this share of its values is not rounded
 
 
@@ -43,6 +43,7 @@ def validate(plan: Plan) -> None:
 
 
 def search(plan: Plan, run: RunTrials, pruner: Pruner | None = None) -> None:
+    """Run all the settings that the plan's search chooses."""
     if plan.search == "tpe":
         _search_by_tpe(plan, run, pruner)
     else:
@@ -52,8 +53,10 @@ def search(plan: Plan, run: RunTrials, pruner: Pruner | None = None) -> None:
 def _run_settings(
     plan: Plan, settings: Iterable[Values], run: RunTrials, pruner: Pruner | None
 ) -> list[list[Outcome]]:
-    """Each setting's outcomes."""
-    by_setting = [[plan.trial(setting, seed) for seed in plan.seeds] for setting in settings]
+    """Run each setting with every seed. Returns a list of outcomes for each setting."""
+    by_setting = []
+    for setting in settings:
+        by_setting.append([plan.trial(setting, seed) for seed in plan.seeds])
     if pruner:
         return pruner.run(by_setting)
     all_trials = [trial for trials in by_setting for trial in trials]
@@ -97,7 +100,8 @@ def _settings(plan: Plan) -> list[Values]:
 def _draw(axis: Axis, random: np.random.Generator) -> Any:
     if not isinstance(axis, Range):
         return axis[random.integers(len(axis))]
-    high = axis.high + 1 if axis.is_whole else axis.high  # a whole number is rounded down
+    # A whole number is rounded down later, so only with the 1 added can `axis.high` be drawn.
+    high = axis.high + 1 if axis.is_whole else axis.high
     if axis.log:
         log_value = random.uniform(math.log(axis.low), math.log(high))
         value = math.exp(log_value)
@@ -163,7 +167,10 @@ def _suggest(proposal: Any, key: str, axis: Axis) -> Any:
 
 
 def _mean_loss(outcomes: list[Outcome]) -> float:
-    """Infinite if any trial has no result: TPE learns nothing from a proposal marked failed."""
+    """The mean loss of a setting's trials; infinite if any of them has no result.
+
+    Infinity steers TPE away from the setting, whereas TPE ignores a proposal marked as failed.
+    """
     losses = [outcome.loss for outcome in outcomes if outcome.loss is not None]
     if len(losses) < len(outcomes):
         return math.inf

@@ -80,6 +80,7 @@ def read_study(
 
 
 def _noun_of(spec: dict[str, Any]) -> str:
+    """What the study calls the things that its methods run on: "task" or "table"."""
     return TASK if "tasks" in spec else TABLE
 
 
@@ -98,7 +99,7 @@ def _read_spec(path: str) -> dict[str, Any]:
 
 def _check_keys(values: dict[str, Any], rules: Mapping[str, Rule], required: list[str]) -> None:
     refuse_unknown("key", values, rules)
-    absent_as_none = dict.fromkeys(required, None)
+    absent_as_none = dict.fromkeys(required, None)  # a required key's rule refuses None
     check(absent_as_none | values, rules)
 
 
@@ -112,6 +113,7 @@ def _seeds_of(spec: dict[str, Any]) -> list[Any]:
 def _trials_of_cell(
     spec: dict[str, Any], table: str, method_name: str, subject: Subject, seeds: list[Any]
 ) -> list[Trial]:
+    """The trials of one method on one table or task: a trial for each seed."""
     method = spec["methods"][method_name]
     shared_config = spec.get("config") or {}
     noun = _noun_of(spec)

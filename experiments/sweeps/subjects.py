@@ -1,4 +1,4 @@
-"""From what a command line or a file names, to the subject of its trials."""
+"""Making the "subject" of some trials: the experiment or program that a command or file names."""
 
 import os
 import time
@@ -24,7 +24,7 @@ from mlcore.errors import InputError
 
 
 class Subjects(ExitStack):
-    """Makes each subject once. Its trials can be run until this is closed."""
+    """Makes each subject once. The subjects' trials can be run until this stack is closed."""
 
     def __init__(self, inputs: Sequence[str] = ()) -> None:
         super().__init__()
@@ -38,10 +38,13 @@ class Subjects(ExitStack):
 
     @property
     def has_ours(self) -> bool:
-        return not all(isinstance(subject, ProgramSubject) for subject in self._made.values())
+        return any(not isinstance(subject, ProgramSubject) for subject in self._made.values())
 
     def get(self, runnable: Runnable) -> Subject:
-        """A program is started, so the caller must have the user's word for that; see `Trust`."""
+        """The subject for an experiment's name, a script or a command.
+
+        This starts a user's program, so the caller must have checked it with `Trust`.
+        """
         key = runnable if isinstance(runnable, str) else tuple(runnable)
         if key not in self._made:
             self._made[key] = self._make(runnable)
@@ -80,7 +83,9 @@ def runnable_in(spec: Mapping[str, Any]) -> Runnable:
     """The `experiment` or the `command` of an entry in a sweep, study or claims file."""
     experiment = spec.get("experiment")
     command = spec.get("command")
-    if (experiment is None) == (command is None):
+    has_both = experiment is not None and command is not None
+    has_neither = experiment is None and command is None
+    if has_both or has_neither:
         raise InputError("give either `experiment`, or a `command` such as [python, train.py]")
     if command is None:
         return str(experiment)

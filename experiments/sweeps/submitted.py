@@ -1,6 +1,7 @@
 """A sweep's trials on SLURM: those that an earlier command has submitted, and the new ones.
 
-A trial stays submitted until a sweep that has it comes to its end. So the command that prints the
+A submitted trial has a "ticket", which is open while its task may still change the record. The
+ticket stays until a sweep that includes the trial comes to its end. So the command that prints the
 ranking is the one that accounts for the trial, and that puts its files in place.
 """
 
@@ -29,22 +30,25 @@ from mlcore.errors import Failure, InputError
 
 
 class SubmittedTrials:
-    """Trials are known by their keys. `since` is when the project's files were copied."""
+    """Submits trials, takes over those of an earlier command, and collects their records.
+
+    Trials are known by their keys. `since` is when the project's files were copied.
+    """
 
     def __init__(
         self, store: FolderStore, limits: Limits, since: float, on_given_up: Callable[[int], None]
     ) -> None:
-        self.since = since  # the earliest, of all that have been collected
+        self.since = since  # moves back if a collected trial's files were copied earlier
         self._own_since = since
         self._store = store
         self._limits = limits
         self._on_given_up = on_given_up  # gets the id of each run that will never be collected
         self._tickets: dict[str, Ticket] = {}
-        self._earlier: set[str] = set()  # that an earlier command submitted
-        self._outdated: dict[str, list[str]] = {}  # what has changed since each of those
+        self._earlier: set[str] = set()  # the keys of the trials that an earlier command submitted
+        self._outdated: dict[str, list[str]] = {}  # what has changed since such a trial, by its key
         self._interrupted: list[int] = []
-        self._has_others = False  # trials of the project as it is now
-        self._modules: dict[str, str | None] = {}  # the version that those earlier trials read
+        self._has_others = False  # whether any trial runs on the project as it is now
+        self._modules: dict[str, str | None] = {}  # the digest of each module of the earlier trials
         self._has_two_versions = False
 
     def __contains__(self, key: str) -> bool:
@@ -54,7 +58,7 @@ class SubmittedTrials:
         """Take over those of these trials that are submitted, unless they have to be run again."""
         if not trials:
             return
-        if self._interrupted:  # a search would take them for bad settings
+        if self._interrupted:  # a search would take interrupted trials for bad settings
             runs = runs_label(self._interrupted)
             cause = self._store.read(self._interrupted[0]).failure
             raise Failure(f"the search cannot go on without {runs}: {cause}")
@@ -62,16 +66,21 @@ class SubmittedTrials:
         tickets = [ticket for ticket in open_tickets(self._store) if ticket.key in by_key]
         self._update(tickets)
         usable = {ticket for ticket in tickets if self._is_usable(ticket, by_key[ticket.key])}
-        self._has_others |= bool(by_key.keys() - {ticket.key for ticket in usable})
+        usable_keys = {ticket.key for ticket in usable}
+        if any(key not in usable_keys for key in by_key):
+            self._has_others = True
         if self._has_others and self._outdated:
             self._refuse_two_versions()
         for ticket in tickets:
             trial = by_key[ticket.key]
-            if ticket not in usable or (self._has_others and self._changes(ticket, trial)):
-                self._give_up(ticket)
-            else:
+            is_kept = ticket in usable
+            if is_kept and self._has_others:  # then it must be of the same version as the others
+                is_kept = not self._changes(ticket, trial)
+            if is_kept:
                 self._tickets[ticket.key] = ticket
                 self._earlier.add(ticket.key)
+            else:
+                self._give_up(ticket)
 
     def run(
         self,
@@ -90,8 +99,10 @@ class SubmittedTrials:
         try:
             missing = dict(jobs)
             while missing:
-                self._submit({key: job for key, job in missing.items() if key not in self._tickets})
-                for ticket in follow([self._tickets[key] for key in missing], self._store, show):
+                unsubmitted = {key: job for key, job in missing.items() if key not in self._tickets}
+                self._submit(unsubmitted)
+                tickets = [self._tickets[key] for key in missing]
+                for ticket in follow(tickets, self._store, show):
                     trial = trials[ticket.key]
                     if self._was_pruned_by_an_old_rule(ticket, trial):
                         self._give_up(ticket)
@@ -120,7 +131,7 @@ class SubmittedTrials:
         self._release()
 
     def _update(self, tickets: list[Ticket]) -> None:
-        """Find out which of these have left the queue. Only --slurm waits for the others."""
+        """Find out which tickets have left the queue. If any have not, --slurm must be given."""
         with suppress(SlurmError):  # then they are taken to be still there
             Queue(self._store).update(tickets)
         waiting = [ticket for ticket in tickets if ticket.is_open]
@@ -135,6 +146,7 @@ class SubmittedTrials:
         tell(f"Waiting for {counted(len(waiting), 'trial')}, submitted earlier as SLURM job {ids}.")
 
     def _is_usable(self, ticket: Ticket, trial: Trial) -> bool:
+        """Whether the ticket's run is still to come, or has ended with no need to be run again."""
         if ticket.is_open:
             return True
         try:
@@ -145,17 +157,21 @@ class SubmittedTrials:
             return False
         if record.is_pruned:
             return is_still_pruned(record, trial.pruning)
-        return not (record.failure and self._limits.allow_another_try(record))
+        is_to_be_retried = record.failure and self._limits.allow_another_try(record)
+        return not is_to_be_retried
 
     def _was_pruned_by_an_old_rule(self, ticket: Ticket, trial: Trial) -> bool:
-        """A job that was taken over in the queue has kept the rule that it was submitted with."""
+        """Whether an earlier command's trial was pruned, but would not be by the present rule.
+
+        A job in the queue keeps the rule that it was submitted with.
+        """
         if ticket.key not in self._earlier or not ticket.run_folder.is_dir():
             return False
         record = self._store.read(ticket.run_id)
         return record.is_pruned and not is_still_pruned(record, trial.pruning)
 
     def _give_up(self, ticket: Ticket) -> None:
-        """Make its run one like any other, so that its trial is submitted anew."""
+        """Remove the ticket. Its run stays as an ordinary run, and its trial is submitted anew."""
         ticket.remove()
         self._on_given_up(ticket.run_id)
         if self._tickets.get(ticket.key) == ticket:
@@ -163,7 +179,7 @@ class SubmittedTrials:
             self._earlier.discard(ticket.key)
 
     def _changes(self, ticket: Ticket, trial: Trial) -> list[str]:
-        """What has changed since a trial that has ended."""
+        """What has changed since the ticket's run; empty if that run has not ended."""
         return [] if ticket.is_open else changed_since(self._store.read(ticket.run_id), trial)
 
     def _submit(self, jobs: Mapping[str, AnyJob]) -> None:
@@ -185,6 +201,7 @@ class SubmittedTrials:
         return Task(ticket.key, jobs[ticket.key], ticket.run_id, since=time.monotonic() - seconds)
 
     def _collect(self, ticket: Ticket, trial: Trial) -> FolderRecord | int:
+        """The ended trial's record, or its run's id if that was deleted. Notes what is outdated."""
         if not ticket.run_folder.is_dir():
             return ticket.run_id
         record = with_writers(self._store, self._store.read(ticket.run_id))
@@ -199,7 +216,9 @@ class SubmittedTrials:
             if changed:
                 self._outdated[ticket.key] = changed
             for path, md5 in record.footprint.modules.items():
-                self._has_two_versions |= self._modules.setdefault(path, md5) != md5
+                first_seen = self._modules.setdefault(path, md5)
+                if md5 != first_seen:
+                    self._has_two_versions = True
         return record
 
     @property
@@ -217,7 +236,7 @@ class SubmittedTrials:
     def _release(self) -> None:
         for ticket in self._tickets.values():
             ticket.remove()
-        open_tickets(self._store)  # which removes the arrays that have none left
+        open_tickets(self._store)  # called only to remove the arrays that have no tickets left
 
 
 def _job_ids(tickets: Sequence[Ticket]) -> str:

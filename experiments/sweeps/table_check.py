@@ -8,7 +8,10 @@ from experiments.tables.training_table import load_table
 
 
 class TableCheck:
-    """A user's own model settles the task, so the metric is checked only for our models."""
+    """Loads each distinct table once, so that a wrong file, column or metric raises early.
+
+    `checks_metric` is for our own models only: a user's model settles the task by itself.
+    """
 
     def __init__(self, checks_metric: bool) -> None:
         self._checks_metric = checks_metric

@@ -24,8 +24,8 @@ class Trial:
     values: dict[str, Any]  # the config updates that its job is given
     config: dict[str, Any]  # the whole config that those values resolve to
     named_configs: Sequence[str]
-    parameters: dict[str, Any]  # what tells it from the other trials, apart from the seed
-    basis: dict[str, str]  # digests of all that is known beforehand to decide its result
+    parameters: dict[str, Any]  # the values that set it apart from other trials, without the seed
+    basis: dict[str, str]  # digests of what decides its result and is known beforehand, by part
     pruning: PruningRule | None = None  # what may end it early
 
     @cached_property
@@ -43,9 +43,9 @@ class Subject(ABC):
     """An installed experiment or a user's program, as it is now."""
 
     rules: Mapping[str, Rule]  # for each key of its config
-    can_save_models: bool  # whether it has our key `save_model`
+    can_save_models: bool  # whether its config has our key `save_model`
     is_installed = False
-    versions_seen: list[str] = []  # digests of any code and data that its trials' bases lack
+    versions_seen: list[str] = []  # digests of known code and data that `Trial.basis` leaves out
 
     @abstractmethod
     def trial(
@@ -55,9 +55,9 @@ class Subject(ABC):
         parameters: dict[str, Any],
         keeps_extras: bool = False,
     ) -> Trial:
-        """Raises InputError where the run would be refused.
+        """The trial with these values. Raises InputError if its run would be refused.
 
-        With `keeps_extras`, it makes the pictures and so on that an ordinary run makes.
+        With `keeps_extras`, the trial makes the pictures and so on that an ordinary run makes.
         """
 
     @abstractmethod
@@ -78,7 +78,7 @@ class Subject(ABC):
 
     @abstractmethod
     def changed_since(self, record: Record) -> list[str]:
-        """Of `data`, `sources` and `versions`, what a stored trial read that is different now."""
+        """Which of "data", "sources" and "versions" have changed since this stored trial ran."""
 
     def note_result(self, record: Record) -> None:  # noqa: B027
         """Learn from a trial that was just run."""

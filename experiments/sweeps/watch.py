@@ -14,7 +14,7 @@ from experiments.views.watching import RunningTrial, status_lines
 
 REDRAW_SECONDS = 1.0
 LOG_SECONDS = 300.0  # between reports where there is no terminal, as under nohup
-MOST_SHARE_OF_TIME = 0.02  # for ranking the trials so far, of which there may be 100,000
+MOST_SHARE_OF_TIME = 0.02  # to spend on reports, each of which may rank 100,000 trials
 
 
 class SweepWatch(AbstractContextManager["SweepWatch"]):
@@ -34,7 +34,7 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
             self._durations.append(seconds)
 
     def show(self, running: Sequence[Task], parameters: Mapping[str, dict[str, Any]]) -> None:
-        """`parameters` has those of each running trial, by its key."""
+        """Update the display. `parameters` has each running trial's swept values, by its key."""
         n_done = min(len(self._outcomes) + self.n_skipped, self._n_trials)
         started = time.monotonic()
         if started >= self._next_report:
@@ -49,7 +49,7 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
     def _report(self, running: list[RunningTrial], n_done: int) -> None:
         rankings = rank(self._outcomes.values())
         best = None
-        if len(rankings) == 1:  # unlike scores or data have no one best
+        if len(rankings) == 1:  # with several rankings, of unlike scores or data, none is the best
             (ranking,) = rankings
             best = ranking[0]
         elapsed = [trial.seconds for trial in running]
@@ -65,14 +65,15 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
 
 
 def seconds_left(durations: list[float], elapsed: list[float], n_left: int) -> float | None:
-    """The time left, if each remaining trial takes as long as the finished did on average.
+    """The time left, if each remaining trial takes the mean of the finished trials' `durations`.
 
-    `elapsed` has the time so far of those that are running. None if either list is empty.
+    `elapsed` has the time so far of each running trial. Returns None if either list is empty.
     """
     if not durations or not elapsed:
         return None
     mean = statistics.fmean(durations)
-    free_in = sorted(max(0.0, mean - seconds) for seconds in elapsed)  # for each worker
+    # The seconds until each worker is free.
+    free_in = sorted(max(0.0, mean - seconds) for seconds in elapsed)
     n_waiting = max(0, n_left - len(elapsed))
     n_rounds, n_more = divmod(n_waiting, len(free_in))
     ends = [seconds + n_rounds * mean for seconds in free_in]
