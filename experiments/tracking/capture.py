@@ -59,7 +59,7 @@ class _Copy:
     """The captured text.
 
     Python's output goes through the file that `tee` writes to, so that the two stay in order.
-    What a full disk refuses waits in memory.
+    Text that cannot be written, as on a full disk, waits in memory.
     """
 
     def __init__(self, writer: BinaryIO, reader: BinaryIO) -> None:
@@ -100,7 +100,7 @@ class _Copy:
 def _teeing(descriptor: int, stream: TextIO, path: Path) -> Iterator[TextIO]:
     """Send a file descriptor through `tee`, which appends to the file at `path`.
 
-    Yields a stream for Python that goes round `tee`, to the true terminal.
+    Yields a stream for Python's own output, which bypasses `tee` and goes to the true terminal.
     """
     with ExitStack() as stack:
         original = os.dup(descriptor)

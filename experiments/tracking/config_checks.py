@@ -73,7 +73,7 @@ def _given_values(sources: Sequence[Any], updates: Mapping[str, Any]) -> dict[st
 def _in_order_of(rules: Mapping[str, Rule], config: dict[str, Any]) -> dict[str, Any]:
     """The config with its keys in the order of the rules, and any other keys after those."""
     known = {key: config[key] for key in rules if key in config}
-    return known | config
+    return known | config  # a key keeps the position that it has in `known`
 
 
 def _check_changed_values(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
@@ -111,5 +111,5 @@ def _check_added_keys(ex: Any, run: Run, updates: Mapping[str, Any]) -> None:
         # A mapping that is given whole may bring new entries.
         is_entry_of_mapping = key not in updates and parent not in ingredient_paths
         is_captured = any(prefix in captured_keys for prefix in iter_prefixes(key))
-        if not (is_entry_of_mapping or is_captured):
+        if not is_entry_of_mapping and not is_captured:
             raise unknown("config key", key, ex.rules)

@@ -81,7 +81,8 @@ class Experiment(sacred.Experiment):
             commands.print_named_configs(self),
         )
         for command in sacreds_commands:
-            self.command(colours_only_on_a_terminal()(command), unobserved=True)
+            decorate = colours_only_on_a_terminal()
+            self.command(decorate(command), unobserved=True)
 
         self.declared_rules = dict(rules or {}) | COMMON_RULES
         self._meanings: dict[str, str] = {}  # the comments that print_config shows, by key

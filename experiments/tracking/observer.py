@@ -36,7 +36,7 @@ SHORT_PATIENCE_SECONDS = 1  # for saving run.json, when the record is incomplete
 
 
 class _Length(NamedTuple):
-    """A text's length. It is one value, so that Ctrl-C cannot come between its two counts."""
+    """A text's length in two units. As one value, it cannot be left half updated by Ctrl-C."""
 
     n_characters: int
     n_bytes: int

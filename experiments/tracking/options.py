@@ -11,7 +11,7 @@ from experiments.tracking.run import Run
 from mlcore.errors import InputError
 from mlcore.rules import check, one_of
 
-BEAT_SECONDS = 2.0  # between saves of a running run
+BEAT_SECONDS = 2.0  # between saves of a run that is going on
 ID_LIMIT = 2**31  # a larger number would not be kept as the id of the run's copy in MongoDB
 _OUR_FLAGS = ("--file_storage", "--mongo_db", "--id")
 
@@ -38,7 +38,8 @@ def _apply_sacreds_options(
             continue
         apply = option.apply
         if flag == "--print-config":
-            apply = colours_only_on_a_terminal()(apply)
+            decorate = colours_only_on_a_terminal()
+            apply = decorate(apply)
         try:
             apply(options[flag], run)
         except (ValueError, RuntimeError, ImportError) as error:

@@ -1,4 +1,8 @@
-"""Sacred resolves a config. We hand it plain data, in a form that it takes."""
+"""Having Sacred resolve a config, from plain data that is put into a form that Sacred takes.
+
+A "scaffold" is Sacred's state of one ingredient. A mapping is "protected" by wrapping it in
+`_Labels`, so that Sacred leaves its keys alone.
+"""
 
 import copy
 import functools
@@ -93,7 +97,7 @@ def named_config(experiment: sacred.Experiment, name: str) -> Any:
 
 
 def prepared(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Config values in a form that Sacred takes. Raises InputError for a key that it cannot."""
+    """Config values in a form that Sacred takes. Raises InputError for a key that is not valid."""
     protected = {key: _protected(value) for key, value in values.items()}
     seed = protected.get("seed")
     if seed is None:

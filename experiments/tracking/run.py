@@ -66,7 +66,7 @@ class Run(sacred.run.Run):
                     f"Its result: {shown}"
                 )
 
-    # These three override private methods of Sacred's.
+    # The three methods below override private methods of Sacred's Run.
 
     def _emit_started(self) -> None:
         self.config = self._true_config
