@@ -1,4 +1,7 @@
-"""A bundle: a zipped run store with its data, its packages' versions, and each file's digest."""
+"""A bundle: a zipped run store with its data, its packages' versions, and each file's digest.
+
+Its manifest, `_bundle.json`, holds the digests and the place of each data file in the bundle.
+"""
 
 import hashlib
 import json
@@ -30,17 +33,19 @@ MOST_BYTES = 8 * 2**30
 MOST_FILES = 500_000
 
 _FILES_BESIDE_RUN_JSON = ("config.json", "info.json", "metrics.json", JOURNAL, "cout.txt")
-_PIN = re.compile(r"\w[\w.-]*==\d[\w.!+]*")  # pip would follow an option or a URL
+# Such as numpy==2.1.0. Other lines stay out of requirements.txt: pip would obey an option or a URL.
+_PIN = re.compile(r"\w[\w.-]*==\d[\w.!+]*")
 _BYTES_PER_CHUNK = 2**20
 
 
 @dataclass
 class Bundle:
     store: FolderStore
-    digests: dict[str, str]  # of each file, as it was exported
+    digests: dict[str, str]  # each file's SHA-256 at the export, by the file's name in the bundle
     copies: dict[str, dict[str, str]]  # by run id: see `copies_for`
     is_manifest_intact: bool
-    _paths: dict[str, Path] = field(default_factory=dict, init=False)  # runs share their data
+    # A cache for `path_of`, since many runs ask for the same data file.
+    _paths: dict[str, Path] = field(default_factory=dict, init=False)
 
     def copies_for(self, run_id: RunId) -> dict[str, str]:
         """Where the bundle holds each file that the run needs, by the file's original path."""
@@ -56,10 +61,12 @@ class Bundle:
         return path
 
     def is_altered(self, name: str) -> bool:
+        """Whether the file was changed, added or removed after the export."""
         try:
             path = self.path_of(name)
         except InputError:
-            return name in self.digests  # a file with no digest was never exported
+            was_exported = name in self.digests
+            return was_exported
         with open(path, "rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()
         return digest != self.digests.get(name)
@@ -71,7 +78,8 @@ class Packing:
 
     record: FolderRecord
     sources: dict[str, Path]  # by their names in the record
-    files: dict[str, Path]  # that the record lacks, by the paths at which the run looks for them
+    # Data and modules that the record has no copy of, by the path at which the run looks for each.
+    files: dict[str, Path]
     artifacts: list[str]
 
 
@@ -95,7 +103,8 @@ class _Writer:
         self._digests: dict[str, str] = {}
         self._copies: dict[str, dict[str, str]] = {}
         self._names_by_path: dict[Path, str] = {}
-        self._places_of_sources: dict[tuple[str, str, Path], str] = {}  # by nest, name and file
+        # A key holds the arguments of `_add_source`.
+        self._places_of_sources: dict[tuple[str, str, Path], str] = {}
 
     def add_text(self, name: str, text: str) -> None:
         self._digests[name] = hashlib.sha256(text.encode()).hexdigest()
@@ -121,7 +130,11 @@ class _Writer:
         self._archive.writestr(MANIFEST, with_own_digest)
 
     def _add_source(self, nest: str, name: str, file: Path) -> str:
-        """Returns the source's place in its run's own store."""
+        """Add a source file, and return its place in the run's store: `_sources/train_MD5.py`.
+
+        `nest` is the path of that store inside the bundle, such as `qmix/3m/`. It is empty for the
+        top store.
+        """
         key = (nest, name, file)
         if key not in self._places_of_sources:
             md5 = str(digest_of(file))
@@ -130,7 +143,10 @@ class _Writer:
         return self._places_of_sources[key]
 
     def _add_needed_file(self, path: Path) -> str:
-        """Returns the file's name in the bundle: in a numbered folder, since names may repeat."""
+        """Add a data file or a module, and return its name in the bundle: `_data/1/table.csv`.
+
+        Each file gets a numbered folder, since two files may have the same name.
+        """
         if path not in self._names_by_path:
             kind = "_sources" if path.suffix == ".py" else "_data"
             number = len(self._names_by_path) + 1
@@ -150,7 +166,10 @@ class _Writer:
 
 
 def _manifest_texts(digests: dict[str, str], copies: dict[str, dict[str, str]]) -> tuple[str, str]:
-    """The manifest as an older bundle has it, and the same with a digest of that text."""
+    """The manifest's text in two forms: without the key `own_digest`, and with it.
+
+    `own_digest` is the digest of the first form. Older bundles hold the first form.
+    """
     manifest = {"format": BUNDLE_FORMAT, "digests": digests, "copies": copies}
     text = json.dumps(manifest, indent=1)
     manifest["own_digest"] = hashlib.sha256(text.encode()).hexdigest()
@@ -217,7 +236,8 @@ def _read_bundle(path: Path, scratch: Path) -> Bundle:
 def _unpack(path: Path, folder: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
-        n_bytes = sum(member.file_size for member in members)  # zipfile reads no more than this
+        # The stated sizes can be trusted, since zipfile never unpacks more than a member states.
+        n_bytes = sum(member.file_size for member in members)
         if len(members) > MOST_FILES or n_bytes > MOST_BYTES:
             limit = f"{MOST_BYTES / 2**30:g} GiB or {MOST_FILES:,} files"
             raise InputError(f"{path} holds more than {limit}, the limit")
@@ -228,6 +248,7 @@ def _unpack(path: Path, folder: Path) -> None:
 
 
 def _leads_outside(member: zipfile.ZipInfo) -> bool:
+    """Whether the member is a link, or has a path that is absolute or holds `..`."""
     name = PureWindowsPath(member.filename)  # a Windows path splits at both kinds of slash
-    unix_mode = member.external_attr >> 16
+    unix_mode = member.external_attr >> 16  # a zip file keeps the mode in the upper 16 bits
     return bool(name.anchor) or ".." in name.parts or stat.S_ISLNK(unix_mode)

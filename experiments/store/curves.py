@@ -1,4 +1,12 @@
-"""A logged curve, and how it becomes one number."""
+"""A logged curve, and how it becomes one number.
+
+A score's name says how:
+
+- `loss`: the last value of the curve `loss`
+- `loss:last10`: the mean of its last ten values
+- `loss:min`, `loss:max`: its least or greatest value
+- `acc@loss:min`: the value of `acc` at the step where `loss` is least
+"""
 
 import math
 import re
@@ -12,6 +20,7 @@ LEAST = "min"
 GREATEST = "max"
 LAST = "last"
 
+# In `acc@loss:min`, the stem is `acc@loss` and the pick is `min`. In `loss:last10`, n_last is 10.
 _SUMMARY = re.compile(r"(?P<stem>.+):((?P<pick>min|max)|last(?P<n_last>[1-9]\d*)?)", re.DOTALL)
 _STEPS_SUFFIX = "_T"  # pymarl keeps the steps of the list `x` in the list `x_T`
 
@@ -35,12 +44,15 @@ class Summary:
 
     curve: str
     pick: str = LAST
-    n_last: int = 1  # values, whose mean is taken
+    n_last: int = 1  # with the pick LAST, how many of the last values are averaged
     chosen_on: str | None = None  # another curve, whose least or greatest value gives the step
 
     @classmethod
     def parse(cls, name: str, curves: Collection[str]) -> Self | None:
-        """None if it names none of these curves. A curve's own name, such as recall@10, wins."""
+        """The summary that a score's name asks for, or None if it names none of these curves.
+
+        A name that is exactly a curve's name, such as `recall@10`, is taken as that curve.
+        """
         if name in curves:
             return cls(name)
         match = _SUMMARY.fullmatch(name)
@@ -48,7 +60,10 @@ class Summary:
             return None
         stem = match["stem"]
         if stem in curves:
-            return cls(stem, match["pick"] or LAST, int(match["n_last"] or 1))
+            pick = match["pick"] or LAST
+            n_last = int(match["n_last"] or 1)
+            return cls(stem, pick, n_last)
+        # The stem may be CURVE@OTHER. Either name may hold an @ itself, so each curve is tried.
         for curve in curves:
             other = stem.removeprefix(f"{curve}@")
             starts_with_curve = other != stem
@@ -57,7 +72,7 @@ class Summary:
         return None
 
     def value_in(self, curves: Mapping[str, Curve]) -> float | None:
-        """None where that value is NaN or infinite."""
+        """The summary's value for these curves, or None if that is NaN or infinite."""
         curve = curves[self.curve]
         if self.chosen_on is not None:
             step = self.chosen_step(curves)
@@ -67,7 +82,10 @@ class Summary:
         return _extreme(curve, self.pick)
 
     def chosen_step(self, curves: Mapping[str, Curve]) -> Any:
-        """Of the steps that both curves have, the first at which the other is at its extreme."""
+        """The first step at which the curve `chosen_on` is least, or greatest, as `pick` says.
+
+        Only the steps that both curves have count. Returns None if no such step has a finite value.
+        """
         guide = curves[self.chosen_on or self.curve].points()
         shared = self._shared_steps(curves)
         finite = {step: value for step, value in guide.items() if value is not None}
@@ -91,13 +109,16 @@ class Summary:
 
 
 def pick_in(name: str) -> str | None:
-    """LEAST or GREATEST, if a score's name ends by asking for that."""
+    """LEAST for a score's name that ends in `:min`, GREATEST for `:max`, and else None."""
     match = _SUMMARY.fullmatch(name)
     return match["pick"] if match else None
 
 
 def curves_among(values: Mapping[str, Any]) -> dict[str, Curve]:
-    """The lists of numbers among these values. Their steps count from 0, as Sacred's do."""
+    """A curve for each list of numbers among these values.
+
+    The steps of the list `x` are the list `x_T`. Without that, they count from 0, as Sacred's do.
+    """
     lists = {name: value for name, value in values.items() if _is_list_of_numbers(value)}
     curves = {}
     for name, numbers in lists.items():
@@ -116,6 +137,7 @@ def _is_list_of_numbers(value: Any) -> bool:
 
 
 def _mean_of_last(curve: Curve, n_last: int) -> float | None:
+    """The mean of the curve's last `n_last` values, or None if any of them is not finite."""
     last_values = [as_number(value) for value in curve.values[-n_last:]]
     numbers = [number for number in last_values if number is not None]
     if len(numbers) < len(last_values):
@@ -124,7 +146,10 @@ def _mean_of_last(curve: Curve, n_last: int) -> float | None:
 
 
 def _extreme(curve: Curve, pick: str) -> float | None:
-    """Of its finite values. A run that diverges late still has its best point."""
+    """The curve's least or greatest finite value, or None if it has no finite value.
+
+    So a run that diverges late still has its best point.
+    """
     extreme = min if pick == LEAST else max
     try:
         found = as_number(extreme(curve.values))  # the usual case, which is far quicker

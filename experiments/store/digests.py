@@ -13,13 +13,16 @@ from experiments.store.files import md5_of
 
 # A larger folder is digested from its files' sizes and times, not from their contents.
 MOST_HASHED_BYTES = 2**31
-MOST_REMEMBERED = 100_000
+MOST_REMEMBERED = 100_000  # digests in the cache
 
 _hashing = threading.Lock()  # so that parallel trials do not all hash the same large file
 
 
 class Stamp(NamedTuple):
-    """What tells a file's versions apart without reading it. A copy can have the same stamp."""
+    """A file's size and time of change, which show an edit without the file being read.
+
+    Two different files, such as a file and its copy, can have the same stamp.
+    """
 
     size: int
     modified_ns: int
@@ -41,7 +44,9 @@ def digest_of(path: str | Path) -> str | None:
     try:
         if os.path.isdir(path):
             return _digest_of_folder(Path(path))
-        return _digest_of_file(path) if os.path.isfile(path) else None
+        if os.path.isfile(path):
+            return _digest_of_file(path)
+        return None
     except OSError:
         return None
 
@@ -55,13 +60,13 @@ def files_in(folder: Path) -> Iterator[Path]:
             subfolders.clear()
             continue
         seen.add(real_parent)
-        subfolders[:] = sorted(filter(_is_visible, subfolders))
+        subfolders[:] = sorted(filter(_is_visible, subfolders))  # os.walk enters only these
         paths = [Path(parent, name) for name in sorted(filter(_is_visible, names))]
         yield from (path for path in paths if path.is_file())
 
 
 def files_among(paths: Iterable[str | Path]) -> list[Path]:
-    """The files among these paths, and those in the folders among them."""
+    """The files at these paths. A folder stands for all the files under it."""
     files: list[Path] = []
     for path in map(Path, paths):
         if path.is_dir():

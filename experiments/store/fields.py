@@ -10,6 +10,8 @@ Field = TypeVar("Field")
 
 @dataclass(frozen=True)
 class Data:
+    """The table that a run learned from."""
+
     sha256: str
     source: str = ""
     rows: int = 0
@@ -21,10 +23,14 @@ class Data:
 
 @dataclass(frozen=True)
 class Folds:
+    """How a run split its rows for cross-validation."""
+
     count: int
     sha256: str
-    test_to_train: float | None = None  # a ratio of rows; if absent, 1 / (k - 1) for k folds
-    target_sha256: str | None = None  # of the rows' numbers and target, whatever the features
+    # Test rows divided by training rows. If it is absent, take 1 / (k - 1) for k folds.
+    test_to_train: float | None = None
+    # A digest of the row numbers and the target. It does not depend on the features.
+    target_sha256: str | None = None
 
 
 @dataclass(frozen=True)
@@ -52,15 +58,18 @@ class Caution:
 class Process:
     pid: int
     started: float | int
-    hostname: str | None = None  # if it is not the run's: a client that relays a worker's record
+    # Given only if the process is not on the run's host, as when a client records a worker's run.
+    hostname: str | None = None
 
 
 @dataclass(frozen=True)
 class SweepTrial:
+    """What a run's record says of the sweep or study that the run belongs to."""
+
     id: str
     trial: str
-    keys: list[str]
-    # Older trials have only the keys, whose values are in their config.
+    keys: list[str]  # the config keys that the sweep varies
+    # This trial's value for each key. Older records lack this field; their config has the values.
     parameters: dict | None = None
     basis: dict | None = None  # digests of its config, data, sources and versions
     metric: str | None = None  # what the sweep ranks by, if not the result
@@ -73,7 +82,11 @@ class SweepTrial:
 
 
 def read_field(kind: type[Field], value: Any) -> Field | None:
-    """The value as a `kind`. None if it is absent, or a script keeps something else there."""
+    """An instance of the dataclass `kind`, made from a stored dict.
+
+    Returns None if the value does not fit `kind`, as when a script keeps its own data under that
+    name.
+    """
     if not isinstance(value, dict):
         return None
     types = kind.__annotations__
@@ -87,6 +100,7 @@ def read_field(kind: type[Field], value: Any) -> Field | None:
 
 
 def _is_a(annotation: Any, value: Any) -> bool:
+    """Whether the value has the annotated type, such as `list[str]`."""
     if annotation is Any:
         return True
     if get_origin(annotation) is dict:

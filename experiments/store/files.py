@@ -15,7 +15,9 @@ from typing import Any, BinaryIO, TypeVar
 
 from experiments.config.plain import plain, to_json
 
-PATIENCE_SECONDS = 8.0  # for a passing fault to end; within the grace that a signal allows
+# How long a failed write is retried. It is less than `signals.GRACE_SECONDS`, the time for which an
+# interrupted run ignores further signals while it saves its record.
+PATIENCE_SECONDS = 8.0
 RETRY_SECONDS = 0.1
 
 T = TypeVar("T")
@@ -45,7 +47,10 @@ def copy_atomically(source: str | Path, path: Path) -> None:
 
 
 def write_from(path: Path, offset: int, content: bytes) -> None:
-    """Append to a file that should be `offset` long, over whatever a failed attempt has left."""
+    """Write `content` at byte `offset` of the file, and drop all that stood from there on.
+
+    So a second attempt to append overwrites what a failed attempt has left.
+    """
     with _errors_naming(path), open(path, "ab") as file:
         file.truncate(offset)
         file.write(content)
@@ -66,9 +71,9 @@ def _errors_naming(path: Path) -> Iterator[None]:
 def persistently(
     action: Callable[[], T], error: type[Exception] = OSError, seconds: float | None = None
 ) -> T:
-    """The action's result, tried again for a while if it raises `error`.
+    """Call `action` and return its result. While it raises `error`, retry for up to `seconds`.
 
-    This outlasts a disk that is full for a moment, a network's hiccup, or a reader that holds a
+    This outlasts a disk that is full for a moment, a short network fault, or a reader that holds a
     file on Windows.
     """
     if seconds is None:
@@ -86,7 +91,7 @@ def scratch_folder(parent: Path | None = None, label: str | None = None) -> Iter
     """A new folder in `parent`, or among the temporary files, that is removed afterwards.
 
     Its name holds the machine and the process, so that a killed process's folder can be removed.
-    It ends with any `label`, by which others can find it.
+    The name ends with `label`, if one is given, so that other code can find the folder.
     """
     temporary_files = Path(tempfile.gettempdir())
     parent = parent or temporary_files
@@ -106,8 +111,9 @@ def scratch_folder(parent: Path | None = None, label: str | None = None) -> Iter
 
 @functools.cache  # once in each process is enough
 def _remove_abandoned(parent: Path, prefix: str) -> None:
+    """Remove the scratch folders, named PREFIX + PID-LABEL, whose process has ended."""
     for folder in parent.glob(f"{prefix}*"):
-        import psutil  # seldom needed, and its import is not free
+        import psutil  # imported here, since it is seldom needed and slow to import
 
         process_id, _, _ = folder.name.removeprefix(prefix).partition("-")
         if process_id.isdecimal() and not psutil.pid_exists(int(process_id)):

@@ -1,4 +1,7 @@
-"""Testing and ordering runs by their fields, scores, tags and config."""
+"""Testing and ordering runs by their fields, scores, tags and config.
+
+A filter is one word: an experiment's name, or a condition such as `seed=1,2` or `result>0.9`.
+"""
 
 import operator
 import re
@@ -27,7 +30,7 @@ _CONDITION = re.compile(
 )
 _YEAR_AND_MONTH = re.compile(r"\d{4}-\d\d")
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
-_ABSENT = object()  # unlike None, which a config key can be
+_ABSENT = object()  # stands for a key that a run lacks; None will not do, as it is a valid value
 
 ValueTest = Callable[[Any], bool]
 
@@ -63,9 +66,9 @@ def filtered(records: list[Record], words: Sequence[str]) -> list[Record]:
 
 
 def ordered(records: list[Record], by: Score) -> list[Record]:
-    """The runs in the order of a score or any other key. Those with no value come last.
+    """The runs, sorted by a score or any other key. Runs with no value for it come last.
 
-    Unless `by` has a direction, a score goes best first, and anything else rising.
+    If `by` has no direction, a score is sorted best first, and any other key in ascending order.
     """
     _refuse_unknown_key("sort key", by.name, records)
     valued = []
@@ -82,11 +85,13 @@ def ordered(records: list[Record], by: Score) -> list[Record]:
 
 def refuse_unknown_score(score: Score, records: Sequence[Record]) -> None:
     if records and not any(record.has_score(score) for record in records):
-        names = dict.fromkeys(name for record in records for name in record.score_names)
-        raise unknown_score(score, list(names))
+        names = [name for record in records for name in record.score_names]
+        distinct_names = list(dict.fromkeys(names))
+        raise unknown_score(score, distinct_names)
 
 
 def unknown_score(score: Score, names: list[str]) -> InputError:
+    """The error that says why a score cannot be had from runs whose scores have these `names`."""
     summary = Summary.parse(score.name, names)
     if summary is None:
         return _unknown_summary(score.name, names) or unknown("score", score.name, names)
@@ -98,8 +103,11 @@ def unknown_score(score: Score, names: list[str]) -> InputError:
 
 
 def _unknown_summary(name: str, names: list[str]) -> InputError | None:
-    """For a name such as `loss:mean` or `acc@loss`, whose curves are known but not its ending."""
-    stem, *_ = name.rsplit(":", maxsplit=1)
+    """The error for a name with known curves but a wrong ending, such as `loss:mean` or `acc@loss`.
+
+    Returns None if the name holds a curve that is not among `names`.
+    """
+    stem = name.rsplit(":", maxsplit=1)[0]
     if not all(curve in names for curve in stem.split("@")):
         return None
     endings = ":min or :max" if "@" in stem else ":min, :max or :lastN, as in :last10"
@@ -118,12 +126,13 @@ def _sort_key(record: Record, by: Score) -> _SortKey:
 
 
 def _score_meant(record: Record, key: str) -> Score | None:
-    """The score that the key names, if any. A field or config key hides a score of its name."""
+    """The score that the key names, or None. A field or config key wins over a score."""
     if key == "result":
         return Score(record.result_name)
-    if key in FIELDS or key in record.settings or not record.has_score(Score(key)):
+    if key in FIELDS or key in record.settings:
         return None
-    return Score(key)
+    score = Score(key)
+    return score if record.has_score(score) else None
 
 
 def _value_of(record: Record, key: str) -> Any:
@@ -183,6 +192,7 @@ def _parse_condition(word: str) -> tuple[str, ValueTest]:
 
 
 def _order_test(key: str, sign: str, text: str) -> ValueTest:
+    """The test for a condition with <, <=, > or >=. Dates are compared as ISO text."""
     compare = _ORDERS[sign]
     if key == "started" and _YEAR_AND_MONTH.match(text):
         return lambda value: value is not None and compare(value, text)
@@ -194,8 +204,9 @@ def _order_test(key: str, sign: str, text: str) -> ValueTest:
 
 
 def _equality_test(key: str, text: str) -> ValueTest:
-    """A test for any of the listed values. `5` matches both the number and the text."""
-    texts = [text, *split_outside_brackets(text, ",")]  # the whole too: a value may hold a comma
+    """The test for `key=A,B`: a value passes if it is A or B. `5` matches a number or a text."""
+    # The unsplit text is wanted too, since a value may hold a comma.
+    texts = [text, *split_outside_brackets(text, ",")]
     wanted = texts + [parse_value(each) for each in texts]
     if key == "status":
         wanted += [each.upper() for each in texts]

@@ -1,6 +1,7 @@
 """Finding the run folders of a store, and of the stores that are nested in it.
 
-pymarl, for one, keeps a store for each algorithm and map: `results/sacred/qmix/3m/1`.
+pymarl, for example, keeps a store for each algorithm and map: `results/sacred/qmix/3m/1`. A "nest"
+is a folder's path from the top store, with a final slash, such as `qmix/3m/`.
 """
 
 import os
@@ -12,8 +13,8 @@ from pathlib import Path, PurePosixPath
 from experiments.store.ids import RunId, in_order, is_number
 
 HIGHEST_ID = "_highest_id"
-# How many files and folders that are not runs to look at, below the top. That takes about a second,
-# and a folder with more is more likely a home folder or a data set than a store.
+# The search gives up after this many entries of subfolders that are not runs, which takes about a
+# second. A folder with more is probably a home folder or a data set, and not a store.
 MOST_OTHER_ENTRIES = 100_000
 
 _MARKS_OF_A_STORE = ("_sources", HIGHEST_ID)
@@ -23,7 +24,7 @@ _TOP = ""  # the nest of the store's own runs
 @dataclass(frozen=True)
 class Found:
     ids: list[RunId]
-    is_complete: bool  # else the search gave up
+    is_complete: bool  # False if the search gave up
 
 
 def find_runs(store: Path) -> Found:
@@ -31,14 +32,15 @@ def find_runs(store: Path) -> Found:
 
 
 class _Search:
-    """Goes level by level, so that a search that gives up has found the nearest runs."""
+    """A breadth-first search, so that the runs nearest the top are found even if it gives up."""
 
     def __init__(self, store: Path) -> None:
         self._store = store
         self._ids: list[RunId] = []
         self._n_other_entries = 0
-        self._stores: set[str] = set()  # the nests with a run, or with what deleted runs leave
-        self._bare_numbers: list[tuple[str, str]] = []  # nest and name; these lack a run.json
+        self._stores: set[str] = set()  # the nests that hold a run, or one of _MARKS_OF_A_STORE
+        # The (nest, name) of each folder that is named by a number but has no run.json.
+        self._numbered_folders: list[tuple[str, str]] = []
         self._folders: deque[str] = deque()  # the nests to look into
         self._real_store = store.resolve()
         self._real_folders_seen: set[Path] = set()
@@ -50,7 +52,8 @@ class _Search:
             with suppress(OSError):  # somebody else's folder
                 if self._is_new(nest):
                     self._look_into(nest)
-        if not self._has_given_up:  # else a bare number may hold runs that were not reached
+        # After an unfinished search, a numbered folder may hold runs that were not reached.
+        if not self._has_given_up:
             self._add_damaged_runs()
         return Found(in_order(self._ids), is_complete=not self._has_given_up)
 
@@ -78,7 +81,8 @@ class _Search:
                     self._n_other_entries += 1
                 if self._has_given_up:
                     return
-        others.sort(key=lambda entry: entry.name)  # so that the same link wins every time
+        # Sorted, so that of two links to the same folder, the same link is followed every time.
+        others.sort(key=lambda entry: entry.name)
         for entry in others:
             self._note_other(entry, nest)
 
@@ -110,15 +114,19 @@ class _Search:
             return
         self._folders.append(f"{nest}{entry.name}/")
         if is_number(entry.name):
-            self._bare_numbers.append((nest, entry.name))
+            self._numbered_folders.append((nest, entry.name))
 
     def _add_damaged_runs(self) -> None:
-        """A bare number in a store is a damaged run, unless it leads to a store, as a seed may."""
+        """Count each numbered folder of a store that lacks run.json as a damaged run.
+
+        A numbered folder with a store in it is no run. It may be a seed's folder, as in
+        `qmix/42/1`.
+        """
         leading_to_stores = set()
         for nest in self._stores:
             path = PurePosixPath(nest)
             leading_to_stores.update([path, *path.parents])
-        for nest, name in self._bare_numbers:
+        for nest, name in self._numbered_folders:
             is_in_a_store = nest == _TOP or nest in self._stores
             if is_in_a_store and PurePosixPath(nest, name) not in leading_to_stores:
                 self._add_run(nest, name)

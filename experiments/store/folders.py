@@ -1,4 +1,9 @@
-"""The run store: a folder of runs in Sacred's layout."""
+"""The run store: a folder of runs in Sacred's layout.
+
+Each run has a folder, named by its id. Sources and resources are "shared files": each version is
+stored once for all runs, in `_sources` or `_resources`. `stored_as` is such a copy's path in the
+store, such as `_sources/train_MD5.py`.
+"""
 
 import json
 import os
@@ -48,14 +53,14 @@ _copying = threading.Lock()  # so that parallel trials do not all copy the same 
 
 
 class _DamagedFile(Exception):
-    """Its text is the file's path, and what is wrong with the file."""
+    """A file of a run cannot be read. The message gives the file's path and the fault."""
 
 
 @dataclass
 class FolderRecord(Record):
     store: Path
     notices: Notices = field(default_factory=Notices, compare=False)
-    # Of info.json and metrics.json, once they have been read.
+    # By file name, for info.json and metrics.json. A file has no entry until it has been read.
     is_damaged: dict[str, bool] = field(default_factory=dict, compare=False)
 
     @property
@@ -64,7 +69,7 @@ class FolderRecord(Record):
 
     @property
     def own_store(self) -> Path:
-        """The folder with its `_sources` and `_resources`: the store, or a store nested in that."""
+        """The store that directly holds the run and its shared files. It may be a nested store."""
         return self.folder.parent
 
     def metrics(self) -> Metrics:
@@ -130,7 +135,10 @@ class FolderRecord(Record):
         return {name: md5 for name, md5 in digests.items() if _MD5.fullmatch(md5)}
 
     def _path_inside(self, folder: Path, name: str) -> Path:
-        """A record may come from anyone, so it can name only files inside the store."""
+        """The path of the file `name` in `folder`.
+
+        A record may come from anyone, so a name that leads out of the folder is refused.
+        """
         path = (folder / name).resolve()
         if not path.is_relative_to(folder.resolve()) or not path.is_file():
             raise DamagedRecord(f"run {self.id} lists the file {name}, which is not in {folder}")
@@ -142,8 +150,8 @@ class FolderStore(Store):
         folder = path or os.environ.get(STORE_VARIABLE) or "runs"
         self.path = Path(folder).expanduser()
         self._notices = notices or Notices()
-        self._last_added = 0
-        self._shared_files: set[str] = set()  # that are known to be in the store
+        self._last_added = 0  # the id of the last run that this object added; 0 before the first
+        self._shared_files: set[str] = set()  # the shared files that are known to be stored
 
     def __str__(self) -> str:
         return str(self.path)
@@ -182,7 +190,10 @@ class FolderStore(Store):
             raise InputError(message) from None
 
     def add(self, files: Mapping[str, bytes], wanted: int | None = None) -> int:
-        """The id of a new run made of these files. The run appears whole or not at all."""
+        """Add a run made of these files, and return its id. The run appears whole or not at all.
+
+        The run gets the id `wanted`, or else the next free id.
+        """
         self.create()
         with scratch_folder(self.path) as incoming:
             for name, content in files.items():
@@ -193,16 +204,18 @@ class FolderStore(Store):
                     raise InputError(f"run {wanted} exists in {self}; choose another --id")
                 run_id += 1
         self._last_added = run_id
-        with suppress(OSError):  # the run is stored already, and `delete` retires the ids too
+        # A failure here does no harm: the run is stored, and `delete` retires its id again.
+        with suppress(OSError):
             self._retire_ids_up_to(run_id)
         return run_id
 
     def adopt(
         self, files: Mapping[str, bytes], shared: Mapping[str, bytes], into: int | None = None
     ) -> FolderRecord:
-        """The record of a run made elsewhere, added from its own files and the shared ones.
+        """Add a run that was made elsewhere, and return its record.
 
-        `into` is the id of a placeholder run to fill. Without it, the run gets a new id.
+        `files` go into the run's folder, and `shared` holds its sources and resources. `into` is
+        the id of a placeholder run to fill. Without it, the run gets a new id.
         """
 
         def add_all() -> int:
@@ -227,7 +240,7 @@ class FolderStore(Store):
             own_store.discard(*names)
 
     def discard(self, *run_ids: RunId) -> None:
-        """Remove runs from the top of the store. Plain Sacred may take their ids again."""
+        """Remove runs that are not nested. Unlike `delete`, this lets plain Sacred reuse an id."""
         self._retire_ids_up_to(self._highest_id())
         with scratch_folder(self.path) as scratch:
             doomed = scratch / "run"
@@ -268,7 +281,7 @@ class FolderStore(Store):
         self._shared_files.add(stored_as)
 
     def keep_copy(self, folder: str, name: str, file: str | Path, md5: str) -> str:
-        """The place of a shared copy of the file. It is streamed, and each version stored once."""
+        """Copy the file into the store's `folder`, unless it is there. Returns its `stored_as`."""
         stored_as = f"{folder}/{stored_name(name, md5)}"
         path = self.path / stored_as
         with _copying:
@@ -278,10 +291,12 @@ class FolderStore(Store):
         return stored_as
 
     def fill(self, run_id: RunId, files: Mapping[str, bytes]) -> None:
-        """Write these files into a run's folder, by their places in it."""
+        """Write files into a run's folder. A key of `files` is a path relative to that folder."""
         folder = self.path / str(run_id)
-        run_json_last = sorted(files, key=lambda name: name == "run.json")
-        for name in run_json_last:
+        names = [name for name in files if name != "run.json"]
+        if "run.json" in files:  # written last, since it tells readers that the rest is final
+            names.append("run.json")
+        for name in names:
             if ".." in Path(name).parts or Path(name).is_absolute():
                 continue
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
@@ -309,7 +324,10 @@ class FolderStore(Store):
 
 
 def _claim(folder: Path, target: Path) -> bool:
-    """Whether the folder was renamed. Of several processes that try one name, only one can win."""
+    """Rename `folder` to `target`, or return False if that name is taken.
+
+    If several processes try the same name, only one succeeds.
+    """
     if target.exists():
         return False
     try:
@@ -329,6 +347,7 @@ def shared_file(folder: str, path: Path) -> tuple[str, bytes]:
 
 
 def stored_name(name: str, md5: str) -> str:
+    """The name of a shared file's copy: `src/train.py` gives `train_MD5.py`."""
     stem, suffix = os.path.splitext(os.path.basename(name))
     return f"{stem}_{md5}{suffix}"
 

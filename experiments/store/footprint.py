@@ -1,4 +1,7 @@
-"""What a run of a user's command was seen to read and write. All paths are the originals'."""
+"""What a run of a user's command was seen to read and write.
+
+The command may have worked on copies or links, but the paths here are those of the original files.
+"""
 
 import os
 from dataclasses import dataclass, field
@@ -22,20 +25,32 @@ class Footprint:
     has_more_runs: bool = False  # the command was stopped where it began a second run
     exit_status: int = 0
 
-    # What it read. A digest is an MD5; None if the file changed before it could be taken.
-    modules: dict[str, str | None] = field(default_factory=dict)  # outside installed packages
-    import_paths: list[str] = field(default_factory=list)  # where those were found
-    inputs: dict[str, str | None] = field(default_factory=dict)  # files, and whole folders
-    declared_inputs: list[str] = field(default_factory=list)  # by --input
-    input_variables: dict[str, str] = field(default_factory=dict)  # whose values lead to inputs
-    listings: dict[str, str] = field(default_factory=dict)  # of the names that match a pattern
-    made_by: dict[str, int | str] = field(default_factory=dict)  # inputs that another run wrote
+    # What the run read. An MD5 is None if the file changed before it could be hashed.
 
-    # What it wrote.
-    written: list[str] = field(default_factory=list)  # in its working folder; kept with the run
+    # The MD5 of each imported module that is not part of an installed package, by its path.
+    modules: dict[str, str | None] = field(default_factory=dict)
+    # The folders from which those modules were imported.
+    import_paths: list[str] = field(default_factory=list)
+    # The MD5 of each input, by its path. An input is a file or a whole folder.
+    inputs: dict[str, str | None] = field(default_factory=dict)
+    # The paths that the user named with --input.
+    declared_inputs: list[str] = field(default_factory=list)
+    # The environment variables whose values are paths that lead to inputs.
+    input_variables: dict[str, str] = field(default_factory=dict)
+    # For each pattern that was listed, such as `FOLDER/*.csv`, a digest of the matching names.
+    listings: dict[str, str] = field(default_factory=dict)
+    # For each input that another run wrote, that run's id.
+    made_by: dict[str, int | str] = field(default_factory=dict)
+
+    # What the run wrote.
+
+    # The files in its working folder. These are kept with the run.
+    written: list[str] = field(default_factory=list)
     folders_made: list[str] = field(default_factory=list)
-    written_in_place: list[str] = field(default_factory=list)  # where other runs may write too
-    written_in_run_folder: list[str] = field(default_factory=list)  # names; not its artifacts
+    # The files that went straight to their real paths, where other runs may write too.
+    written_in_place: list[str] = field(default_factory=list)
+    # The names of the files, other than artifacts, that it wrote into its folder in the store.
+    written_in_run_folder: list[str] = field(default_factory=list)
 
     def kept_as(self, path: str) -> Path:
         """Where a written file is kept, relative to the run's folder."""
@@ -44,7 +59,7 @@ class Footprint:
         return Path(KEPT_FILES, *kept_parts)
 
     def short(self, path: str) -> str:
-        """The path as the command would name it."""
+        """The path relative to the command's working folder, or unchanged if it lies outside."""
         if Path(path).is_relative_to(self.cwd):
             return os.path.relpath(path, self.cwd)
         return path

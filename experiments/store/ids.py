@@ -1,4 +1,7 @@
-"""Runs' ids. A run in a nested store has its path for an id, such as `qmix/3m/1`."""
+"""Runs' ids. A run in a nested store has its path for an id, such as `qmix/3m/1`.
+
+That run's "nest" is the path of its store, `qmix/3m/`.
+"""
 
 import re
 from collections.abc import Iterable
@@ -10,7 +13,7 @@ _PADDED_DIGITS = 20  # enough for any 64-bit seed
 
 
 def is_number(name: str) -> bool:
-    """Whether it is a whole number as we write one, so not `007`."""
+    """Whether the name is a whole number in ASCII digits with no leading zero: `7`, not `007`."""
     return name.isascii() and name.isdecimal() and str(int(name)) == name
 
 
@@ -21,7 +24,7 @@ def nest_of(run_id: RunId) -> str:
 
 
 def nested_id(nest: str, own_id: RunId) -> RunId:
-    """The id, as seen from the top, of the run that its own store calls `own_id`."""
+    """The full id of a run in a nested store: `qmix/3m/` and 1 give `qmix/3m/1`."""
     return f"{nest}{own_id}" if nest else own_id
 
 
@@ -34,7 +37,7 @@ def by_nest(run_ids: Iterable[RunId]) -> dict[str, list[RunId]]:
 
 
 def in_order(ids: list[RunId]) -> list[RunId]:
-    """Text ids, then the numbers, so that the last is the highest number."""
+    """The ids sorted, with the text ids first, so that the list ends with the highest number."""
     texts = [run_id for run_id in ids if isinstance(run_id, str)]
     numbers = [run_id for run_id in ids if isinstance(run_id, int)]
     texts.sort(key=lambda text: (natural_key(text), text))
@@ -44,4 +47,4 @@ def in_order(ids: list[RunId]) -> list[RunId]:
 def natural_key(text: str) -> str:
     """A sort key by which `a/2` comes before `a/10`, and a store's runs stay together."""
     padded = _DIGITS.sub(lambda digits: digits.group().zfill(_PADDED_DIGITS), text)
-    return padded.replace("/", "\0")
+    return padded.replace("/", "\0")  # NUL sorts first, so `a/1` comes before `a-b/1`

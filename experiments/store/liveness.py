@@ -1,4 +1,4 @@
-"""Whether a run that is recorded as running still is."""
+"""Telling whether a run with the status RUNNING is really still running."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -10,13 +10,13 @@ CLOCK_SLACK_SECONDS = 5  # the system gives a process's start time only roughly
 
 def is_alive(process: Process) -> bool:
     """Whether the process, which was started on this machine, is still running."""
-    import psutil  # seldom needed, and its import is not free
+    import psutil  # imported here, since it is seldom needed and slow to import
 
     try:
         found = psutil.Process(process.pid)
         if found.status() == psutil.STATUS_ZOMBIE:
             return False
-        # A process that started later is another one, which was given the same id.
+        # The system reuses ids. A process that started later than the run's is not the run's.
         return found.create_time() < process.started + CLOCK_SLACK_SECONDS
     except psutil.Error:
         return False

@@ -1,7 +1,8 @@
 """Keeping a plain Sacred script from taking a deleted run's id.
 
-Sacred's FileStorageObserver goes on from the highest folder whose name is all digits. So it counts
-a folder `07` as 7, though no run gets that name, and no release of ours reads it as a run.
+Sacred's FileStorageObserver numbers a new run after the highest folder whose name is all digits. So
+when run 7 is deleted, we leave a "marker": a folder named `07`. Sacred counts that as 7, while no
+release of ours reads it as a run.
 """
 
 import os
@@ -17,18 +18,19 @@ _NOTE_TEXT = "This is no run. It keeps Sacred from using the ids of deleted runs
 
 
 def keep_ids_from_sacred(store: Path, doomed: Collection[str]) -> None:
-    """Leave a marker if the store's highest folder is among those about to be deleted."""
+    """Leave a marker if the highest numbered folder is in `doomed`, the names to be deleted."""
     with os.scandir(store) as entries:
-        counted = [entry.name for entry in entries if entry.name.isdecimal() and entry.is_dir()]
-    highest = max(counted, key=int, default=None)
+        numbered = [entry.name for entry in entries if entry.name.isdecimal() and entry.is_dir()]
+    highest = max(numbered, key=int, default=None)
     if highest is None or highest not in doomed:
         return
     marker = store / f"0{highest}"
     marker.mkdir(exist_ok=True)
-    with suppress(OSError):  # a full disk is a reason to delete, and the folder alone will do
+    with suppress(OSError):  # the disk may be full, and the marker works without its note
         (marker / _NOTE).write_text(_NOTE_TEXT)
-    for name in counted:
-        is_an_earlier_marker = not is_number(name) and name != marker.name
+    for name in numbered:
+        is_a_run = is_number(name)  # False for a name with a leading zero
+        is_an_earlier_marker = not is_a_run and name != marker.name
         if is_an_earlier_marker:
             with suppress(OSError):  # a user's own folder lacks the note, and stays
                 (store / name / _NOTE).unlink()

@@ -1,7 +1,8 @@
 """Keeping metrics.json up to date, without writing it all again for each new point.
 
 A file in Sacred's layout cannot be appended to. So once it is large, new points go to a journal
-beside it, which readers add on. The whole is then written only now and then, and at the run's end.
+file beside it, and readers add the journal's points to those of metrics.json. All of metrics.json
+is then rewritten only now and then, and at the run's end.
 """
 
 import json
@@ -22,7 +23,10 @@ Pieces = list[bytes]  # JSON text in pieces, since joining them would copy it al
 
 
 class MetricsWriter:
-    """Turns each point into text once. After an error, the next `save` makes up for it."""
+    """Writes a run's metrics. Each point is turned into JSON text only once.
+
+    If `save` fails, no point is lost: the next `save` writes them.
+    """
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -31,7 +35,7 @@ class MetricsWriter:
         self._n_points: dict[str, int] = {}
         self._unsaved_lines: list[bytes] = []
         self._size = 0  # of all points so far, in bytes
-        self._size_in_file = 0  # of those in metrics.json
+        self._size_in_file = 0  # of the points in metrics.json, in bytes
         self._journal_size = 0
 
     def add(self, metrics: Metrics) -> None:
@@ -79,11 +83,13 @@ class MetricsWriter:
 
 
 def _metric_as_json(items: dict[str, Pieces]) -> Pieces:
+    """One metric as JSON: `{"steps": [...], "values": [...], "timestamps": [...]}`."""
     lists = [(part, [b"[", *items[part], b"]"]) for part in PARTS]
     return _object_as_json(lists)
 
 
 def _object_as_json(members: Iterable[tuple[str, Pieces]]) -> Pieces:
+    """A JSON object, from each member's key and the JSON text of its value."""
     pieces: Pieces = []
     for key, value in members:
         if pieces:
@@ -102,14 +108,17 @@ def _items_as_json(values: list[Any]) -> bytes:
 
 
 def _plain_list_as_json(values: list[Any]) -> bytes:
-    """A list as JSON, made quickly. Raises for values that need converting, other than times."""
+    """A list of plain values, or of datetimes, as JSON. This is quicker than `as_json`.
+
+    Raises TypeError or ValueError for any other value, such as NaN or an array.
+    """
     if isinstance(values[0], datetime):
         values = [datetime.isoformat(value) for value in values]
     return json.dumps(values, allow_nan=False).encode()
 
 
 def add_journal(metrics: Metrics, journal: bytes) -> None:
-    """Append the journal's points to `metrics`, but not those that have moved there already."""
+    """Append the journal's points to `metrics`, except the points that `metrics` has already."""
     for line in journal.splitlines():
         with suppress(ValueError, TypeError, KeyError):  # the last line may be unfinished
             name, n_before, new_points = json.loads(line)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from experiments.terminal.streams import warn
 
-MOST_NAMED = 5  # damaged files, so that the command's own output stays on the screen
+# Only this many damaged files are named, so that the command's own output stays on the screen.
+MOST_NAMED = 5
 
 
 class Notices:

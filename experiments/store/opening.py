@@ -1,6 +1,6 @@
 """The store that a folder's name, or a database's address, stands for.
 
-What talks to MongoDB is imported only when a database is named, since pymongo is slow to import.
+The MongoDB modules are imported only when a database is named, since pymongo is slow to import.
 """
 
 from pathlib import Path
@@ -26,7 +26,10 @@ def open_store(
 
 
 def mirror_of(store: FolderStore, argument: str | None) -> "Mirror | None":
-    """What copies the store's runs to the database of `-m` or the environment, if there is one."""
+    """A Mirror that copies the store's runs to MongoDB, or None if no database is configured.
+
+    `argument` is the value of `-m`. If it is None, the environment may name the database.
+    """
     address = configured_address(argument)
     if address is None:
         return None

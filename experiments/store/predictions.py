@@ -14,23 +14,26 @@ _IN_HEADER = ("labels", "positive", "are_probabilities")  # the other fields are
 
 
 class Predictions(NamedTuple):
-    """One entry for each time that a row was tested. Classes are positions in `labels`."""
+    """Held-out predictions. Each array has an entry for each time that a row was tested.
+
+    In classification, `actual`, `predicted` and `positive` hold positions in `labels`.
+    """
 
     labels: list[Any] | None
-    row: np.ndarray  # its number in the file
+    row: np.ndarray  # the tested row's number in the data file
     fold: np.ndarray
     actual: np.ndarray
     predicted: np.ndarray
     probabilities: np.ndarray  # (n, n_classes); (n, 0) in regression
     group: np.ndarray  # empty without groups
     positive: int = 1
-    are_probabilities: bool = True  # or only numbers that rank the rows
+    are_probabilities: bool = True  # False if `probabilities` holds scores that only rank the rows
     weight: np.ndarray | None = None
-    spread: np.ndarray | None = None  # the s.d. of a forest's trees' estimates
+    spread: np.ndarray | None = None  # for a forest, the standard deviation over its trees
 
     @property
     def n_classes(self) -> int:
-        """Zero in regression."""
+        """The number of classes, which is 0 in regression."""
         return len(self.labels or ())
 
     @property
@@ -39,7 +42,7 @@ class Predictions(NamedTuple):
         return np.ones(len(self.row)) if self.weight is None else self.weight
 
     def take(self, entries: np.ndarray) -> Self:
-        """These entries alone."""
+        """A copy that has only these entries."""
         taken = {}
         for name, values in self._asdict().items():
             if isinstance(values, np.ndarray) and len(values):
@@ -116,7 +119,7 @@ def _widened(values: np.ndarray) -> np.ndarray:
 
 def _as_npz(arrays: dict[str, np.ndarray]) -> bytes:
     output = io.BytesIO()
-    # NumPy's own level of compression takes a tenth of a small run's time.
+    # NumPy's `savez_compressed` compresses harder, which takes a tenth of a small run's time.
     with zipfile.ZipFile(output, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, values in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as file:

@@ -40,7 +40,7 @@ from experiments.store.run_scores import Points as Points
 from mlcore.errors import InputError
 
 PARTS = ("steps", "values", "timestamps")  # the lists that make up a metric
-ASIDE_COMMENT = "reproduce"  # marks the runs that the command of that name makes
+ASIDE_COMMENT = "reproduce"  # the comment on each run that the `reproduce` command makes
 _MD5_LENGTH = 32
 _UID_LENGTH = 32  # as long as the UUID that our own runs get
 
@@ -82,7 +82,7 @@ class Record(RunScores):
         self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
 
     def _refuse_newer_format(self) -> None:
-        is_ours = "uid" in self.meta  # else `format` is the script's own key
+        is_ours = "uid" in self.meta  # in a record of stock Sacred, `format` is the script's key
         version = self.meta.get("format")
         if is_ours and isinstance(version, int) and version > FORMAT:
             raise DamagedRecord(f"run {self.id} is in format {version}; upgrade to read it")
@@ -108,11 +108,11 @@ class Record(RunScores):
         return ""
 
     def damaged_files(self) -> list[str]:
-        """Those of info.json and metrics.json that cannot be read, and so count as empty."""
+        """Which of info.json and metrics.json cannot be read. Such a file is taken as empty."""
         return []
 
     def refuse_if_incomplete(self) -> None:
-        """Refuse a record with a damaged file, since a check would pass over all that it held."""
+        """Raise if a file is damaged, since a check would miss all the values in that file."""
         names = " and ".join(self.damaged_files())
         if names:
             cause = f"its {names} cannot be read, so nothing can be checked against it"
@@ -174,7 +174,7 @@ class Record(RunScores):
 
     @property
     def is_aside(self) -> bool:
-        """Whether `reproduce` made it. Such runs stay out of the way."""
+        """Whether `reproduce` made the run. Most commands leave such runs out by default."""
         return self.comment == ASIDE_COMMENT
 
     @cached_property
@@ -194,7 +194,10 @@ class Record(RunScores):
 
     @property
     def installed_experiment(self) -> str | None:
-        """Its name, if it is one of this package's. A user's script of the same name is not."""
+        """The experiment's name if it is one of this package's, such as `hr_forest`; else None.
+
+        A user's script gives None, even if it has such a name.
+        """
         name = self.meta.get("experiment")
         if "uid" in self.meta and self.mainfile == f"experiments/{name}.py":
             return name
@@ -216,7 +219,7 @@ class Record(RunScores):
 
     @cached_property
     def footprint(self) -> Footprint | None:
-        """What it was seen to read and write, if it was run with the probe."""
+        """What the run read and wrote, or None if it was not watched by `experiments.probe`."""
         footprint = read_field(Footprint, self.meta.get("footprint"))
         return footprint if footprint and footprint.command else None
 
@@ -226,12 +229,12 @@ class Record(RunScores):
         return as_mapping(self.meta.get("inputs"))
 
     def digest_of_file(self, name: Any) -> str | None:
-        """The MD5 of the file that this value of its config named, if that is on record."""
+        """The recorded MD5 of the file that a config value, such as "table.csv", names; or None."""
         if not isinstance(name, str):
             return None
-        of_table = as_mapping(self.meta.get("tables")).get(name)
-        if of_table:
-            return as_text(of_table)
+        table_digests = as_mapping(self.meta.get("tables"))
+        if table_digests.get(name):
+            return as_text(table_digests[name])
         cwd = self.footprint.cwd if self.footprint else as_text(self.meta.get("cwd"))
         if cwd is None:
             return None
@@ -266,7 +269,7 @@ class Record(RunScores):
         return matrix
 
     def by_column(self, name: str) -> dict[str, float]:
-        """A number for each column, such as its importance. Empty if the run has none."""
+        """The numbers in `info[name]`, such as importances, by column. Empty if there are none."""
         numbers = as_numbers_by_name(self.info.get(name))
         return {column: number for column, number in numbers.items() if number is not None}
 
@@ -301,9 +304,10 @@ class Store(ABC):
 
 
 def _share_description(record: Record, latest_by_name: dict[str, dict[str, Any]]) -> None:
-    """Let runs of the same code share one list of sources and packages.
+    """Let runs of the same code share one `run["experiment"]`, with its sources and packages.
 
-    That list is most of a record: keeping 10,000 copies takes longer than reading them.
+    That dict is most of a record: keeping 10,000 copies takes longer than reading them.
+    `latest_by_name` holds the last such dict of each experiment, and is updated here.
     """
     latest = latest_by_name.get(record.name)
     if record.run["experiment"] == latest:

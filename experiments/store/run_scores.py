@@ -12,7 +12,7 @@ from experiments.store.fields import Data, Folds, read_field
 from experiments.store.lenient import as_mapping, as_number, as_numbers_by_name, as_text
 from experiments.store.score import ASCENDING, DESCENDING, Score
 
-FORMAT = 1
+FORMAT = 1  # the version of our records' layout
 RESULT = "result"  # the name of a returned number, unless the run gives it another
 
 Metrics = dict[str, dict[str, list[Any]]]  # by name, the lists of steps, values and timestamps
@@ -48,9 +48,10 @@ class RunScores(ABC):
 
     @cached_property
     def scores(self) -> dict[str, float | None]:
-        """The scores in `info`, by name.
+        """The scores in `info["scores"]`, by name.
 
-        A run with no `result_name` adds its other numbers, and its curves' last values.
+        If the run has no `result_name`, as a user's script has none, its other numbers and its
+        curves' last values count as scores too.
         """
         scores = as_numbers_by_name(self.info.get("scores"))
         if not self.names_its_result:
@@ -70,7 +71,10 @@ class RunScores(ABC):
 
     @cached_property
     def numbers(self) -> dict[str, float | None]:
-        """The single numbers in its `info` and in a dict result, by dotted name. None is NaN."""
+        """The single numbers in the run's `info` and in a dict result, by dotted name.
+
+        A number that is NaN or infinite is given as None.
+        """
         numbers = as_numbers_by_name(self.info.get("scores"))
         for values in (self._returned, self._other_info):
             for name, value in values.items():
@@ -82,13 +86,16 @@ class RunScores(ABC):
 
     @property
     def returned_names(self) -> list[str]:
-        """Those of `numbers` that it gave as its scores or its result."""
+        """The names in `numbers` that come from `info["scores"]` or from a dict result."""
         given = [*as_mapping(self.info.get("scores")), *self._returned]
         return [name for name in given if name in self.numbers]
 
     @cached_property
     def _returned(self) -> dict[str, Any]:
-        result = as_mapping(self.run.get("result")) if self.result is None else {}
+        """The entries of a dict result, by dotted name. Empty for any other result."""
+        if self.result is not None:
+            return {}
+        result = as_mapping(self.run.get("result"))
         return flattened(as_mapping(unpickled(result)))
 
     @cached_property
@@ -119,13 +126,14 @@ class RunScores(ABC):
 
     @property
     def curve_ends(self) -> dict[str, float | None]:
+        """Each curve's last value, by the curve's name."""
         if self._curve_ends is None:
-            self.curves()
+            self.curves()  # this fills in `_curve_ends`
         return self._curve_ends or {}
 
     @property
     def score_names(self) -> list[str]:
-        """The plain names that `score` knows, with the result's first."""
+        """The names of the run's scores and curves, with the result's name first."""
         result = [] if self.result is None else [self.result_name]
         curves = [name for name in self.curve_ends if not Score.of_fold_metric(name)]
         return list(dict.fromkeys([*result, *self.scores, *curves]))
@@ -135,7 +143,7 @@ class RunScores(ABC):
         return self._look_up(score.name).value
 
     def has_score(self, score: Score) -> bool:
-        """Whether the run gave it, even if as NaN."""
+        """Whether the run recorded the score, even if its value is NaN."""
         return self._look_up(score.name).is_there
 
     def _look_up(self, name: str) -> _Found:
@@ -157,7 +165,10 @@ class RunScores(ABC):
         return _Found(is_there=True, value=summary.value_in(curves))
 
     def directed(self, score: Score) -> Score:
-        """The score with a direction: its own, or else any that the run states for its result."""
+        """The score, with the direction that the run states for its result.
+
+        A score that has a direction already, or is not the run's result, is returned unchanged.
+        """
         lower_is_better = self.info.get("lower_is_better")
         is_stated = score.name == self.result_name and isinstance(lower_is_better, bool)
         if score.direction or not is_stated:

@@ -11,7 +11,7 @@ from mlcore import score_names
 ASCENDING = "asc"  # lower is better
 DESCENDING = "desc"
 _FOLD_PREFIX = "fold."
-_BEFORE_ANOTHER_CURVE = re.compile(r"@(?!\d)")  # unlike the sign in recall@10
+_BEFORE_ANOTHER_CURVE = re.compile(r"@(?!\d)")  # the @ in acc@loss:min, but not that in recall@10
 
 Value = TypeVar("Value")  # a number, or an array of them
 
@@ -19,7 +19,7 @@ Value = TypeVar("Value")  # a number, or an array of them
 @dataclass(frozen=True)
 class Score:
     name: str  # with any summary of a curve, as in val_loss:min
-    direction: str | None = None  # if nobody has said it, the name decides
+    direction: str | None = None  # ASCENDING or DESCENDING; if None, it is guessed from the name
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -47,7 +47,7 @@ class Score:
             return self.direction == ASCENDING
         if score_names.names_a_score(self._measured):
             return score_names.lower_is_better(self._measured)
-        return pick_in(self.name) == LEAST  # whoever asks for the least wants it low
+        return pick_in(self.name) == LEAST  # a name that ends in :min implies that lower is better
 
     @property
     def is_directed_by_name(self) -> bool:
@@ -56,13 +56,16 @@ class Score:
 
     @property
     def is_best_of_a_curve(self) -> bool:
-        """As val_loss:min is, but not test_loss@val_loss:min."""
+        """Whether the score is a curve's own best value.
+
+        `val_loss:min` is. `test_loss@val_loss:min` is not, since another curve chooses its step.
+        """
         best_pick = LEAST if self.lower_is_better else GREATEST
         return pick_in(self.name) == best_pick and self._measured == self.name
 
     @property
     def _measured(self) -> str:
-        """Its name without that of a curve which only chooses the step."""
+        """The name without the curve that chooses the step: `acc@loss:min` gives `acc`."""
         if pick_in(self.name) is None:
             return self.name
         return _BEFORE_ANOTHER_CURVE.split(self.name)[0]

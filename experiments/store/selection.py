@@ -1,7 +1,8 @@
 """Which runs the user means. Every command that takes ids or filters asks here.
 
-An id is a run's own, `last`, or several of these with commas. Any other word is a filter. The
-words select the runs that the ids name, and also those that pass all the filters.
+A word counts as ids if it is a run's id, `last`, or several of these joined by commas. Any other
+word is a filter. The selection is the runs that the ids name, plus the runs that pass all the
+filters.
 """
 
 from collections.abc import Sequence
@@ -67,7 +68,7 @@ class Selector:
 
     store: Store
     sweep: str | None = None  # its id, or `last`
-    allows_damaged: bool = False  # else the id of a damaged run is refused
+    allows_damaged: bool = False  # if False, naming a damaged run is an error
 
     def select(self, words: Sequence[str]) -> Selection:
         ids = [word for word in words if self.is_id(word)]
@@ -114,8 +115,9 @@ class Selector:
             return self._last_id()
         if text not in self._ids:
             all_ids = list(self._ids.values())
-            ids_beside = by_nest(all_ids).get(nest_of(text), all_ids)
-            highest = ids_beside[-1]
+            ids_by_nest = by_nest(all_ids)
+            ids_in_same_store = ids_by_nest.get(nest_of(text), all_ids)
+            highest = ids_in_same_store[-1]
             raise InputError(f"there is no run {text} in {self.store}; the last is {highest}")
         return self._ids[text]
 
@@ -131,12 +133,17 @@ class Selector:
                 last_runs.append(record)
         if not last_runs:
             raise InputError(f"every run in {self.store} is damaged")
-        # Each nested store counts for itself, so only the clock can order their runs.
-        latest = max(last_runs, key=lambda run: (not run.is_aside, run.started or _NEVER_STARTED))
+        ordinary_runs = [run for run in last_runs if not run.is_aside]
+        candidates = ordinary_runs if ordinary_runs else last_runs
+        # Each nested store numbers its own runs, so only their start times can be compared.
+        latest = max(candidates, key=lambda run: run.started or _NEVER_STARTED)
         return latest.id
 
     def _last_among(self, run_ids: list[RunId], skips_damaged: bool) -> Record | None:
-        """The last run of one nested store; None if all are damaged."""
+        """The last run of one nested store, or None if all its runs are damaged.
+
+        A run of `reproduce` counts only if there is no other.
+        """
         last_aside = None
         for run_id in reversed(run_ids):
             try:
@@ -148,12 +155,13 @@ class Selector:
                 continue
             if not record.is_aside:
                 return record
-            last_aside = last_aside or record
+            if last_aside is None:
+                last_aside = record
         return last_aside
 
     @cached_property
     def _candidates(self) -> list[Record]:
-        """All runs, or the sweep's. Damaged ones are named and skipped."""
+        """All runs, or only the sweep's runs. A damaged run is skipped with a warning."""
         records, problems = self.store.read_all()
         for problem in problems:
             warn(f"{problem}; skipped")
@@ -172,4 +180,5 @@ class Selector:
 def _looks_like_an_id(word: str) -> bool:
     """Whether the word is `last`, a number, or a path that ends in a number."""
     own_id = word.removeprefix(nest_of(word))
-    return word == LAST or (own_id.isdecimal() and not is_condition(word))
+    ends_in_a_number = own_id.isdecimal() and not is_condition(word)
+    return word == LAST or ends_in_a_number

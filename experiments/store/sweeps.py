@@ -1,7 +1,7 @@
 """Which runs belong to a sweep or a study.
 
-A trial's record names the sweep that ran it. Other sweeps may reuse it, so each sweep that ends
-lists its trials in a file.
+A trial's record names only the sweep that ran it, though later sweeps may reuse the trial. So when
+a sweep ends, it lists all its trials in `_sweeps/ID.json`.
 """
 
 import copy
@@ -31,9 +31,10 @@ def write_list(store: FolderStore, sweep_id: str, trials: Mapping[RunId, SweepTr
 
 
 def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Record]]:
-    """Each sweep's runs, by its id. The latest sweep comes last.
+    """Each sweep's runs, by the sweep's id. The latest sweep comes last.
 
-    A reused run is a copy whose `sweep` names the sweep that reused it, not the one that ran it.
+    Where a sweep reused a run, its list has a copy of the record, whose `sweep` names the reusing
+    sweep.
     """
     records_by_id = {record.id: record for record in records}
     trials: dict[str, list[Record]] = {}
@@ -45,19 +46,24 @@ def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Reco
             last_active[sweep_id] = record.last_seen.timestamp() if record.last_seen else 0
     for nest, path in _list_paths(store, records_by_id):
         with suppress(OSError, ValueError, TypeError):  # a damaged list is passed over
-            written = path.stat().st_mtime
+            sweep_id = path.stem
+            written_at = path.stat().st_mtime
             listed = _listed_trials(path, nest, records_by_id)
-            # The same sweep may have been run into several nested stores.
-            others = [trial for trial in trials.get(path.stem, []) if nest_of(trial.id) != nest]
-            once_each = {trial.id: trial for trial in others + listed}
-            trials[path.stem] = list(once_each.values())
-            last_active[path.stem] = written
+            # The list covers its own nested store. The sweep may have trials in other stores too.
+            known = trials.get(sweep_id, [])
+            in_other_stores = [trial for trial in known if nest_of(trial.id) != nest]
+            once_each = {trial.id: trial for trial in in_other_stores + listed}
+            trials[sweep_id] = list(once_each.values())
+            last_active[sweep_id] = written_at
     oldest_first = sorted(trials, key=lambda sweep_id: last_active[sweep_id])
     return {sweep_id: trials[sweep_id] for sweep_id in oldest_first if trials[sweep_id]}
 
 
 def _list_paths(store: Store, run_ids: Iterable[RunId]) -> Iterator[tuple[str, Path]]:
-    """Each list of trials, after the path of the nested store that holds it."""
+    """Yields (nest, path) for each file that lists a sweep's trials.
+
+    `nest` is the path of the nested store that holds the file, such as `qmix/3m/`.
+    """
     if not isinstance(store, FolderStore):
         return
     top = ""  # always searched, since a sweep at the top may have reused only nested runs

@@ -66,8 +66,8 @@ class Address:
     url: str = field(repr=False)  # as it was given, with any password
     database: str
     collection: str
-    label: str  # hosts and database: the name under which a run folder notes its id there
-    argument: str  # how to name it on a command line; empty if the environment does
+    label: str  # such as localhost:27017/sacred; also this database's key in a run's mongo.json
+    argument: str  # the value for -m, with no password; empty if the environment gave the address
 
     def __str__(self) -> str:
         return self.label
@@ -89,7 +89,8 @@ class Address:
         parts = _parts(self.url)
         options = [parts["options"]] if "options" in parts else []
         if _defaults_to_admin_login(self.url):
-            options.append("authSource=admin")  # or the account would be sought in that database
+            # Once the URL names a database, MongoDB would look for the user's account there.
+            options.append("authSource=admin")
         server = parts["scheme"] + parts.get("login", "") + parts["hosts"]
         query = "&".join(options)
         return f"{server}/{quote(self.database)}?{query}".rstrip("?")
@@ -133,12 +134,15 @@ def parse_address(text: str, from_environment: bool = False) -> Address:
 
 def cause_of(error: BaseException) -> str:
     """The gist of one of pymongo's long messages."""
-    gist, *_ = _START_OF_DETAILS.split(str(error))
+    gist = _START_OF_DETAILS.split(str(error))[0]
     return gist or type(error).__name__
 
 
 def _parts(text: str) -> dict[str, str]:
-    """The parts that an address has, by their names in its form. Empty if it has no known form."""
+    """The parts of an address, such as {"hosts": "host:27017", "database": "sacred"}.
+
+    The dict is empty if the text has none of the three forms.
+    """
     for form in (_URL_FORM, _HOST_FORM, _LOCAL_FORM):
         if match := form.fullmatch(text):
             return {name: part for name, part in match.groupdict().items() if part}

@@ -35,7 +35,10 @@ SPARE_IDS_ABOVE = 10**9
 
 
 class FolderCopier:
-    """Writes runs to one database. A private one holds one store's runs and nothing else."""
+    """Writes runs to one database.
+
+    `is_private` says that the database holds the runs of one store, and nothing else.
+    """
 
     def __init__(self, address: Address, listener: Any = None, is_private: bool = False) -> None:
         self.address = address
@@ -65,14 +68,16 @@ class FolderCopier:
         self._has_indexes = True
 
     def has_finished_copy(self, record: FolderRecord) -> bool:
-        """Whether the run has a copy that is finished, and has the `tag` command's tags."""
+        """Whether the database has a finished copy of the run, with the same tags as the folder."""
         query = {"meta.uid": record.uid, "status": {"$nin": UNFINISHED}}
         copy = self.runs.find_one(query, {"meta.uid": 1, "meta.tags": 1})
         return copy is not None and copy["meta"].get("tags") == record.meta.get("tags")
 
     def remove(self, run_id: int) -> dict[str, Any]:
         """Delete a run's copy. Returns the tags and notes that it had in Omniboard."""
-        document = self.runs.find_one_and_delete({"_id": run_id}) or {"_id": run_id}
+        document = self.runs.find_one_and_delete({"_id": run_id})
+        if not document:  # the run is gone already, but its metrics may be left
+            document = {"_id": run_id}
         file_ids = [artifact["file_id"] for artifact in document.get("artifacts", [])]
         self._remove_metrics(document)
         self._uploader.remove(file_ids)
@@ -89,7 +94,7 @@ class FolderCopier:
         metrics: dict[str, Series] | None = None,
         wanted_id: int | None = None,
     ) -> Any:
-        """Returns the run's id in the database.
+        """Copy the run, and return its id in the database.
 
         A live run passes the `metrics` that it has in memory, so that only new points are sent.
         A new copy gets `wanted_id`, or else its folder's number, if that id is free.
@@ -132,9 +137,13 @@ class FolderCopier:
     def _protect_earlier_copy(
         self, record: FolderRecord, document: dict[str, Any], damaged_files: list[str]
     ) -> None:
-        """Refuse to replace a copy from before the damage: it may be all that is left of a file."""
-        lacks_some_damage = {"$not": {"$all": damaged_files}}
-        query = {"meta.uid": record.uid, f"meta.{DAMAGED_FILES}": lacks_some_damage}
+        """Raise if the run has a copy that was made before these files were damaged.
+
+        That copy may be all that is left of the files, so it must not be replaced.
+        """
+        # A copy lists the files that were damaged when it was made.
+        does_not_list_them_all = {"$not": {"$all": damaged_files}}
+        query = {"meta.uid": record.uid, f"meta.{DAMAGED_FILES}": does_not_list_them_all}
         earlier = self.runs.find_one(query, {"_id": 1}) or self._logged_by_sacred(record, document)
         if earlier:
             names = " and ".join(damaged_files)
@@ -161,7 +170,7 @@ class FolderCopier:
         return self.runs.find_one(query, {"status": 1, "info.metrics": 1})
 
     def _take_over(self, sacred_document: dict[str, Any], record: FolderRecord) -> None:
-        """Make the document that Sacred left unfinished ours to complete."""
+        """Give Sacred's unfinished document our uid, so that `copy` completes that document."""
         self._remove_metrics(sacred_document)
         self.runs.update_one({"_id": sacred_document["_id"]}, {"$set": {"meta.uid": record.uid}})
 
@@ -194,7 +203,7 @@ class FolderCopier:
     def _free_id(self, wanted_id: RunId) -> int:
         """The wanted id if it is a free number, or else one above the highest in the database.
 
-        Sacred's own search for the highest fails if some run has a text for its id.
+        We cannot use Sacred's search for the highest id, which fails if some run has a text id.
         """
         if isinstance(wanted_id, int) and self._is_free(wanted_id):
             return wanted_id
@@ -233,7 +242,10 @@ class FolderCopier:
         is_final: bool,
         notes: list[str],
     ) -> list[dict[str, str]]:
-        """Returns each metric's name and id. `notes` gains a line for each that is thinned."""
+        """Write the metrics, and return the name and id of each.
+
+        `notes` gains a line for each metric that had too many points to keep them all.
+        """
         listed = []
         for name, series in metrics.items():
             metric_id = id_within_run("metric", record, self.address, name)
@@ -265,7 +277,10 @@ def _read_metrics(record: FolderRecord) -> dict[str, Series]:
 
 
 def _is_race_with_another_writer(error: DuplicateKeyError) -> bool:
-    """Whether a retry can succeed. A clash in somebody else's unique index would only recur."""
+    """Whether another writer took the same id or uid first, so that a retry can succeed.
+
+    A clash in any other unique index would happen again on every retry.
+    """
     details = error.details or {}
     clashing_keys = set(details.get("keyPattern", ()))
     return clashing_keys <= {"_id", "meta.uid"}

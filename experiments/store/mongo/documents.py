@@ -17,7 +17,7 @@ MOST_OUTPUT_BYTES = 6_000_000
 MOST_INFO_BYTES = 6_000_000
 MOST_OTHER_BYTES = 3_500_000
 
-DAMAGED_FILES = "damaged_files"  # in a copy's `meta`: the files that its folder could not give
+DAMAGED_FILES = "damaged_files"  # a key in a copy's `meta`, which lists the unreadable files
 
 MOST_LEVELS = 90  # MongoDB allows 100 levels of nesting
 INT64_LIMIT = 2**63
@@ -26,7 +26,7 @@ MOST_QUOTED = 50  # characters of a damaged value, in a message
 
 
 def stable_id(*parts: str) -> bson.ObjectId:
-    """The same id every time, so that writing a thing twice leaves one of it."""
+    """An id that depends only on `parts`, so that a repeated write makes no duplicate."""
     name = "\0".join(parts).encode(errors="backslashreplace")
     digest = hashlib.sha256(name).digest()
     return bson.ObjectId(digest[:OBJECT_ID_BYTES])
@@ -56,9 +56,9 @@ def metrics_query(run_id: Any, info: Any, address: Address) -> dict[str, Any]:
 
 
 def run_document(record: FolderRecord, notes: list[str]) -> dict[str, Any]:
-    """A run's document, but for its id, metrics and files.
+    """A run's document, without its id, metrics and files.
 
-    `notes` lists what the copy lacks, and gains what is cut here.
+    A line is added to `notes` for each value that is cut to make the document fit.
     """
     document = _main_fields(record)
     info = storable(record.info)

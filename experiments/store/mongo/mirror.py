@@ -34,7 +34,8 @@ class _Request(NamedTuple):
 class Mirror(monitoring.CommandListener):
     """Copies runs as they are requested.
 
-    It listens to its own commands, to tell a database that is slow from one that has stopped.
+    It is also pymongo's command listener. Each command that succeeds counts as progress, which
+    tells a slow database from a database that has stopped.
     """
 
     def __init__(self, address: Address, store: FolderStore) -> None:
@@ -48,15 +49,15 @@ class Mirror(monitoring.CommandListener):
         self._new_points: dict[RunId, list[Metrics]] = {}
         self._series: dict[RunId, dict[str, Series]] = {}
         self._is_finishing = False
-        self._cause = "no answer in time"  # of the last failure
+        self._cause = "no answer in time"  # why the last copy failed
         self._last_progress = 0.0
         self._thread = threading.Thread(target=self._copy_until_finished, daemon=True)
 
     def request(self, run_id: RunId, new_points: Metrics | None = None) -> None:
         """Have a run copied soon.
 
-        A live run always passes `new_points`, if only an empty mapping. It hands over each point
-        once, so that its metrics are never read back from the folder.
+        A run that is live in this process always passes `new_points`, even if that is empty. It
+        passes each point once, and its metrics are then never read back from the folder.
         """
         with self._changed:
             if new_points is not None:
@@ -112,7 +113,7 @@ class Mirror(monitoring.CommandListener):
                     copier = FolderCopier(self.address, listener=self)
                 copy = partial(self._copy, copier, run_id)
                 persistently(copy, NotPrimaryError, seconds=PATIENCE_SECONDS)
-            except Exception as error:  # whatever it is, the folder has the run
+            except Exception as error:  # no error loses the run, which is safe in its folder
                 self._cause = cause_of(error)
                 if is_last_try and isinstance(error, ConnectionFailure):
                     break

@@ -16,14 +16,17 @@ Points = dict[str, list[Any]]  # a list for each of PARTS: steps, values and tim
 
 
 class Series:
-    """The points of one metric that its document should have, and how many it has been sent."""
+    """One metric's points, on their way to the metric's document.
+
+    Whenever there would be more than MOST_POINTS, every second point is dropped.
+    """
 
     def __init__(self) -> None:
         self.n_logged = 0
         self._stride = 1  # of the logged points, numbers 0, stride, 2 * stride ... are kept
         self._kept: Points = {part: [] for part in PARTS}
         self._last: Points = {}  # the latest point, kept or not
-        self._n_sent = 0  # of the kept points
+        self._n_sent = 0  # how many of the kept points the document has
 
     def add(self, points: Points) -> None:
         n_new = min(len(points[part]) for part in PARTS)
@@ -42,11 +45,15 @@ class Series:
         self._n_sent = 0  # the document must be written anew
 
     def send(self, collection: Any, fields: dict[str, Any], is_final: bool) -> int:
-        """Write the document that has these `fields`. Returns how many points it has."""
+        """Bring the metric's document up to date, and return how many points it has.
+
+        `fields` holds the document's `_id`, `name` and `run_id`.
+        """
         points = self._ending_with_last_point() if is_final else self._kept
         n_points = len(points["steps"])
         has_sent_any = self._n_sent > 0
-        if has_sent_any and n_points == self._n_sent and not is_final:
+        is_up_to_date = has_sent_any and n_points == self._n_sent
+        if is_up_to_date and not is_final:
             return n_points
 
         is_written = False

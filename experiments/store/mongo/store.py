@@ -64,7 +64,7 @@ class MongoRecord(Record):
         return digests
 
     def copy_into(self, store: FolderStore) -> FolderRecord:
-        """The run as a folder of a scratch store, under its own id."""
+        """Write the run as a folder of `store`, under the same id, and return that record."""
         store.create()
         places = {}
         for name in self.source_digests():
@@ -119,7 +119,8 @@ class MongoStore(Store):
     def ids(self) -> list[int | str]:
         with self.database() as database:
             stored_ids = database[self.address.collection].distinct("_id")
-        numbers = [int(each) for each in stored_ids if isinstance(each, int)]  # not BSON's Int64
+        # `int` turns BSON's Int64, a subclass of int, into a plain int.
+        numbers = [int(each) for each in stored_ids if isinstance(each, int)]
         texts = [each for each in stored_ids if isinstance(each, str)]
         return in_order([*numbers, *texts])
 

@@ -25,7 +25,7 @@ class _Source(NamedTuple):
 
 
 class _ArtifactVersion(NamedTuple):
-    """What shows, without reading an artifact, that this version of it has been uploaded."""
+    """Identifies one version of an artifact, without the file being read."""
 
     uid: str
     run_id: int
@@ -112,7 +112,7 @@ class Uploader:
         return file_id
 
     def _present(self, file_ids: list[ObjectId]) -> set[ObjectId]:
-        """Those of the files that are in the database, whole."""
+        """The given ids whose files are completely uploaded."""
         return set(self._files.distinct("_id", {"_id": {"$in": file_ids}}))
 
     def _put(
