@@ -35,20 +35,26 @@ def settings_of(values: Mapping[str, Any]) -> list[str]:
 
 
 def _item(value: Any, is_in_mapping: bool = False) -> str:
-    """A value among others. A text is in quotes unless it is sure to be read back as itself."""
+    """The value as text that `parse_value` reads back, even inside a list or a mapping.
+
+    A text gets quotes unless it is sure to be read back as the same text.
+    """
     if isinstance(value, list):
-        return f"[{','.join(_item(each) for each in value)}]"
+        items = [_item(each) for each in value]
+        return "[" + ",".join(items) + "]"
     if isinstance(value, dict):
         entries = [_entry(str(key), each) for key, each in value.items()]
-        return f"{{{','.join(entries)}}}"
+        return "{" + ",".join(entries) + "}"
     if value in (math.inf, -math.inf):
         return str(value).replace("inf", "1e999")  # `inf` would be read as text
     if not isinstance(value, str):
         return str(value)
-    has_syntax = not _LIST_SYNTAX.isdisjoint(value) or _LIKE_A_RANGE.search(value)
+    has_list_syntax = any(character in _LIST_SYNTAX for character in value)
     would_split = is_in_mapping and ":" in value
-    is_plain = value and not has_syntax and not would_split and parse_value(value) == value
-    return value if is_plain else _in_double_quotes(value)
+    if value == "" or has_list_syntax or would_split or _LIKE_A_RANGE.search(value):
+        return _in_double_quotes(value)
+    is_read_as_text = parse_value(value) == value
+    return value if is_read_as_text else _in_double_quotes(value)
 
 
 def _entry(key: str, value: Any) -> str:
@@ -58,10 +64,12 @@ def _entry(key: str, value: Any) -> str:
 def _in_double_quotes(text: str) -> str:
     """The text as a Python literal."""
     literal = json.dumps(text, ensure_ascii=False)
-    inside = literal[1:-1].replace('\\"', "\\x22")  # `parse_value` ends an item at any quote
+    # `parse_value` ends a text even at an escaped quote, so a quote is written by its hex code.
+    inside = literal[1:-1].replace('\\"', "\\x22")
     return f'"{inside}"'
 
 
 def _in_single_quotes(text: str) -> str:
+    """The text quoted for a shell, even where `shlex.quote` would leave it bare."""
     quoted = shlex.quote(text)
     return quoted if quoted != text else f"'{text}'"

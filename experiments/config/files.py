@@ -76,7 +76,10 @@ def _cause(error: Exception) -> str:
 
 
 class _LimitedCopier:
-    """Copies data with every YAML alias expanded. Each value and character uses up 1 of `room`."""
+    """Copies data with every YAML alias expanded, and raises if the copy grows too large.
+
+    `room` is the limit. Each value counts as 1, and so does each character of a text or a key.
+    """
 
     def __init__(self, room: int) -> None:
         self._room = room
@@ -108,9 +111,10 @@ def _n_own_characters(value: Any) -> int:
 
 
 def beside(file: str | Path, value: Any) -> Any:
-    """`value` as read from `file`, with its file names as paths from the working folder.
+    """A copy of `value`, in which each name of a file beside `file` has become a usable path.
 
-    In configs/sweep.yaml, `t.csv` becomes `configs/t.csv`, if there is such a file.
+    If `file` is configs/sweep.yaml, `t.csv` becomes `configs/t.csv`, provided that this file
+    exists.
     """
     if isinstance(value, dict):
         return {key: beside(file, item) for key, item in value.items()}

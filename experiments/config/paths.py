@@ -7,7 +7,7 @@ from typing import Any
 
 
 def absolute(name: str, cwd: str | Path) -> Path:
-    """The path that a name means in a folder. Links are not followed."""
+    """The absolute path that `name` means when the working folder is `cwd`. Links are kept."""
     expanded = os.path.expanduser(name.replace("\0", ""))  # no path can hold NUL
     return Path(os.path.normpath(Path(cwd, expanded)))
 
@@ -23,6 +23,7 @@ def files_named_in(config: Any, cwd: str | Path) -> list[Path]:
 
 
 def texts_in(value: Any) -> Iterator[str]:
+    """Yields each non-empty text in a config value, however deeply it is nested."""
     if isinstance(value, str) and value:
         yield value
     elif isinstance(value, dict):

@@ -1,4 +1,7 @@
-"""NumPy's arrays and pandas' tables, as jsonpickle stores them. What cannot be read raises."""
+"""Reading NumPy's arrays and pandas' tables as jsonpickle stores them.
+
+These functions raise an exception for anything that they cannot read.
+"""
 
 import base64
 import io
@@ -21,7 +24,11 @@ Unpickle = Callable[[Any], Any]  # for the values that an array or a table holds
 
 
 def decoded_array(pickled: Pickled, unpickle: Unpickle) -> Any:
-    """An array or an index as lists, a series as a mapping, and a frame in pandas' "split" form."""
+    """A pickled NumPy or pandas object as plain data.
+
+    An array or an index becomes a list, and a series a dict by label. A frame becomes a dict with
+    the keys `index`, `columns` and `data`.
+    """
     package, *_, class_name = pickled["py/object"].split(".")
     if package == "numpy":
         return _array_values(pickled, unpickle)
@@ -43,7 +50,8 @@ def _array_values(pickled: Pickled, unpickle: Unpickle) -> Any:
 
 
 def _array(pickled: Pickled) -> np.ndarray:
-    dtype = np.dtype(pickled["dtype"]).newbyteorder(pickled.get("byteorder", "|"))
+    byte_order = pickled.get("byteorder", "|")  # "|" leaves the order as it is
+    dtype = np.dtype(pickled["dtype"]).newbyteorder(byte_order)
     order = pickled.get("order", "C")
     if dtype.kind not in _PLAIN_KINDS:  # an array of objects would take its bytes for pointers
         raise ValueError(f"{dtype} is not a plain type")
@@ -56,8 +64,10 @@ def _array(pickled: Pickled) -> np.ndarray:
         raise ValueError("the array is too large")
     if "base" not in pickled:
         return np.ndarray(shape, dtype, _unzipped(pickled["values"]), order=order)
-    memory = _array(pickled["base"]).tobytes(order="A")  # of the array that this is a view of
-    return np.ndarray(shape, dtype, memory, pickled.get("offset", 0), pickled.get("strides"))
+    # The array is a view into the memory of another array, its base.
+    memory = _array(pickled["base"]).tobytes(order="A")
+    offset = pickled.get("offset", 0)
+    return np.ndarray(shape, dtype, memory, offset=offset, strides=pickled.get("strides"))
 
 
 def _series(pickled: Pickled, unpickle: Unpickle) -> dict[str, Any] | list[Any]:
@@ -76,7 +86,8 @@ def _frame(pickled: Pickled, unpickle: Unpickle) -> dict[str, Any]:
     if "dtypes" in meta:  # before version 3.4, jsonpickle wrote CSV
         columns, values_by_column = _csv_columns(_text_in(pickled), meta)
     else:
-        if "py/jp" in dict(meta["dtypes_rle"]):
+        column_types = dict(meta["dtypes_rle"]).keys()  # stored as pairs of a type and a count
+        if "py/jp" in column_types:
             raise ValueError("a column holds pickled objects")
         columns = unpickle(json.loads(meta["columns"]))
         by_name = unpickle(json.loads(_text_in(pickled)))
@@ -111,7 +122,8 @@ def _csv_columns(text: str, meta: Pickled) -> tuple[list[Any], list[list[Any]]]:
 
 def _text_in(pickled: Pickled) -> str:
     """The text of a frame or an index. A long one is stored compressed."""
-    if pickled["txt"]:
+    is_uncompressed = pickled["txt"]
+    if is_uncompressed:
         return pickled["values"]
     return _unzipped(pickled["values"]).decode()
 

@@ -1,4 +1,7 @@
-"""A program's values as plain data and strict JSON. The code is the probe's, which needs it too."""
+"""A program's values as plain data and strict JSON.
+
+The code is in `experiments.probe`, which needs it too and can import nothing from outside itself.
+"""
 
 from experiments.probe.plain import plain, to_json
 

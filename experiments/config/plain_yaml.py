@@ -16,7 +16,8 @@ _PLAIN_TAGS = (_UNTAGGED, "str", "seq", "map")
 
 class _Loader(yaml.BaseLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        return _UNTAGGED  # so that `!!str 5` can be told from `5`
+        """The tag for a node that has none. Ours tells a bare `5` from `!!str 5`."""
+        return _UNTAGGED
 
 
 def parse_yaml(text: str, parse_float: ParseFloat = float) -> Any:

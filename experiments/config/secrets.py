@@ -8,7 +8,9 @@ from typing import Any
 MASK = "PASSWORD"
 _BYTES_TO_LOOK_AT = 2**16  # a key file is smaller than this
 
-_LOGIN = re.compile(r"(://[^\s:/@]*:)(?!PASSWORD@)[^\s/]+@")  # in scheme://user:password@host
+# The `://user:secret@` of a URL, unless it is masked already. Group 1 is `://user:`.
+_LOGIN = re.compile(r"(://[^\s:/@]*:)(?!PASSWORD@)[^\s/]+@")
+# The `user:secret@` and the `?token=abc` of https://user:secret@host/repo?token=abc
 _LOGIN_OR_QUERY = re.compile(r"(?<=://).*@|\?.*")
 # Tokens are listed by kind, since a language model's `pad_token` is no secret.
 _SECRET_WORD = r"""
@@ -16,6 +18,7 @@ _SECRET_WORD = r"""
     | (api|access|secret|private|license)[-_]?key
     | (api|access|auth|bearer|bot|github|hf|hub|refresh|slack|wandb)[-_]?token
 """
+# A key that ends in a secret word, such as `db_password`, or that is just `token`.
 _SECRET_KEY = re.compile(rf"(^|[-_.]) ({_SECRET_WORD}) $ | ^token$", re.IGNORECASE | re.VERBOSE)
 _SECRET_VARIABLE = re.compile(r"[A-Z0-9_]+_(TOKEN|KEY)")  # as in `env MY_TOKEN=...`
 _SETTINGS_SUFFIXES = (".cfg", ".conf", ".ini", ".json", ".toml", ".yaml", ".yml")
@@ -24,6 +27,7 @@ _SECRET_SETTING = re.compile(
     rf"""(\b|_) ({_SECRET_WORD}) ["']? [ ]* [:=] [ ]* ["']? (?!null|none|false|true) \w""",
     re.IGNORECASE | re.VERBOSE,
 )
+# Such as secrets.yaml, token.json, id_rsa or server.pem.
 _SECRET_FILE_NAME = re.compile(
     rf"""
     (^|[-_.]) ({_SECRET_WORD})s? ([-_.]|$)
@@ -56,6 +60,7 @@ _SACREDS_OPTIONS = (
     "--tiny_db",
     "--unobserved",
 )
+# The first line of a PEM key, or a JSON member such as `"private_key":`.
 _PRIVATE_KEY = re.compile(rb'-----BEGIN [A-Z ]*PRIVATE KEY|"(private_key|client_secret)"\s*:')
 
 
@@ -72,9 +77,10 @@ def masked_command(words: Sequence[str]) -> list[str]:
         name, equals, _ = word.partition("=")
         follows_secret_option = previous.startswith("--") and _is_secret_key(previous)
         is_next_option = word.startswith("-")
+        has_secret_name = _is_secret_key(name) or _SECRET_VARIABLE.fullmatch(name)
         if follows_secret_option and not is_next_option:
             masked.append(MASK)
-        elif equals and (_is_secret_key(name) or _SECRET_VARIABLE.fullmatch(name)):
+        elif equals and has_secret_name:
             masked.append(f"{name}={MASK}")
         else:
             masked.append(_LOGIN.sub(rf"\1{MASK}@", word))
@@ -92,7 +98,10 @@ def _holds_the_mask(word: str) -> bool:
 
 
 def own_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """Of a plain Sacred run's options, those that its script added, unless they look secret."""
+    """The command-line options that a script added to Sacred's, and that the run was given.
+
+    An option that seems to hold a password is left out.
+    """
     flags = [flag for flag in options if flag.startswith("--") and flag not in _SACREDS_OPTIONS]
     given = {flag: options[flag] for flag in flags if options[flag]}
     secret_flags = keys_with_passwords(given)
@@ -100,7 +109,7 @@ def own_options(options: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def keys_with_passwords(settings: Mapping[str, Any]) -> list[str]:
-    """Of a config with dotted keys, those that seem to hold a password."""
+    """The keys whose values seem to hold a password."""
     return [key for key, value in settings.items() if _holds_a_password(key, value)]
 
 
@@ -118,7 +127,10 @@ def looks_secret(name: str, file: Path) -> bool:
 
 
 def is_hidden(path: Path, project: Path) -> bool:
-    """Whether a file or a folder above it is hidden. Folders that hold the project do not count."""
+    """Whether the file's name, or the name of a folder above it, starts with a dot.
+
+    The project's folder and the folders above that do not count.
+    """
     for place in (path, *path.parents):
         if project.is_relative_to(place):
             return False

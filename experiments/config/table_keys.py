@@ -37,7 +37,7 @@ def check_size(data: str, n_bytes: int) -> None:
 
 
 def as_list(value: Any) -> list[Any]:
-    """A list or tuple's items, or else a list of the one value: `drop=B` means `drop=[B]`."""
+    """A list or tuple as a list, and any other value as `[value]`. So `drop=B` means `drop=[B]`."""
     return list(value) if isinstance(value, list | tuple) else [value]
 
 

@@ -1,13 +1,15 @@
 """Reading what stock Sacred stores through jsonpickle, as data. No code that it names is run.
 
-A value comes out as `plain` would give the original, so that records of both kinds can be compared.
+jsonpickle marks an object by "tags": keys that start with `py/`, as in {"py/tuple": [1, 2]}. Each
+value is read into the form that our own records give it (see `plain`), so that the two kinds of
+record can be compared.
 """
 
 import json
 import re
 from typing import Any
 
-_KEY_PREFIX = "json://"  # of a key that is not text
+_KEY_PREFIX = "json://"  # jsonpickle writes a key that is not text, such as 3, as `json://3`
 _NUMPY_REPR = re.compile(r"\bnp\.\w+\(([^()]*)\)")  # np.int64(3), as NumPy 2 prints a 3
 _HARMLESS_CLASS = re.compile(r"numpy\.(ndarray|bool_?|str_|u?int\d+|float\d+)")
 _MAPPING_CLASSES = ("collections.OrderedDict", "collections.Counter", "collections.defaultdict")
@@ -43,7 +45,7 @@ def is_opaque(value: Any) -> bool:
 
 def attributes_of(pickled: dict[str, Any]) -> dict[str, Any] | None:
     """The attributes of an instance of a plain class, such as a dataclass; else None."""
-    # Without "py/state", the attributes stand beside the tag.
+    # The attributes are under "py/state", or else in the same dict as the "py/object" tag.
     state = pickled.get("py/state", pickled)
     if "py/object" not in pickled or not isinstance(state, dict):
         return None
@@ -53,7 +55,7 @@ def attributes_of(pickled: dict[str, Any]) -> dict[str, Any] | None:
 
 
 def may_run_code(value: Any) -> bool:
-    """Whether jsonpickle itself, in reading this, might call anything but a plain constructor."""
+    """Whether loading the value with jsonpickle might run code other than a safe constructor."""
     if isinstance(value, list):
         return any(may_run_code(item) for item in value)
     if not isinstance(value, dict):
@@ -82,7 +84,8 @@ def _decoded(pickled: dict[str, Any]) -> Any:
             return _reduced(class_name, arguments, state)
         case {"py/object": class_name} if class_name in _MAPPING_CLASSES:
             bookkeeping = ("py/object", "default_factory", "__dict__")
-            return unpickled({key: pickled[key] for key in pickled if key not in bookkeeping})
+            entries = {key: item for key, item in pickled.items() if key not in bookkeeping}
+            return unpickled(entries)
         case {"py/object": class_name, "value": value} if class_name.startswith("numpy."):
             return unpickled(value)
         case {"py/object": class_name} if class_name.startswith(("numpy.", "pandas.")):
@@ -93,7 +96,11 @@ def _decoded(pickled: dict[str, Any]) -> Any:
 
 
 def _reduced(class_name: str, arguments: list[Any], state: list[Any]) -> Any:
-    """The container that pickle's `__reduce__` describes."""
+    """The container that pickle's `__reduce__` describes, as plain data.
+
+    `state` is what follows the class and its arguments: the attributes, the list items, and the
+    (key, value) pairs.
+    """
     match class_name, arguments, state:
         case "builtins.frozenset", [items], []:
             return _as_a_set(items)
@@ -112,8 +119,10 @@ def _as_a_set(items: list[Any]) -> list[Any]:
 
 
 def _key_as_text(key: str) -> str:
+    """A stored key as our records write it: `json://3` is `3`, and `(np.int64(1),)` is `(1,)`."""
     if key.startswith(_KEY_PREFIX):
-        return str(_hashable(_decoded_key(key)))
+        original_key = _hashable(_decoded_key(key))
+        return str(original_key)
     is_a_tuple = key.startswith("(")
     return _NUMPY_REPR.sub(r"\1", key) if is_a_tuple else key
 
@@ -127,7 +136,7 @@ def _decoded_key(key: str) -> Any:
 
 
 def _hashable(key: Any) -> Any:
-    """A pickled key as the program had it: what reads as a list was a tuple."""
+    """A pickled key as the program had it. A key cannot be a list, so each list becomes a tuple."""
     value = unpickled(key)
     if isinstance(value, list):
         return tuple(_hashable(item) for item in value)

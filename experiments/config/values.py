@@ -30,6 +30,7 @@ _DECIMAL = re.compile(
 )
 # Such as 1/3.
 _FRACTION = re.compile(r"(?P<numerator>[0-9]{1,99})/(?P<denominator>[1-9][0-9]{0,99})")
+# A month or a span of years. It looks like a fraction, but stays text.
 _PERIOD = re.compile(
     r"""
       (19|20)\d\d / \d{1,4}                          # 2023/12 or 2023/2024
@@ -74,9 +75,10 @@ def check_level(level: int) -> None:
 def parse_value(text: str, rule: Rule | None = None) -> Any:
     """The value of a text in Python's notation.
 
-    Quotes are optional, since a shell turns `drop=['B']` into `drop=[B]`. Where `rule` refuses the
-    value but takes the text as typed (`seed=1.5`), the text is returned. Where `rule` takes only a
-    number, `2000/8` is a fraction and not a year and month.
+    Quotes are optional, since a shell turns `drop=['B']` into `drop=[B]`.
+
+    If `rule` refuses the parsed value, two other readings are offered to it: the text as typed (for
+    `seed=1.5`), and a fraction (for `2000/8`, which otherwise is a year and a month).
     """
     value = _parse(text.strip())
     if rule is None:
@@ -130,7 +132,10 @@ def _unquoted(text: str) -> str:
 
 
 def split_outside_brackets(text: str, separator: str) -> list[str]:
-    """The stripped parts between those separators that stand in no brackets or quotes."""
+    """The text, split at each separator that is outside brackets and quotes. Parts are stripped.
+
+    With a comma as the separator, `a, [b, c]` gives `a` and `[b, c]`.
+    """
     parts = [""]
     depth = 0
     for token in _QUOTED_TEXT_OR_CHARACTER.findall(text):
@@ -147,7 +152,10 @@ def split_outside_brackets(text: str, separator: str) -> list[str]:
 
 
 def split_assignments(words: list[str]) -> tuple[dict[str, str], list[str]]:
-    """Command-line words as ({key: text}, the other words)."""
+    """The KEY=VALUE words as a dict of texts, and a list of the other words.
+
+    `["lr=0.1", "small"]` gives `({"lr": "0.1"}, ["small"])`.
+    """
     assignments = {}
     others = []
     for word in words:
