@@ -15,7 +15,7 @@ _ADDED_BY_PUSH = "mongo.json"
 
 
 def altered_files(bundle: Bundle, records: list[FolderRecord]) -> dict[RunId, list[BundledFile]]:
-    """For each run, its own altered files, and then those that belong to no run."""
+    """For each run's id, the run's altered files, and then the altered files of no one run."""
     exported = _names_by_folder(bundle)
     files_by_run = {}
     for record in records:
@@ -35,7 +35,10 @@ def altered_files(bundle: Bundle, records: list[FolderRecord]) -> dict[RunId, li
 
 
 def _names_by_folder(bundle: Bundle) -> defaultdict[str, list[str]]:
-    """For each folder, the exported files at any depth below it, by their paths from there."""
+    """For each folder in the bundle, the exported files at any depth below it.
+
+    The file `a/b/c.txt` is listed as `b/c.txt` under `a`, and as `c.txt` under `a/b`.
+    """
     names = defaultdict(list)
     for name in bundle.digests:
         for slash in re.finditer("/", name):
@@ -45,7 +48,11 @@ def _names_by_folder(bundle: Bundle) -> defaultdict[str, list[str]]:
 
 
 def _files_of(record: FolderRecord, bundle: Bundle, exported: list[str]) -> dict[str, BundledFile]:
-    """By their names in the bundle. A file that was added to the run's folder is among them."""
+    """The run's record files, sources and data, by their names in the bundle.
+
+    `exported` names the files that were exported into the run's folder. A file that was added to
+    that folder later is included too.
+    """
     prefix = f"{record.id}/"
     present = [path.relative_to(record.folder).as_posix() for path in files_in(record.folder)]
     files = {}

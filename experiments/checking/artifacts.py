@@ -1,4 +1,7 @@
-"""Two records' artifacts, side by side. Where two files differ, they are read to find in what."""
+"""Pairing the artifacts of two records.
+
+Files are compared by digest. Two files that differ are then read, to find which values differ.
+"""
 
 import csv
 import gzip
@@ -23,10 +26,10 @@ from experiments.store.predictions import PREDICTIONS_FILE, Predictions
 from experiments.store.records import DamagedRecord, Record
 from mlcore.errors import InputError
 
-MOST_BYTES_READ = 2**28  # a larger file goes by its digest
+MOST_BYTES_READ = 2**28  # a larger file is compared only by its digest
 MOST_TEXT_BYTES_READ = 2**24  # reading the numbers in a text is slow
 _ZIP_SIGNATURE = b"PK\x03\x04"  # many kinds of checkpoint are zip files by another name
-# These hold the time of their making, or the way in which a library draws.
+# The bytes of these files depend on when they were made, or on the library that drew them.
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".mp4", ".html")
 
 
@@ -38,14 +41,18 @@ def artifact_pairs(old: Record, new: Record) -> Iterator[Pair]:
         was = _digest(old, old_names.get(name))
         now = _digest(new, name if name in new.artifacts else None)
         whole_files = Pair(place, was, now)
-        if was == now or Lack.ABSENT in (was, now) or is_a_picture(place):
+        is_in_both = Lack.ABSENT not in (was, now)
+        if was == now or not is_in_both or is_a_picture(place):
             yield whole_files
         else:
             yield from _pairs_inside(whole_files, old, old_names[name], new)
 
 
 def differing_files(old: Record, new: Record) -> list[str]:
-    """The files, artifacts aside, that both runs wrote in their working folders and that differ."""
+    """The files that both runs wrote in their working folders, with different contents.
+
+    Artifacts are left out.
+    """
     if old.footprint is None:
         return []
     names = []
@@ -54,7 +61,8 @@ def differing_files(old: Record, new: Record) -> list[str]:
         was = _digest(old, kept_as)
         now = _digest(new, kept_as)
         is_an_artifact = PurePath(path).name in old.artifacts
-        if was != now and Lack.ABSENT not in (was, now) and not is_an_artifact:
+        is_in_both = Lack.ABSENT not in (was, now)
+        if is_in_both and was != now and not is_an_artifact:
             names.append(old.footprint.short(path))
     return names
 
@@ -73,7 +81,7 @@ def _digest(record: Record, name: str | None) -> Digest | Lack:
 
 
 def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Iterator[Pair]:
-    """The values in two files that differ; or else the pair of whole files."""
+    """Yields the pairs of values inside two files, or `files` itself if they cannot be read."""
     name = files.place.name
     # Only a run on a table is recorded by our code. A script may use these names for other files.
     if old.data and name in (MODEL_FILE, PREDICTIONS_FILE):
@@ -92,13 +100,16 @@ def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Itera
 
 
 def _pairs_in_our_file(place: Place, old: Record, new: Record) -> Iterator[Pair]:
-    """Two models with equal arrays predict the same for every row."""
+    """Yields the pairs of arrays in the runs' saved models, or in their held-out predictions.
+
+    Comparing arrays is enough: two models with equal arrays predict the same for every row.
+    """
     name = place.name
     load = SavedModel.of_run if name == MODEL_FILE else Predictions.of
-    is_sound = False
+    is_readable = False
     with suppress(InputError):
-        is_sound = load(old) is not None
-    if not is_sound:
+        is_readable = load(old) is not None
+    if not is_readable:
         yield Pair(place, Lack.UNREADABLE, Digest(new.artifact_digest(name)))
         return
     was = _our_arrays(old.artifact(name))
@@ -112,9 +123,10 @@ def _pairs_in_our_file(place: Place, old: Record, new: Record) -> Iterator[Pair]
 
 
 def _pairs_in_estimator_file(files: Pair, old: Record, new: Record) -> Iterator[Pair]:
-    """All but the estimator itself, which is never loaded here. Its outputs stand for it.
+    """Yields the pairs of arrays in two saved estimators, such as their stored outputs.
 
-    skops' bytes hold addresses in memory, so they differ in every run.
+    The estimator itself is never loaded here, and is paired only by its digest. That digest differs
+    in every run, since skops writes memory addresses into its bytes.
     """
     try:
         was = _our_arrays(old.artifact(ESTIMATOR_FILE))
@@ -141,7 +153,7 @@ def _drop_leaf_weights(nodes: dict[str, np.ndarray]) -> None:
 
 
 def _content(record: Record, name: str) -> Any:
-    """A script's file as data. Raises if it is of no kind that we read."""
+    """A script's artifact as data that can be compared. Raises if the file cannot be read so."""
     suffix = PurePath(name).suffix.lower()
     if record.artifact_size(name) > MOST_BYTES_READ:
         raise ValueError("it is too large")
@@ -161,7 +173,7 @@ def _content(record: Record, name: str) -> Any:
 
 
 def _digest_of_gzipped(gzipped: bytes) -> Digest:
-    """Of its content, without the header, which holds the time of writing."""
+    """The digest of the unzipped content. The gzip header is left out, since it holds a time."""
     with gzip.open(io.BytesIO(gzipped)) as file:
         content = file.read(MOST_BYTES_READ + 1)
     if len(content) > MOST_BYTES_READ:
@@ -170,7 +182,7 @@ def _digest_of_gzipped(gzipped: bytes) -> Digest:
 
 
 def _digest_of_zipped(zipped: bytes) -> Digest:
-    """Of its members' names and contents, without their times of writing."""
+    """A digest of the names and contents of a zip file's members, without their times."""
     _refuse_too_large(zipped)
     with zipfile.ZipFile(io.BytesIO(zipped)) as archive:
         members = [(each.filename, md5_of(archive.read(each))) for each in archive.infolist()]
@@ -189,6 +201,7 @@ def _arrays(content: bytes) -> dict[str, Any]:
 
 
 def _by_field(array: np.ndarray) -> np.ndarray | dict[str, np.ndarray]:
+    """The array, with at least one dimension. A structured array becomes a dict of its fields."""
     if array.dtype.names is None:
         return np.atleast_1d(array)
     return {field: np.atleast_1d(array[field]) for field in array.dtype.names}
@@ -198,7 +211,8 @@ def _text_as_data(text: str, suffix: str) -> Any:
     if suffix == ".json":
         return as_data(json.loads(text))
     if suffix == ".jsonl":
-        return as_data([json.loads(line) for line in text.splitlines()])
+        entries = [json.loads(line) for line in text.splitlines()]
+        return as_data(entries)
     if suffix == ".csv":
         return _csv_columns(text)
     words = Digest(md5_of(words_of(text).encode()))
@@ -208,10 +222,15 @@ def _text_as_data(text: str, suffix: str) -> Any:
 
 def _csv_columns(text: str) -> dict[str, Any] | list[list[Any]]:
     """Each column by its heading. If the first row is no header, the rows themselves."""
-    rows = [[parse_scalar(cell) for cell in row] for row in csv.reader(io.StringIO(text)) if row]
+    rows = []
+    for cells in csv.reader(io.StringIO(text)):
+        if cells:
+            rows.append([parse_scalar(cell) for cell in cells])
     headings, *body = rows
     are_names = all(isinstance(heading, str) for heading in headings)
-    if not body or not are_names or len(set(headings)) < len(headings):
+    are_distinct = len(set(headings)) == len(headings)
+    has_header = are_names and are_distinct
+    if not has_header or not body:
         return rows
     columns = [list(column) for column in zip(*body, strict=True)]
     return dict(zip(headings, columns, strict=True))

@@ -38,14 +38,15 @@ class ChangedValue:
 
 @dataclass(frozen=True)
 class Changes:
-    """True if anything has changed."""
+    """What changed between two runs. As a bool, it is True if anything has changed."""
 
     table: ChangedTable | None = None
     files: list[ChangedFile] = field(default_factory=list)  # a script's resources and inputs
     sources: list[str] = field(default_factory=list)
     packages: list[ChangedValue] = field(default_factory=list)
     platform: list[ChangedValue] = field(default_factory=list)
-    misreadings: list[str] = field(default_factory=list)  # of the earlier run's release
+    # Known faults in how the earlier run's release read tables, which may explain a difference.
+    misreadings: list[str] = field(default_factory=list)
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
@@ -66,9 +67,10 @@ def changes_between(old: Record, new: Record) -> Changes:
 
 
 def has_same_code(old: Record, new: Record) -> bool:
-    """Whether the records show that the code which wrote them is the same.
+    """Whether the records prove that the same code wrote both.
 
-    A run on a table is recorded by our code, which is not among every script's sources.
+    A run on a table is recorded by our evaluation code. If the sources do not list that code, it
+    may have changed unseen, and the answer is False.
     """
     if changed_sources(old, new):
         return False
@@ -83,7 +85,8 @@ def changed_sources(old: Record, new: Record) -> list[str]:
     now = _source_digests(new)
     if old.mainfile in then and new.mainfile in now:  # a script may be renamed
         now[old.mainfile] = now.pop(new.mainfile)
-    # Each way of recording finds other sources, so a file new to the record may not be new.
+    # The ways of recording differ in which sources they find. So a file that only one record
+    # lists need not have been added or removed.
     way = _way_of_recording(old)
     if way != _way_of_recording(new) or _failed_before_its_run(new):
         names = then.keys() & now.keys()
@@ -103,13 +106,19 @@ def _failed_before_its_run(record: Record) -> bool:
 
 
 def _source_digests(record: Record) -> dict[str, str]:
-    """Our own files go by their place in the package, wherever it is installed."""
+    """Each source's MD5 by its name. Our own files are named without their install folder."""
     digests = record.source_digests()
     return {_FOLDER_OF_OUR_PACKAGES.sub("", name): md5 for name, md5 in digests.items()}
 
 
 def _way_of_recording(record: Record) -> str:
-    """What listed the record's sources. "stock" is Sacred without this package."""
+    """Which code listed the record's sources.
+
+    - "installed": one of this package's experiments
+    - "probe": the probe, which watched a user's command
+    - "ours": this package, imported by a user's script
+    - "stock": Sacred without this package
+    """
     if record.installed_experiment:
         return "installed"
     if record.footprint:
@@ -131,16 +140,17 @@ def _changed_files(old: Record, new: Record) -> list[ChangedFile]:
     then = _file_digests(old)
     now = _file_digests(new)
     files = [ChangedFile(change.name) for change in _changed(then, now)]
-    if old.footprint and new.footprint and not new.failure:  # both lists are whole
+    are_lists_complete = old.footprint and new.footprint and not new.failure
+    if are_lists_complete:
         in_only_one_run = then.keys() ^ now.keys()
         files += [ChangedFile(name, is_read_by_both=False) for name in sorted(in_only_one_run)]
     return files
 
 
 def _file_digests(record: Record) -> dict[str, str | None]:
-    """The MD5s of its inputs and resources, by their names.
+    """The MD5 of each of the run's inputs and resources, by file name.
 
-    A file may have moved, so its folder is named only where that tells two apart.
+    A file may have moved, so its folder is included only if two files have the same name.
     """
     digests: dict[str, str | None] = dict(record.inputs)
     digests |= {path: digest_in(stored_as) for path, stored_as in record.resources}
@@ -171,7 +181,7 @@ def _platform(record: Record) -> dict[str, Any]:
 
 
 def _changed(then: dict[str, Any], now: dict[str, Any]) -> list[ChangedValue]:
-    """What both have, with different values."""
+    """A ChangedValue for each key that is in both dicts, with different values."""
     in_both = [name for name in then if name in now]
     changed = [name for name in in_both if then[name] != now[name]]
     return [ChangedValue(name, then[name], now[name]) for name in changed]

@@ -11,24 +11,27 @@ from experiments.checking.gaps import points_of
 from experiments.checking.pairs import Pair, Part
 from mlcore.score_names import names_a_score, names_a_timing, words_in
 
-# scikit-learn's timings would pass for scores by their names, as score_time and scores.fit_time do.
+# scikit-learn's timings, such as score_time. Their names would otherwise be taken for scores.
 _TIMING_OF_SKLEARN = re.compile(r"(mean_|std_)?(fit|score)_time")
 _WORDS_FOR_A_PLACE = {"dir", "logdir", "logdirs", "folder", "path", "host", "hostname", "url"}
-_CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")
+_CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")  # 2026-01-31 or 9:30:00
 
 
 def looks_like_a_timing(pair: Pair, columns: list[str]) -> bool:
-    """Whether the value is named like a time. The names of the table's `columns` do not count."""
+    """Whether the value is named like a timing, or its texts are dates or times of day.
+
+    A key that is one of the table's `columns` is no clue, since a column may be called `time`.
+    """
     if pair.place.part is Part.RESULT:
         return False
     keys = [key for key in pair.place.keys if key not in columns]
-    if any(map(_TIMING_OF_SKLEARN.fullmatch, keys)):
+    if any(_TIMING_OF_SKLEARN.fullmatch(key) for key in keys):
         return True
     if _is_named_like_a_score(pair):
         return False
     texts = _texts_in(pair)
-    are_clock_times = bool(texts) and all(map(_CLOCK_TIME.search, texts))
-    return any(map(names_a_timing, keys)) or are_clock_times
+    are_clock_times = bool(texts) and all(_CLOCK_TIME.search(text) for text in texts)
+    return any(names_a_timing(key) for key in keys) or are_clock_times
 
 
 def looks_like_a_location(pair: Pair) -> bool:
@@ -51,7 +54,7 @@ def _is_named_like_a_score(pair: Pair) -> bool:
 
 
 def _texts_in(pair: Pair) -> list[str]:
-    """Its values on both sides, such as a column's cells, if all are texts; else none."""
+    """All the pair's old and new values if every value is a text, and else an empty list."""
     values = [*points_of(pair.was).values(), *points_of(pair.now).values()]
     are_texts = all(isinstance(value, str) for value in values)
     return values if are_texts else []

@@ -36,15 +36,16 @@ class ClaimVerdict:
     finding: ClaimFinding
     ours: Any = None  # the mean over the runs; for a text claim, the first run's value
     sd: float | None = None  # over the runs, for a statistical claim
-    values: list[Any] | None = None  # each run's
+    values: list[Any] | None = None  # each run's own value
     error: str | None = None  # why the runs give no value
-    earlier_run: RunId | None = None  # of the same config, which gave another result
-    changes: Changes | None = None  # since that run
+    earlier_run: RunId | None = None  # a run of the same config that gave a different result
+    changes: Changes | None = None  # what has changed since `earlier_run`
 
     @property
     def gap(self) -> float:
-        """How far our numbers are from the published ones, at the most."""
-        return np.abs(np.subtract(self.ours, self.claim.published)).max()
+        """The largest absolute difference between our numbers and the published numbers."""
+        differences = np.subtract(self.ours, self.claim.published)
+        return np.abs(differences).max()
 
 
 class _NoValue(Exception):
@@ -70,13 +71,18 @@ def judge_claim(claim: Claim, records: list[Record]) -> ClaimVerdict:
 
 
 def with_likely_cause(verdict: ClaimVerdict, store: Store) -> ClaimVerdict:
-    """A failed claim, with what has changed since its config last gave another result."""
+    """The verdict, with a likely cause added if the claim has failed.
+
+    The cause is what has changed since the latest run that had the same config but a different
+    result.
+    """
     if verdict.finding is not ClaimFinding.FAILED:
         return verdict
     new = store.read(verdict.runs[0])
     records, _ = store.read_all()
     for old in reversed(records):
-        if old.failure or old.name != new.name or old.config != new.config:
+        has_same_config = old.name == new.name and old.config == new.config
+        if old.failure or not has_same_config:
             continue
         if old.damaged_files():  # it would differ for that reason alone
             continue
@@ -98,14 +104,15 @@ def _finding(claim: Claim, measured: _Measured) -> ClaimFinding:
 
 def _agrees_as_printed(ours: Any, published: Any) -> bool:
     """Whether our value rounds to the published digits, whatever the claim's tolerance."""
-    half_units = [0.5 * 10.0 ** -n_decimals(value) for value in as_list(published)]
-    allowed = np.maximum(half_units, _RELATIVE_SLACK * np.abs(published))
+    # Rounding moves a number by at most half of its last digit's unit: by 0.005 for 1.20.
+    rounding_errors = [0.5 * 10.0 ** -n_decimals(value) for value in as_list(published)]
+    allowed = np.maximum(rounding_errors, _RELATIVE_SLACK * np.abs(published))
     gaps = np.abs(np.subtract(ours, published))
     return bool((gaps <= allowed).all())
 
 
 def n_decimals(published: float) -> int:
-    """2 for 1.20, 0 for 7, and 4 for 1.5e-3."""
+    """How many decimals the number was printed with: 2 for 1.20, 0 for 7, and 4 for 1.5e-3."""
     exponent = Decimal(repr(published)).as_tuple().exponent
     return -int(exponent)
 
@@ -149,6 +156,7 @@ def _score(record: Record, score: Score) -> float | None:
 
 
 def _look_up(record: Record, path: str) -> Any:
+    """The run's value at a claim's path: a score's name, or a path such as `info/scores/kappa`."""
     if record.status != "COMPLETED":
         raise _NoValue(f"run {record.id} failed: {record.failure}")
     part, _, _ = path.partition("/")

@@ -89,7 +89,7 @@ def read_claims(path: str | Path) -> list[Claim]:
 
 @contextmanager
 def located(path: str | Path, position: int) -> Iterator[None]:
-    """Add to a refusal which claim it is about."""
+    """Put the file's path and the claim's position before the message of any InputError."""
     try:
         yield
     except InputError as error:
@@ -97,7 +97,7 @@ def located(path: str | Path, position: int) -> Iterator[None]:
 
 
 def _required_keys() -> list[str]:
-    """The keys whose rule refuses their default."""
+    """The keys that a claim must give. These are the keys whose default is not a valid value."""
     rules = Claim.rules()
     return [key.name for key in fields(Claim) if not rules[key.name].accepts(key.default)]
 
@@ -112,6 +112,8 @@ def _checked(entry: dict[str, Any]) -> Claim:
     claim = Claim(**entry)
     if claim.published == []:
         raise InputError("published must hold a value")
-    if claim.is_statistical and (len(claim.seed_list) < 2 or claim.is_text):
-        raise InputError("a statistical claim needs numbers, and seeds: 2 or more")
+    if claim.is_statistical:
+        has_too_few_seeds = len(claim.seed_list) < 2
+        if has_too_few_seeds or claim.is_text:
+            raise InputError("a statistical claim needs numbers, and seeds: 2 or more")
     return claim

@@ -39,7 +39,7 @@ from mlcore.rules import is_number
 
 WARNINGS = Place(Part.INFO, ("warnings",))
 NOTES = Place(Part.INFO, ("data", "notes"))
-# What our own code says in words, which a later release may say better.
+# The "wording": places where our own code records sentences, which a later release may rephrase.
 _WORDING = (WARNINGS, NOTES, Place(Part.INFO, ("data", "source")))
 _TREE_IN_WORDS = "tree.txt"
 _LINEAR_BASELINE = Place(Part.INFO, ("baselines", "linear"))
@@ -53,11 +53,11 @@ class WhySkipped(Enum):
     LOCATION = auto()
     PICKLED = auto()
     PICTURE = auto()
-    NOT_AN_ARTIFACT = auto()  # a file that the run wrote
+    NOT_AN_ARTIFACT = auto()  # a file that the run wrote, but did not add as an artifact
     NOT_IN_RECORD = auto()  # an artifact that was removed, or left out of a copy
-    LEFT_TO_THE_CLOCK = auto()
+    LEFT_TO_THE_CLOCK = auto()  # a baseline that is fitted or not, depending on a measured time
     ESTIMATOR = auto()  # its outputs are compared instead
-    ESTIMATOR_NOT_SAVED = auto()  # by the new run, as without skops
+    ESTIMATOR_NOT_SAVED = auto()  # the new run saved no estimator, as when skops is missing
     CORRECTED = auto()  # a later release has mended its formula
 
 
@@ -69,14 +69,14 @@ class Skipped:
 
 @dataclass
 class Differences:
-    """True if the new run has failed, or anything differs."""
+    """The outcome of a comparison. As a bool, it is True if the new run failed or differs."""
 
     failure: str | None = None
     found: list[Difference] = field(default_factory=list)
-    reworded: list[Pair] = field(default_factory=list)  # shown, but no difference
+    reworded: list[Pair] = field(default_factory=list)  # shown, but not counted as differences
     skipped: list[Skipped] = field(default_factory=list)
     n_compared: int = 0  # numbers, the texts in a result, and whole files
-    n_printed: int = 0  # of those, the numbers in its output
+    n_printed: int = 0  # how many of `n_compared` are numbers in the printed output
     last_values: list[Pair] = field(default_factory=list)  # each number, and each curve's end
 
     def __bool__(self) -> bool:
@@ -86,16 +86,17 @@ class Differences:
     def are_real(self) -> bool:
         """Whether the differences go beyond the last digits.
 
-        A change in the last digits may change any file's bytes. So a difference that cannot be
-        measured decides only if there is no other kind.
+        Two files with different digests have no measurable gap, and a change in the last digits
+        is enough to cause that. So such differences count only if no difference was measured.
         """
         measured = [difference for difference in self.found if difference.gap is not None]
-        deciding = measured or self.found
+        deciding = measured if measured else self.found
         return bool(self.failure) or any(difference.is_real for difference in deciding)
 
     @property
     def largest_gap(self) -> float:
-        return max((difference.gap or 0.0 for difference in self.found), default=0.0)
+        gaps = [difference.gap or 0.0 for difference in self.found]
+        return max(gaps, default=0.0)
 
 
 def differences_between(old: Record, new: Record, ignored: Sequence[str] = ()) -> Differences:
@@ -120,7 +121,7 @@ class _Comparer:
         differences = self._differences
         for pairs_of in (result_pairs, info_pairs, metric_pairs):
             self._check_all(pairs_of(self._old, self._new))
-        # Printed numbers stand in for recorded ones. The numbers in artifacts do not count here.
+        # Printed numbers are compared only if the result, info and metrics hold no number.
         needs_printed_numbers = not self._has_compared_a_number
         self._check_all(artifact_pairs(self._old, self._new))
         if needs_printed_numbers:
@@ -153,14 +154,18 @@ class _Comparer:
         if difference:
             self._differences.found.append(difference)
         self._differences.n_compared += _count_evidence(pair)
-        if any(map(is_number, points_of(pair.was).values())):
+        old_values = points_of(pair.was).values()
+        if any(is_number(value) for value in old_values):
             self._has_compared_a_number = True
         for ends in _last_values(pair):
             if is_number(ends.was) or is_number(ends.now):
                 self._differences.last_values.append(ends)
 
     def _may_have_been_added(self, pair: Pair) -> bool:
-        """Whether the record may lack this value for a good reason: later code records more."""
+        """Whether there is a good reason why only the new run has this value.
+
+        Newer code may record more, and a copy in MongoDB may have been cut to fit.
+        """
         if _is_a_whole_artifact(pair.place) and pair.place.name in self._old.artifacts:
             return False  # the record lists the file, so the file was lost
         return not self._has_same_code or is_partial_copy(self._old)
@@ -183,10 +188,13 @@ class _Comparer:
             return WhySkipped.ESTIMATOR_NOT_SAVED
         if _is_a_whole_artifact(place):
             return _why_file_is_skipped(pair)
-        return self._guess(pair)
+        return self._guess_timing_or_location(pair)
 
-    def _guess(self, pair: Pair) -> WhySkipped | None:
-        """Our own experiments record no times or paths. Of a script's, the name is all we know."""
+    def _guess_timing_or_location(self, pair: Pair) -> WhySkipped | None:
+        """TIMING or LOCATION if a script's value looks like a time or a path, and else None.
+
+        Our own experiments record no times or paths, so nothing is guessed for them.
+        """
         if self._old.installed_experiment or NOTHING in self._ignored:
             return None
         columns = self._old.data.columns if self._old.data else []
@@ -197,12 +205,16 @@ class _Comparer:
         return None
 
     def _excused_wording(self, place: Place) -> Place | None:
-        """The wording that this value is part of, if there is a good reason for that to change."""
+        """The place of the wording, such as the warnings, that this value belongs to.
+
+        Returns None if the value is not wording, or if the wording had no reason to change.
+        """
         if self._old.data is None:  # then these are a script's own keys
             return None
         # A note may name the data's file, or say that a baseline was skipped.
         has_data_moved = self._old.config != self._new.config
-        if self._has_same_code and not has_data_moved and not self._is_baseline_in_doubt:
+        may_be_reworded = not self._has_same_code or has_data_moved or self._is_baseline_in_doubt
+        if not may_be_reworded:
             return None
         for wording in (*_WORDING, Place(Part.ARTIFACT, (_TREE_IN_WORDS,))):
             if _is_within(place, wording):
@@ -210,6 +222,7 @@ class _Comparer:
         return None
 
     def _pair_of_whole(self, wording: Place) -> Pair:
+        """The pair that shows all of a wording, such as both lists of warnings."""
         if wording.part is not Part.INFO:
             return Pair(wording, was=None, now=None)
         return Pair(wording, _value_at(self._old, wording), _value_at(self._new, wording))
@@ -242,19 +255,28 @@ def _why_file_is_skipped(pair: Pair) -> WhySkipped | None:
 
 
 def _last_values(pair: Pair) -> list[Pair]:
-    """The end of a curve or a list; but each entry of a result such as `loss, accuracy`."""
+    """The pair's final values: the ends of two curves or lists.
+
+    A result that is a short list, such as `[loss, accuracy]`, gives a pair for each entry instead.
+    """
     are_lists = isinstance(pair.was, list) and isinstance(pair.now, list)
     is_short = are_lists and len(pair.was) == len(pair.now) <= _MOST_SCORES_IN_A_LIST
     if pair.place.part is Part.RESULT and is_short:
-        entries = enumerate(zip(pair.was, pair.now, strict=True))
-        return [Pair(pair.place.at(position), was, now) for position, (was, now) in entries]
+        entries = []
+        for position in range(len(pair.was)):
+            entries.append(Pair(pair.place.at(position), pair.was[position], pair.now[position]))
+        return entries
     return [Pair(pair.place, last_value(pair.was), last_value(pair.now))]
 
 
 def _count_evidence(pair: Pair) -> int:
-    """How many results the pair holds. Two equal texts in `info`, such as "cpu", show nothing."""
+    """How many values in the pair count as checked results.
+
+    Numbers count, and so does a file with an equal digest. A text counts only in the run's result:
+    an equal "cpu" in `info` proves nothing.
+    """
     if isinstance(pair.was, Digest):
-        return int(pair.was == pair.now)
+        return 1 if pair.was == pair.now else 0
     n_numbers = count_numbers(pair.was)
     if pair.place.part is not Part.RESULT:
         return n_numbers
@@ -264,9 +286,10 @@ def _count_evidence(pair: Pair) -> int:
 
 
 def _is_baseline_left_to_the_clock(old: Record, new: Record) -> bool:
-    """Whether only one run has the linear baseline, which is fitted if the model is slow enough.
+    """Whether only one run has the linear baseline, and a difference in speed can explain that.
 
-    The time of our own models is estimated, and only that of others is measured.
+    That baseline is fitted only if the model is slow enough. For our own models the time is
+    estimated, so the choice repeats. For other models it is measured, so the choice may vary.
     """
     is_measured = not old.installed_experiment or old.config.get("backend") == "sklearn"
     is_in_one = ("linear" in old.baselines) != ("linear" in new.baselines)

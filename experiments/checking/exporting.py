@@ -23,13 +23,13 @@ from mlcore.errors import InputError
 class Doubt(Enum):
     """Why a bundle may not repeat its run."""
 
-    # Of a file that is left out:
+    # The file is left out of the bundle:
     HIDDEN = auto()
     SECRET = auto()
     MADE_BY_THE_RUN = auto()
     GONE = auto()
-    ONLY_LISTED = auto()
-    # Of a file that is packed as it is now:
+    ONLY_LISTED = auto()  # the run saw the file's name in a folder, but did not read the file
+    # The file is packed as it is now, which may not be as the run saw it:
     CHANGED = auto()
     NOT_STORED = auto()
     MADE_BY_ANOTHER_RUN = auto()
@@ -39,7 +39,7 @@ class Doubt(Enum):
 class Remark:
     doubt: Doubt
     path: str
-    run_id: RunId  # the run that needs the file; or the other run, that made it
+    run_id: RunId  # the run that needs the file; for MADE_BY_ANOTHER_RUN, the run that made it
 
 
 @dataclass
@@ -53,6 +53,7 @@ class Export:
 
     @property
     def unobserved_runs(self) -> list[FolderRecord]:
+        """The runs of users' scripts that have no footprint, so that their inputs are unknown."""
         scripts_runs = [record for record in self.records if not record.installed_experiment]
         return [record for record in scripts_runs if record.footprint is None]
 
@@ -70,7 +71,9 @@ class Export:
             paths |= {original for original in packing.files if original.endswith(".py")}
             if not packing.record.installed_experiment:
                 recorded |= {(name, packing.record.base_dir) for name in packing.sources}
-        paths |= {str(absolute(name, Path("/", base_dir))) for name, base_dir in recorded}
+        for name, base_dir in recorded:
+            path = absolute(name, Path("/", base_dir))
+            paths.add(str(path))
         return sorted(path for path in paths if not _is_ours(path))
 
     @property
@@ -93,12 +96,13 @@ def plan_export(records: list[FolderRecord], with_data: bool) -> Export:
                 f"run {record.id}'s config seems to hold a password, in {keys[0]}.\n"
                 "Let the program take it from the environment, and make the run again"
             )
-        export.packings.append(_Packer(record, export.remarks, shared).pack(with_data))
+        packer = _Packer(record, export.remarks, shared)
+        export.packings.append(packer.pack(with_data))
     return export
 
 
 class _Code(NamedTuple):
-    """All that the choice of a run's source files depends on. A sweep's trials have one."""
+    """A cache key: runs with an equal key, such as a sweep's trials, need the same source files."""
 
     store: Path
     project: Path
@@ -116,7 +120,7 @@ class _CodeFiles(NamedTuple):
 
 
 class _Shared:
-    """What one export has found out. Runs share most of their files, so each is examined once."""
+    """The caches of one export. Runs share most of their files, so each is examined once."""
 
     def __init__(self) -> None:
         self.code_files: dict[_Code, _CodeFiles] = {}
@@ -127,6 +131,8 @@ class _Shared:
 
 
 class _Packer:
+    """Chooses the files to pack for one run, and adds a Remark to `remarks` for each doubt."""
+
     def __init__(self, record: FolderRecord, remarks: list[Remark], shared: _Shared) -> None:
         self._record = record
         self._remarks = remarks
@@ -156,7 +162,9 @@ class _Packer:
         )
         if code not in self._shared.code_files:
             remarks: list[Remark] = []
-            sources = _Packer(record, remarks, self._shared)._sources()
+            # A second packer collects these remarks apart, so that they can be cached too.
+            packer = _Packer(record, remarks, self._shared)
+            sources = packer._sources()
             is_unobserved = not code.is_installed and not code.has_footprint
             modules = self._modules_that_sacred_missed() if is_unobserved else {}
             self._shared.code_files[code] = _CodeFiles(sources, modules, remarks)
@@ -199,7 +207,7 @@ class _Packer:
         return {str(path): path for path in modules if path not in recorded and path.is_file()}
 
     def _data(self) -> dict[str, Path]:
-        """Where each of its inputs is now, by the path at which the run looks for it."""
+        """The file to pack for each input, by the path at which the run looks for that input."""
         footprint = self._record.footprint
         if footprint is None:
             return self._named_files()
@@ -217,6 +225,7 @@ class _Packer:
         return files
 
     def _named_files(self) -> dict[str, Path]:
+        """The inputs of a run with no footprint: the files that its config or record names."""
         record = self._record
         self._remark_on_changes(record.inputs)
         files = unobserved.files_named_by(record, record.config)
@@ -234,7 +243,10 @@ class _Packer:
         return {original: file for original, file in files.items() if str(file) not in made}
 
     def _stored_resources(self) -> dict[str, Path]:
-        """A resource's stored copy is as the run read it, so it wins over the file itself."""
+        """The file to pack for each resource, by the path at which the run looks for it.
+
+        The stored copy is preferred to the original file, since the copy is what the run read.
+        """
         record = self._record
         if not record.resources:
             return {}
@@ -249,7 +261,9 @@ class _Packer:
             copies[resource] = copy
             # Without a footprint the run's folder is a guess, so it may seek the file elsewhere.
             if record.footprint is None:
-                copies |= {str(path): copy for path in named if path.name == Path(resource).name}
+                for path in named:
+                    if path.name == Path(resource).name:
+                        copies[str(path)] = copy
         return copies
 
     def _was_made_by_the_run(self, path: str) -> bool:

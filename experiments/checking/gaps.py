@@ -1,4 +1,8 @@
-"""Where two values differ, and by how much."""
+"""Where two values differ, and by how much.
+
+A "gap" is a relative difference: |new - old| / |old|. A difference is "real" if its gap is more
+than another kind of CPU could cause in the last digits.
+"""
 
 import math
 from dataclasses import dataclass
@@ -9,7 +13,7 @@ import numpy as np
 from experiments.checking.pairs import Curve, Digest, Lack, Pair, Place
 from mlcore.rules import is_number
 
-# As a share of the value: what another kind of CPU may change.
+# The largest gaps that another kind of CPU may cause.
 LAST_DIGITS = 1e-9
 LAST_DIGITS_OF_FLOAT32 = 2 * float(np.finfo(np.float32).eps)
 
@@ -19,15 +23,19 @@ Points = dict[Position, Any]
 
 @dataclass(frozen=True)
 class Difference:
-    """For a whole curve, list or array, `was` and `now` are the values where it first departs."""
+    """How a pair differs.
+
+    For a curve, list or array, `was` and `now` are the single values at `position`, where the two
+    first differ.
+    """
 
     place: Place
     was: Any
     now: Any
-    gap: float | None = math.inf  # the largest, as a share; None if it cannot be measured
-    is_real: bool = True  # or only in the last digits
+    gap: float | None = math.inf  # the largest over all positions; None for two digests
+    is_real: bool = True  # False if only the last digits differ
     position: Position = ()
-    n_more: int = 0  # positions at which it differs too
+    n_more: int = 0  # how many other positions differ too
     end: "Difference | None" = None  # between the last values of two curves
 
 
@@ -50,7 +58,8 @@ def difference_in(pair: Pair) -> Difference | None:
 def count_numbers(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return value.size
-    return sum(isinstance(item, int | float) for item in points_of(value).values())
+    numbers = [item for item in points_of(value).values() if isinstance(item, int | float)]
+    return len(numbers)
 
 
 def points_of(value: Any, position: Position = ()) -> Points:
@@ -69,7 +78,9 @@ def last_value(value: Any) -> Any:
     """The end of a curve or a list; any other value as it is."""
     if isinstance(value, Curve):
         value = list(value.points.values())
-    return value[-1] if isinstance(value, list) and value else value
+    if isinstance(value, list) and value:
+        return value[-1]
+    return value
 
 
 def _between_values(place: Place, was: Any, now: Any) -> Difference:
@@ -78,7 +89,7 @@ def _between_values(place: Place, was: Any, now: Any) -> Difference:
 
 
 def _gap(was: Any, now: Any) -> float:
-    """As a share of the recorded value. Between anything but numbers, it is infinite."""
+    """The relative difference of two numbers. For other values that differ, it is infinite."""
     if was == now:
         return 0.0
     if isinstance(was, list) and isinstance(now, list) and len(was) == len(now):
@@ -90,7 +101,8 @@ def _gap(was: Any, now: Any) -> float:
 
 def _is_real(was: Any, now: Any) -> bool:
     is_a_count = isinstance(was, int)
-    return _gap(was, now) > (0 if is_a_count else LAST_DIGITS)
+    allowed_gap = 0 if is_a_count else LAST_DIGITS
+    return _gap(was, now) > allowed_gap
 
 
 def _between_sequences(pair: Pair) -> Difference:
@@ -106,7 +118,8 @@ def _between_sequences(pair: Pair) -> Difference:
         return Difference(pair.place, pair.was, pair.now)
 
     real_positions = [position for position, difference in differing.items() if difference.is_real]
-    first = real_positions[0] if real_positions else next(iter(differing))
+    positions = real_positions if real_positions else list(differing)
+    first = positions[0]
     return Difference(
         pair.place,
         was=differing[first].was,
@@ -133,23 +146,30 @@ def _between_arrays(place: Place, was: np.ndarray, now: np.ndarray) -> Differenc
         return Difference(place, was=f"of shape {was.shape}", now=f"of shape {now.shape}")
     differs = was != now
     if are_floats:
-        differs &= ~(np.isnan(was) & np.isnan(now))
+        are_both_nan = np.isnan(was) & np.isnan(now)
+        differs &= ~are_both_nan
     if not differs.any():
         return None
 
     if are_floats:
         gap = _largest_gap(was, now, differs)
-        is_real = gap > (LAST_DIGITS_OF_FLOAT32 if was.dtype == np.float32 else LAST_DIGITS)
+        allowed_gap = LAST_DIGITS_OF_FLOAT32 if was.dtype == np.float32 else LAST_DIGITS
+        is_real = gap > allowed_gap
     else:  # classes or counts, for which the gap is the share that differ
         gap = float(differs.mean())
         is_real = True
-    first = tuple(np.argwhere(differs)[0].tolist())
+    positions = np.argwhere(differs)
+    first = tuple(positions[0].tolist())
     n_more = int(differs.sum()) - 1
     return Difference(place, was[first].item(), now[first].item(), gap, is_real, first, n_more)
 
 
 def _largest_gap(was: np.ndarray, now: np.ndarray, differs: np.ndarray) -> float:
-    """A large array has entries near 0 by chance. These are measured against its mean size."""
+    """The largest relative difference between the entries of two arrays.
+
+    A large array has some entries near 0 by chance. So the difference in an entry that is smaller
+    than the array's mean size is divided by that mean.
+    """
     sizes = np.abs(was.astype(float))
     finite_sizes = sizes[np.isfinite(sizes)]
     mean_size = finite_sizes.mean() if finite_sizes.size else 0.0

@@ -10,7 +10,10 @@ from mlcore.errors import InputError
 
 
 def with_moved_data(stored: dict[str, Any], places: Sequence[str]) -> dict[str, Any]:
-    """The config, reading from these places: each a file, or a folder with the old names."""
+    """The stored config, with its file names changed to point at `places`, the values of --data.
+
+    Each place is a file, or a folder that holds files under their old names.
+    """
     if not places:
         return stored
     paths = [absolute(place, Path.cwd()) for place in places]
@@ -29,13 +32,14 @@ def _reading_from(place: Path, config: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"--data: there is no file or folder {place}")
     moved = _with_files_at(place, config)
     has_a_table = isinstance(config.get("data"), str)
-    if moved == config and place.is_file() and has_a_table:  # so the table was renamed too
+    # If the config has no file of this name, take the file for the table under a new name.
+    if moved == config and place.is_file() and has_a_table:
         return config | {"data": str(place)}
     return moved
 
 
 def _with_files_at(place: Path, value: Any) -> Any:
-    """A config value, in which each name of a file that is at `place` leads there."""
+    """The config value, in which each name of a file at `place` is replaced by that file's path."""
     if isinstance(value, Mapping):
         return {key: _with_files_at(place, item) for key, item in value.items()}
     may_name_a_file = isinstance(value, str) and "." in value

@@ -1,4 +1,7 @@
-"""Rerunning a run of a release that read tables differently."""
+"""Rerunning a run of a release that read tables differently.
+
+The "old reader" is that release's code for reading tables. It had no `header_rows` key.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,11 +23,12 @@ def keys_to_read_as_then(
     if not _is_of_the_old_reader(config):
         return {}
     keys: dict[str, Any] = {}
-    tables = [str(absolute(str(config[key]), cwd)) for key in FILE_KEYS if config.get(key)]
+    file_names = [str(config[key]) for key in FILE_KEYS if config.get(key)]
+    tables = [str(absolute(name, cwd)) for name in file_names]
     if copies is not None:
         tables = [str(copies[table]) for table in tables if table in copies]
     if not all(_opens(table, config) for table in tables):
-        keys["header_rows"] = 1
+        keys["header_rows"] = 1  # today's reader refuses rows that look like more of the header
     if config.get("task") == "auto" and _had_a_mark_as_a_class(record):
         keys["task"] = "classification"
     return keys
@@ -64,6 +68,7 @@ def _opens(path: str, config: dict[str, Any]) -> bool:
 
 
 def _had_a_mark_as_a_class(record: Record) -> bool:
+    """Whether the run's classes were numbers, plus a mark for a missing value such as `:`."""
     from experiments.tables.target import marks_among_numbers  # pandas is slow to import
 
     labels = record.confusion.labels if record.confusion else []

@@ -1,4 +1,7 @@
-"""What two records hold, side by side. Whatever a run records is here, with no list to keep up."""
+"""Pairing each value of an old record with the value at the same place in a new record.
+
+The records are walked whole, so a value that runs begin to record needs no change here.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -52,7 +55,7 @@ class Lack(Enum):
 
 @dataclass(frozen=True)
 class Curve:
-    # A step may be logged several times, so a key is the step, and how often it came before.
+    # A step may be logged several times. So a key is (step, how often that step came before).
     points: dict[tuple[Any, int], Any]
 
     @classmethod
@@ -67,14 +70,17 @@ class Curve:
 
 @dataclass(frozen=True)
 class Digest:
-    """Of a content that has no numbers for us to read."""
+    """Stands in for content that is compared only as a whole, such as a binary file."""
 
     md5: str | None
 
 
 @dataclass(frozen=True)
 class Pair:
-    """A value is plain data, a NumPy array, a Curve, a Digest or a Lack."""
+    """The old and the new value at one place.
+
+    Each is plain data, a NumPy array, a Curve, a Digest or a Lack.
+    """
 
     place: Place
     was: Any
@@ -101,13 +107,14 @@ def metric_pairs(old: Record, new: Record) -> Iterator[Pair]:
     for pair in _pairs_by_key(Place(Part.METRIC), old_curves, new_curves):
         are_curves = isinstance(pair.was, Curve) and isinstance(pair.now, Curve)
         if are_curves and is_partial_copy(old):
+            # The old curve may have been thinned, so only its steps are compared.
             kept = {step: pair.now.points.get(step, Lack.ABSENT) for step in pair.was.points}
             pair = replace(pair, now=Curve(kept))
         yield pair
 
 
 def is_partial_copy(record: Record) -> bool:
-    """Whether MongoDB had no room for some of it, such as some steps of a long metric."""
+    """Whether the record is a MongoDB copy that lacks something, such as steps of a long metric."""
     return "copy_notes" in record.info
 
 
@@ -118,7 +125,10 @@ def as_data(stored: Any) -> Any:
 def pairs_in(place: Place, was: Any, now: Any) -> Iterator[Pair]:
     """A pair for each single value and each list of plain values, however deep it lies."""
     if is_pickled(was) and isinstance(now, dict) and not is_pickled(now):
-        was = attributes_of(was) or was  # our own records keep a dataclass as a mapping
+        # Stock Sacred pickles a dataclass, while our own records keep it as a mapping.
+        attributes = attributes_of(was)
+        if attributes:
+            was = attributes
     if _is_mapping(was) and _is_mapping(now):
         yield from _pairs_by_key(place, _by_column(was), _by_column(now))
     elif _holds_mappings(was) and len(was) == len(as_sequence(now)):
@@ -142,14 +152,15 @@ def _holds_mappings(value: Any) -> bool:
 
 
 def _by_column(mapping: dict[str, Any]) -> dict[str, Any]:
-    """A frame as its index and columns, so that a column has a name. Another mapping as it is."""
+    """A stored DataFrame as {"index": [...], COLUMN: [...], ...}. Other mappings are unchanged."""
     if mapping.keys() != _FRAME_KEYS:
         return mapping
     column_names = [str(name) for name in as_sequence(mapping["columns"])]
     names = ["index", *column_names]
     rows = as_sequence(mapping["data"])
     is_a_table = all(len(as_sequence(row)) == len(column_names) for row in rows)
-    if not rows or not is_a_table or len(set(names)) < len(names):
+    has_repeated_names = len(set(names)) < len(names)
+    if not rows or not is_a_table or has_repeated_names:
         return mapping
     columns = [list(column) for column in zip(*rows, strict=True)]
     return dict(zip(names, [mapping["index"], *columns], strict=True))
@@ -160,7 +171,10 @@ def _result(record: Record) -> Any:
 
 
 def _bookkeeping_keys(info: dict[str, Any]) -> set[str]:
-    """The keys that a store has added. A script may have keys of these names for its own values."""
+    """The keys of `info` that a store added, and that are therefore not compared.
+
+    A script may use `format` or `metrics` for its own values, so their contents are checked.
+    """
     keys = {"copy_notes"}
     if info.get("format") == FORMAT:
         keys.add("format")

@@ -18,7 +18,8 @@ class AmongRepeats:
     place: Place
     recorded: float
     repeats: list[float]
-    low: float  # where one more repeat would fall
+    # The prediction interval, in which one more repeat is expected to fall.
+    low: float
     high: float
 
     @property
@@ -28,7 +29,9 @@ class AmongRepeats:
 
 def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
     """Each score with its prediction interval. Together, the intervals hold 95% of the time."""
-    values_by_repeat = [{pair.place: pair.now for pair in each.last_values} for each in repeats]
+    values_by_repeat = []
+    for repeat in repeats:
+        values_by_repeat.append({pair.place: pair.now for pair in repeat.last_values})
     judged = _scores_in(repeats[0].last_values)
     found = []
     for pair in judged:
@@ -42,10 +45,15 @@ def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
 
 
 def _scores_in(last_values: list[Pair]) -> list[Pair]:
-    """The result's numbers; failing those, all that are named like scores; failing those, all."""
+    """The pairs to judge as scores.
+
+    These are the numbers in the result. If the result has none, they are the numbers that are named
+    like scores, or else all numbers.
+    """
     in_result = [pair for pair in last_values if pair.place.part is Part.RESULT]
-    # A history may be a list of mappings. Its entries share their keys here, so the last one wins.
-    by_score = {_without_entry(pair.place): pair for pair in in_result or last_values}
+    candidates = in_result if in_result else last_values
+    # In a history such as [{"loss": 2}, {"loss": 1}], each loss has the same key. The last is kept.
+    by_score = {_without_entry(pair.place): pair for pair in candidates}
     latest = list(by_score.values())
     named_like_scores = [pair for pair in latest if names_a_score(pair.place.name)]
     if in_result or not named_like_scores:
@@ -54,7 +62,10 @@ def _scores_in(last_values: list[Pair]) -> list[Pair]:
 
 
 def _without_entry(place: Place) -> tuple[str | int, ...]:
-    """Its path, without the positions in lists of mappings."""
+    """A key that is the same for `history[0].loss` and `history[1].loss`.
+
+    A position at the end of the path still counts, so `result[0]` and `result[1]` differ.
+    """
     own_key_or_position = place.path[-1:]
     return (place.name, *own_key_or_position)
 

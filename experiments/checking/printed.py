@@ -16,20 +16,23 @@ _UNITS_IN_WORDS = {
     "ns": "nanoseconds",
 }
 
+# A number with any unit of time or speed, such as 0.93, -1e-3, 3.1s, 12 ms/step or 40 it/s.
 _NUMBER = re.compile(
     r"""
     (?<![\w.])                                            # the 1 of f1 is no number
     (?P<digits> -? (\d+\.?\d* | \.\d+) (e[+-]?\d+)? )
     (
-        (\ (?! [\w/]+ (\ ?[:=] | \ +-?\.?\d) ))?          # the fps of "0.5 fps=30" is a name
+        # A space may come before the unit, unless the next word names another number:
+        # in "0.5 fps=30", fps is not the unit of 0.5.
+        (\ (?! [\w/]+ (\ ?[:=] | \ +-?\.?\d) ))?
         (?P<unit> [muµn]?s | secs? | seconds | min | minutes | [a-z]+/s(ec)? | fps ) \b
         (/[a-z]+)?
     )?
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_WORD = re.compile(r"[^\W\d][\w/@-]*")
-# What has digits, but is no result.
+_WORD = re.compile(r"[^\W\d][\w/@-]*")  # such as loss, val/acc or recall@10
+# Text that holds digits, but no result.
 _NOISE = re.compile(
     r"""
       ^.*\r(?!\n)                                         # a line that was written over
@@ -63,7 +66,10 @@ def output_pairs(old: Record, new: Record) -> Iterator[Pair]:
 
 
 def numbers_in(text: str) -> dict[str, list[float]]:
-    """The numbers that follow each name, in order. A time or a rate is named by its unit."""
+    """The numbers that follow each name, in order. A time or a rate is named by its unit.
+
+    "loss 0.5 (3.1s) loss 0.4" gives {"loss": [0.5, 0.4], "seconds": [3.1]}.
+    """
     numbers: dict[str, list[float]] = {}
     for line in _NOISE.sub(" ", text).splitlines():
         name = UNNAMED
@@ -79,7 +85,7 @@ def numbers_in(text: str) -> dict[str, list[float]]:
 
 
 def words_of(text: str) -> str:
-    """The text without its numbers, and however it is padded."""
+    """The text without its numbers, dates and paths, and with single spaces between words."""
     without_numbers = _NUMBER.sub(" ", _NOISE.sub(" ", text))
     return " ".join(without_numbers.split())
 
@@ -108,7 +114,7 @@ def _as_curve(numbers: list[float] | None) -> Curve | Lack:
 
 
 def _stretch_like(wanted: list[float], numbers: list[float] | None) -> list[float] | None:
-    """`wanted`, if it stands in one piece among the numbers; else all of those."""
+    """`wanted` if it occurs in `numbers` as an unbroken sequence, and else `numbers`."""
     if numbers is None:
         return None
     starts = range(len(numbers) - len(wanted) + 1)

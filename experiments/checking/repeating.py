@@ -30,7 +30,7 @@ from experiments.store.records import DamagedRecord, Record
 
 Copies = Mapping[str, Path]  # the file to use in place of each original
 
-# By experiment, the values that do what it did before it had these keys.
+# For an old config that lacks a newer key: the value that gives the experiment's old behaviour.
 _BEFORE_THE_KEY: dict[str, dict[str, Any]] = {"linear_model": {"sparse": False}}
 
 
@@ -47,6 +47,7 @@ def runnable_of(record: Record, copies: Copies | None = None) -> Runnable:
 def installed_job(
     record: Record, config: dict[str, Any], cwd: Path, copies: Copies | None = None
 ) -> Job:
+    """The job that repeats a run of one of this package's own experiments."""
     name = str(record.installed_experiment)
     config = _BEFORE_THE_KEY.get(name, {}) | config
     config = config | keys_to_read_as_then(record, config, cwd, copies)
@@ -56,11 +57,12 @@ def installed_job(
 def command_job(
     record: Record, config: dict[str, Any], program: Program, layout: Layout
 ) -> CommandJob:
+    """The job that repeats a run of a user's program."""
     command = as_text(record.meta.get("command")) or as_text(record.run.get("command"))
     is_before_saved_estimators = (
         record.folds and "pictures" in config and "save_model" not in config
     )
-    if is_before_saved_estimators:  # one more fit could log more, or take long
+    if is_before_saved_estimators:  # saving needs one more fit, which could log more or take long
         config = config | {"save_model": False}
     options = own_options(as_mapping(record.meta.get("options")))
     return CommandJob(
@@ -99,7 +101,10 @@ def named_script_program(record: Record, script: Path) -> Program:
 
 
 def live_layout(record: Record, cwd: str) -> Layout:
-    """The project as it is now, without what the run made: a run's output is never its input."""
+    """The layout of a rerun's working folder: the project as it is now.
+
+    The files that the old run made are left out, so that the rerun cannot read them.
+    """
     layout = Layout.of_project(cwd)
     footprint = record.footprint
     if footprint is None:
@@ -115,7 +120,7 @@ def live_layout(record: Record, cwd: str) -> Layout:
 
 
 def staged_job(record: Record, config: dict[str, Any], copies: Copies) -> CommandJob:
-    """The job that runs on these copies alone, wherever the originals are."""
+    """The job that runs in a folder built only from `copies`, without the original files."""
     footprint = record.footprint
     if footprint is None:
         script = unobserved.script_of(record, copies)
@@ -124,7 +129,8 @@ def staged_job(record: Record, config: dict[str, Any], copies: Copies) -> Comman
     else:
         program = _with_import_paths(recorded_program(footprint), footprint.import_paths)
         folders = _folders_written_to(footprint)
-    # A record may come from anyone, so each of its paths is made to lie under the view's root.
+    # A record may come from anyone. Making its paths absolute removes any `..`, so that none can
+    # lead out of the folder that is built for the job.
     cwd = str(absolute(program.cwd, "/"))
     files = {str(absolute(original, cwd)): str(copy) for original, copy in copies.items()}
     absolute_folders = [str(absolute(folder, cwd)) for folder in folders]
@@ -142,7 +148,10 @@ def is_gone(record: Record) -> bool:
 
 
 def stored_sources(record: Record, folder: Path) -> dict[str, Path]:
-    """The record's copies of the project's own sources, written into `folder`."""
+    """Write the record's copies of the project's own sources into `folder`.
+
+    Returns each copy's path, by the path of the original.
+    """
     base = Path("/", record.base_dir)
     copies = {}
     for number, name in enumerate(record.source_digests()):

@@ -1,6 +1,6 @@
-"""The little that can be told of a run that had no probe, such as one of plain Sacred.
+"""Guessing the script, folder and files of a run that has no footprint.
 
-All here is inference. A run with a footprint needs none of it.
+A footprint is the probe's list of what a run read and wrote. A run of plain Sacred has none.
 """
 
 import ast
@@ -17,14 +17,15 @@ from experiments.store.digests import files_among, stamp_of
 from experiments.store.records import Record
 from mlcore.errors import InputError
 
+# Source code such as `@ex.automain`, `ex.run_commandline()` or `ex.run(`.
 _STARTS_A_RUN = re.compile(rb"\.(automain|run_commandline)\b|\.run\(")
-_CLOCK_TICK_SECONDS = 0.01  # by which a file's time can lag behind a run's
-_SAVING_SECONDS = 1  # after a run's end, in which its program may still write
+_CLOCK_TICK_SECONDS = 0.01  # a file's time of change can lag behind the clock by this much
+_SAVING_SECONDS = 1  # a program may still write files for this long after its run has ended
 _OUR_PACKAGES = ("experiments", "mlcore")
 
 
 def main_file_of(record: Record) -> Path:
-    """Where the file was that made its experiment."""
+    """The path, at the time of the run, of the file that created the Sacred experiment."""
     if record.mainfile is None or not is_script(record.mainfile):
         raise InputError(
             f"run {record.id} names no script, as a notebook's run does not; name one with --script"
@@ -35,7 +36,7 @@ def main_file_of(record: Record) -> Path:
 def script_of(record: Record, copies: Mapping[str, Path] | None = None) -> Path:
     """The script to start: the main file, or the only script beside it that imports and runs it.
 
-    `copies` has each file by its original path, if the originals are not to be looked at.
+    If `copies` is given, its files are read instead of the originals, whose paths are its keys.
     """
     main_file = main_file_of(record)
     if copies is None:
@@ -76,8 +77,11 @@ def best_folder(record: Record, script: Path | None) -> Path:
 
 
 def files_named_by(record: Record, config: dict[str, Any]) -> dict[str, Path]:
-    """The files that its config or record names, by the paths at which it looks for them."""
-    # Only the script's folder counts, and that is the main file's. Finding the script is slow.
+    """Where each file that the run's config or record names is now.
+
+    A key is the path at which the run looks for the file.
+    """
+    # `script_of` is slow. The main file will do, since only the script's folder matters here.
     script = None if record.installed_experiment else main_file_of(record)
     folder_then = folder_of(record)
     folder_now = best_folder(record, script)
@@ -147,7 +151,10 @@ def _names_imported(source: bytes) -> set[str]:
 
 
 def _imports(source: bytes) -> Iterator[tuple[str, int]]:
-    """Each name that may be a module, and its number of leading dots."""
+    """Yields each imported name that may be a module, with its number of leading dots.
+
+    `from ..a import b` gives ("a.b", 2).
+    """
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):

@@ -11,7 +11,7 @@ from experiments.store.records import Record, RunId
 
 
 class Finding(StrEnum):
-    """The values are those of `--json`. One in capitals does not pass."""
+    """The verdict in a word, as `--json` prints it. The values in capitals are failures."""
 
     IDENTICAL = "identical"
     LAST_DIGITS = "last digits"
@@ -57,14 +57,16 @@ class Verdict:
     standard: Standard
     differences: Differences  # of the rerun that is furthest from the record
     changes: Changes
-    scores: list[AmongRepeats] = field(default_factory=list)  # if the reruns vary
-    altered: list[BundledFile] = field(default_factory=list)  # since their export
+    scores: list[AmongRepeats] = field(default_factory=list)  # empty unless the reruns vary
+    altered: list[BundledFile] = field(default_factory=list)  # files changed since the export
 
     @property
     def finding(self) -> Finding:
         about_numbers = self._about_numbers
         has_no_other_fault = about_numbers in PASSING or about_numbers is Finding.UNCHECKED
-        return Finding.ALTERED if self.altered and has_no_other_fault else about_numbers
+        if self.altered and has_no_other_fault:
+            return Finding.ALTERED
+        return about_numbers
 
     @property
     def is_unexplained(self) -> bool:
@@ -97,7 +99,8 @@ def judge_reruns(old: Record, reruns: Sequence[Record], standard: Standard) -> V
     changes = changes_between(old, furthest)
     scores = []
     has_same_data = not changes.table and not changes.files
-    if not differences.failure and has_same_data and _do_vary(reruns, standard):
+    is_comparable = has_same_data and not differences.failure
+    if is_comparable and _do_vary(reruns, standard):
         scores = scores_among_repeats(list(by_rerun.values()))
     return Verdict(old.id, list(by_rerun), old.name, standard, differences, changes, scores)
 
@@ -118,7 +121,7 @@ def _distance(differences: Differences) -> tuple[bool, bool, float, bool]:
 
 
 def _do_vary(reruns: Sequence[Record], standard: Standard) -> bool:
-    """Reruns that all agree show no randomness, so none can explain a difference."""
+    """Whether the reruns differ among themselves. If not, chance cannot explain a difference."""
     first, *others = reruns
     return any(differences_between(first, other, standard.ignored) for other in others)
 

@@ -25,8 +25,8 @@ from experiments.terminal.streams import warn
 class Supplies:
     """What the reviewer adds to a bundle."""
 
-    data_folder: Path | None  # with any data that the bundle lacks
-    python: str | None  # for its programs
+    data_folder: Path | None  # holds any data that the bundle lacks
+    python: str | None  # the interpreter to run the bundle's programs with
 
 
 def verify_runs(
@@ -54,6 +54,7 @@ def verify_runs(
 def _run_all(
     jobs: list[tuple[RunId, AnyJob]], store: FolderStore
 ) -> list[tuple[RunId, FolderRecord]]:
+    """Run the jobs. Returns each new record, with the id of the run that it repeats."""
     ended = []
     with (
         workers_for([job for _, job in jobs]) as workers,
@@ -91,7 +92,11 @@ def _inputs_from_elsewhere(new: FolderRecord, job: AnyJob) -> list[str]:
 
 
 def _with_python(job: CommandJob, python: str) -> CommandJob:
-    """The job in that interpreter; a launcher, such as a shell script, finds it first on PATH."""
+    """The job, changed to use this interpreter.
+
+    The interpreter's folder goes first on PATH, so that a launcher such as a shell script finds it
+    too.
+    """
     program = job.program
     path = os.pathsep.join([os.path.dirname(python), os.environ.get("PATH", "")])
     program = replace(program, environment={**program.environment, "PATH": path})
@@ -106,7 +111,8 @@ def _data_in(folder: Path, record: FolderRecord) -> dict[str, Path]:
     if record.footprint:
         names = [record.footprint.short(path) for path in record.footprint.inputs]
     else:
-        names = [each for each in record.settings.values() if isinstance(each, str) and "." in each]
+        texts = [value for value in record.settings.values() if isinstance(value, str)]
+        names = [text for text in texts if "." in text]  # those that may be file names
     found = {}
     for name in names:
         original = absolute(name, cwd)
@@ -121,16 +127,24 @@ def _data_in(folder: Path, record: FolderRecord) -> dict[str, Path]:
 
 
 def _may_be_its_output(file: Path, record: FolderRecord) -> bool:
-    """The author's checkpoint may lie here too, and a run that resumed from it proves nothing."""
+    """Whether the run may have written this file, which then must not be given to the rerun.
+
+    The data folder may hold the author's checkpoint, and a rerun that resumed from it would prove
+    nothing.
+    """
     if record.footprint or record.installed_experiment:
         return False
     return bool(unobserved.files_made_by(record, [file]))
 
 
 def _place_in(folder: Path, name: str) -> Path | None:
-    """Where `folder` holds this path, or else its last part. Never a place outside `folder`."""
+    """`folder/name` if that exists, or else the file of the same base name directly in `folder`.
+
+    Returns None if neither exists. A path outside `folder` is never returned.
+    """
     for candidate in (name, Path(name).name):
         path = absolute(candidate, folder)
-        if path != folder and path.is_relative_to(folder) and os.path.exists(path):
+        is_inside = path != folder and path.is_relative_to(folder)
+        if is_inside and os.path.exists(path):
             return path
     return None
