@@ -55,7 +55,8 @@ def main(words: list[str]) -> None:
 
 def _run_experiment(words: list[str]) -> None:
     """Run the experiment that the first word names. It handles its own errors and signals."""
-    from experiments.tracking.catalog import load_experiment  # quick commands do without Sacred
+    # Imported here, so that the other commands do not wait for Sacred's import.
+    from experiments.tracking.catalog import load_experiment
 
     load_experiment(words[0]).run_commandline(words)
 
@@ -75,8 +76,9 @@ def _run_command(name: str, arguments: list[str]) -> int | None:
 
 
 def _parse(parser: _Parser, arguments: list[str]) -> argparse.Namespace:
-    """The parsed arguments. If the parser takes a user's command, that is the words after `--`."""
-    if not parser.get_default("takes_command") or "--" not in arguments:
+    """The parsed arguments. For a command such as `run`, the words after `--` become `command`."""
+    has_user_command = parser.get_default("takes_command") and "--" in arguments
+    if not has_user_command:
         return parser.parse_intermixed_args(arguments)
     position = arguments.index("--")
     args = parser.parse_intermixed_args(arguments[:position])

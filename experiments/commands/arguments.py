@@ -111,7 +111,10 @@ def store_to_read(args: Namespace) -> Store:
 
 @contextmanager
 def mirroring(args: Namespace, store: FolderStore) -> Iterator[Callable[[RunId], None]]:
-    """A function that sends a new run to the configured MongoDB, if there is one."""
+    """Yields a function that copies a run, given its id, to the configured MongoDB.
+
+    With no database configured, the function does nothing. On exit, this waits for the copies.
+    """
     absolute_store = FolderStore(store.path.absolute())  # a trial may change the directory
     mirror = mirror_of(absolute_store, args.mongo_db)
     if mirror is None:

@@ -26,8 +26,8 @@ from experiments.terminal.streams import say
 from mlcore.errors import InputError
 
 USUAL_PORT = 9000  # Omniboard's own
-# For copying the newest runs before the page opens: Omniboard makes its table's columns from the
-# runs that it finds on loading.
+# How long the newest runs are copied before Omniboard starts. It needs some runs by then, since it
+# makes its table's columns from the runs that it finds when the page loads.
 HEAD_START_SECONDS = 1
 
 
@@ -71,7 +71,7 @@ def run(args: Namespace) -> None:
 
 
 def _catch_up(watcher: Watcher, servers: list[Server]) -> None:
-    """Watch until the older runs are copied too, and say how that goes."""
+    """Keep watching the store, with a progress bar, until the older runs are copied too."""
     n_older = watcher.n_waiting
     say(f"Still copying or checking {counted(n_older, 'older run')}, newest first.")
     with ProgressBar("Older runs", n_older) as report:
@@ -82,7 +82,7 @@ def _catch_up(watcher: Watcher, servers: list[Server]) -> None:
 
 
 def _watch_for_a_while(watcher: Watcher, servers: list[Server]) -> None:
-    """Look at the store once, and spend the time until the next look on copying, or asleep."""
+    """Check the store for changes once. Until the next check, copy older runs, or else sleep."""
     for server in servers:
         server.check()
     seconds = watcher.seconds_between_looks

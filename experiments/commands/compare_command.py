@@ -54,7 +54,7 @@ from mlcore.errors import InputError
 
 class _Pooled(NamedTuple):
     groups: list[Group]
-    lines: list[str]  # on what else differs within a group, and on the runs that are in none
+    lines: list[str]  # notes for the user: what varies within a group, and which runs are left out
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -108,28 +108,36 @@ def run(args: Namespace) -> None:
             say(f"  {line}")
     for comparison in comparisons:
         say(comparison_sentence(comparison))
-    seeds = [seed for group in groups for seed in group.seeds(lambda run: run.score(score))]
+    seeds = []
+    for group in groups:
+        seeds += group.seeds(lambda run: run.score(score))
     remarks = choice_lines(score, assumption) + scope_lines(comparisons) + flattery_lines(score)
     for line in [*remarks, *pooling_lines, *caution_lines(warnings), *repeat_lines(seeds)]:
         say(line)
 
 
 def _score_to_test(metric: str | None, runs: list[Record]) -> tuple[Score, Assumption | None]:
+    """The score that --metric names, or else the first run's, with what was assumed about it."""
     if metric:
         score = Score.parse(metric)
         refuse_unknown_score(score, runs)
         return score, None
-    first, *_ = scored_alike(Outcome.of(run) for run in runs)
+    outcomes = scored_alike(Outcome.of(run) for run in runs)
+    first = outcomes[0]
     return first.score, first.assumption
 
 
 def _groups_by(keys: list[str], words: list[str], selector: Selector) -> _Pooled:
+    """A group for each combination of values that the selected runs have for the keys of --by."""
     selection = selector.select(words)
     named = {run.id for run in selection.named}
-    own_runs = [run for run in selection.runs if not run.is_aside or run.id in named]
-    runs = [run for run in having_keys(keys, own_runs) if not run.failure or run.id in named]
+    # A run of `reproduce`, or a run that did not complete, counts only if it is named by id.
+    own_runs = [run for run in selection.runs if run.id in named or not run.is_aside]
+    runs_with_keys = having_keys(keys, own_runs)
+    runs = [run for run in runs_with_keys if run.id in named or not run.failure]
+    runs_by_setting = grouped(runs, lambda run: json.dumps(values_by(keys, run)))
     groups = []
-    for alike in grouped(runs, lambda run: json.dumps(values_by(keys, run))).values():
+    for alike in runs_by_setting.values():
         values = values_by(keys, alike[0]) or {}
         groups.append(Group(parameters_label(values), alike, is_one_setting=True))
     if len(groups) < 2:
@@ -155,7 +163,7 @@ def _named_groups(texts: list[str], selector: Selector) -> _Pooled:
 
 
 def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
-    """The group, and the runs that its filters match but that have not completed."""
+    """The group that one argument names, and the matching runs that have not completed."""
     incomplete = []
     if selector.is_id(text):
         runs = selector.by_ids([text]).named
@@ -168,7 +176,8 @@ def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
         selection = matching.without_failed_matches()
         counted = set(selection.ids)
         incomplete = [run for run in matching.runs if run.id not in counted]
-        # Read again, so that a reused trial names the sweep that ran it, as it does by id.
+        # With --sweep, a reused trial's record names the sweep that reused it. Reading the record
+        # again gives the sweep that ran it, as for a run that is named by id.
         runs = [selector.store.read(record.id) for record in selection.runs]
         group = Group(text, runs)
     if not group.runs:
@@ -177,11 +186,12 @@ def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
 
 
 def _refuse_mixed(group: Group) -> None:
+    """Raise if the group's completed runs differ in their data, or in what their result is."""
     completed = [record for record in group.runs if not record.failure]
     all_data = [ScoredData.of(record) for record in completed]
-    same_data = identified(all_data)
+    representative_of = identified(all_data)  # data with the same content shares a representative
     pairs = zip(all_data, completed, strict=True)
-    kinds = distinct((same_data[data], record.result_name) for data, record in pairs)
+    kinds = distinct((representative_of[data], record.result_name) for data, record in pairs)
     if len(kinds) > 1:
         labels = [f"{measure} on {data_label(data) or 'no table'}" for data, measure in kinds]
         raise InputError(

@@ -1,4 +1,8 @@
-"""What `sweep` and `study` share: the store, the workers and the driver that their options name."""
+"""What `sweep` and `study` share: the store, the workers and the driver that their options name.
+
+The driver hands the trials to the workers. The "subjects" are what the trials run: this package's
+experiments, or a user's programs.
+"""
 
 import re
 import shutil
@@ -21,13 +25,13 @@ from experiments.sweeps.submitted import SubmittedTrials
 from mlcore.errors import InputError
 from mlcore.rules import NONE, check, number, whole
 
-MOST_WORKERS = 1024  # more is surely a slip of the finger
+MOST_WORKERS = 1024  # a larger number is surely a typing error
 
 _RULES = {
     "--workers": whole(1, MOST_WORKERS) | NONE,
     "--timeout": number("of seconds above 0", lambda seconds: seconds > 0) | NONE,
 }
-_GPU = re.compile(r"\d+|(GPU|MIG)-[\w/-]+")  # as CUDA names them
+_GPU = re.compile(r"\d+|(GPU|MIG)-[\w/-]+")  # a GPU as CUDA names it: 0, or GPU-8932f937
 
 
 @contextmanager
@@ -38,7 +42,7 @@ def driving(
     size: int,
     validate: Callable[[], None] = lambda: None,
 ) -> Iterator[Driver]:
-    """A running driver. `validate` is called while its workers start."""
+    """Yields a running driver for `size` trials. `validate` is called while the workers start."""
     limits = _limits(args)
     store = FolderStore(args.file_storage)
     with mirroring(args, store) as copy_to_mongo, _workers(args, subjects, size, limits) as workers:
@@ -55,7 +59,10 @@ def run_ordinary_jobs(
     jobs: Mapping[int, AnyJob],
     on_interrupted: Callable[[int], None],
 ) -> Iterator[tuple[int, FolderRecord]]:
-    """Each job's key and record. They get the trials' workers, but no time limit and no SLURM."""
+    """Run jobs that are not trials, such as refits. Yields each job's key and record.
+
+    The jobs get the same kind of workers as the trials, but --timeout and --slurm do not apply.
+    """
     limits = Limits(isolates=args.gpus is not None)
     limited = [(key, limits.applied_to(job)) for key, job in jobs.items()]
     store = FolderStore(args.file_storage)
@@ -64,7 +71,7 @@ def run_ordinary_jobs(
 
 
 def notes_on_files(driver: Driver, subjects: Subjects) -> list[str]:
-    """Put the files that the trials wrote in place. Returns what the user should know."""
+    """Put the trials' files where the program meant to write them. Returns notes for the user."""
     if not subjects.has_programs:
         return []
     run_ids = [outcome.run_id for outcome in driver.account.outcomes if not outcome.is_deleted]
@@ -95,9 +102,10 @@ def _workers(
 ) -> AbstractContextManager[Workers]:
     gpus = _gpus(args)
     if limits.slurm:
-        return one_at_a_time()  # which gets no trial
+        return one_at_a_time()  # a stand-in that stays idle, since SLURM runs the trials
     if args.scheduler:
         return cluster_workers(args.scheduler)
+    # A warm worker runs many trials in one process. An isolated trial gets a process of its own.
     has_warm = subjects.has_ours and not limits.isolates
     has_isolated = subjects.has_programs or limits.isolates
     return local_workers(args.workers, n_trials, has_warm, has_isolated, gpus)

@@ -61,7 +61,7 @@ def _completed_runs(store: Store, words: list[str], sweep: str | None) -> list[R
     selection = select_runs(store, words, sweep).without_failed_matches()
     for record in selection.named:
         record.refuse_if_incomplete()
-    records = _without_incomplete(selection.runs)
+    records = _without_damaged(selection.runs)
     if not words:
         records = [record for record in records if not record.is_aside]
     if not records:
@@ -72,7 +72,7 @@ def _completed_runs(store: Store, words: list[str], sweep: str | None) -> list[R
     return records
 
 
-def _without_incomplete(records: list[Record]) -> list[Record]:
+def _without_damaged(records: list[Record]) -> list[Record]:
     """The runs that have no damaged file. A warning names the others."""
     damaged_ids = [record.id for record in records if record.damaged_files()]
     if damaged_ids:

@@ -69,7 +69,8 @@ def run(args: Namespace) -> None:
 
 def _runs_to_show(selection: Selection, args: Namespace) -> list[Record]:
     """The selection without the runs of `reproduce`, unless they are asked for."""
-    if args.all or any(_asks_for_runs_of_reproduce(word) for word in args.words):
+    are_asked_for = any(_asks_for_runs_of_reproduce(word) for word in args.words)
+    if args.all or are_asked_for:
         return selection.runs
     matched = [record for record in selection.matched if not record.is_aside]
     return Selection(selection.named, matched).runs

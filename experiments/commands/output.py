@@ -11,7 +11,7 @@ from mlcore.errors import InputError
 
 @contextmanager
 def output(name: str | None) -> Iterator[Callable[[str], object]]:
-    """A function that writes to the file that the user named with -o, or to standard output."""
+    """Yields a function that writes text to the file `name`, or to standard output for None."""
     if name is None:
         yield write_data
         return

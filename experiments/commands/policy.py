@@ -1,4 +1,4 @@
-"""The options that say whom to flag, which `show` and `predict` share."""
+"""The options that `show` and `predict` share for choosing which rows to flag as positive."""
 
 import math
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
@@ -52,12 +52,13 @@ def cost_ratio(text: str) -> float:
     value = _number(text)
     if value > MOST_COST:
         raise ArgumentTypeError(f"must be at most {MOST_COST:,.0f}; got {text}")
-    if not value > 0:  # NaN too, which stands for text that is no number
+    if math.isnan(value) or value <= 0:
         raise ArgumentTypeError(f"must be a number above 0, such as 5 or 1/2; got {text}")
     return value
 
 
 def _number(text: str) -> float:
+    """The number that the text stands for, or NaN if it is not a number."""
     value = parse_scalar(text.strip())
     return float(value) if is_number(value) else math.nan
 
@@ -79,7 +80,8 @@ def held_out_of(record: Record) -> Predictions:
 
 
 def check_finite(record: Record, held_out: Predictions) -> None:
-    if not (np.isfinite(held_out.probabilities).all() and np.isfinite(held_out.predicted).all()):
+    are_finite = np.isfinite(held_out.probabilities).all() and np.isfinite(held_out.predicted).all()
+    if not are_finite:
         raise InputError(f"some of run {record.id}'s held-out predictions are NaN or infinite")
 
 

@@ -115,7 +115,8 @@ def run(args: Namespace) -> None:
     if saved.has_changed:
         warn(changed_model_warning(record))
     options = _read_options(saved, reading_keys)
-    if args.flagged and len(saved.labels or ()) != 2:
+    n_classes = len(saved.labels or ())
+    if args.flagged and n_classes != 2:
         raise InputError(f"--flagged needs two classes, which run {record.id} does not predict")
     rules = learn_rules(record, args)
     scorer = Scorer(saved, rules, record.id, args.explain, args.reasons)
@@ -123,10 +124,12 @@ def run(args: Namespace) -> None:
         scorer.flag_top(_all_risks(args.file, options, saved), args.top)
     tally = Tally(saved, metric=record.result_name.removeprefix("test_"))
     flagged = FlaggedRows(scorer) if args.flagged else None
-    writer_type = JsonWriter if args.json and not args.output else CsvWriter
+    writes_json = args.json and not args.output  # a file is always CSV
+    writer_type = JsonWriter if writes_json else CsvWriter
 
     with open_table(args.file, options) as table, output(args.output) as write:
-        writer = writer_type(write, table.names + _untaken(scorer.headings(), table.names))
+        added_headings = _untaken(scorer.headings(), table.names)
+        writer = writer_type(write, table.names + added_headings)
         for decoded in decode_like(table, saved):
             answers = scorer.answer(decoded.X)
             if flagged:
@@ -141,7 +144,8 @@ def run(args: Namespace) -> None:
     for note in table.notes.values():
         warn(note)
     _say_what_to_expect(record, rules)
-    if rules.calibrator and (args.explain or args.reasons):
+    shows_effects = args.explain or args.reasons
+    if rules.calibrator and shows_effects:
         warn("the effects are those on the model's own probabilities, before --calibrate")
     _say_how_far_to_trust(record, tally, rules)
     _say_scores(record, tally, rules)
@@ -153,7 +157,10 @@ def run(args: Namespace) -> None:
 
 
 def _all_risks(file: str, options: ReadOptions, saved: SavedModel) -> np.ndarray:
-    """Each row's probability of the positive class. A first pass, since the top is of all rows."""
+    """Each row's probability of the positive class.
+
+    This is an extra pass over the file, since --top must rank all rows before any is written.
+    """
     with open_table(file, options) as table:
         blocks = [saved.model.predict(decoded.X) for decoded in decode_like(table, saved)]
     return np.concatenate(blocks)[:, saved.positive]
@@ -187,6 +194,7 @@ def _read_options(saved: SavedModel, given: dict[str, Any]) -> ReadOptions:
 
 
 def _untaken(headings: list[str], taken: list[str]) -> list[str]:
+    """The headings, all prefixed with `new_` as often as it takes for none to be in `taken`."""
     while set(headings) & set(taken):  # as when a scored file is scored again
         headings = [f"new_{heading}" for heading in headings]
     return headings

@@ -48,7 +48,8 @@ def run(args: Namespace) -> int:
     if not ids:
         raise InputError(f"there are no such runs in {store}; name another store with -F")
 
-    # Numbers first, or a run with a text id would take the number of a later run.
+    # Copy the numbered runs first. A run with a text id gets the next free number in the database,
+    # which could otherwise be the number of a run that is still to be copied.
     ids.sort(key=lambda run_id: isinstance(run_id, str))
     pushed, failed = _push(ids, store, address)
     for run_id, cause in failed.items():

@@ -1,4 +1,4 @@
-"""The end of a sweep: its winners are trained and saved, or the user is told how."""
+"""The end of a sweep: training each best setting again, so as to save its model."""
 
 from argparse import Namespace
 from dataclasses import dataclass
@@ -19,9 +19,11 @@ from experiments.views.saved_models import refitted_lines, why_no_model
 
 @dataclass
 class Winner:
+    """A best setting of a sweep, and the run that trains its model."""
+
     refit: Refit
     record: Record | None = None  # once it is trained
-    is_reused: bool = False
+    is_reused: bool = False  # whether `record` is an earlier run that the store had already
 
     @property
     def has_failed(self) -> bool:
@@ -30,20 +32,23 @@ class Winner:
         return bool(self.record.failure) or not has_model(self.record)
 
     def as_json(self) -> dict[str, Any]:
+        error = None
+        if self.record and self.has_failed:
+            error = why_no_model(self.record)
         return {
             "command": self.refit.command,
             "run": self.record.id if self.record else None,
-            "error": why_no_model(self.record) if self.record and self.has_failed else None,
+            "error": error,
         }
 
 
 def store_options(args: Namespace) -> list[str]:
-    """The words by which another command finds the same runs."""
+    """The `-F DIR` that a suggested command needs to find the same store; empty if not given."""
     return ["-F", args.file_storage] if args.file_storage else []
 
 
 def train(winners: list[Winner], args: Namespace, subjects: Subjects) -> None:
-    """Give each winner its run."""
+    """Set each winner's `record`: to an earlier run that fits, or else to a new run."""
     store = FolderStore(args.file_storage)
     jobs = {}
     for position, winner in enumerate(winners):

@@ -61,7 +61,8 @@ def run(args: Namespace) -> None:
     if not args.words:
         # The runs of `reproduce` are left out, unless there are no others.
         own_runs = [record for record in selection.matched if not record.is_aside]
-        selection.matched = own_runs or selection.matched
+        if own_runs:
+            selection.matched = own_runs
     records = selection.runs
     if not records:
         raise InputError(f"there are no such runs in {store}")
@@ -89,6 +90,7 @@ def _predicts_two_classes(record: Record) -> bool:
 
 
 def _sweeps(store: Store, records: list[Record], is_one_sweep: bool) -> dict[str, list[Record]]:
+    """The runs of each sweep to report on, by the sweep's id."""
     if not is_one_sweep:
         return sweeps_among(store, records)
     # Other sweeps may share this sweep's trials, but they were not asked for.

@@ -54,6 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     store = FolderStore(args.file_storage)
     with Subjects(args.input) as subjects:
+        # Each item is a claim with the trials that should give its value.
         claims = read_claim_trials(args.claims, Trust(args.trust, args.script), subjects)
         if args.experiment:
             known = distinct(claim.subject for claim, _ in claims)

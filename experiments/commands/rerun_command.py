@@ -86,7 +86,7 @@ def run(args: Namespace) -> int:
         say_json(rerun_as_json(verdict))
     else:
         say("\n".join(rerun_lines(verdict, is_a_script=not old.installed_experiment)))
-    # Unlike a reviewer's bundle, a rerun is expected to keep its last digits.
+    # `verify` lets the last digits differ, as it may run on another machine. `rerun` does not.
     has_passed = verdict.finding in PASSING and verdict.finding is not Finding.LAST_DIGITS
     return 0 if has_passed else 1
 
@@ -111,7 +111,7 @@ def _job(record: Record, args: Namespace, scratch: Path) -> AnyJob:
         program = repeating.named_script_program(record, script)
     elif record.installed_experiment:
         repeating.runnable_of(record)  # refuses an unknown experiment
-        folder = unobserved.best_folder(record, None)
+        folder = unobserved.best_folder(record, script=None)
         return repeating.installed_job(record, config, folder)
     elif repeating.is_gone(record):
         return _job_from_stored_copy(record, config, Trust(args.trust), scratch)
@@ -137,7 +137,8 @@ def _trusted_program(record: Record, trust: Trust) -> Program:
 def _job_from_stored_copy(
     record: Record, config: dict[str, Any], trust: Trust, scratch: Path
 ) -> AnyJob:
-    to_read = "the store's copy, since it is gone"
+    """The job that runs the store's copy of the sources, for a run whose script is gone."""
+    to_read = "the store's copy, since it is gone"  # what a refusal tells the user to review
     trust.check(f"run {record.id}", [repeating.runnable_of(record)], to_read)
     copies = repeating.inputs_here(record, config) | repeating.stored_sources(record, scratch)
     return repeating.staged_job(record, config, copies)

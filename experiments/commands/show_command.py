@@ -56,7 +56,8 @@ def run(args: Namespace) -> None:
     else:
         # Printed one by one, so that the paragraphs before a damaged part are still shown.
         for position, paragraph in enumerate(paragraphs_about(record)):
-            say(f"\n{paragraph}" if position else paragraph)
+            is_first = position == 0
+            say(paragraph if is_first else f"\n{paragraph}")
         _print_calibration(record)
 
 
@@ -85,13 +86,16 @@ def _held_out_probabilities(record: Record) -> Predictions | None:
     except InputError as error:
         warn(f"{error}, so nothing is said of calibration")
         return None
-    return held_out if held_out and held_out.are_probabilities else None
+    if held_out and held_out.are_probabilities:
+        return held_out
+    return None
 
 
 def _print_calibration(record: Record) -> None:
     held_out = _held_out_probabilities(record)
     if held_out:
-        say("\n" + decisions.calibration_line(calibration_of(held_out), record, held_out))
+        calibration = calibration_of(held_out)
+        say("\n" + decisions.calibration_line(calibration, record, held_out))
 
 
 def _decisions_as_json(record: Record, policy: Policy | None) -> dict[str, Any]:
@@ -109,7 +113,8 @@ def _print_predictions(record: Record, policy: Policy | None, as_json: bool) -> 
     held_out = held_out_of(record)
     if policy:
         flags = _decision(record, held_out, policy).flags
-        classes = np.where(flags, held_out.positive, 1 - held_out.positive)
+        negative = 1 - held_out.positive  # the two classes are 0 and 1
+        classes = np.where(flags, held_out.positive, negative)
         held_out = held_out._replace(predicted=classes)
     headings, rows = held_out_rows(held_out)
     if as_json:

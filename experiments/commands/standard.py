@@ -42,6 +42,8 @@ def add_standard(parser: ArgumentParser) -> None:
 
 def standard_for(records: Sequence[Record], args: Namespace) -> Standard:
     check({"--tolerance": args.tolerance, "--times": args.times}, _RULES)
-    ignored = [name for names in args.ignore for name in names.split(",")]
+    ignored = []
+    for names in args.ignore:  # --ignore may be repeated, and each may list several names
+        ignored += names.split(",")
     refuse_unmatched(ignored, records)
     return Standard(args.tolerance, ignored, args.times)

@@ -115,13 +115,16 @@ def _study_file(args: Namespace) -> int:
         _print_table([heading, *failure_lines(account)], results, lines, args.format)
     if args.diagram:
         _draw_diagram(results.tests, args.diagram)
-    return 1 if account.failed or account.interrupted else 0
+    if account.failed or account.interrupted:
+        return 1
+    return 0
 
 
 def _study_stored_runs(args: Namespace) -> None:
     _check_keys(args)
     store = store_to_read(args)
     selection = select_runs(store, args.words, args.sweep)
+    # A run of `reproduce` counts only if it is named by id.
     records = [run for run in selection.runs if not run.is_aside or run in selection.named]
     if not records:
         raise InputError(f"there are no such runs in {store}")
@@ -159,7 +162,10 @@ def _arrange(records: list[Record], args: Namespace) -> Arrangement:
 
 
 def _print_table(heading: list[str], results: StudyResults, lines: list[str], form: str) -> None:
-    """Only the table goes to standard output, so that it can be sent to a file."""
+    """Print the table in the format `form`, with the findings in `lines`.
+
+    The heading goes to standard error, so that the table alone can be redirected to a file.
+    """
     tell("\n".join([*heading, ""]))
     text = FORMATS[form](results, lines)
     if form == "csv":  # the only format that has no place for the findings

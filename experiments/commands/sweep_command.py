@@ -104,8 +104,9 @@ def run(args: Namespace) -> int:
         findings = _sweep(plan, args, subjects)
         winners = [_winner(plan, each, args) for each in findings.conclusions]
         if not args.json:  # before the refit, which may take long
-            _print_text(plan, findings, [] if args.refit else winners)
-        trainable = [winner for winner in winners if winner]
+            untrained = [] if args.refit else winners
+            _print_text(plan, findings, untrained)
+        trainable = [winner for winner in winners if winner is not None]
         if args.refit:
             train(trainable, args, subjects)
     if args.refit and len(trainable) < len(winners):
@@ -116,7 +117,9 @@ def run(args: Namespace) -> int:
         say("\n".join(lines))
     account = findings.account
     has_failed_refit = any(winner.has_failed for winner in trainable)
-    return 1 if account.failed or account.interrupted or has_failed_refit else 0
+    if account.failed or account.interrupted or has_failed_refit:
+        return 1
+    return 0
 
 
 def _sweep(plan: Plan, args: Namespace, subjects: Subjects) -> Findings:
@@ -140,7 +143,7 @@ def _sweep(plan: Plan, args: Namespace, subjects: Subjects) -> Findings:
 
 
 def _winner(plan: Plan, conclusion: Conclusion, args: Namespace) -> Winner | None:
-    """None if the best setting would save no model."""
+    """The conclusion's best setting, ready to be refitted; None if it would save no model."""
     store = FolderStore(args.file_storage)
     refit = refit_of(plan, conclusion.best, store, store_options(args))
     return Winner(refit) if refit else None
@@ -172,8 +175,9 @@ def _print_text(plan: Plan, findings: Findings, untrained: list[Winner | None]) 
             lines.append(ranking_heading(ranking))
         lines += [ranking_table(ranking), "", *conclusion_lines(conclusion), ""]
     lines += failure_lines(findings.account)
-    for winner in filter(None, untrained):
-        lines.append(how_to_refit_line(winner.refit.trial.parameters, winner.refit.command))
+    for winner in untrained:
+        if winner is not None:
+            lines.append(how_to_refit_line(winner.refit.trial.parameters, winner.refit.command))
     if rankings:
         lines.append(f"For charts: {our_program()} report --sweep {plan.id} -o sweep.html")
     say("\n".join(lines))

@@ -69,14 +69,16 @@ def _runnable(record: FolderRecord) -> Runnable:
 
 def _supplies(args: Namespace) -> Supplies:
     """The data folder and the interpreter that the user offers to the bundle's runs."""
-    # Without --trust, a record must not get any file opened that the user did not offer.
+    # A record names the files to read. Without --trust, it may read only from a --data folder.
     default_folder = "." if args.trust else None
     folder = args.data or default_folder
-    python = shutil.which(os.path.expanduser(args.python)) if args.python else None
-    if args.python and python is None:
-        raise InputError(f"--python: there is no program {args.python}")
+    interpreter = None
+    if args.python:
+        found = shutil.which(os.path.expanduser(args.python))
+        if found is None:
+            raise InputError(f"--python: there is no program {args.python}")
+        interpreter = os.path.abspath(found)
     data_folder = absolute(folder, Path.cwd()) if folder else None
-    interpreter = os.path.abspath(python) if python else None
     return Supplies(data_folder=data_folder, python=interpreter)
 
 

@@ -17,6 +17,8 @@ from mlcore.errors import InputError
 
 @dataclass
 class Rules:
+    """How `predict` turns a model's outputs into answers. A rule not asked for is None."""
+
     calibrator: Calibrator | None = None
     decision: Decision | None = None
     intervals: Intervals | None = None
@@ -29,7 +31,8 @@ class Rules:
 def learn_rules(record: Record, args: Namespace) -> Rules:
     rules = Rules()
     policy = policy_in(args)
-    if not (policy or args.calibrate or args.interval):
+    needs_held_out = policy or args.calibrate or args.interval
+    if not needs_held_out:
         return rules
     held_out = held_out_of(record)
     check_finite(record, held_out)
@@ -48,14 +51,17 @@ def _learn_intervals(rules: Rules, record: Record, held_out: Predictions, level:
     rules.intervals = learn_intervals(held_out, level)
     rules.expectations.append(decisions.interval_line(rules.intervals))
     if record.config.get("time") is not None:
-        # Parts that mix the periods are covered as asked, however much the errors drift.
+        # The usual check of coverage mixes all periods, so it would hide errors that drift.
         coverages = coverages_by_period(held_out, level)
         if coverages:
             rules.expectations.append(decisions.periods_line(coverages))
 
 
 def _learn_calibration(rules: Rules, record: Record, held_out: Predictions) -> Predictions:
-    """The held-out predictions as corrected, so that a threshold is one on corrected values."""
+    """Set the rules' calibrator, and return the held-out predictions as it corrects them.
+
+    A threshold is then chosen on corrected probabilities, like those that it will be applied to.
+    """
     if not held_out.labels:
         raise InputError(f"--calibrate is for classes, but run {record.id} predicts a number")
     calibrator, corrected = calibrate(held_out)

@@ -23,10 +23,11 @@ class FlaggedRows:
         if not is_flagged.any():
             return
         flagged = answers.take(is_flagged)  # only these are explained, which is the slow step
-        own_cells = compress(block.rows(), is_flagged)
-        self._rows += rows_extended(own_cells, self._scorer.columns(flagged))
+        input_rows = compress(block.rows(), is_flagged)  # the rows where `is_flagged` is True
+        self._rows += rows_extended(input_rows, self._scorer.columns(flagged))
         self._risks += flagged.outputs[:, positive].tolist()
 
     def riskiest_first(self) -> list[list[Any]]:
-        order = np.argsort(-np.array(self._risks), kind="stable")
+        risks = np.array(self._risks)
+        order = np.argsort(-risks, kind="stable")  # ties keep the order of the file
         return [self._rows[position] for position in order]

@@ -43,10 +43,13 @@ class Scorer:
     def flag_top(self, risks: np.ndarray, share: float) -> None:
         """Choose the rows that --top flags, given the risk of every row in the file."""
         self.top_flags = flags_of_top(risks, share)
-        is_at_the_edge = risks == risks[self.top_flags].min()
-        edge_flags = self.top_flags[is_at_the_edge]
-        if not edge_flags.all():
-            self.rules.expectations.append(tie_line(len(edge_flags), int(edge_flags.sum())))
+        # Tell the user if several rows tie at the cut-off, and only some of them are flagged.
+        lowest_flagged_risk = risks[self.top_flags].min()
+        flags_of_tied = self.top_flags[risks == lowest_flagged_risk]
+        n_tied = len(flags_of_tied)
+        n_flagged = int(flags_of_tied.sum())
+        if n_flagged < n_tied:
+            self.rules.expectations.append(tie_line(n_tied, n_flagged))
 
     def answer(self, X: np.ndarray) -> Answers:
         """The answers for the file's next rows."""
@@ -66,14 +69,17 @@ class Scorer:
             return outputs.argmax(axis=1)
         else:
             return self.saved.model.classify(X, outputs)
-        return np.where(flags, positive, 1 - positive)
+        negative = 1 - positive  # the two classes are 0 and 1
+        return np.where(flags, positive, negative)
 
     def _bounds(self, X: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+        """Each row's interval as (n, 2), low then high. Without --interval, the shape is (n, 0)."""
         intervals = self.rules.intervals
         if intervals is None:
             return np.empty((len(X), 0))
         spread = self.saved.model.spread(X) if intervals.uses_spread else None
-        half_widths = intervals.widths.half_widths(predicted if spread is None else spread)
+        hardness = predicted if spread is None else spread  # what an interval's width depends on
+        half_widths = intervals.widths.half_widths(hardness)
         return np.column_stack([predicted - half_widths, predicted + half_widths])
 
     def columns(self, answers: Answers) -> Columns:
@@ -91,10 +97,11 @@ class Scorer:
         first = self._n_explained + 1
         self._n_explained += len(answers.X)
         with ProgressBar(f"Explaining rows {first:,} to {self._n_explained:,}") as bar:
-            explained = explainer.explain(answers.X, explainer.classes(answers.outputs), bar)
-        effects = explained[:, 1:]  # without the base
+            classes = explainer.classes(answers.outputs)
+            explained = explainer.explain(answers.X, classes, bar)
+        effects = explained[:, 1:]  # column 0 holds the base value, to which the effects add
         columns = reason_columns(self.saved, explainer, answers.X, effects, self._n_reasons)
         if self._explains:
-            without_negative_zeros = explained + 0.0
+            without_negative_zeros = explained + 0.0  # -0.0 + 0.0 is 0.0
             columns += without_negative_zeros.T.tolist()
         return columns
