@@ -1,25 +1,26 @@
-"""Finding a table of columns between spaces below free text.
+"""Finding a table that stands below free text, and whose columns are separated by spaces.
 
-Spaces cut prose into cells too, so a count of cells tells little. The table is instead the last
-run of lines that hold numbers.
+Splitting at spaces cuts prose into cells too, so counting a line's cells does not show where the
+table starts. The table is instead taken to be the last run of lines that hold numbers.
 """
 
 from experiments.config.table_keys import MISSING_WORDS
 from experiments.tables.header_rows import MOST_EXTRA_ROWS, is_rule
 from experiments.tables.numbers import is_simple_number
 
-_NEGLIGIBLE_SHARE = 0.1  # of the rows; so few rows of numbers are no table
+_NEGLIGIBLE_SHARE = 0.1  # rows of numbers must be more than this share of all rows to be a table
 _ROWS_TO_COUNT_WORDS = 3
 
 _Rows = list[list[str]]
 
 
 def n_last_rows_of_data(rows: _Rows) -> int:
-    """How many of the last rows hold a number, and no more words than the very last ones do.
+    """How many consecutive rows at the end look like data; 0 if they are a negligible share.
 
-    The result is 0 if only a few rows do.
+    A row looks like data if it holds a number, and has no more words than the very last rows have.
     """
-    most_words = max(map(_n_words, rows[-_ROWS_TO_COUNT_WORDS:]), default=0)
+    last_rows = rows[-_ROWS_TO_COUNT_WORDS:]
+    most_words = max((_n_words(row) for row in last_rows), default=0)
     count = 0
     for row in reversed(rows):
         if not _holds_a_number(row) or _n_words(row) > most_words:
@@ -51,7 +52,10 @@ def find_start(rows: _Rows, n_header_rows: int | None) -> int | None:
 
 
 def n_short_rows_of_words(rows: _Rows, n_names: int) -> int:
-    """How many of the first rows lack cells and numbers, as units under only some names do."""
+    """How many of the first rows have fewer cells than there are names, and hold no number.
+
+    Such a row may give the units of only some of the columns.
+    """
     count = 0
     for row in rows[:MOST_EXTRA_ROWS]:
         if len(row) >= n_names or any(map(is_simple_number, row)):
@@ -62,26 +66,33 @@ def n_short_rows_of_words(rows: _Rows, n_names: int) -> int:
 
 def without_label(header: list[str], width: int) -> list[str]:
     """The names without a first cell, such as `#` or `Data:`, that stands above no column."""
-    has_label = len(header) == width + 1 and (header[0] in ("#", "%") or header[0].endswith(":"))
-    return header[1:] if has_label else header
+    if len(header) != width + 1:
+        return header
+    starts_with_label = header[0] in ("#", "%") or header[0].endswith(":")
+    return header[1:] if starts_with_label else header
 
 
 def _index_of_names(rows: _Rows, first_data: int) -> int | None:
-    """The nearest row above the data that has a name for each column, past units and rules."""
+    """The index of the nearest row above the data that has a name for each column.
+
+    Rows of units and lines of dashes are passed over. If no row has the names, the result is
+    `first_data` for a table of only numbers, and None for any other table.
+    """
     width = len(rows[-1])
     highest = max(0, first_data - 1 - MOST_EXTRA_ROWS)
     for index in reversed(range(highest, first_data)):
         n_names = len(without_label(rows[index], width))
         # R writes no name over its row names.
         lacks_one_name = n_names == width - 1 and index == first_data - 1
-        if (n_names == width or lacks_one_name) and not is_rule(rows[index]):
+        has_enough_names = n_names == width or lacks_one_name
+        if has_enough_names and not is_rule(rows[index]):
             return index
     has_only_numbers = _n_words(rows[-1]) == 0
     return first_data if has_only_numbers else None
 
 
 def _may_be_data(rows_above: _Rows, width: int) -> bool:
-    """Whether the rows above the table are so like its own that they must not be skipped."""
+    """Whether the rows above the table look so much like data that they must not be skipped."""
     if not rows_above:
         return False
     nearest = rows_above[-1]
@@ -98,8 +109,12 @@ def _holds_a_number(row: list[str]) -> bool:
 
 
 def _n_words(row: list[str]) -> int:
-    others = [cell for cell in row if not _is_number_or_missing(cell)]
-    return sum(any(map(str.isalpha, cell)) for cell in others)
+    """How many of the row's cells hold a letter, and are neither a number nor a missing value."""
+    n_words = 0
+    for cell in row:
+        if not _is_number_or_missing(cell) and any(map(str.isalpha, cell)):
+            n_words += 1
+    return n_words
 
 
 def _is_number_or_missing(cell: str) -> bool:

@@ -43,7 +43,7 @@ class Decoder:
         self.table = table
         self._habits = habits or {}
         self.numbers = NumberReader(table, categorical, self._habits)
-        # The order that each column of dates turned out to have, which holds for its later blocks.
+        # For each column of dates, whether the day comes first. Later blocks of rows reuse this.
         self.day_first: dict[str, bool | None] = {}
 
     def decode(self, cells: pd.Series, as_categories: bool = False) -> tuple[Column, np.ndarray]:
@@ -67,7 +67,7 @@ class Decoder:
         return Column(name, categories), texts.by_row(codes)
 
     def decode_as(self, cells: pd.Series, column: Column) -> np.ndarray:
-        """The values of a column whose kind is known."""
+        """Each row's number or category code, for cells that `column` already describes."""
         if cells.dtype == float:
             return self.numbers.with_missing_as_nan(cells.to_numpy())
         texts = read_texts(self.table, cells)
@@ -102,7 +102,8 @@ class Decoder:
             decimal = self.numbers.table_decimal or "."
             is_stored = texts.is_stored_number[is_new]
             new_numbers = parse_cells(texts.distinct[is_new], decimal, is_stored)
-            codes[is_new] = _codes_by_number(known).reindex(new_numbers)
+            code_by_number = _codes_by_number(known)
+            codes[is_new] = code_by_number.reindex(new_numbers)  # NaN for an unknown number
         return codes
 
     def _category_codes(self, texts: Texts, categories: list[str]) -> np.ndarray:
@@ -133,7 +134,10 @@ class Decoder:
 
 
 def _codes_by_number(categories: np.ndarray) -> pd.Series:
-    """The codes of the categories that are numbers, indexed by number, where that is unique."""
+    """The code of each category that is a number, indexed by that number.
+
+    Categories that spell the same number, such as 1 and 1.0, are left out.
+    """
     numbers = pd.Index(parse_numbers(categories, "."))
     codes = pd.Series(range(len(categories)), index=numbers)
     is_exact = np.abs(numbers) < EXACT_BELOW  # as a float, a long id equals its neighbours
@@ -142,7 +146,7 @@ def _codes_by_number(categories: np.ndarray) -> pd.Series:
 
 
 def _note_look_alikes(texts: Texts) -> None:
-    """Note texts such as Yes and yes. They stay apart, since case can matter, as in codes."""
+    """Note texts such as Yes and yes. They stay separate categories, since case can matter."""
     first_spellings: dict[str, str] = {}
     for text in texts.distinct[:EVIDENCE_CELLS]:
         simplified = unicodedata.normalize("NFKC", text).casefold().rstrip(".")

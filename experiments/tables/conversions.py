@@ -1,4 +1,4 @@
-"""Formats that are read as the CSV that they amount to, line for line: workbooks and ARFF."""
+"""Converting Excel workbooks and ARFF files to CSV text, with each row on its original line."""
 
 import csv
 import io
@@ -35,18 +35,18 @@ _COMMENT_LINE = re.compile(r"^ *%.*", re.MULTILINE)
 @dataclass(frozen=True)
 class Converted:
     csv: str
-    sheet_names: list[str] = field(default_factory=list)  # all those of a workbook
+    sheet_names: list[str] = field(default_factory=list)  # the names of all a workbook's sheets
     nominal: set[int] = field(default_factory=set)  # the positions of ARFF's nominal attributes
-    stored_numbers: dict[int, set[str]] = field(default_factory=dict)  # as a Table has them
+    stored_numbers: dict[int, set[str]] = field(default_factory=dict)  # see Table.stored_numbers
 
 
 class _Sheet(NamedTuple):
-    cells: list[Any]  # openpyxl's, row by row
+    cells: list[Any]  # a tuple of openpyxl cells for each row
     all_names: list[str]  # of the workbook's sheets
 
 
 def sheet_as_csv(source: str, file: IO[bytes], name: str | None) -> Converted:
-    """The sheet of that name, or else the first. A formula counts by its stored value."""
+    """The named sheet, or else the first sheet, as CSV. A formula is read as its stored value."""
     members = zipfile.ZipFile(file).infolist()
     check_size(source, sum(member.file_size for member in members))
 
@@ -61,8 +61,8 @@ def sheet_as_csv(source: str, file: IO[bytes], name: str | None) -> Converted:
 
     # A workbook stores a repeated text once, so its size does not bound that of the CSV.
     check_size(source, sum(_n_characters(row) for row in rows))
-    columns = enumerate(zip_longest(*rows))
-    stored_numbers = {position: texts_of_numbers(cells) for position, cells in columns}
+    columns = zip_longest(*rows)
+    stored_numbers = {position: texts_of_numbers(cells) for position, cells in enumerate(columns)}
     return Converted(_as_csv(rows), sheet_names=sheet.all_names, stored_numbers=stored_numbers)
 
 
@@ -72,7 +72,7 @@ def _read_sheet(file: IO[bytes], name: str | None, formulas_as_values: bool) -> 
     workbook = openpyxl.load_workbook(file, read_only=True, data_only=formulas_as_values)
     sheets = {sheet.title: sheet for sheet in workbook.worksheets}
     if not name:
-        name = next(iter(sheets))
+        name = next(iter(sheets))  # the first sheet
     refuse_unknown("sheet", [name], sheets)
     sheet = sheets[name]
     sheet.reset_dimensions()  # some programs store a wrong size for the sheet
@@ -120,7 +120,7 @@ def _as_csv(rows: list[list[Any]]) -> str:
 
 
 def arff_as_csv(source: str, text: str) -> Converted:
-    """The file's rows under a header, which stands on the line of `@data`."""
+    """The ARFF text as CSV. A header of the attributes' names replaces the line `@data`."""
     data_line = _DATA_LINE.search(text)
     body = text[data_line.end() :] if data_line else ""
     if not data_line or _SPARSE_ROW.search(body):
@@ -133,11 +133,13 @@ def arff_as_csv(source: str, text: str) -> Converted:
     blank_lines = "\n" * head.count("\n")  # so that messages name the file's own lines
     header = ",".join(attribute["name"] for attribute in attributes)
     table = blank_lines + header + _COMMENT_LINE.sub("", body)
+    # A nominal attribute lists its categories in braces.
     nominal = {position for position, attribute in enumerate(attributes) if attribute["brace"]}
     return Converted(re.sub(_QUOTED, _quoted_for_csv, table), nominal=nominal)
 
 
 def _quoted_for_csv(quoted: re.Match[str]) -> str:
+    """An ARFF quoted text in CSV's quoting, which doubles a quote and has no backslash escapes."""
     inside = quoted.group()[1:-1]
     unescaped = _ESCAPED_CHARACTER.sub(r"\1", inside)
     return '"' + unescaped.replace('"', '""') + '"'

@@ -37,18 +37,19 @@ class Dataset:
     time_name: str = ""
     weights: np.ndarray | None = None  # all above 0
     weights_name: str = ""
-    n_test_rows: int = 0  # the last rows, which are from a second file
-    # The table's other columns, as numbers or codes.
+    n_test_rows: int = 0  # how many of the last rows come from a second file, `test_data`
+    # The table's columns that are not learned from, as numbers or category codes.
     unused: dict[str, np.ndarray] = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)  # the columns that `drop=` names
     date_columns: list[str] = field(default_factory=list)
     # Each row's days since 1970, for those of the date columns that `time=` could read.
     days: dict[str, np.ndarray] = field(default_factory=dict)
-    features_are_named: bool = False  # so that a `group` or `time` among them stays a feature
+    # Whether `features=` lists the columns. A listed `group` or `time` column is a feature too.
+    features_are_named: bool = False
 
     @property
     def own_rows(self) -> np.ndarray:
-        """The rows of the first file, which a final model learns from."""
+        """The indices of the rows that are not from `test_data`. A final model learns from them."""
         return np.arange(len(self.y) - self.n_test_rows)
 
     def numbers_of(self, rows: np.ndarray) -> np.ndarray:
@@ -63,7 +64,7 @@ class Dataset:
         return [column.name for column in self.columns]
 
     def source_of(self, feature_name: str) -> str:
-        """The name of the table's column that gave a feature: for a part of a date, the date's."""
+        """The name of the table's column that a feature comes from: "sold" for "sold:month"."""
         for date in self.date_columns:
             if feature_name.startswith(f"{date}:"):
                 return date
@@ -75,7 +76,10 @@ class Dataset:
 
     @property
     def shown_labels(self) -> list[Any]:
-        return self.class_names or self.labels or []
+        """The classes as they are shown to the user; empty for regression."""
+        if self.class_names:
+            return self.class_names
+        return self.labels or []
 
     @property
     def n_categories(self) -> list[int]:
@@ -116,7 +120,7 @@ class Dataset:
         return replace(self.take(~is_dropped), notes=[*self.notes, note])
 
     def take(self, rows: np.ndarray) -> Self:
-        """These rows alone, which must be of the first file."""
+        """A Dataset of only these rows. None of them may be from `test_data`."""
         return replace(
             self,
             X=self.X[rows],
@@ -133,8 +137,12 @@ class Dataset:
     def without_columns(self, names: Collection[str]) -> Self:
         """The data without the features that these columns of the table gave."""
         unwanted = set(names)
-        kept = [at for at, name in enumerate(self.names) if self.source_of(name) not in unwanted]
-        columns = [self.columns[at] for at in kept]
+        kept = [
+            position
+            for position, name in enumerate(self.names)
+            if self.source_of(name) not in unwanted
+        ]
+        columns = [self.columns[position] for position in kept]
         return replace(self, columns=columns, X=self.X.take(kept, axis=1))
 
 

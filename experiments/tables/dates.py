@@ -24,14 +24,14 @@ _LAST_MONTH = "12"
 
 _N_MONTHS = 12
 _MOST_DAYS = 31
-_YEARS_IN_NANOSECONDS = (1678, 2261)  # the first and last that 64 bits reach
+_YEARS_IN_NANOSECONDS = (1678, 2261)  # the range of years that 64-bit nanoseconds can hold
 
 
 def looks_like_date(text: str) -> bool:
     start = _START_OF_DATE.match(text)
     if not start:
         return False
-    if start["year"] is None:
+    if start["year"] is None:  # only _YEAR_LAST has this group, and only it needs a further check
         return True
     # A time of day, such as 18.00.00 or 18.45.10, has the same form.
     smaller, larger = sorted([int(start["first"]), int(start["second"])])
@@ -39,7 +39,7 @@ def looks_like_date(text: str) -> bool:
 
 
 def parse_dates(texts: np.ndarray, day_first: bool) -> pd.Series:
-    """The dates, in UTC where they name a time zone; NaT for what is no date in this order."""
+    """Each text's date in UTC, or NaT if the text is no date with this order of day and month."""
     cells = pd.Series(texts, dtype=object)
     cells = cells.str.replace(_TIME_WITH_POINTS, _with_colons, regex=True)
 
@@ -67,6 +67,7 @@ def _with_colons(time: re.Match[str]) -> str:
 
 
 def _with_century(years: pd.Series) -> pd.Series:
+    """The years with four digits: "21" becomes "2021", and "1999" stays as it is."""
     centuries = np.where(years < _FIRST_YEAR_OF_1900S, "20", "19")
     return years.mask(years.str.len() == 2, centuries + years)
 
@@ -75,6 +76,7 @@ def date_parts(dates: pd.Series) -> np.ndarray:
     """The parts as (n_dates, len(PARTS)). Monday is 0, and elapsed time is in days since 1970."""
     fit_in_nanoseconds = dates.dt.year.between(*_YEARS_IN_NANOSECONDS).all()
     unit = "ns" if fit_in_nanoseconds else "s"
-    elapsed = (dates - pd.Timestamp(0, tz="UTC").as_unit(unit)) / pd.Timedelta(days=1)
+    start_of_1970 = pd.Timestamp(0, tz="UTC").as_unit(unit)
+    elapsed = (dates - start_of_1970) / pd.Timedelta(days=1)
     parts = [dates.dt.year, dates.dt.month, dates.dt.day_of_week, dates.dt.hour, elapsed]
     return np.array(parts, float).T

@@ -15,7 +15,9 @@ from mlcore.errors import InputError
 
 
 class Condition(NamedTuple):
-    position: int
+    """An item of `drop_rows`. It matches the rows that have `value` in one column."""
+
+    position: int  # of the column
     value: str  # empty for a missing value
 
 
@@ -38,7 +40,8 @@ def rows_to_drop(table: Table, frame: pd.DataFrame, must_match: bool) -> np.ndar
         condition = _condition(table, item)
         if condition is None:
             if must_match:
-                raise unknown("drop_rows column", item.partition("=")[0], table.names)
+                column_name, _, _ = item.partition("=")
+                raise unknown("drop_rows column", column_name, table.names)
             continue
         matches = rows_matching(table, frame, condition)
         if must_match and not matches.any():
@@ -60,7 +63,7 @@ def account_for_dropped_rows(table: Table, n_dropped: int, n_rows: int) -> None:
 
 
 def rows_matching(table: Table, frame: pd.DataFrame, condition: Condition) -> np.ndarray:
-    """For each row, whether its cell has the value. A number may be spelt otherwise."""
+    """For each row, whether its cell has the condition's value. In numbers, 1.0 matches 1."""
     missing_words = table.options.missing_words
     cells = frame[condition.position]
     value = cleaned(condition.value, missing_words)
@@ -76,7 +79,10 @@ def rows_matching(table: Table, frame: pd.DataFrame, condition: Condition) -> np
 
 
 def long_number_columns(table: Table) -> set[int]:
-    """The columns that must be read as text, since floats would match a value's neighbours too."""
+    """The positions of the columns in which `drop_rows` looks for a very long whole number.
+
+    These columns must be read as text, since as floats several such numbers would be equal.
+    """
     positions = set()
     for item in as_list(table.options.drop_rows):
         condition = _condition(table, item)
@@ -86,10 +92,15 @@ def long_number_columns(table: Table) -> set[int]:
 
 
 def _condition(table: Table, item: str) -> Condition | None:
-    """The item's column and value, or None if there is no such column. Either may hold a =."""
+    """The column and value of a COLUMN=VALUE item, or None if the table has no such column.
+
+    The name and the value may themselves hold a =, so each cut is tried, longest name first.
+    """
     parts = item.split("=")
     for n_name_parts in reversed(range(1, len(parts))):
-        position = table.find(["=".join(parts[:n_name_parts]).strip()])
+        name = "=".join(parts[:n_name_parts]).strip()
+        value = "=".join(parts[n_name_parts:]).strip()
+        position = table.find([name])
         if position is not None:
-            return Condition(position, "=".join(parts[n_name_parts:]).strip())
+            return Condition(position, value)
     return None

@@ -73,7 +73,7 @@ class Features:
 def choose_features(
     decoder: Decoder, frame: pd.DataFrame, roles: Roles, keeps_constants: bool
 ) -> Features:
-    """The decoded candidates, without constants and identifiers."""
+    """The decoded columns that `roles` allows as features, without constants and identifiers."""
     features = Features()
     for position in roles.candidates():
         for column, values in _decoded(decoder, frame[position], roles):
@@ -87,7 +87,10 @@ def choose_features(
 
 
 def _decoded(decoder: Decoder, cells: pd.Series, roles: Roles) -> list[tuple[Column, np.ndarray]]:
-    """The features that one column gives, with their values: itself, or its dates' parts."""
+    """The features that one column gives, each with its values.
+
+    A column of dates gives a feature for each of PARTS. Any other column gives a single feature.
+    """
     position = cells.name
     if position not in roles.dates:
         as_categories = position in roles.as_categories
@@ -102,9 +105,9 @@ def _is_constant(values: np.ndarray) -> bool:
 
 
 def _are_all_alike(values: np.ndarray) -> bool:
-    """Whether all are equal, or all missing.
+    """Whether the values are all equal, or all missing.
 
-    One value beside missing ones is not alike: a ticked box is often written so.
+    [1, NaN, 1] is not alike: a box that is ticked or left empty is often written so.
     """
     if np.isnan(values[0]):
         return bool(np.isnan(values).all())
@@ -143,6 +146,7 @@ def _are_distinct_whole_numbers(values: np.ndarray) -> bool:
 
 
 def _counts_the_rows(values: np.ndarray) -> bool:
+    """Whether the values are 0, 1, 2, ... or 1, 2, 3, ..."""
     if values[0] not in (0, 1) or not _are_distinct_whole_numbers(values):
         return False
     steps = np.diff(_present(values))

@@ -30,7 +30,7 @@ _BESIDE_THE_TABLE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# Such as LICENSE-MIT, but also licenses.csv. It is the table only if nothing else can be.
+# Such as LICENSE-MIT, but also licenses.csv. Such a member is read only if there is no other.
 _PERHAPS_BESIDE_THE_TABLE = re.compile("(^|/)(readme|licen[cs]e)", re.IGNORECASE)
 
 
@@ -88,7 +88,9 @@ def _unpack(data: str, file: IO[bytes]) -> _Unpacked:
 def _unzip(data: str, file: IO[bytes]) -> _Unpacked:
     archive = zipfile.ZipFile(file)
     names = [name for name in archive.namelist() if not _BESIDE_THE_TABLE.search(name)]
-    names = [name for name in names if not _PERHAPS_BESIDE_THE_TABLE.search(name)] or names
+    likelier_names = [name for name in names if not _PERHAPS_BESIDE_THE_TABLE.search(name)]
+    if likelier_names:
+        names = likelier_names
     if len(names) != 1:
         raise InputError(f"{data} must hold one table; it has: {listing(names) or 'none'}")
     member = archive.getinfo(names[0])
@@ -137,14 +139,16 @@ def _direct_table(data: str, unpacked: _Unpacked, options: ReadOptions, stack: E
 
 def _sheet_note(converted: Converted | None, options: ReadOptions) -> str | None:
     """A note for a workbook of several sheets, unless `sheet=` chose among them."""
-    if not converted or len(converted.sheet_names) <= 1 or options.sheet:
+    if converted is None or options.sheet:
+        return None
+    if len(converted.sheet_names) <= 1:
         return None
     return f"Read the first sheet; sheet= chooses among {listing(converted.sheet_names)}."
 
 
 @contextmanager
 def _adding_to_errors(note: str | None) -> Iterator[None]:
-    """End any InputError with this note, since it may name the real cause."""
+    """Append the note to any InputError's message, since the note may name the real cause."""
     try:
         yield
     except InputError as error:

@@ -14,7 +14,10 @@ _KINDS_OF_NUMBER = ("integer", "floating", "mixed-integer-float")  # as `infer_d
 
 
 class FrameTable(Table):
-    """`lines`, if given, holds each row's line in the file that the frame was read from."""
+    """A Table whose cells are already in a DataFrame.
+
+    `lines`, if given, holds each row's line in the file that the frame was read from.
+    """
 
     def __init__(
         self,
@@ -46,12 +49,14 @@ class FrameTable(Table):
 
 
 def _rows(frame: pd.DataFrame) -> list[list[str]]:
-    cells = frame.astype(object).where(frame.notna(), "").to_numpy()
+    """Each row's cells as text; a missing cell is empty."""
+    objects = frame.astype(object)
+    cells = objects.where(frame.notna(), other="").to_numpy()
     return [[str(cell) for cell in row] for row in cells]
 
 
 def _plain_numbers(cells: pd.Series) -> np.ndarray | None:
-    """The cells as floats, or None if they are of another type or one is infinite."""
+    """The cells as floats, or None if they are not numbers or any of them is infinite."""
     if infer_dtype(cells) not in _KINDS_OF_NUMBER:
         return None
     numbers = cells.to_numpy(float, na_value=np.nan)

@@ -14,7 +14,7 @@ _ROWS_PER_CATEGORY = 4  # on average, for a column to count as holding categorie
 _FEWEST_STRAY_CELLS = 3  # one or two rare categories may well meet in a row of data
 
 _RULE = re.compile(r"[-=_+]{3,}")
-_LETTER_OR_UNIT_SIGN = re.compile(r"[^\W\d_]|[%°$€£]")
+_LETTER_OR_UNIT_SIGN = re.compile(r"[^\W\d_]|[%°$€£]")  # [^\W\d_] is a letter of any alphabet
 
 _Rows = list[list[str]]
 
@@ -29,13 +29,15 @@ class _Cells(NamedTuple):
 
 
 def count_extra_header_rows(rows: _Rows, missing_words: set[str]) -> int:
-    """How many of the first of these rows, which follow the names, do not look like data."""
+    """How many rows at the start of `rows` belong to the header. `rows` follow the row of names."""
     most = min(MOST_EXTRA_ROWS, len(rows) - _FEWEST_NUMBERS)
     for index in range(most):
         if is_rule(rows[index]):
             continue
         # The next rows may belong to the header too, so they do not show a column's kind.
-        cells = _compare(rows[index], rows[index + 1 : most], rows[most:], missing_words)
+        next_rows = rows[index + 1 : most]
+        body = rows[most:]
+        cells = _compare(rows[index], next_rows, body, missing_words)
         if not _are_of_a_header(cells):
             return index
     return max(most, 0)
@@ -47,7 +49,8 @@ def is_rule(row: list[str]) -> bool:
 
 
 def _compare(row: list[str], next_rows: _Rows, body: _Rows, missing_words: set[str]) -> _Cells:
-    cells = _Cells([], [], [], [])
+    """The row's cells, sorted by how each compares with the cells below it."""
+    cells = _Cells(fitting=[], above_numbers=[], above_categories=[], undecided=[])
     for position, written in enumerate(row):
         cell = written.strip()
         if cell.lower() in missing_words:
@@ -59,11 +62,13 @@ def _compare(row: list[str], next_rows: _Rows, body: _Rows, missing_words: set[s
             cells.fitting.append(cell)
             continue
         below = _column(body, position, missing_words)
-        if below.total() >= _FEWEST_NUMBERS and all(map(_is_number_or_date, below)):
+        n_cells = below.total()
+        n_distinct = len(below)
+        if n_cells >= _FEWEST_NUMBERS and all(map(_is_number_or_date, below)):
             cells.above_numbers.append(cell)
         elif _is_in_column(cell, next_rows, position):
             cells.fitting.append(cell)
-        elif 1 < len(below) <= below.total() / _ROWS_PER_CATEGORY:
+        elif 1 < n_distinct <= n_cells / _ROWS_PER_CATEGORY:
             cells.above_categories.append(cell)
         else:
             cells.undecided.append(cell)
@@ -85,6 +90,7 @@ def _is_number_or_date(text: str) -> bool:
 
 
 def _are_of_a_header(cells: _Cells) -> bool:
+    """Whether a row with these cells belongs to the header, and is not data."""
     # A dash or a colon above numbers marks a missing value, and so may a single repeated word.
     words = [cell for cell in cells.above_numbers if _LETTER_OR_UNIT_SIGN.search(cell)]
     numbers = [cell for cell in cells.fitting if _is_number_or_date(cell)]
@@ -99,4 +105,6 @@ def _are_of_a_header(cells: _Cells) -> bool:
     if cells.fitting:
         return False
     is_one_label_throughout = len(cells.above_categories) > 1 and len(set(stray)) == 1
-    return is_one_label_throughout or (bool(words) and not cells.undecided)
+    if is_one_label_throughout:
+        return True
+    return len(words) > 0 and not cells.undecided

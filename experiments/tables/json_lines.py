@@ -12,28 +12,31 @@ from experiments.config.table_keys import ReadOptions, check_size
 from experiments.tables.frame import FrameTable
 from mlcore.errors import InputError
 
-_BYTES_PER_CELL = 8  # in memory, even if its row lacks the key
-_SURROGATE = re.compile(r"[\ud800-\udfff]")  # as where a text was cut inside an emoji
+_BYTES_PER_CELL = 8  # in memory; a key that a row lacks takes a cell too
+# Half of a UTF-16 surrogate pair, which is left where a text was cut inside an emoji.
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def read_json_lines(source: str, file: IO[str], options: ReadOptions) -> FrameTable:
     """The table of the file's objects. An absent key is a missing value."""
-    rows = {}
+    rows = {}  # by line number
     for line, text in enumerate(file, start=1):
         if text.strip():
             rows[line] = _row(f"{source} line {line}", text)
+    # The keys of all the rows, in order of first appearance.
     names = dict.fromkeys(name for row in rows.values() for name in row)
     if not names:
         raise InputError(f"{source} is empty")
     check_size(source, len(rows) * len(names) * _BYTES_PER_CELL)
 
-    # As objects, a whole number stays whole beside a missing value.
+    # With dtype=object, pandas does not turn whole numbers into floats beside a missing value.
     cells = [[row.get(name) for name in names] for row in rows.values()]
     frame = pd.DataFrame(cells, columns=list(names), dtype=object)
     return FrameTable(frame, options, source, lines=list(rows))
 
 
 def _row(place: str, text: str) -> dict[str, Any]:
+    """One line's cells, by column name. `place` names the file and line, for messages."""
     if text.lstrip().startswith("["):
         raise InputError(f"{place} starts a JSON list; save the table with one object on each line")
     try:

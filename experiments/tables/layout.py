@@ -18,18 +18,22 @@ SAMPLE_LINES = 200
 
 
 class ExtraHeaderRows(InputError):
-    """The message has the finding on its first line, and the advice on its second."""
+    """Rows under the names do not look like data.
+
+    The message has the finding on its first line, and the advice on its second.
+    """
 
 
 def find_layout(table: Table, head: str) -> int:
     """The line at which the table's data start. Sets its `separator`, `names` and `sample`.
 
-    `head` is the text that follows `skip_rows`.
+    `head` is the start of the file's text, after any lines that `skip_rows` skips.
     """
     table.separator = _separator(table.options.sep, head)
     rows = _first_rows(table, head)
     if not table.options.header:
-        if (table.options.header_rows or 1) > 1:
+        header_rows = table.options.header_rows
+        if header_rows is not None and header_rows > 1:
             raise InputError("header_rows= needs a header; with header=False, set skip_rows=")
         table.sample = [row.cells for row in rows]
         widest = max(len(trimmed(cells)) for cells in table.sample)
@@ -87,7 +91,8 @@ def _count_titles(rows: list[list[str]], table: Table) -> int:
     """How many of these non-blank rows stand above the table."""
     has_header = table.options.header
     if table.separator == " ":
-        start = find_start(rows, table.options.header_rows if has_header else 0)
+        n_header_rows = table.options.header_rows if has_header else 0
+        start = find_start(rows, n_header_rows)
         if start is not None:
             return start
 
@@ -115,7 +120,10 @@ def _is_title_above_data(cells: list[str], typical_filled: int) -> bool:
 
 
 def _name_the_extra_column(table: Table) -> None:
-    """Add an empty name where every row has one cell more than the header, if that can be right."""
+    """Add an empty name, first or last, to a header that has one cell fewer than the rows.
+
+    The names stay as they are if nothing shows which column lacks a name.
+    """
     if not any(cells[-1].strip() for cells in table.sample):
         return  # a separator at the end of each row
     first_column = [cells[0] for cells in table.sample]
@@ -137,20 +145,21 @@ def _are_row_names(cells: list[str]) -> bool:
 
 
 def _refuse_extra_header_rows(table: Table, header: Row, body: list[Row]) -> None:
-    """Refuse rows under the names that do not look like data, with each way to read them."""
+    """Refuse rows under the names that do not look like data. The error lists the fixes."""
     rows = [row.cells for row in body]
     n_extra = count_extra_header_rows(rows, table.options.missing_words)
     if table.separator == " ":
         n_extra = max(n_extra, n_short_rows_of_words(rows, n_names=len(header.cells)))
     if n_extra == 0:
         return
-    second = body[0]
+    second = body[0]  # the table's second row, just under the names
     width = max(len(trimmed(row.cells)) for row in body)
-    may_be_names = _could_be_names(second.cells, width)
+    first_may_be_names = _could_be_names(header.cells, width)
+    second_may_be_names = _could_be_names(second.cells, width)
     fixes = []
-    if _could_be_names(header.cells, width) or not may_be_names:
+    if first_may_be_names or not second_may_be_names:
         fixes.append(f"To keep the names of line {header.line}, set header_rows={n_extra + 1}")
-    if may_be_names:
+    if second_may_be_names:
         keys = f"skip_rows={second.line - 1} header_rows={n_extra}"
         fixes.append(f"To take the names from line {second.line}, set {keys}")
     fixes.append(f"If line {second.line} is data, set header_rows=1")
@@ -166,11 +175,12 @@ def _could_be_names(cells: list[str], width: int) -> bool:
     """Whether the row has a different name for each column, or for each but the first."""
     names = [cell.strip() for cell in trimmed(cells)]
     are_different = len(set(names)) == len(names)
-    return len(names) == width and all(names[1:]) and are_different and not is_rule(names)
+    names_every_column = len(names) == width and all(names[1:])
+    return names_every_column and are_different and not is_rule(names)
 
 
 def _note_skipped_rows(table: Table, skipped: list[Row]) -> None:
-    """Note the rows, and quote the last, which shows if `header_rows` has taken in data."""
+    """Note the skipped rows. The note quotes the last, so that a user sees if it is data."""
     last = skipped[-1]
     start = ",".join(last.cells)[:MOST_QUOTED]
     table.notes["header rows"] = (
@@ -180,4 +190,5 @@ def _note_skipped_rows(table: Table, skipped: list[Row]) -> None:
 
 
 def _line_after(row: Row) -> int:
-    return row.line + 1 + sum(cell.count("\n") for cell in row.cells)
+    n_line_breaks_in_cells = sum(cell.count("\n") for cell in row.cells)
+    return row.line + 1 + n_line_breaks_in_cells

@@ -97,22 +97,27 @@ def _undropped_blocks(
     for block in table.blocks(as_text | long_number_columns(table), decimal):
         is_kept = ~rows_to_drop(table, block.frame, must_match=False)
         if is_kept.any():
-            yield block.only(is_kept), n_rows + np.flatnonzero(is_kept) + 1
+            row_numbers = n_rows + np.flatnonzero(is_kept) + 1
+            yield block.only(is_kept), row_numbers
         n_rows += len(is_kept)
         n_dropped += int((~is_kept).sum())
     account_for_dropped_rows(table, n_dropped, n_rows)
 
 
 def _features_of(like: Any) -> list[_Feature]:
-    date_features = {}
+    """The model's columns, each with the training table's column that it was made of."""
+    source_and_part_by_name = {}
     for source in like.reading.get("dates", {}):
         for index, part in enumerate(PARTS):
-            date_features[f"{source}:{part}"] = (source, index)
+            source_and_part_by_name[f"{source}:{part}"] = (source, index)
 
     features = []
     for column in like.columns:
-        source, date_part = date_features.get(column.name, (column.name, None))
-        features.append(_Feature(column, source, date_part))
+        if column.name in source_and_part_by_name:
+            source, date_part = source_and_part_by_name[column.name]
+            features.append(_Feature(column, source, date_part))
+        else:
+            features.append(_Feature(column, source=column.name))
     return features
 
 
@@ -151,7 +156,10 @@ def _positions_by_name(table: Table, like: Any, features: list[_Feature]) -> _Po
 
 
 def _positions_by_order(table: Table, like: Any, features: list[_Feature]) -> _Positions:
-    """The positions in a table with the training table's columns, with or without the target."""
+    """Where the features and target are, for a model that was trained without a header.
+
+    The new table must have the training table's columns in order, but it may lack the target.
+    """
     # Without a header, a column's name is its position.
     positions = [int(feature.source) for feature in features]
     target = int(like.target)

@@ -1,4 +1,8 @@
-"""Reading a column of text as numbers: whether it holds any, and with which decimal mark."""
+"""Reading a column of text as numbers: whether it holds any, and with which decimal mark.
+
+A "sign" is a currency or percent sign, and "bare" texts have had it removed. `habits` say how a
+model's training table was written; they are empty while that table itself is read.
+"""
 
 from collections.abc import Collection, Mapping
 from itertools import zip_longest
@@ -57,13 +61,14 @@ class NumberReader:
         if self.table_decimal is None and len(self._sample_decimals) == 1:
             (self.table_decimal,) = self._sample_decimals
         is_in_doubt = self.table_decimal is None and not self._sample_decimals
-        if is_in_doubt and habits.get("usual_decimal") != "," and _has_points_throughout(table):
-            self.table_decimal = "."  # which saves judging millions of cells as text
-        # What each column turned out to use, which holds for its later blocks too.
+        was_trained_with_commas = habits.get("usual_decimal") == ","
+        if is_in_doubt and not was_trained_with_commas and _has_points_throughout(table):
+            self.table_decimal = "."  # settling this now saves judging millions of cells as text
+        # Each column's decimal mark, by name, once it is found. Later blocks of rows reuse it.
         self.column_decimals: dict[str, str] = {}
 
     def start_block(self, frame: pd.DataFrame) -> None:
-        """Take these rows as the last evidence for a mark that nothing else settles."""
+        """Keep these rows, to be searched for the decimal mark if nothing else settles it."""
         self._block = frame
         self._block_decimals = None
 
@@ -71,10 +76,12 @@ class NumberReader:
         """The number that each distinct text stands for, or NaN."""
         bare, sign = without_sign(texts.distinct)
         is_stored = texts.is_stored_number
-        decimal = self._decimal_of(texts, np.where(is_stored, "", bare), sign)
+        # A cell that the file holds as a number says nothing about how the texts are written.
+        written = np.where(is_stored, "", bare)
+        decimal = self._decimal_of(texts, written, sign)
         numbers = parse_cells(bare, decimal or ".", is_stored)
-        if is_stored.any():
-            decimal = decimal or "."
+        if not decimal and is_stored.any():
+            decimal = "."
         if decimal and _are_mostly_finite(numbers):
             self.column_decimals[texts.name] = decimal
         if sign != "%":
@@ -92,14 +99,16 @@ class NumberReader:
         return texts.by_row(self.with_missing_as_nan(numbers))
 
     def roughly(self, cells: pd.Series) -> np.ndarray:
-        """Each row's number by the marks found so far, or NaN. Nothing is refused or noted."""
+        """Each row's number or NaN, by the decimal marks found so far. Never refuses or notes."""
         if cells.dtype == float:
             return self.with_missing_as_nan(cells.to_numpy())
         texts = np.array([text.strip() for text in cells.cat.categories.tolist()], object)
         bare, _ = without_sign(texts)
-        decimal = self.column_decimals.get(self._table.names[cells.name]) or "."
-        numbers = parse_cells(bare, decimal, self._table.are_stored_numbers(cells.name, texts))
-        return self.with_missing_as_nan(numbers)[cells.array.codes]
+        position = cells.name
+        decimal = self.column_decimals.get(self._table.names[position], ".")
+        is_stored = self._table.are_stored_numbers(position, texts)
+        numbers = self.with_missing_as_nan(parse_cells(bare, decimal, is_stored))
+        return numbers[cells.array.codes]
 
     def with_missing_as_nan(self, numbers: np.ndarray) -> np.ndarray:
         """The numbers with NaN for each mark of a missing value, as -999.0 for `missing=[-999]`."""
@@ -113,10 +122,13 @@ class NumberReader:
         """The column's decimal mark, or None if no cell needs one."""
         evidence = decimal_evidence(bare)
         known = self._table.options.decimal or self.column_decimals.get(texts.name)
-        decimal = known or evidence.mark
+        if known:
+            return known
+        if evidence.mark:
+            return evidence.mark
         ambiguous = evidence.ambiguous
-        if decimal or not ambiguous:
-            return decimal
+        if not ambiguous:
+            return None
 
         decimal = self._likely_decimal(bare, ambiguous, sign)
         if not decimal and not self._sample_decimals:
@@ -130,7 +142,8 @@ class NumberReader:
     def _likely_decimal(self, bare: np.ndarray, ambiguous: str, sign: str | None) -> str | None:
         """The decimal mark for a column whose cells fit both marks, or None if still in doubt.
 
-        The other columns decide, else the model's training table, else what is usual.
+        The other columns decide. If they show no mark, the model's training table decides. If that
+        shows none either, the result is a point where a point is usual.
         """
         is_grouped = looks_grouped(bare)
         has_semicolons = self._table.separator == ";"  # usual where decimals have commas
@@ -143,7 +156,7 @@ class NumberReader:
 
         habit = self._habits.get("usual_decimal")
         if habit:
-            return None if self._breaks_with(habit) else habit
+            return None if self._separator_contradicts(habit) else habit
         if suggests_point or sign in _CURRENCIES_WITH_DECIMAL_POINT:
             return "."
         return None
@@ -157,7 +170,7 @@ class NumberReader:
         (decimal,) = self._block_decimals
         return decimal
 
-    def _breaks_with(self, habit: str) -> bool:
+    def _separator_contradicts(self, habit: str) -> bool:
         """Whether this table has a new separator that speaks against the training table's mark."""
         separator = self._table.separator
         has_one_column = len(self._table.names) <= 1
@@ -195,8 +208,10 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
     """The decimal marks that the columns need in the table's first rows."""
     marks: set[str] = set()
     for position, column in enumerate(zip_longest(*table.sample, fillvalue="")):
-        if position in categorical or possible_decimals(column) <= marks:
+        if position in categorical:
             continue
+        if possible_decimals(column).issubset(marks):
+            continue  # this column can add no new mark
         cells = [cell.strip() for cell in column]
         if are_choices(cells):
             continue

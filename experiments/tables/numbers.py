@@ -12,7 +12,7 @@ EVIDENCE_CELLS = 2000
 _CELLS_TO_FIND_A_SIGN = 100
 _CELLS_TO_FIND_UNITS = 200
 
-# Measurements take many values in few units. Ranks and seats do not.
+# Measurements, such as 70 kg, take many values in few units. Ranks (1st) and seats (12A) do not.
 _FEWEST_MEASUREMENTS = 21
 _MOST_UNITS = 3
 
@@ -67,7 +67,7 @@ _NEGATIVE_AMOUNT = re.compile(r"^(?:\((.*)\)|-\s*(.*))$")
 _THREE_PLACES_ENDING_IN_ZERO = re.compile(r"[.,]\d\d0$")
 # A point that may group thousands, as the first in 1.234.567 does.
 _POINT_BEFORE_A_GROUP = re.compile(r"\.\d{3}[^\d\n]\d")
-# Such as 1,3. An empty cell matches too.
+# Single digits with commas between them, such as 1,3. An empty cell matches too.
 _DIGITS_BETWEEN_COMMAS = re.compile("[1-9](,[1-9])*|")
 # Such as <5 or $1,200. Among plain numbers, such a cell is a faulty number and not a category.
 _MEANT_AS_NUMBER = re.compile(
@@ -92,6 +92,7 @@ def is_simple_number(text: str) -> bool:
 
 
 def is_meant_as_number(text: str) -> bool:
+    """Whether the text is a number, or an attempt at a number such as <5 or $1,200."""
     return bool(_MEANT_AS_NUMBER.fullmatch(text))
 
 
@@ -101,7 +102,11 @@ def are_words(texts: Iterable[str]) -> list[bool]:
 
 
 def without_sign(texts: Any) -> tuple[Any, str | None]:
-    """The texts without the currency or percent sign that all their numbers have, and that sign."""
+    """The texts without their currency or percent sign, and that sign.
+
+    ["$5", "$7"] gives (["5", "7"], "$"). Unless all the numbers have the same sign, the texts are
+    returned unchanged, with None.
+    """
     sign = _sign_of_first_number(texts[:_CELLS_TO_FIND_A_SIGN])
     if sign is None:
         return texts, None
@@ -112,7 +117,8 @@ def without_sign(texts: Any) -> tuple[Any, str | None]:
 
 
 def _sign_of_first_number(texts: Iterable[str]) -> str | None:
-    first_number = next((text for text in texts if _DIGIT.search(text)), "")
+    texts_with_digits = (text for text in texts if _DIGIT.search(text))
+    first_number = next(texts_with_digits, "")
     for sign in _SIGNS:
         if sign in first_number:
             return sign
@@ -140,7 +146,8 @@ def decimal_evidence(
         fits_point = _NUMBER["."].fullmatch(text)
         fits_comma = _NUMBER[","].fullmatch(text)
         if fits_point and fits_comma:
-            ambiguous = ambiguous or text
+            if ambiguous is None:
+                ambiguous = text
         elif fits_point:
             n_need_point += 1
         elif fits_comma:
@@ -194,13 +201,14 @@ def are_measurements(distinct: np.ndarray) -> bool:
     units = set()
     for text in distinct[:_CELLS_TO_FIND_UNITS]:
         measurement = _WITH_UNIT.fullmatch(text)
-        if not measurement or not _fits_a_mark(measurement["amount"]):  # as 18.00.00 does not
+        if not measurement or not _is_number_by_either_mark(measurement["amount"]):
             return False
         units.add(measurement["unit"])
     return len(units) <= _MOST_UNITS
 
 
-def _fits_a_mark(text: str) -> bool:
+def _is_number_by_either_mark(text: str) -> bool:
+    """Whether the text is a number with a decimal point or a decimal comma. 18.00.00 is not."""
     return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
 
 
@@ -218,7 +226,11 @@ def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
 
 
 def parse_cells(texts: np.ndarray, decimal: str, is_stored_number: np.ndarray) -> np.ndarray:
-    """As `parse_numbers`, but what a file holds as a number has a point, whatever `decimal` is."""
+    """Each text's number, or NaN, as from `parse_numbers`.
+
+    `is_stored_number` marks the cells that the file holds as numbers, as a workbook does. Their
+    texts have a decimal point, whatever `decimal` is.
+    """
     numbers = parse_numbers(texts, decimal)
     if decimal != ".":
         numbers[is_stored_number] = parse_numbers(texts[is_stored_number], ".")

@@ -13,7 +13,7 @@ from experiments.config.table_keys import ReadOptions, check_size
 from experiments.tables.table import SAMPLE_ROWS, Block, Table, numbered_names, reading
 
 _BLOCK_CELLS = 2**21
-_WHOLE_TABLE_CELLS = 2**28  # so many that there are no blocks to join
+_WHOLE_TABLE_CELLS = 2**28  # so large a block that the whole table is read at once
 _LEAST_BYTES_PER_CELL = 2  # as text: a character and a separator
 _SHORT_TEXT_BYTES = 50  # repeats of a text so short cannot hide much from the size limit
 
@@ -88,7 +88,7 @@ def _bytes_of_long_texts(array: pa.Array) -> int:
 
 
 def _frame(batch: pa.RecordBatch, as_text: set[int], first_line: int) -> pd.DataFrame:
-    """The batch's cells. A column that is not all plain numbers joins `as_text`."""
+    """The batch as a DataFrame. Each column that is not all plain numbers is added to `as_text`."""
     columns = {}
     for position, array in enumerate(batch.columns):
         numbers = None if position in as_text else _plain_numbers(array)
@@ -102,13 +102,14 @@ def _frame(batch: pa.RecordBatch, as_text: set[int], first_line: int) -> pd.Data
 
 
 def _has_fractions(kind: pa.DataType) -> bool:
+    """Whether this is a type of number that can hold fractions."""
     if pa.types.is_dictionary(kind):
         kind = kind.value_type
     return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind))
 
 
 def _plain_numbers(array: pa.Array) -> np.ndarray | None:
-    """The cells as floats, or None if they are of another type or one is infinite."""
+    """The cells as floats, or None if they are not numbers or any of them is infinite."""
     if not (pa.types.is_integer(array.type) or pa.types.is_floating(array.type)):
         return None
     numbers = array.to_numpy(zero_copy_only=False).astype(float, copy=False)
@@ -124,7 +125,7 @@ def _as_text(array: pa.Array) -> pd.Categorical:
     # A null becomes the index -1, which picks the empty text at the end.
     texts = np.array([*_texts(encoded.dictionary), ""], object)
     text_of_row = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
-    # The texts may repeat, as when the column has an empty text of its own. Categories may not.
+    # Categories must be distinct, but `texts` has "" twice if the column has an empty text too.
     code_of_text, distinct = pd.factorize(texts)
     smallest_signed_type = np.min_scalar_type(-len(texts))
     row_codes = code_of_text.astype(smallest_signed_type)[text_of_row]

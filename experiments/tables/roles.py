@@ -18,7 +18,7 @@ class Roles:
     weights: int | None
     features: list[int]
     features_are_named: bool  # False for features=all
-    beside_all: set[int]  # the year of features=[all,year]
+    beside_all: set[int]  # the columns listed after `all`, such as year in features=[all,year]
     dropped: set[int]
     dates: set[int]
     categorical: set[int]
@@ -32,8 +32,9 @@ class Roles:
 
     def is_named(self, position: int) -> bool:
         """Whether the config names this column. A named column is never dropped as a row id."""
-        named = (self.beside_all, self.categorical, self.dates)
-        return self.features_are_named or any(position in positions for positions in named)
+        if self.features_are_named:
+            return True
+        return position in self.beside_all or position in self.categorical or position in self.dates
 
     def may_be_row_index(self, position: int) -> bool:
         """Whether this is the table's first column, and there are several features."""
@@ -55,7 +56,7 @@ def find_roles(table: Table, options: TableOptions) -> Roles:
     if features_are_named:
         features = _positions(table, options.features, "features")
     else:
-        _, *further_names = as_list(options.features)
+        further_names = as_list(options.features)[1:]  # the first item is "all"
         beside_all = set(_positions(table, further_names, "features"))
         # These are not features, unless `features` or `categorical` names them.
         with_other_role = {group, time, weights} - beside_all - categorical
@@ -82,7 +83,10 @@ def find_roles(table: Table, options: TableOptions) -> Roles:
 
 
 def _asks_for_all(table: Table, features: Columns) -> bool:
-    """Whether `features` is `all`, or a list that starts with it and has no such column to mean."""
+    """Whether `features` is `all`, or a list that starts with `all`.
+
+    If the table has a column named "all", then in a list the word means that column.
+    """
     if features == "all":
         return True
     return as_list(features)[0] == "all" and table.find(["all"]) is None

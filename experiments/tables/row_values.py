@@ -23,9 +23,14 @@ def read_groups(decoder: Decoder, cells: pd.Series) -> np.ndarray:
 
 
 def _groups_of_long_ids(decoder: Decoder, cells: pd.Series) -> np.ndarray:
-    """Each id's rank. The column is read again, as text, since such ids merge as floats."""
-    frame = decoder.table.read({cells.name}, decoder.numbers.table_decimal)
-    _, codes = decoder.decode(frame[cells.name].loc[cells.index], as_categories=True)
+    """Each row's group, as the rank of its id among the distinct ids.
+
+    The column is read again as text, since different long ids can be equal as floats.
+    """
+    position = cells.name
+    frame = decoder.table.read(as_text={position}, decimal=decoder.numbers.table_decimal)
+    text_cells = frame[position].loc[cells.index]
+    _, codes = decoder.decode(text_cells, as_categories=True)
     numbers_and_codes = np.column_stack([cells.to_numpy(), codes])
     _, ranks = np.unique(numbers_and_codes, axis=0, return_inverse=True)
     return ranks.ravel().astype(float)
@@ -37,14 +42,16 @@ def read_times(decoder: Decoder, cells: pd.Series) -> np.ndarray:
         times = _elapsed_days(decoder, cells)
     else:
         column, times = decoder.decode(cells)
-        if column.categories:  # text must be dates after all, such as 2021-03, or it is refused
+        if column.categories:
+            # `holds_dates` misses some dates, such as 2021-03. Any other text is refused here.
             times = _elapsed_days(decoder, cells)
     _refuse_missing(decoder, cells, times, key="time")
     return times
 
 
 def _elapsed_days(decoder: Decoder, cells: pd.Series) -> np.ndarray:
-    return decoder.decode_dates(cells)[:, PARTS.index("elapsed")]
+    parts = decoder.decode_dates(cells)
+    return parts[:, PARTS.index("elapsed")]
 
 
 def _refuse_missing(decoder: Decoder, cells: pd.Series, values: np.ndarray, key: str) -> None:

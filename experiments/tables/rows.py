@@ -15,7 +15,11 @@ class Row(NamedTuple):
 
 
 def delimiter(separator: str) -> str:
-    """The character between the cells of `tidied` text. pandas takes one byte only."""
+    """The character that `tidied` puts between cells.
+
+    That is the separator itself if it is ASCII, and otherwise a stand-in, since pandas takes only a
+    separator of one byte.
+    """
     return separator if separator.isascii() else _STAND_IN_SEPARATOR
 
 
@@ -43,7 +47,7 @@ def numbered_rows(
 
 
 def filled_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:
-    """The rows that are not blank, from text as the file has it."""
+    """The rows that are not blank. `text` is as the file has it, and not yet `tidied`."""
     lines = tidied(text, separator).split("\n")
     for line, cells in numbered_rows(lines, separator, first_line):
         if trimmed(cells):

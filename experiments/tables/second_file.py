@@ -62,7 +62,10 @@ def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
 
 @contextmanager
 def _open_test_table(path: str, options: TableOptions) -> Iterator[Table]:
-    """As `open_table`, but without advice that would cost the training table a row of data."""
+    """The opened table, as from `open_table`, but with other advice on extra header rows.
+
+    The usual advice is to skip those rows. That setting would skip data in the training table too.
+    """
     try:
         with open_table(path, options) as table:
             yield table
@@ -75,7 +78,7 @@ def _open_test_table(path: str, options: TableOptions) -> Iterator[Table]:
 
 
 def _with_weights_as_last_column(data: Dataset) -> Dataset:
-    """A description by which `decode_like` reads any weights along with the features."""
+    """The Dataset with any weights listed as a last column, so that `decode_like` reads them."""
     if data.weights is None:
         return data
     return replace(data, columns=[*data.columns, Column(data.weights_name)])

@@ -7,12 +7,12 @@ from experiments.tables.aligned import find_start, n_last_rows_of_data
 from experiments.tables.numbers import is_simple_number
 from experiments.tables.rows import filled_rows, trimmed
 
-# A comma may be a decimal mark and the others may not, so it loses a tie.
+# The earlier separator wins a tie. The comma is last, since it may also be a decimal mark.
 SEPARATORS = ("\t", ";", "|", ",")
 
 _CONVINCING_SHARE = 0.5  # of rows that a separator cuts alike
 
-_FEWEST_ROWS_OF_DATA = 3  # for them to be a table, below prose
+_FEWEST_ROWS_OF_DATA = 3  # fewer rows below prose do not count as a table
 
 _SPACES_BETWEEN_NUMBERS = re.compile(r"\d\.?  +\d")  # as in `18.0   8`
 
@@ -55,14 +55,14 @@ def _cut(text: str, separator: str) -> _Rows:
 
 
 def _share_of_commonest_width(rows: _Rows) -> float:
-    """The share of rows that have the commonest number of cells, other than one."""
+    """The share of rows that have the commonest number of cells. Single cells do not count."""
     counts = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not counts:
         return 0
     return max(counts.values()) / len(rows)
 
 
-def _common_width(rows: _Rows) -> int:
+def _width_of_body(rows: _Rows) -> int:
     """The number of cells in the rows below the first, or 0 if they do not agree."""
     widths = {len(cells) for cells in rows[1:]}
     return widths.pop() if len(widths) == 1 else 0
@@ -70,7 +70,7 @@ def _common_width(rows: _Rows) -> int:
 
 def _tabs_only_pad(text: str, by_tabs: _Rows, by_spaces: _Rows) -> bool:
     """Whether tabs only line up the columns: they are doubled, or stand beside runs of spaces."""
-    width_by_spaces = _common_width(by_spaces)
+    width_by_spaces = _width_of_body(by_spaces)
     if width_by_spaces <= 1:
         return False
     below_header = by_tabs[1:]
@@ -83,7 +83,7 @@ def _tabs_only_pad(text: str, by_tabs: _Rows, by_spaces: _Rows) -> bool:
 
 def _are_columns(by_spaces: _Rows) -> bool:
     """Whether white space cuts these rows into a table, and not just into words."""
-    width = _common_width(by_spaces)
+    width = _width_of_body(by_spaces)
     if width <= 1:
         return False
     fewest_names = max(2, width - 1)  # R writes no name over its row names

@@ -1,6 +1,8 @@
 """Finding single rows that are the sum of the rows just above or below them.
 
-These need no common label: a region may head its states in one column of names.
+Such subtotals need no label in common: a region's row may simply stand above its states' rows.
+A "run" is the stretch of consecutive rows that a subtotal adds up. A row is "worded" if its label
+has a word for total.
 """
 
 from collections.abc import Iterator
@@ -10,10 +12,10 @@ import numpy as np
 
 from experiments.tables.totals import NEGLIGIBLE_CHANCE, Numbers, step_of
 
-_COLUMNS_TO_SEARCH = 2  # the others only confirm
+_COLUMNS_TO_SEARCH = 2  # runs are searched for in these; the other columns only confirm them
 _LEAST_COVERED = 0.5  # the share of the rows that subtotals without a word must sum up
 _LEAST_WORDED = 0.5  # the share of the rows with a word for total that must be sums
-_ROUNDING = 1e-12  # of a column's sum
+_ROUNDING = 1e-12  # the rounding error that is allowed, as a share of a column's sum
 _LARGEST_AMOUNT = 1e24  # so that no sum overflows
 
 
@@ -23,7 +25,10 @@ class Subtotal(NamedTuple):
 
 
 class _Runs(NamedTuple):
-    """Rows from `starts` up to `stops` that add up to `rows`. Each field is (n_runs,)."""
+    """Possible subtotals. Each field is (n_runs,).
+
+    In run i, the row `rows[i]` may be the sum of the rows in `range(starts[i], stops[i])`.
+    """
 
     rows: np.ndarray
     starts: np.ndarray
@@ -31,30 +36,36 @@ class _Runs(NamedTuple):
 
 
 def find_subtotals(numbers: Numbers, is_left: np.ndarray, has_word: np.ndarray) -> list[Subtotal]:
-    """The rows, among `is_left`, that are the sum of their neighbours, and not by accident."""
+    """The rows that are the sum of their neighbours, and not by accident.
+
+    Only the rows that `is_left` marks are looked at. `has_word` marks the worded rows.
+    """
     rows = np.flatnonzero(is_left)
     filled = {position: np.nan_to_num(values[rows]) for position, values in numbers.items()}
     amounts = {position: values for position, values in filled.items() if _are_amounts(values)}
-    n_tries = 2 * _COLUMNS_TO_SEARCH * len(rows)
+    n_tries = 2 * _COLUMNS_TO_SEARCH * len(rows)  # a run above and a run below each row
 
-    found: dict[int, int] = {}
+    found: dict[int, int] = {}  # for each subtotal's row, the first column that added up
     for position in list(amounts)[:_COLUMNS_TO_SEARCH]:
         for runs in _runs(amounts[position]):
             chances = _chances(runs, list(amounts.values()))
             is_unlikely = n_tries * chances < NEGLIGIBLE_CHANCE
             # Round numbers add up here and there. Real subtotals cover much of their table.
-            n_covered = (runs.stops - runs.starts)[is_unlikely].sum()
+            run_lengths = runs.stops - runs.starts
+            n_covered = run_lengths[is_unlikely].sum()
             are_systematic = n_covered >= _LEAST_COVERED * len(rows)
             # Free text has a word for total here and there. Real labels mostly stand beside sums.
-            is_worded = has_word[rows[runs.rows]]
+            sum_rows = rows[runs.rows]  # as indices in the whole table
+            is_worded = has_word[sum_rows]
             words_are_labels = is_worded.sum() >= _LEAST_WORDED * has_word[rows].sum()
             is_sure = (is_worded & words_are_labels) | (is_unlikely & are_systematic)
-            for row in rows[runs.rows[is_sure]].tolist():
+            for row in sum_rows[is_sure].tolist():
                 found.setdefault(row, position)
     return [Subtotal(row, position) for row, position in sorted(found.items())]
 
 
 def _are_amounts(values: np.ndarray) -> bool:
+    """Whether the values are not all 0, and none of them is negative or huge."""
     return bool(values.any() and values.min() >= 0 and values.max() < _LARGEST_AMOUNT)
 
 
@@ -68,28 +79,35 @@ def _runs(values: np.ndarray) -> Iterator[_Runs]:
     sums_at_stops = sums[1:] + values
     starts = sums.searchsorted(sums_at_starts + tolerance, side="right") - 1
     stops = sums.searchsorted(sums_at_stops - tolerance)
-    above = _Runs(rows, starts.clip(0, rows), rows)
-    below = _Runs(rows, rows + 1, stops.clip(rows + 1, len(values)))
+    above = _Runs(rows, starts=starts.clip(0, rows), stops=rows)
+    below = _Runs(rows, starts=rows + 1, stops=stops.clip(rows + 1, len(values)))
     for runs in (above, below):
         is_sum = _add_up(runs, values)
-        yield _Runs(*(field[is_sum] for field in runs))
+        yield _Runs(runs.rows[is_sum], runs.starts[is_sum], runs.stops[is_sum])
 
 
 def _running_sums(values: np.ndarray) -> np.ndarray:
-    """The sum of the values before each row, and of them all."""
+    """The sum of the values before each row, and then of all: [3, 4] gives [0, 3, 7]."""
     return np.append(0, np.cumsum(values))
 
 
 def _add_up(runs: _Runs, values: np.ndarray) -> np.ndarray:
-    """For each run, whether its row is its sum, and it has unequal parts above 0."""
+    """For each run, whether its values add up to the value in its subtotal's row.
+
+    A run counts only if at least two of its values are above 0, and they are not all equal.
+    """
     sums = _running_sums(values)
     gaps = sums[runs.stops] - sums[runs.starts] - values[runs.rows]
+    is_sum = np.abs(gaps) <= _ROUNDING * sums[-1]
+
     n_positive = _running_sums(values > 0)
     has_parts = n_positive[runs.stops] - n_positive[runs.starts] > 1
-    n_changes = _running_sums(values != np.roll(values, 1))
+
+    differs_from_previous = values != np.roll(values, 1)
+    n_changes = _running_sums(differs_from_previous)
     second_rows = np.minimum(runs.starts + 1, runs.stops)
     are_unequal = n_changes[runs.stops] > n_changes[second_rows]
-    return has_parts & are_unequal & (np.abs(gaps) <= _ROUNDING * sums[-1])
+    return has_parts & are_unequal & is_sum
 
 
 def _chances(runs: _Runs, columns: list[np.ndarray]) -> np.ndarray:
@@ -104,6 +122,8 @@ def _chances(runs: _Runs, columns: list[np.ndarray]) -> np.ndarray:
             continue
         # A running sum that grows by about 50 at a time hits 1 in 50 of the whole numbers.
         step = max(step_of(values), _ROUNDING * values.sum())
-        mean_parts = values[runs.rows[is_sum]] / (runs.stops - runs.starts)[is_sum]
+        subtotals = values[runs.rows[is_sum]]
+        run_lengths = runs.stops[is_sum] - runs.starts[is_sum]
+        mean_parts = subtotals / run_lengths
         chances[is_sum] *= np.minimum(1, step / mean_parts)
     return chances

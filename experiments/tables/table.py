@@ -18,7 +18,7 @@ from experiments.config.names import unknown
 from experiments.config.table_keys import MAX_COLUMNS, ReadOptions
 from mlcore.errors import InputError
 
-SAMPLE_ROWS = 20  # of a table that has no layout to find
+SAMPLE_ROWS = 20  # the size of `Table.sample`, for a table that is not a text file
 
 _IGNORED_IN_NAMES = re.compile(r"[\s_-]+")
 
@@ -29,7 +29,7 @@ class Block(NamedTuple):
     # Rows are labelled by line, and columns by position. A column is floats, or categorical text.
     frame: pd.DataFrame
     rows: Callable[[], Iterable[list[str]]]  # the cells as they are written
-    csv: str | None = None  # those rows, a line each, where the file has them so already
+    csv: str | None = None  # the same rows as CSV text, if the file already has one on each line
 
     def only(self, is_kept: np.ndarray) -> "Block":
         """The block with just these rows."""
@@ -55,7 +55,7 @@ class Table(ABC):
     def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
         """The rows, a block at a time. The columns in `as_text` are not parsed as numbers.
 
-        A column that is not all plain numbers joins `as_text`, from that block on.
+        A column that is not all plain numbers is added to `as_text`, and is text in later blocks.
         """
 
     def read(self, as_text: set[int], decimal: str | None) -> pd.DataFrame:
@@ -81,7 +81,7 @@ class Table(ABC):
     def find(self, names: Sequence[str]) -> int | None:
         """The position of the first of these names that the table has, or None.
 
-        Case, spaces, _ and - count only to break a tie.
+        An exact match is preferred. Failing that, case, spaces, _ and - are ignored.
         """
         for name in names:
             if name in self.names:
@@ -116,7 +116,7 @@ class Table(ABC):
         if not self.sample:
             raise InputError(f"{self.source} has a header but no rows")
         self.names = [_tidy_name(name, position) for position, name in enumerate(self.names)]
-        [(commonest_name, count)] = Counter(self.names).most_common(1)
+        commonest_name, count = Counter(self.names).most_common(1)[0]
         if count > 1:
             fix = "rename them, or set header=False if it has no header"
             raise InputError(f"{self.source} has {count} columns named {commonest_name!r}; {fix}")
@@ -151,7 +151,7 @@ def text_positions(frame: pd.DataFrame) -> list[int]:
 
 
 def texts_of_numbers(cells: Iterable[object]) -> set[str]:
-    """The texts of those cells that are numbers of a type which has fractions."""
+    """The texts of the cells that are floats or Decimals: [1.5, 2, "a"] gives {"1.5"}."""
     return {str(cell) for cell in cells if isinstance(cell, float | np.floating | Decimal)}
 
 
@@ -166,13 +166,15 @@ def _simplified(name: str) -> str:
 
 
 def _has_numbers_in(frame: pd.DataFrame, positions: set[int]) -> bool:
-    return not positions <= set(text_positions(frame))
+    """Whether any of the columns at these positions was parsed as numbers."""
+    with_numbers = positions - set(text_positions(frame))
+    return len(with_numbers) > 0
 
 
 def _joined(frames: list[pd.DataFrame], as_text: set[int]) -> pd.DataFrame:
     """The frames one below another. The list is emptied, so that their memory is reused."""
     lines = np.concatenate([frame.index for frame in frames])
-    # Dicts, since `pop` is slow on a wide frame.
+    # Each frame becomes a dict of its columns, since `pop` is slow on a wide DataFrame.
     blocks = [{position: cells.values for position, cells in frame.items()} for frame in frames]
     frames.clear()
 

@@ -21,7 +21,8 @@ MOST_NUMERIC_CLASSES = 20
 _MOST_LISTED_NUMBERS = 8  # enough to show that a header is a row of data
 _LEADING_ZERO = " *0[0-9]"  # as in 007
 
-_WORD_OR_DIGIT = re.compile(r"[^\W\d_]{3}|\d")  # as a class may have, but : or n.d. has not
+# Three letters in a row, or a digit. A class may have these. Marks such as : or n.d. do not.
+_WORD_OR_DIGIT = re.compile(r"[^\W\d_]{3}|\d")
 _MOST_MARKS = 5
 
 
@@ -47,11 +48,13 @@ def marks_among_numbers(labels: list[str]) -> list[str]:
     """The labels that seem to mark a missing value, if all the others are numbers."""
     marks = [label for label, is_word in zip(labels, are_words(labels), strict=True) if is_word]
     n_numbers = len(labels) - len(marks)
-    # Among a few numbers, several letters are rather classes, as on playing cards.
+    # Beside only a few numbers, several letters are probably classes, like J, Q and K in cards.
     most_marks = _MOST_MARKS if n_numbers > MOST_NUMERIC_CLASSES else 1
     if n_numbers < 2 or len(marks) > most_marks:
         return []
-    return [] if any(_WORD_OR_DIGIT.search(mark) for mark in marks) else marks
+    if any(_WORD_OR_DIGIT.search(mark) for mark in marks):
+        return []
+    return marks
 
 
 def refuse_marks_as_classes(table: Table, column: Column, cells: pd.Series) -> None:
@@ -65,13 +68,18 @@ def refuse_marks_as_classes(table: Table, column: Column, cells: pd.Series) -> N
         f"the target holds numbers, but for {listing([repr(mark) for mark in marks])}.\n"
         f"If that marks a missing value, set {missing}. If it is a class, set task=classification"
     )
-    raise texts.error(first_true(np.isin(texts.distinct, marks)), problem)
+    is_mark = np.isin(texts.distinct, marks)
+    raise texts.error(first_true(is_mark), problem)
 
 
 def target_for_task(
     table: Table, column: Column, cells: pd.Series, y: np.ndarray, task: str
 ) -> tuple[np.ndarray, list[Any] | None]:
-    """Each row's class and the classes' labels; or, for regression, its number and None."""
+    """The target's values and its labels.
+
+    For classification, each value is an index in the labels. For regression, each value is the
+    row's number, and the labels are None.
+    """
     y = y + 0.0  # turns -0.0 into 0.0
     distinct = np.unique(y)
     is_whole = bool((distinct == distinct.round()).all())

@@ -22,7 +22,7 @@ from mlcore.errors import InputError
 
 SAMPLE_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
-_WIDE_BLOCK_FACTOR = 4  # every block costs some time for each column
+_WIDE_BLOCK_FACTOR = 4  # a wide table gets larger blocks, since each column of a block costs time
 _N_THREADS = 2
 _BLOCKS_AHEAD = 3  # blocks that the threads hold while an earlier one is in use
 
@@ -76,12 +76,12 @@ class TextFile(Table):
             pass
 
     def _read(self, size: int) -> str:
-        """About `size` characters of `tidied` text, to the end of a line; empty at the end."""
+        """The next `size` characters and the rest of their line, `tidied`; "" at the file's end."""
         text = self._file.read(size)
         rest_of_line = self._file.readline(MAX_LINE)
         text += rest_of_line
         if "\0" in text:  # as when UTF-16 is read as UTF-8
-            raise UnicodeError  # `reading` gives it its message
+            raise UnicodeError  # `reading` turns this into advice on encoding=
         if len(rest_of_line) == MAX_LINE:
             raise InputError(f"{self.source} has a line of over {MAX_LINE:,} characters, the limit")
 
@@ -129,7 +129,8 @@ class TextFile(Table):
                 f"{self.source} line {last_row_line} opens a quote that is never closed"
             )
 
-        is_regular = not has_long_rows and len(frame) == job.n_lines
+        has_one_row_per_line = len(frame) == job.n_lines
+        is_regular = has_one_row_per_line and not has_long_rows
         if is_regular:
             frame.index += first_line
             doubtful_rows = self._rows_that_end_empty(frame, job.text, first_line)

@@ -10,7 +10,7 @@ import pandas as pd
 from experiments.tables.rows import delimiter
 from experiments.tables.table import SAMPLE_ROWS, Table
 
-WIDE_COLUMNS = 1000  # with so many, the time that pandas takes for each column counts
+WIDE_COLUMNS = 1000  # from this many columns on, pandas' overhead for each column matters
 
 _PANDAS_MAJOR, _PANDAS_MINOR = pd.__version__.split(".")[:2]
 _PANDAS_VERSION = (int(_PANDAS_MAJOR), int(_PANDAS_MINOR))
@@ -61,7 +61,7 @@ class TextParser:
                 has_long_rows = True
                 continue
 
-            # Without the dummy row. Arrays are quicker to work on than Series.
+            # Drop the dummy row that `_read_csv` put first. Arrays are quicker than Series.
             columns = {position: cells.values[1:] for position, cells in frame.items()}
             not_numbers = self._not_plain_numbers(columns, as_text, text)
             if not not_numbers:
@@ -92,7 +92,10 @@ class TextParser:
         )
 
     def _missing_marks_for(self, text: str) -> list[str]:
-        """The marks to look for. pandas prepares each mark anew for each column."""
+        """The marks of a missing value that pandas should look for in this text.
+
+        pandas prepares each mark anew for each column, so a wide table gets only those that occur.
+        """
         if not self._is_wide:
             return self._missing_marks
         characters = {character for mark in self._missing_marks for character in mark}
@@ -117,6 +120,7 @@ class TextParser:
 def _text_columns_in_sample(table: Table, decimal: str | None) -> set[int]:
     """The columns with a cell in the first rows that is neither a plain number nor missing."""
     fraction = rf"([{decimal}]\d*)?" if decimal else ""
+    # Such as -12, 3e5 or, once the decimal mark is known, 1.5. A blank cell matches too.
     plain_number = re.compile(rf"\s*[+-]?\d*{fraction}([eE][+-]?\d+)?\s*")
     missing_words = table.options.missing_words
     positions = set()
@@ -130,7 +134,10 @@ def _text_columns_in_sample(table: Table, decimal: str | None) -> set[int]:
 
 
 def _usual_spellings(words: set[str]) -> list[str]:
-    """Each word as in nan, NAN and NaN. Any other spelling is found when the column is decoded."""
+    """Three spellings of each word: nan gives nan, NAN and NaN.
+
+    Any other spelling is found later, when the column is decoded.
+    """
     spellings = []
     for word in words:
         spellings += [word, word.upper(), word.replace("n", "N")]

@@ -30,8 +30,10 @@ class Texts(NamedTuple):
 
         (n_distinct, ...) becomes (n_rows, ...).
         """
-        missing = np.full((1, *values.shape[1:]), np.nan)
-        return np.concatenate([values, missing])[self.codes]  # the code -1 picks the last
+        shape_of_one_value = values.shape[1:]
+        missing = np.full((1, *shape_of_one_value), np.nan)
+        values_then_missing = np.concatenate([values, missing])
+        return values_then_missing[self.codes]  # the code -1 picks the NaN at the end
 
     @property
     def is_stored_number(self) -> np.ndarray:
@@ -90,7 +92,7 @@ def _refuse_uncalculated_formulas(texts: Texts) -> None:
 
 
 def _has_na_among_abbreviations(raw_texts: np.ndarray, distinct: np.ndarray) -> bool:
-    """Whether NA may be a value, as North America is beside EU."""
+    """Whether the column has NA among abbreviations such as EU, where it may mean North America."""
     if "NA" not in raw_texts[:_TEXTS_TO_FIND_NA]:
         return False
     return all(_ABBREVIATION.fullmatch(text) for text in distinct)

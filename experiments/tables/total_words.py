@@ -8,7 +8,7 @@ _TOTAL = (
 )
 _ONLY_TOTAL = re.compile(rf"\s*({_TOTAL}):?\s*", re.IGNORECASE)
 _WITH_TOTAL = re.compile(rf"\b({_TOTAL})\b", re.IGNORECASE)
-_MOST_WORDS = 8  # in a label; a longer text is prose
+_MOST_WORDS = 8  # a text with more words is prose, and not a label
 _EVERYTHING = re.compile(r"\(?(all|both|overall)\b", re.IGNORECASE)
 
 

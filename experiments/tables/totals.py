@@ -1,8 +1,12 @@
 """Finding the rows that are totals of other rows.
 
-Rows that share a label are totals if their numbers add up to those of all the other rows. A grand
-total does, and so do all the groups' subtotals together. Totals at several levels add up to a
-multiple. A word such as Total proves nothing, but with it a rougher match will do.
+Rows that share a label are totals if their numbers add up to the sum of all the other rows, which
+are called the parts. That holds for a grand total, and for all the groups' subtotals together.
+Totals at several levels add up to a multiple of the parts' sum. A label with a word such as Total
+proves nothing alone, but the sums then need to match only roughly.
+
+Totals are found in rounds. `is_left` marks the rows that have a number and that no earlier round
+took for totals.
 """
 
 from collections import defaultdict
@@ -17,15 +21,17 @@ _MOST_ROUNDS = 4  # each finds one kind of total, such as those over ages
 # What the totals add up to, as a multiple of the sum of the other rows.
 _MULTIPLES = (1, 2, 3)
 _FRACTIONS = (1 / 2, 1 / 3)  # for a grand total, where the other rows include subtotals
-_LEAST_SHARE = 0.24  # of a column's sum; a little below what the least fraction gives
-_FEWEST_PARTS = 1.5  # for each total, on average
+# The least share of a column's sum that totals can hold. A third of the parts is 0.25 of the sum.
+_LEAST_SHARE = 0.24
+_FEWEST_PARTS = 1.5  # how many rows each total must stand for, on average
 
 # How far a sum may be off. Published parts are often rounded, or withheld if they are small.
 _GAP_WITH_A_WORD = 0.02
 _GAP_WITHOUT_A_WORD = 1e-4
 
-NEGLIGIBLE_CHANCE = 0.01  # that a table without totals has such a match
-_FEWEST_VALUES = 4  # different parts; fewer may balance by design, as class weights do
+NEGLIGIBLE_CHANCE = 0.01  # a match counts if its chance of being an accident is below this
+# Parts with fewer distinct values than this may balance by design, as class weights do.
+_FEWEST_VALUES = 4
 _MOST_DECIMALS = 6
 
 NO_COLUMN = -1
@@ -37,15 +43,17 @@ class Labels(NamedTuple):
     """A way to sort the rows into sets, any of which may be the totals."""
 
     codes: np.ndarray  # (n_rows,), from 0
-    worded_codes: set[int]  # those whose label has a word for total
+    worded_codes: set[int]  # the codes whose label has a word for total
     position: int  # of the column that holds the labels, or NO_COLUMN
 
 
 class Totals(NamedTuple):
+    """A set of rows that are totals: the rows that have `code` in `labels`."""
+
     labels: Labels
     code: int
     summed: int  # the position of a column that adds up
-    multiple: float
+    multiple: float  # the sum of the totals, divided by the sum of the parts
 
     @property
     def is_total(self) -> np.ndarray:
@@ -59,10 +67,10 @@ class Totals(NamedTuple):
 class _Match(NamedTuple):
     """A column in which a set of rows adds up to the others."""
 
-    summed: int
+    summed: int  # the column's position
     multiple: float
-    total: float
-    gap: float
+    total: float  # the sum over the set of rows
+    gap: float  # how far `total` is from `multiple` times the sum over the other rows
 
 
 def find_totals(all_labels: list[Labels], numbers: Numbers) -> list[Totals]:
@@ -84,7 +92,9 @@ def find_totals(all_labels: list[Labels], numbers: Numbers) -> list[Totals]:
 
 
 def have_a_number(numbers: Numbers) -> np.ndarray:
-    return ~np.all([np.isnan(values) for values in numbers.values()], axis=0)
+    """For each row, whether any of the columns has a number in it."""
+    is_missing = [np.isnan(values) for values in numbers.values()]
+    return ~np.all(is_missing, axis=0)
 
 
 def _amounts(numbers: Numbers, is_left: np.ndarray) -> Numbers:
@@ -101,16 +111,19 @@ def _amounts(numbers: Numbers, is_left: np.ndarray) -> Numbers:
 def _totals_by(
     labels: Labels, amounts: Numbers, is_left: np.ndarray, n_tries: int
 ) -> Iterator[Totals]:
+    """The sets of rows, each with one label, whose numbers add up to those of the other rows."""
     counts = np.bincount(labels.codes, weights=is_left)
     matches_by_code = defaultdict(list)
     for position, values in amounts.items():
         sums = np.bincount(labels.codes, weights=values)
         whole = sums.sum()
-        for code in np.flatnonzero(sums > _LEAST_SHARE * whole).tolist():
+        is_large_enough = sums > _LEAST_SHARE * whole
+        for code in np.flatnonzero(is_large_enough).tolist():
             most_gap = _GAP_WITH_A_WORD if code in labels.worded_codes else _GAP_WITHOUT_A_WORD
             n_others = np.count_nonzero(is_left) - counts[code]
             for multiple in _possible_multiples(counts[code], n_others):
-                gap = abs(sums[code] - multiple * (whole - sums[code]))
+                sum_of_others = whole - sums[code]
+                gap = abs(sums[code] - multiple * sum_of_others)
                 if gap <= most_gap * sums[code]:
                     matches_by_code[code].append(_Match(position, multiple, sums[code], gap))
 
@@ -124,8 +137,10 @@ def _totals_by(
 
 def _possible_multiples(n_totals: float, n_others: float) -> list[float]:
     """The multiples at which each total would stand for several rows."""
-    multiples = _MULTIPLES + _FRACTIONS if n_totals == 1 else _MULTIPLES
-    return [each for each in multiples if each * n_others >= _FEWEST_PARTS * n_totals]
+    multiples: list[float] = list(_MULTIPLES)
+    if n_totals == 1:
+        multiples += _FRACTIONS
+    return [multiple for multiple in multiples if multiple * n_others >= _FEWEST_PARTS * n_totals]
 
 
 def _chance(matches: list[_Match], amounts: Numbers, is_part: np.ndarray) -> float:
@@ -136,7 +151,8 @@ def _chance(matches: list[_Match], amounts: Numbers, is_part: np.ndarray) -> flo
         parts = amounts[match.summed][is_part]
         if len(np.unique(parts)) >= _FEWEST_VALUES:
             spread_of_sum = parts.std() * np.sqrt(len(parts))
-            chance *= min(1.0, max(match.gap, step_of(parts)) / spread_of_sum)
+            gap = max(match.gap, step_of(parts))  # sums cannot be told apart more finely
+            chance *= min(1.0, gap / spread_of_sum)
     return chance
 
 
@@ -145,7 +161,9 @@ def step_of(values: np.ndarray) -> float:
     scale = 10**_MOST_DECIMALS
     if np.abs(values).max() * scale >= np.iinfo(np.int64).max:
         return 1.0
-    return float(np.gcd.reduce(np.round(values * scale).astype(np.int64)) / scale)
+    whole_numbers = np.round(values * scale).astype(np.int64)
+    common_divisor = np.gcd.reduce(whole_numbers)
+    return float(common_divisor / scale)
 
 
 def _merit(totals: Totals, is_left: np.ndarray) -> tuple[bool, int]:

@@ -1,4 +1,8 @@
-"""Looking for totals in a table's columns, and saying how to leave them out."""
+"""Looking for totals in a table's columns, and saying how to leave them out.
+
+A "condition" is a COLUMN=VALUE item that the advice offers for `drop_rows`. A cell is "worded" if
+it has a word for total, as East Total has.
+"""
 
 import math
 from typing import NamedTuple
@@ -16,8 +20,8 @@ from experiments.tables.texts import cleaned
 from experiments.tables.total_words import is_word_for_total, may_be_total, names_a_total
 from experiments.tables.totals import NO_COLUMN, Labels, Numbers, find_totals, have_a_number
 
-_MOST_COLUMNS = 20  # of labels, and of numbers
-_MOST_CELLS = 10**7  # rows times pairs of columns, so that a long table is checked quickly
+_MOST_COLUMNS = 20  # at most this many columns of labels are checked, and as many of numbers
+_MOST_CELLS = 10**7  # limits rows times pairs of columns, so that a long table is checked quickly
 _MOST_ROWS_FOR_SUBTOTALS = 200_000
 _MOST_TEXTS = 20_000  # in a column that is searched for words
 
@@ -27,7 +31,7 @@ _MULTIPLES = {1: "", 2: "twice ", 3: "three times ", 1 / 2: "half ", 1 / 3: "a t
 class _Finding(NamedTuple):
     is_total: np.ndarray  # (n_rows,)
     evidence: str
-    labels: Labels | None = None  # of the one column that tells these rows, if there is one
+    labels: Labels | None = None  # set if a single column's label marks all these rows
 
 
 class _OwnLabels(NamedTuple):
@@ -41,7 +45,9 @@ class _OwnLabels(NamedTuple):
 def check_totals(
     table: Table, reader: NumberReader, frame: pd.DataFrame, numeric: list[int], lines: pd.Index
 ) -> list[Caution]:
-    """A warning if any of the rows on these lines are totals. A word alone brings only a note.
+    """A warning if any of the rows on these lines are totals; otherwise an empty list.
+
+    A row that is called Total, but is not a sum, only adds a note to the table.
 
     `frame` has the rows that lack a target too, since they are part of the sums. `numeric` has the
     positions of the columns that are known to hold numbers, the most telling first.
@@ -50,15 +56,16 @@ def check_totals(
     n_columns = min(_MOST_COLUMNS, max(2, n_affordable))
     with_text = set(text_positions(frame))
     with_floats = [position for position in frame.columns if position not in with_text]
-    of_numbers = list(dict.fromkeys([*numeric, *with_floats]))[:n_columns]
-    of_words = sorted(with_text.difference(numeric))[:n_columns]
-    if not of_numbers:
+    with_numbers = list(dict.fromkeys([*numeric, *with_floats]))  # in order, without repeats
+    number_positions = with_numbers[:n_columns]
+    word_positions = sorted(with_text.difference(numeric))[:n_columns]
+    if not number_positions:
         return []
 
-    numbers: Numbers = {position: reader.roughly(frame[position]) for position in of_numbers}
-    of_labels = [*of_words, *sorted(of_numbers)][:n_columns]
-    all_labels = [_labels(table, frame[position]) for position in of_labels]
-    worded = _worded_conditions(frame, of_words)
+    numbers: Numbers = {position: reader.roughly(frame[position]) for position in number_positions}
+    label_positions = [*word_positions, *sorted(number_positions)][:n_columns]
+    all_labels = [_labels(table, frame[position]) for position in label_positions]
+    worded = _worded_conditions(frame, word_positions)
     is_used = frame.index.isin(lines)
 
     findings = _findings(table, all_labels, numbers, has_word=_rows_with(frame, worded))
@@ -97,7 +104,9 @@ def _findings(
     is_short = len(is_left) <= _MOST_ROWS_FOR_SUBTOTALS
     subtotals = find_subtotals(numbers, is_left, has_word) if is_short else []
     if subtotals:
-        is_total = np.isin(np.arange(len(is_left)), [subtotal.row for subtotal in subtotals])
+        subtotal_rows = [subtotal.row for subtotal in subtotals]
+        is_total = np.zeros(len(is_left), bool)
+        is_total[subtotal_rows] = True
         name = table.names[subtotals[0].summed]
         evidence = f"{name} in such a row is the sum of the rows next to it"
         findings.append(_Finding(is_total, evidence))
@@ -112,7 +121,7 @@ def _labels(table: Table, cells: pd.Series) -> Labels:
     if len(cells.cat.categories) > _MOST_TEXTS:
         return Labels(codes, worded_codes=set(), position=cells.name)
 
-    # As `drop_rows` compares them, so that its advice names these very rows.
+    # Clean the texts as `drop_rows` does, so that the advised setting matches these very rows.
     missing_words = table.options.missing_words
     texts = [cleaned(text, missing_words) or "" for text in cells.cat.categories.tolist()]
     new_codes, distinct = pd.factorize(np.array(texts, object))
@@ -121,7 +130,7 @@ def _labels(table: Table, cells: pd.Series) -> Labels:
 
 
 def _worded_conditions(frame: pd.DataFrame, positions: list[int]) -> list[Condition]:
-    """The cells that have a word for total, in rows that `drop_rows` has left."""
+    """A condition for each distinct text in these columns that has a word for total."""
     conditions = []
     for position in positions:
         cells = frame[position]
@@ -132,17 +141,21 @@ def _worded_conditions(frame: pd.DataFrame, positions: list[int]) -> list[Condit
 
 
 def _rows_with(frame: pd.DataFrame, conditions: list[Condition]) -> np.ndarray:
-    has_one = np.zeros(len(frame), bool)
+    """For each row, whether it has the exact text of any of the conditions."""
+    is_match = np.zeros(len(frame), bool)
     for position in {condition.position for condition in conditions}:
         texts = [condition.value for condition in conditions if condition.position == position]
-        has_one |= frame[position].isin(texts).to_numpy()
-    return has_one
+        is_match |= frame[position].isin(texts).to_numpy()
+    return is_match
 
 
 def _conditions(
     frame: pd.DataFrame, is_total: np.ndarray, all_labels: list[Labels], is_used: np.ndarray
 ) -> list[Condition]:
-    """A few conditions that name these totals, as far as they can, and no other row in use."""
+    """A few conditions that match as many of the totals as possible, and no other row in use.
+
+    Each round takes the column whose labels match the most totals that are not matched yet.
+    """
     conditions: list[Condition] = []
     is_unnamed = is_total
     is_real = is_used & ~is_total
@@ -160,10 +173,13 @@ def _most_rows_by_fewest_labels(own: _OwnLabels) -> tuple[int, int]:
 
 
 def _own_labels(labels: Labels, is_total: np.ndarray, is_real: np.ndarray) -> _OwnLabels:
-    is_named = is_total & ~np.isin(labels.codes, labels.codes[is_real])
+    """The labels in one column that some totals have, and no row of real data has."""
+    codes_of_real_rows = labels.codes[is_real]
+    is_named = is_total & ~np.isin(labels.codes, codes_of_real_rows)
     rows = np.flatnonzero(is_named)
-    _, firsts = np.unique(labels.codes[rows], return_index=True)
-    return _OwnLabels(labels.position, is_named, first_rows=sorted(rows[firsts].tolist()))
+    _, first_of_each_label = np.unique(labels.codes[rows], return_index=True)
+    first_rows = sorted(rows[first_of_each_label].tolist())
+    return _OwnLabels(labels.position, is_named, first_rows)
 
 
 def _caution(table: Table, lines: pd.Index, evidence: str, conditions: list[Condition]) -> Caution:
@@ -180,14 +196,16 @@ def _condition(frame: pd.DataFrame, position: int, row: int) -> Condition:
     cell = frame[position].iloc[row]
     if isinstance(cell, str):
         return Condition(position, cell)
-    number = "" if np.isnan(cell) else repr(float(cell)).removesuffix(".0")
+    if np.isnan(cell):
+        return Condition(position, "")
+    number = repr(float(cell)).removesuffix(".0")
     return Condition(position, number)
 
 
 def _note_words(
     table: Table, frame: pd.DataFrame, worded: list[Condition], is_used: np.ndarray
 ) -> None:
-    """Note rows that are called Total but were not seen to be sums, as a row of means is not."""
+    """Note rows that are called Total but were not seen to be sums, such as a row of means."""
     for condition in worded:
         if not is_word_for_total(condition.value):
             continue

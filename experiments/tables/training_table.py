@@ -45,8 +45,8 @@ _last_loaded: dict[Any, Dataset] = {}  # one entry at most
 class _Rows(NamedTuple):
     """The rows to learn from."""
 
-    all_rows: pd.DataFrame  # also those that lack a target or weight, but not those of `drop_rows`
-    frame: pd.DataFrame
+    all_rows: pd.DataFrame  # every row that `drop_rows` leaves, even without a target or weight
+    frame: pd.DataFrame  # only the rows that have a target and some weight
     y: np.ndarray
     row_numbers: np.ndarray  # in the file, from 1 and not counting the header
     weights: np.ndarray | None = None
@@ -106,12 +106,13 @@ def to_dataset(
         table.notes["decimal"] = "Read decimal commas."
     numeric = _numeric_positions(roles, target, features)
     cautions = check_totals(table, decoder.numbers, rows.all_rows, numeric, frame.index)
-    notes = [*table.notes.values(), *features.notes(), *_on_unused_time(decoder, frame, roles)]
+    time_notes = _notes_on_unused_time(decoder, frame, roles)
+    notes = [*table.notes.values(), *features.notes(), *time_notes]
     if not features.columns:
         reasons = " ".join(notes)
         raise InputError(f"{table.source} has no column to learn {target.name!r} from. {reasons}")
 
-    # Taken before the groups and times are decoded, since a model reads neither.
+    # A model never reads the groups or times, so record the format before they are decoded.
     reading = _reading(decoder, options)
     used = {*features.positions, roles.target, roles.weights}
     X = as_matrix(features.values)
@@ -150,7 +151,8 @@ def _without_unwanted_repeats(data: Dataset, drop_duplicates: bool | str) -> Dat
     if drop_duplicates == "whole":
         return data.without_duplicates(only_copies=True)
     kept = data.without_duplicates()
-    n_distinct = int((data.is_duplicate & ~data.is_copy).sum())
+    differs_outside_features = data.is_duplicate & ~data.is_copy
+    n_distinct = int(differs_outside_features.sum())
     if n_distinct:
         kept.notes.append(
             f"Of those, {n_distinct:,} differed in a column that is no feature, such as an id. "
@@ -198,7 +200,8 @@ def _read_undropped_rows(decoder: Decoder, as_text: set[int]) -> tuple[pd.DataFr
     account_for_dropped_rows(table, int(is_dropped.sum()), len(frame))
     if is_dropped.any():
         frame = frame[~is_dropped]
-    return frame, np.flatnonzero(~is_dropped) + 1
+    row_numbers = np.flatnonzero(~is_dropped) + 1
+    return frame, row_numbers
 
 
 def _numeric_positions(roles: Roles, target: Column, features: Features) -> list[int]:
@@ -278,7 +281,7 @@ def _days(decoder: Decoder, frame: pd.DataFrame, dates: list[int]) -> dict[str, 
     return days
 
 
-def _on_unused_time(decoder: Decoder, frame: pd.DataFrame, roles: Roles) -> list[str]:
+def _notes_on_unused_time(decoder: Decoder, frame: pd.DataFrame, roles: Roles) -> list[str]:
     """A note if `time=` has taken its column out of the features."""
     if roles.time is None or roles.features_are_named:
         return []
@@ -289,7 +292,8 @@ def _on_unused_time(decoder: Decoder, frame: pd.DataFrame, roles: Roles) -> list
     if frame[roles.time].dtype == float:
         fix = setting("features", ["all", name])
     else:
-        fix = setting("dates", [names[position] for position in sorted({*roles.dates, roles.time})])
+        date_positions = sorted(roles.dates | {roles.time})
+        fix = setting("dates", [names[position] for position in date_positions])
     return [
         f"{name} orders the folds and is no feature. For a model that follows a trend, set {fix}"
     ]
