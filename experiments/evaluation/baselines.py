@@ -1,4 +1,7 @@
-"""Simple models on the same splits, which say what a score is worth."""
+"""Simple models that are scored on the same splits, to compare a model's score with.
+
+A model's "lead" is how much better it scores than the constant baseline.
+"""
 
 import math
 import statistics
@@ -20,7 +23,7 @@ from mlcore.seeding import generator
 from mlcore.significance import corrected_standard_error, has_spread
 
 FREE_SECONDS = 0.1  # a baseline that fits this quickly is never skipped for its cost
-CLEAR_LEAD = 2  # in standard errors; chance could well give a smaller one
+CLEAR_LEAD = 2  # in standard errors; a smaller lead could well be due to chance
 LOPSIDED = 0.75  # if one class has this share of the rows, the others are called rare
 # Where folds give no spread, the held-out rows are cut into this many blocks.
 N_BLOCKS = 20  # enough for a steady standard error; each costs a pass over the rows
@@ -54,16 +57,17 @@ def evaluate_baselines(
 
 
 def _linear_baseline(learner: Learner, data: Dataset) -> PenalisedLearner:
-    """The linear model to set beside the learner.
+    """The linear model to compare the learner with.
 
-    A sparse fit rounds differently. So that recorded baselines repeat to the bit, it is chosen only
-    where the dense fit is sure to be skipped for its cost.
+    A sparse fit rounds differently from a dense fit. Recorded baselines must repeat exactly, so the
+    sparse fit is chosen only where the dense fit would be skipped as too slow.
     """
     if isinstance(learner, PenalisedLearner):
         return PenalisedLearner(sparse=learner.sparse)
     model_seconds = learner.seconds(data) or math.inf
     dense_seconds = PenalisedLearner(sparse=False).seconds(data)
-    return PenalisedLearner(sparse=dense_seconds > max(FREE_SECONDS, model_seconds))
+    dense_is_too_slow = dense_seconds > max(FREE_SECONDS, model_seconds)
+    return PenalisedLearner(sparse=dense_is_too_slow)
 
 
 def _evaluate_baseline(
@@ -104,8 +108,10 @@ def against_constant(
     theirs = format_score(constant.scores[metric])
     verdict = "is not clearly" if mean_lead > 0 else "is no"
     message = f"{metric} {ours} {verdict} better than a constant answer's {theirs}"
-    if metric == "accuracy" and (constant.scores[metric] or 0) >= LOPSIDED:
-        message += "; with a rare class, judge by metric=roc_auc"
+    if metric == "accuracy":
+        majority_share = constant.scores[metric]  # the constant always answers the largest class
+        if majority_share is not None and majority_share >= LOPSIDED:
+            message += "; with a rare class, judge by metric=roc_auc"
     return [Caution("baseline", columns=[], message=message)]
 
 
@@ -151,6 +157,7 @@ def _blocks(evaluation: Evaluation) -> np.ndarray:
         return time_ranks * n_periods // len(times)
     units = rows if data.groups is None else data.groups[rows]
     _, unit_ranks = np.unique(units, return_inverse=True)
-    # Dealt at random, since a file's order may follow a pattern.
-    shuffled_ranks = generator(0, "jackknife").permutation(unit_ranks.max() + 1)
+    # The rows or groups go to the blocks at random, since a file's order may follow a pattern.
+    n_units = unit_ranks.max() + 1
+    shuffled_ranks = generator(0, "jackknife").permutation(n_units)
     return shuffled_ranks[unit_ranks] % N_BLOCKS

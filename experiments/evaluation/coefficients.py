@@ -1,4 +1,8 @@
-"""The last step of `linear_model`: a fit on all rows, and its coefficients in the table's units."""
+"""The last step of `linear_model`: a fit on all rows, and its coefficients in the table's units.
+
+A one-hot column is "free" if it gets a coefficient. Without a penalty, a column's first category is
+the baseline, and is not free. The "terms" are the free columns and, last, the intercept.
+"""
 
 from typing import Any
 
@@ -99,9 +103,12 @@ def _standard_errors(data: Dataset, learner: PenalisedLearner, model: LinearFit)
         outputs = model.predict(X)
         predictions = outputs if data.labels else outputs[:, 0]
         errors = sparse_standard_errors(table, y, predictions, groups)
-        return errors[:, np.append(is_free, True)]
-    line = model.line._replace(coefficients=model.line.coefficients[..., is_free])
-    return standard_errors(model.expansion.apply(X)[:, is_free], y, line, groups)
+        is_term = np.append(is_free, True)  # the last position is the intercept's
+        return errors[:, is_term]
+    free_coefficients = model.line.coefficients[..., is_free]
+    free_line = model.line._replace(coefficients=free_coefficients)
+    free_X = model.expansion.apply(X)[:, is_free]
+    return standard_errors(free_X, y, free_line, groups)
 
 
 def _by_term(terms: list[str], values: np.ndarray, labels: list[Any]) -> dict[str, Any]:
@@ -136,7 +143,8 @@ def _print_terms(
         for row, error in zip(rows, errors[0], strict=True):
             row.append("-" if np.isnan(error) else f"{error:.3g}")
 
-    *column_rows, intercept_row = rows
+    column_rows = rows[:-1]
+    intercept_row = rows[-1]
     shown_rows = [header, *column_rows[:MOST_SHOWN], intercept_row]
     say(table(shown_rows, right_from=1))
     n_hidden = len(column_rows) - MOST_SHOWN

@@ -1,4 +1,8 @@
-"""The warnings about columns whose coefficients cannot be told apart."""
+"""The warnings about columns whose coefficients cannot be told apart.
+
+The search runs on the one-hot columns. A "mix" is a one-hot column that is a weighted sum of other
+columns, or nearly so. `owners` gives, for each one-hot column, the position of its feature.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,12 +20,12 @@ from mlcore.linear.collinearity import NEAR, Mixes, find_mixes, find_sparse_mixe
 from mlcore.linear.sparse_table import sparse_table
 
 KIND = "collinear"
-MOST_DESCRIBED = 3  # columns; the advice has them all
-MOST_NAMED = 5  # of the columns that one column follows from
+MOST_DESCRIBED = 3  # a warning describes this many columns, though its advice drops them all
+MOST_NAMED = 5  # a warning names this many of the columns that a column follows from
 MOST_COMPARED = 2_000  # one-hot columns; the time grows with the cube of their number
-# A column is named as part of a mix if its part, in standard units, is above both of these.
+# A column is named as a source of a mix if its weight, in standard units, is above both limits.
 LEAST_PART = 1e-3
-PART_OVER_NOISE = 2  # times what the mix leaves over
+PART_OVER_NOISE = 2  # times the standard deviation that the mix leaves unexplained
 
 
 class _Dependence(NamedTuple):
@@ -37,15 +41,22 @@ def collinear_in(data: Dataset, learner: PenalisedLearner, model: LinearFit) -> 
     """The warnings about collinear columns, for the model that was fitted on all rows."""
     widths = np.array(expanded_widths(data.columns))
     is_sparse = learner.fits_sparsely(data)
-    n_coefficients = np.maximum(widths - 1, 1).sum() + 1
+    # A number has one coefficient, and a column of categories has one for each but the first.
+    coefficients_per_feature = np.maximum(widths - 1, 1)
+    n_coefficients = coefficients_per_feature.sum() + 1  # with the intercept
     if n_coefficients > len(data.own_rows):
-        return [] if learner.l2 > 0 else [_about_too_few_rows(data, n_coefficients)]
-    n_compared = widths.sum() - (widths.max() if is_sparse else 0)
+        if learner.l2 > 0:
+            return []
+        return [_about_too_few_rows(data, n_coefficients)]
+    n_compared = widths.sum()
+    if is_sparse:
+        n_compared -= widths.max()  # the sparse search handles the widest column cheaply
     if n_compared > MOST_COMPARED:
         return []
 
     owners = np.repeat(np.arange(len(widths)), widths)
-    dependences = list(_dependences(data, owners, _find_mixes(data, model, owners, is_sparse)))
+    mixes = _find_mixes(data, model, owners, is_sparse)
+    dependences = list(_dependences(data, owners, mixes))
     needless = [each for each in dependences if each.can_be_dropped]
     entangled = [each for each in dependences if each.is_exact and not each.can_be_dropped]
     cautions = []
@@ -57,18 +68,19 @@ def collinear_in(data: Dataset, learner: PenalisedLearner, model: LinearFit) -> 
 
 
 def _find_mixes(data: Dataset, model: LinearFit, owners: np.ndarray, is_sparse: bool) -> Mixes:
-    """The mixes, found in an order that blames the column which is the least loss.
+    """The one-hot columns that are mixes of earlier columns.
 
-    That is a number rather than a category, a coarse category rather than a fine one, a column
-    rather than a date's part, and otherwise the later column.
+    Of two collinear columns, the later is reported, so the columns that are best to drop go last.
+    Numbers go after categories, few categories after many, and other numbers after a date's parts.
     """
     X = data.X[data.own_rows]
     # All of a column's categories add up to 1, so the first is left out.
     is_free = PenalisedLearner(l2=0).free_columns(data)
     n_categories = np.array(data.n_categories)
     is_date_part = np.isin(data.names, _date_parts(data))
-    # The most categories come first, and among numbers the parts of dates.
-    order = np.lexsort((~is_date_part[owners], -n_categories[owners]))
+    most_categories_first = -n_categories[owners]
+    date_parts_first = ~is_date_part[owners]
+    order = np.lexsort((date_parts_first, most_categories_first))  # the last key sorts first
     order = order[is_free[order]]
     if is_sparse:
         table = sparse_table(X, data.n_categories, weights=None)
@@ -77,20 +89,25 @@ def _find_mixes(data: Dataset, model: LinearFit, owners: np.ndarray, is_sparse: 
 
 
 def _dependences(data: Dataset, owners: np.ndarray, mixes: Mixes) -> Iterator[_Dependence]:
+    """A _Dependence for each feature that has a mix among its one-hot columns."""
     names = data.names
     date_parts = _date_parts(data)
     mixed_owners = owners[mixes.mixed]
     for position in np.unique(mixed_owners):
-        is_own = mixed_owners == position
-        shares = mixes.unexplained[mixes.mixed[is_own]]
-        is_whole = not (mixes.unexplained[owners == position] > NEAR).any()
-        is_exact_mix = shares == 0
+        is_own_mix = mixed_owners == position
+        unexplained_shares = mixes.unexplained[mixes.mixed[is_own_mix]]
+        # The whole feature follows from others if none of its one-hot columns is independent.
+        is_independent = mixes.unexplained[owners == position] > NEAR
+        is_whole = not is_independent.any()
+        is_exact_mix = unexplained_shares == 0
         is_exact = is_exact_mix.all() if is_whole else is_exact_mix.any()
 
-        squared_parts = np.square(mixes.parts[is_own]).max(axis=0)
-        part_sizes = np.sqrt(np.bincount(owners, squared_parts))
+        # How much each other feature adds to these mixes, over all of its one-hot columns.
+        squared_parts = np.square(mixes.parts[is_own_mix]).max(axis=0)
+        part_sizes = np.sqrt(np.bincount(owners, weights=squared_parts))
         part_sizes[position] = 0
-        is_source = part_sizes > max(LEAST_PART, PART_OVER_NOISE * np.sqrt(shares.max()))
+        noise = np.sqrt(unexplained_shares.max())
+        is_source = part_sizes > max(LEAST_PART, PART_OVER_NOISE * noise)
         sources = [names[source] for source in np.flatnonzero(is_source)]
         can_be_dropped = is_whole and names[position] not in date_parts
         if sources:
@@ -108,7 +125,8 @@ def _about_needless(data: Dataset, dependences: list[_Dependence]) -> Caution:
         facts.append(f"{each.name} follows {how} from {listing(each.sources, MOST_NAMED)}")
     if len(dependences) > MOST_DESCRIBED:
         facts.append(f"and so on for {len(dependences) - MOST_DESCRIBED:,} more")
-    drop = setting("drop", [*data.dropped, *(each.name for each in dependences)])
+    needless_names = [each.name for each in dependences]
+    drop = setting("drop", [*data.dropped, *needless_names])
     message = (
         f"collinear columns: {'; '.join(facts)}. The scores hold, but these columns' coefficients "
         f"cannot be read one by one; to read them, set {drop}"
@@ -125,9 +143,12 @@ def _finer_columns(data: Dataset, dependences: list[_Dependence]) -> list[str]:
     n_categories = dict(zip(data.names, data.n_categories, strict=True))
     finer = []
     for each in dependences:
-        source, *other_sources = each.sources
-        n_values = len(np.unique(data.X[:, data.names.index(each.name)]))
-        if not other_sources and n_categories[source] > 2 * n_values:
+        if len(each.sources) > 1:
+            continue
+        source = each.sources[0]
+        values = data.X[:, data.names.index(each.name)]
+        n_values = len(np.unique(values))
+        if n_categories[source] > 2 * n_values:
             finer.append(source)
     return list(dict.fromkeys(finer))
 
@@ -150,5 +171,8 @@ def _about_too_few_rows(data: Dataset, n_coefficients: int) -> Caution:
 
 
 def _names_in(dependences: list[_Dependence]) -> list[str]:
-    names = [name for each in dependences for name in (*each.sources, each.name)]
+    """The names of all the columns that these dependences involve, without repeats."""
+    names = []
+    for dependence in dependences:
+        names += [*dependence.sources, dependence.name]
     return list(dict.fromkeys(names))

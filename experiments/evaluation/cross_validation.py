@@ -31,7 +31,7 @@ from mlcore.splits import Split
 
 
 class TableExperiment(Experiment):
-    """An Experiment with the keys for reading a table, for cross-validating, and of a `model`."""
+    """An Experiment with the config keys to read a table and cross-validate, and `model`'s keys."""
 
     def __init__(
         self, *args: Any, model: type[Params] = Params, without: Collection[str] = (), **kwargs: Any
@@ -76,7 +76,8 @@ def cross_validate(
     baseline_names = as_list(options.baselines or [])
     baselines = evaluate_baselines(baseline_names, evaluation, learner, seconds_per_fold)
     reliance = None
-    # A user's estimator is fitted only as often as they asked, and may need each of its columns.
+    # Measuring reliance refits without one column. A user's estimator is spared that: it is fitted
+    # only as often as the user asked, and it may fail if a column is absent.
     if options.diagnose and not isinstance(learner, EstimatorLearner):
         reliance = measure_reliance(evaluation, learner, _fold_seeds(run, len(splits)))
     if reliance:
@@ -117,13 +118,14 @@ def _refuse_continuous_target(learner: EstimatorLearner, data: Dataset) -> None:
 
     One sign is not enough: classes such as 0.5 and 1.5, or 1 to 26, show one.
     """
-    values = np.unique(data.labels or data.y)
+    values = np.unique(data.labels if data.labels else data.y)
     if not np.issubdtype(values.dtype, np.number) or len(values) == 2:
         return
     has_fractions = bool((values != values.round()).any())
     are_many = len(values) > MOST_NUMERIC_CLASSES
     seldom_repeat = len(values) > len(data.y) / 2
-    if sum([has_fractions, are_many, seldom_repeat]) < 2:
+    n_signs = [has_fractions, are_many, seldom_repeat].count(True)
+    if n_signs < 2:
         return
     message = (
         f"{type(learner.estimator).__name__} is a classifier, but the target {data.target!r} is "
@@ -142,7 +144,7 @@ def _evaluate_and_log(
     scoring: Scoring,
     options: CrossValidation,
 ) -> Evaluation:
-    n_folds = len(splits)  # of all repeats together
+    n_folds = len(splits)  # counting the folds of every repeat
     seeds = _fold_seeds(run, n_folds)
     with ProgressBar(f"Fold 1 of {n_folds}") as bar:
         log = FoldLog(run, scoring, n_folds, bar)

@@ -14,7 +14,7 @@ from experiments.terminal.streams import say
 from experiments.tracking import Run
 
 KIND = "standard_errors"
-# Clustered errors come from the spread between groups, which few groups understate.
+# Clustered standard errors come from the spread between groups. With few groups they are too small.
 ENOUGH_GROUPS = 30
 ENOUGH_GROUPS_PER_VALUE = 5
 
@@ -34,7 +34,7 @@ def record_dependence(run: Run, data: Dataset) -> None:
 
 def _about_few_groups(data: Dataset, n_groups: int) -> Iterator[Caution]:
     if n_groups < ENOUGH_GROUPS:
-        multiple = stdtrit(n_groups - 1, 0.975)
+        multiple = stdtrit(n_groups - 1, 0.975)  # Student's t quantile for a 95% interval
         message = (
             f"with only {n_groups} groups, clustered standard errors tend to be too small; "
             f"for a 95% interval, allow at least {multiple:.1f} of them on each side"
@@ -51,13 +51,19 @@ def _about_few_groups(data: Dataset, n_groups: int) -> Iterator[Caution]:
 
 
 def _columns_with_a_value_in_few_groups(data: Dataset) -> list[str]:
-    """The names of such columns, among those of categories and those of just two numbers."""
+    """The names of the columns in which some value occurs in only a few groups.
+
+    Only columns of categories, and columns with just two distinct numbers, are looked at.
+    """
     groups = pd.Series(data.groups)
     names = []
     for column, values in zip(data.columns, data.X.T, strict=True):
         n_values = pd.Series(values).nunique()
         compares_values = bool(column.categories) or n_values == 2
-        if compares_values and groups.groupby(values).nunique().min() < ENOUGH_GROUPS_PER_VALUE:
+        if not compares_values:
+            continue
+        n_groups_by_value = groups.groupby(values).nunique()
+        if n_groups_by_value.min() < ENOUGH_GROUPS_PER_VALUE:
             names.append(column.name)
     return names
 

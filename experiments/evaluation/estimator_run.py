@@ -21,7 +21,7 @@ from mlcore.errors import InputError
 
 
 def save_estimator(run: Run, data: Dataset, learner: EstimatorLearner) -> None:
-    """Add the final model to the run, or say why not. The scores stand either way."""
+    """Add the final model to the run, or say why not. A failure to save does not fail the run."""
     if not is_skops_installed():
         say(NOT_SAVED + NEEDS_SKOPS)
         return
@@ -48,7 +48,10 @@ def _final_model_as_bytes(data: Dataset, learner: EstimatorLearner, seed: int | 
 
 @contextmanager
 def _keeping_global_generators() -> Iterator[None]:
-    """Whatever the script draws next is then the same, with or without a saved model."""
+    """Restore Python's and NumPy's global random states afterwards.
+
+    The user's script then draws the same numbers, whether or not a model is saved.
+    """
     python_state = random.getstate()
     numpy_state = np.random.get_state()
     try:

@@ -8,7 +8,7 @@ from experiments.terminal.streams import say
 from experiments.tracking import Run
 from experiments.views.text import format_score
 
-# What is printed, to keep the table small. The record gets every score of every fold.
+# Limits that keep the printed table small. The record gets every score of every fold.
 MOST_FOLDS_SHOWN = 10
 FIRST_SCORES_SHOWN = 2
 

@@ -23,7 +23,7 @@ class Fold(NamedTuple):
     scores: metrics.Scores
     importances: np.ndarray | None  # (n_features,)
     permutation_importances: np.ndarray | None  # (n_features,)
-    spread: np.ndarray | None = None  # (n_test_rows,)
+    spread: np.ndarray | None = None  # (n_test_rows,): how unsure the model is of each estimate
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,8 @@ def evaluate(
 ) -> Evaluation:
     """The held-out outputs and scores of one fit for each split, made with that split's seed.
 
-    `permute` adds permutation importances. `progress` follows each fit in turn.
+    `permute` adds permutation importances to each Fold, and `keeps_spread` adds its `spread`.
+    `progress` is told how far each fit has got.
     """
     folds = []
     for split, seed in zip(splits, seeds, strict=True):

@@ -66,7 +66,10 @@ def _record_out_of_bag(run: Run, data: Dataset, forest: Forest, training: Traini
 
 
 def _record_correlations(run: Run, data: Dataset) -> None:
-    correlations = data.correlations or _correlations_with_target(data)
+    """Record each column's correlation with the target, and the columns ranked strongest first."""
+    correlations = data.correlations
+    if not correlations:
+        correlations = _correlations_with_target(data)
     strengths = {name: abs(value or 0) for name, value in correlations.items()}
     run.info["correlations"] = dict(correlations)
     run.info["correlation_ranking"] = sorted(strengths, key=lambda name: -strengths[name])

@@ -126,12 +126,12 @@ def _record_importances(run: Run, evaluation: Evaluation, key: str) -> None:
 def _add_curves(run: Run, evaluation: Evaluation) -> None:
     from experiments.views.score_pictures import importance_pictures, prediction_pictures
 
-    unnamed_predictions = {"": evaluation.predictions}
+    unnamed_predictions = {"": evaluation.predictions}  # a single run's curves need no name
     data = evaluation.data
     names = class_names(data.target, data.labels or [], data.class_names)
-    of_predictions = prediction_pictures(unnamed_predictions, data.target, names)
-    of_importances = importance_pictures(lambda key: run.info.get(key, {}))
-    for name, picture in (of_predictions | of_importances).items():
+    pictures = prediction_pictures(unnamed_predictions, data.target, names)
+    pictures |= importance_pictures(lambda key: run.info.get(key, {}))
+    for name, picture in pictures.items():
         add_artifact(run, f"{name}.png", picture)
 
 
@@ -143,6 +143,7 @@ def record_scores(run: Run, scores: Mapping[str, float | None], result_name: str
 
 
 def add_artifact(run: Run, name: str, content: bytes) -> None:
+    """Save the bytes with the run. Sacred takes only files, so they go through a scratch file."""
     with scratch_folder() as folder:
         path = folder / name
         persistently(lambda: write_from(path, offset=0, content=content))

@@ -37,7 +37,7 @@ def run_regression(
     """The test MSE, or with no test rows the training MSE. `n_shown` predictions are printed."""
     parts = _record_parts(run, learner, split)
     judged_part = "test" if "test" in parts else "train"
-    # All of split.train, since the learner holds out its own validation rows.
+    # The learner gets all of split.train, since it holds out the validation rows itself.
     judged_split = Split(split.train, parts[judged_part])
     evaluation = _evaluate_and_log(run, data, learner, judged_split)
     model = evaluation.last_model

@@ -17,7 +17,7 @@ from mlcore.seeding import generator
 SHUFFLED_ROWS = 1000
 MOST_SHUFFLED_BY_IMPORTANCE = 5
 MOST_SHUFFLED_WITHOUT_IMPORTANCES = 20
-# As many folds are fitted again as the learner expects to fit in this time, and at least one fold.
+# The time allowed for refitting folds without the column. At least one fold is always refitted.
 SECONDS_TO_SPEND = 0.15
 
 
@@ -45,9 +45,10 @@ class Reliance(NamedTuple):
 
 
 def measure_reliance(evaluation: Evaluation, learner: Learner, seeds: list[str]) -> Reliance | None:
-    """The learner's score without its main column; None if it cannot be fitted or scored so."""
+    """The learner's score with and without its main column; None if either cannot be measured."""
     data = evaluation.data
-    column = data.source_of(data.names[_main_feature(evaluation)])
+    feature_name = data.names[_main_feature(evaluation)]
+    column = data.source_of(feature_name)
     reduced = data.without_columns([column])
     if not reduced.columns:
         return None
@@ -56,7 +57,8 @@ def measure_reliance(evaluation: Evaluation, learner: Learner, seeds: list[str])
     n_folds = min(max(n_affordable, 1), len(evaluation.folds))
     folds = evaluation.folds[-n_folds:]
     splits = [fold.split for fold in folds]
-    fresh_learner = copy.copy(learner)  # a learner caches its last table; spare the original's
+    # A learner caches its last table. Fit a copy, so that the original keeps its cache.
+    fresh_learner = copy.copy(learner)
     try:
         refitted = evaluate(reduced, fresh_learner, splits, seeds[-n_folds:], evaluation.scoring)
     except InputError:  # as when `split_type` asks for more features than are left
@@ -88,12 +90,22 @@ def _main_feature(evaluation: Evaluation) -> int:
 
 
 def _likely_features(evaluation: Evaluation) -> list[int]:
-    """The features with the highest importances, or else those that say most of the target."""
+    """The positions of the features that are worth shuffling.
+
+    These have the highest importances. For a model without importances, they are the features in
+    which rows with similar values have the most similar targets.
+    """
     importances = evaluation.last_model.importances
     if importances is not None:
-        return np.argsort(-importances)[:MOST_SHUFFLED_BY_IMPORTANCE].tolist()
+        most_important_first = np.argsort(-importances)
+        return most_important_first[:MOST_SHUFFLED_BY_IMPORTANCE].tolist()
     data = evaluation.data
-    rows = generator(0, "likely features").permutation(len(data.y))[:SHUFFLED_ROWS]
+    shuffled_rows = generator(0, "likely features").permutation(len(data.y))
+    rows = shuffled_rows[:SHUFFLED_ROWS]
     target = comparable_target(data, rows)
-    gaps = [neighbours_by(x, target, bool(data.labels)).gaps.mean() for x in data.X[rows].T]
-    return np.argsort(gaps)[:MOST_SHUFFLED_WITHOUT_IMPORTANCES].tolist()
+    mean_gaps = []
+    for values in data.X[rows].T:
+        neighbours = neighbours_by(values, target, has_classes=bool(data.labels))
+        mean_gaps.append(neighbours.gaps.mean())
+    smallest_gap_first = np.argsort(mean_gaps)
+    return smallest_gap_first[:MOST_SHUFFLED_WITHOUT_IMPORTANCES].tolist()

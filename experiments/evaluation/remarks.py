@@ -1,4 +1,4 @@
-"""Sentences under the scores, on what a reader would otherwise take wrongly."""
+"""Sentences under the scores, on points that a reader could otherwise misunderstand."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -12,7 +12,8 @@ from experiments.models.linear import PenalisedLearner
 from experiments.store.score import Score
 from experiments.views.text import format_score
 
-# Pooled scores tell another story if they differ from the folds' mean by this much.
+# A pooled score is that of all held-out predictions together. It is printed if it differs from the
+# mean over the folds by more than this.
 POOLED_GAP = 0.05
 _IN_THE_TARGETS_UNITS = ("mse", "rmse", "mae")  # for these, the gap is a share of the mean
 
@@ -32,7 +33,9 @@ def on_pooled_scores(evaluation: Evaluation) -> list[str]:
     for name in dict.fromkeys(names):
         mean = evaluation.scores[name]
         pooled = evaluation.pooled[name]
-        if pooled is not None and (mean is None or _differ_much(name, mean, pooled)):
+        if pooled is None:
+            continue
+        if mean is None or _differ_much(name, mean, pooled):
             figures.append(f"{name} {format_score(pooled)}")
     if not figures:
         return []

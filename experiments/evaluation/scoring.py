@@ -43,9 +43,10 @@ class Scoring:
         return cls(names, metric, _positive_position(positive, data.labels or []))
 
     def judge(self, model: Model, X: np.ndarray, actual: np.ndarray, weights: Weights) -> Judged:
-        """What the model says of these rows, and its scores on them."""
+        """The model's predictions for these rows, and their scores."""
         outputs = model.predict(X)
-        predicted = outputs[:, 0] if self.positive is None else model.classify(X, outputs)
+        is_regression = self.positive is None
+        predicted = outputs[:, 0] if is_regression else model.classify(X, outputs)
         scores = self.scores(actual, outputs, predicted, weights, model.gives_probabilities)
         return Judged(outputs, predicted, scores)
 

@@ -57,10 +57,12 @@ def _shares(data: Dataset, options: CrossValidation) -> list[float]:
 
 def _random_splits(data: Dataset, options: CrossValidation, seed: int | str) -> list[Split]:
     """The splits of one repeat."""
-    classes = data.y if data.labels and options.stratify else None
+    classes = None
+    if data.labels and options.stratify:
+        classes = data.y
     if data.groups is not None:
         splits = by_group(data.groups, _shares(data, options), seed, classes)
-        # There is a split that tests each part, but a hold-out tests only its second part.
+        # `by_group` gives a split to test each part. A hold-out tests only the second of its two.
         return splits[1:] if options.holdout else splits
     if options.holdout:
         return [stratified_hold_out(len(data.y), options.holdout, seed, classes)]
@@ -80,7 +82,7 @@ def _testing_only_new_groups(data: Dataset, split: Split) -> Split:
 
 
 def describe_splits(data: Dataset, splits: list[Split]) -> Folds:
-    """What the record keeps of the splits, so that a reader can tell which runs pair."""
+    """The splits' description for the record. It shows which runs can be compared fold by fold."""
     n_tested = sum(len(split.test) for split in splits)
     n_trained_on = sum(len(split.train) for split in splits)
     return Folds(
@@ -103,6 +105,6 @@ def _target_digest(data: Dataset) -> str:
     digest = hashlib.sha256(json.dumps(data.labels).encode())
     digest.update(row_numbers.astype("<f8").data)
     digest.update(data.y.astype("<f8").data)
-    if data.weights is not None:  # runs with different weights do not pair
+    if data.weights is not None:  # runs with different weights cannot be compared fold by fold
         digest.update(data.weights.astype("<f8").data)
     return digest.hexdigest()

@@ -1,4 +1,8 @@
-"""One or two columns that carry a near-perfect score. That may be a leak, or an easy problem."""
+"""Finding "carriers": one or two columns that give a near-perfect score all by themselves.
+
+Carriers may be a leak, or the problem may just be easy. They are found with the small forest of
+`scout`. An "error share" is a model's error divided by the error of the best constant answer.
+"""
 
 from typing import NamedTuple
 
@@ -8,12 +12,12 @@ from experiments.evaluation.traps.scout import Scouted, sample_rows, scout, unwe
 from experiments.tables.dataset import Dataset
 from mlcore.errors import InputError
 
-# A score is near-perfect if this share of a constant answer's error is left, at most.
-NEAR_PERFECT_FOR_CLASSES = 0.12  # of the wrong answers
-NEAR_PERFECT_FOR_NUMBERS = 0.03  # of the squared error
-WORTH_A_SEARCH = 0.3  # if the run's own model leaves more, no carriers are looked for
+# A score is near-perfect if its error share is at most this.
+NEAR_PERFECT_FOR_CLASSES = 0.12  # the error is the number of wrong answers
+NEAR_PERFECT_FOR_NUMBERS = 0.03  # the error is the mean squared error
+WORTH_A_SEARCH = 0.3  # if the run's own model has a larger error share, there is no search
 
-# Columns are needed if at least this share of a constant answer's error is left without them.
+# Columns are needed if the error share without them is at least this.
 NEEDED_FOR_CLASSES = 0.4
 NEEDED_FOR_NUMBERS = 0.2
 
@@ -36,7 +40,10 @@ def error_share(actual: np.ndarray, predicted: np.ndarray, has_classes: bool) ->
             return 1.0
         return float((actual != predicted).sum() / constant_errors)
     variance = actual.var()
-    return float(np.square(actual - predicted).mean() / variance) if variance else 1.0
+    if variance == 0:
+        return 1.0
+    mean_squared_error = np.square(actual - predicted).mean()
+    return float(mean_squared_error / variance)
 
 
 def find_carriers(data: Dataset) -> Carriers | None:
@@ -66,8 +73,10 @@ def _carriers_in(sample: Dataset) -> Carriers | None:
             continue
         without = scout(sample.without_columns(names))
         if _error_share(without) >= needed:
-            name = "accuracy" if sample.labels else "r2"
-            return Carriers(names, name, alone.scores()[name] or 0, without.scores()[name] or 0)
+            score_name = "accuracy" if sample.labels else "r2"
+            score_alone = alone.scores()[score_name] or 0
+            score_without = without.scores()[score_name] or 0
+            return Carriers(names, score_name, score_alone, score_without)
     return None
 
 

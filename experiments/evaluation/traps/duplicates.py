@@ -41,7 +41,9 @@ def _about_the_test_file(data: Dataset) -> list[Caution]:
     all_columns = pd.DataFrame(data.X, copy=False).assign(target=data.y)
     digests = pd.util.hash_pandas_object(all_columns, index=False).to_numpy()
     n_own_rows = len(data.own_rows)
-    n_seen = int(np.isin(digests[n_own_rows:], digests[:n_own_rows]).sum())
+    training_digests = digests[:n_own_rows]
+    test_digests = digests[n_own_rows:]
+    n_seen = int(np.isin(test_digests, training_digests).sum())
     if n_seen == 0:
         return []
     message = (
@@ -55,4 +57,5 @@ def _n_repeats_by_chance(data: Dataset) -> int:
     """How many rows repeat once each column is shuffled on its own."""
     table = np.column_stack([data.X, data.y, *data.unused.values()])
     np.random.default_rng(0).permuted(table, axis=0, out=table)
-    return int(pd.DataFrame(table, copy=False).duplicated().sum())
+    is_repeat = pd.DataFrame(table, copy=False).duplicated()
+    return int(is_repeat.sum())

@@ -1,4 +1,8 @@
-"""How far the small forest's score falls when it is tested on new groups, or on later times."""
+"""How far the small forest's score falls when it is tested on new groups, or on later times.
+
+The small forest is the quick model of `scout`. Splits are "stricter" if they keep groups whole, or
+test only on later times. "Before" is with the run's own splits, and "after" with stricter splits.
+"""
 
 import functools
 from typing import NamedTuple
@@ -14,9 +18,11 @@ from mlcore.metrics import squared_errors
 # A fall is real if the rise in the squared error passes all three limits.
 LEAST_RISE = 0.1  # as a share of the error before
 LEAST_RISE_OF_VARIATION = 0.01  # as a share of a constant answer's error
-LEAST_STANDARD_ERRORS = 1.645  # one-sided, at 5%; the column has shown another sign already
+LEAST_STANDARD_ERRORS = (
+    1.645  # one-sided at 5%, which is enough since the column is already suspect
+)
 
-# A model that leaves more of a constant answer's error has learnt nothing, so is not flattered.
+# A model whose error is this share of a constant answer's has learnt nothing, so is not flattered.
 MOST_ERROR_SHARE = 0.95
 FEWEST_ROWS = 10
 
@@ -39,7 +45,10 @@ class Fall(NamedTuple):
 
 
 def fall_between(data: Dataset, stricter: Dataset) -> Fall | None:
-    """The fall from `data` to the same rows with stricter splits; None if there is no real one."""
+    """The fall in score from `data` to `stricter`; None if the score does not clearly fall.
+
+    `stricter` has the same rows as `data`, with the groups or times that make its splits stricter.
+    """
     rows = sample_rows(stricter)
     try:
         after = scout(unweighted_part(stricter, rows))
@@ -54,12 +63,13 @@ def fall_between(data: Dataset, stricter: Dataset) -> Fall | None:
     return _largest_fall(before, after)
 
 
-@functools.lru_cache(maxsize=1)  # several suspects are compared with the same rows
+@functools.lru_cache(maxsize=1)  # several suspected columns are compared on the same rows
 def _scout_as_it_is_split(data: Dataset, rows: tuple[int, ...]) -> Scouted:
     return scout(unweighted_part(data, np.array(rows)))
 
 
 def _is_real(before: Scouted, after: Scouted) -> bool:
+    """Whether the error rises by enough to matter, and by more than chance would give."""
     errors_before = squared_errors(before.actual, before.outputs)
     errors_after = squared_errors(after.actual, after.outputs)
     error = errors_before.mean()
@@ -69,7 +79,7 @@ def _is_real(before: Scouted, after: Scouted) -> bool:
     rise = errors_after.mean() - error
     if rise < max(LEAST_RISE * error, LEAST_RISE_OF_VARIATION * constant_error):
         return False
-    # Roots, so that a few huge errors do not swell the standard error.
+    # Take square roots, so that a few huge errors do not swell the standard error.
     rises = np.sqrt(errors_after) - np.sqrt(errors_before)
     standard_error = rises.std() / np.sqrt(len(rises))
     return bool(rises.mean() > LEAST_STANDARD_ERRORS * standard_error)

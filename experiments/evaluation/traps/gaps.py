@@ -1,4 +1,7 @@
-"""A column whose being missing gives the target away, as a date of leaving does."""
+"""Finding a column whose missing values (its gaps) give the target away.
+
+For example, a date of leaving is missing exactly for the employees who stayed.
+"""
 
 import math
 
@@ -6,12 +9,12 @@ import numpy as np
 
 from experiments.evaluation.traps.neighbours import FEWEST_PAIRS, variation
 
-# A column's gaps part the rows into two sides: those with a value, and those without.
+# A column's gaps split the rows into two sides: the rows with a value, and the rows without.
 LEAST_EXPLAINED = 0.5  # the share of the target's variation that the two sides must explain
 
 # A side that is all of one class is a leak too, if it is large and unlikely enough.
 LEAST_PURE_SHARE = 0.05  # of all rows
-MOST_CHANCE = 1e-10  # that so many random rows are all of that class
+MOST_CHANCE = 1e-10  # the probability that as many random rows would all be of that class
 
 
 def gaps_give_away(is_missing: np.ndarray, target: np.ndarray, has_classes: bool) -> bool:
@@ -27,7 +30,11 @@ def gaps_give_away(is_missing: np.ndarray, target: np.ndarray, has_classes: bool
 
 
 def _is_pure_beyond_chance(side: np.ndarray, target: np.ndarray) -> bool:
-    if (side != side[0]).any() or len(side) < LEAST_PURE_SHARE * len(target):
+    """Whether the side is large and all of one class, which chance would hardly ever give."""
+    first_class = side[0]
+    is_pure = (side == first_class).all()
+    if not is_pure or len(side) < LEAST_PURE_SHARE * len(target):
         return False
-    class_share = (target == side[0]).mean()
-    return len(side) * math.log(class_share) < math.log(MOST_CHANCE)
+    class_share = (target == first_class).mean()
+    log_chance = len(side) * math.log(class_share)
+    return log_chance < math.log(MOST_CHANCE)

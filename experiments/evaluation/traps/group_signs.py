@@ -1,4 +1,8 @@
-"""The signs that a column names each row's group: a subject, a firm, a site."""
+"""The signs that a column names each row's group: a subject, a firm, a site.
+
+A "step" is a column that says when a row was measured, such as a year or a visit. In a "panel",
+each group has about one row at each step. A "cell" is one group at one step.
+"""
 
 from collections.abc import Iterator
 from enum import IntEnum
@@ -12,18 +16,19 @@ from experiments.tables.dataset import Dataset
 
 # These keep the search quick on a large table.
 MOST_ROWS = 20_000
-MOST_UNNAMED_COLUMNS = 200
+MOST_UNNAMED_COLUMNS = 200  # later columns are searched only if they are named like an id
 ROWS_TRIED_FOR_FRACTIONS = 100
 PAIRS_TRIED_FIRST = 50
 
 FEWEST_GROUPS = 5
-FEWEST_EQUAL_GROUPS = 8  # fewer are more often the treatments of an experiment
-MANY_GROUPS = 20  # a weak sign counts only with this many, unlike an ordinary category's few
+FEWEST_EQUAL_GROUPS = 8  # fewer groups of equal size are more often an experiment's treatments
+MANY_GROUPS = 20  # a weak sign needs this many groups, since ordinary categories are fewer
 FEWEST_ROWS_PER_GROUP = 1.5  # on average; ids that hardly repeat make no groups
 LARGEST_GROUP_SHARE = 0.4
 MOST_MISSING_SHARE = 0.1
 
-# A column that changes less often from one random row to the next could be fixed by chance.
+# A column must differ between this share of random pairs of rows. Otherwise it could be constant
+# within every group by chance.
 LEAST_CHANGING_SHARE = 0.2
 
 # In a panel, most groups are seen at many of the steps, and hardly ever twice at one step.
@@ -42,7 +47,7 @@ class Sign(IntEnum):
 
     NAME = 1  # the column is named like an id
     PANEL = 2  # the column identifies the row, together with a time or visit
-    FIXES_PER_COLUMN = 3  # as a farm fixes its acres
+    FIXES_PER_COLUMN = 3  # another column is constant within each group, as a farm's acres are
     RUNS = 4  # each value's rows stand together in the file
     REPLICATES = 5  # each value has equally many rows at every visit, as a left and a right eye
 
@@ -55,7 +60,8 @@ class Suspect(NamedTuple):
 
 def suspects_in(data: Dataset) -> list[Suspect]:
     """The columns, used as features or not, that show a sign of naming groups, surest first."""
-    all_columns = dict(zip(data.names, data.X.T, strict=True)) | data.unused
+    features = dict(zip(data.names, data.X.T, strict=True))
+    all_columns = features | data.unused
     rows = _rows_to_search(len(data.y))
     columns = {name: values[rows] for name, values in all_columns.items()}
     steps = [name for name in columns if names_a_step(name) or name in data.date_columns]
@@ -74,13 +80,13 @@ def suspects_in(data: Dataset) -> list[Suspect]:
 
 
 def _rows_to_search(n_rows: int) -> slice | np.ndarray:
-    """All rows, or else stretches from all over the file, in which runs of rows stay whole."""
+    """All rows, or for a long table, stretches of consecutive rows from all over the file."""
     if n_rows <= MOST_ROWS:
         return slice(None)
     n_stretches = 20
     length = MOST_ROWS // n_stretches
     starts = np.arange(n_stretches) * (n_rows // n_stretches)
-    return np.add.outer(starts, np.arange(length)).ravel()
+    return np.concatenate([np.arange(start, start + length) for start in starts])
 
 
 def _candidates(data: Dataset, names: list[str]) -> Iterator[str]:
@@ -88,12 +94,13 @@ def _candidates(data: Dataset, names: list[str]) -> Iterator[str]:
     for position, name in enumerate(names):
         if name == data.time_name or data.source_of(name) in data.date_columns:
             continue
-        is_within_reach = position < MOST_UNNAMED_COLUMNS
-        if names_an_id(name) or (is_within_reach and not names_a_step(name)):
+        may_show_structure = position < MOST_UNNAMED_COLUMNS and not names_a_step(name)
+        if names_an_id(name) or may_show_structure:
             yield name
 
 
 def _sign_in_structure(name: str, columns: Columns, steps: list[str]) -> Sign | None:
+    """The surest sign of groups that the column's values show, whatever its name; or None."""
     x = columns[name]
     sizes = _group_sizes(x)
     if sizes is None:
@@ -110,13 +117,15 @@ def _sign_in_structure(name: str, columns: Columns, steps: list[str]) -> Sign | 
 
 
 def _group_sizes(x: np.ndarray) -> np.ndarray | None:
-    """Each value's number of rows, if the column holds whole numbers or codes that repeat."""
-    has_fractions = (x[:ROWS_TRIED_FOR_FRACTIONS] % 1 > 0).any()
+    """Each value's number of rows; None unless the column holds whole numbers that repeat."""
+    fractional_parts = x[:ROWS_TRIED_FOR_FRACTIONS] % 1
+    has_fractions = (fractional_parts > 0).any()
     is_missing = np.isnan(x)
     if has_fractions or is_missing.mean() > MOST_MISSING_SHARE:
         return None
     _, sizes = np.unique(x[~is_missing], return_counts=True)
-    if not FEWEST_GROUPS <= len(sizes) <= len(x) / FEWEST_ROWS_PER_GROUP:
+    most_groups = len(x) / FEWEST_ROWS_PER_GROUP
+    if not FEWEST_GROUPS <= len(sizes) <= most_groups:
         return None
     if sizes.max() > LARGEST_GROUP_SHARE * len(x):
         return None
@@ -124,27 +133,36 @@ def _group_sizes(x: np.ndarray) -> np.ndarray | None:
 
 
 def _is_panel(x: np.ndarray, n_groups: int, step: np.ndarray) -> bool:
+    """Whether the groups in `x` fill enough cells, and hardly any cell has two rows."""
     n_rows = len(x)
     n_cells = n_groups * len(np.unique(step))  # one for each group at each step
-    if not LEAST_FILLED_SHARE * n_cells <= n_rows <= n_cells / LEAST_SINGLE_SHARE:
+    fewest_rows = LEAST_FILLED_SHARE * n_cells
+    most_rows = n_cells / LEAST_SINGLE_SHARE
+    if not fewest_rows <= n_rows <= most_rows:
         return False
-    order = np.lexsort((step, x))
-    repeats_a_cell = (np.diff(x[order]) == 0) & (np.diff(step[order]) == 0)
-    return bool(1 - repeats_a_cell.mean() >= LEAST_SINGLE_SHARE)
+    order = np.lexsort((step, x))  # by group, then by step
+    repeats_the_group = np.diff(x[order]) == 0
+    repeats_the_step = np.diff(step[order]) == 0
+    repeats_a_cell = repeats_the_group & repeats_the_step
+    single_share = 1 - repeats_a_cell.mean()
+    return bool(single_share >= LEAST_SINGLE_SHARE)
 
 
 def _has_replicates(x: np.ndarray, n_groups: int, step: np.ndarray) -> bool:
+    """Whether nearly all the filled cells have the same few rows, and more than one."""
     n_cells = n_groups * len(np.unique(step))
     if n_groups < FEWEST_EQUAL_GROUPS or len(x) > MOST_REPLICATES * n_cells:
         return False
     cell_sizes = pd.DataFrame({"group": x, "step": step}).value_counts()
     usual_size = cell_sizes.median()
-    return bool(usual_size > 1 and (cell_sizes == usual_size).mean() >= LEAST_REGULAR_SHARE)
+    regular_share = (cell_sizes == usual_size).mean()
+    return bool(usual_size > 1 and regular_share >= LEAST_REGULAR_SHARE)
 
 
 def _stands_in_runs(x: np.ndarray, sizes: np.ndarray) -> bool:
     """Whether each value's rows stand together, and there are enough such runs to be groups."""
-    n_runs = 1 + int(_differ(x[1:], x[:-1]).sum())
+    starts_a_new_run = _differ(x[1:], x[:-1])
+    n_runs = 1 + int(starts_a_new_run.sum())
     if n_runs != len(sizes):
         return False
     are_equally_long = sizes.min() == sizes.max()
@@ -152,9 +170,12 @@ def _stands_in_runs(x: np.ndarray, sizes: np.ndarray) -> bool:
 
 
 def _fixes_another_column(name: str, columns: Columns) -> bool:
+    """Whether some other column is constant within each of this column's groups."""
     x = columns[name]
+    # Pair each row with the next row of its group.
     order = np.argsort(x, kind="stable")
-    is_tied = x[order[:-1]] == x[order[1:]]
+    sorted_x = x[order]
+    is_tied = sorted_x[:-1] == sorted_x[1:]
     # Shuffled, so that the pairs which are tried first come from many groups.
     pairs = np.random.default_rng(0).permutation(np.flatnonzero(is_tied))
     first = order[pairs]
@@ -165,8 +186,10 @@ def _fixes_another_column(name: str, columns: Columns) -> bool:
 
 def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
     """Whether a column varies, but never within these pairs of rows."""
-    early = slice(PAIRS_TRIED_FIRST)  # a few pairs rule out most columns
-    if _differ(values[first[early]], values[second[early]]).any():
+    # A few pairs rule out most columns, so try those first.
+    few_first = first[:PAIRS_TRIED_FIRST]
+    few_second = second[:PAIRS_TRIED_FIRST]
+    if _differ(values[few_first], values[few_second]).any():
         return False
     if _differ(values[first], values[second]).any():
         return False
@@ -175,5 +198,5 @@ def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool
 
 
 def _differ(these: np.ndarray, those: np.ndarray) -> np.ndarray:
-    """Where two arrays differ. Unlike with `!=`, a missing value differs from nothing."""
+    """Where two arrays differ. Unlike `!=`, this is False where either value is missing."""
     return (these < those) | (these > those)

@@ -1,4 +1,9 @@
-"""Rows that belong together, such as one patient's. Random folds part them, and flatter a score."""
+"""The warning about rows that belong together, such as one patient's rows.
+
+Random folds train on some of a group's rows and test on the rest, which flatters the score. A
+"suspect" is a column that may name such groups. The "fall" is how much a small forest's score drops
+when it is tested only on new groups.
+"""
 
 from dataclasses import replace
 
@@ -19,8 +24,9 @@ from experiments.tables.dataset import Dataset
 MOST_SUSPECTS = 3  # each costs two or three small forests
 LEAST_VALUES_PER_TIME = 0.9  # in a column that stands for the time; a few times may share a value
 
-# An id says nothing of new groups, so keeping it as a feature hardly softens the fall. If under
-# this share of the fall is left, the column is taken for a measure, such as a dose.
+# An id says nothing of new groups, so the fall is about as large with the id as a feature as
+# without it. If keeping the column leaves under this share of the fall, the column is taken for a
+# measurement, such as a dose.
 LEAST_SHARE_OF_FALL_LEFT = 0.5
 
 # Rows are alike if the mean gap between their targets is under this share of the gap between
@@ -37,8 +43,9 @@ def find_groups(data: Dataset, options: CrossValidation, timed: Dataset | None) 
     if data.groups is not None or data.n_test_rows:
         return None
     for suspect in suspects_in(data)[:MOST_SUSPECTS]:
-        if timed and suspect.sign != Sign.NAME and _stands_for_the_time(suspect, timed):
-            continue
+        is_named_like_an_id = suspect.sign == Sign.NAME
+        if timed and not is_named_like_an_id and _stands_for_the_time(suspect, timed):
+            continue  # the warning about time covers this column
         finding = _examine(suspect, data, options, timed)
         if finding:
             return finding
@@ -49,18 +56,19 @@ def _stands_for_the_time(suspect: Suspect, timed: Dataset) -> bool:
     """Whether the column has a value of its own at each time, as a monthly price index has."""
     values_per_time = pd.Series(suspect.values).groupby(timed.times).nunique()
     n_values = pd.Series(suspect.values).nunique()
-    return bool(
-        values_per_time.max() == 1 and n_values >= LEAST_VALUES_PER_TIME * len(values_per_time)
-    )
+    n_times = len(values_per_time)
+    is_constant_at_each_time = values_per_time.max() == 1
+    return bool(is_constant_at_each_time and n_values >= LEAST_VALUES_PER_TIME * n_times)
 
 
 def _examine(
     suspect: Suspect, data: Dataset, options: CrossValidation, timed: Dataset | None
 ) -> Finding | None:
+    """A warning if the suspect's groups flatter the score, and the rows can be split by them."""
     name = suspect.name
     if data.names == [name]:  # as the group, it would leave no feature
         return None
-    groups = np.nan_to_num(suspect.values, nan=np.inf)  # the rows with a gap form one group
+    groups = np.nan_to_num(suspect.values, nan=np.inf)  # the rows that lack a value form one group
     grouped = replace(data, groups=groups, group_name=name)
     evidence = _evidence(suspect, data, grouped, options.diagnose)
     if evidence is None:
@@ -74,8 +82,11 @@ def _examine(
         fix = f"fill in its {counted(n_missing, 'gap')} and make it the group"
     else:
         fix = "set " + " ".join([setting("group", name), *further])
-    if timed and further_settings(replace(timed, groups=groups), options) is None:
-        fix = f"in a run without `time`, {fix}"
+    if timed:
+        timed_and_grouped = replace(timed, groups=groups)
+        can_split_by_both = further_settings(timed_and_grouped, options) is not None
+        if not can_split_by_both:
+            fix = f"in a run without `time`, {fix}"
     message = (
         f"the values of {name} repeat across folds, and {evidence}; to test on new ones, {fix}"
     )
@@ -96,7 +107,9 @@ def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | N
     if name not in data.names:
         return fall_between(data, grouped)
     as_advised = grouped.without_columns([name])
-    if has_the_word_id(name):  # ids that were given out in the target's order help on new groups
+    if has_the_word_id(name):
+        # Test only without the id. If ids were given out in the target's order, they would help
+        # even on new groups, and hide the fall.
         return fall_between(data, as_advised)
 
     with_column = fall_between(data, grouped)

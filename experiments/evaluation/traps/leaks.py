@@ -1,4 +1,9 @@
-"""Columns that give the target away."""
+"""Finding columns that give the target away.
+
+A column can do so by its values, by which of its values are missing (its "gaps"), or in a weighted
+sum with other columns (a "mix"). Rows are "neighbours" if they are adjacent when sorted by a
+column. A "border" is a place in that order where one class ends and the next begins.
+"""
 
 import functools
 
@@ -22,10 +27,11 @@ MOST_MIXED_COLUMNS = 300
 GIVEN_AWAY = 0.01
 MIX_GIVEN_AWAY = 0.001
 
-LEAST_PAIRED_SHARE = 0.5  # categories that seldom repeat say nothing of most rows
+# The share of rows that need a neighbour to compare with. Categories that seldom repeat have few.
+LEAST_PAIRED_SHARE = 0.5
 N_PERIODS = 10
 
-# If chance gave few changes of class between neighbours, their absence would show nothing.
+# Neighbours that never differ in class show a leak only if random pairs would differ this often.
 FEWEST_CHANCE_CHANGES = 10
 CHANCE_CHANGES_PER_BORDER = 2
 
@@ -33,7 +39,8 @@ CHANCE_CHANGES_PER_BORDER = 2
 FEWEST_MIX_ROWS = 20
 MIX_ROWS_PER_COLUMN = 3
 
-MOST_MISSING_SHARE = 0.2  # a mix is fitted on complete rows, and an emptier column leaves few
+# A mix is fitted on the rows that lack no value, so a column with more gaps is left out of it.
+MOST_MISSING_SHARE = 0.2
 LARGEST_MIXED_VALUE = 1e100  # keeps sums of squares finite
 LEAST_PART_IN_MIX = 0.01  # of the target's s.d.; a column that adds less is not named
 
@@ -77,7 +84,8 @@ def _each_of(names: list[str]) -> str:
 
 def _leak(data: Dataset, names: list[str], finding: str) -> Caution:
     sources = list(dict.fromkeys(data.source_of(name) for name in names))
-    if all(data.source_of(name) in sources for name in data.names):
+    every_feature_leaks = all(data.source_of(name) in sources for name in data.names)
+    if every_feature_leaks:
         return Caution("leak", names, f"{finding}, and there is no other column to learn from")
     fix = setting("drop", [*data.dropped, *sources])
     return Caution("leak", names, f"{finding}; if not known when predicting, set {fix}")
@@ -103,10 +111,13 @@ def _leaking_columns(data: Dataset, rows: np.ndarray) -> tuple[list[str], list[s
 
 
 def _units(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    """Each row's period or group, within which rows may be alike for that reason alone."""
+    """Each row's unit: its period of time, or else its group, or else the row itself.
+
+    Rows of one unit may have similar targets without any leak, so they are not compared.
+    """
     if data.times is not None:
         times = data.times[rows]
-        n_earlier = np.sort(times).searchsorted(times)
+        n_earlier = np.sort(times).searchsorted(times)  # for each row, the rows before it in time
         return n_earlier * N_PERIODS // len(rows)
     if data.groups is not None:
         return data.groups[rows]
@@ -128,10 +139,11 @@ def _gives_away(
     if is_category:
         is_counted &= neighbours.is_tied  # categories have no order
     elif has_classes:
-        n_borders = n_classes - 1  # classes that a number parts perfectly still meet once each
+        # Even if the column separates the classes perfectly, neighbours differ at each border.
+        n_borders = n_classes - 1
 
-    gaps = neighbours.gaps[is_counted]
-    n_pairs = len(gaps)
+    target_differences = neighbours.gaps[is_counted]
+    n_pairs = len(target_differences)
     fewest_pairs = max(FEWEST_PAIRS, LEAST_PAIRED_SHARE * len(x))
     if n_pairs < fewest_pairs:
         return False
@@ -139,7 +151,7 @@ def _gives_away(
     chance_changes = n_pairs * neighbours.chance_gap  # of class, between random neighbours
     if has_classes and chance_changes < fewest_changes:
         return False
-    variation_left = gaps.sum() - n_borders
+    variation_left = target_differences.sum() - n_borders
     return bool(variation_left <= GIVEN_AWAY * n_pairs * neighbours.chance_gap)
 
 

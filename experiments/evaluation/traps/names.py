@@ -1,4 +1,7 @@
-"""What a column's name hints at. A hint makes a suspect, and the table must bear it out."""
+"""Whether a column's name suggests an id, a time or the like.
+
+A name is only a hint. The column's values must confirm it before there is a warning.
+"""
 
 import re
 
@@ -36,22 +39,26 @@ def names_an_id(name: str) -> bool:
 
 
 def has_the_word_id(name: str) -> bool:
-    """Whether the name leaves no doubt of an id. `customers` or `school` may well be a count."""
+    """Whether the name has the word id, which is surer than a name such as `customers`."""
     return "id" in _words(name)
 
 
 def names_a_time(name: str) -> bool:
-    return not _TIME_WORDS.isdisjoint(_words(name))
+    return _has_any_word(name, _TIME_WORDS)
 
 
 def names_a_step(name: str) -> bool:
     """Whether the name could say when one subject was measured, as `year` or `visit` does."""
-    return names_a_time(name) or not _STEP_WORDS.isdisjoint(_words(name))
+    return names_a_time(name) or _has_any_word(name, _STEP_WORDS)
 
 
 def names_an_origin(name: str) -> bool:
     """Whether the name says when a row's subject began, as `YearBuilt` does."""
-    return not _ORIGIN_WORDS.isdisjoint(_words(name))
+    return _has_any_word(name, _ORIGIN_WORDS)
+
+
+def _has_any_word(name: str, words: set[str]) -> bool:
+    return any(word in words for word in _words(name))
 
 
 def _words(name: str) -> list[str]:

@@ -1,6 +1,7 @@
 """How alike the target is in rows that are neighbours in the order of one column.
 
-The searches for leaks and for groups both ask how much less neighbours differ than random rows do.
+If such neighbours have far more similar targets than random pairs of rows have, the column says a
+lot about the target. The searches for leaks and for groups both use this.
 """
 
 from typing import NamedTuple
@@ -23,7 +24,7 @@ class Neighbours(NamedTuple):
 
 
 def comparable_target(data: Dataset, rows: np.ndarray) -> np.ndarray:
-    """These rows' classes, or else their targets' ranks, so that no outlier decides."""
+    """These rows' classes or, in regression, their targets' ranks, which outliers cannot sway."""
     if data.labels:
         return data.y[rows]
     _, ranks = np.unique(data.y[rows], return_inverse=True)

@@ -33,7 +33,7 @@ class Scouted(NamedTuple):
         return self.outputs.shape[1] > 1
 
     def on(self, rows: np.ndarray) -> Self:
-        """The part that is about these rows."""
+        """The same results, for only those of the held-out rows that are in `rows`."""
         is_kept = np.isin(self.rows, rows)
         return self._replace(
             rows=self.rows[is_kept], actual=self.actual[is_kept], outputs=self.outputs[is_kept]
@@ -74,7 +74,10 @@ def scout(data: Dataset) -> Scouted:
 
 
 def sample_rows(data: Dataset) -> np.ndarray:
-    """The rows for the small forest, ascending: whole groups, unless those have too many rows."""
+    """At most MOST_ROWS rows for the small forest, in ascending order.
+
+    If the table has groups, whole groups are drawn, and then thinned if they have too many rows.
+    """
     rows = data.own_rows
     if len(rows) <= MOST_ROWS:
         return rows
@@ -82,9 +85,10 @@ def sample_rows(data: Dataset) -> np.ndarray:
     if data.groups is not None:
         groups = random.permutation(np.unique(data.groups))
         n_groups_for_enough_rows = len(groups) * MOST_ROWS // len(rows)
-        chosen = groups[: max(FEWEST_SAMPLED_GROUPS, n_groups_for_enough_rows)]
-        rows = rows[np.isin(data.groups, chosen)]
-    return np.sort(random.permutation(rows)[:MOST_ROWS])
+        n_groups = max(FEWEST_SAMPLED_GROUPS, n_groups_for_enough_rows)
+        rows = rows[np.isin(data.groups, groups[:n_groups])]
+    sampled = random.permutation(rows)[:MOST_ROWS]
+    return np.sort(sampled)
 
 
 def unweighted_part(data: Dataset, rows: np.ndarray) -> Dataset:

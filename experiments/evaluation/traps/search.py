@@ -28,13 +28,20 @@ def traps_in(evaluation: Evaluation, options: CrossValidation) -> list[Caution]:
 
 @functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
 def _about_splits(data: Dataset, options: CrossValidation) -> tuple[list[Caution], Dataset]:
-    """The warnings about groups and time, and the data as the first of them would split it."""
+    """The warnings about groups and time, and the data with the groups or times that they advise.
+
+    If both are advised, the data get the groups. If neither is, the data are returned unchanged.
+    """
     about_time = find_time_order(data, options)
     timed = about_time.advised if about_time else None
     about_groups = find_groups(data, options, timed)
     grouped = about_groups.advised if about_groups else None
     cautions = [finding.caution for finding in (about_groups, about_time) if finding]
-    return cautions, grouped or timed or data
+    if grouped is not None:
+        return cautions, grouped
+    if timed is not None:
+        return cautions, timed
+    return cautions, data
 
 
 def _is_worth_a_search(evaluation: Evaluation) -> bool:

@@ -1,4 +1,4 @@
-"""A key that would make the splits stricter, and what else must be set for it to run."""
+"""Advice to set `group` or `time`, and the other settings that must change for that to run."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -17,11 +17,14 @@ FEWEST_FOLDS = 2
 
 class Finding(NamedTuple):
     caution: Caution
-    advised: Dataset | None  # with the groups or times that it advises, if those can be set
+    advised: Dataset | None  # the data with the advised groups or times; None if they cannot be set
 
 
 def further_settings(advised: Dataset, options: CrossValidation) -> list[str] | None:
-    """The further settings that splits by these groups and times need; None if none can be made."""
+    """The other settings, such as ["n_folds=3"], needed to split by the advised groups or times.
+
+    The list is empty if nothing else must change. The result is None if no such split is possible.
+    """
     changes = {}
     if advised.times is not None and options.repeats > 1:
         changes["repeats"] = 1

@@ -20,8 +20,8 @@ YEARS = (1600, 2100)
 CALENDARS = (
     YEARS,
     (1900_1, 2100_4),  # a year and a quarter
-    (1900_01, 2100_12),
-    (1900_01_01, 2100_12_31),
+    (1900_01, 2100_12),  # a year and a month
+    (1900_01_01, 2100_12_31),  # a year, a month and a day
     (3e8, 4e9),  # seconds since 1970
     (3e11, 4e12),  # milliseconds since 1970
 )
@@ -62,7 +62,8 @@ def _examine(
     name: str, times: np.ndarray, data: Dataset, options: CrossValidation
 ) -> Finding | None:
     """A warning if `time` can split by this column, and it holds dates or the score falls."""
-    advice = _advice(name, replace(data, times=times, time_name=name), options)
+    with_times = replace(data, times=times, time_name=name)
+    advice = _advice(name, with_times, options)
     if advice is None:
         return None
     timed, settings = advice
@@ -86,7 +87,8 @@ def _advice(
     settings = [setting("time", name)]
     is_a_number_feature = name in timed.names and name not in timed.date_columns
     if is_a_number_feature and not timed.features_are_named:
-        settings.append(setting("features", ["all", name]))  # or a model could follow no trend
+        # `time` takes its column out of the features. Keep it, so that a model can follow a trend.
+        settings.append(setting("features", ["all", name]))
     further = further_settings(timed, options)
     if further is None and timed.groups is not None:  # no group is new in a later period
         settings.append(setting("group", None))
@@ -98,12 +100,13 @@ def _advice(
 
 
 def _numbers_that_may_be_times(data: Dataset) -> list[tuple[str, np.ndarray]]:
-    """Each such column's name and values. Those with the most different times come first."""
+    """The name and values of each column that may be a time, most distinct values first."""
     numbers = {}
     for column, values in zip(data.columns, data.X.T, strict=True):
         if not column.categories and _may_be_a_time(column.name, values):
             numbers[column.name] = values
-    # Unused columns hold texts as codes from 0, which could pass for steps but not for years.
+    # In an unused column, texts are stored as codes 0, 1, 2, ..., which could pass for rising
+    # times. So an unused column counts only if its numbers fit a calendar.
     for name, values in data.unused.items():
         if name != data.group_name and _is_on_a_calendar(name, values):
             numbers[name] = values
@@ -119,7 +122,8 @@ def _may_be_a_time(name: str, values: np.ndarray) -> bool:
     if not names_a_time(name) or names_an_origin(name):
         return False
     steps = np.diff(values)
-    return bool((steps >= 0).all() or (steps <= 0).all())  # the file is in its order
+    is_sorted = (steps >= 0).all() or (steps <= 0).all()
+    return bool(is_sorted)
 
 
 def _is_on_a_calendar(name: str, values: np.ndarray) -> bool:
