@@ -11,7 +11,7 @@ quit_at_once_if_command()
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that quick commands do not wait for pandas.
+    # The API is imported on first use, so that quick commands do not wait for pandas.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module("experiments.api"), name)

@@ -13,7 +13,8 @@ def run_as_script() -> None:
 
 
 def _run() -> None:
-    from experiments.commands import main  # only now, since Ctrl-C may come during the import
+    # This import is slow, so it comes only after Ctrl-C has been set to quit at once.
+    from experiments.commands import main
 
     main(sys.argv[1:])
 

@@ -75,7 +75,8 @@ def _hr_dataset(table: Table, options: TableOptions) -> Dataset:
     )
     if not options.drop_duplicates:
         return data
-    return data.without_duplicates(only_copies=options.drop_duplicates == "whole")
+    only_copies = options.drop_duplicates == "whole"
+    return data.without_duplicates(only_copies=only_copies)
 
 
 def _find_hr_columns(table: Table) -> dict[int, str]:
@@ -128,7 +129,7 @@ def load_boston(edition: int | str, drop: Any) -> Dataset:
     """The Boston table, as it was in 2017 or as corrected since."""
     path = SHIPPED["boston_regression"]
     data = load_table(TableOptions(data=path, target="MEDV", task="regression", drop=drop))
-    X = data.X.copy()  # `load_table` keeps its Dataset for the next run
+    X = data.X.copy()  # `load_table` caches its Dataset, so that must not be changed
     if edition == "corrected" and "CRIM" in data.names:
         X[CORRECTED_ROW, data.names.index("CRIM")] = CORRECTED_CRIM
     return replace(data, source=f"the Boston table ({edition})", X=X)

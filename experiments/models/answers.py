@@ -1,4 +1,4 @@
-"""What a saved model says of some rows."""
+"""A saved model's predictions for some rows."""
 
 from typing import NamedTuple
 

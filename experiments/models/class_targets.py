@@ -1,4 +1,8 @@
-"""What stands for each class when a user's classifier is fitted: its label, or else its code."""
+"""Choosing the values of y on which a user's classifier is fitted: labels, or else codes.
+
+A class's label is as the table has it, such as "yes". Its code is its position among the labels:
+0, 1, 2 and so on. The choice matters if a parameter names a class, as `class_weight` may.
+"""
 
 import warnings
 from collections.abc import Iterator, Mapping
@@ -15,7 +19,7 @@ _N_TRIAL_ROWS = 1_000  # enough that two classes do not get the same score by ch
 
 
 class ClassTargets(NamedTuple):
-    values: np.ndarray  # (n_classes,)
+    values: np.ndarray  # (n_classes,): the label or the code of each class
     named_by: str | None = None  # a parameter that would mean another class if the values changed
 
 
@@ -36,7 +40,8 @@ def choose_class_targets(estimator: Any, labels: list[Any]) -> ClassTargets:
             f"{label_parameter} names a label, but scikit-learn takes no fractions as classes; "
             "write the target's classes as whole numbers or as words"
         )
-    hides_failures = bool(parameters_named(estimator, "error_score"))  # a search scores them NaN
+    # A search does not raise if a scorer fails. It gives that candidate the score NaN.
+    hides_failures = bool(parameters_named(estimator, "error_score"))
     if label_parameter and refusing_scorer and hides_failures:
         raise InputError(
             f"{label_parameter} names a label, but scoring={refusing_scorer!r} does not take the "
@@ -52,7 +57,10 @@ def choose_class_targets(estimator: Any, labels: list[Any]) -> ClassTargets:
 
 
 def consecutive_codes(y: np.ndarray, n_classes: int) -> np.ndarray:
-    """(n_classes,): 0, 1, 2 and so on for the classes in `y`, and below 0 for the others."""
+    """A new code for each class: 0, 1, 2 and so on if it occurs in `y`, and negative if not.
+
+    With three classes, y = [0, 2, 2] gives [0, -2, 1].
+    """
     seen = np.unique(y)
     codes = -1 - np.arange(n_classes)
     codes[seen] = np.arange(len(seen))
@@ -64,7 +72,10 @@ def _are_fractions(labels: np.ndarray) -> bool:
 
 
 def _parameters_naming_classes(estimator: Any, labels: list[Any]) -> tuple[str | None, str | None]:
-    """(name, None) if a parameter names classes by their labels; (None, name) if by their codes."""
+    """The parameter that names classes by label, and the parameter that names them by code.
+
+    At least one of the two is None. Both are None if no parameter names a class.
+    """
     parameter = None
     named: set[Any] = set()
     for name, value in settings_of(estimator):
@@ -72,7 +83,7 @@ def _parameters_naming_classes(estimator: Any, labels: list[Any]) -> tuple[str |
         if classes:
             parameter = name
             named.update(classes)
-    # Beside the labels 01 and 02, a 1 is not meant as the second class's code.
+    # A label may be named as a number: with the labels "01" and "02", 1 means "01", and is no code.
     spellings = {*labels, *pd.to_numeric(labels, errors="coerce")}
     codes = set(range(len(labels)))
     if named.issubset(codes) and not named.issubset(spellings):
@@ -81,6 +92,7 @@ def _parameters_naming_classes(estimator: Any, labels: list[Any]) -> tuple[str |
 
 
 def _classes_named(parameter: str, value: Any) -> list[Any]:
+    """The labels or codes that a parameter's value names, such as the keys of `class_weight`."""
     if parameter not in _NAMING_PARAMETERS or value is None:
         return []
     if parameter == "class_weight":
@@ -109,7 +121,7 @@ def _refuses_labels(scorer: Any, labels: np.ndarray) -> bool:
 
 
 def _names_a_label(scorer: Any, labels: np.ndarray) -> bool:
-    """Whether a user's scorer says something else of codes than of the labels."""
+    """Whether a user's scorer depends on the labels: with codes it fails, or scores differently."""
     if isinstance(scorer, str):
         return False
     on_codes = _trial_scores(scorer, _ranks(labels))

@@ -1,4 +1,7 @@
-"""A saved model's effects, by the columns of the user's table."""
+"""How much each column of the user's table adds to a saved model's prediction for a row.
+
+That amount is the column's "effect". The "base" is what the effects are added to.
+"""
 
 import numpy as np
 
@@ -57,8 +60,12 @@ class Explainer:
     def _explain_linear(self, model: LinearFit, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
         expansion = model.expansion
         bases, parts = linear_effects(model.line, expansion.fills, expansion.apply(X), classes)
+        # `parts` has a column for each one-hot column. Add up those of each column of the table.
         part_owners = self.owners.repeat(expanded_widths(self._saved.columns))
-        effects = [parts[:, part_owners == owner].sum(axis=1) for owner in range(len(self.names))]
+        effects = []
+        for owner in range(len(self.names)):
+            own_parts = parts[:, part_owners == owner]
+            effects.append(own_parts.sum(axis=1))
         return np.column_stack([bases, *effects])
 
 

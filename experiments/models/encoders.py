@@ -1,4 +1,7 @@
-"""The two forms in which a user's estimator gets a table's rows. Both are plain data."""
+"""The two forms in which a user's estimator gets a table's rows: one-hot, or as a DataFrame.
+
+Both encoders hold only plain data, so that they can be saved as JSON.
+"""
 
 import json
 from dataclasses import asdict, dataclass
@@ -16,8 +19,8 @@ class OneHotEncoder:
     """Gives an array with a column for each number, and for each kept category."""
 
     columns: list[Column]
-    fills: list[float] | None  # for each expanded column; None if missing values stay
-    kept: list[int]  # positions among the expanded columns
+    fills: list[float] | None  # for each one-hot column, what replaces NaN; None to keep NaN
+    kept: list[int]  # the positions of the one-hot columns that the estimator gets
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         fills = None if self.fills is None else np.array(self.fills)
@@ -37,7 +40,9 @@ class FrameEncoder:
         for feature, codes in enumerate(self.kept_codes):
             if codes is None:
                 continue
-            kept_categories = np.array(self.columns[feature].categories, object)[codes]
+            categories = np.array(self.columns[feature].categories, object)
+            kept_categories = categories[codes]
+            # Each row's position among the kept codes, or -1, which pandas takes as missing.
             new_codes = pd.Index(codes, dtype=float).get_indexer(X[:, feature])
             frame.isetitem(feature, pd.Categorical.from_codes(new_codes, kept_categories))
         return frame
@@ -84,4 +89,5 @@ def expand_frame(frame: pd.DataFrame, encoding: str) -> np.ndarray:
             codes = pd.Index(column.categories).get_indexer(values)
             values = np.where(codes < 0, np.nan, codes)
         X[:, feature] = values
-    return encoder_from_data(stored["encoder"], columns)(X)
+    encode = encoder_from_data(stored["encoder"], columns)
+    return encode(X)

@@ -1,4 +1,8 @@
-"""A Dataset's rows in the form that a scikit-learn estimator takes."""
+"""A Dataset's rows in the form that a scikit-learn estimator takes.
+
+A "reader" is an estimator, perhaps inside a pipeline or an ensemble, that gets the rows unchanged.
+A reader is "native" if it takes a DataFrame's categories and missing values as they are.
+"""
 
 import re
 from collections.abc import Callable
@@ -16,7 +20,8 @@ from mlcore.errors import InputError
 
 MOST_NATIVE_CATEGORIES = 255  # scikit-learn's boosting takes no more
 _N_SAMPLE_ROWS = 200  # few enough that trying a transformer on them costs little
-_REFUSED_IN_NAMES = re.compile(r'[][{}<,:"]')  # by LightGBM or XGBoost
+# LightGBM or XGBoost refuses these characters in a column's name: [ ] { } < , : "
+_REFUSED_IN_NAMES = re.compile(r'[][{}<,:"]')
 
 Encode = Callable[[np.ndarray], Any]
 
@@ -44,13 +49,14 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
         _expand_for_other_members(estimator, [*native, *encoders], data, rows, sample)
     # The columns keep their exact names if the user's parameters may refer to them.
     may_list_columns = any("categorical_features" in model.get_params() for model in native)
-    names = data.names if encoders or may_list_columns else _plain_names(data.names)
+    needs_exact_names = bool(encoders) or may_list_columns
+    names = data.names if needs_exact_names else _plain_names(data.names)
     most_categories = MOST_NATIVE_CATEGORIES if native else None
     return _learn_frame(data, rows, names, most_categories)
 
 
 def _is_all_native(estimator: Any) -> bool:
-    """Whether all that reads the rows takes categories, whichever candidate a search tries."""
+    """Whether every reader is native, in the estimator and in each candidate that it searches."""
     variants = [estimator, *inputs.candidates_in(estimator)]
     readers = [reader for variant in variants for reader in inputs.first_readers(variant)]
     if any(map(inputs.stacks_its_input, variants)):
@@ -78,7 +84,10 @@ def _plain_names(names: list[str]) -> list[str]:
 def _expand_for_other_members(
     estimator: Any, takers: list[Any], data: Dataset, rows: np.ndarray, sample: inputs.Sample
 ) -> None:
-    """Put a one-hot step before each member that needs one. `takers` read the DataFrame itself."""
+    """Put a one-hot step before each member of the estimator that cannot read the DataFrame.
+
+    `takers` are the readers that can read it.
+    """
     from sklearn.pipeline import make_pipeline
 
     for key, member in inputs.readers_in(estimator).items():
@@ -126,8 +135,10 @@ def _learn_frame(
     """
     kept_codes: list[list[int] | None] = [None] * len(data.columns)
     for feature in np.flatnonzero(data.n_categories):
-        commonest_first = pd.Series(data.X[rows, feature]).value_counts().index
-        kept_codes[feature] = sorted(map(int, commonest_first[:most_categories]))
+        codes = pd.Series(data.X[rows, feature])
+        commonest_first = codes.value_counts().index
+        commonest = commonest_first[:most_categories]  # all of them, if there is no limit
+        kept_codes[feature] = sorted(int(code) for code in commonest)
     encoder = FrameEncoder(data.columns, list(names), kept_codes)
     return Encoding(encoder, owners=np.arange(len(data.columns)))
 

@@ -1,7 +1,10 @@
 """What a user's estimator takes: names, categories, missing values.
 
-Tags are asked first, then parameters. No tag says what a transformer makes of its input, so a copy
-of the transformer is tried on a few rows.
+scikit-learn's tags are asked first, and then the estimator's parameters. No tag says what a
+transformer makes of its input, so a copy of the transformer is tried on a few rows.
+
+An estimator's "readers" are the estimators inside it that get its rows unchanged, such as a
+pipeline's first step or an ensemble's members.
 """
 
 import warnings
@@ -41,7 +44,8 @@ def readers_in(estimator: Any) -> dict[str, Any]:
     if isinstance(estimator, Pipeline):
         first_step = steps_of(estimator)[0]
         return {name: step for name, step in estimator.steps if step is first_step}
-    # No tag tells these from the likes of bagging, which makes an array of a DataFrame.
+    # These wrappers pass a DataFrame on unchanged. They must be listed, since no tag tells them
+    # from wrappers such as bagging, which turn it into an array.
     handing_on = (
         CalibratedClassifierCV,
         OneVsRestClassifier,
@@ -66,7 +70,10 @@ def first_readers(estimator: Any) -> list[Any]:
 
 
 def candidates_in(estimator: Any) -> list[Any]:
-    """What each search among the readers fits, once for each estimator that its grid swaps in."""
+    """The variants that the searches in this estimator try, where a grid swaps in an estimator.
+
+    A search over a pipeline with the grid {"model": [SVC(), Ridge()]} gives two pipelines.
+    """
     from sklearn.base import clone
 
     candidates = []
@@ -82,7 +89,7 @@ def candidates_in(estimator: Any) -> list[Any]:
 
 
 def stacks_its_input(estimator: Any) -> bool:
-    """Whether a stack at any depth joins the rows to its members' predictions, as numbers."""
+    """Whether a stacking ensemble at any depth has `passthrough`, which needs rows of numbers."""
     if estimator.get_params(deep=False).get("passthrough"):
         return True
     return any(stacks_its_input(reader) for reader in readers_in(estimator).values())
@@ -160,6 +167,7 @@ def takes_missing_values(estimator: Any, X: np.ndarray, y: np.ndarray) -> bool:
 
 
 def _imputes(step: Any, X: np.ndarray, y: np.ndarray) -> bool:
+    """Whether the step fills in missing values, as shown by a trial on rows that have some."""
     with_gaps = X.copy()
     columns = np.arange(with_gaps.shape[1])
     rows = columns % len(with_gaps)  # one gap in each column, along a diagonal that wraps around

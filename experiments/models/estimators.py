@@ -55,10 +55,11 @@ class EstimatorLearner(Learner):
     def _fit_classifier(
         self, estimator: Any, X: Any, y: np.ndarray, weights: Weights, labels: list[Any]
     ) -> tuple[Any, np.ndarray]:
-        """A fitted copy of the classifier, and what stood for each class in its fit.
+        """A fitted copy of the classifier, and the value of y that each class had in the fit.
 
-        No tag says that a classifier takes only 0, 1, 2 and so on, as XGBoost does. So codes are
-        tried after a failure, unless they would change the class that a parameter names.
+        That value is the class's label, or a code 0, 1, 2 and so on. Some classifiers, such as
+        XGBoost, take only codes, and no tag says so. Codes are therefore tried if the labels fail,
+        unless that would change which class a parameter names.
         """
         from sklearn.exceptions import FitFailedWarning
 
@@ -76,7 +77,8 @@ class EstimatorLearner(Learner):
                 )
                 raise
         if not self._failed_on_labels:
-            # A fit may overwrite X. `X.copy()` would change its layout, and so the last digits.
+            # A fit may overwrite X, so this try gets a copy. `X.copy()` would change the memory
+            # layout, and with it the last digits of the results.
             spare_X = deepcopy(X)
             try:
                 # A search only warns if some of its candidates fail.
@@ -84,7 +86,7 @@ class EstimatorLearner(Learner):
                     fitted = _fitted_copy(estimator, spare_X, targets[y], weights)
                 if _keeps_to_labels(fitted, X, targets[y]):
                     return fitted, targets
-            except Exception:  # a failure with another cause comes again below
+            except Exception:  # if the labels were not the cause, the fit below fails too
                 pass
             self._failed_on_labels = True
         return _fitted_copy(estimator, X, codes[y], weights), codes
@@ -92,7 +94,7 @@ class EstimatorLearner(Learner):
 
 class EstimatorModel(Model):
     def __init__(self, fitted: Any, encode: Encode, class_targets: np.ndarray | None) -> None:
-        """`class_targets` is what stood for each class in the fit; None in regression."""
+        """`class_targets` is the value of y that each class had in the fit; None in regression."""
         self.estimator = fitted
         self.encode = encode
         self.class_targets = class_targets
@@ -129,10 +131,12 @@ class EstimatorModel(Model):
         if self.class_targets is None or not hasattr(self.estimator, "decision_function"):
             return 2 * self.predict(X) - 1
         margins = np.full((len(X), len(self.class_targets)), -np.inf)
-        margins[:, self._codes(self.estimator.classes_)] = _margins(self.estimator, self.encode(X))
+        seen_classes = self._codes(self.estimator.classes_)
+        margins[:, seen_classes] = _margins(self.estimator, self.encode(X))
         return margins
 
     def _codes(self, targets: np.ndarray) -> np.ndarray:
+        """The Dataset's class code for each of these values of the estimator's y."""
         return pd.Index(self.class_targets).get_indexer(np.ravel(targets))
 
 
@@ -192,9 +196,10 @@ def _keeps_to_labels(fitted: Any, X: Any, y: np.ndarray) -> bool:
 
 
 def _ask_for_margins_by_class(fitted: Any) -> None:
-    """Turn a margin for each pair of classes into one for each class. No prediction changes.
+    """Make `decision_function` give a margin for each class, and not for each pair of classes.
 
-    With three classes there are three pairs, so the margins' shape does not tell which they are.
+    No prediction changes. The setting is checked, and not the margins' shape, since three classes
+    also make three pairs.
     """
     from sklearn.pipeline import Pipeline
 
@@ -203,7 +208,8 @@ def _ask_for_margins_by_class(fitted: Any) -> None:
         fitted.set_params(decision_function_shape="ovr")
     elif isinstance(fitted, Pipeline):
         _ask_for_margins_by_class(fitted[-1])
-    elif "final_estimator_" in attributes:  # it has learnt from the other members' margins
+    elif "final_estimator_" in attributes:
+        # In a stack, the other members must stay as they are: the final one learnt their margins.
         _ask_for_margins_by_class(fitted.final_estimator_)
     else:
         for value in attributes.values():
@@ -228,6 +234,6 @@ def _margins(fitted: Any, X: Any) -> np.ndarray:
 def _squashed(margins: np.ndarray) -> np.ndarray:
     """A decision function's margins as numbers from 0 to 1, (n_rows, n_classes).
 
-    They are no probabilities: their order is all that counts.
+    These numbers are not probabilities. Only their order has a meaning.
     """
     return 0.5 + 0.5 * margins / (1 + np.abs(margins))

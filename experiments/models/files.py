@@ -1,4 +1,7 @@
-"""The artifacts in which a run keeps its model. Quick to import, unlike what reads them."""
+"""The names of the artifacts in which a run keeps its model.
+
+They have a module of their own, since the modules that read models are slow to import.
+"""
 
 from collections.abc import Mapping
 from typing import Any

@@ -83,9 +83,10 @@ class ForestLearner(Learner):
 
     def seconds(self, data: Dataset) -> float | None:
         params = self.params
-        n_rows = len(data.y) * params.sample_size + 1  # the 1 keeps its logarithm above 0
+        n_rows = len(data.y) * params.sample_size + 1  # the + 1 keeps log2(n_rows) above 0
         full_depth = DEPTH_OVER_BALANCED * math.log2(n_rows)
-        depth = min(params.max_depth or n_rows, full_depth)
+        depth_limit = params.max_depth or n_rows  # no tree is deeper than it has rows
+        depth = min(depth_limit, full_depth)
         n_tried = params.features_per_split(len(data.columns))
         return SECONDS_PER_VISIT * params.n_trees * n_rows * depth * n_tried
 
@@ -98,7 +99,8 @@ class SklearnForestLearner(Learner):
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched
     ) -> Model:
-        if np.nanmax(np.abs(data.X)) > np.finfo(np.float32).max:
+        largest_value = np.nanmax(np.abs(data.X))
+        if largest_value > np.finfo(np.float32).max:
             raise InputError(
                 "backend=sklearn works in float32, and the table holds values too large for that"
             )

@@ -16,7 +16,7 @@ def unwatched(share: float) -> None:
 
 class Model(ABC):
     importances: np.ndarray | None = None  # (n_features,)
-    gives_probabilities = True  # or only numbers from 0 to 1 that rank the rows
+    gives_probabilities = True  # False if its outputs, from 0 to 1, only rank the rows
 
     @abstractmethod
     def predict(self, X: np.ndarray) -> np.ndarray:

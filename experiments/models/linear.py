@@ -1,4 +1,8 @@
-"""Linear models: by any of the article's methods, and ridge and logistic regression."""
+"""Linear models: by any of the article's methods, and ridge and logistic regression.
+
+The models are fitted on the "expanded" table, which has a one-hot column for each category. Its
+number of columns is its "width". A "line" is a model's coefficients and intercept.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -28,7 +32,7 @@ _NUMBERS = list_of(NUMBER, "a list of numbers")
 # A rough model of a penalised fit's time, counted in passes over the expanded table.
 SECONDS_PER_CELL = 3e-9  # in one pass
 PASSES_TO_PREPARE = 12
-RIDGE_RANK_PER_PASS = 80
+RIDGE_RANK_PER_PASS = 80  # solving a ridge regression costs its table's rank / 80 passes
 LOGISTIC_PASSES = 12
 LOGISTIC_PASSES_PER_CLASS = 4
 LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
@@ -38,7 +42,8 @@ SPARSE_PASSES = 70
 SPARSE_LOGISTIC_PASSES = 200  # times the square of the number of classes after the first
 TESTED_SHARE = 0.2  # of the rows; expanding them to predict can take longer than the fit
 
-# A sparse fit pays where the expanded table is this wide and large, and this much wider.
+# A sparse fit is used if the expanded table has at least this many columns, this many cells, and
+# this many times the columns of the table as it was read.
 LEAST_SPARSE_WIDTH = 300
 LEAST_SPARSE_CELLS = 300_000
 LEAST_SPARSE_WIDENING = 5
@@ -69,9 +74,10 @@ class LinearFit(Model):
         return self.line.intercept
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        # Thousands of categories would make all rows at once too large for the memory.
+        # Expand a block of rows at a time. With thousands of categories, all rows would not fit.
         block_rows = max(LEAST_BLOCK_ROWS, BLOCK_CELLS // len(self.expansion.fills))
-        blocks = np.split(X, range(block_rows, len(X), block_rows))
+        cuts = range(block_rows, len(X), block_rows)
+        blocks = np.split(X, cuts)
         outputs = [self.line.predict(self.expansion.apply(block)) for block in blocks]
         return np.concatenate(outputs).reshape(len(X), -1)
 
@@ -96,7 +102,7 @@ class LinearLearner(Learner):
     on_epoch: OnEpoch = _ignore_epoch
 
     def split(self, rows: np.ndarray, seed: int | str) -> Split:
-        """The rows to fit, and those that choose the best epoch, whatever the method."""
+        """The rows to fit, and the validation rows, which every method holds out alike."""
         return hold_out(rows, self.options.valid_size, f"{seed}/valid")
 
     def fit(
@@ -112,7 +118,8 @@ class LinearLearner(Learner):
         if self.options.method == "lstsq":
             return LinearFit(expansion, least_squares(X, y, weights))
         if self.options.method == "ratio":
-            start = start or LinearModel(np.zeros(width), intercept=0.0)
+            if start is None:
+                start = LinearModel(np.zeros(width), intercept=0.0)
             line = ratio(X, y, start)
             return LinearFit(expansion, line, initial_loss=metrics.mse(y, start.predict(X)))
 
@@ -172,7 +179,8 @@ class PenalisedLearner(Learner):
     def fits_sparsely(self, data: Dataset) -> bool:
         width = sum(expanded_widths(data.columns))
         is_wide = width >= max(LEAST_SPARSE_WIDTH, LEAST_SPARSE_WIDENING * len(data.columns))
-        return self.sparse and is_wide and len(data.y) * width >= LEAST_SPARSE_CELLS
+        is_large = len(data.y) * width >= LEAST_SPARSE_CELLS
+        return self.sparse and is_wide and is_large
 
     def _fit_sparsely(self, data: Dataset, rows: np.ndarray) -> LinearFit:
         # SciPy's sparse matrices are slow to import, and most runs do without them.
@@ -198,7 +206,7 @@ class PenalisedLearner(Learner):
         """
         is_free = []
         for width in expanded_widths(data.columns):
-            is_first_free = self.l2 > 0 or width == 1  # a lone column, as of a number, is free
+            is_first_free = self.l2 > 0 or width == 1  # a number's only column is always free
             is_free.append(is_first_free)
             is_free.extend([True] * (width - 1))
         return np.array(is_free)

@@ -34,12 +34,13 @@ def tried_values(grids: Any) -> Iterator[tuple[str, Any]]:
         grids = [grids]
     for grid in grids:
         for key, values in grid.items():
-            if isinstance(values, list | tuple):  # neither a distribution nor an array of numbers
+            if isinstance(values, list | tuple):  # distributions and arrays are skipped
                 for value in values:
                     yield key, value
 
 
 def _short_name(key: str) -> str:
+    """The last part of a parameter's key: "C" for "svc__C"."""
     return key.rpartition("__")[-1]
 
 
@@ -57,6 +58,7 @@ def is_predictor(value: Any) -> bool:
 
 
 def is_search(estimator: Any) -> bool:
+    """Whether the estimator searches over parameters, as GridSearchCV does."""
     parameters = estimator.get_params(deep=False)
     return "estimator" in parameters and "error_score" in parameters
 

@@ -16,7 +16,8 @@ MOST_EXPANDED_BYTES = 2 * MAX_BYTES  # a table may grow to twice the size of the
 
 class Expansion(NamedTuple):
     columns: list[Column]
-    fills: np.ndarray  # (width,): each expanded column's mean in the training rows
+    # (width,): each expanded column's mean in the training rows, which replaces missing values
+    fills: np.ndarray
 
     @property
     def names(self) -> list[str]:
@@ -75,17 +76,20 @@ def refuse_too_many_categories(data: Dataset, is_sparse: bool = False) -> None:
 def one_hot(columns: list[Column], X: np.ndarray, fills: np.ndarray | None = None) -> np.ndarray:
     """The expanded rows, (n_rows, width). A missing value gets its columns' `fills`, or NaN."""
     if not any(column.categories for column in columns):
-        return X if fills is None else np.where(np.isnan(X), fills, X)
+        if fills is None:
+            return X
+        return np.where(np.isnan(X), fills, X)
     widths = expanded_widths(columns)
     expanded = np.zeros((len(X), sum(widths)))
     start = 0
     for column, values, width in zip(columns, X.T, widths, strict=True):
         if column.categories:
-            codes = np.nan_to_num(values).astype(int)
+            codes = np.nan_to_num(values).astype(int)  # a missing value's row is overwritten below
             expanded[np.arange(len(X)), start + codes] = 1
         else:
             expanded[:, start] = values
-        own = slice(start, start + width)
-        expanded[np.isnan(values), own] = np.nan if fills is None else fills[own]
+        own_columns = slice(start, start + width)
+        fill = np.nan if fills is None else fills[own_columns]
+        expanded[np.isnan(values), own_columns] = fill
         start += width
     return expanded

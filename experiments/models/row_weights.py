@@ -21,7 +21,11 @@ _WEIGHTS = "sample_weight"
 
 
 def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> None:
-    """Fit by a keyword where one reaches every model, and else by metadata routing."""
+    """Fit the estimator with these row weights.
+
+    They are passed as a keyword of `fit` if that reaches every inner model. Otherwise they go by
+    scikit-learn's metadata routing, in which each inner model must request them.
+    """
     from sklearn import config_context, get_config
     from sklearn.exceptions import UnsetMetadataPassedError
 
@@ -104,7 +108,7 @@ def _request_weights(estimator: Any) -> None:
     from sklearn.utils.metadata_routing import get_routing_for_object
 
     if _takes_weights(estimator):
-        _request_if_open(estimator, "fit", True)
+        _request_if_open(estimator, "fit", is_wanted=True)
     for member in _weighted_members(estimator):
         _request_weights(member)
         if not get_routing_for_object(member).consumes("fit", [_WEIGHTS]):
@@ -112,19 +116,22 @@ def _request_weights(estimator: Any) -> None:
 
 
 def _settle_other_requests(estimator: Any) -> None:
-    """Decide what routing refuses to leave open: scores are weighted, and transformers are not."""
+    """Have scores request the weights, and transformers decline them, unless the user has chosen.
+
+    Metadata routing raises an error for any request that is left unset.
+    """
     nested = [value for _, value in settings_of(estimator) if is_estimator(value)]
     for part in [estimator, *nested]:
-        _request_if_open(part, "score", True)
+        _request_if_open(part, "score", is_wanted=True)
         if not is_predictor(part):
-            _request_if_open(part, "fit", False)
+            _request_if_open(part, "fit", is_wanted=False)
         scoring = part.get_params(deep=False).get("scoring")
         if scoring is not None and hasattr(part, "cv"):
             part.set_params(scoring=_weighted_scoring(scoring))
 
 
 def _weighted_scoring(scoring: Any) -> Any:
-    """A search's `scoring`, with scorers that ask for the weights in place of their names."""
+    """A search's `scoring`, with each name replaced by a scorer that requests the weights."""
     from sklearn.metrics import get_scorer, get_scorer_names
 
     if isinstance(scoring, list | tuple | set):
@@ -134,12 +141,12 @@ def _weighted_scoring(scoring: Any) -> Any:
     if isinstance(scoring, str) and scoring not in get_scorer_names():
         return scoring  # a word of the estimator's own, such as "loss"
     scorer = get_scorer(scoring)
-    _request_if_open(scorer, "score", True)
+    _request_if_open(scorer, "score", is_wanted=True)
     return scorer
 
 
 def _request_if_open(consumer: Any, method: str, is_wanted: bool) -> None:
-    """Say whether the method wants the weights, unless the user has said so."""
+    """Set whether the consumer's method requests the weights, unless the user has set that."""
     from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
     set_request = getattr(consumer, f"set_{method}_request", None)

@@ -28,12 +28,13 @@ from mlcore.linear.model import LinearModel
 from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, Rule, check, list_of, one_of, whole
 
 ESTIMATOR_FORMAT = 3
-MODEL_FORMAT = 2  # of our own models, which earlier releases can read too
+MODEL_FORMAT = 2  # our own models keep this format, so that earlier releases can read them too
 FORMAT_WITHOUT_LEAF_WEIGHTS = 1
 
 
 def _is_day_first_by_column(value: Any) -> bool:
-    return isinstance(value, dict) and set(value.values()) <= {True, False, None}
+    """Whether the value is a dict that gives each column True, False or None."""
+    return isinstance(value, dict) and set(value.values()).issubset({True, False, None})
 
 
 _TEXTS = list_of(TEXT, "a list of texts")
@@ -67,7 +68,7 @@ class SavedModel:
     model: AnyModel
     trained_on: np.ndarray  # the training rows' hashes, sorted; empty in older models
     format: int = MODEL_FORMAT
-    positive: int = 1  # the code of the positive class of two, as the model's run chose it
+    positive: int = 1  # with two classes, the code of the class that the run took as positive
     has_changed: bool = False  # whether an estimator now predicts otherwise than when it was saved
 
     @classmethod
@@ -195,7 +196,7 @@ def _read_forest(
     n_places = [len(column.categories) + 1 if column.categories else 0 for column in columns]
     n_outputs = len(labels) if labels else 1
     n_stored_places = np.diff(forest.category_start).tolist()
-    n_stored_outputs = forest.n_columns  # of a prediction, not of the table
+    n_stored_outputs = forest.n_columns  # this counts a prediction's columns, not the table's
     if n_stored_places != n_places or n_stored_outputs != n_outputs:
         raise InputError(_MISFIT)
     return ForestModel(forest)
@@ -208,7 +209,7 @@ def _read_linear(
     coefficients = arrays["coefficients"]
     intercept = arrays["intercept"]
     width = sum(expanded_widths(columns))
-    class_axis = (len(labels),) if labels else ()
+    class_axis = (len(labels),) if labels else ()  # in regression, the arrays have no such axis
     _check_floats(fills, shape=(width,))
     _check_floats(coefficients, shape=(*class_axis, width))
     _check_floats(intercept, shape=class_axis)

@@ -43,7 +43,7 @@ class SavedEstimator(EstimatorModel):
     def of(cls, model: EstimatorModel, training_X: np.ndarray) -> Self:
         if not isinstance(model.encode, Encoder):
             raise TypeError("only an Encoder can be saved")
-        # Each column is drawn by itself, since a record is to hold none of the table's rows.
+        # Each column's values are drawn separately, so that the file holds no real row of data.
         random = seeding.generator(0, "check rows")
         rows = np.column_stack([random.choice(values, N_CHECK_ROWS) for values in training_X.T])
         outputs = model.predict(rows.copy())

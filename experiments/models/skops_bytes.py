@@ -27,7 +27,7 @@ _IN_SCRIPT = "__main__."
 
 @dataclass(frozen=True)
 class OwnCode:
-    """Where a run's own classes and functions are. To pass this to a loader is to trust them."""
+    """Where a run's own classes and functions are. A loader that is given this may run them."""
 
     script: Path | None = None
     folders: Sequence[str] = ()
@@ -38,7 +38,8 @@ class OwnCode:
         folders = [str(script.parent)] if script else []
         if record.footprint:
             folders += record.footprint.import_paths
-        folders.append(os.getcwd())  # `python -m` looks there, but an installed command does not
+        # `python -m` imports from the current folder, but an installed command does not.
+        folders.append(os.getcwd())
         return cls(script, folders)
 
 
@@ -84,17 +85,19 @@ def first_line_of(error: BaseException) -> str:
 @contextmanager
 def _importable(code: OwnCode, types: list[str]) -> Iterator[None]:
     """Let imports find the run's own modules, with its script in the place of `__main__`."""
-    own_main = sys.modules["__main__"]
-    in_script = [name.removeprefix(_IN_SCRIPT) for name in types if name.startswith(_IN_SCRIPT)]
+    current_main = sys.modules["__main__"]
+    names_in_script = [
+        name.removeprefix(_IN_SCRIPT) for name in types if name.startswith(_IN_SCRIPT)
+    ]
     added_folders = [folder for folder in code.folders if folder not in sys.path]
     sys.path += added_folders
-    are_all_defined = all(hasattr(own_main, name) for name in in_script)
+    are_all_defined = all(hasattr(current_main, name) for name in names_in_script)
     try:
         if code.script and not are_all_defined:
-            sys.modules["__main__"] = _imported(code.script, in_script)
+            sys.modules["__main__"] = _imported(code.script, names_in_script)
         yield
     finally:
-        sys.modules["__main__"] = own_main
+        sys.modules["__main__"] = current_main
         sys.path[:] = [folder for folder in sys.path if folder not in added_folders]
 
 

@@ -1,4 +1,4 @@
-"""What can be said of a model's predictions for a table, added up a block at a time."""
+"""Counts and scores of a saved model's predictions, added up one block of rows at a time."""
 
 import math
 
@@ -9,7 +9,7 @@ from experiments.models.saved import SavedModel
 from mlcore import metrics
 from mlcore.arrays import row_hashes
 
-STANDARD_ERRORS_BEYOND_CHANCE = 4  # so many that new rows are hardly ever taken for old ones
+STANDARD_ERRORS_BEYOND_CHANCE = 4  # so that new rows are hardly ever taken for training rows
 
 
 class Tally:
@@ -38,22 +38,25 @@ class Tally:
             return
         has_target = ~np.isnan(y)
         actual = y[has_target]
-        _, outputs, predicted, bounds = answers.take(has_target)
+        scored = answers.take(has_target)
+        predicted = scored.predicted
         if self._saved.labels:
             self._confusion += metrics.confusion_matrix(actual, predicted, len(self._saved.labels))
         else:
             self._sums.add(actual, predicted)
         if self._metric in metrics.SCORES_OF_PROBABILITIES:
             self._actual.append(actual.astype(int))
-            self._outputs.append(outputs)
-        if bounds.size:
-            low, high = bounds.T
-            self.n_covered += int(((low <= actual) & (actual <= high)).sum())
+            self._outputs.append(scored.outputs)
+        has_intervals = scored.bounds.size > 0
+        if has_intervals:
+            low, high = scored.bounds.T
+            is_covered = (low <= actual) & (actual <= high)
+            self.n_covered += int(is_covered.sum())
         self.n_scored += len(actual)
 
     def _count_trained_on(self, X: np.ndarray) -> int:
         known = self._saved.trained_on
-        if not len(known):
+        if len(known) == 0:
             return 0
         hashes = np.sort(row_hashes(X))
         # If a hash is among the sorted `known`, it stands where it would be inserted.
@@ -72,7 +75,8 @@ class Tally:
             return True
         # New rows match about as often as a training row has a twin: an equal training row.
         _, n_copies = np.unique(known, return_counts=True)
-        chance = n_copies[n_copies > 1].sum() / len(known)
+        n_with_a_twin = n_copies[n_copies > 1].sum()
+        chance = n_with_a_twin / len(known)
         # The share of matches and `chance` are both estimates. Twins come in pairs, so `chance`
         # rests on half as many draws as there are training rows.
         variance_of_one_draw = chance * (1 - chance)
@@ -103,7 +107,8 @@ class Tally:
             scores[self._metric] = all_scores[self._metric]
         if self._metric not in scores:
             return scores
-        return {self._metric: scores[self._metric]} | scores
+        metric_first = {self._metric: scores[self._metric]}
+        return metric_first | scores
 
     def cost(self, miss_cost: float) -> float:
         """The mean cost per row, if a false alarm costs 1 and a missed positive `miss_cost`."""

@@ -55,6 +55,7 @@ def _lines_below(
 def _branches(forest: Forest, data: Dataset, node: np.void, rows: np.ndarray) -> list[_Branch]:
     """A node's left and right branch. mlcore/tree/layout.py says what its fields hold."""
     feature = int(node["feature"])
+    # `link` is twice the left child's index, plus 1 if missing values go right.
     left_child, missing_bit = divmod(int(node["link"]), 2)
     missing_go_right = missing_bit == 1
     values = data.X[rows, feature]
@@ -72,7 +73,8 @@ def _branches(forest: Forest, data: Dataset, node: np.void, rows: np.ndarray) ->
 
 def _category_ranks(forest: Forest, feature: int, codes: np.ndarray) -> np.ndarray:
     """Each category's rank in the tree's order, or NaN where the tree takes it as missing."""
-    start, end = forest.category_start[feature : feature + 2]
+    start = forest.category_start[feature]
+    end = forest.category_start[feature + 1]
     order = forest.category_order[TREE, start:end]
     ranks = np.where(order == MISSING, np.nan, order)
     places = np.nan_to_num(codes + 1).astype(int)  # place 0 is for a missing value
