@@ -11,6 +11,11 @@ N_FLAGS = 70  # more than fit in one word
 NO_CATEGORIES = None
 
 
+@pytest.fixture(autouse=True)
+def any_number_of_flags(monkeypatch):
+    monkeypatch.setattr(two_values, "MIN_FLAGS", 1)
+
+
 def mostly_flags(n_rows):
     """Flags of any two values, from rare to common, with columns of other kinds among them."""
     random = np.random.default_rng(0)

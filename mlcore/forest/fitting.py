@@ -17,6 +17,7 @@ from mlcore.seeding import Seed, stream
 from mlcore.threads import BRIEF_VALUES, share_out, thread_count
 from mlcore.tree.categories import order_categories
 from mlcore.tree.cutting import cut_back
+from mlcore.tree.flags import Flags, make_flags
 from mlcore.tree.growing import grow_trees
 from mlcore.tree.options import TreeOptions
 from mlcore.tree.ranks import RankedTable
@@ -81,12 +82,14 @@ class Training(Problem):
         def grow_batches(pieces: Iterator[int]) -> None:
             work = self._workspace(batch_size)
             vectors = self._vectors()
+            # With vectors, flags would gain too little to repay compiling the kernel once more.
+            flags = None if vectors else make_flags(self.table, work)
             for batch in pieces:
                 trees = batches[batch]
                 if has_categories:
                     with ordering_lock:
                         self._order_categories(trees, growing)
-                self._grow(trees, options, vectors, work, growing)
+                self._grow(trees, options, flags, vectors, work, growing)
                 growing.add_batch(batch, trees, work)
 
         values_per_level = len(self.y) * options.features_per_split  # read at each depth of a tree
@@ -111,7 +114,8 @@ class Training(Problem):
             max_sample = self.strata.draws * n_groups
         else:
             max_sample = len(self.rows)
-        return make_workspace(self.table, self.targets, max_sample, n_trees, self.n_targets)
+        n_features = self.table.values.shape[1]
+        return make_workspace(self.targets, n_features, max_sample, n_trees, self.n_targets)
 
     def _vectors(self) -> Vectors | None:
         if not self.vector_targets:
@@ -132,6 +136,7 @@ class Training(Problem):
         self,
         trees: slice,
         options: TreeOptions,
+        flags: Flags | None,
         vectors: Vectors | None,
         work: Workspace,
         growing: GrowingForest,
@@ -144,6 +149,7 @@ class Training(Problem):
         grow_trees(
             self.table,
             targets,
+            flags,
             vectors,
             self.strata,
             options,

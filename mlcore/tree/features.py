@@ -5,6 +5,7 @@ import numpy as np
 from mlcore.compiling import helper, hot_loop
 from mlcore.intrinsics import vectorise
 from mlcore.tree.flags import (
+    Flags,
     can_tally,
     drop_constant_flags,
     load_flags,
@@ -39,6 +40,7 @@ def find_split(
     rows: np.ndarray,
     start: int,
     node: NodeSums,
+    flags: Flags | None,
     vectors: Vectors | None,
     table: RankedTable,
     options: TreeOptions,
@@ -65,13 +67,12 @@ def find_split(
     no_cut = Cut(score=to_beat, below=0, above=0)
     best = NodeSplit(NO_FEATURE, MISSING, saw_missing=False, cut=no_cut, buffer=0)
 
-    flags = search.flags
-    has_flags = len(flags.words) > 0
-    tallies_flags = has_flags and can_tally(node, options)
-    if has_flags:
+    tallies_flags = False
+    if flags is not None:
         load_flags(rows, table, flags)
-    if tallies_flags:
-        load_tallies(node, members, flags.tallies)
+        tallies_flags = can_tally(node, options)
+        if tallies_flags:
+            load_tallies(node, members, flags.tallies)
 
     any_varied = False
     n_drawn = 0
@@ -85,7 +86,7 @@ def find_split(
         drawn = features[n_drawn : n_drawn + n_wanted]
         n_drawn += n_wanted
 
-        if has_flags:
+        if flags is not None:
             n_kept = drop_constant_flags(drawn, flags)
             if n_kept == 0:
                 continue
@@ -110,7 +111,7 @@ def find_split(
                 continue
 
         for feature in drawn:
-            if tallies_flags and is_flag(table, feature):
+            if flags is not None and tallies_flags and is_flag(table, feature):
                 any_varied = True
                 score = score_flag(feature, options.min_leaf, node, members.total, flags)
                 if lowest_equal(score, options) > best.cut.score:
@@ -163,7 +164,8 @@ def find_split(
                 missing_rank = highest + 1
 
     # A tallied flag was scored without its ranks, which the caller needs to part the rows.
-    if tallies_flags and best.feature != NO_FEATURE and is_flag(table, best.feature):
+    has_split = best.feature != NO_FEATURE
+    if flags is not None and tallies_flags and has_split and is_flag(table, best.feature):
         unpack_flag(best.feature, flags, search.ranks[best.buffer, :n_rows])
     return best
 

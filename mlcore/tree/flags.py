@@ -8,6 +8,8 @@ The pass adds up *tallies*. A tally packs several counts into one integer, each 
 own: first the distinct rows, then the drawn rows of each slot.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from mlcore.compiling import helper, hot_loop
@@ -17,12 +19,36 @@ from mlcore.tree.options import TreeOptions
 from mlcore.tree.ranks import HIGH_FLAG, LOW_FLAG, RankedTable
 from mlcore.tree.splitting import cut_score
 from mlcore.tree.two_values import FLAG_WORD_BITS
-from mlcore.tree.workspace import Flags, Members
+from mlcore.tree.workspace import Members, Workspace
 
 TALLY_BITS = 63  # those of an int64, without its sign
 ONE_ROW = 1  # in the first field
 ALL_BITS = np.uint64(2**FLAG_WORD_BITS - 1)
 LOWEST_BIT = np.uint64(1)
+
+
+class Flags(NamedTuple):
+    """One thread's buffers for the flags of the node being split."""
+
+    words: np.ndarray  # (n_flag_words, n): its rows' words of flags
+    may_vary: np.ndarray  # (n_flag_words,): a bit for each feature, clear for a constant flag
+    tallies: np.ndarray  # one for each row
+    kept: np.ndarray  # the drawn features, without the constant flags
+
+
+def make_flags(table: RankedTable, work: Workspace) -> Flags | None:
+    """Buffers as large as the workspace's, or None if the table has no flags."""
+    n_flag_words = len(table.flag_mask)
+    if n_flag_words == 0:
+        return None
+    _, most_rows = work.rows.shape
+    n_features = len(table.fields)
+    return Flags(
+        words=np.empty((n_flag_words, most_rows), np.uint64),
+        may_vary=np.empty(n_flag_words, np.uint64),
+        tallies=np.empty(most_rows, np.int64),
+        kept=np.empty(n_features + 1, np.uint32),  # a list written without branches needs a spare
+    )
 
 
 @helper

@@ -5,6 +5,7 @@ import numpy as np
 from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.intrinsics import keep_small, vectorise
 from mlcore.tree.features import find_split
+from mlcore.tree.flags import Flags
 from mlcore.tree.layout import ROOT
 from mlcore.tree.leaves import make_leaf
 from mlcore.tree.node_split import NO_FEATURE, NO_SPLIT
@@ -22,6 +23,7 @@ from mlcore.tree.workspace import Workspace
 def grow_trees(
     table: RankedTable,
     targets: Targets,
+    flags: Flags | None,
     vectors: Vectors | None,
     strata: Strata,
     options: TreeOptions,
@@ -37,7 +39,7 @@ def grow_trees(
     `node_counts` and `output_counts`, both (n_trees,), get how many of those each tree filled.
     `gains` (n_trees, n_features) gets each feature's fall in impurity.
 
-    Where `vectors` is None, as it mostly is, the compiler drops all that depends on it.
+    Usually `flags` and `vectors` are None, and the compiler then drops the code that uses them.
     """
     keep_small()
     nodes = work.nodes
@@ -89,6 +91,7 @@ def grow_trees(
                     rows,
                     start,
                     sums,
+                    flags,
                     vectors,
                     table,
                     options,

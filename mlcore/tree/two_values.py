@@ -11,6 +11,7 @@ FLAG_WORD_BITS = 64
 # Flags get a way of their own only if they are this share of the columns. With fewer, a node would
 # copy more flags than it tries.
 MIN_SHARE = 0.5
+MIN_FLAGS = 32  # fewer gain too little to repay compiling the kernel once more
 FIRST_ROWS = 64  # in most tables, this many are enough to rule flags out
 
 
@@ -26,8 +27,11 @@ class PackedFlags(NamedTuple):
 def pack_flags(values: np.ndarray, is_number: np.ndarray) -> PackedFlags:
     """The flags among the columns that hold numbers. If they are few, none counts as a flag."""
     n_rows, n_features = values.shape
+    fewest_flags = max(MIN_FLAGS, MIN_SHARE * n_features)
+    if n_features < fewest_flags:
+        return _no_flags(n_rows)
     may_be_flag = is_number & _has_two_values(values[:FIRST_ROWS])
-    if may_be_flag.mean() < MIN_SHARE:
+    if may_be_flag.sum() < fewest_flags:
         return _no_flags(n_rows)
 
     first = values[0]
@@ -37,7 +41,7 @@ def pack_flags(values: np.ndarray, is_number: np.ndarray) -> PackedFlags:
     is_second = np.empty(values.shape, bool)
     _compare_rows(values, second, row_of_second, has_third, is_second)
     is_flag = may_be_flag & ~has_third & ~np.isnan(second)
-    if is_flag.mean() < MIN_SHARE:
+    if is_flag.sum() < fewest_flags:
         return _no_flags(n_rows)
 
     is_second_lower = second < first

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import numpy as np
 
 from mlcore.tree.layout import NODE, OUTPUT, SUMMARY
-from mlcore.tree.ranks import RankedTable
 from mlcore.tree.sorting import MAX_DIGIT_BITS, MOST_REGISTER_KEYS
 from mlcore.tree.targets import Targets
 
@@ -70,15 +69,6 @@ class Scratch(NamedTuple):
     tallies: np.ndarray  # a count for each digit in `sorting`, or a flag for each bin in `bounds`
 
 
-class Flags(NamedTuple):
-    """The node being split, as `flags` reads it."""
-
-    words: np.ndarray  # (n_flag_words, n): its rows' words of flags
-    may_vary: np.ndarray  # (n_flag_words,): a bit for each feature, clear for a constant flag
-    tallies: np.ndarray  # one for each row
-    kept: np.ndarray  # the drawn features, without the constant flags
-
-
 class Search(NamedTuple):
     """The buffers for finding one node's split."""
 
@@ -90,7 +80,6 @@ class Search(NamedTuple):
     ranks: np.ndarray  # (2, n): those of the feature being tried, and of the best one so far
     entries: Entries
     scratch: Scratch
-    flags: Flags
 
 
 class Workspace(NamedTuple):
@@ -108,7 +97,7 @@ class Workspace(NamedTuple):
 
 
 def make_workspace(
-    table: RankedTable, targets: Targets, max_sample: int, n_trees: int, n_targets: int
+    targets: Targets, n_features: int, max_sample: int, n_trees: int, n_targets: int
 ) -> Workspace:
     """Buffers for the largest `n_trees` that samples of `max_sample` rows can give.
 
@@ -134,7 +123,7 @@ def make_workspace(
         outputs=np.empty(size * n_targets * n_trees, OUTPUT),
         number_cuts=np.empty(size, NUMBER_CUT),
         classes=classes,
-        search=_make_search(size, table, n_classes),
+        search=_make_search(size, n_features, n_classes),
     )
 
 
@@ -153,9 +142,7 @@ def _listed_row_type(targets: Targets) -> np.dtype:
     )
 
 
-def _make_search(size: int, table: RankedTable, n_classes: int) -> Search:
-    n_features = len(table.fields)
-    n_flag_words = len(table.flag_mask)
+def _make_search(size: int, n_features: int, n_classes: int) -> Search:
     with_merged_members = 2 * size
     handful_entries = (HANDFUL + 1) * n_features
     room = max(with_merged_members, handful_entries, MOST_REGISTER_KEYS)
@@ -181,12 +168,6 @@ def _make_search(size: int, table: RankedTable, n_classes: int) -> Search:
         keys=keys,
         tallies=np.empty(max(MAX_BINS, 2**MAX_DIGIT_BITS), np.uint32),
     )
-    flags = Flags(
-        words=np.empty((n_flag_words, size), np.uint64),
-        may_vary=np.empty(n_flag_words, np.uint64),
-        tallies=np.empty(size, np.int64),
-        kept=np.empty(n_features + 1, np.uint32),
-    )
     return Search(
         features=np.empty(n_features, np.uint32),
         constant_until=np.empty(n_features, np.int64),
@@ -194,5 +175,4 @@ def _make_search(size: int, table: RankedTable, n_classes: int) -> Search:
         ranks=np.empty((2, size), np.uint32),
         entries=entries,
         scratch=scratch,
-        flags=flags,
     )
