@@ -12,7 +12,7 @@ from mlcore.threads import share_out
 
 Weights = np.ndarray | None  # (n_rows,), or None where all rows weigh the same
 
-_BLOCK_ROWS = 8192  # copied at a time, so that they stay in the CPU's cache
+_BLOCK_ROWS = 8192  # this many rows are copied at a time, so that they stay in the CPU's cache
 # The shift and the multiplier of each round that mixes a hash's bits. Saved models hold such
 # hashes, so these must never change.
 _MIXING_ROUNDS = ((31, 0xBF58476D1CE4E5B9), (29, 0x94D049BB133111EB))
@@ -48,7 +48,7 @@ def _refuse_infinity(array: np.ndarray, name: str) -> None:
 
 
 def as_weights(weights: ArrayLike | None, n_rows: int) -> Weights:
-    """A checked weight for each row, if any are given. A single number weighs all rows."""
+    """A checked weight for each row, or None. A single number becomes every row's weight."""
     if weights is None:
         return None
     if np.asarray(weights).ndim == 0:

@@ -1,4 +1,4 @@
-"""How kernels are compiled.
+"""How kernels, the functions that numba turns into machine code, are compiled.
 
 Kernels run without numba's reference counting (`_nrt=False`), whose atomic counters make threads
 fight over shared arrays. So a kernel cannot allocate: its caller hands it every buffer.
@@ -23,7 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 OPTIONS: Any = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-# Besides its own folder and options, these decide a kernel's machine code.
+# A kernel's machine code depends on the sources in its folder, on its options, and on these
+# settings and shared sources.
 _NUMBA_SETTINGS = ("OPT", "BOUNDSCHECK", "LOOP_VECTORIZE", "SLP_VECTORIZE")
 _SHARED_SOURCES = [
     Path(__file__).parent / name
@@ -58,7 +59,7 @@ def kernel(function: Function, **options: Any) -> Function:
 def summing_kernel(function: Function) -> Function:
     """Compile a kernel whose sums may be regrouped into vector lanes.
 
-    Its last bits then depend on the CPU.
+    The last bits of its results then depend on the CPU.
     """
     return kernel(function, fastmath={"reassoc", "contract"})
 
@@ -66,9 +67,10 @@ def summing_kernel(function: Function) -> Function:
 def helper(
     function: Function, pipeline_class: type = OptimisedInKernel, **options: Any
 ) -> Function:
-    """Compile a function that only kernels call; it becomes part of them.
+    """Compile a function that only kernels call. It is inlined into each of them.
 
-    Pass the same arguments by keyword in every call, or numba compiles it once for each way.
+    Pass an argument either always by keyword or always by position. numba compiles the function
+    again for each different way of calling it.
     """
     register = numba.extending.register_jitable(
         forceinline=True, pipeline_class=pipeline_class, **OPTIONS, **options
@@ -77,7 +79,10 @@ def helper(
 
 
 def hot_loop(function: Function) -> Function:
-    """Compile a helper whose loops are unrolled and vectorised, even under `keep_small`."""
+    """Compile a helper whose loops are unrolled and vectorised.
+
+    That holds even in a kernel that turns unrolling off with `intrinsics.keep_small`.
+    """
     return helper(function, OptimisedAlone)
 
 
@@ -90,7 +95,7 @@ def summing_loop(function: Function) -> Function:
 def _collector_paused() -> Iterator[None]:
     """Stop the garbage collector for a while.
 
-    The compiler makes so many objects that looking through them takes a tenth of its time.
+    The compiler makes so many objects that the collector would take a tenth of the compile time.
     """
     was_enabled = gc.isenabled()
     gc.disable()

@@ -1,8 +1,8 @@
-"""Compiling a helper no further than its kernels need.
+"""Saving compile time on helpers, the compiled functions that only kernels call.
 
-numba optimises each function with all that it calls, and makes machine code of it. A helper is only
-ever inlined. For a helper three calls deep, the work would be done four times, and thrown away
-three times.
+numba optimises each function together with everything it calls, and then makes machine code. But a
+helper is always inlined, so its own machine code is never used. For a helper three calls deep, the
+work would be done four times, and thrown away three times.
 
 The classes and methods that are overridden here are private to numba.
 """

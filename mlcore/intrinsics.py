@@ -1,6 +1,7 @@
 """CPU instructions and compiler hints that numba does not offer.
 
-Each is plain Python outside a kernel. The rest of this file tells numba how to compile them.
+The four public functions come first, as the plain Python that runs outside a kernel. The rest of
+this file tells numba how to compile them.
 """
 
 from collections.abc import Iterator
@@ -32,17 +33,17 @@ def prefetch(array: np.ndarray, index: int) -> None:
 def sort_in_registers(keys: np.ndarray, n_keys: int, size: int) -> None:
     """Sort the first `n_keys` of an int64 array, by a fixed network of vector comparisons.
 
-    The keys must be below REGISTER_KEY_LIMIT. `size` is a constant power of two, from `n_keys` to
-    `len(keys)`. What `keys[n_keys:size]` held is lost.
+    The keys must be below REGISTER_KEY_LIMIT. `size` must be a constant power of two, with
+    `n_keys <= size <= len(keys)`. `keys[n_keys:size]` is overwritten.
     """
     keys[np.arange(n_keys, size)] = _PADDING  # unlike a slice, this fails if `keys` is too short
     keys[:size].sort()
 
 
 def keep_small() -> None:
-    """Stop LLVM from unrolling a kernel's loops, which takes long and slows short ones.
+    """Stop LLVM from unrolling a kernel's loops. Call this first in the kernel.
 
-    Call it first in the kernel.
+    Unrolled loops take long to compile, and are slower when they have few iterations.
     """
 
 
@@ -51,7 +52,7 @@ def vectorise() -> None:
 
     Call it first in the function. LLVM then runs a loop as whole vectors, the last one masked, with
     no check for overlap and no second loop for what is left over. Only AVX-512 has such masks;
-    other CPUs just lose the check.
+    on other CPUs, this only removes the check for overlap.
     """
 
 
@@ -121,7 +122,7 @@ def _bitonic_steps(n_lanes: int) -> Iterator[int]:
 
 
 def _compare_and_swap(builder: Any, keys: Any, partner_bits: int) -> Any:
-    """The keys after one step: of each lane and its partner, the earlier gets the lower key."""
+    """The keys after one step. In each pair of lanes, the earlier lane gets the lower key."""
     vector = keys.type
     n_lanes = vector.count
     partners = [lane ^ partner_bits for lane in range(n_lanes)]
@@ -130,8 +131,11 @@ def _compare_and_swap(builder: Any, keys: Any, partner_bits: int) -> Any:
     lower = builder.select(is_less, keys, partner_keys)
     higher = builder.select(is_less, partner_keys, keys)
 
-    # A shuffle numbers its second vector's lanes from `n_lanes` on.
-    picks = [lane if lane < partner else n_lanes + lane for lane, partner in enumerate(partners)]
+    # A shuffle numbers the lanes of `lower` from 0, and the lanes of `higher` from `n_lanes`.
+    picks = []
+    for lane, partner in enumerate(partners):
+        takes_lower = lane < partner
+        picks.append(lane if takes_lower else n_lanes + lane)
     return builder.shuffle_vector(lower, higher, vector(picks))
 
 

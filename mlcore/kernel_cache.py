@@ -9,7 +9,7 @@ from numba.core import caching, serialize
 
 
 class _Checksummed(caching.CompileResultCacheImpl):
-    """Stores a checksum with the machine code. Damaged code would crash the process, not raise."""
+    """Stores a checksum with the machine code, since running damaged code can crash the process."""
 
     def reduce(self, compiled: Any) -> tuple[int, bytes]:
         content = serialize.dumps(super().reduce(compiled))

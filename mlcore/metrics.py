@@ -30,7 +30,7 @@ CLASSIFICATION_SCORES: tuple[str, ...] = (
     "log_loss",
     "brier",
 )
-# Those that the predicted classes alone do not give.
+# These scores need the probabilities, and not just the predicted classes.
 SCORES_OF_PROBABILITIES = ("roc_auc", "average_precision", "log_loss", "brier")
 REGRESSION_SCORES = ("r2", "mse", "rmse", "mae")
 
@@ -38,7 +38,10 @@ Scores = dict[str, float | None]
 
 
 class Hits(NamedTuple):
-    """How many rows of each kind score at least each distinct score, from the highest down."""
+    """How many positive rows, and how many negative rows, score at least each threshold.
+
+    The thresholds are the distinct scores, from the highest down.
+    """
 
     positives: np.ndarray  # (n_thresholds,)
     negatives: np.ndarray  # (n_thresholds,)
@@ -73,7 +76,7 @@ def g_mean(confusion: np.ndarray) -> float | None:
     recalls = _recalls(confusion)
     if len(recalls) < 2:
         return None
-    if not recalls.all():
+    if (recalls == 0).any():
         return 0.0
     logs = [math.log(recall) for recall in recalls]
     return math.exp(math.fsum(logs) / len(logs))
@@ -103,13 +106,15 @@ def average_precision(
 def hits_by_threshold(is_positive: np.ndarray, score: np.ndarray, weights: Weights = None) -> Hits:
     """The true and false positives, with each distinct score as the threshold in turn."""
     order = np.argsort(score)[::-1]
-    before_each_drop = np.flatnonzero(np.diff(score[order]))
+    falling_scores = score[order]
+    before_each_drop = np.flatnonzero(np.diff(falling_scores))
     last_of_each_score = np.append(before_each_drop, len(score) - 1)
 
     def running_count(is_counted: np.ndarray) -> np.ndarray:
         if weights is None:
             return is_counted[order].cumsum()
-        return np.where(is_counted, weights, 0)[order].cumsum()
+        counted_weights = np.where(is_counted, weights, 0)
+        return counted_weights[order].cumsum()
 
     return Hits(
         positives=running_count(is_positive)[last_of_each_score],
@@ -158,7 +163,7 @@ def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
         precision_totals = np.where(n_predicted == 0, n_actual, n_predicted)
 
     def mean_rate(counts: np.ndarray, totals: np.ndarray) -> float | None:
-        rates = [counts[code] / totals[code] for code in classes if totals[code]]
+        rates = [counts[code] / totals[code] for code in classes if totals[code] != 0]
         return mean_of_defined(rates)
 
     return {
@@ -174,7 +179,11 @@ def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
 
 
 def squared_errors(actual: np.ndarray, outputs: np.ndarray) -> np.ndarray:
-    """Each row's squared error, of an estimate (n_rows, 1) or summed over its probabilities."""
+    """(n_rows,): each row's squared error.
+
+    `outputs` holds estimates (n_rows, 1) or probabilities (n_rows, n_classes). The errors of a
+    row's probabilities are summed over the classes.
+    """
     n_rows, n_outputs = outputs.shape
     if n_outputs == 1:
         return np.square(outputs[:, 0] - actual)

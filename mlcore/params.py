@@ -1,6 +1,6 @@
 """Groups of parameters.
 
-Each parameter's default, rule and meaning stand once, for the library and the config alike.
+Each parameter's default, rule and meaning are defined once, for the library and the config alike.
 """
 
 from collections.abc import Mapping
@@ -31,7 +31,7 @@ class Params:
     def among(cls, values: Mapping[str, Any], **given: Any) -> Self:
         """A group with the parameters found in `values`, and defaults for the rest.
 
-        Other keys of `values` are ignored. A parameter in `given` overrides both.
+        Other keys of `values` are ignored. A parameter in `given` overrides the one in `values`.
         """
         names = [parameter.name for parameter in fields(cls)]
         found = {name: values[name] for name in names if name in values}

@@ -1,4 +1,4 @@
-"""What the words in the name of a number say of it."""
+"""Guessing from a metric's name what it is: a loss, another score, or a timing."""
 
 import re
 
@@ -31,13 +31,14 @@ _LOSS_WORDS = {
 }
 _LOSS_ENDINGS = ("mse", "mae", "loss", "error")
 _REWARD_WORDS = {"reward", "rewards", "return", "returns", "success", "win", "won"}
-# Words in the names of scores that are no losses.
+# Words in the names of scores for which higher is better.
 _GAIN_WORDS = {
     *("score", "scores", "acc", "accuracy", "precision", "recall", "specificity", "kappa"),
     *("auc", "auroc", "ap", "map", "ndcg", "mrr", "iou", "dice", "bleu", "rouge", "psnr", "ssim"),
     *_REWARD_WORDS,
     *("likelihood", "elbo", "correlation", "concordance", "f1", "r2"),
 }
+# A word is a run of letters, or "f1" or "r2" with no letter before it: "top5_f1" has top and f1.
 _WORD = re.compile(r"(?<![a-z])(?:f1|r2)|[a-z]+")
 _CAMEL_CASE_JOINT = re.compile("([a-z])([A-Z])")  # the "lL" of "valLoss"
 _TIMING_WORDS = {
@@ -47,6 +48,7 @@ _TIMING_WORDS = {
     *("microseconds", "nanoseconds"),
     *("fps", "sps", "ips", "throughput", "took"),
 }
+# It matches the ends of "steps_per_second", "tokens/s" and "wait_s".
 _TIMING_ENDING = re.compile(r"(per[\W_]?(s|second|minute|hour)|/s|[a-z]_s)$", re.IGNORECASE)
 _SPREAD_WORDS = {"std", "sd", "stdev", "stderr", "sem", "var", "variance"}
 _HELD_OUT_WORDS = {"val", "valid", "validation", "dev", "eval", "evaluation"}
@@ -55,7 +57,7 @@ _HELD_OUT_WORDS = {"val", "valid", "validation", "dev", "eval", "evaluation"}
 def lower_is_better(name: str) -> bool:
     """Whether the words in a score's name, such as `val_MSE` or `brierScore`, make it a loss.
 
-    scikit-learn's prefix `neg_` turns a loss round.
+    A name with scikit-learn's prefix `neg_` is a negated loss, for which higher is better.
     """
     words = words_in(name)
     if not any(map(_names_a_loss, words)):
@@ -74,7 +76,7 @@ def names_a_test_score(name: str) -> bool:
 
 
 def words_in(name: str) -> list[str]:
-    """Such as `val` and `loss`, in `val_loss` or `valLoss`."""
+    """The name's words in lower case, such as ["val", "loss"] for `val_loss` or `valLoss`."""
     snake_case = _CAMEL_CASE_JOINT.sub(r"\1_\2", name).lower()
     return _WORD.findall(snake_case)
 
@@ -83,24 +85,35 @@ def _names_a_loss(word: str) -> bool:
     return word in _LOSS_WORDS or word.endswith(_LOSS_ENDINGS)
 
 
+def _has_word(name: str, wanted: set[str]) -> bool:
+    return any(word in wanted for word in words_in(name))
+
+
 def names_a_timing(name: str) -> bool:
-    """Whether it seems to be a duration or a speed, such as `step_ms` or `fps`, and no score."""
-    has_timing_word = not _TIMING_WORDS.isdisjoint(words_in(name))
+    """Whether the name suggests a duration or a speed, such as `step_ms` or `fps`, and no score."""
+    has_timing_word = _has_word(name, _TIMING_WORDS)
     has_timing_ending = bool(_TIMING_ENDING.search(name))
     return (has_timing_word or has_timing_ending) and not names_a_score(name)
 
 
 def likely_interest(name: str) -> int:
-    """How likely a run is to be judged by this number: a validation score most, a timing least."""
+    """How likely a run is to be judged by the metric of this name, from 0 to 5.
+
+    5  a validation score
+    4  a test score
+    3  a reward
+    2  any other score
+    1  a score's spread, or a metric of no known kind
+    0  a timing
+    """
     if not names_a_score(name):
         return 0 if names_a_timing(name) else 1
-    words = words_in(name)
-    if not _SPREAD_WORDS.isdisjoint(words):
+    if _has_word(name, _SPREAD_WORDS):
         return 1
-    if not _HELD_OUT_WORDS.isdisjoint(words):
+    if _has_word(name, _HELD_OUT_WORDS):
         return 5
     if names_a_test_score(name):
         return 4
-    # An agent's losses say little of how well it does.
-    is_reward = not _REWARD_WORDS.isdisjoint(words) and not lower_is_better(name)
+    # In reinforcement learning, rewards say more than losses about how well a run does.
+    is_reward = _has_word(name, _REWARD_WORDS) and not lower_is_better(name)
     return 3 if is_reward else 2

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 LEVEL = 0.05  # a difference whose p-value is below this is called real
-POWER = 0.8  # the usual chance to ask of finding a true difference
+POWER = 0.8  # the chance of finding a true difference that `samples_needed` aims for
 ROUNDING = 1e-12  # as a share of a score: a smaller gap is floating-point noise
 
 
@@ -24,8 +24,10 @@ NO_DIFFERENCE = TTest(0.0, low=0.0, high=0.0, t=None, p_value=1.0)
 
 def has_spread(differences: Sequence[float], resolution: float = 0) -> bool:
     """Whether the differences vary by more than `resolution`, and by more than their rounding."""
-    rounding = ROUNDING * max(map(abs, differences))
-    return max(differences) - min(differences) > max(resolution, rounding)
+    largest = max(abs(difference) for difference in differences)
+    rounding = ROUNDING * largest
+    spread = max(differences) - min(differences)
+    return spread > max(resolution, rounding)
 
 
 def corrected_standard_error(
@@ -47,15 +49,15 @@ def corrected_t_test(
 ) -> TTest:
     """Nadeau and Bengio's corrected resampled t-test, two-sided, of differences with a spread.
 
-    Where the folds are made of `n_groups` groups, repeats only test those groups again. They then
-    steady the estimate of the spread, up to the groups' own degrees of freedom, but the standard
-    error stays that of one pass over the groups.
+    Where the folds are made of `n_groups` groups, repeats only test the same groups again. So the
+    degrees of freedom are at most `n_groups - 1`, and the standard error counts only as many folds
+    as one pass over the groups has.
     """
     degrees_of_freedom: float = len(differences) - 1
     most_folds = math.inf
     if n_groups is not None:
         degrees_of_freedom = min(degrees_of_freedom, n_groups - 1)
-        most_folds = 1 + 1 / test_to_train  # as many as test every group once
+        most_folds = 1 + 1 / test_to_train  # this many folds test every group once
     mean = statistics.fmean(differences)
     standard_error = corrected_standard_error(differences, test_to_train, most_folds)
     return _t_test(mean, standard_error, degrees_of_freedom)
@@ -64,10 +66,10 @@ def corrected_t_test(
 def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
     """Welch's t-test, two-sided, of the mean of `after` minus that of `before`.
 
-    Each has two or more values, and at least one has a spread.
+    Each sample needs two or more values, and the values of at least one sample must vary.
     """
     samples = (before, after)
-    # Not variances, which overflow for a loss that is on its way to infinity.
+    # This works with standard errors, because the variance of a diverging loss can overflow.
     errors = [statistics.stdev(sample) / math.sqrt(len(sample)) for sample in samples]
     standard_error = math.hypot(*errors)
     # Welch and Satterthwaite's approximation, from each sample's share of the variance.
@@ -80,9 +82,10 @@ def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
 
 
 def samples_needed(before: Sequence[float], after: Sequence[float], level: float) -> float:
-    """About how many values of each would show this difference 4 times in 5, if it is the true one.
+    """About how many values each sample needs, for a test at `level` to find their difference.
 
-    This is the normal approximation, with Guenther's correction for the t-test.
+    If the observed difference is the true one, a test of that size finds it 4 times in 5. This is
+    the normal approximation, with Guenther's correction for the t-test.
     """
     difference = statistics.fmean(after) - statistics.fmean(before)
     if difference == 0:
@@ -99,7 +102,8 @@ def _t_test(mean: float, standard_error: float, degrees_of_freedom: float) -> TT
 
     margin = critical_t(degrees_of_freedom) * standard_error
     t = mean / standard_error
-    p_value = 2 * float(special.stdtr(degrees_of_freedom, -abs(t)))
+    one_tail = special.stdtr(degrees_of_freedom, -abs(t))  # the t distribution's CDF
+    p_value = 2 * float(one_tail)
     return TTest(mean, low=mean - margin, high=mean + margin, t=t, p_value=p_value)
 
 

@@ -38,7 +38,8 @@ def stratified_hold_out(
     """A split that tests `share` of the rows; with `stratify`, about `share` of each class."""
     n_held = _held_count(n_rows, share)
     order = _shuffled(n_rows, seed, stratify)
-    # Rows are held at even steps along that order: wherever this count goes up by one.
+    # The held-out rows are evenly spaced along that order. A row is held out wherever this count
+    # goes up: for 2 of 6 rows it is 0 0 0 1 1 1 2, so the third and the sixth are held out.
     n_held_so_far = np.arange(n_rows + 1) * n_held // n_rows
     is_held = np.empty(n_rows, bool)
     is_held[order] = np.diff(n_held_so_far) > 0
@@ -74,10 +75,13 @@ def _group_sizes(group_of_row: np.ndarray, n_groups: int, classes: np.ndarray) -
 
 
 def _deal_groups(sizes: np.ndarray, shares: np.ndarray, seed: Seed) -> np.ndarray:
-    """(n_groups,): each group's part, chosen greedily to keep the parts near their shares."""
+    """(n_groups,): each group's part, chosen greedily to keep the parts near their shares.
+
+    A part is the test rows of one split. `sizes` comes from `_group_sizes`.
+    """
     n_groups, n_columns = sizes.shape
     n_parts = len(shares)
-    # Large groups go first, when there is most room. The noise lets each seed draw other parts.
+    # Large groups go first, when there is most room. The noise makes the parts differ by seed.
     noise = generator(seed, "groups").uniform(0.5, 1.5, n_groups)
     priority = sizes.max(axis=1) * noise
     order = np.argsort(-priority)
@@ -136,7 +140,7 @@ def _period_starts(counts: np.ndarray, shares: Sequence[float]) -> list[int]:
         n_periods_left = len(shares) - len(starts)
         earliest = starts[-1] + 1
         latest = len(counts) - n_periods_left
-        starts.append(min(max(nearest, earliest), latest))
+        starts.append(int(np.clip(nearest, earliest, latest)))
     return starts
 
 

@@ -22,7 +22,7 @@ def thread_count(n_jobs: int) -> int:
     if n_jobs > 0:
         n_cores = os.cpu_count() or 1
         return min(n_jobs, MAX_THREADS_PER_CORE * n_cores)
-    n_spared = -1 - n_jobs
+    n_spared = -1 - n_jobs  # 0 for -1, 1 for -2, and so on
     return max(1, _usable_cores() - n_spared)
 
 
@@ -42,7 +42,9 @@ def share_out(
     is_brief: bool,
     tick: Callable[[], None] = lambda: None,
 ) -> None:
-    """Call `work(pieces)` on each thread. Between them, they get each of range(n_pieces) once.
+    """Call `work(pieces)` on each thread, where `pieces` yields the numbers of pieces of work.
+
+    Each number in range(n_pieces) goes to exactly one thread.
 
     If each piece `is_brief`, the calling thread works too. Otherwise it only waits, so that Ctrl-C
     reaches it even in the middle of a kernel. Either way it calls `tick` now and then.
@@ -66,20 +68,20 @@ def share_out(
             workers = _cancel_unstarted(workers)
         _wait_for(workers, tick)
     finally:
-        # After an error or an interrupt, leave the threads nothing to start.
+        # After an error or an interrupt, empty the queue so that the threads start no more pieces.
         for _ in pieces():
             pass
 
 
 def _start_workers(task: Callable[[], None], n_workers: int) -> set[Future[None]]:
-    """Futures of `task`, on as many of `n_workers` threads as can be had.
+    """Start `task` on up to `n_workers` threads. Returns the futures of the started tasks.
 
     The set is empty once the main thread has returned, since Python then closes its pools.
     """
     workers: set[Future[None]] = set()
     for _ in range(n_workers):
-        # A future of our own, because the pool keeps a task for later even when it cannot start a
-        # thread for it.
+        # If the pool cannot start a thread, `submit` raises an error but leaves the task queued.
+        # With a future of our own, that task can still be cancelled.
         future: Future[None] = Future()
         workers.add(future)
         try:

@@ -21,8 +21,8 @@ RandomState = Seed | np.random.RandomState
 
 # The models refuse NaN and infinity themselves, where they must.
 _AS_FLOATS = {"dtype": np.float64, "ensure_all_finite": False, "accept_sparse": "csr"}
-MOST_DENSE_CELLS = 2**28  # of a sparse X, which the models make dense: 2 GiB
-_SEED_LIMIT = 2**31 - 1  # of a seed that is drawn
+MOST_DENSE_CELLS = 2**28  # the models make a sparse X dense, and this many cells take 2 GiB
+_SEED_LIMIT = 2**31 - 1  # a seed that is drawn at random is below this
 _WHOLE_KINDS = "biu"  # NumPy's letters for booleans, and for signed and unsigned integers
 _TEXT_KIND = "U"
 
@@ -39,7 +39,11 @@ _RULES = {
 
 
 class Estimator(BaseEstimator):
-    """A subclass supplies `_effects` and, if it classifies, its probabilities as `_outputs`."""
+    """The base of all our estimators.
+
+    A subclass supplies the method `_effects`, which gives the Shapley values. A classifier also
+    supplies `_outputs`, which gives the probabilities.
+    """
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -68,7 +72,7 @@ class Estimator(BaseEstimator):
         return [f"x{position}" for position in range(self.n_features_in_)]
 
     def _columns_to_explain(self, rows: np.ndarray) -> np.ndarray:
-        """(n_rows,): which of each row's outputs is explained. A regressor has only one."""
+        """(n_rows,): which column of each row's prediction is explained. A regressor's is 0."""
         n_classes = len(getattr(self, "classes_", ()))
         if n_classes > 2:
             return self._outputs(rows).argmax(axis=1)
@@ -119,10 +123,11 @@ class Estimator(BaseEstimator):
             y = _plain_labels(y)
         is_plain = _is_plain(X) and _is_plain_target(y, n_rows=len(X))
         if not is_plain:
+            has_several_outputs = isinstance(self, MultiOutputMixin) and _has_several_columns(y)
             X, y = check_X_y(
                 X,
                 y,
-                multi_output=isinstance(self, MultiOutputMixin) and _has_several_columns(y),
+                multi_output=has_several_outputs,
                 y_numeric=not is_classifier(self),
                 estimator=self,
                 **_AS_FLOATS,
@@ -131,7 +136,8 @@ class Estimator(BaseEstimator):
 
     def _validate_new(self, X: Any) -> np.ndarray:
         """Rows to predict, with their columns in the fitted order."""
-        is_plain_and_fits = _is_plain(X) and X.shape[1] == getattr(self, "n_features_in_", 0)
+        fitted_width = getattr(self, "n_features_in_", 0)  # 0 before `fit`
+        is_plain_and_fits = _is_plain(X) and X.shape[1] == fitted_width
         has_names_to_check = hasattr(self, "feature_names_in_")
         if is_plain_and_fits and not has_names_to_check:
             return X  # scikit-learn's slow checks would find nothing
@@ -187,9 +193,9 @@ def _dense(X: Any) -> np.ndarray:
 
 
 def _plain_labels(y: Any) -> Any:
-    """pandas' nullable and categorical labels as an array of their own type; others as they are.
+    """The labels as a NumPy array if pandas holds them as nullable or categorical; otherwise y.
 
-    scikit-learn would make floats of them.
+    The array keeps the labels' own type, whereas scikit-learn would turn them into floats.
     """
     is_one_column_frame = isinstance(y, pd.DataFrame) and y.shape[1] == 1
     column = y.iloc[:, 0] if is_one_column_frame else y

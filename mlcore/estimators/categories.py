@@ -11,10 +11,11 @@ from sklearn.utils import check_array
 
 from mlcore.errors import InputError
 
-MOST_UNSEEN_SHOWN = 5  # values, in a warning
-FEW_NUMBERS = 10  # a column of no more distinct numbers loses little by being read as categories
+MOST_UNSEEN_SHOWN = 5  # a warning lists at most this many values that training never saw
+# A column of at most this many distinct numbers loses little by being read as categories.
+FEW_NUMBERS = 10
 _DATE_AND_TIME_KINDS = "Mm"  # NumPy's letters for datetime64 and timedelta64
-# A warning names the user's line, by counting the calls from there to the function that warns.
+# The `stacklevel` that makes a warning point at the user's own call of `predict` or `fit`.
 _STACK_LEVEL_IN_PREDICT = 6
 _STACK_LEVEL_IN_FIT = 7
 
@@ -38,7 +39,8 @@ def find_categories(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     order = np.array(by_text, int)
     categories = values[order]  # not an Index, which skops cannot save
     # A missing value's position is -1, which picks the NaN at the end.
-    code_at_position = np.append(order.argsort(), np.nan)
+    codes_of_values = order.argsort()
+    code_at_position = np.append(codes_of_values, np.nan)
     return categories, code_at_position[positions]
 
 
@@ -62,7 +64,8 @@ def codes_among(categories: np.ndarray, column: pd.Series) -> np.ndarray:
     """Each new row's code. A value that training never saw counts as missing, with a warning."""
     codes = pd.Index(categories, dtype=object).get_indexer(column)
     has_no_code = codes < 0
-    unseen = column[has_no_code & column.notna()].unique()
+    is_unseen = has_no_code & column.notna()
+    unseen = column[is_unseen].unique()
     if len(unseen) > 0:
         shown = list(unseen[:MOST_UNSEEN_SHOWN])
         message = f"column {column.name!r}: {shown} not seen in training, so read as missing"
@@ -71,7 +74,7 @@ def codes_among(categories: np.ndarray, column: pd.Series) -> np.ndarray:
 
 
 def with_codes(X: pd.DataFrame, codes: dict[int, np.ndarray]) -> np.ndarray:
-    """X as a matrix of floats, with `codes` in place of the columns at their positions."""
+    """X as a matrix of floats. `codes` maps a column's position to the codes that replace it."""
     matrix = np.empty(X.shape)
     for position, column in codes.items():
         matrix[:, position] = column

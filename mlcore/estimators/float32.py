@@ -1,8 +1,9 @@
 """Thresholds for scikit-learn's trees, which round a row to float32 before they compare it.
 
-All the values that round to one float32 have to go the same way. They may lie on both sides of one
-of our thresholds, and with evenly spaced values that is common: 4.8 is midway from 4.7 to 4.9. So
-they all go the way of the value that a row most likely holds.
+In such a tree, all the values that round to the same float32 go to the same child. Yet our own
+threshold may lie among those values. With evenly spaced data that is common: the threshold between
+4.7 and 4.9 is 4.8, which a new row may well hold. So we pick the value that a row most likely
+holds, and send all of them to the child that our tree sends that value to.
 """
 
 from typing import NamedTuple
@@ -13,7 +14,8 @@ from mlcore.tree.ranks import RankedTable
 
 # Only this many rows are checked for values that float32 merges, since every fit pays for it.
 FIRST_ROWS = 64
-FEW_VALUES = 1024  # a column of no more distinct values has them kept, however small the forest is
+# A column's distinct values are kept if they are at most this many. A large forest may keep more.
+FEW_VALUES = 1024
 
 
 class Precision(NamedTuple):
@@ -26,28 +28,31 @@ class Precision(NamedTuple):
 
     @classmethod
     def of(cls, table: RankedTable, n_nodes: int) -> "Precision":
-        """`n_nodes`, the forest's size, limits how many values are worth keeping beside it."""
+        """The `Precision` of a table. The more nodes the forest has, the more values are kept."""
         n_rows, n_features = table.values.shape
         n_distinct = table.fields["highest"].astype(np.int64)
         n_listed = table.row_of_rank.shape[1] - 1  # without the rank of missing values
-        most_kept = min(max(FEW_VALUES, n_nodes // n_features), n_listed, n_rows - 1)
+        n_affordable = max(FEW_VALUES, n_nodes // n_features)
+        most_kept = min(n_affordable, n_listed, n_rows - 1)  # n_rows values would have no repeat
         is_number = np.diff(table.category_start) == 0
         n_kept = np.where(is_number & (n_distinct <= most_kept), n_distinct, 0)
 
         starts = np.append(0, n_kept.cumsum())
+        # For each kept value: its feature, its rank there (from 1), and a row that holds it.
         features = np.repeat(np.arange(n_features), n_kept)
         ranks = 1 + np.arange(len(features)) - starts[features]
-        values = table.values[table.row_of_rank[features, ranks], features]
+        rows = table.row_of_rank[features, ranks]
+        values = table.values[rows, features]
         return cls(_too_fine(table.values[:FIRST_ROWS]), values, starts)
 
     def float32_thresholds(self, features: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
-        """The thresholds that send a rounded value the way that ours send the value itself."""
+        """Our `thresholds` as float32, chosen so that a row goes to the same child once rounded."""
         rounded = _as_float32(thresholds)
         likeliest = np.empty(len(thresholds))
         for feature in np.unique(features):
-            is_its_own = features == feature
+            is_on_feature = features == feature
             known = self.values[self.starts[feature] : self.starts[feature + 1]]
-            likeliest[is_its_own] = _likeliest_values(rounded[is_its_own], known)
+            likeliest[is_on_feature] = _likeliest_values(rounded[is_on_feature], known)
         just_below = np.nextafter(rounded, np.float32(-np.inf))
         return np.where(likeliest <= thresholds, rounded, just_below)
 
@@ -55,8 +60,8 @@ class Precision(NamedTuple):
 def _likeliest_values(rounded: np.ndarray, known: np.ndarray) -> np.ndarray:
     """For each float32, the value most likely to round to it, in a column of the `known` values.
 
-    That is a known value, if one rounds to it. Otherwise it is the float32 itself in a column of
-    float32, and the shortest decimal in any other column.
+    If all known values are float32, the answer is the float32 itself. Otherwise it is a known value
+    that rounds to the float32 or, failing that, the shortest decimal that does, such as 4.8.
     """
     shortest_decimals = rounded.astype(str).astype(float)
     if len(known) == 0:

@@ -47,7 +47,7 @@ class Task(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class ForestEstimator(TreeAccess):
-    """The keyword-only parameters are scikit-learn's.
+    """The base of both forests. The keyword-only parameters have scikit-learn's names.
 
     A subclass supplies the methods that raise NotImplementedError here.
     """
@@ -102,7 +102,8 @@ class ForestEstimator(TreeAccess):
         before = dict(vars(self))
         try:
             self._fit(X, y, sample_weight)
-        except BaseException:  # or the old trees would stay, with the new classes and columns
+        except BaseException:
+            # Without this, the old trees would be left beside the new classes and columns.
             self.__dict__ = before
             raise
         return self
@@ -168,7 +169,9 @@ class ForestEstimator(TreeAccess):
         self, X: np.ndarray, task: Task, given: dict[str, Any], earlier: History | None
     ) -> Training:
         n_rows, n_features = X.shape
-        params, rules = translate(given | {"class_weight": task.class_weight}, n_rows, n_features)
+        given = given | {"class_weight": task.class_weight}
+        params, rules = translate(given, n_rows, n_features)
+        # A column of numbers has 0 categories.
         n_categories = [len(self._categories.get(position, ())) for position in range(n_features)]
         return Training(
             rank_table(X, n_categories, params.n_jobs),
@@ -183,7 +186,8 @@ class ForestEstimator(TreeAccess):
 
     def _check_warm_start(self, training: Training, earlier: History) -> None:
         sampling = Sampling.of(training)
-        if self.oob_score and not all(fit.sampling.equals(sampling) for fit in earlier.fits):
+        is_sampled_alike = all(fit.sampling.equals(sampling) for fit in earlier.fits)
+        if self.oob_score and not is_sampled_alike:
             raise InputError(
                 "oob_score needs the same rows, weights and sample size for all trees, "
                 "but the trees that warm_start=True keeps were grown with different ones"
@@ -224,7 +228,10 @@ class ForestEstimator(TreeAccess):
         has_votes = ~np.isnan(outputs[:, 0])
         self.oob_rows_left_out_ = int(np.count_nonzero(~has_votes))
         scored_weights = weights_of(weights, has_votes)
-        has_rows_to_score = has_votes.any() if weights is None else weights[has_votes].any()
+        if weights is None:
+            has_rows_to_score = has_votes.any()
+        else:
+            has_rows_to_score = weights[has_votes].any()  # a row of weight 0 does not count
 
         if not has_rows_to_score:
             self.oob_score_ = None
@@ -267,7 +274,10 @@ class ForestEstimator(TreeAccess):
         raise NotImplementedError
 
     def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
-        """Set the attribute for the out-of-bag outputs. Returns the encoded y that they predict."""
+        """Store `outputs` as `oob_decision_function_` or `oob_prediction_`.
+
+        Returns the y that they predict, encoded as by `_encode_targets`.
+        """
         raise NotImplementedError
 
     def _score_outputs(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:

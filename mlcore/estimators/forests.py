@@ -54,7 +54,8 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
 
     def predict_proba(self, X: ArrayLike) -> Any:
         """(n_rows, n_classes), in the order of `classes_`; for several outputs, a list of those."""
-        return self._one_or_all(self._by_output(self._predict(X)))
+        probabilities = self._by_output(self._predict(X))
+        return self._one_or_all(probabilities)
 
     def predict_log_proba(self, X: ArrayLike) -> Any:
         with np.errstate(divide="ignore"):
@@ -73,7 +74,7 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
         return tags
 
     def _encode_targets(self, y: np.ndarray, is_warm: bool) -> np.ndarray:
-        """Each label's position among its output's classes, which a first fit records."""
+        """Each label's position among its output's classes. A first fit also sets `classes_`."""
         columns = [y] if y.ndim == 1 else list(y.T)
         if is_warm:
             pairs = zip(self._classes_by_output(), columns, strict=True)
@@ -85,14 +86,17 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
         return _as_y([codes for codes, _ in encoded])
 
     def _task(self, y: np.ndarray, weights: Weights) -> Task:
-        labels = [label for classes in self._classes_by_output() for label in classes.tolist()]
+        labels = []
+        for classes in self._classes_by_output():
+            labels.extend(classes.tolist())
         if self.n_outputs_ == 1:
             return Task(y, labels, weights, _weights_for(labels, self.class_weight))
         check(vars(self), {"class_weight": _WEIGHT_OF_SEVERAL_OUTPUTS})
         # Number the classes of all outputs in one sequence, as `labels` lists them.
         first_columns = np.cumsum([0, *self.n_classes_[:-1]])
         columns = y + first_columns
-        if self.class_weight == "balanced_subsample" and self.bootstrap:  # each tree weighs its own
+        if self.class_weight == "balanced_subsample" and self.bootstrap:
+            # Each tree will take the class weights from its own sample.
             return Task(columns, labels, weights, self.class_weight)
         return Task(columns, labels, self._with_class_weights(y, weights), class_weight=None)
 
@@ -104,7 +108,8 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
         pairs = zip(self.classes_, codes.T, strict=True)
         y = _as_y([classes[own_codes] for classes, own_codes in pairs])
         class_weights = compute_sample_weight(given, y)
-        return as_weights(class_weights if weights is None else class_weights * weights, len(y))
+        combined = class_weights if weights is None else class_weights * weights
+        return as_weights(combined, len(y))
 
     def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
         if self.n_outputs_ == 1:
@@ -125,10 +130,11 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
         return [len(classes) for classes in self._classes_by_output()]
 
     def _by_output(self, outputs: np.ndarray) -> list[np.ndarray]:
-        """The forest's columns, parted into those of each output."""
+        """The forest's probabilities, split into an array (n_rows, n_classes) for each output."""
         if self.n_outputs_ == 1:
             return [outputs]
-        return np.hsplit(outputs, np.cumsum(self.n_classes_[:-1]))
+        boundaries = np.cumsum(self.n_classes_[:-1])
+        return np.hsplit(outputs, boundaries)
 
     def _one_or_all(self, by_output: list[Any]) -> Any:
         """The list, or with a single output its only entry, as scikit-learn gives them."""
@@ -145,7 +151,7 @@ class RandomForestRegressor(MultiOutputMixin, RegressorMixin, ForestEstimator):
     oob_score: bool | Callable[..., float] = False
     criterion: str = "squared_error"
 
-    _CRITERIA = ("squared_error", "friedman_mse", "poisson")  # the first two cut alike
+    _CRITERIA = ("squared_error", "friedman_mse", "poisson")  # the first two give the same splits
 
     def predict(self, X: ArrayLike) -> np.ndarray:
         return self._estimates(self._predict(X))
@@ -170,8 +176,9 @@ class RandomForestRegressor(MultiOutputMixin, RegressorMixin, ForestEstimator):
         return outputs[:, 0] if self.n_outputs_ == 1 else outputs
 
 
-# shap reads `estimators_` only from an instance of one of scikit-learn's forests. The regressor
-# registers as ExtraTreesRegressor, because `partial_dependence` approximates for the other one.
+# shap reads `estimators_` only from an instance of one of scikit-learn's forests, so ours are
+# registered as virtual subclasses. The regressor registers as ExtraTreesRegressor, because for a
+# RandomForestRegressor `partial_dependence` would give only an approximation.
 ensemble.RandomForestClassifier.register(RandomForestClassifier)
 ensemble.ExtraTreesRegressor.register(RandomForestRegressor)
 
@@ -194,8 +201,8 @@ def _codes_of_known(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _weights_for(labels: list[Any], class_weight: Any) -> Any:
     """`class_weight` as a list if it maps every label to a weight; otherwise as it is.
 
-    A mapping that names a class outside `labels` would be refused, yet a fold may lack a class.
-    The list leaves such classes out.
+    A fold may lack a class that the mapping names. The forest would refuse that mapping, but it
+    accepts the list, which holds only the weights of `labels`.
     """
     if isinstance(class_weight, Mapping) and all(label in class_weight for label in labels):
         return [class_weight[label] for label in labels]

@@ -15,7 +15,8 @@ class Sampling(NamedTuple):
     """What it takes to draw a fit's samples again."""
 
     n_rows: int
-    strata: Strata  # its `rows` is left empty where it would be 0, 1, 2, ..., to keep pickles small
+    # To keep pickles small, `strata.rows` is left empty if it would be just 0, 1, 2, ...
+    strata: Strata
 
     @classmethod
     def of(cls, training: Training) -> "Sampling":
@@ -26,8 +27,8 @@ class Sampling(NamedTuple):
         return cls(n_rows, strata)
 
     def equals(self, other: "Sampling") -> bool:
-        pairs: Iterable[tuple[Any, Any]] = zip(self.strata, other.strata, strict=True)
-        have_equal_strata = all(np.array_equal(own, others) for own, others in pairs)
+        field_pairs: Iterable[tuple[Any, Any]] = zip(self.strata, other.strata, strict=True)
+        have_equal_strata = all(np.array_equal(ours, theirs) for ours, theirs in field_pairs)
         return self.n_rows == other.n_rows and have_equal_strata
 
     def drawn_rows(self, seed: int) -> np.ndarray:
@@ -60,7 +61,8 @@ class History(NamedTuple):
     def fit_of(self, tree: int) -> Fit:
         """The fit that grew this tree."""
         stops = np.cumsum([len(fit.seeds) for fit in self.fits])
-        return self.fits[stops.searchsorted(tree, side="right")]
+        n_earlier_fits = stops.searchsorted(tree, side="right")
+        return self.fits[n_earlier_fits]
 
     def followed_by(self, grown: GrownForest, fit: Fit) -> "History":
         last_sampling = self.fits[-1].sampling

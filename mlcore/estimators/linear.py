@@ -21,7 +21,7 @@ from mlcore.splits import hold_out
 
 
 class _Linear(Estimator):
-    """Keeps the mean training row, from which effects are measured."""
+    """The base of the linear models. It keeps the mean training row as `explain`'s baseline."""
 
     def _validate_training(
         self, X: Any, y: Any, weights: Any
@@ -29,7 +29,8 @@ class _Linear(Estimator):
         X, y, weights = super()._validate_training(X, y, weights)
         row_weights = np.ones(len(X)) if weights is None else weights
         with np.errstate(all="ignore"):  # the fit refuses values that are not finite
-            self._mean_row = np.einsum("i,ij->j", row_weights, X) / row_weights.sum()
+            weighted_sums = np.einsum("i,ij->j", row_weights, X)
+            self._mean_row = weighted_sums / row_weights.sum()
         return X, y, weights
 
     def _effects(self, rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

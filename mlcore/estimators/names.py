@@ -1,8 +1,8 @@
 """Translating a forest's parameters from scikit-learn's names and meanings into ours.
 
 Some parameters have a name in each library, such as `n_estimators` and `n_trees`. Such names are
-called twins here. If our twin is at its default, scikit-learn's decides. Otherwise the two must
-agree.
+called twins here. If our parameter is at its default, the value of scikit-learn's parameter is
+used. If both are set, the two must agree.
 """
 
 import math
@@ -15,7 +15,7 @@ from mlcore.forest.params import ForestParams, TreeRules
 from mlcore.rules import BOOLEAN, NONE, Rule, check, is_whole, number, one_of, whole
 from mlcore.tree.pruning import Pruning
 
-UNSET = "unset"  # for max_features, whose None means all
+UNSET = "unset"  # the default of max_features; None cannot be, since it means all features
 
 
 class Twin(NamedTuple):
@@ -104,7 +104,7 @@ def tree_parameters(training: Training) -> dict[str, Any]:
 
 
 def replaced_twins(params: Mapping[str, Any]) -> dict[str, Any]:
-    """The defaults of the twins of `params`.
+    """The default of each twin of `params`, such as {"n_trees": 100} for {"n_estimators": 5}.
 
     Setting these defaults along with `params` clears any earlier value given by the other name.
     """
@@ -131,8 +131,8 @@ def _split_type(given: Mapping[str, Any], ours: ForestParams, n_features: int) -
     if max_features == UNSET:
         return ours.split_type
     count = _feature_count(max_features, n_features)
-    # The same share under both names agrees, even if the two libraries round it differently.
-    # `repr` tells 1, which is one feature, from 1.0, which is all of them.
+    # Twins that hold the same share agree, even if the two libraries round it to different counts.
+    # They are compared by `repr`, because 1 means one feature, but 1.0 means all of them.
     is_written_alike = repr(max_features) == repr(ours.split_type)
     twins_agree = is_written_alike or count == ours.features_per_split(n_features)
     if not twins_agree:

@@ -45,7 +45,7 @@ class SklearnTrees(Sequence[Any]):
         return f"<{len(self)} trees>"
 
     def __getitem__(self, index: Any) -> Any:
-        all_trees = range(len(self))
+        all_trees = range(len(self))  # indexing a range resolves slices and negative indexes
         if isinstance(index, slice):
             return [self[tree] for tree in all_trees[index]]
         tree = all_trees[operator.index(index)]
@@ -123,7 +123,8 @@ class SklearnTrees(Sequence[Any]):
         thresholds = nodes["threshold"][branches]
         their_nodes["left_child"][branches] = left
         their_nodes["right_child"][branches] = left + 1
-        their_nodes["missing_go_to_left"][branches] = nodes["link"][branches] % 2 == 0
+        has_even_link = nodes["link"][branches] % 2 == 0  # `tree.layout` describes the links
+        their_nodes["missing_go_to_left"][branches] = has_even_link
         their_nodes["feature"][branches] = features
         their_nodes["threshold"][branches] = precision.float32_thresholds(features, thresholds)
 
@@ -139,12 +140,15 @@ class SklearnTrees(Sequence[Any]):
     def _leaf_values(self, nodes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """(n_nodes, n_columns): each leaf's estimates or class shares, and 0 for a branch."""
         leaves = np.flatnonzero(nodes["feature"] < 0)
-        in_output_order = leaves[nodes["link"][leaves].argsort()]
+        # A leaf's `link` is the index of its first output, and `-feature` is how many it has.
+        first_outputs = nodes["link"][leaves]
+        in_output_order = leaves[first_outputs.argsort()]
         n_own_outputs = -nodes["feature"][in_output_order]
         leaf_of_output = np.repeat(in_output_order, n_own_outputs)
         values = np.zeros((len(nodes), self._forest.n_columns))
         values[leaf_of_output, outputs["column"]] = outputs["value"]
-        if len(self._n_classes) != 1:
+        has_classes_of_one_output = len(self._n_classes) == 1
+        if not has_classes_of_one_output:
             return values
 
         votes = values[leaves].sum(axis=1, keepdims=True)
@@ -160,7 +164,10 @@ class SklearnTrees(Sequence[Any]):
 
 
 def by_output(values: np.ndarray, widths: list[int]) -> np.ndarray:
-    """(n_rows, n_outputs, greatest width): each output's own columns of `values`, then zeros."""
+    """(n_rows, n_outputs, greatest width): each output's own columns of `values`, then zeros.
+
+    With the widths 2 and 3, the row [a, b, c, d, e] becomes [[a, b, 0], [c, d, e]].
+    """
     padded = np.zeros((len(values), len(widths), max(widths)))
     is_column = np.arange(max(widths)) < np.array(widths)[:, None]
     padded[:, is_column] = values

@@ -1,4 +1,4 @@
-"""The ways into a fitted forest's trees that scikit-learn's forests offer."""
+"""Access to a fitted forest's trees, by the attributes and methods of scikit-learn's forests."""
 
 from typing import Any
 
@@ -53,7 +53,9 @@ class TreeAccess(Estimator):
     @property
     def estimator_(self) -> Any:
         """An unfitted tree of scikit-learn's, with the parameters of the last fit."""
-        return type(self.estimator)(**self._history.fits[-1].parameters)
+        tree_class = type(self.estimator)
+        last_fit = self._history.fits[-1]
+        return tree_class(**last_fit.parameters)
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
@@ -75,7 +77,8 @@ class TreeAccess(Estimator):
     def __getitem__(self, index: int | slice) -> Any:
         return self.estimators_[index]
 
-    # Python iterates by `__getitem__`. With `__iter__`, pandas would take a forest for a list.
+    # There is no `__iter__`, since pandas would then mistake a forest for a list. Python can still
+    # iterate over the trees, through `__getitem__`.
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         """The forest as a single object, which NumPy would otherwise unpack into its trees."""
@@ -89,11 +92,15 @@ class TreeAccess(Estimator):
         return find_leaves(self._forest, X, self._n_jobs())
 
     def decision_path(self, X: ArrayLike) -> tuple[sparse.csr_matrix, np.ndarray]:
-        """(n_rows, n_nodes) with a 1 where a row passes a node, and each tree's first column."""
+        """A matrix (n_rows, n_nodes), and the column at which each tree's nodes start in it.
+
+        The matrix holds a 1 where a row passes a node.
+        """
         leaves = self.apply(X)
         rows, nodes = passed_nodes(self._forest, leaves)
         shape = (len(leaves), len(self._forest.nodes))
-        passes = sparse.csr_matrix((np.ones(len(rows), np.intp), (rows, nodes)), shape=shape)
+        ones = np.ones(len(rows), np.intp)
+        passes = sparse.csr_matrix((ones, (rows, nodes)), shape=shape)
         return passes, self._forest.node_start.copy()
 
     def to_sklearn(self) -> Any:
@@ -112,7 +119,7 @@ class TreeAccess(Estimator):
         return theirs
 
     def _n_jobs(self) -> int:
-        """`n_jobs`, checked alone: checking all parameters takes as long as a small prediction."""
+        """The checked `n_jobs`. Checking all parameters takes as long as a small prediction."""
         n_jobs = 1 if self.n_jobs is None else self.n_jobs
         check({"n_jobs": n_jobs}, {"n_jobs": N_JOBS})
         return int(n_jobs)

@@ -14,7 +14,8 @@ from mlcore.forest.shapley import add_effects, make_path, survey_trees
 from mlcore.threads import share_out, thread_count
 
 # Rows go through a tree together, in blocks whose products stay in the CPU's cache.
-PATH_VALUES = 2**17  # in a block: its rows, times a tree's levels, times the quadrature's points
+# A block holds about this many products: its rows × a tree's levels × the quadrature's points.
+PATH_VALUES = 2**17
 MIN_BLOCK_ROWS = 8
 MAX_BLOCK_ROWS = 128
 
@@ -35,8 +36,10 @@ def forest_effects(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The bases (n_rows,) and effects (n_rows, n_players) that add up to each row's prediction.
 
-    `columns` (n_rows,) says which column of each row's prediction to explain. Features that have
-    the same number in `players` are known or unknown together, and have one effect.
+    `columns` (n_rows,) says which column of each row's prediction to explain.
+
+    A player is a group of features that share one effect. `players` (n_features,) gives each
+    feature's player, by number. By default, each feature is a player of its own.
     """
     X = as_floats(X, "X", ndim=2, allow_missing=True)
     check_width(X, forest.n_features)
@@ -76,8 +79,8 @@ def forest_effects(
                 sums,
                 votes,
             )
-            total = votes if has_classes else forest.n_trees
-            effects[rows] = (sums / total).T
+            divisor = votes if has_classes else forest.n_trees
+            effects[rows] = (sums / divisor).T
             finished_sizes.append(len(rows))
 
     def report_progress() -> None:
@@ -98,7 +101,7 @@ def _survey(forest: Forest) -> _Survey:
 
 
 def _quadrature(n_levels: int, n_players: int) -> tuple[np.ndarray, np.ndarray]:
-    """The Gauss-Legendre points on 0 to 1, and their masses, that make the integral exact."""
+    """The Gauss-Legendre points from 0 to 1, and their masses, for the integral in `shapley`."""
     # A path's polynomial has a degree below its number of players, and n points are exact for any
     # degree below 2 n.
     most_players = min(n_levels - 1, n_players)
@@ -124,12 +127,13 @@ def _blocks_by_column(columns: np.ndarray, block_size: int) -> list[np.ndarray]:
 
 
 def _worth_of_outputs(bases: np.ndarray, explained: int) -> np.ndarray:
-    """(n_columns,): what a leaf's output in each column counts for in the `explained` column."""
+    """(n_columns,): the factors by which a leaf's outputs add up to the value being explained."""
     worth = np.zeros(len(bases))
     worth[explained] = 1.0
     has_classes = len(bases) > 1
     if has_classes:
-        # A probability is a class's share of all votes, and class weights make their total vary by
-        # row. So what is shared out is the class's votes beyond its base share of the total.
+        # A probability is a class's share of all votes, and with class weights the total of the
+        # votes varies by row. So the value being explained is
+        #     the class's votes - its base probability * all votes.
         worth -= bases[explained]
     return worth

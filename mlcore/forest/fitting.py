@@ -1,4 +1,4 @@
-"""Fitting a forest: trees on threads, each a function of the seed and its own index alone."""
+"""Fitting a forest on threads. A tree depends on the seed and its own index, not on its thread."""
 
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -26,7 +26,7 @@ from mlcore.tree.vectors import Vectors, make_vectors
 from mlcore.tree.workspace import Workspace, make_workspace
 
 # Calling the kernel takes as long as growing a small tree, so small trees are grown in batches.
-BATCH_ROWS = 20_000  # the table's rows times the batch's trees, at most
+BATCH_ROWS = 20_000  # a batch has at most BATCH_ROWS // n_rows trees, but at least one
 MIN_BATCHES_PER_THREAD = 2  # so that every thread has work
 
 DEFAULT_RULES = TreeRules()
@@ -36,7 +36,7 @@ NO_SEEDS = np.empty(0, np.uint64)
 class Training(Problem):
     """Growing a forest for a problem, from the columns of a table.
 
-    `earlier_seeds` are those of the forest's first trees, if these are grown already.
+    In a warm start, `earlier_seeds` holds the seeds of the trees that are grown already.
     """
 
     def __init__(
@@ -141,7 +141,7 @@ class Training(Problem):
         work: Workspace,
         growing: GrowingForest,
     ) -> None:
-        """Grow a batch. Where samples are weighed or trees are pruned, it is a single tree."""
+        """Grow a batch of trees. With `weighs_each_sample` or pruning, a batch is a single tree."""
         targets = self.targets
         if self.weighs_each_sample:
             counts = self.draw_counts(self.new_trees[trees.start])
@@ -173,12 +173,16 @@ class Training(Problem):
         if self.weighs_each_sample or self.rules.prunes:
             return 1
         min_batches = MIN_BATCHES_PER_THREAD * thread_count(self.params.n_jobs)
-        size = min(BATCH_ROWS // len(self.y), len(self.new_trees) // min_batches)
+        most_for_table = BATCH_ROWS // len(self.y)
+        most_for_threads = len(self.new_trees) // min_batches
+        size = min(most_for_table, most_for_threads)
         return max(1, size)
 
     def _tree_options(self) -> TreeOptions:
         n_rows, n_features = self.table.values.shape
-        max_depth = self.params.max_depth or n_rows  # no tree can be as deep as it has rows
+        max_depth = self.params.max_depth
+        if max_depth is None:
+            max_depth = n_rows  # in effect no limit, since no tree can be this deep
         if self.rules.pruning.max_leaf_nodes:
             # A tree of n leaves is at most n - 1 deep.
             max_depth = min(max_depth, self.rules.pruning.max_leaf_nodes - 1)

@@ -10,8 +10,8 @@ from mlcore.tree.layout import NODE, OUTPUT, SUMMARY
 from mlcore.tree.ranks import RankedTable
 from mlcore.tree.workspace import Workspace
 
-# An array that is full grows to this multiple of the final size that its parts so far suggest.
-# Room to spare takes no memory until it is written.
+# When an array is full, its final size is estimated from the parts so far, and it grows to this
+# multiple of the estimate. Room to spare takes no memory until it is written.
 HEADROOM = 1.25
 
 
@@ -32,7 +32,7 @@ class Joined:
         self._n_joined = 0
 
     def add(self, index: int, records: np.ndarray) -> None:
-        """Take part number `index`. The caller may then reuse `records`."""
+        """Add `records` as the part with this index. The caller may then reuse `records`."""
         with self._lock:
             part = records.view(np.uint8)
             is_next = index == self._n_joined
@@ -58,7 +58,7 @@ class Joined:
 
 
 class GrownForest(NamedTuple):
-    """A forest, with what only scikit-learn's interface needs to know of its training."""
+    """A forest, and the facts about its training that only the scikit-learn estimators need."""
 
     forest: Forest
     summaries: np.ndarray  # SUMMARY, one for each node; empty unless asked for
@@ -69,13 +69,13 @@ class GrownForest(NamedTuple):
         first = self.forest
         second = later.forest
         importance_sums = self.importance_sums + later.importance_sums
+        later_node_start = len(first.nodes) + second.node_start
+        later_output_start = len(first.outputs) + second.output_start
         forest = first._replace(
             nodes=_concatenate(first.nodes, second.nodes),
-            node_start=np.append(first.node_start[:-1], len(first.nodes) + second.node_start),
+            node_start=np.append(first.node_start[:-1], later_node_start),
             outputs=_concatenate(first.outputs, second.outputs),
-            output_start=np.append(
-                first.output_start[:-1], len(first.outputs) + second.output_start
-            ),
+            output_start=np.append(first.output_start[:-1], later_output_start),
             category_order=np.concatenate([first.category_order, second.category_order]),
             importances=_shares(importance_sums),
         )
@@ -100,7 +100,7 @@ class GrowingForest:
         self._with_summaries = with_summaries
         self._summaries = Joined(SUMMARY, n_batches)
         self._outputs = Joined(OUTPUT, n_batches)
-        # Only its length is used. Unlike a counter, a list needs no lock between threads.
+        # This list only counts the grown trees. Unlike an integer, it needs no lock among threads.
         self._grown_seeds: list[int] = []
 
     @property
@@ -108,7 +108,10 @@ class GrowingForest:
         return len(self._grown_seeds)
 
     def add_batch(self, batch: int, trees: slice, work: Workspace) -> None:
-        """Take a batch's trees from the front of the workspace. Their counts must be filled in."""
+        """Copy a batch's trees from the front of the workspace.
+
+        `node_counts` and `output_counts` must already be filled in for these trees.
+        """
         n_nodes = self.node_counts[trees].sum()
         n_outputs = self.output_counts[trees].sum()
         self._nodes.add(batch, work.nodes[:n_nodes])

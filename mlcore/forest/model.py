@@ -14,7 +14,8 @@ class Forest(NamedTuple):
     Pickled estimators hold one, so its module, name and order of fields must stay.
     """
 
-    # The columns of a prediction: one for each class of each target, or in regression each target.
+    # A prediction has a column for each class of each target. In regression, it has a column for
+    # each target.
     n_columns: int
     nodes: np.ndarray  # NODE, tree after tree
     node_start: np.ndarray  # (n_trees + 1,)
@@ -81,7 +82,8 @@ def _check_offsets(starts: np.ndarray, end: int, min_step: int) -> None:
     _require(starts.dtype == np.int64 and starts.ndim == 1, "offsets")
     _require(len(starts) > 1, "offsets")
     _require(starts[0] == 0 and starts[-1] == end, "offsets")
-    _require(starts.min() == 0, "offsets")  # or a step down could overflow into a step up
+    # With a negative offset, `np.diff` could overflow and show a step down as a step up.
+    _require(starts.min() == 0, "offsets")
     _require(np.diff(starts).min() >= min_step, "offsets")
 
 
@@ -90,7 +92,7 @@ def _check_links(nodes: np.ndarray, outputs: np.ndarray) -> None:
     links = nodes["link"].astype(np.int64)
     is_leaf = nodes["feature"] < 0
 
-    # A leaf's `feature` is minus its number of outputs.
+    # A leaf's link is the index of its first output. Its `feature` is minus its number of outputs.
     output_stops = links[is_leaf] - nodes["feature"][is_leaf]
     _require((output_stops <= len(outputs)).all(), "leaves")
 

@@ -34,14 +34,14 @@ def score_out_of_bag(
 ) -> tuple[Scores, int]:
     """The scores of a single target's out-of-bag outputs, and the number of rows left out.
 
-    Those are the rows that every tree drew.
+    A row is left out if every tree drew it, since it then has no out-of-bag prediction.
     """
     has_votes = ~np.isnan(outputs[:, 0])
     n_left_out = int(np.count_nonzero(~has_votes))
     rows = training.rows[has_votes]
     weights = weights_of(training.weights, rows)
-    has_rows_to_score = len(rows) > 0 if weights is None else weights.any()
-    if not has_rows_to_score:
+    has_no_weight = weights is not None and not weights.any()
+    if len(rows) == 0 or has_no_weight:
         return {}, n_left_out
 
     actual = training.y[rows]

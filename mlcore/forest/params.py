@@ -37,9 +37,9 @@ _SHARE = number("above 0 and at most 1", lambda share: 0 < share <= 1)
 
 
 class TreeRules(NamedTuple):
-    """What only scikit-learn's parameters can ask for."""
+    """The settings that only the estimators offer, through scikit-learn's parameters."""
 
-    # These two count a row once, however often it was drawn.
+    # `min_split` and `min_leaf` count a row once, however often it was drawn.
     min_split: int = 2
     min_leaf: int = 1
     draws: int | None = None  # in place of `sample_size`
@@ -90,13 +90,14 @@ class ForestParams(Params):
         for name in ("gini", "voting", "balanced", "class_weight"):
             value = getattr(self, name)
             default = getattr(ForestParams, name)
-            if not one_of(default).accepts(value):
+            is_default = one_of(default).accepts(value)  # unlike ==, this is safe for an array
+            if not is_default:
                 raise InputError(
                     f"{name}={value!r} applies to classification only, and this is regression"
                 )
 
     def check_for_vectors(self, n_targets: int) -> None:
-        """Refuse what the trees cannot do where their targets are `tree.vectors`."""
+        """Refuse the parameters that `tree.vectors`, the search for rarer options, cannot obey."""
         if self.gini == "unweighted":
             raise InputError(
                 "gini='unweighted' needs criterion='gini', one output, "
@@ -131,7 +132,7 @@ class ForestParams(Params):
         given = self.class_weight
         if given is None:
             return np.ones(len(labels))
-        if isinstance(given, str):
+        if isinstance(given, str):  # "balanced" or "balanced_subsample"
             if self.balanced:  # the sample holds the classes in equal numbers already
                 return np.ones(len(labels))
             return _balancing_weights(sizes)
@@ -140,7 +141,8 @@ class ForestParams(Params):
             weights = _weights_from_mapping(given, labels)
         else:
             weights = _weights_from_list(given, labels)
-        if not weights[sizes > 0].any():
+        weights_of_present_classes = weights[sizes > 0]
+        if not weights_of_present_classes.any():
             raise InputError(
                 "class_weight must give some class in the training rows a weight above 0"
             )

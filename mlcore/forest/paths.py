@@ -7,7 +7,9 @@ from mlcore.tree.shape import NO_PARENT, parents_of
 
 
 def passed_nodes(forest: Forest, leaves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two arrays, in no order: the row `rows[i]` passes the node `forest.nodes[nodes[i]]`.
+    """Two arrays, `rows` and `nodes`, with an entry for each time that a row passes a node.
+
+    `nodes` holds indexes into `forest.nodes`. The entries are in no particular order.
 
     `leaves` (n_rows, n_trees) is the result of `find_leaves`.
     """

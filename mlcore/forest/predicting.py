@@ -27,10 +27,13 @@ def predict_forest(
 
 def spread_of_trees(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
     """(n_rows,): the standard deviation of a regression forest's trees' estimates."""
-    # In these units, a target that is huge or far from 0 loses no digits when it is squared.
+    # The values are centred and scaled first. Otherwise a target that is huge or far from 0 would
+    # lose digits when it is squared.
     values = forest.outputs["value"]
     origin = np.median(values)
-    unit = np.abs(values - origin).max() or 1.0
+    unit = np.abs(values - origin).max()
+    if unit == 0:
+        unit = 1.0
     standard_values = (values - origin) / unit
     mean = _mean_of_leaves(forest, standard_values, X, n_jobs)
     mean_square = _mean_of_leaves(forest, np.square(standard_values), X, n_jobs)
@@ -52,7 +55,10 @@ def find_leaves(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
 
 
 def _with_numbered_leaves(forest: Forest) -> Forest:
-    """A forest of the same trees, where each leaf outputs its own index in its tree's column."""
+    """A forest of the same trees, which predicts the index of the leaf that a row reaches.
+
+    Its prediction has a column for each tree.
+    """
     n_nodes = len(forest.nodes)
     tree_of_node = np.repeat(np.arange(forest.n_trees), np.diff(forest.node_start))
     index_in_tree = np.arange(n_nodes) - forest.node_start[tree_of_node]
@@ -63,7 +69,7 @@ def _with_numbered_leaves(forest: Forest) -> Forest:
 
     nodes = forest.nodes.copy()
     is_leaf = nodes["feature"] < 0
-    nodes["feature"][is_leaf] = -1  # one output
+    nodes["feature"][is_leaf] = -1  # a leaf's `feature` is minus its number of outputs
     nodes["link"][is_leaf] = index_in_tree[is_leaf]
     return forest._replace(
         n_columns=forest.n_trees, nodes=nodes, outputs=outputs, output_start=forest.node_start
@@ -81,7 +87,8 @@ def average(sums: np.ndarray, n_trees: int | np.ndarray, n_targets: int) -> np.n
 def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.ndarray:
     """(n_rows, n_columns): the sum of some trees' outputs.
 
-    Threads share out rows, and each row adds up the trees in order, so `n_jobs` changes no bit.
+    Threads divide the rows among them, and each row adds up the trees in order. So the result is
+    exactly the same for any `n_jobs`.
     """
     X = as_floats(X, "X", ndim=2, allow_missing=True)
     check_width(X, forest.n_features)

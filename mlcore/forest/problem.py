@@ -72,15 +72,15 @@ class Problem:
 
     @property
     def leaf_weight_unit(self) -> float:
-        """What the weights in the leaves are divided by. With a bootstrap, they count draws."""
+        """What the leaves' weights were divided by. With a bootstrap it is 1: they count draws."""
         return 1.0 if self.rules.bootstrap else self._weight_unit
 
     @property
     def impurity_unit(self) -> float:
-        """What turns the kernel's impurities into scikit-learn's."""
+        """The factor that turns the kernel's impurities into scikit-learn's."""
         if self.labels:
             return BITS_PER_NAT if self.rules.is_entropy else 1.0
-        unit = (self.vector_targets or self.targets).unit
+        unit = self.vector_targets.unit if self.vector_targets else self.targets.unit
         return unit if self.rules.is_poisson else unit * unit
 
     @property
@@ -99,7 +99,10 @@ class Problem:
         return self.targets.are_only_counted
 
     def targets_of_sample(self, counts: np.ndarray) -> Targets:
-        """The targets, with the class weights that balance a sample of these counts."""
+        """The targets, with the class weights that balance one tree's sample.
+
+        `counts` (n_rows,) says how often the sample drew each row.
+        """
         labels = self.labels or []
         cell_counts = counts.repeat(self.n_targets)  # one for each cell of y
         class_sizes = np.bincount(self.y.ravel(), cell_counts, minlength=len(labels))
@@ -109,8 +112,9 @@ class Problem:
 
         # A row weighs the product of its classes' weights. As a sum of logs, that cannot overflow.
         log_weights = np.log(class_weight)[self.y].sum(axis=1)
-        log_shares = log_weights - log_weights[counts > 0].max()  # of the heaviest drawn row
-        row_weight = np.exp(log_shares.clip(max=0)).clip(min=MIN_CLASS_WEIGHT)
+        log_of_heaviest_drawn = log_weights[counts > 0].max()
+        log_shares = (log_weights - log_of_heaviest_drawn).clip(max=0)
+        row_weight = np.exp(log_shares).clip(min=MIN_CLASS_WEIGHT)
         return self.targets._replace(row_weight=row_weight)
 
     def _as_vectors(self) -> VectorTargets:
@@ -119,7 +123,8 @@ class Problem:
         if self.labels:
             return class_vectors(y, len(self.labels))
         vectors = regression_vectors(y)
-        are_counts = vectors.values.min() >= 0 and vectors.values.any(axis=0).all()
+        is_nonzero_by_target = vectors.values.any(axis=0)
+        are_counts = vectors.values.min() >= 0 and is_nonzero_by_target.all()
         if self.rules.is_poisson and not are_counts:
             raise InputError("criterion='poisson' needs a y with no value below 0, and some above")
         return vectors

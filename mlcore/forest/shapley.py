@@ -7,10 +7,13 @@ leaf with the product, over the features, of
 
     g = z (1 - t) + o t.
 
-A feature's Shapley value is the integral over t of what knowing it adds (Owen, 1972): the leaf's
-value times that product times (o - z) / g, summed over the leaves. This is a polynomial in t, so a
-few Gauss-Legendre points give the integral exactly. Leaves below an edge share its factors, so one
-walk of the tree serves them all.
+A feature's Shapley value is the integral over t of what knowing the feature adds (Owen, 1972). With
+the feature's own z, o and g, that is the sum over the leaves of
+
+    the leaf's value * that product * (o - z) / g.
+
+This is a polynomial in t, so a few Gauss-Legendre points give the integral exactly. All the leaves
+below an edge share that edge's factors, so one walk of the tree serves them all.
 
 A *player* is a feature, or several that are known together. At each of a player's edges, a row
 either *follows* (o is 1), or *leaves* (o becomes 0), or has left at an earlier edge.
@@ -45,7 +48,7 @@ class TreePath(NamedTuple):
     o: np.ndarray  # (n_levels, n_rows)
     is_reached: np.ndarray  # (n_levels, n_rows): 1 if the row follows every edge, else 0
     reach: np.ndarray  # (n_levels, n_points, n_rows): the product of g
-    # The same shape: the sum, over the node's leaves, of their value times their `reach`.
+    # Shaped like `reach`: the sum, over the node's leaves, of their value times their `reach`.
     below: np.ndarray
 
 
@@ -82,7 +85,7 @@ def survey_trees(
         for at in range(stop - 1, root - 1, -1):
             node = forest.nodes[at]
             if node["feature"] < 0:
-                weights[at] = node["threshold"]  # where a leaf keeps its weight
+                weights[at] = node["threshold"]  # a leaf keeps its weight in this field
             else:
                 left = root + node["link"] // 2
                 weights[at] = weights[left] + weights[left + 1]
@@ -90,7 +93,7 @@ def survey_trees(
 
         for at in range(root, stop):
             node = forest.nodes[at]
-            n_outputs = -node["feature"]  # in a branch, 0 or less
+            n_outputs = -node["feature"]  # 0 or less for a branch, so the loop skips branches
             for i in range(n_outputs):
                 output = forest.outputs[forest.output_start[tree] + node["link"] + i]
                 means[output["column"]] += output["value"] * weights[at] / weights[root]
@@ -109,7 +112,9 @@ def add_effects(
     effects: np.ndarray,
     votes: np.ndarray,
 ) -> None:
-    """Add to `effects` (n_players, n_rows), and add each row's own leaves' outputs to `votes`.
+    """Add every tree's Shapley values to `effects` (n_players, n_rows).
+
+    Also add to `votes` (n_rows,) the outputs of the leaves that each row really reaches.
 
     A leaf's value is its outputs times their columns' `worth`. `columns` starts as `X` transposed.
     """
@@ -216,8 +221,8 @@ def _value_leaf(
 def _step_up(side: int, level: int, path: TreePath, effects: np.ndarray) -> None:
     """Add to the `effects` (n_rows,) of the edge's player, and hand `path.below` to the parent.
 
-    The edge credits its (o - z) / g, less what the player's earlier edge will credit for the same
-    leaves.
+    An edge's credit is its (o - z) / g. The player's earlier edge will credit the same leaves
+    again, so that edge's credit is subtracted here.
     """
     earlier = path.earlier[level]
     path.last_level[path.player[level]] = earlier

@@ -14,10 +14,12 @@ from mlcore.forest.model import Forest
 from mlcore.tree.layout import NODE, OUTPUT
 from mlcore.tree.ranks import MISSING
 
-FEW_ROWS = 24  # a node with no more rows than this does not partition them
-# This many rows take turns. They are neighbours in a tree, so its nodes stay in the fastest cache.
+FEW_ROWS = 24  # only a node with more rows than this partitions them
+# This many rows take turns to step. They are in the same part of the tree, so the nodes that they
+# visit stay in the fastest cache.
 ROWS_IN_TURN = 512
-# A tree with no more nodes than this for each row is read ahead, since the rows visit most of it.
+# If a tree has at most this many nodes for each row, the rows will visit most of it. Such a tree
+# is read into the CPU's cache beforehand.
 NODES_PER_ROW = 32
 
 CACHE_LINE_BYTES = 64
@@ -31,11 +33,12 @@ TASK = np.dtype([("node", "i8"), ("start", "i8"), ("stop", "i8"), ("side", "i8")
 class RowLists(NamedTuple):
     """The buffers that one thread reuses for every block of rows."""
 
-    # (2, n): a node is a slice of one list, and its children are the same slice of the other.
+    # (2, n): two lists of rows. A node's rows are a slice of one list, and are partitioned into the
+    # same slice of the other list.
     sides: np.ndarray
     pending: np.ndarray  # TASK, as a stack
-    rows: np.ndarray  # those that have not reached a leaf when partitioning stops
-    places: np.ndarray  # the node that each of those has come to
+    rows: np.ndarray  # the rows that have not reached a leaf when partitioning stops
+    places: np.ndarray  # the node that each of `rows` has come to
 
 
 def make_row_lists(n_rows: int) -> RowLists:
@@ -61,7 +64,7 @@ def add_trees(
     """Add these trees' outputs for `X` to `sums` (n_rows, n_columns).
 
     `columns` starts as `X` transposed; each tree writes its own ranks of the categories into it.
-    The result means nothing, but without one the compiler would drop the reading ahead.
+    Ignore the returned checksum. It only keeps the compiler from removing `_read_ahead`.
     """
     # Once the rows are partitioned, both sides are free for other uses.
     walking = lists.sides[0]
@@ -88,12 +91,15 @@ def add_trees(
 def rank_categories(
     forest: Forest, tree: int, X: np.ndarray, features: np.ndarray, columns: np.ndarray
 ) -> None:
-    """Write one tree's ranks of the category `features` into `columns`, with NaN if it has none."""
+    """For the `features` that hold categories, write each row's rank in this tree into `columns`.
+
+    A category to which the tree gave no rank becomes NaN.
+    """
     for feature in features:
         first = forest.category_start[feature]
         stop = forest.category_start[feature + 1]
         order = forest.category_order[tree, first:stop]
-        n_codes = len(order) - 1  # the first place is that of missing values
+        n_codes = len(order) - 1  # order[0] is for missing values
         for row in range(len(X)):
             code = X[row, feature]
             rank = order[int(code) + 1] if 0 <= code < n_codes else MISSING
@@ -103,8 +109,10 @@ def rank_categories(
 @helper
 def child_of(value: float, threshold: float, link: int) -> int:
     """The index of the child of a branch that `value` goes to."""
-    # The child is half the link, after adding 2 for a value on the right, or 1 for a missing one.
-    # That 1 counts only if the link is odd, which means that missing values go right.
+    # `link` is 2 * left_child, plus 1 if missing values go right. So the child is
+    #     (link + 0) // 2  for a value up to the threshold: the left child
+    #     (link + 2) // 2  for a value above the threshold: the right child
+    #     (link + 1) // 2  for a missing value: the right child only if `link` is odd
     is_above = value > threshold
     is_above_or_missing = not value <= threshold
     return (link + np.int64(is_above) + np.int64(is_above_or_missing)) >> 1
@@ -114,7 +122,7 @@ def child_of(value: float, threshold: float, link: int) -> int:
 def _read_ahead(nodes: np.ndarray, outputs: np.ndarray) -> int:
     """Bring a tree into the CPU's cache. Returns a sum of what was read.
 
-    Memory comes in many times faster in its own order than in the order that rows need it.
+    Reading memory from start to end is many times faster than jumping about in it, as rows do.
     """
     checksum = 0
     for i in range(0, len(nodes), NODES_PER_LINE):
@@ -128,9 +136,10 @@ def _read_ahead(nodes: np.ndarray, outputs: np.ndarray) -> int:
 def _partition_down(
     nodes: np.ndarray, outputs: np.ndarray, columns: np.ndarray, lists: RowLists, sums: np.ndarray
 ) -> int:
-    """Take the rows down while they are many, and add the leaves that they reach to `sums`.
+    """Partition the rows down the tree, for as long as a node has more than FEW_ROWS.
 
-    The other rows are listed in `lists.rows` and `lists.places`. Returns how many those are.
+    A row that reaches a leaf has the leaf's outputs added to `sums`. The other rows are listed in
+    `lists.rows` and `lists.places`. Returns the number of listed rows.
     """
     n_rows = columns.shape[1]
     sides = lists.sides

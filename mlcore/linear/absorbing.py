@@ -1,7 +1,9 @@
 """Solving the normal equations of a sparse table, by absorbing its widest column of categories.
 
-No row has two categories of one column, so their block of `Z.T @ Z` is diagonal, and is inverted
-entry by entry. What is left, the Schur complement, is only as large as the other columns are many.
+Z is the standardised one-hot table. The widest column is the one with the most categories. A row
+has only one of those categories, so their block of `Z.T @ Z` is diagonal, and is inverted entry by
+entry. To absorb them is to eliminate them from the equations in that way. The matrix that is left,
+the Schur complement, has a row and a column only for each of Z's other columns.
 """
 
 import numpy as np
@@ -39,7 +41,8 @@ class Absorbed:
         cells_to_rest = self.Z.right[:, self.rest].toarray()
         with_rest = self.Z.right.T @ (products @ cells_to_rest)  # (Z.T @ Z)[:, rest]
 
-        # The block is `diag(_diagonal) + outer(_of_gaps, _of_gaps)`, as gaps hold the means.
+        # A row whose category is missing, a gap, holds each category's mean. Those rows make the
+        # categories' block `diag(_diagonal) + outer(_of_gaps, _of_gaps)`.
         cell_weights = products.diagonal()
         factors = table.x_factor[self.wide]
         self._diagonal = cell_weights[self.wide] * factors**2
@@ -51,7 +54,7 @@ class Absorbed:
         self.largest_square = rest_block.diagonal().max()
         # (len(wide), len(rest)): the least-squares fit of each other column by the categories.
         self.loadings = self.times_inverse_block(cross.T).T
-        # The sums of products of what those fits leave over.
+        # The Schur complement: the sums of products of those fits' residuals.
         self.complement = rest_block - cross.T @ self.loadings
 
     def times_inverse_block(self, rows: np.ndarray) -> np.ndarray:
@@ -85,10 +88,11 @@ class GramInverse:
         self.rank = len(absorbed.wide) + int(is_known.sum())
         # Each column is a change in the coefficients that changes no prediction.
         self.unknown = directions[:, ~is_known]
+        # The inverse is `_root @ _root.T`, plus the inverse of the categories' block.
         self._root = directions[:, is_known] / np.sqrt(eigenvalues[is_known])
 
     def solve(self, rows: np.ndarray) -> np.ndarray:
-        """`rows`, (n, width + 1), times the inverse."""
+        """`rows`, which have as many columns as Z, times the inverse."""
         wide = self._absorbed.wide
         solutions = (rows @ self._root) @ self._root.T
         solutions[:, wide] += self._absorbed.times_inverse_block(rows[:, wide])

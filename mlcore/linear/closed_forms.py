@@ -21,7 +21,7 @@ from mlcore.linear.model import LinearModel
 
 # The normal equations lose about as many digits as their condition number has.
 MAX_GRAM_CONDITION = 1e4
-# Centring cancels most digits of a column whose spread is this small a share of its mean.
+# If a column's spread is at most this share of its mean, centring cancels most of its digits.
 NEARLY_CONSTANT_SPREAD = 1e-6
 LEAST_NORM = 1e-140  # of a centred column; the squares of much smaller values underflow
 # Coefficients fit equally well if their predictions differ by at most this share of y's norm.
@@ -74,7 +74,7 @@ def least_squares(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) 
 
 
 def ridge(X: ArrayLike, y: ArrayLike, l2: float, weights: ArrayLike | None = None) -> LinearModel:
-    """The model of least squared error plus `l2` times the squared standardised coefficients."""
+    """The model that minimises: squared error + `l2` * the squared standardised coefficients."""
     if l2 == 0:
         return least_squares(X, y, weights)
     X, y, weights, mean_weight = regression_rows(X, y, weights)
@@ -146,7 +146,7 @@ def _by_svd(
     """The coefficients, however ill-conditioned X is; NaN if its values overflow."""
     n_features = X.shape[1]
     # A column's rounding noise is relative to its size before centring. Scaled by that size, all
-    # columns have the same noise, and one tolerance tells it from signal.
+    # columns have the same noise, so a single tolerance can separate noise from signal.
     scale = np.abs(X).max(axis=0)
     scale[scale == 0] = 1
     scaled = root_weighted((X - x_mean) / scale, weights)
@@ -162,7 +162,7 @@ def _by_svd(
     vt = vt[:rank]
 
     solution = np.zeros(n_features)
-    for _ in range(2):  # the second pass fits what rounding left of the residual
+    for _ in range(2):  # the second pass corrects the rounding errors of the first
         residual = target - scaled @ solution
         solution += (residual @ u / singular_values) @ vt
     coefficients = solution / scale
@@ -190,7 +190,8 @@ def _rounding_noise(X: np.ndarray, largest_singular_value: float) -> float:
 def _null_space(vt: np.ndarray, scale: np.ndarray, tolerance: float) -> np.ndarray:
     """(n_features, n_features - rank): the directions that `vt` lacks, in the data's units.
 
-    They are orthonormal. Entries below `tolerance` are rounding, which unscaling could magnify.
+    The directions are orthonormal. Entries below `tolerance` are rounding errors, and are set to 0
+    so that dividing by `scale` cannot magnify them.
     """
     rank = len(vt)
     complete_basis = np.linalg.qr(vt.T, mode="complete").Q  # its first `rank` columns span `vt`

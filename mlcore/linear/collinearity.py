@@ -1,4 +1,4 @@
-"""Which features are linear mixes of others.
+"""Which features are mixes of others: linear combinations of them, exactly or nearly.
 
 Take the features in some order. The squared diagonal of the Cholesky factor of their correlations
 is then the share of each feature's variance that the earlier features leave unexplained.
@@ -15,28 +15,30 @@ from mlcore.linear.closed_forms import one_blas_thread
 from mlcore.linear.sparse_table import SparseTable
 
 JITTER = 1e-10  # added to the diagonal, so that an exact mix does not stop the factoring
-# Shares of a feature's variance that are left unexplained.
+# A feature is an exact mix, or a near mix, if at most this share of its variance is unexplained.
 EXACT = 1e-7
 NEAR = 1e-3  # a variance inflation factor of 1,000
 
 
 class Mixes(NamedTuple):
-    """Each array is by the features' positions in the table."""
+    """The features that earlier ones explain. Features are numbered as in the table."""
 
     unexplained: np.ndarray  # (n_features,): 0 for an exact mix; NaN if constant or left out
     mixed: np.ndarray  # the positions of the features that have at most NEAR unexplained
-    parts: np.ndarray  # (len(mixed), n_features): each one's coefficients, in standard units
+    # (len(mixed), n_features): the coefficients that make up each mixed feature, in standard units
+    parts: np.ndarray
 
 
 def find_mixes(X: np.ndarray, order: np.ndarray) -> Mixes:
-    """The mixes among the features in `order`, each of which is set against the earlier ones."""
+    """The mixes among the features in `order`. Each feature is regressed on those before it."""
     n_rows, n_features = X.shape
     with one_blas_thread():
         x_mean = column_means(X, weights=None)
         gram, _ = normal_equations(X, x_mean, np.zeros(n_rows), weights=None)
         x_factor = inverse_spread(gram.diagonal() / n_rows, x_mean)
         correlations = gram * np.outer(x_factor, x_factor) / n_rows
-        order = order[x_factor[order] > 0]
+        varies = x_factor[order] > 0
+        order = order[varies]
         return _mixes(correlations[np.ix_(order, order)], order, n_features, n_rows)
 
 
@@ -47,11 +49,14 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
     with one_blas_thread():
         absorbed = Absorbed(table, weights=None)
         # The categories are not centred, so the column of ones takes part like a feature.
-        order = np.append(n_features, order[np.isin(order, absorbed.rest)])
+        position_of_ones = n_features
+        not_absorbed = order[np.isin(order, absorbed.rest)]
+        order = np.append(position_of_ones, not_absorbed)
         among_rest = absorbed.rest.searchsorted(order)
         correlations = absorbed.complement[np.ix_(among_rest, among_rest)] / n_rows
-        # What is left of the ones stands for the first category. Unscaled, a rare category would
-        # leave so little that the ones would pass for a mix.
+        # The part of the ones that the absorbed categories do not explain stands for the first
+        # category. If that category is rare, the part is so small that the ones would pass for a
+        # mix. So it is scaled up to a mean square of 1.
         scale_of_ones = 1 / np.sqrt(max(correlations[0, 0], JITTER))
         correlations[0] *= scale_of_ones
         correlations[:, 0] *= scale_of_ones
@@ -59,7 +64,8 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
         unexplained, mixed, parts = mixes
         parts[:, -1] *= scale_of_ones
 
-        # The categories explain what they do of a mixed feature, less what its other parts bring.
+        # A mixed feature's coefficients on the absorbed categories are its own loadings on them,
+        # less the loadings that come in through its other parts.
         own_loadings = absorbed.loadings.T[absorbed.rest.searchsorted(mixed)]
         parts[:, absorbed.wide] = own_loadings - parts[:, absorbed.rest] @ absorbed.loadings.T
     unexplained[absorbed.wide] = 1
@@ -76,26 +82,30 @@ def _mixes(
 ) -> Mixes:
     """The mixes, from the correlations of the features in `order`."""
     # As in adjusted R², each earlier feature explains a little by chance alone.
-    degrees_of_freedom = (n_rows - n_absorbed - np.arange(len(order))).clip(min=1)
-    for_chance = n_rows / degrees_of_freedom
-    shares = _cholesky(correlations).diagonal() ** 2
-    is_suspect = (shares <= EXACT) | (shares * for_chance <= NEAR)
+    n_earlier = n_absorbed + np.arange(len(order))
+    degrees_of_freedom = (n_rows - n_earlier).clip(min=1)
+    chance_correction = n_rows / degrees_of_freedom
+    shares = _cholesky(correlations).diagonal() ** 2  # of each variance, left unexplained
+    is_suspect = (shares <= EXACT) | (shares * chance_correction <= NEAR)
     suspects = np.flatnonzero(is_suspect)
     others = np.flatnonzero(~is_suspect)
 
-    # Each suspect is fitted anew without the other suspects, so that all can go together.
+    # Each suspect is fitted again, on only the earlier features that are not suspects. So no mix
+    # is made up of another mix.
     parts = np.zeros((len(suspects), n_features))
     if len(suspects):
         factor = _cholesky(correlations[np.ix_(others, others)])
         explained = solve_triangular(factor, correlations[np.ix_(others, suspects)], lower=True)
-        explained[others[:, None] > suspects] = 0  # only earlier features count
+        comes_after_suspect = others[:, None] > suspects
+        explained[comes_after_suspect] = 0  # only earlier features count
         shares[suspects] = correlations.diagonal()[suspects] - np.square(explained).sum(axis=0)
         parts[:, order[others]] = solve_triangular(factor.T, explained).T
 
     unexplained = np.full(n_features, np.nan)
-    unexplained[order] = np.where(shares <= EXACT, 0, shares * for_chance)
-    is_mixed = unexplained[order[suspects]] <= NEAR
-    return Mixes(unexplained, order[suspects[is_mixed]], parts[is_mixed])
+    unexplained[order] = np.where(shares <= EXACT, 0, shares * chance_correction)
+    suspect_features = order[suspects]
+    is_mixed = unexplained[suspect_features] <= NEAR
+    return Mixes(unexplained, suspect_features[is_mixed], parts[is_mixed])
 
 
 def _cholesky(correlations: np.ndarray) -> np.ndarray:

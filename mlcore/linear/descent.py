@@ -20,8 +20,8 @@ from mlcore.seeding import Seed, generator
 
 METHODS = ("online", "minibatch", "batch")
 
-# Descent has diverged when its loss is this many times the starting loss, or that of predicting the
-# mean if that is higher.
+# Descent has diverged when its loss is this many times a reference loss. The reference is the
+# starting loss or the loss of predicting the mean, whichever is higher.
 RUNAWAY = 1e6  # in any epoch; so high because one odd row can cause a passing spike
 RUNAWAY_AT_END = 10  # in the last epoch
 
@@ -61,7 +61,7 @@ class _Checkpoint(NamedTuple):
 
 
 class _Optimiser:
-    """The parameters `theta`, in `scaling`'s units, and all that it takes to move them."""
+    """The state of a descent. `theta` is the coefficients, then the intercept, in scaled units."""
 
     def __init__(self, train: WeightedRows, params: DescentParams, seed: Seed) -> None:
         n_rows, n_features = train.X.shape
@@ -155,7 +155,8 @@ def _run_epochs(
 
         if watched_loss < best.loss:
             best = _Checkpoint(watched_loss, epoch, optimiser.theta.copy())
-        if params.patience and epoch - best.epoch >= params.patience:
+        epochs_since_best = epoch - best.epoch
+        if params.patience is not None and epochs_since_best >= params.patience:
             break
 
     last = _Checkpoint(loss=train_losses[-1], epoch=len(train_losses), theta=optimiser.theta)

@@ -1,6 +1,7 @@
 """Why a linear model predicts what it does.
 
-A feature's effect is its part in the step from the mean row's prediction to a row's own.
+A row's prediction differs from the prediction for the mean row. A feature's effect is the part of
+that difference which is due to the feature.
 """
 
 import numpy as np
@@ -19,7 +20,7 @@ def linear_effects(
     The effects are Shapley values. For classes, `columns` holds the class to explain in each row,
     and the effects are those on the log odds, scaled to add up to that class's probability.
     """
-    at_mean = model.predict(mean_row[None])[0]
+    (at_mean,) = model.predict(mean_row.reshape(1, -1))
     shifts = X - mean_row
     if isinstance(model, LinearModel):
         return np.full(len(X), at_mean), shifts * model.coefficients
@@ -30,7 +31,7 @@ def linear_effects(
 def _probability_slopes(
     model: LogisticModel, X: np.ndarray, shifts: np.ndarray, q: np.ndarray, columns: np.ndarray
 ) -> np.ndarray:
-    """(n_rows, n_features): the explained class's probability gained by a unit of each shift.
+    """(n_rows, n_features): how much the explained class's probability rises per unit of shift.
 
     Let c be that class, p a row's probabilities and q the mean row's. Then p[c] - q[c] is the sum
     over the classes k of p[c] q[k] - q[c] p[k]. Each such term is the change in the log odds of

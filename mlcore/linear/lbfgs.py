@@ -16,7 +16,7 @@ TOLERANCE = 1e-12  # a step is worth taking if it promises to lower the mean los
 # A search that stops early has still converged if it is about this close to the least mean loss.
 NEGLIGIBLE_LOSS = 1e-7
 
-# With a penalty, the Hessian is estimated from a sample at these steps.
+# With a penalty, the Hessian is estimated from a sample of rows at the steps with these numbers.
 SAMPLED_HESSIAN_STEPS = (0, 3)
 # A fit that is still going after this many steps is slow, and gets exact Hessians at intervals.
 SLOW_STEPS = 10
@@ -24,7 +24,7 @@ EXACT_HESSIAN_INTERVAL = 5
 
 STEP_LENGTHS = 0.5 ** np.arange(40)  # tried in turn: 1, 1/2, 1/4, ...
 SUFFICIENT_DECREASE = 1e-4  # Armijo's rule: the share of the promised fall that a step must give
-LEAST_STEP_CURVATURE = 1e-300  # so that it can be divided by
+LEAST_STEP_CURVATURE = 1e-300  # it prevents a division by 0
 # At a true minimum Newton's step moves no logit. Between separable classes it always widens the
 # gap by about 1. A step that moves a logit by more than this shows separable classes.
 SEPARABLE_LOGIT_CHANGE = 0.1
@@ -51,7 +51,8 @@ def minimise(log_loss: LogLoss) -> Minimum:
     history: list[_Move] = []
     for n_steps in range(MOST_STEPS):
         needs_exact = _needs_exact_hessian(n_steps, n_parameters=point.theta.size)
-        if log_loss.takes_newton_steps or needs_exact or n_steps in SAMPLED_HESSIAN_STEPS:
+        needs_estimate = n_steps in SAMPLED_HESSIAN_STEPS
+        if log_loss.takes_newton_steps or needs_exact or needs_estimate:
             inverse_hessian = log_loss.inverse_hessian(point, may_sample=not needs_exact)
             history = []
 
@@ -74,11 +75,13 @@ def minimise(log_loss: LogLoss) -> Minimum:
     if abs(promised_fall) <= TOLERANCE * n_rows:
         return Minimum(point.theta + step, is_separable=False, has_converged=True)
 
+    # The search stopped early. Take the proposed step too, unless it clearly raises the loss.
     negligible = NEGLIGIBLE_LOSS * n_rows
     last_point = log_loss.at(point.theta + step)
     is_harmless = last_point.loss <= point.loss + negligible
     theta = last_point.theta if is_harmless else point.theta
-    return Minimum(theta, is_separable=False, has_converged=abs(promised_fall) <= negligible)
+    has_converged = abs(promised_fall) <= negligible
+    return Minimum(theta, is_separable=False, has_converged=has_converged)
 
 
 def _needs_exact_hessian(n_steps: int, n_parameters: int) -> bool:
@@ -93,7 +96,8 @@ def _line_search(
     for length in STEP_LENGTHS:
         shortened = length * step
         point = log_loss.at(start.theta + shortened)
-        if point.loss <= start.loss - SUFFICIENT_DECREASE * length * promised_fall:
+        required_fall = SUFFICIENT_DECREASE * length * promised_fall
+        if point.loss <= start.loss - required_fall:
             return point, _Move(shortened, gradient_change=point.gradient - start.gradient)
     return None
 

@@ -18,13 +18,14 @@ import numpy as np
 from mlcore.arrays import Weights
 from mlcore.linear.centring import root_weighted, row_blocks
 
-MOST_HESSIAN_PARAMETERS = 600  # with more, and a penalty, the Hessian's diagonal stands in for it
-HESSIAN_BLOCK_ROWS = 1024  # taken at a time, since each needs a copy for every class
-# A sample that the Hessian is estimated from has at least this many rows: in all, and for each
-# column of Z.
+# A penalised fit with more parameters than this uses only the Hessian's diagonal.
+MOST_HESSIAN_PARAMETERS = 600
+HESSIAN_BLOCK_ROWS = 1024  # rows are taken in blocks, since each row is copied for every class
+# The sample of rows that the Hessian is estimated from meets both of these minimums.
 LEAST_SAMPLE_ROWS = 4000
 SAMPLE_ROWS_PER_COLUMN = 25
-# A standardised column has a mean square of 1. A sample with less than this lacks its rare values.
+# A standardised column has a mean square of 1. If its mean square in a sample is below this, the
+# sample has missed the column's rare values.
 UNSEEN_MEAN_SQUARE = 0.25
 LEAST_CURVATURE = 1e-9  # added to the Hessian's diagonal, so that it can always be inverted
 PSEUDO_INVERSE_CUTOFF = 1e-14  # an eigenvalue below this share of the largest counts as 0
@@ -45,7 +46,7 @@ class Point(NamedTuple):
 class LogLoss:
     """The penalised log loss of one table, as a function of `theta`. Every class occurs in `y`.
 
-    `Z` is an array. All but `inverse_hessian` also works on a SparseProduct.
+    `Z` is an array. Every method but `inverse_hessian` also works if `Z` is a SparseProduct.
     """
 
     def __init__(self, Z: Any, y: np.ndarray, l2: float, weights: Weights) -> None:
@@ -109,13 +110,14 @@ class LogLoss:
     def _estimate_hessian(self, Z: np.ndarray, p: np.ndarray, stride: int) -> np.ndarray:
         """The penalised loss's Hessian, estimated from one row in every `stride`."""
         sample = Z[::stride]
-        of_loss = stride * hessian(sample, p[:, ::stride])
-        of_penalty = np.kron(self.class_centring, np.diag(self.penalty))
+        loss_hessian = stride * hessian(sample, p[:, ::stride])
+        penalty_hessian = np.kron(self.class_centring, np.diag(self.penalty))
         # The sample may miss the few rows that a rare category has. That category's column then
         # gets the curvature of an average column.
         is_unseen = np.square(sample).mean(axis=0) < UNSEEN_MEAN_SQUARE
-        of_unseen = np.where(is_unseen, _average_curvature(p), 0.0)
-        return of_loss + of_penalty + np.diag(of_unseen.ravel() + LEAST_CURVATURE)
+        unseen_curvature = np.where(is_unseen, _average_curvature(p), 0.0)
+        extra_diagonal = unseen_curvature.ravel() + LEAST_CURVATURE
+        return loss_hessian + penalty_hessian + np.diag(extra_diagonal)
 
 
 def hessian(Z: np.ndarray, p: np.ndarray) -> np.ndarray:
@@ -131,7 +133,7 @@ def hessian(Z: np.ndarray, p: np.ndarray) -> np.ndarray:
     n_parameters = len(p) * width
     total = np.zeros((n_parameters, n_parameters))
     for rows in row_blocks(n_rows, HESSIAN_BLOCK_ROWS):
-        p_times_Z = p.T[rows, :, None] * Z[rows, None, :]
+        p_times_Z = p.T[rows, :, None] * Z[rows, None, :]  # by row, class and column of Z
         p_times_Z = p_times_Z.reshape(-1, n_parameters)
         total -= p_times_Z.T @ p_times_Z
         diagonal_blocks = (p_times_Z.T @ Z[rows]).reshape(-1, width, width)
@@ -142,7 +144,10 @@ def hessian(Z: np.ndarray, p: np.ndarray) -> np.ndarray:
 
 
 def _softmax_in_place(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The probabilities `p`, written over `logits`, and each row's log of its sum of exp(logit)."""
+    """The probabilities `p`, which overwrite `logits`, and each row's log normaliser.
+
+    A row's log normaliser is log(sum(exp(logit))), over all classes.
+    """
     largest = logits.max(axis=0).clip(min=0)  # 0 is the first class's logit
     logits -= largest  # so that exp cannot overflow
     odds = np.exp(logits, out=logits)

@@ -13,7 +13,8 @@ from mlcore.linear.closed_forms import one_blas_thread
 from mlcore.linear.lbfgs import minimise
 from mlcore.linear.log_loss import LogLoss
 
-MOST_UNPENALISED = 4000  # parameters; with no penalty, every step inverts their whole Hessian
+# The most parameters of a fit with no penalty, in which every step inverts the whole Hessian.
+MOST_UNPENALISED = 4000
 ABSENT_INTERCEPT = -1e4  # of a class with no training row, whose probability then rounds to 0
 
 
@@ -43,7 +44,7 @@ class LogisticModel(NamedTuple):
 def logistic(
     X: ArrayLike, y: np.ndarray, n_classes: int, l2: float, weights: ArrayLike | None = None
 ) -> LogisticModel:
-    """The model of least summed log loss plus `l2` / 2 times the squared standardised coefficients.
+    """The model that minimises: summed log loss + `l2` / 2 * the squared standardised coefficients.
 
     `y` holds class codes.
     """
@@ -60,8 +61,9 @@ def logistic(
 
 
 def check_unpenalised_size(y: np.ndarray, n_features: int) -> None:
-    n_equations = np.count_nonzero(np.bincount(y)) - 1
-    if n_equations * (n_features + 1) > MOST_UNPENALISED:
+    n_present_classes = np.count_nonzero(np.bincount(y))
+    n_parameters = (n_present_classes - 1) * (n_features + 1)
+    if n_parameters > MOST_UNPENALISED:
         raise InputError(f"l2=0 allows at most {MOST_UNPENALISED:,} coefficients; set l2 above 0")
 
 
@@ -74,7 +76,8 @@ def fit_standardised(
 ) -> LogisticModel:
     """The model of least loss, in the data's units.
 
-    `log_loss_of` gives the loss in standard units, for codes that count only the classes in `y`.
+    `log_loss_of(codes)` gives the loss in standard units. `codes` is `y` renumbered from 0, without
+    the classes that never occur.
     """
     present_classes = np.flatnonzero(np.bincount(y))
     reference_class = present_classes[0]

@@ -41,7 +41,9 @@ def standard_scaling(rows: WeightedRows) -> Scaling:
     """The units in which the features and the target have a mean of 0 and a spread of 1."""
     x_mean, x_spread = _mean_and_spread(rows.X, rows.weights)
     y_mean, y_spread = _mean_and_spread(rows.y[:, None], rows.weights)
-    y_scale = y_spread.item() or 1.0  # a constant target keeps its units
+    y_scale = y_spread.item()
+    if y_scale == 0:
+        y_scale = 1.0  # a constant target keeps its units
     return Scaling(x_mean, _inverse(x_spread), y_mean.item(), y_scale)
 
 
@@ -66,7 +68,7 @@ def _mean_and_spread(X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.nd
 def _add_moments(X: np.ndarray, weights: Weights, sums: np.ndarray, squares: np.ndarray) -> None:
     """Add up each column's differences from the first row, and their squares.
 
-    Measuring from a row keeps the sums' digits, and makes those of a constant column exactly 0.
+    Differences lose fewer digits than the values would, and are exactly 0 in a constant column.
     """
     for row in range(len(X)):
         for j in range(X.shape[1]):

@@ -1,7 +1,7 @@
 """Ridge, least squares and logistic regression on a sparse table.
 
-They fit the same models as `closed_forms` and `logistic`, in a time that grows with the table's
-own columns, and hardly with their categories.
+They fit the same models as `closed_forms` and `logistic`. Their time grows with the number of
+columns before one-hot encoding, and hardly with the number of categories.
 """
 
 from collections.abc import Callable
@@ -20,18 +20,18 @@ from mlcore.linear.sparse_table import SparseProduct, SparseTable
 
 # Conjugate gradients stop at a residual of this share of the right-hand side.
 RIDGE_TOLERANCE = 1e-14
-NEWTON_TOLERANCE = 0.1  # the next step makes up for what a step leaves
+NEWTON_TOLERANCE = 0.1  # a rough Newton step will do, since the next step corrects it
 MOST_RIDGE_ITERATIONS = 20_000
 MOST_NEWTON_ITERATIONS = 250
 TRUSTED_LOGIT_CHANGE = 10  # about the most that a step moves a category's logit
-REFINING_PASSES = 3  # each fits what rounding left of the residual
-LEAST_ENTRY = 1e-8  # of a direction of length 1; a smaller one is rounding
+REFINING_PASSES = 3  # each pass corrects the rounding errors of the pass before
+LEAST_ENTRY = 1e-8  # in a direction of length 1, a smaller entry is a rounding error
 
 Linear = Callable[[np.ndarray], np.ndarray]
 
 
 def sparse_ridge(table: SparseTable, y: np.ndarray, l2: float, weights: Weights) -> LinearModel:
-    """The model of least squared error plus `l2` times the squared standardised coefficients."""
+    """The model that minimises: squared error + `l2` * the squared standardised coefficients."""
     row_weights = np.ones(len(y)) if weights is None else weights
     y_mean = np.average(y, weights=weights)
     with one_blas_thread():
@@ -50,7 +50,9 @@ def _ridge(table: SparseTable, y_centred: np.ndarray, l2: float, weights: np.nda
         # The intercept is 0 for a centred y, so its penalty changes nothing.
         return transposed @ (weights * (Z @ theta)) + l2 * theta
 
-    y_scale = np.abs(y_centred).max() or 1  # so that no sum of squares overflows or underflows
+    y_scale = np.abs(y_centred).max()  # so that no sum of squares overflows or underflows
+    if y_scale == 0:
+        y_scale = 1
     moments = transposed @ (weights * (y_centred / y_scale))
     gram = _operator(times_penalised_gram, moments.shape)
     theta, has_failed = cg(gram, moments, rtol=RIDGE_TOLERANCE, maxiter=MOST_RIDGE_ITERATIONS)
@@ -67,10 +69,13 @@ def _least_squares(table: SparseTable, y_centred: np.ndarray, weights: np.ndarra
     theta = np.zeros(Z.shape[1])
     for _ in range(REFINING_PASSES):
         residuals = y_centred - Z @ theta
-        theta += inverse.solve((weights * residuals)[None] @ Z)[0]
+        weighted_residuals = (weights * residuals)[None]  # as a matrix of one row
+        (correction,) = inverse.solve(weighted_residuals @ Z)
+        theta += correction
     coefficients = theta[:-1] * table.x_factor
 
-    # Going to the data's units could magnify the rounding in these directions.
+    # For the least norm, take out the coefficients' part along the directions that change no
+    # prediction. Rounding errors in those directions are zeroed, or `x_factor` could magnify them.
     ties = np.where(np.abs(inverse.unknown) < LEAST_ENTRY, 0, inverse.unknown)
     null_space = np.linalg.qr(ties[:-1] * table.x_factor[:, None]).Q
     return coefficients - null_space @ (coefficients @ null_space)
@@ -79,11 +84,11 @@ def _least_squares(table: SparseTable, y_centred: np.ndarray, weights: np.ndarra
 def sparse_logistic(
     table: SparseTable, y: np.ndarray, n_classes: int, l2: float, weights: Weights
 ) -> LogisticModel:
-    """The model of least summed log loss plus `l2` / 2 times the squared standardised coefficients.
+    """The model that minimises: summed log loss + `l2` / 2 * the squared standardised coefficients.
 
     `y` holds class codes.
     """
-    if l2 == 0 and n_classes > 2:  # their standard errors take the whole Hessian
+    if l2 == 0 and n_classes > 2:  # the standard errors of such a model need the whole Hessian
         check_unpenalised_size(y, n_features=int(np.count_nonzero(table.x_factor)))
     mean_weight = 1.0 if weights is None else weights.mean()
     scaled_weights = None if weights is None else weights / mean_weight
@@ -140,15 +145,16 @@ class _SparseLogLoss(LogLoss):
 
     def _rough_inverse_hessian(self, p: np.ndarray, damping: np.ndarray) -> InverseHessian:
         """A cheap preconditioner, from the Hessian's diagonal for every class, even the first."""
-        of_first_class = (1 - p.sum(axis=0)).clip(min=0)
-        of_all_classes = np.vstack([of_first_class, p])
-        curvatures = of_all_classes * (1 - of_all_classes)
+        p_first_class = (1 - p.sum(axis=0)).clip(min=0)
+        p_all_classes = np.vstack([p_first_class, p])
+        curvatures = p_all_classes * (1 - p_all_classes)
         if self.weights is not None:
             curvatures *= self.weights
         diagonal = curvatures @ self._squares + self.penalty
         own = diagonal[1:] + damping
         shared = diagonal[0] + damping.sum(axis=0)
-        # To move the first class's coefficient is to move all the others the other way.
+        # The first class has no coefficients of its own. Raising its logit is the same as lowering
+        # all the other logits, so all the other classes share its part of the step.
         return lambda gradient: gradient / own + gradient.sum(axis=0) / shared
 
 

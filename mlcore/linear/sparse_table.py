@@ -1,7 +1,8 @@
 """A table with a column for each category, held without its zeros.
 
-With thousands of categories nearly every value is 0. Centring a column, or filling its gaps with
-its mean, would end that. So both are kept apart from the values, in a second sparse matrix.
+With thousands of categories nearly every value is 0. Centring a column, or filling its gaps (its
+missing values) with its mean, would make the table dense. So the centring and the filling are held
+in a second sparse matrix, by which the values are multiplied only when needed.
 """
 
 from collections.abc import Sequence
@@ -45,10 +46,12 @@ class SparseProduct:
 
 
 class SparseTable(NamedTuple):
-    """The one-hot table's `width` columns, from which `standardised` makes a model's input."""
+    """A table of `n_columns` that one-hot encoding has widened to `width` columns."""
 
-    # (n_rows, width + n_columns + 1): the one-hot values, with numbers centred and gaps as 0; then
-    # for each of the table's columns, a 1 where its category is missing; then a column of ones.
+    # (n_rows, width + n_columns + 1), in three parts:
+    #     width      the one-hot values, with numbers centred and gaps as 0
+    #     n_columns  a 1 where the category in that column of the table is missing
+    #     1          a column of ones
     cells: sparse.csr_array
     owners: np.ndarray  # (width,): the table's column that each one-hot column comes from
     is_category: np.ndarray  # (width,)
@@ -75,7 +78,7 @@ class SparseTable(NamedTuple):
         return SparseProduct(self.cells, scaling + filling - centring + ones)
 
     def with_only(self, is_kept: np.ndarray) -> "SparseTable":
-        """The table whose other one-hot columns get no coefficient."""
+        """The same table, in which only the one-hot columns that are kept get a coefficient."""
         return self._replace(x_factor=self.x_factor * is_kept)
 
 
@@ -98,16 +101,19 @@ def sparse_table(X: np.ndarray, n_categories: Sequence[int], weights: Weights) -
     encoded = []
     with np.errstate(over="ignore", invalid="ignore"):  # `inverse_spread` refuses an overflow
         for values, count in zip(X.T, n_categories, strict=True):
-            encoded.append(
-                _categories(values, count, shares) if count else _numbers(values, shares)
-            )
+            if count > 0:
+                encoded.append(_categories(values, count, shares))
+            else:
+                encoded.append(_numbers(values, shares))
 
     holds_categories = np.array(n_categories) > 0
     gaps = sparse.csc_array(np.isnan(X) & holds_categories, dtype=float)
     ones = sparse.csc_array(np.ones((n_rows, 1)))
-    cells = sparse.hstack([*(column.values for column in encoded), gaps, ones]).tocsr()
+    blocks = [column.values for column in encoded]
+    cells = sparse.hstack([*blocks, gaps, ones]).tocsr()
 
-    owners = np.repeat(np.arange(X.shape[1]), np.maximum(n_categories, 1))
+    widths = np.maximum(n_categories, 1)  # a column of numbers stays one column
+    owners = np.repeat(np.arange(X.shape[1]), widths)
     x_mean = np.concatenate([column.means for column in encoded])
     variances = np.concatenate([column.variances for column in encoded])
     x_factor = inverse_spread(variances, x_mean)
@@ -120,7 +126,9 @@ def _categories(values: np.ndarray, n_categories: int, shares: np.ndarray) -> _E
     shape = (len(values), n_categories)
     indicators = sparse.csc_array((np.ones(len(rows)), (rows, codes)), shape)
     category_shares = np.bincount(codes, shares[rows], minlength=n_categories)
-    means = category_shares / (category_shares.sum() or 1)
+    present_share = category_shares.sum()
+    divisor = 1 if present_share == 0 else present_share  # a column may hold only gaps
+    means = category_shares / divisor
     return _Encoded(indicators, means, variances=category_shares * (1 - means))
 
 

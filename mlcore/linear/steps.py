@@ -11,7 +11,7 @@ from mlcore.compiling import hot_loop, summing_kernel
 from mlcore.intrinsics import prefetch
 from mlcore.linear.scaling import Scaling
 
-# The CPU cannot guess which shuffled rows come next, so it is told this many rows early.
+# The CPU cannot guess which shuffled rows come next, so each row is prefetched this far ahead.
 ROWS_AHEAD = 16
 VALUES_PER_CACHE_LINE = 8
 # A row of a short last batch weighs at most this many times a row of a full batch. Otherwise a
@@ -45,8 +45,8 @@ def run_epoch(
 ) -> None:
     """Move `theta` by one pass over the rows in `order`.
 
-    Each batch takes a step of `lr` times its mean of error times x, which is the gradient of half
-    the mean squared error. `gradient` starts as zeros like `theta`, and `scaled_row` comes from
+    Each batch subtracts `lr * mean(error * x)` from `theta`. That mean is the gradient of half the
+    mean squared error. `gradient` starts as zeros shaped like `theta`, and `scaled_row` comes from
     `row_scratch`.
     """
     n_features = X.shape[1]
@@ -56,7 +56,7 @@ def run_epoch(
     for position in range(n_rows):
         row = order[position]
         coming_row = order[min(position + ROWS_AHEAD, n_rows - 1)]
-        # A row may start in the middle of a cache line, so this reaches past its end.
+        # A row may start in the middle of a cache line, so this loop runs past the row's end.
         for j in range(0, n_features + VALUES_PER_CACHE_LINE - 1, VALUES_PER_CACHE_LINE):
             prefetch(X[coming_row], j)
         prefetch(y, coming_row)

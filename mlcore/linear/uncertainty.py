@@ -17,7 +17,7 @@ from mlcore.linear.sparse_table import SparseProduct, SparseTable
 UNKNOWN_EIGENVALUE = 1e-13
 # A coefficient is identified if less than this share of it lies along such directions.
 MOST_UNKNOWN_SHARE = 1e-12
-BLOCK_GROUPS = 256  # taken at a time, since each needs a value for every coefficient
+BLOCK_GROUPS = 256  # groups are taken in blocks, since each needs a value for every coefficient
 
 
 def standard_errors(
@@ -75,8 +75,10 @@ def sparse_standard_errors(
     is_linear = predictions.ndim == 1
     residuals = _residuals(y, predictions)
     with one_blas_thread():
-        absorbed = Absorbed(table, weights=None if is_linear else predictions.prod(axis=1))
+        weights = None if is_linear else predictions.prod(axis=1)  # for two classes, p * (1 - p)
+        absorbed = Absorbed(table, weights)
         inverse = GramInverse(absorbed)
+        # The intercept in the data's units is the standard coefficients times this vector.
         to_intercept = np.append(-absorbed.centres * table.x_factor, 1)
 
         def influences_of(scores: np.ndarray) -> np.ndarray:
@@ -86,7 +88,8 @@ def sparse_standard_errors(
 
         if groups is None:
             variances = inverse.diagonal()
-            variances[-1] = influences_of(to_intercept[None])[0, -1]
+            (influences,) = influences_of(to_intercept[None])
+            variances[-1] = influences[-1]  # the intercept's variance
             if is_linear:
                 variances *= _residual_variance(residuals, inverse.rank)
         else:
@@ -154,9 +157,10 @@ def _clustered_variances(
         return np.full_like(squares, np.nan)
 
     places = (codes, np.arange(n_rows))
-    residuals_by_group = [sparse.csr_array((of_equation, places)) for of_equation in residuals]
+    # For each equation, a matrix (n_groups, n_rows) with each row's residual in its group's line.
+    residuals_by_group = [sparse.csr_array((values, places)) for values in residuals]
     for block in row_blocks(n_groups, BLOCK_GROUPS):
-        scores = np.hstack([of_equation[block] @ Z for of_equation in residuals_by_group])
+        scores = np.hstack([matrix[block] @ Z for matrix in residuals_by_group])
         squares += np.square(influences_of(scores)).sum(axis=0)
     correction = n_groups / (n_groups - 1) * (n_rows - 1) / (n_rows - rank)
     return correction * squares

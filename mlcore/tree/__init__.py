@@ -9,8 +9,8 @@ for columns of two values. `vectors` is a plain way for the rarer criteria. `lea
 Three habits of the kernels are there for speed:
 
 - An index is cast with `np.uint64`, which spares numba's check for a negative one.
-- A branch that the CPU cannot predict is replaced by arithmetic. To list some items, a loop writes
-  each at the end of the list, and adds `np.int64(is_wanted)` to its length: the next item then
-  overwrites an unwanted one.
-- A long kernel is set out in paragraphs, since each further helper takes time to compile.
+- A branch that the CPU cannot predict is replaced by arithmetic. To filter items, a loop writes
+  every item at the end of the list, and adds `np.int64(is_wanted)` to the list's length. So an
+  unwanted item is overwritten by the next item.
+- A long kernel is set out in paragraphs, not split into helpers, which take time to compile.
 """

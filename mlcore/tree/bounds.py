@@ -3,6 +3,10 @@
 Rows added to a group never lower its impurity. So a cut inside a bin leaves at least the impurity
 of the rows before the bin plus that of the rows after it, which bounds its score. A bin whose bound
 is below the score of a known cut cannot hold the best one, and its rows need no sorting.
+
+An *edge* is the boundary between two bins. A *slot* is one of the node's classes, and a *member* is
+one of its rows or several merged rows (see `nodes`). A *key* packs a member's rank above its place
+in the node, for `sorting`.
 """
 
 import numpy as np
@@ -15,10 +19,10 @@ from mlcore.tree.workspace import Members, Scratch
 MARGIN = 1e-9  # as a share of the highest score there can be; far above rounding errors
 
 # The rows of `Scratch.bins`. A term is one child's part of the score, as `splitting` defines it.
-LEFT_TERMS = 0  # by edge: the term of all the bins before it
-RIGHT_TERMS = 1  # by edge: the term of all the bins after it
-BOUNDS = 2  # by bin: no cut inside it scores more
-SLOT_SUMS = 3  # by slot: its weight in the bins passed so far
+LEFT_TERMS = 0  # for each edge, the term of all the bins before it
+RIGHT_TERMS = 1  # for each edge, the term of all the bins after it
+BOUNDS = 2  # for each bin, the most that a cut inside it can score
+SLOT_SUMS = 3  # for each slot, its weight in the bins passed so far
 
 
 @hot_loop
@@ -85,7 +89,7 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
         from_left = side == LEFT_TERMS
         terms = bins[side]
         first_edge = 0 if from_left else n_bins
-        to_far_edge = np.uint64(1 if from_left else 0)
+        to_far_edge = np.uint64(1 if from_left else 0)  # from bin i to the edge just past it
         weight = 0.0
         amount = 0.0
         for slot in range(node.n_slots):
@@ -116,7 +120,7 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
     best = 0.0
     for i in range(n_bins):
         bounds[i] += left_terms[i] + right_terms[i + 1]
-        # Edge 0 leaves the node whole. Counting it does no harm, since every cut scores as much.
+        # Edge 0 is no real cut. It does no harm here, since every real cut scores at least as much.
         best = max(best, left_terms[i] + right_terms[i])
     return best
 

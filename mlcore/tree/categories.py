@@ -1,7 +1,8 @@
 """Categories without one-hot columns: each tree orders them, then splits them like numbers.
 
-Ordered by mean target, the best cut is the best of all two-way groupings, for regression and for
-two classes. With more classes or targets, each tree orders by a random mix of them.
+For regression and for two classes, the categories are ordered by their mean target. The best cut in
+that order is then the best of all two-way groupings. With more classes or targets, each tree orders
+by the mean of a random mix of the classes or targets.
 The order comes from the tree's own sample, so neither test rows nor out-of-bag rows leak into it.
 """
 
@@ -58,8 +59,8 @@ def order_categories(
     place = np.arange(n_categories) - starts[column]
     is_seen = (sizes > 0) & (place != MISSING)
 
-    # All trees and columns in one sort. A column's seen categories come first: by their means if
-    # the column matters, or else by their codes.
+    # One sort orders all trees and columns. Within a column, the seen categories come first. They
+    # are ordered by their means if the column matters (it passed the F test), or else by code.
     means = sums / np.where(is_seen, sizes, 1)
     sort_key = np.where(matters[:, column], means, 0.0)
     sort_key = np.where(is_seen, sort_key, np.inf)
@@ -75,7 +76,8 @@ def order_categories(
         randoms[tree].shuffle(ordered[tree, first:stop])
 
     sorted_position = ordered.argsort()  # of each category
-    # The sort keeps each column in its own stretch, so `place` also gives a position's place there.
+    # The sort moves a category only within its own column. So `place` also turns a sorted position
+    # into a place within that column.
     ranks = place[sorted_position] + 1
     return np.where(is_seen, ranks, MISSING).astype(np.uint32)
 
@@ -103,7 +105,8 @@ def _samples(
         scores = _random_scores(randoms, len(targets.class_weight))
         response = scores[trees, targets.y[rows]]
 
-    # Keep this way of summing, or a seed's trees change: rounding orders the equal means.
+    # Keep this way of summing. Rounding decides the order of equal means, so another way would
+    # change the trees that a seed gives.
     amounts = response * weights
     for first, stop in pairwise(bounds.tolist()):
         own = slice(first, stop)
@@ -121,14 +124,19 @@ def _count_by_column(is_seen: np.ndarray, starts: np.ndarray) -> np.ndarray:
     n_trees, n_categories = is_seen.shape
     n_seen_before = np.zeros((n_trees, n_categories + 1), int)
     n_seen_before[:, 1:] = is_seen.cumsum(axis=1)
-    return np.diff(n_seen_before[:, starts])
+    n_seen_before_column = n_seen_before[:, starts]
+    return np.diff(n_seen_before_column)
 
 
 @kernel
 def _add_up(
     table: RankedTable, samples: Samples, sizes: np.ndarray, sums: np.ndarray, matters: np.ndarray
 ) -> None:
-    """Fill in, for each tree, each category's weight and weighted sum, and which columns matter."""
+    """Fill in each tree's row of three arrays.
+
+    `sizes` gets each category's weight, and `sums` its weighted sum of the response. `matters` gets
+    whether each column's categories differ in their means.
+    """
     keep_small()
     starts = table.category_start
     n_trees, n_features = matters.shape

@@ -39,7 +39,8 @@ def cut_back(
     # A node is kept unless an ancestor has become a leaf.
     is_split = splits_to_keep(nodes, summaries["impurity"], pruning)
     is_leaf = ~is_split
-    n_leaves_above = sums_from_root(nodes, is_leaf) - is_leaf
+    own_count = is_leaf.astype(np.int64)
+    n_leaves_above = sums_from_root(nodes, own_count) - own_count
     is_kept = n_leaves_above == 0
     branches = np.flatnonzero(is_kept & is_split)
     leaves = np.flatnonzero(is_kept & is_leaf)
@@ -48,6 +49,7 @@ def cut_back(
 
     # Number the kept nodes anew, and move them to the front.
     new_index = is_kept.cumsum() - 1
+    # A branch's link is 2 * its left child, plus 1 if missing values go right.
     left_children, missing_go_right = np.divmod(nodes["link"][branches], 2)
     nodes["link"][branches] = 2 * new_index[left_children] + missing_go_right
     leaf_starts = starts[leaves]
@@ -63,7 +65,10 @@ def cut_back(
 
 
 def _first_places(nodes: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
-    """(n_nodes,): where each node's rows start in a list. A right child's follow its sibling's."""
+    """(n_nodes,): where each node's rows start in the tree's list of rows.
+
+    A left child's rows start where its parent's do, and the right child's rows follow them.
+    """
     _, left = branches_of(nodes)
     offsets = np.zeros(len(nodes), np.int64)
     offsets[left + 1] = n_rows[left]
@@ -75,13 +80,14 @@ def _rows_by_leaf(
 ) -> np.ndarray:
     """One list in which every node's rows are a slice.
 
-    Growing left each leaf's rows in one of the two `lists`, which take turns with each depth.
+    After growing, a leaf's rows are in `lists[0]` if its depth is even, or else in `lists[1]`.
     """
     leaves = np.flatnonzero(nodes["feature"] < 0)
     from_left_to_right = leaves[starts[leaves].argsort()]
     leaf_sides = depths_of(nodes)[from_left_to_right] % 2
     sides = np.repeat(leaf_sides, n_rows[from_left_to_right])
-    return lists[sides, np.arange(len(sides))]
+    places = np.arange(len(sides))
+    return lists[sides, places]
 
 
 @kernel

@@ -4,7 +4,7 @@ import numpy as np
 
 from mlcore.compiling import kernel
 
-FEW_VALUES = 1024  # a column with more is sorted whole
+FEW_VALUES = 1024  # a column with more distinct values than this is sorted whole
 BUCKET_BITS = 12
 N_BUCKETS = 2**BUCKET_BITS  # so the table is at most a quarter full
 EMPTY = -1  # any other bucket holds a place in the list of distinct values, from 0
@@ -18,9 +18,10 @@ HASH_SHIFT = np.uint64(64 - BUCKET_BITS)
 def number_distinct(
     column: np.ndarray, buckets: np.ndarray, distinct: np.ndarray, numbers: np.ndarray
 ) -> int:
-    """List the values in `distinct` as they appear, and each row's place in that list in `numbers`.
+    """Fill `distinct` with the column's distinct values, and `numbers` with each row's index there.
 
-    Returns how many values there are, or 0 as soon as they are more than `distinct` holds.
+    For the column [7, 3, 7], `distinct` gets [7, 3] and `numbers` gets [0, 1, 0]. Returns the
+    number of distinct values, or 0 if they do not fit in `distinct`.
     """
     for bucket in range(len(buckets)):
         buckets[bucket] = EMPTY

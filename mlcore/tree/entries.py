@@ -1,7 +1,8 @@
 """Moving a node's rows from the right child to the left, in order of rank.
 
-The sums on the left after each step make an entry. A child's *squares* are the sum of its slots'
-squared weights.
+After each step, an *entry* records the sums of the rows on the left. A *slot* is one of the node's
+classes, and a child's *squares* are the sum of its slots' squared weights. An *amount* is the
+weighted target in regression, and the weight in slot 1 with two classes.
 """
 
 import numpy as np
@@ -25,7 +26,8 @@ def entries_from_keys(
 ) -> None:
     """Write an entry for each sorted key, from entry `first` on.
 
-    `by_rank` rounds the amounts as a histogram would, by adding up each rank apart.
+    A key holds a row's rank above its `place_bits` lowest bits, which hold its place in `members`.
+    With `by_rank`, each rank's amounts are added up separately, so they round as in a histogram.
     """
     _empty_left(node, entries.left)
     place_mask = (1 << place_bits) - 1
@@ -50,7 +52,8 @@ def entries_from_keys(
             entries.left_squares[at] = left_squares
             entries.right_squares[at] = right_squares
         elif by_rank:
-            # A new rank starts a new sum. A branch on that would often be guessed wrong.
+            # A new rank starts a new sum. Multiplying by `is_tie`, which is 0 or 1, stands in for
+            # an `if`, which the CPU would often guess wrong.
             is_tie = np.float64(rank == previous_rank)
             of_lower_ranks = is_tie * of_lower_ranks + (1 - is_tie) * amount
             of_this_rank = is_tie * of_this_rank + members.amount[place]
@@ -90,7 +93,8 @@ def entries_from_histogram(
             bin_weight = cells[first_cell]
             bin_amount = cells[first_cell + AMOUNT_CELL]
             weight += bin_weight
-            if not is_regression(node):  # the first cell lacks slot 1, whose weight is the amount
+            # With two classes, the first cell holds only slot 0's weight. Slot 1's is the amount.
+            if not is_regression(node):
                 weight += bin_amount
                 bin_weight += bin_amount
             amount += bin_amount

@@ -1,4 +1,8 @@
-"""Trying randomly drawn features at a node."""
+"""Trying randomly drawn features at a node.
+
+Two cases have a quicker search than the general one. A *flag* is a column of two values, which
+`flags` scores by packed counts called *tallies*. A *handful* is a node of very few rows.
+"""
 
 import numpy as np
 
@@ -50,8 +54,8 @@ def find_split(
 ) -> NodeSplit:
     """The best split among randomly drawn features, or one with NO_FEATURE.
 
-    More are drawn, one at a time, while all so far are constant. `start` is where the node's
-    `rows` start in the tree's list.
+    If all the drawn features are constant in the node, more are drawn, one at a time. `start` is
+    where the node's `rows` start in the tree's list.
     """
     n_rows = len(rows)
     features = search.features
@@ -79,7 +83,8 @@ def find_split(
     while not any_varied and n_drawn < len(features):
         n_wanted = 1
         # Two rows can be split in one way only, so any one feature will do for them. But where
-        # weights stand for repeats, the two must draw as many features as their repeats would.
+        # weights stand for repeated rows, the node must draw as many features as it would if the
+        # rows were really repeated.
         if n_drawn == 0 and (n_rows > 2 or options.weights_as_repeats):
             n_wanted = options.features_per_split
         _draw(features, n_drawn, n_wanted, random_state)
@@ -126,7 +131,7 @@ def find_split(
             missing_rank = np.int64(MISSING)
             saw_missing = False
             while start >= search.constant_until[feature]:
-                buffer = 1 - best.buffer  # the other one holds the best feature's ranks
+                buffer = 1 - best.buffer  # so that the best feature's ranks are not overwritten
                 ranks = search.ranks[buffer, :n_rows]
                 lowest, highest = _load_ranks(
                     rows, feature, missing_rank, table, category_order, ranks
@@ -195,12 +200,12 @@ def _load_ranks(
     shift = field["shift"]
     mask = field["mask"]
 
-    # A loop of its own, so that the CPU can have many of its reads under way.
+    # This loop does nothing but read, so that the CPU can have many reads under way at once.
     for i in range(len(rows)):
         ranks[i] = table.words[rows[i]["row"], word]
 
-    # These two steps leave the ranks unpacked, so `_unpack` must not shift them again. A tree's
-    # rank for a category still fits the field's mask, but `missing_rank` may not.
+    # Each of the next two blocks unpacks the ranks, so it sets `shift` to 0 for `_unpack`. The
+    # second block also widens `mask`, because `missing_rank` may not fit in the field's bits.
     if is_category(table, feature):
         for i in range(len(rows)):
             rank = (ranks[i] >> shift) & mask

@@ -1,11 +1,12 @@
 """Trying flags, the columns of two values that one-hot encoding makes.
 
-A flag has one cut, so it needs no ordering. A node copies its rows' words of flags side by side,
-which shows every flag that is constant in it. Each other flag then takes one pass over that copy,
-which the CPU vectorises.
+A flag has only one cut, so it needs no ordering. A row's flags are packed into 64-bit *words*. A
+node first copies its rows' words side by side, and so finds the flags that are constant in the
+node. Each of the other flags then takes one pass over that copy, which the CPU vectorises.
 
 The pass adds up *tallies*. A tally packs several counts into one integer, each in a field of its
-own: first the distinct rows, then the drawn rows of each slot.
+own. The lowest field counts distinct rows. Then each slot, or class in the node, has a field that
+counts its rows as often as they were drawn.
 """
 
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from mlcore.tree.two_values import FLAG_WORD_BITS
 from mlcore.tree.workspace import Members, Workspace
 
 TALLY_BITS = 63  # those of an int64, without its sign
-ONE_ROW = 1  # in the first field
+ONE_ROW = 1  # a tally that counts one distinct row
 ALL_BITS = np.uint64(2**FLAG_WORD_BITS - 1)
 LOWEST_BIT = np.uint64(1)
 
@@ -89,7 +90,7 @@ def drop_constant_flags(features: np.ndarray, flags: Flags) -> int:
 
 @helper
 def can_tally(node: NodeSums, options: TreeOptions) -> bool:
-    """Whether the node's rows are only counted, and its counts fit in a tally."""
+    """Whether the node has classes with no weights, and its counts fit in a tally."""
     if is_regression(node) or not options.counts_only or options.unweighted:
         return False
     field_mask = (1 << _field_bits(node)) - 1
@@ -104,7 +105,7 @@ def _field_bits(node: NodeSums) -> int:
 
 @hot_loop
 def load_tallies(node: NodeSums, members: Members, tallies: np.ndarray) -> None:
-    """Fill `tallies` with a tally of each row by itself."""
+    """Fill `tallies` with one tally for each row, which counts only that row."""
     vectorise()
     field_bits = _field_bits(node)
     for i in range(node.n_members):

@@ -36,7 +36,7 @@ def grow_trees(
 ) -> None:
     """Grow a tree for each seed, one after another in `work.nodes` and `work.outputs`.
 
-    `node_counts` and `output_counts`, both (n_trees,), get how many of those each tree filled.
+    `node_counts` and `output_counts`, both (n_trees,), get each tree's number of nodes and outputs.
     `gains` (n_trees, n_features) gets each feature's fall in impurity.
 
     Usually `flags` and `vectors` are None, and the compiler then drops the code that uses them.
@@ -70,7 +70,7 @@ def grow_trees(
             depth = task["depth"]
             parent_feature = task["parent_feature"]
             node = nodes[index]
-            side = depth % 2
+            side = depth % 2  # the two lists of rows take turns with each depth
             rows = work.rows[side, start:stop]
             sums = load_node(rows, targets, search.members, work.classes)
             if vectors is not None:
@@ -80,6 +80,7 @@ def grow_trees(
             summary = summaries[index]
             summary["n_rows"] = len(rows)
             summary["impurity"] = sums.impurity / sums.weight * options.impurity_unit
+            # A split's gain is its node's impurity, which is added below, less its children's.
             if parent_feature != NO_FEATURE:
                 gains[tree, parent_feature] -= sums.impurity
 
@@ -119,7 +120,8 @@ def grow_trees(
             node["link"] = 2 * left_child + np.int64(missing_go_right)
             node["threshold"] = threshold_of(split, parted, n_left, table)
 
-            # Note the cut. The note is kept only if the threshold is still to be looked up.
+            # A threshold of NaN is looked up when the tree is grown, so list its cut. Any other
+            # cut is not counted, and the next cut overwrites it.
             noted = work.number_cuts[np.uint64(n_number_cuts)]
             noted["node"] = index
             noted["below"] = split.cut.below
@@ -190,7 +192,8 @@ def _partition(rows: np.ndarray, ranks: np.ndarray, below: int, parted: np.ndarr
     n_left = 0
     for i in range(len(rows)):
         # Arithmetic, in place of a branch that the CPU cannot predict. The free places start at
-        # `n_left`: one for this row, and one for each later row. It takes the first or the last.
+        # `n_left`: one for this row, and one for each later row. A row that goes left takes the
+        # first free place, and a row that goes right takes the last.
         goes_right = np.int64(ranks[i] > np.uint32(below))
         n_later = len(rows) - 1 - i
         parted[np.uint64(n_left + goes_right * n_later)] = rows[i]

@@ -1,7 +1,10 @@
 """Splitting a node with a handful of rows, as most nodes of a full tree are.
 
-There the work is slight, and the time goes in waiting: each step needs the one before it, and each
-wrong guess at a branch stops the CPU. So the drawn features take each step together.
+In such a node the CPU mostly waits: each step needs the result of the step before, and each wrong
+guess at a branch stalls it. So each step is done for all the drawn features before the next step.
+
+A *key* packs a row's rank above its place in the node, so sorting keys sorts rows. An *entry* holds
+the sums on the left of one cut.
 """
 
 import numpy as np
@@ -17,13 +20,14 @@ from mlcore.tree.ranks import MISSING, RankedTable, rank_of
 from mlcore.tree.splitting import NOT_A_CUT, best_cut
 from mlcore.tree.workspace import CELLS_PER_ROW, HANDFUL, HANDFUL_BITS, Entries, Members
 
-RANK_LIMIT = REGISTER_KEY_LIMIT // HANDFUL - 1  # the key of any lower rank can sort in registers
+# A rank below this limit gives a key that is small enough for `sort_in_registers`.
+RANK_LIMIT = REGISTER_KEY_LIMIT // HANDFUL - 1
 STOPPED_AT_MISSING = NO_SPLIT._replace(saw_missing=True)
 
 
 @helper
 def is_handful(node: NodeSums, options: TreeOptions, table: RankedTable) -> bool:
-    """Whether `split_handful` can take the node. The rarer options keep to the general way."""
+    """Whether `split_handful` can take the node. The rarer options need the general search."""
     is_plain = not options.unweighted and not options.weights_as_repeats and options.min_leaf == 1
     rank_bound = len(table.words) + table.category_start[-1]  # no rank is higher
     return (
@@ -47,7 +51,10 @@ def split_handful(
     keys: np.ndarray,
     ranks: np.ndarray,
 ) -> NodeSplit:
-    """The best split on `features`, or NO_SPLIT, or STOPPED_AT_MISSING at a missing value."""
+    """The best split on `features`.
+
+    The result is NO_SPLIT if there is no cut, and STOPPED_AT_MISSING if a missing value is met.
+    """
     n_rows = len(rows)
     n_features = len(features)
 
@@ -58,7 +65,7 @@ def split_handful(
             rank = rank_of(table, category_order, rows[place]["row"], feature)
             keys[np.uint64(tried * HANDFUL + place)] = (rank << HANDFUL_BITS) | place
 
-    if n_rows == 2:  # they can be split in one way only
+    if n_rows == 2:  # two rows can be split in one way only, so the first feature will do
         below = min(keys[0], keys[1]) >> HANDFUL_BITS
         above = max(keys[0], keys[1]) >> HANDFUL_BITS
         if below == above:

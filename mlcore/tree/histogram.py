@@ -1,9 +1,11 @@
 """Adding up a node's rows by bins of ranks.
 
-A bin has a cell for each slot's weight. In regression it has three: weight, amount and square.
+A bin has a cell for the weight of each slot, or class in the node. In regression a bin has three
+cells: the weight, the weighted target (the *amount*), and the weighted squared target.
 
-Adding to the cell that was just written has to wait for it. So a histogram of few cells is kept in
-several copies, or *lanes*, which the rows take in turn and which are added up at the end.
+When two consecutive rows add to the same cell, the second must wait for the first. So a histogram
+of few cells is kept in several copies, or *lanes*. The rows take the lanes in turn, and the lanes
+are added up at the end.
 """
 
 import numpy as np
@@ -15,12 +17,12 @@ from mlcore.tree.ranks import SHIFT_MASK
 from mlcore.tree.workspace import Members, Scratch
 
 REGRESSION_CELLS = 3
-# These count from a bin's first cell. With two slots, slot 1's weight is also the amount.
+# Offsets from a bin's first cell. With two slots, slot 1's weight is also the amount.
 AMOUNT_CELL = np.uint64(1)
 SQUARE_CELL = np.uint64(2)
 
 # Each lane has to be cleared and added up, so lanes need this many rows for each cell.
-# Lanes change the order of a sum, so the first limit is part of a seed's trees.
+# Lanes change the order of a sum, so changing this limit would change the trees of a seed.
 ROWS_PER_CELL_FOR_4_LANES = 32
 # Counts add up exactly in any order, so they have limits of their own.
 COUNTS_PER_CELL_FOR_4_LANES = 4

@@ -1,4 +1,4 @@
-"""A grown tree in memory: an array of nodes, and one of its leaves' outputs.
+"""A grown tree in memory: an array of nodes, and an array of the leaves' outputs.
 
 In a branch:
 
@@ -9,7 +9,7 @@ In a branch:
 The right child comes just after the left one. In a leaf:
 
     feature    minus its number of outputs
-    threshold  the weight of its sampled rows; a branch weighs what its leaves do
+    threshold  the weight of its sampled rows; a branch's weight is the sum over its leaves
     link       the index of its first output
 
 Indexes count from the start of the tree.

@@ -20,7 +20,10 @@ def make_leaf(
     outputs: np.ndarray,
     n_outputs: int,
 ) -> int:
-    """Make the loaded node a leaf, as `layout` describes. Returns the tree's new `n_outputs`."""
+    """Make `node` a leaf, as `layout` describes. Returns the tree's new `n_outputs`.
+
+    `work` must still hold the node's rows, as `load_node` left them.
+    """
     own_outputs = outputs[n_outputs:]
     # The classes of a single target go to `_write_outputs`, which knows class weights and votes.
     if vectors is not None and not vectors.targets.are_plain_classes:
@@ -47,22 +50,23 @@ def _write_outputs(
 ) -> int:
     """Write the leaf's mean, its class shares, or one whole vote. Returns the number of outputs.
 
-    `total` and `labels` hold each slot's weight and class.
+    `total` and `labels` hold the weight and the label of each slot, or class in the node.
     """
     if isinstance(node.mean, float):  # regression
         outputs[0]["column"] = 0
         outputs[0]["value"] = node.mean * targets.unit
         return 1
 
-    # Class weights change a large leaf's shares, but not those of a small leaf of one class. So
-    # they also change the size of the vote, which is a mean over the leaf's rows: one row counts as
-    # the mean class weight, and each other row as 1. Without class weights the vote is 1.
+    # Class weights change the shares in a mixed leaf, but would do nothing in a small leaf of one
+    # class. So they also scale the leaf's whole vote. The vote is a mean over the leaf's rows, in
+    # which one row counts as the mean class weight and each other row as 1. So the scaling fades
+    # in a large leaf. Without class weights the vote is 1.
     size = float(node.n_drawn)  # what the leaf would weigh without class weights
     if len(targets.row_weight):
         size = 0.0
         for slot in range(node.n_slots):
             size += total[slot] / targets.class_weight[labels[slot]]
-    mean_class_weight = node.weight / size / targets.unit  # where the lightest class has 1
+    mean_class_weight = node.weight / size / targets.unit  # relative to the lightest class
     vote = 1 + (mean_class_weight - 1) / node.n_drawn
 
     if hard_voting:

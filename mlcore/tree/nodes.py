@@ -1,7 +1,10 @@
 """What a node's rows add up to.
 
-The classes in a node are numbered from 0 as its *slots*, so absent classes cost nothing. A row's
-*amount* is its weighted target in regression; with two slots, its weight if it is in slot 1.
+A node's distinct rows are its *members*. The classes in a node are numbered from 0 as its *slots*,
+so absent classes cost nothing.
+
+In regression, a row's *amount* is its weighted target. With two slots, the amount is the row's
+weight if the row is in slot 1, and otherwise 0.
 """
 
 from typing import NamedTuple
@@ -20,7 +23,7 @@ class NodeSums(NamedTuple):
     weight: float
     amount: float
     squares: float  # the sum of the slots' squared weights
-    mean: float | None  # None for classes, which the compiler can tell from the type
+    mean: float | None  # None in classification, so its type tells the compiler the task
     impurity: float  # Gini impurity or variance, times the weight
     is_pure: bool
 

@@ -13,7 +13,8 @@ class TreeOptions(NamedTuple):
     unweighted: bool  # the article's rule, which `splitting` describes
     hard_voting: bool
     weights_as_repeats: bool  # a row of weight 2 must give the tree that two such rows would
-    # Rounding decides between equally good cuts, so the order of a sum is part of a seed's trees.
-    # Only where rows are merely counted may the kernel add them up in whichever order is quickest.
+    # Whether all sums are counts of classes, which are exact in any order. Only then may the kernel
+    # add up in the quickest order. Otherwise another order would change the trees of a seed, since
+    # rounding decides between equally good cuts.
     counts_only: bool
     impurity_unit: float  # turns the kernel's impurities into scikit-learn's

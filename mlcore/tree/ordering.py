@@ -1,9 +1,13 @@
 """A node's rows in the order of one feature, as the entries that `splitting` scores.
 
-Where the rows are many for their range of ranks, a histogram merges them into an entry for each
-rank, with no sort. Otherwise they are sorted. A large node sorts only the rows that `bounds` cannot
-rule out. A node where most rows share a rank, as zeros often do, sorts only the others. Each way is
-exact.
+An *entry* holds the sums on the left of one cut. There are four ways to find them, all exact:
+
+- If many rows share few ranks, a histogram gives an entry for each rank, with no sort.
+- A large node sorts only the rows that `bounds` cannot rule out.
+- If most rows share one *crowded* rank, as zeros often do, only the other rows are sorted.
+- Otherwise all rows are sorted.
+
+Rows are sorted by their *keys*. A key packs a row's rank above its place in the node.
 """
 
 import numpy as np
@@ -21,11 +25,12 @@ from mlcore.tree.workspace import CELLS_PER_ROW, MAX_BINS, Entries, Members, Scr
 # The coarse histogram, from which the bounds come.
 ROWS_PER_BIN = 8  # at least, on average
 MIN_BINS = 16  # fewer rule out too little to pay for themselves
-FEW_RANKS_PER_BIN = 4  # with no more ranks than this for each bin, every rank gets its own bin
+# If a coarse bin would hold at most this many ranks, every rank gets its own bin instead.
+FEW_RANKS_PER_BIN = 4
 
 # A crowded rank is looked for only where sorting is a large part of the work.
-CROWD_MIN_ROWS = 32  # fewer are sorted in registers in any case
-CROWD_MAX_ROWS_PER_RANK = 8  # with more, a histogram needs no sort
+CROWD_MIN_ROWS = 32  # fewer rows are quickly sorted in registers
+CROWD_MAX_ROWS_PER_RANK = 8  # with more rows for each rank, a histogram replaces the sort
 NO_RANK = -1
 
 
@@ -43,7 +48,7 @@ def order_entries(
 ) -> int:
     """Fill `entries` by the rows' `ranks`, counted from `lowest`. Returns how many there are.
 
-    They may leave out cuts that are sure to score below the best one or `to_beat`.
+    The entries may leave out any cut that is sure to score below the best cut or below `to_beat`.
     """
     n_rows = len(ranks)
     span = highest - lowest + 1
@@ -69,7 +74,8 @@ def order_entries(
     if crowded != NO_RANK:
         n_keys = _keys_around(crowded, ranks, lowest, place_bits, node, members, scratch.keys[0])
     elif uses_bounds or fits_histogram:
-        # A bin holds 2**shift ranks: with bounds, the fewest that need at most `most_bins` bins.
+        # A bin holds 2**shift ranks. With bounds, `shift` is the least that gives at most
+        # `most_bins` bins.
         shift = bit_length((span - 1) // most_bins) if uses_bounds else 0
         n_bins = ((span - 1) >> shift) + 1
         fill_histogram(
@@ -134,7 +140,8 @@ def _keys_around(
 ) -> int:
     """List the keys of the rows outside the `crowded` rank, then of that rank's merged members.
 
-    Returns how many keys there are.
+    A merged member stands for all the crowded rank's rows of one slot, or class. Returns how many
+    keys there are.
     """
     n_others = 0
     for i in range(len(ranks)):
@@ -167,7 +174,7 @@ def _keys_around(
     if has_many_slots(node):
         return n_others + node.n_slots
 
-    # Two slots fit in one member.
+    # With at most two slots, one member is enough: its amount is its weight in slot 1.
     members.weight[first_merged] = weight
     members.amount[first_merged] = amount
     return n_others + 1

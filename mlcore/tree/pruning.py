@@ -1,7 +1,7 @@
 """Choosing which of a grown tree's splits to keep.
 
-A split does not depend on the others that are made. So a tree that is grown in full and cut back
-is one that could have stopped early, and the growing kernel need not know these limits.
+A node's split does not depend on which other nodes are split. So growing a tree in full and cutting
+it back is as good as stopping early, and the growing kernel need not know the limits in `Pruning`.
 
 A node's *cost* is its impurity times its share of the root's weight. A split's *gain* is its
 node's cost less its children's.
@@ -27,7 +27,7 @@ class Pruning(NamedTuple):
 
 
 def costs_and_gains(nodes: np.ndarray, impurities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Two arrays of (n_nodes,). A leaf's gain is 0."""
+    """Each node's cost and each node's gain, both (n_nodes,). A leaf's gain is 0."""
     weights = weights_of_nodes(nodes)
     costs = impurities * weights / weights[ROOT]
     branches, left = branches_of(nodes)
@@ -41,7 +41,8 @@ def splits_to_keep(nodes: np.ndarray, impurities: np.ndarray, pruning: Pruning) 
     costs, gains = costs_and_gains(nodes, impurities)
     is_split = nodes["feature"] >= 0
     if pruning.min_impurity_decrease > 0:
-        is_split &= gains + ROUNDING * costs >= pruning.min_impurity_decrease
+        gains_with_slack = gains + ROUNDING * costs
+        is_split &= gains_with_slack >= pruning.min_impurity_decrease
     if pruning.max_leaf_nodes:
         is_split = _best_first(nodes, gains, is_split, n_splits=pruning.max_leaf_nodes - 1)
     if pruning.ccp_alpha > 0:
@@ -76,8 +77,10 @@ def _drop_weak_splits(
 ) -> None:
     """Keep the smallest subtree that minimises its leaves' cost plus `alpha` for each leaf.
 
-    This is Breiman's cost-complexity pruning. Each of `costs` becomes that of the node's subtree.
+    This is Breiman's cost-complexity pruning. It clears `is_split` for the splits that are dropped,
+    and overwrites each node's cost with the cost of its best subtree.
     """
+    # Backwards, since children come after their parent.
     for node in range(len(nodes) - 1, ROOT - 1, -1):
         costs[node] += alpha
         if is_split[node]:

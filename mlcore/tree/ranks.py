@@ -3,6 +3,9 @@
 A split needs only the order of values, and small integers count and sort far faster than floats.
 Ranks say nothing about the target, and thresholds come from a node's own rows, so all folds of a
 cross-validation share one ranking without leaking.
+
+A row's ranks are packed side by side into 32-bit *words*. A *flag* is a column of at most two
+values, which takes a single bit.
 """
 
 from collections.abc import Iterator, Sequence
@@ -33,12 +36,14 @@ FIELD = np.dtype(
     [("word", "u4"), ("shift", "u4"), ("mask", "u4"), ("base", "u4"), ("highest", "u4")]
 )
 
-# `row_of_rank` lists at most this many ranks of a column. All could take as much memory as `words`.
+# `row_of_rank` lists at most this many ranks of a column. To list all ranks could take as much
+# memory as `words` does.
 MOST_LISTED_RANKS = 2**16
 
-# Ranking a short column takes less time than calling NumPy does, so this many are ranked at once.
+# Ranking a short column takes less time than calling NumPy does, so short columns are ranked in
+# groups of this many.
 SHORT_COLUMNS = 64
-# Threads are used above this many cells a group. With fewer, they would mostly wait for the GIL.
+# Threads are used if a group has more cells than this. With fewer, they mostly wait for the GIL.
 WORTH_A_THREAD = 15_000
 
 
@@ -50,7 +55,7 @@ class RankedTable(NamedTuple):
     words: np.ndarray  # (n_rows, n_words) uint32
     fields: np.ndarray  # (n_features,) FIELD
     row_of_rank: np.ndarray  # (n_features, n): a row that has each of the first n ranks
-    # The `words` and `mask` of PackedFlags. This table's `words` start with a copy of the first.
+    # The next two come from PackedFlags. Each row of `words` starts with a copy of `flag_words`.
     flag_words: np.ndarray
     flag_mask: np.ndarray
     # (n_features + 1,) where each column's ranks start in a tree's category order. A number
@@ -114,7 +119,7 @@ def rank_table(
     n_other_words = _pack(ranks, other_features, n_flag_words, fields, row_of_rank)
     words = np.empty((len(values), n_flag_words + n_other_words), np.uint32)
     words[:, :n_flag_words] = flag_words
-    words[:, n_flag_words:] = ranks[:n_other_words].T
+    words[:, n_flag_words:] = ranks[:n_other_words].T  # `_pack` has left the words in `ranks`
 
     n_places = np.where(n_codes > 0, n_codes + 1, 0)
     category_start = np.concatenate([[0], np.cumsum(n_places)])
@@ -134,7 +139,10 @@ def _flag_fields(n_features: int) -> np.ndarray:
 def _rank_columns(
     values: np.ndarray, features: np.ndarray, n_codes: np.ndarray, n_jobs: int
 ) -> np.ndarray:
-    """(len(features), n_rows) uint32: the ranks of these columns, which have `n_codes`."""
+    """(len(features), n_rows) uint32: the ranks of these columns.
+
+    `n_codes` holds each column's number of categories, or 0 for a column of numbers.
+    """
     n_rows = len(values)
     ranks = np.empty((len(features), n_rows), np.uint32)
     is_short = n_rows <= FEW_VALUES
@@ -225,7 +233,7 @@ def _pack(
     fields: np.ndarray,
     row_of_rank: np.ndarray,
 ) -> int:
-    """Pack `ranks` (len(features), n_rows) into words, which overwrite it from the top.
+    """Pack `ranks` (len(features), n_rows) into words, in place: `ranks[i]` becomes word i.
 
     Returns the number of words that a row takes. Fills in `fields` and `row_of_rank` for these
     features, whose words will stand in the table from `first_word` on.
@@ -240,7 +248,7 @@ def _pack(
             highest = max(highest, rank)
             if rank < row_of_rank.shape[1]:
                 row_of_rank[features[column], rank] = row
-        n_bits = max(1, bit_length(np.int64(highest)))  # even missing values alone take a bit
+        n_bits = max(1, bit_length(np.int64(highest)))  # even an all-missing column takes a bit
         if shift + n_bits > WORD_BITS:
             word += 1
             shift = 0

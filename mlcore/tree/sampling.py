@@ -14,18 +14,20 @@ FLOAT_STEP = 2.0**-FLOAT_BITS  # between one random share and the next
 
 
 class Strata(NamedTuple):
-    """Groups of rows that each give a tree `draws` rows: all rows, or each class's if balanced.
+    """The groups of rows that a tree samples from. It draws `draws` rows from each group.
 
-    A draw is a random point on the line from a group's bound to the next. Each of the group's rows
-    has a stretch of that line, whose length is in proportion to its weight.
+    A balanced forest has a group for each class. Otherwise all rows are in one group.
+
+    A draw from group g is a random point between bounds[g] and bounds[g + 1]. That interval is
+    divided into a stretch for each row, whose length is in proportion to the row's weight.
     """
 
     rows: np.ndarray
     bounds: np.ndarray  # group g is rows[bounds[g]:bounds[g + 1]]
     draws: int
     bootstrap: bool  # without it, a tree takes each row once
-    ends: np.ndarray  # of each row's stretch; empty without weights
-    row_at: np.ndarray  # the first row whose stretch goes past each whole number
+    ends: np.ndarray  # where each row's stretch ends; empty without weights
+    row_at: np.ndarray  # row_at[i] is the position in `rows` of the first stretch to end after i
 
 
 def plan_samples(
@@ -41,7 +43,7 @@ def plan_samples(
 
     `draws` defaults to the share `sample_size` of the smallest group's rows.
     """
-    if not targets.class_weight.all():
+    if (targets.class_weight == 0).any():
         class_weights = targets.class_weight[targets.y[rows]]
         rows = rows[class_weights > 0]
     if weights is not None:
@@ -65,7 +67,7 @@ def plan_samples(
 
 
 def _stretch_ends(weights: np.ndarray, bounds: np.ndarray) -> np.ndarray:
-    """Where each row's stretch of the line ends."""
+    """Where each row's stretch ends; see `Strata`."""
     ends = np.empty(len(weights))
     for first, stop in pairwise(bounds):
         running_weight = weights[first:stop].cumsum()

@@ -1,4 +1,7 @@
-"""What follows from a grown tree's links. A child always comes after its parent."""
+"""A grown tree's parents, depths and sums, found from the links that `layout` describes.
+
+A child always comes after its parent in the array of nodes.
+"""
 
 import numpy as np
 
@@ -12,7 +15,8 @@ def branches_of(nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The indexes of the branches, and of their left children."""
     branches = np.flatnonzero(nodes["feature"] >= 0)
     links = nodes["link"][branches].astype(np.int64)
-    return branches, links // 2
+    left_children = links // 2
+    return branches, left_children
 
 
 def parents_of(nodes: np.ndarray) -> np.ndarray:
@@ -27,8 +31,9 @@ def parents_of(nodes: np.ndarray) -> np.ndarray:
 def weights_of_nodes(nodes: np.ndarray) -> np.ndarray:
     """(n_nodes,): the weight of each node's sampled rows."""
     is_leaf = nodes["feature"] < 0
-    leaf_weights = np.where(is_leaf, nodes["threshold"], 0.0)
-    return sums_below(nodes, leaf_weights[:, None])[:, 0]
+    leaf_weights = np.where(is_leaf, nodes["threshold"], 0.0)  # a leaf keeps its weight there
+    as_one_column = leaf_weights[:, None]
+    return sums_below(nodes, as_one_column)[:, 0]
 
 
 def depths_of(nodes: np.ndarray) -> np.ndarray:
@@ -39,14 +44,14 @@ def depths_of(nodes: np.ndarray) -> np.ndarray:
 
 
 def sums_below(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """(n_nodes, n_columns): each node's floats, plus those of its descendants."""
+    """(n_nodes, n_columns): the sum of `values` over each node and its descendants, as floats."""
     sums = np.array(values, float, order="C")
     _add_to_parents(parents_of(nodes), sums)
     return sums
 
 
 def sums_from_root(nodes: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """(n_nodes,): each node's whole number, plus those of its ancestors."""
+    """(n_nodes,): the sum of `values` over each node and its ancestors, as integers."""
     sums = np.array(values, np.int64)
     _add_to_children(parents_of(nodes), sums)
     return sums

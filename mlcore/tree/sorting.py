@@ -1,6 +1,7 @@
 """Sorting a node's rows by rank, with no branch that depends on the data.
 
-A key packs a rank above the row's place in the node, so sorting keys sorts rows.
+A row's *key* is `(rank << place_bits) | place`, where `place` is the row's index in the node. So
+sorting keys sorts rows.
 """
 
 import numpy as np
@@ -29,9 +30,9 @@ def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts:
             sort_in_registers(keys[0], n_keys, MOST_REGISTER_KEYS)
         return 0
 
-    # Radix sort, in equal digits with about as many values as there are keys.
+    # Radix sort. The digits are equally wide, and a digit has at most about `n_keys` values.
     rank_bits = bit_length(span - 1)
-    count_bits = bit_length(n_keys | 1)  # `| 1` changes only the length of 0, to 1
+    count_bits = bit_length(n_keys | 1)  # `| 1` makes the result at least 1
     widest_digit = min(count_bits, MAX_DIGIT_BITS)
     n_passes = (rank_bits + widest_digit - 1) // widest_digit  # rounded up
     digit_bits = (rank_bits + n_passes - 1) // n_passes  # rounded up

@@ -1,12 +1,13 @@
-"""The best cut among a node's entries.
+"""The best cut among a node's entries, which hold the sums on the left of each possible cut.
 
 Gini impurity and variance are one criterion. With W a child's weight, and S its weight by class or
 its weighted sum of the target, the best cut maximises
 
     |S_left|² / W_left + |S_right|² / W_right.
 
-The article's rule, `gini=unweighted`, minimises the plain sum of the children's impurities, which
-is to maximise the same with each W squared. Every cut is tried, and the first of equals is kept.
+The article's rule, `gini=unweighted`, minimises the plain sum of the children's impurities. That
+maximises the same formula with each W squared. Every cut is tried. Of equally good cuts, the first
+is kept.
 """
 
 import numpy as np
@@ -77,7 +78,8 @@ def best_cut(
 def cut_score(
     left_squares: float, left_weight: float, right_squares: float, right_weight: float
 ) -> float:
-    # One division: with whole weights the rest is exact, so equally good cuts tie exactly.
+    # The two fractions are joined, so that there is only one division. With whole weights all other
+    # steps are exact, so equally good cuts tie exactly.
     numerator = left_squares * right_weight + right_squares * left_weight
     return numerator / (left_weight * right_weight)
 

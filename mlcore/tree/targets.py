@@ -9,7 +9,8 @@ from mlcore.arrays import as_floats
 
 
 class Targets(NamedTuple):
-    # Its type tells the compiler the task, so that a run compiles only the half that it needs.
+    # The dtype of `y` tells the compiler the task, so a run compiles only classification or only
+    # regression.
     y: np.ndarray  # (n_rows,) classes as uint32, or the regression target in `unit`s as float64
     class_weight: np.ndarray  # (n_classes,); regression has a single class
     unit: float  # what `y` was divided by; for classification, the least class weight above 0
@@ -28,10 +29,10 @@ class Targets(NamedTuple):
 
 
 class VectorTargets(NamedTuple):
-    """The targets in the form that `vectors` describes."""
+    """Each row's targets as one sparse vector, as the module `vectors` describes."""
 
     columns: np.ndarray  # (n_rows, n_targets) uint32: where each row's vector is not 0
-    values: np.ndarray  # (n_rows, n_targets): what it holds there, in `unit`s
+    values: np.ndarray  # (n_rows, n_targets): the vector's values in those columns, in `unit`s
     n_columns: int
     unit: float
     is_regression: bool
@@ -39,7 +40,10 @@ class VectorTargets(NamedTuple):
 
 
 def class_vectors(y: np.ndarray, n_classes: int) -> VectorTargets:
-    """`y` (n_rows, n_targets) numbers the classes of all targets in one sequence."""
+    """The vectors of class codes. `y` (n_rows, n_targets) numbers all targets' classes in turn.
+
+    If the first target has the classes 0 and 1, the second target's classes start at 2.
+    """
     return VectorTargets(
         columns=y.astype(np.uint32, order="C"),
         values=np.ones(y.shape),

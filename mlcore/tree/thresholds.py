@@ -11,7 +11,7 @@ from mlcore.tree.ranks import RankedTable, is_category, packed_rank
 def threshold_of(split: NodeSplit, rows: np.ndarray, n_left: int, table: RankedTable) -> float:
     """The split's threshold, or NaN if `look_up_thresholds` is to set it.
 
-    The node's `rows` are parted already, with the left child's first.
+    The node's `rows` are partitioned already: the first `n_left` are the left child's.
     """
     cut = split.cut
     # An infinite threshold parts missing values from all others.
@@ -34,7 +34,7 @@ def threshold_of(split: NodeSplit, rows: np.ndarray, n_left: int, table: RankedT
 def look_up_thresholds(nodes: np.ndarray, cuts: np.ndarray, table: RankedTable) -> None:
     """Set the thresholds of these cuts between numbers.
 
-    This is done for a whole tree at once, so that its scattered reads can overlap.
+    This is done for a whole tree at once, so that the CPU can overlap the scattered memory reads.
     """
     for i in range(len(cuts)):
         cut = cuts[i]

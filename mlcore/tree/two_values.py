@@ -8,11 +8,11 @@ import numpy as np
 from mlcore.compiling import kernel
 
 FLAG_WORD_BITS = 64
-# Flags get a way of their own only if they are this share of the columns. With fewer, a node would
+# Flags are packed only if they are at least this share of the columns. With fewer, a node would
 # copy more flags than it tries.
 MIN_SHARE = 0.5
-MIN_FLAGS = 32  # fewer gain too little to repay compiling the kernel once more
-FIRST_ROWS = 64  # in most tables, this many are enough to rule flags out
+MIN_FLAGS = 32  # with fewer flags, the gain would not repay compiling the kernel once more
+FIRST_ROWS = 64  # in most tables, this many rows are enough to show that the flags are too few
 
 
 class PackedFlags(NamedTuple):
@@ -21,7 +21,8 @@ class PackedFlags(NamedTuple):
     words: np.ndarray  # (n_rows, n_words) uint64: a bit is set where a flag has its higher value
     mask: np.ndarray  # (n_words,) uint64: the bits of the columns that are flags
     features: np.ndarray  # (n_flags,)
-    rows: np.ndarray  # (n_flags, 2): a row of each flag's lower value, and one of its higher value
+    # (n_flags, 2): for each flag, a row that holds its lower value and a row that holds its higher
+    rows: np.ndarray
 
 
 def pack_flags(values: np.ndarray, is_number: np.ndarray) -> PackedFlags:
@@ -45,7 +46,7 @@ def pack_flags(values: np.ndarray, is_number: np.ndarray) -> PackedFlags:
         return _no_flags(n_rows)
 
     is_second_lower = second < first
-    # A bit is to mean the higher value, so XOR flips the columns whose second value is the lower.
+    # A set bit must mean the higher value, so XOR flips the columns whose second value is lower.
     words = _as_words(is_second) ^ _as_words(is_second_lower)
     row_of_lower = np.where(is_second_lower, row_of_second, 0)
     row_of_higher = np.where(is_second_lower, 0, row_of_second)
@@ -77,19 +78,21 @@ def _compare_rows(
     has_third: np.ndarray,
     is_second: np.ndarray,
 ) -> None:
-    """Find each column's `second` value, which differs from its first row's, and any third.
+    """Fill in each column's `second` value, a row that holds it, and whether there is a third.
 
-    `second` starts as the first row. One pass, row by row, reads the table fastest.
+    `is_second` (n_rows, n_features) gets whether each value differs from the first row's. `second`
+    starts as a copy of the first row. One pass, row by row, reads the table fastest.
     """
     n_rows, n_features = values.shape
     for row in range(n_rows):
-        n_surprises = 0
+        n_new_values = 0
         for feature in range(n_features):
             value = values[row, feature]
             is_other = value != values[0, feature]
             is_second[row, feature] = is_other
-            n_surprises += is_other & (value != second[feature]) & ~has_third[feature]
-        if n_surprises == 0:  # as in nearly every row
+            is_new = is_other & (value != second[feature]) & ~has_third[feature]
+            n_new_values += is_new
+        if n_new_values == 0:  # as in nearly every row
             continue
 
         for feature in range(n_features):

@@ -1,6 +1,6 @@
-"""The plain way to a node's best cut, for what the quick ways cannot do.
+"""A plain, slower search for a node's best cut, for the options that the quick searches lack.
 
-That is entropy, Poisson deviance, several targets, and a least weight for a leaf.
+Those options are entropy, Poisson deviance, several targets, and a minimum weight for a leaf.
 
 Here a row's targets make one vector. It has a column for each class of each target, or in
 regression a column for each target. A row holds a 1 in the column of its class, or its number in
@@ -33,11 +33,11 @@ class Vectors(NamedTuple):
     is_poisson: bool
     min_leaf_share: float  # of the root's weight
     root_weight: np.ndarray  # (1,)
-    present: np.ndarray  # the node's columns, one for each of its slots
-    # By column:
+    present: np.ndarray  # the columns that occur in the node; a position in this list is a *slot*
+    # The next three have an entry for each column.
     centre: np.ndarray  # what the values are measured from: for variance the node's mean, else 0
-    total: np.ndarray
-    left: np.ndarray
+    total: np.ndarray  # the weighted sum over the node's rows
+    left: np.ndarray  # the weighted sum over the rows on the left of the cut
 
 
 def make_vectors(
@@ -55,7 +55,7 @@ def make_vectors(
 def load_vectors(
     rows: np.ndarray, node: NodeSums, weights: np.ndarray, vectors: Vectors
 ) -> NodeSums:
-    """Fill the node's buffers. Returns `node` with the slots and the impurity of its vectors."""
+    """Fill `vectors` for this node. Returns `node`, with its slots and impurity found anew."""
     columns = vectors.targets.columns
     values = vectors.targets.values
     n_targets = columns.shape[1]
@@ -156,7 +156,7 @@ def best_vector_cut(
             deviation = vectors.targets.values[row, target] - vectors.centre[column]
             vectors.left[column] += weights[place] * deviation
 
-        # Score the cut after it, if there may be one.
+        # Score the cut after that row, if a cut is allowed there.
         below = lowest + (keys[i] >> place_bits)
         above = lowest + (keys[i + 1] >> place_bits)
         right_weight = node.weight - left_weight

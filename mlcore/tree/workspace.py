@@ -1,6 +1,8 @@
 """The buffers that one thread reuses for every node of every tree it grows.
 
-`nodes` explains slots and amounts, and `sorting` explains keys.
+A *slot* is one of the classes in a node. An *amount* is a row's weighted target or, with two
+classes, its weight in slot 1 (see `nodes`). A *key* packs a row's rank with its place in the node
+(see `sorting`).
 """
 
 from typing import NamedTuple
@@ -73,8 +75,8 @@ class Search(NamedTuple):
     """The buffers for finding one node's split."""
 
     features: np.ndarray  # all of them, with those drawn at the front
-    # (n_features,): the `stop` of the last node in which each feature was constant. A later
-    # node whose rows start before that is its descendant, so the feature is constant there too.
+    # (n_features,): the `stop` of the last node in which each feature was constant. A later node
+    # that starts before that `stop` descends from that node, so the feature is constant in it too.
     constant_until: np.ndarray
     members: Members
     ranks: np.ndarray  # (2, n): those of the feature being tried, and of the best one so far
@@ -85,7 +87,8 @@ class Search(NamedTuple):
 class Workspace(NamedTuple):
     random_state: np.ndarray
     counts: np.ndarray  # how often the sample drew each row
-    # (2, n): a node is a slice of one list, and its children are the same slice of the other.
+    # (2, n): two lists of rows. A node's rows are a slice of one list, and are partitioned into the
+    # same slice of the other list.
     rows: np.ndarray
     pending: np.ndarray  # TASK, as a stack
     nodes: np.ndarray  # NODE
@@ -99,14 +102,14 @@ class Workspace(NamedTuple):
 def make_workspace(
     targets: Targets, n_features: int, max_sample: int, n_trees: int, n_targets: int
 ) -> Workspace:
-    """Buffers for the largest `n_trees` that samples of `max_sample` rows can give.
+    """Buffers with room for `n_trees` trees, each fully grown on a sample of `max_sample` rows.
 
     `n_targets` is the number of targets that a row has. The system gives memory only to the parts
     that are used.
     """
     n_rows = len(targets.y)
     n_classes = len(targets.class_weight)
-    # A list that is written without branches needs one place to spare.
+    # One place to spare: the kernels write an item past a list's end before they decide to keep it.
     size = min(n_rows, max_sample) + 1
     classes = Classes(
         of_slot=np.empty(n_classes + 1, np.uint32),
@@ -130,8 +133,8 @@ def make_workspace(
 def _listed_row_type(targets: Targets) -> np.dtype:
     """The record of a row in a node's list.
 
-    Its count and target travel with it, because deep in a tree a node's rows lie far apart in the
-    table.
+    The record holds a copy of the row's count and target. To look them up would be slow, because
+    deep in a tree a node's rows lie far apart in the table.
     """
     return np.dtype(
         {
