@@ -22,7 +22,7 @@ Grid = dict[str, list[int]]
 
 ONE_RUN = {"n_trees": [20], "seed": [42]}
 GRID = {"n_trees": [10, 20, 30, 40, 50], "max_depth": [4, 6, 8, 10, 12], "seed": [1, 2, 3, 4]}
-# It logs two losses an epoch. With `-u`, for unobserved, it records nothing.
+# This run logs two losses an epoch. With Sacred's `-u`, for unobserved, it records nothing.
 LONG_RUN = "experiments.linear_regression with epochs=1500000 method=batch n_samples=50 seed=1"
 LISTED_RUN = "experiments.hr_forest with pictures=False save_model=False -F runs"
 N_LISTED = 10_000
@@ -31,8 +31,10 @@ PLAIN_SCRIPT = Path(__file__).with_name("plain_sacred.py")
 
 
 def main() -> None:
-    rows = [_one_run_row(), _sweep_row(), _long_run_row(), *_large_store_rows()]
-    rows += [_export_row(), *_board_rows()]
+    rows = [_one_run_row(), _sweep_row(), _long_run_row()]
+    rows.extend(_large_store_rows())
+    rows.append(_export_row())
+    rows.extend(_board_rows())
     print_table(["Command", "Ours, s", "Against", "Theirs, s", "Our share of their time"], rows)
 
 
@@ -116,7 +118,7 @@ def _seconds_to_open_board(store: str) -> float:
         first_line = board.stdout.readline() if board.stdout else b""
         seconds = time.perf_counter() - start
         board.send_signal(signal.SIGINT)
-    if not first_line.startswith(b"Omniboard:"):  # a refusal would look very fast
+    if not first_line.startswith(b"Omniboard:"):  # a failure must not be timed as a fast start
         raise RuntimeError("the board did not start")
     return seconds
 
@@ -139,7 +141,7 @@ def _beside_plain_sacred(command: str, grid: Grid) -> dict[str, partial[None]]:
 
 
 def _python(arguments: list[str], keep_store_as: Path | None = None) -> None:
-    """Run Python in a temporary folder, and copy the store made there to `keep_store_as`."""
+    """Run Python in a temporary folder. If `keep_store_as` is given, copy `runs` to that path."""
     command = [sys.executable, *arguments]
     environment = child_environment()
     with tempfile.TemporaryDirectory() as folder:
@@ -168,7 +170,7 @@ def run_command(line: str, store: str) -> None:
         try:
             commands.main([*line.split(), "-F", store])
         except SystemExit as stop:
-            if stop.code:  # a refusal would look very fast
+            if stop.code:  # a failure must not be timed as a fast run
                 raise
 
 

@@ -43,7 +43,8 @@ def fit(library: str, work: Workload, n_jobs: int = 2) -> Predict:
 
 
 def _our_forest(work: Workload, n_jobs: int) -> Any:
-    return _forest_class(mlcore, work)(
+    forest_class = _forest_class(mlcore, work)
+    return forest_class(
         n_trees=work.n_trees,
         max_depth=work.max_depth,
         min_size=work.min_size,
@@ -55,7 +56,8 @@ def _our_forest(work: Workload, n_jobs: int) -> Any:
 
 def scikit_learn_forest(module: ModuleType, work: Workload, n_jobs: int) -> Any:
     """An unfitted forest from any module that takes scikit-learn's parameters."""
-    return _forest_class(module, work)(
+    forest_class = _forest_class(module, work)
+    return forest_class(
         n_estimators=work.n_trees,
         max_depth=work.max_depth,
         min_samples_split=work.min_size + 1,
@@ -98,7 +100,8 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
     def predict(X: np.ndarray) -> np.ndarray:
         try:
             predicted = method(columns(X), **options)
-        except ValueError:  # its fast engine refuses very large trees; this happens in the warm-up
+        except ValueError:
+            # YDF's fast engine refuses very large trees. Only the untimed warm-up gets here.
             options["use_slow_engine"] = True
             predicted = method(columns(X), **options)
         return np.asarray(predicted, work.y.dtype)
@@ -143,9 +146,9 @@ def _measure_peak(library: str, workload: str, n_rows: int | None) -> float:
     warm_up = work._replace(X=work.X[:WARM_UP_ROWS], y=work.y[:WARM_UP_ROWS], n_trees=2)
     fit(library, warm_up)  # loads the library's code
     Path("/proc/self/clear_refs").write_text(_RESET_PEAK_MEMORY)
-    before = _kilobytes("VmRSS")
+    before = _kilobytes("VmRSS")  # resident memory now
     fit(library, work)
-    peak = _kilobytes("VmHWM")
+    peak = _kilobytes("VmHWM")  # the "high-water mark" of resident memory
     return (peak - before) / 1024
 
 

@@ -21,7 +21,8 @@ def main() -> None:
 
 def _row(name: str) -> list[str]:
     work = workloads.load(name)
-    X = work.X_test[: N_ROWS[name]]
+    n_rows = N_ROWS[name]
+    X = work.X_test[:n_rows]
     theirs = scikit_learn_forest(ensemble, work, n_jobs=2).fit(work.X, work.y)
     explainer = shap.TreeExplainer(theirs)
     on_one_thread = scikit_learn_forest(mlcore, work, n_jobs=1).fit(work.X, work.y)

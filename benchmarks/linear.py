@@ -103,14 +103,20 @@ def _print_many_categories() -> None:
 
 def _many_categories_row(name: str, peer: Any, has_classes: bool) -> list[str]:
     data = _table_of_many_categories(has_classes)
-    indicators = OneHotEncoder().fit_transform(data.X[:, :1])
     # The peer is not timed for making its sparse, scaled matrix.
-    X = scale(sparse.hstack([indicators, data.X[:, 1:]], format="csr"), with_mean=False)
+    codes = data.X[:, :1]
+    numbers = data.X[:, 1:]
+    indicators = OneHotEncoder().fit_transform(codes)
+    unscaled = sparse.hstack([indicators, numbers], format="csr")
+    X = scale(unscaled, with_mean=False)
     fit_ours = partial(PenalisedLearner().fit, data, data.own_rows, seed=0)
     fit_theirs = partial(peer.fit, X, data.y)
     seconds = median_seconds({"ours": fit_ours, "theirs": fit_theirs}, rounds=11)
     our_outputs = fit_ours().predict(data.X)
-    their_outputs = peer.predict_proba(X) if has_classes else peer.predict(X)[:, None]
+    if has_classes:
+        their_outputs = peer.predict_proba(X)
+    else:
+        their_outputs = peer.predict(X)[:, None]  # one column, as ours has
     gap = np.abs(our_outputs - their_outputs).max()
     return [name, *_time_cells(seconds), f"{gap:.0e}"]
 
@@ -122,7 +128,8 @@ def _table_of_many_categories(has_classes: bool) -> Dataset:
     numbers = random.normal(size=(20_000, 5))
     category_effects = random.normal(size=5_000)
     y = category_effects[codes] + numbers.sum(axis=1) + random.normal(size=20_000)
-    columns = [Column("shop", [str(code) for code in range(5_000)])]
+    shop_names = [str(code) for code in range(5_000)]
+    columns = [Column("shop", shop_names)]
     columns += [Column(f"x{position}") for position in range(5)]
     X = np.column_stack([codes, numbers])
     if has_classes:

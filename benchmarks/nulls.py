@@ -1,4 +1,8 @@
-"""Runs of settings that are equally good, on made-up tables and on the product's own splits."""
+"""Simulated runs for `benchmarks.significance`, on made-up tables and the product's own splits.
+
+A *setting* is one of the configurations that are compared, and is known by its number. In a *null*
+learner all settings are equally good, so any difference that a test finds between them is false.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,7 +22,7 @@ N_FEATURES = 4  # also the most settings, since each may need a feature of its o
 SHARED_IN_GROUP = 0.5  # the share of each column's variance that a group's rows have in common
 SIZE_SPREAD = 0.7  # the s.d. of the logarithm of a group's size, where sizes are uneven
 
-# What a setting predicts for a split's test rows, from the features and the numeric target.
+# A function (X, y, split, setting, random) that returns predictions for the split's test rows.
 Learner = Callable[[np.ndarray, np.ndarray, Split, int, np.random.Generator], np.ndarray]
 
 
@@ -32,7 +36,8 @@ class Design:
     holdout: float | None = None
     n_groups: int | None = None
     has_uneven_groups: bool = False
-    # Of each column with its value a row earlier. If it is given, the rows are split by time.
+    # The correlation of each column with its own value a row earlier. If it is given, the rows are
+    # split by time.
     autocorrelation: float | None = None
     n_rows: int = 241  # a prime, so that the folds differ in size
 
@@ -40,7 +45,7 @@ class Design:
 def own_feature(
     X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
 ) -> np.ndarray:
-    """A line through the setting's own feature. All features say as much about the target."""
+    """A fit to the setting's own feature alone. Every feature predicts the target equally well."""
     return _least_squares(X[:, [setting]], y, split.train, split.test)
 
 
@@ -63,7 +68,7 @@ def more_features(
     X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
 ) -> np.ndarray:
     """A fit in which the settings really differ: the first has one feature, and the others all."""
-    features = X if setting else X[:, :1]
+    features = X[:, :1] if setting == 0 else X
     return _least_squares(features, y, split.train, split.test)
 
 
@@ -150,6 +155,7 @@ def _autoregressive(shocks: np.ndarray, correlation: float) -> np.ndarray:
     """An AR(1) series in each column, with a variance of 1 from its first row on."""
     scaled = shocks * np.sqrt(1 - correlation**2)
     scaled[0] = shocks[0]
+    # The filter gives: series[t] = correlation * series[t - 1] + scaled[t]
     return signal.lfilter([1], [1, -correlation], scaled, axis=0)
 
 
@@ -159,7 +165,8 @@ def _groups(n_rows: int, n_groups: int, is_uneven: bool, random: np.random.Gener
     sizes = random.lognormal(sigma=spread, size=n_groups)
     # Each group has one row for sure. The further rows are drawn in proportion to the sizes.
     further_rows = random.choice(n_groups, n_rows - n_groups, p=sizes / sizes.sum())
-    return np.sort(np.concatenate([np.arange(n_groups), further_rows]))
+    first_rows = np.arange(n_groups)
+    return np.sort(np.concatenate([first_rows, further_rows]))
 
 
 def _predictions(data: Dataset, splits: list[Split], outputs: list[np.ndarray]) -> Predictions:
@@ -169,7 +176,7 @@ def _predictions(data: Dataset, splits: list[Split], outputs: list[np.ndarray]) 
     probabilities = np.empty((len(rows), 0))
     if data.labels:
         predicted = (predicted > 0).astype(int)
-        probabilities = np.eye(2)[predicted]
+        probabilities = np.eye(2)[predicted]  # 1 for the predicted class, and 0 for the other
     folds = np.repeat(np.arange(len(splits)), sizes)
     groups = np.empty(0, int) if data.groups is None else data.groups[rows]
     return Predictions(data.labels, rows, folds, data.y[rows], predicted, probabilities, groups)

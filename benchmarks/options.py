@@ -32,7 +32,8 @@ def _rows() -> Iterator[list[str]]:
     X, y = make_classification(*SHAPE, n_informative=10, flip_y=0.05, random_state=0)
     for keys in CLASSIFIER_OPTIONS:
         settings = [f"`{name}={value!r}`" for name, value in keys.items()]
-        yield [", ".join(settings) or "none", *_time("RandomForestClassifier", keys, X, y)]
+        label = ", ".join(settings) if settings else "none"
+        yield [label, *_time("RandomForestClassifier", keys, X, y)]
 
     X, Y = make_regression(*SHAPE, n_targets=3, noise=10, random_state=0)
     yield ["three outputs", *_time("RandomForestRegressor", {}, X, Y)]
@@ -41,10 +42,12 @@ def _rows() -> Iterator[list[str]]:
     yield ["`criterion='poisson'`", *_time("RandomForestRegressor", poisson, X, counts)]
 
 
-def _time(kind: str, keys: dict[str, Any], X: np.ndarray, y: np.ndarray) -> list[str]:
+def _time(class_name: str, keys: dict[str, Any], X: np.ndarray, y: np.ndarray) -> list[str]:
     """Our time to fit, scikit-learn's, and their ratio."""
-    ours = getattr(mlcore, kind)(**SHARED_KEYS, **keys)
-    theirs = getattr(ensemble, kind)(**SHARED_KEYS, **keys)
+    our_class = getattr(mlcore, class_name)
+    their_class = getattr(ensemble, class_name)
+    ours = our_class(**SHARED_KEYS, **keys)
+    theirs = their_class(**SHARED_KEYS, **keys)
     fits = {"ours": partial(ours.fit, X, y), "theirs": partial(theirs.fit, X, y)}
     seconds = median_seconds(fits, rounds=3)
     ratio = seconds["theirs"] / seconds["ours"]

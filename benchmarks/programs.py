@@ -1,4 +1,4 @@
-"""What it costs to run a user's command with the probe, beside the same command by itself."""
+"""The time and memory that `run` and `sweep` add to a user's own Sacred command."""
 
 import os
 import subprocess
@@ -47,8 +47,9 @@ def main() -> None:
 
 
 def _one_run_row() -> list[str]:
+    through_run = [*OURS, "run", "--", *PLAIN]
     contenders = {
-        "ours": partial(_run_in_new_project, [[*OURS, "run", "--", *PLAIN]]),
+        "ours": partial(_run_in_new_project, [through_run]),
         "plain": partial(_run_in_new_project, [PLAIN]),
     }
     seconds = median_seconds(contenders, rounds=7)

@@ -38,26 +38,30 @@ Curve = list[list[float]]  # a step and an accuracy for each point
 def searches_in(file: Path) -> Iterator[list[Curve]]:
     lines = file.read_text().splitlines()
     curves = [json.loads(line)["learning_curves"]["matched"] for line in lines]
-    for end in range(N_TRIALS, len(curves) + 1, N_TRIALS):
-        yield curves[end - N_TRIALS : end]
+    n_searches = len(curves) // N_TRIALS
+    for search in range(n_searches):
+        start = search * N_TRIALS
+        yield curves[start : start + N_TRIALS]
 
 
 def _replay(curves: list[Curve]) -> list[str]:
     """The cells of a search's row."""
-    trials = ",".join(map(str, range(len(curves))))
+    trials = ",".join(str(trial) for trial in range(len(curves)))
     words = ["sweep", "replay.py", f"trial={trials}", "--metric", "accuracy", "--prune"]
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "replay.py").write_text(SCRIPT)
         Path(folder, "curves.json").write_text(json.dumps(curves))
         command = [sys.executable, "-m", "experiments", *words, "--json", "-F", "runs"]
-        found = json.loads(subprocess.check_output(command, cwd=folder, env=child_environment()))
+        printed = subprocess.check_output(command, cwd=folder, env=child_environment())
+        found = json.loads(printed)
         records, _ = FolderStore(Path(folder, "runs")).read_all()
         n_logged = sum(len(record.curves()["accuracy"].values) for record in records)
     n_points = sum(len(curve) for curve in curves)
     share = n_logged / n_points
     last_points = [curve[-1] for curve in curves]
     best = max(accuracy for _step, accuracy in last_points)
-    shortfall = best - found["ranking"][0]["mean"]
+    winner = found["ranking"][0]
+    shortfall = best - winner["mean"]
     n_pruned = len(found["pruning"]["pruned"])
     return [str(n_pruned), f"{share:.1%}", f"{shortfall:.4f}"]
 

@@ -1,4 +1,4 @@
-"""ranger, in an R process that holds the tables and does one thing at a time when asked."""
+"""The R package ranger. An R process holds the tables, and fits or predicts on request."""
 
 import subprocess
 import tempfile

@@ -38,7 +38,8 @@ class Result(NamedTuple):
 
 
 def main(folder: Path = SHIPPED) -> None:
-    paths = {path.stem: path for path in [*SHIPPED.glob("*.csv"), *folder.glob("*.csv")]}
+    files = [*SHIPPED.glob("*.csv"), *folder.glob("*.csv")]
+    paths = {path.stem: path for path in files}
     lacking = [f"{name}.csv" for name in TARGETS if name not in paths]
     if lacking:
         print(f"\nLeft out, since the folder of --tables lacks them: {', '.join(lacking)}")
@@ -112,7 +113,7 @@ def _text_rows(paths: dict[str, Path]) -> Iterator[list[str]]:
 
 
 def _time_text(X: pd.DataFrame, y: np.ndarray) -> list[str]:
-    """Our time to fit with the text as codes, our time with it as it is, and their ratio."""
+    """Our time to fit on integer codes, our time to fit on the text itself, and their ratio."""
     forest = mlcore.RandomForestRegressor if y.dtype == float else mlcore.RandomForestClassifier
     fits = {
         "codes": partial(forest(n_jobs=2, random_state=0).fit, workloads.with_codes(X), y),

@@ -1,4 +1,4 @@
-"""How often the test calls equal settings different, and the winner's interval holds the truth.
+"""How often `compare` calls equal settings different, and how often a winner's interval is right.
 
 python -m benchmarks.significance [N_TABLES]
 """
@@ -60,7 +60,8 @@ def share_called_different(design: Design, learner: Learner, metric: str, n_tabl
         first, second = runs_on_a_new_table(design, learner, metric, n_settings=2, random=random)
         rival = Group("second", second)
         (comparison,) = compare_groups(Group("first", first), [rival], Score(metric))
-        n_called += comparison.is_significant
+        if comparison.is_significant:
+            n_called += 1
     return n_called / n_tables
 
 
@@ -74,8 +75,12 @@ def coverage(design: Design, learner: Learner, metric: str, n_tables: int) -> fl
     intervals = []
     for _ in range(n_tables):
         settings = runs_on_a_new_table(design, learner, metric, N_FEATURES, random)
-        runs_by_id = {run.id: run for runs in settings for run in runs}
-        (ranking,) = rank(map(Outcome.of, runs_by_id.values()))
+        runs_by_id = {}
+        for runs in settings:
+            for run in runs:
+                runs_by_id[run.id] = run
+        outcomes = [Outcome.of(run) for run in runs_by_id.values()]
+        (ranking,) = rank(outcomes)
         results += [setting.mean for setting in ranking]
         corrected = conclude(ranking, runs_by_id.__getitem__, name_of=str).corrected
         if corrected:
@@ -83,7 +88,8 @@ def coverage(design: Design, learner: Learner, metric: str, n_tables: int) -> fl
     if not intervals:
         return None
     truth = statistics.fmean(results)
-    return statistics.fmean(each.low <= truth <= each.high for each in intervals)
+    covering = [interval for interval in intervals if interval.low <= truth <= interval.high]
+    return len(covering) / len(intervals)
 
 
 def _row(design: Design, n_tables: int) -> list[str]:

@@ -27,14 +27,15 @@ from experiments.commands import sweep_command  # noqa: F401  # imported once, b
 from experiments.store import metrics_file
 from experiments.store.folders import FolderRecord, FolderStore
 
-# One is drawn for each kill. SIGKILL stands twice, to be drawn half of the time.
+# Each kill sends one of these signals. SIGKILL is listed twice, to be drawn half of the time.
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 N_TRIALS = 6  # in a sweep
 SWEEP_SHARE = 0.3  # of the kills; the others hit single runs
-ORPHAN_SECONDS = 10  # after a stop, by when all that the sweep started must have ended
-WAIT_SECONDS = 30  # at most, for the moment that a kill is aimed at
-# Each kill follows one of these moments, drawn at random. Unaimed kills would seldom fall in the
-# short time for which a trial works.
+ORPHAN_SECONDS = 10  # every process of a sweep must have ended this long after the sweep's stop
+WAIT_SECONDS = 30  # the longest wait for one of the MOMENTS
+# A sweep is killed soon after one of these moments, drawn at random: the sweep's start, the start
+# of a trial's child processes, or a trial's completion. A kill at a wholly random time would seldom
+# fall in the short time for which a trial works.
 MOMENTS = ("start", "children", "completion", "completion")
 WORK_SECONDS = 0.4  # the children of soaked_command live at least this long
 RANDOM = random.Random(0)
@@ -110,7 +111,8 @@ def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
         if not was_stopped:
             break
         outcomes["sweep stopped"] += 1
-    _, status = os.waitpid(_fork(partial(commands.main, words)), 0)
+    last_process = _fork(partial(commands.main, words))
+    _, status = os.waitpid(last_process, 0)
     _require(status == 0, "a sweep that has all its trials has failed")
     completed = _check_trials(store, completed_before=completed)
     outcomes["sweep finished"] += 1
@@ -165,7 +167,7 @@ def _check_trials(store: FolderStore, completed_before: dict[RunId, int]) -> dic
         _require(record.status != "FAILED", f"run {run_id} has failed: {record.failure}")
         if record.status == "COMPLETED":
             completed[run_id] = record.config["seed"]
-    none_is_lost = completed.items() >= completed_before.items()
+    none_is_lost = all(trial in completed.items() for trial in completed_before.items())
     completed_seeds = set(completed.values())
     none_is_doubled = len(completed_seeds) == len(completed)
     _require(none_is_lost and none_is_doubled, "a trial is lost or doubled")
@@ -189,7 +191,8 @@ def _work_as_child(work: Callable[[], object]) -> NoReturn:
     try:
         os.setpgid(0, 0)
         for descriptor in (1, 2):  # standard output and standard error
-            os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+            nowhere = os.open(os.devnull, os.O_WRONLY)
+            os.dup2(nowhere, descriptor)
         work()
     except SystemExit as stop:
         os._exit(int(stop.code or 0))
@@ -208,7 +211,7 @@ def _stop(process: int, delay: float) -> bool:
 
 
 def _read_and_check(store: FolderStore, run_id: RunId) -> FolderRecord:
-    """The run's record. Nothing in it may be torn, and a COMPLETED one must be whole."""
+    """The run's record. No file may be torn (half written), and a COMPLETED run must be whole."""
     record = store.read(run_id)
     # A torn JSON file raises an error here.
     files = {path.name: json.loads(path.read_bytes()) for path in record.folder.glob("*.json")}

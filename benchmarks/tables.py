@@ -118,12 +118,17 @@ def _print_reading_wide(folder: Path) -> None:
 def _print_predicting(folder: Path) -> None:
     for fit in (FIT, PLAIN_FIT):
         _measure(Program(fit), folder)
-    rows = []
-    for name, table, rounds in [("a million rows", "big.csv", 3), ("ten million", "huge.csv", 1)]:
-        ours = Program(PREDICT.format(table=table))
-        theirs = Program(PLAIN_PREDICT.format(table=table))
-        rows.append(_row(name, folder, ours, theirs, rounds))
+    rows = [
+        _predicting_row("a million rows", folder, table="big.csv", rounds=3),
+        _predicting_row("ten million", folder, table="huge.csv", rounds=1),
+    ]
     print_table(_heading("`predict`, 100 trees", other="pandas and scikit-learn"), rows)
+
+
+def _predicting_row(name: str, folder: Path, table: str, rounds: int) -> list[str]:
+    ours = Program(PREDICT.format(table=table))
+    theirs = Program(PLAIN_PREDICT.format(table=table))
+    return _row(name, folder, ours, theirs, rounds)
 
 
 def _write_tables(folder: Path) -> None:
@@ -135,7 +140,8 @@ def _write_tables(folder: Path) -> None:
     frame.to_parquet(folder / "big.parquet")
     frame[:N_TRAINING_ROWS].to_csv(folder / "small.csv", index=False)
     header, body = frame.to_csv(index=False).split("\n", maxsplit=1)
-    for name, n_copies in (("big.csv", 1), ("huge.csv", 10)):
+    copies_by_file = {"big.csv": 1, "huge.csv": 10}
+    for name, n_copies in copies_by_file.items():
         with open(folder / name, "w") as file:
             file.write(header + "\n")
             for _ in range(n_copies):

@@ -48,8 +48,8 @@ class Workload(NamedTuple):
 def load(name: str, n_fitted: int | None = None) -> Workload:
     """The workload of this name, with a tenth of its rows held out.
 
-    With `n_fitted`, the training rows are the first so many of a million synthetic rows. So every
-    size poses the same problem.
+    With `n_fitted`, the training rows are the first `n_fitted` of a million synthetic rows. So
+    every size poses the same problem.
     """
     X, y = _table(name, n_synthetic_rows=SCALING_ROWS if n_fitted else SYNTHETIC_ROWS)
     train, test = _random_split(len(y), n_test=len(y) // 10)
@@ -98,9 +98,11 @@ def sequences() -> Workload:
     letters = random.integers(4, size=(SEQUENCE_ROWS, 60))
     is_letter = letters[:, :, None] == np.arange(3)  # the fourth letter needs no column
     X = is_letter.reshape(SEQUENCE_ROWS, -1).astype(float)
-    class_scores = X[:, 80:100] @ random.normal(size=(20, 3))
+    middle_columns = X[:, 80:100]
+    class_scores = middle_columns @ random.normal(size=(20, 3))
     noise = random.normal(scale=0.3, size=class_scores.shape)
-    return _of_full_trees(X, (class_scores + noise).argmax(axis=1))
+    y = (class_scores + noise).argmax(axis=1)
+    return _of_full_trees(X, y)
 
 
 def _of_full_trees(X: np.ndarray, y: np.ndarray) -> Workload:
