@@ -114,7 +114,10 @@ def _modules_loaded_from(folder: Path) -> list[Path]:
     files = []
     for name, module in list(sys.modules.items()):
         attributes = getattr(module, "__dict__", {})  # asking a lazy module would load it
-        file = Path(str(attributes.get("__file__")))
+        file_name = str(attributes.get("__file__"))
+        if folder.name not in file_name:  # a quick look first, since there are thousands of modules
+            continue
+        file = Path(file_name)
         top_name, _, _ = name.partition(".")
         if top_name in ("experiments", "mlcore") or file.suffix != ".py":
             continue
