@@ -2,11 +2,19 @@
 
 import gc
 import inspect
+from importlib import import_module
 
 import numpy as np
 
+from experiments.config.names import experiment_names
+from experiments.tracking.catalog import load_experiment
 from experiments.tracking.provenance import host_info
 from mlcore import RandomForestClassifier
+
+for name in experiment_names():
+    load_experiment(name)
+import_module("experiments.execution.warm")
+import_module("experiments.store.mongo.mirror")
 
 forest = RandomForestClassifier(n_trees=1, n_jobs=1)
 forest.fit(np.eye(2), [0, 1])
