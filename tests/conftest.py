@@ -377,7 +377,20 @@ def slurm(shared_slurm, monkeypatch):
 
 
 @pytest.fixture
-def browser():
+def unrendered(monkeypatch):
+    """The figures that are made from now on. They are not rendered, to save time."""
+    made = []
+
+    def keep(figure, *_, **__):
+        made.append(figure)
+
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", keep)
+    return made
+
+
+# Not for the whole session, since no other event loop can run beside Playwright's.
+@pytest.fixture(scope="module")
+def shared_browser():
     from playwright.sync_api import sync_playwright
 
     path = program("chromium", "chromium-browser", "google-chrome")
@@ -387,3 +400,11 @@ def browser():
         )
         yield chromium
         chromium.close()
+
+
+@pytest.fixture
+def browser(shared_browser):
+    """The browser that a file's tests share, with no page open."""
+    yield shared_browser
+    for context in shared_browser.contexts:
+        context.close()

@@ -46,6 +46,7 @@ def test_the_run_is_listed(cli, damaged):
 
 
 @pytest.mark.parametrize("line", ["show 1", "report"])
+@pytest.mark.usefixtures("unrendered")
 def test_a_reader_names_the_file_once(cli, damaged, line):
     done = cli(line)
     assert (done.status, done.err.count(damaged)) == (0, 1)

@@ -39,6 +39,7 @@ def write(lines, name="t.csv"):
 
 
 @pytest.mark.parametrize("kind", LONG_HEADERS)
+@pytest.mark.usefixtures("unrendered")
 def test_the_first_advice_keeps_the_names_and_every_row(cli, kind):
     write([*LONG_HEADERS[kind], *READINGS])
     info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")

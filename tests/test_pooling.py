@@ -15,6 +15,8 @@ from table_runs import yes_or_no_table
 from experiments.store.folders import FolderStore
 from experiments.views.report.content import report_on
 
+pytestmark = pytest.mark.usefixtures("unrendered")
+
 QUICK = {"target": "y", "n_trees": 3, "n_folds": 3, "pictures": False, "save_model": False}
 
 

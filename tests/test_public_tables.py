@@ -24,7 +24,7 @@ CERTIFIED_INTERCEPT = re.compile(r"^\s+B0\s+(?P<value>\S+)", re.MULTILINE)
 )
 def test_public_tables_score_level_with_scikit_learn(cli, name, keys):
     for backend in ("sklearn", "mlcore"):
-        run("forest", data=str(outside_file(name)), backend=backend, seed=0, **keys)
+        run("forest", data=str(outside_file(name)), backend=backend, n_trees=30, seed=0, **keys)
     comparison = cli("compare 1 2 --json").json["comparisons"][0]
     assert comparison["high"] >= 0
     assert comparison["difference"] > -0.02
@@ -82,6 +82,7 @@ def test_doubled_tabs_shift_no_cell(header):
 @pytest.mark.parametrize(
     ("name", "target", "n_rows"), [("steak.csv", "Gender", 514), ("toa5.dat", "PAR_Den_Avg", 96)]
 )
+@pytest.mark.usefixtures("unrendered")
 def test_the_advice_on_a_longer_header_gives_the_real_rows(cli, name, target, n_rows):
     command = f"forest with data={outside_file(f'awkward/{name}')} target={target} n_trees=2"
     assert recorded_after_advice(cli, command)["data"]["rows"] == n_rows

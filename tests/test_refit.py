@@ -38,6 +38,7 @@ def refits(done):
     return [conclusion["refit"] for conclusion in done.json["conclusions"]]
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_the_winner_becomes_an_ordinary_run_that_predict_takes(cli):
     done = cli(f"{SWEEP} seed=7,8 --refit")
     assert done.status == 0

@@ -3,7 +3,6 @@ from pathlib import Path
 import pytest
 from conftest import ROOT, run
 from made_up_runs import in_sweep, write_run
-from matplotlib.figure import Figure
 
 from experiments.views import figures
 
@@ -74,6 +73,7 @@ def test_a_click_sorts_by_number_with_blanks_last(cli, browser):
     assert problems == []
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_each_table_and_measure_has_its_own_section_whatever_failed_first(cli):
     assert cli(f"linear_regression with data={BOSTON} target=MEDV lr=99").status == 1
     for target in ("MEDV", "CHAS"):
@@ -149,10 +149,8 @@ def test_a_result_that_is_no_score_is_shown_in_the_table_of_runs(cli):
 
 
 @pytest.mark.parametrize("values", [[5, 10], [1, 2, 20], [7, 8]])
-def test_a_key_of_whole_numbers_gets_whole_ticks(monkeypatch, values):
-    drawn = []
-    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: drawn.append(figure))
+def test_a_key_of_whole_numbers_gets_whole_ticks(unrendered, values):
     figures.score_against_parameter(values, values, "depth", "score")
-    ticks = drawn[0].axes[0].get_xticks()
+    ticks = unrendered[0].axes[0].get_xticks()
     assert len(ticks) > 1
     assert all(tick == round(tick) for tick in ticks)

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
-from matplotlib.figure import Figure
 from sklearn import metrics as sk
 
 from experiments import load_model
@@ -57,11 +56,9 @@ def train(cli, table):
 
 
 @pytest.fixture
-def figures(monkeypatch):
-    """The figures that are made from now on. They are not rendered, to save time."""
-    made = []
-    monkeypatch.setattr(Figure, "savefig", lambda figure, *_, **__: made.append(figure))
-    return made
+def figures(unrendered):
+    """The figures that are made from now on."""
+    return unrendered
 
 
 @pytest.fixture

@@ -194,6 +194,7 @@ def test_the_file_holds_no_row_of_the_table():
     assert not is_same_cell.all(axis=2).any()
 
 
+@pytest.mark.usefixtures("unrendered")
 def test_a_class_in_the_script_is_imported_only_with_trust(cli):
     run_own_script()
     assert cli("predict last t.csv").is_refusal("__main__.Mine")

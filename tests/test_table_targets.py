@@ -17,6 +17,7 @@ MOSTLY_COLONS = with_target([":"] * 25 + [1, 2, 3] * 5)
 @pytest.mark.parametrize("keys", ["", "task=regression"])
 @pytest.mark.parametrize("mark", [":", "*", "n.d.", "'"])
 @pytest.mark.parametrize("n_marks", [1, 25])
+@pytest.mark.usefixtures("unrendered")
 def test_the_advice_on_a_mark_in_the_target_leaves_its_numbers(cli, mark, n_marks, keys):
     Path("t.csv").write_text(with_target(["1,5", "2,5", "4"] * 5 + [mark] * n_marks))
     info = recorded_after_advice(cli, f"forest with data=t.csv target=y n_trees=2 {keys}")

@@ -37,6 +37,7 @@ def test_terminal_escapes_reach_only_files_of_data(cli, spawn, run_with_escapes)
 
 
 @pytest.mark.parametrize("command", ["predict 1 t.csv", "list --csv", "show 1 --predictions"])
+@pytest.mark.usefixtures("unrendered")
 def test_redirected_csv_is_the_same_where_text_is_written_as_on_windows(
     cli, run_with_escapes, monkeypatch, command
 ):
