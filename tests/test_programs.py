@@ -314,7 +314,8 @@ def test_a_project_in_an_old_environment_of_its_own(cli, monkeypatch):
 
 
 @pytest.mark.parametrize("ending", ["os._exit(3)", "os.kill(os.getpid(), 9)"])
-def test_a_killed_run_keeps_its_last_point_and_words(cli, ending):
+def test_a_killed_run_keeps_its_last_point_and_words(cli, monkeypatch, ending):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     write_training(f"_run.log_scalar('loss', 0.5); print('so far'); {ending}")
     done = cli("run --", PYTHON, "train.py")
     assert "crashed or was killed" in done.err
