@@ -48,11 +48,11 @@ def keep_small() -> None:
 
 
 def vectorise() -> None:
-    """Make a `hot_loop`'s loops cheap when they are short. Its arrays must not overlap.
+    """Speed up the short loops of a function that is decorated with `compiling.hot_loop`.
 
-    Call it first in the function. LLVM then runs a loop as whole vectors, the last one masked, with
-    no check for overlap and no second loop for what is left over. Only AVX-512 has such masks;
-    on other CPUs, this only removes the check for overlap.
+    Call it first in that function, whose arrays must not overlap. LLVM then skips its check for
+    overlap. With AVX-512 it also uses vector instructions for the whole loop: in the last step it
+    masks off the unused lanes, so the leftover elements need no scalar loop.
     """
 
 
@@ -141,7 +141,8 @@ def _compare_and_swap(builder: Any, keys: Any, partner_bits: int) -> Any:
 
 @numba.extending.type_callable(keep_small)
 @numba.extending.type_callable(vectorise)
-def _type_hint(_context: Any) -> Any:
+def _declare_signature(_context: Any) -> Any:
+    """Tell numba that both functions take no arguments and return nothing."""
     return lambda: numba.void
 
 
@@ -155,6 +156,7 @@ def _compile_keep_small(target: Any, builder: Any, _signature: Any, _arguments: 
 def _compile_vectorise(target: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
     *_, cpu_features = target.codegen().magic_tuple()
     if "+avx512f" in cpu_features:
+        # To keep the code small, LLVM masks the last vector instead of adding a scalar loop.
         builder.function.attributes.add("optsize")
     for argument in builder.function.args:
         if argument.type.is_pointer:

@@ -73,7 +73,7 @@ class EstimatorLearner(Learner):
             except ValueError as error:
                 error.add_note(
                     f"{named_by} names a class, so the classes were not renumbered. If the "
-                    "estimator takes only 0, 1, 2 and so on, write the target's classes so."
+                    "estimator takes only 0, 1, 2 and so on, relabel the target with those."
                 )
                 raise
         if not self._failed_on_labels:
@@ -81,7 +81,8 @@ class EstimatorLearner(Learner):
             # layout, and with it the last digits of the results.
             spare_X = deepcopy(X)
             try:
-                # A search only warns if some of its candidates fail.
+                # When some candidates fail, a search such as GridSearchCV warns instead of raising.
+                # That warning counts as a failure here.
                 with warnings.catch_warnings(action="error", category=FitFailedWarning):
                     fitted = _fitted_copy(estimator, spare_X, targets[y], weights)
                 if _keeps_to_labels(fitted, X, targets[y]):
@@ -186,7 +187,8 @@ def _fitted_copy(estimator: Any, X: Any, y: np.ndarray, weights: Weights) -> Any
 def _keeps_to_labels(fitted: Any, X: Any, y: np.ndarray) -> bool:
     """Whether a classifier knows every label in `y`, and predicts known labels for a few rows.
 
-    A semi-supervised model takes -1 for no label, and a user's own class may predict positions.
+    Either check can fail after a successful fit. A semi-supervised model reads the label -1 as
+    "unlabelled", and a custom estimator may predict indexes into `classes_` instead of labels.
     """
     known = set(fitted.classes_)
     spacing = max(1, len(y) // _N_CHECKED_ROWS)

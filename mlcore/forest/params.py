@@ -37,7 +37,7 @@ _SHARE = number("above 0 and at most 1", lambda share: 0 < share <= 1)
 
 
 class TreeRules(NamedTuple):
-    """The settings that only the estimators offer, through scikit-learn's parameters."""
+    """The tree settings that ForestParams lacks. They come from scikit-learn's parameters."""
 
     # `min_split` and `min_leaf` count a row once, however often it was drawn.
     min_split: int = 2
@@ -72,7 +72,7 @@ class ForestParams(Params):
     gini: str = param(
         "weighted",
         one_of("weighted", "unweighted"),
-        "weighted by size, or unweighted as in the article",
+        "weighted counts each child's impurity by its size; unweighted counts both equally",
     )
     voting: str = param(
         "soft", one_of("soft", "hard"), "soft adds up class shares; hard counts one vote a tree"
@@ -97,7 +97,11 @@ class ForestParams(Params):
                 )
 
     def check_for_vectors(self, n_targets: int) -> None:
-        """Refuse the parameters that `tree.vectors`, the search for rarer options, cannot obey."""
+        """Refuse the parameters that `tree.vectors` does not support.
+
+        That module finds the splits for several outputs, for the other criteria, and for
+        min_weight_fraction_leaf.
+        """
         if self.gini == "unweighted":
             raise InputError(
                 "gini='unweighted' needs criterion='gini', one output, "
