@@ -58,21 +58,23 @@ class EstimatorLearner(Learner):
         """A fitted copy of the classifier, and the value of y that each class had in the fit.
 
         That value is the class's label, or a code 0, 1, 2 and so on. Some classifiers, such as
-        XGBoost, take only codes, and no tag says so. Codes are therefore tried if the labels fail,
-        unless that would change which class a parameter names.
+        XGBoost, take only codes, and no tag says so. Codes are therefore tried if the labels fail.
+        They are not tried if a parameter refers to a class by its label, as `class_weight={3: 2}`
+        does, since it would then point at the wrong class.
         """
         from sklearn.exceptions import FitFailedWarning
 
-        targets, named_by = choose_class_targets(estimator, labels)
+        # `y` holds positions in `labels`. `targets` and `codes` have a value for each position.
+        targets, naming_param = choose_class_targets(estimator, labels)
         codes = consecutive_codes(y, len(labels))
         if np.array_equal(targets[y], codes[y]):  # so there is nothing else to try
             return _fitted_copy(estimator, X, targets[y], weights), targets
-        if named_by:
+        if naming_param:
             try:
                 return _fitted_copy(estimator, X, targets[y], weights), targets
             except ValueError as error:
                 error.add_note(
-                    f"{named_by} names a class, so the classes were not renumbered. If the "
+                    f"{naming_param} names a class, so the classes were not renumbered. If the "
                     "estimator takes only 0, 1, 2 and so on, relabel the target with those."
                 )
                 raise
@@ -200,8 +202,8 @@ def _keeps_to_labels(fitted: Any, X: Any, y: np.ndarray) -> bool:
 def _ask_for_margins_by_class(fitted: Any) -> None:
     """Make `decision_function` give a margin for each class, and not for each pair of classes.
 
-    No prediction changes. The setting is checked, and not the margins' shape, since three classes
-    also make three pairs.
+    No prediction changes. This goes by `decision_function_shape`. Counting the margins would not
+    work, since three classes give three margins either way.
     """
     from sklearn.pipeline import Pipeline
 

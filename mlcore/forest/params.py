@@ -42,7 +42,7 @@ class TreeRules(NamedTuple):
     # `min_split` and `min_leaf` count a row once, however often it was drawn.
     min_split: int = 2
     min_leaf: int = 1
-    draws: int | None = None  # in place of `sample_size`
+    draws: int | None = None  # the rows that each tree draws; if set, it overrides `sample_size`
     bootstrap: bool = True
     min_leaf_share: float = 0.0  # of the root's weight
     is_entropy: bool = False  # in place of Gini impurity
@@ -99,8 +99,8 @@ class ForestParams(Params):
     def check_for_vectors(self, n_targets: int) -> None:
         """Refuse the parameters that `tree.vectors` does not support.
 
-        That module finds the splits for several outputs, for the other criteria, and for
-        min_weight_fraction_leaf.
+        That module finds the splits if y has several outputs, if the criterion is not Gini or
+        variance, or if `TreeRules.min_leaf_share` is set.
         """
         if self.gini == "unweighted":
             raise InputError(
@@ -156,7 +156,8 @@ class ForestParams(Params):
 def _balancing_weights(sizes: np.ndarray) -> np.ndarray:
     """The weights that make each class weigh as much as the largest."""
     is_present = sizes > 0
-    # An absent class counts as one row, or as the smallest class if that weighs less.
+    # To avoid dividing by 0, an absent class gets a size of 1. Row weights can make a present
+    # class smaller than that; the absent class then gets the smallest size.
     size_if_absent = sizes[is_present].min().clip(max=1)
     return sizes.max() / np.where(is_present, sizes, size_if_absent)
 

@@ -53,7 +53,7 @@ def _inverse(values: np.ndarray) -> np.ndarray:
 
 
 def _mean_and_spread(X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and standard deviation. Any weights average 1, so they add up to n_rows."""
+    """Each column's mean and standard deviation. `weights`, if given, must average 1."""
     n_rows, n_columns = X.shape
     sums = np.zeros(n_columns)
     squares = np.zeros(n_columns)
