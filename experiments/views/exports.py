@@ -25,7 +25,7 @@ _LEFT_OUT = (Doubt.HIDDEN, Doubt.SECRET, Doubt.MADE_BY_THE_RUN, Doubt.GONE)
 
 
 def export_lines(export: Export, name: str) -> list[str]:
-    lines = [f"Wrote {counted(len(export.records), 'run')} to {name}, with their records."]
+    lines = [f"Wrote {counted(len(export.records), 'run')} to {name}."]
     paths_by_heading = {"Sources": export.sources, "Artifacts": _artifacts(export)}
     for heading, paths in paths_by_heading.items():
         if paths:

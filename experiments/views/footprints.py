@@ -20,8 +20,8 @@ def footprint_lines(footprint: Footprint) -> list[str]:
     return [
         f"Command: {shlex.join(footprint.command)}, in {footprint.cwd}",
         f"  Loaded: {counted(len(footprint.modules), 'module')} of its own",
-        f"  Read: {listing(inputs, MOST_NAMED) or 'no file that was seen'}",
-        f"  Wrote: {listing(written, MOST_NAMED) or 'no file that was seen'}",
+        f"  Read: {listing(inputs, MOST_NAMED) or 'no files seen'}",
+        f"  Wrote: {listing(written, MOST_NAMED) or 'no files seen'}",
     ]
 
 
