@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from conftest import PROCESS_SECONDS, Done, finish, read_json, run, run_script, wait_for
+from conftest import PROCESS_SECONDS, Done, finish, read_json, run, run_script
 from table_runs import customer_table
 
 from experiments.terminal import spelling
@@ -163,7 +163,8 @@ def test_ctrl_c_during_imports_is_no_traceback(spawn):
 
 def test_ctrl_c_during_a_run_saves_it_as_interrupted(spawn):
     process = spawn("", SCRIPT, "hr_forest", "with", "repeats=100", "pictures=False")
-    wait_for(Path("runs/1/run.json").exists)
+    first_line = process.stdout.readline()  # printed once the run has started
+    assert first_line.startswith("Data: the HR table")
     process.send_signal(signal.SIGINT)
     assert finish(process).status == 128 + signal.SIGINT
     assert read_json("runs/1/run.json")["status"] == "INTERRUPTED"
