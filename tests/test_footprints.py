@@ -183,6 +183,16 @@ def test_packages_in_a_pip_target_are_not_the_projects_code(cli, monkeypatch, tm
     assert "helper==1.2" in read_json("runs/1/run.json")["experiment"]["dependencies"]
 
 
+@pytest.mark.usefixtures("cold_trials")
+def test_the_copies_inside_setuptools_are_not_the_projects_packages(cli, monkeypatch):
+    write("boot/sitecustomize.py", "import pkg_resources")  # puts the copies on the path
+    monkeypatch.setenv("PYTHONPATH", str(Path("boot").absolute()))
+    write_training("return n")
+    run_command(cli, "train.py")
+    pins = read_json("runs/1/run.json")["experiment"]["dependencies"]
+    assert [pin for pin in pins if pin.startswith("jaraco")] == []
+
+
 def test_a_git_remotes_token_is_not_recorded(cli):
     write_training("return n")
     script = Path("train.py")

@@ -77,6 +77,16 @@ def test_a_changed_package_runs_the_trial_again(sweep):
     assert sweep()["why_run"] == {"whose versions changed": 1}
 
 
+def test_a_shadowed_copy_of_a_package_does_not_prevent_reuse(cli, monkeypatch, tmp_path_factory):
+    last_on_path = tmp_path_factory.mktemp("target")
+    write(last_on_path / "sacred-0.1.dist-info/top_level.txt", "sacred")
+    write("boot/sitecustomize.py", f"import sys; sys.path.append({str(last_on_path)!r})")
+    put_first_on_python_path(monkeypatch, "boot")
+    write_training("return n")
+    swept(cli, "train.py")
+    assert swept(cli, "train.py")["reused"] == 1
+
+
 def test_a_config_that_follows_the_environment_is_another_trial(cli, monkeypatch):
     write_training("return n")
     replace_in_script("{'n': 1}", "n=float(os.environ['N'])")

@@ -62,8 +62,7 @@ class ImportHook:
 def pip_targets() -> list[str]:
     """The folders of `pip install --target` that were on the path at the first call."""
     folders = [os.path.abspath(entry) for entry in sys.path]
-    others = [folder for folder in folders if folder != os.getcwd() and not _is_a_site(folder)]
-    return [folder for folder in others if _has_installed_packages(folder)]
+    return [folder for folder in folders if _is_a_pip_target(folder)]
 
 
 def what_is_imported() -> dict[str, Any]:
@@ -74,16 +73,22 @@ def what_is_imported() -> dict[str, Any]:
             folder = _folder_holding(module)
             if folder:
                 folders[name] = folder
+    # In the path's order, since the first folder that has a package decides its version.
+    sites = [entry for entry in sys.path if _is_a_site(entry) or entry in pip_targets()]
     return {
         "interpreter": sys.executable,
         "version": sys.version,
         "prefixes": [sys.prefix, sys.base_prefix],
-        "sites": [*pip_targets(), *filter(_is_a_site, sys.path)],
+        "sites": sites,
         "folders": folders,
     }
 
 
-def _has_installed_packages(folder: str) -> bool:
+def _is_a_pip_target(folder: str) -> bool:
+    # setuptools puts its own copies of other packages on the path, from a folder within a site.
+    is_in_a_site = any(part in _PACKAGE_FOLDERS for part in folder.split(os.sep))
+    if is_in_a_site or folder == os.getcwd():
+        return False
     pattern = os.path.join(glob.escape(folder), "*.dist-info")
     return bool(glob.glob(pattern))
 
