@@ -106,6 +106,20 @@ def cold_trials():
         yield
 
 
+@pytest.fixture
+def tmp_path(tmp_path_factory):
+    """A test's own folder, which is moved into `finished` afterwards.
+
+    A trial gets a link to all that lies beside its project, so old folders would slow each one.
+    """
+    base = tmp_path_factory.getbasetemp()
+    folder = Path(tempfile.mkdtemp(dir=base))
+    yield folder
+    finished = base / "finished"
+    finished.mkdir(exist_ok=True)
+    folder.rename(finished / folder.name)
+
+
 @pytest.fixture(autouse=True)
 def empty_folder(tmp_path, monkeypatch):
     """Each test works in a folder of its own, so its runs go to ./runs there."""
