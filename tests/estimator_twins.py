@@ -13,14 +13,19 @@ PLANS = ["a", "b", "c"]
 
 
 def made_up(labels=None, has_plan=False, is_weighted=False, x_name="x"):
-    """240 rows whose target follows both columns. Without `labels`, the target is a number."""
+    """A Dataset of 240 rows, whose target follows both of its columns, `x` and `plan`.
+
+    Without `labels`, the target is a number. With `has_plan`, the column `plan` holds categories.
+    Otherwise it holds their codes, as plain numbers.
+    """
     random = np.random.default_rng(0)
     x = random.normal(size=240)
     plan = random.integers(len(PLANS), size=240)
-    y = x + (plan == 1) + random.normal(size=240) / 2
+    noise = random.normal(size=240) / 2
+    y = x + (plan == 1) + noise
     weights = np.where(y > 0.5, 5.0, 1.0) if is_weighted else None
     if labels:
-        y = pd.qcut(y, len(labels), labels=False)
+        y = pd.qcut(y, len(labels), labels=False)  # the codes of classes of equal sizes
     columns = [Column(x_name), Column("plan", categories=PLANS if has_plan else None)]
     X = np.column_stack([x, plan])
     return Dataset("made up", columns, X, "y", y, labels, weights=weights)
@@ -42,7 +47,10 @@ def our_outputs(estimator, data):
 
 
 def direct_outputs(estimator, data, y=None, X=None, **fit_keywords):
-    """The test rows' probabilities or estimates. By default, `y` is the codes and `X` a frame."""
+    """The test rows' probabilities or estimates, from a fit by scikit-learn alone.
+
+    `y` and `X`, if given, take the place of the target and the features of `data`.
+    """
     X = frame_of(data) if X is None else X
     y = data.y if y is None else y
     estimator.fit(X.iloc[TRAIN], y[TRAIN], **fit_keywords)

@@ -42,7 +42,7 @@ def in_sweep(sweep_id):
 
 
 def record_with_stock_sacred(*observers):
-    """A run of stock Sacred, with values that JSON lacks."""
+    """Record a run of stock Sacred, with values that JSON lacks: a tuple, NaN and an array."""
     ex = sacred.Experiment("stock", save_git_info=False)
     ex.add_config(depth=3, shape=(1, 2))
     ex.observers.extend(observers)

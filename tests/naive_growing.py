@@ -10,14 +10,20 @@ from naive_tree import all_cuts
 
 
 def impurity(y, weights, criterion):
-    """The impurity of one output."""
+    """The impurity of one output, by the criterion gini, entropy, squared_error or poisson."""
     if criterion in ("gini", "entropy"):
-        shares = np.array([weights[y == label].sum() for label in set(y)]) / weights.sum()
-        return 1 - (shares**2).sum() if criterion == "gini" else -(shares * np.log2(shares)).sum()
+        class_weights = np.array([weights[y == label].sum() for label in set(y)])
+        shares = class_weights / weights.sum()
+        if criterion == "gini":
+            return 1 - (shares**2).sum()
+        return -(shares * np.log2(shares)).sum()
+
     mean = np.average(y, weights=weights)
     if criterion == "squared_error":
         return np.average((y - mean) ** 2, weights=weights)
-    if mean == 0:  # Poisson deviance allows no such node
+
+    # What is left is the Poisson deviance, which allows no node whose mean is 0.
+    if mean == 0:
         return np.inf
     deviances = [value * np.log(value / mean) if value else 0 for value in y]
     return np.average(deviances, weights=weights)
@@ -37,10 +43,21 @@ class Node:
     def branches(self):
         if not self.children:
             return []
-        return [self, *self.children[0].branches(), *self.children[1].branches()]
+        left, right = self.children
+        return [self, *left.branches(), *right.branches()]
 
     def gain(self, parts):
+        """How much the cost falls if this node is divided into these nodes."""
         return self.cost - sum(part.cost for part in parts)
+
+
+@dataclass
+class Split:
+    """A way to split a leaf, which is not yet part of the tree."""
+
+    leaf: Node
+    children: list
+    gain: float
 
 
 @dataclass
@@ -65,18 +82,19 @@ class NaiveTree:
     def grow(self):
         """Split the leaf that gains most, again and again."""
         root = self.node(np.arange(len(self.X)))
-        offers = self.offers(root)
-        while offers and len(root.leaves()) < self.max_leaf_nodes:
-            offers.sort(key=lambda offer: offer[0])
-            _, leaf, children = offers.pop()
-            leaf.children = children
-            offers += self.offers(children[0]) + self.offers(children[1])
+        candidates = list(self.best_splits([root]))
+        while candidates and len(root.leaves()) < self.max_leaf_nodes:
+            candidates.sort(key=lambda split: split.gain)
+            best = candidates.pop()
+            best.leaf.children = best.children
+            candidates.extend(self.best_splits(best.children))
         return root
 
     def prune(self, root):
-        """Cut the weakest link, for as long as it gains at most alpha for each leaf it adds."""
+        """Make a leaf of the weakest branch, until every branch is stronger than `ccp_alpha`."""
 
         def strength(branch):
+            """The branch's gain for each leaf that it adds to the tree."""
             leaves = branch.leaves()
             return branch.gain(leaves) / (len(leaves) - 1)
 
@@ -89,26 +107,31 @@ class NaiveTree:
     def node(self, rows):
         weights = self.weights[rows]
         impurities = [impurity(y, weights, self.criterion) for y in self.Y[rows].T]
-        return Node(rows, np.mean(impurities) * self.share(rows))
+        return Node(rows, cost=np.mean(impurities) * self.share_of_weight(rows))
 
-    def share(self, rows):
+    def share_of_weight(self, rows):
         return self.weights[rows].sum() / self.weights.sum()
 
-    def offers(self, leaf):
-        """A list of the leaf's best split as (gain, leaf, children), or an empty one."""
-        is_pure = len(np.unique(self.Y[leaf.rows], axis=0)) == 1
-        splits = [] if is_pure else list(self.allowed_splits(leaf.rows))
-        if not splits:
-            return []
-        children = max(splits, key=leaf.gain)
-        gain = leaf.gain(children)
-        return [(gain, leaf, children)] if gain >= self.min_impurity_decrease else []
+    def best_splits(self, leaves):
+        """The best Split of each of these leaves that the limits allow to be split."""
+        for leaf in leaves:
+            is_pure = len(np.unique(self.Y[leaf.rows], axis=0)) == 1
+            if is_pure:
+                continue
+            children = max(self.allowed_children(leaf.rows), key=leaf.gain, default=None)
+            if children is None:
+                continue
+            gain = leaf.gain(children)
+            if gain >= self.min_impurity_decrease:
+                yield Split(leaf, children, gain)
 
-    def allowed_splits(self, rows):
+    def allowed_children(self, rows):
+        """The left and the right Node of each allowed cut of these rows."""
         for column in self.X[rows].T:
             # Without missing values, `all_cuts` gives each cut twice.
-            cuts = {tuple(cut) for cut in all_cuts(column, self.min_samples_leaf)}
-            for cut in map(np.array, cuts):
-                sides = [rows[~cut], rows[cut]]
-                if min(map(self.share, sides)) >= self.min_weight_fraction_leaf:
+            distinct_cuts = {tuple(cut) for cut in all_cuts(column, self.min_samples_leaf)}
+            for goes_right in map(np.array, distinct_cuts):
+                sides = [rows[~goes_right], rows[goes_right]]
+                smaller_share = min(self.share_of_weight(side) for side in sides)
+                if smaller_share >= self.min_weight_fraction_leaf:
                     yield [self.node(side) for side in sides]

@@ -34,7 +34,10 @@ def impurity(y, weights, regression):
 
 
 def cost(cut, y, weights, regression, unweighted):
-    """The sum of the children's impurities. `cut` says whether each row goes right."""
+    """The sum of the children's impurities, each times the child's weight unless `unweighted`.
+
+    `cut` says whether each row goes right.
+    """
     total = 0
     for child in (~cut, cut):
         factor = 1 if unweighted else weights[child].sum()
@@ -58,7 +61,7 @@ def lowest_cost(X, y, weights, regression, unweighted, min_leaf=1):
     for column in X.T:
         for cut in all_cuts(column, min_leaf):
             costs.append(cost(cut, y, weights, regression, unweighted))
-    if unweighted:  # the article's rule splits only where that lowers the impurity
+    if unweighted:  # this rule allows only a cut that costs less than the node's own impurity
         to_beat = impurity(y, weights, regression)
         costs = [each for each in costs if each < to_beat]
     return min(costs, default=None)
@@ -153,7 +156,10 @@ def value_in_tree(forest, tree, feature, value):
 
 
 def shapley_values(worth, n_players):
-    """What each player adds to the `worth` on joining, averaged over every order of joining."""
+    """What each player adds to a group's worth on joining, averaged over every order of joining.
+
+    `worth` is a function of a set of players.
+    """
     worth = functools.cache(worth)
     orders = list(itertools.permutations(range(n_players)))
     values = np.zeros(n_players)

@@ -33,7 +33,8 @@ def write(name, text):
 def write_training(body, head="", name="train.py", **config):
     """Write a stock script whose main function has this body. Its config is `n=1` and `config`."""
     body = indent(dedent(body).strip("\n"), "    ")
-    write(name, _TRAINING_SCRIPT.format(head=dedent(head), config={"n": 1, **config}, body=body))
+    script = _TRAINING_SCRIPT.format(head=dedent(head), config={"n": 1, **config}, body=body)
+    write(name, script)
 
 
 def put_first_on_python_path(monkeypatch, folder):

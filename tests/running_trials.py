@@ -9,6 +9,7 @@ from conftest import finish, wait_for
 from experiments.store.folders import FolderStore
 
 ENDLESS = "linear_regression method=batch n_samples=50 epochs=999999999"
+# The body of a script that starts a child and hangs, if `n` is 2.
 # The child leaves the trial's process group, as a daemon or a data loader may.
 HANGING_AT_2 = """
     _run.log_scalar("loss", 1 / n)
@@ -27,9 +28,10 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 def peak_megabytes(spawn, line):
     """The peak memory of the largest process of `python LINE`."""
-    peak = int(finish(spawn("-c", _MEASURING, *line.split())).out)
-    units_per_megabyte = 2**20 if sys.platform == "darwin" else 2**10  # bytes there, else kilobytes
-    return peak / units_per_megabyte
+    done = finish(spawn("-c", _MEASURING, *line.split()))
+    # macOS gives the peak in bytes, and Linux in kilobytes.
+    units_per_megabyte = 2**20 if sys.platform == "darwin" else 2**10
+    return int(done.out) / units_per_megabyte
 
 
 def statuses():
@@ -38,6 +40,7 @@ def statuses():
 
 
 def has_points(run_id):
+    """Whether the run has started and has saved a point of some curve."""
     store = FolderStore("runs")
     return run_id in store.ids() and bool(store.read(run_id).metrics())
 

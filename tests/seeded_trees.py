@@ -25,8 +25,9 @@ def list_cases():
     cases = []
     for n_rows in (90, 3000):
         for n_classes in (0, 2, 6):
-            for options in OPTIONS if n_classes else REGRESSION_OPTIONS:
-                cases.append(f"{n_rows}/{n_classes}/{options}")
+            options_names = OPTIONS if n_classes else REGRESSION_OPTIONS
+            for options_name in options_names:
+                cases.append(f"{n_rows}/{n_classes}/{options_name}")
     return cases
 
 
@@ -37,12 +38,15 @@ def kinds_of_column(n_rows, random):
     def uniform():
         return random.rand(n_rows)
 
+    def flags(share_of_ones):
+        return (uniform() < share_of_ones).astype(float)
+
     return {
         "constant": np.ones(n_rows),
         "few values": random.randint(5, size=n_rows).astype(float),
-        "rare flag": (uniform() < 0.03).astype(float),
-        "mostly zero": uniform() * (uniform() < 0.2).astype(float),
-        "mostly zero, either sign": (uniform() - 0.5) * (uniform() < 0.3).astype(float),
+        "rare flag": flags(share_of_ones=0.03),
+        "mostly zero": uniform() * flags(share_of_ones=0.2),
+        "mostly zero, either sign": (uniform() - 0.5) * flags(share_of_ones=0.3),
         "long tail": np.floor(1 / uniform()),
         "many ties": random.randint(n_rows // 10, size=n_rows).astype(float),
         "all distinct": uniform(),
@@ -53,7 +57,8 @@ def kinds_of_column(n_rows, random):
 def make_table(n_rows, random):
     """A table, and a noisy target that depends on all its columns but the last."""
     X = pd.DataFrame(kinds_of_column(n_rows, random))
-    X["text"] = random.randint(7, size=n_rows) ** 2 % 11  # six categories, one twice as common
+    # The squares of 5 and 6 leave the same remainder, so one of six categories is twice as common.
+    X["text"] = random.randint(7, size=n_rows) ** 2 % 11
 
     percentiles = X.rank(pct=True).fillna(1).to_numpy()
     coefficients = random.rand(X.shape[1])
@@ -80,21 +85,18 @@ def grown(case):
     n_rows = int(rows_text)
     n_classes = int(classes_text)
     keys = {"n_trees": 12, "random_state": 1, **OPTIONS[options_name]}
-    random = np.random.RandomState(0)  # a stream that never changes
+    random = np.random.RandomState(0)  # its numbers are the same in every version of NumPy
     X, y = make_table(n_rows, random)
 
     if n_classes:
-        classes = (2 * y).astype(int) % n_classes
+        classes = (2 * y).astype(int) % n_classes  # the class changes at every 0.5 of y
         model = RandomForestClassifier(**keys).fit(X, classes)
         outputs = model.predict_proba(X)[:, 0]
     else:
         model = RandomForestRegressor(**keys).fit(X, y)
         outputs = model.predict(X)
-    return [
-        digest_of_splits(model._forest.nodes),
-        outputs @ random.rand(n_rows),
-        model.feature_importances_.max(),
-    ]
+    mix_of_outputs = outputs @ random.rand(n_rows)  # one number that depends on every output
+    return [digest_of_splits(model._forest.nodes), mix_of_outputs, model.feature_importances_.max()]
 
 
 if __name__ == "__main__":

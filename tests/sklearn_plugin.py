@@ -10,7 +10,7 @@ from sklearn import ensemble
 
 import mlcore
 
-# Parts of the names of the file's tests that use no random forest.
+# A test whose name contains one of these uses no random forest, so it is left out.
 OTHER_MODELS = [
     "ExtraTrees",
     "RandomTreesEmbedding",
@@ -19,7 +19,8 @@ OTHER_MODELS = [
     "test_distribution",
     "test_importances_asymptotic",
 ]
-# For each reason, patterns of the tests' names.
+# For each reason, patterns of the tests' names. In a reason, "it" is scikit-learn's test.
+# A `?` stands for the `[` before a test's parameters, which is special in a pattern.
 EXPECTED_FAILURES = {
     "it reads or patches a private name of scikit-learn's": [
         "test_validate_y_class_weight*",
@@ -64,8 +65,12 @@ def pytest_collection():
     ensemble.RandomForestRegressor = mlcore.RandomForestRegressor
 
 
+def is_about_another_model(item):
+    return any(part in item.name for part in OTHER_MODELS)
+
+
 def pytest_collection_modifyitems(items):
-    items[:] = [item for item in items if not any(part in item.name for part in OTHER_MODELS)]
+    items[:] = [item for item in items if not is_about_another_model(item)]
     for item in items:
         for reason, patterns in EXPECTED_FAILURES.items():
             if any(fnmatch(item.name, pattern) for pattern in patterns):

@@ -51,7 +51,10 @@ def may_make_a_namespace():
 
 
 class Slurm:
-    """`bin` holds a script for each of SLURM's commands, which runs it in the namespace."""
+    """A SLURM that keeps its files in `folder`. `programs` maps each program's name to its path.
+
+    For each of SLURM's commands, the folder `bin` has a script that runs it in the namespace.
+    """
 
     def __init__(self, folder, programs):
         self.bin = Path(folder, "bin")
@@ -68,7 +71,7 @@ class Slurm:
         self._namespace = subprocess.Popen(["unshare", "--net", "sh", "-c", _NETWORK], **pipes)
         assert self._namespace.stdout.readline() == b"up\n"
         network = f"--net=/proc/{self._namespace.pid}/ns/net"
-        self._inside = ["nsenter", network, "env", f"SLURM_CONF={config}"]
+        self._in_namespace = ["nsenter", network, "env", f"SLURM_CONF={config}"]
         for name in COMMANDS:
             script = self.bin / name
             script.write_text(f'#!/bin/sh\nexec {self.shell_words(name)} "$@"\n')
@@ -77,21 +80,26 @@ class Slurm:
     def start(self):
         for name in DAEMONS:
             with open(self.bin.parent / f"{name}.log", "wb") as log:
-                words = [*self._inside, self._programs[name], "-D"]
+                words = [*self._in_namespace, self._programs[name], "-D"]  # in the foreground
                 self._daemons.append(subprocess.Popen(words, stdout=log, stderr=log))
         deadline = time.monotonic() + START_SECONDS
-        while self.call("sinfo --noheader --format=%T", check=False).strip() != "idle":
+        while self._node_state() != "idle":
             assert time.monotonic() < deadline, (self.bin.parent / "slurmctld.log").read_text()
             time.sleep(0.2)
 
+    def _node_state(self):
+        return self.call("sinfo --noheader --format=%T", check=False).strip()
+
     def shell_words(self, name):
-        return shlex.join([*self._inside, self._programs[name]])
+        """Return the shell command that runs one of SLURM's programs in the namespace."""
+        return shlex.join([*self._in_namespace, self._programs[name]])
 
     def call(self, line, check=True):
         """Return what one of SLURM's commands prints."""
         name, *words = shlex.split(line)
         done = subprocess.run([self.bin / name, *words], capture_output=True, text=True)
-        assert done.returncode == 0 or not check, done.stderr
+        if check:
+            assert done.returncode == 0, done.stderr
         return done.stdout
 
     def queue(self):
@@ -108,4 +116,4 @@ class Slurm:
         for daemon in reversed(self._daemons):
             daemon.terminate()
             daemon.wait()
-        self._namespace.communicate()
+        self._namespace.communicate()  # closes the shell's input, which ends the namespace

@@ -13,10 +13,13 @@ TABLES = ROOT / "tests" / "fixtures" / "tables"
 
 
 def small_csv(changes=None, header="a,b,y"):
-    """Forty clean rows of a number, p or q, and a class. `changes` gives new text by line."""
+    """CSV text of forty clean rows, each with a number, the category p or q, and a class.
+
+    `changes` maps a line's number to the text that replaces it. The header is line 1.
+    """
     lines = [header]
     for row in range(40):
-        number = row * 7 % 40 + 0.5
+        number = row * 7 % 40 + 0.5  # each of 0.5 to 39.5 once, out of order
         label = row % 2
         category = "pq"[label]
         lines.append(f"{number},{category},{label}")
@@ -56,10 +59,13 @@ def predictions(cli, path, words=""):
 
 
 def recorded_after_advice(cli, command):
-    """The `info` of the run that follows the first advice of a refusal, typed as it is printed."""
+    """Repeat a refused command with the first settings that it advises. Return the run's `info`."""
     refused = cli(command)
     assert refused.is_refusal()
+    # The advice runs from the word "set" to the next sentence, or to the end of the line.
     advice = re.search(r"[Ss]et (.*?)(\. [A-Z]|$)", refused.err, re.MULTILINE)[1]
     done = cli(command, *shlex.split(advice))
     assert done.status == 0, done.err
-    return read_json(max(Path("runs").glob("*/info.json"), key=lambda path: int(path.parent.name)))
+    info_files = Path("runs").glob("*/info.json")
+    newest = max(info_files, key=lambda path: int(path.parent.name))
+    return read_json(newest)

@@ -72,7 +72,7 @@ def remark(done, words):
 
 
 def advised_keys(message):
-    """The keys that a message ends with, as a shell and the command line would read them."""
+    """The config that a message advises after its last "set", read as if typed in a shell."""
     _, _, advice = message.rpartition(" set ")
     texts, other_words = split_assignments(shlex.split(advice))
     assert texts
@@ -92,7 +92,10 @@ def held_out(cli):
 
 @contextmanager
 def in_new_folder(tmp_path_factory):
-    """Does for a fixture that several tests share what `empty_folder` does for each test."""
+    """Work in a new folder, so that runs go to ./runs there.
+
+    This is for fixtures that several tests share. A single test gets the same from `empty_folder`.
+    """
     folder = tmp_path_factory.mktemp("shared")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
