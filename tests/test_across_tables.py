@@ -1,4 +1,7 @@
-"""The tests of several methods over several tables."""
+"""Comparing several methods over several tables, by Friedman's, Nemenyi's and Wilcoxon's tests.
+
+An array of losses has a row for each table and a column for each method.
+"""
 
 import numpy as np
 import pandas as pd
@@ -32,9 +35,11 @@ DEMSARS_RANKS = [
 ]
 # Made-up leads of his second variant over his first, with the signed ranks of his example.
 LEADS_WITH_DEMSARS_RANKS = [3.5, -7, 9, 12, 5, -3.5, 6, 0, 14, 0, 11, 13, 8, 10]
+DEMSARS_WILCOXON_STATISTIC = 12
 
 
 def assert_demsars_findings(tests):
+    """The expected numbers are those that the paper prints."""
     assert list(tests.ranks.values()) == pytest.approx([3.143, 2.000, 2.893, 1.964], abs=1e-3)
     assert tests.friedman.chi2 == pytest.approx(9.28, abs=0.01)
     assert tests.friedman.f == pytest.approx(3.69, abs=0.01)
@@ -53,6 +58,7 @@ def lines_on(losses, methods=METHODS):
 
 def test_made_up_scores_with_demsars_ranks_give_his_findings():
     difficulty_of_table = np.arange(14)[:, None]
+    # Squaring changes the gaps between the methods, and keeps their order.
     losses = difficulty_of_table + np.square(DEMSARS_RANKS) / 100
     assert_demsars_findings(compare_methods(losses, ["a", "b", "c", "d"]))
 
@@ -60,23 +66,26 @@ def test_made_up_scores_with_demsars_ranks_give_his_findings():
 def test_made_up_leads_with_demsars_ranks_give_his_wilcoxon_test():
     losses = np.column_stack([LEADS_WITH_DEMSARS_RANKS, np.zeros(14)])
     (pair,) = compare_methods(losses, ["a", "b"]).pairs
-    assert pair.t == 12
+    assert pair.t == DEMSARS_WILCOXON_STATISTIC
     assert pair.ahead == "b"
     assert pair.significant
 
 
 def test_demsars_own_scores_give_his_findings():
-    table = pd.read_csv(outside_file("demsar_table6.csv"), index_col=0)
-    table.loc["voting", "C4.5+cf"] += 1e-4  # the paper ranks two scores apart that it prints alike
-    tests = compare_methods(-table.to_numpy(), list(table))
+    scores = pd.read_csv(outside_file("demsar_table6.csv"), index_col=0)
+    # The paper prints this score as equal to another, but ranks it higher.
+    scores.loc["voting", "C4.5+cf"] += 1e-4
+    losses = -scores.to_numpy()
+    tests = compare_methods(losses, list(scores.columns))
     assert_demsars_findings(tests)
-    assert tests.pairs[0].t == 12
+    assert tests.pairs[0].t == DEMSARS_WILCOXON_STATISTIC
     assert tests.pairs[0].ahead == "C4.5+m"
 
 
 def test_demsars_scores_as_printed_have_one_more_tie():
-    table = pd.read_csv(outside_file("demsar_table6.csv"), index_col=0)
-    friedman = compare_methods(-table.to_numpy(), list(table)).friedman
+    scores = pd.read_csv(outside_file("demsar_table6.csv"), index_col=0)
+    losses = -scores.to_numpy()
+    friedman = compare_methods(losses, list(scores.columns)).friedman
     assert friedman.chi2 == pytest.approx(9.857, abs=1e-3)
     assert friedman.f == pytest.approx(3.987, abs=1e-3)
 
@@ -109,17 +118,19 @@ def test_a_pair_is_judged_by_its_corrected_p():
         assert pair.p_value == pytest.approx(4 / 128)
         assert not pair.significant
     # Corrected for three pairs, that is 3 × 4 / 128.
-    assert list(lines_about_tests(tests))[1].endswith("p = 0.094: no difference is shown.")
+    lines = list(lines_about_tests(tests))
+    assert lines[1].endswith("p = 0.094: no difference is shown.")
 
 
-@pytest.mark.parametrize(("n_methods", "fewest"), [(2, 6), (3, 7)])
-def test_wilcoxons_test_starts_where_a_clean_sweep_becomes_significant(n_methods, fewest):
-    losses = always_in_order(fewest)[:, :n_methods]
+@pytest.mark.parametrize(("n_methods", "fewest_tables"), [(2, 6), (3, 7)])
+def test_wilcoxons_test_needs_enough_tables_for_winning_all_to_count(n_methods, fewest_tables):
+    losses = always_in_order(fewest_tables)[:, :n_methods]
     methods = METHODS[:n_methods]
     assert lines_on(losses, methods)[-1].endswith(" is better.")
-    assert lines_on(losses[:-1], methods)[-1] == (
-        f"Too few tables for Wilcoxon's test: {fewest - 1}, "
-        f"and no difference can show on fewer than {fewest}."
+    one_table_fewer = losses[:-1]
+    assert lines_on(one_table_fewer, methods)[-1] == (
+        f"Too few tables for Wilcoxon's test: {fewest_tables - 1}, "
+        f"and no difference can show on fewer than {fewest_tables}."
     )
 
 
@@ -151,30 +162,40 @@ def bars_in_diagram(monkeypatch):
     def bars(losses):
         axes = Figure().subplots()
         monkeypatch.setattr(figures, "chart", lambda draw, *labels: draw(axes))
-        tests = compare_methods(losses, list("abcdefgh")[: losses.shape[1]])
+        n_methods = losses.shape[1]
+        tests = compare_methods(losses, list("abcdefgh")[:n_methods])
         figures.critical_difference(tests)
-        ranks = tests.ranks.values()
         thick_lines = [line for line in axes.lines if line.get_linewidth() == 4]  # the bars
-        ends = [line.get_xdata() for line in thick_lines]
-        return [sum(left < rank < right for rank in ranks) for left, right in ends]
+        counts = []
+        for line in thick_lines:
+            left, right = line.get_xdata()
+            counts.append(sum(left < rank < right for rank in tests.ranks.values()))
+        return counts
 
     return bars
 
 
-def test_the_diagram_parts_methods_once_friedmans_test_is_significant(bars_in_diagram):
+def test_the_diagram_separates_methods_once_friedmans_test_is_significant(bars_in_diagram):
     # One bar joins a and b, and another joins b and c.
     assert bars_in_diagram(always_in_order(5)) == [2, 2]
 
 
-def test_the_diagram_parts_no_methods_on_too_few_tables(bars_in_diagram):
+def test_the_diagram_joins_all_methods_on_too_few_tables(bars_in_diagram):
     assert bars_in_diagram(always_in_order(4)) == [3]
 
 
-def test_the_diagram_parts_no_methods_where_only_nemenyis_test_would(bars_in_diagram):
-    # Of eight methods, one is mostly first and one mostly last. The others take turns.
-    up_and_down = [[1, 2, 3, 4, 5, 6, 7, 8], [1, 7, 6, 5, 4, 3, 2, 8]]
-    reversed_ends = [[8, 2, 3, 4, 5, 6, 7, 1], [1, 7, 6, 5, 4, 3, 2, 8]]
-    losses = np.array(2 * up_and_down + reversed_ends)
+def test_the_diagram_joins_all_methods_if_only_nemenyis_test_finds_a_difference(bars_in_diagram):
+    # Method a is first and h is last on all tables but one. The six others take turns.
+    losses = np.array(
+        [
+            [1, 2, 3, 4, 5, 6, 7, 8],
+            [1, 7, 6, 5, 4, 3, 2, 8],
+            [1, 2, 3, 4, 5, 6, 7, 8],
+            [1, 7, 6, 5, 4, 3, 2, 8],
+            [8, 2, 3, 4, 5, 6, 7, 1],
+            [1, 7, 6, 5, 4, 3, 2, 8],
+        ]
+    )
     tests = compare_methods(losses, list("abcdefgh"))
     assert tests.ranks["h"] - tests.ranks["a"] > tests.critical_difference
     assert bars_in_diagram(losses) == [8]

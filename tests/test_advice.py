@@ -12,6 +12,7 @@ from experiments.sweeps.axes import axis_from_text
 
 
 def as_typed(advice):
+    """The value that a run gets if this `key=value` is typed in a shell."""
     [word] = shlex.split(advice)
     _, _, text = word.partition("=")
     return parse_value(text)
@@ -32,6 +33,7 @@ def test_a_setting_is_written_plainly(value, expected):
     assert setting("key", value) == expected
 
 
+# Most of these characters mean something to a shell, or to the parser of values.
 NAMES = st.text("ab1.,:'\"[](){}\\ $*é/-", min_size=1, max_size=6)
 
 
@@ -42,8 +44,9 @@ def test_any_names_are_read_back_through_a_shell(value):
 
 
 SCALARS = NAMES | st.integers() | st.floats(allow_nan=False) | st.none() | st.booleans()
+EMPTY_OR_LIKE_A_RANGE = st.sampled_from(["", "1..5", "log:1..5", "../t.csv"])
 VALUES = st.recursive(
-    SCALARS | st.sampled_from(["", "1..5", "log:1..5", "../t.csv"]),
+    SCALARS | EMPTY_OR_LIKE_A_RANGE,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(NAMES, inner, max_size=3),
     max_leaves=5,
 )

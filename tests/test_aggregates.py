@@ -1,4 +1,4 @@
-"""The mean, the IQM and the probability of improvement, against rliable and SciPy."""
+"""The mean, interquartile mean (IQM) and probability of improvement, against rliable and SciPy."""
 
 import math
 
@@ -10,7 +10,7 @@ from scipy import stats
 
 from experiments.analysis.aggregates import aggregate, improvements
 
-# Made-up runs, a row for each task.
+# Made-up scores of two methods, with a row for each task and a number for each run.
 A = [
     [0.62, 0.71, 0.55, 0.68, 0.90, 0.64],
     [0.12, 0.30, 0.25, 0.18, 0.22, 0.41],
@@ -53,7 +53,8 @@ def test_the_mean_and_the_iqm_are_rliables(runs, mean, iqm):
 
 def test_the_probability_of_improvement_is_rliables():
     # From rliable 1.2.0's `probability_of_improvement`, with 5,000 draws.
-    assert_agrees(improvements({"a": A, "b": B})["a", "b"], 0.7083333333, 0.5069, 0.8958)
+    a_over_b = improvements({"a": A, "b": B})["a", "b"]
+    assert_agrees(a_over_b, value=0.7083333333, low=0.5069, high=0.8958)
 
 
 @pytest.mark.parametrize("n_runs", [1, 2, 3, 4, 7])
@@ -64,13 +65,17 @@ def test_the_iqm_is_scipys_trimmed_mean(n_runs):
 
 def test_the_probability_of_improvement_is_scipys_u_with_uneven_seeds():
     uneven = [B[0][:2], B[1], B[2][:3]]
-    tasks = zip(A, uneven, strict=True)
-    shares = [stats.mannwhitneyu(a, b).statistic / (len(a) * len(b)) for a, b in tasks]
-    assert improvements({"a": A, "b": uneven})["a", "b"].value == pytest.approx(np.mean(shares))
+    shares_won = []
+    for a_runs, b_runs in zip(A, uneven, strict=True):
+        n_pairs_won = stats.mannwhitneyu(a_runs, b_runs).statistic
+        n_pairs = len(a_runs) * len(b_runs)
+        shares_won.append(n_pairs_won / n_pairs)
+    a_over_b = improvements({"a": A, "b": uneven})["a", "b"]
+    assert a_over_b.value == pytest.approx(np.mean(shares_won))
 
 
 def test_more_seeds_give_a_task_no_more_weight():
-    best_task_twice = [B[0], B[1], B[2] * 2]
+    best_task_twice = [B[0], B[1], [*B[2], *B[2]]]
     found = aggregate(best_task_twice)
     assert found.mean.value == pytest.approx(np.mean(B))
     assert found.iqm.value == pytest.approx(stats.trim_mean(B, 0.25, axis=None))

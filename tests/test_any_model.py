@@ -18,6 +18,7 @@ from table_runs import customer_table, run_estimator
 import mlcore
 
 BOOSTING_EXAMPLE = ROOT / "configs/boosting.py"
+# This picks its columns by name, so it works only if it is given a DataFrame.
 BY_NAME = make_column_transformer(
     (OneHotEncoder(handle_unknown="ignore"), ["plan"]),
     (SimpleImputer(), ["x"]),
@@ -26,6 +27,7 @@ BY_NAME = make_column_transformer(
 
 @pytest.fixture
 def frame():
+    """The table in t.csv. Its column `spend` gives the class `y` away, so most tests drop it."""
     frame = customer_table()
     frame.to_csv("t.csv", index=False)
     return frame
@@ -35,13 +37,13 @@ def frame():
     "estimator",
     [
         HistGradientBoostingClassifier(max_iter=20),
-        ExtraTreesClassifier(20),
+        ExtraTreesClassifier(n_estimators=20),
         KNeighborsClassifier(),
         SVC(class_weight={"yes": 2}),
         make_pipeline(StandardScaler(), LogisticRegression()),
         make_pipeline(BY_NAME, LogisticRegression()),
         GridSearchCV(make_pipeline(BY_NAME, SVC()), {"svc__C": [1, 2]}, cv=2),
-        mlcore.RandomForestClassifier(20),
+        mlcore.RandomForestClassifier(n_trees=20),
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
@@ -57,7 +59,7 @@ def test_any_estimator_takes_categories_and_gaps_and_repeats_with_the_seed(frame
     assert not hasattr(estimator, "classes_")  # only its clones were fitted
 
 
-def test_a_regressor_makes_regression_of_a_few_whole_numbers(frame):
+def test_for_a_regressor_a_target_of_few_whole_numbers_is_not_taken_for_classes(frame):
     frame.assign(y=frame.spend.round()).to_csv("whole.csv", index=False)
     done = run_estimator(LinearRegression(), data="whole.csv", drop="spend")
     assert done.info["result_name"] == "r2"
@@ -71,7 +73,7 @@ def test_an_estimator_keeps_its_own_threshold(frame):
 
 
 def test_an_estimators_importances_are_those_of_the_tables_columns(frame):
-    done = run_estimator(ExtraTreesClassifier(5), drop="spend")
+    done = run_estimator(ExtraTreesClassifier(n_estimators=5), drop="spend")
     assert done.info["importances"].keys() == {"x", "plan"}
 
 
@@ -96,8 +98,10 @@ def test_an_estimator_sees_nothing_of_the_test_rows(frame):
     Path("test.csv").write_text("x,plan,spend\n1000,new,1\n,a,2\n")
     run_estimator(Spy(), target="spend", drop="y", test_data="test.csv")
     X = fitted_on[0]
-    assert X.shape == (300, 5)  # x and four plans, without the new one
-    assert X[0, 0] == pytest.approx(frame.x.mean())  # a gap, filled without the 1000
+    # There is a column for x and one for each of four plans, but none for the plan "new".
+    assert X.shape == (300, 5)
+    # The first row lacks x. The mean that fills this gap leaves out the test row's 1000.
+    assert X[0, 0] == pytest.approx(frame.x.mean())
 
 
 def test_the_boosting_example_is_compared_with_our_forest(cli, frame):
@@ -113,4 +117,5 @@ def test_a_script_on_our_folds_is_swept_and_repeated(cli, frame):
     (conclusion,) = cli("sweep", BOOSTING_EXAMPLE, *words.split()).json["conclusions"]
     assert conclusion["corrected"]
     assert read_json("runs/1/run.json")["artifacts"] == ["predictions.npz"]
-    assert cli("rerun 1 --trust").status == 0  # though its hook refuses the default config
+    # The rerun works although the script's config hook would refuse the default config.
+    assert cli("rerun 1 --trust").status == 0

@@ -21,8 +21,11 @@ def test_runs_are_rows_with_their_configs_and_scores():
 
 def test_a_name_that_is_taken_gets_a_prefix():
     write_run(1, config={"status": "mine", "depth": 3}, info={"depth": 4})
-    columns = ["status", "config.status", "depth", "score.depth"]
-    assert load_runs().loc[1, columns].tolist() == ["COMPLETED", "mine", 3, 4]
+    row = load_runs().loc[1]
+    assert row["status"] == "COMPLETED"
+    assert row["config.status"] == "mine"
+    assert row["depth"] == 3
+    assert row["score.depth"] == 4
 
 
 def test_the_folds_scores_come_as_lists():

@@ -14,14 +14,16 @@ from experiments.store.score import Score
 from experiments.views.rankings import conclusion_lines, ranking_table, setting_label
 
 NAN = math.nan
+# The body of a script that returns nothing. The higher `n` is, the faster its loss falls.
 LOOP = """
     for epoch in range(5):
         _run.log_scalar("val_loss", 1 / (1 + n * epoch) + _config["seed"] / 100, epoch)
 """
 
 
-def write_trial(run_id, result=None, curves=None, setting=None, info=None):
-    sweep = {"id": "s", "trial": "", "keys": [], "parameters": {"n": setting or run_id}}
+def write_trial(run_id, result=None, curves=None, n=None, info=None):
+    """Record a trial of a sweep over `n`. Its seed is its id, and by default so is its `n`."""
+    sweep = {"id": "s", "trial": "", "keys": [], "parameters": {"n": n or run_id}}
     write_run(run_id, config={"seed": run_id}, result=result, info=info, meta={"sweep": sweep})
     write_curves(run_id, **(curves or {}))
 
@@ -40,43 +42,44 @@ def ranked(metric=None):
     return ranking[0].score.name, order, "\n".join(conclusion_lines(conclusion))
 
 
-def test_a_bare_result_is_ranked_high_and_that_is_said():
-    write_trial(1, 0.2)
-    write_trial(2, 0.7)
+def test_higher_is_assumed_better_for_a_bare_result_and_that_is_said():
+    write_trial(1, result=0.2)
+    write_trial(2, result=0.7)
     _, order, text = ranked()
     assert order == [2, 1]
     assert "higher is better, though nothing says so; --metric result:asc turns it round" in text
 
 
 def test_a_stated_direction_is_no_assumption():
-    write_trial(1, 0.2)
-    write_trial(2, 0.7)
+    write_trial(1, result=0.2)
+    write_trial(2, result=0.7)
     _, order, text = ranked("result:asc")
     assert order == [1, 2]
     assert "Assumed" not in text
 
 
-@pytest.mark.parametrize("after", [[], [0.9]], ids=["last", "least"])
-def test_a_result_that_is_a_logged_loss_is_ranked_low(after):
-    write_trial(1, 0.2, {"val_loss": [1, 0.2, *after]})
-    write_trial(2, 0.7, {"val_loss": [1, 0.7, *after]})
+@pytest.mark.parametrize("later_losses", [[], [0.9]], ids=["last", "least"])
+def test_lower_is_better_for_a_result_that_is_a_logged_loss(later_losses):
+    write_trial(1, result=0.2, curves={"val_loss": [1, 0.2, *later_losses]})
+    write_trial(2, result=0.7, curves={"val_loss": [1, 0.7, *later_losses]})
     _, order, text = ranked()
     assert order == [1, 2]
     assert "lower is better, since it is a value of val_loss" in text
 
 
-def test_one_chance_match_with_a_loss_decides_nothing():
-    write_trial(1, 0.2, {"val_loss": [0.2]})
-    write_trial(2, 0.7, {"val_loss": [0.1]})
+def test_a_result_that_equals_a_loss_in_only_one_run_is_not_taken_for_a_loss():
+    write_trial(1, result=0.2, curves={"val_loss": [0.2]})
+    write_trial(2, result=0.7, curves={"val_loss": [0.1]})
     _, order, _ = ranked()
     assert order == [2, 1]
 
 
 def test_numbers_that_do_not_vary_and_timings_are_passed_over():
-    write_trial(1, {"n_episodes": 2, "seconds": 9, "gain": 10, "loss": 1})
-    write_trial(2, {"n_episodes": 2, "seconds": 5, "gain": 90, "loss": 2})
+    write_trial(1, result={"n_episodes": 2, "seconds": 9, "gain": 10, "loss": 1})
+    write_trial(2, result={"n_episodes": 2, "seconds": 5, "gain": 90, "loss": 2})
     name, order, text = ranked()
-    assert (name, order) == ("gain", [2, 1])
+    assert name == "gain"
+    assert order == [2, 1]
     assert "the score is gain (there is no change in n_episodes)" in text
     assert "--metric also takes seconds, loss" in text
 
@@ -93,10 +96,11 @@ def test_without_a_result_a_validation_curve_is_chosen():
         info={"n_weights": 20},
     )
     name, order, _ = ranked()
-    assert (name, order) == ("val_loss", [2, 1])
+    assert name == "val_loss"
+    assert order == [2, 1]
 
 
-def test_of_curves_that_are_as_likely_the_commonest_is_chosen():
+def test_of_two_equally_likely_curves_the_one_that_more_runs_have_is_chosen():
     write_trial(1, curves={"old_return": [1], "return": [1]})
     write_trial(2, curves={"old_return": [2], "return": [2]})
     write_trial(3, curves={"return": [3]})
@@ -112,23 +116,24 @@ def test_an_agent_is_ranked_by_its_reward_and_not_by_its_losses():
 
 
 def test_a_number_that_only_repeats_the_config_is_no_score():
-    write_trial(1, {"seed": 1, "gain": 0.9})
-    write_trial(2, {"seed": 2, "gain": 0.1})
+    write_trial(1, result={"seed": 1, "gain": 0.9})
+    write_trial(2, result={"seed": 2, "gain": 0.1})
     name, _, _ = ranked()
     assert name == "gain"
 
 
 def test_a_tie_has_no_best():
-    write_trial(1, {"acc": 0.5})
-    write_trial(2, {"acc": 0.5})
+    write_trial(1, result={"acc": 0.5})
+    write_trial(2, result={"acc": 0.5})
     _, _, text = ranked()
     assert text.startswith("A tie, with acc 0.5000: n=1; n=2.")
     assert "lead" not in text
 
 
-def test_those_that_tie_for_first_still_lead_the_rest():
-    for run_id, result in enumerate([0.1, 0.5, 0.5], start=1):
-        write_trial(run_id, result)
+def test_settings_that_tie_for_first_still_lead_the_rest():
+    write_trial(1, result=0.1)
+    write_trial(2, result=0.5)
+    write_trial(3, result=0.5)
     _, _, text = ranked()
     assert "n=2; n=3." in text
     assert "lead over n=1" in text
@@ -144,27 +149,33 @@ def test_those_that_tie_for_first_still_lead_the_rest():
     ],
 )
 def test_a_trial_that_diverged_ranks_last(diverged, sound):
-    write_trial(1, diverged)
-    write_trial(2, sound)
+    write_trial(1, result=diverged)
+    write_trial(2, result=sound)
     (ranking,) = rankings()
-    assert [setting.diverged for setting in ranking] == [[], [1]]
-    assert ranking_table(ranking).splitlines()[-1].split() == ["-", "1", "diverged", "[1]"]
+    diverged_run_ids = [setting.diverged for setting in ranking]
+    assert diverged_run_ids == [[], [1]]
+    last_row = ranking_table(ranking).splitlines()[-1]
+    assert last_row.split() == ["-", "1", "diverged", "[1]"]  # rank, n, score and runs
 
 
 def test_a_setting_that_diverged_on_one_seed_ranks_after_a_sound_one():
-    for run_id, (setting, loss) in enumerate([(1, NAN), (2, 0.1), (2, NAN), (3, 9.0)], start=1):
-        write_trial(run_id, curves={"loss": [10, loss]}, setting=setting)
+    write_trial(1, n=1, curves={"loss": [10, NAN]})
+    write_trial(2, n=2, curves={"loss": [10, 0.1]})
+    write_trial(3, n=2, curves={"loss": [10, NAN]})
+    write_trial(4, n=3, curves={"loss": [10, 9.0]})
     _, order, text = ranked("loss")
     assert order == [3, 2, 1]
     assert "with no score on others, so not ranked: n=2." in text
 
 
-@pytest.mark.parametrize(("metric", "best"), [("result:desc", 2), ("result:asc", 1)])
-def test_the_interval_of_a_lead_has_the_sign_of_the_lead(metric, best):
-    for run_id, (setting, result) in enumerate([(1, 1), (1, 2), (2, 11), (2, 12)], start=1):
-        write_trial(run_id, result, setting=setting)
+@pytest.mark.parametrize(("metric", "best_n"), [("result:desc", 2), ("result:asc", 1)])
+def test_the_interval_of_a_lead_has_the_sign_of_the_lead(metric, best_n):
+    write_trial(1, n=1, result=1)
+    write_trial(2, n=1, result=2)
+    write_trial(3, n=2, result=11)
+    write_trial(4, n=2, result=12)
     _, order, text = ranked(metric)
-    assert order[0] == best
+    assert order[0] == best_n
     assert "10 in result (95% interval 7 to 13)" in text  # SciPy gives 6.96 to 13.04
 
 
@@ -177,14 +188,19 @@ def test_it_is_said_that_a_winner_diverged_after_its_best_step():
 
 
 def test_runs_that_give_other_measures_are_ranked_apart():
-    write_trial(1, {"acc": 0.5})
-    write_trial(2, {"mse": 3.0})
+    write_trial(1, result={"acc": 0.5})
+    write_trial(2, result={"mse": 3.0})
     assert [ranking[0].score.name for ranking in rankings()] == ["acc", "mse"]
 
 
 @pytest.mark.parametrize(
     ("metric", "flatters"),
-    [("loss:min", True), ("loss:max", False), ("loss", False), ("acc@loss:min", False)],
+    [
+        ("loss:min", True),
+        ("loss:max", False),  # the worst step
+        ("loss", False),  # the last step
+        ("acc@loss:min", False),  # acc at the step where another curve is best
+    ],
 )
 def test_the_best_of_a_curve_is_said_to_flatter(metric, flatters):
     write_trial(1, curves={"loss": [1, 2], "acc": [1, 2]})
@@ -214,12 +230,13 @@ def test_a_script_that_only_logs_is_ranked_tested_and_corrected(cli):
     assert conclusion["comparisons"][0]["test"] == "welch"
     assert conclusion["corrected"]["unit"] == "seeds"
 
+    # The same trials, ranked by the mean of their last two losses, with the highest first.
     again = swept(cli, "train.py n=1,3 seed=1,2 --metric val_loss:last2:desc")
     assert again["new"] == 0
     assert again["conclusions"][0]["best"] == {"n": 1}
 
 
-def test_a_name_that_the_first_trial_lacks_stops_the_sweep(cli):
+def test_a_misspelt_metric_stops_the_sweep_at_the_first_trial(cli):
     write_training(LOOP)
     line = "sweep train.py n=1,2,3,4 --workers 1 --metric vall_loss:min"
     assert cli(line).is_refusal("stopped at run 1", "Choose from: val_loss")

@@ -43,7 +43,7 @@ def with_runs_of_spaces():
 def with_some_tabs_doubled():
     lines = []
     for index, line in enumerate(LINES):
-        tabs = "\t\t" if index % 9 == 5 else "\t"
+        tabs = "\t\t" if index % 9 == 5 else "\t"  # every ninth line, but not the header
         lines.append(line.replace(",", tabs))
     return "\n".join(lines)
 
@@ -72,6 +72,7 @@ def as_json_lines():
     return "\n".join(json.dumps(each) for each in objects)
 
 
+# Files that all hold the table of `small_csv`, as their texts by name.
 FORMS = {
     "prose.txt": FREE_TEXT + with_runs_of_spaces(),
     "labelled.txt": FREE_TEXT + "Data: " + with_runs_of_spaces(),
@@ -94,7 +95,7 @@ def test_other_forms_of_one_table_give_the_same_values(name, packing):
     Path(f"{name}.gz").write_bytes(gzip.compress(content.encode()))
     with zipfile.ZipFile(f"{name}.zip", "w") as archive:
         archive.writestr(f"folder/{name}", content)
-        archive.writestr("__MACOSX/._t", "")
+        archive.writestr("__MACOSX/._t", "")  # macOS adds such files to a zip
 
     data = load_file(name + packing, "y")
     assert data.names == ["a", "b"]
@@ -122,7 +123,8 @@ def test_a_table_without_its_header_gives_the_same_values():
 def test_tabs_around_an_empty_cell_are_not_padding():
     with_gaps = small_csv({3: "1.5,,1", 4: ",p,0"})
     data = load_text(with_gaps.replace(",", "\t"))
-    assert np.isnan(data.X).sum(axis=0).tolist() == [1, 1]
+    n_gaps_by_column = np.isnan(data.X).sum(axis=0)
+    assert n_gaps_by_column.tolist() == [1, 1]
 
 
 def test_spaces_inside_cells_between_tabs_are_not_separators():
@@ -137,7 +139,9 @@ def test_an_empty_cell_between_spaces_is_refused():
 
 
 def test_an_arff_file_says_which_numbers_are_categories():
-    Path("t.arff").write_text(ARFF_HEAD.replace("p,q", "1,2") + "1.5,1,0\n2.5,'2',1\n?,2,1\n")
+    head = ARFF_HEAD.replace("{p,q}", "{1,2}")
+    rows = "1.5,1,0\n2.5,'2',1\n?,2,1\n"
+    Path("t.arff").write_text(head + rows)
     assert load_file("t.arff", "y").columns[1].categories == ["1", "2"]
 
 
@@ -156,7 +160,8 @@ def workbook():
     sheet = book.create_sheet("Data")
     sheet.append(["x", "double", "y"])
     for index in range(9):
-        sheet.append([index / 3, f"=A{index + 2}*2", index % 2])
+        cell_of_x = f"A{index + 2}"  # the header is in row 1
+        sheet.append([index / 3, f"={cell_of_x}*2", index % 2])
     book.save("t.xlsx")
 
 
@@ -211,19 +216,19 @@ def test_the_size_of_a_block_changes_nothing(cli, monkeypatch, texts, size, sep)
     assert data.X[:, 0].tolist() == numbers.tolist()
     assert "1.50" in data.columns[-1].categories
     scored = pd.read_csv(io.StringIO(output), dtype=str, keep_default_na=False)
+    # `predict` puts a quote before a cell that a spreadsheet would take for a formula.
     assert scored.t.tolist() == [cell.replace("=", "'=") for cell in texts]
 
 
 @pytest.mark.parametrize(
-    "members",
+    ("table", "others"),
     [
-        ["licenses.csv"],
-        ["licensed_drivers.txt", "LICENSE.txt", "README"],
-        ["t.csv", "LICENSE-MIT", "readme_first.txt"],
+        ("licenses.csv", []),
+        ("licensed_drivers.txt", ["LICENSE.txt", "README"]),
+        ("t.csv", ["LICENSE-MIT", "readme_first.txt"]),
     ],
 )
-def test_a_zips_table_is_told_from_its_licence(members):
-    table, *others = members
+def test_the_table_in_a_zip_is_told_apart_from_a_licence_or_readme(table, others):
     with zipfile.ZipFile("t.zip", "w") as archive:
         archive.writestr(table, small_csv())
         for name in others:
@@ -234,30 +239,35 @@ def test_a_zips_table_is_told_from_its_licence(members):
 @pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this pyarrow has no type for UUIDs")
 def test_uuids_in_parquet_are_text():
     ids = [uuid.UUID(int=row % 2).bytes for row in range(5)] + [None]
-    parquet.write_table(pa.table({"id": pa.array(ids, pa.uuid()), "y": [0, 1] * 3}), "t.parquet")
+    table = pa.table({"id": pa.array(ids, pa.uuid()), "y": [0, 1] * 3})
+    parquet.write_table(table, "t.parquet")
     data = load_file("t.parquet", "y")
     assert data.columns[0].categories == [str(uuid.UUID(int=0)), str(uuid.UUID(int=1))]
     assert np.isnan(data.X[-1, 0])
 
 
 @pytest.mark.parametrize("second_row", ["cm", "----- --- ---"])
-def test_units_or_a_rule_below_free_text_are_not_the_names(second_row):
-    content = FREE_TEXT + "\n".join([HEADER, second_row, *ROWS]).replace(",", "  ")
+def test_after_free_text_a_row_of_units_or_dashes_is_not_taken_for_the_names(second_row):
+    table = "\n".join([HEADER, second_row, *ROWS]).replace(",", "  ")
+    content = FREE_TEXT + table  # the free text has four lines, so `second_row` is line 6
     with pytest.raises(InputError, match="line 6 .*\n.*header_rows=2"):
         load_text(content)
     assert load_text(content, header_rows=2).sha256 == load_text(small_csv()).sha256
 
 
-@pytest.mark.parametrize("keys", [{}, {"header": False, "skip_rows": None}])
-@pytest.mark.parametrize("fault", ["?  1", "oops  1"])
-def test_the_rows_above_a_gap_or_a_word_are_not_taken_for_free_text(fault, keys):
+@pytest.mark.parametrize(
+    ("header", "keys"), [(["x  y"], {}), ([], {"header": False, "skip_rows": None})]
+)
+@pytest.mark.parametrize("odd_row", ["?  1", "oops  1"])
+def test_the_rows_above_a_gap_or_a_word_are_not_taken_for_free_text(odd_row, header, keys):
     rows = [f"{row}  {row % 2}" for row in range(30)]
-    header = [] if keys else ["x  y"]
-    content = "\n".join([*header, *rows[:9], fault, *rows[9:]])
-    assert len(load_text(content, target=-1, missing="oops", **keys).y) == 31
+    content = "\n".join([*header, *rows[:9], odd_row, *rows[9:]])
+    data = load_text(content, target=-1, missing="oops", **keys)
+    assert len(data.y) == 31
 
 
 def write_json_lines(*objects):
+    """Write t.jsonl, with a blank line after each object."""
     Path("t.jsonl").write_text("".join(json.dumps(each) + "\n\n" for each in objects))
 
 
@@ -270,11 +280,18 @@ def test_json_lines_may_nest_and_lack_keys():
     data = load_file("t.jsonl", "y", decimal=",")
     assert data.names == ["size.width", "tags", "n"]
     assert data.labels == ["False", "True"]
-    np.testing.assert_array_equal(data.X, [[1.125, 0, np.nan], [np.nan, np.nan, 2], [2.5, 0, 3.5]])
+    expected = [
+        [1.125, 0, np.nan],  # 0 is the code of the only category in `tags`
+        [np.nan, np.nan, 2],
+        [2.5, 0, 3.5],
+    ]
+    np.testing.assert_array_equal(data.X, expected)
 
 
 def test_long_ids_in_json_lines_stay_apart():
-    write_json_lines(*({"who": 10**18 + row, "x": row, "y": row} for row in range(3)))
+    # As floats, the three ids would be equal.
+    objects = [{"who": 10**18 + row, "x": row, "y": row} for row in range(3)]
+    write_json_lines(*objects)
     assert load_file("t.jsonl", "y", group="who").groups.tolist() == [0, 1, 2]
 
 
@@ -305,8 +322,12 @@ def test_predict_passes_on_the_cells_of_json_lines(cli):
 
 
 def test_rows_with_more_words_than_the_last_are_not_taken_for_free_text():
-    rows = [f"{'NA' if row > 20 else 'pq'[row % 2]}  {row}  {row % 2}" for row in range(30)]
-    assert len(load_text("\n".join(["b  x  y", *rows])).y) == 30
+    lines = ["b  x  y"]
+    for row in range(30):
+        word_or_gap = "NA" if row > 20 else "pq"[row % 2]
+        lines.append(f"{word_or_gap}  {row}  {row % 2}")
+    data = load_text("\n".join(lines))
+    assert len(data.y) == 30
 
 
 def test_the_shortcuts_for_a_wide_table_change_no_value(monkeypatch):
@@ -314,25 +335,33 @@ def test_the_shortcuts_for_a_wide_table_change_no_value(monkeypatch):
     narrow = load_text(content)
     monkeypatch.setattr(text_parser, "WIDE_COLUMNS", 1)
     wide = load_text(content, sep=",")  # with another key, the last table is not reused
-    assert (wide.sha256, wide.notes) == (narrow.sha256, narrow.notes)
+    assert wide.sha256 == narrow.sha256
+    assert wide.notes == narrow.notes
 
 
 def test_units_under_only_the_last_names_of_aligned_columns_are_a_header():
-    rows = [f"shop{row}  {'pq'[row % 2]}  {row * 7 % 30}  {row / 4}" for row in range(30)]
-    content = "\n".join(["shop  kind  n  y", "   pcs  EUR", *rows])
+    lines = ["shop  kind  n  y", "   pcs  EUR"]
+    for row in range(30):
+        kind = "pq"[row % 2]
+        n_pieces = row * 7 % 30  # each of 0 to 29 once, out of order
+        euros = row / 4
+        lines.append(f"shop{row}  {kind}  {n_pieces}  {euros}")
     with pytest.raises(InputError, match="line 2 .*\n.*header_rows=2"):
-        load_text(content)
+        load_text("\n".join(lines))
 
 
 def wide_with_three_places(sep=",", last_cell="2.500"):
-    """Three rows of 1,001 cells that could as well have a point between thousands."""
+    """A table of cells such as 7.123, which could also mean 7123.
+
+    A table counts as wide from 1,000 columns on, and this one has 1,001.
+    """
     names = [f"x{position}" for position in range(1001)]
     rows = [names, ["7.123"] * 1001, ["1.300"] * 1001, ["2.500"] * 1000 + [last_cell]]
     return "\n".join(sep.join(row) for row in rows)
 
 
 def test_a_wide_table_with_three_places_is_not_judged_cell_by_cell(monkeypatch):
-    monkeypatch.delattr(NumberReader, "parse")
+    monkeypatch.delattr(NumberReader, "parse")  # so that judging a column's cells would raise
     data = load_text(wide_with_three_places(), target=-1)
     assert data.X[:, 0].tolist() == [7.123, 1.3, 2.5]
 

@@ -38,21 +38,25 @@ def limit_new_threads(monkeypatch, n_allowed):
 
 def forest_predictions(n_jobs):
     X = [[row] for row in range(50)]
-    forest = RandomForestRegressor(600, n_jobs=n_jobs, random_state=0)
+    forest = RandomForestRegressor(n_trees=600, n_jobs=n_jobs, random_state=0)
     return forest.fit(X, range(50)).predict(X)
 
 
 @pytest.mark.parametrize("n_allowed", [0, 1])
 def test_a_fit_makes_do_with_the_threads_that_it_can_get(monkeypatch, n_allowed):
     expected = forest_predictions(n_jobs=1)
-    threads._pool.cache_clear()
+    threads._pool.cache_clear()  # or the fit would reuse the threads of earlier fits
     limit_new_threads(monkeypatch, n_allowed)
     assert (forest_predictions(n_jobs=500) == expected).all()
-    threads._pool.cache_clear()
+    threads._pool.cache_clear()  # so that later tests get a pool that was never limited
 
 
 @pytest.mark.parametrize(
-    "command", ["-m experiments.hr_forest with seed=1", "-mexperiments report"]
+    "command",
+    [
+        "-m experiments.hr_forest with seed=1",
+        "-mexperiments report",  # Python needs no space after -m
+    ],
 )
 def test_ctrl_c_during_imports_is_no_traceback(spawn, command):
     process = spawn(f"-X importtime {command}")  # which prints a line for each import
@@ -70,10 +74,11 @@ def test_a_program_that_imports_the_package_keeps_its_ctrl_c(spawn):
     Path("mine/__main__.py").write_text(
         "import signal; print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)"
     )
+    # The argument `experiments` must not make this pass for `python -m experiments`.
     assert finish(spawn("-m mine experiments")).out == "True\n"
 
 
-def test_a_reader_that_has_seen_enough_is_no_error(spawn):
+def test_a_closed_output_pipe_ends_the_process_without_a_message(spawn):
     unbuffered = os.environ | {"PYTHONUNBUFFERED": "1"}
     process = spawn("-m experiments.hr_forest print_config", env=unbuffered)
     process.stdout.close()

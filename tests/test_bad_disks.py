@@ -18,7 +18,9 @@ from experiments.tracking import Experiment
 from experiments.tracking.capture import _Copy
 from mlcore.errors import Failure
 
-# A limit on the size of files stands in for a full disk.
+# A limit on the size of files stands in for a full disk. With SIGXFSZ ignored, a write beyond the
+# limit raises an error and does not kill the process. The disk is full three times: while the run
+# logs, while it adds an artifact, and when it ends.
 SCRIPT_THAT_FILLS_THE_DISK = """
 import resource
 import signal
@@ -131,17 +133,17 @@ def test_files_that_a_reader_holds_are_saved_later(held_files):
 
 
 # While run.json is held, even the status FAILED cannot be written.
-@pytest.mark.parametrize(("name", "status"), [("info.json", "FAILED"), ("run.json", "RUNNING")])
+@pytest.mark.parametrize(("held", "status"), [("info.json", "FAILED"), ("run.json", "RUNNING")])
 def test_a_run_whose_last_save_fails_is_a_failure_that_tells_its_result(
-    held_files, monkeypatch, name, status
+    held_files, monkeypatch, held, status
 ):
     def main(_run):
-        held_files.add(name)
+        held_files.add(held)
         _run.log_scalar("a", 1)
         return 0.25
 
     monkeypatch.setattr(files, "PATIENCE_SECONDS", 0.2)
-    with pytest.raises(Failure, match=f"{name}: Access is denied. Its result: 0.25"):
+    with pytest.raises(Failure, match=f"{held}: Access is denied. Its result: 0.25"):
         run_as_main(main)
     assert read_json("runs/1/run.json")["status"] == status
     assert read_json("runs/1/metrics.json")["a"]["values"] == [1]
@@ -150,8 +152,10 @@ def test_a_run_whose_last_save_fails_is_a_failure_that_tells_its_result(
 def test_a_run_that_cannot_start_names_the_file_and_leaves_nothing(cli, spawn):
     def fill_the_disk():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))
+        most_bytes = 2000  # too few for run.json
+        resource.setrlimit(resource.RLIMIT_FSIZE, (most_bytes, most_bytes))
 
+    # A first run stores the sources, so that the second has only its own files to write.
     cli("boston_regression with pictures=False")
     store = Path("runs").absolute()
     before = sorted(store.iterdir())
@@ -177,12 +181,17 @@ def test_a_finished_trial_outlasts_a_failing_disk(monkeypatch):
     monkeypatch.setattr(Path, "rename", rename_but_fail_twice)
     entry = {"experiment": {"name": "a"}, "status": "COMPLETED"}
     trial_files = {"run.json": json.dumps(entry).encode(), "config.json": b"{}"}
-    assert FolderStore().adopt(trial_files, {}).id == 1
+    assert FolderStore().adopt(trial_files, shared={}).id == 1
     assert sorted(os.listdir("runs")) == ["1", "_highest_id"]
 
 
 @pytest.mark.parametrize(
-    "keys", ["data=absent.csv target=y", "data=t.csv target=z", "data=t.csv target=y n_folds=9"]
+    "keys",
+    [
+        pytest.param("data=absent.csv target=y", id="no such file"),
+        pytest.param("data=t.csv target=z", id="no such column"),
+        pytest.param("data=t.csv target=y n_folds=9", id="more folds than rows"),
+    ],
 )
 def test_a_refused_run_leaves_no_record(cli, mongod, keys):
     Path("t.csv").write_text("x,y\n1,a\n5,b\n1,a\n5,b\n")

@@ -22,9 +22,10 @@ def read_yaml(text):
         ("2023/12", "2023/12"),
         # What looks like a date or a span of years stays text. The others are fractions.
         ("[12/2023, 2023/2024, 1/4, 1/2000, 100/8]", ["12/2023", "2023/2024", 0.25, 0.0005, 12.5]),
+        # `<<` merges mappings in, and `*a` is {x: 1, y: 2}. A mapping's own keys win.
         ("{<<: *a, y: 3}", {"x": 1, "y": 3}),
-        ("{y: 3, <<: [{x: 9}, *a]}", {"x": 9, "y": 3}),
-        ("{'<<': *a}", {"<<": {"x": 1, "y": 2}}),
+        ("{y: 3, <<: [{x: 9}, *a]}", {"x": 9, "y": 3}),  # of merged mappings, the first wins
+        ("{'<<': *a}", {"<<": {"x": 1, "y": 2}}),  # in quotes, it is an ordinary key
     ],
 )
 def test_yaml_means_what_it_says(text, value):
@@ -54,7 +55,9 @@ def nested_lists(depth):
     return "[" * depth + "]" * depth
 
 
-HUGE_LIST = layers_of_aliases("x", "[ALIASES]")
+HUGE_LIST = layers_of_aliases("x", "[ALIASES]")  # a10 expands to 10**10 items
+# In YAML, "? " starts a key of any kind, and a line that starts with ": " gives its value.
+HUGE_KEY = HUGE_LIST.replace("a10: ", "? ") + "\n: 1"
 LONG_TEXT = "x" * 10**5
 MANY_ALIASES = "*a, " * 1000
 
@@ -62,7 +65,7 @@ MANY_ALIASES = "*a, " * 1000
 ENDLESS_YAML = {
     "huge list": (HUGE_LIST, "aliases"),
     "long text repeated": (f"a: &a {LONG_TEXT}\nb: [{MANY_ALIASES}]", "aliases"),
-    "huge list as a key": (HUGE_LIST.replace("a10: ", "? ") + "\n: 1", "for a key"),
+    "huge list as a key": (HUGE_KEY, "for a key"),
     "list in itself": ("a: &a [*a]", "holds itself"),
     "merged number": ("a: {<<: 5}", "<< takes a mapping"),
     "deep": (f"a: {nested_lists(50)}", "nested"),

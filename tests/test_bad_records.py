@@ -41,11 +41,12 @@ def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, blank):
     for changed in with_each_field_replaced(record, blank):
         path.write_text(json.dumps(changed))
         for command in commands:
+            # The command may succeed, fail or refuse. A crash would raise here.
             assert cli(command).status in (0, 1, 2)
 
 
 @pytest.mark.parametrize(("command", "status"), [("report", 0), ("rerun 1", 1)])
-def test_a_record_with_empty_lists_still_serves(cli, command, status):
+def test_a_record_with_empty_or_null_lists_causes_no_crash(cli, command, status):
     run("hr_forest", n_trees=2, n_folds=2, seed=1)
     edit_json("runs/1/info.json", lambda info: info["confusion_matrix"].update(counts=[]))
     edit_json("runs/1/run.json", lambda record: record.update(artifacts=None))

@@ -1,4 +1,7 @@
-"""A setting's mean and band over its seeds, and their chart."""
+"""A setting's mean and band over its seeds, and their chart.
+
+A trace is one run's curve. `band_over` takes a list of traces for each seed.
+"""
 
 import numpy as np
 import pytest
@@ -31,13 +34,18 @@ def draw(monkeypatch):
         draw_on(figure.add_subplot())
         return figure
 
+    def draw_lines(*lines, name="loss"):
+        return bands_picture.bands_picture(lines, curve_name=name, x_label="step")
+
     monkeypatch.setattr(bands_picture, "chart", as_figure)
-    return lambda *lines, name="loss": bands_picture.bands_picture(lines, name, "step")
+    return draw_lines
 
 
 def test_the_band_runs_from_the_lowest_seed_to_the_highest():
     found = band([1, 9], [2, 0], [6, 3])
-    assert_array_equal([found.low, found.mean, found.high], [[1, 0], [3, 4], [6, 9]])
+    assert_array_equal(found.low, [1, 0])
+    assert_array_equal(found.mean, [3, 4])
+    assert_array_equal(found.high, [6, 9])
 
 
 def test_a_seed_is_interpolated_only_inside_its_own_range():
@@ -62,7 +70,9 @@ def test_one_seed_taking_over_from_another_is_a_change_of_seeds():
 def test_a_repeat_is_no_second_seed():
     repeats_with_mean_1 = [trace([0]), trace([2])]
     found = band_over([repeats_with_mean_1, [trace([7])]])
-    assert (found.mean[0], found.low[0], found.n_present[0]) == (4, 1, 2)
+    assert found.mean[0] == 4
+    assert found.low[0] == 1
+    assert found.n_present[0] == 2
 
 
 def test_a_seed_without_the_curve_is_missing_from_the_mean():
@@ -85,16 +95,19 @@ def test_thinning_keeps_spikes_and_a_lone_nan():
     values[7777] = NAN
     found = band(values)
     assert len(found.steps) < 1000
-    assert (np.nanmin(found.low), np.nanmax(found.high)) == (-50, 50)
+    assert np.nanmin(found.low) == -50
+    assert np.nanmax(found.high) == 50
     assert_array_equal(found.steps[found.n_present == 0], [7777])
 
 
 def test_the_mean_breaks_and_goes_on_dotted_where_seeds_stop(draw):
-    figure = draw(Line("a", "C0", band([0, 0], [3, 3, 3, 3], [9] * 6)))
-    means = {line.get_linestyle(): line.get_ydata() for line in figure.axes[0].lines}
-    # Three seeds have the mean 4, two have 6, and the last has 9. A NaN is put in at each break.
-    assert_array_equal(means["-"], [4, 4] + [NAN] * 6)
-    assert_array_equal(means[":"], [NAN] * 3 + [6, 6, NAN, 9, 9])
+    figure = draw(Line("a", "C0", band([0] * 2, [3] * 4, [9] * 6)))
+    means_by_style = {line.get_linestyle(): line.get_ydata() for line in figure.axes[0].lines}
+    solid = means_by_style["-"]
+    dotted = means_by_style[":"]
+    # The mean is 4 while three seeds run, 6 while two do, and then 9. Each break adds a NaN.
+    assert_array_equal(solid, [4, 4, NAN, NAN, NAN, NAN, NAN, NAN])
+    assert_array_equal(dotted, [NAN, NAN, NAN, 6, 6, NAN, 9, 9])
 
 
 def test_a_strip_counts_the_seeds_where_one_stops(draw):
@@ -112,7 +125,7 @@ def test_a_strip_counts_the_seeds_where_one_stops(draw):
         ("reward", [0.001, 1], "linear"),
     ],
 )
-def test_only_a_loss_that_spans_decades_gets_a_log_scale(draw, name, values, scale):
+def test_only_a_loss_that_spans_orders_of_magnitude_gets_a_log_scale(draw, name, values, scale):
     figure = draw(Line("a", "C0", band(values)), name=name)
     assert figure.axes[0].get_yscale() == scale
 

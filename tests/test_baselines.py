@@ -1,4 +1,7 @@
-"""Which baselines a run gets, and the warning when its model does not beat the constant."""
+"""Which baselines a run gets, and the warning when its model does not beat the constant.
+
+The constant baseline gives every row the same answer. A lead is how much better the model scores.
+"""
 
 from types import SimpleNamespace
 
@@ -15,11 +18,12 @@ from experiments.evaluation.scoring import Scoring
 from experiments.store.predictions import Predictions
 
 # A worked example. Five leads lie this far from their mean, so their variance is 0.001 / 4.
-#   Plain standard error:      √(0.00025 / 5)           = 0.00707, and two are 0.0141.
-#   Corrected for five folds:  √(0.00025 × (1/5 + 1/4)) = 0.01061, and two are 0.0212.
+#   Plain standard error:      √(0.00025 / 5)           = 0.00707, and twice that is 0.0141.
+#   Corrected for five folds:  √(0.00025 × (1/5 + 1/4)) = 0.01061, and twice that is 0.0212.
 DEVIATIONS = np.array([-0.02, -0.01, 0, 0.01, 0.02])
 CONSTANT_SCORES = np.array([0.5, 0.7, 0.6, 0.4, 0.8])
 
+# Higher is better for accuracy, and lower for log loss.
 for_both_directions = pytest.mark.parametrize("metric", ["accuracy", "log_loss"])
 
 
@@ -63,14 +67,15 @@ def test_a_lead_just_over_two_corrected_standard_errors_does_not_warn(metric):
 
 def test_a_run_corrects_the_standard_error_for_its_own_splits(cli):
     frame = yes_or_no_table()
-    frame["a"] += frame.b  # which leaves it a weak sign of the class
+    frame["a"] += frame.b  # b is noise, so a now predicts the class only weakly
     done = run_on(frame, "linear_model", features="a", holdout=0.2, repeats=12)
 
     tested = held_out(cli)
     accuracies = (tested.actual == tested.prediction).groupby(tested.fold).mean()
     constant_accuracies = (tested.actual == "no").groupby(tested.fold).mean()
     plain_t = stats.ttest_rel(accuracies, constant_accuracies).statistic
-    # The correction divides t by √(1 + 12 × 60 / 240) = 2, which takes it under 2.
+    # Each of 12 splits tests 60 rows and trains on 240, so the correction divides t by
+    # √(1 + 12 × 60 / 240) = 2. That takes t under 2, the least for a clear lead.
     assert 2 < plain_t < 4
     assert list(warned(done)) == ["baseline"]
 
@@ -106,21 +111,30 @@ def one_split_with(errors):
     """An Evaluation by mean absolute error, of held-out rows with these errors."""
     rows = np.arange(len(errors))
     zeros = np.zeros_like(rows)
-    no_columns = np.empty((len(rows), 0))
-    scored = evaluation_with("mae", errors.mean(keepdims=True))
+    predictions = Predictions(
+        labels=None,
+        row=rows,
+        fold=zeros,
+        actual=zeros,
+        predicted=errors,
+        probabilities=np.empty((len(rows), 0)),
+        group=np.empty(0, int),
+    )
+    scored = evaluation_with("mae", np.array([errors.mean()]))
     return SimpleNamespace(
         data=SimpleNamespace(times=None, groups=None),
         scoring=scored.scoring,
         folds=scored.folds,
         scores=scored.scores,
         rows=rows,
-        predictions=Predictions(None, rows, zeros, zeros, errors, no_columns, group=rows[:0]),
+        predictions=predictions,
     )
 
 
 @pytest.mark.parametrize(("n_standard_errors", "n_warnings"), [(1.95, 1), (2.05, 0)])
-def test_a_lead_on_one_split_must_be_two_of_its_rows_standard_errors(n_standard_errors, n_warnings):
-    deviations = np.linspace(-1, 1, 20)  # a row for each block
+def test_on_one_split_the_standard_error_comes_from_the_rows(n_standard_errors, n_warnings):
+    # The jackknife leaves out each of 20 blocks. With one row in each, it equals `stats.sem`.
+    deviations = np.linspace(-1, 1, 20)
     leads = deviations + n_standard_errors * stats.sem(deviations)
     constant_errors = np.full(20, 5.0)
     model = one_split_with(constant_errors - leads)
@@ -135,7 +149,7 @@ def test_a_lucky_lead_on_one_split_warns():
         frame = pd.DataFrame({"x": random.normal(size=100), "y": ["no", "yes"] * 50})
         done = run_on(frame, "linear_model", holdout=0.3, pictures=False)
         messages += [warning["message"] for warning in done.info["warnings"]]
-    assert len(messages) >= 9
+    assert len(messages) >= 9  # x is noise, so at most one of the ten runs may pass by luck
     assert any("is not clearly better" in message for message in messages)
 
 
@@ -160,7 +174,8 @@ def test_a_lead_on_a_single_held_out_group_is_not_clear():
 def test_a_lead_that_rests_on_one_period_is_not_clear(keys, is_warned):
     random = np.random.default_rng(0)
     day = np.arange(1000)
-    is_in_a_burst = day % 500 >= 400  # the later half, which `time` tests, has one burst
+    # x helps only in two bursts of 100 days. With `time`, the later half is tested: one burst.
+    is_in_a_burst = day % 500 >= 400
     x = np.where(is_in_a_burst, random.choice([-1, 1], 1000), 0)
     frame = pd.DataFrame({"day": day, "x": x, "y": x + random.normal(size=1000) / 5})
     done = run_on(frame, "linear_model", features="x", holdout=0.5, metric="mse", **keys)

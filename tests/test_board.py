@@ -61,6 +61,7 @@ class Board(NamedTuple):
 
 
 def start_board(spawn, *options, port=None, env=None):
+    # `program` skips the test if the program is not installed.
     program("mongod")
     program("omniboard")
     port = port or free_port()
@@ -101,13 +102,14 @@ def test_an_open_page_follows_the_store(cli, spawn, browser):
     expect(page.get_by_text("0 experiments")).to_be_visible(timeout=30_000)
 
     first = run("boston_regression")
-    expect(cell_with(page, str(round(first.result, 4)))).to_be_in_viewport(timeout=30_000)
+    expect(cell_with(page, shown_result(first))).to_be_in_viewport(timeout=30_000)
     expect(part_of_table(page, "header-sort-status")).to_be_in_viewport(ratio=1)
-    expect(part_of_table(page, "header-sort-kappa")).not_to_be_in_viewport()  # it is empty
+    expect(part_of_table(page, "header-sort-kappa")).not_to_be_in_viewport()  # no run has a kappa
 
-    page.evaluate("window.isSamePage = true")
+    page.evaluate("window.isSamePage = true")  # a reload would lose this mark
+    # One run replaces another, so the number of runs does not show the change.
     assert cli("delete 1 --yes").status == 0
-    run("hr_forest", n_trees=2, n_folds=2, sample_size=0.123456789)  # as many runs as before
+    run("hr_forest", n_trees=2, n_folds=2, sample_size=0.123456789)
     expect(cell_with(page, "hr_forest")).to_be_visible(timeout=30_000)
     expect(cell_with(page, "boston_regression")).to_have_count(0, timeout=30_000)
     expect(part_of_table(page, "header-sort-kappa")).to_be_in_viewport()
@@ -115,16 +117,22 @@ def test_an_open_page_follows_the_store(cli, spawn, browser):
     rows = page.request.get(f"{board.url}{RUNS_API}?select=config&sort_by=_id").json()
     assert rows[0]["config"]["sample_size"] == 0.123456789
 
-    # A tick is kept by the row's position, so it would pass to the run that took its place.
+    # The table must not change while a row is ticked. Omniboard keeps a tick by the row's
+    # position, so the tick would pass to the new run.
     tick_box = part_of_table(page, "cell-row_selection-0")
     tick_box.click()
     run("linear_regression", seed=1)
-    wait_for(lambda: page.request.get(f"{board.url}{RUNS_API}/count").json()["count"] == 2)
+    count_url = f"{board.url}{RUNS_API}/count"
+    wait_for(lambda: page.request.get(count_url).json()["count"] == 2)
     page.wait_for_timeout(3 * MILLISECONDS_BETWEEN_UPDATES)
     expect(cell_with(page, "linear_regression")).to_have_count(0)
     tick_box.click()
     expect(cell_with(page, "linear_regression")).to_be_visible(timeout=30_000)
     page.screenshot(path="follows.png")
+
+
+def shown_result(finished_run):
+    return str(round(finished_run.result, 4))
 
 
 def cell_with(page, text):
@@ -170,7 +178,7 @@ def toggle_details(page, row):
 
 def assert_table_shows(page, runs):
     names = ["boston_regression", "linear_regression", "hr_forest"]
-    results = [str(round(each.result, 4)) for each in runs]
+    results = [shown_result(each) for each in runs]
     for text in names + results:
         expect(page.get_by_text(text, exact=True).first).to_be_in_viewport(timeout=30_000)
     for column in ("result", "measure", "status", "seed", "kappa", "n_trees", "lr"):
@@ -191,7 +199,8 @@ def assert_picture_and_host_show(page, row):
     toggle_details(page, row)
     page.get_by_role("button", name="Artifacts").click()
     page.get_by_role("heading", name="confusion_matrix.png").click()
-    page.wait_for_function("[...document.images].some(image => image.naturalWidth > 400)")
+    a_large_image_has_loaded = "[...document.images].some(image => image.naturalWidth > 400)"
+    page.wait_for_function(a_large_image_has_loaded)
     page.screenshot(path="confusion.png", animations="disabled")
     page.get_by_role("button", name="Host Info").click()
     expect(page.get_by_text("python_version")).to_be_visible()
@@ -216,7 +225,7 @@ def assert_forests_can_be_compared(page, rows):
     page.screenshot(path="compare.png")
 
 
-def test_through_npx_its_database_is_locked_and_a_killed_board_can_start_again(cli, spawn):
+def test_a_board_started_through_npx_needs_a_login_and_can_restart_after_a_kill(cli, spawn):
     env = environment_that_needs_npx()
     run("boston_regression")
     board = start_board(spawn, env=env)
@@ -233,7 +242,10 @@ def test_through_npx_its_database_is_locked_and_a_killed_board_can_start_again(c
 
 
 def environment_that_needs_npx():
-    """One with no Omniboard on PATH. npx finds it in ./node_modules, so it downloads nothing."""
+    """An environment whose PATH lacks Omniboard.
+
+    npx finds Omniboard in ./node_modules, so nothing is downloaded.
+    """
     script = Path(program("omniboard")).resolve()  # node_modules/omniboard/dist/start.js
     Path("node_modules").symlink_to(script.parents[2])
     Path("package.json").write_text("{}")
@@ -263,7 +275,10 @@ def has_ended(process):
 
 
 def new_watcher(mongod):
-    """What a board starts, to keep its private database in step with ./runs."""
+    """The Watcher of a newly started board, which keeps its database in step with ./runs.
+
+    The runs that exist by now are its backlog: they wait to be copied after any later changes.
+    """
     copier = FolderCopier(parse_address(mongod.address), is_private=True)
     return Watcher(FolderStore("runs"), copier)
 
@@ -284,7 +299,7 @@ def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
         run("boston_regression", seed=seed)
     new_watcher(mongod).push_changes()
 
-    # Between two boards, copy 1 is deleted as Omniboard does it, and so is folder 4.
+    # While no board is up, run 1 loses its copy, as if deleted in Omniboard, and run 4 its folder.
     mongod.db.runs.delete_one({"_id": 1})
     mongod.db.metrics.delete_many({"run_id": 1})
     cli("delete 4 --yes")
@@ -310,19 +325,20 @@ def add_runs(*ids):
         record = {"experiment": {"name": "small"}, "status": "COMPLETED"}
         record["meta"] = {"uid": f"uid of {run_id}"}
         (folder / "run.json").write_text(json.dumps(record))
-        n_runs = len(FolderStore("runs").ids())
-        os.utime(folder / "run.json", (n_runs, n_runs))
+        changed_at = len(FolderStore("runs").ids())  # the nth run gets the time of n seconds
+        os.utime(folder / "run.json", (changed_at, changed_at))
 
 
 def order_of_copying(watcher):
     """The folders' ids, as one round of watching copies them."""
     watcher.copier.copy = Mock(wraps=watcher.copier.copy)
     watcher.push_changes()
-    return [call.args[0].id for call in watcher.copier.copy.call_args_list]
+    records = [call.args[0] for call in watcher.copier.copy.call_args_list]
+    return [record.id for record in records]
 
 
 def test_the_newest_runs_are_copied_first(mongod):
-    add_runs(10, 1, 2)
+    add_runs(10, 1, 2)  # of numbered runs, the highest is the newest, whenever it was changed
     assert order_of_copying(new_watcher(mongod)) == [10, 2, 1]
 
 
@@ -390,13 +406,13 @@ def test_a_deleted_run_with_notes_loses_its_copy_in_the_end(mongod):
     assert mongod.db.runs.distinct("_id") == [1]
 
 
-@pytest.mark.parametrize("is_replaced", [False, True])
-def test_a_renumbered_run_keeps_its_notes(mongod, is_replaced):
+@pytest.mark.parametrize("is_old_id_reused", [False, True])
+def test_a_renumbered_run_keeps_its_notes(mongod, is_old_id_reused):
     add_runs(2, 3)
     new_watcher(mongod).push_changes()
     mongod.db.runs.update_one({"_id": 3}, {"$set": {"omniboard.notes": "good"}})
     Path("runs/3").rename("runs/1")
-    if is_replaced:
+    if is_old_id_reused:
         Path("runs/2").rename("runs/3")
     new_watcher(mongod).push_changes()
     assert mongod.db.runs.distinct("_id") == FolderStore("runs").ids()
@@ -420,8 +436,8 @@ def test_the_backlog_outlasts_an_outage(mongod, monkeypatch):
     assert order_of_copying(watcher) == [2, 1]
 
 
-def test_a_store_that_is_slow_to_look_at_is_looked_at_less_often(mongod, monkeypatch):
-    clock = itertools.count()  # so that a look takes a second
+def test_a_store_that_is_slow_to_scan_is_scanned_less_often(mongod, monkeypatch):
+    clock = itertools.count()  # each reading is a second later, so a scan seems to take a second
     monkeypatch.setattr(watching.time, "thread_time", lambda: next(clock))
     assert new_watcher(mongod).seconds_between_looks > 10
 
@@ -463,10 +479,10 @@ def test_the_configured_database_may_need_a_password(spawn, own_mongod, browser)
 
 
 @pytest.mark.parametrize(
-    ("present", "advice"), [([], "nodejs.org"), (["node", "npx"], "conda-forge mongodb")]
+    ("on_path", "advice"), [([], "nodejs.org"), (["node", "npx"], "conda-forge mongodb")]
 )
-def test_a_missing_program_comes_with_advice(cli, monkeypatch, present, advice):
-    for name in present:
+def test_a_missing_program_comes_with_advice(cli, monkeypatch, on_path, advice):
+    for name in on_path:
         Path(name).touch(mode=0o755)
     monkeypatch.setenv("PATH", os.getcwd())
     assert cli(f"board --port {free_port()}").is_refusal(advice)

@@ -1,6 +1,9 @@
 """In a large node, bounds spare most rows from being sorted.
 
 Each cut that is chosen in this way is checked against a search that sorts every row.
+
+A row's "amounts" are its weight by class, or its weighted target. With S a child's summed amounts
+and W its weight, the best cut has the highest score |S_left|² / W_left + |S_right|² / W_right.
 """
 
 import naive_tree
@@ -39,7 +42,7 @@ def scores_of_all_cuts(values, amounts, weights):
 def best_score(X, amounts, weights):
     best = -np.inf
     for column in X.T:
-        for missing_as in (-np.inf, np.inf):
+        for missing_as in (-np.inf, np.inf):  # missing values go left, or right
             values = np.where(np.isnan(column), missing_as, column)
             scores = scores_of_all_cuts(values, amounts, weights)
             best = scores.max(initial=best)
@@ -47,7 +50,10 @@ def best_score(X, amounts, weights):
 
 
 def amounts_of(y, weights, n_classes):
-    """(n_rows, n_columns): each row's weight in its class's column, or its weighted deviation."""
+    """Each row's weight in the column of its class, as (n_rows, n_classes).
+
+    In regression there is one column, which holds each row's weighted deviation from the mean.
+    """
     if n_classes:
         one_hot = np.eye(n_classes)[y]
         return one_hot * weights[:, None]
@@ -73,8 +79,8 @@ def branches_with_rows(nodes, X, sample):
 @given(
     seed=st.integers(0, 10**6),
     n_rows=st.sampled_from([300, 2000, 6000]),
-    decimals=st.sampled_from([1, 2, 9]),
-    n_classes=st.sampled_from([None, 2, 3, 25]),
+    decimals=st.sampled_from([1, 2, 9]),  # the fewer, the more ties
+    n_classes=st.sampled_from([None, 2, 3, 25]),  # None is regression
     noise=st.sampled_from([0, 1, 100]),
     missing=st.sampled_from([0, 0.2]),
     heaviest=st.sampled_from([1, 1000]),
@@ -101,7 +107,7 @@ def test_the_bounds_never_lose_the_best_cut(
     nodes, _ = training.fit().tree(0)
     assert len(nodes) > 1
 
-    counts = training.draw_counts(0)
+    counts = training.draw_counts(0)  # how often each row is in the sample of tree 0
     sample = np.flatnonzero(counts)
     row_weights = counts.astype(float)
     if n_classes:

@@ -21,7 +21,8 @@ class Verified(NamedTuple):
 def verify(cli, *words):
     done = cli("verify --trust --json", *words)
     (found,) = done.json
-    return Verified(done.status, found["verdict"], " ".join(found["differences"] + found["causes"]))
+    said = " ".join(found["differences"] + found["causes"])
+    return Verified(done.status, found["verdict"], said)
 
 
 def unzipped():
@@ -72,7 +73,7 @@ def scale_the_result(factor):
 
 
 def test_a_stock_run_is_verified_without_its_original(cli, stock_bundle, exported_stock_run):
-    assert verify(cli, "paper.zip") == Verified(0, "identical", "")
+    assert verify(cli, "paper.zip") == Verified(status=0, verdict="identical", said="")
     assert not Path("runs").exists()
     assert not exported_stock_run.with_name("author").exists()
 
@@ -163,7 +164,7 @@ def test_a_path_that_leads_outside_is_refused(cli, name):
 
 def test_a_manifest_cannot_name_a_file_outside(cli, stock_bundle):
     Path("mine.txt").write_text("not in the bundle")
-    copies = {"1": {"/a": "../mine.txt"}}
+    copies = {"1": {"/a": "../mine.txt"}}  # where the bundle keeps its copy of run 1's file /a
     edit_json(unzipped() / bundle.MANIFEST, lambda manifest: manifest.update(copies=copies))
     assert cli("verify paper --trust").is_refusal("not in it")
 

@@ -14,6 +14,7 @@ SKEWED = [1.0, 2.0, 6.0]  # with mean 3 and standard deviation 2.6
 
 
 def judged(values, published, tolerance=0, expect="exact", status="COMPLETED"):
+    """The verdict on a claim of the `published` value, from one run for each of `values`."""
     run = {"status": status, "experiment": {"name": "mine"}}
     records = [
         FolderRecord(run_id, run, config={}, info={"value": value}, store=Path())
@@ -33,7 +34,7 @@ def judged(values, published, tolerance=0, expect="exact", status="COMPLETED"):
 
 
 def test_a_statistical_claim_holds_within_its_standard_deviations():
-    verdict = judged(SKEWED, [0.5, 5.5], tolerance=1, expect="statistical")
+    verdict = judged(SKEWED, published=[0.5, 5.5], tolerance=1, expect="statistical")
     assert verdict.finding == "statistical"
     assert verdict.ours == pytest.approx(np.mean(SKEWED))
     assert verdict.sd == pytest.approx(np.std(SKEWED, ddof=1))
@@ -41,7 +42,8 @@ def test_a_statistical_claim_holds_within_its_standard_deviations():
 
 
 def test_a_statistical_claim_fails_if_any_value_is_too_far():
-    verdict = judged(SKEWED, [3, 5.7], tolerance=1, expect="statistical")  # 5.7 > 3 + 2.6
+    too_far = 5.7  # more than 3 + 2.6
+    verdict = judged(SKEWED, published=[3, too_far], tolerance=1, expect="statistical")
     assert verdict.finding == "FAILED"
     assert "1 standard deviations" in reason_for(verdict)
 
@@ -49,7 +51,7 @@ def test_a_statistical_claim_fails_if_any_value_is_too_far():
 @pytest.mark.parametrize(
     ("values", "published", "status", "said"),
     [
-        (["a", "b"], "a", "COMPLETED", "why"),
+        (["a", "b"], "a", "COMPLETED", "why"),  # "why" is the claim's own reason
         ([[1, None]], [1, 2], "COMPLETED", "does not hold numbers"),
         ([[1, 2, 3]], [1, 2], "COMPLETED", "holds 3 numbers, not 2"),
         ([[1, 3]], [1, 2], "COMPLETED", "Expected within 0"),
@@ -63,12 +65,12 @@ def test_a_claim_that_fails_says_why(values, published, status, said):
 
 
 def test_a_text_holds_if_every_run_gives_it():
-    assert judged(["a", "a"], "a").finding == "exact"
+    assert judged(["a", "a"], published="a").finding == "exact"
 
 
 @pytest.mark.parametrize(("ours", "finding"), [(1.234, "exact"), (1.236, "within")])
-def test_a_claim_is_exact_only_to_its_printed_digits(ours, finding):
-    assert judged([ours], 1.23, tolerance=1).finding == finding
+def test_a_claim_is_exact_only_if_our_value_rounds_to_the_published_one(ours, finding):
+    assert judged([ours], published=1.23, tolerance=1).finding == finding
 
 
 @pytest.mark.parametrize("suffix", ["yaml", "json"])
@@ -83,15 +85,18 @@ def test_a_claim_is_exact_only_to_its_printed_digits(ours, finding):
     ],
 )
 def test_trailing_zeros_are_digits_too(suffix, written, ours, finding):
+    # The text is put together here because `json.dumps` drops trailing zeros. It is YAML too.
     others = '"source": "s", "claim": "c", "experiment": "e", "path": "p", "reason": "r"'
+    fields = f'"published": {written}, "tolerance": 0.1, {others}'
     path = Path(f"claims.{suffix}")
-    path.write_text(f'{{"claims": [{{"published": {written}, "tolerance": 0.1, {others}}}]}}')
+    path.write_text('{"claims": [{' + fields + "}]}")
     (claim,) = read_claims(path)
     verdict = judged([ours], claim.published, tolerance=0.1)
     assert verdict.finding == finding
     assert side_by_side(verdict)[-1].published in written
 
 
+# Each pair in `shown` is a published value, and then ours.
 @pytest.mark.parametrize(
     ("ours", "published", "shown"),
     [

@@ -39,7 +39,8 @@ def test_least_squares_equals_scikit_learn(data):
     assert ours.intercept == pytest.approx(peer.intercept_, rel=1e-12)
 
 
-# For a second column of k times the first, the shortest (a, b) with a + k b = 8 is expected.
+# The second column is k times the first, plus a constant. So all coefficients (a, b) with
+# a + k b = 8 fit equally well, and those with the least a² + b² are expected.
 @pytest.mark.parametrize(
     ("second_column", "expected"),
     [
@@ -72,6 +73,7 @@ def test_columns_of_very_different_scale_beside_collinear_ones():
     seconds = 1.7e9 + np.arange(500.0)
     X = np.column_stack([plain, plain, tiny, seconds])
     y = 2 * plain + 3e9 * tiny + 0.5 * (seconds - 1.7e9)
+    # The two copies of `plain` share its coefficient of 2.
     assert least_squares(X, y).coefficients == pytest.approx([1, 1, 3e9, 0.5], rel=1e-6)
 
 
@@ -83,7 +85,7 @@ def test_nist_certified_values(name):
     y = table[:, 0]
     X = table[:, 1:]
     if name == "Pontius":  # its model is a parabola
-        X = X ** [1, 2]
+        X = X ** [1, 2]  # the columns x and x²
     model = least_squares(X, y)
     assert [model.intercept, *model.coefficients] == pytest.approx(certified, rel=1e-11, abs=0)
 
@@ -118,7 +120,8 @@ def test_ratio_refuses_what_it_cannot_do(X, cause):
 def test_ridge_equals_scikit_learns_on_standardised_features(n_rows, n_features, l2):
     random = np.random.default_rng(0)
     X = random.normal(loc=5, size=(n_rows, n_features))
-    X *= 10.0 ** random.integers(-4, 5, size=n_features)
+    column_scales = 10.0 ** random.integers(-4, 5, size=n_features)
+    X *= column_scales
     X[:, 0] = 0.1
     y = random.normal(size=n_rows)
     ours = Ridge(l2).fit(X, y)
@@ -126,5 +129,6 @@ def test_ridge_equals_scikit_learns_on_standardised_features(n_rows, n_features,
 
     new_rows = X * 1.1
     expected = peer.predict(new_rows)
-    new_rows[:, 0] -= 0.01  # a column that was constant in training must make no difference
+    # The first column was constant in training, so changing it must make no difference.
+    new_rows[:, 0] -= 0.01
     assert ours.predict(new_rows) == pytest.approx(expected)

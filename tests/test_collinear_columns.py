@@ -10,18 +10,22 @@ from table_runs import run_on
 
 
 def numbers(n_rows=300):
-    """Three unrelated numbers and a target."""
+    """A table of three unrelated columns a, b and c, and a target y that follows a."""
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(n_rows, 4)), columns=["a", "b", "c", "y"])
     return frame.assign(y=frame.y + frame.a)
 
 
-def noise(size, n_rows=300):
-    return size * np.random.default_rng(1).normal(size=n_rows)
+def noise(scale, n_rows=300):
+    """The same draws at every call, times `scale`."""
+    return scale * np.random.default_rng(1).normal(size=n_rows)
 
 
 def towns(n_towns):
-    """Rows of towns, each of which lies in one of three regions."""
+    """Ten rows for each town, which lies in one of three regions.
+
+    With 400 towns, the table is wide enough for `linear_model` to use its sparse fit.
+    """
     frame = numbers(n_rows=10 * n_towns)
     town = np.arange(len(frame)) % n_towns
     frame["region"] = [f"r{each % 3}" for each in town]
@@ -46,7 +50,7 @@ def test_a_full_set_of_dummies_is_named(l2):
     assert "south follows exactly from north" in warning["message"]
 
 
-def test_a_total_is_named_with_only_its_parts_for_classes_too():
+def test_in_classification_too_the_warning_names_a_total_and_only_its_parts():
     frame = numbers()
     frame["total"] = 1e6 + frame.a + 50 * frame.c
     frame["y"] = frame.y > 0
@@ -55,11 +59,14 @@ def test_a_total_is_named_with_only_its_parts_for_classes_too():
 
 
 def test_a_rounded_copy_follows_almost_exactly():
-    [warning] = warnings_on(numbers().assign(copy=lambda rows: (2.54 * rows.b).round(1)))
+    frame = numbers()
+    frame["copy"] = (2.54 * frame.b).round(1)  # as from inches to centimetres
+    [warning] = warnings_on(frame)
     assert "copy follows almost exactly from b." in warning["message"]
 
 
 def test_two_relations_are_kept_apart():
+    # Both columns get the same noise, so near_b is also an exact mix of b, a and near_a.
     frame = numbers()
     frame["near_a"] = frame.a + noise(0.001)
     frame["near_b"] = frame.b + noise(0.001) / 2
@@ -68,7 +75,9 @@ def test_two_relations_are_kept_apart():
 
 
 def test_a_strong_correlation_is_not_collinearity():
-    assert warnings_on(numbers().assign(like_a=lambda rows: rows.a + noise(0.05))) == []
+    frame = numbers()
+    frame["like_a"] = frame.a + noise(0.05)
+    assert warnings_on(frame) == []
 
 
 def test_a_columns_own_categories_are_not_collinear():
@@ -83,15 +92,16 @@ def test_nearly_as_many_columns_as_rows_are_not_collinear_by_chance():
 
 
 @pytest.mark.parametrize("n_towns", [30, 400], ids=["dense", "sparse"])
-def test_a_finer_category_gets_advice_to_drop_either(n_towns):
+def test_where_the_town_decides_the_region_the_advice_is_to_drop_either(n_towns):
     [warning] = warnings_on(towns(n_towns))
     assert warning["columns"] == ["town", "region"]
     assert "'drop=[region]'" in warning["message"]
     assert "'drop=[town]'" in warning["message"]
 
 
-def test_a_sparse_fit_sees_what_a_category_decides_though_its_first_value_is_rare():
+def test_a_sparse_fit_sees_that_town_decides_region_though_the_first_town_is_rare():
     frame = towns(400)
+    # This town sorts first, and the first category is left out of the one-hot columns.
     frame.loc[0, ["town", "region"]] = ["a hamlet", "the isles"]
     [warning] = warnings_on(frame)
     assert "region follows exactly from town" in warning["message"]

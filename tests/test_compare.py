@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import astuple
+from dataclasses import asdict
 from pathlib import Path
 
 import pytest
@@ -22,18 +22,18 @@ def recorded(tmp_path_factory):
         patch.chdir(folder)
         patch.delenv("EXPERIMENTS_RUNS", raising=False)
         patch.delenv("EXPERIMENTS_MONGO_URL", raising=False)
-        run("hr_forest", seed=1)
-        run("hr_forest", "published", seed=1)
-        run("hr_forest", seed=1)
-        run("hr_forest", seed=2)
-        run("hr_forest", seed=1, features="all")
-        run("boston_regression")
+        run("hr_forest", seed=1)  # run 1, with which the others are compared
+        run("hr_forest", "published", seed=1)  # run 2 is worse
+        run("hr_forest", seed=1)  # run 3 is the same
+        run("hr_forest", seed=2)  # run 4 has other folds
+        run("hr_forest", seed=1, features="all")  # run 5 has other data
+        run("boston_regression")  # run 6 has no folds
     return folder / "runs"
 
 
 @pytest.fixture
 def runs(recorded):
-    """Against run 1: 2 is worse, 3 the same, 4 has other folds, 5 other rows, and 6 no folds."""
+    """The test's own copy of the six runs above."""
     shutil.copytree(recorded, "runs")
 
 
@@ -45,11 +45,19 @@ def test_the_corrected_t_test_by_hand():
     # The mean is 0.03 and the variance 0.00025, so the standard error is
     # sqrt(0.00025 * (1/5 + 1/4)) = 0.0106066. t(0.975, 4) = 2.77645.
     test = corrected_t_test([0.01, 0.02, 0.03, 0.04, 0.05], test_to_train=1 / 4)
-    # The mean, the two ends of its interval, t, and the p-value.
-    assert astuple(test) == pytest.approx((0.03, 0.000551, 0.059449, 2.828427, 0.047421), abs=1e-6)
+    expected = {
+        "difference": 0.03,
+        "low": 0.000551,
+        "high": 0.059449,
+        "t": 2.828427,
+        "p_value": 0.047421,
+    }
+    assert asdict(test) == pytest.approx(expected, abs=1e-6)
 
 
 def test_holms_correction_gives_the_usual_example():
+    # From the least up, the p-values are multiplied by 4, 3, 2 and 1. None may then be below the
+    # one before it, so 0.04 is raised to 0.06.
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
 
 
@@ -115,7 +123,7 @@ def test_an_unfinished_run_is_not_tested(cli, runs):
     assert "run 3 is INTERRUPTED" in cli("compare 1 3").out
 
 
-def test_other_sources_and_data_are_not_remarked_on_where_they_are_expected(cli, runs):
+def test_changes_that_come_with_another_config_or_experiment_are_not_remarked_on(cli, runs):
     assert cli("compare 1 5 6 --json").json["changes"] == {}
 
 

@@ -9,6 +9,7 @@ from conftest import ROOT, edit_json, read_json
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
 MODEL_2 = ROOT / "tests" / "fixtures" / "model-2"
+# The ids of the stored runs, by their kind of model.
 CLASSIFIER = 1
 REGRESSOR = 2
 LINEAR = 3
@@ -22,13 +23,14 @@ def stored_runs(empty_folder):
 
 @pytest.fixture(params=["folder", "mongodb"])
 def store(request):
-    """The options that name the fixture's runs."""
+    """The options that point a command at the stored runs, in their folder or in MongoDB."""
     if request.param == "folder":
         return "-F runs"
     server = request.getfixturevalue("mongod")
-    for collection, documents in json_util.loads(Path("mongodb.json").read_text()).items():
-        server.db[collection].insert_many(documents)
-    return f"-F elsewhere -m {server.address}"
+    collections = json_util.loads(Path("mongodb.json").read_text())
+    for name, documents in collections.items():
+        server.db[name].insert_many(documents)
+    return f"-F elsewhere -m {server.address}"  # no run can come from the folder `elsewhere`
 
 
 def values_of(metrics):
@@ -44,7 +46,8 @@ def test_stored_runs_open_whole(cli, store):
     for run_id in RUN_IDS:
         shown = cli(f"show {run_id} --json {store}").json
         assert shown["config"] == read_json(f"runs/{run_id}/config.json")
-        assert shown["info"].items() >= read_json(f"runs/{run_id}/info.json").items()
+        stored_info = read_json(f"runs/{run_id}/info.json")
+        assert shown["info"].items() >= stored_info.items()  # what is shown may have more keys
         assert values_of(shown["metrics"]) == values_of(read_json(f"runs/{run_id}/metrics.json"))
 
 

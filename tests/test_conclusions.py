@@ -1,4 +1,8 @@
-"""Ranking settings, the corrected score of the winner, and the test of its lead."""
+"""Ranking settings, the corrected score of the winner, and the test of its lead.
+
+The best of many scores is partly luck. The correction for that is a bootstrap: each "draw" is a
+sample of the held-out rows, with replacement.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -54,12 +58,13 @@ def held_out_predictions(X, y, setting, seed):
     splits = KFold(N_FOLDS, shuffle=True, random_state=seed).split(X)
     for fold, (train, test) in enumerate(splits):
         forest_seed = 100 * setting + 10 * seed + fold  # settings differ in nothing else
-        forest = RandomForestClassifier(3, max_depth=3, n_jobs=1, random_state=forest_seed)
+        forest = RandomForestClassifier(n_trees=3, max_depth=3, n_jobs=1, random_state=forest_seed)
         probabilities[test] = forest.fit(X[train], y[train]).predict_proba(X[test])
         fold_of_row[test] = fold
     predicted = probabilities.argmax(axis=1)
     rows = np.arange(len(y))
-    return Predictions([0, 1], rows, fold_of_row, y, predicted, probabilities, NO_GROUPS)
+    labels = [0, 1]
+    return Predictions(labels, rows, fold_of_row, y, predicted, probabilities, NO_GROUPS)
 
 
 def cross_validated(X, y, setting, seed):
@@ -76,7 +81,9 @@ def cross_validated(X, y, setting, seed):
         "data": {"sha256": "x"},
         "folds": {"count": N_FOLDS, "sha256": str(seed)},
     }
-    return MadeRecord(f"{setting}/{seed}", run, {"setting": setting}, info, held_out)
+    run_id = f"{setting}/{seed}"
+    config = {"setting": setting}
+    return MadeRecord(run_id, run, config, info, held_out)
 
 
 def conclusion_on_noise(random, n_settings, seeds):
@@ -90,11 +97,18 @@ def conclusion_on_noise(random, n_settings, seeds):
 
 
 def ranking_of(results_by_name, score_name):
+    """The ranking of named settings, each with a result for each seed. None is a failed run."""
+    score = Score(score_name)
     outcomes = []
     for name, results in results_by_name.items():
-        outcomes += [Outcome({"is": name}, 1, Score(score_name), result) for result in results]
+        for result in results:
+            outcomes.append(Outcome({"name": name}, run_id=1, score=score, result=result))
     (ranking,) = rank(outcomes)
     return ranking
+
+
+def names_in(ranking):
+    return [setting.parameters["name"] for setting in ranking]
 
 
 @pytest.mark.parametrize(
@@ -103,7 +117,7 @@ def ranking_of(results_by_name, score_name):
 )
 def test_settings_rank_by_their_mean_in_their_scores_direction(score_name, order):
     results = {"skewed": [1.0, 2.0, 6.0], "zero": [0.0] * 3, "steady": [2.5] * 3}
-    assert [setting.parameters["is"] for setting in ranking_of(results, score_name)] == order
+    assert names_in(ranking_of(results, score_name)) == order
 
 
 def test_a_setting_has_the_mean_and_sd_of_its_seeds():
@@ -115,10 +129,10 @@ def test_a_setting_has_the_mean_and_sd_of_its_seeds():
 
 def test_a_setting_that_failed_on_some_seed_comes_last():
     ranking = ranking_of({"flaky": [0.1, None], "poor": [9.0, 9.0]}, "loss")
-    assert [setting.parameters["is"] for setting in ranking] == ["poor", "flaky"]
+    assert names_in(ranking) == ["poor", "flaky"]
 
 
-def test_on_noise_the_corrected_interval_holds_chance():
+def test_on_noise_the_corrected_interval_covers_an_accuracy_of_one_half():
     random = np.random.default_rng(0)
     conclusions = [conclusion_on_noise(random, n_settings=12, seeds=[0]) for _ in range(100)]
     corrected = [conclusion.corrected for conclusion in conclusions]
@@ -161,23 +175,25 @@ def test_seeds_are_pooled_and_a_repeated_run_adds_nothing():
 def test_groups_are_drawn_whole():
     rows = np.arange(1000)
     groups = rows // 50
-    errors = np.random.default_rng(0).normal(size=20)[groups]
+    error_of_group = np.random.default_rng(0).normal(size=20)
     by_row = Predictions(
         labels=None,
         row=rows,
         fold=rows,
         actual=np.zeros(1000),
-        predicted=errors,
+        predicted=error_of_group[groups],
         probabilities=np.empty((1000, 0)),
         group=NO_GROUPS,
     )
+    by_group = by_row._replace(group=groups)
 
     def width_of_interval(predictions):
-        corrected = optimism.bias_corrected([[predictions]], "mse")
+        one_setting_with_one_seed = [[predictions]]
+        corrected = optimism.bias_corrected(one_setting_with_one_seed, "mse")
         return corrected.high - corrected.low
 
     # A group's 50 rows share one error, so the interval should be about √50 times as wide.
-    assert width_of_interval(by_row._replace(group=groups)) > 4 * width_of_interval(by_row)
+    assert width_of_interval(by_group) > 4 * width_of_interval(by_row)
 
 
 N_DRAWN = 80
@@ -189,7 +205,8 @@ def one_draw(random):
 
 
 def score_in_draw(predictions, metric, counts):
-    (score,) = scores_by_draw(predictions, metric, predictions.row, counts[None, :])
+    counts_by_draw = counts[None, :]
+    (score,) = scores_by_draw(predictions, metric, units=predictions.row, counts=counts_by_draw)
     return score
 
 
@@ -201,21 +218,32 @@ def test_class_scores_of_drawn_rows_equal_scikit_learns(n_classes):
     probabilities = votes / votes.sum(axis=1, keepdims=True)
     predicted = probabilities.argmax(axis=1)
     y = random.integers(n_classes, size=N_DRAWN)
-    is_class = y if n_classes == 2 else np.eye(n_classes)[y]
-    ranked = probabilities[:, 1] if n_classes == 2 else probabilities
+    # For two classes, scikit-learn wants only the positive class. For more, a column for each.
+    if n_classes == 2:
+        y_true = y
+        y_score = probabilities[:, 1]
+    else:
+        y_true = np.eye(n_classes)[y]
+        y_score = probabilities
     weights = counts * own_weights
     expected = {
         "accuracy": sk.accuracy_score(y, predicted, sample_weight=weights),
         "kappa": sk.cohen_kappa_score(y, predicted, sample_weight=weights),
         "log_loss": sk.log_loss(y, probabilities, sample_weight=weights),
-        "brier": sk.brier_score_loss(y, ranked, sample_weight=weights),
-        "roc_auc": sk.roc_auc_score(is_class, ranked, sample_weight=weights),
-        "average_precision": sk.average_precision_score(is_class, ranked, sample_weight=weights),
+        "brier": sk.brier_score_loss(y, y_score, sample_weight=weights),
+        "roc_auc": sk.roc_auc_score(y_true, y_score, sample_weight=weights),
+        "average_precision": sk.average_precision_score(y_true, y_score, sample_weight=weights),
     }
     rows = np.arange(N_DRAWN)
-    labels = list(range(n_classes))
     held_out = Predictions(
-        labels, rows, rows, y, predicted, probabilities, NO_GROUPS, weight=own_weights
+        labels=list(range(n_classes)),
+        row=rows,
+        fold=rows,
+        actual=y,
+        predicted=predicted,
+        probabilities=probabilities,
+        group=NO_GROUPS,
+        weight=own_weights,
     )
     found = {metric: score_in_draw(held_out, metric, counts) for metric in expected}
     assert found == pytest.approx(expected)
@@ -235,14 +263,21 @@ def test_regression_scores_of_drawn_rows_equal_scikit_learns(metric, peer):
     counts, own_weights = one_draw(random)
     y, predicted = random.normal(size=(2, N_DRAWN))
     rows = np.arange(N_DRAWN)
-    no_probabilities = np.empty((N_DRAWN, 0))
     held_out = Predictions(
-        None, rows, rows, y, predicted, no_probabilities, NO_GROUPS, weight=own_weights
+        labels=None,
+        row=rows,
+        fold=rows,
+        actual=y,
+        predicted=predicted,
+        probabilities=np.empty((N_DRAWN, 0)),
+        group=NO_GROUPS,
+        weight=own_weights,
     )
     expected = peer(y, predicted, sample_weight=counts * own_weights)
     assert score_in_draw(held_out, metric, counts) == pytest.approx(expected)
 
 
+# A gain of 1e-9 does not show in the printed digits, so it needs no explanation.
 @pytest.mark.parametrize(("gain", "is_explained"), [(0.01, True), (1e-9, False), (-0.01, False)])
 def test_a_corrected_score_that_reads_better_than_the_raw_one_is_explained(gain, is_explained):
     conclusion = conclusion_on_noise(np.random.default_rng(0), n_settings=6, seeds=[0])
