@@ -1,4 +1,7 @@
-"""scikit-learn's criteria, limits and several outputs, against the naive twin and its own trees."""
+"""The forest with scikit-learn's split criteria, limits on growth, and several outputs.
+
+Its trees are compared with scikit-learn's, and with those of a naive implementation.
+"""
 
 import numpy as np
 import pandas as pd
@@ -56,19 +59,20 @@ def leaves_of(model, X):
 @pytest.mark.parametrize("n_outputs", [1, 2])
 @pytest.mark.parametrize("criterion", CRITERIA)
 class TestOneTreeWithoutRandomness:
-    def test_it_is_the_naive_twins(self, criterion, n_outputs, limits):
+    def test_it_equals_the_naive_tree(self, criterion, n_outputs, limits):
         X, Y, weights = problem(criterion, n_outputs, n_rows=24)
         X[::7, 0] = np.nan
         model = kind_for(criterion)(criterion=criterion, **WITHOUT_RANDOMNESS, **limits)
         model.fit(X, Y.squeeze(), weights)
         assert leaves_of(model, X) == NaiveTree(X, Y, weights, criterion, **limits).leaves()
 
-    def test_it_is_scikit_learns(self, criterion, n_outputs, limits):
+    def test_it_equals_scikit_learns_tree(self, criterion, n_outputs, limits):
         X, Y, weights = problem(criterion, n_outputs, n_rows=150)
-        kind = kind_for(criterion)
+        our_kind = kind_for(criterion)
+        their_kind = getattr(ensemble, our_kind.__name__)
         keys = {"criterion": criterion, "max_depth": 4, **WITHOUT_RANDOMNESS, **limits}
-        ours = kind(**keys).fit(X, Y.squeeze(), weights)
-        theirs = getattr(ensemble, kind.__name__)(**keys).fit(X, Y.squeeze(), weights)
+        ours = our_kind(**keys).fit(X, Y.squeeze(), weights)
+        theirs = their_kind(**keys).fit(X, Y.squeeze(), weights)
         assert leaves_of(ours, X) == leaves_of(theirs, X)
         assert ours.predict(X) == pytest.approx(theirs.predict(X))
         assert nodes_by_weight(ours) == pytest.approx(nodes_by_weight(theirs), abs=1e-9)
@@ -83,23 +87,26 @@ def nodes_by_weight(model):
     return nodes[weights.argsort()]
 
 
-@pytest.mark.parametrize("limits", LIMITS[1:], ids=str)
+@pytest.mark.parametrize("limits", [limits for limits in LIMITS if limits], ids=str)
 @pytest.mark.parametrize("criterion", CRITERIA)
-def test_each_limit_tried_above_leaves_fewer_leaves(criterion, limits):
+def test_each_limit_gives_a_tree_fewer_leaves(criterion, limits):
     X, Y, weights = problem(criterion, n_outputs=2, n_rows=24)
     model = kind_for(criterion)(criterion=criterion, **WITHOUT_RANDOMNESS)
-    n_without = len(leaves_of(model.fit(X, Y, weights), X))
-    n_with = len(leaves_of(model.set_params(**limits).fit(X, Y, weights), X))
-    assert 1 < n_with < n_without
+    model.fit(X, Y, weights)
+    n_without_limits = len(leaves_of(model, X))
+    model.set_params(**limits).fit(X, Y, weights)
+    n_with_limits = len(leaves_of(model, X))
+    assert 1 < n_with_limits < n_without_limits
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_a_bootstraps_draws_count_as_weights(criterion):
     X, Y, _ = problem(criterion, n_outputs=2, n_rows=150)
     keys = {"criterion": criterion, "max_leaf_nodes": 5, **WITHOUT_RANDOMNESS}
-    drawn = kind_for(criterion)(**keys | {"bootstrap": True}).fit(X, Y)
+    with_bootstrap = keys | {"bootstrap": True}
+    drawn = kind_for(criterion)(**with_bootstrap).fit(X, Y)
     counts = np.bincount(drawn.estimators_samples_[0], minlength=len(X))
-    weighted = kind_for(criterion)(**keys).fit(X, Y, counts)
+    weighted = kind_for(criterion)(**keys).fit(X, Y, sample_weight=counts)
     assert nodes_by_weight(drawn) == pytest.approx(nodes_by_weight(weighted))
 
 
@@ -121,20 +128,23 @@ def test_importances_count_only_the_splits_that_are_kept():
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_threads_change_no_tree(criterion):
     X, Y, _ = problem(criterion, n_outputs=2, n_rows=150)
-    model = kind_for(criterion)(20, criterion=criterion, ccp_alpha=0.005, random_state=0)
-    alone = model.set_params(n_jobs=1).fit(X, Y).apply(X)
-    assert model.set_params(n_jobs=3).fit(X, Y).apply(X).tolist() == alone.tolist()
+    model = kind_for(criterion)(n_trees=20, criterion=criterion, ccp_alpha=0.005, random_state=0)
+    on_one_thread = model.set_params(n_jobs=1).fit(X, Y).apply(X)
+    on_three_threads = model.set_params(n_jobs=3).fit(X, Y).apply(X)
+    assert on_three_threads.tolist() == on_one_thread.tolist()
 
 
-def test_a_large_offset_drowns_no_output():
+def test_a_large_offset_in_the_outputs_changes_no_leaf():
     X, Y, _ = problem("squared_error", n_outputs=2, n_rows=150)
     model = RandomForestRegressor(max_depth=3, **WITHOUT_RANDOMNESS)
-    assert leaves_of(model.fit(X, Y + 1e9), X) == leaves_of(model.fit(X, Y), X)
+    with_offset = leaves_of(model.fit(X, Y + 1e9), X)
+    without_offset = leaves_of(model.fit(X, Y), X)
+    assert with_offset == without_offset
 
 
 def test_poisson_finds_small_differences_between_large_counts():
     X = np.arange(100)[:, None]
-    y = 1e6 + (X[:, 0] >= 70)
+    y = np.where(X[:, 0] >= 70, 1e6 + 1, 1e6)
     stump = RandomForestRegressor(criterion="poisson", max_depth=1, **WITHOUT_RANDOMNESS).fit(X, y)
     assert stump.estimators_[0].tree_.threshold[0] == 69.5
 
@@ -142,9 +152,10 @@ def test_poisson_finds_small_differences_between_large_counts():
 @pytest.mark.parametrize("weight", np.linspace(0.1, 0.9, 9))
 def test_the_first_of_two_equally_good_cuts_is_kept_however_they_round(weight):
     X = np.arange(9)[:, None]
-    y = [0, 0, 0, 1, 1, 1, 0, 0, 0]
+    y = [0, 0, 0, 1, 1, 1, 0, 0, 0]  # the cuts at 2.5 and 5.5 are equally good
     stump = RandomForestClassifier(criterion="entropy", max_depth=1, **WITHOUT_RANDOMNESS)
-    assert stump.fit(X, y, weight).estimators_[0].tree_.threshold[0] == 2.5
+    stump.fit(X, y, sample_weight=weight)
+    assert stump.estimators_[0].tree_.threshold[0] == 2.5
 
 
 @pytest.mark.parametrize("y", [[1, -1, 2], [0, 0, 0]])
@@ -158,6 +169,7 @@ def test_categories_are_ordered_by_several_outputs(kind):
     towns = np.arange(600) % 30
     is_high = np.random.default_rng(0).random(30) < 0.5
     X = pd.DataFrame({"town": pd.Categorical(towns)})
+    # The first output is constant, so only the second can put the towns in order.
     Y = np.column_stack([np.zeros(600, int), is_high[towns]])
     stumps = kind(n_trees=3, max_depth=1, random_state=0).fit(X, Y)
     assert stumps.predict(X).tolist() == Y.tolist()
@@ -165,7 +177,9 @@ def test_categories_are_ordered_by_several_outputs(kind):
 
 def test_each_output_has_its_own_classes_and_probabilities():
     X = np.arange(60)[:, None]
-    Y = pd.DataFrame({"half": np.repeat(["low", "high"], 30), "third": np.repeat([*"cab"], 20)})
+    half = np.repeat(["low", "high"], 30)
+    third = np.repeat(["c", "a", "b"], 20)
+    Y = pd.DataFrame({"half": half, "third": third})
     model = RandomForestClassifier(random_state=0).fit(X, Y)
     halves, thirds = model.predict_proba([[0]])
     assert [classes.tolist() for classes in model.classes_] == [["high", "low"], ["a", "b", "c"]]
@@ -176,32 +190,43 @@ def test_each_output_has_its_own_classes_and_probabilities():
 
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample", [{0: 1, 1: 9}, {0: 1}]])
 def test_class_weights_apply_to_several_outputs(class_weight):
-    Y = np.column_stack([np.arange(400) < 40, np.zeros(400)]).astype(int)
-    one_leaf = RandomForestClassifier(class_weight=class_weight, random_state=0)
-    rare, _ = one_leaf.fit(np.zeros((400, 1)), Y).predict_proba([[0]])
-    assert rare[0] == pytest.approx([0.5, 0.5], abs=0.02)
+    is_rare = np.arange(400) < 40  # one row to nine, which each `class_weight` evens out
+    Y = np.column_stack([is_rare, np.zeros(400)]).astype(int)
+    model = RandomForestClassifier(class_weight=class_weight, random_state=0)
+    assert class_shares_of_first_output(model, Y) == pytest.approx([0.5, 0.5], abs=0.02)
 
 
-def test_class_weights_of_several_outputs_multiply_the_rows_own():
+def class_shares_of_first_output(model, Y, sample_weight=None):
+    """Fit on a constant feature, so that each tree is one leaf, and return its probabilities."""
+    model.fit(np.zeros((len(Y), 1)), Y, sample_weight)
+    of_first_output, _ = model.predict_proba([[0]])
+    return of_first_output[0]
+
+
+def test_class_weights_of_several_outputs_multiply_the_sample_weights():
     Y = [[0, 0], [1, 0], [1, 1]]
-    one_leaf = RandomForestClassifier(class_weight=[{0: 1, 1: 2}, {0: 1, 1: 3}], bootstrap=False)
-    first, _ = one_leaf.fit(np.zeros((3, 1)), Y, [8, 1, 1]).predict_proba([[0]])
-    assert first[0] == pytest.approx([8 / 16, (2 + 6) / 16])
+    model = RandomForestClassifier(class_weight=[{0: 1, 1: 2}, {0: 1, 1: 3}], bootstrap=False)
+    shares = class_shares_of_first_output(model, Y, sample_weight=[8, 1, 1])
+    # The rows weigh 8, 2 and 2 × 3, which is 16 in all.
+    assert shares == pytest.approx([8 / 16, (2 + 6) / 16])
 
 
 def test_balanced_subsample_weighs_a_row_as_scikit_learn_does():
     _, Y, _ = problem("gini", n_outputs=2, n_rows=150)
-    one_leaf = RandomForestClassifier(1, class_weight="balanced_subsample", random_state=0)
-    first, _ = one_leaf.fit(np.zeros((150, 1)), Y).predict_proba([[0]])
-    drawn = Y[one_leaf.estimators_samples_[0]]
-    by_class = np.bincount(drawn[:, 0], compute_sample_weight("balanced", drawn))
-    assert first[0] == pytest.approx(by_class / by_class.sum())
+    model = RandomForestClassifier(n_trees=1, class_weight="balanced_subsample", random_state=0)
+    shares = class_shares_of_first_output(model, Y)
+    drawn = Y[model.estimators_samples_[0]]
+    by_class = np.bincount(drawn[:, 0], weights=compute_sample_weight("balanced", drawn))
+    assert shares == pytest.approx(by_class / by_class.sum())
 
 
 def test_the_out_of_bag_score_of_several_estimates_is_their_mean_r2():
     X, Y, weights = problem("squared_error", n_outputs=2, n_rows=150)
     model = RandomForestRegressor(oob_score=True, random_state=0).fit(X, Y, weights)
-    scores = [r2_score(Y[:, k], model.oob_prediction_[:, k], sample_weight=weights) for k in (0, 1)]
+    scores = [
+        r2_score(Y[:, output], model.oob_prediction_[:, output], sample_weight=weights)
+        for output in (0, 1)
+    ]
     assert model.oob_score_ == pytest.approx(np.mean(scores))
     assert model.oob_prediction_.mean(axis=0) == pytest.approx(Y.mean(axis=0), rel=0.1)
 
@@ -218,7 +243,7 @@ def test_the_out_of_bag_score_of_several_labels_needs_them_all_right():
     "keys",
     [{"balanced": True}, {"voting": "hard"}, {"gini": "unweighted"}, {"class_weight": [1, 2]}],
 )
-def test_what_takes_one_output_is_refused_by_name(keys):
+def test_with_two_outputs_a_single_output_setting_is_refused_by_name(keys):
     (name,) = keys
     with pytest.raises(InputError, match=name):
         RandomForestClassifier(**keys).fit(np.eye(2), np.eye(2))

@@ -1,4 +1,4 @@
-"""Curves are scores, wherever a score is named."""
+"""A logged curve, or a summary of it such as `loss:min`, can be named wherever a score can."""
 
 import json
 import math
@@ -30,13 +30,13 @@ def record_with(info=None, **curves):
         ("loss:last", 3),
         ("loss:min", 1),
         ("loss:max", 5),
-        ("loss:last2", 2),
-        ("loss:last10", 2.5),
-        ("acc@loss:min", 0.6),  # the first of two least values
+        ("loss:last2", 2),  # the mean of the last two values
+        ("loss:last10", 2.5),  # the mean of all four
+        ("acc@loss:min", 0.6),  # acc at the first step where loss is least
         ("acc@loss:max", 0.5),
         ("loss@acc:max", 1),
-        ("loss:min:desc", 1),
-        ("recall@10", 0.2),
+        ("loss:min:desc", 1),  # :desc only says that higher is better
+        ("recall@10", 0.2),  # this @ is part of the curve's name
         ("recall@10:max", 0.3),
         ("acc@recall@10:max", 0.6),
     ],
@@ -53,12 +53,12 @@ def test_a_name_says_how_a_curve_becomes_one_number(name, value):
         ("acc:min", False),
         ("test_acc@val_loss:min", False),
         ("test_loss@val_acc:max", True),
-        ("distance:min", True),
+        ("distance:min", True),  # the curve's name gives no clue, so :min decides
         ("test@valid:min", True),
         ("test@valid:max", False),
         ("err@10:max", True),
-        ("distance:last5", False),
-        ("val_loss:min:desc", False),
+        ("distance:last5", False),  # with no clue at all, higher is better
+        ("val_loss:min:desc", False),  # :desc overrules the name
     ],
 )
 def test_the_direction_is_that_of_the_curve_that_gives_the_value(name, lower_is_better):
@@ -135,7 +135,7 @@ def test_runs_are_sorted_and_filtered_by_curves(cli, three_runs, words, ids):
     assert listed_ids(cli, *words) == ids
 
 
-def test_list_gives_last_values_unasked_with_the_likeliest_first(cli, three_runs):
+def test_list_gives_last_values_by_default_with_the_most_interesting_curve_first(cli, three_runs):
     heading, first, *_ = [line.split() for line in cli("list").out.splitlines()]
     assert heading[-4:] == ["val_loss", "lr_now", "epoch_time", "lr"]
     assert first[-4] == "2"  # run 1's last val_loss
@@ -144,14 +144,17 @@ def test_list_gives_last_values_unasked_with_the_likeliest_first(cli, three_runs
 def test_list_gives_a_curve_beside_a_result(cli):
     write_run(1, result=0.5)
     write_curves(1, val_loss=[3, 2])
-    assert cli("list").out.split()[-2:] == ["0.5000", "2"]
+    *_, result, last_val_loss = cli("list").out.split()
+    assert result == "0.5000"
+    assert last_val_loss == "2"
 
 
 def test_the_score_that_sorts_is_given_in_every_format(cli, three_runs):
     _heading, best_row, *_ = cli("list --sort val_loss:min").out.splitlines()
     *_, score, _lr = best_row.split()
     assert score == "1.0000"
-    assert cli("list --sort val_loss:min --json").json[0]["scores"]["val_loss:min"] == 1
+    best_run = cli("list --sort val_loss:min --json").json[0]
+    assert best_run["scores"]["val_loss:min"] == 1
     assert "val_loss:min" in cli("list --sort val_loss:min --csv").out
 
 
@@ -181,15 +184,15 @@ def test_load_runs_refuses_a_score_that_no_run_has(three_runs):
 def test_load_runs_gives_whole_curves_as_a_long_table(three_runs):
     table = load_runs("runs", curves=True)
     assert len(table) == 3 * 3 * 2  # runs, curves and points
-    assert table.loc[2].query("metric == 'val_loss'").to_numpy().tolist() == [
-        ["val_loss", 0, 1],
-        ["val_loss", 1, 4],
-    ]
+    losses_of_run_2 = table.loc[2].query("metric == 'val_loss'")
+    # Each row has the metric, the step and the value.
+    assert losses_of_run_2.to_numpy().tolist() == [["val_loss", 0, 1], ["val_loss", 1, 4]]
 
 
 @pytest.mark.parametrize(("path", "verdict"), [("loss:min", "exact"), ("nope:min", "FAILED")])
 def test_a_claim_may_name_a_score(cli, path, verdict):
     write_script("[_run.log_scalar('loss', loss) for loss in (3.0, 2.0, 4.0)]")
-    Path("claims.json").write_text(json.dumps({"claims": [CLAIM | {"path": path}]}))
+    claim = CLAIM | {"path": path}  # its published value is 2
+    Path("claims.json").write_text(json.dumps({"claims": [claim]}))
     (found,) = cli("reproduce --claims claims.json --trust --json").json
     assert found["verdict"] == verdict

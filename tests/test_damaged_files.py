@@ -33,12 +33,22 @@ def damaged(name):
     return f"runs/1/{name}"
 
 
-@pytest.mark.parametrize("content", [b"", b'{"a": [1,', b"[]", b'{"\xc3', bytes(9)])
+@pytest.mark.parametrize(
+    "content",
+    [
+        pytest.param(b"", id="empty"),
+        pytest.param(b'{"a": [1,', id="cut off in a list"),
+        pytest.param(b"[]", id="not an object"),
+        pytest.param(b'{"\xc3', id="cut off in a UTF-8 character"),
+        pytest.param(bytes(9), id="NUL bytes"),
+    ],
+)
 def test_the_run_is_shown_with_what_else_it_has(cli, name, content):
     write_run(1, config={"seed": 7}, result=0.5)
     Path("runs/1", name).write_bytes(content)
     shown = cli("show 1 --json").json
-    assert (shown["result"], shown["config"]) == (0.5, {"seed": 7})
+    assert shown["result"] == 0.5
+    assert shown["config"] == {"seed": 7}
 
 
 def test_the_run_is_listed(cli, damaged):
@@ -47,12 +57,13 @@ def test_the_run_is_listed(cli, damaged):
 
 @pytest.mark.parametrize("line", ["show 1", "report"])
 @pytest.mark.usefixtures("unrendered")
-def test_a_reader_names_the_file_once(cli, damaged, line):
+def test_a_command_that_reads_the_run_names_the_file_once(cli, damaged, line):
     done = cli(line)
-    assert (done.status, done.err.count(damaged)) == (0, 1)
+    assert done.status == 0
+    assert done.err.count(damaged) == 1
 
 
-def test_compare_makes_no_test_without_the_folds(cli, damaged):
+def test_compare_gives_no_p_value_without_the_folds(cli, damaged):
     (comparison,) = cli("compare 1 2 --json").json["comparisons"]
     assert comparison["p_value"] is None
 
@@ -66,7 +77,7 @@ def test_many_damaged_files_do_not_fill_the_screen(cli):
     assert "more runs" in last
 
 
-def test_load_runs_warns_as_python_does():
+def test_load_runs_names_the_file_in_a_python_warning():
     write_run(1)
     cut_off("runs/1/info.json")
     with pytest.warns(UserWarning, match="runs/1/info.json"):
@@ -103,7 +114,7 @@ def test_a_sweep_runs_only_the_damaged_trial_again(cli, name):
     cli(line)
     cut_off(f"runs/1/{name}")
     cli(line)
-    assert sorted(listed_ids(cli, "--sweep", "last")) == [2, 3]
+    assert sorted(listed_ids(cli, "--sweep", "last")) == [2, 3]  # run 3 replaces run 1
 
 
 def test_tag_leaves_the_file_as_it_is(cli, damaged):
@@ -132,7 +143,7 @@ def test_push_keeps_a_copy_from_before_the_damage(cli, name, mongod):
 
 
 def test_push_keeps_the_metrics_of_a_copy_that_sacred_left_unfinished(cli, mongod):
-    in_database = MongoObserver(f"127.0.0.1:{mongod.port}", "test")
+    in_database = MongoObserver(url=f"127.0.0.1:{mongod.port}", db_name="test")
     record_with_stock_sacred(FileStorageObserver("runs"), in_database)
     mongod.db.runs.update_one({}, {"$set": {"status": "RUNNING"}})
     cut_off("runs/1/metrics.json")

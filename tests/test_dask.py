@@ -106,7 +106,8 @@ def test_a_study_gives_the_same_results(cli, on_dask):
     tables = {"houses": {"data": "houses.csv", "target": "MEDV"}}
     Path("study.json").write_text(json.dumps({"tables": tables, "methods": methods}))
     there = cli(f"study study.json --json {on_dask} -F there").json
-    assert there["means"] == cli("study study.json --json").json["means"]
+    here = cli("study study.json --json").json
+    assert there["means"] == here["means"]
     assert cli("rerun 2 -F there").status == 0
 
 
@@ -117,16 +118,17 @@ def test_a_sweep_gives_the_same_results_even_if_its_worker_is_killed(
     line = "sweep forest data=houses.csv target=MEDV n_trees=30,60 seed=1..3"
     worker = only_worker(shared)
     client = spawn_warm(f"-m experiments {line} {on_dask} -F there")
-    process_of_our_trial(worker_folder)
+    process_of_our_trial(worker_folder)  # waits until a trial is running
     worker.kill()
     assert finish(client).status == 0
     assert cli(line).status == 0
-    assert trials(cli, "there") == trials(cli)
+    assert trials(cli, store="there") == trials(cli)
 
 
 def test_a_script_travels_with_its_modules_and_data(cli, on_dask):
     run_stock_example()
     source = Path("code/dataset.py").absolute()
+    # The module fails if a worker imports the original file, and not a copy that it was sent.
     no_shared_disk = f"import os\nassert not os.getenv('ON_WORKER') or __file__ != '{source}'\n"
     source.write_text(source.read_text() + no_shared_disk)
     found = swept(cli, f"code/train.py dataset.path=table.csv seed=7 {on_dask}")
@@ -137,17 +139,17 @@ def test_a_script_travels_with_its_modules_and_data(cli, on_dask):
 def test_a_trial_is_the_main_thread_of_a_process_that_may_have_children(cli, on_dask):
     body = """
         import multiprocessing, signal
-        signal.signal(signal.SIGALRM, print)
+        signal.signal(signal.SIGALRM, print)  # only a main thread may set a handler
         Path("out.txt").write_text(os.environ["ON_WORKER"])
         with multiprocessing.Pool(1) as pool:
-            return pool.apply(abs, [-_run._id])
+            return pool.apply(abs, [-_run._id])  # the run's id, by way of a child process
     """
     write_training(body)
     # The id 4 is used up, so the trial's id, which it returns, must be 5.
     FolderStore("runs").add({}, wanted=4)
     shutil.rmtree("runs/4")
     assert swept(cli, f"train.py {on_dask}")["ranking"][0]["mean"] == 5
-    assert Path("out.txt").read_text() == "1"
+    assert Path("out.txt").read_text() == "1"  # `cluster` gives each worker ON_WORKER=1
 
 
 def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
@@ -157,12 +159,15 @@ def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
         "/client/model.py": b"GAIN = 2",
         "/client/data/1.txt": b"3",
     }
-    program = Program(["python", "train.py"], "/client", interpreter="/client/python")
+    program = Program(["python", "train.py"], cwd="/client", interpreter="/client/python")
     interrupt = mock.Mock(is_set=lambda: False, is_abandoned=lambda: False)
-    trial = HostedTrial(CommandJob(program), meeting, interrupt)
-    order = Order(7, is_interrupted=False, seen=None, received=Position(), has_shared=frozenset())
-    trial.answer(order)
-    record = json.loads(trial.run(sent).pieces[-1].content)
+    trial = HostedTrial(CommandJob(program), scratch=meeting, interrupt=interrupt)
+    order_to_start = Order(
+        run_id=7, is_interrupted=False, seen=None, received=Position(), has_shared=frozenset()
+    )
+    trial.answer(order_to_start)
+    shipment = trial.run(sent)
+    record = json.loads(shipment.pieces[-1].content)  # run.json is sent last
     assert record["result"] == 2 * 3  # the gain and the data that were sent
     assert list(record["meta"]["footprint"]["inputs"]) == ["/client/data/1.txt"]
 
@@ -173,14 +178,14 @@ def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
 def test_our_own_trials_are_live_and_are_kept_when_stopped(spawn_warm, on_dask, worker_folder):
     client = spawn_warm(f"-m experiments sweep {ENDLESS} seed=1,2,3 {on_dask}")
     wait_for(lambda: has_points(1) and has_points(2))
-    assert statuses() == ["RUNNING", "RUNNING"]
+    assert statuses() == ["RUNNING", "RUNNING"]  # the worker has no thread for the third trial
     record = FolderStore("runs").read(1)
     assert "Split:" in record.output()
     assert record.source(record.mainfile)
     process_id = process_of_our_trial(worker_folder)
 
     client.send_signal(signal.SIGINT)
-    assert finish(client).status == 130
+    assert finish(client).status == 130  # the usual status after Ctrl-C
     assert statuses() == ["INTERRUPTED", "INTERRUPTED"]
     assert has_points(1)
     wait_for(lambda: is_gone(process_id), seconds=30)
@@ -199,6 +204,7 @@ def test_only_commands_that_have_a_worker_are_on_record(spawn_warm, on_dask):
 
 
 def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn_warm, on_dask, meeting):
+    # The trial with n=2 hangs only if the meeting folder is empty.
     body = HANGING_AT_2.replace("n == 2", f"n == 2 and not os.listdir({str(meeting)!r})")
     write_training(body)
     line = f"train.py n=1,2,3 {on_dask}"
@@ -209,7 +215,7 @@ def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn_warm, on_da
     wait_for(lambda: is_gone(child), seconds=30)
 
     (meeting / "go on").touch()
-    assert means_by("n", swept(cli, line)) == {1: 1, 2: 1 / 2, 3: 1 / 3}
+    assert means_by("n", swept(cli, line)) == {1: 1, 2: 1 / 2, 3: 1 / 3}  # the loss is 1 / n
     assert sorted(statuses()) == ["COMPLETED", "COMPLETED", "COMPLETED", "DEAD"]
 
 
@@ -255,7 +261,9 @@ def test_our_own_trial_crashes_without_its_worker(spawn_warm, shared, on_dask, w
     client = spawn_warm(f"-m experiments sweep {ENDLESS} {on_dask}")
     first = process_of_our_trial(worker_folder)
     os.kill(first, signal.SIGKILL)
-    os.kill(process_of_our_trial(worker_folder, other_than=first), signal.SIGKILL)
+    # A trial that has crashed is tried once more.
+    second = process_of_our_trial(worker_folder, other_than=first)
+    os.kill(second, signal.SIGKILL)
     done = finish(client)
     assert "its process crashed or was killed: SIGKILL" in done.out + done.err
     assert statuses() == ["FAILED"]
@@ -270,7 +278,7 @@ def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_d
             while not Path(MEETING, "started 1").exists():
                 time.sleep(0.05)
             Path(MEETING, f"crash {os.getpid()}").touch()
-            os.kill(int(os.environ["WORKERS_PROCESS_ID"]), 9)
+            os.kill(int(os.environ["WORKERS_PROCESS_ID"]), 9)  # SIGKILL
         # Trial 1's second try lasts long enough to die with trial 2, if they shared the worker.
         time.sleep(600 if is_first_try or n == 2 else 3)
         return n
@@ -299,12 +307,14 @@ def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
         client.submit.side_effect = lambda *_, key: UnendingTask()
         follower = Follower(client, "scheduler", threads={})
         await follower.start()
-        _, note_arrival = client.subscribe_topic.call_args.args
-        trial = Trial(Job("forest", {}, {}), record=mock.Mock(), is_suspect=True)
+        _topic, note_arrival = client.subscribe_topic.call_args.args
+        trial = Trial(Job("forest", config={}, meta={}), record=mock.Mock(), is_suspect=True)
         running = asyncio.create_task(follower.run(trial))
         await settle()
+        timestamp = 0
         for worker in ("dead", "new"):  # Dask moves the task
-            note_arrival((0, {"task": trial.attempt.key, "ticket": worker, "at": worker}))
+            arrival = {"task": trial.attempt.key, "ticket": worker, "at": worker}
+            note_arrival((timestamp, arrival))
             await settle()
         running.cancel()
         await follower.close()
@@ -315,7 +325,8 @@ def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
 
 def test_a_sweep_outlasts_workers_that_die_close_or_freeze(spawn_warm, meeting):
     folders = [meeting / name for name in ("killed", "closed", "frozen", "sound")]
-    address, _, (killed, closed, frozen, _) = cluster(spawn_warm, folders)
+    address, _scheduler, workers = cluster(spawn_warm, folders)
+    killed, closed, frozen, _sound = workers
     gate = meeting / "gate"
     write_training(f"while not os.path.exists({str(gate)!r}): time.sleep(0.1)\nreturn n")
     client = spawn_warm(f"-m experiments sweep train.py n=1,2,3,4 --json --scheduler {address}")

@@ -39,12 +39,15 @@ def test_show_says_what_a_threshold_gives(cli, trained):
     caught = (is_flagged & (rows.actual == "yes")).sum()
     missed = (rows.actual == "yes").sum() - caught
     false_alarms = is_flagged.sum() - caught
-    cells = [is_flagged.sum(), caught, missed, false_alarms, 5 * missed + false_alarms]
+    cost = 5 * missed + false_alarms
     out = cli("show last --threshold 0.3 --cost 5").out
     assert "probability of y = yes is 0.3 or more. A miss costs 5 false alarms" in out
-    assert re.search("this rule +" + " +".join(map(str, cells)), out)
+    table_row = f"this rule +{is_flagged.sum()} +{caught} +{missed} +{false_alarms} +{cost}"
+    assert re.search(table_row, out)
+
     decision = cli("show last --threshold 30% --json").json["decision"]
-    assert (decision["caught"], decision["cost"]) == (caught, missed + false_alarms)
+    assert decision["caught"] == caught
+    assert decision["cost"] == missed + false_alarms  # without --cost, a miss costs 1
 
     listed = printed_table(cli("show last --threshold 0.3 --predictions"))
     assert ((listed.prediction == "yes") == is_flagged).all()
@@ -52,12 +55,14 @@ def test_show_says_what_a_threshold_gives(cli, trained):
 
 def test_show_says_when_a_rule_gains_nothing(cli, trained):
     assert "gains nothing" in cli("show last --threshold 0.9 --cost 50").out
+    # For a rule that clearly gains, the sentence ends with no such remark.
     assert "for flagging all.\n" in cli("show last --threshold 0.2 --cost 3").out
 
 
 def test_show_says_when_a_gain_may_be_chance(cli, trained):
     done = cli("show last --threshold 0.9 --cost 1")
-    assert 0 < cli("show last --threshold 0.9 --cost 1 --json").json["decision"]["gain"] < 10
+    decision = cli("show last --threshold 0.9 --cost 1 --json").json["decision"]
+    assert 0 < decision["gain"] < 10
     assert "so small a gain may be chance" in done.out
 
 
@@ -82,7 +87,8 @@ def test_the_shares_to_expect_are_those_of_the_held_out_rows(cli, trained):
 
 def test_figures_from_few_positives_are_called_rough(cli):
     frame = yes_or_no_table()
-    forest(frame.assign(y=frame.a.rank() > 294), repeats=2, **QUICK)
+    is_among_top_six = frame.a.rank() > len(frame) - 6
+    forest(frame.assign(y=is_among_top_six), repeats=2, **QUICK)
     assert "rough, since they rest on 6 positive rows" in cli("show last --top 10%").out
 
 
@@ -105,7 +111,7 @@ def test_a_margin_is_not_called_a_probability(cli):
     run_estimator(RidgeClassifier())
     out = cli("show last --cost 5").out
     assert "its score for y = yes is" in out
-    assert "probabilit" not in out
+    assert "probabilit" not in out  # neither the singular nor the plural
 
 
 @pytest.mark.parametrize(
@@ -132,7 +138,9 @@ def test_predict_flags_by_the_threshold_that_show_chose(cli, trained):
     is_flagged = rows.prediction == "yes"
     assert threshold < 0.5
     assert (is_flagged == (rows.probability_yes >= threshold)).all()
-    cost = 5 * (~is_flagged & (rows.y == "yes")).mean() + (is_flagged & (rows.y == "no")).mean()
+    is_missed = ~is_flagged & (rows.y == "yes")
+    is_false_alarm = is_flagged & (rows.y == "no")
+    cost = 5 * is_missed.mean() + is_false_alarm.mean()
     assert f"cost a row {cost:.4f}" in done.err
     assert f"Flagged {is_flagged.sum()} of 100 rows" in done.err
 
@@ -140,7 +148,10 @@ def test_predict_flags_by_the_threshold_that_show_chose(cli, trained):
 def test_a_run_in_mongodb_gives_the_same_decision(cli, trained, mongod):
     assert cli("push -m", mongod.address).status == 0
     for line in ("show 1 --cost 5", "predict 1 new.csv --cost 5 --calibrate --reasons 1"):
-        assert cli(line, "-m", mongod.address).out == cli(line).out != ""
+        from_database = cli(line, "-m", mongod.address).out
+        from_folder = cli(line).out
+        assert from_database == from_folder
+        assert from_folder != ""
 
 
 def test_the_runs_positive_class_is_the_one_that_is_flagged(cli):
@@ -152,7 +163,8 @@ def test_the_runs_positive_class_is_the_one_that_is_flagged(cli):
 def test_the_top_is_of_the_whole_file_and_not_of_each_block(cli, trained, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 10_000)
     a = np.linspace(-3, 3, 3000).round(4)
-    pd.DataFrame({"a": a, "b": 0.123456789, "c": 0.123456789}).to_csv("long.csv", index=False)
+    filler = 0.123456789  # its many digits spread the file over more blocks
+    pd.DataFrame({"a": a, "b": filler, "c": filler}).to_csv("long.csv", index=False)
     rows = printed_table(cli("predict last long.csv --top 10%"))
     is_flagged = rows.prediction == "yes"
     assert is_flagged.sum() == 300
@@ -160,7 +172,8 @@ def test_the_top_is_of_the_whole_file_and_not_of_each_block(cli, trained, monkey
 
 
 def test_predict_says_when_the_files_order_chooses_the_top(cli, trained):
-    pd.DataFrame({"a": [3] + [-3] * 9, "b": 0, "c": 0}).to_csv("ties.csv", index=False)
+    one_risky_and_nine_safe = pd.DataFrame({"a": [3] + [-3] * 9, "b": 0, "c": 0})
+    one_risky_and_nine_safe.to_csv("ties.csv", index=False)
     assert "equally risky" not in cli("predict last ties.csv --top 10%").err
     err = cli("predict last ties.csv --top 30%").err
     assert "9 rows are equally risky; the file's order chose 2 of them" in err
@@ -183,8 +196,11 @@ def test_reasons_are_the_largest_effects_in_words(cli):
     forest(customer_table(), **QUICK)
     rows = printed_table(cli("predict last t.csv --reasons 2 --explain"))
     for row in rows.to_dict("records"):
-        by_size = sorted(["x", "plan", "spend"], key=lambda name: -abs(row[f"effect_{name}"]))
-        for name, reason in zip(by_size, [row["reason_1"], row["reason_2"]], strict=False):
+        sizes = {name: abs(row[f"effect_{name}"]) for name in ("x", "plan", "spend")}
+        largest_first = sorted(sizes, key=sizes.get, reverse=True)
+        reasons = [row["reason_1"], row["reason_2"]]
+        for name, reason in zip(largest_first, reasons, strict=False):
+            # A reason is like "plan = b (+0.12)".
             fact, effect = re.fullmatch(r"(.*) \(([+-].*)\)", reason).groups()
             assert float(effect) == pytest.approx(row[f"effect_{name}"], abs=0.005)
             if pd.isna(row[name]):
@@ -198,7 +214,8 @@ def test_a_reason_shows_a_date_as_a_date(cli):
     days = pd.date_range("2021-01-01", periods=100)
     run_on(pd.DataFrame({"day": days, "y": np.arange(100.0)}), "linear_model", dates="day")
     reasons = printed_table(cli("predict last t.csv --reasons 3")).filter(like="reason")
-    assert list(reasons) == ["reason_1"]
+    assert list(reasons) == ["reason_1"]  # one column can give only one reason
+    # The first day's y is 49.5 below the mean, so its effect starts with "-4".
     assert reasons.reason_1[0].startswith("day = 2021-01-01 (-4")
 
 
@@ -206,11 +223,13 @@ def test_a_reason_stays_one_cell_of_text(cli):
     frame = yes_or_no_table().rename(columns={"a": "=1+1, a"})
     forest(frame, **QUICK)
     reasons = printed_table(cli("predict last t.csv --reasons 1")).reason_1
-    assert reasons.str.startswith("'=1+1, a = ").mean() > 0.5
+    # The apostrophe keeps a spreadsheet from taking the cell for a formula.
+    names_the_column = reasons.str.startswith("'=1+1, a = ")
+    assert names_the_column.mean() > 0.5
 
 
 def uneven_noise(n_rows):
-    """`x` sets the target. `noise` sets only how far it strays, so no prediction shows it."""
+    """A table in which `y` is `x` plus an error. The column `noise` is that error's s.d."""
     random = np.random.default_rng(0)
     x = random.uniform(0, 10, n_rows)
     noise = random.choice([0.2, 2], n_rows)
@@ -224,9 +243,9 @@ def test_an_interval_is_wider_where_the_trees_disagree(cli):
     done = cli("predict last new.csv --interval 0.9")
     rows = printed_table(done)
     coverage = rows.y.between(rows.low, rows.high).mean()
-    widths = (rows.high - rows.low).groupby(rows.noise).mean()
+    width_by_noise = (rows.high - rows.low).groupby(rows.noise).mean()
     assert coverage == pytest.approx(0.9, abs=0.03)
-    assert widths[2] > 3 * widths[0.2]
+    assert width_by_noise[2] > 3 * width_by_noise[0.2]
     assert f"coverage {coverage:.4f}" in done.err
     assert re.search(r"90% covered (89|90)\.\d% of the 1,500 held-out rows", done.err)
 
@@ -234,8 +253,12 @@ def test_an_interval_is_wider_where_the_trees_disagree(cli):
 def test_the_spread_is_that_of_the_trees_even_far_from_zero():
     frame = uneven_noise(100)
     X = frame[["x", "noise"]].to_numpy()
-    fitted = RandomForestRegressor(n_estimators=7, random_state=0).fit(X, frame.y + 1e9)._forest
-    by_tree = [sum_outputs(fitted, X, range(tree, tree + 1), 1)[:, 0] for tree in range(7)]
+    model = RandomForestRegressor(n_estimators=7, random_state=0).fit(X, frame.y + 1e9)
+    fitted = model._forest
+    by_tree = []
+    for tree in range(7):
+        outputs = sum_outputs(fitted, X, trees=range(tree, tree + 1), n_jobs=1)
+        by_tree.append(outputs[:, 0])
     assert spread_of_trees(fitted, X) == pytest.approx(np.std(by_tree, axis=0), abs=1e-5)
 
 
@@ -256,21 +279,27 @@ def test_under_time_an_interval_is_also_scored_on_later_periods(cli):
     err = cli("predict last t.csv --interval 0.9").err
     [shares] = re.findall("earlier periods alone, they covered (.*)% of the later periods", err)
     coverages = [int(share) for share in shares.split("%, ")]
-    assert len(coverages) == 4
-    assert max(coverages) < 75
+    assert len(coverages) == 4  # the first of the five folds has no earlier one to learn from
+    assert max(coverages) < 75  # far below 90%, since the noise keeps growing
 
 
-def test_a_decision_comes_with_the_warnings_that_flatter_it(cli):
+def test_a_decision_comes_with_the_warning_that_a_leak_flatters_it(cli):
     frame = yes_or_no_table()
     forest(frame.assign(answer=frame.y), **QUICK)
     assert "may mislead, since answer gives y away" in cli("show last --cost 5").out
 
 
+def rare_positives(n_rows):
+    """A table in which `y` follows `x`, and is 1 in about 8% of the rows."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=n_rows)
+    is_positive = x + random.normal(size=n_rows) > 2
+    return pd.DataFrame({"x": x, "y": is_positive.astype(int)})
+
+
 @pytest.mark.parametrize("keys", [{"balanced": True}, {"class_weight": "balanced", "min_size": 30}])
 def test_calibration_mends_a_reweighted_forest(cli, keys):
-    random = np.random.default_rng(0)
-    x = random.normal(size=6000)
-    frame = pd.DataFrame({"x": x, "y": (x + random.normal(size=6000) > 2).astype(int)})
+    frame = rare_positives(6000)
     frame[3000:].to_csv("new.csv", index=False)
     forest(frame[:3000], **QUICK, **keys)
     assert "probabilities of y = 1 are too high" in cli("show last").out
@@ -286,12 +315,10 @@ def test_calibration_mends_a_reweighted_forest(cli, keys):
 
 
 def test_a_threshold_is_chosen_on_the_corrected_probabilities(cli):
-    random = np.random.default_rng(0)
-    x = random.normal(size=3000)
-    frame = pd.DataFrame({"x": x, "y": (x + random.normal(size=3000) > 2).astype(int)})
-    forest(frame, balanced=True, min_size=100, **QUICK)
+    forest(rare_positives(3000), balanced=True, min_size=100, **QUICK)
     raw = printed_table(cli("predict last t.csv --cost 5"))
     corrected = printed_table(cli("predict last t.csv --cost 5 --calibrate"))
+    # The threshold moves with the probabilities, so about the same share of the rows is flagged.
     assert corrected.prediction.mean() == pytest.approx(raw.prediction.mean(), abs=0.01)
 
 
@@ -310,7 +337,8 @@ def test_predict_gives_the_runs_own_metric_first(cli, metric, score):
     forest(yes_or_no_table(), metric=metric, max_depth=2, **QUICK)
     done = cli("predict last t.csv")
     rows = printed_table(done)
-    assert f"a target: {metric} {score(rows.y == 'yes', rows.probability_yes):.4f}," in done.err
+    expected = score(rows.y == "yes", rows.probability_yes)
+    assert f"a target: {metric} {expected:.4f}," in done.err
 
 
 @pytest.mark.parametrize(
@@ -331,10 +359,11 @@ def test_predict_gives_the_runs_own_metric_first(cli, metric, score):
     ],
 )
 def test_an_option_that_does_not_fit_is_refused(cli, line, words):
-    for target in ("y", "a"):
+    for target in ("y", "a"):  # run 1 predicts classes, and run 2 a number
         forest(yes_or_no_table(), n_trees=2, target=target, **QUICK)
     done = cli(line)
-    assert (done.status, done.out) == (2, "")
+    assert done.status == 2
+    assert done.out == ""
     assert words in done.err
 
 
@@ -342,7 +371,8 @@ def test_an_option_that_does_not_fit_is_refused(cli, line, words):
 
 
 def train_on_two_thirds(name, **keys):
-    frame = pd.read_csv(outside_file(name)).sample(frac=1, random_state=0)[:9000]
+    shuffled = pd.read_csv(outside_file(name)).sample(frac=1, random_state=0)
+    frame = shuffled[:9000]
     n_trained_on = 2 * len(frame) // 3
     frame[:n_trained_on].to_csv("t.csv", index=False)
     frame[n_trained_on:].to_csv("new.csv", index=False)
@@ -356,7 +386,8 @@ def train_on_two_thirds(name, **keys):
 def test_the_promised_cost_holds_on_rows_set_aside(cli, name, target):
     train_on_two_thirds(name, target=target)
     promised = cli("show last --cost 5 --json").json["decision"]
-    cost = float(re.search(r"cost a row (\S+)", cli("predict last new.csv --cost 5").err)[1])
+    err = cli("predict last new.csv --cost 5").err
+    cost = float(re.search(r"cost a row (\S+)", err)[1])
     # Half as many rows are set aside, so the difference has three times the variance.
     standard_error = 3**0.5 * promised["cost_standard_error"] / promised["rows"]
     assert cost == pytest.approx(promised["cost"] / promised["rows"], abs=2.5 * standard_error)
@@ -369,6 +400,7 @@ def test_the_promised_cost_holds_on_rows_set_aside(cli, name, target):
 def test_the_promised_coverage_holds_on_rows_set_aside(cli, name, target):
     train_on_two_thirds(name, target=target)
     rows = printed_table(cli("predict last new.csv --interval 0.9"))
+    # A share's variance is p(1 - p) / n. Widths learnt from 2n rows add half as much again.
     standard_error = (1.5 * 0.9 * 0.1 / len(rows)) ** 0.5
     coverage = rows[target].between(rows.low, rows.high).mean()
     assert coverage == pytest.approx(0.9, abs=2.5 * standard_error)

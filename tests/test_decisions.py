@@ -1,4 +1,8 @@
-"""Thresholds, calibration and intervals, on held-out predictions whose truth is known."""
+"""Thresholds, calibration and intervals, on held-out predictions whose truth is known.
+
+A row's risk is its probability of the positive class. `Policy.cost` is what a missed positive
+costs, where a false alarm costs 1.
+"""
 
 import numpy as np
 import pytest
@@ -24,6 +28,7 @@ def random():
 
 
 def held_out_of(actual, outputs, **fields):
+    """Predictions of one fold. `outputs` holds estimates (1-D) or class probabilities (2-D)."""
     n_rows = len(actual)
     has_classes = outputs.ndim == 2
     held_out = Predictions(
@@ -44,13 +49,15 @@ def two_classes(actual, risks, **fields):
 
 
 def drawn(random, n_rows, distort=lambda risks: risks):
-    """Rows that are positive as often as their true risk says. The model sees it distorted."""
+    """Rows that are positive as often as their true risk says. The model gives `distort(risks)`."""
     risks = expit(1.5 * random.normal(size=n_rows) - 1)
-    return two_classes(random.random(n_rows) < risks, distort(risks))
+    is_positive = random.random(n_rows) < risks
+    return two_classes(is_positive, distort(risks))
 
 
 def repeated(held_out, n_times):
-    return held_out.take(np.tile(np.arange(len(held_out.row)), n_times))
+    positions = np.arange(len(held_out.row))
+    return held_out.take(np.tile(positions, n_times))
 
 
 # Flagging
@@ -64,27 +71,29 @@ def test_the_counts_at_a_threshold_are_scikit_learns(random, positive):
     flags = held_out.probabilities[:, positive] >= 0.3
     matrix = metrics.confusion_matrix(is_positive, flags, sample_weight=held_out.weight)
     _, false_alarms, missed, caught = matrix.ravel()
-    assert decision.outcome == pytest.approx(
-        (caught, missed, false_alarms, 4 * missed + false_alarms)
-    )
-    assert decision.none.cost == pytest.approx(4 * matrix[1].sum())
-    assert decision.all.cost == pytest.approx(matrix[0].sum())
+    negatives, positives = matrix.sum(axis=1)
+    cost = 4 * missed + false_alarms
+    assert decision.outcome == pytest.approx((caught, missed, false_alarms, cost))
+    assert decision.none.cost == pytest.approx(4 * positives)
+    assert decision.all.cost == pytest.approx(negatives)
     precision = metrics.precision_score(is_positive, flags, sample_weight=held_out.weight)
-    assert decision.lift == pytest.approx(precision * matrix.sum() / matrix[1].sum())
+    assert decision.lift == pytest.approx(precision * matrix.sum() / positives)
 
 
-def test_a_stored_probability_meets_the_threshold_that_it_was():
+def test_a_risk_that_float32_rounds_down_still_meets_its_threshold():
     held_out = two_classes([1, 0], np.array([0.7, 0.1], np.float32))
     assert decide(held_out, Policy(threshold=0.7)).outcome.caught == 1
 
 
 def test_the_cheapest_threshold_for_true_risks_is_the_one_of_theory(random):
-    assert decide(drawn(random, 50_000), Policy(cost=5)).threshold == pytest.approx(1 / 6, abs=0.02)
+    decision = decide(drawn(random, 50_000), Policy(cost=5))
+    assert decision.threshold == pytest.approx(1 / 6, abs=0.02)  # 1 / (1 + cost)
 
 
 def test_the_threshold_follows_a_model_whose_risks_are_too_high(random):
-    decision = decide(drawn(random, 50_000, np.sqrt), Policy(cost=5))
-    assert decision.threshold == pytest.approx((1 / 6) ** 0.5, abs=0.03)
+    decision = decide(drawn(random, 50_000, distort=np.sqrt), Policy(cost=5))
+    threshold_for_true_risks = 1 / 6
+    assert decision.threshold == pytest.approx(threshold_for_true_risks**0.5, abs=0.03)
 
 
 def test_a_threshold_fitted_to_noise_promises_no_gain(random):
@@ -96,12 +105,13 @@ def test_a_threshold_fitted_to_noise_promises_no_gain(random):
     assert np.mean(costs) == pytest.approx(0.5, abs=0.02)
 
 
-@pytest.mark.parametrize(("cost", "n_flagged"), [(1e-6, 0), (1e6, 40)])
-def test_an_extreme_cost_flags_none_or_all(cost, n_flagged):
+@pytest.mark.parametrize(("cost", "n_flagged", "threshold"), [(1e-6, 0, np.inf), (1e6, 40, 0)])
+def test_an_extreme_cost_flags_none_or_all(cost, n_flagged, threshold):
+    # The safest rows are positive and the riskiest negative, so any cut makes both kinds of error.
     actual = [1] * 4 + [0, 1] * 16 + [0] * 4
     decision = decide(two_classes(actual, np.linspace(0.1, 0.9, 40)), Policy(cost=cost))
     assert decision.outcome.flagged == n_flagged
-    assert decision.threshold == (0 if n_flagged else np.inf)
+    assert decision.threshold == threshold
 
 
 def test_the_cheapest_threshold_follows_the_weights(random):
@@ -121,16 +131,19 @@ def test_a_rule_that_flags_no_row_promises_to_catch_none():
     """Without the riskiest row, which is negative, the next one would be worth flagging."""
     held_out = two_classes([0, 1, 0, 0, 0], [0.9, 0.8, 0.3, 0.2, 0.1])
     decision = decide(held_out, Policy(cost=0.5))
-    assert (decision.threshold, decision.outcome.flagged) == (np.inf, 0)
+    assert decision.threshold == np.inf
+    assert decision.outcome.flagged == 0
 
 
 def test_the_gains_standard_error_is_that_of_a_paired_difference(random):
     held_out = drawn(random, 300)
     decision = decide(held_out, Policy(threshold=0.2, cost=5))
-    costs_of_all = 1 - held_out.actual
-    costs = np.where(decision.flags, 1 - held_out.actual, 5 * held_out.actual)
-    assert decision.gain == (costs_of_all - costs).sum()
-    assert decision.gain_standard_error == pytest.approx(300 * sem(costs_of_all - costs))
+    costs_if_flagged = 1 - held_out.actual
+    costs_if_not_flagged = 5 * held_out.actual
+    costs = np.where(decision.flags, costs_if_flagged, costs_if_not_flagged)
+    gains = costs_if_flagged - costs  # against flagging all, which is cheaper here than none
+    assert decision.gain == gains.sum()
+    assert decision.gain_standard_error == pytest.approx(len(gains) * sem(gains))
 
 
 def test_the_costs_standard_error_is_its_spread_over_tables(random):
@@ -146,19 +159,23 @@ def test_repeats_of_a_row_count_once(random):
     thrice = decide(repeated(held_out, 3), Policy(cost=3))
     assert thrice.outcome == pytest.approx(once.outcome)
     assert thrice.cost_standard_error == pytest.approx(once.cost_standard_error)
-    assert calibration_of(repeated(held_out, 3))[1:] == pytest.approx(calibration_of(held_out)[1:])
+    _fault, *figures_once = calibration_of(held_out)
+    _fault, *figures_thrice = calibration_of(repeated(held_out, 3))
+    assert figures_thrice == pytest.approx(figures_once)
 
 
 def test_a_group_stays_in_one_part(random):
     groups = random.integers(30, size=200)
-    parts = list(parts_of(drawn(random, 200)._replace(group=groups)))
-    assert (np.sum(parts, axis=0) == 1).all()
+    held_out = drawn(random, 200)._replace(group=groups)
+    parts = list(parts_of(held_out))
+    n_parts_by_row = np.sum(parts, axis=0)
+    assert (n_parts_by_row == 1).all()
     for is_in_part in parts:
         assert not np.isin(groups[is_in_part], groups[~is_in_part]).any()
 
 
 def test_the_top_share_is_exact_though_risks_tie():
-    flags = flags_of_top(np.array([0.5, 0.9, 0.5, 0.5, 0.1]), 0.4)
+    flags = flags_of_top(np.array([0.5, 0.9, 0.5, 0.5, 0.1]), share=0.4)
     assert flags.tolist() == [True, True, False, False, False]
 
 
@@ -171,7 +188,7 @@ def test_ties_in_a_file_sorted_by_its_target_give_no_lift():
 
 
 def test_the_gap_is_that_of_scikit_learns_calibration_curve(random):
-    held_out = drawn(random, 2000, np.sqrt)
+    held_out = drawn(random, 2000, distort=np.sqrt)
     risks = held_out.probabilities[:, 1]
     observed, stated = calibration_curve(held_out.actual, risks, n_bins=10)
     sizes, _ = np.histogram(risks, bins=10, range=(0, 1))
@@ -186,13 +203,23 @@ def test_true_risks_are_seldom_called_wrong(random):
     assert np.mean([each.gap_by_chance for each in found]) == pytest.approx(mean_gap, rel=0.1)
 
 
+def away_from_the_mean(risks):
+    mean_as_log_odds = -0.7  # a risk of 0.33
+    return expit(mean_as_log_odds + 3 * (logit(risks) - mean_as_log_odds))
+
+
+def towards_the_mean(risks):
+    mean = 0.33  # about that of the risks in `drawn`
+    return mean + (risks - mean) / 3
+
+
 @pytest.mark.parametrize(
     ("distort", "fault"),
     [
         (np.sqrt, Fault.TOO_HIGH),
         (np.square, Fault.TOO_LOW),
-        (lambda risks: expit(3 * (logit(risks) + 0.7) - 0.7), Fault.TOO_SURE),
-        (lambda risks: 0.33 + (risks - 0.33) / 3, Fault.TOO_CAUTIOUS),
+        (away_from_the_mean, Fault.TOO_SURE),
+        (towards_the_mean, Fault.TOO_CAUTIOUS),
         (lambda risks: risks * 0.96, Fault.NEGLIGIBLE),
     ],
 )
@@ -201,38 +228,45 @@ def test_the_fault_is_named(random, distort, fault):
 
 
 def test_the_fault_is_that_of_the_positive_class(random):
-    held_out = drawn(random, 5000, np.sqrt)._replace(positive=0)
+    # Class 1's probabilities are too high, so class 0's are too low.
+    held_out = drawn(random, 5000, distort=np.sqrt)._replace(positive=0)
     assert calibration_of(held_out).fault == Fault.TOO_LOW
 
 
 def test_rows_of_a_group_that_err_together_are_no_new_evidence(random):
     def in_groups_of_ten(held_out):
+        """Each row becomes a group of ten equal rows, which have row numbers of their own."""
         copies = repeated(held_out, 10)
         return copies._replace(row=np.arange(len(copies.row)), group=copies.row)
 
     found = [calibration_of(in_groups_of_ten(drawn(random, 300))) for _ in range(100)]
     assert np.mean([each.needs_correcting for each in found]) < 0.15
-    assert calibration_of(in_groups_of_ten(drawn(random, 300, np.sqrt))).needs_correcting
+    too_high = in_groups_of_ten(drawn(random, 300, distort=np.sqrt))
+    assert calibration_of(too_high).needs_correcting
 
 
 def test_a_correction_follows_the_weights(random):
     held_out = drawn(random, 20_000)
-    calibrator, _ = calibrate(held_out._replace(weight=np.where(held_out.actual == 1, 4.0, 1.0)))
+    weights = np.where(held_out.actual == 1, 4.0, 1.0)
+    calibrator, _ = calibrate(held_out._replace(weight=weights))
     # Odds of 1 to 4 become even when the positives weigh four times as much.
-    assert calibrator.correct(np.array([[0.8, 0.2]]))[0, 1] == pytest.approx(0.5, abs=0.04)
+    corrected = calibrator.correct(np.array([[0.8, 0.2]]))
+    assert corrected[0, 1] == pytest.approx(0.5, abs=0.04)
 
 
 def test_the_sigmoid_is_a_logistic_regression_on_the_log_odds(random):
-    held_out = drawn(random, 20_000, lambda risks: 0.1 + 0.8 * np.sqrt(risks))
+    held_out = drawn(random, 20_000, distort=lambda risks: 0.1 + 0.8 * np.sqrt(risks))
     risks = held_out.probabilities[:, 1]
-    ours = METHODS["sigmoid"](risks, held_out.actual == 1, np.ones(len(risks)))
+    equal_weights = np.ones(len(risks))
+    ours = METHODS["sigmoid"](risks, held_out.actual == 1, equal_weights)
     log_odds = logit(risks)[:, None]
-    theirs = LogisticRegression(C=1e9).fit(log_odds, held_out.actual).predict_proba(log_odds)
+    unpenalised = LogisticRegression(C=1e9).fit(log_odds, held_out.actual)
+    theirs = unpenalised.predict_proba(log_odds)
     assert ours(risks) == pytest.approx(theirs[:, 1], abs=0.005)
 
 
 def test_the_isotonic_lines_pass_through_scikit_learns_steps(random):
-    held_out = drawn(random, 300, lambda risks: risks.round(2))
+    held_out = drawn(random, 300, distort=lambda risks: risks.round(2))
     risks = held_out.probabilities[:, 1]
     weights = random.uniform(1, 3, 300)
     ours = METHODS["isotonic"](risks, held_out.actual == 1, weights)
@@ -245,11 +279,14 @@ def test_the_isotonic_lines_pass_through_scikit_learns_steps(random):
 
 def test_a_correction_gives_back_the_true_risks_in_their_order(random):
     def bent(risks):
+        """A rising line with two kinks, which no sigmoid can undo."""
         return np.interp(risks, [0, 0.3, 0.7, 1], [0, 0.6, 0.65, 1])
 
-    calibrator, _ = calibrate(drawn(random, 30_000, bent))
+    calibrator, _ = calibrate(drawn(random, 30_000, distort=bent))
     true_risks = np.linspace(0.001, 0.999, 200)
-    corrected = calibrator.correct(two_classes([0] * 200, bent(true_risks)).probabilities)[:, 1]
+    bent_risks = bent(true_risks)
+    probabilities = np.column_stack([1 - bent_risks, bent_risks])
+    corrected = calibrator.correct(probabilities)[:, 1]
     assert calibrator.method == "isotonic"
     assert np.abs(corrected - true_risks).mean() < 0.02
     assert (np.diff(corrected) > 0).all()
@@ -259,34 +296,41 @@ def test_a_correction_is_scored_on_rows_that_it_did_not_see(random):
     gains = []
     for _ in range(20):
         held_out = drawn(random, 100)
-        gains.append(brier(held_out) - brier(calibrate(held_out).held_out))
+        corrected = calibrate(held_out).held_out
+        gains.append(brier(held_out) - brier(corrected))
     assert np.mean(gains) < 0  # true risks cannot be bettered
 
 
 def test_several_classes_are_corrected_and_still_add_up(random):
     true_risks = random.dirichlet([1, 1, 1], size=3000)
-    actual = (random.random((3000, 1)) > true_risks.cumsum(axis=1)).sum(axis=1)
-    sharpened = true_risks**3 / (true_risks**3).sum(axis=1, keepdims=True)
+    # A row's class is the number of its cumulative risks that a uniform draw exceeds.
+    draws = random.random((3000, 1))
+    actual = (draws > true_risks.cumsum(axis=1)).sum(axis=1)
+    cubes = true_risks**3
+    sharpened = cubes / cubes.sum(axis=1, keepdims=True)
     held_out = held_out_of(actual, sharpened)
     corrected = calibrate(held_out).held_out
     assert calibration_of(held_out).needs_correcting
     assert corrected.probabilities.sum(axis=1) == pytest.approx(1)
-    assert brier(corrected) == pytest.approx(brier(held_out_of(actual, true_risks)), abs=0.01)
+    brier_of_true_risks = brier(held_out_of(actual, true_risks))
+    assert brier(corrected) == pytest.approx(brier_of_true_risks, abs=0.01)
 
 
 # Intervals
 
 
 def noisy(random, n_rows):
-    """Estimates from 1 to 10, whose errors have an s.d. of the estimate."""
+    """Estimates from 1 to 10. Each has a normal error whose s.d. equals the estimate."""
     predicted = random.uniform(1, 10, n_rows)
-    return held_out_of(predicted + predicted * random.normal(size=n_rows), predicted)
+    errors = predicted * random.normal(size=n_rows)
+    return held_out_of(predicted + errors, predicted)
 
 
 def test_an_interval_is_the_normal_one_for_each_rows_own_noise(random):
-    intervals = learn_intervals(noisy(random, 50_000), 0.9)
-    noise = np.array([2, 5, 9])
-    assert intervals.widths.half_widths(noise) == pytest.approx(1.645 * noise, rel=0.05)
+    intervals = learn_intervals(noisy(random, 50_000), level=0.9)
+    estimates = np.array([2, 5, 9])
+    expected = 1.645 * estimates  # 90% of normal errors are within 1.645 s.d.
+    assert intervals.widths.half_widths(estimates) == pytest.approx(expected, rel=0.05)
 
 
 @pytest.mark.parametrize(("n_rows", "level"), [(25, 0.9), (200, 0.9), (200, 0.5)])
@@ -297,7 +341,8 @@ def test_intervals_cover_their_share_of_new_rows(random, n_rows, level):
     stated = []
     for _ in range(150):
         intervals = learn_intervals(noisy(random, n_rows), level)
-        coverages.append((errors <= intervals.widths.half_widths(new.predicted)).mean())
+        is_covered = errors <= intervals.widths.half_widths(new.predicted)
+        coverages.append(is_covered.mean())
         stated.append(intervals.coverage)
     assert level - 0.015 < np.mean(coverages) < level + 0.04
     assert np.mean(stated) == pytest.approx(np.mean(coverages), abs=0.02)
@@ -305,9 +350,11 @@ def test_intervals_cover_their_share_of_new_rows(random, n_rows, level):
 
 def test_too_few_rows_for_a_level_are_refused(random):
     with pytest.raises(InputError, match="0.99 needs 200 held-out rows, and the run has 150"):
-        learn_intervals(noisy(random, 150), 0.99)
+        learn_intervals(noisy(random, 150), level=0.99)
 
 
 def test_exact_predictions_have_intervals_of_no_width():
-    intervals = learn_intervals(held_out_of(np.arange(200.0), np.arange(200.0)), 0.9)
-    assert (intervals.coverage, intervals.mean_width) == (1, 0)
+    exact = held_out_of(actual=np.arange(200.0), outputs=np.arange(200.0))
+    intervals = learn_intervals(exact, level=0.9)
+    assert intervals.coverage == 1
+    assert intervals.mean_width == 0

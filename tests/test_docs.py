@@ -1,4 +1,4 @@
-"""The manual's examples run and print what it shows, and it lists what exists.
+"""The manual's examples run and print what is shown. Its options, keys and links are up to date.
 
 A page's blocks are followed in order, as by a reader in a fresh clone. A block that comes after
 "as `NAME`:" is saved under that name. Otherwise `sh` and `python` are run, and each line of `text`
@@ -54,9 +54,9 @@ OUTPUT_FILE = re.compile(r"(?:-o|--diagram| >) (\S+)")
 # .ci/run says `readme_line 'PART'` to run the README's first line that holds PART.
 PART_OF_README_LINE = re.compile(r"^readme_line '(.*)'$", re.MULTILINE)
 # The manual's database, as localhost:27017:sacred or localhost:27017/sacred.
-EXAMPLE_DATABASE = re.compile(r"localhost:27017(.)sacred")
+EXAMPLE_DATABASE = re.compile(r"localhost:27017(?P<separator>.)sacred")
 
-DASK_OPTIONS = {"--nthreads"}
+DASK_OPTIONS = {"--nthreads"}  # the manual names these, but no command of ours has them
 
 for_each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -106,6 +106,7 @@ def python(cli, spawn, spawn_warm):
     """Runs `python WORDS`. Our commands run in this process, to save their imports."""
 
     def start_and_stop_board(words):
+        # `program` skips the test, or fails it in CI, if the program is not installed.
         program("mongod")
         program("omniboard")
         process = spawn("", *words)
@@ -141,7 +142,7 @@ def type_in(python, monkeypatch, request):
     def call(line):
         if "localhost:27017" in line:
             port = request.getfixturevalue("mongod").port
-            line = EXAMPLE_DATABASE.sub(rf"127.0.0.1:{port}\1test", line)
+            line = EXAMPLE_DATABASE.sub(rf"127.0.0.1:{port}\g<separator>test", line)
             assert "localhost" not in line
 
         if "--slurm" in line:
@@ -171,12 +172,16 @@ def type_in(python, monkeypatch, request):
 
 def assert_was_printed(shown, printed):
     lines = [line for line in shown.splitlines() if line != "..."]
+    # With a newline before it, a line can match only at the start of a printed line.
     not_printed = [line for line in lines if f"\n{line}" not in f"\n{printed}"]
     assert not_printed == [], printed
 
 
 def follow_install_line(line, type_in):
-    """Return what the line's last command prints, since the README goes on from its first run."""
+    """Run only the line's last command, unless that is pytest, and return what it prints.
+
+    Installing is left to CI. The last command makes the run that the README goes on to use.
+    """
     assert is_run_by_ci(line)
     _, _, last_command = line.rpartition("&& .venv/bin/")
     if "pytest" in last_command:
@@ -235,7 +240,7 @@ def test_every_block_is_of_a_kind_that_is_followed(page):
 
 
 @for_each_page
-def test_no_command_stands_where_nothing_runs_it(page):
+def test_shell_commands_appear_only_in_blocks_that_are_run(page):
     lines = CODE_SPAN.findall(prose(page)) + prose(page).splitlines()
     for block in blocks(page):
         if block.file or block.language == "text":
@@ -251,8 +256,10 @@ def test_the_options_named_in_passing_exist(cli, spawn):
     all_helps = "".join(helps.values())
     for page in PAGES:
         for span in CODE_SPAN.findall(prose(page)):
+            # A span that starts with a command may name only that command's options.
             first_word = span.split()[0]
-            known = set(OPTION.findall(helps.get(first_word, all_helps)))
+            help_text = helps.get(first_word, all_helps)
+            known = set(OPTION.findall(help_text))
             named = set(OPTION.findall(span)) - DASK_OPTIONS
             assert named <= known, f"{page.name}: {span}"
 

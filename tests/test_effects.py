@@ -1,4 +1,7 @@
-"""Effects against Shapley's definition, and as users meet them."""
+"""Effects, which are each feature's Shapley value for a prediction.
+
+They are checked against Shapley's definition, and then in `explain`, `predict` and the report.
+"""
 
 from functools import partial
 from pathlib import Path
@@ -56,22 +59,23 @@ def expected_output(forest, row, column, players, known_players):
     return sums[column] / forest.n_trees
 
 
+# `players` gives each feature's player. Features with the same player share one effect.
 @pytest.mark.parametrize("players", [[0, 1, 2, 3, 4], [0, 1, 2, 3, 3], [0, 1, 0, 0, 0], [0] * 5])
 @pytest.mark.parametrize(("n_classes", "depth"), [(0, None), (0, 1), (0, 3), (2, None), (3, 4)])
 def test_effects_are_the_shapley_values_by_brute_force(n_classes, depth, players):
     forest, X = small_forest_with_gaps(n_classes, depth)
     rows = X[:4]
-    columns = np.arange(len(rows)) % forest.n_columns
+    columns = np.arange(len(rows)) % forest.n_columns  # which output to explain, for each row
     bases, effects = forest_effects(forest, rows, columns, np.array(players))
     for row, column, base, row_effects in zip(rows, columns, bases, effects, strict=True):
         worth = partial(expected_output, forest, row, column, players)
-        expected = naive_tree.shapley_values(worth, max(players) + 1)
+        expected = naive_tree.shapley_values(worth, n_players=max(players) + 1)
         assert base == pytest.approx(worth([]), rel=1e-12)
         assert row_effects == pytest.approx(expected, abs=1e-11)
 
 
 def explained_output(model, rows):
-    """What effects add up to: the estimate, or the positive or else predicted class's chance."""
+    """What the base and the effects should add up to, for each row."""
     if not is_classifier(model):
         return model.predict(rows)
     probabilities = model.predict_proba(rows)
@@ -80,15 +84,17 @@ def explained_output(model, rows):
     return probabilities.max(axis=1)
 
 
-@pytest.mark.parametrize("class_edges", [[], [2], [2, 3, 5]], ids=str)
+@pytest.mark.parametrize(
+    "class_edges", [[], [2], [2, 3, 5]], ids=["one class", "two classes", "four classes"]
+)
 @pytest.mark.parametrize(
     "model",
     [
-        RandomForestClassifier(10),
-        RandomForestClassifier(10, class_weight="balanced", voting="hard"),
-        RandomForestClassifier(3, min_size=999),
-        RandomForestRegressor(10),
-        LogisticRegression(1e-3),
+        RandomForestClassifier(n_trees=10),
+        RandomForestClassifier(n_trees=10, class_weight="balanced", voting="hard"),
+        RandomForestClassifier(n_trees=3, min_size=999),  # its trees never split
+        RandomForestRegressor(n_trees=10),
+        LogisticRegression(l2=1e-3),
         LinearRegression(),
         GradientDescentRegressor(),
     ],
@@ -106,15 +112,15 @@ def test_base_and_effects_add_up_to_the_prediction(model, class_edges):
     rows = FRAME * scales[:, None]
     explained = model.explain(rows)
     assert list(explained) == ["base", "effect_up", "effect_down", "effect_noise"]
-    assert explained.index[0] == 100
+    assert explained.index[0] == 100  # FRAME's own index is kept
     assert explained.sum(axis=1).tolist() == pytest.approx(explained_output(model, rows), abs=1e-10)
 
 
 def test_a_deep_tree_with_many_features_adds_up_on_any_threads():
-    X = np.eye(150)
+    X = np.eye(150)  # a split can take off only one row, so the trees grow deep
     y = 1.1 ** np.arange(150)
-    on_one_thread = RandomForestRegressor(2, n_jobs=1, random_state=0).fit(X, y)
-    on_two_threads = RandomForestRegressor(2, n_jobs=2, random_state=0).fit(X, y)
+    on_one_thread = RandomForestRegressor(n_trees=2, n_jobs=1, random_state=0).fit(X, y)
+    on_two_threads = RandomForestRegressor(n_trees=2, n_jobs=2, random_state=0).fit(X, y)
     explained = on_one_thread.explain(X)
     assert explained.sum(axis=1).tolist() == pytest.approx(on_one_thread.predict(X), abs=1e-6)
     assert explained.equals(on_two_threads.explain(X))
@@ -132,7 +138,7 @@ def test_a_linear_models_effects_are_shapley_values_against_the_training_rows():
 
     base, *effects = model.explain(X[:1]).iloc[0]
     assert base == pytest.approx(worth([]))
-    assert effects == pytest.approx(naive_tree.shapley_values(worth, 3))
+    assert effects == pytest.approx(naive_tree.shapley_values(worth, n_players=3))
 
 
 def test_a_logistic_models_effects_keep_the_proportions_of_the_log_odds():
@@ -142,12 +148,16 @@ def test_a_logistic_models_effects_keep_the_proportions_of_the_log_odds():
     ratios = effects / effects_on_log_odds
     assert ratios.min() > 0
     assert ratios.max() <= 0.25  # the logistic curve's steepest slope
-    assert np.ptp(ratios, axis=1).max() < 1e-9
+    spread_within_rows = np.ptp(ratios, axis=1)
+    assert spread_within_rows.max() < 1e-9
 
 
 @pytest.fixture
 def table():
-    """table.csv: FRAME with gaps, a town and a date, and the targets number, two and three."""
+    """FRAME with gaps, a town and a date, saved as table.csv.
+
+    Its targets are `number`, and `two` and `three`, which have that many classes.
+    """
     random = np.random.default_rng(1)
     frame = FRAME.copy()
     frame["up"] = FRAME.up.mask(FRAME.noise > 1)
@@ -172,7 +182,8 @@ def run_and_explain(cli, experiment, target):
     assert cli(f"{experiment} with {KEYS} target={target}").status == 0
     assert cli("predict 1 table.csv --explain -o out.csv").status == 0
     out = pd.read_csv("out.csv")
-    assert list(out.loc[:, "base":]) == HEADINGS
+    from_base_onwards = out.loc[:, "base":]
+    assert list(from_base_onwards) == HEADINGS
     return out
 
 
@@ -185,7 +196,8 @@ def assert_python_and_json_give_the_same(cli, table, out):
     from_python = load_model(1).explain(table)
     assert from_python.to_numpy() == pytest.approx(out[HEADINGS].to_numpy())
     from_json = cli("predict 1 table.csv --explain --json").json
-    assert from_json[7]["effect_town"] == pytest.approx(out.effect_town[7])
+    any_row = 7
+    assert from_json[any_row]["effect_town"] == pytest.approx(out.effect_town[any_row])
 
 
 @for_each_experiment
@@ -194,7 +206,7 @@ def assert_python_and_json_give_the_same(cli, table, out):
     [
         ("number", "prediction", 1),
         ("two", "probability_yes", 1),
-        ("two positive=no", "probability_no", -1),
+        ("two positive=no", "probability_no", -1),  # each effect points the other way
     ],
 )
 def test_predict_explains_by_the_tables_own_columns(

@@ -1,4 +1,7 @@
-"""The classes that a user's classifier is fitted on, and the margins that it gives them."""
+"""The classes that a user's classifier is fitted on, and the margins that it gives them.
+
+A class's label is as the table has it, such as "yes". Its code is its position among the labels.
+"""
 
 import numpy as np
 import pandas as pd
@@ -69,19 +72,23 @@ def test_a_search_scores_the_label_that_a_function_names(labels):
     data = made_up(labels)
     search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring=recall, cv=2)
     ours = our_fit(search, data).estimator
-    search.fit(data.X[TRAIN], np.array(labels)[data.y[TRAIN]])
+    training_labels = np.array(labels)[data.y[TRAIN]]
+    search.fit(data.X[TRAIN], training_labels)
     assert ours.best_score_ == pytest.approx(search.best_score_)
 
 
 @pytest.mark.parametrize("labels", [[1, 2], WORDS], ids=str)
 def test_class_weights_in_a_grid_name_a_label(labels):
-    search = GridSearchCV(LogisticRegression(), {"class_weight": [{labels[0]: 1e6}]}, cv=2)
+    heavy_label = labels[0]
+    search = GridSearchCV(LogisticRegression(), {"class_weight": [{heavy_label: 1e6}]}, cv=2)
     predicted = pd.Series(predicted_labels(search, made_up(labels)))
-    assert predicted.value_counts(normalize=True)[labels[0]] > 0.9
+    shares = predicted.value_counts(normalize=True)
+    assert shares[heavy_label] > 0.9
 
 
 def test_a_users_own_classifier_sees_the_labels():
-    assert our_fit(LogisticRegression(), made_up(WORDS)).estimator.classes_.tolist() == WORDS
+    fitted = our_fit(LogisticRegression(), made_up(WORDS)).estimator
+    assert fitted.classes_.tolist() == WORDS
 
 
 @pytest.mark.parametrize("labels", [WORDS, UNSORTED, [0.5, 1.5], [3, 7]], ids=str)
@@ -118,7 +125,8 @@ def test_f1_by_name_scores_the_second_of_two_words():
     data = made_up(WORDS)
     search = search_for("f1")
     ours = our_fit(search, data).estimator
-    assert ours.best_score_ == pytest.approx(search.fit(data.X[TRAIN], data.y[TRAIN]).best_score_)
+    search.fit(data.X[TRAIN], data.y[TRAIN])  # on codes, so "f1" scores the code 1
+    assert ours.best_score_ == pytest.approx(search.best_score_)
 
 
 def test_a_code_still_names_a_class_among_words():
@@ -127,6 +135,7 @@ def test_a_code_still_names_a_class_among_words():
 
 
 def test_a_number_is_not_taken_for_a_code_among_labels_that_spell_it():
+    # Taken for a code, 1 would mean "02", though the user must have meant "01".
     with pytest.raises(ValueError, match="constant"):
         our_fit(DummyClassifier(strategy="constant", constant=1), made_up(["01", "02"]))
 
@@ -160,7 +169,9 @@ def test_xgboost_is_fitted_on_codes(booster, labels):
 def test_xgboost_is_not_lost_among_a_searchs_candidates(booster):
     pipeline = Pipeline([("model", DummyClassifier())])
     search = GridSearchCV(pipeline, {"model": [DummyClassifier(), booster]}, cv=2)
-    assert our_fit(search, made_up(WORDS)).estimator.best_index_ == 1
+    # XGBoost fails on words, and the search would then quietly choose the dummy.
+    fitted = our_fit(search, made_up(WORDS)).estimator
+    assert fitted.best_index_ == 1
 
 
 def test_xgboost_is_not_renumbered_under_a_parameter_that_names_a_label(booster):
@@ -172,8 +183,10 @@ def test_xgboost_is_not_renumbered_under_a_parameter_that_names_a_label(booster)
 def test_a_class_that_training_lacks_gets_no_probability(request, kind):
     estimator = request.getfixturevalue("booster") if kind == "xgboost" else LogisticRegression()
     data = made_up(["a", "b", "c"])
-    model = our_fit(estimator, data, rows=np.flatnonzero(data.y != 1))
-    assert model.predict(data.X).any(axis=0).tolist() == [True, False, True]
+    rows_without_b = np.flatnonzero(data.y != 1)
+    model = our_fit(estimator, data, rows=rows_without_b)
+    probabilities = model.predict(data.X)
+    assert probabilities.any(axis=0).tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize("n_classes", [3, 4])
@@ -209,8 +222,12 @@ def write_target(values):
 
 @pytest.mark.parametrize(
     "values",
-    [np.arange(15) / 4, np.arange(1_500) / 4, np.arange(100), np.arange(300) % 30 / 4],
-    ids=["few rows", "many rows", "whole", "rounded"],
+    [
+        pytest.param(np.arange(15) / 4, id="a few fractions that never repeat"),
+        pytest.param(np.arange(1_500) / 4, id="too many fractions to read as classes"),
+        pytest.param(np.arange(100), id="many whole numbers that never repeat"),
+        pytest.param(np.arange(300) % 30 / 4, id="many fractions that repeat"),
+    ],
 )
 def test_a_classifier_is_refused_a_continuous_target(values):
     write_target(values)
@@ -221,11 +238,10 @@ def test_a_classifier_is_refused_a_continuous_target(values):
 @pytest.mark.parametrize(
     ("values", "task"),
     [
-        (np.arange(60) % 3 + 0.5, "auto"),
-        (np.arange(260) % 26, "auto"),
-        (np.arange(300) % 30 / 4, "classification"),
+        pytest.param(np.arange(60) % 3 + 0.5, "auto", id="a few fractions that repeat"),
+        pytest.param(np.arange(260) % 26, "auto", id="many whole numbers that repeat"),
+        pytest.param(np.arange(300) % 30 / 4, "classification", id="many fractions, on request"),
     ],
-    ids=["halves", "letters", "overruled"],
 )
 def test_numbers_can_still_be_classes(values, task):
     write_target(values)

@@ -40,7 +40,7 @@ WEIGHT_EQUIVALENCE_CHECKS = [
 ]
 # Two labels, and a pandas type to hold them.
 TYPED_LABELS = [
-    ([2**60 + 1, 2**60], "Int64"),
+    ([2**60 + 1, 2**60], "Int64"),  # as floats, these two would be equal
     ([True, False], "boolean"),
     ([7, 3], "category"),
     ([7, 3], pd.CategoricalDtype(pd.array([7, 5, 3], "UInt8"))),
@@ -109,7 +109,8 @@ def test_grid_search_over_a_pipeline(frame):
     forest = RandomForestClassifier(n_trees=20, random_state=0)
     pipeline = Pipeline([("scale", StandardScaler()), ("forest", forest)])
     search = GridSearchCV(pipeline, {"forest__max_depth": np.array([1, 8])})
-    search.fit(frame, frame.a * frame.b > 0)
+    have_same_sign = frame.a * frame.b > 0  # which trees of one split cannot learn
+    search.fit(frame, have_same_sign)
     assert search.best_params_ == {"forest__max_depth": 8}
     assert search.best_score_ > 0.85
 
@@ -131,7 +132,7 @@ def test_a_column_of_dates_is_refused_by_name(frame):
 
 
 @pytest.mark.parametrize("kind", [RandomForestRegressor, GradientDescentRegressor])
-def test_no_random_state_follows_numpys_seed(kind, frame):
+def test_without_a_random_state_a_fit_follows_numpys_seed(kind, frame):
     def predictions(seed):
         np.random.seed(seed)
         model = kind().fit(frame, frame.a * frame.b)
@@ -165,7 +166,7 @@ def test_a_missing_label_is_refused(kind, labels, dtype):
         kind().fit(X, with_a_gap)
 
 
-def test_numpys_booleans_are_booleans(frame):
+def test_a_boolean_parameter_takes_numpys_true(frame):
     model = RandomForestClassifier(n_trees=20, balanced=np.True_, oob_score=np.True_)
     model.fit(frame, frame.a > 0)
     assert model.oob_score_ > 0.9

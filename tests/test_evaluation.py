@@ -43,7 +43,8 @@ def small_forest(frame, **keys):
 def as_dataset(frame, groups=None, times=None):
     columns = [Column("signal"), Column("noise")]
     X = frame[["signal", "noise"]].to_numpy()
-    return Dataset("made", columns, X, "y", frame.y.to_numpy(), groups=groups, times=times)
+    y = frame.y.to_numpy()
+    return Dataset(source="made", columns=columns, X=X, target="y", y=y, groups=groups, times=times)
 
 
 @pytest.mark.parametrize("stratify", [True, False])
@@ -51,6 +52,7 @@ def test_only_stratified_folds_each_get_a_row_of_a_rare_class(frame, stratify):
     with_ten_rare_rows = frame.assign(y=frame.index < 10)
     small_forest(with_ten_rare_rows, n_folds=10, stratify=stratify)
     recalls = read_json("runs/1/metrics.json")["fold.recall"]["values"]
+    # A fold with no rare row has no recall to log.
     is_defined_in_every_fold = len(recalls) == 10
     assert is_defined_in_every_fold == stratify
 
@@ -91,7 +93,7 @@ def test_every_fold_of_every_repeat_fits_with_a_seed_of_its_own(frame):
 
     frame.to_csv("t.csv", index=False)
     run_estimator(Spy(), n_folds=2, repeats=3, baselines=[])
-    assert len(seeds) == 6
+    assert len(seeds) == 6  # two folds, three times
     assert len(set(seeds)) == 6
 
 
@@ -110,7 +112,7 @@ def assert_are_about_opposite_classes(about_yes, about_no):
 
 def test_positive_chooses_the_class_that_scores_are_about(two_classes):
     yes = small_forest(two_classes, positive="yes").info
-    no = small_forest(two_classes, positive="No").info
+    no = small_forest(two_classes, positive="No").info  # the case need not match
     assert yes["positive_class"] == "yes"
     assert no["positive_class"] == "no"
     assert_are_about_opposite_classes(yes["scores"], no["scores"])
@@ -130,9 +132,9 @@ def test_a_positive_class_is_refused_in_regression(two_classes):
 @pytest.mark.parametrize("metric", ["r2", "mse"])
 def test_a_useful_column_has_a_positive_permutation_importance(frame, metric):
     done = small_forest(frame, metric=metric, permutation_importance=True)
-    falls = done.info["permutation_importances"]
-    assert falls["signal"] > 1
-    assert falls["signal"] > 10 * abs(falls["noise"])
+    importances = done.info["permutation_importances"]
+    assert importances["signal"] > 1
+    assert importances["signal"] > 10 * abs(importances["noise"])
 
 
 def test_missing_values_are_filled_from_the_training_rows_alone(frame):
@@ -151,8 +153,8 @@ def test_missing_values_are_filled_from_the_training_rows_alone(frame):
 def test_a_category_outside_the_training_rows_gets_no_ordinal_code():
     towns = Column("town", categories=["Ayr", "Bath", "Cork"])
     X = np.array([[0.0], [1.0], [2.0]])
-    data = Dataset("made", [towns], X, "y", y=np.zeros(3))
-    encode = learn_ordinal_codes(data, rows=np.array([0, 2]))
+    data = Dataset(source="made", columns=[towns], X=X, target="y", y=np.zeros(3))
+    encode = learn_ordinal_codes(data, rows=np.array([0, 2]))  # Ayr and Cork
     np.testing.assert_array_equal(encode(X), [[0], [np.nan], [1]])
 
 

@@ -22,6 +22,7 @@ RESUMES = """
 
 
 def verdict(cli, *words):
+    """What `verify --json` reports for the only run in runs.zip."""
     (found,) = cli("verify runs.zip --json", *words).json
     return found
 
@@ -43,7 +44,7 @@ def test_a_project_in_a_src_layout_is_verified_with_the_original_gone(cli, monke
         return GAIN * float(open(f"data/{n}.txt").read()) + float(unseen)
     """
     folder = os.path.abspath("author/images")
-    write_training(body, "from lib.model import GAIN", name="author/train.py", folder=folder)
+    write_training(body, head="from lib.model import GAIN", name="author/train.py", folder=folder)
     monkeypatch.chdir("author")
     with monkeypatch.context() as authors_shell:
         authors_shell.setenv("PYTHONPATH", os.path.abspath("src"))
@@ -76,7 +77,7 @@ def test_a_plain_runs_bundle_is_said_to_be_unobserved(cli):
     assert "not observed" in warning
     assert "rerun 1 -- COMMAND" in warning
     assert cli("rerun 1 --", PYTHON, "train.py").status == 0
-    assert cli("export 2").err == ""
+    assert cli("export 2").err == ""  # run 2 is the rerun, which was observed
 
 
 def test_hidden_files_and_keys_stay_behind(cli):
@@ -86,15 +87,16 @@ def test_hidden_files_and_keys_stay_behind(cli):
         "innocent.txt": "-----BEGIN RSA PRIVATE KEY----- hunter2",
         "credentials.py": "'hunter2'",
     }
-    for name, text in {**secrets, "tokens.txt": "a b c"}.items():
+    for name, text in secrets.items():
         write(name, text)
-    read = [*secrets, "tokens.txt"]
-    write_training(f"import credentials; [open(name).read() for name in {read}]")
+    write("tokens.txt", "a b c")  # no secret, despite its name
+    files_to_read = [*secrets, "tokens.txt"]
+    write_training(f"import credentials; [open(name).read() for name in {files_to_read}]")
     run_command(cli, "train.py")
     done = cli("export --json")
     assert names(done.json["left_out"]) == sorted(secrets)
     assert names(done.json["data"]) == ["tokens.txt"]
-    assert done.err.count("is left out") == 4
+    assert done.err.count("is left out") == len(secrets)
     assert b"hunter2" not in packed_bytes()
 
 
@@ -153,27 +155,36 @@ def test_the_reviewer_can_name_the_interpreter(cli):
     write_training("return float(os.environ.get('MARK', 1))")
     run_command(cli, "train.py")
     cli("export")
-    write("other/python", f'#!/bin/sh\nMARK=2 exec "{PYTHON}" "$@"\n').chmod(0o755)
-    assert "now 2.0" in verdict(cli, "--trust", "--python", "other/python")["differences"][0]
+    # This interpreter sets MARK, so the result shows that it was used.
+    interpreter = write("other/python", f'#!/bin/sh\nMARK=2 exec "{PYTHON}" "$@"\n')
+    interpreter.chmod(0o755)
+    found = verdict(cli, "--trust", "--python", "other/python")
+    assert "now 2.0" in found["differences"][0]
     assert cli("verify runs.zip --trust --python absent").is_refusal("--python")
 
 
-@pytest.mark.parametrize("form", ["{private}", "../" * 30 + "{private}", "private.csv"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        pytest.param("{private}", id="absolute"),
+        pytest.param("../" * 30 + "{private}", id="by way of the root"),
+        pytest.param("private.csv", id="in the working folder"),
+    ],
+)
 def test_without_trust_verify_opens_no_file_outside_the_bundle(cli, form):
     shutil.copy(ROOT / "experiments/tables/data/boston.csv", "houses.csv")
     run("forest", data="houses.csv", target="MEDV", n_trees=1, n_folds=2)
     cli("export")
     shutil.unpack_archive("runs.zip", "paper")
     private = write("private.csv", "hunter2,b\n1,2\n").absolute()
-    edit_json(
-        "paper/1/config.json", lambda config: config.update(data=form.format(private=private))
-    )
+    outside_path = form.format(private=private)
+    edit_json("paper/1/config.json", lambda config: config.update(data=outside_path))
     done = cli("verify paper")
     assert "there is no file" in done.out
     assert "hunter2" not in done.out + done.err
 
 
-def test_reading_the_originals_checkpoint_in_place_proves_nothing(cli, tmp_path_factory):
+def test_verify_fails_a_rerun_that_reads_the_originals_checkpoint(cli, tmp_path_factory):
     checkpoint = str(tmp_path_factory.mktemp("outside") / "state.json")
     write_training(RESUMES.replace('_config["ckpt"]', repr(checkpoint)))
     run_command(cli, "train.py")
@@ -200,7 +211,7 @@ def test_files_that_were_listed_but_not_opened_are_said_to_be_left_out(cli):
     write("data/1.txt", "1")
     write("data/2.txt", "2")
     write_training("return [open(name).read() for name in sorted(glob.glob('data/*'))[:n]]")
-    for n in (1, 2):
+    for n in (1, 2):  # run 1 opens one of the files, and run 2 both
         run_command(cli, "train.py", "with", f"n={n}")
     assert "opened only some" in cli("export 1 -o one.zip").err
     assert "opened only some" not in cli("export 2 -o two.zip").err
@@ -219,7 +230,8 @@ def test_secrets_in_artifacts_settings_and_the_command_stay_at_home(cli):
     exported = cli("export --json").json
     assert names(exported["data"]) == ["plain.yaml"]
     assert exported["artifacts"] == []
-    assert b"in-the-" not in packed_bytes()
+    assert b"in-the-" not in packed_bytes()  # the start of both the password and the token
+    # The record lacks the token too, so `rerun` says how to give the command again.
     assert "rerun 1 -- COMMAND" in cli("rerun 1 --trust").err
 
 
@@ -234,11 +246,13 @@ def test_a_run_that_fails_at_import_is_given_no_false_causes(cli, monkeypatch):
         authors_shell.setenv("NEEDED", "1")
         run_command(cli, "train.py")
     cli("export")
+    # Without NEEDED, the script fails before it imports `model`, which has not changed.
     found = verdict(cli, "--trust")
-    assert (found["verdict"], found["causes"]) == ("FAILED", [])
+    assert found["verdict"] == "FAILED"
+    assert found["causes"] == []
 
 
-def test_runs_of_changed_code_are_each_verified_with_their_own(cli):
+def test_each_run_is_verified_with_its_own_version_of_the_code(cli):
     for body in ("return 1", "return 22", "return 1"):
         write_training(body)
         run_command(cli, "train.py")

@@ -1,4 +1,4 @@
-"""What a run is seen to read and write, and what `rerun` makes of it."""
+"""A run's footprint, which is what it is seen to read and write, and how `rerun` uses that."""
 
 import hashlib
 import os
@@ -49,13 +49,15 @@ def test_the_footprint_has_the_code_and_files_that_were_really_used(cli, monkeyp
 def test_what_a_child_process_reads_is_seen_too(cli):
     write("value.txt", "5")
     write_training("subprocess.run([sys.executable, '-c', 'open(\"value.txt\")'], check=True)")
-    assert names(run_command(cli, "train.py")["footprint"]["inputs"]) == ["value.txt"]
+    footprint = run_command(cli, "train.py")["footprint"]
+    assert names(footprint["inputs"]) == ["value.txt"]
 
 
-def test_what_is_read_from_c_counts_if_the_config_or_input_names_it(cli):
+def test_what_is_read_outside_python_counts_if_the_config_or_input_names_it(cli):
     for name in ("named.h5", "images/1.png", "declared.h5", "unknown.h5", "logs/old.txt"):
         write(name, "x")
     body = "os.system('cat *.h5 images/*; echo new > logs/new.txt')"
+    # The config also names two folders that are no inputs: one for output, and the whole project.
     write_training(body, table="named.h5", folder="images", log_dir="logs", here=".")
     footprint = run_command(cli, "train.py", options="--input declared.h5")["footprint"]
     assert names(footprint["inputs"]) == ["declared.h5", "images", "named.h5"]
@@ -66,7 +68,7 @@ def test_an_input_that_does_not_exist_is_refused(cli):
     assert cli("run --input absent.h5 --", PYTHON, "train.py").is_refusal("absent.h5")
 
 
-def test_a_file_that_the_run_wrote_from_c_and_read_back_is_no_input(cli):
+def test_a_file_that_the_run_wrote_outside_python_and_read_back_is_no_input(cli):
     write("best.ckpt", "stale")
     write_training("os.system('echo 1 > best.ckpt'); open('best.ckpt').read()", ckpt="best.ckpt")
     assert run_command(cli, "train.py")["footprint"]["inputs"] == {}
@@ -80,9 +82,8 @@ def test_a_file_that_the_run_read_and_then_changed_has_its_first_digest(cli):
 
 
 def test_no_password_of_the_command_reaches_the_record(cli):
-    write_training(
-        "return n", head="del sys.argv[1:3]"
-    )  # hides --api-key and its value from Sacred
+    hide_api_key_from_sacred = "del sys.argv[1:3]"
+    write_training("return n", head=hide_api_key_from_sacred)
     address = "mongodb://me:hunter2@127.0.0.1:1/db"
     run_command(cli, "train.py", "--api-key", "hunter2", "-m", address)
     assert "hunter2" not in Path("runs/1/run.json").read_text()
@@ -100,7 +101,7 @@ def test_a_rerun_does_not_resume_from_the_runs_own_checkpoint(cli):
 def test_a_rerun_of_a_plain_run_does_not_resume_from_its_checkpoint(cli):
     write_training(RESUMES)
     assert run_script("train.py", "-F", "runs").status == 0
-    assert cli("rerun 1 --trust").status == 1
+    assert cli("rerun 1 --trust").status == 1  # the rerun has drawn a new number
 
 
 def test_a_folder_that_the_run_made_is_not_in_its_reruns_way(cli):
@@ -160,7 +161,7 @@ def test_a_large_file_is_hashed_once_a_sweep(cli, monkeypatch):
     assert hashed.count("large.bin") == 1
 
 
-@pytest.mark.parametrize("most_hashed", [0, 2**20])
+@pytest.mark.parametrize("most_hashed", [0, 2**20], ids=["by sizes and times", "by contents"])
 def test_a_folders_digest_follows_its_names_and_contents(monkeypatch, most_hashed):
     monkeypatch.setattr(digests, "MOST_HASHED_BYTES", most_hashed)
     seen = set()
@@ -190,17 +191,22 @@ def test_the_copies_inside_setuptools_are_not_the_projects_packages(cli, monkeyp
     write_training("return n")
     run_command(cli, "train.py")
     pins = read_json("runs/1/run.json")["experiment"]["dependencies"]
+    # The jaraco packages are among those that setuptools carries copies of.
     assert [pin for pin in pins if pin.startswith("jaraco")] == []
+
+
+def git(*words):
+    subprocess.run(["git", *words], check=True)
 
 
 def test_a_git_remotes_token_is_not_recorded(cli):
     write_training("return n")
     script = Path("train.py")
     script.write_text(script.read_text().replace("save_git_info=False", "save_git_info=True"))
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-    remote = ["remote", "add", "origin", "https://me:token@example.org/project"]
-    for words in (["init", "-q"], remote, ["add", "."], [*who, "commit", "-qm", "start"]):
-        subprocess.run(["git", *words], check=True)
+    git("init", "-q")
+    git("remote", "add", "origin", "https://me:token@example.org/project")
+    git("add", ".")
+    git("-c", "user.name=test", "-c", "user.email=test@example.org", "commit", "-qm", "start")
     run_command(cli, "train.py")
     repositories = read_json("runs/1/run.json")["experiment"]["repositories"]
     assert repositories[0]["url"] == "https://example.org/project"
@@ -222,9 +228,10 @@ def test_a_file_that_the_run_read_and_then_wrote_is_there_for_its_rerun(cli):
 
 def test_an_outside_file_that_the_run_wrote_unseen_is_no_input(cli, monkeypatch, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("outside") / "scratch.txt"
+    # Files in the temporary folder have a rule of their own, so that folder is moved elsewhere.
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("temporary")))
     body = f"""
-        time.sleep(0.05)
+        time.sleep(0.05)  # so that the file is clearly newer than the run's start
         os.system("echo 1 > {scratch}")
         open({str(scratch)!r}, "r+").close()
     """

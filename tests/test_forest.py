@@ -24,7 +24,9 @@ TEST = slice(1000, 2000)
 @pytest.fixture(scope="module")
 def noisy():
     """(X, y) with two classes, of which class 1 is rare."""
-    return make_classification(2000, 8, n_informative=4, weights=[0.85], flip_y=0.1, random_state=0)
+    return make_classification(
+        n_samples=2000, n_features=8, n_informative=4, weights=[0.85], flip_y=0.1, random_state=0
+    )
 
 
 def classifier(n_trees=20, **keys):
@@ -32,7 +34,7 @@ def classifier(n_trees=20, **keys):
 
 
 def two_class_training(X, y, rows=None, **keys):
-    return Training(rank_table(X), y, [0, 1], ForestParams(**keys), seed=0, rows=rows)
+    return Training(rank_table(X), y, labels=[0, 1], params=ForestParams(**keys), seed=0, rows=rows)
 
 
 @pytest.mark.parametrize("min_size", [1, 100])
@@ -77,12 +79,12 @@ def test_a_class_absent_from_training_keeps_its_column():
     y = np.repeat([0, 1, 2], 10)
     params = ForestParams(n_trees=3, balanced=True, class_weight="balanced")
     rows = np.flatnonzero(y != 1)
-    forest = Training(rank_table(X), y, [0, 1, 2], params, seed=0, rows=rows).fit()
+    forest = Training(rank_table(X), y, labels=[0, 1, 2], params=params, seed=0, rows=rows).fit()
     first_and_last = X[[0, -1]]
     assert predict_forest(forest, first_and_last).tolist() == [[1, 0, 0], [0, 0, 1]]
 
 
-def test_a_shared_ranking_leaks_nothing(noisy):
+def test_rows_that_are_ranked_but_not_trained_on_change_no_node(noisy):
     X, y = noisy
     rows = np.arange(0, len(y), 2)
     shared = two_class_training(X, y, rows, n_trees=5).fit()
@@ -92,6 +94,7 @@ def test_a_shared_ranking_leaks_nothing(noisy):
 
 def test_rows_never_out_of_bag_are_left_out_and_counted(noisy):
     X, y = noisy
+    # This has the same seed as the classifier below, so its one tree draws the same rows.
     training = two_class_training(X, y, n_trees=1)
     drawn = np.flatnonzero(training.draw_counts(0))
     undrawn = np.setdiff1d(np.arange(len(y)), drawn)
@@ -171,7 +174,7 @@ def test_classification_is_level_with_scikit_learn(noisy):
 
 
 def test_regression_is_level_with_scikit_learn():
-    X, y = make_friedman1(2000, random_state=0)
+    X, y = make_friedman1(n_samples=2000, random_state=0)
     assert_about_as_good(RandomForestRegressor, ensemble.RandomForestRegressor, X, y)
 
 
@@ -204,7 +207,15 @@ def test_a_fit_on_a_plain_array_forgets_the_columns_of_the_fit_before(noisy):
 
 
 @pytest.mark.parametrize(
-    ("split_type", "expected"), [(1, 1), (7, 7), (0.29, 29), (0.001, 1), (1.0, 100), ("log2", 6)]
+    ("split_type", "expected"),
+    [
+        (1, 1),
+        (7, 7),
+        (0.29, 29),  # though 0.29 * 100 is just under 29 in floating point
+        (0.001, 1),  # never fewer than one
+        (1.0, 100),  # a float is a share
+        ("log2", 6),
+    ],
 )
 def test_split_type_takes_a_count_or_a_share(split_type, expected):
     params = ForestParams(split_type=split_type)

@@ -18,18 +18,18 @@ def classifier(**keys):
 @pytest.mark.parametrize(
     "pair",
     [
-        (0, 5e-8),
-        (1700000001, 1700000002),
-        (1.0, np.nextafter(1.0, 2)),
-        (1e308, 1.7e308),
-        (-1.7e308, 1.7e308),
-        (0, 5e-324),
+        pytest.param((0, 5e-8), id="closer than 1e-7"),
+        pytest.param((1700000001, 1700000002), id="equal as float32"),
+        pytest.param((1.0, np.nextafter(1.0, 2)), id="no float between them"),
+        pytest.param((1e308, 1.7e308), id="their sum overflows"),
+        pytest.param((-1.7e308, 1.7e308), id="their difference overflows"),
+        pytest.param((0, 5e-324), id="the least positive float"),
     ],
 )
 def test_close_and_huge_values_are_separated(pair):
     X = np.array(pair * 20, float)[:, None]
     y = np.array([0, 1] * 20)
-    forest = Training(rank_table(X), y, [0, 1], ForestParams(n_trees=3), seed=0).fit()
+    forest = Training(rank_table(X), y, labels=[0, 1], params=ForestParams(n_trees=3), seed=0).fit()
     assert np.isfinite(forest.nodes["threshold"]).all()
     assert predict_forest(forest, X[:2]).tolist() == [[1, 0], [0, 1]]
 
@@ -82,7 +82,7 @@ def test_one_split_groups_many_categories(town_stumps):
     assert town_stumps.score(TOWNS, TOWN_CLASSES) == 1
 
 
-def test_a_row_alone_keeps_its_category(town_stumps):
+def test_a_row_alone_gets_the_same_prediction_as_among_all_categories(town_stumps):
     alone = town_stumps.predict_proba(TOWNS[7:8])
     among_all = town_stumps.predict_proba(TOWNS)[7]
     assert (alone == among_all).all()

@@ -16,7 +16,8 @@ N_NEW_ROWS = 300
 def put_on_thresholds(rows, forest):
     """Give each row a value that equals some branch's threshold. Such a value goes left."""
     nodes = forest.nodes
-    is_finite_branch = (nodes["feature"] >= 0) & np.isfinite(nodes["threshold"])
+    is_branch = nodes["feature"] >= 0  # a leaf has a negative number there
+    is_finite_branch = is_branch & np.isfinite(nodes["threshold"])
     for row, branch in zip(rows, nodes[is_finite_branch], strict=False):
         row[branch["feature"]] = branch["threshold"]
 

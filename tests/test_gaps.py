@@ -8,17 +8,23 @@ from experiments.checking.pairs import Curve, Pair, Part, Place
 
 
 def difference_between(was, now):
-    return difference_in(Pair(Place(Part.ARTIFACT, ("a",)), was, now))
+    any_place = Place(Part.ARTIFACT, path=("a",))
+    return difference_in(Pair(any_place, was, now))
 
 
-def test_whole_numbers_go_by_the_share_that_differ():
+def test_the_gap_between_arrays_of_whole_numbers_is_the_share_that_differ():
     difference = difference_between(np.array([0, 1, 1, 2]), np.array([0, 1, 1, 9]))
     assert difference.gap == 0.25
 
 
-# 0 to 0.1 is measured against the mean size, which is 2. 4 to 5 is measured against 4.
-@pytest.mark.parametrize(("now", "gap"), [([0.1, 4.0], 0.05), ([0.0, 5.0], 0.25)])
-def test_an_entry_is_measured_against_itself_or_the_mean_size(now, gap):
+@pytest.mark.parametrize(
+    ("now", "gap"),
+    [
+        ([0.1, 4.0], 0.05),  # a change of 0.1, divided by the old entries' mean size of 2
+        ([0.0, 5.0], 0.25),  # a change of 1, divided by the old entry 4
+    ],
+)
+def test_a_change_is_relative_to_the_old_entry_or_to_the_mean_size_if_larger(now, gap):
     difference = difference_between(np.array([0.0, 4.0]), np.array(now))
     assert difference.gap == pytest.approx(gap)
 
@@ -28,5 +34,8 @@ def test_nan_in_both_arrays_is_no_difference():
 
 
 def test_each_value_of_a_step_that_is_logged_twice_is_compared():
-    difference = difference_between(Curve.of([0, 0], [1.0, 3.0]), Curve.of([0, 0], [2.0, 3.0]))
-    assert (difference.was, difference.now) == (1.0, 2.0)
+    was = Curve.of(steps=[0, 0], values=[1.0, 3.0])
+    now = Curve.of(steps=[0, 0], values=[2.0, 3.0])
+    difference = difference_between(was, now)
+    assert difference.was == 1.0
+    assert difference.now == 2.0

@@ -1,4 +1,4 @@
-"""Rows under the names that belong to the header."""
+"""Headers of several rows, such as a row of units under the columns' names."""
 
 from pathlib import Path
 
@@ -9,8 +9,17 @@ from small_tables import load_file, load_text, predictions, recorded_after_advic
 
 from mlcore import InputError
 
+
+def reading(day):
+    when = f"2024-03-{day + 1:02}"
+    depth = day * 7 % 30  # 0 to 29, out of order
+    heat = day / 4
+    y = day % 2
+    return f"{when},{depth},{heat},{y}"
+
+
 NAMES = "when,depth,heat,y"
-READINGS = [f"2024-03-{day + 1:02},{day * 7 % 30},{day / 4},{day % 2}" for day in range(30)]
+READINGS = [reading(day) for day in range(30)]
 
 
 def answer(row):
@@ -20,8 +29,9 @@ def answer(row):
     return f"{900 + row},{smokes},{region},{y}"
 
 
+SURVEY_NAMES = "id,smokes,region,y"
 ANSWERS = [answer(row) for row in range(40)]
-SURVEY = ["id,smokes,region,y", ",Response,Response,Response", *ANSWERS]
+SURVEY = [SURVEY_NAMES, ",Response,Response,Response", *ANSWERS]
 
 LONG_HEADERS = {
     "units": [NAMES, ",m,°C,"],
@@ -43,7 +53,8 @@ def write(lines, name="t.csv"):
 def test_the_first_advice_keeps_the_names_and_every_row(cli, kind):
     write([*LONG_HEADERS[kind], *READINGS])
     info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")
-    assert info["data"]["sha256"] == load_text("\n".join([NAMES, *READINGS])).sha256
+    with_plain_header = load_text("\n".join([NAMES, *READINGS]))
+    assert info["data"]["sha256"] == with_plain_header.sha256
 
 
 def test_a_second_header_above_categories_is_no_class(cli):
@@ -52,7 +63,8 @@ def test_a_second_header_above_categories_is_no_class(cli):
     assert info["confusion_matrix"]["labels"] == ["p", "q"]
 
 
-def test_names_that_repeat_are_not_offered():
+def test_a_second_header_whose_cells_repeat_is_not_offered_as_the_names():
+    # Skipping the first row would leave three columns named "Response".
     with pytest.raises(InputError) as refusal:
         load_text("\n".join(SURVEY))
     assert "skip_rows" not in str(refusal.value)
@@ -69,7 +81,8 @@ def test_one_header_row_means_that_the_next_is_data():
 
 @pytest.mark.parametrize("first_row", ["899,maybe,d,p", ",maybe,d,p", "899,maybe,d,r"])
 def test_rare_categories_in_the_first_row_are_data(first_row):
-    assert len(load_text("\n".join([SURVEY[0], first_row, *ANSWERS])).y) == 41
+    data = load_text("\n".join([SURVEY_NAMES, first_row, *ANSWERS]))
+    assert len(data.y) == 1 + len(ANSWERS)
 
 
 def test_marks_for_missing_numbers_in_the_first_row_are_no_header():
@@ -84,7 +97,8 @@ def test_lines_are_counted_past_a_header_row_of_two_lines():
 
 
 def test_the_skipped_row_is_quoted():
-    assert "line 2: '0.5,p,0'" in str(load_text(small_csv(), header_rows=2).notes)
+    data = load_text(small_csv(), header_rows=2)
+    assert "line 2: '0.5,p,0'" in str(data.notes)
 
 
 def test_header_rows_needs_a_header():
@@ -102,12 +116,13 @@ def test_a_sheet_may_have_a_second_header():
 
 def test_test_data_has_the_same_header_rows():
     write(SURVEY, "test.csv")
-    assert load_text("\n".join(SURVEY), header_rows=2, test_data="test.csv").n_test_rows == 40
+    data = load_text("\n".join(SURVEY), header_rows=2, test_data="test.csv")
+    assert data.n_test_rows == len(ANSWERS)
 
 
 def test_predict_loses_no_row_of_a_file_with_a_plain_header(cli):
     write(SURVEY)
-    write([SURVEY[0], *ANSWERS], "new.csv")
+    write([SURVEY_NAMES, *ANSWERS], "new.csv")
     run("forest", data="t.csv", target="y", header_rows=2, n_trees=2)
     assert cli("predict last t.csv").is_refusal("header_rows=2")
     assert predictions(cli, "t.csv", "with header_rows=2") == predictions(cli, "new.csv")

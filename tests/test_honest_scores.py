@@ -63,7 +63,8 @@ def test_held_out_predictions_list_each_kept_row_once_a_repeat(cli, repeated_run
         "probability_yes",
     ]
     assert table.row.tolist() == sorted(kept_rows * 2)
-    assert table.actual.tolist() == untidy_table().y[table.row - 1].tolist()
+    positions = table.row - 1  # the table numbers its rows from 1
+    assert table.actual.tolist() == untidy_table().y[positions].tolist()
 
 
 def test_the_second_repeat_tests_other_rows_first(cli, repeated_run):
@@ -106,13 +107,14 @@ def test_rerun_compares_the_baselines(cli, repeated_run):
 
 
 def test_damaged_predictions_are_refused_by_show_but_do_not_stop_a_report(cli, repeated_run):
-    Path("runs/1/predictions.npz").write_bytes(b"PK")
+    Path("runs/1/predictions.npz").write_bytes(b"PK")  # only the first two bytes of a zip file
     assert cli("show 1 --predictions").is_refusal("damaged")
     assert cli("report 1").status == 0
 
 
 def test_a_second_file_is_tested_and_never_learnt_from(cli, frame):
     test_rows = frame[200:][::-1]
+    # The second file need not be written in the same style as the first.
     test_rows.rename(columns=str.upper).to_csv("test.csv", index=False, sep=";", decimal=",")
     done = forest(frame[:200], test_data="test.csv")
 
@@ -148,7 +150,7 @@ def test_predict_takes_a_new_class_but_gives_no_scores(cli, repeated_run, file_w
         ("test_data=t.csv holdout=0.2", "holdout"),
         ("time=a repeats=2", "repeats"),
         ("group=y", "target"),
-        ("group=gaps", "line 3"),
+        ("group=gaps", "line 3"),  # the first line on which `gaps` is empty
         ("time=word", "not a date"),
         ("group=word", "2 groups"),
         ("holdout=1", "below 1"),
@@ -166,14 +168,14 @@ def fold_accuracies(run_id):
     return read_json(f"runs/{run_id}/metrics.json")["fold.accuracy"]["values"]
 
 
-def test_an_ablation_is_paired_with_the_true_ratio(cli, frame):
+def test_an_ablation_gets_a_paired_t_test_corrected_for_the_sizes_of_its_splits(cli, frame):
     forest(frame, holdout=0.2, repeats=12)
     forest(frame, holdout=0.2, repeats=12, drop=["a"])
-    (test,) = cli("compare 1 2 --json").json["comparisons"]
-    plain = stats.ttest_rel(fold_accuracies(2), fold_accuracies(1))
-    assert test["paired"]
+    (comparison,) = cli("compare 1 2 --json").json["comparisons"]
+    uncorrected = stats.ttest_rel(fold_accuracies(2), fold_accuracies(1))
+    assert comparison["paired"]
     # 12 splits each test 60 rows and train on 240, so t is divided by √(1 + 12 × 60 / 240) = 2.
-    assert test["t"] == pytest.approx(plain.statistic / 2)
+    assert comparison["t"] == pytest.approx(uncorrected.statistic / 2)
 
 
 def test_compare_says_why_runs_are_not_paired(cli, frame):
@@ -203,7 +205,7 @@ def test_predict_points_to_held_out_predictions_and_scores_new_rows(cli, frame, 
 
 
 def test_new_rows_that_happen_to_equal_old_ones_bring_no_warning(cli, frame):
-    frame = frame.round().drop(columns="c")
+    frame = frame.round().drop(columns="c")  # two columns of small whole numbers, so rows repeat
     forest(frame[:200], positive="no")
     frame[200:].to_csv("new.csv", index=False)
     done = cli("predict 1 new.csv")
@@ -213,8 +215,8 @@ def test_new_rows_that_happen_to_equal_old_ones_bring_no_warning(cli, frame):
     assert "trained on" in cli("predict 1 t.csv").err
 
 
-CLASS_CHARTS = {"roc", "precision_recall", "calibration", "importances"}
-NUMBER_CHARTS = {"fit", "importances"}
+CLASS_CHARTS = {"roc", "precision_recall", "calibration", "importances"}  # for the target `y`
+NUMBER_CHARTS = {"fit", "importances"}  # for the target `a`
 
 
 @pytest.mark.parametrize(
@@ -237,7 +239,8 @@ def test_a_run_without_pictures_is_still_charted_and_shown(cli, frame, target, c
     assert "Importances" in cli("show 1").out
 
 
-def test_an_older_run_reruns_but_for_its_corrected_precision(cli):
+def test_a_rerun_does_not_compare_an_older_releases_precision(cli):
+    """The run never predicts one class. Precision's formula for that case has been corrected."""
     shutil.copytree(ROOT / "tests/fixtures/release-7754d73/precision", "runs/1")
     shutil.copy(ROOT / "tests/fixtures/format-1/table.csv", "table.csv")
     done = cli("rerun 1")

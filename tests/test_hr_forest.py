@@ -59,16 +59,19 @@ def test_the_result_is_the_mean_accuracy_of_the_folds(readme_run):
 def test_the_record_describes_the_table_and_the_forest(readme_run):
     info = read_json("runs/1/info.json")
     assert info["format"] == 1
-    assert info["data"]["rows"] == 10975
+    assert info["data"]["rows"] == 10975  # of 14,999, once duplicates are dropped
     assert info["confusion_matrix"]["labels"] == [0, 1]
-    assert [sum(row) for row in info["confusion_matrix"]["counts"]] == [9497, 1478]
+    n_stayed, n_left = [sum(row) for row in info["confusion_matrix"]["counts"]]
+    assert n_stayed == 9497
+    assert n_left == 1478
     assert sum(info["importances"].values()) == pytest.approx(1)
     assert info["correlations"]["satisfaction_level"] == pytest.approx(-0.388, abs=5e-4)
 
 
 def test_the_record_keeps_the_sources_the_output_and_the_pictures(readme_run):
     sources = dict(read_json("runs/1/run.json")["experiment"]["sources"])
-    assert "def best_cut" in Path("runs", sources["mlcore/tree/splitting.py"]).read_text()
+    stored_copy = Path("runs", sources["mlcore/tree/splitting.py"])
+    assert "def best_cut" in stored_copy.read_text()
     assert "Mean ± s.d." in Path("runs/1/cout.txt").read_text()
     assert Image.open("runs/1/confusion_matrix.png").width > 400
     assert "mostly stayed" in Path("runs/1/tree.txt").read_text()
@@ -93,7 +96,7 @@ def test_the_published_rule_gives_the_published_accuracy():
 
 @pytest.mark.parametrize("remedy", ["balanced", "weighted"])
 @pytest.mark.parametrize("seed", range(3))
-def test_the_remedies_raise_the_leavers_recall(remedy, seed):
+def test_the_remedies_for_class_imbalance_raise_the_recall_of_those_who_left(remedy, seed):
     plain = run("hr_forest", seed=seed).info["scores"]
     remedied = run("hr_forest", remedy, seed=seed).info["scores"]
     assert remedied["recall"] > plain["recall"]
@@ -101,7 +104,7 @@ def test_the_remedies_raise_the_leavers_recall(remedy, seed):
 
 def test_the_best_config_has_a_high_kappa_without_duplicates():
     info = run("hr_forest", "best", seed=42).info
-    assert info["data"]["rows"] == 11991
+    assert info["data"]["rows"] == 11991  # the rows that are distinct with all nine features
     assert info["scores"]["kappa"] >= 0.93
 
 
@@ -129,6 +132,6 @@ def test_the_out_of_bag_score_is_near_that_of_the_folds(run_with_options):
 
 
 def test_features_named_loosely_get_their_permutation_importances(run_with_options):
-    falls = run_with_options.info["permutation_importances"]
-    assert falls["satisfaction_level"] > 0.3
-    assert abs(falls["sales"]) < 0.05  # the table's own name for the department
+    importances = run_with_options.info["permutation_importances"]
+    assert importances["satisfaction_level"] > 0.3
+    assert abs(importances["sales"]) < 0.05  # the table's own name for the department

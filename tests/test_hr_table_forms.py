@@ -79,7 +79,8 @@ def hr_info(data):
     """A run's info, without the parts that describe its file."""
     info = run("hr_forest", data=data, features="all", n_folds=2, seed=1).info
     del info["folds"]["target_sha256"]  # this digest depends on the rows' numbers in the file
-    return info | {"data": info["data"]["sha256"]}
+    content_digest = info["data"]["sha256"]  # of the values that were read, not of the file
+    return info | {"data": content_digest}
 
 
 @functools.cache
@@ -96,7 +97,7 @@ def test_the_hr_table_in_any_form_gives_the_identical_result(name):
     assert hr_info(name) == shipped_info()
 
 
-def test_a_missing_hr_column_lists_those_found(cli):
+def test_a_missing_hr_column_is_refused_with_the_columns_that_were_found(cli):
     Path("t.csv").write_text(hr_csv(HR.drop(columns="last_evaluation")))
     done = cli("hr_forest with data=t.csv")
     assert done.is_refusal("'last_evaluation'", "satisfaction_level, number_project")
@@ -110,7 +111,7 @@ def test_a_table_that_changes_is_read_again():
 
 
 def test_the_size_limit_holds_for_compressed_files_too(cli, monkeypatch):
-    monkeypatch.setattr(table_keys, "MAX_BYTES", 200_000)
+    monkeypatch.setattr(table_keys, "MAX_BYTES", 200_000)  # the table fits only while compressed
     Path("t.csv.gz").write_bytes(gzip.compress(hr_csv().encode()))
     for data in ("t.csv.gz", FOLDER / "hr.csv"):
         assert cli(f"hr_forest with data={data}").is_refusal("the limit")

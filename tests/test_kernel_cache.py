@@ -46,7 +46,10 @@ def cut_short(content):
 
 
 def zeroed_in_the_middle(content):
-    return content[:300] + bytes(900) + content[1200:]
+    start = 300
+    end = 1200
+    zeros = bytes(end - start)
+    return content[:start] + zeros + content[end:]
 
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"], ids=["index", "code"])
