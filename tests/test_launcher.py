@@ -22,6 +22,7 @@ class TestOptions:
         monkeypatch.setenv("EXPERIMENTS_RUNS", "env")
 
     def test_options_set_a_runs_store_id_name_and_comment(self, cli):
+        # -F is the store, -c the comment, -n the name, and -b the seconds between heartbeats.
         assert cli(f"{QUICK} -F flag -c hello -n other --id 7 -b 0").status == 0
         record = read_json("flag/7/run.json")
         assert record["meta"]["comment"] == "hello"
@@ -87,17 +88,18 @@ def test_a_run_that_could_not_be_saved_is_not_completed():
     assert read_json("runs/1/run.json")["status"] == "FAILED"
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_a_fit_with_what_it_had(spawn_warm, number):
+@pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_ends_a_run_and_its_finished_folds_are_kept(spawn_warm, signal_number):
+    # The run prints a table, in which each row starts with its fold's number.
     row_of_fold_1 = "\n   1 "
     row_of_fold_2 = "   2"
     process = spawn_warm("-m experiments.hr_forest with best n_folds=1000")
     while not process.stdout.readline().startswith(row_of_fold_2):
         assert process.poll() is None
-    process.send_signal(number)
+    process.send_signal(signal_number)
 
     done = finish(process)
-    assert done.status == 128 + number
+    assert done.status == 128 + signal_number  # as a shell reports a signal
     assert "Traceback" not in done.err
     assert read_json("runs/1/run.json")["status"] == "INTERRUPTED"
     accuracies = read_json("runs/1/metrics.json")["fold.accuracy"]["values"]
@@ -134,7 +136,7 @@ class TestGit:
     @pytest.fixture(autouse=True)
     def script_added_to_a_new_repository(self, empty_folder):
         Path("mine.py").write_text(WAITING.read_text())
-        Path("stop").touch()
+        Path("stop").touch()  # the script runs until this file exists
         git("init -q")
         git("add mine.py")
 
@@ -159,16 +161,16 @@ class TestGit:
 
 def test_progress_shows_on_a_terminal_and_stays_out_of_the_record(spawn_warm):
     pty = pytest.importorskip("pty")
-    our_end, its_end = pty.openpty()
+    reading_end, terminal = pty.openpty()
     env = os.environ | {"TERM": "xterm"}
-    process = spawn_warm("-m experiments.hr_forest with n_trees=1000000", stderr=its_end, env=env)
-    os.close(its_end)
+    process = spawn_warm("-m experiments.hr_forest with n_trees=1000000", stderr=terminal, env=env)
+    os.close(terminal)
     shown = b""
     while b"Fold 1 of 10" not in shown:
-        shown += os.read(our_end, 4096)
+        shown += os.read(reading_end, 4096)
     process.terminate()
     process.wait()
-    os.close(our_end)
+    os.close(reading_end)
     assert "Fold 1 of 10" not in Path("runs/1/cout.txt").read_text()
 
 
@@ -179,5 +181,5 @@ def test_quick_commands_import_nothing_heavy(spawn, command):
     assert done.status == 0
     # Each line is like "import time:  310 |  2150 |   json".
     imported = {line.split("|")[-1].strip() for line in done.err.splitlines()}
-    assert "json" in imported
+    assert "json" in imported  # shows that the lines were parsed correctly
     assert imported.isdisjoint({"numba", "sklearn", "matplotlib", "sacred", "pandas"})

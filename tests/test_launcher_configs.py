@@ -42,7 +42,7 @@ EXAMPLE_COMMANDS = {
         ("balanced=1", ["balanced", "True or False"]),
         ("missing.yaml", ["missing.yaml"]),
         ("publishd", ["did you mean 'published'"]),
-        ("backend=sklearn published", ["gini=unweighted"]),
+        ("backend=sklearn published", ["gini=unweighted"]),  # the named config sets that key
         ("seed=1 --no-such-option", ["--no-such-option"]),
         ("seed=1 --capture=all", ["--capture"]),
         ("seed=1 --id=abc", ["--id"]),
@@ -136,5 +136,5 @@ def test_print_config_explains_every_key_and_records_nothing(cli, name):
     keys = load_experiment(name).rules.keys() - {"tags"}  # `tags` has no default to print
     assert len(lines) == len(keys)
     for line in lines:
-        assert "# " in line
+        assert "# " in line  # a key's explanation is printed as a comment
     assert not Path("runs").exists()

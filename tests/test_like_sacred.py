@@ -168,7 +168,7 @@ def test_labels_that_sacred_refuses_as_keys_can_be_weighted(cli):
 def test_a_file_named_like_a_named_config_is_never_unpickled():
     Path("slow").write_text(PICKLE_WITH_CODE)
     config = experiment("nested").configure({}, ["slow"])
-    assert config["opt"]["lr"] == 0.001
+    assert config["opt"]["lr"] == 0.001  # from the script's named config `slow`
 
 
 def test_a_file_named_like_an_ingredients_named_config_is_refused():
@@ -203,7 +203,7 @@ def test_sacreds_arguments_work_by_position(tmp_path):
         "additional_cli_options": [zone],
         "save_git_info": False,
     }
-    ex = made_in_a_notebook(*in_sacreds_order.values(), rules={"n": whole(1)})
+    ex = made_in_a_notebook(*in_sacreds_order.values(), rules={"n": whole(low=1)})
     ex.add_config(n=1)
     ex.main(lambda n: n)
 
@@ -216,7 +216,7 @@ def test_sacreds_arguments_work_by_position(tmp_path):
 
 
 def test_resolving_another_config_leaves_the_running_one_alone():
-    ex = made_in_a_notebook("cell", interactive=True, rules={"n": whole(1)})
+    ex = made_in_a_notebook("cell", interactive=True, rules={"n": whole(low=1)})
     ex.add_config(n=1)
 
     @ex.main

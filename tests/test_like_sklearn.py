@@ -44,10 +44,11 @@ def probabilities(**keys):
         ({"max_features": "log2"}, {"split_type": "log2"}),
         ({"max_samples": 150}, {"sample_size": 0.5}),
         ({"max_samples": 0.5}, {"sample_size": 0.5}),
+        # `min_samples_split` is the smallest node to split, and `min_size` the largest not to.
         ({"min_samples_split": 9, "bootstrap": np.False_}, {"min_size": 8, "bootstrap": False}),
     ],
 )
-def test_either_name_or_both_give_the_same_forest(theirs, ours):
+def test_scikit_learns_parameter_or_ours_or_both_give_the_same_forest(theirs, ours):
     by_their_name = probabilities(**theirs)
     both = theirs | ours
     assert probabilities(**ours) == by_their_name
@@ -58,15 +59,18 @@ def test_either_name_or_both_give_the_same_forest(theirs, ours):
 @pytest.mark.parametrize(
     "keys",
     [
+        # Two names of one parameter, with values that disagree:
         {"n_estimators": 100, "n_trees": 7},
         {"max_features": "sqrt", "split_type": "all"},
         {"min_samples_split": 5, "min_size": 5},
         {"max_samples": 1, "sample_size": 0.5},
+        # Parameters that cannot be combined:
         {"max_samples": 0.5, "bootstrap": False},
         {"oob_score": True, "bootstrap": False},
         {"max_samples": 9, "balanced": True},
-        {"criterion": "poisson"},
         {"criterion": "entropy", "gini": "unweighted"},
+        # Values that the classifier does not take:
+        {"criterion": "poisson"},
         {"monotonic_cst": [1] * 8},
         {"max_leaf_nodes": 1},
         {"ccp_alpha": -0.1},
@@ -87,16 +91,21 @@ def test_what_cannot_be_done_is_refused_by_name(keys):
         assert name in str(refusal.value)
 
 
+def scikit_learns_defaults(our_class):
+    their_class = getattr(ensemble, our_class.__name__)
+    return their_class().get_params()
+
+
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
 def test_scikit_learns_parameters_are_taken_at_their_defaults(kind):
-    defaults = getattr(ensemble, kind.__name__)().get_params()
-    assert len(kind(**defaults).fit(X, Y)) == 100
+    forest = kind(**scikit_learns_defaults(kind)).fit(X, Y)
+    assert len(forest) == 100  # scikit-learn's default number of trees
 
 
 @pytest.mark.parametrize("kind", [RandomForestClassifier, RandomForestRegressor])
 def test_each_of_scikit_learns_parameters_is_in_the_manual(kind):
     manual = (ROOT / "docs/library.md").read_text()
-    for name in getattr(ensemble, kind.__name__)().get_params():
+    for name in scikit_learns_defaults(kind):
         assert f"`{name}`" in manual
 
 
@@ -107,7 +116,7 @@ def test_each_of_scikit_learns_parameters_is_in_the_manual(kind):
 def test_a_search_by_one_name_replaces_a_value_given_by_the_other(given, grid):
     search = GridSearchCV(RandomForestClassifier(**given), grid, cv=2).fit(X, Y)
     refitted = clone(search.best_estimator_).fit(X, Y)
-    assert refitted.apply(X).shape == (len(X), 100)
+    assert refitted.apply(X).shape == (len(X), 100)  # a column for each tree
 
 
 def leaf_numbers(model, table):
@@ -150,7 +159,7 @@ def test_shares_round_as_scikit_learns_do():
     assert rules.draws == 99
 
 
-def test_one_share_of_features_by_both_names_agrees_though_they_round_it_differently():
+def test_equal_shares_in_max_features_and_split_type_are_accepted_despite_their_rounding():
     given = RandomForestRegressor(max_features=0.29, split_type=0.29).get_params()
     params, _ = translate(given, n_rows=100, n_features=100)
     assert params.split_type == 28  # as `max_features` rounds; `split_type` alone gives 29
@@ -172,7 +181,8 @@ def test_class_weight_may_name_a_class_that_a_fold_lacks():
 
 
 def test_the_weight_of_an_absent_class_changes_nothing():
-    assert probabilities(class_weight={0: 1, 1: 3, 2: 9}) == probabilities(class_weight=[1, 3])
+    with_absent_class = probabilities(class_weight={0: 1, 1: 3, 2: 9})  # Y has no class 2
+    assert with_absent_class == probabilities(class_weight=[1, 3])
 
 
 def test_balanced_subsample_balances_each_trees_own_sample():
@@ -252,14 +262,17 @@ def test_numbers_given_as_text_are_warned_of_at_the_users_line():
         np.char.add("A", X[:, 0].astype(str)),
         (np.arange(300) % 10).astype(str),
     ],
-    ids=["declared", "not numbers", "few"],
+    ids=["declared as categories", "not numbers", "few distinct numbers"],
 )
 def test_other_categories_are_not_warned_of(column):
     model = RandomForestRegressor(n_trees=1).fit(pd.DataFrame({"code": column}), Y)
     assert model.n_features_in_ == 1
 
 
-@pytest.mark.parametrize("y", [Y, Y + (X[:, 0] > 1)], ids=["two classes", "three"])
+THREE_CLASSES = np.where(X[:, 0] > 1, Y + 1, Y)
+
+
+@pytest.mark.parametrize("y", [Y, THREE_CLASSES], ids=["two classes", "three"])
 def test_logistic_regressions_log_probabilities_are_scikit_learns(y):
     theirs = make_pipeline(StandardScaler(), linear_model.LogisticRegression(tol=1e-10)).fit(X, y)
     ours = LogisticRegression().fit(X, y)
@@ -267,7 +280,10 @@ def test_logistic_regressions_log_probabilities_are_scikit_learns(y):
 
 
 def test_logistic_regression_is_still_calibrated_from_its_probabilities():
-    X, y = load_wine(return_X_y=True)
-    model = CalibratedClassifierCV(LogisticRegression(), cv=3).fit(X[:, :3], y == 1)
+    """If the model gained a `decision_function`, scikit-learn would calibrate that instead."""
+    wines, classes = load_wine(return_X_y=True)
+    features = wines[:, :3]
+    model = CalibratedClassifierCV(LogisticRegression(), cv=3).fit(features, classes == 1)
+    two_wines = features[[0, 70]]
     as_released = [0.0618, 0.9099]
-    assert model.predict_proba(X[[0, 70], :3])[:, 1] == pytest.approx(as_released, abs=1e-4)
+    assert model.predict_proba(two_wines)[:, 1] == pytest.approx(as_released, abs=1e-4)

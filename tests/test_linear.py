@@ -18,8 +18,8 @@ from mlcore.metrics import mse
 LARGE_X = [[1000], [2000], [3000], [4000]]
 SMALL_Y = [2, 4, 6, 8]
 
-# With the argument "after", it first has numba compile `x**2`. numba compiles that power once a
-# process, with the options of its first caller.
+# With the argument "after", this script has numba compile `x**2` before the descent. numba compiles
+# that power only once in a process, with the options of its first caller.
 PRINT_LOSSES = """
 import sys
 
@@ -47,6 +47,7 @@ def data():
 
 
 def theta_of(model):
+    """The coefficients and then the intercept, in one array."""
     return np.append(model.coefficients, model.intercept)
 
 
@@ -86,12 +87,14 @@ def descend_by_plain_loop(X, y, lr, epochs, batch_size):
     return theta
 
 
-@pytest.mark.parametrize(("method", "size"), [("online", 1), ("minibatch", 16), ("batch", 50)])
-def test_descent_equals_a_plain_loop(data, method, size):
+@pytest.mark.parametrize(
+    ("method", "rows_per_step"), [("online", 1), ("minibatch", 16), ("batch", 50)]
+)
+def test_descent_equals_a_plain_loop(data, method, rows_per_step):
     X, y = data
     params = DescentParams(method, lr=0.05, epochs=3, batch_size=16, shuffle=False, scale=False)
     descent = descend(X, y, params, seed=0, start=model_of(np.zeros(4)))
-    expected = descend_by_plain_loop(X, y, lr=0.05, epochs=3, batch_size=size)
+    expected = descend_by_plain_loop(X, y, lr=0.05, epochs=3, batch_size=rows_per_step)
     assert theta_of(descent.model) == pytest.approx(expected, rel=1e-12)
 
 
@@ -150,12 +153,18 @@ def test_the_losses_bits_do_not_depend_on_what_was_compiled_before(spawn, tmp_pa
 
 
 def losses_with_theta_after_the_scratch_row(X, gap, monkeypatch):
-    """The losses of a descent whose theta lies `gap` values after its scratch row's memory."""
+    """The losses of a descent whose theta lies `gap` values after its scratch row's memory.
+
+    The scratch row is the buffer in which the descent scales one row of X at a time. A compiled
+    loop over two arrays that lie close together may round differently.
+    """
     n_features = X.shape[1]
     memory = np.zeros(1000)
     for_scratch_row = memory[:500]
     theta_start = len(for_scratch_row) + gap
     theta = memory[theta_start : theta_start + n_features + 1]
+
+    # The descent gets its scratch row from `np.empty`, and its theta from `Scaling.to_theta`.
     fake_numpy = SimpleNamespace(empty=lambda size: for_scratch_row[-size:])
     monkeypatch.setattr(steps, "np", fake_numpy)
     monkeypatch.setattr(Scaling, "to_theta", lambda scaling, model: theta)

@@ -67,6 +67,7 @@ def test_a_descent_records_every_epoch_and_keeps_the_best():
     info = run("linear_regression", seed=1, pictures=True).info
     metric = read_json("runs/1/metrics.json")["valid.loss"]
     losses = metric["values"]
+    # By default there are 1,000 rows and 100 epochs.
     assert info["split"] == {"train": 499, "valid": 167, "test": 334}
     assert metric["steps"] == list(range(1, 101))
     assert losses[info["best_epoch"] - 1] == min(losses)  # epochs count from 1
@@ -81,7 +82,7 @@ def test_divergence_fails_the_run_in_one_line(cli):
     assert "lr=3" in done.err
     assert "Traceback" not in done.err
     for metric in read_json("runs/1/metrics.json").values():
-        assert None not in metric["values"]
+        assert None not in metric["values"]  # NaN or infinity would be stored as None
 
 
 @pytest.fixture

@@ -44,7 +44,7 @@ def test_the_saved_logistic_model_is_fitted_on_all_rows(cli, frame, target, feat
 
 
 def test_separable_classes_get_a_message_and_no_standard_errors(cli):
-    customer_table().to_csv("t.csv", index=False)
+    customer_table().to_csv("t.csv", index=False)  # `y` is "yes" exactly where `spend` > 6
     done = cli("linear_model with data=t.csv target=y features=spend l2=0 pictures=False")
     assert done.status == 0
     assert "separable" in done.err

@@ -12,6 +12,7 @@ from experiments.commands import COMMANDS
 
 @pytest.fixture
 def runs():
+    """Runs 1 to 3 have 1, 9 and 3 trees, and more trees give better scores. Run 4 has failed."""
     for run_id, n_trees in enumerate((1, 9, 3), start=1):
         scores = {"kappa": n_trees / 20, "log_loss": 1 / n_trees}
         info = {"result_name": "accuracy", "scores": scores}
@@ -27,6 +28,7 @@ def test_help_has_an_example(cli, command):
 @pytest.mark.parametrize(
     ("options", "ids"),
     [
+        # By default the best score comes first. A run that lacks the value always comes last.
         ("--sort result", [2, 3, 1, 4]),
         ("--sort kappa", [2, 3, 1, 4]),
         ("--sort log_loss", [2, 3, 1, 4]),
@@ -71,6 +73,7 @@ def test_a_damaged_run_is_named_and_skipped(cli, runs):
 
 
 def test_a_stock_run_with_numpy_values_opens_in_every_reader(cli, runs):
+    # This makes run 5, named "stock", with the result 0.75 and the config key `depth`.
     record_with_stock_sacred(FileStorageObserver("runs"))
     assert "0.7500" in cli("list stock").out
     assert "depth" in cli("show 5").out
@@ -95,7 +98,8 @@ def test_show_gives_config_scores_matrix_and_artifacts(cli):
     shown = cli("show last").out
     for text in ("n_trees", f"{done.result:.4f}", "actual \\ predicted", "model.npz"):
         assert text in shown
-    assert len(cli("show 1 --json").json["metrics"]["fold.kappa"]["values"]) == 10
+    metrics = cli("show 1 --json").json["metrics"]
+    assert len(metrics["fold.kappa"]["values"]) == 10  # the default number of folds
 
 
 def test_show_refuses_an_empty_store(cli):

@@ -25,8 +25,10 @@ X = FRAME[["plan", "x"]]  # a text column, and another order than the table's
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
+    """Four loaded models, each named for what it predicts. "margins" has no probabilities."""
     with in_new_folder(tmp_path_factory):
-        FRAME.assign(size=pd.cut(FRAME.spend, 3, labels=list("SML"))).to_csv("t.csv", index=False)
+        sizes = pd.cut(FRAME.spend, bins=3, labels=["S", "M", "L"])
+        FRAME.assign(size=sizes).to_csv("t.csv", index=False)
         keys = {"data": "t.csv", "features": ["x", "plan"], "n_folds": 2, "seed": 1}
         run("forest", target="y", n_trees=10, **keys)
         run("linear_model", target="spend", **keys)
@@ -60,7 +62,7 @@ def test_partial_dependence_on_text_is_the_mean_prediction_with_that_text(models
 def test_partial_dependence_on_a_number_finds_the_tables_slope(models):
     found = partial_dependence(models["numbers"], X, ["x"], grid_resolution=5)
     slopes = np.diff(found["average"][0]) / np.diff(found["grid_values"][0])
-    assert slopes == pytest.approx(2, abs=0.1)
+    assert slopes == pytest.approx(2, abs=0.1)  # the table's `spend` grows as 2 * x
 
 
 @pytest.mark.parametrize("name", ["classes", "numbers", "three classes", "margins"])
@@ -74,7 +76,8 @@ def test_partial_dependence_is_drawn(models, name):
         grid_resolution=5,
         target=target,
     )
-    _, heights = display.lines_[0, 0].get_data()
+    curve_over_x = display.lines_[0, 0]
+    _, heights = curve_over_x.get_data()
     plt.close(display.figure_)
     assert heights[-1] > heights[0]
 
@@ -96,8 +99,10 @@ def test_scorers_give_what_their_metrics_give(models):
     assert auc(models["margins"], X, FRAME.y) > 0.9
     log_loss = -metrics.get_scorer("neg_log_loss")(forest, X, FRAME.y)
     assert log_loss == pytest.approx(metrics.log_loss(FRAME.y, risks))
-    line = models["numbers"]
-    assert metrics.get_scorer("r2")(line, X, FRAME.spend) == line.score(X, FRAME.spend) > 0.9
+    regressor = models["numbers"]
+    r2 = metrics.get_scorer("r2")(regressor, X, FRAME.spend)
+    assert r2 == regressor.score(X, FRAME.spend)
+    assert r2 > 0.9
 
 
 def test_its_score_weighs_the_rows(models):
@@ -112,7 +117,8 @@ def test_a_fixed_threshold_applies_to_the_saved_model(models, wrap):
     forest = models["classes"]
     cautious = FixedThresholdClassifier(wrap(forest), threshold=0.1).fit(X[:20], FRAME.y[:20])
     is_flagged = cautious.predict(X) == "yes"
-    assert (is_flagged == (forest.predict_proba(X)[:, 1] >= 0.1)).all()
+    reaches_threshold = forest.predict_proba(X)[:, 1] >= 0.1
+    assert (is_flagged == reaches_threshold).all()
 
 
 def test_a_threshold_is_tuned(models):
@@ -123,14 +129,17 @@ def test_a_threshold_is_tuned(models):
 @pytest.mark.parametrize("wrap", [lambda model: model, FrozenEstimator])
 @pytest.mark.parametrize("name", ["classes", "margins"])
 def test_it_is_calibrated(models, name, wrap):
-    risks = CalibratedClassifierCV(wrap(models[name])).fit(X, FRAME.y).predict_proba(X)[:, 1]
+    calibrated = CalibratedClassifierCV(wrap(models[name])).fit(X, FRAME.y)
+    risks = calibrated.predict_proba(X)[:, 1]
     assert metrics.brier_score_loss(FRAME.y == "yes", risks) < 0.08
 
 
 def test_an_estimator_without_probabilities_has_margins_instead(models):
     model = models["margins"]
     assert not hasattr(model, "predict_proba")
-    assert ((model.decision_function(X) > 0) == (model.predict(X) == "yes")).all()
+    has_positive_margin = model.decision_function(X) > 0
+    is_predicted_yes = model.predict(X) == "yes"
+    assert (has_positive_margin == is_predicted_yes).all()
     assert not hasattr(models["classes"], "decision_function")
 
 

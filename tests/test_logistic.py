@@ -29,7 +29,8 @@ def awkward_table(n_rows, n_features, n_classes):
     )
     exponents = 5 * np.arange(n_features) // n_features - 2  # rising from -2 to 2
     is_rare = np.arange(n_rows) % 97 == 1
-    return np.column_stack([X * 10.0**exponents + 3, is_rare]), y
+    off_centre = X * 10.0**exponents + 3
+    return np.column_stack([off_centre, is_rare]), y
 
 
 @pytest.mark.parametrize(
@@ -57,8 +58,9 @@ def test_the_intercepts_of_three_classes_equal_scikit_learns():
 
 
 def test_too_many_coefficients_need_a_penalty():
+    X = np.eye(2, 4000)  # 4,000 features, so the intercept is one coefficient too many
     with pytest.raises(InputError, match="at most 4,000 coefficients"):
-        LogisticRegression(l2=0).fit(np.eye(2, 4000), [0, 1])  # the intercept is one too many
+        LogisticRegression(l2=0).fit(X, [0, 1])
 
 
 @pytest.mark.parametrize("x", SIX_VALUES)
@@ -88,7 +90,7 @@ def test_a_step_that_raises_the_loss_is_not_taken(monkeypatch):
     monkeypatch.setattr(LogLoss, "inverse_hessian", overshooting)
     model = logistic(as_column([0, 1, 2, 3]), np.array([0, 1, 0, 1]), n_classes=2, l2=1)
     assert not model.has_converged
-    assert not model.coefficients.any()
+    assert not model.coefficients.any()  # they are still the zeros that the search starts from
 
 
 def test_a_class_with_no_training_row_gets_no_probability():

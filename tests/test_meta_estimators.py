@@ -35,13 +35,19 @@ def stacking(member):
     return ensemble.StackingClassifier([("member", member)], LogisticRegression(), cv=2)
 
 
+def put_gaps_in_x(data):
+    """Make every fifth value of the first column, x, a missing value."""
+    data.X[::5, 0] = np.nan
+
+
 AROUND_A_CLASSIFIER = {
     "voting": voting,
     "stacking": stacking,
     "calibrated": lambda model: CalibratedClassifierCV(model, cv=2),
-    "search": lambda model: GridSearchCV(model, {}, scoring="f1", cv=2),
-    "search over voting": lambda model: GridSearchCV(voting(model), {}, cv=2),
+    "search": lambda model: GridSearchCV(model, param_grid={}, scoring="f1", cv=2),
+    "search over voting": lambda model: GridSearchCV(voting(model), param_grid={}, cv=2),
 }
+# Weights reach the model inside these only by scikit-learn's metadata routing.
 ONLY_BY_ROUTING = {"one versus rest": OneVsRestClassifier, "threshold": FixedThresholdClassifier}
 AROUND_A_REGRESSOR = {
     "voting": lambda model: ensemble.VotingRegressor([("member", model)]),
@@ -66,7 +72,7 @@ WRAPPERS = CLASSIFIER_WRAPPERS + REGRESSOR_WRAPPERS
 @pytest.mark.parametrize("is_piped", [False, True], ids=["bare", "piped"])
 @pytest.mark.parametrize(("around", "kind", "labels"), WRAPPERS)
 @pytest.mark.filterwarnings("ignore:.*sample_weight")
-def test_weights_give_what_they_do_in_sklearn(around, kind, labels, is_piped, routes):
+def test_a_weighted_fit_equals_scikit_learns_own(around, kind, labels, is_piped, routes):
     data = made_up(labels, is_weighted=True)
     expected = direct_outputs(around(kind()), data, sample_weight=data.weights[TRAIN])
     unchanging = StandardScaler(with_mean=False, with_std=False)
@@ -138,7 +144,7 @@ def test_members_that_need_different_columns_each_get_their_own():
 def test_members_that_need_different_columns_are_refused_in_a_search():
     mixed = voting(make_pipeline(COLUMNS_BY_NAME, LogisticRegression()), KNeighborsClassifier())
     with pytest.raises(mlcore.InputError, match="KNeighborsClassifier does not take"):
-        our_fit(GridSearchCV(mixed, {}), made_up(LABELS, has_plan=True))
+        our_fit(GridSearchCV(mixed, param_grid={}), made_up(LABELS, has_plan=True))
 
 
 @pytest.mark.parametrize("function", [pd.get_dummies, lambda frame: frame[["x"]]])
@@ -160,7 +166,7 @@ def test_an_encoder_gets_more_categories_than_boosting_takes():
 
 def test_a_selector_that_drops_the_categories_is_no_encoder():
     data = made_up(LABELS, has_plan=True)
-    data.X[::5, 0] = np.nan
+    put_gaps_in_x(data)
     forest = mlcore.RandomForestClassifier(n_estimators=5)
     estimator = make_pipeline(SelectFromModel(forest, max_features=1), LogisticRegression())
     assert np.isfinite(our_outputs(estimator, data)).all()
@@ -173,7 +179,7 @@ def test_a_selector_that_drops_the_categories_is_no_encoder():
 )
 def test_a_searchs_candidates_get_columns_that_they_take(grid):
     data = made_up(LABELS, has_plan=True)
-    data.X[::5, 0] = np.nan
+    put_gaps_in_x(data)
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
     pipeline = Pipeline([("first", "passthrough"), ("model", boosting)])
     search = our_fit(GridSearchCV(pipeline, grid, cv=2), data).estimator
@@ -184,13 +190,13 @@ def test_a_stack_that_passes_its_input_through_gets_numbers():
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
     estimator = stacking(boosting).set_params(passthrough=True)
     data = made_up(LABELS, has_plan=True)
-    data.X[::5, 0] = np.nan
+    put_gaps_in_x(data)
     assert np.isfinite(our_outputs(estimator, data)).all()
 
 
 def test_a_members_imputer_gets_the_gaps():
     data = made_up(LABELS)
-    data.X[::5, 0] = np.nan
+    put_gaps_in_x(data)
     imputer = SimpleImputer(strategy="constant", fill_value=9)
     estimator = voting(make_pipeline(imputer, LogisticRegression()))
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
@@ -222,7 +228,7 @@ def test_a_model_that_takes_categories_gets_them(native):
     assert list(fitted.feature_names_in_) == ["x", "plan"]
 
 
-def test_native_categories_give_what_they_do_directly_whatever_the_columns_are_called(native):
+def test_a_model_that_takes_categories_matches_a_direct_fit_despite_an_odd_column_name(native):
     oddly_named = made_up(LABELS, has_plan=True, x_name='x: "size" [m], <2')
     expected = direct_outputs(native, made_up(LABELS, has_plan=True))
     assert our_outputs(native, oddly_named) == pytest.approx(expected)

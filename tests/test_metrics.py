@@ -40,7 +40,8 @@ def noisy_predictions(n_classes, seed):
     """Actual classes, and probabilities that favour the actual class and have many ties."""
     random = np.random.default_rng(seed)
     actual = random.integers(n_classes, size=300)
-    votes = random.integers(1, 5, size=(300, n_classes)) + 2 * one_hot(actual, n_classes)
+    random_votes = random.integers(1, 5, size=(300, n_classes))
+    votes = random_votes + 2 * one_hot(actual, n_classes)
     return actual, votes / votes.sum(axis=1, keepdims=True)
 
 

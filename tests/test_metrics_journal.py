@@ -33,6 +33,8 @@ def sizes_written(monkeypatch):
 
 
 def test_saving_costs_in_proportion_to_what_is_new(monkeypatch, sizes_written):
+    # Below the small size there is no journal. Above the large size, only the journal is written
+    # until the run ends. Both are lowered, so that this run passes them.
     monkeypatch.setattr(metrics_file, "SMALL_BYTES", 1000)
     monkeypatch.setattr(metrics_file, "LARGE_BYTES", 50_000)
     loss = 'the "loss"'  # a name that JSON must escape
@@ -50,13 +52,13 @@ def test_saving_costs_in_proportion_to_what_is_new(monkeypatch, sizes_written):
                 so_far = FolderStore().read(1).metrics()
                 assert so_far[loss]["steps"] == list(range(step + 1))
 
-    ex.run(options={"--beat-interval": "600"})
+    ex.run(options={"--beat-interval": "600"})  # so that the timer adds no heartbeats
 
     stored = read_json("runs/1/metrics.json")
     assert stored[loss]["values"] == [step / 8 for step in range(10_000)]
     assert stored["odd"]["values"] == [0.5, None, None, 'a "b"', [0, 1]] * 20
     assert list(stored["odd"]) == ["steps", "values", "timestamps"]
-    assert list(Path("runs/1").glob("*.jsonl")) == []
+    assert list(Path("runs/1").glob("*.jsonl")) == []  # the journal is gone
     # Each point is written about twice: to the journal, and then in the final metrics.json.
     assert sum(sizes_written) < 2.5 * Path("runs/1/metrics.json").stat().st_size
 

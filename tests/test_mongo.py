@@ -66,7 +66,7 @@ def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
     assert mongod.db.runs.count_documents({}) == 4  # one run, two trials and the rerun
 
 
-def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongod):
+def test_a_copy_avoids_taken_ids_and_is_linked_with_its_folder_both_ways(cli, mongod):
     others = [{"_id": 1, "owner": "someone"}, {"_id": 2}, {"_id": "text"}]
     mongod.db.runs.insert_many(others)
     mongod.db.metrics.insert_one({"run_id": 3, "name": "left by a deleted run"})
@@ -76,6 +76,7 @@ def test_ids_that_are_taken_are_avoided_and_each_side_knows_the_other(cli, mongo
     assert cli(f"push --json -m {mongod.address}").json["pushed"] == {"1": 4}
 
     cli(f"{QUICK} -m {mongod.address}")
+    # This live run is number 2 in the folder, and number 5 in the database.
     assert read_json("runs/2/mongo.json") == {f"127.0.0.1:{mongod.port}/test": 5}
     assert mongod.db.runs.find_one(5)["meta"]["folder_id"] == 2
     for other in others:
@@ -95,17 +96,18 @@ def test_a_stale_copy_does_not_undo_the_end_of_a_run(cli, mongod):
 def test_twenty_runs_at_once_are_each_copied_whole(mongod):
     n_runs = 20
     context = warm_context()
-    start = context.Barrier(n_runs)
+    barrier = context.Barrier(n_runs)
+    stderr_path = "err"
     processes = []
     for seed in range(n_runs):
         line = f"hr_forest with n_folds=2 pictures=False seed={seed} -m {mongod.address}"
-        process = context.Process(target=run_hr_with_others, args=(line, start, "err"))
+        process = context.Process(target=run_hr_with_others, args=(line, barrier, stderr_path))
         processes.append(process)
     for process in processes:
         process.start()
     wait_for(lambda: not any(process.is_alive() for process in processes))
     assert {process.exitcode for process in processes} == {0}
-    assert Path("err").read_text() == ""
+    assert Path(stderr_path).read_text() == ""
 
     documents = list(mongod.db.runs.find())
     seeds = [document["config"]["seed"] for document in documents]

@@ -16,7 +16,7 @@ def test_a_password_works_and_appears_nowhere(cli, own_mongod):
     server = own_mongod("--auth")
     server.client.admin.command("createUser", "me", pwd="hunter2@", roles=["root"])
     host = f"127.0.0.1:{server.port}"
-    good = f"mongodb://me:hunter2%40@{host}/test?authSource=admin"
+    good = f"mongodb://me:hunter2%40@{host}/test?authSource=admin"  # %40 encodes the password's @
     without_database = f"mongodb://me:hunter2%40@{host}"
     wrong = f"mongodb://me:hunter2x@{host}/test"
     unencoded = f"mongodb://me:hunter2@/x@{host}"
@@ -77,6 +77,7 @@ def test_sacreds_forms_name_a_collection_and_may_have_a_priority(cli, mongod):
 
 
 def test_an_id_to_overwrite_is_refused(cli, mongod):
+    # To Sacred, an address that ends in :7 means "overwrite run 7".
     assert cli(f"{QUICK} -m {mongod.address}.mine:7").is_refusal("cannot overwrite run 7")
 
 

@@ -78,14 +78,15 @@ def test_push_takes_stock_folders_and_skips_damaged_ones(cli, mongod):
         assert "run 2" in done.err
     # Runs 1 and 3 are copied, each with its own artifact and without the secret.
     assert [len(document["artifacts"]) for document in mongod.db.runs.find()] == [1, 1]
-    assert [metric["values"] for metric in mongod.db.metrics.find()] == [[None, 0.5], [None, 0.5]]
+    losses = [None, 0.5]  # each run logged NaN and then 0.5
+    assert [metric["values"] for metric in mongod.db.metrics.find()] == [losses, losses]
 
 
 def test_push_knows_a_run_that_stock_sacred_logged_to_both_places(cli, mongod):
     for _ in range(2):
         both = [stock_observer(mongod), FileStorageObserver("runs")]
         run_with_files(sacred.Experiment, observers=both)
-    # Run 2 is left as when Sacred loses the database.
+    # Make it look as if Sacred lost the database before run 2 ended.
     mongod.db.runs.update_one({"_id": 2}, {"$set": {"status": "RUNNING"}})
     first_before = mongod.db.runs.find_one(1)
 

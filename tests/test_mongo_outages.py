@@ -48,14 +48,14 @@ def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(
 
     server = own_mongod()
     process = spawn_warm("", WAITING, "-b", "0.1", "-m", server.address)
-    has_six_points = {"values.5": {"$exists": True}}
+    has_six_points = {"values.5": {"$exists": True}}  # MongoDB's way to say values[5]
     wait_for(lambda: server.db.metrics.find_one(has_six_points))
     assert server.db.runs.find_one()["status"] == "RUNNING"
 
     server.client.admin.command("fsync")  # so that the copy so far survives a kill
     server.process.send_signal(fate)
     wait_for(lambda: n_points_in_folder() > 60)  # the run goes on without the database
-    Path("stop").touch()
+    Path("stop").touch()  # the script runs until this file exists
     done = finish(process)
     assert done.status == 0
     assert done.err.count("warning") == 1
@@ -74,8 +74,9 @@ def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(
     assert server.db.metrics.find_one()["values"] == list(range(n_steps))
 
 
-def test_a_refused_document_never_leaves_completed_over_missing_metrics(cli, mongod):
-    mongod.db.create_collection("metrics", validator={"name": {"$ne": "fold.kappa"}})
+def test_a_copy_is_not_marked_completed_if_the_database_refuses_a_metric(cli, mongod):
+    any_but_kappa = {"name": {"$ne": "fold.kappa"}}
+    mongod.db.create_collection("metrics", validator=any_but_kappa)
     done = cli(f"hr_forest -m {mongod.address}")
     assert done.status == 0
     assert done.err.count("warning") == 1
@@ -89,6 +90,7 @@ def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, m
     def die_after_the_models_chunks(uploader, file_id, filename, *args, **kwargs):
         put(uploader, file_id, filename, *args, **kwargs)
         if filename.endswith("model.npz"):
+            # A file's description is written last, so a killed upload leaves only its chunks.
             mongod.db.fs.files.delete_one({"_id": file_id})
             raise SystemExit(9)
 

@@ -19,14 +19,14 @@ DEEP_RESULT = json.loads("[" * 200 + "]" * 200)
 
 
 @pytest.mark.usefixtures("capsys")  # keeps its 18 MB of output in memory
-def test_what_passes_the_document_limit_is_cut_in_the_copy_only(mongod):
+def test_what_exceeds_the_16_mb_document_limit_is_cut_in_the_copy_only(mongod):
     ex = Experiment("large")
 
     @ex.main
     def main(_run):
         _run.info["$price"] = {"a.b": 2**70}  # awkward keys, and a number beyond 64 bits
         _run.info["large"] = "x" * 17_000_000
-        print("é" * 9_000_000 + "the end")
+        print("é" * 9_000_000 + "the end")  # each é takes two bytes
         for step in range(400_000):
             _run.log_scalar("loss", float(step))
 
@@ -61,7 +61,7 @@ def test_a_live_metric_is_sent_once_and_ends_as_a_pushed_one_does(cli, mongod, m
         if event.command.get("update") == "metrics":
             sizes_sent.append(len(bson.encode(event.command)))
 
-    monkeypatch.setattr(Mirror, "started", note_size)
+    monkeypatch.setattr(Mirror, "started", note_size)  # pymongo calls this for each command
     monkeypatch.setattr(series, "MOST_POINTS", 300)
     ex = Experiment("long")
 
@@ -71,7 +71,8 @@ def test_a_live_metric_is_sent_once_and_ends_as_a_pushed_one_does(cli, mongod, m
             _run.log_scalar("loss", step / 2)
             if step % 20 == 0:
                 _run._emit_heartbeat()
-                wait_for(partial(mongod.db.metrics.find_one, {"steps": step}))
+                has_step_arrived = partial(mongod.db.metrics.find_one, {"steps": step})
+                wait_for(has_step_arrived)
 
     with monkeypatch.context() as patch:
         patch.setattr(FolderRecord, "metrics", None)  # a live run must not read its metrics back

@@ -1,4 +1,7 @@
-"""Stores inside a store, as pymarl keeps them: results/sacred/qmix/3m/1."""
+"""Stores inside a store, as pymarl keeps them: results/sacred/qmix/3m/1.
+
+A "level" is a folder on the way down to a run, such as qmix or 3m.
+"""
 
 import os
 import shutil
@@ -117,7 +120,7 @@ def test_other_programs_folders_are_neither_runs_nor_damaged(cli, nested):
     assert cli("list").err == ""
 
 
-def test_runs_in_a_runs_folder_or_a_hidden_one_are_not_listed(cli):
+def test_runs_inside_another_run_or_a_hidden_folder_are_not_listed(cli):
     for run_id in (1, "1/copies/1", ".trash/1", "_sources/1"):
         write_run(run_id)
     assert listed_ids(cli) == [1]
@@ -187,7 +190,7 @@ def nested_bundle(cli):
     run_stock_example()
     move_store_into("forest/gym:boston")
     assert cli("export -o paper.zip").status == 0
-    shutil.rmtree("code")
+    shutil.rmtree("code")  # the example's scripts, which must now come from the bundle
 
 
 def test_a_nested_run_is_exported_and_verified(cli, nested_bundle):

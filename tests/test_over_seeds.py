@@ -17,7 +17,7 @@ REWARD = Score("reward")
 
 
 def write_seeds(**rewards_by_algo):
-    """Write a run for each reward, with seeds from 0 and a value of `log` that is its own."""
+    """Write a run for each reward. Each algo's seeds count from 0, and no two runs share `log`."""
     run_id = 0
     for algo, rewards in rewards_by_algo.items():
         for seed, reward in enumerate(rewards):
@@ -34,7 +34,7 @@ def comparisons(cli, options=""):
 def test_p_and_interval_equal_scipys(cli, n_before, n_after):
     random = np.random.default_rng(0)
     before = random.normal(size=n_before).tolist()
-    after = random.normal(1, 3, size=n_after).tolist()
+    after = random.normal(loc=1, scale=3, size=n_after).tolist()
     write_seeds(a=before, b=after)
     (found,) = comparisons(cli)
     peer = stats.ttest_ind(after, before, equal_var=False)
@@ -145,21 +145,24 @@ def test_the_seeds_needed_allow_for_the_number_of_comparisons(cli):
 def test_one_group_with_a_spread_is_enough_for_a_test(cli):
     write_seeds(never_learns=[0, 0, 0], learns=[7, 8, 9])
     (found,) = comparisons(cli)
-    assert found["p_value"] == pytest.approx(stats.ttest_1samp([7, 8, 9], 0).pvalue)
+    assert found["p_value"] == pytest.approx(stats.ttest_1samp([7, 8, 9], popmean=0).pvalue)
 
 
 @pytest.mark.parametrize("n_seeds", [3, 5, 10, 20])
 def test_groups_of_one_algorithms_real_scores_are_rarely_called_different(n_seeds):
     scores = np.loadtxt(outside_file("curves/sac_hc_final_perfs.txt"))
     random = np.random.default_rng(0)
-    draws = [random.choice(scores, (2, n_seeds), replace=False).tolist() for _ in range(2000)]
-    p_values = np.array([welch_test(first, second).p_value for first, second in draws])
-    false_share = np.mean(p_values < 0.05)
+    p_values = []
+    for _ in range(2000):
+        first, second = random.choice(scores, size=(2, n_seeds), replace=False).tolist()
+        p_values.append(welch_test(first, second).p_value)
+    false_share = np.mean(np.array(p_values) < 0.05)
     print(false_share)  # the manual quotes this
     assert false_share <= 0.055  # 5%, and a little for the simulation's own error
 
 
 def test_the_corrected_score_by_hand():
+    # `results` has a row for each setting, and a column for each seed.
     # Without the first seed, the second setting looks best, and scores 1 on that seed.
     # Without either other seed, the first setting looks best, and scores 2 and 3.
     results = np.array([[9.0, 2.0, 3.0], [1.0, 3.0, 4.0]])
@@ -173,17 +176,19 @@ def test_among_equally_good_settings_the_corrected_score_is_unbiased(n_settings,
     sweeps = np.random.default_rng(0).normal(size=(500, n_settings, n_seeds))
     corrected = [leaving_out_seeds(results, REWARD) for results in sweeps]
     scores = [each.score for each in corrected]
-    winners = sweeps.mean(axis=2).max(axis=1)
+    means_over_seeds = sweeps.mean(axis=2)
+    winners = means_over_seeds.max(axis=1)
     coverage = np.mean([each.low <= 0 <= each.high for each in corrected])
     print(winners.mean(), np.mean(scores), coverage)  # the manual quotes these
     assert abs(np.mean(scores)) < 3 * stats.sem(scores)
     assert winners.mean() > 5 * stats.sem(scores)  # the uncorrected score is clearly too high
-    assert coverage >= 0.93
+    assert coverage >= 0.93  # 95%, less a little for the simulation's own error
 
 
 def test_the_corrected_interval_has_the_standard_error_of_half_of_the_seeds():
     winner = [11.0, 12.0, 14.0, 17.0]
-    corrected = leaving_out_seeds(np.array([winner, [0.0, 1.0, 2.0, 3.0]]), REWARD)
+    loser = [0.0, 1.0, 2.0, 3.0]
+    corrected = leaving_out_seeds(np.array([winner, loser]), REWARD)
     standard_error = stats.tstd(winner) / math.sqrt(len(winner) / 2)
     interval = stats.t.interval(0.95, df=len(winner) - 1, loc=np.mean(winner), scale=standard_error)
     assert (corrected.low, corrected.high) == pytest.approx(interval)
@@ -196,7 +201,8 @@ def test_a_seed_is_left_out_of_every_setting_at_once():
     outcomes = []
     for algo, by_seed in rewards.items():
         for seed, reward in by_seed.items():
-            outcomes.append(Outcome({"algo": algo}, algo + seed, REWARD, reward, seed=seed))
+            run_id = algo + seed
+            outcomes.append(Outcome({"algo": algo}, run_id, REWARD, result=reward, seed=seed))
     (ranking,) = rank(outcomes)
     assert corrected_over_seeds(ranking).score == pytest.approx(2)
 

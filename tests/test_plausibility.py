@@ -20,8 +20,8 @@ def judged(recorded, repeats):
 
 
 def test_the_interval_by_hand():
-    # The mean is 3 and the s.d. 1.5811. t(0.975, 4) = 2.7764, and sqrt(1 + 1/5) = 1.0954.
-    # The interval is the mean ± the product of the other three numbers.
+    # The 95% prediction interval of n = 5 repeats is mean ± t(0.975, n - 1) * s.d. * sqrt(1 + 1/n).
+    # Here that is 3 ± 2.7764 * 1.5811 * 1.0954.
     (score,) = judged(recorded=[0], repeats=[[1], [2], [3], [4], [5]])
     assert (score.low, score.high) == pytest.approx((-1.8089, 7.8089), abs=1e-3)
 
@@ -31,8 +31,10 @@ def test_an_honest_record_is_plausible_95_times_in_100(n_repeats, n_scores):
     n_records = 1500
     n_runs = 1 + n_repeats  # the recorded run and its repeats
     draws = np.random.default_rng(0).normal(size=(n_records, n_runs, n_scores)).tolist()
-    verdicts = [judged(recorded, repeats) for recorded, *repeats in draws]
-    are_plausible = [all(score.is_plausible for score in scores) for scores in verdicts]
+    are_plausible = []
+    for recorded, *repeats in draws:
+        scores = judged(recorded, repeats)
+        are_plausible.append(all(score.is_plausible for score in scores))
     assert np.mean(are_plausible) == pytest.approx(0.95, abs=0.015)
 
 

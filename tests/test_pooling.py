@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import shutil
-from functools import partial
 from pathlib import Path
 
 import pytest
@@ -21,10 +20,12 @@ QUICK = {"target": "y", "n_trees": 3, "n_folds": 3, "pictures": False, "save_mod
 
 
 def forest_on(data="t.csv", **keys):
-    return run("forest", **(QUICK | {"data": data, "seed": 1} | keys))
+    defaults = QUICK | {"data": data, "seed": 1}
+    return run("forest", **(defaults | keys))
 
 
 def sections():
+    """Return the sections of the report on all runs. Each section has one ranking."""
     records, _ = FolderStore(Path("runs")).read_all()
     return report_on(records, sweeps={}).sections
 
@@ -70,7 +71,7 @@ def test_a_rerun_is_no_second_seed(cli, table):
     cli("rerun 1")
     forest_on(n_trees=1)
     out = cli("compare 1,2 3").out
-    assert "±" not in out
+    assert "±" not in out  # a spread would need two seeds
     assert "Repeats of a setting and seed count once: runs 1, 2." in out
 
 
@@ -97,7 +98,7 @@ def test_repeats_that_differ_count_once_with_their_mean(cli):
 def test_other_settings_with_the_same_seed_are_no_repeats(cli):
     write_run(1, config={"seed": 1, "lr": 1}, result=0.2)
     write_run(2, config={"seed": 1, "lr": 2}, result=0.6)
-    assert "0.4000 ± 0.2828" in cli("compare 1,2 2").out
+    assert "0.4000 ± 0.2828" in cli("compare 1,2 2").out  # the mean and s.d. of 0.2 and 0.6
 
 
 # Tables, by digest
@@ -163,6 +164,12 @@ def test_a_setting_without_the_changed_column_does_not_join_two_contents(table):
 
 # Scripts' files, by digest
 
+# Made-up digests of four different contents.
+MD5_1 = "1" * 32
+MD5_2 = "2" * 32
+MD5_3 = "3" * 32
+MD5_4 = "4" * 32
+
 
 def script_run(run_id, path=None, md5=None, other_files=None, **config):
     """Write a run that read the file `path`, which its config names, and `other_files`.
@@ -176,32 +183,34 @@ def script_run(run_id, path=None, md5=None, other_files=None, **config):
     write_run(run_id, config=config, result=run_id, meta={"inputs": named, "footprint": footprint})
 
 
-def test_a_scripts_files_go_by_their_content():
-    script_run(1, "a.txt", "1" * 32)
-    script_run(2, "copy.txt", "1" * 32)
-    script_run(3, "a.txt", "2" * 32)
+def test_a_scripts_files_are_identified_by_their_content():
+    script_run(1, "a.txt", MD5_1)
+    script_run(2, "copy.txt", MD5_1)
+    script_run(3, "a.txt", MD5_2)
     assert pooled_runs() == [[[1, 2]], [[3]]]
 
 
-def test_a_changed_file_that_no_config_names_parts_a_scripts_runs():
-    script_run(1, other_files={"/project/a.txt": "1" * 32})
-    script_run(2, other_files={"/project/a.txt": "2" * 32})
+def test_a_changed_file_separates_a_scripts_runs_even_if_no_config_names_it():
+    script_run(1, other_files={"/project/a.txt": MD5_1})
+    script_run(2, other_files={"/project/a.txt": MD5_2})
     assert len({section.title for section in sections()}) == 2
 
 
-def test_a_changed_resource_parts_plain_sacreds_runs():
-    for run_id in (1, 2):
+def test_a_changed_resource_separates_plain_sacreds_runs():
+    def write_run_with_resource(run_id, md5):
         write_run(run_id, config={"seed": run_id}, result=1)
-        md5 = str(run_id) * 32
         resources = [["/project/a.txt", f"_resources/a_{md5}.txt"]]
-        edit_json(f"runs/{run_id}/run.json", partial(dict.update, resources=resources))
+        edit_json(f"runs/{run_id}/run.json", lambda record: record.update(resources=resources))
+
+    write_run_with_resource(1, MD5_1)
+    write_run_with_resource(2, MD5_2)
     assert pooled_runs() == [[[1]], [[2]]]
 
 
 def test_settings_and_seeds_may_read_files_of_their_own():
-    script_run(1, lr=1, other_files={"/project/config.yaml": "1" * 32, "/project/1.txt": "3" * 32})
-    script_run(2, lr=1, other_files={"/project/config.yaml": "1" * 32, "/project/2.txt": "4" * 32})
-    script_run(3, lr=2, other_files={"/project/config.yaml": "2" * 32})
+    script_run(1, lr=1, other_files={"/project/config.yaml": MD5_1, "/project/1.txt": MD5_3})
+    script_run(2, lr=1, other_files={"/project/config.yaml": MD5_1, "/project/2.txt": MD5_4})
+    script_run(3, lr=2, other_files={"/project/config.yaml": MD5_2})
     assert pooled_runs() == [[[1, 2], [3]]]
 
 
@@ -210,6 +219,7 @@ def test_settings_and_seeds_may_read_files_of_their_own():
 
 @pytest.fixture
 def leaky(table):
+    """t.csv gains a column `answer`, which is a copy of the target."""
     table.assign(answer=table.y).to_csv("t.csv", index=False)
 
 
@@ -217,7 +227,7 @@ def test_a_sweep_says_that_its_winner_has_a_leak(cli, leaky):
     line = "sweep forest data=t.csv target=y n_trees=9 features=[b],[answer] seed=1,2 --workers 1"
     (conclusion,) = cli(line, "--json").json["conclusions"]
     kinds = [each["kind"] for each in conclusion["warnings"]]
-    assert kinds == ["leak", "baseline"]
+    assert kinds == ["leak", "baseline"]  # `answer` leaks, and `b` is only noise
     out = cli(line).out
     assert re.search(r"Warning \(leak\) on runs \d, \d, including the best: answer gives y", out)
     assert re.search(r"Warning \(baseline\) on runs \d, \d, not the best", out)
@@ -225,10 +235,11 @@ def test_a_sweep_says_that_its_winner_has_a_leak(cli, leaky):
 
 def test_compare_and_the_report_give_a_warning_once(cli, leaky):
     forest_on()
-    forest_on(n_trees=5, balanced=True)
-    leak, probabilities = cli("compare 1 2 --json").json["warnings"]
-    assert (leak["columns"], leak["runs"]) == (["answer"], [1, 2])
-    assert probabilities["runs"] == [2]
+    forest_on(n_trees=5, balanced=True)  # balancing brings a warning about the probabilities
+    leak, about_probabilities = cli("compare 1 2 --json").json["warnings"]
+    assert leak["columns"] == ["answer"]
+    assert leak["runs"] == [1, 2]
+    assert about_probabilities["runs"] == [2]
     out = cli("compare 1 2").out
     assert out.count("gives y away") == 1
     assert "Other warnings on run 2: probabilities." in out
@@ -261,4 +272,4 @@ def test_many_warnings_take_few_lines(cli):
     leaks = [{"kind": "leak", "columns": [name], "message": name} for name in "abcdefgh"]
     write_run(1, result=1, info={"warnings": leaks})
     # Four lines start with "Warning", and a fifth with "Other warnings".
-    assert cli("compare 1 1").out.count("arning") == 5
+    assert len(re.findall("[Ww]arning", cli("compare 1 1").out)) == 5

@@ -23,6 +23,7 @@ class Scored(NamedTuple):
 
 
 def label_or_exact_number(text):
+    """Parse a cell. pandas' own parser of numbers may be off in the last bit."""
     return text if text.isalpha() else float(text)
 
 
@@ -40,10 +41,11 @@ def predict(cli, frame, **csv_options):
 def customers():
     """A frame with the targets `churn` and `spend`, which is also saved as train.csv."""
     random = np.random.default_rng(0)
-    ages = random.uniform(18, 80, 300)
-    plans = random.choice(["007", "basic", "plus"], 300)
+    ages = random.uniform(18, 80, size=300)
+    plans = random.choice(["007", "basic", "plus"], size=300)
     frame = pd.DataFrame({"age": ages, "plan": plans})
-    frame["churn"] = np.where((ages > 50) ^ (plans == "007"), "yes", "no")
+    churns = np.logical_xor(ages > 50, plans == "007")
+    frame["churn"] = np.where(churns, "yes", "no")
     frame["spend"] = ages + np.where(plans == "plus", 20, 0)
     frame.loc[::30, "age"] = np.nan
     frame.to_csv("train.csv", index=False)
@@ -82,7 +84,8 @@ def test_a_loaded_model_predicts_the_same_bits(
     rearranged = customers[["plan", "age"]].rename(columns={"age": "AGE"})
     batch = predict(cli, rearranged, sep=";", decimal=",").rows
     n_outputs = expected.shape[1]
-    assert (batch.iloc[:, -n_outputs:].to_numpy() == expected).all()
+    outputs = batch.iloc[:, -n_outputs:].to_numpy()
+    assert (outputs == expected).all()
     assert (batch.plan == customers.plan).all()
     if target == "churn":
         assert (batch.prediction == customers.churn).mean() > 0.97
@@ -90,7 +93,8 @@ def test_a_loaded_model_predicts_the_same_bits(
         assert batch.prediction.corr(customers.spend) > 0.95
 
     # In a file of its own, the category 007 looks like a number.
-    row = customers.index[customers.plan == "007"][1]
+    rows_of_007 = customers.index[customers.plan == "007"]
+    row = rows_of_007[1]
     alone = predict(cli, customers.loc[[row]]).rows
     assert alone.iloc[0, -1] == batch.iloc[row, -1]
 
@@ -127,13 +131,18 @@ def test_a_word_in_a_column_of_numbers_is_refused(cli, churn_forest):
 
 
 @pytest.mark.parametrize(
-    "content", [(TABLES / "one_col_new.csv").read_text(), "x\n1\n\n2\n\n", "x,z\n1,a\n\n,\n2,b\n"]
+    "content",
+    [
+        pytest.param((TABLES / "one_col_new.csv").read_text(), id="one_col_new.csv"),
+        pytest.param("x\n1\n\n2\n\n", id="in one column, an inner blank line is a row"),
+        pytest.param("x,z\n1,a\n\n,\n2,b\n", id="in two columns, only the lone comma is a row"),
+    ],
 )
 def test_predict_keeps_a_row_whose_cells_are_all_missing(cli, content):
-    fit_line("one_col.csv", "y")
+    fit_line("one_col.csv", target="y")
     Path("new.csv").write_text(content)
     first, _, last = predictions(cli, "new.csv")
-    assert [first, last] == pytest.approx([2, 4], abs=0.01)
+    assert [first, last] == pytest.approx([2, 4], abs=0.01)  # the fitted line is about y = 2x
     scored = pd.read_csv(io.StringIO(cli("predict last new.csv").out))
     assert len(scored.prediction.dropna()) == 3
 
@@ -158,7 +167,8 @@ def test_the_hr_model_knows_its_columns_by_their_other_names(cli):
 def test_the_boston_model_predicts_its_known_value(cli):
     run("boston_regression")
     rows = predict(cli, pd.read_csv(FOLDER / "boston.csv")).rows
-    assert rows.prediction[173] == pytest.approx(28.55, abs=0.005)
+    first_test_row = 173  # in the article's split; the article prints 28.55 for it
+    assert rows.prediction[first_test_row] == pytest.approx(28.55, abs=0.005)
 
 
 def test_a_run_without_a_saved_model_is_refused(cli):
@@ -195,7 +205,9 @@ def with_one_byte_changed(arrays, random):
     name = random.choice(list(arrays))
     changed = arrays[name].copy()
     its_bytes = changed.reshape(-1).view(np.uint8)
-    its_bytes[random.integers(len(its_bytes))] = random.integers(256)
+    new_byte = random.integers(256)
+    position = random.integers(len(its_bytes))
+    its_bytes[position] = new_byte
     return arrays | {name: changed}
 
 
@@ -209,7 +221,7 @@ def test_a_changed_byte_gives_an_error_or_a_working_model_never_a_crash(model_ar
         except InputError:
             n_refused += 1
             continue
-        X = random.uniform(0, 3, (50, 3))
+        X = random.uniform(0, 3, size=(50, 3))  # columns for age, plan and spend
         with np.errstate(all="ignore"):
             assert saved.model.predict(X).shape == (50, 2)
     assert n_refused > 150
@@ -217,7 +229,7 @@ def test_a_changed_byte_gives_an_error_or_a_working_model_never_a_crash(model_ar
 
 def test_predict_refuses_a_damaged_model(cli, model_arrays):
     looping_nodes = model_arrays["nodes"].copy()
-    looping_nodes["link"][0] = 0
+    looping_nodes["link"][0] = 0  # the root becomes its own child
     newer_header = model_arrays["header"].tobytes().replace(b'"format": 2', b'"format": 3')
     damaged = {
         "cut short": MODEL_PATH.read_bytes()[:500],

@@ -87,7 +87,7 @@ def assert_bundle_verifies(cli, monkeypatch):
 def test_a_command_keeps_its_own_flags_and_gets_the_trials_values(cli):
     write("train.py", CONFIG_UNDER_MAIN)
     found = swept(cli, "lr=1,2 --", PYTHON, "train.py", "--lr", "7", "--scale", "10")
-    assert means_by("lr", found) == {1: 10, 2: 20}
+    assert means_by("lr", found) == {1: 10, 2: 20}  # the sweep's lr times the command's scale
 
 
 def test_a_plain_run_made_with_argparse_is_repeated_through_its_main_block(cli):
@@ -99,7 +99,7 @@ def test_a_plain_run_made_with_argparse_is_repeated_through_its_main_block(cli):
 def test_a_plain_run_that_needs_its_flags_is_repeated_by_naming_its_command(cli):
     write("train.py", CONFIG_UNDER_MAIN)
     assert run_script("train.py", "--scale", "5").status == 0
-    assert cli("rerun 1 --script train.py").status == 1
+    assert cli("rerun 1 --script train.py").status == 1  # without --scale, the result differs
     assert cli("rerun 1 --", PYTHON, "train.py", "--scale", "5").status == 0
     assert cli("rerun 3 --trust").status == 0  # run 3 has that command on record
 
@@ -107,7 +107,7 @@ def test_a_plain_run_that_needs_its_flags_is_repeated_by_naming_its_command(cli)
 @pytest.mark.usefixtures("cold_trials")
 def test_a_module_with_relative_imports_is_run_and_verified(cli, monkeypatch):
     write_package()
-    assert run_command(cli, "-m", "pkg.train", "with", "n=2")["result"] == 6
+    assert run_command(cli, "-m", "pkg.train", "with", "n=2")["result"] == 6  # n * VALUE
     assert_bundle_verifies(cli, monkeypatch)
 
 
@@ -161,7 +161,12 @@ def test_a_command_that_makes_no_run_says_so(cli):
 
 
 def test_a_command_that_makes_several_runs_is_stopped_and_says_so(cli):
-    write("loop.py", NEVER_STARTED + "\n    ex.run()\n    ex.run()\n    open('third', 'w')\n")
+    two_runs_and_a_file = """
+    ex.run()
+    ex.run()
+    open('third', 'w')
+"""
+    write("loop.py", NEVER_STARTED + two_runs_and_a_file)
     done = cli("run --", PYTHON, "loop.py")
     assert done.status == 1
     assert "several Sacred runs" in done.err
@@ -182,7 +187,8 @@ def test_the_observer_is_a_file_observer_on_the_runs_real_folder(cli):
         return _run._id
     """
     write_training(body)
-    assert means_by("n", swept(cli, "train.py n=7,8")) == {7: 1, 8: 2}
+    run_ids = means_by("n", swept(cli, "train.py n=7,8"))  # each run's result is its id
+    assert run_ids == {7: 1, 8: 2}
     assert Path("runs/2/mine.txt").read_text() == "8"
 
 
@@ -210,7 +216,7 @@ def test_sacred_reads_a_config_file_its_own_way(cli):
     assert swept(cli, "train.py plain.yaml")["ranking"][0]["mean"] == 1  # "no" was read as False
 
 
-def test_no_is_false_for_a_key_that_is_a_boolean(cli):
+def test_the_word_no_means_false_for_a_boolean_key(cli):
     write_training("return float(bool(_config['augment']))", augment=True)
     assert means_by("augment", swept(cli, "train.py augment=yes,no")) == {"yes": 1, "no": 0}
 
@@ -239,9 +245,16 @@ def test_one_scripts_settings_do_not_reach_the_next(cli):
 def test_sweep_and_claims_files_take_a_command_if_it_is_trusted(cli):
     write_training("return n + 1.0")
     command = [PYTHON, "train.py", "with", "n=2"]
-    claim = {"source": "me", "claim": "it", "path": "result", "tolerance": 0, "reason": "Sums."}
     write("plan.json", json.dumps({"command": command, "parameters": {"seed": [1]}}))
-    claim |= {"command": command, "published": 3.0}
+    claim = {
+        "source": "me",
+        "claim": "it",
+        "path": "result",
+        "tolerance": 0,
+        "reason": "Sums.",
+        "command": command,
+        "published": 3.0,
+    }
     write("claims.json", json.dumps({"claims": [claim]}))
     for line in ("sweep plan.json", "reproduce --claims claims.json"):
         assert cli(line, "--script", "train.py").is_refusal("train.py with n=2", "--trust")
@@ -250,12 +263,14 @@ def test_sweep_and_claims_files_take_a_command_if_it_is_trusted(cli):
 
 def test_a_sweep_uses_the_seed_that_its_command_sets(cli):
     write_training("return _config['seed']")
-    assert swept(cli, "n=1 --", PYTHON, "train.py", "with", "seed=5")["ranking"][0]["mean"] == 5
+    found = swept(cli, "n=1 --", PYTHON, "train.py", "with", "seed=5")
+    assert found["ranking"][0]["mean"] == 5
 
 
 def test_a_text_seed_gives_a_stock_script_the_numbers_of_our_seeding(cli):
     write_training("import numpy; return numpy.random.random()")
-    expected = np.random.RandomState(seeding.integer("Seed", "global")).random_sample()
+    numpy_seed = seeding.integer("Seed", purpose="global")
+    expected = np.random.RandomState(numpy_seed).random_sample()
     assert swept(cli, "train.py seed=Seed")["ranking"][0]["mean"] == expected
 
 
@@ -274,8 +289,8 @@ def test_another_sitecustomize_still_runs(cli, monkeypatch):
     assert run_command(cli, "train.py")["result"] == 7
 
 
-def test_a_warm_trial_leaves_the_record_of_a_new_process(cli):
-    """Most tests of scripts rest on this."""
+def test_a_warm_trial_leaves_the_same_record_as_a_new_process(cli):
+    """To save time, most tests use "warm" trials: forks of a process that is already running."""
     write("model.py", "GAIN = 2")
     write("value.txt", "3")
     body = "print(n); Path('out.txt').touch(); return GAIN * float(open('value.txt').read())"
@@ -307,14 +322,14 @@ def test_a_project_in_an_old_environment_of_its_own(cli, monkeypatch):
     pins = record["experiment"]["dependencies"]
     assert record["host"]["python_version"].startswith("3.9")
     assert "sacred==0.8.4" in pins
-    assert [pin for pin in pins if pin.startswith("numpy==1.")]
-    assert not [pin for pin in pins if pin.startswith(("numba", "mlcore"))]
+    assert any(pin.startswith("numpy==1.") for pin in pins)
+    assert not any(pin.startswith(("numba", "mlcore")) for pin in pins)
     assert cli("rerun 1 --trust --json").json["changes"] == []
     assert_bundle_verifies(cli, monkeypatch)
 
 
 @pytest.mark.parametrize("ending", ["os._exit(3)", "os.kill(os.getpid(), 9)"])
-def test_a_killed_run_keeps_its_last_point_and_words(cli, monkeypatch, ending):
+def test_a_killed_run_keeps_its_last_logged_point_and_its_output(cli, monkeypatch, ending):
     monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
     write_training(f"_run.log_scalar('loss', 0.5); print('so far'); {ending}")
     done = cli("run --", PYTHON, "train.py")

@@ -34,6 +34,7 @@ from experiments.views.rankings import conclusion_lines
 def rule_from(curves, lower_is_better=True):
     """Return the rule that these completed curves set. Each is a list of (step, value) pairs.
 
+    The rule is made of "bars": the curves' medians, which a later curve must reach at each step.
     Fewer than five curves set no bar.
     """
     completed = []
@@ -69,8 +70,17 @@ def pruned_by_optuna_at(study, curve):
         if trial.should_prune():
             study.tell(trial, state=optuna.trial.TrialState.PRUNED)
             return step + 1
-    study.tell(trial, 0)
+    study.tell(trial, 0)  # completes the trial; the pruner ignores this final value
     return None
+
+
+def random_walk_with_gaps(random):
+    """A curve of 2 to 11 points, of which about 15% are NaN."""
+    n_points = random.integers(2, 12)
+    moves = random.integers(-3, 4, size=n_points)
+    values = moves.cumsum().astype(float)
+    values[random.random(n_points) < 0.15] = math.nan
+    return list(enumerate(values.tolist()))
 
 
 @pytest.mark.parametrize("direction", ["minimize", "maximize"])
@@ -81,12 +91,9 @@ def test_the_verdicts_are_those_of_optunas_median_pruner(direction):
     completed = []
     verdicts = set()
     for _ in range(300):
-        n_points = random.integers(2, 12)
-        moves = random.integers(-3, 4, size=n_points)
-        values = moves.cumsum().astype(float)
-        values[random.random(n_points) < 0.15] = math.nan
-        curve = list(enumerate(values.tolist()))
-        ours = pruned_at(rule_from(completed, direction == "minimize"), curve)
+        curve = random_walk_with_gaps(random)
+        rule = rule_from(completed, lower_is_better=direction == "minimize")
+        ours = pruned_at(rule, curve)
         assert ours == pruned_by_optuna_at(study, curve)
         verdicts.add(ours)
         if ours is None:
@@ -100,7 +107,7 @@ def falling(steps, steps_per_epoch=10, offset=0):
 
 
 @pytest.mark.parametrize(
-    ("curve", "expected"),
+    ("curve", "pruned_at_point"),
     [
         (falling(range(1, 41)), None),  # as good, and logged ten times as often
         (falling(range(100, 401, 100), steps_per_epoch=100), None),  # as good, in smaller batches
@@ -110,9 +117,10 @@ def falling(steps, steps_per_epoch=10, offset=0):
         ([(10, math.nan), (20, -math.inf), (30, -9)], 2),  # no finite value by step 20
     ],
 )
-def test_other_steps_are_judged_but_never_early(curve, expected):
+def test_a_curve_logged_at_other_steps_is_judged_but_never_early(curve, pruned_at_point):
+    # A first point is never judged, so the bars are at steps 20, 30 and 40.
     rule = rule_from(5 * [falling([10, 20, 30, 40])])
-    assert pruned_at(rule, curve) == expected
+    assert pruned_at(rule, curve) == pruned_at_point
 
 
 def test_a_point_at_which_no_trial_has_a_number_prunes_none():
@@ -136,13 +144,17 @@ def test_on_real_curves_a_third_of_the_points_find_nearly_the_best():
         n_logged = 0
         n_done = 0
         while n_done < len(curves):
+            # As in a sweep, a "wave" of trials is judged by the curves kept from earlier waves.
             rule = rule_from(kept, lower_is_better=False)
-            for curve in curves[n_done : n_done + wave_size(n_done)]:
+            wave = curves[n_done : n_done + wave_size(n_done)]
+            for curve in wave:
                 n_points = pruned_at(rule, curve)
-                n_logged += n_points or len(curve)
-                n_done += 1
                 if n_points is None:
                     kept.append(curve)
+                    n_logged += len(curve)
+                else:
+                    n_logged += n_points
+            n_done += len(wave)
         n_points_in_all = sum(len(curve) for curve in curves)
         assert n_logged <= 0.35 * n_points_in_all
         assert best_final_value(kept) >= best_final_value(curves) - 0.003
@@ -150,9 +162,8 @@ def test_on_real_curves_a_third_of_the_points_find_nearly_the_best():
 
 # Ending a trial
 
-# This rule prunes any positive loss at its second point.
 LOSS_OF_MINUS_ONE = [(step, -1) for step in range(4)]
-STRICT_RULE = rule_from(5 * [LOSS_OF_MINUS_ONE])
+STRICT_RULE = rule_from(5 * [LOSS_OF_MINUS_ONE])  # prunes any positive loss at its second point
 
 
 @pytest.mark.parametrize("handling", ["raise", "return 0.5", "raise ValueError", "continue"])
@@ -179,7 +190,8 @@ def test_a_script_is_pruned_however_it_handles_the_exception(monkeypatch, handli
 
 
 def test_a_job_that_is_sent_to_a_worker_carries_its_rule():
-    job = Job("linear_regression", {"epochs": 9}, {}, pruning=STRICT_RULE | {"curve": "train.loss"})
+    rule = STRICT_RULE | {"curve": "train.loss"}
+    job = Job("linear_regression", config={"epochs": 9}, meta={}, pruning=rule)
     run = json.loads(run_job(job).files["run.json"])
     assert run["status"] == "PRUNED"
     assert "the median of earlier settings was -1" in run["fail_trace"][0]
@@ -202,10 +214,11 @@ def test_a_setting_is_pruned_or_kept_whole(cli):
     assert pruned_values(found) == [0.0001, 0.0002]
     assert found["pruning"]["skipped"] == 2  # the second seed of each pruned setting
     assert len(records()) == 14  # 8 settings with 2 seeds, less those skipped
-    assert [len(row["results"]) for row in found["ranking"]] == 6 * [2]
+    seeds_per_kept_setting = [len(row["results"]) for row in found["ranking"]]
+    assert seeds_per_kept_setting == [2, 2, 2, 2, 2, 2]
 
 
-def test_a_pruned_trial_is_told_from_a_failure(cli):
+def test_a_pruned_trial_is_not_reported_as_a_failure(cli):
     done = cli(f"sweep {SWEEP} seed=1,2 --prune")
     assert done.status == 0
     assert "0 failed, 2 pruned" in done.out
@@ -240,7 +253,7 @@ def test_a_pruned_script_leaves_no_process_behind(cli):
     write_training(body)
     found = swept(cli, "train.py n=1,2,3,4,5,6 --metric loss --prune")
     assert pruned_values(found, "n") == [6]
-    wait_for(lambda: is_gone(child_of(6)), seconds=10)
+    wait_for(lambda: is_gone(child_of(run_id=6)), seconds=10)
 
 
 def test_a_resumed_sweep_gives_the_same_verdicts(cli):
@@ -260,14 +273,16 @@ def test_a_resumed_sweep_gives_the_same_verdicts(cli):
         f"{OURS} lr={RATES} --metric valid.loss --prune",
         f"{OURS} lr=1e-5,2e-5,3e-5,4e-5,5e-5,0.0001,0.0002 --metric train.loss --prune",
     ],
+    ids=["no pruning", "other direction", "other curve", "weaker rivals"],
 )
 def test_a_pruned_trial_is_not_reused_under_another_rule(cli, other):
     swept(cli, f"{SWEEP} --prune")
-    assert swept(cli, other)["why_run"]["that had been pruned"] == 2
+    n_trials_by_reason = swept(cli, other)["why_run"]
+    assert n_trials_by_reason["that had been pruned"] == 2
 
 
 def test_a_sweep_file_can_ask_for_pruning_and_an_isolated_trial_is_pruned_too(cli):
-    swept(cli, f"{OURS} lr=0.01,0.011,0.012,0.013,0.014")
+    swept(cli, f"{OURS} lr=0.01,0.011,0.012,0.013,0.014")  # for the next sweep to reuse
     parameters = {"method": "batch", "n_samples": 50, "epochs": 10}
     parameters["lr"] = [0.01, 0.011, 0.012, 0.013, 0.014, 0.0001]
     spec = {"experiment": "linear_regression", "metric": "train.loss", "prune": True}
@@ -286,17 +301,25 @@ def test_a_script_is_judged_on_its_validation_curve_and_not_its_test_curve(cli):
     write_training(body)
     found = swept(cli, "train.py n=3,4,5,6,7,9,1 --metric test_acc@val_loss:min --prune")
     assert found["pruning"]["curve"] == "val_loss"
-    assert pruned_values(found, "n") == [9]
+    assert pruned_values(found, "n") == [9]  # by test_acc, n=1 would have been pruned
 
 
-def test_a_bare_result_is_judged_on_the_curve_that_it_ends(cli):
+def test_without_a_metric_the_curve_that_ends_in_the_result_is_judged(cli):
     write_training("for step in range(4): _run.log_scalar('val_loss', n)\nreturn n")
     assert pruned_values(swept(cli, "train.py n=3,4,5,6,7,9 --prune"), "n") == [9]
 
 
 def test_the_corrected_score_says_that_pruned_settings_are_not_in_it():
     seeds = [Seed(runs=[1], results=[0.5])]
-    best = Setting({}, ScoredData(), Score("loss"), seeds, n_unscored=0, warnings={}, diverged=[])
+    best = Setting(
+        parameters={},
+        data=ScoredData(),
+        score=Score("loss"),
+        seeds=seeds,
+        n_unscored=0,
+        warnings={},
+        diverged=[],
+    )
     corrected = Corrected(score=0.6, low=0.4, high=0.8, unit="seeds")
     lines = conclusion_lines(Conclusion(best, corrected=corrected, n_pruned=3))
     assert "The corrected score leaves them out" in " ".join(lines)
@@ -327,12 +350,17 @@ def test_tpe_is_told_how_far_each_pruned_trial_came(cli, monkeypatch):
     monkeypatch.setattr(optuna, "create_study", lambda sampler: study)
     study.sampler = optuna.samplers.RandomSampler(seed=0)
     line = f"{OURS} lr=log:1e-5..0.05 --metric train.loss --search tpe --trials 20 --prune"
-    runs = [each["run"] for each in swept(cli, line)["pruning"]["pruned"]]
-    curves = [FolderStore("runs").read(run_id).curves()["train.loss"].values for run_id in runs]
+    found = swept(cli, line)
+
+    # Optuna gets one value for each pruned trial: its best loss, keyed by its number of points.
+    expected = []
+    for pruned in found["pruning"]["pruned"]:
+        record = FolderStore("runs").read(pruned["run"])
+        losses = record.curves()["train.loss"].values
+        expected.append({len(losses): min(losses)})
     told = study.get_trials(states=[optuna.trial.TrialState.PRUNED])
     assert told
-    best_loss_by_length = [{len(losses): min(losses)} for losses in curves]
-    assert [each.intermediate_values for each in told] == best_loss_by_length
+    assert [trial.intermediate_values for trial in told] == expected
 
 
 # The search draws its first 12 settings at random.
