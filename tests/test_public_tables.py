@@ -26,6 +26,7 @@ def test_public_tables_score_level_with_scikit_learn(cli, name, keys):
     for backend in ("sklearn", "mlcore"):
         run("forest", data=str(outside_file(name)), backend=backend, n_trees=30, seed=0, **keys)
     comparison = cli("compare 1 2 --json").json["comparisons"][0]
+    # The difference is mlcore's score less scikit-learn's, and `high` is the top of its interval.
     assert comparison["high"] >= 0
     assert comparison["difference"] > -0.02
 
@@ -84,10 +85,14 @@ def test_doubled_tabs_shift_no_cell(header):
 )
 @pytest.mark.usefixtures("unrendered")
 def test_the_advice_on_a_longer_header_gives_the_real_rows(cli, name, target, n_rows):
-    command = f"forest with data={outside_file(f'awkward/{name}')} target={target} n_trees=2"
+    path = outside_file(f"awkward/{name}")
+    command = f"forest with data={path} target={target} n_trees=2"
     assert recorded_after_advice(cli, command)["data"]["rows"] == n_rows
 
 
 def test_a_late_million_shows_that_commas_group_thousands():
-    data = load_file(outside_file("awkward/fbi.csv"), "Population")
-    assert (len(data.y), data.y[0], data.y.max()) == (348, 1861, 8_396_126)
+    """The first value, 1,861, could have a decimal comma. A later one, 8,396,126, could not."""
+    data = load_file(outside_file("awkward/fbi.csv"), target="Population")
+    assert len(data.y) == 348
+    assert data.y[0] == 1861
+    assert data.y.max() == 8_396_126

@@ -35,16 +35,18 @@ def table(empty_folder):
 
 
 def refits(done):
+    """Return what a sweep's JSON says of the refit of each ranking's winner."""
     return [conclusion["refit"] for conclusion in done.json["conclusions"]]
 
 
 @pytest.mark.usefixtures("unrendered")
 def test_the_winner_becomes_an_ordinary_run_that_predict_takes(cli):
-    done = cli(f"{SWEEP} seed=7,8 --refit")
+    done = cli(f"{SWEEP} seed=7,8 --refit")  # runs 1 to 4 are the trials
     assert done.status == 0
     assert "Run 5 has the saved model of max_depth=6 (seed 7)." in done.out
     assert len(printed_table(cli("predict last t.csv"))) == 300
 
+    # Run 6 is the winning setting, typed by hand.
     cli("forest with data=t.csv target=y drop=spend n_folds=2 n_trees=5 max_depth=6 seed=7")
     assert read_json("runs/5/config.json") == read_json("runs/6/config.json")
     assert Path("runs/5/model.npz").read_bytes() == Path("runs/6/model.npz").read_bytes()
@@ -68,8 +70,10 @@ def test_the_printed_command_makes_the_same_run_in_a_shell(cli):
         "  seed: my seed\n"
     )
     sweep = ["sweep sweep.yaml --workers 1", "-F", "my runs"]
-    [line] = [line for line in cli(*sweep).out.splitlines() if "add --refit" in line]
-    in_a_shell(line.partition("or run: ")[2])
+    printed = cli(*sweep).out  # runs 1 and 2 are the trials
+    [advice] = [line for line in printed.splitlines() if "add --refit" in line]
+    _, _, command = advice.partition("or run: ")
+    in_a_shell(command)  # makes run 3
     assert refits(cli(*sweep, "--refit", "--json"))[0]["run"] == 4
     assert read_json("my runs/3/config.json") == read_json("my runs/4/config.json")
     assert Path("my runs/3/model.npz").exists()
@@ -85,17 +89,18 @@ def test_a_swept_named_config_is_refitted(cli):
 
 
 def test_each_ranking_gets_its_own_refit(cli):
-    found = refits(cli(f"{SWEEP} metric=accuracy,brier pictures=False --refit --json"))
-    metrics = [read_json(f"runs/{each['run']}/config.json")["metric"] for each in found]
-    assert metrics == ["accuracy", "brier"]
-    assert refits(cli(f"{SWEEP} metric=accuracy,brier pictures=False --refit --json")) == found
+    sweep = f"{SWEEP} metric=accuracy,brier pictures=False --refit --json"
+    found = refits(cli(sweep))
+    configs = [read_json(f"runs/{refit['run']}/config.json") for refit in found]
+    assert [config["metric"] for config in configs] == ["accuracy", "brier"]
+    assert refits(cli(sweep)) == found
 
 
 def test_a_refit_is_reused_only_while_it_is_the_last_run(cli):
     sweep = f"{SWEEP} pictures=False --refit"
-    cli(sweep)
+    cli(sweep)  # two trials, then the refit
     assert "Run 3 already has" in cli(sweep).out
-    assert "Run 6 has" in cli(f"{sweep} seed=0,1").out
+    assert "Run 6 has" in cli(f"{sweep} seed=0,1").out  # the new seed's trials are runs 4 and 5
     Path("runs/6/model.npz").unlink()
     assert "Run 7 has" in cli(f"{sweep} seed=0,1").out
 
@@ -104,9 +109,11 @@ def test_predict_says_how_to_get_a_trials_model(cli):
     assert refits(cli(f"{SWEEP} --json"))[0]["run"] is None
     refusal = cli("predict last t.csv")
     assert refusal.is_refusal("--refit")
-    in_a_shell(refusal.err.partition("setting: ")[2])
+    _, _, command = refusal.err.partition("setting: ")
+    in_a_shell(command)
     assert cli("predict last t.csv").status == 0
-    assert read_json("runs/3/config.json") == read_json("runs/2/config.json") | {"save_model": True}
+    last_trials_config = read_json("runs/2/config.json")
+    assert read_json("runs/3/config.json") == last_trials_config | {"save_model": True}
 
 
 def test_what_saves_no_model_is_refused_before_any_trial(cli):
@@ -122,7 +129,7 @@ def test_what_saves_no_model_gets_no_advice_to_refit(cli):
     assert refits(cli(f"{SWEEP} backend=sklearn --json")) == [None]
 
 
-def test_scikit_learns_solver_does_save_a_model(cli):
+def test_a_linear_fit_by_scikit_learn_saves_a_model_unlike_its_forest(cli):
     sweep = "sweep boston_regression backend=sklearn drop=B,RM pictures=False --workers 1"
     assert cli(f"{sweep} --refit").status == 0
     assert Path("runs/3/model.npz").exists()

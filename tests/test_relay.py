@@ -1,4 +1,7 @@
-"""The record of a trial that runs elsewhere, while it runs."""
+"""The record of a trial that runs elsewhere, while it runs.
+
+The client, which started the trial, relays (copies) the worker's record into its own store.
+"""
 
 import json
 import platform
@@ -20,7 +23,8 @@ ON_WORKER = Path("worker/1")
 
 @pytest.fixture(autouse=True)
 def run_on_a_host_with_a_slow_clock():
-    FolderStore("worker").add(starting_record(Job("forest", {}, {})))
+    job = Job("forest", config={}, meta={})
+    FolderStore("worker").add(starting_record(job))
     changes = {
         "experiment": {"name": "forest", "base_dir": "/worker", "sources": []},
         "host": {"hostname": "far"},
@@ -31,12 +35,14 @@ def run_on_a_host_with_a_slow_clock():
 
 
 def relayed(run_id=None):
-    """Return the record that ./runs has once the worker's run is relayed there."""
+    """Relay the worker's run into that run of ./runs, or into a new one. Return its record."""
     store = FolderStore("runs")
-    return store.read(take_in(news_in(ON_WORKER, Seen()), store, run_id))
+    news = news_in(ON_WORKER, Seen())
+    relayed_id = take_in(news, store, run_id)
+    return store.read(relayed_id)
 
 
-def test_there_is_no_news_of_a_folder_whose_run_json_was_missed():
+def test_there_is_no_news_of_a_folder_without_a_run_json():
     (ON_WORKER / "run.json").unlink()
     assert news_in(ON_WORKER, Seen()) is None
 
@@ -52,10 +58,10 @@ def test_a_relayed_run_is_running_as_seen_from_a_third_machine(monkeypatch):
 
 
 def test_a_relayed_run_is_dead_as_soon_as_its_client_is(spawn):
-    client = spawn("-c pass")
-    client.wait()
+    dead_client = spawn("-c pass")
+    dead_client.wait()
     relayed()
-    edit_json("runs/1/run.json", lambda run: run["meta"]["process"].update(pid=client.pid))
+    edit_json("runs/1/run.json", lambda run: run["meta"]["process"].update(pid=dead_client.pid))
     assert FolderStore("runs").read(1).status == "DEAD"
 
 
@@ -68,17 +74,17 @@ def test_another_try_drops_the_points_of_the_first():
     line = ["loss", n_points_before, {"steps": [0], "values": [1], "timestamps": [""]}]
     (ON_WORKER / JOURNAL).write_text(json.dumps(line))
     assert relayed().metrics()
-    (ON_WORKER / JOURNAL).unlink()
+    (ON_WORKER / JOURNAL).unlink()  # a second try starts without a journal of points
     assert not relayed(run_id=1).metrics()
 
 
 def test_an_isolated_trial_keeps_the_uid_of_its_first_record():
     uids = []
-    job = Job("boston_regression", {"pictures": False}, {}, is_isolated=True)
+    job = Job("boston_regression", config={"pictures": False}, meta={}, is_isolated=True)
 
     def note_uid(_running):
         uids.append(read_json("runs/1/run.json")["meta"]["uid"])
 
     with one_at_a_time() as workers:
-        list(run_jobs([("only", job)], FolderStore("runs"), workers, note_uid))
+        list(run_jobs([("any key", job)], FolderStore("runs"), workers, tick=note_uid))
     assert uids[0] == uids[-1]

@@ -1,4 +1,7 @@
-"""Both promises, for release 6493d00. Each test works in a copy of a project that it wrote."""
+"""Programs written for release 6493d00 keep working, and the work that it stored keeps opening.
+
+Each test works in a copy of a project that the release wrote.
+"""
 
 import gzip
 import json
@@ -16,9 +19,9 @@ from release.comparing import LAST_DIGITS, NEARLY_ZERO, lost_beyond_rounding, lo
 from release.surface import surface
 
 FIXTURE = ROOT / "tests" / "fixtures" / "release-6493d00"
-ANSWERS = read_json(FIXTURE / "answers.json")
-LIBRARY = read_json(FIXTURE / "library.json")
-MADE_BY = read_json(FIXTURE / "made_by.json")
+ANSWERS = read_json(FIXTURE / "answers.json")  # what the release's commands gave
+LIBRARY = read_json(FIXTURE / "library.json")  # what its Python functions and classes gave
+MADE_BY = read_json(FIXTURE / "made_by.json")  # the command line that made each run, by id
 
 # tests/release/recording.py says what each run is.
 OUR_SINGLE_RUNS = range(1, 11)
@@ -42,7 +45,8 @@ def database(shared_mongod):
     """The URL of a database that holds the release's documents. No test writes to it."""
     name = "release_6493d00"
     shared_mongod.client.drop_database(name)
-    collections = json_util.loads(gzip.decompress((FIXTURE / "mongodb.json.gz").read_bytes()))
+    compressed = (FIXTURE / "mongodb.json.gz").read_bytes()
+    collections = json_util.loads(gzip.decompress(compressed))
     for collection, documents in collections.items():
         if documents:
             shared_mongod.client[name][collection].insert_many(documents)
@@ -82,7 +86,8 @@ def assert_includes(found, promised):
 
 def assert_answers(done, promised):
     assert done.status == promised["status"], done.err
-    assert lost_beyond_rounding(promised["json"], json.loads(done.out or "null")) == []
+    printed = json.loads(done.out) if done.out else None
+    assert lost_beyond_rounding(promised["json"], printed) == []
 
 
 def assert_opens_whole(shown, run_id):
@@ -100,14 +105,17 @@ def assert_repeats(run_id, new_id):
     new = Path(f"runs/{new_id}")
     info = promised_part(stored(run_id, "info"), open_fields={"notes"})
     new_info = read_json(new / "info.json")
-    assert_still_warns(info.pop("warnings", []), new_info.get("warnings", []))
+    warnings = info.pop("warnings", [])  # these have a check of their own
+    assert_still_warns(warnings, new_info.get("warnings", []))
     assert lost_beyond_rounding(info, new_info) == []
 
     result = stored(run_id, "run")["result"]
-    assert lost_beyond_rounding(result, read_json(new / "run.json")["result"]) == []
+    new_result = read_json(new / "run.json")["result"]
+    assert lost_beyond_rounding(result, new_result) == []
 
     metrics = values_of(stored(run_id, "metrics"))
-    assert lost_beyond_rounding(metrics, values_of(read_json(new / "metrics.json"))) == []
+    new_metrics = values_of(read_json(new / "metrics.json"))
+    assert lost_beyond_rounding(metrics, new_metrics) == []
 
     if "predictions.npz" in stored(run_id, "run")["artifacts"]:
         assert_same_predictions(f"runs/{run_id}/predictions.npz", new / "predictions.npz")
@@ -115,7 +123,8 @@ def assert_repeats(run_id, new_id):
 
 def assert_still_warns(then, now):
     """Check that no true warning is lost. Later releases may find more."""
-    # No row of the fixture's table repeats. The release compared only the features and target.
+    # The release's warnings of duplicates were false: it compared only the features and the target,
+    # and no whole row of the fixture's table repeats.
     true_warnings = [warning for warning in then if warning["kind"] != "duplicates"]
     subjects_now = [(warning["kind"], warning["columns"]) for warning in now]
     for warning in true_warnings:
@@ -140,7 +149,8 @@ def test_the_surface_is_still_there():
 
 @pytest.mark.parametrize("name", LIBRARY["estimators"])
 def test_an_estimator_fits_and_predicts_as_it_did(name):
-    assert lost_beyond_rounding(LIBRARY["estimators"][name], library.fitted_estimator(name)) == []
+    found = library.fitted_estimator(name)
+    assert lost_beyond_rounding(LIBRARY["estimators"][name], found) == []
 
 
 @pytest.mark.parametrize("line", ANSWERS["running"])

@@ -1,4 +1,4 @@
-"""Release 7754d73's surface is still there, and a seed gives the numbers that it gave then."""
+"""Release 7754d73's public surface is still there, and a seed gives the numbers it gave then."""
 
 import shutil
 
@@ -57,7 +57,7 @@ def test_the_commands_still_give_each_json_field(cli):
     for line in COMMAND_LINES:
         assert cli(line, "pictures=False").status == 0
 
-    promised = read_json(FIXTURE / "surface.json")["json"]
+    promised = read_json(FIXTURE / "surface.json")["json"]  # the fields, by command line
     found = {line: fields(cli(line, "--json").json) for line in promised}
     assert lost(promised, found) == []
 

@@ -29,7 +29,7 @@ def random():
 
 @pytest.mark.parametrize("experiment", ["forest", "linear_model"])
 def test_the_score_without_the_main_column_is_what_dropping_it_gives(experiment):
-    frame = yes_or_no_table()[["b", "a", "c", "y"]]
+    frame = yes_or_no_table()[["b", "a", "c", "y"]]  # y follows a, which is now not the first
     done = run_on(frame, experiment, metric="roc_auc")
     dropped = run_on(frame, experiment, metric="roc_auc", drop="a")
     assert done.info["reliance"] == {"column": "a", "score_without": pytest.approx(dropped.result)}
@@ -40,16 +40,20 @@ def test_the_score_without_the_main_column_is_what_dropping_it_gives(experiment)
 
 
 def test_a_costly_model_is_fitted_again_in_the_last_fold_only(cli, monkeypatch):
+    def last_folds_accuracy():
+        shown = cli("show last --json").json
+        return shown["metrics"]["fold.accuracy"]["values"][-1]
+
     monkeypatch.setattr(reliance, "SECONDS_TO_SPEND", 0)
     done = forest(yes_or_no_table())
-    last_with = cli("show last --json").json["metrics"]["fold.accuracy"]["values"][-1]
+    with_a = last_folds_accuracy()
     forest(yes_or_no_table(), drop="a")
-    last_without = cli("show last --json").json["metrics"]["fold.accuracy"]["values"][-1]
-    assert done.info["reliance"]["score_without"] == last_without
-    assert remark(done, "rests most on").endswith(f"{last_with:.4f} with it (on the last fold).")
+    without_a = last_folds_accuracy()
+    assert done.info["reliance"]["score_without"] == without_a
+    assert remark(done, "rests most on").endswith(f"{with_a:.4f} with it (on the last fold).")
 
 
-def test_many_values_of_noise_do_not_pass_for_the_main_column(random):
+def test_noise_with_the_highest_importance_is_not_taken_for_the_main_column(random):
     flag = random.integers(2, size=2000)
     y = flag + random.normal(size=2000)
     done = forest(pd.DataFrame({"noise": random.normal(size=2000), "flag": flag, "y": y}))
@@ -62,7 +66,7 @@ def test_a_date_is_left_out_with_all_its_parts(random):
     frame = pd.DataFrame({"day": days, "x": random.normal(size=300), "y": np.arange(300.0)})
     found = forest(frame, dates="day").info["reliance"]
     assert found["column"] == "day"
-    assert found["score_without"] < 0
+    assert found["score_without"] < 0  # an R² of noise alone: no year or month is left to help
 
 
 def test_a_column_that_another_stands_in_for_is_not_called_needed():
@@ -71,8 +75,15 @@ def test_a_column_that_another_stands_in_for_is_not_called_needed():
     assert "but does not need it" in remark(done, "without it")
 
 
-@pytest.mark.parametrize("keys", [{"features": ["a"]}, {"split_type": 3}, {"diagnose": False}])
-def test_there_is_no_reliance_where_it_cannot_be_or_is_not_wanted(keys):
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"features": ["a"]},  # no feature would be left
+        {"split_type": 3},  # each split tries three features, and only two would be left
+        {"diagnose": False},
+    ],
+)
+def test_reliance_is_not_measured_where_that_is_impossible_or_unwanted(keys):
     assert "reliance" not in forest(yes_or_no_table(), **keys).info
 
 
@@ -81,7 +92,8 @@ def test_a_users_estimator_is_not_fitted_again():
     assert "reliance" not in run_estimator(LogisticRegression()).info
 
 
-def test_pooled_r2_is_printed_where_group_folds_tell_another_story(cli, random):
+def test_pooled_r2_is_printed_where_it_is_far_from_the_mean_over_folds(cli, random):
+    # x tells the five mills apart, but is too noisy to predict y within one, as each fold must.
     mill = np.repeat(np.arange(5), 30)
     y = 10 * mill + random.normal(size=150)
     frame = pd.DataFrame({"mill": mill, "x": y + 3 * random.normal(size=150), "y": y})
@@ -97,7 +109,7 @@ def test_pooled_scores_that_agree_are_recorded_and_not_printed(cli, random):
     frame = yes_or_no_table().assign(w=random.integers(1, 4, size=300))
     done = forest(frame, weights="w")
     rows = held_out(cli)
-    weights = frame.w[rows.row - 1]
+    weights = frame.w[rows.row - 1]  # `row` counts from 1
     expected = metrics.f1_score(
         rows.actual, rows.prediction, pos_label="yes", sample_weight=weights
     )
@@ -105,14 +117,17 @@ def test_pooled_scores_that_agree_are_recorded_and_not_printed(cli, random):
     assert remark(done, "Pooled") is None
 
 
-def test_an_error_in_large_units_is_not_pooled_in_print_for_a_small_difference(random):
-    frame = yes_or_no_table().assign(y=lambda rows: 1000 * (rows.a + random.normal(size=300) / 2))
+def test_a_pooled_error_is_not_printed_for_a_gap_that_is_small_beside_the_error(random):
+    noise = random.normal(size=300) / 2
+    frame = yes_or_no_table().assign(y=lambda rows: 1000 * (rows.a + noise))
     done = run_on(frame, "linear_model", metric="rmse")
-    assert abs(done.info["pooled"]["rmse"] - done.result) > 0.05
+    gap = abs(done.info["pooled"]["rmse"] - done.result)
+    assert gap > 0.05  # enough for a score without units, such as R², to be printed
     assert remark(done, "Pooled") is None
 
 
 def lopsided_table():
+    """A table in which about nine rows in ten are "good", the positive class by default."""
     return yes_or_no_table().assign(y=lambda rows: np.where(rows.b > 1.3, "bad loan", "good"))
 
 
@@ -135,7 +150,8 @@ def test_a_majority_that_the_user_chose_is_not_pointed_out():
 @pytest.mark.parametrize(("share", "is_rare"), [(0.44, False), (0.1, True)])
 def test_only_a_small_class_is_called_rare(random, share, is_rare):
     frame = yes_or_no_table().assign(y=random.random(300) < share)
-    assert ("rare class" in message_of(forest(frame), "baseline")) == is_rare
+    message = message_of(forest(frame), kind="baseline")
+    assert ("rare class" in message) == is_rare
 
 
 def test_a_linear_baseline_that_wins_is_pointed_out():
@@ -158,13 +174,15 @@ def test_a_linear_model_that_loses_is_advised_the_baselines_penalty():
 
 
 @pytest.mark.parametrize("metric", ["r2", "mse"])
-def test_a_linear_baseline_that_loses_is_not(metric):
+def test_a_linear_baseline_that_loses_is_not_pointed_out(metric):
     frame = yes_or_no_table().assign(y=lambda rows: rows.a**2 + rows.b / 3)
     assert remark(forest(frame, metric=metric), "linear baseline beats") is None
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
 def test_a_model_that_predicts_nan_gets_its_table_of_scores(capsys):
-    yes_or_no_table().assign(a=lambda rows: rows.y == "yes").to_csv("t.csv", index=False)
+    # Within a class, `a` has no variance, which GaussianNB then divides by.
+    frame = yes_or_no_table().assign(a=lambda rows: rows.y == "yes")
+    frame.to_csv("t.csv", index=False)
     run_estimator(GaussianNB(var_smoothing=0), save_model=False)
     assert re.search(r"brier +nan", capsys.readouterr().out)

@@ -1,3 +1,5 @@
+"""The HTML page that `report` writes, as text and in a browser."""
+
 from pathlib import Path
 
 import pytest
@@ -7,11 +9,16 @@ from made_up_runs import in_sweep, write_run
 from experiments.views import figures
 
 SCRIPT = "<script>alert(1)</script>"
+BAD_MATH_TEXT = "$a^{"  # matplotlib reads what lies between dollar signs as a formula
 BOSTON = ROOT / "experiments/tables/data/boston.csv"
+PHONE = {"width": 390, "height": 800}
 
 
 def open_report(cli, browser):
-    """The page, and a list that gains each error and each request for something outside it."""
+    """Write a report, and return its page and a list of problems.
+
+    The list gains each console message, error and dialog, and each request beyond the page.
+    """
     assert cli("report").status == 0
     address = Path("report.html").resolve().as_uri()
     problems = []
@@ -42,18 +49,22 @@ def test_the_report_gives_answers_and_charts_offline_and_fits_a_phone(cli, brows
     assert "Its lead over gini=unweighted voting=hard is real" in answers
     assert "lr=9" in answers
     assert "not paired" not in answers
-    of_loaded_images = "images => images.filter(each => each.naturalWidth).map(each => each.alt)"
-    charts = page.eval_on_selector_all("img", of_loaded_images)
+    # An image that has failed to load has a naturalWidth of 0.
+    alts_of_loaded = "images => images.filter(each => each.naturalWidth).map(each => each.alt)"
+    charts = page.eval_on_selector_all("img", alts_of_loaded)
     for name in ("lr", "train.loss", "valid.loss", "fold.accuracy"):
         assert f"Chart of {name}" in charts
     assert problems == []
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
 
 
 def test_users_text_stays_text(cli, browser):
-    labels = [SCRIPT, "$a^{"]
-    rows = [f"{number % 7},{labels[number % 7 // 4]}" for number in range(60)]
+    rows = []
+    for number in range(60):
+        x = number % 7
+        label = SCRIPT if x < 4 else BAD_MATH_TEXT
+        rows.append(f"{x},{label}")
     Path("table.csv").write_text("\n".join(["x,$y$", *rows]))
     assert cli("forest with data=table.csv target=$y$ n_trees=3 -c", SCRIPT).status == 0
     page, problems = open_report(cli, browser)
@@ -76,7 +87,7 @@ def test_a_click_sorts_by_number_with_blanks_last(cli, browser):
 @pytest.mark.usefixtures("unrendered")
 def test_each_table_and_measure_has_its_own_section_whatever_failed_first(cli):
     assert cli(f"linear_regression with data={BOSTON} target=MEDV lr=99").status == 1
-    for target in ("MEDV", "CHAS"):
+    for target in ("MEDV", "CHAS"):  # a number, scored by r2, and a class, scored by accuracy
         for n_trees in (1, 20):
             run("forest", data=str(BOSTON), target=target, n_trees=n_trees, seed=1)
     assert cli("report").status == 0
@@ -109,21 +120,25 @@ def test_every_chart_has_a_title_and_a_caption_and_the_opening_fits_a_phone(cli,
     assert n_charts >= 10
     for part in ("h4", "figcaption"):
         texts = page.locator(f"figure {part}").all_inner_texts()
-        assert len(list(filter(None, texts))) == n_charts
-    assert "The probabilities of left" in page.inner_text("figure:has([alt$=calibration])")
-    page.set_viewport_size({"width": 390, "height": 800})
-    assert page.evaluate("document.documentElement.scrollWidth") <= 390
-    assert page.locator(".answer li").first.bounding_box()["y"] < 800
+        non_empty = [text for text in texts if text]
+        assert len(non_empty) == n_charts
+    calibration_chart = page.inner_text("figure:has([alt$=calibration])")
+    assert "The probabilities of left" in calibration_chart  # "left" is the positive class
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    assert page.locator(".answer li").first.bounding_box()["y"] < PHONE["height"]
     assert problems == []
 
 
 def write_study():
-    scores = {"b": 0.5, "c": 0.25, "a": 0.75}
-    cells = [(task, method) for task in scores for method in ("old", "new")]
+    """Write the runs of a study in which the method `new` beats `old` on each of three tasks."""
+    score_of_task = {"b": 0.5, "c": 0.25, "a": 0.75}
+    lead_of_method = {"old": 0, "new": 0.1}
+    cells = [(task, method) for task in score_of_task for method in lead_of_method]
     for run_id, (task, method) in enumerate(cells, start=1):
         meta = in_sweep("abc")
         meta["sweep"] |= {"is_study": True, "parameters": {"task": task, "method": method}}
-        write_run(run_id, result=scores[task] + 0.1 * (method == "new"), meta=meta)
+        write_run(run_id, result=score_of_task[task] + lead_of_method[method], meta=meta)
 
 
 def test_a_study_names_its_winner_and_sorts_its_tasks_above_its_summary(cli, browser):
@@ -150,7 +165,7 @@ def test_a_result_that_is_no_score_is_shown_in_the_table_of_runs(cli):
 
 @pytest.mark.parametrize("values", [[5, 10], [1, 2, 20], [7, 8]])
 def test_a_key_of_whole_numbers_gets_whole_ticks(unrendered, values):
-    figures.score_against_parameter(values, values, "depth", "score")
+    figures.score_against_parameter(values, scores=values, key="depth", score_name="score")
     ticks = unrendered[0].axes[0].get_xticks()
     assert len(ticks) > 1
     assert all(tick == round(tick) for tick in ticks)

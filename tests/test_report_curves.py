@@ -39,16 +39,22 @@ def report(cli, drawn):
 
 
 def train(val_loss, meta=None, **config):
+    """Write the next run, whose one curve has these values."""
     run_id = 1 + len(list(Path().glob("runs/*")))
     write_run(run_id, config=config, meta=meta)
     write_curves(run_id, val_loss=val_loss)
 
 
 def train_two_settings(has_log_folders=False):
-    for lr in (1, 2):
+    """Write runs 1 to 6, three seeds of each setting. lr=1 ends lower, but lr=2 dips lower.
+
+    The mean curves are [9, 4.7, 1.2] for lr=1, and [9, 0.7, 2.2] for lr=2.
+    """
+    for lr, middle, end in [(1, 4.5, 1), (2, 0.5, 2)]:
         for seed in (1, 2, 3):
             folder = f"logs/{lr}-{seed}" if has_log_folders else "logs"
-            train([9, 8.5 - 4 * lr + seed / 10, lr + seed / 10], lr=lr, seed=seed, folder=folder)
+            shift = seed / 10
+            train([9, middle + shift, end + shift], lr=lr, seed=seed, folder=folder)
 
 
 def labels(lines):
@@ -113,7 +119,7 @@ def test_by_says_what_else_differs(report):
 
 def test_a_repeat_in_another_log_folder_is_no_second_seed(report, drawn):
     train_two_settings(has_log_folders=True)
-    train([9, 4.6, 1.1], lr=1, seed=1, folder="again")
+    train([9, 4.6, 1.1], lr=1, seed=1, folder="again")  # the curve of run 1
     assert "over 3 seeds each" in report("--by lr")
     assert drawn["val_loss"][0].band.n_seeds == 3
 
@@ -127,7 +133,7 @@ def test_by_names_the_runs_that_lack_its_key(report):
 def test_a_diverged_setting_is_in_the_ranking_and_the_chart(report, drawn):
     train([2, 1], lr=1)
     train([2, NAN], lr=9)
-    assert "- diverged 9 0 2" in report()
+    assert "- diverged 9 0 2" in report()  # rank, score, lr, number of scored seeds, run id
     assert labels(drawn["val_loss"])[-1] == "lr=9 (1 seed, diverged)"
 
 
@@ -139,17 +145,18 @@ def test_runs_that_all_diverged_still_show_their_curves(report, drawn):
 
 def test_the_table_of_runs_gives_the_score_of_a_run_with_only_curves(report):
     train([2, 0.25])
-    assert "1 mine completed 0.2500 val_loss" in report()
+    assert "1 mine completed 0.2500 val_loss" in report()  # id, experiment, status, score
 
 
 def test_the_table_of_runs_gives_the_score_of_a_dict_result(report):
     write_run(1, result={"acc": 0.5})
-    assert "1 mine completed 0.5000 acc" in report()
+    assert "1 mine completed 0.5000 acc" in report()  # id, experiment, status, score
 
 
-def test_of_many_curves_the_scores_own_is_first_and_the_rest_are_named(report, drawn):
+def test_of_many_curves_the_scored_one_is_first_and_those_left_out_are_named(report, drawn):
     write_run(1)
     write_curves(1, **{f"m{number}": [1, 2] for number in range(12)})
+    # Nine curves are drawn: m11, then m0 to m7.
     assert "Curves left out: m8, m9, m10." in report("--metric m11:max")
     assert next(iter(drawn)) == "m11"
 
@@ -163,15 +170,19 @@ def test_single_points_come_after_curves(report, drawn):
 
 def test_of_many_settings_the_best_are_drawn_and_the_page_says_so(report, drawn):
     for lr in range(8):
-        train([9 - lr], lr=lr)
+        train([9 - lr], lr=lr)  # the higher the lr, the lower the loss
     assert "Only the first 6 of 8 settings are drawn" in report()
-    assert labels(drawn["val_loss"]) == [f"lr={lr} (1 seed)" for lr in range(7, 1, -1)]
+    assert labels(drawn["val_loss"]) == [f"lr={lr} (1 seed)" for lr in (7, 6, 5, 4, 3, 2)]
 
 
 def test_users_text_stays_text_in_charts_and_notes(cli):
-    text = "--<i>$a^{"
-    for seed in (1, 2):
-        write_run(seed, config={text: text * seed, "seed": seed})
-        write_curves(seed, **{text: [seed, 1e308, NAN, 1], f"{text}nan": [NAN]})
+    text = "--<i>$a^{"  # looks like an option, an HTML tag and a broken formula for matplotlib
+    for run_id, value in [(1, text), (2, text + text)]:
+        write_run(run_id, config={text: value, "seed": run_id})
+        awkward_curves = {
+            text: [run_id, 1e308, NAN, 1],
+            f"{text}nan": [NAN],  # cannot be drawn, so a note names it
+        }
+        write_curves(run_id, **awkward_curves)
     assert cli("report").status == 0
     assert "<i>" not in Path("report.html").read_text()

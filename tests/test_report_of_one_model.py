@@ -30,7 +30,10 @@ FEATURES = "features=[up,down,plan]"
 
 @pytest.fixture
 def table():
-    """t.csv, whose targets rise with `up`, fall with `down`, and are highest for the last plan."""
+    """t.csv, whose targets rise with `up`, fall with `down`, and are highest for the last plan.
+
+    The targets are `number`, `gone` (1 for the top 30% of `number`) and `three` (its thirds).
+    """
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"up": random.normal(size=N_ROWS).round(3)})
     frame["down"] = random.integers(1, 5, N_ROWS)
@@ -45,12 +48,15 @@ def table():
 
 @pytest.fixture
 def train(cli, table):
+    """Makes a run on t.csv, and returns its record."""
+
     def run_on_the_table(words="target=gone", experiment="forest"):
         trees = "n_trees=20" if experiment == "forest" else ""
         features = "" if "features=" in words else FEATURES
         done = cli(f"{experiment} with {KEYS} {features} {trees} {words}")
         assert done.status == 0, done.err
-        return FolderStore("runs").read(len(list(Path("runs").glob("[0-9]*"))))
+        last_id = len(list(Path("runs").glob("[0-9]*")))
+        return FolderStore("runs").read(last_id)
 
     return run_on_the_table
 
@@ -79,12 +85,19 @@ def page():
 
 
 def text_of(markup):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", markup)).split())
+    without_tags = re.sub(r"<[^>]*>", "", markup)
+    return on_one_line(html.unescape(without_tags))
+
+
+def on_one_line(text):
+    return " ".join(text.split())
 
 
 def axes_with(figures, x_label):
-    (axes,) = [each.axes[0] for each in figures if re.search(x_label, each.axes[0].get_xlabel())]
-    return axes
+    """Return the axes of the one chart whose x label matches this regular expression."""
+    all_axes = [figure.axes[0] for figure in figures]
+    (found,) = [axes for axes in all_axes if re.search(x_label, axes.get_xlabel())]
+    return found
 
 
 def legend_of(axes):
@@ -109,7 +122,7 @@ def test_it_opens_with_the_task_and_the_score_against_the_baselines(train, openi
     ) in text
 
 
-def test_the_rows_of_a_second_table_are_not_put_down_to_the_first(train, table, opening):
+def test_the_count_of_rows_names_both_tables_where_there_is_a_test_table(train, table, opening):
     table[:50].assign(up=table.up + 0.5).to_csv("later.csv", index=False)
     train("target=gone test_data=later.csv")
     assert "of t.csv and later.csv (250 rows)" in opening()
@@ -124,19 +137,21 @@ def test_a_baseline_that_is_not_beaten_is_named(train, opening):
 
 def test_a_lower_error_beats_a_baseline_and_a_higher_error_does_not(train, opening):
     train("target=number metric=rmse")
+    # The sentence leaves out the constant baseline, which the forest beats.
     assert "So by rmse it does no better than the linear baseline." in opening()
 
 
-def test_a_score_of_probabilities_is_not_set_against_a_sure_answer(train, opening):
+def test_a_score_of_probabilities_is_set_against_constant_probabilities(train, opening):
     record = train("target=gone metric=log_loss")
     constant = record.baselines["constant"]["log_loss"]
     assert f"against {constant:.4f} for giving every row the same probabilities" in opening()
 
 
-def test_the_patterns_of_a_model_without_a_lead_may_be_noise(train, table, opening):
+def test_the_patterns_of_a_model_no_better_than_a_constant_may_be_noise(train, table, opening):
     train()
     assert "may be noise" not in opening("1")
-    table.assign(gone=np.random.default_rng(1).permutation(table.gone)).to_csv("t.csv", index=False)
+    shuffled = np.random.default_rng(1).permutation(table.gone)
+    table.assign(gone=shuffled).to_csv("t.csv", index=False)
     train()
     assert "so what follows may be noise. What moves" in opening("2")
 
@@ -147,10 +162,13 @@ def test_it_says_how_many_cases_are_caught_and_how_many_flags_are_right(train, o
     assert "catches 40% of the cases of “gone = 1”, and 90% of the rows that it flags" in opening()
 
 
-def test_a_number_that_is_often_missing_gets_a_prediction_for_that(train, table, opening):
-    table.assign(up=table.up.mask(table.up > 1)).to_csv("t.csv", index=False)
+def test_a_column_with_many_gaps_gets_a_prediction_for_a_missing_value(train, table, opening):
+    with_gaps = table.up.mask(table.up > 1)
+    table.assign(up=with_gaps).to_csv("t.csv", index=False)
     train()
-    expected = np.asarray(load_model(1).predict_proba(table.assign(up=np.nan)))[:, 1].mean()
+    all_missing = table.assign(up=np.nan)
+    probabilities = np.asarray(load_model(1).predict_proba(all_missing))
+    expected = probabilities[:, 1].mean()
     text = opening()
     assert f"Where it is missing: {expected:.0%}." in text
     assert text.count("Where it is missing") == 1
@@ -161,13 +179,13 @@ def test_a_linear_model_is_not_set_against_itself(train, opening):
     assert "linear model" not in opening()
 
 
-def test_the_runs_own_metric_leads(train, opening):
+def test_the_runs_own_metric_comes_before_the_accuracy(train, opening):
     train("target=gone metric=roc_auc")
     text = opening()
     assert text.index("roc_auc (higher is better)") < text.index("of the time")
 
 
-def test_a_pooled_score_is_given_only_if_it_tells_another_story(train, opening):
+def test_a_pooled_score_is_given_only_if_it_is_far_from_the_mean_over_folds(train, opening):
     train("target=number")
     edit_info(lambda info: info["pooled"].update(r2=info["scores"]["r2"] + 0.001))
     assert "Over all tested rows" not in opening()
@@ -190,7 +208,10 @@ def test_a_score_on_training_rows_is_not_called_held_out(cli, opening):
 def test_a_warning_stands_once_between_the_verdict_and_the_columns(cli, table, opening):
     cli("forest with data=t.csv target=gone features=[up,number] n_trees=9 pictures=False seed=1")
     text = opening()
-    assert text.index("of the time") < text.index("number gives gone away") < text.index("moves")
+    verdict_at = text.index("of the time")
+    warning_at = text.index("number gives gone away")  # the target `gone` is made from `number`
+    columns_at = text.index("moves")
+    assert verdict_at < warning_at < columns_at
     assert page().count("gives gone away") == 1
 
 
@@ -235,15 +256,15 @@ def test_the_dependence_is_the_mean_prediction_with_the_column_set(train, table)
         values = dependence.categories or dependence.values
         for value, means in zip(values, dependence.means, strict=True):
             changed = table.assign(**{dependence.name: value})
-            assert means == pytest.approx(np.asarray(model.predict_proba(changed)).mean(axis=0))
+            probabilities = np.asarray(model.predict_proba(changed))
+            assert means == pytest.approx(probabilities.mean(axis=0))
 
 
-def test_a_push_shows_however_large_the_target_is(train, table, opening):
+def test_a_small_effect_on_a_large_target_gets_enough_decimals_to_show(train, table, opening):
     table.assign(number=2000 + table.number / 100).to_csv("t.csv", index=False)
     train("target=number")
-    assert re.search(
-        r"up\. The higher it is, the higher the prediction: 1,999\.\d{3,4} ", opening()
-    )
+    with_3_or_4_decimals = r"up\. The higher it is, the higher the prediction: 1,999\.\d{3,4} "
+    assert re.search(with_3_or_4_decimals, opening())
 
 
 def test_a_column_of_dates_is_spoken_of_in_dates(train, table, opening):
@@ -271,9 +292,10 @@ def test_a_curves_shape_overlooks_only_small_wiggles(curve, shape):
 
 
 def push_of(curve, values=(1, 2, 3, 4), **options):
+    """Return the sentence on a column x, at whose `values` the mean prediction y is `curve`."""
     means = np.array(curve, float)[:, None]
     dependence = Dependence("x", np.array(values, float), means, **options)
-    return push_sentence(dependence, 0, "y", "{:g}".format)
+    return push_sentence(dependence, output=0, subject="y", write="{:g}".format)
 
 
 @pytest.mark.parametrize(
@@ -314,7 +336,7 @@ def test_the_sentence_on_a_skewed_column_keeps_its_small_values():
 
 def test_a_table_whose_training_rows_changed_gives_no_effects(train, table, opening):
     train()
-    table.loc[:2, "up"] += 1
+    table.loc[[0, 1, 2], "up"] += 1
     table.to_csv("t.csv", index=False)
     text = opening()
     assert "t.csv has changed since the run: it lacks 3 of the 200 rows" in text
@@ -322,10 +344,11 @@ def test_a_table_whose_training_rows_changed_gives_no_effects(train, table, open
     assert "Chart of effects" not in page()
 
 
-def test_new_rows_are_noted_and_change_no_figure(train, table, opening):
+def test_new_rows_are_noted_and_change_no_number(train, table, opening):
     train()
     before = opening()
-    pd.concat([table.assign(up=table.up + 50), table]).to_csv("t.csv", index=False)
+    new_rows = table.assign(up=table.up + 50)
+    pd.concat([new_rows, table]).to_csv("t.csv", index=False)
     after = opening()
     note = re.search(r"t\.csv has changed since the run\. .* used here\. ", after).group()
     assert after.replace(note, "") == before
@@ -342,26 +365,31 @@ def test_the_page_says_that_no_model_was_saved(train, opening):
     assert "is not shown: run 1 saved no model" in opening()
 
 
-def test_the_charts_of_predictions_give_their_figures(train, opening, figures):
+def test_the_charts_of_predictions_state_their_scores_and_counts(train, opening, figures):
     held_out = Predictions.of(train())
     opening()
     risks = held_out.probabilities[:, 1]
+
+    roc_chart = axes_with(figures, "false positive")
     auc = sk.roc_auc_score(held_out.actual, risks)
-    assert legend_of(axes_with(figures, "false positive"))[0] == f"gone = 1, AUC {auc:.3f}"
+    assert legend_of(roc_chart)[0] == f"gone = 1, AUC {auc:.3f}"
+
+    precision_chart = axes_with(figures, "recall")
     average_precision = sk.average_precision_score(held_out.actual, risks)
-    assert legend_of(axes_with(figures, "recall")) == [
-        f"gone = 1, AP {average_precision:.3f}",
-        "base rate, 30%",
-    ]
-    *counts, _ = [text.get_text() for text in axes_with(figures, "predicted probability").texts]
-    expected = pd.Series((risks * 10).clip(max=9).astype(int)).value_counts()
-    assert counts == [str(expected.get(band, 0)) for band in range(10)]
+    assert legend_of(precision_chart) == [f"gone = 1, AP {average_precision:.3f}", "base rate, 30%"]
+
+    calibration_chart = axes_with(figures, "predicted probability")
+    *counts, _heading = [text.get_text() for text in calibration_chart.texts]
+    bin_of_row = (risks * 10).clip(max=9).astype(int)  # ten bins; a risk of 1 is in the last
+    expected = np.bincount(bin_of_row, minlength=10)
+    assert counts == [str(count) for count in expected]
 
 
 def test_the_gains_are_those_of_the_likeliest_rows(train, opening):
     held_out = Predictions.of(train(experiment="linear_model"))
-    likeliest = np.argsort(-held_out.probabilities[:, 1])[: N_ROWS // 10]
-    share = held_out.actual[likeliest].sum() / held_out.actual.sum()
+    likeliest_first = np.argsort(-held_out.probabilities[:, 1])
+    top_tenth = likeliest_first[: N_ROWS // 10]
+    share = held_out.actual[top_tenth].sum() / held_out.actual.sum()
     assert f"The 10% of rows that the model rates likeliest hold {share:.0%} of all" in opening()
 
 
@@ -370,7 +398,9 @@ def test_the_cost_chart_has_the_cost_of_each_threshold(train, opening, figures):
     assert "A miss costs 5 false alarms" in opening("--cost 5")
     axes = axes_with(figures, "flag from")
     assert legend_of(axes) == ["5 to 1"]
-    for threshold, cost in axes.get_lines()[0].get_xydata()[1:]:
+    points = axes.get_lines()[0].get_xydata()
+    # The first point flags no row. Its threshold is infinite, but is drawn at 1.
+    for threshold, cost in points[1:]:
         flags = held_out.probabilities[:, 1] >= threshold
         (_, false_alarms), (missed, _) = sk.confusion_matrix(held_out.actual, flags)
         assert cost == pytest.approx((5 * missed + false_alarms) / N_ROWS)
@@ -392,7 +422,7 @@ def test_a_cost_is_refused_where_nothing_is_flagged(cli, train):
 @pytest.mark.parametrize("scale", [1, 700, 30_000, 1e9])
 def test_the_ticks_of_predicted_against_actual_do_not_touch(figures, scale):
     actual = scale * np.linspace(-9, 11, 50)
-    predicted_against_actual(actual, actual, "price")
+    predicted_against_actual(actual, predicted=actual, target="price")
     (figure,) = figures
     figure.draw_without_rendering()
     boxes = [label.get_window_extent().padded(1) for label in figure.axes[0].get_xticklabels()]
@@ -402,15 +432,17 @@ def test_the_ticks_of_predicted_against_actual_do_not_touch(figures, scale):
 def test_folds_are_not_joined_by_a_line(train, opening, figures):
     train()
     opening()
-    assert {line.get_linestyle() for line in axes_with(figures, "^fold").get_lines()} == {"None"}
+    lines = axes_with(figures, "^fold").get_lines()
+    assert {line.get_linestyle() for line in lines} == {"None"}
 
 
 def test_long_categories_are_whole_and_do_not_touch(train, opening, figures):
     train()
     opening()
     ticks_by_chart = [figure.axes[0].get_yticklabels() for figure in figures]
+    # Only the chart of `plan` has "bank" in its labels.
     (labels,) = [ticks for ticks in ticks_by_chart if "bank" in ticks[0].get_text()]
-    assert sorted(" ".join(label.get_text().split()) for label in labels) == PLANS
+    assert sorted(on_one_line(label.get_text()) for label in labels) == PLANS
     labels[0].figure.draw_without_rendering()
     boxes = [label.get_window_extent() for label in labels]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
@@ -427,5 +459,5 @@ def test_long_categories_are_whole_and_do_not_touch(train, opening, figures):
         (0.99999, "over 99.99%"),
     ],
 )
-def test_a_share_near_an_end_is_not_rounded_to_it(share, text):
+def test_a_share_is_not_rounded_to_0_or_100_percent(share, text):
     assert percent(share) == text

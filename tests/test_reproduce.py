@@ -2,6 +2,7 @@
 
 import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,13 +14,22 @@ from scipy.stats import multivariate_normal
 from configs.breiman2001.distributions import DISTRIBUTIONS
 
 BREIMAN = ROOT / "configs/breiman2001"
-ONES = np.ones(20) / math.sqrt(20)  # of length 1
-ALTERNATING = ONES * np.tile([1, -1], 10)
-# For each of the two classes, the normals that it mixes evenly, as (mean, variance).
+
+# Two unit vectors in the 20 dimensions of Breiman's synthetic problems.
+DIAGONAL = np.ones(20) / math.sqrt(20)
+ALTERNATING = DIAGONAL * np.tile([1, -1], 10)
+
+
+class Normal(NamedTuple):
+    mean: np.ndarray
+    variance: float = 1
+
+
+# For each problem and each of its two classes, the normals that the class mixes evenly.
 NORMALS = {
-    "twonorm": ([(2 * ONES, 1)], [(-2 * ONES, 1)]),
-    "threenorm": ([(2 * ONES, 1), (-2 * ONES, 1)], [(2 * ALTERNATING, 1)]),
-    "ringnorm": ([(0 * ONES, 4)], [(ONES, 1)]),
+    "twonorm": {1: [Normal(2 * DIAGONAL)], 2: [Normal(-2 * DIAGONAL)]},
+    "threenorm": {1: [Normal(2 * DIAGONAL), Normal(-2 * DIAGONAL)], 2: [Normal(2 * ALTERNATING)]},
+    "ringnorm": {1: [Normal(np.zeros(20), variance=4)], 2: [Normal(DIAGONAL)]},
 }
 
 
@@ -68,20 +78,21 @@ def density(X, normals):
     ("name", "known_error"), [("twonorm", 2.3), ("threenorm", 10.5), ("ringnorm", 1.5)]
 )
 def test_a_synthetic_problem_has_its_known_bayes_error(name, known_error):
+    """The Bayes error is the percentage of rows whose class is not the likelier one."""
     n_rows = 200_000
     X, y = DISTRIBUTIONS[name](n_rows, np.random.default_rng(0))
-    first, second = NORMALS[name]
-    likelier_class = np.where(density(X, first) > density(X, second), 1, 2)
+    normals = NORMALS[name]
+    likelier_class = np.where(density(X, normals[1]) > density(X, normals[2]), 1, 2)
     error = 100 * np.mean(likelier_class != y)
 
     standard_error = math.sqrt(known_error * (100 - known_error) / n_rows)
-    rounding = 0.05
+    rounding = 0.05  # the known errors have one decimal
     assert error == pytest.approx(known_error, abs=3 * standard_error + rounding)
     assert np.mean(y == 1) == pytest.approx(0.5, abs=0.005)
 
 
-def test_both_of_threenorms_halves_are_drawn_equally_often():
-    """Its Bayes error cannot tell, since either half alone has the same."""
+def test_threenorms_first_class_draws_from_its_two_normals_equally_often():
+    """The test of the Bayes error would miss this: either normal alone gives the same error."""
     X, y = DISTRIBUTIONS["threenorm"](20_000, np.random.default_rng(0))
     is_on_positive_side = X[y == 1].sum(axis=1) > 0
     assert is_on_positive_side.mean() == pytest.approx(0.5, abs=0.02)
@@ -89,18 +100,20 @@ def test_both_of_threenorms_halves_are_drawn_equally_often():
 
 def n_test_predictions(config):
     if "distribution" in config:
-        return 50 * 3000
+        return 50 * 3000  # 50 repeats, each tested on 3,000 new rows
     n_rows = len(pd.read_csv(BREIMAN / config["data"]))
-    return 100 * n_rows / 10
+    return 100 * n_rows / 10  # 100 repeats, each tested on a tenth of the table
 
 
-def test_all_of_breimans_tolerances_follow_one_rule():
+def test_each_of_breimans_tolerances_is_two_standard_errors_of_the_difference():
     claims = yaml.safe_load((BREIMAN / "claims.yaml").read_text())["claims"]
     assert len(claims) == 26
     for claim in claims:
-        error = claim["published"]
+        error = claim["published"]  # in percent
         standard_error = math.sqrt(error * (100 - error) / n_test_predictions(claim["config"]))
-        assert claim["tolerance"] == round(2 * math.sqrt(2) * standard_error, 2), claim["claim"]
+        # His figure and ours each have that standard error.
+        standard_error_of_difference = math.sqrt(2) * standard_error
+        assert claim["tolerance"] == round(2 * standard_error_of_difference, 2), claim["claim"]
 
 
 def test_a_synthetic_run_averages_new_draws_and_repeats_them(cli):

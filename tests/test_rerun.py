@@ -26,8 +26,10 @@ def houses(monkeypatch):
 
 @pytest.fixture
 def without_steps_2_and_3():
+    """Run 1, with two of the four points of its training loss taken out of the record."""
+
     def thin(metrics):
-        for part in metrics["train.loss"].values():
+        for part in metrics["train.loss"].values():  # the steps, the values and the timestamps
             del part[1:3]
 
     run("linear_regression", seed=1, epochs=4)
@@ -52,10 +54,14 @@ def test_rerun_is_identical(cli, name, keys, seed):
     assert done.out.startswith("Identical: run 2")
 
 
+def change_last_bit_of_result(record):
+    record["result"] = math.nextafter(record["result"], 0)
+
+
 @pytest.mark.parametrize(
     ("file", "change", "said"),
     [
-        ("run", lambda run: run.update(result=math.nextafter(run["result"], 0)), "result: was"),
+        ("run", change_last_bit_of_result, "result: was"),
         ("info", lambda info: info["scores"].update(kappa=0.5), "score kappa: was 0.5"),
         ("info", lambda info: info["baselines"]["constant"].update(f1=1), "constant baseline's f1"),
         ("info", lambda info: info["confusion_matrix"]["counts"][0].reverse(), "confusion matrix"),
@@ -85,7 +91,7 @@ def test_a_thinned_copy_is_checked_on_the_points_that_it_has(cli, without_steps_
     assert cli("rerun 1").status == 0
 
 
-def test_a_difference_without_a_cause_is_called_that(cli, small_run):
+def test_a_difference_without_a_known_cause_suggests_an_altered_record(cli, small_run):
     def spoil(metrics):
         metrics["fold.kappa"]["values"][1] = 0.5
 

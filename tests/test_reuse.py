@@ -80,6 +80,7 @@ def test_a_changed_package_runs_the_trial_again(sweep):
 def test_a_shadowed_copy_of_a_package_does_not_prevent_reuse(cli, monkeypatch, tmp_path_factory):
     last_on_path = tmp_path_factory.mktemp("target")
     write(last_on_path / "sacred-0.1.dist-info/top_level.txt", "sacred")
+    # Python imports sitecustomize as it starts, so each trial has the old copy last on its path.
     write("boot/sitecustomize.py", f"import sys; sys.path.append({str(last_on_path)!r})")
     put_first_on_python_path(monkeypatch, "boot")
     write_training("return n")
@@ -89,7 +90,7 @@ def test_a_shadowed_copy_of_a_package_does_not_prevent_reuse(cli, monkeypatch, t
 
 def test_a_config_that_follows_the_environment_is_another_trial(cli, monkeypatch):
     write_training("return n")
-    replace_in_script("{'n': 1}", "n=float(os.environ['N'])")
+    replace_in_script("add_config({'n': 1})", "add_config(n=float(os.environ['N']))")
     for value in (1, 2):
         monkeypatch.setenv("N", str(value))
         assert swept(cli, "train.py")["ranking"][0]["mean"] == value
@@ -122,14 +123,14 @@ def mean_of_sweep(cli):
     return swept(cli, "train.py n=1")["ranking"][0]["mean"]
 
 
-def test_a_named_file_that_appears_runs_the_trial_again(cli):
+def test_a_file_that_the_config_names_runs_the_trial_again_when_it_appears(cli):
     write_training("return int(os.path.exists(_config['init']))", init="weights.txt")
     assert mean_of_sweep(cli) == 0
     write("weights.txt", "")
     assert mean_of_sweep(cli) == 1
 
 
-def test_a_named_file_is_an_input_even_in_a_cache(cli, monkeypatch, tmp_path_factory):
+def test_a_file_that_the_config_names_counts_even_in_a_cache(cli, monkeypatch, tmp_path_factory):
     cache = tmp_path_factory.mktemp("cache")
     monkeypatch.setenv("XDG_CACHE_HOME", str(cache))
     write_training("return float(open(_config['data']).read())", data=str(cache / "d.txt"))
@@ -139,7 +140,7 @@ def test_a_named_file_is_an_input_even_in_a_cache(cli, monkeypatch, tmp_path_fac
     assert swept(cli, "train.py n=1")["why_run"] == {}
 
 
-def test_a_new_class_folder_runs_the_trial_again(cli):
+def test_a_new_folder_that_a_glob_matches_runs_the_trial_again(cli):
     write_training("return sum(float(open(name).read()) for name in glob.glob('images/*/*.txt'))")
     write("images/cat/1.txt", "1")
     assert mean_of_sweep(cli) == 1

@@ -24,10 +24,12 @@ from table_runs import customer_table, printed_table, run_estimator
 import mlcore
 from experiments import load_model
 
+# A step that picks its columns by name.
 BY_NAME = make_column_transformer(
     (OneHotEncoder(handle_unknown="ignore"), ["plan"]), (SimpleImputer(), ["x"])
 )
 KEYS = ["data=t.csv", "target=y", "drop=spend", "n_folds=2", "pictures=False", "seed=1"]
+# Importing this leaves a file named `imported`. A test changes the class by replacing `X * 1`.
 OWN_CLASS = """
 from pathlib import Path
 from sklearn.linear_model import LogisticRegression
@@ -57,11 +59,13 @@ def frame(empty_folder):
 
 
 def save(estimator, **keys):
+    """Return a run that cross-validates the estimator on t.csv, and saves it."""
     defaults = {"drop": "spend", "n_folds": 2, "save_model": True, "diagnose": False}
     return run_estimator(estimator, **(defaults | keys))
 
 
 def run_own_script():
+    """Make run 1 with code/train.py, which defines the class of the estimator that it saves."""
     Path("code").mkdir()
     Path("code/train.py").write_text(OWN_CLASS + EXPERIMENT)
     done = run_script("code/train.py", "with", *KEYS)
@@ -70,12 +74,15 @@ def run_own_script():
     Path("imported").unlink()
 
 
+def says_yes(scored):
+    return scored.prediction == "yes"
+
+
 def boosting_of(library):
+    module = pytest.importorskip(library)
     if library == "lightgbm":
-        return pytest.importorskip(library).LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)
-    return pytest.importorskip(library).XGBClassifier(
-        n_estimators=10, enable_categorical=True, n_jobs=1
-    )
+        return module.LGBMClassifier(n_estimators=10, verbose=-1, n_jobs=1)
+    return module.XGBClassifier(n_estimators=10, enable_categorical=True, n_jobs=1)
 
 
 @pytest.mark.parametrize(
@@ -93,6 +100,7 @@ def boosting_of(library):
             voting="soft",
         ),
         mlcore.RandomForestClassifier(10),
+        # These two may not be installed, so the test itself makes their estimators.
         "lightgbm",
         "xgboost",
     ],
@@ -101,10 +109,12 @@ def boosting_of(library):
 def test_a_saved_estimator_predicts_from_columns_in_any_order(cli, capsys, frame, estimator):
     save(boosting_of(estimator) if isinstance(estimator, str) else estimator)
     assert "not saved" not in capsys.readouterr().out
-    frame[::-1][["plan", "x"]].to_csv("new.csv", index=False)
+    backwards = frame[::-1]
+    backwards[["plan", "x"]].to_csv("new.csv", index=False)  # in t.csv, x comes first
     scored = printed_table(cli("predict last new.csv --trust"))
-    assert (scored.prediction == frame.y[::-1].to_numpy()).mean() > 0.83
-    assert ((scored.probability_yes > 0.5) == (scored.prediction == "yes")).all()
+    accuracy = (scored.prediction == backwards.y.to_numpy()).mean()
+    assert accuracy > 0.83
+    assert says_yes(scored).tolist() == (scored.probability_yes > 0.5).tolist()
 
 
 def test_it_predicts_as_a_fit_on_all_rows_by_hand_does(cli, frame):
@@ -116,7 +126,8 @@ def test_it_predicts_as_a_fit_on_all_rows_by_hand_does(cli, frame):
     expected = Ridge().fit(filled, frame.spend).predict(filled)
     scored = printed_table(cli("predict last t.csv --interval 0.9"))  # needs no --trust
     assert scored.prediction.to_numpy() == pytest.approx(expected)
-    assert scored.spend.between(scored.low, scored.high).mean() == pytest.approx(0.9, abs=0.05)
+    is_in_interval = scored.spend.between(scored.low, scored.high)
+    assert is_in_interval.mean() == pytest.approx(0.9, abs=0.05)
 
 
 def test_it_keeps_its_own_threshold(cli, frame):
@@ -126,11 +137,13 @@ def test_it_keeps_its_own_threshold(cli, frame):
 
 
 def test_it_takes_a_threshold_a_cost_and_calibration(cli):
-    save(LogisticRegression(class_weight={"yes": 10}))
+    save(LogisticRegression(class_weight={"yes": 10}))  # which inflates the probability of yes
     plain = printed_table(cli("predict last t.csv --threshold 0.9"))
-    assert ((plain.probability_yes >= 0.9) == (plain.prediction == "yes")).all()
+    assert says_yes(plain).tolist() == (plain.probability_yes >= 0.9).tolist()
+
     costly = printed_table(cli("predict last t.csv --cost 20"))
-    assert (costly.prediction == "yes").sum() > (plain.prediction == "yes").sum()
+    assert says_yes(costly).sum() > says_yes(plain).sum()
+
     calibrated = printed_table(cli("predict last t.csv --calibrate"))
     share_of_yes = (plain.y == "yes").mean()
     assert calibrated.probability_yes.mean() == pytest.approx(share_of_yes, abs=0.03)
@@ -147,22 +160,24 @@ def test_show_advises_calibration_only_where_predict_has_a_model(cli, save_model
 
 def test_margins_are_not_passed_off_as_probabilities(cli):
     save(SVC())
-    assert list(printed_table(cli("predict last t.csv --cost 5")))[-1] == "score_yes"
+    scored = printed_table(cli("predict last t.csv --cost 5"))
+    assert scored.columns[-1] == "score_yes"
     assert cli("predict last t.csv --threshold 0.3").is_refusal("--calibrate")
     calibrated = printed_table(cli("predict last t.csv --threshold 0.3 --calibrate"))
-    assert ((calibrated.probability_yes >= 0.3) == (calibrated.prediction == "yes")).all()
+    assert says_yes(calibrated).tolist() == (calibrated.probability_yes >= 0.3).tolist()
 
 
 @pytest.mark.parametrize("option", ["--explain", "--reasons 2"])
-def test_effects_are_refused_by_name(cli, option):
+def test_a_refusal_to_explain_names_the_option_and_the_estimator(cli, option):
     save(LogisticRegression())
-    assert cli(f"predict last t.csv {option}").is_refusal(option.split()[0], "LogisticRegression")
+    option_name = option.split()[0]
+    assert cli(f"predict last t.csv {option}").is_refusal(option_name, "LogisticRegression")
 
 
 def test_rows_that_the_estimator_refuses_give_a_short_error(cli, frame):
-    frame.dropna().to_csv("whole.csv", index=False)
+    frame.dropna().to_csv("no_gaps.csv", index=False)
     scaled = make_column_transformer((StandardScaler(), ["x"]))
-    save(make_pipeline(scaled, LogisticRegression()), data="whole.csv")
+    save(make_pipeline(scaled, LogisticRegression()), data="no_gaps.csv")
     assert cli("predict last t.csv --trust").is_refusal("the saved Pipeline fails", "NaN")
 
 
@@ -178,20 +193,22 @@ def test_our_one_hot_step_in_an_ensemble_is_not_among_the_untrusted_types(cli):
     by_name = make_pipeline(BY_NAME, LogisticRegression())
     save(VotingClassifier([("by name", by_name), ("not", LogisticRegression())], voting="soft"))
     with np.load("runs/1/estimator.npz") as file:
-        assert any(
-            "expand_frame" in name for name in get_untrusted_types(data=file["skops"].tobytes())
-        )
-    assert "expand_frame" not in cli("predict last t.csv").err
+        untrusted_by_skops = get_untrusted_types(data=file["skops"].tobytes())
+    one_hot_step = "expand_frame"
+    assert any(one_hot_step in name for name in untrusted_by_skops)
+    assert one_hot_step not in cli("predict last t.csv").err
 
 
 def test_the_file_holds_no_row_of_the_table():
-    table = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 5)).round(3)).add_prefix("x")
+    values = np.random.default_rng(0).normal(size=(100, 5)).round(3)
+    table = pd.DataFrame(values).add_prefix("x")
     table.assign(y=table.x0 > 0).to_csv("t.csv", index=False)
     save(LogisticRegression(), drop=[])
     with np.load("runs/1/estimator.npz") as file:
-        check_rows = file["check_rows"]
-    is_same_cell = np.isclose(check_rows[:, np.newaxis], table.to_numpy())
-    assert not is_same_cell.all(axis=2).any()
+        check_rows = file["check_rows"]  # on which loading checks the estimator's predictions
+    for check_row in check_rows:
+        is_same_row = np.isclose(check_row, values).all(axis=1)
+        assert not is_same_row.any()
 
 
 @pytest.mark.usefixtures("unrendered")
@@ -205,7 +222,7 @@ def test_a_class_in_the_script_is_imported_only_with_trust(cli):
     own_main = sys.modules["__main__"]
     assert len(printed_table(cli("predict last t.csv --trust"))) == 300
     assert Path("imported").exists()
-    assert not Path("runs/2").exists()
+    assert not Path("runs/2").exists()  # importing the script did not run its experiment
     assert sys.modules["__main__"] is own_main
 
 
@@ -240,17 +257,17 @@ def test_a_rerun_compares_what_the_estimators_give(cli):
     assert "check_outputs" in rerun.out
 
 
-@pytest.mark.parametrize("subject", ["code/train.py {}", "{} -- python code/train.py"])
-def test_a_sweeps_printed_command_saves_a_class_from_a_module(
-    cli, spawn_warm, subject, monkeypatch
-):
+@pytest.mark.parametrize(
+    "sweep", ["sweep code/train.py {words}", "sweep {words} -- python code/train.py"]
+)
+def test_a_sweeps_printed_command_saves_a_class_from_a_module(cli, spawn_warm, sweep, monkeypatch):
     # As in an activated environment, `python` is the one that has our packages.
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     Path("code").mkdir()
     Path("code/own_models.py").write_text(OWN_CLASS.replace('Path("imported").touch()', ""))
     Path("code/train.py").write_text("from own_models import Mine" + EXPERIMENT)
     words = " ".join([*KEYS, "C=0.0001,1.0", "--json"])
-    [conclusion] = cli(f"sweep {subject.format(words)}").json["conclusions"]
+    [conclusion] = cli(sweep.format(words=words)).json["conclusions"]
     in_a_shell(conclusion["refit"]["command"])
     assert read_json("runs/3/config.json")["C"] == 1
     predicting = finish(spawn_warm("-m experiments predict last t.csv --trust -o scored.csv"))
@@ -259,6 +276,8 @@ def test_a_sweeps_printed_command_saves_a_class_from_a_module(
 
 
 class Forgetful(LogisticRegression):
+    """An estimator whose coefficients are saved as zeros."""
+
     def __getstate__(self):
         state = super().__getstate__()
         return state | {"coef_": 0 * self.coef_}
@@ -281,7 +300,7 @@ def test_a_run_completes_though_its_estimator_cannot_be_saved(cli, capsys, estim
 
 def test_without_skops_a_run_completes_and_says_so(cli, capsys, monkeypatch):
     save(LogisticRegression())
-    monkeypatch.setitem(sys.modules, "skops", None)
+    monkeypatch.setitem(sys.modules, "skops", None)  # so that importing it fails
     assert save(LogisticRegression()).status == "COMPLETED"
     assert capsys.readouterr().out.count("pip install skops") == 1
     assert cli("predict 1 t.csv").is_refusal("pip install skops")
@@ -297,6 +316,8 @@ def test_a_rerun_without_skops_is_no_difference(cli):
 
 
 class Drawing(DummyClassifier):
+    """An estimator whose every fit draws from NumPy's global generator, which each run seeds."""
+
     def fit(self, X, y):
         np.random.random()
         return super().fit(X, y)
@@ -304,14 +325,15 @@ class Drawing(DummyClassifier):
 
 def test_saving_leaves_the_scripts_next_random_numbers_alone():
     save(Drawing(), save_model=False)
-    without = np.random.random()
+    next_without_saving = np.random.random()
     save(Drawing())
-    assert np.random.random() == without
+    assert np.random.random() == next_without_saving
 
 
 def test_a_damaged_estimator_is_refused(cli):
     save(LogisticRegression())
     with np.load("runs/1/estimator.npz") as file:
         arrays = dict(file)
-    np.savez("runs/1/estimator.npz", **(arrays | {"skops": arrays["skops"][:100]}))
+    arrays["skops"] = arrays["skops"][:100]  # the estimator's bytes, cut short
+    np.savez("runs/1/estimator.npz", **arrays)
     assert cli("predict 1 t.csv").is_refusal("estimator.npz", "damaged")

@@ -15,11 +15,12 @@ SWEEP = "sweep code/train.py dataset.path=table.csv optimiser.lr=0.001,0.1 seed=
 
 @pytest.fixture
 def stock_run():
+    """The run.json of run 1, made by a copy of configs/stock in code/, from table.csv."""
     run_stock_example()
     return read_json("runs/1/run.json")
 
 
-def test_a_stock_runs_scores_are_its_numbers(cli, stock_run):
+def test_a_stock_runs_scores_come_from_its_result_info_and_curves(cli, stock_run):
     (listed,) = cli("list --json optimiser.lr=0.1 mse<1").json
     from_info = {"rows": 506}
     end_of_curve = {"loss": listed["scores"]["mse"]}
@@ -58,7 +59,7 @@ def test_a_sweep_is_ranked_anew_without_running_again(cli, stock_run):
 
 
 def test_a_misspelt_key_is_refused(cli, stock_run):
-    assert cli("sweep code/train.py clap=1,2").is_refusal("clip")
+    assert cli("sweep code/train.py clap=1,2").is_refusal("clip")  # the key that it suggests
 
 
 def test_a_new_entry_of_a_mapping_gets_a_warning(cli, stock_run):
@@ -112,7 +113,10 @@ def test_each_trial_leaves_one_record_whatever_the_script_does(cli):
 
 @pytest.mark.parametrize(
     ("head", "causes"),
-    [("import no_such", ["line 5", "no_such"]), ("sys.exit(0)", ["made no Sacred run"])],
+    [
+        ("import no_such", ["line 5", "no_such"]),  # `write_script` puts the head on line 5
+        ("sys.exit(0)", ["made no Sacred run"]),
+    ],
 )
 def test_a_script_that_cannot_start_is_refused(cli, head, causes):
     write_script("pass", head=head)
@@ -128,7 +132,7 @@ def test_named_configs_that_give_different_functions_are_different_trials(cli):
         "@ex.named_config\ndef a():\n    f = lambda: 1.0",
         "@ex.named_config\ndef b():\n    f = lambda: 2.0",
     ]
-    write_script("return _config['f']()", "n = 1; f = None", head="\n".join(named_configs))
+    write_script("return _config['f']()", config="n = 1; f = None", head="\n".join(named_configs))
     ranking = cli("sweep mine.py a,b --json").json["ranking"]
     assert [row["mean"] for row in ranking] == [2, 1]
 
@@ -144,7 +148,7 @@ def test_a_record_keeps_a_scripts_frame_and_its_own_format_key(cli):
 
 
 def test_infinity_in_a_config_is_kept(cli):
-    write_script("return float(_config['most'] > 1e308)", "n = 1; most = float('inf')")
+    write_script("return float(_config['most'] > 1e308)", config="n = 1; most = float('inf')")
     assert cli("sweep mine.py n=1").status == 0
     assert read_json("runs/1/config.json")["most"] > sys.float_info.max
     assert read_json("runs/1/run.json")["result"] == 1
@@ -153,7 +157,7 @@ def test_infinity_in_a_config_is_kept(cli):
 
 def test_a_claim_about_a_script_holds_until_its_data_changes(cli):
     body = "return n + _config['seed'] + float(open(_config['table']).read())"
-    write_script(body, "n = 1; table = ''", name="paper/mine.py")
+    write_script(body, config="n = 1; table = ''", name="paper/mine.py")
     Path("paper/t.txt").write_text("0.5")
     # The result is 1 + seed + 0.5, and the seeds' mean is 15.
     exact = CLAIM | {"config": {"table": "t.txt"}, "seeds": [10, 20], "published": 16.5}

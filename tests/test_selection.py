@@ -13,10 +13,12 @@ from experiments.store.sweeps import write_list
 
 @pytest.fixture(autouse=True)
 def runs(empty_folder):
-    write_run(1, "trees", {"n_trees": 5, "seed": 1}, 0.8, info={"kappa": 0.4})
-    write_run(2, "trees", {"n_trees": 10, "seed": 2}, 0.9, meta=in_sweep("first"))
-    write_run(3, "trees", {"n_trees": 20, "seed": 1}, 0.95, meta=in_sweep("second"))
-    write_run(4, "line", {"opt": {"lr": 0.1}, "seed": 1, "tags": "paper"}, 0.5, info={"kappa": 0.7})
+    """Three runs of an experiment named `trees`, and one of an experiment named `line`."""
+    write_run(1, "trees", {"n_trees": 5, "seed": 1}, result=0.8, info={"kappa": 0.4})
+    write_run(2, "trees", {"n_trees": 10, "seed": 2}, result=0.9, meta=in_sweep("first"))
+    write_run(3, "trees", {"n_trees": 20, "seed": 1}, result=0.95, meta=in_sweep("second"))
+    line_config = {"opt": {"lr": 0.1}, "seed": 1, "tags": "paper"}
+    write_run(4, "line", line_config, result=0.5, info={"kappa": 0.7})
 
 
 def selected_by(cli, command, words):
@@ -24,7 +26,7 @@ def selected_by(cli, command, words):
     if command == "list":
         return listed_ids(cli, *words)
     if command == "tag":
-        tags_by_run = cli("tag --json", *words, "new").json
+        tags_by_run = cli("tag --json", *words, "new").json  # the last word is the tag to add
         return [int(run_id) for run_id in tags_by_run]
     if command == "delete":
         return cli("delete --yes --json", *words).json["deleted"]
@@ -63,6 +65,7 @@ def test_a_blank_sweep_beside_ids_is_ignored(cli, command):
 
 
 def compared_ids(cli, *words):
+    """Return the ids of the runs that `compare` takes. Each word but an option is one group."""
     return [run["id"] for run in cli("compare --json", *words).json["runs"]]
 
 
@@ -76,6 +79,7 @@ def test_a_sweep_narrows_the_filters_of_compare_and_leaves_its_ids(cli):
 
 def test_compare_gives_the_sweep_that_ran_a_reused_trial(cli):
     Path("runs/_sweeps").mkdir()
+    # The sweep `later` has reused run 2, which the sweep `first` ran.
     write_list(FolderStore(), "later", {2: SweepTrial("later", trial="", keys=[])})
     reused, _ = cli("compare seed=2 1 --sweep later --json").json["runs"]
     assert reused["sweep"] == "first"
@@ -145,7 +149,7 @@ def test_the_last_sweep_is_the_latest(cli):
 
 
 def test_a_text_id_is_an_id_even_if_it_looks_like_a_filter(cli):
-    write_run("seed=2,a")
+    write_run(run_id="seed=2,a")
     assert listed_ids(cli, "seed=2,a") == ["seed=2,a"]
 
 
@@ -163,6 +167,7 @@ def test_export_passes_over_failed_matches_but_refuses_a_failed_id(cli):
 
 @pytest.fixture
 def with_a_run_of_reproduce():
+    """Run 5, with the comment that the command `reproduce` gives its runs."""
     write_run(5, "trees", result=1.0, meta={"comment": "reproduce"})
 
 

@@ -15,7 +15,7 @@ from table_runs import customer_table
 from experiments.terminal import spelling
 
 SCRIPT = Path(sys.executable).parent / "experiments"
-SYSTEM_PATH = os.defpath  # as where the environment is not activated
+SYSTEM_PATH = os.defpath  # the PATH of a shell that has not activated the virtual environment
 ACTIVATED_PATH = f"{SCRIPT.parent}{os.pathsep}{SYSTEM_PATH}"
 
 OWN_MODULE = """
@@ -53,7 +53,7 @@ def typed(line, path=ACTIVATED_PATH):
     return Done(done.returncode, done.stdout, done.stderr)
 
 
-def record_without_its_occasion(run_id):
+def repeatable_part_of_run(run_id):
     """Return a run's files, less the times and ids that no two runs share."""
     folder = Path("runs", str(run_id))
     record = read_json(folder / "run.json")
@@ -77,7 +77,7 @@ def test_an_experiment_leaves_the_same_record_in_either_spelling(spawn):
     done = typed(f"experiments hr_forest {settings}")
     assert done.status == 0, done.err
     assert "Run 2 is saved in runs/2 (seed 42)" in done.out
-    assert record_without_its_occasion(2) == record_without_its_occasion(1)
+    assert repeatable_part_of_run(2) == repeatable_part_of_run(1)
 
 
 def test_a_sweep_has_workers_and_its_advice_runs_where_nothing_is_activated():
@@ -137,6 +137,7 @@ def test_a_projects_own_package_of_the_same_name_is_not_imported():
 
 
 def test_a_trusted_estimator_finds_its_module_in_the_current_folder(cli, monkeypatch):
+    # The installed script's sys.path has no relative entry that stands for the current folder.
     monkeypatch.setattr(sys, "path", [entry for entry in sys.path if os.path.isabs(entry)])
     customer_table().to_csv("t.csv", index=False)
     Path("own_module.py").write_text(OWN_MODULE)
@@ -145,7 +146,7 @@ def test_a_trusted_estimator_finds_its_module_in_the_current_folder(cli, monkeyp
     settings = ["data=t.csv", "target=y", "drop=spend", "n_folds=2", "pictures=False", "seed=1"]
     assert run_script("code/train.py", "with", *settings).status == 0
 
-    assert cli("predict 1 t.csv").status == 2
+    assert cli("predict 1 t.csv").status == 2  # refused, for lack of --trust
     assert "own_module" not in sys.modules
     done = cli("predict 1 t.csv --trust")
     assert done.status == 0, done.err
@@ -173,6 +174,7 @@ def test_ctrl_c_during_a_run_saves_it_as_interrupted(spawn):
 def test_a_quick_command_imports_nothing_heavy(spawn):
     done = finish(spawn("-X importtime", SCRIPT, "list"))
     assert done.status == 0
+    # Each import prints a line such as `import time: 250 | 900 | json`.
     imported = {line.split("|")[-1].strip() for line in done.err.splitlines()}
     assert "json" in imported
     assert imported.isdisjoint({"numba", "sklearn", "matplotlib", "sacred", "pandas"})

@@ -1,4 +1,7 @@
-"""The test and the corrected score claim no more than folds, groups and periods can show.
+"""The t-test and the corrected score claim no more than folds, groups and periods can show.
+
+The corrected score is that of a sweep's winner, less the luck of having been picked as the best.
+A `Design` with an `autocorrelation`, even of 0, has its rows split by time, into periods.
 
 `python -m benchmarks.significance` runs these simulations on more designs and tables.
 """
@@ -20,7 +23,7 @@ from experiments.store.score import Score
 from experiments.views.comparisons import comparison_as_json
 from experiments.views.rankings import conclusion_lines, setting_label
 
-MOST_FALSE = 0.06  # 5%, and a little for the simulation's own error
+MOST_FALSE_ALARMS = 0.06  # 5%, and a little for the simulation's own error
 LEAST_COVERAGE = 0.93  # 95%, less a little for the same reason
 
 
@@ -59,7 +62,8 @@ def concluded(settings):
 
 @pytest.mark.parametrize("metric", ["accuracy", "mse"])
 def test_a_difference_that_is_equal_but_for_rounding_is_paired_and_not_tested(metric):
-    found = comparison_as_json(compared(with_scores([0.80, 0.70], [0.85, 0.75], metric=metric)))
+    settings = with_scores([0.80, 0.70], [0.85, 0.75], metric=metric)
+    found = comparison_as_json(compared(settings))
     assert found["paired"]
     assert found["difference"] == pytest.approx(0.05)
     assert found["p_value"] is None
@@ -80,7 +84,8 @@ def test_leads_that_differ_by_one_row_are_tested():
 
 
 def test_scores_that_differ_only_by_rounding_have_no_difference():
-    found = comparison_as_json(compared(with_scores([0.3, 0.6], [0.1 + 0.2, 0.4 + 0.2])))
+    settings = with_scores([0.3, 0.6], [0.1 + 0.2, 0.4 + 0.2])
+    found = comparison_as_json(compared(settings))
     assert found["verdict"].endswith("p = 1: no difference.")
 
 
@@ -90,6 +95,7 @@ def test_tiny_scores_are_tested():
 
 
 def test_a_rival_that_was_not_tested_is_not_shown_to_be_worse():
+    # Each rival trails by the same amount in both folds, which leaves no spread to test against.
     conclusion = concluded(with_scores([0.9, 0.8], [0.85, 0.75], [0.5, 0.4]))
     text = "\n".join(conclusion_lines(conclusion))
     assert len(conclusion.tied) == 2
@@ -104,18 +110,20 @@ def two_sided_p(t, df):
     return 2 * stats.t.sf(abs(t), df)
 
 
-def test_repeats_of_one_group_a_fold_add_no_degrees_of_freedom():
-    test = compared(settings_on(Design(n_groups=5, repeats=10))).test
-    assert test.p_value == pytest.approx(two_sided_p(test.t, df=5 - 1))
+def test_repeats_add_no_degrees_of_freedom_where_each_fold_is_one_group():
+    design = Design(n_groups=5, n_folds=5, repeats=10)
+    test = compared(settings_on(design)).test
+    assert test.p_value == pytest.approx(two_sided_p(test.t, df=design.n_groups - 1))
 
 
-def test_without_predictions_only_one_repeats_folds_count_as_groups():
-    settings = settings_on(Design(n_groups=30, n_folds=3, repeats=4))
+def test_without_predictions_the_number_of_groups_is_taken_to_be_n_folds():
+    design = Design(n_groups=30, n_folds=3, repeats=4)
+    settings = settings_on(design)
     for (run,) in settings:
-        run.config["repeats"] = 4
-        run.artifacts = []
+        run.config["repeats"] = design.repeats
+        run.artifacts = []  # so there are no stored predictions to count the groups in
     test = compared(settings).test
-    assert test.p_value == pytest.approx(two_sided_p(test.t, df=3 - 1))
+    assert test.p_value == pytest.approx(two_sided_p(test.t, df=design.n_folds - 1))
 
 
 def test_a_large_group_that_is_never_tested_does_not_narrow_the_test():
@@ -161,7 +169,7 @@ def test_damaged_predictions_do_not_stop_a_comparison_by_groups(cli):
     ],
 )
 def test_equally_good_settings_are_rarely_called_different(design, learner, metric):
-    assert share_called_different(design, learner, metric, n_tables=200) <= MOST_FALSE
+    assert share_called_different(design, learner, metric, n_tables=200) <= MOST_FALSE_ALARMS
 
 
 @pytest.mark.parametrize("design", [Design(n_groups=30, repeats=3), Design(autocorrelation=0)])
@@ -195,7 +203,8 @@ def test_an_interval_from_few_periods_holds_the_true_score(monkeypatch):
 def test_too_few_groups_or_periods_give_a_reason_and_no_interval(design, cause):
     conclusion = concluded(settings_on(design))
     assert conclusion.corrected is None
-    assert cause in conclusion_lines(conclusion)[1]
+    about_the_correction = conclusion_lines(conclusion)[1]
+    assert cause in about_the_correction
 
 
 def test_a_group_that_outweighs_all_others_leaves_no_interval():
@@ -218,6 +227,7 @@ def test_a_score_that_is_the_same_in_every_period_gets_no_interval():
     ("metric", "least", "greatest"), [("accuracy", 0, 1), ("mse", 0, np.inf), ("r2", -np.inf, 1)]
 )
 def test_an_interval_from_three_periods_stays_within_the_scores_range(metric, least, greatest):
+    # This only decides between simulating classes and numbers. r2 is scored from the numbers.
     task_metric = "accuracy" if metric == "accuracy" else "mse"
     settings = settings_on(Design(autocorrelation=0.9, n_folds=3), task_metric)
     held_out = [[run.held_out] for (run,) in settings]
@@ -227,7 +237,7 @@ def test_an_interval_from_three_periods_stays_within_the_scores_range(metric, le
 
 def test_a_sweep_by_time_resamples_periods(cli):
     frame = yes_or_no_table()
-    frame.insert(0, "day", np.arange(300) // 3)
+    frame.insert(0, "day", np.arange(300) // 3)  # `time=0` below means this first column
     frame.to_csv("t.csv", index=False)
     found = cli("sweep forest data=t.csv target=y time=0 n_trees=1,3 --workers 1 --json").json
     assert found["conclusions"][0]["corrected"]["unit"] == "periods"

@@ -10,6 +10,7 @@ from conftest import ROOT, finish
 @pytest.mark.ci_only
 def test_it_fails_only_the_listed_tests_and_as_many_pass_as_the_manual_says(spawn):
     env = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "PYTEST_ADDOPTS": ""}
+    # tests/sklearn_plugin.py puts our forests in place of theirs, and lists the expected failures.
     line = "-m pytest -q -p sklearn_plugin --pyargs sklearn.ensemble.tests.test_forest"
 
     done = finish(spawn(line, "-p", "no:cacheprovider", env=env))

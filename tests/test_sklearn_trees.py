@@ -1,4 +1,4 @@
-"""A forest's trees as scikit-learn's, in the tools that read those."""
+"""Our forests give their trees as scikit-learn's, so tools made for scikit-learn can read them."""
 
 import pickle
 import warnings
@@ -21,7 +21,7 @@ from sklearn.tree import DecisionTreeClassifier, export_text, plot_tree
 
 from mlcore import InputError, RandomForestClassifier, RandomForestRegressor, Ridge
 
-# Its values have one decimal, so many of them lie exactly on a threshold.
+# The iris table's values have one decimal, so many of them lie exactly on a threshold.
 X, SPECIES = load_iris(return_X_y=True)
 SIZE = X.sum(axis=1) + np.random.default_rng(0).normal(size=len(X))
 
@@ -67,9 +67,11 @@ def test_each_tree_sends_a_training_row_to_the_same_leaf(name):
 
 @pytest.mark.parametrize(("dtype", "n_repeats"), [(float, 1), (float, 2), (np.float32, 2)])
 def test_each_tree_sends_a_new_decimal_to_the_same_leaf(dtype, n_repeats):
+    """The forest is fitted to even tenths, so odd tenths lie right on its thresholds."""
     tenths = (np.arange(200) / 10).astype(dtype)[:, None]
     even_tenths = tenths[::2].repeat(n_repeats, axis=0)
-    assert_same_leaves(regressor().fit(even_tenths, even_tenths[:, 0]), tenths)
+    model = regressor().fit(even_tenths, even_tenths[:, 0])
+    assert_same_leaves(model, tenths)
 
 
 @pytest.mark.parametrize("keys", [{}, {"max_depth": 2}, {"max_depth": 2, "voting": "hard"}])
@@ -93,17 +95,20 @@ def test_a_tree_knows_its_depth():
 def test_a_tree_has_the_forests_parameters():
     model = classifier(criterion="log_loss", min_samples_leaf=0.1, ccp_alpha=0.01).fit(X, SPECIES)
     expected = {
-        "criterion": "entropy",
-        "min_samples_leaf": 15,
+        "criterion": "entropy",  # another name for log_loss
+        "min_samples_leaf": 15,  # a tenth of the 150 rows
         "ccp_alpha": 0.01,
-        "max_features": 2,
+        "max_features": 2,  # the square root of the 4 features
     }
-    assert expected.items() <= model[0].get_params().items()
-    assert expected.items() <= model.estimator_.get_params().items()
+    for tree in (model[0], model.estimator_):
+        params = tree.get_params()
+        assert {name: params[name] for name in expected} == expected
 
 
 def test_a_tree_can_be_printed_and_drawn():
-    stump = classifier(max_depth=1, split_type="all", bootstrap=False).fit(X[:, 2:3], SPECIES)[0]
+    petal_length = X[:, 2:3]
+    model = classifier(max_depth=1, split_type="all", bootstrap=False).fit(petal_length, SPECIES)
+    stump = model[0]
     assert "length <= 2.45" in export_text(stump, feature_names=["length"])
     canvas = FigureCanvasAgg(Figure())
     root, *_ = plot_tree(stump, ax=canvas.figure.subplots())
@@ -111,12 +116,15 @@ def test_a_tree_can_be_printed_and_drawn():
 
 
 def test_a_trees_sample_is_what_its_root_holds():
+    n_draws = 70
+    root = 0
     weights = np.arange(len(X)) % 3
-    model = classifier(max_samples=70).fit(X, SPECIES, weights)
+    model = classifier(max_samples=n_draws).fit(X, SPECIES, weights)
     for tree, sample in zip(model, model.estimators_samples_, strict=True):
-        assert weights[sample].all()
-        assert tree.tree_.n_node_samples[0] == len(set(sample))
-        assert tree.tree_.value[0, 0] * 70 == pytest.approx(np.bincount(SPECIES[sample]))
+        assert weights[sample].all()  # no row of weight 0 is drawn
+        assert tree.tree_.n_node_samples[root] == len(set(sample))
+        class_shares = tree.tree_.value[root, 0]
+        assert class_shares * n_draws == pytest.approx(np.bincount(SPECIES[sample]))
 
 
 def test_decision_path_is_scikit_learns():
@@ -129,11 +137,13 @@ def test_decision_path_is_scikit_learns():
 
 
 def test_to_sklearn_gives_their_class_with_our_labels_and_columns():
-    frame = pd.DataFrame(X, columns=[*"abcd"])
-    model = classifier().fit(frame, np.array([*"zyx"])[SPECIES])
+    columns = ["a", "b", "c", "d"]
+    frame = pd.DataFrame(X, columns=columns)
+    labels = np.array(["z", "y", "x"])[SPECIES]
+    model = classifier().fit(frame, labels)
     theirs = model.to_sklearn()
     assert type(theirs) is ensemble.RandomForestClassifier
-    assert theirs.feature_names_in_.tolist() == [*"abcd"]
+    assert theirs.feature_names_in_.tolist() == columns
     assert theirs.predict(frame).tolist() == model.predict(frame).tolist()
 
 
@@ -143,13 +153,14 @@ def test_shaps_values_are_our_effects_on_an_estimate(name):
     model = regressor().fit(table, SIZE)
     explainer = installed("shap").TreeExplainer(model)
     ours = model.explain(table)
-    assert explainer.expected_value == pytest.approx(ours.pop("base")[0])
-    assert explainer.shap_values(table) == pytest.approx(ours.to_numpy(), abs=1e-9)
+    assert explainer.expected_value == pytest.approx(ours["base"][0])
+    effects = ours.drop(columns="base")
+    assert explainer.shap_values(table) == pytest.approx(effects.to_numpy(), abs=1e-9)
 
 
 def test_shaps_values_are_our_effects_on_a_probability():
     model = classifier(max_depth=4).fit(X, SPECIES)
-    by_class = installed("shap").TreeExplainer(model).shap_values(X)
+    by_class = installed("shap").TreeExplainer(model).shap_values(X)  # (rows, features, classes)
     of_predicted = by_class[np.arange(len(X)), :, model.predict(X)]
     ours = model.explain(X).drop(columns="base")
     assert of_predicted == pytest.approx(ours.to_numpy(), abs=1e-9)
@@ -160,14 +171,14 @@ def test_an_onnx_export_predicts_as_the_forest_does():
     rows = X.astype(np.float32)
     exported = installed("skl2onnx").to_onnx(model.to_sklearn(), rows, options={"zipmap": False})
     session = installed("onnxruntime").InferenceSession(exported.SerializeToString())
-    _, probabilities = session.run(None, {"X": rows})
+    _labels, probabilities = session.run(None, {"X": rows})  # None asks for all outputs
     assert probabilities == pytest.approx(model.predict_proba(X), abs=1e-6)
 
 
 def test_partial_dependence_stays_exact():
     model = regressor().fit(X, SIZE)
-    exact = partial_dependence(model, X, [0], grid_resolution=3, method="brute")
-    default = partial_dependence(model, X, [0], grid_resolution=3)
+    exact = partial_dependence(model, X, features=[0], grid_resolution=3, method="brute")
+    default = partial_dependence(model, X, features=[0], grid_resolution=3)
     assert default["average"].tolist() == exact["average"].tolist()
 
 
@@ -177,18 +188,21 @@ def test_categories_are_refused_by_name_but_have_a_decision_path():
     with pytest.raises(InputError, match=r"cannot split categories.*\['species'\]"):
         model.estimators_[0]
     passes, _ = model.decision_path(frame)
-    assert passes.sum() == 2 * len(model) * len(frame)
+    nodes_on_a_path = 2  # the root and a leaf
+    assert passes.sum() == nodes_on_a_path * len(model) * len(frame)
 
 
 def test_votes_of_different_sizes_are_warned_of():
     model = classifier(class_weight=[1, 5, 1], max_depth=4).fit(X, SPECIES)
     with pytest.warns(UserWarning, match="class_weight gives"):
         tree = model[0]
-    assert tree.tree_.value.sum(axis=2) == pytest.approx(1)
+    total_of_each_node = tree.tree_.value.sum(axis=2)  # over the classes
+    assert total_of_each_node == pytest.approx(1)
 
 
 def test_a_column_too_fine_for_float32_is_warned_of():
-    frame = pd.DataFrame({"size": SIZE, "second": 1.7e9 + np.arange(len(X))})
+    unix_times = 1.7e9 + np.arange(len(X))  # at this size, float32 has steps of 128
+    frame = pd.DataFrame({"size": SIZE, "second": unix_times})
     model = regressor().fit(frame, X[:, 0])
     with pytest.warns(UserWarning, match="'second' needs more digits"):
         model[0]
@@ -218,7 +232,7 @@ def test_a_refit_gives_new_trees():
 def test_a_pickle_keeps_the_trees_but_not_their_copies():
     model = regressor().fit(X, SIZE)
     before = pickle.dumps(model)
-    impurities = model[0].tree_.impurity.tolist()
+    impurities = model[0].tree_.impurity.tolist()  # `model[0]` builds scikit-learn's copy
     assert len(pickle.dumps(model)) == len(before)
     assert pickle.loads(before)[0].tree_.impurity.tolist() == impurities
 
@@ -237,7 +251,8 @@ def test_before_a_fit_there_is_nothing_to_ask_for(name):
         getattr(classifier(), name)
 
 
-def test_an_unfitted_forest_is_true_and_no_list():
+def test_an_unfitted_forest_is_truthy_and_is_not_taken_for_a_list():
+    """A forest has a length and items, so `or` and NumPy could treat it as a sequence."""
     forest = regressor()
     assert (forest or Ridge()) is forest
     search = GridSearchCV(Pipeline([("model", Ridge())]), {"model": [forest, clone(forest)]}, cv=2)
@@ -247,7 +262,8 @@ def test_an_unfitted_forest_is_true_and_no_list():
 def test_arrays_and_frames_hold_a_forest_as_one_object():
     model = regressor().fit(X, SIZE)
     assert np.array([model, model], dtype=object).tolist() == [model, model]
-    assert pd.DataFrame({"seed": [1, 2]}).assign(model=model).model.tolist() == [model, model]
+    frame = pd.DataFrame({"seed": [1, 2]}).assign(model=model)
+    assert frame["model"].tolist() == [model, model]
 
 
 @pytest.fixture

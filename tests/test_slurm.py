@@ -97,6 +97,7 @@ def arrays():
 
 
 def release_and_wait(slurm):
+    """Let the jobs that `--slurm hold` keeps in the queue run, and wait until all have ended."""
     slurm.call(f"scontrol release {','.join(slurm.queue())}")
     wait_for(lambda: not slurm.queue())
 
@@ -187,7 +188,7 @@ def test_a_study_runs_as_one_array(cli, slurm):
 
 def test_waiting_trials_are_left_alone_and_are_not_run_here(cli, slurm, submit):
     interrupted = submit("train.py n=1,2 --slurm hold")
-    job_id, _ = slurm.queue()[0].split("_")
+    job_id, _task_number = slurm.queue()[0].split("_")
     assert f"scancel {job_id}" in interrupted.err
     assert cli("sweep train.py n=2,3").is_refusal("SLURM has 1 of these", f"scancel {job_id}")
     submit("train.py n=1,2,3 --slurm hold")
@@ -200,16 +201,16 @@ def test_queued_trials_run_the_code_as_it_was_submitted(cli, slurm, submit):
     submit("train.py n=1,2 --slurm hold")
     write_training("return -n")
     release_and_wait(slurm)
-    assert list(Path("runs/_slurm").glob("*/project")) == []
+    snapshots_left = list(Path("runs/_slurm").glob("*/project"))
+    assert snapshots_left == []
     done = cli("sweep train.py n=1,2 --slurm hold --json")
     assert means_by("n", done.json) == {1: 10, 2: 20}
     assert "sources changed after they were submitted" in done.err
     assert means_by("n", swept(cli, "train.py n=1,2")) == {1: -1, 2: -2}
 
 
-def test_code_that_changes_outside_the_snapshot_does_not_pass(
-    cli, slurm, submit, outside, monkeypatch
-):
+def test_a_change_to_code_outside_the_snapshot_is_noticed(cli, slurm, submit, outside, monkeypatch):
+    """A module imported at a script's top stops the trial. One imported in main gets a warning."""
     monkeypatch.setenv("PYTHONPATH", str(outside))
     write(outside / "early.py", "")
     write(outside / "late.py", "")
@@ -256,9 +257,9 @@ def test_a_large_sweep_is_split_into_arrays_that_keep_to_the_throttle(slurm, sub
     assert "afterany" in second
 
 
-@pytest.mark.parametrize("sbatch", ["", 'real "$@"'], ids=["before", "after"])
-def test_a_kill_around_sbatch_loses_and_doubles_nothing(cli, spawn, stand_in, sbatch):
-    script = stand_in("sbatch", f"{sbatch}\nkill -9 $PPID")
+@pytest.mark.parametrize("submission", ["", 'real "$@"'], ids=["before", "after"])
+def test_a_kill_around_sbatch_loses_and_doubles_nothing(cli, spawn, stand_in, submission):
+    script = stand_in("sbatch", f"{submission}\nkill -9 $PPID")  # its parent is the sweep
     killed = finish(spawn("-m experiments sweep train.py n=1,2 --slurm time=5"))
     assert killed.status == -signal.SIGKILL
     script.unlink()
@@ -268,6 +269,7 @@ def test_a_kill_around_sbatch_loses_and_doubles_nothing(cli, spawn, stand_in, sb
 
 
 def test_a_job_that_turns_up_after_it_was_given_up_runs_nothing(cli, slurm, stand_in):
+    # sbatch queues the job but reports a failure, and the job then cannot be cancelled.
     stand_in("scancel", "exit 1")
     stand_in("sbatch", 'real "$@"; echo "Socket timed out" >&2; exit 1')
     assert cli("sweep train.py --slurm hold").is_refusal("Socket timed out")
@@ -311,17 +313,17 @@ def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
     wait_for(starts)
     slurm.call("scancel --me")
     done = finish(client)
-    running, waiting = [failure["error"] for failure in done.json["interrupted"]]
+    running_trial, waiting_trial = done.json["interrupted"]
     assert done.json["failed"] == []
     assert done.status == 1
-    assert "was cancelled" in running
-    assert "was cancelled" in waiting
+    assert "was cancelled" in running_trial["error"]
+    assert "was cancelled" in waiting_trial["error"]
     assert statuses() == ["INTERRUPTED"] * 2
     hold.unlink()
     assert swept(cli, "train.py n=1,2 --slurm time=5")["new"] == 2
 
 
-def test_mongodb_gets_a_job_that_was_cancelled_with_the_command_closed(cli, slurm, submit, mongod):
+def test_mongodb_gets_a_job_that_was_cancelled_after_its_sweep_had_quit(cli, slurm, submit, mongod):
     submit(f"train.py --slurm hold -m {mongod.address}")
     slurm.clear()
     swept(cli, f"train.py -m {mongod.address}")
@@ -334,6 +336,7 @@ def test_a_job_that_prunes_its_trial_does_not_serve_a_sweep_without_prune(
 ):
     write_training('for step in range(3): _run.log_scalar("loss", n)')
     swept(cli, "train.py n=1,2,3,4,5 --metric loss")
+    # Only n=6 is new. Its loss is worse than that of all five finished trials, so it is pruned.
     line = "train.py n=1,2,3,4,5,6 --metric loss"
     submit(f"{line} --prune --slurm hold")
     if has_ended:
@@ -343,8 +346,9 @@ def test_a_job_that_prunes_its_trial_does_not_serve_a_sweep_without_prune(
         client = spawn(f"-m experiments sweep {line} --slurm time=5 --json")
         assert "Waiting for 1 trial" in client.stderr.readline()
         slurm.call(f"scontrol release {slurm.queue()[0]}")
-    assert means_by("n", finish(client).json)[6] == 6
-    assert statuses()[5:] == ["PRUNED", "COMPLETED"]
+    loss_by_n = means_by("n", finish(client).json)
+    assert loss_by_n[6] == 6
+    assert statuses()[5:] == ["PRUNED", "COMPLETED"]  # the two runs of n=6
 
 
 def test_a_search_stops_when_its_jobs_are_cancelled(spawn, slurm):
@@ -372,8 +376,8 @@ def test_a_preempted_trial_waits_again_and_has_one_record(cli, slurm, submit, ho
     slurm.call(f"scontrol update job={slurm.queue()[0]} StartTime=now")
     swept(cli, "train.py --slurm cpus-per-task=2")
     (record,) = records()
-    assert starts() == [1, 1]
-    assert record.curves()["attempt"].values == [1]
+    assert starts() == [1, 1]  # the trial with n=1 started twice
+    assert record.curves()["attempt"].values == [1]  # but only one start's point is kept
     assert record.footprint.environment["OMP_NUM_THREADS"] == "2"
 
 
@@ -396,5 +400,6 @@ def test_a_trial_that_is_out_of_time_runs_again_only_with_more_time(cli, slurm, 
     wait_for(lambda: not slurm.queue())
     assert statuses() == ["TIMEOUT"]
     hold.unlink()
-    assert "ran out of time" in cli("sweep train.py --slurm time=0:05:00").out
+    with_the_same_time = cli("sweep train.py --slurm time=0:05:00")
+    assert "ran out of time" in with_the_same_time.out
     assert swept(cli, "train.py --slurm time=6")["why_run"] == {"that had failed": 1}

@@ -1,4 +1,4 @@
-"""The linear model on tables with hundreds of categories, which it fits without their zeros."""
+"""The linear model on tables with hundreds of categories, whose one-hot columns it keeps sparse."""
 
 from dataclasses import replace
 
@@ -17,10 +17,11 @@ from experiments.tables.dataset import Dataset
 from mlcore.errors import InputError
 
 N_SHOPS = 300
+SHOP_COLUMN = 1
 
 
 def shops(n_rows=1200, n_classes=0, is_weighted=False):
-    """A table of a day of 4, a shop of 300 and a number far from 0, all with gaps.
+    """A table with gaps in all its columns: day (4 categories), shop (300) and x (far from 0).
 
     With `n_classes` of 0, the target is a number.
     """
@@ -44,7 +45,9 @@ def shops(n_rows=1200, n_classes=0, is_weighted=False):
         class_edges = np.quantile(y, np.arange(1, n_classes) / n_classes)
         y = np.digitize(y, class_edges)
     weights = random.uniform(1, 9, n_rows) if is_weighted else None
-    return Dataset("t", columns, X, "y", y, labels, weights=weights)
+    return Dataset(
+        source="t", columns=columns, X=X, target="y", y=y, labels=labels, weights=weights
+    )
 
 
 def as_frame(data):
@@ -63,10 +66,11 @@ def fitted_sparsely(data, rows, l2):
 
 
 def fit_peer(peer, data, rows):
-    """Fit the peer on `rows`. Return all the table's rows, expanded and scaled as the peer's."""
+    """Fit scikit-learn's model on `rows`. Return all rows, one-hot and scaled as it takes them."""
     X = learn_expansion(data, rows).apply(data.X)
     weights = data.weights_of(rows)
-    standardised = StandardScaler().fit(X[rows], sample_weight=weights).transform(X)
+    scaler = StandardScaler().fit(X[rows], sample_weight=weights)
+    standardised = scaler.transform(X)
     peer.fit(standardised[rows], data.y[rows], sample_weight=weights)
     return standardised
 
@@ -86,9 +90,10 @@ def test_sparse_ridge_equals_scikit_learns(is_weighted):
 def test_sparse_logistic_regression_equals_scikit_learns(n_classes, is_weighted):
     data = shops(n_classes=n_classes, is_weighted=is_weighted)
     rows = np.arange(800)
-    peer = linear_model.LogisticRegression(C=1 / 3, solver="newton-cg", tol=1e-10)
+    l2 = 3
+    peer = linear_model.LogisticRegression(C=1 / l2, solver="newton-cg", tol=1e-10)
     X = fit_peer(peer, data, rows)
-    ours = fitted_sparsely(data, rows, l2=3).predict(data.X)
+    ours = fitted_sparsely(data, rows, l2).predict(data.X)
     assert ours == pytest.approx(peer.predict_proba(X), abs=1e-5)
 
 
@@ -96,22 +101,24 @@ def test_sparse_logistic_regression_equals_scikit_learns(n_classes, is_weighted)
 def test_sparse_ridge_fits_a_target_of_any_size(unit):
     data = shops()
     plain = fitted_sparsely(data, data.own_rows, l2=1).predict(data.X)
-    scaled = fitted_sparsely(replace(data, y=data.y * unit), data.own_rows, l2=1).predict(data.X)
+    scaled_data = replace(data, y=data.y * unit)
+    scaled = fitted_sparsely(scaled_data, data.own_rows, l2=1).predict(data.X)
     assert scaled / unit == pytest.approx(plain, abs=1e-8)
 
 
 def with_size_of_shop(data):
     """The table with a number that the shop decides, so that many fits are equally good."""
-    X = np.nan_to_num(data.X, nan=1)
-    sizes = 1000 * np.sqrt(X[:, 1])
+    without_gaps = np.nan_to_num(data.X, nan=1)
+    sizes = 1000 * np.sqrt(without_gaps[:, SHOP_COLUMN])
+    X = np.column_stack([without_gaps, sizes])
     columns = [*data.columns, Column("size")]
-    return Dataset("t", columns, np.column_stack([X, sizes]), "y", data.y, data.labels)
+    return Dataset(source="t", columns=columns, X=X, target="y", y=data.y, labels=data.labels)
 
 
 @pytest.mark.parametrize("data", [shops(), shops(is_weighted=True), with_size_of_shop(shops())])
-@pytest.mark.parametrize("first_shop", [0, 1])
+@pytest.mark.parametrize("first_shop", [0, 1], ids=["all shops", "without shop 0"])
 def test_sparse_least_squares_equals_the_dense_fit_even_in_a_tie(data, first_shop):
-    is_left_out = data.X[:, 1] < first_shop  # False where the shop is missing
+    is_left_out = data.X[:, SHOP_COLUMN] < first_shop  # False where the shop is missing
     rows = np.flatnonzero(~is_left_out)
     ours = fitted_sparsely(data, rows, l2=0)
     dense = PenalisedLearner(l2=0, sparse=False).fit(data, rows, seed=0)
@@ -120,12 +127,12 @@ def test_sparse_least_squares_equals_the_dense_fit_even_in_a_tie(data, first_sho
 
 
 def test_a_category_of_one_class_makes_the_classes_separable():
-    data = shops(n_classes=2)
+    data = shops(n_classes=2)  # with about four rows each, many shops have only one class
     assert fitted_sparsely(data, data.own_rows, l2=0).line.is_separable
 
 
 def test_too_many_coefficients_of_many_classes_need_a_penalty():
-    data = shops(n_classes=20)
+    data = shops(n_classes=20)  # about 300 coefficients for each class
     with pytest.raises(InputError, match="at most 4,000 coefficients"):
         fitted_sparsely(data, data.own_rows, l2=0)
 
@@ -161,5 +168,7 @@ def test_a_sparse_run_reruns_to_the_bit(cli):
 
 def test_a_forest_gets_a_linear_baseline_that_a_dense_fit_would_make_too_costly():
     data = shops(n_rows=4000, n_classes=2)
-    assert PenalisedLearner(sparse=False).seconds(data) > 0.1  # a quicker baseline is always fitted
-    assert "linear" in forest(as_frame(data), n_trees=2, pictures=False).info["baselines"]
+    dense_seconds = PenalisedLearner(sparse=False).seconds(data)
+    assert dense_seconds > 0.1  # a baseline that is estimated to take less is always fitted
+    done = forest(as_frame(data), n_trees=2, pictures=False)
+    assert "linear" in done.info["baselines"]

@@ -86,6 +86,7 @@ def test_no_split_leaks(seed, n_rows, n_groups, n_times, n_folds, holdout, repea
     y = random.integers(3, size=n_rows)
     if times is not None:
         repeats = 1
+    # A table without features, whose target "y" has the classes 0, 1 and 2.
     data = Dataset("made", [], np.empty((n_rows, 0)), "y", y, [0, 1, 2], groups=groups, times=times)
     options = CrossValidation(n_folds=n_folds, holdout=holdout, repeats=repeats, stratify=stratify)
     try:
@@ -126,7 +127,7 @@ def test_only_stratified_folds_share_a_class_out_evenly():
 
 
 @pytest.mark.parametrize("n_folds", [2, 5])
-def test_there_may_be_from_two_folds_to_one_a_row(n_folds):
+def test_there_may_be_as_few_as_two_folds_or_as_many_as_rows(n_folds):
     assert len(k_fold(n_rows=5, n_folds=n_folds, seed=0)) == n_folds
 
 
@@ -141,7 +142,7 @@ def test_a_hold_out_rounds_its_share_up_and_loses_no_row():
     assert sorted([*train, *test]) == list(range(1000))
 
 
-def test_a_hold_out_like_scikit_learns_has_its_rows_in_its_order():
+def test_a_hold_out_like_scikit_learns_has_the_same_rows_in_the_same_order():
     train, test = train_test_split(np.arange(506), test_size=1 / 3, random_state=42)
     ours = hold_out_like_sklearn(n_rows=506, share=1 / 3, random_state=42)
     assert ours.train.tolist() == train.tolist()
@@ -185,7 +186,7 @@ def test_another_seed_tests_other_groups(seed):
 
 def test_periods_have_their_shares():
     latest_first = np.arange(60.0)[::-1]
-    times = np.repeat(latest_first, 2)
+    times = np.repeat(latest_first, 2)  # 120 rows, so 30 in each period
     splits = forward_in_time(times, shares=[0.25] * 4)
     assert [len(split.train) for split in splits] == [30, 60, 90]
     assert [len(split.test) for split in splits] == [30, 30, 30]

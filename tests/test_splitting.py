@@ -31,15 +31,17 @@ class GrownTree:
             rank_table(X), y, labels, self.params, seed=0, weights=row_weights, rules=rules
         )
         self.nodes, self.outputs = training.fit().tree(0)
-        self.counts = training.draw_counts(0)
+        self.counts = training.draw_counts(0)  # how often tree 0, the only one, drew each row
         self.sample = np.flatnonzero(self.counts)
 
         # In a bootstrap, a row's weight only decides how often it is drawn.
-        is_counted = rules.bootstrap or row_weights is None
-        own_weights = self.counts if is_counted else training.weights
+        counts_are_weights = rules.bootstrap or row_weights is None
+        own_weights = self.counts if counts_are_weights else training.weights
+        # As fractions, so that the naive search has no rounding error.
         self.weights = np.array([Fraction(float(weight)) for weight in own_weights])
         if self.params.class_weight:
-            self.weights *= np.array(self.params.class_weight, object)[y]
+            weight_of_class = np.array(self.params.class_weight, dtype=object)
+            self.weights *= weight_of_class[y]
 
     def check_every_node(self):
         self.check_subtree(self.nodes[0], self.sample, depth=0)
@@ -84,12 +86,12 @@ class GrownTree:
         assert node["threshold"] == pytest.approx(float(weights.sum()))
 
         outputs = naive_tree.leaf_outputs(node, self.outputs)
-        for value, column in outputs.tolist():
+        for value, label in outputs.tolist():
             if self.is_regression:
                 mean = (weights * y).sum() / weights.sum()
                 assert value == pytest.approx(float(mean))
             else:
-                share = weights[y == column].sum() / weights.sum()
+                share = weights[y == label].sum() / weights.sum()
                 assert value / outputs["value"].sum() == pytest.approx(float(share))
 
     def check_threshold(self, node, rows, goes_right):
@@ -130,7 +132,7 @@ def random_row_weights(n_rows, random):
     rules=st.builds(
         DEFAULT_RULES._replace,
         min_split=st.sampled_from([2, 7]),
-        min_leaf=st.sampled_from([1, 1, 2, 5]),
+        min_leaf=st.sampled_from([1, 1, 2, 5]),  # the default, 1, is listed twice to favour it
         bootstrap=st.booleans(),
     ),
     has_weights=st.booleans(),
@@ -139,7 +141,7 @@ def test_each_split_is_the_best_there_is(
     seed, n_rows, n_values, n_classes, missing, rule, min_size, rules, has_weights
 ):
     random = np.random.default_rng(seed)
-    X = random.integers(n_values, size=(n_rows, 3)) / 7
+    X = random.integers(n_values, size=(n_rows, 3)) / 7  # sevenths are inexact as floats
     X[random.random(X.shape) < missing] = np.nan
     weights = random_row_weights(n_rows, random)
     rounding_could_decide_a_tie = rule == "unweighted" and not rules.bootstrap
@@ -161,6 +163,7 @@ def test_each_split_is_the_best_there_is(
 @pytest.mark.parametrize("n_classes", [None, 2, 4])
 @pytest.mark.parametrize("rules", [TreeRules(), TreeRules(min_leaf=60, bootstrap=False)])
 def test_nodes_large_enough_for_bounds(n_classes, rules):
+    """In a large node, mlcore/tree/bounds.py rules out most cuts without sorting their rows."""
     n_rows = 260
     random = np.random.default_rng(0)
     X = random.normal(size=(n_rows, 2))
@@ -177,6 +180,7 @@ def test_nodes_large_enough_for_bounds(n_classes, rules):
     "kinds", [["mostly zero", "mostly zero, either sign"], ["constant", "rare flag", "long tail"]]
 )
 def test_crowded_and_constant_columns(n_classes, kinds):
+    """A column is crowded if most of its rows share one value. Only the others are sorted."""
     n_rows = 110
     random = np.random.RandomState(0)
     columns = kinds_of_column(n_rows, random)

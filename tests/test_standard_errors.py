@@ -10,7 +10,10 @@ FEATURES = ["x", "trait", "plan"]
 
 
 def panel(n_people=40):
-    """Eight visits of each person, whose own level shifts the targets: amount, answer and grade."""
+    """A table of eight visits by each person, with three targets: amount, answer and grade.
+
+    A person's `level` shifts the targets but is not a column, so their rows' errors are correlated.
+    """
     random = np.random.default_rng(0)
     person = np.repeat(np.arange(n_people), 8)
     x = random.normal(size=len(person))
@@ -90,7 +93,7 @@ def test_many_groups_get_no_warning():
     assert messages(unpenalised(panel(), group="person")) == []
 
 
-def test_few_groups_get_a_warning_with_students_multiple():
+def test_few_groups_get_a_warning_of_how_many_standard_errors_to_allow():
     [message] = messages(unpenalised(panel(n_people=10), group="person"))
     assert "only 10 groups" in message
     assert "at least 2.3 of them" in message  # t(0.975, 9) = 2.262
@@ -121,7 +124,7 @@ def record_another_error_from_earlier_code():
     edit_json("runs/1/run.json", lambda record: record["experiment"]["sources"].pop())
 
 
-def test_errors_that_ignored_the_groups_rerun_as_a_correction(cli):
+def test_a_rerun_accepts_a_change_in_errors_that_were_recorded_without_clustering(cli):
     unpenalised(panel(), group="person")
     record_another_error_from_earlier_code()
     edit_json("runs/1/info.json", lambda info: info.pop("clustered_by"))
