@@ -17,9 +17,10 @@ import time
 from experiments.execution.warm import _set_up_worker
 
 parent = int(sys.argv[1])
-os.getppid = lambda: parent
-_set_up_worker(parent, "absent")
-os.write(2, b"following\\n")
+os.getppid = lambda: parent  # as on Windows, where it stays the same after the parent's death
+_set_up_worker(client_id=parent, scratch="absent")
+STDERR = 2
+os.write(STDERR, b"following\\n")
 time.sleep(60)
 """
 
@@ -38,6 +39,7 @@ def temporary(monkeypatch):
 
 
 def start_our_sweep(spawn, temporary):
+    """Return the process of a very long sweep of a built-in experiment, once a trial has begun."""
     client = spawn("-m experiments sweep linear_regression epochs=9999999 seed=1,2")
     wait_for(lambda: list(temporary.glob("*/*/runs/1/run.json")))
     return client
@@ -66,20 +68,23 @@ def stop_and_wait_for_children(client, signal_number):
 
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGKILL])
 def test_a_sweep_that_is_stopped_leaves_no_scratch_folder(spawn_warm, temporary, signal_number):
-    stop_and_wait_for_children(start_our_sweep(spawn_warm, temporary), signal_number)
+    client = start_our_sweep(spawn_warm, temporary)
+    stop_and_wait_for_children(client, signal_number)
     assert list(temporary.iterdir()) == []
 
 
-def test_the_next_command_tidies_up_if_all_were_killed(spawn_warm, temporary):
+def test_the_next_command_tidies_up_if_client_and_workers_were_killed(spawn_warm, temporary):
     client = start_our_sweep(spawn_warm, temporary)
     workers = psutil.Process(client.pid).children(recursive=True)
     client.kill()
     for worker in workers:
-        with suppress(psutil.NoSuchProcess):  # it has noticed that the client is gone
+        with suppress(psutil.NoSuchProcess):  # the worker may have exited with the client
             worker.kill()
     client.wait()
     wait_for(lambda: all(has_ended(worker) for worker in workers), seconds=30)
-    assert finish(spawn_warm("-m experiments.boston_regression with pictures=False")).status == 0
+
+    next_command = spawn_warm("-m experiments.boston_regression with pictures=False")
+    assert finish(next_command).status == 0
     assert list(temporary.iterdir()) == []
 
 

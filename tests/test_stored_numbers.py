@@ -49,7 +49,8 @@ def test_parquets_decimals_keep_their_value():
 @pytest.fixture
 def model_of_decimal_commas():
     """A model of y = x, from a table whose decimal commas imply that a point groups thousands."""
-    Path("t.csv").write_text("x;y\n" + "".join(f"{row},5;{row},5\n" for row in range(30)))
+    rows = [f"{row},5;{row},5\n" for row in range(30)]
+    Path("t.csv").write_text("x;y\n" + "".join(rows))
     run("linear_regression", data="t.csv", target="y", method="lstsq")
 
 
@@ -73,13 +74,15 @@ def test_group_ids_of_19_digits_stay_apart(name):
     frame = pd.DataFrame({"who": LONG_IDS, "x": np.arange(12) % 5, "y": [None, *range(11)]})
     frame.to_csv("t.csv", index=False)
     WRITERS["t.parquet"](frame)
-    WRITERS["t.xlsx"](frame.astype({"who": str}))  # a sheet's numbers have 15 digits
+    WRITERS["t.xlsx"](frame.astype({"who": str}))  # a sheet's numbers have only 15 digits
     groups = load_file(name, "y", group="who").groups
     assert groups.tolist() == [0, 1, 1, 2, 2, 3, 3, 4, 4, 5, 5]  # the first row lacks a target
 
 
 def test_long_group_ids_keep_their_order_as_numbers():
-    text = f"who,x,y\n{10**18},1,0\n{9 * 10**17},2,1\n"
+    larger = 10**18  # as text, this would come first
+    smaller = 9 * 10**17
+    text = f"who,x,y\n{larger},1,0\n{smaller},2,1\n"
     assert load_text(text, group="who").groups.tolist() == [1, 0]
 
 
@@ -92,7 +95,10 @@ def test_an_unseen_long_id_is_not_taken_for_its_neighbour():
 
 
 def rerun_with_another_digest(cli, part, is_old, **keys):
-    """What `rerun` prints of a run whose digest of the `data` or the `folds` was different."""
+    """Return what `rerun` prints once the run's digest of `part`, "data" or "folds", is changed.
+
+    With `is_old`, the run looks like one of an old release, which had no `header_rows` key.
+    """
     frame = pd.DataFrame({"who": LONG_IDS, "x": EXACT * 3, "y": np.arange(12) / 8})
     WRITERS["t.parquet"](frame)
     run("linear_model", data="t.parquet", target="y", features="x", pictures=False, **keys)
@@ -104,10 +110,13 @@ def rerun_with_another_digest(cli, part, is_old, **keys):
 
 @pytest.mark.parametrize("is_old", [True, False])
 def test_a_rerun_names_the_old_misreading_of_stored_numbers(cli, is_old):
-    assert ("as 1125" in rerun_with_another_digest(cli, "data", is_old)) == is_old
+    printed = rerun_with_another_digest(cli, "data", is_old)
+    names_the_misreading = "as 1125" in printed  # an old release could read 1.125 as 1125
+    assert names_the_misreading == is_old
 
 
 @pytest.mark.parametrize("group", ["who", None])
 def test_a_rerun_names_the_old_merging_of_group_ids(cli, group):
     printed = rerun_with_another_digest(cli, "folds", is_old=True, group=group)
-    assert ("could merge group ids" in printed) == bool(group)
+    names_the_merging = "could merge group ids" in printed
+    assert names_the_merging == bool(group)

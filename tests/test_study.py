@@ -1,3 +1,5 @@
+"""`study FILE`, which runs each of the file's methods on each of its tables or tasks."""
+
 import csv
 import io
 import json
@@ -13,7 +15,8 @@ from conftest import ROOT, program
 BREIMAN = ROOT / "configs/breiman2001"
 STUDY = "study paper/study.json"
 TARGETS = {"glass": "Type", "sonar": "Class"}
-BEST = r"[a]_b & 5% #1 {\x} $^~<|>*"  # a name with every sign that some format gives a meaning
+# The best method's name has every character that is special in one of the output formats.
+BEST = r"[a]_b & 5% #1 {\x} $^~<|>*"
 
 
 def forest(**config):
@@ -21,7 +24,7 @@ def forest(**config):
 
 
 def write_study(table_names=("glass", "sonar"), **changes):
-    """The tables lie beside the file, in another folder than this."""
+    """Write paper/study.json, with three methods. Its tables' paths are relative to paper/."""
     shutil.copytree(BREIMAN / "data", "paper/data", dirs_exist_ok=True)
     tables = {
         f"[{name}]": {"data": f"data/{name}.csv", "target": TARGETS[name]} for name in table_names
@@ -46,7 +49,7 @@ def assert_compiles(latex):
 def test_a_study_runs_only_what_is_new(cli):
     write_study(["glass"], seeds=[1])
     assert cli(STUDY, "--json").json["new"] == 3
-    write_study(seeds=[1])
+    write_study(["glass", "sonar"], seeds=[1])
     found = cli(STUDY, "--json").json
     assert (found["new"], found["reused"]) == (3, 3)
     assert len(cli("export --study last --json").json["runs"]) == 6
@@ -55,8 +58,8 @@ def test_a_study_runs_only_what_is_new(cli):
 def test_every_format_shows_the_mean_of_a_cells_runs(cli):
     write_study()
     found = cli(STUDY, "--json", "--diagram", "ranks.png").json
-    runs = cli("list --sweep last --json n_trees=30 target=Type").json
-    results = [run["result"] for run in runs]
+    runs_of_best_on_glass = cli("list --sweep last --json n_trees=30 target=Type").json
+    results = [run["result"] for run in runs_of_best_on_glass]
     mean = statistics.fmean(results)
     assert len(results) == 2
     assert found["means"]["[glass]"][BEST] == mean
@@ -68,9 +71,10 @@ def test_every_format_shows_the_mean_of_a_cells_runs(cli):
     assert f"{cell} *" in cli(STUDY).out
     assert f"**{cell}**" in cli(STUDY, "--format", "markdown").out
 
-    glass, _ = csv.DictReader(io.StringIO(cli(STUDY, "--format", "csv").out))
-    assert float(glass[BEST]) == mean
-    assert "'=1+1" in glass
+    as_csv = cli(STUDY, "--format", "csv").out
+    glass_row, _sonar_row = csv.DictReader(io.StringIO(as_csv))
+    assert float(glass_row[BEST]) == mean
+    assert "'=1+1" in glass_row  # the apostrophe keeps a spreadsheet from seeing a formula
 
     latex = cli(STUDY, "--format", "latex").out
     assert r"\textbf{" + cell.replace("±", r"$\pm$") in latex
@@ -133,7 +137,9 @@ def test_a_file_of_tasks_gives_its_score_and_scale_to_the_table_and_the_report(c
     }
     Path("paper/study.json").write_text(json.dumps(spec))
     line = f"{STUDY} --trust --workers 1 --json"
-    assert cli(line).json["aggregates"]["able"]["mean"] == pytest.approx(0.8)
+    # Scaled by bounds.csv, the rewards on either task are 0.2, 0.8 and 0.4.
+    by_highest_value = cli(line).json
+    assert by_highest_value["aggregates"]["able"]["mean"] == pytest.approx(0.8)
 
     by_last_value = cli(line, "--metric", "reward").json
     assert by_last_value["new"] == 0

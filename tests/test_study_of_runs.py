@@ -1,4 +1,8 @@
-"""`study --by --across`, on made-up runs."""
+"""`study --by --across`, on made-up runs.
+
+A "cell" holds the runs of one algorithm on one task. The IQM, or interquartile mean, is the mean of
+the middle half of the scores.
+"""
 
 import csv
 import io
@@ -31,11 +35,11 @@ def add_run(config, **fields):
     return run_id
 
 
-def add_runs(scores=SCORES, name="score"):
+def add_runs(scores=SCORES, score_name="score"):
     for algo, tasks in scores.items():
         for task, values in tasks.items():
             for seed, value in enumerate(values):
-                add_run({"algo": algo, "task": task, "seed": seed}, result={name: value})
+                add_run({"algo": algo, "task": task, "seed": seed}, result={score_name: value})
 
 
 def with_cell(algo, task, values):
@@ -63,7 +67,8 @@ def test_scores_of_like_size_are_aggregated_on_a_stated_assumption(cli):
     new = found["aggregates"]["new"]
     old = found["aggregates"]["old"]
     assert new["mean"] == pytest.approx(NEW_MEAN)
-    assert new["iqm"] == pytest.approx(stats.trim_mean([0.8, 0.9, 0.7, 0.5, 0.3, 0.6], 0.25))
+    new_scores = SCORES["new"]["maze"] + SCORES["new"]["cliff"]
+    assert new["iqm"] == pytest.approx(stats.trim_mean(new_scores, proportiontocut=0.25))
     assert new["low"] < new["iqm"] < new["high"]
     assert new["improvement"]["old"]["probability"] == pytest.approx(NEW_IS_HIGHER)
     assert old["improvement"]["new"]["probability"] == pytest.approx(OLD_IS_HIGHER)
@@ -85,7 +90,7 @@ def test_one_seed_gives_no_interval(cli):
 
 
 def test_a_lower_loss_is_an_improvement(cli):
-    add_runs(name="loss")
+    add_runs(score_name="loss")
     found = cli(STUDY, "--json").json
     new = found["aggregates"]["new"]
     assert found["best"]["maze"] == ["old"]
@@ -97,7 +102,7 @@ def test_a_lower_loss_is_an_improvement(cli):
 
 
 @pytest.mark.parametrize(
-    ("name", "factor", "options", "scale"),
+    ("score_name", "cliff_factor", "options", "scale"),
     [
         ("return", 1000, "", "sizes_differ"),
         ("return", 1000, "--scale same", "declared"),
@@ -107,11 +112,12 @@ def test_a_lower_loss_is_an_improvement(cli):
         ("return", 1, "--scale different", "denied"),
     ],
 )
-def test_only_scores_on_one_scale_are_aggregated(cli, name, factor, options, scale):
-    add_runs(with_cliff_times(factor), name)
+def test_only_scores_on_one_scale_are_aggregated(cli, score_name, cliff_factor, options, scale):
+    add_runs(with_cliff_times(cliff_factor), score_name)
     found = cli(f"{STUDY} --json {options}").json
     assert found["scale"] == scale
-    assert bool(found["aggregates"]) == (scale in ("declared", "assumed"))
+    is_one_scale = scale in ("declared", "assumed")
+    assert bool(found["aggregates"]) == is_one_scale
     assert found["ranks"]
 
 
@@ -125,8 +131,8 @@ def test_our_scores_share_a_scale_unless_they_have_a_unit(cli, metric, scale):
     assert cli(line, "--json").json["scale"] == scale
 
 
-def test_bounds_with_the_worse_score_first_turn_a_loss_round(cli):
-    add_runs(with_cliff_times(1000), "loss")
+def test_bounds_from_worst_to_best_turn_a_loss_into_a_score_where_higher_is_better(cli):
+    add_runs(with_cliff_times(1000), score_name="loss")
     Path("bounds.csv").write_text("task,worst,best\nmaze,1,0\ncliff,1000,0\n")
     found = cli(STUDY, "--json", "--scale", "bounds.csv").json
     assert found["means"]["cliff"]["old"] == pytest.approx((200 + 400 + 100) / 3)  # not rescaled
@@ -175,7 +181,8 @@ def test_a_diverged_seed_counts_as_the_worst(cli):
 
 
 def test_a_task_on_which_all_diverged_is_a_tie_without_a_best(cli):
-    add_runs({algo: tasks | {"maze": [math.nan] * 3} for algo, tasks in SCORES.items()})
+    diverged_maze = {"maze": [math.nan] * 3}
+    add_runs({algo: tasks | diverged_maze for algo, tasks in SCORES.items()})
     found = cli(STUDY, "--json").json
     assert found["best"] == {"maze": [], "cliff": ["new"]}
     assert found["ranks"] == {"new": 1.25, "old": 1.75}  # both rank 1.5 on the maze
@@ -217,15 +224,15 @@ def test_different_tables_in_a_cell_are_named(cli):
 
 def test_runs_that_are_left_out_are_named(cli):
     add_runs()
-    place = {"algo": "new", "task": "maze"}
-    failed = add_run(place | {"seed": 7}, status="FAILED")
-    unscored = add_run(place | {"seed": 8}, result={"other": 1})
-    stranger = add_run({"algo": "new"}, result={"score": 1})
+    new_on_maze = {"algo": "new", "task": "maze"}
+    failed = add_run(new_on_maze | {"seed": 7}, status="FAILED")
+    unscored = add_run(new_on_maze | {"seed": 8}, result={"other": 1})
+    without_task = add_run({"algo": "new"}, result={"score": 1})
     found = cli(STUDY, "--json", "--metric", "score").json
     assert found["seeds"]["maze"]["new"] == 3
     assert f"run {failed} (new on maze)" in line_with("failed", found)
     assert f"run {unscored} (new on maze)" in line_with("lack of the score", found)
-    assert f"run {stranger}" in line_with("lack of a key", found)
+    assert f"run {without_task}" in line_with("lack of a key", found)
 
 
 def test_a_pruned_run_is_not_called_failed(cli):
@@ -240,7 +247,7 @@ def test_a_pruned_run_is_not_called_failed(cli):
 def test_curves_are_compared_across_a_nested_key_after_filters(cli):
     for algo, map_name, lr in itertools.product(["iql", "qmix"], ["3m", "8m"], [0.1, 0.2]):
         run_id = add_run({"name": algo, "env_args": {"map_name": map_name}, "lr": lr})
-        write_curves(run_id, won=[0, lr, 0])
+        write_curves(run_id, won=[0, lr, 0])  # so won:max shows which lr a run had
     line = "study --by name --across env_args.map_name lr=0.2 --metric won:max --json"
     found = cli(line).json
     assert found["means"]["8m"] == {"iql": 0.2, "qmix": 0.2}
@@ -272,18 +279,22 @@ def test_every_format_has_the_iqm_and_speaks_of_tasks(cli, form):
     assert Path("ranks.png").exists()
 
 
-def test_csv_has_only_the_tasks_with_nan_for_divergence(cli):
+def test_csv_has_one_row_for_each_task_and_nan_for_a_diverged_cell(cli):
     add_runs(with_cell("new", "maze", [math.nan]))
-    maze, _ = csv.DictReader(io.StringIO(cli(STUDY, "--format", "csv").out))
-    assert maze["new"] == "nan"
+    as_csv = cli(STUDY, "--format", "csv").out
+    maze_row, _cliff_row = csv.DictReader(io.StringIO(as_csv))
+    assert maze_row["new"] == "nan"
 
 
 def test_the_latex_of_many_methods_compiles(cli):
     n_methods = 9
     n_tasks = 12
     n_seeds = 2
-    scores = np.random.default_rng(0).random((n_methods, n_tasks, n_seeds)).tolist()
-    add_runs({f"method_{n}": dict(enumerate(tasks)) for n, tasks in enumerate(scores)})
+    drawn = np.random.default_rng(0).random((n_methods, n_tasks, n_seeds)).tolist()
+    scores = {}
+    for method, values_by_task in enumerate(drawn):
+        scores[f"method_{method}"] = dict(enumerate(values_by_task))
+    add_runs(scores)
     assert_compiles(cli(STUDY, "--format", "latex").out)
 
 
@@ -305,13 +316,13 @@ def test_a_bad_request_is_refused(cli, line, cause):
     assert cli(line).is_refusal(cause)
 
 
-def test_diamonds_runs_give_its_published_mean_and_iqm(cli):
+def test_the_atari_runs_of_the_diamond_agent_give_its_published_mean_and_iqm(cli):
     assert run_script(ATARI / "replay.py", "runs").status == 0
     line = "study --by agent --across game --json"
     diamond = cli(line, "--scale", ATARI / "random_human.csv").json["aggregates"]["DIAMOND"]
     assert round(diamond["mean"], 3) == 1.459
     assert round(diamond["iqm"], 3) == 0.641
-    assert cli(line).json["aggregates"] == {}
+    assert cli(line).json["aggregates"] == {}  # the games' raw scores share no scale
 
 
 def test_the_first_finding_names_the_winner_and_claims_no_untested_lead(cli):
@@ -324,10 +335,11 @@ def test_the_first_finding_names_the_winner_and_claims_no_untested_lead(cli):
 
 def test_a_winner_on_many_tasks_is_said_to_be_better(cli):
     tasks = range(8)
-    add_runs({"old": {n: [n] for n in tasks}, "new": {n: [2 * n + 1] for n in tasks}})
-    assert "show that it is better than old" in line_with(
-        "mean rank: new", cli(STUDY, "--json").json
-    )
+    lower_scores = {task: [task] for task in tasks}
+    higher_scores = {task: [2 * task + 1] for task in tasks}
+    add_runs({"old": lower_scores, "new": higher_scores})
+    found = cli(STUDY, "--json").json
+    assert "show that it is better than old" in line_with("mean rank: new", found)
 
 
 def test_equal_mean_ranks_are_a_tie(cli):

@@ -1,3 +1,5 @@
+"""`sweep` on the built-in experiments: grids, searches, rankings and resuming."""
+
 import statistics
 from pathlib import Path
 
@@ -55,7 +57,7 @@ def test_a_sweep_that_is_typed_again_runs_nothing(cli):
 
 
 def test_a_failed_trial_does_not_stop_the_rest(cli):
-    done = cli("sweep linear_regression lr=9,0.001,0.1 --json")
+    done = cli("sweep linear_regression lr=9,0.001,0.1 --json")  # lr=9 diverges
     assert done.status == 1
     assert "lr=9" in done.json["failed"][0]["error"]
     lowest_error_first = [0.1, 0.001]
@@ -77,9 +79,9 @@ def test_unlike_scores_are_ranked_apart_and_named_configs_are_an_axis(cli):
     found = cli(line).json
     conclusions = found["conclusions"]
     assert [each["result_name"] for each in conclusions] == ["kappa", "log_loss"]
-    winners = found["ranking"][::2]
+    winners = found["ranking"][::2]  # each metric has two rows, the better one first
     for conclusion, winner in zip(conclusions, winners, strict=True):
-        assert conclusion["best"]["with"] is None
+        assert conclusion["best"]["with"] is None  # no named config, rather than `published`
         assert conclusion["corrected"]["low"] < winner["mean"] < conclusion["corrected"]["high"]
         assert conclusion["tied"] == []
 
@@ -89,7 +91,7 @@ def test_a_lead_is_tested_as_compare_would(cli):
     (lead,) = found["conclusions"][0]["comparisons"]
     (compared,) = cli("compare gini=weighted gini=unweighted --json").json["comparisons"]
     assert lead["p_value"] == compared["p_value"]
-    assert lead["n_folds"] == 10
+    assert lead["n_folds"] == 10  # five for each seed
 
 
 def test_a_ranking_by_the_worst_score_is_not_corrected(cli):
@@ -110,7 +112,7 @@ def test_a_search_that_runs_out_of_settings_says_so(cli):
         ("hr_forest sample_size=0.5..1.5 --search tpe", "sample_size"),
         ("hr_forest n_trees=5..1", "must rise"),
         ("hr_forest n_trees=1..5 --search grid", "--search random"),
-        ("hr_forest n_trees=1,2 seed=1..50001", "100,000"),
+        ("hr_forest n_trees=1,2 seed=1..50001", "100,000"),  # the limit on trials
         ("forest data=absent.csv target=y n_trees=1,2", "absent.csv"),
         ("absent.yaml", "absent.yaml"),
         ("hr_forest n_trees=1,2 n_trees=3", "twice"),
@@ -129,21 +131,22 @@ def test_a_search_continues_as_if_it_had_never_stopped(cli, search):
     line = f"sweep boston_regression method=batch lr=log:1e-4..0.2 epochs=5..50 --search {search}"
     cli(f"{line} --trials 12 --workers 1")
     continued = cli(f"{line} --trials 16 --json").json
-    cli(f"{line} --trials 16 -F whole")
+    cli(f"{line} --trials 16 -F whole")  # without a stop, into another store
     assert continued["new"] == 4
-    assert trials(cli) == trials(cli, "whole")
+    assert trials(cli) == trials(cli, store="whole")
     assert all(1e-4 <= row["parameters"]["lr"] <= 0.2 for row in continued["ranking"])
 
 
 def test_tpe_moves_towards_better_results(cli):
     cli("sweep hr_forest n_folds=2 min_size=log:2..100000 --search tpe --trials 32 --workers 1")
     results = [row["result"] for row in cli("list --json").json]
-    n_random = 12
+    n_random = 12  # TPE draws its first settings at random
     assert statistics.fmean(results[n_random:]) > statistics.fmean(results[:n_random])
 
 
 def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn_warm):
     line = "sweep hr_forest n_trees=30,40 seed=1..15"
+    n_trials = 2 * 15
     process = spawn_warm(f"-m experiments {line}")
     wait_for(lambda: n_recorded() >= 4)
     sweep = psutil.Process(process.pid)
@@ -154,10 +157,10 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn_warm):
     finally:
         process.kill()
     process.wait()
-    n_before = len(completed_configs(cli))  # a slow trial is on record before it ends
-    assert n_before < 30
+    n_completed = len(completed_configs(cli))  # n_recorded() could count unfinished trials too
+    assert n_completed < n_trials
 
-    assert cli(f"{line} --json").json["new"] == 30 - n_before
+    assert cli(f"{line} --json").json["new"] == n_trials - n_completed
     configs = completed_configs(cli)
-    assert len(set(configs)) == len(configs) == 30
+    assert len(set(configs)) == len(configs) == n_trials
     wait_for(lambda: not any(map(is_alive, workers)), seconds=20)

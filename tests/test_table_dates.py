@@ -1,4 +1,7 @@
-"""Columns of dates."""
+"""Columns of dates.
+
+The table dates.csv has German names: `tag` is the day, and `menge` an amount.
+"""
 
 from datetime import date
 from pathlib import Path
@@ -19,7 +22,9 @@ def test_dates_with_points_are_text_until_named():
 def test_named_dates_give_the_parts_that_vary():
     data = load_file(TABLES / "dates.csv", "y", dates="tag", day_first=True)
     assert data.names == ["tag:weekday", "tag:elapsed", "menge"]
-    assert data.X[1, :2].tolist() == [1, 18688]
+    tuesday = 1
+    days_since_1970 = 18688  # on 2 March 2021
+    assert data.X[1, :2].tolist() == [tuesday, days_since_1970]
 
 
 def test_times_with_points_are_text():
@@ -40,8 +45,8 @@ def test_times_with_points_are_text():
 )
 def test_dates_become_features(form):
     dates = pd.DatetimeIndex(["1999-02-01 18:00", "2021-03-25 06:00", "2024-12-31 12:00"])
-    elapsed = (dates - pd.Timestamp(0)) / pd.Timedelta("1D")
-    parts = [dates.year, dates.month, dates.day_of_week, dates.hour, elapsed]
+    days_since_1970 = (dates - pd.Timestamp(0)) / pd.Timedelta("1D")
+    parts = [dates.year, dates.month, dates.day_of_week, dates.hour, days_since_1970]
     assert features_of_column(dates.strftime(form), dates="x") == [list(part) for part in parts]
 
 
@@ -88,4 +93,6 @@ def test_many_times_of_day_with_points_are_neither_numbers_nor_dates(form):
 @pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 parses no such date")
 def test_a_date_in_the_year_9999_is_a_date():
     *_, elapsed = features_of_column(["1970-01-02", "2020-05-05", "9999-12-31"], dates="x")
-    assert elapsed[::2] == [1, (date(9999, 12, 31) - date(1970, 1, 1)).days]
+    first, _, last = elapsed  # in days since 1970
+    assert first == 1
+    assert last == (date(9999, 12, 31) - date(1970, 1, 1)).days

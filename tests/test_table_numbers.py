@@ -38,14 +38,15 @@ def test_numbers_beside_semicolons_are_read_exactly(cells, keys, expected):
         (["850", "1.300", "0.125"], [850, 1.3, 0.125]),
         (["1500", "1.375"], [1500, 1.375]),
         (["２２", "5"], [22, 5]),
+        # In accounts, a dash is zero and an amount in brackets is negative.
         (["$1,618.50", " $-  ", "($3.00)", "$(4)", "-$5", "$-6"], [1618.5, 0, -3, -4, -5, -6]),
         (["$1,200", "$850"], [1200, 850]),
-        (["1,36,170.00", "5"], [136170, 5]),
+        (["1,36,170.00", "5"], [136170, 5]),  # as digits are grouped in India
         (["1.234,50 €", "7 €"], [1234.5, 7]),
         (["12.3%", "-5 %", "100%"], [0.123, -0.05, 1]),
     ],
 )
-def test_numbers_that_need_no_question(cells, expected):
+def test_unambiguous_numbers_are_read_without_a_question(cells, expected):
     assert features_of_column(cells, sep="\t") == [expected]
 
 
@@ -66,7 +67,10 @@ def test_points_beside_a_column_of_decimal_commas_are_asked_about():
 
 @pytest.fixture
 def german_model():
-    """A line that was fitted on a table with tabs, decimal commas and a missing mark of its own."""
+    """A linear model of the price (`preis`) by `km` and the number of doors (`tueren`).
+
+    Its table has tabs, decimal commas, and "k.A." for a missing value.
+    """
     fit_line("de_train.tsv", "preis", missing=["k.A."])
 
 
@@ -77,7 +81,7 @@ def test_a_model_remembers_the_decimal_mark(cli, german_model):
 def test_a_new_file_may_have_its_own_decimal_and_missing_marks(cli, german_model):
     Path("points.tsv").write_text("km\ttueren\n12.000\t4.0\nK.A.\t4.0\n-\t4.0\n")
     with_point, with_remembered_mark, with_new_mark = predictions(cli, "points.tsv", "missing=-")
-    assert with_point == pytest.approx(4.62)
+    assert with_point == pytest.approx(4.62)  # for 12 km, since "4.0" shows a decimal point
     assert with_remembered_mark == with_new_mark
 
 
@@ -99,6 +103,7 @@ def test_one_columns_commas_do_not_spoil_another_in_new_rows(cli):
     fit_line("choices_weight.csv", "y", categorical="picked")
     info = read_json("runs/1/info.json")
     coefficients = info["coefficients"]
+    # The first new row has picked=1 and weight=8.125.
     expected = info["intercept"] + coefficients["picked=1"] + 8.125 * coefficients["weight"]
     assert predictions(cli, TABLES / "choices_weight_new.csv")[0] == pytest.approx(expected)
 
@@ -115,20 +120,24 @@ def test_ranges_of_prices_are_categories():
 
 
 def with_late_rows(*rows):
-    """A table whose first 300 rows do not show what the comma in its column `b` means."""
+    """Return a table that ends with these rows.
+
+    The 300 rows before them have cells such as "2,007", whose comma may or may not be decimal.
+    """
     early = [f'"2,{row:03}","1,{row:03}",{row % 2}' for row in range(300)]
     return "\n".join(["b,a,y", *early, *rows])
 
 
-@pytest.mark.parametrize(("late", "expected"), [("8,396,126", 1322), ("8,5", 1.322)])
-def test_a_late_row_of_another_column_settles_the_mark(late, expected):
-    data = load_text(with_late_rows(f'"1,322","{late}",0'))
-    assert data.X[-1, 0] == expected
+@pytest.mark.parametrize(("last_a", "last_b"), [("8,396,126", 1322), ("8,5", 1.322)])
+def test_a_late_row_of_another_column_settles_the_mark(last_a, last_b):
+    data = load_text(with_late_rows(f'"1,322","{last_a}",0'))
+    assert data.X[-1, 0] == last_b
 
 
 def test_a_late_row_settles_the_mark_in_test_data_too():
     Path("test.csv").write_text(with_late_rows('"1,322","8,396,126",0'))
-    assert load_text("b,a,y\n1,2,0\n3,4,1\n", test_data="test.csv").X[-1, 0] == 1322
+    data = load_text("b,a,y\n1,2,0\n3,4,1\n", test_data="test.csv")
+    assert data.X[-1, 0] == 1322
 
 
 def test_a_number_in_a_column_of_words_settles_no_mark():

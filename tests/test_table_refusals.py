@@ -15,9 +15,11 @@ from experiments.config import table_keys
 WITH_UNITS = "a,y\n" + "".join(f"{row} kg,{row % 2}\n" for row in range(30))
 TOO_MANY_CLASSES = "x,y\n" + "".join(f"{row % 9},c{row}\n" for row in range(1001))
 TOO_MANY_COLUMNS = ",".join(f"c{column}" for column in range(10_001)) + "\n1\n"
+# The line break within the quotes moves "oops" down to line 10.
 WORD_BELOW_BLANK_AND_BROKEN_LINES = small_csv({3: "", 5: '1,"p\nq",0', 9: "oops,p,0"})
 
-# Each has the file's text, and what the refusal must say.
+# For each fault: the file's text, and what the refusal must say.
+# small_csv({7: text}) is a sound table of 40 rows, with `text` in place of its line 7.
 BAD_TABLES = {
     "empty": ("", ["is empty"]),
     "only a header": ("a,b,y\n", ["header but no rows"]),
@@ -33,7 +35,7 @@ BAD_TABLES = {
     "units": (WITH_UNITS, ["line 2", "'0 kg'", "units"]),
     "repeated name": (small_csv(header="a,a,y"), ["2 columns named 'a'"]),
     "second header": ("X1,X2,X3\n" + small_csv(), ["second header", "skip_rows=1"]),
-    "not UTF-8": (small_csv({2: "1,\udce9,0"}), ["encoding="]),
+    "not UTF-8": (small_csv({2: "1,\udce9,0"}), ["encoding="]),  # written as the byte 0xE9
     "too many classes": (TOO_MANY_CLASSES, ["1,001 classes", "1,000"]),
     "too many columns": (TOO_MANY_COLUMNS, ["10,001 columns", "10,000"]),
 }
@@ -85,7 +87,7 @@ def test_a_zip_of_two_tables_is_refused(cli):
     assert cli("forest with data=t.zip target=y").is_refusal("one table", "train.csv, test.csv")
 
 
-def test_limits_hold_before_the_memory_is_spent(cli, monkeypatch):
+def test_a_small_file_that_unpacks_beyond_the_limit_is_refused_unparsed(cli, monkeypatch):
     Path("line.gz").write_bytes(gzip.compress(b"x" * 10**7))
     with zipfile.ZipFile("rows.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("rows.csv", "1,2\n" * 10**6)

@@ -1,4 +1,4 @@
-"""A target of numbers among which a mark stands."""
+"""A target column of numbers in which some cells hold a mark for a missing value, such as ":"."""
 
 from pathlib import Path
 
@@ -8,7 +8,9 @@ from small_tables import load_text, recorded_after_advice
 
 
 def with_target(cells):
-    return "x;y\n" + "".join(f"{row * 3 % 7};{cell}\n" for row, cell in enumerate(cells))
+    """Return the text of a table whose `y` holds these cells, beside an arbitrary feature `x`."""
+    rows = [f"{row * 3 % 7};{cell}\n" for row, cell in enumerate(cells)]
+    return "x;y\n" + "".join(rows)
 
 
 MOSTLY_COLONS = with_target([":"] * 25 + [1, 2, 3] * 5)
@@ -19,9 +21,11 @@ MOSTLY_COLONS = with_target([":"] * 25 + [1, 2, 3] * 5)
 @pytest.mark.parametrize("n_marks", [1, 25])
 @pytest.mark.usefixtures("unrendered")
 def test_the_advice_on_a_mark_in_the_target_leaves_its_numbers(cli, mark, n_marks, keys):
-    Path("t.csv").write_text(with_target(["1,5", "2,5", "4"] * 5 + [mark] * n_marks))
+    numbers = ["1,5", "2,5", "4"] * 5
+    Path("t.csv").write_text(with_target(numbers + [mark] * n_marks))
     info = recorded_after_advice(cli, f"forest with data=t.csv target=y n_trees=2 {keys}")
-    assert (info["data"]["task"], info["data"]["rows"]) == ("regression", 15)
+    assert info["data"]["task"] == "regression"
+    assert info["data"]["rows"] == len(numbers)
 
 
 def test_the_advice_keeps_the_marks_that_were_given(cli):
@@ -41,14 +45,15 @@ def test_a_mark_may_be_declared_a_class(keys):
     assert load_text(MOSTLY_COLONS, **keys).labels == ["1", "2", "3", ":"]
 
 
-@pytest.mark.parametrize("common", [["None"], ["3+"], ["J", "Q"]])
-def test_words_and_letters_among_a_few_numbers_are_classes(common):
-    assert load_text(with_target(common * 25 + [1, 2] * 5)).labels == ["1", "2", *common]
+@pytest.mark.parametrize("words", [["None"], ["3+"], ["J", "Q"]])
+def test_words_and_letters_among_a_few_numbers_are_classes(words):
+    data = load_text(with_target(words * 25 + [1, 2] * 5))
+    assert data.labels == ["1", "2", *words]
 
 
 def test_an_old_run_that_had_a_mark_as_a_class_reruns(cli):
     def make_old(config):
-        del config["header_rows"]
+        del config["header_rows"]  # a run of an old release is known by its lack of this key
         config["task"] = "auto"
 
     Path("t.csv").write_text(MOSTLY_COLONS)

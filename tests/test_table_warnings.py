@@ -8,7 +8,8 @@ from table_runs import forest, held_out, warned, yes_or_no_table
 
 QUICK_FOREST = {"n_trees": 30, "seed": 0, "save_model": False, "oob": False}
 
-# An id is found by its name, even if dropped, or because it fixes another column.
+# `patient_id` is found by its name, even if dropped. `farm` is found because `acres` is constant
+# within each farm.
 for_each_kind_of_id = pytest.mark.parametrize(
     ("name", "drop"), [("patient_id", ["patient_id", "acres"]), ("farm", [])]
 )
@@ -27,7 +28,8 @@ def frame():
 def grouped_table(random, id_name):
     """40 groups of 10 rows. `voice` tells the groups apart, but says nothing of a new one's `y`."""
     group = np.repeat(np.arange(40), 10)
-    acres, voice, y = random.normal(size=(40, 3))[group].T
+    values_by_group = random.normal(size=(40, 3))
+    acres, voice, y = values_by_group[group].T
     voice = voice + random.normal(size=400) / 200
     y = y + random.normal(size=400) / 2
     return pd.DataFrame({id_name: group, "acres": acres, "voice": voice, "y": y})
@@ -74,15 +76,16 @@ def test_dates_warn_even_if_dropped(trend):
     assert warned(forest(trend, drop="day")) == {"time": ["day"]}
 
 
-def test_time_tests_on_the_future(cli, trend):
+def test_with_a_time_column_only_later_rows_are_held_out(cli, trend):
     done = forest(trend, time="day")
     assert "time" not in warned(done)
     assert done.result < 0.3
     assert "oob" not in done.info
 
     days_in_file = DAYS[trend.index]
-    tested_days = days_in_file[held_out(cli).row - 1]
-    assert len(tested_days) == 250  # all but the first of six periods
+    tested_days = days_in_file[held_out(cli).row - 1]  # rows count from 1
+    # The 300 rows make six periods of 50, and the first period is only trained on.
+    assert len(tested_days) == 250
     assert tested_days.min() >= DAYS[50]
     assert cli("rerun last").status == 0
 
@@ -101,7 +104,7 @@ def with_a_target_that_is_a_curve_of_one_column(frame):
 
 
 def with_a_target_that_is_a_rounded_difference(frame):
-    rounded_c = 100 * (frame.c / 100).round(4)
+    rounded_c = 100 * (frame.c / 100).round(4)  # to two decimals
     return frame.assign(y=frame.a - rounded_c)
 
 

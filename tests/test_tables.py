@@ -13,10 +13,12 @@ from experiments.models.one_hot import learn_expansion
 
 @pytest.mark.parametrize("mark", ["", " ", "NA", "?", "n/a", "NaN", "NULL"])
 def test_a_missing_mark_is_missing_in_numbers_categories_and_the_target(mark):
-    data = load_text(small_csv({2: f"{mark},p,0", 3: f"1.5,{mark},1", 4: f"1.5,p,{mark}"}))
-    assert np.isnan(data.X).sum(axis=0).tolist() == [1, 1]
+    changed_lines = {2: f"{mark},p,0", 3: f"1.5,{mark},1", 4: f"1.5,p,{mark}"}
+    data = load_text(small_csv(changed_lines))
+    n_missing_by_column = np.isnan(data.X).sum(axis=0)
+    assert n_missing_by_column.tolist() == [1, 1]
     assert data.columns[1].categories == ["p", "q"]
-    assert len(data.y) == 39
+    assert len(data.y) == 39  # of the table's 40 rows
     assert "Dropped rows with no y: 1, first at line 4." in data.notes
 
 
@@ -38,10 +40,11 @@ def test_a_model_remembers_that_na_is_kept(cli):
 
 def test_a_linear_model_learns_its_fills_from_the_training_rows():
     data = load_text("x,c,y\n1,p,1\n3,q,2\n,,3\n1000,q,4\n", task="regression")
-    expansion = learn_expansion(data, np.array([0, 1, 2]))
+    training_rows = np.array([0, 1, 2])
+    expansion = learn_expansion(data, training_rows)
     assert expansion.names == ["x", "c=p", "c=q"]
     filled_row = expansion.apply(data.X)[2]
-    assert filled_row.tolist() == [2, 0.5, 0.5]
+    assert filled_row.tolist() == [2, 0.5, 0.5]  # midway between rows 0 and 1
 
 
 def test_categorical_makes_categories_of_numbers_and_words():
@@ -54,6 +57,7 @@ def test_a_category_matches_the_same_number_spelt_otherwise(cli):
     assert predictions(cli, TABLES / "store_new.csv")[:3] == pytest.approx([10, 50, 90])
 
 
+# The first two rows both hold é: as one character, and as e with a combining accent.
 LOOK_ALIKES_AND_TOTAL = "b,a,y\n\u00e9,1,0\ne\u0301,2,1\np,3,0\nP,4,1\nTotal,10,2\n"
 
 
@@ -70,9 +74,9 @@ def test_look_alike_categories_are_noted():
     ("n_values", "n_rows", "task"),
     [
         (5, 10, "classification"),
-        (5, 9, "regression"),
+        (5, 9, "regression"),  # fewer than two rows for each value
         (20, 60, "classification"),
-        (21, 60, "regression"),
+        (21, 60, "regression"),  # more than 20 values
     ],
 )
 def test_whole_numbers_are_classes_if_they_are_few_and_repeat(n_values, n_rows, task):
@@ -105,7 +109,7 @@ def table_with_identifiers():
         "country": "PT",
         "y": random.normal(size=100),
     }
-    pd.DataFrame(columns).to_csv("t.csv")
+    pd.DataFrame(columns).to_csv("t.csv")  # with the index, which is read back as "Unnamed: 0"
 
 
 def test_identifiers_and_constants_are_left_out_and_the_run_says_so(cli, table_with_identifiers):
@@ -118,7 +122,7 @@ def test_identifiers_and_constants_are_left_out_and_the_run_says_so(cli, table_w
         assert note in out
 
 
-def test_an_identifier_that_features_names_is_kept(table_with_identifiers):
+def test_an_identifier_is_kept_if_it_is_listed_in_features(table_with_identifiers):
     info = run("forest", data="t.csv", target="y", features=["CustomerId"]).info
     assert info["data"]["columns"] == ["CustomerId"]
 

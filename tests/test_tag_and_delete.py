@@ -38,7 +38,14 @@ def test_removing_a_tag_leaves_the_others(cli):
     assert listed_ids(cli, "tags=paper") == [3]
 
 
-@pytest.mark.parametrize("words", ["paper", "1 2", "1 a,b"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        pytest.param("paper", id="no run"),
+        pytest.param("1 2", id="no name"),
+        pytest.param("1 a,b", id="a comma in the name"),
+    ],
+)
 def test_a_tag_needs_runs_and_a_name(cli, words):
     assert cli(f"tag {words}").is_refusal("name the runs")
 
@@ -59,12 +66,17 @@ def test_delete_without_a_terminal_needs_yes(cli, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("answer", "status", "left"), [("n\n", 1, [1, 2, 3]), ("\n", 1, [1, 2, 3]), ("y\n", 0, [1, 2])]
+    ("answer", "status", "ids_left"),
+    [
+        ("n\n", 1, [1, 2, 3]),
+        ("\n", 1, [1, 2, 3]),
+        ("y\n", 0, [1, 2]),
+    ],
 )
-def test_delete_asks_first(cli, monkeypatch, answer, status, left):
+def test_delete_asks_first(cli, monkeypatch, answer, status, ids_left):
     answer_on_a_terminal(monkeypatch, answer)
     assert cli("delete 3").status == status
-    assert listed_ids(cli) == left
+    assert listed_ids(cli) == ids_left
 
 
 def test_deleting_a_sweep_leaves_all_other_runs(cli):
@@ -121,7 +133,8 @@ def test_plain_sacred_does_not_take_a_deleted_id(cli):
 
 @pytest.mark.ci_only
 def test_old_sacred_does_not_take_a_deleted_id_in_a_nested_store(cli):
-    python = Path(program("python-with-old-sacred")).resolve().with_name("python")
+    in_old_environment = Path(program("python-with-old-sacred")).resolve()
+    python = in_old_environment.with_name("python")
     write_run("qmix/3m/9")
     cli("delete qmix/3m/9 --yes")
     run_plain_sacred("runs/qmix/3m", python)

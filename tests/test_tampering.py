@@ -68,16 +68,19 @@ def made(request, tmp_path_factory):
 
 @pytest.fixture
 def store(made):
+    """The runs in this test's own copy of `made`, which also holds paper.zip."""
     shutil.copytree(made, ".", dirs_exist_ok=True)
     return FolderStore("runs")
 
 
 def finding(store):
-    return judge_reruns(store.read(1), [store.read(2)], Standard()).finding
+    original = store.read(1)
+    rerun = store.read(2)
+    return judge_reruns(original, [rerun], Standard()).finding
 
 
 def leaves(value, path=()):
-    """The path of each single value, and of each empty list or mapping."""
+    """Return the path, as a tuple of keys, of each single value and each empty list or mapping."""
     if not isinstance(value, dict | list) or not value:
         return [path]
     keys = value if isinstance(value, dict) else range(len(value))
@@ -115,11 +118,13 @@ def each_change(content, paths):
 
 
 def holds_a_result(file_name, path):
-    if "py/object" in path or "dtype" in path:  # how a value is stored
+    """Whether the value at this path is one that a rerun must repeat."""
+    if "py/object" in path or "dtype" in path:  # these only say how a value is stored
         return False
     if file_name == "run.json":
         return path[0] == "result"
-    return path != ("format",) and "timestamps" not in path
+    is_format_version = path == ("format",)
+    return not is_format_version and "timestamps" not in path
 
 
 def test_an_untouched_run_is_identical(store):
@@ -142,9 +147,10 @@ def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
 def each_changed_array(arrays, random):
     """Yield a labelled copy of the arrays with one entry changed, for each array and field."""
     for name, array in arrays.items():
-        for field in array.dtype.names or [None]:
+        fields = array.dtype.names or [None]  # only a structured array has named fields
+        for field in fields:
             edited = array.copy()
-            values = np.atleast_1d(edited[field] if field else edited)
+            values = np.atleast_1d(edited[field] if field else edited)  # a view of `edited`
             if name != "header" and values.size:
                 position = tuple(random.integers(values.shape))
                 values[position] = 0 if values[position] else 1
@@ -174,7 +180,7 @@ def test_a_model_that_is_only_packed_differently_is_identical(store):
 
 
 def test_junk_in_place_of_an_artifact_is_different(cli, store):
-    file = max(Path("runs/1").glob("*.npz"))
+    file = max(Path("runs/1").glob("*.npz"))  # the last by name, so always the same one
     file.write_text("junk")
     found = cli("rerun 1 --trust --json").json
     assert found["verdict"] == "DIFFERENT"
@@ -217,7 +223,7 @@ def test_no_change_to_a_file_of_a_bundle_goes_unseen(store):
     assert unseen_when_changed(without_sources) == []
 
 
-# Our experiments have the same sources, but for their main files.
+# One built-in experiment stands for all, since their sources differ only in the main file.
 @pytest.mark.parametrize("made", ["boston_regression", "script"], indirect=True)
 def test_no_change_to_a_source_in_a_bundle_goes_unseen(store):
     shutil.unpack_archive("paper.zip", "paper")
@@ -259,6 +265,7 @@ def test_a_reviewers_own_files_alter_nothing(cli, store):
 class TestWarnings:
     @pytest.fixture(autouse=True)
     def with_another_warning(self, store):
+        """Add to run 1 a warning that its rerun will lack."""
         warning = {"kind": "leak", "columns": [], "message": "beware"}
         edit_json("runs/1/info.json", lambda info: info["warnings"].append(warning))
 
@@ -266,12 +273,13 @@ class TestWarnings:
         assert cli("rerun 1 --json").json["verdict"] == "DIFFERENT"
 
     def test_a_lost_warning_is_only_shown_after_an_upgrade(self, cli):
-        def age(record):
-            name, _ = record["experiment"]["sources"][0]
+        def give_an_older_source(record):
+            sources = record["experiment"]["sources"]
+            name, _stored_path = sources[0]
             other_md5 = "0" * 32
-            record["experiment"]["sources"][0] = [name, f"_sources/old_{other_md5}.py"]
+            sources[0] = [name, f"_sources/old_{other_md5}.py"]
 
-        edit_json("runs/1/run.json", age)
+        edit_json("runs/1/run.json", give_an_older_source)
         done = cli("rerun 1")
         assert done.status == 0
         assert "warning gone: beware" in done.out

@@ -38,12 +38,13 @@ def test_terminal_escapes_reach_only_files_of_data(cli, spawn, run_with_escapes)
 
 @pytest.mark.parametrize("command", ["predict 1 t.csv", "list --csv", "show 1 --predictions"])
 @pytest.mark.usefixtures("unrendered")
-def test_redirected_csv_is_the_same_where_text_is_written_as_on_windows(
+def test_redirected_csv_is_unchanged_by_the_encoding_and_line_ends_of_windows(
     cli, run_with_escapes, monkeypatch, command
 ):
     expected = cli(command).out.encode()
     output = io.BytesIO()
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(output, "cp1251", newline="\r\n"))
+    windows_stdout = io.TextIOWrapper(output, encoding="cp1251", newline="\r\n")
+    monkeypatch.setattr(sys, "stdout", windows_stdout)
     with pytest.raises(SystemExit):
         main(command.split())
     assert output.getvalue() == expected

@@ -62,6 +62,7 @@ def with_headings():
 
 WITH_TOTALS = {
     "last": joined(sales(), total(sales(), region="Total")),
+    # "Utopia" is a label that does not give a total away.
     "first, and without a word": joined(total(sales(), region="Utopia", shop="a"), sales()),
     "without a label": joined(sales(), total(sales())),
     "blank subtotals": with_subtotals(lambda region: {"region": region}),
@@ -96,7 +97,8 @@ def test_the_advice_on_totals_leaves_the_real_rows(cli, kind):
 
     assert cli(command, *advice_of(message)).status == 0
     info = read_json("runs/2/info.json")
-    assert info["data"]["sha256"] == load_text(sales().to_csv(index=False)).sha256
+    real_rows = load_text(sales().to_csv(index=False))
+    assert info["data"]["sha256"] == real_rows.sha256
     assert "totals" not in [warning["kind"] for warning in info.get("warnings", [])]
 
 
@@ -113,7 +115,7 @@ def test_the_advice_on_a_public_table_leaves_its_real_rows(cli):
 
 
 @pytest.mark.parametrize(("label", "n_cautions"), [("Total", 1), ("All ages", 1), ("Utopia", 0)])
-def test_a_rough_sum_counts_only_with_a_word(label, n_cautions):
+def test_a_rough_sum_is_a_total_only_if_its_label_says_so(label, n_cautions):
     with_withheld_part = joined(sales(), pd.DataFrame([{"visits": 700, "y": 20}]))
     frame = joined(sales(), total(with_withheld_part, region=label))
     assert len(cautions_of(frame)) == n_cautions
@@ -126,7 +128,8 @@ def test_a_total_is_found_among_numbers_alone():
 
 
 def test_a_total_is_found_among_numbers_with_thousands_marks():
-    frame = WITH_TOTALS["last"].assign(y=lambda rows: rows.visits.map("${:,}".format))
+    frame = WITH_TOTALS["last"].copy()
+    frame["y"] = [f"${number:,}" for number in frame.visits]
     assert len(cautions_of(frame.drop(columns="visits"))) == 1
 
 
@@ -137,14 +140,16 @@ def test_parts_that_lack_a_target_count_towards_the_sum():
 
 
 def test_a_total_that_lacks_a_target_needs_no_warning():
-    assert cautions_of(joined(sales(), total(sales(), region="Total", y=np.nan))) == []
+    frame = joined(sales(), total(sales(), region="Total", y=np.nan))
+    assert cautions_of(frame) == []
 
 
-def test_the_word_alone_brings_a_note_and_no_warning():
+def test_a_row_called_total_that_is_no_sum_brings_a_note_and_no_warning():
     frame = joined(sales(), pd.DataFrame([{"region": "Total", "visits": 5000, "y": 120}]))
     data = load_text(frame.to_csv(index=False))
     assert data.cautions == []
-    assert "drop_rows='region=Total'" in str(data.notes).replace("\\", "")
+    notes = str(data.notes).replace("\\", "")  # str() of a list may escape the quotes in its items
+    assert "drop_rows='region=Total'" in notes
 
 
 def test_small_counts_that_add_up_by_accident_are_no_totals():
@@ -157,7 +162,7 @@ def test_weights_that_balance_two_classes_are_no_totals():
     assert cautions_of(pd.DataFrame({"w": weights, "y": labels})) == []
 
 
-def test_a_total_in_a_column_of_years_is_refused_with_the_key(cli):
+def test_a_total_in_a_column_of_years_is_refused_with_advice_that_drops_it(cli):
     years = sales().assign(region=range(2000, 2018))
     joined(years, total(years, region="Total")).to_csv("t.csv", index=False)
     info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")
@@ -171,19 +176,21 @@ def test_the_advice_keeps_what_is_left_out_already():
 
 
 @pytest.mark.parametrize(
-    ("drop_rows", "n_rows"),
+    ("drop_rows", "n_rows_left"),
     [("b=p", 21), ("B = q", 21), ("a=0.50", 39), ("b=", 39), (["b=", "a=0.5", "b=x=1"], 37)],
 )
-def test_drop_rows_leaves_out_the_rows_with_a_value(drop_rows, n_rows):
+def test_drop_rows_leaves_out_the_rows_with_a_value(drop_rows, n_rows_left):
     # Of the 40 rows, b is "p" in 19, "q" in 19, missing in one and "x=1" in one.
     # Only the first row has a = 0.5.
     content = small_csv({3: "7.5,NA,1", 4: "14.5,x=1,0"})
-    assert len(load_text(content, drop_rows=drop_rows).y) == n_rows
+    assert len(load_text(content, drop_rows=drop_rows).y) == n_rows_left
 
 
 def test_drop_rows_tells_long_ids_apart():
-    content = "who,x,y\n" + "".join(f"{10**18 + row},{row},{row}\n" for row in range(4))
-    assert load_text(content, drop_rows=f"who={10**18 + 1}").y.tolist() == [0, 2, 3]
+    first_id = 10**18  # as floats, this and the next ids would be equal
+    rows = [f"{first_id + row},{row},{row}\n" for row in range(4)]
+    data = load_text("who,x,y\n" + "".join(rows), drop_rows=f"who={first_id + 1}")
+    assert data.y.tolist() == [0, 2, 3]
 
 
 def test_rows_keep_their_numbers_in_both_files():
@@ -216,12 +223,13 @@ def test_a_wrong_drop_rows_is_refused(drop_rows, cause):
 def test_predict_leaves_rows_out_only_if_asked(cli):
     WITH_TOTALS["first, and without a word"].to_csv("t.csv", index=False)
     run("forest", data="t.csv", target="y", drop_rows="region=Utopia", n_trees=2)
-    _, utopia, *others = cli("predict last t.csv").out.splitlines()
+    _header, utopia, *others = cli("predict last t.csv").out.splitlines()
     assert utopia.startswith("Utopia")
-    assert cli("predict last t.csv with drop_rows=region=Utopia").out.splitlines()[1:] == others
+    _header, *kept = cli("predict last t.csv with drop_rows=region=Utopia").out.splitlines()
+    assert kept == others
 
 
-def test_a_run_from_before_the_key_reruns_with_its_totals(cli):
+def test_a_run_from_before_drop_rows_existed_reruns_with_its_totals(cli):
     WITH_TOTALS["last"].to_csv("t.csv", index=False)
     run("forest", data="t.csv", target="y", n_trees=2)
     edit_json("runs/1/config.json", lambda config: config.pop("drop_rows"))
@@ -250,6 +258,6 @@ def test_a_word_in_free_text_makes_no_accidental_sum_a_total(remarks):
 
 def test_rows_that_repeat_an_amount_are_no_parts_of_its_double():
     amounts = np.random.default_rng(0).integers(10**6, 10**7, 20)
-    y = np.outer(amounts, [1, 1, 2]).ravel()  # as for two singles and a double
+    y = np.outer(amounts, [1, 1, 2]).ravel()  # each amount twice, and then its double
     cautions = cautions_of(pd.DataFrame({"x": np.arange(60) % 7, "y": y}))
     assert cautions == []

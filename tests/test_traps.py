@@ -30,11 +30,13 @@ def as_dataset(frame):
 
 
 def following(done, kind, frame, **keys):
-    """The run that the advice of this warning gives, when it is added to the keys."""
-    return quick_forest(frame, **(keys | advised_keys(message_of(done, kind))))
+    """Return a new run on the frame that follows the advice in `done`'s warning of this kind."""
+    advised = advised_keys(message_of(done, kind))
+    return quick_forest(frame, **(keys | advised))
 
 
 def fall_in(message):
+    """Return the two scores that a warning quotes: with the run's splits, and stricter ones."""
     before, after = re.search(r"falls from (\S+) to (\S+);", message).groups()
     return float(before), float(after)
 
@@ -45,7 +47,8 @@ def fall_in(message):
 def panel(random, n_mills=12, n_visits=15):
     """Mills that are each seen at every visit. `size` tells them apart, but says nothing of `y`."""
     mill = np.repeat(np.arange(n_mills), n_visits)
-    size, level = random.normal(size=(n_mills, 2))[mill].T
+    values_by_mill = random.normal(size=(n_mills, 2))
+    size, level = values_by_mill[mill].T
     n_rows = len(mill)
     return pd.DataFrame(
         {
@@ -62,7 +65,8 @@ def shuffled(frame):
 
 
 def test_a_column_that_identifies_the_row_with_a_visit_is_a_group(random):
-    assert warned(quick_forest(shuffled(panel(random))))["group"] == ["mill"]
+    frame = shuffled(panel(random))
+    assert warned(quick_forest(frame))["group"] == ["mill"]
 
 
 def test_a_column_whose_values_are_seen_twice_at_every_visit_is_a_group(random):
@@ -71,8 +75,9 @@ def test_a_column_whose_values_are_seen_twice_at_every_visit_is_a_group(random):
     assert warned(quick_forest(shuffled(frame)))["group"] == ["mill"]
 
 
-def test_equal_runs_of_rows_are_groups(random):
-    assert warned(quick_forest(panel(random).drop(columns="visit")))["group"] == ["mill"]
+def test_equally_long_blocks_of_consecutive_rows_are_groups(random):
+    frame = panel(random).drop(columns="visit")
+    assert warned(quick_forest(frame))["group"] == ["mill"]
 
 
 def test_a_category_with_no_sign_of_groups_is_left_alone(random):
@@ -104,7 +109,8 @@ def test_ids_in_the_order_of_the_target_are_groups_but_a_count_is_not(random, na
     number = np.repeat(np.arange(200), 4)
     y = number / 20 + random.normal(size=800)
     frame = pd.DataFrame({"x": random.normal(size=800), name: number, "y": y})
-    assert ("group" in warned(quick_forest(shuffled(frame)))) == is_group
+    warnings = warned(quick_forest(shuffled(frame)))
+    assert ("group" in warnings) == is_group
 
 
 def test_an_id_that_has_no_bearing_on_the_target_seldom_brings_a_warning(random):
@@ -113,7 +119,8 @@ def test_an_id_that_has_no_bearing_on_the_target_seldom_brings_a_warning(random)
         x = random.normal(size=200)
         ids = np.repeat(np.arange(20), 10)
         frame = pd.DataFrame({"user_id": ids, "x": x, "y": x + random.normal(size=200) / 2})
-        n_warned += "group" in warned(quick_forest(frame, n_trees=1, baselines=[]))
+        if "group" in warned(quick_forest(frame, n_trees=1, baselines=[])):
+            n_warned += 1
     assert n_warned <= 2
 
 
@@ -121,29 +128,35 @@ def test_a_model_that_learns_nothing_is_not_called_flattered():
     actual = np.tile([-1.0, 1.0], 50)
 
     def answering(outputs):
-        return scout.Scouted(np.arange(100), actual, outputs[:, None], importances=np.ones(1))
+        return scout.Scouted(
+            rows=np.arange(100), actual=actual, outputs=outputs[:, None], importances=np.ones(1)
+        )
 
+    half_right = answering(actual / 2)
+    constant = answering(actual * 0)
     far_off = answering(-actual)
-    assert falls._is_real(answering(actual / 2), far_off)
-    assert not falls._is_real(answering(actual * 0), far_off)
+    assert falls._is_real(before=half_right, after=far_off)
+    assert not falls._is_real(before=constant, after=far_off)
 
 
 def test_a_column_with_one_value_in_half_of_the_rows_names_no_groups(random):
     frame = panel(random).rename(columns={"mill": "mill_id"})
-    frame.loc[:89, "mill_id"] = 0
+    frame.loc[:89, "mill_id"] = 0  # 90 of the 180 rows
     assert group_signs.suspects_in(as_dataset(frame)) == []
 
 
 def test_groups_are_looked_for_beyond_the_start_of_a_long_file(random, monkeypatch):
     monkeypatch.setattr(group_signs, "MOST_ROWS", 400)
     frame = panel(random, n_mills=10, n_visits=200)  # the first 400 rows have only two mills
-    assert [suspect.name for suspect in group_signs.suspects_in(as_dataset(frame))] == ["mill"]
+    suspects = group_signs.suspects_in(as_dataset(frame))
+    assert [suspect.name for suspect in suspects] == ["mill"]
 
 
 def test_small_groups_are_found_in_a_table_that_is_longer_than_the_sample(random, monkeypatch):
     monkeypatch.setattr(scout, "MOST_ROWS", 200)
-    frame = shuffled(panel(random, n_mills=1000, n_visits=4).rename(columns={"mill": "pid"}))
-    before, after = fall_in(message_of(quick_forest(frame, n_trees=2), "group"))
+    frame = panel(random, n_mills=1000, n_visits=4).rename(columns={"mill": "pid"})
+    done = quick_forest(shuffled(frame), n_trees=2)
+    before, after = fall_in(message_of(done, "group"))
     assert before - after > 0.4
 
 
@@ -156,7 +169,7 @@ def test_advice_lowers_the_folds_to_the_number_of_groups(random):
 
 def test_a_group_column_with_gaps_is_not_advised_as_it_is(random):
     frame = panel(random).rename(columns={"mill": "mill_id"})
-    frame.loc[:2, "mill_id"] = np.nan
+    frame.loc[[0, 1, 2], "mill_id"] = np.nan
     message = message_of(quick_forest(frame), "group")
     assert "fill in its 3 gaps" in message
     assert "group=" not in message
@@ -171,7 +184,8 @@ def test_a_dropped_leak_is_not_advised_as_a_group(random):
 
 
 def test_a_column_that_is_constant_in_each_group_is_no_leak(random):
-    frame = panel(random, n_mills=40, n_visits=200 // 4).assign(size=lambda rows: rows.mill * 1.5)
+    frame = panel(random, n_mills=40, n_visits=50)
+    frame["size"] = frame.mill * 1.5
     frame["y"] = frame.groupby("mill").y.transform("mean")
     assert "leak" not in warned(quick_forest(frame, group="mill"))
 
@@ -217,16 +231,19 @@ def test_a_count_of_weeks_is_a_time_only_if_it_orders_the_file(random):
 
 @pytest.mark.parametrize("name", ["YearBuilt", "birth_year", "weight"])
 def test_other_numbers_near_2000_are_no_times(random, name):
-    assert "time" not in warned(quick_forest(shuffled(yearly(random, name))))
+    frame = shuffled(yearly(random, name))
+    assert "time" not in warned(quick_forest(frame))
 
 
 def test_a_file_may_be_ordered_from_the_latest_week_back(random):
-    assert warned(quick_forest(yearly(random, "week", range(20))[::-1]))["time"] == ["week"]
+    latest_first = yearly(random, "week", range(20))[::-1]
+    assert warned(quick_forest(latest_first))["time"] == ["week"]
 
 
 def test_dates_of_birth_are_no_times(random):
     days = pd.date_range("1980-01-01", periods=20).strftime("%Y-%m-%d")
-    assert "time" not in warned(quick_forest(shuffled(yearly(random, "birth_date", days))))
+    frame = shuffled(yearly(random, "birth_date", days))
+    assert "time" not in warned(quick_forest(frame))
 
 
 def test_years_that_do_not_matter_bring_no_warning(random):
@@ -241,11 +258,13 @@ def test_advice_on_time_undoes_the_keys_that_would_stop_it(random):
     keys = {"group": "shop", "repeats": 2}
     done = quick_forest(frame, **keys)
     advised = advised_keys(message_of(done, "time"))
-    assert (advised["group"], advised["repeats"], advised["n_folds"]) == (None, 1, 3)
+    assert advised["group"] is None
+    assert advised["repeats"] == 1
+    assert advised["n_folds"] == 3  # the first of the four days is only trained on
     assert following(done, "time", frame, **keys).info["folds"]["count"] == 3
 
 
-def test_advice_on_groups_says_so_if_it_cannot_go_with_that_on_time(random):
+def test_advice_on_groups_says_if_it_conflicts_with_the_advice_on_time(random):
     frame = panel(random).rename(columns={"visit": "week"})
     frame = frame.assign(y=frame.y + frame.week / 4).sort_values("week")
     done = quick_forest(frame)
@@ -258,15 +277,17 @@ def test_advice_on_groups_and_on_time_runs_together_where_new_groups_keep_coming
     frame["day"] = pd.date_range("2020-01-01", periods=200).strftime("%Y-%m-%d")
     done = quick_forest(frame)
     assert "without `time`" not in message_of(done, "group")
-    on_time = advised_keys(message_of(done, "time"))
-    assert "group" not in warned(following(done, "group", frame, **on_time))
+    time_keys = advised_keys(message_of(done, "time"))
+    assert "group" not in warned(following(done, "group", frame, **time_keys))
 
 
 def test_a_column_that_has_one_value_at_each_time_is_no_group(random):
     frame = yearly(random, times=range(1980, 2010))
-    step = frame.year - 1980
-    frame["adverts"] = random.permutation(500)[step]
-    frame["y"] += 10 * random.normal(size=30)[step]
+    year_index = frame.year - 1980
+    adverts_by_year = random.permutation(500)
+    shock_by_year = 10 * random.normal(size=30)
+    frame["adverts"] = adverts_by_year[year_index]
+    frame["y"] += shock_by_year[year_index]
     assert warned(quick_forest(frame)) == {"time": ["year"]}
 
 
@@ -281,17 +302,20 @@ def test_dates_that_time_would_refuse_are_not_advised(random):
 
 def test_a_time_that_is_no_feature_is_noted_with_the_key_that_keeps_it(random):
     frame = yearly(random)
-    blind = run_on(frame, "linear_model", time="year")
-    keys = advised_keys(remark(blind, "year orders the folds"))
-    trending = run_on(frame, "linear_model", time="year", **keys)
-    assert blind.result < 0 < trending.result
-    assert remark(trending, "orders the folds") is None
+    without_year = run_on(frame, "linear_model", time="year")
+    keys = advised_keys(remark(without_year, "year orders the folds"))
+    with_year = run_on(frame, "linear_model", time="year", **keys)
+    assert without_year.result < 0 < with_year.result
+    assert remark(with_year, "orders the folds") is None
 
 
 def test_a_date_that_is_no_feature_can_be_kept_as_its_parts(random):
-    frame = yearly(random, "day", pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d"))
-    keys = advised_keys(remark(quick_forest(frame, time="day"), "day orders the folds"))
-    assert "day:elapsed" in quick_forest(frame, time="day", **keys).info["data"]["columns"]
+    days = pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d")
+    frame = yearly(random, "day", days)
+    without_day = quick_forest(frame, time="day")
+    keys = advised_keys(remark(without_day, "day orders the folds"))
+    with_day = quick_forest(frame, time="day", **keys)
+    assert "day:elapsed" in with_day.info["data"]["columns"]
 
 
 @pytest.mark.parametrize("keys", [{}, {"time": "day"}, {"diagnose": False}])
@@ -313,7 +337,9 @@ def test_a_leak_is_still_found_with_time(random):
 
 def test_a_column_whose_gaps_nearly_tell_the_class_is_a_leak(random):
     frame = yes_or_no_table()
-    has_value = (frame.y == "yes") ^ (random.random(300) < 0.05)
+    is_yes = frame.y == "yes"
+    is_exception = random.random(300) < 0.05
+    has_value = np.where(is_exception, ~is_yes, is_yes)
     done = quick_forest(frame.assign(refund=np.where(has_value, frame.b, np.nan)))
     assert message_of(done, "leak").startswith("whether refund is missing gives y away")
 
@@ -327,19 +353,26 @@ def test_a_column_that_only_some_rows_of_one_class_have_is_a_leak():
 
 def test_gaps_that_lean_to_one_class_are_no_leak(random):
     frame = yes_or_no_table()
-    is_missing = random.random(300) < np.where(frame.y == "yes", 0.5, 0.2)
-    assert "leak" not in warned(quick_forest(frame.assign(b=frame.b.mask(is_missing))))
+    chance_of_a_gap = np.where(frame.y == "yes", 0.5, 0.2)
+    is_missing = random.random(300) < chance_of_a_gap
+    frame["b"] = frame.b.mask(is_missing)
+    assert "leak" not in warned(quick_forest(frame))
 
 
 def test_gaps_that_are_all_of_a_common_class_by_chance_are_no_leak():
-    frame = yes_or_no_table().assign(y=lambda rows: np.where(rows.b > 1.3, "yes", "no"))
-    frame["b"] = frame.c
-    frame.loc[frame.index[frame.y == "no"][:25], "b"] = np.nan
+    frame = yes_or_no_table()
+    frame["y"] = np.where(frame.b > 1.3, "yes", "no")  # about nine rows in ten are "no"
+    frame["b"] = frame.c  # so that the values of b no longer tell the class
+    rows_of_no = frame.index[frame.y == "no"]
+    frame.loc[rows_of_no[:25], "b"] = np.nan
     assert "leak" not in warned(quick_forest(frame))
 
 
 def spending(random):
-    """Only those with a card spend, though a few of them do not. `share` says the same again."""
+    """Return a table whose `y` says who has a card.
+
+    Nearly all card holders spend, and nobody else does. So `spent in May` and `share` both leak.
+    """
     has_card = random.random(1000) < 0.6
     spends = has_card & (random.random(1000) < 0.97)
     spent = np.where(spends, random.lognormal(size=1000), 0)
@@ -365,7 +398,8 @@ def test_two_columns_that_carry_a_near_perfect_r2_are_named(random):
 
 def test_a_near_perfect_score_that_many_columns_share_is_no_leak(random):
     y = random.integers(2, size=600)
-    frame = pd.DataFrame(random.normal(size=(600, 6)) + 3.2 * y[:, None], columns=list("abcdef"))
+    shift_by_class = 3.2 * y[:, None]  # the same in all six columns
+    frame = pd.DataFrame(random.normal(size=(600, 6)) + shift_by_class, columns=list("abcdef"))
     done = quick_forest(frame.assign(y=y))
     assert done.result > 0.99
     assert warned(done) == {}
@@ -382,10 +416,9 @@ def test_dropping_the_only_column_is_not_advised():
 def visits(random):
     """Rows that often agree in `dose` and `y`, and are told apart by `name`."""
     dose = random.integers(100, size=300)
-    names = [f"visitor {number}" for number in range(300)]
-    return pd.DataFrame(
-        {"name": names, "dose": dose, "y": dose // 10 + random.integers(2, size=300)}
-    )
+    visitors = [f"visitor {number}" for number in range(300)]
+    y = dose // 10 + random.integers(2, size=300)
+    return pd.DataFrame({"name": visitors, "dose": dose, "y": y})
 
 
 def test_rows_that_differ_in_an_id_are_no_duplicates(random):
@@ -424,7 +457,8 @@ def test_dropping_rows_that_differ_in_an_id_is_noted(random):
 def test_with_a_test_file_only_rows_in_both_files_count(n_shared, is_warned):
     frame = yes_or_no_table()
     frame[200 - n_shared :].to_csv("test.csv", index=False)
-    done = quick_forest(pd.concat([frame[:200], frame[:10]]), test_data="test.csv")
+    training_with_own_copies = pd.concat([frame[:200], frame[:10]])
+    done = quick_forest(training_with_own_copies, test_data="test.csv")
     assert ("duplicates" in warned(done)) == is_warned
     if is_warned:
         assert "shares 7 rows" in message_of(done, "duplicates")
@@ -446,7 +480,8 @@ def test_the_largest_numbers_overflow_in_no_check(random):
 
 
 def test_a_trial_and_hr_forest_fit_no_small_forest(cli, random, monkeypatch):
-    monkeypatch.setattr(scout, "ForestLearner", None)
+    """The "small forest" is the extra model by which a warning measures a fall in the score."""
+    monkeypatch.setattr(scout, "ForestLearner", None)  # so that fitting it fails
     assert "reliance" not in run("hr_forest", features="all", seed=0).info
     done = quick_forest(panel(random), diagnose=False)
     assert "its rows are alike" in message_of(done, "group")
@@ -458,7 +493,7 @@ def test_a_trial_and_hr_forest_fit_no_small_forest(cli, random, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "is_id"), [("famid", True), ("Patient No", True), ("paid", False), ("humid", False)]
 )
-def test_a_word_that_ends_in_id_names_no_id(name, is_id):
+def test_names_of_ids_are_told_from_ordinary_words_that_end_in_id(name, is_id):
     assert names.names_an_id(name) == is_id
 
 

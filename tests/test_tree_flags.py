@@ -1,4 +1,7 @@
-"""Columns of two values have a way of their own, which must give the trees of the general way."""
+"""A flag is a column of at most two values.
+
+Flags are split in a faster way of their own, which must give the same trees as the general way.
+"""
 
 import numpy as np
 import pytest
@@ -7,7 +10,7 @@ from mlcore import RandomForestClassifier, RandomForestRegressor
 from mlcore.tree import two_values
 from mlcore.tree.ranks import rank_of, rank_table
 
-N_FLAGS = 70  # more than fit in one word
+N_FLAGS = 70  # more than fit in one 64-bit word
 NO_CATEGORIES = None
 
 
@@ -21,7 +24,7 @@ def mostly_flags(n_rows):
     random = np.random.default_rng(0)
     is_set = random.random((n_rows, N_FLAGS)) < np.linspace(0.01, 0.99, N_FLAGS)
     X = np.where(is_set, random.normal(size=N_FLAGS), random.normal(size=N_FLAGS))
-    X[:, 3] = 7.0
+    X[:, 3] = 7.0  # a constant column counts as a flag
     X[:, 20] = random.normal(size=n_rows)
     X[:, 65] = random.integers(4, size=n_rows)
     X[-1, 30] = np.nan  # these two look like flags until the last row
@@ -56,12 +59,13 @@ def test_a_flags_ranks_are_in_the_order_of_its_values():
 def grow_both_ways(model, X, y, monkeypatch):
     """The nodes and outputs of the model's trees, with the flags' way and without it."""
     with_flags = model.fit(X, y)._forest
-    monkeypatch.setattr(two_values, "MIN_SHARE", 2)
+    monkeypatch.setattr(two_values, "MIN_SHARE", 2)  # no table has so large a share of flags
     without = model.fit(X, y)._forest
     return [(forest.nodes.tolist(), forest.outputs.tolist()) for forest in (with_flags, without)]
 
 
-# The counts of 12 classes fit in a tally only in small nodes.
+# The flags' way packs a node's class counts into one integer. Those of 12 classes fit only if the
+# node is small.
 @pytest.mark.parametrize("n_classes", [2, 3, 12])
 @pytest.mark.parametrize(
     "keys",

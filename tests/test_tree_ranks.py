@@ -19,16 +19,17 @@ def test_ranks_follow_the_values_however_many_are_distinct(n_values):
     numbers = np.append(drawn, [0.0, -0.0, -1])
     column = np.append(numbers, np.nan)
     table = rank_table(column[:, None])
-    assert table.words[:, 0].tolist() == [*naive_ranks(numbers), MISSING]
+    ranks = table.words[:, 0]  # the only column has each row's word to itself
+    assert ranks.tolist() == [*naive_ranks(numbers), MISSING]
 
 
 @pytest.mark.parametrize("n_rows", [200, 3000])
 def test_packed_columns_keep_their_own_ranks(n_rows):
     n_features = 70
-    n_checked = 200
+    n_checked_rows = 200
     random = np.random.default_rng(0)
-    n_values = random.choice([1, 2, 4, 128, 10**6], size=n_features)
-    X = random.integers(n_values, size=(n_rows, n_features))
+    n_values_by_column = random.choice([1, 2, 4, 128, 10**6], size=n_features)
+    X = random.integers(n_values_by_column, size=(n_rows, n_features))
 
     table = rank_table(X)
 
@@ -36,12 +37,13 @@ def test_packed_columns_keep_their_own_ranks(n_rows):
     assert n_words < 20  # so several columns share each word
     no_categories = None
     for feature, column in enumerate(X.T):
-        ranks = [rank_of(table, no_categories, row, feature) for row in range(n_checked)]
-        assert ranks == naive_ranks(column)[:n_checked]
+        ranks = [rank_of(table, no_categories, row, feature) for row in range(n_checked_rows)]
+        assert ranks == naive_ranks(column)[:n_checked_rows]
 
 
 @pytest.mark.parametrize("min_samples_leaf", [1, 6])
 def test_thresholds_are_the_same_where_ranks_are_not_listed(min_samples_leaf, monkeypatch):
+    """A ranked table lists a row for each of a column's ranks, but only up to MOST_LISTED_RANKS."""
     X = np.random.default_rng(0).normal(size=(200, 3))
     model = RandomForestRegressor(n_trees=3, min_samples_leaf=min_samples_leaf, random_state=0)
     all_listed = model.fit(X, X.sum(axis=1))._forest.nodes

@@ -18,8 +18,9 @@ compiled_sort = numba.njit(sort_keys)
 @pytest.mark.parametrize("span", [2, 1000, 2**19 - 1, 2**19, 2**30])
 def test_sorting_is_stable_and_right(n_keys, span):
     ranks = np.random.default_rng(n_keys).integers(span, size=n_keys)
-    # There are two buffers. A key has a rank in its high bits, and its first place in the low bits.
+    # The sort works in two buffers, and returns which of them holds the result.
     keys = np.full((2, n_keys + MOST_REGISTER_KEYS), -1)
+    # A key has a rank in its high bits, and its place before sorting in its low bits.
     keys[0, :n_keys] = (ranks << PLACE_BITS) | np.arange(n_keys)
     counts = np.zeros(2**MAX_DIGIT_BITS, np.uint32)
 

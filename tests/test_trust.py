@@ -14,9 +14,9 @@ RUNNING_COMMANDS = ["rerun 1", "verify paper.zip", *FILE_COMMANDS]
 @pytest.fixture
 def script(cli):
     """Write mine.py, and a run, a bundle, a claims file and a sweep file that name the script."""
-    write_script("return n + 1.0")
+    write_script("return n + 1.0")  # gives 2, as CLAIM says
     assert run_script("mine.py", "-F", "runs").status == 0
-    Path("ran").unlink()
+    Path("ran").unlink()  # so that has_run() sees only later runs
     Path("claims.json").write_text(json.dumps({"claims": [CLAIM]}))
     Path("plan.json").write_text(json.dumps({"experiment": "mine.py", "parameters": {"n": [1]}}))
     assert cli("export 1 -o paper.zip").status == 0
@@ -67,7 +67,7 @@ def test_the_scripts_stored_copy_needs_trust_too(cli, script):
 @pytest.mark.parametrize(
     ("package", "options"), [("sacred", "save_git_info=False"), ("experiments.tracking", "")]
 )
-def test_a_script_with_the_name_of_ours_is_not_ours(cli, package, options):
+def test_a_script_named_like_a_built_in_experiment_still_needs_trust(cli, package, options):
     lines = [
         f"from {package} import Experiment",
         f"ex = Experiment('boston_regression', {options})",

@@ -71,6 +71,7 @@ def test_a_value_reads_back_as_our_own_records_hold_it(name):
 
 def test_a_frame_that_an_older_jsonpickle_wrote_as_csv():
     index = {"py/object": "pandas.Index", "values": '["u", "v"]', "txt": True}
+    # jsonpickle writes a key that is no text, such as the column 0, behind "json://".
     dtypes = {"json://0": "float32", "a": "float64", "ok": "bool", "name": "object"}
     frame = {
         "py/object": "pandas.core.frame.DataFrame",
@@ -107,9 +108,11 @@ def test_no_code_is_run():
 )
 def test_an_array_that_cannot_be_read_safely_stays_opaque(fields, monkeypatch):
     monkeypatch.setattr(pickled_arrays, "MOST_BYTES", 1000)
-    assert is_opaque(unpickled(stored(NUMBERS) | fields))
+    altered_array = stored(NUMBERS) | fields
+    assert is_opaque(unpickled(altered_array))
 
 
+# Loading this with jsonpickle would call os.getpid().
 CALL = {"py/reduce": [{"py/function": "os.getpid"}, {"py/tuple": []}]}
 
 
@@ -118,8 +121,8 @@ CALL = {"py/reduce": [{"py/function": "os.getpid"}, {"py/tuple": []}]}
     [
         {"py/object": "collections.defaultdict", "default_factory": CALL},
         {"py/object": "numpy.float64", "value": 1, "dtype": CALL},
-        {"py/object": "numpy.load", "value": 1},
-        {f"json://{json.dumps(CALL)}": 1},
+        {"py/object": "numpy.load", "value": 1},  # a function in place of a class
+        {f"json://{json.dumps(CALL)}": 1},  # a call within a key
         [{"py/tuple": [CALL]}],
     ],
 )

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 from conftest import edit_json, run_script
-from project_files import run_command, write_training
+from project_files import replace_in_script, run_command, write_training
 
 from experiments.checking.printed import numbers_in
 
-NOISE = "os.urandom(4).hex()"
-DRAW = "int.from_bytes(os.urandom(4), 'big') / 2**32"  # unseeded, from 0 to 1
+# Expressions for a script's body. No seed reaches them, so they differ in every run.
+RANDOM_TEXT = "os.urandom(4).hex()"
+DRAW = "int.from_bytes(os.urandom(4), 'big') / 2**32"  # a number from 0 to 1
+
 # Each run takes the first line off the file QUEUE. A shell does that, so that the file is not
 # recorded as an input of the run.
 NEXT_VALUE = """
@@ -104,6 +106,7 @@ def test_printed_numbers_are_compared_without_their_timings(cli):
         ("mean 0.5 min 0.1", {"mean": [0.5], "min": [0.1]}),
         ("1s 469us/step - loss: 0.5", {"seconds": [1], "microseconds": [469], "loss": [0.5]}),
         ("finished in 2.5 min", {"minutes": [2.5]}),
+        # A coloured progress line that overwrites itself: only its last state counts.
         ("\x1b[32mloss 0.9\rloss 0.7\rloss 0.5\r\n", {"loss": [0.5]}),
     ],
 )
@@ -125,8 +128,8 @@ def test_printed_numbers_are_left_alone_where_the_record_has_numbers(cli):
 def test_an_array_result_is_compared_entry_by_entry(cli):
     record_with_plain_sacred("return np.arange(40) / 7", head="import numpy as np")
     assert "40 values were compared" in headline(rerun(cli))
-    Path("train.py").write_text(Path("train.py").read_text().replace("/ 7", "/ 8"))
-    assert "result[1]: was 0.14" in rerun(cli).out
+    replace_in_script("/ 7", "/ 8")
+    assert "result[1]: was 0.14" in rerun(cli).out  # 1 / 7
 
 
 def test_containers_that_plain_sacred_pickles_are_compared(cli):
@@ -151,11 +154,11 @@ def test_a_scripts_own_key_called_metrics_is_compared(cli):
 
 
 def test_a_text_in_info_is_compared(cli):
-    record_with_plain_sacred(f"_run.info['best_model'] = {NOISE}\nreturn 1")
+    record_with_plain_sacred(f"_run.info['best_model'] = {RANDOM_TEXT}\nreturn 1")
     assert "info.best_model: was" in rerun(cli).out
 
 
-def test_a_value_that_was_taken_out_of_the_record_is_missed(cli):
+def test_a_value_that_was_taken_out_of_the_record_is_a_difference(cli):
     record_with_plain_sacred("_run.info.update(a=1, b=2)")
     edit_json("runs/1/info.json", lambda info: info.pop("b"))
     assert rerun(cli, "--json").json["differences"] == ["info.b is not in the record"]
@@ -215,10 +218,13 @@ def test_an_artifacts_timing_or_picture_is_named_and_skipped(cli, giving, name, 
     assert f"but not {name}" in headline(done)
 
 
+# Code that packs `size` bytes into a file, under a date that depends on `second`.
 PACKING = {
     "a.gz": "Path('a.gz').write_bytes(gzip.compress(bytes(size), mtime=second))",
-    "a.pt": "with zipfile.ZipFile('a.pt', 'w') as file:\n"
-    "    file.writestr(zipfile.ZipInfo('w', (2020, 1, 1, 0, 0, second)), bytes(size))",
+    "a.pt": (
+        "with zipfile.ZipFile('a.pt', 'w') as file:\n"
+        "    file.writestr(zipfile.ZipInfo('w', (2020, 1, 1, 0, 0, second)), bytes(size))"
+    ),
 }
 
 
@@ -267,7 +273,8 @@ def test_the_timings_of_scikit_learn_are_skipped(cli):
 
 
 def test_a_list_of_dates_or_paths_is_skipped(cli, giving):
-    giving("_run.info.update(ends=[f'2020-01-0{x}'], saved=[f'/tmp/{x}'])\nreturn 1", [2, 3])
+    body = "_run.info.update(ends=[f'2020-01-0{x}'], saved=[f'/tmp/{x}'])\nreturn 1"
+    giving(body, [2, 3])
     assert "1 value was compared, but not ends" in headline(rerun(cli))
 
 
@@ -389,7 +396,9 @@ def test_chance_explains_nothing_once_the_data_has_changed(cli, giving):
 
 
 def test_without_a_result_the_curves_ends_are_judged(cli, giving):
-    giving(f"{CURVE}\n_run.info['n_steps'] = 2", [[9, 0.5], [1, 0.4], [2, 0.5], [3, 0.6]])
+    recorded = [9, 0.5]  # it starts far from its repeats, but ends among them
+    repeats = [[1, 0.4], [2, 0.5], [3, 0.6]]
+    giving(f"{CURVE}\n_run.info['n_steps'] = 2", [recorded, *repeats])
     done = rerun(cli, "--times 3")
     assert "this judges 1 score by 3 repeats" in headline(done)
     assert "metric loss: recorded 0.5, inside" in done.out

@@ -34,7 +34,10 @@ ALL_ROWS = np.arange(N_ROWS)
 
 for_each_forest = pytest.mark.parametrize(
     "forest",
-    [RandomForestClassifier(5, random_state=0), RandomForestRegressor(5, random_state=0)],
+    [
+        RandomForestClassifier(n_trees=5, random_state=0),
+        RandomForestRegressor(n_trees=5, random_state=0),
+    ],
     ids=repr,
 )
 for_few_and_many_rows = pytest.mark.parametrize("rows", [ALL_ROWS[:3], ALL_ROWS], ids=len)
@@ -53,17 +56,17 @@ def outputs(model, weights=None, rows=ALL_ROWS):
 @pytest.mark.parametrize(
     "model",
     [
-        RandomForestClassifier(5, random_state=0, bootstrap=False),
-        RandomForestRegressor(5, random_state=0, bootstrap=False),
+        RandomForestClassifier(n_trees=5, random_state=0, bootstrap=False),
+        RandomForestRegressor(n_trees=5, random_state=0, bootstrap=False),
         LinearRegression(),
         Ridge(l2=30),
         LogisticRegression(),
         LogisticRegression(l2=0),
-        GradientDescentRegressor("batch", epochs=5),
+        GradientDescentRegressor(method="batch", epochs=5),
     ],
     ids=repr,
 )
-def test_a_weight_is_so_many_copies_of_the_row(model):
+def test_a_weight_of_n_acts_as_n_copies_of_the_row(model):
     weighted = outputs(model, COUNTS)
     repeated = outputs(model, rows=ALL_ROWS.repeat(COUNTS))
     assert weighted == pytest.approx(repeated, abs=1e-7)
@@ -77,7 +80,7 @@ def test_in_a_bootstrap_equal_weights_change_nothing(forest):
 
 
 @for_each_forest
-def test_in_a_bootstrap_no_weight_is_no_row(forest):
+def test_in_a_bootstrap_a_weight_of_zero_leaves_the_row_out(forest):
     is_kept = COUNTS > 0
     assert np.array_equal(outputs(forest, weights=is_kept), outputs(forest, rows=is_kept))
 
@@ -96,15 +99,16 @@ def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
         weights=weights,
         rules=TreeRules(draws=n_draws),
     )
-    counts = training.draw_counts(0)
+    counts = training.draw_counts(tree=0)
 
+    # A balanced sample makes `n_draws` draws from each class.
     weight_of_own_class = np.bincount(y, weights)[y]
     total = weight_of_own_class if balanced else weights.sum()
     assert counts / n_draws == pytest.approx(weights / total, rel=0.08)
 
 
-def test_a_bootstrap_of_weighted_rows_is_on_average_one_of_repeated_rows():
-    forest = RandomForestRegressor(1000, max_samples=200, random_state=0)
+def test_bootstraps_of_weighted_and_of_repeated_rows_agree_on_average():
+    forest = RandomForestRegressor(n_trees=1000, max_samples=200, random_state=0)
     counts = COUNTS**3  # very uneven, so that ignoring the weights would show
     weighted = outputs(forest, counts)
     repeated = outputs(forest, rows=ALL_ROWS.repeat(counts))
@@ -116,8 +120,10 @@ def test_a_bootstrap_of_weighted_rows_is_on_average_one_of_repeated_rows():
 
 def test_categories_are_ordered_by_their_weighted_mean():
     codes = np.repeat([0.0, 1, 2], 40).reshape(-1, 1)
-    # The second category's mean is 0.5, but 8.4 with the weights, which is above the third's.
-    y = np.array([0] * 40 + [0] * 38 + [10] * 2 + [6] * 40)
+    y_of_first = [0] * 40
+    y_of_second = [0] * 38 + [10] * 2  # the mean is 0.5, but 8.4 with the weights
+    y_of_third = [6] * 40
+    y = np.array(y_of_first + y_of_second + y_of_third)
     training = Training(
         rank_table(codes, n_categories=[3]),
         y,
@@ -180,10 +186,16 @@ def test_descent_is_judged_by_the_weighted_loss():
         pytest.param(X, id="a matrix"),
     ],
 )
-@pytest.mark.parametrize("model", [RandomForestClassifier(5, random_state=0), Ridge()], ids=repr)
+@pytest.mark.parametrize(
+    "model", [RandomForestClassifier(n_trees=5, random_state=0), Ridge()], ids=repr
+)
 def test_bad_weights_are_refused(model, weights):
     with pytest.raises(InputError, match="sample_weight"):
         outputs(model, weights)
+
+
+def dataset_of_one_column(x, y, weights):
+    return Dataset(source="made up", columns=[Column("x")], X=x, target="y", y=y, weights=weights)
 
 
 SEARCH_OVER_A_PIPELINE = GridSearchCV(
@@ -210,13 +222,13 @@ def test_every_learner_fits_by_the_weights(learner):
     x = np.tile([0.0, 0, 1, 1], 50).reshape(-1, 1)
     y = np.tile([0.0, 10], 100)
     weights = np.where(y == 10, 9.0, 1.0)
-    data = Dataset("made up", [Column("x")], x, "y", y, weights=weights)
+    data = dataset_of_one_column(x, y, weights)
     model = learner.fit(data, data.own_rows, seed=0)
     assert model.predict(x[:1]) == pytest.approx(9, abs=0.2)
 
 
 def test_an_estimator_that_cannot_be_weighted_is_refused():
-    data = Dataset("made up", [Column("x")], X[:, :1], "y", NUMBERS, weights=WEIGHTS)
+    data = dataset_of_one_column(X[:, :1], NUMBERS, WEIGHTS)
     learner = EstimatorLearner(KNeighborsRegressor())
     with pytest.raises(InputError, match="KNeighborsRegressor takes no sample_weight"):
         learner.fit(data, data.own_rows, seed=0)

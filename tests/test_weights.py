@@ -88,7 +88,7 @@ def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, lin
 
 
 def test_a_test_file_brings_its_own_weights(cli, table):
-    test_rows = table.assign(w=table.w**2)[::-1]
+    test_rows = table.assign(w=table.w**2)[::-1]  # other weights, in another order
     test_rows.to_csv("test.csv", index=False)
     assert cli(WITH_TEST_FILE).status == 0
     weights = [row["weight"] for row in cli("show 1 --predictions --json").json]
@@ -139,4 +139,5 @@ def test_a_winners_corrected_score_is_weighted(metric):
     )
     expected = reference_scores(TWO_CLASSES, p, weights)[metric]
     # With a single setting there is no choice to correct for, so only resampling moves the score.
-    assert bias_corrected([[held_out]], metric).score == pytest.approx(expected, abs=0.02)
+    only_setting = [held_out]  # a setting has the predictions of each of its seeds
+    assert bias_corrected([only_setting], metric).score == pytest.approx(expected, abs=0.02)

@@ -8,7 +8,13 @@ from experiments.views.text import format_score, mean_and_sd
 
 @pytest.mark.parametrize(
     ("value", "text"),
-    [(506, "506"), (10975.0, "10,975"), (-7, "-7"), (1, "1.0000"), (506.5, "506.5000")],
+    [
+        (506, "506"),
+        (10975.0, "10,975"),
+        (-7, "-7"),
+        (1, "1.0000"),  # not taken for a count, since many scores end at 1
+        (506.5, "506.5000"),
+    ],
 )
 def test_a_count_has_no_decimals(value, text):
     assert format_score(value) == text
@@ -37,4 +43,4 @@ def test_sacreds_commands_print_no_colour_codes_into_a_pipe(cli, words, expected
     printed = cli(f"hr_forest {words}").out
     assert expected in printed
     assert "\x1b" not in printed
-    assert "x1b" not in printed
+    assert "x1b" not in printed  # nor is the escape character spelt out

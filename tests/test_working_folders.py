@@ -1,4 +1,8 @@
-"""Each trial has a working folder of its own, and cannot spoil the user's files."""
+"""Each trial has a working folder of its own, and cannot spoil the user's files.
+
+That folder holds copies of the project's small files, and links to the rest. A write by a shell,
+as through `os.system`, is "unseen": Python's file functions play no part in it.
+"""
 
 import os
 import subprocess
@@ -107,13 +111,13 @@ def test_no_way_of_writing_reaches_the_users_files(cli, either_layout):
     swept(cli, "train.py n=1,2")
     assert {name: Path(name).read_text() for name in originals} == originals
     assert not Path("data/made").exists()
-    kept = ["base.db", "data/appended", "data/deep/replaced", "data/edited", "emptied"]
-    assert names(footprint_of(1)["written"]) == kept
+    written = ["base.db", "data/appended", "data/deep/replaced", "data/edited", "emptied"]
+    assert names(footprint_of(run_id=1)["written"]) == written
 
 
 def test_torch_save_does_not_write_through_a_link(cli, monkeypatch):
     monkeypatch.setattr(layout, "MOST_BYTES_PER_COPY", 1000)
-    write("best.pt", "old" * 1000)
+    write("best.pt", "old" * 1000)  # too large to copy, so it is linked
     write("torch.py", TORCH_THAT_WRITES_UNSEEN)
     write_training("torch.save(n, 'best.pt')", head="import torch")
     swept(cli, "train.py n=1,2")
@@ -122,7 +126,7 @@ def test_torch_save_does_not_write_through_a_link(cli, monkeypatch):
 
 def test_an_unseen_write_through_a_link_is_reported(cli, monkeypatch):
     monkeypatch.setattr(layout, "MOST_BYTES_PER_COPY", 1000)
-    write("best.h5", "old" * 1000)
+    write("best.h5", "old" * 1000)  # too large to copy, so it is linked
     write_training("os.system(f'echo {n} > best.h5')")
     (note,) = swept(cli, "train.py n=1,22 --workers 1")["notes"]
     assert "Several trials wrote best.h5 in place" in note
@@ -140,10 +144,11 @@ def test_a_walk_finds_every_file_even_after_a_write(cli, either_layout):
     body = """
         Path("data/index").write_text("")
         walked = [name for _, _, files in os.walk("data") for name in files]
-        return len(walked) + 10 * len(list(Path("data").rglob("*.txt")))
+        globbed = list(Path("data").rglob("*.txt"))
+        return 10 * len(globbed) + len(walked)  # one digit for each count
     """
     write_training(body)
-    assert run_command(cli, "train.py")["result"] == 34  # rglob finds 3 files, and the walk 4
+    assert run_command(cli, "train.py")["result"] == 34  # 3 text files, and 4 files with the index
 
 
 def test_a_path_beside_the_project_is_found(cli, monkeypatch):
@@ -153,7 +158,7 @@ def test_a_path_beside_the_project_is_found(cli, monkeypatch):
     assert run_command(cli, "train.py")["result"] == 4
 
 
-def test_an_absolute_path_into_the_project_is_the_trials_own_and_stays_so_on_record(cli):
+def test_an_absolute_path_into_the_project_is_redirected_but_recorded_as_given(cli):
     out = str(Path("out.txt").absolute())
     write_training("Path(_config['out']).write_text(str(n))", out="")
     swept(cli, f"train.py n=1,2 out={out}")
@@ -163,7 +168,11 @@ def test_an_absolute_path_into_the_project_is_the_trials_own_and_stays_so_on_rec
 
 def test_a_file_that_the_user_changed_meanwhile_is_not_replaced(cli):
     notes = write("notes.txt", "old").absolute()
-    write_training(f"Path('notes.txt').write_text('run'); os.system('echo user > {notes}')")
+    body = f"""
+        Path('notes.txt').write_text('run')
+        os.system('echo user > {notes}')  # stands for the user, who edits the original
+    """
+    write_training(body)
     done = cli("run --", PYTHON, "train.py")
     assert "notes.txt changed meanwhile" in done.err
     assert notes.read_text() == "user\n"
@@ -172,17 +181,27 @@ def test_a_file_that_the_user_changed_meanwhile_is_not_replaced(cli):
 
 def test_a_sweep_runs_the_code_as_it_was_at_its_start(cli):
     model = write("model.py", "GAIN = 1").absolute()
-    write_training(
-        f"os.system('echo GAIN = -10 > {model}'); return n * GAIN", "from model import GAIN"
-    )
+    body = f"""
+        os.system('echo GAIN = -10 > {model}')  # stands for the user, who edits the original
+        return n * GAIN
+    """
+    write_training(body, head="from model import GAIN")
     assert means_by("n", swept(cli, "train.py n=1,2 --workers 1")) == {1: 1, 2: 2}
     assert swept(cli, "train.py n=1,2")["why_run"] == {"whose sources changed": 2}
 
 
-def test_an_edit_outside_the_snapshot_stops_the_sweep(cli, outside):
+def test_an_edit_to_code_outside_the_project_stops_the_sweep(cli, outside):
     library = write(outside / "library.py", "GAIN = 1")
-    head = f"sys.path.append('{outside}'); from library import GAIN"
-    write_training(f"time.sleep(0.2); os.system('echo GAIN = -10 > {library}'); return n", head)
+    head = f"""
+        sys.path.append('{outside}')
+        from library import GAIN
+    """
+    body = f"""
+        time.sleep(0.2)
+        os.system('echo GAIN = -10 > {library}')
+        return n
+    """
+    write_training(body, head)
     done = cli("sweep train.py n=1,2 --workers 1")
     assert done.status == 1
     assert "library.py was changed during the sweep" in done.err
@@ -235,11 +254,13 @@ def test_a_reused_runs_file_does_not_replace_an_edited_one(cli):
 def test_git_sees_the_project_and_not_the_links(cli):
     write(".gitignore", "runs")
     write_training("return subprocess.check_output(['git', 'status', '-s'], text=True)")
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
-    for words in (["init", "-q"], ["add", "."], [*who, "commit", "-qm", "start"]):
-        subprocess.run(["git", *words], check=True)
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.org"]
+    subprocess.run(["git", "init", "-q"], check=True)
+    subprocess.run(["git", "add", "."], check=True)
+    subprocess.run(["git", *author, "commit", "-qm", "start"], check=True)
     run_command(cli, "train.py")
-    assert read_json("runs/1/run.json")["result"] == ""
+    git_status = read_json("runs/1/run.json")["result"]
+    assert git_status == ""
 
 
 def test_a_file_beside_the_project_is_found_among_many(cli, monkeypatch):
