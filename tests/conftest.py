@@ -55,6 +55,12 @@ class Done(NamedTuple):
         return True
 
 
+def pytest_configure():
+    """Have idle threads sleep in the processes to come. Spinning would slow the other worker."""
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # the shortest that it allows
+
+
 def pytest_sessionstart():
     """Listen for Ctrl-C. A shell's background job ignores it, and so would what the tests start."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
