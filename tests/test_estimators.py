@@ -32,8 +32,8 @@ ESTIMATORS = [
     LogisticRegression(),
 ]
 
-# A forest with a bootstrap fails these checks, as scikit-learn's own forests do. test_weights.py
-# checks that weighted and repeated rows agree on average.
+# A forest with a bootstrap fails these checks, as scikit-learn's own forests do.
+# test_weighted_fits.py checks that weighted and repeated rows agree on average.
 WEIGHT_EQUIVALENCE_CHECKS = [
     "check_sample_weight_equivalence_on_dense_data",
     "check_sample_weight_equivalence_on_sparse_data",

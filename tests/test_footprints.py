@@ -94,14 +94,14 @@ def test_a_rerun_does_not_resume_from_the_runs_own_checkpoint(cli):
     write_training(RESUMES)
     run_command(cli, "train.py")
     checkpoint = Path("state/last.json").read_text()
-    assert cli("rerun 1 --trust").status == 1  # the rerun has drawn a new number
+    assert "result: was" in cli("rerun 1 --trust").out  # the rerun has drawn a new number
     assert Path("state/last.json").read_text() == checkpoint
 
 
 def test_a_rerun_of_a_plain_run_does_not_resume_from_its_checkpoint(cli):
     write_training(RESUMES)
     assert run_script("train.py", "-F", "runs").status == 0
-    assert cli("rerun 1 --trust").status == 1  # the rerun has drawn a new number
+    assert "result: was" in cli("rerun 1 --trust").out  # the rerun has drawn a new number
 
 
 def test_a_folder_that_the_run_made_is_not_in_its_reruns_way(cli):

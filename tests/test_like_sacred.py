@@ -169,6 +169,7 @@ def test_a_file_named_like_a_named_config_is_never_unpickled():
     Path("slow").write_text(PICKLE_WITH_CODE)
     config = experiment("nested").configure({}, ["slow"])
     assert config["opt"]["lr"] == 0.001  # from the script's named config `slow`
+    assert not Path("ran").exists()
 
 
 def test_a_file_named_like_an_ingredients_named_config_is_refused():

@@ -79,10 +79,10 @@ def test_a_descent_records_every_epoch_and_keeps_the_best():
 def test_divergence_fails_the_run_in_one_line(cli):
     done = cli("linear_regression with lr=3 seed=1")
     assert done.status == 1
-    assert "lr=3" in done.err
-    assert "Traceback" not in done.err
-    for metric in read_json("runs/1/metrics.json").values():
-        assert None not in metric["values"]  # NaN or infinity would be stored as None
+    (message,) = done.err.splitlines()
+    assert "lr=3" in message
+    losses = read_json("runs/1/metrics.json")["train.loss"]["values"]
+    assert None not in losses  # NaN or infinity would be stored as None
 
 
 @pytest.fixture

@@ -87,4 +87,5 @@ def test_an_isolated_trial_keeps_the_uid_of_its_first_record():
 
     with one_at_a_time() as workers:
         list(run_jobs([("any key", job)], FolderStore("runs"), workers, tick=note_uid))
-    assert uids[0] == uids[-1]
+    assert read_json("runs/1/run.json")["meta"]["uid"] == uids[0]
+    assert len(uids) > 1  # so the first was noted before the run's end

@@ -185,4 +185,6 @@ def test_users_text_stays_text_in_charts_and_notes(cli):
         }
         write_curves(run_id, **awkward_curves)
     assert cli("report").status == 0
-    assert "<i>" not in Path("report.html").read_text()
+    page = Path("report.html").read_text()
+    assert "<i>" not in page
+    assert html.escape(text) in page

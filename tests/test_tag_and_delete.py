@@ -143,7 +143,9 @@ def test_old_sacred_does_not_take_a_deleted_id_in_a_nested_store(cli):
 
 def test_the_marker_of_a_deleted_id_is_neither_a_run_nor_damage(cli):
     cli("delete 3 --yes")
-    assert FolderStore("runs").ids() == [1, 2]
+    records, problems = FolderStore("runs").read_all()
+    assert [record.id for record in records] == [1, 2]
+    assert problems == []
 
 
 def test_only_the_highest_deleted_id_has_a_marker(cli):

@@ -136,6 +136,7 @@ def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
     file = Path("runs/1", file_name)
     content = json.loads(file.read_text())
     paths = [path for path in leaves(content) if path and holds_a_result(file_name, path)]
+    assert paths or content == {}  # a run may log no metrics
     unseen = []
     for change, edited in each_change(content, paths):
         file.write_text(json.dumps(edited))

@@ -58,6 +58,7 @@ def test_a_flags_ranks_are_in_the_order_of_its_values():
 
 def grow_both_ways(model, X, y, monkeypatch):
     """The nodes and outputs of the model's trees, with the flags' way and without it."""
+    assert rank_table(X).flag_mask.any()  # or both fits would go the general way
     with_flags = model.fit(X, y)._forest
     monkeypatch.setattr(two_values, "MIN_SHARE", 2)  # no table has so large a share of flags
     without = model.fit(X, y)._forest

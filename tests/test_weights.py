@@ -102,14 +102,16 @@ def test_a_test_file_with_a_negative_weight_is_refused(cli, table):
 
 def test_a_test_file_without_weights_is_refused(cli, table):
     table.drop(columns="w").to_csv("test.csv", index=False)
-    assert cli(WITH_TEST_FILE).is_refusal("test.csv lacks", "w")
+    assert cli(WITH_TEST_FILE).is_refusal("test.csv lacks", "columns w.")
 
 
-@pytest.mark.parametrize("cell", ["-1", "", "heavy"])
-def test_a_bad_weight_is_refused_by_its_line(cli, table, cell):
+@pytest.mark.parametrize(
+    ("cell", "cause"), [("-1", "a w of 0 or more"), ("", "a w of 0 or more"), ("heavy", "heavy")]
+)
+def test_a_bad_weight_is_refused_by_its_line(cli, table, cell, cause):
     weights = [1, 1, cell] + [2] * (N_ROWS - 3)  # below the header, the third row is line 4
     table.assign(w=weights).to_csv("table.csv", index=False)
-    assert cli("forest with data=table.csv target=y weights=w").is_refusal("line 4", "w")
+    assert cli("forest with data=table.csv target=y weights=w").is_refusal("line 4", cause)
 
 
 def test_compare_and_the_report_tell_weighted_runs_from_others(cli, table):
