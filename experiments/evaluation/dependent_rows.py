@@ -37,7 +37,8 @@ def _about_few_groups(data: Dataset, n_groups: int) -> Iterator[Caution]:
         multiple = stdtrit(n_groups - 1, 0.975)  # Student's t quantile for a 95% interval
         message = (
             f"with only {n_groups} groups, clustered standard errors tend to be too small; "
-            f"for a 95% interval, allow at least {multiple:.1f} of them on each side"
+            f"for a 95% interval, allow at least {multiple:.1f} standard errors "
+            "on each side of a coefficient"
         )
         yield Caution(KIND, [data.group_name], message)
     names = _columns_with_a_value_in_few_groups(data)
@@ -59,8 +60,8 @@ def _columns_with_a_value_in_few_groups(data: Dataset) -> list[str]:
     names = []
     for column, values in zip(data.columns, data.X.T, strict=True):
         n_values = pd.Series(values).nunique()
-        compares_values = bool(column.categories) or n_values == 2
-        if not compares_values:
+        is_category_or_flag = bool(column.categories) or n_values == 2
+        if not is_category_or_flag:
             continue
         n_groups_by_value = groups.groupby(values).nunique()
         if n_groups_by_value.min() < ENOUGH_GROUPS_PER_VALUE:

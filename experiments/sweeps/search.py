@@ -28,7 +28,7 @@ RunTrials = Callable[[list[Trial]], list[Outcome]]
 TPE_BATCH = 4
 TPE_STARTUP = 10  # the results that TPE needs before it stops drawing at random; Optuna's default
 TPE_RANDOM_SETTINGS = TPE_BATCH * math.ceil(TPE_STARTUP / TPE_BATCH)
-MOST_CORNERS = 2000  # combinations of the axes' ends to check; their number doubles with each range
+MOST_CHECKED_SETTINGS = 2000  # before a TPE search; each range doubles the combinations to check
 DRAWS_PER_SETTING = 20  # a random search gives up after this many draws for each wanted setting
 NARROW_RANGE = 0.1  # a range narrower than this share of its values is not rounded
 
@@ -71,12 +71,12 @@ def _settings_to_check(plan: Plan) -> Iterator[Values]:
         for value in ends_of(axis):
             yield plan.first_setting | {key: value}
     if plan.search == "tpe":  # its settings are not known yet
-        yield from islice(_corners(plan), MOST_CORNERS)
+        yield from islice(_combinations(plan), MOST_CHECKED_SETTINGS)
     else:
         yield from _settings(plan)
 
 
-def _corners(plan: Plan) -> Iterator[Values]:
+def _combinations(plan: Plan) -> Iterator[Values]:
     """Every combination of the listed values and the ranges' ends."""
     ends = [ends_of(axis) for axis in plan.axes.values()]
     for values in product(*ends):
@@ -86,7 +86,7 @@ def _corners(plan: Plan) -> Iterator[Values]:
 def _settings(plan: Plan) -> list[Values]:
     """All that a grid or a random search will try."""
     if plan.search == "grid":
-        return list(_corners(plan))
+        return list(_combinations(plan))
     random = seeding.generator(plan.seeds[0], "search")
     distinct = {}
     for _ in range(DRAWS_PER_SETTING * plan.n_settings):
@@ -131,7 +131,8 @@ def _search_by_tpe(plan: Plan, run: RunTrials, pruner: Pruner | None) -> None:
     if plan.n_settings <= TPE_RANDOM_SETTINGS:
         warn(
             f"tpe draws its first {TPE_RANDOM_SETTINGS} settings at random, so with "
-            f"--trials {plan.n_settings} it learns nothing. More --trials continue this search"
+            f"--trials {plan.n_settings} it learns nothing. "
+            "Run it again with a larger --trials to continue this search"
         )
     seed = seeding.integer(plan.seeds[0], "search")
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=TPE_STARTUP)
@@ -143,7 +144,7 @@ def _search_by_tpe(plan: Plan, run: RunTrials, pruner: Pruner | None) -> None:
         by_setting = _run_settings(plan, settings, run, pruner)
         for proposal, outcomes in zip(proposals, by_setting, strict=True):
             judge = pruner.judge_of(outcomes[0]) if pruner else None
-            if judge:
+            if judge is not None:  # only a pruned setting has one
                 # TPE ranks pruned settings behind completed ones, by step and then by loss.
                 proposal.report(judge.best_loss, step=judge.n_points)
                 study.tell(proposal, state=optuna.trial.TrialState.PRUNED)
