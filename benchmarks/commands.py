@@ -66,7 +66,7 @@ def _large_store_rows() -> list[list[str]]:
         _fill_store(Path(store), N_LISTED)
         contenders = {
             "list": partial(run_command, "list", store),
-            "reading": partial(_read_bare, store),
+            "reading": partial(_parse_listed_files, store),
             "tag": partial(run_command, "tag hr_forest paper", store),
         }
         seconds = median_seconds(contenders, rounds=5)
@@ -174,7 +174,7 @@ def run_command(line: str, store: str) -> None:
                 raise
 
 
-def _read_bare(store: str) -> None:
+def _parse_listed_files(store: str) -> None:
     """Parse the three files of each run that `list` needs, and do nothing else."""
     for run_id in range(1, N_LISTED + 1):
         for name in ("run.json", "config.json", "info.json"):

@@ -18,7 +18,7 @@ from experiments.store.records import Metrics, Record
 from experiments.tables.dataset import Dataset
 from mlcore.splits import Split
 
-N_FEATURES = 4  # also the most settings, since each may need a feature of its own
+N_FEATURES = 4  # this also limits the number of settings, since each may need its own feature
 SHARED_IN_GROUP = 0.5  # the share of each column's variance that a group's rows have in common
 SIZE_SPREAD = 0.7  # the s.d. of the logarithm of a group's size, where sizes are uneven
 
@@ -164,9 +164,9 @@ def _groups(n_rows: int, n_groups: int, is_uneven: bool, random: np.random.Gener
     spread = SIZE_SPREAD if is_uneven else 0
     sizes = random.lognormal(sigma=spread, size=n_groups)
     # Each group has one row for sure. The further rows are drawn in proportion to the sizes.
-    further_rows = random.choice(n_groups, n_rows - n_groups, p=sizes / sizes.sum())
-    first_rows = np.arange(n_groups)
-    return np.sort(np.concatenate([first_rows, further_rows]))
+    groups_of_further_rows = random.choice(n_groups, n_rows - n_groups, p=sizes / sizes.sum())
+    groups_of_first_rows = np.arange(n_groups)
+    return np.sort(np.concatenate([groups_of_first_rows, groups_of_further_rows]))
 
 
 def _predictions(data: Dataset, splits: list[Split], outputs: list[np.ndarray]) -> Predictions:

@@ -1,4 +1,4 @@
-"""The plain Sacred program whose sweeps `soak` stops. It records what `soaked` does.
+"""The plain Sacred program whose sweeps `soak` stops. It records the same as `soaked`.
 
 It also starts two children, which a careless stop would leave behind.
 """

@@ -86,13 +86,13 @@ def from_file(path: Path, target: str, is_one_hot: bool = False) -> Workload:
     frame, y = read(path, target)
     if is_one_hot:
         frame = pd.get_dummies(frame)
-    return _of_full_trees(with_codes(frame).to_numpy(float), y)
+    return _full_tree_workload(with_codes(frame).to_numpy(float), y)
 
 
 def sequences() -> Workload:
-    """A made-up table like those of DNA: 60 places of four letters, as 180 columns of 0 and 1.
+    """A made-up table like those of DNA: each row is 60 letters, coded as 180 columns of 0 and 1.
 
-    Its three classes depend on the middle places.
+    There are four different letters. The three classes depend on those in the middle of the row.
     """
     random = np.random.default_rng(0)
     letters = random.integers(4, size=(SEQUENCE_ROWS, 60))
@@ -102,10 +102,10 @@ def sequences() -> Workload:
     class_scores = middle_columns @ random.normal(size=(20, 3))
     noise = random.normal(scale=0.3, size=class_scores.shape)
     y = (class_scores + noise).argmax(axis=1)
-    return _of_full_trees(X, y)
+    return _full_tree_workload(X, y)
 
 
-def _of_full_trees(X: np.ndarray, y: np.ndarray) -> Workload:
+def _full_tree_workload(X: np.ndarray, y: np.ndarray) -> Workload:
     """A workload of 100 full trees, on four fifths of the rows."""
     train, test = _random_split(len(y), n_test=len(y) // 5)
     return Workload(X[train], y[train], X[test], y[test], n_trees=100)

@@ -61,7 +61,7 @@ class Network:
 
 @ex.automain
 def main(hidden, lr, epochs, batch_size, seed, _run):
-    random = np.random.RandomState(seed)  # whose numbers are the same in every NumPy
+    random = np.random.RandomState(seed)  # draws the same numbers in every version of NumPy
     parts = load_parts()
     X_train, Y_train = parts["train"]
     n_rows, n_features = X_train.shape

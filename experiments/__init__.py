@@ -7,7 +7,7 @@ from experiments.terminal.starting import quit_at_once_if_command
 
 __all__ = ["load_model", "load_runs"]
 
-quit_at_once_if_command()
+quit_at_once_if_command()  # does not quit now: it makes Ctrl-C do so during a command's imports
 
 
 def __getattr__(name: str) -> Any:

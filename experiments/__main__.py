@@ -7,7 +7,7 @@ from experiments.terminal.starting import quit_at_once
 
 
 def run_as_script() -> None:
-    quit_at_once()
+    quit_at_once()  # does not quit now: it makes Ctrl-C do so
     spell_as_script(sys.argv[0])
     _run()
 

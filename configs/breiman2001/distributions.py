@@ -9,7 +9,7 @@ import numpy as np
 
 N_INPUTS = 20
 CLASSES = [1, 2]
-SHIFT = 2 / math.sqrt(N_INPUTS)
+SHIFT = 2 / math.sqrt(N_INPUTS)  # called `a` in the docstrings below
 RING_SHIFT = 1 / math.sqrt(N_INPUTS)
 RING_SD = 2
 
@@ -17,7 +17,7 @@ Rows = tuple[np.ndarray, np.ndarray]
 
 
 def twonorm(n_rows: int, rng: np.random.Generator) -> Rows:
-    """Rows from unit normals: class 1 around (a, ..., a), and class 2 around its negative."""
+    """Rows from unit normals: class 1 around (a, ..., a), and class 2 around (-a, ..., -a)."""
     X, y = _noise_and_classes(n_rows, rng)
     X[y == 1] += SHIFT
     X[y == 2] -= SHIFT

@@ -14,9 +14,10 @@ ex = TableExperiment("breiman2001")
 
 
 class Forests(ClassifierMixin, BaseEstimator):
-    """A forest that tries one feature a split.
+    """A forest that tries one feature at each split.
 
-    With `selection`, a second forest tries more, and the better out of bag is kept.
+    With `selection`, a second forest tries more features, and the forest with the better
+    out-of-bag score is kept.
     """
 
     def __init__(self, selection=False, random_state=None, categorical_features="from_dtype"):

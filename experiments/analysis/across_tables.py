@@ -14,7 +14,7 @@ from mlcore.significance import LEVEL, holm
 
 FEWEST_FOR_FRIEDMAN = 5  # tables; with fewer, the p-value of Friedman's test is too rough
 # Numbers that differ only by rounding must count as ties, so only this many digits are compared.
-# The gap between two losses has fewer, since subtraction cancels the leading ones.
+# The gap between two losses has fewer reliable digits, since subtraction cancels the leading ones.
 _DIGITS_OF_A_LOSS = 12
 _DIGITS_OF_A_GAP = 8
 
@@ -58,7 +58,7 @@ class MethodTests:
 
     @property
     def parting_difference(self) -> float | None:
-        """The least significant gap in mean rank; None unless Friedman's test is significant.
+        """The smallest gap in mean rank that is significant; None unless Friedman's test is.
 
         Nemenyi's test may only be used to locate a difference that Friedman's test has shown.
         """

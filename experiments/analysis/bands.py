@@ -16,7 +16,7 @@ from experiments.store.lenient import as_number
 # A long curve is cut into stretches, and keeps the extremes of each.
 MOST_STRETCHES = 400  # about one for each pixel of a chart's width
 FEWEST_STRETCHES = 50
-# The seeds share this many, since every seed is interpolated at the steps that any seed keeps.
+# This total is divided among the seeds, since each is interpolated at the steps that any one keeps.
 STRETCHES_OF_ALL_SEEDS = 20_000
 LARGEST_VALUE = 1e100  # a greater value counts as infinite, since sums and axes would overflow
 

@@ -44,7 +44,7 @@ class Assumption:
 
     is_chosen: bool = False  # whether the score itself was assumed, and not only its direction
     direction_from: str | None = None  # the name whose words gave the direction, if any did
-    passed_over: list[str] = field(default_factory=list)  # earlier scores, which do not vary
+    passed_over: list[str] = field(default_factory=list)  # preferred scores that do not vary
     others: list[str] = field(default_factory=list)  # scores that the user might have meant
 
 
@@ -88,9 +88,9 @@ def _gives_other_measures(offer: Offer, score: Score) -> bool:
 
 
 def _choose(offers: Sequence[Offer]) -> Choice:
-    """The first returned number that varies among the runs, or else the likeliest other that does.
+    """The first candidate score that varies among the runs; if none varies, the first candidate.
 
-    If no number varies, the first candidate is chosen.
+    The numbers that the runs returned come first, and then the others by their likely interest.
     """
     returned = distinct(name for offer in offers for name in offer.returned)
     n_runs_with = Counter(name for offer in offers for name in offer.values)

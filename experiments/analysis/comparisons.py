@@ -32,7 +32,8 @@ from mlcore.significance import (
 
 NADEAU_BENGIO = "nadeau-bengio"
 WELCH = "welch"
-# A test needs two groups of rows, since a single group has no spread. This allows for rounding.
+# A test needs two groups of rows, since a single group has no spread. The limit is just under 2,
+# since the effective number of groups is a float with rounding errors.
 FEWEST_GROUPS_TO_TEST = 1.999
 
 # These scores move in steps, since each row is either right or wrong.
@@ -93,7 +94,7 @@ class Obstacle(Enum):
     OTHER_ROWS = auto()
     OTHER_FOLDS = auto()
     TOO_FEW_FOLDS = auto()
-    # With these, the folds are paired and their difference is known.
+    # With the next two, the folds are paired and the difference in score is known:
     NO_SPREAD = auto()
     TOO_FEW_GROUPS = auto()
     # Of runs without folds:
@@ -132,7 +133,10 @@ class Comparison:
 
     @property
     def seeds_needed(self) -> float | None:
-        """How many seeds each group would need to show the difference; None unless in doubt."""
+        """How many seeds each group would need to show the difference.
+
+        None if there was no test over seeds, or if the difference is significant already.
+        """
         if self.by_seed is None or self.test is None or self.is_significant:
             return None
         before, after = self.by_seed

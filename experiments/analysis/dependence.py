@@ -36,7 +36,7 @@ class Dependence:
     categories: list[str] | None = None  # the values' names, if they lie on no scale
     has_more_categories: bool = False
     is_date: bool = False
-    if_missing: np.ndarray | None = None  # (n_outputs,), for a scale that is often missing
+    if_missing: np.ndarray | None = None  # (n_outputs,), if a number or date is often missing
 
 
 def dependence_on(name: str, features: np.ndarray, saved: SavedModel, X: np.ndarray) -> Dependence:

@@ -34,7 +34,10 @@ class SampledEffects:
 
 
 def sampled_effects(table: str, record: Record) -> SampledEffects:
-    """The effects on a sample of the run's training rows. Raises InputError if there are none."""
+    """The effects on a sample of the run's training rows.
+
+    Raises InputError if the model cannot be explained, or its training rows cannot be found.
+    """
     saved = SavedModel.of_run(record)
     explainer = Explainer(saved, record.id)
     X, has_file_changed = training_sample(table, record, saved)

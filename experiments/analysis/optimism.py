@@ -1,9 +1,9 @@
 """The best of many scores is optimistic. This corrects it, without fitting anything again.
 
 The method is bootstrap bias-corrected cross-validation (Tsamardinos, Greasidou and Borboudakis,
-2018): draw rows with replacement, choose the best setting by its held-out predictions for those
-drawn, and score it on the others. Rows of one group, or of one period of time, are not independent,
-so they are drawn together.
+2018): draw rows with replacement, choose the setting whose held-out predictions are best on the
+drawn rows, and score it on the rows that were not drawn. Rows of one group, or of one period of
+time, are not independent, so they are drawn together.
 """
 
 import math

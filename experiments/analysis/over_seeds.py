@@ -59,7 +59,8 @@ def _halves(n_seeds: int) -> list[list[int]]:
         return [list(half) for half in combinations(range(n_seeds), n_left_out)]
     random = seeding.generator(0, "seeds to leave out")
     halves = []
-    for _ in range(MOST_SPLITS // 2):  # both halves, so that every seed counts about equally
+    # Each shuffle gives both of its halves, so that every seed is left out about equally often.
+    for _ in range(MOST_SPLITS // 2):
         order = random.permutation(n_seeds).tolist()
         halves += [order[:n_left_out], order[-n_left_out:]]
     return halves

@@ -14,11 +14,12 @@ DIFFERENT = "different"
 # normalised to 0 and to 1.
 Declared = str | dict[str, list[float]] | None
 
-# A task's size is its median absolute score. A size below this counts as this, since a normalised
-# score is near 0 on a task that no method solves.
+# A task's size is its median absolute score. A smaller size is raised to LEAST_SIZE, since a
+# normalised score is near 0 on a task that no method solves.
 LEAST_SIZE = 1.0
 # Tasks whose sizes differ by a greater factor are not on one scale. The limit is generous: on
-# Atari, DIAMOND's normalised scores reach 7, while its raw scores span 4,000.
+# Atari's games, the DIAMOND agent's normalised scores reach 7, while its raw scores differ by a
+# factor of thousands.
 MOST_SIZE_RATIO = 20
 
 _OUR_SCORES_WITHOUT_UNIT = {

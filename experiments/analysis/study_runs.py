@@ -21,7 +21,7 @@ class Arrangement:
     outcomes: list[Outcome]  # each has a score, or has diverged
     pooled_keys: list[str]  # the config keys that vary within some cell
     # The runs that are left out.
-    failed: list[Outcome]  # or unfinished
+    failed: list[Outcome]  # includes the unfinished runs
     pruned: list[Outcome]
     unscored: list[Outcome]
     without_keys: list[RunId]

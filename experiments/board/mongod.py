@@ -51,7 +51,7 @@ def private_mongod(program: str, store: FolderStore) -> Iterator[tuple[Server, A
             raise InputError(f"another board is using {folder}") from None
 
         # A key file gives the server a built-in account, with the file's text as its password.
-        # So it needs a login from the start, and no password is stored with the data.
+        # So the server demands a login from the start, and no password is stored with the data.
         key_file = stack.enter_context(scratch_folder()) / "key"
         key_file.touch(mode=0o600)
         key_file.write_text(password)

@@ -46,8 +46,8 @@ class Strays:
     def remove(self) -> list[RunId]:
         """Remove all strays, once. Returns the folders that this leaves without a copy.
 
-        Folders with rescued edits are listed last, so that the watcher copies them first. Until
-        then, those edits exist only in memory.
+        The watcher copies the last folder of the list first. So folders with rescued edits come
+        last, since those edits exist only in memory until they are copied.
         """
         if not self._may_exist:
             return []

@@ -35,7 +35,7 @@ class Watcher:
         self.seconds_between_looks = LEAST_SECONDS_BETWEEN_LOOKS
         # A stamp of each run's run.json, which changes whenever a heartbeat rewrites that file.
         self._stamps: dict[RunId, Stamp] = {}
-        self._backlog: dict[RunId, None] = {}  # an ordered set, whose last run is copied first
+        self._backlog: dict[RunId, None] = {}  # an ordered set; its head is the run added last
         self._deleted_ids: set[RunId] = set()  # whose copies are yet to be removed
         self._spare_ids: dict[RunId, int] = {}  # database ids for runs whose own id is not a number
         # The runs that have not changed since the board started, so an earlier copy may be current.

@@ -15,7 +15,7 @@ _ADDED_BY_PUSH = "mongo.json"
 
 
 def altered_files(bundle: Bundle, records: list[FolderRecord]) -> dict[RunId, list[BundledFile]]:
-    """For each run's id, the run's altered files, and then the altered files of no one run."""
+    """For each run's id, the run's altered files, and then those that belong to no run."""
     exported = _names_by_folder(bundle)
     files_by_run = {}
     for record in records:

@@ -83,7 +83,8 @@ def _digest(record: Record, name: str | None) -> Digest | Lack:
 def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Iterator[Pair]:
     """Yields the pairs of values inside two files, or `files` itself if they cannot be read."""
     name = files.place.name
-    # Only a run on a table is recorded by our code. A script may use these names for other files.
+    # These files are ours only in a run on a table, which has `data`. A user's script may give
+    # the same names to other files.
     if old.data and name in (MODEL_FILE, PREDICTIONS_FILE):
         yield from _pairs_in_our_file(files.place, old, new)
         return

@@ -115,7 +115,7 @@ def _way_of_recording(record: Record) -> str:
     """Which code listed the record's sources.
 
     - "installed": one of this package's experiments
-    - "probe": the probe, which watched a user's command
+    - "probe": `experiments.probe`, which watched a user's command
     - "ours": this package, imported by a user's script
     - "stock": Sacred without this package
     """

@@ -39,7 +39,7 @@ class Bins(NamedTuple):
 class Calibration(NamedTuple):
     fault: Fault
     gap: float  # between probability and observed share, as a mean over the rows
-    gap_by_chance: float  # the usual gap of true probabilities, on this many rows
+    gap_by_chance: float  # the gap to expect on this many rows if the probabilities were right
     # The bin that adds most to the gap.
     worst_probability: float
     worst_observed: float

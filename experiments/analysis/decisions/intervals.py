@@ -33,7 +33,7 @@ class Intervals(NamedTuple):
     level: float
     widths: Widths  # learnt from all held-out rows
     uses_spread: bool  # whether hardness is the trees' disagreement
-    # For these two, each part of the rows gets the widths that were learnt from the other parts.
+    # To measure the next two, each part of the rows gets widths learnt from the other parts.
     coverage: float
     mean_width: float
     n_rows: int
