@@ -35,19 +35,19 @@ class AsPrinted(float):
 @dataclass(frozen=True)
 class Claim(Params):
     source: str = param(None, TEXT, "where it was published")
-    claim: str = param(None, TEXT, "its name")
-    experiment: str | None = param(None, TEXT | NONE, "what gives it")
+    claim: str = param(None, TEXT, "the claim's name")
+    experiment: str | None = param(None, TEXT | NONE, "the experiment that should give the value")
     published: Any = param(None, NUMBER | TEXT | _NUMBERS, "the value")
     path: str = param(None, TEXT, "a score such as loss:min, or a path such as info/scores/kappa")
     tolerance: float = param(None, _TOLERANCE, "absolute, or in s.d. over seeds")
     reason: str = param(None, TEXT, "for the tolerance, or for the difference")
     expect: str = param("exact", one_of("exact", "statistical", "differs"), "the verdict")
-    named_configs: Sequence[str] = param((), _NAMES, "of its runs")
-    config: Any = param(None, CONFIG | NONE, "of its runs")
+    named_configs: Sequence[str] = param((), _NAMES, "the named configs of its runs")
+    config: Any = param(None, CONFIG | NONE, "the config updates of its runs")
     seeds: int | Sequence[int | str] = param(
         1, whole(1, MOST_SEEDS) | SEEDS, "a list, or how many from 0"
     )
-    command: Any = param(None, COMMAND | NONE, "that gives it, in place of an experiment")
+    command: Any = param(None, COMMAND | NONE, "a command to run in place of an experiment")
 
     @property
     def seed_list(self) -> Sequence[int | str]:
@@ -69,8 +69,8 @@ class Claim(Params):
 
 def read_claims(path: str | Path) -> list[Claim]:
     entries = read_mapping(path).get("claims")
-    is_a_list = isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)
-    if not entries or not is_a_list:
+    are_mappings = isinstance(entries, list) and all(isinstance(entry, dict) for entry in entries)
+    if not entries or not are_mappings:
         raise InputError(f"{path} must hold `claims:`, a list of claims")
     # A second reading keeps the digits of `published`. All other numbers stay plain floats.
     entries_as_printed = read_mapping(path, parse_float=AsPrinted)["claims"]

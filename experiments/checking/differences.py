@@ -86,8 +86,8 @@ class Differences:
     def are_real(self) -> bool:
         """Whether the differences go beyond the last digits.
 
-        Two files with different digests have no measurable gap, and a change in the last digits
-        is enough to cause that. So such differences count only if no difference was measured.
+        A change in the last digits is enough to change a file's digest, and two digests have no
+        measurable gap. So differing digests count only if no other difference was found.
         """
         measured = [difference for difference in self.found if difference.gap is not None]
         deciding = measured if measured else self.found
@@ -195,7 +195,7 @@ class _Comparer:
 
         Our own experiments record no times or paths, so nothing is guessed for them.
         """
-        if self._old.installed_experiment or NOTHING in self._ignored:
+        if self._old.installed_experiment or NOTHING in self._ignored:  # `--ignore none`
             return None
         columns = self._old.data.columns if self._old.data else []
         if looks_like_a_timing(pair, columns):
@@ -212,7 +212,7 @@ class _Comparer:
         if self._old.data is None:  # then these are a script's own keys
             return None
         # A note may name the data's file, or say that a baseline was skipped.
-        has_data_moved = self._old.config != self._new.config
+        has_data_moved = self._old.config != self._new.config  # as after --data
         may_be_reworded = not self._has_same_code or has_data_moved or self._is_baseline_in_doubt
         if not may_be_reworded:
             return None
@@ -281,7 +281,8 @@ def _count_evidence(pair: Pair) -> int:
     if pair.place.part is not Part.RESULT:
         return n_numbers
     texts = [value for value in points_of(pair.was).values() if isinstance(value, str)]
-    answers = [text for text in texts if not text.startswith("<")]  # unlike "<Model object>"
+    # An object's repr, such as "<Model object>", is not an answer.
+    answers = [text for text in texts if not text.startswith("<")]
     return n_numbers + len(answers)
 
 

@@ -1,4 +1,7 @@
-"""What a bundle needs beyond its runs' records, so that they can be repeated elsewhere."""
+"""What a bundle needs beyond its runs' records, so that they can be repeated elsewhere.
+
+A run's "footprint" lists what it read and wrote. A run without one is "unobserved".
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

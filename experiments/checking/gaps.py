@@ -167,13 +167,13 @@ def _between_arrays(place: Place, was: np.ndarray, now: np.ndarray) -> Differenc
 def _largest_gap(was: np.ndarray, now: np.ndarray, differs: np.ndarray) -> float:
     """The largest relative difference between the entries of two arrays.
 
-    A large array has some entries near 0 by chance. So the difference in an entry that is smaller
-    than the array's mean size is divided by that mean.
+    A large array has some entries near 0 by chance. So each difference is divided by the larger of
+    the old entry's magnitude and the old array's mean magnitude.
     """
-    sizes = np.abs(was.astype(float))
-    finite_sizes = sizes[np.isfinite(sizes)]
-    mean_size = finite_sizes.mean() if finite_sizes.size else 0.0
+    magnitudes = np.abs(was.astype(float))
+    finite_magnitudes = magnitudes[np.isfinite(magnitudes)]
+    mean_magnitude = finite_magnitudes.mean() if finite_magnitudes.size else 0.0
     with np.errstate(all="ignore"):
-        gaps = np.abs(now.astype(float) - was) / np.maximum(sizes, mean_size)
+        gaps = np.abs(now.astype(float) - was) / np.maximum(magnitudes, mean_magnitude)
     largest = float(gaps[differs].max())
     return math.inf if math.isnan(largest) else largest

@@ -32,7 +32,7 @@ def _reading_from(place: Path, config: dict[str, Any]) -> dict[str, Any]:
         raise InputError(f"--data: there is no file or folder {place}")
     moved = _with_files_at(place, config)
     has_a_table = isinstance(config.get("data"), str)
-    # If the config has no file of this name, take the file for the table under a new name.
+    # If the config has no file of this name, assume that the file is the config's table, renamed.
     if moved == config and place.is_file() and has_a_table:
         return config | {"data": str(place)}
     return moved

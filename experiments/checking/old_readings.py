@@ -28,7 +28,8 @@ def keys_to_read_as_then(
     if copies is not None:
         tables = [str(copies[table]) for table in tables if table in copies]
     if not all(_opens(table, config) for table in tables):
-        keys["header_rows"] = 1  # today's reader refuses rows that look like more of the header
+        # Without this key, today's reader refuses rows that look like more of the header.
+        keys["header_rows"] = 1
     if config.get("task") == "auto" and _had_a_mark_as_a_class(record):
         keys["task"] = "classification"
     return keys

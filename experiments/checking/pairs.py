@@ -173,7 +173,8 @@ def _result(record: Record) -> Any:
 def _bookkeeping_keys(info: dict[str, Any]) -> set[str]:
     """The keys of `info` that a store added, and that are therefore not compared.
 
-    A script may use `format` or `metrics` for its own values, so their contents are checked.
+    A script may use `format` or `metrics` for its own values, so each of these keys is taken for a
+    store's only if it holds what a store would put there.
     """
     keys = {"copy_notes"}
     if info.get("format") == FORMAT:

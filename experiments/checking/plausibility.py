@@ -53,7 +53,7 @@ def _scores_in(last_values: list[Pair]) -> list[Pair]:
     in_result = [pair for pair in last_values if pair.place.part is Part.RESULT]
     candidates = in_result if in_result else last_values
     # In a history such as [{"loss": 2}, {"loss": 1}], each loss has the same key. The last is kept.
-    by_score = {_without_entry(pair.place): pair for pair in candidates}
+    by_score = {_score_key(pair.place): pair for pair in candidates}
     latest = list(by_score.values())
     named_like_scores = [pair for pair in latest if names_a_score(pair.place.name)]
     if in_result or not named_like_scores:
@@ -61,7 +61,7 @@ def _scores_in(last_values: list[Pair]) -> list[Pair]:
     return named_like_scores
 
 
-def _without_entry(place: Place) -> tuple[str | int, ...]:
+def _score_key(place: Place) -> tuple[str | int, ...]:
     """A key that is the same for `history[0].loss` and `history[1].loss`.
 
     A position at the end of the path still counts, so `result[0]` and `result[1]` differ.

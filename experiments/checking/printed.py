@@ -61,7 +61,7 @@ def output_pairs(old: Record, new: Record) -> Iterator[Pair]:
     for name in then | now:
         if has_whole_output:
             yield _pair(name, then.get(name), now.get(name))
-        elif name in then:
+        elif name in then:  # the old numbers may be only a stretch of those that were printed
             yield _pair(name, then[name], _stretch_like(then[name], now.get(name)))
 
 

@@ -1,4 +1,7 @@
-"""The job that repeats a recorded run."""
+"""The job that repeats a recorded run.
+
+A run's "footprint" lists its command, and what it read and wrote. A run of plain Sacred has none.
+"""
 
 import os
 from collections.abc import Mapping
@@ -59,6 +62,7 @@ def command_job(
 ) -> CommandJob:
     """The job that repeats a run of a user's program."""
     command = as_text(record.meta.get("command")) or as_text(record.run.get("command"))
+    # A cross-validated run with `pictures` but no `save_model` predates the saving of estimators.
     is_before_saved_estimators = (
         record.folds and "pictures" in config and "save_model" not in config
     )
@@ -142,7 +146,7 @@ def is_gone(record: Record) -> bool:
     """Whether the code that the run started from is no longer where it was."""
     if record.footprint and not os.path.isdir(record.footprint.cwd):
         return True
-    if record.footprint and record.mainfile is None:
+    if record.footprint and record.mainfile is None:  # there is no script to look for
         return False
     return not unobserved.main_file_of(record).is_file()
 

@@ -60,7 +60,10 @@ def folder_of(record: Record) -> Path:
 
 
 def best_folder(record: Record, script: Path | None) -> Path:
-    """The folder to repeat the run from: whichever has most of the files that its config names."""
+    """The folder to repeat the run from: whichever has most of the files that its config names.
+
+    `script` is None for a run of one of this package's own experiments.
+    """
     if script is None:
         candidates = [Path.cwd(), folder_of(record)]
     elif "cwd" in record.meta:

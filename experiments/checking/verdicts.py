@@ -31,7 +31,7 @@ class FileKind(StrEnum):
     RECORD = "record"
     SOURCE = "source file"
     DATA = "data"
-    BUNDLE = "bundle"  # a file of no one run, such as requirements.txt
+    BUNDLE = "bundle"  # a file that belongs to no single run, such as requirements.txt
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class Verdict:
         tolerance = self.standard.tolerance
         if tolerance is not None and differences.largest_gap <= tolerance:
             return Finding.WITHIN_TOLERANCE
-        if self.scores:
+        if self.scores:  # the reruns vary among themselves
             are_plausible = all(score.is_plausible for score in self.scores)
             return Finding.PLAUSIBLE if are_plausible else Finding.IMPLAUSIBLE
         return Finding.DIFFERENT if differences.are_real else Finding.LAST_DIGITS

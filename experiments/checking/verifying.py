@@ -23,7 +23,7 @@ from experiments.terminal.streams import warn
 
 @dataclass(frozen=True)
 class Supplies:
-    """What the reviewer adds to a bundle."""
+    """What the user who verifies a bundle adds to it."""
 
     data_folder: Path | None  # holds any data that the bundle lacks
     python: str | None  # the interpreter to run the bundle's programs with
@@ -121,7 +121,7 @@ def _data_in(folder: Path, record: FolderRecord) -> dict[str, Path]:
             continue
         if place.is_file():
             found[str(original)] = place
-        elif record.footprint:
+        elif record.footprint:  # the input is a whole folder
             found |= {str(original / file.relative_to(place)): file for file in files_in(place)}
     return found
 

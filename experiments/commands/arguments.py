@@ -84,7 +84,7 @@ def add_trust(parser: ArgumentParser) -> None:
 
 def add_workers(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "--workers", type=int, metavar="N", help="trials at a time (default: one a core)"
+        "--workers", type=int, metavar="N", help="trials at a time (default: one per core)"
     )
     parser.add_argument(
         "--scheduler", metavar="ADDRESS", help="run the trials on this Dask cluster"
@@ -95,7 +95,9 @@ def add_workers(parser: ArgumentParser) -> None:
         help="run the trials as a SLURM job array, with these options of sbatch",
     )
     parser.add_argument(
-        "--gpus", metavar="0,1", help="give each running trial one; name a GPU twice to share it"
+        "--gpus",
+        metavar="0,1",
+        help="give each running trial one of these GPUs; name a GPU twice to share it",
     )
     parser.add_argument(
         "--timeout", type=float, metavar="SECONDS", help="end a trial that takes longer than this"

@@ -95,7 +95,7 @@ def _refuse_other_collection(address: Address) -> None:
     if address.collection != "runs":
         raise InputError(
             f"Omniboard shows only the collection `runs`, not `{address.collection}`; "
-            "name a database alone"
+            "name the database without a collection"
         )
 
 

@@ -58,7 +58,10 @@ class _Pooled(NamedTuple):
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    meaning = "two or more, of ids or filters; with --by, any ids and filters to choose the runs"
+    meaning = (
+        "two or more groups, each given by ids or filters; "
+        "with --by, any ids and filters to choose the runs"
+    )
     parser.add_argument("groups", nargs="*", metavar="GROUP", help=meaning)
     add_by(parser)
     add_sweep_filter(parser)

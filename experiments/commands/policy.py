@@ -27,7 +27,8 @@ def add_policy(parser: ArgumentParser) -> None:
         "--cost",
         type=cost_ratio,
         metavar="RATIO",
-        help="what a missed positive costs, in false alarms; alone, it flags so as to cost least",
+        help="what a missed positive costs, in false alarms; "
+        "without --threshold or --top, flag rows so that the total cost is least",
     )
 
 

@@ -86,7 +86,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--trust",
         action="store_true",
-        help="load your own estimator, though it holds types that can run code",
+        help="load your own estimator, even if it holds types that can run code",
     )
     add_store(parser)
     add_json(parser)
@@ -122,7 +122,7 @@ def run(args: Namespace) -> None:
     scorer = Scorer(saved, rules, record.id, args.explain, args.reasons)
     if args.top:
         scorer.flag_top(_all_risks(args.file, options, saved), args.top)
-    tally = Tally(saved, metric=record.result_name.removeprefix("test_"))
+    tally = Tally(saved, metric=record.result_name.removeprefix("test_"))  # test_mse becomes mse
     flagged = FlaggedRows(scorer) if args.flagged else None
     writes_json = args.json and not args.output  # a file is always CSV
     writer_type = JsonWriter if writes_json else CsvWriter

@@ -127,7 +127,7 @@ def _trusted_program(record: Record, trust: Trust) -> Program:
     if record.footprint and is_masked(record.footprint.command):
         warn(
             f"run {record.id}'s command is stored without what looked like a password.\n"
-            f"If it needs that, type: {our_program()} rerun {record.id} -- COMMAND"
+            f"If it needs that password, type: {our_program()} rerun {record.id} -- COMMAND"
         )
     if record.footprint:
         return repeating.recorded_program(record.footprint)
@@ -138,7 +138,8 @@ def _job_from_stored_copy(
     record: Record, config: dict[str, Any], trust: Trust, scratch: Path
 ) -> AnyJob:
     """The job that runs the store's copy of the sources, for a run whose script is gone."""
-    to_read = "the store's copy, since it is gone"  # what a refusal tells the user to review
+    # What a refusal tells the user to review.
+    to_read = "the store's copy, since the original is gone"
     trust.check(f"run {record.id}", [repeating.runnable_of(record)], to_read)
     copies = repeating.inputs_here(record, config) | repeating.stored_sources(record, scratch)
     return repeating.staged_job(record, config, copies)

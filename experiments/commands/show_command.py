@@ -80,6 +80,7 @@ def _print_decision(record: Record, policy: Policy) -> None:
 def _held_out_probabilities(record: Record) -> Predictions | None:
     """The run's held-out predictions, if those are probabilities and can be read."""
     try:
+        # Only a run that predicts classes has a confusion matrix.
         held_out = Predictions.of(record) if record.confusion else None
         if held_out:
             check_finite(record, held_out)

@@ -1,8 +1,8 @@
 """Compare methods over many tables or tasks, and print a table for a paper, with ranks and tests.
 
-A FILE names the trials. One that the store has is not run again, so another --format or --metric
-takes no time. With --by and --across, the table is made from runs that exist, and nothing is run.
-Scores on one scale also get their mean, their IQM and the probability of improvement.
+A FILE names the trials. A trial that the store has is not run again, so another --format or
+--metric takes no time. With --by and --across, the table is made from runs that exist, and nothing
+is run. Scores on one scale also get their mean, their IQM and the probability of improvement.
 
 examples:
   python -m experiments study configs/breiman2001/study.yaml --trust
@@ -69,7 +69,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--scale",
         metavar="same|different|FILE.csv",
         help="whether the tasks' scores share a scale; or a file that normalises them, "
-        "whose rows have a task and its scores that count as 0 and as 1",
+        "in which each row has a task, the score that counts as 0, and the score that counts as 1",
     )
     parser.add_argument("--format", choices=FORMATS, default="text")
     parser.add_argument(
@@ -97,6 +97,7 @@ def _study_file(args: Namespace) -> int:
     (path,) = args.words
     with Subjects(args.input) as subjects:
         study = read_study(path, Trust(args.trust, args.script), subjects, args.metric, args.scale)
+        # The driver fills in `trial` for each run.
         sweep = SweepTrial(
             study.id, trial="", keys=[], metric=study.metric, is_study=True, scale=study.scale
         )

@@ -123,6 +123,7 @@ def run(args: Namespace) -> int:
 
 
 def _sweep(plan: Plan, args: Namespace, subjects: Subjects) -> Findings:
+    # The driver fills in `trial` for each run.
     sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=plan.metric)
     with driving(args, subjects, sweep, plan.size, lambda: validate(plan)) as driver:
         if subjects.has_ours:

@@ -34,7 +34,7 @@ def run(args: Namespace) -> None:
             "name the runs and then a tag, which is no number and has no comma: tag 3 4 paper"
         )
     store = FolderStore(args.file_storage)
-    is_a_nested_run = "/" in name and name in store.ids()
+    is_a_nested_run = "/" in name and name in store.ids()  # a nested run's id has slashes
     if is_a_nested_run:
         raise InputError(f"{name} is a run; name a tag after the runs: tag {name} paper")
     records = select_runs(store, words, args.sweep).runs

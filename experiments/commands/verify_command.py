@@ -41,7 +41,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--python",
         metavar="PATH",
-        help="the interpreter for its programs (default: theirs if it is here, else ours)",
+        help="the interpreter for the bundle's programs "
+        "(default: the author's if it exists here, else ours)",
     )
     add_standard(parser)
     add_json(parser)
@@ -69,7 +70,7 @@ def _runnable(record: FolderRecord) -> Runnable:
 
 def _supplies(args: Namespace) -> Supplies:
     """The data folder and the interpreter that the user offers to the bundle's runs."""
-    # A record names the files to read. Without --trust, it may read only from a --data folder.
+    # The bundle chooses which files to read, so the current folder is a default only with --trust.
     default_folder = "." if args.trust else None
     folder = args.data or default_folder
     interpreter = None
@@ -87,7 +88,9 @@ def _all_runs(bundle: Bundle, name: str) -> list[FolderRecord]:
     exported = list(bundle.copies)
     missing = set(exported) - {str(run_id) for run_id in ids}
     if missing or not ids:
-        raise InputError(f"{name} is damaged: it lacks some of its runs, {listing(exported)}")
+        raise InputError(
+            f"{name} is damaged: it lacks some of its runs, which should be {listing(exported)}"
+        )
     records = [bundle.store.read(run_id) for run_id in ids]
     for record in records:
         record.refuse_if_incomplete()

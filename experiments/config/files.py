@@ -113,8 +113,8 @@ def _n_own_characters(value: Any) -> int:
 def beside(file: str | Path, value: Any) -> Any:
     """A copy of `value`, in which each name of a file beside `file` has become a usable path.
 
-    If `file` is configs/sweep.yaml, `t.csv` becomes `configs/t.csv`, provided that this file
-    exists.
+    If `file` is configs/sweep.yaml, `t.csv` becomes `configs/t.csv`, provided that
+    `configs/t.csv` exists.
     """
     if isinstance(value, dict):
         return {key: beside(file, item) for key, item in value.items()}

@@ -129,7 +129,7 @@ def looks_secret(name: str, file: Path) -> bool:
 def is_hidden(path: Path, project: Path) -> bool:
     """Whether the file's name, or the name of a folder above it, starts with a dot.
 
-    The project's folder and the folders above that do not count.
+    The project's own folder does not count, and neither do its parents.
     """
     for place in (path, *path.parents):
         if project.is_relative_to(place):

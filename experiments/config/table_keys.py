@@ -95,7 +95,7 @@ _TASK = one_of("auto", "classification", "regression")
 
 @dataclass(frozen=True)
 class ReadOptions(Params):
-    """How a file is written."""
+    """How to read a table's file."""
 
     header: bool = param(True, BOOLEAN, "whether the first row holds the columns' names")
     sep: str | None = param(None, _SEPARATOR | NONE, "the separator; found from the file if None")

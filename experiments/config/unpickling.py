@@ -79,7 +79,7 @@ def _decoded(pickled: dict[str, Any]) -> Any:
         case {"py/tuple": items} | {"py/seq": items}:  # the second is a named tuple
             return unpickled(items)
         case {"py/set": items}:
-            return _as_a_set(items)
+            return _set_as_list(items)
         case {"py/reduce": [{"py/type": class_name}, {"py/tuple": arguments}, *state]}:
             return _reduced(class_name, arguments, state)
         case {"py/object": class_name} if class_name in _MAPPING_CLASSES:
@@ -103,7 +103,7 @@ def _reduced(class_name: str, arguments: list[Any], state: list[Any]) -> Any:
     """
     match class_name, arguments, state:
         case "builtins.frozenset", [items], []:
-            return _as_a_set(items)
+            return _set_as_list(items)
         case "collections.Counter", [counts], []:
             return unpickled(counts)
         case _, _, [_attributes, _items, {"py/tuple": pairs}] if class_name in _MAPPING_CLASSES:
@@ -114,7 +114,7 @@ def _reduced(class_name: str, arguments: list[Any], state: list[Any]) -> Any:
     raise ValueError(f"{class_name} is not a container that we know")
 
 
-def _as_a_set(items: list[Any]) -> list[Any]:
+def _set_as_list(items: list[Any]) -> list[Any]:
     return sorted(unpickled(items), key=repr)
 
 

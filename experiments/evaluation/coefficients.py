@@ -99,10 +99,10 @@ def _standard_errors(data: Dataset, learner: PenalisedLearner, model: LinearFit)
     is_free = learner.free_columns(data)
     has_one_equation = len(data.labels or []) <= 2
     if learner.fits_sparsely(data) and has_one_equation:
-        table = sparse_table(X, data.n_categories, weights=None).with_only(is_free)
+        free_table = sparse_table(X, data.n_categories, weights=None).with_only(is_free)
         outputs = model.predict(X)
         predictions = outputs if data.labels else outputs[:, 0]
-        errors = sparse_standard_errors(table, y, predictions, groups)
+        errors = sparse_standard_errors(free_table, y, predictions, groups)
         is_term = np.append(is_free, True)  # the last position is the intercept's
         return errors[:, is_term]
     free_coefficients = model.line.coefficients[..., is_free]

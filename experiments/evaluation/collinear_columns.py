@@ -71,7 +71,8 @@ def _find_mixes(data: Dataset, model: LinearFit, owners: np.ndarray, is_sparse: 
     """The one-hot columns that are mixes of earlier columns.
 
     Of two collinear columns, the later is reported, so the columns that are best to drop go last.
-    Numbers go after categories, few categories after many, and other numbers after a date's parts.
+    Columns with the most categories go first, and columns of numbers go last. Among the columns of
+    numbers, a date's parts go first.
     """
     X = data.X[data.own_rows]
     # All of a column's categories add up to 1, so the first is left out.
@@ -103,11 +104,11 @@ def _dependences(data: Dataset, owners: np.ndarray, mixes: Mixes) -> Iterator[_D
         is_exact = is_exact_mix.all() if is_whole else is_exact_mix.any()
 
         # How much each other feature adds to these mixes, over all of its one-hot columns.
-        squared_parts = np.square(mixes.parts[is_own_mix]).max(axis=0)
-        part_sizes = np.sqrt(np.bincount(owners, weights=squared_parts))
-        part_sizes[position] = 0
+        squared_weights = np.square(mixes.parts[is_own_mix]).max(axis=0)
+        feature_weights = np.sqrt(np.bincount(owners, weights=squared_weights))
+        feature_weights[position] = 0
         noise = np.sqrt(unexplained_shares.max())
-        is_source = part_sizes > max(LEAST_PART, PART_OVER_NOISE * noise)
+        is_source = feature_weights > max(LEAST_PART, PART_OVER_NOISE * noise)
         sources = [names[source] for source in np.flatnonzero(is_source)]
         can_be_dropped = is_whole and names[position] not in date_parts
         if sources:
@@ -139,7 +140,7 @@ def _about_needless(data: Dataset, dependences: list[_Dependence]) -> Caution:
 
 
 def _finer_columns(data: Dataset, dependences: list[_Dependence]) -> list[str]:
-    """The columns of categories that decide a column of fewer values, as a town does its region."""
+    """The columns of categories that determine a coarser column, as `town` determines `region`."""
     n_categories = dict(zip(data.names, data.n_categories, strict=True))
     finer = []
     for each in dependences:

@@ -41,7 +41,7 @@ def _record_final_forest(run: Run, data: Dataset, learner: ForestLearner, wants_
     seed = run.config["seed"]
     with ProgressBar("Final model") as bar:
         model = learner.fit(data, data.own_rows, f"{seed}/final", bar)
-    if wants_oob and model.training:
+    if wants_oob and model.training:  # `training` is None only in a model loaded from a file
         _record_out_of_bag(run, data, model.forest, model.training)
     if outputs.pictures:
         add_artifact(run, "tree.txt", describe_top(model.forest, data).encode())

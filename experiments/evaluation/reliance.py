@@ -15,6 +15,7 @@ from mlcore.metrics import mean_of_defined, squared_errors
 from mlcore.seeding import generator
 
 SHUFFLED_ROWS = 1000
+# How many features are shuffled, for a model that has importances and for one that has none.
 MOST_SHUFFLED_BY_IMPORTANCE = 5
 MOST_SHUFFLED_WITHOUT_IMPORTANCES = 20
 # The time allowed for refitting folds without the column. At least one fold is always refitted.
