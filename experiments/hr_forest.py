@@ -49,7 +49,7 @@ def balanced() -> None:
 
 @ex.named_config
 def weighted() -> None:
-    """Their weighted forest, with classes weighted by inverse frequency."""
+    """Chen, Liaw and Breiman's weighted forest, with classes weighted by inverse frequency."""
     class_weight = "balanced"
 
 

@@ -37,8 +37,8 @@ class Scoring:
             metric = names[0]
         if metric not in names:
             raise InputError(
-                f"metric={metric} does not fit task={data.task}; change one. "
-                f"Its metrics are {', '.join(names)}"
+                f"metric={metric} does not fit task={data.task}; change one of the two. "
+                f"That task's metrics are {', '.join(names)}"
             )
         return cls(names, metric, _positive_position(positive, data.labels or []))
 

@@ -76,7 +76,8 @@ def _testing_only_new_groups(data: Dataset, split: Split) -> Split:
     is_known = np.isin(data.groups[split.test], data.groups[split.train])
     if is_known.all():
         raise InputError(
-            "with time and group, a fold tests only groups that are new by then, and one has none"
+            "with time and group, a fold tests only groups that are new by then, "
+            "and one fold has no such group"
         )
     return Split(split.train, split.test[~is_known])
 

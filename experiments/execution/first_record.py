@@ -23,7 +23,7 @@ def now_as_text() -> str:
 
 def starting_record(job: Job | CommandJob) -> dict[str, bytes]:
     """The files of a record that reserves a run's id for a process that is about to start."""
-    run = _run(job)
+    run = _known_fields(job)
     run |= {"status": "RUNNING", "resources": [], "host": {"hostname": platform.node()}}
     run["meta"]["process"] = {"pid": os.getpid(), "started": time.time()}
     return _files(job, run) | {"info.json": b"{}", "metrics.json": b"{}", "cout.txt": b""}
@@ -31,7 +31,7 @@ def starting_record(job: Job | CommandJob) -> dict[str, bytes]:
 
 def queued_record(job: Job | CommandJob) -> dict[str, bytes]:
     """The files of a record that reserves a run's id for a job that waits in a queue."""
-    run = _run(job) | {"status": "QUEUED", "start_time": None}
+    run = _known_fields(job) | {"status": "QUEUED", "start_time": None}
     return _files(job, run)
 
 
@@ -47,7 +47,7 @@ def _files(job: Job | CommandJob, run: dict[str, Any]) -> dict[str, bytes]:
     return {"run.json": as_json(run, keeps_infinity=True), "config.json": config}
 
 
-def _run(job: Job | CommandJob) -> dict[str, Any]:
+def _known_fields(job: Job | CommandJob) -> dict[str, Any]:
     """The fields of run.json that are known before the job starts."""
     if isinstance(job, Job):
         experiment = {"name": job.experiment, "mainfile": f"experiments/{job.experiment}.py"}

@@ -1,7 +1,7 @@
 """Asking a user's program what config it would get, without letting it run.
 
-The command is started, and the probe holds it where it would make its run. One process answers
-any number of questions, so a plan is checked for the price of one start.
+The command is started, and the probe, our code in its process, pauses it just before its run. One
+process answers any number of questions, so a plan is checked for the price of one start.
 """
 
 import time

@@ -95,7 +95,7 @@ class Launch:
         return json_text.replace(root_in_json, "")
 
     def last_words(self) -> str:
-        """The command's last line of output, with the place of the error after a traceback."""
+        """The command's last line of output, plus the last file and line of any traceback."""
         with open(self.output, "rb") as file:
             size = self.output.stat().st_size
             file.seek(max(0, size - BYTES_OF_LAST_WORDS))

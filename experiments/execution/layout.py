@@ -34,7 +34,8 @@ class Layout:
     copies: dict[str, str] = field(default_factory=dict)  # each with the file to copy it from
     links: list[str] = field(default_factory=list)
     is_staged: bool = False  # if so, the view holds only the copies, and no links
-    left_out: list[str] = field(default_factory=list)  # files to remove, and folders if then empty
+    # Paths to remove from the view once it is built. A folder is removed only if it is empty.
+    left_out: list[str] = field(default_factory=list)
 
     @classmethod
     def of_project(cls, project: str) -> "Layout":

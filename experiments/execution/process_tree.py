@@ -13,10 +13,10 @@ from typing import Any
 from experiments.execution import reaper
 from mlcore.errors import InputError
 
-GRACE_SECONDS = 5  # for a trial that is told to stop to save its work
+GRACE_SECONDS = 5  # how long a trial gets to save its work, once it is told to stop
 
 # A shell script. It reads the trial's process group, and then waits for a line that never comes.
-# Its input ends only if the runner dies. It then runs its arguments, with the group added.
+# The wait ends only if the runner dies. The script then runs its arguments, with the group added.
 _WATCHDOG = 'read group; read never; exec "$@" "$group"'
 _REMOVAL = 'sleep 2; rm -rf -- "$1"'  # the pause lets the reaper end all that may write there
 

@@ -25,10 +25,10 @@ _HIGHEST_SACRED_SEED = 2**32 - 1
 class Program:
     words: list[str]
     cwd: str = field(default_factory=os.getcwd)
-    # Run in place of the first word. If that file is missing, our own interpreter is run.
+    # The executable that replaces the first word. If it is missing, our own interpreter is run.
     interpreter: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)  # on top of our own
-    inputs: Sequence[str] = ()  # paths that it reads and the probe cannot see
+    inputs: Sequence[str] = ()  # paths that the user says it reads, where we could not see that
     script: str | None = None  # set if the user named a script, and not a command
     is_run_by_import: bool = False  # set if the script defines an experiment, but never starts it
 

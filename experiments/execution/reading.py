@@ -30,6 +30,7 @@ _SETTINGS_AND_CACHES = (
     "~/.triton",
 )
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR")
+# These name general folders, so they are not recorded even if an input lies in one.
 _PLACE_VARIABLES = ("HOME", "OLDPWD", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR")
 _CLOCK_SLACK_NS = 60 * 10**9  # between this machine and a file server
 
@@ -164,9 +165,9 @@ class Reading:
         return {pattern: digest_of_listing(self.place_of(pattern)) for pattern in sorted(patterns)}
 
     def _patterns_of(self, paths: Iterable[str]) -> set[str]:
-        """Patterns that fit these files, one for each folder above a file that the run listed.
+        """Patterns that fit these files: one for each enclosing folder that the run listed.
 
-        If it listed images and images/cats, images/cats/1.png gives images/cats/*.png and
+        If the run listed images and images/cats, images/cats/1.png gives images/cats/*.png and
         images/*/*.png.
         """
         patterns = set()

@@ -98,7 +98,7 @@ class Recorder:
             self._save_entry()
 
     def finish(self, footprint: Footprint, status: str, fail_trace: list[str] | None) -> None:
-        """Save all files, and then the final status. A record with a gap is never COMPLETED."""
+        """Save all files, and then the final status. An incomplete record is never COMPLETED."""
         try:
             persistently(lambda: self._save_files(is_last=True))
             self._apply_output_filter()

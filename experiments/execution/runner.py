@@ -53,8 +53,8 @@ def run_jobs(
 
     Now and then, `tick` is called with the running tasks that have a record in the store.
 
-    If it is interrupted or closed, the running jobs are left INTERRUPTED, with what they logged.
-    `on_interrupted` then gets the id of each record that was not yielded.
+    If this generator is interrupted or closed, the running jobs are left INTERRUPTED, with what
+    they logged. `on_interrupted` then gets the id of each record that was not yielded.
     """
     queue = _Queue(jobs, store, workers)
     try:
@@ -151,9 +151,9 @@ class _Queue:
         wait(ending, timeout=2 * GRACE_SECONDS)
         for future, task in self.running.items():
             self._note_id(future, task)
-            has_record = future.done() and not future.cancelled() and not future.exception()
+            has_returned = future.done() and not future.cancelled() and not future.exception()
             with suppress(OSError, DamagedRecord):  # the other jobs' records must still be closed
-                if has_record:
+                if has_returned:
                     record = self._record_from(task, sent_back=future.result())
                     task.run_id = int(record.id)
                 elif task.run_id:

@@ -61,7 +61,7 @@ def supervise(
 def may_run_by_import(program: Program, exit_status: int) -> bool:
     """Whether a script that made no run is worth trying again by import.
 
-    It may only lack a main block, or the arguments that its main block needs.
+    Perhaps all that it lacks is a main block, or the arguments that its main block needs.
     """
     is_first_try = program.script is not None and not program.is_run_by_import
     was_killed = exit_status < 0

@@ -173,7 +173,7 @@ def local_workers(
 
 @contextmanager
 def workers_for(jobs: Collection[Job | CommandJob]) -> Iterator[Workers]:
-    """The workers for the runs of a check. Only commands are worth running side by side."""
+    """Workers for jobs that check earlier results. Only commands are worth running side by side."""
     n_commands = len([job for job in jobs if isinstance(job, CommandJob)])
     if n_commands > 1 and not any(map(_needs_all_threads, jobs)):
         has_ours = n_commands < len(jobs)

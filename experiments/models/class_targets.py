@@ -40,7 +40,7 @@ def choose_class_targets(estimator: Any, labels: list[Any]) -> ClassTargets:
             f"{label_parameter} names a label, but scikit-learn takes no fractions as classes; "
             "write the target's classes as whole numbers or as words"
         )
-    # A search does not raise if a scorer fails. It gives that candidate the score NaN.
+    # A search such as GridSearchCV does not raise if a scorer fails. It gives the score NaN.
     hides_failures = bool(parameters_named(estimator, "error_score"))
     if label_parameter and refusing_scorer and hides_failures:
         raise InputError(

@@ -39,17 +39,17 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
     sample = _sample(data, rows)
     readers = inputs.first_readers(estimator)
     native = [reader for reader in readers if inputs.takes_categories(reader)]
-    encoders = [reader for reader in readers if inputs.encodes_columns(reader, sample)]
-    needs_frame = bool(encoders) or any(map(inputs.lists_its_categories, native))
+    column_encoders = [reader for reader in readers if inputs.encodes_columns(reader, sample)]
+    needs_frame = bool(column_encoders) or any(map(inputs.lists_its_categories, native))
     if not needs_frame and not _is_all_native(estimator):
         return _learn_one_hot(estimator, data, rows, sample)
 
     has_categories_or_gaps = any(data.n_categories) or np.isnan(data.X).any()
     if has_categories_or_gaps:
-        _expand_for_other_members(estimator, [*native, *encoders], data, rows, sample)
+        _expand_for_other_members(estimator, [*native, *column_encoders], data, rows, sample)
     # The columns keep their exact names if the user's parameters may refer to them.
     may_list_columns = any("categorical_features" in model.get_params() for model in native)
-    needs_exact_names = bool(encoders) or may_list_columns
+    needs_exact_names = bool(column_encoders) or may_list_columns
     names = data.names if needs_exact_names else _plain_names(data.names)
     most_categories = MOST_NATIVE_CATEGORIES if native else None
     return _learn_frame(data, rows, names, most_categories)

@@ -18,11 +18,10 @@ from mlcore.metrics import squared_errors
 # A fall is real if the rise in the squared error passes all three limits.
 LEAST_RISE = 0.1  # as a share of the error before
 LEAST_RISE_OF_VARIATION = 0.01  # as a share of a constant answer's error
-LEAST_STANDARD_ERRORS = (
-    1.645  # one-sided at 5%, which is enough since the column is already suspect
-)
+LEAST_STANDARD_ERRORS = 1.645  # one-sided at 5%; enough, since the column is already suspect
 
-# A model whose error is this share of a constant answer's has learnt nothing, so is not flattered.
+# If a model's error is at least this share of a constant answer's, the model has learnt nothing,
+# so no split can have flattered it.
 MOST_ERROR_SHARE = 0.95
 FEWEST_ROWS = 10
 

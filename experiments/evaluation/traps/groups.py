@@ -29,8 +29,8 @@ LEAST_VALUES_PER_TIME = 0.9  # in a column that stands for the time; a few times
 # measurement, such as a dose.
 LEAST_SHARE_OF_FALL_LEFT = 0.5
 
-# Rows are alike if the mean gap between their targets is under this share of the gap between
-# random rows, by this many standard errors.
+# A group's rows are alike if the mean gap between their targets stays under ALIKE_SHARE of the gap
+# between random rows, even with ALIKE_STANDARD_ERRORS added to that mean.
 ALIKE_SHARE = 0.9
 ALIKE_STANDARD_ERRORS = 3
 
@@ -118,12 +118,12 @@ def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | N
     without_column = fall_between(data, as_advised)
     if without_column is None:
         return with_column
-    if sign in (Sign.NAME, Sign.PANEL):  # a measure seldom shows these signs
+    if sign in (Sign.NAME, Sign.PANEL):  # a measurement seldom shows these signs
         return without_column
     lowest_score = max(without_column.after, 0)  # a very negative R² would swell the fall
     whole_fall = without_column.before - lowest_score
-    is_a_measure = with_column.size < LEAST_SHARE_OF_FALL_LEFT * whole_fall
-    return None if is_a_measure else without_column
+    is_a_measurement = with_column.size < LEAST_SHARE_OF_FALL_LEFT * whole_fall
+    return None if is_a_measurement else without_column
 
 
 def _are_alike(suspect: Suspect, data: Dataset) -> bool:

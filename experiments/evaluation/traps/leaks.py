@@ -27,11 +27,14 @@ MOST_MIXED_COLUMNS = 300
 GIVEN_AWAY = 0.01
 MIX_GIVEN_AWAY = 0.001
 
-# The share of rows that need a neighbour to compare with. Categories that seldom repeat have few.
+# A column is judged only if this share of the rows have a neighbour to compare with. In a column
+# of categories that seldom repeat, few rows do.
 LEAST_PAIRED_SHARE = 0.5
-N_PERIODS = 10
 
-# Neighbours that never differ in class show a leak only if random pairs would differ this often.
+N_PERIODS = 10  # a table with times is cut into periods, and rows of one period are not compared
+
+# Neighbours that never differ in class show a leak only if as many random pairs would often differ:
+# at least FEWEST_CHANCE_CHANGES times, plus CHANCE_CHANGES_PER_BORDER for each border.
 FEWEST_CHANCE_CHANGES = 10
 CHANCE_CHANGES_PER_BORDER = 2
 

@@ -53,7 +53,8 @@ class _Attempt:
     worker: str | None = None
     ticket: str = ""  # the worker's name for this attempt
     started: float | None = None  # when the client let it start
-    has_answered: bool = False  # until its first reply, its worker may have been dead all along
+    # Whether the task has ever replied. If not, its worker may have died before the trial began.
+    has_answered: bool = False
 
     def fail(self, error: Exception) -> None:
         if not self.outcome.done():

@@ -58,7 +58,7 @@ def host_trial(job: AnyJob, sent: Mapping[str, bytes], task_key: str) -> Shipmen
 
 
 def exchange(orders: Mapping[str, Order]) -> dict[str, Reply]:
-    """The reply of each trial that is still here. The client calls this beside the tasks."""
+    """The reply of each trial that is still here. The client runs this outside any task."""
     replies = {}
     for ticket, order in orders.items():
         trial = _hosted.get(ticket)
@@ -113,7 +113,7 @@ class HostedTrial:
 
     def run(self, sent: Mapping[str, bytes]) -> Shipment:
         self._wait_for(self._may_start)
-        copies = _written_in(self._scratch, sent)
+        copies = _write_copies(self._scratch, sent)
         try:
             if isinstance(self._job, Job):
                 self._run_ours(self._job, copies)
@@ -237,7 +237,7 @@ def _shipment(files: list[_File], start: Position) -> Shipment:
     return Shipment(pieces, following=None)
 
 
-def _written_in(scratch: Path, sent: Mapping[str, bytes]) -> dict[str, str]:
+def _write_copies(scratch: Path, sent: Mapping[str, bytes]) -> dict[str, str]:
     """Write the sent files into `scratch`. Returns each copy's path, by its original's path."""
     copies = {}
     for number, (original, content) in enumerate(sent.items()):

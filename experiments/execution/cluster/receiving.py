@@ -28,7 +28,7 @@ class IncomingRecord:
         self.received = Position()
         self._job = job
         self._store = store
-        self._has_shared = has_shared  # the places of shared files that the sweep has stored
+        self._has_shared = has_shared  # the shared files stored so far, by their path in the store
         self._tidying = ExitStack()
         self._staging: Path | None = None
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
@@ -100,7 +100,7 @@ class IncomingRecord:
         if piece.is_shared:
             target = self._store.path / _shared_place(piece.place)
         elif ".." in Path(piece.place).parts or Path(piece.place).is_absolute():
-            return  # a worker can name no place outside the run's folder
+            return  # a worker must not make us write outside the run's folder
         else:
             target = self._folder / piece.place
         target.parent.mkdir(parents=True, exist_ok=True)

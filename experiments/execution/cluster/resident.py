@@ -34,7 +34,7 @@ _idle_lock = threading.Lock()
 def run_resident(
     job: Job, store: FolderStore, has_shared: frozenset[str], interrupt: threading.Event
 ) -> None:
-    """Record the job in a scratch store, whose parent folder it may use."""
+    """Record the job in a scratch store. Its temporary files go in the folder above the store."""
     folder = store.path / str(RUN_ID)
     watch = StopWatch(job.timeout, interrupt)
     resident = _take_resident()

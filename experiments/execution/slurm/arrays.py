@@ -26,7 +26,7 @@ from experiments.store.ids import is_number
 ARRAYS = "_slurm"
 TICKET_FILE = ".slurm"
 WITHDRAWN = "withdrawn"  # in place of a job's id
-_ORIGIN = "origin.txt"  # the store that it was submitted from
+_ORIGIN = "origin.txt"  # holds the path of the store that the array was submitted from
 _NAME_PREFIX = "experiments-"
 _PRIVATE = 0o700  # a command line or a project's file may hold a secret
 

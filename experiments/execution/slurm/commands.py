@@ -62,7 +62,7 @@ def squeue(names: Iterable[str]) -> list[QueueEntry]:
 
 
 def restart_count(job_id: str) -> int:
-    """How often the job has been requeued, including a time that is still under way."""
+    """How often the job has been requeued, counting a requeue that is still under way."""
     printed = _call(["squeue", "--noheader", f"--jobs={job_id}", "--Format=RestartCnt"])
     counts = [int(word) for word in printed.split() if word.isdecimal()]
     return max(counts, default=0)

@@ -59,7 +59,8 @@ def record_ending(store: FolderStore, ticket: Ticket, state: str | None) -> None
 def _stop_for(ticket: Ticket, state: str | None, has_started: bool) -> Stop:
     job = f"SLURM job {ticket.task_id}"
     if state == "TIMEOUT":
-        return Stop("TIMEOUT", f"{job} ran out of time; a longer time in --slurm runs it again")
+        advice = "to run it again, set a longer time in --slurm"
+        return Stop("TIMEOUT", f"{job} ran out of time; {advice}")
     if state == "OUT_OF_MEMORY":
         return Stop("FAILED", f"{job} ran out of memory")
     log_lines = _log_of(ticket).strip().splitlines()

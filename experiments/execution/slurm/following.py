@@ -84,15 +84,15 @@ def follow(
     queue = Queue(store)
     waiting = dict.fromkeys(tickets)  # a set that keeps its order
     started = time.monotonic()
-    has_answered = True
+    did_last_update_work = True
     while waiting:
         try:
             queue.update(list(waiting))
-            has_answered = True
+            did_last_update_work = True
         except SlurmError as error:
-            if has_answered:
+            if did_last_update_work:  # warn only once for a series of failures
                 warn(f"still waiting, but with no word from {error}")
-            has_answered = False
+            did_last_update_work = False
         ended = [ticket for ticket in waiting if not ticket.is_open]
         for ticket in ended:
             del waiting[ticket]

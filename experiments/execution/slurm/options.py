@@ -26,7 +26,7 @@ _OWN_ARRAY = (
 )
 _FOUND_BY_NAME = "the jobs are found again by their names, on this cluster and for this user"
 _OWN_OUTPUT = "a trial's output goes into its record"
-_OWN_SETTING = "a trial gets this command's folder and environment"
+_OWN_ENVIRONMENT = "a trial gets this command's folder and environment"
 _NO_WARNING = "it would end a trial unawares; --timeout gives a trial time to save its work"
 _ID_NEEDED = "sbatch must submit the jobs and print their id"
 # sbatch's options that a user may not set, each with the reason.
@@ -40,11 +40,11 @@ _REFUSED = {
     "error": _OWN_OUTPUT,
     "input": _OWN_OUTPUT,
     "open-mode": _OWN_OUTPUT,
-    "wrap": _OWN_SETTING,
-    "chdir": _OWN_SETTING,
-    "export": _OWN_SETTING,
-    "export-file": _OWN_SETTING,
-    "get-user-env": _OWN_SETTING,
+    "wrap": _OWN_ENVIRONMENT,
+    "chdir": _OWN_ENVIRONMENT,
+    "export": _OWN_ENVIRONMENT,
+    "export-file": _OWN_ENVIRONMENT,
+    "get-user-env": _OWN_ENVIRONMENT,
     "signal": _NO_WARNING,
     "wait": _ID_NEEDED,
     "test-only": _ID_NEEDED,

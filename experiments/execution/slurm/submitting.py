@@ -1,7 +1,7 @@
 """Putting trials into SLURM's queue, and taking them out.
 
-Whenever this process is killed, no trial is lost or submitted twice. A "ticket" ties a run to its
-task in a job array. An array is "claimed" once the id of its SLURM job is noted in the store.
+No trial is lost or submitted twice, no matter when this process is killed. A "ticket" ties a run to
+its task in a job array. An array is "claimed" once the id of its SLURM job is noted in the store.
 """
 
 import shlex
@@ -61,7 +61,7 @@ def submit(
                 # If sbatch has failed, its job may be in the queue all the same.
                 is_withdrawn = _withdraw(store, array)
                 if is_withdrawn:
-                    with suppress(SlurmError):  # such a job runs nothing
+                    with suppress(SlurmError):  # even if it stays queued, that job runs nothing
                         cancel_array(array.name)
         yield tickets
         if options.most_running:  # the limit is per array, so the next array waits for this one
@@ -140,7 +140,7 @@ def _finish_submitting(store: FolderStore, array: Array) -> None:
 
     If SLURM has the job, that job gets the array. Otherwise the array is withdrawn.
     """
-    with suppress(SlurmError):  # a job that is missed runs nothing
+    with suppress(SlurmError):  # safe, since the job of a withdrawn array runs nothing
         for entry in squeue([array.name]):
             array.claim(entry.job_id)
     _withdraw(store, array)
