@@ -1,4 +1,4 @@
-"""Linear models: by any of the article's methods, and ridge and logistic regression.
+"""Linear regression by a closed form or by gradient descent, and ridge and logistic regression.
 
 The models are fitted on the "expanded" table, which has a one-hot column for each category. Its
 number of columns is its "width". A "line" is a model's coefficients and intercept.
@@ -40,7 +40,7 @@ LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
 # A sparse fit's time is counted in passes over the table as it was read.
 SPARSE_PASSES = 70
 SPARSE_LOGISTIC_PASSES = 200  # times the square of the number of classes after the first
-TESTED_SHARE = 0.2  # of the rows; expanding them to predict can take longer than the fit
+TESTED_SHARE = 0.2  # of the rows. Expanding the test rows can take longer than a sparse fit.
 
 # A sparse fit is used if the expanded table has at least this many columns, this many cells, and
 # this many times the columns of the table as it was read.

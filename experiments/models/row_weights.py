@@ -104,11 +104,11 @@ def _keyword(estimator: Any) -> str | None:
 
 
 def _request_weights(estimator: Any) -> None:
-    """Have every model that must get the weights ask for them, and see that the request holds."""
+    """Have every model that must get the weights request them. Refuse any that will not."""
     from sklearn.utils.metadata_routing import get_routing_for_object
 
     if _takes_weights(estimator):
-        _request_if_open(estimator, "fit", is_wanted=True)
+        _request_if_unset(estimator, "fit", is_wanted=True)
     for member in _weighted_members(estimator):
         _request_weights(member)
         if not get_routing_for_object(member).consumes("fit", [_WEIGHTS]):
@@ -122,9 +122,9 @@ def _settle_other_requests(estimator: Any) -> None:
     """
     nested = [value for _, value in settings_of(estimator) if is_estimator(value)]
     for part in [estimator, *nested]:
-        _request_if_open(part, "score", is_wanted=True)
+        _request_if_unset(part, "score", is_wanted=True)
         if not is_predictor(part):
-            _request_if_open(part, "fit", is_wanted=False)
+            _request_if_unset(part, "fit", is_wanted=False)
         scoring = part.get_params(deep=False).get("scoring")
         if scoring is not None and hasattr(part, "cv"):
             part.set_params(scoring=_weighted_scoring(scoring))
@@ -141,11 +141,11 @@ def _weighted_scoring(scoring: Any) -> Any:
     if isinstance(scoring, str) and scoring not in get_scorer_names():
         return scoring  # a word of the estimator's own, such as "loss"
     scorer = get_scorer(scoring)
-    _request_if_open(scorer, "score", is_wanted=True)
+    _request_if_unset(scorer, "score", is_wanted=True)
     return scorer
 
 
-def _request_if_open(consumer: Any, method: str, is_wanted: bool) -> None:
+def _request_if_unset(consumer: Any, method: str, is_wanted: bool) -> None:
     """Set whether the consumer's method requests the weights, unless the user has set that."""
     from sklearn.utils.metadata_routing import MetadataRequest, get_routing_for_object
 
@@ -161,6 +161,6 @@ def _request_if_open(consumer: Any, method: str, is_wanted: bool) -> None:
             return
         own_request = own_route.router  # despite its name, this field holds the MetadataRequest
     requests = getattr(own_request, method).requests
-    is_open = _WEIGHTS in requests and requests[_WEIGHTS] is None
-    if is_open:
+    is_unset = _WEIGHTS in requests and requests[_WEIGHTS] is None
+    if is_unset:
         set_request(sample_weight=is_wanted)

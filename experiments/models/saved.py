@@ -192,7 +192,7 @@ def _read_forest(
     fields["n_columns"] = int(fields["n_columns"])
     forest = Forest(**fields)
     check_forest(forest)
-    # In a tree's order of categories, each category has a place, and so has the missing value.
+    # Each tree stores an order of a column's categories, with one more place for the missing value.
     n_places = [len(column.categories) + 1 if column.categories else 0 for column in columns]
     n_outputs = len(labels) if labels else 1
     n_stored_places = np.diff(forest.category_start).tolist()

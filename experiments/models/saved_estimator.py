@@ -21,8 +21,8 @@ _CHECK_TOLERANCE = 1e-5  # of the largest output; libraries that work in float32
 class SavedEstimator(EstimatorModel):
     """A fitted estimator, with what it gave for some made-up rows when it was saved.
 
-    The estimator's code is not in the file. If a change to that code alters the predictions for
-    those rows, loading notices.
+    The estimator's code is not in the file. Those rows are predicted again on loading, to detect a
+    change to that code.
     """
 
     encode: Encoder

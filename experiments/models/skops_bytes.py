@@ -1,7 +1,7 @@
 """An estimator as bytes and back, through skops.
 
 skops lists the types in a file without importing any of them. It trusts scikit-learn's estimators,
-NumPy's arrays and plain containers. To load any other type imports its module and runs its code.
+NumPy's arrays and plain containers. Loading any other type imports its module and runs its code.
 """
 
 import importlib.util

@@ -73,7 +73,8 @@ class Tally:
         is_the_training_table = self.n_trained_on == self.n_rows == len(known)
         if is_the_training_table:
             return True
-        # New rows match about as often as a training row has a twin: an equal training row.
+        # A "twin" of a row is another training row that equals it. By chance alone, a new row has
+        # a twin about as often as a training row has one.
         _, n_copies = np.unique(known, return_counts=True)
         n_with_a_twin = n_copies[n_copies > 1].sum()
         chance = n_with_a_twin / len(known)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-KEPT_FILES = "_files"  # what a trial wrote in its working folder
+KEPT_FILES = "_files"  # a folder that keeps what a trial wrote in its working folder
 WORK_FOLDER = "_work"  # a trial's working folder, which exists only while the trial runs
 RESERVED_NAMES = (
     "run.json",

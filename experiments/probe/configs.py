@@ -43,7 +43,7 @@ def updates_for(
         differing = [key for key in unset if not _is_reproduced(wanted[key], given, key)]
         if not differing:
             break
-        # Plain values go first, so that objects get the chance to follow from them.
+        # Set plain values first: from them, the program may derive the right objects by itself.
         plain_keys = [key for key in differing if not _stands_for_an_object(wanted[key])]
         keys_to_set = plain_keys if plain_keys else differing
         for key in keys_to_set:

@@ -193,7 +193,7 @@ class FileWatcher:
         return not is_within(self._view.original(path), self._run_folder)
 
     def _report_file(self, kind: str, path: str | None) -> None:
-        """Report a regular file with its size and time, unless it is reported or was written."""
+        """Report a regular file with its size and time, unless already reported or written."""
         if path is None or (kind, path) in self._reported or ("wrote", path) in self._reported:
             return
         try:

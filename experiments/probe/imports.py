@@ -9,7 +9,7 @@ import sys
 from types import ModuleType
 from typing import Any, Callable
 
-_PACKAGE_FOLDERS = ("site-packages", "dist-packages")
+_PACKAGE_FOLDERS = ("site-packages", "dist-packages")  # a folder with such a name is a "site"
 
 
 class ImportHook:
@@ -101,7 +101,7 @@ def _folder_holding(module: Any) -> str | None:
     """The folder that a module or package was imported from; None if it has none."""
     if not issubclass(type(module), ModuleType):
         return None
-    attributes = object.__getattribute__(module, "__dict__")  # asking a lazy module would load it
+    attributes = object.__getattribute__(module, "__dict__")  # `getattr` would load a lazy module
     package_folders = list(attributes.get("__path__") or [])
     place = package_folders[0] if package_folders else attributes.get("__file__")
     if not isinstance(place, str):

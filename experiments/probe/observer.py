@@ -19,7 +19,7 @@ from .plain import plain, to_json
 from .pruning import prune_by
 
 BEAT_SECONDS = 2.0  # between saves of `info`, as in our own experiments
-PATIENCE_SECONDS = 8.0  # at the end, for a disk that is full for a moment
+PATIENCE_SECONDS = 8.0  # how long the last event is retried, in case the disk is briefly full
 RETRY_SECONDS = 0.1
 
 
@@ -60,7 +60,7 @@ class _PointSender:
             )
 
     def qsize(self) -> int:
-        return 0
+        return 0  # so Sacred finds no points to collect
 
 
 class RunnersObserver(FileStorageObserver):

@@ -44,7 +44,7 @@ class Judge:
     """Follows one curve, point by point, and notes when the curve misses a bar."""
 
     def __init__(self, rule: Rule) -> None:
-        self.cause: str | None = None  # set once the curve has missed a bar
+        self.cause: str | None = None  # why the run is pruned; None until the curve misses a bar
         self.n_points = 0
         self.best_loss = math.inf  # the best finite value, signed so that lower is better
         self._rule = rule
@@ -104,7 +104,8 @@ class _JudgedQueue:
 
     def put(self, point: Any) -> None:
         judge = self._judge
-        if not judge.cause:  # if the program catches `Pruned`, its later points are not kept
+        is_already_pruned = bool(judge.cause)  # the program has caught `Pruned` and gone on
+        if not is_already_pruned:
             self._queue.put(point)
             is_recorded = os.getpid() == self._process_id  # a forked child's points are lost
             if is_recorded and str(point.name) == self._curve:

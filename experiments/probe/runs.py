@@ -118,11 +118,12 @@ class RunTaker:
         turned_off = dict.fromkeys([*_OBSERVING_OPTIONS, "--file_storage"], None)
         request = request.with_options({**turned_off, "--unobserved": True})
         if orders["answers_questions"]:
-            self._answer_questions(experiment, request, create)
+            self._answer_questions(experiment, request, create)  # never returns
 
         self._odd_seed = orders["odd_seed"]
-        if orders["repeats"]:
-            request = self._as_recorded(experiment, request, create, orders["repeats"])
+        run_to_repeat = orders["repeats"]
+        if run_to_repeat:
+            request = self._as_recorded(experiment, request, create, run_to_repeat)
         else:
             updates = self._redirected(orders["updates"])
             request = request.with_values(updates, orders["named_configs"])
@@ -180,7 +181,7 @@ class RunTaker:
         return {"config": run.config, "is_seeded": "seed" in changed_keys}
 
     def _redirected(self, value: Any) -> Any:
-        """The value, with each absolute path of the project's files leading into the view."""
+        """The value, with absolute paths into the project changed to the trial's view of it."""
         if isinstance(value, dict):
             return {key: self._redirected(item) for key, item in value.items()}
         if isinstance(value, list):
@@ -190,7 +191,7 @@ class RunTaker:
     def _look_up_git_in_the_original(self) -> None:
         """Have Sacred ask git about the original files, since git takes a view's links for changes.
 
-        A failed look-up gives no commit. Sacred itself would crash without git, or with no commit.
+        If git is missing or the repository has no commit, Sacred would crash. We record no commit.
         """
         look_up = sacred.dependencies.get_commit_if_possible
         by_folder: dict[str, Any] = {}

@@ -35,7 +35,8 @@ def start() -> None:
 def _import_path(entry: str, view: View) -> str:
     """An entry of `sys.path`, changed to lead into the view if it holds the project's code.
 
-    Thus the program imports its code from the view, even after an editable install.
+    The view is the trial's private tree of the project's files. The program must import its code
+    from there, even after an editable install.
     """
     is_under_prefix = is_within(entry, sys.prefix) or is_within(entry, sys.base_prefix)
     # With Python in /usr and the project in /usr/src/app, the prefix holds more than libraries.

@@ -37,7 +37,8 @@ class View:
     def __init__(self, root: str, project: str, is_staged: bool = False) -> None:
         self.root = root
         self.project = project
-        self.is_staged = is_staged  # if so, the view's files come from elsewhere, not this disk
+        # A staged view holds only copies of files from elsewhere, and no links to this disk.
+        self.is_staged = is_staged
 
     def inside(self, original: str) -> str:
         """The path in the view that stands for a path on the disk."""

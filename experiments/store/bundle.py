@@ -103,7 +103,7 @@ class _Writer:
         self._digests: dict[str, str] = {}
         self._copies: dict[str, dict[str, str]] = {}
         self._names_by_path: dict[Path, str] = {}
-        # A key holds the arguments of `_add_source`.
+        # What `_add_source` has returned, by its arguments.
         self._places_of_sources: dict[tuple[str, str, Path], str] = {}
 
     def add_text(self, name: str, text: str) -> None:

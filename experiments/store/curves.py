@@ -152,8 +152,8 @@ def _extreme(curve: Curve, pick: str) -> float | None:
     """
     extreme = min if pick == LEAST else max
     try:
-        found = as_number(extreme(curve.values))  # the usual case, which is far quicker
-    except TypeError:
+        found = as_number(extreme(curve.values))  # quick, and enough if all values are finite
+    except TypeError:  # some value, such as None, cannot be compared
         found = None
     if found is not None:
         return found

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from experiments.store.files import md5_of
 
-# A larger folder is digested from its files' sizes and times, not from their contents.
+# A folder above this size is digested from its files' sizes and times, not from their contents.
 MOST_HASHED_BYTES = 2**31
 MOST_REMEMBERED = 100_000  # digests in the cache
 

@@ -29,7 +29,7 @@ _CONDITION = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _YEAR_AND_MONTH = re.compile(r"\d{4}-\d\d")
-_ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_COMPARISONS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _ABSENT = object()  # stands for a key that a run lacks; None will not do, as it is a valid value
 
 ValueTest = Callable[[Any], bool]
@@ -183,7 +183,7 @@ def _parse_condition(word: str) -> tuple[str, ValueTest]:
         forms = "KEY=VALUE, KEY=A,B or 'KEY>NUMBER'"
         raise InputError(f"cannot make sense of the filter {word!r}; write {forms}")
     key, sign, text = match.groups()
-    if sign in _ORDERS:
+    if sign in _COMPARISONS:
         return key, _order_test(key, sign, text)
     is_listed = _equality_test(key, text)
     if sign == "!=":
@@ -193,7 +193,7 @@ def _parse_condition(word: str) -> tuple[str, ValueTest]:
 
 def _order_test(key: str, sign: str, text: str) -> ValueTest:
     """The test for a condition with <, <=, > or >=. Dates are compared as ISO text."""
-    compare = _ORDERS[sign]
+    compare = _COMPARISONS[sign]
     if key == "started" and _YEAR_AND_MONTH.match(text):
         return lambda value: value is not None and compare(value, text)
     limit = parse_value(text)

@@ -41,14 +41,14 @@ class _Search:
         self._stores: set[str] = set()  # the nests that hold a run, or one of _MARKS_OF_A_STORE
         # The (nest, name) of each folder that is named by a number but has no run.json.
         self._numbered_folders: list[tuple[str, str]] = []
-        self._folders: deque[str] = deque()  # the nests to look into
+        self._nests_to_search: deque[str] = deque()
         self._real_store = store.resolve()
         self._real_folders_seen: set[Path] = set()
 
     def run(self) -> Found:
         self._look_into(_TOP)
-        while self._folders and not self._has_given_up:
-            nest = self._folders.popleft()
+        while self._nests_to_search and not self._has_given_up:
+            nest = self._nests_to_search.popleft()
             with suppress(OSError):  # somebody else's folder
                 if self._is_new(nest):
                     self._look_into(nest)
@@ -91,12 +91,12 @@ class _Search:
             return False
         if nest == _TOP:
             return True
-        if self._is_second_name(entry):
+        if self._is_link_within_store(entry):
             return False
         # Other programs write a run.json too.
         return is_number(entry.name) or _has_file(entry, "config.json")
 
-    def _is_second_name(self, entry: os.DirEntry[str]) -> bool:
+    def _is_link_within_store(self, entry: os.DirEntry[str]) -> bool:
         """Whether it is a link, such as `latest`, to a folder that is in the store anyway."""
         return entry.is_symlink() and Path(entry.path).resolve().is_relative_to(self._real_store)
 
@@ -110,14 +110,14 @@ class _Search:
     def _note_other(self, entry: os.DirEntry[str], nest: str) -> None:
         if entry.name in _MARKS_OF_A_STORE:
             self._stores.add(nest)
-        if not _may_hold_runs(entry) or self._is_second_name(entry):
+        if not _may_hold_runs(entry) or self._is_link_within_store(entry):
             return
-        self._folders.append(f"{nest}{entry.name}/")
+        self._nests_to_search.append(f"{nest}{entry.name}/")
         if is_number(entry.name):
             self._numbered_folders.append((nest, entry.name))
 
     def _add_damaged_runs(self) -> None:
-        """Count each numbered folder of a store that lacks run.json as a damaged run.
+        """Count a store's numbered folders as damaged runs if they lack run.json.
 
         A numbered folder with a store in it is no run. It may be a seed's folder, as in
         `qmix/42/1`.

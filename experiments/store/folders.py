@@ -73,7 +73,8 @@ class FolderRecord(Record):
         return self.folder.parent
 
     def metrics(self) -> Metrics:
-        # Read the journal before metrics.json, so as not to miss a point that moves meanwhile.
+        # A live run keeps its newest points in a journal, and later moves them to metrics.json.
+        # Read the journal first, so as not to miss a point that moves between the two reads.
         journal = b""
         with suppress(OSError):
             journal = (self.folder / JOURNAL).read_bytes()
@@ -204,7 +205,7 @@ class FolderStore(Store):
                     raise InputError(f"run {wanted} exists in {self}; choose another --id")
                 run_id += 1
         self._last_added = run_id
-        # A failure here does no harm: the run is stored, and `delete` retires its id again.
+        # A failure here does no harm: the run is stored, and `delete` also retires ids.
         with suppress(OSError):
             self._retire_ids_up_to(run_id)
         return run_id
@@ -303,7 +304,7 @@ class FolderStore(Store):
             write_atomically(folder / name, files[name])
 
     def _next_id(self) -> int:
-        # After its first run, a process need not list the store again.
+        # Once this object has added a run, it need not list the store again.
         highest = self._last_added or self._highest_id()
         return max(highest, self._highest_retired_id()) + 1
 

@@ -16,8 +16,8 @@ from experiments.store.files import as_json, write_atomically, write_from
 from experiments.store.records import PARTS, Metrics
 
 JOURNAL = "metrics.new.jsonl"  # a line is [name, how many points came before, {part: [...]}]
-SMALL_BYTES = 2**18  # up to this size, writing the whole at every heartbeat costs little
-LARGE_BYTES = 2**24  # beyond this size, writing the whole is slow, so it waits for the end
+SMALL_BYTES = 2**18  # up to this size, rewriting metrics.json at every heartbeat costs little
+LARGE_BYTES = 2**24  # beyond this size, a rewrite is slow, so it waits for the run's end
 
 Pieces = list[bytes]  # JSON text in pieces, since joining them would copy it all
 

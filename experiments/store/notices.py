@@ -28,4 +28,4 @@ class Notices:
         if len(self._damaged_files) <= MOST_NAMED:
             self.warn_once(description)
         else:
-            self.warn_once("more runs are read without a damaged file; `show ID` names a run's")
+            self.warn_once("more runs have damaged files; use `show ID` to see which files")

@@ -82,7 +82,7 @@ class Record(RunScores):
         self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
 
     def _refuse_newer_format(self) -> None:
-        is_ours = "uid" in self.meta  # in a record of stock Sacred, `format` is the script's key
+        is_ours = "uid" in self.meta  # in stock Sacred's records, any `format` is the script's own
         version = self.meta.get("format")
         if is_ours and isinstance(version, int) and version > FORMAT:
             raise DamagedRecord(f"run {self.id} is in format {version}; upgrade to read it")
@@ -187,7 +187,7 @@ class Record(RunScores):
     def settings(self) -> dict[str, Any]:
         """The config, with nested keys dotted and without docstrings."""
         is_flat = not any(isinstance(value, dict) for value in self.config.values())
-        if is_flat:  # the usual case, which is worth a short cut in a list of 10,000
+        if is_flat:  # the usual case, worth a short cut when 10,000 runs are listed
             return {key: value for key, value in self.config.items() if key != "__doc__"}
         dotted = flattened(unpickled(self.config))
         return {key: value for key, value in dotted.items() if not key.endswith("__doc__")}

@@ -113,7 +113,7 @@ class RunScores(ABC):
     def curves(self) -> dict[str, Curve]:
         """Its metrics, and then the lists of numbers in its `info`.
 
-        They are read anew each time, since those of a large store would not fit in memory.
+        They are not cached, since all the curves of a large store would not fit in memory.
         """
         curves = {}
         for name, metric in self.metrics().items():

@@ -33,8 +33,8 @@ def write_list(store: FolderStore, sweep_id: str, trials: Mapping[RunId, SweepTr
 def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Record]]:
     """Each sweep's runs, by the sweep's id. The latest sweep comes last.
 
-    Where a sweep reused a run, its list has a copy of the record, whose `sweep` names the reusing
-    sweep.
+    A run that a later sweep reused is returned under that sweep too, as a copy of the record whose
+    `sweep` names the later sweep.
     """
     records_by_id = {record.id: record for record in records}
     trials: dict[str, list[Record]] = {}

@@ -68,7 +68,9 @@ def _parse_range(key: str, text: str) -> Range | None:
         return None
     is_log = bool(match["log"])
     if low >= high or (is_log and low <= 0):
-        raise InputError(f"the range of {key} must rise, and from above 0 if it is log; got {text}")
+        raise InputError(
+            f"the range of {key} must rise, and a log range must start above 0; got {text}"
+        )
     return Range(low, high, is_log)
 
 

@@ -28,7 +28,7 @@ from experiments.terminal.streams import warn
 from experiments.views.cautions import runs_label
 from mlcore.errors import InputError
 
-MIRROR_SECONDS = 10.0  # between copies of a running trial, as often as Sacred's heartbeat
+MIRROR_SECONDS = 10.0  # between a running trial's copies to MongoDB; Sacred's heartbeat interval
 
 
 @dataclass
@@ -42,7 +42,7 @@ class Driver:
     size: int
     store: FolderStore
     workers: Workers
-    on_run: Callable[[RunId], None]
+    on_run: Callable[[RunId], None]  # called when a run ends, and now and then while it runs
     submitted: SubmittedTrials  # the trials that are SLURM's jobs
     limits: Limits = Limits()
 
@@ -148,11 +148,14 @@ class Driver:
     def _records(
         self, trials: dict[str, Trial], tick: Callable[[list[Task]], None]
     ) -> Generator[tuple[str, FolderRecord | int], None, None]:
-        """Yields each trial's key and record as it ends. A deleted run gives its id instead."""
+        """Run the trials, and yield each one's key and record as it ends.
+
+        For a run that was deleted, its id takes the place of the record.
+        """
         on_slurm = [key for key in trials if self.limits.slurm or key in self.submitted]
-        submitted = {key: self._job(trials[key]) for key in on_slurm}
-        yield from self.submitted.run(trials, submitted, tick)
-        jobs = ((key, self._job(trial)) for key, trial in trials.items() if key not in submitted)
+        slurm_jobs = {key: self._job(trials[key]) for key in on_slurm}
+        yield from self.submitted.run(trials, slurm_jobs, tick)
+        jobs = ((key, self._job(trial)) for key, trial in trials.items() if key not in slurm_jobs)
         yield from run_jobs(jobs, self.store, self.workers, tick, on_interrupted=self.on_run)
 
     def _mirror_now_and_then(self, running_ids: list[int]) -> None:
@@ -166,9 +169,9 @@ class Driver:
         deleted = [key for key, outcome in self._asked_for.items() if outcome.run_id not in present]
         if deleted:
             runs = runs_label([self._asked_for[key].run_id for key in deleted])
-            warn(f"{runs}: deleted meanwhile, so not ranked. The same command fills the gap")
+            warn(f"{runs}: deleted meanwhile, so not ranked. Repeat the command to fill the gap")
         for key in deleted:
-            # As a trial with no result, it keeps its setting from being ranked on fewer seeds.
+            # Keep the trial, with no result, or its setting would be ranked on fewer seeds.
             self._asked_for[key] = self._asked_for[key].as_deleted()
 
     def _as_trial(self, key: str, parameters: dict[str, Any]) -> SweepTrial:

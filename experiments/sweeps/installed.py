@@ -57,6 +57,7 @@ class InstalledSubject(Subject):
         request = json.dumps([updates, named_configs])
         config = self._config_for(request)
         basis = {
+            # The empty list is part of the keys of stored trials, which are reused by key.
             "config": digest([self._experiment.path, config, []]),
             "data": digest([self._digest_of(path) for path in _files_read(config)]),
             "sources": self._sources_digest,

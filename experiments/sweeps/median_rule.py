@@ -1,7 +1,7 @@
 """The median rule, as "bars": values that a trial's curve must reach while the trial runs.
 
 It is Optuna's `MedianPruner`, whose verdicts depend only on the trials that have completed. The
-tests check that they are the same.
+tests check that this module gives the same verdicts.
 """
 
 import statistics
@@ -77,7 +77,7 @@ def replayed(rule: Rule, record: Record) -> Judge:
 
 
 def subject_of(rule: Rule) -> dict[str, str | bool]:
-    """What a trial's record keeps of its rule."""
+    """The part of the rule that a trial's record keeps: which curve, and which way is better."""
     return {"curve": rule["curve"], "lower_is_better": rule["lower_is_better"]}
 
 

@@ -35,7 +35,7 @@ from mlcore.rules import BOOLEAN, TEXT, Rule, check, list_of, one_of, whole
 
 SEARCHES = ("grid", "random", "tpe")
 NAMED = "with"  # the axis whose values are named configs
-MAX_TRIALS = 100_000  # whose outcomes fit in memory
+MAX_TRIALS = 100_000  # few enough for all their outcomes to fit in memory
 DEFAULT_SETTINGS = 20
 
 _FILE_RULES = {
@@ -73,7 +73,7 @@ class Plan:
 
     @cached_property
     def id(self) -> str:
-        """A name for this plan, code and data. It stays when more `--trials` continue a search."""
+        """A name for this plan, code and data. Raising `--trials` does not change it."""
         first = self.trial(self.first_setting, self.seeds[0])
         identity = [first.basis, self.axes, self.seeds, self.search]
         if self.prunes:

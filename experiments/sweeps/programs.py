@@ -111,7 +111,7 @@ class ProgramSubject(Subject):
             start.append(os.path.relpath(program.script))
         else:
             end += ["--", *masked_command(program.words)]
-        # With `save_model`, that sweep's trial would save a model as well as its refit.
+        # --refit saves the model. With `save_model`, the sweep's trial would save a second one.
         values = {key: value for key, value in updates.items() if key != "save_model"}
         start += named_configs
         return [our_program(), shlex.join(start), *settings_of(values), shlex.join(end)]
@@ -143,7 +143,7 @@ class ProgramSubject(Subject):
 
     def changed_since(self, record: Record) -> list[str]:
         footprint = record.footprint
-        if footprint is None:  # it failed before it could read anything
+        if footprint is None:  # the run failed before it could read anything
             return []
         self._ever_read |= {*footprint.modules, *footprint.inputs}
         base_dir = record.base_dir or footprint.cwd
@@ -261,7 +261,7 @@ class ProgramSubject(Subject):
 
 
 def _would_find_other_files(config: dict[str, Any], footprint: Footprint) -> bool:
-    """Whether the run would now find other files, by a listing, a variable or its config."""
+    """Whether a folder's listing, an environment variable or the config now gives other files."""
     listings = footprint.listings
     variables = footprint.input_variables
     has_other_names = any(digest_of_listing(each) != listings[each] for each in listings)

@@ -1,4 +1,4 @@
-"""Some scripts only define an experiment. `python run_by_import.py SCRIPT` starts it for them."""
+"""`python run_by_import.py SCRIPT` runs the experiment that a script defines but never starts."""
 
 from __future__ import annotations
 

@@ -259,7 +259,7 @@ class FolderCopier:
     def _write_document(self, run_id: int, document: dict[str, Any], is_final: bool) -> None:
         query: dict[str, Any] = {"_id": run_id}
         if not is_final:
-            # What we read may be stale, and must not undo the end that another writer has copied.
+            # Another writer may have copied the finished run since we read it. Keep that copy.
             query["status"] = {"$in": UNFINISHED}
         # $set leaves alone the tags and notes that Omniboard keeps under its own key.
         self.runs.update_one(query, {"$set": document})

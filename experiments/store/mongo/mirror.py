@@ -21,9 +21,9 @@ from experiments.store.records import Metrics
 from experiments.terminal.spelling import our_program
 from experiments.terminal.streams import warn
 
-PATIENCE_SECONDS = 4.0  # at the end, for a database that has stopped answering
+PATIENCE_SECONDS = 4.0  # how long to wait for a database that makes no progress
 POLL_SECONDS = 0.02
-MOST_NAMED_RUNS = 10  # with more to copy, the warning's command pushes the whole store
+MOST_NAMED_RUNS = 10  # if more are left uncopied, the warning advises pushing the whole store
 
 
 class _Request(NamedTuple):

@@ -88,7 +88,7 @@ class Series:
             collection.replace_one(query, document, upsert=True)
 
     def _not_ahead_of_us(self) -> dict[str, Any]:
-        """A query for a document that has no later point than ours, and no more points."""
+        """A query for a document with no point later than ours, and at most as many points."""
         latest = max(self._last["timestamps"], default=datetime.min)
         step_after_our_last = f"steps.{self.n_logged}"  # MongoDB's way to index an array
         return {
