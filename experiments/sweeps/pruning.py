@@ -28,15 +28,15 @@ from experiments.sweeps.trial import Trial
 from mlcore.errors import InputError
 
 # A wave's size, as a share of the settings before it. Workers idle at the end of each wave, but a
-# long wave is held to old bars. On real curves, 23% of the points are logged at this share, and
-# 22% with waves of 5 settings.
+# long wave is held to old bars. Long waves cost little: on real curves, a sweep logs 23% of the
+# points that it would log unpruned, against 22% if every wave has 5 settings.
 WAVE_SHARE = 0.5
 
 
 def wave_size(n_before: int) -> int:
     """The number of settings in the next wave, after `n_before` settings have run.
 
-    It does not depend on the sweep's size, so more `--trials` leave earlier verdicts alone.
+    It does not depend on the sweep's size, so a larger `--trials` changes no earlier verdict.
     """
     return max(FEWEST_CURVES, int(WAVE_SHARE * n_before))
 
@@ -47,7 +47,7 @@ class Pruner:
         self._first_seeds: dict[str, Outcome] = {}  # by the trial's key
         self._n_settings = 0
         self._unread: list[Outcome] = []  # completed first seeds whose curves are yet to be read
-        self._completed: list[Points] = []
+        self._completed: list[Points] = []  # the watched curve of each completed first seed
         self._rule: Rule | None = None  # None until the first trials show which curve to watch
         self._rules: dict[RunId, Rule] = {}  # the rule that pruned each run, by the run's id
 

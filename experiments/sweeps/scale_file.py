@@ -41,7 +41,7 @@ def _read_bounds(path: Path) -> dict[str, list[float]]:
         where = f"{path}, line {number}"
         if numbers is None:
             raise InputError(
-                f"{where}: give a task, the score to scale to 0, and that to scale to 1"
+                f"{where}: give a task, the score that becomes 0, and the score that becomes 1"
             )
         low, high = numbers
         task = row[0].strip()

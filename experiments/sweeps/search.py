@@ -30,7 +30,7 @@ TPE_STARTUP = 10  # the results that TPE needs before it stops drawing at random
 TPE_RANDOM_SETTINGS = TPE_BATCH * math.ceil(TPE_STARTUP / TPE_BATCH)
 MOST_CHECKED_SETTINGS = 2000  # before a TPE search; each range doubles the combinations to check
 DRAWS_PER_SETTING = 20  # a random search gives up after this many draws for each wanted setting
-NARROW_RANGE = 0.1  # a range narrower than this share of its values is not rounded
+NARROW_RANGE = 0.1  # a value is not rounded if its range is narrower than this share of the value
 
 
 def validate(plan: Plan) -> None:

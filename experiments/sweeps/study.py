@@ -73,7 +73,7 @@ def read_study(
                 for trial in _trials_of_cell(spec, table, name, subject, seeds):
                     _add_new(trials, trial)
     identity: list[Any] = [list(tables), list(methods), list(trials)]
-    if noun == TASK:  # so that no study has trials of both kinds
+    if noun == TASK:  # so that a study of tasks never shares its id with a study of tables
         identity.append(noun)
     metric = metric or spec.get("metric")
     return Study(short_digest(identity), list(trials.values()), metric, declared_scale)

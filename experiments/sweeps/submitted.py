@@ -47,9 +47,9 @@ class SubmittedTrials:
         self._earlier: set[str] = set()  # the keys of the trials that an earlier command submitted
         self._outdated: dict[str, list[str]] = {}  # what has changed since such a trial, by its key
         self._interrupted: list[int] = []
-        self._has_others = False  # whether any trial runs on the project as it is now
+        self._has_fresh_trials = False  # whether any trial runs on the project as it is now
         self._modules: dict[str, str | None] = {}  # the digest of each module of the earlier trials
-        self._has_two_versions = False
+        self._has_two_versions = False  # whether the earlier trials differ in a module
 
     def __contains__(self, key: str) -> bool:
         return key in self._earlier
@@ -68,13 +68,13 @@ class SubmittedTrials:
         usable = {ticket for ticket in tickets if self._is_usable(ticket, by_key[ticket.key])}
         usable_keys = {ticket.key for ticket in usable}
         if any(key not in usable_keys for key in by_key):
-            self._has_others = True
-        if self._has_others and self._outdated:
+            self._has_fresh_trials = True
+        if self._has_fresh_trials and self._outdated:
             self._refuse_two_versions()
         for ticket in tickets:
             trial = by_key[ticket.key]
             is_kept = ticket in usable
-            if is_kept and self._has_others:  # then it must be of the same version as the others
+            if is_kept and self._has_fresh_trials:  # all trials must be of one version
                 is_kept = not self._changes(ticket, trial)
             if is_kept:
                 self._tickets[ticket.key] = ticket
@@ -106,7 +106,7 @@ class SubmittedTrials:
                     trial = trials[ticket.key]
                     if self._was_pruned_by_an_old_rule(ticket, trial):
                         self._give_up(ticket)
-                        self._has_others = True
+                        self._has_fresh_trials = True
                     else:
                         del missing[ticket.key]
                         yield ticket.key, self._collect(ticket, trial)
@@ -115,7 +115,7 @@ class SubmittedTrials:
             if waiting:
                 advice = f"Type the same command to collect them, or: scancel {_job_ids(waiting)}"
                 tell(f"SLURM goes on with {counted(len(waiting), 'trial')}. {advice}")
-        if self._outdated and (self._has_others or self._has_two_versions):
+        if self._outdated and (self._has_fresh_trials or self._has_two_versions):
             self._refuse_two_versions()
 
     def is_outdated(self, key: str) -> bool:
@@ -126,7 +126,7 @@ class SubmittedTrials:
         if self._outdated:
             warn(
                 f"the trials' {self._what_changed} changed after they were submitted. These are "
-                "the results as submitted; the same command now runs the trials anew"
+                "the results as submitted. To run the trials anew, type the same command again"
             )
         self._release()
 

@@ -35,7 +35,8 @@ class Trial:
     def job(self, meta: dict[str, Any]) -> AnyJob:
         if self.pruning is None:
             return self.subject.job(self, meta)
-        job = self.subject.job(self, meta | {"pruning": subject_of(self.pruning)})
+        curve_and_direction = subject_of(self.pruning)
+        job = self.subject.job(self, meta | {"pruning": curve_and_direction})
         return replace(job, pruning=self.pruning)
 
 
@@ -95,6 +96,9 @@ def short_digest(content: Any) -> str:
 
 
 def without_extras(ruled_keys: Collection[str]) -> dict[str, Any]:
-    """The updates that turn off what a trial does not need, in an experiment with our keys."""
+    """The updates that turn off what a trial does not need, such as pictures.
+
+    `ruled_keys` are the config keys with declared rules. No other key is updated.
+    """
     extras = {"pictures": False, "save_model": False, "baselines": ["constant"], "diagnose": False}
     return {key: value for key, value in extras.items() if key in ruled_keys}

@@ -79,8 +79,8 @@ def _index_of_names(rows: _Rows, first_data: int) -> int | None:
     `first_data` for a table of only numbers, and None for any other table.
     """
     width = len(rows[-1])
-    highest = max(0, first_data - 1 - MOST_EXTRA_ROWS)
-    for index in reversed(range(highest, first_data)):
+    topmost = max(0, first_data - 1 - MOST_EXTRA_ROWS)
+    for index in reversed(range(topmost, first_data)):
         n_names = len(without_label(rows[index], width))
         # R writes no name over its row names.
         lacks_one_name = n_names == width - 1 and index == first_data - 1

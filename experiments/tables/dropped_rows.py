@@ -32,8 +32,8 @@ def advice_to_drop(table: Table, conditions: list[Condition]) -> str:
 def rows_to_drop(table: Table, frame: pd.DataFrame, must_match: bool) -> np.ndarray:
     """For each row, whether `drop_rows` names it.
 
-    With `must_match`, an item that names no column or no row is refused. A second table may well
-    lack either.
+    With `must_match`, an item that names no column or no row is refused. That suits only the
+    training table: a table to test or predict on may well lack the column or the rows.
     """
     is_dropped = np.zeros(len(frame), bool)
     for item in as_list(table.options.drop_rows):

@@ -11,7 +11,8 @@ MOST_EXTRA_ROWS = 4
 
 _FEWEST_NUMBERS = 3  # below a cell, for its column to count as numeric
 _ROWS_PER_CATEGORY = 4  # on average, for a column to count as holding categories
-_FEWEST_STRAY_CELLS = 3  # one or two rare categories may well meet in a row of data
+# A "stray" cell is unlike those below it. A row of data may well have one or two rare categories.
+_FEWEST_STRAY_CELLS = 3
 
 _RULE = re.compile(r"[-=_+]{3,}")
 _LETTER_OR_UNIT_SIGN = re.compile(r"[^\W\d_]|[%°$€£]")  # [^\W\d_] is a letter of any alphabet

@@ -202,7 +202,7 @@ def _decode_features(
 
 
 def _decode_target(decoder: Decoder, cells: pd.Series, like: Any) -> np.ndarray:
-    """Each row's number, or its class as an index in `like.labels`; NaN where it is missing."""
+    """Each row's target: a number, or an index in `like.labels`; NaN where it is missing."""
     if not like.labels:
         return decoder.decode_as(cells, Column(like.target))
     texts = read_texts(decoder.table, cells)

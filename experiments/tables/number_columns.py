@@ -143,7 +143,8 @@ class NumberReader:
         """The decimal mark for a column whose cells fit both marks, or None if still in doubt.
 
         The other columns decide. If they show no mark, the model's training table decides. If that
-        shows none either, the result is a point where a point is usual.
+        shows none either, the result is "." for amounts in $ or £, and for cells such as 8.125
+        unless something suggests thousands.
         """
         is_grouped = looks_grouped(bare)
         has_semicolons = self._table.separator == ";"  # usual where decimals have commas
@@ -261,7 +262,9 @@ def _not_a_number(texts: Texts, numbers: np.ndarray, other_fix: str) -> InputErr
     cause = "an infinite value" if np.isinf(numbers[index]) else "not a plain number"
     no_text_is_plain = np.isnan(numbers).all()  # as when every number has a unit
     if is_meant_as_number(text) or no_text_is_plain:
-        fix = "Save the column's numbers without units, and with one same sign or none"
+        fix = (
+            "Save the column's numbers without units, and with the same currency or % sign, or none"
+        )
     elif names_a_total(text):
         condition = Condition(texts.position, texts.distinct[index])
         fix = f"If its rows are totals, set {advice_to_drop(texts.table, [condition])}"

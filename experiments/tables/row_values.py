@@ -10,7 +10,7 @@ from experiments.tables.texts import first_true
 from mlcore.errors import InputError
 
 _CELLS_TO_FIND_DATES = 200
-_FEWEST_DATES = 3  # different cells in a column of dates
+_FEWEST_DATES = 3  # a column with fewer distinct cells is not taken for dates
 
 
 def read_groups(decoder: Decoder, cells: pd.Series) -> np.ndarray:

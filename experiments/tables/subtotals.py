@@ -74,7 +74,7 @@ def _runs(values: np.ndarray) -> Iterator[_Runs]:
     sums = _running_sums(values)
     tolerance = _ROUNDING * sums[-1]
     rows = np.arange(len(values))
-    # Such a run is where the running sum has changed by the row's own value.
+    # From the start of such a run to its stop, the running sum grows by the row's own value.
     sums_at_starts = sums[:-1] - values
     sums_at_stops = sums[1:] + values
     starts = sums.searchsorted(sums_at_starts + tolerance, side="right") - 1

@@ -132,7 +132,7 @@ def reading(source: str, options: ReadOptions) -> Iterator[None]:
     except UnicodeError:
         excel = 'cp1252 for Excel\'s "CSV", utf-16 for its "Unicode Text"'
         raise InputError(
-            f"{source} is not {options.encoding} text. Set encoding= to its own: {excel}"
+            f"{source} is not {options.encoding} text. Set encoding= to what the file uses: {excel}"
         ) from None
     except ImportError as error:
         raise InputError(f"cannot read {source}: {error}; pip install {error.name}") from None

@@ -65,7 +65,7 @@ def refuse_marks_as_classes(table: Table, column: Column, cells: pd.Series) -> N
     texts = read_texts(table, cells)
     missing = setting("missing", [*as_list(table.options.missing), *marks])
     problem = (
-        f"the target holds numbers, but for {listing([repr(mark) for mark in marks])}.\n"
+        f"the target holds numbers, except for {listing([repr(mark) for mark in marks])}.\n"
         f"If that marks a missing value, set {missing}. If it is a class, set task=classification"
     )
     is_mark = np.isin(texts.distinct, marks)
@@ -77,8 +77,8 @@ def target_for_task(
 ) -> tuple[np.ndarray, list[Any] | None]:
     """The target's values and its labels.
 
-    For classification, each value is an index in the labels. For regression, each value is the
-    row's number, and the labels are None.
+    For classification, each value is an index in the labels. For regression, the values are those
+    of `y`, and the labels are None.
     """
     y = y + 0.0  # turns -0.0 into 0.0
     distinct = np.unique(y)

@@ -21,7 +21,8 @@ _MOST_ROUNDS = 4  # each finds one kind of total, such as those over ages
 # What the totals add up to, as a multiple of the sum of the other rows.
 _MULTIPLES = (1, 2, 3)
 _FRACTIONS = (1 / 2, 1 / 3)  # for a grand total, where the other rows include subtotals
-# The least share of a column's sum that totals can hold. A third of the parts is 0.25 of the sum.
+# The least share of a column's sum that totals can hold. At the smallest multiple, 1/3, they hold
+# 0.25 of it; this is a little less, since a sum may be off.
 _LEAST_SHARE = 0.24
 _FEWEST_PARTS = 1.5  # how many rows each total must stand for, on average
 

@@ -157,15 +157,15 @@ def _conditions(
     Each round takes the column whose labels match the most totals that are not matched yet.
     """
     conditions: list[Condition] = []
-    is_unnamed = is_total
+    is_unmatched = is_total
     is_real = is_used & ~is_total
     while True:
-        choices = [_own_labels(labels, is_unnamed, is_real) for labels in all_labels]
+        choices = [_own_labels(labels, is_unmatched, is_real) for labels in all_labels]
         best = max(choices, key=_most_rows_by_fewest_labels)
         if not best.first_rows:
             return conditions
         conditions += [_condition(frame, best.position, row) for row in best.first_rows]
-        is_unnamed = is_unnamed & ~best.is_named
+        is_unmatched = is_unmatched & ~best.is_named
 
 
 def _most_rows_by_fewest_labels(own: _OwnLabels) -> tuple[int, int]:

@@ -33,7 +33,7 @@ from experiments.tables.totals_warning import check_totals
 from mlcore.arrays import as_matrix
 from mlcore.errors import InputError
 
-# A large file is known to have changed by its time stamp. A small file can be rewritten within one
+# A large file's time stamp shows whether it has changed. A small file can be rewritten within one
 # tick of the clock, so its bytes are compared.
 _LARGE_FILE_BYTES = 2**23
 
@@ -112,7 +112,8 @@ def to_dataset(
         reasons = " ".join(notes)
         raise InputError(f"{table.source} has no column to learn {target.name!r} from. {reasons}")
 
-    # A model never reads the groups or times, so record the format before they are decoded.
+    # Record the format now, since decoding the groups and times would add their decimal marks and
+    # date orders to it. A model never reads those columns.
     reading = _reading(decoder, options)
     used = {*features.positions, roles.target, roles.weights}
     X = as_matrix(features.values)
@@ -152,10 +153,10 @@ def _without_unwanted_repeats(data: Dataset, drop_duplicates: bool | str) -> Dat
         return data.without_duplicates(only_copies=True)
     kept = data.without_duplicates()
     differs_outside_features = data.is_duplicate & ~data.is_copy
-    n_distinct = int(differs_outside_features.sum())
-    if n_distinct:
+    n_differing = int(differs_outside_features.sum())
+    if n_differing:
         kept.notes.append(
-            f"Of those, {n_distinct:,} differed in a column that is no feature, such as an id. "
+            f"Of those, {n_differing:,} differed in a column that is no feature, such as an id. "
             f"To keep them, set {setting('drop_duplicates', 'whole')}"
         )
     return kept

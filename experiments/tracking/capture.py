@@ -1,7 +1,7 @@
 """Keeping what a run prints, from Python, from C and from subprocesses.
 
-Sacred's own `fd` mode hides the terminal from Python, and waits two seconds for a process pool
-that outlives the run.
+Sacred's own `fd` mode is not used, since it hides the terminal from Python, and waits two seconds
+for a process pool that outlives the run.
 """
 
 import codecs

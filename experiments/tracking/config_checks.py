@@ -47,7 +47,7 @@ def checked_run(
     try:
         run = resolve(ex, command, updates, sources)
     except (TypeError, ValueError, ArithmeticError, LookupError, AttributeError):
-        check(given, ex.rules)  # a wrong type is a likelier cause than the script
+        check(given, ex.rules)  # a wrong type is a likelier cause than a bug in the script
         raise
     run.config = _in_order_of(ex.rules, run.config)
 
@@ -93,7 +93,7 @@ def _check_changed_types(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
         is_allowed_by_rule = usual_rule is not ANYTHING and usual_rule.accepts(config.get(key))
         if is_allowed_by_rule:
             continue
-        # The type that the config function gave the key this time may depend on other keys.
+        # A default's type may depend on other keys, so use the type that it has in this run.
         rule = ex.declared_rules.get(key) or RULE_OF_TYPE.get(default_type, ANYTHING)
         check(config, {key: rule})
 

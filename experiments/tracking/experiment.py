@@ -189,7 +189,10 @@ def _globals_of_maker(experiment: Experiment) -> dict[str, Any]:
 def _meta_info(
     run: Run, experiment: str, command: str, named_configs: Sequence[str]
 ) -> dict[str, Any]:
-    """A new run's `meta`. Unlike Sacred's, it has no options: an address can hold a password."""
+    """A new run's `meta`.
+
+    Unlike Sacred's, it leaves out the command-line options, since `--mongo_db` can hold a password.
+    """
     meta = {
         "uid": uuid.uuid4().hex,
         "experiment": experiment,

@@ -156,7 +156,10 @@ def _safe_name(source: Any, position: int) -> str:
 
 
 def _evaluate(scope: Any, fixed: Any, **layers: Any) -> Any:
-    """Sacred's summary of what a config function or dict gives, with the right keys as `added`."""
+    """Sacred's summary of what a config function or dict gives.
+
+    The summary's `added` has the keys of `fixed`, the updates, that this scope does not set.
+    """
     summary = scope(fixed, **layers)
     if isinstance(scope, ConfigDict):
         # A ConfigDict counts earlier scopes' keys as its own, so it is asked again without them.
