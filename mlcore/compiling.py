@@ -47,7 +47,7 @@ def kernel(function: Function, **options: Any) -> Function:
     function.__qualname__ += f"_{digest}"
 
     compiled: Any = numba.njit(**OPTIONS, **options)(function)
-    with suppress(RuntimeError, OSError):  # no folder can be written to
+    with suppress(RuntimeError, OSError):  # raised if no folder for the cache is writable
         compiled._cache = ForgivingCache(function)
     is_jit_disabled = compiled is function
     if not is_jit_disabled:

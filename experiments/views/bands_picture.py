@@ -59,7 +59,7 @@ def bands_picture(lines: Sequence[Line], curve_name: str, x_label: str) -> bytes
             for line in reversed(lines):  # so that the best lies on top
                 _draw_band(axes, line)
         _scale_values(axes, lines, curve_name)
-        _mark_steps(axes, lines)
+        _set_step_ticks(axes, lines)
         if has_counts:
             _draw_counts(axes, lines)
         handles = [Line2D([], [], color=line.colour, linewidth=2.5) for line in lines]
@@ -170,7 +170,7 @@ def _scale_values(axes: Axes, lines: Sequence[Line], curve_name: str) -> None:
     axes.autoscale_view()
 
 
-def _mark_steps(axes: Axes, lines: Sequence[Line]) -> None:
+def _set_step_ticks(axes: Axes, lines: Sequence[Line]) -> None:
     steps = np.concatenate([line.band.steps for line in lines])
     are_whole = bool((steps == steps.round()).all())
     axes.xaxis.set_major_locator(MaxNLocator(nbins=5, integer=are_whole, min_n_ticks=1))

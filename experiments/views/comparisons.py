@@ -57,8 +57,8 @@ def comparison_sentence(comparison: Comparison) -> str:
     subject = f"{_opening_a_sentence(comparison.name)} against {comparison.baseline_name}"
     test = comparison.test
     if comparison.difference is None:
-        lacks = "not tested" if comparison.is_over_seeds else "not paired"
-        return f"{subject}: {lacks}, because {why_untested(comparison)}."
+        status = "not tested" if comparison.is_over_seeds else "not paired"
+        return f"{subject}: {status}, because {why_untested(comparison)}."
     if test is None:
         size = f"{comparison.score.name} {comparison.difference:+.4g}"
         return f"{subject}: {size}: not tested, because {why_untested(comparison)}."
@@ -75,7 +75,7 @@ def comparison_sentence(comparison: Comparison) -> str:
 
 
 def seeds_label(comparison: Comparison) -> str:
-    """Text such as "3 seeds each", or "3 and 5 seeds", where the baseline has the 3."""
+    """Text such as "3 seeds each", or "3 and 5 seeds". The baseline's count comes first."""
     n_before, n_after = [len(scores) for scores in comparison.by_seed or ()]
     if n_before == n_after:
         return f"{n_before:,} seeds each"
@@ -88,7 +88,7 @@ def about_more_seeds(comparison: Comparison) -> str:
     if needed is None or math.isinf(needed):
         return ""
     count = f"over {MOST_SEEDS_NAMED:,}" if needed > MOST_SEEDS_NAMED else f"about {needed}"
-    return f" If it is as large as it looks, {count} seeds each would likely show it."
+    return f" If the gap is as large as it looks, {count} seeds each would likely show it."
 
 
 def scope_lines(comparisons: Sequence[Comparison]) -> list[str]:
@@ -159,6 +159,7 @@ def why_untested(comparison: Comparison) -> str:
             return "there is no test with one seed; run several, as with seed=1,2,3,4,5"
         case Untested(Obstacle.SEEDS_CHANGE_NOTHING):
             return "every seed gives the same score, which leaves no spread to judge by"
+    # The only obstacle left is TOO_FEW_FOLDS.
     keys = comparison.untested.keys if comparison.untested else []
     if "test_data" in keys:
         return "a test file is a single split; try folds of one table"

@@ -37,8 +37,8 @@ def positive_name(record: Record, held_out: Predictions) -> str:
 def decision_lines(decision: Decision, positive: str) -> list[str]:
     """The rule, a table of its outcome beside the plain alternatives, and what follows from it."""
     lines = [rule_line(decision, positive), _outcomes_table(decision), *expectation_lines(decision)]
-    was_chosen = decision.policy.threshold is None and decision.policy.top is None
-    if was_chosen and 0 < decision.threshold < math.inf:
+    is_chosen_from_data = decision.policy.threshold is None and decision.policy.top is None
+    if is_chosen_from_data and 0 < decision.threshold < math.inf:
         lines.append("Each row was scored by a threshold that was chosen on other rows.")
     return lines
 
@@ -90,11 +90,11 @@ def expectation_lines(decision: Decision) -> list[str]:
 
 def _flagging_line(decision: Decision) -> str:
     outcome = decision.outcome
-    n_positive = decision.all.caught
-    rows = "Of rows like the held-out ones"
+    n_positive = decision.all.caught  # flagging all rows catches every positive
+    opening = "Of rows like the held-out ones"
     if decision.is_by_weight:
-        rows += ", counted by weight"
-    line = f"{rows}, expect to flag {_percent(outcome.flagged / decision.rows)}"
+        opening += ", counted by weight"
+    line = f"{opening}, expect to flag {_percent(outcome.flagged / decision.rows)}"
     if n_positive:
         line += f" and catch {_percent(outcome.caught / n_positive)} of the positives"
     if decision.lift is not None:

@@ -52,7 +52,7 @@ def dependence_picture(
             _draw_categories(axes, dependence, list(outputs))
             axes.set_xlim(limits)
         else:
-            _draw_scale(axes, dependence, list(outputs))
+            _draw_numbers_or_dates(axes, dependence, list(outputs))
             axes.set_ylim(limits)
         prediction_axis = axes.xaxis if is_sideways else axes.yaxis
         prediction_axis.set_major_locator(MaxNLocator(nbins=5, steps=[1, 2, 5, 10]))
@@ -80,7 +80,7 @@ def _draw_categories(axes: Axes, dependence: Dependence, outputs: list[int]) -> 
     axes.set_ylim(-0.6, len(names) - 0.4)
 
 
-def _draw_scale(axes: Axes, dependence: Dependence, outputs: list[int]) -> None:
+def _draw_numbers_or_dates(axes: Axes, dependence: Dependence, outputs: list[int]) -> None:
     for output in outputs:
         axes.plot(dependence.values, dependence.means[:, output], "o-", markersize=3)
     if dependence.is_date:  # matplotlib too counts days from 1970

@@ -141,6 +141,7 @@ def _gap_in_percent(difference: Difference) -> str:
 
 
 def _about_the_end(end: Difference) -> str:
+    """Words on a curve's last value in the new run, against its last value in the record."""
     if end.was == end.now:
         return "it ends as it did"
     text = f"it ends at {end.now:.6g}, for {end.was:.6g}"

@@ -28,7 +28,8 @@ from mlcore.rules import is_number
 
 Series = tuple[Sequence[float], Sequence[float]]  # steps, and their values
 
-MOST_LETTERS_IN_A_ROW = 24  # labels with more letters in all would overlap side by side
+# If all tick labels together have more letters, the chart is turned sideways to fit them.
+MOST_LETTERS_IN_A_ROW = 24
 
 # A label is wrapped, and a very long one loses its middle.
 LETTERS_PER_LINE = 24
@@ -167,7 +168,7 @@ def critical_difference(tests: MethodTests) -> bytes:
     difference, all methods share one bar.
     """
     ranks = tests.ranks
-    difference = tests.parting_difference
+    difference = tests.parting_difference  # the critical difference, if the methods differ at all
     names = sorted(ranks, key=lambda name: ranks[name])
     means = np.array([ranks[name] for name in names])
     rows = range(len(names))

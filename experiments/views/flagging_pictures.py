@@ -35,10 +35,10 @@ def gains_picture(curve: Curve, positive: str) -> bytes:
 def cost_picture(curve: Curve, thresholds: Mapping[float, float], positive: str) -> bytes:
     """Return a chart of the cost per row at each threshold, with a line for each cost of a miss.
 
-    `thresholds` maps each cost of a miss to the threshold to mark on its line.
+    `thresholds` maps each cost of a miss to its cheapest threshold, which is marked with a dot.
     """
     n_rows = curve.caught[-1] + curve.false_alarms[-1]
-    # Each cost holds from its own threshold down to the next, and the last down to 0.
+    # A line is flat from each threshold down to the next, and from the last threshold down to 0.
     edges = np.append(curve.thresholds.clip(max=1), 0)
 
     def draw(axes: Axes) -> None:

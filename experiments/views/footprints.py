@@ -44,14 +44,16 @@ def cautions_about(records: Iterable[Record]) -> list[str]:
 
 def unplaced_lines(unplaced: Unplaced) -> list[str]:
     """Lines on the files that trials wrote, but that could not be put in place as usual."""
-    kept = f"in its folder, under {KEPT_FILES}"
+    where_kept = f"in its folder, under {KEPT_FILES}"
     lines = []
     if unplaced.of_several:
         names = listing(unplaced.of_several, MOST_NAMED)
-        lines.append(f"Several trials wrote {names}. Each has its own {kept}.")
+        lines.append(f"Several trials wrote {names}. Each has its own {where_kept}.")
     if unplaced.not_replaced:
         names = listing(unplaced.not_replaced, MOST_NAMED)
-        lines.append(f"{names} changed meanwhile or cannot be replaced. The run's own is {kept}.")
+        lines.append(
+            f"{names} changed meanwhile or cannot be replaced. The run's own is {where_kept}."
+        )
     if unplaced.shared_in_place:
         names = listing(unplaced.shared_in_place, MOST_NAMED)
         lines.append(

@@ -227,7 +227,8 @@ def _about_the_lead(runner_up: Comparison) -> str:
     size = f"{abs(runner_up.test.difference):.2g} in {runner_up.score.name}"
     units = f"{runner_up.n_folds:,} folds"
     if runner_up.method == WELCH:
-        # The test is of the runner-up's score minus the best's. As a loss, that is the lead.
+        # The interval is of the runner-up's score minus the best's. Where higher is better, `loss`
+        # flips the sign, so that a lead of the best is always positive.
         ends = [runner_up.score.loss(end) for end in (runner_up.test.low, runner_up.test.high)]
         size += f" (95% interval {min(ends):.2g} to {max(ends):.2g})"
         units = seeds_label(runner_up)
@@ -240,9 +241,9 @@ def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
     """Lines on the rivals that may be as good as the best. The runner-up's comparison is first."""
     tested = [each for each in comparisons if each.test]
     untested = [each for each in comparisons if not each.test]
-    tied = [each.name for each in tested if not each.is_significant]
-    if tied:
-        yield f"Cannot be told from the best ({len(tied):,} of {len(tested):,}): {_named(tied)}."
+    close = [each.name for each in tested if not each.is_significant]
+    if close:
+        yield f"Cannot be told from the best ({len(close):,} of {len(tested):,}): {_named(close)}."
     by_obstacle = grouped(untested, _obstacle_of)
     for alike in by_obstacle.values():
         subject = f"Not tested against the best, and may be as good ({len(alike):,})"

@@ -21,7 +21,7 @@ def reason_columns(
     """
     if n_reasons == 0:
         return []
-    # An owner is the position of a column of the table, which owns one or more features of X.
+    # A column of the table gives one or more features of X. An owner is such a column's position.
     features = [_shown_feature(explainer, owner) for owner in range(len(explainer.names))]
     owners_by_size = np.argsort(-np.abs(effects), axis=1, kind="stable")  # the largest first
     owners_by_reason = owners_by_size[:, :n_reasons].T  # (n_reasons, n_rows)

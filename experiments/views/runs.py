@@ -106,7 +106,7 @@ def _if_a_score(name: str | None, records: Sequence[Record]) -> list[str]:
 
 
 def _score_named(name: str, record: Record, sorted_by: str | None) -> float | None:
-    """The run's score. Curves are slow to read, so only the score to sort by is sought there."""
+    """The run's score. Curves are slow to read, so they are searched only for `sorted_by`."""
     if name in record.scores or name != sorted_by:
         return record.scores.get(name)
     return record.score(Score(name))

@@ -208,10 +208,10 @@ def _bins(curve: Curve) -> Bins:
     numbers = bin_numbers(curve.probability)
     sizes = np.bincount(numbers)
     is_shown = sizes >= min(LEAST_ROWS_IN_BIN, sizes.max())  # the fullest bin is always shown
-    total = np.bincount(numbers, curve.weights)[is_shown]
-    predicted = np.bincount(numbers, curve.weights * curve.probability)[is_shown]
-    actual = np.bincount(numbers, curve.weights * curve.is_positive)[is_shown]
-    return Bins(predicted / total, actual / total, sizes[is_shown])
+    bin_weights = np.bincount(numbers, curve.weights)[is_shown]
+    probability_sums = np.bincount(numbers, curve.weights * curve.probability)[is_shown]
+    positive_weights = np.bincount(numbers, curve.weights * curve.is_positive)[is_shown]
+    return Bins(probability_sums / bin_weights, positive_weights / bin_weights, sizes[is_shown])
 
 
 def _unit_square(

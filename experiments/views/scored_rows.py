@@ -14,7 +14,7 @@ Rows = Iterable[list[Any]]
 class CsvWriter:
     def __init__(self, write: Callable[[str], object], headings: list[str]) -> None:
         self._write = write
-        # The headings are written with the first block, so that nothing is written if that fails.
+        # The headings wait for the first block, so that a failure in that block leaves no output.
         self._unwritten_headings = to_csv([headings])
 
     def add(self, block: Block, columns: Columns) -> None:

@@ -164,9 +164,9 @@ def _about_friedman(tests: MethodTests) -> str:
     if test.f is None:
         evidence = f"all rank the methods alike, exact p = {test.p_value:.2g}"
     else:
-        between_methods = len(tests.ranks) - 1
-        of_error = between_methods * (n_tables - 1)
-        evidence = f"F({between_methods}, {of_error}) = {test.f:.2f}, p = {test.p_value:.2g}"
+        df_methods = len(tests.ranks) - 1  # degrees of freedom
+        df_error = df_methods * (n_tables - 1)
+        evidence = f"F({df_methods}, {df_error}) = {test.f:.2f}, p = {test.p_value:.2g}"
     finding = "the methods differ" if test.significant else "no difference is shown"
     return f"Friedman's test on {n_tables} {nouns}: {evidence}: {finding}."
 

@@ -188,7 +188,7 @@ def _caveats(verdict: Verdict) -> list[str]:
 
 def _causes_in_bundle(verdict: Verdict) -> list[str]:
     if verdict.is_unexplained:
-        guesses = "it was altered before the export, the run is unseeded, or other files differ"
+        guesses = "the record was altered before export, the run is unseeded, or other files differ"
         return [f"none on record: {guesses}"]
     altered = [f"{file.kind}: {file.name} was altered after the export" for file in verdict.altered]
     return altered + change_lines(verdict.changes)

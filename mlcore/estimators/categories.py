@@ -38,8 +38,8 @@ def find_categories(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     by_text = sorted(range(len(values)), key=lambda position: str(values[position]))
     order = np.array(by_text, int)
     categories = values[order]  # not an Index, which skops cannot save
-    # A missing value's position is -1, which picks the NaN at the end.
     codes_of_values = order.argsort()
+    # A missing value's position is -1, which picks the NaN at the end.
     code_at_position = np.append(codes_of_values, np.nan)
     return categories, code_at_position[positions]
 

@@ -2,8 +2,9 @@
 
 In such a tree, all the values that round to the same float32 go to the same child. Yet our own
 threshold may lie among those values. With evenly spaced data that is common: the threshold between
-4.7 and 4.9 is 4.8, which a new row may well hold. So we pick the value that a row most likely
-holds, and send all of them to the child that our tree sends that value to.
+4.7 and 4.9 is 4.8, which a new row may well hold. So, of the values that round as our threshold
+does, we pick the value that a row most likely holds. The others are sent to the child that our tree
+sends the picked value to.
 """
 
 from typing import NamedTuple
@@ -30,6 +31,7 @@ class Precision(NamedTuple):
     def of(cls, table: RankedTable, n_nodes: int) -> "Precision":
         """The `Precision` of a table. The more nodes the forest has, the more values are kept."""
         n_rows, n_features = table.values.shape
+        # A column's distinct values are ranked from 1, so its highest rank is their number.
         n_distinct = table.fields["highest"].astype(np.int64)
         n_listed = table.row_of_rank.shape[1] - 1  # without the rank of missing values
         n_affordable = max(FEW_VALUES, n_nodes // n_features)

@@ -200,9 +200,9 @@ class ForestEstimator(TreeAccess):
             )
 
     def _grow(self, training: Training, earlier: History | None) -> None:
-        lines = ProgressLines(len(training.new_trees), is_verbose=bool(self.verbose))
-        grown = training.grow(lines.update)
-        lines.finish()
+        progress = ProgressLines(len(training.new_trees), is_verbose=bool(self.verbose))
+        grown = training.grow(progress.update)
+        progress.finish()
 
         fit = Fit(
             seeds=training.tree_seeds[training.new_trees.start :],

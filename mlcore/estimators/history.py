@@ -32,7 +32,7 @@ class Sampling(NamedTuple):
         return self.n_rows == other.n_rows and have_equal_strata
 
     def drawn_rows(self, seed: int) -> np.ndarray:
-        """The rows that the tree of this seed drew, in order, each as often as it was drawn."""
+        """The rows that the tree of this seed drew, sorted, each as often as it was drawn."""
         strata = self.strata
         if len(strata.rows) == 0:
             strata = strata._replace(rows=np.arange(self.n_rows, dtype=np.uint32))

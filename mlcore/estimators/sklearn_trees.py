@@ -140,7 +140,8 @@ class SklearnTrees(Sequence[Any]):
     def _leaf_values(self, nodes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """(n_nodes, n_columns): each leaf's estimates or class shares, and 0 for a branch."""
         leaves = np.flatnonzero(nodes["feature"] < 0)
-        # A leaf's `link` is the index of its first output, and `-feature` is how many it has.
+        # `outputs` holds the leaves' (value, column) entries; they are not the outputs of y.
+        # A leaf's `link` is the index of its first entry, and `-feature` is how many it has.
         first_outputs = nodes["link"][leaves]
         in_output_order = leaves[first_outputs.argsort()]
         n_own_outputs = -nodes["feature"][in_output_order]

@@ -18,7 +18,7 @@ from mlcore.forest.paths import passed_nodes
 from mlcore.forest.predicting import find_leaves
 from mlcore.rules import N_JOBS, check
 
-_SHARED_ATTRIBUTES = (
+_COPIED_BY_TO_SKLEARN = (
     "estimator_",
     "classes_",
     "n_classes_",
@@ -59,7 +59,7 @@ class TreeAccess(Estimator):
 
     @property
     def estimators_samples_(self) -> list[np.ndarray]:
-        """The rows that each tree drew, in order, each as often as it was drawn."""
+        """The rows that each tree drew, sorted, each as often as it was drawn."""
         return self._history.drawn_rows()
 
     @property
@@ -113,7 +113,7 @@ class TreeAccess(Estimator):
         last_fit = self._history.fits[-1]
         theirs = kind(len(trees), bootstrap=self.bootstrap, **last_fit.parameters)
         theirs.estimators_ = trees
-        for name in _SHARED_ATTRIBUTES:
+        for name in _COPIED_BY_TO_SKLEARN:
             if hasattr(self, name):
                 setattr(theirs, name, getattr(self, name))
         return theirs

@@ -7,7 +7,7 @@ SECONDS_BETWEEN_LINES = 1.0
 
 
 class ProgressLines:
-    """Prints how many trees are grown to standard error: once a second, and at the end."""
+    """Prints to standard error how many trees are grown: once a second, and at the end."""
 
     def __init__(self, n_trees: int, is_verbose: bool) -> None:
         self._n_trees = n_trees

@@ -13,8 +13,8 @@ from mlcore.forest.model import Forest
 from mlcore.forest.shapley import add_effects, make_path, survey_trees
 from mlcore.threads import share_out, thread_count
 
-# Rows go through a tree together, in blocks whose products stay in the CPU's cache.
-# A block holds about this many products: its rows × a tree's levels × the quadrature's points.
+# Rows go through a tree together, in blocks so small that the kernel's arrays stay in the CPU's
+# cache. The largest arrays hold about this many values: rows × tree levels × quadrature points.
 PATH_VALUES = 2**17
 MIN_BLOCK_ROWS = 8
 MAX_BLOCK_ROWS = 128

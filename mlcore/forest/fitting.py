@@ -82,7 +82,8 @@ class Training(Problem):
         def grow_batches(pieces: Iterator[int]) -> None:
             work = self._workspace(batch_size)
             vectors = self._vectors()
-            # With vectors, flags would gain too little to repay compiling the kernel once more.
+            # `vectors` is for the slower, general search for a cut, and `flags` for a shortcut on
+            # two-valued columns. Using both would gain too little to repay another compilation.
             flags = None if vectors else make_flags(self.table, work)
             for batch in pieces:
                 trees = batches[batch]

@@ -27,8 +27,8 @@ def baselines_of(record: Record) -> dict[str, Scores]:
     """
     baselines = dict(record.baselines)
     linear = baselines.get(LINEAR, {})
-    is_the_model = all(record.scores.get(name) == value for name, value in linear.items())
-    if is_the_model:
+    run_scores_the_same = all(record.scores.get(name) == value for name, value in linear.items())
+    if run_scores_the_same:
         baselines.pop(LINEAR, None)
     implied = {} if CONSTANT in baselines else _implied_constant(record)
     if implied:
@@ -54,7 +54,7 @@ def verdict_sentences(record: Record, score: Score) -> list[str]:
 
 def baseline_lines(record: Record, score: Score) -> list[str]:
     """A line on what the baselines score on the folds of one run; none if they have no score."""
-    rivals = _rivals(record, score.name, format_score)
+    rivals = _rivals_text(record, score.name, format_score)
     return [f"On the folds of run {record.id}, {score.name} is {rivals}."] if rivals else []
 
 
@@ -98,11 +98,11 @@ def _by_score(record: Record, score: Score) -> str:
 
 
 def _with_rivals(sentence: str, record: Record, name: str, write: Callable[[float], str]) -> str:
-    rivals = _rivals(record, name, write)
+    rivals = _rivals_text(record, name, write)
     return f"{sentence}, against {rivals}." if rivals else f"{sentence}."
 
 
-def _rivals(record: Record, name: str, write: Callable[[float], str]) -> str:
+def _rivals_text(record: Record, name: str, write: Callable[[float], str]) -> str:
     """Text on the baselines' scores, such as "79% for a simple linear model"; empty if none."""
     parts = []
     for baseline, scores in baselines_of(record).items():
@@ -122,7 +122,8 @@ def _description(baseline: str, record: Record, score_name: str) -> str:
     shares = class_shares(record)
     if record.confusion is None or not shares:
         return "always answering the mean"
-    # With weights or in time order, the constant may not answer the tested rows' commonest class.
+    # The constant baseline answers the commonest class of the training rows. With weights or in
+    # time order, that may differ from the commonest class of the tested rows.
     accuracy = baselines_of(record)[CONSTANT].get("accuracy") or 0
     if abs(accuracy - max(shares)) > SAME_SHARE:
         return "always answering the commonest class of the training rows"

@@ -72,7 +72,7 @@ def report_on(
     `miss_cost` is what a missed positive costs, in false alarms.
     """
     if by:
-        metric = metric or _score_of_all(sweeps, records)
+        metric = metric or _score_shared_by_sweeps(sweeps, records)
         sweeps = {}
     studies = []
     sections = []
@@ -92,7 +92,7 @@ def report_on(
 
     swept = {trial.id for trials in sweeps.values() for trial in trials}
     others = [record for record in records if record.id not in swept and not record.failure]
-    # The runs that lack a key of `by`.
+    # The keyless runs are those whose config lacks one of the keys in `by`.
     keyless = {record.id: record for record in others if values_by(by or [], record) is None}
     others = [record for record in others if record.id not in keyless]
     for data, alike in _comparable(others):
@@ -120,7 +120,9 @@ def report_on(
     )
 
 
-def _score_of_all(sweeps: Mapping[str, list[Record]], records: Sequence[Record]) -> Score | None:
+def _score_shared_by_sweeps(
+    sweeps: Mapping[str, list[Record]], records: Sequence[Record]
+) -> Score | None:
     """The score that the sweeps name, if they agree on it and hold all the runs."""
     trials = [trial for trials in sweeps.values() for trial in trials]
     swept = {trial.id for trial in trials}
@@ -153,10 +155,10 @@ def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record])
 def _comparable(records: list[Record]) -> list[tuple[ScoredData, list[Record]]]:
     """The runs in groups that share their data and the name of their result, with that data."""
     own_data = {record.id: ScoredData.of(record) for record in records}
-    same_data = identified(own_data.values())
+    representative_of = identified(own_data.values())  # the first data with the same content
 
     def data_and_result_name(record: Record) -> tuple[ScoredData, str]:
-        return same_data[own_data[record.id]], record.result_name
+        return representative_of[own_data[record.id]], record.result_name
 
     groups = grouped(records, data_and_result_name)
     return [(data, alike) for (data, _), alike in groups.items()]
@@ -203,6 +205,7 @@ def _sections_of_unfinished(records: Sequence[Record]) -> list[Section]:
 
 
 def _lacking_their_score(outcomes: list[Outcome]) -> dict[str, list[RunId]]:
+    # `other_scores` is set only if a run lacks the score that was asked for.
     lacking = [each for each in outcomes if not each.failure and each.other_scores is not None]
     runs_by_lack = {}
     for name, alike in grouped(lacking, lambda outcome: outcome.score.name).items():

@@ -63,7 +63,7 @@ def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
     if len(settings) > len(drawn):
         notes.append(
             f"Only the first {len(drawn)} of {len(settings):,} settings are drawn; "
-            "filters choose others."
+            "use filters to choose others."
         )
     without_numbers = [name for name in names if not lines_by_name[name]]
     surplus = all_names[MOST_CURVES:]
@@ -91,12 +91,15 @@ def _left_out_lines(without_numbers: list[str], surplus: list[str]) -> list[str]
         lines.append(f"There is no finite number to draw in {listing(without_numbers)}.")
     if surplus:
         names = listing(surplus, MOST_NAMED)
-        lines.append(f"Curves left out: {names}. --metric puts a curve first.")
+        lines.append(f"Curves left out: {names}. Use --metric to put a curve first.")
     return lines
 
 
 def _curve_names(settings: Sequence[SettingRuns], score: Score) -> list[str]:
-    """The curves' names, the likeliest to matter first. Other scores' folds are left out."""
+    """The curves' names, the likeliest to matter first.
+
+    Of the curves that hold a score for each fold, only the curve of `score` is included.
+    """
     records = [record for setting in settings for record in setting.runs]
     logged = distinct(name for record in records for name in record.curve_ends)
     first: list[str | None] = [score.fold_metric]

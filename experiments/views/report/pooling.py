@@ -43,8 +43,8 @@ def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 def unpooled_lines(records: list[Record]) -> list[str]:
     """A line that suggests --by, if seeds are kept apart only by a key such as a log folder."""
     keys = setting_keys(records)
-    own_keys = [key for key in keys if _is_a_different_text_in_each_run(key, records)]
-    other_keys = [key for key in keys if key not in own_keys]
+    per_run_keys = [key for key in keys if _is_a_different_text_in_each_run(key, records)]
+    other_keys = [key for key in keys if key not in per_run_keys]
 
     def other_values(record: Record) -> tuple[str, ...]:
         values = [cell(record.settings.get(key)) for key in other_keys]
@@ -53,11 +53,11 @@ def unpooled_lines(records: list[Record]) -> list[str]:
     settings = grouped(records, other_values).values()
     seeds_by_setting = [{seed_of(record) for record in alike} for alike in settings]
     would_pool = any(len(seeds) > 1 for seeds in seeds_by_setting)
-    if not own_keys or not would_pool:
+    if not per_run_keys or not would_pool:
         return []
     by = ",".join(other_keys) or "experiment"
     return [
-        f"Each run counts as a setting, since each has its own {listing(own_keys)}. "
+        f"Each run counts as a setting, since each has its own {listing(per_run_keys)}. "
         f"If that does not matter, --by {by} pools the seeds."
     ]
 

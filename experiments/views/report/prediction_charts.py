@@ -146,7 +146,7 @@ def _cost_chart(held_out: Predictions, positive: str, miss_cost: float | None) -
     if miss_cost is None:
         caption = (
             "The dearer a miss is against a false alarm, the lower the cheapest threshold, which "
-            "is the dot. report --cost RATIO draws your own ratio, and says what to expect of it."
+            "is the dot. Use report --cost RATIO to draw your own ratio and see what to expect."
         )
     else:
         caption = " ".join(cost_sentences(held_out, positive, miss_cost))

@@ -38,7 +38,7 @@ def push_sentence(dependence: Dependence, output: int, subject: str, write: Writ
     elif dependence.categories:
         sentence = _about_categories(dependence, curve, subject, write)
     else:
-        sentence = _about_a_scale(dependence, curve, subject, write)
+        sentence = _about_numbers_or_dates(dependence, curve, subject, write)
     if dependence.if_missing is None:
         return sentence
     return f"{sentence} Where it is missing: {write(dependence.if_missing[output])}."
@@ -54,7 +54,9 @@ def _about_categories(dependence: Dependence, curve: np.ndarray, subject: str, w
     return f"{sentence}."
 
 
-def _about_a_scale(dependence: Dependence, curve: np.ndarray, subject: str, write: Write) -> str:
+def _about_numbers_or_dates(
+    dependence: Dependence, curve: np.ndarray, subject: str, write: Write
+) -> str:
     def points(*places: int | np.intp) -> str:
         """Text such as "88% when it is 0; 20% at 10", for these places on the curve."""
         texts: list[str] = []
@@ -75,13 +77,13 @@ def _about_a_scale(dependence: Dependence, curve: np.ndarray, subject: str, writ
             return f"The {higher} it is, the lower {subject}: {points(0, last)}."
         case Shape.VALLEY:
             end = high if curve[-1] > curve[0] else low
-            most = f", {end} ones most" if has_trend(curve) else ""
+            trend = f", {end} ones most" if has_trend(curve) else ""
             examples = points(0, curve.argmin(), last)
-            return f"Both {low} and {high} values raise {subject}{most}: {examples}."
+            return f"Both {low} and {high} values raise {subject}{trend}: {examples}."
         case Shape.PEAK:
             end = high if curve[-1] < curve[0] else low
-            most = f", and {end} ones lower it most" if has_trend(curve) else ""
-            return f"Middling values raise {subject}{most}: {points(0, curve.argmax(), last)}."
+            trend = f", and {end} ones lower it most" if has_trend(curve) else ""
+            return f"Middling values raise {subject}{trend}: {points(0, curve.argmax(), last)}."
         case Shape.MOSTLY_RISES:
             return f"On the whole, {higher} values raise {subject}: {points(*ends_and_extremes)}."
         case Shape.MOSTLY_FALLS:

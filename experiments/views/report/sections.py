@@ -45,7 +45,7 @@ class Details:
     score: Score
     by_fold: dict[RunId, Points] = field(default_factory=dict)  # of the runs that have folds
     chart_groups: list[ChartGroup] = field(default_factory=list)
-    opening: Opening | None = None  # on the first run
+    opening: Opening | None = None  # plain sentences about the first of `runs`
 
     @property
     def baselines(self) -> dict[str, Scores]:
@@ -127,6 +127,7 @@ def ranked_sections(
         settings = [_runs_of(setting, records_by_id) for setting in ranking]
         lines, tests = _conclusion(ranking, records_by_id, n_pruned)
         details = _details(shown, score, miss_cost)
+        # The opening gives the baselines' scores, but is shown only if there is just one setting.
         if details.opening and len(ranking) > 1:
             verdict, *evidence = lines
             lines = [verdict, *baseline_lines(shown[0], score), *evidence]
