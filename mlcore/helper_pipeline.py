@@ -16,7 +16,7 @@ class _WithoutMachineCode(codegen.JITCodeLibrary):
     """A library whose functions can be inlined, but not called."""
 
     def _finalize_final_module(self) -> None:
-        self._finalized = True  # or the next call would start finalizing again
+        self._finalized = True  # without this, the line below would start finalizing again
         self._get_module_for_linking()  # keeps the copy that callers inline
         for function in self._final_module.functions:
             if not function.is_declaration:

@@ -159,7 +159,8 @@ def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
 
     precision_totals = n_predicted
     if n_classes != 2:
-        # A class that occurs but is never predicted gets 0 out of its size, so it is not left out.
+        # A class that occurs but is never predicted must have a precision of 0, not an undefined
+        # one. Any total above 0 gives that, so its number of rows is used.
         precision_totals = np.where(n_predicted == 0, n_actual, n_predicted)
 
     def mean_rate(counts: np.ndarray, totals: np.ndarray) -> float | None:
@@ -209,14 +210,14 @@ def classification_scores(
 
     aucs = []
     precisions = []
-    squared_errors = []
+    brier_by_class = []
     for code in _scored_classes(n_classes, positive):
         is_class = actual == code
         probability = probabilities[:, code]
         hits = hits_by_threshold(is_class, probability, weights)
         aucs.append(auc_of_hits(hits.positives, hits.negatives))
         precisions.append(precision_of_hits(hits.positives, hits.negatives))
-        squared_errors.append(mse(is_class, probability, weights))
+        brier_by_class.append(mse(is_class, probability, weights))
 
     confusion = confusion_matrix(actual, predicted, n_classes, weights)
     return {
@@ -224,7 +225,7 @@ def classification_scores(
         "roc_auc": mean_of_defined(aucs),
         "average_precision": mean_of_defined(precisions),
         "log_loss": _log_loss(actual, probabilities, weights),
-        "brier": math.fsum(squared_errors),
+        "brier": math.fsum(brier_by_class),
     }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 LEVEL = 0.05  # a difference whose p-value is below this is called real
-POWER = 0.8  # the chance of finding a true difference that `samples_needed` aims for
+POWER = 0.8  # `samples_needed` aims for this chance of finding a true difference
 ROUNDING = 1e-12  # as a share of a score: a smaller gap is floating-point noise
 
 
@@ -37,7 +37,7 @@ def corrected_standard_error(
 
     Folds share training rows, so their scores vary less than independent ones would, and the plain
     t-test finds differences that are not there. The correction adds `test_to_train`, the ratio of
-    test rows to training rows, to the usual 1 / n_folds. Folds beyond `most_folds` do not count.
+    test rows to training rows, to the usual 1 / n_folds, where n_folds is at most `most_folds`.
     """
     n_folds = min(len(differences), most_folds)
     variance = statistics.variance(differences)
@@ -47,7 +47,7 @@ def corrected_standard_error(
 def corrected_t_test(
     differences: Sequence[float], test_to_train: float, n_groups: float | None = None
 ) -> TTest:
-    """Nadeau and Bengio's corrected resampled t-test, two-sided, of differences with a spread.
+    """Nadeau and Bengio's corrected resampled t-test, two-sided. The differences must vary.
 
     Where the folds are made of `n_groups` groups, repeats only test the same groups again. So the
     degrees of freedom are at most `n_groups - 1`, and the standard error counts only as many folds
@@ -84,7 +84,7 @@ def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
 def samples_needed(before: Sequence[float], after: Sequence[float], level: float) -> float:
     """About how many values each sample needs, for a test at `level` to find their difference.
 
-    If the observed difference is the true one, a test of that size finds it 4 times in 5. This is
+    If the observed difference is the true one, that many values find it 4 times in 5. This is
     the normal approximation, with Guenther's correction for the t-test.
     """
     difference = statistics.fmean(after) - statistics.fmean(before)
@@ -98,7 +98,7 @@ def samples_needed(before: Sequence[float], after: Sequence[float], level: float
 
 
 def _t_test(mean: float, standard_error: float, degrees_of_freedom: float) -> TTest:
-    from scipy import special  # here, so that a run does not wait for it
+    from scipy import special  # imported late, since it is slow to load
 
     margin = critical_t(degrees_of_freedom) * standard_error
     t = mean / standard_error
@@ -109,7 +109,7 @@ def _t_test(mean: float, standard_error: float, degrees_of_freedom: float) -> TT
 
 def critical_t(degrees_of_freedom: float) -> float:
     """The half-width of a 95% interval, in standard errors."""
-    from scipy import special  # here, so that a run does not wait for it
+    from scipy import special  # imported late, since it is slow to load
 
     return float(special.stdtrit(degrees_of_freedom, 1 - LEVEL / 2))
 

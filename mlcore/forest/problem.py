@@ -124,8 +124,8 @@ class Problem:
             return class_vectors(y, len(self.labels))
         vectors = regression_vectors(y)
         is_nonzero_by_target = vectors.values.any(axis=0)
-        are_counts = vectors.values.min() >= 0 and is_nonzero_by_target.all()
-        if self.rules.is_poisson and not are_counts:
+        suits_poisson = vectors.values.min() >= 0 and is_nonzero_by_target.all()
+        if self.rules.is_poisson and not suits_poisson:
             raise InputError("criterion='poisson' needs a y with no value below 0, and some above")
         return vectors
 

@@ -2,8 +2,8 @@
 
 Where a split's feature is unknown, a row goes both ways, in the shares of the children's weights.
 On the way to a leaf, let z be the product of one feature's shares, and o be 1 if the row follows
-all of that feature's splits, else 0. If each feature is known with chance t, the row reaches the
-leaf with the product, over the features, of
+all of that feature's splits, else 0. If each feature is known with chance t, the chance that the
+row reaches the leaf is the product, over the features, of
 
     g = z (1 - t) + o t.
 
@@ -16,7 +16,7 @@ This is a polynomial in t, so a few Gauss-Legendre points give the integral exac
 below an edge share that edge's factors, so one walk of the tree serves them all.
 
 A *player* is a feature, or several that are known together. At each of a player's edges, a row
-either *follows* (o is 1), or *leaves* (o becomes 0), or has left at an earlier edge.
+either *follows* (o is 1), or *departs* (o becomes 0), or has departed at an earlier edge.
 """
 
 from typing import NamedTuple
@@ -189,13 +189,13 @@ def _step_down(
         reach_above = path.reach[level - 1, point]
         over_earlier_g = 1 / (z_earlier * (1 - t) + t)
         if_follows = (z * (1 - t) + t) * over_earlier_g
-        if_leaves = z * (1 - t) * over_earlier_g
+        if_departs = z * (1 - t) * over_earlier_g
         for row in range(len(values)):
             if o[row]:
                 factor = if_follows
             elif o_earlier[row]:
-                factor = if_leaves
-            else:  # the row left earlier, so both g are z (1 - t), and only z has changed
+                factor = if_departs
+            else:  # the row departed earlier, so both g are z (1 - t), and only z has changed
                 factor = share
             reach[row] = reach_above[row] * factor
 
@@ -239,14 +239,14 @@ def _step_up(side: int, level: int, path: TreePath, effects: np.ndarray) -> None
         below_parent = path.below[level - 1, point]
         earlier_credit = (1 - z_earlier) / (z_earlier * (1 - t) + t)
         following_credit = (1 - z) / (z * (1 - t) + t)
-        leaving_credit = -1 / (1 - t)
+        departing_credit = -1 / (1 - t)
         if_follows = mass * (following_credit - earlier_credit)
-        if_leaves = mass * (leaving_credit - earlier_credit)
+        if_departs = mass * (departing_credit - earlier_credit)
         for row in range(len(effects)):
             if o[row]:
                 credit = if_follows
             elif o_earlier[row]:
-                credit = if_leaves
+                credit = if_departs
             else:
                 credit = 0.0
             effects[row] += below[row] * credit

@@ -2,7 +2,7 @@
 
 Near the root a node has many rows, which are partitioned between its children, as in growing.
 Further down a node has too few for that, so each row in turn takes one step. The CPU can overlap
-the steps of different rows, and has no branch to guess.
+the steps of different rows, and has no `if` whose outcome it must guess.
 """
 
 from typing import NamedTuple
@@ -66,7 +66,7 @@ def add_trees(
     `columns` starts as `X` transposed; each tree writes its own ranks of the categories into it.
     Ignore the returned checksum. It only keeps the compiler from removing `_read_ahead`.
     """
-    # Once the rows are partitioned, both sides are free for other uses.
+    # Once the rows are partitioned, both lists in `lists.sides` are free for other uses.
     walking = lists.sides[0]
     leaves = lists.sides[1]
     checksum = 0
@@ -250,7 +250,7 @@ def _step_in_turn(
             feature = node["feature"]
             link = np.int64(node["link"])
             leaves[row] = place
-            # To spare a branch, a row at its leaf steps too, by feature 0. That row is not counted
+            # To avoid an `if`, a row at its leaf steps too, by feature 0. That row is not counted
             # as kept, so its step is never used.
             value = columns[np.uint32(max(feature, 0)), row]
             walking[np.uint64(n_kept)] = row

@@ -41,8 +41,8 @@ class Absorbed:
         cells_to_rest = self.Z.right[:, self.rest].toarray()
         with_rest = self.Z.right.T @ (products @ cells_to_rest)  # (Z.T @ Z)[:, rest]
 
-        # A row whose category is missing, a gap, holds each category's mean. Those rows make the
-        # categories' block `diag(_diagonal) + outer(_of_gaps, _of_gaps)`.
+        # A gap is a missing category. A row with a gap holds each one-hot column's mean, so the
+        # categories' block is in fact `diag(_diagonal) + outer(_of_gaps, _of_gaps)`.
         cell_weights = products.diagonal()
         factors = table.x_factor[self.wide]
         self._diagonal = cell_weights[self.wide] * factors**2

@@ -23,7 +23,8 @@ from mlcore.linear.model import LinearModel
 MAX_GRAM_CONDITION = 1e4
 # If a column's spread is at most this share of its mean, centring cancels most of its digits.
 NEARLY_CONSTANT_SPREAD = 1e-6
-LEAST_NORM = 1e-140  # of a centred column; the squares of much smaller values underflow
+# A centred column with at most this norm is left to the SVD, since its squares may underflow.
+LEAST_NORM = 1e-140
 # Coefficients fit equally well if their predictions differ by at most this share of y's norm.
 SAME_FIT = 1e-9
 

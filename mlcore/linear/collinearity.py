@@ -54,9 +54,9 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
         order = np.append(position_of_ones, not_absorbed)
         among_rest = absorbed.rest.searchsorted(order)
         correlations = absorbed.complement[np.ix_(among_rest, among_rest)] / n_rows
-        # The part of the ones that the absorbed categories do not explain stands for the first
-        # category. If that category is rare, the part is so small that the ones would pass for a
-        # mix. So it is scaled up to a mean square of 1.
+        # The caller leaves out the widest column's first category. So the absorbed categories
+        # explain the column of ones, except in that category's rows. If those rows are few, the
+        # ones would pass for a mix, so their unexplained part is scaled up to a mean square of 1.
         scale_of_ones = 1 / np.sqrt(max(correlations[0, 0], JITTER))
         correlations[0] *= scale_of_ones
         correlations[:, 0] *= scale_of_ones

@@ -17,8 +17,9 @@ def linear_effects(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bases (n_rows,) and effects (n_rows, n_features), which add up to each row's prediction.
 
-    The effects are Shapley values. For classes, `columns` holds the class to explain in each row,
-    and the effects are those on the log odds, scaled to add up to that class's probability.
+    A base is the prediction for the mean row, and the effects are Shapley values. For classes,
+    `columns` holds the class to explain in each row. The effects are then those on the log odds,
+    scaled to add up to the change in that class's probability.
     """
     (at_mean,) = model.predict(mean_row.reshape(1, -1))
     shifts = X - mean_row

@@ -26,7 +26,7 @@ STEP_LENGTHS = 0.5 ** np.arange(40)  # tried in turn: 1, 1/2, 1/4, ...
 SUFFICIENT_DECREASE = 1e-4  # Armijo's rule: the share of the promised fall that a step must give
 LEAST_STEP_CURVATURE = 1e-300  # it prevents a division by 0
 # At a true minimum Newton's step moves no logit. Between separable classes it always widens the
-# gap by about 1. A step that moves a logit by more than this shows separable classes.
+# gap in logits by about 1. A step that moves a logit by more than this shows separable classes.
 SEPARABLE_LOGIT_CHANGE = 0.1
 
 

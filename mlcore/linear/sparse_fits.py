@@ -76,8 +76,8 @@ def _least_squares(table: SparseTable, y_centred: np.ndarray, weights: np.ndarra
 
     # For the least norm, take out the coefficients' part along the directions that change no
     # prediction. Rounding errors in those directions are zeroed, or `x_factor` could magnify them.
-    ties = np.where(np.abs(inverse.unknown) < LEAST_ENTRY, 0, inverse.unknown)
-    null_space = np.linalg.qr(ties[:-1] * table.x_factor[:, None]).Q
+    directions = np.where(np.abs(inverse.unknown) < LEAST_ENTRY, 0, inverse.unknown)
+    null_space = np.linalg.qr(directions[:-1] * table.x_factor[:, None]).Q
     return coefficients - null_space @ (coefficients @ null_space)
 
 

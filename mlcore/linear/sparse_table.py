@@ -66,6 +66,7 @@ class SparseTable(NamedTuple):
         width = len(self.owners)
         n_cells = self.cells.shape[1]
         columns = np.arange(width)
+        # For each one-hot column, the columns of `cells` that hold its gaps and the ones.
         gap_cells = width + self.owners
         last_cell = np.full(width, n_cells - 1)
         category_factor = self.x_factor * self.is_category

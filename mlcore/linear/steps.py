@@ -103,7 +103,7 @@ def mean_squared_error(
         for j in range(n_features):
             estimate += (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j] * theta[j]
         error = estimate * scaling.y_scale - (y[row] - scaling.y_mean)
-        # Not ** 2, which numba compiles once a process, with the first caller's options.
+        # Not ** 2, which numba compiles once per process, with the first caller's options.
         if weights is None:
             total += error * error
         else:

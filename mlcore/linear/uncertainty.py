@@ -88,8 +88,9 @@ def sparse_standard_errors(
 
         if groups is None:
             variances = inverse.diagonal()
+            # The intercept's variance is `to_intercept @ inverse @ to_intercept`.
             (influences,) = influences_of(to_intercept[None])
-            variances[-1] = influences[-1]  # the intercept's variance
+            variances[-1] = influences[-1]
             if is_linear:
                 variances *= _residual_variance(residuals, inverse.rank)
         else:

@@ -1,6 +1,6 @@
 """One tree with exact splits.
 
-The stages, in order: `ranks` (once a table), then `sampling`, `categories` and `growing`. At each
+The stages, in order: `ranks` (once per table), then `sampling`, `categories` and `growing`. At each
 node, `growing` draws `features`; `ordering` turns each feature into `entries`, and `splitting`
 finds the best cut among those entries. `handful` and `flags` are quicker ways for small nodes and
 for columns of two values. `vectors` is a plain way for the rarer criteria. `leaves` and

@@ -149,7 +149,7 @@ def _merge_bins(
             place = node.n_members + n_keys
             members.slot[place] = slot
             members.weight[place] = weight
-            # Classes use the amount only with two slots, where it is the weight in slot 1.
+            # In classification the amount is the weight in slot 1. It matters only with two slots.
             members.amount[place] = amount if is_regression(node) else weight * slot
             keys[n_keys] = key | place
             n_keys += 1

@@ -96,14 +96,14 @@ def _samples(
     has_weights = len(targets.row_weight) > 0
     weights = targets.row_weight[rows] if has_weights else np.ones(len(rows))
     if vectors:
-        scores = _random_scores(randoms, vectors.n_columns)
-        own_scores = scores[trees[:, None], vectors.columns[rows]]
-        response = (own_scores * vectors.values[rows]).sum(axis=1)
+        mixes = _random_mixes(randoms, vectors.n_columns)
+        own_mix = mixes[trees[:, None], vectors.columns[rows]]
+        response = (own_mix * vectors.values[rows]).sum(axis=1)
     elif targets.is_regression:
         response = targets.y[rows]
     else:
-        scores = _random_scores(randoms, len(targets.class_weight))
-        response = scores[trees, targets.y[rows]]
+        mixes = _random_mixes(randoms, len(targets.class_weight))
+        response = mixes[trees, targets.y[rows]]
 
     # Keep this way of summing. Rounding decides the order of equal means, so another way would
     # change the trees that a seed gives.
@@ -114,8 +114,8 @@ def _samples(
     return Samples(bounds, rows, weights, response)
 
 
-def _random_scores(randoms: list[np.random.Generator], n_columns: int) -> np.ndarray:
-    """(n_trees, n_columns): each tree's score for each class or target."""
+def _random_mixes(randoms: list[np.random.Generator], n_columns: int) -> np.ndarray:
+    """(n_trees, n_columns): the weight of each class or target in each tree's random mix."""
     return np.array([random.normal(size=n_columns) for random in randoms])
 
 

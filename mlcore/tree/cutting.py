@@ -39,8 +39,8 @@ def cut_back(
     # A node is kept unless an ancestor has become a leaf.
     is_split = splits_to_keep(nodes, summaries["impurity"], pruning)
     is_leaf = ~is_split
-    own_count = is_leaf.astype(np.int64)
-    n_leaves_above = sums_from_root(nodes, own_count) - own_count
+    one_if_leaf = is_leaf.astype(np.int64)
+    n_leaves_above = sums_from_root(nodes, one_if_leaf) - one_if_leaf
     is_kept = n_leaves_above == 0
     branches = np.flatnonzero(is_kept & is_split)
     leaves = np.flatnonzero(is_kept & is_leaf)

@@ -71,11 +71,11 @@ def find_split(
     no_cut = Cut(score=to_beat, below=0, above=0)
     best = NodeSplit(NO_FEATURE, MISSING, saw_missing=False, cut=no_cut, buffer=0)
 
-    tallies_flags = False
+    uses_tallies = False
     if flags is not None:
         load_flags(rows, table, flags)
-        tallies_flags = can_tally(node, options)
-        if tallies_flags:
+        uses_tallies = can_tally(node, options)
+        if uses_tallies:
             load_tallies(node, members, flags.tallies)
 
     any_varied = False
@@ -97,7 +97,7 @@ def find_split(
                 continue
             drawn = flags.kept[:n_kept]
 
-        if not tallies_flags and is_handful(node, options, table):
+        if not uses_tallies and is_handful(node, options, table):
             split = split_handful(
                 rows,
                 drawn,
@@ -112,11 +112,12 @@ def find_split(
             )
             if split.feature != NO_FEATURE:
                 return split
-            if not split.saw_missing:  # missing values need the general way, below
+            if not split.saw_missing:  # these features have no cut, so draw another
                 continue
+            # The node has missing values, which need the general search below.
 
         for feature in drawn:
-            if flags is not None and tallies_flags and is_flag(table, feature):
+            if flags is not None and uses_tallies and is_flag(table, feature):
                 any_varied = True
                 score = score_flag(feature, options.min_leaf, node, members.total, flags)
                 if lowest_equal(score, options) > best.cut.score:
@@ -170,7 +171,7 @@ def find_split(
 
     # A tallied flag was scored without its ranks, which the caller needs to part the rows.
     has_split = best.feature != NO_FEATURE
-    if flags is not None and tallies_flags and has_split and is_flag(table, best.feature):
+    if flags is not None and uses_tallies and has_split and is_flag(table, best.feature):
         unpack_flag(best.feature, flags, search.ranks[best.buffer, :n_rows])
     return best
 

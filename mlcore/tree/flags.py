@@ -48,7 +48,8 @@ def make_flags(table: RankedTable, work: Workspace) -> Flags | None:
         words=np.empty((n_flag_words, most_rows), np.uint64),
         may_vary=np.empty(n_flag_words, np.uint64),
         tallies=np.empty(most_rows, np.int64),
-        kept=np.empty(n_features + 1, np.uint32),  # a list written without branches needs a spare
+        # One place to spare, since a feature is written before it is known to be kept.
+        kept=np.empty(n_features + 1, np.uint32),
     )
 
 

@@ -113,15 +113,15 @@ def grow_trees(
             n_left = _partition(rows, search.ranks[split.buffer], split.cut.below, parted)
             if split.saw_missing:
                 missing_go_right = split.missing_rank != MISSING
-            else:  # with no missing value to learn from, they follow the larger child
+            else:  # the node has no missing values, so any that come later follow the larger child
                 missing_go_right = 2 * n_left < len(rows)
             left_child = n_nodes
             node["feature"] = split.feature
             node["link"] = 2 * left_child + np.int64(missing_go_right)
             node["threshold"] = threshold_of(split, parted, n_left, table)
 
-            # A threshold of NaN is looked up when the tree is grown, so list its cut. Any other
-            # cut is not counted, and the next cut overwrites it.
+            # NaN marks a threshold that `look_up_thresholds` sets once the tree is complete. Every
+            # cut is written to `number_cuts`, but stays there only if its threshold is NaN.
             noted = work.number_cuts[np.uint64(n_number_cuts)]
             noted["node"] = index
             noted["below"] = split.cut.below

@@ -24,7 +24,7 @@ SQUARE_CELL = np.uint64(2)
 # Each lane has to be cleared and added up, so lanes need this many rows for each cell.
 # Lanes change the order of a sum, so changing this limit would change the trees of a seed.
 ROWS_PER_CELL_FOR_4_LANES = 32
-# Counts add up exactly in any order, so they have limits of their own.
+# With `counts_only`, sums are exact in any order, so lanes start at fewer rows for each cell.
 COUNTS_PER_CELL_FOR_4_LANES = 4
 COUNTS_PER_CELL_FOR_8_LANES = 16
 MIN_COUNTED_ROWS = 128  # in a node, for those two limits to apply

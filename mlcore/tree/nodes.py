@@ -128,7 +128,7 @@ def _load_classes(
 
 @hot_loop
 def _load_response(rows: np.ndarray, row_weight: np.ndarray, members: Members) -> NodeSums:
-    # Amounts are measured from the node's mean, so a large offset cannot drown a small difference.
+    # Amounts are measured from the node's mean, so large targets cannot drown a small difference.
     # The mean itself is found as an offset from the first row's target.
     n_rows = len(rows)
     origin = rows[0]["target"]

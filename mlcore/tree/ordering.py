@@ -7,7 +7,8 @@ An *entry* holds the sums on the left of one cut. There are four ways to find th
 - If most rows share one *crowded* rank, as zeros often do, only the other rows are sorted.
 - Otherwise all rows are sorted.
 
-Rows are sorted by their *keys*. A key packs a row's rank above its place in the node.
+Rows are sorted by their *keys*. A key packs a row's rank above its place in the node. Rows that
+need no sorting are merged into a few *members*, each of which is sorted like a single row.
 """
 
 import numpy as np

@@ -194,7 +194,7 @@ def _rank_long_column(column: np.ndarray, out: np.ndarray) -> None:
 
 
 def _rank_by_sorting(columns: np.ndarray) -> np.ndarray:
-    """The ranks of columns of numbers. Both are (n_columns, n_rows)."""
+    """(n_columns, n_rows): the ranks of `columns` of numbers, which have that shape too."""
     ranks = np.empty(columns.shape, np.uint32)
     _rank_in_order(columns, columns.argsort(), ranks)
     return ranks
@@ -216,7 +216,7 @@ def _rank_in_order(columns: np.ndarray, order: np.ndarray, ranks: np.ndarray) ->
 
 
 def _rank_codes(columns: np.ndarray, n_codes: np.ndarray) -> np.ndarray:
-    """The ranks of columns of category codes. Both are (n_columns, n_rows)."""
+    """(n_columns, n_rows): the ranks of `columns` of category codes, which have that shape too."""
     is_invalid = (columns < 0) | (columns >= n_codes[:, None])
     if is_invalid.any():
         first_invalid = is_invalid.any(axis=1).argmax()

@@ -10,7 +10,7 @@ from mlcore.compiling import helper, hot_loop, kernel
 from mlcore.tree.targets import Targets
 
 FLOAT_BITS = 53  # the precision of a float64
-FLOAT_STEP = 2.0**-FLOAT_BITS  # between one random share and the next
+FLOAT_STEP = 2.0**-FLOAT_BITS  # the spacing of the numbers that `_random_share` can return
 
 
 class Strata(NamedTuple):

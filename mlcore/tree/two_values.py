@@ -11,7 +11,8 @@ FLAG_WORD_BITS = 64
 # Flags are packed only if they are at least this share of the columns. With fewer, a node would
 # copy more flags than it tries.
 MIN_SHARE = 0.5
-MIN_FLAGS = 32  # with fewer flags, the gain would not repay compiling the kernel once more
+# With fewer flags, the time saved would not repay compiling a version of `grow_trees` for flags.
+MIN_FLAGS = 32
 FIRST_ROWS = 64  # in most tables, this many rows are enough to show that the flags are too few
 
 

@@ -68,7 +68,7 @@ class Scratch(NamedTuple):
     cell_of_member: np.ndarray
     bins: np.ndarray  # four rows of sums, which `bounds` names
     keys: np.ndarray  # (2, n): sorting copies them from one row to the other
-    tallies: np.ndarray  # a count for each digit in `sorting`, or a flag for each bin in `bounds`
+    tallies: np.ndarray  # in `sorting`, each digit's count; in `bounds`, whether each bin is kept
 
 
 class Search(NamedTuple):
@@ -166,7 +166,7 @@ def _make_search(size: int, n_features: int, n_classes: int) -> Search:
     )
     scratch = Scratch(
         cells=np.empty(CELLS_PER_ROW * size),
-        cell_of_member=rank,  # likewise: a histogram is full before any entry is written
+        cell_of_member=rank,  # likewise: a histogram is filled before any entry is written
         bins=np.empty((4, max(MAX_BINS + 1, n_classes))),
         keys=keys,
         tallies=np.empty(max(MAX_BINS, 2**MAX_DIGIT_BITS), np.uint32),
