@@ -46,6 +46,7 @@ EXAMPLE_COMMANDS = {
         ("seed=1 --no-such-option", ["--no-such-option"]),
         ("seed=1 --capture=all", ["--capture"]),
         ("seed=1 --id=abc", ["--id"]),
+        ("seed=1 --id=2147483648", ["--id", "to 2147483647"]),
         ("seed=1 -m a:b:c:d", ["HOST:PORT:DB"]),
     ],
 )

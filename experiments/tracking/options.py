@@ -49,7 +49,7 @@ def _apply_sacreds_options(
 def _checked_id(given: Any) -> int:
     if str(given).isdecimal() and 0 < int(given) < ID_LIMIT:
         return int(given)
-    raise InputError(f"--id must be a whole number from 1; got {given!r}")
+    raise InputError(f"--id must be a whole number from 1 to {ID_LIMIT - 1}; got {given!r}")
 
 
 def _record_in_folder(run: Run, folder: str | None, database: str | None) -> None:
