@@ -333,7 +333,7 @@ def test_a_curve_says_where_it_departs_and_how_it_ends(cli, giving):
     (difference,) = rerun(cli, "--json").json["differences"]
     assert difference == (
         "metric loss at step 10: was 2.0, now 2.5, and 1 more step (up to 25% off); "
-        "it ends at 0.55, for 0.5 (10% off)"
+        "it ends at 0.55, instead of 0.5 (10% off)"
     )
 
 

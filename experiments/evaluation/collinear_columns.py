@@ -135,7 +135,7 @@ def _about_needless(data: Dataset, dependences: list[_Dependence]) -> Caution:
     finer = _finer_columns(data, dependences)
     if finer:
         instead = setting("drop", [*data.dropped, *finer])
-        message += f", or keep what carries over to a new {finer[0]} with {instead}"
+        message += f". To keep the columns that also serve for a new {finer[0]}, set {instead}"
     return Caution(KIND, _names_in(dependences), message)
 
 

@@ -76,13 +76,13 @@ def replayed(rule: Rule, record: Record) -> Judge:
     return judge
 
 
-def subject_of(rule: Rule) -> dict[str, str | bool]:
+def curve_and_direction_of(rule: Rule) -> dict[str, str | bool]:
     """The part of the rule that a trial's record keeps: which curve, and which way is better."""
     return {"curve": rule["curve"], "lower_is_better": rule["lower_is_better"]}
 
 
 def is_still_pruned(record: Record, rule: Rule | None) -> bool:
     """Whether a stored pruned trial was judged as it would be now, and would be pruned again."""
-    if rule is None or record.meta.get("pruning") != subject_of(rule):
+    if rule is None or record.meta.get("pruning") != curve_and_direction_of(rule):
         return False
     return replayed(rule, record).cause is not None

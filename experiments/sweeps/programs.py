@@ -173,7 +173,7 @@ class ProgramSubject(Subject):
             if md5 != first_seen:
                 raise Failure(
                     f"{path} was changed during the sweep, so its trials are not of one version.\n"
-                    "Type the command again, and it runs those of the old version anew"
+                    "Repeat the command to rerun the trials of the old version"
                 )
         for path, md5 in footprint.inputs.items():
             first_seen = self._inputs.setdefault(path, md5)

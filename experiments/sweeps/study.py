@@ -121,7 +121,7 @@ def _trials_of_cell(
     method_config = method.get("config") or {}
     in_both = sorted(table_config.keys() & method_config.keys())
     if in_both:
-        raise InputError(f"both give {in_both[0]}")
+        raise InputError(f"the {noun} and the method both give {in_both[0]}")
     updates = shared_config | table_config | method_config
     if "seed" in updates:
         raise InputError("give the seeds once, as `seeds: [1, 2, 3]`")

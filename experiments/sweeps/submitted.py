@@ -230,7 +230,7 @@ class SubmittedTrials:
         self._release()
         raise Failure(
             f"the {self._what_changed} changed during the sweep, so its trials are not of one "
-            "version.\nType the command again, and it runs those of the old version anew"
+            "version.\nRepeat the command to rerun the trials of the old version"
         )
 
     def _release(self) -> None:

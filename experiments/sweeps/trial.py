@@ -11,7 +11,7 @@ from typing import Any
 from experiments.execution.workers import AnyJob
 from experiments.probe.pruning import Rule as PruningRule
 from experiments.store.records import Record
-from experiments.sweeps.median_rule import subject_of
+from experiments.sweeps.median_rule import curve_and_direction_of
 from mlcore.rules import Rule
 
 MOST_CACHED_CONFIGS = 5000  # each is resolved to check the plan, and wanted again to run it
@@ -35,7 +35,7 @@ class Trial:
     def job(self, meta: dict[str, Any]) -> AnyJob:
         if self.pruning is None:
             return self.subject.job(self, meta)
-        curve_and_direction = subject_of(self.pruning)
+        curve_and_direction = curve_and_direction_of(self.pruning)
         job = self.subject.job(self, meta | {"pruning": curve_and_direction})
         return replace(job, pruning=self.pruning)
 

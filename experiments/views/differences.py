@@ -144,7 +144,7 @@ def _about_the_end(end: Difference) -> str:
     """Words on a curve's last value in the new run, against its last value in the record."""
     if end.was == end.now:
         return "it ends as it did"
-    text = f"it ends at {end.now:.6g}, for {end.was:.6g}"
+    text = f"it ends at {end.now:.6g}, instead of {end.was:.6g}"
     if _is_measured(end):
         text += f" ({_gap_in_percent(end)} off)"
     return text

@@ -47,7 +47,7 @@ class Sign(IntEnum):
 
     NAME = 1  # the column is named like an id
     PANEL = 2  # the column identifies the row, together with a time or visit
-    FIXES_PER_COLUMN = 3  # another column is constant within each group, as a farm's acres are
+    FIXES_ANOTHER_COLUMN = 3  # another column is constant within each group, as a farm's acres are
     RUNS = 4  # each value's rows stand together in the file
     REPLICATES = 5  # each value has equally many rows at every visit, as a left and a right eye
 
@@ -108,7 +108,7 @@ def _sign_in_structure(name: str, columns: Columns, steps: list[str]) -> Sign | 
     if any(_is_panel(x, len(sizes), columns[step]) for step in steps):
         return Sign.PANEL
     if len(sizes) >= MANY_GROUPS and _fixes_another_column(name, columns):
-        return Sign.FIXES_PER_COLUMN
+        return Sign.FIXES_ANOTHER_COLUMN
     if _stands_in_runs(x, sizes):
         return Sign.RUNS
     if any(_has_replicates(x, len(sizes), columns[step]) for step in steps):
