@@ -13,6 +13,7 @@ def test_this_process_is_alive():
     assert is_alive(Process(os.getpid(), started=time.time()))
 
 
-def test_a_later_process_with_the_same_id_is_another_one():
+def test_a_recorded_process_is_dead_if_a_newer_one_has_its_id():
     a_minute_before_ours = psutil.Process().create_time() - 60
-    assert not is_alive(Process(os.getpid(), started=a_minute_before_ours))
+    recorded = Process(os.getpid(), started=a_minute_before_ours)
+    assert not is_alive(recorded)

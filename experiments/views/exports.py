@@ -14,8 +14,8 @@ _REMARKS = {
     Doubt.MADE_BY_THE_RUN: "{path} is left out, since run {run} seems to have written it",
     Doubt.GONE: "{path}, which run {run} needs, was not found, so it is not in the bundle",
     Doubt.ONLY_LISTED: (
-        "run {run} listed {path} and opened only some, so the rest are left out. "
-        "To pack all, make the run with --input FOLDER"
+        "run {run} listed the folder {path} but opened only some of its files, so the rest are "
+        "left out. To pack all, make the run with --input FOLDER"
     ),
     Doubt.CHANGED: "{path} has changed since run {run} read it",
     Doubt.NOT_STORED: "the store has no copy of {path}, so it is packed as it is now",
@@ -43,7 +43,7 @@ def export_warnings(export: Export) -> list[str]:
     if unobserved:
         warnings.append(
             f"the files of run {listing(unobserved)} were not observed, so the bundle may lack "
-            "some. For a complete one, export the run that this makes:\n"
+            "some. For a complete one, repeat the run as below, and export the new run:\n"
             f"  {our_program()} rerun {unobserved[0]} -- COMMAND"
         )
     return warnings
