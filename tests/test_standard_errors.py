@@ -96,7 +96,7 @@ def test_many_groups_get_no_warning():
 def test_few_groups_get_a_warning_of_how_many_standard_errors_to_allow():
     [message] = messages(unpenalised(panel(n_people=10), group="person"))
     assert "only 10 groups" in message
-    assert "at least 2.3 of them" in message  # t(0.975, 9) = 2.262
+    assert "at least 2.3 standard errors" in message  # t(0.975, 9) = 2.262
 
 
 @pytest.mark.parametrize(("rare", "usual"), [("rare", "usual"), (1, 0)])
