@@ -8,7 +8,15 @@ from pathlib import Path
 
 import pytest
 from conftest import read_json, run_script
-from project_files import PYTHON, footprint_of, names, run_command, write, write_training
+from project_files import (
+    PYTHON,
+    footprint_of,
+    names,
+    put_first_on_python_path,
+    run_command,
+    write,
+    write_training,
+)
 
 from experiments.store import digests
 
@@ -173,6 +181,10 @@ def test_a_folders_digest_follows_its_names_and_contents(monkeypatch, most_hashe
     assert len(seen) == 3  # each change gave a new digest, but the hidden file did not
 
 
+def dependencies_of(run_id):
+    return read_json(f"runs/{run_id}/run.json")["experiment"]["dependencies"]
+
+
 def test_packages_in_a_pip_target_are_not_the_projects_code(cli, monkeypatch, tmp_path_factory):
     target = tmp_path_factory.mktemp("target")
     write(target / "helper.py", "")
@@ -181,18 +193,40 @@ def test_packages_in_a_pip_target_are_not_the_projects_code(cli, monkeypatch, tm
     write_training("return n", head="import helper")
     run_command(cli, "train.py")
     assert names(footprint_of(1)["modules"]) == ["train.py"]
-    assert "helper==1.2" in read_json("runs/1/run.json")["experiment"]["dependencies"]
+    assert "helper==1.2" in dependencies_of(1)
+
+
+@pytest.mark.parametrize(
+    ("place", "at_start", "after_import"),
+    [
+        ("site-packages/gpu", "sys.path.append(target)", ""),
+        ("libraries", "sys.path.append(target + '/')", ""),
+        ("libraries", "sys.path.append(target)", "sys.path.remove(target)"),
+    ],
+    ids=["within a site", "with a slash", "taken off the path"],
+)
+def test_any_pip_target_gives_its_version(
+    cli, monkeypatch, tmp_path_factory, place, at_start, after_import
+):
+    target = tmp_path_factory.mktemp("target") / place
+    write(target / "helper.py", "")
+    write(target / "helper-1.2.dist-info/top_level.txt", "helper")
+    naming_the_target = f"import sys\ntarget = {str(target)!r}"
+    write("boot/sitecustomize.py", f"{naming_the_target}\n{at_start}")
+    put_first_on_python_path(monkeypatch, "boot")
+    write_training("return n", head=f"{naming_the_target}\nimport helper\n{after_import}")
+    run_command(cli, "train.py")
+    assert "helper==1.2" in dependencies_of(1)
 
 
 @pytest.mark.usefixtures("cold_trials")
 def test_the_copies_inside_setuptools_are_not_the_projects_packages(cli, monkeypatch):
-    write("boot/sitecustomize.py", "import pkg_resources")  # puts the copies on the path
-    monkeypatch.setenv("PYTHONPATH", str(Path("boot").absolute()))
     write_training("return n")
     run_command(cli, "train.py")
-    pins = read_json("runs/1/run.json")["experiment"]["dependencies"]
-    # The jaraco packages are among those that setuptools carries copies of.
-    assert [pin for pin in pins if pin.startswith("jaraco")] == []
+    write("boot/sitecustomize.py", "import pkg_resources")  # puts the copies on the path early
+    put_first_on_python_path(monkeypatch, "boot")
+    run_command(cli, "train.py")
+    assert dependencies_of(2) == dependencies_of(1)
 
 
 def git(*words):

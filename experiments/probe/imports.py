@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any, Callable
 
 _PACKAGE_FOLDERS = ("site-packages", "dist-packages")  # a folder with such a name is a "site"
+_COPIES_IN_SETUPTOOLS = os.path.join("setuptools", "_vendor")  # pkg_resources puts it on the path
 
 
 class ImportHook:
@@ -73,21 +74,25 @@ def what_is_imported() -> dict[str, Any]:
             folder = _folder_holding(module)
             if folder:
                 folders[name] = folder
-    # In the path's order, since the first folder that has a package decides its version.
-    sites = [entry for entry in sys.path if _is_a_site(entry) or entry in pip_targets()]
     return {
         "interpreter": sys.executable,
         "version": sys.version,
         "prefixes": [sys.prefix, sys.base_prefix],
-        "sites": sites,
+        "sites": _package_folders(),
         "folders": folders,
     }
 
 
+def _package_folders() -> list[str]:
+    """The folders of installed packages, in the order in which Python searches them."""
+    on_path = [os.path.normpath(entry) for entry in sys.path]
+    folders = [folder for folder in on_path if _is_a_site(folder) or folder in pip_targets()]
+    taken_off_path = [folder for folder in pip_targets() if folder not in on_path]
+    return folders + taken_off_path
+
+
 def _is_a_pip_target(folder: str) -> bool:
-    # setuptools puts its own copies of other packages on the path, from a folder within a site.
-    is_in_a_site = any(part in _PACKAGE_FOLDERS for part in folder.split(os.sep))
-    if is_in_a_site or folder == os.getcwd():
+    if _is_a_site(folder) or folder.endswith(_COPIES_IN_SETUPTOOLS) or folder == os.getcwd():
         return False
     pattern = os.path.join(glob.escape(folder), "*.dist-info")
     return bool(glob.glob(pattern))
