@@ -65,7 +65,14 @@ def test_each_tree_sends_a_training_row_to_the_same_leaf(name):
     assert_same_leaves(regressor().fit(TABLES[name], SIZE), TABLES[name])
 
 
-@pytest.mark.parametrize(("dtype", "n_repeats"), [(float, 1), (float, 2), (np.float32, 2)])
+def test_a_large_forest_keeps_more_of_a_columns_values(monkeypatch):
+    monkeypatch.setattr("mlcore.estimators.float32.FEW_VALUES", 1)
+    scaled = TABLES["scaled"]
+    assert_same_leaves(regressor().fit(scaled, SIZE), scaled)
+
+
+@pytest.mark.parametrize("n_repeats", [1, 2])
+@pytest.mark.parametrize("dtype", [float, np.float32])
 def test_each_tree_sends_a_new_decimal_to_the_same_leaf(dtype, n_repeats):
     """The forest is fitted to even tenths, so odd tenths lie right on its thresholds."""
     tenths = (np.arange(200) / 10).astype(dtype)[:, None]

@@ -13,7 +13,7 @@ import numpy as np
 
 from mlcore.tree.ranks import RankedTable
 
-# Only this many rows are checked for values that float32 merges, since every fit pays for it.
+# Only this many rows are compared with their float32 values, since every fit pays for it.
 FIRST_ROWS = 64
 # A column's distinct values are kept if they are at most this many. A large forest may keep more.
 FEW_VALUES = 1024
@@ -23,6 +23,7 @@ class Precision(NamedTuple):
     """What rounding to float32 would do to a training table."""
 
     too_fine: list[int]  # the features seen to hold distinct values that round to one float32
+    seems_float32: np.ndarray  # (n_features,) whether rounding changes none of the first rows
     # The sorted distinct values of the columns whose values repeat, column after column.
     values: np.ndarray
     starts: np.ndarray  # (n_features + 1,) where each column's values start
@@ -35,7 +36,7 @@ class Precision(NamedTuple):
         n_distinct = table.fields["highest"].astype(np.int64)
         n_listed = table.row_of_rank.shape[1] - 1  # without the rank of missing values
         n_affordable = max(FEW_VALUES, n_nodes // n_features)
-        most_kept = min(n_affordable, n_listed, n_rows - 1)  # n_rows values would have no repeat
+        most_kept = min(n_affordable, n_listed, n_rows - 1)  # a column must have a repeat
         is_number = np.diff(table.category_start) == 0
         n_kept = np.where(is_number & (n_distinct <= most_kept), n_distinct, 0)
 
@@ -45,7 +46,9 @@ class Precision(NamedTuple):
         ranks = 1 + np.arange(len(features)) - starts[features]
         rows = table.row_of_rank[features, ranks]
         values = table.values[rows, features]
-        return cls(_too_fine(table.values[:FIRST_ROWS]), values, starts)
+        first_rows = table.values[:FIRST_ROWS]
+        seems_float32 = np.all(_is_float32(first_rows), axis=0)
+        return cls(_too_fine(first_rows), seems_float32, values, starts)
 
     def float32_thresholds(self, features: np.ndarray, thresholds: np.ndarray) -> np.ndarray:
         """Our `thresholds` as float32, chosen so that a row goes to the same child once rounded."""
@@ -53,27 +56,30 @@ class Precision(NamedTuple):
         likeliest = np.empty(len(thresholds))
         for feature in np.unique(features):
             is_on_feature = features == feature
-            known = self.values[self.starts[feature] : self.starts[feature + 1]]
-            likeliest[is_on_feature] = _likeliest_values(rounded[is_on_feature], known)
+            likeliest[is_on_feature] = self._likeliest_values(feature, rounded[is_on_feature])
         just_below = np.nextafter(rounded, np.float32(-np.inf))
         return np.where(likeliest <= thresholds, rounded, just_below)
 
+    def _likeliest_values(self, feature: int, rounded: np.ndarray) -> np.ndarray:
+        """For each float32, the value of this feature that is most likely to round to it.
 
-def _likeliest_values(rounded: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """For each float32, the value most likely to round to it, in a column of the `known` values.
+        In a column of float32, that is the float32 itself. Otherwise it is a kept value that rounds
+        to the float32 or, failing that, the shortest decimal that does, such as 4.8.
+        """
+        kept = self.values[self.starts[feature] : self.starts[feature + 1]]
+        if self.seems_float32[feature] and _is_float32(kept).all():
+            return rounded
+        shortest_decimals = rounded.astype(str).astype(float)
+        if len(kept) == 0:
+            return shortest_decimals
+        kept_rounded = _as_float32(kept)
+        nearest = kept_rounded.searchsorted(rounded).clip(max=len(kept) - 1)
+        return np.where(kept_rounded[nearest] == rounded, kept[nearest], shortest_decimals)
 
-    If all known values are float32, the answer is the float32 itself. Otherwise it is a known value
-    that rounds to the float32 or, failing that, the shortest decimal that does, such as 4.8.
-    """
-    shortest_decimals = rounded.astype(str).astype(float)
-    if len(known) == 0:
-        return shortest_decimals
-    known_rounded = _as_float32(known)
-    holds_float32 = (known_rounded == known).all()
-    if holds_float32:
-        return rounded
-    nearest = known_rounded.searchsorted(rounded).clip(max=len(known) - 1)
-    return np.where(known_rounded[nearest] == rounded, known[nearest], shortest_decimals)
+
+def _is_float32(values: np.ndarray) -> np.ndarray:
+    """For each value, whether rounding to float32 leaves it as it is."""
+    return (_as_float32(values) == values) | np.isnan(values)
 
 
 def _too_fine(rows: np.ndarray) -> list[int]:
