@@ -6,9 +6,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import edit_json, read_json, run_stock_example
+from conftest import edit_json, read_json, run_script, run_stock_example
 from made_up_runs import listed_ids
 from made_up_scripts import CLAIM, write_script
+from project_files import write
 
 SWEEP = "sweep code/train.py dataset.path=table.csv optimiser.lr=0.001,0.1 seed=7"
 
@@ -171,3 +172,22 @@ def test_a_claim_about_a_script_holds_until_its_data_changes(cli):
     assert done.status == 1
     for text in ("tolerance", "0.25 off", "data: t.txt"):
         assert text in done.out
+
+
+def test_our_experiment_records_a_module_that_its_script_imports_indirectly():
+    write("layers.py", "WIDTH = 3")
+    write("model.py", "from layers import WIDTH")
+    script = """
+        from model import WIDTH
+        from experiments.tracking import Experiment
+
+        ex = Experiment()
+
+        @ex.automain
+        def main():
+            return WIDTH
+    """
+    write("train.py", script)
+    assert run_script("train.py").status == 0
+    sources = dict(read_json("runs/1/run.json")["experiment"]["sources"])
+    assert {"layers.py", "model.py"} <= sources.keys()

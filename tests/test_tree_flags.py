@@ -3,15 +3,19 @@
 Flags are split in a faster way of their own, which must give the same trees as the general way.
 """
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
 from mlcore import RandomForestClassifier, RandomForestRegressor
+from mlcore.forest import fitting
 from mlcore.tree import two_values
 from mlcore.tree.ranks import rank_of, rank_table
 
 N_FLAGS = 70  # more than fit in one 64-bit word
 NO_CATEGORIES = None
+USUAL_MIN_FLAGS = two_values.MIN_FLAGS
 
 
 @pytest.fixture(autouse=True)
@@ -37,6 +41,13 @@ def test_only_columns_of_at_most_two_values_are_flags():
     assert set(range(N_FLAGS)) - set(flags.features) == {20, 30, 65, 66}
 
 
+@pytest.mark.parametrize(("n_columns", "n_flags"), [(31, 0), (32, 32)])
+def test_a_table_needs_32_flags_for_them_to_be_packed(n_columns, n_flags, monkeypatch):
+    monkeypatch.setattr(two_values, "MIN_FLAGS", USUAL_MIN_FLAGS)
+    flags = two_values.pack_flags(np.eye(n_columns), is_number=np.ones(n_columns, bool))
+    assert len(flags.features) == n_flags
+
+
 def test_a_constant_column_with_one_missing_value_is_no_flag():
     X = np.zeros((100, 3))
     X[-1, 1] = np.nan
@@ -58,8 +69,10 @@ def test_a_flags_ranks_are_in_the_order_of_its_values():
 
 def grow_both_ways(model, X, y, monkeypatch):
     """The nodes and outputs of the model's trees, with the flags' way and without it."""
-    assert rank_table(X).flag_mask.any()  # or both fits would go the general way
-    with_flags = model.fit(X, y)._forest
+    with mock.patch.object(fitting, "make_flags", wraps=fitting.make_flags) as make_flags:
+        with_flags = model.fit(X, y)._forest
+    table, _ = make_flags.call_args.args
+    assert table.flag_mask.any()  # or both fits would go the general way
     monkeypatch.setattr(two_values, "MIN_SHARE", 2)  # no table has so large a share of flags
     without = model.fit(X, y)._forest
     return [(forest.nodes.tolist(), forest.outputs.tolist()) for forest in (with_flags, without)]

@@ -1,6 +1,7 @@
 """Adding trees to a fitted forest, and watching them grow."""
 
 import re
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
 
 from mlcore import RandomForestClassifier, RandomForestRegressor
+from mlcore.forest.fitting import Training
 
 NUMBERS, Y = make_classification(n_samples=120, n_classes=3, n_informative=4, random_state=0)
 X = pd.DataFrame({"a": NUMBERS[:, 0], "b": NUMBERS[:, 1], "town": np.resize([*"pqrs"], 120)})
@@ -76,6 +78,14 @@ def test_a_refused_refit_changes_nothing():
         model.set_params(max_leaf_nodes=1).fit(NUMBERS, np.arange(120))
     assert model.classes_.tolist() == [0, 1, 2]
     assert model.predict_proba(X).tolist() == before
+
+
+def test_an_interrupted_refit_changes_nothing():
+    model = RandomForestClassifier(n_trees=3).fit(X, Y)
+    ctrl_c = mock.patch.object(Training, "grow", side_effect=KeyboardInterrupt)
+    with ctrl_c, pytest.raises(KeyboardInterrupt):
+        model.fit(NUMBERS, Y + 10)
+    assert model.classes_.tolist() == [0, 1, 2]
 
 
 def test_after_a_refused_first_fit_the_forest_is_unfitted():
