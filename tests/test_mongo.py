@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import gridfs
-import pytest
 from conftest import ROOT, edit_json, read_json, run, wait_for
 from mongo_contents import dump
 from warm_workers import run_hr_with_others, warm_context
@@ -45,7 +44,6 @@ def test_a_live_run_and_a_pushed_one_read_back_the_same(cli, mongod):
     assert_holds_run_1(mongod.db)
 
 
-@pytest.mark.usefixtures("unrendered")
 def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
     monkeypatch.setenv("EXPERIMENTS_MONGO_URL", mongod.address)
     cli("hr_forest with seed=1")

@@ -24,7 +24,7 @@ CERTIFIED_INTERCEPT = re.compile(r"^\s+B0\s+(?P<value>\S+)", re.MULTILINE)
 )
 def test_public_tables_score_level_with_scikit_learn(cli, name, keys):
     for backend in ("sklearn", "mlcore"):
-        run("forest", data=str(outside_file(name)), backend=backend, n_trees=30, seed=0, **keys)
+        run("forest", data=str(outside_file(name)), backend=backend, seed=0, **keys)
     comparison = cli("compare 1 2 --json").json["comparisons"][0]
     # The difference is mlcore's score less scikit-learn's, and `high` is the top of its interval.
     assert comparison["high"] >= 0
