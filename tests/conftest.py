@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NamedTuple
 from unittest import mock
@@ -116,7 +116,7 @@ def cold_trials():
 def tmp_path(tmp_path_factory):
     """A test's own folder, which is moved into `finished` afterwards.
 
-    A trial gets a link to all that lies beside its project, so old folders would slow each one.
+    A trial links every sibling of its project's folder, so old folders would slow each trial.
     """
     base = tmp_path_factory.getbasetemp()
     folder = Path(tempfile.mkdtemp(dir=base))
@@ -178,19 +178,14 @@ def spawn_warm():
 
 @contextmanager
 def spawning(popen=subprocess.Popen):
-    started = []
-
     def start(line, *more, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         process = popen([sys.executable, *_words(line, more)], **options)
-        started.append(process)
+        ending.callback(_end, process)
         return process
 
-    try:
+    with ExitStack() as ending:
         yield start
-    finally:
-        for process in started:
-            _end(process)
 
 
 def _end(process):

@@ -1,7 +1,8 @@
 """Python processes that start quickly, as forks of a `warm_server`.
 
 Unlike a new process, a fork is no child of the process that asks for it. It has the server's
-modules, and /proc shows the server's command and environment. A test of these starts cold.
+modules, hash seed and import path, and /proc shows the server's command and environment. A test
+that depends on any of this must use a new process.
 """
 
 import os

@@ -39,7 +39,7 @@ def forget(modules):
 
 
 def warm_up(modules):
-    # At its end, Python takes apart each module that it knows. That would double a fork's time.
+    # At exit, Python tears down every module in sys.modules. That would double a fork's time.
     imported = set()
     atexit.register(forget, imported)  # first, so that it is called last
     known_before = set(sys.modules)

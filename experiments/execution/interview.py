@@ -20,7 +20,7 @@ from experiments.probe.plain import to_json
 from experiments.store.files import scratch_folder
 from mlcore.errors import InputError
 
-# Between looks for each kind of event. Looking often would take time from a program that starts.
+# The pause between polls, by the event awaited. Frequent polls would slow a starting program.
 POLL_SECONDS = {"ready": 0.01, "answer": 0.001}
 
 
