@@ -8,9 +8,7 @@ from conftest import finish, wait_for
 
 from experiments.store.folders import FolderStore
 
-# n_samples is large to slow the epochs down. A faster trial logs so many points that, on a busy
-# machine, it cannot save them all in the time that it gets after it is told to stop.
-ENDLESS = "linear_regression method=batch n_samples=20000 epochs=999999999"
+ENDLESS = "linear_regression method=batch n_samples=50 epochs=999999999"
 # The body of a script that starts a child and hangs, if `n` is 2.
 # The child leaves the trial's process group, as a daemon or a data loader may.
 HANGING_AT_2 = """

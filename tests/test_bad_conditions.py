@@ -3,12 +3,14 @@
 import os
 import signal
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 from conftest import finish
 
 from experiments.evaluation import forest_run
+from experiments.tracking.catalog import load_experiment
 from mlcore import RandomForestRegressor, threads
 
 
@@ -66,6 +68,26 @@ def test_ctrl_c_during_imports_is_no_traceback(spawn, command):
     said = [line for line in process.stderr if not line.startswith("import time")]
     assert process.wait() == 128 + signal.SIGINT
     assert said == ["Interrupted.\n"]
+
+
+def log_until_interrupted(run):
+    with suppress(KeyboardInterrupt):
+        signal.setitimer(signal.ITIMER_REAL, 0.0002)
+        for _ in range(100_000):  # not endless, since Python drops an interrupt in a finalizer
+            run.log_scalar("loss", 1.0)
+
+
+def test_an_interrupt_during_logging_never_blocks_the_last_save(request):
+    """With Sacred's own queue, about one such interrupt in seven does."""
+    usual_handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGALRM, usual_handler))
+    run = load_experiment("boston_regression")._create_run(options={"--unobserved": True})
+    for _ in range(200):
+        log_until_interrupted(run)
+        saving = threading.Thread(target=run._metrics.get_last_metrics, daemon=True)
+        saving.start()
+        saving.join(timeout=10)
+        assert not saving.is_alive()
 
 
 def test_a_program_that_imports_the_package_keeps_its_ctrl_c(spawn):

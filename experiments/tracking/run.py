@@ -1,6 +1,7 @@
 """Sacred's run, made to take any seed and to lose nothing, however it ends."""
 
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import sacred.run
@@ -20,6 +21,11 @@ class Run(sacred.run.Run):
     capture_mode: str | None
     scaffolds: tuple[Any, ...] = ()  # Sacred's resolved state of each ingredient
     store: FolderStore | None = None
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        # Ctrl-C during `log_scalar` can leave Sacred's Queue locked, and the last save then hangs.
+        self._metrics._logged_metrics = SimpleQueue()
 
     @property
     def folder(self) -> Path | None:
