@@ -6,14 +6,15 @@ The client, which started the trial, relays (copies) the worker's record into it
 import json
 import platform
 from pathlib import Path
+from unittest import mock
 
 import pytest
-from conftest import edit_json, read_json
+from conftest import edit_json
 
 from experiments.execution.first_record import starting_record
 from experiments.execution.job import Job
 from experiments.execution.relay import Seen, news_in, take_in
-from experiments.execution.runner import run_jobs
+from experiments.execution.runner import run_one_job
 from experiments.execution.workers import one_at_a_time
 from experiments.store.folders import FolderStore
 from experiments.store.metrics_file import JOURNAL
@@ -79,13 +80,11 @@ def test_another_try_drops_the_points_of_the_first():
 
 
 def test_an_isolated_trial_keeps_the_uid_of_its_first_record():
-    uids = []
     job = Job("boston_regression", config={"pictures": False}, meta={}, is_isolated=True)
-
-    def note_uid(_running):
-        uids.append(read_json("runs/1/run.json")["meta"]["uid"])
-
-    with one_at_a_time() as workers:
-        list(run_jobs([("any key", job)], FolderStore("runs"), workers, tick=note_uid))
-    assert read_json("runs/1/run.json")["meta"]["uid"] == uids[0]
-    assert len(uids) > 1  # so the first was noted before the run's end
+    store = FolderStore("runs")
+    with one_at_a_time() as workers, mock.patch.object(store, "add", wraps=store.add) as add:
+        record = run_one_job(job, store, workers)
+    (first_files,) = add.call_args_list[0].args
+    first_uid = json.loads(first_files["run.json"])["meta"]["uid"]
+    assert record.status == "COMPLETED"
+    assert record.meta["uid"] == first_uid
