@@ -178,13 +178,15 @@ def spawn_warm():
 
 @contextmanager
 def spawning(popen=subprocess.Popen):
+    ending = ExitStack()
+
     def start(line, *more, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         process = popen([sys.executable, *_words(line, more)], **options)
         ending.callback(_end, process)
         return process
 
-    with ExitStack() as ending:
+    with ending:
         yield start
 
 

@@ -13,6 +13,8 @@ from experiments.evaluation import forest_run
 from experiments.tracking.catalog import load_experiment
 from mlcore import RandomForestRegressor, threads
 
+SECONDS_TO_INTERRUPT = 0.0002  # long enough to log a few points
+
 
 def test_out_of_memory_is_said(cli, monkeypatch):
     def fail(data):
@@ -72,7 +74,7 @@ def test_ctrl_c_during_imports_is_no_traceback(spawn, command):
 
 def log_until_interrupted(run):
     with suppress(KeyboardInterrupt):
-        signal.setitimer(signal.ITIMER_REAL, 0.0002)
+        signal.setitimer(signal.ITIMER_REAL, SECONDS_TO_INTERRUPT)
         for _ in range(100_000):  # not endless, since Python drops an interrupt in a finalizer
             run.log_scalar("loss", 1.0)
 
