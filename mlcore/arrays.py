@@ -37,6 +37,7 @@ def as_floats(values: ArrayLike, name: str, ndim: int, allow_missing: bool = Fal
         _refuse_infinity(array, name)
     elif not np.isfinite(array).all():
         _refuse_infinity(array, name)
+        # No value is infinite, so the value that is not finite must be NaN.
         raise InputError(f"{name} holds a missing value (NaN)")
     array.flags.writeable = False
     return array
@@ -118,7 +119,8 @@ def row_hashes(X: np.ndarray) -> np.ndarray:
     """A uint64 for each row, the same for equal rows on any machine."""
     hashes = np.zeros(len(X), np.uint64)
     for column in X.T:
-        values = np.where(np.isnan(column), np.inf, column)  # NaN has many patterns of bits
+        # Infinity stands in for NaN, whose many bit patterns would give different hashes.
+        values = np.where(np.isnan(column), np.inf, column)
         hashes += values.view(np.uint64)
         for shift, multiplier in _MIXING_ROUNDS:
             hashes ^= hashes >> np.uint64(shift)

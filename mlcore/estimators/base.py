@@ -19,7 +19,7 @@ from mlcore.seeding import Seed
 Group = TypeVar("Group", bound=Params)
 RandomState = Seed | np.random.RandomState
 
-# The models refuse NaN and infinity themselves, where they must.
+# Options for scikit-learn's input checks. NaN and infinity are left for each model to check.
 _AS_FLOATS = {"dtype": np.float64, "ensure_all_finite": False, "accept_sparse": "csr"}
 MOST_DENSE_CELLS = 2**28  # the models make a sparse X dense, and this many cells take 2 GiB
 _SEED_LIMIT = 2**31 - 1  # a seed that is drawn at random is below this
@@ -80,7 +80,7 @@ class Estimator(BaseEstimator):
         return np.full(len(rows), column)
 
     def _given(self) -> dict[str, Any]:
-        """The parameters, with NumPy's scalars as Python's."""
+        """The checked attributes by name, with NumPy scalars turned into Python scalars."""
         given = {name: _as_python(value) for name, value in vars(self).items()}
         check(given, _RULES)
         if "n_jobs" in given and given["n_jobs"] is None:
@@ -100,11 +100,11 @@ class Estimator(BaseEstimator):
         return state
 
     def _encode_training(self, X: Any) -> Any:
-        """Training rows with their categories as numbers, for a model that takes categories."""
+        """X unchanged. A model that takes categories overrides this to learn and encode them."""
         return X
 
     def _encode(self, X: Any) -> Any:
-        """New rows with their categories as numbers, for a model that takes categories."""
+        """X unchanged. A model that takes categories overrides this to encode them."""
         return X
 
     def _validate_training(
@@ -120,7 +120,7 @@ class Estimator(BaseEstimator):
         if sparse.issparse(y):
             raise InputError("y must not be sparse; give y.toarray()")
         if is_classifier(self):
-            y = _plain_labels(y)
+            y = _numpy_labels(y)
         is_plain = _is_plain(X) and _is_plain_target(y, n_rows=len(X))
         if not is_plain:
             has_several_outputs = isinstance(self, MultiOutputMixin) and _has_several_columns(y)
@@ -137,9 +137,9 @@ class Estimator(BaseEstimator):
     def _validate_new(self, X: Any) -> np.ndarray:
         """Rows to predict, with their columns in the fitted order."""
         fitted_width = getattr(self, "n_features_in_", 0)  # 0 before `fit`
-        is_plain_and_fits = _is_plain(X) and X.shape[1] == fitted_width
+        is_plain_with_fitted_width = _is_plain(X) and X.shape[1] == fitted_width
         has_names_to_check = hasattr(self, "feature_names_in_")
-        if is_plain_and_fits and not has_names_to_check:
+        if is_plain_with_fitted_width and not has_names_to_check:
             return X  # scikit-learn's slow checks would find nothing
         check_is_fitted(self)
         if isinstance(X, pd.DataFrame):
@@ -192,7 +192,7 @@ def _dense(X: Any) -> np.ndarray:
     return X.toarray()
 
 
-def _plain_labels(y: Any) -> Any:
+def _numpy_labels(y: Any) -> Any:
     """The labels as a NumPy array if pandas holds them as nullable or categorical; otherwise y.
 
     The array keeps the labels' own type, whereas scikit-learn would turn them into floats.
@@ -221,6 +221,7 @@ def encode_classes(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_whole_or_text = y.dtype.kind in _WHOLE_KINDS + _TEXT_KIND
     holds_intervals = isinstance(y[0], pd.Interval)  # as `pd.cut` makes them
     if not is_whole_or_text and not holds_intervals:
-        check_classification_targets(y)  # only where needed: it takes as long as a small fit
+        # This check takes as long as a small fit, so it runs only where it is needed.
+        check_classification_targets(y)
     codes, classes = pd.factorize(y, sort=True)
     return codes, classes.astype(y.dtype)

@@ -33,21 +33,24 @@ def holds_categories(column: pd.Series) -> bool:
 
 def find_categories(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """A training column's categories, sorted as text, and each row's code."""
-    positions, distinct = column.array.factorize()
+    positions, distinct = column.array.factorize()  # each row's position in `distinct`
     values = np.asarray(distinct, object)
     by_text = sorted(range(len(values)), key=lambda position: str(values[position]))
     order = np.array(by_text, int)
     categories = values[order]  # not an Index, which skops cannot save
-    codes_of_values = order.argsort()
+    codes_of_values = order.argsort()  # where each of `values` went in `categories`
     # A missing value's position is -1, which picks the NaN at the end.
     code_at_position = np.append(codes_of_values, np.nan)
     return categories, code_at_position[positions]
 
 
 def warn_of_numbers_as_text(column: pd.Series, categories: np.ndarray) -> None:
-    """Warn if a text column holds many numbers and nothing else. scikit-learn would parse them."""
-    is_declared = isinstance(column.dtype, pd.CategoricalDtype)
-    if is_declared or len(categories) <= FEW_NUMBERS:
+    """Warn if a text column holds many distinct numbers and nothing else.
+
+    We read such text as categories, whereas scikit-learn would parse it as numbers.
+    """
+    is_declared_categorical = isinstance(column.dtype, pd.CategoricalDtype)
+    if is_declared_categorical or len(categories) <= FEW_NUMBERS:
         return
     try:
         categories.astype(float)

@@ -75,6 +75,7 @@ class ForestEstimator(TreeAccess):
     _CRITERIA: ClassVar[tuple[str, ...]]
 
     def set_params(self, **params: Any) -> Self:
+        # Some parameters have two names, ours and scikit-learn's. Setting one resets its twin.
         changes = replaced_twins(params) | params
         return super().set_params(**changes)
 
@@ -93,7 +94,8 @@ class ForestEstimator(TreeAccess):
     def __setstate__(self, state: dict[str, Any]) -> None:
         """Fill in what the pickles of earlier releases lack."""
         defaults = {parameter.name: parameter.default for parameter in fields(self)}
-        if "_forest" in state:
+        is_fitted = "_forest" in state
+        if is_fitted:
             defaults["n_outputs_"] = 1
         super().__setstate__(defaults | state)
 
@@ -161,7 +163,7 @@ class ForestEstimator(TreeAccess):
         codes = {}
         for position, categories in self._categories.items():
             if position >= frame.shape[1]:
-                break  # validate_data reports the width
+                break  # X has too few columns, which scikit-learn's checks report afterwards
             codes[position] = codes_among(categories, frame.iloc[:, position])
         return pd.DataFrame(with_codes(frame, codes), columns=frame.columns)
 
@@ -196,7 +198,7 @@ class ForestEstimator(TreeAccess):
             warnings.warn(
                 f"no tree was grown: warm_start=True keeps the {len(self)} trees, "
                 "so raise n_estimators for more",
-                stacklevel=4,
+                stacklevel=4,  # points at the user's own call of `fit`
             )
 
     def _grow(self, training: Training, earlier: History | None) -> None:
@@ -238,17 +240,19 @@ class ForestEstimator(TreeAccess):
         elif callable(self.oob_score):
             self.oob_score_ = self.oob_score(y[has_votes], predicted[has_votes])
         elif self.n_outputs_ > 1:
-            self.oob_score_ = self._score_outputs(
+            self.oob_score_ = self._multi_output_score(
                 y[has_votes], predicted[has_votes], scored_weights
             )
         else:
             scores, _ = score_out_of_bag(training, outputs)
-            self.oob_score_ = scores.get("accuracy" if training.labels else "r2")
+            score_name = "accuracy" if training.labels else "r2"
+            self.oob_score_ = scores.get(score_name)
 
     def _predict(self, X: ArrayLike) -> np.ndarray:
         return self._outputs(self._validate_new(X))
 
     def _outputs(self, rows: np.ndarray) -> np.ndarray:
+        """The predictions. An output has one column in regression, or else one for each class."""
         return predict_forest(self._forest, rows, self._n_jobs(), self.n_outputs_)
 
     def explain(self, X: Any) -> pd.DataFrame:
@@ -276,10 +280,10 @@ class ForestEstimator(TreeAccess):
     def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
         """Store `outputs` as `oob_decision_function_` or `oob_prediction_`.
 
-        Returns the y that they predict, encoded as by `_encode_targets`.
+        Returns the predicted y, in the form that `_encode_targets` gives.
         """
         raise NotImplementedError
 
-    def _score_outputs(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
+    def _multi_output_score(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
         """The score of several outputs together."""
         raise NotImplementedError

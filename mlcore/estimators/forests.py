@@ -24,7 +24,7 @@ from mlcore.rules import Rule, check, list_of, one_of
 ClassWeight = str | Sequence[float] | Mapping[Any, float] | Sequence[Mapping[Any, float]] | None
 
 _MAPPING = Rule("a mapping", lambda value: isinstance(value, Mapping))
-_WEIGHT_OF_SEVERAL_OUTPUTS = one_of(None, "balanced", "balanced_subsample") | list_of(
+_MULTI_OUTPUT_CLASS_WEIGHT = one_of(None, "balanced", "balanced_subsample") | list_of(
     _MAPPING, "a list with a mapping from class to weight for each output"
 )
 
@@ -91,19 +91,21 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
             labels.extend(classes.tolist())
         if self.n_outputs_ == 1:
             return Task(y, labels, weights, _weights_for(labels, self.class_weight))
-        check(vars(self), {"class_weight": _WEIGHT_OF_SEVERAL_OUTPUTS})
+        check(vars(self), {"class_weight": _MULTI_OUTPUT_CLASS_WEIGHT})
         # Number the classes of all outputs in one sequence, as `labels` lists them.
-        first_columns = np.cumsum([0, *self.n_classes_[:-1]])
-        columns = y + first_columns
+        output_offsets = np.cumsum([0, *self.n_classes_[:-1]])
+        label_positions = y + output_offsets
         if self.class_weight == "balanced_subsample" and self.bootstrap:
             # Each tree will take the class weights from its own sample.
-            return Task(columns, labels, weights, self.class_weight)
-        return Task(columns, labels, self._with_class_weights(y, weights), class_weight=None)
+            return Task(label_positions, labels, weights, self.class_weight)
+        row_weights = self._with_class_weights(y, weights)
+        return Task(label_positions, labels, row_weights, class_weight=None)
 
     def _with_class_weights(self, codes: np.ndarray, weights: Weights) -> Weights:
         """Each row's weight, times the weights of its classes in all outputs."""
         if self.class_weight is None:
             return weights
+        # With no bootstrap, a tree's sample is all rows, so "balanced_subsample" is "balanced".
         given = "balanced" if self.class_weight == "balanced_subsample" else self.class_weight
         pairs = zip(self.classes_, codes.T, strict=True)
         y = _as_y([classes[own_codes] for classes, own_codes in pairs])
@@ -114,11 +116,14 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
     def _keep_out_of_bag(self, outputs: np.ndarray) -> np.ndarray:
         if self.n_outputs_ == 1:
             self.oob_decision_function_ = outputs
-        else:  # (n_rows, n_classes, n_outputs), as in scikit-learn
-            self.oob_decision_function_ = by_output(outputs, self.n_classes_).transpose(0, 2, 1)
-        return _as_y([shares.argmax(axis=1) for shares in self._by_output(outputs)])
+        else:
+            padded = by_output(outputs, self.n_classes_)  # (n_rows, n_outputs, n_classes)
+            # scikit-learn's shape is (n_rows, n_classes, n_outputs).
+            self.oob_decision_function_ = padded.transpose(0, 2, 1)
+        predicted_codes = [shares.argmax(axis=1) for shares in self._by_output(outputs)]
+        return _as_y(predicted_codes)
 
-    def _score_outputs(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
+    def _multi_output_score(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
         """The share of the rows that are right in every output."""
         is_right = (predicted == y).all(axis=1)
         return float(np.average(is_right, weights=weights))
@@ -136,9 +141,9 @@ class RandomForestClassifier(MultiOutputMixin, ClassifierMixin, ForestEstimator)
         boundaries = np.cumsum(self.n_classes_[:-1])
         return np.hsplit(outputs, boundaries)
 
-    def _one_or_all(self, by_output: list[Any]) -> Any:
-        """The list, or with a single output its only entry, as scikit-learn gives them."""
-        return by_output[0] if self.n_outputs_ == 1 else by_output
+    def _one_or_all(self, per_output: list[Any]) -> Any:
+        """The whole list for several outputs, or else its only entry, as in scikit-learn."""
+        return per_output[0] if self.n_outputs_ == 1 else per_output
 
 
 @dataclass(repr=False, eq=False)
@@ -166,7 +171,7 @@ class RandomForestRegressor(MultiOutputMixin, RegressorMixin, ForestEstimator):
         self.oob_prediction_ = self._estimates(outputs)
         return self.oob_prediction_
 
-    def _score_outputs(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
+    def _multi_output_score(self, y: np.ndarray, predicted: np.ndarray, weights: Weights) -> float:
         return r2_score(y, predicted, sample_weight=weights)
 
     def _class_counts(self) -> list[int]:
@@ -201,8 +206,8 @@ def _codes_of_known(classes: np.ndarray, labels: np.ndarray) -> np.ndarray:
 def _weights_for(labels: list[Any], class_weight: Any) -> Any:
     """`class_weight` as a list if it maps every label to a weight; otherwise as it is.
 
-    A fold may lack a class that the mapping names. The forest would refuse that mapping, but it
-    accepts the list, which holds only the weights of `labels`.
+    A cross-validation fold may lack a class that the mapping names. The forest would refuse that
+    mapping, but it accepts the list, which holds only the weights of `labels`.
     """
     if isinstance(class_weight, Mapping) and all(label in class_weight for label in labels):
         return [class_weight[label] for label in labels]

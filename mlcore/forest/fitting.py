@@ -76,16 +76,18 @@ class Training(Problem):
         batches = [slice(first, first + batch_size) for first in batch_starts]
         growing = GrowingForest(self.table, seeds, len(batches), with_summaries)
         has_categories = growing.category_orders.size > 0
-        # On a small table, threads that order categories at once mostly wait for Python's GIL.
+        # A batch of several trees means a small table. There, threads take turns to order the
+        # categories, because side by side they would mostly wait for Python's GIL.
         ordering_lock = threading.Lock() if batch_size > 1 else nullcontext()
 
-        def grow_batches(pieces: Iterator[int]) -> None:
+        def grow_batches(batch_numbers: Iterator[int]) -> None:
             work = self._workspace(batch_size)
             vectors = self._vectors()
-            # `vectors` is for the slower, general search for a cut, and `flags` for a shortcut on
-            # two-valued columns. Using both would gain too little to repay another compilation.
+            # `vectors` turns on the slower, general search for a split. `flags` turns on a shortcut
+            # for two-valued columns. They are never combined: that would gain little, and the
+            # kernel would have to be compiled once more.
             flags = None if vectors else make_flags(self.table, work)
-            for batch in pieces:
+            for batch in batch_numbers:
                 trees = batches[batch]
                 if has_categories:
                     with ordering_lock:
@@ -111,8 +113,8 @@ class Training(Problem):
     def _workspace(self, n_trees: int) -> Workspace:
         """The buffers in which one thread can grow `n_trees` at a time."""
         if self.rules.bootstrap:
-            n_groups = len(self.strata.bounds) - 1
-            max_sample = self.strata.draws * n_groups
+            n_strata = len(self.strata.bounds) - 1
+            max_sample = self.strata.draws * n_strata
         else:
             max_sample = len(self.rows)
         n_features = self.table.values.shape[1]
@@ -164,10 +166,12 @@ class Training(Problem):
         if self.rules.prunes:
             tree = trees.start
             n_nodes = growing.node_counts[tree]
-            cut = cut_back(n_nodes, self.rules.pruning, targets, vectors, options.hard_voting, work)
-            growing.node_counts[tree] = cut.n_nodes
-            growing.output_counts[tree] = cut.n_outputs
-            growing.gains[tree] = cut.gains
+            pruned = cut_back(
+                n_nodes, self.rules.pruning, targets, vectors, options.hard_voting, work
+            )
+            growing.node_counts[tree] = pruned.n_nodes
+            growing.output_counts[tree] = pruned.n_outputs
+            growing.gains[tree] = pruned.gains
 
     def _batch_size(self) -> int:
         """How many trees one call of the kernel grows."""

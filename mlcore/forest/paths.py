@@ -11,7 +11,7 @@ def passed_nodes(forest: Forest, leaves: np.ndarray) -> tuple[np.ndarray, np.nda
 
     `nodes` holds indexes into `forest.nodes`. The entries are in no particular order.
 
-    `leaves` (n_rows, n_trees) is the result of `find_leaves`.
+    `leaves` (n_rows, n_trees) holds each row's leaf in each tree, as `find_leaves` returns it.
     """
     all_rows = []
     all_nodes = []

@@ -1,8 +1,8 @@
 """Sending rows down the trees, whose nodes `tree.layout` describes.
 
 Near the root a node has many rows, which are partitioned between its children, as in growing.
-Further down a node has too few for that, so each row in turn takes one step. The CPU can overlap
-the steps of different rows, and has no `if` whose outcome it must guess.
+Further down, a node has too few rows to be worth partitioning, so the rows take turns to go down
+one step each. The CPU can overlap these steps, and has no `if` whose outcome it must guess.
 """
 
 from typing import NamedTuple
@@ -63,10 +63,12 @@ def add_trees(
 ) -> int:
     """Add these trees' outputs for `X` to `sums` (n_rows, n_columns).
 
-    `columns` starts as `X` transposed; each tree writes its own ranks of the categories into it.
+    `columns` starts as `X` transposed. Each tree has its own order of a feature's categories, and
+    overwrites that feature in `columns` with each row's rank in this order.
     Ignore the returned checksum. It only keeps the compiler from removing `_read_ahead`.
     """
-    # Once the rows are partitioned, both lists in `lists.sides` are free for other uses.
+    # Once the rows are partitioned, both lists in `lists.sides` are free, so `_step_in_turn` reuses
+    # them: one for the rows that are still walking down, and one for each row's leaf.
     walking = lists.sides[0]
     leaves = lists.sides[1]
     checksum = 0
@@ -102,7 +104,8 @@ def rank_categories(
         n_codes = len(order) - 1  # order[0] is for missing values
         for row in range(len(X)):
             code = X[row, feature]
-            rank = order[int(code) + 1] if 0 <= code < n_codes else MISSING
+            is_known = 0 <= code < n_codes
+            rank = order[int(code) + 1] if is_known else MISSING
             columns[feature, row] = np.nan if rank == MISSING else rank
 
 
@@ -157,21 +160,23 @@ def _partition_down(
     while True:
         node = nodes[np.uint64(index)]
         rows = sides[side, start:stop]
-        if (node["feature"] >= 0) & (len(rows) > FEW_ROWS):
+        is_branch = node["feature"] >= 0
+        if is_branch & (len(rows) > FEW_ROWS):
             side = 1 - side
             link = np.int64(node["link"])
             column = columns[node["feature"]]
             n_left = _partition(rows, column, node["threshold"], link, sides[side, start:stop])
             left_child = link // 2
 
-            # Keep the right child for later, if both children have rows.
+            # Push the right child for later, if both children have rows. To avoid an `if`, the
+            # task is always written, but it is on the stack only if `n_pending` then grows.
             task = lists.pending[n_pending]
             task["node"] = left_child + 1
             task["start"] = start + n_left
             task["stop"] = stop
             task["side"] = side
             both_have_rows = (n_left > 0) & (n_left < len(rows))
-            n_pending += np.int64(both_have_rows)  # or else the next task overwrites this one
+            n_pending += np.int64(both_have_rows)
 
             if n_left:
                 index = left_child
@@ -181,7 +186,8 @@ def _partition_down(
             continue
 
         for i in range(len(rows)):
-            if node["feature"] < 0:
+            is_leaf = node["feature"] < 0
+            if is_leaf:
                 _add_leaf(node, outputs, rows[i], sums)
             else:
                 lists.rows[np.uint64(n_listed)] = rows[i]
@@ -206,9 +212,9 @@ def _partition(
 
     Returns the number on the left.
     """
-    # The free places run from `n_left` to `n_left + n_later`. Each row is written to both ends, and
-    # a later row overwrites the copy at the wrong end.
-    # The two loops differ only where a value is missing.
+    # The unfilled part of `parted` runs from `n_left` to `n_left + n_later`. To avoid an `if`, each
+    # row is written to both ends of that part. A later row overwrites the copy at the wrong end.
+    # The two loops differ only for a missing value, for which `<=` and `>` are both false.
     missing_go_right = link % 2 == 1
     n_left = 0
     if missing_go_right:
@@ -217,14 +223,16 @@ def _partition(
             n_later = len(rows) - 1 - i
             parted[np.uint64(n_left)] = row
             parted[np.uint64(n_later + n_left)] = row
-            n_left += np.int64(column[row] <= threshold)
+            goes_left = column[row] <= threshold
+            n_left += np.int64(goes_left)
     else:
         for i in range(len(rows)):
             row = rows[i]
             n_later = len(rows) - 1 - i
             parted[np.uint64(n_left)] = row
             parted[np.uint64(n_later + n_left)] = row
-            n_left += np.int64(not column[row] > threshold)
+            goes_right = column[row] > threshold
+            n_left += np.int64(not goes_right)
     return n_left
 
 
@@ -250,17 +258,19 @@ def _step_in_turn(
             feature = node["feature"]
             link = np.int64(node["link"])
             leaves[row] = place
-            # To avoid an `if`, a row at its leaf steps too, by feature 0. That row is not counted
-            # as kept, so its step is never used.
+            # A leaf's `feature` is negative. To avoid an `if`, a row at its leaf steps too, by
+            # feature 0. That row is not counted as kept, so its step is never used.
             value = columns[np.uint32(max(feature, 0)), row]
             walking[np.uint64(n_kept)] = row
             places[np.uint64(n_kept)] = child_of(value, node["threshold"], link)
-            n_kept += np.int64(feature >= 0)
+            is_branch = feature >= 0
+            n_kept += np.int64(is_branch)
         n_walking = n_kept
 
 
 @helper
 def _add_leaf(leaf: np.ndarray, outputs: np.ndarray, row: int, sums: np.ndarray) -> None:
+    # In a leaf, "feature" is minus the number of outputs, and "link" is the index of the first.
     n_outputs = -leaf["feature"]
     for i in range(n_outputs):
         output = outputs[np.uint64(leaf["link"] + i)]

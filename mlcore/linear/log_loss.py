@@ -6,8 +6,8 @@ The first class's logit is 0, so the arrays here leave that class out:
     theta  (n_classes - 1, n_features + 1)  each class's coefficients, then its intercept
     p      (n_classes - 1, n_rows)          each class's probabilities
 
-With more than two classes, the penalty is on all classes' coefficients as measured from their
-mean, so the first class is penalised like the others.
+With more than two classes, the penalty applies to each class's coefficients minus the mean
+coefficients of all classes. In this way the first class is penalised like the others.
 """
 
 from collections.abc import Callable
@@ -59,7 +59,7 @@ class LogLoss:
         n_classes = len(self.class_sizes)
         classes_after_first = np.arange(1, n_classes)
         is_class = y == classes_after_first[:, None]  # shaped like p
-        self.class_sums = is_class @ self.weighted_Z  # shaped like theta
+        self.class_sums = is_class @ self.weighted_Z  # each class's sum of rows; shaped like theta
 
         n_features = Z.shape[1] - 1
         self.penalty = np.append(np.full(n_features, l2), 0)  # 0 for the intercept
@@ -85,10 +85,12 @@ class LogLoss:
         if self.weights is not None:
             log_normalisers *= self.weights
         penalty_gradient = self.class_centring @ theta * self.penalty
-        # A row's loss is its log normaliser less its class's logit, and those logits add up to
-        # theta * class_sums. The penalty is half of theta times its gradient.
-        penalty_less_logits = (theta * (penalty_gradient / 2 - self.class_sums)).sum()
-        loss = log_normalisers.sum() + penalty_less_logits
+        # A row's loss is its log normaliser minus the logit of its own class. Two sums are taken
+        # as one here:
+        #     the penalty                = sum(theta * penalty_gradient / 2)
+        #     the rows' own-class logits = sum(theta * class_sums)
+        penalty_minus_logits = (theta * (penalty_gradient / 2 - self.class_sums)).sum()
+        loss = log_normalisers.sum() + penalty_minus_logits
         gradient = p @ self.weighted_Z - self.class_sums + penalty_gradient
         return Point(theta, loss, gradient, p)
 
@@ -124,7 +126,8 @@ def hessian(Z: np.ndarray, p: np.ndarray) -> np.ndarray:
     """(theta.size, theta.size): the second derivatives of the log loss, without a penalty."""
     has_two_classes = len(p) == 1
     if has_two_classes:
-        scaled = Z * np.sqrt(p * (1 - p)).T
+        curvature = p * (1 - p)  # (1, n_rows)
+        scaled = Z * np.sqrt(curvature).T
         return scaled.T @ scaled
 
     # The block of classes j and k is -Z.T @ diag(p[j] * p[k]) @ Z. Where j is k, it also gains
@@ -158,7 +161,7 @@ def _softmax_in_place(logits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _average_curvature(p: np.ndarray) -> np.ndarray:
-    """(n_classes - 1, 1): the Hessian's diagonal for a column whose every square is 1."""
+    """(n_classes - 1, 1): the Hessian's diagonal for a column that holds only 1 or -1."""
     return (p * (1 - p)).sum(axis=1, keepdims=True)
 
 
