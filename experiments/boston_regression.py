@@ -40,8 +40,8 @@ ex.add_keys(LinearOptions, Outputs, without=["shuffle", "scale", "patience", "st
 
 @ex.config
 def config() -> None:
-    split_random_state = 42  # the split's own seed; 42 gives the article's
-    edition = 2017  # 2017, which gives the published numbers, or corrected
+    split_random_state = 42  # the split's own seed; 42 gives the article's split
+    edition = 2017  # edition of the data: 2017 (gives the published numbers) or corrected
     drop = []  # columns to leave out, such as B
     method = "lstsq"  # lstsq, or gradient descent: online, minibatch or batch
     lr = None  # learning rate of gradient descent; None is 0.001 for online, else 0.1

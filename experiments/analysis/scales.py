@@ -14,13 +14,15 @@ DIFFERENT = "different"
 # normalised to 0 and to 1.
 Declared = str | dict[str, list[float]] | None
 
-# A task's size is its median absolute score. A smaller size is raised to LEAST_SIZE, since a
-# normalised score is near 0 on a task that no method solves.
+# A task's size is its median absolute score. A size below LEAST_SIZE counts as LEAST_SIZE, since
+# a normalised score is near 0 on a task that no method solves.
 LEAST_SIZE = 1.0
-# Tasks whose sizes differ by a greater factor are not on one scale. The limit is generous: on
+# Tasks whose sizes differ by more than this factor are not on one scale. The limit is generous: on
 # Atari's games, the DIAMOND agent's normalised scores reach 7, while its raw scores differ by a
 # factor of thousands.
 MOST_SIZE_RATIO = 20
+
+_IDENTITY_BOUNDS = (0, 1)  # normalising with these bounds leaves a score unchanged
 
 _OUR_SCORES_WITHOUT_UNIT = {
     "accuracy",
@@ -69,16 +71,16 @@ class Scale:
         return self.basis in (Basis.KNOWN, Basis.DECLARED, Basis.NORMALISED, Basis.ASSUMED)
 
     def normalised(self, task: str, score: float) -> float:
-        low, high = self.bounds.get(task, (0, 1))
+        low, high = self.bounds.get(task, _IDENTITY_BOUNDS)
         return (score - low) / (high - low)
 
     def width(self, task: str) -> float:
-        low, high = self.bounds.get(task, (0, 1))
+        low, high = self.bounds.get(task, _IDENTITY_BOUNDS)
         return abs(high - low)
 
 
 def scale_of(settings_by_task: Mapping[str, list[Setting]], declared: Declared) -> Scale:
-    """The tasks' scale. The settings of each task share a score."""
+    """The tasks' scale. Within one task, all settings must be ranked by the same score."""
     if declared == DIFFERENT:
         return Scale(Basis.DENIED)
     bounds = declared if isinstance(declared, dict) else {}
@@ -89,7 +91,7 @@ def scale_of(settings_by_task: Mapping[str, list[Setting]], declared: Declared) 
 
     directions = set()
     for task, score in scores.items():
-        low, high = bounds.get(task, (0, 1))
+        low, high = bounds.get(task, _IDENTITY_BOUNDS)
         if high < low:  # normalising then reverses the direction
             directions.add(not score.lower_is_better)
         else:
@@ -108,9 +110,10 @@ def scale_of(settings_by_task: Mapping[str, list[Setting]], declared: Declared) 
 
 
 def _observed_basis(name: str, settings: list[Setting], sizes: Mapping[str, float]) -> Basis:
-    are_on_tables = all(setting.data.tables for setting in settings)
+    # A run that records a data table was scored by our own code.
+    is_our_score = all(setting.data.tables for setting in settings)
     has_one_target = len({setting.data for setting in settings}) == 1
-    if are_on_tables and (name in _OUR_SCORES_WITHOUT_UNIT or has_one_target):
+    if is_our_score and (name in _OUR_SCORES_WITHOUT_UNIT or has_one_target):
         return Basis.KNOWN
     words = set(words_in(name))
     if words & _WORDS_OF_NORMALISING:
@@ -128,6 +131,6 @@ def _sizes(settings_by_task: Mapping[str, list[Setting]]) -> dict[str, float]:
     sizes = {}
     for task, settings in settings_by_task.items():
         magnitudes = [abs(result) for setting in settings for result in setting.results]
-        if magnitudes:  # else all its runs diverged
+        if magnitudes:  # empty if all the task's runs diverged
             sizes[task] = statistics.median(magnitudes)
     return sizes

@@ -25,7 +25,7 @@ from experiments.store.records import RunId
 METHOD = "method"
 TABLE = "table"
 TASK = "task"
-FEWEST_TO_AGGREGATE = 2  # tables
+FEWEST_TO_AGGREGATE = 2  # an aggregate needs at least this many tables
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Cell:
 
     @property
     def mean(self) -> float | None:
-        """The mean over seeds; None if any has diverged, since the others' mean would flatter."""
+        """The mean over seeds. None if a seed diverged: the mean of the rest would be too good."""
         return None if self.diverged_seeds else self.setting.mean
 
     @property
@@ -61,10 +61,10 @@ class Cell:
 class TableResults:
     name: str
     cells: dict[str, Cell]  # by method
-    # The methods that have no cell, by the reason.
+    # A method that has no cell is in one of these lists.
     not_run: list[str]
-    failed: list[str]  # on some trial
-    mixed: list[str]  # whose runs read different data
+    failed: list[str]  # at least one of the method's trials failed
+    mixed: list[str]  # the method's runs did not all read the same data
 
     @property
     def measures(self) -> list[str]:
@@ -116,7 +116,8 @@ class StudyResults:
     @property
     def warnings(self) -> list[SharedCaution]:
         settings = [cell.setting for cell in self.cells]
-        return shared_cautions(entry for setting in settings for entry in setting.warnings.items())
+        cautions_of_runs = (entry for setting in settings for entry in setting.warnings.items())
+        return shared_cautions(cautions_of_runs)
 
 
 def study_results(outcomes: Sequence[Outcome], read: Read, scale: Declared = None) -> StudyResults:
@@ -125,7 +126,8 @@ def study_results(outcomes: Sequence[Outcome], read: Read, scale: Declared = Non
     tables, sd_over = _tables(outcomes, noun, methods, read)
     ranked = [table for table in tables if table.is_ranked]
     found_scale = _scale(ranked, scale)
-    tests = replace(_tests(ranked, methods, found_scale), noun=noun)
+    tests = _tests(ranked, methods, found_scale)
+    tests = replace(tests, noun=noun)
     results = StudyResults(noun, methods, tables, sd_over, tests, found_scale)
     if found_scale is None or not found_scale.is_shared:
         return results
@@ -143,6 +145,7 @@ def _tables(
     all_settings = settings_among(outcomes)
     settings_by_place = grouped(all_settings, place_of)
     tried_places = {place_of(outcome) for outcome in outcomes}
+    # A run with no known seed counts as having a seed of its own.
     seed_of_run = {each.run_id: each.seed or f"run {each.run_id}" for each in outcomes}
     has_several_seeds = any(
         len(setting.seeds) + len(setting.diverged) > 1 for setting in all_settings
@@ -162,7 +165,7 @@ def _tables(
             settings = settings_by_place.get((name, method), [])
             if (name, method) not in tried_places:
                 table.not_run.append(method)
-            elif len(settings) > 1:
+            elif len(settings) > 1:  # runs on different data form separate settings
                 table.mixed.append(method)
             elif not settings or _has_failed_trials(settings[0]):
                 table.failed.append(method)
@@ -174,7 +177,8 @@ def _tables(
 
 
 def _has_failed_trials(setting: Setting) -> bool:
-    return setting.n_unscored > len(setting.diverged)
+    n_failed = setting.n_unscored - len(setting.diverged)  # a diverged trial is unscored too
+    return n_failed > 0
 
 
 def _sd_over_folds(setting: Setting, read: Read) -> float | None:
@@ -207,8 +211,9 @@ def _with_aggregates(results: StudyResults, scale: Scale) -> StudyResults:
     aggregates = {}
     for method in results.methods:
         gains[method] = [_gains(table, method, scale) for table in results.ranked]
-        of_gains = aggregate(gains[method])
-        aggregates[method] = of_gains.negated if scale.lower_is_better else of_gains
+        aggregated = aggregate(gains[method])
+        # Where lower is better, a gain is a negated score. Give the aggregate the score's sign.
+        aggregates[method] = aggregated.negated if scale.lower_is_better else aggregated
     return replace(results, aggregates=aggregates, improvements=improvements(gains))
 
 

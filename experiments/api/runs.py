@@ -23,9 +23,10 @@ def load_runs(
 ) -> pd.DataFrame:
     """A row for each run, indexed by id: its fields, config and scores.
 
-    `store` is a folder, or a mongodb:// URL. With `folds`, there is also a list for each
-    `fold.SCORE`. `scores` adds a column for each name, such as "val_loss:min". A config key or
-    score whose name is taken gets the prefix `config.` or `score.`.
+    `store` is a folder, or a mongodb:// URL. `folds` adds the columns `fold.SCORE`, in which each
+    cell lists the folds' scores. `scores` adds a column for each name, such as "val_loss:min".
+    If a config key or a score has the name of an earlier column, its own column gets the prefix
+    `config.` or `score.`.
 
     With `curves`, there is instead a row for each logged point: its `metric`, `step` and `value`.
     """
@@ -35,12 +36,12 @@ def load_runs(
         warnings.warn(f"{problem}; skipped", stacklevel=2)
     if curves:
         return _long_table(records)
-    added = [Score.parse(name) for name in as_list(scores)]
-    for score in added:
+    extra_scores = [Score.parse(name) for name in as_list(scores)]
+    for score in extra_scores:
         refuse_unknown_score(score, records)
-    rows = [_row(record, folds, added) for record in records]
+    rows = [_row(record, folds, extra_scores) for record in records]
     ids = pd.Index([record.id for record in records], name="id")
-    return pd.DataFrame(rows, ids)
+    return pd.DataFrame(rows, index=ids)
 
 
 def _long_table(records: list[Record]) -> pd.DataFrame:
@@ -54,7 +55,7 @@ def _long_table(records: list[Record]) -> pd.DataFrame:
     return table.astype({"value": float}).set_index("id")
 
 
-def _row(record: Record, with_folds: bool, added: list[Score]) -> dict[str, Any]:
+def _row(record: Record, with_folds: bool, extra_scores: list[Score]) -> dict[str, Any]:
     row: dict[str, Any] = {
         "experiment": record.name,
         "status": record.status,
@@ -67,8 +68,8 @@ def _row(record: Record, with_folds: bool, added: list[Score]) -> dict[str, Any]
         "sweep": record.sweep.id if record.sweep else None,
     }
     _add_columns(row, record.settings, prefix="config")
-    added_scores = {score.name: record.score(score) for score in added}
-    _add_columns(row, added_scores | record.scores, prefix="score")
+    extra_values = {score.name: record.score(score) for score in extra_scores}
+    _add_columns(row, extra_values | record.scores, prefix="score")
     if with_folds:
         for name, points in record.series().items():
             if Score.of_fold_metric(name):

@@ -1,6 +1,7 @@
 """Copying run folders to MongoDB as they appear and change, newest first.
 
-A look is one scan of the store for new, changed and deleted runs.
+A "look" is one scan of the store for new, changed and deleted runs. A "stray" is a copy whose
+folder was deleted or renumbered while no board was running.
 """
 
 import heapq
@@ -21,8 +22,9 @@ from experiments.terminal.streams import warn
 LEAST_SECONDS_BETWEEN_LOOKS = 1.0
 # The share of a core that looks may use. A large store is therefore looked at less often.
 SHARE_FOR_LOOKING = 0.03
-# After each look, up to this many changed runs are copied with no time limit, so that a slow run
-# cannot hold up the others for ever. The rest, as after a `tag` of the whole store, have to wait.
+# After each look, up to this many changed runs are copied with no time limit, so that a run that
+# is slow to copy cannot hold up the others for ever. If more runs have changed, as when the whole
+# store is tagged, the rest wait in the backlog.
 MOST_URGENT_RUNS = 100
 
 
@@ -35,10 +37,11 @@ class Watcher:
         self.seconds_between_looks = LEAST_SECONDS_BETWEEN_LOOKS
         # A stamp of each run's run.json, which changes whenever a heartbeat rewrites that file.
         self._stamps: dict[RunId, Stamp] = {}
-        self._backlog: dict[RunId, None] = {}  # an ordered set; its head is the run added last
-        self._deleted_ids: set[RunId] = set()  # whose copies are yet to be removed
+        # The runs that wait to be copied, as an ordered set. The run added last is copied next.
+        self._backlog: dict[RunId, None] = {}
+        self._deleted_ids: set[RunId] = set()  # deleted runs whose copies are yet to be removed
         self._spare_ids: dict[RunId, int] = {}  # database ids for runs whose own id is not a number
-        # The runs that have not changed since the board started, so an earlier copy may be current.
+        # The runs that have not changed since the board started. They may already have a copy.
         self._unchanged_ids: set[RunId] = set()
         self._is_reachable = True
         self._look()
@@ -76,7 +79,7 @@ class Watcher:
             self._note_outage(error)
 
     def _look(self) -> int:
-        """Put the new and changed runs at the head of the backlog. Returns their number."""
+        """Queue the new and changed runs to be copied next. Returns how many there are."""
         start = time.thread_time()
         ids = self.store.ids()
         changed = {}
@@ -96,26 +99,30 @@ class Watcher:
         self._stamps |= changed
         self._unchanged_ids.difference_update(changed)
         for run_id in _oldest_first(changed):
-            self._put_first(run_id)
+            self._queue_as_next(run_id)
             self._reserve_spare_id(run_id)
         return len(changed)
 
     def _stamp_of(self, run_id: RunId) -> Stamp | None:
         return stamp_of(f"{self.store}/{run_id}/run.json")  # as text, which is quicker than a Path
 
-    def _put_first(self, run_id: RunId) -> None:
+    def _queue_as_next(self, run_id: RunId) -> None:
         self._backlog.pop(run_id, None)
         self._backlog[run_id] = None
 
     def _reserve_spare_id(self, run_id: RunId) -> None:
-        """Give a run with no number a higher id than older runs, since Omniboard sorts by id."""
+        """Reserve a database id for a run whose own id is not a number.
+
+        A newer run gets a higher id, since Omniboard sorts by id.
+        """
         if self.copier.is_private and isinstance(run_id, str):
             next_id = SPARE_IDS_ABOVE + len(self._spare_ids) + 1
             self._spare_ids.setdefault(run_id, next_id)
 
     def _remove_strays(self) -> None:
-        for run_id in self._strays.remove():
-            self._put_first(run_id)
+        ids_left_without_copy = self._strays.remove()
+        for run_id in ids_left_without_copy:
+            self._queue_as_next(run_id)
 
     def _remove_deleted(self) -> None:
         if self.copier.is_private and self._deleted_ids:
@@ -129,12 +136,12 @@ class Watcher:
         self._is_reachable = False
 
     def _push_next(self) -> None:
-        """Copy the run at the head of the backlog. After a ConnectionFailure it is still there."""
+        """Copy the next run of the backlog. After a ConnectionFailure, the run is still next."""
         run_id, _ = self._backlog.popitem()
         try:
             self._push(self.store.read(run_id))
         except ConnectionFailure:
-            self._put_first(run_id)
+            self._queue_as_next(run_id)
             raise
         except COPY_ERRORS as error:
             is_deleted = self._stamp_of(run_id) is None
@@ -154,7 +161,7 @@ class Watcher:
 
 
 def _oldest_first(stamps: dict[RunId, Stamp]) -> Iterator[RunId]:
-    """The runs, oldest first. Numbered runs keep their order; the others go by last change."""
+    """The runs, oldest first. Numbered runs are ordered by number, the others by last change."""
 
     def last_change(run_id: RunId) -> int:
         return stamps[run_id].modified_ns

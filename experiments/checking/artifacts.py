@@ -29,14 +29,15 @@ from mlcore.errors import InputError
 MOST_BYTES_READ = 2**28  # a larger file is compared only by its digest
 MOST_TEXT_BYTES_READ = 2**24  # reading the numbers in a text is slow
 _ZIP_SIGNATURE = b"PK\x03\x04"  # many kinds of checkpoint are zip files by another name
-# The bytes of these files depend on when they were made, or on the library that drew them.
+# A picture's bytes depend on when it was made, or on the library that drew it.
 PICTURES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".pdf", ".eps", ".mp4", ".html")
 
 
 def artifact_pairs(old: Record, new: Record) -> Iterator[Pair]:
     # MongoDB keeps an artifact's name as given, while a run folder makes it a valid file name.
     old_names = {artifact_file_name(name): name for name in old.artifacts}
-    for name in dict.fromkeys([*old_names, *new.artifacts]):
+    distinct_names = dict.fromkeys([*old_names, *new.artifacts])
+    for name in distinct_names:
         place = Place(Part.ARTIFACT, (name,))
         was = _digest(old, old_names.get(name))
         now = _digest(new, name if name in new.artifacts else None)
@@ -83,12 +84,13 @@ def _digest(record: Record, name: str | None) -> Digest | Lack:
 def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Iterator[Pair]:
     """Yields the pairs of values inside two files, or `files` itself if they cannot be read."""
     name = files.place.name
-    # These files are ours only in a run on a table, which has `data`. A user's script may give
+    # The file names below mean our own formats only in a run on a table. A user's script may give
     # the same names to other files.
-    if old.data and name in (MODEL_FILE, PREDICTIONS_FILE):
+    is_on_a_table = old.data is not None
+    if is_on_a_table and name in (MODEL_FILE, PREDICTIONS_FILE):
         yield from _pairs_in_our_file(files.place, old, new)
         return
-    if old.data and name == ESTIMATOR_FILE:
+    if is_on_a_table and name == ESTIMATOR_FILE:
         yield from _pairs_in_estimator_file(files, old, new)
         return
     try:
@@ -107,14 +109,15 @@ def _pairs_in_our_file(place: Place, old: Record, new: Record) -> Iterator[Pair]
     """
     name = place.name
     load = SavedModel.of_run if name == MODEL_FILE else Predictions.of
-    is_readable = False
+    is_old_readable = False
     with suppress(InputError):
-        is_readable = load(old) is not None
-    if not is_readable:
+        is_old_readable = load(old) is not None
+    if not is_old_readable:
         yield Pair(place, Lack.UNREADABLE, Digest(new.artifact_digest(name)))
         return
     was = _our_arrays(old.artifact(name))
     now = _our_arrays(new.artifact(name))
+    # The format's version may change while the content stays the same, so it is not compared.
     old_format = was["header"].pop("format", None)
     now["header"].pop("format", None)
     if old_format == FORMAT_WITHOUT_LEAF_WEIGHTS and "nodes" in was:
@@ -154,7 +157,7 @@ def _drop_leaf_weights(nodes: dict[str, np.ndarray]) -> None:
 
 
 def _content(record: Record, name: str) -> Any:
-    """A script's artifact as data that can be compared. Raises if the file cannot be read so."""
+    """A script's artifact as data that can be compared. Raises if the file cannot be parsed."""
     suffix = PurePath(name).suffix.lower()
     if record.artifact_size(name) > MOST_BYTES_READ:
         raise ValueError("it is too large")
@@ -187,12 +190,14 @@ def _digest_of_zipped(zipped: bytes) -> Digest:
     _refuse_too_large(zipped)
     with zipfile.ZipFile(io.BytesIO(zipped)) as archive:
         members = [(each.filename, md5_of(archive.read(each))) for each in archive.infolist()]
-    return Digest(md5_of(json.dumps(members).encode()))
+    listing = json.dumps(members)
+    return Digest(md5_of(listing.encode()))
 
 
 def _refuse_too_large(zipped: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(zipped)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MOST_BYTES_READ:
+        unzipped_size = sum(member.file_size for member in archive.infolist())
+        if unzipped_size > MOST_BYTES_READ:
             raise ValueError("it is too large")
 
 
@@ -222,7 +227,7 @@ def _text_as_data(text: str, suffix: str) -> Any:
 
 
 def _csv_columns(text: str) -> dict[str, Any] | list[list[Any]]:
-    """Each column by its heading. If the first row is no header, the rows themselves."""
+    """A dict of the columns by heading, or a list of the rows if the file has no header."""
     rows = []
     for cells in csv.reader(io.StringIO(text)):
         if cells:

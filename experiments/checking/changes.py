@@ -13,7 +13,7 @@ from experiments.store.footprint import KEPT_VARIABLES
 from experiments.store.records import Record, digest_in
 
 _PLATFORM_KEYS = ("python_version", "os", "cpu")
-# Such as /venv/lib/ in /venv/lib/mlcore/metrics.py.
+# Matches the install folder, such as /venv/lib/ in /venv/lib/mlcore/metrics.py.
 _FOLDER_OF_OUR_PACKAGES = re.compile("^/.*/(?=(mlcore|experiments)/)")
 
 
@@ -55,8 +55,8 @@ class Changes:
 def changes_between(old: Record, new: Record) -> Changes:
     table = _changed_table(old, new)
     files = _changed_files(old, new)
-    has_started = bool(new.source_digests())
-    if not has_started:
+    has_listed_sources = bool(new.source_digests())
+    if not has_listed_sources:
         return Changes(table, files)
     sources = changed_sources(old, new)
     packages = _changed(_packages(old), _packages(new))
@@ -76,17 +76,19 @@ def has_same_code(old: Record, new: Record) -> bool:
         return False
     shared = _source_digests(old).keys() & _source_digests(new).keys()
     lists_our_code = any(name.startswith("experiments/evaluation/") for name in shared)
-    return lists_our_code or old.data is None
+    is_on_a_table = old.data is not None
+    return lists_our_code or not is_on_a_table
 
 
 def changed_sources(old: Record, new: Record) -> list[str]:
     """The names of the source files that were edited, added or removed."""
     then = _source_digests(old)
     now = _source_digests(new)
-    if old.mainfile in then and new.mainfile in now:  # a script may be renamed
+    # The script may have been renamed, so compare it under its old name.
+    if old.mainfile in then and new.mainfile in now:
         now[old.mainfile] = now.pop(new.mainfile)
-    # The ways of recording differ in which sources they find. So a file that only one record
-    # lists need not have been added or removed.
+    # Each way of recording a run (see `_way_of_recording`) finds different sources. So a file
+    # that only one record lists need not have been added or removed.
     way = _way_of_recording(old)
     if way != _way_of_recording(new) or _failed_before_its_run(new):
         names = then.keys() & now.keys()
@@ -140,6 +142,7 @@ def _changed_files(old: Record, new: Record) -> list[ChangedFile]:
     then = _file_digests(old)
     now = _file_digests(new)
     files = [ChangedFile(change.name) for change in _changed(then, now)]
+    # Only a footprint lists every file that a run read, and a failed run may have stopped early.
     are_lists_complete = old.footprint and new.footprint and not new.failure
     if are_lists_complete:
         in_only_one_run = then.keys() ^ now.keys()
@@ -159,13 +162,13 @@ def _file_digests(record: Record) -> dict[str, str | None]:
         return {PurePath(path).name: md5 for path, md5 in digests.items()}
     digests |= footprint.inputs
     counts = Counter(PurePath(path).name for path in digests)
-    named = {}
+    digests_by_name = {}
     for path, md5 in digests.items():
         name = PurePath(path).name
         if counts[name] > 1:
             name = footprint.short(path)
-        named[name] = md5
-    return named
+        digests_by_name[name] = md5
+    return digests_by_name
 
 
 def _packages(record: Record) -> dict[str, str]:
@@ -175,6 +178,7 @@ def _packages(record: Record) -> dict[str, str]:
 def _platform(record: Record) -> dict[str, Any]:
     platform = {key: record.host.get(key) for key in _PLATFORM_KEYS}
     if record.footprint:
+        # PYTHONPATH is left out, since a re-run may add folders to it.
         variables = [name for name in KEPT_VARIABLES if name != "PYTHONPATH"]
         platform |= {name: record.footprint.environment.get(name) for name in variables}
     return platform

@@ -1,6 +1,6 @@
 """How a re-run differs from its record, to the last bit.
 
-All that the record holds is compared. This module says what is passed over, and why.
+By default, every value in the record is compared. This module defines the exceptions.
 """
 
 from collections.abc import Iterable, Sequence
@@ -58,7 +58,7 @@ class WhySkipped(Enum):
     LEFT_TO_THE_CLOCK = auto()  # a baseline that is fitted or not, depending on a measured time
     ESTIMATOR = auto()  # its outputs are compared instead
     ESTIMATOR_NOT_SAVED = auto()  # the new run saved no estimator, as when skops is missing
-    CORRECTED = auto()  # a later release has mended its formula
+    CORRECTED = auto()  # a value whose formula was wrong in the old run's release
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class Differences:
     found: list[Difference] = field(default_factory=list)
     reworded: list[Pair] = field(default_factory=list)  # shown, but not counted as differences
     skipped: list[Skipped] = field(default_factory=list)
-    n_compared: int = 0  # numbers, the texts in a result, and whole files
+    n_compared: int = 0  # counts the numbers, the texts in a result, and whole files
     n_printed: int = 0  # how many of `n_compared` are numbers in the printed output
     last_values: list[Pair] = field(default_factory=list)  # each number, and each curve's end
 
@@ -113,7 +113,7 @@ class _Comparer:
         self._ignored = ignored
         self._corrected = _corrected_places(old)
         self._has_same_code = has_same_code(old, new)
-        self._is_baseline_in_doubt = _is_baseline_left_to_the_clock(old, new)
+        self._is_baseline_left_to_the_clock = _is_baseline_left_to_the_clock(old, new)
         self._differences = Differences()
         self._has_compared_a_number = False
 
@@ -141,7 +141,7 @@ class _Comparer:
                 self._check(pair)
             elif difference_in(pair) and wording not in shown_wording:
                 shown_wording.add(wording)
-                self._differences.reworded.append(self._pair_of_whole(wording))
+                self._differences.reworded.append(self._whole_wording_pair(wording))
 
     def _check(self, pair: Pair) -> None:
         if pair.was is Lack.ABSENT and self._may_have_been_added(pair):
@@ -180,7 +180,7 @@ class _Comparer:
             return None
         if any(_is_within(place, corrected) for corrected in self._corrected):
             return WhySkipped.CORRECTED
-        if place == _LINEAR_BASELINE and self._is_baseline_in_doubt:
+        if place == _LINEAR_BASELINE and self._is_baseline_left_to_the_clock:
             return WhySkipped.LEFT_TO_THE_CLOCK
         if place == _ESTIMATOR_FILE.at(ESTIMATOR_ARRAY):
             return WhySkipped.ESTIMATOR
@@ -195,7 +195,8 @@ class _Comparer:
 
         Our own experiments record no times or paths, so nothing is guessed for them.
         """
-        if self._old.installed_experiment or NOTHING in self._ignored:  # `--ignore none`
+        wants_all_compared = NOTHING in self._ignored  # `--ignore none`
+        if self._old.installed_experiment or wants_all_compared:
             return None
         columns = self._old.data.columns if self._old.data else []
         if looks_like_a_timing(pair, columns):
@@ -205,15 +206,17 @@ class _Comparer:
         return None
 
     def _excused_wording(self, place: Place) -> Place | None:
-        """The place of the wording, such as the warnings, that this value belongs to.
+        """The wording that contains this place, such as the list of warnings.
 
-        Returns None if the value is not wording, or if the wording had no reason to change.
+        Returns None if no wording contains the place, or if the wording had no reason to change.
         """
-        if self._old.data is None:  # then these are a script's own keys
+        if self._old.data is None:  # the run is a user's script, which records no wording of ours
             return None
         # A note may name the data's file, or say that a baseline was skipped.
         has_data_moved = self._old.config != self._new.config  # as after --data
-        may_be_reworded = not self._has_same_code or has_data_moved or self._is_baseline_in_doubt
+        may_be_reworded = (
+            not self._has_same_code or has_data_moved or self._is_baseline_left_to_the_clock
+        )
         if not may_be_reworded:
             return None
         for wording in (*_WORDING, Place(Part.ARTIFACT, (_TREE_IN_WORDS,))):
@@ -221,7 +224,7 @@ class _Comparer:
                 return wording
         return None
 
-    def _pair_of_whole(self, wording: Place) -> Pair:
+    def _whole_wording_pair(self, wording: Place) -> Pair:
         """The pair that shows all of a wording, such as both lists of warnings."""
         if wording.part is not Part.INFO:
             return Pair(wording, was=None, now=None)
@@ -260,7 +263,8 @@ def _last_values(pair: Pair) -> list[Pair]:
     A result that is a short list, such as `[loss, accuracy]`, gives a pair for each entry instead.
     """
     are_lists = isinstance(pair.was, list) and isinstance(pair.now, list)
-    is_short = are_lists and len(pair.was) == len(pair.now) <= _MOST_SCORES_IN_A_LIST
+    are_equally_long = are_lists and len(pair.was) == len(pair.now)
+    is_short = are_equally_long and len(pair.was) <= _MOST_SCORES_IN_A_LIST
     if pair.place.part is Part.RESULT and is_short:
         entries = []
         for position in range(len(pair.was)):
@@ -292,9 +296,9 @@ def _is_baseline_left_to_the_clock(old: Record, new: Record) -> bool:
     That baseline is fitted only if the model is slow enough. For our own models the time is
     estimated, so the choice repeats. For other models it is measured, so the choice may vary.
     """
-    is_measured = not old.installed_experiment or old.config.get("backend") == "sklearn"
-    is_in_one = ("linear" in old.baselines) != ("linear" in new.baselines)
-    return old.folds is not None and is_measured and is_in_one
+    is_time_measured = not old.installed_experiment or old.config.get("backend") == "sklearn"
+    is_in_only_one_run = ("linear" in old.baselines) != ("linear" in new.baselines)
+    return old.folds is not None and is_time_measured and is_in_only_one_run
 
 
 def _corrected_places(old: Record) -> list[Place]:
@@ -311,7 +315,7 @@ def _corrected_standard_errors(old: Record) -> list[Place]:
 
 
 def _corrected_precisions(old: Record) -> list[Place]:
-    """The places of the precision, if the run is of the release that had it wrong.
+    """The places of the precision scores, if the run's release computed them wrongly.
 
     With more than two classes, that release's precision left out a class that was never predicted.
     The runs of that release can be told by their lack of `test_to_train`.

@@ -1,7 +1,7 @@
 """Where two values differ, and by how much.
 
-A "gap" is a relative difference: |new - old| / |old|. A difference is "real" if its gap is more
-than another kind of CPU could cause in the last digits.
+A "gap" is a relative difference: |new - old| / |old|. A difference is "real" if its gap is too
+large to come from rounding on another kind of CPU, which changes only the last digits.
 """
 
 import math
@@ -17,7 +17,8 @@ from mlcore.rules import is_number
 LAST_DIGITS = 1e-9
 LAST_DIGITS_OF_FLOAT32 = 2 * float(np.finfo(np.float32).eps)
 
-Position = tuple[Any, ...]  # in a list or an array, an index for each level; in a curve, its key
+# In a list or an array, a position has an index for each level. In a curve, it is a point's key.
+Position = tuple[Any, ...]
 Points = dict[Position, Any]
 
 
@@ -109,12 +110,13 @@ def _between_sequences(pair: Pair) -> Difference:
     then = points_of(pair.was)
     now = points_of(pair.now)
     differing = {}
-    for position in then | now:
+    positions_in_either = list(then | now)
+    for position in positions_in_either:
         old_value = then.get(position, Lack.ABSENT)
         new_value = now.get(position, Lack.ABSENT)
         if old_value != new_value:
             differing[position] = _between_values(pair.place, old_value, new_value)
-    if not differing:  # they differ only in their empty lists
+    if not differing:  # the sequences differ only in empty inner lists, which have no points
         return Difference(pair.place, pair.was, pair.now)
 
     real_positions = [position for position, difference in differing.items() if difference.is_real]
@@ -155,7 +157,7 @@ def _between_arrays(place: Place, was: np.ndarray, now: np.ndarray) -> Differenc
         gap = _largest_gap(was, now, differs)
         allowed_gap = LAST_DIGITS_OF_FLOAT32 if was.dtype == np.float32 else LAST_DIGITS
         is_real = gap > allowed_gap
-    else:  # classes or counts, for which the gap is the share that differ
+    else:  # for classes or counts, the gap is the share of entries that differ
         gap = float(differs.mean())
         is_real = True
     positions = np.argwhere(differs)
@@ -174,6 +176,7 @@ def _largest_gap(was: np.ndarray, now: np.ndarray, differs: np.ndarray) -> float
     finite_magnitudes = magnitudes[np.isfinite(magnitudes)]
     mean_magnitude = finite_magnitudes.mean() if finite_magnitudes.size else 0.0
     with np.errstate(all="ignore"):
-        gaps = np.abs(now.astype(float) - was) / np.maximum(magnitudes, mean_magnitude)
+        absolute_differences = np.abs(now.astype(float) - was)
+        gaps = absolute_differences / np.maximum(magnitudes, mean_magnitude)
     largest = float(gaps[differs].max())
     return math.inf if math.isnan(largest) else largest

@@ -16,10 +16,10 @@ _UNITS_IN_WORDS = {
     "ns": "nanoseconds",
 }
 
-# A number with any unit of time or speed, such as 0.93, -1e-3, 3.1s, 12 ms/step or 40 it/s.
+# A number and its optional unit of time or speed, such as 0.93, -1e-3, 3.1s, 12 ms/step or 40 it/s.
 _NUMBER = re.compile(
     r"""
-    (?<![\w.])                                            # the 1 of f1 is no number
+    (?<![\w.])                                            # skip digits in a word, as in f1
     (?P<digits> -? (\d+\.?\d* | \.\d+) (e[+-]?\d+)? )
     (
         # A space may come before the unit, unless the next word names another number:
@@ -51,18 +51,20 @@ _NOISE = re.compile(
 
 
 def output_pairs(old: Record, new: Record) -> Iterator[Pair]:
-    # Plain Sacred keeps only what is printed during the run, and may cut that off in mid-line.
+    # A record with no footprint has only what Sacred captured: the text printed during the run,
+    # whose last line may be cut short.
     has_whole_output = old.footprint is not None
     old_output = old.output()
     if not has_whole_output:
-        old_output, _, _ = old_output.rpartition("\n")
+        old_output, _, _ = old_output.rpartition("\n")  # drop the unfinished line
     then = numbers_in(old_output)
     now = numbers_in(new.output())
     for name in then | now:
         if has_whole_output:
             yield _pair(name, then.get(name), now.get(name))
         elif name in then:  # the old numbers may be only a stretch of those that were printed
-            yield _pair(name, then[name], _stretch_like(then[name], now.get(name)))
+            matching = _narrowed_to(then[name], now.get(name))
+            yield _pair(name, then[name], matching)
 
 
 def numbers_in(text: str) -> dict[str, list[float]]:
@@ -86,7 +88,8 @@ def numbers_in(text: str) -> dict[str, list[float]]:
 
 def words_of(text: str) -> str:
     """The text without its numbers, dates and paths, and with single spaces between words."""
-    without_numbers = _NUMBER.sub(" ", _NOISE.sub(" ", text))
+    without_noise = _NOISE.sub(" ", text)
+    without_numbers = _NUMBER.sub(" ", without_noise)
     return " ".join(without_numbers.split())
 
 
@@ -96,7 +99,7 @@ def noise_in(text: str) -> str:
 
 
 def _unit_or_name(name: str, unit: str | None) -> str:
-    # The words before a time may be those of a score, as in "loss 0.5 (3.1s)".
+    # A unit is preferred to the name: in "loss 0.5 (3.1s)", the 3.1 is not a loss.
     if unit is None:
         return name
     return _UNITS_IN_WORDS.get(unit, unit)
@@ -113,7 +116,7 @@ def _as_curve(numbers: list[float] | None) -> Curve | Lack:
     return Curve.of(steps, numbers)
 
 
-def _stretch_like(wanted: list[float], numbers: list[float] | None) -> list[float] | None:
+def _narrowed_to(wanted: list[float], numbers: list[float] | None) -> list[float] | None:
     """`wanted` if it occurs in `numbers` as an unbroken sequence, and else `numbers`."""
     if numbers is None:
         return None
