@@ -23,7 +23,7 @@ from experiments.store.score import Score
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """The little that a ranking needs of a trial, so that 100,000 fit in memory."""
+    """The little that a ranking needs of a trial, so that 100,000 trials fit in memory."""
 
     parameters: dict[str, Any]  # the swept keys, without the seed
     run_id: RunId
@@ -46,8 +46,9 @@ class Outcome:
         score = record.directed(asked_for or Score(record.result_name))
         is_completed = not record.failure
         result = record.score(score) if is_completed else None
-        # A run that returns NaN has no result, as if it had returned nothing.
-        has_score = score.name in (RESULT, record.result_name) or record.has_score(score)
+        # A returned NaN is recorded as no result at all, so a missing result may have been NaN.
+        is_the_result = score.name in (RESULT, record.result_name)
+        has_score = is_the_result or record.has_score(score)
         needs_choice = is_completed and asked_for is None and not record.names_its_result
         is_nan = is_completed and has_score and result is None
         return cls(
@@ -179,7 +180,12 @@ def rank(outcomes: Iterable[Outcome]) -> list[Ranking]:
     """
     comparable = grouped(settings_among(outcomes), lambda each: (each.data, each.score.name))
     rankings = [sorted(alike, key=_complete_then_best) for alike in comparable.values()]
-    return [ranking for ranking in rankings if ranking[0].results]
+    return [ranking for ranking in rankings if _best_has_results(ranking)]
+
+
+def _best_has_results(ranking: Ranking) -> bool:
+    best = ranking[0]
+    return bool(best.results)
 
 
 def settings_among(outcomes: Iterable[Outcome]) -> list[Setting]:
@@ -204,13 +210,14 @@ def _settings_of(
 
     There is none if no trial can be ranked, and there are several if the trials' files changed.
     """
-    scored = [trial for trial in trials if trial.is_ranked]
+    ranked = [trial for trial in trials if trial.is_ranked]
     n_unscored = sum(trial.result is None for trial in trials)
-    by_data = grouped(scored, lambda trial: same_data[trial.data])
-    has_files_by_seed = len({trial.data.paths for trial in scored}) > 1
-    if has_files_by_seed:  # as with a config that derives split3.csv from the seed 3
+    by_data = grouped(ranked, lambda trial: same_data[trial.data])
+    paths_vary_with_seed = len({trial.data.paths for trial in ranked}) > 1
+    if paths_vary_with_seed:
+        # The trials are still one setting, as when a config derives split3.csv from the seed 3.
         first_data = next(iter(by_data))
-        by_data = {first_data: scored}
+        by_data = {first_data: ranked}
     settings = []
     for data, alike in by_data.items():
         setting = Setting(

@@ -1,4 +1,8 @@
-"""Runs that exist, arranged as a study's trials by their config."""
+"""Existing runs, arranged by their config as if they were a study's trials.
+
+A study compares methods across tables, which are called tasks if some completed run records no
+table. A cell holds the runs of one method on one table.
+"""
 
 import json
 from collections.abc import Callable, Sequence
@@ -20,7 +24,7 @@ Label = Callable[[dict[str, Any]], str]  # names a method or a task by its confi
 class Arrangement:
     outcomes: list[Outcome]  # each has a score, or has diverged
     pooled_keys: list[str]  # the config keys that vary within some cell
-    # The runs that are left out.
+    # The fields below hold the runs that are left out.
     failed: list[Outcome]  # includes the unfinished runs
     pruned: list[Outcome]
     unscored: list[Outcome]
@@ -28,26 +32,30 @@ class Arrangement:
 
     @property
     def tables(self) -> list[str]:
-        places = [outcome.parameters for outcome in self.outcomes]
-        return distinct(place[TASK if TASK in place else TABLE] for place in places)
+        return distinct(_table_of(outcome) for outcome in self.outcomes)
+
+
+def _table_of(outcome: Outcome) -> str:
+    table_key = TASK if TASK in outcome.parameters else TABLE
+    return outcome.parameters[table_key]
 
 
 def arranged(
     records: Sequence[Record], by: list[str], across: list[str], score: Score | None, label: Label
 ) -> Arrangement:
-    """The runs as a study: the config keys `by` name a run's method, and `across` its table."""
+    """The runs as a study. `by` and `across` list the config keys for a run's method and table."""
     placed = having_keys([*by, *across], records)
     completed = [record for record in placed if not record.failure]
     if score:
         refuse_unknown_score(score, completed)
-    noun = TABLE if all(record.data for record in completed) else TASK
+    table_key = TABLE if all(record.data for record in completed) else TASK
     methods = _names(placed, by, label)
     tables = _names(placed, across, label)
 
     outcomes = []
     for record in placed:
-        place = {noun: tables[record.id], METHOD: methods[record.id]}
-        outcomes.append(replace(Outcome.of(record, score), parameters=place))
+        cell = {table_key: tables[record.id], METHOD: methods[record.id]}
+        outcomes.append(replace(Outcome.of(record, score), parameters=cell))
     outcomes = scored_alike(outcomes)
     ranked = [outcome for outcome in outcomes if outcome.is_ranked]
 
@@ -71,9 +79,9 @@ def _names(records: Sequence[Record], keys: list[str], label: Label) -> dict[Run
     names = {}
     for name, run_ids in by_label.items():
         first = values[run_ids[0]]
-        is_clear = all(values[run_id] == first for run_id in run_ids)
+        is_unambiguous = all(values[run_id] == first for run_id in run_ids)
         for run_id in run_ids:
-            names[run_id] = name if is_clear else _in_full(values[run_id])
+            names[run_id] = name if is_unambiguous else _in_full(values[run_id])
     return names
 
 

@@ -25,7 +25,7 @@ N_ROWS = 200  # enough dots to show a trend, and few enough to explain in second
 
 class TrainingSample(NamedTuple):
     X: np.ndarray  # (n_rows, n_features)
-    has_file_changed: bool  # though it still holds every training row
+    has_file_changed: bool  # a changed file still holds every training row
 
 
 def table_of(record: Record) -> str | None:
@@ -42,9 +42,9 @@ def training_sample(table: str, record: Record, saved: SavedModel) -> TrainingSa
     """At most N_ROWS random training rows. Raises InputError if the table has lost any of them."""
     n_trained_on = len(saved.trained_on)
     if n_trained_on == 0:
-        raise InputError("its model is from before models noted their training rows")
+        raise InputError("its model is too old to have a record of its training rows")
     path = _path_now(table, record)
-    wanted = generator(0, "effects").permutation(saved.trained_on)[:N_ROWS]
+    wanted_hashes = generator(0, "effects").permutation(saved.trained_on)[:N_ROWS]
     distinct_hashes, n_copies = np.unique(saved.trained_on, return_counts=True)
     is_found = np.zeros(len(distinct_hashes), bool)
     rows_by_hash: dict[np.uint64, np.ndarray] = {}
@@ -53,10 +53,11 @@ def training_sample(table: str, record: Record, saved: SavedModel) -> TrainingSa
     with open_table(path, options) as opened:
         for block in decode_like(opened, saved):
             hashes = row_hashes(block.X)
+            # A hash above all the training hashes would get a place past the end, hence the clip.
             places = distinct_hashes.searchsorted(hashes).clip(max=last_place)
             is_training_row = distinct_hashes[places] == hashes
             is_found[places[is_training_row]] = True
-            is_wanted = np.isin(hashes, wanted)
+            is_wanted = np.isin(hashes, wanted_hashes)
             rows_by_hash.update(zip(hashes[is_wanted], block.X[is_wanted], strict=True))
 
     n_lost = n_copies[~is_found].sum()
@@ -67,7 +68,7 @@ def training_sample(table: str, record: Record, saved: SavedModel) -> TrainingSa
         )
     digest_then = record.digest_of_file(table)
     has_file_changed = digest_then is not None and digest_then != digest_of(locate(path))
-    X = np.array([rows_by_hash[each] for each in wanted])
+    X = np.array([rows_by_hash[row_hash] for row_hash in wanted_hashes])
     return TrainingSample(X, has_file_changed)
 
 

@@ -19,13 +19,13 @@ from experiments.tables.new_table import decode_like
 from mlcore.errors import InputError
 
 
-def _only_ranks(model: "LoadedModel") -> bool:
+def _gives_only_margins(model: "LoadedModel") -> bool:
     """Whether the model is a classifier without probabilities."""
     return model.classes_ is not None and not model._saved.model.gives_probabilities
 
 
 class LoadedModel(BaseEstimator):
-    """A saved model that finds its columns in a DataFrame by name, as `predict` does in a file.
+    """A saved model that finds its columns in a DataFrame by name, like the `predict` command.
 
     Like a FrozenEstimator, it cannot be fitted again: `fit` and `clone` leave it as it is.
     """
@@ -45,17 +45,18 @@ class LoadedModel(BaseEstimator):
             return outputs[:, 0]
         return self.classes_[self._saved.model.classify(X, outputs)]
 
-    @available_if(lambda model: not _only_ranks(model))
+    @available_if(lambda model: not _gives_only_margins(model))
     def predict_proba(self, frame: pd.DataFrame) -> np.ndarray:
         """The probabilities as (n_rows, n_classes), in the order of `classes_`."""
         if self.classes_ is None:
             raise InputError("this model predicts a number, so it has no probabilities")
         return self._saved.model.predict(self._features(frame))
 
-    @available_if(_only_ranks)
+    @available_if(_gives_only_margins)
     def decision_function(self, frame: pd.DataFrame) -> np.ndarray:
         """The margins as (n_rows, n_classes). With two classes, only those of `classes_[1]`."""
-        model = cast(SavedEstimator, self._saved.model)  # our own models give probabilities
+        # Our own classifiers all give probabilities, so this model must be a SavedEstimator.
+        model = cast(SavedEstimator, self._saved.model)
         margins = model.margins(self._features(frame))
         has_two_classes = margins.shape[1] == 2
         return margins[:, 1] if has_two_classes else margins
@@ -70,7 +71,7 @@ class LoadedModel(BaseEstimator):
         return pd.DataFrame(effects, index=index, columns=explainer.headings)
 
     def score(self, X: pd.DataFrame, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy, or for numbers r2, as with any scikit-learn estimator."""
+        """A classifier's accuracy or a regressor's r2, as with any scikit-learn estimator."""
         metric = r2_score if self.classes_ is None else accuracy_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
 

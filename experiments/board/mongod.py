@@ -24,7 +24,7 @@ HANDOVER_SECONDS = 20  # to wait for a killed board's mongod to release the data
 
 
 def find_mongod(setting: str | None) -> str:
-    """The path of mongod: the program that `setting` or the environment names, or else on PATH."""
+    """The path of the program that `setting` or the environment names, or of mongod on PATH."""
     name = setting or os.environ.get(MONGOD_VARIABLE) or "mongod"
     found = shutil.which(name)
     if not found:

@@ -98,7 +98,7 @@ def omniboard(command: list[str], address: Address, port: int) -> Iterator[tuple
 def _environment(address: Address, port: int, password: str) -> dict[str, str]:
     """Omniboard's environment. It makes Node load preload.js, and holds that file's settings.
 
-    Passwords travel this way because any user of the machine can read a command line.
+    Passwords go in the environment because any user of the machine can read a command line.
     """
     session_secret = secrets.token_hex(16)
     settings = {

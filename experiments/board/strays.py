@@ -26,8 +26,8 @@ class Strays:
         # The Omniboard tags and notes of removed copies, by uid, to be put on the runs' new copies.
         self._rescued_edits: dict[str, Any] = {}
         copy_ids = copier.runs.distinct("_id") if copier.is_private else []
-        self._may_exist = bool(copy_ids)
-        if self._may_exist:
+        self._may_have_strays = bool(copy_ids)
+        if self._may_have_strays:
             ids_without_folder = set(copy_ids).difference(store.ids())
             self._remove_obvious(ids_without_folder)
 
@@ -35,8 +35,8 @@ class Strays:
         self._uids[record.id] = record.uid
 
     def is_one_in_the_way_of(self, record: FolderRecord) -> bool:
-        """Whether another run's copy has this folder's number, or this run's copy has another."""
-        if not self._may_exist or not isinstance(record.id, int):
+        """Whether the folder's number is on another run's copy, or its own copy is misnumbered."""
+        if not self._may_have_strays or not isinstance(record.id, int):
             return False
         other_run = {"_id": record.id, "meta.uid": {"$ne": record.uid}}
         other_id = {"_id": {"$ne": record.id}, "meta.uid": record.uid}
@@ -46,13 +46,13 @@ class Strays:
     def remove(self) -> list[RunId]:
         """Remove all strays, once. Returns the folders that this leaves without a copy.
 
-        The watcher copies the last folder of the list first. So folders with rescued edits come
-        last, since those edits exist only in memory until they are copied.
+        Rescued edits exist only in memory, so their folders should be copied again first. These
+        folders end the list, since the board copies from the end of the list.
         """
-        if not self._may_exist:
+        if not self._may_have_strays:
             return []
         folder_ids, damaged_ids = self._read_folders()
-        # The copy of a damaged run may be all that is left of it.
+        # A damaged run's copy is kept, since it may be all that is left of the run.
         query = {"meta.folder_id": {"$exists": True, "$nin": damaged_ids}}
         copies = list(self._copier.runs.find(query, {"meta.uid": 1}))
         for copy in copies:
@@ -62,7 +62,7 @@ class Strays:
             is_misplaced = isinstance(folder_id, int) and folder_id != copy["_id"]
             if is_deleted or is_misplaced:
                 self._rescued_edits[uid] = self._copier.remove(copy["_id"])
-        self._may_exist = False
+        self._may_have_strays = False
         moved_uids = [uid for uid in self._rescued_edits if uid in folder_ids]
         moved_uids.sort(key=lambda uid: bool(self._rescued_edits[uid]))
         return [folder_ids[uid] for uid in moved_uids]
@@ -74,6 +74,7 @@ class Strays:
     def _remove_obvious(self, ids_without_folder: set[Any]) -> None:
         """Remove the copies that have lost their numbered folder, and have no edits to rescue."""
         query = {
+            # Ids above SPARE_IDS_ABOVE are for copies that could not keep their folder's number.
             "_id": {"$in": list(ids_without_folder), "$lte": SPARE_IDS_ABOVE},
             "$expr": {"$eq": ["$_id", "$meta.folder_id"]},
             "omniboard": {"$exists": False},

@@ -1,4 +1,4 @@
-"""A claims file: published numbers, the runs that should give them, and where in the record."""
+"""A claims file: published numbers, the runs that should give them, and their paths in a record."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -39,13 +39,13 @@ class Claim(Params):
     experiment: str | None = param(None, TEXT | NONE, "the experiment that should give the value")
     published: Any = param(None, NUMBER | TEXT | _NUMBERS, "the value")
     path: str = param(None, TEXT, "a score such as loss:min, or a path such as info/scores/kappa")
-    tolerance: float = param(None, _TOLERANCE, "absolute, or in s.d. over seeds")
-    reason: str = param(None, TEXT, "for the tolerance, or for the difference")
+    tolerance: float = param(None, _TOLERANCE, "absolute; in s.d. if the claim is statistical")
+    reason: str = param(None, TEXT, "why the tolerance is needed, or why the value differs")
     expect: str = param("exact", one_of("exact", "statistical", "differs"), "the verdict")
     named_configs: Sequence[str] = param((), _NAMES, "the named configs of its runs")
     config: Any = param(None, CONFIG | NONE, "the config updates of its runs")
     seeds: int | Sequence[int | str] = param(
-        1, whole(1, MOST_SEEDS) | SEEDS, "a list, or how many from 0"
+        1, whole(1, MOST_SEEDS) | SEEDS, "a list of seeds, or a count n for the seeds 0 to n-1"
     )
     command: Any = param(None, COMMAND | NONE, "a command to run in place of an experiment")
 
@@ -115,5 +115,5 @@ def _checked(entry: dict[str, Any]) -> Claim:
     if claim.is_statistical:
         has_too_few_seeds = len(claim.seed_list) < 2
         if has_too_few_seeds or claim.is_text:
-            raise InputError("a statistical claim needs numbers, and seeds: 2 or more")
+            raise InputError("a statistical claim needs numbers, and at least 2 seeds")
     return claim

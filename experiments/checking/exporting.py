@@ -57,13 +57,13 @@ class Export:
     @property
     def unobserved_runs(self) -> list[FolderRecord]:
         """The runs of users' scripts that have no footprint, so that their inputs are unknown."""
-        scripts_runs = [record for record in self.records if not record.installed_experiment]
-        return [record for record in scripts_runs if record.footprint is None]
+        script_runs = [record for record in self.records if not record.installed_experiment]
+        return [record for record in script_runs if record.footprint is None]
 
     @property
     def data(self) -> list[str]:
-        files = {original for packing in self.packings for original in packing.files}
-        return sorted(original for original in files if not original.endswith(".py"))
+        paths = {path for packing in self.packings for path in packing.files}
+        return sorted(path for path in paths if not path.endswith(".py"))
 
     @property
     def sources(self) -> list[str]:
@@ -71,12 +71,12 @@ class Export:
         paths = set()
         recorded = set()
         for packing in self.packings:
-            paths |= {original for original in packing.files if original.endswith(".py")}
+            paths |= {path for path in packing.files if path.endswith(".py")}
             if not packing.record.installed_experiment:
                 recorded |= {(name, packing.record.base_dir) for name in packing.sources}
         for name, base_dir in recorded:
-            path = absolute(name, Path("/", base_dir))
-            paths.add(str(path))
+            source = absolute(name, Path("/", base_dir))
+            paths.add(str(source))
         return sorted(path for path in paths if not _is_ours(path))
 
     @property
@@ -104,7 +104,7 @@ def plan_export(records: list[FolderRecord], with_data: bool) -> Export:
     return export
 
 
-class _Code(NamedTuple):
+class _CodeKey(NamedTuple):
     """A cache key: runs with an equal key, such as a sweep's trials, need the same source files."""
 
     store: Path
@@ -126,7 +126,7 @@ class _Shared:
     """The caches of one export. Runs share most of their files, so each is examined once."""
 
     def __init__(self) -> None:
-        self.code_files: dict[_Code, _CodeFiles] = {}
+        self.code_files: dict[_CodeKey, _CodeFiles] = {}
         self.digest_of = cache(digest_of)
         self.names_matching = cache(names_matching)
         self.files_at = cache(_files_at)
@@ -144,6 +144,7 @@ class _Packer:
 
     def pack(self, with_data: bool) -> Packing:
         code_files = self._code_files()
+        # The cached remarks may name an earlier run, so each is made anew for this run.
         for remark in code_files.remarks:
             self._remark(remark.doubt, remark.path)
         files = dict(code_files.unrecorded_modules)
@@ -154,7 +155,7 @@ class _Packer:
 
     def _code_files(self) -> _CodeFiles:
         record = self._record
-        code = _Code(
+        key = _CodeKey(
             store=record.own_store,
             project=self._project,
             base_dir=record.base_dir,
@@ -163,15 +164,15 @@ class _Packer:
             is_installed=bool(record.installed_experiment),
             has_footprint=bool(record.footprint),
         )
-        if code not in self._shared.code_files:
+        if key not in self._shared.code_files:
             remarks: list[Remark] = []
-            # A second packer collects these remarks apart, so that they can be cached too.
+            # A second packer keeps the remarks on the sources separate, so they can be cached.
             packer = _Packer(record, remarks, self._shared)
             sources = packer._sources()
-            is_unobserved = not code.is_installed and not code.has_footprint
+            is_unobserved = not key.is_installed and not key.has_footprint
             modules = self._modules_that_sacred_missed() if is_unobserved else {}
-            self._shared.code_files[code] = _CodeFiles(sources, modules, remarks)
-        return self._shared.code_files[code]
+            self._shared.code_files[key] = _CodeFiles(sources, modules, remarks)
+        return self._shared.code_files[key]
 
     def _artifacts(self) -> list[str]:
         allowed = []
@@ -223,7 +224,8 @@ class _Packer:
         for pattern in footprint.listings:
             folder, _, _ = pattern.partition("*")
             names = self._shared.names_matching(pattern)
-            if any(folder + name not in files for name in names):
+            are_all_read = all(folder + name in files for name in names)
+            if not are_all_read:
                 self._remark(Doubt.ONLY_LISTED, pattern)
         return files
 
@@ -253,7 +255,7 @@ class _Packer:
         record = self._record
         if not record.resources:
             return {}
-        named = paths_named_in(record.config, self._project)
+        config_paths = paths_named_in(record.config, self._project)
         copies = {}
         for resource, stored_as in record.resources:
             copy = record.own_store / "_resources" / Path(stored_as).name
@@ -262,9 +264,10 @@ class _Packer:
             if not copy.is_file() or self._was_made_by_the_run(resource):
                 continue
             copies[resource] = copy
-            # Without a footprint the run's folder is a guess, so it may seek the file elsewhere.
+            # Without a footprint, we can only guess where the run will look for the file. So the
+            # copy is also packed for each path in the config that has the same file name.
             if record.footprint is None:
-                for path in named:
+                for path in config_paths:
                     if path.name == Path(resource).name:
                         copies[str(path)] = copy
         return copies
@@ -278,7 +281,7 @@ class _Packer:
     def _remark_on_changes(self, digests: Mapping[str, str | None]) -> None:
         resources = dict(self._record.resources)
         for path, md5 in digests.items():
-            if path in resources:
+            if path in resources:  # a resource is packed from its stored copy
                 continue
             if not Path(path).exists():
                 self._remark(Doubt.GONE, path)

@@ -1,6 +1,6 @@
 """Pairing each value of an old record with the value at the same place in a new record.
 
-The records are walked whole, so a value that runs begin to record needs no change here.
+The records are walked whole, so nothing here has to change when runs record a new value.
 """
 
 from collections import Counter
@@ -30,7 +30,7 @@ class Place:
     """Where in a record a value stands."""
 
     part: Part
-    path: tuple[str | int, ...] = ()  # of keys, and of positions in lists
+    path: tuple[str | int, ...] = ()  # dict keys and list positions
 
     def at(self, key: str | int) -> Self:
         return replace(self, path=(*self.path, key))
@@ -94,11 +94,11 @@ def result_pairs(old: Record, new: Record) -> Iterator[Pair]:
 def info_pairs(old: Record, new: Record) -> Iterator[Pair]:
     bookkeeping = _bookkeeping_keys(old.info) | _bookkeeping_keys(new.info)
 
-    def own_part(record: Record) -> dict[str, Any]:
+    def without_bookkeeping(record: Record) -> dict[str, Any]:
         info = {key: value for key, value in record.info.items() if key not in bookkeeping}
         return as_data(info)
 
-    return _pairs_by_key(Place(Part.INFO), own_part(old), own_part(new))
+    return _pairs_by_key(Place(Part.INFO), without_bookkeeping(old), without_bookkeeping(new))
 
 
 def metric_pairs(old: Record, new: Record) -> Iterator[Pair]:
@@ -107,7 +107,7 @@ def metric_pairs(old: Record, new: Record) -> Iterator[Pair]:
     for pair in _pairs_by_key(Place(Part.METRIC), old_curves, new_curves):
         are_curves = isinstance(pair.was, Curve) and isinstance(pair.now, Curve)
         if are_curves and is_partial_copy(old):
-            # The old curve may have been thinned, so only its steps are compared.
+            # The old curve may have been thinned, so only the steps that it has are compared.
             kept = {step: pair.now.points.get(step, Lack.ABSENT) for step in pair.was.points}
             pair = replace(pair, now=Curve(kept))
         yield pair
@@ -173,8 +173,8 @@ def _result(record: Record) -> Any:
 def _bookkeeping_keys(info: dict[str, Any]) -> set[str]:
     """The keys of `info` that a store added, and that are therefore not compared.
 
-    A script may use `format` or `metrics` for its own values, so each of these keys is taken for a
-    store's only if it holds what a store would put there.
+    A script may use `format` or `metrics` for its own values, so these two keys count as
+    bookkeeping only if they hold what a store would put there.
     """
     keys = {"copy_notes"}
     if info.get("format") == FORMAT:
