@@ -22,14 +22,14 @@ from experiments.store.score import Score
 from mlcore import seeding
 from mlcore.significance import critical_t, has_spread
 
-# A larger table gets fewer draws, and needs fewer.
+# A unit is a row, a group or a period. A table with more units needs fewer bootstrap draws.
 FEWEST_DRAWS = 200
 MOST_DRAWS = 1000
 DRAWS_TIMES_UNITS = 2_000_000  # between those limits, n_draws is this divided by n_units
 INTERVAL_QUANTILES = [0.025, 0.975]  # the middle 95%
 LEAST_SHARE_DEFINED = 0.5  # if most draws have no score, the rest are not a fair sample
 FEWEST_PERIODS = 3  # with two, a single period would choose the setting, and the other score it
-# With fewer groups, the fits vary with the groups they are trained on, which no draw can show.
+# With fewer groups, a fit varies with its training groups. The bootstrap cannot show that.
 FEWEST_GROUPS = 10
 FEWEST_EFFECTIVE_UNITS = 2  # with fewer, one unit outweighs all the others
 
@@ -74,10 +74,10 @@ class _Units:
     """What is drawn whole: each row, each group of rows, or each fold's period of time."""
 
     name: str
-    rows: np.ndarray  # the rows' numbers, rising
+    rows: np.ndarray  # the rows' numbers, in ascending order
     unit_of_row: np.ndarray
     fewest: int = 2
-    if_too_few: Uncorrected = Uncorrected.TOO_FEW_ROWS
+    reason_if_too_few: Uncorrected = Uncorrected.TOO_FEW_ROWS
 
     @classmethod
     def of(cls, predictions: Predictions, is_by_time: bool) -> Self:
@@ -89,7 +89,7 @@ class _Units:
                 rows,
                 period_of_row,
                 fewest=FEWEST_PERIODS,
-                if_too_few=Uncorrected.TOO_FEW_PERIODS,
+                reason_if_too_few=Uncorrected.TOO_FEW_PERIODS,
             )
         has_groups = len(predictions.group) == len(predictions.row)
         if not has_groups:
@@ -100,7 +100,7 @@ class _Units:
             rows,
             group_of_row,
             fewest=FEWEST_GROUPS,
-            if_too_few=Uncorrected.TOO_FEW_GROUPS,
+            reason_if_too_few=Uncorrected.TOO_FEW_GROUPS,
         )
 
     @property
@@ -126,13 +126,14 @@ def bias_corrected(
 ) -> Corrected:
     """The score to expect of the setting that looks best. Raises CannotCorrect.
 
-    Each setting has the predictions of its seeds. A unit's predictions are drawn all together.
+    Each item of `settings` holds one Predictions for each seed. When a unit is drawn, its
+    predictions from all seeds are drawn together.
     """
     pooled_settings = map(_pooled, settings)
     first = next(pooled_settings)
     units = _Units.of(first, is_by_time)
     if units.count < units.fewest:
-        raise CannotCorrect(units.if_too_few)
+        raise CannotCorrect(units.reason_if_too_few)
     counts = _draw(units.count)
     best_losses = np.full(len(counts), np.inf)
     left_out_scores = np.full(len(counts), np.nan)  # of the best setting so far, in each draw
@@ -148,7 +149,7 @@ def bias_corrected(
 
     is_defined = np.isfinite(left_out_scores)
     if is_defined.mean() < LEAST_SHARE_DEFINED:
-        raise CannotCorrect(units.if_too_few)
+        raise CannotCorrect(units.reason_if_too_few)
     scores = left_out_scores[is_defined]
     if units.name == "rows":
         low, high = np.quantile(scores, INTERVAL_QUANTILES).tolist()
@@ -158,7 +159,7 @@ def bias_corrected(
     unit_weights = np.bincount(unit_of_entry, predictions.row_weights)
     n_effective = effective_count(unit_weights)
     if n_effective < FEWEST_EFFECTIVE_UNITS:
-        raise CannotCorrect(units.if_too_few)
+        raise CannotCorrect(units.reason_if_too_few)
     if not has_spread(scores.tolist()):
         raise CannotCorrect(Uncorrected.NO_SPREAD)
     low, high = _t_interval(scores, n_effective - 1, metric)
@@ -166,10 +167,11 @@ def bias_corrected(
 
 
 def _t_interval(scores: np.ndarray, degrees_of_freedom: float, metric: str) -> tuple[float, float]:
-    """Student's 95% interval from the draws' scores, whose quantiles are too narrow on few units.
+    """Student's 95% interval for the draws' scores. With few units, quantiles would be too narrow.
 
-    A score varies less as it nears a bound. So the interval is made on the log scale of the
-    distance to a single bound, or on the logit scale between two, and never passes a bound.
+    A score varies less as it nears a bound, and the interval must not pass that bound. So for a
+    score with one bound, the interval is made on the log scale of the distance to the bound. For a
+    score with two bounds, it is made on the logit scale.
     """
     from scipy import special  # here, so that a run does not wait for it
 

@@ -29,23 +29,23 @@ def leaving_out_seeds(results: np.ndarray, score: Score) -> Corrected:
     _, n_seeds = results.shape
     if n_seeds < 2:
         raise CannotCorrect(Uncorrected.TOO_FEW_SEEDS)
-    if not any(has_spread(of_setting) for of_setting in results.tolist()):
+    if not any(has_spread(setting_results) for setting_results in results.tolist()):
         raise CannotCorrect(Uncorrected.SEEDS_CHANGE_NOTHING)
 
-    with np.errstate(over="ignore"):  # an exploded loss may overflow, but it is never chosen
+    with np.errstate(over="ignore"):  # a diverged setting may overflow, but is never chosen
         variances = results.var(axis=1, ddof=1)
     left_out_scores = []
     variances_of_chosen = []
     for left_out in _halves(n_seeds):
-        choosing = np.delete(results, left_out, axis=1)
-        losses = score.loss(choosing.mean(axis=1))
+        kept_results = np.delete(results, left_out, axis=1)
+        losses = score.loss(kept_results.mean(axis=1))
         is_chosen = losses == losses.min()
         results_of_chosen = results[is_chosen]  # of several settings, if they tie
         left_out_scores.append(results_of_chosen[:, left_out].mean())
         variances_of_chosen.append(variances[is_chosen].mean())
 
     # This is the standard error of one split's score, which is a mean of half the seeds.
-    # The mean over all splits cannot vary more than that.
+    # It is an upper bound for the standard error of the mean over all splits.
     standard_error = math.sqrt(statistics.fmean(variances_of_chosen) / (n_seeds / 2))
     margin = critical_t(n_seeds - 1) * standard_error
     mean = statistics.fmean(left_out_scores)

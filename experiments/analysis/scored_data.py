@@ -38,7 +38,7 @@ class ScoredData:
     target: str = ""
     weights: str | None = None
     inputs: tuple[str, ...] = ()  # the files that a script's config names, if it records no table
-    version: str = ""  # the start of a digest, if other data has the same name
+    version: str = ""  # a short digest, set only to tell apart different data of the same name
     evidence: Evidence = field(default=Evidence(), repr=False)
 
     @classmethod
@@ -64,19 +64,19 @@ Alike = list[ScoredData]  # items that were found to have the same content
 def identified(all_data: Iterable[ScoredData]) -> dict[ScoredData, ScoredData]:
     """Each item's representative: the first item that has the same content."""
     by_role = grouped(distinct(all_data), _role)
-    standing_for: dict[ScoredData, ScoredData] = {}
+    representatives: dict[ScoredData, ScoredData] = {}
     for same_role in by_role.values():
         if same_role[0].tables:
-            contents = _contents_of_tables(same_role)
+            groups = _group_tables(same_role)
         else:
-            contents = _contents_of_scripts(same_role)
-        namesakes = _sharing_a_name(contents)
-        for position, alike in enumerate(contents):
+            groups = _group_scripts(same_role)
+        ambiguous_positions = _sharing_a_name(groups)
+        for position, alike in enumerate(groups):
             first = alike[0]
-            if position in namesakes:
+            if position in ambiguous_positions:
                 first = replace(first, version=_version(first.evidence))
-            standing_for |= dict.fromkeys(alike, first)
-    return standing_for
+            representatives |= dict.fromkeys(alike, first)
+    return representatives
 
 
 def _role(data: ScoredData) -> tuple[bool, str, str | None]:
@@ -84,24 +84,26 @@ def _role(data: ScoredData) -> tuple[bool, str, str | None]:
     return bool(data.tables), data.target, data.weights
 
 
-def _evidence_of_table(record: Record, values: str) -> Evidence:
+def _evidence_of_table(record: Record, values_digest: str) -> Evidence:
     paths = [record.config.get(key) for key in FILE_KEYS]
     digests = [record.digest_of_file(path) for path in paths if path]
-    if not digests:  # the experiment ships or makes its table, so any key may shape the values
-        return Evidence(recipe=values, values=values)
-    reading = [record.config.get(key) for key in _READING_KEYS]
+    if not digests:
+        # The experiment ships or generates its table, and any config key may affect the values.
+        # So the values' own digest stands in for the recipe.
+        return Evidence(recipe=values_digest, values=values_digest)
+    reading_options = [record.config.get(key) for key in _READING_KEYS]
     target = record.folds.target_sha256 if record.folds else None
     return Evidence(
         files=_if_all_known(digests),
-        recipe=_digest([record.name, reading]),
-        values=values,
+        recipe=_digest([record.name, reading_options]),
+        values=values_digest,
         target=target or "",
     )
 
 
 def _evidence_of_script(record: Record) -> Evidence:
-    named = _if_all_known(list(record.inputs.values()))
-    files = tuple(sorted(named))
+    named_digests = _if_all_known(list(record.inputs.values()))
+    files = tuple(sorted(named_digests))
     read: dict[str, str | None] = {path: digest_in(copy) for path, copy in record.resources}
     if record.footprint:
         read |= record.footprint.inputs
@@ -118,8 +120,11 @@ def _if_all_known(digests: list[Any]) -> tuple[str, ...]:
     return tuple(digests) if are_known else ()
 
 
-def _contents_of_tables(tables: list[ScoredData]) -> list[Alike]:
-    """The tables in groups of equal content. Each kind of evidence joins groups, strongest first.
+def _group_tables(tables: list[ScoredData]) -> list[Alike]:
+    """The tables in groups of equal content.
+
+    They are first grouped by their files' digests. Groups are then merged on weaker evidence:
+    equal values, then equal paths, and then equal paths with an equal target.
 
     Values alone cannot decide, since runs that use different features of a file get different
     values.
@@ -130,80 +135,83 @@ def _contents_of_tables(tables: list[ScoredData]) -> list[Alike]:
         return data.evidence.files or data
 
     by_files = grouped(tables, files_or_itself)
-    contents = list(by_files.values())
-    contents = _joined(contents, lambda data: data.evidence.values, _agree_in_values)
-    contents = _joined(contents, lambda data: data.tables, _agree_in_all)
-    return _joined(contents, lambda data: (data.tables, data.evidence.target), _agree_in_all)
+    groups = list(by_files.values())
+    groups = _joined(groups, lambda data: data.evidence.values, _agree_in_values)
+    groups = _joined(groups, lambda data: data.tables, _agree_in_files_and_values)
+    return _joined(
+        groups, lambda data: (data.tables, data.evidence.target), _agree_in_files_and_values
+    )
 
 
 def _joined(
-    contents: list[Alike],
+    groups: list[Alike],
     key: Callable[[ScoredData], Hashable],
     may_join: Callable[[Alike], bool],
 ) -> list[Alike]:
     """The groups, after merging those whose items share a key, wherever `may_join` allows it."""
-    by_place = dict(enumerate(contents))
-    place_of = {data: place for place, alike in by_place.items() for data in alike}
-    for sharing in grouped(list(place_of), key).values():
-        first_place, *other_places = sorted({place_of[data] for data in sharing})
-        if not other_places:
+    group_at = dict(enumerate(groups))
+    position_of = {data: position for position, alike in group_at.items() for data in alike}
+    for with_same_key in grouped(list(position_of), key).values():
+        first_position, *other_positions = sorted({position_of[data] for data in with_same_key})
+        if not other_positions:
             continue
-        union = [data for place in [first_place, *other_places] for data in by_place[place]]
+        positions = [first_position, *other_positions]
+        union = [data for position in positions for data in group_at[position]]
         if may_join(union):
-            by_place[first_place] = union
-            place_of |= dict.fromkeys(union, first_place)
-            for place in other_places:
-                del by_place[place]
-    return list(by_place.values())
+            group_at[first_position] = union
+            position_of |= dict.fromkeys(union, first_position)
+            for position in other_positions:
+                del group_at[position]
+    return list(group_at.values())
 
 
 def _agree_in_values(tables: Alike) -> bool:
-    """Whether each recipe always gave the same values, as from one table saved in two formats."""
+    """Whether each recipe always gave the same values, as it does for one table in two formats."""
     recipes = {data.evidence.recipe for data in tables}
     readings = {(data.evidence.recipe, data.evidence.values) for data in tables}
     return len(readings) == len(recipes)
 
 
-def _agree_in_all(tables: Alike) -> bool:
+def _agree_in_files_and_values(tables: Alike) -> bool:
     known_files = {data.evidence.files for data in tables if data.evidence.files}
     return len(known_files) <= 1 and _agree_in_values(tables)
 
 
-def _contents_of_scripts(scripts: list[ScoredData]) -> list[Alike]:
+def _group_scripts(scripts: list[ScoredData]) -> list[Alike]:
     """The scripts' data in groups of equal content.
 
     The files that the configs name always count. Any other file that a script read counts only if
     runs with the same recipe saw it change, since different settings may well read different
     files, such as their own weights.
     """
-    seen: dict[tuple[str, str], str] = {}
-    changed = set()
+    first_md5s: dict[tuple[str, str], str] = {}
+    changed_paths = set()
     for data in scripts:
         for path, md5 in data.evidence.other_files:
-            first_md5 = seen.setdefault((data.evidence.recipe, path), md5)
+            first_md5 = first_md5s.setdefault((data.evidence.recipe, path), md5)
             if md5 != first_md5:
-                changed.add(path)
+                changed_paths.add(path)
 
     def content(data: ScoredData) -> Hashable:
-        others = [(path, md5) for path, md5 in data.evidence.other_files if path in changed]
+        others = [(path, md5) for path, md5 in data.evidence.other_files if path in changed_paths]
         named_files = data.evidence.files or data.inputs  # digests if known, or else paths
         return named_files, frozenset(others)
 
     return list(grouped(scripts, content).values())
 
 
-def _sharing_a_name(contents: list[Alike]) -> set[int]:
+def _sharing_a_name(groups: list[Alike]) -> set[int]:
     """The positions of the groups whose file names, without folders, occur in another group."""
     positions_by_names: dict[tuple[str, ...], set[int]] = {}
-    for position, alike in enumerate(contents):
+    for position, alike in enumerate(groups):
         for data in alike:
             names = tuple(PurePath(path).name for path in data.paths)
             positions_by_names.setdefault(names, set()).add(position)
-    namesakes: set[int] = set()
+    ambiguous_positions: set[int] = set()
     for positions in positions_by_names.values():
         if len(positions) > 1:
-            namesakes |= positions
-    return namesakes
+            ambiguous_positions |= positions
+    return ambiguous_positions
 
 
 def _version(evidence: Evidence) -> str:

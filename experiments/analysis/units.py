@@ -1,4 +1,4 @@
-"""How much independent evidence a table's groups or periods hold, however often they are tested."""
+"""The effective number of a table's groups or periods, which repeated tests do not increase."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class GroupCounts(NamedTuple):
 
 
 def effective_count(weights: np.ndarray) -> float:
-    """Kish's effective size: the number of equal units whose mean is as precise as these units'."""
+    """Kish's effective sample size: how many equal weights would give an equally precise mean."""
     return float(weights.sum() ** 2 / np.square(weights).sum())
 
 

@@ -18,8 +18,8 @@ def load_model(
 ) -> "LoadedModel":
     """The model that a run saved, as a fitted scikit-learn estimator.
 
-    `run_id` may be "last", and `store` a mongodb:// URL. `trust` lets a user's estimator have types
-    that skops does not trust; loading those can run code.
+    `run_id` may be "last". `store` is a folder or a mongodb:// URL. With `trust`, a user's
+    estimator is loaded even if it holds types that skops does not trust, which can run code.
     """
     # Imported here, so that `load_runs` works without importing scikit-learn.
     from experiments.api.loaded_model import LoadedModel

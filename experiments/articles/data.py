@@ -20,7 +20,7 @@ FOLDER = Path(__file__).parent.parent / "tables" / "data"
 SHIPPED = {"hr_forest": str(FOLDER / "hr.csv"), "boston_regression": str(FOLDER / "boston.csv")}
 
 HR_TARGET = "left"
-# Kaggle's names, and the others that copies of the table use.
+# Each column's name on Kaggle, with the aliases that other copies of the table use.
 HR_COLUMNS = {
     "satisfaction_level": [],
     "last_evaluation": [],
@@ -37,7 +37,7 @@ HR_FEATURE_SETS = {
     "article": ["last_evaluation", "number_project", "average_montly_hours", "time_spend_company"],
 }
 
-# The one cell that later copies of the Boston table correct.
+# Later copies of the Boston table correct one cell, in the column CRIM.
 CORRECTED_ROW = 445
 CORRECTED_CRIM = 10.6718
 
@@ -59,7 +59,7 @@ def _hr_dataset(table: Table, options: TableOptions) -> Dataset:
         target=HR_TARGET,
         task="classification",
         features=_hr_features(options.features),
-        drop_duplicates=False,  # the correlations are over all rows
+        drop_duplicates=False,  # duplicates are dropped below, after the correlations are computed
     )
     data, frame = to_dataset(table, hr_options, keeps_constants=True)
 
@@ -75,7 +75,7 @@ def _hr_dataset(table: Table, options: TableOptions) -> Dataset:
     )
     if not options.drop_duplicates:
         return data
-    only_copies = options.drop_duplicates == "whole"
+    only_copies = options.drop_duplicates == "whole"  # rows that repeat in every column
     return data.without_duplicates(only_copies=only_copies)
 
 
@@ -111,7 +111,7 @@ def _with_aliases(column: Column) -> Column:
 def _correlations_with_target(
     table: Table, frame: pd.DataFrame, names: dict[int, str], y: np.ndarray
 ) -> dict[str, float | None]:
-    """Each number column's correlation with `y`, whether or not the column is a feature."""
+    """Each numeric column's correlation with `y`, whether or not the column is a feature."""
     decoder = Decoder(table)
     correlations = {}
     for position, name in names.items():

@@ -11,11 +11,11 @@ from experiments.store.folders import FolderRecord
 from experiments.store.ids import nest_of
 from experiments.store.records import RunId
 
-_ADDED_BY_PUSH = "mongo.json"
+_ADDED_BY_PUSH = "mongo.json"  # the `push` command writes this into a run's folder
 
 
 def altered_files(bundle: Bundle, records: list[FolderRecord]) -> dict[RunId, list[BundledFile]]:
-    """For each run's id, the run's altered files, and then those that belong to no run."""
+    """The altered files by run id. Each list ends with the altered files that belong to no run."""
     exported = _names_by_folder(bundle)
     files_by_run = {}
     for record in records:
@@ -26,11 +26,11 @@ def altered_files(bundle: Bundle, records: list[FolderRecord]) -> dict[RunId, li
     if not bundle.is_manifest_intact:
         altered.add(MANIFEST)
 
-    of_no_run = [BundledFile(FileKind.BUNDLE, name) for name in sorted(altered - owned)]
+    unowned_files = [BundledFile(FileKind.BUNDLE, name) for name in sorted(altered - owned)]
     by_run = {}
     for run_id, files in files_by_run.items():
-        own = [file for name, file in files.items() if name in altered]
-        by_run[run_id] = own + of_no_run
+        own_files = [file for name, file in files.items() if name in altered]
+        by_run[run_id] = own_files + unowned_files
     return by_run
 
 

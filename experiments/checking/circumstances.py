@@ -1,7 +1,7 @@
-"""Telling, by its name, a value that says when, where or how fast a script ran.
+"""Recognising the values that only say when, where or how fast a script ran.
 
-A name allows only a guess. So the guess is made only where a re-run's value differs from the
-record's, and the verdict lists each value that was passed over.
+This is a guess, based mostly on a value's name. So it is made only where a rerun's value differs
+from the recorded value, and the verdict lists each value that was ignored because of it.
 """
 
 import os
@@ -13,7 +13,7 @@ from mlcore.score_names import names_a_score, names_a_timing, words_in
 
 # scikit-learn's timings, such as score_time. Their names would otherwise be taken for scores.
 _TIMING_OF_SKLEARN = re.compile(r"(mean_|std_)?(fit|score)_time")
-_WORDS_FOR_A_PLACE = {"dir", "logdir", "logdirs", "folder", "path", "host", "hostname", "url"}
+_LOCATION_WORDS = {"dir", "logdir", "logdirs", "folder", "path", "host", "hostname", "url"}
 _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")  # 2026-01-31 or 9:30:00
 
 
@@ -40,10 +40,10 @@ def looks_like_a_location(pair: Pair) -> bool:
         return False
     words = set(words_in(pair.place.name))
     texts = _texts_in(pair)
-    if not texts:
+    if not texts:  # most location words count only for a value that is text
         return "pid" in words or "logdirs" in words
     are_paths = all(map(os.path.isabs, texts))
-    return are_paths or bool(words & _WORDS_FOR_A_PLACE)
+    return are_paths or bool(words & _LOCATION_WORDS)
 
 
 def _is_named_like_a_score(pair: Pair) -> bool:

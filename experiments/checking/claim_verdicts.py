@@ -16,7 +16,7 @@ from experiments.config.table_keys import as_list
 from experiments.store.records import Record, RunId, Store
 from experiments.store.score import Score
 
-_RELATIVE_SLACK = 1e-8  # a ninth digit may depend on the author's machine
+_RELATIVE_SLACK = 1e-8  # digits after the eighth may depend on the machine that computed them
 
 
 class ClaimFinding(StrEnum):
@@ -25,7 +25,7 @@ class ClaimFinding(StrEnum):
     EXACT = "exact"
     WITHIN = "within"
     STATISTICAL = "statistical"
-    DIFFERS = "differs"  # as the claims file expects
+    DIFFERS = "differs"  # the claim does not hold, and the claims file expects that
     FAILED = "FAILED"
 
 
@@ -84,7 +84,7 @@ def with_likely_cause(verdict: ClaimVerdict, store: Store) -> ClaimVerdict:
         has_same_config = old.name == new.name and old.config == new.config
         if old.failure or not has_same_config:
             continue
-        if old.damaged_files():  # it would differ for that reason alone
+        if old.damaged_files():  # the damage alone would make the two runs differ
             continue
         changes = changes_between(old, new)
         if changes and differences_between(old, new):
@@ -105,7 +105,8 @@ def _finding(claim: Claim, measured: _Measured) -> ClaimFinding:
 def _agrees_as_printed(ours: Any, published: Any) -> bool:
     """Whether our value rounds to the published digits, whatever the claim's tolerance."""
     # Rounding moves a number by at most half of its last digit's unit: by 0.005 for 1.20.
-    rounding_errors = [0.5 * 10.0 ** -n_decimals(value) for value in as_list(published)]
+    last_digit_units = [10.0 ** -n_decimals(value) for value in as_list(published)]
+    rounding_errors = [0.5 * unit for unit in last_digit_units]
     allowed = np.maximum(rounding_errors, _RELATIVE_SLACK * np.abs(published))
     gaps = np.abs(np.subtract(ours, published))
     return bool((gaps <= allowed).all())
@@ -127,13 +128,13 @@ def _measure(claim: Claim, values: list[Any]) -> _Measured:
         mean = statistics.fmean(pooled)
         sd = statistics.stdev(pooled)
         is_near = abs(published - mean) <= claim.tolerance * sd
-        return _Measured(mean, bool(is_near.all()), sd)
+        return _Measured(mean, holds=bool(is_near.all()), sd=sd)
     means = numbers.mean(axis=0)
     if len(means) != len(published):
         raise _NoValue(f"{claim.path} holds {counted(len(means), 'number')}, not {len(published)}")
     is_near = abs(means - published) <= claim.tolerance
     ours = means.tolist() if isinstance(claim.published, list) else means.item()
-    return _Measured(ours, bool(is_near.all()))
+    return _Measured(ours, holds=bool(is_near.all()))
 
 
 def _as_numbers(values: list[Any], path: str) -> np.ndarray:

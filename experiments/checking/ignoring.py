@@ -34,7 +34,7 @@ def refuse_unmatched(patterns: Sequence[str], records: Iterable[Record]) -> None
 
 
 def _names_of(place: Place) -> list[str]:
-    """Every name by which a pattern may refer to the place: any unbroken part of its path.
+    """Every name by which a pattern may refer to the place: any consecutive keys of its path.
 
     For `info.a.b` these are `info`, `info.a`, `info.a.b`, `a`, `a.b` and `b`.
     """

@@ -1,4 +1,4 @@
-"""Rerunning a run of a release that read tables differently.
+"""Repeating a run that was recorded by an earlier release, which read tables differently.
 
 The "old reader" is that release's code for reading tables. It had no `header_rows` key.
 """
@@ -19,7 +19,7 @@ _MERGED_IDS = "could merge group ids of 16 digits or more"
 def keys_to_read_as_then(
     record: Record, config: dict[str, Any], cwd: Path, copies: Mapping[str, Path] | None
 ) -> dict[str, Any]:
-    """The config updates that keep today's reader from refusing a table that the run accepted."""
+    """The config updates that make today's reader accept a table that the old reader accepted."""
     if not _is_of_the_old_reader(config):
         return {}
     keys: dict[str, Any] = {}
@@ -28,9 +28,9 @@ def keys_to_read_as_then(
     if copies is not None:
         tables = [str(copies[table]) for table in tables if table in copies]
     if not all(_opens(table, config) for table in tables):
-        # Without this key, today's reader refuses rows that look like more of the header.
+        # Without this key, today's reader refuses a table whose header seems to span several rows.
         keys["header_rows"] = 1
-    if config.get("task") == "auto" and _had_a_mark_as_a_class(record):
+    if config.get("task") == "auto" and _had_missing_marker_as_class(record):
         keys["task"] = "classification"
     return keys
 
@@ -47,11 +47,11 @@ def possible_misreadings(old: Record, new: Record) -> list[str]:
         return []
     if old.data.sha256 != new.data.sha256:
         sources = [str(old.config.get(key)).lower() for key in FILE_KEYS]
-        stores_numbers = any(".xlsx" in source or ".parquet" in source for source in sources)
-        return [_MISREAD_NUMBERS] if stores_numbers else []
-    has_other_folds = bool(old.folds and new.folds and old.folds.sha256 != new.folds.sha256)
+        is_xlsx_or_parquet = any(".xlsx" in source or ".parquet" in source for source in sources)
+        return [_MISREAD_NUMBERS] if is_xlsx_or_parquet else []
+    have_folds_changed = bool(old.folds and new.folds and old.folds.sha256 != new.folds.sha256)
     has_groups = old.config.get("group") is not None
-    return [_MERGED_IDS] if has_groups and has_other_folds else []
+    return [_MERGED_IDS] if has_groups and have_folds_changed else []
 
 
 def _is_of_the_old_reader(config: Mapping[str, Any]) -> bool:
@@ -68,8 +68,8 @@ def _opens(path: str, config: dict[str, Any]) -> bool:
         return False
 
 
-def _had_a_mark_as_a_class(record: Record) -> bool:
-    """Whether the run's classes were numbers, plus a mark for a missing value such as `:`."""
+def _had_missing_marker_as_class(record: Record) -> bool:
+    """Whether the run's classes were numbers, plus a missing-value marker such as `:`."""
     from experiments.tables.target import marks_among_numbers  # pandas is slow to import
 
     labels = record.confusion.labels if record.confusion else []

@@ -1,4 +1,4 @@
-"""Whether a recorded score could be one more draw among its repeats."""
+"""Whether a recorded score could come from the same distribution as its reruns' scores."""
 
 import math
 import statistics
@@ -10,7 +10,7 @@ from mlcore.rules import is_number
 from mlcore.score_names import names_a_score
 from mlcore.significance import LEVEL
 
-FEWEST_REPEATS = 3  # with two, the interval is 31 standard deviations wide
+FEWEST_REPEATS = 3  # with two, the prediction interval is 31 standard deviations wide
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class AmongRepeats:
 
 
 def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
-    """Each score with its prediction interval. Together, the intervals hold 95% of the time."""
+    """Each score with its prediction interval. The intervals' joint coverage is at least 95%."""
     values_by_repeat = []
     for repeat in repeats:
         values_by_repeat.append({pair.place: pair.now for pair in repeat.last_values})
@@ -39,7 +39,8 @@ def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
         if not all(map(is_number, [pair.was, *values])):
             return []  # a run has diverged, or lacks the score
         numbers = [float(value) for value in values if value is not None]
-        low, high = _prediction_interval(numbers, level=LEVEL / len(judged))
+        bonferroni_level = LEVEL / len(judged)
+        low, high = _prediction_interval(numbers, bonferroni_level)
         found.append(AmongRepeats(pair.place, pair.was, numbers, low, high))
     return found
 
@@ -47,8 +48,8 @@ def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
 def _scores_in(last_values: list[Pair]) -> list[Pair]:
     """The pairs to judge as scores.
 
-    These are the numbers in the result. If the result has none, they are the numbers that are named
-    like scores, or else all numbers.
+    These are the numbers in the run's result. If the result has none, the numbers that are named
+    like scores are judged. If there are none of those either, all numbers are judged.
     """
     in_result = [pair for pair in last_values if pair.place.part is Part.RESULT]
     candidates = in_result if in_result else last_values
@@ -76,5 +77,6 @@ def _prediction_interval(values: list[float], level: float) -> tuple[float, floa
     n_values = len(values)
     critical_t = float(special.stdtrit(n_values - 1, 1 - level / 2))
     margin = critical_t * statistics.stdev(values) * math.sqrt(1 + 1 / n_values)
-    mean = statistics.mean(values)  # exact, so that equal values have an interval that holds them
+    # If all values are equal, the margin is 0. So the mean must be exact, which `fmean` is not.
+    mean = statistics.mean(values)
     return mean - margin, mean + margin

@@ -33,8 +33,8 @@ from experiments.store.records import DamagedRecord, Record
 
 Copies = Mapping[str, Path]  # the file to use in place of each original
 
-# For an old config that lacks a newer key: the value that gives the experiment's old behaviour.
-_BEFORE_THE_KEY: dict[str, dict[str, Any]] = {"linear_model": {"sparse": False}}
+# By experiment, the keys that an old config may lack, with values that keep the old behaviour.
+_LEGACY_DEFAULTS: dict[str, dict[str, Any]] = {"linear_model": {"sparse": False}}
 
 
 def runnable_of(record: Record, copies: Copies | None = None) -> Runnable:
@@ -52,7 +52,7 @@ def installed_job(
 ) -> Job:
     """The job that repeats a run of one of this package's own experiments."""
     name = str(record.installed_experiment)
-    config = _BEFORE_THE_KEY.get(name, {}) | config
+    config = _LEGACY_DEFAULTS.get(name, {}) | config
     config = config | keys_to_read_as_then(record, config, cwd, copies)
     return Job(name, config, meta={"rerun_of": record.uid}, cwd=str(cwd), copies=copies)
 
@@ -62,11 +62,11 @@ def command_job(
 ) -> CommandJob:
     """The job that repeats a run of a user's program."""
     command = as_text(record.meta.get("command")) or as_text(record.run.get("command"))
-    # A cross-validated run with `pictures` but no `save_model` predates the saving of estimators.
-    is_before_saved_estimators = (
-        record.folds and "pictures" in config and "save_model" not in config
-    )
-    if is_before_saved_estimators:  # saving needs one more fit, which could log more or take long
+    is_cross_validated = bool(record.folds)
+    # Only a release that could not save estimators had the key `pictures` without `save_model`.
+    predates_saving = "pictures" in config and "save_model" not in config
+    if is_cross_validated and predates_saving:
+        # Saving would need one more fit, which could log extra values or take a long time.
         config = config | {"save_model": False}
     options = own_options(as_mapping(record.meta.get("options")))
     return CommandJob(
@@ -117,7 +117,7 @@ def live_layout(record: Record, cwd: str) -> Layout:
         return replace(layout, left_out=unobserved.files_made_by(record, candidates))
     made = [path for path in footprint.written if not _was_read(path, footprint)]
     made += footprint.folders_made
-    # The project may have moved since, so the same relative paths are taken from `cwd`.
+    # The project may have moved since, so each path is rebased from the old folder to `cwd`.
     relative_paths = [os.path.relpath(path, footprint.cwd) for path in made]
     left_out = [str(absolute(path, cwd)) for path in relative_paths]
     return replace(layout, left_out=left_out)
@@ -133,8 +133,8 @@ def staged_job(record: Record, config: dict[str, Any], copies: Copies) -> Comman
     else:
         program = _with_import_paths(recorded_program(footprint), footprint.import_paths)
         folders = _folders_written_to(footprint)
-    # A record may come from anyone. Making its paths absolute removes any `..`, so that none can
-    # lead out of the folder that is built for the job.
+    # A record may come from anyone. Making its paths absolute removes any `..`, so that no path
+    # can lead out of the folder that is built for the job.
     cwd = str(absolute(program.cwd, "/"))
     files = {str(absolute(original, cwd)): str(copy) for original, copy in copies.items()}
     absolute_folders = [str(absolute(folder, cwd)) for folder in folders]
@@ -173,7 +173,7 @@ def stored_sources(record: Record, folder: Path) -> dict[str, Path]:
 
 
 def inputs_here(record: Record, config: dict[str, Any]) -> dict[str, Path]:
-    """The run's inputs that can still be found, by the paths at which it looks for them."""
+    """The run's inputs that can still be found, by the paths at which the run looks for them."""
     footprint = record.footprint
     if footprint is None:
         files = unobserved.files_named_by(record, config)

@@ -34,9 +34,12 @@ def main_file_of(record: Record) -> Path:
 
 
 def script_of(record: Record, copies: Mapping[str, Path] | None = None) -> Path:
-    """The script to start: the main file, or the only script beside it that imports and runs it.
+    """The script to start, which is usually the main file.
 
-    If `copies` is given, its files are read instead of the originals, whose paths are its keys.
+    If the main file starts no run, and exactly one script beside it both imports it and starts a
+    run, that script is chosen instead.
+
+    `copies` maps each original's path to a copy. If it is given, only the copies are read.
     """
     main_file = main_file_of(record)
     if copies is None:
@@ -54,13 +57,13 @@ def script_of(record: Record, copies: Mapping[str, Path] | None = None) -> Path:
 
 
 def folder_of(record: Record) -> Path:
-    """Where the run was started. Stock Sacred does not say, so we guess the script's folder."""
+    """Where the run was started. Plain Sacred does not say, so we guess the script's folder."""
     folder = record.meta.get("cwd") or record.base_dir or "."
     return absolute(str(folder), Path("/"))
 
 
 def best_folder(record: Record, script: Path | None) -> Path:
-    """The folder to repeat the run from: whichever has most of the files that its config names.
+    """The folder to repeat the run from: the one with the most files that the run's config names.
 
     `script` is None for a run of one of this package's own experiments.
     """
@@ -80,9 +83,9 @@ def best_folder(record: Record, script: Path | None) -> Path:
 
 
 def files_named_by(record: Record, config: dict[str, Any]) -> dict[str, Path]:
-    """Where each file that the run's config or record names is now.
+    """The current location of each file that is named in the run's config or record.
 
-    A key is the path at which the run looks for the file.
+    Each key is the path at which the run looks for the file.
     """
     # `script_of` is slow. The main file will do, since only the script's folder matters here.
     script = None if record.installed_experiment else main_file_of(record)
@@ -97,7 +100,10 @@ def files_named_by(record: Record, config: dict[str, Any]) -> dict[str, Path]:
 
 
 def files_made_by(record: Record, paths: Iterable[str | Path]) -> list[str]:
-    """The given files that were written during the run, or later under an artifact's name."""
+    """The given files that were written during the run.
+
+    A file that was written later counts too, if it has the name of one of the run's artifacts.
+    """
     if record.started is None or record.ended is None:
         return []
     start = record.started.timestamp() - _CLOCK_TICK_SECONDS
@@ -126,7 +132,7 @@ def modules_beside(script: Path) -> list[Path]:
 
 
 def _files_imported(path: Path, script_folder: Path) -> Iterator[Path]:
-    """The files that a module's imports would load, if they exist."""
+    """The files that a module's imports could load. Some of them may not exist."""
     for module, level in _imports(_content_of(path)):
         parts = module.split(".")
         if level == 0 and parts[0] in _OUR_PACKAGES:
