@@ -1,4 +1,4 @@
-"""What every experiment records, in the same places."""
+"""Printing and recording what all experiments have in common: the data, warnings and scores."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -128,9 +128,9 @@ def _add_curves(run: Run, evaluation: Evaluation) -> None:
 
     unnamed_predictions = {"": evaluation.predictions}  # a single run's curves need no name
     data = evaluation.data
-    names = class_names(data.target, data.labels or [], data.class_names)
-    pictures = prediction_pictures(unnamed_predictions, data.target, names)
-    pictures |= importance_pictures(lambda key: run.info.get(key, {}))
+    shown_classes = class_names(data.target, data.labels or [], data.class_names)
+    pictures = prediction_pictures(unnamed_predictions, data.target, shown_classes)
+    pictures |= importance_pictures(by_column=lambda key: run.info.get(key, {}))
     for name, picture in pictures.items():
         add_artifact(run, f"{name}.png", picture)
 

@@ -15,13 +15,14 @@ from experiments.views.text import format_score
 # A pooled score is that of all held-out predictions together. It is printed if it differs from the
 # mean over the folds by more than this.
 POOLED_GAP = 0.05
-_IN_THE_TARGETS_UNITS = ("mse", "rmse", "mae")  # for these, the gap is a share of the mean
+_IN_THE_TARGETS_UNITS = ("mse", "rmse", "mae")  # for these, POOLED_GAP is a share of the mean
 
 LEAST_MAJORITY = 2 / 3  # a positive class with a smaller share is not remarked on
 
-# Larger leaves average out noise. Where the classes hardly overlap, they only blur the border.
-LARGER_LEAVES = 20
-CLEANLY_PARTED_AUC = 0.95
+# A forest with larger leaves averages out noise. But if the classes hardly overlap, larger leaves
+# only blur the border between the classes, and so are not advised.
+LARGER_LEAVES = 20  # the min_size to advise
+CLEANLY_PARTED_AUC = 0.95  # with at least this ROC AUC, the classes hardly overlap
 
 
 def on_pooled_scores(evaluation: Evaluation) -> list[str]:
@@ -54,8 +55,8 @@ def on_positive_class(evaluation: Evaluation, config: Mapping[str, Any]) -> list
     """A sentence if the positive class is the majority, and the user has not chosen it."""
     data = evaluation.data
     positive = evaluation.scoring.positive
-    can_be_chosen = "positive" in config and config["positive"] is None
-    if not can_be_chosen:
+    is_left_at_default = "positive" in config and config["positive"] is None
+    if not is_left_at_default:
         return []
     if positive is None or not data.labels or len(data.labels) != 2:
         return []
@@ -78,10 +79,13 @@ def on_linear_baseline(
         names.append("roc_auc")
     figures = []
     for name in dict.fromkeys(names):
-        ours = evaluation.scores[name]
-        theirs = linear.scores[name]
-        if ours is not None and theirs is not None and _is_better(name, theirs, ours):
-            figures.append(f"{name} {format_score(theirs)} against {format_score(ours)}")
+        model_score = evaluation.scores[name]
+        linear_score = linear.scores[name]
+        if model_score is None or linear_score is None:
+            continue
+        if _is_better(name, linear_score, model_score):
+            comparison = f"{format_score(linear_score)} against {format_score(model_score)}"
+            figures.append(f"{name} {comparison}")
     if not figures:
         return []
     finding = f"The linear baseline beats this model on these folds: {', '.join(figures)}"

@@ -1,4 +1,4 @@
-"""The records that we write for a job that has not written its own: not yet, or never."""
+"""The records that we write on a job's behalf: before it starts, or if it leaves one unclosed."""
 
 import os
 import platform
@@ -17,7 +17,7 @@ from experiments.store.records import FORMAT
 
 
 def now_as_text() -> str:
-    """The time as Sacred writes it: in UTC, without saying so."""
+    """The time as Sacred writes it: in UTC, with no time zone attached."""
     return datetime.now(UTC).replace(tzinfo=None).isoformat()
 
 
@@ -39,7 +39,8 @@ def end_record(store: FolderStore, run_id: int, stop: Stop) -> None:
     """Close a record that its own process has not closed, and keep all that it holds."""
     ending = {"status": stop.status, "stop_time": now_as_text(), "fail_trace": stop.fail_trace}
     run = store.read(run_id).run | ending
-    persistently(lambda: store.fill(run_id, {"run.json": as_json(run, keeps_infinity=True)}))
+    files = {"run.json": as_json(run, keeps_infinity=True)}
+    persistently(lambda: store.fill(run_id, files))
 
 
 def _files(job: Job | CommandJob, run: dict[str, Any]) -> dict[str, bytes]:

@@ -1,7 +1,10 @@
 """One run of an installed experiment, as made by a warm worker: a process that runs many jobs.
 
 The run is recorded in a scratch store and sent back as files. Only the client writes to the real
-store, so a worker needs no shared disk. `relay` copies a long run's record while it goes on.
+store, so a worker needs no shared disk. `relay` copies a long run's record while the run goes on.
+
+A job that was sent copies of its files, or whose working folder is not on this machine, runs in a
+"view": a scratch folder that stands for the root of the client's disk.
 """
 
 import functools
@@ -25,9 +28,11 @@ from experiments.store.folders import FolderStore, shared_file
 
 MOST_CACHED_SOURCES = 1000
 _SCRATCH_STORE = "runs"
+_ONLY_RUN_ID = "1"  # a scratch store holds one run
 FILES_WITH_PATHS = ("run.json", "config.json", "info.json")
 
-# A Sacred experiment, its output's capture and the working directory belong to the whole process.
+# Jobs take turns, since a process has only one working directory, one capture of its output, and
+# one object for each Sacred experiment.
 _one_at_a_time = threading.Lock()
 
 
@@ -42,7 +47,7 @@ class Job:
     copies: Mapping[str, Path] | None = None
     token: str = field(default_factory=lambda: uuid.uuid4().hex)  # names its scratch folder
     pruning: Rule | None = None
-    # A job that may have to be ended alone is isolated: it gets a process of its own.
+    # An isolated job gets a process of its own, so that it can be ended without ending other jobs.
     # `timeout` and `environment` apply only to such a job.
     is_isolated: bool = False
     timeout: float | None = None  # in seconds
@@ -72,7 +77,7 @@ def run_job(job: Job) -> TrialFiles:
 
 
 def record_job(job: Job, scratch: Path, store: FolderStore) -> None:
-    """Make the run. Its record may name places in `scratch`: see `with_original_paths`."""
+    """Run the job. Its record may hold paths in `scratch`; `with_original_paths` maps them back."""
     if job.copies is None and os.path.isdir(job.cwd):
         make_run(job, job.config, job.cwd, store)
         return
@@ -91,8 +96,8 @@ def with_original_paths(files: Mapping[str, bytes], scratch: Path) -> dict[str, 
 
 
 def folder_of_running(job: Job, temporary_files: Path) -> Path | None:
-    """Where a worker with these temporary files is recording the job, if it is."""
-    run_folders = temporary_files.glob(f".*-{job.token}/{_SCRATCH_STORE}/1")  # its only run is 1
+    """The running job's run folder, or None. `temporary_files` is the worker's temp directory."""
+    run_folders = temporary_files.glob(f".*-{job.token}/{_SCRATCH_STORE}/{_ONLY_RUN_ID}")
     return next(run_folders, None)
 
 
@@ -129,7 +134,7 @@ def _confined(job: Job, view: View) -> dict[str, Any]:
 
 
 def make_run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> None:
-    """Make the run. An error goes into its record, or is raised if the run has not started."""
+    """Run the job. An error goes into the record, or is raised if there is no record yet."""
     # Imported here, since Sacred is slow to import and is not needed to run a user's command.
     from experiments.tracking.catalog import load_experiment
     from experiments.tracking.observer import FolderObserver
@@ -147,7 +152,8 @@ def make_run(job: Job, config: dict[str, Any], cwd: str, store: FolderStore) -> 
         try:
             run()
         except (Exception, SystemExit, Interrupted):
-            if run._id is None:
+            has_record = run._id is not None
+            if not has_record:
                 raise
 
 
@@ -164,7 +170,7 @@ class _ScratchStore(FolderStore):
         return kept
 
     def files(self) -> TrialFiles:
-        folder = self.path / "1"
+        folder = self.path / _ONLY_RUN_ID
         own = [path for path in folder.rglob("*") if path.is_file() and not path.is_symlink()]
         files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in own}
         resources = self.path.glob("_resources/*")
@@ -174,4 +180,5 @@ class _ScratchStore(FolderStore):
 
 @functools.lru_cache(MOST_CACHED_SOURCES)
 def _source(path: Path, _md5: str) -> tuple[str, bytes]:
+    """The file's path in a store, and its content. `_md5` makes a changed file miss the cache."""
     return shared_file("_sources", path)

@@ -22,23 +22,25 @@ NEEDED_FOR_CLASSES = 0.4
 NEEDED_FOR_NUMBERS = 0.2
 
 FEWEST_ROWS = 100
-FEWEST_CONSTANT_ERRORS = 20
+FEWEST_CONSTANT_ERRORS = 20  # a constant answer that errs less often is too good to compare with
 
 
 class Carriers(NamedTuple):
     names: list[str]
     score_name: str
-    score_alone: float
-    score_without: float
+    score_alone: float  # with only these columns
+    score_without: float  # with all the other columns
 
 
 def error_share(actual: np.ndarray, predicted: np.ndarray, has_classes: bool) -> float:
     """The error as a share of the best constant answer's; 1 if the constant hardly ever errs."""
     if has_classes:
-        constant_errors = len(actual) - np.bincount(actual).max()
+        largest_class_size = np.bincount(actual).max()
+        constant_errors = len(actual) - largest_class_size
         if constant_errors < FEWEST_CONSTANT_ERRORS:
             return 1.0
-        return float((actual != predicted).sum() / constant_errors)
+        model_errors = (actual != predicted).sum()
+        return float(model_errors / constant_errors)
     variance = actual.var()
     if variance == 0:
         return 1.0
@@ -59,8 +61,8 @@ def find_carriers(data: Dataset) -> Carriers | None:
 
 def _carriers_in(sample: Dataset) -> Carriers | None:
     by_importance = np.argsort(-scout(sample).importances)
-    sources = [sample.source_of(sample.names[feature]) for feature in by_importance]
-    ranked = list(dict.fromkeys(sources))
+    columns = [sample.source_of(sample.names[feature]) for feature in by_importance]
+    ranked = list(dict.fromkeys(columns))  # several features may come from one column
     near_perfect = NEAR_PERFECT_FOR_CLASSES if sample.labels else NEAR_PERFECT_FOR_NUMBERS
     needed = NEEDED_FOR_CLASSES if sample.labels else NEEDED_FOR_NUMBERS
     for n_carriers in (1, 2):

@@ -18,7 +18,8 @@ from mlcore.metrics import squared_errors
 # A fall is real if the rise in the squared error passes all three limits.
 LEAST_RISE = 0.1  # as a share of the error before
 LEAST_RISE_OF_VARIATION = 0.01  # as a share of a constant answer's error
-LEAST_STANDARD_ERRORS = 1.645  # one-sided at 5%; enough, since the column is already suspect
+# A one-sided test at 5% is strict enough, since other signs already point to groups or time order.
+LEAST_STANDARD_ERRORS = 1.645
 
 # If a model's error is at least this share of a constant answer's, the model has learnt nothing,
 # so no split can have flattered it.
@@ -51,7 +52,7 @@ def fall_between(data: Dataset, stricter: Dataset) -> Fall | None:
     rows = sample_rows(stricter)
     try:
         after = scout(unweighted_part(stricter, rows))
-        before = _scout_as_it_is_split(data, tuple(rows.tolist()))
+        before = _scout_with_own_splits(data, tuple(rows.tolist()))
     except InputError:  # the sample has too few groups or times to be split
         return None
     # Splits by time test only the latest rows. Compare the rows that both kinds of split test.
@@ -63,7 +64,7 @@ def fall_between(data: Dataset, stricter: Dataset) -> Fall | None:
 
 
 @functools.lru_cache(maxsize=1)  # several suspected columns are compared on the same rows
-def _scout_as_it_is_split(data: Dataset, rows: tuple[int, ...]) -> Scouted:
+def _scout_with_own_splits(data: Dataset, rows: tuple[int, ...]) -> Scouted:
     return scout(unweighted_part(data, np.array(rows)))
 
 
@@ -71,17 +72,17 @@ def _is_real(before: Scouted, after: Scouted) -> bool:
     """Whether the error rises by enough to matter, and by more than chance would give."""
     errors_before = squared_errors(before.actual, before.outputs)
     errors_after = squared_errors(after.actual, after.outputs)
-    error = errors_before.mean()
+    mean_before = errors_before.mean()
     constant_error = variation(before.actual, before.has_classes)
-    if error >= MOST_ERROR_SHARE * constant_error:
+    if mean_before >= MOST_ERROR_SHARE * constant_error:
         return False
-    rise = errors_after.mean() - error
-    if rise < max(LEAST_RISE * error, LEAST_RISE_OF_VARIATION * constant_error):
+    rise = errors_after.mean() - mean_before
+    if rise < max(LEAST_RISE * mean_before, LEAST_RISE_OF_VARIATION * constant_error):
         return False
     # Take square roots, so that a few huge errors do not swell the standard error.
-    rises = np.sqrt(errors_after) - np.sqrt(errors_before)
-    standard_error = rises.std() / np.sqrt(len(rises))
-    return bool(rises.mean() > LEAST_STANDARD_ERRORS * standard_error)
+    rises_by_row = np.sqrt(errors_after) - np.sqrt(errors_before)
+    standard_error = rises_by_row.std() / np.sqrt(len(rises_by_row))
+    return bool(rises_by_row.mean() > LEAST_STANDARD_ERRORS * standard_error)
 
 
 def _largest_fall(before: Scouted, after: Scouted) -> Fall | None:

@@ -11,8 +11,9 @@ from experiments.evaluation.traps.neighbours import FEWEST_PAIRS, variation
 
 # A column's gaps split the rows into two sides: the rows with a value, and the rows without.
 LEAST_EXPLAINED = 0.5  # the share of the target's variation that the two sides must explain
+FEWEST_ROWS_PER_SIDE = FEWEST_PAIRS  # a smaller side could stand out by chance
 
-# A side that is all of one class is a leak too, if it is large and unlikely enough.
+# A side that is all of one class ("pure") is a leak too, unless it is small or could be chance.
 LEAST_PURE_SHARE = 0.05  # of all rows
 MOST_CHANCE = 1e-10  # the probability that as many random rows would all be of that class
 
@@ -20,11 +21,11 @@ MOST_CHANCE = 1e-10  # the probability that as many random rows would all be of 
 def gaps_give_away(is_missing: np.ndarray, target: np.ndarray, has_classes: bool) -> bool:
     """Whether the target depends closely on which rows lack a value."""
     sides = [target[is_missing], target[~is_missing]]
-    if min(len(side) for side in sides) < FEWEST_PAIRS:
+    if min(len(side) for side in sides) < FEWEST_ROWS_PER_SIDE:
         return False
-    variation_left = sum(len(side) * variation(side, has_classes) for side in sides)
+    unexplained_variation = sum(len(side) * variation(side, has_classes) for side in sides)
     whole_variation = len(target) * variation(target, has_classes)
-    if variation_left < (1 - LEAST_EXPLAINED) * whole_variation:
+    if unexplained_variation < (1 - LEAST_EXPLAINED) * whole_variation:
         return True
     return has_classes and any(_is_pure_beyond_chance(side, target) for side in sides)
 

@@ -16,8 +16,8 @@ from experiments.tables.dataset import Dataset
 
 # These keep the search quick on a large table.
 MOST_ROWS = 20_000
-MOST_UNNAMED_COLUMNS = 200  # later columns are searched only if they are named like an id
-ROWS_TRIED_FOR_FRACTIONS = 100
+MOST_COLUMNS = 200  # later columns are searched only if they are named like an id
+ROWS_TRIED_FOR_FRACTIONS = 100  # a column with fractions in its first rows names no groups
 PAIRS_TRIED_FIRST = 50
 
 FEWEST_GROUPS = 5
@@ -27,17 +27,17 @@ FEWEST_ROWS_PER_GROUP = 1.5  # on average; ids that hardly repeat make no groups
 LARGEST_GROUP_SHARE = 0.4
 MOST_MISSING_SHARE = 0.1
 
-# A column must differ between this share of random pairs of rows. Otherwise it could be constant
-# within every group by chance.
+# A column that hardly varies could be constant within every group by chance. So it is a sign only
+# if its values differ in more than this share of random pairs of rows.
 LEAST_CHANGING_SHARE = 0.2
 
 # In a panel, most groups are seen at many of the steps, and hardly ever twice at one step.
-LEAST_FILLED_SHARE = 0.15
-LEAST_SINGLE_SHARE = 0.98
+LEAST_FILLED_SHARE = 0.15  # the share of cells that have a row
+LEAST_SINGLE_SHARE = 0.98  # the share of rows that do not repeat a cell
 
-# In a panel with replicates, nearly every group is seen the same few times at each of its steps.
+# In a panel with replicates, nearly every group has the same small number of rows at each step.
 MOST_REPLICATES = 6
-LEAST_REGULAR_SHARE = 0.95
+LEAST_REGULAR_SHARE = 0.95  # the share of filled cells that have the usual number of rows
 
 Columns = dict[str, np.ndarray]
 
@@ -47,9 +47,9 @@ class Sign(IntEnum):
 
     NAME = 1  # the column is named like an id
     PANEL = 2  # the column identifies the row, together with a time or visit
-    FIXES_ANOTHER_COLUMN = 3  # another column is constant within each group, as a farm's acres are
+    FIXES_ANOTHER_COLUMN = 3  # another column is constant within each group, like a farm's area
     RUNS = 4  # each value's rows stand together in the file
-    REPLICATES = 5  # each value has equally many rows at every visit, as a left and a right eye
+    REPLICATES = 5  # each value has equally many rows at every visit, such as one for each eye
 
 
 class Suspect(NamedTuple):
@@ -90,11 +90,14 @@ def _rows_to_search(n_rows: int) -> slice | np.ndarray:
 
 
 def _candidates(data: Dataset, names: list[str]) -> Iterator[str]:
-    """The columns to search for signs: no dates or steps, and of a wide table only a part."""
+    """The columns to search: those named like an id, and the first MOST_COLUMNS except steps.
+
+    Dates and the time column are never searched.
+    """
     for position, name in enumerate(names):
         if name == data.time_name or data.source_of(name) in data.date_columns:
             continue
-        may_show_structure = position < MOST_UNNAMED_COLUMNS and not names_a_step(name)
+        may_show_structure = position < MOST_COLUMNS and not names_a_step(name)
         if names_an_id(name) or may_show_structure:
             yield name
 
@@ -105,13 +108,14 @@ def _sign_in_structure(name: str, columns: Columns, steps: list[str]) -> Sign | 
     sizes = _group_sizes(x)
     if sizes is None:
         return None
-    if any(_is_panel(x, len(sizes), columns[step]) for step in steps):
+    n_groups = len(sizes)
+    if any(_is_panel(x, n_groups, columns[step]) for step in steps):
         return Sign.PANEL
-    if len(sizes) >= MANY_GROUPS and _fixes_another_column(name, columns):
+    if n_groups >= MANY_GROUPS and _fixes_another_column(name, columns):
         return Sign.FIXES_ANOTHER_COLUMN
     if _stands_in_runs(x, sizes):
         return Sign.RUNS
-    if any(_has_replicates(x, len(sizes), columns[step]) for step in steps):
+    if any(_has_replicates(x, n_groups, columns[step]) for step in steps):
         return Sign.REPLICATES
     return None
 
@@ -149,7 +153,7 @@ def _is_panel(x: np.ndarray, n_groups: int, step: np.ndarray) -> bool:
 
 
 def _has_replicates(x: np.ndarray, n_groups: int, step: np.ndarray) -> bool:
-    """Whether nearly all the filled cells have the same few rows, and more than one."""
+    """Whether nearly all the filled cells have the same number of rows: few, but at least two."""
     n_cells = n_groups * len(np.unique(step))
     if n_groups < FEWEST_EQUAL_GROUPS or len(x) > MOST_REPLICATES * n_cells:
         return False
@@ -177,15 +181,15 @@ def _fixes_another_column(name: str, columns: Columns) -> bool:
     sorted_x = x[order]
     is_tied = sorted_x[:-1] == sorted_x[1:]
     # Shuffled, so that the pairs which are tried first come from many groups.
-    pairs = np.random.default_rng(0).permutation(np.flatnonzero(is_tied))
-    first = order[pairs]
-    second = order[pairs + 1]
+    pair_starts = np.random.default_rng(0).permutation(np.flatnonzero(is_tied))
+    first = order[pair_starts]
+    second = order[pair_starts + 1]
     others = [values for other, values in columns.items() if other != name]
-    return any(_is_fixed(values, first, second) for values in others[:MOST_UNNAMED_COLUMNS])
+    return any(_is_fixed(values, first, second) for values in others[:MOST_COLUMNS])
 
 
 def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool:
-    """Whether a column varies, but never within these pairs of rows."""
+    """Whether a column varies, but never between the rows `first[i]` and `second[i]`."""
     # A few pairs rule out most columns, so try those first.
     few_first = first[:PAIRS_TRIED_FIRST]
     few_second = second[:PAIRS_TRIED_FIRST]
@@ -194,7 +198,8 @@ def _is_fixed(values: np.ndarray, first: np.ndarray, second: np.ndarray) -> bool
     if _differ(values[first], values[second]).any():
         return False
     shuffled = np.random.default_rng(0).permutation(values)
-    return bool(_differ(values, shuffled).mean() > LEAST_CHANGING_SHARE)
+    changing_share = _differ(values, shuffled).mean()
+    return bool(changing_share > LEAST_CHANGING_SHARE)
 
 
 def _differ(these: np.ndarray, those: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from mlcore import metrics
 from mlcore.forest.params import ForestParams
 from mlcore.seeding import generator
 
-SEED = "scout"  # not the run's, so that every run on a table gets the same warnings
+SEED = "scout"  # not the run's seed, so that every run on a table gets the same warnings
 MOST_ROWS = 3000
 FEWEST_SAMPLED_GROUPS = 30
 N_FOLDS = 3
@@ -48,7 +48,8 @@ class Scouted(NamedTuple):
 def scout(data: Dataset) -> Scouted:
     """The small forest's held-out outputs, on splits that respect the data's groups and times.
 
-    Each fit learns from two thirds of the rows, so that the kinds of split can be compared.
+    Each fit learns from two thirds of the rows, whether the split is into folds or by time. So the
+    scores from different kinds of split can be compared.
     """
     if data.times is None:
         options = CrossValidation(n_folds=N_FOLDS)

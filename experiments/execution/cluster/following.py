@@ -1,7 +1,8 @@
 """On the client: looking after the trials, from the event loop of Dask's own thread.
 
-A task that has got a worker waits until the client tells it to start. So only a trial that runs is
-on record, and Dask cannot restart a trial by itself, which might crash one worker after another.
+Each trial is submitted as a Dask task. Once the task has a worker, it waits until the client tells
+it to start. So a trial gets no record before it runs. Nor can Dask restart a trial by itself: such
+restarts could let one bad trial crash worker after worker.
 
 Once a tick, the client sends each worker an order for each of its trials, and gets the replies.
 A trial whose process has crashed is a "suspect": it is tried once more, alone on its worker.
@@ -28,9 +29,9 @@ from experiments.execution.workers import AnyJob
 from experiments.terminal.streams import tell, warn
 
 TICK_SECONDS = 1.0  # a worker saves its record only every other second
-HANDOVER_SECONDS = 3  # after an interrupted trial's grace, for its record to arrive
-MOST_FALSE_STARTS = 3  # how often a trial's task may crash before its worker has ever replied
-MOST_SILENT_TICKS = 3  # after which a worker that is still in the cluster gets a warning
+HANDOVER_SECONDS = 3  # time for an interrupted trial's record to arrive, on top of GRACE_SECONDS
+MOST_FALSE_STARTS = 3  # how often a trial's task may crash without having replied
+MOST_SILENT_TICKS = 3  # after this many ticks without a reply, we warn that a worker is silent
 WORKER_DIED = "its process crashed or was killed, with its Dask worker"
 
 
@@ -45,7 +46,7 @@ class Trial:
 
 @dataclass(eq=False)
 class _Attempt:
-    """One try at a trial: a Dask task, followed only on the first worker that it gets."""
+    """One try at a trial: a Dask task. It fails if Dask moves the task after it has started."""
 
     trial: Trial
     outcome: "asyncio.Future[Shipment]"
@@ -72,9 +73,9 @@ class Follower:
         self._files = SentFiles(client)
         self._attempts: dict[str, _Attempt] = {}  # by their keys, oldest first
         # For each worker that is being followed, an event that wakes its loop before the next tick.
-        self._alarms: dict[str, asyncio.Event] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._loss: WorkersLost | None = None
+        self._wakeups: dict[str, asyncio.Event] = {}
+        self._tasks: set[asyncio.Task[None]] = set()  # asyncio's tasks, not Dask's
+        self._loss: WorkersLost | None = None  # why we have given up on the cluster, if we have
 
     async def start(self) -> None:
         self._client.subscribe_topic(TOPIC, self._note_arrival)
@@ -104,12 +105,12 @@ class Follower:
         attempt = trial.attempt
         if attempt is None:
             return
-        too_late = TrialError("it was interrupted")
+        error = TrialError("it was interrupted")
         if attempt.started is None:
-            attempt.fail(too_late)
+            attempt.fail(error)
         else:
             loop = asyncio.get_running_loop()
-            loop.call_later(GRACE_SECONDS + HANDOVER_SECONDS, attempt.fail, too_late)
+            loop.call_later(GRACE_SECONDS + HANDOVER_SECONDS, attempt.fail, error)
         self._wake(attempt.worker)
 
     async def _until_it_has_run(self, trial: Trial) -> Shipment:
@@ -124,7 +125,7 @@ class Follower:
                     n_false_starts += 1
                     if n_false_starts >= MOST_FALSE_STARTS:
                         raise
-                elif trial.is_suspect:
+                elif trial.is_suspect:  # this is its second crash
                     raise
                 else:
                     trial.is_suspect = True
@@ -141,7 +142,7 @@ class Follower:
         job = trial.job
         files = self._files.of(job)
         if isinstance(job, CommandJob):
-            job = replace(job, layout=None)
+            job = replace(job, layout=None)  # the worker makes its own layout from `files`
         task = self._client.submit(host_trial, job, files, attempt.key, key=attempt.key)
         trial.attempt = attempt
         self._attempts[attempt.key] = attempt
@@ -150,7 +151,7 @@ class Follower:
             return await attempt.outcome
         finally:
             waiting.cancel()
-            task.release()  # a task that still runs sees this, and ends
+            task.release()  # if the task still runs, it notices the release and ends
             del self._attempts[attempt.key]
             self._wake(attempt.worker)  # another trial may be waiting for this worker
 
@@ -176,14 +177,14 @@ class Follower:
         attempt = self._attempts.get(arrival["task"])
         if attempt is None:  # the task is another client's
             return
-        if attempt.started is not None:  # Dask has moved it, so its first worker is gone
+        if attempt.started is not None:  # Dask has restarted the task, so its first worker is gone
             attempt.fail(TrialCrash(WORKER_DIED))
             return
         worker = arrival["at"]
         attempt.worker = worker
         attempt.ticket = arrival["ticket"]
-        if worker not in self._alarms:
-            self._alarms[worker] = asyncio.Event()
+        if worker not in self._wakeups:
+            self._wakeups[worker] = asyncio.Event()
             self._spawn(self._follow_worker(worker))
         self._wake(worker)
 
@@ -192,11 +193,11 @@ class Follower:
 
         Each worker has a loop of its own, so that a slow worker does not hold up the others.
         """
-        alarm = self._alarms[worker]
+        wakeup = self._wakeups[worker]
         n_silent_ticks = 0
         try:
             while attempts := self._attempts_on(worker):
-                alarm.clear()
+                wakeup.clear()
                 self._let_start(attempts)
                 running = [attempt for attempt in attempts if attempt.started is not None]
                 replies = await self._exchange(worker, running)
@@ -204,16 +205,17 @@ class Follower:
                     n_silent_ticks += 1
                 else:
                     n_silent_ticks = 0
-                if n_silent_ticks == MOST_SILENT_TICKS and worker in self.threads:
+                is_in_cluster = worker in self.threads
+                if n_silent_ticks == MOST_SILENT_TICKS and is_in_cluster:
                     warn(f"the Dask worker at {worker} does not answer")
                 has_more = _take_replies(running, replies or {})
                 if not has_more:
                     with suppress(TimeoutError):
-                        await asyncio.wait_for(alarm.wait(), TICK_SECONDS)
-        except Exception as error:  # such as a full disk; no trial may wait for ever
+                        await asyncio.wait_for(wakeup.wait(), TICK_SECONDS)
+        except Exception as error:  # such as a full disk; unhandled, it would hang the trials
             self._give_up(WorkersLost(str(error)))
         finally:
-            del self._alarms[worker]
+            del self._wakeups[worker]
 
     def _attempts_on(self, worker: str) -> list[_Attempt]:
         attempts = self._attempts.values()
@@ -247,17 +249,19 @@ class Follower:
     async def _watch_cluster(self) -> None:
         while True:
             await asyncio.sleep(TICK_SECONDS)
-            # Note the workers before asking: one that joins later may be missing from the answer.
-            placed = {each: each.worker for each in self._attempts.values() if each.worker}
+            # Note each attempt's worker before asking which workers exist. Otherwise a worker that
+            # joins in between would be missing from the answer, and would seem to have died.
+            worker_of = {each: each.worker for each in self._attempts.values() if each.worker}
             try:
                 threads = await self._client.nthreads()
             except Exception:
                 self._give_up(self._lost_scheduler())
                 return
-            if self.threads and not threads:
+            has_last_worker_left = bool(self.threads) and not threads
+            if has_last_worker_left:
                 tell(f"Waiting for workers to join {self._scheduler}.")
             self.threads = threads
-            for attempt, worker in placed.items():
+            for attempt, worker in worker_of.items():
                 if worker not in threads and attempt.started is not None:
                     attempt.fail(TrialCrash(WORKER_DIED))
             for attempt in self._attempts.values():
@@ -268,13 +272,14 @@ class Follower:
         return WorkersLost(f"{cause}; the same command runs the rest")
 
     def _give_up(self, loss: WorkersLost) -> None:
-        self._loss = self._loss or loss
+        if self._loss is None:
+            self._loss = loss
         for attempt in self._attempts.values():
             attempt.fail(self._loss)
 
     def _wake(self, worker: str | None) -> None:
-        if worker and worker in self._alarms:
-            self._alarms[worker].set()
+        if worker and worker in self._wakeups:
+            self._wakeups[worker].set()
 
     def _spawn(self, coroutine: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         task = asyncio.create_task(coroutine)

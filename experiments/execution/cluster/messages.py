@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from experiments.execution.relay import News, Seen
 
-TOPIC = "mlcore-experiments"  # of Dask's events, by which a task says that it has a worker
+TOPIC = "mlcore-experiments"  # the Dask event topic on which a task says that it has a worker
 
 
 class Position(NamedTuple):
@@ -24,9 +24,9 @@ class Order:
 
     run_id: int | None
     is_interrupted: bool
-    seen: Seen | None  # None while the client wants no news
-    received: Position
-    has_shared: frozenset[str]  # places in the client's store, which need not be sent
+    seen: Seen | None  # how much of the running record the client has; None if it wants no news
+    received: Position  # how much of the finished record the client has
+    has_shared: frozenset[str]  # paths of the sources and resources already in the client's store
 
 
 class Piece(NamedTuple):
@@ -52,4 +52,4 @@ class Reply:
 
     news: News | None  # what has changed in the record while the trial runs
     sources: dict[str, bytes]  # the source files that the news names, by their path in a store
-    shipment: Shipment | None  # never the last shipment, which goes as the task's result
+    shipment: Shipment | None  # never the last shipment: the task returns that one as its result

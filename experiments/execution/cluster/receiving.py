@@ -18,14 +18,15 @@ from experiments.store.files import persistently, scratch_folder, write_from
 from experiments.store.folders import FolderStore
 from experiments.store.metrics_file import JOURNAL
 
-HEARTBEAT_SECONDS = 30  # well within the silence after which another machine calls a run dead
+# Heartbeats must come often enough that no other machine takes the run for dead.
+HEARTBEAT_SECONDS = 30
 
 
 class IncomingRecord:
     def __init__(self, job: AnyJob, store: FolderStore, has_shared: set[str]) -> None:
         self.run_id: int | None = None
-        self.seen = Seen()
-        self.received = Position()
+        self.seen = Seen()  # how much of the news we have
+        self.received = Position()  # how much of the finished record we have
         self._job = job
         self._store = store
         self._has_shared = has_shared  # the shared files stored so far, by their path in the store
@@ -45,7 +46,7 @@ class IncomingRecord:
 
     def take(self, reply: Reply) -> None:
         if reply.news:
-            with suppress(OSError):  # the next reply makes up for it
+            with suppress(OSError):  # `seen` then stays as it is, so the news is sent again
                 self._store.create()
                 for place, content in reply.sources.items():
                     self._store.keep_file(_shared_place(place), content)
@@ -62,7 +63,8 @@ class IncomingRecord:
             return
         self.reserve()
         is_first_shipment = self.received == Position()
-        if is_first_shipment:  # the shipped files have all the points of the journal so far
+        if is_first_shipment:
+            # The finished record has all the metrics, so drop the journal that came as news.
             (self._folder / JOURNAL).unlink(missing_ok=True)
         for piece in shipment.pieces:
             persistently(functools.partial(self._write, piece))
@@ -93,8 +95,8 @@ class IncomingRecord:
         """Add the piece to a staged file, and move that file into place once it is whole."""
         if self._staging is None:
             self._staging = self._tidying.enter_context(scratch_folder(self._store.path))
-        partial = self._staging / "file"
-        write_from(partial, piece.offset, piece.content)
+        staged = self._staging / "file"
+        write_from(staged, piece.offset, piece.content)
         if not piece.is_last:
             return
         if piece.is_shared:
@@ -104,12 +106,12 @@ class IncomingRecord:
         else:
             target = self._folder / piece.place
         target.parent.mkdir(parents=True, exist_ok=True)
-        os.replace(partial, target)
+        os.replace(staged, target)
         if piece.is_shared:
             self._has_shared.add(piece.place)
 
 
 def _shared_place(place: str) -> str:
-    """The shared file's path in the store, rebuilt so that a worker can name no path outside."""
+    """The shared file's path in the store, rebuilt so that it cannot lead out of the store."""
     folder = "_sources" if place.startswith("_sources") else "_resources"
     return f"{folder}/{Path(place).name}"

@@ -16,7 +16,7 @@ from experiments.terminal.streams import tell
 from mlcore.errors import Failure, InputError
 
 CONNECT_SECONDS = 5
-_LOGGERS = ("distributed", "distributed.client")  # Dask gives each a level of its own
+_LOGGERS = ("distributed", "distributed.client")  # both, since Dask sets each logger's level
 
 
 @contextmanager
@@ -25,7 +25,8 @@ def cluster_workers(scheduler: str) -> Iterator[Workers]:
         client = _connect(scheduler)
         # Dask would log a lost scheduler with tracebacks. We report it ourselves, in one line.
         for logger in map(logging.getLogger, _LOGGERS):
-            tidying.callback(logger.setLevel, logger.level)
+            original_level = logger.level
+            tidying.callback(logger.setLevel, original_level)
             logger.setLevel(logging.CRITICAL)
         tidying.callback(client.close)
         threads = client.nthreads()
@@ -77,7 +78,7 @@ class _Cluster(Workers):
         for trial in self._trials.values():
             if trial.job is job:
                 self._start(self._follower.interrupt(trial))
-        return True
+        return True  # the job's future is worth waiting for
 
     def _start(self, coroutine: Coroutine[Any, Any, None]) -> Future[None]:
         return asyncio.run_coroutine_threadsafe(coroutine, self._loop)
