@@ -22,7 +22,7 @@ Grid = dict[str, list[int]]
 
 ONE_RUN = {"n_trees": [20], "seed": [42]}
 GRID = {"n_trees": [10, 20, 30, 40, 50], "max_depth": [4, 6, 8, 10, 12], "seed": [1, 2, 3, 4]}
-# This run logs two losses an epoch. With Sacred's `-u`, for unobserved, it records nothing.
+# This run logs two losses in each epoch, which makes 3,000,000 points.
 LONG_RUN = "experiments.linear_regression with epochs=1500000 method=batch n_samples=50 seed=1"
 LISTED_RUN = "experiments.hr_forest with pictures=False save_model=False -F runs"
 N_LISTED = 10_000
@@ -54,7 +54,7 @@ def _long_run_row() -> list[str]:
     command = ["-m", *LONG_RUN.split()]
     contenders = {
         "ours": partial(_python, [*command, "-Fruns"]),
-        "theirs": partial(_python, [*command, "-u"]),
+        "theirs": partial(_python, [*command, "-u"]),  # Sacred's "unobserved": records nothing
     }
     seconds = median_seconds(contenders, rounds=1, warm_up=False)
     return _row("A run that logs 3,000,000 points", "the same with `-u`", seconds, decimals=2)
@@ -99,7 +99,7 @@ def _export_row() -> list[str]:
 
 
 def _board_rows() -> list[list[str]]:
-    """The row for how long a first `board` takes to print its address; no row if it cannot run."""
+    """The row for how long `board` takes to open on a new store; no row if it cannot run."""
     if not shutil.which("mongod") or not shutil.which("omniboard"):
         print("`board` is left out: it needs mongod and omniboard on PATH.")
         return []
@@ -112,6 +112,7 @@ def _board_rows() -> list[list[str]]:
 
 
 def _seconds_to_open_board(store: str) -> float:
+    """The time from the command's start until it prints the board's address."""
     command = [sys.executable, "-m", "experiments", "board", "-F", store]
     start = time.perf_counter()
     with subprocess.Popen(command, env=child_environment(), stdout=subprocess.PIPE) as board:
@@ -124,6 +125,7 @@ def _seconds_to_open_board(store: str) -> float:
 
 
 def _row(name: str, against: str, seconds: dict[str, float], decimals: int) -> list[str]:
+    """A row of the table. `decimals` applies to the last cell, our share of their time."""
     ours = seconds["ours"]
     theirs = seconds["theirs"]
     return [name, f"{ours:.2f}", against, f"{theirs:.2f}", f"{ours / theirs:.{decimals}f}"]

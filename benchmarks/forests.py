@@ -8,7 +8,7 @@ from benchmarks.contenders import fit, peak_megabytes, race
 from benchmarks.measuring import milliseconds, print_table, times
 
 LIBRARIES = ("mlcore", "scikit-learn", "YDF", "oneDAL")
-FIT_ROUNDS = {"hr-article": 21, "hr-full": 7}  # the small workloads can afford more
+FIT_ROUNDS = {"hr-article": 21, "hr-full": 7}  # the small workloads can afford more rounds
 DEFAULT_FIT_ROUNDS = 3
 HEADING = [
     "Workload",

@@ -1,6 +1,6 @@
 """Our forest beside scikit-learn, oneDAL and ranger on real tables; and what text columns cost."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import mlcore
 from benchmarks import ranger, workloads
 from benchmarks.contenders import fit, race
 from benchmarks.measuring import median_seconds, milliseconds, print_table, times
-from benchmarks.workloads import SHIPPED, Workload
+from benchmarks.workloads import SHIPPED, Predict, Workload
 
 # Each table's target column.
 TARGETS = {
@@ -24,8 +24,9 @@ TARGETS = {
     "california": "median_house_value",
     "diamonds": "price",
 }
-TEXT_TARGETS = {"votes": "Class", **TARGETS}  # of the tables that may have text columns
-SMALL_ROWS = 2000  # a table with fewer is quick to fit, and gets more rounds
+# The same for the tables on which text columns are timed. Those with no text are skipped.
+TEXT_TARGETS = {"votes": "Class", **TARGETS}
+SMALL_ROWS = 2000  # a table with fewer rows is quick to fit, and gets more rounds
 
 ByLibrary = dict[str, float]
 
@@ -72,9 +73,11 @@ def _one_hot_results(paths: dict[str, Path], peers: list[str]) -> dict[str, Resu
 
 
 def _measure(work: Workload, peers: list[str]) -> Result:
-    fits = {name: partial(fit, name, work) for name in ("mlcore", "scikit-learn", "oneDAL")}
+    fits: dict[str, Callable[[], Predict]] = {
+        library: partial(fit, library, work) for library in ("mlcore", "scikit-learn", "oneDAL")
+    }
     if "ranger" in peers:
-        fits["ranger"] = partial(ranger.Ranger(work).fit)
+        fits["ranger"] = ranger.Ranger(work).fit
     fit_rounds = 11 if len(work.y) < SMALL_ROWS else 3
     measured = race(work, fits, fit_rounds, predict_rounds=7)
     scores = {library: work.score(measured.models[library]) for library in fits}
@@ -114,10 +117,11 @@ def _text_rows(paths: dict[str, Path]) -> Iterator[list[str]]:
 
 def _time_text(X: pd.DataFrame, y: np.ndarray) -> list[str]:
     """Our time to fit on integer codes, our time to fit on the text itself, and their ratio."""
-    forest = mlcore.RandomForestRegressor if y.dtype == float else mlcore.RandomForestClassifier
+    is_regression = y.dtype == float
+    forest_class = mlcore.RandomForestRegressor if is_regression else mlcore.RandomForestClassifier
     fits = {
-        "codes": partial(forest(n_jobs=2, random_state=0).fit, workloads.with_codes(X), y),
-        "text": partial(forest(n_jobs=2, random_state=0).fit, X, y),
+        "codes": partial(forest_class(n_jobs=2, random_state=0).fit, workloads.with_codes(X), y),
+        "text": partial(forest_class(n_jobs=2, random_state=0).fit, X, y),
     }
     rounds = 21 if len(y) < SMALL_ROWS else 5
     seconds = median_seconds(fits, rounds)

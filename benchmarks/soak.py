@@ -30,24 +30,24 @@ from experiments.store.folders import FolderRecord, FolderStore
 # Each kill sends one of these signals. SIGKILL is listed twice, to be drawn half of the time.
 SIGNALS = (signal.SIGKILL, signal.SIGKILL, signal.SIGTERM, signal.SIGINT)
 N_TRIALS = 6  # in a sweep
-SWEEP_SHARE = 0.3  # of the kills; the others hit single runs
-ORPHAN_SECONDS = 10  # every process of a sweep must have ended this long after the sweep's stop
+SWEEP_SHARE = 0.3  # this share of the kills hits sweeps; the rest hit single runs
+ORPHAN_SECONDS = 10  # once a sweep is stopped, all its processes must end within this time
 WAIT_SECONDS = 30  # the longest wait for one of the MOMENTS
 # A sweep is killed soon after one of these moments, drawn at random: the sweep's start, the start
 # of a trial's child processes, or a trial's completion. A kill at a wholly random time would seldom
-# fall in the short time for which a trial works.
+# fall in the short time for which a trial works. Listing "completion" twice doubles its chance.
 MOMENTS = ("start", "children", "completion", "completion")
 WORK_SECONDS = 0.4  # the children of soaked_command live at least this long
 RANDOM = random.Random(0)
 SOAKED_COMMAND = Path(__file__).with_name("soaked_command.py")
-CHILD = ["sleep", "600"]  # as soaked_command starts it
+CHILD_COMMAND = ["sleep", "600"]  # what each child process of soaked_command runs
 _STEP_LINE = re.compile(r"^step \d+\n", re.MULTILINE)
 
 RunId = int | str
 
 
 def main(n_kills: int, sweep_share: float) -> None:
-    metrics_file.SMALL_BYTES = 2000  # so that short runs use the journal
+    metrics_file.SMALL_BYTES = 2000  # so that even short runs append metrics to the journal file
     n_sweep_kills = round(n_kills * sweep_share)
     outcomes: Counter[str] = Counter()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
@@ -56,7 +56,8 @@ def main(n_kills: int, sweep_share: float) -> None:
         os.environ["TMPDIR"] = folder
         _soak_runs(n_kills - n_sweep_kills, outcomes)
         while outcomes["sweep stopped"] < n_sweep_kills:
-            store = FolderStore(f"sweep {outcomes['sweep finished']}")
+            sweep_number = outcomes["sweep finished"]
+            store = FolderStore(f"sweep {sweep_number}")
             _soak_sweep(store, outcomes)
     counts = [f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items())]
     print(", ".join(counts))
@@ -94,12 +95,12 @@ def _seconds_to_finish(work: Callable[[], object]) -> float:
 
 
 def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
-    """Stop one sweep again and again until it has all its trials, and let it end."""
+    """Start and stop one sweep until all its trials are complete, then run it once unstopped."""
     seeds = list(range(N_TRIALS))
     listed_seeds = ",".join(str(seed) for seed in seeds)
     command = [sys.executable, str(SOAKED_COMMAND)]
     words = ["sweep", f"seed={listed_seeds}", "-F", str(store), "--", *command]
-    completed: dict[RunId, int] = {}
+    completed: dict[RunId, int] = {}  # the seed of each completed trial, by run id
     while len(completed) < N_TRIALS:
         process = _fork(partial(commands.main, words))
         moment = RANDOM.choice(MOMENTS)
@@ -145,7 +146,7 @@ def _wait_for(moment: str, store: FolderStore, n_completed: int) -> None:
     while _count_completed(store) == n_completed and time.monotonic() < deadline:
         if moment == "start":
             return
-        if moment == "children" and CHILD in _processes_of_sweeps():
+        if moment == "children" and CHILD_COMMAND in _processes_of_sweeps():
             return
         time.sleep(0.05)
 
@@ -156,9 +157,9 @@ def _count_completed(store: FolderStore) -> int:
 
 
 def _check_trials(store: FolderStore, completed_before: dict[RunId, int]) -> dict[RunId, int]:
-    """The seed of each completed trial, by run id, once the sweep's store has been checked.
+    """Check the sweep's store, and return the seed of each completed trial, by run id.
 
-    A script's trial that was stopped keeps its record, and is run again under another id.
+    Other records are expected too: a stopped trial keeps its own, and runs again under a new id.
     """
     completed = {}
     for run_id in store.ids():
@@ -175,9 +176,9 @@ def _check_trials(store: FolderStore, completed_before: dict[RunId, int]) -> dic
 
 
 def _fork(work: Callable[[], object]) -> int:
-    """The id of a new process that does the work, in a process group of its own.
+    """Start the work in a new process, with a process group of its own, and return its pid.
 
-    The process is forked, so that the kills fall in the work and not in Python's start.
+    The process is forked, so that the kills land during the work, not during Python's start-up.
     """
     process = os.fork()
     if process == 0:
@@ -202,7 +203,7 @@ def _work_as_child(work: Callable[[], object]) -> NoReturn:
 
 
 def _stop(process: int, delay: float) -> bool:
-    """Signal the process, alone or with its workers. Returns whether that cut its work short."""
+    """Signal the process or its whole group. Returns whether the signal cut its work short."""
     time.sleep(delay)
     kill = RANDOM.choice([os.kill, os.killpg])
     kill(process, RANDOM.choice(SIGNALS))
@@ -218,9 +219,11 @@ def _read_and_check(store: FolderStore, run_id: RunId) -> FolderRecord:
 
     metric = record.metrics().get("count", {})
     values = metric.get("values", [])
-    _require(values == list(range(len(values))), f"run {run_id}'s metric is torn: {values}")
+    steps_so_far = list(range(len(values)))  # each step logs its own number
+    _require(values == steps_so_far, f"run {run_id}'s metric is torn: {values}")
     output = (record.folder / "cout.txt").read_text()
-    if "sweep" in record.meta:  # a command also prints Sacred's own lines, and any traceback
+    if "sweep" in record.meta:
+        # A trial's output also holds Sacred's log lines and any traceback. Keep only the steps.
         output = "".join(_STEP_LINE.findall(output))
     _require(soaked.OUTPUT.startswith(output), f"run {run_id}'s output is torn: {output!r}")
     for name in record.artifacts:
@@ -228,7 +231,8 @@ def _read_and_check(store: FolderStore, run_id: RunId) -> FolderRecord:
 
     if record.status == "COMPLETED":
         fault = f"run {run_id} is COMPLETED, but not whole"
-        _require(files["metrics.json"]["count"]["values"] == list(range(soaked.N_STEPS)), fault)
+        values_in_file = files["metrics.json"]["count"]["values"]
+        _require(values_in_file == list(range(soaked.N_STEPS)), fault)
         _require(output == soaked.OUTPUT, fault)
         _require(record.artifacts == ["output.txt"], fault)
         _require(record.info["last"] == soaked.N_STEPS - 1, fault)

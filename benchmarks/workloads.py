@@ -15,7 +15,7 @@ from mlcore.splits import Split
 
 NAMES = ("hr-article", "hr-full", "wide", "regression", "ten classes")
 SHIPPED = Path(__file__).parents[1] / "configs/breiman2001/data"
-MOST_CLASSES = 30  # a numeric target with more distinct values than this is regressed
+MOST_CLASSES = 30  # a numeric target with more distinct values than this is a regression target
 SYNTHETIC_ROWS = 110_000
 SEQUENCE_ROWS = 3_750  # 3,000 are left when a fifth is held out
 SCALING_ROWS = 1_111_111  # a million are left when a tenth is held out
@@ -48,10 +48,11 @@ class Workload(NamedTuple):
 def load(name: str, n_fitted: int | None = None) -> Workload:
     """The workload of this name, with a tenth of its rows held out.
 
-    With `n_fitted`, the training rows are the first `n_fitted` of a million synthetic rows. So
-    every size poses the same problem.
+    With `n_fitted`, the training rows are the first `n_fitted` of a million synthetic rows. The
+    million are the same for every `n_fitted`, so the workloads differ only in size.
     """
-    X, y = _table(name, n_synthetic_rows=SCALING_ROWS if n_fitted else SYNTHETIC_ROWS)
+    n_synthetic_rows = SCALING_ROWS if n_fitted else SYNTHETIC_ROWS
+    X, y = _table(name, n_synthetic_rows)
     train, test = _random_split(len(y), n_test=len(y) // 10)
     train = train[:n_fitted]
     work = Workload(X[train], y[train], X[test], y[test], n_trees=20)
@@ -92,21 +93,23 @@ def from_file(path: Path, target: str, is_one_hot: bool = False) -> Workload:
 def sequences() -> Workload:
     """A made-up table like those of DNA: each row is 60 letters, coded as 180 columns of 0 and 1.
 
-    There are four different letters. The three classes depend on those in the middle of the row.
+    There are four different letters. A row's class, one of three, depends on its middle letters.
     """
     random = np.random.default_rng(0)
     letters = random.integers(4, size=(SEQUENCE_ROWS, 60))
     is_letter = letters[:, :, None] == np.arange(3)  # the fourth letter needs no column
     X = is_letter.reshape(SEQUENCE_ROWS, -1).astype(float)
     middle_columns = X[:, 80:100]
-    class_scores = middle_columns @ random.normal(size=(20, 3))
+    n_classes = 3
+    coefficients = random.normal(size=(middle_columns.shape[1], n_classes))
+    class_scores = middle_columns @ coefficients
     noise = random.normal(scale=0.3, size=class_scores.shape)
     y = (class_scores + noise).argmax(axis=1)
     return _full_tree_workload(X, y)
 
 
 def _full_tree_workload(X: np.ndarray, y: np.ndarray) -> Workload:
-    """A workload of 100 full trees, on four fifths of the rows."""
+    """A workload of 100 trees with no depth limit, trained on four fifths of the rows."""
     train, test = _random_split(len(y), n_test=len(y) // 5)
     return Workload(X[train], y[train], X[test], y[test], n_trees=100)
 
@@ -117,7 +120,7 @@ def _random_split(n_rows: int, n_test: int) -> Split:
 
 
 def read(path: Path, target: str) -> tuple[pd.DataFrame, np.ndarray]:
-    """The file's features, and its target as floats to regress or as class codes."""
+    """The file's features, and its target: floats for regression, or else class codes."""
     X = pd.read_csv(path)
     y = X.pop(target)
     holds_numbers = y.dtype.kind in ("i", "f")
@@ -128,9 +131,9 @@ def read(path: Path, target: str) -> tuple[pd.DataFrame, np.ndarray]:
 
 
 def with_codes(X: pd.DataFrame) -> pd.DataFrame:
-    """What every library can take: text as integer codes, and medians for missing values."""
+    """A copy that every library accepts: text as integer codes, and medians for missing values."""
     coded = X.copy()
     for name in X.select_dtypes(exclude=["number", "bool"]):
         coded[name] = pd.Categorical(X[name]).codes
-        coded[name] = coded[name].replace(-1, np.nan)  # the code of a missing value
+        coded[name] = coded[name].replace(-1, np.nan)  # pandas codes a missing value as -1
     return coded.fillna(coded.median())

@@ -22,13 +22,13 @@ def config():
 
 
 def load_parts():
-    """The features and one-hot classes of each part. Every seed gets the same split."""
+    """The features and one-hot classes of train, val and test. Every seed gets the same split."""
     cells = np.loadtxt(TABLE, dtype=str, delimiter=",", skiprows=1)
     X = cells[:, :-1].astype(float)
-    classes = cells[:, -1:]
-    Y = classes == np.unique(classes)
-    fifth = np.arange(len(X)) % 5
-    rows = {"train": fifth < 3, "val": fifth == 3, "test": fifth == 4}
+    labels = cells[:, -1]
+    Y = labels[:, None] == np.unique(labels)  # one-hot: a column for each class
+    fold = np.arange(len(X)) % 5
+    rows = {"train": fold < 3, "val": fold == 3, "test": fold == 4}
     X_train = X[rows["train"]]
     X = (X - X_train.mean(axis=0)) / X_train.std(axis=0)
     return {name: (X[is_in], Y[is_in]) for name, is_in in rows.items()}
@@ -52,7 +52,8 @@ class Network:
         """Take one step down the gradient of the cross-entropy."""
         H, P = self.forward(X)
         logit_gradient = (P - Y) / len(X)
-        hidden_gradient = (logit_gradient @ self.W2.T) * (1 - H**2)
+        tanh_slope = 1 - H**2
+        hidden_gradient = (logit_gradient @ self.W2.T) * tanh_slope
         self.W2 -= lr * H.T @ logit_gradient
         self.b2 -= lr * logit_gradient.sum(axis=0)
         self.W1 -= lr * X.T @ hidden_gradient
@@ -74,4 +75,6 @@ def main(hidden, lr, epochs, batch_size, seed, _run):
             network.descend(X_train[batch], Y_train[batch], lr)
         for name, (X, Y) in parts.items():
             _, P = network.forward(X)
-            _run.log_scalar(f"{name}_loss", float(-np.log(P[Y]).mean()), epoch)
+            true_class_probabilities = P[Y]
+            loss = -np.log(true_class_probabilities).mean()
+            _run.log_scalar(f"{name}_loss", float(loss), epoch)

@@ -7,7 +7,8 @@ from experiments.terminal.starting import quit_at_once_if_command
 
 __all__ = ["load_model", "load_runs"]
 
-quit_at_once_if_command()  # does not quit now: it makes Ctrl-C do so during a command's imports
+# This does not quit. It installs a handler, so that Ctrl-C quits even during a command's imports.
+quit_at_once_if_command()
 
 
 def __getattr__(name: str) -> Any:

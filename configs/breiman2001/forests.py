@@ -23,14 +23,15 @@ class Forests(ClassifierMixin, BaseEstimator):
     def __init__(self, selection=False, random_state=None, categorical_features="from_dtype"):
         self.selection = selection
         self.random_state = random_state
-        # An estimator with this parameter gets categories whole, not a column for each.
+        # Never read here. Having this parameter tells the runner not to one-hot encode categories.
         self.categorical_features = categorical_features
 
     def fit(self, X, y):
         self.forest_ = self._fit_forest(X, y, features_per_split=1)
         if self.selection:
             n_features = X.shape[1]
-            rival = self._fit_forest(X, y, features_per_split=int(math.log2(n_features) + 1))
+            more_features = int(math.log2(n_features) + 1)
+            rival = self._fit_forest(X, y, features_per_split=more_features)
             if rival.oob_score_ > self.forest_.oob_score_:
                 self.forest_ = rival
         self.classes_ = self.forest_.classes_

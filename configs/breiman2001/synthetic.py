@@ -1,4 +1,4 @@
-"""The synthetic rows of Table 2 in Breiman's "Random Forests" (2001).
+"""The synthetic data sets of Table 2 in Breiman's "Random Forests" (2001).
 
 Each repeat draws new training and test rows. The result is the mean test error, in per cent.
 """
@@ -17,7 +17,7 @@ TEST_ROWS = 3000
 
 ex = Experiment(
     "breiman2001_synthetic",
-    rules={"distribution": one_of(*DISTRIBUTIONS), "repeats": whole(2)},
+    rules={"distribution": one_of(*DISTRIBUTIONS), "repeats": whole(low=2)},
 )
 
 

@@ -12,19 +12,19 @@ import numpy as np
 from experiments.store.predictions import Predictions
 from mlcore import metrics
 
-_OF_MEANS = ("accuracy", "log_loss", "brier", *metrics.REGRESSION_SCORES)
-_OF_RANKS = {"roc_auc": metrics.auc_of_hits, "average_precision": metrics.precision_of_hits}
+_MEAN_METRICS = ("accuracy", "log_loss", "brier", *metrics.REGRESSION_SCORES)
+_RANK_METRICS = {"roc_auc": metrics.auc_of_hits, "average_precision": metrics.precision_of_hits}
 _COUNTS_PER_BLOCK = 100_000  # as floats, these fit in the CPU's cache
-_ROUNDING = 1e-12  # a variance below this share of the mean square is that of a constant
+_ROUNDING = 1e-12  # a variance below this share of the mean square is only rounding error
 
 
 def scores_by_draw(
     predictions: Predictions, metric: str, units: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
     """The metric in each draw, as (n_draws,); NaN where it is undefined."""
-    if metric in _OF_MEANS:
+    if metric in _MEAN_METRICS:
         return _from_means(predictions, metric, units, counts)
-    if metric in _OF_RANKS:
+    if metric in _RANK_METRICS:
         return _from_ranks(predictions, metric, units, counts)
     return _from_confusion(predictions, metric, units, counts)
 
@@ -56,7 +56,7 @@ def _from_confusion(
 def _from_ranks(
     predictions: Predictions, metric: str, units: np.ndarray, counts: np.ndarray
 ) -> np.ndarray:
-    """The positive class's score; with more than two classes, the mean of each against the rest."""
+    """The positive class's score; with more than two classes, the mean one-vs-rest score."""
     n_classes = predictions.n_classes
     codes = [predictions.positive] if n_classes == 2 else range(n_classes)
     by_class = [_against_the_rest(predictions, code, metric, units, counts) for code in codes]
@@ -74,7 +74,7 @@ def _against_the_rest(
     # The first n_thresholds cells count the negatives, and the rest count the positives.
     is_positive = predictions.actual == code
     cell_of_entry = threshold_of_entry + np.where(is_positive, n_thresholds, 0)
-    score_of_hits = _OF_RANKS[metric]
+    score_of_hits = _RANK_METRICS[metric]
     scores = []
     for weights in _weights_by_draw(predictions, units, counts):
         cells = np.bincount(cell_of_entry, weights, minlength=2 * n_thresholds)
@@ -88,6 +88,7 @@ def _from_means(
 ) -> np.ndarray:
     terms = [_term_of_each_entry(predictions, metric)]
     if metric in metrics.REGRESSION_SCORES:
+        # R² also needs the target's variance in each draw, which follows from these two means.
         centred = predictions.actual - predictions.actual.mean()
         terms += [centred, centred**2]
     mean_term, *target_moments = _weighted_means(terms, predictions.row_weights, units, counts)
@@ -107,7 +108,8 @@ def _term_of_each_entry(predictions: Predictions, metric: str) -> np.ndarray:
         return actual == predictions.predicted
     if metric == "log_loss":
         of_actual_class = probabilities[np.arange(len(actual)), actual]
-        return -np.log(of_actual_class.clip(np.finfo(float).eps))
+        above_zero = of_actual_class.clip(min=np.finfo(float).eps)
+        return -np.log(above_zero)
     if metric == "brier":
         is_class = actual[:, None] == np.arange(predictions.n_classes)
         squares = np.square(probabilities - is_class)
@@ -134,7 +136,7 @@ def _weighted_means(
     sums_by_draw = np.concatenate(blocks)
     total_weights = sums_by_draw[:, 0]
     term_sums = sums_by_draw[:, 1:]
-    # When left-out units are scored, a draw that took every unit has a total weight of 0.
+    # A draw may have a total weight of 0, as in an empty out-of-bag sample. Its means are NaN.
     with np.errstate(all="ignore"):
         return term_sums.T / total_weights
 

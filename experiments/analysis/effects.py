@@ -26,7 +26,7 @@ class ColumnEffects:
 @dataclass(frozen=True)
 class SampledEffects:
     columns: list[ColumnEffects]
-    output: int  # the class whose probability those effects move; 0 in regression
+    output: int  # the class whose probability the effects in `columns` move; 0 in regression
     main_columns: list[Dependence]  # the column that moves the predictions most comes first
     saved: SavedModel
     n_rows: int
@@ -41,9 +41,10 @@ def sampled_effects(table: str, record: Record) -> SampledEffects:
     saved = SavedModel.of_run(record)
     explainer = Explainer(saved, record.id)
     X, has_file_changed = training_sample(table, record, saved)
-    classes = explainer.classes(saved.model.predict(X))
+    classes = explainer.classes(saved.model.predict(X))  # for each row, the class to explain
     on_own_class = _effects(explainer, X, classes)
-    # Effects on different classes have no common direction, so the commonest class is explained.
+    # Effects on different classes cannot be compared in sign. So `columns` below holds every
+    # row's effects on a single class, the commonest.
     commonest = int(np.bincount(classes).argmax())
     on_commonest = on_own_class
     if (classes != commonest).any():
@@ -55,7 +56,8 @@ def sampled_effects(table: str, record: Record) -> SampledEffects:
     for position, name in enumerate(explainer.names):
         features = np.flatnonzero(explainer.owners == position)
         features_by_column.append(features)
-        shown = features[-1]  # a date's last feature is the time elapsed
+        # Only a date has several features. It is shown by the last one, its days since 1970.
+        shown = features[-1]
         categories = saved.columns[shown].categories
         columns.append(ColumnEffects(name, X[:, shown], categories, on_commonest[:, position]))
     main_columns = [
@@ -76,4 +78,5 @@ def _main_columns(effects: np.ndarray) -> list[int]:
     """The positions of the columns with the largest mean effect, the largest first."""
     sizes = np.abs(effects).mean(axis=0)
     largest_first = np.argsort(-sizes, kind="stable")[:MOST_MAIN_COLUMNS].tolist()
-    return [column for column in largest_first if sizes[column] > LEAST_MAIN_SHARE * sizes.max()]
+    cutoff = LEAST_MAIN_SHARE * sizes.max()
+    return [column for column in largest_first if sizes[column] > cutoff]

@@ -11,11 +11,12 @@ from experiments.analysis.decisions.parts import parts_of
 from experiments.store.predictions import Predictions
 from mlcore.metrics import squared_errors
 
-NEAREST_TO_CERTAIN = 0.005  # a forest often says 0 or 1, whose log odds would be infinite
+# A forest often predicts 0 or 1, whose log odds are infinite. This margin is kept from both.
+MARGIN = 0.005
 # This share of the uncorrected probability is added, to break the ties that a correction makes.
 KEPT_SHARE = 1e-3
 
-Correction = Callable[[np.ndarray], np.ndarray]  # of one class's probabilities
+Correction = Callable[[np.ndarray], np.ndarray]  # corrects one class's probabilities
 # Learns a correction from the probabilities, whether each row is of the class, and the weights.
 Method = Callable[[np.ndarray, np.ndarray, np.ndarray], Correction]
 
@@ -39,14 +40,15 @@ class Calibrator(NamedTuple):
 
 class Calibrated(NamedTuple):
     calibrator: Calibrator  # learnt from all held-out rows
-    held_out: Predictions  # each part corrected by what was learnt from the other parts
+    held_out: Predictions  # cross-validated: each part's correction is learnt from the other parts
 
 
 def calibrate(held_out: Predictions) -> Calibrated:
     """The sigmoid or isotonic correction, whichever has the better Brier score on unseen rows."""
-    by_method = {method: _corrected_by_other_parts(held_out, method) for method in METHODS}
-    best = min(by_method, key=lambda method: brier(by_method[method]))
-    return Calibrated(_learn(held_out, best), by_method[best])
+    corrected = {method: _corrected_by_other_parts(held_out, method) for method in METHODS}
+    brier_scores = {method: brier(corrected[method]) for method in METHODS}
+    best_method = min(METHODS, key=lambda method: brier_scores[method])
+    return Calibrated(_learn(held_out, best_method), corrected[best_method])
 
 
 def brier(held_out: Predictions) -> float:
@@ -65,11 +67,12 @@ def _corrected_by_other_parts(held_out: Predictions, method: str) -> Predictions
 
 
 def _learn(held_out: Predictions, method: str) -> Calibrator:
-    codes = [1] if held_out.n_classes == 2 else range(held_out.n_classes)
+    # With two classes, the first class's probability follows from that of the second.
+    class_codes = [1] if held_out.n_classes == 2 else range(held_out.n_classes)
     weights = held_out.row_weights / held_out.row_weights.mean()
     corrections = [
         METHODS[method](held_out.probabilities[:, code], held_out.actual == code, weights)
-        for code in codes
+        for code in class_codes
     ]
     return Calibrator(method, corrections)
 
@@ -79,11 +82,11 @@ def _learn_isotonic(
 ) -> Correction:
     """Centred isotonic regression: straight lines that join the middles of the isotonic steps."""
     distinct, positions = np.unique(probabilities, return_inverse=True)
-    sizes = np.bincount(positions, weights)
-    observed_shares = np.bincount(positions, weights * is_class) / sizes
-    steps = isotonic_regression(observed_shares, weights=sizes)
-    starts = steps.blocks[:-1]
-    probability_sums = np.add.reduceat(sizes * distinct, starts)  # a sum for each step
+    total_weights = np.bincount(positions, weights)  # one for each distinct probability
+    observed_shares = np.bincount(positions, weights * is_class) / total_weights
+    steps = isotonic_regression(observed_shares, weights=total_weights)
+    starts = steps.blocks[:-1]  # `blocks` lists where each step starts, then where the last ends
+    probability_sums = np.add.reduceat(total_weights * distinct, starts)  # a sum for each step
     middles = probability_sums / steps.weights
     heights = steps.x[starts]
     return lambda new: np.interp(new, middles, heights)
@@ -92,9 +95,9 @@ def _learn_isotonic(
 def _learn_sigmoid(
     probabilities: np.ndarray, is_class: np.ndarray, weights: np.ndarray
 ) -> Correction:
-    """Platt's scaling: a rising line in the log odds."""
+    """Platt's scaling: the corrected log odds are a rising straight line in the original ones."""
     x = _log_odds(probabilities)
-    # Platt's targets fall just short of 0 and 1, so that the line stays finite.
+    # Platt's targets fall just short of 0 and 1, so that the fitted line stays finite.
     n_in_class = weights[is_class].sum()
     n_others = weights[~is_class].sum()
     target_in_class = (n_in_class + 1) / (n_in_class + 2)
@@ -107,16 +110,19 @@ def _learn_sigmoid(
         log_odds = slope * x + intercept
         losses = -targets * log_expit(log_odds) - (1 - targets) * log_expit(-log_odds)
         errors = shares * (expit(log_odds) - targets)
-        return shares @ losses, np.array([errors @ x, errors.sum()])
+        gradient = np.array([errors @ x, errors.sum()])  # for the slope and the intercept
+        return shares @ losses, gradient
 
     bounds = [(0, None), (None, None)]  # the slope may not be negative
-    slope, intercept = minimize(loss_and_gradient, x0=[1, 0], jac=True, bounds=bounds).x
+    identity_line = [1, 0]
+    slope, intercept = minimize(loss_and_gradient, x0=identity_line, jac=True, bounds=bounds).x
     return lambda new: expit(slope * _log_odds(new) + intercept)
 
 
 def _log_odds(probabilities: np.ndarray) -> np.ndarray:
     # Scaled away from 0 and 1, since clipping would make the smallest probabilities equal.
-    return logit(NEAREST_TO_CERTAIN + (1 - 2 * NEAREST_TO_CERTAIN) * probabilities)
+    within_margins = MARGIN + (1 - 2 * MARGIN) * probabilities
+    return logit(within_margins)
 
 
 METHODS: dict[str, Method] = {"sigmoid": _learn_sigmoid, "isotonic": _learn_isotonic}

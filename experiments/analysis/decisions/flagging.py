@@ -15,12 +15,13 @@ from experiments.store.predictions import Predictions
 from mlcore.metrics import hits_by_threshold
 
 USUAL_THRESHOLD = 0.5
-THRESHOLD_DIGITS = range(3, 8)  # a run stores a probability to seven digits
+# A threshold is rounded to 3 to 7 significant digits. A run stores a probability to 7.
+THRESHOLD_DIGITS = range(3, 8)
 
 
 @dataclass(frozen=True)
 class Policy:
-    """Which rows to flag. `threshold` decides if it is set, then `top`, then the least cost."""
+    """Which rows to flag: by `threshold` if it is set, else by `top`, else for the least cost."""
 
     threshold: float | None = None  # the least probability that is flagged
     top: float | None = None  # the share of the rows that is flagged
@@ -32,12 +33,12 @@ class Policy:
 
 
 class Outcome(NamedTuple):
-    """What a way of flagging gives. Counts are by weight, and a row's repeats count as one."""
+    """The result of flagging some rows. Counts are by weight, and a row's repeats count as one."""
 
     caught: float
     missed: float
     false_alarms: float
-    cost: float  # in false alarms
+    cost: float  # a false alarm costs 1
 
     @property
     def flagged(self) -> float:
@@ -64,12 +65,12 @@ class Decision:
 
     @property
     def gain(self) -> float:
-        """The cost that is saved against flagging none or all, whichever of those is cheaper."""
+        """The cost saved compared with flagging no row or every row, whichever is cheaper."""
         return min(self.none.cost, self.all.cost) - self.outcome.cost
 
     @property
     def lift(self) -> float | None:
-        """How many times as common positives are among the flagged rows as among all."""
+        """The share of positives among the flagged rows, divided by their share among all rows."""
         n_positive = self.all.caught
         if not self.outcome.flagged or not n_positive:
             return None
@@ -97,7 +98,7 @@ def risks_of(held_out: Predictions) -> np.ndarray:
 
 
 def as_stored(risks: np.ndarray | float) -> np.ndarray:
-    """Probabilities rounded as a run stores them, so that 0.7 meets a threshold of 0.7."""
+    """The values rounded as a run stores them: a stored 0.7 must equal a threshold of 0.7."""
     return np.asarray(risks, np.float32)
 
 
@@ -120,7 +121,8 @@ def cheapest_threshold(held_out: Predictions, miss_cost: float) -> float:
     flags_all = best == len(curve.thresholds) - 1
     if flags_all:
         return 0.0
-    return _short_number_between(low=curve.thresholds[best + 1], high=curve.thresholds[best])
+    next_lower = curve.thresholds[best + 1]
+    return _short_number_between(low=next_lower, high=curve.thresholds[best])
 
 
 def _short_number_between(low: float, high: float) -> float:
@@ -143,6 +145,7 @@ def flags_of_top(risks: np.ndarray, share: float) -> np.ndarray:
 
 
 def flags_from(risks: np.ndarray, threshold: float) -> np.ndarray:
+    """A mask of the risks that are at or above the threshold."""
     return as_stored(risks) >= as_stored(threshold)
 
 
@@ -172,9 +175,9 @@ def _decision(
     no_row = ~every_row
     of_none = _outcome(held_out, no_row, policy.miss_cost)
     of_all = _outcome(held_out, every_row, policy.miss_cost)
-    cheaper_plain_flags = every_row if of_all.cost < of_none.cost else no_row
+    baseline_flags = every_row if of_all.cost < of_none.cost else no_row
     costs = _costs(held_out, flags, policy.miss_cost)
-    gains = _costs(held_out, cheaper_plain_flags, policy.miss_cost) - costs
+    gains = _costs(held_out, baseline_flags, policy.miss_cost) - costs
     positives = held_out.take(held_out.actual == held_out.positive)
     return Decision(
         policy,
@@ -202,6 +205,7 @@ def _flags_of_top_with_fair_ties(risks: np.ndarray, share: float) -> np.ndarray:
 
 
 def _flags_chosen_on_other_rows(held_out: Predictions, miss_cost: float) -> np.ndarray:
+    """Cross-validated flags: each part uses the threshold that is cheapest on the other parts."""
     risks = risks_of(held_out)
     flags = np.empty(len(risks), bool)
     for is_in_part in parts_of(held_out):
@@ -211,7 +215,8 @@ def _flags_chosen_on_other_rows(held_out: Predictions, miss_cost: float) -> np.n
 
 
 def _weights_counting_repeats_once(held_out: Predictions) -> np.ndarray:
-    return held_out.row_weights * n_distinct_rows(held_out) / len(held_out.row)
+    n_entries = len(held_out.row)
+    return held_out.row_weights * n_distinct_rows(held_out) / n_entries
 
 
 def _outcome(held_out: Predictions, flags: np.ndarray, miss_cost: float) -> Outcome:
@@ -236,8 +241,10 @@ def _standard_error_of_sum(held_out: Predictions, values: np.ndarray) -> float |
     """The standard error of the entries' weighted sum; None if there is a single row or group."""
     weights = _weights_counting_repeats_once(held_out)
     deviations = weights * (values - np.average(values, weights=weights))
-    by_unit = np.bincount(units_of(held_out), deviations)
-    n_units = len(by_unit)
+    # The entries of one row or group are not independent, so they are summed as one unit.
+    unit_deviations = np.bincount(units_of(held_out), deviations)
+    n_units = len(unit_deviations)
     if n_units < 2:
         return None
-    return math.sqrt(np.square(by_unit).sum() * n_units / (n_units - 1))
+    variance_of_sum = np.square(unit_deviations).sum() * n_units / (n_units - 1)
+    return math.sqrt(variance_of_sum)

@@ -15,9 +15,10 @@ N_PARTS = 10
 
 
 def units_of(held_out: Predictions) -> np.ndarray:
-    """Each entry's independent unit, numbered from 0: its group, or without groups its row."""
-    names = held_out.group if len(held_out.group) else held_out.row
-    _, units = np.unique(names, return_inverse=True)
+    """Each entry's independent unit, numbered from 0: its group if it has one, else its row."""
+    has_groups = len(held_out.group) > 0
+    unit_ids = held_out.group if has_groups else held_out.row
+    _, units = np.unique(unit_ids, return_inverse=True)
     return units
 
 
