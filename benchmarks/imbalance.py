@@ -1,6 +1,7 @@
 """The balanced forest's G-mean beside imbalanced-learn's, on the same folds.
 
-It also takes a table of your own, with only numbers, no header, and the class last:
+The default is the HR table. A CSV file of your own needs numeric features, no header, and the
+class in its last column:
 
     python -m benchmarks.imbalance FILE
 """

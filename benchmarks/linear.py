@@ -78,7 +78,8 @@ def _logistic_row(n_rows: int, n_features: int, n_classes: int) -> list[str]:
     X, y = make_classification(
         n_rows, n_features, n_informative=16, n_classes=n_classes, random_state=0
     )
-    X = scale(X)  # so that both solve the same problem; the peer is not timed for scaling
+    # Ours scales the features itself. Scaling them first gives scikit-learn the same problem.
+    X = scale(X)
     pair = Pair(LogisticRegression(), linear_model.LogisticRegression())
     time_cells = _time_fits(pair, X, y)
     our_loss = log_loss(y, pair.ours.predict_proba(X))
@@ -103,7 +104,7 @@ def _print_many_categories() -> None:
 
 def _many_categories_row(name: str, peer: Any, has_classes: bool) -> list[str]:
     data = _table_of_many_categories(has_classes)
-    # The peer is not timed for making its sparse, scaled matrix.
+    # scikit-learn needs a one-hot, scaled matrix. Making that matrix is not timed.
     codes = data.X[:, :1]
     numbers = data.X[:, 1:]
     indicators = OneHotEncoder().fit_transform(codes)
@@ -122,15 +123,18 @@ def _many_categories_row(name: str, peer: Any, has_classes: bool) -> list[str]:
 
 
 def _table_of_many_categories(has_classes: bool) -> Dataset:
-    """A column of 5,000 categories, then five of numbers."""
+    """A table with one categorical column, followed by numeric columns."""
+    n_rows = 20_000
+    n_categories = 5_000
+    n_numeric_columns = 5
     random = np.random.default_rng(0)
-    codes = random.integers(5_000, size=20_000)
-    numbers = random.normal(size=(20_000, 5))
-    category_effects = random.normal(size=5_000)
-    y = category_effects[codes] + numbers.sum(axis=1) + random.normal(size=20_000)
-    shop_names = [str(code) for code in range(5_000)]
+    codes = random.integers(n_categories, size=n_rows)
+    numbers = random.normal(size=(n_rows, n_numeric_columns))
+    category_effects = random.normal(size=n_categories)
+    y = category_effects[codes] + numbers.sum(axis=1) + random.normal(size=n_rows)
+    shop_names = [str(code) for code in range(n_categories)]
     columns = [Column("shop", shop_names)]
-    columns += [Column(f"x{position}") for position in range(5)]
+    columns += [Column(f"x{position}") for position in range(n_numeric_columns)]
     X = np.column_stack([codes, numbers])
     if has_classes:
         return Dataset("made up", columns, X, "y", (y > 0).astype(int), labels=[0, 1])

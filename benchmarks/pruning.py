@@ -37,7 +37,9 @@ Curve = list[list[float]]  # a step and an accuracy for each point
 
 def searches_in(file: Path) -> Iterator[list[Curve]]:
     lines = file.read_text().splitlines()
-    curves = [json.loads(line)["learning_curves"]["matched"] for line in lines]
+    trials = [json.loads(line) for line in lines]
+    # "matched" is the file's name for one of the validation sets.
+    curves = [trial["learning_curves"]["matched"] for trial in trials]
     n_searches = len(curves) // N_TRIALS
     for search in range(n_searches):
         start = search * N_TRIALS
@@ -45,7 +47,7 @@ def searches_in(file: Path) -> Iterator[list[Curve]]:
 
 
 def _replay(curves: list[Curve]) -> list[str]:
-    """The cells of a search's row."""
+    """Sweep over these curves with pruning, and return the search's row of the printed table."""
     trials = ",".join(str(trial) for trial in range(len(curves)))
     words = ["sweep", "replay.py", f"trial={trials}", "--metric", "accuracy", "--prune"]
     with tempfile.TemporaryDirectory() as folder:
@@ -53,17 +55,17 @@ def _replay(curves: list[Curve]) -> list[str]:
         Path(folder, "curves.json").write_text(json.dumps(curves))
         command = [sys.executable, "-m", "experiments", *words, "--json", "-F", "runs"]
         printed = subprocess.check_output(command, cwd=folder, env=child_environment())
-        found = json.loads(printed)
+        report = json.loads(printed)
         records, _ = FolderStore(Path(folder, "runs")).read_all()
         n_logged = sum(len(record.curves()["accuracy"].values) for record in records)
     n_points = sum(len(curve) for curve in curves)
-    share = n_logged / n_points
+    share_logged = n_logged / n_points
     last_points = [curve[-1] for curve in curves]
-    best = max(accuracy for _step, accuracy in last_points)
-    winner = found["ranking"][0]
-    shortfall = best - winner["mean"]
-    n_pruned = len(found["pruning"]["pruned"])
-    return [str(n_pruned), f"{share:.1%}", f"{shortfall:.4f}"]
+    best_without_pruning = max(accuracy for _step, accuracy in last_points)
+    winner = report["ranking"][0]
+    shortfall = best_without_pruning - winner["mean"]
+    n_pruned = len(report["pruning"]["pruned"])
+    return [str(n_pruned), f"{share_logged:.1%}", f"{shortfall:.4f}"]
 
 
 def main() -> None:

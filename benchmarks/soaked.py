@@ -1,4 +1,7 @@
-"""The experiment that `soak` stops. All that it records is known beforehand."""
+"""The experiment that soak.py stops at random moments.
+
+Everything it records is known beforehand, so that a stopped run's files can be checked.
+"""
 
 import time
 

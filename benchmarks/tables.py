@@ -1,6 +1,7 @@
-"""Reading a long and a wide table beside pandas, and `predict` beside a plain script.
+"""The time and memory that large tables take.
 
-Each is measured in a process of its own.
+Our reading of a long table and of a wide table is compared with pandas. Our `predict` command is
+compared with a plain scikit-learn script. Each measurement runs in a process of its own.
 """
 
 import json
@@ -116,6 +117,7 @@ def _print_reading_wide(folder: Path) -> None:
 
 
 def _print_predicting(folder: Path) -> None:
+    # These only save the models that the predictions load, so their costs are ignored.
     for fit in (FIT, PLAIN_FIT):
         _measure(Program(fit), folder)
     rows = [
@@ -132,9 +134,9 @@ def _predicting_row(name: str, folder: Path, table: str, rounds: int) -> list[st
 
 
 def _write_tables(folder: Path) -> None:
-    """Write the table as big.parquet and big.csv.
+    """Write a made-up table as big.parquet and big.csv.
 
-    small.csv has its first rows, and huge.csv has all its rows ten times over.
+    small.csv has the table's first rows, and huge.csv has the whole table ten times over.
     """
     frame = _make_table()
     frame.to_parquet(folder / "big.parquet")

@@ -1,6 +1,7 @@
 """scikit-learn's gradient boosting on any table.
 
-It gets the folds, baselines and record of our own experiments.
+It is scored on the same folds and against the same baselines as our own experiments, and its runs
+are recorded in the same way.
 """
 
 from sklearn.ensemble import HistGradientBoostingClassifier

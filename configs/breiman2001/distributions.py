@@ -10,8 +10,8 @@ import numpy as np
 N_INPUTS = 20
 CLASSES = [1, 2]
 SHIFT = 2 / math.sqrt(N_INPUTS)  # called `a` in the docstrings below
-RING_SHIFT = 1 / math.sqrt(N_INPUTS)
-RING_SD = 2
+RING_SHIFT = 1 / math.sqrt(N_INPUTS)  # the mean of ringnorm's class 2
+RING_SD = 2  # the standard deviation of ringnorm's class 1
 
 Rows = tuple[np.ndarray, np.ndarray]
 

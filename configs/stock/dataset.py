@@ -1,4 +1,4 @@
-"""The ingredient of train.py."""
+"""The Sacred ingredient that loads and standardises the table for train.py."""
 
 import numpy as np
 from sacred import Ingredient
@@ -15,4 +15,6 @@ def config():
 def load(path):
     table = np.loadtxt(path, delimiter=",", skiprows=1)
     table = (table - table.mean(axis=0)) / table.std(axis=0)
-    return table[:, :-1], table[:, -1]
+    X = table[:, :-1]
+    y = table[:, -1]
+    return X, y

@@ -1,4 +1,4 @@
-"""What a sweep or a study did: which trials it ran, reused and lost."""
+"""What a sweep or a study did: which trials it ran or reused, and which gave no result."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -24,8 +24,9 @@ SUBMITTED = WhyRun(was_submitted=True)
 @dataclass(frozen=True)
 class Account:
     outcomes: list[Outcome]
-    why_run: Counter[WhyRun]
-    n_skipped: int = 0  # the other seeds of pruned settings, which have no outcome
+    why_run: Counter[WhyRun]  # how many trials were run for each reason
+    # Trials that have no outcome, since their setting was pruned on another seed before they ran.
+    n_skipped: int = 0
 
     @property
     def n_trials(self) -> int:

@@ -22,7 +22,7 @@ _DIGITS_OF_A_GAP = 8
 @dataclass(frozen=True)
 class FriedmanTest:
     chi2: float
-    f: float | None  # Iman and Davenport's; None if all tables rank the methods alike
+    f: float | None  # Iman and Davenport's F statistic; None if all tables rank the methods alike
     p_value: float
     significant: bool
 
@@ -48,7 +48,8 @@ class MethodTests:
     ranks: dict[str, float] = field(default_factory=dict)  # each method's mean rank; 1 is best
     critical_difference: float | None = None  # Nemenyi's, between mean ranks
     friedman: FriedmanTest | None = None
-    pairs: list[WilcoxonTest] = field(default_factory=list)  # empty if the measures differ
+    # A test for each pair of methods; empty if the tables' scores are not on one scale.
+    pairs: list[WilcoxonTest] = field(default_factory=list)
     noun: str = "table"  # or "task": what the user calls the tables
 
     @property
@@ -58,9 +59,10 @@ class MethodTests:
 
     @property
     def parting_difference(self) -> float | None:
-        """The smallest gap in mean rank that is significant; None unless Friedman's test is.
+        """The smallest gap in mean rank that is significant by Nemenyi's test.
 
-        Nemenyi's test may only be used to locate a difference that Friedman's test has shown.
+        None unless Friedman's test is significant, since Nemenyi's test may only be used to locate
+        a difference that Friedman's test has shown.
         """
         if self.friedman and self.friedman.significant:
             return self.critical_difference
@@ -73,8 +75,8 @@ class MethodTests:
         A method that wins on all n tables has p = 2 / 2^n. Holm's correction multiplies that
         p-value by the number of pairs.
         """
-        n_at_the_level = math.log2(2 * len(self.pairs) / LEVEL)  # where that p equals LEVEL
-        return math.floor(n_at_the_level) + 1
+        n_where_p_equals_level = math.log2(2 * len(self.pairs) / LEVEL)
+        return math.floor(n_where_p_equals_level) + 1
 
 
 def compare_methods(
@@ -82,7 +84,8 @@ def compare_methods(
 ) -> MethodTests:
     """The methods' ranks and tests, from `losses` as (n_tables, n_methods), with lower better.
 
-    The loss of a method that diverged is infinite.
+    The loss of a method that diverged is infinite. `has_one_measure` says whether all tables'
+    losses are on one scale, which Wilcoxon's tests need.
     """
     n_tables, n_methods = losses.shape
     if n_tables == 0 or n_methods < 2:
@@ -128,9 +131,12 @@ def _friedman(mean_ranks: np.ndarray, n_tables: int) -> FriedmanTest:
     degrees_of_freedom = n_methods - 1
     highest_chi2 = n_tables * degrees_of_freedom
     if math.isclose(chi2, highest_chi2):
-        # F is infinite, but the exact chance that all other tables agree with the first is known.
+        # All tables rank the methods alike, which makes F infinite. The p-value is then the exact
+        # chance that every other table repeats the first table's order.
         f = None
-        p_value = float(math.factorial(n_methods)) ** (1 - n_tables)
+        n_orders = float(math.factorial(n_methods))
+        n_other_tables = n_tables - 1
+        p_value = n_orders ** (-n_other_tables)
     else:
         f = (n_tables - 1) * chi2 / (highest_chi2 - chi2)
         error_degrees_of_freedom = degrees_of_freedom * (n_tables - 1)
@@ -158,8 +164,8 @@ def _leads(losses: np.ndarray, other_losses: np.ndarray) -> np.ndarray:
     is_unequal = losses != other_losses  # if both methods diverged, inf - inf would be NaN
     np.subtract(other_losses, losses, out=leads, where=is_unequal)
     finite_leads = leads[np.isfinite(leads)]
-    largest = 2 * abs(finite_leads).max(initial=1)
-    return leads.clip(-largest, largest)
+    cap = 2 * abs(finite_leads).max(initial=1)
+    return leads.clip(-cap, cap)
 
 
 def _wilcoxon(first: str, second: str, leads_of_first: np.ndarray) -> WilcoxonTest:

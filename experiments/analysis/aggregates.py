@@ -1,7 +1,7 @@
-"""Scores on one scale, summed up over tasks as Agarwal et al. (2021) advise.
+"""Summaries over tasks of scores that share one scale, as Agarwal et al. (2021) advise.
 
 Every task weighs the same, however many runs it has. Higher is better throughout, and a run that
-diverged is -inf, so that it counts as the worst.
+diverged is -inf, so that it counts as the worst. A draw is one bootstrap resample of the runs.
 """
 
 import math
@@ -36,10 +36,10 @@ class Estimate:
 
     @classmethod
     def of(cls, value: float, drawn: np.ndarray | None) -> Self:
-        """The value, with an interval from `drawn`, which holds its value in each resample."""
+        """The value with its interval. `drawn` holds the same statistic for each draw."""
         if drawn is None or not math.isfinite(value):
             return cls(_if_finite(value))
-        # Without interpolation, which -inf would spoil.
+        # The nearest draws are taken, since interpolating with -inf can give NaN.
         low, high = np.quantile(drawn, [LEVEL / 2, 1 - LEVEL / 2], method="nearest")
         return cls(float(value), _if_finite(low), _if_finite(high), is_resampled=True)
 
@@ -74,7 +74,7 @@ def aggregate(runs_by_task: RunsByTask) -> Aggregate:
     scores = np.concatenate(in_order)
     counts = np.array([len(runs) for runs in in_order])
     mean_count = counts.mean()
-    weights = np.repeat(mean_count / counts, counts)
+    weights = np.repeat(mean_count / counts, counts)  # each task's runs weigh the same in total
 
     drawn_means = None
     drawn_iqms = None
@@ -86,12 +86,13 @@ def aggregate(runs_by_task: RunsByTask) -> Aggregate:
 
 
 def improvements(runs_by_method: Mapping[str, RunsByTask]) -> dict[tuple[str, str], Estimate]:
-    """For each pair, the chance that a run of the first beats a run of the second on a task.
+    """For each pair of methods, the chance that a run of the first beats a run of the second.
 
-    That is Mann and Whitney's U over the number of pairs of runs, averaged over the tasks.
+    That is Mann and Whitney's U divided by the number of pairs of runs, averaged over the tasks.
     """
     pairs = list(combinations(runs_by_method, 2))
-    tasks = list(zip(*runs_by_method.values(), strict=True))  # each holds every method's runs
+    # For each task, every method's runs on that task.
+    tasks = list(zip(*runs_by_method.values(), strict=True))
     totals = dict.fromkeys(pairs, 0.0)
     drawn_totals = {pair: np.zeros(N_DRAWS_OF_A_PAIR) for pair in pairs}
     random = generator(_SEED, "improvement")
@@ -103,7 +104,8 @@ def improvements(runs_by_method: Mapping[str, RunsByTask]) -> dict[tuple[str, st
             wins = _wins(scores[first], scores[second])
             totals[first, second] += wins.mean()
             chances_against_each_run = shares[first] @ wins  # (n_draws, n_second)
-            drawn_totals[first, second] += (chances_against_each_run * shares[second]).sum(axis=1)
+            chance_in_each_draw = (chances_against_each_run * shares[second]).sum(axis=1)
+            drawn_totals[first, second] += chance_in_each_draw
 
     estimates = {}
     for pair in pairs:
@@ -134,20 +136,21 @@ def _resampled(
 
 
 def _interquartile_mean(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The mean of the middle half along the last axis. The weights average 1.
+    """The mean of the middle half along the last axis. The weights must have a mean of 1.
 
     As in SciPy's `trim_mean`, the quarter that is cut from each end is rounded down to whole runs.
     """
     n_runs = len(weights)
     n_cut = n_runs // 4
     order = scores.argsort(axis=-1, kind="stable")
-    rising = np.take_along_axis(scores, order, axis=-1)
+    sorted_scores = np.take_along_axis(scores, order, axis=-1)
     # The weights are laid end to end. Each run keeps the part that lies between the two cuts.
     ends = weights[order].cumsum(axis=-1)
     starts = ends - weights[order]
-    kept = ends.clip(n_cut, n_runs - n_cut) - starts.clip(n_cut, n_runs - n_cut)
-    middle = np.where(kept > _NO_WEIGHT, rising, 0)  # since 0 times -inf is NaN
-    return np.average(middle, axis=-1, weights=kept)
+    kept_weights = ends.clip(n_cut, n_runs - n_cut) - starts.clip(n_cut, n_runs - n_cut)
+    # A score that is cut off becomes 0, since -inf times a weight of 0 would be NaN.
+    middle = np.where(kept_weights > _NO_WEIGHT, sorted_scores, 0)
+    return np.average(middle, axis=-1, weights=kept_weights)
 
 
 def _wins(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -156,7 +159,7 @@ def _wins(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 
 
 def _drawn_shares(n_runs: int, random: np.random.Generator) -> np.ndarray:
-    """(n_draws, n_runs): each run's share of each draw with replacement."""
+    """(n_draws, n_runs): the share of each draw's picks that fell on each run."""
     chances = np.full(n_runs, 1 / n_runs)
     return random.multinomial(n_runs, chances, size=N_DRAWS_OF_A_PAIR) / n_runs
 

@@ -32,8 +32,8 @@ from mlcore.significance import (
 
 NADEAU_BENGIO = "nadeau-bengio"
 WELCH = "welch"
-# A test needs two groups of rows, since a single group has no spread. The limit is just under 2,
-# since the effective number of groups is a float with rounding errors.
+# With the config key `group`, a test needs two groups of rows, since a single group has no spread.
+# The limit is just under 2, since the effective number of groups is a float with rounding errors.
 FEWEST_GROUPS_TO_TEST = 1.999
 
 # These scores move in steps, since each row is either right or wrong.
@@ -69,13 +69,13 @@ class Group:
     is_one_setting: bool = False
 
     def with_their_repeats(self, runs: Sequence[Record]) -> list[list[Record]]:
-        """These runs of the group, each together with the runs that repeat its setting and seed."""
+        """The given runs, divided into lists of runs that share a setting and a seed."""
         if self.is_one_setting:
             return list(grouped(runs, seed_of).values())
         return by_seed(runs)
 
     def seeds(self, value_of: Callable[[Record], float | None]) -> list[Seed]:
-        """The runs that have a value, each together with its repeats."""
+        """A `Seed` for each set of repeats. Runs whose value is None are left out."""
         seeds = []
         for repeats in self.with_their_repeats(self.runs):
             values = {run.id: value_of(run) for run in repeats}
@@ -159,7 +159,7 @@ class _Partition:
 
     @cached_property
     def predictions(self) -> Predictions | None:
-        """The run's held-out predictions; None if they are missing, damaged or without groups."""
+        """The run's held-out predictions; None if missing, damaged or without groups of rows."""
         try:
             predictions = Predictions.of(self.record)
         except DamagedRecord:
@@ -197,7 +197,8 @@ def _compare(
         baseline_first_run=baseline.runs[0].id,
         score=score,
     )
-    if not any(run.folds for run in [*baseline.runs, *other.runs]):
+    all_runs = [*baseline.runs, *other.runs]
+    if not any(run.folds for run in all_runs):
         return _over_seeds(replace(comparison, is_over_seeds=True), baseline, other)
     pairs = _matching(baseline_partitions, _partitions(other, score))
     scores_before = []
@@ -210,7 +211,8 @@ def _compare(
         untested = None if pairs else _why_unpaired(baseline.runs[0], other.runs[0])
         if untested is None:
             config = baseline.runs[0].config
-            keys = [key for key in ("time", "test_data") if config.get(key) is not None]
+            keys_that_limit_folds = ("time", "test_data")
+            keys = [key for key in keys_that_limit_folds if config.get(key) is not None]
             untested = Untested(Obstacle.TOO_FEW_FOLDS, keys=keys)
         return replace(comparison, untested=untested)
 
@@ -220,13 +222,13 @@ def _compare(
         difference=statistics.fmean(differences),
         n_folds=len(differences),
     )
-    rounding = ROUNDING * max(map(abs, scores_before))
-    if max(map(abs, differences)) <= rounding:
+    rounding_error = ROUNDING * max(map(abs, scores_before))
+    if max(map(abs, differences)) <= rounding_error:
         return replace(paired, difference=0.0, test=NO_DIFFERENCE)
     partitions = [before for before, _ in pairs]
     test_to_train = max(_test_to_train(before.folds, after.folds) for before, after in pairs)
     half_a_row = _half_a_row(score, partitions[0].record, test_to_train)
-    if not has_spread(differences, resolution=max(rounding, half_a_row)):
+    if not has_spread(differences, resolution=max(rounding_error, half_a_row)):
         return replace(paired, untested=Untested(Obstacle.NO_SPREAD))
     test = _t_test(differences, test_to_train, partitions)
     if test is None:
@@ -262,17 +264,18 @@ def _why_not_over_seeds(runs: list[Record], score: Score) -> Untested | None:
             return Untested(Obstacle.NO_SCORE, run.id)
         if run.score(score) is None:
             return Untested(Obstacle.DIVERGED, run.id)
-    tables = identified(ScoredData.of(run) for run in runs if run.data)
-    if len(set(tables.values())) > 1:
+    representatives = identified(ScoredData.of(run) for run in runs if run.data)
+    distinct_tables = set(representatives.values())
+    if len(distinct_tables) > 1:
         return Untested(Obstacle.OTHER_ROWS)
     return None
 
 
 def _half_a_row(score: Score, record: Record, test_to_train: float) -> float:
-    """The gap below which two folds' leads count as equal; 0 for a score such as the MSE.
+    """What half a test row is worth in a fold's score; 0 for a continuous score such as the MSE.
 
-    An accuracy moves by one row at a time. A lead of 2 rows in 20 and a lead of 2 rows in 21 differ
-    by less than half a row, and are the same lead.
+    An accuracy moves by one row at a time. So two folds' differences count as equal if they are
+    this close, as a gain of 2 rows in 20 and a gain of 2 rows in 21 are.
     """
     n_rows = record.data.rows if record.data else 0
     if score.name not in _SCORES_OF_COUNTS or not n_rows:
@@ -297,12 +300,12 @@ def _t_test(
         do_folds_test_the_same_groups = n_in_other_folds <= ROUNDING * n_groups
         if do_folds_test_the_same_groups:
             return None
-        # A hold-out may never test its largest groups. Its repeats then overlap more than the
-        # numbers of rows say, so the ratio is taken in groups too.
+        # A repeated hold-out might never test the largest groups. Its test sets then overlap more
+        # than the ratio of rows suggests, so the ratio of groups is used where that is higher.
         ratio_in_groups = groups.in_a_fold / n_in_other_folds
         test_to_train = max(test_to_train, ratio_in_groups)
     else:
-        # All that is known is that each fold of a repeat has a group of its own.
+        # Without predictions, use a lower bound: the number of folds in one cross-validation.
         n_groups = first.folds.count / first.record.config.get("repeats", 1)
     if n_groups < FEWEST_GROUPS_TO_TEST:
         return None
@@ -320,10 +323,10 @@ def _partitions(group: Group, score: Score) -> dict[str, _Partition]:
     for alike in by_folds.values():
         first = alike[0]
         if first.folds:
-            poolable = [run for run in alike if not _why_unpaired(first, run)]
-            seeds = group.with_their_repeats(poolable)
-            of_seeds = [_scores_of_seed(repeats, score) for repeats in seeds]
-            scores = _mean_by_fold(of_seeds)
+            poolable = [run for run in alike if _can_pair(first, run)]
+            repeats_by_seed = group.with_their_repeats(poolable)
+            scores_by_seed = [_scores_of_seed(repeats, score) for repeats in repeats_by_seed]
+            scores = _mean_by_fold(scores_by_seed)
             partitions[first.folds.sha256] = _Partition(first, first.folds, scores)
     return partitions
 
@@ -345,15 +348,19 @@ def _matching(
 ) -> list[tuple[_Partition, _Partition]]:
     """The pairs of partitions, ours and theirs, that divide the same rows into the same folds."""
     pairs = [(ours[digest], theirs[digest]) for digest in ours if digest in theirs]
-    return [(a, b) for a, b in pairs if not _why_unpaired(a.record, b.record)]
+    return [(a, b) for a, b in pairs if _can_pair(a.record, b.record)]
 
 
 def _test_to_train(a: Folds, b: Folds) -> float:
-    """The ratio of test rows to training rows. Where it is not on record, the folds are k-fold."""
+    """The ratio of test rows to training rows. If neither run recorded it, k-fold is assumed."""
     recorded = a.test_to_train or b.test_to_train
     if recorded:
         return recorded
     return 1 / (a.count - 1)
+
+
+def _can_pair(a: Record, b: Record) -> bool:
+    return _why_unpaired(a, b) is None
 
 
 def _why_unpaired(a: Record, b: Record) -> Untested | None:
@@ -372,7 +379,7 @@ def _why_unpaired(a: Record, b: Record) -> Untested | None:
     if not has_same_data and not has_same_target:
         if a.config.get("weights") != b.config.get("weights"):
             return Untested(Obstacle.OTHER_WEIGHTS)
-        # Which rows are duplicates depends on the features.
+        # `drop_duplicates` may be the cause, since the features decide which rows it drops.
         keys = ["drop_duplicates"] if a.config.get("drop_duplicates") else []
         return Untested(Obstacle.OTHER_ROWS, keys=keys)
 

@@ -27,7 +27,7 @@ class Conclusion:
     best: Setting
     rivals: list[Setting] = field(default_factory=list)
     comparisons: list[Comparison] = field(default_factory=list)  # of each rival with the best
-    corrected: Corrected | None = None  # the best score, less the optimism of choosing the best
+    corrected: Corrected | None = None  # the best score, corrected for selection bias
     why_uncorrected: Uncorrected | DamagedRecord | None = None
     # The settings that lack some seed's score, but beat the best on the seeds that they have.
     unranked_ahead: list[Setting] = field(default_factory=list)
@@ -39,11 +39,12 @@ class Conclusion:
     def warnings(self) -> list[SharedCaution]:
         """The warnings of the best setting and its rivals. Each lists the best's runs first."""
         settings = [self.best, *self.rivals]
-        return shared_cautions(entry for setting in settings for entry in setting.warnings.items())
+        runs_with_warnings = (pair for setting in settings for pair in setting.warnings.items())
+        return shared_cautions(runs_with_warnings)
 
     @property
     def level_with_best(self) -> list[Setting]:
-        """The rivals whose mean equals the best setting's mean."""
+        """The rivals whose mean equals the best setting's mean, apart from rounding errors."""
         return [each for each in self.rivals if not has_spread([each.mean, self.best.mean])]
 
     @property
@@ -56,10 +57,10 @@ class Conclusion:
 def conclude(
     ranking: Ranking, read: Read, name_of: Callable[[Setting], str], n_pruned: int = 0
 ) -> Conclusion:
-    """The winner against the rest. Runs are read a setting at a time, to spare memory."""
+    """Test the winner against the rest. Runs are read one setting at a time, to spare memory."""
     complete = [setting for setting in ranking if setting.is_complete]
     with_results = [setting for setting in ranking if setting.results]
-    settings = complete or with_results
+    settings = complete if complete else with_results
     best, *rivals = settings
     ahead = [setting for setting in ranking if setting.loss < best.loss]
     conclusion = Conclusion(
@@ -88,7 +89,8 @@ def conclude(
 
 def _diverged_later(setting: Setting, read: Read) -> list[RunId]:
     """The runs whose curve ends in NaN, though an earlier step of it gave them a score."""
-    if pick_in(setting.score.name) is None:
+    min_or_max = pick_in(setting.score.name)
+    if min_or_max is None:  # only a curve's minimum or maximum can come from an earlier step
         return []
     run_ids = []
     for run_id in setting.runs:
@@ -101,14 +103,15 @@ def _diverged_later(setting: Setting, read: Read) -> list[RunId]:
 
 def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:
     def predictions_of(setting: Setting) -> list[Predictions]:
-        first_runs = [read(seed.runs[0]) for seed in setting.seeds]  # a repeat adds nothing
+        # One run of each seed is enough, since its other runs only repeat that run.
+        first_runs = [read(seed.runs[0]) for seed in setting.seeds]
         return [_held_out(run, score) for run in first_runs]
 
     best_run = read(settings[0].runs[0])
     if best_run.folds is None and PREDICTIONS_FILE not in best_run.artifacts:
         return corrected_over_seeds(settings)
-    as_usual = Score(score.name)  # with the direction that its name implies
-    if score.lower_is_better != as_usual.lower_is_better:
+    lower_is_usually_better = Score(score.name).lower_is_better
+    if score.lower_is_better != lower_is_usually_better:
         raise CannotCorrect(Uncorrected.RANKED_BACKWARDS)
     is_by_time = best_run.config.get("time") is not None
     return bias_corrected(map(predictions_of, settings), score.name, is_by_time)

@@ -60,8 +60,8 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
         varying.update(key for key in in_both if config[key] != first[key])
         # Within an experiment, a plain key that some runs lack was only added by a later version,
         # so it does not count. A dotted key is an entry of a mapping, so its absence does count.
-        in_one = config.keys() ^ first.keys()
-        varying.update(key for key in in_one if across_experiments or "." in key)
+        in_only_one = config.keys() ^ first.keys()
+        varying.update(key for key in in_only_one if across_experiments or "." in key)
     all_keys = distinct(key for record in records for key in record.settings)
     return [key for key in all_keys if key in varying]
 
@@ -97,15 +97,15 @@ def setting_keys(records: Sequence[Record]) -> list[str]:
 
 
 def _content_named(record: Record, key: str) -> str | None:
-    """A text that is equal for files of equal content; None if this key names no file."""
+    """An identifier of the content of the file that this key names; None if it names no file."""
     if record.data and key in FILE_KEYS:
-        return key  # the runs are known to share their tables
+        return key  # any constant will do, since `setting_keys` is given runs on the same data
     return record.digest_of_file(record.settings.get(key))
 
 
 def seed_of(record: Record) -> str:
     """The run's seed as text. Within a setting, runs with the same text repeat each other."""
-    if "seed" not in record.config:  # nothing shows that another run repeats this run
+    if "seed" not in record.config:  # a text of its own keeps the run from counting as a repeat
         return f"run {record.id}"
     return json.dumps(record.config["seed"])
 

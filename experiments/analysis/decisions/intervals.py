@@ -2,7 +2,8 @@
 
 An interval is the prediction, plus and minus a multiple of the usual error of equally hard rows.
 A row's hardness is how much a forest's trees disagree about it. If the run did not keep that, the
-size of the prediction stands in for hardness.
+predicted value stands in for hardness. Rows are binned by hardness, and a bin's usual error is its
+mean absolute error.
 """
 
 import math
@@ -22,7 +23,7 @@ ROUNDING_SLACK = 1e-9  # so that `ceil` does not take 9.000000000000002 up to 10
 
 
 class Widths(NamedTuple):
-    hardness: np.ndarray  # the middle of each bin, ascending
+    hardness: np.ndarray  # the mean of each bin, ascending
     half_width: np.ndarray
 
     def half_widths(self, hardness: np.ndarray) -> np.ndarray:
@@ -33,14 +34,14 @@ class Intervals(NamedTuple):
     level: float
     widths: Widths  # learnt from all held-out rows
     uses_spread: bool  # whether hardness is the trees' disagreement
-    # To measure the next two, each part of the rows gets widths learnt from the other parts.
+    # The next two are cross-validated: each part of the rows gets widths from the other parts.
     coverage: float
     mean_width: float
     n_rows: int
 
 
 def learn_intervals(held_out: Predictions, level: float) -> Intervals:
-    """Intervals that cover about this share of new rows' targets, with their held-out coverage."""
+    """Intervals that cover about the share `level` of new rows' targets."""
     n_rows = n_distinct_rows(held_out)
     fewest_rows = _fewest_rows(level)
     if n_rows < fewest_rows:
@@ -93,20 +94,25 @@ def _errors_and_hardness(held_out: Predictions) -> tuple[np.ndarray, np.ndarray]
 
 
 def _learn_widths(hardness: np.ndarray, errors: np.ndarray, level: float, n_rows: int) -> Widths:
-    """The half widths that cover this share of the errors. `n_rows` counts repeats only once."""
+    """The half widths that cover the share `level` of the errors.
+
+    `n_rows` sets the number of bins. It counts a row once, however often the row was held out.
+    """
     n_bins = min(max(n_rows // FEWEST_ROWS_PER_BIN, 1), MOST_BINS)
     shares_below_edges = np.arange(1, n_bins) / n_bins
     edges = np.quantile(hardness, shares_below_edges)
+    # Ties in hardness can leave bins empty, so the filled bins are renumbered from 0.
     _, bins = np.unique(edges.searchsorted(hardness), return_inverse=True)
     sizes = np.bincount(bins)
-    middles = np.bincount(bins, hardness) / sizes
+    mean_hardness = np.bincount(bins, weights=hardness) / sizes
+    mean_errors = np.bincount(bins, weights=errors) / sizes
     least_error = max(LEAST_USUAL_ERROR * errors.mean(), np.finfo(float).tiny)
-    usual_errors = np.maximum(np.bincount(bins, errors) / sizes, least_error)
+    usual_errors = np.maximum(mean_errors, least_error)
 
-    usual_error_of_row = np.interp(hardness, middles, usual_errors)
+    usual_error_of_row = np.interp(hardness, mean_hardness, usual_errors)
     ratios = np.sort(errors / usual_error_of_row)
     # Among these n ratios, a new row's ratio is equally likely to take each of the n + 1 ranks.
     rank = math.ceil(level * (len(ratios) + 1) - ROUNDING_SLACK)
     rank = min(max(rank, 1), len(ratios))
     multiple = ratios[rank - 1]
-    return Widths(middles, multiple * usual_errors)
+    return Widths(mean_hardness, multiple * usual_errors)
