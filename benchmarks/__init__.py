@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios to peers in one run: python -m benchmarks --help"""
+"""Speed and memory, compared with other libraries. See `python -m benchmarks --help`."""

@@ -1,4 +1,4 @@
-"""Prints Markdown tables of speed and memory beside peers.
+"""Prints Markdown tables of our speed and memory, compared with other libraries'.
 
 Needs the `bench` extra, Linux, and an idle machine.
 """
@@ -36,7 +36,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
     parser.add_argument(
-        "--tables", type=Path, metavar="FOLDER", help="the real tables that are not shipped"
+        "--tables",
+        type=Path,
+        metavar="FOLDER",
+        help="a folder of further CSV files for the section `real`",
     )
     arguments = parser.parse_args()
     versions = [f"{name} {importlib.metadata.version(name)}" for name in PACKAGES]

@@ -60,7 +60,7 @@ def scikit_learn_forest(module: ModuleType, work: Workload, n_jobs: int) -> Any:
     return forest_class(
         n_estimators=work.n_trees,
         max_depth=work.max_depth,
-        min_samples_split=work.min_size + 1,
+        min_samples_split=work.min_size + 1,  # we split only nodes larger than min_size
         max_samples=work.sample_size,
         max_features="sqrt",
         n_jobs=n_jobs,
@@ -85,7 +85,7 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
         task=ydf.Task.REGRESSION if work.is_regression else ydf.Task.CLASSIFICATION,
         num_trees=work.n_trees,
         max_depth=max_depth,
-        # YDF's minimum is per leaf, so it is half the size of the smallest node that we split.
+        # YDF limits the size of a leaf. Our smallest split divides min_size + 1 rows in two.
         min_examples=(work.min_size + 1) // 2,
         bootstrap_size_ratio=work.sample_size,
         num_candidate_attributes=math.isqrt(work.X.shape[1]),
@@ -114,7 +114,7 @@ def race(
 ) -> Race:
     """The median times to fit and to predict, and the fitted models.
 
-    scikit-learn is also timed with one job, and gets the better of its two times.
+    scikit-learn is timed a second time with n_jobs=1, and the shorter of its times is reported.
     """
     fits = {**fits, "one job": partial(fit, "scikit-learn", work, n_jobs=1)}
     models: dict[str, Predict] = {}
@@ -134,7 +134,7 @@ def race(
 def peak_megabytes(library: str, workload: str, n_rows: int | None = None) -> float:
     """How far a fit raises resident memory.
 
-    The fit runs in a new process, since this process would reuse memory that it had freed.
+    The fit gets a new process. An old one would reuse freed memory, which would hide the rise.
     """
     context = multiprocessing.get_context("spawn")
     with ProcessPoolExecutor(max_workers=1, mp_context=context) as pool:

@@ -1,4 +1,4 @@
-"""Listing and reporting a large store of training runs, which have only curves."""
+"""How long `list` and `report` take on a large store of runs that logged only a curve."""
 
 import json
 import os
@@ -31,9 +31,9 @@ def main() -> None:
         seconds = median_seconds(contenders, rounds=7)
         megabytes = report.stat().st_size / 1e6
 
-    def row(name: str, contender: str, size: str = "") -> list[str]:
+    def row(label: str, contender: str, file_size: str = "") -> list[str]:
         ratio = seconds[contender] / seconds["parsing"]
-        return [name, f"{seconds[contender]:.2f}", times(ratio), size]
+        return [label, f"{seconds[contender]:.2f}", times(ratio), file_size]
 
     rows = [
         row("Parsing their JSON", "parsing"),
@@ -47,7 +47,7 @@ def fill_store(store: Path) -> None:
     """Write runs as stock Sacred does. Their loss is noisy, so that its chart compresses badly."""
     random = np.random.default_rng(0)
     steps = np.arange(N_POINTS)
-    # Not whole seconds, so that the timestamps have fractions, as Sacred's do.
+    # A step takes just over a second, so that the timestamps have fractions, as Sacred's do.
     moments = [START + timedelta(seconds=1.001 * step) for step in range(N_POINTS)]
     timestamps = [moment.isoformat() for moment in moments]
     run = {
@@ -60,7 +60,8 @@ def fill_store(store: Path) -> None:
     for position in range(N_RUNS):
         setting, seed = divmod(position, N_SEEDS)
         lr = (1 + setting) / 10_000
-        losses = (0.1 + np.exp(-lr * steps)) * random.lognormal(sigma=0.2, size=N_POINTS)
+        smooth_losses = 0.1 + np.exp(-lr * steps)
+        losses = smooth_losses * random.lognormal(sigma=0.2, size=N_POINTS)
         curve = {"steps": steps.tolist(), "timestamps": timestamps, "values": losses.tolist()}
         files = {"run": run, "config": {"lr": lr, "seed": seed}, "metrics": {"val_loss": curve}}
         folder = store / str(1 + position)

@@ -1,4 +1,4 @@
-"""Shapley values beside `shap`'s, on a scikit-learn forest of the same settings."""
+"""How fast our forest computes Shapley values, against `shap` on scikit-learn's forest."""
 
 from functools import partial
 
@@ -25,6 +25,7 @@ def _row(name: str) -> list[str]:
     X = work.X_test[:n_rows]
     theirs = scikit_learn_forest(ensemble, work, n_jobs=2).fit(work.X, work.y)
     explainer = shap.TreeExplainer(theirs)
+    # Our forest takes scikit-learn's parameters too, so both get the same settings.
     on_one_thread = scikit_learn_forest(mlcore, work, n_jobs=1).fit(work.X, work.y)
     on_two_threads = scikit_learn_forest(mlcore, work, n_jobs=2).fit(work.X, work.y)
     contenders = {

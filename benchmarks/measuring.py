@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-# Some peers' threads spin for a while after their work, and would slow the next contender.
+# A pause before each timing. Some libraries' threads keep spinning for a while after their work,
+# and would slow the next contender.
 SETTLE_SECONDS = 0.05
 
 
@@ -37,7 +38,7 @@ def _seconds(work: Callable[[], Any]) -> float:
 
 
 def child_environment() -> dict[str, str]:
-    """The environment for a timed process, which may cache its bytecode as a user's does."""
+    """The environment for a timed process. It lets Python cache bytecode, as it does for users."""
     environment = dict(os.environ)
     environment.pop("PYTHONDONTWRITEBYTECODE", None)
     return environment

@@ -1,4 +1,4 @@
-"""Simulated runs for `benchmarks.significance`, on made-up tables and the product's own splits.
+"""Simulated runs for `benchmarks.significance`, on made-up tables split as in real runs.
 
 A *setting* is one of the configurations that are compared, and is known by its number. In a *null*
 learner all settings are equally good, so any difference that a test finds between them is false.
@@ -67,7 +67,7 @@ def own_errors(
 def more_features(
     X: np.ndarray, y: np.ndarray, split: Split, setting: int, random: np.random.Generator
 ) -> np.ndarray:
-    """A fit in which the settings really differ: the first has one feature, and the others all."""
+    """A fit in which the settings really differ: setting 0 uses one feature, the others all."""
     features = X[:, :1] if setting == 0 else X
     return _least_squares(features, y, split.train, split.test)
 
@@ -84,7 +84,7 @@ def _least_squares(X: np.ndarray, y: np.ndarray, train: np.ndarray, test: np.nda
 
 
 @dataclass
-class MadeRun(Record):
+class SimulatedRun(Record):
     """A record that is held in memory."""
 
     held_out: Predictions
@@ -106,11 +106,14 @@ class MadeRun(Record):
 
 def runs_on_a_new_table(
     design: Design, learner: Learner, metric: str, n_settings: int, random: np.random.Generator
-) -> list[list[MadeRun]]:
-    """Each setting's runs, one for each seed. `metric` is mse, or accuracy on the target's sign."""
+) -> list[list[SimulatedRun]]:
+    """Each setting's runs, one for each seed.
+
+    `metric` is "mse" or "accuracy". With "accuracy", the task is to predict the target's sign.
+    """
     data, y = _table(design, metric, random)
     options = CrossValidation(design.n_folds, design.holdout, design.repeats)
-    runs: list[list[MadeRun]] = [[] for _ in range(n_settings)]
+    runs: list[list[SimulatedRun]] = [[] for _ in range(n_settings)]
     for seed in random.integers(2**31, size=design.n_seeds).tolist():
         splits = make_splits(data, options, seed)
         info = {
@@ -133,7 +136,8 @@ def runs_on_a_new_table(
 
 def _table(design: Design, metric: str, random: np.random.Generator) -> tuple[Dataset, np.ndarray]:
     """The table, and its target as a number: the sum of the features and of some noise."""
-    columns = random.normal(size=(design.n_rows, N_FEATURES + 1))
+    n_columns = N_FEATURES + 1  # the last column is the noise
+    columns = random.normal(size=(design.n_rows, n_columns))
     times = None
     if design.autocorrelation is not None:
         times = np.arange(design.n_rows)
@@ -141,20 +145,30 @@ def _table(design: Design, metric: str, random: np.random.Generator) -> tuple[Da
     groups = None
     if design.n_groups:
         groups = _groups(design.n_rows, design.n_groups, design.has_uneven_groups, random)
-        group_effects = random.normal(size=(design.n_groups, N_FEATURES + 1))
+        group_effects = random.normal(size=(design.n_groups, n_columns))
         shared = np.sqrt(SHARED_IN_GROUP) * group_effects[groups]
         columns = shared + np.sqrt(1 - SHARED_IN_GROUP) * columns
     y = columns.sum(axis=1)
     labels = [0, 1] if metric == "accuracy" else None
     target = (y > 0).astype(int) if labels else y
     X = columns[:, :N_FEATURES]
-    return Dataset("made up", [], X, "y", target, labels, groups=groups, times=times), y
+    data = Dataset(
+        source="made up",
+        columns=[],
+        X=X,
+        target="y",
+        y=target,
+        labels=labels,
+        groups=groups,
+        times=times,
+    )
+    return data, y
 
 
 def _autoregressive(shocks: np.ndarray, correlation: float) -> np.ndarray:
     """An AR(1) series in each column, with a variance of 1 from its first row on."""
     scaled = shocks * np.sqrt(1 - correlation**2)
-    scaled[0] = shocks[0]
+    scaled[0] = shocks[0]  # the first row has no earlier one to supply the rest of its variance
     # The filter gives: series[t] = correlation * series[t - 1] + scaled[t]
     return signal.lfilter([1], [1, -correlation], scaled, axis=0)
 
@@ -163,8 +177,9 @@ def _groups(n_rows: int, n_groups: int, is_uneven: bool, random: np.random.Gener
     """Each row's group. A group's rows follow each other, so new groups come as time passes."""
     spread = SIZE_SPREAD if is_uneven else 0
     sizes = random.lognormal(sigma=spread, size=n_groups)
-    # Each group has one row for sure. The further rows are drawn in proportion to the sizes.
-    groups_of_further_rows = random.choice(n_groups, n_rows - n_groups, p=sizes / sizes.sum())
+    shares = sizes / sizes.sum()
+    # Each group has one row for sure. The further rows are dealt out at random, by these shares.
+    groups_of_further_rows = random.choice(n_groups, n_rows - n_groups, p=shares)
     groups_of_first_rows = np.arange(n_groups)
     return np.sort(np.concatenate([groups_of_first_rows, groups_of_further_rows]))
 
@@ -182,7 +197,7 @@ def _predictions(data: Dataset, splits: list[Split], outputs: list[np.ndarray]) 
     return Predictions(data.labels, rows, folds, data.y[rows], predicted, probabilities, groups)
 
 
-def _run(config: dict[str, Any], info: dict[str, Any], held_out: Predictions) -> MadeRun:
+def _run(config: dict[str, Any], info: dict[str, Any], held_out: Predictions) -> SimulatedRun:
     if held_out.labels:
         row_scores = held_out.predicted == held_out.actual
     else:
@@ -197,4 +212,4 @@ def _run(config: dict[str, Any], info: dict[str, Any], held_out: Predictions) ->
         "meta": {"sweep": {"id": "", "trial": "", "keys": ["setting"]}},
     }
     run_id = f"{config['setting']}/{config['seed']}"
-    return MadeRun(run_id, run, config, info, held_out, by_fold.tolist())
+    return SimulatedRun(run_id, run, config, info, held_out, by_fold.tolist())

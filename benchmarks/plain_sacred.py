@@ -32,7 +32,8 @@ def main(n_trees: int, max_depth: int, seed: int, _run: Any) -> float:
     scores = []
     folds = KFold(n_splits=10, shuffle=True, random_state=seed)
     for train, test in folds.split(X):
-        # The settings of `hr_forest`. One job, which at this size is faster than two.
+        # These are the settings of our `hr_forest` experiment.
+        # n_jobs is left at 1, which is faster than 2 on a table of this size.
         model = RandomForestClassifier(
             n_trees, max_depth=max_depth, min_samples_split=51, max_samples=0.1, random_state=seed
         )

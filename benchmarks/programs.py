@@ -1,4 +1,4 @@
-"""The time and memory that `run` and `sweep` add to a user's own Sacred command."""
+"""How much time and memory our `run` and `sweep` commands add to a user's Sacred script."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ from benchmarks.measuring import child_environment, median_seconds, print_table
 N_MODULES = 50  # as in a research project of the usual size
 N_TRIALS = 20
 LARGE_BYTES = 2**30
-SAMPLE_SECONDS = 0.01
+SAMPLE_SECONDS = 0.01  # the pause between two readings of the memory in use
 
 SCRIPT = """
 import importlib, os, shutil
@@ -111,7 +111,7 @@ def _peak_megabytes(command: list[str]) -> float:
         while process.poll() is None:
             peak = max(peak, _resident_bytes(process))
             time.sleep(SAMPLE_SECONDS)
-        if process.returncode:
+        if process.returncode != 0:
             raise subprocess.CalledProcessError(process.returncode, command)
     return peak / 1e6
 

@@ -58,7 +58,7 @@ class Ranger:
                 text=True,
             )
             weakref.finalize(self, self.process.communicate)  # R ends when its input is closed
-            self._ask("library(ranger)")  # waits for R, so the folder is not deleted too soon
+            self._ask("library(ranger)")  # returns once R has read the tables in the folder
 
     def fit(self) -> Predict:
         """The predict function of a new forest. It ignores its argument: R holds the test rows."""

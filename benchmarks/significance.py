@@ -1,4 +1,6 @@
-"""How often `compare` calls equal settings different, and how often a winner's interval is right.
+"""How often `compare` finds a significant difference between equally good settings.
+
+It also measures how often the confidence interval of the best setting holds the true score.
 
 python -m benchmarks.significance [N_TABLES]
 """
@@ -71,23 +73,26 @@ def coverage(design: Design, learner: Learner, metric: str, n_tables: int) -> fl
     The settings are equally good, so the true score is the mean of all settings on all tables.
     """
     random = np.random.default_rng(0)
-    results = []
+    mean_scores = []
     intervals = []
     for _ in range(n_tables):
-        settings = runs_on_a_new_table(design, learner, metric, N_FEATURES, random)
+        runs_by_setting = runs_on_a_new_table(
+            design, learner, metric, n_settings=N_FEATURES, random=random
+        )
         runs_by_id = {}
-        for runs in settings:
+        for runs in runs_by_setting:
             for run in runs:
                 runs_by_id[run.id] = run
         outcomes = [Outcome.of(run) for run in runs_by_id.values()]
         (ranking,) = rank(outcomes)
-        results += [setting.mean for setting in ranking]
-        corrected = conclude(ranking, runs_by_id.__getitem__, name_of=str).corrected
-        if corrected:
-            intervals.append(corrected)
+        mean_scores += [setting.mean for setting in ranking]
+        conclusion = conclude(ranking, read=runs_by_id.__getitem__, name_of=str)
+        winners_interval = conclusion.corrected
+        if winners_interval:
+            intervals.append(winners_interval)
     if not intervals:
         return None
-    truth = statistics.fmean(results)
+    truth = statistics.fmean(mean_scores)
     covering = [interval for interval in intervals if interval.low <= truth <= interval.high]
     return len(covering) / len(intervals)
 
@@ -103,8 +108,8 @@ def _row(design: Design, n_tables: int) -> list[str]:
             coverages.append(coverage(design, learner, metric, n_tables))
     power = share_called_different(design, more_features, "mse", n_tables)
     measured = [share for share in coverages if share is not None]
-    held = f"{min(measured):.0%}" if measured else "no interval"
-    return [f"{max(false_shares):.1%}", f"{power:.0%}", held]
+    lowest_coverage = f"{min(measured):.0%}" if measured else "no interval"
+    return [f"{max(false_shares):.1%}", f"{power:.0%}", lowest_coverage]
 
 
 def main(n_tables: int = N_TABLES) -> None:

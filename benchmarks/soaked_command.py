@@ -1,6 +1,7 @@
-"""The plain Sacred program whose sweeps `soak` stops. It records the same as `soaked`.
+"""A plain Sacred program. `benchmarks.soak` runs sweeps of it, and stops them at random moments.
 
-It also starts two children, which a careless stop would leave behind.
+It records what `benchmarks.soaked` records.
+It also starts two child processes, which a careless stop would leave behind.
 """
 
 import subprocess
@@ -17,7 +18,7 @@ ex = Experiment("soaked", save_git_info=False)
 
 @ex.automain
 def main(_run: Any, seed: int) -> float:
-    in_its_group = subprocess.Popen(["sleep", "600"])
+    in_same_process_group = subprocess.Popen(["sleep", "600"])
     in_another_session = subprocess.Popen(["sleep", "600"], start_new_session=True)
     lines = [f"step {step}\n" for step in range(N_STEPS)]
     for step, line in enumerate(lines):
@@ -27,7 +28,7 @@ def main(_run: Any, seed: int) -> float:
         time.sleep(0.002)
     Path("output.txt").write_text("".join(lines))
     _run.add_artifact("output.txt")
-    for child in (in_its_group, in_another_session):
+    for child in (in_same_process_group, in_another_session):
         child.kill()
         child.wait()
     return float(seed)

@@ -7,7 +7,7 @@ from experiments.terminal.starting import quit_at_once
 
 
 def run_as_script() -> None:
-    quit_at_once()  # does not quit now: it makes Ctrl-C do so
+    quit_at_once()  # only installs a Ctrl-C handler, which ends the process at once
     spell_as_script(sys.argv[0])
     _run()
 
@@ -20,4 +20,4 @@ def _run() -> None:
 
 
 if __name__ == "__main__":
-    _run()
+    _run()  # under `python -m`, the package's __init__ has already installed the Ctrl-C handler

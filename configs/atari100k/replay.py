@@ -19,7 +19,7 @@ ex = Experiment("atari100k_replay", save_git_info=False)
 def config():
     agent = "DIAMOND"
     game = "Alien"
-    seed = 0  # a position in the game's published list, which does not give the real seeds
+    seed = 0  # an index into the game's published scores, whose real seeds are not given
 
 
 @ex.main
@@ -30,7 +30,8 @@ def main(game, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", help="the run store to write")
-    ex.observers.append(FileStorageObserver(parser.parse_args().folder))
+    arguments = parser.parse_args()
+    ex.observers.append(FileStorageObserver(arguments.folder))
     options = {"--loglevel": "ERROR", "--capture": "no", "--comment": "a published score, replayed"}
     for game, scores in SCORES.items():
         for seed in range(len(scores)):

@@ -13,10 +13,11 @@ import numpy as np
 from experiments.store.curves import Curve
 from experiments.store.lenient import as_number
 
-# A long curve is cut into stretches, and keeps the extremes of each.
+# To thin a long curve, we cut it into stretches and keep the extremes of each stretch.
 MOST_STRETCHES = 400  # about one for each pixel of a chart's width
 FEWEST_STRETCHES = 50
-# This total is divided among the seeds, since each is interpolated at the steps that any one keeps.
+# Every curve is interpolated at the steps kept from all the curves. To bound that work, the curves
+# share this many stretches between them.
 STRETCHES_OF_ALL_SEEDS = 20_000
 LARGEST_VALUE = 1e100  # a greater value counts as infinite, since sums and axes would overflow
 
@@ -48,7 +49,8 @@ class Trace:
     def thinned_steps(self, n_stretches: int) -> np.ndarray:
         """The steps worth drawing, when the curve is cut into this many stretches.
 
-        They are the curve's ends and last number, and each stretch's extremes and first NaN.
+        They are the steps of the curve's two ends, of its last value that is not NaN, and of each
+        stretch's least value, greatest value and first NaN.
         """
         n_points = len(self.steps)
         length = math.ceil(n_points / n_stretches)
@@ -58,14 +60,17 @@ class Trace:
         starts = np.arange(0, n_points, length)
         is_nan = np.isnan(stretches)
 
-        least = starts + np.where(is_nan, np.inf, stretches).argmin(axis=1)
-        greatest = starts + np.where(is_nan, -np.inf, stretches).argmax(axis=1)
+        nan_as_highest = np.where(is_nan, np.inf, stretches)
+        nan_as_lowest = np.where(is_nan, -np.inf, stretches)
+        least = starts + nan_as_highest.argmin(axis=1)
+        greatest = starts + nan_as_lowest.argmax(axis=1)
         has_nan = is_nan.any(axis=1)
         first_nans = starts[has_nan] + is_nan[has_nan].argmax(axis=1)
         places_of_numbers = np.flatnonzero(~np.isnan(self.values))
         last_number = places_of_numbers[-1:]  # empty if all are NaN
         ends = np.array([0, n_points - 1])
-        return self.steps[np.concatenate([ends, least, greatest, first_nans, last_number])]
+        kept_places = np.concatenate([ends, least, greatest, first_nans, last_number])
+        return self.steps[kept_places]
 
 
 @dataclass(frozen=True)
@@ -106,8 +111,8 @@ def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
     n_present = np.zeros(len(steps), int)
     has_new_seeds = np.zeros(len(steps), bool)
     for repeats in logged:  # a seed at a time, to spare memory
-        of_repeats = [trace.at(steps) for trace in repeats]
-        values = np.mean(of_repeats, axis=0)
+        values_by_repeat = [trace.at(steps) for trace in repeats]
+        values = np.mean(values_by_repeat, axis=0)
         is_present = ~np.isnan(values)
         total += np.nan_to_num(values)
         low = np.fmin(low, values)
@@ -121,7 +126,7 @@ def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
 
 
 def _steps_to_draw(traces: list[Trace]) -> np.ndarray:
-    share = STRETCHES_OF_ALL_SEEDS // len(traces)
-    n_stretches = min(max(FEWEST_STRETCHES, share), MOST_STRETCHES)
+    stretches_per_trace = STRETCHES_OF_ALL_SEEDS // len(traces)
+    n_stretches = min(max(FEWEST_STRETCHES, stretches_per_trace), MOST_STRETCHES)
     kept = [trace.thinned_steps(n_stretches) for trace in traces]
     return np.unique(np.concatenate(kept))

@@ -1,4 +1,4 @@
-"""The warnings that the runs behind a verdict carry."""
+"""Merging the warnings of several runs, so that a verdict on those runs gives each only once."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from experiments.store.records import RunId
 
 # Kinds of warning which mean that the held-out rows may not stand for new rows, gravest first.
 MISLEADING_KINDS = ("leak", "group", "time", "totals", "duplicates")
-# Kinds of warning which mean that a score or a lead may not be what it seems.
+# Kinds of warning which mean that a score, or a lead over another score, may not be what it seems.
 UNDERMINING_KINDS = (*MISLEADING_KINDS, "baseline")
 
 
@@ -19,7 +19,7 @@ class SharedCaution:
 
     caution: Caution  # as the first of these runs has it
     runs: list[RunId]
-    has_other_wordings: bool  # the other runs' messages may have their own numbers
+    has_other_wordings: bool  # whether the runs' messages differ, say in the numbers they quote
 
     @property
     def undermines(self) -> bool:
@@ -28,9 +28,9 @@ class SharedCaution:
 
 def shared_cautions(by_run: Iterable[tuple[RunId, Sequence[Caution]]]) -> list[SharedCaution]:
     """Each of the runs' warnings once, the gravest first."""
-    carried = [(run_id, caution) for run_id, cautions in by_run for caution in cautions]
+    pairs = [(run_id, caution) for run_id, cautions in by_run for caution in cautions]
     shared = []
-    for alike in grouped(carried, _subject).values():
+    for alike in grouped(pairs, _subject).values():
         runs = distinct(run_id for run_id, _ in alike)
         cautions = [caution for _, caution in alike]
         messages = {caution.message for caution in cautions}
@@ -38,8 +38,8 @@ def shared_cautions(by_run: Iterable[tuple[RunId, Sequence[Caution]]]) -> list[S
     return sorted(shared, key=_place_by_gravity)
 
 
-def _subject(carried: tuple[RunId, Caution]) -> tuple[str, ...]:
-    _, caution = carried
+def _subject(run_and_caution: tuple[RunId, Caution]) -> tuple[str, ...]:
+    _, caution = run_and_caution
     return caution.kind, *caution.columns
 
 

@@ -18,13 +18,15 @@ class Offer:
     experiment: str
     returned: tuple[str, ...]  # the names of the numbers that the run returned
     values: dict[str, float | None]  # None stands for NaN
-    twins: list[str]  # the names of the scores and curves that hold the run's result too
+    twins: list[str]  # the names of the scores and curves in which the run's result also appears
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        # A run that returns NaN has no result, as if it had returned nothing.
-        values = {RESULT: record.result} | record.numbers | record.scores
-        values = {name: value for name, value in values.items() if not _is_echo(name, record)}
+        # record.result is None whether the run returned NaN or nothing at all.
+        recorded = {RESULT: record.result} | record.numbers | record.scores
+        values = {
+            name: value for name, value in recorded.items() if not _echoes_config(name, record)
+        }
         returned = tuple(name for name in (RESULT, *record.returned_names) if name in values)
         return cls(record.name, returned, values, _twins(record))
 
@@ -54,7 +56,7 @@ class Choice(NamedTuple):
 
 
 def assumption_in(score: Score, record: Record) -> Assumption | None:
-    """What is assumed of a score that was named. None if its direction is known."""
+    """What is assumed about a score that the user named; None if its direction is known."""
     if score.direction or record.has_our_scores:
         return None
     return Assumption(direction_from=score.name if score.is_directed_by_name else None)
@@ -67,21 +69,24 @@ def choose_scores(offers: Mapping[RunId, Offer]) -> dict[RunId, Choice]:
     chosen score, a further choice is made for those runs.
     """
     choices: dict[RunId, Choice] = {}
-    for run_ids in grouped(offers, lambda run_id: offers[run_id].experiment).values():
+    by_experiment = grouped(offers, lambda run_id: offers[run_id].experiment)
+    for run_ids in by_experiment.values():
         while run_ids:
             choice = _choose([offers[run_id] for run_id in run_ids])
             choices |= dict.fromkeys(run_ids, choice)
-            left = [each for each in run_ids if _gives_other_measures(offers[each], choice.score)]
-            if left == run_ids:  # choosing again would give the same score
+            remaining = [
+                run_id for run_id in run_ids if _gives_other_measures(offers[run_id], choice.score)
+            ]
+            if remaining == run_ids:  # choosing again would give the same score
                 break
-            run_ids = left
+            run_ids = remaining
     return choices
 
 
 def _gives_other_measures(offer: Offer, score: Score) -> bool:
-    """Whether the run returned sound numbers, but not this score.
+    """Whether the run lacks this score, although it returned some number and no NaN.
 
-    For example, a script may return an accuracy for one table, and an error for another.
+    For example, a script may return an accuracy for one table, and an RMSE for another.
     """
     is_sound = offer.has_returned_a_number and not offer.has_returned_nan
     return is_sound and offer.values.get(score.name) is None
@@ -98,17 +103,18 @@ def _choose(offers: Sequence[Offer]) -> Choice:
     others = by_likely_interest(commonest_first)
     names = [name for name in [*returned, *others] if _has_a_number(name, offers)]
     # Timings come last. A timing that no run returned counts only if there is no other number.
-    candidates = [name for name in names if not names_a_timing(name)]
-    candidates += [name for name in names if names_a_timing(name) and name in returned]
+    non_timings = [name for name in names if not names_a_timing(name)]
+    returned_timings = [name for name in names if names_a_timing(name) and name in returned]
+    candidates = non_timings + returned_timings
     if not candidates:
-        candidates = names or [RESULT]
+        candidates = names if names else [RESULT]
     varying = [name for name in candidates if _varies(name, offers)]
     chosen = varying[0] if varying else candidates[0]
 
     score = Score(chosen)
     direction_from = chosen if score.is_directed_by_name else None
     twin = _common_twin(offers) if chosen == RESULT else None
-    if twin:
+    if twin:  # the result's own name gives no direction, so the twin's name decides
         direction = ASCENDING if Score(twin).lower_is_better else DESCENDING
         score = Score(chosen, direction)
         direction_from = twin
@@ -129,7 +135,7 @@ def _varies(name: str, offers: Sequence[Offer]) -> bool:
     return len(values) > 1
 
 
-def _is_echo(name: str, record: Record) -> bool:
+def _echoes_config(name: str, record: Record) -> bool:
     """Whether the number only repeats the config, as in `return {"lr": lr, "acc": acc}`."""
     if name == RESULT or name not in record.settings or names_a_score(name):
         return False
@@ -152,7 +158,7 @@ def _twins(record: Record) -> list[str]:
 
 
 def _common_twin(offers: Sequence[Offer]) -> str | None:
-    """The first name that is a twin of the result in every run with a result; None if none is."""
+    """The first twin that all the runs with a result share; None if they share no twin."""
     with_result = [offer for offer in offers if offer.values[RESULT] is not None]
     for name in distinct(name for offer in with_result for name in offer.twins):
         if all(name in offer.twins for offer in with_result):

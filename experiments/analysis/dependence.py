@@ -28,7 +28,7 @@ class Shape(Enum):
 
 @dataclass(frozen=True)
 class Dependence:
-    """The mean prediction of some rows, if all had each of these values in the column."""
+    """For each of `values`, the mean prediction if every row had that value in the column."""
 
     name: str
     values: np.ndarray  # (n_values,), rising; a date is in days since 1970
@@ -53,11 +53,13 @@ def dependence_on(name: str, features: np.ndarray, saved: SavedModel, X: np.ndar
     def means_at(chosen: np.ndarray) -> np.ndarray:
         return np.array([_mean_at(value, features, saved, X) for value in chosen])
 
-    distinct = np.unique(values[~is_missing])
-    least_values_of_a_scale = 2 if is_date else 3  # two numbers, such as 0 and 1, are categories
+    present = values[~is_missing]
+    distinct = np.unique(present)
+    # A column with only two numbers, such as 0 and 1, is shown as categories. Two dates are not.
+    least_values_of_a_scale = 2 if is_date else 3
     is_a_scale = not column.categories and len(distinct) >= least_values_of_a_scale
     if is_a_scale:
-        grid = distinct if len(distinct) <= MOST_VALUES else _quantiles(values[~is_missing])
+        grid = distinct if len(distinct) <= MOST_VALUES else _quantiles(present)
         is_often_missing = is_missing.mean() >= OFTEN_MISSING
         if_missing = _mean_at(np.nan, features, saved, X) if is_often_missing else None
         return Dependence(name, grid, means_at(grid), is_date=is_date, if_missing=if_missing)
@@ -90,11 +92,12 @@ def shape_of(curve: np.ndarray) -> Shape:
 
 
 def has_trend(curve: np.ndarray) -> bool:
-    return bool(abs(curve[-1] - curve[0]) >= LEAST_TREND * np.ptp(curve))
+    net_change = abs(curve[-1] - curve[0])
+    return bool(net_change >= LEAST_TREND * np.ptp(curve))
 
 
 def _quantiles(values: np.ndarray) -> np.ndarray:
-    """Quantiles that occur among the values. If they are all equal, every distinct value."""
+    """Quantiles that occur among the values, or every distinct value if the quantiles coincide."""
     shares = np.linspace(OUTER_SHARE, 1 - OUTER_SHARE, MOST_VALUES)
     quantiles = np.unique(np.quantile(values, shares, method="nearest"))
     return quantiles if len(quantiles) > 1 else np.unique(values)
@@ -103,7 +106,8 @@ def _quantiles(values: np.ndarray) -> np.ndarray:
 def _mean_at(value: float, features: np.ndarray, saved: SavedModel, X: np.ndarray) -> np.ndarray:
     """The mean prediction, as (n_outputs,), if every row of X had this value in the column."""
     # The features are copied from a row with this value, so that a date's parts fit together.
-    values = X[:, features[-1]]
+    shown_feature = features[-1]
+    values = X[:, shown_feature]
     has_the_value = np.isnan(values) if np.isnan(value) else values == value
     row_with_the_value = has_the_value.argmax()
     changed = X.copy()

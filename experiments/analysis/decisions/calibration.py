@@ -10,11 +10,12 @@ from experiments.analysis.decisions.parts import n_distinct_rows, units_of
 from experiments.store.predictions import Predictions
 
 N_BINS = 10
-CHANCE_STANDARD_DEVIATIONS = 2
+CHANCE_STANDARD_DEVIATIONS = 2  # a gap counts only if it is this far above what chance would give
 # A gap between probability and observed share is negligible if it is under both of these limits.
 NEGLIGIBLE_GAP = 0.025
 NEGLIGIBLE_SHARE = 0.1  # this is multiplied by the share of rows with the rarer outcome
-ONE_SIDED = 2 / 3  # a fault is named only if this share of the gaps points its way
+# A fault gets a direction only if the net gap in that direction is this share of the total gap.
+ONE_SIDED = 2 / 3
 
 
 class Fault(Enum):
@@ -30,9 +31,9 @@ class Fault(Enum):
 class Bins(NamedTuple):
     """The rows in ten equal ranges of probability. Empty bins are left out."""
 
-    probability: np.ndarray  # each bin's mean
-    observed: np.ndarray  # the share of its rows that came true
-    share: np.ndarray  # of all rows, by weight
+    probability: np.ndarray  # each bin's mean predicted probability
+    observed: np.ndarray  # the share of the bin's rows that have the class being judged
+    share: np.ndarray  # the bin's share of all rows, by weight
     chance_variance: np.ndarray  # of `observed`, if the probabilities were right
 
 
@@ -57,14 +58,16 @@ def calibration_of(held_out: Predictions) -> Calibration:
     bins = _bins_of(held_out)
     gaps = bins.share * (bins.probability - bins.observed)
     gap = float(np.abs(gaps).sum())
-    # By chance, a bin's gap is half-normal: its mean is sqrt(2 / pi) standard deviations, and its
-    # variance is 1 - 2 / pi of the normal one.
-    deviations = bins.share * np.sqrt(bins.chance_variance)
-    gap_by_chance = math.sqrt(2 / math.pi) * float(deviations.sum())
-    spread_by_chance = math.sqrt((1 - 2 / math.pi) * np.square(deviations).sum())
+    # If the probabilities were right, a bin's gap would be normal with a standard deviation sigma.
+    # Its absolute value would have the mean sqrt(2 / pi) sigma and variance (1 - 2 / pi) sigma².
+    sigmas = bins.share * np.sqrt(bins.chance_variance)
+    gap_by_chance = math.sqrt(2 / math.pi) * float(sigmas.sum())
+    variance_by_chance = (1 - 2 / math.pi) * np.square(sigmas).sum()
+    spread_by_chance = math.sqrt(variance_by_chance)
 
     base_rate = float(bins.share @ bins.observed)
-    negligible_gap = min(NEGLIGIBLE_GAP, NEGLIGIBLE_SHARE * min(base_rate, 1 - base_rate))
+    rarer_outcome_rate = min(base_rate, 1 - base_rate)
+    negligible_gap = min(NEGLIGIBLE_GAP, NEGLIGIBLE_SHARE * rarer_outcome_rate)
     if gap <= gap_by_chance + CHANCE_STANDARD_DEVIATIONS * spread_by_chance:
         fault = Fault.NONE_SEEN
     elif gap <= negligible_gap:
@@ -78,12 +81,12 @@ def calibration_of(held_out: Predictions) -> Calibration:
 
 def _fault_of(gaps: np.ndarray, is_above_base_rate: np.ndarray) -> Fault:
     """The way that the gaps point. A gap is positive where the probability is too high."""
-    least_sum = ONE_SIDED * np.abs(gaps).sum()
+    least_net_gap = ONE_SIDED * np.abs(gaps).sum()
     upward = gaps.sum()
-    outward = np.where(is_above_base_rate, gaps, -gaps).sum()
-    if abs(upward) >= least_sum:
+    outward = np.where(is_above_base_rate, gaps, -gaps).sum()  # away from the base rate
+    if abs(upward) >= least_net_gap:
         return Fault.TOO_HIGH if upward > 0 else Fault.TOO_LOW
-    if abs(outward) >= least_sum:
+    if abs(outward) >= least_net_gap:
         return Fault.TOO_SURE if outward > 0 else Fault.TOO_CAUTIOUS
     return Fault.MIXED
 
@@ -104,10 +107,13 @@ def _bins_of(held_out: Predictions) -> Bins:
     _, bins = np.unique(bin_numbers(probabilities), return_inverse=True)
 
     shares = np.bincount(bins, weights)
-    entries_per_row = len(weights) / n_distinct_rows(held_out)  # repeats are no new evidence
-    variances = np.square(weights) * probabilities * (1 - probabilities) * entries_per_row
+    # With repeats, a row is predicted several times. That is no new evidence, so the variance is
+    # scaled back up.
+    predictions_per_row = len(weights) / n_distinct_rows(held_out)
+    variances = np.square(weights) * probabilities * (1 - probabilities) * predictions_per_row
     bin_variances = np.bincount(bins, variances)
-    if len(held_out.group):
+    has_groups = len(held_out.group) > 0
+    if has_groups:
         by_groups = _variances_over_groups(held_out, bins, came_true - probabilities, weights)
         bin_variances = np.maximum(bin_variances, by_groups)
     return Bins(
