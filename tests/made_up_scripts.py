@@ -1,4 +1,4 @@
-"""Small stock Sacred scripts."""
+"""Small scripts that use plain Sacred, without our extensions."""
 
 from pathlib import Path
 

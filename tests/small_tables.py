@@ -1,4 +1,4 @@
-"""Small tables, and ways to read them and predict from them, for the tests of reading."""
+"""Small tables, and functions that load them and predict from them, for tests of file input."""
 
 import re
 import shlex
@@ -40,7 +40,7 @@ def load_text(content, target="y", **keys):
 
 
 def features_of_column(cells, sep=",", **keys):
-    """The values of each feature that a column `x` of these cells gives."""
+    """Load a column `x` that holds these cells. Return a list of values per resulting feature."""
     rows = [f'"{cell}"{sep}{row % 2}\n' for row, cell in enumerate(cells)]
     data = load_text(f"x{sep}y\n" + "".join(rows), features=["x"], **keys)
     return data.X.T.tolist()
@@ -59,11 +59,15 @@ def predictions(cli, path, words=""):
 
 
 def recorded_after_advice(cli, command):
-    """Repeat a refused command with the first settings that it advises. Return the run's `info`."""
+    """Repeat a refused command with the first settings that the refusal advises.
+
+    Return the new run's `info`.
+    """
     refused = cli(command)
     assert refused.is_refusal()
     # The advice runs from the word "set" to the next sentence, or to the end of the line.
-    advice = re.search(r"[Ss]et (.*?)(\. [A-Z]|$)", refused.err, re.MULTILINE)[1]
+    match = re.search(r"[Ss]et (?P<advice>.*?)(\. [A-Z]|$)", refused.err, re.MULTILINE)
+    advice = match["advice"]
     done = cli(command, *shlex.split(advice))
     assert done.status == 0, done.err
     info_files = Path("runs").glob("*/info.json")

@@ -14,7 +14,7 @@ from experiments.evaluation import TableExperiment, cross_validate
 
 
 def yes_or_no_table():
-    """300 rows whose class `y` follows `a`, with noise. `b` and `c` say nothing."""
+    """300 rows whose class `y` follows `a`, with noise. `b` and `c` are unrelated to `y`."""
     random = np.random.default_rng(0)
     frame = pd.DataFrame(random.normal(size=(300, 3)), columns=["a", "b", "c"])
     is_yes = frame.a + random.normal(size=300) > 0.5
@@ -26,7 +26,9 @@ def customer_table():
     random = np.random.default_rng(0)
     x = random.normal(size=300)
     plan = random.choice(["a", "b", "c"], 300)
-    spend = 5 + 2 * x + np.where(plan == "b", 3, 0) + random.normal(size=300) / 2
+    plan_effect = np.where(plan == "b", 3, 0)
+    noise = random.normal(size=300) / 2
+    spend = 5 + 2 * x + plan_effect + noise
     y = np.where(spend > 6, "yes", "no")
     frame = pd.DataFrame({"x": x, "plan": plan, "spend": spend, "y": y})
     frame.loc[::25, "x"] = np.nan
@@ -74,10 +76,10 @@ def remark(done, words):
 def advised_keys(message):
     """The config that a message advises after its last "set", read as if typed in a shell."""
     _, _, advice = message.rpartition(" set ")
-    texts, other_words = split_assignments(shlex.split(advice))
-    assert texts
+    assignments, other_words = split_assignments(shlex.split(advice))
+    assert assignments
     assert not other_words
-    return parse_assignments(texts, rules={})
+    return parse_assignments(assignments, rules={})
 
 
 def printed_table(done):

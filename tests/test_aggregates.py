@@ -19,20 +19,22 @@ A = [
 B = [[0.58, 0.62, 0.49, 0.66], [0.33, 0.25, 0.10, 0.15], [0.8, 1.1, 0.7, 1.3]]
 
 
-def diamonds_runs():
+def diamond_agent_scores():
     """The DIAMOND agent's scores in each Atari game, where random play is 0 and a human is 1."""
     returns = read_json(ROOT / "configs/atari100k/DIAMOND.json")
     games = pd.read_csv(ROOT / "configs/atari100k/random_human.csv")
     scores = []
-    for game, random, human in games.itertuples(index=False):
-        scores.append((np.array(returns[game]) - random) / (human - random))
+    for game, random_play, human_play in games.itertuples(index=False):
+        gain_over_random = np.array(returns[game]) - random_play
+        scores.append(gain_over_random / (human_play - random_play))
     return scores
 
 
 def assert_agrees(estimate, value, low, high):
     """We and rliable both draw at random, so an interval's end may be off by 4% of its width."""
     assert estimate.value == pytest.approx(value, abs=1e-10)
-    assert [estimate.low, estimate.high] == pytest.approx([low, high], abs=0.04 * (high - low))
+    tolerance = 0.04 * (high - low)
+    assert [estimate.low, estimate.high] == pytest.approx([low, high], abs=tolerance)
 
 
 # From rliable 1.2.0: `get_interval_estimates` of `aggregate_mean` and `aggregate_iqm`, with
@@ -40,18 +42,18 @@ def assert_agrees(estimate, value, low, high):
 @pytest.mark.parametrize(
     ("runs", "mean", "iqm"),
     [
-        (diamonds_runs(), (1.4590236576, 1.3578, 1.5675), (0.6407874597, 0.5779, 0.7082)),
+        (diamond_agent_scores(), (1.4590236576, 1.3578, 1.5675), (0.6407874597, 0.5779, 0.7082)),
         (A, (0.76, 0.6561, 0.8983), (0.686, 0.626, 0.754)),
         (B, (0.59, 0.5075, 0.6767), (0.5633333333, 0.5133, 0.6367)),
     ],
 )
-def test_the_mean_and_the_iqm_are_rliables(runs, mean, iqm):
+def test_the_mean_and_the_iqm_match_rliable(runs, mean, iqm):
     found = aggregate(runs)
     assert_agrees(found.mean, *mean)
     assert_agrees(found.iqm, *iqm)
 
 
-def test_the_probability_of_improvement_is_rliables():
+def test_the_probability_of_improvement_matches_rliable():
     # From rliable 1.2.0's `probability_of_improvement`, with 5,000 draws.
     a_over_b = improvements({"a": A, "b": B})["a", "b"]
     assert_agrees(a_over_b, value=0.7083333333, low=0.5069, high=0.8958)
@@ -63,7 +65,7 @@ def test_the_iqm_is_scipys_trimmed_mean(n_runs):
     assert aggregate(runs).iqm.value == pytest.approx(stats.trim_mean(runs, 0.25, axis=None))
 
 
-def test_the_probability_of_improvement_is_scipys_u_with_uneven_seeds():
+def test_the_probability_of_improvement_matches_mann_whitney_with_unequal_run_counts():
     uneven = [B[0][:2], B[1], B[2][:3]]
     shares_won = []
     for a_runs, b_runs in zip(A, uneven, strict=True):
@@ -75,8 +77,8 @@ def test_the_probability_of_improvement_is_scipys_u_with_uneven_seeds():
 
 
 def test_more_seeds_give_a_task_no_more_weight():
-    best_task_twice = [B[0], B[1], [*B[2], *B[2]]]
-    found = aggregate(best_task_twice)
+    with_repeated_runs = [B[0], B[1], [*B[2], *B[2]]]
+    found = aggregate(with_repeated_runs)
     assert found.mean.value == pytest.approx(np.mean(B))
     assert found.iqm.value == pytest.approx(stats.trim_mean(B, 0.25, axis=None))
 

@@ -1,4 +1,4 @@
-"""Which score a script's runs are ranked by, which way, and what is said of that."""
+"""Which score ranks a script's runs, in which direction, and how the output explains both."""
 
 import math
 from pathlib import Path
@@ -35,7 +35,7 @@ def rankings(metric=None):
 
 
 def ranked(metric=None):
-    """The only ranking's score name, its values of `n` from best to worst, and its conclusion."""
+    """Rank the trials. Return the score's name, each `n` from best to worst, and the conclusion."""
     (ranking,) = rankings(metric)
     conclusion = conclude(ranking, FolderStore("runs").read, setting_label)
     order = [setting.parameters["n"] for setting in ranking]
@@ -100,7 +100,7 @@ def test_without_a_result_a_validation_curve_is_chosen():
     assert order == [2, 1]
 
 
-def test_of_two_equally_likely_curves_the_one_that_more_runs_have_is_chosen():
+def test_of_two_equally_suitable_curves_the_one_logged_by_more_runs_is_chosen():
     write_trial(1, curves={"old_return": [1], "return": [1]})
     write_trial(2, curves={"old_return": [2], "return": [2]})
     write_trial(3, curves={"return": [3]})
@@ -153,7 +153,7 @@ def test_a_trial_that_diverged_ranks_last(diverged, sound):
     write_trial(2, result=sound)
     (ranking,) = rankings()
     diverged_run_ids = [setting.diverged for setting in ranking]
-    assert diverged_run_ids == [[], [1]]
+    assert diverged_run_ids == [[], [1]]  # none in the first setting, run 1 in the second
     last_row = ranking_table(ranking).splitlines()[-1]
     assert last_row.split() == ["-", "1", "diverged", "[1]"]  # rank, n, score and runs
 
@@ -176,7 +176,8 @@ def test_the_interval_of_a_lead_has_the_sign_of_the_lead(metric, best_n):
     write_trial(4, n=2, result=12)
     _, order, text = ranked(metric)
     assert order[0] == best_n
-    assert "10 in result (95% interval 7 to 13)" in text  # SciPy gives 6.96 to 13.04
+    # The means are 11.5 and 1.5. For their difference, SciPy gives the interval 6.96 to 13.04.
+    assert "10 in result (95% interval 7 to 13)" in text
 
 
 def test_it_is_said_that_a_winner_diverged_after_its_best_step():
@@ -187,7 +188,7 @@ def test_it_is_said_that_a_winner_diverged_after_its_best_step():
     assert "After the step that is scored, run 1 diverged." in text
 
 
-def test_runs_that_give_other_measures_are_ranked_apart():
+def test_runs_with_different_metrics_get_separate_rankings():
     write_trial(1, result={"acc": 0.5})
     write_trial(2, result={"mse": 3.0})
     assert [ranking[0].score.name for ranking in rankings()] == ["acc", "mse"]
@@ -202,7 +203,7 @@ def test_runs_that_give_other_measures_are_ranked_apart():
         ("acc@loss:min", False),  # acc at the step where another curve is best
     ],
 )
-def test_the_best_of_a_curve_is_said_to_flatter(metric, flatters):
+def test_scoring_by_a_curves_best_step_is_flagged_as_optimistic(metric, flatters):
     write_trial(1, curves={"loss": [1, 2], "acc": [1, 2]})
     write_trial(2, curves={"loss": [3, 4], "acc": [3, 4]})
     _, _, text = ranked(metric)
@@ -222,7 +223,7 @@ def test_the_advice_never_chooses_the_step_on_the_test_set(metric, advice):
 # Through the command
 
 
-def test_a_script_that_only_logs_is_ranked_tested_and_corrected(cli):
+def test_a_script_that_only_logs_gets_a_ranking_a_t_test_and_a_corrected_score(cli):
     write_training(LOOP)
     (conclusion,) = swept(cli, "train.py n=1,3 seed=1,2 --metric val_loss")["conclusions"]
     assert conclusion["best"] == {"n": 3}
@@ -257,7 +258,7 @@ def test_a_sweep_says_which_trials_diverged(cli):
     assert "Diverged: result is NaN or infinite in run 1" in done.out
 
 
-def test_a_sweep_file_names_its_score_and_is_told_of_nested_lists(cli):
+def test_a_sweep_file_can_set_the_metric_and_a_nested_list_brings_a_hint(cli):
     write_training("return {'a': n, 'b': -n}", opt={"name": "sgd", "lr": 1})
     text = "experiment: train.py\nmetric: b\nparameters: {n: [1, 2], opt: {name: [sgd, adam]}}"
     write("sweep.yaml", text)

@@ -37,7 +37,8 @@ ARFF_HEAD = """\
 
 
 def with_runs_of_spaces():
-    return "\n".join("  " + line.replace(",", "   ") + " " for line in LINES)
+    spaced_lines = [line.replace(",", "   ") for line in LINES]
+    return "\n".join(f"  {line} " for line in spaced_lines)
 
 
 def with_some_tabs_doubled():
@@ -72,7 +73,7 @@ def as_json_lines():
     return "\n".join(json.dumps(each) for each in objects)
 
 
-# Files that all hold the table of `small_csv`, as their texts by name.
+# The name and text of each file. All of them hold the table of `small_csv`.
 FORMS = {
     "prose.txt": FREE_TEXT + with_runs_of_spaces(),
     "labelled.txt": FREE_TEXT + "Data: " + with_runs_of_spaces(),
@@ -108,7 +109,8 @@ def test_encoding_reads_utf_16():
 
 
 def test_skip_rows_passes_over_a_line_that_looks_like_a_header():
-    assert load_text("x,y,z\n" + small_csv(), skip_rows=1).names == ["a", "b"]
+    data = load_text("x,y,z\n" + small_csv(), skip_rows=1)
+    assert data.names == ["a", "b"]
 
 
 def test_sep_takes_an_unusual_separator():
@@ -183,7 +185,7 @@ CELLS = st.sampled_from(
 def read_and_predict(cli, monkeypatch, block_size):
     """The Dataset of t.csv and the output of `predict` on it, with blocks of this size."""
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", block_size)
-    # A key that differs by block size keeps the last table from being reused.
+    # The last table is cached by its options. `missing` varies only to force a fresh read.
     keys = {"target": "y", "categorical": "t", "missing": f"unused {block_size}"}
     done = run("forest", data="t.csv", n_trees=1, n_folds=2, seed=0, **keys)
     return load_file("t.csv", **keys), cli(f"predict {done._id} t.csv").out
@@ -238,7 +240,8 @@ def test_the_table_in_a_zip_is_told_apart_from_a_licence_or_readme(table, others
 
 @pytest.mark.skipif(not hasattr(pa, "uuid"), reason="this pyarrow has no type for UUIDs")
 def test_uuids_in_parquet_are_text():
-    ids = [uuid.UUID(int=row % 2).bytes for row in range(5)] + [None]
+    ids = [uuid.UUID(int=row % 2).bytes for row in range(5)]
+    ids.append(None)
     table = pa.table({"id": pa.array(ids, pa.uuid()), "y": [0, 1] * 3})
     parquet.write_table(table, "t.parquet")
     data = load_file("t.parquet", "y")
@@ -263,7 +266,7 @@ def test_the_rows_above_a_gap_or_a_word_are_not_taken_for_free_text(odd_row, hea
     rows = [f"{row}  {row % 2}" for row in range(30)]
     content = "\n".join([*header, *rows[:9], odd_row, *rows[9:]])
     data = load_text(content, target=-1, missing="oops", **keys)
-    assert len(data.y) == 31
+    assert len(data.y) == 31  # the 30 rows and the odd one
 
 
 def write_json_lines(*objects):
@@ -321,7 +324,7 @@ def test_predict_passes_on_the_cells_of_json_lines(cli):
     assert [(row["a"], row["id"]) for row in rows] == [("1.5", "7"), ("", "")]
 
 
-def test_rows_with_more_words_than_the_last_are_not_taken_for_free_text():
+def test_early_rows_with_words_are_not_taken_for_free_text_when_later_rows_have_none():
     lines = ["b  x  y"]
     for row in range(30):
         word_or_gap = "NA" if row > 20 else "pq"[row % 2]
@@ -334,7 +337,7 @@ def test_the_shortcuts_for_a_wide_table_change_no_value(monkeypatch):
     content = small_csv({3: "NA,007,1", 4: "null,NA,0", 5: ",True,1", 30: "1.5"})
     narrow = load_text(content)
     monkeypatch.setattr(text_parser, "WIDE_COLUMNS", 1)
-    wide = load_text(content, sep=",")  # with another key, the last table is not reused
+    wide = load_text(content, sep=",")  # a changed option forces a fresh read
     assert wide.sha256 == narrow.sha256
     assert wide.notes == narrow.notes
 
@@ -350,7 +353,7 @@ def test_units_under_only_the_last_names_of_aligned_columns_are_a_header():
         load_text("\n".join(lines))
 
 
-def wide_with_three_places(sep=",", last_cell="2.500"):
+def wide_with_three_decimals(sep=",", last_cell="2.500"):
     """A table of cells such as 7.123, which could also mean 7123.
 
     A table counts as wide from 1,000 columns on, and this one has 1,001.
@@ -360,13 +363,14 @@ def wide_with_three_places(sep=",", last_cell="2.500"):
     return "\n".join(sep.join(row) for row in rows)
 
 
-def test_a_wide_table_with_three_places_is_not_judged_cell_by_cell(monkeypatch):
-    monkeypatch.delattr(NumberReader, "parse")  # so that judging a column's cells would raise
-    data = load_text(wide_with_three_places(), target=-1)
+def test_a_wide_table_with_three_decimals_is_not_parsed_cell_by_cell(monkeypatch):
+    monkeypatch.delattr(NumberReader, "parse")  # so that any call to it raises
+    data = load_text(wide_with_three_decimals(), target=-1)
     assert data.X[:, 0].tolist() == [7.123, 1.3, 2.5]
 
 
+# A semicolon as separator, or a number without a point, hints that points may mark thousands.
 @pytest.mark.parametrize("hint", [{"sep": ";"}, {"last_cell": "850"}])
-def test_a_wide_table_that_suggests_thousands_is_asked_about(hint):
+def test_a_wide_table_that_suggests_thousands_is_refused_as_ambiguous(hint):
     with pytest.raises(InputError, match="may be for decimals or thousands"):
-        load_text(wide_with_three_places(**hint), target=-1)
+        load_text(wide_with_three_decimals(**hint), target=-1)

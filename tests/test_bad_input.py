@@ -22,7 +22,7 @@ def read_yaml(text):
         ("2023/12", "2023/12"),
         # What looks like a date or a span of years stays text. The others are fractions.
         ("[12/2023, 2023/2024, 1/4, 1/2000, 100/8]", ["12/2023", "2023/2024", 0.25, 0.0005, 12.5]),
-        # `<<` merges mappings in, and `*a` is {x: 1, y: 2}. A mapping's own keys win.
+        # `*a` is {x: 1, y: 2}. `<<` merges it into a mapping, whose own keys win.
         ("{<<: *a, y: 3}", {"x": 1, "y": 3}),
         ("{y: 3, <<: [{x: 9}, *a]}", {"x": 9, "y": 3}),  # of merged mappings, the first wins
         ("{'<<': *a}", {"<<": {"x": 1, "y": 2}}),  # in quotes, it is an ordinary key
@@ -33,7 +33,7 @@ def test_yaml_means_what_it_says(text, value):
     assert read_yaml(f"{anchored}\nb: {text}")["b"] == value
 
 
-def test_a_year_over_a_number_is_a_fraction_where_only_a_number_will_do():
+def test_a_date_like_value_is_a_fraction_where_the_rule_requires_a_number():
     assert parse_value("2000/8") == "2000/8"
     assert parse_value("2000/8", NUMBER) == 250
 
@@ -62,7 +62,7 @@ LONG_TEXT = "x" * 10**5
 MANY_ALIASES = "*a, " * 1000
 
 # For each fault: the file's text, and what the refusal must say.
-ENDLESS_YAML = {
+REFUSED_YAML = {
     "huge list": (HUGE_LIST, "aliases"),
     "long text repeated": (f"a: &a {LONG_TEXT}\nb: [{MANY_ALIASES}]", "aliases"),
     "huge list as a key": (HUGE_KEY, "for a key"),
@@ -73,9 +73,9 @@ ENDLESS_YAML = {
 }
 
 
-@pytest.mark.parametrize("fault", ENDLESS_YAML)
-def test_yaml_that_would_never_end_is_refused(fault):
-    text, cause = ENDLESS_YAML[fault]
+@pytest.mark.parametrize("fault", REFUSED_YAML)
+def test_huge_deep_or_malformed_yaml_is_refused(fault):
+    text, cause = REFUSED_YAML[fault]
     with pytest.raises(InputError, match=cause):
         read_yaml(text)
 

@@ -17,9 +17,10 @@ from experiments.evaluation.folds import Evaluation
 from experiments.evaluation.scoring import Scoring
 from experiments.store.predictions import Predictions
 
-# A worked example. Five leads lie this far from their mean, so their variance is 0.001 / 4.
+# A worked example. Five leads differ from their mean by DEVIATIONS, so their variance is 0.00025.
 #   Plain standard error:      √(0.00025 / 5)           = 0.00707, and twice that is 0.0141.
 #   Corrected for five folds:  √(0.00025 × (1/5 + 1/4)) = 0.01061, and twice that is 0.0212.
+# The 1/4 is the ratio of test rows to training rows.
 DEVIATIONS = np.array([-0.02, -0.01, 0, 0.01, 0.02])
 CONSTANT_SCORES = np.array([0.5, 0.7, 0.6, 0.4, 0.8])
 
@@ -72,10 +73,11 @@ def test_a_run_corrects_the_standard_error_for_its_own_splits(cli):
 
     tested = held_out(cli)
     accuracies = (tested.actual == tested.prediction).groupby(tested.fold).mean()
+    # The constant baseline always answers "no", the more common class.
     constant_accuracies = (tested.actual == "no").groupby(tested.fold).mean()
     plain_t = stats.ttest_rel(accuracies, constant_accuracies).statistic
     # Each of 12 splits tests 60 rows and trains on 240, so the correction divides t by
-    # √(1 + 12 × 60 / 240) = 2. That takes t under 2, the least for a clear lead.
+    # √(1 + 12 × 60 / 240) = 2. The corrected t is thus under 2, too low for a clear lead.
     assert 2 < plain_t < 4
     assert list(warned(done)) == ["baseline"]
 
@@ -133,13 +135,15 @@ def one_split_with(errors):
 
 @pytest.mark.parametrize(("n_standard_errors", "n_warnings"), [(1.95, 1), (2.05, 0)])
 def test_on_one_split_the_standard_error_comes_from_the_rows(n_standard_errors, n_warnings):
-    # The jackknife leaves out each of 20 blocks. With one row in each, it equals `stats.sem`.
+    # The standard error comes from a jackknife over 20 blocks of rows.
+    # With one row in each block, it equals `stats.sem`.
     deviations = np.linspace(-1, 1, 20)
     leads = deviations + n_standard_errors * stats.sem(deviations)
     constant_errors = np.full(20, 5.0)
     model = one_split_with(constant_errors - leads)
     constant = one_split_with(constant_errors)
-    assert len(against_constant(model, constant, test_to_train=1 / 4)) == n_warnings
+    warnings = against_constant(model, constant, test_to_train=1 / 4)
+    assert len(warnings) == n_warnings
 
 
 def test_a_lucky_lead_on_one_split_warns():
@@ -174,9 +178,11 @@ def test_a_lead_on_a_single_held_out_group_is_not_clear():
 def test_a_lead_that_rests_on_one_period_is_not_clear(keys, is_warned):
     random = np.random.default_rng(0)
     day = np.arange(1000)
-    # x helps only in two bursts of 100 days. With `time`, the later half is tested: one burst.
+    # x predicts y only in two bursts: days 400 to 499, and 900 to 999.
+    # With `time`, the later half is held out, so the whole lead comes from one burst.
     is_in_a_burst = day % 500 >= 400
     x = np.where(is_in_a_burst, random.choice([-1, 1], 1000), 0)
-    frame = pd.DataFrame({"day": day, "x": x, "y": x + random.normal(size=1000) / 5})
+    noise = random.normal(size=1000) / 5
+    frame = pd.DataFrame({"day": day, "x": x, "y": x + noise})
     done = run_on(frame, "linear_model", features="x", holdout=0.5, metric="mse", **keys)
     assert ("baseline" in warned(done)) == is_warned

@@ -1,4 +1,4 @@
-"""In a large node, bounds spare most rows from being sorted.
+"""In a large tree node, bounds on the score let the search for a cut skip sorting most rows.
 
 Each cut that is chosen in this way is checked against a search that sorts every row.
 
@@ -22,15 +22,17 @@ def term(amounts, weight):
     return (amounts**2).sum(axis=-1) / weight
 
 
-def score_of_cut(cut, amounts, weights):
-    left = term(amounts[~cut].sum(axis=0), weights[~cut].sum())
-    right = term(amounts[cut].sum(axis=0), weights[cut].sum())
+def score_of_cut(goes_right, amounts, weights):
+    goes_left = ~goes_right
+    left = term(amounts[goes_left].sum(axis=0), weights[goes_left].sum())
+    right = term(amounts[goes_right].sum(axis=0), weights[goes_right].sum())
     return left + right
 
 
 def scores_of_all_cuts(values, amounts, weights):
     order = values.argsort()
     ordered = values[order]
+    # A cut can fall only between two different values.
     last_on_left = np.flatnonzero(ordered[:-1] < ordered[1:])
     left_amounts = amounts[order].cumsum(axis=0)[last_on_left]
     left_weight = weights[order].cumsum()[last_on_left]
@@ -62,17 +64,17 @@ def amounts_of(y, weights, n_classes):
 
 
 def branches_with_rows(nodes, X, sample):
-    """For each branch: its rows, and whether each of them goes right."""
+    """Yield for each node that is not a leaf its rows, and whether each row goes right."""
     pending = [(nodes[0], sample)]
     while pending:
         node, rows = pending.pop()
         if naive_tree.is_leaf(node):
             continue
-        cut = naive_tree.goes_right(node, X[rows, node["feature"]])
-        yield rows, cut
+        goes_right = naive_tree.goes_right(node, X[rows, node["feature"]])
+        yield rows, goes_right
         left, right = naive_tree.children(node, nodes)
-        pending.append((left, rows[~cut]))
-        pending.append((right, rows[cut]))
+        pending.append((left, rows[~goes_right]))
+        pending.append((right, rows[goes_right]))
 
 
 @settings(max_examples=100, deadline=None, derandomize=True, database=None)
@@ -82,8 +84,8 @@ def branches_with_rows(nodes, X, sample):
     decimals=st.sampled_from([1, 2, 9]),  # the fewer, the more ties
     n_classes=st.sampled_from([None, 2, 3, 25]),  # None is regression
     noise=st.sampled_from([0, 1, 100]),
-    missing=st.sampled_from([0, 0.2]),
-    heaviest=st.sampled_from([1, 1000]),
+    missing=st.sampled_from([0, 0.2]),  # the share of cells that are NaN
+    heaviest=st.sampled_from([1, 1000]),  # the upper limit of the class weights
 )
 def test_the_bounds_never_lose_the_best_cut(
     seed, n_rows, decimals, n_classes, noise, missing, heaviest

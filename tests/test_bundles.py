@@ -1,4 +1,7 @@
-"""`export` and `verify`."""
+"""`export` packs runs into a bundle (a zip file), and `verify` checks that they reproduce.
+
+A "stock" script or run uses plain Sacred, without our extensions.
+"""
 
 import shutil
 import zipfile
@@ -46,13 +49,13 @@ def exported_stock_run(tmp_path_factory):
 
 @pytest.fixture
 def stock_bundle(exported_stock_run):
-    """paper.zip, of a stock script's run whose files are gone."""
+    """Provide paper.zip, the bundle of a stock run whose original folder has been deleted."""
     shutil.copy(exported_stock_run, "paper.zip")
 
 
 @pytest.fixture
 def own_bundle(cli):
-    """paper.zip, of one of our experiments."""
+    """Provide paper.zip, the bundle of a run of one of our own experiments."""
     run("boston_regression")
     cli("export -o paper.zip")
 
@@ -69,7 +72,10 @@ def move_the_table():
 
 
 def scale_the_result(factor):
-    edit_json("runs/1/run.json", lambda record: record.update(result=record["result"] * factor))
+    def scale(record):
+        record["result"] *= factor
+
+    edit_json("runs/1/run.json", scale)
 
 
 def test_a_stock_run_is_verified_without_its_original(cli, stock_bundle, exported_stock_run):
@@ -135,7 +141,8 @@ def test_a_small_but_real_difference_fails(cli):
 
 
 def test_a_table_goes_with_its_run(cli, run_on_a_table):
-    assert cli("export --json -o paper.zip").json["data"] == [str(Path("mine.csv").absolute())]
+    exported = cli("export --json -o paper.zip").json
+    assert exported["data"] == [str(Path("mine.csv").absolute())]
     move_the_table()
     assert cli("verify paper.zip").status == 0
 

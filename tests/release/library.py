@@ -1,4 +1,7 @@
-"""What the Python interface gives in a copy of a fixture's project, as JSON data."""
+"""The results of calls to the Python interface, as JSON data.
+
+The working folder must be a copy of a fixture's project.
+"""
 
 import json
 import warnings
@@ -10,7 +13,7 @@ from sklearn.base import is_classifier
 import mlcore
 from experiments import load_model, load_runs
 
-# Forests for two classes, a number and three classes; logistic, ridge and descent models.
+# The ids of runs with a saved model: four forests (1, 3, 4, 5), then four linear models.
 MODEL_RUNS = (1, 3, 4, 5, 2, 6, 7, 8)
 # A run of our own experiment, a plain Sacred script's, and a sweep's trial.
 LOADED_RUNS = (1, 11, 14)
@@ -31,13 +34,13 @@ def loaded_runs(store):
     """Return some rows of `load_runs`, by id."""
     runs = load_runs(store, folds=True).loc[list(LOADED_RUNS)]
     runs = runs.dropna(axis="columns", how="all")
-    # MongoDB rounds times, so only their columns are promised.
+    # MongoDB rounds times, so keep these two columns but blank their values.
     runs = runs.assign(started=None, seconds=None)
     return json.loads(runs.to_json(orient="index", double_precision=15))
 
 
 def loaded_model(run_id, store):
-    """Return what each method of a run's saved model gives for the new rows."""
+    """Return what each method of a run's saved model gives for the rows of new.csv."""
     model = load_model(run_id, store)
     rows = pd.read_csv("new.csv")
     with warnings.catch_warnings(action="ignore"):  # a new row has an unseen category
@@ -55,7 +58,7 @@ def fitted_estimator(name):
     estimator = getattr(mlcore, name)
     model = estimator(**ESTIMATORS[name])
     y = people["churn"] if is_classifier(model) else people["spend"]
-    with warnings.catch_warnings(action="ignore"):  # some rows are out of bag for no tree
+    with warnings.catch_warnings(action="ignore"):  # some rows are in every tree's sample
         model.fit(X, y, sample_weight=people["weight"])
 
     found = {"score": model.score(X, y)}

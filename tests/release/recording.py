@@ -15,7 +15,7 @@ FOREST = "-m experiments.forest with n_trees=3 max_depth=3 baselines=constant pi
 LINEAR = "-m experiments.linear_model with pictures=False"
 DESCENT = "-m experiments.linear_regression with pictures=False"
 
-# What follows `python`, and in brackets the ids of the runs that it makes.
+# The arguments of each `python` command. The comments give the ids of its runs in brackets.
 COMMAND_LINES = [
     # [1] and [2] share their folds, so they can be paired.
     f"{FOREST} {PEOPLE} target=churn group=household n_folds=3 seed=1 tags=[paper] -c grouped",
@@ -41,7 +41,7 @@ COMMAND_LINES = [
     f"bayes.py with {PEOPLE} target=churn n_folds=2 pictures=False seed=1",
     # [14] to [17]
     "-m experiments sweep grid.yaml --workers 1",
-    # This sweep adds [18]. It reuses [14] and [16], as only the sweep's list of trials records.
+    # This sweep adds [18]. Only its list of trials records that it reuses [14] and [16].
     "-m experiments sweep grid.yaml max_depth=1,3,5 seed=1 --workers 1",
     # [19] to [22]
     "-m experiments study study.yaml --workers 1",
@@ -49,7 +49,7 @@ COMMAND_LINES = [
     "-m experiments sweep train.py optimiser.lr=0.05,0.2 --metric loss --workers 1",
 ]
 FAILING_LINE = f"{DESCENT} method=batch lr=99 seed=1"  # [25]
-BUNDLES = {"forest.zip": "4 5", "script.zip": "11"}
+BUNDLES = {"forest.zip": "4 5", "script.zip": "11"}  # the ids of the runs in each
 
 
 def python(line, status=0):
@@ -60,7 +60,7 @@ def python(line, status=0):
 
 
 def record_runs(store):
-    """Make the runs, and return the command line that made each, by its id."""
+    """Make the runs, and return a dict from each run's id to the command line that made it."""
     made_by = {}
     for line in [*COMMAND_LINES, FAILING_LINE]:
         python(line, status=1 if line == FAILING_LINE else 0)

@@ -1,4 +1,4 @@
-"""The names, parameters, config keys and options of the code that is imported, as JSON data."""
+"""The project's public names, parameters, config keys and options, as JSON data."""
 
 import argparse
 import importlib
@@ -30,16 +30,22 @@ EXPERIMENT_METHODS = (
 RUN_METHODS = ("log_scalar", "add_artifact", "open_resource")
 
 
+def as_keys(names):
+    """Return the names as a dict's keys, so that a later release may add more."""
+    return dict.fromkeys(names, True)
+
+
 def surface():
     found = {
         "python": python_surface(),
         "configs": {name: configs_of(name) for name in EXPERIMENTS},
-        "experiment options": dict.fromkeys(experiment("forest").get_default_options(), True),
+        "experiment options": as_keys(experiment("forest").get_default_options()),
         "options": {name: options_of(name) for name in commands.COMMANDS},
         "choices": {name: choices_of(name) for name in commands.COMMANDS},
         "random": {str(seed): random_numbers(seed) for seed in (42, "Seed")},
     }
-    return json.loads(json.dumps(found))  # as a fixture reads back: keys as text, tuples as lists
+    # Match what is read from a fixture's JSON file: keys become text, and tuples become lists.
+    return json.loads(json.dumps(found))
 
 
 def python_surface():
@@ -67,7 +73,7 @@ def python_surface():
 
     constants = [name for name in vars(rules) if name.isupper()]
     found = {name: parameters(function) for name, function in callables.items()}
-    found["names"] = dict.fromkeys([*mlcore.__all__, *constants], True)
+    found["names"] = as_keys([*mlcore.__all__, *constants])
     return found
 
 
@@ -85,7 +91,8 @@ def parameters(function):
     found = {}
     for position, parameter in enumerate(inspect.signature(function).parameters.values()):
         default = repr(parameter.default)
-        if inspect.isclass(parameter.default) and parameter.default is not parameter.empty:
+        has_default = parameter.default is not parameter.empty
+        if has_default and inspect.isclass(parameter.default):
             default = parameter.default.__name__  # the class may move to another module
         found[position] = f"{parameter.name} {parameter.kind.name} {default}"
     return found
@@ -101,7 +108,7 @@ def configs_of(name):
     required = {"seed": 1}
     if name in ("forest", "linear_model"):
         required["data"] = "t.csv"
-    configs = {named: ex.named_values([named]) for named in ex.named_configs}
+    configs = {config_name: ex.named_values([config_name]) for config_name in ex.named_configs}
     configs[""] = ex.configure(required)
     return configs
 
@@ -119,9 +126,9 @@ def options_of(command):
 
 
 def choices_of(command):
-    """Return the words that each flag takes, as keys, so that a later release may add more."""
+    """Return the words that each flag takes, for the flags that have fixed choices."""
     return {
-        flag: dict.fromkeys(action.choices, True)
+        flag: as_keys(action.choices)
         for flag, action in arguments_of(command).items()
         if action.choices
     }

@@ -11,8 +11,9 @@ ex.add_config(tosses=100, bias=0.5)
 
 @ex.automain
 def main(tosses, bias, seed, _run: Run):
-    is_heads = generator(seed, "tosses").random((3, tosses)) < bias
-    for step, share in enumerate(is_heads.mean(axis=1), 1):
+    n_rounds = 3
+    is_heads = generator(seed, "tosses").random((n_rounds, tosses)) < bias
+    for step, share in enumerate(is_heads.mean(axis=1), start=1):
         _run.log_scalar("heads", share, step)
     _run.info["scores"] = {"heads": is_heads.mean()}
     _run.info["result_name"] = "heads"
