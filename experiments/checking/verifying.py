@@ -23,7 +23,7 @@ from experiments.terminal.streams import warn
 
 @dataclass(frozen=True)
 class Supplies:
-    """What the user who verifies a bundle adds to it."""
+    """What the user provides, besides the bundle, to repeat its runs."""
 
     data_folder: Path | None  # holds any data that the bundle lacks
     python: str | None  # the interpreter to run the bundle's programs with
@@ -33,7 +33,8 @@ def verify_runs(
     records: list[FolderRecord], bundle: Bundle, supplies: Supplies, standard: Standard
 ) -> list[Verdict]:
     """A verdict on each run, in order."""
-    altered = altered_files(bundle, records)  # first, since a run may write anywhere
+    # Look for altered files before any rerun starts, since a rerun may write to the bundle.
+    altered = altered_files(bundle, records)
     reruns: dict[RunId, list[FolderRecord]] = {record.id: [] for record in records}
     verdicts = []
     with scratch_folder() as scratch:
@@ -67,8 +68,8 @@ def _run_all(
 
 
 def _job(record: FolderRecord, bundle: Bundle, supplies: Supplies, scratch: Path) -> AnyJob:
-    in_bundle = bundle.copies_for(record.id)
-    copies = {original: bundle.path_of(name) for original, name in in_bundle.items()}
+    names_in_bundle = bundle.copies_for(record.id)
+    copies = {original: bundle.path_of(name) for original, name in names_in_bundle.items()}
     if supplies.data_folder:
         for original, file in _data_in(supplies.data_folder, record).items():
             if original not in copies:
@@ -78,7 +79,8 @@ def _job(record: FolderRecord, bundle: Bundle, supplies: Supplies, scratch: Path
         return installed_job(record, record.config, unobserved.folder_of(record), copies)
     sources_folder = scratch / f"sources of {record.id}"
     sources_folder.mkdir(parents=True)  # a nested run's id has slashes
-    job = staged_job(record, record.config, copies | stored_sources(record, sources_folder))
+    sources = stored_sources(record, sources_folder)
+    job = staged_job(record, record.config, copies | sources)
     return _with_python(job, supplies.python) if supplies.python else job
 
 
@@ -94,8 +96,8 @@ def _inputs_from_elsewhere(new: FolderRecord, job: AnyJob) -> list[str]:
 def _with_python(job: CommandJob, python: str) -> CommandJob:
     """The job, changed to use this interpreter.
 
-    The interpreter's folder goes first on PATH, so that a launcher such as a shell script finds it
-    too.
+    The interpreter's folder goes first on PATH, so that a launcher such as a shell script finds
+    the same interpreter.
     """
     program = job.program
     path = os.pathsep.join([os.path.dirname(python), os.environ.get("PATH", "")])
@@ -106,7 +108,7 @@ def _with_python(job: CommandJob, python: str) -> CommandJob:
 
 
 def _data_in(folder: Path, record: FolderRecord) -> dict[str, Path]:
-    """The run's inputs that are in `folder`, by the paths at which it looks for them."""
+    """The run's input files found in `folder`, each keyed by the path that the run will open."""
     cwd = unobserved.folder_of(record)
     if record.footprint:
         names = [record.footprint.short(path) for path in record.footprint.inputs]
@@ -117,22 +119,25 @@ def _data_in(folder: Path, record: FolderRecord) -> dict[str, Path]:
     for name in names:
         original = absolute(name, cwd)
         place = _place_in(folder, name)
-        if place is None or _may_be_its_output(place, record):
+        if place is None or _may_be_output_of_run(place, record):
             continue
         if place.is_file():
             found[str(original)] = place
         elif record.footprint:  # the input is a whole folder
-            found |= {str(original / file.relative_to(place)): file for file in files_in(place)}
+            for file in files_in(place):
+                original_file = original / file.relative_to(place)
+                found[str(original_file)] = file
     return found
 
 
-def _may_be_its_output(file: Path, record: FolderRecord) -> bool:
+def _may_be_output_of_run(file: Path, record: FolderRecord) -> bool:
     """Whether the run may have written this file, which then must not be given to the rerun.
 
     The data folder may hold the author's checkpoint, and a rerun that resumed from it would prove
     nothing.
     """
-    if record.footprint or record.installed_experiment:
+    has_known_inputs = bool(record.footprint or record.installed_experiment)
+    if has_known_inputs:
         return False
     return bool(unobserved.files_made_by(record, [file]))
 

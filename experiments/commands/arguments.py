@@ -45,7 +45,7 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_metric(parser: ArgumentParser) -> None:
     meaning = (
-        "the score: NAME, or of a curve NAME:min, NAME:max, NAME:last10 or TEST@VALID:min; "
+        "the score: NAME or, for a curve, NAME:min, NAME:max, NAME:last10 or TEST@VALID:min; "
         "add :asc or :desc to say which way is better (default: the result)"
     )
     parser.add_argument("--metric", metavar="SCORE", help=meaning)
@@ -103,7 +103,7 @@ def add_workers(parser: ArgumentParser) -> None:
         "--timeout", type=float, metavar="SECONDS", help="end a trial that takes longer than this"
     )
     parser.add_argument(
-        "--retry-failed", action="store_true", help="run the trials that failed again"
+        "--retry-failed", action="store_true", help="give the failed trials another try"
     )
 
 

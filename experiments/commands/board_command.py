@@ -26,8 +26,8 @@ from experiments.terminal.streams import say
 from mlcore.errors import InputError
 
 USUAL_PORT = 9000  # Omniboard's own
-# How long the newest runs are copied before Omniboard starts. It needs some runs by then, since it
-# makes its table's columns from the runs that it finds when the page loads.
+# The time spent on copying the newest runs before Omniboard starts. Omniboard needs some runs from
+# the start, since it makes its table's columns from the runs that it finds when the page loads.
 HEAD_START_SECONDS = 1
 
 
@@ -74,21 +74,22 @@ def _catch_up(watcher: Watcher, servers: list[Server]) -> None:
     """Keep watching the store, with a progress bar, until the older runs are copied too."""
     n_older = watcher.n_waiting
     say(f"Still copying or checking {counted(n_older, 'older run')}, newest first.")
-    with ProgressBar("Older runs", n_older) as report:
+    with ProgressBar("Older runs", n_older) as show_progress:
         while watcher.n_waiting:
             _watch_for_a_while(watcher, servers)
-            report(n_older - watcher.n_waiting)
+            show_progress(n_older - watcher.n_waiting)
     say("Done with the older runs.")
 
 
 def _watch_for_a_while(watcher: Watcher, servers: list[Server]) -> None:
-    """Check the store for changes once. Until the next check, copy older runs, or else sleep."""
+    """Check the store for changes, then copy older runs or sleep until the next check is due."""
     for server in servers:
         server.check()
     seconds = watcher.seconds_between_looks
     next_look = time.monotonic() + seconds
     watcher.push_changes(backlog_seconds=seconds)
-    time.sleep(max(0, next_look - time.monotonic()))
+    seconds_left = next_look - time.monotonic()
+    time.sleep(max(0, seconds_left))
 
 
 def _refuse_other_collection(address: Address) -> None:

@@ -25,10 +25,10 @@ from experiments.sweeps.submitted import SubmittedTrials
 from mlcore.errors import InputError
 from mlcore.rules import NONE, check, number, whole
 
-MOST_WORKERS = 1024  # a larger number is surely a typing error
+MAX_WORKERS = 1024  # a larger number is surely a typing error
 
 _RULES = {
-    "--workers": whole(1, MOST_WORKERS) | NONE,
+    "--workers": whole(1, MAX_WORKERS) | NONE,
     "--timeout": number("of seconds above 0", lambda seconds: seconds > 0) | NONE,
 }
 _GPU = re.compile(r"\d+|(GPU|MIG)-[\w/-]+")  # a GPU as CUDA names it: 0, or GPU-8932f937
@@ -106,9 +106,9 @@ def _workers(
     if args.scheduler:
         return cluster_workers(args.scheduler)
     # A warm worker runs many trials in one process. An isolated trial gets a process of its own.
-    has_warm = subjects.has_ours and not limits.isolates
-    has_isolated = subjects.has_programs or limits.isolates
-    return local_workers(args.workers, n_trials, has_warm, has_isolated, gpus)
+    needs_warm = subjects.has_ours and not limits.isolates
+    needs_isolated = subjects.has_programs or limits.isolates
+    return local_workers(args.workers, n_trials, needs_warm, needs_isolated, gpus)
 
 
 def _gpus(args: Namespace) -> list[str]:
@@ -119,6 +119,6 @@ def _gpus(args: Namespace) -> list[str]:
         raise InputError(f"--gpus must list GPUs by number, such as 0,1; got {args.gpus!r}")
     if args.scheduler:
         raise InputError("--gpus is for this machine; give each Dask worker its own GPU instead")
-    if args.workers not in (None, len(gpus)):
+    if args.workers is not None and args.workers != len(gpus):
         raise InputError("--gpus sets the number of workers; to share a GPU, name it twice")
     return gpus

@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--sort",
         metavar="KEY[:asc|:desc]",
-        help="default: a score best first, anything else rising",
+        help="by default, scores are sorted best first and other keys in ascending order",
     )
     parser.add_argument("--reverse", action="store_true", help="reverse the order")
     parser.add_argument("--csv", action="store_true", help="print CSV, with every score")
@@ -68,9 +68,9 @@ def run(args: Namespace) -> None:
 
 
 def _runs_to_show(selection: Selection, args: Namespace) -> list[Record]:
-    """The selection without the runs of `reproduce`, unless they are asked for."""
-    are_asked_for = any(_asks_for_runs_of_reproduce(word) for word in args.words)
-    if args.all or are_asked_for:
+    """The selected runs, leaving out those that `reproduce` made unless the user asks for them."""
+    a_filter_asks_for_them = any(_asks_for_runs_of_reproduce(word) for word in args.words)
+    if args.all or a_filter_asks_for_them:
         return selection.runs
     matched = [record for record in selection.matched if not record.is_aside]
     return Selection(selection.named, matched).runs
@@ -79,6 +79,6 @@ def _runs_to_show(selection: Selection, args: Namespace) -> list[Record]:
 def _asks_for_runs_of_reproduce(word: str) -> bool:
     """Whether a filter names runs by id (`id=5`, but not `id>5`), or looks at their comment.
 
-    The comment is what marks a run of `reproduce`.
+    `reproduce` marks the runs that it makes by setting their comment.
     """
     return word.startswith("id=") or key_of(word) == "comment"

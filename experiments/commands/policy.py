@@ -12,7 +12,7 @@ from experiments.store.records import Record
 from mlcore.errors import InputError
 from mlcore.rules import is_number
 
-MOST_COST = 1e9
+MAX_COST_RATIO = 1e9
 
 
 def add_policy(parser: ArgumentParser) -> None:
@@ -51,8 +51,8 @@ def _share_above_0(text: str) -> float:
 
 def cost_ratio(text: str) -> float:
     value = _number(text)
-    if value > MOST_COST:
-        raise ArgumentTypeError(f"must be at most {MOST_COST:,.0f}; got {text}")
+    if value > MAX_COST_RATIO:
+        raise ArgumentTypeError(f"must be at most {MAX_COST_RATIO:,.0f}; got {text}")
     if math.isnan(value) or value <= 0:
         raise ArgumentTypeError(f"must be a number above 0, such as 5 or 1/2; got {text}")
     return value
@@ -89,8 +89,8 @@ def check_finite(record: Record, held_out: Predictions) -> None:
 def check_two_classes(record: Record, held_out: Predictions) -> None:
     if held_out.n_classes == 2:
         return
-    predicts = f"{held_out.n_classes} classes" if held_out.n_classes else "a number"
+    what_it_predicts = f"{held_out.n_classes} classes" if held_out.n_classes else "a number"
     raise InputError(
         f"--threshold, --top and --cost choose between two classes, but run {record.id} "
-        f"predicts {predicts}"
+        f"predicts {what_it_predicts}"
     )

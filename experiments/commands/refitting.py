@@ -22,7 +22,7 @@ class Winner:
     """A best setting of a sweep, and the run that trains its model."""
 
     refit: Refit
-    record: Record | None = None  # once it is trained
+    record: Record | None = None  # None until the model is trained
     is_reused: bool = False  # whether `record` is an earlier run that the store had already
 
     @property
@@ -48,7 +48,7 @@ def store_options(args: Namespace) -> list[str]:
 
 
 def train(winners: list[Winner], args: Namespace, subjects: Subjects) -> None:
-    """Set each winner's `record`: to an earlier run that fits, or else to a new run."""
+    """Set each winner's `record`: to a matching earlier run, or else to a new run."""
     store = FolderStore(args.file_storage)
     jobs = {}
     for position, winner in enumerate(winners):
@@ -61,7 +61,8 @@ def train(winners: list[Winner], args: Namespace, subjects: Subjects) -> None:
         return
     new_ids = []
     with mirroring(args, store) as copy_to_mongo:
-        for position, record in run_ordinary_jobs(args, subjects, jobs, copy_to_mongo):
+        ended = run_ordinary_jobs(args, subjects, jobs, on_interrupted=copy_to_mongo)
+        for position, record in ended:
             winners[position].record = record
             new_ids.append(record.id)
             copy_to_mongo(record.id)

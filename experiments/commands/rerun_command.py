@@ -53,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="PATH",
-        help="the file or folder, if it moved",
+        help="the new path of a data file or folder that has moved",
     )
     add_standard(parser)
     add_command(parser)
@@ -85,7 +85,8 @@ def run(args: Namespace) -> int:
     if args.json:
         say_json(rerun_as_json(verdict))
     else:
-        say("\n".join(rerun_lines(verdict, is_a_script=not old.installed_experiment)))
+        lines = rerun_lines(verdict, is_a_script=not old.installed_experiment)
+        say("\n".join(lines))
     # `verify` lets the last digits differ, as it may run on another machine. `rerun` does not.
     has_passed = verdict.finding in PASSING and verdict.finding is not Finding.LAST_DIGITS
     return 0 if has_passed else 1
@@ -114,9 +115,9 @@ def _job(record: Record, args: Namespace, scratch: Path) -> AnyJob:
         folder = unobserved.best_folder(record, script=None)
         return repeating.installed_job(record, config, folder)
     elif repeating.is_gone(record):
-        return _job_from_stored_copy(record, config, Trust(args.trust), scratch)
+        return _job_from_stored_copy(record, config, Trust(everything=args.trust), scratch)
     else:
-        program = _trusted_program(record, Trust(args.trust))
+        program = _trusted_program(record, Trust(everything=args.trust))
     program = replace(program, inputs=[*program.inputs, *existing_inputs(args.input)])
     layout = repeating.live_layout(record, program.cwd)
     return repeating.command_job(record, config, program, layout)
@@ -138,7 +139,7 @@ def _job_from_stored_copy(
     record: Record, config: dict[str, Any], trust: Trust, scratch: Path
 ) -> AnyJob:
     """The job that runs the store's copy of the sources, for a run whose script is gone."""
-    # What a refusal tells the user to review.
+    # If the code is not trusted, the error message tells the user to read this first.
     to_read = "the store's copy, since the original is gone"
     trust.check(f"run {record.id}", [repeating.runnable_of(record)], to_read)
     copies = repeating.inputs_here(record, config) | repeating.stored_sources(record, scratch)

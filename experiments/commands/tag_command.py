@@ -27,9 +27,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> None:
     *words, name = args.words
-    names_runs = bool(words or args.sweep)
-    is_a_tag = name != "" and not name.isdecimal() and "," not in name
-    if not names_runs or not is_a_tag:
+    are_runs_given = bool(words or args.sweep)
+    is_valid_tag = name != "" and not name.isdecimal() and "," not in name
+    if not are_runs_given or not is_valid_tag:
         raise InputError(
             "name the runs and then a tag, which is no number and has no comma: tag 3 4 paper"
         )
@@ -43,7 +43,7 @@ def run(args: Namespace) -> None:
             raise InputError(f"run {record.id} is still running; tag it when it has ended")
 
     for record in records:
-        old_tags = record.meta.get("tags") or []  # not the tags that its config sets
+        old_tags = record.meta.get("tags") or []  # `record.tags` would add the config's tags
         tags = [tag for tag in old_tags if tag != name]
         if not args.remove:
             tags.append(name)

@@ -16,12 +16,15 @@ _PLAIN_TAGS = (_UNTAGGED, "str", "seq", "map")
 
 class _Loader(yaml.BaseLoader):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        """The tag for a node that has none. Ours tells a bare `5` from `!!str 5`."""
+        """Mark a node that has no tag, so that a bare `5` can be told apart from `!!str 5`."""
         return _UNTAGGED
 
 
 def parse_yaml(text: str, parse_float: ParseFloat = float) -> Any:
-    """The value of a document, or None if it is empty. An alias shares its anchor's object."""
+    """The value of a document, or None if the document is empty.
+
+    An alias (`*name`) gives the same object as its anchor (`&name`), not a copy.
+    """
     root = yaml.compose(text, _Loader)
     if root is None:
         return None

@@ -1,4 +1,4 @@
-"""From a Dataset, a Learner and splits to an Evaluation, and from that to the run's record."""
+"""Evaluating a Learner on splits of a Dataset, and writing the results to the run's record."""
 
 from experiments.evaluation.cross_validation import TableExperiment, cross_validate
 

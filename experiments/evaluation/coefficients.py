@@ -1,7 +1,8 @@
 """The last step of `linear_model`: a fit on all rows, and its coefficients in the table's units.
 
-A one-hot column is "free" if it gets a coefficient. Without a penalty, a column's first category is
-the baseline, and is not free. The "terms" are the free columns and, last, the intercept.
+A one-hot column is "free" if it gets a coefficient. Without a penalty, a feature's first category
+is the baseline, and is not free. The "terms" are the free columns and, last, the intercept.
+`model.line` is the fitted linear or logistic model itself.
 """
 
 from typing import Any
@@ -23,7 +24,7 @@ from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.sparse_table import sparse_table
 from mlcore.linear.uncertainty import sparse_standard_errors, standard_errors
 
-MOST_SHOWN = 12  # coefficients; `show` lists them all
+MOST_SHOWN = 12  # how many coefficients are printed; the `show` command lists them all
 
 _SEPARABLE = (
     "the classes are separable, so the coefficients are arbitrary and have no standard errors; "
@@ -69,8 +70,8 @@ def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> No
 
 
 def _about_convergence(l2: float) -> Caution:
-    larger = max(1, 10 * l2)
-    message = f"the fit did not converge, so the coefficients are rough; set l2={larger:g}"
+    larger_l2 = max(1, 10 * l2)
+    message = f"the fit did not converge, so the coefficients are rough; set l2={larger_l2:g}"
     return Caution("convergence", columns=[], message=message)
 
 
@@ -82,11 +83,14 @@ def _term_names(model: LinearFit, is_free: np.ndarray) -> list[str]:
 
 
 def _term_values(model: LinearFit, is_free: np.ndarray) -> np.ndarray:
-    """The free coefficients and the intercept: (n_classes - 1, n_terms), or (1, n_terms)."""
+    """The free coefficients and the intercept.
+
+    The shape is (n_classes - 1, n_terms) for classification, and (1, n_terms) for regression.
+    """
     coefficients = np.atleast_2d(model.line.coefficients[..., is_free])
     values = np.column_stack([coefficients, np.atleast_1d(model.intercept)])
     if isinstance(model.line, LogisticModel):
-        return values[1:]  # the other classes are measured from the first
+        return values[1:]  # the first class is the reference for the others
     return values
 
 
@@ -97,11 +101,11 @@ def _standard_errors(data: Dataset, learner: PenalisedLearner, model: LinearFit)
     y = data.y[rows]
     groups = None if data.groups is None else data.groups[rows]
     is_free = learner.free_columns(data)
-    has_one_equation = len(data.labels or []) <= 2
-    if learner.fits_sparsely(data) and has_one_equation:
+    is_multiclass = len(data.labels or []) > 2
+    if learner.fits_sparsely(data) and not is_multiclass:
         free_table = sparse_table(X, data.n_categories, weights=None).with_only(is_free)
         outputs = model.predict(X)
-        predictions = outputs if data.labels else outputs[:, 0]
+        predictions = outputs if data.labels else outputs[:, 0]  # regression has a single output
         errors = sparse_standard_errors(free_table, y, predictions, groups)
         is_term = np.append(is_free, True)  # the last position is the intercept's
         return errors[:, is_term]
@@ -112,10 +116,10 @@ def _standard_errors(data: Dataset, learner: PenalisedLearner, model: LinearFit)
 
 
 def _by_term(terms: list[str], values: np.ndarray, labels: list[Any]) -> dict[str, Any]:
-    """Each term's value. With more than two classes, that is a dict by class."""
+    """Each term's value. With more than two classes, each term has a dict of values by class."""
     if len(labels) <= 2:  # `values` then has a single row
         return dict(zip(terms, values[0].tolist(), strict=True))
-    later_labels = labels[1:]  # these classes are measured from the first
+    later_labels = labels[1:]  # the first class is the reference, and has no values
     by_term = {}
     for term, by_class in zip(terms, values.T.tolist(), strict=True):
         by_term[term] = dict(zip(later_labels, by_class, strict=True))
@@ -137,16 +141,19 @@ def _print_terms(
     else:
         title = "On all rows"
     header = [title, "coefficient"]
-    rows = [[f"  {term}", f"{value:.4g}"] for term, value in zip(terms, values[0], strict=True)]
+    # With at most two classes, `values` and `errors` have a single row.
+    rows = []
+    for term, value in zip(terms, values[0], strict=True):
+        rows.append([f"  {term}", f"{value:.4g}"])
     if errors is not None:
         header.append("s.e.")
         for row, error in zip(rows, errors[0], strict=True):
             row.append("-" if np.isnan(error) else f"{error:.3g}")
 
-    column_rows = rows[:-1]
+    coefficient_rows = rows[:-1]
     intercept_row = rows[-1]
-    shown_rows = [header, *column_rows[:MOST_SHOWN], intercept_row]
+    shown_rows = [header, *coefficient_rows[:MOST_SHOWN], intercept_row]
     say(table(shown_rows, right_from=1))
-    n_hidden = len(column_rows) - MOST_SHOWN
+    n_hidden = len(coefficient_rows) - MOST_SHOWN
     if n_hidden > 0:
         say(f"  and {n_hidden:,} more, which `show` lists")

@@ -22,10 +22,11 @@ from mlcore.linear.sparse_table import sparse_table
 KIND = "collinear"
 MOST_DESCRIBED = 3  # a warning describes this many columns, though its advice drops them all
 MOST_NAMED = 5  # a warning names this many of the columns that a column follows from
-MOST_COMPARED = 2_000  # one-hot columns; the time grows with the cube of their number
+MOST_COMPARED = 2_000  # with more one-hot columns, the search is skipped: it takes cubic time
 # A column is named as a source of a mix if its weight, in standard units, is above both limits.
-LEAST_PART = 1e-3
-PART_OVER_NOISE = 2  # times the standard deviation that the mix leaves unexplained
+# The noise is the standard deviation of the part of the mix that other columns do not explain.
+MIN_WEIGHT = 1e-3
+MIN_WEIGHT_TO_NOISE_RATIO = 2
 
 
 class _Dependence(NamedTuple):
@@ -34,14 +35,15 @@ class _Dependence(NamedTuple):
     name: str
     sources: list[str]
     is_exact: bool
-    can_be_dropped: bool  # False for a date's part, or if only some of its categories follow
+    # False if the column is a part of a date, or if only some of its categories follow from others.
+    can_be_dropped: bool
 
 
 def collinear_in(data: Dataset, learner: PenalisedLearner, model: LinearFit) -> list[Caution]:
     """The warnings about collinear columns, for the model that was fitted on all rows."""
     widths = np.array(expanded_widths(data.columns))
     is_sparse = learner.fits_sparsely(data)
-    # A number has one coefficient, and a column of categories has one for each but the first.
+    # A numeric feature has one coefficient. Each category but the first has a coefficient too.
     coefficients_per_feature = np.maximum(widths - 1, 1)
     n_coefficients = coefficients_per_feature.sum() + 1  # with the intercept
     if n_coefficients > len(data.own_rows):
@@ -58,12 +60,13 @@ def collinear_in(data: Dataset, learner: PenalisedLearner, model: LinearFit) -> 
     mixes = _find_mixes(data, model, owners, is_sparse)
     dependences = list(_dependences(data, owners, mixes))
     needless = [each for each in dependences if each.can_be_dropped]
-    entangled = [each for each in dependences if each.is_exact and not each.can_be_dropped]
+    partly_collinear = [each for each in dependences if each.is_exact and not each.can_be_dropped]
     cautions = []
     if needless:
         cautions.append(_about_needless(data, needless))
-    if entangled and learner.l2 == 0:  # a penalty settles these, and they are common
-        cautions.append(_about_entangled(entangled))
+    # Partly collinear columns are common, and a penalty makes their coefficients unique.
+    if partly_collinear and learner.l2 == 0:
+        cautions.append(_about_partly_collinear(partly_collinear))
     return cautions
 
 
@@ -75,18 +78,18 @@ def _find_mixes(data: Dataset, model: LinearFit, owners: np.ndarray, is_sparse: 
     numbers, a date's parts go first.
     """
     X = data.X[data.own_rows]
-    # All of a column's categories add up to 1, so the first is left out.
+    # The one-hot columns of a feature always add up to 1, so the first of them is left out.
     is_free = PenalisedLearner(l2=0).free_columns(data)
     n_categories = np.array(data.n_categories)
     is_date_part = np.isin(data.names, _date_parts(data))
     most_categories_first = -n_categories[owners]
     date_parts_first = ~is_date_part[owners]
-    order = np.lexsort((date_parts_first, most_categories_first))  # the last key sorts first
-    order = order[is_free[order]]
+    order = np.lexsort((date_parts_first, most_categories_first))  # the last key is the primary one
+    free_in_order = order[is_free[order]]
     if is_sparse:
         table = sparse_table(X, data.n_categories, weights=None)
-        return find_sparse_mixes(table.with_only(is_free), order)
-    return find_mixes(model.expansion.apply(X), order)
+        return find_sparse_mixes(table.with_only(is_free), free_in_order)
+    return find_mixes(model.expansion.apply(X), free_in_order)
 
 
 def _dependences(data: Dataset, owners: np.ndarray, mixes: Mixes) -> Iterator[_Dependence]:
@@ -96,21 +99,23 @@ def _dependences(data: Dataset, owners: np.ndarray, mixes: Mixes) -> Iterator[_D
     mixed_owners = owners[mixes.mixed]
     for position in np.unique(mixed_owners):
         is_own_mix = mixed_owners == position
-        unexplained_shares = mixes.unexplained[mixes.mixed[is_own_mix]]
+        own_mixes = mixes.mixed[is_own_mix]
+        unexplained_shares = mixes.unexplained[own_mixes]
         # The whole feature follows from others if none of its one-hot columns is independent.
         is_independent = mixes.unexplained[owners == position] > NEAR
-        is_whole = not is_independent.any()
+        follows_wholly = not is_independent.any()
         is_exact_mix = unexplained_shares == 0
-        is_exact = is_exact_mix.all() if is_whole else is_exact_mix.any()
+        # A feature that follows only in part counts as exact if a single one of its mixes is exact.
+        is_exact = is_exact_mix.all() if follows_wholly else is_exact_mix.any()
 
         # How much each other feature adds to these mixes, over all of its one-hot columns.
         squared_weights = np.square(mixes.parts[is_own_mix]).max(axis=0)
         feature_weights = np.sqrt(np.bincount(owners, weights=squared_weights))
         feature_weights[position] = 0
         noise = np.sqrt(unexplained_shares.max())
-        is_source = feature_weights > max(LEAST_PART, PART_OVER_NOISE * noise)
+        is_source = feature_weights > max(MIN_WEIGHT, MIN_WEIGHT_TO_NOISE_RATIO * noise)
         sources = [names[source] for source in np.flatnonzero(is_source)]
-        can_be_dropped = is_whole and names[position] not in date_parts
+        can_be_dropped = follows_wholly and names[position] not in date_parts
         if sources:
             yield _Dependence(names[position], sources, is_exact, can_be_dropped)
 
@@ -149,12 +154,13 @@ def _finer_columns(data: Dataset, dependences: list[_Dependence]) -> list[str]:
         source = each.sources[0]
         values = data.X[:, data.names.index(each.name)]
         n_values = len(np.unique(values))
-        if n_categories[source] > 2 * n_values:
+        is_much_finer = n_categories[source] > 2 * n_values
+        if is_much_finer:
             finer.append(source)
     return list(dict.fromkeys(finer))
 
 
-def _about_entangled(dependences: list[_Dependence]) -> Caution:
+def _about_partly_collinear(dependences: list[_Dependence]) -> Caution:
     names = _names_in(dependences)
     message = (
         f"{listing(names, MOST_NAMED)} are collinear in part, so some of their coefficients are "

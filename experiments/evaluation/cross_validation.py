@@ -31,7 +31,7 @@ from mlcore.splits import Split
 
 
 class TableExperiment(Experiment):
-    """An Experiment with the config keys to read a table and cross-validate, and `model`'s keys."""
+    """An Experiment with config keys for the table, the cross-validation and the given `model`."""
 
     def __init__(
         self, *args: Any, model: type[Params] = Params, without: Collection[str] = (), **kwargs: Any
@@ -76,8 +76,8 @@ def cross_validate(
     baseline_names = as_list(options.baselines or [])
     baselines = evaluate_baselines(baseline_names, evaluation, learner, seconds_per_fold)
     reliance = None
-    # Measuring reliance refits without one column. A user's estimator is spared that: it is fitted
-    # only as often as the user asked, and it may fail if a column is absent.
+    # To measure how much the model relies on a column, it is refitted without that column. A user's
+    # estimator is left out: the user did not ask for extra fits, and it may need every column.
     if options.diagnose and not isinstance(learner, EstimatorLearner):
         reliance = measure_reliance(evaluation, learner, _fold_seeds(run, len(splits)))
     if reliance:
@@ -106,7 +106,8 @@ def _load_table_for(learner: Learner, config: dict[str, Any]) -> Dataset:
     try:
         data = load_table(for_learner)
     except InputError:
-        # A long table's continuous target has too many values to be read as classes at all.
+        # Loading fails if the target has too many values to be classes. If the reason is that the
+        # target is continuous, say so instead.
         _refuse_continuous_target(learner, load_table(table))
         raise
     _refuse_continuous_target(learner, data)
@@ -116,7 +117,7 @@ def _load_table_for(learner: Learner, config: dict[str, Any]) -> Dataset:
 def _refuse_continuous_target(learner: EstimatorLearner, data: Dataset) -> None:
     """Refuse a target that shows at least two of three signs of being continuous.
 
-    One sign is not enough: classes such as 0.5 and 1.5, or 1 to 26, show one.
+    One sign is not enough: real classes can be fractions (0.5, 1.5) or can be many (1 to 26).
     """
     values = np.unique(data.labels if data.labels else data.y)
     if not np.issubdtype(values.dtype, np.number) or len(values) == 2:
