@@ -1,8 +1,8 @@
 """Compare runs: the config keys that differ, their scores, and whether each differs from the first.
 
 Runs on the same data and folds (give them the same seed) get Nadeau and Bengio's corrected
-resampled t-test, with Holm's correction. A group, of ids or by filters, is pooled over its seeds.
-Groups without folds get Welch's test over their seeds.
+resampled t-test, with Holm's correction. A group of runs, given by ids or by filters, is pooled
+over its seeds. Groups without folds get Welch's test over their seeds.
 
 examples:
   python -m experiments compare 1 2 --metric kappa
@@ -77,7 +77,7 @@ def run(args: Namespace) -> None:
     if args.by:
         groups, pooling_lines = _groups_by(args.by, args.groups, selector)
     else:
-        groups, pooling_lines = _named_groups(args.groups, selector)
+        groups, pooling_lines = _groups_from_arguments(args.groups, selector)
     for group in groups:
         _refuse_mixed(group)
     all_runs = [record for group in groups for record in group.runs]
@@ -134,20 +134,21 @@ def _groups_by(keys: list[str], words: list[str], selector: Selector) -> _Pooled
     """A group for each combination of values that the selected runs have for the keys of --by."""
     selection = selector.select(words)
     named = {run.id for run in selection.named}
-    # A run of `reproduce`, or a run that did not complete, counts only if it is named by id.
-    own_runs = [run for run in selection.runs if run.id in named or not run.is_aside]
-    runs_with_keys = having_keys(keys, own_runs)
+    # Two kinds of run count only if they are named by id: those that `reproduce` made
+    # (`is_aside`), and those that did not complete.
+    candidates = [run for run in selection.runs if run.id in named or not run.is_aside]
+    runs_with_keys = having_keys(keys, candidates)
     runs = [run for run in runs_with_keys if run.id in named or not run.failure]
     runs_by_setting = grouped(runs, lambda run: json.dumps(values_by(keys, run)))
     groups = []
-    for alike in runs_by_setting.values():
-        values = values_by(keys, alike[0]) or {}
-        groups.append(Group(parameters_label(values), alike, is_one_setting=True))
+    for setting_runs in runs_by_setting.values():
+        values = values_by(keys, setting_runs[0]) or {}
+        groups.append(Group(parameters_label(values), setting_runs, is_one_setting=True))
     if len(groups) < 2:
         found = groups[0].name if groups else "none"
         raise InputError(f"--by needs completed runs of two settings or more; there is {found}")
     counted = {run.id for run in runs}
-    left_out = [run for run in own_runs if run.id not in counted]
+    left_out = [run for run in candidates if run.id not in counted]
     return _Pooled(groups, pooled_lines(runs, keys) + left_out_lines(left_out, keys))
 
 
@@ -155,7 +156,7 @@ def _values_of(key: str, records: list[Record]) -> list[Any]:
     return [record.settings.get(key) for record in records]
 
 
-def _named_groups(texts: list[str], selector: Selector) -> _Pooled:
+def _groups_from_arguments(texts: list[str], selector: Selector) -> _Pooled:
     groups = []
     left_out: dict[RunId, Record] = {}
     for text in texts:
@@ -179,8 +180,8 @@ def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
         selection = matching.without_failed_matches()
         counted = set(selection.ids)
         incomplete = [run for run in matching.runs if run.id not in counted]
-        # With --sweep, a reused trial's record names the sweep that reused it. Reading the record
-        # again gives the sweep that ran it, as for a run that is named by id.
+        # A sweep can reuse a run from an earlier sweep. With --sweep, such a record names the
+        # later sweep. Read again from the store, it names the earlier one, as when chosen by id.
         runs = [selector.store.read(record.id) for record in selection.runs]
         group = Group(text, runs)
     if not group.runs:
@@ -189,7 +190,7 @@ def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
 
 
 def _refuse_mixed(group: Group) -> None:
-    """Raise if the group's completed runs differ in their data, or in what their result is."""
+    """Raise if the group's completed runs differ in their data or in what their results measure."""
     completed = [record for record in group.runs if not record.failure]
     all_data = [ScoredData.of(record) for record in completed]
     representative_of = identified(all_data)  # data with the same content shares a representative

@@ -1,4 +1,4 @@
-"""Write runs into one zip file, with their sources, data and package versions, to be verified.
+"""Write runs into one zip file, with the sources, data and package versions needed to verify them.
 
 Without ids or filters, it takes all completed runs.
 

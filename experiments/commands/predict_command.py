@@ -42,8 +42,8 @@ from experiments.views.text import format_score
 from mlcore.errors import InputError
 from mlcore.rules import check
 
-READING_KEYS = ReadOptions.rules()
-_OTHER_FORMATS = (".xlsx", ".parquet", ".gz")
+READING_KEYS = ReadOptions.rules()  # the keys that say how to read a table, each with its rule
+_NON_CSV_SUFFIXES = (".xlsx", ".parquet", ".gz")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -53,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "words",
         nargs="*",
         metavar="with KEY=VALUE",
-        help=f"how to read it: {', '.join(READING_KEYS)}",
+        help=f"how to read FILE: {', '.join(READING_KEYS)}",
     )
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="write the CSV here instead of to standard output"
@@ -121,38 +121,39 @@ def run(args: Namespace) -> None:
     rules = learn_rules(record, args)
     scorer = Scorer(saved, rules, record.id, args.explain, args.reasons)
     if args.top:
-        scorer.flag_top(_all_risks(args.file, options, saved), args.top)
+        risks = _all_risks(args.file, options, saved)
+        scorer.flag_top(risks, args.top)
     tally = Tally(saved, metric=record.result_name.removeprefix("test_"))  # test_mse becomes mse
-    flagged = FlaggedRows(scorer) if args.flagged else None
+    flagged_rows = FlaggedRows(scorer) if args.flagged else None
     writes_json = args.json and not args.output  # a file is always CSV
     writer_type = JsonWriter if writes_json else CsvWriter
 
     with open_table(args.file, options) as table, output(args.output) as write:
-        added_headings = _untaken(scorer.headings(), table.names)
+        added_headings = _without_clashes(scorer.headings(), table.names)
         writer = writer_type(write, table.names + added_headings)
         for decoded in decode_like(table, saved):
             answers = scorer.answer(decoded.X)
-            if flagged:
-                flagged.add(decoded.block, answers)
+            if flagged_rows is not None:
+                flagged_rows.add(decoded.block, answers)
             else:
                 writer.add(decoded.block, scorer.columns(answers))
             tally.add(decoded.y, answers)
-        if flagged:
-            writer.add_rows(flagged.riskiest_first())
+        if flagged_rows is not None:
+            writer.add_rows(flagged_rows.riskiest_first())
         writer.finish()
 
     for note in table.notes.values():
         warn(note)
     _say_what_to_expect(record, rules)
-    shows_effects = args.explain or args.reasons
+    shows_effects = args.explain or args.reasons > 0
     if rules.calibrator and shows_effects:
         warn("the effects are those on the model's own probabilities, before --calibrate")
     _say_how_far_to_trust(record, tally, rules)
     _say_scores(record, tally, rules)
-    if flagged or rules.decision:
+    if args.flagged or rules.decision:
         tell(f"Flagged {tally.n_positive:,} of {counted(tally.n_rows, 'row')}")
     if args.output:
-        n_written = tally.n_positive if flagged else tally.n_rows
+        n_written = tally.n_positive if args.flagged else tally.n_rows
         tell(f"Wrote {counted(n_written, 'prediction')} to {args.output}")
 
 
@@ -168,9 +169,9 @@ def _all_risks(file: str, options: ReadOptions, saved: SavedModel) -> np.ndarray
 
 def _parse_reading_keys(words: list[str]) -> dict[str, Any]:
     assignments = [word for word in words if word != "with"]
-    texts, other_words = split_assignments(assignments)
-    refuse_unknown("reading key", [*other_words, *texts], READING_KEYS)
-    values = parse_assignments(texts, READING_KEYS)
+    text_by_key, other_words = split_assignments(assignments)
+    refuse_unknown("reading key", [*other_words, *text_by_key], READING_KEYS)
+    values = parse_assignments(text_by_key, READING_KEYS)
     check(values, READING_KEYS)
     return values
 
@@ -180,20 +181,20 @@ def _check_output(name: str, input_name: str) -> None:
     input_path = Path(input_name).expanduser().resolve()
     if output_path == input_path:
         raise InputError(f"-o would overwrite the input, {input_name}; choose another name")
-    if Path(name).suffix.lower() in _OTHER_FORMATS:
+    if Path(name).suffix.lower() in _NON_CSV_SUFFIXES:
         raise InputError(f"predictions are written as CSV; name the output .csv, not {name}")
 
 
 def _read_options(saved: SavedModel, given: dict[str, Any]) -> ReadOptions:
     """The options that the training table was read with, overridden by those given."""
-    keys = saved.reading | given
+    values = saved.reading | given
     for key in ("missing", "not_missing"):  # these lists are added to, not replaced
         if key in given:
-            keys[key] = [*saved.reading.get(key, []), *as_list(given[key])]
-    return ReadOptions.among(keys)
+            values[key] = [*saved.reading.get(key, []), *as_list(given[key])]
+    return ReadOptions.among(values)
 
 
-def _untaken(headings: list[str], taken: list[str]) -> list[str]:
+def _without_clashes(headings: list[str], taken: list[str]) -> list[str]:
     """The headings, all prefixed with `new_` as often as it takes for none to be in `taken`."""
     while set(headings) & set(taken):  # as when a scored file is scored again
         headings = [f"new_{heading}" for heading in headings]

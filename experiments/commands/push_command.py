@@ -1,7 +1,7 @@
 """Copy run folders into MongoDB, with their metrics, artifacts, sources and output.
 
-It can be repeated or interrupted: it completes partial copies, makes no duplicates, and keeps the
-tags and notes edited in Omniboard. Folders written by stock Sacred work too.
+A push can be repeated or interrupted: it completes partial copies, makes no duplicates, and keeps
+the tags and notes edited in Omniboard. Folders written by stock Sacred work too.
 
 example:
   python -m experiments push 3 4 -m localhost:27017:sacred
@@ -49,7 +49,7 @@ def run(args: Namespace) -> int:
         raise InputError(f"there are no such runs in {store}; name another store with -F")
 
     # Copy the numbered runs first. A run with a text id gets the next free number in the database,
-    # which could otherwise be the number of a run that is still to be copied.
+    # so if it went first, it could take the number of a run that is still to be copied.
     ids.sort(key=lambda run_id: isinstance(run_id, str))
     pushed, failed = _push(ids, store, address)
     for run_id, cause in failed.items():
@@ -79,8 +79,8 @@ def _push(
         persistently(copier.prepare, AutoReconnect, ELECTION_SECONDS)
         for n_done, run_id in enumerate(ids, start=1):
             try:
-                copy = partial(copier.copy, store.read(run_id))
-                pushed[run_id] = persistently(copy, AutoReconnect, ELECTION_SECONDS)
+                copy_run = partial(copier.copy, store.read(run_id))
+                pushed[run_id] = persistently(copy_run, AutoReconnect, ELECTION_SECONDS)
             except ConnectionFailure:
                 raise  # the other runs would fail too
             except COPY_ERRORS as error:

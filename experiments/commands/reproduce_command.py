@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--claims",
         metavar="FILE",
         default=SHIPPED_CLAIMS,
-        help="your own, instead of the articles'",
+        help="a file of your own claims (default: the claims that come with the project)",
     )
     add_inputs(parser)
     add_trust(parser)
@@ -54,21 +54,23 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> int:
     store = FolderStore(args.file_storage)
     with Subjects(args.input) as subjects:
-        # Each item is a claim with the trials that should give its value.
-        claims = read_claim_trials(args.claims, Trust(args.trust, args.script), subjects)
+        trust = Trust(args.trust, args.script)
+        claims_with_trials = read_claim_trials(args.claims, trust, subjects)
         if args.experiment:
-            known = distinct(claim.subject for claim, _ in claims)
+            known = distinct(claim.subject for claim, _ in claims_with_trials)
             refuse_unknown("experiment", [args.experiment], known)
-            claims = [
-                (claim, trials) for claim, trials in claims if claim.subject == args.experiment
+            claims_with_trials = [
+                (claim, trials)
+                for claim, trials in claims_with_trials
+                if claim.subject == args.experiment
             ]
-        all_trials = [trial for _, trials in claims for trial in trials]
+        all_trials = [trial for _, trials in claims_with_trials for trial in trials]
         records = _run_all(all_trials, store, args)
     run_ids = [record.id for record in records.values()]
     for note in settle_files(store, run_ids, since=subjects.started):
         warn(note)
     verdicts = []
-    for claim, trials in claims:
+    for claim, trials in claims_with_trials:
         claim_records = [records[trial.key] for trial in trials]
         verdict = judge_claim(claim, claim_records)
         verdicts.append(with_likely_cause(verdict, store))

@@ -1,6 +1,7 @@
-"""Make one recorded run of a Sacred program, with what it reads and writes.
+"""Run a Sacred program once, and record the run with the files that it reads and writes.
 
-The program needs no change, and its interpreter needs nothing of ours. Exits 1 if the run fails.
+The program needs no change, and this project need not be installed in its interpreter. Exits 1 if
+the run fails.
 
 examples:
   python -m experiments run -- python train.py with lr=0.1
@@ -37,6 +38,7 @@ def run(args: Namespace) -> int:
     program = Program.of_command(args.command or [], args.input)
     store = FolderStore(args.file_storage)
     started = time.time()
+    # An attended job gets the terminal's input and shows its output, which would spoil the JSON.
     job = CommandJob(program, is_attended=not args.json)
     with mirroring(args, store) as copy_to_mongo, one_at_a_time() as workers:
         record = run_one_job(job, store, workers)

@@ -54,7 +54,7 @@ def run(args: Namespace) -> None:
     elif policy:
         _print_decision(record, policy)
     else:
-        # Printed one by one, so that the paragraphs before a damaged part are still shown.
+        # Print each paragraph as it is made, since a damaged record may raise partway through.
         for position, paragraph in enumerate(paragraphs_about(record)):
             is_first = position == 0
             say(paragraph if is_first else f"\n{paragraph}")

@@ -1,7 +1,7 @@
 """Run an experiment over many settings, and rank them.
 
 KEY=A,B,C lists values; KEY=LOW..HIGH and KEY=log:LOW..HIGH give ranges, for --search random or
-tpe. Every setting is run with each of the seeds. A trial that the store has is not run again.
+tpe. Every setting is run with each of the seeds. A trial already in the store is not run again.
 
 examples:
   python -m experiments sweep hr_forest n_trees=10,20,50 max_depth=5,10 seed=1,2,3 --refit
@@ -70,14 +70,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         "words",
         nargs="*",
         metavar="WORD",
-        help="an experiment, a script or a sweep file, unless a command follows --; "
+        help="an experiment, a script or a sweep file (omit it if you give a command after --); "
         "then any KEY=VALUES and named configs",
     )
     parser.add_argument(
         "--search", choices=SEARCHES, help="default: grid, or random if there is a range"
     )
     parser.add_argument(
-        "--trials", type=int, metavar="N", help="settings that random or tpe tries (default: 20)"
+        "--trials",
+        type=int,
+        metavar="N",
+        help="how many settings a random or tpe search tries (default: 20)",
     )
     parser.add_argument(
         "--prune",
@@ -103,9 +106,9 @@ def run(args: Namespace) -> int:
             check_can_refit(plan)
         findings = _sweep(plan, args, subjects)
         winners = [_winner(plan, each, args) for each in findings.conclusions]
-        if not args.json:  # before the refit, which may take long
-            untrained = [] if args.refit else winners
-            _print_text(plan, findings, untrained)
+        if not args.json:  # print now, since the refit may take long
+            suggested_refits = [] if args.refit else winners
+            _print_text(plan, findings, suggested_refits)
         trainable = [winner for winner in winners if winner is not None]
         if args.refit:
             train(trainable, args, subjects)
@@ -113,8 +116,10 @@ def run(args: Namespace) -> int:
         warn("a winner is not refitted, since backend=sklearn saves no model")
     if args.json:
         say_json(_as_json(plan, findings, winners))
-    elif lines := trained_lines(trainable, args):
-        say("\n".join(lines))
+    else:
+        refit_lines = trained_lines(trainable, args)
+        if refit_lines:
+            say("\n".join(refit_lines))
     account = findings.account
     has_failed_refit = any(winner.has_failed for winner in trainable)
     if account.failed or account.interrupted or has_failed_refit:
@@ -126,7 +131,7 @@ def _sweep(plan: Plan, args: Namespace, subjects: Subjects) -> Findings:
     # The driver fills in `trial` for each run.
     sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=plan.metric)
     with driving(args, subjects, sweep, plan.size, lambda: validate(plan)) as driver:
-        if subjects.has_ours:
+        if subjects.has_ours:  # some subject is not an external program
             # The conclusion needs this slow import, so it is done while the workers start.
             import_module("scipy.special")
         pruner = Pruner(driver) if plan.prunes else None
@@ -166,7 +171,7 @@ def _as_json(plan: Plan, findings: Findings, winners: list[Winner | None]) -> di
     }
 
 
-def _print_text(plan: Plan, findings: Findings, untrained: list[Winner | None]) -> None:
+def _print_text(plan: Plan, findings: Findings, suggested_refits: list[Winner | None]) -> None:
     rankings = findings.rankings
     lines = [f"Sweep {plan.id}: {account_line(findings.account)}"]
     lines += findings.notes
@@ -176,7 +181,7 @@ def _print_text(plan: Plan, findings: Findings, untrained: list[Winner | None]) 
             lines.append(ranking_heading(ranking))
         lines += [ranking_table(ranking), "", *conclusion_lines(conclusion), ""]
     lines += failure_lines(findings.account)
-    for winner in untrained:
+    for winner in suggested_refits:
         if winner is not None:
             lines.append(how_to_refit_line(winner.refit.trial.parameters, winner.refit.command))
     if rankings:

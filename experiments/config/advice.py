@@ -21,14 +21,15 @@ def setting(key: str, value: Any) -> str:
         return shlex.quote(f"{key}=[{items}]")  # zsh would take bare brackets for a file pattern
     if not isinstance(value, str):
         return f"{key}={value}"
-    text = value if parse_value(value) == value else _in_double_quotes(value)
+    is_read_as_text = parse_value(value) == value
+    text = value if is_read_as_text else _in_double_quotes(value)
     return f"{key}={_in_single_quotes(text)}"
 
 
 def settings_of(values: Mapping[str, Any]) -> list[str]:
-    """Each `key=value`, quoted for a shell, so that even a sweep reads it as one value.
+    """Each `key=value`, quoted for a shell, with any password masked.
 
-    Any password is masked.
+    A text such as `a,b` or `1..5` gets inner quotes too, or a sweep would read it as many values.
     """
     words = [f"{key}={_item(value)}" for key, value in values.items()]
     return [shlex.quote(word) for word in masked_command(words)]
@@ -50,8 +51,8 @@ def _item(value: Any, is_in_mapping: bool = False) -> str:
     if not isinstance(value, str):
         return str(value)
     has_list_syntax = any(character in _LIST_SYNTAX for character in value)
-    would_split = is_in_mapping and ":" in value
-    if value == "" or has_list_syntax or would_split or _LIKE_A_RANGE.search(value):
+    has_mapping_syntax = is_in_mapping and ":" in value
+    if value == "" or has_list_syntax or has_mapping_syntax or _LIKE_A_RANGE.search(value):
         return _in_double_quotes(value)
     is_read_as_text = parse_value(value) == value
     return value if is_read_as_text else _in_double_quotes(value)
@@ -64,7 +65,8 @@ def _entry(key: str, value: Any) -> str:
 def _in_double_quotes(text: str) -> str:
     """The text as a Python literal."""
     literal = json.dumps(text, ensure_ascii=False)
-    # `parse_value` ends a text even at an escaped quote, so a quote is written by its hex code.
+    # Inside a list or a mapping, `parse_value` takes even an escaped quote for the closing quote.
+    # So a quote within the text is written as its hex code.
     inside = literal[1:-1].replace('\\"', "\\x22")
     return f'"{inside}"'
 

@@ -1,6 +1,7 @@
 """A program's values as plain data and strict JSON.
 
-The code is in `experiments.probe`, which needs it too and can import nothing from outside itself.
+The functions are defined in `experiments.probe`, because that package needs them too and cannot
+import from the rest of the project.
 """
 
 from experiments.probe.plain import plain, to_json

@@ -1,4 +1,4 @@
-"""Reading what stock Sacred stores through jsonpickle, as data. No code that it names is run.
+"""Reading the values that stock Sacred stores with jsonpickle, without running any code in them.
 
 jsonpickle marks an object by "tags": keys that start with `py/`, as in {"py/tuple": [1, 2]}. Each
 value is read into the form that our own records give it (see `plain`), so that the two kinds of
@@ -10,7 +10,7 @@ import re
 from typing import Any
 
 _KEY_PREFIX = "json://"  # jsonpickle writes a key that is not text, such as 3, as `json://3`
-_NUMPY_REPR = re.compile(r"\bnp\.\w+\(([^()]*)\)")  # np.int64(3), as NumPy 2 prints a 3
+_NUMPY_REPR = re.compile(r"\bnp\.\w+\((?P<scalar>[^()]*)\)")  # np.int64(3), as NumPy 2 prints a 3
 _HARMLESS_CLASS = re.compile(r"numpy\.(ndarray|bool_?|str_|u?int\d+|float\d+)")
 _MAPPING_CLASSES = ("collections.OrderedDict", "collections.Counter", "collections.defaultdict")
 
@@ -76,7 +76,7 @@ def _is_harmless_tag(tag: str, item: Any) -> bool:
 
 def _decoded(pickled: dict[str, Any]) -> Any:
     match pickled:
-        case {"py/tuple": items} | {"py/seq": items}:  # the second is a named tuple
+        case {"py/tuple": items} | {"py/seq": items}:  # py/seq holds a named tuple
             return unpickled(items)
         case {"py/set": items}:
             return _set_as_list(items)
@@ -98,8 +98,8 @@ def _decoded(pickled: dict[str, Any]) -> Any:
 def _reduced(class_name: str, arguments: list[Any], state: list[Any]) -> Any:
     """The container that pickle's `__reduce__` describes, as plain data.
 
-    `state` is what follows the class and its arguments: the attributes, the list items, and the
-    (key, value) pairs.
+    `__reduce__` returns a class, its arguments, and up to three more parts that make up `state`:
+    the attributes, the list items, and the (key, value) pairs.
     """
     match class_name, arguments, state:
         case "builtins.frozenset", [items], []:
@@ -124,7 +124,7 @@ def _key_as_text(key: str) -> str:
         original_key = _hashable(_decoded_key(key))
         return str(original_key)
     is_a_tuple = key.startswith("(")
-    return _NUMPY_REPR.sub(r"\1", key) if is_a_tuple else key
+    return _NUMPY_REPR.sub(r"\g<scalar>", key) if is_a_tuple else key
 
 
 def _decoded_key(key: str) -> Any:

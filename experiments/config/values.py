@@ -13,7 +13,7 @@ MOST_LEVELS = 30  # of nesting
 
 ParseFloat = Callable[[str], float]  # as in `json.loads`
 
-_WORDS = {"true": True, "false": False, "none": None, "null": None}
+_CONSTANT_BY_WORD = {"true": True, "false": False, "none": None, "null": None}
 
 # Such as 0 or -12, but not 007, nor a number of over 100 digits.
 _WHOLE = re.compile(r"[+-]?(0|[1-9][0-9]{0,99})")
@@ -49,8 +49,8 @@ _QUOTED_TEXT_OR_CHARACTER = re.compile(
 
 def parse_scalar(text: str, parse_float: ParseFloat = float) -> Any:
     """A number (`1e-3`, `1/3`), True, False or None in any letter case; anything else is text."""
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
+    if text.lower() in _CONSTANT_BY_WORD:
+        return _CONSTANT_BY_WORD[text.lower()]
     if _WHOLE.fullmatch(text):
         return int(text)
     if _DECIMAL.fullmatch(text):
@@ -77,8 +77,8 @@ def parse_value(text: str, rule: Rule | None = None) -> Any:
 
     Quotes are optional, since a shell turns `drop=['B']` into `drop=[B]`.
 
-    If `rule` refuses the parsed value, two other readings are offered to it: the text as typed (for
-    `seed=1.5`), and a fraction (for `2000/8`, which otherwise is a year and a month).
+    If `rule` refuses the parsed value, it is offered the text as typed ("1.5" instead of 1.5), and
+    then the text as a fraction (250.0 for `2000/8`, which is otherwise taken for a year and month).
     """
     value = _parse(text.strip())
     if rule is None:
@@ -128,6 +128,7 @@ def _unquoted(text: str) -> str:
             literal = ast.literal_eval(text)
     except (SyntaxError, ValueError):
         return text[1:-1]
+    # `'a','b'` also starts and ends with a quote, but evaluates to a tuple.
     return literal if isinstance(literal, str) else text
 
 
@@ -165,7 +166,7 @@ def split_assignments(words: list[str]) -> tuple[dict[str, str], list[str]]:
         elif not key.strip():
             raise InputError(f"{word!r} has no key; write KEY=VALUE with no spaces around the =")
         else:
-            check_level(key.count("."))
+            check_level(key.count("."))  # each dot in a key is a level of nesting
             assignments[key.strip()] = text
     return assignments, others
 

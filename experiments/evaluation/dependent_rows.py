@@ -1,4 +1,4 @@
-"""What groups and times mean for the standard errors of coefficients."""
+"""Cautions about the standard errors of coefficients, where rows are grouped or ordered in time."""
 
 from collections.abc import Iterator
 
@@ -34,15 +34,17 @@ def record_dependence(run: Run, data: Dataset) -> None:
 
 def _about_few_groups(data: Dataset, n_groups: int) -> Iterator[Caution]:
     if n_groups < ENOUGH_GROUPS:
-        multiple = stdtrit(n_groups - 1, 0.975)  # Student's t quantile for a 95% interval
+        degrees_of_freedom = n_groups - 1
+        t_quantile = stdtrit(degrees_of_freedom, 0.975)  # for a two-sided 95% interval
         message = (
             f"with only {n_groups} groups, clustered standard errors tend to be too small; "
-            f"for a 95% interval, allow at least {multiple:.1f} standard errors "
+            f"for a 95% interval, allow at least {t_quantile:.1f} standard errors "
             "on each side of a coefficient"
         )
         yield Caution(KIND, [data.group_name], message)
     names = _columns_with_a_value_in_few_groups(data)
-    if names and n_groups >= ENOUGH_GROUPS_PER_VALUE:  # with fewer, every value would be named
+    # If the whole table has too few groups, so does every value, and naming columns adds nothing.
+    if names and n_groups >= ENOUGH_GROUPS_PER_VALUE:
         message = (
             f"some values of {listing(names)} occur in fewer than {ENOUGH_GROUPS_PER_VALUE} "
             "groups, so the clustered standard errors that involve those values "
