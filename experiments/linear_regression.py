@@ -20,7 +20,7 @@ from mlcore import InputError
 from mlcore.rules import number, whole
 from mlcore.splits import hold_out
 
-MOST_SYNTHETIC_VALUES = MAX_BYTES // BYTES_PER_VALUE  # they fill as many bytes as a file may
+MOST_SYNTHETIC_VALUES = MAX_BYTES // BYTES_PER_VALUE  # the same size limit as for a data file
 FIRST_TARGETS_RECORDED = 3  # to check against those that the article prints
 
 ex = Experiment(
@@ -95,7 +95,7 @@ def main(_run: Run, test_size: float) -> float | None:
     _run.info["first_y"] = data.y[:FIRST_TARGETS_RECORDED].tolist()
     if data.cautions:
         record_warnings(_run, data.cautions)
-    if test_size and not is_synthetic:  # both warnings are about the score on test rows
+    if test_size and not is_synthetic:  # leaks and duplicates matter only to a test score
         record_warnings(_run, leaks_in(data) + duplicates_in(data))
 
     learner = LinearLearner(LinearOptions.among(config), starts_at_random=is_synthetic)

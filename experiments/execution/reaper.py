@@ -1,6 +1,7 @@
-"""Ending all that a trial has started. As a script, it does so for a runner that was killed.
+"""Ending every process that a trial has started.
 
-It needs only the standard library, so that it starts at once: python reaper.py MARK GROUP_ID
+If the runner is killed, this file is run as a script in its place: python reaper.py MARK GROUP_ID
+It imports only the standard library, so that it starts at once.
 """
 
 import os
@@ -9,7 +10,8 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-MARK_VARIABLE = "EXPERIMENTS_TRIAL"  # an environment variable that all a trial's processes inherit
+# This environment variable holds a trial's "mark", which every process of the trial inherits.
+MARK_VARIABLE = "EXPERIMENTS_TRIAL"
 MOST_ROUNDS = 10  # a process may start another just before it is ended
 
 

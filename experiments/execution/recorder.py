@@ -1,4 +1,7 @@
-"""Writing a command's record from the events of the probe, our code in the command's process."""
+"""Writing a command's record from the events that the probe sends.
+
+The probe is our code inside the command's process.
+"""
 
 import json
 import os
@@ -28,7 +31,7 @@ OUR_PACKAGE = "mlcore-experiments"
 
 
 class Recorder:
-    """An event changes the record in memory. A save that fails is made up for by the next."""
+    """Events change the record in memory. If a save fails, the next one writes what it missed."""
 
     def __init__(self, store: FolderStore, run_id: int, launch: Launch) -> None:
         self.folder = store.path / str(run_id)
@@ -37,13 +40,13 @@ class Recorder:
         self.config: Any = None  # until the run has started
         self.ending: Event | None = None
         self.error: str | None = None  # why the record is incomplete
-        self.imported: dict[str, Any] = {}
+        self.imported: dict[str, Any] = {}  # the probe's latest report of the command's imports
         self._store = store
         self._launch = launch
         self._metrics = MetricsWriter(self.folder)
         self._new_points: Metrics = {}
-        self._unsaved: dict[str, bytes] = {}
-        self._sources: dict[str, str] = {}  # where each is stored, by the original's path
+        self._unsaved: dict[str, bytes] = {}  # the contents still to write, by file name
+        self._sources: dict[str, str] = {}  # maps a source file's path to its copy in the store
         self._versions: dict[str, str] = {}
         self._run_cwd = launch.layout.project
         self._filtered_bytes: int | None = None  # how much output the program's filter has seen
@@ -72,10 +75,12 @@ class Recorder:
                 self.ending = event
 
     def keep_source(self, path: str, file: str, md5: str) -> None:
+        """Store a copy of the source file `path`, whose content is read from `file`."""
         with suppress(OSError):  # even without a copy, the record has the file's digest
             self._sources[path] = self._store.keep_copy("_sources", Path(path).name, file, md5)
 
     def keep_resource(self, path: str, file: str) -> None:
+        """Store a copy of the resource `path`, whose content is read from `file`."""
         md5 = digest_of(file)
         if md5 is None:
             return  # the file cannot be read, so the program fails too on opening it
@@ -156,9 +161,9 @@ class Recorder:
     def _add_footprint(self, footprint: Footprint) -> None:
         meta = self.entry["meta"]
         meta["footprint"] = vars(footprint)
-        named = [str(path) for path in files_named_in(self.config, self._run_cwd)]
+        paths_in_config = [str(path) for path in files_named_in(self.config, self._run_cwd)]
         meta["inputs"] = {
-            path: footprint.inputs[path] for path in named if path in footprint.inputs
+            path: footprint.inputs[path] for path in paths_in_config if path in footprint.inputs
         }
 
     def _save_files(self, is_last: bool) -> None:
@@ -180,7 +185,7 @@ class Recorder:
         write_json(self.folder / "run.json", self.entry)
 
     def _apply_output_filter(self) -> None:
-        """Replace the output that the program's `captured_out_filter` saw by what it returned."""
+        """Put the result of the program's `captured_out_filter` in place of the output it saw."""
         if self._filtered_bytes is None:
             return
         output = self._launch.output
@@ -191,7 +196,7 @@ class Recorder:
 
 
 def _source_name(path: str, base: str) -> str:
-    """A source's path from the script's folder, as in Sacred.
+    """A source's path relative to `base`, the script's folder, as in Sacred.
 
     One of our own files that lies outside that folder keeps its absolute path.
     """

@@ -45,7 +45,7 @@ def supervise(
 ) -> None:
     """Run the job as a process, and complete the record that holds its id.
 
-    It is stopped by `interrupt`, or by its timeout.
+    The job is stopped when `interrupt` is set, or when its timeout passes.
     """
     watch = StopWatch(job.timeout, interrupt)
     if isinstance(job, Job):
@@ -61,7 +61,7 @@ def supervise(
 def may_run_by_import(program: Program, exit_status: int) -> bool:
     """Whether a script that made no run is worth trying again by import.
 
-    Perhaps all that it lacks is a main block, or the arguments that its main block needs.
+    Perhaps the script just lacks a main block, or the arguments that its main block needs.
     """
     is_first_try = program.script is not None and not program.is_run_by_import
     was_killed = exit_status < 0
@@ -95,8 +95,8 @@ def _attempt(
         recorder = Recorder(store, run_id, launch)
         trial = _Trial(job, launch, recorder, str(folder))
         stop = trial.follow(watch)
-        # Only a repeat of a recorded run may switch to import. For a sweep, it was settled
-        # beforehand how the script starts, and all trials must start alike.
+        # Only a job that repeats a recorded run may be retried by import. A sweep has already
+        # settled how its script starts, and all of its trials must start alike.
         may_import = job.repeats and may_run_by_import(job.program, launch.exit_status)
         if trial.has_no_run and may_import and not stop:
             return False
@@ -108,7 +108,7 @@ def _orders(job: CommandJob, run_id: int, folder: Path) -> dict[str, Any]:
     repeats = None
     if job.repeats:
         stored = leaves(unpickled(job.repeats.config))
-        # A pickled object is left to the program, which alone can make it.
+        # Pickled objects are left out, since only the program itself can build them.
         config = {key: value for key, value in stored.items() if not is_opaque(value)}
         repeats = vars(job.repeats) | {"config": config}
     return {
@@ -131,7 +131,7 @@ class _Trial:
         self._reading = Reading(launch, folder, recorder.keep_source)
         self._run_process_id: int | None = None
         self._has_more_runs = False
-        self._pruning: Stop | None = None
+        self._pruning_stop: Stop | None = None
         self._pruned_at = 0.0
         project = launch.layout.project
         linked = [path for path in launch.layout.links if is_within(path, project)]
@@ -142,7 +142,7 @@ class _Trial:
         return self._run_process_id is None
 
     def follow(self, watch: StopWatch) -> Stop | None:
-        """Keep the record up to date until the command ends. Returns what cut its run short."""
+        """Update the record until the command ends. Returns any stop that cut the run short."""
         stop = None
         next_save = 0.0
         with open(self._launch.output, "rb") as output:
@@ -154,26 +154,26 @@ class _Trial:
                     self._recorder.save()
                     next_save = time.monotonic() + SAVE_SECONDS
                 stop = watch.due() or self._overdue_pruning()
-            has_run_ended = self._recorder.ending is not None
+            had_ended_before_stop = self._recorder.ending is not None
             if stop:
                 self._launch.tree.stop()
             self._launch.tree.kill()
-            while self._catch_up(output):
+            while self._catch_up(output):  # until no events are left
                 pass
-        # A script may catch the interrupt and return, but its run is cut short all the same.
-        if self._pruning:
+        # A pruned run counts as cut short, even if the script caught the exception and returned.
+        if self._pruning_stop:
             # A pruned run may not have reached the code that ends its helper processes.
             self._launch.tree.kill_all()
-            return self._pruning
-        return None if has_run_ended else stop  # a stop after the run's end has cut nothing short
+            return self._pruning_stop
+        return None if had_ended_before_stop else stop
 
     def _overdue_pruning(self) -> Stop | None:
-        """The stop for a pruned run that is still going after its time of grace; otherwise None.
+        """The stop for a pruned run that is still going after its grace period; otherwise None.
 
-        The probe ends a pruned run from within, but the program may catch that and go on.
+        The probe ends a pruned run with an exception, but the program may catch it and go on.
         """
         is_overdue = time.monotonic() > self._pruned_at + GRACE_SECONDS
-        return self._pruning if is_overdue else None
+        return self._pruning_stop if is_overdue else None
 
     def finish(self, stop: Stop | None) -> None:
         footprint = self._footprint()
@@ -185,11 +185,11 @@ class _Trial:
         self._recorder.finish(footprint, status, fail_trace)
 
     def _is_running(self) -> bool:
-        """Whether the command, or else a run that it has left in the background, goes on."""
+        """Whether the command is still running, or has left a run going in the background."""
         if not self._launch.tree.has_ended(within_seconds=POLL_SECONDS):
             return True
         process_id = self._run_process_id
-        is_in_background = process_id not in (None, self._launch.tree.process.pid)
+        is_in_background = process_id is not None and process_id != self._launch.tree.process.pid
         if not is_in_background or self._recorder.ending:
             return False
         import psutil  # seldom needed, and slow to import
@@ -221,16 +221,16 @@ class _Trial:
             case "another run":
                 self._has_more_runs = True
             case "pruned":
-                self._pruning = Stop(PRUNED, event["cause"])
+                self._pruning_stop = Stop(PRUNED, event["cause"])
                 self._pruned_at = time.monotonic()
         self._recorder.note(event)
 
     def _outcome(self, stop: Stop | None) -> tuple[str, list[str] | None]:
         """The run's status, and its traceback if it has failed."""
         ending = self._recorder.ending
-        # A script, or a command that repeats a record, may go on to more runs. The first is kept.
-        must_be_only_run = not self._job.program.script and not self._job.repeats
-        if self._has_more_runs and must_be_only_run:
+        # Where several runs are allowed, only the first is recorded.
+        may_make_several_runs = bool(self._job.program.script or self._job.repeats)
+        if self._has_more_runs and not may_make_several_runs:
             return "FAILED", [SEVERAL_RUNS]
         if stop:
             return stop.status, stop.fail_trace
@@ -250,12 +250,12 @@ class _Trial:
         written_through_links = [
             path for path, old_stamp in self._linked_files.items() if stamp_of(path) != old_stamp
         ]
-        variables = [name for name in KEPT_VARIABLES if name in launch.environment]
+        kept_variables = [name for name in KEPT_VARIABLES if name in launch.environment]
         return Footprint(
             command=masked_command(launch.program.words),
             cwd=launch.layout.project,
             interpreter=imported.get("interpreter", ""),
-            environment={name: launch.environment[name] for name in variables},
+            environment={name: launch.environment[name] for name in kept_variables},
             is_run_by_import=launch.program.is_run_by_import,
             has_more_runs=self._has_more_runs,
             exit_status=launch.exit_status,
@@ -279,15 +279,16 @@ def _import_paths(folders_by_name: dict[str, str], modules: list[str]) -> list[s
     for path in modules:
         package_paths |= {str(parent) for parent in Path(path).parents}
     project_paths = module_paths | package_paths
-    paths = []
+    folders = []
     for name, folder in folders_by_name.items():
-        if os.path.join(folder, name) in project_paths and folder not in paths:
-            paths.append(folder)
-    return paths
+        is_in_project = os.path.join(folder, name) in project_paths
+        if is_in_project and folder not in folders:
+            folders.append(folder)
+    return folders
 
 
 def _show(output: BinaryIO) -> None:
-    """Pass what is new in the command's output on to ours."""
+    """Copy the command's new output to our stdout."""
     while chunk := output.read(BYTES_PER_READ):
         with suppress(BrokenPipeError):
             sys.stdout.buffer.write(chunk)

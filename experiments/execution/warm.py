@@ -1,4 +1,7 @@
-"""Warm processes, which have imported our experiments once for all their trials."""
+"""Warm worker processes, which import our experiments once and then run many trials.
+
+The "client" is the process that starts the workers and sends them jobs.
+"""
 
 import faulthandler
 import gc
@@ -20,8 +23,9 @@ import psutil
 
 from experiments.execution.job import Interrupted, Job, TrialFiles, folder_of_running, run_job
 
-IDLE_SECONDS = 3600  # before loky ends an idle worker; a search may be slow to choose a trial
-WATCH_SECONDS = 0.5
+# loky ends a worker that is idle for this long. A search may be slow to choose its next trial.
+IDLE_SECONDS = 3600
+WATCH_SECONDS = 0.5  # how often a worker checks that its client is alive
 _STDOUT = 1
 _INTERRUPT = getattr(signal, "SIGUSR1", None)  # not SIGINT, which Ctrl-C sends to idle workers too
 # At Python's default of 700, the garbage collector keeps scanning the imported modules.
@@ -48,13 +52,14 @@ class WarmPool:
         return folder_of_running(job, self._scratch)
 
     def interrupt(self, job: Job) -> bool:
-        """Have the job's worker end it and send back its record. False if it is not running."""
+        """Have the worker end the job and send back its record. False if the job is not running."""
         folder = self.folder_of(job)
         if folder is None or _INTERRUPT is None:
             return False
         with suppress(OSError):
             run = json.loads((folder / "run.json").read_bytes())
-            os.kill(run["meta"]["process"]["pid"], _INTERRUPT)
+            worker_pid = run["meta"]["process"]["pid"]
+            os.kill(worker_pid, _INTERRUPT)
         return True
 
     def kill(self) -> None:
@@ -75,14 +80,14 @@ class WarmPool:
 
 
 def _run_interruptibly(job: Job) -> TrialFiles:
-    _on_interrupt(_raise_interrupted)
+    _set_interrupt_handler(_raise_interrupted)
     try:
         return run_job(job)
     finally:
-        _on_interrupt(signal.SIG_IGN)
+        _set_interrupt_handler(signal.SIG_IGN)
 
 
-def _on_interrupt(handler: Any) -> None:
+def _set_interrupt_handler(handler: Any) -> None:
     if _INTERRUPT is not None:
         signal.signal(_INTERRUPT, handler)
 
@@ -107,7 +112,8 @@ def _set_up_worker(client_id: int, scratch: Path) -> None:
 
 
 def _exit_with_client(client_id: int, scratch: Path) -> None:
-    with suppress(psutil.Error):  # os.getppid would not do: on Windows, it never changes
+    # Watching os.getppid() would not do: on Windows, it stays the same after the parent dies.
+    with suppress(psutil.Error):
         client = psutil.Process(client_id)
         while client.is_running() and client.status() != psutil.STATUS_ZOMBIE:
             time.sleep(WATCH_SECONDS)

@@ -2,7 +2,7 @@
 
 Our own experiments run in this process, or in "warm" processes, which run one job after another.
 A user's command is "isolated": it gets a process of its own, and a thread watches over it. Any job
-that may have to be ended alone is isolated too.
+that may have to be stopped without stopping the others is isolated too.
 """
 
 import threading
@@ -21,7 +21,7 @@ from experiments.store.files import scratch_folder
 from experiments.store.folders import FolderStore
 from experiments.store.footprint import THREAD_VARIABLES
 
-JOBS_PER_WORKER = 2  # one running and one waiting, so that it is never idle
+JOBS_PER_WORKER = 2  # one running and one waiting, so that a worker is never idle
 GPU_VARIABLE = "CUDA_VISIBLE_DEVICES"
 
 AnyJob = Job | CommandJob
@@ -41,9 +41,9 @@ class Workers(ABC):
         raise NotImplementedError
 
     def submit_queued(self, job: AnyJob, store: FolderStore) -> Future[None] | None:
-        """Queue a job, on workers that write its record themselves once it starts.
+        """Queue the job, if these workers write its record themselves once it starts.
 
-        Other workers return None, and get the job by `submit` or `submit_isolated`.
+        Otherwise return None; they then get the job by `submit` or `submit_isolated`.
         """
         return None
 
@@ -56,7 +56,7 @@ class Workers(ABC):
         return None
 
     def interrupt(self, job: AnyJob) -> bool:
-        """Have the job end with its record. Returns whether its future is worth waiting for."""
+        """Ask the job to stop and finish its record. Returns whether to wait for its future."""
         return False
 
 
@@ -70,15 +70,15 @@ class _LocalWorkers(Workers):
         self._supervisors = ThreadPoolExecutor(n_workers)
         self._stop = threading.Event()
         # The environment variables of each worker that is free.
-        self._free: SimpleQueue[dict[str, str]] = SimpleQueue()
+        self._free_environments: SimpleQueue[dict[str, str]] = SimpleQueue()
         for position in range(n_workers):
             own_gpu = {GPU_VARIABLE: gpus[position]} if gpus else {}
-            self._free.put(thread_limits | own_gpu)
+            self._free_environments.put(thread_limits | own_gpu)
 
     def capacity(self) -> int:
         """How many jobs to keep submitted.
 
-        An isolated job is on record as running once it is submitted, so none may wait.
+        An isolated job is recorded as running once it is submitted, so it must find a free worker.
         """
         if self.warm_pool is None or self.has_isolated:
             return self._n_workers
@@ -95,7 +95,8 @@ class _LocalWorkers(Workers):
         return future
 
     def submit_isolated(self, job: AnyJob, store: FolderStore, run_id: int) -> Future[Any]:
-        absolute_store = FolderStore(store.path.absolute())  # our experiments change the directory
+        # An experiment that runs in this process may change the working directory meanwhile.
+        absolute_store = FolderStore(store.path.absolute())
         return self._supervisors.submit(self._supervise, job, absolute_store, run_id)
 
     def news_of(self, job: AnyJob, seen: Seen) -> News | None:
@@ -114,11 +115,11 @@ class _LocalWorkers(Workers):
         return self.warm_pool is not None and not job.is_isolated
 
     def _supervise(self, job: AnyJob, store: FolderStore, run_id: int) -> None:
-        variables = self._free.get()
+        variables = self._free_environments.get()
         try:
             supervise(job.with_variables(variables), store, run_id, self._stop)
         finally:
-            self._free.put(variables)
+            self._free_environments.put(variables)
 
     def stop_isolated(self) -> None:
         self._stop.set()
@@ -163,7 +164,7 @@ def local_workers(
     with ExitStack() as tidying:
         tidying.callback(workers.stop_isolated)
         if has_warm:
-            # The scratch folder is the client's, since a worker is killed with no time to tidy up.
+            # This process removes the scratch folder, since killed workers cannot tidy up.
             scratch = tidying.enter_context(scratch_folder())
             workers.warm_pool = WarmPool(n_workers, thread_limits, scratch)
             tidying.callback(workers.warm_pool.kill)
@@ -174,11 +175,11 @@ def local_workers(
 @contextmanager
 def workers_for(jobs: Collection[Job | CommandJob]) -> Iterator[Workers]:
     """Workers for jobs that check earlier results. Only commands are worth running side by side."""
-    n_commands = len([job for job in jobs if isinstance(job, CommandJob)])
+    n_commands = sum(isinstance(job, CommandJob) for job in jobs)
     if n_commands > 1 and not any(map(_needs_all_threads, jobs)):
-        has_ours = n_commands < len(jobs)
+        has_own_experiments = n_commands < len(jobs)
         workers = local_workers(
-            n_workers=None, n_trials=len(jobs), has_warm=has_ours, has_isolated=True
+            n_workers=None, n_trials=len(jobs), has_warm=has_own_experiments, has_isolated=True
         )
     else:
         workers = one_at_a_time()
@@ -187,7 +188,11 @@ def workers_for(jobs: Collection[Job | CommandJob]) -> Iterator[Workers]:
 
 
 def _needs_all_threads(job: AnyJob) -> bool:
-    """Whether the job repeats a run that had no thread limit. Under a limit, sums may differ."""
+    """Whether the job repeats a run that had no thread limit.
+
+    With fewer threads, its floating-point sums could round differently.
+    """
     if isinstance(job, Job) or job.repeats is None:
         return False
-    return not any(name in job.program.environment for name in THREAD_VARIABLES)
+    had_thread_limit = any(name in job.program.environment for name in THREAD_VARIABLES)
+    return not had_thread_limit

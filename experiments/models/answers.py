@@ -7,8 +7,8 @@ import numpy as np
 
 class Answers(NamedTuple):
     X: np.ndarray
-    outputs: np.ndarray  # (n_rows, n_classes), or (n_rows, 1) in regression
-    predicted: np.ndarray  # class codes, or numbers
+    outputs: np.ndarray  # (n_rows, n_classes) in classification; (n_rows, 1) in regression
+    predicted: np.ndarray  # class codes in classification; numbers in regression
     bounds: np.ndarray  # (n_rows, 2): low and high; (n_rows, 0) without an interval
 
     def take(self, rows: np.ndarray) -> "Answers":

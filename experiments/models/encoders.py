@@ -16,7 +16,7 @@ from experiments.tables.columns import Column
 
 @dataclass(frozen=True)
 class OneHotEncoder:
-    """Gives an array with a column for each number, and for each kept category."""
+    """Gives an array with a column for each numeric feature, and for each kept category."""
 
     columns: list[Column]
     fills: list[float] | None  # for each one-hot column, what replaces NaN; None to keep NaN
@@ -33,7 +33,7 @@ class FrameEncoder:
 
     columns: list[Column]
     names: list[str]
-    kept_codes: list[list[int] | None]  # for each column; None for a number
+    kept_codes: list[list[int] | None]  # each column's kept category codes; None if it is numeric
 
     def __call__(self, X: np.ndarray) -> pd.DataFrame:
         frame = pd.DataFrame(X, columns=self.names)
@@ -67,7 +67,7 @@ def encoder_from_data(stored: dict[str, Any], columns: list[Column]) -> Encoder:
 
 
 def expanding_step(encoder: Encoder) -> Any:
-    """A transformer that applies the encoder to the DataFrames of a FrameEncoder."""
+    """A pipeline step that takes a FrameEncoder's DataFrame and re-encodes it with `encoder`."""
     from sklearn.preprocessing import FunctionTransformer
 
     columns = [asdict(column) for column in encoder.columns]
@@ -87,7 +87,8 @@ def expand_frame(frame: pd.DataFrame, encoding: str) -> np.ndarray:
         values = frame.iloc[:, feature]
         if column.categories:
             codes = pd.Index(column.categories).get_indexer(values)
-            values = np.where(codes < 0, np.nan, codes)
+            is_unknown = codes < 0
+            values = np.where(is_unknown, np.nan, codes)
         X[:, feature] = values
     encode = encoder_from_data(stored["encoder"], columns)
     return encode(X)

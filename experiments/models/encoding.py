@@ -34,7 +34,8 @@ class Encoding(NamedTuple):
 def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
     """The encoding that suits this estimator, learnt from the training `rows` alone.
 
-    Where only some members of an ensemble take a DataFrame, the others gain a step that expands it.
+    If only some members of an ensemble take a DataFrame, `estimator` is changed in place: each
+    other member gains a one-hot step.
     """
     sample = _sample(data, rows)
     readers = inputs.first_readers(estimator)
@@ -44,8 +45,8 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
     if not needs_frame and not _is_all_native(estimator):
         return _learn_one_hot(estimator, data, rows, sample)
 
-    has_categories_or_gaps = any(data.n_categories) or np.isnan(data.X).any()
-    if has_categories_or_gaps:
+    has_categories_or_nan = any(data.n_categories) or np.isnan(data.X).any()
+    if has_categories_or_nan:
         _expand_for_other_members(estimator, [*native, *column_encoders], data, rows, sample)
     # The columns keep their exact names if the user's parameters may refer to them.
     may_list_columns = any("categorical_features" in model.get_params() for model in native)
@@ -56,10 +57,10 @@ def learn_encoding(estimator: Any, data: Dataset, rows: np.ndarray) -> Encoding:
 
 
 def _is_all_native(estimator: Any) -> bool:
-    """Whether every reader is native, in the estimator and in each candidate that it searches."""
+    """Whether every reader is native, in the estimator and in each candidate its search tries."""
     variants = [estimator, *inputs.candidates_in(estimator)]
     readers = [reader for variant in variants for reader in inputs.first_readers(variant)]
-    if any(map(inputs.stacks_its_input, variants)):
+    if any(map(inputs.stacks_its_input, variants)):  # stacking with `passthrough` needs numbers
         return False
     return all(map(inputs.takes_categories, readers))
 
@@ -82,17 +83,17 @@ def _plain_names(names: list[str]) -> list[str]:
 
 
 def _expand_for_other_members(
-    estimator: Any, takers: list[Any], data: Dataset, rows: np.ndarray, sample: inputs.Sample
+    estimator: Any, frame_readers: list[Any], data: Dataset, rows: np.ndarray, sample: inputs.Sample
 ) -> None:
     """Put a one-hot step before each member of the estimator that cannot read the DataFrame.
 
-    `takers` are the readers that can read it.
+    `frame_readers` are the readers that can.
     """
     from sklearn.pipeline import make_pipeline
 
     for key, member in inputs.readers_in(estimator).items():
         readers = inputs.first_readers(member)
-        others = [reader for reader in readers if reader not in takers]
+        others = [reader for reader in readers if reader not in frame_readers]
         if not others:
             continue
         if is_search(estimator):  # a new step would change the keys that the search sets
@@ -100,8 +101,8 @@ def _expand_for_other_members(
                 f"one member of the ensemble needs a DataFrame, but {type(others[0]).__name__} "
                 "does not take its categories or missing values; put a ColumnTransformer before it"
             )
-        if len(others) < len(readers):  # the member is itself a mix of takers and others
-            _expand_for_other_members(member, takers, data, rows, sample)
+        if len(others) < len(readers):  # the member holds readers of both kinds
+            _expand_for_other_members(member, frame_readers, data, rows, sample)
             continue
         encoding = _learn_one_hot(member, data, rows, sample)
         expander = expanding_step(encoding.encode)
@@ -111,7 +112,7 @@ def _expand_for_other_members(
 def _learn_one_hot(
     estimator: Any, data: Dataset, rows: np.ndarray, sample: inputs.Sample
 ) -> Encoding:
-    """An encoding with a column for each number, and for each category in the training rows."""
+    """An encoding with a column for each numeric feature and each category in `rows`."""
     expansion = learn_expansion(data, rows)
     owners = np.repeat(np.arange(len(data.columns)), expanded_widths(data.columns))
     is_number_feature = np.array(data.n_categories) == 0

@@ -32,23 +32,23 @@ _NUMBERS = list_of(NUMBER, "a list of numbers")
 # A rough model of a penalised fit's time, counted in passes over the expanded table.
 SECONDS_PER_CELL = 3e-9  # in one pass
 PASSES_TO_PREPARE = 12
-RIDGE_RANK_PER_PASS = 80  # solving a ridge regression costs its table's rank / 80 passes
+RIDGE_RANK_PER_PASS = 80  # solving a ridge regression costs (the table's rank / 80) passes
 LOGISTIC_PASSES = 12
 LOGISTIC_PASSES_PER_CLASS = 4
 LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
 
 # A sparse fit's time is counted in passes over the table as it was read.
 SPARSE_PASSES = 70
-SPARSE_LOGISTIC_PASSES = 200  # times the square of the number of classes after the first
-TESTED_SHARE = 0.2  # of the rows. Expanding the test rows can take longer than a sparse fit.
+SPARSE_LOGISTIC_PASSES = 200  # multiplied by (n_classes - 1) ** 2
+# The share of rows taken to be test rows. Expanding them can take longer than the sparse fit.
+TESTED_SHARE = 0.2
 
-# A sparse fit is used if the expanded table has at least this many columns, this many cells, and
-# this many times the columns of the table as it was read.
+# A sparse fit is used if the expanded table reaches all three of these thresholds.
 LEAST_SPARSE_WIDTH = 300
 LEAST_SPARSE_CELLS = 300_000
-LEAST_SPARSE_WIDENING = 5
+LEAST_SPARSE_WIDENING = 5  # its width divided by the number of columns before expansion
 
-BLOCK_CELLS = 2**20  # of the expanded table, predicted at a time
+BLOCK_CELLS = 2**20  # how many cells of the expanded table to predict from at a time
 LEAST_BLOCK_ROWS = 256
 
 Line = LinearModel | LogisticModel
@@ -74,8 +74,9 @@ class LinearFit(Model):
         return self.line.intercept
 
     def predict(self, X: np.ndarray) -> np.ndarray:
-        # Expand a block of rows at a time. With thousands of categories, all rows would not fit.
-        block_rows = max(LEAST_BLOCK_ROWS, BLOCK_CELLS // len(self.expansion.fills))
+        # With thousands of categories, expanding all rows at once could exhaust the memory.
+        width = len(self.expansion.fills)
+        block_rows = max(LEAST_BLOCK_ROWS, BLOCK_CELLS // width)
         cuts = range(block_rows, len(X), block_rows)
         blocks = np.split(X, cuts)
         outputs = [self.line.predict(self.expansion.apply(block)) for block in blocks]
@@ -102,7 +103,7 @@ class LinearLearner(Learner):
     on_epoch: OnEpoch = _ignore_epoch
 
     def split(self, rows: np.ndarray, seed: int | str) -> Split:
-        """The rows to fit, and the validation rows, which every method holds out alike."""
+        """The rows to fit and the validation rows. The split is the same for every method."""
         return hold_out(rows, self.options.valid_size, f"{seed}/valid")
 
     def fit(
@@ -133,7 +134,7 @@ class LinearLearner(Learner):
 
     def _start(self, width: int, seed: int | str) -> LinearModel | None:
         """The line to start from; None to start at zero."""
-        n_numbers = width + 1
+        n_numbers = width + 1  # the coefficients, then the intercept
         if self.options.start is not None:
             numbers = np.array(self.options.start, float)
         elif self.starts_at_random:
@@ -178,7 +179,8 @@ class PenalisedLearner(Learner):
 
     def fits_sparsely(self, data: Dataset) -> bool:
         width = sum(expanded_widths(data.columns))
-        is_wide = width >= max(LEAST_SPARSE_WIDTH, LEAST_SPARSE_WIDENING * len(data.columns))
+        least_width = max(LEAST_SPARSE_WIDTH, LEAST_SPARSE_WIDENING * len(data.columns))
+        is_wide = width >= least_width
         is_large = len(data.y) * width >= LEAST_SPARSE_CELLS
         return self.sparse and is_wide and is_large
 
@@ -206,7 +208,7 @@ class PenalisedLearner(Learner):
         """
         is_free = []
         for width in expanded_widths(data.columns):
-            is_first_free = self.l2 > 0 or width == 1  # a number's only column is always free
+            is_first_free = self.l2 > 0 or width == 1  # a numeric feature has no baseline
             is_free.append(is_first_free)
             is_free.extend([True] * (width - 1))
         return np.array(is_free)
@@ -245,7 +247,7 @@ def _sklearn_least_squares(X: np.ndarray, y: np.ndarray, n_jobs: int) -> LinearM
 
 def _with_all_columns(line: Line, is_free: np.ndarray) -> Line:
     """A line that was fitted on the free columns, with a coefficient of 0 for each other column."""
-    class_axis = line.coefficients.shape[:-1]  # empty in regression
-    coefficients = np.zeros((*class_axis, len(is_free)))
+    class_shape = line.coefficients.shape[:-1]  # () in regression
+    coefficients = np.zeros((*class_shape, len(is_free)))
     coefficients[..., is_free] = line.coefficients
     return line._replace(coefficients=coefficients)

@@ -1,4 +1,4 @@
-"""Getting the rows' weights to every model inside a user's estimator, or refusing them."""
+"""Passing row weights to every model in a user's estimator, or refusing if one takes none."""
 
 from typing import Any
 
@@ -31,7 +31,8 @@ def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> 
 
     _refuse_unweighted_models(estimator)
     keyword = _keyword(estimator)
-    if keyword and not get_config()["enable_metadata_routing"]:
+    is_routing_on = get_config()["enable_metadata_routing"]
+    if keyword and not is_routing_on:
         estimator.fit(X, y, **{keyword: weights})
         return
     try:
@@ -61,13 +62,13 @@ def _weighted_members(estimator: Any) -> list[Any]:
 
     if isinstance(estimator, Pipeline):
         return steps_of(estimator)[-1:]  # the model at its end; transformers need no weights
-    # A calibrator takes weights even if its classifier cannot, and then fits that unweighted.
-    passes_them_on = isinstance(estimator, CalibratedClassifierCV) or votes_or_stacks(estimator)
-    if _takes_weights(estimator) and not passes_them_on:
+    # A calibrator accepts weights even when it has to fit its classifier without them.
+    forwards_weights = isinstance(estimator, CalibratedClassifierCV) or votes_or_stacks(estimator)
+    if _takes_weights(estimator) and not forwards_weights:
         return []
     members = list(members_of(estimator).values())
     for grids in grids_of(estimator):
-        members += [tried for _, tried in tried_values(grids) if is_predictor(tried)]
+        members += [value for _, value in tried_values(grids) if is_predictor(value)]
     return [member for member in members if not isinstance(member, FrozenEstimator)]
 
 
@@ -80,7 +81,7 @@ def _refuse_unweighted_models(estimator: Any) -> None:
 
 
 def _keyword(estimator: Any) -> str | None:
-    """The keyword of `fit`, if any, that takes weights to every model without metadata routing."""
+    """The keyword of `fit`, if any, that carries weights to all models without metadata routing."""
     from sklearn.compose import TransformedTargetRegressor
     from sklearn.pipeline import Pipeline
 
@@ -97,7 +98,9 @@ def _keyword(estimator: Any) -> str | None:
     if votes_or_stacks(estimator):
         reaches_all = all(_keyword(member) == _WEIGHTS for member in members)
     elif _takes_weights(estimator):
-        reaches_all = all(_takes_weights(member) and _keyword(member) for member in members)
+        reaches_all = all(
+            _takes_weights(member) and _keyword(member) is not None for member in members
+        )
     else:
         reaches_all = False
     return _WEIGHTS if reaches_all else None
@@ -116,7 +119,7 @@ def _request_weights(estimator: Any) -> None:
 
 
 def _settle_other_requests(estimator: Any) -> None:
-    """Have scores request the weights, and transformers decline them, unless the user has chosen.
+    """Make scoring request the weights and transformers decline them, unless the user has chosen.
 
     Metadata routing raises an error for any request that is left unset.
     """
@@ -126,8 +129,12 @@ def _settle_other_requests(estimator: Any) -> None:
         if not is_predictor(part):
             _request_if_unset(part, "fit", is_wanted=False)
         scoring = part.get_params(deep=False).get("scoring")
-        if scoring is not None and hasattr(part, "cv"):
+        if scoring is not None and _cross_validates(part):
             part.set_params(scoring=_weighted_scoring(scoring))
+
+
+def _cross_validates(estimator: Any) -> bool:
+    return hasattr(estimator, "cv")
 
 
 def _weighted_scoring(scoring: Any) -> Any:
@@ -139,7 +146,7 @@ def _weighted_scoring(scoring: Any) -> Any:
     if isinstance(scoring, dict):
         return {name: _weighted_scoring(scorer) for name, scorer in scoring.items()}
     if isinstance(scoring, str) and scoring not in get_scorer_names():
-        return scoring  # a word of the estimator's own, such as "loss"
+        return scoring  # not a scorer's name but an option of the estimator, such as "loss"
     scorer = get_scorer(scoring)
     _request_if_unset(scorer, "score", is_wanted=True)
     return scorer

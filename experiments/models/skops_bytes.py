@@ -20,14 +20,14 @@ from experiments.store.records import Record
 from mlcore.errors import InputError
 
 NEEDS_SKOPS = "that needs the skops extra: pip install skops"
-# Loaded without --trust, since this function only rearranges numbers.
+# This function may be loaded without --trust, since it only rearranges numbers.
 _OUR_FUNCTION = f"{expand_frame.__module__}.{expand_frame.__name__}"
-_IN_SCRIPT = "__main__."
+_MAIN_PREFIX = "__main__."
 
 
 @dataclass(frozen=True)
 class OwnCode:
-    """Where a run's own classes and functions are. A loader that is given this may run them."""
+    """Where a run's own classes and functions are. Passing this to a loader lets it run them."""
 
     script: Path | None = None
     folders: Sequence[str] = ()
@@ -38,7 +38,7 @@ class OwnCode:
         folders = [str(script.parent)] if script else []
         if record.footprint:
             folders += record.footprint.import_paths
-        # `python -m` imports from the current folder, but an installed command does not.
+        # Unlike `python -m`, an installed command does not have the current folder in sys.path.
         folders.append(os.getcwd())
         return cls(script, folders)
 
@@ -87,25 +87,25 @@ def _importable(code: OwnCode, types: list[str]) -> Iterator[None]:
     """Let imports find the run's own modules, with its script in the place of `__main__`."""
     current_main = sys.modules["__main__"]
     names_in_script = [
-        name.removeprefix(_IN_SCRIPT) for name in types if name.startswith(_IN_SCRIPT)
+        name.removeprefix(_MAIN_PREFIX) for name in types if name.startswith(_MAIN_PREFIX)
     ]
     added_folders = [folder for folder in code.folders if folder not in sys.path]
     sys.path += added_folders
-    are_all_defined = all(hasattr(current_main, name) for name in names_in_script)
+    main_has_all_names = all(hasattr(current_main, name) for name in names_in_script)
     try:
-        if code.script and not are_all_defined:
-            sys.modules["__main__"] = _imported(code.script, names_in_script)
+        if code.script and not main_has_all_names:
+            sys.modules["__main__"] = _import_script(code.script, names_in_script)
         yield
     finally:
         sys.modules["__main__"] = current_main
         sys.path[:] = [folder for folder in sys.path if folder not in added_folders]
 
 
-def _imported(script: Path, needed: list[str]) -> ModuleType:
-    """The script as a module with another name than `__main__`, so that it starts no run."""
+def _import_script(script: Path, needed_names: list[str]) -> ModuleType:
+    """Import the script under a name other than `__main__`, so that it starts no run."""
     spec = importlib.util.spec_from_file_location(f"_script_{script.stem}", script)
     if not script.is_file() or spec is None or spec.loader is None:
-        raise InputError(f"{', '.join(needed)} came from {script}, which is not there")
+        raise InputError(f"{', '.join(needed_names)} came from {script}, which is not there")
     module = importlib.util.module_from_spec(spec)
     sys.modules[spec.name] = module  # where `inspect` and `pickle` look for it
     spec.loader.exec_module(module)

@@ -10,9 +10,9 @@ from experiments.store.folders import FolderStore
 from experiments.store.lenient import as_mapping
 from experiments.store.records import Record
 
-# SLURM writes this into a task's log before it signals the task. Unlike the queue, a log stays.
+# SLURM logs this line before it signals a task. The log remains after the task leaves the queue.
 # An example: *** JOB 7 ON node1 CANCELLED AT 2025-01-31T12:00:00 DUE TO TIME LIMIT ***
-_LAST_WORD = re.compile(r"\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ (?:DUE TO (?P<reason>[A-Z ]+))?")
+_CANCEL_LINE = re.compile(r"\*\*\* JOB \d+ ON \S+ CANCELLED AT \S+ (?:DUE TO (?P<reason>[A-Z ]+))?")
 _STATES_BY_REASON = {
     "": "CANCELLED",
     "SIGNAL": "CANCELLED",
@@ -38,8 +38,8 @@ def notes_of(record: Record) -> dict[str, object]:
 
 
 def state_in_log(ticket: Ticket) -> str | None:
-    """How SLURM ended the task, by the names of squeue's states. None if it did not say."""
-    match = _LAST_WORD.search(_log_of(ticket))
+    """How SLURM ended the task, as one of squeue's state names. None if the log does not say."""
+    match = _CANCEL_LINE.search(_log_of(ticket))
     if not match:
         return None
     reason = match["reason"] or ""
