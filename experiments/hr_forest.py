@@ -30,7 +30,7 @@ def config() -> None:
     diagnose = False
     drop_duplicates = True
     metric = "accuracy"  # the score whose fold mean is the result
-    features = "article"  # article (its four), all (nine), or a list of names
+    features = "article"  # article (the article's four), all (all nine), or a list of names
     data = None  # your own copy of the HR table; the shipped one if None
 
 
@@ -55,7 +55,7 @@ def weighted() -> None:
 
 @ex.named_config
 def best() -> None:
-    """All nine features and 100 full trees, without duplicates."""
+    """All nine features and 100 fully grown trees, without duplicate rows."""
     features = "all"
     n_trees = 100
     max_depth = None

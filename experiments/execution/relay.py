@@ -1,4 +1,4 @@
-"""Copying a trial's record from a worker's scratch store into the real one, while it runs."""
+"""Copying a running trial's record from a worker's scratch store into the client's store."""
 
 import json
 import os
@@ -17,7 +17,7 @@ from experiments.store.metrics_file import JOURNAL
 from experiments.store.records import digest_in
 
 OUTPUT = "cout.txt"
-MOST_OUTPUT_BYTES = 2**21  # at a time, so that a talkative trial takes little memory
+MOST_OUTPUT_BYTES = 2**21  # per read, so that a trial that prints a lot takes little memory
 # New points of metrics go into the journal, and later move to metrics.json. The journal is read
 # first, so that a point which moves between the two readings is not missed.
 _SMALL_FILES = ("run.json", "config.json", "info.json", JOURNAL, "metrics.json")
@@ -51,33 +51,36 @@ def news_in(run_folder: Path, seen: Seen) -> News | None:
     try:
         for name in _SMALL_FILES:
             stamps[name] = stamp_of(run_folder / name)
-            if stamps[name] and stamps[name] != seen.stamps.get(name):
+            if stamps[name] is not None and stamps[name] != seen.stamps.get(name):
                 files[name] = (run_folder / name).read_bytes()
         with open(run_folder / OUTPUT, "rb") as file:
             file.seek(seen.n_output_bytes)
             output = file.read(MOST_OUTPUT_BYTES)
     except OSError:
         return None
-    if stamps["run.json"] is None:  # the folder has appeared while it was being read
+    if stamps["run.json"] is None:  # the folder did not exist yet when run.json was looked for
         return None
-    return News(files, output, Seen(stamps, seen.n_output_bytes + len(output)))
+    now_seen = Seen(stamps, seen.n_output_bytes + len(output))
+    return News(files, output, now_seen)
 
 
 def take_in(news: News, store: FolderStore, run_id: int | None) -> int:
-    """Write the news into that run, or into a new one. Returns its id."""
+    """Write the news into the run, or into a new run if `run_id` is None. Returns the run's id."""
     files = dict(news.files)
     if "run.json" in files:
         files["run.json"] = _as_running(files["run.json"])
     if run_id is None:
-        _keep_sources(store, json.loads(files["run.json"])["experiment"])
+        run = json.loads(files["run.json"])
+        _keep_sources(store, run["experiment"])
         return store.add(files | {OUTPUT: news.output})
     offset = news.seen.n_output_bytes - len(news.output)
-    write_from(store.path / str(run_id) / OUTPUT, offset, news.output)
+    run_folder = store.path / str(run_id)
+    write_from(run_folder / OUTPUT, offset, news.output)
     store.fill(run_id, files)
     # If the worker has no journal, our copy is outdated: its points have moved to metrics.json,
     # or they are from an earlier try.
     if news.seen.stamps[JOURNAL] is None:
-        (store.path / str(run_id) / JOURNAL).unlink(missing_ok=True)
+        (run_folder / JOURNAL).unlink(missing_ok=True)
     return run_id
 
 
@@ -91,7 +94,7 @@ def _as_running(run_json: bytes) -> bytes:
     """The worker's run.json, changed to show a run that is still going on in this process.
 
     Its artifacts, its resources and its final status come only with the whole record. The run
-    counts as alive while this process is, whatever the worker's machine and its clock.
+    counts as alive as long as this process lives, so the worker's host and clock do not matter.
     """
     run = json.loads(run_json)
     run.pop("stop_time", None)
@@ -109,5 +112,5 @@ def _keep_sources(store: FolderStore, experiment: dict[str, str]) -> None:
     sources = as_text_pairs(experiment["sources"])
     digests = [(name, digest_in(stored_as)) for name, stored_as in sources]
     store.create()
-    with suppress(OSError):  # they are on another machine
+    with suppress(OSError):  # the source files may be on another machine
         store.keep_sources(Path(experiment["base_dir"]), digests)

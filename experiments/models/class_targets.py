@@ -20,7 +20,7 @@ _N_TRIAL_ROWS = 1_000  # enough that two classes do not get the same score by ch
 
 class ClassTargets(NamedTuple):
     values: np.ndarray  # (n_classes,): the label or the code of each class
-    named_by: str | None = None  # a parameter that would mean another class if the values changed
+    named_by: str | None = None  # a parameter that refers to a class by one of these values
 
 
 def choose_class_targets(estimator: Any, labels: list[Any]) -> ClassTargets:
@@ -49,9 +49,10 @@ def choose_class_targets(estimator: Any, labels: list[Any]) -> ClassTargets:
         )
     if label_parameter:
         return ClassTargets(label_array, label_parameter)
-    # Ties, random draws and lists such as `priors` go by the classes' sorted order.
-    keeps_order = np.array_equal(np.sort(label_array), label_array)
-    if code_parameter or refusing_scorer or _are_fractions(label_array) or not keeps_order:
+    # scikit-learn sorts the classes, and that order affects ties, random draws and lists such as
+    # `priors`. If sorting would reorder the labels, codes are used to keep the order.
+    labels_are_sorted = np.array_equal(np.sort(label_array), label_array)
+    if code_parameter or refusing_scorer or _are_fractions(label_array) or not labels_are_sorted:
         return ClassTargets(codes, code_parameter)
     return ClassTargets(label_array)
 
@@ -62,13 +63,13 @@ def consecutive_codes(y: np.ndarray, n_classes: int) -> np.ndarray:
     With three classes, y = [0, 2, 2] gives [0, -2, 1].
     """
     seen = np.unique(y)
-    codes = -1 - np.arange(n_classes)
+    codes = -1 - np.arange(n_classes)  # -1, -2, -3 and so on
     codes[seen] = np.arange(len(seen))
     return codes
 
 
 def _are_fractions(labels: np.ndarray) -> bool:
-    return labels.dtype.kind == "f"  # a Dataset holds whole labels as integers
+    return labels.dtype.kind == "f"  # in a Dataset, labels such as 1.0 are already integers
 
 
 def _parameters_naming_classes(estimator: Any, labels: list[Any]) -> tuple[str | None, str | None]:
@@ -83,10 +84,11 @@ def _parameters_naming_classes(estimator: Any, labels: list[Any]) -> tuple[str |
         if classes:
             parameter = name
             named.update(classes)
-    # A label may be named as a number: with the labels "01" and "02", 1 means "01", and is no code.
+    # A number may spell a label. With the labels "01" and "02", 1 is the label "01", not a code.
     spellings = {*labels, *pd.to_numeric(labels, errors="coerce")}
     codes = set(range(len(labels)))
-    if named.issubset(codes) and not named.issubset(spellings):
+    names_by_code = named.issubset(codes) and not named.issubset(spellings)
+    if names_by_code:
         return None, parameter
     return parameter, None
 
@@ -125,7 +127,7 @@ def _names_a_label(scorer: Any, labels: np.ndarray) -> bool:
     if isinstance(scorer, str):
         return False
     on_codes = _trial_scores(scorer, _ranks(labels))
-    if _are_fractions(labels):
+    if _are_fractions(labels):  # scikit-learn refuses these as classes, so only codes can be tried
         return on_codes is None
     on_labels = _trial_scores(scorer, labels)
     if on_labels is None:
@@ -139,14 +141,14 @@ def _ranks(labels: np.ndarray) -> np.ndarray:
 
 
 def _trial_scores(scorer: Any, targets: np.ndarray) -> np.ndarray | None:
-    """The scores of a small model of made-up rows with these classes; None if scoring fails."""
+    """Fit a small model to made-up rows with these classes, and score it. None if that fails."""
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.metrics import get_scorer
 
     random = np.random.default_rng(0)
     n_classes = len(targets)
     drawn = random.integers(n_classes, size=_N_TRIAL_ROWS)
-    codes = np.concatenate([np.arange(n_classes), drawn])
+    codes = np.concatenate([np.arange(n_classes), drawn])  # every class occurs at least once
     X = random.normal(loc=codes).reshape(-1, 1)  # one feature: the class's code, plus noise
     y = targets[codes]
     try:

@@ -19,7 +19,7 @@ from mlcore.linear.effects import linear_effects
 
 
 class Explainer:
-    """Gives a column one effect, however many categories or parts of a date the model sees."""
+    """Gives each table column one effect, even if the model sees it as several columns."""
 
     def __init__(self, saved: SavedModel, run_id: object) -> None:
         if saved.format == FORMAT_WITHOUT_LEAF_WEIGHTS:
@@ -59,13 +59,15 @@ class Explainer:
 
     def _explain_linear(self, model: LinearFit, X: np.ndarray, classes: np.ndarray) -> np.ndarray:
         expansion = model.expansion
-        bases, parts = linear_effects(model.line, expansion.fills, expansion.apply(X), classes)
-        # `parts` has a column for each one-hot column. Add up those of each column of the table.
-        part_owners = self.owners.repeat(expanded_widths(self._saved.columns))
+        bases, expanded_effects = linear_effects(
+            model.line, expansion.fills, expansion.apply(X), classes
+        )
+        # Add up the effects of the one-hot columns that come from the same column of the table.
+        expanded_owners = self.owners.repeat(expanded_widths(self._saved.columns))
         effects = []
         for owner in range(len(self.names)):
-            own_parts = parts[:, part_owners == owner]
-            effects.append(own_parts.sum(axis=1))
+            own_effects = expanded_effects[:, expanded_owners == owner]
+            effects.append(own_effects.sum(axis=1))
         return np.column_stack([bases, *effects])
 
 

@@ -1,4 +1,4 @@
-"""What a user's estimator takes: names, categories, missing values.
+"""Which inputs a user's estimator accepts: column names, categories, missing values.
 
 scikit-learn's tags are asked first, and then the estimator's parameters. No tag says what a
 transformer makes of its input, so a copy of the transformer is tried on a few rows.
@@ -34,7 +34,7 @@ class Sample(NamedTuple):
 
 
 def readers_in(estimator: Any) -> dict[str, Any]:
-    """The estimators to which this one hands its rows unchanged, by `set_params`' keys."""
+    """The estimators that get this one's rows unchanged, keyed by their names in `set_params`."""
     from sklearn import model_selection
     from sklearn.calibration import CalibratedClassifierCV
     from sklearn.compose import TransformedTargetRegressor
@@ -44,16 +44,16 @@ def readers_in(estimator: Any) -> dict[str, Any]:
     if isinstance(estimator, Pipeline):
         first_step = steps_of(estimator)[0]
         return {name: step for name, step in estimator.steps if step is first_step}
-    # These wrappers pass a DataFrame on unchanged. They must be listed, since no tag tells them
-    # from wrappers such as bagging, which turn it into an array.
-    handing_on = (
+    # These wrappers pass a DataFrame on unchanged. They must be listed, since no tag sets them
+    # apart from wrappers such as bagging, which turn it into an array.
+    frame_wrappers = (
         CalibratedClassifierCV,
         OneVsRestClassifier,
         TransformedTargetRegressor,
         model_selection.FixedThresholdClassifier,
         model_selection.TunedThresholdClassifierCV,
     )
-    is_a_wrapper = isinstance(estimator, handing_on) or is_search(estimator)
+    is_a_wrapper = isinstance(estimator, frame_wrappers) or is_search(estimator)
     if not is_a_wrapper and not votes_or_stacks(estimator):
         return {}
     members = members_of(estimator)
@@ -70,7 +70,7 @@ def first_readers(estimator: Any) -> list[Any]:
 
 
 def candidates_in(estimator: Any) -> list[Any]:
-    """The variants that the searches in this estimator try, where a grid swaps in an estimator.
+    """The variants that a search in this estimator tries, if its grid lists estimators.
 
     A search over a pipeline with the grid {"model": [SVC(), Ridge()]} gives two pipelines.
     """
@@ -102,23 +102,25 @@ def takes_categories(model: Any) -> bool:
 
     if not is_predictor(model):
         return False
-    # scikit-learn's boosting and LightGBM leave the tag unset, but have a parameter.
+    # scikit-learn's boosting and LightGBM lack the `categorical` tag, so look for their parameters.
     if "categorical_features" in model.get_params():
         return True
     if has_fit_parameter(model, "categorical_feature"):
         return True
     tags = get_tags(model).input_tags
-    return tags.categorical and tags.allow_nan  # CategoricalNB has the first tag, and takes codes
+    # The `categorical` tag is not enough: CategoricalNB has it, but takes only integer codes.
+    return tags.categorical and tags.allow_nan
 
 
 def lists_its_categories(model: Any) -> bool:
     """Whether a model is told which of the table's columns are categories."""
     listed = model.get_params().get("categorical_features")
-    return listed is not None and not isinstance(listed, str)
+    is_automatic = isinstance(listed, str)  # "from_dtype"
+    return listed is not None and not is_automatic
 
 
 def encodes_columns(step: Any, sample: Sample) -> bool:
-    """Whether the step is a transformer that picks columns by name or makes numbers of text."""
+    """Whether the step is a transformer that picks columns by name or turns text into numbers."""
     from sklearn.compose import ColumnTransformer
     from sklearn.utils import get_tags
 
@@ -131,16 +133,18 @@ def encodes_columns(step: Any, sample: Sample) -> bool:
     if _trial_output(step, sample.frame, sample.y) is None:
         return False
     if _trial_output(step, np.nan_to_num(sample.X), sample.y) is None:
-        return True  # it takes a DataFrame, and no array
+        return True  # it needs a DataFrame, since it fails on an array
     # A feature selector encodes nothing, though it may happen to drop every column of text.
     if hasattr(step, "get_support"):
         return False
     # Any transformer takes categories such as 1 and 2 as numbers, so the last trial uses words.
     worded = sample.frame.copy()
     categorical_names = worded.select_dtypes("category").columns
+    if len(categorical_names) == 0:
+        return False
     for name in categorical_names:
         worded[name] = worded[name].cat.rename_categories("category {}".format)
-    return len(categorical_names) > 0 and _trial_output(step, worded, sample.y) is not None
+    return _trial_output(step, worded, sample.y) is not None
 
 
 def takes_missing_values(estimator: Any, X: np.ndarray, y: np.ndarray) -> bool:
@@ -160,7 +164,7 @@ def takes_missing_values(estimator: Any, X: np.ndarray, y: np.ndarray) -> bool:
     if not readers:
         return hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan
     if estimator.get_params(deep=False).get("passthrough"):
-        readers.append(estimator.final_estimator)
+        readers.append(estimator.final_estimator)  # this stacking ensemble gives it the rows too
     if is_search(estimator):
         readers += candidates_in(estimator)
     return all(is_predictor(reader) and takes_missing_values(reader, X, y) for reader in readers)

@@ -16,7 +16,7 @@ def parameters_named(estimator: Any, name: str) -> dict[str, Any]:
 
 
 def settings_of(estimator: Any) -> Iterator[tuple[str, Any]]:
-    """Each parameter's short name and value, at any depth, with the values that a search tries."""
+    """Each parameter's short name and value, at any depth, including values that searches try."""
     for key, value in estimator.get_params().items():
         name = _short_name(key)
         yield name, value
@@ -82,9 +82,10 @@ def steps_of(pipeline: Any) -> list[Any]:
 
 
 def members_of(estimator: Any) -> dict[str, Any]:
-    """The classifiers and regressors that the estimator directly holds, by `set_params`' keys."""
+    """The classifiers and regressors directly inside the estimator, by name in `set_params`."""
     members = {}
     for key, value in estimator.get_params().items():
-        if "__" not in key and is_predictor(value):
+        is_direct = "__" not in key
+        if is_direct and is_predictor(value):
             members[key] = value
     return members

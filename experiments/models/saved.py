@@ -1,6 +1,7 @@
 """A fitted model with its column encoding, as a file.
 
-Our own models are arrays and JSON only, checked on load. A user's estimator goes through skops.
+Our own models are stored as arrays and JSON, and are checked when they are loaded. A user's
+estimator is stored with skops.
 """
 
 import io
@@ -27,13 +28,14 @@ from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.model import LinearModel
 from mlcore.rules import BOOLEAN, NONE, NUMBER, TEXT, Rule, check, list_of, one_of, whole
 
+# Version numbers of the file format.
 ESTIMATOR_FORMAT = 3
 MODEL_FORMAT = 2  # our own models keep this format, so that earlier releases can read them too
 FORMAT_WITHOUT_LEAF_WEIGHTS = 1
 
 
 def _is_day_first_by_column(value: Any) -> bool:
-    """Whether the value is a dict that gives each column True, False or None."""
+    """Whether the value maps columns to True, False or None: do their dates put the day first?"""
     return isinstance(value, dict) and set(value.values()).issubset({True, False, None})
 
 
@@ -64,12 +66,12 @@ class SavedModel:
     columns: list[Column]
     target: str
     labels: list[Any] | None
-    reading: dict[str, Any]
+    reading: dict[str, Any]  # how the training table was read: its separator, dates and so on
     model: AnyModel
     trained_on: np.ndarray  # the training rows' hashes, sorted; empty in older models
     format: int = MODEL_FORMAT
     positive: int = 1  # with two classes, the code of the class that the run took as positive
-    has_changed: bool = False  # whether an estimator now predicts otherwise than when it was saved
+    has_changed: bool = False  # whether an estimator's predictions have changed since it was saved
 
     @classmethod
     def of(cls, data: Dataset, model: AnyModel, rows: np.ndarray) -> Self:
@@ -192,14 +194,20 @@ def _read_forest(
     fields["n_columns"] = int(fields["n_columns"])
     forest = Forest(**fields)
     check_forest(forest)
-    # Each tree stores an order of a column's categories, with one more place for the missing value.
-    n_places = [len(column.categories) + 1 if column.categories else 0 for column in columns]
+    n_places = [_n_category_places(column) for column in columns]
     n_outputs = len(labels) if labels else 1
     n_stored_places = np.diff(forest.category_start).tolist()
     n_stored_outputs = forest.n_columns  # this counts a prediction's columns, not the table's
     if n_stored_places != n_places or n_stored_outputs != n_outputs:
         raise InputError(_MISFIT)
     return ForestModel(forest)
+
+
+def _n_category_places(column: Column) -> int:
+    """How many places a tree stores for the column: one per category, plus one for missing."""
+    if not column.categories:
+        return 0
+    return len(column.categories) + 1
 
 
 def _read_linear(

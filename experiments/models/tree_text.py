@@ -11,8 +11,8 @@ from experiments.terminal.streams import printable
 from mlcore.forest.model import Forest
 from mlcore.tree.ranks import MISSING
 
-# What the text shows, to stay short enough to read.
-TREE = 0
+# To stay short, the text shows only the top of the first tree.
+TREE_INDEX = 0
 LEVELS = 3
 MOST_CATEGORIES_LISTED = 8
 
@@ -30,7 +30,7 @@ def describe_top(forest: Forest, data: Dataset) -> str:
     """The first tree's top splits, one branch a line, with the rows that go down each."""
     rows = data.own_rows
     title = (
-        f"The first {LEVELS} levels of tree {TREE + 1} of {forest.n_trees}, "
+        f"The first {LEVELS} levels of tree {TREE_INDEX + 1} of {forest.n_trees}, "
         f"with all rows sent down it: {_summary(data, rows)}"
     )
     lines = _lines_below(forest, data, index=0, rows=rows, level=0)
@@ -41,7 +41,7 @@ def _lines_below(
     forest: Forest, data: Dataset, index: int, rows: np.ndarray, level: int
 ) -> Iterator[str]:
     """A line for each branch below the node at `index`, which these `rows` have reached."""
-    nodes, _ = forest.tree(TREE)
+    nodes, _ = forest.tree(TREE_INDEX)
     node = nodes[index]
     is_leaf = node["feature"] < 0
     if is_leaf or level == LEVELS:
@@ -75,9 +75,10 @@ def _category_ranks(forest: Forest, feature: int, codes: np.ndarray) -> np.ndarr
     """Each category's rank in the tree's order, or NaN where the tree takes it as missing."""
     start = forest.category_start[feature]
     end = forest.category_start[feature + 1]
-    order = forest.category_order[TREE, start:end]
+    order = forest.category_order[TREE_INDEX, start:end]
     ranks = np.where(order == MISSING, np.nan, order)
-    places = np.nan_to_num(codes + 1).astype(int)  # place 0 is for a missing value
+    # In `ranks`, place 0 is for a missing value (NaN), and the categories follow from place 1.
+    places = np.nan_to_num(codes + 1).astype(int)
     return ranks[places]
 
 

@@ -1,10 +1,10 @@
-"""What the store holds of a job array, and of each trial in it until that is collected.
+"""The files that the store holds for a job array, and for its trials until they are collected.
 
 _slurm/NAME/job            a link whose text is the array's id in SLURM
-_slurm/NAME/orders/3.json  what task 3 is to run; it is removed when that task's record is final
-_slurm/NAME/project/       the snapshot; it is removed with the last order
+_slurm/NAME/orders/3.json  task 3's order: what it is to run; removed when its record is final
+_slurm/NAME/project/       a snapshot of the project; it is removed with the last order
 _slurm/NAME/3.log          what SLURM said to task 3
-RUN/.slurm                 the run's ticket: which task of which array is to make the run
+RUN/.slurm                 the run's ticket: which task of which array is to execute the run
 """
 
 import json
@@ -25,7 +25,7 @@ from experiments.store.ids import is_number
 
 ARRAYS = "_slurm"
 TICKET_FILE = ".slurm"
-WITHDRAWN = "withdrawn"  # in place of a job's id
+WITHDRAWN = "withdrawn"  # stands in for the job id of an array that must never run
 _ORIGIN = "origin.txt"  # holds the path of the store that the array was submitted from
 _NAME_PREFIX = "experiments-"
 _PRIVATE = 0o700  # a command line or a project's file may hold a secret
@@ -66,9 +66,10 @@ class Array:
 
     @property
     def is_a_copy(self) -> bool:
-        """Whether its store has been copied from elsewhere, so that its job is another store's."""
+        """Whether the store is a copy. If so, the array's job belongs to the original store."""
         try:
-            return not os.path.samefile((self.folder / _ORIGIN).read_bytes(), self.store)
+            original_store = (self.folder / _ORIGIN).read_bytes()
+            return not os.path.samefile(original_store, self.store)
         except OSError:
             return True
 
@@ -76,8 +77,8 @@ class Array:
         """Claim the array for this job, and return whether it now belongs to the job.
 
         The first claim wins, also over NFS. The client claims the array once sbatch returns, and so
-        does each task. A later command that finds no job claims it as WITHDRAWN, so that a job that
-        turns up after that runs nothing.
+        does each task. If a later command finds no job, it claims the array as WITHDRAWN. A job
+        that turns up afterwards then runs nothing.
         """
         with suppress(FileExistsError, FileNotFoundError):
             os.symlink(job_id, self.folder / "job")
@@ -117,12 +118,13 @@ class Ticket:
     def of(cls, store: FolderStore, run_id: int) -> Self | None:
         """The run's ticket; None if it has none, or the file is damaged."""
         try:
-            found = json.loads((store.path / str(run_id) / TICKET_FILE).read_bytes())
+            file = store.path / str(run_id) / TICKET_FILE
+            found = json.loads(file.read_bytes())
             array = Array(store.path.absolute(), found["array"])
             ticket = cls(run_id, array, int(found["index"]), found["key"], float(found["since"]))
         except (OSError, ValueError, KeyError, TypeError):
             return None
-        return ticket if _is_name(array.name) else None
+        return ticket if _is_array_name(array.name) else None
 
     @property
     def task_id(self) -> str:
@@ -130,7 +132,7 @@ class Ticket:
 
     @property
     def is_open(self) -> bool:
-        """Whether its record may yet change."""
+        """Whether the task's order still exists, which means that the record is not final."""
         return self.array.order(self.index).exists()
 
     @property
@@ -155,12 +157,12 @@ def tickets_in(store: FolderStore) -> list[Ticket]:
 
 @contextmanager
 def arrays_locked(store: FolderStore) -> Iterator[None]:
-    """Lock the store's arrays, so that no command takes a half-submitted array for abandoned."""
+    """Lock the store's arrays, so that a half-submitted one is not mistaken for abandoned."""
     (store.path / ARRAYS).mkdir(exist_ok=True)
     with FileLock(store.path / ARRAYS / "lock"):
         yield
 
 
-def _is_name(name: str) -> bool:
-    """Whether the text is a name that `Array.create` could have made, and so is no other path."""
+def _is_array_name(name: str) -> bool:
+    """Whether the name looks like those from `Array.create`. This rules out paths like `../x`."""
     return str(name).startswith(_NAME_PREFIX) and name.removeprefix(_NAME_PREFIX).isalnum()

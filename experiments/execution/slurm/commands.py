@@ -1,4 +1,4 @@
-"""SLURM's own commands. Each gets a list of arguments, and no shell."""
+"""SLURM's own commands. Each is run with a list of arguments, without a shell."""
 
 import os
 import re
@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from mlcore.errors import Failure
 
-ANSWER_SECONDS = 120  # SLURM's commands give up sooner by themselves
-# A user's defaults that would hide our jobs, or keep sbatch from returning.
-_UNWANTED_VARIABLES = ("SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_CLUSTERS", "SBATCH_SIGNAL")
+ANSWER_SECONDS = 120  # a last resort: SLURM's commands have shorter timeouts of their own
+# Prefixes of environment variables that could hide our jobs, or keep sbatch from returning.
+_UNWANTED_PREFIXES = ("SQUEUE_", "SCANCEL_", "SBATCH_WAIT", "SBATCH_CLUSTERS", "SBATCH_SIGNAL")
 # As in `MaxArraySize = 1001` or `max_array_tasks=500`, in what scontrol prints.
 _ARRAY_LIMITS = re.compile(r"(?:^MaxArraySize\s*=\s*|max_array_tasks=)(\d+)", re.MULTILINE)
 # In any other state, even one that is new to us, a job may yet run.
@@ -75,8 +75,9 @@ def cancel_array(name: str) -> None:
 def cancel_tasks(name: str, indexes: Collection[int]) -> None:
     """Cancel these tasks of the array with this name.
 
-    Their ids are taken from the queue, since SLURM may have given a stored id to another job.
-    scancel cannot check that itself: given a name too, it cancels all of the array's waiting tasks.
+    Their ids are looked up in the queue, since SLURM may have reused a stored id for another job.
+    Giving scancel the name as a safeguard would not do: it then cancels all of the array's waiting
+    tasks.
     """
     wanted = {str(index) for index in indexes}
     entries = [entry for entry in squeue([name]) if entry.task in wanted and not entry.has_ended]
@@ -96,7 +97,11 @@ def max_array_size() -> int:
 
 def _call(words: list[str], standard_input: str = "") -> str:
     name = words[0]
-    kept = [variable for variable in os.environ if not variable.startswith(_UNWANTED_VARIABLES)]
+    environment = {
+        variable: value
+        for variable, value in os.environ.items()
+        if not variable.startswith(_UNWANTED_PREFIXES)
+    }
     try:
         done = subprocess.run(
             words,
@@ -104,14 +109,14 @@ def _call(words: list[str], standard_input: str = "") -> str:
             capture_output=True,
             text=True,
             errors="replace",
-            env={variable: os.environ[variable] for variable in kept},
+            env=environment,
             timeout=ANSWER_SECONDS,
         )
     except OSError as error:
         raise SlurmError(f"cannot start {name}: {error.strerror}") from None
     except subprocess.TimeoutExpired:
         raise SlurmError(f"{name} gave no answer in {ANSWER_SECONDS} s") from None
-    if done.returncode:
+    if done.returncode != 0:
         lines = [line.strip() for line in done.stderr.splitlines() if line.strip()]
         causes = [line.removeprefix(f"{name}: ").removeprefix("error: ") for line in lines]
         cause = "; ".join(causes) or "it failed"

@@ -1,4 +1,4 @@
-"""What `--slurm` asks of sbatch."""
+"""Parsing the value of `--slurm` into options for sbatch."""
 
 import re
 from dataclasses import dataclass
@@ -21,13 +21,14 @@ _FLAGS = (
     "spread-job",
     "use-min-nodes",
 )
+# Reasons to refuse an option.
 _OWN_ARRAY = (
     "the trials are submitted as an array of our own; --workers limits how many run at once"
 )
 _FOUND_BY_NAME = "the jobs are found again by their names, on this cluster and for this user"
 _OWN_OUTPUT = "a trial's output goes into its record"
 _OWN_ENVIRONMENT = "a trial gets this command's folder and environment"
-_NO_WARNING = "it would end a trial unawares; --timeout gives a trial time to save its work"
+_ENDS_ABRUPTLY = "it would end a trial abruptly; --timeout gives a trial time to save its work"
 _ID_NEEDED = "sbatch must submit the jobs and print their id"
 # sbatch's options that a user may not set, each with the reason.
 _REFUSED = {
@@ -45,7 +46,7 @@ _REFUSED = {
     "export": _OWN_ENVIRONMENT,
     "export-file": _OWN_ENVIRONMENT,
     "get-user-env": _OWN_ENVIRONMENT,
-    "signal": _NO_WARNING,
+    "signal": _ENDS_ABRUPTLY,
     "wait": _ID_NEEDED,
     "test-only": _ID_NEEDED,
     "parsable": _ID_NEEDED,
@@ -65,19 +66,21 @@ _MINUTES_FIRST = (60, 1)
 @dataclass(frozen=True)
 class SlurmOptions:
     values: dict[str, str | None]  # by sbatch's long names; a flag has None
-    most_running: int | None = None
+    most_running: int | None = None  # how many trials may run at once
 
     @classmethod
     def parse(cls, text: str, most_running: int | None = None) -> Self:
         """The options in a text such as `partition=gpu,exclusive,nodelist=a,b`.
 
-        A piece with no `=` that is not a flag continues the value before it, as `b` does there.
+        A value may contain commas, as `a,b` does. So a piece between commas continues the previous
+        value, unless it has an `=` or is a known option.
         """
         values: dict[str, str | None] = {}
         last_key = ""
         pieces = text.split(",") if text else []
         for piece in pieces:
-            name, has_value, value = piece.partition("=")
+            name, equals_sign, value = piece.partition("=")
+            has_value = bool(equals_sign)
             key = name.strip()
             if has_value or key in _FLAGS or key in _REFUSED:
                 _check_key(key)
@@ -99,7 +102,7 @@ class SlurmOptions:
 
     @property
     def time(self) -> str | None:
-        """The jobs' time limit. Without it, they get the partition's."""
+        """The jobs' time limit, or None for the partition's default."""
         return self.values.get("time")
 
 
@@ -111,11 +114,14 @@ def seconds_in(time: str) -> float:
     if not match:
         raise InputError(f"--slurm: time must be like 30, 4:00:00 or 2-12:00:00; got {time!r}")
     parts = [int(part) for part in match["clock"].split(":")]
-    has_hours = match["days"] or len(parts) == len(_HOURS_FIRST)
+    has_hours = match["days"] is not None or len(parts) == len(_HOURS_FIRST)
     units = _HOURS_FIRST if has_hours else _MINUTES_FIRST
+    # The smaller units may be left out, as in 30 or 2-12.
     seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
     seconds += int(match["days"] or 0) * _SECONDS_PER_DAY
-    return seconds or float("inf")  # a time of zero means no limit
+    if seconds == 0:  # to sbatch, this means no limit
+        return float("inf")
+    return seconds
 
 
 def _check_key(key: str) -> None:

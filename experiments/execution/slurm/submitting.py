@@ -44,12 +44,12 @@ def submit(
 ) -> Iterator[list[Ticket]]:
     """Submit the jobs as arrays, and yield each array's tickets once it is in the queue.
 
-    `jobs` is by the trials' keys. `since` is when the project's files were copied.
+    `jobs` maps each trial's key to its job. `since` is when the project's files were copied.
     """
-    size = max_array_size()
+    batch_size = max_array_size()
     waiting = iter(jobs.items())
     words = options.words
-    while batch := dict(islice(waiting, size)):
+    while batch := dict(islice(waiting, batch_size)):
         with arrays_locked(store):
             array = Array.create(store)
             try:
@@ -57,11 +57,12 @@ def submit(
                 job_id = _start(array, len(batch), words, options.most_running)
                 array.claim(job_id)
             finally:
-                # Only an array that no job has claimed is withdrawn.
-                # If sbatch has failed, its job may be in the queue all the same.
-                is_withdrawn = _withdraw(store, array)
+                # After a successful submission the array is claimed, and this does nothing.
+                is_withdrawn = _withdraw_if_unclaimed(store, array)
                 if is_withdrawn:
-                    with suppress(SlurmError):  # even if it stays queued, that job runs nothing
+                    # sbatch may have queued the job even though it failed. If cancelling fails too,
+                    # no harm is done: the job of a withdrawn array runs nothing.
+                    with suppress(SlurmError):
                         cancel_array(array.name)
         yield tickets
         if options.most_running:  # the limit is per array, so the next array waits for this one
@@ -86,16 +87,16 @@ def open_tickets(store: FolderStore) -> list[Ticket]:
 def cancel_jobs_of(store: FolderStore, run_ids: Iterable[RunId]) -> None:
     """Take any of these runs out of the queue, since they are about to be deleted."""
     tickets = [Ticket.of(store, run_id) for run_id in run_ids if isinstance(run_id, int)]
-    waiting = [ticket for ticket in tickets if ticket and ticket.is_open]
-    for array in {ticket.array for ticket in waiting}:
+    unfinished = [ticket for ticket in tickets if ticket and ticket.is_open]
+    for array in {ticket.array for ticket in unfinished}:
         if array.job_id is None or array.is_a_copy:
             continue
-        indexes = [ticket.index for ticket in waiting if ticket.array == array]
+        indexes = [ticket.index for ticket in unfinished if ticket.array == array]
         try:
             cancel_tasks(array.name, indexes)
         except SlurmError as error:
             warn(f"SLURM job {array.job_id} may stay queued, but runs no deleted trial. {error}")
-    for ticket in waiting:
+    for ticket in unfinished:
         ticket.array.close_order(ticket.index)
 
 
@@ -126,11 +127,12 @@ def _start(array: Array, size: int, words: list[str], most_running: int | None) 
     task = [sys.executable, "-P", "-m", module, str(array.store), array.name]
     script = f"#!/bin/sh\nexec {shlex.join(task)}\n"
     throttle = f"%{most_running}" if most_running else ""
-    log = str(array.folder).replace("%", "%%") + "/%a.log"  # sbatch makes %a the task's index
-    ours = [f"--array=0-{size - 1}{throttle}", f"--job-name={array.name}", "--export=ALL"]
-    ours += [f"--output={log}", f"--error={log}", "--open-mode=truncate"]
+    escaped_folder = str(array.folder).replace("%", "%%")
+    log = f"{escaped_folder}/%a.log"  # sbatch replaces %a with the task's index
+    our_words = [f"--array=0-{size - 1}{throttle}", f"--job-name={array.name}", "--export=ALL"]
+    our_words += [f"--output={log}", f"--error={log}", "--open-mode=truncate"]
     try:
-        return sbatch([*words, *ours], script)
+        return sbatch([*words, *our_words], script)
     except SlurmError as error:
         raise InputError(f"--slurm was refused by {error}") from None
 
@@ -140,13 +142,13 @@ def _finish_submitting(store: FolderStore, array: Array) -> None:
 
     If SLURM has the job, that job gets the array. Otherwise the array is withdrawn.
     """
-    with suppress(SlurmError):  # safe, since the job of a withdrawn array runs nothing
+    with suppress(SlurmError):  # if squeue fails, withdrawing is safe: the job then runs nothing
         for entry in squeue([array.name]):
             array.claim(entry.job_id)
-    _withdraw(store, array)
+    _withdraw_if_unclaimed(store, array)
 
 
-def _withdraw(store: FolderStore, array: Array) -> bool:
+def _withdraw_if_unclaimed(store: FolderStore, array: Array) -> bool:
     """Remove an array and its records, unless a job has claimed it. Returns whether it is gone."""
     if not array.claim(WITHDRAWN):
         return False
