@@ -70,7 +70,8 @@ class Evaluation:
         fold_sizes = [len(fold.predicted) for fold in self.folds]
         outputs = np.concatenate([fold.outputs for fold in self.folds])
         spreads = [fold.spread for fold in self.folds if fold.spread is not None]
-        n_classes = len(data.labels or ())
+        n_classes = len(data.labels) if data.labels else 0
+        positive = self.scoring.positive
         return Predictions(
             labels=data.labels,
             row=data.numbers_of(rows),
@@ -79,7 +80,7 @@ class Evaluation:
             predicted=np.concatenate([fold.predicted for fold in self.folds]),
             probabilities=outputs[:, :n_classes],  # no column in regression
             group=_group_codes(data, rows),
-            positive=self.scoring.positive or 0,
+            positive=0 if positive is None else positive,  # regression has no positive class
             are_probabilities=self.last_model.gives_probabilities,
             weight=data.weights_of(rows),
             spread=np.concatenate(spreads) if spreads else None,
@@ -107,7 +108,7 @@ def evaluate(
 ) -> Evaluation:
     """The held-out outputs and scores of one fit for each split, made with that split's seed.
 
-    `permute` adds permutation importances to each Fold, and `keeps_spread` adds its `spread`.
+    `permute` and `keeps_spread` fill in each Fold's `permutation_importances` and `spread`.
     `progress` is told how far each fit has got.
     """
     folds = []
@@ -136,5 +137,10 @@ def _test_fold(
     if permute and judged.scores[scoring.metric] is not None:
         score_drops = permutation_importances(merit, X, seed)
     return Fold(
-        split, judged.outputs, judged.predicted, judged.scores, model.importances, score_drops
+        split,
+        judged.outputs,
+        judged.predicted,
+        judged.scores,
+        importances=model.importances,
+        permutation_importances=score_drops,
     )

@@ -14,7 +14,7 @@ from mlcore.errors import InputError
 from mlcore.metrics import mean_of_defined, squared_errors
 from mlcore.seeding import generator
 
-SHUFFLED_ROWS = 1000
+SHUFFLED_ROWS = 1000  # the size of the samples of rows that are used to find the main feature
 # How many features are shuffled, for a model that has importances and for one that has none.
 MOST_SHUFFLED_BY_IMPORTANCE = 5
 MOST_SHUFFLED_WITHOUT_IMPORTANCES = 20
@@ -55,7 +55,8 @@ def measure_reliance(evaluation: Evaluation, learner: Learner, seeds: list[str])
         return None
     seconds_per_fold = learner.seconds(data)
     n_affordable = int(SECONDS_TO_SPEND / seconds_per_fold) if seconds_per_fold else 0
-    n_folds = min(max(n_affordable, 1), len(evaluation.folds))
+    n_wanted = max(n_affordable, 1)
+    n_folds = min(n_wanted, len(evaluation.folds))
     folds = evaluation.folds[-n_folds:]
     splits = [fold.split for fold in folds]
     # A learner caches its last table. Fit a copy, so that the original keeps its cache.
@@ -93,8 +94,8 @@ def _main_feature(evaluation: Evaluation) -> int:
 def _likely_features(evaluation: Evaluation) -> list[int]:
     """The positions of the features that are worth shuffling.
 
-    These have the highest importances. For a model without importances, they are the features in
-    which rows with similar values have the most similar targets.
+    They are the features with the highest importances. If the model has no importances, a feature
+    ranks high when rows that are close in that feature have similar targets.
     """
     importances = evaluation.last_model.importances
     if importances is not None:

@@ -1,4 +1,4 @@
-"""The scores that fit a dataset's task, and the one among them that is the result."""
+"""The scores that suit a dataset's task. One of them, the "metric", is the run's result."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
@@ -14,7 +14,7 @@ from mlcore.arrays import Weights
 from mlcore.errors import InputError
 
 DEFAULT_POSITIVE = 1  # the second class: yes, True or 1 sorts after no, False or 0
-_NEED_PROBABILITIES = ("log_loss", "brier")
+_SCORES_THAT_NEED_PROBABILITIES = ("log_loss", "brier")
 
 
 class Judged(NamedTuple):
@@ -31,7 +31,7 @@ class Scoring:
 
     @classmethod
     def of(cls, data: Dataset, metric: str = "auto", positive: str | float | None = None) -> Self:
-        """The scoring that the keys `metric` and `positive` ask for, if they fit the table."""
+        """The scoring that `metric` and `positive` ask for. Both must suit the table's task."""
         names = metrics.CLASSIFICATION_SCORES if data.labels else metrics.REGRESSION_SCORES
         if metric == "auto":
             metric = names[0]
@@ -62,7 +62,7 @@ class Scoring:
             return metrics.regression_scores(actual, predicted, weights)
         scores = metrics.classification_scores(actual, outputs, self.positive, predicted, weights)
         if not are_probabilities:
-            for name in _NEED_PROBABILITIES:
+            for name in _SCORES_THAT_NEED_PROBABILITIES:
                 scores[name] = None
         return scores
 

@@ -31,7 +31,7 @@ def check_split_keys(table: TableOptions, options: CrossValidation) -> None:
 
 
 def make_splits(data: Dataset, options: CrossValidation, seed: int | str) -> list[Split]:
-    """A split for each fold, repeat after repeat."""
+    """A split for each fold. With `repeats`, each repeat's splits follow the previous one's."""
     if data.n_test_rows:
         test_rows = np.arange(len(data.own_rows), len(data.y))
         return [Split(data.own_rows, test_rows)]
@@ -48,8 +48,9 @@ def _shares(data: Dataset, options: CrossValidation) -> list[float]:
     """The share of the rows in each part, for splits that keep groups or times whole."""
     if options.holdout:
         return [1 - options.holdout, options.holdout]
-    # More parts than rows are refused later. The cap keeps a huge n_folds from filling the memory.
-    n_parts = min(options.n_folds, len(data.y) + 1)
+    # Cap a huge n_folds so that the list fits in memory. The capped count is still refused later.
+    more_than_the_rows = len(data.y) + 1
+    n_parts = min(options.n_folds, more_than_the_rows)
     if data.times is not None:
         n_parts += 1  # the first period is only trained on
     return [1 / n_parts] * n_parts
@@ -62,7 +63,7 @@ def _random_splits(data: Dataset, options: CrossValidation, seed: int | str) -> 
         classes = data.y
     if data.groups is not None:
         splits = by_group(data.groups, _shares(data, options), seed, classes)
-        # `by_group` gives a split to test each part. A hold-out tests only the second of its two.
+        # There is one split per part. A hold-out has two parts, and tests only the second.
         return splits[1:] if options.holdout else splits
     if options.holdout:
         return [stratified_hold_out(len(data.y), options.holdout, seed, classes)]

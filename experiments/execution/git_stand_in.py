@@ -8,7 +8,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-# Taking the view's root off the front of the working folder gives the real folder.
+# For the listed subcommands, the script first changes to the real folder. That folder's path is the
+# working folder's path without the view's root at its front.
 _SCRIPT = """\
 #!/bin/sh
 here=$(pwd -P)
@@ -20,7 +21,7 @@ exec {git} "$@"
 
 
 def write_git_stand_in(folder: Path, view_root: str, search_path: str) -> None:
-    """Write a `git` into the folder, which is to come first on the command's PATH."""
+    """Write a `git` into the folder, which the caller puts first on the trial's PATH."""
     git = shutil.which("git", path=search_path)
     if git is None:
         return

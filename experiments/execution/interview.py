@@ -1,7 +1,8 @@
 """Asking a user's program what config it would get, without letting it run.
 
-The command is started, and the probe, our code in its process, pauses it just before its run. One
-process answers any number of questions, so a plan is checked for the price of one start.
+The program is started with the "probe", our own code, inside its process. The probe pauses the
+program just before its run, and then answers any number of questions. So checking the configs of
+many trials takes only one start.
 """
 
 import time
@@ -28,7 +29,7 @@ POLL_SECONDS = {"ready": 0.01, "answer": 0.001}
 class Introduction:
     """What the program is, as far as can be seen before its run."""
 
-    classes: list[str]  # of its experiment, by their full names
+    classes: list[str]  # the full names of its experiment's class and base classes
     ruled_keys: list[str]  # the keys with declared rules, if the experiment is one of ours
     named_configs: list[str]
     interpreter: str
@@ -50,10 +51,10 @@ class Answer:
 
 
 class Interview:
-    """Starts the program when it is asked something, and again after `end`."""
+    """Starts the program at the first question. After `end`, the next question restarts it."""
 
     def __init__(self, program: Program, layout: Layout) -> None:
-        self.program = program  # `introduce` may replace it by the same program, run by import
+        self.program = program  # `introduce` may swap in a copy with `is_run_by_import` set
         self._layout = layout
         self._running = ExitStack()
         self._launch: Launch | None = None
@@ -103,7 +104,7 @@ class Interview:
         return Answer(**answer)
 
     def end(self) -> None:
-        """Free what the program holds, such as a GPU."""
+        """End the program, to free what it holds, such as a GPU."""
         self._launch = None
         self._running.close()
 
@@ -117,7 +118,7 @@ class Interview:
 def _wait_for(kind: str, launch: Launch, reading: Reading | None = None) -> Event | None:
     """The next event of this kind; None if the command ends first."""
     while True:
-        had_ended = launch.tree.has_ended()
+        had_ended = launch.tree.has_ended()  # checked before reading, so no last event is missed
         events = launch.new_events()
         for event in events:
             if reading:

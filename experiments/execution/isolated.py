@@ -1,6 +1,7 @@
 """A run of an installed experiment in a process of its own, so that it can be ended alone.
 
-The process records the run in place. It reads its job from standard input:
+The process writes its record directly into the store, and reads its job from standard input.
+It is started as:
 python -m experiments.execution.isolated STORE RUN_ID
 """
 
@@ -22,11 +23,11 @@ from experiments.store.folders import FolderStore
 from experiments.terminal.statuses import exit_statuses
 
 POLL_SECONDS = 0.05
-_ORDERS = ("experiment", "config", "meta", "cwd", "pruning")  # the Job's fields that are passed on
+_JOB_FIELDS_TO_SEND = ("experiment", "config", "meta", "cwd", "pruning")
 
 
 def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWatch) -> None:
-    """Run the job, and complete the record that holds its id."""
+    """Run the job, and complete the record that is reserved for it under `run_id`."""
     words = [
         sys.executable,
         "-P",
@@ -35,12 +36,12 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWat
         str(store.path.absolute()),
         str(run_id),
     ]
-    orders = {name: getattr(job, name) for name in _ORDERS}
-    with tempfile.TemporaryFile() as orders_file, tempfile.TemporaryFile() as errors:
-        orders_file.write(to_json(orders).encode())
-        orders_file.seek(0)
+    job_fields = {name: getattr(job, name) for name in _JOB_FIELDS_TO_SEND}
+    with tempfile.TemporaryFile() as job_file, tempfile.TemporaryFile() as errors:
+        job_file.write(to_json(job_fields).encode())
+        job_file.seek(0)
         environment = {**os.environ, **job.environment}
-        streams = {"stdin": orders_file, "stdout": subprocess.DEVNULL, "stderr": errors}
+        streams = {"stdin": job_file, "stdout": subprocess.DEVNULL, "stderr": errors}
         with process_tree(words, environment, **streams) as tree:
             stop = _follow(tree, store, run_id, watch)
         errors.seek(0)
@@ -65,7 +66,8 @@ def _follow(tree: ProcessTree, store: FolderStore, run_id: int, watch: StopWatch
     while not tree.has_ended(within_seconds=POLL_SECONDS):
         if not has_begun:  # our own imports do not count towards the timeout
             watch.restart_clock()
-            has_begun = bool(store.read(run_id).sources)  # the reserved record lists no sources
+            # The reserved record lists no sources until the run begins.
+            has_begun = bool(store.read(run_id).sources)
         stop = watch.due()
         if stop:
             tree.stop()

@@ -32,7 +32,7 @@ from experiments.probe.view import View, is_within_any
 from experiments.store.digests import stamp_of
 
 BOOT_FOLDER = Path(probe.__file__).resolve().parent / "boot"
-BYTES_OF_LAST_WORDS = 4000
+OUTPUT_TAIL_BYTES = 4000
 
 Event = dict[str, Any]
 
@@ -49,7 +49,7 @@ class Launch:
         self.view = View(str(folder / "root"), layout.project, layout.is_staged)
         self.copy_stamps = layout.build(self.view)
         self.environment = {**os.environ, **program.environment}
-        self.start_ns = 0  # by the disk's clock
+        self.start_ns = 0  # when the command was started, by the file system's clock
         self._readers: dict[str, LineReader] = {}
         has_git_repository = any(os.path.basename(path) == ".git" for path in layout.links)
         if has_git_repository:
@@ -61,7 +61,7 @@ class Launch:
     def started(self, orders: dict[str, Any], has_input: bool) -> Iterator[None]:
         orders = orders | {"view": vars(self.view), "our_folders": OUR_FOLDERS}
         (self.channel / ORDERS).write_text(to_json(orders), encoding="utf-8")
-        stamp = stamp_of(self.channel / ORDERS)
+        stamp = stamp_of(self.channel / ORDERS)  # just written, so its time is the start time
         self.start_ns = stamp.modified_ns if stamp else 0
         with (
             open(self.output, "ab") as output,
@@ -81,7 +81,7 @@ class Launch:
         return self.tree.process.returncode
 
     def new_events(self) -> list[Event]:
-        """Some of what the probe has reported since the last call; empty if there is nothing."""
+        """The next batch of the probe's unread events; empty only if none is waiting."""
         for name in sorted(os.listdir(self.channel)):
             if name.endswith(EVENTS_SUFFIX) and name not in self._readers:
                 self._readers[name] = LineReader(str(self.channel / name))
@@ -91,6 +91,7 @@ class Launch:
         return [json.loads(self.with_original_paths(line)) for line in lines]
 
     def with_original_paths(self, json_text: str) -> str:
+        """The text with the view's root removed, which turns paths in the view into real ones."""
         root_in_json = json.dumps(self.view.root)[1:-1]  # without the quotes
         return json_text.replace(root_in_json, "")
 
@@ -98,13 +99,14 @@ class Launch:
         """The command's last line of output, plus the last file and line of any traceback."""
         with open(self.output, "rb") as file:
             size = self.output.stat().st_size
-            file.seek(max(0, size - BYTES_OF_LAST_WORDS))
+            file.seek(max(0, size - OUTPUT_TAIL_BYTES))
             text = file.read().decode(errors="replace").replace(self.view.root, "")
         lines = [line.strip() for line in text.splitlines() if line.strip()]
         if not lines:
             return ""
-        places = [line for line in lines if line.startswith('File "')]
-        return f"{lines[-1]} ({places[-1]})" if places else lines[-1]
+        last_line = lines[-1]
+        frames = [line for line in lines if line.startswith('File "')]
+        return f"{last_line} ({frames[-1]})" if frames else last_line
 
     def _words(self) -> list[str]:
         program = self.program
@@ -139,7 +141,8 @@ class Launch:
 
     def _environment_with_probe(self) -> dict[str, str]:
         environment = dict(self.environment)
-        if self.layout.is_staged:  # a recorded variable may name a folder of data
+        if self.layout.is_staged:
+            # A staged view holds copies of the data, so variables that name data must point there.
             for name in self.program.environment.keys() - {"PATH", "PYTHONPATH"}:
                 environment[name] = self.view.redirected(environment[name])
         environment["PYTHONPATH"] = with_python_path([str(BOOT_FOLDER)], environment)

@@ -16,15 +16,17 @@ from mlcore.errors import InputError
 GRACE_SECONDS = 5  # how long a trial gets to save its work, once it is told to stop
 
 # A shell script. It reads the trial's process group, and then waits for a line that never comes.
-# The wait ends only if the runner dies. The script then runs its arguments, with the group added.
+# The wait ends only if the runner dies, which closes the pipe. The script then runs its arguments
+# as a command, with the group as a last argument.
 _WATCHDOG = 'read group; read never; exec "$@" "$group"'
-_REMOVAL = 'sleep 2; rm -rf -- "$1"'  # the pause lets the reaper end all that may write there
+# Removes a folder. The pause gives `reaper` time to end the processes that may still write to it.
+_REMOVAL = 'sleep 2; rm -rf -- "$1"'
 
 
 class ProcessTree:
     def __init__(self, process: "subprocess.Popen[bytes]", mark: str) -> None:
         self.process = process
-        self._mark = mark  # the value of an environment variable that all its processes inherit
+        self._mark = mark  # identifies the tree's processes, which inherit it in their environment
 
     def has_ended(self, within_seconds: float = 0) -> bool:
         with suppress(subprocess.TimeoutExpired):
@@ -57,7 +59,7 @@ class ProcessTree:
 
 def crash_cause(exit_status: int) -> str:
     how = f"exit status {exit_status}"
-    with suppress(ValueError):  # only a negative status stands for a signal
+    with suppress(ValueError):  # a signal N gives the status -N; any other status raises
         how = signal.Signals(-exit_status).name
     return f"its process crashed or was killed: {how}"
 
@@ -68,11 +70,13 @@ def process_tree(
 ) -> Iterator[ProcessTree]:
     """Start the command, and end it on leaving. `options` are those of `Popen`."""
     mark = uuid.uuid4().hex
-    marked = {**environment, reaper.MARK_VARIABLE: mark}
-    reap = [sys.executable, "-I", "-S", reaper.__file__, mark]
-    with _watchdog(reap) as watchdog:
+    marked_environment = {**environment, reaper.MARK_VARIABLE: mark}
+    reaper_command = [sys.executable, "-I", "-S", reaper.__file__, mark]
+    with _watchdog(reaper_command) as watchdog:
         try:
-            process = subprocess.Popen(words, env=marked, start_new_session=True, **options)
+            process = subprocess.Popen(
+                words, env=marked_environment, start_new_session=True, **options
+            )
         except OSError as error:
             raise InputError(f"cannot start {words[0]}: {error.strerror}") from None
         tree = ProcessTree(process, mark)
@@ -80,7 +84,7 @@ def process_tree(
             if watchdog and watchdog.stdin:
                 watchdog.stdin.write(b"%d\n" % process.pid)
             yield tree
-        except BaseException:  # the trial is cut short, as by `stop`
+        except BaseException:  # the trial is cut short, so end even what has left its group
             tree.kill_all()
             raise
         finally:
@@ -89,7 +93,8 @@ def process_tree(
 
 @contextmanager
 def removed_if_killed(folder: Path) -> Iterator[None]:
-    with _watchdog(["/bin/sh", "-c", _REMOVAL, "removal", str(folder)]):
+    script_name = "removal"  # `sh -c` takes this as $0, so the folder is $1
+    with _watchdog(["/bin/sh", "-c", _REMOVAL, script_name, str(folder)]):
         yield
 
 

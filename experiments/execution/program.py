@@ -23,12 +23,12 @@ _HIGHEST_SACRED_SEED = 2**32 - 1
 
 @dataclass(frozen=True)
 class Program:
-    words: list[str]
+    words: list[str]  # the command line
     cwd: str = field(default_factory=os.getcwd)
-    # The executable that replaces the first word. If it is missing, our own interpreter is run.
+    # The executable that replaces the first word. If no such file exists, our own Python is run.
     interpreter: str | None = None
     environment: Mapping[str, str] = field(default_factory=dict)  # on top of our own
-    inputs: Sequence[str] = ()  # paths that the user says it reads, where we could not see that
+    inputs: Sequence[str] = ()  # input paths that the user declares, as we may not detect them
     script: str | None = None  # set if the user named a script, and not a command
     is_run_by_import: bool = False  # set if the script defines an experiment, but never starts it
 
@@ -53,17 +53,18 @@ class Program:
     ) -> Self:
         """The script, run by our interpreter; with `-m` if it has relative imports.
 
-        If `copies` is given, files are read from there, by their original paths, not from the disk.
+        `copies` maps original paths to copies. If it is given, only the copies are read.
         """
         words = ["python", str(script)]
         environment = {}
         if script.is_relative_to(cwd):
             words = ["python", str(script.relative_to(cwd))]
-        top = _top_of_package(script, copies)
-        if top:
-            module = ".".join(script.relative_to(top).with_suffix("").parts)
+        import_root = _folder_above_package(script, copies)
+        if import_root:
+            module_path = script.relative_to(import_root).with_suffix("")
+            module = ".".join(module_path.parts)
             words = ["python", "-m", module]
-            environment["PYTHONPATH"] = with_python_path([str(top)], os.environ)
+            environment["PYTHONPATH"] = with_python_path([str(import_root)], os.environ)
         return cls(
             words,
             cwd=str(cwd),
@@ -88,8 +89,8 @@ class Recorded:
     """The settings of a recorded run, for a job that repeats it."""
 
     config: dict[str, Any]
-    command: str | None  # Sacred's, such as `main`
-    options: dict[str, Any]  # the script's own
+    command: str | None  # the Sacred command, such as `main`
+    options: dict[str, Any]  # the script's own command-line options
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ class CommandJob:
     meta: dict[str, Any] = field(default_factory=dict)
     updates: dict[str, Any] = field(default_factory=dict)
     named_configs: Sequence[str] = ()
-    repeats: Recorded | None = None
+    repeats: Recorded | None = None  # set if this job repeats a recorded run
     layout: Layout | None = None  # its files; by default, the project as it is when the job starts
     needs: Sequence[Path] = ()  # files outside its layout, for a worker that cannot reach them
     sites: Sequence[str] = ()  # its interpreter's folders of packages, if they are known
@@ -116,7 +117,7 @@ class CommandJob:
         return True
 
     def with_variables(self, variables: Mapping[str, str]) -> Self:
-        """The job with these environment variables, unless it has values of its own for them."""
+        """The job with these environment variables added. Values that it already has are kept."""
         environment = {**variables, **self.program.environment}
         return replace(self, program=replace(self.program, environment=environment))
 
@@ -136,7 +137,7 @@ def odd_seed(seed: Any) -> dict[str, Any] | None:
     is_whole = isinstance(seed, int) and seed >= 0
     if seed is None or (is_whole and seed <= _HIGHEST_SACRED_SEED):
         return None
-    from mlcore import seeding  # NumPy's import is not free
+    from mlcore import seeding  # imported late, since it loads NumPy, which is slow
 
     # "own" seeds Sacred's own generator, and "global" the global generators, such as NumPy's.
     own = seed if is_whole else seeding.integer(seed, "text")
@@ -151,19 +152,19 @@ def existing_inputs(inputs: Sequence[str]) -> list[str]:
     return [str(path) for path in paths]
 
 
-def _top_of_package(script: Path, copies: Mapping[str, Path] | None) -> Path | None:
-    """The folder above the script's package, if it imports from that package by a relative name."""
+def _folder_above_package(script: Path, copies: Mapping[str, Path] | None) -> Path | None:
+    """The folder above the script's outermost package, if the script has a relative import."""
 
-    def file_for(path: Path) -> Path | None:
+    def file_to_read(path: Path) -> Path | None:
         if copies is not None:
             return copies.get(str(path))
         return path if path.is_file() else None
 
-    file = file_for(script)
+    file = file_to_read(script)
     if file is None or not _RELATIVE_IMPORT.search(file.read_bytes()):
         return None
     package = script.parent
-    while file_for(package.parent / "__init__.py"):
+    while file_to_read(package.parent / "__init__.py"):
         if package == package.parent:  # the disk's root
             break
         package = package.parent

@@ -31,14 +31,15 @@ _SETTINGS_AND_CACHES = (
 )
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR")
 # These name general folders, so they are not recorded even if an input lies in one.
-_PLACE_VARIABLES = ("HOME", "OLDPWD", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR")
+_GENERAL_FOLDER_VARIABLES = ("HOME", "OLDPWD", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR")
 _CLOCK_SLACK_NS = 60 * 10**9  # between this machine and a file server
 
-Digests = dict[str, str | None]  # by the original's path; None if it changed before it was hashed
+# Each file's digest, by its path outside the view. None if the file changed before it was hashed.
+Digests = dict[str, str | None]
 
 
 class Reading:
-    """Takes each digest as soon as the file is reported, so that it is of what the run read."""
+    """Hashes each file as soon as it is reported, so that the digest matches what the run read."""
 
     def __init__(
         self,
@@ -51,12 +52,12 @@ class Reading:
         self._keep_module = keep_module
         self._modules: Digests = {}
         self._files: Digests = {}
-        self._recent: set[str] = set()  # files that had changed between the start and their reading
-        self._listed: set[str] = set()
+        self._recent: set[str] = set()  # files that changed after the start, before they were read
+        self._listed: set[str] = set()  # folders whose entries the run listed
         self._written: set[str] = set()
-        self._written_in_place: set[str] = set()
+        self._written_in_place: set[str] = set()  # files written outside the view
         self._named: list[str] = []  # paths that the config or the command line names
-        self._config_files: set[str] = set()
+        self._config_files: set[str] = set()  # files that the config names
         self._run_folder = run_folder
         self._interpreter_folders: list[str] = []
         self._temporary_folder = tempfile.gettempdir()
@@ -69,7 +70,7 @@ class Reading:
         if "imported" in event:
             self._interpreter_folders = event["imported"]["prefixes"]
         path = event.get("path")
-        if path is None or not self._matters(path):
+        if path is None or not self._is_users_path(path):
             return
         match event["kind"]:
             case "module":
@@ -104,7 +105,7 @@ class Reading:
         md5 = digest_of(file)
         if md5 and path not in self._modules:
             self._keep_module(path, file, md5)
-            if self._matters(path) and "site-packages" not in path:
+            if self._is_users_path(path) and "site-packages" not in path:
                 self._modules[path] = md5
 
     def place_of(self, path: str) -> str:
@@ -117,12 +118,13 @@ class Reading:
 
     @property
     def modules(self) -> Digests:
-        return {path: md5 for path, md5 in sorted(self._modules.items()) if self._matters(path)}
+        in_path_order = sorted(self._modules.items())
+        return {path: md5 for path, md5 in in_path_order if self._is_users_path(path)}
 
     @property
     def written_in_place(self) -> list[str]:
         """The files that the run wrote outside its view, and that are still there."""
-        paths = filter(self._matters, self._written_in_place)
+        paths = filter(self._is_users_path, self._written_in_place)
         return sorted(path for path in paths if os.path.isfile(path))
 
     def inputs(self, outputs: Iterable[str] = ()) -> Digests:
@@ -131,7 +133,7 @@ class Reading:
         inputs = {}
         for path, md5 in self._files.items():
             is_own_output = path in self._recent and path in written
-            if self._matters(path) and path not in self._modules and not is_own_output:
+            if self._is_users_path(path) and path not in self._modules and not is_own_output:
                 inputs[path] = md5
         for path in self._named:
             is_accounted_for = path in inputs or path in self._modules or path in written
@@ -140,24 +142,26 @@ class Reading:
         for path in self._launch.program.inputs:
             inputs[path] = self._digest_if_unchanged(path)
         folders = [path for path in inputs if os.path.isdir(self.place_of(path))]
-        return {path: inputs[path] for path in sorted(inputs) if not _is_under(path, folders)}
+        outermost = [path for path in sorted(inputs) if not _is_under(path, folders)]
+        return {path: inputs[path] for path in outermost}
 
     def variables_leading_to(self, inputs: Digests) -> dict[str, str]:
         """The environment variables that name an input, or a folder that holds one."""
         project = self._view.project
         variables = {}
         for name, value in self._launch.environment.items():
-            place = str(absolute(value, project))
-            if name in _PLACE_VARIABLES or is_within(project, place):
+            named_path = str(absolute(value, project))
+            holds_the_project = is_within(project, named_path)
+            if name in _GENERAL_FOLDER_VARIABLES or holds_the_project:
                 continue
-            if any(is_within(path, place) for path in inputs):
+            if any(is_within(path, named_path) for path in inputs):
                 variables[name] = value
         return variables
 
     def listings(self, inputs: Digests, outputs: Iterable[str]) -> dict[str, str]:
-        """For each pattern of files that the run listed and read, a digest of the names it fits.
+        """Glob patterns for the inputs in listed folders, each with a digest of the matching names.
 
-        A pattern that also fits a file that the run wrote is left out.
+        A pattern is left out if it also matches a file that the run wrote.
         """
         of_inputs = self._patterns_of(inputs)
         of_outputs = self._patterns_of([*self._written, *outputs])
@@ -186,7 +190,7 @@ class Reading:
         stamp = Stamp(*event["stamp"])
         if path in digests or self._is_made_by_the_run(path, stamp, event["is_private"]):
             return
-        digests[path] = None
+        digests[path] = None  # unless an unchanged file is found and hashed below
         if self._is_recent(stamp):
             self._recent.add(path)
             return
@@ -206,7 +210,7 @@ class Reading:
     def _is_made_by_the_run(self, path: str, stamp: Stamp, is_private: bool) -> bool:
         """Whether the run itself wrote the file that it has now read.
 
-        A private file really lies in the view, and is not reached through a link out of it.
+        `is_private` means that the file is stored in the view, rather than linked from there.
         """
         if not is_private:
             is_temporary = is_within(path, self._temporary_folder)
@@ -214,23 +218,24 @@ class Reading:
             return is_temporary and not is_in_project and self._is_recent(stamp)
         if path in self._launch.copy_stamps:
             return stamp != self._launch.copy_stamps[path]
-        is_copy_of_a_link = not self._view.is_staged and stamp == stamp_of(path)
-        return not is_copy_of_a_link
+        # The probe may have replaced a link by a copy, which keeps the original's stamp.
+        is_copy_of_original = not self._view.is_staged and stamp == stamp_of(path)
+        return not is_copy_of_original
 
     def _is_recent(self, stamp: Stamp | None) -> bool:
         """Whether the file was changed, or removed, since the command was started."""
         if stamp is None:
             return True
-        is_misdated = stamp.modified_ns > time.time_ns() + _CLOCK_SLACK_NS
-        return stamp.modified_ns > self._launch.start_ns and not is_misdated
+        is_in_the_future = stamp.modified_ns > time.time_ns() + _CLOCK_SLACK_NS
+        return stamp.modified_ns > self._launch.start_ns and not is_in_the_future
 
     def _may_be_an_input(self, path: str, written: set[str]) -> bool:
         """Whether a path that the config or the command names may be a file or folder of inputs.
 
-        A folder that the run writes to is for its output, whatever else it holds.
+        A folder that the run writes to counts as an output folder, whatever else it holds.
         """
         place = self.place_of(path)
-        if not self._matters(path):
+        if not self._is_users_path(path):
             return False
         if not os.path.isdir(place):
             return os.path.isfile(place)
@@ -238,9 +243,11 @@ class Reading:
         holds_a_store = is_within(self._run_folder, path)
         if holds_everything or holds_a_store or belongs_to_a_tool(place):
             return False
-        if any(is_within(file, path) for file in [*written, *self._modules]):
+        outputs_and_code = [*written, *self._modules]
+        if any(is_within(file, path) for file in outputs_and_code):
             return False
-        return not any(self._is_recent(stamp_of(file)) for file in files_in(Path(place)))
+        stamps = (stamp_of(file) for file in files_in(Path(place)))
+        return not any(self._is_recent(stamp) for stamp in stamps)
 
     def _digest_if_unchanged(self, path: str) -> str | None:
         place = self.place_of(path)
@@ -248,18 +255,20 @@ class Reading:
             return None
         return digest_of(place)
 
-    def _matters(self, path: str) -> bool:
+    def _is_users_path(self, path: str) -> bool:
         """Whether a path is the user's, and not the system's, a tool's, or the run's own folder."""
         project = self._view.project
-        is_our_code = is_within_any(path, OUR_FOLDERS) and not path.endswith(".csv")
+        is_data = path.endswith(".csv")
+        is_our_code = is_within_any(path, OUR_FOLDERS) and not is_data
         if is_our_code or is_within(path, self._run_folder):
             return False
-        folders = [*_SYSTEM_FOLDERS, *self._interpreter_folders]
-        if path not in self._config_files:
-            folders += self._tools_folders
-        if is_within(path, project):  # a project may itself lie in such a folder, as in /usr/src
-            folders = [folder for folder in folders if not is_within(project, folder)]
-        return not is_within_any(path, folders)
+        ignored = [*_SYSTEM_FOLDERS, *self._interpreter_folders]
+        if path not in self._config_files:  # a file that the config names counts even in a cache
+            ignored += self._tools_folders
+        if is_within(path, project):
+            # A project's files count even if the project lies in an ignored folder, such as /usr.
+            ignored = [folder for folder in ignored if not is_within(project, folder)]
+        return not is_within_any(path, ignored)
 
 
 def _is_under(path: str, folders: Iterable[str]) -> bool:

@@ -1,4 +1,8 @@
-"""Rows that stand in a table more than once, and so are tested after they were trained on."""
+"""Rows that occur in a table more than once, and so may be tested after they were trained on.
+
+A "duplicate" has the same features and target as an earlier row. A "copy" is a duplicate that also
+matches in every other column, including the unused ones.
+"""
 
 import functools
 
@@ -10,7 +14,7 @@ from experiments.config.names import counted
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 
-# If chance explains more than this share of the repeated rows, they are taken for real rows.
+# If chance explains more than this share of the repeated rows, there is no warning.
 MOST_CHANCE_SHARE = 0.5
 
 
@@ -26,7 +30,8 @@ def duplicates_in(data: Dataset) -> list[Caution]:
         return []
     if data.n_test_rows:
         return _about_the_test_file(data)
-    # drop_duplicates=True would also drop rows that differ only in an unused column, such as an id.
+    # drop_duplicates=whole drops only the copies. True would also drop the "lookalikes": duplicates
+    # that differ in an unused column, such as an id.
     has_lookalikes = data.is_duplicate.sum() > n_copies
     fix = setting("drop_duplicates", "whole" if has_lookalikes else True)
     message = (
@@ -40,9 +45,9 @@ def _about_the_test_file(data: Dataset) -> list[Caution]:
     """A warning if test rows are also training rows. Repeats within one file cannot leak."""
     all_columns = pd.DataFrame(data.X, copy=False).assign(target=data.y)
     digests = pd.util.hash_pandas_object(all_columns, index=False).to_numpy()
-    n_own_rows = len(data.own_rows)
-    training_digests = digests[:n_own_rows]
-    test_digests = digests[n_own_rows:]
+    n_training_rows = len(data.own_rows)
+    training_digests = digests[:n_training_rows]
+    test_digests = digests[n_training_rows:]
     n_seen = int(np.isin(test_digests, training_digests).sum())
     if n_seen == 0:
         return []

@@ -10,7 +10,7 @@ import numpy as np
 
 from experiments.tables.dataset import Dataset
 
-FEWEST_PAIRS = 20  # of neighbours; fewer could be alike by chance
+FEWEST_PAIRS = 20  # with fewer pairs of neighbours, their targets could be alike by chance
 
 
 class Neighbours(NamedTuple):
@@ -32,7 +32,7 @@ def comparable_target(data: Dataset, rows: np.ndarray) -> np.ndarray:
 
 
 def variation(target: np.ndarray, has_classes: bool) -> float:
-    """The variance of numbers, or the Gini impurity of classes: a constant answer's error."""
+    """A constant prediction's error: the variance for numbers, the Gini impurity for classes."""
     if not has_classes:
         return float(target.var())
     class_shares = np.bincount(target) / len(target)

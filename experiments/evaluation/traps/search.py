@@ -18,12 +18,13 @@ def traps_in(evaluation: Evaluation, options: CrossValidation) -> list[Caution]:
     """The warnings about what may flatter this evaluation's scores, the gravest first."""
     data = evaluation.data
     hashable_options = replace(options, baselines=None)  # a list cannot be a cache's key
-    about_splits, advised = _about_splits(data, hashable_options)
-    # On the advised splits, a column that only marks a row's group or time is not taken for a leak.
-    leaks = leaks_in(advised)
+    split_cautions, advised_data = _about_splits(data, hashable_options)
+    # Search with the advised groups or times set. Otherwise a column that only marks a row's group
+    # or time would look like a leak.
+    leaks = leaks_in(advised_data)
     if not leaks and options.diagnose and _is_worth_a_search(evaluation):
-        leaks = carried_score_in(advised)
-    return [*leaks, *about_splits, *duplicates_in(data)]
+        leaks = carried_score_in(advised_data)
+    return [*leaks, *split_cautions, *duplicates_in(data)]
 
 
 @functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
@@ -45,6 +46,7 @@ def _about_splits(data: Dataset, options: CrossValidation) -> tuple[list[Caution
 
 
 def _is_worth_a_search(evaluation: Evaluation) -> bool:
+    """Whether the model errs so little that a leaking column may be behind its score."""
     held_out = evaluation.predictions
     has_classes = bool(held_out.labels)
     return error_share(held_out.actual, held_out.predicted, has_classes) <= WORTH_A_SEARCH

@@ -1,4 +1,4 @@
-"""Advice to set `group` or `time`, and the other settings that must change for that to run."""
+"""Advice to set `group` or `time`, and the other settings that must change along with it."""
 
 from dataclasses import replace
 from typing import NamedTuple

@@ -1,5 +1,11 @@
 """Trials on a Dask cluster, whose workers share no disk with the client.
 
-On the client, `workers` connects, `following` looks after the tasks, and `receiving` writes their
-records. On a worker, `hosting` is the task, and `resident` runs our own experiments.
+Modules that run on the client:
+- `workers` connects to the cluster.
+- `following` looks after the trials' Dask tasks.
+- `receiving` writes the trials' records.
+
+Modules that run on a worker:
+- `hosting` holds the Dask task that runs a trial.
+- `resident` runs our own experiments in a process beside the worker.
 """
