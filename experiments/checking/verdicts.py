@@ -42,7 +42,7 @@ class BundledFile:
 
 @dataclass(frozen=True)
 class Standard:
-    """What the user asks of a rerun. By default: once, and all the same to the last bit."""
+    """What the user asks of a rerun. By default, a single rerun must match to the last bit."""
 
     tolerance: float | None = None  # as a share of each recorded value
     ignored: Sequence[str] = ()
@@ -62,11 +62,11 @@ class Verdict:
 
     @property
     def finding(self) -> Finding:
-        about_numbers = self._about_numbers
-        has_no_other_fault = about_numbers in PASSING or about_numbers is Finding.UNCHECKED
+        finding = self._finding_from_numbers
+        has_no_other_fault = finding in PASSING or finding is Finding.UNCHECKED
         if self.altered and has_no_other_fault:
             return Finding.ALTERED
-        return about_numbers
+        return finding
 
     @property
     def is_unexplained(self) -> bool:
@@ -75,7 +75,7 @@ class Verdict:
         return do_differ and not self.changes and not self.altered
 
     @property
-    def _about_numbers(self) -> Finding:
+    def _finding_from_numbers(self) -> Finding:
         differences = self.differences
         if differences.failure:
             return Finding.FAILED
@@ -93,16 +93,17 @@ class Verdict:
 
 
 def judge_reruns(old: Record, reruns: Sequence[Record], standard: Standard) -> Verdict:
-    by_rerun = {new.id: _differences(old, new, standard) for new in reruns}
-    furthest = max(reruns, key=lambda new: _distance(by_rerun[new.id]))
-    differences = by_rerun[furthest.id]
+    differences_by_id = {new.id: _differences(old, new, standard) for new in reruns}
+    furthest = max(reruns, key=lambda new: _distance(differences_by_id[new.id]))
+    differences = differences_by_id[furthest.id]
     changes = changes_between(old, furthest)
     scores = []
     has_same_data = not changes.table and not changes.files
     is_comparable = has_same_data and not differences.failure
     if is_comparable and _do_vary(reruns, standard):
-        scores = scores_among_repeats(list(by_rerun.values()))
-    return Verdict(old.id, list(by_rerun), old.name, standard, differences, changes, scores)
+        scores = scores_among_repeats(list(differences_by_id.values()))
+    rerun_ids = list(differences_by_id)
+    return Verdict(old.id, rerun_ids, old.name, standard, differences, changes, scores)
 
 
 def _differences(old: Record, new: Record, standard: Standard) -> Differences:
@@ -117,7 +118,8 @@ def _differences(old: Record, new: Record, standard: Standard) -> Differences:
 def _distance(differences: Differences) -> tuple[bool, bool, float, bool]:
     """A key that sorts reruns by how far they are from the record."""
     has_failed = bool(differences.failure)
-    return has_failed, differences.are_real, differences.largest_gap, bool(differences)
+    differs_at_all = bool(differences)
+    return has_failed, differences.are_real, differences.largest_gap, differs_at_all
 
 
 def _do_vary(reruns: Sequence[Record], standard: Standard) -> bool:
@@ -133,5 +135,6 @@ def _left_overs_read(old: Record, new: Record) -> list[str]:
     """
     if old.footprint is None or new.footprint is None:
         return []
-    made = [path for path in old.footprint.written_in_place if path not in old.footprint.inputs]
-    return [path for path in made if path in new.footprint.inputs]
+    written = old.footprint.written_in_place
+    old_outputs = [path for path in written if path not in old.footprint.inputs]
+    return [path for path in old_outputs if path in new.footprint.inputs]

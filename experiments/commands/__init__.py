@@ -76,7 +76,11 @@ def _run_command(name: str, arguments: list[str]) -> int | None:
 
 
 def _parse(parser: _Parser, arguments: list[str]) -> argparse.Namespace:
-    """The parsed arguments. For a command such as `run`, the words after `--` become `command`."""
+    """The parsed arguments.
+
+    `run` and the like start a program of the user's, whose command line follows `--`. Those words
+    become `args.command`.
+    """
     has_user_command = parser.get_default("takes_command") and "--" in arguments
     if not has_user_command:
         return parser.parse_intermixed_args(arguments)

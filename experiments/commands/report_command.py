@@ -58,8 +58,9 @@ def run(args: Namespace) -> None:
         raise InputError(f"{args.output} exists and is not a report; choose another name with -o")
     store = store_to_read(args)
     selection = select_runs(store, args.words, args.sweep)
-    if not args.words:
-        # The runs of `reproduce` are left out, unless there are no others.
+    has_ids_or_filters = bool(args.words)
+    if not has_ids_or_filters:
+        # Runs that `reproduce` made are set aside. Report on them only if there are no others.
         own_runs = [record for record in selection.matched if not record.is_aside]
         if own_runs:
             selection.matched = own_runs
@@ -71,8 +72,10 @@ def run(args: Namespace) -> None:
     metric = Score.parse(args.metric) if args.metric else None
     if metric:
         refuse_unknown_score(metric, records)
-    if args.cost is not None and not any(map(_predicts_two_classes, records)):
-        raise InputError("--cost needs a run with held-out predictions of two classes")
+    if args.cost is not None:
+        can_chart_costs = any(_predicts_two_classes(record) for record in records)
+        if not can_chart_costs:
+            raise InputError("--cost needs a run with held-out predictions of two classes")
 
     sweeps = _sweeps(store, selection.matched, is_one_sweep=bool(args.sweep))
     with output(args.output) as write:
@@ -93,6 +96,6 @@ def _sweeps(store: Store, records: list[Record], is_one_sweep: bool) -> dict[str
     """The runs of each sweep to report on, by the sweep's id."""
     if not is_one_sweep:
         return sweeps_among(store, records)
-    # Other sweeps may share this sweep's trials, but they were not asked for.
+    # `sweeps_among` would add any other sweep that shares these runs, but only one was asked for.
     sweep = records[0].sweep if records else None
     return {sweep.id: records} if sweep else {}

@@ -9,10 +9,11 @@ from experiments.checking.verdicts import Standard
 from experiments.store.records import Record
 from mlcore.rules import NONE, check, number, one_of, whole
 
-MOST_TIMES = 1000  # each is a run
+MOST_TIMES = 1000  # the limit of --times, since each repeat is a whole run
 
+_SHARE = number("from 0 and below 1, such as 0.01 for 1%", lambda x: 0 <= x < 1)
 _RULES = {
-    "--tolerance": number("from 0 and below 1, such as 0.01 for 1%", lambda x: 0 <= x < 1) | NONE,
+    "--tolerance": _SHARE | NONE,
     "--times": one_of(1) | whole(FEWEST_REPEATS, MOST_TIMES),
 }
 

@@ -2,7 +2,8 @@
 
 A FILE names the trials. A trial that the store has is not run again, so another --format or
 --metric takes no time. With --by and --across, the table is made from runs that exist, and nothing
-is run. Scores on one scale also get their mean, their IQM and the probability of improvement.
+is run. If the tasks' scores share a scale, the output also has their mean, their interquartile
+mean (IQM) and the probability of improvement.
 
 examples:
   python -m experiments study configs/breiman2001/study.yaml --trust
@@ -107,13 +108,14 @@ def _study_file(args: Namespace) -> int:
         warn(note)
     results = study_results(outcomes, driver.store.read, study.scale)
     account = driver.account
-    lines = study_lines(results)
+    findings = study_lines(results)
 
     if args.json:
-        say_json({"study": study.id, **account_as_json(account), **study_as_json(results, lines)})
+        study_and_account = {"study": study.id, **account_as_json(account)}
+        say_json(study_and_account | study_as_json(results, findings))
     else:
         heading = f"Study {study.id}: {account_line(account)}"
-        _print_table([heading, *failure_lines(account)], results, lines, args.format)
+        _print_table([heading, *failure_lines(account)], results, findings, args.format)
     if args.diagram:
         _draw_diagram(results.tests, args.diagram)
     if account.failed or account.interrupted:
@@ -122,28 +124,28 @@ def _study_file(args: Namespace) -> int:
 
 
 def _study_stored_runs(args: Namespace) -> None:
-    _check_keys(args)
+    _check_options_for_stored_runs(args)
     store = store_to_read(args)
     selection = select_runs(store, args.words, args.sweep)
-    # A run of `reproduce` counts only if it is named by id.
+    # Runs that `reproduce` made are set aside. Such a run counts only if the user gave its id.
     records = [run for run in selection.runs if not run.is_aside or run in selection.named]
     if not records:
         raise InputError(f"there are no such runs in {store}")
     arrangement = _arrange(records, args)
     scale = read_scale(args.scale, arrangement.tables)
     results = study_results(arrangement.outcomes, store.read, scale)
-    lines = study_lines(results) + arrangement_lines(arrangement)
+    findings = study_lines(results) + arrangement_lines(arrangement)
 
     if args.json:
-        say_json(arrangement_as_json(arrangement) | study_as_json(results, lines))
+        say_json(arrangement_as_json(arrangement) | study_as_json(results, findings))
     else:
         heading = f"Study of {counted(len(arrangement.outcomes), 'run')}"
-        _print_table([heading], results, lines, args.format)
+        _print_table([heading], results, findings, args.format)
     if args.diagram:
         _draw_diagram(results.tests, args.diagram)
 
 
-def _check_keys(args: Namespace) -> None:
+def _check_options_for_stored_runs(args: Namespace) -> None:
     if not args.by or not args.across:
         raise InputError("--by and --across go together, as in: study --by algo --across task")
     in_both = [key for key in args.by if key in args.across]
@@ -162,16 +164,19 @@ def _arrange(records: list[Record], args: Namespace) -> Arrangement:
     return arrangement
 
 
-def _print_table(heading: list[str], results: StudyResults, lines: list[str], form: str) -> None:
-    """Print the table in the format `form`, with the findings in `lines`.
+def _print_table(
+    heading: list[str], results: StudyResults, findings: list[str], format_name: str
+) -> None:
+    """Print the table of results, with the lines of findings.
 
     The heading goes to standard error, so that the table alone can be redirected to a file.
     """
-    tell("\n".join([*heading, ""]))
-    text = FORMATS[form](results, lines)
-    if form == "csv":  # the only format that has no place for the findings
+    blank_line = ""
+    tell("\n".join([*heading, blank_line]))
+    text = FORMATS[format_name](results, findings)
+    if format_name == "csv":  # the only format that has no place for the findings
         write_data(text)
-        tell(beside_csv(results, lines))
+        tell(beside_csv(results, findings))
     else:
         say(text)
 

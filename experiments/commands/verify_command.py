@@ -36,7 +36,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--data",
         metavar="DIR",
-        help="where the data is that the bundle lacks (with --trust, default: here)",
+        help="the folder with any data that the bundle lacks "
+        "(default with --trust: the current folder)",
     )
     parser.add_argument(
         "--python",
@@ -63,9 +64,11 @@ def run(args: Namespace) -> int:
 
 
 def _runnable(record: FolderRecord) -> Runnable:
-    """What the run would start. No file outside the bundle is looked at."""
-    runnable = runnable_of(record, copies={})
-    return Path(runnable).name if isinstance(runnable, str) else runnable
+    """What the run would start: an experiment's name, a script's file name or a command's words."""
+    runnable = runnable_of(record, copies={})  # with None, it would read files outside the bundle
+    if isinstance(runnable, str):
+        return Path(runnable).name
+    return runnable
 
 
 def _supplies(args: Namespace) -> Supplies:
@@ -85,11 +88,11 @@ def _supplies(args: Namespace) -> Supplies:
 
 def _all_runs(bundle: Bundle, name: str) -> list[FolderRecord]:
     ids = bundle.store.ids()
-    exported = list(bundle.copies)
-    missing = set(exported) - {str(run_id) for run_id in ids}
+    exported_ids = list(bundle.copies.keys())
+    missing = set(exported_ids) - {str(run_id) for run_id in ids}
     if missing or not ids:
         raise InputError(
-            f"{name} is damaged: it lacks some of its runs, which should be {listing(exported)}"
+            f"{name} is damaged: it lacks some of its runs, which should be {listing(exported_ids)}"
         )
     records = [bundle.store.read(run_id) for run_id in ids]
     for record in records:

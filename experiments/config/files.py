@@ -13,10 +13,11 @@ from mlcore.errors import InputError
 from mlcore.rules import Rule
 
 SUFFIXES = (".json", ".yaml", ".yml")
-MOST_REPEATED = 1_000_000  # values and characters that YAML's aliases (`*name`) may add
+MOST_EXPANSION = 1_000_000  # values and characters that YAML's aliases (`*name`) may add
 
 
 def _is_a_word(value: Any) -> bool:
+    """Whether the value can be a word of a command. YAML reads a word such as `10` as a number."""
     return isinstance(value, str | int | float) and not isinstance(value, bool)
 
 
@@ -58,7 +59,8 @@ def _read(path: Path, parse_float: ParseFloat) -> Any:
         content = json.loads(text, object_pairs_hook=dict_without_repeats, parse_float=parse_float)
     else:
         content = parse_yaml(text, parse_float)
-    return _LimitedCopier(room=len(text) + MOST_REPEATED).copy(content)
+    copier = _LimitedCopier(room=len(text) + MOST_EXPANSION)
+    return copier.copy(content)
 
 
 def _cause(error: Exception) -> str:
@@ -111,7 +113,7 @@ def _n_own_characters(value: Any) -> int:
 
 
 def beside(file: str | Path, value: Any) -> Any:
-    """A copy of `value`, in which each name of a file beside `file` has become a usable path.
+    """A copy of `value`, with file names resolved against the folder that holds `file`.
 
     If `file` is configs/sweep.yaml, `t.csv` becomes `configs/t.csv`, provided that
     `configs/t.csv` exists.
@@ -120,7 +122,8 @@ def beside(file: str | Path, value: Any) -> Any:
         return {key: beside(file, item) for key, item in value.items()}
     if isinstance(value, list):
         return [beside(file, item) for item in value]
-    if isinstance(value, str) and "." in value:
+    may_be_file_name = isinstance(value, str) and "." in value
+    if may_be_file_name:
         path = Path(file).parent / value
         if os.path.isfile(path):
             return os.path.normpath(path)

@@ -1,4 +1,4 @@
-"""Names: finding those of the experiments, listing names, and refusing an unknown name."""
+"""Finding the experiments' names, listing names in messages, and refusing an unknown name."""
 
 import difflib
 import pkgutil
@@ -12,7 +12,7 @@ MOST_LISTED = 40
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> InputError:
-    """An error that suggests the closest of the known names, and lists them."""
+    """An error that suggests the closest of the known names, and lists the choices."""
     known = list(known)
     closest = difflib.get_close_matches(str(name), known, n=1)
     guess = f"; did you mean {closest[0]!r}?" if closest else "."
@@ -54,5 +54,5 @@ def counted(count: int, noun: str) -> str:
 
 
 def package_name(name: str) -> str:
-    """The one spelling of a package's name: `PyYAML` is `pyyaml`, and `a_b` is `a-b`."""
+    """The canonical spelling of a package's name: `PyYAML` is `pyyaml`, and `a_b` is `a-b`."""
     return re.sub(r"[-_.]+", "-", name).lower()

@@ -7,13 +7,16 @@ from typing import Any
 
 
 def absolute(name: str, cwd: str | Path) -> Path:
-    """The absolute path that `name` means when the working folder is `cwd`. Links are kept."""
+    """The absolute path that `name` means when the working folder is `cwd`.
+
+    Symbolic links are not resolved.
+    """
     expanded = os.path.expanduser(name.replace("\0", ""))  # no path can hold NUL
     return Path(os.path.normpath(Path(cwd, expanded)))
 
 
 def paths_named_in(config: Any, cwd: str | Path) -> list[Path]:
-    """What each text in a config would mean as a path, once each. Most will not exist."""
+    """Each text in a config, read as a path, without duplicates. Most such paths do not exist."""
     paths = [absolute(text, cwd) for text in texts_in(config)]
     return list(dict.fromkeys(paths))
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-# A few bytes of a record can unpack to enough to fill the memory.
+# Without these limits, a few compressed bytes in a record could fill the memory when unpacked.
 MOST_VALUES = 2**24
 MOST_BYTES = 8 * MOST_VALUES
 
@@ -26,8 +26,8 @@ Unpickle = Callable[[Any], Any]  # for the values that an array or a table holds
 def decoded_array(pickled: Pickled, unpickle: Unpickle) -> Any:
     """A pickled NumPy or pandas object as plain data.
 
-    An array or an index becomes a list, and a series a dict by label. A frame becomes a dict with
-    the keys `index`, `columns` and `data`.
+    An array or an index becomes a list, and a series becomes a dict by label. A frame becomes a
+    dict with the keys `index`, `columns` and `data`.
     """
     package, *_, class_name = pickled["py/object"].split(".")
     if package == "numpy":
@@ -45,22 +45,24 @@ def _array_values(pickled: Pickled, unpickle: Unpickle) -> Any:
     if is_written_out:
         return unpickle(pickled["values"])
     if pickled["dtype"] == "object":
-        return unpickle(json.loads(_unzipped(pickled["values"])))
+        values_as_json = _unzipped(pickled["values"])
+        return unpickle(json.loads(values_as_json))
     return _array(pickled).tolist()
 
 
 def _array(pickled: Pickled) -> np.ndarray:
-    byte_order = pickled.get("byteorder", "|")  # "|" leaves the order as it is
+    byte_order = pickled.get("byteorder", "|")  # "|" leaves the byte order as it is
     dtype = np.dtype(pickled["dtype"]).newbyteorder(byte_order)
-    order = pickled.get("order", "C")
-    if dtype.kind not in _PLAIN_KINDS:  # an array of objects would take its bytes for pointers
+    order = pickled.get("order", "C")  # by rows ("C") or by columns ("F")
+    if dtype.kind not in _PLAIN_KINDS:  # for objects, NumPy would use the stored bytes as pointers
         raise ValueError(f"{dtype} is not a plain type")
     if isinstance(pickled.get("values"), list):
         return np.array(pickled["values"], dtype, order=order)
 
     shape = pickled["shape"]
     # A size of 0 counts as 1, since the shape (n, 0) still becomes n lists.
-    if math.prod(max(1, size) for size in shape) > MOST_VALUES:
+    n_values = math.prod(max(1, size) for size in shape)
+    if n_values > MOST_VALUES:
         raise ValueError("the array is too large")
     if "base" not in pickled:
         return np.ndarray(shape, dtype, _unzipped(pickled["values"]), order=order)
@@ -83,7 +85,8 @@ def _series(pickled: Pickled, unpickle: Unpickle) -> dict[str, Any] | list[Any]:
 def _frame(pickled: Pickled, unpickle: Unpickle) -> dict[str, Any]:
     meta = pickled["meta"]
     index = unpickle(json.loads(meta["index"]))
-    if "dtypes" in meta:  # before version 3.4, jsonpickle wrote CSV
+    is_csv = "dtypes" in meta  # as jsonpickle wrote frames before version 3.4
+    if is_csv:
         columns, values_by_column = _csv_columns(_text_in(pickled), meta)
     else:
         column_types = dict(meta["dtypes_rle"]).keys()  # stored as pairs of a type and a count

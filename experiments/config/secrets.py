@@ -12,7 +12,8 @@ _BYTES_TO_LOOK_AT = 2**16  # a key file is smaller than this
 _LOGIN = re.compile(r"(://[^\s:/@]*:)(?!PASSWORD@)[^\s/]+@")
 # The `user:secret@` and the `?token=abc` of https://user:secret@host/repo?token=abc
 _LOGIN_OR_QUERY = re.compile(r"(?<=://).*@|\?.*")
-# Tokens are listed by kind, since a language model's `pad_token` is no secret.
+# Only these kinds of token count, since others, such as a language model's `pad_token`, are
+# no secret.
 _SECRET_WORD = r"""
     pass(word|wd|phrase) | pwd | secret | credentials? | service[-_]?account
     | (api|access|secret|private|license)[-_]?key
@@ -70,7 +71,7 @@ def url_without_secrets(url: str) -> str:
 
 
 def masked_command(words: Sequence[str]) -> list[str]:
-    """The words without the passwords in addresses, or after options such as --api-key."""
+    """The command's words, with passwords masked in URLs and after options such as --api-key."""
     masked = []
     previous = ""
     for word in words:
@@ -98,7 +99,7 @@ def _holds_the_mask(word: str) -> bool:
 
 
 def own_options(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The command-line options that a script added to Sacred's, and that the run was given.
+    """The command-line options given to the run that are the script's own, not Sacred's.
 
     An option that seems to hold a password is left out.
     """
@@ -114,7 +115,7 @@ def keys_with_passwords(settings: Mapping[str, Any]) -> list[str]:
 
 
 def looks_secret(name: str, file: Path) -> bool:
-    """Whether a file seems to hold a key or a password, by its name or its start."""
+    """Whether a file seems to hold a key or a password, judging by its name or first bytes."""
     if _SECRET_FILE_NAME.search(name):
         return True
     with open(file, "rb") as opened:
@@ -132,7 +133,8 @@ def is_hidden(path: Path, project: Path) -> bool:
     The project's own folder does not count, and neither do its parents.
     """
     for place in (path, *path.parents):
-        if project.is_relative_to(place):
+        is_project_or_above = project.is_relative_to(place)
+        if is_project_or_above:
             return False
         if place.name.startswith("."):
             return True

@@ -19,7 +19,7 @@ MAX_LINE = 2**26  # characters
 MAX_COLUMNS = 10_000
 MAX_CLASSES = 1_000
 
-UNCALCULATED = "#UNCALCULATED!"  # stands for a formula whose value its workbook does not hold
+UNCALCULATED = "#UNCALCULATED!"  # stands for a spreadsheet formula with no saved result
 
 # The usual marks for a missing value. "None" is not among them, since it is often a category.
 MISSING_WORDS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "<na>")
@@ -45,11 +45,11 @@ def _is_column(value: Any) -> bool:
     return isinstance(value, str) or is_whole(value)
 
 
-def _is_some_columns(value: Any) -> bool:
+def _is_one_or_more_columns(value: Any) -> bool:
     return COLUMNS.accepts(value) and len(as_list(value)) > 0
 
 
-def _is_mark(value: Any) -> bool:
+def _is_missing_mark(value: Any) -> bool:
     return isinstance(value, str | float) or is_whole(value)
 
 
@@ -66,7 +66,8 @@ def _is_separator(value: Any) -> bool:
         return False
     if value in SEPARATOR_NAMES:
         return True
-    return len(value) == 1 and value not in '"\r\n'
+    quote_and_line_breaks = '"\r\n'
+    return len(value) == 1 and value not in quote_and_line_breaks
 
 
 def _is_encoding(value: Any) -> bool:
@@ -84,10 +85,10 @@ COLUMN = Rule("a column's name or position", _is_column)
 COLUMNS = list_of(COLUMN, "a list of columns") | COLUMN
 
 _PATH = Rule("the path of a file on this machine", _is_local_path)
-_FEATURES = Rule("a name, or a list of columns", _is_some_columns)
+_FEATURES = Rule("a name, or a list of columns", _is_one_or_more_columns)
 _SEPARATOR = Rule("one character, tab or space", _is_separator)
 _ENCODING = Rule("the name of a text encoding, such as cp1252", _is_encoding)
-_MARKS = list_of(Rule("text or a number", _is_mark), "a list of marks") | TEXT
+_MARKS = list_of(Rule("text or a number", _is_missing_mark), "a list of marks") | TEXT
 _CONDITION = Rule("COLUMN=VALUE", _is_condition)
 _CONDITIONS = list_of(_CONDITION, "a list of COLUMN=VALUE") | _CONDITION
 _TASK = one_of("auto", "classification", "regression")
@@ -107,13 +108,15 @@ class ReadOptions(Params):
         None, whole(0) | NONE, "lines above the table; found from the file if None"
     )
     header_rows: int | None = param(
-        None, whole(1) | NONE, "rows in the header: the names, then any units or questions to skip"
+        None, whole(1) | NONE, "rows in the header: the names, then rows to skip, such as units"
     )
     sheet: str | None = param(None, TEXT | NONE, "the sheet of an xlsx file; the first if None")
     missing: Marks = param((), _MARKS, "marks for a missing value, beyond the usual ones")
-    not_missing: Marks = param((), _MARKS, "usual marks that are values here, such as NA")
+    not_missing: Marks = param(
+        (), _MARKS, "usual marks for a missing value that are real values in this file, such as NA"
+    )
     day_first: bool | None = param(
-        None, BOOLEAN | NONE, "whether 01/02/2024 is in February; found if None"
+        None, BOOLEAN | NONE, "whether 01/02/2024 is in February; found from the file if None"
     )
     drop_rows: str | Sequence[str] = param(
         (), _CONDITIONS, "rows to leave out, such as totals: COLUMN=VALUE, or a list of those"
@@ -121,13 +124,13 @@ class ReadOptions(Params):
 
     @property
     def codec(self) -> str:
-        """The encoding to open the file with. For UTF-8, it skips any byte-order mark."""
+        """The encoding to open the file with. For UTF-8, this codec skips any byte-order mark."""
         is_utf8 = codecs.lookup(self.encoding).name == "utf-8"
         return "utf-8-sig" if is_utf8 else self.encoding
 
     @cached_property
     def missing_words(self) -> set[str]:
-        """The marks for a missing value, in lower case, as cells are compared with them."""
+        """The marks for a missing value. They are in lower case, since case is ignored in cells."""
         marks = set(MISSING_WORDS) | _lower_case(self.missing)
         kept_as_values = _lower_case(self.not_missing) - {""}  # an empty cell is always missing
         return marks - kept_as_values

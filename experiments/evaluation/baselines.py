@@ -24,10 +24,10 @@ from mlcore.significance import corrected_standard_error, has_spread
 
 FREE_SECONDS = 0.1  # a baseline that fits this quickly is never skipped for its cost
 CLEAR_LEAD = 2  # in standard errors; a smaller lead could well be due to chance
-LOPSIDED = 0.75  # if one class has this share of the rows, the others are called rare
-# Where folds give no spread, the held-out rows are cut into this many blocks.
+LOPSIDED_SHARE = 0.75  # if one class has this share of the rows, the others are called rare
+# If the lead does not vary between folds, its standard error comes from blocks of held-out rows.
 N_BLOCKS = 20  # enough for a steady standard error; each costs a pass over the rows
-N_PERIODS = 5  # fewer and longer, since rows that are close in time are alike
+N_PERIODS = 5  # the blocks for data with times: fewer, since rows close in time are alike
 
 
 class Baselines(NamedTuple):
@@ -40,7 +40,7 @@ def evaluate_baselines(
 ) -> Baselines:
     """The named baselines, scored on the splits of `evaluation`.
 
-    `learner` made that evaluation, and `seconds_per_fold` is how long it took over each fold.
+    `learner` made that evaluation, and spent `seconds_per_fold` on each fold.
     """
     evaluations = {}
     notes = []
@@ -64,7 +64,7 @@ def _linear_baseline(learner: Learner, data: Dataset) -> PenalisedLearner:
     """
     if isinstance(learner, PenalisedLearner):
         return PenalisedLearner(sparse=learner.sparse)
-    model_seconds = learner.seconds(data) or math.inf
+    model_seconds = learner.seconds(data) or math.inf  # with no estimate, the dense fit is chosen
     dense_seconds = PenalisedLearner(sparse=False).seconds(data)
     dense_is_too_slow = dense_seconds > max(FREE_SECONDS, model_seconds)
     return PenalisedLearner(sparse=dense_is_too_slow)
@@ -75,7 +75,7 @@ def _evaluate_baseline(
 ) -> Evaluation:
     data = evaluation.data
     baseline_seconds = baseline.seconds(data) or 0
-    model_seconds = learner.seconds(data) or seconds_per_fold
+    model_seconds = learner.seconds(data) or seconds_per_fold  # estimated, or else measured
     if baseline_seconds > max(FREE_SECONDS, model_seconds):
         raise InputError("it would cost more than the model; linear_model runs it alone")
     if baseline == learner:
@@ -104,13 +104,13 @@ def against_constant(
     if mean_lead > CLEAR_LEAD * standard_error:
         return []
     metric = evaluation.scoring.metric
-    ours = format_score(evaluation.scores[metric])
-    theirs = format_score(constant.scores[metric])
-    verdict = "is not clearly" if mean_lead > 0 else "is no"
-    message = f"{metric} {ours} {verdict} better than a constant answer's {theirs}"
+    model_score = format_score(evaluation.scores[metric])
+    constant_score = format_score(constant.scores[metric])
+    verdict = "is not clearly better" if mean_lead > 0 else "is no better"
+    message = f"{metric} {model_score} {verdict} than a constant answer's {constant_score}"
     if metric == "accuracy":
         majority_share = constant.scores[metric]  # the constant always answers the largest class
-        if majority_share is not None and majority_share >= LOPSIDED:
+        if majority_share is not None and majority_share >= LOPSIDED_SHARE:
             message += "; with a rare class, judge by metric=roc_auc"
     return [Caution("baseline", columns=[], message=message)]
 
@@ -130,31 +130,35 @@ def _leads(evaluation: Evaluation, constant: Evaluation) -> list[float]:
 def _jackknife_standard_error(evaluation: Evaluation, constant: Evaluation) -> float:
     """The lead's standard error, from leaving out each block of held-out rows in turn.
 
-    It is infinite if there is a single block, or if the score rests on one block, as it does when
-    that block has all rows of a class.
+    It is infinite if there is a single block, or if leaving out some block makes the score
+    undefined, as when that block has all rows of a class.
     """
     blocks = _blocks(evaluation)
     n_blocks = blocks.max() + 1
     if n_blocks < 2:
         return math.inf
-    is_kept = ~np.eye(n_blocks, dtype=bool)  # draw i keeps every block but block i
+    is_kept = ~np.eye(n_blocks, dtype=bool)  # row i keeps every block but block i
     metric = evaluation.scoring.metric
     ours = scores_by_draw(evaluation.predictions, metric, blocks, is_kept)
     theirs = scores_by_draw(constant.predictions, metric, blocks, is_kept)
     leads = ours - theirs
     if not np.isfinite(leads).all():
         return math.inf
-    return math.sqrt((n_blocks - 1) * leads.var())
+    jackknife_variance = (n_blocks - 1) * leads.var()
+    return math.sqrt(jackknife_variance)
 
 
 def _blocks(evaluation: Evaluation) -> np.ndarray:
-    """Each held-out row's block, numbered from 0. Periods and groups stay whole."""
+    """Each held-out row's block, numbered from 0.
+
+    Rows with the same time share a block. In data without times, so do the rows of a group.
+    """
     data = evaluation.data
     rows = evaluation.rows
     if data.times is not None:
-        times, time_ranks = np.unique(data.times[rows], return_inverse=True)
-        n_periods = min(N_PERIODS, len(times))
-        return time_ranks * n_periods // len(times)
+        distinct_times, time_ranks = np.unique(data.times[rows], return_inverse=True)
+        n_periods = min(N_PERIODS, len(distinct_times))
+        return time_ranks * n_periods // len(distinct_times)
     units = rows if data.groups is None else data.groups[rows]
     _, unit_ranks = np.unique(units, return_inverse=True)
     # The rows or groups go to the blocks at random, since a file's order may follow a pattern.

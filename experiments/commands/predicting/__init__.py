@@ -1,1 +1,1 @@
-"""The steps of `predict`: what the options ask to decide, and the columns that follow."""
+"""The steps of `predict`: learning the rules that its options ask for, then scoring rows."""

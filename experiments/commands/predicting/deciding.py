@@ -1,4 +1,4 @@
-"""What `predict` learns from a run's held-out predictions before it reads a row."""
+"""What `predict` learns from a run's held-out predictions before it scores new rows."""
 
 from argparse import Namespace
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Rules:
     calibrator: Calibrator | None = None
     decision: Decision | None = None
     intervals: Intervals | None = None
-    expectations: list[str] = field(default_factory=list)  # sentences for the user
+    expectations: list[str] = field(default_factory=list)  # tell the user what to expect
 
     def corrected(self, outputs: np.ndarray) -> np.ndarray:
         return self.calibrator.correct(outputs) if self.calibrator else outputs
@@ -51,16 +51,16 @@ def _learn_intervals(rules: Rules, record: Record, held_out: Predictions, level:
     rules.intervals = learn_intervals(held_out, level)
     rules.expectations.append(decisions.interval_line(rules.intervals))
     if record.config.get("time") is not None:
-        # The usual check of coverage mixes all periods, so it would hide errors that drift.
+        # Overall coverage would hide errors that change over time, so show each period's too.
         coverages = coverages_by_period(held_out, level)
         if coverages:
             rules.expectations.append(decisions.periods_line(coverages))
 
 
 def _learn_calibration(rules: Rules, record: Record, held_out: Predictions) -> Predictions:
-    """Set the rules' calibrator, and return the held-out predictions as it corrects them.
+    """Set the rules' calibrator, and return the corrected held-out predictions.
 
-    A threshold is then chosen on corrected probabilities, like those that it will be applied to.
+    A threshold will be applied to corrected probabilities, so it must be chosen on corrected ones.
     """
     if not held_out.labels:
         raise InputError(f"--calibrate is for classes, but run {record.id} predicts a number")

@@ -20,7 +20,7 @@ class Scorer:
         self.saved = saved
         self.rules = rules
         self.top_flags: np.ndarray | None = None  # for --top: one for each row of the file
-        self._explains = explains
+        self._shows_all_effects = explains  # the reasons show only the largest effects
         self._n_reasons = n_reasons
         self._explainer = Explainer(saved, run_id) if explains or n_reasons else None
         self._n_answered = 0
@@ -32,16 +32,17 @@ class Scorer:
         headings = ["prediction"]
         are_probabilities = self.saved.model.gives_probabilities or self.rules.calibrator
         output = "probability" if are_probabilities else "score"
-        headings += [f"{output}_{label}" for label in self.saved.labels or []]
+        if self.saved.labels:
+            headings += [f"{output}_{label}" for label in self.saved.labels]
         if self.rules.intervals:
             headings += ["low", "high"]
         headings += [f"reason_{number}" for number in range(1, self._n_reasons + 1)]
-        if self._explainer and self._explains:
+        if self._explainer and self._shows_all_effects:
             headings += self._explainer.headings
         return headings
 
     def flag_top(self, risks: np.ndarray, share: float) -> None:
-        """Choose the rows that --top flags, given the risk of every row in the file."""
+        """Choose the rows that --top flags, given every row's score for the positive class."""
         self.top_flags = flags_of_top(risks, share)
         # Tell the user if several rows tie at the cut-off, and only some of them are flagged.
         lowest_flagged_risk = risks[self.top_flags].min()
@@ -54,7 +55,10 @@ class Scorer:
     def answer(self, X: np.ndarray) -> Answers:
         """The answers for the file's next rows."""
         outputs = self.rules.corrected(self.saved.model.predict(X))
-        predicted = self._classes(X, outputs) if self.saved.labels else outputs[:, 0]
+        if self.saved.labels:
+            predicted = self._classes(X, outputs)
+        else:
+            predicted = outputs[:, 0]  # a regression model has a single output
         self._n_answered += len(X)
         return Answers(X, outputs, predicted, self._bounds(X, predicted))
 
@@ -62,7 +66,8 @@ class Scorer:
         decision = self.rules.decision
         positive = self.saved.positive
         if self.top_flags is not None:
-            flags = self.top_flags[self._n_answered : self._n_answered + len(X)]
+            start = self._n_answered
+            flags = self.top_flags[start : start + len(X)]
         elif decision:
             flags = flags_from(outputs[:, positive], decision.threshold)
         elif self.rules.calibrator:
@@ -94,14 +99,14 @@ class Scorer:
         return columns
 
     def _explanations(self, explainer: Explainer, answers: Answers) -> Columns:
-        first = self._n_explained + 1
+        first_row = self._n_explained + 1
         self._n_explained += len(answers.X)
-        with ProgressBar(f"Explaining rows {first:,} to {self._n_explained:,}") as bar:
+        with ProgressBar(f"Explaining rows {first_row:,} to {self._n_explained:,}") as bar:
             classes = explainer.classes(answers.outputs)
             explained = explainer.explain(answers.X, classes, bar)
         effects = explained[:, 1:]  # column 0 holds the base value, to which the effects add
         columns = reason_columns(self.saved, explainer, answers.X, effects, self._n_reasons)
-        if self._explains:
+        if self._shows_all_effects:
             without_negative_zeros = explained + 0.0  # -0.0 + 0.0 is 0.0
             columns += without_negative_zeros.T.tolist()
         return columns
