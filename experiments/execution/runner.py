@@ -34,8 +34,8 @@ class Task:
     key: Any
     job: AnyJob
     run_id: int | None = None  # set once the store has a record of it
-    since: float = field(default_factory=time.monotonic)
-    seen: Seen = field(default_factory=Seen)
+    since: float = field(default_factory=time.monotonic)  # set on submission, reset when it begins
+    seen: Seen = field(default_factory=Seen)  # how much of the worker's record has been copied
 
     @property
     def seconds(self) -> float:
@@ -98,7 +98,7 @@ class _Queue:
         self._is_trying_a_suspect = False
 
     def submit_more(self) -> None:
-        """Fill the workers. But suspects run one at a time, once all else has ended."""
+        """Keep the workers busy, unless there are suspects: each of those must run alone."""
         if not self.running:
             self._is_trying_a_suspect = bool(self._suspects)
             if self._suspects:
@@ -113,7 +113,9 @@ class _Queue:
         """The record of a job that has ended; None if it will be run again."""
         task = self.running[future]
         self._note_id(future, task)
-        if task.run_id is None:  # forget it now, or an interrupt could add its record a second time
+        if task.run_id is None:
+            # Its record is added below. If the task still counted as running, an interrupt at that
+            # moment would add the record a second time.
             del self.running[future]
         record: FolderRecord | None
         try:
@@ -130,7 +132,7 @@ class _Queue:
         return with_writers(self._store, record) if record else None
 
     def relay(self) -> None:
-        """Bring the records of long jobs up to date, where their workers do not write them."""
+        """Copy long jobs' progress into the store, for workers that do not write to it."""
         if time.monotonic() < self._next_relay:
             return
         self._next_relay = time.monotonic() + TICK_SECONDS
@@ -143,12 +145,12 @@ class _Queue:
         """End the running jobs. Returns the ids of those that had begun, and so keep a record."""
         for task in self.running.values():
             self._relay(task)
-        ending = []
+        ending_futures = []
         for future, task in self.running.items():
             is_worth_waiting_for = self._workers.interrupt(task.job)
             if is_worth_waiting_for:
-                ending.append(future)
-        wait(ending, timeout=2 * GRACE_SECONDS)
+                ending_futures.append(future)
+        wait(ending_futures, timeout=2 * GRACE_SECONDS)
         for future, task in self.running.items():
             self._note_id(future, task)
             has_returned = future.done() and not future.cancelled() and not future.exception()
@@ -165,20 +167,20 @@ class _Queue:
     def _note_id(self, future: Future[Any], task: Task) -> None:
         if task.run_id is None:
             task.run_id = self._workers.run_id_of(future)
-            if task.run_id:  # until now, it has waited for its worker
+            if task.run_id:  # the job has just begun; its wait for a worker does not count
                 task.since = time.monotonic()
 
     def _relay(self, task: Task) -> None:
         news = self._workers.news_of(task.job, task.seen)
         if news:
-            if task.run_id is None:  # until now, it may have waited for its worker
+            if task.run_id is None:  # restart the clock, to leave out any wait for a worker
                 task.since = time.monotonic()
             with suppress(OSError):  # the next relay makes up for it
                 task.run_id = take_in(news, self._store, task.run_id)
                 task.seen = news.seen
 
     def _record_from(self, task: Task, sent_back: TrialFiles | None) -> FolderRecord:
-        if sent_back is None:  # it has written its record in place
+        if sent_back is None:  # the worker has written the record straight into the store
             assert task.run_id is not None
             return self._store.read(task.run_id)
         record = self._store.adopt(sent_back.files, sent_back.shared, into=task.run_id)
@@ -198,24 +200,30 @@ class _Queue:
                 self._end(task, INTERRUPTION)
 
     def _end(self, task: Task, stop: Stop) -> FolderRecord:
-        """The record of a job that could not close its own."""
-        if task.run_id is None or not (self._store.path / str(task.run_id)).is_dir():
+        """Close and return a record that its job left open. If the job has none, add it first."""
+        if task.run_id is None or not self._has_folder(task.run_id):
             task.run_id = persistently(lambda: self._store.add(starting_record(task.job)))
         end_record(self._store, task.run_id, stop)
         return self._store.read(task.run_id)
 
+    def _has_folder(self, run_id: int) -> bool:
+        return (self._store.path / str(run_id)).is_dir()
+
     def _submit(self, task: Task) -> None:
         task = Task(task.key, task.job, task.run_id)  # a suspect starts anew, under its old id
         job = task.job
-        queued = self._workers.submit_queued(job, self._store)
-        if queued:
-            self.running[queued] = task
+        queued_future = self._workers.submit_queued(job, self._store)
+        if queued_future:  # None if these workers have no queue of their own
+            self.running[queued_future] = task
             return
         if isinstance(job, Job) and not job.is_isolated:
-            self.running[self._workers.submit(job)] = task
+            future = self._workers.submit(job)
+            self.running[future] = task
             return
-        task.run_id = task.run_id or self._store.add(starting_record(job))
-        self.running[self._workers.submit_isolated(job, self._store, task.run_id)] = task
+        if not task.run_id:
+            task.run_id = self._store.add(starting_record(job))
+        isolated_future = self._workers.submit_isolated(job, self._store, task.run_id)
+        self.running[isolated_future] = task
 
 
 def with_writers(store: FolderStore, record: FolderRecord) -> FolderRecord:
@@ -231,7 +239,7 @@ def with_writers(store: FolderStore, record: FolderRecord) -> FolderRecord:
 
 
 def _with_uid(job: AnyJob) -> AnyJob:
-    """The job with a uid for all its tries. Otherwise MongoDB would take each for another run."""
+    """The job with one uid for all its attempts, so that MongoDB sees them as a single run."""
     return replace(job, meta={"uid": uuid.uuid4().hex} | job.meta)
 
 

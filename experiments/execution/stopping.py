@@ -21,7 +21,7 @@ INTERRUPTION = Stop("INTERRUPTED")
 
 
 class TrialError(Exception):
-    """A trial has ended without closing its record. The text is the whole cause."""
+    """A trial has ended without closing its record. The message alone gives the cause."""
 
 
 class TrialCrash(TrialError):
@@ -53,6 +53,9 @@ class StopWatch:
         """Why the trial must be ended now; None if it may go on."""
         if self._interrupt.is_set():
             return INTERRUPTION
-        if self._timeout is not None and time.monotonic() - self._started > self._timeout:
+        if self._timeout is None:
+            return None
+        elapsed = time.monotonic() - self._started
+        if elapsed > self._timeout:
             return Stop("TIMEOUT", f"it was ended after {self._timeout:g} s, by --timeout")
         return None

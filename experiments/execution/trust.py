@@ -15,12 +15,13 @@ Runnable = str | Sequence[str]  # an experiment's name or a script's path; or a 
 @dataclass(frozen=True)
 class Trust:
     everything: bool = False
-    named: Iterable[str] = ()  # scripts' paths
+    named: Iterable[str] = ()  # the paths of the scripts that the command line names
 
     def check(self, source: str, runnables: Iterable[Runnable], to_read: str = "it") -> None:
         """Refuse, unless each runnable is an installed experiment or is trusted.
 
-        `source` is the file or record that asks for them. `to_read` is where their code is.
+        `source` is the file or record that asks to run them. `to_read` is what the refusal tells
+        the user to read before trusting their code.
         """
         if self.everything:
             return
@@ -33,9 +34,9 @@ class Trust:
             )
 
     def _allows(self, runnable: Runnable) -> bool:
-        if not isinstance(runnable, str):
+        if not isinstance(runnable, str):  # a command
             return False
-        if not is_script(runnable):
+        if not is_script(runnable):  # an installed experiment
             return True
         return _real_path(runnable) in {_real_path(name) for name in self.named}
 

@@ -46,8 +46,9 @@ class EstimatorLearner(Learner):
 
         model = EstimatorModel(estimator, encoding.encode, class_targets)
         importances = getattr(estimator, "feature_importances_", ())
-        if len(importances) == len(encoding.owners):
-            # A feature's importance is the sum over the encoded columns that it owns.
+        n_encoded_columns = len(encoding.owners)
+        if len(importances) == n_encoded_columns:
+            # A feature's importance is the sum over the encoded columns that come from it.
             n_features = len(data.columns)
             model.importances = np.bincount(encoding.owners, importances, minlength=n_features)
         return model
@@ -58,9 +59,9 @@ class EstimatorLearner(Learner):
         """A fitted copy of the classifier, and the value of y that each class had in the fit.
 
         That value is the class's label, or a code 0, 1, 2 and so on. Some classifiers, such as
-        XGBoost, take only codes, and no tag says so. Codes are therefore tried if the labels fail.
-        They are not tried if a parameter refers to a class by its label, as `class_weight={3: 2}`
-        does, since it would then point at the wrong class.
+        XGBoost, take only codes, but do not declare it. Codes are therefore tried if labels fail.
+        The exception is when a parameter names a class, as `class_weight={3: 2}` does: with new
+        codes, that parameter would point at the wrong class.
         """
         from sklearn.exceptions import FitFailedWarning
 
@@ -118,7 +119,7 @@ class EstimatorModel(Model):
         elif hasattr(estimator, "decision_function"):
             outputs[:, seen_classes] = _squashed(_margins(estimator, encoded))
         else:
-            predicted = self.classify(X, outputs)  # our `classify` does not read `outputs`
+            predicted = self.classify(X, outputs)  # `outputs` is still all zeros, but is not read
             outputs[np.arange(len(X)), predicted] = 1
         return outputs
 
@@ -165,7 +166,7 @@ def _reweighting(estimator: Any) -> str | None:
 
 
 def _seeded_clone(estimator: Any, seed: int | str) -> Any:
-    """An unfitted copy, in which every `random_state` that was left open derives from `seed`."""
+    """An unfitted copy, in which every `random_state` that was None derives from `seed`."""
     from sklearn.base import clone
 
     copy = clone(estimator)
@@ -202,8 +203,8 @@ def _keeps_to_labels(fitted: Any, X: Any, y: np.ndarray) -> bool:
 def _ask_for_margins_by_class(fitted: Any) -> None:
     """Make `decision_function` give a margin for each class, and not for each pair of classes.
 
-    No prediction changes. This goes by `decision_function_shape`. Counting the margins would not
-    work, since three classes give three margins either way.
+    No prediction changes. Pairwise margins are recognised by `decision_function_shape`. Counting
+    the margins would not work, since three classes also make three pairs.
     """
     from sklearn.pipeline import Pipeline
 
@@ -213,7 +214,8 @@ def _ask_for_margins_by_class(fitted: Any) -> None:
     elif isinstance(fitted, Pipeline):
         _ask_for_margins_by_class(fitted[-1])
     elif "final_estimator_" in attributes:
-        # In a stack, the other members must stay as they are: the final one learnt their margins.
+        # In a stacking ensemble, the base estimators must stay as they are, since the final
+        # estimator was fitted on their margins.
         _ask_for_margins_by_class(fitted.final_estimator_)
     else:
         for value in attributes.values():
@@ -240,4 +242,5 @@ def _squashed(margins: np.ndarray) -> np.ndarray:
 
     These numbers are not probabilities. Only their order has a meaning.
     """
-    return 0.5 + 0.5 * margins / (1 + np.abs(margins))
+    centred = 0.5 * margins / (1 + np.abs(margins))  # from -0.5 to 0.5
+    return 0.5 + centred

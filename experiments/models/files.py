@@ -10,7 +10,7 @@ from experiments.store.records import Record
 
 MODEL_FILE = "model.npz"  # one of our own models
 ESTIMATOR_FILE = "estimator.npz"  # a user's estimator
-ESTIMATOR_ARRAY = "skops"  # in that file: the estimator itself
+ESTIMATOR_ARRAY = "skops"  # the name of the array in ESTIMATOR_FILE that holds the estimator
 
 
 def model_file_of(record: Record) -> str | None:

@@ -25,9 +25,9 @@ from mlcore.tree.ranks import RankedTable, rank_table
 ALL_CORES = -1
 _SETTINGS_THAT_SKLEARN_LACKS = {"gini": "unweighted", "voting": "hard", "balanced": True}
 
-# A rough model of a fit's time: each level of a tree visits each row once for each feature tried.
+# To estimate a fit's time, assume that each level of a tree visits each row once per feature tried.
 SECONDS_PER_VISIT = 6e-9
-DEPTH_OVER_BALANCED = 1.3  # uneven splits make a tree deeper than log2 of its rows
+UNEVEN_DEPTH_FACTOR = 1.3  # uneven splits make a tree deeper than log2 of its rows
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ class ForestLearner(Learner):
         return ForestModel(forest, training)
 
     def _ranks_of(self, data: Dataset) -> RankedTable:
-        """The table's ranks. They are kept, so that all folds share one ranking."""
+        """The ranks of each column's values. They are cached, so that all folds share them."""
         if self._ranks is None or self._ranked_data is not data:
             self._ranks = rank_table(data.X, data.n_categories, self.params.n_jobs)
             self._ranked_data = data
@@ -84,8 +84,8 @@ class ForestLearner(Learner):
     def seconds(self, data: Dataset) -> float | None:
         params = self.params
         n_rows = len(data.y) * params.sample_size + 1  # the + 1 keeps log2(n_rows) above 0
-        full_depth = DEPTH_OVER_BALANCED * math.log2(n_rows)
-        depth_limit = params.max_depth or n_rows  # no tree is deeper than it has rows
+        full_depth = UNEVEN_DEPTH_FACTOR * math.log2(n_rows)
+        depth_limit = params.max_depth or n_rows  # without a max_depth, n_rows is the only limit
         depth = min(depth_limit, full_depth)
         n_tried = params.features_per_split(len(data.columns))
         return SECONDS_PER_VISIT * params.n_trees * n_rows * depth * n_tried
@@ -113,8 +113,8 @@ class SklearnForestLearner(Learner):
 
         # The fit runs on a thread of its own, so that the calling thread can take Ctrl-C.
         share_out(fit_forest, n_pieces=1, n_jobs=1, is_brief=False, tick=lambda: progress(0))
-        # On several threads, a prediction adds up the trees in whatever order they finish, and so
-        # its last digits vary.
+        # Predict on one thread. Several would add up the trees in whatever order they finish, and
+        # the last digits of a prediction would vary.
         forest.set_params(n_jobs=1)
         class_targets = np.arange(len(data.labels)) if data.labels else None
         model = EstimatorModel(forest, encode, class_targets)
@@ -128,7 +128,7 @@ class SklearnForestLearner(Learner):
         settings = {
             "n_estimators": params.n_trees,
             "max_depth": params.max_depth,
-            "min_samples_split": params.min_size + 1,
+            "min_samples_split": params.min_size + 1,  # a node of `min_size` rows is still a leaf
             "max_samples": max(1, round(params.sample_size * len(rows))),
             "max_features": params.features_per_split(len(data.columns)),
             "n_jobs": thread_count(params.n_jobs),
@@ -143,7 +143,7 @@ class SklearnForestLearner(Learner):
     def _class_weight(
         self, labels: list[Any], y: np.ndarray, row_weights: np.ndarray | None
     ) -> str | dict[int, float] | None:
-        """Our `class_weight` as scikit-learn takes it: by the codes of the classes in `y`."""
+        """Our `class_weight` in scikit-learn's form: a dict's keys are the class codes in `y`."""
         if self.params.class_weight is None:
             return None
         if self.params.class_weight == "balanced_subsample":

@@ -11,12 +11,12 @@ Progress = Callable[[float], None]  # takes the share of the work that is done
 
 
 def unwatched(share: float) -> None:
-    """The Progress of work that nobody follows."""
+    """A Progress callback that does nothing."""
 
 
 class Model(ABC):
     importances: np.ndarray | None = None  # (n_features,)
-    gives_probabilities = True  # False if its outputs, from 0 to 1, only rank the rows
+    gives_probabilities = True  # False if its outputs are scores from 0 to 1 that only rank rows
 
     @abstractmethod
     def predict(self, X: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ class Learner(ABC):
 
 
 class ConstantLearner(Learner):
-    """Answers every row with the classes' shares, or with the mean."""
+    """Predicts the same for every row: each class's share, or in regression the mean target."""
 
     def fit(
         self, data: Dataset, rows: np.ndarray, seed: int | str, progress: Progress = unwatched

@@ -11,7 +11,7 @@ from experiments.tables.dataset import Dataset
 from mlcore.errors import InputError
 
 BYTES_PER_VALUE = 8  # float64
-MOST_EXPANDED_BYTES = 2 * MAX_BYTES  # a table may grow to twice the size of the largest one read
+MOST_EXPANDED_BYTES = 2 * MAX_BYTES  # MAX_BYTES is the limit for a table as it is read
 
 
 class Expansion(NamedTuple):
@@ -67,14 +67,17 @@ def refuse_too_many_categories(data: Dataset, is_sparse: bool = False) -> None:
     if width > MAX_COLUMNS or n_bytes > MOST_EXPANDED_BYTES:
         widest_position = int(np.argmax(data.n_categories))
         widest = data.names[widest_position]
-        drop = setting("drop", [*data.dropped, widest])
+        drop_setting = setting("drop", [*data.dropped, widest])
         raise InputError(
-            f"a column for each category makes {width:,} columns, too many; set {drop}"
+            f"a column for each category makes {width:,} columns, too many; set {drop_setting}"
         )
 
 
 def one_hot(columns: list[Column], X: np.ndarray, fills: np.ndarray | None = None) -> np.ndarray:
-    """The expanded rows, (n_rows, width). A missing value gets its columns' `fills`, or NaN."""
+    """The expanded rows, (n_rows, width).
+
+    Where a value is missing, each column made from it holds its entry of `fills`, or else NaN.
+    """
     if not any(column.categories for column in columns):
         if fills is None:
             return X

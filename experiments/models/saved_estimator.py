@@ -15,7 +15,8 @@ from mlcore import seeding
 from mlcore.errors import InputError
 
 N_CHECK_ROWS = 50
-_CHECK_TOLERANCE = 1e-5  # of the largest output; libraries that work in float32 vary by less
+# As a share of the largest output. Even libraries that work in float32 vary by less than this.
+_CHECK_TOLERANCE = 1e-5
 
 
 class SavedEstimator(EstimatorModel):
@@ -44,9 +45,9 @@ class SavedEstimator(EstimatorModel):
         if not isinstance(model.encode, Encoder):
             raise TypeError("only an Encoder can be saved")
         # Each column's values are drawn separately, so that the file holds no real row of data.
-        random = seeding.generator(0, "check rows")
+        random = seeding.generator(seed=0, purpose="check rows")
         rows = np.column_stack([random.choice(values, N_CHECK_ROWS) for values in training_X.T])
-        outputs = model.predict(rows.copy())
+        outputs = model.predict(rows.copy())  # an estimator may overwrite its input
         return cls(model.estimator, model.encode, model.class_targets, rows, outputs)
 
     @classmethod
@@ -58,13 +59,10 @@ class SavedEstimator(EstimatorModel):
         trusted_code: OwnCode | None,
     ) -> Self:
         targets = header["class_targets"]
-        return cls(
-            load_estimator(arrays[ESTIMATOR_ARRAY].tobytes(), trusted_code),
-            encoder_from_data(header["encoding"], columns),
-            None if targets is None else np.array(targets),
-            arrays["check_rows"],
-            arrays["check_outputs"],
-        )
+        fitted = load_estimator(arrays[ESTIMATOR_ARRAY].tobytes(), trusted_code)
+        encoder = encoder_from_data(header["encoding"], columns)
+        class_targets = None if targets is None else np.array(targets)
+        return cls(fitted, encoder, class_targets, arrays["check_rows"], arrays["check_outputs"])
 
     @property
     def name(self) -> str:

@@ -14,14 +14,14 @@ STANDARD_ERRORS_BEYOND_CHANCE = 4  # so that new rows are hardly ever taken for 
 
 class Tally:
     def __init__(self, saved: SavedModel, metric: str = "") -> None:
-        """`metric` is the run's own score, which comes first in `scores`."""
+        """`metric` names the score that the run was judged by. It comes first in `scores`."""
         self._saved = saved
         self._metric = metric
         self.n_rows = 0
         self.n_trained_on = 0  # rows that equal a training row
         self.n_scored = 0  # rows that have a target
         self.n_positive = 0  # rows predicted to be of the positive class
-        self.n_covered = 0  # rows whose target is within their interval
+        self.n_covered = 0  # rows whose target is within their prediction interval
         n_classes = len(saved.labels or ())
         self._confusion = np.zeros((n_classes, n_classes), int)
         self._sums = _RegressionSums()
@@ -30,7 +30,7 @@ class Tally:
         self._outputs: list[np.ndarray] = []
 
     def add(self, y: np.ndarray | None, answers: Answers) -> None:
-        """Count a block of rows, with any targets (NaN where missing)."""
+        """Count a block of rows. `y` holds their targets, if any, with NaN for a missing one."""
         self.n_rows += len(answers.X)
         self.n_trained_on += self._count_trained_on(answers.X)
         self.n_positive += int((answers.predicted == self._saved.positive).sum())
@@ -55,33 +55,34 @@ class Tally:
         self.n_scored += len(actual)
 
     def _count_trained_on(self, X: np.ndarray) -> int:
-        known = self._saved.trained_on
-        if len(known) == 0:
+        known_hashes = self._saved.trained_on
+        if len(known_hashes) == 0:
             return 0
         hashes = np.sort(row_hashes(X))
-        # If a hash is among the sorted `known`, it stands where it would be inserted.
-        positions = known.searchsorted(hashes)
-        found = known.take(positions, mode="clip")  # a position may be past the end
+        # The known hashes are sorted, so a hash that is among them is found at its insertion point.
+        positions = known_hashes.searchsorted(hashes)
+        found = known_hashes.take(positions, mode="clip")  # a position may be past the end
         return int((found == hashes).sum())
 
     @property
     def was_trained_on(self) -> bool:
         """Whether more rows equal a training row than would by chance."""
-        known = self._saved.trained_on
+        known_hashes = self._saved.trained_on
         if self.n_trained_on == 0:
             return False
-        is_the_training_table = self.n_trained_on == self.n_rows == len(known)
+        is_the_training_table = self.n_trained_on == self.n_rows == len(known_hashes)
         if is_the_training_table:
             return True
         # A "twin" of a row is another training row that equals it. By chance alone, a new row has
         # a twin about as often as a training row has one.
-        _, n_copies = np.unique(known, return_counts=True)
+        _, n_copies = np.unique(known_hashes, return_counts=True)
         n_with_a_twin = n_copies[n_copies > 1].sum()
-        chance = n_with_a_twin / len(known)
-        # The share of matches and `chance` are both estimates. Twins come in pairs, so `chance`
-        # rests on half as many draws as there are training rows.
+        chance = n_with_a_twin / len(known_hashes)
+        # The share of matches and `chance` are both estimates, so the standard error is that of
+        # their difference. Twins come in pairs, so the sample size for `chance` is half the number
+        # of training rows.
         variance_of_one_draw = chance * (1 - chance)
-        inverse_sample_sizes = 1 / self.n_rows + 2 / len(known)
+        inverse_sample_sizes = 1 / self.n_rows + 2 / len(known_hashes)
         standard_error = math.sqrt(variance_of_one_draw * inverse_sample_sizes)
         most_by_chance = chance + STANDARD_ERRORS_BEYOND_CHANCE * standard_error
         share_of_matches = self.n_trained_on / self.n_rows
@@ -112,7 +113,7 @@ class Tally:
         return metric_first | scores
 
     def cost(self, miss_cost: float) -> float:
-        """The mean cost per row, if a false alarm costs 1 and a missed positive `miss_cost`."""
+        """The mean cost per row, if a false alarm costs 1 and a miss costs `miss_cost`."""
         positive = self._saved.positive
         negative = 1 - positive
         missed = self._confusion[positive, negative]
@@ -124,31 +125,31 @@ class _RegressionSums:
     """The running sums that give the scores of a regression."""
 
     def __init__(self) -> None:
-        # Targets are measured from the first block's mean, so that a large offset costs no digits.
+        # Targets are measured from the first block's mean, so that a large mean costs no precision.
         self._origin: float | None = None
-        self._targets = 0.0
-        self._squared_targets = 0.0
-        self._squared_errors = 0.0
-        self._absolute_errors = 0.0
+        self._target_sum = 0.0
+        self._squared_target_sum = 0.0
+        self._squared_error_sum = 0.0
+        self._absolute_error_sum = 0.0
 
     def add(self, actual: np.ndarray, predicted: np.ndarray) -> None:
         if self._origin is None:
             self._origin = actual.mean()
         targets = actual - self._origin
         errors = np.abs(predicted - actual)
-        self._targets += targets.sum()
-        self._squared_targets += np.square(targets).sum()
-        self._squared_errors += np.square(errors).sum()
-        self._absolute_errors += errors.sum()
+        self._target_sum += targets.sum()
+        self._squared_target_sum += np.square(targets).sum()
+        self._squared_error_sum += np.square(errors).sum()
+        self._absolute_error_sum += errors.sum()
 
     def scores(self, n_rows: int) -> metrics.Scores:
-        mean = self._targets / n_rows
-        variance = self._squared_targets / n_rows - mean**2
-        mse = self._squared_errors / n_rows
+        mean = self._target_sum / n_rows
+        variance = self._squared_target_sum / n_rows - mean**2
+        mse = self._squared_error_sum / n_rows
         r2 = 1 - mse / variance if variance > 0 else None
         return {
             "r2": r2,
             "rmse": math.sqrt(mse),
-            "mae": self._absolute_errors / n_rows,
+            "mae": self._absolute_error_sum / n_rows,
             "mse": mse,
         }

@@ -16,7 +16,7 @@ from experiments.store.records import DamagedRecord
 from experiments.terminal.streams import warn
 
 TICK_SECONDS = 0.5
-# A controller serves the whole cluster, so the pause between questions grows with the wait.
+# One SLURM controller serves the whole cluster, so the longer we wait, the less often we poll it.
 FIRST_PAUSE_SECONDS = 1.0
 LONGEST_PAUSE_SECONDS = 30.0
 PAUSE_PER_SECOND_WAITED = 0.1
@@ -38,12 +38,12 @@ class Queue:
 
         Raises SlurmError if squeue fails, which says nothing about the jobs.
         """
-        waiting = [ticket for ticket in tickets if ticket.is_open]
-        names = {ticket.array.name for ticket in waiting}
+        open_tickets = [ticket for ticket in tickets if ticket.is_open]
+        names = {ticket.array.name for ticket in open_tickets}
         entries = squeue(sorted(names)) if names else []
         by_task = {(entry.name, entry.task): entry for entry in entries}
         self.running = []
-        for ticket in waiting:
+        for ticket in open_tickets:
             name = ticket.array.name
             entry = by_task.get((name, str(ticket.index)))
             if entry is None:
@@ -58,20 +58,21 @@ class Queue:
 
     def _close(self, ticket: Ticket, entry: QueueEntry | None) -> None:
         state = entry.state if entry else None
-        if not ticket.is_open:
+        if not ticket.is_open:  # the task has closed it while squeue was running
             return
-        if state == "COMPLETED" and self._may_lag(ticket):
+        if state == "COMPLETED" and self._disk_may_lag(ticket):
             return  # such a task has closed its own order, but the disk may not show that yet
-        if state in (None, "FAILED"):  # a task that is told to stop exits with an error
+        # A task that SLURM stops exits with an error, so even after FAILED its log may say more.
+        if state in (None, "FAILED"):
             state = state_in_log(ticket) or state
         with suppress(DamagedRecord):  # the run has been deleted
             status = self._store.read(ticket.run_id).run["status"]
-            is_whole = status == "COMPLETED" and not state_in_log(ticket)
-            if not is_whole:
+            completed_undisturbed = status == "COMPLETED" and not state_in_log(ticket)
+            if not completed_undisturbed:
                 record_ending(self._store, ticket, state)
         ticket.array.close_order(ticket.index)
 
-    def _may_lag(self, ticket: Ticket) -> bool:
+    def _disk_may_lag(self, ticket: Ticket) -> bool:
         """Whether the task was first seen COMPLETED so recently that the disk may be behind."""
         first_seen = self._completed_at.setdefault(ticket, time.monotonic())
         return time.monotonic() < first_seen + DISK_LAG_SECONDS
@@ -101,8 +102,8 @@ def follow(
 
         growth = (time.monotonic() - started) * PAUSE_PER_SECOND_WAITED
         pause = min(FIRST_PAUSE_SECONDS + growth, LONGEST_PAUSE_SECONDS)
-        next_look = time.monotonic() + pause
-        while waiting and time.monotonic() < next_look:
+        next_poll = time.monotonic() + pause
+        while waiting and time.monotonic() < next_poll:
             tick([ticket for ticket in queue.running if ticket in waiting])
             time.sleep(TICK_SECONDS)
 

@@ -25,7 +25,7 @@ from experiments.store.digests import digest_of
 from experiments.store.files import write_atomically
 from experiments.store.records import Record
 
-_LAYOUT = "layout.json"  # in the snapshot's folder, whose other files have numbers for names
+_LAYOUT_FILE = "layout.json"  # in the snapshot's folder, whose other files have numbers for names
 
 Versions = dict[str, str | None]  # a file's digest by its path, or a package's version by its name
 
@@ -34,7 +34,8 @@ Versions = dict[str, str | None]  # a file's digest by its path, or a package's 
 class Order:
     run_id: int
     job: AnyJob
-    known: Versions  # of the files and packages outside the snapshot that the job is known to need
+    # The versions of the files and packages that the job is known to need, outside the snapshot.
+    known: Versions
     packages: dict[str, str]  # for a command, the version of each package of its interpreter
     written_ns: int = 0  # when the order was written, by the disk's clock
 
@@ -56,19 +57,21 @@ class Order:
 
     def changed_before_run(self) -> list[str]:
         """The files and packages that the job needs, and that are not as they were submitted."""
-        now = _known_versions(self.job)
-        names = self.known | now
-        return [name for name in names if self.known.get(name) != now.get(name)]
+        submitted = self.known
+        current = _known_versions(self.job)
+        names = (submitted | current).keys()
+        return [name for name in names if submitted.get(name) != current.get(name)]
 
     def changed_in(self, record: Record) -> list[str]:
         """The files and packages that a command used, and that changed after it was submitted."""
         footprint = record.footprint
-        if isinstance(self.job, Job) or footprint is None:
+        if isinstance(self.job, Job) or footprint is None:  # only commands are checked afterwards
             return []
         sources = [str(absolute(name, record.base_dir)) for name, _ in record.sources]
-        read = {*footprint.modules, *footprint.inputs, *sources} - set(footprint.written_in_place)
-        outside = _outside_snapshot(sorted(read), self.job)
-        changed = [path for path in outside if _changed_ns(path) > self.written_ns]
+        used = {*footprint.modules, *footprint.inputs, *sources}
+        only_read = used - set(footprint.written_in_place)
+        outside = _outside_snapshot(sorted(only_read), self.job)
+        changed = [path for path in outside if _changed_at_ns(path) > self.written_ns]
         for name, version in record.versions.items():
             submitted_version = self.packages.get(package_name(name), version)
             if submitted_version != version:
@@ -78,12 +81,14 @@ class Order:
 
 def write_snapshot(array: Array, layout: Layout) -> None:
     frozen = layout.frozen_in(array.snapshot)
-    write_atomically(array.snapshot / _LAYOUT, json.dumps(vars(frozen)).encode())
+    layout_json = json.dumps(vars(frozen))
+    write_atomically(array.snapshot / _LAYOUT_FILE, layout_json.encode())
 
 
 def _as_plain(job: AnyJob) -> dict[str, Any]:
     fields = vars(job) | {"needs": [str(path) for path in job.needs]}
     if isinstance(job, CommandJob):
+        # The layout is left out, since `write_snapshot` stores it once for the whole array.
         return fields | {"program": vars(job.program), "layout": None}
     return fields
 
@@ -93,21 +98,22 @@ def _from_plain(fields: dict[str, Any], array: Array) -> AnyJob:
     if "program" not in fields:
         return replace(Job(**fields), is_isolated=True)
     fields["program"] = Program(**fields["program"])
-    fields["layout"] = Layout(**json.loads((array.snapshot / _LAYOUT).read_bytes()))
+    layout_json = (array.snapshot / _LAYOUT_FILE).read_bytes()
+    fields["layout"] = Layout(**json.loads(layout_json))
     return CommandJob(**fields)
 
 
 def _known_versions(job: AnyJob) -> Versions:
     paths = [str(path) for path in job.needs]
-    if isinstance(job, Job):  # its code, packages and tables are all known beforehand
-        return _code_of(job.experiment) | {path: digest_of(path) for path in paths}
+    if isinstance(job, Job):  # an installed experiment: all that it needs is known beforehand
+        return _experiment_versions(job.experiment) | {path: digest_of(path) for path in paths}
     # For a command, only modules count. Other files, such as checkpoints, may be meant to change.
     modules = [path for path in _outside_snapshot(paths, job) if path.endswith(".py")]
     return {path: digest_of(path) for path in modules}
 
 
 @functools.cache
-def _code_of(experiment: str) -> Versions:
+def _experiment_versions(experiment: str) -> Versions:
     """The versions of an installed experiment's sources and packages, and of Python."""
     from experiments.tracking.catalog import load_experiment  # Sacred is slow to import
 
@@ -131,6 +137,6 @@ def _outside_snapshot(paths: Iterable[str], job: CommandJob) -> list[str]:
     return [path for path in paths if path not in copies]
 
 
-def _changed_ns(path: str) -> int:
-    """When a file last changed, even by a tool that keeps its old time. 0 for anything else."""
+def _changed_at_ns(path: str) -> int:
+    """When a file last changed, even if its old mtime was restored. 0 if the path is no file."""
     return os.stat(path).st_ctime_ns if os.path.isfile(path) else 0

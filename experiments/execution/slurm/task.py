@@ -41,7 +41,7 @@ class _Task:
         self._ticket = ticket
         self._order = order
         self._interrupt = threading.Event()
-        self._interrupted_at = float("inf")
+        self._interrupted_at = float("inf")  # the time of the first signal, once there is one
 
     def run(self) -> int:
         """Run the trial. Returns the task's exit status, which is 0 only if its order is closed."""
@@ -68,7 +68,7 @@ class _Task:
         self._interrupt.set()
 
     def _job(self) -> AnyJob:
-        """The job, with the uid and any tags that its record has, and a thread for each CPU."""
+        """The order's job, given its record's uid and tags, and allowed one thread for each CPU."""
         record = self._store.read(self._ticket.run_id)
         job = self._order.job
         kept = {key: record.meta[key] for key in ("uid", "tags") if key in record.meta}
@@ -91,6 +91,7 @@ class _Task:
         self._interrupt.wait(SIGNAL_LAG_SECONDS)
         ended = self._store.read(self._ticket.run_id).ended
         ended_at = ended.timestamp() if ended else time.time()
+        # A signal that came well after the trial's end cannot have caused that end.
         return self._interrupted_at < ended_at + SIGNAL_LAG_SECONDS
 
     def _record_interruption(self) -> None:
@@ -99,7 +100,8 @@ class _Task:
         if state in _FINAL_STATES:
             self._ticket.array.close_order(self._ticket.index)
             return
-        with suppress(SlurmError):  # then the record stays INTERRUPTED until the task restarts
+        # If SLURM does not answer, the record stays INTERRUPTED until the task restarts.
+        with suppress(SlurmError):
             is_requeued = restart_count(os.environ["SLURM_JOB_ID"]) > _restarts_so_far()
             if is_requeued:
                 self._start_anew(queued_record(self._job()))
@@ -116,12 +118,12 @@ def _restarts_so_far() -> int:
 
 
 def _main() -> int:
-    _, store_path, name = sys.argv
+    _, store_path, array_name = sys.argv
     store = FolderStore(store_path)
-    array = Array(Path(store_path), name)
+    array = Array(Path(store_path), array_name)
     index = int(os.environ["SLURM_ARRAY_TASK_ID"])
-    is_this_jobs_array = array.claim(os.environ["SLURM_ARRAY_JOB_ID"])
-    if not is_this_jobs_array or not array.order(index).exists():
+    job_owns_array = array.claim(os.environ["SLURM_ARRAY_JOB_ID"])
+    if not job_owns_array or not array.order(index).exists():
         return 0
     order = Order.read(array, index)
     ticket = Ticket.of(store, order.run_id)
