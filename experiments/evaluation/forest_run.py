@@ -27,8 +27,8 @@ def run_forest(run: Run, data: Dataset, draws_curves: bool = True) -> float | No
         return cross_validate(run, SklearnForestLearner(options), data, draws_curves)
     learner = ForestLearner(options)
     result = cross_validate(run, learner, data, draws_curves)
-    # With groups or times, an out-of-bag score would flatter: the trees that left a row out
-    # were still trained on that row's group, or on its future.
+    # With groups or times, an out-of-bag score would be too good: the trees that left a row
+    # out were still trained on that row's group, or on its future.
     wants_oob = options.oob and data.groups is None and data.times is None
     _record_final_forest(run, data, learner, wants_oob)
     return result
@@ -54,7 +54,8 @@ def _record_out_of_bag(run: Run, data: Dataset, forest: Forest, training: Traini
     options = CrossValidation.among(run.config)
     scoring = Scoring.of(data, options.metric, options.positive)
     outputs = predict_out_of_bag(training, forest)
-    scores, n_left_out = score_out_of_bag(training, outputs, scoring.positive or 0)
+    positive_class = 0 if scoring.positive is None else scoring.positive  # unused in regression
+    scores, n_left_out = score_out_of_bag(training, outputs, positive_class)
     value = scores.get(scoring.metric)
     run.info["oob"] = {"scores": scores, "rows_left_out": n_left_out}
     run.info["scores"][f"oob_{scoring.metric}"] = value

@@ -38,10 +38,12 @@ class CrossValidation(Params):
         True, BOOLEAN, "give every fold the same class shares (classification only)"
     )
     metric: str = param(
-        "auto", _METRIC, "the score whose fold mean is the result; auto is accuracy, or r2"
+        "auto",
+        _METRIC,
+        "the score whose fold mean is the result; auto is accuracy, or r2 in regression",
     )
     positive: str | float | None = param(
-        None, TEXT | NUMBER | NONE, "of two classes, the one that recall is about"
+        None, TEXT | NUMBER | NONE, "which of two classes counts as positive, as in recall"
     )
     diagnose: bool = param(
         True, BOOLEAN, "fit a few more models, to see what the score rests on and what flatters it"

@@ -1,4 +1,4 @@
-"""The run of the articles' regressions: one split, and the error on each part of it."""
+"""The run of a regression from the articles: one split of the rows, and each part's error."""
 
 from dataclasses import replace
 
@@ -34,7 +34,10 @@ Parts = dict[str, np.ndarray]  # the rows of "train", "valid" and "test"
 def run_regression(
     run: Run, data: Dataset, learner: LinearLearner, split: Split, n_shown: int = 0
 ) -> float | None:
-    """The test MSE, or with no test rows the training MSE. `n_shown` predictions are printed."""
+    """The test MSE, or the training MSE if there are no test rows.
+
+    The first `n_shown` predictions are printed.
+    """
     parts = _record_parts(run, learner, split)
     judged_part = "test" if "test" in parts else "train"
     # The learner gets all of split.train, since it holds out the validation rows itself.
@@ -100,7 +103,8 @@ def _record_fit(run: Run, model: LinearFit, epochs: int) -> None:
 
 def _record_descent(run: Run, descent: Descent, epochs: int) -> None:
     run.info["best_epoch"] = descent.best_epoch
-    reason = "lowest validation loss" if descent.valid_loss else "last"
+    was_validated = bool(descent.valid_loss)
+    reason = "lowest validation loss" if was_validated else "last"
     say(f"Kept epoch {descent.best_epoch} of {len(descent.train_loss)} ({reason})")
     if _has_stopped_too_soon(descent, epochs):
         say("The loss was still falling: raise epochs, or use method=lstsq.")
@@ -110,7 +114,8 @@ def _has_stopped_too_soon(descent: Descent, epochs: int) -> bool:
     if descent.best_epoch <= LAST_TENTH_STARTS * epochs:
         return False
     losses = descent.train_loss
-    last_fifth_start = int(LAST_FIFTH_STARTS * (len(losses) - 1))
+    last_index = len(losses) - 1
+    last_fifth_start = int(LAST_FIFTH_STARTS * last_index)
     return losses[-1] < STILL_FALLING_RATIO * losses[last_fifth_start]
 
 
@@ -163,7 +168,7 @@ def _loss_picture(descent: Descent) -> bytes:
 
 
 def _fit_picture(evaluation: Evaluation) -> bytes:
-    """A picture of the line if it has one feature, or else of predicted against actual values."""
+    """The fitted line if the model has one feature, or else predicted against actual values."""
     from experiments.views import figures
 
     data = evaluation.data

@@ -15,12 +15,13 @@ from experiments.probe.view import View, belongs_to_a_tool, is_within
 from experiments.store.digests import Stamp, stamp_of
 
 # Every trial builds a working folder. These limits keep that to about a tenth of a second.
-MOST_ENTRIES_PER_FOLDER = 1000  # at any depth; a larger folder becomes a link
+MOST_ENTRIES_PER_FOLDER = 1000  # counting all that is under it; a larger folder becomes a link
 MOST_ENTRIES = 3000
 MOST_BYTES_PER_COPY = 4 * 2**20
 MOST_BYTES = 32 * 2**20
 
-# Our own packages. We record their code ourselves, and their compiled kernels must stay in place.
+# Our own packages are linked, not copied: their code is recorded separately, and their compiled
+# kernels must stay in place.
 _ABOVE_OUR_PACKAGES = Path(__file__).resolve().parents[2]
 OUR_FOLDERS = [str(_ABOVE_OUR_PACKAGES / name) for name in ("experiments", "mlcore")]
 
@@ -31,7 +32,7 @@ class Layout:
 
     project: str  # the folder that the command is started in
     folders: list[str] = field(default_factory=list)
-    copies: dict[str, str] = field(default_factory=dict)  # each with the file to copy it from
+    copies: dict[str, str] = field(default_factory=dict)  # original path -> file to copy from
     links: list[str] = field(default_factory=list)
     is_staged: bool = False  # if so, the view holds only the copies, and no links
     # Paths to remove from the view once it is built. A folder is removed only if it is empty.
@@ -50,12 +51,13 @@ class Layout:
     def frozen_in(self, folder: Path) -> Self:
         """Copy the small files into `folder`, and return a layout that uses those copies.
 
-        So later edits to the originals do not reach the trials.
+        Later edits to the originals then do not reach the trials.
         """
         copies = {}
         for number, (original, source) in enumerate(self.copies.items()):
-            with suppress(OSError):  # it has gone since the survey
-                copies[original] = str(shutil.copy2(source, folder / str(number)))
+            destination = folder / str(number)
+            with suppress(OSError):  # the file has gone since the layout was made
+                copies[original] = str(shutil.copy2(source, destination))
         return replace(self, copies=copies)
 
     def build(self, view: View) -> dict[str, Stamp | None]:
@@ -86,11 +88,12 @@ class _Survey:
         project = self._layout.project
         self._add_surroundings(Path(project))
         trees = [self._tree_of(entry) for entry in _entries_of(project)]
-        # Files first, and then the smallest folders, since code is likelier to be in those.
+        # Files come first, then folders from the smallest up: code is likelier to be in small ones.
         for top, *under in sorted(trees, key=len):
             is_small = len(under) <= MOST_ENTRIES_PER_FOLDER
             has_room = self._n_entries + len(under) <= MOST_ENTRIES
-            if not under or (is_small and has_room):
+            is_single_entry = not under
+            if is_single_entry or (is_small and has_room):
                 self._add([top, *under])
             else:
                 self._layout.links.append(top.path)
@@ -101,7 +104,8 @@ class _Survey:
             if place == place.parent:  # the disk's root has nothing beside it
                 break
             neighbours = _entries_of(str(place.parent))
-            if place == project or len(neighbours) <= MOST_ENTRIES_PER_FOLDER:
+            has_few_neighbours = len(neighbours) <= MOST_ENTRIES_PER_FOLDER
+            if place == project or has_few_neighbours:
                 others = [entry.path for entry in neighbours if entry.name != place.name]
                 self._layout.links.extend(others)
 
@@ -128,7 +132,10 @@ class _Survey:
                 self._layout.links.append(entry.path)
 
     def _take_room_for_copy(self, entry: os.DirEntry[str]) -> bool:
-        """Whether the entry gets a copy. A hidden file does not, since it may hold a secret."""
+        """Whether the entry gets a copy. If it does, its size is counted towards MOST_BYTES.
+
+        A hidden file gets no copy, since it may hold a secret.
+        """
         if not entry.is_file(follow_symlinks=False) or entry.name.startswith("."):
             return False
         stamp = stamp_of(entry.path)
@@ -151,7 +158,7 @@ def _entries_of(folder: str) -> list[os.DirEntry[str]]:
 
 
 def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
-    """Whether the entry is a real folder of the project: not a link, a tool's, or one of ours."""
+    """Whether the entry is a folder, other than a link, a tool's folder or one of OUR_FOLDERS."""
     if not entry.is_dir(follow_symlinks=False):
         return False
     return not belongs_to_a_tool(entry.path) and entry.path not in OUR_FOLDERS
@@ -159,7 +166,7 @@ def _is_plain_folder(entry: os.DirEntry[str]) -> bool:
 
 def _copy_into(view: View, original: str, source: str) -> Stamp | None:
     path = view.inside(original)
-    if os.path.realpath(path) != path:  # a link is in the way
+    if os.path.realpath(path) != path:  # copying would write through a link, so replace the link
         view.own_file(path, keeps_content=False)
     os.makedirs(os.path.dirname(path), exist_ok=True)
     shutil.copy2(source, path)
@@ -170,10 +177,10 @@ def _leave_out(view: View, original: str) -> None:
     path = view.inside(original)
     if not is_within(path, view.root) or not os.path.lexists(path):
         return
-    view.own_parents(path)
+    view.own_parents(path)  # replaces the view's links on the way by real folders
     parent = os.path.dirname(path)
     if os.path.realpath(parent) != parent:
-        return  # only the view's own entries may ever be removed
+        return  # a link remains on the way, so the entry may not be the view's own
     if os.path.isdir(path) and not os.path.islink(path):
         for folder, _, _ in os.walk(path, topdown=False):
             with suppress(OSError):  # it holds other runs' files

@@ -20,7 +20,7 @@ from experiments.store.folders import FolderRecord, FolderStore
 from experiments.store.footprint import Footprint
 from experiments.store.records import RunId
 
-WRITERS_FILE = "_written.jsonl"  # in the store; a line is [path, size, time, the run that wrote it]
+WRITERS_FILE = "_written.jsonl"  # in the store; each line is [path, size, modified_ns, run_id]
 _NS_PER_SECOND = 1e9
 
 
@@ -37,7 +37,7 @@ class Unplaced:
     """The written files that are only in their runs' folders, or may have been mixed up."""
 
     of_several: list[str] = field(default_factory=list)  # written by several runs
-    not_replaced: list[str] = field(default_factory=list)  # the project's is newer, or unwritable
+    not_replaced: list[str] = field(default_factory=list)  # the original is newer, or unwritable
     shared_in_place: list[str] = field(default_factory=list)  # written in place by several runs
 
 
@@ -56,13 +56,14 @@ def find_outputs(launch: Launch) -> Outputs:
 
 
 def keep_outputs(launch: Launch, footprint: Footprint, run_folder: Path) -> None:
-    """Move the written files out of the view. That copies nothing, however large they are."""
+    """Move the written files from the view to the run's folder. Moving is fast at any size."""
     for original in footprint.written:
         path = launch.view.inside(original)
         kept = run_folder / footprint.kept_as(original)
         kept.parent.mkdir(parents=True, exist_ok=True)
         if os.path.islink(path):  # a relative link would lead nowhere from its new place
-            kept.symlink_to(launch.view.original(os.path.realpath(path)))
+            link_target = os.path.realpath(path)
+            kept.symlink_to(launch.view.original(link_target))
         else:
             os.replace(path, kept)
 
@@ -70,7 +71,8 @@ def keep_outputs(launch: Launch, footprint: Footprint, run_folder: Path) -> None
 def place_outputs(store: FolderStore, records: Iterable[FolderRecord], since: float) -> Unplaced:
     """Copy each file that only one of these runs wrote to where that run meant it to be.
 
-    `since` is when their files were laid out. A file that is newer than that is not replaced.
+    `since` is when the project's files were taken for the runs' views. A project file that has
+    changed after that time is not replaced.
     """
     written: dict[str, list[_Written]] = defaultdict(list)
     in_place: dict[str, list[_Written]] = defaultdict(list)
@@ -96,23 +98,25 @@ def place_outputs(store: FolderStore, records: Iterable[FolderRecord], since: fl
         if len(versions) > 1:
             unplaced.shared_in_place.append(versions[0].name)
         last = versions[-1]
-        if last.is_from(since):
+        if last.run_started_since(since):
             _note_writer(store, path, last.record.id)
     return unplaced
 
 
 def writers_of(store: FolderStore, paths: Iterable[str]) -> dict[str, RunId]:
     """Of these files, those that a run of the store wrote, each with that run's id."""
-    by_version: dict[tuple[str, Stamp | None], RunId] = {}
+    writer_by_version: dict[tuple[str, Stamp | None], RunId] = {}
     with suppress(OSError), open(store.path / WRITERS_FILE, encoding="utf-8") as lines:
         for line in lines:
             with suppress(ValueError, TypeError):
                 path, size, modified_ns, run_id = json.loads(line)
-                by_version[path, Stamp(size, modified_ns)] = run_id
+                writer_by_version[path, Stamp(size, modified_ns)] = run_id
     writers = {}
     for path in paths:
         version = (path, stamp_of(path))
-        writer = by_version.get(version) or _run_holding(store, path)
+        writer = writer_by_version.get(version)
+        if not writer:
+            writer = _run_holding(store, path)
         if writer:
             writers[path] = writer
     return writers
@@ -120,6 +124,8 @@ def writers_of(store: FolderStore, paths: Iterable[str]) -> dict[str, RunId]:
 
 @dataclass(frozen=True)
 class _Written:
+    """One run's version of a file."""
+
     path: str
     record: FolderRecord
     footprint: Footprint
@@ -132,7 +138,7 @@ class _Written:
     def kept(self) -> Path:
         return self.record.folder / self.footprint.kept_as(self.path)
 
-    def is_from(self, since: float) -> bool:
+    def run_started_since(self, since: float) -> bool:
         """Whether its run started at or after this time, and so is not a reused run."""
         return self.record.started is not None and self.record.started.timestamp() >= since
 
@@ -144,7 +150,7 @@ def _needs_placing(written: _Written, since: float) -> bool:
     """
     if not os.path.lexists(written.kept):
         return False
-    return written.is_from(since) or not os.path.exists(written.path)
+    return written.run_started_since(since) or not os.path.exists(written.path)
 
 
 def _place(written: _Written, store: FolderStore, since: float) -> bool:
@@ -174,8 +180,9 @@ def _place(written: _Written, store: FolderStore, since: float) -> bool:
 def _note_writer(store: FolderStore, path: str, run_id: RunId) -> None:
     stamp = stamp_of(path)
     if stamp:
+        line = json.dumps([path, *stamp, run_id])
         with suppress(OSError), open(store.path / WRITERS_FILE, "a", encoding="utf-8") as file:
-            file.write(json.dumps([path, *stamp, run_id]) + "\n")
+            file.write(line + "\n")
 
 
 def _run_holding(store: FolderStore, path: str) -> RunId | None:
@@ -206,7 +213,8 @@ def _was_laid_out(launch: Launch, folder: str) -> bool:
     """Whether the view had this folder before the trial started."""
     layout = launch.layout
     if layout.is_staged:
-        return any(is_within(path, folder) for path in [*layout.folders, *layout.copies])
+        laid_out = [*layout.folders, *layout.copies]
+        return any(is_within(path, folder) for path in laid_out)
     return os.path.isdir(folder) and folder not in layout.left_out
 
 
@@ -219,6 +227,7 @@ def _is_written(launch: Launch, entry: os.DirEntry[str], original: str) -> bool:
         return False
     if original in launch.copy_stamps:
         return stamp_of(entry.path) != launch.copy_stamps[original]
-    # The probe replaces a link by a copy before a write may happen. That copy may be unchanged.
-    is_copy_of_a_link = stamp_of(entry.path) == stamp_of(original)
-    return not is_copy_of_a_link
+    # When the trial might write to a linked file, the link is first replaced by a copy.
+    # If the trial then writes nothing, that copy still has the original's stamp.
+    is_unchanged_copy = stamp_of(entry.path) == stamp_of(original)
+    return not is_unchanged_copy

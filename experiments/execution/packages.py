@@ -36,7 +36,7 @@ def installed_versions(sites: Iterable[str]) -> dict[str, str]:
 def versions_of_modules(sites: Iterable[str], folders: Mapping[str, str]) -> dict[str, str]:
     """The version of each package that holds an imported module.
 
-    `folders` has the folder that each top-level module was imported from, by the module's name.
+    `folders` maps each top-level module's name to the folder that it was imported from.
     """
     versions = {}
     for site in sites:
@@ -44,10 +44,16 @@ def versions_of_modules(sites: Iterable[str], folders: Mapping[str, str]) -> dic
         if not modules:
             continue
         for package in _packages_in(site):
-            is_named_as_a_module = package.name.replace("-", "_") in modules
-            if is_named_as_a_module or modules & _modules_of(package.metadata):
+            if _holds_any(package, modules):
                 versions[package.name] = package.version
     return versions
+
+
+def _holds_any(package: _Package, modules: set[str]) -> bool:
+    name_as_module = package.name.replace("-", "_")
+    if name_as_module in modules:
+        return True
+    return any(module in modules for module in _modules_of(package.metadata))
 
 
 def _packages_in(site: str) -> list[_Package]:

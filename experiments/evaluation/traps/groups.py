@@ -22,15 +22,17 @@ from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 
 MOST_SUSPECTS = 3  # each costs two or three small forests
-LEAST_VALUES_PER_TIME = 0.9  # in a column that stands for the time; a few times may share a value
 
-# An id says nothing of new groups, so the fall is about as large with the id as a feature as
-# without it. If keeping the column leaves under this share of the fall, the column is taken for a
-# measurement, such as a dose.
+# A column stands for the time only if it has nearly as many distinct values as there are times.
+LEAST_VALUES_PER_TIME = 0.9
+
+# An id does not help to predict new groups, so the fall is about the same with or without it among
+# the features. A measurement, such as a dose, does help. So a column counts as a measurement if the
+# fall with it is under this share of the fall without it.
 LEAST_SHARE_OF_FALL_LEFT = 0.5
 
-# A group's rows are alike if the mean gap between their targets stays under ALIKE_SHARE of the gap
-# between random rows, even with ALIKE_STANDARD_ERRORS added to that mean.
+# A group's rows are alike if the mean gap between their targets, plus ALIKE_STANDARD_ERRORS
+# standard errors, is under ALIKE_SHARE of the mean gap between random rows.
 ALIKE_SHARE = 0.9
 ALIKE_STANDARD_ERRORS = 3
 
@@ -38,7 +40,7 @@ ALIKE_STANDARD_ERRORS = 3
 def find_groups(data: Dataset, options: CrossValidation, timed: Dataset | None) -> Finding | None:
     """A warning about the first column that seems to name groups which flatter the score.
 
-    `timed` is the data with the times that another warning advises, if there is such a warning.
+    If another warning advises setting `time`, `timed` is the data with those times; else None.
     """
     if data.groups is not None or data.n_test_rows:
         return None
@@ -53,7 +55,7 @@ def find_groups(data: Dataset, options: CrossValidation, timed: Dataset | None) 
 
 
 def _stands_for_the_time(suspect: Suspect, timed: Dataset) -> bool:
-    """Whether the column has a value of its own at each time, as a monthly price index has."""
+    """Whether each time has its own single value in the column, as in a monthly price index."""
     values_per_time = pd.Series(suspect.values).groupby(timed.times).nunique()
     n_values = pd.Series(suspect.values).nunique()
     n_times = len(values_per_time)
@@ -66,22 +68,23 @@ def _examine(
 ) -> Finding | None:
     """A warning if the suspect's groups flatter the score, and the rows can be split by them."""
     name = suspect.name
-    if data.names == [name]:  # as the group, it would leave no feature
+    is_the_only_feature = data.names == [name]
+    if is_the_only_feature:  # making it the group would leave nothing to learn from
         return None
     groups = np.nan_to_num(suspect.values, nan=np.inf)  # the rows that lack a value form one group
     grouped = replace(data, groups=groups, group_name=name)
     evidence = _evidence(suspect, data, grouped, options.diagnose)
     if evidence is None:
         return None
-    further = further_settings(grouped, options)
-    if further is None:  # as when `time` is set, and a later period has no new group
+    other_settings = further_settings(grouped, options)
+    if other_settings is None:  # as when `time` is set, and a later period has no new group
         return None
 
     n_missing = int(np.isnan(suspect.values).sum())
     if n_missing:
         fix = f"fill in its {counted(n_missing, 'gap')} and make it the group"
     else:
-        fix = "set " + " ".join([setting("group", name), *further])
+        fix = "set " + " ".join([setting("group", name), *other_settings])
     if timed:
         timed_and_grouped = replace(timed, groups=groups)
         can_split_by_both = further_settings(timed_and_grouped, options) is not None
@@ -93,9 +96,11 @@ def _examine(
     return Finding(Caution("group", [name], message), grouped)
 
 
-def _evidence(suspect: Suspect, data: Dataset, grouped: Dataset, may_fit: bool) -> str | None:
+def _evidence(
+    suspect: Suspect, data: Dataset, grouped: Dataset, may_fit_forests: bool
+) -> str | None:
     """A phrase that shows why the suspect's groups matter; None if they do not seem to."""
-    if not may_fit:
+    if not may_fit_forests:
         return "its rows are alike" if _are_alike(suspect, data) else None
     fall = _fall_on_new_groups(data, grouped, suspect.sign)
     return f"on new ones, {fall}" if fall else None
@@ -108,22 +113,22 @@ def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | N
         return fall_between(data, grouped)
     as_advised = grouped.without_columns([name])
     if has_the_word_id(name):
-        # Test only without the id. If ids were given out in the target's order, they would help
-        # even on new groups, and hide the fall.
+        # Measure the fall only without the id column. Ids that were assigned in the target's order
+        # would predict it even on new groups, and so hide the fall.
         return fall_between(data, as_advised)
 
-    with_column = fall_between(data, grouped)
-    if with_column is None:
+    fall_with_column = fall_between(data, grouped)
+    if fall_with_column is None:
         return None
-    without_column = fall_between(data, as_advised)
-    if without_column is None:
-        return with_column
+    fall_without_column = fall_between(data, as_advised)
+    if fall_without_column is None:
+        return fall_with_column
     if sign in (Sign.NAME, Sign.PANEL):  # a measurement seldom shows these signs
-        return without_column
-    lowest_score = max(without_column.after, 0)  # a very negative R² would swell the fall
-    whole_fall = without_column.before - lowest_score
-    is_a_measurement = with_column.size < LEAST_SHARE_OF_FALL_LEFT * whole_fall
-    return None if is_a_measurement else without_column
+        return fall_without_column
+    score_after = max(fall_without_column.after, 0)  # a very negative R² would swell the fall
+    whole_fall = fall_without_column.before - score_after
+    is_a_measurement = fall_with_column.size < LEAST_SHARE_OF_FALL_LEFT * whole_fall
+    return None if is_a_measurement else fall_without_column
 
 
 def _are_alike(suspect: Suspect, data: Dataset) -> bool:
@@ -135,4 +140,5 @@ def _are_alike(suspect: Suspect, data: Dataset) -> bool:
     if len(gaps) < FEWEST_PAIRS:
         return False
     margin = ALIKE_STANDARD_ERRORS * gaps.std() / len(gaps) ** 0.5
-    return bool(gaps.mean() + margin < ALIKE_SHARE * neighbours.chance_gap)
+    upper_bound = gaps.mean() + margin
+    return bool(upper_bound < ALIKE_SHARE * neighbours.chance_gap)

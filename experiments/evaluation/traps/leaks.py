@@ -23,9 +23,9 @@ from mlcore.metrics import r2
 MOST_ROWS = 5000
 MOST_MIXED_COLUMNS = 300
 
-# The target is given away if no more than this share of its variation is left.
-GIVEN_AWAY = 0.01
-MIX_GIVEN_AWAY = 0.001
+# The target is given away if no more than this share of its variation is left unexplained.
+MOST_UNEXPLAINED_BY_COLUMN = 0.01
+MOST_UNEXPLAINED_BY_MIX = 0.001
 
 # A column is judged only if this share of the rows have a neighbour to compare with. In a column
 # of categories that seldom repeat, few rows do.
@@ -33,19 +33,22 @@ LEAST_PAIRED_SHARE = 0.5
 
 N_PERIODS = 10  # a table with times is cut into periods, and rows of one period are not compared
 
-# Neighbours that never differ in class show a leak only if as many random pairs would often differ:
-# at least FEWEST_CHANCE_CHANGES times, plus CHANCE_CHANGES_PER_BORDER for each border.
+# If one class is very common, neighbours share their class by chance. So a column is judged only if
+# neighbours in a random order would change class at least FEWEST_CHANCE_CHANGES times, plus
+# CHANCE_CHANGES_PER_BORDER times for each border.
 FEWEST_CHANCE_CHANGES = 10
 CHANCE_CHANGES_PER_BORDER = 2
 
-# A line fits any target if it has few rows for its columns.
+# A linear model fits any target if there are too few rows per column.
 FEWEST_MIX_ROWS = 20
 MIX_ROWS_PER_COLUMN = 3
 
-# A mix is fitted on the rows that lack no value, so a column with more gaps is left out of it.
+# A mix is fitted on complete rows, so it leaves out a column with this share of gaps or more.
 MOST_MISSING_SHARE = 0.2
 LARGEST_MIXED_VALUE = 1e100  # keeps sums of squares finite
-LEAST_PART_IN_MIX = 0.01  # of the target's s.d.; a column that adds less is not named
+
+# The warning names a column of a mix only if its term has over this share of the target's spread.
+LEAST_PART_IN_MIX = 0.01
 
 
 @functools.lru_cache(maxsize=1)  # a sweep's trials share their Dataset
@@ -69,7 +72,7 @@ def leaks_in(data: Dataset) -> list[Caution]:
 
 
 def carried_score_in(data: Dataset) -> list[Caution]:
-    """A warning if one or two columns carry a near-perfect score."""
+    """A warning if a near-perfect score rests on just one or two columns."""
     carriers = find_carriers(data)
     if carriers is None:
         return []
@@ -86,11 +89,12 @@ def _each_of(names: list[str]) -> str:
 
 
 def _leak(data: Dataset, names: list[str], finding: str) -> Caution:
-    sources = list(dict.fromkeys(data.source_of(name) for name in names))
-    every_feature_leaks = all(data.source_of(name) in sources for name in data.names)
+    source_columns = [data.source_of(name) for name in names]
+    distinct_sources = list(dict.fromkeys(source_columns))
+    every_feature_leaks = all(data.source_of(name) in distinct_sources for name in data.names)
     if every_feature_leaks:
         return Caution("leak", names, f"{finding}, and there is no other column to learn from")
-    fix = setting("drop", [*data.dropped, *sources])
+    fix = setting("drop", [*data.dropped, *distinct_sources])
     return Caution("leak", names, f"{finding}; if not known when predicting, set {fix}")
 
 
@@ -151,38 +155,40 @@ def _gives_away(
     if n_pairs < fewest_pairs:
         return False
     fewest_changes = FEWEST_CHANCE_CHANGES + CHANCE_CHANGES_PER_BORDER * n_borders
-    chance_changes = n_pairs * neighbours.chance_gap  # of class, between random neighbours
+    chance_changes = n_pairs * neighbours.chance_gap  # class changes in a random order
     if has_classes and chance_changes < fewest_changes:
         return False
     variation_left = target_differences.sum() - n_borders
-    return bool(variation_left <= GIVEN_AWAY * n_pairs * neighbours.chance_gap)
+    most_variation_left = MOST_UNEXPLAINED_BY_COLUMN * n_pairs * neighbours.chance_gap
+    return bool(variation_left <= most_variation_left)
 
 
 def _leaking_mix(data: Dataset, rows: np.ndarray) -> list[str]:
     """The names of the number columns whose weighted sum gives the target away, if one does."""
-    if data.labels and isinstance(data.labels[0], str):
+    if data.labels and isinstance(data.labels[0], str):  # a sum cannot give a text label
         return []
     X = data.X[rows]
     y = data.y[rows]
     if data.labels:
-        number_of_class = np.array(data.labels, float)
-        y = number_of_class[y]
+        label_values = np.array(data.labels, float)
+        y = label_values[y]  # from each row's class index to its numeric label
 
     is_number = np.array(data.n_categories) == 0
     missing_shares = np.isnan(X).mean(axis=0)
     features = np.flatnonzero(is_number & (missing_shares < MOST_MISSING_SHARE))
-    is_complete = ~np.isnan(X[:, features]).any(axis=1)
+    is_missing = np.isnan(X[:, features])
+    is_complete = ~is_missing.any(axis=1)
     X = X[is_complete][:, features]
     y = y[is_complete]
     if not _can_judge_mix(X, y):
         return []
 
     line = least_squares(X, y)
-    explained = r2(y, line.predict(X)) or 0
-    if explained < 1 - MIX_GIVEN_AWAY:
+    explained = r2(y, line.predict(X))  # None if the target is constant
+    if explained is None or explained < 1 - MOST_UNEXPLAINED_BY_MIX:
         return []
-    parts = np.abs(line.coefficients) * X.std(axis=0)
-    is_in_mix = parts > LEAST_PART_IN_MIX * y.std()
+    term_spreads = np.abs(line.coefficients) * X.std(axis=0)
+    is_in_mix = term_spreads > LEAST_PART_IN_MIX * y.std()
     return [data.names[feature] for feature in features[is_in_mix]]
 
 

@@ -7,9 +7,10 @@ import re
 
 from experiments.tables.features import ID_NAME
 
-_UNIT_NAME = re.compile(
+# A name for the person or thing that several rows may belong to.
+_SUBJECT_NAME = re.compile(
     r"""
-    (.*[\W_])?  # any words before it
+    (.*[\W_])?  # any leading words
     (subj|subject|patient|participant|person|individual|user|customer|client|speaker|student
       |pupil|worker|employee|rater|household|family|animal|session|school|hospital|clinic|site
       |batch|device)s?
@@ -35,11 +36,11 @@ _ORIGIN_WORDS = {"birth", "birthdate", "born", "built", "blt", "dob", "founded",
 def names_an_id(name: str) -> bool:
     if name.lower() in _WORDS_THAT_END_IN_ID:
         return False
-    return bool(ID_NAME.fullmatch(name) or _UNIT_NAME.fullmatch(name))
+    return bool(ID_NAME.fullmatch(name) or _SUBJECT_NAME.fullmatch(name))
 
 
 def has_the_word_id(name: str) -> bool:
-    """Whether the name has the word id, which is surer than a name such as `customers`."""
+    """Whether the name has the word "id", a surer sign of an id than a name like `customers`."""
     return "id" in _words(name)
 
 

@@ -29,7 +29,7 @@ SHORT_YEARS = (30, 99)  # such as 82 for 1982
 
 
 def find_time_order(data: Dataset, options: CrossValidation) -> Finding | None:
-    """A warning if a column holds dates, or numbers that are times and flatter the score."""
+    """A warning if a column holds dates, or if splitting by a numeric time lowers the score."""
     if data.times is not None or data.n_test_rows:
         return None
     dates = [name for name in data.date_columns if not names_an_origin(name)]
@@ -45,7 +45,7 @@ def find_time_order(data: Dataset, options: CrossValidation) -> Finding | None:
 
 
 def _about_dates(dates: list[str], data: Dataset, options: CrossValidation) -> Finding:
-    """A warning that names all these columns, and advises the first that `time` can split by."""
+    """A warning about all these date columns. It advises setting `time` to the first usable one."""
     for name in dates:
         if name in data.days:
             finding = _examine(name, data.days[name], data, options)
@@ -61,7 +61,10 @@ def _about_dates(dates: list[str], data: Dataset, options: CrossValidation) -> F
 def _examine(
     name: str, times: np.ndarray, data: Dataset, options: CrossValidation
 ) -> Finding | None:
-    """A warning if `time` can split by this column, and it holds dates or the score falls."""
+    """A warning if the column holds dates, or if splitting by it lowers the score.
+
+    None if the rows cannot be split by this column.
+    """
     with_times = replace(data, times=times, time_name=name)
     advice = _advice(name, with_times, options)
     if advice is None:
@@ -69,11 +72,12 @@ def _examine(
     timed, settings = advice
     fall = fall_between(data, timed) if options.diagnose else None
     holds_dates = name in data.date_columns
-    if not holds_dates and fall is None:
+    deserves_warning = holds_dates or fall is not None
+    if not deserves_warning:
         return None
 
-    held = "holds dates" if holds_dates else "seems to be a time"
-    message = f"{name} {held}, and random folds train on the future"
+    description = "holds dates" if holds_dates else "seems to be a time"
+    message = f"{name} {description}, and random folds train on the future"
     if fall:
         message += f": on the latest third of the rows, {fall}"
     message += f"; to test on what comes later, set {' '.join(settings)}"
@@ -89,14 +93,14 @@ def _advice(
     if is_a_number_feature and not timed.features_are_named:
         # `time` takes its column out of the features. Keep it, so that a model can follow a trend.
         settings.append(setting("features", ["all", name]))
-    further = further_settings(timed, options)
-    if further is None and timed.groups is not None:  # no group is new in a later period
+    other_settings = further_settings(timed, options)
+    if other_settings is None and timed.groups is not None:  # no group is new in a later period
         settings.append(setting("group", None))
         timed = replace(timed, groups=None, group_name="")
-        further = further_settings(timed, options)
-    if further is None:
+        other_settings = further_settings(timed, options)
+    if other_settings is None:
         return None
-    return timed, settings + further
+    return timed, settings + other_settings
 
 
 def _numbers_that_may_be_times(data: Dataset) -> list[tuple[str, np.ndarray]]:
@@ -131,5 +135,7 @@ def _is_on_a_calendar(name: str, values: np.ndarray) -> bool:
     if not names_a_time(name) or names_an_origin(name):
         return False
     calendars = [*CALENDARS, SHORT_YEARS] if name.lower() in ("year", "yr") else CALENDARS
-    # A missing value makes both comparisons false, and `time` would refuse it.
-    return any(least <= values.min() and values.max() <= most for least, most in calendars)
+    earliest = values.min()
+    latest = values.max()
+    # If a value is missing, both are NaN and no calendar fits. `time` would refuse such a column.
+    return any(least <= earliest and latest <= most for least, most in calendars)

@@ -31,7 +31,7 @@ from experiments.probe.view import is_within
 from experiments.store.files import scratch_folder, write_atomically
 from experiments.store.folders import FolderStore
 
-MOST_SHIPPED_BYTES = 2**21  # at a time, so that a large record takes little memory anywhere
+MOST_SHIPPED_BYTES = 2**21  # per shipment, so that a large record takes little memory anywhere
 POLL_SECONDS = 0.1
 
 _hosted: dict[str, "HostedTrial"] = {}  # by their tickets
@@ -70,7 +70,8 @@ def exchange(orders: Mapping[str, Order]) -> dict[str, Reply]:
 
 def _is_worth_logging(entry: logging.LogRecord) -> bool:
     """False for the line that Dask would log at each call of `exchange`."""
-    return entry.args != (exchange.__name__,)
+    is_about_exchange = entry.args == (exchange.__name__,)
+    return not is_about_exchange
 
 
 class _Interrupt(threading.Event):
@@ -99,7 +100,7 @@ class _File(NamedTuple):
 class HostedTrial:
     """`run` is called in the task's thread, and `answer` in another."""
 
-    _order: Order  # the latest
+    _order: Order  # the latest from the client; set by `answer`
 
     def __init__(self, job: AnyJob, scratch: Path, interrupt: _Interrupt) -> None:
         self._job = job
@@ -116,11 +117,11 @@ class HostedTrial:
         copies = _write_copies(self._scratch, sent)
         try:
             if isinstance(self._job, Job):
-                self._run_ours(self._job, copies)
+                self._run_own_experiment(self._job, copies)
             else:
                 self._run_command(self._job, copies)
         finally:
-            self._leave_if_abandoned()
+            self._raise_if_abandoned()
         files = self._finished_files()
         first_shipment = _shipment(files, start=Position())
         if first_shipment.following is None:  # the whole record fits into it
@@ -146,7 +147,10 @@ class HostedTrial:
 
     @property
     def _run_id(self) -> int:
-        """The run's id in the scratch store. A command gets its real id, since it may use that."""
+        """The run's id in the scratch store.
+
+        A user's command may read its id, so it gets the same id as in the client's store.
+        """
         if isinstance(self._job, Job):
             return resident.RUN_ID
         assert self._order.run_id is not None
@@ -158,19 +162,20 @@ class HostedTrial:
 
     def _wait_for(self, event: threading.Event) -> None:
         while not event.wait(POLL_SECONDS):
-            self._leave_if_abandoned()
+            self._raise_if_abandoned()
 
-    def _leave_if_abandoned(self) -> None:
+    def _raise_if_abandoned(self) -> None:
         """Raise TrialCrash if the task is abandoned.
 
-        Then a client that is still there tries again, and takes no interrupted record as final.
+        A client that is still there then retries, instead of keeping an interrupted record.
         """
         if self._interrupt.is_abandoned():
             raise TrialCrash("its Dask worker was closed")
 
-    def _run_ours(self, job: Job, copies: dict[str, str]) -> None:
+    def _run_own_experiment(self, job: Job, copies: dict[str, str]) -> None:
         if copies:
-            job = replace(job, copies={original: Path(copy) for original, copy in copies.items()})
+            copy_paths = {original: Path(copy) for original, copy in copies.items()}
+            job = replace(job, copies=copy_paths)
         resident.run_resident(job, self._store, self._order.has_shared, self._interrupt)
         files = {name: (self._folder / name).read_bytes() for name in FILES_WITH_PATHS}
         for name, content in with_original_paths(files, self._scratch).items():
@@ -184,7 +189,7 @@ class HostedTrial:
 
     def _news(self, order: Order) -> News | None:
         has_shipping_begun = order.received != Position()
-        if order.seen is None or has_shipping_begun:
+        if order.seen is None or has_shipping_begun:  # `seen` is None if no news is wanted
             return None
         news = news_in(self._folder, order.seen)
         if news is None:
@@ -194,14 +199,17 @@ class HostedTrial:
     def _sources_named_in(self, news: News, order: Order) -> dict[str, bytes]:
         if "run.json" not in news.files:
             return {}
-        sources = json.loads(news.files["run.json"])["experiment"]["sources"]
-        places = {stored_as for _, stored_as in sources} - order.has_shared
-        return {place: (self._store.path / place).read_bytes() for place in places}
+        run = json.loads(news.files["run.json"])
+        places = {stored_as for _, stored_as in run["experiment"]["sources"]}
+        new_to_client = places - order.has_shared
+        return {place: (self._store.path / place).read_bytes() for place in new_to_client}
 
     def _finished_files(self) -> list[_File]:
-        """The record's files, with run.json last: a record counts as whole once that has come."""
+        """The record's files, with run.json last: its arrival marks the record as complete."""
         files = []
-        for path in [*self._store.path.glob("_sources/*"), *self._store.path.glob("_resources/*")]:
+        sources = self._store.path.glob("_sources/*")
+        resources = self._store.path.glob("_resources/*")
+        for path in [*sources, *resources]:
             place = path.relative_to(self._store.path).as_posix()
             if place not in self._order.has_shared:
                 files.append(_File(path, place, is_shared=True))
@@ -227,9 +235,9 @@ def _shipment(files: list[_File], start: Position) -> Shipment:
         with open(file.path, "rb") as opened:
             opened.seek(offset)
             content = opened.read(room)
-            is_last = not opened.read(1)
-        pieces.append(Piece(file.place, file.is_shared, offset, content, is_last))
-        if not is_last:
+            is_at_end = opened.read(1) == b""
+        pieces.append(Piece(file.place, file.is_shared, offset, content, is_at_end))
+        if not is_at_end:
             following = Position(n_files=number, n_bytes=offset + len(content))
             return Shipment(pieces, following)
         room -= len(content)

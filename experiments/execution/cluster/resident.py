@@ -24,7 +24,7 @@ from experiments.terminal.statuses import exit_statuses
 
 RUN_ID = 1  # in the scratch store
 POLL_SECONDS = 0.05
-IDLE_SECONDS = 10  # for a search to choose its next trial; after that, the sweep is likely over
+IDLE_SECONDS = 10  # time for a search to choose its next trial; later, the sweep is likely over
 _STDOUT = 1
 
 _idle: dict["_Resident", threading.Timer] = {}  # each with the timer that will end it
@@ -34,7 +34,11 @@ _idle_lock = threading.Lock()
 def run_resident(
     job: Job, store: FolderStore, has_shared: frozenset[str], interrupt: threading.Event
 ) -> None:
-    """Record the job in a scratch store. Its temporary files go in the folder above the store."""
+    """Run the job in a resident, and record it in `store`, a scratch store.
+
+    The job's temporary files go in the folder above the store. `has_shared` holds the store paths
+    of the sources and resources that the client already has.
+    """
     folder = store.path / str(RUN_ID)
     watch = StopWatch(job.timeout, interrupt)
     resident = _take_resident()
@@ -43,29 +47,32 @@ def run_resident(
         resident.send((job, store.path, has_shared))
         stop = resident.follow(folder, watch)
         if not stop:
-            closing.pop_all()  # the job has ended by itself, so the resident can be used again
+            # The job has ended by itself, so cancel the closing and keep the resident for reuse.
+            closing.pop_all()
             _set_aside(resident)
             return
     if not folder.is_dir():
         raise TrialError("it was stopped before it began")
-    if store.read(RUN_ID).run["status"] in ("RUNNING", "INTERRUPTED", "FAILED"):
+    # Being stopped can leave the run with any of these statuses. Record why it was stopped.
+    status = store.read(RUN_ID).run["status"]
+    if status in ("RUNNING", "INTERRUPTED", "FAILED"):
         end_record(store, RUN_ID, stop)
 
 
 class _Resident:
     def __init__(self) -> None:
-        words = [sys.executable, "-P", "-m", __name__]
-        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # the worker's path
+        command = [sys.executable, "-P", "-m", __name__]
+        environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}  # as in the worker
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
         self._tidying = ExitStack()
-        self.tree = self._tidying.enter_context(process_tree(words, environment, **streams))
+        self.tree = self._tidying.enter_context(process_tree(command, environment, **streams))
         # For each job, the resident answers with an error's text, or with None if all went well.
         self._errors: SimpleQueue[str | None] = SimpleQueue()
         threading.Thread(target=self._listen, daemon=True).start()
 
     def send(self, message: object) -> None:
         assert self.tree.process.stdin
-        with suppress(BrokenPipeError):  # `follow` finds that it has died
+        with suppress(BrokenPipeError):  # the resident has died, which `follow` will report
             pickle.dump(message, self.tree.process.stdin)
             self.tree.process.stdin.flush()
 
@@ -79,7 +86,8 @@ class _Resident:
                 return None
             if self.tree.has_ended():
                 raise TrialCrash(crash_cause(self.tree.process.returncode))
-            if not run_folder.is_dir():  # our own imports do not count towards the timeout
+            has_run_begun = run_folder.is_dir()
+            if not has_run_begun:  # the resident's imports do not count towards the timeout
                 watch.restart_clock()
             stop = watch.due()
             if stop:
@@ -126,7 +134,7 @@ def _end_if_idle(resident: _Resident) -> None:
 
 
 class _SparingStore(FolderStore):
-    """Copies no source that the client has, which saves a quarter of a small trial's time."""
+    """Skips the source files that the client has. That saves a quarter of a small trial's time."""
 
     def __init__(self, path: Path, has_shared: frozenset[str]) -> None:
         super().__init__(path)
@@ -145,9 +153,10 @@ class _SparingStore(FolderStore):
 
 
 def _main() -> None:
+    # The original stdout carries only the answers to the worker, so printed text goes nowhere.
     answers = os.fdopen(os.dup(_STDOUT), "wb", buffering=0)
     nowhere = os.open(os.devnull, os.O_WRONLY)
-    os.dup2(nowhere, _STDOUT)  # what a trial prints is in its record
+    os.dup2(nowhere, _STDOUT)  # a trial's output is still kept in its record
     with exit_statuses(), suppress(EOFError):
         while True:
             job, store_path, has_shared = pickle.load(sys.stdin.buffer)

@@ -20,12 +20,14 @@ class SentFiles:
         self._contents: dict[Path, Any] = {}
 
     def of(self, job: AnyJob) -> dict[str, Any]:
-        """The content of each file that the job needs, as a Dask future, by its path."""
+        """Maps each path that the job needs to a Dask future of that file's content."""
         return {path: self._send_once(source) for path, source in _sources(job).items()}
 
     def _send_once(self, path: Path) -> Any:
-        if path not in self._contents or self._contents[path].status == "error":
+        needs_sending = path not in self._contents or self._contents[path].status == "error"
+        if needs_sending:
             # Sent as a task, not by `scatter`, so that the scheduler can redo it if a worker dies.
+            # Dask's warning about a large task is silenced.
             with warnings.catch_warnings(action="ignore", category=UserWarning):
                 self._contents[path] = self._client.submit(bytes, path.read_bytes(), pure=False)
         return self._contents[path]
@@ -41,6 +43,7 @@ def _sources(job: AnyJob) -> dict[str, Path]:
     snapshot = job.layout.copies if job.layout else {}
     paths = [path for path, copy in snapshot.items() if not _looks_secret(path, copy)]
     paths += [str(path) for path in files_among(job.needs)]
+    # Send a file's snapshot copy if it has one, or else the file itself.
     return {path: Path(snapshot.get(path, path)) for path in paths}
 
 
