@@ -1,7 +1,7 @@
-"""The updates that give a program a stored config again.
+"""Finding the config updates that make a program reproduce a stored config.
 
-JSON cannot hold a function, a class, or a number as a key. So the program keeps each value that it
-already gives by itself, and only the values that differ from the stored config are updated.
+A stored config is JSON, which loses functions, classes and numeric keys. So a value is updated only
+where the program's own value differs from the stored one.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ from .plain import plain
 def leaves(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """The config with dotted keys: {"a": {"b": 1}} gives {"a.b": 1}.
 
-    A mapping stays whole unless all its keys are identifiers.
+    A nested dict is flattened only if all its keys are identifiers.
     """
     found: dict[str, Any] = {}
     for key, value in config.items():
@@ -32,15 +32,15 @@ def updates_for(
 ) -> dict[str, Any]:
     """`updates`, plus those `wanted` values that the program would not give by itself.
 
-    `wanted` has dotted keys. `config_given` returns the program's config under some updates.
+    `wanted` has dotted keys. `config_given(updates)` returns the config that the program builds.
     """
     updates = dict(updates)
-    # An update can change the keys that derive from it, so this takes up to a round for each key.
+    # An update can change the keys that derive from it, so allow one round per key.
     for _ in range(len(wanted)):
         config = config_given(updates)
-        given = leaves(plain(config, keeps_infinity=True))
+        current = leaves(plain(config, keeps_infinity=True))
         unset = [key for key in wanted if key not in updates]
-        differing = [key for key in unset if not _is_reproduced(wanted[key], given, key)]
+        differing = [key for key in unset if not _is_reproduced(wanted[key], current, key)]
         if not differing:
             break
         # Set plain values first: from them, the program may derive the right objects by itself.
@@ -58,15 +58,15 @@ def _is_branch(value: Any) -> bool:
 
 
 def _stands_for_an_object(stored: Any) -> bool:
-    """Whether a record has only an object's description here, such as "<function relu>"."""
+    """Whether the stored value is only the description of an object, such as "<function relu>"."""
     return str(stored).startswith("<")
 
 
-def _is_reproduced(stored: Any, given: Mapping[str, Any], key: str) -> bool:
-    """Whether the `given` config has the stored value under this key."""
-    if key not in given:
+def _is_reproduced(stored: Any, current: Mapping[str, Any], key: str) -> bool:
+    """Whether the `current` config has the stored value under this key."""
+    if key not in current:
         return False
-    value = given[key]
+    value = current[key]
     if stored == value and type(stored) is type(value):
         return True
     # Older records have null for infinity.

@@ -26,15 +26,15 @@ _MARKS_OF_TOOLS = (
     ".dist-info",
     f"{os.sep}.git{os.sep}",
 )
-_NO_DIRECTORY = (-1, None)  # what an event gives as `dir_fd` for an ordinary path
+_NO_DIR_FD = (-1, None)  # an event's `dir_fd` when its path is not relative to a descriptor
 # These modules do not follow a link to a folder when they walk a tree.
 _WALKERS = ("os", "pathlib")
-# These list folders in search of modules, and not for the program's data.
+# These modules list folders to find code to import, not to find the program's data.
 _PACKAGE_FINDERS = ("importlib", "_frozen_importlib_external", "pkg_resources", "pkgutil")
 
 
 class FileWatcher:
-    """Reports the files that the program uses, and keeps its writes from the user's originals."""
+    """Reports the files that the program uses, and stops it from changing the user's originals."""
 
     def __init__(self, channel: Channel, view: View) -> None:
         self._channel = channel
@@ -44,7 +44,7 @@ class FileWatcher:
         folders = [*installed, channel.folder, *channel.orders["our_folders"]]
         self._ignored = tuple(folder + os.sep for folder in folders)
         self._reported: set[tuple[str, str]] = set()
-        self._busy = threading.local()  # our own file operations raise events too
+        self._busy = threading.local()  # set during a handler, whose own events are ignored
         self._handlers: dict[str, Callable[..., None]] = {
             "open": self._on_open,
             "exec": self._on_exec,
@@ -102,8 +102,9 @@ class FileWatcher:
         if not name.startswith("<"):  # a name such as <string> is no file
             self._report_file("module", self._path_of(name))
 
-    def _on_import(self, _module: str, compiled_extension: Any, *_others: Any) -> None:
-        self._report_file("read", self._path_of(compiled_extension))
+    def _on_import(self, _module: str, extension_file: Any, *_others: Any) -> None:
+        """Report a compiled extension. For any other module, `extension_file` is None."""
+        self._report_file("read", self._path_of(extension_file))
 
     def _on_listing(self, name: Any) -> None:
         folder = self._path_of("." if name is None else name)
@@ -117,11 +118,11 @@ class FileWatcher:
         if package not in _PACKAGE_FINDERS:
             self._report("listed", folder)
 
-    def _on_mkdir(self, name: Any, _mode: int, directory: Any = None) -> None:
-        self._prepare_new_entry(self._path_of(name, directory))
+    def _on_mkdir(self, name: Any, _mode: int, dir_fd: Any = None) -> None:
+        self._prepare_new_entry(self._path_of(name, dir_fd))
 
-    def _on_removal(self, name: Any, directory: Any = None) -> None:
-        self._prepare_removal(self._path_of(name, directory))
+    def _on_removal(self, name: Any, dir_fd: Any = None) -> None:
+        self._prepare_removal(self._path_of(name, dir_fd))
 
     def _prepare_new_entry(self, path: str | None) -> None:
         if path and self._is_in_view(path) and not os.path.exists(path):
@@ -130,11 +131,12 @@ class FileWatcher:
     def _prepare_removal(self, path: str | None) -> None:
         if path and self._is_in_view(path):
             self._view.own_parents(path)
-            if not os.path.islink(self._view.original(path)):
+            is_users_link = os.path.islink(self._view.original(path))
+            if not is_users_link:
                 self._view.own_folder(path)  # the program expects a folder, not a link
 
-    def _on_rename(self, source: Any, target: Any, *directories: Any) -> None:
-        if any(directory not in _NO_DIRECTORY for directory in directories):
+    def _on_rename(self, source: Any, target: Any, *dir_fds: Any) -> None:
+        if any(dir_fd not in _NO_DIR_FD for dir_fd in dir_fds):
             return
         old_path = self._path_of(source)
         new_path = self._path_of(target)
@@ -145,9 +147,9 @@ class FileWatcher:
             self._view.own_tree(old_path)
         self._report("wrote", new_path)
 
-    def _on_link(self, _source: Any, link: Any, *directories: Any) -> None:
-        link_directory = directories[-1]  # `os.link` gives the source's directory before it
-        self._prepare_new_entry(self._path_of(link, link_directory))
+    def _on_link(self, _source: Any, link: Any, *dir_fds: Any) -> None:
+        link_dir_fd = dir_fds[-1]  # `os.link` gives the source's first, then the link's
+        self._prepare_new_entry(self._path_of(link, link_dir_fd))
 
     def _on_change(self, name: Any, *_details: Any) -> None:
         path = self._path_of(name)
@@ -155,13 +157,14 @@ class FileWatcher:
             self._view.own_target(path)
 
     def _on_database(self, name: Any) -> None:
-        """SQLite opens its file from C, and may write to it."""
+        """Treat the file as read and changed, since SQLite opens it without an "open" event."""
         self._report_file("read", self._path_of(name))
         self._on_change(name)
 
     def _own_subfolders(self, folder: str) -> None:
         """Replace our links to the folder's subfolders, so that a walk of the tree enters them."""
-        if os.path.realpath(folder) != folder or not os.path.isdir(folder):
+        is_reached_through_link = os.path.realpath(folder) != folder
+        if is_reached_through_link or not os.path.isdir(folder):
             return
         for name in os.listdir(folder):
             path = os.path.join(folder, name)
@@ -169,12 +172,12 @@ class FileWatcher:
             if os.path.isdir(path) and not is_users_link and not belongs_to_a_tool(path):
                 self._view.own_folder(path)
 
-    def _path_of(self, name: Any, directory: Any = None) -> str | None:
+    def _path_of(self, name: Any, dir_fd: Any = None) -> str | None:
         """The absolute path that an event names.
 
         None for a file descriptor, a name relative to a descriptor, or a path that is ignored.
         """
-        if directory not in _NO_DIRECTORY or not isinstance(name, (str, bytes, os.PathLike)):
+        if dir_fd not in _NO_DIR_FD or not isinstance(name, (str, bytes, os.PathLike)):
             return None
         try:
             path = os.path.abspath(os.fsdecode(name))

@@ -24,13 +24,16 @@ RETRY_SECONDS = 0.1
 
 
 def record_run(experiment: Any, run: Any, channel: Channel, has_file_option: bool) -> None:
-    """Replace the run's observers by a single observer, which reports to the runner."""
+    """Replace the run's observers by a single observer, which reports to the runner.
+
+    `has_file_option` says whether the program was given Sacred's `--file_storage` option.
+    """
     file_observers = [each for each in run.observers if isinstance(each, FileStorageObserver)]
     # The program may have kept its own observer, to ask it for the run's folder.
     for replaced in file_observers:
         replaced.dir = channel.orders["run_folder"]
     run_id = channel.orders["run_id"]
-    # The program may count on the type of id that its own observer would give.
+    # Sacred's file storage gives ids as strings, and the program may count on that.
     has_file_storage = bool(file_observers) or has_file_option
     run._id = str(run_id) if has_file_storage else run_id
     observer = RunnersObserver(run, channel)
@@ -92,12 +95,12 @@ class RunnersObserver(FileStorageObserver):
         meta_info: Any,
         _id: Any,
     ) -> Any:
-        def whole_path(name: str) -> str:
+        def absolute_path(name: str) -> str:
             return os.path.normpath(os.path.join(ex_info["base_dir"], name))
 
         experiment = dict(ex_info)
-        experiment["sources"] = [whole_path(name) for name, _ in ex_info["sources"]]
-        experiment["mainfile"] = whole_path(ex_info["mainfile"]) if ex_info["mainfile"] else None
+        experiment["sources"] = [absolute_path(name) for name, _ in ex_info["sources"]]
+        experiment["mainfile"] = absolute_path(ex_info["mainfile"]) if ex_info["mainfile"] else None
         # These fields can hold a password, and they only repeat the config and the command.
         left_out = ("options", "config_updates")
         meta = {key: meta_info[key] for key in meta_info if key not in left_out}
@@ -116,7 +119,7 @@ class RunnersObserver(FileStorageObserver):
         return _id
 
     def heartbeat_event(self, info: Any, captured_out: str, beat_time: Any, result: Any) -> None:
-        # The program may change `info` while it is read. The next heartbeat makes up for that.
+        # The program may change `info` while it is read. If so, the next heartbeat sends it.
         with suppress(OSError, RuntimeError):
             self._send_info()
         self._channel.send("beat", result=plain(result))
@@ -132,12 +135,12 @@ class RunnersObserver(FileStorageObserver):
     ) -> None:
         """Copy the file into the run's folder at once, since the program may change it next."""
         name = artifact_file_name(str(name))
-        kept = os.path.join(self.dir, name)
+        destination = os.path.join(self.dir, name)
         partial = os.path.join(self.dir, f".{threading.get_ident()}.partial")
         try:
-            if os.path.realpath(filename) != os.path.realpath(kept):
+            if os.path.realpath(filename) != os.path.realpath(destination):
                 shutil.copyfile(filename, partial)
-                os.replace(partial, kept)
+                os.replace(partial, destination)
         except OSError as error:
             with suppress(OSError):
                 os.unlink(partial)
@@ -162,7 +165,7 @@ class RunnersObserver(FileStorageObserver):
         except OSError as error:
             self._channel.send("lost", cause=f"info.json: {error.strerror}")
         if self._filter_output:
-            with suppress(Exception):  # then the output is kept as it is
+            with suppress(Exception):  # if this fails, the output stays unfiltered
                 self._send_filtered_output()
         is_sent = self._channel.send(
             "ended",

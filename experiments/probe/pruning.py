@@ -1,8 +1,8 @@
 """Ending a run at the point where its curve falls behind.
 
 The rule comes with the job, as plain data: a list of "bars", the values that the curve must reach.
-So the verdict waits for no other process, and is the same however fast the run logs. Our own
-experiments use this module too.
+The run can therefore judge itself without asking another process, and the verdict does not depend
+on how fast it logs. Our own experiments use this module too.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ PRUNED = "PRUNED"  # the status of a run that was ended in this way
 
 
 class Bar(TypedDict):
-    """The `value` that a curve must have reached, once it has `n_points` and has come to `step`."""
+    """A curve must have reached `value` by the time that it has `n_points` and is at `step`."""
 
     n_points: int
     step: float | None  # None if the steps are not numbers
@@ -27,14 +27,14 @@ class Bar(TypedDict):
 class Rule(TypedDict):
     curve: str
     lower_is_better: bool
-    bars: list[Bar]  # in the order of their points
+    bars: list[Bar]  # by increasing `n_points`
 
 
 class Pruned(SystemExit, KeyboardInterrupt):
     """Ends a run that has fallen behind.
 
-    It is a KeyboardInterrupt, so that Sacred records the run with `STATUS`. It is a SystemExit, so
-    that Python prints no traceback.
+    It is a KeyboardInterrupt, so that Sacred takes the run's status from `STATUS`. It is also a
+    SystemExit, so that Python prints no traceback.
     """
 
     STATUS = PRUNED
@@ -49,24 +49,24 @@ class Judge:
         self.best_loss = math.inf  # the best finite value, signed so that lower is better
         self._rule = rule
         self._sign = 1 if rule["lower_is_better"] else -1
-        self._n_bars_met = 0
+        self._n_bars_checked = 0
 
     def note(self, step: Any, value: Any) -> None:
         self.n_points += 1
         if _is_number(value):
             self.best_loss = min(self.best_loss, self._sign * value)
         bars = self._rule["bars"]
-        while not self.cause and self._n_bars_met < len(bars):
-            bar = bars[self._n_bars_met]
-            if not self._has_come_to(bar, step):
+        while not self.cause and self._n_bars_checked < len(bars):
+            bar = bars[self._n_bars_checked]
+            if not self._is_due(bar, step):
                 return
             loss_at_bar = self._sign * bar["value"]
             if self.best_loss > loss_at_bar:
                 self.cause = self._why_pruned(bar, step)
-            self._n_bars_met += 1
+            self._n_bars_checked += 1
 
-    def _has_come_to(self, bar: Bar, step: Any) -> bool:
-        """Whether the curve has both the bar's number of points and its step.
+    def _is_due(self, bar: Bar, step: Any) -> bool:
+        """Whether the curve is long enough to be judged by this bar, in both points and steps.
 
         By points alone, a trial that logs more often would be judged too early. By steps alone,
         a trial with more steps in an epoch would be judged too early.
@@ -87,7 +87,10 @@ class Judge:
 
 
 def prune_by(rule: Rule, run: Any, on_pruned: Callable[[str], Any]) -> None:
-    """Have the run's `log_scalar` raise `Pruned`. Before that, `on_pruned` is given the cause."""
+    """Make the run's `log_scalar` raise `Pruned` when the curve misses a bar.
+
+    `on_pruned` is called once with the cause, before the first `Pruned` is raised.
+    """
     logger = run._metrics
     logger._logged_metrics = _JudgedQueue(logger._logged_metrics, rule, on_pruned)
 
@@ -104,7 +107,7 @@ class _JudgedQueue:
 
     def put(self, point: Any) -> None:
         judge = self._judge
-        is_already_pruned = bool(judge.cause)  # the program has caught `Pruned` and gone on
+        is_already_pruned = bool(judge.cause)  # true if the program caught `Pruned` and went on
         if not is_already_pruned:
             self._queue.put(point)
             is_recorded = os.getpid() == self._process_id  # a forked child's points are lost

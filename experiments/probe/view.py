@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Iterable
 
 # A folder that holds one of these is an environment or a run store, and no part of the project.
-_MARKS_OF_OTHER_FOLDERS = ("pyvenv.cfg", "conda-meta", "_highest_id", "_sources")
+_MARKS_OF_TOOL_FOLDERS = ("pyvenv.cfg", "conda-meta", "_highest_id", "_sources")
 
 
 def is_within(path: str, folder: str) -> bool:
@@ -30,7 +30,7 @@ def belongs_to_a_tool(folder: str) -> bool:
     name = os.path.basename(folder)
     if name.startswith(".") or name in ("__pycache__", "node_modules"):
         return True
-    return any(os.path.exists(os.path.join(folder, mark)) for mark in _MARKS_OF_OTHER_FOLDERS)
+    return any(os.path.exists(os.path.join(folder, mark)) for mark in _MARKS_OF_TOOL_FOLDERS)
 
 
 class View:
@@ -51,7 +51,9 @@ class View:
             return path
         drive, _ = os.path.splitdrive(self.project)
         without_root = path[len(self.root) :]
-        return drive + (without_root or os.sep)
+        if not without_root:
+            return drive + os.sep
+        return drive + without_root
 
     def redirected(self, text: str) -> str:
         """The path in the view, if the text is the absolute path of a file that the view holds.
@@ -69,7 +71,10 @@ class View:
         return text
 
     def link_target(self, original: str) -> str:
-        """Where the view's link for a path leads. A link within the project stays in the view."""
+        """The target for the view's link to `original`, which is usually `original` itself.
+
+        If `original` is a user's link into the project, the target is that file in the view.
+        """
         if os.path.islink(original) and is_within(os.path.realpath(original), self.project):
             return self.inside(os.path.realpath(original))
         return original
@@ -83,23 +88,26 @@ class View:
             self.own_folder(folder)
 
     def own_folder(self, folder: str) -> None:
-        """Replace our link to a folder by a real folder of links to what it holds."""
+        """Replace our link to a folder by a real folder, with a link to each of its entries."""
         if not self.is_our_link(folder) or not os.path.isdir(folder):
             return
         original = self.original(folder)
-        new = tempfile.mkdtemp(dir=os.path.dirname(folder))
+        replacement = tempfile.mkdtemp(dir=os.path.dirname(folder))
         for name in os.listdir(original):
             target = self.link_target(os.path.join(original, name))
-            os.symlink(target, os.path.join(new, name))
-        shutil.copymode(original, new)
+            os.symlink(target, os.path.join(replacement, name))
+        shutil.copymode(original, replacement)
         try:
             os.unlink(folder)
-            os.rename(new, folder)
+            os.rename(replacement, folder)
         except OSError:  # another of the trial's processes was quicker
-            shutil.rmtree(new)
+            shutil.rmtree(replacement)
 
     def own_file(self, path: str, keeps_content: bool = True) -> None:
-        """Replace our link to a file by a copy, so that writing cannot reach the original."""
+        """Replace our link to a file by a copy, so that writing cannot reach the original.
+
+        If `keeps_content` is false, the link is only removed.
+        """
         self.own_parents(path)
         if not self.is_our_link(path) or not os.path.isfile(path):
             return
@@ -120,7 +128,8 @@ class View:
 
         Under another name, a link would not be recognised as ours.
         """
-        if os.path.islink(self.original(path)):
+        is_users_link = os.path.islink(self.original(path))
+        if is_users_link:
             return
         self.own_file(path)
         self.own_folder(path)
@@ -129,5 +138,5 @@ class View:
                 self.own_tree(os.path.join(path, name))
 
     def is_our_link(self, path: str) -> bool:
-        """Whether the path is a link that we made, to its own original."""
+        """Whether the path is a link that we made from the view to the same path on the disk."""
         return os.path.islink(path) and os.readlink(path) == self.original(path)

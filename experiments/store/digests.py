@@ -1,4 +1,4 @@
-"""Digests of files and folders. A file is streamed, and hashed once while it stays the same."""
+"""Digests of files and folders. A file's digest is cached until the file changes."""
 
 import functools
 import glob
@@ -13,7 +13,7 @@ from experiments.store.files import md5_of
 
 # A folder above this size is digested from its files' sizes and times, not from their contents.
 MOST_HASHED_BYTES = 2**31
-MOST_REMEMBERED = 100_000  # digests in the cache
+MOST_CACHED_DIGESTS = 100_000
 
 _hashing = threading.Lock()  # so that parallel trials do not all hash the same large file
 
@@ -61,7 +61,8 @@ def files_in(folder: Path) -> Iterator[Path]:
             continue
         seen.add(real_parent)
         subfolders[:] = sorted(filter(_is_visible, subfolders))  # os.walk enters only these
-        paths = [Path(parent, name) for name in sorted(filter(_is_visible, names))]
+        visible_names = sorted(filter(_is_visible, names))
+        paths = [Path(parent, name) for name in visible_names]
         yield from (path for path in paths if path.is_file())
 
 
@@ -112,8 +113,9 @@ def _digest_of_file(path: str | Path) -> str:
         return _hash(os.path.realpath(path), version)
 
 
-@functools.lru_cache(MOST_REMEMBERED)
+@functools.lru_cache(MOST_CACHED_DIGESTS)
 def _hash(path: str, _version: tuple[int, ...]) -> str:
     """The file's MD5. `_version` is only a key of the cache, so a changed file is read again."""
     with open(path, "rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+        md5 = hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False))
+    return md5.hexdigest()

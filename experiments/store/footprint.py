@@ -37,7 +37,7 @@ class Footprint:
     declared_inputs: list[str] = field(default_factory=list)
     # The environment variables whose values are paths that lead to inputs.
     input_variables: dict[str, str] = field(default_factory=dict)
-    # For each pattern that was listed, such as `FOLDER/*.csv`, a digest of the matching names.
+    # A digest of the names that the run saw in a folder, by a pattern such as `FOLDER/*.csv`.
     listings: dict[str, str] = field(default_factory=dict)
     # For each input that another run wrote, that run's id.
     made_by: dict[str, int | str] = field(default_factory=dict)
@@ -47,7 +47,7 @@ class Footprint:
     # The files in its working folder. These are kept with the run.
     written: list[str] = field(default_factory=list)
     folders_made: list[str] = field(default_factory=list)
-    # The files that went straight to their real paths, where other runs may write too.
+    # The files that it wrote at their real paths, not in a copy. Other runs may write there too.
     written_in_place: list[str] = field(default_factory=list)
     # The names of the files, other than artifacts, that it wrote into its folder in the store.
     written_in_run_folder: list[str] = field(default_factory=list)

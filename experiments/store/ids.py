@@ -1,4 +1,4 @@
-"""Runs' ids. A run in a nested store has its path for an id, such as `qmix/3m/1`.
+"""Run ids. In a store nested within another, a run's id is its path, such as `qmix/3m/1`.
 
 That run's "nest" is the path of its store, `qmix/3m/`.
 """
@@ -29,7 +29,7 @@ def nested_id(nest: str, own_id: RunId) -> RunId:
 
 
 def by_nest(run_ids: Iterable[RunId]) -> dict[str, list[RunId]]:
-    """The ids of each nested store, by its path."""
+    """The run ids, grouped by the path of their nested store."""
     groups: dict[str, list[RunId]] = {}
     for run_id in run_ids:
         groups.setdefault(nest_of(run_id), []).append(run_id)

@@ -1,4 +1,4 @@
-"""predictions.npz: what the models said of each row that they were not trained on."""
+"""predictions.npz: the models' predictions for the rows that they were not trained on."""
 
 import io
 import json
@@ -16,7 +16,7 @@ _IN_HEADER = ("labels", "positive", "are_probabilities")  # the other fields are
 class Predictions(NamedTuple):
     """Held-out predictions. Each array has an entry for each time that a row was tested.
 
-    In classification, `actual`, `predicted` and `positive` hold positions in `labels`.
+    In classification, `actual`, `predicted` and `positive` hold indices into `labels`.
     """
 
     labels: list[Any] | None
@@ -26,7 +26,7 @@ class Predictions(NamedTuple):
     predicted: np.ndarray
     probabilities: np.ndarray  # (n, n_classes); (n, 0) in regression
     group: np.ndarray  # empty without groups
-    positive: int = 1
+    positive: int = 1  # the positive class
     are_probabilities: bool = True  # False if `probabilities` holds scores that only rank the rows
     weight: np.ndarray | None = None
     spread: np.ndarray | None = None  # for a forest, the standard deviation over its trees
@@ -34,7 +34,7 @@ class Predictions(NamedTuple):
     @property
     def n_classes(self) -> int:
         """The number of classes, which is 0 in regression."""
-        return len(self.labels or ())
+        return len(self.labels) if self.labels else 0
 
     @property
     def row_weights(self) -> np.ndarray:
@@ -75,7 +75,7 @@ class Predictions(NamedTuple):
     @classmethod
     def _from_bytes(cls, content: bytes) -> Self | None:
         with np.load(io.BytesIO(content), allow_pickle=False) as file:
-            if "header" not in file:  # a script's own file of this name
+            if "header" not in file:  # a user's script wrote its own file with this name
                 return None
             fields = {name: _widened(file[name]) for name in cls._fields if name in file}
             header = json.loads(file["header"].tobytes())
@@ -96,7 +96,8 @@ class Predictions(NamedTuple):
             raise ValueError("the probabilities do not fit the rows and classes")
 
     def _check_values(self) -> None:
-        if self.weight is not None and not (self.weight > 0).all():
+        are_weights_valid = self.weight is None or (self.weight > 0).all()
+        if not are_weights_valid:
             raise ValueError("a weight is not positive")
         if self.n_classes:
             classes = np.concatenate([self.actual, self.predicted, [self.positive]])

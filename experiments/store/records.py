@@ -82,7 +82,7 @@ class Record(RunScores):
         self.last_seen = self.ended or _time(self.run.get("heartbeat")) or self.started
 
     def _refuse_newer_format(self) -> None:
-        is_ours = "uid" in self.meta  # in stock Sacred's records, any `format` is the script's own
+        is_ours = "uid" in self.meta  # in any other record, `format` is not our version number
         version = self.meta.get("format")
         if is_ours and isinstance(version, int) and version > FORMAT:
             raise DamagedRecord(f"run {self.id} is in format {version}; upgrade to read it")
@@ -112,7 +112,7 @@ class Record(RunScores):
         return []
 
     def refuse_if_incomplete(self) -> None:
-        """Raise if a file is damaged, since a check would miss all the values in that file."""
+        """Raise if a file is damaged, since checking the run would then skip that file's values."""
         names = " and ".join(self.damaged_files())
         if names:
             cause = f"its {names} cannot be read, so nothing can be checked against it"
@@ -126,6 +126,7 @@ class Record(RunScores):
         if self.meta.get("uid"):
             return self.meta["uid"]
         # Stock Sacred records no uid, so one is made from the run's start, host and config.
+        # A queued run has no start time, so its `meta` stands in.
         when = self.run.get("start_time") or self.meta
         origin = json.dumps([when, self.run.get("host"), self.name, self.config], sort_keys=True)
         return hashlib.sha256(origin.encode()).hexdigest()[:_UID_LENGTH]
@@ -199,7 +200,8 @@ class Record(RunScores):
         A user's script gives None, even if it has such a name.
         """
         name = self.meta.get("experiment")
-        if "uid" in self.meta and self.mainfile == f"experiments/{name}.py":
+        is_ours = "uid" in self.meta  # stock Sacred records no uid
+        if is_ours and self.mainfile == f"experiments/{name}.py":
             return name
         return None
 
@@ -225,11 +227,11 @@ class Record(RunScores):
 
     @property
     def inputs(self) -> dict[str, str]:
-        """The MD5 of each file that its config names, by path."""
+        """The MD5 of each file that is named in the run's config, by path."""
         return as_mapping(self.meta.get("inputs"))
 
     def digest_of_file(self, name: Any) -> str | None:
-        """The recorded MD5 of the file that a config value, such as "table.csv", names; or None."""
+        """The recorded MD5 of a file, or None. `name` is a config value, such as "table.csv"."""
         if not isinstance(name, str):
             return None
         table_digests = as_mapping(self.meta.get("tables"))
@@ -291,19 +293,19 @@ class Store(ABC):
         """Every run that can be read, and a line about each that cannot."""
         records = []
         problems = []
-        descriptions: dict[str, dict[str, Any]] = {}
+        latest_by_name: dict[str, dict[str, Any]] = {}
         for run_id in self.ids():
             try:
                 record = self.read(run_id)
             except DamagedRecord as error:
                 problems.append(str(error))
                 continue
-            _share_description(record, descriptions)
+            _share_experiment_dict(record, latest_by_name)
             records.append(record)
         return records, problems
 
 
-def _share_description(record: Record, latest_by_name: dict[str, dict[str, Any]]) -> None:
+def _share_experiment_dict(record: Record, latest_by_name: dict[str, dict[str, Any]]) -> None:
     """Let runs of the same code share one `run["experiment"]`, with its sources and packages.
 
     That dict is most of a record: keeping 10,000 copies takes longer than reading them.
@@ -317,7 +319,10 @@ def _share_description(record: Record, latest_by_name: dict[str, dict[str, Any]]
 
 
 def digest_in(stored_as: str) -> str:
-    """The MD5 in the name of a stored source or resource. MongoDB has the MD5 alone."""
+    """The MD5 in the name of a stored source or resource, such as `train_<MD5>.py`.
+
+    In a record from MongoDB, the name is only the MD5.
+    """
     return PurePath(stored_as).stem[-_MD5_LENGTH:]
 
 

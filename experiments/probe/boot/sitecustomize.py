@@ -1,4 +1,7 @@
-"""Python imports this as it starts, because the runner puts this folder first on its path."""
+"""Starts the probe.
+
+Python imports this module at startup, because the runner puts this folder first on `sys.path`.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,8 @@ import os
 import sys
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
-_PACKAGE = "_experiments_probe"  # the project may have a package called `experiments` too
+# The probe is imported under this name, since the user may have an `experiments` package too.
+_PACKAGE = "_experiments_probe"
 
 
 def _run_the_next_sitecustomize() -> None:
@@ -20,6 +24,7 @@ def _run_the_next_sitecustomize() -> None:
         if error.name != "sitecustomize":
             raise
     finally:
+        # The import that is running this file expects a module under this name when it ends.
         sys.modules.setdefault("sitecustomize", ours)
 
 

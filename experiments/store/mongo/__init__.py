@@ -1,1 +1,1 @@
-"""MongoDB as a copy of the run folders, which can always be completed from them."""
+"""Copying the run folders to MongoDB. An incomplete copy can always be completed later."""

@@ -28,20 +28,20 @@ MOST_NAMED_RUNS = 10  # if more are left uncopied, the warning advises pushing t
 
 class _Request(NamedTuple):
     run_id: RunId
-    is_last_try: bool
+    is_last_try: bool  # true once `Mirror.finish` has been called
 
 
 class Mirror(monitoring.CommandListener):
     """Copies runs as they are requested.
 
-    It is also pymongo's command listener. Each command that succeeds counts as progress, which
-    tells a slow database from a database that has stopped.
+    It is also pymongo's command listener. Each command that succeeds counts as progress, so a
+    slow database is not mistaken for one that has stopped.
     """
 
     def __init__(self, address: Address, store: FolderStore) -> None:
         self.address = address
         self.store = store
-        self._changed = threading.Condition()
+        self._condition = threading.Condition()
         self._waiting: dict[RunId, None] = {}  # a queue that holds each run once
         self._behind: set[RunId] = set()  # the runs whose copy is not known to be up to date
         self._withdrawn_uids: dict[RunId, str] = {}
@@ -56,10 +56,11 @@ class Mirror(monitoring.CommandListener):
     def request(self, run_id: RunId, new_points: Metrics | None = None) -> None:
         """Have a run copied soon.
 
-        A run that is live in this process always passes `new_points`, even if that is empty. It
-        passes each point once, and its metrics are then never read back from the folder.
+        For a run that is live in this process, always pass `new_points`: the points logged since
+        the last request, even if there are none. Its metrics are built from these points, and are
+        never read from its folder.
         """
-        with self._changed:
+        with self._condition:
             if new_points is not None:
                 self._new_points.setdefault(run_id, []).append(new_points)
             has_started = self._thread.ident is not None
@@ -67,7 +68,7 @@ class Mirror(monitoring.CommandListener):
                 self._thread.start()
             self._waiting[run_id] = None
             self._behind.add(run_id)
-            self._changed.notify()
+            self._condition.notify()
 
     def withdraw(self, run_id: RunId, uid: str) -> None:
         """Remove the copy of a run whose folder is gone."""
@@ -76,9 +77,9 @@ class Mirror(monitoring.CommandListener):
 
     def finish(self) -> None:
         """Wait for the remaining copies while they make progress. Warn once if any is missing."""
-        with self._changed:
+        with self._condition:
             self._is_finishing = True
-            self._changed.notify()
+            self._condition.notify()
         self._last_progress = time.monotonic()
         while self._behind and self._is_making_progress():
             self._thread.join(POLL_SECONDS)
@@ -116,7 +117,7 @@ class Mirror(monitoring.CommandListener):
             except Exception as error:  # no error loses the run, which is safe in its folder
                 self._cause = cause_of(error)
                 if is_last_try and isinstance(error, ConnectionFailure):
-                    break
+                    break  # the remaining runs would fail to connect too
             else:
                 self._note_copied(run_id)
         if copier is not None:
@@ -125,8 +126,8 @@ class Mirror(monitoring.CommandListener):
     def _requests(self) -> Iterator[_Request]:
         """Yields requests as they come, until `finish` is called and the queue is empty."""
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._waiting or self._is_finishing)
+            with self._condition:
+                self._condition.wait_for(lambda: self._waiting or self._is_finishing)
                 if not self._waiting:
                     return
                 oldest = next(iter(self._waiting))
@@ -135,9 +136,9 @@ class Mirror(monitoring.CommandListener):
             yield request
 
     def _note_copied(self, run_id: RunId) -> None:
-        with self._changed:
-            has_changed_since = run_id in self._waiting
-            if not has_changed_since:
+        with self._condition:
+            is_requested_again = run_id in self._waiting
+            if not is_requested_again:
                 self._behind.discard(run_id)
 
     def _copy(self, copier: FolderCopier, run_id: RunId) -> None:
