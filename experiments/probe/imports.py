@@ -9,8 +9,9 @@ import sys
 from types import ModuleType
 from typing import Any, Callable
 
-_PACKAGE_FOLDERS = ("site-packages", "dist-packages")  # a folder with such a name is a "site"
-_COPIES_IN_SETUPTOOLS = os.path.join("setuptools", "_vendor")  # pkg_resources puts it on the path
+_SITE_NAMES = ("site-packages", "dist-packages")  # a folder with such a name is a "site"
+# Setuptools keeps copies of other packages in this folder, which pkg_resources puts on sys.path.
+_COPIES_IN_SETUPTOOLS = os.path.join("setuptools", "_vendor")
 
 
 class ImportHook:
@@ -33,7 +34,7 @@ class ImportHook:
             sys.meta_path.insert(0, self)
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        """Find the module as Python would, and wrap its loader so that our calls are made."""
+        """Find the module as Python would, and wrap its loader to call `before` and `after`."""
         if name != self._name:
             return None
         for finder in sys.meta_path:
@@ -61,7 +62,7 @@ class ImportHook:
 
 @functools.lru_cache(maxsize=None)
 def pip_targets() -> list[str]:
-    """The folders of `pip install --target` that were on the path at the first call."""
+    """The folders of `pip install --target` that were on sys.path when this was first called."""
     folders = [os.path.abspath(entry) for entry in sys.path]
     return [folder for folder in folders if _is_a_pip_target(folder)]
 
@@ -99,7 +100,7 @@ def _is_a_pip_target(folder: str) -> bool:
 
 
 def _is_a_site(folder: str) -> bool:
-    return os.path.basename(folder) in _PACKAGE_FOLDERS
+    return os.path.basename(folder) in _SITE_NAMES
 
 
 def _folder_holding(module: Any) -> str | None:
@@ -107,8 +108,8 @@ def _folder_holding(module: Any) -> str | None:
     if not issubclass(type(module), ModuleType):
         return None
     attributes = object.__getattribute__(module, "__dict__")  # `getattr` would load a lazy module
-    package_folders = list(attributes.get("__path__") or [])
-    place = package_folders[0] if package_folders else attributes.get("__file__")
+    submodule_folders = list(attributes.get("__path__") or [])  # only a package has these
+    place = submodule_folders[0] if submodule_folders else attributes.get("__file__")
     if not isinstance(place, str):
         return None
     return os.path.dirname(os.path.abspath(place))

@@ -32,7 +32,7 @@ def plain(value: Any, keeps_infinity: bool = False) -> Any:
     if isinstance(value, (list, tuple, range)):
         return [plain(item, keeps_infinity) for item in value]
     if isinstance(value, Mapping):
-        # Take the items at once: the experiment may add more while a heartbeat saves them.
+        # Copy the items first: the experiment may add more while a heartbeat is saving them.
         items = list(value.items())
         return {str(key): plain(item, keeps_infinity) for key, item in items}
     if isinstance(value, datetime):
@@ -41,12 +41,12 @@ def plain(value: Any, keeps_infinity: bool = False) -> Any:
 
 
 def _simpler(value: Any) -> Any:
-    """An object as built-in containers where it has such a form, and otherwise as text."""
+    """The object converted to built-in types if possible, and otherwise to text."""
     # pandas' types are known by their names, so that pandas need not be imported.
     type_names = {base.__name__ for base in type(value).__mro__}
     is_instance = not isinstance(value, type)
     if "DataFrame" in type_names and hasattr(value, "iloc"):
-        return value.to_dict("split")
+        return value.to_dict(orient="split")
     if "Series" in type_names and hasattr(value, "iloc") and value.index.is_unique:
         return value.to_dict()
     if isinstance(value, (set, frozenset)):
@@ -55,7 +55,7 @@ def _simpler(value: Any) -> Any:
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if is_instance and hasattr(value, "tolist"):
         return value.tolist()
-    if "NAType" in type_names:
+    if "NAType" in type_names:  # pandas' missing value
         return None
     return _MEMORY_ADDRESS.sub("", str(value))
 

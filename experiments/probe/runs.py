@@ -1,7 +1,8 @@
 """Stepping in where the program makes its Sacred run.
 
 The "runner" is the process that started the program. Its "orders" say whether to make a trial's
-run, or only to answer its questions about configs.
+run, or only to answer the runner's questions about configs. A trial's "view" is its private mirror
+of the project's folder, made of copies and of links to the original files.
 """
 
 from __future__ import annotations
@@ -27,7 +28,7 @@ from .view import View
 
 POLL_SECONDS = 0.001  # between looks for the runner's next question
 
-# The trial's one record is the runner's, so these options are turned off.
+# Only the runner records a trial, so Sacred's own options for recording are turned off.
 _OBSERVING_OPTIONS = ("--mongo_db", "--sql", "--s3", "--tiny_db", "--id", "--queue")
 
 
@@ -63,9 +64,9 @@ class RunTaker:
         self._channel = channel
         self._orders = channel.orders
         self._view = view
-        # A subclass's `_create_run` may call Sacred's. Only the outer call takes the run.
+        # A subclass's `_create_run` may call Sacred's. We step in only at the outer call.
         self._is_creating = False
-        # A seed that Sacred would refuse, with its stand-ins. See `_accept_any_seed`.
+        # A seed that Sacred would refuse, and the numbers to use instead. See `_accept_any_seed`.
         self._odd_seed: dict[str, Any] | None = None
 
     def install(self) -> None:
@@ -74,6 +75,7 @@ class RunTaker:
                 self._wrap(subclass)
 
         self._wrap(sacred.Experiment)
+        # Subclasses that the program defines later may override `_create_run`.
         sacred.Experiment.__init_subclass__ = classmethod(wrap_subclass)
         self._look_up_git_in_the_original()
         self._accept_any_seed()
@@ -107,9 +109,10 @@ class RunTaker:
     def _take(self, experiment: Any, request: Request, create: CreateRun) -> Any:
         """The trial's run, with its values and our observer.
 
-        If the command has made a run already, this process exits instead.
+        If any of the trial's processes has made a run already, this process exits instead.
         """
-        if not self._channel.claim():
+        is_first_run = self._channel.claim()
+        if not is_first_run:
             self._channel.send("another run")
             raise SystemExit(0)
         orders = self._orders
@@ -144,8 +147,8 @@ class RunTaker:
             return _config_if_any(experiment, request.with_values(updates, names), create)
 
         wanted = self._redirected(recorded["config"])
-        seed = {"seed": wanted["seed"]} if "seed" in wanted else {}
-        needed_updates = updates_for(wanted, seed, config_given)
+        seed_update = {"seed": wanted["seed"]} if "seed" in wanted else {}
+        needed_updates = updates_for(wanted, seed_update, config_given)
         return request.with_values(needed_updates, names)
 
     def _answer_questions(self, experiment: Any, request: Request, create: CreateRun) -> NoReturn:
@@ -189,9 +192,9 @@ class RunTaker:
         return self._view.redirected(value) if isinstance(value, str) else value
 
     def _look_up_git_in_the_original(self) -> None:
-        """Have Sacred ask git about the original files, since git takes a view's links for changes.
+        """Have Sacred ask git about the original files: git would report a view's links as changes.
 
-        If git is missing or the repository has no commit, Sacred would crash. We record no commit.
+        If git is missing or the repository has no commit, record no commit rather than crash.
         """
         look_up = sacred.dependencies.get_commit_if_possible
         by_folder: dict[str, Any] = {}
@@ -212,9 +215,10 @@ class RunTaker:
         sacred.dependencies.get_commit_if_possible = get_commit_if_possible
 
     def _accept_any_seed(self) -> None:
-        """Swap a seed that Sacred would refuse, such as text, for the runner's stand-ins.
+        """Swap a seed that Sacred would refuse, such as text, for a stand-in number.
 
-        The "own" stand-in seeds Sacred's own generator, and "global" the others, such as NumPy's.
+        `_odd_seed` holds the refused seed under "seed", the stand-in for Sacred's own generator
+        under "own", and the stand-in for global generators, such as NumPy's, under "global".
         """
 
         def with_stand_in(use_seed: Callable[[Any], Any], purpose: str) -> Callable[[Any], Any]:
@@ -230,7 +234,7 @@ class RunTaker:
 
 
 def _merged(own: dict[str, Any], updates: dict[str, Any]) -> dict[str, Any]:
-    """`own` with the updates after it. Nested mappings are merged, as Sacred merges them."""
+    """`own` with the updates applied and the updated keys last. Nested mappings are merged too."""
     merged = {key: value for key, value in own.items() if key not in updates}
     for key, value in updates.items():
         are_mappings = isinstance(value, dict) and isinstance(own.get(key), dict)
@@ -239,7 +243,7 @@ def _merged(own: dict[str, Any], updates: dict[str, Any]) -> dict[str, Any]:
 
 
 def _only_prints(experiment: Any, request: Request) -> bool:
-    """Whether the request is for a command such as `print_config`, which is no run."""
+    """Whether the request is for a command such as `print_config`, which is not a real run."""
     command = dict(experiment.gather_commands()).get(request.command_name)
     return getattr(command, "unobserved", False)
 
@@ -250,11 +254,11 @@ def _config_if_any(experiment: Any, request: Request, create: CreateRun) -> Any:
     A config hook may fail for lack of some update, so the request is also tried with no hooks.
     """
     hooks: list[Any] = experiment.config_hooks
-    quiet = request.with_options({"--print-config": False})
+    without_printing = request.with_options({"--print-config": False})
     for hooks_to_try in (hooks, []):  # first with its hooks, then with none
         experiment.config_hooks = hooks_to_try
         try:
-            return create(quiet).config
+            return create(without_printing).config
         except Exception:
             continue
         finally:
@@ -263,7 +267,7 @@ def _config_if_any(experiment: Any, request: Request, create: CreateRun) -> Any:
 
 
 def _copied(value: Any) -> Any:
-    """A copy of nested mappings, whose other values may be objects that cannot be copied."""
+    """A copy of the dicts at every level. Other values are shared, since some cannot be copied."""
     if not isinstance(value, dict):
         return value
     copied = copy.copy(value)

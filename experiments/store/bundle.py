@@ -28,12 +28,13 @@ MANIFEST = "_bundle.json"
 REQUIREMENTS = "requirements.txt"
 README = "README.md"
 REQUIRED_FILES = (REQUIREMENTS, README)
-# A small zip file can unpack to enough to fill a disk.
+# Limits on unpacking, since even a small zip file can expand until the disk is full.
 MOST_BYTES = 8 * 2**30
 MOST_FILES = 500_000
 
 _FILES_BESIDE_RUN_JSON = ("config.json", "info.json", "metrics.json", JOURNAL, "cout.txt")
-# Such as numpy==2.1.0. Other lines stay out of requirements.txt: pip would obey an option or a URL.
+# A pinned version, such as numpy==2.1.0. Only such lines go into requirements.txt, since pip would
+# obey an option or a URL there.
 _PIN = re.compile(r"\w[\w.-]*==\d[\w.!+]*")
 _BYTES_PER_CHUNK = 2**20
 
@@ -78,7 +79,7 @@ class Packing:
 
     record: FolderRecord
     sources: dict[str, Path]  # by their names in the record
-    # Data and modules that the record has no copy of, by the path at which the run looks for each.
+    # Data files and modules that are not in the record. Each key is the path that the run opens.
     files: dict[str, Path]
     artifacts: list[str]
 
@@ -112,11 +113,11 @@ class _Writer:
 
     def add_run(self, packing: Packing) -> None:
         record = packing.record
-        places = dict(record.sources)
+        places_of_sources = dict(record.sources)
         nest = nest_of(record.id)
         for name, file in packing.sources.items():
-            places[name] = self._add_source(nest, name, file)
-        self.add_text(f"{record.id}/run.json", _run_json_to_share(packing, places))
+            places_of_sources[name] = self._add_source(nest, name, file)
+        self.add_text(f"{record.id}/run.json", _run_json_to_share(packing, places_of_sources))
         for name in [*_FILES_BESIDE_RUN_JSON, *packing.artifacts]:
             if (record.folder / name).exists():
                 self._add_file(f"{record.id}/{name}", record.artifact_path(name))
@@ -126,8 +127,8 @@ class _Writer:
         self._copies[str(record.id)] = copies
 
     def add_manifest(self) -> None:
-        _, with_own_digest = _manifest_texts(self._digests, self._copies)
-        self._archive.writestr(MANIFEST, with_own_digest)
+        _, text_with_own_digest = _manifest_texts(self._digests, self._copies)
+        self._archive.writestr(MANIFEST, text_with_own_digest)
 
     def _add_source(self, nest: str, name: str, file: Path) -> str:
         """Add a source file, and return its place in the run's store: `_sources/train_MD5.py`.
@@ -224,6 +225,7 @@ def _read_bundle(path: Path, scratch: Path) -> Bundle:
         raise InputError(f"{path} is a bundle in format {manifest['format']}; upgrade to read it")
     digests = manifest["digests"]
     copies = manifest["copies"]
+    # An unedited manifest has exactly the text that an export writes for these contents.
     intact_texts = _manifest_texts(digests, copies)
     is_intact = text in intact_texts
     bundle = Bundle(FolderStore(folder), digests, copies, is_intact)
@@ -243,7 +245,7 @@ def _unpack(path: Path, folder: Path) -> None:
             raise InputError(f"{path} holds more than {limit}, the limit")
         for member in members:
             if _leads_outside(member):
-                raise InputError(f"{path} is refused: its {member.filename} leads outside it")
+                raise InputError(f"{path} is refused: {member.filename} leads outside the bundle")
         archive.extractall(folder)
 
 

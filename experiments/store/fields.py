@@ -27,7 +27,7 @@ class Folds:
 
     count: int
     sha256: str
-    # Test rows divided by training rows. If it is absent, take 1 / (k - 1) for k folds.
+    # Test rows divided by training rows. If it is None, assume 1 / (count - 1).
     test_to_train: float | None = None
     # A digest of the row numbers and the target. It does not depend on the features.
     target_sha256: str | None = None
@@ -74,7 +74,8 @@ class SweepTrial:
     basis: dict | None = None  # digests of its config, data, sources and versions
     metric: str | None = None  # what the sweep ranks by, if not the result
     is_study: bool = False
-    scale: str | dict | None = None  # what a study says of its tasks' scale
+    # From a study's --scale: whether its tasks' scores share a scale, or how to normalise them.
+    scale: str | dict | None = None
 
     @property
     def score(self) -> Score | None:
@@ -84,8 +85,8 @@ class SweepTrial:
 def read_field(kind: type[Field], value: Any) -> Field | None:
     """An instance of the dataclass `kind`, made from a stored dict.
 
-    Returns None if the value does not fit `kind`, as when a script keeps its own data under that
-    name.
+    Returns None if the value does not fit `kind`, as when a script has stored its own data under
+    the key that we use.
     """
     if not isinstance(value, dict):
         return None

@@ -1,4 +1,4 @@
-"""Writing files that are whole or absent, and JSON that is strict and plain."""
+"""Writing files atomically, so that none is seen half written, and writing strict JSON."""
 
 import functools
 import hashlib
@@ -49,7 +49,7 @@ def copy_atomically(source: str | Path, path: Path) -> None:
 def write_from(path: Path, offset: int, content: bytes) -> None:
     """Write `content` at byte `offset` of the file, and drop all that stood from there on.
 
-    So a second attempt to append overwrites what a failed attempt has left.
+    Unlike a plain append, this is safe to retry: it overwrites what a failed attempt has left.
     """
     with _errors_naming(path), open(path, "ab") as file:
         file.truncate(offset)
@@ -58,7 +58,7 @@ def write_from(path: Path, offset: int, content: bytes) -> None:
 
 @contextmanager
 def _errors_naming(path: Path) -> Iterator[None]:
-    """Make any OSError name `path`.
+    """Re-raise any OSError with `path` as its file name.
 
     A full disk's error names no file, and other errors name the temporary `.partial` file.
     """
@@ -90,18 +90,19 @@ def persistently(
 def scratch_folder(parent: Path | None = None, label: str | None = None) -> Iterator[Path]:
     """A new folder in `parent`, or among the temporary files, that is removed afterwards.
 
-    Its name holds the machine and the process, so that a killed process's folder can be removed.
-    The name ends with `label`, if one is given, so that other code can find the folder.
+    Its name identifies the machine and the process, so that if the process is killed, a later one
+    can remove the folder. The name ends with `label`, if one is given, so that other code can find
+    the folder.
     """
-    temporary_files = Path(tempfile.gettempdir())
-    parent = parent or temporary_files
-    machine = md5_of(platform.node().encode())[:6]
-    prefix = f".experiments-{machine}-"
+    system_temp_folder = Path(tempfile.gettempdir())
+    parent = parent or system_temp_folder
+    hostname_digest = md5_of(platform.node().encode())
+    prefix = f".experiments-{hostname_digest[:6]}-"
     _remove_abandoned(parent, prefix)
     label = label or uuid.uuid4().hex[:8]
     folder = parent / f"{prefix}{os.getpid()}-{label}"
     # A scratch folder in a store may become a run's folder, which others may need to read.
-    mode = 0o700 if parent == temporary_files else 0o777
+    mode = 0o700 if parent == system_temp_folder else 0o777
     try:
         folder.mkdir(mode)
         yield folder

@@ -49,7 +49,7 @@ METRICS = "metrics.json"
 _MD5 = re.compile("[0-9a-f]{32}")
 # Stock Sacred writes NaN and Infinity without quotes. NaN is read as None.
 _DECODER = json.JSONDecoder(parse_constant=lambda word: None if word == "NaN" else float(word))
-_copying = threading.Lock()  # so that parallel trials do not all copy the same large file
+_copy_lock = threading.Lock()  # so that parallel trials do not all copy the same large file
 
 
 class _DamagedFile(Exception):
@@ -205,7 +205,7 @@ class FolderStore(Store):
                     raise InputError(f"run {wanted} exists in {self}; choose another --id")
                 run_id += 1
         self._last_added = run_id
-        # A failure here does no harm: the run is stored, and `delete` also retires ids.
+        # Retiring an id keeps it from being reused. If that fails here, `delete` does it later.
         with suppress(OSError):
             self._retire_ids_up_to(run_id)
         return run_id
@@ -220,7 +220,8 @@ class FolderStore(Store):
         """
 
         def add_all() -> int:
-            for name in shared.keys() - self._shared_files:
+            not_yet_stored = shared.keys() - self._shared_files
+            for name in not_yet_stored:
                 folder = "_sources" if name.startswith("_sources") else "_resources"
                 self.keep_file(f"{folder}/{Path(name).name}", shared[name])
             if into is None:
@@ -234,6 +235,7 @@ class FolderStore(Store):
 
     def delete(self, *run_ids: RunId) -> None:
         """Remove the runs, and keep any later run from taking their ids."""
+        # A `nest` is a nested store's path, such as "qmix/3m/", or "" for this store.
         for nest, ids_in_nest in by_nest(run_ids).items():
             own_store = FolderStore(self.path / nest)
             names = [str(run_id).removeprefix(nest) for run_id in ids_in_nest]
@@ -241,7 +243,7 @@ class FolderStore(Store):
             own_store.discard(*names)
 
     def discard(self, *run_ids: RunId) -> None:
-        """Remove runs that are not nested. Unlike `delete`, this lets plain Sacred reuse an id."""
+        """Remove runs directly in this store. Unlike `delete`, it lets plain Sacred reuse an id."""
         self._retire_ids_up_to(self._highest_id())
         with scratch_folder(self.path) as scratch:
             doomed = scratch / "run"
@@ -282,10 +284,10 @@ class FolderStore(Store):
         self._shared_files.add(stored_as)
 
     def keep_copy(self, folder: str, name: str, file: str | Path, md5: str) -> str:
-        """Copy the file into the store's `folder`, unless it is there. Returns its `stored_as`."""
+        """Copy the file into the store's `folder`, if it is not there. Returns its `stored_as`."""
         stored_as = f"{folder}/{stored_name(name, md5)}"
         path = self.path / stored_as
-        with _copying:
+        with _copy_lock:
             if not path.exists():
                 path.parent.mkdir(exist_ok=True)
                 copy_atomically(file, path)
@@ -298,7 +300,8 @@ class FolderStore(Store):
         if "run.json" in files:  # written last, since it tells readers that the rest is final
             names.append("run.json")
         for name in names:
-            if ".." in Path(name).parts or Path(name).is_absolute():
+            may_lead_outside = ".." in Path(name).parts or Path(name).is_absolute()
+            if may_lead_outside:
                 continue
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             write_atomically(folder / name, files[name])
@@ -365,7 +368,7 @@ def _is_a_metric(value: Any) -> bool:
 
 
 def _read_json(store: Path, run_id: RunId, name: str, required: bool = True) -> dict[str, Any]:
-    path = f"{store}/{run_id}/{name}"  # as text, which is quicker than a Path over 10,000 runs
+    path = f"{store}/{run_id}/{name}"  # a str, since building a Path for every run is slow
     try:
         with open(path, "rb", buffering=0) as file:  # a buffer costs system calls
             text = file.read().decode("utf-8-sig")

@@ -16,7 +16,7 @@ def is_alive(process: Process) -> bool:
         found = psutil.Process(process.pid)
         if found.status() == psutil.STATUS_ZOMBIE:
             return False
-        # The system reuses ids. A process that started later than the run's is not the run's.
+        # The system reuses process ids, so a later start time means a different process.
         return found.create_time() < process.started + CLOCK_SLACK_SECONDS
     except psutil.Error:
         return False

@@ -1,8 +1,8 @@
 """Keeping a plain Sacred script from taking a deleted run's id.
 
 Sacred's FileStorageObserver numbers a new run after the highest folder whose name is all digits. So
-when run 7 is deleted, we leave a "marker": a folder named `07`. Sacred counts that as 7, while no
-release of ours reads it as a run.
+when run 7 is deleted, we leave a "marker": a folder named `07`. Sacred counts that as 7, but
+every version of this project ignores it because of the leading zero.
 """
 
 import os
@@ -12,7 +12,7 @@ from pathlib import Path
 
 from experiments.store.ids import is_number
 
-# The note also keeps the folder in git, which drops an empty one.
+# A note inside the marker explains it, and keeps git from dropping it as an empty folder.
 _NOTE = "deleted.txt"
 _NOTE_TEXT = "This is no run. It keeps Sacred from using the ids of deleted runs again.\n"
 
@@ -32,6 +32,6 @@ def keep_ids_from_sacred(store: Path, doomed: Collection[str]) -> None:
         is_a_run = is_number(name)  # False for a name with a leading zero
         is_an_earlier_marker = not is_a_run and name != marker.name
         if is_an_earlier_marker:
-            with suppress(OSError):  # a user's own folder lacks the note, and stays
+            with suppress(OSError):  # a user's own folder has no note, so unlink fails and it stays
                 (store / name / _NOTE).unlink()
                 (store / name).rmdir()

@@ -21,7 +21,7 @@ def _import(script: str) -> types.ModuleType:
     return module
 
 
-def _has_a_command(value: Any) -> bool:
+def _is_runnable_experiment(value: Any) -> bool:
     from sacred import Experiment
 
     if not isinstance(value, Experiment):
@@ -34,9 +34,10 @@ def main(script: str) -> None:
     sys.argv[:] = [script]
     sys.path[0] = os.path.dirname(script)
     module = _import(script)
-    experiments = {value for value in vars(module).values() if _has_a_command(value)}
-    if _has_a_command(getattr(module, "ex", None)):  # an experiment named `ex` wins over any others
-        experiments = {module.ex}
+    script_globals = vars(module).values()
+    experiments = {value for value in script_globals if _is_runnable_experiment(value)}
+    if _is_runnable_experiment(getattr(module, "ex", None)):
+        experiments = {module.ex}  # an experiment named `ex` wins over any others
     if len(experiments) != 1:
         sys.exit(f"it makes {len(experiments)} experiments with a command; name one `ex`")
     experiments.pop().run()

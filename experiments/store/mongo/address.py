@@ -22,7 +22,7 @@ _CLIENT_OPTIONS: dict[str, Any] = {
     "serverMonitoringMode": "poll",  # a polling client asks again soon after an error
 }
 
-# sacred, or sacred.mine
+# A database and an optional collection, such as `sacred` or `sacred.mine`.
 _NAMES = r"""
     (?P<database> [^\s/\\."$:@?!]{1,63} )
     ( \. (?P<collection> [^\s/$:@?!]+ ) )?
@@ -30,7 +30,7 @@ _NAMES = r"""
 # What Sacred allows after the names, as in sacred.mine:7!5
 _SACRED_ENDING = r"""
     (?(collection) ( : (?P<overwrite> \d+ ) )? )  # an id to overwrite, only after a collection
-    ( ! (-?\d+)? )?  # a priority among observers; ignored, since the folder always comes first
+    ( ! (-?\d+)? )?  # a priority among observers; ignored, since our run folder always comes first
 """
 # mongodb://me:secret@host:27017/sacred?authSource=admin
 _URL_FORM = re.compile(
@@ -89,7 +89,7 @@ class Address:
         parts = _parts(self.url)
         options = [parts["options"]] if "options" in parts else []
         if _defaults_to_admin_login(self.url):
-            # Once the URL names a database, MongoDB would look for the user's account there.
+            # Without this, MongoDB would look for the user's account in the database that we add.
             options.append("authSource=admin")
         server = parts["scheme"] + parts.get("login", "") + parts["hosts"]
         query = "&".join(options)
@@ -134,7 +134,7 @@ def parse_address(text: str, from_environment: bool = False) -> Address:
 
 def cause_of(error: BaseException) -> str:
     """The gist of one of pymongo's long messages."""
-    gist = _START_OF_DETAILS.split(str(error))[0]
+    gist, *_ = _START_OF_DETAILS.split(str(error))
     return gist or type(error).__name__
 
 
@@ -162,7 +162,7 @@ def _pymongo_refuses(url: str) -> bool:
     from pymongo import errors, uri_parser
 
     if url.startswith("mongodb+srv://"):
-        return False  # parsing it would wait for DNS, so it is read on connecting
+        return False  # parsing it would wait for DNS, so it is checked only on connecting
     try:
         uri_parser.parse_uri(url)
     except (errors.PyMongoError, ValueError, OSError):
@@ -179,7 +179,7 @@ def _defaults_to_admin_login(url: str) -> bool:
     if not parsed["username"] or parsed["database"] or "authsource" in options:
         return False
     mechanism = options.get("authmechanism", "DEFAULT")
-    return mechanism.startswith(("SCRAM", "DEFAULT"))  # other mechanisms use outside accounts
+    return mechanism.startswith(("SCRAM", "DEFAULT"))  # the others use accounts outside MongoDB
 
 
 def _without_password(text: str, login: str) -> str:

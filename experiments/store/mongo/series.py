@@ -32,11 +32,12 @@ class Series:
         n_new = min(len(points[part]) for part in PARTS)
         while self.n_logged + n_new > MOST_POINTS * self._stride:
             self._thin_by_half()
-        n_to_skip = -self.n_logged % self._stride  # up to the next multiple of the stride
+        # This is the distance from `n_logged` up to the next multiple of the stride (0 if at one).
+        n_to_skip = -self.n_logged % self._stride
         for part in PARTS:
             new_values = points[part][:n_new]
-            self._kept[part] += _stored(part, new_values[n_to_skip :: self._stride])
-            self._last[part] = _stored(part, new_values[-1:])
+            self._kept[part] += _in_mongo_form(part, new_values[n_to_skip :: self._stride])
+            self._last[part] = _in_mongo_form(part, new_values[-1:])
         self.n_logged += n_new
 
     def _thin_by_half(self) -> None:
@@ -81,7 +82,7 @@ class Series:
     def _replace(self, collection: Any, document: dict[str, Any], is_final: bool) -> None:
         query = {"_id": document["_id"]}
         if not is_final:
-            # Another process may have copied a later state of the run. That must not be undone.
+            # Another process may have written a later state of this metric. Do not overwrite it.
             query |= self._not_ahead_of_us()
         # If the stored document is ahead of ours, the upsert clashes with its id and does nothing.
         with suppress(DuplicateKeyError):
@@ -90,14 +91,14 @@ class Series:
     def _not_ahead_of_us(self) -> dict[str, Any]:
         """A query for a document with no point later than ours, and at most as many points."""
         latest = max(self._last["timestamps"], default=datetime.min)
-        step_after_our_last = f"steps.{self.n_logged}"  # MongoDB's way to index an array
+        step_after_our_last = f"steps.{self.n_logged}"  # MongoDB's spelling of steps[n_logged]
         return {
             "timestamps": {"$not": {"$gt": latest}},
             step_after_our_last: {"$exists": False},
         }
 
 
-def _stored(part: str, values: list[Any]) -> list[Any]:
+def _in_mongo_form(part: str, values: list[Any]) -> list[Any]:
     """The steps, values or timestamps, as MongoDB holds them."""
     if part == "timestamps":
         return [value if isinstance(value, datetime) else time_of(value) for value in values]
