@@ -1,7 +1,7 @@
 """Which runs the user means. Every command that takes ids or filters asks here.
 
-A word counts as ids if it is a run's id, `last`, or several of these joined by commas. Any other
-word is a filter. The selection is the runs that the ids name, plus the runs that pass all the
+A word on the command line names runs if it is a run's id, `last`, or several of these joined by
+commas. Any other word is a filter. The selection is the named runs, plus the runs that pass all the
 filters.
 """
 
@@ -40,7 +40,7 @@ class Selection:
         return [record.id for record in self.runs] + self.damaged
 
     def without_failed_matches(self) -> Self:
-        """A copy in which the filters match only completed runs. Those named by id all stay."""
+        """A copy that keeps only the completed runs of `matched`. Runs named by id all stay."""
         completed = [record for record in self.matched if not record.failure]
         return replace(self, matched=completed)
 
@@ -116,16 +116,17 @@ class Selector:
         if text not in self._ids:
             all_ids = list(self._ids.values())
             ids_by_nest = by_nest(all_ids)
-            ids_in_same_store = ids_by_nest.get(nest_of(text), all_ids)
-            highest = ids_in_same_store[-1]
+            comparable_ids = ids_by_nest.get(nest_of(text), all_ids)
+            highest = comparable_ids[-1]
             raise InputError(f"there is no run {text} in {self.store}; the last is {highest}")
         return self._ids[text]
 
     def _last_id(self) -> RunId:
         """The latest run's id. A run of `reproduce` counts only if there is no other."""
         ids_by_nest = by_nest(self._ids.values())
-        # In a single store the highest id is the last run, even if that run is damaged. Several
-        # stores are compared by start time, and a damaged run's start time cannot be read.
+        # A store may hold nested stores ("nests"), which each number their own runs. With one nest,
+        # the highest id is the last run, even if that run is damaged. With several, their last runs
+        # are compared by start time, which cannot be read from a damaged run.
         skips_damaged = len(ids_by_nest) > 1
         last_runs = []
         for run_ids in ids_by_nest.values():
@@ -133,9 +134,8 @@ class Selector:
                 last_runs.append(record)
         if not last_runs:
             raise InputError(f"every run in {self.store} is damaged")
-        ordinary_runs = [run for run in last_runs if not run.is_aside]
+        ordinary_runs = [run for run in last_runs if not run.is_aside]  # not made by `reproduce`
         candidates = ordinary_runs if ordinary_runs else last_runs
-        # Each nested store numbers its own runs, so only their start times can be compared.
         latest = max(candidates, key=lambda run: run.started or _NEVER_STARTED)
         return latest.id
 
@@ -144,7 +144,7 @@ class Selector:
 
         A run of `reproduce` counts only if there is no other.
         """
-        last_aside = None
+        last_reproduction = None
         for run_id in reversed(run_ids):
             try:
                 record = self.store.read(run_id)
@@ -155,9 +155,9 @@ class Selector:
                 continue
             if not record.is_aside:
                 return record
-            if last_aside is None:
-                last_aside = record
-        return last_aside
+            if last_reproduction is None:
+                last_reproduction = record
+        return last_reproduction
 
     @cached_property
     def _candidates(self) -> list[Record]:

@@ -28,7 +28,7 @@ from experiments.terminal.streams import warn
 from experiments.views.cautions import runs_label
 from mlcore.errors import InputError
 
-MIRROR_SECONDS = 10.0  # between a running trial's copies to MongoDB; Sacred's heartbeat interval
+MIRROR_SECONDS = 10.0  # how often a running trial is copied to MongoDB, as by Sacred's heartbeat
 
 
 @dataclass
@@ -39,7 +39,7 @@ class Driver:
     """
 
     sweep: SweepTrial  # what its trials have in common
-    size: int
+    size: int  # the number of trials planned
     store: FolderStore
     workers: Workers
     on_run: Callable[[RunId], None]  # called when a run ends, and now and then while it runs
@@ -47,7 +47,7 @@ class Driver:
     limits: Limits = Limits()
 
     def __post_init__(self) -> None:
-        self._asked_for: dict[str, Outcome] = {}  # in the order asked for
+        self._asked_for: dict[str, Outcome] = {}  # by key, for every trial given to `run`, in order
         self._why_run = Counter[WhyRun]()
         self._skipped: set[str] = set()
         self._is_score_known = False
@@ -70,7 +70,7 @@ class Driver:
             with lock, self._watch:
                 self._stored = StoredTrials(self.store, self.sweep.score, self.limits)
                 yield
-                self._forget_deleted()
+                self._mark_deleted_runs()
                 self._write_list()
                 self.submitted.finish()
         except Timeout:
@@ -80,7 +80,8 @@ class Driver:
         """Each trial's outcome, from the store or from running it now."""
         found = dict(self._asked_for)
         missing: dict[str, Trial] = {}
-        self.submitted.find([trial for trial in trials if trial.key not in found])
+        new_trials = [trial for trial in trials if trial.key not in found]
+        self.submitted.find(new_trials)
         for trial in trials:
             if trial.key in found or trial.key in missing:
                 continue
@@ -93,18 +94,17 @@ class Driver:
                 found[trial.key] = outcome_or_reason
                 self._watch.add(trial.key, replace(outcome_or_reason, parameters=trial.parameters))
         self._refuse_unknown_score(found.values())
-        if missing:  # an earlier list of the sweep's trials would hide the new ones
+        if missing:
+            # A list of trials that this sweep saved earlier would hide the new trials.
             list_path(self.store, self.sweep.id).unlink(missing_ok=True)
         found |= self._run_now(missing)
 
         for trial in trials:
-            # A reused trial may have been swept over other keys.
+            # A reused run may come from a sweep that varied other parameters.
             outcome = replace(found[trial.key], parameters=trial.parameters)
             self._asked_for.setdefault(trial.key, outcome)
-        outcomes_by_key = dict(zip(self._asked_for, self.account.outcomes, strict=True))
-        return [
-            replace(outcomes_by_key[trial.key], parameters=trial.parameters) for trial in trials
-        ]
+        scored_by_key = dict(zip(self._asked_for, self.account.outcomes, strict=True))
+        return [replace(scored_by_key[trial.key], parameters=trial.parameters) for trial in trials]
 
     def skip(self, trials: Iterable[Trial]) -> None:
         """Account for trials that will not be run, because their setting is pruned."""
@@ -112,7 +112,7 @@ class Driver:
         self._watch.n_skipped = len(self._skipped)
 
     def _refuse_unknown_score(self, outcomes: Iterable[Outcome]) -> None:
-        """Raise InputError if trials have completed, and none so far has had the sweep's score."""
+        """Raise InputError if every trial that has completed so far lacks the sweep's score."""
         completed = [outcome for outcome in outcomes if not outcome.failure]
         if self._is_score_known or not completed:
             return
@@ -155,8 +155,8 @@ class Driver:
         on_slurm = [key for key in trials if self.limits.slurm or key in self.submitted]
         slurm_jobs = {key: self._job(trials[key]) for key in on_slurm}
         yield from self.submitted.run(trials, slurm_jobs, tick)
-        jobs = ((key, self._job(trial)) for key, trial in trials.items() if key not in slurm_jobs)
-        yield from run_jobs(jobs, self.store, self.workers, tick, on_interrupted=self.on_run)
+        local_jobs = ((key, self._job(trials[key])) for key in trials if key not in slurm_jobs)
+        yield from run_jobs(local_jobs, self.store, self.workers, tick, on_interrupted=self.on_run)
 
     def _mirror_now_and_then(self, running_ids: list[int]) -> None:
         if running_ids and time.monotonic() >= self._next_mirroring:
@@ -164,7 +164,7 @@ class Driver:
             for run_id in running_ids:
                 self.on_run(run_id)
 
-    def _forget_deleted(self) -> None:
+    def _mark_deleted_runs(self) -> None:
         present = set(self.store.ids())
         deleted = [key for key, outcome in self._asked_for.items() if outcome.run_id not in present]
         if deleted:
@@ -174,16 +174,17 @@ class Driver:
             # Keep the trial, with no result, or its setting would be ranked on fewer seeds.
             self._asked_for[key] = self._asked_for[key].as_deleted()
 
-    def _as_trial(self, key: str, parameters: dict[str, Any]) -> SweepTrial:
+    def _sweep_entry(self, key: str, parameters: dict[str, Any]) -> SweepTrial:
         return replace(self.sweep, trial=key, parameters=parameters)
 
     def _job(self, trial: Trial) -> AnyJob:
-        in_sweep = replace(self._as_trial(trial.key, trial.parameters), basis=trial.basis)
-        job = trial.job(meta={"sweep": vars(in_sweep)})
+        entry = self._sweep_entry(trial.key, trial.parameters)
+        entry_with_basis = replace(entry, basis=trial.basis)
+        job = trial.job(meta={"sweep": vars(entry_with_basis)})
         return self.limits.applied_to(job)
 
     def _write_list(self) -> None:
         trials = {}
         for key, outcome in self._asked_for.items():
-            trials[outcome.run_id] = self._as_trial(key, outcome.parameters)
+            trials[outcome.run_id] = self._sweep_entry(key, outcome.parameters)
         write_list(self.store, self.sweep.id, trials)

@@ -1,4 +1,4 @@
-"""What may end a sweep's trials early, and what that means for a later sweep."""
+"""The limits under which a sweep's trials run, and whether a failed trial gets another try."""
 
 from dataclasses import dataclass, replace
 
@@ -13,9 +13,9 @@ from experiments.store.records import Record
 @dataclass(frozen=True)
 class Limits:
     timeout: float | None = None  # in seconds, for each trial
-    isolates: bool = False  # even our own experiments get a process for each trial
+    isolates: bool = False  # whether even an installed experiment gets a process for each trial
     retries_failed: bool = False
-    slurm: SlurmOptions | None = None  # if the trials are SLURM's jobs
+    slurm: SlurmOptions | None = None  # None unless the trials are submitted to SLURM
 
     def applied_to(self, job: AnyJob) -> AnyJob:
         if self.timeout is not None:

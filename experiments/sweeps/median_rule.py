@@ -16,8 +16,9 @@ from experiments.store.lenient import as_number
 from experiments.store.records import Record
 
 FEWEST_CURVES = 5  # a point gets a bar only if at least this many curves have reached it
-FIRST_JUDGED_POINT = 2  # the first is often logged before any training
-WARM_UP_SHARE = 0.05  # of a typical curve's points; so early, a long curve shows mostly noise
+FIRST_JUDGED_POINT = 2  # counted from 1; point 1 is often logged before any training
+# The start of a long curve is mostly noise, so this share of a typical curve is not judged.
+WARM_UP_SHARE = 0.05
 
 
 class Points(NamedTuple):
@@ -40,7 +41,7 @@ def bars_from(completed: Sequence[Points]) -> list[Bar]:
     typical_length = statistics.median(lengths)
     fewest_warm_up = FIRST_JUDGED_POINT - 1
     n_warm_up = max(fewest_warm_up, int(WARM_UP_SHARE * typical_length))
-    n_points = lengths[-FEWEST_CURVES]  # the furthest that enough curves have reached
+    n_points = lengths[-FEWEST_CURVES]  # the greatest length that FEWEST_CURVES curves reach
     steps = _medians([points.steps for points in completed], n_points)
     values = _medians([points.values for points in completed], n_points)
     return [
@@ -82,7 +83,7 @@ def curve_and_direction_of(rule: Rule) -> dict[str, str | bool]:
 
 
 def is_still_pruned(record: Record, rule: Rule | None) -> bool:
-    """Whether a stored pruned trial was judged as it would be now, and would be pruned again."""
+    """Whether `rule` has the curve and direction that pruned this run, and prunes it again."""
     if rule is None or record.meta.get("pruning") != curve_and_direction_of(rule):
         return False
     return replayed(rule, record).cause is not None

@@ -23,7 +23,8 @@ class StoredTrials:
         self._score = score
         self._limits = limits
         self._by_key: dict[str, list[RunId]] = defaultdict(list)  # oldest first
-        # A trial's basis holds the digests of its config, code and so on. Its key is their digest.
+        # A trial's basis holds digests of its config, code and so on.
+        # The trial's key is the digest of the whole basis.
         self._latest_bases: dict[str, dict[str, str]] = {}  # by the digest of their config
         for run_id in store.ids():
             with suppress(DamagedRecord):
@@ -31,19 +32,19 @@ class StoredTrials:
 
     def look_up(self, trial: Trial) -> Outcome | WhyRun:
         """The latest outcome for which nothing has changed, or else why the trial must be run."""
-        changes_since_latest: list[str] = []
+        changed_since_latest_run: list[str] = []
         was_pruned = False
         for run_id in reversed(self._by_key.get(trial.key, [])):
             try:
                 record = self._store.read(run_id)
-            except DamagedRecord:  # it has been deleted since
+            except DamagedRecord:  # the run was deleted after `_add` saw it
                 continue
             if record.status in _UNFINISHED:  # a SLURM task has changed the status since `_add`
                 continue
             changed = changed_since(record, trial)
             if changed:
-                if not changes_since_latest:
-                    changes_since_latest = changed
+                if not changed_since_latest_run:
+                    changed_since_latest_run = changed
             elif record.is_pruned:
                 if is_still_pruned(record, trial.pruning):
                     return Outcome.of(record, self._score)
@@ -54,7 +55,9 @@ class StoredTrials:
                 return Outcome.of(record, self._score)
         if was_pruned:
             return WhyRun(was_pruned=True)
-        changed = changes_since_latest or self._changed_in_basis(trial)
+        if changed_since_latest_run:
+            return WhyRun(changed=tuple(changed_since_latest_run))
+        changed = self._changed_in_basis(trial)
         return WhyRun(changed=tuple(changed)) if changed else NEW
 
     def _add(self, record: Record) -> None:
@@ -76,5 +79,6 @@ def changed_since(record: Record, trial: Trial) -> list[str]:
     """What has changed since the stored run of this trial, such as "data"; empty if nothing."""
     if damaged_files := record.damaged_files():
         return [f"stored {name}" for name in damaged_files]
-    has_files_beyond_basis = bool(record.resources or record.footprint)
-    return trial.subject.changed_since(record) if has_files_beyond_basis else []
+    # The key does not cover the files that the run was seen to open while it ran.
+    has_opened_files = bool(record.resources or record.footprint)
+    return trial.subject.changed_since(record) if has_opened_files else []

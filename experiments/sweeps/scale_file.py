@@ -1,4 +1,7 @@
-"""What a study's `scale` says: a word, or a file with the bounds that normalise each task."""
+"""Reading a study's `scale`, which says how the scores of its tasks compare.
+
+It is SAME, DIFFERENT, or a CSV file with the two scores that become 0 and 1 for each task.
+"""
 
 import csv
 import math
@@ -33,23 +36,23 @@ def _read_bounds(path: Path) -> dict[str, list[float]]:
     except (OSError, UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"cannot read {path}: {error}") from None
     bounds = {}
-    for number, row in enumerate(rows, start=1):
-        numbers = _two_numbers(row[1:])
-        is_header = number == 1 and numbers is None
+    for line_number, row in enumerate(rows, start=1):
+        scores = _two_numbers(row[1:])  # the first cell is the task
+        is_header = line_number == 1 and scores is None
         if is_header or not row:
             continue
-        where = f"{path}, line {number}"
-        if numbers is None:
+        where = f"{path}, line {line_number}"
+        if scores is None:
             raise InputError(
                 f"{where}: give a task, the score that becomes 0, and the score that becomes 1"
             )
-        low, high = numbers
+        low, high = scores
         task = row[0].strip()
         if low == high:
             raise InputError(f"{where}: the two scores of {task} must differ")
         if task in bounds:
             raise InputError(f"{where}: {task} has a row already")
-        bounds[task] = numbers
+        bounds[task] = scores
     return bounds
 
 

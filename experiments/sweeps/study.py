@@ -53,14 +53,15 @@ def read_study(
 ) -> Study:
     """The file's trials. Every config and table is checked before anything is run.
 
-    A `metric` or a `scale` takes the place of the file's.
+    The arguments `metric` and `scale`, if given, override the file's keys of those names.
     """
     spec = _read_spec(path)
     noun = _noun_of(spec)
-    tables = spec[f"{noun}s"]
+    tables = spec[f"{noun}s"]  # the tables or the tasks; both are handled alike
     methods = spec["methods"]
     seeds = _seeds_of(spec)
-    if len(tables) * len(methods) * len(seeds) > MAX_TRIALS:
+    n_trials = len(tables) * len(methods) * len(seeds)
+    if n_trials > MAX_TRIALS:
         raise InputError(f"{path} asks for more than {MAX_TRIALS:,} trials, the limit")
     declared_scale = read_scale(scale or spec.get("scale"), tables)
     trust.check(path, [runnable_in(method) for method in methods.values()])
@@ -85,7 +86,8 @@ def _noun_of(spec: dict[str, Any]) -> str:
 
 
 def _read_spec(path: str) -> dict[str, Any]:
-    spec = beside(path, read_mapping(path))
+    as_written = read_mapping(path)
+    spec = beside(path, as_written)  # file names are resolved against the study file's folder
     with _errors_located(path):
         _check_keys(spec, _FILE_RULES, required=["methods"])
         if ("tables" in spec) == ("tasks" in spec):
@@ -93,7 +95,7 @@ def _read_spec(path: str) -> dict[str, Any]:
     for name, method in spec["methods"].items():
         with _errors_located(f"{path}, method {name}"):
             _check_keys(method, _METHOD_RULES, required=[])
-            runnable_in(method)  # only to refuse a method that names neither or both
+            runnable_in(method)  # raises unless it has exactly one of `experiment` and `command`
     return spec
 
 
@@ -129,14 +131,14 @@ def _trials_of_cell(
     named_configs = method.get("named_configs", [])
     cell = {noun: table, METHOD: method_name}
     trials = [subject.trial(updates | {"seed": seed}, named_configs, cell) for seed in seeds]
-    subject.check_table(trials[-1])
+    subject.check_table(trials[-1])  # any one will do: the trials differ only in their seed
     return trials
 
 
 def _add_new(trials: dict[str, Trial], trial: Trial) -> None:
     if trial.key in trials:
-        twin = trials[trial.key].parameters
-        place = ", ".join(f"{kind} {name}" for kind, name in twin.items())
+        twin = trials[trial.key]
+        place = ", ".join(f"{kind} {name}" for kind, name in twin.parameters.items())
         raise InputError(f"it is the same as {place}")
     trials[trial.key] = trial
 

@@ -38,6 +38,7 @@ class Subjects(ExitStack):
 
     @property
     def has_ours(self) -> bool:
+        """Whether any subject is an installed experiment, as opposed to a user's program."""
         return any(not isinstance(subject, ProgramSubject) for subject in self._made.values())
 
     def get(self, runnable: Runnable) -> Subject:
@@ -75,6 +76,7 @@ class Subjects(ExitStack):
 
     @cached_property
     def _snapshot(self) -> Layout:
+        """A frozen copy of the user's project, which all the programs share."""
         folder = self.enter_context(scratch_folder())
         return Layout.of_project(os.getcwd()).frozen_in(folder)
 

@@ -14,7 +14,8 @@ from experiments.store.records import Record
 from experiments.sweeps.median_rule import curve_and_direction_of
 from mlcore.rules import Rule
 
-MOST_CACHED_CONFIGS = 5000  # each is resolved to check the plan, and wanted again to run it
+# A trial's config is resolved when the plan is checked, and is needed again when the trial runs.
+MOST_CACHED_CONFIGS = 5000
 DEFAULT_SEED = 0  # fixed, so that trials share their folds and a repeated command finds its trials
 
 
@@ -25,7 +26,8 @@ class Trial:
     config: dict[str, Any]  # the whole config that those values resolve to
     named_configs: Sequence[str]
     parameters: dict[str, Any]  # the values that set it apart from other trials, without the seed
-    basis: dict[str, str]  # digests of what decides its result and is known beforehand, by part
+    # A digest of each thing that is known beforehand to decide its result, such as "config".
+    basis: dict[str, str]
     pruning: PruningRule | None = None  # what may end it early
 
     @cached_property
@@ -46,7 +48,8 @@ class Subject(ABC):
     rules: Mapping[str, Rule]  # for each key of its config
     can_save_models: bool  # whether its config has our key `save_model`
     is_installed = False
-    versions_seen: list[str] = []  # digests of known code and data that `Trial.basis` leaves out
+    # Digests of a program's modules and inputs. They go into a sweep's id, not into `Trial.basis`.
+    versions_seen: list[str] = []
 
     @abstractmethod
     def trial(
@@ -82,7 +85,7 @@ class Subject(ABC):
         """Which of "data", "sources" and "versions" have changed since this stored trial ran."""
 
     def note_result(self, record: Record) -> None:  # noqa: B027
-        """Learn from a trial that was just run."""
+        """Called with the record of each trial that was just run. By default it does nothing."""
 
 
 def digest(content: Any) -> str:
@@ -100,5 +103,5 @@ def without_extras(ruled_keys: Collection[str]) -> dict[str, Any]:
 
     `ruled_keys` are the config keys with declared rules. No other key is updated.
     """
-    extras = {"pictures": False, "save_model": False, "baselines": ["constant"], "diagnose": False}
-    return {key: value for key, value in extras.items() if key in ruled_keys}
+    updates = {"pictures": False, "save_model": False, "baselines": ["constant"], "diagnose": False}
+    return {key: value for key, value in updates.items() if key in ruled_keys}

@@ -9,7 +9,7 @@ from experiments.tables.header_rows import MOST_EXTRA_ROWS, is_rule
 from experiments.tables.numbers import is_simple_number
 
 _NEGLIGIBLE_SHARE = 0.1  # rows of numbers must be more than this share of all rows to be a table
-_ROWS_TO_COUNT_WORDS = 3
+_LAST_ROWS_SAMPLED = 3  # these rows show how many words a row of data may have
 
 _Rows = list[list[str]]
 
@@ -19,11 +19,11 @@ def n_last_rows_of_data(rows: _Rows) -> int:
 
     A row looks like data if it holds a number, and has no more words than the very last rows have.
     """
-    last_rows = rows[-_ROWS_TO_COUNT_WORDS:]
+    last_rows = rows[-_LAST_ROWS_SAMPLED:]
     most_words = max((_n_words(row) for row in last_rows), default=0)
     count = 0
     for row in reversed(rows):
-        if not _holds_a_number(row) or _n_words(row) > most_words:
+        if not _could_be_a_data_row(row) or _n_words(row) > most_words:
             break
         count += 1
     return count if count > _NEGLIGIBLE_SHARE * len(rows) else 0
@@ -82,7 +82,7 @@ def _index_of_names(rows: _Rows, first_data: int) -> int | None:
     topmost = max(0, first_data - 1 - MOST_EXTRA_ROWS)
     for index in reversed(range(topmost, first_data)):
         n_names = len(without_label(rows[index], width))
-        # R writes no name over its row names.
+        # R writes row names as a first column, and gives that column no header.
         lacks_one_name = n_names == width - 1 and index == first_data - 1
         has_enough_names = n_names == width or lacks_one_name
         if has_enough_names and not is_rule(rows[index]):
@@ -96,13 +96,14 @@ def _may_be_data(rows_above: _Rows, width: int) -> bool:
     if not rows_above:
         return False
     nearest = rows_above[-1]
-    if len(nearest) == width and _holds_a_number(nearest):
+    if len(nearest) == width and _could_be_a_data_row(nearest):
         return True
     n_as_wide = sum(len(row) == width for row in rows_above)
-    return n_as_wide > 1 and n_as_wide > len(rows_above) / 2
+    most_are_as_wide = n_as_wide > len(rows_above) / 2
+    return n_as_wide > 1 and most_are_as_wide
 
 
-def _holds_a_number(row: list[str]) -> bool:
+def _could_be_a_data_row(row: list[str]) -> bool:
     """Whether the row has several cells, and a number or a missing value among them."""
     cells = [cell for cell in row if cell]
     return len(cells) > 1 and any(map(_is_number_or_missing, cells))

@@ -29,9 +29,11 @@ class Column:
 class Decoder:
     """Decodes one table's columns, and notes its choices.
 
-    A column comes as `cells`: a Series of floats or of categorical text, whose name is its position
-    in the table. `habits` say how a model's training table was written (its `Dataset.reading`).
-    They settle a decimal mark or an order of day and month that this table leaves in doubt.
+    A column comes as `cells`, a Series of floats or of categorical text. `cells.name` is the
+    column's position in the table.
+
+    `habits` say how a model's training table was written (its `Dataset.reading`). They decide the
+    decimal mark, or the order of day and month, where this table leaves it in doubt.
     """
 
     def __init__(
@@ -93,15 +95,15 @@ class Decoder:
     def match(self, texts: Texts, categories: list[str]) -> np.ndarray:
         """Each distinct text's index in `categories`, or NaN.
 
-        A number may be spelt otherwise, as 1.0 for 1.
+        A number also matches another spelling of itself: "1.0" matches the category "1".
         """
         known = np.array(categories, object)
         codes = pd.Index(known).get_indexer(texts.distinct).astype(float)
-        is_new = codes < 0
+        is_new = codes < 0  # `get_indexer` gives -1 for a text that it does not find
         if is_new.any():
             decimal = self.numbers.table_decimal or "."
-            is_stored = texts.is_stored_number[is_new]
-            new_numbers = parse_cells(texts.distinct[is_new], decimal, is_stored)
+            is_stored_number = texts.is_stored_number[is_new]
+            new_numbers = parse_cells(texts.distinct[is_new], decimal, is_stored_number)
             code_by_number = _codes_by_number(known)
             codes[is_new] = code_by_number.reindex(new_numbers)  # NaN for an unknown number
         return codes
@@ -116,19 +118,19 @@ class Decoder:
 
     def _dates_of_unknown_order(self, texts: Texts) -> tuple[pd.Series, bool | None]:
         """The distinct dates, and whether the day comes first; None if that makes no difference."""
-        if_day_first = parse_dates(texts.distinct, day_first=True)
-        if_month_first = parse_dates(texts.distinct, day_first=False)
-        both_fit = if_day_first.notna().all() and if_month_first.notna().all()
+        day_first_dates = parse_dates(texts.distinct, day_first=True)
+        month_first_dates = parse_dates(texts.distinct, day_first=False)
+        both_fit = day_first_dates.notna().all() and month_first_dates.notna().all()
         if both_fit:
             orders_in_training = self._habits.get("dates", {})
             day_first = orders_in_training.get(texts.name)
         else:
             # Take the order in which more of the texts are dates.
-            day_first = bool(if_day_first.count() >= if_month_first.count())
+            day_first = bool(day_first_dates.count() >= month_first_dates.count())
 
         if day_first is None:
-            _refuse_ambiguous_dates(texts, is_ambiguous=if_day_first != if_month_first)
-        dates = if_day_first if day_first else if_month_first
+            _refuse_ambiguous_dates(texts, is_ambiguous=day_first_dates != month_first_dates)
+        dates = day_first_dates if day_first else month_first_dates
         _refuse_non_dates(texts, dates)
         return dates, day_first
 
@@ -140,7 +142,7 @@ def _codes_by_number(categories: np.ndarray) -> pd.Series:
     """
     numbers = pd.Index(parse_numbers(categories, "."))
     codes = pd.Series(range(len(categories)), index=numbers)
-    is_exact = np.abs(numbers) < EXACT_BELOW  # as a float, a long id equals its neighbours
+    is_exact = np.abs(numbers) < EXACT_BELOW  # larger whole numbers can round to the same float
     is_unique_number = is_exact & ~numbers.duplicated(keep=False)
     return codes[is_unique_number]
 

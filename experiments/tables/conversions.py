@@ -48,7 +48,8 @@ class _Sheet(NamedTuple):
 def sheet_as_csv(source: str, file: IO[bytes], name: str | None) -> Converted:
     """The named sheet, or else the first sheet, as CSV. A formula is read as its stored value."""
     members = zipfile.ZipFile(file).infolist()
-    check_size(source, sum(member.file_size for member in members))
+    unzipped_size = sum(member.file_size for member in members)
+    check_size(source, unzipped_size)
 
     sheet = _read_sheet(file, name, formulas_as_values=False)
     rows = [[cell.value for cell in row] for row in sheet.cells]
@@ -59,8 +60,9 @@ def sheet_as_csv(source: str, file: IO[bytes], name: str | None) -> Converted:
     while rows and all(value is None for value in rows[-1]):
         rows.pop()
 
-    # A workbook stores a repeated text once, so its size does not bound that of the CSV.
-    check_size(source, sum(_n_characters(row) for row in rows))
+    # A workbook stores a repeated text only once, so the CSV can be far larger than the workbook.
+    n_characters = sum(_n_characters(row) for row in rows)
+    check_size(source, n_characters)
     columns = zip_longest(*rows)
     stored_numbers = {position: texts_of_numbers(cells) for position, cells in enumerate(columns)}
     return Converted(_as_csv(rows), sheet_names=sheet.all_names, stored_numbers=stored_numbers)
@@ -93,7 +95,7 @@ def _fill_in_formulas(
     rows: list[list[Any]], formulas: list[tuple[int, int]], calculated: _Sheet
 ) -> None:
     """Replace each formula in `rows` by its stored value, or by UNCALCULATED."""
-    # Some libraries store 0 for every formula.
+    # Some libraries store 0 for every formula, so values that are all 0 or empty are not trusted.
     stored_values = (calculated.cells[row][column].value for row, column in formulas)
     are_placeholders = not any(stored_values)
     for row, column in formulas:

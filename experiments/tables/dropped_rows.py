@@ -22,7 +22,7 @@ class Condition(NamedTuple):
 
 
 def advice_to_drop(table: Table, conditions: list[Condition]) -> str:
-    """The setting that leaves out these rows, beside those that `drop_rows` already names."""
+    """The `drop_rows` setting to suggest: its present items, plus these conditions."""
     items = as_list(table.options.drop_rows)
     items += [f"{table.names[position]}={value.strip()}" for position, value in conditions]
     distinct = list(dict.fromkeys(items))
@@ -70,12 +70,13 @@ def rows_matching(table: Table, frame: pd.DataFrame, condition: Condition) -> np
     number = parse_numbers(np.array([condition.value], object), ".")[0]
     if cells.dtype == float:
         numbers = cells.to_numpy()
-        is_empty = np.isnan(numbers) & (value is None)
-        return is_empty | (numbers == number)
+        asks_for_missing = value is None
+        matches_as_missing = np.isnan(numbers) & asks_for_missing
+        return matches_as_missing | (numbers == number)
 
     texts = [cleaned(text, missing_words) for text in cells.cat.categories]
-    is_match = np.array([text == value for text in texts], bool)
-    return is_match[cells.array.codes]
+    category_matches = np.array([text == value for text in texts], bool)
+    return category_matches[cells.array.codes]
 
 
 def long_number_columns(table: Table) -> set[int]:
@@ -94,7 +95,7 @@ def long_number_columns(table: Table) -> set[int]:
 def _condition(table: Table, item: str) -> Condition | None:
     """The column and value of a COLUMN=VALUE item, or None if the table has no such column.
 
-    The name and the value may themselves hold a =, so each cut is tried, longest name first.
+    The name and the value may contain "=" too, so each split is tried, longest name first.
     """
     parts = item.split("=")
     for n_name_parts in reversed(range(1, len(parts))):

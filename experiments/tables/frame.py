@@ -28,7 +28,8 @@ class FrameTable(Table):
     ) -> None:
         super().__init__(source, options)
         self._frame = frame
-        self._lines = lines or range(1, len(frame) + 1)
+        row_numbers = range(1, len(frame) + 1)
+        self._lines = lines if lines else row_numbers
         if options.header:
             self.names = [str(name) for name in frame.columns]
         else:
