@@ -1,6 +1,6 @@
 """How the runner and the probe talk: through the files of one folder.
 
-Files work whatever launcher starts the program, and what was written to them survives a kill.
+Files are used because they work under any launcher, and what was written survives a kill.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ class LineReader:
         self._offset = 0
 
     def read(self) -> list[str]:
-        """Some of the whole lines that are new. Empty if there are none."""
+        """The next batch of complete lines that have not been read yet. Empty if there are none."""
         if not os.path.exists(self._path) or os.path.getsize(self._path) == self._offset:
             return []
         with open(self._path, "rb") as file:
@@ -73,7 +73,7 @@ class Channel:
 
     def flush(self) -> bool:
         """Write the events that are still unsent, and return whether all were written."""
-        # Opened each time: a program may close all descriptors, as a daemon does.
+        # The file is opened each time, since a program may close all descriptors, as a daemon does.
         with self._lock, suppress(OSError), open(self._events_path, "ab", buffering=0) as file:
             while self._unsent:
                 n_written = file.write(self._unsent)

@@ -44,7 +44,8 @@ def _import_path(entry: str, view: View) -> str:
     if is_under_prefix and not prefix_holds_project:
         return entry
     if view.is_staged and os.path.isabs(entry):
-        # `redirected` leaves the folders above the project alone, but imports need those too.
+        # A staged view holds files copied from elsewhere. Imports must lead into it even for a
+        # folder above the project, which `redirected` would leave unchanged.
         staged_folder = view.inside(entry)
         if os.path.isdir(staged_folder):
             return staged_folder
@@ -52,7 +53,7 @@ def _import_path(entry: str, view: View) -> str:
 
 
 def _let_sacred_import() -> None:
-    """Sacred calls `pkgutil.find_loader`, which Python 3.14 removed."""
+    """Restore `pkgutil.find_loader`, which Sacred calls and Python 3.14 removed."""
     import importlib.util
     import pkgutil
 
@@ -61,7 +62,11 @@ def _let_sacred_import() -> None:
 
 
 def _watch_saving(torch: Any, watcher: FileWatcher) -> None:
-    """`torch.save` opens its file from C, and would write through a link to an old checkpoint."""
+    """Make `torch.save` tell the watcher before it writes.
+
+    Torch opens the file from C, unseen by the watcher. If the file is a link, saving would
+    otherwise overwrite the project's original.
+    """
     if not hasattr(torch, "save"):
         return
     save = torch.save

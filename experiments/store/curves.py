@@ -27,7 +27,7 @@ _STEPS_SUFFIX = "_T"  # pymarl keeps the steps of the list `x` in the list `x_T`
 
 class Curve(NamedTuple):
     steps: list[Any]
-    values: list[Any]  # as stored, so that reading a curve costs no more than parsing it
+    values: list[Any]  # left unconverted, so that a curve is quick to load
 
     def numbers(self) -> list[float | None]:
         """Its values, with None for each that is not a finite number."""
@@ -86,9 +86,9 @@ class Summary:
 
         Only the steps that both curves have count. Returns None if no such step has a finite value.
         """
-        guide = curves[self.chosen_on or self.curve].points()
+        guide_points = curves[self.chosen_on or self.curve].points()
         shared = self._shared_steps(curves)
-        finite = {step: value for step, value in guide.items() if value is not None}
+        finite = {step: value for step, value in guide_points.items() if value is not None}
         steps = [step for step in finite if step in shared]
         extreme = min if self.pick == LEAST else max
         return extreme(steps, key=lambda step: finite[step], default=None)
@@ -96,7 +96,8 @@ class Summary:
     def fits(self, curves: Mapping[str, Curve]) -> bool:
         """Whether the curve and its `chosen_on` curve share enough steps to choose among.
 
-        A final score that is logged once, at step 0, leaves no choice of step.
+        A choice needs two shared steps, so a final score that is logged once does not fit.
+        But if `chosen_on` itself has only one step, sharing that step is enough.
         """
         if self.chosen_on is None:
             return True
@@ -117,7 +118,7 @@ def pick_in(name: str) -> str | None:
 def curves_among(values: Mapping[str, Any]) -> dict[str, Curve]:
     """A curve for each list of numbers among these values.
 
-    The steps of the list `x` are the list `x_T`. Without that, they count from 0, as Sacred's do.
+    The steps of the list `x` are in the list `x_T`. If there is none, the steps count from 0.
     """
     lists = {name: value for name, value in values.items() if _is_list_of_numbers(value)}
     curves = {}
@@ -148,7 +149,7 @@ def _mean_of_last(curve: Curve, n_last: int) -> float | None:
 def _extreme(curve: Curve, pick: str) -> float | None:
     """The curve's least or greatest finite value, or None if it has no finite value.
 
-    So a run that diverges late still has its best point.
+    Other values are skipped, so that a run that diverges late still has its best point.
     """
     extreme = min if pick == LEAST else max
     try:

@@ -51,7 +51,7 @@ def key_of(word: str) -> str | None:
 
 
 def filtered(records: list[Record], words: Sequence[str]) -> list[Record]:
-    """The runs that meet every condition, and are of any experiment that is named.
+    """The runs that meet every condition. If `words` name experiments, only their runs are kept.
 
     A run that lacks a key meets no condition on it, not even `KEY!=VALUE`.
     """
@@ -108,7 +108,8 @@ def _unknown_summary(name: str, names: list[str]) -> InputError | None:
     Returns None if the name holds a curve that is not among `names`.
     """
     stem = name.rsplit(":", maxsplit=1)[0]
-    if not all(curve in names for curve in stem.split("@")):
+    curves = stem.split("@")
+    if not all(curve in names for curve in curves):
         return None
     endings = ":min or :max" if "@" in stem else ":min, :max or :lastN, as in :last10"
     return InputError(f"unknown score {name!r}; after {stem}, write {endings}")
@@ -121,7 +122,8 @@ def _sort_key(record: Record, by: Score) -> _SortKey:
         return _SortKey(is_text=True, value=text)
     score = _score_meant(record, by.name)
     if score is not None and by.direction is None:
-        value = record.directed(score).loss(value)  # so that the best comes first
+        # As a loss, the best value is the lowest, so it sorts first.
+        value = record.directed(score).loss(value)
     return _SortKey(is_text=False, value=value)
 
 
@@ -204,8 +206,8 @@ def _order_test(key: str, sign: str, text: str) -> ValueTest:
 
 
 def _equality_test(key: str, text: str) -> ValueTest:
-    """The test for `key=A,B`: a value passes if it is A or B. `5` matches a number or a text."""
-    # The unsplit text is wanted too, since a value may hold a comma.
+    """The test for `key=A,B`: a value passes if it is A or B. `key=5` matches both 5 and "5"."""
+    # The whole text "A,B" passes too, since a value may hold a comma.
     texts = [text, *split_outside_brackets(text, ",")]
     wanted = texts + [parse_value(each) for each in texts]
     if key == "status":

@@ -12,9 +12,9 @@ from pathlib import Path, PurePosixPath
 
 from experiments.store.ids import RunId, in_order, is_number
 
-HIGHEST_ID = "_highest_id"
-# The search gives up after this many entries of subfolders that are not runs, which takes about a
-# second. A folder with more is probably a home folder or a data set, and not a store.
+HIGHEST_ID = "_highest_id"  # the name of a file in a store
+# Below the top folder, the search looks at this many entries that are not runs, and then gives up.
+# That takes about a second. A folder with more is probably a home folder or a data set.
 MOST_OTHER_ENTRIES = 100_000
 
 _MARKS_OF_A_STORE = ("_sources", HIGHEST_ID)
@@ -49,8 +49,8 @@ class _Search:
         self._look_into(_TOP)
         while self._nests_to_search and not self._has_given_up:
             nest = self._nests_to_search.popleft()
-            with suppress(OSError):  # somebody else's folder
-                if self._is_new(nest):
+            with suppress(OSError):  # for example, a folder that we may not read
+                if self._mark_if_new(nest):
                     self._look_into(nest)
         # After an unfinished search, a numbered folder may hold runs that were not reached.
         if not self._has_given_up:
@@ -61,8 +61,8 @@ class _Search:
     def _has_given_up(self) -> bool:
         return self._n_other_entries > MOST_OTHER_ENTRIES
 
-    def _is_new(self, nest: str) -> bool:
-        """Whether the folder is yet to be seen, and is not a link to a folder above the store."""
+    def _mark_if_new(self, nest: str) -> bool:
+        """Mark the folder as seen. False if it was seen before, or links to the store or above."""
         real_folder = (self._store / nest).resolve()
         if real_folder in self._real_folders_seen or self._real_store.is_relative_to(real_folder):
             return False
@@ -93,11 +93,11 @@ class _Search:
             return True
         if self._is_link_within_store(entry):
             return False
-        # Other programs write a run.json too.
+        # Other programs write a run.json too, so a nested folder needs a second sign of a run.
         return is_number(entry.name) or _has_file(entry, "config.json")
 
     def _is_link_within_store(self, entry: os.DirEntry[str]) -> bool:
-        """Whether it is a link, such as `latest`, to a folder that is in the store anyway."""
+        """Whether it is a link, such as `latest`, to another folder of the store."""
         return entry.is_symlink() and Path(entry.path).resolve().is_relative_to(self._real_store)
 
     def _add_run(self, nest: str, name: str) -> None:
@@ -142,4 +142,4 @@ def _may_hold_runs(entry: os.DirEntry[str]) -> bool:
 
 
 def _has_file(folder: os.DirEntry[str], name: str) -> bool:
-    return os.access(f"{folder.path}/{name}", os.F_OK)  # the quickest way, over 10,000 runs
+    return os.access(f"{folder.path}/{name}", os.F_OK)  # the quickest check, for large stores

@@ -15,7 +15,8 @@ from typing import Any
 from experiments.store.files import as_json, write_atomically, write_from
 from experiments.store.records import PARTS, Metrics
 
-JOURNAL = "metrics.new.jsonl"  # a line is [name, how many points came before, {part: [...]}]
+# Each line is [a metric's name, the number of its earlier points, its new points].
+JOURNAL = "metrics.new.jsonl"
 SMALL_BYTES = 2**18  # up to this size, rewriting metrics.json at every heartbeat costs little
 LARGE_BYTES = 2**24  # beyond this size, a rewrite is slow, so it waits for the run's end
 
@@ -30,7 +31,7 @@ class MetricsWriter:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        # For each metric and each of its PARTS, the JSON list without its brackets.
+        # Each metric's PARTS (steps, values, timestamps), each as a JSON list without brackets.
         self._items: dict[str, dict[str, Pieces]] = {}
         self._n_points: dict[str, int] = {}
         self._unsaved_lines: list[bytes] = []
@@ -46,9 +47,9 @@ class MetricsWriter:
         if self._size == self._size_in_file:
             return
         has_doubled = self._size >= 2 * self._size_in_file
-        is_due = has_doubled and self._size <= LARGE_BYTES
+        is_rewrite_due = has_doubled and self._size <= LARGE_BYTES
         is_small = self._size <= SMALL_BYTES
-        if is_last or is_small or is_due:
+        if is_last or is_small or is_rewrite_due:
             self._write_whole()
         elif self._unsaved_lines:
             self._append_to_journal()

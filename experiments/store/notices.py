@@ -1,4 +1,4 @@
-"""What a store tells its reader about the files that it cannot read."""
+"""Warnings to the user about a store's unreadable files."""
 
 from collections.abc import Callable
 

@@ -28,9 +28,9 @@ from experiments.store.records import DamagedRecord, RunId
 COPY_ERRORS = (PyMongoError, BSONError, DamagedRecord, OSError)
 UNFINISHED = ["QUEUED", "RUNNING"]
 SCHEMA = "MongoObserver-0.7.0"  # Sacred's name for the layout of its documents
-ID_LIMIT = 2**31  # a folder's number is kept only if it is a 32-bit integer
-# In a private database, a run that cannot keep its folder's number gets an id above this, so as
-# not to take the number of a later folder.
+ID_LIMIT = 2**31  # a folder's number becomes its copy's id only if it is below this
+# In a database that holds only one store's runs, a run that cannot keep its folder's number gets
+# an id above this, so as not to take the number of a later folder.
 SPARE_IDS_ABOVE = 10**9
 
 
@@ -97,7 +97,7 @@ class FolderCopier:
         """Copy the run, and return its id in the database.
 
         A live run passes the `metrics` that it has in memory, so that only new points are sent.
-        A new copy gets `wanted_id`, or else its folder's number, if that id is free.
+        A new copy asks for `wanted_id`, by default its folder's number, and gets that id if free.
         """
         damaged_files = []
         if metrics is None:
@@ -155,7 +155,8 @@ class FolderCopier:
         self, record: FolderRecord, document: dict[str, Any]
     ) -> dict[str, Any] | None:
         """The document that stock Sacred itself wrote for this run, if there is one."""
-        if "uid" in record.meta or "start_time" not in document:
+        is_our_own_run = "uid" in record.meta  # stock Sacred records no uid
+        if is_our_own_run or "start_time" not in document:
             return None
         if not self._has_index_of_starts:  # without it, each search reads every run
             self.runs.create_index("start_time")
@@ -230,7 +231,7 @@ class FolderCopier:
         if ids.get(self.address.label) == run_id:
             return
         ids[self.address.label] = run_id
-        # Somebody else's folder, or one on a full disk, can still be pushed.
+        # The copy must go on even if the folder is read-only or the disk is full.
         with suppress(OSError):
             write_json(path, ids)
 

@@ -42,9 +42,9 @@ def id_within_run(kind: str, record: FolderRecord, address: Address, *names: str
 def metrics_query(run_id: Any, info: Any, address: Address) -> dict[str, Any]:
     """The query that finds a run's metrics.
 
-    All collections of runs share one collection of metrics, where a run's id may not be unique.
-    So the query uses the metrics' ids that `info` lists. Without that list, the run's id is trusted
-    only in the default collection.
+    Runs in different collections can have the same id, yet their metrics share one collection.
+    So the query also uses the metrics' own ids, which `info` lists. If that list is missing, a run
+    in the default collection is matched by its id alone, and any other run gets no metrics.
     """
     try:
         listed_ids = [bson.ObjectId(entry["id"]) for entry in info["metrics"]]
@@ -101,7 +101,7 @@ def _cut_info(info: dict[str, Any], notes: list[str]) -> None:
 
 
 class _Place(NamedTuple):
-    """Where a document has a value that may be left out: at `holder[key]`."""
+    """The place, `holder[key]`, of a value that may be left out of a document."""
 
     name: str
     holder: dict[str, Any]
@@ -115,7 +115,8 @@ def _cut_main_fields(document: dict[str, Any], notes: list[str]) -> None:
     """Replace the largest values with a note until the rest fit."""
     places = [_Place(key, document, key) for key in ("result", "fail_trace") if key in document]
     for part in ("config", "meta", "host"):
-        places += [_Place(f"{part}.{key}", document[part], key) for key in document[part]]
+        holder = document[part]
+        places += [_Place(f"{part}.{key}", holder, key) for key in holder]
 
     while places and _size(document) > MOST_OTHER_BYTES:
         largest = max(places, key=_Place.size)

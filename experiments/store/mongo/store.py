@@ -59,19 +59,19 @@ class MongoRecord(Record):
         digests = {}
         for name, file_id in self.source_ids.items():
             if file_id in stored_md5s:
-                # Newer drivers store no MD5.
+                # Newer MongoDB drivers store no MD5, so it may have to be computed.
                 digests[name] = stored_md5s[file_id] or md5_of(self.source(name))
         return digests
 
     def copy_into(self, store: FolderStore) -> FolderRecord:
         """Write the run as a folder of `store`, under the same id, and return that record."""
         store.create()
-        places = {}
+        stored_paths = {}
         for name in self.source_digests():
             content = self.source(name)
-            places[name] = f"_sources/{stored_name(name, md5_of(content))}"
-            store.keep_file(places[name], content)
-        experiment = self.run["experiment"] | {"sources": list(places.items())}
+            stored_paths[name] = f"_sources/{stored_name(name, md5_of(content))}"
+            store.keep_file(stored_paths[name], content)
+        experiment = self.run["experiment"] | {"sources": list(stored_paths.items())}
         run = self.run | {"experiment": experiment}
         files = {artifact_file_name(name): self.artifact(name) for name in self.artifacts}
         run["artifacts"] = list(files)
@@ -127,7 +127,8 @@ class MongoStore(Store):
     def read(self, run_id: int | str) -> MongoRecord:
         with self.database() as database:
             runs = database[self.address.collection]
-            document = runs.find_one({"_id": run_id}, {"captured_out": 0, "_id": 0})
+            without_output_or_id = {"captured_out": 0, "_id": 0}
+            document = runs.find_one({"_id": run_id}, without_output_or_id)
         try:
             artifacts = document.get("artifacts") or []
             artifact_ids = {artifact["name"]: artifact["file_id"] for artifact in artifacts}

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from bson import ObjectId
 from gridfs import DEFAULT_CHUNK_SIZE
+from pymongo import ASCENDING
 from pymongo.errors import DuplicateKeyError
 
 from experiments.config.names import counted
@@ -45,7 +46,8 @@ class Uploader:
         self._artifact_ids: dict[_ArtifactVersion, ObjectId] = {}
 
     def create_index(self) -> None:
-        self._chunks.create_index([("files_id", 1), ("n", 1)], unique=True)
+        """Create GridFS's usual index of chunks, by file and by position `n` in the file."""
+        self._chunks.create_index([("files_id", ASCENDING), ("n", ASCENDING)], unique=True)
 
     def remove(self, file_ids: list[ObjectId]) -> None:
         self._files.delete_many({"_id": {"$in": file_ids}})
@@ -67,7 +69,8 @@ class Uploader:
                     present.add(file_id)
 
         uploaded = [source for source in sources if source.file_id in present]
-        if n_missing := len(sources) - len(uploaded):
+        n_missing = len(sources) - len(uploaded)
+        if n_missing > 0:
             notes.append(f"the store lacked {counted(n_missing, 'source file')}")
         return [[source.name, source.file_id] for source in uploaded]
 
@@ -88,8 +91,8 @@ class Uploader:
 
     def _upload_if_changed(self, record: FolderRecord, run_id: int, name: str) -> ObjectId:
         """Returns the artifact's file id."""
-        status = (record.folder / name).stat()
-        version = _ArtifactVersion(record.uid, run_id, name, status.st_mtime_ns, status.st_size)
+        stat = (record.folder / name).stat()
+        version = _ArtifactVersion(record.uid, run_id, name, stat.st_mtime_ns, stat.st_size)
         file_id = self._artifact_ids.get(version)
         if file_id is None or not self._present([file_id]):
             file_id = self._upload_artifact(record, run_id, name)
@@ -132,7 +135,7 @@ class Uploader:
             piece = content[start : start + DEFAULT_CHUNK_SIZE]
             chunk = {"files_id": file_id, "n": index, "data": piece}
             chunk_id = stable_id(str(file_id), str(index))
-            with suppress(DuplicateKeyError):
+            with suppress(DuplicateKeyError):  # another upload has written this chunk
                 self._chunks.replace_one({"_id": chunk_id}, chunk, upsert=True)
 
         _, _, base_name = filename.rpartition("/")
