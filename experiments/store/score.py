@@ -18,7 +18,7 @@ Value = TypeVar("Value")  # a number, or an array of them
 
 @dataclass(frozen=True)
 class Score:
-    name: str  # with any summary of a curve, as in val_loss:min
+    name: str  # may end in how a curve is summarised, as val_loss:min does
     direction: str | None = None  # ASCENDING or DESCENDING; if None, it is guessed from the name
 
     @classmethod
@@ -45,14 +45,14 @@ class Score:
     def lower_is_better(self) -> bool:
         if self.direction is not None:
             return self.direction == ASCENDING
-        if score_names.names_a_score(self._measured):
-            return score_names.lower_is_better(self._measured)
+        if score_names.names_a_score(self._measured_name):
+            return score_names.lower_is_better(self._measured_name)
         return pick_in(self.name) == LEAST  # a name that ends in :min implies that lower is better
 
     @property
     def is_directed_by_name(self) -> bool:
         """Whether its name gives a clue to which way is better."""
-        return score_names.names_a_score(self._measured) or pick_in(self.name) is not None
+        return score_names.names_a_score(self._measured_name) or pick_in(self.name) is not None
 
     @property
     def is_best_of_a_curve(self) -> bool:
@@ -61,11 +61,17 @@ class Score:
         `val_loss:min` is. `test_loss@val_loss:min` is not, since another curve chooses its step.
         """
         best_pick = LEAST if self.lower_is_better else GREATEST
-        return pick_in(self.name) == best_pick and self._measured == self.name
+        if pick_in(self.name) != best_pick:
+            return False
+        chooses_its_own_step = self._measured_name == self.name
+        return chooses_its_own_step
 
     @property
-    def _measured(self) -> str:
-        """The name without the curve that chooses the step: `acc@loss:min` gives `acc`."""
+    def _measured_name(self) -> str:
+        """The name without any other curve that chooses the step.
+
+        `acc@loss:min` gives `acc`, while `loss:min` stays as it is.
+        """
         if pick_in(self.name) is None:
             return self.name
         return _BEFORE_ANOTHER_CURVE.split(self.name)[0]

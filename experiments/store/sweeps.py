@@ -2,6 +2,8 @@
 
 A trial's record names only the sweep that ran it, though later sweeps may reuse the trial. So when
 a sweep ends, it lists all its trials in `_sweeps/ID.json`.
+
+A store may hold other stores in its subfolders. A "nest" is the path of one, such as `qmix/3m/`.
 """
 
 import copy
@@ -44,12 +46,12 @@ def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Reco
             sweep_id = record.sweep.id
             trials.setdefault(sweep_id, []).append(record)
             last_active[sweep_id] = record.last_seen.timestamp() if record.last_seen else 0
-    for nest, path in _list_paths(store, records_by_id):
+    for nest, path in _find_trial_lists(store, records_by_id):
         with suppress(OSError, ValueError, TypeError):  # a damaged list is passed over
             sweep_id = path.stem
             written_at = path.stat().st_mtime
             listed = _listed_trials(path, nest, records_by_id)
-            # The list covers its own nested store. The sweep may have trials in other stores too.
+            # The list replaces the trials known in its own store. Those in other stores are kept.
             known = trials.get(sweep_id, [])
             in_other_stores = [trial for trial in known if nest_of(trial.id) != nest]
             once_each = {trial.id: trial for trial in in_other_stores + listed}
@@ -59,11 +61,8 @@ def sweeps_among(store: Store, records: Iterable[Record]) -> dict[str, list[Reco
     return {sweep_id: trials[sweep_id] for sweep_id in oldest_first if trials[sweep_id]}
 
 
-def _list_paths(store: Store, run_ids: Iterable[RunId]) -> Iterator[tuple[str, Path]]:
-    """Yields (nest, path) for each file that lists a sweep's trials.
-
-    `nest` is the path of the nested store that holds the file, such as `qmix/3m/`.
-    """
+def _find_trial_lists(store: Store, run_ids: Iterable[RunId]) -> Iterator[tuple[str, Path]]:
+    """Yields each file that lists a sweep's trials, as (its store's nest, its path)."""
     if not isinstance(store, FolderStore):
         return
     top = ""  # always searched, since a sweep at the top may have reused only nested runs
@@ -75,10 +74,12 @@ def _list_paths(store: Store, run_ids: Iterable[RunId]) -> Iterator[tuple[str, P
 
 def _listed_trials(path: Path, nest: str, records_by_id: Mapping[RunId, Record]) -> list[Record]:
     trials = []
-    for own_id, as_listed in json.loads(path.read_bytes()):
+    for own_id, trial_fields in json.loads(path.read_bytes()):
         run_id = nested_id(nest, own_id)
         if run_id in records_by_id:
             record = copy.copy(records_by_id[run_id])
-            record.sweep = read_field(SweepTrial, as_listed) or record.sweep
+            listed_trial = read_field(SweepTrial, trial_fields)
+            if listed_trial:
+                record.sweep = listed_trial
             trials.append(record)
     return trials

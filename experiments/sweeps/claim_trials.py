@@ -33,6 +33,6 @@ def _trials(claim: Claim, subjects: Subjects) -> list[Trial]:
         updates = {"seed": seed} | (claim.config or {})
         trials.append(subject.trial(updates, claim.named_configs, parameters={}))
     distinct_keys = {trial.key for trial in trials}
-    if len(distinct_keys) < len(trials):
+    if len(distinct_keys) < len(trials):  # a seed is repeated, or the config overrides the seeds
         raise InputError("give either different seeds, or a seed in config")
     return trials

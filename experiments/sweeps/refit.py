@@ -20,7 +20,7 @@ from mlcore.errors import InputError
 class Refit:
     """A winning setting, to be trained with the first of its seeds.
 
-    The seed with the best score would only add luck to the score that the run shows.
+    Choosing the best-scoring seed instead would inflate the run's score by luck.
     """
 
     trial: Trial
@@ -35,10 +35,10 @@ class Refit:
         mark = record.meta.get("refit")
         if not isinstance(mark, dict) or mark.get("key") != self.trial.key:
             return False
-        name = model_file_of(record)
-        if record.failure or name is None:
+        model_file = model_file_of(record)
+        if record.failure or model_file is None:
             return False
-        record.artifact_size(name)  # raises DamagedRecord if the file has been removed
+        record.artifact_size(model_file)  # raises DamagedRecord if the file has been removed
         return not changed_since(record, self.trial)
 
 
@@ -49,12 +49,16 @@ def check_can_refit(plan: Plan) -> None:
             "this experiment's trials already keep whatever it saves"
         )
     first_trial = plan.trial(plan.first_setting, plan.seeds[0])
-    if "backend" in plan.fixed and _never_saves(first_trial):
+    all_trials_share_backend = "backend" in plan.fixed
+    if all_trials_share_backend and _never_saves(first_trial):
         raise InputError("backend=sklearn saves no model, so there is nothing to --refit")
 
 
 def refit_of(plan: Plan, best: Setting, store: FolderStore, options: Sequence[str]) -> Refit | None:
-    """How to train the setting; None if it would save no model. `options` name the store."""
+    """How to train the setting; None if it would save no model.
+
+    `options` are the command-line options that select the store.
+    """
     if not plan.subject.can_save_models:
         return None
     seed = _first_seed(plan, best, store)
@@ -69,7 +73,8 @@ def refit_of(plan: Plan, best: Setting, store: FolderStore, options: Sequence[st
 def earlier_run(refit: Refit, store: FolderStore, n_refits: int) -> Record | None:
     """The run that already is this refit, if it is among the store's newest `n_refits` runs.
 
-    An older run is not reused, so that `predict last` finds a winner after any sweep with --refit.
+    An older run is not reused, because after a sweep with --refit the newest run must be a winner:
+    that is the run which `predict last` uses.
     """
     for run_id in store.ids()[-n_refits:]:
         with suppress(DamagedRecord):
@@ -88,4 +93,5 @@ def _first_seed(plan: Plan, best: Setting, store: FolderStore) -> Any:
 
 
 def _never_saves(trial: Trial) -> bool:
-    return trial.subject.is_installed and is_only_for_comparison(trial.config)
+    is_built_in_experiment = trial.subject.is_installed
+    return is_built_in_experiment and is_only_for_comparison(trial.config)

@@ -21,14 +21,15 @@ from experiments.terminal.streams import warn
 from mlcore import seeding
 from mlcore.errors import InputError
 
-Values = dict[str, Any]  # of the swept keys: one setting
+Values = dict[str, Any]  # one setting: a value for each swept key
 RunTrials = Callable[[list[Trial]], list[Outcome]]
 
 # Settings proposed at a time. It is fixed, so that the number of workers cannot change the search.
 TPE_BATCH = 4
 TPE_STARTUP = 10  # the results that TPE needs before it stops drawing at random; Optuna's default
 TPE_RANDOM_SETTINGS = TPE_BATCH * math.ceil(TPE_STARTUP / TPE_BATCH)
-MOST_CHECKED_SETTINGS = 2000  # before a TPE search; each range doubles the combinations to check
+# Limits the check before a TPE search, where each range doubles the combinations to check.
+MOST_CHECKED_SETTINGS = 2000
 DRAWS_PER_SETTING = 20  # a random search gives up after this many draws for each wanted setting
 NARROW_RANGE = 0.1  # a value is not rounded if its range is narrower than this share of the value
 
@@ -66,7 +67,7 @@ def _run_settings(
 
 
 def _settings_to_check(plan: Plan) -> Iterator[Values]:
-    # Each key's ends first, which finds most faults without going through a whole grid.
+    # Vary one key at a time first. That finds most faults without going through a whole grid.
     for key, axis in plan.axes.items():
         for value in ends_of(axis):
             yield plan.first_setting | {key: value}
@@ -100,7 +101,7 @@ def _settings(plan: Plan) -> list[Values]:
 def _draw(axis: Axis, random: np.random.Generator) -> Any:
     if not isinstance(axis, Range):
         return axis[random.integers(len(axis))]
-    # A whole number is rounded down later, so only with the 1 added can `axis.high` be drawn.
+    # Whole numbers are rounded down later. Without the + 1, `axis.high` would never be drawn.
     high = axis.high + 1 if axis.is_whole else axis.high
     if axis.log:
         log_value = random.uniform(math.log(axis.low), math.log(high))
@@ -111,7 +112,7 @@ def _draw(axis: Axis, random: np.random.Generator) -> Any:
 
 
 def _tidy(axis: Range, value: float) -> float:
-    """The value to four digits, which a user can read off the ranking and type again."""
+    """The value rounded within its range, so that a user can retype it from the ranking."""
     if axis.is_whole:
         tidied: float = math.floor(value)
     elif axis.high - axis.low < NARROW_RANGE * abs(value):
@@ -144,7 +145,7 @@ def _search_by_tpe(plan: Plan, run: RunTrials, pruner: Pruner | None) -> None:
         by_setting = _run_settings(plan, settings, run, pruner)
         for proposal, outcomes in zip(proposals, by_setting, strict=True):
             judge = pruner.judge_of(outcomes[0]) if pruner else None
-            if judge is not None:  # only a pruned setting has one
+            if judge is not None:  # the setting was pruned; its judge knows how far it came
                 # TPE ranks pruned settings behind completed ones, by step and then by loss.
                 proposal.report(judge.best_loss, step=judge.n_points)
                 study.tell(proposal, state=optuna.trial.TrialState.PRUNED)
@@ -160,7 +161,8 @@ def _suggest(proposal: Any, key: str, axis: Axis) -> Any:
     """A value from one of Optuna's trials."""
     if not isinstance(axis, Range):
         # By position, since Optuna takes no lists or mappings as choices.
-        position = proposal.suggest_categorical(key, list(range(len(axis))))
+        positions = list(range(len(axis)))
+        position = proposal.suggest_categorical(key, positions)
         return axis[position]
     if axis.is_whole:
         return proposal.suggest_int(key, int(axis.low), int(axis.high), log=axis.log)

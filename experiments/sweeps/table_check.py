@@ -1,4 +1,4 @@
-"""Reading a plan's tables before its trials, which would otherwise all fail alike."""
+"""Reading a plan's tables in advance, so that a bad table does not fail every trial in turn."""
 
 from typing import Any
 
@@ -10,7 +10,8 @@ from experiments.tables.training_table import load_table
 class TableCheck:
     """Loads each distinct table once, so that a wrong file, column or metric raises early.
 
-    `checks_metric` is for our own models only: a user's model settles the task by itself.
+    Set `checks_metric` only for the built-in models. Which metrics are valid depends on the task
+    (classification or regression), and a user's model decides its own task.
     """
 
     def __init__(self, checks_metric: bool) -> None:

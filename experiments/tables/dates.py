@@ -18,13 +18,13 @@ _START_OF_DATE = re.compile(f"{_YEAR_LAST}|{_YEAR_FIRST}|{_WORDED}", re.IGNORECA
 # Such as the 10.30 of 01.03.2021 10.30.
 _TIME_WITH_POINTS = r"[ T]\d\d?\.\d\d(\.\d\d)?$"
 
-# Two-digit fields are compared as text, which sorts them as numbers.
+# These are strings, since two-digit fields are compared as text, in the same order as numbers.
 _FIRST_YEAR_OF_1900S = "69"  # as in strptime, 68 is 2068 and 69 is 1969
 _LAST_MONTH = "12"
 
 _N_MONTHS = 12
 _MOST_DAYS = 31
-_YEARS_IN_NANOSECONDS = (1678, 2261)  # the range of years that 64-bit nanoseconds can hold
+_NANOSECOND_YEAR_RANGE = (1678, 2261)  # the years that a 64-bit count of nanoseconds can hold
 
 
 def looks_like_date(text: str) -> bool:
@@ -33,7 +33,7 @@ def looks_like_date(text: str) -> bool:
         return False
     if start["year"] is None:  # only _YEAR_LAST has this group, and only it needs a further check
         return True
-    # A time of day, such as 18.00.00 or 18.45.10, has the same form.
+    # Rule out times of day, such as 18.00.00 or 18.45.10, which match _YEAR_LAST too.
     smaller, larger = sorted([int(start["first"]), int(start["second"])])
     return 1 <= smaller <= _N_MONTHS and larger <= _MOST_DAYS
 
@@ -51,12 +51,14 @@ def parse_dates(texts: np.ndarray, day_first: bool) -> pd.Series:
     month = second if day_first else first
     day = first if day_first else second
     respelt = year + "-" + month + "-" + day + fields["time"]
-    cells = cells.mask(fields["year"] != "", respelt)
+    has_year_last = fields["year"] != ""
+    cells = cells.mask(has_year_last, respelt)
     dates = pd.to_datetime(cells, format="ISO8601", utc=True, errors="coerce")
 
     # Words, such as March or PM, need the lenient parser.
     is_date_like = cells.map(looks_like_date).astype(bool)
-    has_impossible_month = month > _LAST_MONTH  # the lenient parser would take it for the day
+    # Given a month over 12, that parser would silently swap the month and the day.
+    has_impossible_month = month > _LAST_MONTH
     is_worded = dates.isna() & is_date_like & ~has_impossible_month
     worded_dates = pd.to_datetime(cells[is_worded], format="mixed", utc=True, errors="coerce")
     return dates.fillna(worded_dates)
@@ -74,7 +76,7 @@ def _with_century(years: pd.Series) -> pd.Series:
 
 def date_parts(dates: pd.Series) -> np.ndarray:
     """The parts as (n_dates, len(PARTS)). Monday is 0, and elapsed time is in days since 1970."""
-    fit_in_nanoseconds = dates.dt.year.between(*_YEARS_IN_NANOSECONDS).all()
+    fit_in_nanoseconds = dates.dt.year.between(*_NANOSECOND_YEAR_RANGE).all()
     unit = "ns" if fit_in_nanoseconds else "s"
     start_of_1970 = pd.Timestamp(0, tz="UTC").as_unit(unit)
     elapsed = (dates - start_of_1970) / pd.Timedelta(days=1)

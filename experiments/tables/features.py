@@ -27,7 +27,7 @@ ID_NAME = re.compile(
 )
 
 _VALUES_FOR_A_FIRST_LOOK = 100  # these nearly always show that a column is not constant
-_FEW_CATEGORIES = 20  # a column with so few is no identifier, unless all its rows differ
+_FEW_CATEGORIES = 20  # with at most this many, a column is an identifier only if all rows differ
 _NEARLY_ALL = 0.95  # the share of rows that must differ in an identifier of numbers
 
 _CONSTANT = "constant"
@@ -38,7 +38,7 @@ _IDENTIFIER = "identifier-like (features= can keep them)"
 class Features:
     columns: list[Column] = field(default_factory=list)
     values: list[np.ndarray] = field(default_factory=list)  # (n_rows,) for each column
-    positions: list[int] = field(default_factory=list)  # of the table's column that each comes from
+    positions: list[int] = field(default_factory=list)  # each column's position in the table
     left_out: dict[str, list[str]] = field(default_factory=dict)  # names, by reason
 
     def keep(self, column: Column, values: np.ndarray, position: int) -> None:
@@ -107,7 +107,7 @@ def _is_constant(values: np.ndarray) -> bool:
 def _are_all_alike(values: np.ndarray) -> bool:
     """Whether the values are all equal, or all missing.
 
-    [1, NaN, 1] is not alike: a box that is ticked or left empty is often written so.
+    [1, NaN, 1] is not alike: a checkbox is often stored as 1 if ticked, and as missing if not.
     """
     if np.isnan(values[0]):
         return bool(np.isnan(values).all())
@@ -125,12 +125,13 @@ def _is_unwanted_identifier(
     if column.categories:
         return _has_too_many_categories(len(column.categories), values)
     if ID_NAME.fullmatch(column.name):
-        return _are_distinct_whole_numbers(values)
+        return _are_mostly_distinct_whole_numbers(values)
     return roles.may_be_row_index(position) and _counts_the_rows(values)
 
 
 def _has_too_many_categories(n_categories: int, codes: np.ndarray) -> bool:
-    if n_categories == len(codes):
+    every_row_differs = n_categories == len(codes)
+    if every_row_differs:
         return True
     if n_categories <= _FEW_CATEGORIES:
         return False
@@ -138,7 +139,7 @@ def _has_too_many_categories(n_categories: int, codes: np.ndarray) -> bool:
     return n_categories > n_present / 2  # each category is seen less than twice, on average
 
 
-def _are_distinct_whole_numbers(values: np.ndarray) -> bool:
+def _are_mostly_distinct_whole_numbers(values: np.ndarray) -> bool:
     present = _present(values)
     if (present != present.round()).any():
         return False
@@ -147,7 +148,7 @@ def _are_distinct_whole_numbers(values: np.ndarray) -> bool:
 
 def _counts_the_rows(values: np.ndarray) -> bool:
     """Whether the values are 0, 1, 2, ... or 1, 2, 3, ..."""
-    if values[0] not in (0, 1) or not _are_distinct_whole_numbers(values):
+    if values[0] not in (0, 1) or not _are_mostly_distinct_whole_numbers(values):
         return False
     steps = np.diff(_present(values))
     return bool((steps == 1).all())

@@ -21,7 +21,7 @@ from mlcore.errors import InputError
 _GZIP_CHUNK_BYTES = 2**20
 
 # The members of a zip file that are not its table.
-_BESIDE_THE_TABLE = re.compile(
+_NOT_A_TABLE = re.compile(
     r"""
       /$                                                # a folder
     | (^|/) (\. | __macosx)                             # hidden
@@ -30,12 +30,12 @@ _BESIDE_THE_TABLE = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-# Such as LICENSE-MIT, but also licenses.csv. Such a member is read only if there is no other.
-_PERHAPS_BESIDE_THE_TABLE = re.compile("(^|/)(readme|licen[cs]e)", re.IGNORECASE)
+# Matches LICENSE-MIT, but also the table licenses.csv, so a match is read only as a last resort.
+_PERHAPS_NOT_A_TABLE = re.compile("(^|/)(readme|licen[cs]e)", re.IGNORECASE)
 
 
 class _Unpacked(NamedTuple):
-    file: Any  # the table's bytes
+    file: Any  # a binary file that holds the table
     suffix: str  # in lower case; tells the table's format
 
 
@@ -87,8 +87,8 @@ def _unpack(data: str, file: IO[bytes]) -> _Unpacked:
 
 def _unzip(data: str, file: IO[bytes]) -> _Unpacked:
     archive = zipfile.ZipFile(file)
-    names = [name for name in archive.namelist() if not _BESIDE_THE_TABLE.search(name)]
-    likelier_names = [name for name in names if not _PERHAPS_BESIDE_THE_TABLE.search(name)]
+    names = [name for name in archive.namelist() if not _NOT_A_TABLE.search(name)]
+    likelier_names = [name for name in names if not _PERHAPS_NOT_A_TABLE.search(name)]
     if likelier_names:
         names = likelier_names
     if len(names) != 1:

@@ -1,4 +1,4 @@
-"""Noticing rows under the names that belong to the header, such as units or questions."""
+"""Noticing extra header rows under the column names, such as a row of units or questions."""
 
 import re
 from collections import Counter
@@ -9,9 +9,10 @@ from experiments.tables.numbers import is_meant_as_number, is_simple_number
 
 MOST_EXTRA_ROWS = 4
 
-_FEWEST_NUMBERS = 3  # below a cell, for its column to count as numeric
-_ROWS_PER_CATEGORY = 4  # on average, for a column to count as holding categories
-# A "stray" cell is unlike those below it. A row of data may well have one or two rare categories.
+_FEWEST_NUMBERS = 3  # a column needs this many below the header to count as numeric
+_ROWS_PER_CATEGORY = 4  # a column holds categories if its texts occur this often on average
+# A "stray" cell is unlike those below it. It takes this many to mark a header row, since a row of
+# data may well have one or two rare categories.
 _FEWEST_STRAY_CELLS = 3
 
 _RULE = re.compile(r"[-=_+]{3,}")
@@ -31,17 +32,18 @@ class _Cells(NamedTuple):
 
 def count_extra_header_rows(rows: _Rows, missing_words: set[str]) -> int:
     """How many rows at the start of `rows` belong to the header. `rows` follow the row of names."""
-    most = min(MOST_EXTRA_ROWS, len(rows) - _FEWEST_NUMBERS)
-    for index in range(most):
+    n_spare_rows = len(rows) - _FEWEST_NUMBERS  # enough rows must remain to compare with
+    n_candidates = min(MOST_EXTRA_ROWS, n_spare_rows)
+    for index in range(n_candidates):
         if is_rule(rows[index]):
             continue
         # The next rows may belong to the header too, so they do not show a column's kind.
-        next_rows = rows[index + 1 : most]
-        body = rows[most:]
+        next_rows = rows[index + 1 : n_candidates]
+        body = rows[n_candidates:]
         cells = _compare(rows[index], next_rows, body, missing_words)
-        if not _are_of_a_header(cells):
+        if not _look_like_a_header(cells):
             return index
-    return max(most, 0)
+    return max(n_candidates, 0)
 
 
 def is_rule(row: list[str]) -> bool:
@@ -50,7 +52,7 @@ def is_rule(row: list[str]) -> bool:
 
 
 def _compare(row: list[str], next_rows: _Rows, body: _Rows, missing_words: set[str]) -> _Cells:
-    """The row's cells, sorted by how each compares with the cells below it."""
+    """The row's cells, grouped by how each compares with the cells below it."""
     cells = _Cells(fitting=[], above_numbers=[], above_categories=[], undecided=[])
     for position, written in enumerate(row):
         cell = written.strip()
@@ -82,7 +84,8 @@ def _is_in_column(cell: str, rows: _Rows, position: int) -> bool:
 
 def _column(rows: _Rows, position: int, missing_words: set[str]) -> Counter[str]:
     """How often each text stands at this position, without the marks for a missing value."""
-    counts = Counter(row[position].strip() for row in rows if position < len(row))
+    texts = [row[position].strip() for row in rows if position < len(row)]
+    counts = Counter(texts)
     return Counter({text: n for text, n in counts.items() if text.lower() not in missing_words})
 
 
@@ -90,12 +93,13 @@ def _is_number_or_date(text: str) -> bool:
     return is_simple_number(text) or is_meant_as_number(text) or looks_like_date(text)
 
 
-def _are_of_a_header(cells: _Cells) -> bool:
+def _look_like_a_header(cells: _Cells) -> bool:
     """Whether a row with these cells belongs to the header, and is not data."""
-    # A dash or a colon above numbers marks a missing value, and so may a single repeated word.
+    # Above numbers, a cell of punctuation alone, such as a dash, marks a missing value.
     words = [cell for cell in cells.above_numbers if _LETTER_OR_UNIT_SIGN.search(cell)]
     numbers = [cell for cell in cells.fitting if _is_number_or_date(cell)]
-    if len(set(words)) > 1 and len(words) > len(numbers):
+    has_different_words = len(set(words)) > 1  # one repeated word may mark missing values too
+    if has_different_words and len(words) > len(numbers):
         return True
     if numbers:
         return False

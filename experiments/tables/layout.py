@@ -25,7 +25,7 @@ class ExtraHeaderRows(InputError):
 
 
 def find_layout(table: Table, head: str) -> int:
-    """The line at which the table's data start. Sets its `separator`, `names` and `sample`.
+    """Set the table's `separator`, `names` and `sample`, and return the line where its data start.
 
     `head` is the start of the file's text, after any lines that `skip_rows` skips.
     """
@@ -41,7 +41,8 @@ def find_layout(table: Table, head: str) -> int:
         return rows[0].line
 
     if table.separator == " ":
-        names = without_label(rows[0].cells, width=len(rows[-1].cells))
+        data_width = len(rows[-1].cells)
+        names = without_label(rows[0].cells, width=data_width)  # drops a leading "#" or "Data:"
         rows[0] = rows[0]._replace(cells=names)
     if table.options.header_rows is None:
         _refuse_extra_header_rows(table, header=rows[0], body=rows[1:])
@@ -124,8 +125,9 @@ def _name_the_extra_column(table: Table) -> None:
 
     The names stay as they are if nothing shows which column lacks a name.
     """
-    if not any(cells[-1].strip() for cells in table.sample):
-        return  # a separator at the end of each row
+    last_column_is_blank = not any(cells[-1].strip() for cells in table.sample)
+    if last_column_is_blank:
+        return  # each row merely ends with a separator
     first_column = [cells[0] for cells in table.sample]
     if _are_row_names(first_column):  # R writes no name over its row names
         table.names = ["", *table.names]
@@ -157,7 +159,8 @@ def _refuse_extra_header_rows(table: Table, header: Row, body: list[Row]) -> Non
     first_may_be_names = _could_be_names(header.cells, width)
     second_may_be_names = _could_be_names(second.cells, width)
     fixes = []
-    if first_may_be_names or not second_may_be_names:
+    neither_may_be_names = not first_may_be_names and not second_may_be_names
+    if first_may_be_names or neither_may_be_names:
         fixes.append(f"To keep the names of line {header.line}, set header_rows={n_extra + 1}")
     if second_may_be_names:
         keys = f"skip_rows={second.line - 1} header_rows={n_extra}"
@@ -175,12 +178,12 @@ def _could_be_names(cells: list[str], width: int) -> bool:
     """Whether the row has a different name for each column, or for each but the first."""
     names = [cell.strip() for cell in trimmed(cells)]
     are_different = len(set(names)) == len(names)
-    names_every_column = len(names) == width and all(names[1:])
-    return names_every_column and are_different and not is_rule(names)
+    has_enough_names = len(names) == width and all(names[1:])
+    return has_enough_names and are_different and not is_rule(names)
 
 
 def _note_skipped_rows(table: Table, skipped: list[Row]) -> None:
-    """Note the skipped rows. The note quotes the last, so that a user sees if it is data."""
+    """Note the skipped rows. Quoting the last one lets a user see whether it is really data."""
     last = skipped[-1]
     start = ",".join(last.cells)[:MOST_QUOTED]
     table.notes["header rows"] = (

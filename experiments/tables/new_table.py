@@ -1,7 +1,7 @@
 """Reading a new table as a training table was read.
 
 `like` stands for that training table: its Dataset, or a saved model. Both have `columns`, `target`,
-`labels` and `reading`.
+`labels` and `reading`, a dict of how that table was written (its header, date order and so on).
 """
 
 from collections.abc import Iterator
@@ -56,45 +56,48 @@ class _Placed(NamedTuple):
 def decode_like(table: Table, like: Any, needs_target: bool = False) -> Iterator[DecodedBlock]:
     """Each block of the table, with its features and target."""
     features = _features_of(like)
-    positions, target = _find_positions(table, like, features)
-    if needs_target and target is None:
+    positions, target_position = _find_positions(table, like, features)
+    if needs_target and target_position is None:
         raise InputError(
             f"{table.source} lacks the target, {like.target!r}.\nIt has: {listing(table.names)}"
         )
 
     pairs = zip(positions, features, strict=True)
     placed = [_Placed(position, feature) for position, feature in pairs]
-    as_text = {position for position, feature in placed if _is_read_as_text(feature)}
-    if like.labels and target is not None:
-        as_text |= {target}
+    text_positions = {position for position, feature in placed if _is_read_as_text(feature)}
+    if like.labels and target_position is not None:
+        text_positions |= {target_position}
     date_orders = _date_orders(table, like, placed)
     habits = like.reading | {"dates": date_orders}
-    decoder = Decoder(table, categorical=as_text, habits=habits)
-    date_positions = [position for position in as_text if table.names[position] in date_orders]
+    decoder = Decoder(table, categorical=text_positions, habits=habits)
+    date_positions = [
+        position for position in text_positions if table.names[position] in date_orders
+    ]
 
-    for block, row_numbers in _undropped_blocks(table, as_text, decoder.numbers.table_decimal):
+    blocks = _undropped_blocks(table, text_positions, decoder.numbers.table_decimal)
+    for block, row_numbers in blocks:
         decoder.numbers.start_block(block.frame)
         X = _decode_features(decoder, block.frame, placed, date_positions)
         y = None
-        if target is not None:
+        if target_position is not None:
             try:
-                y = _decode_target(decoder, block.frame[target], like)
+                y = _decode_target(decoder, block.frame[target_position], like)
             except InputError as error:
                 if needs_target:
                     raise
                 cause = str(error).splitlines()[0]
                 table.notes["target"] = f"There are no scores, because of {cause}"
-                target = None  # for the later blocks too
+                target_position = None  # skip the target in later blocks too
         yield DecodedBlock(block, X, y, row_numbers)
 
 
 def _undropped_blocks(
-    table: Table, as_text: set[int], decimal: str | None
+    table: Table, text_positions: set[int], decimal: str | None
 ) -> Iterator[tuple[Block, np.ndarray]]:
     """The blocks without the rows of `drop_rows`, each with its rows' numbers in the file."""
     n_rows = 0
     n_dropped = 0
-    for block in table.blocks(as_text | long_number_columns(table), decimal):
+    for block in table.blocks(text_positions | long_number_columns(table), decimal):
         is_kept = ~rows_to_drop(table, block.frame, must_match=False)
         if is_kept.any():
             row_numbers = n_rows + np.flatnonzero(is_kept) + 1
@@ -176,11 +179,11 @@ def _positions_by_order(table: Table, like: Any, features: list[_Feature]) -> _P
 
 def _date_orders(table: Table, like: Any, placed: list[_Placed]) -> dict[str, bool | None]:
     """Whether the day came first in training, for each column of dates, by its name in `table`."""
-    trained = like.reading.get("dates", {})
+    day_first_by_source = like.reading.get("dates", {})
     return {
-        table.names[position]: trained[feature.source]
+        table.names[position]: day_first_by_source[feature.source]
         for position, feature in placed
-        if feature.source in trained
+        if feature.source in day_first_by_source
     }
 
 

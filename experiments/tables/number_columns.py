@@ -1,7 +1,8 @@
 """Reading a column of text as numbers: whether it holds any, and with which decimal mark.
 
 A "sign" is a currency or percent sign, and "bare" texts have had it removed. `habits` say how a
-model's training table was written; they are empty while that table itself is read.
+model's training table was written; they are empty while that table itself is read. The "sample" is
+the table's first rows.
 """
 
 from collections.abc import Collection, Mapping
@@ -32,8 +33,9 @@ from experiments.tables.texts import MOST_QUOTED, Texts, first_true
 from experiments.tables.total_words import names_a_total
 from mlcore.errors import InputError
 
-# A column with some words still counts as numbers if nearly all its cells are numbers. It also
-# does if the words are few, and numbers fill half of the cells or take many values.
+# A column with some words still counts as numeric in two cases:
+# - nearly all its cells are numbers;
+# - it has few distinct words, and its numbers either fill half of the cells or take many values.
 _NEARLY_ALL = 0.9
 _HALF = 0.5
 _FEW_WORDS = 3
@@ -60,9 +62,9 @@ class NumberReader:
         self.table_decimal = table.options.decimal  # None if it is in doubt
         if self.table_decimal is None and len(self._sample_decimals) == 1:
             (self.table_decimal,) = self._sample_decimals
-        is_in_doubt = self.table_decimal is None and not self._sample_decimals
+        has_no_evidence = self.table_decimal is None and not self._sample_decimals
         was_trained_with_commas = habits.get("usual_decimal") == ","
-        if is_in_doubt and not was_trained_with_commas and _has_points_throughout(table):
+        if has_no_evidence and not was_trained_with_commas and _has_points_throughout(table):
             self.table_decimal = "."  # settling this now saves judging millions of cells as text
         # Each column's decimal mark, by name, once it is found. Later blocks of rows reuse it.
         self.column_decimals: dict[str, str] = {}
@@ -77,8 +79,8 @@ class NumberReader:
         bare, sign = without_sign(texts.distinct)
         is_stored = texts.is_stored_number
         # A cell that the file holds as a number says nothing about how the texts are written.
-        written = np.where(is_stored, "", bare)
-        decimal = self._decimal_of(texts, written, sign)
+        bare_without_stored = np.where(is_stored, "", bare)
+        decimal = self._decimal_of(texts, bare_without_stored, sign)
         numbers = parse_cells(bare, decimal or ".", is_stored)
         if not decimal and is_stored.any():
             decimal = "."
@@ -93,13 +95,16 @@ class NumberReader:
         return np.array([float(f"{number / 100:.15g}") for number in numbers])
 
     def by_row(self, texts: Texts, numbers: np.ndarray, other_fix: str = "") -> np.ndarray:
-        """Each row's value, from the result of `parse`. A text that is no number is refused."""
+        """Each row's value, from the result of `parse`. A text that is no number is refused.
+
+        `other_fix` is further advice, which is appended to the error's message.
+        """
         if not np.isfinite(numbers).all():
             raise _not_a_number(texts, numbers, other_fix)
         return texts.by_row(self.with_missing_as_nan(numbers))
 
     def roughly(self, cells: pd.Series) -> np.ndarray:
-        """Each row's number or NaN, by the decimal marks found so far. Never refuses or notes."""
+        """Each row's number or NaN, by the decimal marks found so far. Gives no error or note."""
         if cells.dtype == float:
             return self.with_missing_as_nan(cells.to_numpy())
         texts = np.array([text.strip() for text in cells.cat.categories.tolist()], object)
@@ -111,12 +116,12 @@ class NumberReader:
         return numbers[cells.array.codes]
 
     def with_missing_as_nan(self, numbers: np.ndarray) -> np.ndarray:
-        """The numbers with NaN for each mark of a missing value, as -999.0 for `missing=[-999]`."""
-        own_words = sorted(self._table.options.missing_words - set(MISSING_WORDS))
-        if not own_words:
+        """The numbers, with NaN for those declared missing: `missing=[-999]` makes -999.0 NaN."""
+        users_words = sorted(self._table.options.missing_words - set(MISSING_WORDS))
+        if not users_words:
             return numbers
-        marks = parse_numbers(np.array(own_words, object), ".")
-        return np.where(np.isin(numbers, marks), np.nan, numbers)
+        missing_numbers = parse_numbers(np.array(users_words, object), ".")
+        return np.where(np.isin(numbers, missing_numbers), np.nan, numbers)
 
     def _decimal_of(self, texts: Texts, bare: np.ndarray, sign: str | None) -> str | None:
         """The column's decimal mark, or None if no cell needs one."""
@@ -126,7 +131,7 @@ class NumberReader:
             return known
         if evidence.mark:
             return evidence.mark
-        ambiguous = evidence.ambiguous
+        ambiguous = evidence.ambiguous  # a cell, such as 1.300, that can be read with either mark
         if not ambiguous:
             return None
 
@@ -143,8 +148,8 @@ class NumberReader:
         """The decimal mark for a column whose cells fit both marks, or None if still in doubt.
 
         The other columns decide. If they show no mark, the model's training table decides. If that
-        shows none either, the result is "." for amounts in $ or £, and for cells such as 8.125
-        unless something suggests thousands.
+        shows none either, "." is assumed in two cases: for amounts in $ or £, and for cells such as
+        8.125 when nothing suggests that the point groups thousands.
         """
         is_grouped = looks_grouped(bare)
         has_semicolons = self._table.separator == ";"  # usual where decimals have commas
@@ -152,7 +157,7 @@ class NumberReader:
         other_columns_have_marks = bool(self._sample_decimals)
         if other_columns_have_marks:
             if self.table_decimal == "," and suggests_point:
-                return None  # commas elsewhere are no proof that 8.125 is thousands
+                return None  # commas elsewhere are no proof that 8.125 means 8125
             return self.table_decimal
 
         habit = self._habits.get("usual_decimal")
@@ -183,7 +188,8 @@ class NumberReader:
 def holds_numbers(texts: Texts, numbers: np.ndarray) -> bool:
     """Whether the column is numeric, given the result of `NumberReader.parse`.
 
-    That includes numbers with a few stray words, which must be reported, not made into categories.
+    A column of numbers with a few stray words counts as numeric, so that the words are reported as
+    errors instead of turning the whole column into categories.
     """
     is_unparsed = np.isnan(numbers)
     if not is_unparsed.any() or are_measurements(texts.distinct):
@@ -193,7 +199,7 @@ def holds_numbers(texts: Texts, numbers: np.ndarray) -> bool:
     if is_word.all():
         return False
 
-    present_codes = texts.codes[texts.codes >= 0]
+    present_codes = texts.codes[texts.codes >= 0]  # a missing cell has a negative code
     number_share = 1 - is_word[present_codes].mean()
     if number_share >= _NEARLY_ALL:
         return True
@@ -214,7 +220,7 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
         if possible_decimals(column).issubset(marks):
             continue  # this column can add no new mark
         cells = [cell.strip() for cell in column]
-        if are_choices(cells):
+        if are_choices(cells):  # in a list of ticked boxes, such as 1,3, the comma is no decimal
             continue
         bare, _ = without_sign(cells)
         mark = decimal_evidence(bare).mark
@@ -242,7 +248,10 @@ def _decimals_in_block(frame: pd.DataFrame, categorical: Collection[int]) -> set
     marks = set()
     for position in set(text_positions(frame)).difference(categorical):
         cells = [cell.strip() for cell in frame[position].cat.categories]
-        if are_choices(cells) or np.mean(are_words(cells)) > _HALF:
+        if are_choices(cells):
+            continue
+        word_share = np.mean(are_words(cells))
+        if word_share > _HALF:
             continue
         bare, _ = without_sign(cells)
         mark = decimal_evidence(bare, most_cells=None).mark
