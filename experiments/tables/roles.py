@@ -58,9 +58,9 @@ def find_roles(table: Table, options: TableOptions) -> Roles:
     else:
         further_names = as_list(options.features)[1:]  # the first item is "all"
         beside_all = set(_positions(table, further_names, "features"))
-        # These are not features, unless `features` or `categorical` names them.
-        with_other_role = {group, time, weights} - beside_all - categorical
-        not_features = with_other_role | {target}
+        with_other_role = {group, time, weights}
+        named_as_features = beside_all | categorical
+        not_features = (with_other_role - named_as_features) | {target}
         all_positions = range(len(table.names))
         features = [position for position in all_positions if position not in not_features]
 
@@ -89,7 +89,8 @@ def _asks_for_all(table: Table, features: Columns) -> bool:
     """
     if features == "all":
         return True
-    return as_list(features)[0] == "all" and table.find(["all"]) is None
+    starts_with_all = as_list(features)[0] == "all"
+    return starts_with_all and table.find(["all"]) is None
 
 
 def _position(table: Table, column: str | int | None, key: str) -> int | None:

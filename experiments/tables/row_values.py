@@ -1,4 +1,8 @@
-"""Each row's group, time and weight, and the columns that are not learned from."""
+"""Each row's group, time and weight, and its values in the columns that are not learned from.
+
+In this module, `cells` is one column. Its name is its position in the table, and its index holds
+the rows' line numbers.
+"""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +13,7 @@ from experiments.tables.numbers import EXACT_BELOW
 from experiments.tables.texts import first_true
 from mlcore.errors import InputError
 
-_CELLS_TO_FIND_DATES = 200
+_CELLS_CHECKED_FOR_DATES = 200
 _FEWEST_DATES = 3  # a column with fewer distinct cells is not taken for dates
 
 
@@ -17,7 +21,8 @@ def read_groups(decoder: Decoder, cells: pd.Series) -> np.ndarray:
     """Each row's group, as a number."""
     _, groups = decoder.decode(cells, as_categories=True)
     _refuse_missing(decoder, cells, groups, key="group")
-    if np.abs(groups).max() >= EXACT_BELOW:
+    has_long_ids = np.abs(groups).max() >= EXACT_BELOW
+    if has_long_ids:
         return _groups_of_long_ids(decoder, cells)
     return groups
 
@@ -93,13 +98,15 @@ def numbers_or_codes(cells: pd.Series) -> np.ndarray:
 
 
 def holds_dates(cells: pd.Series) -> bool:
-    """Whether the first cells that have a digit all look like dates."""
+    """Whether the column holds dates, judged by those of its first cells that have a digit."""
     if cells.dtype == float:
         return False
-    first_codes = np.unique(cells.array.codes[:_CELLS_TO_FIND_DATES])
+    first_codes = np.unique(cells.array.codes[:_CELLS_CHECKED_FOR_DATES])
     first_cells = cells.array.categories[first_codes].tolist()
     texts = [text.strip() for text in first_cells if _has_digit(text)]
-    if not texts or not all(looks_like_date(text) for text in texts):
+    if not texts:
+        return False
+    if not all(looks_like_date(text) for text in texts):
         return False
     return cells.nunique() >= _FEWEST_DATES
 

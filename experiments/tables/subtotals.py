@@ -2,7 +2,7 @@
 
 Such subtotals need no label in common: a region's row may simply stand above its states' rows.
 A "run" is the stretch of consecutive rows that a subtotal adds up. A row is "worded" if its label
-has a word for total.
+has a word for total. A column holds "amounts" if it has no negative numbers.
 """
 
 from collections.abc import Iterator
@@ -13,8 +13,8 @@ import numpy as np
 from experiments.tables.totals import NEGLIGIBLE_CHANCE, Numbers, step_of
 
 _COLUMNS_TO_SEARCH = 2  # runs are searched for in these; the other columns only confirm them
-_LEAST_COVERED = 0.5  # the share of the rows that subtotals without a word must sum up
-_LEAST_WORDED = 0.5  # the share of the rows with a word for total that must be sums
+_LEAST_COVERED = 0.5  # unworded subtotals count only if their runs cover this share of the rows
+_LEAST_WORDED = 0.5  # words for total are trusted only if this share of the worded rows are sums
 _ROUNDING = 1e-12  # the rounding error that is allowed, as a share of a column's sum
 _LARGEST_AMOUNT = 1e24  # so that no sum overflows
 
@@ -43,22 +43,27 @@ def find_subtotals(numbers: Numbers, is_left: np.ndarray, has_word: np.ndarray) 
     rows = np.flatnonzero(is_left)
     filled = {position: np.nan_to_num(values[rows]) for position, values in numbers.items()}
     amounts = {position: values for position, values in filled.items() if _are_amounts(values)}
-    n_tries = 2 * _COLUMNS_TO_SEARCH * len(rows)  # a run above and a run below each row
+    n_tries = 2 * _COLUMNS_TO_SEARCH * len(rows)  # each row has two runs: above and below
 
     found: dict[int, int] = {}  # for each subtotal's row, the first column that added up
     for position in list(amounts)[:_COLUMNS_TO_SEARCH]:
         for runs in _runs(amounts[position]):
             chances = _chances(runs, list(amounts.values()))
-            is_unlikely = n_tries * chances < NEGLIGIBLE_CHANCE
-            # Round numbers add up here and there. Real subtotals cover much of their table.
+            is_significant = n_tries * chances < NEGLIGIBLE_CHANCE
+
+            # Round numbers sometimes add up by accident. Real subtotals cover much of their table.
             run_lengths = runs.stops - runs.starts
-            n_covered = run_lengths[is_unlikely].sum()
+            n_covered = run_lengths[is_significant].sum()
             are_systematic = n_covered >= _LEAST_COVERED * len(rows)
-            # Free text has a word for total here and there. Real labels mostly stand beside sums.
+
+            # Free text may happen to say "total". Real labels say so mostly in rows that are sums.
             sum_rows = rows[runs.rows]  # as indices in the whole table
             is_worded = has_word[sum_rows]
-            words_are_labels = is_worded.sum() >= _LEAST_WORDED * has_word[rows].sum()
-            is_sure = (is_worded & words_are_labels) | (is_unlikely & are_systematic)
+            n_worded_sums = is_worded.sum()
+            n_worded_rows = has_word[rows].sum()
+            words_are_labels = n_worded_sums >= _LEAST_WORDED * n_worded_rows
+
+            is_sure = (is_worded & words_are_labels) | (is_significant & are_systematic)
             for row in sum_rows[is_sure].tolist():
                 found.setdefault(row, position)
     return [Subtotal(row, position) for row, position in sorted(found.items())]
@@ -70,13 +75,15 @@ def _are_amounts(values: np.ndarray) -> bool:
 
 
 def _runs(values: np.ndarray) -> Iterator[_Runs]:
-    """The runs that end just above a row and add up to it, then those that start just below."""
+    """Yield the runs that lie above their subtotal, then the runs that lie below it."""
     sums = _running_sums(values)
     tolerance = _ROUNDING * sums[-1]
     rows = np.arange(len(values))
     # From the start of such a run to its stop, the running sum grows by the row's own value.
-    sums_at_starts = sums[:-1] - values
-    sums_at_stops = sums[1:] + values
+    sums_before_rows = sums[:-1]
+    sums_through_rows = sums[1:]
+    sums_at_starts = sums_before_rows - values  # of the runs above
+    sums_at_stops = sums_through_rows + values  # of the runs below
     starts = sums.searchsorted(sums_at_starts + tolerance, side="right") - 1
     stops = sums.searchsorted(sums_at_stops - tolerance)
     above = _Runs(rows, starts=starts.clip(0, rows), stops=rows)
@@ -101,13 +108,14 @@ def _add_up(runs: _Runs, values: np.ndarray) -> np.ndarray:
     is_sum = np.abs(gaps) <= _ROUNDING * sums[-1]
 
     n_positive = _running_sums(values > 0)
-    has_parts = n_positive[runs.stops] - n_positive[runs.starts] > 1
+    has_several_parts = n_positive[runs.stops] - n_positive[runs.starts] > 1
 
     differs_from_previous = values != np.roll(values, 1)
     n_changes = _running_sums(differs_from_previous)
+    # A run's first row is skipped, since its previous row is outside the run.
     second_rows = np.minimum(runs.starts + 1, runs.stops)
     are_unequal = n_changes[runs.stops] > n_changes[second_rows]
-    return has_parts & are_unequal & is_sum
+    return has_several_parts & are_unequal & is_sum
 
 
 def _chances(runs: _Runs, columns: list[np.ndarray]) -> np.ndarray:
@@ -117,13 +125,15 @@ def _chances(runs: _Runs, columns: list[np.ndarray]) -> np.ndarray:
         return chances
     for index, values in enumerate(columns):
         is_sum = _add_up(runs, values)
-        is_a_copy = any(np.array_equal(values, other) for other in columns[:index])
+        earlier_columns = columns[:index]
+        is_a_copy = any(np.array_equal(values, earlier) for earlier in earlier_columns)
         if is_a_copy or not is_sum.any():
             continue
-        # A running sum that grows by about 50 at a time hits 1 in 50 of the whole numbers.
-        step = max(step_of(values), _ROUNDING * values.sum())
+        resolution = max(step_of(values), _ROUNDING * values.sum())
         subtotals = values[runs.rows[is_sum]]
         run_lengths = runs.stops[is_sum] - runs.starts[is_sum]
         mean_parts = subtotals / run_lengths
-        chances[is_sum] *= np.minimum(1, step / mean_parts)
+        # For example, a running sum of whole numbers (resolution 1) that are 50 on average
+        # hits a given number with a chance of 1 in 50.
+        chances[is_sum] *= np.minimum(1, resolution / mean_parts)
     return chances

@@ -21,7 +21,8 @@ MOST_NUMERIC_CLASSES = 20
 _MOST_LISTED_NUMBERS = 8  # enough to show that a header is a row of data
 _LEADING_ZERO = " *0[0-9]"  # as in 007
 
-# Three letters in a row, or a digit. A class may have these. Marks such as : or n.d. do not.
+# A "mark" is a text that stands for a missing value, such as ":" or "n.d.". A label with three
+# letters in a row, or with a digit, is taken for a class and never for a mark.
 _WORD_OR_DIGIT = re.compile(r"[^\W\d_]{3}|\d")
 _MOST_MARKS = 5
 
@@ -58,15 +59,16 @@ def marks_among_numbers(labels: list[str]) -> list[str]:
 
 
 def refuse_marks_as_classes(table: Table, column: Column, cells: pd.Series) -> None:
-    """Refuse a target of numbers that only a mark such as `:` has made into text."""
+    """Refuse a target that was read as text only because it has marks among its numbers."""
     marks = marks_among_numbers(column.categories or [])
     if not marks:
         return
     texts = read_texts(table, cells)
-    missing = setting("missing", [*as_list(table.options.missing), *marks])
+    missing_setting = setting("missing", [*as_list(table.options.missing), *marks])
     problem = (
         f"the target holds numbers, except for {listing([repr(mark) for mark in marks])}.\n"
-        f"If that marks a missing value, set {missing}. If it is a class, set task=classification"
+        f"If that marks a missing value, set {missing_setting}. "
+        "If it is a class, set task=classification"
     )
     is_mark = np.isin(texts.distinct, marks)
     raise texts.error(first_true(is_mark), problem)

@@ -1,6 +1,7 @@
 """Delimited text.
 
-pandas parses it a block at a time. Single rows are looked at only where pandas found them odd.
+pandas parses it a block at a time. A row is split again in Python only if pandas' result
+suggests that it may be too short, too long, blank or spread over several lines.
 """
 
 from collections import deque
@@ -24,11 +25,11 @@ SAMPLE_CHARACTERS = 2**20
 BLOCK_CHARACTERS = 2**23
 _WIDE_BLOCK_FACTOR = 4  # a wide table gets larger blocks, since each column of a block costs time
 _N_THREADS = 2
-_BLOCKS_AHEAD = 3  # blocks that the threads hold while an earlier one is in use
+_BLOCKS_AHEAD = 3  # how many blocks are parsed in advance, while an earlier one is in use
 
 _FLOATS_TO_FREE = 4_000_000  # see `_make_malloc_reuse_buffers`
 
-_FEWEST_SWALLOWED_LINES = 3  # a quoted cell with fewer line breaks is taken as meant
+_FEWEST_SWALLOWED_LINES = 3  # a quoted cell with fewer line breaks is taken as intentional
 
 _NumberedRows = list[tuple[int, list[str]]]
 
@@ -44,7 +45,8 @@ class _Job(NamedTuple):
 def _make_malloc_reuse_buffers() -> None:
     """Allocate a large array, and free it at once.
 
-    Once glibc has freed that much, it reuses a block's buffers instead of mapping new ones.
+    Once glibc has freed an array this large, it keeps smaller freed buffers for reuse. Otherwise
+    it would map new memory for every block of text.
     """
     np.empty(_FLOATS_TO_FREE)
 
@@ -53,9 +55,10 @@ class TextFile(Table):
     def __init__(self, source: str, file: IO[str], options: ReadOptions) -> None:
         super().__init__(source, options)
         self._file = file
-        self._short_lines: list[int] = []  # of the rows with too few cells
+        self._short_lines: list[int] = []  # the line numbers of the rows with too few cells
         self._seek(line=1 + (options.skip_rows or 0))
-        self._first_line = find_layout(self, head=self._read(SAMPLE_CHARACTERS))
+        head = self._read(SAMPLE_CHARACTERS)
+        self._first_line = find_layout(self, head=head)
         self._tidy_and_check()
 
     def blocks(self, as_text: set[int], decimal: str | None) -> Iterator[Block]:
@@ -72,11 +75,12 @@ class TextFile(Table):
 
     def _seek(self, line: int) -> None:
         self._file.seek(0)
-        for _ in islice(self._file, line - 1):
+        earlier_lines = islice(self._file, line - 1)
+        for _ in earlier_lines:
             pass
 
     def _read(self, size: int) -> str:
-        """The next `size` characters and the rest of their line, `tidied`; "" at the file's end."""
+        """Read `size` characters, then on to the end of the line. Returns "" at the file's end."""
         text = self._file.read(size)
         rest_of_line = self._file.readline(MAX_LINE)
         text += rest_of_line
@@ -122,7 +126,7 @@ class TextFile(Table):
     def _block(self, job: _Job, first_line: int) -> Block:
         """The job's rows, checked, indexed by line, and without the blank ones."""
         frame, has_long_rows = job.parsed.result()
-        if frame is None:
+        if frame is None:  # the text ends inside a quoted cell
             row_lines = [line for line, _ in self._rows(job.text, first_line)]
             last_row_line = row_lines[-1]
             raise InputError(
@@ -188,7 +192,7 @@ class TextFile(Table):
                 yield cells[:width] + padding
 
     def _is_blank(self, cells: list[str]) -> bool:
-        """Whether this is a blank line. A full row of empty cells is a row."""
+        """Whether this is a blank line. A row with an empty cell for every column is not blank."""
         width = len(self.names)
         if width <= 1:
             return False  # in a table of one column, an empty line is a missing value
@@ -220,7 +224,7 @@ class TextFile(Table):
     def _check_line_breaks(self, line: int, cell: str, n_separators: int) -> None:
         """Note a cell that runs over several lines, or refuse it if its lines look like rows.
 
-        Two stray quotes make such a cell too, out of all the rows between them.
+        The refusal catches two stray quotes, which turn all the rows between them into one cell.
         """
         n_breaks = cell.count("\n")
         last_line = line + n_breaks

@@ -11,9 +11,9 @@ from experiments.config.table_keys import UNCALCULATED
 from experiments.tables.table import Table
 from mlcore.errors import InputError
 
-MOST_QUOTED = 60  # characters of a cell, in a message
+MOST_QUOTED = 60  # a message quotes at most this many characters of a cell
 
-_TEXTS_TO_FIND_NA = 300
+_TEXTS_CHECKED_FOR_NA = 300
 _ABBREVIATION = re.compile("[A-Z]{2,4}")  # such as EU or APAC
 
 
@@ -26,7 +26,7 @@ class Texts(NamedTuple):
     lines: pd.Index  # each row's line in the file
 
     def by_row(self, values: np.ndarray) -> np.ndarray:
-        """Each row's value, from those of the distinct texts; NaN where the cell is missing.
+        """Expand one value per distinct text into one per row, with NaN for a missing cell.
 
         (n_distinct, ...) becomes (n_rows, ...).
         """
@@ -51,7 +51,7 @@ class Texts(NamedTuple):
 
 
 def read_texts(table: Table, cells: pd.Series) -> Texts:
-    """The cleaned texts of a categorical Series, whose name is its position in `table`."""
+    """The cleaned texts of a categorical column. `cells.name` is its position in `table`."""
     raw_codes = cells.array.codes
     used_codes = pd.unique(raw_codes)
     raw_texts = np.asarray(cells.array.categories, object)[used_codes]
@@ -63,9 +63,10 @@ def read_texts(table: Table, cells: pd.Series) -> Texts:
     new_code_of = np.empty(len(cells.array.categories), np.int32)
     new_code_of[used_codes] = cleaned_codes
 
-    name = table.names[cells.name]
+    position = cells.name
+    name = table.names[position]
     codes = new_code_of[raw_codes]
-    texts = Texts(table, cells.name, name, distinct, codes, lines=cells.index)
+    texts = Texts(table, position, name, distinct, codes, lines=cells.index)
     _refuse_uncalculated_formulas(texts)
     if "na" in missing_words and _has_na_among_abbreviations(raw_texts, distinct):
         texts.note("NA", ": NA is read as missing; not_missing=NA keeps it.")
@@ -93,7 +94,7 @@ def _refuse_uncalculated_formulas(texts: Texts) -> None:
 
 def _has_na_among_abbreviations(raw_texts: np.ndarray, distinct: np.ndarray) -> bool:
     """Whether the column has NA among abbreviations such as EU, where it may mean North America."""
-    if "NA" not in raw_texts[:_TEXTS_TO_FIND_NA]:
+    if "NA" not in raw_texts[:_TEXTS_CHECKED_FOR_NA]:
         return False
     return all(_ABBREVIATION.fullmatch(text) for text in distinct)
 

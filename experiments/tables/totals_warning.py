@@ -1,7 +1,7 @@
 """Looking for totals in a table's columns, and saying how to leave them out.
 
 A "condition" is a COLUMN=VALUE item that the advice offers for `drop_rows`. A cell is "worded" if
-it has a word for total, as East Total has.
+it has a word for total, such as "East Total". A row is "used" if it is learned from or scored.
 """
 
 import math
@@ -21,11 +21,11 @@ from experiments.tables.total_words import is_word_for_total, may_be_total, name
 from experiments.tables.totals import NO_COLUMN, Labels, Numbers, find_totals, have_a_number
 
 _MOST_COLUMNS = 20  # at most this many columns of labels are checked, and as many of numbers
-_MOST_CELLS = 10**7  # limits rows times pairs of columns, so that a long table is checked quickly
+_MOST_WORK = 10**7  # a limit on n_rows * n_columns**2, so that a long table is checked quickly
 _MOST_ROWS_FOR_SUBTOTALS = 200_000
-_MOST_TEXTS = 20_000  # in a column that is searched for words
+_MOST_TEXTS = 20_000  # a column with more distinct texts is not searched for words for total
 
-_MULTIPLES = {1: "", 2: "twice ", 3: "three times ", 1 / 2: "half ", 1 / 3: "a third of "}
+_MULTIPLE_IN_WORDS = {1: "", 2: "twice ", 3: "three times ", 1 / 2: "half ", 1 / 3: "a third of "}
 
 
 class _Finding(NamedTuple):
@@ -34,25 +34,26 @@ class _Finding(NamedTuple):
     labels: Labels | None = None  # set if a single column's label marks all these rows
 
 
-class _OwnLabels(NamedTuple):
+class _ExclusiveLabels(NamedTuple):
     """A column's labels that only totals have."""
 
     position: int
-    is_named: np.ndarray  # (n_rows,): whether the row has such a label
-    first_rows: list[int]  # of each label
+    is_matched: np.ndarray  # (n_rows,): whether the row has such a label
+    first_rows: list[int]  # for each such label, the first row that has it
 
 
 def check_totals(
     table: Table, reader: NumberReader, frame: pd.DataFrame, numeric: list[int], lines: pd.Index
 ) -> list[Caution]:
-    """A warning if any of the rows on these lines are totals; otherwise an empty list.
+    """A warning if any of the used rows are totals; otherwise an empty list.
 
     A row that is called Total, but is not a sum, only adds a note to the table.
 
-    `frame` has the rows that lack a target too, since they are part of the sums. `numeric` has the
-    positions of the columns that are known to hold numbers, the most telling first.
+    `lines` are the line numbers of the used rows. `frame` also has the rows that lack a target,
+    since they are part of the sums. `numeric` has the positions of the columns that are known to
+    hold numbers, in the order in which to check them.
     """
-    n_affordable = math.isqrt(_MOST_CELLS // len(frame))
+    n_affordable = math.isqrt(_MOST_WORK // len(frame))
     n_columns = min(_MOST_COLUMNS, max(2, n_affordable))
     with_text = set(text_positions(frame))
     with_floats = [position for position in frame.columns if position not in with_text]
@@ -63,12 +64,14 @@ def check_totals(
         return []
 
     numbers: Numbers = {position: reader.roughly(frame[position]) for position in number_positions}
+    # A number, such as an area's code, can label a row too.
     label_positions = [*word_positions, *sorted(number_positions)][:n_columns]
     all_labels = [_labels(table, frame[position]) for position in label_positions]
     worded = _worded_conditions(frame, word_positions)
     is_used = frame.index.isin(lines)
 
-    findings = _findings(table, all_labels, numbers, has_word=_rows_with(frame, worded))
+    has_word = _rows_with(frame, worded)
+    findings = _findings(table, all_labels, numbers, has_word)
     conditions = []
     for finding in findings:
         labels = [finding.labels] if finding.labels else all_labels
@@ -88,24 +91,25 @@ def _findings(
     table: Table, all_labels: list[Labels], numbers: Numbers, has_word: np.ndarray
 ) -> list[_Finding]:
     findings = []
-    is_left = have_a_number(numbers)
-    # East Total and West Total share no label, but they share a word.
+    is_left = have_a_number(numbers)  # rows are taken out as they are found to be totals
+    # "East Total" and "West Total" are different labels, so also give all worded rows one code, 1.
     by_word = Labels(has_word.astype(np.intp), worded_codes={1}, position=NO_COLUMN)
     for totals in find_totals([*all_labels, by_word], numbers):
-        rows = counted(int(np.count_nonzero(totals.is_total & is_left)), "row")
+        n_totals = int(np.count_nonzero(totals.is_total & is_left))
+        rows = counted(n_totals, "row")
         name = table.names[totals.summed]
-        evidence = (
-            f"{name} in {rows} comes to {_MULTIPLES[totals.multiple]}its sum in all the others"
-        )
+        multiple = _MULTIPLE_IN_WORDS[totals.multiple]
+        evidence = f"{name} in {rows} comes to {multiple}its sum in all the others"
         labels = None if totals.labels is by_word else totals.labels
         findings.append(_Finding(totals.is_total, evidence, labels))
         is_left &= ~totals.is_total
 
-    is_short = len(is_left) <= _MOST_ROWS_FOR_SUBTOTALS
+    n_rows = len(is_left)
+    is_short = n_rows <= _MOST_ROWS_FOR_SUBTOTALS
     subtotals = find_subtotals(numbers, is_left, has_word) if is_short else []
     if subtotals:
         subtotal_rows = [subtotal.row for subtotal in subtotals]
-        is_total = np.zeros(len(is_left), bool)
+        is_total = np.zeros(n_rows, bool)
         is_total[subtotal_rows] = True
         name = table.names[subtotals[0].summed]
         evidence = f"{name} in such a row is the sum of the rows next to it"
@@ -152,7 +156,7 @@ def _rows_with(frame: pd.DataFrame, conditions: list[Condition]) -> np.ndarray:
 def _conditions(
     frame: pd.DataFrame, is_total: np.ndarray, all_labels: list[Labels], is_used: np.ndarray
 ) -> list[Condition]:
-    """A few conditions that match as many of the totals as possible, and no other row in use.
+    """A few conditions that match as many of the totals as possible, and no other used row.
 
     Each round takes the column whose labels match the most totals that are not matched yet.
     """
@@ -160,26 +164,28 @@ def _conditions(
     is_unmatched = is_total
     is_real = is_used & ~is_total
     while True:
-        choices = [_own_labels(labels, is_unmatched, is_real) for labels in all_labels]
+        choices = [_exclusive_labels(labels, is_unmatched, is_real) for labels in all_labels]
         best = max(choices, key=_most_rows_by_fewest_labels)
         if not best.first_rows:
             return conditions
         conditions += [_condition(frame, best.position, row) for row in best.first_rows]
-        is_unmatched = is_unmatched & ~best.is_named
+        is_unmatched = is_unmatched & ~best.is_matched
 
 
-def _most_rows_by_fewest_labels(own: _OwnLabels) -> tuple[int, int]:
-    return int(own.is_named.sum()), -len(own.first_rows)
+def _most_rows_by_fewest_labels(choice: _ExclusiveLabels) -> tuple[int, int]:
+    return int(choice.is_matched.sum()), -len(choice.first_rows)
 
 
-def _own_labels(labels: Labels, is_total: np.ndarray, is_real: np.ndarray) -> _OwnLabels:
+def _exclusive_labels(
+    labels: Labels, is_total: np.ndarray, is_real: np.ndarray
+) -> _ExclusiveLabels:
     """The labels in one column that some totals have, and no row of real data has."""
     codes_of_real_rows = labels.codes[is_real]
-    is_named = is_total & ~np.isin(labels.codes, codes_of_real_rows)
-    rows = np.flatnonzero(is_named)
+    is_matched = is_total & ~np.isin(labels.codes, codes_of_real_rows)
+    rows = np.flatnonzero(is_matched)
     _, first_of_each_label = np.unique(labels.codes[rows], return_index=True)
     first_rows = sorted(rows[first_of_each_label].tolist())
-    return _OwnLabels(labels.position, is_named, first_rows)
+    return _ExclusiveLabels(labels.position, is_matched, first_rows)
 
 
 def _caution(table: Table, lines: pd.Index, evidence: str, conditions: list[Condition]) -> Caution:

@@ -13,7 +13,7 @@ _script: str | None = None
 
 
 def spell_as_script(path: str) -> None:
-    """From now on, spell commands with this script: by its bare name if that is on PATH."""
+    """From now on, start commands with this script's path, or just its name if it is on PATH."""
     global _script
     name = Path(path).name
     found = shutil.which(name)

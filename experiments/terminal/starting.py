@@ -5,7 +5,7 @@ import signal
 import sys
 
 _STDERR = 2
-SIGNAL_STATUS_BASE = 128  # shells report death by a signal as this plus its number
+SIGNAL_STATUS_BASE = 128  # a process killed by signal N has the shell status 128 + N
 
 
 def quit_at_once_if_command() -> None:
@@ -28,6 +28,7 @@ def stop_quitting_at_once() -> None:
 
 def _module_being_started() -> str:
     """The MODULE of `python -m MODULE`, while Python is still looking for it; otherwise empty."""
+    # During that search, Python sets sys.argv[0] to "-m".
     if sys.argv[:1] != ["-m"]:
         return ""
     # sys.argv is the end of the original command line, with "-m" in the module's place.
@@ -36,6 +37,6 @@ def _module_being_started() -> str:
 
 
 def _quit(number: int, _frame: object) -> None:
-    # An exception would not do: some libraries turn it into an ImportError.
+    # Exit without raising: some libraries turn an exception during import into an ImportError.
     os.write(_STDERR, b"Interrupted.\n")
     os._exit(SIGNAL_STATUS_BASE + number)

@@ -23,7 +23,7 @@ _LOGIN = re.compile(
         (?: :// | (?<![^\s=']) )  # after a scheme, or at the start of a word or value
         [^\s:/@]* :               # the user
     )
-    (?!//)                        # with // next, the "user" would be a scheme
+    (?!//)                        # do not mistake the scheme in mongodb:// for a user
     \S* @                         # the password
     """,
     re.VERBOSE,
@@ -44,7 +44,7 @@ def say_json(content: Any) -> None:
 def write_data(text: str) -> None:
     """Write to standard output as UTF-8, with the text's own line ends, on any system.
 
-    Only a file gets control characters as they are. A terminal or a pipe gets them escaped.
+    Control characters are escaped for a terminal or a pipe, and left as they are for a file.
     """
     is_file = _stdout_is_a_file()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -71,7 +71,7 @@ def printable(text: str, controls: re.Pattern[str] = _CONTROL) -> str:
 
 @contextmanager
 def colours_only_on_a_terminal() -> Iterator[None]:
-    """Take the colour codes out of what is printed within, if it goes to a pipe or a file."""
+    """Strip colour codes from what the `with` block prints, unless it goes to a terminal."""
     if sys.stdout.isatty():
         yield
         return
@@ -81,7 +81,7 @@ def colours_only_on_a_terminal() -> Iterator[None]:
 
 
 def discard_output() -> None:
-    """Send the rest of standard output nowhere. It is no failure if `| head` stops reading."""
+    """Send further output to the null device, so that a closed pipe (`| head`) causes no error."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, sys.stdout.fileno())
 

@@ -1,4 +1,4 @@
-"""Sacred's Experiment with checked configs, text seeds and a record of every run."""
+"""Sacred's Experiment with checked configs, seeds that may be text, and a record of every run."""
 
 import functools
 import gc
@@ -37,7 +37,7 @@ _SEED_MEANING = "a whole number or any text; random if not given"
 
 
 class Experiment(sacred.Experiment):
-    """Used like Sacred's. `rules` says what config keys may be, beyond their types."""
+    """Used like Sacred's. `rules` limits the values of config keys, beyond their types."""
 
     def __init__(
         self,
@@ -47,16 +47,18 @@ class Experiment(sacred.Experiment):
         rules: Rules | None = None,
         **kwargs: Any,
     ) -> None:
-        # The rules may also come second, in the ingredients' place.
+        # Experiment(name, rules) is allowed too: the rules then arrive as `ingredients`.
         if ingredients is None or isinstance(ingredients, Mapping):
-            rules = ingredients or rules
+            if ingredients:
+                rules = ingredients
             ingredients = ()
         signature = inspect.signature(sacred.Experiment)
         given = signature.bind(name, ingredients, *args, **kwargs).arguments
         script_globals = _globals_of_maker(self)
         script = Path(script_globals.get("__file__", "experiment"))
 
-        # Sacred's own __init__ would take this file for the script, so its steps are repeated here.
+        # sacred.Experiment.__init__ would mistake this file for the user's script. It is therefore
+        # not called, and its steps are repeated here.
         sacred.Ingredient.__init__(
             self,
             path=name or script.stem,
@@ -64,7 +66,7 @@ class Experiment(sacred.Experiment):
             interactive=given.get("interactive"),
             _caller_globals=script_globals,
             base_dir=given.get("base_dir"),
-            save_git_info=False,  # `provenance` asks git, and can do without it
+            save_git_info=False,  # `provenance` collects this, and copes if git is missing
         )
         self.additional_host_info = given.get("additional_host_info") or []
         additional_options = given.get("additional_cli_options") or ()
@@ -87,7 +89,7 @@ class Experiment(sacred.Experiment):
         self.declared_rules = dict(rules or {}) | COMMON_RULES
         self._meanings: dict[str, str] = {}  # the comments that print_config shows, by key
         asks_git = given.get("save_git_info", True)
-        self._describe = functools.cache(lambda: provenance.experiment_info(self, asks_git))
+        self._cached_info = functools.cache(lambda: provenance.experiment_info(self, asks_git))
 
     def add_keys(self, *groups: type[Params], without: Collection[str] = ()) -> None:
         """Bring in shared keys with their defaults, comments and rules.
@@ -128,13 +130,14 @@ class Experiment(sacred.Experiment):
         values: dict[str, Any] = {}
         for name in named_configs:
             source = resolution.named_config(self, name)
+            # An ingredient's named config comes back as its name; any other, as a callable.
             belongs_to_ingredient = isinstance(source, str)
             if not belongs_to_ingredient:
                 values |= source(preset=values)
         return resolution.unprotected(values)
 
     def get_experiment_info(self) -> dict[str, Any]:
-        return dict(self._describe())
+        return dict(self._cached_info())
 
     def run_commandline(self, argv: str | Sequence[str] | None = None) -> Run | None:
         # Imported objects live to the end. Without this, the garbage collector would spend tenths
@@ -212,7 +215,7 @@ def _meta_info(
 
 
 def _seed_by_name(captured_functions: Sequence[Any], seed: Any) -> None:
-    """Seed each function's `_rnd` by name, so that adding a function changes no other's numbers."""
+    """Seed each function's `_rnd` from its name, so that adding a function affects no other."""
     for function in captured_functions:
         function.rnd = seeding.generator(seed, f"function {function.__name__}")
 

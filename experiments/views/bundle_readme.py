@@ -17,8 +17,8 @@ With Python {python}, in a new virtual environment, unzip it and type:
     pip install PATH_OR_GIT_URL_OF_mlcore-experiments
     {verify}
 
-`verify` runs each again and compares it with its record, and checks every file's digest. It also
-takes the zip file itself.
+`verify` repeats each run, compares the outcome with its record, and checks every file's digest.
+You can also give `verify` the zip file itself.
 {warning}
 The unzipped folder is an ordinary run store: `python -m experiments list --all -F .` lists its
 runs, and `python -m experiments report -F .` draws them.
@@ -48,4 +48,5 @@ def verify_command(program: str, bundle: str, records: Sequence[Record]) -> str:
 
 
 def _has_scripts(records: Sequence[Record]) -> bool:
+    """Whether any run came from a user's script, rather than from an installed experiment."""
     return not all(record.installed_experiment for record in records)

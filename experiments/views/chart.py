@@ -21,11 +21,11 @@ MOST_HEIGHT = 20
 LEGEND_ROW_HEIGHT = 0.2
 TEXT_LINE_HEIGHT = 0.17
 ROW_GAP = 0.06  # between the labels of two rows
-FRAME_HEIGHT = 1.0  # of all but the rows: the axis below, and a line of legend
+FRAME_HEIGHT = 1.0  # the room for the axis below the rows, and for one line of legend
 DOTS_PER_INCH = 170
 
 MOST_POINTS = 5000  # a longer series is thinned
-MOST_MARKED_STEPS = 30  # a longer curve is a plain line
+MOST_MARKED_STEPS = 30  # a curve with more steps is drawn without markers
 LOG_SCALE_RATIO = 50  # a log scale is used if the greatest value is this many times the least
 LEAST_TICKS = 4
 MOST_TICKS = 7
@@ -35,7 +35,7 @@ GUIDE_COLOUR = "0.4"  # the grey of a line that is not data
 NAME_LINE = 20  # of a column's or a category's name, beside an axis
 AXIS_LINE = 34  # along an axis
 LEGEND_LINE = 52  # across the chart
-LEGEND_HANDLE = 6  # the room that a legend's sample of a line takes
+LEGEND_HANDLE = 6  # the room for the line or marker beside a legend's label
 
 _STYLE: Any = {
     "text.parse_math": False,  # a $ in a column's name is not the start of a formula
@@ -91,13 +91,16 @@ def height_of_rows(labels: Sequence[str], least_row_height: float = 0) -> float:
 
 
 def name_label(name: str) -> str:
-    shortened = without_middle(name, 3 * NAME_LINE)
+    most_lines = 3
+    shortened = without_middle(name, most_lines * NAME_LINE)
     wrapped = textwrap.fill(shortened, NAME_LINE)
     return wrapped or "(blank)"
 
 
 def axis_label(text: str) -> str:
-    return textwrap.fill(without_middle(text, 2 * AXIS_LINE), AXIS_LINE)
+    most_lines = 2
+    shortened = without_middle(text, most_lines * AXIS_LINE)
+    return textwrap.fill(shortened, AXIS_LINE)
 
 
 def thinned(values: np.ndarray) -> np.ndarray:
@@ -115,7 +118,8 @@ def use_whole_ticks(axis: Axis, values: np.ndarray) -> None:
     are_whole = bool((distinct == np.round(distinct)).all())
     gaps = np.diff(distinct)
     most_ticks = _ticks_that_fit(distinct)
-    least_gap = gaps.sum() / most_ticks
+    span = gaps.sum()
+    least_gap = span / most_ticks
     if are_whole and (gaps >= least_gap).all():
         axis.set_ticks(distinct)
         return
@@ -126,9 +130,10 @@ def use_whole_ticks(axis: Axis, values: np.ndarray) -> None:
 
 
 def _ticks_that_fit(values: np.ndarray) -> int:
-    """Return how many labels as long as these values' whole parts fit along an axis."""
-    longest = max(len(f"{value:.0f}") for value in (values.min(), values.max()))
-    n_fitting = AXIS_LINE // (longest + 1)
+    """Return how many tick labels fit along an axis, if the values are written without decimals."""
+    extremes = (values.min(), values.max())
+    longest = max(len(f"{value:.0f}") for value in extremes)
+    n_fitting = AXIS_LINE // (longest + 1)  # with a space between labels
     return min(max(LEAST_TICKS, n_fitting), MOST_TICKS)
 
 
@@ -137,7 +142,7 @@ def without_middle(label: str, most_letters: int) -> str:
     if len(label) <= most_letters:
         return label
     n_first = most_letters // 3
-    n_last = most_letters - n_first - 1
+    n_last = most_letters - n_first - len("…")
     return f"{label[:n_first]}…{label[-n_last:]}"
 
 
