@@ -50,8 +50,8 @@ class RunScores(ABC):
     def scores(self) -> dict[str, float | None]:
         """The scores in `info["scores"]`, by name.
 
-        If the run has no `result_name`, as a user's script has none, its other numbers and its
-        curves' last values count as scores too.
+        A user's script records no `result_name`. For any run without one, its other numbers and
+        its curves' last values count as scores too.
         """
         scores = as_numbers_by_name(self.info.get("scores"))
         if not self.names_its_result:
@@ -76,9 +76,10 @@ class RunScores(ABC):
         A number that is NaN or infinite is given as None.
         """
         numbers = as_numbers_by_name(self.info.get("scores"))
-        for values in (self._returned, self._other_info):
+        for values in (self._dict_result, self._other_info):
             for name, value in values.items():
                 number = as_number(value)
+                # JSON has no NaN or infinity, so None is taken to stand for one.
                 is_nan_or_infinite = number is None and isinstance(value, float | None)
                 if number is not None or is_nan_or_infinite:
                     numbers.setdefault(name, number)
@@ -87,13 +88,13 @@ class RunScores(ABC):
     @property
     def returned_names(self) -> list[str]:
         """The names in `numbers` that come from `info["scores"]` or from a dict result."""
-        given = [*as_mapping(self.info.get("scores")), *self._returned]
+        given = [*as_mapping(self.info.get("scores")), *self._dict_result]
         return [name for name in given if name in self.numbers]
 
     @cached_property
-    def _returned(self) -> dict[str, Any]:
+    def _dict_result(self) -> dict[str, Any]:
         """The entries of a dict result, by dotted name. Empty for any other result."""
-        if self.result is not None:
+        if self.result is not None:  # the result is a single number
             return {}
         result = as_mapping(self.run.get("result"))
         return flattened(as_mapping(unpickled(result)))
@@ -101,7 +102,8 @@ class RunScores(ABC):
     @cached_property
     def _other_info(self) -> dict[str, Any]:
         """What a script keeps in `info` outside `scores`, by dotted name."""
-        if self.has_our_scores and self.names_its_result:
+        is_our_experiment = self.has_our_scores and self.names_its_result
+        if is_our_experiment:
             return {}
         info = dict(self.info)
         if as_mapping(info.get("scores")):
@@ -111,7 +113,7 @@ class RunScores(ABC):
         return flattened(as_mapping(unpickled(info)))
 
     def curves(self) -> dict[str, Curve]:
-        """Its metrics, and then the lists of numbers in its `info`.
+        """The run's metrics, followed by the lists of numbers in its `info`.
 
         They are not cached, since all the curves of a large store would not fit in memory.
         """
@@ -134,9 +136,9 @@ class RunScores(ABC):
     @property
     def score_names(self) -> list[str]:
         """The names of the run's scores and curves, with the result's name first."""
-        result = [] if self.result is None else [self.result_name]
-        curves = [name for name in self.curve_ends if not Score.of_fold_metric(name)]
-        return list(dict.fromkeys([*result, *self.scores, *curves]))
+        result_names = [] if self.result is None else [self.result_name]
+        curve_names = [name for name in self.curve_ends if not Score.of_fold_metric(name)]
+        return list(dict.fromkeys([*result_names, *self.scores, *curve_names]))
 
     def score(self, score: Score) -> float | None:
         """The run's value of that score. None if the run lacks it, or it is not finite."""
@@ -156,6 +158,7 @@ class RunScores(ABC):
         return self._summaries[name]
 
     def _summarise(self, name: str) -> _Found:
+        """The value of a score that is taken from a curve, such as the curve's last value."""
         if self._curve_ends is not None and name in self._curve_ends:
             return _Found(is_there=True, value=self._curve_ends[name])
         curves = self.curves()

@@ -52,8 +52,10 @@ def ends_of(axis: Axis) -> list[Any]:
 
 
 def is_a_list_or_range(value: Any) -> bool:
+    if isinstance(value, list):
+        return True
     if not isinstance(value, str):
-        return isinstance(value, list)
+        return False
     match = _RANGE.fullmatch(value)
     return match is not None and is_number(parse_scalar(match["low"]))
 

@@ -42,7 +42,7 @@ class InstalledSubject(Subject):
         self._sources_digest = digest(info["sources"])
         self._versions_digest = digest([info["dependencies"], platform.python_version()])
         self._config_for = lru_cache(MOST_CACHED_CONFIGS)(self._configure)
-        self._digests: dict[Path, str | None] = {}  # kept, so that all trials get the same digests
+        self._digests: dict[Path, str | None] = {}  # cached, so all trials get the same digests
         self._table_check = TableCheck(checks_metric=True)
 
     def trial(
@@ -57,7 +57,8 @@ class InstalledSubject(Subject):
         request = json.dumps([updates, named_configs])
         config = self._config_for(request)
         basis = {
-            # The empty list is part of the keys of stored trials, which are reused by key.
+            # Removing the empty list would change every trial's key, and stored trials would then
+            # no longer be reused.
             "config": digest([self._experiment.path, config, []]),
             "data": digest([self._digest_of(path) for path in _files_read(config)]),
             "sources": self._sources_digest,
@@ -76,9 +77,9 @@ class InstalledSubject(Subject):
         self, updates: Mapping[str, Any], named_configs: Sequence[str], options: Sequence[str]
     ) -> list[str]:
         program = experiment_program(self._experiment.path)
-        with_names = shlex.join(["with", *named_configs])
+        with_clause = shlex.join(["with", *named_configs])
         quoted_options = [shlex.quote(option) for option in options]
-        return [program, with_names, *settings_of(updates), *quoted_options]
+        return [program, with_clause, *settings_of(updates), *quoted_options]
 
     def job(self, trial: Trial, meta: dict[str, Any]) -> Job:
         return Job(self._experiment.path, trial.config, meta, needs=_files_read(trial.config))
@@ -107,8 +108,8 @@ class InstalledSubject(Subject):
         return self._digests[path]
 
     def _configure(self, request: str) -> dict[str, Any]:
-        """The config for `request`: updates and named configs, as JSON so that it can be cached."""
-        updates, named_configs = json.loads(request)
+        """The config for `request`, a JSON text of [updates, named configs]."""
+        updates, named_configs = json.loads(request)  # JSON, since a cache key must be hashable
         return plain(self._experiment.configure(updates, named_configs), keeps_infinity=True)
 
 
@@ -116,5 +117,5 @@ def _files_read(config: dict[str, Any]) -> list[Path]:
     """The files that the config names. Raises InputError if a table is missing."""
     for key in FILE_KEYS:
         if config.get(key):
-            locate(config[key])
+            locate(config[key])  # called only for its checks
     return files_named_in(config, Path.cwd())

@@ -34,9 +34,9 @@ from mlcore.errors import InputError
 from mlcore.rules import BOOLEAN, TEXT, Rule, check, list_of, one_of, whole
 
 SEARCHES = ("grid", "random", "tpe")
-NAMED = "with"  # the axis whose values are named configs
+NAMED_CONFIG_AXIS = "with"  # the axis whose values are named configs
 MAX_TRIALS = 100_000  # few enough for all their outcomes to fit in memory
-DEFAULT_SETTINGS = 20
+DEFAULT_N_SETTINGS = 20
 
 _FILE_RULES = {
     "experiment": TEXT,
@@ -74,8 +74,8 @@ class Plan:
     @cached_property
     def id(self) -> str:
         """A name for this plan, code and data. Raising `--trials` does not change it."""
-        first = self.trial(self.first_setting, self.seeds[0])
-        identity = [first.basis, self.axes, self.seeds, self.search]
+        first_trial = self.trial(self.first_setting, self.seeds[0])
+        identity = [first_trial.basis, self.axes, self.seeds, self.search]
         if self.prunes:
             identity.append("pruned")
         return short_digest(identity + self.subject.versions_seen)
@@ -87,7 +87,7 @@ class Plan:
     def request_for(self, setting: dict[str, Any], seed: Any) -> tuple[dict[str, Any], list[str]]:
         """The config updates and the named configs of one trial."""
         updates = self.fixed | setting | {"seed": seed}
-        swept = updates.pop(NAMED, None)  # one named config, several, or none
+        swept = updates.pop(NAMED_CONFIG_AXIS, None)  # one named config, several, or none
         swept_names = as_list(swept or [])
         named_configs = self.named_configs + [str(name) for name in swept_names if name]
         return updates, named_configs
@@ -97,7 +97,9 @@ class Plan:
 class Request:
     """What the command line says. It overrides a sweep file."""
 
-    words: list[str]  # an experiment, script or sweep file (a command needs none), and values
+    # An experiment, script or sweep file, and then config values. With `command`, there may be
+    # only config values.
+    words: list[str]
     command: list[str] | None = None
     search: str | None = None
     n_settings: int | None = None
@@ -108,9 +110,9 @@ class Request:
 def read_plan(request: Request, trust: Trust, subjects: Subjects) -> Plan:
     spec, words = _read_spec(request, trust)
     subject = subjects.get(runnable_in(spec))
-    texts, more_named_configs = _split_words(words)
+    axis_texts, more_named_configs = _split_words(words)
     named_configs = spec.get("named_configs", []) + more_named_configs
-    given = _given_axes(spec.get("parameters", {}), texts, subject.rules)
+    given = _given_axes(spec.get("parameters", {}), axis_texts, subject.rules)
     if "seed" in given:
         seeds = _seeds_of(given.pop("seed"))
     else:
@@ -135,13 +137,13 @@ def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str
     """The plan as a sweep file would give it, and the words that are left."""
     if not request.words and request.command is None:
         raise InputError("name an experiment, a script or a sweep file, or a command after --")
-    first = request.words[0] if request.words else ""
+    first_word = request.words[0] if request.words else ""
     words = request.words[1:]
-    is_a_file = _is_a_sweep_file(first, has_command=request.command is not None)
+    is_a_file = _is_a_sweep_file(first_word, has_command=request.command is not None)
     if is_a_file:
-        spec = beside(first, read_mapping(first))
+        spec = beside(first_word, read_mapping(first_word))  # paths are relative to the file
     elif request.command is None:
-        spec = {"experiment": first}
+        spec = {"experiment": first_word}
     else:
         spec = {}
         words = request.words
@@ -151,11 +153,11 @@ def _read_spec(request: Request, trust: Trust) -> tuple[dict[str, Any], list[str
         spec["trials"] = request.n_settings
     refuse_unknown("sweep key", spec, _FILE_RULES)
     check(spec, _FILE_RULES)
-    # To name a script or a command on the command line is to trust it.
+    # What the user typed is trusted. Only a script or command from a sweep file needs a check.
     if request.command is not None:
         spec |= {"experiment": None, "command": request.command}
     elif is_a_file:
-        trust.check(first, [runnable_in(spec)])
+        trust.check(first_word, [runnable_in(spec)])
     return spec, words
 
 
@@ -184,7 +186,7 @@ def _given_axes(
 def _n_settings(spec: dict[str, Any], axes: dict[str, Axis], search: str) -> int:
     if search == "grid":
         return math.prod(len(axis) for axis in axes.values())
-    return spec.get("trials", DEFAULT_SETTINGS)
+    return spec.get("trials", DEFAULT_N_SETTINGS)
 
 
 def _split_words(words: list[str]) -> tuple[dict[str, str], list[str]]:
@@ -192,11 +194,12 @@ def _split_words(words: list[str]) -> tuple[dict[str, str], list[str]]:
     spelt_out = []
     for word in words:
         if "," in word and "=" not in word:  # several named configs are an axis
-            spelt_out.append(f"{NAMED}={word}")
-        elif word != "with":
+            spelt_out.append(f"{NAMED_CONFIG_AXIS}={word}")
+        elif word != "with":  # Sacred's keyword `with` is allowed, and is ignored
             spelt_out.append(word)
     texts, named_configs = split_assignments(spelt_out)
-    keys = [word.partition("=")[0].strip() for word in spelt_out if "=" in word]
+    assignments = [word.partition("=") for word in spelt_out if "=" in word]
+    keys = [key.strip() for key, _, _ in assignments]
     for key, count in Counter(keys).items():
         if count > 1:
             raise InputError(f"{key} is given twice; list its values once, as {key}=A,B")
@@ -206,16 +209,16 @@ def _split_words(words: list[str]) -> tuple[dict[str, str], list[str]]:
 def _warn_of_new_entries(axes: dict[str, Axis], rules: Mapping[str, Rule]) -> None:
     """Warn of a key such as `a.b` where the config's `a` has no `b`. Sacred would accept it."""
     for key in axes:
-        mapping, dot, _ = key.rpartition(".")
+        parent, dot, _ = key.rpartition(".")
         if key in rules or not dot:
             continue
-        entries = [known for known in rules if known.startswith(f"{mapping}.")]
+        entries = [known for known in rules if known.startswith(f"{parent}.")]
         if entries:
             warn(f"{key} is new to the config, which has {listing(entries)}")
 
 
 def _warn_of_nested_lists(in_file: dict[str, Any]) -> None:
-    """Warn of a list or a range under a nested key, where it is one value and is not swept."""
+    """Warn of a list or a range inside a nested mapping: it counts as one value, not an axis."""
     mappings = {key: value for key, value in in_file.items() if isinstance(value, dict)}
     nested = flattened(mappings)
     keys = [key for key, value in nested.items() if is_a_list_or_range(value)]
@@ -251,7 +254,9 @@ def _check_pruning(axes: dict[str, Axis], n_settings: int) -> None:
             f"--prune would compare curves that are not alike, since {score_keys[0]} varies"
         )
     if n_settings <= FEWEST_CURVES:
-        warn(f"--prune can stop nothing here: the first {FEWEST_CURVES} settings always run whole")
+        warn(
+            f"--prune can stop nothing here: the first {FEWEST_CURVES} settings always run in full"
+        )
 
 
 def _choose_search(spec: dict[str, Any], axes: dict[str, Axis]) -> str:

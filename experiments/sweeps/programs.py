@@ -1,7 +1,8 @@
 """Trials of a user's program.
 
-Its configs come from an "interview": the program is started, and is asked without being run. Which
-files a trial depends on is known only afterwards, from the "footprint" in its record.
+Its configs come from an "interview": the program is started and asked for them, but its experiment
+is not run. The files that a trial depends on are known only after the trial has run, from the
+"footprint" in its record.
 """
 
 import json
@@ -54,14 +55,15 @@ class ProgramSubject(Subject):
         self._interview = interview
         self._snapshot = snapshot
         self._introduction = interview.introduce()
-        self._defaults = flattened(interview.ask({}, []).config or {}, keep_branches=True)
+        default_config = interview.ask({}, []).config or {}  # with no updates or named configs
+        self._defaults = flattened(default_config, keep_branches=True)
         self.rules = self._rules()
         self.can_save_models = "save_model" in self._introduction.ruled_keys
         self.versions_seen = [digest(self._introduction.modules), digest(self._introduction.inputs)]
         self._config_for = lru_cache(MOST_CACHED_CONFIGS)(self._configure)
         self._digest_now = cache(self._digest_in_snapshot)
-        self._changing_keys: set[str] | None = None
-        # The one version of each file that the sweep's trials have been seen to read.
+        self._changing_keys: set[str] | None = None  # config keys that differ from run to run
+        # By path, the first digest seen of each file that the trials read. Later ones should match.
         self._modules = dict(self._introduction.modules)
         self._inputs: dict[str, str | None] = {}
         self._ever_read = {*self._modules, *self._introduction.inputs}  # by any of its trials
@@ -83,13 +85,16 @@ class ProgramSubject(Subject):
         config = self._config_for(request)
         if self._changing_keys is None:
             self._changing_keys = self._keys_that_change(values, named_configs, config)
-        settings = flattened(config)
-        steady = {key: settings[key] for key in settings if key not in self._changing_keys}
+        flat_config = flattened(config)
+        steady = {
+            key: value for key, value in flat_config.items() if key not in self._changing_keys
+        }
         program = self.program
         introduction = self._introduction
         invocation = [program.words, program.cwd, dict(program.environment), list(program.inputs)]
         basis = {
-            # The named configs count too. One may set a function, and `steady` has only its name.
+            # The named configs count too, since one of them may set a key to a function, and
+            # `steady` holds only the function's name.
             "config": digest([invocation, steady, named_configs]),
             "versions": digest([introduction.interpreter, introduction.python_version]),
         }
@@ -117,16 +122,17 @@ class ProgramSubject(Subject):
         return [our_program(), shlex.join(start), *settings_of(values), shlex.join(end)]
 
     def job(self, trial: Trial, meta: dict[str, Any]) -> CommandJob:
-        self._interview.end()
+        self._interview.end()  # frees what the interviewed program holds, such as a GPU
         named_files = files_named_in([trial.config, trial.named_configs], self.program.cwd)
-        needs = [Path(path) for path in [*sorted(self._ever_read), *self.program.inputs]]
+        known_paths = [*sorted(self._ever_read), *self.program.inputs]
+        known_files = [Path(path) for path in known_paths]
         return CommandJob(
             self.program,
             meta,
             updates=trial.values,
             named_configs=trial.named_configs,
             layout=self._snapshot,
-            needs=needs + named_files,
+            needs=known_files + named_files,
             sites=self._introduction.sites,
         )
 
@@ -161,7 +167,7 @@ class ProgramSubject(Subject):
         return changed
 
     def note_result(self, record: Record) -> None:
-        """Fail if the trial read other code than earlier trials did, and warn of other inputs.
+        """Fail if the trial's code differs from that of earlier trials. Warn if its inputs do.
 
         Files outside the snapshot can still change while the sweep is going.
         """
@@ -193,7 +199,7 @@ class ProgramSubject(Subject):
 
     def _has_other_packages(self, record: Record) -> bool:
         recorded = {package_name(name): version for name, version in record.versions.items()}
-        recorded.pop("mlcore-experiments", None)  # its sources are compared instead
+        recorded.pop("mlcore-experiments", None)  # our own package is compared by its sources
         return any(self._versions.get(name) != version for name, version in recorded.items())
 
     def _have_changed(self, digests: Mapping[str, str | None]) -> bool:
@@ -226,8 +232,8 @@ class ProgramSubject(Subject):
         return value
 
     def _configure(self, request: str) -> dict[str, Any]:
-        """The config for `request`: values and named configs, as JSON so that it can be cached."""
-        values, named_configs = json.loads(request)
+        """The config for `request`, a JSON text of [values, named configs]."""
+        values, named_configs = json.loads(request)  # JSON, since a cache key must be hashable
         _check_config_files(named_configs)
         answer = self._interview.ask(values, named_configs)
         if answer.config is None:
@@ -252,9 +258,9 @@ class ProgramSubject(Subject):
         """The keys that are different each time, such as a log folder named for the time."""
         first = flattened(config)
         year = time.strftime("%Y")
-        may_hold_the_time = any(year in str(value) for value in first.values())
-        if may_hold_the_time:
-            time.sleep(1)  # so that a time to the second differs in the next answer
+        may_hold_a_timestamp = any(year in str(value) for value in first.values())
+        if may_hold_a_timestamp:
+            time.sleep(1)  # so that a timestamp in whole seconds differs in the next answer
         answer = self._interview.ask(values, named_configs)
         second = flattened(answer.config or config)
         return {key for key in first if first[key] != second.get(key)}
@@ -264,9 +270,9 @@ def _would_find_other_files(config: dict[str, Any], footprint: Footprint) -> boo
     """Whether a folder's listing, an environment variable or the config now gives other files."""
     listings = footprint.listings
     variables = footprint.input_variables
-    has_other_names = any(digest_of_listing(each) != listings[each] for each in listings)
-    has_other_places = any(os.environ.get(name) != variables[name] for name in variables)
-    return has_other_names or has_other_places or _names_a_new_file(config, footprint)
+    listing_changed = any(digest_of_listing(pattern) != listings[pattern] for pattern in listings)
+    variable_changed = any(os.environ.get(name) != variables[name] for name in variables)
+    return listing_changed or variable_changed or _names_a_new_file(config, footprint)
 
 
 def _names_a_new_file(config: dict[str, Any], footprint: Footprint) -> bool:

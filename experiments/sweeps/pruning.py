@@ -1,8 +1,8 @@
 """Running a sweep's settings so that hopeless ones stop early.
 
 A setting is judged on the trial with its first seed. Those trials run in batches, called "waves".
-Each must reach the "bars": the medians of the curves that earlier waves completed. So no verdict
-depends on the number of workers, or on which trial is quick.
+A trial's curve must reach the "bars": the medians of the curves that earlier waves completed. Since
+only earlier waves count, no verdict depends on the number of workers, or on which trial is quick.
 """
 
 from collections.abc import Sequence
@@ -27,9 +27,9 @@ from experiments.sweeps.median_rule import (
 from experiments.sweeps.trial import Trial
 from mlcore.errors import InputError
 
-# A wave's size, as a share of the settings before it. Workers idle at the end of each wave, but a
-# long wave is held to old bars. Long waves cost little: on real curves, a sweep logs 23% of the
-# points that it would log unpruned, against 22% if every wave has 5 settings.
+# A wave's size, as a share of the settings before it. Short waves leave workers idle more often,
+# while long waves are judged by older bars. Older bars cost little: on real curves, a sweep logs
+# 23% of the points that it would log unpruned, against 22% if every wave has 5 settings.
 WAVE_SHARE = 0.5
 
 
@@ -44,23 +44,23 @@ def wave_size(n_before: int) -> int:
 class Pruner:
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
-        self._first_seeds: dict[str, Outcome] = {}  # by the trial's key
-        self._n_settings = 0
-        self._unread: list[Outcome] = []  # completed first seeds whose curves are yet to be read
-        self._completed: list[Points] = []  # the watched curve of each completed first seed
+        self._first_outcomes: dict[str, Outcome] = {}  # of each setting's first trial, by trial key
+        self._n_settings_run = 0
+        self._unread: list[Outcome] = []  # completed first trials whose curves are yet to be read
+        self._completed: list[Points] = []  # the watched curve of each completed first trial
         self._rule: Rule | None = None  # None until the first trials show which curve to watch
-        self._rules: dict[RunId, Rule] = {}  # the rule that pruned each run, by the run's id
+        self._pruned_by: dict[RunId, Rule] = {}  # the rule that pruned each run, by the run's id
 
     @property
     def watched(self) -> Score | None:
-        """The curve and its direction; None if no trial has been held to a bar."""
+        """The curve that trials are judged on, with its direction; None while there are no bars."""
         if self._rule is None or not self._rule["bars"]:
             return None
         direction = ASCENDING if self._rule["lower_is_better"] else DESCENDING
         return Score(self._rule["curve"], direction)
 
     def run(self, settings: Sequence[Sequence[Trial]]) -> list[list[Outcome]]:
-        """Each setting's outcomes, given its trials. A pruned setting has only its first seed's."""
+        """Run each setting's trials, and return their outcomes. A pruned setting has only one."""
         firsts = self._run_in_waves([trials[0] for trials in settings])
         kept: list[Trial] = []
         for trials, first in zip(settings, firsts, strict=True):
@@ -86,33 +86,33 @@ class Pruner:
         if not outcome.is_pruned:
             return None
         record = self._read(outcome)
-        return replayed(self._rules[outcome.run_id], record) if record else None
+        return replayed(self._pruned_by[outcome.run_id], record) if record else None
 
     def _run_in_waves(self, trials: list[Trial]) -> list[Outcome]:
         outcomes: list[Outcome] = []
         while len(outcomes) < len(trials):
-            size = wave_size(self._n_settings)
+            size = wave_size(self._n_settings_run)
             start = len(outcomes)
             outcomes += self._run_wave(trials[start : start + size])
         return outcomes
 
     def _run_wave(self, trials: list[Trial]) -> list[Outcome]:
-        self._learn()
+        self._update_rule()
         outcomes = self._driver.run([replace(trial, pruning=self._rule) for trial in trials])
-        self._n_settings += len(trials)
+        self._n_settings_run += len(trials)
         for trial, outcome in zip(trials, outcomes, strict=True):
-            if trial.key in self._first_seeds:  # a search has proposed it again
+            if trial.key in self._first_outcomes:  # a search has repeated this setting
                 continue
-            self._first_seeds[trial.key] = outcome
+            self._first_outcomes[trial.key] = outcome
             if outcome.is_pruned and self._rule:
-                self._rules[outcome.run_id] = self._rule
+                self._pruned_by[outcome.run_id] = self._rule
             elif not outcome.has_failed:
                 self._unread.append(outcome)
         self._refuse_unlike_data()
         return outcomes
 
-    def _learn(self) -> None:
-        """Bring the rule up to date with the completed first seeds."""
+    def _update_rule(self) -> None:
+        """Bring the rule up to date with the first trials that have completed."""
         for outcome in self._unread:
             record = self._read(outcome)
             if record is None:
@@ -149,18 +149,18 @@ class Pruner:
         )
 
     def _refuse_unlike_data(self) -> None:
-        """Raise InputError if the first seeds have read different data.
+        """Raise InputError if the settings' first trials have read different data.
 
         A pruned trial may have stopped before it read all its files, so only its paths count.
         """
-        outcomes = self._first_seeds.values()
-        of_completed = [outcome.data for outcome in outcomes if outcome.is_ranked]
-        contents = set(identified(of_completed).values())
-        known_paths = {path for data in of_completed for path in data.paths}
-        of_pruned = [outcome.data for outcome in outcomes if outcome.is_pruned]
-        pruned_paths = {path for data in of_pruned for path in data.paths}
+        outcomes = self._first_outcomes.values()
+        completed_data = [outcome.data for outcome in outcomes if outcome.is_ranked]
+        distinct_data = set(identified(completed_data).values())
+        known_paths = {path for data in completed_data for path in data.paths}
+        pruned_data = [outcome.data for outcome in outcomes if outcome.is_pruned]
+        pruned_paths = {path for data in pruned_data for path in data.paths}
         unknown_paths = pruned_paths - known_paths
-        if len(contents) > 1 or unknown_paths:
+        if len(distinct_data) > 1 or unknown_paths:
             raise InputError(
                 "--prune would compare curves that are not alike, since the trials read different "
                 "data. Sweep one data set at a time"
@@ -172,13 +172,16 @@ def _rule_for(outcome: Outcome, curves: dict[str, Curve]) -> Rule | None:
     name = outcome.score.name
     assumption = outcome.assumption
     if assumption and assumption.is_chosen and assumption.direction_from:
-        name = assumption.direction_from  # the logged score that a bare result equals
+        # The run may have returned an unnamed number. Watch the logged score that equals it.
+        name = assumption.direction_from
     summary = Summary.parse(name, curves)
     if summary is None:
         return None
     curve = summary.curve
     lower_is_better = outcome.score.lower_is_better
-    if summary.chosen_on:  # the test curve must have no say in which settings are kept
+    if summary.chosen_on:
+        # The score is, say, the test curve's value at the validation curve's best step. Watch the
+        # validation curve, since the test curve must have no say in which settings are kept.
         curve = summary.chosen_on
         lower_is_better = summary.pick == LEAST
     if not _can_be_watched(curve, curves):

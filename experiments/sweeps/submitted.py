@@ -1,8 +1,8 @@
 """A sweep's trials on SLURM: those that an earlier command has submitted, and the new ones.
 
-A submitted trial has a "ticket", which is open while its task may still change the record. The
-ticket stays until a sweep that includes the trial comes to its end. So the command that prints the
-ranking is the one that accounts for the trial, and that puts its files in place.
+A submitted trial has a "ticket", which is "open" while its SLURM task may still change the trial's
+record. The ticket is kept, even once closed, until a sweep that includes the trial finishes. That
+way, the command that prints the ranking also reports the trial and puts the trial's files in place.
 """
 
 import time
@@ -39,14 +39,15 @@ class SubmittedTrials:
         self, store: FolderStore, limits: Limits, since: float, on_given_up: Callable[[int], None]
     ) -> None:
         self.since = since  # moves back if a collected trial's files were copied earlier
-        self._own_since = since
+        self._own_since = since  # never moves; for the trials that this command submits
         self._store = store
         self._limits = limits
         self._on_given_up = on_given_up  # gets the id of each run that will never be collected
         self._tickets: dict[str, Ticket] = {}
         self._earlier: set[str] = set()  # the keys of the trials that an earlier command submitted
-        self._outdated: dict[str, list[str]] = {}  # what has changed since such a trial, by its key
-        self._interrupted: list[int] = []
+        # For each outdated earlier trial, by key: which of its data, sources and versions changed.
+        self._outdated: dict[str, list[str]] = {}
+        self._interrupted: list[int] = []  # run ids
         self._has_fresh_trials = False  # whether any trial runs on the project as it is now
         self._modules: dict[str, str | None] = {}  # the digest of each module of the earlier trials
         self._has_two_versions = False  # whether the earlier trials differ in a module
@@ -55,10 +56,10 @@ class SubmittedTrials:
         return key in self._earlier
 
     def find(self, trials: Sequence[Trial]) -> None:
-        """Take over those of these trials that are submitted, unless they have to be run again."""
+        """Take over each trial that an earlier command submitted, unless it must be run again."""
         if not trials:
             return
-        if self._interrupted:  # a search would take interrupted trials for bad settings
+        if self._interrupted:  # a search would mistake interrupted trials for bad settings
             runs = runs_label(self._interrupted)
             cause = self._store.read(self._interrupted[0]).failure
             raise Failure(f"the search cannot go on without {runs}: {cause}")
@@ -88,7 +89,7 @@ class SubmittedTrials:
         jobs: Mapping[str, AnyJob],
         tick: Callable[[list[Task]], None],
     ) -> Generator[tuple[str, FolderRecord | int], None, None]:
-        """Each job's key and record as it ends, or just the run's id if that has been deleted."""
+        """Yield each job's key and record as the job ends. A deleted record is given by its id."""
         if not jobs:
             return
 
@@ -97,18 +98,20 @@ class SubmittedTrials:
             tick([task for task in tasks if task])
 
         try:
-            missing = dict(jobs)
-            while missing:
-                unsubmitted = {key: job for key, job in missing.items() if key not in self._tickets}
+            uncollected = dict(jobs)
+            while uncollected:
+                unsubmitted = {
+                    key: job for key, job in uncollected.items() if key not in self._tickets
+                }
                 self._submit(unsubmitted)
-                tickets = [self._tickets[key] for key in missing]
+                tickets = [self._tickets[key] for key in uncollected]
                 for ticket in follow(tickets, self._store, show):
                     trial = trials[ticket.key]
                     if self._was_pruned_by_an_old_rule(ticket, trial):
                         self._give_up(ticket)
                         self._has_fresh_trials = True
                     else:
-                        del missing[ticket.key]
+                        del uncollected[ticket.key]
                         yield ticket.key, self._collect(ticket, trial)
         finally:
             waiting = [ticket for ticket in self._tickets.values() if ticket.is_open]
@@ -132,7 +135,7 @@ class SubmittedTrials:
 
     def _update(self, tickets: list[Ticket]) -> None:
         """Find out which tickets have left the queue. If any have not, --slurm must be given."""
-        with suppress(SlurmError):  # then they are taken to be still there
+        with suppress(SlurmError):  # if SLURM cannot be asked, assume they are still queued
             Queue(self._store).update(tickets)
         waiting = [ticket for ticket in tickets if ticket.is_open]
         if not waiting:
@@ -157,8 +160,9 @@ class SubmittedTrials:
             return False
         if record.is_pruned:
             return is_still_pruned(record, trial.pruning)
-        is_to_be_retried = record.failure and self._limits.allow_another_try(record)
-        return not is_to_be_retried
+        if record.failure:
+            return not self._limits.allow_another_try(record)
+        return True
 
     def _was_pruned_by_an_old_rule(self, ticket: Ticket, trial: Trial) -> bool:
         """Whether an earlier command's trial was pruned, but would not be by the present rule.
@@ -201,16 +205,19 @@ class SubmittedTrials:
         return Task(ticket.key, jobs[ticket.key], ticket.run_id, since=time.monotonic() - seconds)
 
     def _collect(self, ticket: Ticket, trial: Trial) -> FolderRecord | int:
-        """The ended trial's record, or its run's id if that was deleted. Notes what is outdated."""
+        """The ended trial's record, or just the run's id if the run has been deleted.
+
+        Also notes whether the trial was interrupted or is outdated.
+        """
         if not ticket.run_folder.is_dir():
             return ticket.run_id
         record = with_writers(self._store, self._store.read(ticket.run_id))
         self.since = min(self.since, ticket.since)
         if record.status == "INTERRUPTED":
             self._interrupted.append(ticket.run_id)
-        newer = as_texts(notes_of(record).get("changed"))
-        if newer:
-            warn(f"run {record.id} used {listing(newer)} as changed after it was submitted")
+        newer_items = as_texts(notes_of(record).get("changed"))  # files and packages
+        if newer_items:
+            warn(f"run {record.id} used {listing(newer_items)} as changed after it was submitted")
         if ticket.key in self._earlier and record.footprint:
             changed = changed_since(record, trial)
             if changed:
@@ -236,7 +243,7 @@ class SubmittedTrials:
     def _release(self) -> None:
         for ticket in self._tickets.values():
             ticket.remove()
-        open_tickets(self._store)  # called only to remove the arrays that have no tickets left
+        open_tickets(self._store)  # called for its side effect: it removes ticketless job arrays
 
 
 def _job_ids(tickets: Sequence[Ticket]) -> str:

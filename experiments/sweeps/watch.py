@@ -14,7 +14,7 @@ from experiments.views.watching import RunningTrial, status_lines
 
 REDRAW_SECONDS = 1.0
 LOG_SECONDS = 300.0  # between reports where there is no terminal, as under nohup
-MOST_SHARE_OF_TIME = 0.02  # to spend on reports, each of which may rank 100,000 trials
+MAX_REPORTING_SHARE = 0.02  # of the elapsed time; a single report may rank 100,000 trials
 
 
 class SweepWatch(AbstractContextManager["SweepWatch"]):
@@ -24,7 +24,7 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
         self._n_trials = n_trials
         self._bar = ProgressBar(title, n_trials, shows_time_left=False)
         self._outcomes: dict[str, Outcome] = {}  # by the trial's key
-        self._durations: list[float] = []  # of the trials that were run now
+        self._durations: list[float] = []  # in seconds, of the trials that were run, not reused
         self._interval = REDRAW_SECONDS if self._bar.is_wanted else LOG_SECONDS
         self._next_report = time.monotonic() + self._interval
 
@@ -42,14 +42,16 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
                 RunningTrial(each.run_id, parameters[each.key], each.seconds) for each in running
             ]
             self._report(trials, n_done)
-            cost = time.monotonic() - started
-            self._next_report = started + max(self._interval, cost / MOST_SHARE_OF_TIME)
+            report_seconds = time.monotonic() - started
+            shortest_interval = report_seconds / MAX_REPORTING_SHARE
+            self._next_report = started + max(self._interval, shortest_interval)
         self._bar(n_done)
 
     def _report(self, running: list[RunningTrial], n_done: int) -> None:
         rankings = rank(self._outcomes.values())
         best = None
-        if len(rankings) == 1:  # with several rankings, of unlike scores or data, none is the best
+        # Trials with different scores or data are ranked separately, and then have no single best.
+        if len(rankings) == 1:
             (ranking,) = rankings
             best = ranking[0]
         elapsed = [trial.seconds for trial in running]
@@ -75,8 +77,8 @@ def seconds_left(durations: list[float], elapsed: list[float], n_left: int) -> f
     # The seconds until each worker is free.
     free_in = sorted(max(0.0, mean - seconds) for seconds in elapsed)
     n_waiting = max(0, n_left - len(elapsed))
-    n_rounds, n_more = divmod(n_waiting, len(free_in))
-    ends = [seconds + n_rounds * mean for seconds in free_in]
-    for worker in range(n_more):  # those that are free first take one more trial
+    n_per_worker, n_extra = divmod(n_waiting, len(free_in))
+    ends = [seconds + n_per_worker * mean for seconds in free_in]
+    for worker in range(n_extra):  # the workers that are free first take one more trial
         ends[worker] += mean
     return max(ends)

@@ -28,7 +28,7 @@ class Dataset:
     # How the table was written, which a model must know to read another table like it.
     reading: dict[str, Any] = field(default_factory=dict)
     class_names: list[str] | None = None  # to show in place of `labels`
-    # Correlations with the target, to show in place of those of `columns`.
+    # Correlations with the target, by column name. If None, they are computed from `X`.
     correlations: dict[str, float | None] | None = None
     row_numbers: np.ndarray | None = None  # in the file, from 1 and not counting the header
     groups: np.ndarray | None = None
@@ -42,14 +42,15 @@ class Dataset:
     unused: dict[str, np.ndarray] = field(default_factory=dict)
     dropped: list[str] = field(default_factory=list)  # the columns that `drop=` names
     date_columns: list[str] = field(default_factory=list)
-    # Each row's days since 1970, for those of the date columns that `time=` could read.
+    # Each row's date as days since 1970, by column name. Only columns usable as `time=` are here.
     days: dict[str, np.ndarray] = field(default_factory=dict)
-    # Whether `features=` lists the columns. A listed `group` or `time` column is a feature too.
+    # Whether the user listed the features with `features=`. If so, the `group` or `time` column is
+    # a feature too when it is in that list.
     features_are_named: bool = False
 
     @property
     def own_rows(self) -> np.ndarray:
-        """The indices of the rows that are not from `test_data`. A final model learns from them."""
+        """The indices of the rows that are not from `test_data`. These train a final model."""
         return np.arange(len(self.y) - self.n_test_rows)
 
     def numbers_of(self, rows: np.ndarray) -> np.ndarray:
@@ -65,9 +66,9 @@ class Dataset:
 
     def source_of(self, feature_name: str) -> str:
         """The name of the table's column that a feature comes from: "sold" for "sold:month"."""
-        for date in self.date_columns:
-            if feature_name.startswith(f"{date}:"):
-                return date
+        for date_column in self.date_columns:
+            if feature_name.startswith(f"{date_column}:"):
+                return date_column
         return feature_name
 
     @property
@@ -94,7 +95,8 @@ class Dataset:
         digest = hashlib.sha256(description.encode())
         for values in (self.X, self.y, self.weights):
             if values is not None:
-                digest.update(np.ascontiguousarray(values, "<f8").data)
+                little_endian_floats = np.ascontiguousarray(values, "<f8")
+                digest.update(little_endian_floats.data)
         return digest.hexdigest()
 
     @cached_property

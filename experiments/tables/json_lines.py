@@ -20,17 +20,18 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 def read_json_lines(source: str, file: IO[str], options: ReadOptions) -> FrameTable:
     """The table of the file's objects. An absent key is a missing value."""
     rows = {}  # by line number
-    for line, text in enumerate(file, start=1):
+    for line_number, text in enumerate(file, start=1):
         if text.strip():
-            rows[line] = _row(f"{source} line {line}", text)
+            rows[line_number] = _row(f"{source} line {line_number}", text)
     # The keys of all the rows, in order of first appearance.
     names = dict.fromkeys(name for row in rows.values() for name in row)
     if not names:
         raise InputError(f"{source} is empty")
-    check_size(source, len(rows) * len(names) * _BYTES_PER_CELL)
+    n_cells = len(rows) * len(names)
+    check_size(source, n_cells * _BYTES_PER_CELL)
 
-    # With dtype=object, pandas does not turn whole numbers into floats beside a missing value.
     cells = [[row.get(name) for name in names] for row in rows.values()]
+    # Without dtype=object, pandas would turn a column of integers with a missing value into floats.
     frame = pd.DataFrame(cells, columns=list(names), dtype=object)
     return FrameTable(frame, options, source, lines=list(rows))
 
@@ -47,7 +48,7 @@ def _row(place: str, text: str) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f'{place} is not an object such as {{"age": 31}}; each line must hold one')
 
-    has_escapes = "\\u" in text
+    has_escapes = "\\u" in text  # only a \u escape can give a surrogate
     row = {}
     for name, cell in _cells(value):
         if name in row:
