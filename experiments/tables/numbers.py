@@ -20,7 +20,7 @@ EXACT_BELOW = 2**53  # from here on, several whole numbers share one float
 
 _DIGITS_PER_GROUP = 3  # between thousands marks
 
-_SIGNS = "%$€£¥₹"
+_CURRENCY_AND_PERCENT_SIGNS = "%$€£¥₹"
 _MINUS = "\u2212"
 _SPACES_AND_APOSTROPHES = " \u00a0\u202f'\u2019"  # as in 1 234 and 1'234
 
@@ -40,7 +40,7 @@ def _number_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 
 def _translation_to_plain(decimal: str, thousands: str) -> dict[int, int | None]:
-    """The table for `str.translate` that respells such a number as `float` takes it."""
+    """The table for `str.translate` that rewrites a number with these marks for `float`."""
     deleted = thousands + _SPACES_AND_APOSTROPHES
     return str.maketrans(_MINUS + decimal, "-.", deleted)
 
@@ -65,7 +65,7 @@ _WITH_UNIT = re.compile(r"(?P<amount>-?[0-9][0-9.,]*)\s?(?P<unit>[^0-9.,]{0,6})"
 _NEGATIVE_AMOUNT = re.compile(r"^(?:\((.*)\)|-\s*(.*))$")
 # Such as 1.300.
 _THREE_PLACES_ENDING_IN_ZERO = re.compile(r"[.,]\d\d0$")
-# A point that may group thousands, as the first in 1.234.567 does.
+# A point that may be a thousands mark, such as the first point in 1.234.567.
 _POINT_BEFORE_A_GROUP = re.compile(r"\.\d{3}[^\d\n]\d")
 # Single digits with commas between them, such as 1,3. An empty cell matches too.
 _DIGITS_BETWEEN_COMMAS = re.compile("[1-9](,[1-9])*|")
@@ -119,7 +119,7 @@ def without_sign(texts: Any) -> tuple[Any, str | None]:
 def _sign_of_first_number(texts: Iterable[str]) -> str | None:
     texts_with_digits = (text for text in texts if _DIGIT.search(text))
     first_number = next(texts_with_digits, "")
-    for sign in _SIGNS:
+    for sign in _CURRENCY_AND_PERCENT_SIGNS:
         if sign in first_number:
             return sign
     return None
@@ -129,7 +129,7 @@ def _amount(text: str, sign: str) -> str:
     """The text without its currency or percent sign. As in accounts, $(5) is -5, and $- is 0."""
     bare = text.replace(sign, "", 1).strip()
     bare = _NEGATIVE_AMOUNT.sub(r"-\1\2", bare)  # only one of the two groups has matched
-    if bare == "-" and text != "-":  # a dash without the sign is no amount
+    if bare == "-" and text != "-":  # "$-" is 0, but a plain "-" is not
         return "0"
     return bare
 
@@ -161,7 +161,7 @@ def decimal_evidence(
 
 
 def possible_decimals(texts: Iterable[str]) -> set[str]:
-    """The marks that `decimal_evidence` might find in these cells. This is far quicker."""
+    """The marks that `decimal_evidence` might find in these cells, by a far quicker test."""
     joined = "\n".join(texts)
     if "," in joined or _POINT_BEFORE_A_GROUP.search(joined):
         return {".", ","}
@@ -178,12 +178,13 @@ def looks_grouped(texts: Iterable[str]) -> bool:
         return False  # whoever writes 1500 uses no thousands marks
     if n_digits == _DIGITS_PER_GROUP:
         return True
-    # Whoever writes 85, and not 85.000, would write 1.3 for a fraction, and not 1.300.
+    # A short whole number such as 85 shows that decimals are not padded with zeros. So 1.300 is
+    # not a padded 1.3.
     return any(_THREE_PLACES_ENDING_IN_ZERO.search(text) for text in texts)
 
 
 def are_choices(texts: Iterable[str]) -> bool:
-    """Whether the texts list ticked boxes, as 1,3 and 2,3,4 do, and so have no decimal mark."""
+    """Whether the texts are multiple-choice answers, such as "1,3" and "2,3,4", not decimals."""
     return all(_is_rising_digits(text) for text in texts)
 
 
@@ -212,9 +213,13 @@ def _is_number_by_either_mark(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in _NUMBER.values())
 
 
+def _have_only_plain_characters(texts: np.ndarray) -> bool:
+    return _NOT_IN_A_PLAIN_NUMBER.search("".join(texts)) is None
+
+
 def parse_numbers(texts: np.ndarray, decimal: str) -> np.ndarray:
     """Correctly rounded float64s, with NaN for a text that is not a number."""
-    if decimal == "." and not _NOT_IN_A_PLAIN_NUMBER.search("".join(texts)):
+    if decimal == "." and _have_only_plain_characters(texts):
         try:
             return texts.astype(float)
         except ValueError:

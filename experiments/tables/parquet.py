@@ -1,4 +1,4 @@
-"""A Parquet file. Its numbers never become text, and each distinct text is made once."""
+"""Reading a Parquet file. Numbers stay numbers, and a repeated text is converted only once."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -15,7 +15,9 @@ from experiments.tables.table import SAMPLE_ROWS, Block, Table, numbered_names, 
 _BLOCK_CELLS = 2**21
 _WHOLE_TABLE_CELLS = 2**28  # so large a block that the whole table is read at once
 _LEAST_BYTES_PER_CELL = 2  # as text: a character and a separator
-_SHORT_TEXT_BYTES = 50  # repeats of a text so short cannot hide much from the size limit
+# Parquet stores a repeated text only once, so a small file can unpack to a huge table. Repeats
+# count towards the size limit only in a column that has a text longer than this.
+_SHORT_TEXT_BYTES = 50
 
 
 class ParquetFile(Table):
@@ -34,7 +36,7 @@ class ParquetFile(Table):
             position for position, name in enumerate(self._columns) if name in index_names
         }
         types = dict(zip(schema.names, schema.types, strict=True))
-        self._has_fractions = [_has_fractions(types[name]) for name in self._columns]
+        self._can_hold_fractions = [_can_hold_fractions(types[name]) for name in self._columns]
         self.names = self._columns if options.header else numbered_names(len(self._columns))
 
         first_batch = next(self._batches(SAMPLE_ROWS), None)
@@ -43,7 +45,7 @@ class ParquetFile(Table):
         self._tidy_and_check()
 
     def are_stored_numbers(self, position: int, texts: np.ndarray) -> np.ndarray:
-        return np.full(len(texts), self._has_fractions[position])
+        return np.full(len(texts), self._can_hold_fractions[position])
 
     def read(self, as_text: set[int], decimal: str | None) -> pd.DataFrame:
         self._block_cells = _WHOLE_TABLE_CELLS
@@ -101,8 +103,7 @@ def _frame(batch: pa.RecordBatch, as_text: set[int], first_line: int) -> pd.Data
     return pd.DataFrame(columns, index=lines, copy=False)
 
 
-def _has_fractions(kind: pa.DataType) -> bool:
-    """Whether this is a type of number that can hold fractions."""
+def _can_hold_fractions(kind: pa.DataType) -> bool:
     if pa.types.is_dictionary(kind):
         kind = kind.value_type
     return bool(pa.types.is_floating(kind) or pa.types.is_decimal(kind))
@@ -118,17 +119,18 @@ def _plain_numbers(array: pa.Array) -> np.ndarray | None:
 
 def _as_text(array: pa.Array) -> pd.Categorical:
     is_extension = isinstance(array.type, pa.BaseExtensionType)  # such as a UUID
-    if is_extension or pa.types.is_nested(array.type):  # Arrow cannot encode these
+    if is_extension or pa.types.is_nested(array.type):  # Arrow cannot dictionary-encode these
         array = pa.array(_texts(array), pa.string())
     encoded = array.dictionary_encode()
 
     # A null becomes the index -1, which picks the empty text at the end.
     texts = np.array([*_texts(encoded.dictionary), ""], object)
-    text_of_row = encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy()
+    indices = encoded.indices.cast(pa.int32())
+    text_index_of_row = indices.fill_null(-1).to_numpy()
     # Categories must be distinct, but `texts` has "" twice if the column has an empty text too.
     code_of_text, distinct = pd.factorize(texts)
     smallest_signed_type = np.min_scalar_type(-len(texts))
-    row_codes = code_of_text.astype(smallest_signed_type)[text_of_row]
+    row_codes = code_of_text.astype(smallest_signed_type)[text_index_of_row]
     return pd.Categorical.from_codes(row_codes, distinct, validate=False)
 
 

@@ -18,13 +18,13 @@ from mlcore.errors import InputError
 
 
 def with_test_rows(data: Dataset, path: str, options: TableOptions) -> Dataset:
-    """The Dataset followed by those rows of a second file that have a target and some weight."""
+    """The Dataset plus the rows of a second file, except those with no target or a weight of 0."""
     feature_blocks = []
     target_blocks = []
     row_number_blocks = []
     with _open_test_table(path, options) as table:
-        like = _with_weights_as_last_column(data)
-        for decoded in decode_like(table, like, needs_target=True):
+        template = _with_weights_as_last_column(data)
+        for decoded in decode_like(table, template, needs_target=True):
             feature_blocks.append(decoded.X)
             target_blocks.append(decoded.y)
             row_number_blocks.append(decoded.row_numbers)
@@ -70,7 +70,7 @@ def _open_test_table(path: str, options: TableOptions) -> Iterator[Table]:
         with open_table(path, options) as table:
             yield table
     except ExtraHeaderRows as error:
-        finding, _, _ = str(error).rpartition("\n")
+        finding, _, _usual_advice = str(error).rpartition("\n")
         raise InputError(
             f"{finding}\nThe training table has no such rows, and both files are read alike, so "
             "delete them. If they are data, set header_rows=1"

@@ -10,9 +10,10 @@ from experiments.tables.rows import filled_rows, trimmed
 # The earlier separator wins a tie. The comma is last, since it may also be a decimal mark.
 SEPARATORS = ("\t", ";", "|", ",")
 
-_CONVINCING_SHARE = 0.5  # of rows that a separator cuts alike
+# A separator is accepted if it cuts this share of the rows into the same number of cells.
+_CONVINCING_SHARE = 0.5
 
-_FEWEST_ROWS_OF_DATA = 3  # fewer rows below prose do not count as a table
+_FEWEST_ROWS_OF_DATA = 3  # for rows below free text to count as a table
 
 _SPACES_BETWEEN_NUMBERS = re.compile(r"\d\.?  +\d")  # as in `18.0   8`
 
@@ -22,7 +23,7 @@ _Rows = list[list[str]]
 def find_separator(text: str) -> str:
     """The separator that cuts the most lines into the same number of cells.
 
-    A space stands for any run of white space.
+    A result of " " stands for any run of white space.
     """
     rows = {separator: _cut(text, separator) for separator in SEPARATORS}
     shares = {separator: _share_of_commonest_width(rows[separator]) for separator in SEPARATORS}
@@ -46,8 +47,11 @@ def _end_in_a_table(by_spaces: _Rows) -> bool:
     if has_only_numbers:
         return True
     start = find_start(by_spaces, n_header_rows=None)
+    if start is None:
+        return False
     # Two cells could be two words of a single cell, as in 70 kg, unless both have a name.
-    return start is not None and len(by_spaces[start]) > 1
+    header = by_spaces[start]
+    return len(header) > 1
 
 
 def _cut(text: str, separator: str) -> _Rows:
@@ -55,7 +59,7 @@ def _cut(text: str, separator: str) -> _Rows:
 
 
 def _share_of_commonest_width(rows: _Rows) -> float:
-    """The share of rows that have the commonest number of cells. Single cells do not count."""
+    """The share of rows that have the commonest number of cells. One-cell rows never match."""
     counts = Counter(len(cells) for cells in rows if len(cells) > 1)
     if not counts:
         return 0
@@ -86,7 +90,7 @@ def _are_columns(by_spaces: _Rows) -> bool:
     width = _width_of_body(by_spaces)
     if width <= 1:
         return False
-    fewest_names = max(2, width - 1)  # R writes no name over its row names
+    fewest_names = max(2, width - 1)  # R gives its column of row names no header
     header = by_spaces[0]
     if len(header) < fewest_names:
         return False

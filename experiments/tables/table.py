@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ class Block(NamedTuple):
     # Rows are labelled by line, and columns by position. A column is floats, or categorical text.
     frame: pd.DataFrame
     rows: Callable[[], Iterable[list[str]]]  # the cells as they are written
-    csv: str | None = None  # the same rows as CSV text, if the file already has one on each line
+    csv: str | None = None  # the same rows as CSV text, if the file has one row per line
 
     def only(self, is_kept: np.ndarray) -> "Block":
         """The block with just these rows."""
@@ -47,7 +47,7 @@ class Table(ABC):
         self.separator = ""  # of a text file; a space stands for any run of white space
         self.row_labels: set[int] = set()  # the columns that the file declares to be an index
         self.nominal: set[int] = set()  # the columns that the file declares to be categories
-        # By column, the texts that stand for what the file holds as numbers, such as "1.125".
+        # By column, the texts (such as "1.125") of the cells that the file stores as numbers.
         self.stored_numbers: dict[int, set[str]] = {}
         self.notes: dict[str, str] = {}  # the choices made in reading the table, by subject
 
@@ -62,7 +62,7 @@ class Table(ABC):
         """All the blocks as one frame."""
         frames = [block.frame for block in self.blocks(as_text, decimal)]
         if any(_has_numbers_in(frame, as_text) for frame in frames):
-            # A column's first word came in a later block, so read the earlier blocks as text too.
+            # A column turned out to be text only in a later block. Read it again, all as text.
             frames = [block.frame for block in self.blocks(as_text, decimal)]
         if len(frames) == 1:
             return frames[0]
@@ -86,7 +86,8 @@ class Table(ABC):
         for name in names:
             if name in self.names:
                 return self.names.index(name)
-            matches = [own for own in self.names if _simplified(own) == _simplified(name)]
+            wanted = _simplified(name)
+            matches = [column for column in self.names if _simplified(column) == wanted]
             if len(matches) > 1:
                 raise InputError(f"{name!r} could be any of the columns {matches} in {self.source}")
             if matches:
@@ -130,9 +131,10 @@ def reading(source: str, options: ReadOptions) -> Iterator[None]:
     except (InputError, MemoryError):
         raise
     except UnicodeError:
-        excel = 'cp1252 for Excel\'s "CSV", utf-16 for its "Unicode Text"'
+        examples = 'cp1252 for Excel\'s "CSV", utf-16 for its "Unicode Text"'
         raise InputError(
-            f"{source} is not {options.encoding} text. Set encoding= to what the file uses: {excel}"
+            f"{source} is not {options.encoding} text. "
+            f"Set encoding= to what the file uses: {examples}"
         ) from None
     except ImportError as error:
         raise InputError(f"cannot read {source}: {error}; pip install {error.name}") from None
@@ -171,11 +173,15 @@ def _has_numbers_in(frame: pd.DataFrame, positions: set[int]) -> bool:
     return len(with_numbers) > 0
 
 
+def _columns_by_position(frame: pd.DataFrame) -> dict[Any, Any]:
+    return {position: cells.values for position, cells in frame.items()}
+
+
 def _joined(frames: list[pd.DataFrame], as_text: set[int]) -> pd.DataFrame:
     """The frames one below another. The list is emptied, so that their memory is reused."""
     lines = np.concatenate([frame.index for frame in frames])
     # Each frame becomes a dict of its columns, since `pop` is slow on a wide DataFrame.
-    blocks = [{position: cells.values for position, cells in frame.items()} for frame in frames]
+    blocks = [_columns_by_position(frame) for frame in frames]
     frames.clear()
 
     columns = {}

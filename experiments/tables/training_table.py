@@ -46,7 +46,7 @@ class _Rows(NamedTuple):
     """The rows to learn from."""
 
     all_rows: pd.DataFrame  # every row that `drop_rows` leaves, even without a target or weight
-    frame: pd.DataFrame  # only the rows that have a target and some weight
+    frame: pd.DataFrame  # `all_rows`, except those with no target or a weight of 0
     y: np.ndarray
     row_numbers: np.ndarray  # in the file, from 1 and not counting the header
     weights: np.ndarray | None = None
@@ -55,8 +55,8 @@ class _Rows(NamedTuple):
 def load_table(options: TableOptions, choose: DatasetMaker | None = None) -> Dataset:
     """The Dataset that `options` describes. `choose`, if given, builds it from the opened table.
 
-    The last Dataset is kept, so that a sweep's worker reads a table once and not once a trial,
-    unless the file or the options change.
+    The last Dataset is cached until the file or the options change, so that a sweep's worker does
+    not read the table again for each trial.
     """
     versions = [_version(name) for name in (options.data, options.test_data) if name]
     key = (*versions, repr(options), choose)
@@ -92,7 +92,7 @@ def _usual_dataset(table: Table, options: TableOptions) -> Dataset:
 def to_dataset(
     table: Table, options: TableOptions, keeps_constants: bool = False
 ) -> tuple[Dataset, pd.DataFrame]:
-    """The table's Dataset, and the parsed cells of the rows that have a target and some weight."""
+    """The table's Dataset, and the parsed cells of its rows before any duplicates are dropped."""
     roles = find_roles(table, options)
     decoder = Decoder(table, categorical=roles.as_categories | roles.dates)
     target, rows = _read_rows(decoder, roles)
@@ -112,14 +112,14 @@ def to_dataset(
         reasons = " ".join(notes)
         raise InputError(f"{table.source} has no column to learn {target.name!r} from. {reasons}")
 
-    # Record the format now, since decoding the groups and times would add their decimal marks and
-    # date orders to it. A model never reads those columns.
-    reading = _reading(decoder, options)
+    # Record the format before the groups and times are decoded. A model never reads those columns,
+    # so their decimal marks and date orders must stay out of the record.
+    reading = _table_format(decoder, options)
     used = {*features.positions, roles.target, roles.weights}
     X = as_matrix(features.values)
     groups = None if roles.group is None else read_groups(decoder, frame[roles.group])
     times = None if roles.time is None else read_times(decoder, frame[roles.time])
-    dates = _date_positions(frame, roles)
+    date_positions = _date_positions(frame, roles)
     data = Dataset(
         source=table.source,
         columns=features.columns,
@@ -139,8 +139,8 @@ def to_dataset(
         weights_name=_name(table, roles.weights),
         unused=_unused_columns(table, frame, used),
         dropped=[table.names[position] for position in sorted(roles.dropped)],
-        date_columns=[table.names[position] for position in dates],
-        days=_days(decoder, frame, dates),
+        date_columns=[table.names[position] for position in date_positions],
+        days=_days(decoder, frame, date_positions),
         features_are_named=roles.features_are_named,
     )
     return _without_unwanted_repeats(data, options.drop_duplicates), frame
@@ -167,7 +167,7 @@ def _name(table: Table, position: int | None) -> str:
 
 
 def _read_rows(decoder: Decoder, roles: Roles) -> tuple[Column, _Rows]:
-    """The target's description, and the rows that have a target and some weight."""
+    """The target's description, and the rows to learn from."""
     table = decoder.table
     as_text = roles.as_categories | roles.dates
     if _may_have_leading_zeros(table, roles.target):
@@ -216,7 +216,8 @@ def _numeric_positions(roles: Roles, target: Column, features: Features) -> list
 
 def _may_have_leading_zeros(table: Table, position: int) -> bool:
     """Whether the table is a text file, and this column's first cells have no decimal mark."""
-    if not table.separator:
+    is_text_file = bool(table.separator)
+    if not is_text_file:
         return False
     cells = [row[position] for row in table.sample if position < len(row)]
     return not any("." in cell or "," in cell for cell in cells)
@@ -239,7 +240,7 @@ def _decimal_marks(decoder: Decoder) -> set[str]:
     return marks
 
 
-def _reading(decoder: Decoder, options: TableOptions) -> dict[str, Any]:
+def _table_format(decoder: Decoder, options: TableOptions) -> dict[str, Any]:
     """How the table was written, which a model must know to read another table like it."""
     decimal_marks = _decimal_marks(decoder)
     usual_decimal = decimal_marks.pop() if len(decimal_marks) == 1 else None
@@ -273,10 +274,10 @@ def _date_positions(frame: pd.DataFrame, roles: Roles) -> list[int]:
     ]
 
 
-def _days(decoder: Decoder, frame: pd.DataFrame, dates: list[int]) -> dict[str, np.ndarray]:
-    """Each row's time in each column of dates that has a clear date in every row."""
+def _days(decoder: Decoder, frame: pd.DataFrame, positions: list[int]) -> dict[str, np.ndarray]:
+    """These date columns as days since 1970, by name. A column that cannot be read is left out."""
     days = {}
-    for position in dates:
+    for position in positions:
         with suppress(InputError):
             days[decoder.table.names[position]] = read_times(decoder, frame[position])
     return days
@@ -290,7 +291,8 @@ def _notes_on_unused_time(decoder: Decoder, frame: pd.DataFrame, roles: Roles) -
         return []
     names = decoder.table.names
     name = names[roles.time]
-    if frame[roles.time].dtype == float:
+    holds_numbers = frame[roles.time].dtype == float
+    if holds_numbers:
         fix = setting("features", ["all", name])
     else:
         date_positions = sorted(roles.dates | {roles.time})

@@ -11,7 +11,9 @@ from typing import Any
 
 # For this long, a second signal is ignored, so that it cannot cut short the saving of the record.
 GRACE_SECONDS = 15
-RESEND_SECONDS = 0.05  # time for Python to leave the callback in which it dropped a signal
+# Python drops a KeyboardInterrupt raised in a callback from C. The signal is then sent again after
+# this delay, which gives the callback time to return.
+RESEND_SECONDS = 0.05
 
 
 @contextmanager
@@ -28,7 +30,7 @@ def signals_as_interrupts() -> Iterator[list[int]]:
 
     def interrupt(number: int, _frame: Any) -> None:
         nonlocal ignore_until
-        # A resent signal passes this check, since `resend_dropped_signal` took it off `received`.
+        # A resent signal is not ignored, since `resend_dropped_signal` took it off `received`.
         if received and time.monotonic() <= ignore_until:
             return
         ignore_until = time.monotonic() + GRACE_SECONDS
@@ -38,7 +40,7 @@ def signals_as_interrupts() -> Iterator[list[int]]:
     def resend_dropped_signal(unraisable: Any) -> None:
         """Send a signal again if its KeyboardInterrupt was lost.
 
-        Python drops an exception raised in a callback from C, and numba makes many of those.
+        Python drops an exception raised in a callback from C, and numba uses many such callbacks.
         """
         if unraisable.exc_type is KeyboardInterrupt and received:
             number = received.pop()

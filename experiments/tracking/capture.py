@@ -36,7 +36,8 @@ def capturing(mode: str) -> Iterator[Callable[[], str]]:
         yield lambda: ""
         return
     with ExitStack() as stack:
-        path = stack.enter_context(scratch_folder()) / "output"
+        folder = stack.enter_context(scratch_folder())
+        path = folder / "output"
         writer = stack.enter_context(open(path, "ab", buffering=0))
         reader = stack.enter_context(open(path, "rb"))
         copy = _Copy(writer, reader)
@@ -68,7 +69,7 @@ class _Copy:
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._unwritten = bytearray()
         self._text = ""
-        self._lock = threading.RLock()  # the heartbeat reads from another thread
+        self._lock = threading.RLock()  # Sacred's heartbeat thread calls `text`
 
     def write(self, text: str) -> None:
         with self._lock:
@@ -78,7 +79,8 @@ class _Copy:
 
     def flush(self) -> None:
         with self._lock:
-            # Empty the buffer before the write, or Ctrl-C just after it would repeat the text.
+            # Empty the buffer first. Otherwise a Ctrl-C just after the write would leave the text
+            # in the buffer, to be written twice.
             content = self._unwritten
             self._unwritten = bytearray()
             try:
@@ -109,10 +111,10 @@ def _teeing(descriptor: int, stream: TextIO, path: Path) -> Iterator[TextIO]:
             ["tee", "-a", path],
             stdin=subprocess.PIPE,
             stdout=original,
-            start_new_session=True,  # so Ctrl-C does not end it before the run's last words
+            start_new_session=True,  # so that `tee` survives Ctrl-C and copies the last output
         )
         if _descriptor_of(stream) == descriptor:
-            # Unbuffered underneath, so that closing it cannot fail once the reader has gone.
+            # Unbuffered, so that closing has nothing to flush and cannot fail on a broken pipe.
             raw = stack.enter_context(open(original, "wb", buffering=0, closefd=False))
             stream = io.TextIOWrapper(raw, stream.encoding, stream.errors, write_through=True)
         with tee.stdin:

@@ -29,8 +29,8 @@ def run_command_line(ex: Any, argv: str | Sequence[str] | None) -> Run | None:
     if ex._handle_help(options, usage):
         return None
 
-    texts, named_configs = split_assignments(options["UPDATE"])
-    updates = parse_assignments(texts, ex.rules)
+    assignments, named_configs = split_assignments(options["UPDATE"])
+    updates = parse_assignments(assignments, ex.rules)
     run = ex._create_run(command, updates, named_configs, options=options)
     try:
         run()
@@ -48,7 +48,7 @@ def run_command_line(ex: Any, argv: str | Sequence[str] | None) -> Run | None:
 
 
 def _usages(ex: Any) -> tuple[str, str]:
-    """The usage to show, and the usage to parse by, in which Sacred calls the program `dummy`."""
+    """The usage text to show, and the one for docopt. The latter names the program `dummy`."""
     _, usage, internal_usage = ex.get_usage()
     main_file = Path(ex.mainfile.filename).resolve() if ex.mainfile else None
     if main_file and is_installed(main_file):

@@ -1,4 +1,4 @@
-"""Sacred's command-line options. Those for the store, MongoDB and the id work our way."""
+"""Applying Sacred's command-line options, with our own handling of the store, MongoDB and id."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,13 +11,16 @@ from experiments.tracking.run import Run
 from mlcore.errors import InputError
 from mlcore.rules import check, one_of
 
-BEAT_SECONDS = 2.0  # between saves of a run that is going on
+BEAT_SECONDS = 2.0  # between saves of a run in progress
 ID_LIMIT = 2**31  # a larger number would not be kept as the id of the run's copy in MongoDB
 _OUR_FLAGS = ("--file_storage", "--mongo_db", "--id")
 
 
 def apply_options(run: Run, options: Mapping[str, Any], sacred_options: Sequence[Any]) -> None:
-    """Set up a run as its options say. An empty `--mongo_db` overrides the environment's."""
+    """Set up a run as its options say.
+
+    An empty `--mongo_db` turns off any database that the environment names.
+    """
     check(options, {"--capture": one_of(None, "no", "sys", "fd")})
     run.beat_interval = BEAT_SECONDS
     # As in plain Sacred, a script that attaches observers of its own decides where its runs go.

@@ -1,4 +1,4 @@
-"""Having Sacred resolve a config, from plain data that is put into a form that Sacred takes.
+"""Converting config values to a form that Sacred accepts, and having Sacred resolve the config.
 
 A "scaffold" is Sacred's state of one ingredient. A mapping is "protected" by wrapping it in
 `_Labels`, so that Sacred leaves its keys alone.
@@ -35,7 +35,7 @@ INT64_LIMIT = 2**63  # MongoDB holds no larger integer
 class _Labels(UserDict[str, Any]):
     """A mapping with keys such as `<=50K` or `a.b`, which Sacred would refuse or take apart.
 
-    Since this is no dict, Sacred takes it whole.
+    This is not a subclass of dict, so Sacred treats it as a single value.
     """
 
 
@@ -47,15 +47,15 @@ def resolve(
     # The stand-in asks the original for its sources and packages, which are found only once.
     stand_in.get_experiment_info = experiment.get_experiment_info
     stand_in.logger = experiment.logger or logging.getLogger(experiment.path)
-    # Sacred would draw the seed from the generator that the last run seeded.
+    # Left to itself, Sacred would draw the default seed from a generator that the last run seeded.
     random_seed = ConfigDict({"seed": secrets.randbelow(RANDOM_SEED_LIMIT)})
     scopes = [random_seed, *experiment.configurations]
     stand_in.configurations = [functools.partial(_evaluate, scope) for scope in scopes]
     names = [_safe_name(source, position) for position, source in enumerate(sources)]
     stand_in.named_configs = dict(zip(names, sources, strict=True))
 
-    # With `force`, Sacred skips its own checks of the keys. `config_checks` has ours.
-    run = _initializer().create_run(stand_in, command, prepared(updates), names, force=True)
+    # With `force`, Sacred skips its own checks of the keys. Ours are in `config_checks`.
+    run = _patched_module().create_run(stand_in, command, prepared(updates), names, force=True)
     seed = run.config.pop("seed")
     run.config = unprotected(run.config)
     run.config["seed"] = seed  # so that it comes last
@@ -80,8 +80,8 @@ def without_hooks(experiment: sacred.Experiment) -> Any:
 def named_config(experiment: sacred.Experiment, name: str) -> Any:
     """The source of values that a word after `with` names.
 
-    That is a callable for a file or the experiment's own named config. For an ingredient's, it is
-    the name itself, which Sacred looks up.
+    For a file, or one of the experiment's own named configs, the source is a callable. For an
+    ingredient's named config, the source is the name itself, which Sacred looks up.
     """
     known = dict(experiment.gather_named_configs())
     if name in experiment.named_configs:
@@ -120,7 +120,7 @@ def unprotected(value: Any) -> Any:
 
 
 def _protected(value: Any) -> Any:
-    """The value as plain data, with each mapping whose keys Sacred would refuse as `_Labels`."""
+    """The value as plain data. A mapping is wrapped in `_Labels` if Sacred would refuse a key."""
     if isinstance(value, Mapping):
         mapping = {str(key): _protected(item) for key, item in value.items()}
         return mapping if _are_valid_keys(mapping) else _Labels(mapping)
@@ -158,17 +158,18 @@ def _safe_name(source: Any, position: int) -> str:
 def _evaluate(scope: Any, fixed: Any, **layers: Any) -> Any:
     """Sacred's summary of what a config function or dict gives.
 
-    The summary's `added` has the keys of `fixed`, the updates, that this scope does not set.
+    `fixed` holds the updates. The summary's `added` lists the updated keys that this scope does
+    not define.
     """
     summary = scope(fixed, **layers)
     if isinstance(scope, ConfigDict):
-        # A ConfigDict counts earlier scopes' keys as its own, so it is asked again without them.
+        # A ConfigDict counts the keys of earlier scopes, which come in `layers`, as its own.
         summary.added = scope(fixed).added
     return summary
 
 
 @functools.cache
-def _initializer() -> Any:
+def _patched_module() -> Any:
     """A private copy of Sacred's `initialize` module, so that our changes affect no other code."""
     spec: Any = importlib.util.find_spec("sacred.initialize")
     module: Any = importlib.util.module_from_spec(spec)
@@ -176,7 +177,8 @@ def _initializer() -> Any:
     module.Run = Run
     module.get_host_info = provenance.host_info
     module.create_rnd = _create_rnd_from_any_seed
-    # Sacred's last step is left to `connect`, so that a config can be resolved during another run.
+    # Sacred's last step hands the config to the captured functions. It is put off until `connect`,
+    # so that a config can be resolved during another run.
     module.Scaffold.connect = module.Scaffold.finalize_initialization
     module.Scaffold.finalize_initialization = _keep_for_connecting
     return module

@@ -7,7 +7,7 @@ from experiments.config.names import listing
 from experiments.store.score import ASCENDING, DESCENDING, Score
 from mlcore.score_names import names_a_test_score
 
-MOST_NAMED = 6  # scores in one sentence
+MOST_NAMED = 6  # the most scores that one sentence lists
 
 
 def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
@@ -16,18 +16,21 @@ def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
     opposite = DESCENDING if score.lower_is_better else ASCENDING
     to_turn_round = f"--metric {score.name}:{opposite} turns it round"
     direction = _about_the_direction(score, assumption)
-    if not assumption.is_chosen:
+    only_direction_is_assumed = not assumption.is_chosen
+    if only_direction_is_assumed:
         return [f"Assumed: {direction}; {to_turn_round}."]
-    line = f"Assumed: the score is {_the_choice(score, assumption)}, and {direction}; "
-    return [line + to_turn_round + _about_other_scores(assumption) + "."]
+    choice = _the_choice(score, assumption)
+    line = f"Assumed: the score is {choice}, and {direction}; {to_turn_round}."
+    return [_with_other_scores(line, assumption)]
 
 
 def choice_lines(score: Score, assumption: Assumption | None) -> list[str]:
-    """A line on which score was assumed, for a verdict in which its direction does not matter."""
+    """A line on which score was assumed, for output where the score's direction is irrelevant."""
     if assumption is None or not assumption.is_chosen or not assumption.others:
         return []
     choice = _the_choice(score, assumption)
-    return [f"Assumed: the score is {choice}{_about_other_scores(assumption)}."]
+    line = f"Assumed: the score is {choice}."
+    return [_with_other_scores(line, assumption)]
 
 
 def flattery_lines(score: Score) -> list[str]:
@@ -66,7 +69,7 @@ def _about_the_direction(score: Score, assumption: Assumption) -> str:
     return f"{better} is better, since it is a value of {assumption.direction_from}"
 
 
-def _about_other_scores(assumption: Assumption) -> str:
+def _with_other_scores(line: str, assumption: Assumption) -> str:
     if not assumption.others:
-        return ""
-    return f". --metric also takes {listing(assumption.others, MOST_NAMED)}"
+        return line
+    return f"{line} --metric also takes {listing(assumption.others, MOST_NAMED)}."

@@ -3,7 +3,7 @@
 from experiments.checking.changes import ChangedFile, ChangedTable, ChangedValue, Changes
 from experiments.config.names import counted, listing
 
-MOST_SOURCES_NAMED = 10  # after an upgrade, nearly all have changed
+MOST_SOURCES_NAMED = 10  # after an upgrade, nearly all source files have changed
 
 
 def change_lines(changes: Changes) -> list[str]:
