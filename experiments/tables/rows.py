@@ -10,7 +10,7 @@ _STAND_IN_SEPARATOR = "\x1f"  # ASCII's unit separator
 
 
 class Row(NamedTuple):
-    line: int  # where it starts
+    line: int  # the number of the line on which the row starts
     cells: list[str]
 
 
@@ -24,7 +24,10 @@ def delimiter(separator: str) -> str:
 
 
 def tidied(text: str, separator: str) -> str:
-    """The text with `delimiter(separator)` between its cells."""
+    """The text with `delimiter(separator)` between its cells.
+
+    If the separator is a space, tabs become spaces too, and each line is stripped.
+    """
     if separator == " ":
         lines = text.replace("\t", " ").split("\n")
         return "\n".join([line.strip() for line in lines])
@@ -36,14 +39,14 @@ def tidied(text: str, separator: str) -> str:
 def numbered_rows(
     lines: Iterable[str], separator: str, first_line: int = 1
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row's line and cells, from lines of `tidied` text. A quoted cell may span lines."""
+    """Each row's line number and cells, from `tidied` lines. A quoted cell may span lines."""
     csv.field_size_limit(2 * MAX_LINE)  # sets the limit; by default a long cell is refused
-    ended_lines = (f"{line}\n" for line in lines)
-    reader = csv.reader(ended_lines, delimiter=delimiter(separator), skipinitialspace=True)
-    line = first_line
+    with_newlines = (f"{line}\n" for line in lines)
+    reader = csv.reader(with_newlines, delimiter=delimiter(separator), skipinitialspace=True)
+    line_number = first_line
     for cells in reader:
-        yield line, cells  # cheaper to make than a Row, and a file may have millions
-        line = first_line + reader.line_num
+        yield line_number, cells  # a plain tuple is cheaper than a Row, and there may be millions
+        line_number = first_line + reader.line_num
 
 
 def filled_rows(text: str, separator: str, first_line: int = 1) -> Iterator[Row]:

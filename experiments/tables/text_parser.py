@@ -19,14 +19,14 @@ _AS_WRITTEN: dict[str, Any] = {
     "skip_blank_lines": False,
     "low_memory": False,
 }
-if _PANDAS_VERSION < (3, 1):  # its default parser could miss a number's last bit
+if _PANDAS_VERSION < (3, 1):  # before 3.1, the default parser may get a float's last bit wrong
     _AS_WRITTEN["float_precision"] = "round_trip"
 
 # NumPy's letters for kinds of number.
 _INTEGERS = "iu"
 _INTEGERS_AND_FLOATS = "iuf"
 
-_Columns = dict[int, Any]  # an array for each position
+_Columns = dict[int, Any]  # each column's array, by the column's position
 
 
 class Parsed(NamedTuple):
@@ -44,7 +44,7 @@ class TextParser:
         self._shared_as_text = as_text
         self._decimal = decimal
         self._missing_marks = _usual_spellings(table.options.missing_words)
-        # Most text columns show in the first rows, which saves parsing a block twice.
+        # Most text columns can be found in the first rows. Doing so saves parsing a block twice.
         as_text.update(_text_columns_in_sample(table, decimal))
 
     def parse(self, text: str) -> Parsed:
@@ -55,7 +55,8 @@ class TextParser:
             try:
                 frame = self._read_csv(text, as_text, cuts_long_rows=has_long_rows)
             except pd.errors.ParserError:
-                # The cause is a long row or an open quote. Cutting long rows tells which.
+                # The cause is a long row or an unclosed quote. Try again with long rows cut short:
+                # if that fails too, the cause is a quote.
                 if has_long_rows:
                     return Parsed(frame=None, has_long_rows=True)
                 has_long_rows = True
@@ -75,9 +76,10 @@ class TextParser:
         content = self._delimiter.join(dummy_cells) + "\n" + text
 
         number_columns = set(self._positions) - as_text
-        has_padded_quote = '"' in text and ' "' in text  # the first search is the quicker
+        has_quote = '"' in text  # a quick search, which often spares the slower one below
+        has_space_before_quote = has_quote and ' "' in text
         # Skipping spaces makes parsing a fifth slower, so it is done only where needed.
-        skips_spaces = self._delimiter == " " or has_padded_quote
+        skips_spaces = self._delimiter == " " or has_space_before_quote
         used_columns = self._positions if cuts_long_rows else None
         return pd.read_csv(
             io.BytesIO(content.encode(errors="replace")),
@@ -99,13 +101,14 @@ class TextParser:
         if not self._is_wide:
             return self._missing_marks
         characters = {character for mark in self._missing_marks for character in mark}
+        # Rule marks out by their characters first, which is far quicker than searching for words.
         present = {character for character in characters if character in text}
-        # Searching for a character is far quicker than searching for a word.
-        return [mark for mark in self._missing_marks if set(mark) <= present and mark in text]
+        possible_marks = [mark for mark in self._missing_marks if set(mark) <= present]
+        return [mark for mark in possible_marks if mark in text]
 
     def _not_plain_numbers(self, columns: _Columns, as_text: set[int], text: str) -> set[int]:
-        """The columns outside `as_text` that pandas did not read as finite numbers beyond doubt."""
-        # With the decimal mark in doubt, 1.300 must be judged as it is written.
+        """The columns to add to `as_text`, since pandas' result is text, infinite or doubtful."""
+        # While the decimal mark is unknown, 1.300 may mean 1.3 or 1300, so it must stay text.
         has_doubtful_points = not self._decimal and "." in text
         trusted_kinds = _INTEGERS if has_doubtful_points else _INTEGERS_AND_FLOATS
         positions = set()
@@ -149,7 +152,7 @@ def _floats_and_categoricals(parsed: _Columns, as_text: set[int]) -> pd.DataFram
     for position, cells in parsed.items():
         if position in as_text:
             codes, distinct = pd.factorize(cells)
-            # pandas' own type for text takes far longer to check, and to take texts from.
+            # Use the object dtype, since pandas' string dtype is far slower to check and to index.
             categories = pd.Index(np.asarray(distinct, object), dtype=object)
             columns[position] = pd.Categorical.from_codes(codes, categories, validate=False)
         else:

@@ -9,7 +9,7 @@ _TOTAL = (
 _ONLY_TOTAL = re.compile(rf"\s*({_TOTAL}):?\s*", re.IGNORECASE)
 _WITH_TOTAL = re.compile(rf"\b({_TOTAL})\b", re.IGNORECASE)
 _MOST_WORDS = 8  # a text with more words is prose, and not a label
-_EVERYTHING = re.compile(r"\(?(all|both|overall)\b", re.IGNORECASE)
+_WORD_FOR_ALL = re.compile(r"\(?(all|both|overall)\b", re.IGNORECASE)
 
 
 def is_word_for_total(text: str) -> bool:
@@ -24,4 +24,4 @@ def names_a_total(text: str) -> bool:
 
 def may_be_total(text: str) -> bool:
     """Whether the text names a total, or is like `All ages` and `Both sexes`."""
-    return names_a_total(text) or bool(_EVERYTHING.match(text))
+    return names_a_total(text) or bool(_WORD_FOR_ALL.match(text))

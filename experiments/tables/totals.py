@@ -2,8 +2,8 @@
 
 Rows that share a label are totals if their numbers add up to the sum of all the other rows, which
 are called the parts. That holds for a grand total, and for all the groups' subtotals together.
-Totals at several levels add up to a multiple of the parts' sum. A label with a word such as Total
-proves nothing alone, but the sums then need to match only roughly.
+Totals at several levels add up to a multiple of the parts' sum. A word such as Total in the label
+is no proof by itself, but with such a word the sums need to match only roughly.
 
 Totals are found in rounds. `is_left` marks the rows that have a number and that no earlier round
 took for totals.
@@ -16,34 +16,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-_MOST_ROUNDS = 4  # each finds one kind of total, such as those over ages
+_MOST_ROUNDS = 4  # each round finds one kind of total, such as the rows labelled All ages
 
 # What the totals add up to, as a multiple of the sum of the other rows.
 _MULTIPLES = (1, 2, 3)
 _FRACTIONS = (1 / 2, 1 / 3)  # for a grand total, where the other rows include subtotals
-# The least share of a column's sum that totals can hold. At the smallest multiple, 1/3, they hold
-# 0.25 of it; this is a little less, since a sum may be off.
+# The least share of a column's sum that totals can hold. Totals that are 1/3 of the other rows are
+# 0.25 of the whole column. The limit is a little lower, since a sum may be off.
 _LEAST_SHARE = 0.24
 _FEWEST_PARTS = 1.5  # how many rows each total must stand for, on average
 
-# How far a sum may be off. Published parts are often rounded, or withheld if they are small.
-_GAP_WITH_A_WORD = 0.02
-_GAP_WITHOUT_A_WORD = 1e-4
+# How far the sums may differ, as a share of the totals' sum, with and without a word such as Total
+# in the label. Published parts are often rounded, or withheld if they are small.
+_TOLERANCE_WITH_WORD = 0.02
+_TOLERANCE_WITHOUT_WORD = 1e-4
 
 NEGLIGIBLE_CHANCE = 0.01  # a match counts if its chance of being an accident is below this
 # Parts with fewer distinct values than this may balance by design, as class weights do.
 _FEWEST_VALUES = 4
 _MOST_DECIMALS = 6
 
-NO_COLUMN = -1
+NO_COLUMN = -1  # the position of labels that come from no single column
 
-Numbers = dict[int, np.ndarray]  # (n_rows,) for each column's position
+Numbers = dict[int, np.ndarray]  # each column's values, (n_rows,), by the column's position
 
 
 class Labels(NamedTuple):
-    """A way to sort the rows into sets, any of which may be the totals."""
+    """A label for each row. The rows that share any one label may be the totals."""
 
-    codes: np.ndarray  # (n_rows,), from 0
+    codes: np.ndarray  # (n_rows,); each row's label, as a number from 0 up
     worded_codes: set[int]  # the codes whose label has a word for total
     position: int  # of the column that holds the labels, or NO_COLUMN
 
@@ -75,7 +76,7 @@ class _Match(NamedTuple):
 
 
 def find_totals(all_labels: list[Labels], numbers: Numbers) -> list[Totals]:
-    """The sets of rows that are totals. Each is a sum of the rows that the earlier sets leave."""
+    """The sets of rows that are totals. Each set is taken out before the next is looked for."""
     is_left = have_a_number(numbers)
     found = []
     for _ in range(_MOST_ROUNDS):
@@ -104,7 +105,9 @@ def _amounts(numbers: Numbers, is_left: np.ndarray) -> Numbers:
     for position, values in numbers.items():
         filled = np.where(is_left & np.isfinite(values), values, 0.0)
         with np.errstate(over="ignore", invalid="ignore"):
-            if filled.sum() > np.abs(filled).sum() / 2:
+            sum_with_signs = filled.sum()
+            sum_without_signs = np.abs(filled).sum()
+            if sum_with_signs > sum_without_signs / 2:
                 amounts[position] = filled
     return amounts
 
@@ -112,7 +115,11 @@ def _amounts(numbers: Numbers, is_left: np.ndarray) -> Numbers:
 def _totals_by(
     labels: Labels, amounts: Numbers, is_left: np.ndarray, n_tries: int
 ) -> Iterator[Totals]:
-    """The sets of rows, each with one label, whose numbers add up to those of the other rows."""
+    """The sets of rows, each with one label, whose numbers add up to those of the other rows.
+
+    `n_tries` is how many combinations of a `Labels` and a column this round tests. The more there
+    are, the likelier an accidental match is.
+    """
     counts = np.bincount(labels.codes, weights=is_left)
     matches_by_code = defaultdict(list)
     for position, values in amounts.items():
@@ -120,19 +127,24 @@ def _totals_by(
         whole = sums.sum()
         is_large_enough = sums > _LEAST_SHARE * whole
         for code in np.flatnonzero(is_large_enough).tolist():
-            most_gap = _GAP_WITH_A_WORD if code in labels.worded_codes else _GAP_WITHOUT_A_WORD
+            has_word = code in labels.worded_codes
+            tolerance = _TOLERANCE_WITH_WORD if has_word else _TOLERANCE_WITHOUT_WORD
             n_others = np.count_nonzero(is_left) - counts[code]
             for multiple in _possible_multiples(counts[code], n_others):
                 sum_of_others = whole - sums[code]
                 gap = abs(sums[code] - multiple * sum_of_others)
-                if gap <= most_gap * sums[code]:
+                if gap <= tolerance * sums[code]:
                     matches_by_code[code].append(_Match(position, multiple, sums[code], gap))
 
     for code, matches in matches_by_code.items():
         closest = min(matches, key=lambda match: match.gap / match.total)
         totals = Totals(labels, code, closest.summed, closest.multiple)
+        if totals.has_word:
+            yield totals
+            continue
         is_part = is_left & ~totals.is_total
-        if totals.has_word or n_tries * _chance(matches, amounts, is_part) < NEGLIGIBLE_CHANCE:
+        chance_in_any_try = n_tries * _chance_of_accident(matches, amounts, is_part)
+        if chance_in_any_try < NEGLIGIBLE_CHANCE:
             yield totals
 
 
@@ -141,18 +153,22 @@ def _possible_multiples(n_totals: float, n_others: float) -> list[float]:
     multiples: list[float] = list(_MULTIPLES)
     if n_totals == 1:
         multiples += _FRACTIONS
-    return [multiple for multiple in multiples if multiple * n_others >= _FEWEST_PARTS * n_totals]
+    # At a multiple of 2, say, each of the other rows is counted in two totals.
+    n_parts_needed = _FEWEST_PARTS * n_totals
+    return [multiple for multiple in multiples if multiple * n_others >= n_parts_needed]
 
 
-def _chance(matches: list[_Match], amounts: Numbers, is_part: np.ndarray) -> float:
-    """Roughly how likely sums of such numbers are to come so close by accident."""
+def _chance_of_accident(matches: list[_Match], amounts: Numbers, is_part: np.ndarray) -> float:
+    """A rough probability that all these matches would be as close as they are by accident."""
     chance = 1.0
-    without_copies = {match.total: match for match in matches}  # a column may be there twice
+    # A table may have copies of a column, so matches with the same total count only once.
+    without_copies = {match.total: match for match in matches}
     for match in without_copies.values():
         parts = amounts[match.summed][is_part]
         if len(np.unique(parts)) >= _FEWEST_VALUES:
             spread_of_sum = parts.std() * np.sqrt(len(parts))
-            gap = max(match.gap, step_of(parts))  # sums cannot be told apart more finely
+            # Sums of values in steps of 10, say, cannot be compared more finely than to 10.
+            gap = max(match.gap, step_of(parts))
             chance *= min(1.0, gap / spread_of_sum)
     return chance
 
@@ -160,7 +176,9 @@ def _chance(matches: list[_Match], amounts: Numbers, is_part: np.ndarray) -> flo
 def step_of(values: np.ndarray) -> float:
     """The largest number of which all the values are multiples, down to their sixth decimal."""
     scale = 10**_MOST_DECIMALS
-    if np.abs(values).max() * scale >= np.iinfo(np.int64).max:
+    largest = np.abs(values).max()
+    would_overflow = largest * scale >= np.iinfo(np.int64).max
+    if would_overflow:
         return 1.0
     whole_numbers = np.round(values * scale).astype(np.int64)
     common_divisor = np.gcd.reduce(whole_numbers)
@@ -168,5 +186,5 @@ def step_of(values: np.ndarray) -> float:
 
 
 def _merit(totals: Totals, is_left: np.ndarray) -> tuple[bool, int]:
-    """A key that is greatest for the sets with a word for total, and then for the largest."""
+    """A sort key: sets with a word for total rank highest, then sets with more rows."""
     return totals.has_word, int(np.count_nonzero(totals.is_total & is_left))

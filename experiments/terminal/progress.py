@@ -14,7 +14,7 @@ DELAY_SECONDS = 0.4  # quicker work shows no bar
 class ProgressBar(AbstractContextManager["ProgressBar"]):
     """A bar that is updated by calling it with the amount done so far, out of `total`.
 
-    The bar goes straight to the terminal, if there is one, and so into no record.
+    The bar goes straight to the terminal, if there is one, so it is not in a run's saved output.
     """
 
     def __init__(self, description: str, total: int = 1, shows_time_left: bool = True) -> None:

@@ -1,4 +1,4 @@
-"""How a command ends: 0 done, 1 failed, 2 refused, and 128 + the signal if interrupted."""
+"""A command's exit status: 0 done, 1 failed, 2 input refused, 128 + N if stopped by signal N."""
 
 import io
 import os
@@ -23,7 +23,7 @@ def exit_statuses() -> Iterator[None]:
     """Turn a signal, or an error that is no bug, into a short message and an exit status."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    with signals_as_interrupts() as received:
+    with signals_as_interrupts() as received_signals:
         try:
             yield
         except MemoryError as error:
@@ -33,9 +33,9 @@ def exit_statuses() -> Iterator[None]:
         except (InputError, DivergenceError, Failure, OSError) as error:
             _exit_on_error(error)
         except BaseException:
-            if not received:
+            if not received_signals:
                 raise
-            _exit_on_signal(received[0])
+            _exit_on_signal(received_signals[0])
 
 
 def _exit_on_error(error: Exception) -> NoReturn:

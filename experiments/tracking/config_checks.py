@@ -39,7 +39,8 @@ def checked_run(
 ) -> Run:
     """A run with its config resolved. Raises InputError if the config is wrong.
 
-    With `force`, only the experiment's declared rules hold.
+    With `force`, only the rules that the experiment declares are checked, so a value may change
+    its type and a key may be new.
     """
     sources = [named_config(ex, name) for name in named_configs]
     given = _given_values(sources, updates)
@@ -47,7 +48,8 @@ def checked_run(
     try:
         run = resolve(ex, command, updates, sources)
     except (TypeError, ValueError, ArithmeticError, LookupError, AttributeError):
-        check(given, ex.rules)  # a wrong type is a likelier cause than a bug in the script
+        # A value of the wrong type is a likelier cause than a bug, so report any such value first.
+        check(given, ex.rules)
         raise
     run.config = _in_order_of(ex.rules, run.config)
 
@@ -87,8 +89,8 @@ def _check_changed_values(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
 def _check_changed_types(ex: Any, run: Run, config: Mapping[str, Any]) -> None:
     """Refuse a value of another type than its default, unless the key's rule allows it."""
     for key, (default_type, _) in run.config_modifications.typechanged.items():
-        # `ex.rules` has the key's declared rule, or else that of its type in the default config.
-        # There, ANYTHING stands for the lack of a rule.
+        # `ex.rules` holds the key's declared rule, or else the rule for its type in the default
+        # config. ANYTHING means that the key has no rule.
         usual_rule = ex.rules.get(key, ANYTHING)
         is_allowed_by_rule = usual_rule is not ANYTHING and usual_rule.accepts(config.get(key))
         if is_allowed_by_rule:
@@ -108,7 +110,7 @@ def _check_added_keys(ex: Any, run: Run, updates: Mapping[str, Any]) -> None:
     keys_without_default = run.config_modifications.added - set(ex.rules)
     for key in sorted(keys_without_default):
         parent, _, _ = key.rpartition(".")
-        # A mapping that is given whole may bring new entries.
+        # A mapping that is given whole, as in opt={"new": 1}, may have entries with no default.
         is_entry_of_mapping = key not in updates and parent not in ingredient_paths
         is_captured = any(prefix in captured_keys for prefix in iter_prefixes(key))
         if not is_entry_of_mapping and not is_captured:

@@ -1,7 +1,7 @@
 """Recording a run in its folder, in Sacred's layout, and passing each change on to MongoDB.
 
 An event changes the record in memory, and then saves all that is unsaved. So a save that fails
-costs nothing: the next save makes up for it, and only the last has to succeed.
+loses nothing: the next save makes up for it, and only the last has to succeed.
 """
 
 import errno
@@ -32,11 +32,12 @@ from mlcore.errors import Failure, InputError
 
 # A file up to this size waits in memory while the disk is full. A larger file is streamed.
 MOST_BYTES_IN_MEMORY = 2**25
-SHORT_PATIENCE_SECONDS = 1  # for saving run.json, when the record is incomplete anyway
+# How long to retry the last save of run.json, if the record is already incomplete.
+SHORT_PATIENCE_SECONDS = 1
 
 
 class _Length(NamedTuple):
-    """A text's length in two units. As one value, it cannot be left half updated by Ctrl-C."""
+    """A text's length in two units. They share a tuple so that Ctrl-C cannot leave one stale."""
 
     n_characters: int
     n_bytes: int
@@ -132,7 +133,7 @@ class FolderObserver(RunObserver):
         self._end(status=status, stop_time=interrupt_time)
 
     def failed_event(self, fail_time: datetime, fail_trace: list[str]) -> None:
-        is_refusal = isinstance(sys.exception(), InputError) and not self._has_work()
+        is_refusal = isinstance(sys.exception(), InputError) and not self._has_done_work()
         if self.entry and is_refusal and not self.keeps_refusals:
             with suppress(OSError):  # a run that cannot be deleted ends as failed
                 self._delete()
@@ -180,7 +181,7 @@ class FolderObserver(RunObserver):
         return self._id
 
     def _end(self, **changes: Any) -> None:
-        """Save the run for the last time. It cannot be COMPLETED with a part missing."""
+        """Save the run for the last time. If a part cannot be saved, COMPLETED becomes FAILED."""
         if not self.entry:
             return
         with self._keeping_errors():
@@ -193,7 +194,7 @@ class FolderObserver(RunObserver):
             seconds = SHORT_PATIENCE_SECONDS if self.error else None  # None is the usual wait
             persistently(self._save_entry, seconds=seconds)
 
-    def _has_work(self) -> bool:
+    def _has_done_work(self) -> bool:
         has_artifacts = bool(self.entry.get("artifacts"))
         has_result = self.entry.get("result") is not None
         return self._has_metrics or has_artifacts or has_result
@@ -207,7 +208,7 @@ class FolderObserver(RunObserver):
     def _keeping_errors(self) -> Iterator[None]:
         """Hold the lock, and keep any error for the run's end.
 
-        Sacred would drop the observer at its first error, and report success.
+        If the error reached Sacred, Sacred would drop this observer and report success.
         """
         with self._lock:
             try:
@@ -216,11 +217,11 @@ class FolderObserver(RunObserver):
                 self.error = _cause(error)
 
     def _keep(self, file: Path, target: Path) -> None:
-        """Copy a file now, since the run may remove it. A small file can wait in memory."""
+        """Copy a file now, since the run may remove it. A small file is only read into memory."""
         if file.stat().st_size <= MOST_BYTES_IN_MEMORY:
             self._unsaved[target] = file.read_bytes()
             return
-        self._unsaved.pop(target, None)
+        self._unsaved.pop(target, None)  # an older, unsaved version must not overwrite this copy
         target.parent.mkdir(exist_ok=True)
         persistently(lambda: copy_atomically(file, target))
 
@@ -238,7 +239,7 @@ class FolderObserver(RunObserver):
                 saves.callback(self._save_file, path)
 
     def _save_file(self, path: Path) -> None:
-        is_shared_by_runs = path.parent != self.folder
+        is_shared_by_runs = path.parent != self.folder  # as the files in _resources are
         if is_shared_by_runs:
             path.parent.mkdir(exist_ok=True)
         write_atomically(path, self._unsaved[path])

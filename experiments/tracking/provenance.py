@@ -21,10 +21,10 @@ from experiments.store.files import md5_of
 
 PACKAGE = Path(__file__).resolve().parent.parent
 MOST_DIGESTED_BYTES = 2**28  # 256 MiB; each input is read in full before a run can start
-GIT_SECONDS = 10
+GIT_TIMEOUT_SECONDS = 10
 
-# The code and packages that can change a number. Sacred's own search misses mlcore, or finds
-# too much.
+# The code and packages that can affect a result. They are listed here because Sacred's own search
+# either misses mlcore or finds too much.
 _SOURCE_FOLDERS = (
     Path(mlcore.__file__).resolve().parent,
     PACKAGE / "tables",
@@ -52,7 +52,7 @@ def host_info(gatherers: Iterable[Any]) -> dict[str, Any]:
 
 
 def experiment_info(experiment: Ingredient, asks_git: bool) -> dict[str, Any]:
-    """Sacred's description of an experiment, with the sources and packages that it misses."""
+    """Sacred's description of an experiment, plus the sources and packages that Sacred misses."""
     found = Ingredient.get_experiment_info(experiment)
     base = Path(found["base_dir"]).resolve()
     main_file = (base / found["mainfile"]).resolve() if found["mainfile"] else None
@@ -81,7 +81,7 @@ def experiment_info(experiment: Ingredient, asks_git: bool) -> dict[str, Any]:
 def inputs_of(run: Any) -> dict[str, str | None]:
     """The digest of each file that a script's config names, by its path.
 
-    Empty for our own experiments, which record their data's values.
+    Empty for our own experiments, which identify their data by its values instead.
     """
     experiment = run.experiment_info
     if not experiment["mainfile"]:
@@ -110,10 +110,10 @@ def tables_of(run: Any) -> dict[str, str | None]:
 
 
 def _modules_loaded_from(folder: Path) -> list[Path]:
-    """The files of the modules that were imported by way of this folder."""
+    """The files of the loaded modules and packages that lie directly in this folder."""
     files = []
     for name, module in list(sys.modules.items()):
-        attributes = getattr(module, "__dict__", {})  # asking a lazy module would load it
+        attributes = getattr(module, "__dict__", {})  # module.__file__ might load a lazy module
         file_name = str(attributes.get("__file__"))
         if folder.name not in file_name:  # a quick look first, since there are thousands of modules
             continue
@@ -165,9 +165,9 @@ def _versions_in(dependencies: Iterable[str]) -> dict[str, str]:
 
 
 def _repositories(main_file: Path) -> list[dict[str, Any]]:
-    """The file's repository, in a list as Sacred has it.
+    """The file's repository, as a list of one entry, since Sacred records a list.
 
-    Empty where there is no git, no commit, or the file is not under version control.
+    Empty if git is missing, if there is no commit, or if the file is not under version control.
     """
     folder = main_file.parent
     is_tracked = _git(folder, "ls-files", "--", main_file.name) != ""
@@ -186,7 +186,7 @@ def _git(folder: Path, *arguments: str) -> str:
     command = ["git", "--no-optional-locks", "-C", str(folder), *arguments]
     try:
         done = subprocess.run(
-            command, capture_output=True, text=True, errors="replace", timeout=GIT_SECONDS
+            command, capture_output=True, text=True, errors="replace", timeout=GIT_TIMEOUT_SECONDS
         )
     except (OSError, subprocess.TimeoutExpired):
         return ""

@@ -35,13 +35,13 @@ class Run(sacred.run.Run):
         return self.store.path / str(self._id)
 
     def __call__(self, *args: Any) -> Any:
-        stop_quitting_at_once()
+        stop_quitting_at_once()  # from here on, Ctrl-C raises KeyboardInterrupt
         if self.queue_only and not self.unobserved:
             self._queue()
             return None
 
-        # Sacred seeds the global generators from the config. `_emit_started` comes after that,
-        # and puts the true config back.
+        # Sacred seeds the global generators from the config, and they take only an integer. So
+        # swap in a config with such a seed. `_emit_started` later puts the true config back.
         self._true_config = self.config
         self.config = self._config_for_seeding()
 
@@ -85,7 +85,8 @@ class Run(sacred.run.Run):
         self.captured_out = text
 
     def _stop_heartbeat(self) -> None:
-        # Sacred waits two seconds for the last heartbeat, then goes on to say COMPLETED without it.
+        # Wait for the last heartbeat, however long it takes. Sacred's version gives up after two
+        # seconds, and reports COMPLETED all the same.
         if self._heartbeat is not None:
             self._stop_heartbeat_event.set()
             self._heartbeat.join()

@@ -1,4 +1,4 @@
-"""What a sweep or a study ran, reused and lost."""
+"""Text and JSON on a sweep's or a study's trials: which ran, were reused, or failed."""
 
 from typing import Any
 
@@ -102,7 +102,9 @@ def _why_failed(outcome: Outcome) -> str:
     if outcome.failure:
         return outcome.failure
     others = listing(outcome.other_scores or [])
-    return f"it has no score {outcome.score.name}, only {others}" if others else "it has no scores"
+    if others:
+        return f"it has no score {outcome.score.name}, only {others}"
+    return "it has no scores"
 
 
 def _reason(why: WhyRun) -> str:

@@ -1,4 +1,4 @@
-"""A chart of one curve, with each setting's mean and band over its seeds."""
+"""A chart of one curve, with each setting's mean and range (its band) over its seeds."""
 
 import textwrap
 from collections.abc import Sequence
@@ -30,12 +30,12 @@ from mlcore.score_names import lower_is_better
 BAND_OPACITY = 0.18
 EDGE_OPACITY = 0.5
 # A diverged setting is cut off if it would make the axis over this many times as long.
-MOST_ROOM = 10
+MOST_AXIS_STRETCH = 10
 LEAST_ABBREVIATED_STEP = 10_000  # written as 10k
 
 MOST_LABEL_LETTERS = 90  # two rows of the legend
 COUNTS_HEIGHT = 0.7  # in inches
-ROOM_AT_A_FOLD = 0.6  # the width that the settings' dots share at one fold; folds are 1 apart
+ROOM_AT_A_FOLD = 0.6  # one fold's dots are spread over this width; folds are 1 apart
 
 
 @dataclass(frozen=True)
@@ -43,30 +43,30 @@ class Line:
     label: str
     colour: str
     band: Band
-    has_diverged: bool = False  # on some seed
+    has_diverged: bool = False  # on at least one seed
 
 
 def bands_picture(lines: Sequence[Line], curve_name: str, x_label: str) -> bytes:
     """Return the chart as a PNG. If some seeds lack some steps, a strip below counts the seeds."""
     labels = _labels(lines)
-    fold_score = Score.of_fold_metric(curve_name)
-    has_counts = any(line.band.lacks_seeds for line in lines)
+    fold_score = Score.of_fold_metric(curve_name)  # None unless the curve's steps are folds
+    shows_seed_counts = any(line.band.lacks_seeds for line in lines)
 
     def draw(axes: Axes) -> None:
         if fold_score:
             _draw_folds(axes, lines)
         else:
-            for line in reversed(lines):  # so that the best lies on top
+            for line in reversed(lines):  # the first line is the best, and should lie on top
                 _draw_band(axes, line)
         _scale_values(axes, lines, curve_name)
         _set_step_ticks(axes, lines)
-        if has_counts:
+        if shows_seed_counts:
             _draw_counts(axes, lines)
         handles = [Line2D([], [], color=line.colour, linewidth=2.5) for line in lines]
         add_legend(axes, legend_columns(labels), handles=handles, labels=labels)
 
     height = height_with_legend(labels)
-    if has_counts:
+    if shows_seed_counts:
         height += COUNTS_HEIGHT
     y_label = axis_label(fold_score.name if fold_score else curve_name)
     return chart(draw, x_label, y_label, height)
@@ -84,8 +84,9 @@ def _draw_folds(axes: Axes, lines: Sequence[Line]) -> None:
     """Draw a dot for each fold, with a bar over its seeds. No line joins the dots."""
     for position, line in enumerate(lines):
         band = line.band
-        share_of_room = (position + 0.5) / len(lines)
-        shift = ROOM_AT_A_FOLD * (share_of_room - 0.5)
+        # Each setting gets an equal slot, and the row of slots is centred on the fold.
+        slot_centre = (position + 0.5) / len(lines)  # between 0 and 1
+        shift = ROOM_AT_A_FOLD * (slot_centre - 0.5)
         places = band.steps + shift
         bar_colour = to_rgba(line.colour, EDGE_OPACITY)
         axes.vlines(places, band.low, band.high, color=bar_colour, linewidth=1.5)
@@ -97,19 +98,21 @@ def _draw_band(axes: Axes, line: Line) -> None:
     breaks = np.flatnonzero(band.has_new_seeds)
 
     def broken(values: np.ndarray) -> np.ndarray:
-        """Return the values with a gap wherever the seeds change, since the mean may jump there."""
+        """Insert a gap wherever the set of seeds changes, since the mean may jump there."""
         return np.insert(values, breaks, np.nan)
 
     steps = broken(band.steps)
     low = broken(band.low)
     high = broken(band.high)
     fill_colour = to_rgba(line.colour, BAND_OPACITY)
-    edge_colour = to_rgba(line.colour, EDGE_OPACITY)  # a spike is too narrow to show as an area
+    # The band has an outline, since a spike is too narrow to show as an area.
+    edge_colour = to_rgba(line.colour, EDGE_OPACITY)
     axes.fill_between(steps, low, high, facecolor=fill_colour, edgecolor=edge_colour, linewidth=0.4)
 
     # A point with a gap on both sides has no line or area to show it.
-    has_gap_before = np.append(True, band.has_new_seeds[1:])
-    has_gap_after = np.append(band.has_new_seeds[1:], True)
+    is_gap_between_points = band.has_new_seeds[1:]
+    has_gap_before = np.append(True, is_gap_between_points)  # True for the first point
+    has_gap_after = np.append(is_gap_between_points, True)  # True for the last point
     is_alone = has_gap_before & has_gap_after
     axes.vlines(
         band.steps[is_alone],
@@ -136,14 +139,14 @@ def _draw_band(axes: Axes, line: Line) -> None:
 
 def _values_to_fit(lines: Sequence[Line]) -> np.ndarray:
     """The bands' edges, without those of diverged settings if they would flatten the others."""
-    of_all = _edges(lines)
+    all_edges = _edges(lines)
     sound = [line for line in lines if not line.has_diverged]
     if not sound:
-        return of_all
-    of_sound = _edges(sound)
-    sound_span = np.ptp(of_sound)
-    would_be_flattened = sound_span > 0 and np.ptp(of_all) > MOST_ROOM * sound_span
-    return of_sound if would_be_flattened else of_all
+        return all_edges
+    sound_edges = _edges(sound)
+    sound_span = np.ptp(sound_edges)
+    would_be_flattened = sound_span > 0 and np.ptp(all_edges) > MOST_AXIS_STRETCH * sound_span
+    return sound_edges if would_be_flattened else all_edges
 
 
 def _edges(lines: Sequence[Line]) -> np.ndarray:
@@ -158,7 +161,8 @@ def _scale_values(axes: Axes, lines: Sequence[Line], curve_name: str) -> None:
     greatest = values.max()
     least_positive = values[values > 0].min(initial=np.inf)
 
-    if lower_is_better(curve_name) and least >= 0 and needs_log_scale(least_positive, greatest):
+    is_like_a_loss = lower_is_better(curve_name) and least >= 0
+    if is_like_a_loss and needs_log_scale(least_positive, greatest):
         if least > 0:
             use_log_scale(axes, axes.yaxis)
         else:  # a loss that reaches 0 needs a scale that is linear near 0
@@ -201,5 +205,5 @@ def _draw_counts(axes: Axes, lines: Sequence[Line]) -> None:
             marker=marker,
         )
     most_seeds = max(line.band.n_seeds for line in lines)
-    strip.set_ylim(-0.15 * most_seeds, 1.15 * most_seeds)
+    strip.set_ylim(-0.15 * most_seeds, 1.15 * most_seeds)  # a margin of 15% on each side
     strip.set_yticks([0, most_seeds // 2, most_seeds])

@@ -10,7 +10,7 @@ from experiments.config.names import listing
 from experiments.store.records import RunId
 from experiments.views.text import cell, format_score
 
-MOST_SPELT_OUT = 4  # warnings given in full, so that the verdict stays on the screen
+MOST_SPELT_OUT = 4  # warnings given in full; more would push the verdict off the screen
 MOST_NAMED = 5  # runs or tables in one line
 
 
@@ -55,7 +55,10 @@ def cautions_as_json(cautions: list[SharedCaution]) -> list[dict[str, Any]]:
 
 
 def repeat_lines(seeds: Sequence[Seed]) -> list[str]:
-    """A line on runs that repeat a seed. Its example has differing results, if any seed has."""
+    """A line on runs that repeat a seed.
+
+    The line gives one seed as its example: if possible, a seed whose runs differ in their results.
+    """
     repeated = [seed for seed in seeds if len(seed.runs) > 1]
     if not repeated:
         return []
