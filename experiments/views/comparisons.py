@@ -14,18 +14,21 @@ from experiments.analysis.comparisons import (
 )
 from experiments.analysis.grouping import distinct, score_names_of
 from experiments.analysis.ranking import Outcome, Seed
-from experiments.store.records import RESULT
+from experiments.store.records import RESULT, Record
 from experiments.store.score import Score
 from experiments.views.text import cell, mean_and_sd, table
 from mlcore.significance import TTest
 
-# A key's values in one group are counted instead of listed, if their text is longer than this.
+# If the list of a config key's values in a group is longer than this, only their count is shown.
 MOST_CHARACTERS = 40
 MOST_SEEDS_NAMED = 1000  # if more seeds are needed, the exact count is of no use
 
 
 def side_by_side(groups: Sequence[Group], keys: list[str], tested: Score) -> str:
-    """A column for each group, with its values of these config keys, and its mean scores."""
+    """A column for each group, with its values of these config keys, and its mean scores.
+
+    `tested` is the score on which the groups are tested for a difference.
+    """
     first_runs = [group.runs[0] for group in groups]
     rows = [
         ["", *(group.name for group in groups)],
@@ -60,26 +63,26 @@ def comparison_sentence(comparison: Comparison) -> str:
         status = "not tested" if comparison.is_over_seeds else "not paired"
         return f"{subject}: {status}, because {why_untested(comparison)}."
     if test is None:
-        size = f"{comparison.score.name} {comparison.difference:+.4g}"
-        return f"{subject}: {size}: not tested, because {why_untested(comparison)}."
-    size = f"{test.difference:+.4g} (95% interval {test.low:+.4g} to {test.high:+.4g})"
+        difference = f"{comparison.score.name} {comparison.difference:+.4g}"
+        return f"{subject}: {difference}: not tested, because {why_untested(comparison)}."
+    estimate = f"{test.difference:+.4g} (95% interval {test.low:+.4g} to {test.high:+.4g})"
     p_value = f"p = {comparison.p_adjusted:.2g}"
     if comparison.method == WELCH:
         p_value += f" over {seeds_label(comparison)}"
     if comparison.n_tested > 1:
         p_value += f" after correcting for {comparison.n_tested:,} comparisons"
     sentence = (
-        f"{subject}: {comparison.score.name} {size}, {p_value}: {_finding(comparison, test)}."
+        f"{subject}: {comparison.score.name} {estimate}, {p_value}: {_finding(comparison, test)}."
     )
     return sentence + about_more_seeds(comparison)
 
 
 def seeds_label(comparison: Comparison) -> str:
     """Text such as "3 seeds each", or "3 and 5 seeds". The baseline's count comes first."""
-    n_before, n_after = [len(scores) for scores in comparison.by_seed or ()]
-    if n_before == n_after:
-        return f"{n_before:,} seeds each"
-    return f"{n_before:,} and {n_after:,} seeds"
+    n_baseline, n_group = [len(scores) for scores in comparison.by_seed or ()]
+    if n_baseline == n_group:
+        return f"{n_baseline:,} seeds each"
+    return f"{n_baseline:,} and {n_group:,} seeds"
 
 
 def about_more_seeds(comparison: Comparison) -> str:
@@ -142,7 +145,7 @@ def why_untested(comparison: Comparison) -> str:
         case Untested(Obstacle.OTHER_ROWS):
             return "their data differ in rows or target"
         case Untested(Obstacle.OTHER_FOLDS, keys=keys):
-            names = " and ".join(keys) or "seed"
+            names = " and ".join(keys) if keys else "seed"
             return f"their folds differ; give them the same {names}"
         case Untested(Obstacle.NO_SPREAD):
             return (
@@ -199,8 +202,11 @@ def _mean_score(group: Group, name: str) -> str:
 
 
 def _mean_of_tested(group: Group, score: Score) -> str:
-    # A score in `info` is preferred to a result of the same name: the result has its own row.
-    seeds = group.seeds(lambda record: record.scores.get(score.name, record.score(score)))
+    def value_in(record: Record) -> float | None:
+        # `record.score` alone would prefer a result of the same name, which has its own row.
+        return record.scores.get(score.name, record.score(score))
+
+    seeds = group.seeds(value_in)
     n_diverged = sum(Outcome.of(record, score).has_diverged for record in group.runs)
     return mean_with_diverged([seed.result for seed in seeds], n_diverged)
 

@@ -32,8 +32,9 @@ def dependence_picture(
     span: tuple[float, float],
     is_probability: bool,
 ) -> bytes:
-    """Return a PNG with a series for each of `outputs`, which maps a model's output to its name.
+    """Return a PNG with a series for each of the model's outputs that `outputs` names.
 
+    `outputs` maps an output's index to its name.
     The axis of predictions is labelled `subject`, and covers `span`.
     """
     least, greatest = span
@@ -45,7 +46,7 @@ def dependence_picture(
     if len(outputs) > 1:
         # Each label starts with a space, since matplotlib hides a label that starts with "_".
         labels = [f" {without_middle(name, LEGEND_LINE)}" for name in outputs.values()]
-    is_sideways = dependence.categories is not None
+    is_sideways = dependence.categories is not None  # categories go on the y axis
 
     def draw(axes: Axes) -> None:
         if is_sideways:
@@ -66,7 +67,8 @@ def dependence_picture(
         row_labels = [name_label(name) for name in dependence.categories or []]
         extra_for_legend = height - LEAST_HEIGHT
         height = max(height, height_of_rows(row_labels) + extra_for_legend)
-        return chart(draw, axis_label(subject), "", height)
+        no_y_label = ""
+        return chart(draw, axis_label(subject), no_y_label, height)
     return chart(draw, axis_label(dependence.name), axis_label(subject), height)
 
 
@@ -76,14 +78,15 @@ def _draw_categories(axes: Axes, dependence: Dependence, outputs: list[int]) -> 
     rows = range(len(names))
     for output in outputs:
         axes.plot(dependence.means[lowest_first, output], rows, "o", markersize=8)
-    axes.set_yticks(rows, [name_label(names[place]) for place in lowest_first])
-    axes.set_ylim(-0.6, len(names) - 0.4)
+    row_labels = [name_label(names[category]) for category in lowest_first]
+    axes.set_yticks(rows, row_labels)
+    axes.set_ylim(-0.6, len(names) - 0.4)  # 0.6 of a row beyond the first row and the last
 
 
 def _draw_numbers_or_dates(axes: Axes, dependence: Dependence, outputs: list[int]) -> None:
     for output in outputs:
         axes.plot(dependence.values, dependence.means[:, output], "o-", markersize=3)
-    if dependence.is_date:  # matplotlib too counts days from 1970
+    if dependence.is_date:  # the values are days since 1970, which is how matplotlib stores dates
         locator = AutoDateLocator(minticks=2, maxticks=6)
         axes.xaxis.set_major_locator(locator)
         axes.xaxis.set_major_formatter(ConciseDateFormatter(locator))

@@ -63,7 +63,7 @@ def export_as_json(export: Export, name: str) -> dict[str, Any]:
 
 
 def _artifacts(export: Export) -> list[str]:
-    return distinct(name for packing in export.packings for name in packing.artifacts)
+    return distinct(path for packing in export.packings for path in packing.artifacts)
 
 
 def _about_remark(remark: Remark) -> str:

@@ -6,13 +6,13 @@ from typing import Any
 from experiments.store.lenient import as_texts
 from experiments.store.records import Record
 
-LEAST_WRITTEN_SHARE = 0.0001
+LEAST_WRITTEN_SHARE = 0.0001  # a smaller share is written as "under 0.01%"
 LEAST_WHOLE_AMOUNT = 100  # an amount this large is written without decimals
 LEAST_GROUPED_AMOUNT = 10_000  # a smaller amount gets no comma, since it may be a year
 
 
 def class_names(target: str, labels: Sequence[Any], given: Sequence[str] | None) -> list[str]:
-    """A name for each class that is clear by itself: the given name, or such as `churn = 1`."""
+    """A self-explanatory name for each class: the given name, or else one like `churn = 1`."""
     if given and len(given) == len(labels):
         return list(given)
     return [f"{target} = {label}" for label in labels]
@@ -37,7 +37,7 @@ def percent(share: float, decimals: int = 0) -> str:
 
 
 def amount(value: float) -> str:
-    """The value to three digits, or all its whole digits: "0.123", "1995", "12,345"."""
+    """Three significant digits ("0.123"), or a whole number if it is large ("1995", "12,345")."""
     if abs(value) >= LEAST_GROUPED_AMOUNT:
         return f"{value:,.0f}"
     return f"{value:.0f}" if abs(value) >= LEAST_WHOLE_AMOUNT else f"{value:.3g}"

@@ -21,17 +21,18 @@ def reason_columns(
     """
     if n_reasons == 0:
         return []
-    # A column of the table gives one or more features of X. An owner is such a column's position.
-    features = [_shown_feature(explainer, owner) for owner in range(len(explainer.names))]
+    # Each column of the input table becomes one or more features of X. An `owner` is the position
+    # of an input column.
+    feature_by_owner = [_shown_feature(explainer, owner) for owner in range(len(explainer.names))]
     owners_by_size = np.argsort(-np.abs(effects), axis=1, kind="stable")  # the largest first
     owners_by_reason = owners_by_size[:, :n_reasons].T  # (n_reasons, n_rows)
-    is_probability = bool(saved.labels)
+    is_probability = bool(saved.labels)  # only a classifier has labels
     columns = []
     for owners in owners_by_reason.tolist():
         reasons = []
         for row, owner in enumerate(owners):
             name = explainer.names[owner]
-            feature = features[owner]
+            feature = feature_by_owner[owner]
             fact = _fact(name, saved, feature, X[row, feature])
             effect = effects[row, owner]
             reasons.append(f"{fact} ({_signed(effect, is_probability)})" if effect != 0 else "")
@@ -55,7 +56,7 @@ def _fact(name: str, saved: SavedModel, feature: int, value: float) -> str:
         moment = _START_OF_ELAPSED_DAYS + timedelta(seconds=round(value * _SECONDS_PER_DAY))
         text = moment.isoformat(sep=" ").removesuffix(" 00:00:00")
         return f"{name} = {text}"
-    digits = 6 if abs(value) < 10_000 else 12  # a large amount or a code stays whole
+    digits = 6 if abs(value) < 10_000 else 12  # so that a large amount or an ID is not rounded
     return f"{name} = {value:.{digits}g}"
 
 

@@ -65,7 +65,7 @@ def rows_extended(rows: Rows, columns: Columns) -> Iterator[list[Any]]:
 
 def _can_keep_lines(block: Block, columns: Columns) -> bool:
     """Whether the file's lines can be copied, which is far quicker than writing each cell."""
-    # After a space, other programs would not take a quote as the start of a quoted cell.
+    # Other programs do not recognise a quoted cell if a space comes before its opening quote.
     if ', "' in (block.csv or ""):
         return False
     if _has_a_formula(block):
@@ -90,12 +90,13 @@ def _needs_quoting(text: str) -> bool:
 def _lines_extended(lines: str, columns: Columns) -> str:
     """The lines of CSV, each with its cells of `columns` appended."""
     texts = [_as_texts(column) for column in columns]
+    # The zip is not strict, since a final newline leaves an empty text after the last line.
     rows = zip(lines.split("\n"), *texts, strict=False)
     extended = map(",".join, rows)
     return "\r\n".join(extended) + "\r\n"
 
 
 def _as_texts(values: list[Any]) -> list[str]:
-    """Each value as text. A forest gives few different values, so each is converted once."""
+    """The values as text. Each distinct value is converted once, as predictions often repeat."""
     text_of = {value: str(value) for value in set(values)}
     return [text_of[value] for value in values]

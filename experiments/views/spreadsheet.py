@@ -1,4 +1,4 @@
-"""CSV that a spreadsheet will not run."""
+"""CSV in which a spreadsheet will not run any cell as a formula."""
 
 import csv
 import io
@@ -13,7 +13,7 @@ _SIGNED_NUMBER = re.compile(r"\s*[+-]([0-9.,]+(e[+-]?[0-9]+)?)?\s*", re.IGNORECA
 
 
 def to_csv(rows: Iterable[Sequence[Any]]) -> str:
-    """Return the rows as CSV. What looks like a formula gets the apostrophe that marks text."""
+    """The rows as CSV. A formula-like cell gets a leading apostrophe, to mark it as text."""
     output = io.StringIO()
     writer = csv.writer(output)
     for row in rows:

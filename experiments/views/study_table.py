@@ -20,7 +20,7 @@ _LATEX_ESCAPES = {
     "~": r"\textasciitilde{}",
     "^": r"\textasciicircum{}",
     "±": r"$\pm$",
-    # At the start of a row, these would be read as an option of the line break before it.
+    # At the start of a row, these two would be read as options of the \\ that ends the row above.
     "[": "{[}",
     "*": "{*}",
 }
@@ -32,7 +32,7 @@ class Entry(NamedTuple):
 
 
 def study_rows(results: StudyResults) -> list[list[Entry]]:
-    """The headings, a row for each table, and any mean ranks and aggregates."""
+    """The headings, a row for each table of data, and any mean ranks and aggregates."""
     method_headings = [Entry(cell(method)) for method in results.methods]
     rows = [[Entry(results.noun), *method_headings]]
     has_several_measures = len(_measures(results)) > 1
@@ -86,7 +86,10 @@ def as_markdown(results: StudyResults, findings: list[str]) -> str:
 
 
 def as_latex(results: StudyResults, findings: list[str]) -> str:
-    """A table that needs no package. The findings stand below it: TeX refuses a long caption."""
+    """A table that needs no LaTeX package.
+
+    The findings go below the table, not in its caption, since TeX refuses a long caption.
+    """
     rows = _rows_written(results, _entry_in_latex)
     headings, *body = [" & ".join(row) + r" \\" for row in rows]
     n_tables = len(results.tables)
@@ -114,6 +117,7 @@ def as_latex(results: StudyResults, findings: list[str]) -> str:
 
 def as_csv(results: StudyResults, findings: list[str]) -> str:
     """The means and standard deviations, with every digit. CSV has no place for the findings."""
+    # A cell that diverged has no mean. NaN tells it from an empty cell, which is left blank.
     means = by_cell(results, lambda each: math.nan if each.mean is None else each.mean)
     sds = by_cell(results, lambda each: each.sd)
     sd_headings = [f"{method} sd" for method in results.methods]
@@ -185,4 +189,4 @@ def _escaped_for_markdown(text: str) -> str:
 def _escaped_for_latex(text: str) -> str:
     escapes = str.maketrans(_LATEX_ESCAPES)
     escaped = cell(text).translate(escapes)
-    return escaped.replace("--", "-{}-")  # an option's two hyphens would become a dash
+    return escaped.replace("--", "-{}-")  # TeX would print the -- of --option as a dash

@@ -17,8 +17,8 @@ from experiments.views.differences import (
     subject,
 )
 
-MOST_LINES = 10  # of each kind, for each run; --json has them all
-MOST_SKIPPED_NAMED = 8  # in the verdict's own line
+MOST_LINES = 10  # in each list of details about a run; --json has them all
+MOST_SKIPPED_NAMED = 8  # how many uncompared values the verdict's first line names
 
 _NOTHING_TO_COMPARE = "it has no result, metric or printed number to compare"
 _ADVICE_FOR_SCRIPTS = (
@@ -36,8 +36,8 @@ def rerun_lines(verdict: Verdict, is_a_script: bool) -> list[str]:
         guesses = "the record was altered, the run is unseeded, or other files differ"
         lines.append(f"Nothing on record has changed: {guesses}.")
     lines += _caveats(verdict)
-    is_strict = verdict.standard.tolerance is None and verdict.standard.times == 1
-    if is_a_script and is_strict and verdict.finding is Finding.DIFFERENT:
+    demands_exact_match = verdict.standard.tolerance is None and verdict.standard.times == 1
+    if is_a_script and demands_exact_match and verdict.finding is Finding.DIFFERENT:
         lines.append(_ADVICE_FOR_SCRIPTS)
     return lines
 
@@ -58,7 +58,8 @@ def verification_lines(verdicts: list[Verdict]) -> list[str]:
     for verdict in verdicts:
         details = _evidence_lines(verdict)
         if verdict.finding is not Finding.IDENTICAL:
-            details += _first_few([f"Cause: {cause}" for cause in _causes_in_bundle(verdict)])
+            causes = [f"Cause: {cause}" for cause in _causes_in_bundle(verdict)]
+            details += _first_few(causes)
         details += _caveats(verdict)
         heading = f"Run {verdict.run_id} ({verdict.experiment}): {verdict.finding}"
         if not verdict.differences.failure:
@@ -109,7 +110,8 @@ def _score_as_json(score: AmongRepeats) -> dict[str, Any]:
 def _headline(verdict: Verdict) -> str:
     old = f"run {verdict.run_id}"
     new = _runs(verdict.rerun_ids)
-    ending = "s" if len(verdict.rerun_ids) == 1 else ""  # "run 2 gives", but "runs 2,3,4 give"
+    # The verb agrees with `new`: "run 2 gives", but "runs 2,3,4 give".
+    ending = "s" if len(verdict.rerun_ids) == 1 else ""
     extent = _extent(verdict)
     match verdict.finding:
         case Finding.IDENTICAL:
@@ -139,7 +141,7 @@ def _extent(verdict: Verdict) -> str:
     if _rests_on_scores(verdict):
         judged = counted(len(verdict.scores), "score")
         return f"this judges {judged} by {len(verdict.rerun_ids)} repeats, and no other value"
-    if not differences.n_compared:
+    if differences.n_compared == 0:
         return f"{_NOTHING_TO_COMPARE}, apart from {skipped}" if skipped else _NOTHING_TO_COMPARE
 
     is_all_printed = differences.n_printed == differences.n_compared

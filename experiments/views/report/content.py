@@ -34,11 +34,11 @@ class StudySection:
     lines: list[str]
     warnings: list[str]
     headings: list[str]
-    rows: list[list[Entry]]  # one for each table
+    rows: list[list[Entry]]  # one for each table of data in the study
     summary_rows: list[list[Entry]]
     caption: str
     charts: list[Chart]
-    runs: list[RunId]  # those in its cells
+    runs: list[RunId]  # the runs behind the study's cells
 
 
 class RunScore(NamedTuple):
@@ -67,7 +67,7 @@ def report_on(
 ) -> Report:
     """A report with a section for each study.
 
-    A sweep gets a section for each table and score, and so do the runs outside any sweep.
+    Any other sweep gets a section for each table and score. So do the runs outside any sweep.
     With `by`, the runs are grouped into settings by those keys, and sweeps and studies are ignored.
     `miss_cost` is what a missed positive costs, in false alarms.
     """
@@ -79,8 +79,8 @@ def report_on(
     all_outcomes = []
     for sweep_id, trials in sweeps.items():
         sweep = trials[0].sweep
-        score = sweep.score if sweep else None
-        outcomes = [Outcome.of(trial, metric or score) for trial in trials]
+        sweep_score = sweep.score if sweep else None
+        outcomes = [Outcome.of(trial, metric or sweep_score) for trial in trials]
         all_outcomes += scored_alike(outcomes)
         if sweep and sweep.is_study:
             studies.append(_study_section(sweep_id, outcomes, trials))
@@ -91,11 +91,12 @@ def report_on(
             )
 
     swept = {trial.id for trials in sweeps.values() for trial in trials}
-    others = [record for record in records if record.id not in swept and not record.failure]
+    unswept = [record for record in records if record.id not in swept]
+    completed = [record for record in unswept if not record.failure]
     # The keyless runs are those whose config lacks one of the keys in `by`.
-    keyless = {record.id: record for record in others if values_by(by or [], record) is None}
-    others = [record for record in others if record.id not in keyless]
-    for data, alike in _comparable(others):
+    keyless = {record.id: record for record in completed if values_by(by or [], record) is None}
+    single_runs = [record for record in completed if record.id not in keyless]
+    for data, alike in _comparable(single_runs):
         outcomes = _as_trials(alike, data, metric, by)
         all_outcomes += outcomes
         sections += _sections_of_single_runs(alike, outcomes, by, miss_cost)
@@ -105,8 +106,9 @@ def report_on(
     unranked = _lacking_their_score(all_outcomes) if metric else {}
     if by and keyless:
         unranked[f"The config lacks {' or '.join(by)}"] = list(keyless)
-    pruned = [record.id for record in records if record.is_pruned and record.id not in swept]
-    if pruned:  # a sweep's own section counts its pruned trials
+    # Pruned trials of a sweep are left out here, since the sweep's own section counts them.
+    pruned = [record.id for record in unswept if record.is_pruned]
+    if pruned:
         unranked["Pruned, and a slow starter may be among them"] = pruned
     return Report(
         studies=studies,
@@ -124,9 +126,9 @@ def _score_shared_by_sweeps(
     sweeps: Mapping[str, list[Record]], records: Sequence[Record]
 ) -> Score | None:
     """The score that the sweeps name, if they agree on it and hold all the runs."""
-    trials = [trial for trials in sweeps.values() for trial in trials]
-    swept = {trial.id for trial in trials}
-    scores = {trial.sweep.score for trial in trials if trial.sweep}
+    all_trials = [trial for trials in sweeps.values() for trial in trials]
+    swept = {trial.id for trial in all_trials}
+    scores = {trial.sweep.score for trial in all_trials if trial.sweep}
     is_shared = len(scores) == 1 and all(record.id in swept for record in records)
     return scores.pop() if is_shared else None
 
@@ -153,9 +155,10 @@ def _study_section(study_id: str, outcomes: list[Outcome], trials: list[Record])
 
 
 def _comparable(records: list[Record]) -> list[tuple[ScoredData, list[Record]]]:
-    """The runs in groups that share their data and the name of their result, with that data."""
+    """A (data, runs) pair for each group of runs that share their data and their result's name."""
     own_data = {record.id: ScoredData.of(record) for record in records}
-    representative_of = identified(own_data.values())  # the first data with the same content
+    # Data with the same content share one representative, so that their runs are grouped together.
+    representative_of = identified(own_data.values())
 
     def data_and_result_name(record: Record) -> tuple[ScoredData, str]:
         return representative_of[own_data[record.id]], record.result_name
@@ -224,7 +227,8 @@ def _run_scores(
         shows_result = prefers_result or outcome is None
         if record.result is not None and shows_result:
             scores[record.id] = RunScore(format_score(record.result), record.result_name)
-        elif outcome is None or outcome.score.name == RESULT:  # NaN is stored as no result
+        elif outcome is None or outcome.score.name == RESULT:
+            # There is no result (a NaN is stored as none), so show whatever the run returned.
             scores[record.id] = RunScore(returned_text(record) or format_score(None))
         elif outcome.has_diverged:
             scores[record.id] = RunScore("diverged", outcome.score.name)
@@ -236,10 +240,10 @@ def _run_scores(
 def _in_no_ranking(
     records: Sequence[Record], studies: list[StudySection], sections: list[Section]
 ) -> list[Record]:
-    judged = {run_id for study in studies for run_id in study.runs}
+    ranked = {run_id for study in studies for run_id in study.runs}
     for section in sections:
-        judged.update(run_id for setting in section.ranking for run_id in setting.runs)
-    return [record for record in records if record.id not in judged]
+        ranked.update(run_id for setting in section.ranking for run_id in setting.runs)
+    return [record for record in records if record.id not in ranked]
 
 
 def _warnings(records: Sequence[Record]) -> dict[str, list[RunId]]:

@@ -17,7 +17,7 @@ from experiments.views.text import cell
 
 MOST_SETTINGS = 6  # in one chart; more bands could not be told apart
 MOST_CURVES = 9  # three rows of charts
-MOST_NAMED = 6  # of the curves that are left out
+MOST_NAMED = 6  # in the sentence that lists the curves left out
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class SettingRuns:
 
     @property
     def seeds(self) -> list[list[Record]]:
-        """Each run together with its repeats."""
+        """The runs, grouped by seed. Runs with the same seed repeat each other."""
         return list(grouped(self.runs, seed_of).values())
 
 
@@ -40,7 +40,7 @@ class Curves:
 
 
 def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
-    """The charts of the first few settings, starting with the curves behind the score."""
+    """The charts of the first few settings, starting with the curves that `score` comes from."""
     drawn = settings[:MOST_SETTINGS]
     records = [record for setting in drawn for record in setting.runs]
     all_names = _curve_names(drawn, score)
@@ -49,11 +49,12 @@ def curves_of(settings: Sequence[SettingRuns], score: Score) -> Curves:
     lines_by_name: dict[str, list[Line]] = {name: [] for name in names}
     for position, setting in enumerate(drawn):
         label = _label(setting, settings)
+        colour = f"C{position}"  # matplotlib's name for a colour in its cycle
         for name, band in _bands(setting, names).items():
-            lines_by_name[name].append(Line(label, f"C{position}", band, setting.has_diverged))
+            lines_by_name[name].append(Line(label, colour, band, setting.has_diverged))
 
     charts = []
-    joined_lines = []  # those drawn as lines; scores by fold are drawn as dots
+    joined_lines = []  # all but the scores by fold, whose points are drawn as separate dots
     for name, lines in lines_by_name.items():
         if lines:
             charts.append(_chart(name, lines, _step_name(name, records)))
@@ -86,13 +87,13 @@ def _chart(name: str, lines: list[Line], step_name: str) -> Chart:
 
 
 def _left_out_lines(without_numbers: list[str], surplus: list[str]) -> list[str]:
-    lines = []
+    sentences = []
     if without_numbers:
-        lines.append(f"There is no finite number to draw in {listing(without_numbers)}.")
+        sentences.append(f"There is no finite number to draw in {listing(without_numbers)}.")
     if surplus:
         names = listing(surplus, MOST_NAMED)
-        lines.append(f"Curves left out: {names}. Use --metric to put a curve first.")
-    return lines
+        sentences.append(f"Curves left out: {names}. Use --metric to put a curve first.")
+    return sentences
 
 
 def _curve_names(settings: Sequence[SettingRuns], score: Score) -> list[str]:
@@ -102,24 +103,25 @@ def _curve_names(settings: Sequence[SettingRuns], score: Score) -> list[str]:
     """
     records = [record for setting in settings for record in setting.runs]
     logged = distinct(name for record in records for name in record.curve_ends)
-    first: list[str | None] = [score.fold_metric]
+    sources_of_score: list[str | None] = [score.fold_metric]
     summary = Summary.parse(score.name, logged)
     if summary:
-        first += [summary.curve, summary.chosen_on]
+        sources_of_score += [summary.curve, summary.chosen_on]
     others = by_likely_interest(name for name in logged if not Score.of_fold_metric(name))
     single_points = _single_points(records[0])
     others.sort(key=lambda name: name in single_points)  # single points go last
-    return distinct(name for name in [*first, *others] if name is not None and name in logged)
+    candidates = [*sources_of_score, *others]
+    return distinct(name for name in candidates if name is not None and name in logged)
 
 
 def _single_points(record: Record) -> set[str]:
-    """The names of the run's curves that have one point, which a table shows better."""
+    """The names of the run's one-point curves. A table shows such a value better than a chart."""
     return {name for name, curve in record.curves().items() if len(curve.values) == 1}
 
 
 def _bands(setting: SettingRuns, names: list[str]) -> dict[str, Band]:
     """The setting's band for each of the named curves that has a number to draw."""
-    # Each seed has its runs, and each run has its traces by name.
+    # For each seed, a list with one {curve name: trace} for each of the seed's runs.
     seeds = []
     for repeats in setting.seeds:
         seeds.append([_traces(record, names) for record in repeats])
@@ -140,25 +142,25 @@ def _traces(record: Record, names: list[str]) -> dict[str, Trace]:
 
 def _label(setting: SettingRuns, all_settings: Sequence[SettingRuns]) -> str:
     """The parameters in which the setting differs from the others, and its number of seeds."""
-    apart = {}
+    differing = {}
     for key, value in setting.parameters.items():
         texts = {cell(other.parameters.get(key, "")) for other in all_settings}
         if len(texts) > 1:
-            apart[key] = value
+            differing[key] = value
     seeds = counted(len(setting.seeds), "seed")
     if setting.has_diverged:
         seeds += ", diverged"
     if not setting.parameters:
         return seeds
-    shown = apart or setting.parameters  # all of them, if none differs
+    shown = differing or setting.parameters  # all of them, if none differs
     return f"{parameters_label(shown)} ({seeds})"
 
 
 def _step_name(curve_name: str, records: list[Record]) -> str:
     if Score.of_fold_metric(curve_name):
         return "fold"
-    are_ours = all(record.installed_experiment for record in records)
-    return "epoch" if are_ours and curve_name.endswith(".loss") else "step"
+    are_built_in_experiments = all(record.installed_experiment for record in records)
+    return "epoch" if are_built_in_experiments and curve_name.endswith(".loss") else "step"
 
 
 def _reading_notes(lines: list[Line]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The plain sentences that open the report of one model: what, how well, and by which columns."""
+"""The plain sentences that open a model's report: what it predicts, how well, and from what."""
 
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -8,7 +8,7 @@ from experiments.store.fields import Data
 from experiments.store.predictions import Predictions
 from experiments.store.records import Record
 from experiments.store.score import Score
-from experiments.tables.dates import PARTS
+from experiments.tables.dates import PARTS as DATE_PARTS
 from experiments.views.decisions import doubts_about_new_rows
 from experiments.views.plain_words import class_names_in, percent
 from experiments.views.report.baselines import class_shares, verdict_sentences
@@ -23,9 +23,9 @@ MAY_BE_NOISE = "The model has no clear lead over a constant answer, so what foll
 @dataclass(frozen=True)
 class Opening:
     task: str
-    verdict: list[str]  # the first sentence says most
-    flagging: list[str]
-    about_columns: str  # leads in to `pushes`; without them, it stands alone
+    verdict: list[str]  # sentences on how good the model is, the main one first
+    flagging: list[str]  # sentences on using the model to flag rows of the positive class
+    about_columns: str  # introduces `pushes`, or stands alone if `pushes` is empty
     pushes: dict[str, str]  # for each main column, a sentence on which way it moves the prediction
     column_notes: tuple[str, ...]
 
@@ -48,12 +48,16 @@ def opening_of(
         notes += ("These are patterns that the model found. They need not be causes.",)
     else:
         about_columns = _by_importance(record)
-    may_be_noise = any(caution.kind == "baseline" for caution in record.warnings)
-    if about_columns and may_be_noise:
+    has_no_lead_over_baseline = any(caution.kind == "baseline" for caution in record.warnings)
+    if about_columns and has_no_lead_over_baseline:
         about_columns = f"{MAY_BE_NOISE} {about_columns}"
-    task = [_task(record, record.data), _how_it_was_scored(record, held_out), _classes(record)]
+    task_sentences = [
+        _task(record, record.data),
+        _how_it_was_scored(record, held_out),
+        _classes(record),
+    ]
     return Opening(
-        task=" ".join(sentence for sentence in task if sentence),
+        task=" ".join(sentence for sentence in task_sentences if sentence),
         verdict=verdict_sentences(record, score),
         flagging=_flagging(record, held_out, miss_cost),
         about_columns=about_columns,
@@ -76,7 +80,8 @@ def _task(record: Record, data: Data) -> str:
     column_names = {_source_of(feature) for feature in data.columns}
     columns = counted(len(column_names), "column")
     sources = [data.source, record.config.get("test_data")]
-    tables = " and ".join(PurePath(str(source)).name for source in sources if source)
+    file_names = [PurePath(str(source)).name for source in sources if source]
+    tables = " and ".join(file_names)
     rows = counted(data.rows, "row")
     return f"Run {record.id} predicts “{data.target}” from {columns} of {tables} ({rows})."
 
@@ -95,7 +100,7 @@ def _classes(record: Record) -> str:
 def _source_of(feature: str) -> str:
     """The table's column behind a feature, such as `day` for `day:month`."""
     column, _, part = feature.rpartition(":")
-    return column if column and part in PARTS else feature
+    return column if column and part in DATE_PARTS else feature
 
 
 def _how_it_was_scored(record: Record, held_out: Predictions | None) -> str:

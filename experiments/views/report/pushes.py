@@ -18,7 +18,7 @@ Write = Callable[[float], str]
 
 
 def writer_for(span: float, is_probability: bool) -> Write:
-    """A way to write predictions, with enough decimals to tell apart those within this span."""
+    """A formatter of predictions, with enough decimals for values whose range is `span` wide."""
     if is_probability:
         return partial(percent, decimals=0 if span >= WIDE_SPAN else 1)
     return lambda value: f"{value:z,.{_decimals_for(span)}f}"
@@ -61,10 +61,12 @@ def _about_numbers_or_dates(
         """Text such as "88% when it is 0; 20% at 10", for these places on the curve."""
         texts: list[str] = []
         for place in places:
-            link = "at" if texts else "when it is"
+            is_first = not texts
+            link = "when it is" if is_first else "at"
             texts.append(f"{write(curve[place])} {link} {_value_at(dependence, place)}")
         return "; ".join(texts)
 
+    # Words for the column's values, which differ between dates and numbers.
     higher = "later" if dependence.is_date else "higher"
     low = "early" if dependence.is_date else "low"
     high = "late" if dependence.is_date else "high"
@@ -76,13 +78,13 @@ def _about_numbers_or_dates(
         case Shape.FALLS:
             return f"The {higher} it is, the lower {subject}: {points(0, last)}."
         case Shape.VALLEY:
-            end = high if curve[-1] > curve[0] else low
-            trend = f", {end} ones most" if has_trend(curve) else ""
+            end_predicted_higher = high if curve[-1] > curve[0] else low
+            trend = f", {end_predicted_higher} ones most" if has_trend(curve) else ""
             examples = points(0, curve.argmin(), last)
             return f"Both {low} and {high} values raise {subject}{trend}: {examples}."
         case Shape.PEAK:
-            end = high if curve[-1] < curve[0] else low
-            trend = f", and {end} ones lower it most" if has_trend(curve) else ""
+            end_predicted_lower = high if curve[-1] < curve[0] else low
+            trend = f", and {end_predicted_lower} ones lower it most" if has_trend(curve) else ""
             return f"Middling values raise {subject}{trend}: {points(0, curve.argmax(), last)}."
         case Shape.MOSTLY_RISES:
             return f"On the whole, {higher} values raise {subject}: {points(*ends_and_extremes)}."
