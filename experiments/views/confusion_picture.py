@@ -13,11 +13,12 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 INK = "#1c2733"
+# A cell's shade shows its share of its row.
 EMPTY = (244, 248, 252)  # the colour of a share of 0
 FULL = (21, 82, 148)  # the colour of a share of 1
 DARK_SHARE = 0.55  # a cell with a larger share is so dark that its count is written in white
 
-MOST_LABELLED = 30  # with more classes, the cells get only their shade
+MOST_LABELLED = 30  # with more classes, no names or counts are written
 MOST_NAME_LETTERS = 24
 
 # In pixels.
@@ -26,13 +27,14 @@ LEAST_LABELLED_CELL = 56
 LEAST_CELL = 2
 FONT_SIZE = 16
 LINE_HEIGHT = 22
-TITLE_MARGIN = 56  # to the left of the names, and above them
-TITLE_MIDDLE = 20  # from the picture's edge
+TITLE_MARGIN = 56  # room for the titles, to the left of the class names and above them
+TITLE_MIDDLE = 20  # from the picture's edge to a title's centre line
 SCALE_MARGIN = 110  # to the right of the grid
 BOTTOM_MARGIN = 20
 NAME_PADDING = 6  # the least room between the names of two columns
 BAR_WIDTH = 14  # of the colour scale
-HALF_OF_ROW_TITLE = 25  # half the length of each sideways title, by which it is centred
+# A sideways title is centred by starting it half its length below the grid's middle.
+HALF_OF_ROW_TITLE = 25
 HALF_OF_SCALE_TITLE = 98
 
 
@@ -59,8 +61,8 @@ def confusion_png(labels: Sequence[Any], counts: np.ndarray) -> bytes:
 class _Picture:
     """An image, and where the grid of cells lies in it.
 
-    Text is placed by Pillow's anchors. Their first letter is left, middle or right, and their
-    second is top, middle or bottom, so "lt" is the top left corner.
+    Text is placed by Pillow's anchors. An anchor's first letter means left, middle or right, and
+    its second means top, middle or bottom, so "lt" is the text's top left corner.
     """
 
     def __init__(self, labels: Sequence[Any]) -> None:
@@ -151,12 +153,12 @@ def _shaded(shares: np.ndarray, width: int, height: int) -> Image.Image:
     """Return an image with a block of colour for each of `shares`, (n_rows, n_columns)."""
     empty_to_full = np.subtract(FULL, EMPTY)
     colours = np.add(EMPTY, shares[..., None] * empty_to_full)
-    pixel_per_share = Image.fromarray(colours.astype(np.uint8))
-    return pixel_per_share.resize((width, height), Image.Resampling.NEAREST)
+    one_pixel_per_share = Image.fromarray(colours.astype(np.uint8))
+    return one_pixel_per_share.resize((width, height), Image.Resampling.NEAREST)
 
 
 def _font(size: int) -> ImageFont.FreeTypeFont:
-    """Return matplotlib's font without importing matplotlib. Pillow's has far fewer letters."""
+    """Return matplotlib's font without importing matplotlib. Pillow's font lacks many letters."""
     spec = importlib.util.find_spec("matplotlib")
     assert spec and spec.origin
     path = Path(spec.origin).parent / "mpl-data/fonts/ttf/DejaVuSans.ttf"

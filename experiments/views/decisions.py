@@ -13,7 +13,7 @@ from experiments.store.predictions import Predictions
 from experiments.store.records import Record
 from experiments.views.text import table
 
-FEW_POSITIVES = 30  # with fewer, the share that is caught may have a standard error over 0.09
+FEW_POSITIVES = 30  # with fewer positive rows, the recall's standard error may be over 0.09
 CHANCE_STANDARD_ERRORS = 2  # a gain of fewer standard errors may be chance
 
 _VERDICTS = {
@@ -35,10 +35,11 @@ def positive_name(record: Record, held_out: Predictions) -> str:
 
 
 def decision_lines(decision: Decision, positive: str) -> list[str]:
-    """The rule, a table of its outcome beside the plain alternatives, and what follows from it."""
+    """The flagging rule, a table that compares it with simple rules, and what to expect of it."""
     lines = [rule_line(decision, positive), _outcomes_table(decision), *expectation_lines(decision)]
     is_chosen_from_data = decision.policy.threshold is None and decision.policy.top is None
-    if is_chosen_from_data and 0 < decision.threshold < math.inf:
+    flags_only_some_rows = 0 < decision.threshold < math.inf
+    if is_chosen_from_data and flags_only_some_rows:
         lines.append("Each row was scored by a threshold that was chosen on other rows.")
     return lines
 
@@ -193,6 +194,7 @@ def interval_line(intervals: Intervals) -> str:
 
 
 def periods_line(coverages: list[float]) -> str:
+    """A sentence to follow `interval_line`, on the intervals' coverage in each later period."""
     periods = "the later period" if len(coverages) == 1 else "the later periods"
     shares = ", ".join(f"{coverage:.0%}" for coverage in coverages)
     return f"Learnt from earlier periods alone, they covered {shares} of {periods}."
@@ -220,10 +222,11 @@ def doubts_about_new_rows(record: Record) -> list[str]:
 
 
 def _amount(value: float) -> str:
-    """A count or a cost as text. Under 100 it keeps decimals, which weights or repeats give."""
+    """A count or a cost as text. Under 100 it keeps decimals, since a count may be fractional."""
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
 def _percent(share: float) -> str:
-    is_near_an_end = 0 < min(share, 1 - share) < 0.05
-    return f"{share:.1%}" if is_near_an_end else f"{share:.0%}"
+    distance_from_0_or_1 = min(share, 1 - share)
+    needs_a_decimal = 0 < distance_from_0_or_1 < 0.05
+    return f"{share:.1%}" if needs_a_decimal else f"{share:.0%}"

@@ -29,7 +29,7 @@ from mlcore.rules import is_number
 Series = tuple[Sequence[float], Sequence[float]]  # steps, and their values
 
 # If all tick labels together have more letters, the chart is turned sideways to fit them.
-MOST_LETTERS_IN_A_ROW = 24
+MOST_LETTERS_ON_X_AXIS = 24
 
 # A label is wrapped, and a very long one loses its middle.
 LETTERS_PER_LINE = 24
@@ -43,7 +43,7 @@ def curves(
     log: bool = False,
     kept: int | None = None,
 ) -> bytes:
-    """Return a line for each series, and a mark at the step that was `kept`.
+    """Return a line for each series, and a mark at step `kept`, whose model was kept.
 
     `log` asks for a log scale, which is used only if all values are positive.
     """
@@ -105,7 +105,7 @@ def score_against_parameter(
         label_positions = [labels.index(cell(value)) for value in values]
         places = np.array(label_positions)
     n_letters = sum(len(label) for label in labels)
-    is_sideways = not is_numeric and n_letters > MOST_LETTERS_IN_A_ROW
+    is_sideways = not is_numeric and n_letters > MOST_LETTERS_ON_X_AXIS
 
     def draw(axes: Axes) -> None:
         parameter_axis = axes.yaxis if is_sideways else axes.xaxis
@@ -127,12 +127,16 @@ def score_against_parameter(
             score_axis.set_major_locator(MaxNLocator(nbins=4))
 
     if is_sideways:
-        return chart(draw, axis_label(score_name), axis_label(key), height=0.9 + 0.5 * len(labels))
+        room_for_labels = 0.5 * len(labels)
+        return chart(draw, axis_label(score_name), axis_label(key), height=0.9 + room_for_labels)
     return chart(draw, axis_label(key), axis_label(score_name))
 
 
 def _distinct_labels(values: Sequence[Any]) -> list[str]:
-    """Return each value's text once: numbers rising, then text, then None (mostly "no limit")."""
+    """Return each distinct value's label: the numbers in rising order, then the texts, then None.
+
+    None comes last because it usually means "no limit".
+    """
     numbers = sorted(value for value in values if is_number(value))
     texts = sorted(cell(value) for value in values if value is not None and not is_number(value))
     labels = [cell(number) for number in numbers] + texts
@@ -152,8 +156,8 @@ def _plot_trials(
 
     plot(places, scores, "o", markersize=4, alpha=0.6, label="trial")
     distinct = np.unique(places)
-    are_repeated = len(places) >= 2 * len(distinct)
-    if are_repeated:
+    are_tried_twice_on_average = len(places) >= 2 * len(distinct)
+    if are_tried_twice_on_average:
         score_array = np.array(scores)
         means = [np.mean(score_array[places == place]) for place in distinct]
         dash = "|" if is_sideways else "_"
@@ -168,12 +172,13 @@ def critical_difference(tests: MethodTests) -> bytes:
     difference, all methods share one bar.
     """
     ranks = tests.ranks
-    difference = tests.parting_difference  # the critical difference, if the methods differ at all
+    # The critical difference. It is None unless Friedman's test is significant.
+    difference = tests.parting_difference
     names = sorted(ranks, key=lambda name: ranks[name])
     means = np.array([ranks[name] for name in names])
     rows = range(len(names))
     labels = [_wrapped(name) for name in names]
-    groups = _groups_within(means, difference or math.inf)
+    groups = _groups_within(means, difference if difference else math.inf)
 
     def bar_row(n_bars_above: int) -> float:
         first_bar_row = len(names) - 0.3  # the last method is in row len(names) - 1
@@ -182,7 +187,8 @@ def critical_difference(tests: MethodTests) -> bytes:
     def draw(axes: Axes) -> None:
         axes.plot(means, rows, "o")
         for number, (first, last) in enumerate(groups):
-            ends = [means[first] - 0.02, means[last] + 0.02]
+            overhang = 0.02
+            ends = [means[first] - overhang, means[last] + overhang]
             row = bar_row(number)
             bar_label = _meaning_of_a_bar(tests) if number == 0 else None
             axes.plot(ends, [row, row], "k", linewidth=4, label=bar_label)
@@ -191,7 +197,9 @@ def critical_difference(tests: MethodTests) -> bytes:
         axes.hlines(rows, xmin=1, xmax=means, color="C0", linewidth=0.6)
         axes.vlines(means, ymin=rows, ymax=bar_row(len(groups)), color="0.6", linewidth=0.6)
 
-        ruler_end = 1 + (difference or 0)
+        # A ruler that starts at rank 1 shows the length of the critical difference.
+        ruler_length = difference if difference else 0
+        ruler_end = 1 + ruler_length
         if difference:
             ruler_row = -0.8  # above the first method
             ruler_label = f"critical difference, {difference:.2f}"
@@ -221,12 +229,13 @@ def _groups_within(means: np.ndarray, difference: float) -> list[tuple[int, int]
     `means` must be sorted. A group has two members or more, and does not lie inside another.
     """
     groups = []
-    covered_to = 0
+    last_of_previous_group = 0
     for first, mean in enumerate(means):
-        last = int(means.searchsorted(mean + difference)) - 1
-        if last > first and last > covered_to:
+        first_too_far = int(means.searchsorted(mean + difference))
+        last = first_too_far - 1
+        if last > first and last > last_of_previous_group:
             groups.append((first, last))
-            covered_to = last
+            last_of_previous_group = last
     return groups
 
 

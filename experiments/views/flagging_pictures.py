@@ -11,11 +11,14 @@ from experiments.views.chart import GUIDE_COLOUR, add_legend, axis_label, chart,
 
 
 def gains_picture(curve: Curve, positive: str) -> bytes:
-    """Return the share of the positives that is caught, against the share of rows flagged."""
+    """Return a chart of the share of positives caught, against the share of rows flagged."""
     flagged = curve.caught + curve.false_alarms
-    share_flagged = flagged / flagged[-1]  # the counts are running totals
-    share_caught = curve.caught / curve.caught[-1]
-    base_rate = curve.caught[-1] / flagged[-1]
+    # The curve's last threshold flags every row.
+    n_rows = flagged[-1]
+    n_positive = curve.caught[-1]
+    share_flagged = flagged / n_rows
+    share_caught = curve.caught / n_positive
+    base_rate = n_positive / n_rows
 
     def draw(axes: Axes) -> None:
         axes.plot(thinned(share_flagged), thinned(share_caught), label="model")
@@ -37,7 +40,8 @@ def cost_picture(curve: Curve, thresholds: Mapping[float, float], positive: str)
 
     `thresholds` maps each cost of a miss to its cheapest threshold, which is marked with a dot.
     """
-    n_rows = curve.caught[-1] + curve.false_alarms[-1]
+    n_rows = curve.caught[-1] + curve.false_alarms[-1]  # the last threshold flags every row
+    # The thresholds fall from infinity, which flags no row and is drawn at 1.
     # A line is flat from each threshold down to the next, and from the last threshold down to 0.
     edges = np.append(curve.thresholds.clip(max=1), 0)
 

@@ -20,17 +20,19 @@ def held_out_rows(predictions: Predictions) -> tuple[list[str], list[tuple[Any, 
             columns[f"probability_{label}"] = _as_stored(predictions.probabilities[:, code])
     if predictions.weight is not None:
         columns["weight"] = predictions.weight.tolist()
-    entries = list(zip(*columns.values(), strict=True))
+    headings = list(columns)
+    rows = list(zip(*columns.values(), strict=True))
     order = predictions.row.argsort(kind="stable")
-    return list(columns), [entries[position] for position in order]
+    return headings, [rows[position] for position in order]
 
 
 def _labelled(values: np.ndarray, labels: list[Any] | None) -> list[Any]:
+    """The label of each class code. A regression has no labels, so its values stay as they are."""
     if not labels:
         return values.tolist()
     return [labels[code] for code in values.tolist()]
 
 
 def _as_stored(probabilities: np.ndarray) -> list[float]:
-    """The probabilities to seven digits, which is all that their stored float32 has."""
+    """The probabilities to seven digits, since they are stored as float32, which holds no more."""
     return [float(f"{probability:.7g}") for probability in probabilities.tolist()]

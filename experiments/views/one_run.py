@@ -35,9 +35,7 @@ def paragraphs_about(record: Record) -> Iterator[str]:
     by_fold = fold_scores(record.series())
     if by_fold:
         yield _folds_table(by_fold)
-    curves = {
-        name: curve for name, curve in record.curves().items() if not Score.of_fold_metric(name)
-    }
+    curves = _curves_except_fold_scores(record)
     if curves:
         yield _curves_table(curves)
     if record.confusion:
@@ -75,7 +73,8 @@ def _heading_lines(record: Record) -> Iterator[str]:
 def returned_text(record: Record) -> str | None:
     """What the run returned, if that is something other than a number."""
     returned = unpickled(record.run.get("result"))
-    if record.result is not None or returned is None:
+    returned_a_number = record.result is not None
+    if returned_a_number or returned is None:
         return None
     return cell(returned)[:MOST_RESULT_CHARACTERS]
 
@@ -111,6 +110,11 @@ def _folds_table(by_fold: dict[str, Points]) -> str:
     return table(rows, right_from=0)
 
 
+def _curves_except_fold_scores(record: Record) -> dict[str, Curve]:
+    curves = record.curves()
+    return {name: curve for name, curve in curves.items() if not Score.of_fold_metric(name)}
+
+
 def _curves_table(curves: dict[str, Curve]) -> str:
     rows: list[list[Any]] = [["Curves", "last", "first", "min", "max", "points"]]
     for name, curve in curves.items():
@@ -141,7 +145,7 @@ def _coefficients_title(record: Record) -> str:
 
 def _coefficients_table(record: Record) -> str:
     values = dict(record.info["coefficients"])
-    # A column may be called `intercept` too.
+    # The parentheses tell the intercept from a column of the data that is named "intercept".
     intercept_name = "(intercept)" if "intercept" in values else "intercept"
     values[intercept_name] = record.info.get("intercept")
     standard_errors = record.by_column("standard_errors")

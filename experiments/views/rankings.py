@@ -23,9 +23,9 @@ from experiments.views.comparisons import (
 )
 from experiments.views.text import cell, format_score, mean_and_sd, table
 
-MOST_SHOWN = 20  # lines, so that the conclusion stays on the screen
+MOST_SHOWN = 20  # settings in the table; more would push the conclusion off the screen
 MOST_NAMED = 5  # settings in one sentence
-USELESS_WIDTH = 1000  # an interval over this many times as wide as its score is not printed
+USELESS_WIDTH = 1000  # an interval is not printed if it is wider than this many times its score
 
 _WHY_UNCORRECTED = {
     Uncorrected.NO_PREDICTIONS: "its runs keep no held-out predictions",
@@ -42,7 +42,7 @@ _WHY_UNCORRECTED = {
 
 def parameters_label(parameters: Mapping[str, Any]) -> str:
     assignments = [f"{key}={cell(value)}" for key, value in parameters.items()]
-    return " ".join(assignments) or "the one setting"
+    return " ".join(assignments) if assignments else "the one setting"
 
 
 def setting_label(setting: Setting) -> str:
@@ -156,7 +156,8 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
         return [f"One setting, with {its_score}."]
     tied_exactly = conclusion.level_with_best
     if tied_exactly:
-        names = _named([setting_label(setting) for setting in [best, *tied_exactly]])
+        winners = [best, *tied_exactly]
+        names = _short_list([setting_label(setting) for setting in winners])
         lines = [f"A tie, with {best.score.name} {format_score(best.mean)}: {names}."]
     else:
         lines = [f"Best: {setting_label(best)}, with {its_score}."]
@@ -165,13 +166,13 @@ def _verdict_lines(conclusion: Conclusion) -> list[str]:
         runs = runs_label(conclusion.diverged_later)
         lines.append(f"After the step that is scored, {runs} diverged.")
     if conclusion.unranked_ahead:
-        names = _named([setting_label(setting) for setting in conclusion.unranked_ahead])
+        names = _short_list([setting_label(setting) for setting in conclusion.unranked_ahead])
         lines.append(f"Better on some seeds, but with no score on others, so not ranked: {names}.")
     n_tied = len(tied_exactly)
     if n_tied < len(conclusion.rivals):
         behind = conclusion.comparisons[n_tied:]  # the rivals that tie are ranked first
         lines.append(_about_the_correction(conclusion))
-        lines += _about_a_correction_that_gains(conclusion)
+        lines += _why_corrected_beats_raw(conclusion)
         lines.append(_about_the_lead(behind[0]))
         lines += _about_the_rest(behind)
     return lines
@@ -184,7 +185,8 @@ def _about_the_correction(conclusion: Conclusion) -> str:
     if corrected:
         interval = f"95% interval {format_score(corrected.low)} to {format_score(corrected.high)}"
         width = corrected.high - corrected.low
-        if width > USELESS_WIDTH * max(1, abs(corrected.score)):
+        score_size = max(1, abs(corrected.score))
+        if width > USELESS_WIDTH * score_size:
             interval = f"too few {corrected.unit} to bound it"
         is_over_seeds = corrected.unit == "seeds"
         method = "scoring on other seeds" if is_over_seeds else f"resampling {corrected.unit}"
@@ -202,11 +204,14 @@ def _about_the_correction(conclusion: Conclusion) -> str:
     )
 
 
-def _about_a_correction_that_gains(conclusion: Conclusion) -> list[str]:
+def _why_corrected_beats_raw(conclusion: Conclusion) -> list[str]:
     """A line that explains why the corrected score is better than the raw score, if it is."""
     corrected = conclusion.corrected
     best = conclusion.best
-    if corrected is None or best.score.loss(corrected.score) >= best.loss:
+    if corrected is None:
+        return []
+    is_no_better = best.score.loss(corrected.score) >= best.loss
+    if is_no_better:
         return []
     raw = format_score(best.mean)
     if format_score(corrected.score) == raw:
@@ -227,8 +232,8 @@ def _about_the_lead(runner_up: Comparison) -> str:
     size = f"{abs(runner_up.test.difference):.2g} in {runner_up.score.name}"
     units = f"{runner_up.n_folds:,} folds"
     if runner_up.method == WELCH:
-        # The interval is of the runner-up's score minus the best's. Where higher is better, `loss`
-        # flips the sign, so that a lead of the best is always positive.
+        # The test's interval is for the runner-up's score minus the best score. Where higher is
+        # better, `loss` flips the sign, so a positive number always means that the best leads.
         ends = [runner_up.score.loss(end) for end in (runner_up.test.low, runner_up.test.high)]
         size += f" (95% interval {min(ends):.2g} to {max(ends):.2g})"
         units = seeds_label(runner_up)
@@ -243,24 +248,25 @@ def _about_the_rest(comparisons: list[Comparison]) -> Iterator[str]:
     untested = [each for each in comparisons if not each.test]
     close = [each.name for each in tested if not each.is_significant]
     if close:
-        yield f"Cannot be told from the best ({len(close):,} of {len(tested):,}): {_named(close)}."
+        names = _short_list(close)
+        yield f"Cannot be told from the best ({len(close):,} of {len(tested):,}): {names}."
     by_obstacle = grouped(untested, _obstacle_of)
-    for alike in by_obstacle.values():
-        subject = f"Not tested against the best, and may be as good ({len(alike):,})"
+    for same_obstacle in by_obstacle.values():
+        subject = f"Not tested against the best, and may be as good ({len(same_obstacle):,})"
         # The runner-up's reason is not repeated, since `_about_the_lead` has given it.
-        has_the_runner_up = alike[0] is comparisons[0]
+        has_the_runner_up = same_obstacle[0] is comparisons[0]
         if not has_the_runner_up:
-            yield f"{subject}: {why_untested(alike[0])}."
-        elif len(alike) > 1:
-            yield f"{subject}: {_named([each.name for each in alike])}."
+            yield f"{subject}: {why_untested(same_obstacle[0])}."
+        elif len(same_obstacle) > 1:
+            yield f"{subject}: {_short_list([each.name for each in same_obstacle])}."
 
 
 def _obstacle_of(comparison: Comparison) -> Obstacle | None:
     return comparison.untested.obstacle if comparison.untested else None
 
 
-def _named(settings: list[str]) -> str:
-    names = "; ".join(settings[:MOST_NAMED])
-    if len(settings) > MOST_NAMED:
-        names += f"; and {len(settings) - MOST_NAMED:,} more"
+def _short_list(labels: list[str]) -> str:
+    names = "; ".join(labels[:MOST_NAMED])
+    if len(labels) > MOST_NAMED:
+        names += f"; and {len(labels) - MOST_NAMED:,} more"
     return names

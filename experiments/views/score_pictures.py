@@ -66,11 +66,15 @@ class Bins(NamedTuple):
 def prediction_pictures(
     runs: Mapping[str, Predictions], target: str, class_names: Sequence[str]
 ) -> dict[str, bytes]:
-    """Return PNGs by name, from each run's predictions. In regression, only the first is drawn."""
+    """Return PNGs by name, from each run's predictions.
+
+    In regression, only the first run is drawn.
+    """
     first_name = next(iter(runs))
     first = runs[first_name]
     is_only_run = len(runs) == 1
-    if not first.labels:
+    is_regression = not first.labels
+    if is_regression:
         subject = target if is_only_run else f"{target} ({first_name})"
         return {"fit": predicted_against_actual(first.actual, first.predicted, subject)}
 
@@ -121,6 +125,7 @@ def _curves(
         return [curve_of(predictions.positive)]
     if run_name is None and n_classes <= MOST_CLASSES:
         return [curve_of(code) for code in range(n_classes)]
+    # The classes are pooled: each pair of a row and a class counts as one prediction.
     name = run_name or "all classes"
     return [Curve(name, is_class.ravel(), probabilities.ravel(), weights.repeat(n_classes))]
 
@@ -158,13 +163,17 @@ def _precision_recall(curves: list[Curve]) -> bytes:
     base_rates = [curve.base_rate for curve in curves]
     rate_texts = {percent(base_rate) for base_rate in base_rates}
     have_the_same_rate = len(rate_texts) == 1
-    labels.append(f"base rate, {percent(base_rates[0])}" if have_the_same_rate else "base rates")
+    if have_the_same_rate:
+        labels.append(f"base rate, {percent(base_rates[0])}")
+    else:
+        labels.append("base rates")
 
     def draw(axes: Axes) -> None:
         for positives, negatives in all_hits:
             recall = positives / positives[-1]  # the counts are running totals
             precision = positives / (positives + negatives)
-            # Each precision holds over the recall that its threshold adds, as in average precision.
+            # As in average precision, each precision is drawn flat from the previous recall to its
+            # own. The first precision has no previous recall, so it is drawn from recall 0.
             recall = np.append(0, recall)
             precision = np.append(precision[0], precision)
             axes.step(thinned(recall), thinned(precision), where="pre")
@@ -194,14 +203,14 @@ def _calibration(curves: list[Curve]) -> bytes:
 
 
 def _write_counts(axes: Axes, curves: list[Curve]) -> None:
-    """Write above the square how many predictions of the first curve lie in each bin."""
+    """Write above the plot how many predictions of the first curve lie in each bin."""
     sizes = np.bincount(bin_numbers(curves[0].probability), minlength=N_BINS)
-    x_as_data = axes.get_xaxis_transform()
+    transform = axes.get_xaxis_transform()  # x is in data units, and y = 1 is the plot's top
     for number, size in enumerate(sizes):
         middle = (number + 0.5) / N_BINS
         text = f"{size / 1000:.0f}k" if size >= 10_000 else str(size)
-        axes.text(middle, 1.01, text, transform=x_as_data, ha="center", color="C0", fontsize=8)
-    axes.text(-0.03, 1.01, "count", transform=x_as_data, ha="right", color="C0", fontsize=8)
+        axes.text(middle, 1.01, text, transform=transform, ha="center", color="C0", fontsize=8)
+    axes.text(-0.03, 1.01, "count", transform=transform, ha="right", color="C0", fontsize=8)
 
 
 def _bins(curve: Curve) -> Bins:
@@ -217,8 +226,11 @@ def _bins(curve: Curve) -> Bins:
 def _unit_square(
     draw_lines: Callable[[Axes], None], labels: list[str], x_label: str, y_label: str
 ) -> bytes:
-    """Return the lines in the unit square, with a legend. `labels` name the first lines drawn."""
-    # Each label starts with a space, since matplotlib hides one that starts with "_".
+    """Return a chart whose axes both run from 0 to 1, with a legend.
+
+    `labels` name the lines in the order in which they are drawn. Any further lines go unnamed.
+    """
+    # matplotlib hides a label that starts with "_", so a space is put before each label.
     labels = [f" {label}" for label in labels]
 
     def draw(axes: Axes) -> None:
@@ -232,8 +244,8 @@ def _unit_square(
 
 def _bars(means: Mapping[str, float], spreads: Mapping[str, float], label: str) -> bytes:
     """Return a bar for each of the columns with the largest means, the largest on top."""
-    by_size = sorted(means, key=lambda name: means[name])
-    names = by_size[-MOST_COLUMNS:]
+    smallest_first = sorted(means, key=lambda name: means[name])  # bars are drawn from the bottom
+    names = smallest_first[-MOST_COLUMNS:]
     rows = range(len(names))
     labels = [name_label(name) for name in names]
 

@@ -1,4 +1,4 @@
-"""A study's mean, interquartile mean (IQM) and probability of improvement, and their premises."""
+"""A study's mean, interquartile mean (IQM) and probability of improvement, with notes."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,7 +9,7 @@ from experiments.analysis.study import StudyResults
 from experiments.views.text import format_score
 
 EVEN_CHANCE = 0.5
-_TO_NORMALISE = "--scale FILE.csv normalises them"
+_HINT_TO_NORMALISE = "--scale FILE.csv normalises them"
 
 
 def aggregate_rows(results: StudyResults) -> list[list[str]]:
@@ -69,13 +69,14 @@ def _estimate_text(estimate: Estimate, write: Callable[[float], str] = format_sc
 
 def _scale_lines(results: StudyResults, scale: Scale) -> list[str]:
     noun = results.noun
-    (measure,) = results.ranked[0].measures
-    to_settle = f"{_TO_NORMALISE}, and --scale {SAME} takes them as they are"
+    first_table = results.ranked[0]
+    (measure,) = first_table.measures
+    hints = f"{_HINT_TO_NORMALISE}, and --scale {SAME} takes them as they are"
     match scale.basis:
         case Basis.ASSUMED:
             return [
                 f"Assumed: {measure} is on one scale for all {noun}s; --scale {SAME} or "
-                f"--scale {DIFFERENT} settles that, and {_TO_NORMALISE}."
+                f"--scale {DIFFERENT} settles that, and {_HINT_TO_NORMALISE}."
             ]
         case Basis.NORMALISED:
             better = "lower" if scale.lower_is_better else "higher"
@@ -84,23 +85,23 @@ def _scale_lines(results: StudyResults, scale: Scale) -> list[str]:
                 f"{noun}'s given bounds, where {better} is better."
             ]
         case Basis.MEASURES_DIFFER:
-            return [f"No mean or IQM: the {noun}s' measures differ; {_TO_NORMALISE}."]
+            return [f"No mean or IQM: the {noun}s' measures differ; {_HINT_TO_NORMALISE}."]
         case Basis.DIRECTIONS_DIFFER:
             return [
                 f"No mean or IQM: higher is better on some {noun}s and lower on others; "
-                f"{_TO_NORMALISE}, if each row has the worse score first."
+                f"{_HINT_TO_NORMALISE}, if each row has the worse score first."
             ]
         case Basis.HAS_UNIT:
-            return [f"No mean or IQM: {measure} is in the units of each target; {to_settle}."]
+            return [f"No mean or IQM: {measure} is in the units of each target; {hints}."]
         case Basis.SIZES_DIFFER:
-            return [f"No mean or IQM: {_about_sizes(measure, scale)}; {to_settle}."]
+            return [f"No mean or IQM: {_about_sizes(measure, scale)}; {hints}."]
     return []
 
 
 def _about_sizes(measure: str, scale: Scale) -> str:
-    by_size = sorted(scale.sizes, key=lambda task: scale.sizes[task])
-    smallest = by_size[0]
-    largest = by_size[-1]
+    tasks_by_size = sorted(scale.sizes, key=lambda task: scale.sizes[task])
+    smallest = tasks_by_size[0]
+    largest = tasks_by_size[-1]
     examples = [f"{scale.sizes[task]:,.6g} on {task}" for task in (smallest, largest)]
     return (
         f"the scales seem to differ, as the typical size of {measure} is {' and '.join(examples)}"
@@ -122,11 +123,7 @@ def _about_the_iqm(results: StudyResults) -> str:
 
 def _about_intervals(results: StudyResults) -> str:
     noun = results.noun
-    resampled = [
-        method
-        for method in results.methods
-        if all(table.cells[method].n_seeds > 1 for table in results.ranked)
-    ]
+    resampled = [method for method in results.methods if _always_has_several_seeds(method, results)]
     if not resampled:
         return f"No intervals: they take two seeds or more on every {noun}."
     line = (
@@ -141,11 +138,19 @@ def _about_intervals(results: StudyResults) -> str:
     return line
 
 
+def _always_has_several_seeds(method: str, results: StudyResults) -> bool:
+    return all(table.cells[method].n_seeds > 1 for table in results.ranked)
+
+
 def _seed_counts(results: StudyResults) -> list[int]:
     return [cell.n_seeds for table in results.ranked for cell in table.cells.values()]
 
 
 def _about_improvement(pair: tuple[str, str], chance: Estimate) -> str:
+    """A sentence that names the likelier winner first.
+
+    `chance` is the probability that the first method of `pair` beats the second.
+    """
     ahead, behind = pair
     if chance.value is not None and chance.value < EVEN_CHANCE:
         behind, ahead = pair

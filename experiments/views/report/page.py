@@ -16,8 +16,9 @@ from experiments.views.report.content import Report
 from experiments.views.runs import local_time
 from experiments.views.text import cell, format_score, mean_and_sd
 
-# Every report, of any release, has this part of its policy near its start.
-_MARK = b"img-src data:; style-src 'unsafe-inline'; script-src 'nonce-"
+# A report is recognised by this part of its Content Security Policy, which every release writes
+# near the start of the file.
+_REPORT_SIGNATURE = b"img-src data:; style-src 'unsafe-inline'; script-src 'nonce-"
 _BYTES_TO_SEARCH = 1000
 
 
@@ -46,7 +47,7 @@ def render_report(title: str, report: Report) -> str:
 def is_empty_or_a_report(path: Path) -> bool:
     with open(path, "rb") as file:
         start = file.read(_BYTES_TO_SEARCH)
-    return not start or _MARK in start
+    return start == b"" or _REPORT_SIGNATURE in start
 
 
 def _as_data_url(png: bytes) -> str:

@@ -54,7 +54,10 @@ class Details:
 
     @property
     def score_names(self) -> list[str]:
-        """The runs' scores. The score that ranks them is added if missing, as "loss:min" may be."""
+        """The names of the runs' scores, including the score that ranks them.
+
+        That score may be derived from a curve, like "loss:min", so the runs need not list it.
+        """
         names = score_names_of(self.runs)
         is_missing = self.score.name not in names
         if is_missing and any(run.has_score(self.score) for run in self.runs):
@@ -98,7 +101,7 @@ class Section:
 
     @property
     def opening(self) -> Opening | None:
-        """The plain sentences on its model, if it has just one setting."""
+        """Plain sentences about the model, or None unless the ranking has exactly one setting."""
         return self.details.opening if len(self.ranking) == 1 else None
 
     @property
@@ -117,7 +120,7 @@ def ranked_sections(
     charts_each_key: bool,
     miss_cost: float | None,
 ) -> list[Section]:
-    """A section for each table and score. If nothing can be ranked, one section of curves."""
+    """A section for each data set and score. If nothing can be ranked, one section of curves."""
     records_by_id = {record.id: record for record in records}
     n_pruned = sum(outcome.is_pruned for outcome in outcomes)
     sections = []
@@ -127,7 +130,8 @@ def ranked_sections(
         settings = [_runs_of(setting, records_by_id) for setting in ranking]
         lines, tests = _conclusion(ranking, records_by_id, n_pruned)
         details = _details(shown, score, miss_cost)
-        # The opening gives the baselines' scores, but is shown only if there is just one setting.
+        # With several settings the opening is not shown, so the baselines' scores that it would
+        # give go after the verdict.
         if details.opening and len(ranking) > 1:
             verdict, *evidence = lines
             lines = [verdict, *baseline_lines(shown[0], score), *evidence]
@@ -167,12 +171,13 @@ def _section_without_ranking(
 
 
 def unfinished_section(records: list[Record]) -> Section | None:
-    """A section with the curves of runs that are going or were stopped; None without curves."""
+    """A section with the curves of running or stopped runs, or None if they have no curves."""
     keys = setting_keys(records)
     settings = []
     by_values = grouped(records, lambda run: json.dumps(_values_of(keys, run)))
     for alike in by_values.values():
-        settings.append(SettingRuns(_values_of(keys, alike[0]), alike))
+        parameters = _values_of(keys, alike[0])
+        settings.append(SettingRuns(parameters, alike))
     first = records[0]
     sweep_score = first.sweep.score if first.sweep else None
     score = sweep_score or Score(first.result_name)
@@ -240,10 +245,14 @@ def _details(records: list[Record], score: Score, miss_cost: float | None) -> De
     fold_scores = {record.id: record.score_by_fold(score) for record in records}
     by_fold = {run_id: points for run_id, points in fold_scores.items() if points}
     first = records[0]
-    predicting = with_predictions(records)
-    columns = of_columns(first)
-    groups = [*columns.groups, *of_flagging(predicting, miss_cost), *of_predictions(predicting)]
-    of_first = [predictions for run, predictions in predicting if run is first]
-    held_out = of_first[0] if of_first else None
-    opening = opening_of(first, score, held_out, columns, miss_cost)
-    return Details(records, score, by_fold, groups, opening)
+    runs_with_predictions = with_predictions(records)
+    column_charts = of_columns(first)
+    chart_groups = [
+        *column_charts.groups,
+        *of_flagging(runs_with_predictions, miss_cost),
+        *of_predictions(runs_with_predictions),
+    ]
+    matches = [held_out for run, held_out in runs_with_predictions if run is first]
+    held_out_of_first = matches[0] if matches else None
+    opening = opening_of(first, score, held_out_of_first, column_charts, miss_cost)
+    return Details(records, score, by_fold, chart_groups, opening)
