@@ -40,8 +40,8 @@ _SHARED_SOURCES = [
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    # numba notices edits to a kernel's own file only. But cache files are named after the function,
-    # so with a digest in that name, a changed option or helper also causes a new compilation.
+    # numba's cache notices only edits to the kernel's own file, not a changed option or helper.
+    # Cache files are named after the function, so a digest in its name catches those changes too.
     folder = Path(inspect.getfile(function)).parent
     digest = _digest(folder, _settings_as_text(OPTIONS | options))
     function.__qualname__ += f"_{digest}"
@@ -81,7 +81,7 @@ def helper(
 def hot_loop(function: Function) -> Function:
     """Compile a helper whose loops are unrolled and vectorised.
 
-    That holds even in a kernel that turns unrolling off with `intrinsics.keep_small`.
+    Its loops are unrolled even in a kernel that turns unrolling off with `intrinsics.keep_small`.
     """
     return helper(function, OptimisedAlone)
 
@@ -108,7 +108,7 @@ def _collector_paused() -> Iterator[None]:
 
 def _settings_as_text(options: dict[str, Any]) -> str:
     """A kernel's options and numba's settings, as text that is the same in every process."""
-    in_fixed_order = {}
+    in_fixed_order = {}  # the order of a set differs between processes
     for name, value in options.items():
         in_fixed_order[name] = sorted(value) if isinstance(value, set) else value
     settings = [getattr(numba.config, name) for name in _NUMBA_SETTINGS]
@@ -120,13 +120,14 @@ def _digest(folder: Path, settings: str) -> str:
     """A short hash of the settings, and of the sources of the kernels in `folder`."""
     paths = [*sorted(folder.glob("*.py")), *_SHARED_SOURCES]
     sources = b"".join(path.read_bytes() for path in paths)
-    return hashlib.sha256(sources + settings.encode()).hexdigest()[:8]
+    digest = hashlib.sha256(sources + settings.encode())
+    return digest.hexdigest()[:8]
 
 
 @functools.cache  # so that each `notify` is registered once
 def on_first_compile(notify: Callable[[], None]) -> None:
     """Call `notify` once, if this process compiles a kernel instead of loading it from disk."""
-    notify_once = functools.cache(notify)
+    notify_once = functools.cache(notify)  # the cache makes every later call do nothing
 
     class Listener(event.Listener):
         def on_start(self, _event: event.Event) -> None:

@@ -18,7 +18,7 @@ _PADDING = REGISTER_KEY_LIMIT - 1  # no key sorts after it
 
 _INT32 = ir.IntType(32)
 _INT64 = ir.IntType(64)
-_KEY_BYTES = 8
+_KEY_BYTES = 8  # in memory, a key is an int64
 
 # The arguments of `llvm.prefetch`, after the address.
 _FOR_READING = _INT32(0)
@@ -50,9 +50,9 @@ def keep_small() -> None:
 def vectorise() -> None:
     """Speed up the short loops of a function that is decorated with `compiling.hot_loop`.
 
-    Call it first in that function, whose arrays must not overlap. LLVM then skips its check for
-    overlap. With AVX-512 it also uses vector instructions for the whole loop: in the last step it
-    masks off the unused lanes, so the leftover elements need no scalar loop.
+    Call this first in that function. The function's arrays must not overlap, since LLVM then skips
+    its check for overlap. With AVX-512, LLVM also uses vector instructions for the whole loop: the
+    last step masks off the unused lanes, so the leftover elements need no scalar loop.
     """
 
 
@@ -100,9 +100,9 @@ def _sort_at(_context: Any, address: Any, n_keys: Any, size: Any) -> Any:
 
 
 def _load_keys(builder: Any, pointer: Any, n_keys: Any, n_lanes: int) -> Any:
-    """A vector of the first `n_keys` keys in 32 bits, with padding in its other lanes."""
+    """A vector of the first `n_keys` keys, cut to 32 bits each. Its other lanes hold padding."""
     vector = ir.VectorType(_INT32, n_lanes)
-    zeros = vector(None)
+    zeros = vector(None)  # llvmlite reads None as all zeros
     n_keys_in_first_lane = builder.insert_element(zeros, n_keys, _INT32(0))
     # As the shuffle's list of lanes to pick, `zeros` copies lane 0 into every lane.
     n_keys_in_all_lanes = builder.shuffle_vector(n_keys_in_first_lane, n_keys_in_first_lane, zeros)
@@ -114,7 +114,7 @@ def _load_keys(builder: Any, pointer: Any, n_keys: Any, n_lanes: int) -> Any:
 
 
 def _bitonic_steps(n_lanes: int) -> Iterator[int]:
-    """For each step of Batcher's bitonic sort, the bits in which two compared lanes differ."""
+    """For each step of Batcher's bitonic sort, the XOR mask that gives each lane's partner."""
     for level in range(1, n_lanes.bit_length()):
         yield 2**level - 1  # pairs each lane with its mirror image, in blocks of 2**level lanes
         for lower_level in reversed(range(level - 1)):
@@ -156,7 +156,7 @@ def _compile_keep_small(target: Any, builder: Any, _signature: Any, _arguments: 
 def _compile_vectorise(target: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
     *_, cpu_features = target.codegen().magic_tuple()
     if "+avx512f" in cpu_features:
-        # To keep the code small, LLVM masks the last vector instead of adding a scalar loop.
+        # When told to optimise for size, LLVM masks the last vector and adds no scalar loop.
         builder.function.attributes.add("optsize")
     for argument in builder.function.args:
         if argument.type.is_pointer:

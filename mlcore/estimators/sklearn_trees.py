@@ -1,4 +1,4 @@
-"""Our trees as scikit-learn's own, for the tools that read those. A node keeps its index.
+"""Our trees, converted for the tools that expect scikit-learn's. Each node keeps its index.
 
 scikit-learn has no public way to build a tree, so this sets a tree's state as unpickling does.
 """
@@ -25,7 +25,7 @@ class SklearnTrees(Sequence[Any]):
     """A forest's trees, each built when it is first asked for. They are copies."""
 
     def __init__(self, history: History, n_classes: list[int], names: Sequence[str]) -> None:
-        """`n_classes` has an entry for each output, or none in regression."""
+        """`n_classes` has each output's number of classes. In regression it is empty."""
         self.history = history
         self._n_classes = n_classes
         self._names = names
@@ -77,13 +77,13 @@ class SklearnTrees(Sequence[Any]):
         if len(classes) == 1:
             (estimator.classes_,) = classes
             estimator.n_classes_ = np.intp(len(estimator.classes_))
-        elif classes:
+        elif len(classes) > 1:
             estimator.classes_ = classes
             estimator.n_classes_ = np.array(self._n_classes, np.intp)
         return estimator
 
     def _structure(self, tree: int, fit: Fit) -> Tree:
-        nodes, outputs = self._forest.tree(tree)
+        nodes, leaf_entries = self._forest.tree(tree)
         first, stop = self._forest.node_start[tree : tree + 2]
         summaries = self.history.grown.summaries[first:stop]
         weights = weights_of_nodes(nodes)
@@ -93,8 +93,9 @@ class SklearnTrees(Sequence[Any]):
         their_nodes["weighted_n_node_samples"] = weights * fit.weight_unit
 
         # A branch holds the weighted mean of its leaves' values.
-        leaf_values = self._leaf_values(nodes, outputs)
-        means = sums_below(nodes, leaf_values * weights[:, None]) / weights[:, None]
+        leaf_values = self._leaf_values(nodes, leaf_entries)
+        weighted_sums = sums_below(nodes, leaf_values * weights[:, None])
+        means = weighted_sums / weights[:, None]
         is_leaf = nodes["feature"] < 0
         values = np.where(is_leaf[:, None], leaf_values, means)
 
@@ -123,8 +124,8 @@ class SklearnTrees(Sequence[Any]):
         thresholds = nodes["threshold"][branches]
         their_nodes["left_child"][branches] = left
         their_nodes["right_child"][branches] = left + 1
-        has_even_link = nodes["link"][branches] % 2 == 0  # `tree.layout` describes the links
-        their_nodes["missing_go_to_left"][branches] = has_even_link
+        links = nodes["link"][branches]  # a link is odd if missing values go right
+        their_nodes["missing_go_to_left"][branches] = links % 2 == 0
         their_nodes["feature"][branches] = features
         their_nodes["threshold"][branches] = precision.float32_thresholds(features, thresholds)
 
@@ -137,26 +138,26 @@ class SklearnTrees(Sequence[Any]):
             )
         return their_nodes
 
-    def _leaf_values(self, nodes: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    def _leaf_values(self, nodes: np.ndarray, entries: np.ndarray) -> np.ndarray:
         """(n_nodes, n_columns): each leaf's estimates or class shares, and 0 for a branch."""
         leaves = np.flatnonzero(nodes["feature"] < 0)
-        # `outputs` holds the leaves' (value, column) entries; they are not the outputs of y.
+        # `entries` holds the (value, column) pairs of all the leaves, one leaf after another.
         # A leaf's `link` is the index of its first entry, and `-feature` is how many it has.
-        first_outputs = nodes["link"][leaves]
-        in_output_order = leaves[first_outputs.argsort()]
-        n_own_outputs = -nodes["feature"][in_output_order]
-        leaf_of_output = np.repeat(in_output_order, n_own_outputs)
+        first_entries = nodes["link"][leaves]
+        leaves_in_entry_order = leaves[first_entries.argsort()]
+        entries_per_leaf = -nodes["feature"][leaves_in_entry_order]
+        leaf_of_entry = np.repeat(leaves_in_entry_order, entries_per_leaf)
         values = np.zeros((len(nodes), self._forest.n_columns))
-        values[leaf_of_output, outputs["column"]] = outputs["value"]
-        has_classes_of_one_output = len(self._n_classes) == 1
-        if not has_classes_of_one_output:
+        values[leaf_of_entry, entries["column"]] = entries["value"]
+        is_single_output_classifier = len(self._n_classes) == 1
+        if not is_single_output_classifier:
             return values
 
         votes = values[leaves].sum(axis=1, keepdims=True)
         if not np.allclose(votes, 1):
             warnings.warn(
                 "class_weight gives this forest's leaves votes of different sizes, which "
-                "scikit-learn's trees lack, so their mean is not this forest's probability; "
+                "scikit-learn's trees lack, so the trees' mean is not this forest's probability; "
                 "explain() is exact, and so are the trees if you give sample_weight instead",
                 stacklevel=1,
             )

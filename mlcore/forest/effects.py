@@ -36,7 +36,8 @@ def forest_effects(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The bases (n_rows,) and effects (n_rows, n_players) that add up to each row's prediction.
 
-    `columns` (n_rows,) says which column of each row's prediction to explain.
+    A base is the prediction when no feature is known. `columns` (n_rows,) says which column of each
+    row's prediction to explain.
 
     A player is a group of features that share one effect. `players` (n_features,) gives each
     feature's player, by number. By default, each feature is a player of its own.
@@ -65,7 +66,7 @@ def forest_effects(
             rows = blocks[piece]
             block = X[rows]
             worth = _worth_of_outputs(survey.bases, explained=columns[rows[0]])
-            sums = np.zeros((n_players, len(rows)))
+            effect_sums = np.zeros((n_players, len(rows)))
             votes = np.zeros(len(rows))
             add_effects(
                 forest,
@@ -76,11 +77,11 @@ def forest_effects(
                 category_features,
                 block.T.copy(),
                 path,
-                sums,
+                effect_sums,
                 votes,
             )
             divisor = votes if has_classes else forest.n_trees
-            effects[rows] = (sums / divisor).T
+            effects[rows] = (effect_sums / divisor).T
             finished_sizes.append(len(rows))
 
     def report_progress() -> None:
@@ -93,17 +94,18 @@ def forest_effects(
 def _survey(forest: Forest) -> _Survey:
     node_weights = np.empty(len(forest.nodes))
     depths = np.zeros(len(forest.nodes), np.int32)
-    means = np.zeros(forest.n_columns)
-    survey_trees(forest, node_weights, depths, means)
+    summed_tree_means = np.zeros(forest.n_columns)
+    survey_trees(forest, node_weights, depths, summed_tree_means)
     has_classes = forest.n_columns > 1
-    total = means.sum() if has_classes else forest.n_trees
-    return _Survey(node_weights, n_levels=int(depths.max()) + 1, bases=means / total)
+    divisor = summed_tree_means.sum() if has_classes else forest.n_trees
+    n_levels = int(depths.max()) + 1
+    return _Survey(node_weights, n_levels, bases=summed_tree_means / divisor)
 
 
 def _quadrature(n_levels: int, n_players: int) -> tuple[np.ndarray, np.ndarray]:
     """The Gauss-Legendre points from 0 to 1, and their masses, for the integral in `shapley`."""
-    # A path's polynomial has a degree below its number of players, and n points are exact for any
-    # degree below 2 n.
+    # The integrand is a polynomial. Its degree is below the number of players on a path from the
+    # root to a leaf, and n points integrate any degree below 2 * n exactly.
     most_players = min(n_levels - 1, n_players)
     n_points = max(1, math.ceil(most_players / 2))
     points, masses = np.polynomial.legendre.leggauss(n_points)  # on -1 to 1
@@ -127,7 +129,7 @@ def _blocks_by_column(columns: np.ndarray, block_size: int) -> list[np.ndarray]:
 
 
 def _worth_of_outputs(bases: np.ndarray, explained: int) -> np.ndarray:
-    """(n_columns,): the factors by which a leaf's outputs add up to the value being explained."""
+    """(n_columns,): each column's factor. The value being explained is sum(output * factor)."""
     worth = np.zeros(len(bases))
     worth[explained] = 1.0
     has_classes = len(bases) > 1

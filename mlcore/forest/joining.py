@@ -18,7 +18,8 @@ HEADROOM = 1.25
 class Joined:
     """One array of records, made of numbered parts.
 
-    A part is appended as soon as all earlier parts are in, so the forest is never held twice.
+    A part is appended as soon as all earlier parts are in. Joining them all at the end would hold
+    the forest in memory twice.
     """
 
     def __init__(self, dtype: np.dtype, n_parts: int) -> None:
@@ -50,7 +51,7 @@ class Joined:
         self._n_bytes_used = stop
         self._n_joined += 1
         if stop > len(self._bytes):
-            expected_size = stop * self._n_parts // self._n_joined
+            expected_size = self._n_bytes_used * self._n_parts // self._n_joined
             larger = np.empty(int(expected_size * HEADROOM), np.uint8)
             larger[:start] = self._bytes[:start]
             self._bytes = larger
@@ -65,10 +66,11 @@ class GrownForest(NamedTuple):
     importance_sums: np.ndarray  # (n_features,) the sum of the trees' own importances
 
     def followed_by(self, later: "GrownForest") -> "GrownForest":
-        """One forest of these trees and the later ones, which take the same columns."""
+        """One forest of these trees and the later ones, which must have the same features."""
         first = self.forest
         second = later.forest
         importance_sums = self.importance_sums + later.importance_sums
+        # A `_start` array ends with the total count, so the first forest's last entry is dropped.
         later_node_start = len(first.nodes) + second.node_start
         later_output_start = len(first.outputs) + second.output_start
         forest = first._replace(

@@ -24,9 +24,10 @@ BITS_PER_NAT = 1 / math.log(2)  # the kernel takes natural logarithms, but entro
 
 
 class Problem:
-    """The targets and weights of `rows` of a table (all, by default), and how trees sample them.
+    """The targets and weights of a table's rows, and how the trees sample those rows.
 
-    `y` holds positions in `labels`; with no `labels` it holds numbers, and the trees regress.
+    The trees learn from `rows`, or from every row if `rows` is None.
+    `y` holds positions in `labels`. In regression, `labels` is None and `y` holds numbers.
     With several targets, `y` has a column for each, and `labels` has all their classes in turn.
     A row's weight is its chance of being drawn; with no bootstrap, it is how much the row counts.
     """
@@ -49,8 +50,8 @@ class Problem:
         self._weight_unit = 1.0 if weights is None else unit_of(weights)
         self.weights = None if weights is None else weights / self._weight_unit
 
-        has_other_criterion = rules.is_entropy or rules.is_poisson
-        needs_vectors = has_other_criterion or self.n_targets > 1 or rules.min_leaf_share > 0
+        is_entropy_or_poisson = rules.is_entropy or rules.is_poisson
+        needs_vectors = is_entropy_or_poisson or self.n_targets > 1 or rules.min_leaf_share > 0
         self.vector_targets = self._as_vectors() if needs_vectors else None
         self.targets = self._targets_of_all_rows()
         if self.weights is not None and not rules.bootstrap:
@@ -72,7 +73,7 @@ class Problem:
 
     @property
     def leaf_weight_unit(self) -> float:
-        """What the leaves' weights were divided by. With a bootstrap it is 1: they count draws."""
+        """What the leaves' weights were divided by: 1 with a bootstrap, where they count draws."""
         return 1.0 if self.rules.bootstrap else self._weight_unit
 
     @property
@@ -110,11 +111,12 @@ class Problem:
         if self.n_targets == 1:
             return class_targets(self.y, class_weight)
 
-        # A row weighs the product of its classes' weights. As a sum of logs, that cannot overflow.
+        # A row's weight is the product of its classes' weights, relative to the heaviest row drawn.
+        # The product is taken as a sum of logs, so that it cannot overflow.
         log_weights = np.log(class_weight)[self.y].sum(axis=1)
         log_of_heaviest_drawn = log_weights[counts > 0].max()
-        log_shares = (log_weights - log_of_heaviest_drawn).clip(max=0)
-        row_weight = np.exp(log_shares).clip(min=MIN_CLASS_WEIGHT)
+        log_ratios = (log_weights - log_of_heaviest_drawn).clip(max=0)
+        row_weight = np.exp(log_ratios).clip(min=MIN_CLASS_WEIGHT)
         return self.targets._replace(row_weight=row_weight)
 
     def _as_vectors(self) -> VectorTargets:
@@ -123,8 +125,8 @@ class Problem:
         if self.labels:
             return class_vectors(y, len(self.labels))
         vectors = regression_vectors(y)
-        is_nonzero_by_target = vectors.values.any(axis=0)
-        suits_poisson = vectors.values.min() >= 0 and is_nonzero_by_target.all()
+        target_has_nonzero = vectors.values.any(axis=0)
+        suits_poisson = vectors.values.min() >= 0 and target_has_nonzero.all()
         if self.rules.is_poisson and not suits_poisson:
             raise InputError("criterion='poisson' needs a y with no value below 0, and some above")
         return vectors
@@ -133,8 +135,8 @@ class Problem:
         if self.labels is None:
             self.params.check_for_regression()
         if self.vector_targets and not self.vector_targets.are_plain_classes:
-            # The vectors hold the targets. The kernel still weighs the rows by Targets, so it gets
-            # one dummy class.
+            # The vectors hold the targets. The kernel still reads the rows' weights from a Targets,
+            # so return one in which every row has the same dummy class.
             return class_targets(np.zeros(len(self.y)), class_weight=np.ones(1))
         if self.labels is None:
             return regression_targets(self.y)

@@ -8,9 +8,9 @@ row reaches the leaf is the product, over the features, of
     g = z (1 - t) + o t.
 
 A feature's Shapley value is the integral over t of what knowing the feature adds (Owen, 1972). With
-the feature's own z, o and g, that is the sum over the leaves of
+the feature's own z, o and g, what it adds is the sum over the leaves of
 
-    the leaf's value * that product * (o - z) / g.
+    the leaf's value * the chance of reaching the leaf * (o - z) / g.
 
 This is a polynomial in t, so a few Gauss-Legendre points give the integral exactly. All the leaves
 below an edge share that edge's factors, so one walk of the tree serves them all.
@@ -35,7 +35,7 @@ BOTH_DONE = 2
 class TreePath(NamedTuple):
     """The way from the root to a node, by level.
 
-    Level 0 also stands for a player with no edge yet, whose z and o are 1.
+    Level 0 is the root, where z and o are 1. For a player with no edge yet, `last_level` is 0.
     """
 
     points: np.ndarray  # (n_points,): the values of t
@@ -84,16 +84,18 @@ def survey_trees(
         # Backwards, since children come after their parent.
         for at in range(stop - 1, root - 1, -1):
             node = forest.nodes[at]
-            if node["feature"] < 0:
+            is_leaf = node["feature"] < 0
+            if is_leaf:
                 weights[at] = node["threshold"]  # a leaf keeps its weight in this field
             else:
-                left = root + node["link"] // 2
+                left = root + node["link"] // 2  # `tree.layout` describes the links
                 weights[at] = weights[left] + weights[left + 1]
                 depths[at] = 1 + max(depths[left], depths[left + 1])
 
         for at in range(root, stop):
             node = forest.nodes[at]
-            n_outputs = -node["feature"]  # 0 or less for a branch, so the loop skips branches
+            # A leaf's `feature` is minus its number of outputs. For a branch, the range is empty.
+            n_outputs = -node["feature"]
             for i in range(n_outputs):
                 output = forest.outputs[forest.output_start[tree] + node["link"] + i]
                 means[output["column"]] += output["value"] * weights[at] / weights[root]
@@ -116,7 +118,8 @@ def add_effects(
 
     Also add to `votes` (n_rows,) the outputs of the leaves that each row really reaches.
 
-    A leaf's value is its outputs times their columns' `worth`. `columns` starts as `X` transposed.
+    A leaf's value is the sum of its outputs, each times the `worth` of the output's column.
+    `columns` must be a copy of `X.T`. Each tree overwrites the categories in it with their ranks.
     """
     n_trees = len(forest.node_start) - 1
     for tree in range(n_trees):
@@ -133,9 +136,10 @@ def add_effects(
             node = forest.nodes[at]
             feature = node["feature"]
             link = np.int64(node["link"])
-            if feature < 0:
+            is_leaf = feature < 0
+            if is_leaf:
                 n_outputs = -np.int64(feature)
-                _value_leaf(outputs[link : link + n_outputs], worth, level, path, votes)
+                _visit_leaf(outputs[link : link + n_outputs], worth, level, path, votes)
                 next_side = BOTH_DONE
 
             if next_side < BOTH_DONE:
@@ -187,21 +191,22 @@ def _step_down(
         t = path.points[point]
         reach = path.reach[level, point]
         reach_above = path.reach[level - 1, point]
-        over_earlier_g = 1 / (z_earlier * (1 - t) + t)
-        if_follows = (z * (1 - t) + t) * over_earlier_g
-        if_departs = z * (1 - t) * over_earlier_g
+        earlier_g = z_earlier * (1 - t) + t  # of a row that has followed so far
+        inverse_earlier_g = 1 / earlier_g
+        if_follows = (z * (1 - t) + t) * inverse_earlier_g
+        if_departs = z * (1 - t) * inverse_earlier_g
         for row in range(len(values)):
             if o[row]:
                 factor = if_follows
             elif o_earlier[row]:
                 factor = if_departs
-            else:  # the row departed earlier, so both g are z (1 - t), and only z has changed
+            else:  # the row departed earlier, so g is z (1 - t), and changes only as z does
                 factor = share
             reach[row] = reach_above[row] * factor
 
 
 @hot_loop
-def _value_leaf(
+def _visit_leaf(
     outputs: np.ndarray, worth: np.ndarray, level: int, path: TreePath, votes: np.ndarray
 ) -> None:
     """Fill `path.below` for the leaf at `level`, and add its vote to the rows that reach it."""
@@ -237,6 +242,7 @@ def _step_up(side: int, level: int, path: TreePath, effects: np.ndarray) -> None
         mass = path.masses[point]
         below = path.below[level, point]
         below_parent = path.below[level - 1, point]
+        # Each credit is (o - z) / g, with o = 1 for the first two and o = 0 for the third.
         earlier_credit = (1 - z_earlier) / (z_earlier * (1 - t) + t)
         following_credit = (1 - z) / (z * (1 - t) + t)
         departing_credit = -1 / (1 - t)
@@ -247,7 +253,7 @@ def _step_up(side: int, level: int, path: TreePath, effects: np.ndarray) -> None
                 credit = if_follows
             elif o_earlier[row]:
                 credit = if_departs
-            else:
+            else:  # the row departed earlier, so the two edges' credits cancel
                 credit = 0.0
             effects[row] += below[row] * credit
         for row in range(len(effects)):

@@ -1,9 +1,10 @@
 """Solving the normal equations of a sparse table, by absorbing its widest column of categories.
 
-Z is the standardised one-hot table. The widest column is the one with the most categories. A row
-has only one of those categories, so their block of `Z.T @ Z` is diagonal, and is inverted entry by
-entry. To absorb them is to eliminate them from the equations in that way. The matrix that is left,
-the Schur complement, has a row and a column only for each of Z's other columns.
+The table's widest column is the one with the most categories. Z is the standardised one-hot form of
+the table, so it has a column for each of those categories. A row has only one of them, so their
+block of `Z.T @ Z` is diagonal and easy to invert. To absorb the categories is to eliminate them
+from the equations with that inverse. The matrix that is left, the Schur complement, covers only Z's
+other columns.
 """
 
 import numpy as np
@@ -31,10 +32,14 @@ class Absorbed:
         is_used = table.x_factor > 0
         width = len(is_used)
         self.wide = np.flatnonzero(is_used & is_wide)
-        self.rest = np.append(np.flatnonzero(is_used & ~is_wide), width)
-        self.centres = np.where(is_wide, 0, table.x_mean)  # centring would fill the diagonal block
+        other_columns = np.flatnonzero(is_used & ~is_wide)
+        column_of_ones = width
+        self.rest = np.append(other_columns, column_of_ones)
+        # The wide columns are not centred, since their block would then no longer be diagonal.
+        self.centres = np.where(is_wide, 0, table.x_mean)
         self.Z = table.standardised(self.centres)
 
+        # Z is held as the product `cells @ Z.right`, which is never multiplied out.
         cells = table.cells
         weighted_cells = cells if weights is None else sparse.diags_array(weights) @ cells
         products = cells.T @ weighted_cells
@@ -42,16 +47,17 @@ class Absorbed:
         with_rest = self.Z.right.T @ (products @ cells_to_rest)  # (Z.T @ Z)[:, rest]
 
         # A gap is a missing category. A row with a gap holds each one-hot column's mean, so the
-        # categories' block is in fact `diag(_diagonal) + outer(_of_gaps, _of_gaps)`.
+        # categories' block is in fact `diag(_diagonal) + outer(_gap_vector, _gap_vector)`.
         cell_weights = products.diagonal()
         factors = table.x_factor[self.wide]
         self._diagonal = cell_weights[self.wide] * factors**2
-        weight_of_gaps = cell_weights[width + widest]
-        self._of_gaps = np.sqrt(weight_of_gaps) * table.x_mean[self.wide] * factors
+        gap_marker = width + widest  # the column of `cells` that marks the widest column's gaps
+        weight_of_gaps = cell_weights[gap_marker]
+        self._gap_vector = np.sqrt(weight_of_gaps) * table.x_mean[self.wide] * factors
 
         cross = with_rest[self.wide]
         rest_block = with_rest[self.rest]
-        self.largest_square = rest_block.diagonal().max()
+        self.largest_sum_of_squares = rest_block.diagonal().max()
         # (len(wide), len(rest)): the least-squares fit of each other column by the categories.
         self.loadings = self.times_inverse_block(cross.T).T
         # The Schur complement: the sums of products of those fits' residuals.
@@ -70,8 +76,8 @@ class Absorbed:
 
         This is Sherman and Morrison's formula.
         """
-        scaled = self._of_gaps / self._diagonal
-        return scaled / np.sqrt(1 + scaled @ self._of_gaps)
+        scaled = self._gap_vector / self._diagonal
+        return scaled / np.sqrt(1 + scaled @ self._gap_vector)
 
 
 class GramInverse:
@@ -80,11 +86,13 @@ class GramInverse:
     def __init__(self, absorbed: Absorbed) -> None:
         self._absorbed = absorbed
         eigenvalues, eigenvectors = np.linalg.eigh(absorbed.complement)
+        # Extend each eigenvector to all of Z's columns. Its wide entries cancel the part of its
+        # prediction that the categories can fit.
         directions = np.zeros((absorbed.Z.shape[1], len(eigenvalues)))
         directions[absorbed.rest] = eigenvectors
         directions[absorbed.wide] = -absorbed.loadings @ eigenvectors
 
-        is_known = eigenvalues > UNKNOWN_EIGENVALUE * absorbed.largest_square
+        is_known = eigenvalues > UNKNOWN_EIGENVALUE * absorbed.largest_sum_of_squares
         self.rank = len(absorbed.wide) + int(is_known.sum())
         # Each column is a change in the coefficients that changes no prediction.
         self.unknown = directions[:, ~is_known]

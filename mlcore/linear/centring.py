@@ -12,7 +12,8 @@ from mlcore.arrays import Weights
 from mlcore.errors import InputError
 
 BLOCK_ROWS = 2048  # centring a block at a time keeps it in the CPU's cache, and copies no table
-# A spread of at most this share of a column's mean is only rounding, so the column is constant.
+# A column counts as constant if its standard deviation is at most this share of its mean. Such a
+# small spread comes only from rounding.
 CONSTANT_SPREAD = 1e-12
 
 

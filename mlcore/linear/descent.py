@@ -36,10 +36,10 @@ class DescentParams(Params):
     method: str = param("minibatch", one_of(*METHODS), "online, minibatch or batch")
     lr: float = param(0.1, number("above 0", lambda lr: lr > 0), "learning rate")
     epochs: int = param(100, whole(1), "passes over the training rows")
-    batch_size: int = param(128, whole(1), "rows a step, for minibatch")
+    batch_size: int = param(128, whole(1), "rows per step, for minibatch")
     shuffle: bool = param(True, BOOLEAN, "a new order of rows each epoch")
     scale: bool = param(
-        True, BOOLEAN, "descend in standard units; coefficients come back in the data's"
+        True, BOOLEAN, "descend in standard units; coefficients come back in the data's units"
     )
     patience: int | None = param(
         None, whole(1) | NONE, "stop after this many epochs without a lower loss"
@@ -47,9 +47,9 @@ class DescentParams(Params):
 
 
 class Descent(NamedTuple):
-    model: LinearModel  # of the best epoch by validation loss, or else of the last
+    model: LinearModel  # from the epoch of least validation loss; without validation, the last
     initial_loss: float
-    best_epoch: int  # from 1
+    best_epoch: int  # the epoch that `model` is from, counting from 1
     train_loss: list[float]
     valid_loss: list[float]
 
@@ -113,7 +113,7 @@ def descend(
     """A model fitted by gradient descent, and its losses.
 
     The model, the losses and `start` are all in the data's units. Without `start`, descent starts
-    at zero: along collinear columns, no step would undo a random start.
+    at zero. Collinear columns leave directions with no gradient, where a random start would stay.
     `patience` watches the loss on `validation`, or else the training loss.
     """
     train = regression_rows(X, y, weights)

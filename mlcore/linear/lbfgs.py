@@ -1,7 +1,7 @@
 """Minimising the log loss, by L-BFGS that starts from an estimate of the Hessian.
 
-With no penalty, or on a sparse table, the Hessian is taken at every step, which makes this Newton's
-method.
+With no penalty, or on a sparse table, the Hessian is computed anew at every step, which makes this
+Newton's method.
 """
 
 from typing import NamedTuple
@@ -25,8 +25,9 @@ EXACT_HESSIAN_INTERVAL = 5
 STEP_LENGTHS = 0.5 ** np.arange(40)  # tried in turn: 1, 1/2, 1/4, ...
 SUFFICIENT_DECREASE = 1e-4  # Armijo's rule: the share of the promised fall that a step must give
 LEAST_STEP_CURVATURE = 1e-300  # it prevents a division by 0
-# At a true minimum Newton's step moves no logit. Between separable classes it always widens the
-# gap in logits by about 1. A step that moves a logit by more than this shows separable classes.
+# At a true minimum Newton's step moves no logit. If the classes are separable, every step widens
+# the gap between their logits by about 1. So they count as separable if the last step moves a logit
+# by more than this.
 SEPARABLE_LOGIT_CHANGE = 0.1
 
 
@@ -56,7 +57,8 @@ def minimise(log_loss: LogLoss) -> Minimum:
             inverse_hessian = log_loss.inverse_hessian(point, may_sample=not needs_exact)
             history = []
 
-        step = -_bfgs(point.gradient, history[-REMEMBERED_STEPS:], inverse_hessian)
+        recent_moves = history[-REMEMBERED_STEPS:]
+        step = -_bfgs(point.gradient, recent_moves, inverse_hessian)
         promised_fall = -(step * point.gradient).sum()
         is_worth_taking = promised_fall > TOLERANCE * n_rows
         if not is_worth_taking:
@@ -72,7 +74,8 @@ def minimise(log_loss: LogLoss) -> Minimum:
         logit_changes = np.abs(step @ log_loss.Z.T)
         if logit_changes.max() > SEPARABLE_LOGIT_CHANGE:
             return Minimum(point.theta, is_separable=True, has_converged=False)
-    if abs(promised_fall) <= TOLERANCE * n_rows:
+    is_within_tolerance = abs(promised_fall) <= TOLERANCE * n_rows
+    if is_within_tolerance:
         return Minimum(point.theta + step, is_separable=False, has_converged=True)
 
     # The search stopped early. Take the proposed step too, unless it clearly raises the loss.
