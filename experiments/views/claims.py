@@ -23,10 +23,10 @@ class SideBySide(NamedTuple):
 def claims_paragraphs(verdicts: list[ClaimVerdict]) -> Iterator[str]:
     """For each source, a table of its claims and the reasons for those that do not hold."""
     by_source = grouped(verdicts, lambda verdict: verdict.claim.source)
-    for source, of_source in by_source.items():
-        rows = [row for verdict in of_source for row in _rows(verdict)]
+    for source, source_verdicts in by_source.items():
+        rows = [row for verdict in source_verdicts for row in _rows(verdict)]
         yield source + "\n" + table([_HEADINGS, *rows], indent="  ")
-        for verdict in of_source:
+        for verdict in source_verdicts:
             if verdict.finding in (ClaimFinding.DIFFERS, ClaimFinding.FAILED):
                 yield f"  {verdict.claim.claim}: {reason_for(verdict)}"
     yield tally(verdict.finding for verdict in verdicts)
@@ -50,7 +50,7 @@ def claim_as_json(verdict: ClaimVerdict) -> dict[str, Any]:
 
 
 def reason_for(verdict: ClaimVerdict) -> str:
-    """The claim's own reason. For a failed claim, also how it failed and what has changed."""
+    """The reason in the claims file. For a failed claim, says how it failed and what changed."""
     if verdict.finding is not ClaimFinding.FAILED:
         return verdict.claim.reason
     if verdict.error:
@@ -70,15 +70,15 @@ def side_by_side(verdict: ClaimVerdict) -> list[SideBySide]:
         our_text = str(verdict.ours or "-")
         return [SideBySide(str(published), our_text)]
     theirs = as_list(published)
-    if verdict.sd is not None:
+    if verdict.sd is not None:  # a statistical claim
         span = f"{min(theirs)} to {max(theirs)}" if len(theirs) > 1 else str(published)
         return [SideBySide(span, f"{verdict.ours:.4g} ± {verdict.sd:.2g}")]
-    style = _style_with_a_digit_more(theirs)
+    our_format = _format_with_one_more_decimal(theirs)
     pairs = zip(theirs, np.ravel(verdict.ours), strict=True)
-    return [SideBySide(str(value), format(ours, style)) for value, ours in pairs]
+    return [SideBySide(str(value), format(ours, our_format)) for value, ours in pairs]
 
 
-def _style_with_a_digit_more(values: list[float]) -> str:
+def _format_with_one_more_decimal(values: list[float]) -> str:
     """A format with one more decimal than the values have: ".3f" for [0.5, 0.25]."""
     has_exponent = any("e" in str(value).lower() for value in values)
     if has_exponent:

@@ -10,13 +10,13 @@ from experiments.checking.pairs import Digest, Lack, Pair, Part, Place
 from experiments.config.names import counted, listing
 from experiments.store.lenient import as_mapping, as_sequence
 
-MOST_CHARACTERS = 200  # of a value, which may be a long list
+MOST_CHARACTERS = 200  # shown of one value, which may be a long list
 
-_TO_COMPARE = "--ignore none compares such values"
+_HOW_TO_COMPARE = "--ignore none compares such values"
 _WHY_SKIPPED = {
     WhySkipped.IGNORED: "named by --ignore",
-    WhySkipped.TIMING: f"different, but taken for a timing; {_TO_COMPARE}",
-    WhySkipped.LOCATION: f"different, but taken for a path or a machine; {_TO_COMPARE}",
+    WhySkipped.TIMING: f"different, but taken for a timing; {_HOW_TO_COMPARE}",
+    WhySkipped.LOCATION: f"different, but taken for a path or a machine; {_HOW_TO_COMPARE}",
     WhySkipped.PICKLED: "a pickled object",
     WhySkipped.PICTURE: "different, but a picture",
     WhySkipped.NOT_AN_ARTIFACT: "different, but a file that is not an artifact",
@@ -151,6 +151,7 @@ def _about_the_end(end: Difference) -> str:
 
 
 def _about_correction(pair: Pair) -> str:
+    """A line on a value whose formula has been corrected since the record was made."""
     if not isinstance(pair.was, float):
         return f"{pair.place.name} is by a formula since corrected"
     name = pair.place.name.removeprefix("scores.")
@@ -161,10 +162,10 @@ def _about_wording(pair: Pair) -> list[str]:
     if pair.place not in (WARNINGS, NOTES):
         return [f"{subject(pair.place)} has changed"]
     noun = "warning" if pair.place == WARNINGS else "note"
-    then = _sentences(pair.was)
+    before = _sentences(pair.was)
     now = _sentences(pair.now)
-    gone = [f"{noun} gone: {sentence}" for sentence in then if sentence not in now]
-    new = [f"new {noun}: {sentence}" for sentence in now if sentence not in then]
+    gone = [f"{noun} gone: {sentence}" for sentence in before if sentence not in now]
+    new = [f"new {noun}: {sentence}" for sentence in now if sentence not in before]
     if not gone and not new:
         return [f"the {noun}s have changed"]
     return gone + new
@@ -172,4 +173,8 @@ def _about_wording(pair: Pair) -> list[str]:
 
 def _sentences(entries: Any) -> list[str]:
     """The text of each entry. A note is plain text, and a warning is a dict with a message."""
-    return [str(as_mapping(entry).get("message", entry)) for entry in as_sequence(entries)]
+    sentences = []
+    for entry in as_sequence(entries):
+        message = as_mapping(entry).get("message", entry)
+        sentences.append(str(message))
+    return sentences

@@ -1,7 +1,7 @@
 """A strip of dots for each important column.
 
-Each row is a dot. Its place shows the column's effect on that row's prediction, and its colour
-shows the row's value in the column.
+Each row of the table is a dot. The dot's x position shows the column's effect on that row's
+prediction, and its colour shows the row's value in the column.
 """
 
 import numpy as np
@@ -39,9 +39,9 @@ def effects_picture(columns: list[ColumnEffects], subject: str) -> bytes:
     names = [name_label(column.name) for column in shown]
 
     def draw(axes: Axes) -> None:
-        for height, column in enumerate(shown):
-            _draw_strip(axes, column, height)
-            _name_extreme_categories(axes, column, height)
+        for strip_y, column in enumerate(shown):
+            _draw_strip(axes, column, strip_y)
+            _name_extreme_categories(axes, column, strip_y)
         _draw_colour_key(axes)
         axes.axvline(0, color=GUIDE_COLOUR, linewidth=0.8)
         axes.set_yticks(range(len(shown)), names)
@@ -50,16 +50,16 @@ def effects_picture(columns: list[ColumnEffects], subject: str) -> bytes:
         add_legend(axes, handletextpad=0.1)
 
     x_label = axis_label(f"effect on {subject}")
-    return chart(draw, x_label, "", height=height_of_rows(names, _STRIP_HEIGHT))
+    return chart(draw, x_label, y_label="", height=height_of_rows(names, _STRIP_HEIGHT))
 
 
-def _draw_strip(axes: Axes, column: ColumnEffects, height: int) -> None:
+def _draw_strip(axes: Axes, column: ColumnEffects, strip_y: int) -> None:
     n_rows = len(column.effects)
-    heights = height + np.random.default_rng(0).uniform(-_JITTER, _JITTER, n_rows)
+    dot_ys = strip_y + np.random.default_rng(0).uniform(-_JITTER, _JITTER, n_rows)
     is_grey = np.full(n_rows, True) if column.categories else np.isnan(column.values)
 
     def draw_dots(rows: np.ndarray, colours: str | np.ndarray) -> None:
-        axes.scatter(column.effects[rows], heights[rows], s=_DOT_SIZE, c=colours, linewidths=0)
+        axes.scatter(column.effects[rows], dot_ys[rows], s=_DOT_SIZE, c=colours, linewidths=0)
 
     draw_dots(is_grey, _GREY)
     draw_dots(~is_grey, _colours(column.values[~is_grey]))
@@ -83,25 +83,25 @@ def _draw_colour_key(axes: Axes) -> None:
         axes.plot([], [], "o", color=colour, markersize=4, label=label)
 
 
-def _name_extreme_categories(axes: Axes, column: ColumnEffects, height: int) -> None:
+def _name_extreme_categories(axes: Axes, column: ColumnEffects, strip_y: int) -> None:
     """Write the category that lowers the prediction most, and the one that raises it most."""
-    codes, places = np.unique(column.values, return_inverse=True)  # all missing are one code
+    codes, code_indices = np.unique(column.values, return_inverse=True)  # NaNs count as one code
     if not column.categories or len(codes) < 2:
         return
     names = [category_name(code, column.categories) for code in codes]
-    effect_sums = np.bincount(places, weights=column.effects)
-    mean_effects = effect_sums / np.bincount(places)
+    effect_sums = np.bincount(code_indices, weights=column.effects)
+    mean_effects = effect_sums / np.bincount(code_indices)
     lowest = names[np.argmin(mean_effects)]
     highest = names[np.argmax(mean_effects)]
     lowest = without_middle(lowest, _room_beside(highest))
     highest = without_middle(highest, _room_beside(lowest))
 
-    above_dots = height + 0.27
-    x_as_share = axes.get_yaxis_transform()
+    above_dots = strip_y + 0.27
+    x_as_share = axes.get_yaxis_transform()  # x runs from 0 at the left edge to 1 at the right
     axes.text(0.01, above_dots, f"← {lowest}", transform=x_as_share, ha="left", fontsize=7)
     axes.text(0.99, above_dots, f"{highest} →", transform=x_as_share, ha="right", fontsize=7)
 
 
 def _room_beside(other_name: str) -> int:
-    """Return the letters that a category's name may have: half, or what the other name leaves."""
+    """Return a name's longest allowed length: what `other_name` leaves, but at least half."""
     return max(MOST_CATEGORY_LETTERS // 2, MOST_CATEGORY_LETTERS - len(other_name))

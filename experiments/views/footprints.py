@@ -1,4 +1,4 @@
-"""What runs of a user's command read and wrote, in words. A run's footprint lists those files."""
+"""Text on a run's footprint: the files that the user's command read and wrote."""
 
 import shlex
 from collections.abc import Iterable
@@ -43,16 +43,16 @@ def cautions_about(records: Iterable[Record]) -> list[str]:
 
 
 def unplaced_lines(unplaced: Unplaced) -> list[str]:
-    """Lines on the files that trials wrote, but that could not be put in place as usual."""
+    """Lines on the files that trials wrote, but that stay in run folders or may be mixed up."""
     where_kept = f"in its folder, under {KEPT_FILES}"
     lines = []
     if unplaced.of_several:
         names = listing(unplaced.of_several, MOST_NAMED)
-        lines.append(f"Several trials wrote {names}. Each has its own {where_kept}.")
+        lines.append(f"Several trials wrote {names}. Each has its own copy {where_kept}.")
     if unplaced.not_replaced:
         names = listing(unplaced.not_replaced, MOST_NAMED)
         lines.append(
-            f"{names} changed meanwhile or cannot be replaced. The run's own is {where_kept}."
+            f"{names} changed meanwhile or cannot be replaced. The run's copy is {where_kept}."
         )
     if unplaced.shared_in_place:
         names = listing(unplaced.shared_in_place, MOST_NAMED)

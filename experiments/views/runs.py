@@ -31,10 +31,12 @@ def run_as_json(record: Record) -> dict[str, Any]:
 
 def runs_as_json(records: Sequence[Record], sorted_by: str | None) -> list[dict[str, Any]]:
     rows = [run_as_json(record) for record in records]
-    for name in _if_a_score(sorted_by, records):
-        for row, record in zip(rows, records, strict=True):
-            if record.has_score(Score(name)):
-                row["scores"] = row["scores"] | {name: _score_named(name, record, sorted_by)}
+    if sorted_by is None or not _names_a_score(sorted_by, records):
+        return rows
+    for row, record in zip(rows, records, strict=True):
+        if record.has_score(Score(sorted_by)):
+            value = _score_named(sorted_by, record, sorted_by=sorted_by)
+            row["scores"] = row["scores"] | {sorted_by: value}
     return rows
 
 
@@ -50,7 +52,7 @@ def runs_as_table(records: Sequence[Record], sorted_by: str | None) -> str:
     """A line for each run, with the config keys that vary."""
     score_names = _scores_to_show(records, sorted_by)
     keys = [key for key in varying_keys(records) if key != "tags"]
-    notes = [note for note in NOTES if _any_run_has(note, records)]
+    notes = [note for note in NOTES if _any_run_has(note, records)]  # "tags" and "comment"
     rows: list[list[Any]] = [[*FIELDS, *score_names, *keys, *notes]]
     for record in records:
         seconds = "-" if record.seconds is None else f"{record.seconds:.1f}"
@@ -66,7 +68,7 @@ def runs_as_table(records: Sequence[Record], sorted_by: str | None) -> str:
 def runs_as_csv(records: Sequence[Record], sorted_by: str | None) -> str:
     """A row for each run, with the config keys that vary and every score."""
     keys = varying_keys(records)
-    score_names = distinct([*score_names_of(records), *_if_a_score(sorted_by, records)])
+    score_names = _with_score_to_sort_by(score_names_of(records), sorted_by, records)
     rows: list[list[Any]] = [[*FIELDS, *keys, *score_names, "comment"]]
     for record in records:
         fields = run_as_json(record)
@@ -83,7 +85,7 @@ def _any_run_has(note: str, records: Sequence[Record]) -> bool:
 
 
 def _scores_to_show(records: Sequence[Record], sorted_by: str | None) -> list[str]:
-    """What the runs returned, then their likeliest other scores, and any score to sort by."""
+    """The scores that the runs returned, the most interesting others, and any score to sort by."""
     scripts = [record for record in records if not record.names_its_result]
     without_result = [record for record in records if record.result is None]
     returned = [name for record in without_result for name in record.returned_names]
@@ -91,25 +93,34 @@ def _scores_to_show(records: Sequence[Record], sorted_by: str | None) -> list[st
     other_names = distinct([*score_names_of(without_result), *curves])
     others = by_likely_interest(other_names)
     names = distinct([*returned, *others])[:MOST_SCORES]
-    return distinct([*names, *_if_a_score(sorted_by, records)])
+    return _with_score_to_sort_by(names, sorted_by, records)
 
 
-def _if_a_score(name: str | None, records: Sequence[Record]) -> list[str]:
-    """`[name]` if it names a score and is not also a field or a config key; or else `[]`."""
-    if name is None or name in FIELDS:
-        return []
+def _with_score_to_sort_by(
+    names: Sequence[str], sorted_by: str | None, records: Sequence[Record]
+) -> list[str]:
+    if sorted_by is not None and _names_a_score(sorted_by, records):
+        return distinct([*names, sorted_by])
+    return distinct(names)
+
+
+def _names_a_score(name: str, records: Sequence[Record]) -> bool:
+    """Whether `name` is a score of some run, and is not also a field or a config key."""
+    if name in FIELDS:
+        return False
     is_a_config_key = any(name in record.settings for record in records)
     if is_a_config_key:
-        return []
-    is_a_score = any(record.has_score(Score(name)) for record in records)
-    return [name] if is_a_score else []
+        return False
+    return any(record.has_score(Score(name)) for record in records)
 
 
 def _score_named(name: str, record: Record, sorted_by: str | None) -> float | None:
     """The run's score. Curves are slow to read, so they are searched only for `sorted_by`."""
-    if name in record.scores or name != sorted_by:
-        return record.scores.get(name)
-    return record.score(Score(name))
+    if name in record.scores:
+        return record.scores[name]
+    if name == sorted_by:
+        return record.score(Score(name))
+    return None
 
 
 def _with_every_digit(value: Any) -> float | str:

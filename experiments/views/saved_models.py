@@ -33,7 +33,7 @@ def refitted_lines(
 
 
 def why_no_model(record: Record) -> str:
-    """Why the run has no saved model, and what to do about that."""
+    """Why the run has no saved model, and what to do, as the end of a sentence about the run."""
     if record.failure:
         return f"it is {record.status}: {record.failure}"
     if record.installed_experiment and is_only_for_comparison(record.config):

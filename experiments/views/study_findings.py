@@ -22,8 +22,8 @@ def study_lines(results: StudyResults) -> list[str]:
         *_divergence_lines(results),
         *lines_about_tests(results.tests),
         *aggregate_lines(results),
-        *_score_lines(results),
-        *_unlike_table_lines(results),
+        *_score_caution_lines(results),
+        *_different_data_lines(results),
         *repeat_lines(seeds),
         *study_warning_lines(results),
     ]
@@ -55,7 +55,7 @@ def _divergence_lines(results: StudyResults) -> list[str]:
     return lines
 
 
-def _score_lines(results: StudyResults) -> list[str]:
+def _score_caution_lines(results: StudyResults) -> list[str]:
     lines = []
     for cell in results.cells:
         setting = cell.setting
@@ -64,7 +64,7 @@ def _score_lines(results: StudyResults) -> list[str]:
     return distinct(lines)
 
 
-def _unlike_table_lines(results: StudyResults) -> list[str]:
+def _different_data_lines(results: StudyResults) -> list[str]:
     names = [table.name for table in results.tables if table.has_unlike_tables]
     if not names:
         return []
@@ -72,7 +72,7 @@ def _unlike_table_lines(results: StudyResults) -> list[str]:
 
 
 def study_warning_lines(results: StudyResults, spells_out_all: bool = False) -> list[str]:
-    """The runs' warnings. Each names its tables, since a paper's reader cannot look up a run."""
+    """The runs' warnings. They name tables, since a run id tells a paper's reader nothing."""
 
     def tables_label(run_ids: list[RunId]) -> str:
         warned = set(run_ids)

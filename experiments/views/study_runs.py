@@ -1,4 +1,4 @@
-"""What a study of runs that exist has pooled, and what it has left out."""
+"""Which runs were pooled, and which were left out, in a study that is made from stored runs."""
 
 from typing import Any
 
@@ -12,7 +12,7 @@ from experiments.views.text import cell
 
 
 def values_label(values: dict[str, Any]) -> str:
-    """A method's or a task's name: `ppo` by one key, and `algo=ppo lr=0.1` by several."""
+    """A method's or a task's name: `ppo` if there is one key, `algo=ppo lr=0.1` if several."""
     if len(values) > 1:
         return parameters_label(values)
     (value,) = values.values()
@@ -55,7 +55,7 @@ def arrangement_as_json(arrangement: Arrangement) -> dict[str, Any]:
 
 
 def _runs_and_cells(outcomes: list[Outcome]) -> str:
-    places = [outcome.parameters.values() for outcome in outcomes]  # each a table, then a method
-    cells = distinct(f"{method} on {table}" for table, method in places)
+    table_method_pairs = [outcome.parameters.values() for outcome in outcomes]
+    cells = distinct(f"{method} on {table}" for table, method in table_method_pairs)
     run_ids = [outcome.run_id for outcome in outcomes]
     return f"{runs_label(run_ids)} ({listing(cells, MOST_NAMED)})"

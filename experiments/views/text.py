@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 MOST_CLASSES_SHOWN = 20  # in a confusion matrix, which has a column for each
-# A score outside this range is written with an exponent.
+# A score whose magnitude is outside this range is written with an exponent.
 LEAST_PLAIN_SCORE = 1e-3
 PLAIN_SCORE_LIMIT = 1e6
 
@@ -42,7 +42,8 @@ def mean_and_sd(values: Sequence[float]) -> str:
     if len(values) == 1:
         return format_score(values[0])
     if not all(map(math.isfinite, values)):  # `statistics` would raise
-        return format_score(sum(values))  # infinite or NaN, as the mean is
+        non_finite_mean = sum(values)  # dividing infinity or NaN by the count would not change it
+        return format_score(non_finite_mean)
     return plus_minus(statistics.fmean(values), statistics.stdev(values))
 
 
@@ -57,7 +58,7 @@ def plus_minus(mean: float | None, sd: float | None) -> str:
 
 
 def _looks_like_a_count(value: float) -> bool:
-    """Whether it is a whole number other than -1, 0 and 1, which are the ends of many scores."""
+    """Whether the value is whole. -1, 0 and 1 are excluded, since many scores have those bounds."""
     return 1 < abs(value) < PLAIN_SCORE_LIMIT and value == round(value)
 
 

@@ -16,35 +16,39 @@ from mlcore.metrics import SCORES_OF_PROBABILITIES, Scores
 
 CONSTANT = "constant"
 LINEAR = "linear"
-SAME_SHARE = 0.005  # an accuracy over folds and a share of all rows count as equal within this
-POOLED_GAP = 0.05  # a pooled score is mentioned if it differs from the folds' mean by this share
+SHARE_TOLERANCE = 0.005  # an accuracy this near to a class's share of the rows counts as equal
+# The score over all tested rows is mentioned if its relative gap to the folds' mean exceeds this.
+POOLED_GAP = 0.05
 
 
 def baselines_of(record: Record) -> dict[str, Scores]:
-    """The scores of the run's baselines. A linear model is not its own baseline.
+    """The scores of the run's baselines.
 
-    If the run did not score the constant baseline, that score is worked out from the record.
+    The linear baseline is left out if it has the run's own scores, as when the run's model is
+    linear. If the run did not score the constant baseline, its score is worked out from the record.
     """
     baselines = dict(record.baselines)
     linear = baselines.get(LINEAR, {})
     run_scores_the_same = all(record.scores.get(name) == value for name, value in linear.items())
     if run_scores_the_same:
         baselines.pop(LINEAR, None)
-    implied = {} if CONSTANT in baselines else _implied_constant(record)
+    if CONSTANT in baselines:
+        return baselines
+    implied = _implied_constant(record)
     if implied:
         return {CONSTANT: implied, **baselines}
     return baselines
 
 
 def verdict_sentences(record: Record, score: Score) -> list[str]:
-    """How good the run is against its baselines. The sentence that says most comes first."""
+    """How good the run is against its baselines. The most informative sentence comes first."""
     by_score = _by_score(record, score)
     if record.confusion and record.scores.get("accuracy") is not None:
-        plain = _by_accuracy(record)
-        sentences = [plain] if score.name == "accuracy" else [by_score, plain]
+        by_accuracy = _by_accuracy(record)
+        sentences = [by_accuracy] if score.name == "accuracy" else [by_score, by_accuracy]
     elif record.scores.get("mae") is not None:
-        plain = _by_error(record)
-        sentences = [plain] if score.name == "mae" else [plain, by_score]
+        by_error = _by_error(record)
+        sentences = [by_error] if score.name == "mae" else [by_error, by_score]
     elif record.scores.get("r2") is not None and score.name != "r2":
         sentences = [_by_score(record, Score("r2")), by_score]
     else:
@@ -54,15 +58,18 @@ def verdict_sentences(record: Record, score: Score) -> list[str]:
 
 def baseline_lines(record: Record, score: Score) -> list[str]:
     """A line on what the baselines score on the folds of one run; none if they have no score."""
-    rivals = _rivals_text(record, score.name, format_score)
-    return [f"On the folds of run {record.id}, {score.name} is {rivals}."] if rivals else []
+    baselines_text = _baselines_text(record, score.name, format_score)
+    if not baselines_text:
+        return []
+    return [f"On the folds of run {record.id}, {score.name} is {baselines_text}."]
 
 
 def _implied_constant(record: Record) -> Scores:
     """The constant baseline's score, where it follows from the record; or else an empty dict."""
     if record.scores.get("r2") is not None:
-        return {"r2": 0}
-    is_weighted = record.config.get("weights") is not None  # the matrix counts rows, not weights
+        return {"r2": 0}  # the r2 of always answering the mean
+    # The shares count rows, so they do not give a weighted accuracy.
+    is_weighted = record.config.get("weights") is not None
     shares = class_shares(record)
     if is_weighted or not shares:
         return {}
@@ -83,26 +90,26 @@ def class_shares(record: Record) -> list[float]:
 def _by_accuracy(record: Record) -> str:
     accuracy = record.scores["accuracy"] or 0
     sentence = f"The model is right {percent(accuracy, decimals=1)} of the time"
-    return _with_rivals(sentence, record, "accuracy", lambda share: percent(share, decimals=1))
+    return _with_baselines(sentence, record, "accuracy", lambda share: percent(share, decimals=1))
 
 
 def _by_error(record: Record) -> str:
     sentence = f"The model is off by {amount(record.scores['mae'] or 0)} on average"
-    return _with_rivals(sentence, record, "mae", amount)
+    return _with_baselines(sentence, record, "mae", amount)
 
 
 def _by_score(record: Record, score: Score) -> str:
-    reading = "1 is perfect" if score.name == "r2" else which_way_is_better(score)
-    sentence = f"The model's {score.name} ({reading}) is {format_score(record.score(score))}"
-    return _with_rivals(sentence, record, score.name, format_score)
+    hint = "1 is perfect" if score.name == "r2" else which_way_is_better(score)
+    sentence = f"The model's {score.name} ({hint}) is {format_score(record.score(score))}"
+    return _with_baselines(sentence, record, score.name, format_score)
 
 
-def _with_rivals(sentence: str, record: Record, name: str, write: Callable[[float], str]) -> str:
-    rivals = _rivals_text(record, name, write)
-    return f"{sentence}, against {rivals}." if rivals else f"{sentence}."
+def _with_baselines(sentence: str, record: Record, name: str, write: Callable[[float], str]) -> str:
+    baselines_text = _baselines_text(record, name, write)
+    return f"{sentence}, against {baselines_text}." if baselines_text else f"{sentence}."
 
 
-def _rivals_text(record: Record, name: str, write: Callable[[float], str]) -> str:
+def _baselines_text(record: Record, name: str, write: Callable[[float], str]) -> str:
     """Text on the baselines' scores, such as "79% for a simple linear model"; empty if none."""
     parts = []
     for baseline, scores in baselines_of(record).items():
@@ -124,8 +131,10 @@ def _description(baseline: str, record: Record, score_name: str) -> str:
         return "always answering the mean"
     # The constant baseline answers the commonest class of the training rows. With weights or in
     # time order, that may differ from the commonest class of the tested rows.
-    accuracy = baselines_of(record)[CONSTANT].get("accuracy") or 0
-    if abs(accuracy - max(shares)) > SAME_SHARE:
+    constant_scores = baselines_of(record)[CONSTANT]
+    constant_accuracy = constant_scores.get("accuracy") or 0
+    answers_another_class = abs(constant_accuracy - max(shares)) > SHARE_TOLERANCE
+    if answers_another_class:
         return "always answering the commonest class of the training rows"
     names = class_names_in(record, record.confusion.labels)
     commonest = shares.index(max(shares))

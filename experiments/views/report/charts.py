@@ -30,11 +30,11 @@ def which_way_is_better(score: Score) -> str:
 def against_each_key(ranking: Ranking) -> list[Chart]:
     """The trials' scores against each swept key that varies among them."""
     results = []
-    parameters = []  # of the trial that gave each result
+    parameters_of_each_result = []
     for setting in ranking:
         for result in setting.results:
             results.append(result)
-            parameters.append(setting.parameters)
+            parameters_of_each_result.append(setting.parameters)
     score = ranking[0].score
     swept_keys = distinct(key for setting in ranking for key in setting.parameters)
     caption = f"Each dot is a trial; {which_way_is_better(score)}."
@@ -42,7 +42,7 @@ def against_each_key(ranking: Ranking) -> list[Chart]:
         caption += " Trials with the same value differ in the other keys."
     charts = []
     for key in swept_keys:
-        values = [each.get(key) for each in parameters]
+        values = [parameters.get(key) for parameters in parameters_of_each_result]
         distinct_values = {cell(value) for value in values}
         if len(distinct_values) > 1:
             png = figures.score_against_parameter(values, results, key, score.name)
@@ -55,7 +55,7 @@ def of_mean_ranks(tests: MethodTests) -> list[Chart]:
         return []
     caption = (
         f"The methods are ranked on each {tests.noun}, and each dot is a method's mean rank. "
-        "This chart does not show a difference between methods that share a black bar."
+        "A black bar joins methods whose mean ranks are too close to show a difference."
     )
     png = figures.critical_difference(tests)
     return [Chart("mean ranks", "The methods by mean rank", caption, png)]

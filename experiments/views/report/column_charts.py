@@ -33,8 +33,8 @@ _IMPORTANCE_WORDS = {  # a title and a caption, by the picture's name
     ),
     "permutation_importances": (
         "What the score needs (permutation importance)",
-        "How much worse the held-out score gets when a column is shuffled. A column that another "
-        "can stand in for gets little here, even if its effects are large.",
+        "How much worse the held-out score gets when a column is shuffled. If another column "
+        "holds the same information, the importance is small, even if the effects are large.",
     ),
 }
 
@@ -44,7 +44,7 @@ class Columns:
     groups: list[ChartGroup]
     subject: str = ""  # what the columns push, such as "the probability of churn = yes"
     pushes: dict[str, str] = field(default_factory=dict)  # by main column, the strongest first
-    notes: tuple[str, ...] = ()  # why there are no pushes, or what to know of the table
+    notes: tuple[str, ...] = ()  # why there are no pushes, or that the table has changed
 
 
 def of_columns(record: Record) -> Columns:
@@ -61,16 +61,18 @@ def of_columns(record: Record) -> Columns:
     pushes = {each.name: _push(each, effects, names) for each in effects.main_columns}
     groups = []
     if pushes:
-        reading = (
-            f"Each chart sets one column to each of its values in {counted(effects.n_rows, 'row')} "
-            "of the training table, and shows their mean prediction. All have the same scale."
+        how_to_read = (
+            f"Each chart shows the mean prediction for {counted(effects.n_rows, 'row')} "
+            "of the training table, with one column set to each of its values in turn. "
+            "All have the same scale."
         )
         charts = _dependence_charts(effects, pushes, names)
         groups.append(
-            ChartGroup(f"Which way the columns push in run {record.id}", charts, (reading,))
+            ChartGroup(f"Which way the columns push in run {record.id}", charts, (how_to_read,))
         )
     charts = [_effects_chart(record, effects, names), *importance_charts]
-    groups.append(ChartGroup(heading, charts, notes + _reliance_notes(record, list(pushes))))
+    reliance_notes = _reliance_notes(record, main_columns=list(pushes))
+    groups.append(ChartGroup(heading, charts, notes + reliance_notes))
     return Columns(groups, subject, pushes, notes)
 
 
@@ -97,19 +99,20 @@ def _effects_of(record: Record) -> tuple[SampledEffects | None, tuple[str, ...]]
 
 
 def _reliance_notes(record: Record, main_columns: list[str]) -> tuple[str, ...]:
-    """The run's note on its score without the column that it relies on most, if it has such a note.
+    """The run's note, if any, on how the model scores without the column that it relies on most.
 
     If that column is not the first main column, a second note explains why.
     """
     column = as_mapping(record.info.get("reliance")).get("column")
     all_notes = record.data.notes if record.data else []
-    notes = tuple(note for note in all_notes if f"most on {column}" in note)
+    phrase = f"most on {column}"  # as in "The score rests most on age"
+    notes = tuple(note for note in all_notes if phrase in note)
     is_first_main_column = bool(main_columns) and main_columns[0] == column
     if not notes or is_first_main_column:
         return notes
     why_another = (
-        "That column was chosen by how much shuffling it adds to the errors, whereas the effects "
-        "measure how far a column moves the predictions."
+        "That column was chosen by how much the errors grow when it is shuffled, whereas the "
+        "effects measure how far a column moves the predictions."
     )
     return (*notes, why_another)
 
@@ -126,7 +129,7 @@ def _output_name(effects: SampledEffects, names: list[str], output: int) -> str:
     return f"the predicted {effects.saved.target}"
 
 
-def _most_moved(dependence: Dependence) -> np.ndarray:
+def _outputs_most_moved_first(dependence: Dependence) -> np.ndarray:
     """The positions of the model's outputs, starting with the output that the column moves most."""
     spans = np.ptp(dependence.means, axis=0)
     return np.argsort(-spans, kind="stable")
@@ -134,7 +137,7 @@ def _most_moved(dependence: Dependence) -> np.ndarray:
 
 def _push(dependence: Dependence, effects: SampledEffects, names: list[str]) -> str:
     if len(names) > 2:
-        output = int(_most_moved(dependence)[0])
+        output = int(_outputs_most_moved_first(dependence)[0])
         subject = _output_name(effects, names, output)
     else:
         output = effects.output
@@ -151,7 +154,7 @@ def _dependence_charts(
     def drawn_outputs(dependence: Dependence) -> list[int]:
         if len(names) <= 2:
             return [effects.output]
-        most_moved = _most_moved(dependence)[:MOST_CLASSES]
+        most_moved = _outputs_most_moved_first(dependence)[:MOST_CLASSES]
         return sorted(most_moved.tolist())
 
     drawn = [each.means[:, drawn_outputs(each)].ravel() for each in effects.main_columns]

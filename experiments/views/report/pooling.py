@@ -12,9 +12,9 @@ from experiments.views.text import cell
 
 
 def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
-    """What else differs among the runs that --by has made one setting."""
-    settings = grouped(records, lambda record: json.dumps(values_by(by, record)))
-    differing = pooled_keys(settings.values())
+    """A line on the other keys that differ among runs that --by has pooled into one setting."""
+    runs_by_setting = grouped(records, lambda record: json.dumps(values_by(by, record)))
+    differing = pooled_keys(runs_by_setting.values())
     if not differing:
         return []
     keys = listing(differing)
@@ -24,6 +24,7 @@ def pooled_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
     """Lines on why these runs are in no setting. `by` is empty if filters made the settings."""
     keyless = [record.id for record in records if values_by(by, record) is None]
+    # A run that has all the keys can only have been left out for not completing.
     incomplete = [record for record in records if record.id not in keyless]
     pruned = [record.id for record in incomplete if record.is_pruned]
     failed = [record.id for record in incomplete if not record.is_pruned]
@@ -41,7 +42,7 @@ def left_out_lines(records: list[Record], by: Sequence[str]) -> list[str]:
 
 
 def unpooled_lines(records: list[Record]) -> list[str]:
-    """A line that suggests --by, if seeds are kept apart only by a key such as a log folder."""
+    """A line that suggests --by, if only a per-run key, such as a log folder, prevents pooling."""
     keys = setting_keys(records)
     per_run_keys = [key for key in keys if _is_a_different_text_in_each_run(key, records)]
     other_keys = [key for key in keys if key not in per_run_keys]

@@ -1,4 +1,4 @@
-"""The charts of held-out predictions: how good they are, and whom to flag."""
+"""The charts of held-out predictions: how good they are, and which rows to flag."""
 
 import numpy as np
 
@@ -13,10 +13,10 @@ from experiments.views.plain_words import class_names_in, percent
 from experiments.views.report.charts import Chart, ChartGroup
 from experiments.views.score_pictures import MOST_CLASSES, prediction_pictures
 
-USUAL_MISS_COSTS = (1, 3, 10)  # drawn if the user names none
+USUAL_MISS_COSTS = (1, 3, 10)  # in false alarms per miss; drawn if the user names no cost
 TOP_SHARE = 0.1  # of the rows, for the example under the chart of gains
 
-Predicting = list[tuple[Record, Predictions]]  # runs, each with its held-out predictions
+RunsWithPredictions = list[tuple[Record, Predictions]]
 
 _WORDS = {  # a title and a caption, by the picture's name
     "fit": (
@@ -26,8 +26,8 @@ _WORDS = {  # a title and a caption, by the picture's name
     "roc": (
         "How well it tells the classes apart (ROC)",
         "For {positive}: the nearer the top left corner, the better. The area under the curve "
-        "(AUC) is 0.5 by chance and 1 if perfect. It is of all held-out rows together, so it can "
-        "differ a little from roc_auc, which is a mean over folds.",
+        "(AUC) is 0.5 by chance and 1 if perfect. It is computed over all held-out rows together, "
+        "so it can differ a little from roc_auc, which is a mean over folds.",
     ),
     "precision_recall": (
         "Catching more means more false alarms",
@@ -36,13 +36,13 @@ _WORDS = {  # a title and a caption, by the picture's name
     ),
     "calibration": (
         "Whether the probabilities come true (calibration)",
-        "{calibration} Each dot is a band of like probabilities; the larger it is, the more "
-        "predictions it holds. The blue line's counts stand above the chart.",
+        "{calibration} Each dot is a band of similar probabilities; the larger it is, the more "
+        "predictions it holds. The numbers above the chart are the blue line's counts.",
     ),
 }
 
 
-def with_predictions(records: list[Record]) -> Predicting:
+def with_predictions(records: list[Record]) -> RunsWithPredictions:
     """Each run that keeps held-out predictions, paired with those predictions."""
     found = []
     for record in records:
@@ -56,7 +56,7 @@ def with_predictions(records: list[Record]) -> Predicting:
     return found
 
 
-def of_predictions(predicting: Predicting) -> list[ChartGroup]:
+def of_predictions(predicting: RunsWithPredictions) -> list[ChartGroup]:
     """The charts of held-out predictions, for the runs with the same task as the first run."""
     if not predicting:
         return []
@@ -84,8 +84,8 @@ def of_predictions(predicting: Predicting) -> list[ChartGroup]:
     return [ChartGroup("How good the predictions are", charts)] if charts else []
 
 
-def of_flagging(predicting: Predicting, miss_cost: float | None) -> list[ChartGroup]:
-    """The first run's gains and costs, if it tells two classes apart."""
+def of_flagging(predicting: RunsWithPredictions, miss_cost: float | None) -> list[ChartGroup]:
+    """The first run's gains and costs, if its task has two classes."""
     if not predicting:
         return []
     record, held_out = predicting[0]
@@ -109,7 +109,8 @@ def can_flag(held_out: Predictions) -> bool:
 def gains_sentence(held_out: Predictions, positive: str) -> str:
     decision = decide(held_out, Policy(top=TOP_SHARE))
     share_flagged = decision.outcome.flagged / decision.rows
-    share_caught = decision.outcome.caught / decision.all.caught
+    n_positives = decision.all.caught  # flagging all rows catches every positive
+    share_caught = decision.outcome.caught / n_positives
     return (
         f"The {percent(share_flagged)} of rows that the model rates likeliest hold "
         f"{percent(share_caught)} of all cases of “{positive}”, {decision.lift:.1f} times as many "
@@ -145,8 +146,9 @@ def _cost_chart(held_out: Predictions, positive: str, miss_cost: float | None) -
     thresholds = {cost: cheapest_threshold(held_out, cost) for cost in miss_costs}
     if miss_cost is None:
         caption = (
-            "The dearer a miss is against a false alarm, the lower the cheapest threshold, which "
-            "is the dot. Use report --cost RATIO to draw your own ratio and see what to expect."
+            "A dot marks the cheapest threshold. The more a miss costs relative to a false alarm, "
+            "the lower that threshold is. "
+            "Use report --cost RATIO to draw your own ratio and see what to expect."
         )
     else:
         caption = " ".join(cost_sentences(held_out, positive, miss_cost))
