@@ -62,7 +62,7 @@ def kappa(confusion: np.ndarray) -> float | None:
     n_actual = confusion.sum(axis=1)
     n_predicted = confusion.sum(axis=0)
     n_rows = confusion.sum().item()
-    # Each agreement is a share times n_rows squared, so whole counts stay exact.
+    # These three rates of agreement are multiplied by n_rows squared, so no division rounds them.
     observed = confusion.trace().item() * n_rows
     by_chance = (n_predicted @ n_actual).item()
     perfect = n_rows * n_rows
@@ -131,7 +131,8 @@ def auc_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
     widths = np.diff(negatives, prepend=0)
     previous_positives = np.append(0, positives[:-1])
     doubled_areas = widths * (positives + previous_positives)
-    return float(doubled_areas.sum() / (2 * n_positive * n_negative))
+    doubled_perfect_area = 2 * n_positive * n_negative
+    return float(doubled_areas.sum() / doubled_perfect_area)
 
 
 def precision_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
@@ -139,10 +140,10 @@ def precision_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | N
     n_positive = positives[-1]
     if n_positive == 0:
         return None
-    # The top rows may weigh nothing, and must not cause a division by 0.
-    n_chosen = np.maximum(positives + negatives, np.finfo(float).tiny)
+    # The highest-scoring rows may have a weight of 0, so the divisor is kept above 0.
+    n_predicted_positive = np.maximum(positives + negatives, np.finfo(float).tiny)
     new_positives = np.diff(positives, prepend=0)
-    weighted_precisions = new_positives * positives / n_chosen
+    weighted_precisions = new_positives * positives / n_predicted_positive
     return float(weighted_precisions.sum() / n_positive)
 
 
@@ -153,14 +154,14 @@ def confusion_scores(confusion: np.ndarray, positive: int = 1) -> Scores:
     n_correct = confusion.diagonal()
     n_actual = confusion.sum(axis=1)
     n_predicted = confusion.sum(axis=0)
-    n_others = n_actual.sum() - n_actual
+    n_others = n_actual.sum() - n_actual  # for each class, the rows of all other classes
     false_positives = n_predicted - n_correct
     true_negatives = n_others - false_positives
 
     precision_totals = n_predicted
     if n_classes != 2:
         # A class that occurs but is never predicted must have a precision of 0, not an undefined
-        # one. Any total above 0 gives that, so its number of rows is used.
+        # one. Any divisor above 0 gives 0, so the class's number of actual rows stands in.
         precision_totals = np.where(n_predicted == 0, n_actual, n_predicted)
 
     def mean_rate(counts: np.ndarray, totals: np.ndarray) -> float | None:
@@ -189,7 +190,7 @@ def squared_errors(actual: np.ndarray, outputs: np.ndarray) -> np.ndarray:
     if n_outputs == 1:
         return np.square(outputs[:, 0] - actual)
     errors = outputs.copy()
-    errors[np.arange(n_rows), actual] -= 1
+    errors[np.arange(n_rows), actual] -= 1  # the target is 1 for the actual class, 0 for the rest
     return np.square(errors).sum(axis=1)
 
 
@@ -254,7 +255,7 @@ def r2(actual: ArrayLike, predicted: ArrayLike, weights: Weights = None) -> floa
     """The share of the variance that the predictions explain; None for a constant target."""
     actual = np.asarray(actual, float)
     variance = mse(actual, mean(actual, weights), weights)
-    # The mean's rounding can give a constant some variance, so look at the range too.
+    # Rounding in the mean can give a constant target a tiny variance, so check its range too.
     varies = variance > 0 and np.ptp(actual) > 0
     if not varies:
         return None
@@ -280,7 +281,9 @@ def correlation(x: np.ndarray, y: np.ndarray) -> float | None:
         return None
     x = _shrunk_and_centred(x)
     y = _shrunk_and_centred(y)
-    product_of_norms = math.sqrt((x * x).sum() * (y * y).sum())
+    x_squares = (x * x).sum()
+    y_squares = (y * y).sum()
+    product_of_norms = math.sqrt(x_squares * y_squares)
     return float((x * y).sum() / product_of_norms)
 
 

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 BRIEF_VALUES = 2_000_000  # a piece of work on this many values takes well under a second
 MAX_THREADS_PER_CORE = 4  # more would only take memory
 POOL_SIZE = 1024  # only a limit: the pool starts a thread when none is idle
-TICK_SECONDS = 0.1  # between the calls of `tick` while the calling thread waits
+TICK_SECONDS = 0.1  # how often `share_out` calls its `tick` callback while it waits
 
 
 def thread_count(n_jobs: int) -> int:
@@ -81,20 +81,22 @@ def _start_workers(task: Callable[[], None], n_workers: int) -> set[Future[None]
     workers: set[Future[None]] = set()
     for _ in range(n_workers):
         # If the pool cannot start a thread, `submit` raises an error but leaves the task queued.
-        # With a future of our own, that task can still be cancelled.
+        # So we make our own future, which lets us cancel the task even then.
         future: Future[None] = Future()
         workers.add(future)
         try:
             _pool(os.getpid()).submit(_run_unless_cancelled, task, future)
         except RuntimeError:  # the pool is closed, or cannot start a thread
-            if future.cancel():  # fails if another of the pool's threads has taken the task
+            was_cancelled = future.cancel()  # False if one of the pool's threads has taken the task
+            if was_cancelled:
                 workers.remove(future)
             break
     return workers
 
 
 def _run_unless_cancelled(task: Callable[[], None], future: Future[None]) -> None:
-    if not future.set_running_or_notify_cancel():
+    may_run = future.set_running_or_notify_cancel()
+    if not may_run:
         return
     try:
         task()
@@ -107,7 +109,8 @@ def _cancel_unstarted(workers: set[Future[None]]) -> set[Future[None]]:
     """Cancel the workers whose threads have not woken yet. Returns the others."""
     started = set()
     for worker in workers:
-        if not worker.cancel():
+        was_cancelled = worker.cancel()
+        if not was_cancelled:
             started.add(worker)
     return started
 

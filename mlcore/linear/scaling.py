@@ -18,15 +18,16 @@ class Scaling(NamedTuple):
 
     def to_theta(self, model: LinearModel) -> np.ndarray:
         """(n_features + 1,): the model's coefficients, then its intercept, in these units."""
-        slopes = model.coefficients * _inverse(self.x_factor)
-        at_mean = model.intercept + (model.coefficients * self.x_mean).sum()
-        return np.append(slopes, at_mean - self.y_mean) / self.y_scale
+        x_spread = _inverse(self.x_factor)
+        slopes = model.coefficients * x_spread
+        y_at_x_mean = model.intercept + (model.coefficients * self.x_mean).sum()
+        return np.append(slopes, y_at_x_mean - self.y_mean) / self.y_scale
 
     def to_model(self, theta: np.ndarray) -> LinearModel:
         """The model, in the data's units, that `theta` stands for."""
         coefficients = theta[:-1] * self.y_scale * self.x_factor
-        at_mean = theta[-1] * self.y_scale + self.y_mean
-        intercept = at_mean - (coefficients * self.x_mean).sum()
+        y_at_x_mean = theta[-1] * self.y_scale + self.y_mean
+        intercept = y_at_x_mean - (coefficients * self.x_mean).sum()
         return LinearModel(coefficients, float(intercept))
 
 
@@ -59,9 +60,10 @@ def _mean_and_spread(X: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.nd
     squares = np.zeros(n_columns)
     _add_moments(X, weights, sums, squares)
     check_no_overflow(squares)
-    mean_from_first_row = sums / n_rows
-    variance = squares / n_rows - mean_from_first_row**2
-    return X[0] + mean_from_first_row, np.sqrt(variance.clip(min=0))
+    # The sums are of differences from the first row, X[0]. That shift leaves the variance as it is.
+    mean_difference = sums / n_rows
+    variance = squares / n_rows - mean_difference**2
+    return X[0] + mean_difference, np.sqrt(variance.clip(min=0))
 
 
 @kernel

@@ -15,7 +15,7 @@ from mlcore.linear.scaling import Scaling
 ROWS_AHEAD = 16
 VALUES_PER_CACHE_LINE = 8
 # A row of a short last batch weighs at most this many times a row of a full batch. Otherwise a
-# batch of a few rows would take a full step on their noise.
+# batch of a few rows would take a full-sized step along a noisy gradient.
 MOST_LAST_BATCH_WEIGHT = 4
 _MARGIN = 64  # more values than a vector loop takes in one step
 
@@ -23,8 +23,8 @@ _MARGIN = 64  # more values than a vector loop takes in one step
 def row_scratch(size: int) -> np.ndarray:
     """A buffer of `size` values, with unused memory on either side.
 
-    With another array close by, the compiled loop would fall back from vectors to single values.
-    That rounds differently, so results would depend on where arrays lie in memory.
+    With another array close by, the compiled loop would fall back from vector to scalar code. The
+    two round differently, so results would depend on where arrays lie in memory.
     """
     with_margins = np.empty(size + 2 * _MARGIN)
     return with_margins[_MARGIN:-_MARGIN]
@@ -62,7 +62,8 @@ def run_epoch(
         prefetch(y, coming_row)
 
         scaled_target = (y[row] - scaling.y_mean) / scaling.y_scale
-        error = theta[n_features] - scaled_target
+        intercept = theta[n_features]
+        error = intercept - scaled_target  # the loop adds the rest of the estimate
         for j in range(n_features):
             scaled = (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j]
             scaled_row[j] = scaled
@@ -76,19 +77,20 @@ def run_epoch(
         _add_row(gradient, error, scaled_row)
         n_in_batch += 1
         if n_in_batch == batch_size or position == n_rows - 1:
+            divisor = max(n_in_batch, least_divisor)
             for j in range(n_features + 1):
-                theta[j] -= lr / max(n_in_batch, least_divisor) * gradient[j]
+                theta[j] -= lr / divisor * gradient[j]
                 gradient[j] = 0.0
             n_in_batch = 0
 
 
 @hot_loop
-def _add_row(target: np.ndarray, factor: float, scaled_row: np.ndarray) -> None:
-    """Add `factor` times the row to `target`, which is shaped like `theta`."""
-    n_features = len(target) - 1
+def _add_row(sums: np.ndarray, factor: float, scaled_row: np.ndarray) -> None:
+    """Add `factor` times the row to `sums`, which is shaped like `theta`."""
+    n_features = len(sums) - 1
     for j in range(n_features):
-        target[j] += factor * scaled_row[j]
-    target[n_features] += factor  # the intercept's x is 1
+        sums[j] += factor * scaled_row[j]
+    sums[n_features] += factor  # the intercept's x is 1
 
 
 @summing_kernel
@@ -99,11 +101,13 @@ def mean_squared_error(
     n_features = X.shape[1]
     total = 0.0
     for row in range(len(y)):
-        estimate = theta[n_features]
+        estimate = theta[n_features]  # the intercept
         for j in range(n_features):
-            estimate += (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j] * theta[j]
+            scaled = (X[row, j] - scaling.x_mean[j]) * scaling.x_factor[j]
+            estimate += scaled * theta[j]
         error = estimate * scaling.y_scale - (y[row] - scaling.y_mean)
-        # Not ** 2, which numba compiles once per process, with the first caller's options.
+        # Avoid `error ** 2`: numba compiles `**` once per process, with its first caller's compiler
+        # options, so the result could depend on which kernel was compiled first.
         if weights is None:
             total += error * error
         else:

@@ -3,6 +3,7 @@
 For regression and for two classes, the categories are ordered by their mean target. The best cut in
 that order is then the best of all two-way groupings. With more classes or targets, each tree orders
 by the mean of a random mix of the classes or targets.
+
 The order comes from the tree's own sample, so neither test rows nor out-of-bag rows leak into it.
 """
 
@@ -41,7 +42,8 @@ def order_categories(
 ) -> np.ndarray:
     """(n_trees, n_categories): each category's rank in the tree of each seed.
 
-    The columns' categories follow one another. A category that a sample lacks counts as missing.
+    A tree's row holds the first column's categories, then the second column's, and so on. A
+    category that the tree's sample lacks counts as missing.
     """
     starts = table.category_start
     n_trees = len(seeds)
@@ -51,8 +53,9 @@ def order_categories(
 
     sizes = np.zeros((n_trees, n_categories))
     sums = np.zeros((n_trees, n_categories))
-    matters = np.zeros((n_trees, n_features), bool)
-    _add_up(table, _samples(targets, vectors, strata, seeds, randoms), sizes, sums, matters)
+    matters = np.zeros((n_trees, n_features), bool)  # whether each column passes the F test
+    samples = _samples(targets, vectors, strata, seeds, randoms)
+    _add_up(table, samples, sizes, sums, matters)
 
     # For each category: the column that it belongs to, and its place in that column.
     column = np.repeat(np.arange(n_features), np.diff(starts))
@@ -60,7 +63,7 @@ def order_categories(
     is_seen = (sizes > 0) & (place != MISSING)
 
     # One sort orders all trees and columns. Within a column, the seen categories come first. They
-    # are ordered by their means if the column matters (it passed the F test), or else by code.
+    # are ordered by their means if the column matters, or else by code.
     means = sums / np.where(is_seen, sizes, 1)
     sort_key = np.where(matters[:, column], means, 0.0)
     sort_key = np.where(is_seen, sort_key, np.inf)
@@ -76,9 +79,9 @@ def order_categories(
         randoms[tree].shuffle(ordered[tree, first:stop])
 
     sorted_position = ordered.argsort()  # of each category
-    # The sort moves a category only within its own column. So `place` also turns a sorted position
-    # into a place within that column.
-    ranks = place[sorted_position] + 1
+    # The sort moves a category only within its own column, so `place` applies to sorted positions.
+    sorted_place = place[sorted_position]
+    ranks = sorted_place + 1  # rank 0 is MISSING
     return np.where(is_seen, ranks, MISSING).astype(np.uint32)
 
 
@@ -91,26 +94,28 @@ def _samples(
 ) -> Samples:
     is_drawn = count_draws(strata, seeds, n_rows=len(targets.y)) > 0
     trees, rows = np.divmod(np.flatnonzero(is_drawn), len(targets.y))  # quicker than np.nonzero
-    bounds = trees.searchsorted(np.arange(len(seeds) + 1))
+    n_trees = len(seeds)
+    bounds = trees.searchsorted(np.arange(n_trees + 1))
 
     has_weights = len(targets.row_weight) > 0
     weights = targets.row_weight[rows] if has_weights else np.ones(len(rows))
-    if vectors:
+    if vectors is not None:
         mixes = _random_mixes(randoms, vectors.n_columns)
         own_mix = mixes[trees[:, None], vectors.columns[rows]]
         response = (own_mix * vectors.values[rows]).sum(axis=1)
     elif targets.is_regression:
         response = targets.y[rows]
     else:
-        mixes = _random_mixes(randoms, len(targets.class_weight))
+        n_classes = len(targets.class_weight)
+        mixes = _random_mixes(randoms, n_classes)
         response = mixes[trees, targets.y[rows]]
 
-    # Keep this way of summing. Rounding decides the order of equal means, so another way would
-    # change the trees that a seed gives.
-    amounts = response * weights
+    # Subtract each sample's weighted mean. Do not change how the sums are taken: their rounding
+    # breaks ties between categories of equal means, and so decides the trees that a seed gives.
+    weighted_response = response * weights
     for first, stop in pairwise(bounds.tolist()):
         own = slice(first, stop)
-        response[own] -= np.add.reduce(amounts[own]) / np.add.reduce(weights[own])
+        response[own] -= np.add.reduce(weighted_response[own]) / np.add.reduce(weights[own])
     return Samples(bounds, rows, weights, response)
 
 
@@ -143,6 +148,7 @@ def _add_up(
     for tree in range(n_trees):
         first = samples.bounds[tree]
         stop = samples.bounds[tree + 1]
+        n_rows = stop - first
         total_squares = 0.0
         for i in range(first, stop):
             words = table.words[samples.rows[i]]
@@ -152,7 +158,8 @@ def _add_up(
             for feature in range(n_features):
                 if is_category(table, feature):
                     field = table.fields[feature]
-                    rank = (words[field["word"]] >> field["shift"]) & field["mask"]
+                    word = words[field["word"]]
+                    rank = (word >> field["shift"]) & field["mask"]
                     at = np.uint64(starts[feature] + rank)
                     sizes[tree, at] += weight
                     sums[tree, at] += amount
@@ -160,7 +167,7 @@ def _add_up(
         for feature in range(n_features):
             own_sizes = sizes[tree, starts[feature] : starts[feature + 1]]
             own_sums = sums[tree, starts[feature] : starts[feature + 1]]
-            matters[tree, feature] = _means_differ(own_sizes, own_sums, total_squares, stop - first)
+            matters[tree, feature] = _means_differ(own_sizes, own_sums, total_squares, n_rows)
 
 
 @helper
@@ -179,6 +186,6 @@ def _means_differ(sizes: np.ndarray, sums: np.ndarray, total_squares: float, n_r
 
     variance_between = squares_between / df_between
     variance_within = (total_squares - squares_between) / df_within
-    standard_error = np.sqrt(2 / df_between + 2 / df_within)
+    standard_error = np.sqrt(2 / df_between + 2 / df_within)  # of the F statistic, roughly
     critical_f = 1 + STANDARD_ERRORS * standard_error
     return variance_between > variance_within * critical_f

@@ -7,7 +7,7 @@ from mlcore.compiling import kernel
 FEW_VALUES = 1024  # a column with more distinct values than this is sorted whole
 BUCKET_BITS = 12
 N_BUCKETS = 2**BUCKET_BITS  # so the table is at most a quarter full
-EMPTY = -1  # any other bucket holds a place in the list of distinct values, from 0
+EMPTY = -1  # marks an unused bucket; a used one holds an index into the list of distinct values
 
 # Fibonacci hashing: multiply by 2**64 over the golden ratio, and keep the top bits.
 HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
@@ -18,7 +18,7 @@ HASH_SHIFT = np.uint64(64 - BUCKET_BITS)
 def number_distinct(
     column: np.ndarray, buckets: np.ndarray, distinct: np.ndarray, numbers: np.ndarray
 ) -> int:
-    """Fill `distinct` with the column's distinct values, and `numbers` with each row's index there.
+    """Fill `distinct` with the column's distinct values, and `numbers` with indexes into it.
 
     For the column [7, 3, 7], `distinct` gets [7, 3] and `numbers` gets [0, 1, 0]. Returns the
     number of distinct values, or 0 if they do not fit in `distinct`.

@@ -1,7 +1,8 @@
 """Adding up a node's rows by bins of ranks.
 
-A bin has a cell for the weight of each slot, or class in the node. In regression a bin has three
-cells: the weight, the weighted target (the *amount*), and the weighted squared target.
+A *slot* is one of the classes in the node. In classification, a bin has one cell for each slot's
+weight. In regression, a bin has three cells: the weight, the weighted target (the *amount*), and
+the weighted squared target.
 
 When two consecutive rows add to the same cell, the second must wait for the first. So a histogram
 of few cells is kept in several copies, or *lanes*. The rows take the lanes in turn, and the lanes
@@ -17,17 +18,17 @@ from mlcore.tree.ranks import SHIFT_MASK
 from mlcore.tree.workspace import Members, Scratch
 
 REGRESSION_CELLS = 3
-# Offsets from a bin's first cell. With two slots, slot 1's weight is also the amount.
+# Offsets from a bin's first cell. With two slots, AMOUNT_CELL is slot 1's weight.
 AMOUNT_CELL = np.uint64(1)
 SQUARE_CELL = np.uint64(2)
 
-# Each lane has to be cleared and added up, so lanes need this many rows for each cell.
+# Each lane has to be cleared and added up, so lanes pay only with this many rows per cell.
 # Lanes change the order of a sum, so changing this limit would change the trees of a seed.
 ROWS_PER_CELL_FOR_4_LANES = 32
-# With `counts_only`, sums are exact in any order, so lanes start at fewer rows for each cell.
+# Plain counts (`counts_only`) are exact in any order, so they use lanes at fewer rows per cell.
 COUNTS_PER_CELL_FOR_4_LANES = 4
 COUNTS_PER_CELL_FOR_8_LANES = 16
-MIN_COUNTED_ROWS = 128  # in a node, for those two limits to apply
+MIN_COUNTED_ROWS = 128  # the two limits above apply only to nodes of at least this many rows
 
 
 @helper
@@ -91,15 +92,15 @@ def _lay_out(
     for i in range(n_lanes * n_cells):
         cells[i] = 0.0
 
-    # Each step is cast to 32 bits, since a vector holds twice as many such numbers.
+    # Each step is cast to 32 bits, since a vector holds twice as many 32-bit numbers as 64-bit.
     width = np.uint32(cells_per_bin(node))
     lane_size = np.uint32(n_cells)
     lane_mask = np.uint32(n_lanes - 1)
     for i in range(len(ranks)):
         rank = np.uint32(ranks[i] - lowest)
-        in_bin = np.uint32(rank >> (shift & SHIFT_MASK))
-        lane = np.uint32(np.uint32(i) & lane_mask)
-        first_cell = np.uint32(lane * lane_size) + np.uint32(in_bin * width)
+        bin_index = np.uint32(rank >> (shift & SHIFT_MASK))
+        lane = np.uint32(np.uint32(i) & lane_mask)  # i % n_lanes, since n_lanes is a power of 2
+        first_cell = np.uint32(lane * lane_size) + np.uint32(bin_index * width)
         cell_of[i] = first_cell if is_regression(node) else first_cell + slots[i]
 
 

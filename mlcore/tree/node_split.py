@@ -15,8 +15,9 @@ class Cut(NamedTuple):
 
 class NodeSplit(NamedTuple):
     feature: int
-    missing_rank: int  # MISSING sends missing values left; a rank above all others sends them right
-    saw_missing: bool
+    # The rank given to missing values: MISSING sends them left, and a rank above all others right.
+    missing_rank: int
+    saw_missing: bool  # whether the search met missing values among the node's rows
     cut: Cut
     buffer: int  # the row of `Search.ranks` that holds the feature's ranks
 

@@ -23,7 +23,7 @@ class NodeSums(NamedTuple):
     weight: float
     amount: float
     squares: float  # the sum of the slots' squared weights
-    mean: float | None  # None in classification, so its type tells the compiler the task
+    mean: float | None  # None in classification, so that numba can tell the task from the type
     impurity: float  # Gini impurity or variance, times the weight
     is_pure: bool
 
@@ -76,20 +76,21 @@ def _load_classes(
         members.total[0] = (n_drawn - n_others) * first_weight
         members.total[1] = n_others * other_weight
     else:
-        # The classes take slots in the order in which they appear.
+        # The classes take slots in the order in which they appear. Each label is written to the
+        # next free slot, where the next label overwrites it unless its class is new.
         n_slots = 0
         for i in range(n_rows):
             label = rows[i]["target"]
             classes.of_slot[np.uint64(n_slots)] = label
             is_new = classes.drawn[label] == 0
-            n_slots += np.int64(is_new)  # or else the next label overwrites this one
+            n_slots += np.int64(is_new)
             classes.drawn[label] += rows[i]["count"]
         for slot in range(n_slots):
             label = classes.of_slot[slot]
             members.total[slot] = classes.drawn[label] * targets.class_weight[label]
             n_drawn += classes.drawn[label]
             classes.slot[label] = slot
-            classes.drawn[label] = 0
+            classes.drawn[label] = 0  # ready for the next node
         for i in range(n_rows):
             label = rows[i]["target"]
             member_weight = rows[i]["count"] * targets.class_weight[label]
@@ -100,7 +101,8 @@ def _load_classes(
                 members.amount[i] = members.weight[i] * members.slot[i]
 
     # Where rows have weights of their own, multiply those in, and add up the slots again.
-    if len(targets.row_weight):
+    has_row_weights = len(targets.row_weight) > 0
+    if has_row_weights:
         for slot in range(n_slots):
             members.total[slot] = 0.0
         for i in range(n_rows):
@@ -128,23 +130,25 @@ def _load_classes(
 
 @hot_loop
 def _load_response(rows: np.ndarray, row_weight: np.ndarray, members: Members) -> NodeSums:
-    # Amounts are measured from the node's mean, so large targets cannot drown a small difference.
-    # The mean itself is found as an offset from the first row's target.
+    # Amounts are measured from the node's mean, so that rounding does not hide small differences
+    # between large targets. The mean itself is found as an offset from the first row's target.
     n_rows = len(rows)
     origin = rows[0]["target"]
+    has_row_weights = len(row_weight) > 0
     n_drawn = 0
     weight = 0.0
     offset = 0.0
     is_pure = True
     for i in range(n_rows):
         count = rows[i]["count"]
-        value = rows[i]["target"] - origin
-        member_weight = row_weight[rows[i]["row"]] if len(row_weight) else float(count)
+        from_origin = rows[i]["target"] - origin
+        # Regression has row weights only without a bootstrap, where every count is 1.
+        member_weight = row_weight[rows[i]["row"]] if has_row_weights else float(count)
         members.weight[i] = member_weight
         n_drawn += count
         weight += member_weight
-        offset += member_weight * value
-        is_pure &= value == 0
+        offset += member_weight * from_origin
+        is_pure &= from_origin == 0
 
     amount = 0.0
     impurity = 0.0

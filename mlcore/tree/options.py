@@ -10,11 +10,11 @@ class TreeOptions(NamedTuple):
     min_split: int  # the fewest distinct rows in a node that is split
     min_leaf: int  # the fewest distinct rows in a child
     features_per_split: int
-    unweighted: bool  # the article's rule, which `splitting` describes
+    unweighted: bool  # add the children's impurities without weighting them (see `splitting`)
     hard_voting: bool
-    weights_as_repeats: bool  # a row of weight 2 must give the tree that two such rows would
+    weights_as_repeats: bool  # a row of weight 2 must give the same tree as two copies of it
     # Whether all sums are counts of classes, which are exact in any order. Only then may the kernel
     # add up in the quickest order. Otherwise another order would change the trees of a seed, since
     # rounding decides between equally good cuts.
     counts_only: bool
-    impurity_unit: float  # turns the kernel's impurities into scikit-learn's
+    impurity_unit: float  # the factor that turns the kernel's impurities into scikit-learn's

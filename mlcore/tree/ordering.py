@@ -3,12 +3,13 @@
 An *entry* holds the sums on the left of one cut. There are four ways to find them, all exact:
 
 - If many rows share few ranks, a histogram gives an entry for each rank, with no sort.
-- A large node sorts only the rows that `bounds` cannot rule out.
+- A large node sorts only the rows near which the best cut may lie, as found by `bounds`.
 - If most rows share one *crowded* rank, as zeros often do, only the other rows are sorted.
 - Otherwise all rows are sorted.
 
-Rows are sorted by their *keys*. A key packs a row's rank above its place in the node. Rows that
-need no sorting are merged into a few *members*, each of which is sorted like a single row.
+Rows are sorted by their *keys*. A key holds a row's rank in its high bits, and the row's place in
+the node in its low bits. Rows that need no sorting are merged into a few *members*, each of which
+is sorted like a single row.
 """
 
 import numpy as np
@@ -23,9 +24,9 @@ from mlcore.tree.options import TreeOptions
 from mlcore.tree.sorting import bit_length, sort_keys
 from mlcore.tree.workspace import CELLS_PER_ROW, MAX_BINS, Entries, Members, Scratch
 
-# The coarse histogram, from which the bounds come.
-ROWS_PER_BIN = 8  # at least, on average
-MIN_BINS = 16  # fewer rule out too little to pay for themselves
+# The coarse histogram, from which `bounds` works out how well a cut in each bin could score.
+ROWS_PER_BIN = 8  # the average bin holds at least this many rows
+MIN_BINS = 16  # fewer bins would rule out too few rows to repay their cost
 # If a coarse bin would hold at most this many ranks, every rank gets its own bin instead.
 FEW_RANKS_PER_BIN = 4
 
@@ -47,22 +48,24 @@ def order_entries(
     entries: Entries,
     scratch: Scratch,
 ) -> int:
-    """Fill `entries` by the rows' `ranks`, counted from `lowest`. Returns how many there are.
+    """Fill `entries` by the rows' `ranks`, and return the number of entries.
 
-    The entries may leave out any cut that is sure to score below the best cut or below `to_beat`.
+    The entries' ranks are counted from `lowest`. The entries may leave out any cut that is sure to
+    score below the best cut or below `to_beat`.
     """
     n_rows = len(ranks)
     span = highest - lowest + 1
-    width = cells_per_bin(node)
-    place_bits = bit_length(2 * n_rows)  # merged members take places after the rows' own
+    bin_cells = cells_per_bin(node)
+    n_places = 2 * n_rows  # one for each row, and as many again for merged members
+    place_bits = bit_length(n_places)
     counts_only = options.counts_only
 
     # Choose among the ways that the top of this file describes.
     most_bins = 0
     if n_rows >= ROWS_PER_BIN * MIN_BINS:
-        rows_per_bin = max(ROWS_PER_BIN, width)
+        rows_per_bin = max(ROWS_PER_BIN, bin_cells)
         most_bins = min(n_rows // rows_per_bin, MAX_BINS)
-    fits_histogram = span * width <= CELLS_PER_ROW * n_rows
+    fits_histogram = span * bin_cells <= CELLS_PER_ROW * n_rows
     has_few_ranks = fits_histogram and span <= FEW_RANKS_PER_BIN * most_bins
     uses_bounds = not options.unweighted and most_bins >= MIN_BINS and not has_few_ranks
     # Merging a crowded rank's rows changes the order of sums, and only counts stay exact then.
@@ -122,7 +125,8 @@ def _crowded_rank(ranks: np.ndarray) -> int:
     Three rows are looked at: the first, the middle and the last. Two must share the rank.
     """
     first = np.int64(ranks[0])
-    middle = np.int64(ranks[len(ranks) // 2])
+    halfway = len(ranks) // 2
+    middle = np.int64(ranks[halfway])
     last = np.int64(ranks[-1])
     if (first == middle) | (first == last):
         return first
@@ -141,16 +145,17 @@ def _keys_around(
 ) -> int:
     """List the keys of the rows outside the `crowded` rank, then of that rank's merged members.
 
-    A merged member stands for all the crowded rank's rows of one slot, or class. Returns how many
-    keys there are.
+    A merged member stands for all the crowded rank's rows of one slot (one of the node's classes).
+    Returns how many keys there are.
     """
+    # List the places of the other rows. A crowded row's place is overwritten by the next place.
     n_others = 0
     for i in range(len(ranks)):
         keys[np.uint64(n_others)] = i
         is_other = ranks[i] != np.uint32(crowded)
-        n_others += np.int64(is_other)  # or else the next key overwrites this one
+        n_others += np.int64(is_other)
 
-    # The merged members, one for each slot, start with the whole node's weight.
+    # The merged members, one for each slot, start as if they held all the node's rows.
     first_merged = len(ranks)
     crowded_key = (crowded - lowest) << place_bits
     for slot in range(node.n_slots):
@@ -167,15 +172,15 @@ def _keys_around(
         rank = np.int64(ranks[place]) - lowest
         keys[i] |= rank << place_bits
         if has_many_slots(node):
-            of_its_slot = np.uint64(first_merged + members.slot[place])
-            members.weight[of_its_slot] -= members.weight[place]
+            merged_of_slot = np.uint64(first_merged + members.slot[place])
+            members.weight[merged_of_slot] -= members.weight[place]
         else:
             weight -= members.weight[place]
             amount -= members.amount[place]
     if has_many_slots(node):
         return n_others + node.n_slots
 
-    # With at most two slots, one member is enough: its amount is its weight in slot 1.
+    # With at most two slots, one merged member is enough, since its amount is its weight in slot 1.
     members.weight[first_merged] = weight
     members.amount[first_merged] = amount
     return n_others + 1

@@ -4,7 +4,7 @@ A node's split does not depend on which other nodes are split. So growing a tree
 it back is as good as stopping early, and the growing kernel need not know the limits in `Pruning`.
 
 A node's *cost* is its impurity times its share of the root's weight. A split's *gain* is its
-node's cost less its children's.
+node's cost minus the costs of the two children.
 """
 
 import heapq
@@ -39,7 +39,7 @@ def costs_and_gains(nodes: np.ndarray, impurities: np.ndarray) -> tuple[np.ndarr
 def splits_to_keep(nodes: np.ndarray, impurities: np.ndarray, pruning: Pruning) -> np.ndarray:
     """(n_nodes,): whether each node is still to be split, provided that its ancestors are."""
     costs, gains = costs_and_gains(nodes, impurities)
-    is_split = nodes["feature"] >= 0
+    is_split = nodes["feature"] >= 0  # a leaf's "feature" is negative
     if pruning.min_impurity_decrease > 0:
         gains_with_slack = gains + ROUNDING * costs
         is_split &= gains_with_slack >= pruning.min_impurity_decrease
@@ -54,7 +54,7 @@ def _best_first(
     nodes: np.ndarray, gains: np.ndarray, may_split: np.ndarray, n_splits: int
 ) -> np.ndarray:
     """(n_nodes,): the splits that are made if the leaf that gains most is always split next."""
-    left_children = nodes["link"] // 2
+    left_children = nodes["link"] // 2  # a link is twice the left child's index, plus 0 or 1
     is_split = np.zeros(len(nodes), bool)
     waiting: list[tuple[float, int]] = []  # a heap, whose least entry has the greatest gain
     new_leaves = [ROOT]
@@ -84,7 +84,8 @@ def _drop_weak_splits(
     for node in range(len(nodes) - 1, ROOT - 1, -1):
         costs[node] += alpha
         if is_split[node]:
-            left = nodes[node]["link"] // 2
+            left = nodes[node]["link"] // 2  # the left child's index
             cost_if_split = costs[left] + costs[left + 1]
+            # A split that saves no more than a rounding error is dropped.
             is_split[node] = cost_if_split < costs[node] * (1 - ROUNDING)
             costs[node] = min(costs[node], cost_if_split)

@@ -28,7 +28,7 @@ LOW_FLAG = 1
 HIGH_FLAG = 2
 
 WORD_BITS = 32
-# Masking a shift by this changes nothing, but lets the compiler work in 32 bits.
+# `shift & SHIFT_MASK` equals `shift`, but shows the compiler that it can work in 32 bits.
 SHIFT_MASK = WORD_BITS - 1
 # Where a column's ranks are packed: a row's rank is `((words[row, word] >> shift) & mask) + base`.
 # `base` is LOW_FLAG for a flag, and otherwise 0. `highest` is the column's highest rank.
@@ -36,14 +36,14 @@ FIELD = np.dtype(
     [("word", "u4"), ("shift", "u4"), ("mask", "u4"), ("base", "u4"), ("highest", "u4")]
 )
 
-# `row_of_rank` lists at most this many ranks of a column. To list all ranks could take as much
-# memory as `words` does.
+# `RankedTable.row_of_rank` lists at most this many ranks of a column. To list all ranks could take
+# as much memory as the packed words do.
 MOST_LISTED_RANKS = 2**16
 
 # Ranking a short column takes less time than calling NumPy does, so short columns are ranked in
 # groups of this many.
-SHORT_COLUMNS = 64
-# Threads are used if a group has more cells than this. With fewer, they mostly wait for the GIL.
+SHORT_COLUMNS_PER_GROUP = 64
+# Threads are used if a group has more values than this. Otherwise they mostly wait for the GIL.
 WORTH_A_THREAD = 15_000
 
 
@@ -79,7 +79,8 @@ def packed_rank(table: RankedTable, row: int, feature: int) -> int:
     field = table.fields[feature]
     word = table.words[row, field["word"]]
     shift = field["shift"] & SHIFT_MASK
-    return np.int64(((word >> shift) & field["mask"]) + field["base"])
+    bits = (word >> shift) & field["mask"]
+    return np.int64(bits + field["base"])
 
 
 @helper
@@ -87,7 +88,8 @@ def rank_of(table: RankedTable, category_order: np.ndarray, row: int, feature: i
     """One row's rank in one feature. A category's rank is the one that the tree gave it."""
     rank = packed_rank(table, row, feature)
     if is_category(table, feature):
-        rank = np.int64(category_order[np.uint64(table.category_start[feature] + rank)])
+        place = np.uint64(table.category_start[feature] + rank)
+        rank = np.int64(category_order[place])
     return rank
 
 
@@ -113,7 +115,7 @@ def rank_table(
     row_of_rank = np.empty((n_features, n_listed_ranks), np.uint32)
     row_of_rank[flags.features, LOW_FLAG : HIGH_FLAG + 1] = flags.rows
 
-    fields = _flag_fields(n_features)
+    fields = _flag_fields(n_features)  # `_pack` overwrites the fields of the other features
     flag_words = flags.words.view(np.uint32)
     n_flag_words = flag_words.shape[1]
     n_other_words = _pack(ranks, other_features, n_flag_words, fields, row_of_rank)
@@ -146,7 +148,7 @@ def _rank_columns(
     n_rows = len(values)
     ranks = np.empty((len(features), n_rows), np.uint32)
     is_short = n_rows <= FEW_VALUES
-    group_size = SHORT_COLUMNS if is_short else 1
+    group_size = SHORT_COLUMNS_PER_GROUP if is_short else 1
     groups = _group_features(n_codes, group_size)
 
     def rank_groups(pieces: Iterator[int]) -> None:
@@ -173,9 +175,9 @@ def _group_features(n_codes: np.ndarray, group_size: int) -> list[np.ndarray]:
     categories = np.flatnonzero(n_codes)
     numbers = np.flatnonzero(n_codes == 0)
     groups = []
-    for features in (categories, numbers):
-        for first in range(0, len(features), group_size):
-            groups.append(features[first : first + group_size])
+    for positions in (categories, numbers):
+        for first in range(0, len(positions), group_size):
+            groups.append(positions[first : first + group_size])
     return groups
 
 
@@ -184,7 +186,8 @@ def _rank_long_column(column: np.ndarray, out: np.ndarray) -> None:
     buckets = np.empty(N_BUCKETS, np.int32)
     distinct = np.empty(FEW_VALUES)
     n_distinct = number_distinct(column, buckets, distinct, out)
-    if n_distinct:
+    has_few_values = n_distinct > 0  # 0 means that they did not fit in `distinct`
+    if has_few_values:
         ranks_of_distinct = _rank_by_sorting(distinct[None, :n_distinct])
         # So far, `out` holds each row's place in `distinct`.
         out[:] = ranks_of_distinct.take(out)
@@ -194,7 +197,7 @@ def _rank_long_column(column: np.ndarray, out: np.ndarray) -> None:
 
 
 def _rank_by_sorting(columns: np.ndarray) -> np.ndarray:
-    """(n_columns, n_rows): the ranks of `columns` of numbers, which have that shape too."""
+    """(n_columns, n_rows): the ranks of `columns`, an array of numbers of that shape."""
     ranks = np.empty(columns.shape, np.uint32)
     _rank_in_order(columns, columns.argsort(), ranks)
     return ranks
@@ -216,7 +219,7 @@ def _rank_in_order(columns: np.ndarray, order: np.ndarray, ranks: np.ndarray) ->
 
 
 def _rank_codes(columns: np.ndarray, n_codes: np.ndarray) -> np.ndarray:
-    """(n_columns, n_rows): the ranks of `columns` of category codes, which have that shape too."""
+    """(n_columns, n_rows): the ranks of `columns`, an array of category codes of that shape."""
     is_invalid = (columns < 0) | (columns >= n_codes[:, None])
     if is_invalid.any():
         first_invalid = is_invalid.any(axis=1).argmax()
@@ -254,7 +257,7 @@ def _pack(
             shift = 0
 
         for row in range(n_rows):
-            packed_so_far = ranks[word, row] if shift else 0
+            packed_so_far = ranks[word, row] if shift > 0 else 0
             ranks[word, row] = packed_so_far | (ranks[column, row] << shift)
         field = fields[features[column]]
         field["word"] = first_word + word

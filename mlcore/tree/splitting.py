@@ -1,13 +1,14 @@
 """The best cut among a node's entries, which hold the sums on the left of each possible cut.
 
-Gini impurity and variance are one criterion. With W a child's weight, and S its weight by class or
-its weighted sum of the target, the best cut maximises
+Gini impurity and variance share one formula. Let W be a child's weight. Let S be the vector of its
+classes' weights or, in regression, its weighted sum of the target. The best cut maximises
 
     |S_left|² / W_left + |S_right|² / W_right.
 
-The article's rule, `gini=unweighted`, minimises the plain sum of the children's impurities. That
-maximises the same formula with each W squared. Every cut is tried. Of equally good cuts, the first
-is kept.
+The random forest article's rule, `gini=unweighted`, minimises the plain sum of the children's
+impurities. That is the same as maximising the formula with each W squared.
+
+Every cut is tried. Of equally good cuts, the first is kept.
 """
 
 import numpy as np
@@ -19,7 +20,7 @@ from mlcore.tree.options import TreeOptions
 from mlcore.tree.workspace import Entries
 
 NOT_A_CUT = -1
-ROUNDING = 1e-12  # as a share of a score: what adding up the rows in another order may change
+ROUNDING = 1e-12  # the relative change in a score that summing in another order may cause
 
 
 @hot_loop
@@ -54,22 +55,23 @@ def best_cut(
             right_weight = right_weight**2
 
         score = cut_score(left_squares, left_weight, right_squares, right_weight)
+        rank_rises = entries.rank[i] < entries.rank[i + 1]
         # `score >= 0` keeps out NaN and negative scores, whose bits would not compare rightly.
-        is_cut = (entries.rank[i] < entries.rank[i + 1]) & (score >= 0)
+        is_cut = rank_rises & (score >= 0)
         bits = np.float64(score).view(np.int64) if is_cut else NOT_A_CUT
         entries.score_bits[i] = bits
         best_bits = max(best_bits, bits)
 
     best_score = np.int64(best_bits).view(np.float64)
-    enough = lowest_equal(best_score, options)
-    if best_bits == NOT_A_CUT or enough <= to_beat:
+    lowest_tie = lowest_equal(best_score, options)
+    if best_bits == NOT_A_CUT or lowest_tie <= to_beat:
         return NOT_A_CUT, to_beat
 
-    # The first entry that scores enough. A loop with no early exit can be vectorised.
-    enough_bits = np.float64(enough).view(np.int64)
+    # Find the first entry that ties with the best. A `break` would keep this loop from vectorising.
+    lowest_tie_bits = np.float64(lowest_tie).view(np.int64)
     first = n_entries
     for i in range(n_entries - 1):
-        candidate = i if entries.score_bits[i] >= enough_bits else n_entries
+        candidate = i if entries.score_bits[i] >= lowest_tie_bits else n_entries
         first = min(first, candidate)
     return first, best_score
 
@@ -88,6 +90,7 @@ def cut_score(
 def lowest_equal(score: float, options: TreeOptions) -> float:
     """The lowest score that counts as equal to this one.
 
-    Where weights stand for repeats, scores that differ only by rounding are equal.
+    Where a weight stands for that many copies of a row, scores that differ only by rounding are
+    equal.
     """
     return score * (1 - ROUNDING) if options.weights_as_repeats else score
