@@ -1,8 +1,9 @@
 """Saving compile time on helpers, the compiled functions that only kernels call.
 
 numba optimises each function together with everything it calls, and then makes machine code. But a
-helper is always inlined, so its own machine code is never used. For a helper three calls deep, the
-work would be done four times, and thrown away three times.
+helper is always inlined, so its own machine code is never used. Take a helper that is three calls
+below a kernel. numba would compile it four times: once alone, and once as part of each function
+above it. Only the kernel's copy would ever run.
 
 The classes and methods that are overridden here are private to numba.
 """
@@ -17,7 +18,7 @@ class _WithoutMachineCode(codegen.JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True  # without this, the line below would start finalizing again
-        self._get_module_for_linking()  # keeps the copy that callers inline
+        self._get_module_for_linking()  # caches a copy of the module, for callers to inline
         for function in self._final_module.functions:
             if not function.is_declaration:
                 function.linkage = "available_externally"  # LLVM makes no code for these
@@ -25,7 +26,7 @@ class _WithoutMachineCode(codegen.JITCodeLibrary):
 
 
 class _Unoptimised(_WithoutMachineCode):
-    """A library that also leaves the optimising to the kernels that inline it."""
+    """A library that skips optimisation too. The kernels that inline its code optimise it."""
 
     def _optimize_final_module(self) -> None:
         pass

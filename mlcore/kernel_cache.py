@@ -1,4 +1,4 @@
-"""numba's cache of machine code, made so that a bad file can only cause a new compilation."""
+"""A version of numba's cache of machine code in which a bad file only causes a recompilation."""
 
 import pickle
 import zlib
@@ -36,7 +36,8 @@ class ForgivingCache(caching.FunctionCache):
             return None
         if not found:
             return None
-        # Two processes that compile different signatures at once can pick the same file.
+        # Two processes that compile different signatures at once can save to the same file, so the
+        # file may hold the code for another signature.
         has_signature = tuple(found.signature.args) == tuple(signature)
         return found if has_signature else None
 

@@ -2,9 +2,11 @@
 
 In such a tree, all the values that round to the same float32 go to the same child. Yet our own
 threshold may lie among those values. With evenly spaced data that is common: the threshold between
-4.7 and 4.9 is 4.8, which a new row may well hold. So, of the values that round as our threshold
-does, we pick the value that a row most likely holds. The others are sent to the child that our tree
-sends the picked value to.
+4.7 and 4.9 is 4.8, which a new row may well hold.
+
+So, of the values that round to the same float32 as our threshold, we pick the one that a row most
+likely holds. The float32 threshold then sends all of those values to the child where our tree sends
+the picked one.
 """
 
 from typing import NamedTuple
@@ -13,9 +15,10 @@ import numpy as np
 
 from mlcore.tree.ranks import RankedTable
 
-# Only this many rows are compared with their float32 values, since every fit pays for it.
+# Only this many rows are compared with their float32 values, since the check runs in every fit.
 FIRST_ROWS = 64
-# A column's distinct values are kept if they are at most this many. A large forest may keep more.
+# `Precision` keeps a column's distinct values if there are at most this many. The limit is higher
+# for a large forest.
 FEW_VALUES = 1024
 
 
@@ -36,7 +39,8 @@ class Precision(NamedTuple):
         n_distinct = table.fields["highest"].astype(np.int64)
         n_listed = table.row_of_rank.shape[1] - 1  # without the rank of missing values
         n_affordable = max(FEW_VALUES, n_nodes // n_features)
-        most_kept = min(n_affordable, n_listed, n_rows - 1)  # a column must have a repeat
+        most_with_a_repeat = n_rows - 1  # a column of all-distinct values is not kept
+        most_kept = min(n_affordable, n_listed, most_with_a_repeat)
         is_number = np.diff(table.category_start) == 0
         n_kept = np.where(is_number & (n_distinct <= most_kept), n_distinct, 0)
 
@@ -61,7 +65,7 @@ class Precision(NamedTuple):
         return np.where(likeliest <= thresholds, rounded, just_below)
 
     def _likeliest_values(self, feature: int, rounded: np.ndarray) -> np.ndarray:
-        """For each float32, the value of this feature that is most likely to round to it.
+        """For each float32, the likeliest value of this feature among those that round to it.
 
         In a column of float32, that is the float32 itself. Otherwise it is a kept value that rounds
         to the float32 or, failing that, the shortest decimal that does, such as 4.8.
@@ -73,8 +77,9 @@ class Precision(NamedTuple):
         if len(kept) == 0:
             return shortest_decimals
         kept_rounded = _as_float32(kept)
-        nearest = kept_rounded.searchsorted(rounded).clip(max=len(kept) - 1)
-        return np.where(kept_rounded[nearest] == rounded, kept[nearest], shortest_decimals)
+        positions = kept_rounded.searchsorted(rounded).clip(max=len(kept) - 1)
+        has_kept_value = kept_rounded[positions] == rounded
+        return np.where(has_kept_value, kept[positions], shortest_decimals)
 
 
 def _is_float32(values: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from mlcore.tree.sampling import Strata, count_draws
 
 
 class Sampling(NamedTuple):
-    """What it takes to draw a fit's samples again."""
+    """What is needed to draw each tree's sample of rows again from the tree's seed."""
 
     n_rows: int
     # To keep pickles small, `strata.rows` is left empty if it would be just 0, 1, 2, ...
@@ -43,10 +43,10 @@ class Sampling(NamedTuple):
 class Fit(NamedTuple):
     """One call of `fit` that grew trees. With `warm_start`, a forest can come from several."""
 
-    seeds: np.ndarray  # of its trees
+    seeds: np.ndarray  # one for each tree that this fit grew
     sampling: Sampling
     parameters: dict[str, Any]  # as scikit-learn's trees take them
-    weight_unit: float  # what the weights in its leaves were divided by
+    weight_unit: float  # the weights in the trees' leaves were divided by this
     precision: Precision
 
 

@@ -84,8 +84,9 @@ class LogisticRegression(ClassifierMixin, _Linear):
     """Logistic regression with `Ridge`'s penalty.
 
     `coef_` has a row for each class. With two classes, it has only the second class's row.
-    There is no `decision_function`: scikit-learn's calibration and wrappers would prefer it to
-    `predict_proba`, and so change the results of existing programs.
+
+    There is no `decision_function`. If there were, scikit-learn's calibration and wrappers would
+    call it instead of `predict_proba`, which would change the results of existing programs.
     """
 
     l2: float = Penalty.l2
@@ -113,7 +114,8 @@ class LogisticRegression(ClassifierMixin, _Linear):
             self.coef_ = coefficients[1:]
             self.intercept_ = intercepts[1:]
         else:
-            # As scikit-learn gives them: measured from the classes' mean, not from the first class.
+            # Our model measures each class against the first class. scikit-learn measures each
+            # against the mean of all classes.
             self.coef_ = coefficients - coefficients.mean(axis=0)
             self.intercept_ = intercepts - intercepts.mean()
         return self
@@ -138,8 +140,9 @@ class LogisticRegression(ClassifierMixin, _Linear):
 class GradientDescentRegressor(_LinearRegressor):
     """Linear regression by gradient descent.
 
-    The parameters are the `linear_regression` experiment's keys. After `fit`: `coef_`,
-    `intercept_`, `best_epoch_`, and `train_loss_` and `valid_loss_` by epoch.
+    The parameters are named after the config keys of the `linear_regression` experiment.
+    `fit` sets `coef_`, `intercept_` and `best_epoch_`. It also sets `train_loss_` and
+    `valid_loss_`, which hold the losses by epoch.
     """
 
     method: str = DescentParams.method

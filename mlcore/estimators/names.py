@@ -15,7 +15,7 @@ from mlcore.forest.params import ForestParams, TreeRules
 from mlcore.rules import BOOLEAN, NONE, Rule, check, is_whole, number, one_of, whole
 from mlcore.tree.pruning import Pruning
 
-UNSET = "unset"  # the default of max_features; None cannot be, since it means all features
+UNSET = "unset"  # the default of max_features, for which None already means all features
 
 
 class Twin(NamedTuple):
@@ -55,7 +55,7 @@ _RULES = {
 def translate(
     given: Mapping[str, Any], n_rows: int, n_features: int
 ) -> tuple[ForestParams, TreeRules]:
-    """The forest that `given` asks for by either set of names, on a table of this shape."""
+    """Our settings for a table of this shape. `given` may use either library's names."""
     check(given, _RULES)
     ours = ForestParams.among(given)
     n_trees = _n_trees(given, ours)
@@ -76,7 +76,7 @@ def translate(
     )
     if not rules.bootstrap:
         _refuse_what_needs_a_bootstrap(given)
-    if ours.balanced and rules.draws:
+    if ours.balanced and rules.draws is not None:
         raise InputError(
             "balanced=True draws a share of the smallest class; "
             "set sample_size in place of max_samples"
@@ -85,7 +85,7 @@ def translate(
 
 
 def tree_parameters(training: Training) -> dict[str, Any]:
-    """How the training's trees grow, by the parameters of scikit-learn's trees."""
+    """The training's tree settings, as the parameters that scikit-learn's trees take."""
     rules = training.rules
     if training.labels is None:
         criterion = "poisson" if rules.is_poisson else "squared_error"
@@ -104,9 +104,10 @@ def tree_parameters(training: Training) -> dict[str, Any]:
 
 
 def replaced_twins(params: Mapping[str, Any]) -> dict[str, Any]:
-    """The default of each twin of `params`, such as {"n_trees": 100} for {"n_estimators": 5}.
+    """For each name in `params` that has a twin, the twin's name and default.
 
-    Setting these defaults along with `params` clears any earlier value given by the other name.
+    For example, {"n_estimators": 5} gives {"n_trees": 100}. Setting these defaults along with
+    `params` clears any value that the twins were given earlier.
     """
     defaults = {}
     for their_name, twin in TWINS.items():
@@ -166,7 +167,7 @@ def _n_draws(given: Mapping[str, Any], ours: ForestParams, n_rows: int) -> int |
 
 
 def _require_twin_at_default(given: Mapping[str, Any], their_name: str) -> None:
-    """Refuse twins that disagree, unless ours is at its default."""
+    """Given twins that disagree, raise an error unless our parameter is at its default."""
     our_name = TWINS[their_name].our_name
     if given[our_name] != getattr(ForestParams, our_name):
         raise InputError(

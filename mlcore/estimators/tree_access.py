@@ -29,7 +29,7 @@ _COPIED_BY_TO_SKLEARN = (
 
 
 class TreeAccess(Estimator):
-    """A subclass's `fit` sets `_forest` and `_trees`."""
+    """A base class for forests. A subclass's `fit` must set `_forest` and `_trees`."""
 
     n_outputs_: int
     _forest: Forest
@@ -42,7 +42,7 @@ class TreeAccess(Estimator):
 
     @property
     def estimators_(self) -> SklearnTrees:
-        """Each tree as one of scikit-learn's, built when it is first asked for."""
+        """The trees as scikit-learn trees. Each is built when it is first asked for."""
         check_is_fitted(self)
         if self._trees is None:
             raise AttributeError(
@@ -94,7 +94,7 @@ class TreeAccess(Estimator):
     def decision_path(self, X: ArrayLike) -> tuple[sparse.csr_matrix, np.ndarray]:
         """A matrix (n_rows, n_nodes), and the column at which each tree's nodes start in it.
 
-        The matrix holds a 1 where a row passes a node.
+        The matrix holds a 1 where a row passes through a node on the way to its leaf.
         """
         leaves = self.apply(X)
         rows, nodes = passed_nodes(self._forest, leaves)
@@ -104,14 +104,16 @@ class TreeAccess(Estimator):
         return passes, self._forest.node_start.copy()
 
     def to_sklearn(self) -> Any:
-        """scikit-learn's own forest of `estimators_`, for tools that take no other class."""
+        """A scikit-learn forest of the same trees, for tools that accept no other class."""
         trees = list(self.estimators_)
         if is_classifier(self):
-            kind = ensemble.RandomForestClassifier
+            forest_class = ensemble.RandomForestClassifier
         else:
-            kind = ensemble.RandomForestRegressor
+            forest_class = ensemble.RandomForestRegressor
         last_fit = self._history.fits[-1]
-        theirs = kind(len(trees), bootstrap=self.bootstrap, **last_fit.parameters)
+        theirs = forest_class(
+            n_estimators=len(trees), bootstrap=self.bootstrap, **last_fit.parameters
+        )
         theirs.estimators_ = trees
         for name in _COPIED_BY_TO_SKLEARN:
             if hasattr(self, name):
@@ -119,7 +121,7 @@ class TreeAccess(Estimator):
         return theirs
 
     def _n_jobs(self) -> int:
-        """The checked `n_jobs`. Checking all parameters takes as long as a small prediction."""
+        """`n_jobs`, checked alone: to check every parameter takes as long as a small prediction."""
         n_jobs = 1 if self.n_jobs is None else self.n_jobs
         check({"n_jobs": n_jobs}, {"n_jobs": N_JOBS})
         return int(n_jobs)

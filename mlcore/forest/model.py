@@ -11,7 +11,7 @@ from mlcore.tree.layout import NODE, OUTPUT
 class Forest(NamedTuple):
     """All the trees, in the form that `tree.layout` describes.
 
-    Pickled estimators hold one, so its module, name and order of fields must stay.
+    Pickled estimators refer to this class, so its module, name and field order must not change.
     """
 
     # A prediction has a column for each class of each target. In regression, it has a column for
@@ -42,7 +42,7 @@ class Forest(NamedTuple):
     def has_weights(self) -> bool:
         """Whether the leaves hold their weights. Those of a forest saved in format 1 do not."""
         is_leaf = self.nodes["feature"] < 0
-        weights = self.nodes["threshold"][is_leaf]
+        weights = self.nodes["threshold"][is_leaf]  # a leaf keeps its weight in this field
         is_weight = np.isfinite(weights) & (weights > 0)
         return bool(is_weight.all())
 
@@ -54,7 +54,10 @@ class Forest(NamedTuple):
 
 
 def check_forest(forest: Forest) -> None:
-    """Refuse arrays that could make prediction crash or loop for ever: kernels check no index."""
+    """Refuse arrays that could make prediction crash or loop for ever.
+
+    The compiled code that predicts does no bounds checks of its own.
+    """
     nodes = forest.nodes
     outputs = forest.outputs
     order = forest.category_order
@@ -93,7 +96,8 @@ def _check_links(nodes: np.ndarray, outputs: np.ndarray) -> None:
     is_leaf = nodes["feature"] < 0
 
     # A leaf's link is the index of its first output. Its `feature` is minus its number of outputs.
-    output_stops = links[is_leaf] - nodes["feature"][is_leaf]
+    n_outputs = -nodes["feature"][is_leaf].astype(np.int64)
+    output_stops = links[is_leaf] + n_outputs
     _require((output_stops <= len(outputs)).all(), "leaves")
 
     branches = np.flatnonzero(~is_leaf)

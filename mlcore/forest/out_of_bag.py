@@ -25,7 +25,7 @@ def predict_out_of_bag(training: Training, forest: Forest) -> np.ndarray:
             only_this_tree = range(tree, tree + 1)
             sums[unseen] += sum_outputs(forest, X, only_this_tree, training.params.n_jobs)
             n_votes[unseen] += 1
-    with np.errstate(invalid="ignore"):
+    with np.errstate(invalid="ignore"):  # a row without votes gets 0 / 0, which is NaN
         return average(sums, n_votes[:, None], training.n_targets)
 
 
@@ -35,6 +35,7 @@ def score_out_of_bag(
     """The scores of a single target's out-of-bag outputs, and the number of rows left out.
 
     A row is left out if every tree drew it, since it then has no out-of-bag prediction.
+    If there are two classes, `positive` is the index of the class that counts as positive.
     """
     has_votes = ~np.isnan(outputs[:, 0])
     n_left_out = int(np.count_nonzero(~has_votes))

@@ -44,7 +44,7 @@ class TreeRules(NamedTuple):
     min_leaf: int = 1
     draws: int | None = None  # the rows that each tree draws; if set, it overrides `sample_size`
     bootstrap: bool = True
-    min_leaf_share: float = 0.0  # of the root's weight
+    min_leaf_share: float = 0.0  # the least share of the root's weight that a leaf must hold
     is_entropy: bool = False  # in place of Gini impurity
     is_poisson: bool = False  # Poisson deviance, in place of variance
     pruning: Pruning = Pruning()
@@ -75,7 +75,7 @@ class ForestParams(Params):
         "weighted counts each child's impurity by its size; unweighted counts both equally",
     )
     voting: str = param(
-        "soft", one_of("soft", "hard"), "soft adds up class shares; hard counts one vote a tree"
+        "soft", one_of("soft", "hard"), "soft adds up class shares; hard counts one vote per tree"
     )
     balanced: bool = param(False, BOOLEAN, "draw equally many rows from every class")
     class_weight: str | Sequence[float] | Mapping[Any, float] | None = param(
@@ -86,7 +86,7 @@ class ForestParams(Params):
     n_jobs: int = param(-1, N_JOBS, "threads; -1 is all cores. It never changes the result")
 
     def check_for_regression(self) -> None:
-        """Refuse any parameter for classification that is not at its default."""
+        """Require the parameters that apply only to classification to be at their defaults."""
         for name in ("gini", "voting", "balanced", "class_weight"):
             value = getattr(self, name)
             default = getattr(ForestParams, name)
@@ -99,8 +99,8 @@ class ForestParams(Params):
     def check_for_vectors(self, n_targets: int) -> None:
         """Refuse the parameters that `tree.vectors` does not support.
 
-        That module finds the splits if y has several outputs, if the criterion is not Gini or
-        variance, or if `TreeRules.min_leaf_share` is set.
+        That module finds the splits if y has several outputs, if the criterion is entropy or
+        Poisson, or if `TreeRules.min_leaf_share` is set.
         """
         if self.gini == "unweighted":
             raise InputError(
@@ -156,8 +156,8 @@ class ForestParams(Params):
 def _balancing_weights(sizes: np.ndarray) -> np.ndarray:
     """The weights that make each class weigh as much as the largest."""
     is_present = sizes > 0
-    # To avoid dividing by 0, an absent class gets a size of 1. Row weights can make a present
-    # class smaller than that; the absent class then gets the smallest size.
+    # To avoid dividing by 0, an absent class gets the size of the smallest present class, capped
+    # at 1. A size can be below 1 if the rows are weighted.
     size_if_absent = sizes[is_present].min().clip(max=1)
     return sizes.max() / np.where(is_present, sizes, size_if_absent)
 

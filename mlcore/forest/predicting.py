@@ -12,7 +12,8 @@ from mlcore.forest.walking import add_trees, make_row_lists
 from mlcore.threads import BRIEF_VALUES, share_out, thread_count
 from mlcore.tree.layout import OUTPUT
 
-BLOCK_VALUES = 2**18  # rows go down a tree together, in blocks that stay in the CPU's cache
+# Rows go down a tree together, in blocks of up to this many values, which stay in the CPU's cache.
+BLOCK_VALUES = 2**18
 MIN_BLOCK_ROWS = 32  # however wide the table is
 WORTH_A_THREAD = 30_000  # rows times trees; less work stays on the calling thread
 
@@ -26,7 +27,7 @@ def predict_forest(
 
 
 def spread_of_trees(forest: Forest, X: ArrayLike, n_jobs: int = -1) -> np.ndarray:
-    """(n_rows,): the standard deviation of a regression forest's trees' estimates."""
+    """(n_rows,): the standard deviation of the trees' estimates, in a regression forest."""
     # The values are centred and scaled first. Otherwise a target that is huge or far from 0 would
     # lose digits when it is squared.
     values = forest.outputs["value"]
@@ -63,6 +64,7 @@ def _with_numbered_leaves(forest: Forest) -> Forest:
     tree_of_node = np.repeat(np.arange(forest.n_trees), np.diff(forest.node_start))
     index_in_tree = np.arange(n_nodes) - forest.node_start[tree_of_node]
 
+    # Each node gets one output, which holds the node's index. Only the leaves' outputs are read.
     outputs = np.empty(n_nodes, OUTPUT)
     outputs["column"] = tree_of_node
     outputs["value"] = index_in_tree
@@ -70,7 +72,7 @@ def _with_numbered_leaves(forest: Forest) -> Forest:
     nodes = forest.nodes.copy()
     is_leaf = nodes["feature"] < 0
     nodes["feature"][is_leaf] = -1  # a leaf's `feature` is minus its number of outputs
-    nodes["link"][is_leaf] = index_in_tree[is_leaf]
+    nodes["link"][is_leaf] = index_in_tree[is_leaf]  # a leaf's `link` is the index of its output
     return forest._replace(
         n_columns=forest.n_trees, nodes=nodes, outputs=outputs, output_start=forest.node_start
     )
@@ -79,7 +81,8 @@ def _with_numbered_leaves(forest: Forest) -> Forest:
 def average(sums: np.ndarray, n_trees: int | np.ndarray, n_targets: int) -> np.ndarray:
     """(n_rows, n_columns): summed votes as shares, or summed estimates as their mean."""
     are_classes_of_one_target = n_targets == 1 and sums.shape[1] > 1
-    if are_classes_of_one_target:  # class weights change the total of a row's votes
+    if are_classes_of_one_target:
+        # With class weights, a row's votes need not add up to `n_trees`.
         return sums / sums.sum(axis=1, keepdims=True)
     return sums / n_trees
 
@@ -103,10 +106,10 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
     sums = np.zeros((n_rows, forest.n_columns))
     category_features = forest.category_features
 
-    def predict_blocks(pieces: Iterator[int]) -> None:
-        lists = make_row_lists(block_size)
-        for piece in pieces:
-            rows = slice(piece * block_size, (piece + 1) * block_size)
+    def predict_blocks(block_indexes: Iterator[int]) -> None:
+        row_lists = make_row_lists(block_size)
+        for index in block_indexes:
+            rows = slice(index * block_size, (index + 1) * block_size)
             block = X[rows]
             columns = block.T.copy()
             add_trees(
@@ -116,7 +119,7 @@ def sum_outputs(forest: Forest, X: ArrayLike, trees: range, n_jobs: int) -> np.n
                 block,
                 category_features,
                 columns,
-                lists,
+                row_lists,
                 sums[rows],
             )
 

@@ -1,4 +1,7 @@
-"""Least squares, ridge regression, and the article's ratio formula."""
+"""Least squares, ridge regression, and the ratio formula.
+
+The ratio formula comes from the article on linear regression that this project implements.
+"""
 
 import functools
 import math
@@ -25,7 +28,7 @@ MAX_GRAM_CONDITION = 1e4
 NEARLY_CONSTANT_SPREAD = 1e-6
 # A centred column with at most this norm is left to the SVD, since its squares may underflow.
 LEAST_NORM = 1e-140
-# Coefficients fit equally well if their predictions differ by at most this share of y's norm.
+# Two solutions fit equally well if their predictions differ by at most this share of y's norm.
 SAME_FIT = 1e-9
 
 _thread_pools = functools.cache(ThreadpoolController)
@@ -39,8 +42,8 @@ def one_blas_thread() -> AbstractContextManager[object]:
 def ratio(X: ArrayLike, y: ArrayLike, start: LinearModel) -> LinearModel:
     """The article's "optimal" line, which is not the one of least squares.
 
-    The new slope is solved for with `start`'s intercept, and the new intercept with `start`'s
-    slope.
+    Each row's equation, y = slope * x + intercept, is solved for the slope using `start`'s
+    intercept, and for the intercept using `start`'s slope. The rows' solutions are then averaged.
     """
     X = as_floats(X, "X", ndim=2)
     y = as_floats(y, "y", ndim=1)
@@ -65,8 +68,9 @@ def least_squares(X: ArrayLike, y: ArrayLike, weights: ArrayLike | None = None) 
         y_centred = y - y_mean
         coefficients = _by_normal_equations(X, x_mean, y_centred, weights)
         if coefficients is None:
-            rounding_of_mean = np.average(X - x_mean, axis=0, weights=weights)
-            x_mean = x_mean + rounding_of_mean
+            # The centred columns would average 0, were it not for rounding in `x_mean`.
+            mean_correction = np.average(X - x_mean, axis=0, weights=weights)
+            x_mean = x_mean + mean_correction
             coefficients = _by_svd(X, x_mean, y_centred, weights)
         model = _through_means(coefficients, x_mean, y_mean)
     if not math.isfinite(model.intercept):
@@ -79,7 +83,7 @@ def ridge(X: ArrayLike, y: ArrayLike, l2: float, weights: ArrayLike | None = Non
     if l2 == 0:
         return least_squares(X, y, weights)
     X, y, weights, mean_weight = regression_rows(X, y, weights)
-    scaled_l2 = l2 / mean_weight  # the weights were divided by their mean too
+    scaled_l2 = l2 / mean_weight  # to match `weights`, which are now divided by their mean
     y_mean = np.average(y, weights=weights)
     n_rows, n_features = X.shape
     with one_blas_thread(), np.errstate(over="ignore", invalid="ignore"):
@@ -104,11 +108,12 @@ def _primal_ridge(
 def _dual_ridge(
     X: np.ndarray, y: np.ndarray, y_mean: float, l2: float, weights: Weights
 ) -> LinearModel:
-    """The ridge model, from an equation for each row: a smaller system where rows are few."""
+    """The ridge model, from an equation for each row: a smaller system if X is wide."""
     Z, x_mean, x_factor = standardised(X, weights)
     Z = root_weighted(Z[:, :-1], weights)  # without the column of ones
     target = root_weighted(y - y_mean, weights)
-    penalised_gram = Z @ Z.T + l2 * np.eye(len(X))
+    n_rows = len(X)
+    penalised_gram = Z @ Z.T + l2 * np.eye(n_rows)
     standard_coefficients = np.linalg.solve(penalised_gram, target) @ Z
     return _through_means(standard_coefficients * x_factor, x_mean, y_mean)
 
@@ -167,7 +172,9 @@ def _by_svd(
         residual = target - scaled @ solution
         solution += (residual @ u / singular_values) @ vt
     coefficients = solution / scale
-    if rank in (0, n_features):  # the coefficients are all 0, or no others fit as well
+    are_all_zero = rank == 0
+    is_only_solution = rank == n_features
+    if are_all_zero or is_only_solution:
         return coefficients
 
     # These coefficients have the least norm in scaled units. For the least norm in the data's
@@ -189,10 +196,10 @@ def _rounding_noise(X: np.ndarray, largest_singular_value: float) -> float:
 
 
 def _null_space(vt: np.ndarray, scale: np.ndarray, tolerance: float) -> np.ndarray:
-    """(n_features, n_features - rank): the directions that `vt` lacks, in the data's units.
+    """(n_features, n_features - rank): the null space of `vt`, in the data's units.
 
-    The directions are orthonormal. Entries below `tolerance` are rounding errors, and are set to 0
-    so that dividing by `scale` cannot magnify them.
+    The columns are orthonormal directions. Entries below `tolerance` are rounding errors, and are
+    set to 0 so that dividing by `scale` cannot magnify them.
     """
     rank = len(vt)
     complete_basis = np.linalg.qr(vt.T, mode="complete").Q  # its first `rank` columns span `vt`

@@ -23,8 +23,10 @@ NEAR = 1e-3  # a variance inflation factor of 1,000
 class Mixes(NamedTuple):
     """The features that earlier ones explain. Features are numbered as in the table."""
 
-    unexplained: np.ndarray  # (n_features,): 0 for an exact mix; NaN if constant or left out
-    mixed: np.ndarray  # the positions of the features that have at most NEAR unexplained
+    # (n_features,): the share of each feature's variance that is left unexplained. It is 0 for an
+    # exact mix, and NaN for a feature that is constant or was left out.
+    unexplained: np.ndarray
+    mixed: np.ndarray  # the positions of the features whose share is at most NEAR
     # (len(mixed), n_features): the coefficients that make up each mixed feature, in standard units
     parts: np.ndarray
 
@@ -43,7 +45,11 @@ def find_mixes(X: np.ndarray, order: np.ndarray) -> Mixes:
 
 
 def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
-    """As `find_mixes`, but the widest column's categories come first, whatever the order."""
+    """As `find_mixes`, for a table whose columns of categories are one-hot encoded.
+
+    The widest column is the one with the most categories. Its categories come first, whatever
+    `order` says, because they are absorbed: the other features are regressed on them in advance.
+    """
     n_rows = table.cells.shape[0]
     n_features = len(table.owners)
     with one_blas_thread():
@@ -57,20 +63,22 @@ def find_sparse_mixes(table: SparseTable, order: np.ndarray) -> Mixes:
         # The caller leaves out the widest column's first category. So the absorbed categories
         # explain the column of ones, except in that category's rows. If those rows are few, the
         # ones would pass for a mix, so their unexplained part is scaled up to a mean square of 1.
-        scale_of_ones = 1 / np.sqrt(max(correlations[0, 0], JITTER))
+        mean_square_of_ones = correlations[0, 0]  # the column of ones is first in `order`
+        scale_of_ones = 1 / np.sqrt(max(mean_square_of_ones, JITTER))
         correlations[0] *= scale_of_ones
         correlations[:, 0] *= scale_of_ones
         mixes = _mixes(correlations, order, n_features + 1, n_rows, n_absorbed=len(absorbed.wide))
         unexplained, mixed, parts = mixes
-        parts[:, -1] *= scale_of_ones
+        parts[:, position_of_ones] *= scale_of_ones
 
-        # A mixed feature's coefficients on the absorbed categories are its own loadings on them,
-        # less the loadings that come in through its other parts.
+        # A feature's loadings are its coefficients when regressed on the absorbed categories alone.
+        # In a mix, the other features bring in their loadings too, so those are subtracted.
         own_loadings = absorbed.loadings.T[absorbed.rest.searchsorted(mixed)]
-        parts[:, absorbed.wide] = own_loadings - parts[:, absorbed.rest] @ absorbed.loadings.T
-    unexplained[absorbed.wide] = 1
-    is_feature = mixed < n_features
-    return Mixes(unexplained[:-1], mixed[is_feature], parts[is_feature, :-1])
+        loadings_of_others = parts[:, absorbed.rest] @ absorbed.loadings.T
+        parts[:, absorbed.wide] = own_loadings - loadings_of_others
+    unexplained[absorbed.wide] = 1  # the absorbed categories come first, so nothing explains them
+    is_feature = mixed != position_of_ones
+    return Mixes(unexplained[:n_features], mixed[is_feature], parts[is_feature, :n_features])
 
 
 def _mixes(
@@ -85,7 +93,7 @@ def _mixes(
     n_earlier = n_absorbed + np.arange(len(order))
     degrees_of_freedom = (n_rows - n_earlier).clip(min=1)
     chance_correction = n_rows / degrees_of_freedom
-    shares = _cholesky(correlations).diagonal() ** 2  # of each variance, left unexplained
+    shares = _cholesky(correlations).diagonal() ** 2  # each feature's unexplained share of variance
     is_suspect = (shares <= EXACT) | (shares * chance_correction <= NEAR)
     suspects = np.flatnonzero(is_suspect)
     others = np.flatnonzero(~is_suspect)

@@ -9,7 +9,7 @@ import numpy as np
 from mlcore.linear.logistic import LogisticModel
 from mlcore.linear.model import LinearModel
 
-LEAST_CHANGE = 1e-300  # in log odds; it keeps 0 / 0 out of the logarithmic mean
+LEAST_CHANGE = 1e-300  # a floor on a change in log odds, so that dividing by it is safe
 
 
 def linear_effects(
@@ -17,9 +17,9 @@ def linear_effects(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Bases (n_rows,) and effects (n_rows, n_features), which add up to each row's prediction.
 
-    A base is the prediction for the mean row, and the effects are Shapley values. For classes,
-    `columns` holds the class to explain in each row. The effects are then those on the log odds,
-    scaled to add up to the change in that class's probability.
+    A base is the prediction for the mean row, and the effects are Shapley values. For a logistic
+    model, `columns` holds the index of the class to explain in each row. The effects are then
+    computed on the log odds, and scaled to add up to the change in that class's probability.
     """
     (at_mean,) = model.predict(mean_row.reshape(1, -1))
     shifts = X - mean_row
@@ -34,9 +34,12 @@ def _probability_slopes(
 ) -> np.ndarray:
     """(n_rows, n_features): how much the explained class's probability rises per unit of shift.
 
-    Let c be that class, p a row's probabilities and q the mean row's. Then p[c] - q[c] is the sum
-    over the classes k of p[c] q[k] - q[c] p[k]. Each such term is the change in the log odds of
-    c against k, times the logarithmic mean of its two products.
+    Let c be that class, p a row's probabilities and q the mean row's. Since p and q each sum to 1,
+
+        p[c] - q[c] = the sum over the classes k of (a - b), with a = p[c] q[k] and b = q[c] p[k].
+
+    The logarithmic mean of a and b is (a - b) / log(a / b), and log(a / b) is the change in the
+    log odds of c against k. So each term is that change times the logarithmic mean.
     """
     rows = np.arange(len(X))
     p = model.predict(X)
@@ -47,9 +50,10 @@ def _probability_slopes(
     log_odds_changes = logit_changes[rows, columns, None] - logit_changes
     distances = np.abs(log_odds_changes).clip(min=LEAST_CHANGE)
 
-    # The logarithmic mean of a and a * exp(-d) is a * (1 - exp(-d)) / d.
+    # If m is the larger of a and b, and d is |log(a / b)|, the mean is m * (1 - exp(-d)) / d.
     larger_products = np.maximum(p_explained * q, q_explained * p)
-    logarithmic_means = larger_products * (-np.expm1(-distances) / distances)
+    shares_of_larger = -np.expm1(-distances) / distances
+    logarithmic_means = larger_products * shares_of_larger
     logarithmic_means[rows, columns] = 0  # c has no odds against itself
 
     of_explained_class = logarithmic_means.sum(axis=1, keepdims=True) * model.coefficients[columns]
