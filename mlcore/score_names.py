@@ -2,7 +2,7 @@
 
 import re
 
-# A score is a loss if a word of its name is one of these, or has one of the endings.
+# A score is a loss if a word of its name is one of these, or ends with one of _LOSS_ENDINGS.
 _LOSS_WORDS = {
     "aic",
     "bic",
@@ -38,7 +38,8 @@ _GAIN_WORDS = {
     *_REWARD_WORDS,
     *("likelihood", "elbo", "correlation", "concordance", "f1", "r2"),
 }
-# A word is a run of letters, or "f1" or "r2" with no letter before it: "top5_f1" has top and f1.
+# A word is a run of letters. "f1" and "r2" are words too, unless they follow a letter.
+# For example, the words of "top5_f1" are "top" and "f1".
 _WORD = re.compile(r"(?<![a-z])(?:f1|r2)|[a-z]+")
 _CAMEL_CASE_JOINT = re.compile("([a-z])([A-Z])")  # the "lL" of "valLoss"
 _TIMING_WORDS = {
@@ -51,7 +52,7 @@ _TIMING_WORDS = {
 # It matches the ends of "steps_per_second", "tokens/s" and "wait_s".
 _TIMING_ENDING = re.compile(r"(per[\W_]?(s|second|minute|hour)|/s|[a-z]_s)$", re.IGNORECASE)
 _SPREAD_WORDS = {"std", "sd", "stdev", "stderr", "sem", "var", "variance"}
-_HELD_OUT_WORDS = {"val", "valid", "validation", "dev", "eval", "evaluation"}
+_VALIDATION_WORDS = {"val", "valid", "validation", "dev", "eval", "evaluation"}
 
 
 def lower_is_better(name: str) -> bool:
@@ -90,7 +91,7 @@ def _has_word(name: str, wanted: set[str]) -> bool:
 
 
 def names_a_timing(name: str) -> bool:
-    """Whether the name suggests a duration or a speed, such as `step_ms` or `fps`, and no score."""
+    """Whether the name suggests a duration or a speed (`step_ms`, `fps`) and not a score."""
     has_timing_word = _has_word(name, _TIMING_WORDS)
     has_timing_ending = bool(_TIMING_ENDING.search(name))
     return (has_timing_word or has_timing_ending) and not names_a_score(name)
@@ -110,7 +111,7 @@ def likely_interest(name: str) -> int:
         return 0 if names_a_timing(name) else 1
     if _has_word(name, _SPREAD_WORDS):
         return 1
-    if _has_word(name, _HELD_OUT_WORDS):
+    if _has_word(name, _VALIDATION_WORDS):
         return 5
     if names_a_test_score(name):
         return 4

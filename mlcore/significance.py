@@ -13,7 +13,7 @@ ROUNDING = 1e-12  # as a share of a score: a smaller gap is floating-point noise
 @dataclass(frozen=True)
 class TTest:
     difference: float
-    low: float  # the 95% interval
+    low: float  # `low` and `high` are the ends of the difference's 95% confidence interval
     high: float
     t: float | None  # None if the difference is zero in every fold
     p_value: float
@@ -49,15 +49,15 @@ def corrected_t_test(
 ) -> TTest:
     """Nadeau and Bengio's corrected resampled t-test, two-sided. The differences must vary.
 
-    Where the folds are made of `n_groups` groups, repeats only test the same groups again. So the
-    degrees of freedom are at most `n_groups - 1`, and the standard error counts only as many folds
-    as one pass over the groups has.
+    If the folds are made of `n_groups` groups, repeating the cross-validation only tests the same
+    groups again. So the degrees of freedom are at most `n_groups - 1`, and the standard error
+    counts at most as many folds as it takes to test every group once.
     """
     degrees_of_freedom: float = len(differences) - 1
     most_folds = math.inf
     if n_groups is not None:
         degrees_of_freedom = min(degrees_of_freedom, n_groups - 1)
-        most_folds = 1 + 1 / test_to_train  # this many folds test every group once
+        most_folds = 1 + 1 / test_to_train  # (test rows + training rows) / test rows
     mean = statistics.fmean(differences)
     standard_error = corrected_standard_error(differences, test_to_train, most_folds)
     return _t_test(mean, standard_error, degrees_of_freedom)
@@ -69,12 +69,12 @@ def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
     Each sample needs two or more values, and the values of at least one sample must vary.
     """
     samples = (before, after)
-    # This works with standard errors, because the variance of a diverging loss can overflow.
-    errors = [statistics.stdev(sample) / math.sqrt(len(sample)) for sample in samples]
-    standard_error = math.hypot(*errors)
+    # Variances are avoided, because the variance of a diverging loss can overflow.
+    sample_errors = [statistics.stdev(sample) / math.sqrt(len(sample)) for sample in samples]
+    standard_error = math.hypot(*sample_errors)
     # Welch and Satterthwaite's approximation, from each sample's share of the variance.
     inverse_degrees = 0.0
-    for sample, error in zip(samples, errors, strict=True):
+    for sample, error in zip(samples, sample_errors, strict=True):
         share = (error / standard_error) ** 2
         inverse_degrees += share**2 / (len(sample) - 1)
     difference = statistics.fmean(after) - statistics.fmean(before)
@@ -84,8 +84,8 @@ def welch_test(before: Sequence[float], after: Sequence[float]) -> TTest:
 def samples_needed(before: Sequence[float], after: Sequence[float], level: float) -> float:
     """About how many values each sample needs, for a test at `level` to find their difference.
 
-    If the observed difference is the true one, that many values find it 4 times in 5. This is
-    the normal approximation, with Guenther's correction for the t-test.
+    If the observed difference is the true one, a test on that many values finds it with
+    probability POWER. This is the normal approximation, with Guenther's correction for the t-test.
     """
     difference = statistics.fmean(after) - statistics.fmean(before)
     if difference == 0:
@@ -93,8 +93,10 @@ def samples_needed(before: Sequence[float], after: Sequence[float], level: float
     normal = statistics.NormalDist()
     critical_z = normal.inv_cdf(1 - level / 2)
     sd_of_difference = math.hypot(statistics.stdev(before), statistics.stdev(after))
-    root_of_n = (critical_z + normal.inv_cdf(POWER)) * sd_of_difference / difference
-    return math.ceil(root_of_n**2 + critical_z**2 / 4)
+    power_z = normal.inv_cdf(POWER)
+    root_of_n = (critical_z + power_z) * sd_of_difference / difference
+    guenther_correction = critical_z**2 / 4
+    return math.ceil(root_of_n**2 + guenther_correction)
 
 
 def _t_test(mean: float, standard_error: float, degrees_of_freedom: float) -> TTest:
@@ -122,7 +124,7 @@ def holm(p_values: Sequence[float]) -> list[float]:
     """
     smallest_first = sorted(range(len(p_values)), key=lambda position: p_values[position])
     adjusted = [1.0] * len(p_values)
-    highest = 0.0
+    highest = 0.0  # a running maximum, so that adjusting never reverses the order of two p-values
     for n_smaller, position in enumerate(smallest_first):
         n_left = len(p_values) - n_smaller
         highest = max(highest, n_left * p_values[position])

@@ -51,7 +51,8 @@ def by_group(
 ) -> list[Split]:
     """A split for each of `shares`, which add up to 1.
 
-    A split tests whole groups, which together hold about its share of the rows and of each class.
+    The groups are dealt whole into *parts*, and each split tests one part. A part holds about its
+    share of the rows and, with `stratify`, of each class.
     """
     _, group_of_row = np.unique(groups, return_inverse=True)
     n_groups = group_of_row.max() + 1
@@ -66,12 +67,12 @@ def by_group(
 
 
 def _group_sizes(group_of_row: np.ndarray, n_groups: int, classes: np.ndarray) -> np.ndarray:
-    """(n_groups, n_classes + 1): each group's share of each class, and then of all rows."""
+    """(n_groups, n_classes + 1): the fraction of each class, then of all rows, in each group."""
     counts = np.zeros((n_groups, classes.max() + 1))
     np.add.at(counts, (group_of_row, classes), 1)
-    share_of_each_class = counts / counts.sum(axis=0).clip(min=1)
-    share_of_rows = counts.sum(axis=1) / len(group_of_row)
-    return np.column_stack([share_of_each_class, share_of_rows])
+    fraction_of_each_class = counts / counts.sum(axis=0).clip(min=1)
+    fraction_of_rows = counts.sum(axis=1) / len(group_of_row)
+    return np.column_stack([fraction_of_each_class, fraction_of_rows])
 
 
 def _deal_groups(sizes: np.ndarray, shares: np.ndarray, seed: Seed) -> np.ndarray:
@@ -97,7 +98,7 @@ def _deal_groups(sizes: np.ndarray, shares: np.ndarray, seed: Seed) -> np.ndarra
         growth = growth_of_squares / shares
         n_left = n_groups - n_dealt
         if n_left <= n_parts:
-            is_empty = filled[:, -1] == 0  # the last column is the share of all rows
+            is_empty = filled[:, -1] == 0  # the last column is the fraction of all rows
             if n_left == is_empty.sum():  # the empty parts need all the groups that are left
                 growth[~is_empty] = np.inf
         part = growth.argmin()
@@ -136,7 +137,7 @@ def _period_starts(counts: np.ndarray, shares: Sequence[float]) -> list[int]:
     for share_before in np.cumsum(shares)[:-1]:
         n_wanted_before = share_before * n_rows
         nearest = _position_of_nearest(n_rows_before, n_wanted_before)
-        # Every period, before this cut or after it, needs a time of its own.
+        # Leave at least one distinct time for the previous period, and for each one still to start.
         n_periods_left = len(shares) - len(starts)
         earliest = starts[-1] + 1
         latest = len(counts) - n_periods_left
@@ -150,7 +151,7 @@ def _position_of_nearest(values: np.ndarray, target: float) -> int:
 
 
 def hold_out(rows: np.ndarray, share: float, seed: Seed) -> Split:
-    """A random split of `rows`, each part in their given order. The test share is rounded up."""
+    """A random split of `rows` that keeps their order. The number of test rows is rounded up."""
     order = generator(seed, "hold-out").permutation(len(rows))
     n_held = _held_count(len(rows), share)
     is_held = np.zeros(len(rows), bool)
@@ -166,7 +167,7 @@ def hold_out_like_sklearn(n_rows: int, share: float, random_state: int) -> Split
 
 
 def _shuffled(n_rows: int, seed: Seed, stratify: np.ndarray | None) -> np.ndarray:
-    """The rows in random order; with `stratify`, class after class."""
+    """The row numbers in random order; with `stratify`, sorted by class and random within it."""
     order = generator(seed, "folds").permutation(n_rows)
     if stratify is None:
         return order

@@ -17,7 +17,7 @@ from mlcore.linear.sparse_table import SparseProduct, SparseTable
 UNKNOWN_EIGENVALUE = 1e-13
 # A coefficient is identified if less than this share of it lies along such directions.
 MOST_UNKNOWN_SHARE = 1e-12
-BLOCK_GROUPS = 256  # groups are taken in blocks, since each needs a value for every coefficient
+BLOCK_GROUPS = 256  # groups taken at once, since a group needs a value for every coefficient
 
 
 def standard_errors(
@@ -29,16 +29,16 @@ def standard_errors(
     """(n_equations, n_features + 1): each coefficient's standard error, then the intercept's.
 
     A linear model has one equation. A logistic model has an equation for each class but the first.
-    The error is NaN for a feature that other features can stand in for.
+    The error is NaN for a feature that is collinear with other features.
     With `groups`, the errors are clustered: only rows of different groups count as independent.
     """
     with one_blas_thread():
-        Z, x_mean, x_factor = standardised(X)
+        Z, x_mean, x_factor = standardised(X)  # Z ends with the intercept's column of ones
         eigenvalues, eigenvectors = np.linalg.eigh(_information(X, Z, model))
         width = Z.shape[1]
         n_equations = len(eigenvalues) // width
         to_data_units = np.kron(np.eye(n_equations), _unscaling(x_mean, x_factor))
-        directions = to_data_units @ eigenvectors
+        directions = to_data_units @ eigenvectors  # a row for each coefficient
 
     is_known = eigenvalues > UNKNOWN_EIGENVALUE * eigenvalues.max()
     rank = int(is_known.sum())
@@ -49,6 +49,7 @@ def standard_errors(
             variances *= _residual_variance(residuals, rank)
     else:
         with one_blas_thread():
+            # A group's score, times the inverse information, is its influence on the coefficients.
             scaled_eigenvectors = eigenvectors[:, is_known] / eigenvalues[is_known]
             to_influences = scaled_eigenvectors @ directions[:, is_known].T
             variances = _clustered_variances(
@@ -68,7 +69,7 @@ def sparse_standard_errors(
     predictions: np.ndarray,
     groups: np.ndarray | None = None,
 ) -> np.ndarray:
-    """(1, width + 1): the `standard_errors` of a model of a number, or of two classes.
+    """(1, n_features + 1): the `standard_errors` of a linear or a two-class logistic model.
 
     `predictions` are the model's own: (n_rows,) estimates, or (n_rows, 2) probabilities.
     """
@@ -78,12 +79,12 @@ def sparse_standard_errors(
         weights = None if is_linear else predictions.prod(axis=1)  # for two classes, p * (1 - p)
         absorbed = Absorbed(table, weights)
         inverse = GramInverse(absorbed)
-        # The intercept in the data's units is the standard coefficients times this vector.
+        # This vector turns coefficients in standard units into the intercept in the data's units.
         to_intercept = np.append(-absorbed.centres * table.x_factor, 1)
 
         def influences_of(scores: np.ndarray) -> np.ndarray:
             changes = inverse.solve(scores)
-            changes[:, -1] = changes @ to_intercept
+            changes[:, -1] = changes @ to_intercept  # the last column is the intercept's
             return changes
 
         if groups is None:
@@ -102,7 +103,8 @@ def sparse_standard_errors(
     intercept_direction = to_intercept / np.linalg.norm(to_intercept)
     along_unknown[-1] = np.square(intercept_direction @ inverse.unknown).sum()
     factors = np.append(table.x_factor, 1)
-    is_identified = (factors > 0) & (along_unknown < MOST_UNKNOWN_SHARE)
+    varies = factors > 0  # a constant feature has a factor of 0
+    is_identified = varies & (along_unknown < MOST_UNKNOWN_SHARE)
     errors = factors * np.sqrt(np.where(is_identified, variances, np.nan))
     return errors[None]
 
@@ -151,15 +153,15 @@ def _clustered_variances(
     `influences_of` turns scores, (n_groups, n_coefficients), into how far they move the fit.
     """
     n_equations, n_rows = residuals.shape
-    names, codes = np.unique(groups, return_inverse=True)
+    names, group_of_row = np.unique(groups, return_inverse=True)
     n_groups = len(names)
     squares = np.zeros(n_equations * Z.shape[1])
     if n_groups < 2 or n_rows <= rank:
         return np.full_like(squares, np.nan)
 
-    places = (codes, np.arange(n_rows))
-    # For each equation, a matrix (n_groups, n_rows) with each row's residual in its group's line.
-    residuals_by_group = [sparse.csr_array((values, places)) for values in residuals]
+    positions = (group_of_row, np.arange(n_rows))
+    # For each equation, a sparse (n_groups, n_rows) matrix with each residual at [group, row].
+    residuals_by_group = [sparse.csr_array((values, positions)) for values in residuals]
     for block in row_blocks(n_groups, BLOCK_GROUPS):
         scores = np.hstack([matrix[block] @ Z for matrix in residuals_by_group])
         squares += np.square(influences_of(scores)).sum(axis=0)

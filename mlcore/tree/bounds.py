@@ -1,12 +1,13 @@
 """Finding, from a coarse histogram, the few rows among which the best cut can lie.
 
 Rows added to a group never lower its impurity. So a cut inside a bin leaves at least the impurity
-of the rows before the bin plus that of the rows after it, which bounds its score. A bin whose bound
-is below the score of a known cut cannot hold the best one, and its rows need no sorting.
+of the rows before the bin plus that of the rows after it. Less impurity means a higher score, so
+this gives an upper bound on the cut's score. A bin whose bound is below the score of a known cut
+cannot hold the best cut, and its rows need no sorting.
 
 An *edge* is the boundary between two bins. A *slot* is one of the node's classes, and a *member* is
-one of its rows or several merged rows (see `nodes`). A *key* packs a member's rank above its place
-in the node, for `sorting`.
+one of the node's rows, or several rows merged (see `nodes`). A *key*, for `sorting`, holds a
+member's rank in its high bits and the member's place in the node in its low `place_bits` bits.
 """
 
 import numpy as np
@@ -41,12 +42,14 @@ def keys_within_bounds(
 
     Returns how many there are: 0 if no cut can reach `to_beat`. Each run of ruled-out bins is
     merged into new members, one for each slot, which are placed after the node's own members.
+
+    A rank's bin is `(rank - lowest) >> shift`.
     """
     highest_score = node.impurity if is_regression(node) else node.weight
     best_at_edge = _bound_bins(n_bins, node, scratch.cells, scratch.bins)
     needed = max(to_beat, best_at_edge) - MARGIN * highest_score
     keys = scratch.keys[0]
-    is_kept = scratch.tallies
+    is_kept = scratch.tallies  # borrowed to hold a 0 or a 1 for each bin
 
     n_kept = 0
     for i in range(n_bins):
@@ -67,11 +70,12 @@ def keys_within_bounds(
                 n_keys = _merge_bins(first, stop, key, n_keys, node, members, scratch.cells, keys)
             first = stop + 1
 
+    # Add the keys of the rows in the kept bins.
     for place in range(len(ranks)):
         rank = np.int64(ranks[place]) - lowest
         keys[np.uint64(n_keys)] = (rank << place_bits) | place
-        in_bin = np.uint64(rank >> shift)
-        n_keys += is_kept[in_bin]  # or else the next key overwrites this one
+        bin_index = np.uint64(rank >> shift)
+        n_keys += is_kept[bin_index]  # a key that is not kept is overwritten by the next
     return n_keys
 
 
@@ -89,15 +93,16 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
         from_left = side == LEFT_TERMS
         terms = bins[side]
         first_edge = 0 if from_left else n_bins
-        to_far_edge = np.uint64(1 if from_left else 0)  # from bin i to the edge just past it
+        # A pass leaves bin i by edge i + 1 if it comes from the left, and otherwise by edge i.
+        to_far_edge = np.uint64(1 if from_left else 0)
         weight = 0.0
-        amount = 0.0
+        amount = 0.0  # in regression, the weighted sum of the target
         for slot in range(node.n_slots):
             slot_sums[slot] = 0.0
         terms[first_edge] = 0.0
         for step in range(n_bins):
-            at = np.uint64(step if from_left else n_bins - 1 - step)
-            first_cell = at * width
+            bin_index = np.uint64(step if from_left else n_bins - 1 - step)
+            first_cell = bin_index * width
             # `own_term` is the most that the bin's own rows can add to a score.
             if is_regression(node):
                 weight += cells[first_cell]
@@ -114,8 +119,8 @@ def _bound_bins(n_bins: int, node: NodeSums, cells: np.ndarray, bins: np.ndarray
                     squares += slot_sum * slot_sum
                     own_term += added
                 weight += own_term
-            terms[at + to_far_edge] = squares / weight
-            bounds[at] = own_term
+            terms[bin_index + to_far_edge] = squares / weight
+            bounds[bin_index] = own_term
 
     best = 0.0
     for i in range(n_bins):
@@ -141,15 +146,16 @@ def _merge_bins(
     for slot in range(node.n_slots):
         weight = 0.0
         amount = 0.0
-        for at in range(first, stop):
-            first_cell = np.uint64(at * width)
+        for bin_index in range(first, stop):
+            first_cell = np.uint64(bin_index * width)
             weight += cells[first_cell + np.uint64(slot)]
             amount += cells[first_cell + AMOUNT_CELL]
         if weight > 0:
             place = node.n_members + n_keys
             members.slot[place] = slot
             members.weight[place] = weight
-            # In classification the amount is the weight in slot 1. It matters only with two slots.
+            # In classification, amounts are read only if there are two slots. A member's amount is
+            # then its weight if it is in slot 1, and 0 if it is in slot 0.
             members.amount[place] = amount if is_regression(node) else weight * slot
             keys[n_keys] = key | place
             n_keys += 1

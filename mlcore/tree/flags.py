@@ -5,8 +5,8 @@ node first copies its rows' words side by side, and so finds the flags that are 
 node. Each of the other flags then takes one pass over that copy, which the CPU vectorises.
 
 The pass adds up *tallies*. A tally packs several counts into one integer, each in a field of its
-own. The lowest field counts distinct rows. Then each slot, or class in the node, has a field that
-counts its rows as often as they were drawn.
+own. The lowest field counts distinct rows. Above it is a field for each *slot* (a class that occurs
+in the node), which counts that class's rows as often as the sample drew them.
 """
 
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from mlcore.tree.splitting import cut_score
 from mlcore.tree.two_values import FLAG_WORD_BITS
 from mlcore.tree.workspace import Members, Workspace
 
-TALLY_BITS = 63  # those of an int64, without its sign
+TALLY_BITS = 63  # the bits of an int64, less the sign bit
 ONE_ROW = 1  # a tally that counts one distinct row
 ALL_BITS = np.uint64(2**FLAG_WORD_BITS - 1)
 LOWEST_BIT = np.uint64(1)
@@ -31,7 +31,7 @@ LOWEST_BIT = np.uint64(1)
 class Flags(NamedTuple):
     """One thread's buffers for the flags of the node being split."""
 
-    words: np.ndarray  # (n_flag_words, n): its rows' words of flags
+    words: np.ndarray  # (n_flag_words, most_rows): the copy of the node's words
     may_vary: np.ndarray  # (n_flag_words,): a bit for each feature, clear for a constant flag
     tallies: np.ndarray  # one for each row
     kept: np.ndarray  # the drawn features, without the constant flags
@@ -85,13 +85,14 @@ def drop_constant_flags(features: np.ndarray, flags: Flags) -> int:
         flags.kept[np.uint64(n_kept)] = feature
         word, bit = _word_and_bit(feature)
         may_vary = (flags.may_vary[word] & bit) != 0
-        n_kept += np.int64(may_vary)  # or else the next feature overwrites this one
+        n_kept += np.int64(may_vary)  # a feature that is not kept is overwritten by the next
     return n_kept
 
 
 @helper
 def can_tally(node: NodeSums, options: TreeOptions) -> bool:
-    """Whether the node has classes with no weights, and its counts fit in a tally."""
+    """Whether the node's cuts can be scored from plain class counts that fit in a tally."""
+    # `unweighted` is not about row weights: it is a Gini rule that `score_flag` does not apply.
     if is_regression(node) or not options.counts_only or options.unweighted:
         return False
     field_mask = (1 << _field_bits(node)) - 1
@@ -119,7 +120,10 @@ def load_tallies(node: NodeSums, members: Members, tallies: np.ndarray) -> None:
 def score_flag(
     feature: int, min_leaf: int, node: NodeSums, total: np.ndarray, flags: Flags
 ) -> float:
-    """The score of the flag's cut, or minus infinity if a child would have too few rows."""
+    """The score of the flag's cut, or minus infinity if a child would have too few rows.
+
+    `total` holds the node's weight in each slot.
+    """
     word, bit = _word_and_bit(feature)
     tally = _tally_right(flags.words[word, : node.n_members], bit, flags.tallies)
 
@@ -133,7 +137,7 @@ def score_flag(
     left_squares = 0.0
     right_squares = 0.0
     for slot in range(node.n_slots):
-        tally >>= field_bits
+        tally >>= field_bits  # brings this slot's field to the lowest bits
         on_right = float(tally & field_mask)
         on_left = total[slot] - on_right
         right_weight += on_right
@@ -155,7 +159,7 @@ def _tally_right(words: np.ndarray, bit: int, tallies: np.ndarray) -> int:
 
 @hot_loop
 def unpack_flag(feature: int, flags: Flags, ranks: np.ndarray) -> None:
-    """Fill `ranks` with the node's ranks in a flag."""
+    """Fill `ranks` with each row's rank in this flag: LOW_FLAG or HIGH_FLAG."""
     vectorise()
     word, bit = _word_and_bit(feature)
     for i in range(len(ranks)):

@@ -70,8 +70,9 @@ def grow_trees(
             depth = task["depth"]
             parent_feature = task["parent_feature"]
             node = nodes[index]
-            side = depth % 2  # the two lists of rows take turns with each depth
-            rows = work.rows[side, start:stop]
+            # `work.rows` is two lists: one for nodes at even depths, and one for odd depths.
+            row_list = depth % 2
+            rows = work.rows[row_list, start:stop]
             sums = load_node(rows, targets, search.members, work.classes)
             if vectors is not None:
                 sums = load_vectors(rows, sums, search.members.weight, vectors)
@@ -80,7 +81,8 @@ def grow_trees(
             summary = summaries[index]
             summary["n_rows"] = len(rows)
             summary["impurity"] = sums.impurity / sums.weight * options.impurity_unit
-            # A split's gain is its node's impurity, which is added below, less its children's.
+            # A split's gain is the parent's impurity less its children's. The parent's impurity was
+            # added when it was split, and each child subtracts its own here.
             if parent_feature != NO_FEATURE:
                 gains[tree, parent_feature] -= sums.impurity
 
@@ -107,16 +109,19 @@ def grow_trees(
                 )
                 continue
 
-            # The node is a branch, and its rows are parted into the other list.
+            # The node is a branch, and its rows are partitioned into the other list.
             gains[tree, split.feature] += sums.impurity
-            parted = work.rows[1 - side, start:stop]
+            parted = work.rows[1 - row_list, start:stop]
             n_left = _partition(rows, search.ranks[split.buffer], split.cut.below, parted)
             if split.saw_missing:
+                # MISSING is the lowest rank. To go right, missing values were given a higher one.
                 missing_go_right = split.missing_rank != MISSING
             else:  # the node has no missing values, so any that come later follow the larger child
                 missing_go_right = 2 * n_left < len(rows)
             left_child = n_nodes
+            right_child = left_child + 1
             node["feature"] = split.feature
+            # `link` packs the left child's index with one bit for missing values (see `layout`).
             node["link"] = 2 * left_child + np.int64(missing_go_right)
             node["threshold"] = threshold_of(split, parted, n_left, table)
 
@@ -132,7 +137,7 @@ def grow_trees(
             middle = start + n_left
             _set_task(
                 pending[n_pending],
-                left_child + 1,
+                right_child,
                 start=middle,
                 stop=stop,
                 depth=depth + 1,
@@ -152,6 +157,7 @@ def grow_trees(
         look_up_thresholds(nodes, work.number_cuts[:n_number_cuts], table)
         node_counts[tree] = n_nodes
         output_counts[tree] = n_outputs
+        # The next tree starts where this one ends.
         nodes = nodes[n_nodes:]
         summaries = summaries[n_nodes:]
         outputs = outputs[n_outputs:]
@@ -167,7 +173,7 @@ def _list_rows(counts: np.ndarray, y: np.ndarray, rows: np.ndarray) -> int:
         listed["row"] = row
         listed["count"] = count
         listed["target"] = y[row]
-        n_listed += np.int64(count > 0)  # or else the next row overwrites this one
+        n_listed += np.int64(count > 0)  # a row that was not drawn is overwritten by the next
     return n_listed
 
 
@@ -186,7 +192,7 @@ def _set_task(
 def _partition(rows: np.ndarray, ranks: np.ndarray, below: int, parted: np.ndarray) -> int:
     """Copy the left child's rows to the front of `parted`, and the right child's to the back.
 
-    Returns the number on the left.
+    A row goes left if its rank is at most `below`. Returns the number on the left.
     """
     vectorise()
     n_left = 0

@@ -3,8 +3,8 @@
 In such a node the CPU mostly waits: each step needs the result of the step before, and each wrong
 guess at a branch stalls it. So each step is done for all the drawn features before the next step.
 
-A *key* packs a row's rank above its place in the node, so sorting keys sorts rows. An *entry* holds
-the sums on the left of one cut.
+A *key* holds a row's rank in its high bits and the row's place in the node in its low bits, so
+sorting keys sorts rows. An *entry* holds the sums on the left of one cut.
 """
 
 import numpy as np
@@ -29,7 +29,9 @@ STOPPED_AT_MISSING = NO_SPLIT._replace(saw_missing=True)
 def is_handful(node: NodeSums, options: TreeOptions, table: RankedTable) -> bool:
     """Whether `split_handful` can take the node. The rarer options need the general search."""
     is_plain = not options.unweighted and not options.weights_as_repeats and options.min_leaf == 1
-    rank_bound = len(table.words) + table.category_start[-1]  # no rank is higher
+    n_table_rows = len(table.words)
+    n_category_ranks = table.category_start[-1]
+    rank_bound = n_table_rows + n_category_ranks  # no rank is higher
     return (
         node.n_members <= HANDFUL
         and is_plain
@@ -65,7 +67,7 @@ def split_handful(
             rank = rank_of(table, category_order, rows[place]["row"], feature)
             keys[np.uint64(tried * HANDFUL + place)] = (rank << HANDFUL_BITS) | place
 
-    if n_rows == 2:  # two rows can be split in one way only, so the first feature will do
+    if n_rows == 2:  # two rows can be split in one way only, so the caller draws only one feature
         below = min(keys[0], keys[1]) >> HANDFUL_BITS
         above = max(keys[0], keys[1]) >> HANDFUL_BITS
         if below == above:
@@ -91,27 +93,31 @@ def split_handful(
             lowest = own_keys[0] >> HANDFUL_BITS
             highest = own_keys[-1] >> HANDFUL_BITS
             span = highest - lowest + 1
-            # Where `ordering` would take a histogram, the sums must round as a histogram's do.
+            # For a narrow span the general search (`ordering`) uses a histogram, which adds up rank
+            # by rank. The sums here must be added in the same order, so that they round alike.
             by_rank = is_regression(node) and REGRESSION_CELLS * span <= CELLS_PER_ROW * n_rows
             first_entry = tried * entries_per_feature
             entries_from_keys(
                 own_keys, HANDFUL_BITS, node, members, entries, first=first_entry, by_rank=by_rank
             )
-            # An entry of no rank and no weight ends each feature. No cut can lie next to it.
+            # A dummy entry ends each feature's entries, so that no cut lies between two features.
             separator = np.uint64(first_entry + n_rows)
             entries.rank[separator] = MISSING
             entries.left_weight[separator] = np.nan
 
-        at, _ = best_cut(n_features * entries_per_feature, -np.inf, options, node, entries)
-        if at == NOT_A_CUT:
+        n_entries = n_features * entries_per_feature
+        score_to_beat = -np.inf
+        best_entry, _ = best_cut(n_entries, score_to_beat, options, node, entries)
+        if best_entry == NOT_A_CUT:
             return NO_SPLIT
-        winner = np.int64(np.uint32(at) // np.uint32(entries_per_feature))
-        below = np.int64(entries.rank[at])
-        above = np.int64(entries.rank[at + 1])
+        winner = np.int64(np.uint32(best_entry) // np.uint32(entries_per_feature))
+        below = np.int64(entries.rank[best_entry])
+        above = np.int64(entries.rank[best_entry + 1])
 
-    # Leave the winner's ranks in buffer 0, in the rows' own order. A key's low bits are its place.
+    # The caller finds the winner's ranks in `ranks[0]` (`buffer=0`), in the rows' own order.
     for i in range(n_rows):
         key = keys[np.uint64(winner * HANDFUL + i)]
-        ranks[0, np.uint64(key % HANDFUL)] = key >> HANDFUL_BITS
+        own_place = np.uint64(key % HANDFUL)
+        ranks[0, own_place] = key >> HANDFUL_BITS
     cut = Cut(score=0.0, below=below, above=above)  # nothing reads its score
     return NodeSplit(np.int64(features[winner]), MISSING, saw_missing=False, cut=cut, buffer=0)

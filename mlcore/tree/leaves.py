@@ -25,7 +25,8 @@ def make_leaf(
     `work` must still hold the node's rows, as `load_node` left them.
     """
     own_outputs = outputs[n_outputs:]
-    # The classes of a single target go to `_write_outputs`, which knows class weights and votes.
+    # Even with `vectors`, the classes of a single target go to `_write_outputs`, since only that
+    # function handles class weights and hard voting.
     if vectors is not None and not vectors.targets.are_plain_classes:
         n_written = write_vector_leaf(sums, vectors, own_outputs)
     else:
@@ -33,6 +34,7 @@ def make_leaf(
         n_written = _write_outputs(
             sums, targets, hard_voting, total, work.classes.of_slot, own_outputs
         )
+    # A leaf reuses a branch's fields for its number of outputs, its first output and its weight.
     node["feature"] = -n_written
     node["link"] = n_outputs
     node["threshold"] = sums.weight
@@ -50,7 +52,8 @@ def _write_outputs(
 ) -> int:
     """Write the leaf's mean, its class shares, or one whole vote. Returns the number of outputs.
 
-    `total` and `labels` hold the weight and the label of each slot, or class in the node.
+    A *slot* is a class that occurs in the node. `total` and `labels` hold each slot's weight and
+    class label.
     """
     if isinstance(node.mean, float):  # regression
         outputs[0]["column"] = 0
@@ -62,7 +65,7 @@ def _write_outputs(
     # which one row counts as the mean class weight and each other row as 1. So the scaling fades
     # in a large leaf. Without class weights the vote is 1.
     size = float(node.n_drawn)  # what the leaf would weigh without class weights
-    if len(targets.row_weight):
+    if len(targets.row_weight):  # the array is empty unless rows have weights of their own
         size = 0.0
         for slot in range(node.n_slots):
             size += total[slot] / targets.class_weight[labels[slot]]

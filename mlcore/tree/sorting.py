@@ -17,11 +17,12 @@ MOST_REGISTER_KEYS = 128  # up to this many keys are sorted in vector registers
 def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts: np.ndarray) -> int:
     """Stably sort `keys[0, :n_keys]`, whose ranks lie in range(span).
 
-    Returns which buffer, `keys[0]` or `keys[1]`, then holds them.
+    Returns the index of the buffer, `keys[0]` or `keys[1]`, that holds the sorted keys.
+    `counts` is scratch space.
     """
     key_limit = span << place_bits
     if n_keys <= MOST_REGISTER_KEYS and key_limit < REGISTER_KEY_LIMIT:
-        # Each size is a sorting network of its own, so it has to be a constant.
+        # The last argument picks a sorting network at compile time, so it must be a constant.
         if n_keys <= 32:
             sort_in_registers(keys[0], n_keys, 32)
         elif n_keys <= 64:
@@ -30,10 +31,11 @@ def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts:
             sort_in_registers(keys[0], n_keys, MOST_REGISTER_KEYS)
         return 0
 
-    # Radix sort. The digits are equally wide, and a digit has at most about `n_keys` values.
+    # Radix sort, with digits of equal width. Each pass keeps a count for every possible value of a
+    # digit, so the width is limited to give about as many counts as there are keys, or fewer.
     rank_bits = bit_length(span - 1)
-    count_bits = bit_length(n_keys | 1)  # `| 1` makes the result at least 1
-    widest_digit = min(count_bits, MAX_DIGIT_BITS)
+    n_keys_bits = bit_length(n_keys | 1)  # `| 1` makes the result at least 1
+    widest_digit = min(n_keys_bits, MAX_DIGIT_BITS)
     n_passes = (rank_bits + widest_digit - 1) // widest_digit  # rounded up
     digit_bits = (rank_bits + n_passes - 1) // n_passes  # rounded up
     # The two buffers take turns as source and target.
@@ -42,7 +44,8 @@ def sort_keys(keys: np.ndarray, n_keys: int, span: int, place_bits: int, counts:
         source = keys[buffer, :n_keys]
         target = keys[1 - buffer]
         shift = place_bits + pass_index * digit_bits
-        _sort_by_digit(source, target, shift, counts[: 1 << digit_bits])
+        n_digit_values = 1 << digit_bits
+        _sort_by_digit(source, target, shift, counts[:n_digit_values])
     return n_passes % 2
 
 
@@ -56,12 +59,12 @@ def _sort_by_digit(source: np.ndarray, target: np.ndarray, shift: int, counts: n
         key_digit = np.uint32((source[i] >> shift) & mask)
         counts[key_digit] += 1
 
-    # Each digit's count becomes the place of its next key.
-    place = 0
+    # From here on, `counts[digit]` is where in `target` the next key with that digit goes.
+    position = 0
     for digit in range(len(counts)):
         count = counts[digit]
-        counts[digit] = place
-        place += count
+        counts[digit] = position
+        position += count
 
     for i in range(len(source)):
         key_digit = np.uint32((source[i] >> shift) & mask)

@@ -3,9 +3,9 @@
 Those options are entropy, Poisson deviance, several targets, and a minimum weight for a leaf.
 
 Here a row's targets make one vector. It has a column for each class of each target, or in
-regression a column for each target. A row holds a 1 in the column of its class, or its number in
-the column of that target. With W a child's weight, and S its weighted sum in a column, the best cut
-maximises the sum, over both children and all columns, of
+regression a column for each target. In classification the vector holds a 1 for each of the row's
+classes, and in regression it holds the targets' values. With W a child's weight, and S the child's
+weighted sum in a column, the best cut maximises the sum, over both children and all columns, of
 
     S² / W            for Gini impurity and for variance, as in `splitting`
     S · log(S / W)    for entropy and for Poisson deviance
@@ -32,7 +32,7 @@ class Vectors(NamedTuple):
     is_entropy: bool
     is_poisson: bool
     min_leaf_share: float  # of the root's weight
-    root_weight: np.ndarray  # (1,)
+    root_weight: np.ndarray  # (1,): an array, so that it can be set anew for each tree
     present: np.ndarray  # the columns that occur in the node; a position in this list is a *slot*
     # The next three have an entry for each column.
     centre: np.ndarray  # what the values are measured from: for variance the node's mean, else 0
@@ -55,7 +55,7 @@ def make_vectors(
 def load_vectors(
     rows: np.ndarray, node: NodeSums, weights: np.ndarray, vectors: Vectors
 ) -> NodeSums:
-    """Fill `vectors` for this node. Returns `node`, with its slots and impurity found anew."""
+    """Fill `vectors` for this node. Returns `node` with its slots and impurity recomputed."""
     columns = vectors.targets.columns
     values = vectors.targets.values
     n_targets = columns.shape[1]
@@ -100,20 +100,28 @@ def load_vectors(
 
 @helper
 def _set_means(
-    rows: np.ndarray, weights: np.ndarray, weight: float, values: np.ndarray, means: np.ndarray
+    rows: np.ndarray,
+    weights: np.ndarray,
+    total_weight: float,
+    values: np.ndarray,
+    means: np.ndarray,
 ) -> None:
-    """Fill `means` with each target's mean. It is exact where the values are all equal."""
+    """Fill `means` with each target's weighted mean.
+
+    A mean is found as an offset from the first row's value, so it is exact if all values are equal.
+    """
     for target in range(len(means)):
         origin = values[rows[0]["row"], target]
         offset = 0.0
         for i in range(len(rows)):
-            offset += weights[i] * (values[rows[i]["row"], target] - origin)
-        means[target] = origin + offset / weight
+            row = rows[i]["row"]
+            offset += weights[i] * (values[row, target] - origin)
+        means[target] = origin + offset / total_weight
 
 
 @helper
 def _term(amount: float, weight: float, vectors: Vectors) -> float:
-    """One column's part of a child's score."""
+    """One column's part of a child's score. `amount` is S and `weight` is W in the formulas."""
     if vectors.is_entropy or vectors.is_poisson:
         return amount * np.log(amount / weight) if amount > 0 else 0.0
     return amount * amount / weight
@@ -135,8 +143,11 @@ def best_vector_cut(
     n_rows = len(rows)
     place_bits = bit_length(n_rows)
     place_mask = (1 << place_bits) - 1
+    # Sort the rows by rank. A row's key is `((rank - lowest) << place_bits) | place`, where `place`
+    # is the row's index in `rows`.
     all_keys(ranks, lowest, place_bits, scratch.keys[0])
-    buffer = sort_keys(scratch.keys, n_rows, highest - lowest + 1, place_bits, scratch.tallies)
+    span = highest - lowest + 1
+    buffer = sort_keys(scratch.keys, n_rows, span, place_bits, scratch.tallies)
     keys = scratch.keys[buffer]
 
     columns = vectors.targets.columns
@@ -157,7 +168,7 @@ def best_vector_cut(
             vectors.left[column] += weights[place] * deviation
 
         # Score the cut after that row, if a cut is allowed there.
-        below = lowest + (keys[i] >> place_bits)
+        below = lowest + (keys[i] >> place_bits)  # the ranks on either side of the cut
         above = lowest + (keys[i + 1] >> place_bits)
         right_weight = node.weight - left_weight
         lighter_weight = min(left_weight, right_weight)
@@ -170,8 +181,8 @@ def best_vector_cut(
             score += _term(on_left, left_weight, vectors)
             score += _term(on_right, right_weight, vectors)
             if vectors.is_poisson and min(on_left, on_right) <= ROUNDING * vectors.total[column]:
-                score = -np.inf  # a mean of 0 would give any new count an infinite deviance
-        # The first of equally good cuts is kept, however their scores are rounded.
+                score = -np.inf  # a child that predicts 0 has infinite deviance on a count above 0
+        # A later cut must win by more than rounding error, so the first of equal cuts is kept.
         if score > best.score + ROUNDING * node.impurity:
             best = Cut(score, below, above)
     return best
