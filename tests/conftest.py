@@ -1,4 +1,8 @@
-"""What the tests share: ways to run commands and scripts, and the servers that they talk to."""
+"""What the tests share: ways to run commands and scripts, and the servers that they talk to.
+
+A warm process starts quickly, as a fork of a server that has imported the libraries already.
+A trial is one run of a sweep.
+"""
 
 import gc
 import json
@@ -29,8 +33,8 @@ from mlcore import RandomForestClassifier, RandomForestRegressor
 
 ROOT = Path(__file__).parent.parent
 PROCESS_SECONDS = 240  # after which a process counts as hung
-SECOND_WORKER = "gw1"  # of pytest
-EXPERIMENT_ENDINGS = ("forest", "regression", "linear_model")  # no command's name ends so
+SECOND_WORKER = "gw1"  # the id that pytest-xdist gives it
+EXPERIMENT_ENDINGS = ("forest", "regression", "linear_model")  # no command has such an ending
 
 
 class Done(NamedTuple):
@@ -56,13 +60,13 @@ class Done(NamedTuple):
 
 
 def pytest_configure():
-    """Have idle threads sleep in the processes to come. Spinning would slow the other worker."""
+    """Make idle threads in child processes sleep. Spinning would slow pytest's other worker."""
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # the shortest that it allows
 
 
 def pytest_sessionstart():
-    """Listen for Ctrl-C. A shell's background job ignores it, and so would what the tests start."""
+    """Restore Ctrl-C. A shell's background job ignores it, and its children would inherit that."""
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
@@ -87,10 +91,11 @@ def pytest_runtest_setup(item):
 def quick_starts(worker_id):
     """Give warm workers and warm trials to the commands that run in this process.
 
-    A command that `spawn` starts gets new ones, as a user's does.
+    A command that `spawn` starts uses new processes instead, as a user's command does.
     """
-    gc.freeze()
-    if worker_id != "master":
+    gc.freeze()  # so that garbage collections skip all that has been imported
+    is_xdist_worker = worker_id != "master"
+    if is_xdist_worker:
         # Each of pytest's workers compiles one kind of forest, and finds the other in the cache.
         forest = RandomForestRegressor if worker_id == SECOND_WORKER else RandomForestClassifier
         forest(n_trees=1).fit(np.eye(2), [0, 1])
@@ -116,7 +121,8 @@ def cold_trials():
 def tmp_path(tmp_path_factory):
     """A test's own folder, which is moved into `finished` afterwards.
 
-    A trial links every sibling of its project's folder, so old folders would slow each trial.
+    A trial makes a link to each folder beside its project's, so old folders left there would
+    slow it down.
     """
     base = tmp_path_factory.getbasetemp()
     folder = Path(tempfile.mkdtemp(dir=base))
@@ -142,7 +148,7 @@ def _words(line, more):
 @pytest.fixture
 def cli(capsys, monkeypatch):
     """cli("hr_forest with seed=1") or cli("list --json"): the command line, in this process."""
-    # Once a forest has been fitted, an interrupted command ends its process: here, pytest itself.
+    # While a forest's threads exist, an interrupted command calls os._exit, which would end pytest.
     monkeypatch.setattr("experiments.terminal.statuses._has_kernel_threads", lambda: False)
 
     def call(line, *more):
@@ -178,15 +184,15 @@ def spawn_warm():
 
 @contextmanager
 def spawning(popen=subprocess.Popen):
-    ending = ExitStack()
+    cleanup = ExitStack()
 
     def start(line, *more, **options):
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         process = popen([sys.executable, *_words(line, more)], **options)
-        ending.callback(_end, process)
+        cleanup.callback(_end, process)
         return process
 
-    with ending:
+    with cleanup:
         yield start
 
 
@@ -207,7 +213,9 @@ def finish(process):
 def run_script(*words, **env):
     """Run `python SCRIPT ...` in a warm process, with these variables added to its environment."""
     with spawning(warm_popen) as start:
-        return finish(start("", *words, env=os.environ | env))
+        # With an empty line, no word is split at its spaces.
+        process = start("", *words, env=os.environ | env)
+        return finish(process)
 
 
 def in_a_shell(command):
@@ -272,16 +280,16 @@ def cluster(spawn, folders, worker_options="--no-nanny --nthreads 1"):
 
     port = free_port()
     address = f"tcp://127.0.0.1:{port}"
-    options = {"stdout": None, "stderr": None}
+    unpiped = {"stdout": None, "stderr": None}
     local = "--host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0"
-    scheduler = spawn(f"-m distributed.cli.dask_scheduler --port {port} {local}", **options)
+    scheduler = spawn(f"-m distributed.cli.dask_scheduler --port {port} {local}", **unpiped)
     workers = []
     for folder in folders:
         Path(folder).mkdir()
         line = f"-m distributed.cli.dask_worker {address} {worker_options} {local}"
         env = os.environ | {"ON_WORKER": "1", "TMPDIR": str(Path(folder).absolute())}
         env["PYTHONPATH"] = str(ROOT / "tests")
-        workers.append(spawn(f"{line} --preload warm_dask_worker", cwd=folder, env=env, **options))
+        workers.append(spawn(f"{line} --preload warm_dask_worker", cwd=folder, env=env, **unpiped))
     with Client(address, timeout=60) as client:
         client.wait_for_workers(len(folders), timeout=60)
     return Cluster(address, scheduler, workers)
@@ -304,7 +312,7 @@ def outside_file(name):
 
 
 def program(*names):
-    """Return the first of these on PATH. Without one the test skips, except where CI insists."""
+    """Return the path of the first of these programs that is on PATH."""
     for name in names:
         if path := shutil.which(name):
             return path
@@ -312,6 +320,7 @@ def program(*names):
 
 
 def do_without(problem):
+    """Skip the test for lack of something, or fail it if REQUIRE_PROGRAMS is set, as in CI."""
     if os.environ.get("REQUIRE_PROGRAMS"):
         pytest.fail(problem)
     pytest.skip(problem)
@@ -323,9 +332,9 @@ class Mongod:
     def __init__(self, folder, *options):
         self.port = free_port()
         local = f"--bind_ip 127.0.0.1 --port {self.port} --nounixsocket".split()
-        small = ["--wiredTigerCacheSizeGB", "0.25"]
-        self.command = [program("mongod"), "--dbpath", folder, *local, *small, *options]
-        self.address = f"127.0.0.1:{self.port}:test"
+        small_cache = ["--wiredTigerCacheSizeGB", "0.25"]
+        self.command = [program("mongod"), "--dbpath", folder, *local, *small_cache, *options]
+        self.address = f"127.0.0.1:{self.port}:test"  # host:port:database
         self.start()
 
     def start(self):
@@ -395,7 +404,7 @@ def slurm(shared_slurm, monkeypatch):
 
 @pytest.fixture
 def unrendered(monkeypatch):
-    """The figures that are made from now on. They are not rendered, to save time."""
+    """A list that collects each figure that is saved. To save time, no figure is rendered."""
     made = []
 
     def keep(figure, *_, **__):

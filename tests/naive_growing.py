@@ -22,10 +22,10 @@ def impurity(y, weights, criterion):
     if criterion == "squared_error":
         return np.average((y - mean) ** 2, weights=weights)
 
-    # What is left is the Poisson deviance, which allows no node whose mean is 0.
+    # The remaining criterion is the Poisson deviance, which allows no node whose mean is 0.
     if mean == 0:
         return np.inf
-    deviances = [value * np.log(value / mean) if value else 0 for value in y]
+    deviances = [value * np.log(value / mean) if value != 0 else 0 for value in y]
     return np.average(deviances, weights=weights)
 
 
@@ -75,7 +75,7 @@ class NaiveTree:
     def leaves(self):
         """Each leaf's rows, as a set of sets."""
         root = self.grow()
-        if self.ccp_alpha:
+        if self.ccp_alpha != 0:
             self.prune(root)
         return {frozenset(leaf.rows.tolist()) for leaf in root.leaves()}
 
@@ -113,7 +113,7 @@ class NaiveTree:
         return self.weights[rows].sum() / self.weights.sum()
 
     def best_splits(self, leaves):
-        """The best Split of each of these leaves that the limits allow to be split."""
+        """Each leaf's best Split. A leaf that is pure, or has no allowed split, yields none."""
         for leaf in leaves:
             is_pure = len(np.unique(self.Y[leaf.rows], axis=0)) == 1
             if is_pure:

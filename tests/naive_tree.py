@@ -15,7 +15,7 @@ import numpy as np
 def as_integers(numbers):
     """The numbers, times one factor that makes them all integers.
 
-    That changes no comparison, and is far quicker than fractions.
+    A common factor changes no comparison, and integers are far quicker than fractions.
     """
     exact = [Fraction(number) for number in numbers]
     factor = math.lcm(*(number.denominator for number in exact))
@@ -29,8 +29,8 @@ def impurity(y, weights, regression):
         mean = Fraction((weights * y).sum(), total)
         mean_square = Fraction((weights * y**2).sum(), total)
         return mean_square - mean**2
-    squares = sum(weights[y == label].sum() ** 2 for label in set(y))
-    return 1 - Fraction(squares, total**2)
+    sum_of_squared_weights = sum(weights[y == label].sum() ** 2 for label in set(y))
+    return 1 - Fraction(sum_of_squared_weights, total**2)
 
 
 def cost(cut, y, weights, regression, unweighted):
@@ -51,7 +51,9 @@ def all_cuts(column, min_leaf):
     for threshold in [-np.inf, *np.unique(column[~missing])]:
         for missing_go_right in (False, True):
             cut = np.where(missing, missing_go_right, column > threshold)
-            if min_leaf <= cut.sum() <= len(column) - min_leaf:
+            n_right = cut.sum()
+            n_left = len(column) - n_right
+            if min(n_left, n_right) >= min_leaf:
                 yield cut
 
 
@@ -126,7 +128,7 @@ def expected_outputs_of_tree(forest, tree, row, known):
     def expect(node):
         if is_leaf(node):
             own = leaf_outputs(node, outputs)
-            by_column = np.bincount(own["column"], own["value"], minlength=forest.n_columns)
+            by_column = np.bincount(own["column"], weights=own["value"], minlength=forest.n_columns)
             leaf_weight = node["threshold"]  # a leaf keeps its weight in this field
             return Expectation(leaf_weight, by_column)
 
@@ -144,14 +146,17 @@ def expected_outputs_of_tree(forest, tree, row, known):
 
 
 def value_in_tree(forest, tree, feature, value):
-    """A number as it is, and a category as its rank in the tree: NaN if the tree never saw it."""
+    """The value as the tree compares it with a threshold.
+
+    A number stays as it is. A category becomes its rank, or NaN if the tree never saw it.
+    """
     first = forest.category_start[feature]
     stop = forest.category_start[feature + 1]
     is_category = first < stop
     if not is_category or np.isnan(value):
         return value
     ranks = forest.category_order[tree, first:stop]
-    rank = ranks[int(value) + 1]  # the first place is that of missing values
+    rank = ranks[int(value) + 1]  # ranks[0] belongs to missing values
     return rank if rank > 0 else np.nan
 
 

@@ -25,7 +25,7 @@ def list_cases():
     cases = []
     for n_rows in (90, 3000):
         for n_classes in (0, 2, 6):
-            options_names = OPTIONS if n_classes else REGRESSION_OPTIONS
+            options_names = REGRESSION_OPTIONS if n_classes == 0 else OPTIONS
             for options_name in options_names:
                 cases.append(f"{n_rows}/{n_classes}/{options_name}")
     return cases
@@ -57,7 +57,7 @@ def kinds_of_column(n_rows, random):
 def make_table(n_rows, random):
     """A table, and a noisy target that depends on all its columns but the last."""
     X = pd.DataFrame(kinds_of_column(n_rows, random))
-    # The squares of 5 and 6 leave the same remainder, so one of six categories is twice as common.
+    # This gives six categories. One is twice as common as the others, as 5**2 % 11 == 6**2 % 11.
     X["text"] = random.randint(7, size=n_rows) ** 2 % 11
 
     percentiles = X.rank(pct=True).fillna(1).to_numpy()
@@ -88,7 +88,7 @@ def grown(case):
     random = np.random.RandomState(0)  # its numbers are the same in every version of NumPy
     X, y = make_table(n_rows, random)
 
-    if n_classes:
+    if n_classes > 0:
         classes = (2 * y).astype(int) % n_classes  # the class changes at every 0.5 of y
         model = RandomForestClassifier(**keys).fit(X, classes)
         outputs = model.predict_proba(X)[:, 0]

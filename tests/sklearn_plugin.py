@@ -1,6 +1,6 @@
 """A pytest plugin that runs scikit-learn's tests of its random forests on ours.
 
-Each test that we expect to fail is listed with its reason, and fails the run if it passes.
+Each test that we expect to fail is listed with its reason. If such a test passes, the run fails.
 """
 
 from fnmatch import fnmatch
@@ -20,7 +20,7 @@ OTHER_MODELS = [
     "test_importances_asymptotic",
 ]
 # For each reason, patterns of the tests' names. In a reason, "it" is scikit-learn's test.
-# A `?` stands for the `[` before a test's parameters, which is special in a pattern.
+# A `[` is special in a pattern, so a `?` stands for the one before a test's parameters.
 EXPECTED_FAILURES = {
     "it reads or patches a private name of scikit-learn's": [
         "test_validate_y_class_weight*",

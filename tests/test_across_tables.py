@@ -33,7 +33,8 @@ DEMSARS_RANKS = [
     [4, 1, 2, 3],
     [3, 1, 4, 2],
 ]
-# Made-up leads of his second variant over his first, with the signed ranks of his example.
+# By how much Demšar's second variant beats his first on each table. The numbers are made up,
+# but have the same signed ranks as in his example of Wilcoxon's test.
 LEADS_WITH_DEMSARS_RANKS = [3.5, -7, 9, 12, 5, -3.5, 6, 0, 14, 0, 11, 13, 8, 10]
 DEMSARS_WILCOXON_STATISTIC = 12
 
@@ -52,7 +53,7 @@ def always_in_order(n_tables):
     return np.outer(np.arange(1, n_tables + 1), [1, 2, 3])
 
 
-def lines_on(losses, methods=METHODS):
+def report_lines(losses, methods=METHODS):
     return list(lines_about_tests(compare_methods(losses, methods)))
 
 
@@ -105,8 +106,10 @@ def test_a_method_that_loses_everywhere_is_behind_both_others(c_is_far_worse):
     assert (a_and_c.ahead, b_and_c.ahead) == ("a", "b")
     assert a_and_c.significant
     assert b_and_c.significant
-    # The chance of 12 wins or 12 losses, times three pairs.
-    assert min(a_and_c.p_adjusted, b_and_c.p_adjusted) == pytest.approx(3 * 2 / 2**12)
+    p_of_12_wins_or_12_losses = 2 / 2**12
+    # Holm's correction multiplies the smallest p by the number of pairs.
+    smallest_adjusted = min(a_and_c.p_adjusted, b_and_c.p_adjusted)
+    assert smallest_adjusted == pytest.approx(3 * p_of_12_wins_or_12_losses)
 
 
 def test_a_pair_is_judged_by_its_corrected_p():
@@ -114,50 +117,50 @@ def test_a_pair_is_judged_by_its_corrected_p():
     losses[0] = [1.1, 1.0, 0.9]  # so each pair's smallest gap goes the other way
     tests = compare_methods(losses, METHODS)
     for pair in tests.pairs:
-        # Of the 128 ways to sign seven ranks, two are this far out on each side.
+        # Of the 128 ways to sign seven ranks, four are at least this extreme: two in each tail.
         assert pair.p_value == pytest.approx(4 / 128)
         assert not pair.significant
-    # Corrected for three pairs, that is 3 × 4 / 128.
-    lines = list(lines_about_tests(tests))
-    assert lines[1].endswith("p = 0.094: no difference is shown.")
+    # Corrected for three pairs, p is 3 × 4 / 128 = 0.094.
+    _friedman_line, first_pair_line, *_ = lines_about_tests(tests)
+    assert first_pair_line.endswith("p = 0.094: no difference is shown.")
 
 
 @pytest.mark.parametrize(("n_methods", "fewest_tables"), [(2, 6), (3, 7)])
-def test_wilcoxons_test_needs_enough_tables_for_winning_all_to_count(n_methods, fewest_tables):
+def test_winning_every_table_is_significant_only_with_enough_tables(n_methods, fewest_tables):
     losses = always_in_order(fewest_tables)[:, :n_methods]
     methods = METHODS[:n_methods]
-    assert lines_on(losses, methods)[-1].endswith(" is better.")
+    assert report_lines(losses, methods)[-1].endswith(" is better.")
     one_table_fewer = losses[:-1]
-    assert lines_on(one_table_fewer, methods)[-1] == (
+    assert report_lines(one_table_fewer, methods)[-1] == (
         f"Too few tables for Wilcoxon's test: {fewest_tables - 1}, "
         f"and no difference can show on fewer than {fewest_tables}."
     )
 
 
-def test_unanimous_tables_have_their_exact_chance():
-    # Each of the four further tables takes the first table's order with a chance of one in six.
+def test_friedmans_p_is_exact_if_all_tables_rank_the_methods_alike():
+    # Three methods have six orders, so each of four tables matches the first with a chance of 1/6.
     friedman = compare_methods(always_in_order(5), METHODS).friedman
     assert friedman.p_value == pytest.approx(1 / 6**4)
 
 
 def test_four_tables_are_too_few_for_friedmans_test():
     assert not compare_methods(always_in_order(4), METHODS).friedman.significant
-    assert lines_on(always_in_order(4))[0].startswith("Too few tables for Friedman")
+    assert report_lines(always_in_order(4))[0].startswith("Too few tables for Friedman")
 
 
 def test_friedmans_line_gives_the_statistic_of_its_p_value():
-    line, *_ = lines_on(np.array(DEMSARS_RANKS), ["a", "b", "c", "d"])
+    line, *_ = report_lines(np.array(DEMSARS_RANKS), ["a", "b", "c", "d"])
     assert "F(3, 39) = 3.69, p = 0.02" in line  # as in Demšar's text
 
 
 def test_friedmans_line_gives_no_statistic_beside_an_exact_p_value():
-    line, *_ = lines_on(always_in_order(5))
-    assert "all rank the methods alike, exact p = 0.00077" in line
+    line, *_ = report_lines(always_in_order(5))
+    assert "all rank the methods alike, exact p = 0.00077" in line  # 1 / 6**4
 
 
 @pytest.fixture
 def bars_in_diagram(monkeypatch):
-    """A function that returns how many methods each bar of the diagram joins."""
+    """A function that returns how many methods each bar joins in the critical difference chart."""
 
     def bars(losses):
         axes = Figure().subplots()

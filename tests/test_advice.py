@@ -1,4 +1,4 @@
-"""Settings in advice run as they are printed."""
+"""A `key=value` that a message suggests can be typed into a shell just as it is printed."""
 
 import shlex
 

@@ -47,7 +47,7 @@ def frame():
     ],
     ids=lambda estimator: type(estimator).__name__,
 )
-def test_any_estimator_takes_categories_and_gaps_and_repeats_with_the_seed(frame, estimator):
+def test_any_estimator_takes_categories_and_gaps_and_is_reproducible(frame, estimator):
     first = run_estimator(estimator, drop="spend")
     assert first.result > 0.83
     assert first.info["scores"]["roc_auc"] > 0.9
@@ -98,9 +98,9 @@ def test_an_estimator_sees_nothing_of_the_test_rows(frame):
     Path("test.csv").write_text("x,plan,spend\n1000,new,1\n,a,2\n")
     run_estimator(Spy(), target="spend", drop="y", test_data="test.csv")
     X = fitted_on[0]
-    # There is a column for x and one for each of four plans, but none for the plan "new".
+    # There is a column for x and one for each of t.csv's four plans, but none for the plan "new".
     assert X.shape == (300, 5)
-    # The first row lacks x. The mean that fills this gap leaves out the test row's 1000.
+    # The first row of t.csv lacks x. The mean that fills this gap leaves out test.csv's 1000.
     assert X[0, 0] == pytest.approx(frame.x.mean())
 
 
@@ -112,10 +112,10 @@ def test_the_boosting_example_is_compared_with_our_forest(cli, frame):
     assert read_json("runs/1/info.json")["baselines"] == read_json("runs/2/info.json")["baselines"]
 
 
-def test_a_script_on_our_folds_is_swept_and_repeated(cli, frame):
+def test_a_script_that_uses_our_folds_can_be_swept_and_rerun(cli, frame):
     words = "data=t.csv target=y drop=spend n_folds=2 lr=0.1,0.2 --json"
     (conclusion,) = cli("sweep", BOOSTING_EXAMPLE, *words.split()).json["conclusions"]
-    assert conclusion["corrected"]
+    assert conclusion["corrected"]  # the best score, corrected for selection bias
     assert read_json("runs/1/run.json")["artifacts"] == ["predictions.npz"]
     # The rerun works although the script's config hook would refuse the default config.
     assert cli("rerun 1 --trust").status == 0

@@ -19,7 +19,7 @@ def test_runs_are_rows_with_their_configs_and_scores():
     assert runs.loc[2, ["depth", "kappa"]].tolist() == [9, 0.2]
 
 
-def test_a_name_that_is_taken_gets_a_prefix():
+def test_a_column_whose_name_is_taken_gets_a_prefix():
     write_run(1, config={"status": "mine", "depth": 3}, info={"depth": 4})
     row = load_runs().loc[1]
     assert row["status"] == "COMPLETED"

@@ -1,4 +1,4 @@
-"""A process that runs short of memory or threads, is interrupted, or loses its reader."""
+"""A process that runs short of memory or threads, is interrupted, or has its output closed."""
 
 import os
 import signal
@@ -13,10 +13,10 @@ from experiments.evaluation import forest_run
 from experiments.tracking.catalog import load_experiment
 from mlcore import RandomForestRegressor, threads
 
-SECONDS_TO_INTERRUPT = 0.0002  # long enough to log a few points
+SECONDS_UNTIL_INTERRUPT = 0.0002  # long enough to log a few points
 
 
-def test_out_of_memory_is_said(cli, monkeypatch):
+def test_running_out_of_memory_is_reported_in_one_line(cli, monkeypatch):
     def fail(data):
         raise MemoryError
 
@@ -63,7 +63,7 @@ def test_a_fit_makes_do_with_the_threads_that_it_can_get(monkeypatch, n_allowed)
     ],
 )
 def test_ctrl_c_during_imports_is_no_traceback(spawn, command):
-    process = spawn(f"-X importtime {command}")  # which prints a line for each import
+    process = spawn(f"-X importtime {command}")  # importtime prints a line for each import
     while "numpy" not in process.stderr.readline():
         assert process.poll() is None
     process.send_signal(signal.SIGINT)
@@ -74,13 +74,15 @@ def test_ctrl_c_during_imports_is_no_traceback(spawn, command):
 
 def log_until_interrupted(run):
     with suppress(KeyboardInterrupt):
-        signal.setitimer(signal.ITIMER_REAL, SECONDS_TO_INTERRUPT)
-        for _ in range(100_000):  # not endless, since Python drops an interrupt in a finalizer
+        signal.setitimer(signal.ITIMER_REAL, SECONDS_UNTIL_INTERRUPT)
+        # The loop must end by itself too: Python drops an interrupt that lands in a finalizer.
+        for _ in range(100_000):
             run.log_scalar("loss", 1.0)
 
 
 def test_an_interrupt_during_logging_never_blocks_the_last_save(request):
-    """With Sacred's own queue, about one such interrupt in seven does."""
+    """With Sacred's own queue of metrics, about one interrupt in seven blocks the save."""
+    # The timer's signal is to raise KeyboardInterrupt, as Ctrl-C does.
     usual_handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
     request.addfinalizer(lambda: signal.signal(signal.SIGALRM, usual_handler))
     run = load_experiment("boston_regression")._create_run(options={"--unobserved": True})
@@ -98,7 +100,7 @@ def test_a_program_that_imports_the_package_keeps_its_ctrl_c(spawn):
     Path("mine/__main__.py").write_text(
         "import signal; print(signal.getsignal(signal.SIGINT) is signal.default_int_handler)"
     )
-    # The argument `experiments` must not make this pass for `python -m experiments`.
+    # The argument `experiments` is a decoy: this must not be taken for `python -m experiments`.
     assert finish(spawn("-m mine experiments")).out == "True\n"
 
 

@@ -1,4 +1,7 @@
-"""`python -m release FOLDER` writes the fixture of whichever release is on Python's path."""
+"""`python -m release FOLDER` writes the fixture of whichever release is on Python's path.
+
+A fixture holds a release's runs and answers. It is neutral: no trace of the machine is left in it.
+"""
 
 import gzip
 import json
@@ -26,9 +29,9 @@ def write_fixture(fixture):
     write_json(fixture / "made_by.json", made_by)
     write_json(fixture / "surface.json", surface())
 
-    pushed, documents = recording.push(project / "runs")
-    pushed["database"] = None  # the address holds the server's port, which changes
-    write_json(fixture / "answers.json", answers(project) | {"push": pushed})
+    push_answer, documents = recording.push(project / "runs")
+    push_answer["database"] = None  # the address holds the server's port, which changes
+    write_json(fixture / "answers.json", answers(project) | {"push": push_answer})
     neutral.check_is_neutral("MongoDB", documents)
     (fixture / "mongodb.json.gz").write_bytes(gzip.compress(documents, mtime=0))
 

@@ -8,10 +8,11 @@ import tempfile
 
 from release.library import MODEL_RUNS
 
-# The lines below name stored sweeps in braces. This has the id of one trial of each such sweep.
-A_TRIAL_OF = {"grid": 15, "reusing": 18, "study": 19, "script": 23}
+# In the command lines below, a name in braces stands for the id of a stored sweep.
+# That id is read from one of the sweep's runs, whose number is given here.
+ONE_RUN_OF_SWEEP = {"grid": 15, "reusing": 18, "study": 19, "script": 23}
 
-# These give the same answer from the folders and from MongoDB.
+# These give the same answer whether the runs are stored in folders or in MongoDB.
 READING_LINES = [
     "list tags=paper",
     "list linear_model result>0.6 --sort kappa",
@@ -31,7 +32,7 @@ READING_LINES = [
     *(f"predict {run_id} new.csv --explain" for run_id in MODEL_RUNS),
     "predict 7 german_new.csv",
 ]
-# These need the folders.
+# These need the runs to be stored in folders.
 FOLDER_LINES = [
     "list --sweep {reusing}",
     "report --sweep {reusing}",
@@ -57,10 +58,10 @@ RUNNING_LINES = [
     "reproduce --claims claims.yaml --trust -F new",
 ]
 
-# Fields that must be there, whatever they hold: times, paths, and accounts of what has changed.
-# A stored config is checked against its file.
+# An open field must be present, but may hold anything: times, paths, accounts of what has changed.
+# `config` is open because a stored config is checked against its file instead.
 OPEN_FIELDS = {"started", "seconds", "timestamps", "changes", "causes", "notes", "config"}
-# A new sweep's id depends on the source files, and the order of its runs is no promise.
+# A new sweep's id depends on the source files, and its runs may get their ids in any order.
 NEW_IDS = {"sweep", "study", "runs", "run", "baseline"}
 
 
@@ -74,7 +75,7 @@ def answers(project):
 
 
 def answers_to(lines, project, open_fields):
-    """Return each line's exit status and promised JSON, by the line."""
+    """Return each line's exit status and promised JSON, keyed by the line."""
     found = {}
     for template in lines:
         line = template.format(**sweep_ids(project))
@@ -89,7 +90,7 @@ def answers_to(lines, project, open_fields):
 
 def sweep_ids(project):
     ids = {}
-    for name, run_id in A_TRIAL_OF.items():
+    for name, run_id in ONE_RUN_OF_SWEEP.items():
         run = json.loads((project / f"runs/{run_id}/run.json").read_text())
         ids[name] = run["meta"]["sweep"]["id"]
     return ids

@@ -2,7 +2,7 @@
 
 import math
 
-# A linear model's last bits depend on the CPU. `verify` allows as much.
+# A linear model's last bits depend on the CPU. `verify` allows the same relative difference.
 LAST_DIGITS = 1e-9
 # The rounding error of a number that should be 0, such as an effect.
 NEARLY_ZERO = 1e-12
@@ -55,7 +55,11 @@ def lost_from_surface(promised, found):
 
 
 def _keywords_by_name(surface):
-    """Return the surface without the positions of parameters that only a keyword can give."""
+    """Return the surface with keyword-only parameters keyed by themselves, so that they may move.
+
+    The surface is the public interface. It keys a function's parameters by their positions, and
+    describes each as "name KIND default".
+    """
     python = {}
     for name, parameters in surface["python"].items():
         python[name] = {}
