@@ -67,7 +67,7 @@ def test_held_out_predictions_list_each_kept_row_once_a_repeat(cli, repeated_run
     assert table.actual.tolist() == untidy_table().y[positions].tolist()
 
 
-def test_the_second_repeat_tests_other_rows_first(cli, repeated_run):
+def test_the_two_repeats_have_different_first_folds(cli, repeated_run):
     folds = by_fold(held_out(cli))
     assert set(folds[0].row) != set(folds[5].row)  # a repeat has five folds
 
@@ -114,7 +114,7 @@ def test_damaged_predictions_are_refused_by_show_but_do_not_stop_a_report(cli, r
 
 def test_a_second_file_is_tested_and_never_learnt_from(cli, frame):
     test_rows = frame[200:][::-1]
-    # The second file need not be written in the same style as the first.
+    # The test file need not be written in the same style as the training file, t.csv.
     test_rows.rename(columns=str.upper).to_csv("test.csv", index=False, sep=";", decimal=",")
     done = forest(frame[:200], test_data="test.csv")
 
@@ -179,33 +179,33 @@ def test_an_ablation_gets_a_paired_t_test_corrected_for_the_sizes_of_its_splits(
 
 
 def test_compare_says_why_runs_are_not_paired(cli, frame):
-    other_target = frame.assign(y=frame.y[::-1].tolist())
+    with_other_target = frame.assign(y=frame.y[::-1].tolist())
     forest(frame, holdout=0.2, repeats=2, stratify=False)
-    forest(other_target, holdout=0.2, repeats=2, stratify=False)
+    forest(with_other_target, holdout=0.2, repeats=2, stratify=False)
     forest(frame, holdout=0.2, repeats=2, stratify=True)
     assert "differ in rows or target" in cli("compare 2 1").out
-    assert "the same stratify" in cli("compare 3 1").out
+    assert "the same stratify" in cli("compare 3 1").out  # part of the advice on how to pair them
 
 
 @pytest.mark.parametrize(("name", "keys"), [("forest", {"n_trees": 20}), ("linear_model", {})])
 def test_predict_points_to_held_out_predictions_and_scores_new_rows(cli, frame, name, keys):
     frame["y"] = frame.a + frame.b + 1e9  # an offset that would ruin a plain sum of squares
-    frame = frame.drop(columns="b")
+    frame = frame.drop(columns="b")  # so that the fit is not perfect
     run_on(frame[:200], name, **keys)
 
-    old = cli("predict 1 t.csv")
-    assert "trained on 200 of these 200 rows" in old.err
-    assert "show 1 --predictions" in old.err
+    on_training_rows = cli("predict 1 t.csv")
+    assert "trained on 200 of these 200 rows" in on_training_rows.err
+    assert "show 1 --predictions" in on_training_rows.err
 
     frame[200:].to_csv("new.csv", index=False)
-    new = cli("predict 1 new.csv")
-    r2 = metrics.r2_score(frame.y[200:], printed_table(new).prediction)
-    assert "trained on" not in new.err
-    assert f"100 rows with a target: r2 {r2:.4f}" in new.err
+    on_new_rows = cli("predict 1 new.csv")
+    r2 = metrics.r2_score(frame.y[200:], printed_table(on_new_rows).prediction)
+    assert "trained on" not in on_new_rows.err
+    assert f"100 rows with a target: r2 {r2:.4f}" in on_new_rows.err
 
 
 def test_new_rows_that_happen_to_equal_old_ones_bring_no_warning(cli, frame):
-    frame = frame.round().drop(columns="c")  # two columns of small whole numbers, so rows repeat
+    frame = frame.round().drop(columns="c")  # two features of small whole numbers, so rows repeat
     forest(frame[:200], positive="no")
     frame[200:].to_csv("new.csv", index=False)
     done = cli("predict 1 new.csv")
@@ -240,7 +240,7 @@ def test_a_run_without_pictures_is_still_charted_and_shown(cli, frame, target, c
 
 
 def test_a_rerun_does_not_compare_an_older_releases_precision(cli):
-    """The run never predicts one class. Precision's formula for that case has been corrected."""
+    """In the old run, one class is never predicted. Precision now treats that case differently."""
     shutil.copytree(ROOT / "tests/fixtures/release-7754d73/precision", "runs/1")
     shutil.copy(ROOT / "tests/fixtures/format-1/table.csv", "table.csv")
     done = cli("rerun 1")

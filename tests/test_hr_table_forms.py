@@ -29,7 +29,8 @@ def with_blank_rows():
 
 def reversed_with_target_last():
     features = HR.columns.drop("left")
-    return hr_csv(HR[[*reversed(features), "left"]])
+    columns = [*reversed(features), "left"]
+    return hr_csv(HR[columns])
 
 
 def with_department():
@@ -84,7 +85,7 @@ def hr_info(data):
 
 
 @functools.cache
-def shipped_info():
+def info_of_shipped_table():
     return hr_info(data=None)
 
 
@@ -94,7 +95,7 @@ def test_the_hr_table_in_any_form_gives_the_identical_result(name):
     if isinstance(content, str):
         content = content.encode()
     Path(name).write_bytes(content)
-    assert hr_info(name) == shipped_info()
+    assert hr_info(name) == info_of_shipped_table()
 
 
 def test_a_missing_hr_column_is_refused_with_the_columns_that_were_found(cli):

@@ -75,7 +75,7 @@ def test_with_nowhere_to_write_there_is_no_cache():
     assert n_compilations(XDG_CACHE_HOME="mine.py", HOME="mine.py") == 1
 
 
-def test_other_options_compile_again():
+def test_a_change_of_compiler_options_compiles_the_kernel_again():
     assert n_compilations() == 0
     assert n_compilations(FAST="1") == 1
     assert n_compilations(NUMBA_BOUNDSCHECK="1") == 1

@@ -44,7 +44,7 @@ def probabilities(**keys):
         ({"max_features": "log2"}, {"split_type": "log2"}),
         ({"max_samples": 150}, {"sample_size": 0.5}),
         ({"max_samples": 0.5}, {"sample_size": 0.5}),
-        # `min_samples_split` is the smallest node to split, and `min_size` the largest not to.
+        # Both say that a node needs at least 9 rows to be split.
         ({"min_samples_split": 9, "bootstrap": np.False_}, {"min_size": 8, "bootstrap": False}),
     ],
 )
@@ -140,7 +140,7 @@ def test_without_randomness_the_tree_is_scikit_learns(limit):
     assert leaf_numbers(ours, table) == leaf_numbers(theirs, table)
 
 
-def test_the_limits_count_a_row_once_however_often_it_was_drawn():
+def test_min_samples_leaf_counts_a_row_once_however_often_it_was_drawn():
     # 3,000 draws take each of the 300 rows about ten times.
     model = RandomForestClassifier(n_trees=20, min_samples_leaf=9, max_samples=3000, random_state=0)
     model.fit(X, Y)
@@ -197,23 +197,24 @@ def test_balanced_subsample_balances_each_trees_own_sample():
 
 
 @pytest.fixture
-def scored_by_f1():
+def f1_forest():
+    """A fitted forest whose out-of-bag score is F1."""
     return RandomForestClassifier(oob_score=f1_score, random_state=0).fit(X, Y)
 
 
-def test_out_of_bag_probabilities_are_near_scikit_learns(scored_by_f1):
+def test_out_of_bag_probabilities_are_near_scikit_learns(f1_forest):
     theirs = ensemble.RandomForestClassifier(oob_score=True, random_state=0).fit(X, Y)
-    differences = scored_by_f1.oob_decision_function_ - theirs.oob_decision_function_
+    differences = f1_forest.oob_decision_function_ - theirs.oob_decision_function_
     assert np.abs(differences).mean() < 0.07
 
 
-def test_oob_score_may_be_a_function(scored_by_f1):
-    predicted = scored_by_f1.oob_decision_function_.argmax(axis=1)
-    assert scored_by_f1.oob_score_ == f1_score(Y, predicted)
+def test_oob_score_may_be_a_function(f1_forest):
+    predicted = f1_forest.oob_decision_function_.argmax(axis=1)
+    assert f1_forest.oob_score_ == f1_score(Y, predicted)
 
 
-def test_a_refit_without_oob_score_forgets_the_old_one(scored_by_f1):
-    refitted = scored_by_f1.set_params(oob_score=False).fit(X, Y)
+def test_a_refit_without_oob_score_forgets_the_old_one(f1_forest):
+    refitted = f1_forest.set_params(oob_score=False).fit(X, Y)
     assert not hasattr(refitted, "oob_score_")
 
 
@@ -284,6 +285,6 @@ def test_logistic_regression_is_still_calibrated_from_its_probabilities():
     wines, classes = load_wine(return_X_y=True)
     features = wines[:, :3]
     model = CalibratedClassifierCV(LogisticRegression(), cv=3).fit(features, classes == 1)
-    two_wines = features[[0, 70]]
-    as_released = [0.0618, 0.9099]
-    assert model.predict_proba(two_wines)[:, 1] == pytest.approx(as_released, abs=1e-4)
+    two_wines = features[[0, 70]]  # of classes 0 and 1
+    from_earlier_release = [0.0618, 0.9099]
+    assert model.predict_proba(two_wines)[:, 1] == pytest.approx(from_earlier_release, abs=1e-4)

@@ -10,16 +10,16 @@ from PIL import Image
 
 def test_boston_prints_and_draws_what_the_article_does(cli):
     words = cli("boston_regression with seed=42").out.split()
-    out = " ".join(words)
+    single_spaced = " ".join(words)
     # The article's training and test errors, then five actual prices and their predictions.
-    assert "23.0559695699" in out
-    assert "20.6179622853" in out
-    assert "23.60 32.40 13.60 22.80 16.10" in out
-    assert "28.55 36.61 15.68 25.51 18.76" in out
+    assert "23.0559695699" in single_spaced
+    assert "20.6179622853" in single_spaced
+    assert "23.60 32.40 13.60 22.80 16.10" in single_spaced
+    assert "28.55 36.61 15.68 25.51 18.76" in single_spaced
     assert Image.open("runs/1/fit.png").width > 400
 
 
-def test_bostons_corrected_edition_has_an_error_of_its_own(cli):
+def test_bostons_corrected_edition_gives_a_different_mse(cli):
     assert "20.5950067856" in cli("boston_regression with edition=corrected pictures=False").out
 
 
@@ -37,7 +37,7 @@ def test_other_solvers_reach_least_squares_on_boston():
 
 def test_boston_can_leave_out_column_b():
     columns = list(run("boston_regression", drop=["B"]).info["coefficients"])
-    assert columns[-2:] == ["PTRATIO", "LSTAT"]  # B stands between them
+    assert columns[-2:] == ["PTRATIO", "LSTAT"]  # in the full table, B stands between them
 
 
 def test_boston_refuses_to_drop_an_unknown_column(cli):
@@ -67,7 +67,7 @@ def test_a_descent_records_every_epoch_and_keeps_the_best():
     info = run("linear_regression", seed=1, pictures=True).info
     metric = read_json("runs/1/metrics.json")["valid.loss"]
     losses = metric["values"]
-    # By default there are 1,000 rows and 100 epochs.
+    # The defaults are 100 epochs and 1,000 rows: 1/3 to test, and 1/4 of the rest to validate.
     assert info["split"] == {"train": 499, "valid": 167, "test": 334}
     assert metric["steps"] == list(range(1, 101))
     assert losses[info["best_epoch"] - 1] == min(losses)  # epochs count from 1

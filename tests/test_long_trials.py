@@ -22,15 +22,17 @@ from running_trials import (
 from experiments.store.folders import FolderStore
 from experiments.sweeps.watch import seconds_left
 
+CTRL_C_STATUS = 130  # 128 + SIGINT
+
 
 def press_ctrl_c(*_):
     signal.raise_signal(signal.SIGINT)
 
 
-# Live
+# Watching and stopping
 
 
-def test_our_own_long_trial_is_on_record_and_is_kept_when_stopped(cli, spawn_warm):
+def test_a_built_in_experiments_trial_is_recorded_live_and_kept_when_stopped(cli, spawn_warm):
     client = spawn_warm(f"-m experiments sweep {ENDLESS} seed=1,2,3 --workers 1")
     wait_for(lambda: has_points(1))
     assert listed_ids(cli, "--sweep", "last", "status=RUNNING") == [1]
@@ -38,7 +40,7 @@ def test_our_own_long_trial_is_on_record_and_is_kept_when_stopped(cli, spawn_war
     n_points_seen = len(FolderStore("runs").read(1).curves()["train.loss"].steps)
 
     client.send_signal(signal.SIGINT)
-    assert finish(client).status == 130
+    assert finish(client).status == CTRL_C_STATUS
     record = FolderStore("runs").read(1)
     assert statuses() == ["INTERRUPTED"]
     assert len(record.curves()["train.loss"].steps) > n_points_seen
@@ -51,13 +53,13 @@ def test_the_report_draws_a_running_trial_and_does_not_call_it_failed(cli, spawn
     wait_for(lambda: has_points(2))
     assert cli("report --sweep last").status == 0
     page = Path("report.html").read_text()
-    _, _, about_unfinished = page.rpartition("mine: unfinished runs")
+    _, _, about_unfinished = page.rpartition("mine: unfinished runs")  # "mine" is the experiment
     assert "Not ranked: 1 running." in page
     assert "<img" in about_unfinished
     assert "Failed runs" not in page
 
 
-def test_a_trial_that_was_shown_live_ends_whole(cli, monkeypatch):
+def test_a_trial_that_was_shown_live_ends_with_a_complete_record(cli, monkeypatch):
     monkeypatch.setattr("experiments.execution.runner.LIVE_AFTER_SECONDS", 0)
     monkeypatch.setattr("experiments.execution.runner.TICK_SECONDS", 0.01)
     swept(cli, "linear_regression method=batch n_samples=50 epochs=20000 --workers 1")
@@ -91,9 +93,10 @@ def test_mongodb_shows_a_trial_while_it_runs_and_once_it_is_stopped(spawn_warm, 
 
 
 def test_mongodb_gets_a_trial_that_is_stopped_as_it_starts(cli, mongod, monkeypatch):
+    # The runner calls `relay` while it waits for its trials.
     monkeypatch.setattr("experiments.execution.runner._Queue.relay", press_ctrl_c)
     write_training(HANGING_AT_2)
-    assert cli(f"sweep train.py n=2 -m {mongod.address}").status == 130
+    assert cli(f"sweep train.py n=2 -m {mongod.address}").status == CTRL_C_STATUS
     assert [run["status"] for run in mongod.db.runs.find()] == ["INTERRUPTED"]
 
 
@@ -105,16 +108,16 @@ def test_an_interrupted_trial_is_not_counted_as_failed(cli):
     assert "--retry-failed" not in printed
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_child_that_left_its_process_group_ends_with_the_sweep(spawn, number):
+@pytest.mark.parametrize("stop_signal", [signal.SIGTERM, signal.SIGKILL])
+def test_a_child_that_left_its_process_group_ends_with_the_sweep(spawn, stop_signal):
     write_training(HANGING_AT_2)
     client = spawn("-m experiments sweep train.py n=2")
     child = child_of(1)
-    client.send_signal(number)
+    client.send_signal(stop_signal)
     wait_for(lambda: is_gone(child), seconds=30)
 
 
-def test_a_command_that_has_not_come_to_its_run_ends_with_a_killed_runner(spawn):
+def test_killing_the_runner_ends_a_command_that_has_not_yet_started_a_sacred_run(spawn):
     write("start.sh", "sleep 600 &\necho child $!\nwait")
     client = spawn("-m experiments run -- sh start.sh")
     child = child_of(1)
@@ -124,18 +127,20 @@ def test_a_command_that_has_not_come_to_its_run_ends_with_a_killed_runner(spawn)
 
 def test_the_terminal_shows_what_runs_the_best_so_far_and_the_time_left(spawn_warm):
     write_training(HANGING_AT_2)
-    ours, theirs = pty.openpty()
+    read_end, write_end = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    spawn_warm("-m experiments sweep train.py n=1,2 --workers 1", stderr=theirs, env=environment)
-    os.close(theirs)
+    spawn_warm("-m experiments sweep train.py n=1,2 --workers 1", stderr=write_end, env=environment)
+    os.close(write_end)
     shown = b""
     while b"Time left: about" not in shown:
-        shown += os.read(ours, 4096)
-    os.close(ours)
+        shown += os.read(read_end, 4096)
+    os.close(read_end)
     assert b"Running: run 2, n=2, for 0:00:" in shown
     assert b"Best so far: n=1, with loss 1.0000" in shown
 
 
+# A trial takes 10 seconds on average. `elapsed` has the seconds so far of each running trial, and
+# `n_left` counts both the running and the waiting trials.
 @pytest.mark.parametrize(
     ("elapsed", "n_left", "expected"),
     [
@@ -190,14 +195,15 @@ def test_a_trial_that_timed_out_is_run_again_only_with_more_time(cli):
     assert swept(cli, "train.py --timeout 100")["new"] == 1
 
 
-def test_our_own_experiment_times_out_too(cli):
-    found = cli(f"sweep {ENDLESS} --timeout 1 --json").json
-    assert "by --timeout" in found["failed"][0]["error"]
+def test_a_built_in_experiment_times_out_too(cli):
+    summary = cli(f"sweep {ENDLESS} --timeout 1 --json").json
+    assert "by --timeout" in summary["failed"][0]["error"]
     assert statuses() == ["TIMEOUT"]
-    assert FolderStore("runs").read(1).sources  # so this is the real record, not a placeholder
+    assert FolderStore("runs").read(1).sources  # a placeholder record would have no sources
 
 
 def test_a_trial_in_a_process_of_its_own_leaves_the_same_record(cli):
+    # With --timeout, each trial gets a process of its own.
     assert swept(cli, "hr_forest n_trees=2 n_folds=2 --timeout 200")["new"] == 1
     assert swept(cli, "hr_forest n_trees=2 n_folds=2")["new"] == 0
     assert cli("rerun 1").status == 0
@@ -213,7 +219,7 @@ def test_what_a_trial_prints_takes_no_memory(spawn):
 
 # GPUs and threads
 
-# Each trial waits until `n` trials have started.
+# Each trial leaves a file in the folder MEETING, and waits until `n` trials have done so.
 TOGETHER = """
     Path(MEETING, str(_config["seed"])).touch()
     while len(os.listdir(MEETING)) < n:
@@ -223,11 +229,12 @@ TOGETHER = """
 
 
 def test_each_running_trial_gets_one_of_the_gpus(cli, tmp_path_factory):
-    write_training(TOGETHER, head=f"MEETING = {str(tmp_path_factory.mktemp('meeting'))!r}")
+    meeting_folder = str(tmp_path_factory.mktemp("meeting"))
+    write_training(TOGETHER, head=f"MEETING = {meeting_folder!r}")
     swept(cli, "train.py n=3 seed=1,2,3,4 --gpus 5,5,7 --timeout 200")
-    *together, last = [FolderStore("runs").read(run_id).info["gpu"] for run_id in (1, 2, 3, 4)]
-    assert sorted(together) == ["5", "5", "7"]
-    assert last in ("5", "7")
+    gpus = [FolderStore("runs").read(run_id).info["gpu"] for run_id in (1, 2, 3, 4)]
+    assert sorted(gpus[:3]) == ["5", "5", "7"]  # the first three trials run at the same time
+    assert gpus[3] in ("5", "7")
 
 
 def test_trials_share_the_threads_and_a_rerun_gets_as_many(cli, monkeypatch):

@@ -32,7 +32,7 @@ HIGHER_IS_BETTER = [
 
 
 def one_hot(classes, n_classes):
-    """Probabilities that are sure of these classes."""
+    """A row of probabilities per entry of `classes`, with 1 for that class and 0 for the rest."""
     return np.eye(n_classes)[classes]
 
 
@@ -150,7 +150,7 @@ def test_log_loss_clips_a_probability_of_zero_as_scikit_learn_does(never_predict
     assert scores["log_loss"] == pytest.approx(expected)
 
 
-def test_average_precision_skips_a_top_row_of_no_weight():
+def test_average_precision_skips_a_top_scoring_row_whose_weight_is_zero():
     is_positive = np.array([False, True, False])
     score = np.array([0.9, 0.5, 0.1])
     weights = np.array([0.0, 1, 1])

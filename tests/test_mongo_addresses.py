@@ -21,21 +21,22 @@ def test_a_password_works_and_appears_nowhere(cli, own_mongod):
     wrong = f"mongodb://me:hunter2x@{host}/test"
     unencoded = f"mongodb://me:hunter2@/x@{host}"
 
-    def errors_of(line, status):
-        """Return the standard error of a command that must give this status and no password."""
+    def checked_stderr(line, status):
+        """Run a command, check its status and that it prints no password, and return its stderr."""
         done = cli(line)
         assert done.status == status
         assert "hunter2" not in done.out + done.err
         return done.err
 
-    assert errors_of(f"{QUICK} -m {good}", status=0) == ""
-    assert "me:PASSWORD@" in errors_of(f"{QUICK} -m {wrong}", status=0)
-    errors_of(f"{QUICK} -m {unencoded}", status=2)
-    errors_of(f"{QUICK} -m {good} --oops", status=2)
-    assert "Authentication failed" in errors_of(f"push -m {wrong}", status=1)
-    errors_of(f"push --oops {good}", status=2)
-    errors_of(f"push -m {without_database}", status=0)
-    errors_of(f"list --json -m {good}", status=0)
+    assert checked_stderr(f"{QUICK} -m {good}", status=0) == ""
+    # A run whose login fails still succeeds, with a warning.
+    assert "me:PASSWORD@" in checked_stderr(f"{QUICK} -m {wrong}", status=0)
+    checked_stderr(f"{QUICK} -m {unencoded}", status=2)
+    checked_stderr(f"{QUICK} -m {good} --oops", status=2)
+    assert "Authentication failed" in checked_stderr(f"push -m {wrong}", status=1)
+    checked_stderr(f"push --oops {good}", status=2)
+    checked_stderr(f"push -m {without_database}", status=0)
+    checked_stderr(f"list --json -m {good}", status=0)
 
     with pymongo.MongoClient(good) as client:
         assert "hunter2" not in str(dump(client.test))
@@ -57,7 +58,7 @@ def test_a_message_hides_a_secret_among_a_urls_options(capsys, option, shown):
 
 
 def test_sacreds_forms_name_a_collection_and_may_have_a_priority(cli, mongod):
-    def epochs_of_runs_at(address):
+    def epoch_counts_at(address):
         counts = []
         for row in cli(f"list --json -m {address}").json:
             shown = cli(f"show {row['id']} --json -m {address}").json
@@ -68,12 +69,12 @@ def test_sacreds_forms_name_a_collection_and_may_have_a_priority(cli, mongod):
     mine = f"{mongod.address}.mine"
     cli(f"{QUICK} method=batch epochs=2 -m {mongod.address}!5")
     cli(f"{QUICK} method=batch epochs=3 -F other -m {mine}!-1")
-    cli(f"push -m {mine}")
+    cli(f"push -m {mine}")  # copies only the first run, since the second is in the folder `other`
 
     assert mongod.db.runs.count_documents({}) == 1
     assert mongod.db.mine.count_documents({}) == 2
-    assert epochs_of_runs_at(mongod.address) == [2]
-    assert epochs_of_runs_at(mine) == [3, 2]  # the live copy, then the pushed run
+    assert epoch_counts_at(mongod.address) == [2]
+    assert epoch_counts_at(mine) == [3, 2]  # the run recorded with -m, then the pushed run
 
 
 def test_an_id_to_overwrite_is_refused(cli, mongod):

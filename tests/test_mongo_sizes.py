@@ -18,7 +18,7 @@ LARGE_RESULT = [0.5] * 2_000_000
 DEEP_RESULT = json.loads("[" * 200 + "]" * 200)
 
 
-@pytest.mark.usefixtures("capsys")  # keeps its 18 MB of output in memory
+@pytest.mark.usefixtures("capsys")  # keeps the test's 18 MB of output in memory
 def test_what_exceeds_the_16_mb_document_limit_is_cut_in_the_copy_only(mongod):
     ex = Experiment("large")
 
@@ -34,7 +34,8 @@ def test_what_exceeds_the_16_mb_document_limit_is_cut_in_the_copy_only(mongod):
 
     document = mongod.db.runs.find_one()
     assert document["status"] == "COMPLETED"
-    assert len(document["info"]["copy_notes"]) == 3  # on info.large, the output and the metric
+    notes = document["info"]["copy_notes"]
+    assert len(notes) == 3  # one each for info["large"], the output and the metric
     assert "bytes are cut" in document["captured_out"]
     assert document["captured_out"].endswith("the end\n")
     metric = mongod.db.metrics.find_one()
@@ -54,7 +55,9 @@ def test_a_result_that_mongodb_cannot_hold_still_completes(mongod, result):
     assert read_json("runs/1/run.json")["result"] == result
 
 
-def test_a_live_metric_is_sent_once_and_ends_as_a_pushed_one_does(cli, mongod, monkeypatch):
+def test_a_live_metric_is_sent_in_increments_and_ends_equal_to_a_pushed_one(
+    cli, mongod, monkeypatch
+):
     sizes_sent = []
 
     def note_size(mirror, event):
@@ -80,7 +83,8 @@ def test_a_live_metric_is_sent_once_and_ends_as_a_pushed_one_does(cli, mongod, m
     live = mongod.db.metrics.find_one()
     # Thinned twice to get below 300 points, the copy has every fourth step and the last.
     assert live["steps"] == [*range(0, 1000, 4), 999]
-    # Each thinning sends the document anew. Doing so at all 50 heartbeats would send far more.
+    # The whole document is resent only after a thinning. Resending it at each of the 50
+    # heartbeats would far exceed this limit.
     assert sum(sizes_sent) < 6 * len(bson.encode(live))
 
     mongod.client.drop_database("test")

@@ -28,7 +28,7 @@ def label_or_exact_number(text):
 
 
 def predict(cli, frame, **csv_options):
-    """The last run's output for this frame, which is saved as new.csv."""
+    """Save the frame as new.csv, and score it with the last run's model."""
     frame.to_csv("new.csv", index=False, **csv_options)
     done = cli("predict last new.csv")
     assert done.status == 0, done.err
@@ -96,7 +96,7 @@ def test_a_loaded_model_predicts_the_same_bits(
     rows_of_007 = customers.index[customers.plan == "007"]
     row = rows_of_007[1]
     alone = predict(cli, customers.loc[[row]]).rows
-    assert alone.iloc[0, -1] == batch.iloc[row, -1]
+    assert alone.iloc[0, -1] == batch.iloc[row, -1]  # the last column is an output of the model
 
 
 @pytest.fixture
@@ -141,8 +141,8 @@ def test_a_word_in_a_column_of_numbers_is_refused(cli, churn_forest):
 def test_predict_keeps_a_row_whose_cells_are_all_missing(cli, content):
     fit_line("one_col.csv", target="y")
     Path("new.csv").write_text(content)
-    first, _, last = predictions(cli, "new.csv")
-    assert [first, last] == pytest.approx([2, 4], abs=0.01)  # the fitted line is about y = 2x
+    for_x_1, _for_missing_x, for_x_2 = predictions(cli, "new.csv")
+    assert [for_x_1, for_x_2] == pytest.approx([2, 4], abs=0.01)  # the fitted line is about y = 2x
     scored = pd.read_csv(io.StringIO(cli("predict last new.csv").out))
     assert len(scored.prediction.dropna()) == 3
 
@@ -230,7 +230,8 @@ def test_a_changed_byte_gives_an_error_or_a_working_model_never_a_crash(model_ar
 def test_predict_refuses_a_damaged_model(cli, model_arrays):
     looping_nodes = model_arrays["nodes"].copy()
     looping_nodes["link"][0] = 0  # the root becomes its own child
-    newer_header = model_arrays["header"].tobytes().replace(b'"format": 2', b'"format": 3')
+    header = model_arrays["header"].tobytes()
+    newer_header = header.replace(b'"format": 2', b'"format": 3')
     damaged = {
         "cut short": MODEL_PATH.read_bytes()[:500],
         "empty": b"",
