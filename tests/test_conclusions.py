@@ -28,16 +28,16 @@ NO_GROUPS = np.empty(0)
 
 
 @dataclass
-class MadeRecord(Record):
-    """A run's record, from its held-out predictions."""
+class InMemoryRecord(Record):
+    """A run's record whose metrics and artifact come from `held_out`, not from a store."""
 
     held_out: Predictions
     source = None
     source_digests = None
 
     def accuracies(self):
-        is_right = self.held_out.actual == self.held_out.predicted
-        return [is_right[self.held_out.fold == fold].mean() for fold in range(N_FOLDS)]
+        is_correct = self.held_out.actual == self.held_out.predicted
+        return [is_correct[self.held_out.fold == fold].mean() for fold in range(N_FOLDS)]
 
     def metrics(self):
         return {"fold.accuracy": {"steps": range(N_FOLDS), "values": self.accuracies()}}
@@ -83,7 +83,7 @@ def cross_validated(X, y, setting, seed):
     }
     run_id = f"{setting}/{seed}"
     config = {"setting": setting}
-    return MadeRecord(run_id, run, config, info, held_out)
+    return InMemoryRecord(run_id, run, config, info, held_out)
 
 
 def conclusion_on_noise(random, n_settings, seeds):
@@ -97,7 +97,7 @@ def conclusion_on_noise(random, n_settings, seeds):
 
 
 def ranking_of(results_by_name, score_name):
-    """The ranking of named settings, each with a result for each seed. None is a failed run."""
+    """The ranking of named settings, given one result per seed. None marks a failed run."""
     score = Score(score_name)
     outcomes = []
     for name, results in results_by_name.items():
@@ -143,8 +143,10 @@ def test_on_noise_the_corrected_interval_covers_an_accuracy_of_one_half():
     assert mean_of_winners > 0.55
     assert mean_corrected == pytest.approx(0.5, abs=0.015)
     assert coverage >= 0.92
-    # A draw leaves out about 44 of the 120 rows, whose accuracy has a 95% interval of ±0.15.
-    assert np.mean([each.high - each.low for each in corrected]) < 0.31
+    # A draw leaves out about 44 of the 120 rows. An accuracy on 44 rows has a 95% interval of
+    # ±0.15, which is 0.3 wide.
+    mean_width = np.mean([each.high - each.low for each in corrected])
+    assert mean_width < 0.31
 
 
 @pytest.mark.parametrize("seeds", [[0], [0, 1, 2]])
@@ -152,8 +154,8 @@ def test_settings_that_differ_only_in_randomness_are_rarely_called_different(see
     monkeypatch.setattr(optimism, "MOST_DRAWS", 5)  # the corrected score is not looked at
     random = np.random.default_rng(0)
     conclusions = [conclusion_on_noise(random, n_settings=2, seeds=seeds) for _ in range(150)]
-    false_share = np.mean([each.comparisons[0].is_significant for each in conclusions])
-    assert false_share <= 0.06
+    false_positive_rate = np.mean([each.comparisons[0].is_significant for each in conclusions])
+    assert false_positive_rate <= 0.06
 
 
 def test_seeds_are_pooled_and_a_repeated_run_adds_nothing():
@@ -168,8 +170,11 @@ def test_seeds_are_pooled_and_a_repeated_run_adds_nothing():
         np.ravel([run.accuracies() for run in after]),
         np.ravel([run.accuracies() for run in before]),
     )
-    # The correction for 15 folds, each of which tests a quarter as many rows as it trains on.
-    assert comparison.test.t == pytest.approx(plain.statistic / np.sqrt(1 + 15 / 4))
+    n_pooled_folds = len(before) * N_FOLDS
+    test_to_train_ratio = 1 / (N_FOLDS - 1)
+    # The folds share training rows, so the plain t-test underestimates the variance.
+    variance_correction = 1 + n_pooled_folds * test_to_train_ratio
+    assert comparison.test.t == pytest.approx(plain.statistic / np.sqrt(variance_correction))
 
 
 def test_groups_are_drawn_whole():
@@ -196,12 +201,14 @@ def test_groups_are_drawn_whole():
     assert width_of_interval(by_group) > 4 * width_of_interval(by_row)
 
 
-N_DRAWN = 80
+N_HELD_OUT = 80
 
 
 def one_draw(random):
     """Two arrays: how often each row was drawn, and each row's own weight."""
-    return random.integers(3, size=N_DRAWN), random.exponential(size=N_DRAWN)
+    counts = random.integers(3, size=N_HELD_OUT)
+    own_weights = random.exponential(size=N_HELD_OUT)
+    return counts, own_weights
 
 
 def score_in_draw(predictions, metric, counts):
@@ -214,10 +221,10 @@ def score_in_draw(predictions, metric, counts):
 def test_class_scores_of_drawn_rows_equal_scikit_learns(n_classes):
     random = np.random.default_rng(0)
     counts, own_weights = one_draw(random)
-    votes = random.integers(1, 5, size=(N_DRAWN, n_classes))
+    votes = random.integers(1, 5, size=(N_HELD_OUT, n_classes))
     probabilities = votes / votes.sum(axis=1, keepdims=True)
     predicted = probabilities.argmax(axis=1)
-    y = random.integers(n_classes, size=N_DRAWN)
+    y = random.integers(n_classes, size=N_HELD_OUT)
     # For two classes, scikit-learn wants only the positive class. For more, a column for each.
     if n_classes == 2:
         y_true = y
@@ -234,7 +241,7 @@ def test_class_scores_of_drawn_rows_equal_scikit_learns(n_classes):
         "roc_auc": sk.roc_auc_score(y_true, y_score, sample_weight=weights),
         "average_precision": sk.average_precision_score(y_true, y_score, sample_weight=weights),
     }
-    rows = np.arange(N_DRAWN)
+    rows = np.arange(N_HELD_OUT)
     held_out = Predictions(
         labels=list(range(n_classes)),
         row=rows,
@@ -261,15 +268,15 @@ def test_class_scores_of_drawn_rows_equal_scikit_learns(n_classes):
 def test_regression_scores_of_drawn_rows_equal_scikit_learns(metric, peer):
     random = np.random.default_rng(0)
     counts, own_weights = one_draw(random)
-    y, predicted = random.normal(size=(2, N_DRAWN))
-    rows = np.arange(N_DRAWN)
+    y, predicted = random.normal(size=(2, N_HELD_OUT))
+    rows = np.arange(N_HELD_OUT)
     held_out = Predictions(
         labels=None,
         row=rows,
         fold=rows,
         actual=y,
         predicted=predicted,
-        probabilities=np.empty((N_DRAWN, 0)),
+        probabilities=np.empty((N_HELD_OUT, 0)),
         group=NO_GROUPS,
         weight=own_weights,
     )

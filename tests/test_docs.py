@@ -1,8 +1,8 @@
 """The manual's examples run and print what is shown. Its options, keys and links are up to date.
 
 A page's blocks are followed in order, as by a reader in a fresh clone. A block that comes after
-"as `NAME`:" is saved under that name. Otherwise `sh` and `python` are run, and each line of `text`
-must begin a line that was printed.
+"as `NAME`:" is saved under that name. Of the other blocks, those marked `sh` or `python` are run.
+A block marked `text` shows output: each of its lines must be the start of a line that was printed.
 """
 
 import os
@@ -62,7 +62,7 @@ for_each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.nam
 
 
 class Block(NamedTuple):
-    file: str  # under which the reader saves it, or ""
+    file: str  # the name under which the reader saves the block, or "" if it is not saved
     language: str
     text: str
 
@@ -81,7 +81,7 @@ def first_readme_line_with(part):
 
 
 def is_run_by_ci(line):
-    """Return whether .ci/run has this slow command word for word, or picks it from the README."""
+    """Return whether .ci/run has this command word for word, or picks it from the README."""
     picked = [first_readme_line_with(part) for part in PART_OF_README_LINE.findall(CI_SCRIPT)]
     return line in picked or f".venv/bin/{line}" in CI_SCRIPT.splitlines()
 
@@ -116,7 +116,8 @@ def python(cli, spawn, spawn_warm):
         return finish(process)
 
     def call(words):
-        # Only a new process imports this folder's package, with the reader's experiment in it.
+        # One page has the reader add coin.py to the test's copy of the package. Only a new
+        # process imports that copy.
         has_added_experiment = Path("experiments/coin.py").exists()
         match words:
             case ["-m", "experiments", "board", *_]:
@@ -180,7 +181,8 @@ def assert_was_printed(shown, printed):
 def follow_install_line(line, type_in):
     """Run only the line's last command, unless that is pytest, and return what it prints.
 
-    Installing is left to CI. The last command makes the run that the README goes on to use.
+    The line installs the project and then uses it, in commands joined by &&. Installing is left
+    to CI. The last command makes the run that the README goes on to use.
     """
     assert is_run_by_ci(line)
     _, _, last_command = line.rpartition("&& .venv/bin/")
@@ -193,7 +195,7 @@ def follow_shell_block(text, type_in):
     """Return what the block's lines print, and check that they write the files that they name."""
     printed = ""
     for line in text.splitlines():
-        if not is_run_by_ci(line):
+        if not is_run_by_ci(line):  # the commands left to CI are slow
             printed += type_in(line)
     for name in OUTPUT_FILE.findall(text):
         assert Path(name).stat().st_size > 0, name
@@ -206,7 +208,7 @@ def anchor_of(heading):
 
 
 def page_to_follow(page):
-    """Return a page as a test's parameter, which is left to CI if its examples need SLURM."""
+    """Return the page as a pytest parameter, marked `ci_only` if its examples need SLURM."""
     needs_slurm = any("--slurm" in block.text for block in blocks(page))
     marks = [pytest.mark.ci_only] if needs_slurm else []
     return pytest.param(page, id=page.name, marks=marks)
@@ -241,11 +243,11 @@ def test_every_block_is_of_a_kind_that_is_followed(page):
 
 @for_each_page
 def test_shell_commands_appear_only_in_blocks_that_are_run(page):
-    lines = CODE_SPAN.findall(prose(page)) + prose(page).splitlines()
+    lines_not_run = CODE_SPAN.findall(prose(page)) + prose(page).splitlines()
     for block in blocks(page):
         if block.file or block.language == "text":
-            lines += block.text.splitlines()
-    commands = [line for line in lines if SHELL_COMMAND.match(line.lstrip(" $"))]
+            lines_not_run += block.text.splitlines()
+    commands = [line for line in lines_not_run if SHELL_COMMAND.match(line.lstrip(" $"))]
     assert commands == []
 
 

@@ -39,21 +39,27 @@ WEIGHTS = RANDOM.exponential(size=N_ROWS)
 
 
 def small_forest_with_gaps(n_classes, depth):
-    """Two trees on a category and four numbers, and their rows. With 0 classes they regress."""
+    """A forest of two trees, and the X that it was fitted on. `n_classes=0` means regression.
+
+    X has one categorical and four numeric features, with some values missing.
+    """
     random = np.random.default_rng(n_classes)
     categories = random.integers(6, size=60)
     X = np.column_stack([categories, random.normal(size=(60, 4))])
     X[random.random(X.shape) < 0.1] = np.nan
-    n_target_values = n_classes or 99  # many, in regression
+    n_target_values = n_classes if n_classes > 0 else 99  # a regression target has many values
     y = random.integers(n_target_values, size=60)
-    labels = list(range(n_classes)) if n_classes else None
+    labels = list(range(n_classes)) if n_classes > 0 else None
     params = ForestParams(n_trees=2, max_depth=depth, min_size=2)
     table = rank_table(X, n_categories=[6, 0, 0, 0, 0])
     return Training(table, y, labels, params, seed=0).fit(), X
 
 
 def expected_output(forest, row, column, players, known_players):
-    """The forest's mean output in `column`, if only these players' features of a row are known."""
+    """The forest's mean output in `column` when only the features of `known_players` are known.
+
+    A player is a group of features that share one effect. `players` gives each feature's player.
+    """
     known_features = np.flatnonzero(np.isin(players, list(known_players)))
     sums = naive_tree.expected_outputs(forest, row, known_features)
     return sums[column] / forest.n_trees
@@ -103,7 +109,8 @@ def explained_output(model, rows):
 def test_base_and_effects_add_up_to_the_prediction(model, class_edges):
     y = np.digitize(NUMBERS, class_edges)
     is_forest = isinstance(model, RandomForestClassifier | RandomForestRegressor)
-    if not class_edges and not is_forest:
+    has_one_class = len(class_edges) == 0
+    if has_one_class and not is_forest:
         y = NUMBERS > 0  # only the forests are tried on a single class
     np.random.seed(0)
     model = clone(model).fit(FRAME, y)
@@ -131,7 +138,7 @@ def test_a_linear_models_effects_are_shapley_values_against_the_training_rows():
     model = Ridge().fit(X, NUMBERS, WEIGHTS)
 
     def worth(known):
-        """The mean prediction, once every row has the first row's known features."""
+        """The mean prediction, once the `known` features are set to the first row's values."""
         is_known = np.isin(range(3), list(known))
         rows = np.where(is_known, X[0], X)
         return np.average(model.predict(rows), weights=WEIGHTS)
@@ -144,7 +151,8 @@ def test_a_linear_models_effects_are_shapley_values_against_the_training_rows():
 def test_a_logistic_models_effects_keep_the_proportions_of_the_log_odds():
     model = LogisticRegression().fit(FRAME, NUMBERS > 0)
     effects = model.explain(FRAME).drop(columns="base").to_numpy()
-    effects_on_log_odds = (FRAME - FRAME.mean()).to_numpy() * model.coef_
+    centred = (FRAME - FRAME.mean()).to_numpy()
+    effects_on_log_odds = centred * model.coef_
     ratios = effects / effects_on_log_odds
     assert ratios.min() > 0
     assert ratios.max() <= 0.25  # the logistic curve's steepest slope
@@ -156,7 +164,7 @@ def test_a_logistic_models_effects_keep_the_proportions_of_the_log_odds():
 def table():
     """FRAME with gaps, a town and a date, saved as table.csv.
 
-    Its targets are `number`, and `two` and `three`, which have that many classes.
+    It has three targets: `number` is numeric, `two` has two classes, and `three` has three.
     """
     random = np.random.default_rng(1)
     frame = FRAME.copy()
@@ -178,7 +186,7 @@ for_each_experiment = pytest.mark.parametrize("experiment", ["forest", "linear_m
 
 
 def run_and_explain(cli, experiment, target):
-    """The output of `predict --explain` for the table, by a new run 1."""
+    """Run the experiment as run 1, and return that run's `predict --explain` for the table."""
     assert cli(f"{experiment} with {KEYS} target={target}").status == 0
     assert cli("predict 1 table.csv --explain -o out.csv").status == 0
     out = pd.read_csv("out.csv")
@@ -202,7 +210,7 @@ def assert_python_and_json_give_the_same(cli, table, out):
 
 @for_each_experiment
 @pytest.mark.parametrize(
-    ("target", "explained", "sign"),
+    ("target", "explained_column", "sign"),
     [
         ("number", "prediction", 1),
         ("two", "probability_yes", 1),
@@ -210,10 +218,10 @@ def assert_python_and_json_give_the_same(cli, table, out):
     ],
 )
 def test_predict_explains_by_the_tables_own_columns(
-    cli, table, experiment, target, explained, sign
+    cli, table, experiment, target, explained_column, sign
 ):
     out = run_and_explain(cli, experiment, target)
-    assert_effects_add_up(out, out[explained])
+    assert_effects_add_up(out, out[explained_column])
     assert sign * out.effect_up.corr(out.up) > 0.7
     assert sign * out.effect_down.corr(out.down) < -0.7
     effect_by_town = sign * out.groupby("town").effect_town.mean()
@@ -230,12 +238,12 @@ def test_of_three_classes_predict_explains_the_likeliest(cli, table, experiment)
 
 def test_the_report_draws_which_way_each_column_pushes(cli, table, monkeypatch):
     cli(f"forest with {KEYS} target=two n_trees=20")
-    drawn = []
+    calls = []
     draw = column_charts.effects_picture
 
-    def note_and_draw(*given):
-        drawn.append(given)
-        return draw(*given)
+    def note_and_draw(*arguments):
+        calls.append(arguments)
+        return draw(*arguments)
 
     monkeypatch.setattr(column_charts, "effects_picture", note_and_draw)
     Path("elsewhere").mkdir()
@@ -243,7 +251,7 @@ def test_the_report_draws_which_way_each_column_pushes(cli, table, monkeypatch):
     assert cli("report -F ../runs -o report.html").err == ""
     assert "Chart of effects in run 1" in Path("report.html").read_text()
 
-    by_column, subject = drawn[0]
+    by_column, subject = calls[0]
     (down,) = [column for column in by_column if column.name == "down"]
     assert np.corrcoef(down.values, down.effects)[0, 1] < -0.7
     assert subject == "the probability of “two = yes”"
@@ -261,7 +269,7 @@ def regression_forest(**params):
     return training.fit()
 
 
-def test_progress_goes_up_to_the_whole():
+def test_progress_rises_to_one():
     forest = regression_forest(n_trees=2)
     shares = []
     forest_effects(forest, FRAME, columns=np.zeros(N_ROWS, int), progress=shares.append)

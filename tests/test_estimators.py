@@ -109,14 +109,15 @@ def test_grid_search_over_a_pipeline(frame):
     forest = RandomForestClassifier(n_trees=20, random_state=0)
     pipeline = Pipeline([("scale", StandardScaler()), ("forest", forest)])
     search = GridSearchCV(pipeline, {"forest__max_depth": np.array([1, 8])})
-    have_same_sign = frame.a * frame.b > 0  # which trees of one split cannot learn
+    have_same_sign = frame.a * frame.b > 0  # a tree of depth 1 cannot learn this
     search.fit(frame, have_same_sign)
     assert search.best_params_ == {"forest__max_depth": 8}
     assert search.best_score_ > 0.85
 
 
 def test_an_extra_column_is_refused_without_a_warning_about_categories(frame):
-    model = RandomForestRegressor(n_trees=3, n_jobs=None).fit(frame.assign(town="x"), frame.a)
+    with_category = frame.assign(town="x")
+    model = RandomForestRegressor(n_trees=3, n_jobs=None).fit(with_category, frame.a)
     with_extra_column = frame.assign(id=1, town="x")
     with (
         warnings.catch_warnings(action="error"),
@@ -183,14 +184,14 @@ def test_negative_jobs_count_back_from_all_cores(eight_cores, n_jobs, n_threads)
     assert thread_count(n_jobs) == n_threads
 
 
-# "4,2" is OpenMP's form for nested threads, which is ignored.
+# "4,2" is OpenMP's form for nested threads. A limit in that form is ignored.
 @pytest.mark.parametrize(("limit", "n_threads"), [("3", 3), ("99", 8), ("4,2", 8)])
 def test_omp_num_threads_may_lower_the_number_of_cores(eight_cores, monkeypatch, limit, n_threads):
     monkeypatch.setenv("OMP_NUM_THREADS", limit)
     assert thread_count(n_jobs=-1) == n_threads
 
 
-def test_no_more_than_four_threads_a_core_are_started(monkeypatch):
+def test_no_more_than_four_threads_per_core_are_started(monkeypatch):
     monkeypatch.setattr("os.cpu_count", lambda: 2)
     assert thread_count(n_jobs=1000) == 8
 

@@ -20,7 +20,8 @@ from project_files import (
 
 from experiments.store import digests
 
-# Returns a random number, or else the number that an earlier run left in its checkpoint.
+# A script's body. It returns the number in its checkpoint, after saving a random number there if
+# no earlier run has left a checkpoint.
 RESUMES = """
     if not os.path.exists("state/last.json"):
         os.makedirs("state", exist_ok=True)
@@ -36,6 +37,7 @@ def test_the_footprint_has_the_code_and_files_that_were_really_used(cli, monkeyp
     write("unused.py", "")
     write("data/1.txt", "5")
     write("data/unread.txt", "6")
+    # The script's config has n=1, so it reads data/1.txt.
     body = """
         __import__("la" + "te")  # an import that the script's text does not show
         Path("out.txt").write_text(Path("data", f"{n}.txt").read_text())
@@ -123,7 +125,8 @@ def test_an_input_that_another_run_wrote_is_named_with_that_run(cli):
     run_command(cli, "train.py")
     done = cli("run --", PYTHON, "train.py")
     assert "state/last.json was read as an input; run 1 wrote it" in done.err
-    assert list(footprint_of(2)["made_by"].values()) == [1]
+    writing_run_by_input = footprint_of(2)["made_by"]
+    assert list(writing_run_by_input.values()) == [1]
     assert "it is the output of run 1" in cli("export 2").err
 
 
@@ -154,7 +157,7 @@ def test_a_project_that_is_gone_is_repeated_from_the_store(cli, monkeypatch, tmp
     assert cli("rerun 1 --trust").status == 0
 
 
-def test_a_large_file_is_hashed_once_a_sweep(cli, monkeypatch):
+def test_a_large_file_is_hashed_once_per_sweep(cli, monkeypatch):
     Path("large.bin").write_bytes(bytes(5 * 2**20))
     write_training("open('large.bin', 'rb').read(1); return n")
     hashed = []
@@ -169,22 +172,23 @@ def test_a_large_file_is_hashed_once_a_sweep(cli, monkeypatch):
     assert hashed.count("large.bin") == 1
 
 
-@pytest.mark.parametrize("most_hashed", [0, 2**20], ids=["by sizes and times", "by contents"])
-def test_a_folders_digest_follows_its_names_and_contents(monkeypatch, most_hashed):
-    monkeypatch.setattr(digests, "MOST_HASHED_BYTES", most_hashed)
-    seen = set()
+@pytest.mark.parametrize("most_hashed_bytes", [0, 2**20], ids=["by sizes and times", "by contents"])
+def test_a_folders_digest_follows_its_names_and_contents(monkeypatch, most_hashed_bytes):
+    monkeypatch.setattr(digests, "MOST_HASHED_BYTES", most_hashed_bytes)
+    digests_seen = set()
     for name, text in (("a/1", "x"), ("a/1", "xy"), ("a/b/2", "x")):
         write(name, text)
-        seen.add(digests.digest_of("a"))
+        digests_seen.add(digests.digest_of("a"))
     write("a/.hidden", "x")
-    seen.add(digests.digest_of("a"))
-    assert len(seen) == 3  # each change gave a new digest, but the hidden file did not
+    digests_seen.add(digests.digest_of("a"))
+    assert len(digests_seen) == 3  # one for each write in the loop, and none for the hidden file
 
 
 def dependencies_of(run_id):
     return read_json(f"runs/{run_id}/run.json")["experiment"]["dependencies"]
 
 
+# A "pip target" is a folder that was filled by `pip install --target`.
 def test_packages_in_a_pip_target_are_not_the_projects_code(cli, monkeypatch, tmp_path_factory):
     target = tmp_path_factory.mktemp("target")
     write(target / "helper.py", "")
@@ -203,7 +207,7 @@ def test_packages_in_a_pip_target_are_not_the_projects_code(cli, monkeypatch, tm
         ("libraries", "sys.path.append(target + '/')", ""),
         ("libraries", "sys.path.append(target)", "sys.path.remove(target)"),
     ],
-    ids=["within a site", "with a slash", "taken off the path"],
+    ids=["within site-packages", "with a slash", "taken off the path"],
 )
 def test_any_pip_target_gives_its_version(
     cli, monkeypatch, tmp_path_factory, place, at_start, after_import
@@ -211,19 +215,20 @@ def test_any_pip_target_gives_its_version(
     target = tmp_path_factory.mktemp("target") / place
     write(target / "helper.py", "")
     write(target / "helper-1.2.dist-info/top_level.txt", "helper")
-    naming_the_target = f"import sys\ntarget = {str(target)!r}"
-    write("boot/sitecustomize.py", f"{naming_the_target}\n{at_start}")
+    define_target = f"import sys\ntarget = {str(target)!r}"
+    write("boot/sitecustomize.py", f"{define_target}\n{at_start}")
     put_first_on_python_path(monkeypatch, "boot")
-    write_training("return n", head=f"{naming_the_target}\nimport helper\n{after_import}")
+    write_training("return n", head=f"{define_target}\nimport helper\n{after_import}")
     run_command(cli, "train.py")
     assert "helper==1.2" in dependencies_of(1)
 
 
 @pytest.mark.usefixtures("cold_trials")
-def test_the_copies_inside_setuptools_are_not_the_projects_packages(cli, monkeypatch):
+def test_packages_vendored_by_setuptools_are_not_dependencies(cli, monkeypatch):
     write_training("return n")
     run_command(cli, "train.py")
-    write("boot/sitecustomize.py", "import pkg_resources")  # puts the copies on the path early
+    # Importing pkg_resources puts the vendored packages on sys.path, before the script starts.
+    write("boot/sitecustomize.py", "import pkg_resources")
     put_first_on_python_path(monkeypatch, "boot")
     run_command(cli, "train.py")
     assert dependencies_of(2) == dependencies_of(1)
@@ -250,7 +255,8 @@ def test_a_rerun_names_a_file_that_the_original_did_not_read(cli):
     write_training("return sum(float(open(name).read()) for name in glob.glob('*.txt'))")
     run_command(cli, "train.py")
     write("new.txt", "1")
-    assert "new.txt" in cli("rerun 1 --trust --json").json["changes"][0]
+    changes = cli("rerun 1 --trust --json").json["changes"]
+    assert "new.txt" in changes[0]
 
 
 def test_a_file_that_the_run_read_and_then_wrote_is_there_for_its_rerun(cli):
@@ -262,7 +268,8 @@ def test_a_file_that_the_run_read_and_then_wrote_is_there_for_its_rerun(cli):
 
 def test_an_outside_file_that_the_run_wrote_unseen_is_no_input(cli, monkeypatch, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("outside") / "scratch.txt"
-    # Files in the temporary folder have a rule of their own, so that folder is moved elsewhere.
+    # A new temporary file outside the project never counts as an input. Use another temporary
+    # folder, so that this rule does not cover scratch.txt.
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path_factory.mktemp("temporary")))
     body = f"""
         time.sleep(0.05)  # so that the file is clearly newer than the run's start

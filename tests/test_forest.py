@@ -41,11 +41,11 @@ def two_class_training(X, y, rows=None, **keys):
 def test_a_heavier_class_is_predicted_more(noisy, min_size):
     X, y = noisy
 
-    def share_predicted(weight):
+    def share_predicted_as_class_1(weight):
         model = classifier(class_weight={1: weight}, min_size=min_size).fit(X[TRAIN], y[TRAIN])
         return model.predict(X[TEST]).mean()
 
-    assert share_predicted(weight=100) > share_predicted(weight=1)
+    assert share_predicted_as_class_1(weight=100) > share_predicted_as_class_1(weight=1)
 
 
 def test_weights_as_list_mapping_or_balanced_agree():
@@ -87,16 +87,16 @@ def test_a_class_absent_from_training_keeps_its_column():
 def test_rows_that_are_ranked_but_not_trained_on_change_no_node(noisy):
     X, y = noisy
     rows = np.arange(0, len(y), 2)
-    shared = two_class_training(X, y, rows, n_trees=5).fit()
-    alone = two_class_training(X[rows], y[rows], n_trees=5).fit()
-    assert shared.nodes.tobytes() == alone.nodes.tobytes()
+    from_whole_table = two_class_training(X, y, rows, n_trees=5).fit()
+    from_subset = two_class_training(X[rows], y[rows], n_trees=5).fit()
+    assert from_whole_table.nodes.tobytes() == from_subset.nodes.tobytes()
 
 
 def test_rows_never_out_of_bag_are_left_out_and_counted(noisy):
     X, y = noisy
     # This has the same seed as the classifier below, so its one tree draws the same rows.
     training = two_class_training(X, y, n_trees=1)
-    drawn = np.flatnonzero(training.draw_counts(0))
+    drawn = np.flatnonzero(training.draw_counts(tree=0))
     undrawn = np.setdiff1d(np.arange(len(y)), drawn)
     model = classifier(n_trees=1, oob_score=True).fit(X, y)
     assert model.oob_rows_left_out_ == len(drawn)
@@ -116,9 +116,10 @@ def prediction_bytes(model, X):
 
 def test_threads_change_no_bit(on_one_thread, noisy):
     X, y = noisy
-    on_three = clone(on_one_thread).set_params(n_jobs=3).fit(X, y)
-    assert prediction_bytes(on_three, X) == prediction_bytes(on_one_thread, X)
-    assert on_three.feature_importances_.tobytes() == on_one_thread.feature_importances_.tobytes()
+    on_three_threads = clone(on_one_thread).set_params(n_jobs=3).fit(X, y)
+    assert prediction_bytes(on_three_threads, X) == prediction_bytes(on_one_thread, X)
+    expected_importances = on_one_thread.feature_importances_
+    assert on_three_threads.feature_importances_.tobytes() == expected_importances.tobytes()
 
 
 def test_another_seed_changes_the_predictions(on_one_thread, noisy):
@@ -130,8 +131,8 @@ def test_another_seed_changes_the_predictions(on_one_thread, noisy):
 def test_a_tree_depends_on_its_index_not_on_the_forest_size(noisy):
     small = two_class_training(*noisy, n_trees=2).fit()
     large = two_class_training(*noisy, n_trees=9).fit()
-    nodes_in_small, _ = small.tree(1)
-    nodes_in_large, _ = large.tree(1)
+    nodes_in_small, _ = small.tree(index=1)
+    nodes_in_large, _ = large.tree(index=1)
     assert nodes_in_small.tobytes() == nodes_in_large.tobytes()
 
 
@@ -140,7 +141,7 @@ def rows_drawn_by_class(**keys):
     X = np.arange(10)[:, None]
     y = np.array([0] * 7 + [1] * 3)
     training = two_class_training(X, y, **keys)
-    return np.bincount(y, weights=training.draw_counts(0)).tolist()
+    return np.bincount(y, weights=training.draw_counts(tree=0)).tolist()
 
 
 def test_a_sample_has_at_least_one_row():
@@ -168,12 +169,12 @@ def assert_about_as_good(our_kind, their_kind, X, y):
     assert ours.feature_importances_ == pytest.approx(theirs.feature_importances_, abs=0.03)
 
 
-def test_classification_is_level_with_scikit_learn(noisy):
+def test_classification_is_about_as_good_as_scikit_learns(noisy):
     X, y = noisy
     assert_about_as_good(RandomForestClassifier, ensemble.RandomForestClassifier, X, y)
 
 
-def test_regression_is_level_with_scikit_learn():
+def test_regression_is_about_as_good_as_scikit_learns():
     X, y = make_friedman1(n_samples=2000, random_state=0)
     assert_about_as_good(RandomForestRegressor, ensemble.RandomForestRegressor, X, y)
 
@@ -214,7 +215,7 @@ def test_a_fit_on_a_plain_array_forgets_the_columns_of_the_fit_before(noisy):
         (0.29, 29),  # though 0.29 * 100 is just under 29 in floating point
         (0.001, 1),  # never fewer than one
         (1.0, 100),  # a float is a share
-        ("log2", 6),
+        ("log2", 6),  # log2(100), rounded down
     ],
 )
 def test_split_type_takes_a_count_or_a_share(split_type, expected):

@@ -38,7 +38,8 @@ def test_close_and_huge_values_are_separated(pair):
 def test_features_are_drawn_until_one_can_split(n_more_constants):
     y = np.arange(40) % 2
     zeros = np.zeros(40)
-    X = np.column_stack([zeros, y, zeros, np.ones((40, n_more_constants))])
+    more_constants = np.ones((40, n_more_constants))
+    X = np.column_stack([zeros, y, zeros, more_constants])  # only the copy of y can split
     model = classifier(split_type="log2").fit(X, y)
     assert model.predict_proba(X[:2]).tolist() == [[1, 0], [0, 1]]
 
@@ -59,7 +60,8 @@ def test_any_numeric_type_is_taken(dtype):
     assert (model.predict(X.astype(dtype)) == y).all()
 
 
-# The classes of the values 0, 1 and NaN. So NaN goes with 0, with 1, or alone.
+# `labels` holds the classes of the feature values 0, 1 and NaN. In the three cases, NaN has the
+# same class as 0, the same class as 1, and a class of its own.
 @pytest.mark.parametrize("labels", [[0, 1, 0], [0, 1, 1], [0, 0, 1]])
 def test_missing_values_go_the_way_that_was_learned(labels):
     X = np.tile([0, 1, np.nan], 30)[:, None]
@@ -83,8 +85,9 @@ def test_one_split_groups_many_categories(town_stumps):
 
 
 def test_a_row_alone_gets_the_same_prediction_as_among_all_categories(town_stumps):
-    alone = town_stumps.predict_proba(TOWNS[7:8])
-    among_all = town_stumps.predict_proba(TOWNS)[7]
+    any_row = 7
+    alone = town_stumps.predict_proba(TOWNS[any_row : any_row + 1])
+    among_all = town_stumps.predict_proba(TOWNS)[any_row]
     assert (alone == among_all).all()
 
 
