@@ -7,21 +7,22 @@ from experiments.models.estimators import EstimatorLearner
 from experiments.tables.columns import Column
 from experiments.tables.dataset import Dataset
 
+N_ROWS = 240
 TRAIN = np.arange(150)
-TEST = np.arange(150, 240)
+TEST = np.arange(150, N_ROWS)
 PLANS = ["a", "b", "c"]
 
 
 def made_up(labels=None, has_plan=False, is_weighted=False, x_name="x"):
-    """A Dataset of 240 rows, whose target follows both of its columns, `x` and `plan`.
+    """A Dataset whose target depends on both of its columns, `x` and `plan`.
 
     Without `labels`, the target is a number. With `has_plan`, the column `plan` holds categories.
     Otherwise it holds their codes, as plain numbers.
     """
     random = np.random.default_rng(0)
-    x = random.normal(size=240)
-    plan = random.integers(len(PLANS), size=240)
-    noise = random.normal(size=240) / 2
+    x = random.normal(size=N_ROWS)
+    plan = random.integers(len(PLANS), size=N_ROWS)
+    noise = random.normal(size=N_ROWS) / 2
     y = x + (plan == 1) + noise
     weights = np.where(y > 0.5, 5.0, 1.0) if is_weighted else None
     if labels:
@@ -33,7 +34,8 @@ def made_up(labels=None, has_plan=False, is_weighted=False, x_name="x"):
 
 def frame_of(data):
     frame = pd.DataFrame(data.X, columns=data.names)
-    if data.columns[1].categories:
+    plan_column = data.columns[1]
+    if plan_column.categories:
         frame["plan"] = pd.Categorical.from_codes(frame.plan.astype(int), PLANS)
     return frame
 

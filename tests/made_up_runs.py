@@ -11,7 +11,7 @@ import sacred
 def write_run(
     run_id, name="mine", config=None, result=None, status="COMPLETED", info=None, meta=None
 ):
-    """A folder in ./runs, as a stock Sacred script would leave it just now."""
+    """Write a folder in ./runs, as if a stock Sacred script had just run."""
     folder = Path("runs", str(run_id))
     folder.mkdir(parents=True)
     description = {"name": name, "mainfile": f"{name}.py", "base_dir": "/project", "sources": []}
@@ -28,7 +28,7 @@ def write_run(
 
 
 def write_curves(run_id, **curves):
-    """A run's metrics.json. A curve is a list of values, or a mapping from steps to values."""
+    """Write a run's metrics.json. A curve is a list of values, or a dict from steps to values."""
     metrics = {}
     for name, curve in curves.items():
         points = curve if isinstance(curve, dict) else dict(enumerate(curve))
@@ -59,4 +59,5 @@ def record_with_stock_sacred(*observers):
 
 
 def listed_ids(cli, *words):
-    return [row["id"] for row in cli("list --json", *words).json]
+    rows = cli("list --json", *words).json
+    return [row["id"] for row in rows]

@@ -31,7 +31,10 @@ def write(name, text):
 
 
 def write_training(body, head="", name="train.py", **config):
-    """Write a stock script whose main function has this body. Its config is `n=1` and `config`."""
+    """Write a stock Sacred script whose main function has this body.
+
+    `head` is code to put after the imports. The script's config is `n=1`, updated with `config`.
+    """
     body = indent(dedent(body).strip("\n"), "    ")
     script = _TRAINING_SCRIPT.format(head=dedent(head), config={"n": 1, **config}, body=body)
     write(name, script)
@@ -65,7 +68,7 @@ def swept(cli, line, *more):
 
 
 def means_by(key, found):
-    """The mean score for each value of the key, from what `swept` gave."""
+    """The mean score for each value of the config key. `found` is a result of `swept`."""
     return {row["parameters"][key]: row["mean"] for row in found["ranking"]}
 
 
@@ -75,4 +78,5 @@ def footprint_of(run_id):
 
 def names(paths):
     """The paths, sorted, and relative to the test's folder."""
-    return sorted(str(Path(path).relative_to(Path.cwd())) for path in paths)
+    relative_paths = [Path(path).relative_to(Path.cwd()) for path in paths]
+    return sorted(str(path) for path in relative_paths)

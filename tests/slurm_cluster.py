@@ -13,11 +13,11 @@ COMMANDS = ("sbatch", "squeue", "scancel", "scontrol", "sinfo")
 DAEMONS = ("slurmctld", "slurmd")
 N_CPUS = 2
 MAX_ARRAY_SIZE = 4
-START_SECONDS = 120
+TIMEOUT_SECONDS = 120
 
-# SLURM resolves no name unless the machine has an address besides 127.0.0.1.
+# SLURM can resolve host names only if the machine has an address besides 127.0.0.1.
 # The final `read` keeps the shell, and so the namespace, alive until the shell's input is closed.
-_NETWORK = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && echo up && read never"
+_SET_UP_NETWORK = "ip link set lo up && ip address add 127.0.0.2/8 dev lo && echo up && read unused"
 _CONFIG = """
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -68,7 +68,9 @@ class Slurm:
         config.write_text(_CONFIG.format(host=host, folder=folder, **sizes))
 
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        self._namespace = subprocess.Popen(["unshare", "--net", "sh", "-c", _NETWORK], **pipes)
+        self._namespace = subprocess.Popen(
+            ["unshare", "--net", "sh", "-c", _SET_UP_NETWORK], **pipes
+        )
         assert self._namespace.stdout.readline() == b"up\n"
         network = f"--net=/proc/{self._namespace.pid}/ns/net"
         self._in_namespace = ["nsenter", network, "env", f"SLURM_CONF={config}"]
@@ -82,7 +84,7 @@ class Slurm:
             with open(self.bin.parent / f"{name}.log", "wb") as log:
                 words = [*self._in_namespace, self._programs[name], "-D"]  # in the foreground
                 self._daemons.append(subprocess.Popen(words, stdout=log, stderr=log))
-        deadline = time.monotonic() + START_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while self._node_state() != "idle":
             assert time.monotonic() < deadline, (self.bin.parent / "slurmctld.log").read_text()
             time.sleep(0.2)
@@ -103,12 +105,12 @@ class Slurm:
         return done.stdout
 
     def queue(self):
-        """Return the jobs that wait or run, each as its array's id and its index: "12_3"."""
+        """Return the jobs that wait or run, such as "12_3" for task 3 of the job array 12."""
         return self.call("squeue --noheader --array --format=%i").split()
 
     def clear(self):
         self.call("scancel --me")
-        deadline = time.monotonic() + START_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while self.queue() and time.monotonic() < deadline:
             time.sleep(0.2)
 

@@ -72,7 +72,7 @@ def main(a):
     ex.add_artifact("mine.py", {name!r})
     return a
 """
-LONG_NAME = "x" * 300  # a file's name may have 255 bytes
+LONG_NAME = "x" * 300  # a file's name may have at most 255 bytes
 
 
 def run_as_main(main, options=None):
@@ -83,7 +83,10 @@ def run_as_main(main, options=None):
 
 @pytest.fixture
 def held_files(monkeypatch):
-    """A set of names of files that cannot be replaced, as on Windows while a reader has them."""
+    """A set of file names, for the test to fill.
+
+    A file named in the set cannot be replaced, as on Windows while a reader has it open.
+    """
     names = set()
     replace = os.replace
 
@@ -96,7 +99,7 @@ def held_files(monkeypatch):
     return names
 
 
-def test_a_disk_that_is_full_for_a_while_loses_and_doubles_nothing(spawn):
+def test_a_disk_that_is_full_for_a_while_causes_no_lost_or_repeated_data(spawn):
     done = finish(spawn("-c", SCRIPT_THAT_FILLS_THE_DISK))
     assert done.status == 0
     assert done.err == ""
@@ -107,8 +110,9 @@ def test_a_disk_that_is_full_for_a_while_loses_and_doubles_nothing(spawn):
     assert record.info["late"] == "b" * 99
     assert record.metrics()["n"]["values"] == list(range(30))
     assert record.artifact("a.txt") == b"a" * 99
-    assert Path("runs/1/cout.txt").read_text() == "".join(f"step {step}\n" for step in range(30))
-    partial_files = list(Path("runs").rglob(".*"))
+    printed = "".join(f"step {step}\n" for step in range(30))
+    assert Path("runs/1/cout.txt").read_text() == printed
+    partial_files = list(Path("runs").rglob(".*"))  # a file is hidden until it is complete
     assert partial_files == []
 
 
@@ -134,7 +138,7 @@ def test_files_that_a_reader_holds_are_saved_later(held_files):
 
 # While run.json is held, even the status FAILED cannot be written.
 @pytest.mark.parametrize(("held", "status"), [("info.json", "FAILED"), ("run.json", "RUNNING")])
-def test_a_run_whose_last_save_fails_is_a_failure_that_tells_its_result(
+def test_a_run_whose_last_save_fails_raises_an_error_that_gives_its_result(
     held_files, monkeypatch, held, status
 ):
     def main(_run):
@@ -181,7 +185,8 @@ def test_a_finished_trial_outlasts_a_failing_disk(monkeypatch):
     monkeypatch.setattr(Path, "rename", rename_but_fail_twice)
     entry = {"experiment": {"name": "a"}, "status": "COMPLETED"}
     trial_files = {"run.json": json.dumps(entry).encode(), "config.json": b"{}"}
-    assert FolderStore().adopt(trial_files, shared={}).id == 1
+    record = FolderStore().adopt(trial_files, shared={})
+    assert record.id == 1
     assert sorted(os.listdir("runs")) == ["1", "_highest_id"]
 
 
@@ -207,7 +212,7 @@ def test_an_artifacts_name_cannot_lead_out_of_its_run(cli):
     assert not Path("runs/x").exists()
 
 
-def test_a_trial_whose_artifact_is_lost_fails_and_names_it(cli):
+def test_a_trial_that_cannot_save_an_artifact_fails_and_names_the_artifact(cli):
     Path("mine.py").write_text(SCRIPT_WITH_AN_ARTIFACT.format(name=LONG_NAME))
     cause = f"{LONG_NAME}: File name too long"
     (failed,) = cli("sweep mine.py a=2 --json").json["failed"]

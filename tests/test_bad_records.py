@@ -10,25 +10,26 @@ from conftest import edit_json, read_json, run
 NESTED_FIELDS = ("experiment", "meta", "confusion_matrix", "data", "folds")
 
 
-def with_each_field_replaced(record, blank):
-    """Copies of the record, each with `blank` in place of one field."""
+def with_each_field_replaced(record, bad_value):
+    """Copies of the record, each with `bad_value` in place of one field."""
     for key, value in record.items():
-        yield record | {key: blank}
+        yield record | {key: bad_value}
         if key in NESTED_FIELDS and isinstance(value, dict):
             for inner_key in value:
-                changed_value = value | {inner_key: blank}
+                changed_value = value | {inner_key: bad_value}
                 yield record | {key: changed_value}
 
 
-@pytest.mark.parametrize("blank", [None, [], "x"], ids=repr)
+@pytest.mark.parametrize("bad_value", [None, [], "x"], ids=repr)
 @pytest.mark.parametrize("name", ["run.json", "info.json"])
-def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, blank):
+def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, bad_value):
     for _ in range(2):  # `compare` needs a second run
         run("hr_forest", n_trees=2, n_folds=2, seed=1, save_model=False)
     path = Path("runs/1", name)
     record = read_json(path)
     if "experiment" in record:
-        del record["experiment"]["sources"][1:]  # copying them all takes long
+        # Keep only the first source file, since copying them all takes long.
+        del record["experiment"]["sources"][1:]
 
     commands = [
         "list",
@@ -38,7 +39,7 @@ def test_no_field_of_a_record_can_cause_a_traceback(cli, mongod, name, blank):
         f"push 1 -m {mongod.address}",
         f"show last -m {mongod.address}",
     ]
-    for changed in with_each_field_replaced(record, blank):
+    for changed in with_each_field_replaced(record, bad_value):
         path.write_text(json.dumps(changed))
         for command in commands:
             # The command may succeed, fail or refuse. A crash would raise here.

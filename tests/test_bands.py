@@ -1,6 +1,7 @@
 """A setting's mean and band over its seeds, and their chart.
 
-A trace is one run's curve. `band_over` takes a list of traces for each seed.
+A trace is one run's curve. `band_over` takes a list of traces for each seed, since a seed may have
+been run more than once.
 """
 
 import numpy as np
@@ -17,7 +18,9 @@ NAN = float("nan")
 
 
 def trace(values, steps=None):
-    return Trace.of(Curve(steps or list(range(len(values))), values))
+    if not steps:
+        steps = list(range(len(values)))
+    return Trace.of(Curve(steps, values))
 
 
 def band(*curves):
@@ -27,7 +30,7 @@ def band(*curves):
 
 @pytest.fixture
 def draw(monkeypatch):
-    """Draws lines, and returns the figure in place of its PNG."""
+    """A function that draws lines and returns the Figure rather than a PNG."""
 
     def as_figure(draw_on, *_):
         figure = Figure()
@@ -59,18 +62,20 @@ def test_a_seed_is_interpolated_only_inside_its_own_range():
 
 def test_a_seed_is_not_interpolated_across_a_nan():
     with_a_gap = trace([1, NAN, 1], steps=[0, 2, 4])
-    found = band_over([[with_a_gap], [trace([3] * 5)]])
+    at_every_step = trace([3, 3, 3, 3, 3])
+    found = band_over([[with_a_gap], [at_every_step]])
     assert_array_equal(found.n_present, [2, 1, 1, 1, 2])
 
 
 def test_one_seed_taking_over_from_another_is_a_change_of_seeds():
-    assert_array_equal(band([1, NAN], [NAN, 5]).has_new_seeds, [False, True])
+    found = band([1, NAN], [NAN, 5])
+    assert_array_equal(found.has_new_seeds, [False, True])
 
 
-def test_a_repeat_is_no_second_seed():
+def test_repeats_of_a_seed_are_averaged_and_count_as_one_seed():
     repeats_with_mean_1 = [trace([0]), trace([2])]
     found = band_over([repeats_with_mean_1, [trace([7])]])
-    assert found.mean[0] == 4
+    assert found.mean[0] == (1 + 7) / 2
     assert found.low[0] == 1
     assert found.n_present[0] == 2
 
@@ -81,7 +86,8 @@ def test_a_seed_without_the_curve_is_missing_from_the_mean():
 
 def test_steps_are_sorted_and_a_step_logged_twice_has_its_later_value():
     # "end" is no number, so its point is left out.
-    assert_array_equal(trace([5, 6, 7, 8], steps=[1, 0, 1, "end"]).values, [6, 7])
+    found = trace([5, 6, 7, 8], steps=[1, 0, 1, "end"])
+    assert_array_equal(found.values, [6, 7])
 
 
 def test_a_curve_without_a_finite_number_has_no_band():
@@ -100,8 +106,9 @@ def test_thinning_keeps_spikes_and_a_lone_nan():
     assert_array_equal(found.steps[found.n_present == 0], [7777])
 
 
-def test_the_mean_breaks_and_goes_on_dotted_where_seeds_stop(draw):
-    figure = draw(Line("a", "C0", band([0] * 2, [3] * 4, [9] * 6)))
+def test_the_mean_has_a_break_where_a_seed_stops_and_then_is_dotted(draw):
+    stopping_in_turn = band([0, 0], [3, 3, 3, 3], [9, 9, 9, 9, 9, 9])
+    figure = draw(Line("a", "C0", stopping_in_turn))
     means_by_style = {line.get_linestyle(): line.get_ydata() for line in figure.axes[0].lines}
     solid = means_by_style["-"]
     dotted = means_by_style[":"]
@@ -110,9 +117,10 @@ def test_the_mean_breaks_and_goes_on_dotted_where_seeds_stop(draw):
     assert_array_equal(dotted, [NAN, NAN, NAN, 6, 6, NAN, 9, 9])
 
 
-def test_a_strip_counts_the_seeds_where_one_stops(draw):
-    _, strip = draw(Line("a", "C0", band([0, 0], [3, 3, 3]))).axes
-    assert_array_equal(strip.lines[0].get_ydata(), [2, 2, 1])
+def test_a_second_panel_counts_the_seeds_if_one_stops_early(draw):
+    figure = draw(Line("a", "C0", band([0, 0], [3, 3, 3])))
+    _, count_panel = figure.axes
+    assert_array_equal(count_panel.lines[0].get_ydata(), [2, 2, 1])
 
 
 @pytest.mark.parametrize(
@@ -137,8 +145,10 @@ def test_a_diverged_setting_does_not_flatten_the_others(draw):
     assert top < 3
 
 
-def test_long_labels_that_differ_in_their_middles_stay_apart(draw):
+def test_long_labels_that_differ_in_their_middles_stay_distinct(draw):
     padding = "a" * 99
-    lines = [Line(padding + middle + padding, "C0", band([1])) for middle in "xy"]
+    labels = [padding + "x" + padding, padding + "y" + padding]
+    lines = [Line(label, "C0", band([1])) for label in labels]
     (legend,) = draw(*lines).legends
-    assert len({text.get_text() for text in legend.get_texts()}) == 2
+    distinct_texts = {text.get_text() for text in legend.get_texts()}
+    assert len(distinct_texts) == 2

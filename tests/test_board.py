@@ -84,7 +84,7 @@ def test_from_a_folder_of_runs_to_comparing_them(spawn, browser):
 
     page = open_table(browser, board, n_runs=len(runs))
     assert_table_shows(page, runs)
-    # The newest run is in row 0.
+    # The newest run comes first: rows 0 and 1 are the forests, and row 2 is linear_regression.
     assert_loss_curves_show(page, row=2)
     assert_picture_and_host_show(page, row=0)
     assert_forests_can_be_compared(page, rows=[0, 1])
@@ -107,7 +107,7 @@ def test_an_open_page_follows_the_store(cli, spawn, browser):
     expect(part_of_table(page, "header-sort-kappa")).not_to_be_in_viewport()  # no run has a kappa
 
     page.evaluate("window.isSamePage = true")  # a reload would lose this mark
-    # One run replaces another, so the number of runs does not show the change.
+    # One run replaces another: the page must notice this although the number of runs is the same.
     assert cli("delete 1 --yes").status == 0
     run("hr_forest", n_trees=2, n_folds=2, sample_size=0.123456789)
     expect(cell_with(page, "hr_forest")).to_be_visible(timeout=30_000)
@@ -117,8 +117,8 @@ def test_an_open_page_follows_the_store(cli, spawn, browser):
     rows = page.request.get(f"{board.url}{RUNS_API}?select=config&sort_by=_id").json()
     assert rows[0]["config"]["sample_size"] == 0.123456789
 
-    # The table must not change while a row is ticked. Omniboard keeps a tick by the row's
-    # position, so the tick would pass to the new run.
+    # The table must not change while a row is ticked. Omniboard remembers a tick by the row's
+    # position, so after a change the tick would pass to the new run.
     tick_box = part_of_table(page, "cell-row_selection-0")
     tick_box.click()
     run("linear_regression", seed=1)
@@ -152,11 +152,15 @@ def assert_strangers_are_kept_out(board):
 
 
 def open_table(browser, board, n_runs):
-    """The board's page, opened once it has all the runs. It can reach nothing but the board."""
+    """The board's page, opened once the board has all the runs. Other sites are blocked."""
     viewport = {"width": 1600, "height": 950}
     context = browser.new_context(http_credentials=board.login, viewport=viewport)
     home = f"{board.url}/"
-    context.route(lambda url: not url.startswith(home), lambda route: route.abort())
+
+    def is_another_site(url):
+        return not url.startswith(home)
+
+    context.route(is_another_site, lambda route: route.abort())
 
     def n_completed():
         answer = context.request.get(f"{board.url}{RUNS_API}?select=status")
@@ -247,7 +251,8 @@ def environment_that_needs_npx():
     npx finds Omniboard in ./node_modules, so nothing is downloaded.
     """
     script = Path(program("omniboard")).resolve()  # node_modules/omniboard/dist/start.js
-    Path("node_modules").symlink_to(script.parents[2])
+    node_modules = script.parents[2]
+    Path("node_modules").symlink_to(node_modules)
     Path("package.json").write_text("{}")
     programs = Path("bin").absolute()
     programs.mkdir()
@@ -259,7 +264,8 @@ def environment_that_needs_npx():
 def mongod_port(servers):
     (mongod,) = [server for server in servers if server.name() == "mongod"]
     words = mongod.cmdline()
-    return int(words[words.index("--port") + 1])
+    option_index = words.index("--port")
+    return int(words[option_index + 1])
 
 
 def assert_database_needs_a_login(port):
@@ -277,7 +283,7 @@ def has_ended(process):
 def new_watcher(mongod):
     """The Watcher of a newly started board, which keeps its database in step with ./runs.
 
-    The runs that exist by now are its backlog: they wait to be copied after any later changes.
+    The runs that already exist are its backlog. Runs that appear or change later are copied first.
     """
     copier = FolderCopier(parse_address(mongod.address), is_private=True)
     return Watcher(FolderStore("runs"), copier)
@@ -307,7 +313,7 @@ def test_the_boards_ids_stay_those_of_the_folders(cli, mongod):
     watcher.push_changes()
     assert seeds_by_id() == {1: 1, 2: 2, 3: 3}
 
-    # These happen while a board is up.
+    # The next changes happen while a board is up.
     cli("delete 2 --yes")
     cli("tag 3 paper")
     run("boston_regression", seed=5)
@@ -325,12 +331,13 @@ def add_runs(*ids):
         record = {"experiment": {"name": "small"}, "status": "COMPLETED"}
         record["meta"] = {"uid": f"uid of {run_id}"}
         (folder / "run.json").write_text(json.dumps(record))
-        changed_at = len(FolderStore("runs").ids())  # the nth run gets the time of n seconds
+        # The nth run in the store is dated n seconds after the epoch.
+        changed_at = len(FolderStore("runs").ids())
         os.utime(folder / "run.json", (changed_at, changed_at))
 
 
 def order_of_copying(watcher):
-    """The folders' ids, as one round of watching copies them."""
+    """Push the changes once, and return the runs' ids in the order in which they were copied."""
     watcher.copier.copy = Mock(wraps=watcher.copier.copy)
     watcher.push_changes()
     records = [call.args[0] for call in watcher.copier.copy.call_args_list]
@@ -338,7 +345,7 @@ def order_of_copying(watcher):
 
 
 def test_the_newest_runs_are_copied_first(mongod):
-    add_runs(10, 1, 2)  # of numbered runs, the highest is the newest, whenever it was changed
+    add_runs(10, 1, 2)  # a higher number counts as newer, regardless of when the run was changed
     assert order_of_copying(new_watcher(mongod)) == [10, 2, 1]
 
 
@@ -370,10 +377,10 @@ def test_a_flood_of_changes_joins_the_backlog(mongod, monkeypatch):
     watcher = new_watcher(mongod)
     add_runs(1, 2, 3)
     watcher.push_changes(backlog_seconds=0)
-    assert mongod.db.runs.distinct("_id") == [2, 3]
+    assert mongod.db.runs.distinct("_id") == [2, 3]  # the oldest run is left in the backlog
 
 
-def test_a_second_board_copies_only_what_the_first_left(mongod):
+def test_a_second_board_copies_only_the_runs_that_the_first_did_not(mongod):
     add_runs(1, 2)
     first = new_watcher(mongod)
     add_runs(3)
@@ -439,7 +446,7 @@ def test_the_backlog_outlasts_an_outage(mongod, monkeypatch):
 def test_a_store_that_is_slow_to_scan_is_scanned_less_often(mongod, monkeypatch):
     clock = itertools.count()  # each reading is a second later, so a scan seems to take a second
     monkeypatch.setattr(watching.time, "thread_time", lambda: next(clock))
-    assert new_watcher(mongod).seconds_between_looks > 10
+    assert new_watcher(mongod).seconds_between_looks > 10  # after a quick scan, the wait is 1
 
 
 def test_the_board_opens_before_the_older_runs_are_copied_and_says_so(cli, mongod, monkeypatch):
@@ -449,7 +456,7 @@ def test_the_board_opens_before_the_older_runs_are_copied_and_says_so(cli, mongo
     watch = board_command._watch_for_a_while
 
     def stop_when_idle(watcher, servers):
-        if not watcher.n_waiting:
+        if watcher.n_waiting == 0:
             raise KeyboardInterrupt
         watch(watcher, servers)
 

@@ -1,8 +1,9 @@
 """The buffers that one thread reuses for every node of every tree it grows.
 
-A *slot* is one of the classes in a node. An *amount* is a row's weighted target or, with two
-classes, its weight in slot 1 (see `nodes`). A *key* packs a row's rank with its place in the node
-(see `sorting`).
+The classes in a node are numbered from 0 as its *slots*. In regression, a row's *amount* is its
+weighted target. With two slots, the amount is the row's weight if the row is in slot 1, and
+otherwise 0 (see `nodes`). A row's *rank* is the position of its value among a feature's sorted
+distinct values. A *key* packs a row's rank with its place in the node (see `sorting`).
 """
 
 from typing import NamedTuple
@@ -15,12 +16,13 @@ from mlcore.tree.targets import Targets
 
 # Counting by rank beats sorting while the histogram has at most this many cells for each row.
 CELLS_PER_ROW = 2
-MAX_BINS = 2048  # of a coarse histogram, which should stay in the CPU's fastest cache
+MAX_BINS = 2048  # few enough for a coarse histogram to stay in the CPU's fastest cache
 HANDFUL_BITS = 4
-HANDFUL = 2**HANDFUL_BITS  # the most rows in a node that `handful` splits
-LISTED_ROW_BYTES = 16  # the CPU moves this many in one step
+HANDFUL = 2**HANDFUL_BITS  # the most rows in a node that the module `handful` splits
+LISTED_ROW_BYTES = 16  # the size of a row's record, which the CPU can then copy in one step
 
-# A node that is still to be grown. Its rows are the slice `start:stop` of a list.
+# A node that is still to be grown. Its rows are the slice `start:stop` of a list in
+# `Workspace.rows`.
 TASK = np.dtype(
     [("node", "i8"), ("start", "i8"), ("stop", "i8"), ("depth", "i8"), ("parent_feature", "i8")]
 )
@@ -29,7 +31,10 @@ NUMBER_CUT = np.dtype([("node", "u4"), ("below", "u4"), ("above", "u4")])
 
 
 class Members(NamedTuple):
-    """The rows of the node being split, then any members made by merging them."""
+    """The members of the node being split.
+
+    The first members are the node's distinct rows. Any later ones each stand for several rows.
+    """
 
     slot: np.ndarray
     weight: np.ndarray
@@ -43,19 +48,19 @@ class Classes(NamedTuple):
 
     of_slot: np.ndarray  # each slot's class
     slot: np.ndarray  # each class's slot
-    drawn: np.ndarray  # each class's rows, with repeats; all 0 between nodes
+    drawn: np.ndarray  # how often the sample drew rows of each class; all 0 between nodes
 
 
 class Entries(NamedTuple):
-    """A node's rows in order of rank, with the sums on the left of the cut after each.
+    """A node's rows in order of rank, with running sums.
 
-    One entry may hold several rows.
+    An entry stands for one or more rows. Its sums are those for a cut just after these rows.
     """
 
     rank: np.ndarray
     left_weight: np.ndarray
-    left_amount: np.ndarray  # with at most two slots
-    left_squares: np.ndarray  # with more slots, the sum of their squared weights
+    left_amount: np.ndarray  # used with at most two slots
+    left_squares: np.ndarray  # used with more slots: the sum of the slots' squared weights
     right_squares: np.ndarray
     score_bits: np.ndarray  # each cut's score, viewed as an integer
     left: np.ndarray  # weight by slot, so far
@@ -66,7 +71,7 @@ class Scratch(NamedTuple):
 
     cells: np.ndarray  # of a histogram
     cell_of_member: np.ndarray
-    bins: np.ndarray  # four rows of sums, which `bounds` names
+    bins: np.ndarray  # four rows, named by the constants at the top of `bounds`
     keys: np.ndarray  # (2, n): sorting copies them from one row to the other
     tallies: np.ndarray  # in `sorting`, each digit's count; in `bounds`, whether each bin is kept
 
@@ -74,12 +79,12 @@ class Scratch(NamedTuple):
 class Search(NamedTuple):
     """The buffers for finding one node's split."""
 
-    features: np.ndarray  # all of them, with those drawn at the front
+    features: np.ndarray  # every feature's index, with the features drawn so far at the front
     # (n_features,): the `stop` of the last node in which each feature was constant. A later node
     # that starts before that `stop` descends from that node, so the feature is constant in it too.
     constant_until: np.ndarray
     members: Members
-    ranks: np.ndarray  # (2, n): those of the feature being tried, and of the best one so far
+    ranks: np.ndarray  # (2, n): the ranks in the feature being tried, and in the best one so far
     entries: Entries
     scratch: Scratch
 
@@ -109,7 +114,7 @@ def make_workspace(
     """
     n_rows = len(targets.y)
     n_classes = len(targets.class_weight)
-    # One place to spare: the kernels write an item past a list's end before they decide to keep it.
+    # Lists get a spare place, since the kernels append an item before deciding whether to keep it.
     size = min(n_rows, max_sample) + 1
     classes = Classes(
         of_slot=np.empty(n_classes + 1, np.uint32),
@@ -133,8 +138,8 @@ def make_workspace(
 def _listed_row_type(targets: Targets) -> np.dtype:
     """The record of a row in a node's list.
 
-    The record holds a copy of the row's count and target. To look them up would be slow, because
-    deep in a tree a node's rows lie far apart in the table.
+    The record holds a copy of the row's count and target. Looking them up in the table would be
+    slow, because the rows of a deep node lie far apart there.
     """
     return np.dtype(
         {
@@ -146,9 +151,9 @@ def _listed_row_type(targets: Targets) -> np.dtype:
 
 
 def _make_search(size: int, n_features: int, n_classes: int) -> Search:
-    with_merged_members = 2 * size
+    max_members = 2 * size  # one for each row, and as many again for merged rows
     handful_entries = (HANDFUL + 1) * n_features
-    room = max(with_merged_members, handful_entries, MOST_REGISTER_KEYS)
+    room = max(max_members, handful_entries, MOST_REGISTER_KEYS)
 
     sums = np.empty((7, room))
     weight, amount, square, left_weight, left_amount, left_squares, right_squares = sums
@@ -161,12 +166,12 @@ def _make_search(size: int, n_features: int, n_classes: int) -> Search:
         left_amount,
         left_squares,
         right_squares,
-        score_bits=keys[1],  # to save memory: sorting is over before any cut is scored
+        score_bits=keys[1],  # shared memory: sorting ends before any cut is scored
         left=np.empty(n_classes),
     )
     scratch = Scratch(
         cells=np.empty(CELLS_PER_ROW * size),
-        cell_of_member=rank,  # likewise: a histogram is filled before any entry is written
+        cell_of_member=rank,  # shared too: histograms are filled before entries are written
         bins=np.empty((4, max(MAX_BINS + 1, n_classes))),
         keys=keys,
         tallies=np.empty(max(MAX_BINS, 2**MAX_DIGIT_BITS), np.uint32),

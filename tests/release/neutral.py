@@ -1,4 +1,4 @@
-"""Removes from a fixture all traces of the machine that wrote it, and most of our source files."""
+"""Strips a fixture of most of our source files, and of all traces of the machine that wrote it."""
 
 import io
 import json
@@ -47,9 +47,9 @@ def _is_kept(source):
 
 
 def _remove_unlisted_sources(store):
-    records = "".join(path.read_text() for path in store.glob("*/run.json"))
+    text_of_all_records = "".join(path.read_text() for path in store.glob("*/run.json"))
     for path in store.glob("_sources/*"):
-        if path.name not in records:
+        if path.name not in text_of_all_records:
             path.unlink()
 
 
