@@ -11,6 +11,7 @@ from experiments.store.folders import FolderRecord
 from experiments.views.claims import reason_for, side_by_side
 
 SKEWED = [1.0, 2.0, 6.0]  # with mean 3 and standard deviation 2.6
+REASON_IN_CLAIM = "why"
 
 
 def judged(values, published, tolerance=0, expect="exact", status="COMPLETED"):
@@ -27,7 +28,7 @@ def judged(values, published, tolerance=0, expect="exact", status="COMPLETED"):
         published=published,
         path="info/value",
         tolerance=tolerance,
-        reason="why",
+        reason=REASON_IN_CLAIM,
         expect=expect,
     )
     return judge_claim(claim, records)
@@ -51,7 +52,7 @@ def test_a_statistical_claim_fails_if_any_value_is_too_far():
 @pytest.mark.parametrize(
     ("values", "published", "status", "said"),
     [
-        (["a", "b"], "a", "COMPLETED", "why"),  # "why" is the claim's own reason
+        (["a", "b"], "a", "COMPLETED", REASON_IN_CLAIM),
         ([[1, None]], [1, 2], "COMPLETED", "does not hold numbers"),
         ([[1, 2, 3]], [1, 2], "COMPLETED", "holds 3 numbers, not 2"),
         ([[1, 3]], [1, 2], "COMPLETED", "Expected within 0"),
@@ -64,7 +65,7 @@ def test_a_claim_that_fails_says_why(values, published, status, said):
     assert said in reason_for(verdict)
 
 
-def test_a_text_holds_if_every_run_gives_it():
+def test_a_claim_of_a_string_holds_if_every_run_gives_that_string():
     assert judged(["a", "a"], published="a").finding == "exact"
 
 
@@ -85,7 +86,7 @@ def test_a_claim_is_exact_only_if_our_value_rounds_to_the_published_one(ours, fi
     ],
 )
 def test_trailing_zeros_are_digits_too(suffix, written, ours, finding):
-    # The text is put together here because `json.dumps` drops trailing zeros. It is YAML too.
+    # `json.dumps` would drop trailing zeros, so the JSON is built as text. It is also valid YAML.
     others = '"source": "s", "claim": "c", "experiment": "e", "path": "p", "reason": "r"'
     fields = f'"published": {written}, "tolerance": 0.1, {others}'
     path = Path(f"claims.{suffix}")
@@ -93,7 +94,8 @@ def test_trailing_zeros_are_digits_too(suffix, written, ours, finding):
     (claim,) = read_claims(path)
     verdict = judged([ours], claim.published, tolerance=0.1)
     assert verdict.finding == finding
-    assert side_by_side(verdict)[-1].published in written
+    last_pair = side_by_side(verdict)[-1]
+    assert last_pair.published in written
 
 
 # Each pair in `shown` is a published value, and then ours.

@@ -15,7 +15,7 @@ from mlcore.linear.closed_forms import least_squares, ratio
 from mlcore.linear.model import LinearModel
 from mlcore.linear.uncertainty import standard_errors
 
-# The estimate on a line such as "     B0     -0.262323073774029     0.232818234301152".
+# Captures the first number on a line such as "  B0  -0.262323073774029  0.232818234301152".
 CERTIFIED_VALUE = re.compile(r"^\s+B\d\s+(\S+)", re.MULTILINE)
 NIST_HEADER_LINES = 60
 
@@ -62,7 +62,8 @@ def test_a_constant_feature_alone_predicts_the_mean():
 
 def test_more_features_than_rows_get_the_minimum_norm():
     X = np.random.default_rng(0).normal(size=(5, 9))
-    expected = np.linalg.pinv(X - X.mean(axis=0)) @ FIVE_Y
+    centred = X - X.mean(axis=0)
+    expected = np.linalg.pinv(centred) @ FIVE_Y
     assert least_squares(X, FIVE_Y).coefficients == pytest.approx(expected)
 
 
@@ -80,7 +81,8 @@ def test_columns_of_very_different_scale_beside_collinear_ones():
 @pytest.mark.parametrize("name", ["Norris", "Pontius", "Longley"])
 def test_nist_certified_values(name):
     path = outside_file(f"nist/{name}.dat")
-    certified = [float(value) for value in CERTIFIED_VALUE.findall(path.read_text())]
+    certified_texts = CERTIFIED_VALUE.findall(path.read_text())
+    certified = [float(text) for text in certified_texts]
     table = np.loadtxt(path, skiprows=NIST_HEADER_LINES)
     y = table[:, 0]
     X = table[:, 1:]
@@ -108,8 +110,14 @@ def test_collinear_and_constant_columns_have_no_standard_error(data):
     assert np.isnan(errors).tolist() == [False, True, True, True, False]  # the intercept is last
 
 
-@pytest.mark.parametrize(("X", "cause"), [([[0], [1]], "is 0"), ([[1, 2], [3, 4]], "one feature")])
-def test_ratio_refuses_what_it_cannot_do(X, cause):
+@pytest.mark.parametrize(
+    ("X", "cause"),
+    [
+        ([[0], [1]], "is 0"),
+        ([[1, 2], [3, 4]], "one feature"),
+    ],
+)
+def test_ratio_refuses_an_x_of_zero_and_several_features(X, cause):
     start = LinearModel(np.ones(1), intercept=0.0)
     with pytest.raises(InputError, match=cause):
         ratio(X, [1, 2], start)
@@ -122,7 +130,7 @@ def test_ridge_equals_scikit_learns_on_standardised_features(n_rows, n_features,
     X = random.normal(loc=5, size=(n_rows, n_features))
     column_scales = 10.0 ** random.integers(-4, 5, size=n_features)
     X *= column_scales
-    X[:, 0] = 0.1
+    X[:, 0] = 0.1  # a constant column
     y = random.normal(size=n_rows)
     ours = Ridge(l2).fit(X, y)
     peer = make_pipeline(StandardScaler(), linear_model.Ridge(l2)).fit(X, y)

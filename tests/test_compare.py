@@ -37,8 +37,8 @@ def runs(recorded):
     shutil.copytree(recorded, "runs")
 
 
-def comparisons(cli, words):
-    return cli(f"compare {words} --json").json["comparisons"]
+def comparisons(cli, arguments):
+    return cli(f"compare {arguments} --json").json["comparisons"]
 
 
 def test_the_corrected_t_test_by_hand():
@@ -56,8 +56,8 @@ def test_the_corrected_t_test_by_hand():
 
 
 def test_holms_correction_gives_the_usual_example():
-    # From the least up, the p-values are multiplied by 4, 3, 2 and 1. None may then be below the
-    # one before it, so 0.04 is raised to 0.06.
+    # In ascending order, the p-values are multiplied by 4, 3, 2 and 1, which gives 0.02, 0.03,
+    # 0.06 and 0.04. The results may not decrease, so the last is raised to 0.06.
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
 
 
@@ -65,6 +65,7 @@ def test_compare_gives_scikit_learns_worked_example(cli, runs):
     # "Statistical comparison of models using grid search" has t = 0.750, and p = 0.227 one-sided.
     X, y = make_moons(noise=0.352, random_state=1, n_samples=100)
     folds = RepeatedStratifiedKFold(n_splits=10, n_repeats=10, random_state=0)
+    # Replace the fold scores of runs 1 and 2 with those of the example's two models.
     for run_id, kernel in ((1, "linear"), (2, "rbf")):
         scores = cross_val_score(SVC(kernel=kernel), X, y, scoring="roc_auc", cv=folds)
         points = {"steps": list(range(100)), "values": scores.tolist(), "timestamps": []}
@@ -106,7 +107,8 @@ def test_runs_that_cannot_be_paired_say_why(cli, runs, run_id, cause):
 
 
 def test_the_keys_that_differ_are_listed(cli, runs):
-    assert list(cli("compare 1 2 --json").json["config_differences"]) == ["gini", "voting"]
+    differences = cli("compare 1 2 --json").json["config_differences"]
+    assert list(differences) == ["gini", "voting"]  # the keys that run 2's "published" config sets
 
 
 def test_another_score_can_be_tested(cli, runs):
@@ -114,7 +116,10 @@ def test_another_score_can_be_tested(cli, runs):
 
 
 def test_one_shared_fold_is_too_few(cli, runs):
-    edit_json("runs/3/metrics.json", lambda metrics: metrics["fold.accuracy"].update(steps=[1]))
+    def keep_one_fold(metrics):
+        metrics["fold.accuracy"]["steps"] = [1]
+
+    edit_json("runs/3/metrics.json", keep_one_fold)
     assert "fewer than two folds" in cli("compare 1 3").out
 
 
@@ -129,15 +134,16 @@ def test_changes_that_come_with_another_config_or_experiment_are_not_remarked_on
 
 def test_other_data_under_the_same_config_is_remarked_on(cli, runs):
     edit_json("runs/3/info.json", lambda info: info["data"].update(sha256="0"))
-    (change,) = cli("compare 1 3 --json").json["changes"]["3"]
+    changes_by_run = cli("compare 1 3 --json").json["changes"]
+    (change,) = changes_by_run["3"]
     assert "holds other values" in change
 
 
 def test_a_group_of_unlike_runs_is_refused(cli, runs):
-    assert cli("compare 1,6 2").is_refusal("mixes")
+    assert cli("compare 1,6 2").is_refusal("mixes")  # "1,6" makes runs 1 and 6 one group
 
 
-def test_a_score_with_the_results_name_is_shown_as_recorded(cli):
+def test_a_score_named_like_the_result_is_shown_with_its_own_value(cli):
     info = {"result_name": "mse", "scores": {"mse": 0.45}}
     write_run(1, result=0.4, info=info)
     write_run(2, result=0.4, info=info)

@@ -8,7 +8,7 @@ from bson import json_util
 from conftest import ROOT, edit_json, read_json
 
 FORMAT_1 = ROOT / "tests" / "fixtures" / "format-1"
-MODEL_2 = ROOT / "tests" / "fixtures" / "model-2"
+FORMAT_2_MODEL = ROOT / "tests" / "fixtures" / "model-2"
 # The ids of the stored runs, by their kind of model.
 CLASSIFIER = 1
 REGRESSOR = 2
@@ -30,7 +30,7 @@ def store(request):
     collections = json_util.loads(Path("mongodb.json").read_text())
     for name, documents in collections.items():
         server.db[name].insert_many(documents)
-    return f"-F elsewhere -m {server.address}"  # no run can come from the folder `elsewhere`
+    return f"-F elsewhere -m {server.address}"  # the folder `elsewhere` holds no runs
 
 
 def values_of(metrics):
@@ -57,7 +57,7 @@ def test_stored_runs_can_be_compared_and_reported(cli, store):
 
 
 @pytest.mark.parametrize("run_id", RUN_IDS)
-def test_stored_models_predict_what_they_did(cli, store, run_id):
+def test_stored_models_give_their_stored_predictions(cli, store, run_id):
     expected = read_json("predictions.json")[str(run_id)]
     if run_id == LINEAR:  # its last bits depend on the CPU
         expected = pytest.approx(expected, rel=1e-12)
@@ -72,9 +72,9 @@ def test_a_format_1_model_is_explained_after_a_rerun(cli, run_id):
     assert "base" in cli("predict last table.csv --explain --json").json[0]
 
 
-def test_a_format_2_model_predicts_and_explains_what_it_did(cli):
-    shutil.copy(MODEL_2 / "model.npz", "runs/1")
-    expected = read_json(MODEL_2 / "explained.json")
+def test_a_format_2_model_gives_its_stored_predictions_and_explanations(cli):
+    shutil.copy(FORMAT_2_MODEL / "model.npz", "runs/1")
+    expected = read_json(FORMAT_2_MODEL / "explained.json")
     rows = cli("predict 1 table.csv --explain --json").json
     assert rows[:5] == [pytest.approx(row, abs=1e-12) for row in expected]
 

@@ -30,7 +30,7 @@ WITHOUT_RANDOMNESS = {
 }
 
 
-def kind_for(criterion):
+def forest_type_for(criterion):
     has_classes = criterion in ("gini", "entropy")
     return RandomForestClassifier if has_classes else RandomForestRegressor
 
@@ -40,11 +40,12 @@ def problem(criterion, n_outputs, n_rows):
     random = np.random.default_rng(0)
     X = random.normal(size=(n_rows, 2)).astype(np.float32)
     noisy = X @ random.normal(size=(2, n_outputs)) + random.normal(size=(n_rows, n_outputs))
-    if kind_for(criterion) is RandomForestClassifier:
+    if forest_type_for(criterion) is RandomForestClassifier:
         Y = np.digitize(noisy, [-0.5, 0.5])
     else:
         Y = 3 * noisy.clip(min=-1) + 3  # some are 0, which matters to Poisson deviance
-    # Sums of these are exact. Otherwise scikit-learn takes some pure nodes for impure.
+    # These multiples of 2**-17 add up without rounding. If sums of weights were rounded,
+    # scikit-learn would treat some pure nodes as impure.
     weights = random.integers(2**17, 2**20, size=n_rows) / 2**17
     return X, Y, weights
 
@@ -52,7 +53,8 @@ def problem(criterion, n_outputs, n_rows):
 def leaves_of(model, X):
     """Each leaf's rows in the first tree, as a set of sets."""
     leaves = model.apply(X)[:, 0]
-    return {frozenset(np.flatnonzero(leaves == leaf).tolist()) for leaf in set(leaves)}
+    rows_by_leaf = [np.flatnonzero(leaves == leaf) for leaf in set(leaves)]
+    return {frozenset(rows.tolist()) for rows in rows_by_leaf}
 
 
 @pytest.mark.parametrize("limits", LIMITS, ids=str)
@@ -62,24 +64,24 @@ class TestOneTreeWithoutRandomness:
     def test_it_equals_the_naive_tree(self, criterion, n_outputs, limits):
         X, Y, weights = problem(criterion, n_outputs, n_rows=24)
         X[::7, 0] = np.nan
-        model = kind_for(criterion)(criterion=criterion, **WITHOUT_RANDOMNESS, **limits)
+        model = forest_type_for(criterion)(criterion=criterion, **WITHOUT_RANDOMNESS, **limits)
         model.fit(X, Y.squeeze(), weights)
         assert leaves_of(model, X) == NaiveTree(X, Y, weights, criterion, **limits).leaves()
 
     def test_it_equals_scikit_learns_tree(self, criterion, n_outputs, limits):
         X, Y, weights = problem(criterion, n_outputs, n_rows=150)
-        our_kind = kind_for(criterion)
-        their_kind = getattr(ensemble, our_kind.__name__)
+        our_type = forest_type_for(criterion)
+        their_type = getattr(ensemble, our_type.__name__)
         keys = {"criterion": criterion, "max_depth": 4, **WITHOUT_RANDOMNESS, **limits}
-        ours = our_kind(**keys).fit(X, Y.squeeze(), weights)
-        theirs = their_kind(**keys).fit(X, Y.squeeze(), weights)
+        ours = our_type(**keys).fit(X, Y.squeeze(), weights)
+        theirs = their_type(**keys).fit(X, Y.squeeze(), weights)
         assert leaves_of(ours, X) == leaves_of(theirs, X)
         assert ours.predict(X) == pytest.approx(theirs.predict(X))
         assert nodes_by_weight(ours) == pytest.approx(nodes_by_weight(theirs), abs=1e-9)
 
 
 def nodes_by_weight(model):
-    """What the first tree says of each node, from the lightest node to the heaviest."""
+    """A row of statistics for each node of the first tree, in ascending order of weight."""
     tree = model.estimators_[0].tree_
     values = tree.value.reshape(tree.node_count, -1)
     weights = tree.weighted_n_node_samples
@@ -91,7 +93,7 @@ def nodes_by_weight(model):
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_each_limit_gives_a_tree_fewer_leaves(criterion, limits):
     X, Y, weights = problem(criterion, n_outputs=2, n_rows=24)
-    model = kind_for(criterion)(criterion=criterion, **WITHOUT_RANDOMNESS)
+    model = forest_type_for(criterion)(criterion=criterion, **WITHOUT_RANDOMNESS)
     model.fit(X, Y, weights)
     n_without_limits = len(leaves_of(model, X))
     model.set_params(**limits).fit(X, Y, weights)
@@ -104,9 +106,9 @@ def test_a_bootstraps_draws_count_as_weights(criterion):
     X, Y, _ = problem(criterion, n_outputs=2, n_rows=150)
     keys = {"criterion": criterion, "max_leaf_nodes": 5, **WITHOUT_RANDOMNESS}
     with_bootstrap = keys | {"bootstrap": True}
-    drawn = kind_for(criterion)(**with_bootstrap).fit(X, Y)
+    drawn = forest_type_for(criterion)(**with_bootstrap).fit(X, Y)
     counts = np.bincount(drawn.estimators_samples_[0], minlength=len(X))
-    weighted = kind_for(criterion)(**keys).fit(X, Y, sample_weight=counts)
+    weighted = forest_type_for(criterion)(**keys).fit(X, Y, sample_weight=counts)
     assert nodes_by_weight(drawn) == pytest.approx(nodes_by_weight(weighted))
 
 
@@ -128,7 +130,8 @@ def test_importances_count_only_the_splits_that_are_kept():
 @pytest.mark.parametrize("criterion", CRITERIA)
 def test_threads_change_no_tree(criterion):
     X, Y, _ = problem(criterion, n_outputs=2, n_rows=150)
-    model = kind_for(criterion)(n_trees=20, criterion=criterion, ccp_alpha=0.005, random_state=0)
+    forest_type = forest_type_for(criterion)
+    model = forest_type(n_trees=20, criterion=criterion, ccp_alpha=0.005, random_state=0)
     on_one_thread = model.set_params(n_jobs=1).fit(X, Y).apply(X)
     on_three_threads = model.set_params(n_jobs=3).fit(X, Y).apply(X)
     assert on_three_threads.tolist() == on_one_thread.tolist()
@@ -190,15 +193,16 @@ def test_each_output_has_its_own_classes_and_probabilities():
 
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample", [{0: 1, 1: 9}, {0: 1}]])
 def test_class_weights_apply_to_several_outputs(class_weight):
-    is_rare = np.arange(400) < 40  # one row to nine, which each `class_weight` evens out
+    is_rare = np.arange(400) < 40  # a ratio of 1:9, which each `class_weight` evens out
     Y = np.column_stack([is_rare, np.zeros(400)]).astype(int)
     model = RandomForestClassifier(class_weight=class_weight, random_state=0)
     assert class_shares_of_first_output(model, Y) == pytest.approx([0.5, 0.5], abs=0.02)
 
 
 def class_shares_of_first_output(model, Y, sample_weight=None):
-    """Fit on a constant feature, so that each tree is one leaf, and return its probabilities."""
-    model.fit(np.zeros((len(Y), 1)), Y, sample_weight)
+    """The first output's class probabilities, from a forest whose trees are single leaves."""
+    constant_feature = np.zeros((len(Y), 1))
+    model.fit(constant_feature, Y, sample_weight)
     of_first_output, _ = model.predict_proba([[0]])
     return of_first_output[0]
 
@@ -207,7 +211,8 @@ def test_class_weights_of_several_outputs_multiply_the_sample_weights():
     Y = [[0, 0], [1, 0], [1, 1]]
     model = RandomForestClassifier(class_weight=[{0: 1, 1: 2}, {0: 1, 1: 3}], bootstrap=False)
     shares = class_shares_of_first_output(model, Y, sample_weight=[8, 1, 1])
-    # The rows weigh 8, 2 and 2 × 3, which is 16 in all.
+    # A row weighs its sample weight times the weights of its two classes:
+    # 8 × 1 × 1 = 8, 1 × 2 × 1 = 2 and 1 × 2 × 3 = 6, which is 16 in all.
     assert shares == pytest.approx([8 / 16, (2 + 6) / 16])
 
 
@@ -216,11 +221,12 @@ def test_balanced_subsample_weighs_a_row_as_scikit_learn_does():
     model = RandomForestClassifier(n_trees=1, class_weight="balanced_subsample", random_state=0)
     shares = class_shares_of_first_output(model, Y)
     drawn = Y[model.estimators_samples_[0]]
-    by_class = np.bincount(drawn[:, 0], weights=compute_sample_weight("balanced", drawn))
-    assert shares == pytest.approx(by_class / by_class.sum())
+    row_weights = compute_sample_weight("balanced", drawn)
+    weight_by_class = np.bincount(drawn[:, 0], weights=row_weights)
+    assert shares == pytest.approx(weight_by_class / weight_by_class.sum())
 
 
-def test_the_out_of_bag_score_of_several_estimates_is_their_mean_r2():
+def test_the_out_of_bag_score_of_several_numeric_outputs_is_their_mean_r2():
     X, Y, weights = problem("squared_error", n_outputs=2, n_rows=150)
     model = RandomForestRegressor(oob_score=True, random_state=0).fit(X, Y, weights)
     scores = [
@@ -235,7 +241,8 @@ def test_the_out_of_bag_score_of_several_labels_needs_them_all_right():
     X, Y, weights = problem("gini", n_outputs=2, n_rows=150)
     Y = Y > 0
     model = RandomForestClassifier(oob_score=True, random_state=0).fit(X, Y, weights)
-    predicted = model.oob_decision_function_.argmax(axis=1)
+    probabilities = model.oob_decision_function_  # (n_rows, n_classes, n_outputs)
+    predicted = probabilities.argmax(axis=1)
     assert model.oob_score_ == pytest.approx(accuracy_score(Y, predicted, sample_weight=weights))
 
 

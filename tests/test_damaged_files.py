@@ -1,4 +1,4 @@
-"""A cut-off info.json or metrics.json loses that file, and not the run."""
+"""A run whose info.json or metrics.json is cut off is still read, without that file."""
 
 import shutil
 from pathlib import Path
@@ -73,7 +73,7 @@ def test_many_damaged_files_do_not_fill_the_screen(cli):
         write_run(run_id)
         cut_off(f"runs/{run_id}/info.json")
     *named, last = cli("list").err.splitlines()
-    assert len(named) == 5
+    assert len(named) == 5  # the limit, `MOST_NAMED` in experiments/store/notices.py
     assert "more runs" in last
 
 
@@ -84,14 +84,14 @@ def test_load_runs_names_the_file_in_a_python_warning():
         assert list(load_runs().index) == [1]
 
 
-def test_a_cut_off_config_still_damages_the_run(cli):
+def test_a_cut_off_config_makes_the_whole_run_unreadable(cli):
     write_run(1)
     cut_off("runs/1/config.json")
     assert cli("show 1").is_refusal("run 1 is damaged")
 
 
 @pytest.mark.parametrize("line", ["rerun 1", "export 1"])
-def test_nothing_is_checked_against_a_damaged_run(cli, damaged, name, line):
+def test_rerun_and_export_refuse_a_damaged_run(cli, damaged, name, line):
     assert cli(line).is_refusal("run 1 is damaged", name)
 
 
@@ -148,10 +148,10 @@ def test_push_keeps_the_metrics_of_a_copy_that_sacred_left_unfinished(cli, mongo
     mongod.db.runs.update_one({}, {"$set": {"status": "RUNNING"}})
     cut_off("runs/1/metrics.json")
     cli("push -m", mongod.address)
-    assert mongod.db.metrics.count_documents({}) == 1
+    assert mongod.db.metrics.count_documents({}) == 1  # the run logged one metric
 
 
-def test_a_restored_file_makes_the_copy_whole(cli, name, mongod):
+def test_pushing_again_after_the_file_is_restored_repairs_the_copy(cli, name, mongod):
     run("hr_forest", **FOREST)
     whole = Path("runs/1", name).read_bytes()
     cut_off(f"runs/1/{name}")

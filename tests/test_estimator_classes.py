@@ -26,7 +26,8 @@ from table_runs import run_estimator
 from mlcore import InputError, metrics
 
 WORDS = ["no", "yes"]
-UNSORTED = ["02", "010"]  # a table orders these as numbers; as text, "010" would come first
+# A table orders these labels as numbers. As text, "010" would come first.
+UNSORTED_AS_TEXT = ["02", "010"]
 
 
 def search_for(scoring, **parameters):
@@ -42,9 +43,9 @@ def predicted_labels(estimator, data):
     return [data.labels[code] for code in codes]
 
 
-@pytest.mark.parametrize("labels", [[1, 2], [-1, 0], WORDS, UNSORTED], ids=str)
+@pytest.mark.parametrize("labels", [[1, 2], [-1, 0], WORDS, UNSORTED_AS_TEXT], ids=str)
 @pytest.mark.parametrize(
-    "estimator_naming",
+    "make_estimator",
     [
         lambda label: DummyClassifier(strategy="constant", constant=label),
         lambda label: FixedThresholdClassifier(
@@ -56,16 +57,16 @@ def predicted_labels(estimator, data):
     ],
     ids=["constant", "fixed threshold", "tuned threshold"],
 )
-def test_a_parameter_names_the_same_class_as_in_sklearn(estimator_naming, labels):
+def test_a_parameter_names_the_same_class_as_in_sklearn(make_estimator, labels):
     data = made_up(labels)
     training_labels = np.array(labels)[data.y[TRAIN]]
-    direct = estimator_naming(labels[0]).fit(data.X[TRAIN], training_labels)
-    ours = predicted_labels(estimator_naming(labels[0]), data)
+    direct = make_estimator(labels[0]).fit(data.X[TRAIN], training_labels)
+    ours = predicted_labels(make_estimator(labels[0]), data)
     assert ours == direct.predict(data.X[TEST]).tolist()
 
 
-@pytest.mark.parametrize("labels", [[1, 2], WORDS, UNSORTED], ids=str)
-def test_a_search_scores_the_label_that_a_function_names(labels):
+@pytest.mark.parametrize("labels", [[1, 2], WORDS, UNSORTED_AS_TEXT], ids=str)
+def test_a_search_scores_the_label_that_its_scoring_function_names(labels):
     def recall(model, X, y):
         return recall_score(y, model.predict(X), pos_label=labels[0])
 
@@ -91,11 +92,11 @@ def test_a_users_own_classifier_sees_the_labels():
     assert fitted.classes_.tolist() == WORDS
 
 
-@pytest.mark.parametrize("labels", [WORDS, UNSORTED, [0.5, 1.5], [3, 7]], ids=str)
+@pytest.mark.parametrize("labels", [WORDS, UNSORTED_AS_TEXT, [0.5, 1.5], [3, 7]], ids=str)
 def test_seeded_draws_are_those_of_a_fit_on_codes(labels):
     data = made_up(labels)
-    drawing = DummyClassifier(strategy="stratified", random_state=0)
-    assert our_outputs(drawing, data) == pytest.approx(direct_outputs(drawing, data))
+    guesser = DummyClassifier(strategy="stratified", random_state=0)
+    assert our_outputs(guesser, data) == pytest.approx(direct_outputs(guesser, data))
 
 
 def test_labels_and_codes_give_the_same_outputs_to_the_last_digit():
@@ -121,7 +122,7 @@ def test_a_classifier_that_silently_mistakes_labels_is_fitted_on_codes(estimator
     assert predicted_labels(estimator, data) == [labels[code] for code in codes]
 
 
-def test_f1_by_name_scores_the_second_of_two_words():
+def test_the_scorer_named_f1_takes_the_second_of_two_word_labels_as_positive():
     data = made_up(WORDS)
     search = search_for("f1")
     ours = our_fit(search, data).estimator
@@ -129,18 +130,18 @@ def test_f1_by_name_scores_the_second_of_two_words():
     assert ours.best_score_ == pytest.approx(search.best_score_)
 
 
-def test_a_code_still_names_a_class_among_words():
+def test_a_parameter_can_name_a_class_by_its_code_if_the_labels_are_words():
     constant = DummyClassifier(strategy="constant", constant=1)
     assert set(predicted_labels(constant, made_up(WORDS))) == {"yes"}
 
 
-def test_a_number_is_not_taken_for_a_code_among_labels_that_spell_it():
+def test_a_number_is_not_taken_for_a_code_if_a_label_spells_that_number():
     # Taken for a code, 1 would mean "02", though the user must have meant "01".
     with pytest.raises(ValueError, match="constant"):
         our_fit(DummyClassifier(strategy="constant", constant=1), made_up(["01", "02"]))
 
 
-def test_a_label_beside_a_scorer_that_needs_codes_is_refused():
+def test_naming_a_label_is_refused_if_the_scorer_needs_codes():
     with pytest.raises(InputError, match="scoring='f1' does not take the labels"):
         our_fit(search_for("f1", constant="yes"), made_up(WORDS))
 
@@ -150,7 +151,7 @@ def test_a_label_beside_a_scorer_that_needs_codes_is_refused():
     [LogisticRegression(class_weight={1.5: 2}), search_for(make_scorer(f1_score, pos_label=1.5))],
     ids=["class_weight", "scorer"],
 )
-def test_naming_a_fraction_is_refused(estimator):
+def test_naming_a_fractional_label_is_refused(estimator):
     with pytest.raises(InputError, match="no fractions as classes"):
         our_fit(estimator, made_up([0.5, 1.5]))
 
@@ -169,12 +170,13 @@ def test_xgboost_is_fitted_on_codes(booster, labels):
 def test_xgboost_is_not_lost_among_a_searchs_candidates(booster):
     pipeline = Pipeline([("model", DummyClassifier())])
     search = GridSearchCV(pipeline, {"model": [DummyClassifier(), booster]}, cv=2)
-    # XGBoost fails on words, and the search would then quietly choose the dummy.
+    # If the search were fitted on words, XGBoost would fail and the dummy would quietly win.
     fitted = our_fit(search, made_up(WORDS)).estimator
     assert fitted.best_index_ == 1
 
 
-def test_xgboost_is_not_renumbered_under_a_parameter_that_names_a_label(booster):
+def test_xgboost_is_refused_inside_a_wrapper_that_names_a_label(booster):
+    # XGBoost needs codes, but in a fit on codes, `pos_label=1` would mean the label 2.
     with pytest.raises(ValueError, match="pos_label names a class"):
         our_fit(FixedThresholdClassifier(booster, pos_label=1), made_up([1, 2]))
 
@@ -191,7 +193,7 @@ def test_a_class_that_training_lacks_gets_no_probability(request, kind):
 
 @pytest.mark.parametrize("n_classes", [3, 4])
 @pytest.mark.parametrize(
-    "around",
+    "wrap",
     [
         lambda svm: svm,
         lambda svm: make_pipeline(StandardScaler(), svm),
@@ -201,14 +203,14 @@ def test_a_class_that_training_lacks_gets_no_probability(request, kind):
     ],
     ids=["alone", "pipeline", "search", "bagging", "stacking"],
 )
-def test_one_versus_one_margins_give_sklearns_auc(around, n_classes):
+def test_one_versus_one_margins_give_sklearns_auc(wrap, n_classes):
     data = made_up(list("abcd"[:n_classes]))
     actual = data.y[TEST]
-    outputs = our_outputs(around(SVC(decision_function_shape="ovo")), data)
+    outputs = our_outputs(wrap(SVC(decision_function_shape="ovo")), data)
     predicted = outputs.argmax(axis=1)
     scores = metrics.classification_scores(actual, outputs, predicted=predicted)
 
-    direct = around(SVC()).fit(data.X[TRAIN], data.y[TRAIN])
+    direct = wrap(SVC()).fit(data.X[TRAIN], data.y[TRAIN])
     score_rows = getattr(direct, "predict_proba", direct.decision_function)
     one_hot = np.eye(n_classes)[actual]
     expected = roc_auc_score(one_hot, score_rows(data.X[TEST]))
@@ -229,7 +231,7 @@ def write_target(values):
         pytest.param(np.arange(300) % 30 / 4, id="many fractions that repeat"),
     ],
 )
-def test_a_classifier_is_refused_a_continuous_target(values):
+def test_a_classifier_with_a_continuous_target_is_refused(values):
     write_target(values)
     with pytest.raises(InputError, match="'y' is continuous.*Use a regressor"):
         run_estimator(DummyClassifier())

@@ -1,4 +1,4 @@
-"""The keys of a cross-validation do what they say, and nothing is learned from a test row."""
+"""Cross-validation's config keys do what they say, and nothing is learned from a test row."""
 
 import numpy as np
 import pandas as pd
@@ -74,7 +74,7 @@ def test_every_repeat_draws_splits_of_its_own(frame, holdout, groups, n_splits):
     assert len(different_test_sets) == n_splits
 
 
-def test_with_time_and_group_only_new_groups_are_tested(frame):
+def test_a_split_by_time_tests_only_groups_that_are_not_in_training(frame):
     times = np.arange(N_ROWS)
     groups = times // 30  # rows 90 to 119 are one group, which straddles the cut at row 100
     data = as_dataset(frame, groups, times)

@@ -13,15 +13,16 @@ from project_files import PYTHON, names, run_command, write, write_training
 from experiments.checking import exporting
 from experiments.config.secrets import keys_with_passwords
 
-# Returns a random number, or else the number that an earlier run left in its checkpoint.
-RESUMES = """
+# A script body that returns the number in its checkpoint. If there is no checkpoint yet, it
+# first writes one with a random number.
+RESUMING_BODY = """
     if not os.path.exists(_config["ckpt"]):
         json.dump(int.from_bytes(os.urandom(6), "big"), open(_config["ckpt"], "w"))
     return json.load(open(_config["ckpt"]))
 """
 
 
-def verdict(cli, *words):
+def verification(cli, *words):
     """What `verify --json` reports for the only run in runs.zip."""
     (found,) = cli("verify runs.zip --json", *words).json
     return found
@@ -38,6 +39,7 @@ def test_a_project_in_a_src_layout_is_verified_with_the_original_gone(cli, monke
     write("author/data/1.txt", "5")
     write("author/images/a.txt", "7")
     Path("author/out").mkdir()
+    # A shell reads the images, so the script itself never opens them.
     body = """
         Path("out/log.txt").write_text("")
         unseen = subprocess.check_output(f"cat {_config['folder']}/*", shell=True)
@@ -55,22 +57,22 @@ def test_a_project_in_a_src_layout_is_verified_with_the_original_gone(cli, monke
 
     monkeypatch.chdir(tmp_path)
     shutil.rmtree("author")
-    assert verdict(cli, "--trust")["verdict"] == "identical"
+    assert verification(cli, "--trust")["verdict"] == "identical"
 
 
 @pytest.mark.parametrize("is_observed", [True, False])
 def test_a_runs_own_checkpoint_is_not_its_data(cli, is_observed):
-    write_training(RESUMES, ckpt="state.json")
-    if is_observed:
+    write_training(RESUMING_BODY, ckpt="state.json")
+    if is_observed:  # the `run` command observes which files the script opens
         run_command(cli, "train.py")
     else:
         assert run_script("train.py", "-F", "runs").status == 0
     assert cli("export --json").json["data"] == []
     # Without its checkpoint, the script draws a new number.
-    assert verdict(cli, "--trust")["verdict"] == "DIFFERENT"
+    assert verification(cli, "--trust")["verdict"] == "DIFFERENT"
 
 
-def test_a_plain_runs_bundle_is_said_to_be_unobserved(cli):
+def test_export_warns_that_the_files_of_a_directly_started_script_were_not_observed(cli):
     write_training("return n")
     assert run_script("train.py", "-F", "runs").status == 0
     warning = cli("export").err
@@ -80,7 +82,7 @@ def test_a_plain_runs_bundle_is_said_to_be_unobserved(cli):
     assert cli("export 2").err == ""  # run 2 is the rerun, which was observed
 
 
-def test_hidden_files_and_keys_stay_behind(cli):
+def test_hidden_files_and_credentials_are_left_out(cli):
     secrets = {
         ".ssh/config": "hunter2",
         "service-account.json": "hunter2",
@@ -137,7 +139,7 @@ def test_a_store_without_copies_of_its_sources_is_exported(cli):
     assert run_script("train.py").status == 0
     assert "packed as it is now" in cli("export").err
     script.unlink()
-    assert verdict(cli, "--trust")["verdict"] == "identical"
+    assert verification(cli, "--trust")["verdict"] == "identical"
 
 
 def test_runs_are_exported_from_mongodb(cli, mongod):
@@ -145,10 +147,11 @@ def test_runs_are_exported_from_mongodb(cli, mongod):
     write_training("_run.log_scalar('a', 1); return float(open('value.txt').read())")
     run_command(cli, "train.py", options=f"-m {mongod.address}")
     shutil.rmtree("runs")
-    assert names(cli(f"export --json -m {mongod.address}").json["data"]) == ["value.txt"]
+    exported = cli(f"export --json -m {mongod.address}").json
+    assert names(exported["data"]) == ["value.txt"]
     Path("train.py").unlink()
     Path("value.txt").unlink()
-    assert verdict(cli, "--trust")["verdict"] == "identical"
+    assert verification(cli, "--trust")["verdict"] == "identical"
 
 
 def test_the_reviewer_can_name_the_interpreter(cli):
@@ -158,26 +161,26 @@ def test_the_reviewer_can_name_the_interpreter(cli):
     # This interpreter sets MARK, so the result shows that it was used.
     interpreter = write("other/python", f'#!/bin/sh\nMARK=2 exec "{PYTHON}" "$@"\n')
     interpreter.chmod(0o755)
-    found = verdict(cli, "--trust", "--python", "other/python")
+    found = verification(cli, "--trust", "--python", "other/python")
     assert "now 2.0" in found["differences"][0]
     assert cli("verify runs.zip --trust --python absent").is_refusal("--python")
 
 
 @pytest.mark.parametrize(
-    "form",
+    "path_template",
     [
         pytest.param("{private}", id="absolute"),
         pytest.param("../" * 30 + "{private}", id="by way of the root"),
         pytest.param("private.csv", id="in the working folder"),
     ],
 )
-def test_without_trust_verify_opens_no_file_outside_the_bundle(cli, form):
+def test_without_trust_verify_opens_no_file_outside_the_bundle(cli, path_template):
     shutil.copy(ROOT / "experiments/tables/data/boston.csv", "houses.csv")
     run("forest", data="houses.csv", target="MEDV", n_trees=1, n_folds=2)
     cli("export")
     shutil.unpack_archive("runs.zip", "paper")
     private = write("private.csv", "hunter2,b\n1,2\n").absolute()
-    outside_path = form.format(private=private)
+    outside_path = path_template.format(private=private)
     edit_json("paper/1/config.json", lambda config: config.update(data=outside_path))
     done = cli("verify paper")
     assert "there is no file" in done.out
@@ -186,7 +189,8 @@ def test_without_trust_verify_opens_no_file_outside_the_bundle(cli, form):
 
 def test_verify_fails_a_rerun_that_reads_the_originals_checkpoint(cli, tmp_path_factory):
     checkpoint = str(tmp_path_factory.mktemp("outside") / "state.json")
-    write_training(RESUMES.replace('_config["ckpt"]', repr(checkpoint)))
+    # The path is written into the script itself, so `verify` cannot redirect it.
+    write_training(RESUMING_BODY.replace('_config["ckpt"]', repr(checkpoint)))
     run_command(cli, "train.py")
     cli("export")
     done = cli("verify runs.zip --trust")
@@ -195,7 +199,7 @@ def test_verify_fails_a_rerun_that_reads_the_originals_checkpoint(cli, tmp_path_
     assert f"read {checkpoint}, which is not from the bundle" in done.err
 
 
-def test_data_that_a_variable_names_is_verified_from_the_bundle(cli, monkeypatch, tmp_path_factory):
+def test_data_found_by_an_environment_variable_is_bundled(cli, monkeypatch, tmp_path_factory):
     folder = tmp_path_factory.mktemp("outside")
     write(folder / "d.txt", "5")
     write_training("return float(Path(os.environ['DATA'], 'd.txt').read_text())")
@@ -204,7 +208,7 @@ def test_data_that_a_variable_names_is_verified_from_the_bundle(cli, monkeypatch
         run_command(cli, "train.py")
     cli("export")
     shutil.rmtree(folder)
-    assert verdict(cli, "--trust")["verdict"] == "identical"
+    assert verification(cli, "--trust")["verdict"] == "identical"
 
 
 def test_files_that_were_listed_but_not_opened_are_said_to_be_left_out(cli):
@@ -217,7 +221,7 @@ def test_files_that_were_listed_but_not_opened_are_said_to_be_left_out(cli):
     assert "opened only some" not in cli("export 2 -o two.zip").err
 
 
-def test_secrets_in_artifacts_settings_and_the_command_stay_at_home(cli):
+def test_secrets_in_artifacts_settings_and_the_command_are_left_out(cli):
     write("settings.yaml", "db:\n  password: in-the-settings")
     write("plain.yaml", "password: null\npad_token: x")
     body = """
@@ -246,8 +250,9 @@ def test_a_run_that_fails_at_import_is_given_no_false_causes(cli, monkeypatch):
         authors_shell.setenv("NEEDED", "1")
         run_command(cli, "train.py")
     cli("export")
-    # Without NEEDED, the script fails before it imports `model`, which has not changed.
-    found = verdict(cli, "--trust")
+    # Without NEEDED, the script fails before it imports `model`. The missing import must not be
+    # reported as a change in the code.
+    found = verification(cli, "--trust")
     assert found["verdict"] == "FAILED"
     assert found["causes"] == []
 
