@@ -21,7 +21,7 @@ class TestOptions:
     def store_in_the_environment(self, empty_folder, monkeypatch):
         monkeypatch.setenv("EXPERIMENTS_RUNS", "env")
 
-    def test_options_set_a_runs_store_id_name_and_comment(self, cli):
+    def test_options_set_the_store_and_the_runs_id_name_and_comment(self, cli):
         # -F is the store, -c the comment, -n the name, and -b the seconds between heartbeats.
         assert cli(f"{QUICK} -F flag -c hello -n other --id 7 -b 0").status == 0
         record = read_json("flag/7/run.json")
@@ -91,7 +91,7 @@ def test_a_run_that_could_not_be_saved_is_not_completed():
 @pytest.mark.parametrize("signal_number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_ends_a_run_and_its_finished_folds_are_kept(spawn_warm, signal_number):
     # The run prints a table, in which each row starts with its fold's number.
-    row_of_fold_1 = "\n   1 "
+    row_of_fold_1 = "\n   1 "  # looked for in the whole output, hence the newline
     row_of_fold_2 = "   2"
     process = spawn_warm("-m experiments.hr_forest with best n_folds=1000")
     while not process.stdout.readline().startswith(row_of_fold_2):
@@ -103,7 +103,7 @@ def test_a_signal_ends_a_run_and_its_finished_folds_are_kept(spawn_warm, signal_
     assert "Traceback" not in done.err
     assert read_json("runs/1/run.json")["status"] == "INTERRUPTED"
     accuracies = read_json("runs/1/metrics.json")["fold.accuracy"]["values"]
-    assert 2 <= len(accuracies) < 100  # the two that were printed, and far from all 1,000
+    assert 2 <= len(accuracies) < 100  # at least the two printed folds, but far from all 1,000
     assert row_of_fold_1 in Path("runs/1/cout.txt").read_text()
 
 
@@ -118,7 +118,8 @@ def test_files_are_always_whole_and_a_killed_run_shows_as_dead(spawn_warm, cli):
 
     process = spawn_warm("", WAITING, "--beat-interval", "0.002")
     wait_for(Path("runs/1/run.json").exists)
-    while n_points() < 30:  # reading half a file would fail
+    # The run keeps rewriting its files. If one were half written, `read_json` would raise.
+    while n_points() < 30:
         assert read_json("runs/1/run.json")["status"] == "RUNNING"
     assert listed_status() == "RUNNING"
 

@@ -16,10 +16,10 @@ from mlcore.linear.scaling import Scaling
 from mlcore.metrics import mse
 
 LARGE_X = [[1000], [2000], [3000], [4000]]
-SMALL_Y = [2, 4, 6, 8]
+SMALL_Y = [2, 4, 6, 8]  # 0.002 times LARGE_X
 
-# With the argument "after", this script has numba compile `x**2` before the descent. numba compiles
-# that power only once in a process, with the options of its first caller.
+# numba compiles `x**2` only once in a process, with the options of the first function that uses it.
+# Given the argument "after", this script runs the descent after another function has used `x**2`.
 PRINT_LOSSES = """
 import sys
 
@@ -59,8 +59,9 @@ def test_a_step_follows_the_finite_difference_gradient(data):
     X, y = data
     theta = np.array([0.3, -0.1, 0.7, 0.2])
 
-    def half_loss(at):
-        return mse(y, model_of(at).predict(X)) / 2
+    def half_loss(nudged_theta):
+        predictions = model_of(nudged_theta).predict(X)
+        return mse(y, predictions) / 2
 
     h = 1e-6
     gradient = []
@@ -81,7 +82,7 @@ def descend_by_plain_loop(X, y, lr, epochs, batch_size):
         for start in range(0, len(X), batch_size):
             batch = slice(start, start + batch_size)
             errors = design[batch] @ theta - y[batch]
-            # A tiny last batch is averaged as if it were a quarter full, so that it weighs less.
+            # A tiny last batch is averaged over a quarter of `batch_size`, so its step is smaller.
             divisor = max(len(errors), batch_size // 4)
             theta = theta - lr * design[batch].T @ errors / divisor
     return theta
@@ -110,7 +111,7 @@ def test_patience_stops_that_many_epochs_after_the_best(data):
     assert len(descent.valid_loss) == descent.best_epoch + 5
 
 
-def test_the_best_epochs_model_is_kept(data):
+def test_the_model_of_the_best_epoch_is_kept(data):
     X, y = data
     descent = descend_with_patience(X, y, patience=5)
     valid_loss = mse(y[40:], descent.model.predict(X[40:]))
@@ -141,7 +142,7 @@ def test_slow_divergence_is_not_returned_as_a_result(data):
         descend(one_feature, y, params, seed=0, validation=(one_feature, y))
 
 
-def test_the_losses_bits_do_not_depend_on_what_was_compiled_before(spawn, tmp_path):
+def test_the_exact_losses_do_not_depend_on_what_was_compiled_before(spawn, tmp_path):
     def run_with_empty_cache(when):
         env = {**os.environ, "NUMBA_CACHE_DIR": str(tmp_path / when)}
         return finish(spawn("-c", PRINT_LOSSES, when, env=env))
@@ -153,33 +154,36 @@ def test_the_losses_bits_do_not_depend_on_what_was_compiled_before(spawn, tmp_pa
 
 
 def losses_with_theta_after_the_scratch_row(X, gap, monkeypatch):
-    """The losses of a descent whose theta lies `gap` values after its scratch row's memory.
+    """The losses of a descent whose theta starts `gap` floats after the end of its scratch row.
 
     The scratch row is the buffer in which the descent scales one row of X at a time. A compiled
     loop over two arrays that lie close together may round differently.
     """
     n_features = X.shape[1]
     memory = np.zeros(1000)
-    for_scratch_row = memory[:500]
-    theta_start = len(for_scratch_row) + gap
+    scratch_region = memory[:500]
+    theta_start = len(scratch_region) + gap
     theta = memory[theta_start : theta_start + n_features + 1]
 
+    def scratch_row_nearest_to_theta(size):
+        return scratch_region[-size:]
+
     # The descent gets its scratch row from `np.empty`, and its theta from `Scaling.to_theta`.
-    fake_numpy = SimpleNamespace(empty=lambda size: for_scratch_row[-size:])
+    fake_numpy = SimpleNamespace(empty=scratch_row_nearest_to_theta)
     monkeypatch.setattr(steps, "np", fake_numpy)
     monkeypatch.setattr(Scaling, "to_theta", lambda scaling, model: theta)
 
     params = DescentParams(epochs=3, batch_size=8)
     start = LinearModel(np.zeros(n_features), intercept=0.0)
     descent = descend(X, X.sum(axis=1), params, seed=0, start=start)
-    # The descent has really used both of our arrays.
-    assert for_scratch_row.any()
+    # Both arrays began as zeros, so a nonzero value shows that the descent has used them.
+    assert scratch_region.any()
     assert theta.any()
     return descent.train_loss
 
 
 @pytest.mark.parametrize("n_features", [8, 13])
-def test_the_losses_bits_do_not_depend_on_where_arrays_lie_in_memory(n_features, monkeypatch):
+def test_the_exact_losses_do_not_depend_on_where_arrays_lie_in_memory(n_features, monkeypatch):
     X = np.random.default_rng(0).normal(size=(100, n_features))
     far_apart = losses_with_theta_after_the_scratch_row(X, gap=400, monkeypatch=monkeypatch)
     adjacent = losses_with_theta_after_the_scratch_row(X, gap=0, monkeypatch=monkeypatch)

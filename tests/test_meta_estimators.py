@@ -23,6 +23,7 @@ import mlcore
 from experiments.tables.columns import Column
 
 LABELS = ["no", "yes"]
+# `made_up` data has two columns: the number x, and plan, which is categorical with `has_plan`.
 COLUMNS_BY_NAME = make_column_transformer((OneHotEncoder(), ["plan"]), ("passthrough", ["x"]))
 
 
@@ -40,16 +41,16 @@ def put_gaps_in_x(data):
     data.X[::5, 0] = np.nan
 
 
-AROUND_A_CLASSIFIER = {
+WRAP_A_CLASSIFIER = {
     "voting": voting,
     "stacking": stacking,
     "calibrated": lambda model: CalibratedClassifierCV(model, cv=2),
     "search": lambda model: GridSearchCV(model, param_grid={}, scoring="f1", cv=2),
     "search over voting": lambda model: GridSearchCV(voting(model), param_grid={}, cv=2),
 }
-# Weights reach the model inside these only by scikit-learn's metadata routing.
+# These wrappers pass weights to their model only through scikit-learn's metadata routing.
 ONLY_BY_ROUTING = {"one versus rest": OneVsRestClassifier, "threshold": FixedThresholdClassifier}
-AROUND_A_REGRESSOR = {
+WRAP_A_REGRESSOR = {
     "voting": lambda model: ensemble.VotingRegressor([("member", model)]),
     "stacking": lambda model: ensemble.StackingRegressor([("member", model)], Ridge(), cv=2),
     "target": lambda model: TransformedTargetRegressor(
@@ -57,41 +58,43 @@ AROUND_A_REGRESSOR = {
     ),
 }
 CLASSIFIER_WRAPPERS = [
-    pytest.param(around, LogisticRegression, LABELS, id=name)
-    for name, around in AROUND_A_CLASSIFIER.items()
+    pytest.param(wrap, LogisticRegression, LABELS, id=name)
+    for name, wrap in WRAP_A_CLASSIFIER.items()
 ]
 REGRESSOR_WRAPPERS = [
-    pytest.param(around, Ridge, None, id=f"{name} regressor")
-    for name, around in AROUND_A_REGRESSOR.items()
+    pytest.param(wrap, Ridge, None, id=f"{name} regressor")
+    for name, wrap in WRAP_A_REGRESSOR.items()
 ]
 # Each case is a function that wraps a model, the model's class, and the target's labels.
 WRAPPERS = CLASSIFIER_WRAPPERS + REGRESSOR_WRAPPERS
 
 
-@pytest.mark.parametrize("routes", [False, True], ids=["no routing", "routing"])
+@pytest.mark.parametrize("is_routing_on", [False, True], ids=["no routing", "routing"])
 @pytest.mark.parametrize("is_piped", [False, True], ids=["bare", "piped"])
-@pytest.mark.parametrize(("around", "kind", "labels"), WRAPPERS)
+@pytest.mark.parametrize(("wrap", "model_class", "labels"), WRAPPERS)
 @pytest.mark.filterwarnings("ignore:.*sample_weight")
-def test_a_weighted_fit_equals_scikit_learns_own(around, kind, labels, is_piped, routes):
+def test_a_weighted_fit_equals_scikit_learns_own(
+    wrap, model_class, labels, is_piped, is_routing_on
+):
     data = made_up(labels, is_weighted=True)
-    expected = direct_outputs(around(kind()), data, sample_weight=data.weights[TRAIN])
-    unchanging = StandardScaler(with_mean=False, with_std=False)
-    member = make_pipeline(unchanging, kind()) if is_piped else kind()
-    with config_context(enable_metadata_routing=routes):
-        assert our_outputs(around(member), data) == pytest.approx(expected)
+    expected = direct_outputs(wrap(model_class()), data, sample_weight=data.weights[TRAIN])
+    identity_step = StandardScaler(with_mean=False, with_std=False)
+    member = make_pipeline(identity_step, model_class()) if is_piped else model_class()
+    with config_context(enable_metadata_routing=is_routing_on):
+        assert our_outputs(wrap(member), data) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("around", ONLY_BY_ROUTING.values(), ids=ONLY_BY_ROUTING)
-def test_weights_pass_a_wrapper_that_has_no_keyword_for_them(around):
+@pytest.mark.parametrize("wrap", ONLY_BY_ROUTING.values(), ids=ONLY_BY_ROUTING)
+def test_weights_pass_through_a_wrapper_that_has_no_keyword_for_them(wrap):
     data = made_up(LABELS, is_weighted=True)
     expected = direct_outputs(LogisticRegression(), data, sample_weight=data.weights[TRAIN])
-    assert our_outputs(around(LogisticRegression()), data) == pytest.approx(expected)
+    assert our_outputs(wrap(LogisticRegression()), data) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("kind", [ensemble.BaggingClassifier, ensemble.AdaBoostClassifier])
-def test_an_ensemble_that_applies_weights_itself_gets_them(kind):
+@pytest.mark.parametrize("model_class", [ensemble.BaggingClassifier, ensemble.AdaBoostClassifier])
+def test_an_ensemble_that_applies_weights_itself_gets_them(model_class):
     data = made_up(LABELS, is_weighted=True)
-    estimator = kind(n_estimators=3, random_state=0)
+    estimator = model_class(n_estimators=3, random_state=0)
     expected = direct_outputs(estimator, data, sample_weight=data.weights[TRAIN])
     assert our_outputs(estimator, data) == pytest.approx(expected)
 
@@ -105,7 +108,7 @@ def test_an_ensemble_that_applies_weights_itself_gets_them(kind):
     ],
     ids=["voting", "calibrated", "candidate"],
 )
-def test_a_member_that_takes_no_weights_is_named(estimator):
+def test_a_member_that_takes_no_weights_is_named_in_the_error(estimator):
     with pytest.raises(mlcore.InputError, match="KNeighborsClassifier takes no sample_weight"):
         our_fit(estimator, made_up(LABELS, is_weighted=True))
 
@@ -126,19 +129,20 @@ def test_a_member_that_declines_routed_weights_is_refused():
 
 
 @pytest.mark.parametrize(
-    ("around", "kind", "labels"), [*WRAPPERS, (OneVsRestClassifier, LogisticRegression, LABELS)]
+    ("wrap", "model_class", "labels"),
+    [*WRAPPERS, (OneVsRestClassifier, LogisticRegression, LABELS)],
 )
-def test_a_member_picks_its_columns_by_name(around, kind, labels):
+def test_a_member_picks_its_columns_by_name(wrap, model_class, labels):
     data = made_up(labels, has_plan=True)
-    estimator = around(make_pipeline(COLUMNS_BY_NAME, kind()))
+    estimator = wrap(make_pipeline(COLUMNS_BY_NAME, model_class()))
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
 
 def test_members_that_need_different_columns_each_get_their_own():
     data = made_up(LABELS, has_plan=True)
     members = [make_pipeline(COLUMNS_BY_NAME, LogisticRegression()), KNeighborsClassifier()]
-    alone = [our_outputs(member, data) for member in members]
-    assert our_outputs(voting(*members), data) == pytest.approx(np.mean(alone, axis=0))
+    outputs_by_member = [our_outputs(member, data) for member in members]
+    assert our_outputs(voting(*members), data) == pytest.approx(np.mean(outputs_by_member, axis=0))
 
 
 def test_members_that_need_different_columns_are_refused_in_a_search():
@@ -148,23 +152,24 @@ def test_members_that_need_different_columns_are_refused_in_a_search():
 
 
 @pytest.mark.parametrize("function", [pd.get_dummies, lambda frame: frame[["x"]]])
-def test_a_transformer_without_tags_is_seen_to_want_a_frame(function):
+def test_a_transformer_gets_a_data_frame_even_without_scikit_learn_tags(function):
     data = made_up(LABELS, has_plan=True)
     estimator = make_pipeline(FunctionTransformer(function), LogisticRegression())
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
 
-def test_an_encoder_gets_more_categories_than_boosting_takes():
+def test_an_encoder_gets_all_categories_even_beyond_the_limit_for_boosting():
     data = made_up(LABELS)
     towns = Column("town", categories=[f"town {number}" for number in range(300)])
     rows = np.arange(300)
     one_town_per_row = rows.reshape(-1, 1).astype(float)
     data = replace(data, columns=[towns], X=one_town_per_row, y=rows % 2)
     model = our_fit(make_pipeline(OneHotEncoder(), LogisticRegression()), data, rows)
-    assert model.encode(data.X).town.nunique() == 300
+    encoded = model.encode(data.X)
+    assert encoded.town.nunique() == 300
 
 
-def test_a_selector_that_drops_the_categories_is_no_encoder():
+def test_a_selector_that_drops_the_categories_is_not_mistaken_for_an_encoder():
     data = made_up(LABELS, has_plan=True)
     put_gaps_in_x(data)
     forest = mlcore.RandomForestClassifier(n_estimators=5)
@@ -177,7 +182,7 @@ def test_a_selector_that_drops_the_categories_is_no_encoder():
     [{"model": [LogisticRegression()]}, {"first": [StandardScaler()]}],
     ids=["model", "step"],
 )
-def test_a_searchs_candidates_get_columns_that_they_take(grid):
+def test_the_candidates_of_a_search_get_columns_that_they_accept(grid):
     data = made_up(LABELS, has_plan=True)
     put_gaps_in_x(data)
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
@@ -194,7 +199,7 @@ def test_a_stack_that_passes_its_input_through_gets_numbers():
     assert np.isfinite(our_outputs(estimator, data)).all()
 
 
-def test_a_members_imputer_gets_the_gaps():
+def test_missing_values_reach_the_imputer_of_a_member():
     data = made_up(LABELS)
     put_gaps_in_x(data)
     imputer = SimpleImputer(strategy="constant", fill_value=9)
@@ -211,27 +216,29 @@ def test_a_model_that_takes_only_codes_of_categories_gets_one_hot_columns():
 
 
 @pytest.fixture(params=["lightgbm", "xgboost", "boosting", "our forest"])
-def native(request):
-    """A classifier that takes categories itself."""
-    few = {"n_estimators": 5, "n_jobs": 1, "random_state": 0}
+def native_classifier(request):
+    """A classifier that takes categorical columns natively, with no encoder."""
+    options = {"n_estimators": 5, "n_jobs": 1, "random_state": 0}
     if request.param == "lightgbm":
-        return pytest.importorskip("lightgbm").LGBMClassifier(verbose=-1, **few)
+        return pytest.importorskip("lightgbm").LGBMClassifier(verbose=-1, **options)
     if request.param == "xgboost":
-        return pytest.importorskip("xgboost").XGBClassifier(enable_categorical=True, **few)
+        return pytest.importorskip("xgboost").XGBClassifier(enable_categorical=True, **options)
     if request.param == "boosting":
         return ensemble.HistGradientBoostingClassifier(max_iter=5, random_state=0)
-    return mlcore.RandomForestClassifier(**few)
+    return mlcore.RandomForestClassifier(**options)
 
 
-def test_a_model_that_takes_categories_gets_them(native):
-    fitted = our_fit(native, made_up(LABELS, has_plan=True)).estimator
+def test_a_model_that_takes_categories_gets_them(native_classifier):
+    fitted = our_fit(native_classifier, made_up(LABELS, has_plan=True)).estimator
     assert list(fitted.feature_names_in_) == ["x", "plan"]
 
 
-def test_a_model_that_takes_categories_matches_a_direct_fit_despite_an_odd_column_name(native):
+def test_a_model_that_takes_categories_matches_a_direct_fit_despite_an_odd_column_name(
+    native_classifier,
+):
     oddly_named = made_up(LABELS, has_plan=True, x_name='x: "size" [m], <2')
-    expected = direct_outputs(native, made_up(LABELS, has_plan=True))
-    assert our_outputs(native, oddly_named) == pytest.approx(expected)
+    expected = direct_outputs(native_classifier, made_up(LABELS, has_plan=True))
+    assert our_outputs(native_classifier, oddly_named) == pytest.approx(expected)
 
 
 def test_xgboost_gets_one_hot_columns_unless_it_enables_categories():

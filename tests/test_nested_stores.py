@@ -24,10 +24,10 @@ def nested():
         write_run(run_id, config={"seed": number}, result=number)
 
 
-def move_store_into(nest):
-    """Turn the store runs/ into runs/NEST/."""
+def move_store_into(subfolder):
+    """Move everything in runs/ down into runs/<subfolder>/."""
     os.rename("runs", "moved")
-    os.renames("moved", f"runs/{nest}")
+    os.renames("moved", f"runs/{subfolder}")
 
 
 def test_nested_runs_are_listed_in_natural_order_before_those_at_the_top(cli, nested):
@@ -55,12 +55,12 @@ def test_a_filter_may_end_like_an_id(cli):
     assert listed_ids(cli, "data=sets/1") == [1]
 
 
-def test_a_missing_id_is_refused_with_the_last_of_its_store(cli, nested):
+def test_the_refusal_of_a_missing_id_names_the_last_id_of_its_store(cli, nested):
     assert cli("show qmix/3m/11").is_refusal("no run qmix/3m/11", "the last is qmix/3m/10")
 
 
 @pytest.mark.parametrize("line", ["show qmix/3m/2", "compare qmix/3m/2 vdn/3m/1", "report"])
-def test_readers_take_nested_runs(cli, nested, line):
+def test_commands_that_read_runs_accept_nested_runs(cli, nested, line):
     assert cli(line).status == 0
 
 
@@ -68,13 +68,13 @@ def test_load_runs_is_indexed_by_nested_ids(nested):
     assert list(load_runs("runs").index) == NESTED_IDS
 
 
-def test_last_is_the_run_that_started_last(cli, nested):
+def test_the_word_last_means_the_run_that_started_last(cli, nested):
     write_run(7)
     write_run("qmix/8m/2")
     assert listed_ids(cli, "last") == ["qmix/8m/2"]
 
 
-def test_a_damaged_run_in_one_store_does_not_stand_in_the_way_of_last(cli, nested):
+def test_the_last_run_is_found_despite_a_damaged_run_in_another_store(cli, nested):
     Path("runs/qmix/8m/1/run.json").write_text("{")
     assert listed_ids(cli, "last") == ["vdn/3m/1"]
 
@@ -93,7 +93,7 @@ def test_deleting_leaves_the_other_ids_as_they_were(cli, nested):
     assert listed_ids(cli) == ["qmix/3m/10", "qmix/8m/1", "qmix/10m/1"]
 
 
-def test_a_level_named_for_a_seed_is_no_run(cli):
+def test_a_level_whose_name_is_a_number_is_not_taken_for_a_run(cli):
     write_run("42/qmix/1")
     write_run(43)
     assert listed_ids(cli) == ["42/qmix/1", 43]
@@ -127,7 +127,7 @@ def test_runs_inside_another_run_or_a_hidden_folder_are_not_listed(cli):
 
 
 @pytest.mark.parametrize("target", [".", "..", "../..", "link", "3m", "3m/2", "nowhere"])
-def test_a_link_brings_no_run_twice(cli, nested, target):
+def test_a_symlink_does_not_make_a_run_appear_twice(cli, nested, target):
     Path("runs/qmix/link").symlink_to(target)
     assert listed_ids(cli) == NESTED_IDS
 
@@ -155,7 +155,7 @@ def test_a_search_that_gives_up_says_so(cli, too_many_files):
     assert cli("list").err.count("runs may be missing") == 1
 
 
-def test_a_search_that_gives_up_has_all_runs_at_the_top(cli, too_many_files):
+def test_a_search_that_gives_up_still_finds_every_top_level_run(cli, too_many_files):
     assert listed_ids(cli) == [1, 2, 3, 4, 5, 6]
 
 
@@ -182,7 +182,7 @@ def test_a_rerun_of_a_nested_run_goes_to_the_top(cli):
     move_store_into("linear/boston")
     verdict = cli("rerun linear/boston/1 --json").json
     assert verdict["verdict"] == "identical"
-    assert verdict["rerun"] == 1
+    assert verdict["rerun"] == 1  # the new run's id, with no level in front
 
 
 @pytest.fixture
@@ -209,14 +209,16 @@ def test_push_copies_a_nested_runs_sources(cli, mongod):
 def test_a_source_that_was_stored_on_windows_is_found():
     write_run("qmix/1")
     sources = [["main.py", "_sources\\main_0.py"]]
-    edit_json("runs/qmix/1/run.json", lambda run: run["experiment"].update(sources=sources))
+    edit_json("runs/qmix/1/run.json", lambda record: record["experiment"].update(sources=sources))
     Path("runs/qmix/_sources").mkdir()
     Path("runs/qmix/_sources/main_0.py").write_text("pass")
-    assert FolderStore("runs").read("qmix/1").source("main.py") == b"pass"
+    record = FolderStore("runs").read("qmix/1")
+    assert record.source("main.py") == b"pass"
 
 
 def test_push_lets_the_runs_at_the_top_keep_their_numbers(cli, mongod):
     write_run("qmix/1")
     write_run(1)
-    edit_json("runs/1/config.json", lambda config: config.update(seed=1))
-    assert cli("push --json -m", mongod.address).json["pushed"] == {"1": 1, "qmix/1": 2}
+    edit_json("runs/1/config.json", lambda config: config.update(seed=1))  # so that the runs differ
+    mongo_id_by_run = cli("push --json -m", mongod.address).json["pushed"]
+    assert mongo_id_by_run == {"1": 1, "qmix/1": 2}

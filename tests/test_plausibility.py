@@ -9,7 +9,10 @@ from experiments.checking.plausibility import scores_among_repeats
 
 
 def judged(recorded, repeats):
-    """Return each recorded score with its interval. Each of `repeats` is a list of scores."""
+    """Return each recorded score with its prediction interval.
+
+    `recorded` is the list of one run's scores. `repeats` has such a list for each rerun.
+    """
     places = [Place(Part.RESULT, (f"score {number}",)) for number in range(len(recorded))]
     compared = []
     for repeat in repeats:
@@ -19,7 +22,7 @@ def judged(recorded, repeats):
     return scores_among_repeats(compared)
 
 
-def test_the_interval_by_hand():
+def test_the_interval_matches_a_worked_example():
     # The 95% prediction interval of n = 5 repeats is mean ± t(0.975, n - 1) * s.d. * sqrt(1 + 1/n).
     # Here that is 3 ± 2.7764 * 1.5811 * 1.0954.
     (score,) = judged(recorded=[0], repeats=[[1], [2], [3], [4], [5]])
@@ -27,7 +30,7 @@ def test_the_interval_by_hand():
 
 
 @pytest.mark.parametrize(("n_repeats", "n_scores"), [(3, 1), (10, 1), (5, 4)])
-def test_an_honest_record_is_plausible_95_times_in_100(n_repeats, n_scores):
+def test_a_record_drawn_like_its_repeats_is_plausible_95_times_in_100(n_repeats, n_scores):
     n_records = 1500
     n_runs = 1 + n_repeats  # the recorded run and its repeats
     draws = np.random.default_rng(0).normal(size=(n_records, n_runs, n_scores)).tolist()

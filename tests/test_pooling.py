@@ -43,7 +43,7 @@ def pooled_runs():
 
 
 def forget_file_digests():
-    """Make the runs like those of a release that kept only the digest of a table's values."""
+    """Make the runs look old: an earlier release hashed a table's values, but not its file."""
     for path in Path("runs").glob("*/run.json"):
         edit_json(path, lambda record: record["meta"].pop("tables"))
 
@@ -70,7 +70,7 @@ def test_a_rerun_is_no_second_seed(cli, table):
     forest_on()
     cli("rerun 1")
     forest_on(n_trees=1)
-    out = cli("compare 1,2 3").out
+    out = cli("compare 1,2 3").out  # two groups: runs 1 and 2 against run 3
     assert "±" not in out  # a spread would need two seeds
     assert "Repeats of a setting and seed count once: runs 1, 2." in out
 
@@ -82,7 +82,8 @@ def test_a_repeat_changes_nothing_in_the_reports_verdict(table):
     (before,) = sections()
     forest_on(n_trees=9, seed=2, n_jobs=1)
     (after,) = sections()
-    assert after.lines[:3] == before.lines[:3]  # the verdict; a later line names the repeat
+    n_verdict_lines = 3  # a later line does change, because it names the repeat
+    assert after.lines[:n_verdict_lines] == before.lines[:n_verdict_lines]
 
 
 def test_repeats_that_differ_count_once_with_their_mean(cli):
@@ -90,12 +91,12 @@ def test_repeats_that_differ_count_once_with_their_mean(cli):
     write_run(2, config={"seed": 1}, result=0.3)
     write_run(3, config={"seed": 2}, result=0.6)
     (section,) = sections()
-    assert section.ranking[0].results == pytest.approx([0.2, 0.6])
+    assert section.ranking[0].results == pytest.approx([0.2, 0.6])  # 0.2 is the mean for seed 1
     assert "Their results differ (0.1000 to 0.3000)" in section.lines[-1]
     assert "0.4000 ± 0.2828" in cli("compare 1,2,3 3").out  # the mean and s.d. of 0.2 and 0.6
 
 
-def test_other_settings_with_the_same_seed_are_no_repeats(cli):
+def test_different_settings_with_the_same_seed_are_not_repeats(cli):
     write_run(1, config={"seed": 1, "lr": 1}, result=0.2)
     write_run(2, config={"seed": 1, "lr": 2}, result=0.6)
     assert "0.4000 ± 0.2828" in cli("compare 1,2 2").out  # the mean and s.d. of 0.2 and 0.6
@@ -104,7 +105,7 @@ def test_other_settings_with_the_same_seed_are_no_repeats(cli):
 # Tables, by digest
 
 
-def test_two_contents_of_one_name_are_ranked_apart_under_different_labels(table, age_runs):
+def test_runs_on_two_versions_of_a_file_are_ranked_apart_under_different_titles(table, age_runs):
     forest_on()
     table.assign(a=-table.a).to_csv("t.csv", index=False)
     forest_on(seed=2)
@@ -114,15 +115,16 @@ def test_two_contents_of_one_name_are_ranked_apart_under_different_labels(table,
     assert first.title != second.title
 
 
-def test_a_group_on_two_contents_is_refused_with_their_digests(cli, table):
+def test_a_group_that_mixes_two_versions_of_a_file_is_refused_with_their_digests(cli, table):
     forest_on()
-    digest = hashlib.md5(Path("t.csv").read_bytes()).hexdigest()
+    first_content = Path("t.csv").read_bytes()
+    digest = hashlib.md5(first_content).hexdigest()
     table[:200].to_csv("t.csv", index=False)
     forest_on(seed=2)
     assert cli("compare 1,2 1").is_refusal(f"t.csv (content {digest[:8]})")
 
 
-def test_one_content_under_two_paths_is_one_setting(table, age_runs):
+def test_runs_on_the_same_table_under_different_paths_share_a_setting(table, age_runs):
     table.to_csv("copy.tsv", sep="\t", index=False)
     for seed, path in enumerate(["t.csv", "./t.csv", "copy.tsv"]):
         forest_on(path, seed=seed)
@@ -130,7 +132,7 @@ def test_one_content_under_two_paths_is_one_setting(table, age_runs):
     assert pooled_runs() == [[[1, 2, 3]]]
 
 
-def test_other_features_and_rows_of_one_file_are_ranked_together(table, age_runs):
+def test_runs_on_different_features_or_rows_of_one_file_are_ranked_together(table, age_runs):
     table.round().to_csv("t.csv", index=False)  # rounded, so that some rows are duplicates
     forest_on()
     forest_on(drop="b")
@@ -139,7 +141,7 @@ def test_other_features_and_rows_of_one_file_are_ranked_together(table, age_runs
     assert pooled_runs() == [[[1], [2], [3]]]
 
 
-def test_other_features_of_a_copy_are_ranked_with_the_original(table):
+def test_runs_on_a_file_and_its_copy_are_ranked_together_despite_different_features(table):
     shutil.copy("t.csv", "copy.csv")
     forest_on()
     forest_on("copy.csv", drop="b")
@@ -153,7 +155,7 @@ def test_old_and_new_runs_on_one_file_are_ranked_together(table):
     assert pooled_runs() == [[[1], [2]]]
 
 
-def test_a_setting_without_the_changed_column_does_not_join_two_contents(table):
+def test_two_versions_of_a_file_stay_apart_even_if_a_setting_drops_the_changed_column(table):
     forest_on()
     forest_on(drop="b")
     table.assign(b=table.a).to_csv("t.csv", index=False)
@@ -171,32 +173,34 @@ MD5_3 = "3" * 32
 MD5_4 = "4" * 32
 
 
-def script_run(run_id, path=None, md5=None, other_files=None, **config):
+def write_script_run(run_id, path=None, md5=None, other_files=None, **config):
     """Write a run that read the file `path`, which its config names, and `other_files`.
 
-    `other_files` maps each path to its digest.
+    `md5` is the digest of `path`. `other_files` maps further paths to their digests.
     """
-    named = {f"/project/{path}": md5} if path else {}
-    all_inputs = named | (other_files or {})
+    named_inputs = {f"/project/{path}": md5} if path else {}
+    all_inputs = named_inputs | (other_files or {})
     footprint = {"command": ["python"], "cwd": "/project", "inputs": all_inputs}
     config = {"seed": run_id, "points": path, **config}
-    write_run(run_id, config=config, result=run_id, meta={"inputs": named, "footprint": footprint})
+    meta = {"inputs": named_inputs, "footprint": footprint}
+    write_run(run_id, config=config, result=run_id, meta=meta)
 
 
 def test_a_scripts_files_are_identified_by_their_content():
-    script_run(1, "a.txt", MD5_1)
-    script_run(2, "copy.txt", MD5_1)
-    script_run(3, "a.txt", MD5_2)
+    write_script_run(1, "a.txt", MD5_1)
+    write_script_run(2, "copy.txt", MD5_1)
+    write_script_run(3, "a.txt", MD5_2)
     assert pooled_runs() == [[[1, 2]], [[3]]]
 
 
 def test_a_changed_file_separates_a_scripts_runs_even_if_no_config_names_it():
-    script_run(1, other_files={"/project/a.txt": MD5_1})
-    script_run(2, other_files={"/project/a.txt": MD5_2})
-    assert len({section.title for section in sections()}) == 2
+    write_script_run(1, other_files={"/project/a.txt": MD5_1})
+    write_script_run(2, other_files={"/project/a.txt": MD5_2})
+    titles = {section.title for section in sections()}
+    assert len(titles) == 2
 
 
-def test_a_changed_resource_separates_plain_sacreds_runs():
+def test_a_changed_resource_separates_runs_of_plain_sacred():
     def write_run_with_resource(run_id, md5):
         write_run(run_id, config={"seed": run_id}, result=1)
         resources = [["/project/a.txt", f"_resources/a_{md5}.txt"]]
@@ -208,9 +212,9 @@ def test_a_changed_resource_separates_plain_sacreds_runs():
 
 
 def test_settings_and_seeds_may_read_files_of_their_own():
-    script_run(1, lr=1, other_files={"/project/config.yaml": MD5_1, "/project/1.txt": MD5_3})
-    script_run(2, lr=1, other_files={"/project/config.yaml": MD5_1, "/project/2.txt": MD5_4})
-    script_run(3, lr=2, other_files={"/project/config.yaml": MD5_2})
+    write_script_run(1, lr=1, other_files={"/project/config.yaml": MD5_1, "/project/1.txt": MD5_3})
+    write_script_run(2, lr=1, other_files={"/project/config.yaml": MD5_1, "/project/2.txt": MD5_4})
+    write_script_run(3, lr=2, other_files={"/project/config.yaml": MD5_2})
     assert pooled_runs() == [[[1, 2], [3]]]
 
 
@@ -271,5 +275,6 @@ def test_a_leak_is_spelt_out_however_many_lesser_warnings_come_first(cli):
 def test_many_warnings_take_few_lines(cli):
     leaks = [{"kind": "leak", "columns": [name], "message": name} for name in "abcdefgh"]
     write_run(1, result=1, info={"warnings": leaks})
+    out = cli("compare 1 1").out
     # Four lines start with "Warning", and a fifth with "Other warnings".
-    assert len(re.findall("[Ww]arning", cli("compare 1 1").out)) == 5
+    assert len(re.findall("[Ww]arning", out)) == 5

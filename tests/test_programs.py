@@ -1,4 +1,7 @@
-"""A user's program, run by its own command: the ways in which real ones are written."""
+"""Running a user's program by its own command, in the many ways that real programs are written.
+
+A "plain run" is one that the user starts directly with Python, without our command line.
+"""
 
 import json
 import subprocess
@@ -101,7 +104,8 @@ def test_a_plain_run_that_needs_its_flags_is_repeated_by_naming_its_command(cli)
     assert run_script("train.py", "--scale", "5").status == 0
     assert cli("rerun 1 --script train.py").status == 1  # without --scale, the result differs
     assert cli("rerun 1 --", PYTHON, "train.py", "--scale", "5").status == 0
-    assert cli("rerun 3 --trust").status == 0  # run 3 has that command on record
+    # The rerun just above is run 3, and has recorded its command.
+    assert cli("rerun 3 --trust").status == 0
 
 
 @pytest.mark.usefixtures("cold_trials")
@@ -143,6 +147,7 @@ def test_a_script_that_never_starts_its_experiment_is_imported(cli):
 
 def test_a_launcher_is_followed_to_the_process_that_makes_the_run(cli):
     write_training("return n")
+    # The first Python process makes no run, and the second makes one.
     launcher = f"""\
         #!/bin/sh
         "{PYTHON}" -c pass
@@ -170,7 +175,7 @@ def test_a_command_that_makes_several_runs_is_stopped_and_says_so(cli):
     done = cli("run --", PYTHON, "loop.py")
     assert done.status == 1
     assert "several Sacred runs" in done.err
-    assert not Path("third").exists()
+    assert not Path("third").exists()  # the script was stopped before its last line
 
 
 def test_an_unknown_program_is_refused(cli):
@@ -187,13 +192,14 @@ def test_the_observer_is_a_file_observer_on_the_runs_real_folder(cli):
         return _run._id
     """
     write_training(body)
-    run_ids = means_by("n", swept(cli, "train.py n=7,8"))  # each run's result is its id
-    assert run_ids == {7: 1, 8: 2}
+    run_id_by_n = means_by("n", swept(cli, "train.py n=7,8"))  # each run's result is its id
+    assert run_id_by_n == {7: 1, 8: 2}
     assert Path("runs/2/mine.txt").read_text() == "8"
 
 
 def test_the_id_is_text_if_the_programs_own_observer_would_give_text(cli):
     write_training("return float(_run._id == '1')")
+    # -F asks for Sacred's file observer, whose ids are strings.
     assert run_command(cli, "train.py", "-F", "elsewhere")["result"] == 1
     assert not Path("elsewhere").exists()
 
@@ -223,14 +229,14 @@ def test_the_word_no_means_false_for_a_boolean_key(cli):
 
 def test_a_config_file_that_would_run_code_is_refused(cli):
     write_training("return n")
-    mark = str(Path.cwd() / "ran")
-    pickled = {"py/reduce": [{"py/function": "os.mkdir"}, {"py/tuple": [mark]}]}
+    marker_folder = str(Path.cwd() / "ran")
+    pickled = {"py/reduce": [{"py/function": "os.mkdir"}, {"py/tuple": [marker_folder]}]}
     write("evil.json", json.dumps({"n": pickled}))
     assert cli("sweep train.py evil.json").is_refusal("pickled")
     assert not Path("ran").exists()
 
 
-def test_one_scripts_settings_do_not_reach_the_next(cli):
+def test_sacred_settings_changed_by_one_script_do_not_reach_the_next(cli):
     head = "from sacred import SETTINGS"
     body = "return float(SETTINGS.CONFIG.READ_ONLY_CONFIG)"
     write_training(body, f"{head}; SETTINGS.CONFIG.READ_ONLY_CONFIG = False", name="first.py")
@@ -239,6 +245,7 @@ def test_one_scripts_settings_do_not_reach_the_next(cli):
     write("study.json", json.dumps({"tables": {"only": {}}, "methods": methods}))
     assert cli("study study.json").is_refusal("first.py", "--trust")
     found = cli("study study.json --trust --json --workers 1").json
+    # The second script sees Sacred's default, which is True.
     assert found["means"] == {"only": {"first": 0, "second": 1}}
 
 
@@ -253,7 +260,7 @@ def test_sweep_and_claims_files_take_a_command_if_it_is_trusted(cli):
         "tolerance": 0,
         "reason": "Sums.",
         "command": command,
-        "published": 3.0,
+        "published": 3.0,  # n + 1.0
     }
     write("claims.json", json.dumps({"claims": [claim]}))
     for line in ("sweep plan.json", "reproduce --claims claims.json"):
@@ -267,14 +274,14 @@ def test_a_sweep_uses_the_seed_that_its_command_sets(cli):
     assert found["ranking"][0]["mean"] == 5
 
 
-def test_a_text_seed_gives_a_stock_script_the_numbers_of_our_seeding(cli):
+def test_a_text_seed_seeds_numpy_in_a_stock_script_as_mlcore_would(cli):
     write_training("import numpy; return numpy.random.random()")
     numpy_seed = seeding.integer("Seed", purpose="global")
     expected = np.random.RandomState(numpy_seed).random_sample()
     assert swept(cli, "train.py seed=Seed")["ranking"][0]["mean"] == expected
 
 
-def test_the_scripts_filter_is_applied_to_its_output(cli):
+def test_the_output_filter_of_a_script_is_applied(cli):
     write_training("print('loud')")
     replace_in_script("@ex.automain", "ex.captured_out_filter = str.upper\n@ex.automain")
     run_command(cli, "train.py")
@@ -308,15 +315,15 @@ def test_a_warm_trial_leaves_the_same_record_as_a_new_process(cli):
 
 
 @pytest.mark.ci_only
-def test_a_project_in_an_old_environment_of_its_own(cli, monkeypatch):
-    link = program("python-with-old-sacred")
+def test_a_project_in_an_old_environment_of_its_own_is_swept_and_verified(cli, monkeypatch):
+    link = program("python-with-old-sacred")  # .ci/run puts it beside the old environment's python
     python = str(Path(link).resolve().with_name("python"))
     monkeypatch.delenv("PYTHONPATH", raising=False)
     write_training(
         "import numpy; _run.log_scalar('a', numpy.float32(1)); return numpy.random.rand()"
     )
     assert swept(cli, "n=1,2 --", python, "train.py")["new"] == 2
-    assert swept(cli, "n=1,2 --", python, "train.py")["new"] == 0
+    assert swept(cli, "n=1,2 --", python, "train.py")["new"] == 0  # both runs are reused
 
     record = read_json("runs/1/run.json")
     pins = record["experiment"]["dependencies"]
@@ -341,7 +348,8 @@ def test_a_killed_run_keeps_its_last_logged_point_and_its_output(cli, monkeypatc
 
 def test_a_swept_mapping_keeps_the_commands_other_nested_values(cli):
     write_training("return _config['opt']['lr'] + _config['opt']['mom']", opt={"lr": 1, "mom": 0})
-    found = swept(cli, "", 'opt={"lr": 3}', "--", PYTHON, "train.py", "with", "opt.mom=9")
+    words = ['opt={"lr": 3}', "--", PYTHON, "train.py", "with", "opt.mom=9"]
+    found = swept(cli, "", *words)  # not given as a line, which would be split at the space
     assert found["ranking"][0]["mean"] == 3 + 9  # the sweep's lr and the command's mom
 
 
@@ -349,7 +357,8 @@ def test_a_script_whose_main_block_needs_an_argument_is_swept(cli):
     write_training("return n")
     script = Path("train.py")
     main_block = "\nif __name__ == '__main__':\n    ex.run(named_configs=[sys.argv[1]])\n"
-    script.write_text(script.read_text().replace("automain", "main") + main_block)
+    without_automain = script.read_text().replace("automain", "main")
+    script.write_text(without_automain + main_block)
     assert means_by("n", swept(cli, "train.py n=1,2")) == {1: 1, 2: 2}
 
 

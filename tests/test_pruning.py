@@ -32,9 +32,9 @@ from experiments.views.rankings import conclusion_lines
 
 
 def rule_from(curves, lower_is_better=True):
-    """Return the rule that these completed curves set. Each is a list of (step, value) pairs.
+    """Return the pruning rule for these completed curves. A curve is a list of (step, value).
 
-    The rule is made of "bars": the curves' medians, which a later curve must reach at each step.
+    The rule is made of "bars": at each step, the curves' median, which a later curve must reach.
     Fewer than five curves set no bar.
     """
     completed = []
@@ -69,7 +69,7 @@ def pruned_by_optuna_at(study, curve):
         trial.report(value, step)
         if trial.should_prune():
             study.tell(trial, state=optuna.trial.TrialState.PRUNED)
-            return step + 1
+            return step + 1  # the steps count from 0
     study.tell(trial, 0)  # completes the trial; the pruner ignores this final value
     return None
 
@@ -88,17 +88,18 @@ def test_the_verdicts_are_those_of_optunas_median_pruner(direction):
     random = np.random.default_rng(0)
     pruner = optuna.pruners.MedianPruner(n_startup_trials=5, n_warmup_steps=1, n_min_trials=5)
     study = optuna.create_study(direction=direction, pruner=pruner)
+    is_minimized = direction == "minimize"
     completed = []
     verdicts = set()
     for _ in range(300):
         curve = random_walk_with_gaps(random)
-        rule = rule_from(completed, lower_is_better=direction == "minimize")
+        rule = rule_from(completed, lower_is_better=is_minimized)
         ours = pruned_at(rule, curve)
         assert ours == pruned_by_optuna_at(study, curve)
         verdicts.add(ours)
         if ours is None:
             completed.append(curve)
-    assert len(verdicts) > 4  # so the curves were pruned at several different points
+    assert len(verdicts) > 4  # shows that curves were pruned at several different points
 
 
 def falling(steps, steps_per_epoch=10, offset=0):
@@ -106,31 +107,33 @@ def falling(steps, steps_per_epoch=10, offset=0):
     return [(step, offset - step / steps_per_epoch) for step in steps]
 
 
+# Each curve is judged against earlier curves that were logged at steps 10, 20, 30 and 40.
+# A first point is never judged, so the bars are -2 at step 20, -3 at step 30 and -4 at step 40.
 @pytest.mark.parametrize(
     ("curve", "pruned_at_point"),
     [
         (falling(range(1, 41)), None),  # as good, and logged ten times as often
         (falling(range(100, 401, 100), steps_per_epoch=100), None),  # as good, in smaller batches
-        (falling([11, 22, 31, 43], offset=1), 2),  # the first bar is at step 20
-        (falling([9, 19, 29, 39], offset=2), 3),  # step 19 is too early for that bar
+        (falling([11, 22, 31, 43], offset=1), 2),  # worse, and step 22 is past the first bar
+        (falling([9, 19, 29, 39], offset=2), 3),  # worse, but step 19 is before the first bar
         ([("a", 9), ("b", 9), ("c", 9)], 2),  # without numeric steps, the points are counted
         ([(10, math.nan), (20, -math.inf), (30, -9)], 2),  # no finite value by step 20
     ],
 )
 def test_a_curve_logged_at_other_steps_is_judged_but_never_early(curve, pruned_at_point):
-    # A first point is never judged, so the bars are at steps 20, 30 and 40.
     rule = rule_from(5 * [falling([10, 20, 30, 40])])
     assert pruned_at(rule, curve) == pruned_at_point
 
 
-def test_a_point_at_which_no_trial_has_a_number_prunes_none():
+def test_nothing_is_pruned_at_a_step_where_every_trial_has_nan():
     curve = [(0, math.nan), (1, math.nan), (2, 1.0)]
     assert pruned_at(rule_from(5 * [curve]), curve) is None
 
 
 def test_the_start_of_a_long_curve_is_not_judged():
     rule = rule_from(5 * [falling(range(1000))])
-    assert pruned_at(rule, falling(range(1000), offset=1)) == 51  # the first 5% are not judged
+    worse_curve = falling(range(1000), offset=1)
+    assert pruned_at(rule, worse_curve) == 51  # the first 5%, or 50 points, are not judged
 
 
 def best_final_value(curves):
@@ -138,25 +141,25 @@ def best_final_value(curves):
     return max(value for _, value in last_points)
 
 
-def test_on_real_curves_a_third_of_the_points_find_nearly_the_best():
+def test_on_real_curves_pruning_keeps_a_near_best_trial_for_a_third_of_the_work():
     for curves in searches_in(outside_file("curves/deberta-base_tuning.results.jsonl")):
         kept = []
-        n_logged = 0
-        n_done = 0
-        while n_done < len(curves):
+        n_points_logged = 0
+        n_trials_done = 0
+        while n_trials_done < len(curves):
             # As in a sweep, a "wave" of trials is judged by the curves kept from earlier waves.
             rule = rule_from(kept, lower_is_better=False)
-            wave = curves[n_done : n_done + wave_size(n_done)]
+            wave = curves[n_trials_done : n_trials_done + wave_size(n_trials_done)]
             for curve in wave:
                 n_points = pruned_at(rule, curve)
                 if n_points is None:
                     kept.append(curve)
-                    n_logged += len(curve)
+                    n_points_logged += len(curve)
                 else:
-                    n_logged += n_points
-            n_done += len(wave)
+                    n_points_logged += n_points
+            n_trials_done += len(wave)
         n_points_in_all = sum(len(curve) for curve in curves)
-        assert n_logged <= 0.35 * n_points_in_all
+        assert n_points_logged <= 0.35 * n_points_in_all
         assert best_final_value(kept) >= best_final_value(curves) - 0.003
 
 
@@ -186,7 +189,7 @@ def test_a_script_is_pruned_however_it_handles_the_exception(monkeypatch, handli
         record = run_one_job(job, store, workers)
     assert record.status == "PRUNED"
     assert record.result is None
-    assert record.curves()["loss"].values == [1, 1]
+    assert record.curves()["loss"].values == [1, 1]  # nothing is recorded after the second point
 
 
 def test_a_job_that_is_sent_to_a_worker_carries_its_rule():
@@ -209,11 +212,11 @@ def pruned_values(found, key="lr"):
     return [each["parameters"][key] for each in found["pruning"]["pruned"]]
 
 
-def test_a_setting_is_pruned_or_kept_whole(cli):
+def test_all_seeds_of_a_setting_are_pruned_or_kept_together(cli):
     found = swept(cli, f"{SWEEP} seed=1,2 --prune")
     assert pruned_values(found) == [0.0001, 0.0002]
     assert found["pruning"]["skipped"] == 2  # the second seed of each pruned setting
-    assert len(records()) == 14  # 8 settings with 2 seeds, less those skipped
+    assert len(records()) == 14  # 8 settings times 2 seeds, minus the 2 skipped
     seeds_per_kept_setting = [len(row["results"]) for row in found["ranking"]]
     assert seeds_per_kept_setting == [2, 2, 2, 2, 2, 2]
 
@@ -266,7 +269,7 @@ def test_a_resumed_sweep_gives_the_same_verdicts(cli):
 
 
 @pytest.mark.parametrize(
-    "other",
+    "other_sweep",
     [
         SWEEP,
         f"{SWEEP}:desc --prune",
@@ -275,10 +278,10 @@ def test_a_resumed_sweep_gives_the_same_verdicts(cli):
     ],
     ids=["no pruning", "other direction", "other curve", "weaker rivals"],
 )
-def test_a_pruned_trial_is_not_reused_under_another_rule(cli, other):
+def test_a_pruned_trial_is_not_reused_under_another_rule(cli, other_sweep):
     swept(cli, f"{SWEEP} --prune")
-    n_trials_by_reason = swept(cli, other)["why_run"]
-    assert n_trials_by_reason["that had been pruned"] == 2
+    n_trials_by_reason = swept(cli, other_sweep)["why_run"]
+    assert n_trials_by_reason["that had been pruned"] == 2  # lr=0.0001 and lr=0.0002
 
 
 def test_a_sweep_file_can_ask_for_pruning_and_an_isolated_trial_is_pruned_too(cli):
@@ -342,10 +345,11 @@ def test_too_few_settings_to_prune_are_warned_of(cli):
     assert "--prune can stop nothing" in cli(f"sweep {OURS} lr=0.01,0.02 --prune").err
 
 
-# TPE
+# TPE (Optuna's tree-structured Parzen estimator)
 
 
 def test_tpe_is_told_how_far_each_pruned_trial_came(cli, monkeypatch):
+    # The sweep is made to use this study, so that the test can see what Optuna was told.
     study = optuna.create_study()
     monkeypatch.setattr(optuna, "create_study", lambda sampler: study)
     study.sampler = optuna.samplers.RandomSampler(seed=0)
