@@ -1,4 +1,4 @@
-"""The warning of `linear_model` about columns that follow from others."""
+"""The warning of `linear_model` about columns that can be computed from other columns."""
 
 import shlex
 
@@ -22,7 +22,7 @@ def noise(scale, n_rows=300):
 
 
 def towns(n_towns):
-    """Ten rows for each town, which lies in one of three regions.
+    """A table with ten rows for each town. Each town lies in one of three regions.
 
     With 400 towns, the table is wide enough for `linear_model` to use its sparse fit.
     """
@@ -66,7 +66,8 @@ def test_a_rounded_copy_follows_almost_exactly():
 
 
 def test_two_relations_are_kept_apart():
-    # Both columns get the same noise, so near_b is also an exact mix of b, a and near_a.
+    # Both new columns get the same noise, so near_b is also an exact mix of b, a and near_a.
+    # The warning must still give the simpler relation, with b alone.
     frame = numbers()
     frame["near_a"] = frame.a + noise(0.001)
     frame["near_b"] = frame.b + noise(0.001) / 2
@@ -80,7 +81,7 @@ def test_a_strong_correlation_is_not_collinearity():
     assert warnings_on(frame) == []
 
 
-def test_a_columns_own_categories_are_not_collinear():
+def test_the_categories_of_one_column_are_not_collinear_with_each_other():
     assert warnings_on(towns(30), drop="region") == []
 
 
@@ -116,7 +117,7 @@ def test_a_sparse_fit_does_not_blame_its_categories_for_other_columns():
 @pytest.mark.parametrize(("l2", "n_warnings"), [(0, 1), (1, 0)])
 def test_rare_categories_that_coincide_matter_only_without_a_penalty(l2, n_warnings):
     frame = numbers().assign(colour=["red", "blue"] * 150, size=["l", "m", "s"] * 100)
-    frame.loc[0, ["colour", "size"]] = ["teal", "xl"]
+    frame.loc[0, ["colour", "size"]] = ["teal", "xl"]  # both occur in this row only
     warnings = warnings_on(frame, l2=l2)
     assert len(warnings) == n_warnings
     assert not any("drop" in warning["message"] for warning in warnings)
@@ -124,18 +125,19 @@ def test_rare_categories_that_coincide_matter_only_without_a_penalty(l2, n_warni
 
 @pytest.mark.parametrize(("l2", "n_warnings"), [(0, 1), (1, 0)])
 def test_more_coefficients_than_rows_matter_only_without_a_penalty(l2, n_warnings):
-    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 40))).add_prefix("x")
+    values = np.random.default_rng(0).normal(size=(30, 40))
+    frame = pd.DataFrame(values).add_prefix("x")
     assert len(warnings_on(frame, target="x0", l2=l2)) == n_warnings
 
 
-def test_a_column_is_blamed_rather_than_the_part_of_a_date():
+def test_a_year_column_is_blamed_rather_than_the_year_taken_from_a_date():
     days = pd.date_range("2001-01-01", periods=300, freq="17D")
     frame = numbers().assign(year=days.year, day=days.strftime("%Y-%m-%d"))
     [warning] = warnings_on(frame, dates="day")
     assert warning["message"].endswith("'drop=[year]'")
 
 
-def test_the_advice_runs_as_printed_and_ends_the_warning(cli):
+def test_the_advice_runs_as_printed_and_makes_the_warning_go_away(cli):
     frame = numbers()
     frame["a's double, in $"] = 2 * frame.a
     frame.to_csv("t.csv", index=False)
@@ -145,7 +147,7 @@ def test_the_advice_runs_as_printed_and_ends_the_warning(cli):
     _, _, advice = warning["message"].rpartition(" set ")
     assert cli(command, *shlex.split(advice)).status == 0
     info = read_json("runs/2/info.json")
-    assert info["data"]["columns"] == ["a", "b"]
+    assert info["data"]["columns"] == ["a", "b"]  # the advice also keeps the first run's drop=c
     assert collinear(info) == []
 
 

@@ -18,6 +18,7 @@ NAN = math.nan
 
 
 def record_with(info=None, **curves):
+    """Write run 1 with this info and these curves, and return its record."""
     write_run(1, info=info)
     write_curves(1, **curves)
     return FolderStore("runs").read(1)
@@ -54,7 +55,7 @@ def test_a_name_says_how_a_curve_becomes_one_number(name, value):
         ("test_acc@val_loss:min", False),
         ("test_loss@val_acc:max", True),
         ("distance:min", True),  # the curve's name gives no clue, so :min decides
-        ("test@valid:min", True),
+        ("test@valid:min", True),  # nor does "test", so again the ending decides
         ("test@valid:max", False),
         ("err@10:max", True),
         ("distance:last5", False),  # with no clue at all, higher is better
@@ -82,7 +83,7 @@ def test_the_step_is_chosen_among_those_that_both_curves_have():
 
 
 def test_a_final_score_logged_at_step_0_is_not_taken_for_a_curve(cli):
-    record_with(valid=[5, 1, 3], test=[0.9])
+    record_with(valid=[5, 1, 3], test=[0.9])  # `test` has a single point, at step 0
     write_run(2)
     assert cli("compare 1 2 --metric test@valid:min").is_refusal("at the same steps")
 
@@ -100,7 +101,7 @@ def test_a_wrong_ending_is_refused_with_the_right_ones(cli, name, advice):
     assert cli(f"compare 1 1 --metric {name}").is_refusal(advice)
 
 
-def test_a_score_wins_over_a_curve_of_its_name():
+def test_a_score_in_info_wins_over_a_curve_of_the_same_name():
     record = record_with(info={"loss": 7}, loss=[2, 1])
     assert record.score(Score("loss")) == 7
     assert record.score(Score("loss:last")) == 1
@@ -136,9 +137,10 @@ def test_runs_are_sorted_and_filtered_by_curves(cli, three_runs, words, ids):
 
 
 def test_list_gives_last_values_by_default_with_the_most_interesting_curve_first(cli, three_runs):
-    heading, first, *_ = [line.split() for line in cli("list").out.splitlines()]
+    heading, row_of_run_1, *_ = [line.split() for line in cli("list").out.splitlines()]
     assert heading[-4:] == ["val_loss", "lr_now", "epoch_time", "lr"]
-    assert first[-4] == "2"  # run 1's last val_loss
+    *_, last_val_loss, _lr_now, _epoch_time, _lr = row_of_run_1
+    assert last_val_loss == "2"
 
 
 def test_list_gives_a_curve_beside_a_result(cli):
@@ -158,9 +160,10 @@ def test_the_score_that_sorts_is_given_in_every_format(cli, three_runs):
     assert "val_loss:min" in cli("list --sort val_loss:min --csv").out
 
 
-def test_our_own_runs_are_sorted_by_their_curves_too(cli):
+def test_runs_of_a_built_in_experiment_are_sorted_by_their_curves_too(cli):
     for epochs in (2, 9):
         run("linear_regression", epochs=epochs, seed=1)
+    # Run 2 trains for longer, so it reaches the lower loss.
     assert listed_ids(cli, "--sort", "valid.loss:min") == [2, 1]
 
 

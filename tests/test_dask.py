@@ -1,4 +1,4 @@
-"""Sweeps on real Dask clusters: the same results, live records, limits, crashes and losses."""
+"""Sweeps on real Dask clusters: the same results, live records, limits, crashes, lost workers."""
 
 import asyncio
 import json
@@ -82,7 +82,7 @@ def only_worker(cluster):
 
 
 def process_of_our_trial(worker_folder, other_than=None):
-    """The process id of a trial of our own experiment, as soon as the worker runs such a trial."""
+    """Wait until the worker runs a trial of a built-in experiment, and return its process id."""
 
     def find():
         for path in worker_folder.glob(".experiments-*/runs/1/run.json"):
@@ -132,7 +132,9 @@ def test_a_script_travels_with_its_modules_and_data(cli, on_dask):
     no_shared_disk = f"import os\nassert not os.getenv('ON_WORKER') or __file__ != '{source}'\n"
     source.write_text(source.read_text() + no_shared_disk)
     found = swept(cli, f"code/train.py dataset.path=table.csv seed=7 {on_dask}")
-    assert found["ranking"][0]["mean"] == read_json("runs/1/run.json")["result"]["mse"]
+    mse_on_dask = found["ranking"][0]["mean"]
+    stock_run = read_json("runs/1/run.json")
+    assert mse_on_dask == stock_run["result"]["mse"]
     assert cli("rerun 2 --trust").status == 0
 
 
@@ -148,7 +150,9 @@ def test_a_trial_is_the_main_thread_of_a_process_that_may_have_children(cli, on_
     # The id 4 is used up, so the trial's id, which it returns, must be 5.
     FolderStore("runs").add({}, wanted=4)
     shutil.rmtree("runs/4")
-    assert swept(cli, f"train.py {on_dask}")["ranking"][0]["mean"] == 5
+    found = swept(cli, f"train.py {on_dask}")
+    returned_id = found["ranking"][0]["mean"]
+    assert returned_id == 5
     assert Path("out.txt").read_text() == "1"  # `cluster` gives each worker ON_WORKER=1
 
 
@@ -175,7 +179,7 @@ def test_a_worker_without_the_clients_disk_runs_on_what_it_is_sent(meeting):
 # Watching and stopping
 
 
-def test_our_own_trials_are_live_and_are_kept_when_stopped(spawn_warm, on_dask, worker_folder):
+def test_built_in_trials_have_live_records_that_survive_ctrl_c(spawn_warm, on_dask, worker_folder):
     client = spawn_warm(f"-m experiments sweep {ENDLESS} seed=1,2,3 {on_dask}")
     wait_for(lambda: has_points(1) and has_points(2))
     assert statuses() == ["RUNNING", "RUNNING"]  # the worker has no thread for the third trial
@@ -191,11 +195,11 @@ def test_our_own_trials_are_live_and_are_kept_when_stopped(spawn_warm, on_dask, 
     wait_for(lambda: is_gone(process_id), seconds=30)
 
 
-def test_only_commands_that_have_a_worker_are_on_record(spawn_warm, on_dask):
+def test_a_scripts_trials_are_recorded_only_once_they_have_a_worker(spawn_warm, on_dask):
     write_training(HANGING_AT_2)
     client = spawn_warm(f"-m experiments sweep train.py n=2 seed=1,2,3,4 {on_dask}")
     children = [child_of(1), child_of(2)]
-    assert statuses() == ["RUNNING", "RUNNING"]
+    assert statuses() == ["RUNNING", "RUNNING"]  # the worker has only two threads
     client.terminate()
     finish(client)
     assert statuses() == ["INTERRUPTED", "INTERRUPTED"]
@@ -203,7 +207,9 @@ def test_only_commands_that_have_a_worker_are_on_record(spawn_warm, on_dask):
     assert all(map(is_gone, children))
 
 
-def test_a_killed_clients_trial_ends_and_is_then_run_once(cli, spawn_warm, on_dask, meeting):
+def test_a_killed_clients_trial_ends_and_only_that_trial_is_run_again(
+    cli, spawn_warm, on_dask, meeting
+):
     # The trial with n=2 hangs only if the meeting folder is empty.
     body = HANGING_AT_2.replace("n == 2", f"n == 2 and not os.listdir({str(meeting)!r})")
     write_training(body)
@@ -230,7 +236,7 @@ def test_a_timeout_ends_one_command_with_its_children(cli, on_dask):
     assert is_gone(child_of(id_of_run_that_is("TIMEOUT")))
 
 
-def test_our_own_experiment_times_out_too(cli, on_dask):
+def test_a_built_in_experiment_times_out_too(cli, on_dask):
     found = cli(f"sweep {ENDLESS} --timeout 1 --json {on_dask}").json
     assert "by --timeout" in found["failed"][0]["error"]
     assert listed_ids(cli, "status=TIMEOUT") == [1]
@@ -256,7 +262,9 @@ def test_what_a_trial_prints_and_writes_travels_in_little_memory(spawn, on_dask)
 # Crashes
 
 
-def test_our_own_trial_crashes_without_its_worker(spawn_warm, shared, on_dask, worker_folder):
+def test_a_built_in_trial_that_crashes_leaves_its_worker_alive(
+    spawn_warm, shared, on_dask, worker_folder
+):
     worker = only_worker(shared)
     client = spawn_warm(f"-m experiments sweep {ENDLESS} {on_dask}")
     first = process_of_our_trial(worker_folder)
@@ -279,7 +287,7 @@ def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_d
                 time.sleep(0.05)
             Path(MEETING, f"crash {os.getpid()}").touch()
             os.kill(int(os.environ["WORKERS_PROCESS_ID"]), 9)  # SIGKILL
-        # Trial 1's second try lasts long enough to die with trial 2, if they shared the worker.
+        # If the second tries shared the worker, 3 s would be enough for trial 2 to kill trial 1.
         time.sleep(600 if is_first_try or n == 2 else 3)
         return n
     """
@@ -292,7 +300,10 @@ def test_a_trial_that_crashes_its_worker_does_so_twice_and_fails_alone(cli, on_d
 
 
 def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
-    """A suspect is a trial that has been in a crash. Here it must get a second try."""
+    """A suspect is a trial that has been in a crash, and a second crash would fail it.
+
+    This suspect's worker dies without ever answering, so the trial must be submitted again.
+    """
 
     class UnendingTask(asyncio.Future):
         release = mock.Mock()
@@ -312,7 +323,7 @@ def test_a_suspect_that_is_told_to_start_on_a_dead_worker_is_not_blamed():
         running = asyncio.create_task(follower.run(trial))
         await settle()
         timestamp = 0
-        for worker in ("dead", "new"):  # Dask moves the task
+        for worker in ("dead", "new"):  # Dask moves the task from the dead worker to a new one
             arrival = {"task": trial.attempt.key, "ticket": worker, "at": worker}
             note_arrival((timestamp, arrival))
             await settle()
@@ -345,7 +356,7 @@ def test_a_sweep_outlasts_workers_that_die_close_or_freeze(spawn_warm, meeting):
     wait_for(lambda: not any(map(scratch_folders, folders)), seconds=30)
 
 
-def test_a_lost_scheduler_gives_one_line_and_closes_the_records(spawn_warm, meeting):
+def test_a_lost_scheduler_gives_a_one_line_error_and_closes_the_records(spawn_warm, meeting):
     address, scheduler, _ = cluster(spawn_warm, [meeting / "worker"])
     write_training(HANGING_AT_2)
     client = spawn_warm(f"-m experiments sweep train.py n=2 --scheduler {address}")

@@ -27,7 +27,7 @@ QUICK = {"pictures": False, "diagnose": False, "oob": False}
 
 @pytest.fixture
 def trained():
-    """A forest on 200 rows. The other 100 are in new.csv."""
+    """A forest trained on the first 200 rows of a table. The other 100 are in new.csv."""
     frame = yes_or_no_table()
     frame[200:].to_csv("new.csv", index=False)
     return forest(frame[:200], **QUICK)
@@ -42,8 +42,8 @@ def test_show_says_what_a_threshold_gives(cli, trained):
     cost = 5 * missed + false_alarms
     out = cli("show last --threshold 0.3 --cost 5").out
     assert "probability of y = yes is 0.3 or more. A miss costs 5 false alarms" in out
-    table_row = f"this rule +{is_flagged.sum()} +{caught} +{missed} +{false_alarms} +{cost}"
-    assert re.search(table_row, out)
+    row_pattern = f"this rule +{is_flagged.sum()} +{caught} +{missed} +{false_alarms} +{cost}"
+    assert re.search(row_pattern, out)
 
     decision = cli("show last --threshold 30% --json").json["decision"]
     assert decision["caught"] == caught
@@ -93,7 +93,8 @@ def test_figures_from_few_positives_are_called_rough(cli):
 
 
 def test_figures_say_whether_they_follow_the_weights(cli):
-    forest(yes_or_no_table().assign(w=np.arange(300) + 1), weights="w", **QUICK)
+    frame = yes_or_no_table().assign(w=np.arange(300) + 1)
+    forest(frame, weights="w", **QUICK)
     assert "Held-out rows, by weight" in cli("show last --cost 5").out
     err = cli("predict last t.csv --cost 5").err
     assert "counted by weight, expect" in err
@@ -160,7 +161,9 @@ def test_the_runs_positive_class_is_the_one_that_is_flagged(cli):
     assert ((rows.prediction == "no") == (rows.probability_no >= 0.2)).all()
 
 
-def test_the_top_is_of_the_whole_file_and_not_of_each_block(cli, trained, monkeypatch):
+def test_the_top_share_is_taken_from_the_whole_file_and_not_from_each_block(
+    cli, trained, monkeypatch
+):
     monkeypatch.setattr(text, "BLOCK_CHARACTERS", 10_000)
     a = np.linspace(-3, 3, 3000).round(4)
     filler = 0.123456789  # its many digits spread the file over more blocks
@@ -168,7 +171,8 @@ def test_the_top_is_of_the_whole_file_and_not_of_each_block(cli, trained, monkey
     rows = printed_table(cli("predict last long.csv --top 10%"))
     is_flagged = rows.prediction == "yes"
     assert is_flagged.sum() == 300
-    assert rows.probability_yes[is_flagged].min() >= rows.probability_yes[~is_flagged].max()
+    risks = rows.probability_yes
+    assert risks[is_flagged].min() >= risks[~is_flagged].max()
 
 
 def test_predict_says_when_the_files_order_chooses_the_top(cli, trained):
@@ -179,10 +183,11 @@ def test_predict_says_when_the_files_order_chooses_the_top(cli, trained):
     assert "9 rows are equally risky; the file's order chose 2 of them" in err
 
 
-def test_flagged_rows_come_alone_and_the_riskiest_first(cli, trained):
+def test_flagged_prints_only_the_flagged_rows_with_the_riskiest_first(cli, trained):
     every_row = printed_table(cli("predict last new.csv --top 20% --reasons 1"))
     flagged = printed_table(cli("predict last new.csv --top 20% --reasons 1 --flagged"))
-    expected = every_row.sort_values("probability_yes", ascending=False, kind="stable")[:20]
+    riskiest_first = every_row.sort_values("probability_yes", ascending=False, kind="stable")
+    expected = riskiest_first[:20]  # 20% of the 100 rows
     pd.testing.assert_frame_equal(flagged, expected.reset_index(drop=True))
 
 
@@ -233,7 +238,8 @@ def uneven_noise(n_rows):
     random = np.random.default_rng(0)
     x = random.uniform(0, 10, n_rows)
     noise = random.choice([0.2, 2], n_rows)
-    return pd.DataFrame({"x": x, "noise": noise, "y": x + noise * random.normal(size=n_rows)})
+    errors = noise * random.normal(size=n_rows)
+    return pd.DataFrame({"x": x, "noise": noise, "y": x + errors})
 
 
 def test_an_interval_is_wider_where_the_trees_disagree(cli):
@@ -245,7 +251,9 @@ def test_an_interval_is_wider_where_the_trees_disagree(cli):
     coverage = rows.y.between(rows.low, rows.high).mean()
     width_by_noise = (rows.high - rows.low).groupby(rows.noise).mean()
     assert coverage == pytest.approx(0.9, abs=0.03)
-    assert width_by_noise[2] > 3 * width_by_noise[0.2]
+    noisy_width = width_by_noise[2]
+    quiet_width = width_by_noise[0.2]
+    assert noisy_width > 3 * quiet_width
     assert f"coverage {coverage:.4f}" in done.err
     assert re.search(r"90% covered (89|90)\.\d% of the 1,500 held-out rows", done.err)
 
@@ -277,6 +285,7 @@ def test_under_time_an_interval_is_also_scored_on_later_periods(cli):
     frame = pd.DataFrame({"day": day, "x": day % 2, "y": growing_noise})
     run_on(frame, "linear_model", time="day", features="x")
     err = cli("predict last t.csv --interval 0.9").err
+    # `shares` is text such as "61%, 58%, 64%, 60".
     [shares] = re.findall("earlier periods alone, they covered (.*)% of the later periods", err)
     coverages = [int(share) for share in shares.split("%, ")]
     assert len(coverages) == 4  # the first of the five folds has no earlier one to learn from
@@ -387,10 +396,12 @@ def test_the_promised_cost_holds_on_rows_set_aside(cli, name, target):
     train_on_two_thirds(name, target=target)
     promised = cli("show last --cost 5 --json").json["decision"]
     err = cli("predict last new.csv --cost 5").err
-    cost = float(re.search(r"cost a row (\S+)", err)[1])
-    # Half as many rows are set aside, so the difference has three times the variance.
+    cost_per_row = float(re.search(r"cost a row (\S+)", err)[1])
+    # Half as many rows are set aside as trained on, so their mean cost has twice the variance of
+    # the promised mean. The difference of the two means therefore has three times that variance.
     standard_error = 3**0.5 * promised["cost_standard_error"] / promised["rows"]
-    assert cost == pytest.approx(promised["cost"] / promised["rows"], abs=2.5 * standard_error)
+    promised_cost_per_row = promised["cost"] / promised["rows"]
+    assert cost_per_row == pytest.approx(promised_cost_per_row, abs=2.5 * standard_error)
 
 
 @pytest.mark.parametrize(
@@ -400,7 +411,9 @@ def test_the_promised_cost_holds_on_rows_set_aside(cli, name, target):
 def test_the_promised_coverage_holds_on_rows_set_aside(cli, name, target):
     train_on_two_thirds(name, target=target)
     rows = printed_table(cli("predict last new.csv --interval 0.9"))
-    # A share's variance is p(1 - p) / n. Widths learnt from 2n rows add half as much again.
-    standard_error = (1.5 * 0.9 * 0.1 / len(rows)) ** 0.5
+    # The coverage of n rows has the variance p(1 - p) / n, where p is 0.9. The intervals' widths
+    # were learnt from 2n other rows, whose sampling error raises the variance by half.
+    variance = 1.5 * 0.9 * 0.1 / len(rows)
+    standard_error = variance**0.5
     coverage = rows[target].between(rows.low, rows.high).mean()
     assert coverage == pytest.approx(0.9, abs=2.5 * standard_error)

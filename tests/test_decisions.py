@@ -1,7 +1,7 @@
 """Thresholds, calibration and intervals, on held-out predictions whose truth is known.
 
 A row's risk is its probability of the positive class. `Policy.cost` is what a missed positive
-costs, where a false alarm costs 1.
+costs, in units of the cost of a false alarm.
 """
 
 import numpy as np
@@ -49,8 +49,12 @@ def two_classes(actual, risks, **fields):
 
 
 def drawn(random, n_rows, distort=lambda risks: risks):
-    """Rows that are positive as often as their true risk says. The model gives `distort(risks)`."""
-    risks = expit(1.5 * random.normal(size=n_rows) - 1)
+    """Predictions for random rows. Each row has a true risk, by which its class is drawn.
+
+    The predicted risks are the true risks passed through `distort`.
+    """
+    log_odds = 1.5 * random.normal(size=n_rows) - 1
+    risks = expit(log_odds)
     is_positive = random.random(n_rows) < risks
     return two_classes(is_positive, distort(risks))
 
@@ -74,10 +78,11 @@ def test_the_counts_at_a_threshold_are_scikit_learns(random, positive):
     negatives, positives = matrix.sum(axis=1)
     cost = 4 * missed + false_alarms
     assert decision.outcome == pytest.approx((caught, missed, false_alarms, cost))
-    assert decision.none.cost == pytest.approx(4 * positives)
-    assert decision.all.cost == pytest.approx(negatives)
+    assert decision.none.cost == pytest.approx(4 * positives)  # if no row is flagged
+    assert decision.all.cost == pytest.approx(negatives)  # if every row is flagged
     precision = metrics.precision_score(is_positive, flags, sample_weight=held_out.weight)
-    assert decision.lift == pytest.approx(precision * matrix.sum() / positives)
+    total_weight = matrix.sum()
+    assert decision.lift == pytest.approx(precision * total_weight / positives)
 
 
 def test_a_risk_that_float32_rounds_down_still_meets_its_threshold():
@@ -97,12 +102,16 @@ def test_the_threshold_follows_a_model_whose_risks_are_too_high(random):
 
 
 def test_a_threshold_fitted_to_noise_promises_no_gain(random):
-    """On the rows that chose it, the best of 60 thresholds gets about 42% wrong."""
-    costs = []
+    """Random risks get 50% of new rows wrong, whatever the threshold.
+
+    Scored on the same 60 rows that chose it, the best threshold would get only about 42% wrong.
+    """
+    error_rates = []
     for _ in range(200):
         held_out = two_classes(random.integers(2, size=60), random.random(60))
-        costs.append(decide(held_out, Policy(cost=1)).outcome.cost / 60)
-    assert np.mean(costs) == pytest.approx(0.5, abs=0.02)
+        n_errors = decide(held_out, Policy(cost=1)).outcome.cost
+        error_rates.append(n_errors / 60)
+    assert np.mean(error_rates) == pytest.approx(0.5, abs=0.02)
 
 
 @pytest.mark.parametrize(("cost", "n_flagged", "threshold"), [(1e-6, 0, np.inf), (1e6, 40, 0)])
@@ -124,11 +133,16 @@ def test_the_cheapest_threshold_follows_the_weights(random):
     ("low", "high", "threshold"), [(0.1, 1 / 3, 0.217), (0.9995, 0.9997, 0.9996)]
 )
 def test_the_threshold_has_few_digits_but_enough_to_part_the_rows(low, high, threshold):
-    assert decide(two_classes([0, 1], [low, high]), Policy(cost=1)).threshold == threshold
+    """The threshold is the midpoint of the two rows' risks, rounded."""
+    held_out = two_classes([0, 1], [low, high])
+    assert decide(held_out, Policy(cost=1)).threshold == threshold
 
 
 def test_a_rule_that_flags_no_row_promises_to_catch_none():
-    """Without the riskiest row, which is negative, the next one would be worth flagging."""
+    """The riskiest row is negative, which makes it cheapest to flag no row.
+
+    A threshold chosen without that row, as in cross-validation, would flag some rows.
+    """
     held_out = two_classes([0, 1, 0, 0, 0], [0.9, 0.8, 0.3, 0.2, 0.1])
     decision = decide(held_out, Policy(cost=0.5))
     assert decision.threshold == np.inf
@@ -141,9 +155,11 @@ def test_the_gains_standard_error_is_that_of_a_paired_difference(random):
     costs_if_flagged = 1 - held_out.actual
     costs_if_not_flagged = 5 * held_out.actual
     costs = np.where(decision.flags, costs_if_flagged, costs_if_not_flagged)
-    gains = costs_if_flagged - costs  # against flagging all, which is cheaper here than none
+    # The baseline is to flag every row, since here that is cheaper than flagging no row.
+    gains = costs_if_flagged - costs
     assert decision.gain == gains.sum()
-    assert decision.gain_standard_error == pytest.approx(len(gains) * sem(gains))
+    standard_error_of_sum = len(gains) * sem(gains)
+    assert decision.gain_standard_error == pytest.approx(standard_error_of_sum)
 
 
 def test_the_costs_standard_error_is_its_spread_over_tables(random):
@@ -164,19 +180,21 @@ def test_repeats_of_a_row_count_once(random):
     assert figures_thrice == pytest.approx(figures_once)
 
 
-def test_a_group_stays_in_one_part(random):
+def test_a_group_stays_in_one_part_when_the_held_out_rows_are_divided(random):
     groups = random.integers(30, size=200)
     held_out = drawn(random, 200)._replace(group=groups)
     parts = list(parts_of(held_out))
     n_parts_by_row = np.sum(parts, axis=0)
     assert (n_parts_by_row == 1).all()
     for is_in_part in parts:
-        assert not np.isin(groups[is_in_part], groups[~is_in_part]).any()
+        groups_inside = groups[is_in_part]
+        groups_outside = groups[~is_in_part]
+        assert not np.isin(groups_inside, groups_outside).any()
 
 
 def test_the_top_share_is_exact_though_risks_tie():
     flags = flags_of_top(np.array([0.5, 0.9, 0.5, 0.5, 0.1]), share=0.4)
-    assert flags.tolist() == [True, True, False, False, False]
+    assert flags.tolist() == [True, True, False, False, False]  # the earliest 0.5 wins the tie
 
 
 def test_ties_in_a_file_sorted_by_its_target_give_no_lift():
@@ -188,11 +206,13 @@ def test_ties_in_a_file_sorted_by_its_target_give_no_lift():
 
 
 def test_the_gap_is_that_of_scikit_learns_calibration_curve(random):
+    """The gap is the expected calibration error."""
     held_out = drawn(random, 2000, distort=np.sqrt)
     risks = held_out.probabilities[:, 1]
     observed, stated = calibration_curve(held_out.actual, risks, n_bins=10)
     sizes, _ = np.histogram(risks, bins=10, range=(0, 1))
-    expected = np.average(np.abs(observed - stated), weights=sizes[sizes > 0])
+    sizes_of_filled_bins = sizes[sizes > 0]  # calibration_curve leaves out empty bins
+    expected = np.average(np.abs(observed - stated), weights=sizes_of_filled_bins)
     assert calibration_of(held_out).gap == pytest.approx(expected)
 
 
@@ -205,7 +225,8 @@ def test_true_risks_are_seldom_called_wrong(random):
 
 def away_from_the_mean(risks):
     mean_as_log_odds = -0.7  # a risk of 0.33
-    return expit(mean_as_log_odds + 3 * (logit(risks) - mean_as_log_odds))
+    deviations = logit(risks) - mean_as_log_odds
+    return expit(mean_as_log_odds + 3 * deviations)
 
 
 def towards_the_mean(risks):
@@ -271,7 +292,8 @@ def test_the_isotonic_lines_pass_through_scikit_learns_steps(random):
     weights = random.uniform(1, 3, 300)
     ours = METHODS["isotonic"](risks, held_out.actual == 1, weights)
     steps = IsotonicRegression().fit_transform(risks, held_out.actual, sample_weight=weights)
-    for height in np.unique(steps)[1:-1]:
+    _lowest, *inner_heights, _highest = np.unique(steps)
+    for height in inner_heights:
         is_on_step = steps == height
         middle = np.average(risks[is_on_step], weights=weights[is_on_step])
         assert ours(middle) == pytest.approx(height)
@@ -338,14 +360,14 @@ def test_intervals_cover_their_share_of_new_rows(random, n_rows, level):
     new = noisy(random, 2000)
     errors = np.abs(new.actual - new.predicted)
     coverages = []
-    stated = []
+    stated_coverages = []
     for _ in range(150):
         intervals = learn_intervals(noisy(random, n_rows), level)
         is_covered = errors <= intervals.widths.half_widths(new.predicted)
         coverages.append(is_covered.mean())
-        stated.append(intervals.coverage)
+        stated_coverages.append(intervals.coverage)
     assert level - 0.015 < np.mean(coverages) < level + 0.04
-    assert np.mean(stated) == pytest.approx(np.mean(coverages), abs=0.02)
+    assert np.mean(stated_coverages) == pytest.approx(np.mean(coverages), abs=0.02)
 
 
 def test_too_few_rows_for_a_level_are_refused(random):

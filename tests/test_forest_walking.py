@@ -16,22 +16,23 @@ N_NEW_ROWS = 300
 def put_on_thresholds(rows, forest):
     """Give each row a value that equals some branch's threshold. Such a value goes left."""
     nodes = forest.nodes
-    is_branch = nodes["feature"] >= 0  # a leaf has a negative number there
+    is_branch = nodes["feature"] >= 0  # a leaf's feature is negative
     is_finite_branch = is_branch & np.isfinite(nodes["threshold"])
     for row, branch in zip(rows, nodes[is_finite_branch], strict=False):
         row[branch["feature"]] = branch["threshold"]
 
 
 @pytest.mark.parametrize("n_classes", [None, 3])
-# Rows come to small leaves one by one, and to large ones many together.
+# A small leaf receives only a few of the rows, and a large leaf receives many at once.
 @pytest.mark.parametrize("min_size", [3, 100])
 def test_prediction_equals_walking_each_row_down(n_classes, min_size):
     random = np.random.default_rng(1)
     X = random.normal(size=(N_TRAINING_ROWS + N_NEW_ROWS, 4))
     X[random.random(X.shape) < 0.1] = np.nan
-    n_target_values = n_classes or 50  # with no classes, the 50 values are regressed
+    is_regression = n_classes is None
+    n_target_values = 50 if is_regression else n_classes
     y = random.integers(n_target_values, size=N_TRAINING_ROWS)
-    labels = list(range(n_classes)) if n_classes else None
+    labels = None if is_regression else list(range(n_classes))
     table = rank_table(X[:N_TRAINING_ROWS])
     params = ForestParams(n_trees=5, min_size=min_size)
     forest = Training(table, y, labels, params, seed=1).fit()

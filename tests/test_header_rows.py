@@ -11,6 +11,7 @@ from mlcore import InputError
 
 
 def reading(day):
+    """One CSV line of a day's measurements."""
     when = f"2024-03-{day + 1:02}"
     depth = day * 7 % 30  # 0 to 29, out of order
     heat = day / 4
@@ -23,6 +24,7 @@ READINGS = [reading(day) for day in range(30)]
 
 
 def answer(row):
+    """One CSV line of a survey's answers."""
     smokes = "no" if row % 2 else "yes"
     region = "abc"[row % 3]
     y = "p" if row < 20 else "q"
@@ -57,7 +59,7 @@ def test_the_first_advice_keeps_the_names_and_every_row(cli, kind):
     assert info["data"]["sha256"] == with_plain_header.sha256
 
 
-def test_a_second_header_above_categories_is_no_class(cli):
+def test_a_second_header_above_categories_does_not_become_a_class(cli):
     write(SURVEY)
     info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")
     assert info["confusion_matrix"]["labels"] == ["p", "q"]
@@ -75,7 +77,7 @@ def test_units_are_noticed_below_skipped_lines_too():
         load_text("\n".join(["A title", NAMES, ",m,°C,", *READINGS]), skip_rows=1)
 
 
-def test_one_header_row_means_that_the_next_is_data():
+def test_header_rows_1_reads_the_second_row_as_data():
     assert load_text("\n".join(SURVEY), header_rows=1).labels == ["Response", "p", "q"]
 
 
@@ -86,13 +88,16 @@ def test_rare_categories_in_the_first_row_are_data(first_row):
 
 
 def test_marks_for_missing_numbers_in_the_first_row_are_no_header():
+    # The first row looks like a row of units, but its mark "-" recurs in the last row.
+    lines = [NAMES, ",-,-,", *READINGS[:-1], "2024-04-01,-,-,1"]
     with pytest.raises(InputError, match="missing="):
-        load_text("\n".join([NAMES, ",-,-,", *READINGS[:-1], "2024-04-01,-,-,1"]))
+        load_text("\n".join(lines))
 
 
 def test_lines_are_counted_past_a_header_row_of_two_lines():
     lines = [NAMES, ',"in\nmetres",°C,', *READINGS, "2024-04-01,oops,1,1"]
-    with pytest.raises(InputError, match="line 34.*oops"):  # after 1 + 2 + 30 lines
+    # Before the bad line come 1 line of names, 2 lines of units and 30 readings.
+    with pytest.raises(InputError, match="line 34.*oops"):
         load_text("\n".join(lines), header_rows=2)
 
 
@@ -128,7 +133,7 @@ def test_predict_loses_no_row_of_a_file_with_a_plain_header(cli):
     assert predictions(cli, "t.csv", "with header_rows=2") == predictions(cli, "new.csv")
 
 
-def test_a_run_from_before_header_rows_reruns_with_its_second_header_as_data(cli):
+def test_a_run_older_than_the_header_rows_key_reruns_with_its_second_header_as_data(cli):
     write(SURVEY)
     run("forest", data="t.csv", target="y", header_rows=1, n_trees=2)
     edit_json("runs/1/config.json", lambda config: config.pop("header_rows"))
