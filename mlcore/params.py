@@ -17,7 +17,7 @@ def param(default: Any, rule: Rule, meaning: str) -> Any:
 
 @dataclass(frozen=True)
 class Params:
-    """A group of parameters, which are checked against their rules when it is made."""
+    """A group of parameters. Making a group checks each parameter against its rule."""
 
     def __post_init__(self) -> None:
         check(vars(self), self.rules())

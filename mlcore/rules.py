@@ -13,7 +13,7 @@ _FLOAT_LIMIT = 2**1023  # the last power of two before a float overflows
 
 @dataclass(frozen=True)
 class Rule:
-    """A test of a value, and the words for what passes it. `a | b` accepts what either does."""
+    """A test of a value, with a description of what passes. `a | b` accepts what either does."""
 
     allowed: str  # completes "x must be ..."
     accepts: Callable[[Any], bool]

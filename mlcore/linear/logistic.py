@@ -13,17 +13,18 @@ from mlcore.linear.closed_forms import one_blas_thread
 from mlcore.linear.lbfgs import minimise
 from mlcore.linear.log_loss import LogLoss
 
-# The most parameters of a fit with no penalty, in which every step inverts the whole Hessian.
+# The most parameters that a fit with no penalty may have. It inverts the Hessian at every step.
 MOST_UNPENALISED = 4000
-ABSENT_INTERCEPT = -1e4  # of a class with no training row, whose probability then rounds to 0
+# A class with no training row gets this intercept, so that its probability rounds to 0.
+ABSENT_INTERCEPT = -1e4
 
 
 class LogisticModel(NamedTuple):
     # (n_classes, n_features), in the data's units. The first class's are 0.
     coefficients: np.ndarray
     intercepts: np.ndarray  # (n_classes,)
-    # With separable classes and no penalty, the best coefficients are infinite, so these are
-    # arbitrary.
+    # With separable classes and no penalty, the best coefficients are infinite, so the fitted
+    # ones are arbitrary.
     is_separable: bool = False
     has_converged: bool = True
 
@@ -76,8 +77,8 @@ def fit_standardised(
 ) -> LogisticModel:
     """The model of least loss, in the data's units.
 
-    `log_loss_of(codes)` gives the loss in standard units. `codes` is `y` renumbered from 0, without
-    the classes that never occur.
+    `log_loss_of(codes)` gives the loss on the standardised features, `(X - x_mean) * x_factor`.
+    `codes` is `y` renumbered from 0, without the classes that never occur.
     """
     present_classes = np.flatnonzero(np.bincount(y))
     reference_class = present_classes[0]
@@ -90,6 +91,7 @@ def fit_standardised(
 
     codes_among_present = present_classes.searchsorted(y)
     theta, is_separable, has_converged = minimise(log_loss_of(codes_among_present))
+    # Each row of `theta` holds a class's standardised coefficients, then its intercept.
     slopes = theta[:, :-1] * x_factor
     coefficients[other_classes] = slopes
     logits_at_mean = theta[:, -1]

@@ -2,6 +2,9 @@
 
 They fit the same models as `closed_forms` and `logistic`. Their time grows with the number of
 columns before one-hot encoding, and hardly with the number of categories.
+
+`Z` holds the standardised features, then a column of ones. `theta` holds a coefficient for each
+column of `Z`, so the intercept comes last.
 """
 
 from collections.abc import Callable
@@ -27,7 +30,7 @@ TRUSTED_LOGIT_CHANGE = 10  # about the most that a step moves a category's logit
 REFINING_PASSES = 3  # each pass corrects the rounding errors of the pass before
 LEAST_ENTRY = 1e-8  # in a direction of length 1, a smaller entry is a rounding error
 
-Linear = Callable[[np.ndarray], np.ndarray]
+LinearFunction = Callable[[np.ndarray], np.ndarray]
 
 
 def sparse_ridge(table: SparseTable, y: np.ndarray, l2: float, weights: Weights) -> LinearModel:
@@ -39,7 +42,8 @@ def sparse_ridge(table: SparseTable, y: np.ndarray, l2: float, weights: Weights)
             coefficients = _least_squares(table, y - y_mean, row_weights)
         else:
             coefficients = _ridge(table, y - y_mean, l2, row_weights)
-        return LinearModel(coefficients, intercept=float(y_mean - table.x_mean @ coefficients))
+        intercept = float(y_mean - table.x_mean @ coefficients)
+        return LinearModel(coefficients, intercept)
 
 
 def _ridge(table: SparseTable, y_centred: np.ndarray, l2: float, weights: np.ndarray) -> np.ndarray:
@@ -47,7 +51,7 @@ def _ridge(table: SparseTable, y_centred: np.ndarray, l2: float, weights: np.nda
     transposed = Z.T
 
     def times_penalised_gram(theta: np.ndarray) -> np.ndarray:
-        # The intercept is 0 for a centred y, so its penalty changes nothing.
+        # This penalises the intercept too, which is harmless: it is 0 for a centred y.
         return transposed @ (weights * (Z @ theta)) + l2 * theta
 
     y_scale = np.abs(y_centred).max()  # so that no sum of squares overflows or underflows
@@ -74,11 +78,13 @@ def _least_squares(table: SparseTable, y_centred: np.ndarray, weights: np.ndarra
         theta += correction
     coefficients = theta[:-1] * table.x_factor
 
-    # For the least norm, take out the coefficients' part along the directions that change no
-    # prediction. Rounding errors in those directions are zeroed, or `x_factor` could magnify them.
-    directions = np.where(np.abs(inverse.unknown) < LEAST_ENTRY, 0, inverse.unknown)
+    # Each column of `inverse.unknown` is a direction in which `theta` can move without changing any
+    # prediction. Its rounding errors are set to 0, because `x_factor` could magnify them.
+    is_rounding_error = np.abs(inverse.unknown) < LEAST_ENTRY
+    directions = np.where(is_rounding_error, 0, inverse.unknown)
     null_space = np.linalg.qr(directions[:-1] * table.x_factor[:, None]).Q
-    return coefficients - null_space @ (coefficients @ null_space)
+    part_in_null_space = null_space @ (coefficients @ null_space)
+    return coefficients - part_in_null_space  # the solution of least norm
 
 
 def sparse_logistic(
@@ -105,6 +111,7 @@ class _SparseLogLoss(LogLoss):
 
     def __init__(self, table: SparseTable, y: np.ndarray, l2: float, weights: Weights) -> None:
         super().__init__(table.standardised(table.x_mean), y, l2, weights)
+        # A rough estimate of Z's squared entries, for the preconditioner.
         self._squares = SparseProduct(self.Z.left.power(2), self.Z.right.power(2))
         # How far a category's logits move for a unit of its coefficient; 0 for other columns.
         self._reach = np.append(table.x_factor * table.is_category, 0)
@@ -114,18 +121,19 @@ class _SparseLogLoss(LogLoss):
         return True
 
     def inverse_hessian(self, point: Point, may_sample: bool) -> InverseHessian:
-        p = point.p
+        p = point.p  # (n_classes - 1, n_rows): the probabilities of the classes after the first
         transposed = self.Z.T
         # A rare category's step would overshoot, and the line search would then shorten the steps
         # of all categories. The damping holds that step back, and vanishes at the minimum.
-        damping = np.abs(point.gradient) * self._reach / TRUSTED_LOGIT_CHANGE + LEAST_CURVATURE
+        category_damping = np.abs(point.gradient) * self._reach / TRUSTED_LOGIT_CHANGE
+        damping = category_damping + LEAST_CURVATURE
 
         def times_hessian(step: np.ndarray) -> np.ndarray:
             logit_changes = np.ascontiguousarray(step @ transposed)
             mean_changes = (p * logit_changes).sum(axis=0)
             p_changes = p * (logit_changes - mean_changes)
-            of_penalty = self.class_centring @ step * self.penalty
-            return p_changes @ self.weighted_Z + of_penalty + damping * step
+            penalty_term = self.class_centring @ step * self.penalty
+            return p_changes @ self.weighted_Z + penalty_term + damping * step
 
         hessian = _operator(times_hessian, point.theta.shape)
         rough_inverse = _operator(self._rough_inverse_hessian(p, damping), point.theta.shape)
@@ -151,14 +159,20 @@ class _SparseLogLoss(LogLoss):
         if self.weights is not None:
             curvatures *= self.weights
         diagonal = curvatures @ self._squares + self.penalty
-        own = diagonal[1:] + damping
-        shared = diagonal[0] + damping.sum(axis=0)
-        # The first class has no coefficients of its own. Raising its logit is the same as lowering
-        # all the other logits, so all the other classes share its part of the step.
-        return lambda gradient: gradient / own + gradient.sum(axis=0) / shared
+        other_classes_diagonal = diagonal[1:] + damping
+        first_class_diagonal = diagonal[0] + damping.sum(axis=0)
+
+        def solve(gradient: np.ndarray) -> np.ndarray:
+            own_steps = gradient / other_classes_diagonal
+            # The first class has no coefficients of its own. Lowering its logit is the same as
+            # raising all the other logits, so all the other classes share its part of the step.
+            shared_step = gradient.sum(axis=0) / first_class_diagonal
+            return own_steps + shared_step
+
+        return solve
 
 
-def _operator(function: Linear, shape: tuple[int, ...]) -> LinearOperator:
+def _operator(function: LinearFunction, shape: tuple[int, ...]) -> LinearOperator:
     """A linear function of arrays of this shape, as a square matrix."""
     size = int(np.prod(shape))
     return LinearOperator((size, size), lambda flat: function(flat.reshape(shape)), dtype=float)

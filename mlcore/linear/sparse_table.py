@@ -42,7 +42,8 @@ class SparseProduct:
 
     def __mul__(self, row_factors: np.ndarray) -> "SparseProduct":
         """Each row times its factor. `row_factors` is (n_rows, 1)."""
-        return SparseProduct(sparse.diags_array(row_factors.ravel()) @ self.left, self.right)
+        row_scaling = sparse.diags_array(row_factors.ravel())
+        return SparseProduct(row_scaling @ self.left, self.right)
 
 
 class SparseTable(NamedTuple):
@@ -61,21 +62,25 @@ class SparseTable(NamedTuple):
     def standardised(self, centres: np.ndarray) -> SparseProduct:
         """(n_rows, width + 1): `(X - centres) * x_factor`, then a column of ones.
 
-        X's gaps hold `x_mean`. The centre of a column of numbers must be its mean.
+        X is the one-hot table, with its gaps filled by `x_mean`. For a column of numbers, `centres`
+        must hold the mean, because `cells` is already centred on it.
         """
         width = len(self.owners)
-        n_cells = self.cells.shape[1]
+        n_inputs = self.cells.shape[1]
         columns = np.arange(width)
-        # For each one-hot column, the columns of `cells` that hold its gaps and the ones.
-        gap_cells = width + self.owners
-        last_cell = np.full(width, n_cells - 1)
+        # For each one-hot column: which column of `cells` marks its gaps, and which holds the ones.
+        gaps_at = width + self.owners
+        ones_at = np.full(width, n_inputs - 1)
         category_factor = self.x_factor * self.is_category
 
-        shape = (n_cells, width + 1)
+        # Entry (i, j) of these matrices is the factor by which column i of `cells` is added to
+        # column j of the result.
+        shape = (n_inputs, width + 1)
         scaling = sparse.csr_array((self.x_factor, (columns, columns)), shape)
-        filling = sparse.csr_array((self.x_mean * category_factor, (gap_cells, columns)), shape)
-        centring = sparse.csr_array((centres * category_factor, (last_cell, columns)), shape)
-        ones = sparse.csr_array(([1.0], ([n_cells - 1], [width])), shape)
+        filling = sparse.csr_array((self.x_mean * category_factor, (gaps_at, columns)), shape)
+        centring = sparse.csr_array((centres * category_factor, (ones_at, columns)), shape)
+        last_entry = ([n_inputs - 1], [width])
+        ones = sparse.csr_array(([1.0], last_entry), shape)
         return SparseProduct(self.cells, scaling + filling - centring + ones)
 
     def with_only(self, is_kept: np.ndarray) -> "SparseTable":
@@ -130,6 +135,7 @@ def _categories(values: np.ndarray, n_categories: int, shares: np.ndarray) -> _E
     present_share = category_shares.sum()
     divisor = 1 if present_share == 0 else present_share  # a column may hold only gaps
     means = category_shares / divisor
+    # A gap is filled with the mean, so only the rows that have a value add to the variance.
     return _Encoded(indicators, means, variances=category_shares * (1 - means))
 
 

@@ -18,7 +18,7 @@ from mlcore.tree.workspace import Workspace
 class CutTree(NamedTuple):
     n_nodes: int
     n_outputs: int
-    gains: np.ndarray  # (n_features,) each feature's fall in impurity
+    gains: np.ndarray  # (n_features,) how much the splits on each feature lower the impurity
 
 
 def cut_back(
@@ -36,9 +36,9 @@ def cut_back(
     rows = _rows_by_leaf(nodes, starts, summaries["n_rows"], work.rows)
     _, gains = costs_and_gains(nodes, summaries["impurity"])
 
-    # A node is kept unless an ancestor has become a leaf.
     is_split = splits_to_keep(nodes, summaries["impurity"], pruning)
     is_leaf = ~is_split
+    # A node is kept unless an ancestor has become a leaf.
     one_if_leaf = is_leaf.astype(np.int64)
     n_leaves_above = sums_from_root(nodes, one_if_leaf) - one_if_leaf
     is_kept = n_leaves_above == 0
@@ -71,7 +71,8 @@ def _first_places(nodes: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
     """
     _, left = branches_of(nodes)
     offsets = np.zeros(len(nodes), np.int64)
-    offsets[left + 1] = n_rows[left]
+    right = left + 1
+    offsets[right] = n_rows[left]
     return sums_from_root(nodes, offsets)
 
 
@@ -82,12 +83,13 @@ def _rows_by_leaf(
 
     After growing, a leaf's rows are in `lists[0]` if its depth is even, or else in `lists[1]`.
     """
-    leaves = np.flatnonzero(nodes["feature"] < 0)
+    is_leaf = nodes["feature"] < 0
+    leaves = np.flatnonzero(is_leaf)
     from_left_to_right = leaves[starts[leaves].argsort()]
-    leaf_sides = depths_of(nodes)[from_left_to_right] % 2
-    sides = np.repeat(leaf_sides, n_rows[from_left_to_right])
-    places = np.arange(len(sides))
-    return lists[sides, places]
+    list_of_leaf = depths_of(nodes)[from_left_to_right] % 2
+    list_of_place = np.repeat(list_of_leaf, n_rows[from_left_to_right])
+    places = np.arange(len(list_of_place))
+    return lists[list_of_place, places]
 
 
 @kernel

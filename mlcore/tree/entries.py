@@ -26,7 +26,7 @@ def entries_from_keys(
 ) -> None:
     """Write an entry for each sorted key, from entry `first` on.
 
-    A key holds a row's rank above its `place_bits` lowest bits, which hold its place in `members`.
+    A key's lowest `place_bits` bits hold a row's place in `members`. Its other bits hold the rank.
     With `by_rank`, each rank's amounts are added up separately, so they round as in a histogram.
     """
     _empty_left(node, entries.left)
@@ -36,7 +36,8 @@ def entries_from_keys(
     left_squares = 0.0
     right_squares = node.squares
     previous_rank = -1
-    of_lower_ranks = 0.0  # with `by_rank`, the two parts of `amount`
+    # With `by_rank`, `amount` is the sum of these two parts.
+    of_lower_ranks = 0.0
     of_this_rank = 0.0
 
     for i in range(len(keys)):
@@ -77,7 +78,11 @@ def entries_from_histogram(
     total: np.ndarray,
     entries: Entries,
 ) -> int:
-    """Write an entry for each bin that holds any row. Returns how many there are."""
+    """Write an entry for each bin that holds any row. Returns the number of entries.
+
+    `cells` holds the sums of one bin after another, and `total` holds the node's weight in each
+    slot. `counts_only` says that the weights are plain counts, whose sums are exact in any order.
+    """
     _empty_left(node, entries.left)
     width = cells_per_bin(node)
     n_entries = 0
@@ -120,7 +125,8 @@ def entries_from_histogram(
             entries.right_squares[at] = right_squares
         entries.rank[at] = rank
         entries.left_weight[at] = weight
-        n_entries += np.int64(bin_weight > 0)  # or else the next entry overwrites this one
+        # An empty bin's entry is not counted, so the next entry overwrites it.
+        n_entries += np.int64(bin_weight > 0)
     return n_entries
 
 

@@ -65,8 +65,8 @@ def find_split(
 
     to_beat = -np.inf
     if options.unweighted:
-        # The article's rule splits only if the children's impurities sum to less than the node's.
-        # A score is 2 minus that sum, so this is 2 minus the node's Gini impurity.
+        # This rule splits only if the children's impurities sum to less than the node's impurity.
+        # A cut's score is 2 minus that sum, so it must beat 2 minus the node's Gini impurity.
         to_beat = (node.weight**2 + node.squares) / node.weight**2
     no_cut = Cut(score=to_beat, below=0, above=0)
     best = NodeSplit(NO_FEATURE, MISSING, saw_missing=False, cut=no_cut, buffer=0)
@@ -128,7 +128,8 @@ def find_split(
                 continue
 
             # The `while` runs once with missing values ranked lowest and, if the node has any,
-            # again with them ranked highest. It is skipped for a feature known to be constant.
+            # again with them ranked highest. It is skipped for a feature that was constant in an
+            # ancestor: `constant_until` is where that ancestor's rows stop in the tree's list.
             missing_rank = np.int64(MISSING)
             saw_missing = False
             while start >= search.constant_until[feature]:
@@ -165,7 +166,7 @@ def find_split(
                 if cut.score > best.cut.score:
                     best = NodeSplit(np.int64(feature), missing_rank, saw_missing, cut, buffer)
 
-                if lowest != MISSING:
+                if lowest != MISSING:  # no value is missing, or this was the second pass
                     break
                 missing_rank = highest + 1
 
@@ -205,12 +206,14 @@ def _load_ranks(
     for i in range(len(rows)):
         ranks[i] = table.words[rows[i]["row"], word]
 
-    # Each of the next two blocks unpacks the ranks, so it sets `shift` to 0 for `_unpack`. The
-    # second block also widens `mask`, because `missing_rank` may not fit in the field's bits.
+    # `ranks` now holds packed words. Each of the next two blocks unpacks them, and then sets
+    # `shift` to 0 so that they are not shifted again. The second block also widens `mask`, because
+    # `missing_rank` may not fit in the field's bits.
     if is_category(table, feature):
         for i in range(len(rows)):
             rank = (ranks[i] >> shift) & mask
-            ranks[i] = category_order[np.uint64(table.category_start[feature] + rank)]
+            place = np.uint64(table.category_start[feature] + rank)
+            ranks[i] = category_order[place]
         shift = np.uint32(0)
     if missing_rank != MISSING:
         for i in range(len(rows)):
@@ -243,7 +246,8 @@ def _clamp(ranks: np.ndarray, lowest: int, highest: int, min_leaf: int) -> tuple
     Returns the new lowest and highest rank.
     """
     low = _nth_rank(ranks, lowest, highest, min_leaf)
-    high = _nth_rank(ranks, low, highest, len(ranks) - min_leaf + 1)
+    most_on_left = len(ranks) - min_leaf
+    high = _nth_rank(ranks, low, highest, most_on_left + 1)
     for i in range(len(ranks)):
         ranks[i] = min(max(ranks[i], low), high)
     return low, high
@@ -253,7 +257,7 @@ def _clamp(ranks: np.ndarray, lowest: int, highest: int, min_leaf: int) -> tuple
 def _nth_rank(ranks: np.ndarray, low: int, high: int, n: int) -> int:
     """The `n`th lowest of `ranks`, counted from 1, and kept between `low` and `high`.
 
-    It is found by bisection, since the CPU counts many ranks at once.
+    It is found by bisection. Each step scans all the ranks, which is fast with vector instructions.
     """
     while low < high:
         middle = np.uint32((low + high) // 2)

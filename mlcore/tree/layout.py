@@ -8,7 +8,7 @@ In a branch:
 
 The right child comes just after the left one. In a leaf:
 
-    feature    minus its number of outputs
+    feature    the number of its outputs, negated
     threshold  the weight of its sampled rows; a branch's weight is the sum over its leaves
     link       the index of its first output
 
@@ -23,6 +23,6 @@ ROOT = 0  # its index among a tree's nodes
 NODE = np.dtype([("threshold", "<f8"), ("feature", "<i4"), ("link", "<u4")])
 # A leaf lists only the classes that it holds, so a thousand classes take no more room than two.
 OUTPUT = np.dtype([("value", "<f8"), ("column", "<u4")])
-# What a node held in training, which prediction does not need: its distinct rows, and their
-# impurity by the tree's criterion.
+# What a node held in training, which prediction does not need: the number of its distinct rows,
+# and their impurity by the tree's criterion.
 SUMMARY = np.dtype([("impurity", "<f8"), ("n_rows", "<u4")])

@@ -14,7 +14,7 @@ FLOAT_STEP = 2.0**-FLOAT_BITS  # the spacing of the numbers that `_random_share`
 
 
 class Strata(NamedTuple):
-    """The groups of rows that a tree samples from. It draws `draws` rows from each group.
+    """The groups of rows that a tree samples from. `draws` rows are taken from each group.
 
     A balanced forest has a group for each class. Otherwise all rows are in one group.
 
@@ -27,7 +27,9 @@ class Strata(NamedTuple):
     draws: int
     bootstrap: bool  # without it, a tree takes each row once
     ends: np.ndarray  # where each row's stretch ends; empty without weights
-    row_at: np.ndarray  # row_at[i] is the position in `rows` of the first stretch to end after i
+    # row_at[i] is the position in `rows` of the row whose stretch holds the point i. The search
+    # for any point between i and i + 1 starts there.
+    row_at: np.ndarray
 
 
 def plan_samples(
@@ -41,7 +43,7 @@ def plan_samples(
 ) -> Strata:
     """The groups that the samples are drawn from, without the rows that have no weight.
 
-    `draws` defaults to the share `sample_size` of the smallest group's rows.
+    `draws` defaults to `sample_size` times the number of rows in the smallest group.
     """
     if (targets.class_weight == 0).any():
         class_weights = targets.class_weight[targets.y[rows]]
@@ -100,7 +102,8 @@ def _random_share(state: np.ndarray) -> float:
 def count_draws(strata: Strata, seeds: np.ndarray, n_rows: int) -> np.ndarray:
     """(n_trees, n_rows): how often the tree of each seed draws each of the table's rows."""
     counts = np.empty((len(seeds), n_rows), np.uint32)
-    _draw_samples(strata, seeds, np.empty(1, np.uint64), counts)
+    random_state = np.empty(1, np.uint64)
+    _draw_samples(strata, seeds, random_state, counts)
     return counts
 
 
@@ -127,11 +130,12 @@ def draw_sample(strata: Strata, seed: int, state: np.ndarray, counts: np.ndarray
         size = strata.bounds[group + 1] - first
         last = first + size - 1
         for _ in range(strata.draws):
-            point = _random_share(state) * size
-            place = first + int(point)
+            offset = _random_share(state) * size
+            place = first + int(offset)
             if has_weights:  # go on to the row whose stretch holds the point
+                point = first + offset
                 place = min(strata.row_at[place], last)
-                while strata.ends[place] <= first + point and place < last:
+                while strata.ends[place] <= point and place < last:
                     place += 1
             row = strata.rows[np.uint64(place)]
             counts[row] += 1

@@ -31,7 +31,8 @@ def parents_of(nodes: np.ndarray) -> np.ndarray:
 def weights_of_nodes(nodes: np.ndarray) -> np.ndarray:
     """(n_nodes,): the weight of each node's sampled rows."""
     is_leaf = nodes["feature"] < 0
-    leaf_weights = np.where(is_leaf, nodes["threshold"], 0.0)  # a leaf keeps its weight there
+    # A leaf stores its weight in the field "threshold".
+    leaf_weights = np.where(is_leaf, nodes["threshold"], 0.0)
     as_one_column = leaf_weights[:, None]
     return sums_below(nodes, as_one_column)[:, 0]
 

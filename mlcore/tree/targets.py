@@ -13,7 +13,8 @@ class Targets(NamedTuple):
     # regression.
     y: np.ndarray  # (n_rows,) classes as uint32, or the regression target in `unit`s as float64
     class_weight: np.ndarray  # (n_classes,); regression has a single class
-    unit: float  # what `y` was divided by; for classification, the least class weight above 0
+    # In regression, what `y` was divided by. In classification, the least class weight above 0.
+    unit: float
     row_weight: np.ndarray = np.empty(0)  # (n_rows,), or empty where rows have no weights
 
     @property
@@ -23,7 +24,7 @@ class Targets(NamedTuple):
     @property
     def are_only_counted(self) -> bool:
         """Whether these are classes with no weights of any kind."""
-        if self.is_regression or len(self.row_weight):
+        if self.is_regression or len(self.row_weight) > 0:
             return False
         return bool((self.class_weight == 1).all())
 
@@ -40,9 +41,10 @@ class VectorTargets(NamedTuple):
 
 
 def class_vectors(y: np.ndarray, n_classes: int) -> VectorTargets:
-    """The vectors of class codes. `y` (n_rows, n_targets) numbers all targets' classes in turn.
+    """The vectors of the class codes `y`, which is (n_rows, n_targets).
 
-    If the first target has the classes 0 and 1, the second target's classes start at 2.
+    The codes run on from one target to the next: if the first target has the classes 0 and 1, the
+    second target's classes start at 2.
     """
     return VectorTargets(
         columns=y.astype(np.uint32, order="C"),
@@ -69,7 +71,8 @@ def regression_vectors(y: np.ndarray) -> VectorTargets:
 
 
 def class_targets(y: np.ndarray, class_weight: np.ndarray) -> Targets:
-    lightest = float(class_weight[class_weight > 0].min())
+    positive_weights = class_weight[class_weight > 0]
+    lightest = float(positive_weights.min())
     return Targets(y.astype(np.uint32), class_weight, unit=lightest)
 
 

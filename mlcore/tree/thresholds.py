@@ -22,9 +22,10 @@ def threshold_of(split: NodeSplit, rows: np.ndarray, n_left: int, table: RankedT
     if is_category(table, split.feature):
         return (cut.below + cut.above) / 2
 
+    # `row_of_rank` lists a row for the lower ranks only. For a higher rank, search the node's rows.
     n_listed_ranks = table.row_of_rank.shape[1]
     if cut.above < n_listed_ranks:
-        return np.nan
+        return np.nan  # left to `look_up_thresholds`
     row_below = _find_row(cut.below, split.feature, rows[:n_left], table)
     row_above = _find_row(cut.above, split.feature, rows[n_left:], table)
     return _midway(row_below, row_above, split.feature, table)
@@ -32,13 +33,14 @@ def threshold_of(split: NodeSplit, rows: np.ndarray, n_left: int, table: RankedT
 
 @helper
 def look_up_thresholds(nodes: np.ndarray, cuts: np.ndarray, table: RankedTable) -> None:
-    """Set the thresholds of these cuts between numbers.
+    """Set the threshold of each cut's node. The cuts are all in columns of numbers.
 
     This is done for a whole tree at once, so that the CPU can overlap the scattered memory reads.
     """
     for i in range(len(cuts)):
         cut = cuts[i]
         node = nodes[cut["node"]]
+        # Casting through uint32 tells the compiler that this index is not negative.
         feature = np.int64(np.uint32(node["feature"]))
         row_below = table.row_of_rank[feature, cut["below"]]
         row_above = table.row_of_rank[feature, cut["above"]]

@@ -1,4 +1,4 @@
-"""Finding a table's flags, its columns of at most two values, and packing each into one bit."""
+"""Finding a table's *flags* (columns of at most two values), and packing each into one bit."""
 
 import math
 from typing import NamedTuple
@@ -36,6 +36,7 @@ def pack_flags(values: np.ndarray, is_number: np.ndarray) -> PackedFlags:
     if may_be_flag.sum() < fewest_flags:
         return _no_flags(n_rows)
 
+    # A column's first value is the one in row 0, and its second is the next that differs.
     first = values[0]
     second = first.copy()
     row_of_second = np.zeros(n_features, np.int64)
@@ -91,8 +92,8 @@ def _compare_rows(
             value = values[row, feature]
             is_other = value != values[0, feature]
             is_second[row, feature] = is_other
-            is_new = is_other & (value != second[feature]) & ~has_third[feature]
-            n_new_values += is_new
+            is_new = is_other & (value != second[feature])
+            n_new_values += is_new & ~has_third[feature]
         if n_new_values == 0:  # as in nearly every row
             continue
 
