@@ -32,7 +32,8 @@ def readme_run(shared_run):
 
 def test_the_readme_run_prints_its_scores_and_no_message(readme_run):
     lines = readme_run.err.splitlines()
-    messages = [line for line in lines if not line.startswith(("import time", "Compiling"))]
+    harmless_starts = ("import time", "Compiling")  # from -X importtime, and from a cold cache
+    messages = [line for line in lines if not line.startswith(harmless_starts)]
     assert readme_run.status == 0
     assert messages == []
     for text in ("10,975 rows", "kappa", "±", "stayed", "runs/1"):
@@ -69,8 +70,9 @@ def test_the_record_describes_the_table_and_the_forest(readme_run):
 
 
 def test_the_record_keeps_the_sources_the_output_and_the_pictures(readme_run):
-    sources = dict(read_json("runs/1/run.json")["experiment"]["sources"])
-    stored_copy = Path("runs", sources["mlcore/tree/splitting.py"])
+    record = read_json("runs/1/run.json")
+    copy_by_source = dict(record["experiment"]["sources"])
+    stored_copy = Path("runs", copy_by_source["mlcore/tree/splitting.py"])
     assert "def best_cut" in stored_copy.read_text()
     assert "Mean ± s.d." in Path("runs/1/cout.txt").read_text()
     assert Image.open("runs/1/confusion_matrix.png").width > 400

@@ -18,7 +18,7 @@ YAML_WITH_CODE = "n_trees: !!python/object/apply:os.mkdir [ran]"
 PICKLE_WITH_CODE = "cos\nmkdir\n(S'ran'\ntR."
 
 EXAMPLE_FILES = sorted((ROOT / "configs").glob("*_*.*"))
-# What runs an example file, by the first word of its name.
+# The command that runs an example file, keyed by the first word of the file's name.
 EXAMPLE_COMMANDS = {
     "hr": "hr_forest with",
     "linear": "linear_regression with",
@@ -42,7 +42,7 @@ EXAMPLE_COMMANDS = {
         ("balanced=1", ["balanced", "True or False"]),
         ("missing.yaml", ["missing.yaml"]),
         ("publishd", ["did you mean 'published'"]),
-        ("backend=sklearn published", ["gini=unweighted"]),  # the named config sets that key
+        ("backend=sklearn published", ["gini=unweighted"]),  # `published` sets `gini`
         ("seed=1 --no-such-option", ["--no-such-option"]),
         ("seed=1 --capture=all", ["--capture"]),
         ("seed=1 --id=abc", ["--id"]),

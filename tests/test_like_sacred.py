@@ -14,7 +14,8 @@ from mlcore.rules import whole
 
 PICKLE_WITH_CODE = "cos\nmkdir\n(S'ran'\ntR."  # loading it would make a folder named `ran`
 
-# The middle of a script: it makes `ex`, and a captured function `seen` for its main to call.
+# Each text is the middle of a script. It defines `ex` and `seen`, a captured function that
+# the script's main function calls.
 SCRIPTS = {
     "nested": """
         ex = Experiment()
@@ -85,7 +86,7 @@ SCRIPTS = {
 
 
 def write_script(name, library="experiments.tracking", main="return seen()"):
-    """Write x.py, with the Experiment of this library and this body for its main."""
+    """Write x.py, which imports Experiment from `library`. `main` is its main function's body."""
     parts = [
         "import sacred",
         f"from {library} import Experiment",
@@ -172,7 +173,7 @@ def test_a_file_named_like_a_named_config_is_never_unpickled():
     assert not Path("ran").exists()
 
 
-def test_a_file_named_like_an_ingredients_named_config_is_refused():
+def test_a_file_named_like_a_named_config_of_an_ingredient_is_refused():
     Path("data.wine").write_text(PICKLE_WITH_CODE)
     with pytest.raises(InputError, match="must end in"):
         experiment("ingredients").configure({}, ["data.wine"])
@@ -180,9 +181,9 @@ def test_a_file_named_like_an_ingredients_named_config_is_refused():
 
 def made_in_a_notebook(*args, **kwargs):
     """An Experiment made by code that has no file."""
-    cell = {"Experiment": Experiment, "args": args, "kwargs": kwargs}
-    exec("ex = Experiment(*args, **kwargs)", cell)
-    return cell["ex"]
+    cell_globals = {"Experiment": Experiment, "args": args, "kwargs": kwargs}
+    exec("ex = Experiment(*args, **kwargs)", cell_globals)
+    return cell_globals["ex"]
 
 
 def test_sacreds_arguments_work_by_position(tmp_path):

@@ -11,7 +11,7 @@ from mlcore.linear import lbfgs
 
 @pytest.fixture
 def frame():
-    """The customers, without their gaps and the category that occurs once."""
+    """The customers, without the rows that have a gap or the category that occurs once."""
     complete = customer_table().dropna()
     return complete[complete.plan != "once"]
 
@@ -24,7 +24,8 @@ def assert_penalised_run_reruns_and_is_shown(cli, info):
 
 def test_the_saved_ridge_model_is_fitted_on_all_rows(cli, frame):
     info = run_on(frame, "linear_model", target="spend", features=["x", "plan"], l2=3).info
-    X = pd.get_dummies(frame[info["data"]["columns"]], dtype=float)
+    columns = info["data"]["columns"]
+    X = pd.get_dummies(frame[columns], dtype=float)
     ridge = mlcore.Ridge(l2=3).fit(X, frame.spend)
     scored = printed_table(cli("predict 1 t.csv"))
     assert list(info["coefficients"].values()) == pytest.approx(ridge.coef_)
@@ -36,7 +37,8 @@ def test_the_saved_ridge_model_is_fitted_on_all_rows(cli, frame):
 @pytest.mark.parametrize(("target", "features"), [("y", ["x", "plan"]), ("plan", ["x", "spend"])])
 def test_the_saved_logistic_model_is_fitted_on_all_rows(cli, frame, target, features):
     info = run_on(frame, "linear_model", target=target, features=features, l2=3).info
-    X = pd.get_dummies(frame[info["data"]["columns"]], dtype=float)
+    columns = info["data"]["columns"]
+    X = pd.get_dummies(frame[columns], dtype=float)
     logistic = mlcore.LogisticRegression(l2=3).fit(X, frame[target])
     probabilities = printed_table(cli("predict 1 t.csv")).filter(like="probability")
     assert probabilities.to_numpy() == pytest.approx(logistic.predict_proba(X))
@@ -68,8 +70,9 @@ def assert_equals_published(info, published, error_decimals):
 
 
 def approx_to_decimals(rounded, decimals):
-    """A match for any numbers within just over half a unit of the last decimal."""
-    return pytest.approx(rounded, abs=0.51 * 10**-decimals)
+    """A match for the numbers that round to `rounded`, with a little slack."""
+    last_decimal_unit = 10**-decimals
+    return pytest.approx(rounded, abs=0.51 * last_decimal_unit)
 
 
 def test_table_3_2_of_the_elements_of_statistical_learning():

@@ -54,14 +54,15 @@ def test_the_options_of_list(cli, runs, options, ids):
         ({"result_name": "loss", "lower_is_better": False}, [2, 1]),
     ],
 )
-def test_a_result_sorts_in_its_own_direction(cli, info, order):
+def test_the_best_result_comes_first_whether_higher_or_lower_is_better(cli, info, order):
     write_run(1, result=1, info=info)
     write_run(2, result=2, info=info)
     assert listed_ids(cli, "--sort", "result") == order
 
 
 def test_list_has_a_column_for_each_key_that_varies(cli, runs):
-    headings = cli("list trees").out.splitlines()[0].split()
+    first_line = cli("list trees").out.splitlines()[0]
+    headings = first_line.split()
     assert headings == ["id", "experiment", "status", "started", "seconds", "result", "n_trees"]
 
 
@@ -90,7 +91,7 @@ def test_markup_and_escapes_are_printed_as_text(cli):
 def test_a_formula_is_text_in_csv(cli):
     write_run(1, meta={"comment": "=1+1"})
     (row,) = csv.DictReader(io.StringIO(cli("list --csv").out))
-    assert row["comment"] == "'=1+1"
+    assert row["comment"] == "'=1+1"  # the apostrophe makes a spreadsheet treat it as text
 
 
 def test_show_gives_config_scores_matrix_and_artifacts(cli):

@@ -20,12 +20,12 @@ from experiments import load_model
 from mlcore import InputError
 
 FRAME = customer_table().dropna()
-X = FRAME[["plan", "x"]]  # a text column, and another order than the table's
+X = FRAME[["plan", "x"]]  # `plan` is text; the models were fitted with `x` first
 
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    """Four loaded models, each named for what it predicts. "margins" has no probabilities."""
+    """Four loaded models, named for what they predict. "margins" is an SVC: no probabilities."""
     with in_new_folder(tmp_path_factory):
         sizes = pd.cut(FRAME.spend, bins=3, labels=["S", "M", "L"])
         FRAME.assign(size=sizes).to_csv("t.csv", index=False)
@@ -38,14 +38,18 @@ def models(tmp_path_factory):
         return {name: load_model(run_id) for run_id, name in enumerate(names, start=1)}
 
 
-def test_it_is_a_classifier_or_a_regressor_that_knows_its_columns(models):
+def probability_of_yes(model, rows):
+    return model.predict_proba(rows)[:, 1]  # the classes are "no" and "yes"
+
+
+def test_a_model_is_a_classifier_or_a_regressor_that_knows_its_columns(models):
     assert is_classifier(models["classes"])
     assert is_regressor(models["numbers"])
     assert models["numbers"].feature_names_in_.tolist() == ["x", "plan"]
     assert repr(models["numbers"]) == "LoadedModel()"
 
 
-def test_a_regressor_still_has_no_classes_and_refuses_probabilities(models):
+def test_a_regressor_has_no_classes_and_refuses_probabilities(models):
     assert models["numbers"].classes_ is None
     with pytest.raises(InputError, match="predicts a number"):
         models["numbers"].predict_proba(X)
@@ -55,26 +59,28 @@ def test_partial_dependence_on_text_is_the_mean_prediction_with_that_text(models
     model = models["classes"]
     found = partial_dependence(model, X, ["plan"], categorical_features=["plan"])
     plans = found["grid_values"][0]
-    expected = [model.predict_proba(X.assign(plan=plan))[:, 1].mean() for plan in plans]
+    expected = [probability_of_yes(model, X.assign(plan=plan)).mean() for plan in plans]
     assert found["average"][0] == pytest.approx(expected)
 
 
 def test_partial_dependence_on_a_number_finds_the_tables_slope(models):
     found = partial_dependence(models["numbers"], X, ["x"], grid_resolution=5)
-    slopes = np.diff(found["average"][0]) / np.diff(found["grid_values"][0])
+    mean_spends = found["average"][0]
+    x_values = found["grid_values"][0]
+    slopes = np.diff(mean_spends) / np.diff(x_values)
     assert slopes == pytest.approx(2, abs=0.1)  # the table's `spend` grows as 2 * x
 
 
 @pytest.mark.parametrize("name", ["classes", "numbers", "three classes", "margins"])
 def test_partial_dependence_is_drawn(models, name):
-    target = "L" if name == "three classes" else None
+    drawn_class = "L" if name == "three classes" else None
     display = PartialDependenceDisplay.from_estimator(
         models[name],
         X,
         ["x", "plan"],
         categorical_features=["plan"],
         grid_resolution=5,
-        target=target,
+        target=drawn_class,
     )
     curve_over_x = display.lines_[0, 0]
     _, heights = curve_over_x.get_data()
@@ -83,7 +89,7 @@ def test_partial_dependence_is_drawn(models, name):
 
 
 @pytest.mark.parametrize(("name", "target"), [("classes", "y"), ("numbers", "spend")])
-def test_permutation_importance_is_nil_for_a_column_that_it_does_not_read(models, name, target):
+def test_permutation_importance_is_zero_for_a_column_that_the_model_ignores(models, name, target):
     rows = X.assign(other=np.arange(len(X)))
     found = permutation_importance(models[name], rows, FRAME[target], n_repeats=2, random_state=0)
     of_plan, of_x, of_other = found.importances_mean
@@ -93,10 +99,10 @@ def test_permutation_importance_is_nil_for_a_column_that_it_does_not_read(models
 
 def test_scorers_give_what_their_metrics_give(models):
     forest = models["classes"]
-    risks = forest.predict_proba(X)[:, 1]
-    auc = metrics.get_scorer("roc_auc")
-    assert auc(forest, X, FRAME.y) == metrics.roc_auc_score(FRAME.y, risks)
-    assert auc(models["margins"], X, FRAME.y) > 0.9
+    risks = probability_of_yes(forest, X)
+    auc_scorer = metrics.get_scorer("roc_auc")
+    assert auc_scorer(forest, X, FRAME.y) == metrics.roc_auc_score(FRAME.y, risks)
+    assert auc_scorer(models["margins"], X, FRAME.y) > 0.9
     log_loss = -metrics.get_scorer("neg_log_loss")(forest, X, FRAME.y)
     assert log_loss == pytest.approx(metrics.log_loss(FRAME.y, risks))
     regressor = models["numbers"]
@@ -105,7 +111,7 @@ def test_scorers_give_what_their_metrics_give(models):
     assert r2 > 0.9
 
 
-def test_its_score_weighs_the_rows(models):
+def test_score_applies_the_sample_weights(models):
     model = models["margins"]
     is_right = model.predict(X) == FRAME.y
     assert model.score(X, FRAME.y) < 1
@@ -117,7 +123,7 @@ def test_a_fixed_threshold_applies_to_the_saved_model(models, wrap):
     forest = models["classes"]
     cautious = FixedThresholdClassifier(wrap(forest), threshold=0.1).fit(X[:20], FRAME.y[:20])
     is_flagged = cautious.predict(X) == "yes"
-    reaches_threshold = forest.predict_proba(X)[:, 1] >= 0.1
+    reaches_threshold = probability_of_yes(forest, X) >= 0.1
     assert (is_flagged == reaches_threshold).all()
 
 
@@ -128,9 +134,9 @@ def test_a_threshold_is_tuned(models):
 
 @pytest.mark.parametrize("wrap", [lambda model: model, FrozenEstimator])
 @pytest.mark.parametrize("name", ["classes", "margins"])
-def test_it_is_calibrated(models, name, wrap):
+def test_a_model_can_be_calibrated(models, name, wrap):
     calibrated = CalibratedClassifierCV(wrap(models[name])).fit(X, FRAME.y)
-    risks = calibrated.predict_proba(X)[:, 1]
+    risks = probability_of_yes(calibrated, X)
     assert metrics.brier_score_loss(FRAME.y == "yes", risks) < 0.08
 
 
@@ -143,6 +149,6 @@ def test_an_estimator_without_probabilities_has_margins_instead(models):
     assert not hasattr(models["classes"], "decision_function")
 
 
-def test_it_can_be_sent_to_another_process(models):
+def test_a_model_can_be_pickled_for_another_process(models):
     copy = pickle.loads(pickle.dumps(models["classes"]))
     assert (copy.predict_proba(X) == models["classes"].predict_proba(X)).all()

@@ -23,7 +23,7 @@ def as_column(values):
 
 
 def awkward_table(n_rows, n_features, n_classes):
-    """Features off centre and of sizes from 0.01 to 100, and then a rare category's column."""
+    """Uncentred features on scales from 0.01 to 100, plus a 0/1 column for a rare category."""
     X, y = make_classification(
         n_rows, n_features, n_informative=6, n_classes=n_classes, random_state=0
     )
@@ -96,7 +96,8 @@ def test_a_step_that_raises_the_loss_is_not_taken(monkeypatch):
 def test_a_class_with_no_training_row_gets_no_probability():
     X = as_column([0, 1, 2, 3])
     model = logistic(X, np.array([1, 1, 2, 2]), n_classes=3, l2=1)
-    assert model.predict(X)[:, 0].max() == 0
+    probabilities_of_class_0 = model.predict(X)[:, 0]
+    assert probabilities_of_class_0.max() == 0
 
 
 def test_the_only_class_with_training_rows_gets_all_the_probability():
@@ -110,12 +111,13 @@ def test_standard_errors_equal_woolfs_on_a_table_of_counts():
     counts = np.array([[10, 20, 15], [30, 5, 8]])  # a row for each x, a column for each class
     x = np.repeat([0, 0, 0, 1, 1, 1], counts.ravel())
     y = np.repeat([0, 1, 2, 0, 1, 2], counts.ravel())
-    woolf = []
+    woolf_errors = []
     for other_class in (1, 2):
         four_counts = counts[:, [0, other_class]]
-        woolf.append(np.sqrt(np.sum(1 / four_counts)))
+        variance = np.sum(1 / four_counts)
+        woolf_errors.append(np.sqrt(variance))
 
     X = as_column(x)
     model = logistic(X, y, n_classes=3, l2=0)
     errors_of_slopes = standard_errors(X, y, model)[:, 0]
-    assert errors_of_slopes == pytest.approx(woolf)
+    assert errors_of_slopes == pytest.approx(woolf_errors)

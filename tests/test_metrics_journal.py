@@ -33,34 +33,35 @@ def sizes_written(monkeypatch):
 
 
 def test_saving_costs_in_proportion_to_what_is_new(monkeypatch, sizes_written):
-    # Below the small size there is no journal. Above the large size, only the journal is written
-    # until the run ends. Both are lowered, so that this run passes them.
+    # Below SMALL_BYTES there is no journal. Above LARGE_BYTES, only the journal is written
+    # until the run ends. Both limits are lowered, so that this run's metrics outgrow them.
     monkeypatch.setattr(metrics_file, "SMALL_BYTES", 1000)
     monkeypatch.setattr(metrics_file, "LARGE_BYTES", 50_000)
-    loss = 'the "loss"'  # a name that JSON must escape
-    five_odd_values = [np.float32(0.5), float("nan"), None, 'a "b"', np.arange(2)]
-    odd_values = iter(five_odd_values * 20)  # a value for each of the 100 heartbeats
+    loss_name = 'the "loss"'  # a name that JSON must escape
+    five_unusual_values = [np.float32(0.5), float("nan"), None, 'a "b"', np.arange(2)]
+    unusual_values = iter(five_unusual_values * 20)  # a value for each of the 100 heartbeats
     ex = Experiment("mine")
 
     @ex.main
     def main(_run):
         for step in range(10_000):
-            _run.log_scalar(loss, step / 8)
+            _run.log_scalar(loss_name, step / 8)
             if step % 100 == 0:
-                _run.log_scalar("odd", next(odd_values))
+                _run.log_scalar("odd", next(unusual_values))
                 _run._emit_heartbeat()
                 so_far = FolderStore().read(1).metrics()
-                assert so_far[loss]["steps"] == list(range(step + 1))
+                assert so_far[loss_name]["steps"] == list(range(step + 1))
 
     ex.run(options={"--beat-interval": "600"})  # so that the timer adds no heartbeats
 
     stored = read_json("runs/1/metrics.json")
-    assert stored[loss]["values"] == [step / 8 for step in range(10_000)]
+    assert stored[loss_name]["values"] == [step / 8 for step in range(10_000)]
     assert stored["odd"]["values"] == [0.5, None, None, 'a "b"', [0, 1]] * 20
     assert list(stored["odd"]) == ["steps", "values", "timestamps"]
     assert list(Path("runs/1").glob("*.jsonl")) == []  # the journal is gone
     # Each point is written about twice: to the journal, and then in the final metrics.json.
-    assert sum(sizes_written) < 2.5 * Path("runs/1/metrics.json").stat().st_size
+    final_size = Path("runs/1/metrics.json").stat().st_size
+    assert sum(sizes_written) < 2.5 * final_size
 
 
 def test_a_journal_that_is_stale_or_torn_does_no_harm():
@@ -74,6 +75,6 @@ def test_a_journal_that_is_stale_or_torn_does_no_harm():
     metrics = {"a": points(0, 1)}
     stale = line_for(1)
     new = line_for(2)
-    torn = line_for(3)[:-5]
+    torn = line_for(3)[:-5]  # its end was never written
     metrics_file.add_journal(metrics, f"{stale}\n{new}\n{torn}".encode())
     assert metrics == {"a": points(0, 1, 2)}

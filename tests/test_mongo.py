@@ -9,7 +9,7 @@ from warm_workers import run_hr_with_others, warm_context
 
 from mlcore.metrics import CLASSIFICATION_SCORES
 
-QUICK = "boston_regression with pictures=False"
+QUICK_RUN = "boston_regression with pictures=False"
 
 
 def assert_holds_run_1(database):
@@ -24,7 +24,7 @@ def assert_holds_run_1(database):
     assert kappa["values"] == read_json("runs/1/metrics.json")["fold.kappa"]["values"]
 
     files = gridfs.GridFS(database)
-    assert len(document["artifacts"]) == 4
+    assert len(document["artifacts"]) == 4  # predictions, confusion matrix, tree and model
     for artifact in document["artifacts"]:
         original = Path("runs/1", artifact["name"])
         assert files.get(artifact["file_id"]).read() == original.read_bytes()
@@ -48,7 +48,7 @@ def test_commands_read_the_same_from_the_database(cli, mongod, monkeypatch):
     monkeypatch.setenv("EXPERIMENTS_MONGO_URL", mongod.address)
     cli("hr_forest with seed=1")
     cli("sweep hr_forest n_trees=2,3 seed=1")
-    from_database = f"-m {mongod.address} -F elsewhere"
+    from_database = f"-m {mongod.address} -F elsewhere"  # a folder that has none of these runs
 
     assert cli(f"compare 1 2 3 {from_database}").out == cli("compare 1 2 3").out
 
@@ -70,10 +70,10 @@ def test_a_copy_avoids_taken_ids_and_is_linked_with_its_folder_both_ways(cli, mo
     mongod.db.metrics.insert_one({"run_id": 3, "name": "left by a deleted run"})
 
     run("boston_regression")
-    # Ids 1 and 2 are taken by runs, and id 3 by a metric.
+    # The folder's run 1 gets id 4, since ids 1 and 2 are taken by runs, and id 3 by a metric.
     assert cli(f"push --json -m {mongod.address}").json["pushed"] == {"1": 4}
 
-    cli(f"{QUICK} -m {mongod.address}")
+    cli(f"{QUICK_RUN} -m {mongod.address}")
     # This live run is number 2 in the folder, and number 5 in the database.
     assert read_json("runs/2/mongo.json") == {f"127.0.0.1:{mongod.port}/test": 5}
     assert mongod.db.runs.find_one(5)["meta"]["folder_id"] == 2
@@ -82,8 +82,8 @@ def test_a_copy_avoids_taken_ids_and_is_linked_with_its_folder_both_ways(cli, mo
 
 
 def test_a_stale_copy_does_not_undo_the_end_of_a_run(cli, mongod):
-    cli(f"{QUICK} -m {mongod.address}")
-    # As seen by a writer that read the folder just before the run ended.
+    cli(f"{QUICK_RUN} -m {mongod.address}")
+    # Make the folder look as it would to a writer that read it just before the run ended.
     edit_json("runs/1/run.json", lambda record: record.update(status="RUNNING", result=None))
     before = mongod.db.runs.find_one()
     assert before["status"] == "COMPLETED"

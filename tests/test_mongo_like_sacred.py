@@ -31,7 +31,7 @@ def run_with_files(experiment_class, observers=(), options=None):
 
 
 def field_types(document):
-    """The type of each field but the result, which is up to the experiment."""
+    """The type of each field but the result, whose type depends on the experiment."""
     return {key: type(value) for key, value in document.items() if key != "result"}
 
 
@@ -77,21 +77,22 @@ def test_push_takes_stock_folders_and_skips_damaged_ones(cli, mongod):
         assert done.status == 1
         assert "run 2" in done.err
     # Runs 1 and 3 are copied, each with its own artifact and without the secret.
-    assert [len(document["artifacts"]) for document in mongod.db.runs.find()] == [1, 1]
+    artifact_counts = [len(document["artifacts"]) for document in mongod.db.runs.find()]
+    assert artifact_counts == [1, 1]
     losses = [None, 0.5]  # each run logged NaN and then 0.5
     assert [metric["values"] for metric in mongod.db.metrics.find()] == [losses, losses]
 
 
-def test_push_knows_a_run_that_stock_sacred_logged_to_both_places(cli, mongod):
+def test_push_recognises_a_run_that_stock_sacred_logged_to_folder_and_database(cli, mongod):
     for _ in range(2):
         both = [stock_observer(mongod), FileStorageObserver("runs")]
         run_with_files(sacred.Experiment, observers=both)
     # Make it look as if Sacred lost the database before run 2 ended.
     mongod.db.runs.update_one({"_id": 2}, {"$set": {"status": "RUNNING"}})
-    first_before = mongod.db.runs.find_one(1)
+    run_1_before_push = mongod.db.runs.find_one(1)
 
     for _ in range(2):  # the second push must add nothing
         assert cli(f"push --json -m {mongod.address}").json["pushed"] == {"1": 1, "2": 2}
     assert [run["status"] for run in mongod.db.runs.find()] == ["COMPLETED", "COMPLETED"]
-    assert mongod.db.runs.find_one(1) == first_before
+    assert mongod.db.runs.find_one(1) == run_1_before_push
     assert mongod.db.metrics.count_documents({}) == 2

@@ -11,8 +11,8 @@ from mongo_contents import dump
 from experiments.store.mongo import address
 from experiments.store.mongo.uploads import Uploader
 
-WAITING = ROOT / "tests" / "waiting_experiment.py"
-QUICK = "boston_regression with pictures=False"
+WAITING_SCRIPT = ROOT / "tests" / "waiting_experiment.py"
+QUICK_RUN = "boston_regression with pictures=False"
 NOT_WRITABLE_PRIMARY = 10107  # MongoDB's code for that error
 
 
@@ -24,7 +24,7 @@ def impatient(monkeypatch):
 
 @pytest.mark.usefixtures("impatient")
 def test_a_database_that_is_down_costs_a_run_one_warning(cli):
-    done = cli(f"{QUICK} -m 127.0.0.1:{free_port()}:test")
+    done = cli(f"{QUICK_RUN} -m 127.0.0.1:{free_port()}:test")
     assert done.status == 0
     assert done.err.count("warning") == 1
     assert "python -m experiments push 1" in done.err
@@ -40,15 +40,15 @@ def test_push_to_a_database_that_is_down_fails_in_one_line(cli):
 
 
 @pytest.mark.parametrize("fate", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
-def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(
+def test_after_an_outage_mid_run_the_advised_command_completes_the_copy(
     cli, spawn_warm, own_mongod, fate
 ):
     def n_points_in_folder():
         return len(read_json("runs/1/metrics.json")["count"]["values"])
 
     server = own_mongod()
-    process = spawn_warm("", WAITING, "-b", "0.1", "-m", server.address)
-    has_six_points = {"values.5": {"$exists": True}}  # MongoDB's way to say values[5]
+    process = spawn_warm("", WAITING_SCRIPT, "-b", "0.1", "-m", server.address)
+    has_six_points = {"values.5": {"$exists": True}}  # "values.5" is MongoDB's values[5]
     wait_for(lambda: server.db.metrics.find_one(has_six_points))
     assert server.db.runs.find_one()["status"] == "RUNNING"
 
@@ -60,7 +60,8 @@ def test_a_database_lost_mid_run_is_completed_by_the_warnings_command(
     assert done.status == 0
     assert done.err.count("warning") == 1
 
-    server.process.kill()  # first, since a frozen server would keep its client from closing
+    # server.kill() begins by closing the client, which a frozen process would hold up.
+    server.process.kill()
     server.kill()
     server.start()
     assert server.db.runs.find_one()["status"] == "RUNNING"
@@ -87,7 +88,7 @@ def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, m
     run("hr_forest", pictures=True)
     put = Uploader._put
 
-    def die_after_the_models_chunks(uploader, file_id, filename, *args, **kwargs):
+    def die_during_model_upload(uploader, file_id, filename, *args, **kwargs):
         put(uploader, file_id, filename, *args, **kwargs)
         if filename.endswith("model.npz"):
             # A file's description is written last, so a killed upload leaves only its chunks.
@@ -95,7 +96,7 @@ def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, m
             raise SystemExit(9)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Uploader, "_put", die_after_the_models_chunks)
+        patch.setattr(Uploader, "_put", die_during_model_upload)
         assert cli(f"push -m {mongod.address}").status == 9
     assert mongod.db.runs.find_one()["status"] == "RUNNING"
 
@@ -113,18 +114,19 @@ def test_push_completes_a_partial_copy_and_keeps_omniboards_edits(cli, mongod, m
     assert dump(mongod.db) == completed
 
 
-def test_a_change_of_primary_ends_neither_push_nor_a_live_copy(cli, own_mongod, monkeypatch):
+def test_push_and_a_live_copy_both_survive_a_change_of_primary(cli, own_mongod, monkeypatch):
     # After each refusal, pymongo waits this long before it looks at the server again.
     monkeypatch.setattr("pymongo.common.MIN_HEARTBEAT_INTERVAL", 0.05)
     server = own_mongod("--setParameter", "enableTestCommands=1")
     failure = {"failCommands": ["insert", "update"], "errorCode": NOT_WRITABLE_PRIMARY}
     run("boston_regression")
-    for n_copies, line in enumerate(["push", QUICK], start=1):
+    commands = ["push", QUICK_RUN]  # each adds one copy to the database
+    for n_copies, command in enumerate(commands, start=1):
         # The server refuses the next six writes.
         server.client.admin.command(
             "configureFailPoint", "failCommand", mode={"times": 6}, data=failure
         )
-        done = cli(f"{line} -m {server.address}")
+        done = cli(f"{command} -m {server.address}")
         assert done.status == 0
         assert done.err == ""
         assert server.db.runs.count_documents({"status": "COMPLETED"}) == n_copies

@@ -1,4 +1,4 @@
-"""The test of a difference, and the winner's corrected score, where there are only seeds."""
+"""Comparing settings over seeds: significance tests, and correcting the winner's optimism."""
 
 import math
 
@@ -17,7 +17,7 @@ REWARD = Score("reward")
 
 
 def write_seeds(**rewards_by_algo):
-    """Write a run for each reward. Each algo's seeds count from 0, and no two runs share `log`."""
+    """Write a run for each reward, with a unique `log` key. Each algo's seeds count from 0."""
     run_id = 0
     for algo, rewards in rewards_by_algo.items():
         for seed, reward in enumerate(rewards):
@@ -66,7 +66,7 @@ def test_the_verdict_says_what_the_test_covers(cli):
     [
         ([5], "no test with one seed"),
         ([5, 5, 5], "every seed gives the same score"),
-        ([5, 6, math.nan], "run 6 has diverged"),
+        ([5, 6, math.nan], "run 6 has diverged"),  # runs 1 to 3 are those of algo a
     ],
 )
 def test_where_there_is_no_test_the_reason_is_given(cli, rewards, reason):
@@ -132,13 +132,14 @@ def test_the_seeds_needed_are_those_of_cohens_table(effect_size, n_needed):
 
 def test_a_lead_that_may_be_chance_says_how_many_seeds_would_show_it(cli):
     write_seeds(a=[1, 2, 3], b=[2, 3, 4])
-    # Cohen's table, for an effect of 1 s.d. at the 5% level.
+    # Cohen's table gives 17 for an effect of 1 s.d. at the 5% level.
     assert "about 17 seeds each" in comparisons(cli)[0]["verdict"]
 
 
 def test_the_seeds_needed_allow_for_the_number_of_comparisons(cli):
     write_seeds(a=[1, 2, 3], b=[2, 3, 4], c=[2, 3, 4], d=[2, 3, 4], e=[2, 3, 4], f=[2, 3, 4])
-    # Five comparisons share the 5%. This is Cohen's table, for an effect of 1 s.d. at the 1% level.
+    # Five comparisons share the 5% level, so each gets 1%.
+    # Cohen's table gives 25 for an effect of 1 s.d. at that level.
     assert comparisons(cli)[0]["seeds_needed"] == pytest.approx(25, abs=1)
 
 
@@ -149,22 +150,22 @@ def test_one_group_with_a_spread_is_enough_for_a_test(cli):
 
 
 @pytest.mark.parametrize("n_seeds", [3, 5, 10, 20])
-def test_groups_of_one_algorithms_real_scores_are_rarely_called_different(n_seeds):
+def test_two_groups_of_real_scores_from_the_same_algorithm_are_rarely_called_different(n_seeds):
     scores = np.loadtxt(outside_file("curves/sac_hc_final_perfs.txt"))
     random = np.random.default_rng(0)
     p_values = []
     for _ in range(2000):
         first, second = random.choice(scores, size=(2, n_seeds), replace=False).tolist()
         p_values.append(welch_test(first, second).p_value)
-    false_share = np.mean(np.array(p_values) < 0.05)
-    print(false_share)  # the manual quotes this
-    assert false_share <= 0.055  # 5%, and a little for the simulation's own error
+    false_positive_rate = np.mean(np.array(p_values) < 0.05)
+    print(false_positive_rate)  # the manual quotes this
+    assert false_positive_rate <= 0.055  # 5%, and a little for the simulation's own error
 
 
 def test_the_corrected_score_by_hand():
     # `results` has a row for each setting, and a column for each seed.
     # Without the first seed, the second setting looks best, and scores 1 on that seed.
-    # Without either other seed, the first setting looks best, and scores 2 and 3.
+    # Without the second or the third seed, the first setting looks best. It scores 2 and 3 on them.
     results = np.array([[9.0, 2.0, 3.0], [1.0, 3.0, 4.0]])
     assert leaving_out_seeds(results, REWARD).score == pytest.approx((1 + 2 + 3) / 3)
     assert leaving_out_seeds(-results, Score("loss")).score == pytest.approx(-2)
@@ -177,11 +178,11 @@ def test_among_equally_good_settings_the_corrected_score_is_unbiased(n_settings,
     corrected = [leaving_out_seeds(results, REWARD) for results in sweeps]
     scores = [each.score for each in corrected]
     means_over_seeds = sweeps.mean(axis=2)
-    winners = means_over_seeds.max(axis=1)
+    uncorrected_scores = means_over_seeds.max(axis=1)
     coverage = np.mean([each.low <= 0 <= each.high for each in corrected])
-    print(winners.mean(), np.mean(scores), coverage)  # the manual quotes these
+    print(uncorrected_scores.mean(), np.mean(scores), coverage)  # the manual quotes these
     assert abs(np.mean(scores)) < 3 * stats.sem(scores)
-    assert winners.mean() > 5 * stats.sem(scores)  # the uncorrected score is clearly too high
+    assert uncorrected_scores.mean() > 5 * stats.sem(scores)  # clearly above the true score
     assert coverage >= 0.93  # 95%, less a little for the simulation's own error
 
 
@@ -189,7 +190,8 @@ def test_the_corrected_interval_has_the_standard_error_of_half_of_the_seeds():
     winner = [11.0, 12.0, 14.0, 17.0]
     loser = [0.0, 1.0, 2.0, 3.0]
     corrected = leaving_out_seeds(np.array([winner, loser]), REWARD)
-    standard_error = stats.tstd(winner) / math.sqrt(len(winner) / 2)
+    half_of_the_seeds = len(winner) / 2
+    standard_error = stats.tstd(winner) / math.sqrt(half_of_the_seeds)
     interval = stats.t.interval(0.95, df=len(winner) - 1, loc=np.mean(winner), scale=standard_error)
     assert (corrected.low, corrected.high) == pytest.approx(interval)
 
