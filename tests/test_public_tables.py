@@ -22,11 +22,12 @@ CERTIFIED_INTERCEPT = re.compile(r"^\s+B0\s+(?P<value>\S+)", re.MULTILINE)
         ("auto-mpg.csv", {"target": "mpg"}),
     ],
 )
-def test_public_tables_score_level_with_scikit_learn(cli, name, keys):
+def test_mlcore_scores_about_as_well_as_scikit_learn_on_public_tables(cli, name, keys):
     for backend in ("sklearn", "mlcore"):
         run("forest", data=str(outside_file(name)), backend=backend, seed=0, **keys)
     comparison = cli("compare 1 2 --json").json["comparisons"][0]
-    # The difference is mlcore's score less scikit-learn's, and `high` is the top of its interval.
+    # The difference is mlcore's score minus scikit-learn's.
+    # `high` is the upper end of the difference's confidence interval.
     assert comparison["high"] >= 0
     assert comparison["difference"] > -0.02
 
@@ -84,13 +85,15 @@ def test_doubled_tabs_shift_no_cell(header):
     ("name", "target", "n_rows"), [("steak.csv", "Gender", 514), ("toa5.dat", "PAR_Den_Avg", 96)]
 )
 @pytest.mark.usefixtures("unrendered")
-def test_the_advice_on_a_longer_header_gives_the_real_rows(cli, name, target, n_rows):
+def test_following_the_advice_on_a_multiline_header_reads_only_the_data_rows(
+    cli, name, target, n_rows
+):
     path = outside_file(f"awkward/{name}")
     command = f"forest with data={path} target={target} n_trees=2"
     assert recorded_after_advice(cli, command)["data"]["rows"] == n_rows
 
 
-def test_a_late_million_shows_that_commas_group_thousands():
+def test_a_later_value_with_two_commas_shows_that_commas_group_thousands():
     """The first value, 1,861, could have a decimal comma. A later one, 8,396,126, could not."""
     data = load_file(outside_file("awkward/fbi.csv"), target="Population")
     assert len(data.y) == 348

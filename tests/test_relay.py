@@ -24,6 +24,7 @@ ON_WORKER = Path("worker/1")
 
 @pytest.fixture(autouse=True)
 def run_on_a_host_with_a_slow_clock():
+    """The worker's record of a running trial, with a heartbeat that looks years old."""
     job = Job("forest", config={}, meta={})
     FolderStore("worker").add(starting_record(job))
     changes = {
@@ -36,7 +37,7 @@ def run_on_a_host_with_a_slow_clock():
 
 
 def relayed(run_id=None):
-    """Relay the worker's run into that run of ./runs, or into a new one. Return its record."""
+    """Relay the worker's run into ./runs, as `run_id` or as a new run. Return the copy."""
     store = FolderStore("runs")
     news = news_in(ON_WORKER, Seen())
     relayed_id = take_in(news, store, run_id)
@@ -70,10 +71,11 @@ def test_a_relayed_run_lists_no_resource_that_the_store_lacks():
     assert not relayed().resources
 
 
-def test_another_try_drops_the_points_of_the_first():
+def test_a_retry_drops_the_metric_points_of_the_first_try():
     n_points_before = 0
-    line = ["loss", n_points_before, {"steps": [0], "values": [1], "timestamps": [""]}]
-    (ON_WORKER / JOURNAL).write_text(json.dumps(line))
+    new_points = {"steps": [0], "values": [1], "timestamps": [""]}
+    journal_line = ["loss", n_points_before, new_points]
+    (ON_WORKER / JOURNAL).write_text(json.dumps(journal_line))
     assert relayed().metrics()
     (ON_WORKER / JOURNAL).unlink()  # a second try starts without a journal of points
     assert not relayed(run_id=1).metrics()

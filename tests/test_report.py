@@ -17,7 +17,8 @@ PHONE = {"width": 390, "height": 800}
 def open_report(cli, browser):
     """Write a report, and return its page and a list of problems.
 
-    The list gains each console message, error and dialog, and each request beyond the page.
+    While the page is open, each console message, error, dialog and request for another file is
+    appended to the list.
     """
     assert cli("report").status == 0
     address = Path("report.html").resolve().as_uri()
@@ -86,13 +87,13 @@ def test_a_click_sorts_by_number_with_blanks_last(cli, browser):
 
 @pytest.mark.usefixtures("unrendered")
 def test_each_table_and_measure_has_its_own_section_whatever_failed_first(cli):
-    assert cli(f"linear_regression with data={BOSTON} target=MEDV lr=99").status == 1
+    assert cli(f"linear_regression with data={BOSTON} target=MEDV lr=99").status == 1  # diverges
     for target in ("MEDV", "CHAS"):  # a number, scored by r2, and a class, scored by accuracy
         for n_trees in (1, 20):
             run("forest", data=str(BOSTON), target=target, n_trees=n_trees, seed=1)
     assert cli("report").status == 0
     page = Path("report.html").read_text()
-    assert page.count("Its lead over") == 2
+    assert page.count("Its lead over") == 2  # once for each target
     assert "not tested" not in page
     assert "diverged" in page
     assert "Chart of fold.r2" in page
@@ -126,7 +127,8 @@ def test_every_chart_has_a_title_and_a_caption_and_the_opening_fits_a_phone(cli,
     assert "The probabilities of left" in calibration_chart  # "left" is the positive class
     page.set_viewport_size(PHONE)
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
-    assert page.locator(".answer li").first.bounding_box()["y"] < PHONE["height"]
+    first_answer_box = page.locator(".answer li").first.bounding_box()
+    assert first_answer_box["y"] < PHONE["height"]  # it starts on the first screen
     assert problems == []
 
 
@@ -145,13 +147,13 @@ def test_a_study_names_its_winner_and_sorts_its_tasks_above_its_summary(cli, bro
     write_study()
     page, problems = open_report(cli, browser)
     assert page.inner_text(".answer p").startswith("Best by mean rank: new")
-    page.click(".study button:text('old')")
+    page.click(".study button:text('old')")  # sorts the tasks by that method's score, lowest first
     first_column = page.locator(".study td:first-child").all_inner_texts()
     assert first_column[:4] == ["c", "b", "a", "mean rank"]
     assert problems == []
 
 
-def test_a_sweeps_heading_stands_once(cli):
+def test_a_sweeps_heading_appears_once(cli):
     write_run(1, result=1, meta=in_sweep("abc"))
     cli("report")
     assert Path("report.html").read_text().count("Sweep abc") == 1
@@ -166,6 +168,7 @@ def test_a_result_that_is_no_score_is_shown_in_the_table_of_runs(cli):
 @pytest.mark.parametrize("values", [[5, 10], [1, 2, 20], [7, 8]])
 def test_a_key_of_whole_numbers_gets_whole_ticks(unrendered, values):
     figures.score_against_parameter(values, scores=values, key="depth", score_name="score")
-    ticks = unrendered[0].axes[0].get_xticks()
+    figure = unrendered[0]
+    ticks = figure.axes[0].get_xticks()
     assert len(ticks) > 1
     assert all(tick == round(tick) for tick in ticks)

@@ -25,7 +25,8 @@ class Normal(NamedTuple):
     variance: float = 1
 
 
-# For each problem and each of its two classes, the normals that the class mixes evenly.
+# For each problem and each of its two classes, the normals that its rows are drawn from.
+# A class with two normals draws from each equally often.
 NORMALS = {
     "twonorm": {1: [Normal(2 * DIAGONAL)], 2: [Normal(-2 * DIAGONAL)]},
     "threenorm": {1: [Normal(2 * DIAGONAL), Normal(-2 * DIAGONAL)], 2: [Normal(2 * ALTERNATING)]},
@@ -81,8 +82,9 @@ def test_a_synthetic_problem_has_its_known_bayes_error(name, known_error):
     """The Bayes error is the percentage of rows whose class is not the likelier one."""
     n_rows = 200_000
     X, y = DISTRIBUTIONS[name](n_rows, np.random.default_rng(0))
-    normals = NORMALS[name]
-    likelier_class = np.where(density(X, normals[1]) > density(X, normals[2]), 1, 2)
+    normals_by_class = NORMALS[name]
+    is_class_1_likelier = density(X, normals_by_class[1]) > density(X, normals_by_class[2])
+    likelier_class = np.where(is_class_1_likelier, 1, 2)
     error = 100 * np.mean(likelier_class != y)
 
     standard_error = math.sqrt(known_error * (100 - known_error) / n_rows)
@@ -116,7 +118,7 @@ def test_each_of_breimans_tolerances_is_two_standard_errors_of_the_difference():
         assert claim["tolerance"] == round(2 * standard_error_of_difference, 2), claim["claim"]
 
 
-def test_a_synthetic_run_averages_new_draws_and_repeats_them(cli):
+def test_a_synthetic_run_averages_over_fresh_draws_and_reruns_identically(cli):
     settings = ["distribution=threenorm", "selection=True", "repeats=2", "seed=0"]
     done = run_script(BREIMAN / "synthetic.py", "with", *settings)
     assert done.status == 0, done.err
@@ -124,5 +126,6 @@ def test_a_synthetic_run_averages_new_draws_and_repeats_them(cli):
     assert first != second
     result = read_json("runs/1/run.json")["result"]
     assert result == pytest.approx((first + second) / 2)
-    assert 10.5 < result < 25  # no forest beats the Bayes error, and guessing gives 50
+    bayes_error = 10.5
+    assert bayes_error < result < 25  # in percent; guessing gives 50
     assert cli("rerun 1 --trust").out.startswith("Identical")

@@ -17,7 +17,7 @@ def small_run():
 
 @pytest.fixture
 def houses(monkeypatch):
-    """The path of run 1's table. The test then works in runs/, away from the table."""
+    """Make run 1 from houses.csv, change directory to runs/, and return the table's path."""
     table = Path(shutil.copy(FOLDER / "boston.csv", "houses.csv")).resolve()
     run("forest", data="houses.csv", target="MEDV", n_trees=3, n_folds=2)
     monkeypatch.chdir("runs")
@@ -36,7 +36,7 @@ def without_steps_2_and_3():
     edit_json("runs/1/metrics.json", thin)
 
 
-@pytest.mark.parametrize("seed", [None, "Seed"])
+@pytest.mark.parametrize("seed", [None, "Seed"])  # a seed may also be text
 @pytest.mark.parametrize(
     ("name", "keys"),
     [
@@ -83,7 +83,7 @@ def test_rerun_checks_each_part_of_the_record(cli, small_run, file, change, said
 def test_missing_points_are_a_difference(cli, without_steps_2_and_3):
     printed = cli("rerun 1").out
     assert "at step 2: was None" in printed
-    assert "1 more step;" in printed
+    assert "1 more step;" in printed  # step 3
 
 
 def test_a_thinned_copy_is_checked_on_the_points_that_it_has(cli, without_steps_2_and_3):
@@ -102,14 +102,14 @@ def test_a_difference_without_a_known_cause_suggests_an_altered_record(cli, smal
 
 
 def test_rerun_names_what_has_changed_since(cli, small_run):
-    def age(record):
+    def make_outdated(record):
         record["experiment"]["dependencies"] = ["numpy==1.0"]
         name, _ = record["experiment"]["sources"][0]
         other_md5 = "0" * 32
         record["experiment"]["sources"][0] = [name, f"_sources/old_{other_md5}.py"]
         record["host"]["python_version"] = "3.0"
 
-    edit_json("runs/1/run.json", age)
+    edit_json("runs/1/run.json", make_outdated)
     sources, package, platform = cli("rerun 1 --json").json["changes"]
     assert sources.startswith("source files: experiments/")
     assert package.startswith("package numpy: was '1.0'")

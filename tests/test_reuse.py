@@ -25,9 +25,9 @@ READS_MANY_THINGS = """
 
 @pytest.fixture
 def sweep(cli, monkeypatch):
-    """A function that sweeps a script in a `src` layout again.
+    """Sweep a script in a `src` layout once, and return a function that sweeps it again.
 
-    The first sweep gave 5: n is 1, OFFSET is 0, and four files hold 1 each.
+    The first sweep's result is 5: n is 1, OFFSET is 0, and four files hold 1 each.
     """
     write("src/lib/__init__.py", "")
     write("src/lib/model.py", "from lib.layers import OFFSET")
@@ -69,11 +69,11 @@ def test_a_changed_file_runs_the_trial_again(sweep, file, content, cause):
 
 
 def test_a_changed_package_runs_the_trial_again(sweep):
-    def age(record):
+    def make_outdated(record):
         pins = record["experiment"]["dependencies"]
         pins[pins.index("sacred==0.8.7")] = "sacred==0.8.6"
 
-    edit_json("runs/1/run.json", age)
+    edit_json("runs/1/run.json", make_outdated)
     assert sweep()["why_run"] == {"whose versions changed": 1}
 
 
@@ -88,7 +88,7 @@ def test_a_shadowed_copy_of_a_package_does_not_prevent_reuse(cli, monkeypatch, t
     assert swept(cli, "train.py")["reused"] == 1
 
 
-def test_a_config_that_follows_the_environment_is_another_trial(cli, monkeypatch):
+def test_a_config_value_from_a_changed_environment_variable_makes_another_trial(cli, monkeypatch):
     write_training("return n")
     replace_in_script("add_config({'n': 1})", "add_config(n=float(os.environ['N']))")
     for value in (1, 2):
@@ -137,19 +137,19 @@ def test_a_file_that_the_config_names_counts_even_in_a_cache(cli, monkeypatch, t
     for value in (1, 2):
         write(cache / "d.txt", str(value))
         assert mean_of_sweep(cli) == value
-    assert swept(cli, "train.py n=1")["why_run"] == {}
+    assert swept(cli, "train.py n=1")["why_run"] == {}  # unchanged, so the trial is reused
 
 
 def test_a_new_folder_that_a_glob_matches_runs_the_trial_again(cli):
     write_training("return sum(float(open(name).read()) for name in glob.glob('images/*/*.txt'))")
     write("images/cat/1.txt", "1")
     assert mean_of_sweep(cli) == 1
-    assert swept(cli, "train.py n=1")["why_run"] == {}
+    assert swept(cli, "train.py n=1")["why_run"] == {}  # unchanged, so the trial is reused
     write("images/dog/1.txt", "1")
     assert mean_of_sweep(cli) == 2
 
 
-def test_a_variable_that_leads_to_other_data_runs_the_trial_again(cli, monkeypatch):
+def test_an_environment_variable_that_points_to_other_data_runs_the_trial_again(cli, monkeypatch):
     write_training("return float(Path(os.environ['DATA'], 'd.txt').read_text())")
     for value in (1, 2):
         write(f"data{value}/d.txt", str(value))

@@ -24,14 +24,14 @@ def stock_run():
 def test_a_stock_runs_scores_come_from_its_result_info_and_curves(cli, stock_run):
     (listed,) = cli("list --json optimiser.lr=0.1 mse<1").json
     from_info = {"rows": 506}
-    end_of_curve = {"loss": listed["scores"]["mse"]}
+    end_of_curve = {"loss": listed["scores"]["mse"]}  # the script logs its mse as "loss"
     assert listed["scores"] == stock_run["result"] | from_info | end_of_curve
     assert "mse" in cli("list").out
     assert "slope" in cli("list --csv").out
     assert "optimiser.lr" in cli("show 1").out
 
 
-def test_a_stock_run_and_its_rerun_are_repeated(cli, stock_run):
+def test_a_stock_run_can_be_rerun_and_so_can_its_rerun(cli, stock_run):
     assert "Identical" in cli("rerun 1 --script code/train.py").out
     assert cli("rerun 2 --trust").status == 0
     assert listed_ids(cli) == [1, 2, 3]
@@ -44,8 +44,9 @@ def test_a_trial_gives_what_the_script_gives_by_itself(cli, stock_run):
     assert best["result_name"] == "mse"
     assert best["mean"] == stock_run["result"]["mse"]
     assert best["mean"] < worst["mean"]
-    about_the_correction = found["conclusions"][0]["lines"][2]
-    assert "not corrected" in about_the_correction
+    conclusion = found["conclusions"][0]
+    line_on_selection_bias = conclusion["lines"][2]
+    assert "not corrected" in line_on_selection_bias
     assert cli("report --sweep last").status == 0
 
 
@@ -55,7 +56,8 @@ def test_a_sweep_is_ranked_anew_without_running_again(cli, stock_run):
     assert backwards["new"] == 0
     assert backwards["ranking"][0]["runs"] == worst["runs"]
     assert listed_ids(cli, "--sweep", "last", "--sort", "mse") == best["runs"] + worst["runs"]
-    assert listed_ids(cli, "--sweep", "last", "--sort", "optimiser.lr")[:1] == worst["runs"]
+    ids_by_lr = listed_ids(cli, "--sweep", "last", "--sort", "optimiser.lr")
+    assert ids_by_lr[:1] == worst["runs"]  # the worst trial has the lowest lr
     assert cli(SWEEP, "--metric", "nope").is_refusal("unknown score 'nope'")
 
 
@@ -138,7 +140,7 @@ def test_named_configs_that_give_different_functions_are_different_trials(cli):
     assert [row["mean"] for row in ranking] == [2, 1]
 
 
-def test_a_record_keeps_a_scripts_frame_and_its_own_format_key(cli):
+def test_a_record_keeps_the_dataframe_and_format_key_that_a_script_puts_in_info(cli):
     body = "_run.info.update(format=2, table=pd.DataFrame({'a': range(100)}))"
     write_script(body, head="import pandas as pd")
     assert cli("sweep mine.py n=1").status == 0
@@ -152,7 +154,7 @@ def test_infinity_in_a_config_is_kept(cli):
     write_script("return float(_config['most'] > 1e308)", config="n = 1; most = float('inf')")
     assert cli("sweep mine.py n=1").status == 0
     assert read_json("runs/1/config.json")["most"] > sys.float_info.max
-    assert read_json("runs/1/run.json")["result"] == 1
+    assert read_json("runs/1/run.json")["result"] == 1  # the script's comparison was true
     assert cli("rerun 1 --trust").status == 0
 
 
@@ -165,7 +167,8 @@ def test_a_claim_about_a_script_holds_until_its_data_changes(cli):
     rough = exact | {"published": 17.0, "tolerance": 2}
     Path("paper/claims.json").write_text(json.dumps({"claims": [exact, rough]}))
     line = "reproduce --claims paper/claims.json --trust"
-    assert [each["verdict"] for each in cli(line, "--json").json] == ["exact", "within"]
+    checked_claims = cli(line, "--json").json
+    assert [claim["verdict"] for claim in checked_claims] == ["exact", "within"]
 
     Path("paper/t.txt").write_text("0.75")
     done = cli(line)

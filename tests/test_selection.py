@@ -1,4 +1,4 @@
-"""Which runs ids and filters mean, in every command."""
+"""How ids and filters select runs, in every command."""
 
 from pathlib import Path
 
@@ -65,7 +65,7 @@ def test_a_blank_sweep_beside_ids_is_ignored(cli, command):
 
 
 def compared_ids(cli, *words):
-    """Return the ids of the runs that `compare` takes. Each word but an option is one group."""
+    """Return the ids of the runs that `compare` takes. Each positional argument is one group."""
     return [run["id"] for run in cli("compare --json", *words).json["runs"]]
 
 
@@ -73,11 +73,11 @@ def test_a_group_of_compare_takes_ids_and_filters(cli):
     assert compared_ids(cli, "1 n_trees=20", "2,4") == [1, 3, 2, 4]
 
 
-def test_a_sweep_narrows_the_filters_of_compare_and_leaves_its_ids(cli):
+def test_the_sweep_option_of_compare_narrows_filters_but_not_explicit_ids(cli):
     assert compared_ids(cli, "seed=1", "1", "--sweep", "second") == [3, 1]
 
 
-def test_compare_gives_the_sweep_that_ran_a_reused_trial(cli):
+def test_compare_names_the_original_sweep_of_a_reused_trial(cli):
     Path("runs/_sweeps").mkdir()
     # The sweep `later` has reused run 2, which the sweep `first` ran.
     write_list(FolderStore(), "later", {2: SweepTrial("later", trial="", keys=[])})
@@ -130,7 +130,7 @@ def test_a_run_that_lacks_the_key_matches_no_condition_on_it(cli, condition, ids
         ("result>high", "number"),
         ("started>5", "a date"),
         ("sead=1", "did you mean 'seed'"),
-        ("seed=>1", "sense"),
+        ("seed=>1", "sense"),  # from "cannot make sense of the filter"
         ("hr_forrest", "hr_forest"),
         ("1,9", "no run 9"),
         ("1,", "unknown"),
@@ -159,7 +159,7 @@ def test_show_takes_a_filter_only_if_a_single_run_matches(cli):
     assert cli("show seed=7").is_refusal("no run")
 
 
-def test_export_passes_over_failed_matches_but_refuses_a_failed_id(cli):
+def test_export_skips_a_failed_run_that_a_filter_matches_but_refuses_its_id(cli):
     write_run(5, "trees", {"seed": 2}, status="FAILED")
     assert cli("export --json seed=2").json["runs"] == [2]
     assert cli("export 5").is_refusal("FAILED")

@@ -23,6 +23,7 @@ from mlcore import InputError, RandomForestClassifier, RandomForestRegressor, Ri
 
 # The iris table's values have one decimal, so many of them lie exactly on a threshold.
 X, SPECIES = load_iris(return_X_y=True)
+# A target for regression.
 SIZE = X.sum(axis=1) + np.random.default_rng(0).normal(size=len(X))
 
 
@@ -66,6 +67,10 @@ def test_each_tree_sends_a_training_row_to_the_same_leaf(name):
 
 
 def test_a_large_forest_keeps_more_of_a_columns_values(monkeypatch):
+    """A forest keeps a column's distinct values in order to round its thresholds to float32.
+
+    It keeps up to FEW_VALUES of them, or more if it has many nodes.
+    """
     monkeypatch.setattr("mlcore.estimators.float32.FEW_VALUES", 1)
     scaled = TABLES["scaled"]
     assert_same_leaves(regressor().fit(scaled, SIZE), scaled)
@@ -88,7 +93,7 @@ def test_the_mean_of_the_trees_is_the_forests_probability(keys):
     assert mean == pytest.approx(model.predict_proba(X))
 
 
-def test_a_tree_is_a_real_one_and_is_built_once():
+def test_a_tree_has_scikit_learns_class_and_is_built_once():
     model = classifier().fit(X, SPECIES)
     assert type(model.estimators_[-1]) is DecisionTreeClassifier
     assert model[9] is model.estimators_[-1]
@@ -130,20 +135,20 @@ def test_a_trees_sample_is_what_its_root_holds():
     for tree, sample in zip(model, model.estimators_samples_, strict=True):
         assert weights[sample].all()  # no row of weight 0 is drawn
         assert tree.tree_.n_node_samples[root] == len(set(sample))
-        class_shares = tree.tree_.value[root, 0]
+        class_shares = tree.tree_.value[root, 0]  # the axes are (nodes, outputs, classes)
         assert class_shares * n_draws == pytest.approx(np.bincount(SPECIES[sample]))
 
 
 def test_decision_path_is_scikit_learns():
     table = with_gaps(X)
     model = classifier().fit(table, SPECIES)
-    passes, starts = model.decision_path(table)
-    their_passes, their_starts = model.to_sklearn().decision_path(table)
-    assert passes.toarray().tolist() == their_passes.toarray().tolist()
-    assert starts.tolist() == their_starts.tolist()
+    visited_nodes, tree_starts = model.decision_path(table)
+    their_visited_nodes, their_tree_starts = model.to_sklearn().decision_path(table)
+    assert visited_nodes.toarray().tolist() == their_visited_nodes.toarray().tolist()
+    assert tree_starts.tolist() == their_tree_starts.tolist()
 
 
-def test_to_sklearn_gives_their_class_with_our_labels_and_columns():
+def test_to_sklearn_gives_a_scikit_learn_forest_with_our_labels_and_columns():
     columns = ["a", "b", "c", "d"]
     frame = pd.DataFrame(X, columns=columns)
     labels = np.array(["z", "y", "x"])[SPECIES]
@@ -155,7 +160,7 @@ def test_to_sklearn_gives_their_class_with_our_labels_and_columns():
 
 
 @pytest.mark.parametrize("name", ["decimals", "gaps", "scaled"])
-def test_shaps_values_are_our_effects_on_an_estimate(name):
+def test_the_shap_package_agrees_with_explain_for_a_regressor(name):
     table = TABLES[name]
     model = regressor().fit(table, SIZE)
     explainer = installed("shap").TreeExplainer(model)
@@ -165,12 +170,12 @@ def test_shaps_values_are_our_effects_on_an_estimate(name):
     assert explainer.shap_values(table) == pytest.approx(effects.to_numpy(), abs=1e-9)
 
 
-def test_shaps_values_are_our_effects_on_a_probability():
+def test_the_shap_package_agrees_with_explain_for_a_classifier():
     model = classifier(max_depth=4).fit(X, SPECIES)
     by_class = installed("shap").TreeExplainer(model).shap_values(X)  # (rows, features, classes)
-    of_predicted = by_class[np.arange(len(X)), :, model.predict(X)]
+    of_predicted_class = by_class[np.arange(len(X)), :, model.predict(X)]
     ours = model.explain(X).drop(columns="base")
-    assert of_predicted == pytest.approx(ours.to_numpy(), abs=1e-9)
+    assert of_predicted_class == pytest.approx(ours.to_numpy(), abs=1e-9)
 
 
 def test_an_onnx_export_predicts_as_the_forest_does():
@@ -189,17 +194,17 @@ def test_partial_dependence_stays_exact():
     assert default["average"].tolist() == exact["average"].tolist()
 
 
-def test_categories_are_refused_by_name_but_have_a_decision_path():
+def test_a_forest_with_categories_refuses_to_give_trees_but_gives_a_decision_path():
     frame = pd.DataFrame({"size": SIZE, "species": pd.Categorical(SPECIES)})
     model = regressor(max_depth=1).fit(frame, X[:, 0])
     with pytest.raises(InputError, match=r"cannot split categories.*\['species'\]"):
         model.estimators_[0]
-    passes, _ = model.decision_path(frame)
+    visited_nodes, _ = model.decision_path(frame)
     nodes_on_a_path = 2  # the root and a leaf
-    assert passes.sum() == nodes_on_a_path * len(model) * len(frame)
+    assert visited_nodes.sum() == nodes_on_a_path * len(model) * len(frame)
 
 
-def test_votes_of_different_sizes_are_warned_of():
+def test_there_is_a_warning_if_class_weight_makes_leaf_votes_unequal():
     model = classifier(class_weight=[1, 5, 1], max_depth=4).fit(X, SPECIES)
     with pytest.warns(UserWarning, match="class_weight gives"):
         tree = model[0]
@@ -236,7 +241,7 @@ def test_a_refit_gives_new_trees():
     assert old_trees[0].get_depth() == 1
 
 
-def test_a_pickle_keeps_the_trees_but_not_their_copies():
+def test_a_pickle_keeps_our_trees_but_not_their_scikit_learn_copies():
     model = regressor().fit(X, SIZE)
     before = pickle.dumps(model)
     impurities = model[0].tree_.impurity.tolist()  # `model[0]` builds scikit-learn's copy
@@ -245,11 +250,12 @@ def test_a_pickle_keeps_the_trees_but_not_their_copies():
 
 
 def test_a_pickle_does_not_grow_with_the_rows():
-    def size(n_rows):
-        table = np.arange(n_rows)[:, None] // 2
-        return len(pickle.dumps(regressor(max_depth=1).fit(table, table[:, 0])))
+    def pickled_size(n_rows):
+        table = np.arange(n_rows)[:, None] // 2  # one column, with each value twice
+        model = regressor(max_depth=1).fit(table, table[:, 0])
+        return len(pickle.dumps(model))
 
-    assert size(n_rows=20_000) < 1.1 * size(n_rows=20)
+    assert pickled_size(n_rows=20_000) < 1.1 * pickled_size(n_rows=20)
 
 
 @pytest.mark.parametrize("name", ["estimators_", "estimators_samples_", "feature_importances_"])
@@ -274,10 +280,10 @@ def test_arrays_and_frames_hold_a_forest_as_one_object():
 
 
 @pytest.fixture
-def released_pickle():
-    """A forest with only the attributes that commit 6493d00 gave one."""
+def old_forest():
+    """An unpickled forest with only the attributes that forests had at commit 6493d00."""
     model = regressor().fit(X, SIZE)
-    released = [
+    old_attributes = [
         "_categories",
         "_forest",
         "bootstrap",
@@ -298,16 +304,16 @@ def released_pickle():
         "sample_size",
         "split_type",
     ]
-    model.__dict__ = {name: vars(model)[name] for name in released}
+    model.__dict__ = {name: vars(model)[name] for name in old_attributes}
     return pickle.loads(pickle.dumps(model))
 
 
-def test_a_released_pickle_predicts_and_refits(released_pickle):
+def test_an_old_pickle_predicts_and_refits(old_forest):
     expected = regressor().fit(X, SIZE).predict(X).tolist()
-    assert released_pickle.predict(X).tolist() == expected
-    assert released_pickle.fit(X, SIZE).predict(X).tolist() == expected
+    assert old_forest.predict(X).tolist() == expected
+    assert old_forest.fit(X, SIZE).predict(X).tolist() == expected
 
 
-def test_a_released_pickle_says_why_it_has_no_trees(released_pickle):
+def test_an_old_pickle_says_why_it_has_no_trees(old_forest):
     with pytest.raises(AttributeError, match="fit it again"):
-        released_pickle[0]
+        old_forest[0]
