@@ -48,11 +48,13 @@ def assert_compiles(latex):
 
 def test_a_study_runs_only_what_is_new(cli):
     write_study(["glass"], seeds=[1])
-    assert cli(STUDY, "--json").json["new"] == 3
+    n_methods = 3
+    assert cli(STUDY, "--json").json["new"] == n_methods
     write_study(["glass", "sonar"], seeds=[1])
     found = cli(STUDY, "--json").json
-    assert (found["new"], found["reused"]) == (3, 3)
-    assert len(cli("export --study last --json").json["runs"]) == 6
+    assert (found["new"], found["reused"]) == (n_methods, n_methods)
+    exported_runs = cli("export --study last --json").json["runs"]
+    assert len(exported_runs) == 2 * n_methods
 
 
 def test_every_format_shows_the_mean_of_a_cells_runs(cli):
@@ -61,7 +63,7 @@ def test_every_format_shows_the_mean_of_a_cells_runs(cli):
     runs_of_best_on_glass = cli("list --sweep last --json n_trees=30 target=Type").json
     results = [run["result"] for run in runs_of_best_on_glass]
     mean = statistics.fmean(results)
-    assert len(results) == 2
+    assert len(results) == 2  # one for each seed
     assert found["means"]["[glass]"][BEST] == mean
     assert found["ranks"][BEST] == 1
     assert found["best"]["[glass]"] == [BEST]
@@ -103,7 +105,7 @@ def test_a_bad_study_is_refused_before_any_trial(cli, changes, cause):
     assert not Path("runs/1").exists()
 
 
-def test_unlike_measures_are_not_ranked(cli):
+def test_methods_with_different_metrics_are_not_ranked(cli):
     methods = {name: forest(metric=name, n_trees=2) for name in ("kappa", "f1")}
     write_study(["sonar"], methods=methods)
     found = cli(STUDY, "--json").json
@@ -125,10 +127,10 @@ def main(size, skill, _run):
 """
 
 
-def test_a_file_of_tasks_gives_its_score_and_scale_to_the_table_and_the_report(cli):
+def test_the_metric_and_scale_of_a_study_of_tasks_apply_to_its_table_and_report(cli):
     Path("paper").mkdir()
     Path("paper/agent.py").write_text(AGENT)
-    Path("paper/bounds.csv").write_text("small,0,1\nlarge,0,1000")
+    Path("paper/bounds.csv").write_text("small,0,1\nlarge,0,1000")  # task, low, high
     spec = {
         "tasks": {"small": {"size": 1}, "large": {"size": 1000}},
         "methods": {"able": {"experiment": "agent.py", "config": {"skill": 2}}},

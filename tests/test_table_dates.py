@@ -13,21 +13,22 @@ from small_tables import TABLES, features_of_column, fit_line, load_file, load_t
 from mlcore import InputError
 
 
-def test_dates_with_points_are_text_until_named():
+def test_dates_with_dots_are_text_unless_declared_as_dates():
     data = load_file(TABLES / "dates.csv", "y")
     assert data.columns[0].categories[0] == "01.03.2021"
     assert "dates='tag'" in str(data.notes)
 
 
-def test_named_dates_give_the_parts_that_vary():
+def test_a_date_column_gives_features_only_for_its_parts_that_vary():
     data = load_file(TABLES / "dates.csv", "y", dates="tag", day_first=True)
     assert data.names == ["tag:weekday", "tag:elapsed", "menge"]
     tuesday = 1
     days_since_1970 = 18688  # on 2 March 2021
-    assert data.X[1, :2].tolist() == [tuesday, days_since_1970]
+    second_row = data.X[1]
+    assert second_row[:2].tolist() == [tuesday, days_since_1970]
 
 
-def test_times_with_points_are_text():
+def test_times_with_dots_are_text():
     data = load_text("t,y\n" + "10.30.00,0\n11.45.10,1\n" * 9)
     assert data.columns[0].categories == ["10.30.00", "11.45.10"]
 
@@ -82,7 +83,7 @@ def test_a_model_remembers_the_order_of_day_and_month(cli):
 
 
 @pytest.mark.parametrize("form", ["{}.00.00", "{}.45.10", "10.0.3.{}"])
-def test_many_times_of_day_with_points_are_neither_numbers_nor_dates(form):
+def test_many_times_of_day_with_dots_are_neither_numbers_nor_dates(form):
     rows = [f"{form.format(row % 24)},{row % 2}\n" for row in range(96)]
     data = load_text("t,y\n" + "".join(rows))
     assert len(data.columns[0].categories) == 24

@@ -20,9 +20,10 @@ MOSTLY_COLONS = with_target([":"] * 25 + [1, 2, 3] * 5)
 @pytest.mark.parametrize("mark", [":", "*", "n.d.", "'"])
 @pytest.mark.parametrize("n_marks", [1, 25])
 @pytest.mark.usefixtures("unrendered")
-def test_the_advice_on_a_mark_in_the_target_leaves_its_numbers(cli, mark, n_marks, keys):
-    numbers = ["1,5", "2,5", "4"] * 5
-    Path("t.csv").write_text(with_target(numbers + [mark] * n_marks))
+def test_following_the_advice_on_a_mark_keeps_the_rows_with_numbers(cli, mark, n_marks, keys):
+    numbers = ["1,5", "2,5", "4"] * 5  # with decimal commas
+    cells = numbers + [mark] * n_marks
+    Path("t.csv").write_text(with_target(cells))
     info = recorded_after_advice(cli, f"forest with data=t.csv target=y n_trees=2 {keys}")
     assert info["data"]["task"] == "regression"
     assert info["data"]["rows"] == len(numbers)
@@ -35,9 +36,11 @@ def test_the_advice_keeps_the_marks_that_were_given(cli):
 
 
 def test_several_marks_among_many_numbers_are_named_together(cli):
-    Path("t.csv").write_text(with_target([":", ": c", ": z", ".."] * 3 + list(range(30))))
+    marks = [":", ": c", ": z", ".."] * 3
+    numbers = list(range(30))
+    Path("t.csv").write_text(with_target(marks + numbers))
     info = recorded_after_advice(cli, "forest with data=t.csv target=y n_trees=2")
-    assert info["data"]["rows"] == 30
+    assert info["data"]["rows"] == len(numbers)
 
 
 @pytest.mark.parametrize("keys", [{"task": "classification"}, {"categorical": "y"}])

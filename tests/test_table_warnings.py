@@ -8,8 +8,8 @@ from table_runs import forest, held_out, warned, yes_or_no_table
 
 QUICK_FOREST = {"n_trees": 30, "seed": 0, "save_model": False, "oob": False}
 
-# `patient_id` is found by its name, even if dropped. `farm` is found because `acres` is constant
-# within each farm.
+# Two ways in which a column is recognised as the id of a group: `patient_id` by its name, even if
+# it is dropped, and `farm` because `acres` is constant within each farm.
 for_each_kind_of_id = pytest.mark.parametrize(
     ("name", "drop"), [("patient_id", ["patient_id", "acres"]), ("farm", [])]
 )
@@ -26,7 +26,7 @@ def frame():
 
 
 def grouped_table(random, id_name):
-    """40 groups of 10 rows. `voice` tells the groups apart, but says nothing of a new one's `y`."""
+    """40 groups of 10 rows. `voice` identifies a group, but cannot predict a new group's `y`."""
     group = np.repeat(np.arange(40), 10)
     values_by_group = random.normal(size=(40, 3))
     acres, voice, y = values_by_group[group].T
@@ -48,13 +48,13 @@ def test_rows_that_belong_together_flatter_the_score_and_warn(random, name, drop
 def test_group_gives_the_honest_score(random, name, drop):
     done = forest(grouped_table(random, name), drop=drop, group=name)
     assert done.result < 0
-    assert list(warned(done)) == ["baseline"]
+    assert list(warned(done)) == ["baseline"]  # the model does not beat the baseline
     assert "oob" not in done.info
     assert name not in done.info["data"]["columns"]
 
 
 @for_each_kind_of_id
-def test_groups_whose_targets_are_not_alike_bring_no_warning(random, name, drop):
+def test_groups_bring_no_warning_if_the_target_is_independent_of_them(random, name, drop):
     frame = grouped_table(random, name)
     frame["y"] = random.normal(size=400)
     assert "group" not in warned(forest(frame, drop=drop))
@@ -83,7 +83,8 @@ def test_with_a_time_column_only_later_rows_are_held_out(cli, trend):
     assert "oob" not in done.info
 
     days_in_file = DAYS[trend.index]
-    tested_days = days_in_file[held_out(cli).row - 1]  # rows count from 1
+    tested_positions = held_out(cli).row - 1  # rows count from 1
+    tested_days = days_in_file[tested_positions]
     # The 300 rows make six periods of 50, and the first period is only trained on.
     assert len(tested_days) == 250
     assert tested_days.min() >= DAYS[50]
@@ -127,7 +128,8 @@ def with_classes_that_are_a_sum(frame):
 def test_columns_that_give_the_target_away_are_named(frame, with_leak, columns):
     done = forest(with_leak(frame))
     assert warned(done)["leak"] == columns
-    assert f"drop=[{','.join(columns)}]" in done.info["warnings"][0]["message"]
+    listed_columns = ",".join(columns)
+    assert f"drop=[{listed_columns}]" in done.info["warnings"][0]["message"]
 
 
 def test_an_ordinary_table_has_no_warning_even_sorted_by_its_target(frame):

@@ -35,10 +35,11 @@ def test_na_can_be_kept_as_a_class():
 def test_a_model_remembers_that_na_is_kept(cli):
     path = TABLES / "region_na_quoted.csv"
     run("forest", data=str(path), target="spend", not_missing="NA", seed=0)
+    # The first three rows are from NA, EU and AS, where `spend` is about 0, 10 and 20.
     assert predictions(cli, path)[:3] == pytest.approx([0, 10, 20], abs=1)
 
 
-def test_a_linear_model_learns_its_fills_from_the_training_rows():
+def test_a_linear_model_imputes_from_the_training_rows_only():
     data = load_text("x,c,y\n1,p,1\n3,q,2\n,,3\n1000,q,4\n", task="regression")
     training_rows = np.array([0, 1, 2])
     expansion = learn_expansion(data, training_rows)
@@ -54,6 +55,7 @@ def test_categorical_makes_categories_of_numbers_and_words():
 
 def test_a_category_matches_the_same_number_spelt_otherwise(cli):
     fit_line("store.csv", "y", categorical="store")
+    # Stores 1, 2 and 3 have a `y` of about 10, 50 and 90. The new file spells them 1.0, 2.0, 3.0.
     assert predictions(cli, TABLES / "store_new.csv")[:3] == pytest.approx([10, 50, 90])
 
 
@@ -88,11 +90,12 @@ def test_a_second_files_rows_without_a_target_are_left_out():
     Path("test.csv").write_text("a,b,y\n1.5,p,1\n2.5,q,\n3.5,q,0\n")
     data = load_text(small_csv(), test_data="test.csv")
     assert data.n_test_rows == 2
+    # The rows of test.csv come last, and keep their numbers in that file.
     assert data.row_numbers[-2:].tolist() == [1, 3]
     assert data.y[-2:].tolist() == [1, 0]
 
 
-def test_labels_keep_their_zeros(cli):
+def test_labels_keep_their_leading_zeros(cli):
     path = TABLES / "zero_class.csv"
     info = run("forest", data=str(path), target="dept", n_trees=5, seed=0).info
     assert info["confusion_matrix"]["labels"] == ["01", "02", "007"]

@@ -84,10 +84,10 @@ def test_deleting_a_sweep_leaves_all_other_runs(cli):
     assert listed_ids(cli) == [1, 3]
 
 
-@pytest.mark.parametrize("word", ["4", "seed>2"])
-def test_a_running_run_is_not_deleted_nor_are_the_others(cli, word):
+@pytest.mark.parametrize("selection", ["4", "seed>2"])
+def test_a_running_run_is_not_deleted_nor_are_the_others(cli, selection):
     write_run(4, config={"seed": 4}, status="RUNNING")
-    assert cli("delete --yes", word).is_refusal("run 4 is still running")
+    assert cli("delete --yes", selection).is_refusal("run 4 is still running")
     assert listed_ids(cli) == [1, 2, 3, 4]
 
 
@@ -103,7 +103,7 @@ def test_a_deleted_runs_id_is_not_used_again(cli):
 
 
 @pytest.mark.parametrize("line", ["delete --yes {}", "tag {} paper"])
-def test_the_store_is_not_listed_once_for_each_run(cli, line):
+def test_the_store_is_not_listed_again_for_each_run(cli, line):
     for run_id in range(4, 31):
         write_run(run_id)
     ids = " ".join(str(run_id) for run_id in range(1, 31))
@@ -133,8 +133,8 @@ def test_plain_sacred_does_not_take_a_deleted_id(cli):
 
 @pytest.mark.ci_only
 def test_old_sacred_does_not_take_a_deleted_id_in_a_nested_store(cli):
-    in_old_environment = Path(program("python-with-old-sacred")).resolve()
-    python = in_old_environment.with_name("python")
+    link = program("python-with-old-sacred")  # .ci/run puts it beside the old environment's python
+    python = Path(link).resolve().with_name("python")
     write_run("qmix/3m/9")
     cli("delete qmix/3m/9 --yes")
     run_plain_sacred("runs/qmix/3m", python)

@@ -53,7 +53,10 @@ def with_margins():
 
 
 def with_headings():
-    """The sales with a grand total on top, and a total above each region's shops."""
+    """The sales with a total above each region's shops, and a grand total on top.
+
+    Each total has its name in the column `shop`. The grand total is named "Utopia".
+    """
     parts = [total(sales(), region="East", shop="Utopia")]
     for region, rows in sales().groupby("region", sort=False):
         parts += [total(rows, region=region, shop=region), rows]
@@ -63,7 +66,7 @@ def with_headings():
 WITH_TOTALS = {
     "last": joined(sales(), total(sales(), region="Total")),
     # "Utopia" is a label that does not give a total away.
-    "first, and without a word": joined(total(sales(), region="Utopia", shop="a"), sales()),
+    "first, with an ordinary label": joined(total(sales(), region="Utopia", shop="a"), sales()),
     "without a label": joined(sales(), total(sales())),
     "blank subtotals": with_subtotals(lambda region: {"region": region}),
     "named subtotals and a grand total": joined(
@@ -90,7 +93,8 @@ def test_the_advice_on_totals_leaves_the_real_rows(cli, kind):
     command = "linear_regression with data=t.csv target=y method=lstsq pictures=False"
     done = cli(command)
     warnings = read_json("runs/1/info.json")["warnings"]
-    (message,) = [warning["message"] for warning in warnings if warning["kind"] == "totals"]
+    (totals_warning,) = [warning for warning in warnings if warning["kind"] == "totals"]
+    message = totals_warning["message"]
     n_totals = len(WITH_TOTALS[kind]) - len(sales())
     assert f"have {n_totals} row" in message
     assert "drop_rows=" in done.err
@@ -99,7 +103,8 @@ def test_the_advice_on_totals_leaves_the_real_rows(cli, kind):
     info = read_json("runs/2/info.json")
     real_rows = load_text(sales().to_csv(index=False))
     assert info["data"]["sha256"] == real_rows.sha256
-    assert "totals" not in [warning["kind"] for warning in info.get("warnings", [])]
+    warning_kinds = [warning["kind"] for warning in info.get("warnings", [])]
+    assert "totals" not in warning_kinds
 
 
 def cautions_of(frame, **keys):
@@ -116,6 +121,7 @@ def test_the_advice_on_a_public_table_leaves_its_real_rows(cli):
 
 @pytest.mark.parametrize(("label", "n_cautions"), [("Total", 1), ("All ages", 1), ("Utopia", 0)])
 def test_a_rough_sum_is_a_total_only_if_its_label_says_so(label, n_cautions):
+    # The total includes a row that the table does not show, so it is a little above the sum.
     with_withheld_part = joined(sales(), pd.DataFrame([{"visits": 700, "y": 20}]))
     frame = joined(sales(), total(with_withheld_part, region=label))
     assert len(cautions_of(frame)) == n_cautions
@@ -169,7 +175,7 @@ def test_a_total_in_a_column_of_years_is_refused_with_advice_that_drops_it(cli):
     assert info["data"]["rows"] == 18
 
 
-def test_the_advice_keeps_what_is_left_out_already():
+def test_the_advice_adds_to_the_drop_rows_that_was_given():
     frame = joined(WITH_TOTALS["last"], pd.DataFrame([{"shop": "test", "visits": 5, "y": 1}]))
     (caution,) = cautions_of(frame, drop_rows="shop=test")
     assert advice_of(caution.message) == ["drop_rows=[shop=test,region=Total]"]
@@ -221,7 +227,7 @@ def test_a_wrong_drop_rows_is_refused(drop_rows, cause):
 
 
 def test_predict_leaves_rows_out_only_if_asked(cli):
-    WITH_TOTALS["first, and without a word"].to_csv("t.csv", index=False)
+    WITH_TOTALS["first, with an ordinary label"].to_csv("t.csv", index=False)
     run("forest", data="t.csv", target="y", drop_rows="region=Utopia", n_trees=2)
     _header, utopia, *others = cli("predict last t.csv").out.splitlines()
     assert utopia.startswith("Utopia")
@@ -236,10 +242,14 @@ def test_a_run_from_before_drop_rows_existed_reruns_with_its_totals(cli):
     assert cli("rerun 1").status == 0
 
 
+ARBITRARY_FEATURE = np.arange(60) % 7
+
+
 def test_one_row_that_adds_up_among_many_is_no_subtotal():
     amounts = np.random.default_rng(0).integers(10**6, 10**7, 60)
     amounts[30] = amounts[28] + amounts[29]
-    assert cautions_of(pd.DataFrame({"x": np.arange(60) % 7, "y": amounts})) == []
+    frame = pd.DataFrame({"x": ARBITRARY_FEATURE, "y": amounts})
+    assert cautions_of(frame) == []
 
 
 @pytest.mark.parametrize(
@@ -249,15 +259,16 @@ def test_one_row_that_adds_up_among_many_is_no_subtotal():
         {10: "Total luck", 20: "Sum of all fears", 30: "Total guess"},
     ],
 )
-def test_a_word_in_free_text_makes_no_accidental_sum_a_total(remarks):
+def test_an_accidental_sum_is_no_total_even_if_free_text_says_total(remarks):
     amounts = np.random.default_rng(0).integers(100, 900, 60)
     amounts[30] = amounts[28] + amounts[29]
     why = [remarks.get(row, "No reason") for row in range(60)]
-    assert cautions_of(pd.DataFrame({"why": why, "x": np.arange(60) % 7, "y": amounts})) == []
+    frame = pd.DataFrame({"why": why, "x": ARBITRARY_FEATURE, "y": amounts})
+    assert cautions_of(frame) == []
 
 
-def test_rows_that_repeat_an_amount_are_no_parts_of_its_double():
+def test_the_double_of_a_repeated_amount_is_not_taken_for_a_total():
     amounts = np.random.default_rng(0).integers(10**6, 10**7, 20)
     y = np.outer(amounts, [1, 1, 2]).ravel()  # each amount twice, and then its double
-    cautions = cautions_of(pd.DataFrame({"x": np.arange(60) % 7, "y": y}))
-    assert cautions == []
+    frame = pd.DataFrame({"x": ARBITRARY_FEATURE, "y": y})
+    assert cautions_of(frame) == []

@@ -19,7 +19,7 @@ def test_ranks_follow_the_values_however_many_are_distinct(n_values):
     numbers = np.append(drawn, [0.0, -0.0, -1])
     column = np.append(numbers, np.nan)
     table = rank_table(column[:, None])
-    ranks = table.words[:, 0]  # the only column has each row's word to itself
+    ranks = table.words[:, 0]  # with a single column, a row's packed word is just its rank
     assert ranks.tolist() == [*naive_ranks(numbers), MISSING]
 
 
@@ -34,7 +34,7 @@ def test_packed_columns_keep_their_own_ranks(n_rows):
     table = rank_table(X)
 
     n_words = table.words.shape[1]
-    assert n_words < 20  # so several columns share each word
+    assert n_words < 20  # far fewer than n_features, since columns share words
     no_categories = None
     for feature, column in enumerate(X.T):
         ranks = [rank_of(table, no_categories, row, feature) for row in range(n_checked_rows)]
@@ -43,7 +43,7 @@ def test_packed_columns_keep_their_own_ranks(n_rows):
 
 @pytest.mark.parametrize("min_samples_leaf", [1, 6])
 def test_thresholds_are_the_same_where_ranks_are_not_listed(min_samples_leaf, monkeypatch):
-    """A ranked table lists a row for each of a column's ranks, but only up to MOST_LISTED_RANKS."""
+    """A ranked table lists one example row per rank, for the first MOST_LISTED_RANKS ranks only."""
     X = np.random.default_rng(0).normal(size=(200, 3))
     model = RandomForestRegressor(n_trees=3, min_samples_leaf=min_samples_leaf, random_state=0)
     all_listed = model.fit(X, X.sum(axis=1))._forest.nodes

@@ -6,7 +6,8 @@ import pytest
 
 from mlcore.tree.sorting import MAX_DIGIT_BITS, MOST_REGISTER_KEYS, sort_keys
 
-# A vector register takes keys of 31 bits. With 12 for a key's place, 19 are left for its rank.
+# A key has a rank in its high bits, and its place before sorting in its low bits. To be sorted in
+# vector registers a key must fit in 31 bits, which leaves 19 bits for the rank.
 PLACE_BITS = 12
 
 compiled_sort = numba.njit(sort_keys)
@@ -20,12 +21,11 @@ def test_sorting_is_stable_and_right(n_keys, span):
     ranks = np.random.default_rng(n_keys).integers(span, size=n_keys)
     # The sort works in two buffers, and returns which of them holds the result.
     keys = np.full((2, n_keys + MOST_REGISTER_KEYS), -1)
-    # A key has a rank in its high bits, and its place before sorting in its low bits.
     keys[0, :n_keys] = (ranks << PLACE_BITS) | np.arange(n_keys)
-    counts = np.zeros(2**MAX_DIGIT_BITS, np.uint32)
+    counts = np.zeros(2**MAX_DIGIT_BITS, np.uint32)  # scratch space for the sort
 
-    buffer = compiled_sort(keys, n_keys, span, PLACE_BITS, counts)
+    result_buffer = compiled_sort(keys, n_keys, span, PLACE_BITS, counts)
 
-    sorted_ranks, places = np.divmod(keys[buffer, :n_keys], 2**PLACE_BITS)
+    sorted_ranks, places = np.divmod(keys[result_buffer, :n_keys], 2**PLACE_BITS)
     assert places.tolist() == ranks.argsort(kind="stable").tolist()
     assert sorted_ranks.tolist() == sorted(ranks)

@@ -14,7 +14,7 @@ RUNNING_COMMANDS = ["rerun 1", "verify paper.zip", *FILE_COMMANDS]
 @pytest.fixture
 def script(cli):
     """Write mine.py, and a run, a bundle, a claims file and a sweep file that name the script."""
-    write_script("return n + 1.0")  # gives 2, as CLAIM says
+    write_script("return n + 1.0")  # n is 1, so the result is the 2 that CLAIM expects
     assert run_script("mine.py", "-F", "runs").status == 0
     Path("ran").unlink()  # so that has_run() sees only later runs
     Path("claims.json").write_text(json.dumps({"claims": [CLAIM]}))
@@ -23,7 +23,7 @@ def script(cli):
 
 
 def has_run():
-    """Whether a script was imported, which leaves the file `ran`."""
+    """Whether a script was imported. Each made-up script creates the file `ran` on import."""
     return Path("ran").exists()
 
 
@@ -40,7 +40,7 @@ def test_every_command_that_would_run_the_script_is_refused(cli, script):
 
 
 @pytest.mark.parametrize("other", ["other.py", "elsewhere/mine.py"])
-def test_naming_another_script_is_no_trust_even_if_it_has_the_same_name(cli, script, other):
+def test_naming_another_script_grants_no_trust_even_with_the_same_file_name(cli, script, other):
     write_script("return 0", name=other)
     for line in FILE_COMMANDS:
         assert cli(line, "--script", other).is_refusal("mine.py", "--trust")

@@ -13,7 +13,7 @@ from experiments.store.predictions import Predictions
 from mlcore import metrics
 
 FEATURES = ["a", "b", "c", "d"]
-PROBABILITIES = 0.5 + X[:, 3] / 8  # of the second of TWO_CLASSES, by a middling model
+PROBABILITIES = 0.5 + X[:, 3] / 8  # a mediocre model's probabilities of class 1
 WITH_TEST_FILE = (
     "linear_model with data=table.csv target=y weights=w test_data=test.csv pictures=False"
 )
@@ -80,7 +80,8 @@ def test_a_column_of_weights_weighs_the_scores_and_is_no_feature(cli, table, lin
     assert "standard_errors" not in info
 
     held_out = pd.DataFrame(cli("show 1 --predictions --json").json)
-    assert held_out.weight.tolist() == table.w[held_out.row - 1].tolist()  # rows count from 1
+    weights_in_table = table.w[held_out.row - 1]  # rows count from 1
+    assert held_out.weight.tolist() == weights_in_table.tolist()
     expected = reference_scores(held_out.actual, held_out.probability_1, held_out.weight)
     ours = {name: info["scores"][name] for name in expected}
     assert ours == pytest.approx(expected, rel=1e-3)  # the probabilities are stored as float32
@@ -125,7 +126,7 @@ def test_compare_and_the_report_tell_weighted_runs_from_others(cli, table):
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "f1", "roc_auc", "log_loss"])
-def test_a_winners_corrected_score_is_weighted(metric):
+def test_the_bias_corrected_score_of_the_best_setting_is_weighted(metric):
     p = PROBABILITIES
     predicted = np.where(p > 0.5, 1, 0)
     weights = np.where(predicted == TWO_CLASSES, 1, 4.0)  # mistakes weigh more
@@ -141,5 +142,5 @@ def test_a_winners_corrected_score_is_weighted(metric):
     )
     expected = reference_scores(TWO_CLASSES, p, weights)[metric]
     # With a single setting there is no choice to correct for, so only resampling moves the score.
-    only_setting = [held_out]  # a setting has the predictions of each of its seeds
+    only_setting = [held_out]  # a setting is a list with one Predictions per seed
     assert bias_corrected([only_setting], metric).score == pytest.approx(expected, abs=0.02)

@@ -12,7 +12,7 @@ from experiments.views.text import format_score, mean_and_sd
         (506, "506"),
         (10975.0, "10,975"),
         (-7, "-7"),
-        (1, "1.0000"),  # not taken for a count, since many scores end at 1
+        (1, "1.0000"),  # not taken for a count, since a perfect score is often exactly 1
         (506.5, "506.5000"),
     ],
 )
@@ -43,4 +43,4 @@ def test_sacreds_commands_print_no_colour_codes_into_a_pipe(cli, words, expected
     printed = cli(f"hr_forest {words}").out
     assert expected in printed
     assert "\x1b" not in printed
-    assert "x1b" not in printed  # nor is the escape character spelt out
+    assert "x1b" not in printed  # the escape character, spelt out as text

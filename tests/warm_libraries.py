@@ -1,6 +1,6 @@
-"""What the server for our own code has done before it forks: imports, and loading kernels.
+"""Imports our modules and loads compiled kernels, so that a `warm_server`'s forks need not.
 
-Sacred is not imported, since the probe must see that happen.
+Sacred is left for each fork to import, because `experiments.probe` hooks into that import.
 """
 
 import sys
@@ -28,5 +28,7 @@ for forest_class in (RandomForestClassifier, RandomForestRegressor):
     forest.fit(np.eye(2), [0, 1])
     forest.predict(np.eye(2))
 
-trials_started_by(warm_popen).start()
+# When a fork starts a trial, the trial too is forked from a server.
+warm_trials_patch = trials_started_by(warm_popen)
+warm_trials_patch.start()
 assert "sacred" not in sys.modules

@@ -27,7 +27,7 @@ STDERR = 2
 
 
 def wait_for_a_request(listener):
-    """Return once there is a request. Exit if the tests are gone, which closes our input."""
+    """Return once there is a request. Exit if stdin closes, which means that the tests ended."""
     ready, _, _ = select.select([listener, STDIN], [], [])
     if STDIN in ready:
         os._exit(0)
@@ -39,20 +39,22 @@ def forget(modules):
 
 
 def warm_up(modules):
-    # At exit, Python tears down every module in sys.modules. That would double a fork's time.
+    # At exit, Python tears down every module in sys.modules, which would double a fork's running
+    # time. To avoid this, the modules imported here are removed from sys.modules just before.
     imported = set()
-    atexit.register(forget, imported)  # first, so that it is called last
+    atexit.register(forget, imported)  # registered before the imports, so that it runs last
     known_before = set(sys.modules)
     for name in modules:
         importlib.import_module(name)
     imported.update(sys.modules.keys() - known_before)
 
-    inspect.stack()  # as each Sacred experiment does; the first call looks at every module
+    # Every Sacred experiment calls this. Only the first call is slow, as it looks at every module.
+    inspect.stack()
     gc.freeze()  # so that no fork's garbage collector goes through all these objects
 
 
 def serve(listener):
-    """Return a request's socket. Only a fork returns; the server goes on."""
+    """Fork for each request. The fork returns the request's socket; the server never returns."""
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # so that forks leave no zombies
     while True:
         wait_for_a_request(listener)
@@ -65,19 +67,20 @@ def serve(listener):
 
 
 def fork_and_report_the_end(request):
-    """Return in a new fork only. Its parent waits for it, and sends its exit status."""
+    """Fork again. The child returns; the parent waits, sends the child's exit status and exits."""
     process_id = os.fork()
     if process_id == 0:
         return
     try:
         _, status = os.waitpid(process_id, 0)
-        Connection(request.detach()).send(os.waitstatus_to_exitcode(status))
+        connection = Connection(request.detach())
+        connection.send(os.waitstatus_to_exitcode(status))
     finally:
         os._exit(0)
 
 
 def take_over(request):
-    """Return the request's words, once this process has its streams, folder and environment."""
+    """Adopt the request's streams, working folder and environment, and return its words."""
     _, descriptors, _, _ = socket.recv_fds(request, bufsize=1, maxfds=3)
     for descriptor, standard in zip(descriptors, (STDIN, STDOUT, STDERR), strict=True):
         os.dup2(descriptor, standard)
