@@ -31,7 +31,8 @@ SCRIPT_OF_RUN = {11: "train.py", 23: "train.py", 12: "coin.py"}
 ESTIMATOR_RUN = 13
 RUNS_OF_BUNDLE = {"forest.zip": [4, 5], "script.zip": [11]}
 
-# predictions.npz keeps probabilities as float32, so a last bit of float64 can move one by this.
+# predictions.npz rounds probabilities to float32. Two float64 values that differ only in their
+# last bit can therefore be stored a whole float32 step apart.
 FLOAT32_STEP = float(np.finfo(np.float32).eps)
 
 
@@ -68,7 +69,7 @@ def option_for(store):
 
 def stored(run_id, name):
     """Return one of the JSON files of a run, as the release wrote it."""
-    # Not `read_json`: plain Sacred writes Infinity.
+    # Plain Sacred writes Infinity, which `read_json` would refuse.
     return json.loads((FIXTURE / f"project/runs/{run_id}/{name}.json").read_text())
 
 
@@ -103,7 +104,7 @@ def assert_opens_whole(shown, run_id):
 def assert_repeats(run_id, new_id):
     """Check a new run against a stored one, file by file, and without the help of `rerun`."""
     new = Path(f"runs/{new_id}")
-    info = promised_part(stored(run_id, "info"), open_fields={"notes"})
+    info = promised_part(stored(run_id, "info"), open_fields={"notes"})  # notes may change
     new_info = read_json(new / "info.json")
     warnings = info.pop("warnings", [])  # these have a check of their own
     assert_still_warns(warnings, new_info.get("warnings", []))
@@ -134,7 +135,8 @@ def assert_still_warns(then, now):
 def assert_same_predictions(stored_path, new_path):
     with np.load(stored_path) as then, np.load(new_path) as now:
         header = json.loads(then["header"].tobytes())
-        assert_includes(json.loads(now["header"].tobytes()), header)
+        new_header = json.loads(now["header"].tobytes())
+        assert_includes(new_header, header)
         for name in set(then) - {"header"}:
             tolerance = FLOAT32_STEP if name == "probabilities" else LAST_DIGITS
             np.testing.assert_allclose(now[name], then[name], rtol=tolerance, atol=NEARLY_ZERO)
@@ -143,7 +145,7 @@ def assert_same_predictions(stored_path, new_path):
 # Programs keep working
 
 
-def test_the_surface_is_still_there():
+def test_the_public_interface_is_still_there():
     assert lost_from_surface(read_json(FIXTURE / "surface.json"), surface()) == []
 
 
@@ -159,8 +161,9 @@ def test_a_sweep_study_or_claims_file_gives_what_it_gave(cli, line):
 
 
 @pytest.mark.parametrize("run_id", OUR_SINGLE_RUNS)
-def test_a_command_line_makes_the_run_that_it_made(cli, run_id):
-    done = cli(MADE_BY[str(run_id)].removeprefix("-m experiments."))
+def test_a_recorded_command_line_still_makes_the_same_run(cli, run_id):
+    line = MADE_BY[str(run_id)].removeprefix("-m experiments.")
+    done = cli(line)
     assert done.status == 0, done.err
 
     shown = cli("show last --json").json
@@ -208,12 +211,12 @@ def test_every_run_opens_whole(cli, store):
 
 
 @pytest.mark.parametrize("line", ANSWERS["reading"])
-def test_a_command_reads_from_either_store_what_it_did(cli, store, line):
+def test_a_reading_command_gives_its_old_answer_from_either_store(cli, store, line):
     assert_answers(cli(f"{line} --json {option_for(store)}"), ANSWERS["reading"][line])
 
 
 @pytest.mark.parametrize("line", ANSWERS["folder"])
-def test_a_command_does_with_folders_and_bundles_what_it_did(cli, line):
+def test_a_command_on_folders_or_bundles_gives_its_old_answer(cli, line):
     assert_answers(cli(line, "--json"), ANSWERS["folder"][line])
 
 
@@ -227,7 +230,7 @@ def test_load_runs_gives_what_it_gave(store):
 
 
 @pytest.mark.parametrize("run_id", LIBRARY["load_model"])
-def test_a_loaded_model_predicts_and_explains_what_it_did(store, run_id):
+def test_a_loaded_model_gives_its_old_predictions_and_explanations(store, run_id):
     found = library.loaded_model(int(run_id), store)
     assert lost_beyond_rounding(LIBRARY["load_model"][run_id], found) == []
 
@@ -245,5 +248,6 @@ def test_an_unzipped_bundle_is_a_store(cli, bundle, run_ids):
 def test_a_bundle_verifies_without_the_projects_files(cli, monkeypatch, bundle):
     Path("reviewer").mkdir()
     monkeypatch.chdir("reviewer")
-    verdicts = cli(f"verify ../{bundle} --trust --json").json
-    assert [each["verdict"] for each in verdicts] == ["identical"] * len(RUNS_OF_BUNDLE[bundle])
+    checks = cli(f"verify ../{bundle} --trust --json").json
+    n_runs = len(RUNS_OF_BUNDLE[bundle])
+    assert [check["verdict"] for check in checks] == ["identical"] * n_runs

@@ -1,4 +1,4 @@
-"""Release 7754d73's public surface is still there, and a seed gives the numbers it gave then."""
+"""Release 7754d73's public interface is still there, and a seed gives the numbers it gave then."""
 
 import shutil
 
@@ -30,7 +30,7 @@ LINEAR_RUNS = [6, 7, 8, 9, 10]
 
 
 def fields(value):
-    """Return the keys of nested JSON, without the values. A list gives all its entries' keys."""
+    """Return the keys of nested JSON as nested dicts. The entries of a list merge into one dict."""
     if isinstance(value, dict):
         return {key: fields(item) for key, item in value.items()}
     found = {}
@@ -46,9 +46,9 @@ def stored_runs():
     shutil.copy(TABLE, "table.csv")
 
 
-def test_the_surface_is_still_there():
+def test_the_public_interface_is_still_there():
     promised = read_json(FIXTURE / "surface.json")
-    del promised["json"]  # which the next test checks
+    del promised["json"]  # the next test checks the commands' JSON fields
     assert lost_from_surface(promised, surface()) == []
 
 
@@ -69,7 +69,7 @@ def test_a_seed_gives_the_same_forest_run(cli, stored_runs, run_id):
 
     then = read_json(f"runs/{run_id}/info.json")
     now = read_json(f"runs/{rerun['rerun']}/info.json")
-    then["data"]["notes"] = now["data"]["notes"]  # sentences may change
+    then["data"]["notes"] = now["data"]["notes"]  # the notes may change, so do not compare them
     assert lost(then, now) == []
 
 

@@ -26,6 +26,7 @@ N_ROWS = 200  # so that the report's sample is the whole table
 PLANS = [f"{name} plan, paid by an automatic bank transfer" for name in "ABCDEFGH"]
 KEYS = "data=t.csv n_folds=2 seed=1 pictures=False diagnose=False"
 FEATURES = "features=[up,down,plan]"
+GONE = 1  # the index of the class “gone = 1” among the predicted probabilities
 
 
 @pytest.fixture
@@ -38,7 +39,8 @@ def table():
     frame = pd.DataFrame({"up": random.normal(size=N_ROWS).round(3)})
     frame["down"] = random.integers(1, 5, N_ROWS)
     frame["plan"] = random.choice(PLANS, N_ROWS)
-    signal = 3 * frame.up - 1.5 * frame.down + 5 * (frame.plan == PLANS[-1])
+    has_last_plan = frame.plan == PLANS[-1]
+    signal = 3 * frame.up - 1.5 * frame.down + 5 * has_last_plan
     frame["number"] = (signal + random.normal(size=N_ROWS)).round(3)
     frame["gone"] = (frame.number > frame.number.quantile(0.7)).astype(int)
     frame["three"] = pd.qcut(frame.number, 3, ["low", "middle", "top"])
@@ -55,7 +57,8 @@ def train(cli, table):
         features = "" if "features=" in words else FEATURES
         done = cli(f"{experiment} with {KEYS} {features} {trees} {words}")
         assert done.status == 0, done.err
-        last_id = len(list(Path("runs").glob("[0-9]*")))
+        run_folders = list(Path("runs").glob("[0-9]*"))
+        last_id = len(run_folders)  # ids count from 1
         return FolderStore("runs").read(last_id)
 
     return run_on_the_table
@@ -69,7 +72,7 @@ def figures(unrendered):
 
 @pytest.fixture
 def opening(cli, figures):
-    """Writes a report, and returns the text of its first answer."""
+    """Writes a report, and returns the text of its opening: the first section of class "answer"."""
 
     def write(options=""):
         done = cli(f"report {options}")
@@ -105,6 +108,7 @@ def legend_of(axes):
 
 
 def edit_info(change):
+    """Rewrite run 1's info.json. `change` is a function that alters the info in place."""
     path = Path("runs/1/info.json")
     info = json.loads(path.read_text())
     change(info)
@@ -123,13 +127,14 @@ def test_it_opens_with_the_task_and_the_score_against_the_baselines(train, openi
 
 
 def test_the_count_of_rows_names_both_tables_where_there_is_a_test_table(train, table, opening):
-    table[:50].assign(up=table.up + 0.5).to_csv("later.csv", index=False)
+    new_rows = table.assign(up=table.up + 0.5)
+    new_rows.head(50).to_csv("later.csv", index=False)
     train("target=gone test_data=later.csv")
     assert "of t.csv and later.csv (250 rows)" in opening()
 
 
 def test_a_baseline_that_is_not_beaten_is_named(train, opening):
-    train("target=number")  # which is linear in the features
+    train("target=number")  # `number` is linear in the features
     text = opening()
     assert "for always answering the mean" in text
     assert "So by r2 it does no better than the linear baseline." in text
@@ -168,7 +173,7 @@ def test_a_column_with_many_gaps_gets_a_prediction_for_a_missing_value(train, ta
     train()
     all_missing = table.assign(up=np.nan)
     probabilities = np.asarray(load_model(1).predict_proba(all_missing))
-    expected = probabilities[:, 1].mean()
+    expected = probabilities[:, GONE].mean()
     text = opening()
     assert f"Where it is missing: {expected:.0%}." in text
     assert text.count("Where it is missing") == 1
@@ -186,8 +191,9 @@ def test_the_runs_own_metric_comes_before_the_accuracy(train, opening):
 
 
 def test_a_pooled_score_is_given_only_if_it_is_far_from_the_mean_over_folds(train, opening):
-    train("target=number")
-    edit_info(lambda info: info["pooled"].update(r2=info["scores"]["r2"] + 0.001))
+    record = train("target=number")
+    near_the_mean = record.scores["r2"] + 0.001
+    edit_info(lambda info: info["pooled"].update(r2=near_the_mean))
     assert "Over all tested rows" not in opening()
     edit_info(lambda info: info["pooled"].update(r2=0.25))
     assert "Over all tested rows together, r2 is 0.2500" in opening()
@@ -237,23 +243,23 @@ def test_it_says_which_way_each_column_pushes(
     text = opening()
     assert f"the strongest first: up. The higher it is, the {with_up}" in text
     assert f"down. The higher it is, the {with_down}" in text
-    end = "lowest" if "positive=0" in words else "highest"
-    assert f"{end} for “{PLANS[-1]}”" in text
+    extreme = "lowest" if "positive=0" in words else "highest"
+    assert f"{extreme} for “{PLANS[-1]}”" in text
 
 
-def test_of_three_classes_it_names_the_class_that_a_column_moves(train, opening):
+def test_with_three_classes_it_names_the_class_whose_probability_a_column_moves(train, opening):
     train("target=three")
     pushes = "higher the probability of “three = top”|lower the probability of “three = low”"
     assert re.search(f"up. The higher it is, the ({pushes})", opening())
 
 
-def test_the_dependence_is_the_mean_prediction_with_the_column_set(train, table):
+def test_the_dependence_is_the_mean_prediction_with_the_column_set_to_each_value(train, table):
     record = train()
     model = load_model(1)
     main_columns = sampled_effects("t.csv", record).main_columns
     assert len(main_columns) == 3
     for dependence in main_columns:
-        values = dependence.categories or dependence.values
+        values = dependence.categories if dependence.categories else dependence.values
         for value, means in zip(values, dependence.means, strict=True):
             changed = table.assign(**{dependence.name: value})
             probabilities = np.asarray(model.predict_proba(changed))
@@ -368,7 +374,7 @@ def test_the_page_says_that_no_model_was_saved(train, opening):
 def test_the_charts_of_predictions_state_their_scores_and_counts(train, opening, figures):
     held_out = Predictions.of(train())
     opening()
-    risks = held_out.probabilities[:, 1]
+    risks = held_out.probabilities[:, GONE]
 
     roc_chart = axes_with(figures, "false positive")
     auc = sk.roc_auc_score(held_out.actual, risks)
@@ -387,7 +393,7 @@ def test_the_charts_of_predictions_state_their_scores_and_counts(train, opening,
 
 def test_the_gains_are_those_of_the_likeliest_rows(train, opening):
     held_out = Predictions.of(train(experiment="linear_model"))
-    likeliest_first = np.argsort(-held_out.probabilities[:, 1])
+    likeliest_first = np.argsort(-held_out.probabilities[:, GONE])
     top_tenth = likeliest_first[: N_ROWS // 10]
     share = held_out.actual[top_tenth].sum() / held_out.actual.sum()
     assert f"The 10% of rows that the model rates likeliest hold {share:.0%} of all" in opening()
@@ -401,7 +407,7 @@ def test_the_cost_chart_has_the_cost_of_each_threshold(train, opening, figures):
     points = axes.get_lines()[0].get_xydata()
     # The first point flags no row. Its threshold is infinite, but is drawn at 1.
     for threshold, cost in points[1:]:
-        flags = held_out.probabilities[:, 1] >= threshold
+        flags = held_out.probabilities[:, GONE] >= threshold
         (_, false_alarms), (missed, _) = sk.confusion_matrix(held_out.actual, flags)
         assert cost == pytest.approx((5 * missed + false_alarms) / N_ROWS)
 
@@ -414,18 +420,19 @@ def test_the_page_says_why_a_model_without_probabilities_has_no_costs(train, ope
     assert "Chart of gains" in page()
 
 
-def test_a_cost_is_refused_where_nothing_is_flagged(cli, train):
+def test_a_cost_is_refused_for_a_regression(cli, train):
     train("target=number")
     assert cli("report --cost 5").is_refusal("two classes")
 
 
 @pytest.mark.parametrize("scale", [1, 700, 30_000, 1e9])
-def test_the_ticks_of_predicted_against_actual_do_not_touch(figures, scale):
+def test_tick_labels_do_not_touch_in_the_chart_of_predicted_against_actual(figures, scale):
     actual = scale * np.linspace(-9, 11, 50)
     predicted_against_actual(actual, predicted=actual, target="price")
     (figure,) = figures
     figure.draw_without_rendering()
-    boxes = [label.get_window_extent().padded(1) for label in figure.axes[0].get_xticklabels()]
+    labels = figure.axes[0].get_xticklabels()
+    boxes = [label.get_window_extent().padded(1) for label in labels]
     assert not any(one.overlaps(other) for one, other in combinations(boxes, 2))
 
 
@@ -436,7 +443,7 @@ def test_folds_are_not_joined_by_a_line(train, opening, figures):
     assert {line.get_linestyle() for line in lines} == {"None"}
 
 
-def test_long_categories_are_whole_and_do_not_touch(train, opening, figures):
+def test_long_category_labels_are_not_cut_and_do_not_touch(train, opening, figures):
     train()
     opening()
     ticks_by_chart = [figure.axes[0].get_yticklabels() for figure in figures]

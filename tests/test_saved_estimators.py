@@ -29,7 +29,9 @@ BY_NAME = make_column_transformer(
     (OneHotEncoder(handle_unknown="ignore"), ["plan"]), (SimpleImputer(), ["x"])
 )
 KEYS = ["data=t.csv", "target=y", "drop=spend", "n_folds=2", "pictures=False", "seed=1"]
-# Importing this leaves a file named `imported`. A test changes the class by replacing `X * 1`.
+N_ROWS = 300  # in `customer_table`
+# Importing this code creates a file named `imported`.
+# `X * 1` is there for a test to replace, so that the class predicts differently.
 OWN_CLASS = """
 from pathlib import Path
 from sklearn.linear_model import LogisticRegression
@@ -59,13 +61,13 @@ def frame(empty_folder):
 
 
 def save(estimator, **keys):
-    """Return a run that cross-validates the estimator on t.csv, and saves it."""
+    """Cross-validate the estimator on t.csv and save it. Return the run."""
     defaults = {"drop": "spend", "n_folds": 2, "save_model": True, "diagnose": False}
     return run_estimator(estimator, **(defaults | keys))
 
 
 def run_own_script():
-    """Make run 1 with code/train.py, which defines the class of the estimator that it saves."""
+    """Make run 1 with code/train.py, a script that saves an estimator of its own class, Mine."""
     Path("code").mkdir()
     Path("code/train.py").write_text(OWN_CLASS + EXPERIMENT)
     done = run_script("code/train.py", "with", *KEYS)
@@ -95,7 +97,7 @@ def boosting_of(library):
         VotingClassifier(
             [
                 ("by name", make_pipeline(BY_NAME, LogisticRegression())),
-                ("not", LogisticRegression()),
+                ("not by name", LogisticRegression()),
             ],
             voting="soft",
         ),
@@ -117,7 +119,7 @@ def test_a_saved_estimator_predicts_from_columns_in_any_order(cli, capsys, frame
     assert says_yes(scored).tolist() == (scored.probability_yes > 0.5).tolist()
 
 
-def test_it_predicts_as_a_fit_on_all_rows_by_hand_does(cli, frame):
+def test_it_predicts_like_an_estimator_fitted_directly_on_all_rows(cli, frame):
     save(Ridge(), target="spend", drop="y")
     expanded = pd.get_dummies(frame.plan).astype(float)
     expanded[frame.plan.isna()] = np.nan
@@ -132,12 +134,13 @@ def test_it_predicts_as_a_fit_on_all_rows_by_hand_does(cli, frame):
 
 def test_it_keeps_its_own_threshold(cli, frame):
     save(FixedThresholdClassifier(LogisticRegression(), threshold=0.0))
-    assert set(printed_table(cli("predict last t.csv")).prediction) == {"yes"}
+    scored = printed_table(cli("predict last t.csv"))
+    assert set(scored.prediction) == {"yes"}
     assert set(load_model("last").predict(frame)) == {"yes"}
 
 
 def test_it_takes_a_threshold_a_cost_and_calibration(cli):
-    save(LogisticRegression(class_weight={"yes": 10}))  # which inflates the probability of yes
+    save(LogisticRegression(class_weight={"yes": 10}))  # this inflates the probability of yes
     plain = printed_table(cli("predict last t.csv --threshold 0.9"))
     assert says_yes(plain).tolist() == (plain.probability_yes >= 0.9).tolist()
 
@@ -186,12 +189,13 @@ def test_untrusted_types_are_named_and_need_trust(cli, frame):
     assert cli("predict last t.csv").is_refusal("TreePredictor", "--trust")
     with pytest.raises(mlcore.InputError, match="TreePredictor"):
         load_model("last")
-    assert len(load_model("last", trust=True).predict(frame)) == 300
+    assert len(load_model("last", trust=True).predict(frame)) == N_ROWS
 
 
 def test_our_one_hot_step_in_an_ensemble_is_not_among_the_untrusted_types(cli):
     by_name = make_pipeline(BY_NAME, LogisticRegression())
-    save(VotingClassifier([("by name", by_name), ("not", LogisticRegression())], voting="soft"))
+    members = [("by name", by_name), ("not by name", LogisticRegression())]
+    save(VotingClassifier(members, voting="soft"))
     with np.load("runs/1/estimator.npz") as file:
         untrusted_by_skops = get_untrusted_types(data=file["skops"].tobytes())
     one_hot_step = "expand_frame"
@@ -205,7 +209,7 @@ def test_the_file_holds_no_row_of_the_table():
     table.assign(y=table.x0 > 0).to_csv("t.csv", index=False)
     save(LogisticRegression(), drop=[])
     with np.load("runs/1/estimator.npz") as file:
-        check_rows = file["check_rows"]  # on which loading checks the estimator's predictions
+        check_rows = file["check_rows"]  # loading tests the estimator on these rows
     for check_row in check_rows:
         is_same_row = np.isclose(check_row, values).all(axis=1)
         assert not is_same_row.any()
@@ -220,13 +224,13 @@ def test_a_class_in_the_script_is_imported_only_with_trust(cli):
     assert not Path("imported").exists()
 
     own_main = sys.modules["__main__"]
-    assert len(printed_table(cli("predict last t.csv --trust"))) == 300
+    assert len(printed_table(cli("predict last t.csv --trust"))) == N_ROWS
     assert Path("imported").exists()
     assert not Path("runs/2").exists()  # importing the script did not run its experiment
     assert sys.modules["__main__"] is own_main
 
 
-def test_a_class_that_has_changed_or_gone_since_is_noticed(cli):
+def test_a_class_that_was_changed_or_removed_after_the_run_is_noticed(cli):
     run_own_script()
     assert "predicts otherwise" not in cli("predict last t.csv --trust").err
     Path("code/train.py").write_text(OWN_CLASS.replace("X * 1", "X * 20") + EXPERIMENT)
@@ -269,10 +273,11 @@ def test_a_sweeps_printed_command_saves_a_class_from_a_module(cli, spawn_warm, s
     words = " ".join([*KEYS, "C=0.0001,1.0", "--json"])
     [conclusion] = cli(sweep.format(words=words)).json["conclusions"]
     in_a_shell(conclusion["refit"]["command"])
-    assert read_json("runs/3/config.json")["C"] == 1
+    refit_config = read_json("runs/3/config.json")  # runs 1 and 2 are the sweep's
+    assert refit_config["C"] == 1
     predicting = finish(spawn_warm("-m experiments predict last t.csv --trust -o scored.csv"))
     assert predicting.status == 0, predicting.err
-    assert len(pd.read_csv("scored.csv")) == 300
+    assert len(pd.read_csv("scored.csv")) == N_ROWS
 
 
 class Forgetful(LogisticRegression):
@@ -306,7 +311,7 @@ def test_without_skops_a_run_completes_and_says_so(cli, capsys, monkeypatch):
     assert cli("predict 1 t.csv").is_refusal("pip install skops")
 
 
-def test_a_rerun_without_skops_is_no_difference(cli):
+def test_a_rerun_without_skops_does_not_count_the_unsaved_estimator_as_a_difference(cli):
     run_own_script()
     script = Path("code/train.py")
     script.write_text("import sys; sys.modules['skops'] = None" + script.read_text())

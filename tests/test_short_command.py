@@ -17,6 +17,7 @@ from experiments.terminal import spelling
 SCRIPT = Path(sys.executable).parent / "experiments"
 SYSTEM_PATH = os.defpath  # the PATH of a shell that has not activated the virtual environment
 ACTIVATED_PATH = f"{SCRIPT.parent}{os.pathsep}{SYSTEM_PATH}"
+CTRL_C_STATUS = 128 + signal.SIGINT  # as shells report an interrupted program
 
 OWN_MODULE = """
 from sklearn.linear_model import LogisticRegression
@@ -80,7 +81,7 @@ def test_an_experiment_leaves_the_same_record_in_either_spelling(spawn):
     assert repeatable_part_of_run(2) == repeatable_part_of_run(1)
 
 
-def test_a_sweep_has_workers_and_its_advice_runs_where_nothing_is_activated():
+def test_a_parallel_sweep_and_the_command_it_advises_run_without_an_activated_environment():
     sweep = "sweep boston_regression test_size=0.2,0.3 --workers 2"
     done = typed(f"{shlex.quote(str(SCRIPT))} {sweep}", path=SYSTEM_PATH)
     assert done.status == 0, done.err
@@ -91,7 +92,7 @@ def test_a_sweep_has_workers_and_its_advice_runs_where_nothing_is_activated():
     _, _, command = advice.partition("or run: ")
     followed = typed(command, path=SYSTEM_PATH)
     assert followed.status == 0, followed.err
-    assert Path("runs/3/model.npz").exists()
+    assert Path("runs/3/model.npz").exists()  # runs 1 and 2 are the sweep's
 
 
 @pytest.mark.parametrize(
@@ -117,7 +118,7 @@ def test_an_experiments_help_names_what_to_type(cli, monkeypatch, script, progra
     assert f"Usage:\n  {program} [(with UPDATE...)]" in cli("forest --help").out
 
 
-def test_a_bundles_readme_does_not_name_its_authors_script(cli, monkeypatch):
+def test_a_bundles_readme_says_python_m_and_not_the_exporters_script_path(cli, monkeypatch):
     monkeypatch.setattr(spelling, "_script", "authors/bin/experiments")
     run("boston_regression")
     assert "authors/bin/experiments verify paper.zip" in cli("export 1 -o paper.zip").out
@@ -137,8 +138,9 @@ def test_a_projects_own_package_of_the_same_name_is_not_imported():
 
 
 def test_a_trusted_estimator_finds_its_module_in_the_current_folder(cli, monkeypatch):
-    # The installed script's sys.path has no relative entry that stands for the current folder.
-    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if os.path.isabs(entry)])
+    # Imitate the installed script, whose sys.path has no relative entry for the current folder.
+    absolute_entries = [entry for entry in sys.path if os.path.isabs(entry)]
+    monkeypatch.setattr(sys, "path", absolute_entries)
     customer_table().to_csv("t.csv", index=False)
     Path("own_module.py").write_text(OWN_MODULE)
     Path("code").mkdir()
@@ -152,22 +154,23 @@ def test_a_trusted_estimator_finds_its_module_in_the_current_folder(cli, monkeyp
     assert done.status == 0, done.err
 
 
-def test_ctrl_c_during_imports_is_no_traceback(spawn):
-    process = spawn("-X importtime", SCRIPT, "hr_forest")  # which prints a line for each import
+def test_ctrl_c_during_imports_prints_no_traceback(spawn):
+    process = spawn("-X importtime", SCRIPT, "hr_forest")  # -X importtime prints each import
     while "numpy" not in process.stderr.readline():
         assert process.poll() is None
     process.send_signal(signal.SIGINT)
     said = [line for line in process.stderr if not line.startswith("import time")]
-    assert process.wait() == 128 + signal.SIGINT
+    assert process.wait() == CTRL_C_STATUS
     assert said == ["Interrupted.\n"]
 
 
 def test_ctrl_c_during_a_run_saves_it_as_interrupted(spawn):
-    process = spawn("", SCRIPT, "hr_forest", "with", "repeats=100", "pictures=False")
+    python_options = ""
+    process = spawn(python_options, SCRIPT, "hr_forest", "with", "repeats=100", "pictures=False")
     first_line = process.stdout.readline()  # printed once the run has started
     assert first_line.startswith("Data: the HR table")
     process.send_signal(signal.SIGINT)
-    assert finish(process).status == 128 + signal.SIGINT
+    assert finish(process).status == CTRL_C_STATUS
     assert read_json("runs/1/run.json")["status"] == "INTERRUPTED"
 
 

@@ -32,11 +32,11 @@ def settings_on(design, metric="mse", n_settings=2, learner=own_errors):
     return runs_on_a_new_table(design, learner, metric, n_settings, np.random.default_rng(0))
 
 
-def with_scores(*by_setting, metric="accuracy", n_rows=40):
-    """A run for each setting, with these scores in its folds."""
-    design = Design(n_folds=len(by_setting[0]), n_rows=n_rows)
-    settings = settings_on(design, metric, len(by_setting))
-    for (run,), scores in zip(settings, by_setting, strict=True):
+def with_scores(*fold_scores_by_setting, metric="accuracy", n_rows=40):
+    """Return settings of one run each. Each positional argument is a run's scores, by fold."""
+    design = Design(n_folds=len(fold_scores_by_setting[0]), n_rows=n_rows)
+    settings = settings_on(design, metric, len(fold_scores_by_setting))
+    for (run,), scores in zip(settings, fold_scores_by_setting, strict=True):
         run.by_fold = scores
         run.result = np.mean(scores)
     return settings
@@ -61,7 +61,7 @@ def concluded(settings):
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "mse"])
-def test_a_difference_that_is_equal_but_for_rounding_is_paired_and_not_tested(metric):
+def test_a_difference_that_is_the_same_in_each_fold_up_to_rounding_is_paired_but_untested(metric):
     settings = with_scores([0.80, 0.70], [0.85, 0.75], metric=metric)
     found = comparison_as_json(compared(settings))
     assert found["paired"]
@@ -71,13 +71,14 @@ def test_a_difference_that_is_equal_but_for_rounding_is_paired_and_not_tested(me
     assert "not tested, because the difference is alike in all 2 folds" in found["verdict"]
 
 
-def test_a_lead_of_as_many_rows_in_folds_of_unequal_size_is_not_tested():
+def test_a_lead_by_the_same_number_of_rows_in_folds_of_unequal_size_is_not_tested():
     # The folds have 21 and 20 rows. In both, the second setting gets two more rows right.
     settings = with_scores([15 / 21, 14 / 20], [17 / 21, 16 / 20], n_rows=41)
     assert compared(settings).untested.obstacle is Obstacle.NO_SPREAD
 
 
 def test_leads_that_differ_by_one_row_are_tested():
+    # The second setting leads by three rows in the first fold, and by two in the second.
     settings = with_scores([15 / 21, 14 / 20], [18 / 21, 16 / 20], n_rows=41)
     assert comparison_as_json(compared(settings))["test"] == "nadeau-bengio"
     assert compared(settings).test
@@ -94,7 +95,7 @@ def test_tiny_scores_are_tested():
     assert compared(settings).is_significant
 
 
-def test_a_rival_that_was_not_tested_is_not_shown_to_be_worse():
+def test_an_untested_rival_counts_as_tied_with_the_best():
     # Each rival trails by the same amount in both folds, which leaves no spread to test against.
     conclusion = concluded(with_scores([0.9, 0.8], [0.85, 0.75], [0.5, 0.4]))
     text = "\n".join(conclusion_lines(conclusion))
@@ -126,13 +127,15 @@ def test_without_predictions_the_number_of_groups_is_taken_to_be_n_folds():
     assert test.p_value == pytest.approx(two_sided_p(test.t, df=design.n_folds - 1))
 
 
-def test_a_large_group_that_is_never_tested_does_not_narrow_the_test():
+def test_a_large_group_that_is_never_held_out_does_not_shrink_the_standard_error():
     settings = settings_on(Design(n_groups=5))
     (first,), (second,) = settings
     for run in (first, second):
-        run.info["folds"]["test_to_train"] = 0.01  # nearly all rows are in the untested group
+        run.info["folds"]["test_to_train"] = 0.01  # the large group has nearly all rows
     uncorrected_t = stats.ttest_rel(second.by_fold, first.by_fold).statistic
-    widening = 1.5  # √((1/5 + 1/4) / (1/5)), for one tested group against the other four
+    # The correction takes the test-to-train ratio to be 1/4 (one group to four), and not 0.01.
+    # With 5 folds, it widens the standard error by √((1/5 + 1/4) / (1/5)).
+    widening = 1.5
     assert compared(settings).test.t == pytest.approx(uncorrected_t / widening)
 
 
@@ -227,7 +230,7 @@ def test_a_score_that_is_the_same_in_every_period_gets_no_interval():
     ("metric", "least", "greatest"), [("accuracy", 0, 1), ("mse", 0, np.inf), ("r2", -np.inf, 1)]
 )
 def test_an_interval_from_three_periods_stays_within_the_scores_range(metric, least, greatest):
-    # This only decides between simulating classes and numbers. r2 is scored from the numbers.
+    # The simulation knows only "accuracy" (classes) and "mse" (numbers), and r2 needs numbers.
     task_metric = "accuracy" if metric == "accuracy" else "mse"
     settings = settings_on(Design(autocorrelation=0.9, n_folds=3), task_metric)
     held_out = [[run.held_out] for (run,) in settings]

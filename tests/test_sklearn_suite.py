@@ -1,4 +1,4 @@
-"""scikit-learn's own tests of its random forests, from the installed package, run on ours."""
+"""Runs the random forest tests of the installed scikit-learn against our forests."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from conftest import ROOT, finish
 
 
 @pytest.mark.ci_only
-def test_it_fails_only_the_listed_tests_and_as_many_pass_as_the_manual_says(spawn):
+def test_only_the_expected_tests_fail_and_the_docs_give_the_number_that_pass(spawn):
     env = os.environ | {"PYTHONPATH": str(ROOT / "tests"), "PYTEST_ADDOPTS": ""}
     # tests/sklearn_plugin.py puts our forests in place of theirs, and lists the expected failures.
     line = "-m pytest -q -p sklearn_plugin --pyargs sklearn.ensemble.tests.test_forest"

@@ -1,4 +1,7 @@
-"""A sweep that is interrupted or killed leaves no workers and no scratch folders behind."""
+"""A sweep that is interrupted or killed leaves no workers and no scratch folders behind.
+
+The client is the process of the `sweep` command itself, which starts the workers.
+"""
 
 import signal
 from contextlib import suppress
@@ -9,7 +12,7 @@ import pytest
 from conftest import finish, wait_for
 from project_files import write_training
 
-WORKER_WITH_A_FIXED_PARENT = """
+WORKER_WITH_A_CONSTANT_GETPPID = """
 import os
 import sys
 import time
@@ -17,7 +20,7 @@ import time
 from experiments.execution.warm import _set_up_worker
 
 parent = int(sys.argv[1])
-os.getppid = lambda: parent  # as on Windows, where it stays the same after the parent's death
+os.getppid = lambda: parent  # as on Windows, where getppid still gives a dead parent's id
 _set_up_worker(client_id=parent, scratch="absent")
 STDERR = 2
 os.write(STDERR, b"following\\n")
@@ -41,12 +44,13 @@ def temporary(monkeypatch):
 def start_our_sweep(spawn, temporary):
     """Return the process of a very long sweep of a built-in experiment, once a trial has begun."""
     client = spawn("-m experiments sweep linear_regression epochs=9999999 seed=1,2")
-    wait_for(lambda: list(temporary.glob("*/*/runs/1/run.json")))
+    record_in_scratch_folder = "*/*/runs/1/run.json"
+    wait_for(lambda: any(temporary.glob(record_in_scratch_folder)))
     return client
 
 
 def start_a_scripts_sweep(spawn):
-    """Return the sweep's process, once its only trial has a subprocess and a recorded point."""
+    """Return the sweep's process, once its only trial has a subprocess and has logged a loss."""
     body = """
         subprocess.Popen(["sleep", "600"])
         _run.log_scalar("loss", 0.5)
@@ -88,7 +92,7 @@ def test_the_next_command_tidies_up_if_client_and_workers_were_killed(spawn_warm
     assert list(temporary.iterdir()) == []
 
 
-def test_an_interrupted_command_keeps_its_record_and_leaves_nothing_else(cli, spawn, temporary):
+def test_an_interrupted_script_keeps_its_record_and_leaves_nothing_else(cli, spawn, temporary):
     client = start_a_scripts_sweep(spawn)
     assert cli("show 1 --json").json["status"] == "RUNNING"
     stop_and_wait_for_children(client, signal.SIGINT)
@@ -97,15 +101,15 @@ def test_an_interrupted_command_keeps_its_record_and_leaves_nothing_else(cli, sp
     assert list(temporary.iterdir()) == []
 
 
-def test_a_command_does_not_outlive_a_killed_sweep(cli, spawn, temporary):
+def test_a_script_does_not_outlive_a_killed_sweep(cli, spawn, temporary):
     stop_and_wait_for_children(start_a_scripts_sweep(spawn), signal.SIGKILL)
     assert cli("show 1 --json").json["status"] == "DEAD"
 
 
 def test_workers_notice_a_dead_client_where_getppid_never_changes(spawn):
     client = spawn("-c", "import time; time.sleep(600)")
-    worker = spawn("-c", WORKER_WITH_A_FIXED_PARENT, client.pid)
-    assert worker.stderr.readline() == "following\n"
+    worker = spawn("-c", WORKER_WITH_A_CONSTANT_GETPPID, client.pid)
+    assert worker.stderr.readline() == "following\n"  # the worker now watches the client
     assert worker.poll() is None
     client.kill()
     assert worker.wait(timeout=20) == 1
