@@ -44,7 +44,8 @@ def test_the_winner_becomes_an_ordinary_run_that_predict_takes(cli):
     done = cli(f"{SWEEP} seed=7,8 --refit")  # runs 1 to 4 are the trials
     assert done.status == 0
     assert "Run 5 has the saved model of max_depth=6 (seed 7)." in done.out
-    assert len(printed_table(cli("predict last t.csv"))) == 300
+    predictions = printed_table(cli("predict last t.csv"))
+    assert len(predictions) == 300  # one for each row of the table
 
     # Run 6 is the winning setting, typed by hand.
     cli("forest with data=t.csv target=y drop=spend n_folds=2 n_trees=5 max_depth=6 seed=7")
@@ -74,7 +75,8 @@ def test_the_printed_command_makes_the_same_run_in_a_shell(cli):
     [advice] = [line for line in printed.splitlines() if "add --refit" in line]
     _, _, command = advice.partition("or run: ")
     in_a_shell(command)  # makes run 3
-    assert refits(cli(*sweep, "--refit", "--json"))[0]["run"] == 4
+    refit = refits(cli(*sweep, "--refit", "--json"))[0]
+    assert refit["run"] == 4
     assert read_json("my runs/3/config.json") == read_json("my runs/4/config.json")
     assert Path("my runs/3/model.npz").exists()
 
@@ -93,7 +95,7 @@ def test_each_ranking_gets_its_own_refit(cli):
     found = refits(cli(sweep))
     configs = [read_json(f"runs/{refit['run']}/config.json") for refit in found]
     assert [config["metric"] for config in configs] == ["accuracy", "brier"]
-    assert refits(cli(sweep)) == found
+    assert refits(cli(sweep)) == found  # a repeated sweep reuses both refits
 
 
 def test_a_refit_is_reused_only_while_it_is_the_last_run(cli):
@@ -106,7 +108,8 @@ def test_a_refit_is_reused_only_while_it_is_the_last_run(cli):
 
 
 def test_predict_says_how_to_get_a_trials_model(cli):
-    assert refits(cli(f"{SWEEP} --json"))[0]["run"] is None
+    refit = refits(cli(f"{SWEEP} --json"))[0]
+    assert refit["run"] is None  # without --refit, only the two trials are run
     refusal = cli("predict last t.csv")
     assert refusal.is_refusal("--refit")
     _, _, command = refusal.err.partition("setting: ")
@@ -116,20 +119,20 @@ def test_predict_says_how_to_get_a_trials_model(cli):
     assert read_json("runs/3/config.json") == last_trials_config | {"save_model": True}
 
 
-def test_what_saves_no_model_is_refused_before_any_trial(cli):
+def test_refitting_an_experiment_that_saves_no_model_is_refused_before_any_trial(cli):
     Path("plain.py").write_text(PLAIN_SCRIPT)
     assert cli("sweep plain.py lr=1,2 --refit").is_refusal("save_model")
     assert cli(f"{SWEEP} backend=sklearn --refit").is_refusal("backend=sklearn")
     assert not Path("runs/1").exists()
 
 
-def test_what_saves_no_model_gets_no_advice_to_refit(cli):
+def test_an_experiment_that_saves_no_model_gets_no_advice_to_refit(cli):
     Path("plain.py").write_text(PLAIN_SCRIPT)
     assert "refit" not in cli("sweep plain.py lr=1,2").out
     assert refits(cli(f"{SWEEP} backend=sklearn --json")) == [None]
 
 
-def test_a_linear_fit_by_scikit_learn_saves_a_model_unlike_its_forest(cli):
+def test_the_sklearn_backend_can_be_refitted_if_the_model_is_linear(cli):
     sweep = "sweep boston_regression backend=sklearn drop=B,RM pictures=False --workers 1"
     assert cli(f"{sweep} --refit").status == 0
     assert Path("runs/3/model.npz").exists()

@@ -1,4 +1,8 @@
-"""What is said under the scores: reliance, pooled scores, the positive class, a better baseline."""
+"""The remarks that a run prints under its scores.
+
+They name the column that the score relies on most (the main column), scores pooled over all folds,
+a positive class that is the majority, and a baseline that beats the model.
+"""
 
 import re
 
@@ -29,7 +33,7 @@ def random():
 
 @pytest.mark.parametrize("experiment", ["forest", "linear_model"])
 def test_the_score_without_the_main_column_is_what_dropping_it_gives(experiment):
-    frame = yes_or_no_table()[["b", "a", "c", "y"]]  # y follows a, which is now not the first
+    frame = yes_or_no_table()[["b", "a", "c", "y"]]  # y follows `a`, which is now the second
     done = run_on(frame, experiment, metric="roc_auc")
     dropped = run_on(frame, experiment, metric="roc_auc", drop="a")
     assert done.info["reliance"] == {"column": "a", "score_without": pytest.approx(dropped.result)}
@@ -42,7 +46,8 @@ def test_the_score_without_the_main_column_is_what_dropping_it_gives(experiment)
 def test_a_costly_model_is_fitted_again_in_the_last_fold_only(cli, monkeypatch):
     def last_folds_accuracy():
         shown = cli("show last --json").json
-        return shown["metrics"]["fold.accuracy"]["values"][-1]
+        accuracy_by_fold = shown["metrics"]["fold.accuracy"]["values"]
+        return accuracy_by_fold[-1]
 
     monkeypatch.setattr(reliance, "SECONDS_TO_SPEND", 0)
     done = forest(yes_or_no_table())
@@ -93,10 +98,12 @@ def test_a_users_estimator_is_not_fitted_again():
 
 
 def test_pooled_r2_is_printed_where_it_is_far_from_the_mean_over_folds(cli, random):
-    # x tells the five mills apart, but is too noisy to predict y within one, as each fold must.
+    # x tells the five mills apart, but is too noisy to predict y within a mill.
+    # Each fold tests a single mill, so only the pooled R² is good.
     mill = np.repeat(np.arange(5), 30)
     y = 10 * mill + random.normal(size=150)
-    frame = pd.DataFrame({"mill": mill, "x": y + 3 * random.normal(size=150), "y": y})
+    x = y + 3 * random.normal(size=150)
+    frame = pd.DataFrame({"mill": mill, "x": x, "y": y})
     done = run_on(frame, "linear_model", group="mill")
     rows = held_out(cli)
     expected = metrics.r2_score(rows.actual, rows.prediction)
@@ -105,7 +112,7 @@ def test_pooled_r2_is_printed_where_it_is_far_from_the_mean_over_folds(cli, rand
     assert f"r2 {expected:.4f}" in remark(done, "Pooled")
 
 
-def test_pooled_scores_that_agree_are_recorded_and_not_printed(cli, random):
+def test_pooled_scores_near_the_mean_over_folds_are_recorded_and_not_printed(cli, random):
     frame = yes_or_no_table().assign(w=random.integers(1, 4, size=300))
     done = forest(frame, weights="w")
     rows = held_out(cli)
@@ -117,12 +124,12 @@ def test_pooled_scores_that_agree_are_recorded_and_not_printed(cli, random):
     assert remark(done, "Pooled") is None
 
 
-def test_a_pooled_error_is_not_printed_for_a_gap_that_is_small_beside_the_error(random):
+def test_pooled_rmse_is_not_printed_where_it_is_relatively_near_the_mean_over_folds(random):
     noise = random.normal(size=300) / 2
     frame = yes_or_no_table().assign(y=lambda rows: 1000 * (rows.a + noise))
     done = run_on(frame, "linear_model", metric="rmse")
     gap = abs(done.info["pooled"]["rmse"] - done.result)
-    assert gap > 0.05  # enough for a score without units, such as R², to be printed
+    assert gap > 0.05  # with such a gap, a pooled score without units, like R², would be printed
     assert remark(done, "Pooled") is None
 
 
@@ -156,10 +163,10 @@ def test_only_a_small_class_is_called_rare(random, share, is_rare):
 
 def test_a_linear_baseline_that_wins_is_pointed_out():
     done = forest(yes_or_no_table())
-    theirs = done.info["baselines"]["linear"]["roc_auc"]
-    ours = done.info["scores"]["roc_auc"]
+    baseline_auc = done.info["baselines"]["linear"]["roc_auc"]
+    forest_auc = done.info["scores"]["roc_auc"]
     sentence = remark(done, "linear baseline beats")
-    assert f"roc_auc {theirs:.4f} against {ours:.4f}" in sentence
+    assert f"roc_auc {baseline_auc:.4f} against {forest_auc:.4f}" in sentence
     assert sentence.endswith("Try experiments.linear_model, or a smoother forest with min_size=20")
 
 
@@ -168,7 +175,7 @@ def test_larger_leaves_are_not_advised_where_the_classes_hardly_overlap():
     assert remark(forest(frame), "linear baseline beats").endswith("Try experiments.linear_model")
 
 
-def test_a_linear_model_that_loses_is_advised_the_baselines_penalty():
+def test_a_linear_model_that_loses_is_told_to_try_the_penalty_of_the_baseline():
     done = run_on(yes_or_no_table(), "linear_model", l2=1e6, baselines=["linear"])
     assert remark(done, "linear baseline beats").endswith("Try l2=1.0")
 

@@ -17,11 +17,11 @@ def drawn(monkeypatch):
     """Each chart's lines, by the name of its curve. Nothing is drawn, to save time."""
     lines_by_name = {}
 
-    def note(lines, name, _):
+    def record_lines(lines, name, _x_label):
         lines_by_name[name] = lines
         return b""
 
-    monkeypatch.setattr(curves, "bands_picture", note)
+    monkeypatch.setattr(curves, "bands_picture", record_lines)
     return lines_by_name
 
 
@@ -40,19 +40,20 @@ def report(cli, drawn):
 
 def train(val_loss, meta=None, **config):
     """Write the next run, whose one curve has these values."""
-    run_id = 1 + len(list(Path().glob("runs/*")))
+    earlier_runs = list(Path().glob("runs/*"))
+    run_id = len(earlier_runs) + 1
     write_run(run_id, config=config, meta=meta)
     write_curves(run_id, val_loss=val_loss)
 
 
-def train_two_settings(has_log_folders=False):
+def train_two_settings(has_folder_per_run=False):
     """Write runs 1 to 6, three seeds of each setting. lr=1 ends lower, but lr=2 dips lower.
 
     The mean curves are [9, 4.7, 1.2] for lr=1, and [9, 0.7, 2.2] for lr=2.
     """
     for lr, middle, end in [(1, 4.5, 1), (2, 0.5, 2)]:
         for seed in (1, 2, 3):
-            folder = f"logs/{lr}-{seed}" if has_log_folders else "logs"
+            folder = f"logs/{lr}-{seed}" if has_folder_per_run else "logs"
             shift = seed / 10
             train([9, middle + shift, end + shift], lr=lr, seed=seed, folder=folder)
 
@@ -85,12 +86,12 @@ def test_the_footnote_names_no_test_where_there_is_one_seed(report):
     assert "Leads are tested" not in report()
 
 
-def test_metric_chooses_the_score(report):
+def test_the_metric_option_chooses_the_score(report):
     train_two_settings()
     assert "Best: lr=2, with val_loss:min 0.7000" in report("--metric val_loss:min")
 
 
-def test_metric_replaces_a_sweeps_score(report):
+def test_the_metric_option_replaces_a_sweeps_score(report):
     train([1, 5], meta=in_sweep("a"))
     assert "with val_loss:min 1.0000" in report("--metric val_loss:min")
 
@@ -108,23 +109,23 @@ def test_an_unknown_name_is_refused(cli, option, cause):
 
 
 def test_a_log_folder_that_keeps_seeds_apart_is_pointed_out(report):
-    train_two_settings(has_log_folders=True)
+    train_two_settings(has_folder_per_run=True)
     assert "its own folder. If that does not matter, --by lr pools the seeds" in report()
 
 
-def test_by_says_what_else_differs(report):
-    train_two_settings(has_log_folders=True)
+def test_the_by_option_says_what_else_differs(report):
+    train_two_settings(has_folder_per_run=True)
     assert "a setting's runs also differ in folder." in report("--by lr")
 
 
 def test_a_repeat_in_another_log_folder_is_no_second_seed(report, drawn):
-    train_two_settings(has_log_folders=True)
+    train_two_settings(has_folder_per_run=True)
     train([9, 4.6, 1.1], lr=1, seed=1, folder="again")  # the curve of run 1
     assert "over 3 seeds each" in report("--by lr")
     assert drawn["val_loss"][0].band.n_seeds == 3
 
 
-def test_by_names_the_runs_that_lack_its_key(report):
+def test_the_by_option_names_the_runs_that_lack_its_key(report):
     train_two_settings()
     train([1], seed=1)
     assert "The config lacks lr (run 7)" in report("--by lr")

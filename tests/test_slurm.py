@@ -12,9 +12,10 @@ from project_files import means_by, swept, write, write_training
 from experiments.execution.slurm.options import SlurmOptions, seconds_in
 from experiments.store.folders import FolderStore
 
-# Each start is counted outside the project. A trial waits for as long as the file `hold` exists.
-# That file has nothing to do with `--slurm hold`, which keeps a job in the queue until released.
-COUNTED = """
+# The body of train.py's main function. It logs each start in a file outside the project, and then
+# waits for as long as the file `hold` exists. That file has nothing to do with `--slurm hold`,
+# which keeps a job in the queue until released.
+TRIAL_BODY = """
     with open(os.environ["STARTS"], "a") as starts:
         starts.write(f"{n}\\n")
     _run.log_scalar("attempt", 1)
@@ -29,11 +30,11 @@ COUNTED = """
 
 @pytest.fixture(autouse=True)
 def outside(tmp_path_factory, monkeypatch):
-    """A folder outside the project, for the files that COUNTED uses. Writes train.py too."""
+    """A folder outside the project, for the files that TRIAL_BODY uses. Writes train.py too."""
     folder = tmp_path_factory.mktemp("outside")
     monkeypatch.setenv("STARTS", str(folder / "starts"))
     monkeypatch.setenv("HOLD", str(folder / "hold"))
-    write_training(COUNTED)
+    write_training(TRIAL_BODY)
     return folder
 
 
@@ -62,7 +63,7 @@ def submit(cli, slurm, monkeypatch):
 
 @pytest.fixture
 def stand_in(slurm, outside, monkeypatch):
-    """Puts a script in the place of one of SLURM's commands, which the script calls as `real`."""
+    """Replaces a SLURM command with a shell script. In the script, `real` runs the original."""
 
     def replace(name, text):
         real = f'real() {{ {slurm.shell_words(name)} "$@"; }}'
@@ -96,10 +97,18 @@ def arrays():
     return list(Path("runs/_slurm").glob("experiments-*"))
 
 
+def wait_for_empty_queue(slurm):
+    wait_for(lambda: not slurm.queue())
+
+
+def wait_for_a_trial_to_start():
+    wait_for(lambda: len(starts()) > 0)
+
+
 def release_and_wait(slurm):
     """Let the jobs that `--slurm hold` keeps in the queue run, and wait until all have ended."""
     slurm.call(f"scontrol release {','.join(slurm.queue())}")
-    wait_for(lambda: not slurm.queue())
+    wait_for_empty_queue(slurm)
 
 
 # Options
@@ -149,7 +158,7 @@ def test_bad_options_are_refused(cli, options, cause):
     assert cli(f"sweep linear_regression --slurm {options}").is_refusal(cause)
 
 
-def test_what_sbatch_refuses_leaves_nothing_behind(cli, slurm):
+def test_a_sweep_that_sbatch_refuses_leaves_nothing_behind(cli, slurm):
     assert cli("sweep train.py n=1,2 --slurm partition=nowhere").is_refusal("nowhere")
     assert records() == []
     assert arrays() == []
@@ -226,7 +235,7 @@ def test_a_change_to_code_outside_the_snapshot_is_noticed(cli, slurm, submit, ou
     assert "early.py changed after it was submitted" in records()[1].failure
 
 
-def test_our_own_trial_is_not_run_on_a_table_that_has_changed(slurm, submit):
+def test_a_built_in_experiment_is_not_run_on_a_table_that_has_changed(slurm, submit):
     rows = "".join(f"{x},{2 * x + x % 3}\n" for x in range(40))
     write("table.csv", f"x,y\n{rows}")
     submit("linear_model data=table.csv target=y --slurm hold")
@@ -235,11 +244,11 @@ def test_our_own_trial_is_not_run_on_a_table_that_has_changed(slurm, submit):
     assert "table.csv changed after it was submitted" in records()[0].failure
 
 
-def test_written_files_are_placed_once_on_collection(cli, slurm, submit):
+def test_a_trials_files_reach_the_project_only_when_it_is_first_collected(cli, slurm, submit):
     write_training("Path('model.txt').write_text('new'); return n")
     write("model.txt", "old")
     submit("train.py --slurm time=5")
-    wait_for(lambda: not slurm.queue())
+    wait_for_empty_queue(slurm)
     assert Path("model.txt").read_text() == "old"
     swept(cli, "train.py --slurm time=5")
     assert Path("model.txt").read_text() == "new"
@@ -253,12 +262,15 @@ def test_a_large_sweep_is_split_into_arrays_that_keep_to_the_throttle(slurm, sub
     # %K is an array's range of tasks, and %E is the job that the array waits for.
     listed = slurm.call("squeue --noheader --sort=i --format='%K %E'")
     first, second = listed.splitlines()
-    assert first.startswith("0-3%1 ")  # this SLURM's limit of four tasks, run one at a time
+    # This SLURM allows four tasks in an array: 0-3. The throttle %1 runs them one at a time.
+    assert first.startswith("0-3%1 ")
     assert "afterany" in second
 
 
 @pytest.mark.parametrize("submission", ["", 'real "$@"'], ids=["before", "after"])
-def test_a_kill_around_sbatch_loses_and_doubles_nothing(cli, spawn, stand_in, submission):
+def test_each_trial_runs_once_if_the_sweep_is_killed_around_sbatch(
+    cli, spawn, stand_in, submission
+):
     script = stand_in("sbatch", f"{submission}\nkill -9 $PPID")  # its parent is the sweep
     killed = finish(spawn("-m experiments sweep train.py n=1,2 --slurm time=5"))
     assert killed.status == -signal.SIGKILL
@@ -278,7 +290,7 @@ def test_a_job_that_turns_up_after_it_was_given_up_runs_nothing(cli, slurm, stan
     assert records() == []
 
 
-def test_a_failing_squeue_ends_no_job(cli, stand_in):
+def test_a_failing_squeue_is_not_taken_for_the_end_of_a_job(cli, stand_in):
     stand_in("squeue", "echo 'Unable to contact slurm controller' >&2; exit 1")
     done = cli("sweep train.py --slurm time=5")
     assert done.status == 0, done.err
@@ -304,13 +316,14 @@ def test_a_failing_script_and_a_timeout_are_not_slurms_doing(cli, slurm, submit,
     write_training("1 / 0", name="failing.py")
     submit("train.py --slurm time=5 --timeout 1")
     assert "ZeroDivisionError" in cli("sweep failing.py --slurm time=5").out
+    # The trial was stopped by --timeout, so more time from SLURM does not make it run again.
     assert "by --timeout" in cli("sweep train.py --slurm time=6 --timeout 1").out
     assert statuses() == ["TIMEOUT", "FAILED"]
 
 
 def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
     client = spawn("-m experiments sweep train.py n=1,2 --slurm time=5 --workers 1 --json")
-    wait_for(starts)
+    wait_for_a_trial_to_start()
     slurm.call("scancel --me")
     done = finish(client)
     running_trial, waiting_trial = done.json["interrupted"]
@@ -325,13 +338,13 @@ def test_cancelled_trials_run_again(cli, spawn, slurm, hold):
 
 def test_mongodb_gets_a_job_that_was_cancelled_after_its_sweep_had_quit(cli, slurm, submit, mongod):
     submit(f"train.py --slurm hold -m {mongod.address}")
-    slurm.clear()
+    slurm.clear()  # cancels the job
     swept(cli, f"train.py -m {mongod.address}")
     assert [run["status"] for run in mongod.db.runs.find()] == ["INTERRUPTED", "COMPLETED"]
 
 
 @pytest.mark.parametrize("has_ended", [False, True])
-def test_a_job_that_prunes_its_trial_does_not_serve_a_sweep_without_prune(
+def test_a_sweep_without_prune_reruns_a_trial_that_an_earlier_job_prunes(
     cli, spawn, slurm, submit, has_ended
 ):
     write_training('for step in range(3): _run.log_scalar("loss", n)')
@@ -366,12 +379,13 @@ def test_a_search_stops_when_its_jobs_are_cancelled(spawn, slurm):
 
 def test_a_preempted_trial_waits_again_and_has_one_record(cli, slurm, submit, hold):
     submit("train.py --slurm cpus-per-task=2")
-    wait_for(starts)
+    wait_for_a_trial_to_start()
     # The trial has both of the node's CPUs, so an urgent job preempts it.
     slurm.call("sbatch --partition=urgent --output=/dev/null --wrap=true")
     wait_for(lambda: statuses() == ["QUEUED"])
     hold.unlink()
-    wait_for(lambda: slurm.call("squeue --noheader --format=%T").split() == ["PENDING"])
+    list_job_states = "squeue --noheader --format=%T"
+    wait_for(lambda: slurm.call(list_job_states).split() == ["PENDING"])
     # Skip SLURM's delay before a requeued job may start again.
     slurm.call(f"scontrol update job={slurm.queue()[0]} StartTime=now")
     swept(cli, "train.py --slurm cpus-per-task=2")
@@ -383,9 +397,10 @@ def test_a_preempted_trial_waits_again_and_has_one_record(cli, slurm, submit, ho
 
 def test_a_task_that_is_killed_outright_runs_again(cli, slurm, submit, hold, stand_in):
     submit("train.py --slurm time=5")
-    wait_for(starts)
-    os.kill(records()[0].meta["process"]["pid"], signal.SIGKILL)
-    wait_for(lambda: not slurm.queue())
+    wait_for_a_trial_to_start()
+    trial_pid = records()[0].meta["process"]["pid"]
+    os.kill(trial_pid, signal.SIGKILL)
+    wait_for_empty_queue(slurm)
     hold.unlink()
     stand_in("squeue", "")  # SLURM has forgotten the job
     swept(cli, "train.py")
@@ -395,9 +410,9 @@ def test_a_task_that_is_killed_outright_runs_again(cli, slurm, submit, hold, sta
 
 def test_a_trial_that_is_out_of_time_runs_again_only_with_more_time(cli, slurm, submit, hold):
     submit("train.py --slurm time=5")
-    wait_for(starts)
+    wait_for_a_trial_to_start()
     slurm.call(f"scontrol update job={slurm.queue()[0]} EndTime=now+2")
-    wait_for(lambda: not slurm.queue())
+    wait_for_empty_queue(slurm)
     assert statuses() == ["TIMEOUT"]
     hold.unlink()
     with_the_same_time = cli("sweep train.py --slurm time=0:05:00")

@@ -66,7 +66,7 @@ def fitted_sparsely(data, rows, l2):
 
 
 def fit_peer(peer, data, rows):
-    """Fit scikit-learn's model on `rows`. Return all rows, one-hot and scaled as it takes them."""
+    """Fit `peer`, a scikit-learn model, on `rows`. Return the whole table, one-hot and scaled."""
     X = learn_expansion(data, rows).apply(data.X)
     weights = data.weights_of(rows)
     scaler = StandardScaler().fit(X[rows], sample_weight=weights)
@@ -107,7 +107,7 @@ def test_sparse_ridge_fits_a_target_of_any_size(unit):
 
 
 def with_size_of_shop(data):
-    """The table with a number that the shop decides, so that many fits are equally good."""
+    """The table plus a column that depends only on the shop, so that many fits are equally good."""
     without_gaps = np.nan_to_num(data.X, nan=1)
     sizes = 1000 * np.sqrt(without_gaps[:, SHOP_COLUMN])
     X = np.column_stack([without_gaps, sizes])
@@ -126,7 +126,7 @@ def test_sparse_least_squares_equals_the_dense_fit_even_in_a_tie(data, first_sho
     assert ours.predict(data.X) == pytest.approx(dense.predict(data.X), abs=1e-8)
 
 
-def test_a_category_of_one_class_makes_the_classes_separable():
+def test_a_category_whose_rows_are_all_of_one_class_makes_the_classes_separable():
     data = shops(n_classes=2)  # with about four rows each, many shops have only one class
     assert fitted_sparsely(data, data.own_rows, l2=0).line.is_separable
 
@@ -139,7 +139,8 @@ def test_too_many_coefficients_of_many_classes_need_a_penalty():
 
 def recorded_errors(frame, **keys):
     done = run_on(frame, "linear_model", l2=0, holdout=0.1, baselines=None, pictures=False, **keys)
-    return np.array(list(done.info["standard_errors"].values()), float)
+    errors = done.info["standard_errors"]
+    return np.array(list(errors.values()), dtype=float)
 
 
 @pytest.mark.parametrize("group", [None, "region"])
@@ -147,7 +148,9 @@ def recorded_errors(frame, **keys):
     "data", [shops(), with_size_of_shop(shops()), shops(n_rows=9000, n_classes=2)]
 )
 def test_sparse_standard_errors_equal_the_dense_ones(data, group):
-    frame = as_frame(data).assign(region=np.arange(len(data.y)) % 280)
+    n_regions = 280  # more than one block of 256 groups
+    regions = np.arange(len(data.y)) % n_regions
+    frame = as_frame(data).assign(region=regions)
     sparse = recorded_errors(frame, group=group, features=data.names)
     dense = recorded_errors(frame, group=group, features=data.names, sparse=False)
     assert np.isfinite(dense).any()
@@ -166,7 +169,7 @@ def test_a_sparse_run_reruns_to_the_bit(cli):
     assert "Identical" in cli("rerun 1").out
 
 
-def test_a_forest_gets_a_linear_baseline_that_a_dense_fit_would_make_too_costly():
+def test_a_forest_gets_a_linear_baseline_even_where_a_dense_fit_would_be_too_costly():
     data = shops(n_rows=4000, n_classes=2)
     dense_seconds = PenalisedLearner(sparse=False).seconds(data)
     assert dense_seconds > 0.1  # a baseline that is estimated to take less is always fitted

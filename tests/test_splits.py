@@ -29,7 +29,7 @@ FIFTHS = [0.2] * 5
 
 
 def skewed_labels(random, n_labels, n_rows):
-    """A label below `n_labels` for each row, with low labels the most common; or None."""
+    """A label below `n_labels` for each row, mostly low ones. None if `n_labels` is None."""
     if n_labels is None:
         return None
     return np.floor(n_labels * random.random(n_rows) ** 3)
@@ -43,6 +43,7 @@ def may_be_refused(data, options):
     if data.times is not None and data.groups is not None:
         return True
 
+    # A unit is what a split keeps whole: a time, a group or a row.
     if data.times is not None:
         n_units = len(set(data.times))
     elif data.groups is not None:
@@ -117,7 +118,7 @@ def test_k_fold_tests_each_row_once_in_folds_of_even_size(stratify):
     assert {len(fold.test) for fold in folds} == {10, 11}  # 103 rows in 10 folds
 
 
-def test_only_stratified_folds_share_a_class_out_evenly():
+def test_only_stratified_folds_spread_a_class_evenly():
     def counts_of_rare_class(stratify):
         folds = k_fold(len(UNEVEN_CLASSES), n_folds=10, seed="Seed", stratify=stratify)
         return {UNEVEN_CLASSES[fold.test].sum() for fold in folds}
@@ -142,7 +143,7 @@ def test_a_hold_out_rounds_its_share_up_and_loses_no_row():
     assert sorted([*train, *test]) == list(range(1000))
 
 
-def test_a_hold_out_like_scikit_learns_has_the_same_rows_in_the_same_order():
+def test_hold_out_like_sklearn_gives_the_rows_of_train_test_split_in_the_same_order():
     train, test = train_test_split(np.arange(506), test_size=1 / 3, random_state=42)
     ours = hold_out_like_sklearn(n_rows=506, share=1 / 3, random_state=42)
     assert ours.train.tolist() == train.tolist()
@@ -158,7 +159,8 @@ def test_a_stratified_hold_out_has_its_share_of_each_class():
     y = np.repeat([0, 1], [90, 10])
     for seed in range(9):
         split = stratified_hold_out(len(y), share=0.2, seed=seed, stratify=y)
-        assert np.bincount(y[split.test]).tolist() == [18, 2]
+        test_rows_per_class = np.bincount(y[split.test])
+        assert test_rows_per_class.tolist() == [18, 2]  # a fifth of 90 and of 10
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -166,8 +168,10 @@ def test_groups_are_spread_by_size_and_class(seed):
     splits = by_group(GROUPS, FIFTHS, seed, stratify=GROUPED_CLASSES)
     assert len(splits) == 5
     for split in splits:
-        rare_rows = split.test[GROUPED_CLASSES[split.test] == 1]
-        assert len(set(GROUPS[rare_rows])) == 2  # a fifth of the ten groups of class 1
+        is_rare = GROUPED_CLASSES[split.test] == 1
+        rare_rows = split.test[is_rare]
+        rare_groups = set(GROUPS[rare_rows])
+        assert len(rare_groups) == 2  # a fifth of the ten groups of class 1
         assert len(split.test) / len(GROUPS) == pytest.approx(0.2, abs=0.015)
 
 
@@ -196,4 +200,5 @@ def test_periods_have_their_shares():
 def test_each_period_gets_a_time_even_if_one_time_has_most_rows(rows_by_time):
     times = np.repeat([0, 1, 2, 3], rows_by_time)
     splits = forward_in_time(times, shares=[0.25] * 4)
-    assert [set(times[split.test]) for split in splits] == [{1}, {2}, {3}]
+    tested_times = [set(times[split.test]) for split in splits]
+    assert tested_times == [{1}, {2}, {3}]  # time 0 is only trained on

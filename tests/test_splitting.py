@@ -1,4 +1,4 @@
-"""Every node of a grown tree against the naive quadratic search."""
+"""Every node of a grown tree is checked against a naive quadratic search for the best split."""
 
 from fractions import Fraction
 
@@ -36,9 +36,9 @@ class GrownTree:
 
         # In a bootstrap, a row's weight only decides how often it is drawn.
         counts_are_weights = rules.bootstrap or row_weights is None
-        own_weights = self.counts if counts_are_weights else training.weights
+        sample_weights = self.counts if counts_are_weights else training.weights
         # As fractions, so that the naive search has no rounding error.
-        self.weights = np.array([Fraction(float(weight)) for weight in own_weights])
+        self.weights = np.array([Fraction(float(weight)) for weight in sample_weights])
         if self.params.class_weight:
             weight_of_class = np.array(self.params.class_weight, dtype=object)
             self.weights *= weight_of_class[y]
@@ -82,7 +82,7 @@ class GrownTree:
         assert naive_tree.is_leaf(node)
         y = self.y[rows]
         weights = self.weights[rows]
-        # A leaf keeps its weight in the field for the threshold.
+        # A leaf has no threshold, so that field holds the total weight of its rows.
         assert node["threshold"] == pytest.approx(float(weights.sum()))
 
         outputs = naive_tree.leaf_outputs(node, self.outputs)
@@ -95,7 +95,7 @@ class GrownTree:
                 assert value / outputs["value"].sum() == pytest.approx(float(share))
 
     def check_threshold(self, node, rows, goes_right):
-        if not np.isfinite(node["threshold"]):  # the node parts missing values from all others
+        if not np.isfinite(node["threshold"]):  # the node separates missing values from the rest
             return
         column = self.X[rows, node["feature"]]
         below = np.nanmax(column[~goes_right])
@@ -180,7 +180,7 @@ def test_nodes_large_enough_for_bounds(n_classes, rules):
     "kinds", [["mostly zero", "mostly zero, either sign"], ["constant", "rare flag", "long tail"]]
 )
 def test_crowded_and_constant_columns(n_classes, kinds):
-    """A column is crowded if most of its rows share one value. Only the others are sorted."""
+    """A column is crowded if most of its rows share one value. Only the other rows are sorted."""
     n_rows = 110
     random = np.random.RandomState(0)
     columns = kinds_of_column(n_rows, random)

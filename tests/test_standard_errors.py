@@ -12,7 +12,7 @@ FEATURES = ["x", "trait", "plan"]
 def panel(n_people=40):
     """A table of eight visits by each person, with three targets: amount, answer and grade.
 
-    A person's `level` shifts the targets but is not a column, so their rows' errors are correlated.
+    Each person has a hidden `level` that shifts the targets, so one person's errors are correlated.
     """
     random = np.random.default_rng(0)
     person = np.repeat(np.arange(n_people), 8)
@@ -39,13 +39,14 @@ def unpenalised(frame, **keys):
     return run_on(frame, "linear_model", **(defaults | keys))
 
 
-def messages(done):
+def warning_messages(done):
     """Return the messages of a run's warnings about its standard errors."""
     warnings = done.info["warnings"]
     return [warning["message"] for warning in warnings if warning["kind"] == "standard_errors"]
 
 
 # From statsmodels 0.15's OLS, Logit and MNLogit, with cov_type="cluster".
+# The errors are in the order x, trait, plan, intercept.
 @pytest.mark.parametrize(
     ("target", "expected"),
     [
@@ -90,11 +91,11 @@ def test_the_run_and_show_say_what_the_errors_are_clustered_by(cli):
 
 
 def test_many_groups_get_no_warning():
-    assert messages(unpenalised(panel(), group="person")) == []
+    assert warning_messages(unpenalised(panel(), group="person")) == []
 
 
 def test_few_groups_get_a_warning_of_how_many_standard_errors_to_allow():
-    [message] = messages(unpenalised(panel(n_people=10), group="person"))
+    [message] = warning_messages(unpenalised(panel(n_people=10), group="person"))
     assert "only 10 groups" in message
     assert "at least 2.3 standard errors" in message  # t(0.975, 9) = 2.262
 
@@ -103,30 +104,30 @@ def test_few_groups_get_a_warning_of_how_many_standard_errors_to_allow():
 def test_a_value_that_few_groups_have_gets_a_warning(rare, usual):
     frame = panel()
     frame["plan"] = np.where(frame.person.isin(["p0", "p1"]), rare, usual)
-    [message] = messages(unpenalised(frame, group="person"))
+    [message] = warning_messages(unpenalised(frame, group="person"))
     assert message.startswith("some values of plan occur in fewer than 5 groups")
 
 
 def test_rows_in_time_get_a_warning():
-    [message] = messages(unpenalised(panel(), time="visit"))
+    [message] = warning_messages(unpenalised(panel(), time="visit"))
     assert "close in visit" in message
 
 
 def test_a_penalised_run_says_nothing_of_standard_errors():
     done = unpenalised(panel(n_people=10), group="person", l2=1)
-    assert messages(done) == []
+    assert warning_messages(done) == []
     assert "clustered_by" not in done.info
 
 
-def record_another_error_from_earlier_code():
-    """Make run 1 look as if other sources had given it a different standard error."""
+def pretend_earlier_code_gave_another_error():
+    """Make run 1 look as if different source files had produced a different standard error."""
     edit_json("runs/1/info.json", lambda info: info["standard_errors"].update(trait=0.01))
     edit_json("runs/1/run.json", lambda record: record["experiment"]["sources"].pop())
 
 
 def test_a_rerun_accepts_a_change_in_errors_that_were_recorded_without_clustering(cli):
     unpenalised(panel(), group="person")
-    record_another_error_from_earlier_code()
+    pretend_earlier_code_gave_another_error()
     edit_json("runs/1/info.json", lambda info: info.pop("clustered_by"))
     done = cli("rerun 1")
     assert done.status == 0
@@ -136,5 +137,5 @@ def test_a_rerun_accepts_a_change_in_errors_that_were_recorded_without_clusterin
 @pytest.mark.parametrize("group", ["person", None])
 def test_any_other_change_in_the_errors_fails_a_rerun(cli, group):
     unpenalised(panel(), group=group)
-    record_another_error_from_earlier_code()
+    pretend_earlier_code_gave_another_error()
     assert cli("rerun 1").status == 1
