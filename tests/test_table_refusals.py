@@ -15,11 +15,12 @@ from experiments.config import table_keys
 WITH_UNITS = "a,y\n" + "".join(f"{row} kg,{row % 2}\n" for row in range(30))
 TOO_MANY_CLASSES = "x,y\n" + "".join(f"{row % 9},c{row}\n" for row in range(1001))
 TOO_MANY_COLUMNS = ",".join(f"c{column}" for column in range(10_001)) + "\n1\n"
-# The line break within the quotes moves "oops" down to line 10.
+
+# small_csv({7: text}) is a sound table of 40 rows, with `text` in place of its line 7.
+# Here the line break within the quotes moves "oops" down to line 10.
 WORD_BELOW_BLANK_AND_BROKEN_LINES = small_csv({3: "", 5: '1,"p\nq",0', 9: "oops,p,0"})
 
 # For each fault: the file's text, and what the refusal must say.
-# small_csv({7: text}) is a sound table of 40 rows, with `text` in place of its line 7.
 BAD_TABLES = {
     "empty": ("", ["is empty"]),
     "only a header": ("a,b,y\n", ["header but no rows"]),
@@ -40,7 +41,7 @@ BAD_TABLES = {
     "too many columns": (TOO_MANY_COLUMNS, ["10,001 columns", "10,000"]),
 }
 
-# What the refusal must say, for each of these keys on a sound table.
+# Config keys that are wrong for a sound table, and what the refusal must say.
 BAD_KEYS = {
     "n_folds=41": ["n_folds", "40"],
     "drop=a,b": ["drop=[a,b]"],
@@ -76,7 +77,7 @@ def test_a_header_of_numbers_is_refused(cli):
 
 @pytest.mark.parametrize("name", ["t.xlsx", "t.parquet", "t.csv.gz"])
 def test_a_damaged_file_is_refused(cli, name):
-    Path(name).write_text(small_csv())
+    Path(name).write_text(small_csv())  # plain CSV, which the suffix does not match
     assert cli(f"forest with data={name} target=y").is_refusal(f"cannot read {name}")
 
 

@@ -16,14 +16,14 @@ CONTROL_CHARACTERS = {"\x1b", "\x07", "\x9b"}
 
 @pytest.fixture
 def run_with_escapes(cli):
-    """Run 1, with ESCAPE in a column's name, a category, a class and its comment."""
+    """Record run 1, with ESCAPE in a column's name, a category, a class and the run's comment."""
     header = f"x{ESCAPE},y\n"
     two_rows = f"a{ESCAPE},b{ESCAPE}\nc,d\n"
     Path("t.csv").write_text(header + two_rows * 9, "utf-8")
     assert cli("forest with data=t.csv target=y n_trees=2 -c", ESCAPE).status == 0
 
 
-def test_terminal_escapes_reach_only_files_of_data(cli, spawn, run_with_escapes):
+def test_escapes_are_spelt_out_for_people_but_kept_in_redirected_csv(cli, spawn, run_with_escapes):
     commands = ["predict 1 t.csv --explain", "list --csv", "show 1 --predictions", "show 1"]
     texts_for_people = [cli(command).out for command in commands]
     texts_for_people.append(Path("runs/1/tree.txt").read_text("utf-8"))

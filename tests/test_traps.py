@@ -29,7 +29,7 @@ def as_dataset(frame):
     return load_table(TableOptions(data="t.csv", target="y"))
 
 
-def following(done, kind, frame, **keys):
+def run_as_advised(done, kind, frame, **keys):
     """Return a new run on the frame that follows the advice in `done`'s warning of this kind."""
     advised = advised_keys(message_of(done, kind))
     return quick_forest(frame, **(keys | advised))
@@ -45,17 +45,20 @@ def fall_in(message):
 
 
 def panel(random, n_mills=12, n_visits=15):
-    """Mills that are each seen at every visit. `size` tells them apart, but says nothing of `y`."""
+    """Return a table with a row for each mill at each visit.
+
+    Each mill has its own `size` and its own level of `y`, and the two are unrelated.
+    """
     mill = np.repeat(np.arange(n_mills), n_visits)
     values_by_mill = random.normal(size=(n_mills, 2))
-    size, level = values_by_mill[mill].T
+    size, y_level = values_by_mill[mill].T
     n_rows = len(mill)
     return pd.DataFrame(
         {
             "mill": mill + 100,
             "visit": np.tile(np.arange(n_visits), n_mills),
             "size": size + random.normal(size=n_rows) / 50,
-            "y": level + random.normal(size=n_rows) / 5,
+            "y": y_level + random.normal(size=n_rows) / 5,
         }
     )
 
@@ -64,7 +67,7 @@ def shuffled(frame):
     return frame.sample(frac=1, random_state=0)
 
 
-def test_a_column_that_identifies_the_row_with_a_visit_is_a_group(random):
+def test_a_column_whose_values_are_seen_once_at_every_visit_is_a_group(random):
     frame = shuffled(panel(random))
     assert warned(quick_forest(frame))["group"] == ["mill"]
 
@@ -85,11 +88,11 @@ def test_a_category_with_no_sign_of_groups_is_left_alone(random):
     assert "group" not in warned(quick_forest(frame))
 
 
-def test_the_warning_gives_the_fall_that_its_advice_brings(random):
+def test_the_warning_predicts_how_the_score_falls_when_its_advice_is_followed(random):
     frame = panel(random, n_mills=40)
     done = quick_forest(frame)
     before, after = fall_in(message_of(done, "group"))
-    honest = following(done, "group", frame)
+    honest = run_as_advised(done, "group", frame)
     assert before == pytest.approx(done.info["pooled"]["r2"], abs=0.15)
     assert before > 0.5
     assert after < 0
@@ -97,7 +100,7 @@ def test_the_warning_gives_the_fall_that_its_advice_brings(random):
     assert "group" not in warned(honest)
 
 
-def test_a_measure_that_the_file_is_sorted_by_is_no_group(random):
+def test_a_measured_quantity_that_sorts_the_file_is_no_group(random):
     dose = np.repeat(np.arange(60), 8)
     y = dose + random.normal(size=480) * 5
     frame = pd.DataFrame({"dose": dose, "noise": random.normal(size=480), "y": y})
@@ -124,17 +127,17 @@ def test_an_id_that_has_no_bearing_on_the_target_seldom_brings_a_warning(random)
     assert n_warned <= 2
 
 
-def test_a_model_that_learns_nothing_is_not_called_flattered():
+def test_a_fall_in_the_score_does_not_count_if_the_model_had_learnt_nothing():
     actual = np.tile([-1.0, 1.0], 50)
 
-    def answering(outputs):
+    def scouted_with(outputs):
         return scout.Scouted(
             rows=np.arange(100), actual=actual, outputs=outputs[:, None], importances=np.ones(1)
         )
 
-    half_right = answering(actual / 2)
-    constant = answering(actual * 0)
-    far_off = answering(-actual)
+    half_right = scouted_with(actual / 2)
+    constant = scouted_with(actual * 0)
+    far_off = scouted_with(-actual)
     assert falls._is_real(before=half_right, after=far_off)
     assert not falls._is_real(before=constant, after=far_off)
 
@@ -164,10 +167,10 @@ def test_advice_lowers_the_folds_to_the_number_of_groups(random):
     frame = panel(random, n_mills=6, n_visits=30)
     done = quick_forest(frame, n_folds=10)
     assert advised_keys(message_of(done, "group")) == {"group": "mill", "n_folds": 6}
-    assert following(done, "group", frame, n_folds=10).info["folds"]["count"] == 6
+    assert run_as_advised(done, "group", frame, n_folds=10).info["folds"]["count"] == 6
 
 
-def test_a_group_column_with_gaps_is_not_advised_as_it_is(random):
+def test_advice_on_a_group_column_with_gaps_is_to_fill_them_first(random):
     frame = panel(random).rename(columns={"mill": "mill_id"})
     frame.loc[[0, 1, 2], "mill_id"] = np.nan
     message = message_of(quick_forest(frame), "group")
@@ -178,6 +181,7 @@ def test_a_group_column_with_gaps_is_not_advised_as_it_is(random):
 def test_a_dropped_leak_is_not_advised_as_a_group(random):
     frame = yes_or_no_table()
     reason = random.integers(25, size=300)
+    # Both columns leak, since only the rows of class "yes" have a value.
     frame["reason"] = np.where(frame.y == "yes", [f"r{code}" for code in reason], None)
     frame["kind"] = np.where(frame.y == "yes", reason % 4, np.nan)
     assert warned(quick_forest(frame, drop=["reason", "kind"], metric="roc_auc")) == {}
@@ -193,7 +197,7 @@ def test_a_column_that_is_constant_in_each_group_is_no_leak(random):
 # Time
 
 
-def yearly(random, name="year", times=range(1990, 2010)):
+def rising_over_time(random, name="year", times=range(1990, 2010)):
     """Ten rows at each time, whose `y` rises with the time."""
     step = np.repeat(np.arange(len(times)), 10)
     x = random.normal(size=len(step))
@@ -212,96 +216,99 @@ def yearly(random, name="year", times=range(1990, 2010)):
     ],
 )
 def test_time_written_as_a_number_is_seen(random, name, times):
-    frame = shuffled(yearly(random, name, times))
+    frame = shuffled(rising_over_time(random, name, times))
     done = quick_forest(frame)
     assert warned(done) == {"time": [name]}
     before, after = fall_in(message_of(done, "time"))
     assert after < 0 < before
 
-    honest = following(done, "time", frame)
+    honest = run_as_advised(done, "time", frame)
     assert "time" not in warned(honest)
     assert honest.info["data"]["columns"] == [name, "x"]
 
 
 def test_a_count_of_weeks_is_a_time_only_if_it_orders_the_file(random):
-    frame = yearly(random, "week", range(20))
+    frame = rising_over_time(random, "week", range(20))
     assert "time" in warned(quick_forest(frame))
     assert "time" not in warned(quick_forest(shuffled(frame)))
 
 
 @pytest.mark.parametrize("name", ["YearBuilt", "birth_year", "weight"])
 def test_other_numbers_near_2000_are_no_times(random, name):
-    frame = shuffled(yearly(random, name))
+    frame = shuffled(rising_over_time(random, name))
     assert "time" not in warned(quick_forest(frame))
 
 
 def test_a_file_may_be_ordered_from_the_latest_week_back(random):
-    latest_first = yearly(random, "week", range(20))[::-1]
+    latest_first = rising_over_time(random, "week", range(20))[::-1]
     assert warned(quick_forest(latest_first))["time"] == ["week"]
 
 
 def test_dates_of_birth_are_no_times(random):
     days = pd.date_range("1980-01-01", periods=20).strftime("%Y-%m-%d")
-    frame = shuffled(yearly(random, "birth_date", days))
+    frame = shuffled(rising_over_time(random, "birth_date", days))
     assert "time" not in warned(quick_forest(frame))
 
 
 def test_years_that_do_not_matter_bring_no_warning(random):
-    frame = yearly(random)
+    frame = rising_over_time(random)
     frame["y"] = frame.x + random.normal(size=200) / 2
     assert warned(quick_forest(frame)) == {}
 
 
-def test_advice_on_time_undoes_the_keys_that_would_stop_it(random):
+def test_advice_on_time_resets_the_keys_that_conflict_with_the_time_key(random):
     days = pd.date_range("2020-01-01", periods=4).strftime("%Y-%m-%d")
-    frame = yearly(random, "day", days).assign(shop=np.tile(np.arange(10), 4))
+    frame = rising_over_time(random, "day", days)
+    frame["shop"] = np.tile(np.arange(10), len(days))
     keys = {"group": "shop", "repeats": 2}
     done = quick_forest(frame, **keys)
     advised = advised_keys(message_of(done, "time"))
     assert advised["group"] is None
     assert advised["repeats"] == 1
     assert advised["n_folds"] == 3  # the first of the four days is only trained on
-    assert following(done, "time", frame, **keys).info["folds"]["count"] == 3
+    assert run_as_advised(done, "time", frame, **keys).info["folds"]["count"] == 3
 
 
 def test_advice_on_groups_says_if_it_conflicts_with_the_advice_on_time(random):
     frame = panel(random).rename(columns={"visit": "week"})
-    frame = frame.assign(y=frame.y + frame.week / 4).sort_values("week")
+    frame["y"] += frame.week / 4
+    frame = frame.sort_values("week")
     done = quick_forest(frame)
     assert warned(done) == {"group": ["mill"], "time": ["week"]}
     assert message_of(done, "group").endswith("in a run without `time`, set group='mill'")
 
 
-def test_advice_on_groups_and_on_time_runs_together_where_new_groups_keep_coming(random):
+def test_advice_on_groups_and_on_time_can_be_combined_if_new_groups_keep_coming(random):
     frame = panel(random, n_mills=40, n_visits=5).rename(columns={"mill": "mill_id"})
-    frame["day"] = pd.date_range("2020-01-01", periods=200).strftime("%Y-%m-%d")
+    # Each row is a day later than the one above, so the mills come one after another.
+    frame["day"] = pd.date_range("2020-01-01", periods=len(frame)).strftime("%Y-%m-%d")
     done = quick_forest(frame)
     assert "without `time`" not in message_of(done, "group")
     time_keys = advised_keys(message_of(done, "time"))
-    assert "group" not in warned(following(done, "group", frame, **time_keys))
+    assert "group" not in warned(run_as_advised(done, "group", frame, **time_keys))
 
 
 def test_a_column_that_has_one_value_at_each_time_is_no_group(random):
-    frame = yearly(random, times=range(1980, 2010))
+    frame = rising_over_time(random, times=range(1980, 2010))
     year_index = frame.year - 1980
-    adverts_by_year = random.permutation(500)
+    adverts_by_year = random.permutation(500)  # only the first 30 are used
     shock_by_year = 10 * random.normal(size=30)
     frame["adverts"] = adverts_by_year[year_index]
     frame["y"] += shock_by_year[year_index]
     assert warned(quick_forest(frame)) == {"time": ["year"]}
 
 
-def test_dates_that_time_would_refuse_are_not_advised(random):
+def test_dates_that_the_time_key_would_refuse_are_not_advised(random):
     days = pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d")
-    frame = yearly(random, "day", days)
+    frame = rising_over_time(random, "day", days)
     frame.loc[5, "day"] = None
     message = message_of(quick_forest(frame), "time")
     assert "a clear date in every row" in message
     assert "time=" not in message
 
 
-def test_a_time_that_is_no_feature_is_noted_with_the_key_that_keeps_it(random):
-    frame = yearly(random)
+def test_a_note_says_how_to_make_the_time_column_a_feature_too(random):
+    frame = rising_over_time(random)
     without_year = run_on(frame, "linear_model", time="year")
     keys = advised_keys(remark(without_year, "year orders the folds"))
     with_year = run_on(frame, "linear_model", time="year", **keys)
@@ -311,7 +318,7 @@ def test_a_time_that_is_no_feature_is_noted_with_the_key_that_keeps_it(random):
 
 def test_a_date_that_is_no_feature_can_be_kept_as_its_parts(random):
     days = pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d")
-    frame = yearly(random, "day", days)
+    frame = rising_over_time(random, "day", days)
     without_day = quick_forest(frame, time="day")
     keys = advised_keys(remark(without_day, "day orders the folds"))
     with_day = quick_forest(frame, time="day", **keys)
@@ -327,8 +334,9 @@ def test_a_column_that_only_grows_with_time_is_no_leak(random, keys):
     assert "leak" not in warned(quick_forest(frame, **keys))
 
 
-def test_a_leak_is_still_found_with_time(random):
-    frame = yearly(random).assign(y=lambda rows: np.exp(rows.x))
+def test_a_leak_is_still_found_when_the_time_key_is_set(random):
+    frame = rising_over_time(random)
+    frame["y"] = np.exp(frame.x)
     assert warned(quick_forest(frame, time="year"))["leak"] == ["x"]
 
 
@@ -359,7 +367,7 @@ def test_gaps_that_lean_to_one_class_are_no_leak(random):
     assert "leak" not in warned(quick_forest(frame))
 
 
-def test_gaps_that_are_all_of_a_common_class_by_chance_are_no_leak():
+def test_gaps_that_could_all_fall_in_the_common_class_by_chance_are_no_leak():
     frame = yes_or_no_table()
     frame["y"] = np.where(frame.b > 1.3, "yes", "no")  # about nine rows in ten are "no"
     frame["b"] = frame.c  # so that the values of b no longer tell the class
@@ -385,13 +393,14 @@ def test_two_columns_that_carry_a_near_perfect_score_are_named(random):
     frame = spending(random)
     done = quick_forest(frame, drop="age")
     assert sorted(warned(done)["leak"]) == ["share", "spent in May"]
-    honest = following(done, "leak", frame, drop="age")
+    honest = run_as_advised(done, "leak", frame, drop="age")
     assert honest.info["data"]["columns"] == ["income"]
 
 
 def test_two_columns_that_carry_a_near_perfect_r2_are_named(random):
     frame = pd.DataFrame(random.uniform(1, 2, size=(1500, 4)), columns=["price", "count", "a", "b"])
-    done = quick_forest(frame.assign(y=frame.price * frame["count"]))
+    frame["y"] = frame["price"] * frame["count"]
+    done = quick_forest(frame)
     assert sorted(warned(done)["leak"]) == ["count", "price"]
     assert "near-perfect" in message_of(done, "leak")
 
@@ -435,7 +444,7 @@ def test_the_advice_on_duplicates_drops_the_copies_and_no_other_row(random):
     frame = pd.concat([frame, frame[:20]])
     done = quick_forest(frame)
     assert message_of(done, "duplicates").startswith("20 duplicate rows")
-    assert following(done, "duplicates", frame).info["data"]["rows"] == 300
+    assert run_as_advised(done, "duplicates", frame).info["data"]["rows"] == 300
 
 
 @pytest.mark.parametrize("keys", [{"group": "mill"}, {"time": "visit"}])
@@ -456,8 +465,9 @@ def test_dropping_rows_that_differ_in_an_id_is_noted(random):
 @pytest.mark.parametrize(("n_shared", "is_warned"), [(0, False), (7, True)])
 def test_with_a_test_file_only_rows_in_both_files_count(n_shared, is_warned):
     frame = yes_or_no_table()
-    frame[200 - n_shared :].to_csv("test.csv", index=False)
-    training_with_own_copies = pd.concat([frame[:200], frame[:10]])
+    n_training = 200
+    frame[n_training - n_shared :].to_csv("test.csv", index=False)
+    training_with_own_copies = pd.concat([frame[:n_training], frame[:10]])
     done = quick_forest(training_with_own_copies, test_data="test.csv")
     assert ("duplicates" in warned(done)) == is_warned
     if is_warned:
@@ -468,7 +478,7 @@ def test_with_a_test_file_only_rows_in_both_files_count(n_shared, is_warned):
 
 
 @pytest.mark.filterwarnings("error")
-def test_the_largest_numbers_overflow_in_no_check(random):
+def test_no_check_overflows_on_the_largest_floats(random):
     frame = shuffled(panel(random, n_mills=30).drop(columns="visit"))
     frame["huge"] = random.choice([-1.7e308, 1.7e308], len(frame))
     table = as_dataset(frame)
@@ -479,11 +489,12 @@ def test_the_largest_numbers_overflow_in_no_check(random):
 # What is left out
 
 
-def test_a_trial_and_hr_forest_fit_no_small_forest(cli, random, monkeypatch):
-    """The "small forest" is the extra model by which a warning measures a fall in the score."""
-    monkeypatch.setattr(scout, "ForestLearner", None)  # so that fitting it fails
+def test_hr_forest_and_a_sweeps_trials_fit_no_extra_models(cli, random, monkeypatch):
+    """Extra models measure `reliance`, and the fall in the score that a warning quotes."""
+    monkeypatch.setattr(scout, "ForestLearner", None)  # so that measuring a fall fails
     assert "reliance" not in run("hr_forest", features="all", seed=0).info
-    done = quick_forest(panel(random), diagnose=False)
+
+    done = quick_forest(panel(random), diagnose=False)  # as in a trial; also writes t.csv
     assert "its rows are alike" in message_of(done, "group")
 
     cli("sweep forest data=t.csv target=y n_trees=2,3 --workers 1")

@@ -1,4 +1,4 @@
-"""What stock Sacred stores through jsonpickle reads back as what our own records hold."""
+"""A value that stock Sacred stored with jsonpickle reads back the same as from our own records."""
 
 import base64
 import json
@@ -69,9 +69,9 @@ def test_a_value_reads_back_as_our_own_records_hold_it(name):
     assert from_sacreds_record == from_our_record
 
 
-def test_a_frame_that_an_older_jsonpickle_wrote_as_csv():
+def test_a_frame_that_an_older_jsonpickle_wrote_as_csv_reads_back():
     index = {"py/object": "pandas.Index", "values": '["u", "v"]', "txt": True}
-    # jsonpickle writes a key that is no text, such as the column 0, behind "json://".
+    # jsonpickle writes a non-string key, such as the column name 0, with the prefix "json://".
     dtypes = {"json://0": "float32", "a": "float64", "ok": "bool", "name": "object"}
     frame = {
         "py/object": "pandas.core.frame.DataFrame",
@@ -101,7 +101,7 @@ def test_no_code_is_run():
     [
         pytest.param({"values": "not base64"}, id="damaged"),
         pytest.param({"dtype": "O"}, id="bytes taken for pointers"),
-        pytest.param({"shape": [41]}, id="longer than its bytes"),
+        pytest.param({"shape": [len(NUMBERS) + 1]}, id="longer than its bytes"),
         pytest.param({"shape": [10**6, 10**6, 0]}, id="countless empty rows"),
         pytest.param({"values": zipped(bytes(2000))}, id="too many bytes"),
     ],
@@ -126,7 +126,7 @@ CALL = {"py/reduce": [{"py/function": "os.getpid"}, {"py/tuple": []}]}
         [{"py/tuple": [CALL]}],
     ],
 )
-def test_code_is_found_where_our_own_reading_would_pass_over_it(value):
+def test_code_is_found_even_in_the_parts_that_our_unpickling_skips(value):
     assert may_run_code({"key": value})
 
 

@@ -1,4 +1,4 @@
-"""What `rerun` and `verify` say of a script: by what it compares, skips and allows."""
+"""The verdicts of `rerun` and `verify` on a script: what they compare, skip and allow."""
 
 import json
 from pathlib import Path
@@ -11,7 +11,7 @@ from experiments.checking.printed import numbers_in
 
 # Expressions for a script's body. No seed reaches them, so they differ in every run.
 RANDOM_TEXT = "os.urandom(4).hex()"
-DRAW = "int.from_bytes(os.urandom(4), 'big') / 2**32"  # a number from 0 to 1
+RANDOM_NUMBER = "int.from_bytes(os.urandom(4), 'big') / 2**32"  # a number from 0 to 1
 
 # Each run takes the first line off the file QUEUE. A shell does that, so that the file is not
 # recorded as an input of the run.
@@ -39,8 +39,8 @@ def headline(done):
 
 
 @pytest.fixture
-def giving(cli, tmp_path_factory):
-    """giving(body, values) records run 1 of a script with this body.
+def record_with_x(cli, tmp_path_factory):
+    """A function of `body` and `values`, which records run 1 of a script with that body.
 
     The body's `x` is the first of the values in run 1, and the next value in each rerun.
     """
@@ -57,14 +57,14 @@ def giving(cli, tmp_path_factory):
 # What is compared
 
 
-def test_a_script_that_leaves_nothing_is_unchecked(cli):
+def test_a_script_that_leaves_nothing_to_compare_is_unchecked(cli):
     record_with_plain_sacred("_run.info['device'] = 'cpu'\nprint('done')\nreturn object()")
     done = rerun(cli)
     assert done.status == 1
     assert done.out.startswith("UNCHECKED")
 
 
-def test_a_bundle_that_holds_nothing_is_unchecked(cli):
+def test_a_bundle_that_holds_nothing_to_compare_is_unchecked(cli):
     record_with_plain_sacred("pass")
     cli("export 1 -o paper.zip")
     done = cli("verify paper.zip --trust --json")
@@ -73,14 +73,14 @@ def test_a_bundle_that_holds_nothing_is_unchecked(cli):
 
 
 def test_a_random_printed_number_is_a_difference(cli):
-    record_with_plain_sacred(f"print('accuracy', {DRAW})")
+    record_with_plain_sacred(f"print('accuracy', {RANDOM_NUMBER})")
     (difference,) = rerun(cli, "--json").json["differences"]
     assert difference.startswith("printed accuracy")
 
 
 @pytest.mark.parametrize("result", ["done", True])
-def test_a_result_that_is_no_number_does_not_stand_in_for_the_output(cli, result):
-    record_with_plain_sacred(f"print('accuracy', {DRAW})\nreturn {result!r}")
+def test_printed_numbers_are_still_compared_if_the_result_is_no_number(cli, result):
+    record_with_plain_sacred(f"print('accuracy', {RANDOM_NUMBER})\nreturn {result!r}")
     assert "printed accuracy" in rerun(cli).out
 
 
@@ -89,7 +89,7 @@ def test_printed_numbers_are_compared_without_their_timings(cli):
         for epoch in range(3):
             clock = time.strftime("%H:%M:%S")
             loss = 1 / (1 + epoch)
-            seconds = {DRAW}
+            seconds = {RANDOM_NUMBER}
             print(f"{{clock}} epoch {{epoch}} loss {{loss}} ({{seconds}}s)")
     """
     record_with_plain_sacred(body, head="print('epoch 7 is printed before the run')")
@@ -110,18 +110,18 @@ def test_printed_numbers_are_compared_without_their_timings(cli):
         ("\x1b[32mloss 0.9\rloss 0.7\rloss 0.5\r\n", {"loss": [0.5]}),
     ],
 )
-def test_a_printed_number_goes_by_its_name_or_its_unit(line, numbers):
+def test_a_printed_number_is_named_after_its_label_or_its_unit(line, numbers):
     assert numbers_in(line) == numbers
 
 
 def test_a_line_that_plain_sacred_cut_off_is_passed_over(cli):
     record_with_plain_sacred("print('loss 0.5')\nprint('loss 0.125')")
-    Path("runs/1/cout.txt").write_text("loss 0.5\nloss 0.1")
+    Path("runs/1/cout.txt").write_text("loss 0.5\nloss 0.1")  # cut off within 0.125
     assert "1 printed number was compared" in rerun(cli).out
 
 
 def test_printed_numbers_are_left_alone_where_the_record_has_numbers(cli):
-    record_with_plain_sacred(f"print('free memory', {DRAW})\nreturn 0.5")
+    record_with_plain_sacred(f"print('free memory', {RANDOM_NUMBER})\nreturn 0.5")
     assert rerun(cli).status == 0
 
 
@@ -145,11 +145,12 @@ def test_containers_that_plain_sacred_pickles_are_compared(cli):
         _run.info["best"] = make_dataclass("Best", ["loss"])(0.25)
     """
     record_with_plain_sacred(body, head)
+    # The frame's two row labels and two losses, two counts, two set members and the best loss.
     assert "9 values were compared, but not frame.time." in headline(rerun(cli))
 
 
 def test_a_scripts_own_key_called_metrics_is_compared(cli):
-    record_with_plain_sacred(f"_run.info['metrics'] = {{'n': {DRAW}}}\nreturn 1")
+    record_with_plain_sacred(f"_run.info['metrics'] = {{'n': {RANDOM_NUMBER}}}\nreturn 1")
     assert "info.metrics.n: was" in rerun(cli).out
 
 
@@ -170,9 +171,9 @@ def test_an_edited_script_may_record_more(cli):
     assert rerun(cli).status == 0
 
 
-def test_a_file_that_only_one_run_read_is_not_said_to_hold_other_bytes(cli, giving):
+def test_a_file_that_only_one_run_read_is_not_said_to_hold_other_bytes(cli, record_with_x):
     Path("extra.txt").write_text("5")
-    giving("return int(Path('extra.txt').read_text()) if x else 1", [False, True])
+    record_with_x("return int(Path('extra.txt').read_text()) if x else 1", [False, True])
     assert "data: extra.txt was read by only one of the runs" in rerun(cli).out
 
 
@@ -192,12 +193,13 @@ def saving(name, statement):
         ("a.json", "Path('a.json').write_text(json.dumps({'k': x}))", "a.json.k: was 2, now 3"),
         ("a.csv", "Path('a.csv').write_text(f'id,p\\n1,{x}')", "a.csv.p[0]: was 2, now 3"),
         ("a.txt", "Path('a.txt').write_text(f'slope {x}')", "a.txt.slope[0]: was 2.0, now 3.0"),
+        # A text's words are compared as one value, whose name is "its words".
         ("a.txt", "Path('a.txt').write_text('w' * x)", "a.txt.its words: other bytes"),
         ("a.pt", "Path('a.pt').write_bytes(bytes(x))", "a.pt: other bytes"),
     ],
 )
-def test_an_artifact_that_differs_says_in_what(cli, giving, name, statement, said):
-    giving("import numpy as np\n" + saving(name, statement), [2, 3])
+def test_an_artifact_that_differs_says_in_what(cli, record_with_x, name, statement, said):
+    record_with_x("import numpy as np\n" + saving(name, statement), [2, 3])
     found = rerun(cli, "--json").json
     assert found["verdict"] == "DIFFERENT"
     assert found["differences"][0].startswith(said)
@@ -211,8 +213,8 @@ def test_an_artifact_that_differs_says_in_what(cli, giving, name, statement, sai
         ("train.log", "12:0{x}:00 loss 0.5"),
     ],
 )
-def test_an_artifacts_timing_or_picture_is_named_and_skipped(cli, giving, name, text):
-    giving(saving(name, f"Path({name!r}).write_text(f'{text}')"), [2, 3])
+def test_an_artifacts_timing_or_picture_is_named_and_skipped(cli, record_with_x, name, text):
+    record_with_x(saving(name, f"Path({name!r}).write_text(f'{text}')"), [2, 3])
     done = rerun(cli)
     assert done.status == 0
     assert f"but not {name}" in headline(done)
@@ -229,33 +231,33 @@ PACKING = {
 
 
 @pytest.mark.parametrize("name", PACKING)
-def test_a_packed_artifact_goes_by_its_content_and_not_its_date(cli, giving, name):
+def test_a_packed_artifact_is_compared_by_its_content_and_not_its_date(cli, record_with_x, name):
     body = "import gzip, zipfile\nsize, second = x\n" + saving(name, PACKING[name])
     # The first rerun changes only the file's date, and the second only its content.
-    giving(body, [[5, 10], [5, 20], [6, 10]])
+    record_with_x(body, [[5, 10], [5, 20], [6, 10]])
     verdicts = [rerun(cli, "--json").json["verdict"] for _ in range(2)]
     assert verdicts == ["identical", "DIFFERENT"]
 
 
-def test_an_artifact_that_was_removed_is_named(cli, giving):
-    giving(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 2])
+def test_an_artifact_that_was_removed_is_named(cli, record_with_x):
+    record_with_x(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 2])
     Path("runs/1/a.pt").unlink()
     assert "but not a.pt" in headline(rerun(cli))
 
 
-def test_a_written_file_that_differs_is_named(cli, giving):
-    giving("Path('train.log').write_text(str(x))\nreturn 1", [2, 3])
+def test_a_written_file_that_differs_is_named(cli, record_with_x):
+    record_with_x("Path('train.log').write_text(str(x))\nreturn 1", [2, 3])
     assert "but not train.log" in headline(rerun(cli))
 
 
 # Timings
 
 
-def test_speeds_are_skipped_and_named_in_the_verdicts_line(cli):
+def test_speeds_are_skipped_and_named_in_the_headline(cli):
     body = f"""
         for name in ("fps", "samples_per_sec", "epochTime", "step_ms"):
-            _run.log_scalar(name, {DRAW}, 0)
-        _run.info["history"] = [{{"loss": 0.5, "wall_s": {DRAW}}}]
+            _run.log_scalar(name, {RANDOM_NUMBER}, 0)
+        _run.info["history"] = [{{"loss": 0.5, "wall_s": {RANDOM_NUMBER}}}]
         _run.info["saved_to"] = f"/tmp/{{os.getpid()}}"
         return 0.9
     """
@@ -267,22 +269,22 @@ def test_speeds_are_skipped_and_named_in_the_verdicts_line(cli):
 
 
 def test_the_timings_of_scikit_learn_are_skipped(cli):
-    scores = f"dict(fit_time=[{DRAW}], score_time=[{DRAW}], test_score=[0.9])"
+    scores = f"dict(fit_time=[{RANDOM_NUMBER}], score_time=[{RANDOM_NUMBER}], test_score=[0.9])"
     record_with_plain_sacred(f"_run.info['scores'] = {scores}")
     assert "1 value was compared, but not scores.fit_time" in headline(rerun(cli))
 
 
-def test_a_list_of_dates_or_paths_is_skipped(cli, giving):
+def test_a_list_of_dates_or_paths_is_skipped(cli, record_with_x):
     body = "_run.info.update(ends=[f'2020-01-0{x}'], saved=[f'/tmp/{x}'])\nreturn 1"
-    giving(body, [2, 3])
+    record_with_x(body, [2, 3])
     assert "1 value was compared, but not ends" in headline(rerun(cli))
 
 
 def test_a_result_or_a_score_is_never_taken_for_a_timing(cli):
     body = f"""
-        _run.log_scalar("time_to_event_mae", {DRAW})
-        _run.info["survival_time_auc"] = {DRAW}
-        return {{"n": 100, "episode_duration": {DRAW}}}
+        _run.log_scalar("time_to_event_mae", {RANDOM_NUMBER})
+        _run.info["survival_time_auc"] = {RANDOM_NUMBER}
+        return {{"n": 100, "episode_duration": {RANDOM_NUMBER}}}
     """
     record_with_plain_sacred(body)
     found = rerun(cli, "--json").json
@@ -290,21 +292,21 @@ def test_a_result_or_a_score_is_never_taken_for_a_timing(cli):
     assert found["not_compared"] == []
 
 
-def test_ignore_none_compares_timings_too(cli, giving):
-    giving("_run.log_scalar('episode_duration', x)\nreturn 1", [2, 3])
+def test_ignore_none_compares_timings_too(cli, record_with_x):
+    record_with_x("_run.log_scalar('episode_duration', x)\nreturn 1", [2, 3])
     assert rerun(cli, "--ignore none").status == 1
 
 
 @pytest.mark.parametrize("pattern", ["gpu.memory", "memory", "gpu", "info.gpu", "g*,result"])
-def test_an_ignored_value_is_named_in_the_verdicts_line(cli, giving, pattern):
-    giving("_run.info.update(gpu={'memory': x}, loss=1)\nreturn 1", [2, 3])
+def test_an_ignored_value_is_named_in_the_headline(cli, record_with_x, pattern):
+    record_with_x("_run.info.update(gpu={'memory': x}, loss=1)\nreturn 1", [2, 3])
     done = rerun(cli, f"--ignore {pattern}")
     assert done.status == 0
     assert "gpu.memory" in headline(done)
 
 
-def test_ignoring_everything_checks_nothing(cli, giving):
-    giving("return x", [2, 3])
+def test_ignoring_everything_checks_nothing(cli, record_with_x):
+    record_with_x("return x", [2, 3])
     assert rerun(cli, "--ignore result --json").json["verdict"] == "UNCHECKED"
 
 
@@ -317,19 +319,20 @@ def test_ignoring_everything_checks_nothing(cli, giving):
         ("--times 2", "from 3"),
     ],
 )
-def test_a_bad_option_is_refused_before_anything_runs(cli, giving, options, cause):
-    giving("_run.info['gpu_memory'] = x", [2])
+def test_a_bad_option_is_refused_before_anything_runs(cli, record_with_x, options, cause):
+    record_with_x("_run.info['gpu_memory'] = x", [2])
     assert rerun(cli, options).is_refusal(cause)
     assert not Path("runs/2").exists()
 
 
 # Runs that do not repeat to the bit
 
+# A script's body that logs the list `x` as the metric "loss", at the steps 0, 10, 20 and so on.
 CURVE = "for step, loss in enumerate(x): _run.log_scalar('loss', loss, 10 * step)"
 
 
-def test_a_curve_says_where_it_departs_and_how_it_ends(cli, giving):
-    giving(CURVE, [[4.0, 2.0, 1.0, 0.5], [4.0, 2.5, 1.0, 0.55]])
+def test_a_curve_says_where_it_departs_and_how_it_ends(cli, record_with_x):
+    record_with_x(CURVE, [[4.0, 2.0, 1.0, 0.5], [4.0, 2.5, 1.0, 0.55]])
     (difference,) = rerun(cli, "--json").json["differences"]
     assert difference == (
         "metric loss at step 10: was 2.0, now 2.5, and 1 more step (up to 25% off); "
@@ -340,21 +343,21 @@ def test_a_curve_says_where_it_departs_and_how_it_ends(cli, giving):
 @pytest.mark.parametrize(
     ("tolerance", "verdict", "status"), [(0.26, "within tolerance", 0), (0.24, "DIFFERENT", 1)]
 )
-def test_a_tolerance_holds_at_every_step(cli, giving, tolerance, verdict, status):
-    giving(CURVE, [[4.0, 2.0, 0.5], [4.0, 2.5, 0.5]])  # the middle point is 25% off
+def test_a_tolerance_holds_at_every_step(cli, record_with_x, tolerance, verdict, status):
+    record_with_x(CURVE, [[4.0, 2.0, 0.5], [4.0, 2.5, 0.5]])  # the middle point is 25% off
     done = rerun(cli, f"--tolerance {tolerance} --json")
     assert done.json["verdict"] == verdict
     assert not done.json["identical"]
     assert done.status == status
 
 
-def test_no_tolerance_covers_a_curve_that_is_cut_short(cli, giving):
-    giving(CURVE, [[4.0, 2.0], [4.0]])
+def test_no_tolerance_covers_a_curve_that_is_cut_short(cli, record_with_x):
+    record_with_x(CURVE, [[4.0, 2.0], [4.0]])
     assert rerun(cli, "--tolerance 0.9").status == 1
 
 
-def test_a_checkpoint_cannot_fail_a_tolerance_but_is_shown(cli, giving):
-    giving(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 3])
+def test_a_changed_checkpoint_passes_under_a_tolerance_but_is_named(cli, record_with_x):
+    record_with_x(saving("a.pt", "Path('a.pt').write_bytes(bytes(x))"), [2, 3])
     done = rerun(cli, "--tolerance 0.01")
     assert done.out.startswith("Within tolerance")
     assert "the change in a.pt cannot be measured" in headline(done)
@@ -363,59 +366,60 @@ def test_a_checkpoint_cannot_fail_a_tolerance_but_is_shown(cli, giving):
 @pytest.mark.parametrize(
     ("values", "verdict", "status"),
     [
-        # The first value is recorded. Repeats of 0.80, 0.81 and 0.82 allow 0.76 to 0.86.
+        # The first value is the recorded score, and the others are its repeats.
+        # Repeats of 0.80, 0.81 and 0.82 give a prediction interval from 0.76 to 0.86.
         ([0.84, 0.80, 0.81, 0.82], "plausible", 0),
         ([0.87, 0.80, 0.81, 0.82], "IMPLAUSIBLE", 1),
         ([0.81, 0.80, 0.80, 0.80], "DIFFERENT", 1),  # equal repeats leave nothing to chance
         ([0.80, 0.80, 0.80, 0.80], "identical", 0),
     ],
 )
-def test_a_score_is_judged_among_its_repeats(cli, giving, values, verdict, status):
-    giving("return x", values)
+def test_a_score_is_judged_among_its_repeats(cli, record_with_x, values, verdict, status):
+    record_with_x("return x", values)
     done = rerun(cli, "--times 3 --json")
     assert done.json["verdict"] == verdict
-    assert done.json["reruns"] == [2, 3, 4]
+    assert done.json["reruns"] == [2, 3, 4]  # run ids
     assert done.status == status
 
 
-def test_each_score_of_a_tuple_is_judged(cli, giving):
-    giving("return x, 0.5", [0.99, 0.80, 0.81, 0.82])
+def test_each_score_of_a_tuple_is_judged(cli, record_with_x):
+    record_with_x("return x, 0.5", [0.99, 0.80, 0.81, 0.82])
     assert "result.0: recorded 0.99, OUTSIDE" in rerun(cli, "--times 3").out
 
 
-def test_a_recorded_nan_is_not_plausible_among_numbers(cli, giving):
-    giving("return {'loss': float(x), 'n': 5}", ["nan", 0.80, 0.81, 0.82])
+def test_a_recorded_nan_is_not_plausible_among_numbers(cli, record_with_x):
+    record_with_x("return {'loss': float(x), 'n': 5}", ["nan", 0.80, 0.81, 0.82])
     assert rerun(cli, "--times 3 --json").json["verdict"] == "DIFFERENT"
 
 
-def test_chance_explains_nothing_once_the_data_has_changed(cli, giving):
+def test_chance_explains_nothing_once_the_data_has_changed(cli, record_with_x):
     Path("table.csv").write_text("a\n1\n")
-    giving("Path('table.csv').read_text()\nreturn x", [0.81, 0.80, 0.81, 0.82])
+    record_with_x("Path('table.csv').read_text()\nreturn x", [0.81, 0.80, 0.81, 0.82])
     Path("table.csv").write_text("a\n2\n")
     assert rerun(cli, "--times 3 --json").json["verdict"] == "DIFFERENT"
 
 
-def test_without_a_result_the_curves_ends_are_judged(cli, giving):
+def test_without_a_result_the_curves_ends_are_judged(cli, record_with_x):
     recorded = [9, 0.5]  # it starts far from its repeats, but ends among them
     repeats = [[1, 0.4], [2, 0.5], [3, 0.6]]
-    giving(f"{CURVE}\n_run.info['n_steps'] = 2", [recorded, *repeats])
+    record_with_x(f"{CURVE}\n_run.info['n_steps'] = 2", [recorded, *repeats])
     done = rerun(cli, "--times 3")
     assert "this judges 1 score by 3 repeats" in headline(done)
     assert "metric loss: recorded 0.5, inside" in done.out
 
 
-def test_a_repeat_that_fails_ends_the_repeats(cli, giving):
-    giving("return 1 / x", [1, 2, 0, 3])  # run 3 divides by zero
+def test_a_repeat_that_fails_ends_the_repeats(cli, record_with_x):
+    record_with_x("return 1 / x", [1, 2, 0, 3])  # run 3 divides by zero
     found = rerun(cli, "--times 3 --json").json
     assert found["verdict"] == "FAILED"
-    assert found["reruns"] == [2, 3]
+    assert found["reruns"] == [2, 3]  # run ids
 
 
 @pytest.mark.parametrize(
     ("options", "verdict"), [("--tolerance 0.2", "within tolerance"), ("--times 3", "plausible")]
 )
-def test_verify_takes_the_same_options(cli, giving, options, verdict):
-    giving("return x", [0.84, 0.80, 0.81, 0.82])
+def test_verify_takes_the_same_options(cli, record_with_x, options, verdict):
+    record_with_x("return x", [0.84, 0.80, 0.81, 0.82])
     cli("export 1 -o paper.zip")
     (found,) = cli(f"verify paper.zip --trust --json {options}").json
     assert found["verdict"] == verdict

@@ -43,7 +43,7 @@ for_each_forest = pytest.mark.parametrize(
 for_few_and_many_rows = pytest.mark.parametrize("rows", [ALL_ROWS[:3], ALL_ROWS], ids=len)
 
 
-def outputs(model, weights=None, rows=ALL_ROWS):
+def fit_and_predict(model, weights=None, rows=ALL_ROWS):
     """Fit a copy of the model on `rows`, and return its probabilities or estimates for NEW_X."""
     model = clone(model)
     if is_classifier(model):
@@ -67,22 +67,24 @@ def outputs(model, weights=None, rows=ALL_ROWS):
     ids=repr,
 )
 def test_a_weight_of_n_acts_as_n_copies_of_the_row(model):
-    weighted = outputs(model, COUNTS)
-    repeated = outputs(model, rows=ALL_ROWS.repeat(COUNTS))
+    weighted = fit_and_predict(model, COUNTS)
+    repeated = fit_and_predict(model, rows=ALL_ROWS.repeat(COUNTS))
     assert weighted == pytest.approx(repeated, abs=1e-7)
-    assert weighted != pytest.approx(outputs(model), abs=1e-3)
+    assert weighted != pytest.approx(fit_and_predict(model), abs=1e-3)
 
 
 @for_each_forest
 def test_in_a_bootstrap_equal_weights_change_nothing(forest):
     huge_weights = np.full(N_ROWS, 4e200)
-    assert outputs(forest, huge_weights) == pytest.approx(outputs(forest))
+    assert fit_and_predict(forest, huge_weights) == pytest.approx(fit_and_predict(forest))
 
 
 @for_each_forest
 def test_in_a_bootstrap_a_weight_of_zero_leaves_the_row_out(forest):
     is_kept = COUNTS > 0
-    assert np.array_equal(outputs(forest, weights=is_kept), outputs(forest, rows=is_kept))
+    with_zero_weights = fit_and_predict(forest, weights=is_kept)
+    with_rows_left_out = fit_and_predict(forest, rows=is_kept)
+    assert np.array_equal(with_zero_weights, with_rows_left_out)
 
 
 @pytest.mark.parametrize("balanced", [False, True])
@@ -91,7 +93,7 @@ def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
     weights = np.array([9, 0, 1, 0.1, 0.1, 0.1, 5, 30])
     y = np.array([0, 1] * 4)
     training = Training(
-        rank_table(X[:8]),
+        rank_table(X[: len(y)]),
         y,
         labels=[0, 1],
         params=ForestParams(balanced=balanced),
@@ -102,7 +104,8 @@ def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
     counts = training.draw_counts(tree=0)
 
     # A balanced sample makes `n_draws` draws from each class.
-    weight_of_own_class = np.bincount(y, weights)[y]
+    weight_by_class = np.bincount(y, weights)
+    weight_of_own_class = weight_by_class[y]
     total = weight_of_own_class if balanced else weights.sum()
     assert counts / n_draws == pytest.approx(weights / total, rel=0.08)
 
@@ -110,9 +113,9 @@ def test_a_row_is_drawn_as_often_as_its_weight_says(balanced):
 def test_bootstraps_of_weighted_and_of_repeated_rows_agree_on_average():
     forest = RandomForestRegressor(n_trees=1000, max_samples=200, random_state=0)
     counts = COUNTS**3  # very uneven, so that ignoring the weights would show
-    weighted = outputs(forest, counts)
-    repeated = outputs(forest, rows=ALL_ROWS.repeat(counts))
-    unweighted = outputs(forest)
+    weighted = fit_and_predict(forest, counts)
+    repeated = fit_and_predict(forest, rows=ALL_ROWS.repeat(counts))
+    unweighted = fit_and_predict(forest)
     gap_to_repeated = np.abs(weighted - repeated).mean()
     gap_to_unweighted = np.abs(weighted - unweighted).mean()
     assert gap_to_repeated < 0.2 * gap_to_unweighted
@@ -135,14 +138,15 @@ def test_categories_are_ordered_by_their_weighted_mean():
     )
     (order_in_only_tree,) = training.fit().category_order
     ranks = order_in_only_tree[1:]  # the first entry is for missing values
-    assert ranks.tolist() == [1, 3, 2]
+    assert ranks.tolist() == [1, 3, 2]  # as the weighted means are 0, 8.4 and 6
 
 
 @for_few_and_many_rows
 def test_least_squares_equals_scikit_learns(rows):
     weights = WEIGHTS[rows]
     theirs = linear_model.LinearRegression().fit(X[rows], NUMBERS[rows], weights)
-    assert outputs(LinearRegression(), weights, rows) == pytest.approx(theirs.predict(NEW_X))
+    predicted = fit_and_predict(LinearRegression(), weights, rows)
+    assert predicted == pytest.approx(theirs.predict(NEW_X))
 
 
 @for_few_and_many_rows
@@ -152,21 +156,22 @@ def test_ridge_equals_scikit_learns(rows):
     theirs = linear_model.Ridge(alpha=5)
     theirs.fit(scaler.transform(X[rows]), NUMBERS[rows], weights)
     expected = theirs.predict(scaler.transform(NEW_X))
-    assert outputs(Ridge(l2=5), weights, rows) == pytest.approx(expected)
+    assert fit_and_predict(Ridge(l2=5), weights, rows) == pytest.approx(expected)
 
 
 @for_few_and_many_rows
 def test_logistic_regression_equals_scikit_learns(rows):
     weights = WEIGHTS[rows]
     scaler = StandardScaler().fit(X[rows], sample_weight=weights)
-    theirs = linear_model.LogisticRegression(C=1 / 5, tol=1e-10)
+    theirs = linear_model.LogisticRegression(C=1 / 5, tol=1e-10)  # C is 1 / l2
     theirs.fit(scaler.transform(X[rows]), THREE_CLASSES[rows], weights)
     expected = theirs.predict_proba(scaler.transform(NEW_X))
-    assert outputs(LogisticRegression(l2=5), weights, rows) == pytest.approx(expected, abs=1e-5)
+    predicted = fit_and_predict(LogisticRegression(l2=5), weights, rows)
+    assert predicted == pytest.approx(expected, abs=1e-5)
 
 
 def test_descent_is_judged_by_the_weighted_loss():
-    is_outlier = COUNTS == 0
+    is_outlier = COUNTS == 0  # a random quarter of the rows, roughly
     y = np.where(is_outlier, 50, NUMBERS)
     weights = np.where(is_outlier, 1e-9, 1)
     model = GradientDescentRegressor(valid_size=0.3, batch_size=16, random_state=0)
@@ -191,7 +196,7 @@ def test_descent_is_judged_by_the_weighted_loss():
 )
 def test_bad_weights_are_refused(model, weights):
     with pytest.raises(InputError, match="sample_weight"):
-        outputs(model, weights)
+        fit_and_predict(model, weights)
 
 
 def dataset_of_one_column(x, y, weights):

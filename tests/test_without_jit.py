@@ -9,7 +9,7 @@ import os
 import pytest
 from conftest import ROOT, finish
 
-# Each file, and a part of the name of each test to run from it.
+# For each file, the keywords for `pytest -k` that select its kernel tests.
 KERNEL_TESTS = {
     "test_splitting.py": ["best_there_is", "large_enough", "crowded"],
     "test_tree_flags.py": ["two_values_are_flags", "regression_gets", "few_rows"],

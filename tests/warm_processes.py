@@ -1,6 +1,6 @@
 """Python processes that start quickly, as forks of a `warm_server`.
 
-Unlike a new process, a fork is no child of the process that asks for it. It has the server's
+Unlike a new process, a fork is no child of the process that asks for it. The fork has the server's
 modules, hash seed and import path, and /proc shows the server's command and environment. A test
 that depends on any of this must use a new process.
 """
@@ -23,9 +23,12 @@ from unittest import mock
 FOLDER_VARIABLE = "WARM_SERVERS"  # names the folder of the servers' sockets
 SERVER_SCRIPT = Path(__file__).with_name("warm_server.py")
 SACREDS_IMPORTS = ["pandas", "pkg_resources", "jsonpickle", "yaml", "cpuinfo", "docopt", "wrapt"]
-# What each server imports. A fork imports Sacred itself, which the probe waits for.
+# What each server imports. Sacred is left to the forks, since the probe must see it being imported.
 SERVERS = {"stock": SACREDS_IMPORTS, "ours": [*SACREDS_IMPORTS, "warm_libraries"]}
 OUR_IMPORT = re.compile(rb"^(from|import) (experiments|mlcore)\b", re.MULTILINE)
+STDIN = 0
+STDOUT = 1
+STDERR = 2
 
 
 @contextmanager
@@ -48,12 +51,13 @@ def _started_server(address, modules):
 
 def trials_started_by(popen):
     """Return a patch under which our code starts its trials with `popen`."""
-    changed_subprocess = SimpleNamespace(**vars(subprocess) | {"Popen": popen})
+    changed_subprocess = SimpleNamespace(**vars(subprocess))
+    changed_subprocess.Popen = popen
     return mock.patch("experiments.execution.process_tree.subprocess", changed_subprocess)
 
 
 def warm_popen(words, **options):
-    """Return a process as `subprocess.Popen` does, which is warm if a server can run the words."""
+    """Like `subprocess.Popen`, but a server forks the process if one can run this command."""
     server = _server_for(words, Path(options.get("cwd", ".")))
     if server is None:
         return subprocess.Popen(words, **options)
@@ -61,7 +65,7 @@ def warm_popen(words, **options):
 
 
 def _server_for(words, folder):
-    """Return the name of the server that can run these words, or None."""
+    """Return the name of the server that can run this command, or None."""
     if words[0] != sys.executable:
         return None
     match words[1:]:
@@ -83,32 +87,36 @@ class WarmProcess:
         self._mode = "t" if text else "b"
         request = socket.socket(socket.AF_UNIX)
         request.connect(f"{os.environ[FOLDER_VARIABLE]}/{server}")
-        with ExitStack() as self._its_ends:
-            self.stdin, its_input = self._stream(options.get("stdin"), 0)
-            self.stdout, its_output = self._stream(options.get("stdout"), 1)
+        self._close_after_sending = ExitStack()
+        with self._close_after_sending:
+            self.stdin, fork_stdin = self._stream(options.get("stdin"), STDIN)
+            self.stdout, fork_stdout = self._stream(options.get("stdout"), STDOUT)
             if options.get("stderr") == subprocess.STDOUT:
-                options["stderr"] = its_output
-            self.stderr, its_errors = self._stream(options.get("stderr"), 2)
-            socket.send_fds(request, [b"."], [its_input, its_output, its_errors])
+                options["stderr"] = fork_stdout
+            self.stderr, fork_stderr = self._stream(options.get("stderr"), STDERR)
+            # Descriptors can only be sent along with data, hence the one byte.
+            socket.send_fds(request, [b"."], [fork_stdin, fork_stdout, fork_stderr])
         self._connection = Connection(request.detach())
-        self._connection.send((words[1:], os.path.abspath(cwd), dict(env or os.environ)))
+        python_arguments = words[1:]
+        self._connection.send((python_arguments, os.path.abspath(cwd), dict(env or os.environ)))
         self.pid = self._connection.recv()
 
-    def _stream(self, option, standard):
-        """Return our end of a standard stream if it is a pipe, and the process's descriptor."""
+    def _stream(self, option, standard_descriptor):
+        """Return our end of the stream (None unless it is a pipe) and the fork's descriptor."""
         if option is None:
-            return None, standard
+            return None, standard_descriptor
         if option == subprocess.DEVNULL:
             return None, self._closed_once_sent(os.open(os.devnull, os.O_RDWR))
         if option != subprocess.PIPE:
-            return None, option if isinstance(option, int) else option.fileno()
+            descriptor = option if isinstance(option, int) else option.fileno()
+            return None, descriptor
         reading, writing = os.pipe()
-        if standard == 0:
+        if standard_descriptor == STDIN:
             return os.fdopen(writing, f"w{self._mode}"), self._closed_once_sent(reading)
         return os.fdopen(reading, f"r{self._mode}"), self._closed_once_sent(writing)
 
     def _closed_once_sent(self, descriptor):
-        self._its_ends.callback(os.close, descriptor)
+        self._close_after_sending.callback(os.close, descriptor)
         return descriptor
 
     def wait(self, timeout=None):
