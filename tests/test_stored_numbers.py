@@ -1,4 +1,4 @@
-"""Numbers that a file holds as numbers, and whole numbers that are too long for a float."""
+"""Cells that a file stores as numbers rather than as text, and ids too long for a float."""
 
 from decimal import Decimal
 from pathlib import Path
@@ -11,7 +11,7 @@ from small_tables import load_file, load_text
 
 from experiments import load_model
 
-# With their three decimals, these could be misread as having a point that groups thousands.
+# If these were read as text, the point could pass for a thousands mark: 1.125 would become 1125.
 EXACT = [1.125, 850.0, 2.375, 12.625]
 WRITERS = {
     "t.xlsx": lambda frame: frame.to_excel("t.xlsx", index=False),
@@ -24,7 +24,8 @@ WRITERS = {
 def test_stored_numbers_beside_decimal_commas_keep_their_value(name, keys):
     WRITERS[name](pd.DataFrame({"x": EXACT, "text": ["1,5", "2,5", "3", "4,25"], "y": EXACT}))
     data = load_file(name, "y", **keys)
-    assert data.X.T.tolist() == [EXACT, [1.5, 2.5, 3, 4.25]]
+    columns = data.X.T.tolist()
+    assert columns == [EXACT, [1.5, 2.5, 3, 4.25]]
     assert data.y.tolist() == EXACT
 
 
@@ -37,7 +38,8 @@ def test_stored_numbers_that_look_grouped_are_not_asked_about(name):
 @pytest.mark.parametrize("keys", [{}, {"decimal": ","}])
 def test_a_sheets_column_may_mix_numbers_and_text(keys):
     WRITERS["t.xlsx"](pd.DataFrame({"x": [1.125, "1,5", 0.25, "2.000,5"], "y": [0, 1, 0, 1]}))
-    assert load_file("t.xlsx", "y", **keys).X[:, 0].tolist() == [1.125, 1.5, 0.25, 2000.5]
+    data = load_file("t.xlsx", "y", **keys)
+    assert data.X[:, 0].tolist() == [1.125, 1.5, 0.25, 2000.5]
 
 
 def test_parquets_decimals_keep_their_value():
@@ -90,14 +92,15 @@ def test_an_unseen_long_id_is_not_taken_for_its_neighbour():
     Path("test.csv").write_text(f"who,y\n{LONG_IDS[0] + 1},0\n")
     text = f"who,y\n{LONG_IDS[0]},0\n7,1\n"
     data = load_text(text, categorical="who", test_data="test.csv")
-    code_of_unseen_id = data.X[-1, 0]
+    code_of_unseen_id = data.X[-1, 0]  # the row of test.csv comes last
     assert np.isnan(code_of_unseen_id)
 
 
 def rerun_with_another_digest(cli, part, is_old, **keys):
-    """Return what `rerun` prints once the run's digest of `part`, "data" or "folds", is changed.
+    """Record a run, change one of its digests, and return what `rerun` then prints.
 
-    With `is_old`, the run looks like one of an old release, which had no `header_rows` key.
+    `part` says which digest: "data" or "folds". With `is_old`, the run is made to look as if an
+    old release had recorded it. Those releases had no `header_rows` key.
     """
     frame = pd.DataFrame({"who": LONG_IDS, "x": EXACT * 3, "y": np.arange(12) / 8})
     WRITERS["t.parquet"](frame)
@@ -119,4 +122,4 @@ def test_a_rerun_names_the_old_misreading_of_stored_numbers(cli, is_old):
 def test_a_rerun_names_the_old_merging_of_group_ids(cli, group):
     printed = rerun_with_another_digest(cli, "folds", is_old=True, group=group)
     names_the_merging = "could merge group ids" in printed
-    assert names_the_merging == bool(group)
+    assert names_the_merging == (group is not None)

@@ -23,14 +23,15 @@ SCORES = {
     "old": {"maze": [0.6, 0.75, 0.5], "cliff": [0.2, 0.4, 0.1]},
 }
 NEW_MEAN = 3.8 / 6  # of the six scores of "new"
-# Each task has 3 * 3 pairs of a new and an old run. The new run is higher in 8 of them.
+# Each of the two tasks has 9 pairs of a new and an old run. The new run is higher in 8 of the 9.
 NEW_IS_HIGHER = 16 / 18
 OLD_IS_HIGHER = 2 / 18
 ATARI = ROOT / "configs/atari100k"
 
 
 def add_run(config, **fields):
-    run_id = len(list(Path("runs").glob("*"))) + 1
+    earlier_runs = list(Path("runs").glob("*"))
+    run_id = len(earlier_runs) + 1
     write_run(run_id, config=config, **fields)
     return run_id
 
@@ -57,6 +58,7 @@ def with_cliff_times(factor):
 
 
 def line_with(part, found):
+    """Return the only line of a study's findings that contains `part`."""
     (line,) = [line for line in found["lines"] if part in line]
     return line
 
@@ -97,6 +99,7 @@ def test_a_lower_loss_is_an_improvement(cli):
     assert new["mean"] == pytest.approx(NEW_MEAN)
     assert new["mean_low"] < new["mean"]
     assert new["improvement"]["old"]["probability"] == pytest.approx(OLD_IS_HIGHER)
+    # "old" wins wherever "new" is higher, and NEW_IS_HIGHER rounds to 0.89.
     assert "a run of old beats a run of new: 0.89" in line_with("Probability", found)
     assert "lower is better" in line_with("Assumed: the score is loss", found)
 
@@ -107,7 +110,7 @@ def test_a_lower_loss_is_an_improvement(cli):
         ("return", 1000, "", "sizes_differ"),
         ("return", 1000, "--scale same", "declared"),
         ("return", 0.001, "", "assumed"),  # a score near 0 fits any scale
-        ("normalised_return", 1000, "", "assumed"),
+        ("normalised_return", 1000, "", "assumed"),  # the name implies one scale
         ("val_mse", 1, "", "has_unit"),
         ("return", 1, "--scale different", "denied"),
     ],
@@ -135,7 +138,8 @@ def test_bounds_from_worst_to_best_turn_a_loss_into_a_score_where_higher_is_bett
     add_runs(with_cliff_times(1000), score_name="loss")
     Path("bounds.csv").write_text("task,worst,best\nmaze,1,0\ncliff,1000,0\n")
     found = cli(STUDY, "--json", "--scale", "bounds.csv").json
-    assert found["means"]["cliff"]["old"] == pytest.approx((200 + 400 + 100) / 3)  # not rescaled
+    raw_mean = (200 + 400 + 100) / 3  # the bounds do not apply to a cell's own mean
+    assert found["means"]["cliff"]["old"] == pytest.approx(raw_mean)
     new = found["aggregates"]["new"]
     assert new["mean"] == pytest.approx(1 - NEW_MEAN)
     assert new["improvement"]["old"]["probability"] == pytest.approx(OLD_IS_HIGHER)
@@ -143,6 +147,7 @@ def test_bounds_from_worst_to_best_turn_a_loss_into_a_score_where_higher_is_bett
 
 def test_bounds_that_point_both_ways_give_no_aggregates(cli):
     add_runs()
+    # Lower is better on the maze, and higher is better on the cliff.
     Path("bounds.csv").write_text("maze,1,0\ncliff,0,1\n")
     assert cli(STUDY, "--json", "--scale", "bounds.csv").json["aggregates"] == {}
 
@@ -169,12 +174,12 @@ def test_a_diverged_seed_counts_as_the_worst(cli):
     new = found["aggregates"]["new"]
     assert found["means"]["maze"]["new"] is None
     assert found["best"]["maze"] == ["old"]
-    assert found["ranks"] == {"new": 1.5, "old": 1.5}
+    assert found["ranks"] == {"new": 1.5, "old": 1.5}  # each comes first on one task
     assert new["mean"] is None
     # The IQM drops the diverged seed and the best score, 0.9.
     assert new["iqm"] == pytest.approx((0.3 + 0.5 + 0.6 + 0.8) / 4)
     assert new["low"] is None
-    # The diverged seed loses the two pairs that its score of 0.7 had won.
+    # In SCORES this seed has 0.7, which wins two of the 16 pairs. Now it loses both.
     assert new["improvement"]["old"]["probability"] == pytest.approx(14 / 18)
     assert line_with("diverged", found).startswith("new diverged on maze")
     assert "diverged (1 of 3)" in cli(STUDY).out
@@ -201,7 +206,8 @@ def test_a_task_that_a_method_lacks_counts_for_no_method(cli):
 def test_a_rerun_is_no_second_seed(cli):
     add_runs()
     before = cli(STUDY, "--json").json
-    add_run({"algo": "new", "task": "maze", "seed": 1}, result={"score": 0.9})
+    recorded_already = {"algo": "new", "task": "maze", "seed": 1}
+    add_run(recorded_already, result={"score": 0.9})
     after = cli(STUDY, "--json").json
     assert after["aggregates"] == before["aggregates"]
     assert line_with("count once", after)
@@ -229,7 +235,7 @@ def test_runs_that_are_left_out_are_named(cli):
     unscored = add_run(new_on_maze | {"seed": 8}, result={"other": 1})
     without_task = add_run({"algo": "new"}, result={"score": 1})
     found = cli(STUDY, "--json", "--metric", "score").json
-    assert found["seeds"]["maze"]["new"] == 3
+    assert found["seeds"]["maze"]["new"] == 3  # only those of SCORES
     assert f"run {failed} (new on maze)" in line_with("failed", found)
     assert f"run {unscored} (new on maze)" in line_with("lack of the score", found)
     assert f"run {without_task}" in line_with("lack of a key", found)
@@ -275,7 +281,8 @@ def test_every_format_has_the_iqm_and_speaks_of_tasks(cli, form):
     printed = done.out + done.err
     assert "0.6500" in printed  # the IQM of "new"
     assert "on one scale for all tasks" in printed
-    assert "table" not in printed.replace("{table}", "")  # apart from LaTeX's environment
+    without_latex_environment = printed.replace("{table}", "")
+    assert "table" not in without_latex_environment  # a study of runs says "task" instead
     assert Path("ranks.png").exists()
 
 
@@ -350,5 +357,5 @@ def test_equal_mean_ranks_are_a_tie(cli):
 def test_only_a_cell_that_lacks_a_seed_is_marked(cli):
     add_runs(with_cell("old", "maze", [0.5, 0.7]))
     printed = cli(STUDY).out
-    assert "0.6000 ± 0.1414 (2 of 3 seeds)" in printed
+    assert "0.6000 ± 0.1414 (2 of 3 seeds)" in printed  # the mean and s.d. of 0.5 and 0.7
     assert printed.count("of 3 seeds") == 1

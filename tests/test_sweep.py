@@ -31,7 +31,9 @@ def is_alive(process):
 
 def test_a_grid_is_ranked_by_the_mean_over_seeds(cli):
     found = cli("sweep hr_forest n_trees=1,20 class_weight=[1,2],None seed=1,Seed --json").json
-    assert (found["trials"], found["new"]) == (8, 8)
+    n_trials = 2 * 2 * 2  # each of the three keys has two values
+    assert found["trials"] == n_trials
+    assert found["new"] == n_trials
     means = [row["mean"] for row in found["ranking"]]
     assert means == sorted(means, reverse=True)
     best = found["ranking"][0]
@@ -70,8 +72,9 @@ def test_a_failed_trial_is_run_again_only_if_asked(cli):
     printed = cli(line).out
     assert "0 run now" in printed
     assert "--retry-failed" in printed
-    assert cli(f"{line} --retry-failed --json").json["why_run"] == {"that had failed": 1}
-    assert len(cli("list --sweep last --json").json) == 2
+    retried = cli(f"{line} --retry-failed --json").json
+    assert retried["why_run"] == {"that had failed": 1}
+    assert len(cli("list --sweep last --json").json) == 2  # the retry replaces the failed trial
 
 
 def test_unlike_scores_are_ranked_apart_and_named_configs_are_an_axis(cli):
@@ -82,7 +85,8 @@ def test_unlike_scores_are_ranked_apart_and_named_configs_are_an_axis(cli):
     winners = found["ranking"][::2]  # each metric has two rows, the better one first
     for conclusion, winner in zip(conclusions, winners, strict=True):
         assert conclusion["best"]["with"] is None  # no named config, rather than `published`
-        assert conclusion["corrected"]["low"] < winner["mean"] < conclusion["corrected"]["high"]
+        corrected = conclusion["corrected"]  # the best score, corrected for selection bias
+        assert corrected["low"] < winner["mean"] < corrected["high"]
         assert conclusion["tied"] == []
 
 
@@ -95,6 +99,7 @@ def test_a_lead_is_tested_as_compare_would(cli):
 
 
 def test_a_ranking_by_the_worst_score_is_not_corrected(cli):
+    # `:desc` puts the highest loss first.
     printed = cli("sweep hr_forest n_trees=1,2 n_folds=2 --metric log_loss:desc").out
     assert "not corrected: it is ranked by the worst log_loss" in printed
 
@@ -132,9 +137,10 @@ def test_a_search_continues_as_if_it_had_never_stopped(cli, search):
     cli(f"{line} --trials 12 --workers 1")
     continued = cli(f"{line} --trials 16 --json").json
     cli(f"{line} --trials 16 -F whole")  # without a stop, into another store
-    assert continued["new"] == 4
+    assert continued["new"] == 16 - 12
     assert trials(cli) == trials(cli, store="whole")
-    assert all(1e-4 <= row["parameters"]["lr"] <= 0.2 for row in continued["ranking"])
+    learning_rates = [row["parameters"]["lr"] for row in continued["ranking"]]
+    assert all(1e-4 <= lr <= 0.2 for lr in learning_rates)
 
 
 def test_tpe_moves_towards_better_results(cli):
@@ -150,7 +156,7 @@ def test_a_killed_sweep_resumes_with_nothing_lost_or_doubled(cli, spawn_warm):
     process = spawn_warm(f"-m experiments {line}")
     wait_for(lambda: n_recorded() >= 4)
     sweep = psutil.Process(process.pid)
-    sweep.suspend()  # or it could end before the second command has started
+    sweep.suspend()  # so that it is still running when the same command is given again
     try:
         assert cli(line).is_refusal("already running")
         workers = sweep.children()

@@ -81,7 +81,10 @@ def test_a_model_remembers_the_decimal_mark(cli, german_model):
 def test_a_new_file_may_have_its_own_decimal_and_missing_marks(cli, german_model):
     Path("points.tsv").write_text("km\ttueren\n12.000\t4.0\nK.A.\t4.0\n-\t4.0\n")
     with_point, with_remembered_mark, with_new_mark = predictions(cli, "points.tsv", "missing=-")
-    assert with_point == pytest.approx(4.62)  # for 12 km, since "4.0" shows a decimal point
+    # "4.0" shows that this file has decimal points, so "12.000" is 12 km.
+    price_at_12_km = 4.62
+    assert with_point == pytest.approx(price_at_12_km)
+    # Both "K.A." and "-" are read as missing.
     assert with_remembered_mark == with_new_mark
 
 
@@ -93,6 +96,7 @@ def test_a_new_separator_puts_the_remembered_decimal_mark_in_doubt(cli, german_m
 @pytest.mark.parametrize("keys", [{"categorical": "picked"}, {"drop": "picked"}, {}])
 @pytest.mark.parametrize("sep", [",", "\t"])
 def test_one_columns_commas_do_not_spoil_another(keys, sep):
+    # The cells of `picked` have commas, while those of `weight` have decimal points.
     frame = pd.read_csv(TABLES / "choices_weight.csv", dtype=str)
     data = load_text(frame.to_csv(index=False, sep=sep), **keys)
     weights = data.X[:, data.names.index("weight")]
@@ -110,7 +114,7 @@ def test_one_columns_commas_do_not_spoil_another_in_new_rows(cli):
 
 def test_a_word_among_prices_is_the_one_that_is_named():
     prices = [f"${dollars}" for dollars in range(20)]
-    with pytest.raises(InputError, match="line 22.*'ask'"):
+    with pytest.raises(InputError, match="line 22.*'ask'"):  # after the header and 20 prices
         features_of_column([*prices, "ask"])
 
 
@@ -128,10 +132,10 @@ def with_late_rows(*rows):
     return "\n".join(["b,a,y", *early, *rows])
 
 
-@pytest.mark.parametrize(("last_a", "last_b"), [("8,396,126", 1322), ("8,5", 1.322)])
-def test_a_late_row_of_another_column_settles_the_mark(last_a, last_b):
-    data = load_text(with_late_rows(f'"1,322","{last_a}",0'))
-    assert data.X[-1, 0] == last_b
+@pytest.mark.parametrize(("clear_cell", "expected"), [("8,396,126", 1322), ("8,5", 1.322)])
+def test_a_late_row_of_another_column_settles_the_mark(clear_cell, expected):
+    data = load_text(with_late_rows(f'"1,322","{clear_cell}",0'))
+    assert data.X[-1, 0] == expected
 
 
 def test_a_late_row_settles_the_mark_in_test_data_too():

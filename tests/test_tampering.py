@@ -44,14 +44,14 @@ SUBJECTS = [*RUNS, "script"]
 
 
 def command(*words):
-    """Run a command that must succeed. A fixture that several tests share cannot use `cli`."""
+    """Run a command that must succeed. Module-scoped fixtures need this: they cannot use `cli`."""
     with pytest.raises(SystemExit) as stop, contextlib.redirect_stdout(io.StringIO()):
         main(list(words))
     assert not stop.value.code
 
 
 @pytest.fixture(scope="module", params=SUBJECTS)
-def made(request, tmp_path_factory):
+def prepared_folder(request, tmp_path_factory):
     """A folder with run 1, its rerun 2, and the bundle of run 1."""
     folder = tmp_path_factory.mktemp(request.param)
     with contextlib.chdir(folder):
@@ -67,9 +67,9 @@ def made(request, tmp_path_factory):
 
 
 @pytest.fixture
-def store(made):
-    """The runs in this test's own copy of `made`, which also holds paper.zip."""
-    shutil.copytree(made, ".", dirs_exist_ok=True)
+def store(prepared_folder):
+    """The runs in this test's own copy of `prepared_folder`, which also holds paper.zip."""
+    shutil.copytree(prepared_folder, ".", dirs_exist_ok=True)
     return FolderStore("runs")
 
 
@@ -81,7 +81,8 @@ def finding(store):
 
 def leaves(value, path=()):
     """Return the path, as a tuple of keys, of each single value and each empty list or mapping."""
-    if not isinstance(value, dict | list) or not value:
+    has_children = isinstance(value, dict | list) and len(value) > 0
+    if not has_children:
         return [path]
     keys = value if isinstance(value, dict) else range(len(value))
     paths = []
@@ -102,7 +103,7 @@ def changed(value):
 
 
 def each_change(content, paths):
-    """Yield two labelled copies of the content for each path: its value changed, and removed."""
+    """Yield (label, edited copy) twice per path: with its value changed, then with it removed."""
     for path in paths:
         *parents, key = path
         for is_removed in (False, True):
@@ -135,7 +136,8 @@ def test_an_untouched_run_is_identical(store):
 def test_no_change_to_a_recorded_value_goes_unseen(store, file_name):
     file = Path("runs/1", file_name)
     content = json.loads(file.read_text())
-    paths = [path for path in leaves(content) if path and holds_a_result(file_name, path)]
+    below_root = [path for path in leaves(content) if path != ()]
+    paths = [path for path in below_root if holds_a_result(file_name, path)]
     assert paths or content == {}  # a run may log no metrics
     unseen = []
     for change, edited in each_change(content, paths):
@@ -152,9 +154,10 @@ def each_changed_array(arrays, random):
         for field in fields:
             edited = array.copy()
             values = np.atleast_1d(edited[field] if field else edited)  # a view of `edited`
-            if name != "header" and values.size:
+            is_json_text = name == "header"
+            if values.size > 0 and not is_json_text:
                 position = tuple(random.integers(values.shape))
-                values[position] = 0 if values[position] else 1
+                values[position] = 0 if values[position] else 1  # differs from what was there
                 yield (name, field), arrays | {name: edited}
 
 
@@ -192,7 +195,8 @@ def is_seen_as_altered(records):
     try:
         with open_bundle(Path("paper")) as bundle:
             altered_by_run = altered_files(bundle, records)
-            return bool(altered_by_run[1])
+            altered_in_run_1 = altered_by_run[1]
+            return bool(altered_in_run_1)
     except ValueError:  # the bundle is refused
         return True
 
@@ -207,7 +211,8 @@ def unseen_when_changed(files):
     for file in files:
         original = file.read_bytes()
         position = random.integers(len(original) + 1)
-        file.write_bytes(original[:position] + b" " + original[position:])
+        with_a_space = original[:position] + b" " + original[position:]
+        file.write_bytes(with_a_space)
         is_edit_seen = is_seen_as_altered(records)
         file.unlink()
         is_removal_seen = is_seen_as_altered(records)
@@ -225,7 +230,7 @@ def test_no_change_to_a_file_of_a_bundle_goes_unseen(store):
 
 
 # One built-in experiment stands for all, since their sources differ only in the main file.
-@pytest.mark.parametrize("made", ["boston_regression", "script"], indirect=True)
+@pytest.mark.parametrize("prepared_folder", ["boston_regression", "script"], indirect=True)
 def test_no_change_to_a_source_in_a_bundle_goes_unseen(store):
     shutil.unpack_archive("paper.zip", "paper")
     sources = sorted(Path("paper/_sources").iterdir())
@@ -234,18 +239,19 @@ def test_no_change_to_a_source_in_a_bundle_goes_unseen(store):
 
 
 @pytest.mark.parametrize("name", ["1/cout.txt", "requirements.txt", "1/added.txt", "_bundle.json"])
-@pytest.mark.parametrize("made", ["boston_regression"], indirect=True)
+@pytest.mark.parametrize("prepared_folder", ["boston_regression"], indirect=True)
 def test_verify_names_the_altered_file(cli, store, name):
     shutil.unpack_archive("paper.zip", "paper")
     with open(Path("paper", name), "a") as file:
         file.write("\n")
     done = cli("verify paper --json")
-    assert done.json[0]["verdict"] == "ALTERED"
-    assert f"{Path(name).name} was altered" in done.json[0]["causes"][0]
+    report = done.json[0]
+    assert report["verdict"] == "ALTERED"
+    assert f"{Path(name).name} was altered" in report["causes"][0]
     assert done.status == 1
 
 
-@pytest.mark.parametrize("made", ["forest"], indirect=True)
+@pytest.mark.parametrize("prepared_folder", ["forest"], indirect=True)
 def test_a_manifest_with_an_entry_changed_is_altered(store):
     shutil.unpack_archive("paper.zip", "paper")
     manifest = Path("paper/_bundle.json")
@@ -254,7 +260,7 @@ def test_a_manifest_with_an_entry_changed_is_altered(store):
         assert not bundle.is_manifest_intact
 
 
-@pytest.mark.parametrize("made", ["boston_regression"], indirect=True)
+@pytest.mark.parametrize("prepared_folder", ["boston_regression"], indirect=True)
 def test_a_reviewers_own_files_alter_nothing(cli, store):
     shutil.unpack_archive("paper.zip", "paper")
     for name in ("report.html", "1/.DS_Store"):
@@ -262,7 +268,7 @@ def test_a_reviewers_own_files_alter_nothing(cli, store):
     assert cli("verify paper").status == 0
 
 
-@pytest.mark.parametrize("made", ["hr_forest"], indirect=True)
+@pytest.mark.parametrize("prepared_folder", ["hr_forest"], indirect=True)
 class TestWarnings:
     @pytest.fixture(autouse=True)
     def with_another_warning(self, store):

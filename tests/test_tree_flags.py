@@ -1,6 +1,6 @@
 """A flag is a column of at most two values.
 
-Flags are split in a faster way of their own, which must give the same trees as the general way.
+Flags have a fast path for splitting, which must give the same trees as the general way.
 """
 
 from unittest import mock
@@ -24,21 +24,25 @@ def any_number_of_flags(monkeypatch):
 
 
 def mostly_flags(n_rows):
-    """Flags of any two values, from rare to common, with columns of other kinds among them."""
+    """A table of flags, some rarely set and some often. Columns 20, 30, 65, 66 are not flags."""
     random = np.random.default_rng(0)
     is_set = random.random((n_rows, N_FLAGS)) < np.linspace(0.01, 0.99, N_FLAGS)
-    X = np.where(is_set, random.normal(size=N_FLAGS), random.normal(size=N_FLAGS))
+    value_if_set = random.normal(size=N_FLAGS)
+    value_if_unset = random.normal(size=N_FLAGS)
+    X = np.where(is_set, value_if_set, value_if_unset)
     X[:, 3] = 7.0  # a constant column counts as a flag
     X[:, 20] = random.normal(size=n_rows)
     X[:, 65] = random.integers(4, size=n_rows)
-    X[-1, 30] = np.nan  # these two look like flags until the last row
+    # Columns 30 and 66 look like flags until the last row.
+    X[-1, 30] = np.nan
     X[-1, 66] = 99.0
     return X
 
 
 def test_only_columns_of_at_most_two_values_are_flags():
     flags = two_values.pack_flags(mostly_flags(200), is_number=np.ones(N_FLAGS, bool))
-    assert set(range(N_FLAGS)) - set(flags.features) == {20, 30, 65, 66}
+    other_columns = set(range(N_FLAGS)) - set(flags.features)
+    assert other_columns == {20, 30, 65, 66}
 
 
 @pytest.mark.parametrize(("n_columns", "n_flags"), [(31, 0), (32, 32)])
@@ -63,23 +67,26 @@ def test_a_column_of_two_categories_is_no_flag():
 def test_a_flags_ranks_are_in_the_order_of_its_values():
     X = np.array([[5.0, -1.0], [2.0, 3.0], [5.0, 3.0]])
     table = rank_table(X)
-    ranks = [[rank_of(table, NO_CATEGORIES, row, flag) for flag in range(2)] for row in range(3)]
-    assert ranks == [[2, 1], [1, 2], [2, 2]]
+    ranks = []
+    for row in range(3):
+        ranks.append([rank_of(table, NO_CATEGORIES, row, column) for column in range(2)])
+    assert ranks == [[2, 1], [1, 2], [2, 2]]  # 1 for a column's lower value, 2 for its higher
 
 
 def grow_both_ways(model, X, y, monkeypatch):
-    """The nodes and outputs of the model's trees, with the flags' way and without it."""
+    """The nodes and outputs of the model's trees, with the fast path and without it."""
     with mock.patch.object(fitting, "make_flags", wraps=fitting.make_flags) as make_flags:
         with_flags = model.fit(X, y)._forest
     table, _ = make_flags.call_args.args
-    assert table.flag_mask.any()  # or both fits would go the general way
-    monkeypatch.setattr(two_values, "MIN_SHARE", 2)  # no table has so large a share of flags
+    assert table.flag_mask.any()  # the first fit did take the fast path
+    # Turn the fast path off, by requiring that 200% of the columns are flags.
+    monkeypatch.setattr(two_values, "MIN_SHARE", 2)
     without = model.fit(X, y)._forest
     return [(forest.nodes.tolist(), forest.outputs.tolist()) for forest in (with_flags, without)]
 
 
-# The flags' way packs a node's class counts into one integer. Those of 12 classes fit only if the
-# node is small.
+# The fast path packs a node's class counts into one integer. With 12 classes, the counts fit only
+# if the node is small.
 @pytest.mark.parametrize("n_classes", [2, 3, 12])
 @pytest.mark.parametrize(
     "keys",

@@ -13,12 +13,14 @@ from mlcore import RandomForestClassifier, RandomForestRegressor
 from mlcore.forest.fitting import Training
 
 NUMBERS, Y = make_classification(n_samples=120, n_classes=3, n_informative=4, random_state=0)
-X = pd.DataFrame({"a": NUMBERS[:, 0], "b": NUMBERS[:, 1], "town": np.resize([*"pqrs"], 120)})
+TOWNS = np.resize(["p", "q", "r", "s"], 120)  # the four names, repeated
+X = pd.DataFrame({"a": NUMBERS[:, 0], "b": NUMBERS[:, 1], "town": TOWNS})
 
 
 def warm(kind=RandomForestClassifier, **keys):
     """A forest of 4 trees, which its next fit will bring to 9."""
-    model = kind(n_estimators=4, warm_start=True, **{"random_state": 0, **keys}).fit(X, Y)
+    keys.setdefault("random_state", 0)
+    model = kind(n_estimators=4, warm_start=True, **keys).fit(X, Y)
     return model.set_params(n_estimators=9)
 
 
@@ -45,8 +47,9 @@ def test_the_first_trees_and_their_samples_stay_without_a_seed():
     model.fit(X, Y)
     assert model.apply(X)[:, :4].tolist() == leaves.tolist()
     assert np.array_equal(model.estimators_samples_[:4], samples)
-    drawn_by_all = set.intersection(*map(set, model.estimators_samples_))
-    assert model.oob_rows_left_out_ == len(drawn_by_all)
+    rows_by_tree = [set(sample) for sample in model.estimators_samples_]
+    never_out_of_bag = set.intersection(*rows_by_tree)
+    assert model.oob_rows_left_out_ == len(never_out_of_bag)
 
 
 def test_new_trees_may_learn_from_other_rows_that_lack_a_class_and_a_category():
@@ -54,21 +57,26 @@ def test_new_trees_may_learn_from_other_rows_that_lack_a_class_and_a_category():
     model = warm()
     before = model.predict_proba(X)
     model.fit(X.loc[is_kept, ["town", "b", "a"]], Y[is_kept])
-    assert 9 * model.predict_proba(X) == pytest.approx(4 * before + [0, 0, 5])
-    assert [len(sample) for sample in model.estimators_samples_[3:5]] == [120, is_kept.sum()]
+    old_votes = 4 * before
+    new_votes = [0, 0, 5]  # the five new trees have seen only class 2
+    assert 9 * model.predict_proba(X) == pytest.approx(old_votes + new_votes)
+    last_old_sample, first_new_sample = model.estimators_samples_[3:5]
+    assert len(last_old_sample) == 120
+    assert len(first_new_sample) == is_kept.sum()
 
 
 def test_each_tree_keeps_the_parameters_of_its_own_fit():
-    model = RandomForestRegressor(2, max_depth=1, warm_start=True).fit(NUMBERS, Y)
+    model = RandomForestRegressor(n_trees=2, max_depth=1, warm_start=True).fit(NUMBERS, Y)
     model.set_params(n_trees=3, max_depth=2).fit(NUMBERS, Y)
     assert [tree.max_depth for tree in model] == [1, 1, 2]
     assert [tree.get_depth() for tree in model] == [1, 1, 2]
 
 
 def test_each_tree_keeps_its_own_counts_of_rows():
-    model = RandomForestRegressor(1, bootstrap=False, warm_start=True).fit(NUMBERS, Y)
+    model = RandomForestRegressor(n_trees=1, bootstrap=False, warm_start=True).fit(NUMBERS, Y)
     model.set_params(n_trees=2).fit(NUMBERS[:50], Y[:50])
-    assert [tree.tree_.n_node_samples[0] for tree in model] == [120, 50]
+    rows_at_root = [tree.tree_.n_node_samples[0] for tree in model]
+    assert rows_at_root == [120, 50]
 
 
 def test_a_refused_refit_changes_nothing():
@@ -125,7 +133,8 @@ def test_a_fit_that_adds_no_tree_says_so_at_the_users_line():
 def test_verbose_prints_the_progress_and_the_end(capsys, monkeypatch):
     monkeypatch.setattr("mlcore.estimators.verbosity.SECONDS_BETWEEN_LINES", 0)
     RandomForestClassifier(n_trees=6, n_jobs=1, verbose=1).fit(X, Y)
-    assert re.findall(r"Grew (\d) of 6 trees in \d+\.\d s", capsys.readouterr().err) == ["3", "6"]
+    counts = re.findall(r"Grew (\d) of 6 trees in \d+\.\d s", capsys.readouterr().err)
+    assert counts == ["3", "6"]  # one thread grows the trees in two batches
 
 
 def test_without_verbose_nothing_is_printed(capsys):

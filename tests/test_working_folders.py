@@ -1,7 +1,7 @@
 """Each trial has a working folder of its own, and cannot spoil the user's files.
 
-That folder holds copies of the project's small files, and links to the rest. A write by a shell,
-as through `os.system`, is "unseen": Python's file functions play no part in it.
+That folder holds copies of the project's small files, and links to the rest. A write is called
+"unseen" if it bypasses Python's file functions, as a shell command in `os.system` does.
 """
 
 import os
@@ -52,7 +52,7 @@ def outside(tmp_path_factory):
 
 @pytest.fixture(params=["copied", "linked"])
 def either_layout(request, monkeypatch):
-    """As a small project, and as one whose files and folders are all too large to copy."""
+    """Run the test twice: with the project's files copied, and with all of them linked."""
     if request.param == "linked":
         monkeypatch.setattr(layout, "MOST_BYTES_PER_COPY", 0)
         monkeypatch.setattr(layout, "MOST_ENTRIES", 0)
@@ -105,7 +105,7 @@ def test_no_way_of_writing_reaches_the_users_files(cli, either_layout):
         os.mkdir("data/made")
         sqlite3.connect("base.db").execute("create table mine (a)")
         assert open("data/appended").read() == "oldnew"
-        assert open("data/edited").read() == "nld"
+        assert open("data/edited").read() == "nld"  # "n" overwrote the first letter of "old"
     """
     write_training(body)
     swept(cli, "train.py n=1,2")
@@ -128,6 +128,7 @@ def test_an_unseen_write_through_a_link_is_reported(cli, monkeypatch):
     monkeypatch.setattr(layout, "MOST_BYTES_PER_COPY", 1000)
     write("best.h5", "old" * 1000)  # too large to copy, so it is linked
     write_training("os.system(f'echo {n} > best.h5')")
+    # 1 and 22 differ in length, so each write changes the file's size.
     (note,) = swept(cli, "train.py n=1,22 --workers 1")["notes"]
     assert "Several trials wrote best.h5 in place" in note
 
@@ -148,7 +149,9 @@ def test_a_walk_finds_every_file_even_after_a_write(cli, either_layout):
         return 10 * len(globbed) + len(walked)  # one digit for each count
     """
     write_training(body)
-    assert run_command(cli, "train.py")["result"] == 34  # 3 text files, and 4 files with the index
+    n_globbed = 3
+    n_walked = 4  # the three text files and data/index
+    assert run_command(cli, "train.py")["result"] == 10 * n_globbed + n_walked
 
 
 def test_a_path_beside_the_project_is_found(cli, monkeypatch):
@@ -160,7 +163,7 @@ def test_a_path_beside_the_project_is_found(cli, monkeypatch):
 
 def test_an_absolute_path_into_the_project_is_redirected_but_recorded_as_given(cli):
     out = str(Path("out.txt").absolute())
-    write_training("Path(_config['out']).write_text(str(n))", out="")
+    write_training("Path(_config['out']).write_text(str(n))", out="")  # adds a config key, `out`
     swept(cli, f"train.py n=1,2 out={out}")
     assert not Path(out).exists()
     assert cli("show 1 --json").json["config"]["out"] == out
@@ -276,4 +279,4 @@ def test_the_programs_own_observer_knows_the_runs_folder(cli):
     write_training("Path(mine.dir, 'model.txt').write_text('')", head)
     replace_in_script("@ex.automain", "ex.observers.append(mine)\n@ex.automain")
     run_command(cli, "train.py")
-    assert footprint_of(1)["written_in_run_folder"] == ["model.txt"]
+    assert footprint_of(run_id=1)["written_in_run_folder"] == ["model.txt"]

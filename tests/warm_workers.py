@@ -1,4 +1,7 @@
-"""Processes for `multiprocessing` that start quickly, since `warm_start` is imported already."""
+"""Processes for `multiprocessing` that start quickly.
+
+They are forked from a server that has already done the slow imports, in the module `warm_start`.
+"""
 
 import functools
 import multiprocessing
@@ -16,7 +19,7 @@ STDERR = 2
 def warm_context():
     """Return a multiprocessing context whose processes start warm."""
     forkserver.set_forkserver_preload(["warm_start"])
-    # The server ignores our sys.path.
+    # The fork server ignores our sys.path, so pass it on as PYTHONPATH.
     with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
         forkserver.ensure_running()
     return multiprocessing.get_context("forkserver")
@@ -25,7 +28,7 @@ def warm_context():
 def run_hr_with_others(line, barrier, err_path):
     """Run hr_forest once all processes have reached the barrier.
 
-    This is not in its test's module, which each new process would have to import.
+    Each new process imports the module of this function, so it is kept out of test_mongo.py.
     """
     errors = os.open(err_path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
     os.dup2(errors, STDERR)
