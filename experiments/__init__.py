@@ -3,12 +3,12 @@
 from importlib import import_module
 from typing import Any
 
-from experiments.terminal.starting import quit_at_once_if_command
+from experiments.terminal.starting import make_ctrl_c_quit_if_command
 
 __all__ = ["load_model", "load_runs"]
 
 # This does not quit. It installs a handler, so that Ctrl-C quits even during a command's imports.
-quit_at_once_if_command()
+make_ctrl_c_quit_if_command()
 
 
 def __getattr__(name: str) -> Any:

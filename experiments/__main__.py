@@ -3,11 +3,11 @@
 import sys
 
 from experiments.terminal.spelling import spell_as_script
-from experiments.terminal.starting import quit_at_once
+from experiments.terminal.starting import make_ctrl_c_quit
 
 
 def run_as_script() -> None:
-    quit_at_once()  # only installs a Ctrl-C handler, which ends the process at once
+    make_ctrl_c_quit()
     spell_as_script(sys.argv[0])
     _run()
 

@@ -54,7 +54,7 @@ LEADING_COLUMNS = [
 ]
 
 
-def seed_columns(database: Any) -> None:
+def define_columns(database: Any) -> None:
     """Define our columns. An existing column of the same name stays as it is."""
     columns = database["omniboard.custom.columns"]
     for name, path in CUSTOM_COLUMNS.items():

@@ -34,7 +34,7 @@ class Strays:
     def note_folder(self, record: FolderRecord) -> None:
         self._uids[record.id] = record.uid
 
-    def is_one_in_the_way_of(self, record: FolderRecord) -> bool:
+    def conflicts_with(self, record: FolderRecord) -> bool:
         """Whether the folder's number is on another run's copy, or its own copy is misnumbered."""
         if not self._may_have_strays or not isinstance(record.id, int):
             return False

@@ -150,7 +150,7 @@ class Watcher:
 
     def _push(self, record: FolderRecord) -> None:
         self._strays.note_folder(record)
-        if self._strays.is_one_in_the_way_of(record):
+        if self._strays.conflicts_with(record):
             self._remove_strays()
             self._backlog.pop(record.id, None)  # removing the strays may have queued this run again
         is_copied = record.id in self._unchanged_ids and self.copier.has_finished_copy(record)

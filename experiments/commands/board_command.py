@@ -12,7 +12,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import ExitStack, suppress
 
 from experiments.board.mongod import MONGOD_VARIABLE, find_mongod, private_mongod
-from experiments.board.omniboard import USER, find_omniboard, omniboard, seed_columns
+from experiments.board.omniboard import USER, define_columns, find_omniboard, omniboard
 from experiments.board.processes import Server, choose_port
 from experiments.board.watching import Watcher
 from experiments.commands.arguments import add_store
@@ -58,7 +58,7 @@ def run(args: Namespace) -> None:
         with failing_clearly(address):
             copier = FolderCopier(address, is_private=is_private)
             cleanup.callback(copier.close)
-            seed_columns(copier.runs.database)
+            define_columns(copier.runs.database)
             watcher = Watcher(store, copier)
         watcher.push_backlog(HEAD_START_SECONDS)
         web_server, password = cleanup.enter_context(omniboard(omniboard_command, address, port))

@@ -135,8 +135,8 @@ def _groups_by(keys: list[str], words: list[str], selector: Selector) -> _Pooled
     selection = selector.select(words)
     named = {run.id for run in selection.named}
     # Two kinds of run count only if they are named by id: those that `reproduce` made
-    # (`is_aside`), and those that did not complete.
-    candidates = [run for run in selection.runs if run.id in named or not run.is_aside]
+    # (`is_from_reproduce`), and those that did not complete.
+    candidates = [run for run in selection.runs if run.id in named or not run.is_from_reproduce]
     runs_with_keys = having_keys(keys, candidates)
     runs = [run for run in runs_with_keys if run.id in named or not run.failure]
     runs_by_setting = grouped(runs, lambda run: json.dumps(values_by(keys, run)))

@@ -63,7 +63,7 @@ def _completed_runs(store: Store, words: list[str], sweep: str | None) -> list[R
         record.refuse_if_incomplete()
     records = _without_damaged(selection.runs)
     if not words:  # by default, leave out the runs that `reproduce` made
-        records = [record for record in records if not record.is_aside]
+        records = [record for record in records if not record.is_from_reproduce]
     if not records:
         raise InputError(f"there are no such completed runs in {store}")
     for record in records:

@@ -72,7 +72,7 @@ def _runs_to_show(selection: Selection, args: Namespace) -> list[Record]:
     a_filter_asks_for_them = any(_asks_for_runs_of_reproduce(word) for word in args.words)
     if args.all or a_filter_asks_for_them:
         return selection.runs
-    matched = [record for record in selection.matched if not record.is_aside]
+    matched = [record for record in selection.matched if not record.is_from_reproduce]
     return Selection(selection.named, matched).runs
 
 

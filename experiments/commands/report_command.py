@@ -61,7 +61,7 @@ def run(args: Namespace) -> None:
     has_ids_or_filters = bool(args.words)
     if not has_ids_or_filters:
         # Runs that `reproduce` made are set aside. Report on them only if there are no others.
-        own_runs = [record for record in selection.matched if not record.is_aside]
+        own_runs = [record for record in selection.matched if not record.is_from_reproduce]
         if own_runs:
             selection.matched = own_runs
     records = selection.runs

@@ -26,7 +26,7 @@ from experiments.execution.runner import run_jobs
 from experiments.execution.trust import Trust
 from experiments.execution.workers import workers_for
 from experiments.store.folders import FolderStore
-from experiments.store.records import ASIDE_COMMENT, Record
+from experiments.store.records import REPRODUCE_COMMENT, Record
 from experiments.sweeps.claim_trials import read_claim_trials
 from experiments.sweeps.subjects import Subjects
 from experiments.sweeps.trial import Trial
@@ -85,7 +85,7 @@ def run(args: Namespace) -> int:
 
 def _run_all(trials: list[Trial], store: FolderStore, args: Namespace) -> dict[str, Record]:
     """Each trial's record, by its key. A run that several claims share is made once."""
-    jobs = {trial.key: trial.job(meta={"comment": ASIDE_COMMENT}) for trial in trials}
+    jobs = {trial.key: trial.job(meta={"comment": REPRODUCE_COMMENT}) for trial in trials}
     records: dict[str, Record] = {}
     with (
         mirroring(args, store) as copy_to_mongo,

@@ -128,7 +128,7 @@ def _study_stored_runs(args: Namespace) -> None:
     store = store_to_read(args)
     selection = select_runs(store, args.words, args.sweep)
     # Runs that `reproduce` made are set aside. Such a run counts only if the user gave its id.
-    records = [run for run in selection.runs if not run.is_aside or run in selection.named]
+    records = [run for run in selection.runs if not run.is_from_reproduce or run in selection.named]
     if not records:
         raise InputError(f"there are no such runs in {store}")
     arrangement = _arrange(records, args)

@@ -25,7 +25,7 @@ from experiments.store.files import as_json, persistently, replacing, write_atom
 from experiments.store.folders import FolderStore
 from experiments.store.footprint import Footprint
 from experiments.store.metrics_file import MetricsWriter
-from experiments.store.records import PARTS, Metrics
+from experiments.store.records import METRIC_FIELDS, Metrics
 
 OUR_PACKAGE = "mlcore-experiments"
 
@@ -145,7 +145,7 @@ class Recorder:
         }
 
     def _add_point(self, event: Event) -> None:
-        points = self._new_points.setdefault(event["name"], {part: [] for part in PARTS})
+        points = self._new_points.setdefault(event["name"], {part: [] for part in METRIC_FIELDS})
         points["steps"].append(event["step"])
         points["values"].append(event["value"])
         points["timestamps"].append(event["time"])

@@ -28,11 +28,11 @@ from experiments.store.files import (
 )
 from experiments.store.finding import HIGHEST_ID, find_runs
 from experiments.store.ids import by_nest, is_number
-from experiments.store.markers import keep_ids_from_sacred
+from experiments.store.markers import stop_sacred_reusing_ids
 from experiments.store.metrics_file import JOURNAL, add_journal
 from experiments.store.notices import Notices
 from experiments.store.records import (
-    PARTS,
+    METRIC_FIELDS,
     DamagedRecord,
     Metrics,
     Record,
@@ -239,7 +239,7 @@ class FolderStore(Store):
         for nest, ids_in_nest in by_nest(run_ids).items():
             own_store = FolderStore(self.path / nest)
             names = [str(run_id).removeprefix(nest) for run_id in ids_in_nest]
-            keep_ids_from_sacred(own_store.path, names)
+            stop_sacred_reusing_ids(own_store.path, names)
             own_store.discard(*names)
 
     def discard(self, *run_ids: RunId) -> None:
@@ -364,7 +364,9 @@ def _read_metrics(store: Path, run_id: RunId) -> Metrics:
 
 
 def _is_a_metric(value: Any) -> bool:
-    return isinstance(value, dict) and all(isinstance(value.get(part), list) for part in PARTS)
+    return isinstance(value, dict) and all(
+        isinstance(value.get(part), list) for part in METRIC_FIELDS
+    )
 
 
 def _read_json(store: Path, run_id: RunId, name: str, required: bool = True) -> dict[str, Any]:

@@ -17,7 +17,7 @@ _NOTE = "deleted.txt"
 _NOTE_TEXT = "This is no run. It keeps Sacred from using the ids of deleted runs again.\n"
 
 
-def keep_ids_from_sacred(store: Path, doomed: Collection[str]) -> None:
+def stop_sacred_reusing_ids(store: Path, doomed: Collection[str]) -> None:
     """Leave a marker if the highest numbered folder is in `doomed`, the names to be deleted."""
     with os.scandir(store) as entries:
         numbered = [entry.name for entry in entries if entry.name.isdecimal() and entry.is_dir()]

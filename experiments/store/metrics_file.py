@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.store.files import as_json, write_atomically, write_from
-from experiments.store.records import PARTS, Metrics
+from experiments.store.records import METRIC_FIELDS, Metrics
 
 # Each line is [a metric's name, the number of its earlier points, its new points].
 JOURNAL = "metrics.new.jsonl"
@@ -31,7 +31,7 @@ class MetricsWriter:
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        # Each metric's PARTS (steps, values, timestamps), each as a JSON list without brackets.
+        # Each metric's steps, values and timestamps, each as a JSON list without brackets.
         self._items: dict[str, dict[str, Pieces]] = {}
         self._n_points: dict[str, int] = {}
         self._unsaved_lines: list[bytes] = []
@@ -56,9 +56,9 @@ class MetricsWriter:
         self._unsaved_lines.clear()
 
     def _add_points(self, name: str, new_points: dict[str, list[Any]]) -> None:
-        new_items = {part: [_items_as_json(new_points[part])] for part in PARTS}
-        items = self._items.setdefault(name, {part: [] for part in PARTS})
-        for part in PARTS:
+        new_items = {part: [_items_as_json(new_points[part])] for part in METRIC_FIELDS}
+        items = self._items.setdefault(name, {part: [] for part in METRIC_FIELDS})
+        for part in METRIC_FIELDS:
             if items[part]:
                 items[part].append(b", ")
             items[part] += new_items[part]
@@ -85,7 +85,7 @@ class MetricsWriter:
 
 def _metric_as_json(items: dict[str, Pieces]) -> Pieces:
     """One metric as JSON: `{"steps": [...], "values": [...], "timestamps": [...]}`."""
-    lists = [(part, [b"[", *items[part], b"]"]) for part in PARTS]
+    lists = [(part, [b"[", *items[part], b"]"]) for part in METRIC_FIELDS]
     return _object_as_json(lists)
 
 
@@ -123,7 +123,7 @@ def add_journal(metrics: Metrics, journal: bytes) -> None:
     for line in journal.splitlines():
         with suppress(ValueError, TypeError, KeyError):  # the last line may be unfinished
             name, n_before, new_points = json.loads(line)
-            metric = metrics.setdefault(name, {part: [] for part in PARTS})
+            metric = metrics.setdefault(name, {part: [] for part in METRIC_FIELDS})
             if n_before == len(metric["steps"]):
-                for part in PARTS:
+                for part in METRIC_FIELDS:
                     metric[part] += new_points[part]

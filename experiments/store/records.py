@@ -39,8 +39,8 @@ from experiments.store.run_scores import Metrics as Metrics
 from experiments.store.run_scores import Points as Points
 from mlcore.errors import InputError
 
-PARTS = ("steps", "values", "timestamps")  # the lists that make up a metric
-ASIDE_COMMENT = "reproduce"  # the comment on each run that the `reproduce` command makes
+METRIC_FIELDS = ("steps", "values", "timestamps")  # the lists that make up a metric
+REPRODUCE_COMMENT = "reproduce"  # the comment on each run that the `reproduce` command makes
 _MD5_LENGTH = 32
 _UID_LENGTH = 32  # as long as the UUID that our own runs get
 
@@ -174,9 +174,9 @@ class Record(RunScores):
         return list(dict.fromkeys(tags))
 
     @property
-    def is_aside(self) -> bool:
+    def is_from_reproduce(self) -> bool:
         """Whether `reproduce` made the run. Most commands leave such runs out by default."""
-        return self.comment == ASIDE_COMMENT
+        return self.comment == REPRODUCE_COMMENT
 
     @cached_property
     def sweep(self) -> SweepTrial | None:

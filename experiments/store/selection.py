@@ -134,7 +134,9 @@ class Selector:
                 last_runs.append(record)
         if not last_runs:
             raise InputError(f"every run in {self.store} is damaged")
-        ordinary_runs = [run for run in last_runs if not run.is_aside]  # not made by `reproduce`
+        ordinary_runs = [
+            run for run in last_runs if not run.is_from_reproduce
+        ]  # not made by `reproduce`
         candidates = ordinary_runs if ordinary_runs else last_runs
         latest = max(candidates, key=lambda run: run.started or _NEVER_STARTED)
         return latest.id
@@ -153,7 +155,7 @@ class Selector:
                     raise
                 warn(f"{error}; skipped")
                 continue
-            if not record.is_aside:
+            if not record.is_from_reproduce:
                 return record
             if last_reproduction is None:
                 last_reproduction = record

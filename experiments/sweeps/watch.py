@@ -25,7 +25,7 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
         self._bar = ProgressBar(title, n_trials, shows_time_left=False)
         self._outcomes: dict[str, Outcome] = {}  # by the trial's key
         self._durations: list[float] = []  # in seconds, of the trials that were run, not reused
-        self._interval = REDRAW_SECONDS if self._bar.is_wanted else LOG_SECONDS
+        self._interval = REDRAW_SECONDS if self._bar.has_terminal else LOG_SECONDS
         self._next_report = time.monotonic() + self._interval
 
     def add(self, key: str, outcome: Outcome, seconds: float | None = None) -> None:
@@ -57,7 +57,7 @@ class SweepWatch(AbstractContextManager["SweepWatch"]):
         elapsed = [trial.seconds for trial in running]
         left = seconds_left(self._durations, elapsed, self._n_trials - n_done)
         lines = status_lines(running, best, left)
-        if self._bar.is_wanted:
+        if self._bar.has_terminal:
             self._bar.details = lines
         else:
             tell("\n".join([f"{self._title}: {n_done:,} of {self._n_trials:,} done", *lines]))

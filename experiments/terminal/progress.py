@@ -24,12 +24,12 @@ class ProgressBar(AbstractContextManager["ProgressBar"]):
         self._total = total
         # A run's capture wraps standard error, and the bar must bypass the wrapper.
         self._terminal = getattr(sys.stderr, "__wrapped__", sys.stderr)
-        self.is_wanted = self._terminal.isatty()
+        self.has_terminal = self._terminal.isatty()
         self._bar: Any = None
         self._show_from = time.monotonic() + DELAY_SECONDS
 
     def __call__(self, done: float) -> None:
-        if self._bar is None and self.is_wanted and time.monotonic() > self._show_from:
+        if self._bar is None and self.has_terminal and time.monotonic() > self._show_from:
             self._show(done)
         if self._bar is not None:
             task = self._bar.task_ids[0]

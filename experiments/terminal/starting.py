@@ -8,20 +8,20 @@ _STDERR = 2
 SIGNAL_STATUS_BASE = 128  # a process killed by signal N has the shell status 128 + N
 
 
-def quit_at_once_if_command() -> None:
+def make_ctrl_c_quit_if_command() -> None:
     """Make Ctrl-C end `python -m experiments...`, but not a program that only imports us."""
     package, _, _ = _module_being_started().partition(".")
     if package == "experiments":
-        quit_at_once()
+        make_ctrl_c_quit()
 
 
-def quit_at_once() -> None:
+def make_ctrl_c_quit() -> None:
     """Make Ctrl-C end this process, unless Ctrl-C is ignored or has a handler already."""
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _quit)
 
 
-def stop_quitting_at_once() -> None:
+def restore_keyboard_interrupt() -> None:
     if signal.getsignal(signal.SIGINT) is _quit:
         signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -7,7 +7,7 @@ from typing import Any
 import sacred.run
 
 from experiments.store.folders import FolderStore
-from experiments.terminal.starting import stop_quitting_at_once
+from experiments.terminal.starting import restore_keyboard_interrupt
 from experiments.tracking.capture import capturing
 from experiments.tracking.observer import FolderObserver
 from mlcore import seeding
@@ -35,7 +35,7 @@ class Run(sacred.run.Run):
         return self.store.path / str(self._id)
 
     def __call__(self, *args: Any) -> Any:
-        stop_quitting_at_once()  # from here on, Ctrl-C raises KeyboardInterrupt
+        restore_keyboard_interrupt()
         if self.queue_only and not self.unobserved:
             self._queue()
             return None

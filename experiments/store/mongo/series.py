@@ -8,11 +8,11 @@ from pymongo.errors import DuplicateKeyError
 
 from experiments.config.plain import plain
 from experiments.store.mongo.documents import storable, time_of
-from experiments.store.records import PARTS
+from experiments.store.records import METRIC_FIELDS
 
 MOST_POINTS = 250_000  # a point takes about 48 bytes
 
-Points = dict[str, list[Any]]  # a list for each of PARTS: steps, values and timestamps
+Points = dict[str, list[Any]]  # a list for each of METRIC_FIELDS: steps, values and timestamps
 
 
 class Series:
@@ -24,17 +24,17 @@ class Series:
     def __init__(self) -> None:
         self.n_logged = 0
         self._stride = 1  # of the logged points, numbers 0, stride, 2 * stride ... are kept
-        self._kept: Points = {part: [] for part in PARTS}
+        self._kept: Points = {part: [] for part in METRIC_FIELDS}
         self._last: Points = {}  # the latest point, kept or not
         self._n_sent = 0  # how many of the kept points the document has
 
     def add(self, points: Points) -> None:
-        n_new = min(len(points[part]) for part in PARTS)
+        n_new = min(len(points[part]) for part in METRIC_FIELDS)
         while self.n_logged + n_new > MOST_POINTS * self._stride:
             self._thin_by_half()
         # This is the distance from `n_logged` up to the next multiple of the stride (0 if at one).
         n_to_skip = -self.n_logged % self._stride
-        for part in PARTS:
+        for part in METRIC_FIELDS:
             new_values = points[part][:n_new]
             self._kept[part] += _in_mongo_form(part, new_values[n_to_skip :: self._stride])
             self._last[part] = _in_mongo_form(part, new_values[-1:])

@@ -17,7 +17,7 @@ from experiments.store.lenient import as_texts
 from experiments.store.mongo.address import Address, cause_of
 from experiments.store.mongo.documents import DAMAGED_FILES, metrics_query
 from experiments.store.notices import Notices
-from experiments.store.records import PARTS, DamagedRecord, Metrics, Record, Store
+from experiments.store.records import METRIC_FIELDS, DamagedRecord, Metrics, Record, Store
 from mlcore.errors import Failure
 
 
@@ -98,7 +98,7 @@ class MongoRecord(Record):
 
 def _points(document: dict[str, Any]) -> dict[str, list[Any]]:
     """The steps, values and timestamps in a metric's document, as plain data."""
-    return {part: plain(document.get(part, [])) for part in PARTS}
+    return {part: plain(document.get(part, [])) for part in METRIC_FIELDS}
 
 
 class MongoStore(Store):
