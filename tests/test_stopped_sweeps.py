@@ -21,7 +21,7 @@ from experiments.execution.warm import _set_up_worker
 
 parent = int(sys.argv[1])
 os.getppid = lambda: parent  # as on Windows, where getppid still gives a dead parent's id
-_set_up_worker(client_id=parent, scratch="absent")
+_set_up_worker(client_pid=parent, scratch="absent")
 STDERR = 2
 os.write(STDERR, b"following\\n")
 time.sleep(60)

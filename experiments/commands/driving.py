@@ -91,7 +91,7 @@ def _slurm(args: Namespace) -> SlurmOptions | None:
         raise InputError("give either --slurm or --scheduler")
     if args.gpus is not None:
         raise InputError("--gpus is for this machine; ask SLURM for one: --slurm gres=gpu:1")
-    options = SlurmOptions.parse(args.slurm, most_running=args.workers)
+    options = SlurmOptions.parse(args.slurm, max_concurrent=args.workers)
     if not shutil.which("sbatch"):
         raise InputError("--slurm needs sbatch, which is not on PATH; run this on a login node")
     return options
@@ -106,7 +106,7 @@ def _workers(
     if args.scheduler:
         return cluster_workers(args.scheduler)
     # A warm worker runs many trials in one process. An isolated trial gets a process of its own.
-    needs_warm = subjects.has_ours and not limits.isolates
+    needs_warm = subjects.has_installed_experiment and not limits.isolates
     needs_isolated = subjects.has_programs or limits.isolates
     return local_workers(args.workers, n_trials, needs_warm, needs_isolated, gpus)
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from experiments.execution.launch import Event, Launch, launched
 from experiments.execution.layout import Layout
-from experiments.execution.program import Program, odd_seed
+from experiments.execution.program import Program, seed_stand_ins
 from experiments.execution.reading import Digests, Reading
 from experiments.execution.supervising import may_run_by_import, why_no_run
 from experiments.probe.channel import QUESTIONS
@@ -30,7 +30,7 @@ class Introduction:
     """What the program is, as far as can be seen before its run."""
 
     classes: list[str]  # the full names of its experiment's class and base classes
-    ruled_keys: list[str]  # the keys with declared rules, if the experiment is one of ours
+    keys_with_rules: list[str]  # the keys with declared rules, if the experiment is one of ours
     named_configs: list[str]
     interpreter: str
     python_version: str
@@ -75,7 +75,7 @@ class Interview:
         self._launch = launch
         return Introduction(
             classes=ready["classes"],
-            ruled_keys=ready["ruled_keys"],
+            keys_with_rules=ready["keys_with_rules"],
             named_configs=ready["named_configs"],
             interpreter=ready["imported"]["interpreter"],
             python_version=ready["imported"]["version"],
@@ -91,7 +91,7 @@ class Interview:
         question = {
             "updates": updates,
             "named_configs": list(named_configs),
-            "odd_seed": odd_seed(updates.get("seed")),
+            "seed_stand_ins": seed_stand_ins(updates.get("seed")),
         }
         with open(self._launch.channel / QUESTIONS, "a", encoding="utf-8") as file:
             file.write(to_json(question) + "\n")

@@ -17,7 +17,7 @@ from experiments.config.plain import to_json
 from experiments.execution.first_record import end_record
 from experiments.execution.job import Job, make_run
 from experiments.execution.process_tree import ProcessTree, crash_cause, process_tree
-from experiments.execution.stopping import Stop, StopWatch
+from experiments.execution.stopping import Stop, StopCheck
 from experiments.probe.pruning import PRUNED
 from experiments.store.folders import FolderStore
 from experiments.terminal.statuses import exit_statuses
@@ -26,7 +26,7 @@ POLL_SECONDS = 0.05
 _JOB_FIELDS_TO_SEND = ("experiment", "config", "meta", "cwd", "pruning")
 
 
-def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWatch) -> None:
+def supervise_isolated(job: Job, store: FolderStore, run_id: int, stop_check: StopCheck) -> None:
     """Run the job, and complete the record that is reserved for it under `run_id`."""
     words = [
         sys.executable,
@@ -43,7 +43,7 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWat
         environment = {**os.environ, **job.environment}
         streams = {"stdin": job_file, "stdout": subprocess.DEVNULL, "stderr": errors}
         with process_tree(words, environment, **streams) as tree:
-            stop = _follow(tree, store, run_id, watch)
+            stop = _follow(tree, store, run_id, stop_check)
         errors.seek(0)
         error_lines = errors.read().decode(errors="replace").splitlines()
 
@@ -60,15 +60,17 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, watch: StopWat
         end_record(store, run_id, Stop("FAILED", cause))
 
 
-def _follow(tree: ProcessTree, store: FolderStore, run_id: int, watch: StopWatch) -> Stop | None:
+def _follow(
+    tree: ProcessTree, store: FolderStore, run_id: int, stop_check: StopCheck
+) -> Stop | None:
     """Wait for the process to end. Returns what cut it short, or None if it ended by itself."""
     has_begun = False
     while not tree.has_ended(within_seconds=POLL_SECONDS):
         if not has_begun:  # our own imports do not count towards the timeout
-            watch.restart_clock()
+            stop_check.restart_clock()
             # The reserved record lists no sources until the run begins.
             has_begun = bool(store.read(run_id).sources)
-        stop = watch.due()
+        stop = stop_check.due()
         if stop:
             tree.stop()
             return stop

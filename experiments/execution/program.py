@@ -132,7 +132,7 @@ def with_python_path(folders: Sequence[str], environment: Mapping[str, str]) -> 
     return os.pathsep.join(entry for entry in entries if entry)
 
 
-def odd_seed(seed: Any) -> dict[str, Any] | None:
+def seed_stand_ins(seed: Any) -> dict[str, Any] | None:
     """Stand-ins for a seed that Sacred would refuse, such as text. None for any other seed."""
     is_whole = isinstance(seed, int) and seed >= 0
     if seed is None or (is_whole and seed <= _HIGHEST_SACRED_SEED):

@@ -38,7 +38,7 @@ def cause_of(error: Exception) -> str:
     return f"{type(error).__name__}: {error}"
 
 
-class StopWatch:
+class StopCheck:
     """Tells a supervisor when to end its trial."""
 
     def __init__(self, timeout: float | None, interrupt: threading.Event) -> None:

@@ -21,10 +21,10 @@ from experiments.execution.launch import Event, Launch, launched
 from experiments.execution.layout import Layout
 from experiments.execution.outputs import find_outputs, keep_outputs
 from experiments.execution.process_tree import GRACE_SECONDS, crash_cause
-from experiments.execution.program import CommandJob, Program, odd_seed
+from experiments.execution.program import CommandJob, Program, seed_stand_ins
 from experiments.execution.reading import Reading
 from experiments.execution.recorder import Recorder
-from experiments.execution.stopping import Stop, StopWatch
+from experiments.execution.stopping import Stop, StopCheck
 from experiments.probe.artifacts import WORK_FOLDER
 from experiments.probe.configs import leaves
 from experiments.probe.pruning import PRUNED
@@ -47,15 +47,15 @@ def supervise(
 
     The job is stopped when `interrupt` is set, or when its timeout passes.
     """
-    watch = StopWatch(job.timeout, interrupt)
+    stop_check = StopCheck(job.timeout, interrupt)
     if isinstance(job, Job):
-        supervise_isolated(job, store, run_id, watch)
+        supervise_isolated(job, store, run_id, stop_check)
         return
     layout = job.layout or Layout.of_project(job.program.cwd)
-    is_finished = _attempt(job, layout, store, run_id, watch)
+    is_finished = _attempt(job, layout, store, run_id, stop_check)
     if not is_finished:
         by_import = replace(job, program=replace(job.program, is_run_by_import=True))
-        _attempt(by_import, layout, store, run_id, watch)
+        _attempt(by_import, layout, store, run_id, stop_check)
 
 
 def may_run_by_import(program: Program, exit_status: int) -> bool:
@@ -83,7 +83,7 @@ def why_no_run(launch: Launch) -> str:
 
 
 def _attempt(
-    job: CommandJob, layout: Layout, store: FolderStore, run_id: int, watch: StopWatch
+    job: CommandJob, layout: Layout, store: FolderStore, run_id: int, stop_check: StopCheck
 ) -> bool:
     """Run the job once. Returns whether its record is finished; if not, try again by import."""
     folder = store.path.resolve() / str(run_id)
@@ -94,7 +94,7 @@ def _attempt(
     ) as launch:
         recorder = Recorder(store, run_id, launch)
         trial = _Trial(job, launch, recorder, str(folder))
-        stop = trial.follow(watch)
+        stop = trial.follow(stop_check)
         # Only a job that repeats a recorded run may be retried by import. A sweep has already
         # settled how its script starts, and all of its trials must start alike.
         may_import = job.repeats and may_run_by_import(job.program, launch.exit_status)
@@ -118,7 +118,7 @@ def _orders(job: CommandJob, run_id: int, folder: Path) -> dict[str, Any]:
         "updates": job.updates,
         "named_configs": list(job.named_configs),
         "repeats": repeats,
-        "odd_seed": odd_seed(job.config.get("seed")),
+        "seed_stand_ins": seed_stand_ins(job.config.get("seed")),
         "pruning": job.pruning,
     }
 
@@ -141,7 +141,7 @@ class _Trial:
     def has_no_run(self) -> bool:
         return self._run_process_id is None
 
-    def follow(self, watch: StopWatch) -> Stop | None:
+    def follow(self, stop_check: StopCheck) -> Stop | None:
         """Update the record until the command ends. Returns any stop that cut the run short."""
         stop = None
         next_save = 0.0
@@ -153,7 +153,7 @@ class _Trial:
                 if has_just_started or time.monotonic() > next_save:
                     self._recorder.save()
                     next_save = time.monotonic() + SAVE_SECONDS
-                stop = watch.due() or self._overdue_pruning()
+                stop = stop_check.due() or self._overdue_pruning()
             had_ended_before_stop = self._recorder.ending is not None
             if stop:
                 self._launch.tree.stop()

@@ -100,21 +100,21 @@ def _import_sacred() -> None:
     import_module("experiments.tracking")
 
 
-def _set_up_worker(client_id: int, scratch: Path) -> None:
+def _set_up_worker(client_pid: int, scratch: Path) -> None:
     """Prepare a new worker: it leaves Ctrl-C to the client, and exits when the client does."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, _STDOUT)  # what a trial prints is in its record
     tempfile.tempdir = str(scratch)
     faulthandler.disable()  # the client reports a crash
-    threading.Thread(target=_exit_with_client, args=(client_id, scratch), daemon=True).start()
+    threading.Thread(target=_exit_with_client, args=(client_pid, scratch), daemon=True).start()
     gc.set_threshold(_ALLOCATIONS_PER_COLLECTION)
 
 
-def _exit_with_client(client_id: int, scratch: Path) -> None:
+def _exit_with_client(client_pid: int, scratch: Path) -> None:
     # Watching os.getppid() would not do: on Windows, it stays the same after the parent dies.
     with suppress(psutil.Error):
-        client = psutil.Process(client_id)
+        client = psutil.Process(client_pid)
         while client.is_running() and client.status() != psutil.STATUS_ZOMBIE:
             time.sleep(WATCH_SECONDS)
     shutil.rmtree(scratch, ignore_errors=True)

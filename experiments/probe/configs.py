@@ -28,16 +28,16 @@ def leaves(config: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def updates_for(
     wanted: dict[str, Any],
     updates: dict[str, Any],
-    config_given: Callable[[dict[str, Any]], Mapping[str, Any]],
+    build_config: Callable[[dict[str, Any]], Mapping[str, Any]],
 ) -> dict[str, Any]:
     """`updates`, plus those `wanted` values that the program would not give by itself.
 
-    `wanted` has dotted keys. `config_given(updates)` returns the config that the program builds.
+    `wanted` has dotted keys. `build_config(updates)` returns the config that the program builds.
     """
     updates = dict(updates)
     # An update can change the keys that derive from it, so allow one round per key.
     for _ in range(len(wanted)):
-        config = config_given(updates)
+        config = build_config(updates)
         current = leaves(plain(config, keeps_infinity=True))
         unset = [key for key in wanted if key not in updates]
         differing = [key for key in unset if not _is_reproduced(wanted[key], current, key)]

@@ -123,7 +123,7 @@ class RunTaker:
         if orders["answers_questions"]:
             self._answer_questions(experiment, request, create)  # never returns
 
-        self._odd_seed = orders["odd_seed"]
+        self._odd_seed = orders["seed_stand_ins"]
         run_to_repeat = orders["repeats"]
         if run_to_repeat:
             request = self._as_recorded(experiment, request, create, run_to_repeat)
@@ -143,12 +143,12 @@ class RunTaker:
         request = replace(request, command_name=recorded["command"] or request.command_name)
         request = request.with_options({**recorded["options"], "--force": True})
 
-        def config_given(updates: dict[str, Any]) -> Any:
+        def build_config(updates: dict[str, Any]) -> Any:
             return _config_if_any(experiment, request.with_values(updates, names), create)
 
         wanted = self._redirected(recorded["config"])
         seed_update = {"seed": wanted["seed"]} if "seed" in wanted else {}
-        needed_updates = updates_for(wanted, seed_update, config_given)
+        needed_updates = updates_for(wanted, seed_update, build_config)
         return request.with_values(needed_updates, names)
 
     def _answer_questions(self, experiment: Any, request: Request, create: CreateRun) -> NoReturn:
@@ -157,7 +157,7 @@ class RunTaker:
         self._channel.send(
             "ready",
             classes=classes,
-            ruled_keys=list(getattr(experiment, "declared_rules", ())),
+            keys_with_rules=list(getattr(experiment, "declared_rules", ())),
             named_configs=[name for name, _ in experiment.gather_named_configs()],
             imported=what_is_imported(),
         )
@@ -169,7 +169,7 @@ class RunTaker:
             time.sleep(POLL_SECONDS)
 
     def _answer(self, question: Any, request: Request, create: CreateRun) -> dict[str, Any]:
-        self._odd_seed = question["odd_seed"]
+        self._odd_seed = question["seed_stand_ins"]
         updates = self._redirected(question["updates"])
         try:
             run = create(request.with_values(updates, question["named_configs"]))

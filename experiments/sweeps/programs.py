@@ -58,7 +58,7 @@ class ProgramSubject(Subject):
         default_config = interview.ask({}, []).config or {}  # with no updates or named configs
         self._defaults = flattened(default_config, keep_branches=True)
         self.rules = self._rules()
-        self.can_save_models = "save_model" in self._introduction.ruled_keys
+        self.can_save_models = "save_model" in self._introduction.keys_with_rules
         self.versions_seen = [digest(self._introduction.modules), digest(self._introduction.inputs)]
         self._config_for = lru_cache(MOST_CACHED_CONFIGS)(self._configure)
         self._digest_now = cache(self._digest_in_snapshot)
@@ -79,7 +79,7 @@ class ProgramSubject(Subject):
         parameters: dict[str, Any],
         keeps_extras: bool = False,
     ) -> Trial:
-        values = {} if keeps_extras else without_extras(self._introduction.ruled_keys)
+        values = {} if keeps_extras else without_extras(self._introduction.keys_with_rules)
         values |= {key: self._as_meant(key, value) for key, value in updates.items()}
         request = json.dumps([values, named_configs])
         config = self._config_for(request)
@@ -216,7 +216,7 @@ class ProgramSubject(Subject):
 
             shared_rules = TableExperiment("any table").declared_rules
             for key, default in self._defaults.items():
-                if key in self._introduction.ruled_keys:
+                if key in self._introduction.keys_with_rules:
                     rules[key] = shared_rules.get(key, _ANYTHING)
                 elif isinstance(default, str):
                     rules[key] = TEXT

@@ -37,7 +37,7 @@ class Subjects(ExitStack):
         return any(isinstance(subject, ProgramSubject) for subject in self._made.values())
 
     @property
-    def has_ours(self) -> bool:
+    def has_installed_experiment(self) -> bool:
         """Whether any subject is an installed experiment, as opposed to a user's program."""
         return any(not isinstance(subject, ProgramSubject) for subject in self._made.values())
 

@@ -98,10 +98,10 @@ def short_digest(content: Any) -> str:
     return digest(content)[:8]
 
 
-def without_extras(ruled_keys: Collection[str]) -> dict[str, Any]:
+def without_extras(keys_with_rules: Collection[str]) -> dict[str, Any]:
     """The updates that turn off what a trial does not need, such as pictures.
 
-    `ruled_keys` are the config keys with declared rules. No other key is updated.
+    `keys_with_rules` are the config keys with declared rules. No other key is updated.
     """
     updates = {"pictures": False, "save_model": False, "baselines": ["constant"], "diagnose": False}
-    return {key: value for key, value in updates.items() if key in ruled_keys}
+    return {key: value for key, value in updates.items() if key in keys_with_rules}

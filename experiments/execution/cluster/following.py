@@ -67,7 +67,7 @@ class Follower:
 
     def __init__(self, client: Any, scheduler: str, threads: dict[str, int]) -> None:
         self.threads = threads  # the number of threads, by the worker's address
-        self.has_shared: set[str] = set()  # the sources and resources that our store already has
+        self.shared_paths: set[str] = set()  # the sources and resources that our store already has
         self._client = client
         self._scheduler = scheduler
         self._files = SentFiles(client)
@@ -238,8 +238,8 @@ class Follower:
 
     async def _exchange(self, worker: str, running: list[_Attempt]) -> dict[str, Reply] | None:
         """The replies, by their tickets. None if the worker could not be asked."""
-        has_shared = frozenset(self.has_shared)
-        orders = {attempt.ticket: _order(attempt, has_shared) for attempt in running}
+        shared_paths = frozenset(self.shared_paths)
+        orders = {attempt.ticket: _order(attempt, shared_paths) for attempt in running}
         try:
             replies = await self._client.run(exchange, orders, workers=[worker])
         except Exception:  # `_watch_cluster` finds out whether the worker or the scheduler is gone
@@ -288,7 +288,7 @@ class Follower:
         return task
 
 
-def _order(attempt: _Attempt, has_shared: frozenset[str]) -> Order:
+def _order(attempt: _Attempt, shared_paths: frozenset[str]) -> Order:
     assert attempt.started is not None
     record = attempt.trial.record
     is_on_record = bool(record.run_id)
@@ -299,7 +299,7 @@ def _order(attempt: _Attempt, has_shared: frozenset[str]) -> Order:
         is_interrupted=attempt.trial.is_interrupted,
         seen=record.seen if wants_news else None,
         received=record.received,
-        has_shared=has_shared,
+        shared_paths=shared_paths,
     )
 
 

@@ -23,13 +23,15 @@ HEARTBEAT_SECONDS = 30
 
 
 class IncomingRecord:
-    def __init__(self, job: AnyJob, store: FolderStore, has_shared: set[str]) -> None:
+    def __init__(self, job: AnyJob, store: FolderStore, shared_paths: set[str]) -> None:
         self.run_id: int | None = None
         self.seen = Seen()  # how much of the news we have
         self.received = Position()  # how much of the finished record we have
         self._job = job
         self._store = store
-        self._has_shared = has_shared  # the shared files stored so far, by their path in the store
+        self._has_shared = (
+            shared_paths  # the shared files stored so far, by their path in the store
+        )
         self._tidying = ExitStack()
         self._staging: Path | None = None
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS

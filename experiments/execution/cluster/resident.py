@@ -18,7 +18,7 @@ from queue import Empty, SimpleQueue
 from experiments.execution.first_record import end_record
 from experiments.execution.job import Job, record_job
 from experiments.execution.process_tree import crash_cause, process_tree
-from experiments.execution.stopping import Stop, StopWatch, TrialCrash, TrialError, cause_of
+from experiments.execution.stopping import Stop, StopCheck, TrialCrash, TrialError, cause_of
 from experiments.store.folders import FolderStore, stored_name
 from experiments.terminal.statuses import exit_statuses
 
@@ -32,20 +32,20 @@ _idle_lock = threading.Lock()
 
 
 def run_resident(
-    job: Job, store: FolderStore, has_shared: frozenset[str], interrupt: threading.Event
+    job: Job, store: FolderStore, shared_paths: frozenset[str], interrupt: threading.Event
 ) -> None:
     """Run the job in a resident, and record it in `store`, a scratch store.
 
-    The job's temporary files go in the folder above the store. `has_shared` holds the store paths
+    The job's temporary files go in the folder above the store. `shared_paths` holds the store paths
     of the sources and resources that the client already has.
     """
     folder = store.path / str(RUN_ID)
-    watch = StopWatch(job.timeout, interrupt)
+    stop_check = StopCheck(job.timeout, interrupt)
     resident = _take_resident()
     with ExitStack() as closing:
         closing.callback(resident.close)
-        resident.send((job, store.path, has_shared))
-        stop = resident.follow(folder, watch)
+        resident.send((job, store.path, shared_paths))
+        stop = resident.follow(folder, stop_check)
         if not stop:
             # The job has ended by itself, so cancel the closing and keep the resident for reuse.
             closing.pop_all()
@@ -76,7 +76,7 @@ class _Resident:
             pickle.dump(message, self.tree.process.stdin)
             self.tree.process.stdin.flush()
 
-    def follow(self, run_folder: Path, watch: StopWatch) -> Stop | None:
+    def follow(self, run_folder: Path, stop_check: StopCheck) -> Stop | None:
         """Wait for the job to end. Returns what cut it short, or None if it ended by itself."""
         while True:
             with suppress(Empty):
@@ -88,8 +88,8 @@ class _Resident:
                 raise TrialCrash(crash_cause(self.tree.process.returncode))
             has_run_begun = run_folder.is_dir()
             if not has_run_begun:  # the resident's imports do not count towards the timeout
-                watch.restart_clock()
-            stop = watch.due()
+                stop_check.restart_clock()
+            stop = stop_check.due()
             if stop:
                 self.tree.stop()
                 return stop
@@ -136,9 +136,9 @@ def _end_if_idle(resident: _Resident) -> None:
 class _SparingStore(FolderStore):
     """Skips the source files that the client has. That saves a quarter of a small trial's time."""
 
-    def __init__(self, path: Path, has_shared: frozenset[str]) -> None:
+    def __init__(self, path: Path, shared_paths: frozenset[str]) -> None:
         super().__init__(path)
-        self._has_shared = has_shared
+        self._has_shared = shared_paths
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         self.create()
@@ -159,12 +159,12 @@ def _main() -> None:
     os.dup2(nowhere, _STDOUT)  # a trial's output is still kept in its record
     with exit_statuses(), suppress(EOFError):
         while True:
-            job, store_path, has_shared = pickle.load(sys.stdin.buffer)
+            job, store_path, shared_paths = pickle.load(sys.stdin.buffer)
             scratch = store_path.parent
             tempfile.tempdir = str(scratch)
             cause = None
             try:
-                record_job(job, scratch, _SparingStore(store_path, has_shared))
+                record_job(job, scratch, _SparingStore(store_path, shared_paths))
             except Exception as error:
                 cause = cause_of(error)
             answers.write(pickle.dumps(cause))

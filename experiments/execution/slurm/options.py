@@ -66,10 +66,10 @@ _MINUTES_FIRST = (60, 1)
 @dataclass(frozen=True)
 class SlurmOptions:
     values: dict[str, str | None]  # by sbatch's long names; a flag has None
-    most_running: int | None = None  # how many trials may run at once
+    max_concurrent: int | None = None  # how many trials may run at once
 
     @classmethod
-    def parse(cls, text: str, most_running: int | None = None) -> Self:
+    def parse(cls, text: str, max_concurrent: int | None = None) -> Self:
         """The options in a text such as `partition=gpu,exclusive,nodelist=a,b`.
 
         A value may contain commas, as `a,b` does. So a piece between commas continues the previous
@@ -93,7 +93,7 @@ class SlurmOptions:
         time = values.get("time")
         if time is not None:
             seconds_in(time)  # only to refuse a malformed time
-        return cls(values, most_running)
+        return cls(values, max_concurrent)
 
     @property
     def words(self) -> list[str]:

@@ -54,7 +54,7 @@ def submit(
             array = Array.create(store)
             try:
                 tickets = _reserve(batch, store, array, options, since)
-                job_id = _start(array, len(batch), words, options.most_running)
+                job_id = _start(array, len(batch), words, options.max_concurrent)
                 array.claim(job_id)
             finally:
                 # After a successful submission the array is claimed, and this does nothing.
@@ -65,7 +65,7 @@ def submit(
                     with suppress(SlurmError):
                         cancel_array(array.name)
         yield tickets
-        if options.most_running:  # the limit is per array, so the next array waits for this one
+        if options.max_concurrent:  # the limit is per array, so the next array waits for this one
             words = [*options.words, f"--dependency=afterany:{array.job_id}"]
 
 
@@ -121,12 +121,12 @@ def _reserve(
     return tickets
 
 
-def _start(array: Array, size: int, words: list[str], most_running: int | None) -> str:
+def _start(array: Array, size: int, words: list[str], max_concurrent: int | None) -> str:
     """Submit the array to SLURM, and return the id of its job."""
     module = "experiments.execution.slurm.task"
     task = [sys.executable, "-P", "-m", module, str(array.store), array.name]
     script = f"#!/bin/sh\nexec {shlex.join(task)}\n"
-    throttle = f"%{most_running}" if most_running else ""
+    throttle = f"%{max_concurrent}" if max_concurrent else ""
     escaped_folder = str(array.folder).replace("%", "%%")
     log = f"{escaped_folder}/%a.log"  # sbatch replaces %a with the task's index
     our_words = [f"--array=0-{size - 1}{throttle}", f"--job-name={array.name}", "--export=ALL"]
