@@ -69,7 +69,7 @@ def test_a_seed_is_not_interpolated_across_a_nan():
 
 def test_one_seed_taking_over_from_another_is_a_change_of_seeds():
     found = band([1, NAN], [NAN, 5])
-    assert_array_equal(found.has_new_seeds, [False, True])
+    assert_array_equal(found.seeds_changed, [False, True])
 
 
 def test_repeats_of_a_seed_are_averaged_and_count_as_one_seed():

@@ -17,7 +17,7 @@ from conftest import ROOT, edit_json, run, run_script
 from project_files import write_training
 
 from experiments.checking.alterations import altered_files
-from experiments.checking.verdicts import Finding, Standard, judge_reruns
+from experiments.checking.verdicts import Finding, RerunCriteria, judge_reruns
 from experiments.commands import main
 from experiments.store.bundle import open_bundle
 from experiments.store.folders import FolderStore
@@ -76,7 +76,7 @@ def store(prepared_folder):
 def finding(store):
     original = store.read(1)
     rerun = store.read(2)
-    return judge_reruns(original, [rerun], Standard()).finding
+    return judge_reruns(original, [rerun], RerunCriteria()).finding
 
 
 def leaves(value, path=()):

@@ -58,7 +58,7 @@ class MethodTests:
         return self.friedman is not None and self.n_tables >= FEWEST_FOR_FRIEDMAN
 
     @property
-    def parting_difference(self) -> float | None:
+    def significant_rank_gap(self) -> float | None:
         """The smallest gap in mean rank that is significant by Nemenyi's test.
 
         None unless Friedman's test is significant, since Nemenyi's test may only be used to locate

@@ -82,7 +82,7 @@ class Band:
     low: np.ndarray
     high: np.ndarray
     n_present: np.ndarray  # how many seeds have a value
-    has_new_seeds: np.ndarray  # whether the seeds with a value differ from those a step before
+    seeds_changed: np.ndarray  # whether the seeds with a value differ from those a step before
     n_seeds: int
 
     @property
@@ -109,7 +109,7 @@ def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
     low = np.full(len(steps), np.nan)
     high = np.full(len(steps), np.nan)
     n_present = np.zeros(len(steps), int)
-    has_new_seeds = np.zeros(len(steps), bool)
+    seeds_changed = np.zeros(len(steps), bool)
     for repeats in logged:  # a seed at a time, to spare memory
         values_by_repeat = [trace.at(steps) for trace in repeats]
         values = np.mean(values_by_repeat, axis=0)
@@ -118,11 +118,11 @@ def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
         low = np.fmin(low, values)
         high = np.fmax(high, values)
         n_present += is_present
-        has_new_seeds[1:] |= is_present[1:] != is_present[:-1]
+        seeds_changed[1:] |= is_present[1:] != is_present[:-1]
     if not n_present.any():
         return None
     mean = total / np.where(n_present > 0, n_present, np.nan)
-    return Band(steps, mean, low, high, n_present, has_new_seeds, n_seeds=len(seeds))
+    return Band(steps, mean, low, high, n_present, seeds_changed, n_seeds=len(seeds))
 
 
 def _steps_to_draw(traces: list[Trace]) -> np.ndarray:

@@ -44,7 +44,9 @@ class Offer:
 class Assumption:
     """What was taken for granted in ranking by a score."""
 
-    is_chosen: bool = False  # whether the score itself was assumed, and not only its direction
+    is_score_assumed: bool = (
+        False  # whether the score itself was assumed, and not only its direction
+    )
     direction_from: str | None = None  # the name whose words gave the direction, if any did
     passed_over: list[str] = field(default_factory=list)  # preferred scores that do not vary
     others: list[str] = field(default_factory=list)  # scores that the user might have meant
@@ -121,7 +123,10 @@ def _choose(offers: Sequence[Offer]) -> Choice:
     passed_over = candidates[: candidates.index(chosen)]
     other_names = [name for name in names if name != chosen and name not in passed_over]
     assumption = Assumption(
-        is_chosen=True, direction_from=direction_from, passed_over=passed_over, others=other_names
+        is_score_assumed=True,
+        direction_from=direction_from,
+        passed_over=passed_over,
+        others=other_names,
     )
     return Choice(score, assumption)
 

@@ -12,7 +12,7 @@ from functools import cached_property
 
 from experiments.analysis.grouping import by_seed, grouped, seed_of
 from experiments.analysis.ranking import Seed
-from experiments.analysis.scored_data import ScoredData, identified
+from experiments.analysis.scored_data import ScoredData, representatives_by_data
 from experiments.analysis.units import count_groups
 from experiments.store.fields import Folds
 from experiments.store.predictions import Predictions
@@ -264,7 +264,7 @@ def _why_not_over_seeds(runs: list[Record], score: Score) -> Untested | None:
             return Untested(Obstacle.NO_SCORE, run.id)
         if run.score(score) is None:
             return Untested(Obstacle.DIVERGED, run.id)
-    representatives = identified(ScoredData.of(run) for run in runs if run.data)
+    representatives = representatives_by_data(ScoredData.of(run) for run in runs if run.data)
     distinct_tables = set(representatives.values())
     if len(distinct_tables) > 1:
         return Untested(Obstacle.OTHER_ROWS)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from experiments.analysis.grouping import INCIDENTAL_KEYS, distinct, setting_keys, varying_keys
-from experiments.analysis.scored_data import ScoredData, identified
+from experiments.analysis.scored_data import ScoredData, representatives_by_data
 from experiments.store.records import Record
 
 
@@ -13,7 +13,7 @@ def pooled_keys(settings: Iterable[Sequence[Record]]) -> list[str]:
 
 
 def _keys_that_vary(runs: Sequence[Record]) -> list[str]:
-    representatives = identified(ScoredData.of(record) for record in runs)
+    representatives = representatives_by_data(ScoredData.of(record) for record in runs)
     are_on_same_data = len(set(representatives.values())) == 1
     if are_on_same_data:
         keys = setting_keys(runs)  # leaves out keys that name one file by different paths

@@ -14,7 +14,7 @@ from typing import Any, Self
 
 from experiments.analysis.choosing import Assumption, Choice, Offer, assumption_in, choose_scores
 from experiments.analysis.grouping import grouped, seed_of
-from experiments.analysis.scored_data import ScoredData, identified
+from experiments.analysis.scored_data import ScoredData, representatives_by_data
 from experiments.config.values import flattened
 from experiments.store.fields import Caution
 from experiments.store.records import RESULT, Record, RunId
@@ -192,7 +192,7 @@ def settings_among(outcomes: Iterable[Outcome]) -> list[Setting]:
     """The settings of which some trial has a result or has diverged, in the trials' order."""
     by_parameters = grouped(scored_alike(outcomes), lambda outcome: json.dumps(outcome.parameters))
     all_trials = [trial for trials in by_parameters.values() for trial in trials]
-    same_data = identified(trial.data for trial in all_trials if trial.is_ranked)
+    same_data = representatives_by_data(trial.data for trial in all_trials if trial.is_ranked)
     settings = []
     for trials in by_parameters.values():
         settings += _settings_of(trials, same_data)

@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True)
 class ScoredData:
-    """What a run was scored on. Runs rank together only if `identified` finds their data equal."""
+    """What a run was scored on. Runs rank together only if their data is the same."""
 
     tables: tuple[str, ...] = ()  # the training table, and any test table
     target: str = ""
@@ -61,7 +61,7 @@ class ScoredData:
 Alike = list[ScoredData]  # items that were found to have the same content
 
 
-def identified(all_data: Iterable[ScoredData]) -> dict[ScoredData, ScoredData]:
+def representatives_by_data(all_data: Iterable[ScoredData]) -> dict[ScoredData, ScoredData]:
     """Each item's representative: the first item that has the same content."""
     by_role = grouped(distinct(all_data), _role)
     representatives: dict[ScoredData, ScoredData] = {}

@@ -87,7 +87,7 @@ class TableResults:
         return [method for method, loss in losses.items() if loss == least]
 
     @property
-    def has_unlike_tables(self) -> bool:
+    def has_differing_data(self) -> bool:
         """Whether its methods were scored on different files, contents or targets."""
         all_data = [cell.setting.data for cell in self.cells.values() if cell.setting.data.tables]
         return len({(data.tables, data.version, data.target) for data in all_data}) > 1

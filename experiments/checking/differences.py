@@ -18,7 +18,7 @@ from experiments.checking.gaps import (
     last_value,
     points_of,
 )
-from experiments.checking.ignoring import NOTHING, is_ignored
+from experiments.checking.ignoring import IGNORE_NOTHING, is_ignored
 from experiments.checking.pairs import (
     Digest,
     Lack,
@@ -195,7 +195,7 @@ class _Comparer:
 
         Our own experiments record no times or paths, so nothing is guessed for them.
         """
-        wants_all_compared = NOTHING in self._ignored  # `--ignore none`
+        wants_all_compared = IGNORE_NOTHING in self._ignored  # `--ignore none`
         if self._old.installed_experiment or wants_all_compared:
             return None
         columns = self._old.data.columns if self._old.data else []

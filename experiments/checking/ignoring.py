@@ -8,7 +8,7 @@ from experiments.checking.printed import numbers_in
 from experiments.config.names import unknown
 from experiments.store.records import Record
 
-NOTHING = "none"  # `--ignore none` compares even the values that look like timings
+IGNORE_NOTHING = "none"  # `--ignore none` compares even the values that look like timings
 
 
 def is_ignored(place: Place, patterns: Sequence[str]) -> bool:
@@ -27,7 +27,7 @@ def refuse_unmatched(patterns: Sequence[str], records: Iterable[Record]) -> None
     for pattern in patterns:
         is_inside_an_artifact = any(pattern.startswith(f"{name}.") for name in artifacts)
         is_matched = any(is_ignored(place, [pattern]) for place in places)
-        is_valid = is_matched or is_inside_an_artifact or pattern == NOTHING
+        is_valid = is_matched or is_inside_an_artifact or pattern == IGNORE_NOTHING
         if not is_valid:
             known = dict.fromkeys(place.name for place in places)
             raise unknown("value to ignore", pattern, known)

@@ -16,7 +16,7 @@ _MISREAD_NUMBERS = "could read 1.125 in an xlsx or Parquet file as 1125"
 _MERGED_IDS = "could merge group ids of 16 digits or more"
 
 
-def keys_to_read_as_then(
+def legacy_reading_updates(
     record: Record, config: dict[str, Any], cwd: Path, copies: Mapping[str, Path] | None
 ) -> dict[str, Any]:
     """The config updates that make today's reader accept a table that the old reader accepted."""

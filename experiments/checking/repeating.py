@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from experiments.checking import unobserved
-from experiments.checking.old_readings import keys_to_read_as_then
+from experiments.checking.old_readings import legacy_reading_updates
 from experiments.config.names import experiment_names, is_script, refuse_unknown
 from experiments.config.paths import absolute, files_named_in
 from experiments.config.secrets import own_options
@@ -53,7 +53,7 @@ def installed_job(
     """The job that repeats a run of one of this package's own experiments."""
     name = str(record.installed_experiment)
     config = _LEGACY_DEFAULTS.get(name, {}) | config
-    config = config | keys_to_read_as_then(record, config, cwd, copies)
+    config = config | legacy_reading_updates(record, config, cwd, copies)
     return Job(name, config, meta={"rerun_of": record.uid}, cwd=str(cwd), copies=copies)
 
 

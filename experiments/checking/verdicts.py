@@ -41,7 +41,7 @@ class BundledFile:
 
 
 @dataclass(frozen=True)
-class Standard:
+class RerunCriteria:
     """What the user asks of a rerun. By default, a single rerun must match to the last bit."""
 
     tolerance: float | None = None  # as a share of each recorded value
@@ -54,7 +54,7 @@ class Verdict:
     run_id: RunId
     rerun_ids: list[RunId]
     experiment: str
-    standard: Standard
+    criteria: RerunCriteria
     differences: Differences  # of the rerun that is furthest from the record
     changes: Changes
     scores: list[AmongRepeats] = field(default_factory=list)  # empty unless the reruns vary
@@ -83,7 +83,7 @@ class Verdict:
             return Finding.DIFFERENT if differences else Finding.UNCHECKED
         if not differences:
             return Finding.IDENTICAL
-        tolerance = self.standard.tolerance
+        tolerance = self.criteria.tolerance
         if tolerance is not None and differences.largest_gap <= tolerance:
             return Finding.WITHIN_TOLERANCE
         if self.scores:  # the reruns vary among themselves
@@ -92,22 +92,22 @@ class Verdict:
         return Finding.DIFFERENT if differences.are_real else Finding.LAST_DIGITS
 
 
-def judge_reruns(old: Record, reruns: Sequence[Record], standard: Standard) -> Verdict:
-    differences_by_id = {new.id: _differences(old, new, standard) for new in reruns}
+def judge_reruns(old: Record, reruns: Sequence[Record], criteria: RerunCriteria) -> Verdict:
+    differences_by_id = {new.id: _differences(old, new, criteria) for new in reruns}
     furthest = max(reruns, key=lambda new: _distance(differences_by_id[new.id]))
     differences = differences_by_id[furthest.id]
     changes = changes_between(old, furthest)
     scores = []
     has_same_data = not changes.table and not changes.files
     is_comparable = has_same_data and not differences.failure
-    if is_comparable and _do_vary(reruns, standard):
+    if is_comparable and _do_vary(reruns, criteria):
         scores = scores_among_repeats(list(differences_by_id.values()))
     rerun_ids = list(differences_by_id)
-    return Verdict(old.id, rerun_ids, old.name, standard, differences, changes, scores)
+    return Verdict(old.id, rerun_ids, old.name, criteria, differences, changes, scores)
 
 
-def _differences(old: Record, new: Record, standard: Standard) -> Differences:
-    differences = differences_between(old, new, standard.ignored)
+def _differences(old: Record, new: Record, criteria: RerunCriteria) -> Differences:
+    differences = differences_between(old, new, criteria.ignored)
     left_overs = _left_overs_read(old, new)
     if left_overs and not differences.failure:
         cause = f"it read {left_overs[0]}, which run {old.id} wrote. Move that file, and try again"
@@ -122,10 +122,10 @@ def _distance(differences: Differences) -> tuple[bool, bool, float, bool]:
     return has_failed, differences.are_real, differences.largest_gap, differs_at_all
 
 
-def _do_vary(reruns: Sequence[Record], standard: Standard) -> bool:
+def _do_vary(reruns: Sequence[Record], criteria: RerunCriteria) -> bool:
     """Whether the reruns differ among themselves. If not, chance cannot explain a difference."""
     first, *others = reruns
-    return any(differences_between(first, other, standard.ignored) for other in others)
+    return any(differences_between(first, other, criteria.ignored) for other in others)
 
 
 def _left_overs_read(old: Record, new: Record) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from experiments.checking import unobserved
 from experiments.checking.alterations import altered_files
 from experiments.checking.repeating import installed_job, staged_job, stored_sources
-from experiments.checking.verdicts import Standard, Verdict, judge_reruns
+from experiments.checking.verdicts import RerunCriteria, Verdict, judge_reruns
 from experiments.config.paths import absolute
 from experiments.execution.program import CommandJob, is_python
 from experiments.execution.runner import run_jobs
@@ -30,7 +30,7 @@ class Supplies:
 
 
 def verify_runs(
-    records: list[FolderRecord], bundle: Bundle, supplies: Supplies, standard: Standard
+    records: list[FolderRecord], bundle: Bundle, supplies: Supplies, criteria: RerunCriteria
 ) -> list[Verdict]:
     """A verdict on each run, in order."""
     # Look for altered files before any rerun starts, since a rerun may write to the bundle.
@@ -39,7 +39,7 @@ def verify_runs(
     verdicts = []
     with scratch_folder() as scratch:
         jobs = {record.id: _job(record, bundle, supplies, scratch) for record in records}
-        repeated_jobs = list(jobs.items()) * standard.times
+        repeated_jobs = list(jobs.items()) * criteria.times
         ended = _run_all(repeated_jobs, FolderStore(scratch / "runs"))
         for run_id, new in ended:
             reruns[run_id].append(new)
@@ -47,7 +47,7 @@ def verify_runs(
             first_rerun = reruns[old.id][0]
             for path in _inputs_from_elsewhere(first_rerun, jobs[old.id]):
                 warn(f"run {old.id} read {path}, which is not from the bundle")
-            verdict = judge_reruns(old, reruns[old.id], standard)
+            verdict = judge_reruns(old, reruns[old.id], criteria)
             verdicts.append(replace(verdict, altered=altered[old.id]))
     return verdicts
 

@@ -21,7 +21,7 @@ from experiments.analysis.choosing import Assumption
 from experiments.analysis.comparisons import Group, compare_groups
 from experiments.analysis.grouping import distinct, grouped, having_keys, values_by, varying_keys
 from experiments.analysis.ranking import Outcome, scored_alike
-from experiments.analysis.scored_data import ScoredData, identified
+from experiments.analysis.scored_data import ScoredData, representatives_by_data
 from experiments.checking.changes import Changes, changes_between
 from experiments.commands.arguments import (
     add_by,
@@ -193,7 +193,9 @@ def _refuse_mixed(group: Group) -> None:
     """Raise if the group's completed runs differ in their data or in what their results measure."""
     completed = [record for record in group.runs if not record.failure]
     all_data = [ScoredData.of(record) for record in completed]
-    representative_of = identified(all_data)  # data with the same content shares a representative
+    representative_of = representatives_by_data(
+        all_data
+    )  # data with the same content shares a representative
     pairs = zip(all_data, completed, strict=True)
     kinds = distinct((representative_of[data], record.result_name) for data, record in pairs)
     if len(kinds) > 1:

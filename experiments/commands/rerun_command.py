@@ -28,7 +28,7 @@ from experiments.commands.arguments import (
     mirroring,
     store_to_read,
 )
-from experiments.commands.standard import add_standard, standard_for
+from experiments.commands.criteria import add_criteria, criteria_for
 from experiments.config.paths import absolute
 from experiments.config.secrets import is_masked
 from experiments.execution.program import Program, existing_inputs
@@ -55,7 +55,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="the new path of a data file or folder that has moved",
     )
-    add_standard(parser)
+    add_criteria(parser)
     add_command(parser)
     add_trust(parser)
     add_store(parser, "read the run from this MongoDB, and copy the new run there")
@@ -66,13 +66,13 @@ def run(args: Namespace) -> int:
     old = select_one_run(store_to_read(args), args.id)
     _refuse_unfinished(old)
     old.refuse_if_incomplete()
-    standard = standard_for([old], args)
+    criteria = criteria_for([old], args)
     store = FolderStore(args.file_storage)
     reruns = []
     with scratch_folder() as scratch:
         job = _job(old, args, scratch)
         with mirroring(args, store) as copy_to_mongo, one_at_a_time() as workers:
-            for _ in range(standard.times):
+            for _ in range(criteria.times):
                 new = run_one_job(job, store, workers)
                 copy_to_mongo(new.id)
                 reruns.append(new)
@@ -81,7 +81,7 @@ def run(args: Namespace) -> int:
     first_rerun = reruns[0]  # the others repeat the same job
     for line in cautions_about([first_rerun]):
         warn(line)
-    verdict = judge_reruns(old, reruns, standard)
+    verdict = judge_reruns(old, reruns, criteria)
     if args.json:
         say_json(rerun_as_json(verdict))
     else:

@@ -17,7 +17,7 @@ from experiments.checking.repeating import runnable_of
 from experiments.checking.verdicts import PASSING
 from experiments.checking.verifying import Supplies, verify_runs
 from experiments.commands.arguments import add_json
-from experiments.commands.standard import add_standard, standard_for
+from experiments.commands.criteria import add_criteria, criteria_for
 from experiments.config.names import listing
 from experiments.config.paths import absolute
 from experiments.execution.trust import Runnable, Trust
@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="the interpreter for the bundle's programs "
         "(default: the author's if it exists here, else ours)",
     )
-    add_standard(parser)
+    add_criteria(parser)
     add_json(parser)
 
 
@@ -54,7 +54,7 @@ def run(args: Namespace) -> int:
         records = _all_runs(bundle, args.bundle)
         runnables = [_runnable(record) for record in records]
         Trust(args.trust).check(args.bundle, runnables, to_read="its _sources")
-        verdicts = verify_runs(records, bundle, _supplies(args), standard_for(records, args))
+        verdicts = verify_runs(records, bundle, _supplies(args), criteria_for(records, args))
     if args.json:
         say_json([verification_as_json(verdict) for verdict in verdicts])
     else:

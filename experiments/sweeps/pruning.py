@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from experiments.analysis.ranking import Outcome
-from experiments.analysis.scored_data import identified
+from experiments.analysis.scored_data import representatives_by_data
 from experiments.config.names import listing
 from experiments.probe.pruning import Judge, Rule
 from experiments.store.curves import LEAST, Curve, Summary
@@ -155,7 +155,7 @@ class Pruner:
         """
         outcomes = self._first_outcomes.values()
         completed_data = [outcome.data for outcome in outcomes if outcome.is_ranked]
-        distinct_data = set(identified(completed_data).values())
+        distinct_data = set(representatives_by_data(completed_data).values())
         known_paths = {path for data in completed_data for path in data.paths}
         pruned_data = [outcome.data for outcome in outcomes if outcome.is_pruned]
         pruned_paths = {path for data in pruned_data for path in data.paths}
@@ -171,7 +171,7 @@ def _rule_for(outcome: Outcome, curves: dict[str, Curve]) -> Rule | None:
     """A rule with no bars, for the curve behind the outcome's score. None if there is no curve."""
     name = outcome.score.name
     assumption = outcome.assumption
-    if assumption and assumption.is_chosen and assumption.direction_from:
+    if assumption and assumption.is_score_assumed and assumption.direction_from:
         # The run may have returned an unnamed number. Watch the logged score that equals it.
         name = assumption.direction_from
     summary = Summary.parse(name, curves)

@@ -16,7 +16,7 @@ def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
     opposite = DESCENDING if score.lower_is_better else ASCENDING
     to_turn_round = f"--metric {score.name}:{opposite} turns it round"
     direction = _about_the_direction(score, assumption)
-    only_direction_is_assumed = not assumption.is_chosen
+    only_direction_is_assumed = not assumption.is_score_assumed
     if only_direction_is_assumed:
         return [f"Assumed: {direction}; {to_turn_round}."]
     choice = _the_choice(score, assumption)
@@ -26,7 +26,7 @@ def assumption_lines(score: Score, assumption: Assumption | None) -> list[str]:
 
 def choice_lines(score: Score, assumption: Assumption | None) -> list[str]:
     """A line on which score was assumed, for output where the score's direction is irrelevant."""
-    if assumption is None or not assumption.is_chosen or not assumption.others:
+    if assumption is None or not assumption.is_score_assumed or not assumption.others:
         return []
     choice = _the_choice(score, assumption)
     line = f"Assumed: the score is {choice}."
@@ -50,7 +50,7 @@ def flattery_lines(score: Score) -> list[str]:
 def assumption_as_json(score: Score, assumption: Assumption | None) -> dict[str, Any]:
     assumed = []
     if assumption:
-        assumed = ["score", "direction"] if assumption.is_chosen else ["direction"]
+        assumed = ["score", "direction"] if assumption.is_score_assumed else ["direction"]
     return {"lower_is_better": score.lower_is_better, "assumed": assumed}
 
 

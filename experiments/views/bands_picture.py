@@ -14,7 +14,7 @@ from experiments.analysis.bands import Band
 from experiments.store.score import Score
 from experiments.views.chart import (
     LEAST_HEIGHT,
-    LEGEND_LINE,
+    LEGEND_LINE_LETTERS,
     MOST_MARKED_STEPS,
     add_legend,
     axis_label,
@@ -77,7 +77,7 @@ def _labels(lines: Sequence[Line]) -> list[str]:
     labels = [without_middle(line.label, MOST_LABEL_LETTERS) for line in lines]
     if len(set(labels)) < len(labels):
         labels = [line.label for line in lines]
-    return [textwrap.fill(label, LEGEND_LINE) for label in labels]
+    return [textwrap.fill(label, LEGEND_LINE_LETTERS) for label in labels]
 
 
 def _draw_folds(axes: Axes, lines: Sequence[Line]) -> None:
@@ -95,7 +95,7 @@ def _draw_folds(axes: Axes, lines: Sequence[Line]) -> None:
 
 def _draw_band(axes: Axes, line: Line) -> None:
     band = line.band
-    breaks = np.flatnonzero(band.has_new_seeds)
+    breaks = np.flatnonzero(band.seeds_changed)
 
     def broken(values: np.ndarray) -> np.ndarray:
         """Insert a gap wherever the set of seeds changes, since the mean may jump there."""
@@ -110,7 +110,7 @@ def _draw_band(axes: Axes, line: Line) -> None:
     axes.fill_between(steps, low, high, facecolor=fill_colour, edgecolor=edge_colour, linewidth=0.4)
 
     # A point with a gap on both sides has no line or area to show it.
-    is_gap_between_points = band.has_new_seeds[1:]
+    is_gap_between_points = band.seeds_changed[1:]
     has_gap_before = np.append(True, is_gap_between_points)  # True for the first point
     has_gap_after = np.append(is_gap_between_points, True)  # True for the last point
     is_alone = has_gap_before & has_gap_after

@@ -32,9 +32,9 @@ MOST_TICKS = 7
 GUIDE_COLOUR = "0.4"  # the grey of a line that is not data
 
 # Widths, in letters. A longer label is wrapped, and a very long label loses its middle.
-NAME_LINE = 20  # of a column's or a category's name, beside an axis
-AXIS_LINE = 34  # along an axis
-LEGEND_LINE = 52  # across the chart
+NAME_LINE_LETTERS = 20  # of a column's or a category's name, beside an axis
+AXIS_LINE_LETTERS = 34  # along an axis
+LEGEND_LINE_LETTERS = 52  # across the chart
 LEGEND_HANDLE = 6  # the room for the line or marker beside a legend's label
 
 _STYLE: Any = {
@@ -71,7 +71,7 @@ def add_legend(axes: Axes, n_columns: int = 4, **options: Any) -> None:
 def legend_columns(labels: Sequence[str]) -> int:
     """Return how many of these labels fit side by side."""
     longest = max(len(line) for label in labels for line in label.splitlines())
-    return max(1, LEGEND_LINE // (longest + LEGEND_HANDLE))
+    return max(1, LEGEND_LINE_LETTERS // (longest + LEGEND_HANDLE))
 
 
 def height_with_legend(labels: Sequence[str]) -> float:
@@ -92,15 +92,15 @@ def height_of_rows(labels: Sequence[str], least_row_height: float = 0) -> float:
 
 def name_label(name: str) -> str:
     most_lines = 3
-    shortened = without_middle(name, most_lines * NAME_LINE)
-    wrapped = textwrap.fill(shortened, NAME_LINE)
+    shortened = without_middle(name, most_lines * NAME_LINE_LETTERS)
+    wrapped = textwrap.fill(shortened, NAME_LINE_LETTERS)
     return wrapped or "(blank)"
 
 
 def axis_label(text: str) -> str:
     most_lines = 2
-    shortened = without_middle(text, most_lines * AXIS_LINE)
-    return textwrap.fill(shortened, AXIS_LINE)
+    shortened = without_middle(text, most_lines * AXIS_LINE_LETTERS)
+    return textwrap.fill(shortened, AXIS_LINE_LETTERS)
 
 
 def thinned(values: np.ndarray) -> np.ndarray:
@@ -133,7 +133,7 @@ def _ticks_that_fit(values: np.ndarray) -> int:
     """Return how many tick labels fit along an axis, if the values are written without decimals."""
     extremes = (values.min(), values.max())
     longest = max(len(f"{value:.0f}") for value in extremes)
-    n_fitting = AXIS_LINE // (longest + 1)  # with a space between labels
+    n_fitting = AXIS_LINE_LETTERS // (longest + 1)  # with a space between labels
     return min(max(LEAST_TICKS, n_fitting), MOST_TICKS)
 
 

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 from experiments.analysis.dependence import Dependence
 from experiments.views.chart import (
     LEAST_HEIGHT,
-    LEGEND_LINE,
+    LEGEND_LINE_LETTERS,
     add_legend,
     axis_label,
     chart,
@@ -45,7 +45,7 @@ def dependence_picture(
     labels = []
     if len(outputs) > 1:
         # Each label starts with a space, since matplotlib hides a label that starts with "_".
-        labels = [f" {without_middle(name, LEGEND_LINE)}" for name in outputs.values()]
+        labels = [f" {without_middle(name, LEGEND_LINE_LETTERS)}" for name in outputs.values()]
     is_sideways = dependence.categories is not None  # categories go on the y axis
 
     def draw(axes: Axes) -> None:

@@ -173,7 +173,7 @@ def critical_difference(tests: MethodTests) -> bytes:
     """
     ranks = tests.ranks
     # The critical difference. It is None unless Friedman's test is significant.
-    difference = tests.parting_difference
+    difference = tests.significant_rank_gap
     names = sorted(ranks, key=lambda name: ranks[name])
     means = np.array([ranks[name] for name in names])
     rows = range(len(names))
@@ -216,7 +216,7 @@ def critical_difference(tests: MethodTests) -> bytes:
 
 
 def _meaning_of_a_bar(tests: MethodTests) -> str:
-    if tests.parting_difference:
+    if tests.significant_rank_gap:
         return "cannot be told apart"
     if tests.has_friedman:
         return "Friedman's test shows no difference"

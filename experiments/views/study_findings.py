@@ -65,7 +65,7 @@ def _score_caution_lines(results: StudyResults) -> list[str]:
 
 
 def _different_data_lines(results: StudyResults) -> list[str]:
-    names = [table.name for table in results.tables if table.has_unlike_tables]
+    names = [table.name for table in results.tables if table.has_differing_data]
     if not names:
         return []
     return [f"On {listing(names, MOST_NAMED)}, the methods were not scored on the same data."]

@@ -44,5 +44,5 @@ def _is_shown_to_beat(winner: str, rival: str, tests: MethodTests) -> bool:
         if rival in pair.methods and pair.ahead == winner and pair.significant:
             return True
     lead = tests.ranks[rival] - tests.ranks[winner]
-    lead_needed = tests.parting_difference
+    lead_needed = tests.significant_rank_gap
     return lead_needed is not None and lead >= lead_needed

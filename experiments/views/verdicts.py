@@ -36,7 +36,7 @@ def rerun_lines(verdict: Verdict, is_a_script: bool) -> list[str]:
         guesses = "the record was altered, the run is unseeded, or other files differ"
         lines.append(f"Nothing on record has changed: {guesses}.")
     lines += _caveats(verdict)
-    demands_exact_match = verdict.standard.tolerance is None and verdict.standard.times == 1
+    demands_exact_match = verdict.criteria.tolerance is None and verdict.criteria.times == 1
     if is_a_script and demands_exact_match and verdict.finding is Finding.DIFFERENT:
         lines.append(_ADVICE_FOR_SCRIPTS)
     return lines
@@ -150,7 +150,7 @@ def _extent(verdict: Verdict) -> str:
     text = f"{counted(differences.n_compared, noun)} {verb} compared"
     if skipped:
         text += f", but not {skipped}"
-    tolerance = verdict.standard.tolerance
+    tolerance = verdict.criteria.tolerance
     if verdict.finding is Finding.WITHIN_TOLERANCE and tolerance is not None:
         largest = percent(differences.largest_gap)
         text += f"; the largest gap is {largest}, where {percent(tolerance)} is allowed"

@@ -144,7 +144,7 @@ def flags_of_top(risks: np.ndarray, share: float) -> np.ndarray:
     return flags
 
 
-def flags_from(risks: np.ndarray, threshold: float) -> np.ndarray:
+def flags_at_or_above(risks: np.ndarray, threshold: float) -> np.ndarray:
     """A mask of the risks that are at or above the threshold."""
     return as_stored(risks) >= as_stored(threshold)
 
@@ -154,7 +154,7 @@ def decide(held_out: Predictions, policy: Policy) -> Decision:
     risks = risks_of(held_out)
     if policy.threshold is not None:
         threshold = policy.threshold
-        flags = flags_from(risks, threshold)
+        flags = flags_at_or_above(risks, threshold)
     elif policy.top is not None:
         flags = _flags_of_top_with_fair_ties(risks, policy.top)
         threshold = float(risks[flags].min())
@@ -162,7 +162,7 @@ def decide(held_out: Predictions, policy: Policy) -> Decision:
         threshold = cheapest_threshold(held_out, policy.miss_cost)
         flags_all_or_none = threshold in (0, math.inf)
         if flags_all_or_none:
-            flags = flags_from(risks, threshold)
+            flags = flags_at_or_above(risks, threshold)
         else:
             flags = _flags_chosen_on_other_rows(held_out, policy.miss_cost)
     return _decision(held_out, policy, threshold, flags)
@@ -210,7 +210,7 @@ def _flags_chosen_on_other_rows(held_out: Predictions, miss_cost: float) -> np.n
     flags = np.empty(len(risks), bool)
     for is_in_part in parts_of(held_out):
         threshold = cheapest_threshold(held_out.take(~is_in_part), miss_cost)
-        flags[is_in_part] = flags_from(risks[is_in_part], threshold)
+        flags[is_in_part] = flags_at_or_above(risks[is_in_part], threshold)
     return flags
 
 

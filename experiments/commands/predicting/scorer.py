@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from experiments.analysis.decisions.flagging import flags_from, flags_of_top
+from experiments.analysis.decisions.flagging import flags_at_or_above, flags_of_top
 from experiments.commands.predicting.deciding import Rules
 from experiments.models.answers import Answers
 from experiments.models.effects import Explainer
@@ -69,7 +69,7 @@ class Scorer:
             start = self._n_answered
             flags = self.top_flags[start : start + len(X)]
         elif decision:
-            flags = flags_from(outputs[:, positive], decision.threshold)
+            flags = flags_at_or_above(outputs[:, positive], decision.threshold)
         elif self.rules.calibrator:
             return outputs.argmax(axis=1)
         else:

@@ -47,7 +47,7 @@ class Columns:
     notes: tuple[str, ...] = ()  # why there are no pushes, or that the table has changed
 
 
-def of_columns(record: Record) -> Columns:
+def charts_of_columns(record: Record) -> Columns:
     effects, notes = _effects_of(record)
     heading = f"Which columns matter in run {record.id}"
     importance_charts = _importance_charts(record)

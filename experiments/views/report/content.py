@@ -12,7 +12,7 @@ from experiments.analysis.grouping import (
     varying_keys,
 )
 from experiments.analysis.ranking import Outcome, scored_alike
-from experiments.analysis.scored_data import ScoredData, identified
+from experiments.analysis.scored_data import ScoredData, representatives_by_data
 from experiments.analysis.study import study_results
 from experiments.store.records import RESULT, Record, RunId
 from experiments.store.score import Score
@@ -87,7 +87,7 @@ def report_on(
         else:
             title = f"Sweep {sweep_id} of {trials[0].name}"
             sections += ranked_sections(
-                title, outcomes, trials, charts_each_key=True, miss_cost=miss_cost
+                title, outcomes, trials, draws_chart_per_key=True, miss_cost=miss_cost
             )
 
     swept = {trial.id for trials in sweeps.values() for trial in trials}
@@ -158,7 +158,7 @@ def _comparable(records: list[Record]) -> list[tuple[ScoredData, list[Record]]]:
     """A (data, runs) pair for each group of runs that share their data and their result's name."""
     own_data = {record.id: ScoredData.of(record) for record in records}
     # Data with the same content share one representative, so that their runs are grouped together.
-    representative_of = identified(own_data.values())
+    representative_of = representatives_by_data(own_data.values())
 
     def data_and_result_name(record: Record) -> tuple[ScoredData, str]:
         return representative_of[own_data[record.id]], record.result_name
@@ -195,7 +195,9 @@ def _sections_of_single_runs(
 ) -> list[Section]:
     names = distinct(record.name for record in records)
     title = ", ".join(names)
-    sections = ranked_sections(title, outcomes, records, charts_each_key=False, miss_cost=miss_cost)
+    sections = ranked_sections(
+        title, outcomes, records, draws_chart_per_key=False, miss_cost=miss_cost
+    )
     remarks = pooled_lines(records, by) if by else unpooled_lines(records)
     return [replace(section, lines=section.lines + remarks) for section in sections]
 

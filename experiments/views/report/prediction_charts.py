@@ -56,7 +56,7 @@ def with_predictions(records: list[Record]) -> RunsWithPredictions:
     return found
 
 
-def of_predictions(predicting: RunsWithPredictions) -> list[ChartGroup]:
+def charts_of_predictions(predicting: RunsWithPredictions) -> list[ChartGroup]:
     """The charts of held-out predictions, for the runs with the same task as the first run."""
     if not predicting:
         return []
@@ -84,7 +84,9 @@ def of_predictions(predicting: RunsWithPredictions) -> list[ChartGroup]:
     return [ChartGroup("How good the predictions are", charts)] if charts else []
 
 
-def of_flagging(predicting: RunsWithPredictions, miss_cost: float | None) -> list[ChartGroup]:
+def charts_of_flagging(
+    predicting: RunsWithPredictions, miss_cost: float | None
+) -> list[ChartGroup]:
     """The first run's gains and costs, if its task has two classes."""
     if not predicting:
         return []

@@ -22,10 +22,14 @@ from experiments.store.score import Score
 from experiments.views.rankings import conclusion_lines, data_label, setting_label, warning_lines
 from experiments.views.report.baselines import baseline_lines, baselines_of
 from experiments.views.report.charts import Chart, ChartGroup, against_each_key
-from experiments.views.report.column_charts import of_columns
+from experiments.views.report.column_charts import charts_of_columns
 from experiments.views.report.curves import Curves, SettingRuns, curves_of
 from experiments.views.report.opening import Opening, doubts_of, opening_of
-from experiments.views.report.prediction_charts import of_flagging, of_predictions, with_predictions
+from experiments.views.report.prediction_charts import (
+    charts_of_flagging,
+    charts_of_predictions,
+    with_predictions,
+)
 from experiments.views.text import cell
 from mlcore.metrics import Scores
 
@@ -117,7 +121,7 @@ def ranked_sections(
     title: str,
     outcomes: list[Outcome],
     records: list[Record],
-    charts_each_key: bool,
+    draws_chart_per_key: bool,
     miss_cost: float | None,
 ) -> list[Section]:
     """A section for each data set and score. If nothing can be ranked, one section of curves."""
@@ -141,7 +145,7 @@ def ranked_sections(
             details=details,
             curves=curves_of(settings, score),
             ranking=ranking,
-            charts_by_key=against_each_key(ranking) if charts_each_key else [],
+            charts_by_key=against_each_key(ranking) if draws_chart_per_key else [],
             warnings=_warnings(ranking, shown[0]),
             tests=tests,
         )
@@ -246,11 +250,11 @@ def _details(records: list[Record], score: Score, miss_cost: float | None) -> De
     by_fold = {run_id: points for run_id, points in fold_scores.items() if points}
     first = records[0]
     runs_with_predictions = with_predictions(records)
-    column_charts = of_columns(first)
+    column_charts = charts_of_columns(first)
     chart_groups = [
         *column_charts.groups,
-        *of_flagging(runs_with_predictions, miss_cost),
-        *of_predictions(runs_with_predictions),
+        *charts_of_flagging(runs_with_predictions, miss_cost),
+        *charts_of_predictions(runs_with_predictions),
     ]
     matches = [held_out for run, held_out in runs_with_predictions if run is first]
     held_out_of_first = matches[0] if matches else None

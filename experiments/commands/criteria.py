@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from experiments.checking.ignoring import refuse_unmatched
 from experiments.checking.plausibility import FEWEST_REPEATS
-from experiments.checking.verdicts import Standard
+from experiments.checking.verdicts import RerunCriteria
 from experiments.store.records import Record
 from mlcore.rules import NONE, check, number, one_of, whole
 
@@ -18,7 +18,7 @@ _RULES = {
 }
 
 
-def add_standard(parser: ArgumentParser) -> None:
+def add_criteria(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--tolerance",
         type=float,
@@ -41,10 +41,10 @@ def add_standard(parser: ArgumentParser) -> None:
     )
 
 
-def standard_for(records: Sequence[Record], args: Namespace) -> Standard:
+def criteria_for(records: Sequence[Record], args: Namespace) -> RerunCriteria:
     check({"--tolerance": args.tolerance, "--times": args.times}, _RULES)
     ignored = []
     for names in args.ignore:  # --ignore may be repeated, and each may list several names
         ignored += names.split(",")
     refuse_unmatched(ignored, records)
-    return Standard(args.tolerance, ignored, args.times)
+    return RerunCriteria(args.tolerance, ignored, args.times)
