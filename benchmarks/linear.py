@@ -110,7 +110,7 @@ def _many_categories_row(name: str, peer: Any, has_classes: bool) -> list[str]:
     indicators = OneHotEncoder().fit_transform(codes)
     unscaled = sparse.hstack([indicators, numbers], format="csr")
     X = scale(unscaled, with_mean=False)
-    fit_ours = partial(PenalisedLearner().fit, data, data.own_rows, seed=0)
+    fit_ours = partial(PenalisedLearner().fit, data, data.training_table_rows, seed=0)
     fit_theirs = partial(peer.fit, X, data.y)
     seconds = median_seconds({"ours": fit_ours, "theirs": fit_theirs}, rounds=11)
     our_outputs = fit_ours().predict(data.X)

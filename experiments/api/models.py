@@ -27,6 +27,6 @@ def load_model(
     record = select_one_run(open_folder_or_url(store), str(run_id))
     refuse_without_model(record)
     saved = SavedModel.of_run(record, trust)
-    if saved.has_changed:
+    if saved.predictions_changed:
         warnings.warn(changed_model_warning(record), stacklevel=2)
     return LoadedModel(saved, record.id)

@@ -112,7 +112,7 @@ def run(args: Namespace) -> None:
     record = select_one_run(store_to_read(args), args.id)
     refuse_without_model(record)
     saved = SavedModel.of_run(record, args.trust)
-    if saved.has_changed:
+    if saved.predictions_changed:
         warn(changed_model_warning(record))
     options = _read_options(saved, reading_keys)
     n_classes = len(saved.labels or ())

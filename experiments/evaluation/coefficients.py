@@ -38,9 +38,9 @@ _WEIGHTED = (
 
 def record_final_model(run: Run, data: Dataset, learner: PenalisedLearner) -> None:
     """Fit on all rows and save the model. Record and print its coefficients."""
-    model = learner.fit(data, data.own_rows, run.config["seed"])
+    model = learner.fit(data, data.training_table_rows, run.config["seed"])
     if Outputs.among(run.config).save_model:
-        saved = SavedModel.of(data, model, data.own_rows)
+        saved = SavedModel.of(data, model, data.training_table_rows)
         add_artifact(run, MODEL_FILE, saved.to_bytes())
 
     labels = data.labels or []
@@ -96,7 +96,7 @@ def _term_values(model: LinearFit, is_free: np.ndarray) -> np.ndarray:
 
 def _standard_errors(data: Dataset, learner: PenalisedLearner, model: LinearFit) -> np.ndarray:
     """The standard error of each of `_term_values`, in the same shape."""
-    rows = data.own_rows
+    rows = data.training_table_rows
     X = data.X[rows]
     y = data.y[rows]
     groups = None if data.groups is None else data.groups[rows]

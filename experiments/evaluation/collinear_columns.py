@@ -15,7 +15,7 @@ from experiments.models.linear import LinearFit, PenalisedLearner
 from experiments.models.one_hot import expanded_widths
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
-from experiments.tables.dates import PARTS
+from experiments.tables.dates import DATE_PARTS
 from mlcore.linear.collinearity import NEAR, Mixes, find_mixes, find_sparse_mixes
 from mlcore.linear.sparse_table import sparse_table
 
@@ -46,7 +46,7 @@ def collinear_in(data: Dataset, learner: PenalisedLearner, model: LinearFit) -> 
     # A numeric feature has one coefficient. Each category but the first has a coefficient too.
     coefficients_per_feature = np.maximum(widths - 1, 1)
     n_coefficients = coefficients_per_feature.sum() + 1  # with the intercept
-    if n_coefficients > len(data.own_rows):
+    if n_coefficients > len(data.training_table_rows):
         if learner.l2 > 0:
             return []
         return [_about_too_few_rows(data, n_coefficients)]
@@ -77,7 +77,7 @@ def _find_mixes(data: Dataset, model: LinearFit, owners: np.ndarray, is_sparse: 
     Columns with the most categories go first, and columns of numbers go last. Among the columns of
     numbers, a date's parts go first.
     """
-    X = data.X[data.own_rows]
+    X = data.X[data.training_table_rows]
     # The one-hot columns of a feature always add up to 1, so the first of them is left out.
     is_free = PenalisedLearner(l2=0).free_columns(data)
     n_categories = np.array(data.n_categories)
@@ -121,7 +121,7 @@ def _dependences(data: Dataset, owners: np.ndarray, mixes: Mixes) -> Iterator[_D
 
 
 def _date_parts(data: Dataset) -> list[str]:
-    return [f"{date}:{part}" for date in data.reading.get("dates", ()) for part in PARTS]
+    return [f"{date}:{part}" for date in data.reading.get("dates", ()) for part in DATE_PARTS]
 
 
 def _about_needless(data: Dataset, dependences: list[_Dependence]) -> Caution:
@@ -170,8 +170,9 @@ def _about_partly_collinear(dependences: list[_Dependence]) -> Caution:
 
 
 def _about_too_few_rows(data: Dataset, n_coefficients: int) -> Caution:
+    n_rows = len(data.training_table_rows)
     message = (
-        f"{n_coefficients:,} coefficients from {len(data.own_rows):,} rows must be collinear, so "
+        f"{n_coefficients:,} coefficients from {n_rows:,} rows must be collinear, so "
         "they are arbitrary; for a single answer, set l2=1"
     )
     return Caution(KIND, columns=[], message=message)

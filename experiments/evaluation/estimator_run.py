@@ -36,13 +36,13 @@ def save_estimator(run: Run, data: Dataset, learner: EstimatorLearner) -> None:
 
 def _final_model_as_bytes(data: Dataset, learner: EstimatorLearner, seed: int | str) -> bytes:
     with ProgressBar("Final model") as bar:
-        fitted = learner.fit(data, data.own_rows, f"{seed}/final", bar)
-    model = SavedEstimator.of(fitted, data.X[data.own_rows])
-    content = SavedModel.of(data, model, data.own_rows).to_bytes()
+        fitted = learner.fit(data, data.training_table_rows, f"{seed}/final", bar)
+    model = SavedEstimator.of(fitted, data.X[data.training_table_rows])
+    content = SavedModel.of(data, model, data.training_table_rows).to_bytes()
     # skops writes some objects that it cannot read back, or reads back without their state.
     name_in_errors = f"the {model.name} again"  # an error reads "cannot load the ... again"
     loaded = SavedModel.from_bytes(content, name_in_errors, trusted_code=OwnCode())
-    if loaded.has_changed:
+    if loaded.predictions_changed:
         raise InputError(f"once loaded again, the {model.name} gives other predictions")
     return content
 

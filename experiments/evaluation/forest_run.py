@@ -40,13 +40,13 @@ def _record_final_forest(run: Run, data: Dataset, learner: ForestLearner, wants_
         return
     seed = run.config["seed"]
     with ProgressBar("Final model") as bar:
-        model = learner.fit(data, data.own_rows, f"{seed}/final", bar)
+        model = learner.fit(data, data.training_table_rows, f"{seed}/final", bar)
     if wants_oob and model.training:  # `training` is None only in a model loaded from a file
         _record_out_of_bag(run, data, model.forest, model.training)
     if outputs.pictures:
         add_artifact(run, "tree.txt", describe_top(model.forest, data).encode())
     if outputs.save_model:
-        saved = SavedModel.of(data, model, data.own_rows)
+        saved = SavedModel.of(data, model, data.training_table_rows)
         add_artifact(run, MODEL_FILE, saved.to_bytes())
 
 

@@ -33,8 +33,8 @@ def check_split_keys(table: TableOptions, options: CrossValidation) -> None:
 def make_splits(data: Dataset, options: CrossValidation, seed: int | str) -> list[Split]:
     """A split for each fold. With `repeats`, each repeat's splits follow the previous one's."""
     if data.n_test_rows:
-        test_rows = np.arange(len(data.own_rows), len(data.y))
-        return [Split(data.own_rows, test_rows)]
+        test_rows = np.arange(len(data.training_table_rows), len(data.y))
+        return [Split(data.training_table_rows, test_rows)]
     if data.times is not None:
         splits = forward_in_time(data.times, _shares(data, options))
         return [_testing_only_new_groups(data, split) for split in splits]

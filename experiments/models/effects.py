@@ -11,7 +11,7 @@ from experiments.models.linear import LinearFit
 from experiments.models.one_hot import expanded_widths
 from experiments.models.saved import FORMAT_WITHOUT_LEAF_WEIGHTS, SavedModel
 from experiments.models.saved_estimator import SavedEstimator
-from experiments.tables.dates import PARTS
+from experiments.tables.dates import DATE_PARTS
 from experiments.terminal.spelling import our_program
 from mlcore.errors import InputError
 from mlcore.forest.effects import forest_effects
@@ -75,6 +75,6 @@ def source_names(saved: SavedModel) -> list[str]:
     """For each of the model's columns, the name of the table's column that it comes from."""
     date_of_part = {}
     for date in saved.reading.get("dates", ()):
-        for part in PARTS:
+        for part in DATE_PARTS:
             date_of_part[f"{date}:{part}"] = date
     return [date_of_part.get(column.name, column.name) for column in saved.columns]

@@ -60,7 +60,7 @@ def _is_all_native(estimator: Any) -> bool:
     """Whether every reader is native, in the estimator and in each candidate its search tries."""
     variants = [estimator, *inputs.candidates_in(estimator)]
     readers = [reader for variant in variants for reader in inputs.first_readers(variant)]
-    if any(map(inputs.stacks_its_input, variants)):  # stacking with `passthrough` needs numbers
+    if any(map(inputs.has_passthrough, variants)):  # stacking with `passthrough` needs numbers
         return False
     return all(map(inputs.takes_categories, readers))
 

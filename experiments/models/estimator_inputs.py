@@ -88,11 +88,11 @@ def candidates_in(estimator: Any) -> list[Any]:
     return candidates
 
 
-def stacks_its_input(estimator: Any) -> bool:
+def has_passthrough(estimator: Any) -> bool:
     """Whether a stacking ensemble at any depth has `passthrough`, which needs rows of numbers."""
     if estimator.get_params(deep=False).get("passthrough"):
         return True
-    return any(stacks_its_input(reader) for reader in readers_in(estimator).values())
+    return any(has_passthrough(reader) for reader in readers_in(estimator).values())
 
 
 def takes_categories(model: Any) -> bool:

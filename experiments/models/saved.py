@@ -71,7 +71,9 @@ class SavedModel:
     trained_on: np.ndarray  # the training rows' hashes, sorted; empty in older models
     format: int = MODEL_FORMAT
     positive: int = 1  # with two classes, the code of the class that the run took as positive
-    has_changed: bool = False  # whether an estimator's predictions have changed since it was saved
+    predictions_changed: bool = (
+        False  # whether an estimator's predictions have changed since it was saved
+    )
 
     @classmethod
     def of(cls, data: Dataset, model: AnyModel, rows: np.ndarray) -> Self:
@@ -150,7 +152,8 @@ class SavedModel:
             model=model,
             trained_on=trained_on,
             format=header["format"],
-            has_changed=isinstance(model, SavedEstimator) and not model.predicts_as_it_did(),
+            predictions_changed=isinstance(model, SavedEstimator)
+            and not model.predicts_as_it_did(),
         )
 
 

@@ -28,7 +28,7 @@ class _Branch(NamedTuple):
 
 def describe_top(forest: Forest, data: Dataset) -> str:
     """The first tree's top splits, one branch a line, with the rows that go down each."""
-    rows = data.own_rows
+    rows = data.training_table_rows
     title = (
         f"The first {LEVELS} levels of tree {TREE_INDEX + 1} of {forest.n_trees}, "
         f"with all rows sent down it: {_summary(data, rows)}"

@@ -78,7 +78,7 @@ class Decoder:
         return self._category_codes(texts, column.categories)
 
     def decode_dates(self, cells: pd.Series) -> np.ndarray:
-        """The parts of each row's date, as (n_rows, len(PARTS))."""
+        """The parts of each row's date, as (n_rows, len(DATE_PARTS))."""
         texts = read_texts(self.table, cells)
         day_first = self.table.options.day_first
         if day_first is None:

@@ -49,7 +49,7 @@ class Dataset:
     features_are_named: bool = False
 
     @property
-    def own_rows(self) -> np.ndarray:
+    def training_table_rows(self) -> np.ndarray:
         """The indices of the rows that are not from `test_data`. These train a final model."""
         return np.arange(len(self.y) - self.n_test_rows)
 
@@ -106,7 +106,7 @@ class Dataset:
         return rows.duplicated().to_numpy()
 
     @cached_property
-    def is_copy(self) -> np.ndarray:
+    def is_exact_duplicate(self) -> np.ndarray:
         """For each row, whether an earlier row is the same in every column of the table."""
         others = [self.y, *self.unused.values()]
         if self.weights is not None:
@@ -115,7 +115,7 @@ class Dataset:
         return rows.duplicated().to_numpy()
 
     def without_duplicates(self, only_copies: bool = False) -> Self:
-        is_dropped = self.is_copy if only_copies else self.is_duplicate
+        is_dropped = self.is_exact_duplicate if only_copies else self.is_duplicate
         if not is_dropped.any():
             return self
         note = f"Dropped {counted(int(is_dropped.sum()), 'duplicate row')}."

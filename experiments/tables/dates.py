@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-PARTS = ("year", "month", "weekday", "hour", "elapsed")
+DATE_PARTS = ("year", "month", "weekday", "hour", "elapsed")
 
 # Such as 01.03.2021 or 3/1/21, 10:30. Which number is the day is not yet known.
 _YEAR_LAST = r"^(?P<first>\d\d?)[./-] ?(?P<second>\d\d?)[./-] ?(?P<year>\d{4}|\d\d)\b,?(?P<time>.*)"
@@ -75,7 +75,7 @@ def _with_century(years: pd.Series) -> pd.Series:
 
 
 def date_parts(dates: pd.Series) -> np.ndarray:
-    """The parts as (n_dates, len(PARTS)). Monday is 0, and elapsed time is in days since 1970."""
+    """A column for each of DATE_PARTS. Monday is 0, and elapsed time is in days since 1970."""
     fit_in_nanoseconds = dates.dt.year.between(*_NANOSECOND_YEAR_RANGE).all()
     unit = "ns" if fit_in_nanoseconds else "s"
     start_of_1970 = pd.Timestamp(0, tz="UTC").as_unit(unit)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from experiments.config.names import listing
 from experiments.tables.columns import Column, Decoder
-from experiments.tables.dates import PARTS
+from experiments.tables.dates import DATE_PARTS
 from experiments.tables.roles import Roles
 from experiments.tables.table import Table
 
@@ -89,7 +89,7 @@ def choose_features(
 def _decoded(decoder: Decoder, cells: pd.Series, roles: Roles) -> list[tuple[Column, np.ndarray]]:
     """The features that one column gives, each with its values.
 
-    A column of dates gives a feature for each of PARTS. Any other column gives a single feature.
+    A column of dates gives a feature for each of DATE_PARTS. Any other column gives one.
     """
     position = cells.name
     if position not in roles.dates:
@@ -97,7 +97,7 @@ def _decoded(decoder: Decoder, cells: pd.Series, roles: Roles) -> list[tuple[Col
         return [decoder.decode(cells, as_categories=as_categories)]
     name = decoder.table.names[position]
     parts = decoder.decode_dates(cells)
-    return [(Column(f"{name}:{part}"), parts[:, index]) for index, part in enumerate(PARTS)]
+    return [(Column(f"{name}:{part}"), parts[:, index]) for index, part in enumerate(DATE_PARTS)]
 
 
 def _is_constant(values: np.ndarray) -> bool:

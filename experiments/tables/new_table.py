@@ -12,7 +12,7 @@ import pandas as pd
 
 from experiments.config.names import counted, listing
 from experiments.tables.columns import MOST_LISTED_CATEGORIES, Column, Decoder
-from experiments.tables.dates import PARTS
+from experiments.tables.dates import DATE_PARTS
 from experiments.tables.dropped_rows import (
     account_for_dropped_rows,
     long_number_columns,
@@ -36,7 +36,7 @@ class _Feature(NamedTuple):
 
     column: Column
     source: str  # the name of the training table's column
-    date_part: int | None = None  # an index in PARTS, if that column held dates
+    date_part: int | None = None  # an index in DATE_PARTS, if that column held dates
 
 
 class _Positions(NamedTuple):
@@ -111,7 +111,7 @@ def _features_of(like: Any) -> list[_Feature]:
     """The model's columns, each with the training table's column that it was made of."""
     source_and_part_by_name = {}
     for source in like.reading.get("dates", {}):
-        for index, part in enumerate(PARTS):
+        for index, part in enumerate(DATE_PARTS):
             source_and_part_by_name[f"{source}:{part}"] = (source, index)
 
     features = []

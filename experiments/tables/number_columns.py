@@ -16,7 +16,7 @@ from experiments.config.advice import setting
 from experiments.config.table_keys import MISSING_WORDS, as_list
 from experiments.tables.dropped_rows import Condition, advice_to_drop
 from experiments.tables.numbers import (
-    are_choices,
+    are_checkbox_lists,
     are_measurements,
     are_words,
     decimal_evidence,
@@ -25,7 +25,7 @@ from experiments.tables.numbers import (
     parse_cells,
     parse_numbers,
     possible_decimals,
-    without_sign,
+    without_currency_or_percent,
 )
 from experiments.tables.table import Table, text_positions
 from experiments.tables.text_parser import WIDE_COLUMNS
@@ -76,7 +76,7 @@ class NumberReader:
 
     def parse(self, texts: Texts) -> np.ndarray:
         """The number that each distinct text stands for, or NaN."""
-        bare, sign = without_sign(texts.distinct)
+        bare, sign = without_currency_or_percent(texts.distinct)
         is_stored = texts.is_stored_number
         # A cell that the file holds as a number says nothing about how the texts are written.
         bare_without_stored = np.where(is_stored, "", bare)
@@ -103,12 +103,12 @@ class NumberReader:
             raise _not_a_number(texts, numbers, other_fix)
         return texts.by_row(self.with_missing_as_nan(numbers))
 
-    def roughly(self, cells: pd.Series) -> np.ndarray:
+    def parse_leniently(self, cells: pd.Series) -> np.ndarray:
         """Each row's number or NaN, by the decimal marks found so far. Gives no error or note."""
         if cells.dtype == float:
             return self.with_missing_as_nan(cells.to_numpy())
         texts = np.array([text.strip() for text in cells.cat.categories.tolist()], object)
-        bare, _ = without_sign(texts)
+        bare, _ = without_currency_or_percent(texts)
         position = cells.name
         decimal = self.column_decimals.get(self._table.names[position], ".")
         is_stored = self._table.are_stored_numbers(position, texts)
@@ -220,9 +220,11 @@ def _decimals_in_sample(table: Table, categorical: Collection[int]) -> set[str]:
         if possible_decimals(column).issubset(marks):
             continue  # this column can add no new mark
         cells = [cell.strip() for cell in column]
-        if are_choices(cells):  # in a list of ticked boxes, such as 1,3, the comma is no decimal
+        if are_checkbox_lists(
+            cells
+        ):  # in a list of ticked boxes, such as 1,3, the comma is no decimal
             continue
-        bare, _ = without_sign(cells)
+        bare, _ = without_currency_or_percent(cells)
         mark = decimal_evidence(bare).mark
         if mark:
             marks.add(mark)
@@ -248,12 +250,12 @@ def _decimals_in_block(frame: pd.DataFrame, categorical: Collection[int]) -> set
     marks = set()
     for position in set(text_positions(frame)).difference(categorical):
         cells = [cell.strip() for cell in frame[position].cat.categories]
-        if are_choices(cells):
+        if are_checkbox_lists(cells):
             continue
         word_share = np.mean(are_words(cells))
         if word_share > _HALF:
             continue
-        bare, _ = without_sign(cells)
+        bare, _ = without_currency_or_percent(cells)
         mark = decimal_evidence(bare, most_cells=None).mark
         if mark:
             marks.add(mark)

@@ -101,7 +101,7 @@ def are_words(texts: Iterable[str]) -> list[bool]:
     return [not _MEANT_AS_NUMBER.fullmatch(text) for text in texts]
 
 
-def without_sign(texts: Any) -> tuple[Any, str | None]:
+def without_currency_or_percent(texts: Any) -> tuple[Any, str | None]:
     """The texts without their currency or percent sign, and that sign.
 
     ["$5", "$7"] gives (["5", "7"], "$"). Unless all the numbers have the same sign, the texts are
@@ -183,7 +183,7 @@ def looks_grouped(texts: Iterable[str]) -> bool:
     return any(_THREE_PLACES_ENDING_IN_ZERO.search(text) for text in texts)
 
 
-def are_choices(texts: Iterable[str]) -> bool:
+def are_checkbox_lists(texts: Iterable[str]) -> bool:
     """Whether the texts are multiple-choice answers, such as "1,3" and "2,3,4", not decimals."""
     return all(_is_rising_digits(text) for text in texts)
 

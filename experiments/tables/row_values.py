@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from experiments.tables.columns import Column, Decoder
-from experiments.tables.dates import PARTS, looks_like_date
+from experiments.tables.dates import DATE_PARTS, looks_like_date
 from experiments.tables.numbers import EXACT_BELOW
 from experiments.tables.texts import first_true
 from mlcore.errors import InputError
@@ -56,7 +56,7 @@ def read_times(decoder: Decoder, cells: pd.Series) -> np.ndarray:
 
 def _elapsed_days(decoder: Decoder, cells: pd.Series) -> np.ndarray:
     parts = decoder.decode_dates(cells)
-    return parts[:, PARTS.index("elapsed")]
+    return parts[:, DATE_PARTS.index("elapsed")]
 
 
 def _refuse_missing(decoder: Decoder, cells: pd.Series, values: np.ndarray, key: str) -> None:

@@ -63,7 +63,9 @@ def check_totals(
     if not number_positions:
         return []
 
-    numbers: Numbers = {position: reader.roughly(frame[position]) for position in number_positions}
+    numbers: Numbers = {
+        position: reader.parse_leniently(frame[position]) for position in number_positions
+    }
     # A number, such as an area's code, can label a row too.
     label_positions = [*word_positions, *sorted(number_positions)][:n_columns]
     all_labels = [_labels(table, frame[position]) for position in label_positions]

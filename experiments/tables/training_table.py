@@ -152,7 +152,7 @@ def _without_unwanted_repeats(data: Dataset, drop_duplicates: bool | str) -> Dat
     if drop_duplicates == "whole":
         return data.without_duplicates(only_copies=True)
     kept = data.without_duplicates()
-    differs_outside_features = data.is_duplicate & ~data.is_copy
+    differs_outside_features = data.is_duplicate & ~data.is_exact_duplicate
     n_differing = int(differs_outside_features.sum())
     if n_differing:
         kept.notes.append(

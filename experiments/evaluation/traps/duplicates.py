@@ -25,7 +25,7 @@ def duplicates_in(data: Dataset) -> list[Caution]:
         return []  # a copy has its original's group and time, so both are in the same fold
     if not data.is_duplicate.any():
         return []
-    n_copies = int(data.is_copy.sum())
+    n_copies = int(data.is_exact_duplicate.sum())
     if n_copies == 0 or _n_repeats_by_chance(data) > MOST_CHANCE_SHARE * n_copies:
         return []
     if data.n_test_rows:
@@ -45,7 +45,7 @@ def _about_the_test_file(data: Dataset) -> list[Caution]:
     """A warning if test rows are also training rows. Repeats within one file cannot leak."""
     all_columns = pd.DataFrame(data.X, copy=False).assign(target=data.y)
     digests = pd.util.hash_pandas_object(all_columns, index=False).to_numpy()
-    n_training_rows = len(data.own_rows)
+    n_training_rows = len(data.training_table_rows)
     training_digests = digests[:n_training_rows]
     test_digests = digests[n_training_rows:]
     n_seen = int(np.isin(test_digests, training_digests).sum())

@@ -79,7 +79,7 @@ def sample_rows(data: Dataset) -> np.ndarray:
 
     If the table has groups, whole groups are drawn, and then thinned if they have too many rows.
     """
-    rows = data.own_rows
+    rows = data.training_table_rows
     if len(rows) <= MOST_ROWS:
         return rows
     random = generator(SEED, "sample")

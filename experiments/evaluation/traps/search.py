@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from experiments.evaluation.folds import Evaluation
 from experiments.evaluation.options import CrossValidation
-from experiments.evaluation.traps.carriers import WORTH_A_SEARCH, error_share
+from experiments.evaluation.traps.carriers import MOST_ERROR_SHARE_TO_SEARCH, error_share
 from experiments.evaluation.traps.duplicates import duplicates_in
 from experiments.evaluation.traps.groups import find_groups
 from experiments.evaluation.traps.leaks import carried_score_in, leaks_in
@@ -49,4 +49,6 @@ def _is_worth_a_search(evaluation: Evaluation) -> bool:
     """Whether the model errs so little that a leaking column may be behind its score."""
     held_out = evaluation.predictions
     has_classes = bool(held_out.labels)
-    return error_share(held_out.actual, held_out.predicted, has_classes) <= WORTH_A_SEARCH
+    return (
+        error_share(held_out.actual, held_out.predicted, has_classes) <= MOST_ERROR_SHARE_TO_SEARCH
+    )

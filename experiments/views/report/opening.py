@@ -8,7 +8,7 @@ from experiments.store.fields import Data
 from experiments.store.predictions import Predictions
 from experiments.store.records import Record
 from experiments.store.score import Score
-from experiments.tables.dates import PARTS as DATE_PARTS
+from experiments.tables.dates import DATE_PARTS
 from experiments.views.decisions import doubts_about_new_rows
 from experiments.views.plain_words import class_names_in, percent
 from experiments.views.report.baselines import class_shares, verdict_sentences
