@@ -100,7 +100,7 @@ def average_precision(
 ) -> float | None:
     """The mean of the precision at each threshold, weighted by the recall that it adds."""
     hits = hits_by_threshold(is_positive, score, weights)
-    return precision_of_hits(hits.positives, hits.negatives)
+    return average_precision_of_hits(hits.positives, hits.negatives)
 
 
 def hits_by_threshold(is_positive: np.ndarray, score: np.ndarray, weights: Weights = None) -> Hits:
@@ -135,7 +135,7 @@ def auc_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
     return float(doubled_areas.sum() / doubled_perfect_area)
 
 
-def precision_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
+def average_precision_of_hits(positives: np.ndarray, negatives: np.ndarray) -> float | None:
     """The average precision, from the two arrays of `Hits`."""
     n_positive = positives[-1]
     if n_positive == 0:
@@ -217,7 +217,7 @@ def classification_scores(
         probability = probabilities[:, code]
         hits = hits_by_threshold(is_class, probability, weights)
         aucs.append(auc_of_hits(hits.positives, hits.negatives))
-        precisions.append(precision_of_hits(hits.positives, hits.negatives))
+        precisions.append(average_precision_of_hits(hits.positives, hits.negatives))
         brier_by_class.append(mse(is_class, probability, weights))
 
     confusion = confusion_matrix(actual, predicted, n_classes, weights)

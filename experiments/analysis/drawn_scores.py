@@ -13,7 +13,10 @@ from experiments.store.predictions import Predictions
 from mlcore import metrics
 
 _MEAN_METRICS = ("accuracy", "log_loss", "brier", *metrics.REGRESSION_SCORES)
-_RANK_METRICS = {"roc_auc": metrics.auc_of_hits, "average_precision": metrics.precision_of_hits}
+_RANK_METRICS = {
+    "roc_auc": metrics.auc_of_hits,
+    "average_precision": metrics.average_precision_of_hits,
+}
 _COUNTS_PER_BLOCK = 100_000  # as floats, these fit in the CPU's cache
 _ROUNDING = 1e-12  # a variance below this share of the mean square is only rounding error
 

@@ -21,7 +21,7 @@ from experiments.views.chart import (
 )
 from experiments.views.figures import predicted_against_actual
 from experiments.views.plain_words import percent
-from mlcore.metrics import Hits, auc_of_hits, hits_by_threshold, precision_of_hits
+from mlcore.metrics import Hits, auc_of_hits, average_precision_of_hits, hits_by_threshold
 
 MOST_CLASSES = 8  # up to this many classes get a curve each; more are pooled into one curve
 MOST_CLASS_LETTERS = 36
@@ -159,7 +159,7 @@ def _precision_recall(curves: list[Curve]) -> bytes:
     all_hits = [curve.hits() for curve in curves]
     labels = []
     for curve, hits in zip(curves, all_hits, strict=True):
-        labels.append(f"{curve.name}, AP {precision_of_hits(*hits):.3f}")
+        labels.append(f"{curve.name}, AP {average_precision_of_hits(*hits):.3f}")
     base_rates = [curve.base_rate for curve in curves]
     rate_texts = {percent(base_rate) for base_rate in base_rates}
     have_the_same_rate = len(rate_texts) == 1

@@ -42,7 +42,7 @@ class Estimator(BaseEstimator):
     """The base of all our estimators.
 
     A subclass supplies the method `_effects`, which gives the Shapley values. A classifier also
-    supplies `_outputs`, which gives the probabilities.
+    supplies `_prediction_columns`, which gives the probabilities.
     """
 
     def __sklearn_tags__(self) -> Tags:
@@ -75,11 +75,11 @@ class Estimator(BaseEstimator):
         """(n_rows,): which column of each row's prediction is explained. A regressor's is 0."""
         n_classes = len(getattr(self, "classes_", ()))
         if n_classes > 2:
-            return self._outputs(rows).argmax(axis=1)
+            return self._prediction_columns(rows).argmax(axis=1)
         column = 1 if n_classes == 2 else 0
         return np.full(len(rows), column)
 
-    def _given(self) -> dict[str, Any]:
+    def _checked_attributes(self) -> dict[str, Any]:
         """The checked attributes by name, with NumPy scalars turned into Python scalars."""
         given = {name: _as_python(value) for name, value in vars(self).items()}
         check(given, _RULES)
@@ -88,7 +88,7 @@ class Estimator(BaseEstimator):
         return given
 
     def _params(self, kind: type[Group]) -> Group:
-        return kind.among(self._given())
+        return kind.among(self._checked_attributes())
 
     def _seed(self) -> Seed:
         """The seed that `random_state` gives. A generator, or None, gives a new seed each time."""

@@ -23,7 +23,7 @@ from mlcore.estimators.categories import (
 )
 from mlcore.estimators.float32 import Precision
 from mlcore.estimators.history import Fit, History, Sampling
-from mlcore.estimators.names import UNSET, replaced_twins, translate, tree_parameters
+from mlcore.estimators.names import UNSET, translate, tree_parameters, twin_defaults
 from mlcore.estimators.sklearn_trees import SklearnTrees
 from mlcore.estimators.tree_access import TreeAccess
 from mlcore.estimators.verbosity import ProgressLines
@@ -76,7 +76,7 @@ class ForestEstimator(TreeAccess):
 
     def set_params(self, **params: Any) -> Self:
         # Some parameters have two names, ours and scikit-learn's. Setting one resets its twin.
-        changes = replaced_twins(params) | params
+        changes = twin_defaults(params) | params
         return super().set_params(**changes)
 
     @cached_property
@@ -111,7 +111,7 @@ class ForestEstimator(TreeAccess):
         return self
 
     def _fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None) -> None:
-        given = self._given()
+        given = self._checked_attributes()
         check(given, {"criterion": one_of(*self._CRITERIA)})
         is_warm = given["warm_start"] and hasattr(self, "_forest")
         earlier = self._history if is_warm else None
@@ -249,9 +249,9 @@ class ForestEstimator(TreeAccess):
             self.oob_score_ = scores.get(score_name)
 
     def _predict(self, X: ArrayLike) -> np.ndarray:
-        return self._outputs(self._validate_new(X))
+        return self._prediction_columns(self._validate_new(X))
 
-    def _outputs(self, rows: np.ndarray) -> np.ndarray:
+    def _prediction_columns(self, rows: np.ndarray) -> np.ndarray:
         """The predictions. An output has one column in regression, or else one for each class."""
         return predict_forest(self._forest, rows, self._n_jobs(), self.n_outputs_)
 

@@ -122,13 +122,13 @@ class LogisticRegression(ClassifierMixin, _Linear):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """(n_rows, n_classes), in the order of `classes_`."""
-        return self._outputs(self._validate_new(X))
+        return self._prediction_columns(self._validate_new(X))
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         rows = self._validate_new(X)
         return log_softmax(self._model.logits(rows), axis=1)
 
-    def _outputs(self, rows: np.ndarray) -> np.ndarray:
+    def _prediction_columns(self, rows: np.ndarray) -> np.ndarray:
         return self._model.predict(rows)
 
     def predict(self, X: ArrayLike) -> np.ndarray:

@@ -103,7 +103,7 @@ def tree_parameters(training: Training) -> dict[str, Any]:
     }
 
 
-def replaced_twins(params: Mapping[str, Any]) -> dict[str, Any]:
+def twin_defaults(params: Mapping[str, Any]) -> dict[str, Any]:
     """For each name in `params` that has a twin, the twin's name and default.
 
     For example, {"n_estimators": 5} gives {"n_trees": 100}. Setting these defaults along with

@@ -144,9 +144,9 @@ class Training(Problem):
         work: Workspace,
         growing: GrowingForest,
     ) -> None:
-        """Grow a batch of trees. With `weighs_each_sample` or pruning, a batch is a single tree."""
+        """Grow a batch of trees. With `balances_each_bootstrap` or pruning, it is one tree."""
         targets = self.targets
-        if self.weighs_each_sample:
+        if self.balances_each_bootstrap:
             counts = self.draw_counts(self.new_trees[trees.start])
             targets = self.targets_of_sample(counts)
         grow_trees(
@@ -175,7 +175,7 @@ class Training(Problem):
 
     def _batch_size(self) -> int:
         """How many trees one call of the kernel grows."""
-        if self.weighs_each_sample or self.rules.prunes:
+        if self.balances_each_bootstrap or self.rules.prunes:
             return 1
         min_batches = MIN_BATCHES_PER_THREAD * thread_count(self.params.n_jobs)
         most_for_table = BATCH_ROWS // len(self.y)

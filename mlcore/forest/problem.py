@@ -85,7 +85,7 @@ class Problem:
         return unit if self.rules.is_poisson else unit * unit
 
     @property
-    def weighs_each_sample(self) -> bool:
+    def balances_each_bootstrap(self) -> bool:
         """Whether each tree takes its class weights from its own sample."""
         if not self.labels or not self.rules.bootstrap:
             return False
@@ -95,7 +95,7 @@ class Problem:
     @property
     def counts_only(self) -> bool:
         """Whether the kernel's sums are mere counts of classes."""
-        if self.vector_targets or self.weighs_each_sample:
+        if self.vector_targets or self.balances_each_bootstrap:
             return False
         return self.targets.are_only_counted
 
