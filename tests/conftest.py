@@ -316,10 +316,10 @@ def program(*names):
     for name in names:
         if path := shutil.which(name):
             return path
-    do_without(f"{names[0]} is not on PATH")
+    skip_or_fail(f"{names[0]} is not on PATH")
 
 
-def do_without(problem):
+def skip_or_fail(problem):
     """Skip the test for lack of something, or fail it if REQUIRE_PROGRAMS is set, as in CI."""
     if os.environ.get("REQUIRE_PROGRAMS"):
         pytest.fail(problem)
@@ -384,7 +384,7 @@ def shared_slurm():
     names = [*slurm_cluster.COMMANDS, *slurm_cluster.DAEMONS, "ip", "nsenter", "unshare"]
     programs = {name: program(name) for name in names}
     if os.geteuid() != 0 or not slurm_cluster.may_make_a_namespace():
-        do_without("SLURM's tests need root, and the right to make a network namespace")
+        skip_or_fail("SLURM's tests need root, and the right to make a network namespace")
     with tempfile.TemporaryDirectory() as folder:  # a short path, since it holds sockets
         server = slurm_cluster.Slurm(folder, programs)
         try:

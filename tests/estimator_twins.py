@@ -13,7 +13,7 @@ TEST = np.arange(150, N_ROWS)
 PLANS = ["a", "b", "c"]
 
 
-def made_up(labels=None, has_plan=False, is_weighted=False, x_name="x"):
+def made_up_dataset(labels=None, has_plan=False, is_weighted=False, x_name="x"):
     """A Dataset whose target depends on both of its columns, `x` and `plan`.
 
     Without `labels`, the target is a number. With `has_plan`, the column `plan` holds categories.

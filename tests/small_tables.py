@@ -46,7 +46,7 @@ def features_of_column(cells, sep=",", **keys):
     return data.X.T.tolist()
 
 
-def fit_line(name, target, **keys):
+def run_least_squares(name, target, **keys):
     """Record a least-squares fit to one of the tables in TABLES."""
     run("linear_regression", data=str(TABLES / name), target=target, method="lstsq", seed=0, **keys)
 

@@ -56,7 +56,7 @@ def run_estimator(estimator, **keys):
     return ex.run(config_updates=defaults | keys)
 
 
-def warned(done):
+def warnings_of(done):
     """The kind of each of a run's warnings, with the columns that it names."""
     return {warning["kind"]: warning["columns"] for warning in done.info["warnings"]}
 
@@ -66,7 +66,7 @@ def message_of(done, kind):
     return message
 
 
-def remark(done, words):
+def note_containing(done, words):
     """The run's one note that has these words; None if it has none."""
     notes = [note for note in done.info["data"]["notes"] if words in note]
     assert len(notes) <= 1

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from conftest import read_json
 from scipy import stats
-from table_runs import forest, held_out, run_on, warned, yes_or_no_table
+from table_runs import forest, held_out, run_on, warnings_of, yes_or_no_table
 
 from experiments.evaluation.baselines import against_constant
 from experiments.evaluation.folds import Evaluation
@@ -79,13 +79,13 @@ def test_a_run_corrects_the_standard_error_for_its_own_splits(cli):
     # Each of 12 splits tests 60 rows and trains on 240, so the correction divides t by
     # √(1 + 12 × 60 / 240) = 2. The corrected t is thus under 2, too low for a clear lead.
     assert 2 < plain_t < 4
-    assert list(warned(done)) == ["baseline"]
+    assert list(warnings_of(done)) == ["baseline"]
 
 
 @for_both_directions
 def test_a_forest_on_noise_is_no_better_than_the_constant(metric):
     done = forest(yes_or_no_table(), drop="a", metric=metric)
-    assert list(warned(done)) == ["baseline"]
+    assert list(warnings_of(done)) == ["baseline"]
 
 
 @pytest.fixture
@@ -160,18 +160,18 @@ def test_a_lucky_lead_on_one_split_warns():
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc", "log_loss"])
 def test_a_clear_lead_on_one_split_does_not_warn(metric):
     done = run_on(yes_or_no_table(), "linear_model", holdout=0.5, metric=metric)
-    assert warned(done) == {}
+    assert warnings_of(done) == {}
 
 
 def test_the_same_clear_lead_in_every_fold_does_not_warn():
     frame = pd.DataFrame({"x": [*range(50), *range(100, 150)], "y": ["no"] * 50 + ["yes"] * 50})
-    assert "baseline" not in warned(run_on(frame, "linear_model"))
+    assert "baseline" not in warnings_of(run_on(frame, "linear_model"))
 
 
 def test_a_lead_on_a_single_held_out_group_is_not_clear():
     frame = yes_or_no_table().assign(site=np.arange(300) % 2)
     done = run_on(frame, "linear_model", holdout=0.5, group="site")
-    assert "baseline" in warned(done)
+    assert "baseline" in warnings_of(done)
 
 
 @pytest.mark.parametrize(("keys", "is_warned"), [({}, False), ({"time": "day"}, True)])
@@ -185,4 +185,4 @@ def test_a_lead_that_rests_on_one_period_is_not_clear(keys, is_warned):
     noise = random.normal(size=1000) / 5
     frame = pd.DataFrame({"day": day, "x": x, "y": x + noise})
     done = run_on(frame, "linear_model", features="x", holdout=0.5, metric="mse", **keys)
-    assert ("baseline" in warned(done)) == is_warned
+    assert ("baseline" in warnings_of(done)) == is_warned

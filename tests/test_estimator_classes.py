@@ -6,7 +6,7 @@ A class's label is as the table has it, such as "yes". Its code is its position 
 import numpy as np
 import pandas as pd
 import pytest
-from estimator_twins import TEST, TRAIN, direct_outputs, made_up, our_fit, our_outputs
+from estimator_twins import TEST, TRAIN, direct_outputs, made_up_dataset, our_fit, our_outputs
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import BaggingClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
@@ -58,7 +58,7 @@ def predicted_labels(estimator, data):
     ids=["constant", "fixed threshold", "tuned threshold"],
 )
 def test_a_parameter_names_the_same_class_as_in_sklearn(make_estimator, labels):
-    data = made_up(labels)
+    data = made_up_dataset(labels)
     training_labels = np.array(labels)[data.y[TRAIN]]
     direct = make_estimator(labels[0]).fit(data.X[TRAIN], training_labels)
     ours = predicted_labels(make_estimator(labels[0]), data)
@@ -70,7 +70,7 @@ def test_a_search_scores_the_label_that_its_scoring_function_names(labels):
     def recall(model, X, y):
         return recall_score(y, model.predict(X), pos_label=labels[0])
 
-    data = made_up(labels)
+    data = made_up_dataset(labels)
     search = GridSearchCV(LogisticRegression(), {"C": [1]}, scoring=recall, cv=2)
     ours = our_fit(search, data).estimator
     training_labels = np.array(labels)[data.y[TRAIN]]
@@ -82,27 +82,27 @@ def test_a_search_scores_the_label_that_its_scoring_function_names(labels):
 def test_class_weights_in_a_grid_name_a_label(labels):
     heavy_label = labels[0]
     search = GridSearchCV(LogisticRegression(), {"class_weight": [{heavy_label: 1e6}]}, cv=2)
-    predicted = pd.Series(predicted_labels(search, made_up(labels)))
+    predicted = pd.Series(predicted_labels(search, made_up_dataset(labels)))
     shares = predicted.value_counts(normalize=True)
     assert shares[heavy_label] > 0.9
 
 
 def test_a_users_own_classifier_sees_the_labels():
-    fitted = our_fit(LogisticRegression(), made_up(WORDS)).estimator
+    fitted = our_fit(LogisticRegression(), made_up_dataset(WORDS)).estimator
     assert fitted.classes_.tolist() == WORDS
 
 
 @pytest.mark.parametrize("labels", [WORDS, UNSORTED_AS_TEXT, [0.5, 1.5], [3, 7]], ids=str)
 def test_seeded_draws_are_those_of_a_fit_on_codes(labels):
-    data = made_up(labels)
+    data = made_up_dataset(labels)
     guesser = DummyClassifier(strategy="stratified", random_state=0)
     assert our_outputs(guesser, data) == pytest.approx(direct_outputs(guesser, data))
 
 
 def test_labels_and_codes_give_the_same_outputs_to_the_last_digit():
     estimator = make_pipeline(StandardScaler(), LogisticRegression())
-    on_codes = our_outputs(estimator, made_up([0, 1], has_plan=True))
-    on_labels = our_outputs(estimator, made_up(WORDS, has_plan=True))
+    on_codes = our_outputs(estimator, made_up_dataset([0, 1], has_plan=True))
+    on_labels = our_outputs(estimator, made_up_dataset(WORDS, has_plan=True))
     assert on_labels.tolist() == on_codes.tolist()
 
 
@@ -117,13 +117,13 @@ class PredictsPositions(NearestCentroid):
     ids=["positions for words", "positions for numbers", "-1 as no label"],
 )
 def test_a_classifier_that_silently_mistakes_labels_is_fitted_on_codes(estimator, labels):
-    data = made_up(labels)
+    data = made_up_dataset(labels)
     codes = estimator.fit(data.X[TRAIN], data.y[TRAIN]).predict(data.X[TEST])
     assert predicted_labels(estimator, data) == [labels[code] for code in codes]
 
 
 def test_the_scorer_named_f1_takes_the_second_of_two_word_labels_as_positive():
-    data = made_up(WORDS)
+    data = made_up_dataset(WORDS)
     search = search_for("f1")
     ours = our_fit(search, data).estimator
     search.fit(data.X[TRAIN], data.y[TRAIN])  # on codes, so "f1" scores the code 1
@@ -132,18 +132,18 @@ def test_the_scorer_named_f1_takes_the_second_of_two_word_labels_as_positive():
 
 def test_a_parameter_can_name_a_class_by_its_code_if_the_labels_are_words():
     constant = DummyClassifier(strategy="constant", constant=1)
-    assert set(predicted_labels(constant, made_up(WORDS))) == {"yes"}
+    assert set(predicted_labels(constant, made_up_dataset(WORDS))) == {"yes"}
 
 
 def test_a_number_is_not_taken_for_a_code_if_a_label_spells_that_number():
     # Taken for a code, 1 would mean "02", though the user must have meant "01".
     with pytest.raises(ValueError, match="constant"):
-        our_fit(DummyClassifier(strategy="constant", constant=1), made_up(["01", "02"]))
+        our_fit(DummyClassifier(strategy="constant", constant=1), made_up_dataset(["01", "02"]))
 
 
 def test_naming_a_label_is_refused_if_the_scorer_needs_codes():
     with pytest.raises(InputError, match="scoring='f1' does not take the labels"):
-        our_fit(search_for("f1", constant="yes"), made_up(WORDS))
+        our_fit(search_for("f1", constant="yes"), made_up_dataset(WORDS))
 
 
 @pytest.mark.parametrize(
@@ -153,7 +153,7 @@ def test_naming_a_label_is_refused_if_the_scorer_needs_codes():
 )
 def test_naming_a_fractional_label_is_refused(estimator):
     with pytest.raises(InputError, match="no fractions as classes"):
-        our_fit(estimator, made_up([0.5, 1.5]))
+        our_fit(estimator, made_up_dataset([0.5, 1.5]))
 
 
 @pytest.fixture
@@ -163,7 +163,7 @@ def booster():
 
 @pytest.mark.parametrize("labels", [[1, 2], WORDS, [0.5, 1.5, 2.5]], ids=str)
 def test_xgboost_is_fitted_on_codes(booster, labels):
-    data = made_up(labels)
+    data = made_up_dataset(labels)
     assert our_outputs(booster, data) == pytest.approx(direct_outputs(booster, data))
 
 
@@ -171,20 +171,20 @@ def test_xgboost_is_not_lost_among_a_searchs_candidates(booster):
     pipeline = Pipeline([("model", DummyClassifier())])
     search = GridSearchCV(pipeline, {"model": [DummyClassifier(), booster]}, cv=2)
     # If the search were fitted on words, XGBoost would fail and the dummy would quietly win.
-    fitted = our_fit(search, made_up(WORDS)).estimator
+    fitted = our_fit(search, made_up_dataset(WORDS)).estimator
     assert fitted.best_index_ == 1
 
 
 def test_xgboost_is_refused_inside_a_wrapper_that_names_a_label(booster):
     # XGBoost needs codes, but in a fit on codes, `pos_label=1` would mean the label 2.
     with pytest.raises(ValueError, match="pos_label names a class"):
-        our_fit(FixedThresholdClassifier(booster, pos_label=1), made_up([1, 2]))
+        our_fit(FixedThresholdClassifier(booster, pos_label=1), made_up_dataset([1, 2]))
 
 
 @pytest.mark.parametrize("kind", ["logistic", "xgboost"])
 def test_a_class_that_training_lacks_gets_no_probability(request, kind):
     estimator = request.getfixturevalue("booster") if kind == "xgboost" else LogisticRegression()
-    data = made_up(["a", "b", "c"])
+    data = made_up_dataset(["a", "b", "c"])
     rows_without_b = np.flatnonzero(data.y != 1)
     model = our_fit(estimator, data, rows=rows_without_b)
     probabilities = model.predict(data.X)
@@ -204,7 +204,7 @@ def test_a_class_that_training_lacks_gets_no_probability(request, kind):
     ids=["alone", "pipeline", "search", "bagging", "stacking"],
 )
 def test_one_versus_one_margins_give_sklearns_auc(wrap, n_classes):
-    data = made_up(list("abcd"[:n_classes]))
+    data = made_up_dataset(list("abcd"[:n_classes]))
     actual = data.y[TEST]
     outputs = our_outputs(wrap(SVC(decision_function_shape="ovo")), data)
     predicted = outputs.argmax(axis=1)

@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 from conftest import outside_file, read_json, run
-from table_runs import customer_table, printed_table, run_on, warned
+from table_runs import customer_table, printed_table, run_on, warnings_of
 
 import mlcore
 from mlcore.linear import lbfgs
@@ -57,7 +57,7 @@ def test_separable_classes_get_a_message_and_no_standard_errors(cli):
 def test_only_a_fit_that_is_cut_short_gets_a_warning(frame, monkeypatch, most_steps, is_warned):
     monkeypatch.setattr(lbfgs, "MOST_STEPS", most_steps)
     done = run_on(frame, "linear_model", features=["x", "plan"], pictures=False)
-    assert ("convergence" in warned(done)) == is_warned
+    assert ("convergence" in warnings_of(done)) == is_warned
 
 
 def assert_equals_published(info, published, error_decimals):

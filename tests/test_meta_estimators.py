@@ -5,7 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from estimator_twins import TEST, TRAIN, direct_outputs, frame_of, made_up, our_fit, our_outputs
+from estimator_twins import (
+    TEST,
+    TRAIN,
+    direct_outputs,
+    frame_of,
+    made_up_dataset,
+    our_fit,
+    our_outputs,
+)
 from sklearn import config_context, ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
@@ -23,7 +31,7 @@ import mlcore
 from experiments.tables.columns import Column
 
 LABELS = ["no", "yes"]
-# `made_up` data has two columns: the number x, and plan, which is categorical with `has_plan`.
+# `made_up_dataset` has two columns: x, and plan, which is categorical with `has_plan`.
 COLUMNS_BY_NAME = make_column_transformer((OneHotEncoder(), ["plan"]), ("passthrough", ["x"]))
 
 
@@ -76,7 +84,7 @@ WRAPPERS = CLASSIFIER_WRAPPERS + REGRESSOR_WRAPPERS
 def test_a_weighted_fit_equals_scikit_learns_own(
     wrap, model_class, labels, is_piped, is_routing_on
 ):
-    data = made_up(labels, is_weighted=True)
+    data = made_up_dataset(labels, is_weighted=True)
     expected = direct_outputs(wrap(model_class()), data, sample_weight=data.weights[TRAIN])
     identity_step = StandardScaler(with_mean=False, with_std=False)
     member = make_pipeline(identity_step, model_class()) if is_piped else model_class()
@@ -86,14 +94,14 @@ def test_a_weighted_fit_equals_scikit_learns_own(
 
 @pytest.mark.parametrize("wrap", ONLY_BY_ROUTING.values(), ids=ONLY_BY_ROUTING)
 def test_weights_pass_through_a_wrapper_that_has_no_keyword_for_them(wrap):
-    data = made_up(LABELS, is_weighted=True)
+    data = made_up_dataset(LABELS, is_weighted=True)
     expected = direct_outputs(LogisticRegression(), data, sample_weight=data.weights[TRAIN])
     assert our_outputs(wrap(LogisticRegression()), data) == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("model_class", [ensemble.BaggingClassifier, ensemble.AdaBoostClassifier])
 def test_an_ensemble_that_applies_weights_itself_gets_them(model_class):
-    data = made_up(LABELS, is_weighted=True)
+    data = made_up_dataset(LABELS, is_weighted=True)
     estimator = model_class(n_estimators=3, random_state=0)
     expected = direct_outputs(estimator, data, sample_weight=data.weights[TRAIN])
     assert our_outputs(estimator, data) == pytest.approx(expected)
@@ -110,11 +118,11 @@ def test_an_ensemble_that_applies_weights_itself_gets_them(model_class):
 )
 def test_a_member_that_takes_no_weights_is_named_in_the_error(estimator):
     with pytest.raises(mlcore.InputError, match="KNeighborsClassifier takes no sample_weight"):
-        our_fit(estimator, made_up(LABELS, is_weighted=True))
+        our_fit(estimator, made_up_dataset(LABELS, is_weighted=True))
 
 
 def test_routed_weights_do_not_reach_a_transformer():
-    data = made_up(LABELS, is_weighted=True)
+    data = made_up_dataset(LABELS, is_weighted=True)
     member = make_pipeline(StandardScaler(), LogisticRegression())
     weights = data.weights[TRAIN]
     expected = direct_outputs(member, data, logisticregression__sample_weight=weights)
@@ -125,7 +133,9 @@ def test_a_member_that_declines_routed_weights_is_refused():
     with config_context(enable_metadata_routing=True):
         declining = LogisticRegression().set_fit_request(sample_weight=False)
         with pytest.raises(mlcore.InputError, match="does not request sample_weight"):
-            our_fit(voting(LogisticRegression(), declining), made_up(LABELS, is_weighted=True))
+            our_fit(
+                voting(LogisticRegression(), declining), made_up_dataset(LABELS, is_weighted=True)
+            )
 
 
 @pytest.mark.parametrize(
@@ -133,13 +143,13 @@ def test_a_member_that_declines_routed_weights_is_refused():
     [*WRAPPERS, (OneVsRestClassifier, LogisticRegression, LABELS)],
 )
 def test_a_member_picks_its_columns_by_name(wrap, model_class, labels):
-    data = made_up(labels, has_plan=True)
+    data = made_up_dataset(labels, has_plan=True)
     estimator = wrap(make_pipeline(COLUMNS_BY_NAME, model_class()))
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
 
 def test_members_that_need_different_columns_each_get_their_own():
-    data = made_up(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, has_plan=True)
     members = [make_pipeline(COLUMNS_BY_NAME, LogisticRegression()), KNeighborsClassifier()]
     outputs_by_member = [our_outputs(member, data) for member in members]
     assert our_outputs(voting(*members), data) == pytest.approx(np.mean(outputs_by_member, axis=0))
@@ -148,18 +158,18 @@ def test_members_that_need_different_columns_each_get_their_own():
 def test_members_that_need_different_columns_are_refused_in_a_search():
     mixed = voting(make_pipeline(COLUMNS_BY_NAME, LogisticRegression()), KNeighborsClassifier())
     with pytest.raises(mlcore.InputError, match="KNeighborsClassifier does not take"):
-        our_fit(GridSearchCV(mixed, param_grid={}), made_up(LABELS, has_plan=True))
+        our_fit(GridSearchCV(mixed, param_grid={}), made_up_dataset(LABELS, has_plan=True))
 
 
 @pytest.mark.parametrize("function", [pd.get_dummies, lambda frame: frame[["x"]]])
 def test_a_transformer_gets_a_data_frame_even_without_scikit_learn_tags(function):
-    data = made_up(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, has_plan=True)
     estimator = make_pipeline(FunctionTransformer(function), LogisticRegression())
     assert our_outputs(estimator, data) == pytest.approx(direct_outputs(estimator, data))
 
 
 def test_an_encoder_gets_all_categories_even_beyond_the_limit_for_boosting():
-    data = made_up(LABELS)
+    data = made_up_dataset(LABELS)
     towns = Column("town", categories=[f"town {number}" for number in range(300)])
     rows = np.arange(300)
     one_town_per_row = rows.reshape(-1, 1).astype(float)
@@ -170,7 +180,7 @@ def test_an_encoder_gets_all_categories_even_beyond_the_limit_for_boosting():
 
 
 def test_a_selector_that_drops_the_categories_is_not_mistaken_for_an_encoder():
-    data = made_up(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, has_plan=True)
     put_gaps_in_x(data)
     forest = mlcore.RandomForestClassifier(n_estimators=5)
     estimator = make_pipeline(SelectFromModel(forest, max_features=1), LogisticRegression())
@@ -183,7 +193,7 @@ def test_a_selector_that_drops_the_categories_is_not_mistaken_for_an_encoder():
     ids=["model", "step"],
 )
 def test_the_candidates_of_a_search_get_columns_that_they_accept(grid):
-    data = made_up(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, has_plan=True)
     put_gaps_in_x(data)
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
     pipeline = Pipeline([("first", "passthrough"), ("model", boosting)])
@@ -194,13 +204,13 @@ def test_the_candidates_of_a_search_get_columns_that_they_accept(grid):
 def test_a_stack_that_passes_its_input_through_gets_numbers():
     boosting = ensemble.HistGradientBoostingClassifier(max_iter=5)
     estimator = stacking(boosting).set_params(passthrough=True)
-    data = made_up(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, has_plan=True)
     put_gaps_in_x(data)
     assert np.isfinite(our_outputs(estimator, data)).all()
 
 
 def test_missing_values_reach_the_imputer_of_a_member():
-    data = made_up(LABELS)
+    data = made_up_dataset(LABELS)
     put_gaps_in_x(data)
     imputer = SimpleImputer(strategy="constant", fill_value=9)
     estimator = voting(make_pipeline(imputer, LogisticRegression()))
@@ -208,7 +218,7 @@ def test_missing_values_reach_the_imputer_of_a_member():
 
 
 def test_a_model_that_takes_only_codes_of_categories_gets_one_hot_columns():
-    data = made_up(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, has_plan=True)
     data.X[:, 0] = data.X[:, 0] > 0  # 0 or 1, so that x is a valid code too
     one_hot = pd.get_dummies(frame_of(data), dtype=float)
     expected = direct_outputs(CategoricalNB(), data, X=one_hot)
@@ -229,20 +239,20 @@ def native_classifier(request):
 
 
 def test_a_model_that_takes_categories_gets_them(native_classifier):
-    fitted = our_fit(native_classifier, made_up(LABELS, has_plan=True)).estimator
+    fitted = our_fit(native_classifier, made_up_dataset(LABELS, has_plan=True)).estimator
     assert list(fitted.feature_names_in_) == ["x", "plan"]
 
 
 def test_a_model_that_takes_categories_matches_a_direct_fit_despite_an_odd_column_name(
     native_classifier,
 ):
-    oddly_named = made_up(LABELS, has_plan=True, x_name='x: "size" [m], <2')
-    expected = direct_outputs(native_classifier, made_up(LABELS, has_plan=True))
+    oddly_named = made_up_dataset(LABELS, has_plan=True, x_name='x: "size" [m], <2')
+    expected = direct_outputs(native_classifier, made_up_dataset(LABELS, has_plan=True))
     assert our_outputs(native_classifier, oddly_named) == pytest.approx(expected)
 
 
 def test_xgboost_gets_one_hot_columns_unless_it_enables_categories():
     booster = pytest.importorskip("xgboost").XGBClassifier(n_estimators=2, enable_categorical=False)
-    data = made_up(LABELS, has_plan=True)
+    data = made_up_dataset(LABELS, has_plan=True)
     encoded = our_fit(booster, data).encode(data.X[TEST])
     assert encoded.shape == (len(TEST), 4)  # x, and a column for each of the three plans

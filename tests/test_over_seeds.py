@@ -86,7 +86,7 @@ def test_a_key_with_a_value_for_each_run_does_not_widen_the_table(cli):
     assert "(12 values)" in cli("compare --by algo").out
 
 
-def test_a_rerun_is_no_second_seed(cli):
+def test_a_rerun_does_not_count_as_a_second_seed(cli):
     write_run(1, config={"algo": "a", "seed": 1}, result=1)
     write_run(2, config={"algo": "a", "seed": 1}, result=1.1)
     write_run(3, config={"algo": "b", "seed": 1}, result=5)
@@ -94,7 +94,7 @@ def test_a_rerun_is_no_second_seed(cli):
     assert "one seed" in comparisons(cli)[0]["reason"]
 
 
-def test_a_repeat_in_another_log_folder_is_no_second_seed(cli):
+def test_a_repeat_in_another_log_folder_does_not_count_as_a_second_seed(cli):
     write_seeds(a=[1, 2], b=[5, 6])
     write_run(5, config={"algo": "b", "seed": 0, "log": "again"})
     write_curves(5, reward=[7])

@@ -66,7 +66,7 @@ def age_runs(request):
 # Repeats
 
 
-def test_a_rerun_is_no_second_seed(cli, table):
+def test_a_rerun_does_not_count_as_a_second_seed(cli, table):
     forest_on()
     cli("rerun 1")
     forest_on(n_trees=1)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import run
-from small_tables import TABLES, fit_line, predictions
+from small_tables import TABLES, predictions, run_least_squares
 
 from experiments.articles.data import FOLDER
 from experiments.models.saved import SavedModel
@@ -139,7 +139,7 @@ def test_a_word_in_a_column_of_numbers_is_refused(cli, churn_forest):
     ],
 )
 def test_predict_keeps_a_row_whose_cells_are_all_missing(cli, content):
-    fit_line("one_col.csv", target="y")
+    run_least_squares("one_col.csv", target="y")
     Path("new.csv").write_text(content)
     for_x_1, _for_missing_x, for_x_2 = predictions(cli, "new.csv")
     assert [for_x_1, for_x_2] == pytest.approx([2, 4], abs=0.01)  # the fitted line is about y = 2x

@@ -15,7 +15,12 @@ from bson import json_util
 from conftest import ROOT, read_json
 from release import library
 from release.answers import promised_part
-from release.comparing import LAST_DIGITS, NEARLY_ZERO, lost_beyond_rounding, lost_from_surface
+from release.comparing import (
+    NEARLY_ZERO,
+    RELATIVE_TOLERANCE,
+    lost_beyond_rounding,
+    lost_from_surface,
+)
 from release.surface import surface
 
 FIXTURE = ROOT / "tests" / "fixtures" / "release-6493d00"
@@ -138,7 +143,7 @@ def assert_same_predictions(stored_path, new_path):
         new_header = json.loads(now["header"].tobytes())
         assert_includes(new_header, header)
         for name in set(then) - {"header"}:
-            tolerance = FLOAT32_STEP if name == "probabilities" else LAST_DIGITS
+            tolerance = FLOAT32_STEP if name == "probabilities" else RELATIVE_TOLERANCE
             np.testing.assert_allclose(now[name], then[name], rtol=tolerance, atol=NEARLY_ZERO)
 
 

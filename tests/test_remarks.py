@@ -17,7 +17,7 @@ from table_runs import (
     forest,
     held_out,
     message_of,
-    remark,
+    note_containing,
     run_estimator,
     run_on,
     yes_or_no_table,
@@ -37,7 +37,7 @@ def test_the_score_without_the_main_column_is_what_dropping_it_gives(experiment)
     done = run_on(frame, experiment, metric="roc_auc")
     dropped = run_on(frame, experiment, metric="roc_auc", drop="a")
     assert done.info["reliance"] == {"column": "a", "score_without": pytest.approx(dropped.result)}
-    assert remark(done, "rests most on") == (
+    assert note_containing(done, "rests most on") == (
         f"The score rests most on a: roc_auc is {dropped.result:.4f} without it, "
         f"and {done.result:.4f} with it."
     )
@@ -55,7 +55,9 @@ def test_a_costly_model_is_fitted_again_in_the_last_fold_only(cli, monkeypatch):
     forest(yes_or_no_table(), drop="a")
     without_a = last_folds_accuracy()
     assert done.info["reliance"]["score_without"] == without_a
-    assert remark(done, "rests most on").endswith(f"{with_a:.4f} with it (on the last fold).")
+    assert note_containing(done, "rests most on").endswith(
+        f"{with_a:.4f} with it (on the last fold)."
+    )
 
 
 def test_noise_with_the_highest_importance_is_not_taken_for_the_main_column(random):
@@ -77,7 +79,7 @@ def test_a_date_is_left_out_with_all_its_parts(random):
 def test_a_column_that_another_stands_in_for_is_not_called_needed():
     frame = yes_or_no_table().assign(twin=lambda rows: rows.a, b=0, c=0)
     done = run_on(frame, "linear_model", metric="roc_auc")
-    assert "but does not need it" in remark(done, "without it")
+    assert "but does not need it" in note_containing(done, "without it")
 
 
 @pytest.mark.parametrize(
@@ -109,7 +111,7 @@ def test_pooled_r2_is_printed_where_it_is_far_from_the_mean_over_folds(cli, rand
     expected = metrics.r2_score(rows.actual, rows.prediction)
     assert done.info["pooled"]["r2"] == pytest.approx(expected)
     assert done.result < 0 < expected
-    assert f"r2 {expected:.4f}" in remark(done, "Pooled")
+    assert f"r2 {expected:.4f}" in note_containing(done, "Pooled")
 
 
 def test_pooled_scores_near_the_mean_over_folds_are_recorded_and_not_printed(cli, random):
@@ -121,7 +123,7 @@ def test_pooled_scores_near_the_mean_over_folds_are_recorded_and_not_printed(cli
         rows.actual, rows.prediction, pos_label="yes", sample_weight=weights
     )
     assert done.info["pooled"]["f1"] == pytest.approx(expected)
-    assert remark(done, "Pooled") is None
+    assert note_containing(done, "Pooled") is None
 
 
 def test_pooled_rmse_is_not_printed_where_it_is_relatively_near_the_mean_over_folds(random):
@@ -130,7 +132,7 @@ def test_pooled_rmse_is_not_printed_where_it_is_relatively_near_the_mean_over_fo
     done = run_on(frame, "linear_model", metric="rmse")
     gap = abs(done.info["pooled"]["rmse"] - done.result)
     assert gap > 0.05  # with such a gap, a pooled score without units, like R², would be printed
-    assert remark(done, "Pooled") is None
+    assert note_containing(done, "Pooled") is None
 
 
 def lopsided_table():
@@ -139,19 +141,19 @@ def lopsided_table():
 
 
 def test_a_positive_class_that_is_the_majority_is_pointed_out():
-    sentence = remark(forest(lopsided_table()), "the majority")
+    sentence = note_containing(forest(lopsided_table()), "the majority")
     chosen = forest(lopsided_table(), **advised_keys(sentence))
     assert chosen.info["positive_class"] == "bad loan"
-    assert remark(chosen, "the majority") is None
+    assert note_containing(chosen, "the majority") is None
 
 
 def test_a_class_that_the_weights_make_a_minority_is_not_called_the_majority():
     frame = lopsided_table().assign(w=lambda rows: np.where(rows.y == "good", 1, 20))
-    assert remark(forest(frame, weights="w"), "the majority") is None
+    assert note_containing(forest(frame, weights="w"), "the majority") is None
 
 
 def test_a_majority_that_the_user_chose_is_not_pointed_out():
-    assert remark(forest(lopsided_table(), positive="good"), "the majority") is None
+    assert note_containing(forest(lopsided_table(), positive="good"), "the majority") is None
 
 
 @pytest.mark.parametrize(("share", "is_rare"), [(0.44, False), (0.1, True)])
@@ -165,25 +167,27 @@ def test_a_linear_baseline_that_wins_is_pointed_out():
     done = forest(yes_or_no_table())
     baseline_auc = done.info["baselines"]["linear"]["roc_auc"]
     forest_auc = done.info["scores"]["roc_auc"]
-    sentence = remark(done, "linear baseline beats")
+    sentence = note_containing(done, "linear baseline beats")
     assert f"roc_auc {baseline_auc:.4f} against {forest_auc:.4f}" in sentence
     assert sentence.endswith("Try experiments.linear_model, or a smoother forest with min_size=20")
 
 
 def test_larger_leaves_are_not_advised_where_the_classes_hardly_overlap():
     frame = yes_or_no_table().assign(y=lambda rows: rows.a + rows.b + rows.c > 0)
-    assert remark(forest(frame), "linear baseline beats").endswith("Try experiments.linear_model")
+    assert note_containing(forest(frame), "linear baseline beats").endswith(
+        "Try experiments.linear_model"
+    )
 
 
 def test_a_linear_model_that_loses_is_told_to_try_the_penalty_of_the_baseline():
     done = run_on(yes_or_no_table(), "linear_model", l2=1e6, baselines=["linear"])
-    assert remark(done, "linear baseline beats").endswith("Try l2=1.0")
+    assert note_containing(done, "linear baseline beats").endswith("Try l2=1.0")
 
 
 @pytest.mark.parametrize("metric", ["r2", "mse"])
 def test_a_linear_baseline_that_loses_is_not_pointed_out(metric):
     frame = yes_or_no_table().assign(y=lambda rows: rows.a**2 + rows.b / 3)
-    assert remark(forest(frame, metric=metric), "linear baseline beats") is None
+    assert note_containing(forest(frame, metric=metric), "linear baseline beats") is None
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")

@@ -118,7 +118,7 @@ def test_the_by_option_says_what_else_differs(report):
     assert "a setting's runs also differ in folder." in report("--by lr")
 
 
-def test_a_repeat_in_another_log_folder_is_no_second_seed(report, drawn):
+def test_a_repeat_in_another_log_folder_does_not_count_as_a_second_seed(report, drawn):
     train_two_settings(has_folder_per_run=True)
     train([9, 4.6, 1.1], lr=1, seed=1, folder="again")  # the curve of run 1
     assert "over 3 seeds each" in report("--by lr")

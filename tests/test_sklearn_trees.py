@@ -7,7 +7,7 @@ from importlib import import_module
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import do_without
+from conftest import skip_or_fail
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from sklearn import ensemble
@@ -44,7 +44,7 @@ def installed(name):
     try:
         return import_module(name)
     except ImportError:
-        do_without(f"{name} is not installed")
+        skip_or_fail(f"{name} is not installed")
 
 
 TABLES = {

@@ -203,7 +203,7 @@ def test_a_task_that_a_method_lacks_counts_for_no_method(cli):
     assert "2 of 2 ranked tasks" in found["lines"][0]
 
 
-def test_a_rerun_is_no_second_seed(cli):
+def test_a_rerun_does_not_count_as_a_second_seed(cli):
     add_runs()
     before = cli(STUDY, "--json").json
     recorded_already = {"algo": "new", "task": "maze", "seed": 1}

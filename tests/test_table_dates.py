@@ -8,7 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from small_tables import TABLES, features_of_column, fit_line, load_file, load_text, predictions
+from small_tables import (
+    TABLES,
+    features_of_column,
+    load_file,
+    load_text,
+    predictions,
+    run_least_squares,
+)
 
 from mlcore import InputError
 
@@ -76,7 +83,7 @@ def test_a_cell_unlike_the_other_dates_is_refused(cells):
 
 
 def test_a_model_remembers_the_order_of_day_and_month(cli):
-    fit_line("dates.csv", "menge", dates="tag", drop="y", day_first=True)
+    run_least_squares("dates.csv", "menge", dates="tag", drop="y", day_first=True)
     Path("new.csv").write_text("TAG\n02.03.2021\n")
     Path("iso.csv").write_text("tag\n2021-03-02\n")
     assert predictions(cli, "new.csv") == predictions(cli, "iso.csv")

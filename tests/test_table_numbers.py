@@ -6,7 +6,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import read_json
-from small_tables import TABLES, features_of_column, fit_line, load_file, load_text, predictions
+from small_tables import (
+    TABLES,
+    features_of_column,
+    load_file,
+    load_text,
+    predictions,
+    run_least_squares,
+)
 
 from mlcore import InputError
 
@@ -71,7 +78,7 @@ def german_model():
 
     Its table has tabs, decimal commas, and "k.A." for a missing value.
     """
-    fit_line("de_train.tsv", "preis", missing=["k.A."])
+    run_least_squares("de_train.tsv", "preis", missing=["k.A."])
 
 
 def test_a_model_remembers_the_decimal_mark(cli, german_model):
@@ -104,7 +111,7 @@ def test_one_columns_commas_do_not_spoil_another(keys, sep):
 
 
 def test_one_columns_commas_do_not_spoil_another_in_new_rows(cli):
-    fit_line("choices_weight.csv", "y", categorical="picked")
+    run_least_squares("choices_weight.csv", "y", categorical="picked")
     info = read_json("runs/1/info.json")
     coefficients = info["coefficients"]
     # The first new row has picked=1 and weight=8.125.

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import outside_file, run
-from table_runs import forest, held_out, warned, yes_or_no_table
+from table_runs import forest, held_out, warnings_of, yes_or_no_table
 
 QUICK_FOREST = {"n_trees": 30, "seed": 0, "save_model": False, "oob": False}
 
@@ -38,7 +38,7 @@ def grouped_table(random, id_name):
 @for_each_kind_of_id
 def test_rows_that_belong_together_flatter_the_score_and_warn(random, name, drop):
     done = forest(grouped_table(random, name), drop=drop)
-    assert warned(done) == {"group": [name]}
+    assert warnings_of(done) == {"group": [name]}
     assert f"group={name!r}" in done.info["warnings"][0]["message"]
     assert done.result > 0.4
     assert "oob" in done.info
@@ -48,7 +48,7 @@ def test_rows_that_belong_together_flatter_the_score_and_warn(random, name, drop
 def test_group_gives_the_honest_score(random, name, drop):
     done = forest(grouped_table(random, name), drop=drop, group=name)
     assert done.result < 0
-    assert list(warned(done)) == ["baseline"]  # the model does not beat the baseline
+    assert list(warnings_of(done)) == ["baseline"]  # the model does not beat the baseline
     assert "oob" not in done.info
     assert name not in done.info["data"]["columns"]
 
@@ -57,7 +57,7 @@ def test_group_gives_the_honest_score(random, name, drop):
 def test_groups_bring_no_warning_if_the_target_is_independent_of_them(random, name, drop):
     frame = grouped_table(random, name)
     frame["y"] = random.normal(size=400)
-    assert "group" not in warned(forest(frame, drop=drop))
+    assert "group" not in warnings_of(forest(frame, drop=drop))
 
 
 DAYS = pd.date_range("2020-01-01", periods=150).repeat(2)
@@ -73,12 +73,12 @@ def trend(random):
 
 
 def test_dates_warn_even_if_dropped(trend):
-    assert warned(forest(trend, drop="day")) == {"time": ["day"]}
+    assert warnings_of(forest(trend, drop="day")) == {"time": ["day"]}
 
 
 def test_with_a_time_column_only_later_rows_are_held_out(cli, trend):
     done = forest(trend, time="day")
-    assert "time" not in warned(done)
+    assert "time" not in warnings_of(done)
     assert done.result < 0.3
     assert "oob" not in done.info
 
@@ -127,23 +127,23 @@ def with_classes_that_are_a_sum(frame):
 )
 def test_columns_that_give_the_target_away_are_named(frame, with_leak, columns):
     done = forest(with_leak(frame))
-    assert warned(done)["leak"] == columns
+    assert warnings_of(done)["leak"] == columns
     listed_columns = ",".join(columns)
     assert f"drop=[{listed_columns}]" in done.info["warnings"][0]["message"]
 
 
 def test_an_ordinary_table_has_no_warning_even_sorted_by_its_target(frame):
     frame["c"] = np.where(frame.c > 0, 1, 0)
-    assert warned(forest(frame.sort_values("y"), metric="roc_auc")) == {}
+    assert warnings_of(forest(frame.sort_values("y"), metric="roc_auc")) == {}
 
 
 @pytest.mark.parametrize("features", ["article", "all"])
 def test_the_hr_table_has_no_warning(features):
-    assert warned(run("hr_forest", features=features, seed=0)) == {}
+    assert warnings_of(run("hr_forest", features=features, seed=0)) == {}
 
 
 def test_shifted_probabilities_warn_in_the_run_in_predict_and_in_show(cli, frame):
-    assert "probabilities" in warned(forest(frame, class_weight="balanced"))
+    assert "probabilities" in warnings_of(forest(frame, class_weight="balanced"))
     assert "class_weight shifts" in cli("predict last t.csv").err
     assert "Warning: class_weight" in cli("show last").out
 
@@ -167,7 +167,7 @@ def test_shifted_probabilities_warn_in_the_run_in_predict_and_in_show(cli, frame
 def test_sound_public_tables_raise_no_false_alarm(name, keys):
     path = str(outside_file(f"{name}.csv"))
     done = run("forest", data=path, n_trees=1, n_folds=2, baselines=[], **keys)
-    assert set(warned(done)).isdisjoint({"leak", "group", "time"})
+    assert set(warnings_of(done)).isdisjoint({"leak", "group", "time"})
 
 
 def test_the_subjects_in_the_parkinsons_table_flatter_its_score():
@@ -178,7 +178,7 @@ def test_the_subjects_in_the_parkinsons_table_flatter_its_score():
         **QUICK_FOREST,
     }
     flattered = run("forest", **keys)
-    assert warned(flattered)["group"] == ["subject#"]
+    assert warnings_of(flattered)["group"] == ["subject#"]
     assert flattered.result > 0.7
     honest = run("forest", group="subject#", **keys)
     assert honest.result < 0
@@ -187,6 +187,6 @@ def test_the_subjects_in_the_parkinsons_table_flatter_its_score():
 def test_a_leak_and_dates_in_the_bike_table_flatter_its_score():
     keys = {"data": str(outside_file("bike_hour.csv")), "target": "count", **QUICK_FOREST}
     flattered = run("forest", **keys)
-    assert warned(flattered) == {"leak": ["casual", "registered"], "time": ["dateday"]}
+    assert warnings_of(flattered) == {"leak": ["casual", "registered"], "time": ["dateday"]}
     honest = run("forest", time="dateday", drop=["casual", "registered"], **keys)
     assert 0.5 < honest.result < 0.75

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import read_json, run
-from small_tables import TABLES, fit_line, load_file, load_text, predictions, small_csv
+from small_tables import TABLES, load_file, load_text, predictions, run_least_squares, small_csv
 
 from experiments.models.one_hot import learn_expansion
 
@@ -54,7 +54,7 @@ def test_categorical_makes_categories_of_numbers_and_words():
 
 
 def test_a_category_matches_the_same_number_spelt_otherwise(cli):
-    fit_line("store.csv", "y", categorical="store")
+    run_least_squares("store.csv", "y", categorical="store")
     # Stores 1, 2 and 3 have a `y` of about 10, 50 and 90. The new file spells them 1.0, 2.0, 3.0.
     assert predictions(cli, TABLES / "store_new.csv")[:3] == pytest.approx([10, 50, 90])
 

@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import outside_file, run
-from table_runs import advised_keys, forest, message_of, remark, run_on, warned, yes_or_no_table
+from table_runs import (
+    advised_keys,
+    forest,
+    message_of,
+    note_containing,
+    run_on,
+    warnings_of,
+    yes_or_no_table,
+)
 
 from experiments.config.table_keys import TableOptions
 from experiments.evaluation.traps import falls, group_signs, leaks, names, scout
@@ -69,23 +77,23 @@ def shuffled(frame):
 
 def test_a_column_whose_values_are_seen_once_at_every_visit_is_a_group(random):
     frame = shuffled(panel(random))
-    assert warned(quick_forest(frame))["group"] == ["mill"]
+    assert warnings_of(quick_forest(frame))["group"] == ["mill"]
 
 
 def test_a_column_whose_values_are_seen_twice_at_every_visit_is_a_group(random):
     frame = panel(random, n_visits=16)
     frame["visit"] //= 2
-    assert warned(quick_forest(shuffled(frame)))["group"] == ["mill"]
+    assert warnings_of(quick_forest(shuffled(frame)))["group"] == ["mill"]
 
 
 def test_equally_long_blocks_of_consecutive_rows_are_groups(random):
     frame = panel(random).drop(columns="visit")
-    assert warned(quick_forest(frame))["group"] == ["mill"]
+    assert warnings_of(quick_forest(frame))["group"] == ["mill"]
 
 
 def test_a_category_with_no_sign_of_groups_is_left_alone(random):
     frame = shuffled(panel(random).drop(columns="visit"))
-    assert "group" not in warned(quick_forest(frame))
+    assert "group" not in warnings_of(quick_forest(frame))
 
 
 def test_the_warning_predicts_how_the_score_falls_when_its_advice_is_followed(random):
@@ -97,14 +105,14 @@ def test_the_warning_predicts_how_the_score_falls_when_its_advice_is_followed(ra
     assert before > 0.5
     assert after < 0
     assert honest.info["pooled"]["r2"] < 0
-    assert "group" not in warned(honest)
+    assert "group" not in warnings_of(honest)
 
 
 def test_a_measured_quantity_that_sorts_the_file_is_no_group(random):
     dose = np.repeat(np.arange(60), 8)
     y = dose + random.normal(size=480) * 5
     frame = pd.DataFrame({"dose": dose, "noise": random.normal(size=480), "y": y})
-    assert warned(quick_forest(frame)) == {}
+    assert warnings_of(quick_forest(frame)) == {}
 
 
 @pytest.mark.parametrize(("name", "is_group"), [("ChildID", True), ("customers", False)])
@@ -112,7 +120,7 @@ def test_ids_in_the_order_of_the_target_are_groups_but_a_count_is_not(random, na
     number = np.repeat(np.arange(200), 4)
     y = number / 20 + random.normal(size=800)
     frame = pd.DataFrame({"x": random.normal(size=800), name: number, "y": y})
-    warnings = warned(quick_forest(shuffled(frame)))
+    warnings = warnings_of(quick_forest(shuffled(frame)))
     assert ("group" in warnings) == is_group
 
 
@@ -122,7 +130,7 @@ def test_an_id_that_has_no_bearing_on_the_target_seldom_brings_a_warning(random)
         x = random.normal(size=200)
         ids = np.repeat(np.arange(20), 10)
         frame = pd.DataFrame({"user_id": ids, "x": x, "y": x + random.normal(size=200) / 2})
-        if "group" in warned(quick_forest(frame, n_trees=1, baselines=[])):
+        if "group" in warnings_of(quick_forest(frame, n_trees=1, baselines=[])):
             n_warned += 1
     assert n_warned <= 2
 
@@ -184,14 +192,14 @@ def test_a_dropped_leak_is_not_advised_as_a_group(random):
     # Both columns leak, since only the rows of class "yes" have a value.
     frame["reason"] = np.where(frame.y == "yes", [f"r{code}" for code in reason], None)
     frame["kind"] = np.where(frame.y == "yes", reason % 4, np.nan)
-    assert warned(quick_forest(frame, drop=["reason", "kind"], metric="roc_auc")) == {}
+    assert warnings_of(quick_forest(frame, drop=["reason", "kind"], metric="roc_auc")) == {}
 
 
 def test_a_column_that_is_constant_in_each_group_is_no_leak(random):
     frame = panel(random, n_mills=40, n_visits=50)
     frame["size"] = frame.mill * 1.5
     frame["y"] = frame.groupby("mill").y.transform("mean")
-    assert "leak" not in warned(quick_forest(frame, group="mill"))
+    assert "leak" not in warnings_of(quick_forest(frame, group="mill"))
 
 
 # Time
@@ -218,42 +226,42 @@ def rising_over_time(random, name="year", times=range(1990, 2010)):
 def test_time_written_as_a_number_is_seen(random, name, times):
     frame = shuffled(rising_over_time(random, name, times))
     done = quick_forest(frame)
-    assert warned(done) == {"time": [name]}
+    assert warnings_of(done) == {"time": [name]}
     before, after = fall_in(message_of(done, "time"))
     assert after < 0 < before
 
     honest = run_as_advised(done, "time", frame)
-    assert "time" not in warned(honest)
+    assert "time" not in warnings_of(honest)
     assert honest.info["data"]["columns"] == [name, "x"]
 
 
 def test_a_count_of_weeks_is_a_time_only_if_it_orders_the_file(random):
     frame = rising_over_time(random, "week", range(20))
-    assert "time" in warned(quick_forest(frame))
-    assert "time" not in warned(quick_forest(shuffled(frame)))
+    assert "time" in warnings_of(quick_forest(frame))
+    assert "time" not in warnings_of(quick_forest(shuffled(frame)))
 
 
 @pytest.mark.parametrize("name", ["YearBuilt", "birth_year", "weight"])
 def test_other_numbers_near_2000_are_no_times(random, name):
     frame = shuffled(rising_over_time(random, name))
-    assert "time" not in warned(quick_forest(frame))
+    assert "time" not in warnings_of(quick_forest(frame))
 
 
 def test_a_file_may_be_ordered_from_the_latest_week_back(random):
     latest_first = rising_over_time(random, "week", range(20))[::-1]
-    assert warned(quick_forest(latest_first))["time"] == ["week"]
+    assert warnings_of(quick_forest(latest_first))["time"] == ["week"]
 
 
 def test_dates_of_birth_are_no_times(random):
     days = pd.date_range("1980-01-01", periods=20).strftime("%Y-%m-%d")
     frame = shuffled(rising_over_time(random, "birth_date", days))
-    assert "time" not in warned(quick_forest(frame))
+    assert "time" not in warnings_of(quick_forest(frame))
 
 
 def test_years_that_do_not_matter_bring_no_warning(random):
     frame = rising_over_time(random)
     frame["y"] = frame.x + random.normal(size=200) / 2
-    assert warned(quick_forest(frame)) == {}
+    assert warnings_of(quick_forest(frame)) == {}
 
 
 def test_advice_on_time_resets_the_keys_that_conflict_with_the_time_key(random):
@@ -274,7 +282,7 @@ def test_advice_on_groups_says_if_it_conflicts_with_the_advice_on_time(random):
     frame["y"] += frame.week / 4
     frame = frame.sort_values("week")
     done = quick_forest(frame)
-    assert warned(done) == {"group": ["mill"], "time": ["week"]}
+    assert warnings_of(done) == {"group": ["mill"], "time": ["week"]}
     assert message_of(done, "group").endswith("in a run without `time`, set group='mill'")
 
 
@@ -285,7 +293,7 @@ def test_advice_on_groups_and_on_time_can_be_combined_if_new_groups_keep_coming(
     done = quick_forest(frame)
     assert "without `time`" not in message_of(done, "group")
     time_keys = advised_keys(message_of(done, "time"))
-    assert "group" not in warned(run_as_advised(done, "group", frame, **time_keys))
+    assert "group" not in warnings_of(run_as_advised(done, "group", frame, **time_keys))
 
 
 def test_a_column_that_has_one_value_at_each_time_is_no_group(random):
@@ -295,7 +303,7 @@ def test_a_column_that_has_one_value_at_each_time_is_no_group(random):
     shock_by_year = 10 * random.normal(size=30)
     frame["adverts"] = adverts_by_year[year_index]
     frame["y"] += shock_by_year[year_index]
-    assert warned(quick_forest(frame)) == {"time": ["year"]}
+    assert warnings_of(quick_forest(frame)) == {"time": ["year"]}
 
 
 def test_dates_that_the_time_key_would_refuse_are_not_advised(random):
@@ -310,17 +318,17 @@ def test_dates_that_the_time_key_would_refuse_are_not_advised(random):
 def test_a_note_says_how_to_make_the_time_column_a_feature_too(random):
     frame = rising_over_time(random)
     without_year = run_on(frame, "linear_model", time="year")
-    keys = advised_keys(remark(without_year, "year orders the folds"))
+    keys = advised_keys(note_containing(without_year, "year orders the folds"))
     with_year = run_on(frame, "linear_model", time="year", **keys)
     assert without_year.result < 0 < with_year.result
-    assert remark(with_year, "orders the folds") is None
+    assert note_containing(with_year, "orders the folds") is None
 
 
 def test_a_date_that_is_no_feature_can_be_kept_as_its_parts(random):
     days = pd.date_range("2020-01-01", periods=20).strftime("%Y-%m-%d")
     frame = rising_over_time(random, "day", days)
     without_day = quick_forest(frame, time="day")
-    keys = advised_keys(remark(without_day, "day orders the folds"))
+    keys = advised_keys(note_containing(without_day, "day orders the folds"))
     with_day = quick_forest(frame, time="day", **keys)
     assert "day:elapsed" in with_day.info["data"]["columns"]
 
@@ -331,13 +339,13 @@ def test_a_column_that_only_grows_with_time_is_no_leak(random, keys):
     wave = np.sin(np.arange(400) / 30)
     frame = pd.DataFrame({"day": days, "total": random.random(400).cumsum(), "y": wave})
     frame["noise"] = random.normal(size=400)
-    assert "leak" not in warned(quick_forest(frame, **keys))
+    assert "leak" not in warnings_of(quick_forest(frame, **keys))
 
 
 def test_a_leak_is_still_found_when_the_time_key_is_set(random):
     frame = rising_over_time(random)
     frame["y"] = np.exp(frame.x)
-    assert warned(quick_forest(frame, time="year"))["leak"] == ["x"]
+    assert warnings_of(quick_forest(frame, time="year"))["leak"] == ["x"]
 
 
 # Leaks that are strong but not perfect
@@ -356,7 +364,7 @@ def test_a_column_that_only_some_rows_of_one_class_have_is_a_leak():
     frame = yes_or_no_table()
     has_value = (frame.y == "yes") & (frame.c > 0.3)
     done = quick_forest(frame.assign(refund=np.where(has_value, frame.b, np.nan)))
-    assert warned(done)["leak"] == ["refund"]
+    assert warnings_of(done)["leak"] == ["refund"]
 
 
 def test_gaps_that_lean_to_one_class_are_no_leak(random):
@@ -364,7 +372,7 @@ def test_gaps_that_lean_to_one_class_are_no_leak(random):
     chance_of_a_gap = np.where(frame.y == "yes", 0.5, 0.2)
     is_missing = random.random(300) < chance_of_a_gap
     frame["b"] = frame.b.mask(is_missing)
-    assert "leak" not in warned(quick_forest(frame))
+    assert "leak" not in warnings_of(quick_forest(frame))
 
 
 def test_gaps_that_could_all_fall_in_the_common_class_by_chance_are_no_leak():
@@ -373,7 +381,7 @@ def test_gaps_that_could_all_fall_in_the_common_class_by_chance_are_no_leak():
     frame["b"] = frame.c  # so that the values of b no longer tell the class
     rows_of_no = frame.index[frame.y == "no"]
     frame.loc[rows_of_no[:25], "b"] = np.nan
-    assert "leak" not in warned(quick_forest(frame))
+    assert "leak" not in warnings_of(quick_forest(frame))
 
 
 def spending(random):
@@ -392,7 +400,7 @@ def spending(random):
 def test_two_columns_that_carry_a_near_perfect_score_are_named(random):
     frame = spending(random)
     done = quick_forest(frame, drop="age")
-    assert sorted(warned(done)["leak"]) == ["share", "spent in May"]
+    assert sorted(warnings_of(done)["leak"]) == ["share", "spent in May"]
     honest = run_as_advised(done, "leak", frame, drop="age")
     assert honest.info["data"]["columns"] == ["income"]
 
@@ -401,7 +409,7 @@ def test_two_columns_that_carry_a_near_perfect_r2_are_named(random):
     frame = pd.DataFrame(random.uniform(1, 2, size=(1500, 4)), columns=["price", "count", "a", "b"])
     frame["y"] = frame["price"] * frame["count"]
     done = quick_forest(frame)
-    assert sorted(warned(done)["leak"]) == ["count", "price"]
+    assert sorted(warnings_of(done)["leak"]) == ["count", "price"]
     assert "near-perfect" in message_of(done, "leak")
 
 
@@ -411,7 +419,7 @@ def test_a_near_perfect_score_that_many_columns_share_is_no_leak(random):
     frame = pd.DataFrame(random.normal(size=(600, 6)) + shift_by_class, columns=list("abcdef"))
     done = quick_forest(frame.assign(y=y))
     assert done.result > 0.99
-    assert warned(done) == {}
+    assert warnings_of(done) == {}
 
 
 def test_dropping_the_only_column_is_not_advised():
@@ -431,12 +439,12 @@ def visits(random):
 
 
 def test_rows_that_differ_in_an_id_are_no_duplicates(random):
-    assert "duplicates" not in warned(quick_forest(visits(random)))
+    assert "duplicates" not in warnings_of(quick_forest(visits(random)))
 
 
 def test_rows_that_repeat_by_chance_are_no_duplicates(random):
     frame = pd.DataFrame(random.integers(3, size=(300, 3)), columns=["a", "b", "y"])
-    assert "duplicates" not in warned(quick_forest(frame))
+    assert "duplicates" not in warnings_of(quick_forest(frame))
 
 
 def test_the_advice_on_duplicates_drops_the_copies_and_no_other_row(random):
@@ -451,15 +459,15 @@ def test_the_advice_on_duplicates_drops_the_copies_and_no_other_row(random):
 def test_copies_that_the_splits_keep_together_bring_no_warning(random, keys):
     frame = panel(random)
     frame = pd.concat([frame, frame[:20]])
-    assert "duplicates" in warned(quick_forest(frame))
-    assert "duplicates" not in warned(quick_forest(frame, **keys))
+    assert "duplicates" in warnings_of(quick_forest(frame))
+    assert "duplicates" not in warnings_of(quick_forest(frame, **keys))
 
 
 def test_dropping_rows_that_differ_in_an_id_is_noted(random):
     frame = visits(random)
     done = quick_forest(frame, drop_duplicates=True)
     n_dropped = frame.duplicated(["dose", "y"]).sum()
-    assert remark(done, "differed").startswith(f"Of those, {n_dropped} differed")
+    assert note_containing(done, "differed").startswith(f"Of those, {n_dropped} differed")
 
 
 @pytest.mark.parametrize(("n_shared", "is_warned"), [(0, False), (7, True)])
@@ -469,7 +477,7 @@ def test_with_a_test_file_only_rows_in_both_files_count(n_shared, is_warned):
     frame[n_training - n_shared :].to_csv("test.csv", index=False)
     training_with_own_copies = pd.concat([frame[:n_training], frame[:10]])
     done = quick_forest(training_with_own_copies, test_data="test.csv")
-    assert ("duplicates" in warned(done)) == is_warned
+    assert ("duplicates" in warnings_of(done)) == is_warned
     if is_warned:
         assert "shares 7 rows" in message_of(done, "duplicates")
 
@@ -529,7 +537,7 @@ def test_a_public_trap_gets_its_warning_and_the_advice_runs(name, target, expect
     path = str(outside_file(f"traps/{name}.csv"))
     keys = {"data": path, "target": target, "n_trees": 10, "seed": 0, **QUICK}
     done = run("forest", **keys)
-    assert warned(done) == expected
+    assert warnings_of(done) == expected
     for kind in expected:
         honest = run("forest", **keys, **advised_keys(message_of(done, kind)))
-        assert set(warned(honest)).isdisjoint({kind, "leak", "duplicates"})
+        assert set(warnings_of(honest)).isdisjoint({kind, "leak", "duplicates"})

@@ -1,6 +1,6 @@
 """Processes for `multiprocessing` that start quickly.
 
-They are forked from a server that has already done the slow imports, in the module `warm_start`.
+They are forked from a server that has already done the slow imports, in `forkserver_preload`.
 """
 
 import functools
@@ -18,7 +18,7 @@ STDERR = 2
 @functools.cache
 def warm_context():
     """Return a multiprocessing context whose processes start warm."""
-    forkserver.set_forkserver_preload(["warm_start"])
+    forkserver.set_forkserver_preload(["forkserver_preload"])
     # The fork server ignores our sys.path, so pass it on as PYTHONPATH.
     with mock.patch.dict(os.environ, PYTHONPATH=os.pathsep.join(sys.path)):
         forkserver.ensure_running()

@@ -3,7 +3,7 @@
 import math
 
 # A linear model's last bits depend on the CPU. `verify` allows the same relative difference.
-LAST_DIGITS = 1e-9
+RELATIVE_TOLERANCE = 1e-9
 # The rounding error of a number that should be 0, such as an effect.
 NEARLY_ZERO = 1e-12
 
@@ -46,7 +46,7 @@ def lost_beyond_rounding(promised, found, path=""):
 def _are_close(promised, found):
     if not isinstance(promised, float) or not isinstance(found, float):
         return False
-    return math.isclose(promised, found, rel_tol=LAST_DIGITS, abs_tol=NEARLY_ZERO)
+    return math.isclose(promised, found, rel_tol=RELATIVE_TOLERANCE, abs_tol=NEARLY_ZERO)
 
 
 def lost_from_surface(promised, found):
