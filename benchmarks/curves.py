@@ -40,7 +40,9 @@ def main() -> None:
         row("`list --sort val_loss:min`", "list"),
         row("`report`", "report", f"{megabytes:.2f}"),
     ]
-    print_table([f"{N_RUNS:,} runs of {N_POINTS:,} points", "s", "Of parsing", "File, MB"], rows)
+    print_table(
+        [f"{N_RUNS:,} runs of {N_POINTS:,} points", "s", "Time ÷ parsing", "File, MB"], rows
+    )
 
 
 def fill_store(store: Path) -> None:

@@ -68,7 +68,7 @@ class Group:
     # If true, the runs count as one setting even where their configs differ, as in a log folder.
     is_one_setting: bool = False
 
-    def with_their_repeats(self, runs: Sequence[Record]) -> list[list[Record]]:
+    def divide_by_seed(self, runs: Sequence[Record]) -> list[list[Record]]:
         """The given runs, divided into lists of runs that share a setting and a seed."""
         if self.is_one_setting:
             return list(grouped(runs, seed_of).values())
@@ -77,7 +77,7 @@ class Group:
     def seeds(self, value_of: Callable[[Record], float | None]) -> list[Seed]:
         """A `Seed` for each set of repeats. Runs whose value is None are left out."""
         seeds = []
-        for repeats in self.with_their_repeats(self.runs):
+        for repeats in self.divide_by_seed(self.runs):
             values = {run.id: value_of(run) for run in repeats}
             known = {run_id: value for run_id, value in values.items() if value is not None}
             if known:
@@ -208,13 +208,11 @@ def _compare(
         scores_before += [before.scores[fold] for fold in folds]
         differences += [after.scores[fold] - before.scores[fold] for fold in folds]
     if len(differences) < 2:
-        untested = None if pairs else _why_unpaired(baseline.runs[0], other.runs[0])
-        if untested is None:
-            config = baseline.runs[0].config
-            keys_that_limit_folds = ("time", "test_data")
-            keys = [key for key in keys_that_limit_folds if config.get(key) is not None]
-            untested = Untested(Obstacle.TOO_FEW_FOLDS, keys=keys)
-        return replace(comparison, untested=untested)
+        if not pairs:
+            why_unpaired = _why_unpaired(baseline.runs[0], other.runs[0])
+            if why_unpaired:
+                return replace(comparison, untested=why_unpaired)
+        return replace(comparison, untested=_too_few_folds(baseline.runs[0]))
 
     paired = replace(
         comparison,
@@ -234,6 +232,12 @@ def _compare(
     if test is None:
         return replace(paired, untested=Untested(Obstacle.TOO_FEW_GROUPS))
     return replace(paired, test=test)
+
+
+def _too_few_folds(record: Record) -> Untested:
+    keys_that_limit_folds = ("time", "test_data")
+    keys = [key for key in keys_that_limit_folds if record.config.get(key) is not None]
+    return Untested(Obstacle.TOO_FEW_FOLDS, keys=keys)
 
 
 def _over_seeds(comparison: Comparison, baseline: Group, other: Group) -> Comparison:
@@ -274,8 +278,8 @@ def _why_not_over_seeds(runs: list[Record], score: Score) -> Untested | None:
 def _half_a_row(score: Score, record: Record, test_to_train: float) -> float:
     """What half a test row is worth in a fold's score; 0 for a continuous score such as the MSE.
 
-    An accuracy moves by one row at a time. So two folds' differences count as equal if they are
-    this close, as a gain of 2 rows in 20 and a gain of 2 rows in 21 are.
+    An accuracy counts whole rows, so gains that lie within half a row of each other are the same
+    gain. An example is 2 rows of 20 in one fold, and 2 rows of 21 in another.
     """
     n_rows = record.data.rows if record.data else 0
     if score.name not in _SCORES_OF_COUNTS or not n_rows:
@@ -295,18 +299,19 @@ def _t_test(
     held_out = [partition.predictions for partition in partitions if partition.predictions]
     if len(held_out) == len(partitions):
         groups = count_groups(held_out)
-        n_groups = groups.in_all_folds
-        n_in_other_folds = n_groups - groups.in_a_fold
+        n_groups = groups.total
+        n_in_other_folds = n_groups - groups.per_fold
         do_folds_test_the_same_groups = n_in_other_folds <= ROUNDING * n_groups
         if do_folds_test_the_same_groups:
             return None
-        # A repeated hold-out might never test the largest groups. Its test sets then overlap more
-        # than the ratio of rows suggests, so the ratio of groups is used where that is higher.
-        ratio_in_groups = groups.in_a_fold / n_in_other_folds
+        # A hold-out skips any group that is too large for it, so its test sets may all be drawn
+        # from a few small groups. The ratio of groups shows that overlap; the ratio of rows cannot.
+        ratio_in_groups = groups.per_fold / n_in_other_folds
         test_to_train = max(test_to_train, ratio_in_groups)
     else:
-        # Without predictions, use a lower bound: the number of folds in one cross-validation.
-        n_groups = first.folds.count / first.record.config.get("repeats", 1)
+        # Without predictions the groups cannot be counted. Assume the fewest: one group per fold.
+        n_cross_validations = first.record.config.get("repeats", 1)
+        n_groups = first.folds.count / n_cross_validations
     if n_groups < FEWEST_GROUPS_TO_TEST:
         return None
     return corrected_t_test(differences, test_to_train, n_groups)
@@ -324,7 +329,7 @@ def _partitions(group: Group, score: Score) -> dict[str, _Partition]:
         first = alike[0]
         if first.folds:
             poolable = [run for run in alike if _can_pair(first, run)]
-            repeats_by_seed = group.with_their_repeats(poolable)
+            repeats_by_seed = group.divide_by_seed(poolable)
             scores_by_seed = [_scores_of_seed(repeats, score) for repeats in repeats_by_seed]
             scores = _mean_by_fold(scores_by_seed)
             partitions[first.folds.sha256] = _Partition(first, first.folds, scores)

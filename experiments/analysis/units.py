@@ -11,8 +11,8 @@ from experiments.store.predictions import Predictions
 class GroupCounts(NamedTuple):
     """Effective numbers of groups: a few large groups among small ones count as few."""
 
-    in_all_folds: float
-    in_a_fold: float
+    total: float
+    per_fold: float
 
 
 def effective_count(weights: np.ndarray) -> float:

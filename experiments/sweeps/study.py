@@ -101,8 +101,9 @@ def _read_spec(path: str) -> dict[str, Any]:
 
 def _check_keys(values: dict[str, Any], rules: Mapping[str, Rule], required: list[str]) -> None:
     refuse_unknown("key", values, rules)
-    absent_as_none = dict.fromkeys(required, None)  # a required key's rule refuses None
-    check(absent_as_none | values, rules)
+    # A required key that is missing is checked as None, so that its rule reports it.
+    required_values = {key: values.get(key) for key in required}
+    check(required_values | values, rules)
 
 
 def _seeds_of(spec: dict[str, Any]) -> list[Any]:

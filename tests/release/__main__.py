@@ -1,6 +1,6 @@
 """`python -m release FOLDER` writes the fixture of whichever release is on Python's path.
 
-A fixture holds a release's runs and answers. It is neutral: no trace of the machine is left in it.
+A fixture holds a release's runs and its commands' output, with no trace of the machine in them.
 """
 
 import gzip
