@@ -46,7 +46,7 @@ class Basis(StrEnum):
     """Why the tasks share a scale, or do not."""
 
     # The tasks share a scale:
-    KNOWN = "known"  # the score is our own, and has no unit or is always of the same target
+    KNOWN = "known"  # our own score, which has no unit or is on the same data in every task
     DECLARED = "declared"
     NORMALISED = "normalised"
     ASSUMED = "assumed"

@@ -138,6 +138,7 @@ def _group_tables(tables: list[ScoredData]) -> list[Alike]:
     groups = list(by_files.values())
     groups = _joined(groups, lambda data: data.evidence.values, _agree_in_values)
     groups = _joined(groups, lambda data: data.tables, _agree_in_files_and_values)
+    # If the tables at a path could not all be merged, those with the same target may still be.
     return _joined(
         groups, lambda data: (data.tables, data.evidence.target), _agree_in_files_and_values
     )

@@ -21,7 +21,7 @@ from experiments.analysis.ranking import Outcome, Setting, settings_among
 from experiments.analysis.scales import Declared, Scale, scale_of
 from experiments.store.records import RunId
 
-# The keys of a trial's parameters. A trial has a table or a task; this module calls both tables.
+# The keys of a trial's parameters. A trial has a table or a task. Below, "table" means either.
 METHOD = "method"
 TABLE = "table"
 TASK = "task"
@@ -202,8 +202,8 @@ def _tests(ranked: list[TableResults], methods: list[str], scale: Scale | None) 
         losses[row] = [table.cells[method].loss / width for method in methods]
     measures = {measure for table in ranked for measure in table.measures}
     is_on_one_scale = scale is not None and scale.is_shared
-    has_one_measure = len(measures) <= 1 or is_on_one_scale
-    return compare_methods(losses, methods, has_one_measure=has_one_measure)
+    are_losses_comparable = len(measures) <= 1 or is_on_one_scale
+    return compare_methods(losses, methods, has_one_measure=are_losses_comparable)
 
 
 def _with_aggregates(results: StudyResults, scale: Scale) -> StudyResults:

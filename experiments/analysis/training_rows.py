@@ -25,7 +25,7 @@ N_ROWS = 200  # enough dots to show a trend, and few enough to explain in second
 
 class TrainingSample(NamedTuple):
     X: np.ndarray  # (n_rows, n_features)
-    has_file_changed: bool  # a changed file still holds every training row
+    has_file_changed: bool  # the file differs from the run's, though it has lost no training row
 
 
 def table_of(record: Record) -> str | None:

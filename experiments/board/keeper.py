@@ -33,7 +33,7 @@ def wait_until_stdin_closes() -> None:
 
 
 def stop_descendants() -> None:
-    """Stop the server and all its descendants, since under npx Omniboard is a grandchild."""
+    """Stop the server and all its descendants, since npx runs Omniboard as a child process."""
     alive = psutil.Process().children(recursive=True)
     for stop in (psutil.Process.terminate, psutil.Process.kill):
         for process in alive:

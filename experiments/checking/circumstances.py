@@ -13,14 +13,15 @@ from mlcore.score_names import names_a_score, names_a_timing, words_in
 
 # scikit-learn's timings, such as score_time. Their names would otherwise be taken for scores.
 _TIMING_OF_SKLEARN = re.compile(r"(mean_|std_)?(fit|score)_time")
-_LOCATION_WORDS = {"dir", "logdir", "logdirs", "folder", "path", "host", "hostname", "url"}
+_LOCATION_WORDS_FOR_TEXT = {"dir", "logdir", "logdirs", "folder", "path", "host", "hostname", "url"}
+_LOCATION_WORDS_FOR_NON_TEXT = {"pid", "logdirs"}
 _CLOCK_TIME = re.compile(r"\d{4}-\d\d-\d\d|\d:\d\d:\d\d")  # 2026-01-31 or 9:30:00
 
 
 def looks_like_a_timing(pair: Pair, columns: list[str]) -> bool:
     """Whether the value is named like a timing, or its texts are dates or times of day.
 
-    A key that is one of the table's `columns` is no clue, since a column may be called `time`.
+    Keys that name one of the data's `columns` are ignored, since a column may be called `time`.
     """
     if pair.place.part is Part.RESULT:
         return False
@@ -40,10 +41,10 @@ def looks_like_a_location(pair: Pair) -> bool:
         return False
     words = set(words_in(pair.place.name))
     texts = _texts_in(pair)
-    if not texts:  # most location words count only for a value that is text
-        return "pid" in words or "logdirs" in words
+    if not texts:
+        return bool(words & _LOCATION_WORDS_FOR_NON_TEXT)
     are_paths = all(map(os.path.isabs, texts))
-    return are_paths or bool(words & _LOCATION_WORDS)
+    return are_paths or bool(words & _LOCATION_WORDS_FOR_TEXT)
 
 
 def _is_named_like_a_score(pair: Pair) -> bool:

@@ -62,7 +62,8 @@ def output_pairs(old: Record, new: Record) -> Iterator[Pair]:
     for name in then | now:
         if has_whole_output:
             yield _pair(name, then.get(name), now.get(name))
-        elif name in then:  # the old numbers may be only a stretch of those that were printed
+        elif name in then:
+            # The old output is partial, so the rerun may have extra numbers at either end.
             matching = _narrowed_to(then[name], now.get(name))
             yield _pair(name, then[name], matching)
 
@@ -94,7 +95,7 @@ def words_of(text: str) -> str:
 
 
 def noise_in(text: str) -> str:
-    """All that `numbers_in` and `words_of` pass over, such as dates and paths."""
+    """The parts of the text that `numbers_in` and `words_of` both skip, such as dates and paths."""
     return "\n".join(match.group() for match in _NOISE.finditer(text))
 
 
