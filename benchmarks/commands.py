@@ -74,14 +74,14 @@ def _large_store_rows() -> list[list[str]]:
         run_command("delete hr_forest --yes", store)
         seconds["delete"] = time.perf_counter() - start
 
-    def row(command: str, peer: str, against: str) -> list[str]:
-        pair = {"ours": seconds[command], "theirs": seconds[peer]}
-        return _row(f"`{command}` of {N_LISTED:,} runs", against, pair, decimals=2)
+    def row(command: str, baseline: str, baseline_label: str) -> list[str]:
+        pair = {"ours": seconds[command], "theirs": seconds[baseline]}
+        return _row(f"`{command}` of {N_LISTED:,} runs", baseline_label, pair, decimals=2)
 
     return [
-        row("list", "reading", against="reading their JSON"),
-        row("tag", "list", against="`list`"),
-        row("delete", "list", against="`list`"),
+        row("list", baseline="reading", baseline_label="reading their JSON"),
+        row("tag", baseline="list", baseline_label="`list`"),
+        row("delete", baseline="list", baseline_label="`list`"),
     ]
 
 
@@ -103,11 +103,12 @@ def _board_rows() -> list[list[str]]:
     if not shutil.which("mongod") or not shutil.which("omniboard"):
         print("`board` is left out: it needs mongod and omniboard on PATH.")
         return []
-    seconds = {}
-    for name, n_runs in {"ours": N_LISTED, "theirs": 1}.items():
+    seconds_by_n_runs = {}
+    for n_runs in (N_LISTED, 1):
         with tempfile.TemporaryDirectory() as store:
             _fill_store(Path(store), n_runs)
-            seconds[name] = _seconds_to_open_board(store)
+            seconds_by_n_runs[n_runs] = _seconds_to_open_board(store)
+    seconds = {"ours": seconds_by_n_runs[N_LISTED], "theirs": seconds_by_n_runs[1]}
     return [_row(f"`board` of {N_LISTED:,} runs opens", "that of one run", seconds, decimals=2)]
 
 

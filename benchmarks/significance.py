@@ -73,11 +73,12 @@ def coverage(design: Design, learner: Learner, metric: str, n_tables: int) -> fl
     The settings are equally good, so the true score is the mean of all settings on all tables.
     """
     random = np.random.default_rng(0)
+    n_settings = N_FEATURES  # each setting uses one feature of its own
     mean_scores = []
     intervals = []
     for _ in range(n_tables):
         runs_by_setting = runs_on_a_new_table(
-            design, learner, metric, n_settings=N_FEATURES, random=random
+            design, learner, metric, n_settings=n_settings, random=random
         )
         runs_by_id = {}
         for runs in runs_by_setting:

@@ -1,6 +1,6 @@
 """python -m benchmarks.soak [KILLS] [--sweep-share SHARE]
 
-Stops runs, and sweeps of a command, at random moments, and checks what they leave.
+Kills single runs and command sweeps at random moments, and checks what they leave behind.
 """
 
 import argparse
@@ -56,8 +56,8 @@ def main(n_kills: int, sweep_share: float) -> None:
         os.environ["TMPDIR"] = folder
         _soak_runs(n_kills - n_sweep_kills, outcomes)
         while outcomes["sweep stopped"] < n_sweep_kills:
-            sweep_number = outcomes["sweep finished"]
-            store = FolderStore(f"sweep {sweep_number}")
+            n_finished_sweeps = outcomes["sweep finished"]
+            store = FolderStore(f"sweep {n_finished_sweeps}")
             _soak_sweep(store, outcomes)
     counts = [f"{count:,} {outcome}" for outcome, count in sorted(outcomes.items())]
     print(", ".join(counts))
@@ -95,7 +95,7 @@ def _seconds_to_finish(work: Callable[[], object]) -> float:
 
 
 def _soak_sweep(store: FolderStore, outcomes: Counter[str]) -> None:
-    """Start and stop one sweep until all its trials are complete, then run it once unstopped."""
+    """Stop and restart one sweep until all its trials are complete, then let it run to its end."""
     seeds = list(range(N_TRIALS))
     listed_seeds = ",".join(str(seed) for seed in seeds)
     command = [sys.executable, str(SOAKED_COMMAND)]
@@ -159,7 +159,7 @@ def _count_completed(store: FolderStore) -> int:
 def _check_trials(store: FolderStore, completed_before: dict[RunId, int]) -> dict[RunId, int]:
     """Check the sweep's store, and return the seed of each completed trial, by run id.
 
-    Other records are expected too: a stopped trial keeps its own, and runs again under a new id.
+    A stopped trial leaves an unfinished record in the store, and runs again under a new id.
     """
     completed = {}
     for run_id in store.ids():

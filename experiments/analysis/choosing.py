@@ -17,12 +17,11 @@ class Offer:
 
     experiment: str
     returned: tuple[str, ...]  # the names of the numbers that the run returned
-    values: dict[str, float | None]  # None stands for NaN
+    values: dict[str, float | None]  # None means NaN; under RESULT it can also mean "no result"
     twins: list[str]  # the names of the scores and curves in which the run's result also appears
 
     @classmethod
     def of(cls, record: Record) -> Self:
-        # record.result is None whether the run returned NaN or nothing at all.
         recorded = {RESULT: record.result} | record.numbers | record.scores
         values = {
             name: value for name, value in recorded.items() if not _echoes_config(name, record)
@@ -44,10 +43,8 @@ class Offer:
 class Assumption:
     """What was taken for granted in ranking by a score."""
 
-    is_score_assumed: bool = (
-        False  # whether the score itself was assumed, and not only its direction
-    )
-    direction_from: str | None = None  # the name whose words gave the direction, if any did
+    is_score_assumed: bool = False  # if False, only the direction was assumed
+    direction_from: str | None = None  # the score or curve whose name implied the direction
     passed_over: list[str] = field(default_factory=list)  # preferred scores that do not vary
     others: list[str] = field(default_factory=list)  # scores that the user might have meant
 

@@ -58,8 +58,8 @@ def varying_keys(records: Sequence[Record], across_experiments: bool = False) ->
         first = first_configs.setdefault(experiment, config)
         in_both = config.keys() & first.keys()
         varying.update(key for key in in_both if config[key] != first[key])
-        # Within an experiment, a plain key that some runs lack was only added by a later version,
-        # so it does not count. A dotted key is an entry of a mapping, so its absence does count.
+        # Within an experiment, a missing top-level key does not count: the run is just older than
+        # the key. A missing dotted key does count, since it means that a mapping differs.
         in_only_one = config.keys() ^ first.keys()
         varying.update(key for key in in_only_one if across_experiments or "." in key)
     all_keys = distinct(key for record in records for key in record.settings)
@@ -99,13 +99,14 @@ def setting_keys(records: Sequence[Record]) -> list[str]:
 def _content_named(record: Record, key: str) -> str | None:
     """An identifier of the content of the file that this key names; None if it names no file."""
     if record.data and key in FILE_KEYS:
-        return key  # any constant will do, since `setting_keys` is given runs on the same data
+        # The runs being compared share their data, so the key alone identifies the content.
+        return key
     return record.digest_of_file(record.settings.get(key))
 
 
 def seed_of(record: Record) -> str:
     """The run's seed as text. Within a setting, runs with the same text repeat each other."""
-    if "seed" not in record.config:  # a text of its own keeps the run from counting as a repeat
+    if "seed" not in record.config:  # the run id is unique, so this run repeats no other
         return f"run {record.id}"
     return json.dumps(record.config["seed"])
 

@@ -15,7 +15,7 @@ from experiments.store.predictions import Predictions
 from mlcore.metrics import hits_by_threshold
 
 USUAL_THRESHOLD = 0.5
-# A threshold is rounded to 3 to 7 significant digits. A run stores a probability to 7.
+# How many significant digits a rounded threshold may have. A run stores probabilities with 7.
 THRESHOLD_DIGITS = range(3, 8)
 
 
@@ -136,7 +136,7 @@ def _short_number_between(low: float, high: float) -> float:
 
 
 def flags_of_top(risks: np.ndarray, share: float) -> np.ndarray:
-    """A mask of the riskiest rows: this share, but at least one row. Earlier rows win ties."""
+    """A mask of the riskiest `share` of the rows (at least one row). Earlier rows win ties."""
     n_flagged = max(1, round(share * len(risks)))
     riskiest = np.argsort(-risks, kind="stable")[:n_flagged]
     flags = np.zeros(len(risks), bool)
