@@ -101,7 +101,8 @@ def _fit_ydf(work: Workload, n_jobs: int) -> Predict:
         try:
             predicted = method(columns(X), **options)
         except ValueError:
-            # YDF's fast engine refuses very large trees. Only the untimed warm-up gets here.
+            # YDF's fast engine refuses very large trees. The option stays set for later calls,
+            # so only the first call, an untimed warm-up, pays for the failed attempt.
             options["use_slow_engine"] = True
             predicted = method(columns(X), **options)
         return np.asarray(predicted, work.y.dtype)

@@ -1,7 +1,7 @@
 """The balanced forest's G-mean beside imbalanced-learn's, on the same folds.
 
-The default is the HR table. A CSV file of your own needs numeric features, no header, and the
-class in its last column:
+`python -m benchmarks --only imbalance` uses the HR table. You can also give a CSV file with
+numeric features, no header, and the class in its last column:
 
     python -m benchmarks.imbalance FILE
 """

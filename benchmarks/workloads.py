@@ -83,7 +83,7 @@ def _table(name: str, n_synthetic_rows: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def from_file(path: Path, target: str, is_one_hot: bool = False) -> Workload:
-    """The workload of a file, with its text as codes or as a column for each category."""
+    """The workload of a CSV file. Its text columns become integer codes, or are one-hot encoded."""
     frame, y = read(path, target)
     if is_one_hot:
         frame = pd.get_dummies(frame)

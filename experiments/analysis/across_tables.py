@@ -30,7 +30,7 @@ class FriedmanTest:
 @dataclass(frozen=True)
 class WilcoxonTest:
     methods: list[str]  # the two that are compared
-    ahead: str | None  # the method with the greater sum of ranks; None if the sums are equal
+    ahead: str | None  # the better method, judged by the signed ranks of its leads; None for a tie
     t: float | None  # the statistic; None if the two are equal on every table
     p_value: float
     p_adjusted: float = 1.0  # by Holm's correction, over all pairs

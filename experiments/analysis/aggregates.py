@@ -17,7 +17,7 @@ from mlcore.significance import LEVEL
 
 ENOUGH_RUNS = 10  # on each task; with fewer, Agarwal et al. found the intervals too narrow
 N_DRAWS = 10_000  # an interval's ends then vary by about a hundredth of its width
-N_DRAWS_OF_A_PAIR = 2_000  # fewer, since there are many pairs
+N_DRAWS_OF_A_PAIR = 2_000  # for comparing two methods; fewer, since there are many such pairs
 _DRAWS_AT_ONCE = 250  # so that a large study fits in memory
 _SEED = 0  # the same runs always give the same interval
 _NO_WEIGHT = 1e-6  # a run's weight below this is only the rounding error of a running sum
@@ -39,7 +39,7 @@ class Estimate:
         """The value with its interval. `drawn` holds the same statistic for each draw."""
         if drawn is None or not math.isfinite(value):
             return cls(_if_finite(value))
-        # The nearest draws are taken, since interpolating with -inf can give NaN.
+        # Each end is the drawn value nearest its quantile, as interpolating with -inf can give NaN.
         low, high = np.quantile(drawn, [LEVEL / 2, 1 - LEVEL / 2], method="nearest")
         return cls(float(value), _if_finite(low), _if_finite(high), is_resampled=True)
 

@@ -1,4 +1,4 @@
-"""Merging the warnings of several runs, so that a verdict on those runs gives each only once."""
+"""Merging the warnings of several runs, so that a verdict on the runs shows each warning once."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from experiments.analysis.grouping import distinct, grouped
 from experiments.store.fields import Caution
 from experiments.store.records import RunId
 
-# Kinds of warning which mean that the held-out rows may not stand for new rows, gravest first.
+# Kinds of warning which mean that the held-out rows may be unlike new rows, gravest first.
 MISLEADING_KINDS = ("leak", "group", "time", "totals", "duplicates")
 # Kinds of warning which mean that a score, or a lead over another score, may not be what it seems.
 UNDERMINING_KINDS = (*MISLEADING_KINDS, "baseline")
@@ -35,7 +35,7 @@ def shared_cautions(by_run: Iterable[tuple[RunId, Sequence[Caution]]]) -> list[S
         cautions = [caution for _, caution in alike]
         messages = {caution.message for caution in cautions}
         shared.append(SharedCaution(cautions[0], runs, has_other_wordings=len(messages) > 1))
-    return sorted(shared, key=_place_by_gravity)
+    return sorted(shared, key=_severity_rank)
 
 
 def _subject(run_and_caution: tuple[RunId, Caution]) -> tuple[str, ...]:
@@ -43,7 +43,7 @@ def _subject(run_and_caution: tuple[RunId, Caution]) -> tuple[str, ...]:
     return caution.kind, *caution.columns
 
 
-def _place_by_gravity(shared: SharedCaution) -> int:
+def _severity_rank(shared: SharedCaution) -> int:
     if shared.undermines:
         return UNDERMINING_KINDS.index(shared.caution.kind)
     return len(UNDERMINING_KINDS)

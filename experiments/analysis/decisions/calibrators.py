@@ -11,7 +11,8 @@ from experiments.analysis.decisions.parts import parts_of
 from experiments.store.predictions import Predictions
 from mlcore.metrics import squared_errors
 
-# A forest often predicts 0 or 1, whose log odds are infinite. This margin is kept from both.
+# A forest often predicts 0 or 1, whose log odds are infinite. Before log odds are taken,
+# probabilities are squeezed into the range from MARGIN to 1 - MARGIN.
 MARGIN = 0.005
 # This share of the uncorrected probability is added, to break the ties that a correction makes.
 KEPT_SHARE = 1e-3
@@ -40,7 +41,7 @@ class Calibrator(NamedTuple):
 
 class Calibrated(NamedTuple):
     calibrator: Calibrator  # learnt from all held-out rows
-    held_out: Predictions  # cross-validated: each part's correction is learnt from the other parts
+    held_out: Predictions  # cross-validated: each row's correction was learnt from other rows
 
 
 def calibrate(held_out: Predictions) -> Calibrated:

@@ -23,7 +23,7 @@ ROUNDING_SLACK = 1e-9  # so that `ceil` does not take 9.000000000000002 up to 10
 
 
 class Widths(NamedTuple):
-    hardness: np.ndarray  # the mean of each bin, ascending
+    hardness: np.ndarray  # each bin's mean hardness, ascending
     half_width: np.ndarray
 
     def half_widths(self, hardness: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ class Intervals(NamedTuple):
     level: float
     widths: Widths  # learnt from all held-out rows
     uses_spread: bool  # whether hardness is the trees' disagreement
-    # The next two are cross-validated: each part of the rows gets widths from the other parts.
+    # Coverage and mean width are cross-validated: each row's interval was learnt from other rows.
     coverage: float
     mean_width: float
     n_rows: int
@@ -67,7 +67,7 @@ def learn_intervals(held_out: Predictions, level: float) -> Intervals:
 def coverages_by_period(held_out: Predictions, level: float) -> list[float]:
     """Each fold's coverage by intervals that were learnt from the earlier folds.
 
-    A fold is left out if too few rows come before it.
+    The folds must be successive periods of time. A fold is left out if too few rows come before it.
     """
     errors, hardness = _errors_and_hardness(held_out)
     coverages = []
