@@ -35,7 +35,7 @@ class Strays:
         self._uids[record.id] = record.uid
 
     def conflicts_with(self, record: FolderRecord) -> bool:
-        """Whether the folder's number is on another run's copy, or its own copy is misnumbered."""
+        """Whether another run's copy has this folder's id, or this run's copy has another id."""
         if not self._may_have_strays or not isinstance(record.id, int):
             return False
         other_run = {"_id": record.id, "meta.uid": {"$ne": record.uid}}
@@ -46,8 +46,8 @@ class Strays:
     def remove(self) -> list[RunId]:
         """Remove all strays, once. Returns the folders that this leaves without a copy.
 
-        Rescued edits exist only in memory, so their folders should be copied again first. These
-        folders end the list, since the board copies from the end of the list.
+        The board copies the last folder of the list first. Folders with rescued edits come last,
+        since those edits exist only in memory until they are copied.
         """
         if not self._may_have_strays:
             return []

@@ -84,13 +84,13 @@ def _digest(record: Record, name: str | None) -> Digest | Lack:
 def _pairs_inside(files: Pair, old: Record, old_name: str, new: Record) -> Iterator[Pair]:
     """Yields the pairs of values inside two files, or `files` itself if they cannot be read."""
     name = files.place.name
-    # The file names below mean our own formats only in a run on a table. A user's script may give
-    # the same names to other files.
-    is_on_a_table = old.data is not None
-    if is_on_a_table and name in (MODEL_FILE, PREDICTIONS_FILE):
+    # A run that recorded a data table wrote the files below in our own formats. Any other run may
+    # be of a user's script, which can give the same names to other files.
+    has_data_table = old.data is not None
+    if has_data_table and name in (MODEL_FILE, PREDICTIONS_FILE):
         yield from _pairs_in_our_file(files.place, old, new)
         return
-    if is_on_a_table and name == ESTIMATOR_FILE:
+    if has_data_table and name == ESTIMATOR_FILE:
         yield from _pairs_in_estimator_file(files, old, new)
         return
     try:
@@ -129,8 +129,8 @@ def _pairs_in_our_file(place: Place, old: Record, new: Record) -> Iterator[Pair]
 def _pairs_in_estimator_file(files: Pair, old: Record, new: Record) -> Iterator[Pair]:
     """Yields the pairs of arrays in two saved estimators, such as their stored outputs.
 
-    The estimator itself is never loaded here, and is paired only by its digest. That digest differs
-    in every run, since skops writes memory addresses into its bytes.
+    The estimator itself is never loaded here. Its digest gets a pair of its own, which the
+    comparison skips: skops writes memory addresses into the bytes, so they differ in every run.
     """
     try:
         was = _our_arrays(old.artifact(ESTIMATOR_FILE))

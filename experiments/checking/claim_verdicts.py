@@ -20,7 +20,7 @@ _RELATIVE_SLACK = 1e-8  # digits after the eighth may depend on the machine that
 
 
 class ClaimFinding(StrEnum):
-    """The values are those of `reproduce --json`."""
+    """How a claim fared. `reproduce --json` prints these strings."""
 
     EXACT = "exact"
     WITHIN = "within"
@@ -114,7 +114,8 @@ def _agrees_as_printed(ours: Any, published: Any) -> bool:
 
 def n_decimals(published: float) -> int:
     """How many decimals the number was printed with: 2 for 1.20, 0 for 7, and 4 for 1.5e-3."""
-    exponent = Decimal(repr(published)).as_tuple().exponent
+    as_printed = repr(published)  # a float from a claims file is an AsPrinted, which keeps zeros
+    exponent = Decimal(as_printed).as_tuple().exponent
     return -int(exponent)
 
 

@@ -1,4 +1,4 @@
-"""A claims file: published numbers, the runs that should give them, and their paths in a record."""
+"""A claims file: each published number, the runs that should give it, and where they record it."""
 
 import shlex
 from collections.abc import Iterator, Sequence
@@ -39,7 +39,11 @@ class Claim(Params):
     experiment: str | None = param(None, TEXT | NONE, "the experiment that should give the value")
     published: Any = param(None, NUMBER | TEXT | _NUMBERS, "the value")
     path: str = param(None, TEXT, "a score such as loss:min, or a path such as info/scores/kappa")
-    tolerance: float = param(None, _TOLERANCE, "absolute; in s.d. if the claim is statistical")
+    tolerance: float = param(
+        None,
+        _TOLERANCE,
+        "the absolute difference allowed, or for a statistical claim, how many standard deviations",
+    )
     reason: str = param(None, TEXT, "why the tolerance is needed, or why the value differs")
     expect: str = param("exact", one_of("exact", "statistical", "differs"), "the verdict")
     named_configs: Sequence[str] = param((), _NAMES, "the named configs of its runs")

@@ -107,13 +107,13 @@ def _is_real(was: Any, now: Any) -> bool:
 
 
 def _between_sequences(pair: Pair) -> Difference:
-    then = points_of(pair.was)
-    now = points_of(pair.now)
+    old_points = points_of(pair.was)
+    new_points = points_of(pair.now)
     differing = {}
-    positions_in_either = list(then | now)
+    positions_in_either = list(old_points | new_points)
     for position in positions_in_either:
-        old_value = then.get(position, Lack.ABSENT)
-        new_value = now.get(position, Lack.ABSENT)
+        old_value = old_points.get(position, Lack.ABSENT)
+        new_value = new_points.get(position, Lack.ABSENT)
         if old_value != new_value:
             differing[position] = _between_values(pair.place, old_value, new_value)
     if not differing:  # the sequences differ only in empty inner lists, which have no points

@@ -19,7 +19,7 @@ def with_moved_data(stored: dict[str, Any], places: Sequence[str]) -> dict[str, 
     paths = [absolute(place, Path.cwd()) for place in places]
     config = stored
     for path in paths:
-        config = _reading_from(path, config)
+        config = _pointed_at(path, config)
     # An unchanged config is no mistake if it pointed at one of these places already.
     config_names_a_place = any(str(path) in str(config) for path in paths)
     if config == stored and not config_names_a_place:
@@ -27,7 +27,7 @@ def with_moved_data(stored: dict[str, Any], places: Sequence[str]) -> dict[str, 
     return config
 
 
-def _reading_from(place: Path, config: dict[str, Any]) -> dict[str, Any]:
+def _pointed_at(place: Path, config: dict[str, Any]) -> dict[str, Any]:
     if not place.exists():
         raise InputError(f"--data: there is no file or folder {place}")
     moved = _with_files_at(place, config)

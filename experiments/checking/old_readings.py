@@ -20,30 +20,31 @@ def legacy_reading_updates(
     record: Record, config: dict[str, Any], cwd: Path, copies: Mapping[str, Path] | None
 ) -> dict[str, Any]:
     """The config updates that make today's reader accept a table that the old reader accepted."""
-    if not _is_of_the_old_reader(config):
+    if not _was_for_the_old_reader(config):
         return {}
-    keys: dict[str, Any] = {}
+    updates: dict[str, Any] = {}
     file_names = [str(config[key]) for key in FILE_KEYS if config.get(key)]
     tables = [str(absolute(name, cwd)) for name in file_names]
     if copies is not None:
         tables = [str(copies[table]) for table in tables if table in copies]
     if not all(_opens(table, config) for table in tables):
         # Without this key, today's reader refuses a table whose header seems to span several rows.
-        keys["header_rows"] = 1
+        updates["header_rows"] = 1
     if config.get("task") == "auto" and _had_missing_marker_as_class(record):
-        keys["task"] = "classification"
-    return keys
+        updates["task"] = "classification"
+    return updates
 
 
 def possible_misreadings(old: Record, new: Record) -> list[str]:
     """The faults of the old run's reader that would explain how the new run differs.
 
-    The record holds no digest of the file's bytes, so an edited file cannot be ruled out.
+    The data file may have been edited instead. A record cannot tell which, since its digest is of
+    the table as it was read, and not of the file's bytes.
     """
     if old.data is None or new.data is None or old.data.rows != new.data.rows:
         return []
     is_rerun = new.meta.get("rerun_of") == old.uid  # any other run may have another config
-    if not is_rerun or not _is_of_the_old_reader(old.config):
+    if not is_rerun or not _was_for_the_old_reader(old.config):
         return []
     if old.data.sha256 != new.data.sha256:
         sources = [str(old.config.get(key)).lower() for key in FILE_KEYS]
@@ -54,7 +55,7 @@ def possible_misreadings(old: Record, new: Record) -> list[str]:
     return [_MERGED_IDS] if has_groups and have_folds_changed else []
 
 
-def _is_of_the_old_reader(config: Mapping[str, Any]) -> bool:
+def _was_for_the_old_reader(config: Mapping[str, Any]) -> bool:
     return "skip_rows" in config and "header_rows" not in config
 
 
