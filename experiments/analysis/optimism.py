@@ -81,9 +81,10 @@ class _Units:
 
     @classmethod
     def of(cls, predictions: Predictions, is_by_time: bool) -> Self:
-        rows, first_entries = np.unique(predictions.row, return_index=True)
+        rows, first_prediction_of_row = np.unique(predictions.row, return_index=True)
         if is_by_time:  # a group is tested in one period only, so groups stay whole too
-            _, period_of_row = np.unique(predictions.fold[first_entries], return_inverse=True)
+            fold_of_row = predictions.fold[first_prediction_of_row]
+            _, period_of_row = np.unique(fold_of_row, return_inverse=True)
             return cls(
                 "periods",
                 rows,
@@ -94,7 +95,7 @@ class _Units:
         has_groups = len(predictions.group) == len(predictions.row)
         if not has_groups:
             return cls("rows", rows, np.arange(len(rows)))
-        _, group_of_row = np.unique(predictions.group[first_entries], return_inverse=True)
+        _, group_of_row = np.unique(predictions.group[first_prediction_of_row], return_inverse=True)
         return cls(
             "groups",
             rows,
@@ -135,17 +136,20 @@ def bias_corrected(
     if units.count < units.fewest:
         raise CannotCorrect(units.reason_if_too_few)
     counts = _draw(units.count)
-    best_losses = np.full(len(counts), np.inf)
-    left_out_scores = np.full(len(counts), np.nan)  # of the best setting so far, in each draw
+    n_draws = len(counts)
+    best_losses = np.full(n_draws, np.inf)
+    left_out_scores = np.full(n_draws, np.nan)  # of the best setting so far, in each draw
     for pooled in chain([first], pooled_settings):
-        predictions, unit_of_entry = units.locate(pooled)
-        drawn_scores = scores_by_draw(predictions, metric, unit_of_entry, counts)
+        predictions, unit_of_prediction = units.locate(pooled)
+        drawn_scores = scores_by_draw(predictions, metric, unit_of_prediction, counts)
         losses = Score(metric).loss(drawn_scores)
         wins = losses < best_losses
         if wins.any():
             best_losses[wins] = losses[wins]
             is_left_out = counts[wins] == 0
-            left_out_scores[wins] = scores_by_draw(predictions, metric, unit_of_entry, is_left_out)
+            left_out_scores[wins] = scores_by_draw(
+                predictions, metric, unit_of_prediction, is_left_out
+            )
 
     is_defined = np.isfinite(left_out_scores)
     if is_defined.mean() < LEAST_SHARE_DEFINED:
@@ -155,8 +159,8 @@ def bias_corrected(
         low, high = np.quantile(scores, INTERVAL_QUANTILES).tolist()
         return Corrected(float(scores.mean()), low, high, units.name)
 
-    predictions, unit_of_entry = units.locate(first)
-    unit_weights = np.bincount(unit_of_entry, predictions.row_weights)
+    predictions, unit_of_prediction = units.locate(first)
+    unit_weights = np.bincount(unit_of_prediction, predictions.row_weights)
     n_effective = effective_count(unit_weights)
     if n_effective < FEWEST_EFFECTIVE_UNITS:
         raise CannotCorrect(units.reason_if_too_few)

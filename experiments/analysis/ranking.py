@@ -35,7 +35,7 @@ class Outcome:
     seed: str | None = None  # trials of a setting with the same seed repeat each other
     warnings: Sequence[Caution] = ()
     assumption: Assumption | None = None
-    offer: Offer | None = None  # if no score was named, the numbers that `scored_alike` may choose
+    offer: Offer | None = None  # the scores that it could be ranked by, if none was named
     has_diverged: bool = False  # the score is NaN or infinite
     is_deleted: bool = False  # the run was deleted after it ended
     is_pruned: bool = False  # `failure` then says why, but `has_failed` is false
@@ -75,7 +75,8 @@ class Outcome:
     def has_failed(self) -> bool:
         if self.is_pruned:
             return False
-        return bool(self.failure) or self.other_scores is not None
+        lacks_score_asked_for = self.other_scores is not None
+        return bool(self.failure) or lacks_score_asked_for
 
     @property
     def is_ranked(self) -> bool:
@@ -162,13 +163,14 @@ def _with_choice(outcome: Outcome, choice: Choice | None) -> Outcome:
         return outcome
     name = choice.score.name
     result = offer.values.get(name)
-    has_nan = name in offer.values or offer.has_returned_nan
+    # An offer holds a NaN as None. So a score that is offered, but gives no result, was NaN.
+    is_offered = name in offer.values
     return replace(
         outcome,
         score=choice.score,
         result=result,
         assumption=choice.assumption,
-        has_diverged=result is None and has_nan,
+        has_diverged=result is None and (is_offered or offer.has_returned_nan),
     )
 
 

@@ -75,8 +75,8 @@ def _hr_dataset(table: Table, options: TableOptions) -> Dataset:
     )
     if not options.drop_duplicates:
         return data
-    only_copies = options.drop_duplicates == "whole"  # rows that repeat in every column
-    return data.without_duplicates(only_copies=only_copies)
+    must_match_in_every_column = options.drop_duplicates == "whole"
+    return data.without_duplicates(only_copies=must_match_in_every_column)
 
 
 def _find_hr_columns(table: Table) -> dict[int, str]:

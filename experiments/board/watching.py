@@ -22,9 +22,9 @@ from experiments.terminal.streams import warn
 LEAST_SECONDS_BETWEEN_LOOKS = 1.0
 # The share of a core that looks may use. A large store is therefore looked at less often.
 SHARE_FOR_LOOKING = 0.03
-# After each look, up to this many changed runs are copied with no time limit, so that a run that
-# is slow to copy cannot hold up the others for ever. If more runs have changed, as when the whole
-# store is tagged, the rest wait in the backlog.
+# After each look, up to this many changed runs are copied, however long that takes. Under a time
+# limit, one slow run could use up the time after every look, and the others would never be copied.
+# If more runs have changed, as when the whole store is tagged, the rest wait in the backlog.
 MOST_URGENT_RUNS = 100
 
 

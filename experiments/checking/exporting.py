@@ -187,11 +187,11 @@ class _Packer:
     def _sources(self) -> dict[str, Path]:
         """The file to pack for each of the record's sources, by its name."""
         record = self._record
-        stored_names = record.source_digests()
+        names_with_stored_copy = set(record.source_digests())
         sources = {}
         for name, stored_as in record.sources:
             original = absolute(name, Path("/", record.base_dir))
-            if name in stored_names:
+            if name in names_with_stored_copy:
                 file = record.stored_path(stored_as)
             elif original.suffix == ".py" and original.is_file():  # as with copy_sources=False
                 file = original
@@ -234,9 +234,10 @@ class _Packer:
         record = self._record
         self._remark_on_changes(record.inputs)
         files = unobserved.files_named_by(record, record.config)
+        has_loaded_a_table = record.data is not None
         for key in FILE_KEYS:
             table = record.config.get(key)
-            if record.data is None or not isinstance(table, str):
+            if not has_loaded_a_table or not isinstance(table, str):
                 continue
             if str(absolute(table, self._project)) not in files:
                 self._remark(Doubt.GONE, table)

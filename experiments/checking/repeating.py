@@ -165,7 +165,7 @@ def stored_sources(record: Record, folder: Path) -> dict[str, Path]:
         else:
             is_project_source = not os.path.isabs(name)
         if is_project_source:
-            with suppress(DamagedRecord):  # it may have been left out as a secret
+            with suppress(DamagedRecord):  # a bundle leaves out a source that looks secret
                 copy = folder / str(number)
                 copy.write_bytes(record.source(name))
                 copies[original] = copy
