@@ -43,7 +43,7 @@ def _print_regression() -> None:
     }
     rows = []
     for name, pair in pairs.items():
-        time_cells = _time_fits(pair, X, y)
+        time_cells = _fit_and_time(pair, X, y)
         our_error = mean_squared_error(y, pair.ours.predict(X))
         their_error = mean_squared_error(y, pair.theirs.predict(X))
         rows.append([name, *time_cells, f"{our_error:.3f} / {their_error:.3f}"])
@@ -81,7 +81,7 @@ def _logistic_row(n_rows: int, n_features: int, n_classes: int) -> list[str]:
     # Ours scales the features itself. Scaling them first gives scikit-learn the same problem.
     X = scale(X)
     pair = Pair(LogisticRegression(), linear_model.LogisticRegression())
-    time_cells = _time_fits(pair, X, y)
+    time_cells = _fit_and_time(pair, X, y)
     our_loss = log_loss(y, pair.ours.predict_proba(X))
     their_loss = log_loss(y, pair.theirs.predict_proba(X))
     name = f"{n_rows:,} × {n_features}, {n_classes} classes"
@@ -141,7 +141,7 @@ def _table_of_many_categories(has_classes: bool) -> Dataset:
     return Dataset("made up", columns, X, "y", y)
 
 
-def _time_fits(pair: Pair, X: np.ndarray, y: np.ndarray) -> list[str]:
+def _fit_and_time(pair: Pair, X: np.ndarray, y: np.ndarray) -> list[str]:
     """The cells under `TIME_HEADING`. Both estimators are left fitted."""
     fits = {"ours": partial(pair.ours.fit, X, y), "theirs": partial(pair.theirs.fit, X, y)}
     return _time_cells(median_seconds(fits, rounds=11))

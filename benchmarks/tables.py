@@ -72,7 +72,7 @@ table.to_csv("out.csv", index=False)
 class Program(NamedTuple):
     work: str  # the code that is timed
     setup: str = ""  # the code that runs before it
-    clock: str = "perf_counter"  # a function of `time`
+    clock: str = "perf_counter"  # the name of a function in the `time` module
 
 
 class Cost(NamedTuple):

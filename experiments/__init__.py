@@ -7,7 +7,7 @@ from experiments.terminal.starting import make_ctrl_c_quit_if_command
 
 __all__ = ["load_model", "load_runs"]
 
-# This does not quit. It installs a handler, so that Ctrl-C quits even during a command's imports.
+# This installs a signal handler early, so that Ctrl-C quits even during a command's imports.
 make_ctrl_c_quit_if_command()
 
 

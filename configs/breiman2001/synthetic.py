@@ -24,7 +24,7 @@ ex = Experiment(
 @ex.config
 def config():
     distribution = "twonorm"  # twonorm, threenorm or ringnorm
-    selection = False
+    selection = False  # try two numbers of features per split, and keep the better forest
     repeats = 50
 
 

@@ -13,7 +13,7 @@ ex = Experiment("train", ingredients=[dataset], save_git_info=False)
 @ex.config
 def config():
     optimiser = {"lr": 0.1, "steps": 30}
-    clip = float("inf")  # the largest step
+    clip = float("inf")  # the most that a weight may change in one step
 
 
 @ex.automain

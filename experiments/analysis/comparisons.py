@@ -32,7 +32,7 @@ from mlcore.significance import (
 
 NADEAU_BENGIO = "nadeau-bengio"
 WELCH = "welch"
-# With the config key `group`, a test needs two groups of rows, since a single group has no spread.
+# The config key `group` puts rows into groups. A test needs two of them, to measure a spread.
 # The limit is just under 2, since the effective number of groups is a float with rounding errors.
 FEWEST_GROUPS_TO_TEST = 1.999
 
@@ -54,7 +54,7 @@ _KEYS_THAT_SET_FOLDS = (
     "group",
     "time",
     "holdout",
-    "repeats",
+    "repeats",  # the number of cross-validations within one run
     "test_data",
 )
 
@@ -97,7 +97,7 @@ class Obstacle(Enum):
     # With the next two, the folds are paired and the difference in score is known:
     NO_SPREAD = auto()
     TOO_FEW_GROUPS = auto()
-    # Of runs without folds:
+    # The rest apply only to runs without folds:
     NO_SCORE = auto()
     DIVERGED = auto()
     ONE_SEED = auto()
@@ -128,7 +128,7 @@ class Comparison:
     n_folds: int = 0
     p_adjusted: float = 1.0  # by Holm's correction, over `n_tested` comparisons
     n_tested: int = 1
-    is_over_seeds: bool = False  # since the runs have no folds to pair
+    is_over_seeds: bool = False  # true if the runs have no folds to pair
     by_seed: tuple[list[float], list[float]] | None = None  # the baseline's scores, and the group's
 
     @property
@@ -279,7 +279,7 @@ def _half_a_row(score: Score, record: Record, test_to_train: float) -> float:
     """What half a test row is worth in a fold's score; 0 for a continuous score such as the MSE.
 
     An accuracy counts whole rows, so gains that lie within half a row of each other are the same
-    gain. An example is 2 rows of 20 in one fold, and 2 rows of 21 in another.
+    gain. For example, 2 more correct rows out of 20 is the same gain as 2 more out of 21.
     """
     n_rows = record.data.rows if record.data else 0
     if score.name not in _SCORES_OF_COUNTS or not n_rows:
@@ -340,12 +340,12 @@ def _scores_of_seed(repeats: list[Record], score: Score) -> Points:
     return _mean_by_fold([run.score_by_fold(score) for run in repeats])
 
 
-def _mean_by_fold(runs: list[Points]) -> Points:
-    """The mean over the runs, in each fold that all of them have scored."""
-    if not runs:
+def _mean_by_fold(score_sets: list[Points]) -> Points:
+    """The mean score in each fold that all the sets have. Each set maps folds to scores."""
+    if not score_sets:
         return {}
-    shared_folds = [fold for fold in runs[0] if all(fold in run for run in runs)]
-    return {fold: statistics.fmean(run[fold] for run in runs) for fold in shared_folds}
+    shared_folds = [fold for fold in score_sets[0] if all(fold in scores for scores in score_sets)]
+    return {fold: statistics.fmean(scores[fold] for scores in score_sets) for fold in shared_folds}
 
 
 def _matching(

@@ -33,7 +33,7 @@ class Dependence:
     name: str
     values: np.ndarray  # (n_values,), rising; a date is in days since 1970
     means: np.ndarray  # (n_values, n_outputs)
-    categories: list[str] | None = None  # the values' names, if they lie on no scale
+    categories: list[str] | None = None  # the values' names, if the column is shown as categories
     has_more_categories: bool = False
     is_date: bool = False
     if_missing: np.ndarray | None = None  # (n_outputs,), if a number or date is often missing
@@ -55,10 +55,10 @@ def dependence_on(name: str, features: np.ndarray, saved: SavedModel, X: np.ndar
 
     present = values[~is_missing]
     distinct = np.unique(present)
-    # A column with only two numbers, such as 0 and 1, is shown as categories. Two dates are not.
-    least_values_of_a_scale = 2 if is_date else 3
-    is_a_scale = not column.categories and len(distinct) >= least_values_of_a_scale
-    if is_a_scale:
+    # Two distinct numbers, such as 0 and 1, are shown as categories, but two dates make a curve.
+    fewest_values_for_a_curve = 2 if is_date else 3
+    is_a_curve = not column.categories and len(distinct) >= fewest_values_for_a_curve
+    if is_a_curve:
         grid = distinct if len(distinct) <= MOST_VALUES else _quantiles(present)
         is_often_missing = is_missing.mean() >= OFTEN_MISSING
         if_missing = _mean_at(np.nan, features, saved, X) if is_often_missing else None

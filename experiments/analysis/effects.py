@@ -1,4 +1,4 @@
-"""Which way each column pushes a run's predictions: its model's effects on some of its rows."""
+"""Which way each column pushes a model's predictions, on a sample of its training rows."""
 
 from dataclasses import dataclass
 
@@ -26,7 +26,7 @@ class ColumnEffects:
 @dataclass(frozen=True)
 class SampledEffects:
     columns: list[ColumnEffects]
-    output: int  # the class whose probability the effects in `columns` move; 0 in regression
+    output: int  # `columns` holds the effects on the probability of this class; 0 in regression
     main_columns: list[Dependence]  # the column that moves the predictions most comes first
     saved: SavedModel
     n_rows: int
