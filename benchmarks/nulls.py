@@ -135,7 +135,10 @@ def runs_on_a_new_table(
 
 
 def _table(design: Design, metric: str, random: np.random.Generator) -> tuple[Dataset, np.ndarray]:
-    """The table, and its target as a number: the sum of the features and of some noise."""
+    """The table, and `y`: the sum of its features and some noise.
+
+    The table's target is `y` itself, or with "accuracy", whether `y` is positive.
+    """
     n_columns = N_FEATURES + 1  # the last column is the noise
     columns = random.normal(size=(design.n_rows, n_columns))
     times = None
@@ -174,7 +177,7 @@ def _autoregressive(shocks: np.ndarray, correlation: float) -> np.ndarray:
 
 
 def _groups(n_rows: int, n_groups: int, is_uneven: bool, random: np.random.Generator) -> np.ndarray:
-    """Each row's group. A group's rows follow each other, so new groups come as time passes."""
+    """Each row's group. The rows of a group are consecutive, and so are close in time."""
     spread = SIZE_SPREAD if is_uneven else 0
     sizes = random.lognormal(sigma=spread, size=n_groups)
     shares = sizes / sizes.sum()

@@ -1,7 +1,7 @@
 """What `sweep --prune` saves and loses, on real learning curves that a plain Sacred script replays.
 
-The file is deberta-base_tuning.results.jsonl, from github.com/nicholaslourie/opda. Each search
-takes the next 100 trials of that file.
+Pass the path of deberta-base_tuning.results.jsonl, from github.com/nicholaslourie/opda. Its trials
+are cut into searches of 100 trials each.
 """
 
 import argparse

@@ -61,7 +61,7 @@ class Ranger:
             self._ask("library(ranger)")  # returns once R has read the tables in the folder
 
     def fit(self) -> Predict:
-        """The predict function of a new forest. It ignores its argument: R holds the test rows."""
+        """Fit a forest, and return a function that predicts the test rows, which R holds."""
         work = self.work
         max_depth = work.max_depth or 0  # ranger takes 0 for no limit
         self._ask(

@@ -1,4 +1,4 @@
-"""One setting's curve over its seeds: their mean, and the band from the least to the greatest.
+"""The curves of one setting's seeds: at each step, their mean and their least and greatest value.
 
 A setting is a config apart from its seed. Runs with the same setting and seed are called repeats.
 """
@@ -16,9 +16,9 @@ from experiments.store.lenient import as_number
 # To thin a long curve, we cut it into stretches and keep the extremes of each stretch.
 MOST_STRETCHES = 400  # about one for each pixel of a chart's width
 FEWEST_STRETCHES = 50
-# Every curve is interpolated at the steps kept from all the curves. To bound that work, the curves
-# share this many stretches between them.
-STRETCHES_OF_ALL_SEEDS = 20_000
+# This total is divided among the curves. It limits the work, since each curve is interpolated at
+# every step that any curve keeps.
+TOTAL_STRETCHES = 20_000
 LARGEST_VALUE = 1e100  # a greater value counts as infinite, since sums and axes would overflow
 
 
@@ -91,7 +91,7 @@ class Band:
 
 
 def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
-    """The band over the seeds' curves; None if no seed has a number.
+    """The band over the seeds' curves; None if they have no points, or only NaNs.
 
     Each seed is given as the traces of its repeats, which are averaged. A seed that did not log
     the curve has no traces.
@@ -126,7 +126,7 @@ def band_over(seeds: Sequence[Sequence[Trace]]) -> Band | None:
 
 
 def _steps_to_draw(traces: list[Trace]) -> np.ndarray:
-    stretches_per_trace = STRETCHES_OF_ALL_SEEDS // len(traces)
+    stretches_per_trace = TOTAL_STRETCHES // len(traces)
     n_stretches = min(max(FEWEST_STRETCHES, stretches_per_trace), MOST_STRETCHES)
     kept = [trace.thinned_steps(n_stretches) for trace in traces]
     return np.unique(np.concatenate(kept))

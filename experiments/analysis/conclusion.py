@@ -37,7 +37,10 @@ class Conclusion:
 
     @property
     def warnings(self) -> list[SharedCaution]:
-        """The warnings of the best setting and its rivals. Each lists the best's runs first."""
+        """The warnings of the best setting and its rivals.
+
+        In each warning's list of runs, those of the best setting come first.
+        """
         settings = [self.best, *self.rivals]
         runs_with_warnings = (pair for setting in settings for pair in setting.warnings.items())
         return shared_cautions(runs_with_warnings)
@@ -96,7 +99,8 @@ def _diverged_later(setting: Setting, read: Read) -> list[RunId]:
     for run_id in setting.runs:
         last_values = read(run_id).curve_ends
         summary = Summary.parse(setting.score.name, last_values)
-        if summary and last_values[summary.curve] is None:
+        ends_in_nan = summary is not None and last_values[summary.curve] is None
+        if ends_in_nan:
             run_ids.append(run_id)
     return run_ids
 
@@ -108,10 +112,11 @@ def _corrected(settings: list[Setting], read: Read, score: Score) -> Corrected:
         return [_held_out(run, score) for run in first_runs]
 
     best_run = read(settings[0].runs[0])
-    if best_run.folds is None and PREDICTIONS_FILE not in best_run.artifacts:
+    has_held_out_rows = best_run.folds is not None or PREDICTIONS_FILE in best_run.artifacts
+    if not has_held_out_rows:
         return corrected_over_seeds(settings)
-    lower_is_usually_better = Score(score.name).lower_is_better
-    if score.lower_is_better != lower_is_usually_better:
+    in_default_direction = Score(score.name)
+    if score.lower_is_better != in_default_direction.lower_is_better:
         raise CannotCorrect(Uncorrected.RANKED_BACKWARDS)
     is_by_time = best_run.config.get("time") is not None
     return bias_corrected(map(predictions_of, settings), score.name, is_by_time)

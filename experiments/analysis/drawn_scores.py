@@ -17,7 +17,7 @@ _RANK_METRICS = {
     "roc_auc": metrics.auc_of_hits,
     "average_precision": metrics.average_precision_of_hits,
 }
-_COUNTS_PER_BLOCK = 100_000  # as floats, these fit in the CPU's cache
+_COUNTS_PER_BLOCK = 100_000  # so that a block of `counts`, as floats, fits in the CPU's cache
 _ROUNDING = 1e-12  # a variance below this share of the mean square is only rounding error
 
 
@@ -91,7 +91,7 @@ def _from_means(
 ) -> np.ndarray:
     terms = [_term_of_each_entry(predictions, metric)]
     if metric in metrics.REGRESSION_SCORES:
-        # R² also needs the target's variance in each draw, which follows from these two means.
+        # R² also needs the target's variance in each draw, and so its mean and its mean square.
         centred = predictions.actual - predictions.actual.mean()
         terms += [centred, centred**2]
     mean_term, *target_moments = _weighted_means(terms, predictions.row_weights, units, counts)

@@ -11,11 +11,12 @@ from experiments.store.predictions import Predictions
 
 N_BINS = 10
 CHANCE_STANDARD_DEVIATIONS = 2  # a gap counts only if it is this far above what chance would give
-# A gap between probability and observed share is negligible if it is under both of these limits.
+# A gap between probability and observed share is negligible if it is within two limits: a fixed
+# one, and a fraction of the rate of the rarer outcome.
 NEGLIGIBLE_GAP = 0.025
-NEGLIGIBLE_SHARE = 0.1  # this is multiplied by the share of rows with the rarer outcome
-# A fault gets a direction only if the net gap in that direction is this share of the total gap.
-ONE_SIDED = 2 / 3
+NEGLIGIBLE_FRACTION = 0.1
+# Gaps of opposite signs cancel in their sum. They point one way if at least this share is left.
+ONE_SIDED_SHARE = 2 / 3
 
 
 class Fault(Enum):
@@ -67,7 +68,7 @@ def calibration_of(held_out: Predictions) -> Calibration:
 
     base_rate = float(bins.share @ bins.observed)
     rarer_outcome_rate = min(base_rate, 1 - base_rate)
-    negligible_gap = min(NEGLIGIBLE_GAP, NEGLIGIBLE_SHARE * rarer_outcome_rate)
+    negligible_gap = min(NEGLIGIBLE_GAP, NEGLIGIBLE_FRACTION * rarer_outcome_rate)
     if gap <= gap_by_chance + CHANCE_STANDARD_DEVIATIONS * spread_by_chance:
         fault = Fault.NONE_SEEN
     elif gap <= negligible_gap:
@@ -81,12 +82,12 @@ def calibration_of(held_out: Predictions) -> Calibration:
 
 def _fault_of(gaps: np.ndarray, is_above_base_rate: np.ndarray) -> Fault:
     """The way that the gaps point. A gap is positive where the probability is too high."""
-    least_net_gap = ONE_SIDED * np.abs(gaps).sum()
+    required_net_gap = ONE_SIDED_SHARE * np.abs(gaps).sum()
     upward = gaps.sum()
     outward = np.where(is_above_base_rate, gaps, -gaps).sum()  # away from the base rate
-    if abs(upward) >= least_net_gap:
+    if abs(upward) >= required_net_gap:
         return Fault.TOO_HIGH if upward > 0 else Fault.TOO_LOW
-    if abs(outward) >= least_net_gap:
+    if abs(outward) >= required_net_gap:
         return Fault.TOO_SURE if outward > 0 else Fault.TOO_CAUTIOUS
     return Fault.MIXED
 
@@ -104,35 +105,36 @@ def _bins_of(held_out: Predictions) -> Bins:
         probabilities = held_out.probabilities.max(axis=1)
         came_true = held_out.actual == held_out.probabilities.argmax(axis=1)
     weights = held_out.row_weights / held_out.row_weights.sum()
-    _, bins = np.unique(bin_numbers(probabilities), return_inverse=True)
+    # Renumber the bins from 0, leaving out the empty ones.
+    _, bin_of_row = np.unique(bin_numbers(probabilities), return_inverse=True)
 
-    shares = np.bincount(bins, weights)
-    # With repeats, a row is predicted several times. That is no new evidence, so the variance is
-    # scaled back up.
+    shares = np.bincount(bin_of_row, weights)
+    # Repeated cross-validation predicts each row several times. That adds no evidence, so it must
+    # not shrink the variance.
     predictions_per_row = len(weights) / n_distinct_rows(held_out)
     variances = np.square(weights) * probabilities * (1 - probabilities) * predictions_per_row
-    bin_variances = np.bincount(bins, variances)
+    bin_variances = np.bincount(bin_of_row, variances)
     has_groups = len(held_out.group) > 0
     if has_groups:
-        by_groups = _variances_over_groups(held_out, bins, came_true - probabilities, weights)
+        by_groups = _variances_over_groups(held_out, bin_of_row, came_true - probabilities, weights)
         bin_variances = np.maximum(bin_variances, by_groups)
     return Bins(
-        probability=np.bincount(bins, weights * probabilities) / shares,
-        observed=np.bincount(bins, weights * came_true) / shares,
+        probability=np.bincount(bin_of_row, weights * probabilities) / shares,
+        observed=np.bincount(bin_of_row, weights * came_true) / shares,
         share=shares,
         chance_variance=bin_variances / np.square(shares),
     )
 
 
 def _variances_over_groups(
-    held_out: Predictions, bins: np.ndarray, errors: np.ndarray, weights: np.ndarray
+    held_out: Predictions, bin_of_row: np.ndarray, errors: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
     """The variance of each bin's weighted sum of errors, where a group's rows may err together."""
     groups = units_of(held_out)
-    mean_errors = np.bincount(bins, weights * errors) / np.bincount(bins, weights)
-    weighted_deviations = weights * (errors - mean_errors[bins])
+    mean_errors = np.bincount(bin_of_row, weights * errors) / np.bincount(bin_of_row, weights)
+    weighted_deviations = weights * (errors - mean_errors[bin_of_row])
     n_groups = groups.max() + 1
     n_bins = len(mean_errors)
     sums = np.zeros((n_groups, n_bins))
-    np.add.at(sums, (groups, bins), weighted_deviations)
+    np.add.at(sums, (groups, bin_of_row), weighted_deviations)
     return np.square(sums).sum(axis=0)
