@@ -18,7 +18,7 @@ from mlcore.linear.descent import METHODS
 from mlcore.rules import N_JOBS, NONE, one_of, whole
 from mlcore.splits import hold_out_like_sklearn
 
-# What lr=None stands for, as the comment on that key tells the user.
+# The learning rates for lr=None. Keep the comment on `lr` in `config` in step with them.
 ONLINE_LR = 0.001
 BATCH_LR = 0.1
 

@@ -1,7 +1,7 @@
 """Existing runs, arranged by their config as if they were a study's trials.
 
-A study compares methods across tables, which are called tasks if some completed run records no
-table. A cell holds the runs of one method on one table.
+A study compares methods across data tables. A cell holds the runs of one method on one table.
+If any completed run has no record of its data, the study says "task" instead of "table".
 """
 
 import json
@@ -44,31 +44,32 @@ def arranged(
     records: Sequence[Record], by: list[str], across: list[str], score: Score | None, label: Label
 ) -> Arrangement:
     """The runs as a study. `by` and `across` list the config keys for a run's method and table."""
-    placed = having_keys([*by, *across], records)
-    completed = [record for record in placed if not record.failure]
+    with_keys = having_keys([*by, *across], records)
+    completed = [record for record in with_keys if not record.failure]
     if score:
         refuse_unknown_score(score, completed)
     table_key = TABLE if all(record.data for record in completed) else TASK
-    methods = _names(placed, by, label)
-    tables = _names(placed, across, label)
+    methods = _names(with_keys, by, label)
+    tables = _names(with_keys, across, label)
 
     outcomes = []
-    for record in placed:
+    for record in with_keys:
         cell = {table_key: tables[record.id], METHOD: methods[record.id]}
         outcomes.append(replace(Outcome.of(record, score), parameters=cell))
     outcomes = scored_alike(outcomes)
     ranked = [outcome for outcome in outcomes if outcome.is_ranked]
 
     ranked_ids = {outcome.run_id for outcome in ranked}
-    counted = [record for record in placed if record.id in ranked_ids]
-    cells = grouped(counted, lambda record: (tables[record.id], methods[record.id]))
+    ranked_records = [record for record in with_keys if record.id in ranked_ids]
+    cells = grouped(ranked_records, lambda record: (tables[record.id], methods[record.id]))
+    ids_with_keys = {record.id for record in with_keys}
     return Arrangement(
         outcomes=ranked,
         pooled_keys=pooled_keys(cells.values()),
         failed=[outcome for outcome in outcomes if outcome.failure and not outcome.is_pruned],
         pruned=[outcome for outcome in outcomes if outcome.is_pruned],
         unscored=[each for each in outcomes if not each.is_ranked and not each.failure],
-        without_keys=[record.id for record in records if record.id not in methods],
+        without_keys=[record.id for record in records if record.id not in ids_with_keys],
     )
 
 

@@ -1,4 +1,7 @@
-"""The effective number of a table's groups or periods, which repeated tests do not increase."""
+"""The effective number of groups or time periods that the held-out rows belong to.
+
+Repeating a cross-validation on the same rows does not increase this number.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -93,7 +93,7 @@ def changed_sources(old: Record, new: Record) -> list[str]:
     if way != _way_of_recording(new) or _failed_before_its_run(new):
         names = then.keys() & now.keys()
     elif way == "stock":
-        names = set(then)
+        names = set(then)  # a file that only the new run lists does not count as added
     else:
         names = then.keys() | now.keys()
     return sorted(name for name in names if then.get(name) != now.get(name))
@@ -153,7 +153,8 @@ def _changed_files(old: Record, new: Record) -> list[ChangedFile]:
 def _file_digests(record: Record) -> dict[str, str | None]:
     """The MD5 of each of the run's inputs and resources, by file name.
 
-    A file may have moved, so its folder is included only if two files have the same name.
+    The keys leave out the folder, since a file may have moved. In a run with a footprint, files
+    that share a name are told apart by their paths.
     """
     digests: dict[str, str | None] = dict(record.inputs)
     digests |= {path: digest_in(stored_as) for path, stored_as in record.resources}

@@ -39,8 +39,8 @@ from mlcore.rules import is_number
 
 WARNINGS = Place(Part.INFO, ("warnings",))
 NOTES = Place(Part.INFO, ("data", "notes"))
-# The "wording": places where our own code records sentences, which a later release may rephrase.
-_WORDING = (WARNINGS, NOTES, Place(Part.INFO, ("data", "source")))
+# Places where our own code records sentences, which a later release may rephrase.
+_PROSE_IN_INFO = (WARNINGS, NOTES, Place(Part.INFO, ("data", "source")))
 _TREE_IN_WORDS = "tree.txt"
 _LINEAR_BASELINE = Place(Part.INFO, ("baselines", "linear"))
 _ESTIMATOR_FILE = Place(Part.ARTIFACT, (ESTIMATOR_FILE,))
@@ -134,14 +134,14 @@ class _Comparer:
         return differences
 
     def _check_all(self, pairs: Iterable[Pair]) -> None:
-        shown_wording = set()
+        reworded_places = set()
         for pair in pairs:
-            wording = self._excused_wording(pair.place)
-            if wording is None:
+            prose_place = self._prose_allowed_to_differ(pair.place)
+            if prose_place is None:
                 self._check(pair)
-            elif difference_in(pair) and wording not in shown_wording:
-                shown_wording.add(wording)
-                self._differences.reworded.append(self._whole_wording_pair(wording))
+            elif difference_in(pair) and prose_place not in reworded_places:
+                reworded_places.add(prose_place)
+                self._differences.reworded.append(self._whole_prose_pair(prose_place))
 
     def _check(self, pair: Pair) -> None:
         if pair.was is Lack.ABSENT and self._may_have_been_added(pair):
@@ -205,12 +205,12 @@ class _Comparer:
             return WhySkipped.LOCATION
         return None
 
-    def _excused_wording(self, place: Place) -> Place | None:
-        """The wording that contains this place, such as the list of warnings.
+    def _prose_allowed_to_differ(self, place: Place) -> Place | None:
+        """The place of the prose that `place` is part of, such as the list of warnings.
 
-        Returns None if no wording contains the place, or if the wording had no reason to change.
+        Returns None if `place` is not part of our prose, or if the prose had no reason to change.
         """
-        if self._old.data is None:  # the run is a user's script, which records no wording of ours
+        if self._old.data is None:  # the run is a user's script, which records no prose of ours
             return None
         # A note may name the data's file, or say that a baseline was skipped.
         has_data_moved = self._old.config != self._new.config  # as after --data
@@ -219,16 +219,16 @@ class _Comparer:
         )
         if not may_be_reworded:
             return None
-        for wording in (*_WORDING, Place(Part.ARTIFACT, (_TREE_IN_WORDS,))):
-            if _is_within(place, wording):
-                return wording
+        for prose_place in (*_PROSE_IN_INFO, Place(Part.ARTIFACT, (_TREE_IN_WORDS,))):
+            if _is_within(place, prose_place):
+                return prose_place
         return None
 
-    def _whole_wording_pair(self, wording: Place) -> Pair:
-        """The pair that shows all of a wording, such as both lists of warnings."""
-        if wording.part is not Part.INFO:
-            return Pair(wording, was=None, now=None)
-        return Pair(wording, _value_at(self._old, wording), _value_at(self._new, wording))
+    def _whole_prose_pair(self, place: Place) -> Pair:
+        """The old and the new prose in full, such as both lists of warnings."""
+        if place.part is not Part.INFO:  # a file's content is not shown
+            return Pair(place, was=None, now=None)
+        return Pair(place, _value_at(self._old, place), _value_at(self._new, place))
 
 
 def _is_within(place: Place, outer: Place) -> bool:
@@ -294,7 +294,7 @@ def _is_baseline_left_to_the_clock(old: Record, new: Record) -> bool:
     """Whether only one run has the linear baseline, and a difference in speed can explain that.
 
     That baseline is fitted only if the model is slow enough. For our own models the time is
-    estimated, so the choice repeats. For other models it is measured, so the choice may vary.
+    estimated, so every run decides alike. For other models it is measured, so runs may differ.
     """
     is_time_measured = not old.installed_experiment or old.config.get("backend") == "sklearn"
     is_in_only_one_run = ("linear" in old.baselines) != ("linear" in new.baselines)

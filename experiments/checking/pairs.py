@@ -42,7 +42,7 @@ class Place:
 
     @property
     def name(self) -> str:
-        """What a user would call it. The same key in each entry of a list has one name."""
+        """The name that a user sees. It has no positions: `folds[0].loss` is "folds.loss"."""
         return ".".join(self.keys) or self.part.name.lower()
 
 
@@ -179,7 +179,7 @@ def _bookkeeping_keys(info: dict[str, Any]) -> set[str]:
     keys = {"copy_notes"}
     if info.get("format") == FORMAT:
         keys.add("format")
-    links = as_sequence(info.get("metrics"))  # from a MongoDB run to its metrics' documents
+    links = as_sequence(info.get("metrics"))  # a MongoDB run links to each metric's document here
     if links and all(as_mapping(link).keys() == {"id", "name"} for link in links):
         keys.add("metrics")
     return keys

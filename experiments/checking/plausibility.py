@@ -3,6 +3,7 @@
 import math
 import statistics
 from dataclasses import dataclass
+from typing import Any
 
 from experiments.checking.differences import Differences
 from experiments.checking.pairs import Pair, Part, Place
@@ -35,10 +36,10 @@ def scores_among_repeats(repeats: list[Differences]) -> list[AmongRepeats]:
     judged = _scores_in(repeats[0].last_values)
     found = []
     for pair in judged:
-        values = [by_place.get(pair.place) for by_place in values_by_repeat]
+        values: list[Any] = [by_place.get(pair.place) for by_place in values_by_repeat]
         if not all(map(is_number, [pair.was, *values])):
             return []  # a run has diverged, or lacks the score
-        numbers = [float(value) for value in values if value is not None]
+        numbers = [float(value) for value in values]
         bonferroni_level = LEVEL / len(judged)
         low, high = _prediction_interval(numbers, bonferroni_level)
         found.append(AmongRepeats(pair.place, pair.was, numbers, low, high))
@@ -72,7 +73,7 @@ def _score_key(place: Place) -> tuple[str | int, ...]:
 
 
 def _prediction_interval(values: list[float], level: float) -> tuple[float, float]:
-    from scipy import special  # here, so that a plain rerun does not wait for it
+    from scipy import special  # slow to import, and a plain rerun does not need it
 
     n_values = len(values)
     critical_t = float(special.stdtrit(n_values - 1, 1 - level / 2))

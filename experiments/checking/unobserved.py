@@ -28,7 +28,7 @@ def main_file_of(record: Record) -> Path:
     """The path, at the time of the run, of the file that created the Sacred experiment."""
     if record.mainfile is None or not is_script(record.mainfile):
         raise InputError(
-            f"run {record.id} names no script, as a notebook's run does not; name one with --script"
+            f"run {record.id} names no script (it may be from a notebook); name one with --script"
         )
     return absolute(record.mainfile, Path("/", record.base_dir))
 
@@ -39,7 +39,8 @@ def script_of(record: Record, copies: Mapping[str, Path] | None = None) -> Path:
     If the main file starts no run, and exactly one script beside it both imports it and starts a
     run, that script is chosen instead.
 
-    `copies` maps each original's path to a copy. If it is given, only the copies are read.
+    `copies` maps a source file's original path to the path of a copy. If it is given, these copies
+    are read instead of the files in the main file's folder.
     """
     main_file = main_file_of(record)
     if copies is None:
@@ -83,9 +84,9 @@ def best_folder(record: Record, script: Path | None) -> Path:
 
 
 def files_named_by(record: Record, config: dict[str, Any]) -> dict[str, Path]:
-    """The current location of each file that is named in the run's config or record.
+    """The files that are named in the run's config or record.
 
-    Each key is the path at which the run looks for the file.
+    The result maps the path at which the run looked for each file to the file's current path.
     """
     # `script_of` is slow. The main file will do, since only the script's folder matters here.
     script = None if record.installed_experiment else main_file_of(record)
