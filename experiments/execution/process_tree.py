@@ -36,7 +36,7 @@ class ProcessTree:
     def stop(self) -> None:
         """Act as Ctrl-C would, give the trial a moment to end, and then end all that it started."""
         self._signal_group(signal.SIGINT)
-        self.has_ended(within_seconds=GRACE_SECONDS)
+        self.has_ended(within_seconds=GRACE_SECONDS)  # called only to wait
         self.kill_all()
 
     def kill_all(self) -> None:

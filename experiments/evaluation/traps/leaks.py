@@ -47,7 +47,8 @@ MIX_ROWS_PER_COLUMN = 3
 MOST_MISSING_SHARE = 0.2
 LARGEST_MIXED_VALUE = 1e100  # keeps sums of squares finite
 
-# The warning names a column of a mix only if its term has over this share of the target's spread.
+# The warning names a column of a mix only if its spread, times its weight in the mix, is over this
+# share of the target's spread.
 LEAST_PART_IN_MIX = 0.01
 
 
@@ -150,16 +151,17 @@ def _gives_away(
         n_borders = n_classes - 1
 
     target_differences = neighbours.gaps[is_counted]
+    chance_difference = neighbours.chance_gap  # the mean target difference of two random rows
     n_pairs = len(target_differences)
     fewest_pairs = max(FEWEST_PAIRS, LEAST_PAIRED_SHARE * len(x))
     if n_pairs < fewest_pairs:
         return False
     fewest_changes = FEWEST_CHANCE_CHANGES + CHANCE_CHANGES_PER_BORDER * n_borders
-    chance_changes = n_pairs * neighbours.chance_gap  # class changes in a random order
+    chance_changes = n_pairs * chance_difference  # class changes in a random order
     if has_classes and chance_changes < fewest_changes:
         return False
     variation_left = target_differences.sum() - n_borders
-    most_variation_left = MOST_UNEXPLAINED_BY_COLUMN * n_pairs * neighbours.chance_gap
+    most_variation_left = MOST_UNEXPLAINED_BY_COLUMN * n_pairs * chance_difference
     return bool(variation_left <= most_variation_left)
 
 

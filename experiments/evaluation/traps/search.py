@@ -22,7 +22,7 @@ def traps_in(evaluation: Evaluation, options: CrossValidation) -> list[Caution]:
     # Search with the advised groups or times set. Otherwise a column that only marks a row's group
     # or time would look like a leak.
     leaks = leaks_in(advised_data)
-    if not leaks and options.diagnose and _is_worth_a_search(evaluation):
+    if not leaks and options.diagnose and _errs_suspiciously_little(evaluation):
         leaks = carried_score_in(advised_data)
     return [*leaks, *split_cautions, *duplicates_in(data)]
 
@@ -45,7 +45,7 @@ def _about_splits(data: Dataset, options: CrossValidation) -> tuple[list[Caution
     return cautions, data
 
 
-def _is_worth_a_search(evaluation: Evaluation) -> bool:
+def _errs_suspiciously_little(evaluation: Evaluation) -> bool:
     """Whether the model errs so little that a leaking column may be behind its score."""
     held_out = evaluation.predictions
     has_classes = bool(held_out.labels)

@@ -28,7 +28,7 @@ from experiments.execution.stopping import TrialCrash, TrialError, WorkersLost
 from experiments.execution.workers import AnyJob
 from experiments.terminal.streams import tell, warn
 
-TICK_SECONDS = 1.0  # a worker saves its record only every other second
+TICK_SECONDS = 1.0  # often enough, since a running trial saves its record only every two seconds
 HANDOVER_SECONDS = 3  # time for an interrupted trial's record to arrive, on top of GRACE_SECONDS
 MOST_FALSE_STARTS = 3  # how often a trial's task may crash without having replied
 MOST_SILENT_TICKS = 3  # after this many ticks without a reply, we warn that a worker is silent
@@ -46,7 +46,10 @@ class Trial:
 
 @dataclass(eq=False)
 class _Attempt:
-    """One try at a trial: a Dask task. It fails if Dask moves the task after it has started."""
+    """One try at a trial, as one Dask task.
+
+    The attempt fails if Dask restarts the task after the trial has started.
+    """
 
     trial: Trial
     outcome: "asyncio.Future[Shipment]"
@@ -257,8 +260,8 @@ class Follower:
             except Exception:
                 self._give_up(self._lost_scheduler())
                 return
-            has_last_worker_left = bool(self.threads) and not threads
-            if has_last_worker_left:
+            all_workers_just_left = bool(self.threads) and not threads
+            if all_workers_just_left:
                 tell(f"Waiting for workers to join {self._scheduler}.")
             self.threads = threads
             for attempt, worker in worker_of.items():
@@ -291,9 +294,9 @@ class Follower:
 def _order(attempt: _Attempt, shared_paths: frozenset[str]) -> Order:
     assert attempt.started is not None
     record = attempt.trial.record
-    is_on_record = bool(record.run_id)
+    has_run_id = bool(record.run_id)
     has_run_long = time.monotonic() - attempt.started >= LIVE_AFTER_SECONDS
-    wants_news = is_on_record or has_run_long
+    wants_news = has_run_id or has_run_long
     return Order(
         run_id=record.run_id,
         is_interrupted=attempt.trial.is_interrupted,

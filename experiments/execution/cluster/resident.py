@@ -24,7 +24,8 @@ from experiments.terminal.statuses import exit_statuses
 
 RUN_ID = 1  # in the scratch store
 POLL_SECONDS = 0.05
-IDLE_SECONDS = 10  # time for a search to choose its next trial; later, the sweep is likely over
+# How long an idle resident is kept: long enough for a search to choose its next trial.
+IDLE_SECONDS = 10
 _STDOUT = 1
 
 _idle: dict["_Resident", threading.Timer] = {}  # each with the timer that will end it
@@ -138,7 +139,7 @@ class _SparingStore(FolderStore):
 
     def __init__(self, path: Path, shared_paths: frozenset[str]) -> None:
         super().__init__(path)
-        self._has_shared = shared_paths
+        self._has_shared = shared_paths  # the store paths of the files that the client has
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
         self.create()
@@ -153,7 +154,7 @@ class _SparingStore(FolderStore):
 
 
 def _main() -> None:
-    # The original stdout carries only the answers to the worker, so printed text goes nowhere.
+    # Keep the pipe to the worker for the answers alone, and send stdout to the null device.
     answers = os.fdopen(os.dup(_STDOUT), "wb", buffering=0)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, _STDOUT)  # a trial's output is still kept in its record
