@@ -108,9 +108,10 @@ def judge_reruns(old: Record, reruns: Sequence[Record], criteria: RerunCriteria)
 
 def _differences(old: Record, new: Record, criteria: RerunCriteria) -> Differences:
     differences = differences_between(old, new, criteria.ignored)
-    left_overs = _left_overs_read(old, new)
-    if left_overs and not differences.failure:
-        cause = f"it read {left_overs[0]}, which run {old.id} wrote. Move that file, and try again"
+    outputs_read = _old_outputs_read(old, new)
+    if outputs_read and not differences.failure:
+        path = outputs_read[0]
+        cause = f"it read {path}, which run {old.id} wrote. Move that file, and try again"
         return replace(differences, failure=cause)
     return differences
 
@@ -128,7 +129,7 @@ def _do_vary(reruns: Sequence[Record], criteria: RerunCriteria) -> bool:
     return any(differences_between(first, other, criteria.ignored) for other in others)
 
 
-def _left_overs_read(old: Record, new: Record) -> list[str]:
+def _old_outputs_read(old: Record, new: Record) -> list[str]:
     """The old run's outputs that could not be hidden from the rerun, and that the rerun read.
 
     Such a rerun proves nothing.

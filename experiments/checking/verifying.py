@@ -123,7 +123,7 @@ def _data_in(folder: Path, record: FolderRecord) -> dict[str, Path]:
             continue
         if place.is_file():
             found[str(original)] = place
-        elif record.footprint:  # the input is a whole folder
+        elif record.footprint:  # a folder is taken only if the footprint lists it as an input
             for file in files_in(place):
                 original_file = original / file.relative_to(place)
                 found[str(original_file)] = file
@@ -136,6 +136,7 @@ def _may_be_output_of_run(file: Path, record: FolderRecord) -> bool:
     The data folder may hold the author's checkpoint, and a rerun that resumed from it would prove
     nothing.
     """
+    # An output can be mistaken for an input only if the inputs are guessed from the config.
     has_known_inputs = bool(record.footprint or record.installed_experiment)
     if has_known_inputs:
         return False

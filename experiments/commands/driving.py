@@ -1,4 +1,4 @@
-"""What `sweep` and `study` share: the store, the workers and the driver that their options name.
+"""What `sweep` and `study` share: setting up the store, workers and driver from their options.
 
 The driver hands the trials to the workers. The "subjects" are what the trials run: this package's
 experiments, or a user's programs.

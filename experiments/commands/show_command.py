@@ -1,6 +1,7 @@
 """Show one run: its config, scores, warnings, folds, importances and artifacts.
 
-With --threshold, --top or --cost, show instead what to expect from flagging rows in that way.
+With --threshold, --top or --cost, show instead what to expect if that option decides which rows
+are flagged as positive.
 
 examples:
   python -m experiments show last

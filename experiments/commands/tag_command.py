@@ -31,12 +31,12 @@ def run(args: Namespace) -> None:
     is_valid_tag = name != "" and not name.isdecimal() and "," not in name
     if not are_runs_given or not is_valid_tag:
         raise InputError(
-            "name the runs and then a tag, which is no number and has no comma: tag 3 4 paper"
+            "name the runs and then a tag, which cannot be a number or hold a comma: tag 3 4 paper"
         )
     store = FolderStore(args.file_storage)
     is_a_nested_run = "/" in name and name in store.ids()  # a nested run's id has slashes
     if is_a_nested_run:
-        raise InputError(f"{name} is a run; name a tag after the runs: tag {name} paper")
+        raise InputError(f"{name} is a run; the last word must be the tag: tag {name} paper")
     records = select_runs(store, words, args.sweep).runs
     for record in records:
         if record.status == "RUNNING":

@@ -86,7 +86,7 @@ COLUMNS = list_of(COLUMN, "a list of columns") | COLUMN
 
 _PATH = Rule("the path of a file on this machine", _is_local_path)
 _FEATURES = Rule("a name, or a list of columns", _is_one_or_more_columns)
-_SEPARATOR = Rule("one character, tab or space", _is_separator)
+_SEPARATOR = Rule("one character, or the word tab or space", _is_separator)
 _ENCODING = Rule("the name of a text encoding, such as cp1252", _is_encoding)
 _MARKS = list_of(Rule("text or a number", _is_missing_mark), "a list of marks") | TEXT
 _CONDITION = Rule("COLUMN=VALUE", _is_condition)
@@ -168,10 +168,10 @@ class TableOptions(ReadOptions):
     drop_duplicates: bool | str = param(
         False,
         BOOLEAN | one_of("whole"),
-        "drop rows that repeat in features and target, or with 'whole' in every column",
+        "drop rows that repeat in features and target; 'whole' compares all columns instead",
     )
     group: str | int | None = param(
-        None, COLUMN | NONE, "a column; no group is both trained on and tested"
+        None, COLUMN | NONE, "a column that groups rows; no group is both trained on and tested"
     )
     time: str | int | None = param(
         None, COLUMN | NONE, "a column; each fold trains on the past and tests what follows"

@@ -32,7 +32,7 @@ _SEPARABLE = (
 )
 _WEIGHTED = (
     "There are no standard errors: "
-    "they depend on whether weights are counts, precisions or a survey's."
+    "they depend on whether weights are counts, precisions or survey weights."
 )
 
 
@@ -107,7 +107,8 @@ def _standard_errors(data: Dataset, learner: PenalisedLearner, model: LinearFit)
         outputs = model.predict(X)
         predictions = outputs if data.labels else outputs[:, 0]  # regression has a single output
         errors = sparse_standard_errors(free_table, y, predictions, groups)
-        is_term = np.append(is_free, True)  # the last position is the intercept's
+        # The errors cover every column, free or not, and then the intercept.
+        is_term = np.append(is_free, True)
         return errors[:, is_term]
     free_coefficients = model.line.coefficients[..., is_free]
     free_line = model.line._replace(coefficients=free_coefficients)
