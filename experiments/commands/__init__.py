@@ -78,7 +78,7 @@ def _run_command(name: str, arguments: list[str]) -> int | None:
 def _parse(parser: _Parser, arguments: list[str]) -> argparse.Namespace:
     """The parsed arguments.
 
-    `run` and the like start a program of the user's, whose command line follows `--`. Those words
+    Some commands start a program of the user's. Its command line is the words after `--`, which
     become `args.command`.
     """
     has_user_command = parser.get_default("takes_command") and "--" in arguments

@@ -1,8 +1,8 @@
-"""Run a stored config again, as a new run, and check all that the record holds.
+"""Run a stored config again, as a new run, and compare that run with the stored one.
 
-Exits 0 if all is identical, or passes by --tolerance or --times. Else it exits 1, with what differs
-and what has changed since. A user's code is run only if you name its script or its command, or say
---trust.
+Exits 0 if the runs are identical, or as close as --tolerance or --times requires. Otherwise it
+exits 1, and says which results differ and what has changed since the stored run, such as the data.
+A user's code is run only if you name its script or its command, or say --trust.
 
 examples:
   python -m experiments rerun last
@@ -139,9 +139,8 @@ def _job_from_stored_copy(
     record: Record, config: dict[str, Any], trust: Trust, scratch: Path
 ) -> AnyJob:
     """The job that runs the store's copy of the sources, for a run whose script is gone."""
-    # If the code is not trusted, the error message tells the user to read this first.
-    to_read = "the store's copy, since the original is gone"
-    trust.check(f"run {record.id}", [repeating.runnable_of(record)], to_read)
+    code_to_review = "the store's copy, since the original is gone"  # for the error message
+    trust.check(f"run {record.id}", [repeating.runnable_of(record)], code_to_review)
     copies = repeating.inputs_here(record, config) | repeating.stored_sources(record, scratch)
     return repeating.staged_job(record, config, copies)
 

@@ -131,7 +131,7 @@ def _sweep(plan: Plan, args: Namespace, subjects: Subjects) -> Findings:
     # The driver fills in `trial` for each run.
     sweep = SweepTrial(plan.id, trial="", keys=list(plan.axes), metric=plan.metric)
     with driving(args, subjects, sweep, plan.size, lambda: validate(plan)) as driver:
-        if subjects.has_installed_experiment:  # some subject is not an external program
+        if subjects.has_installed_experiment:
             # The conclusion needs this slow import, so it is done while the workers start.
             import_module("scipy.special")
         pruner = Pruner(driver) if plan.prunes else None

@@ -77,8 +77,8 @@ def parse_value(text: str, rule: Rule | None = None) -> Any:
 
     Quotes are optional, since a shell turns `drop=['B']` into `drop=[B]`.
 
-    If `rule` refuses the parsed value, it is offered the text as typed ("1.5" instead of 1.5), and
-    then the text as a fraction (250.0 for `2000/8`, which is otherwise taken for a year and month).
+    If `rule` refuses the parsed value, two other readings are tried: the text as typed ("1.5", not
+    1.5), then the text as a fraction (250.0 for `2000/8`, otherwise taken for a year and month).
     """
     value = _parse(text.strip())
     if rule is None:

@@ -43,7 +43,8 @@ class TableExperiment(Experiment):
         def check_together(config: dict[str, Any], command_name: str, logger: Any) -> None:
             model.among(config)  # refuses values that do not go together
             check_split_keys(TableOptions.among(config), CrossValidation.among(config))
-            has_own_table = "target" not in config  # as in hr_forest, which ships its table
+            # An experiment that ships its own table, such as hr_forest, has no `target` key.
+            has_own_table = "target" not in config
             needs_table = command_name == self.default_command and not has_own_table
             if needs_table and config["data"] is None:
                 raise InputError(
@@ -76,8 +77,8 @@ def cross_validate(
     baseline_names = as_list(options.baselines or [])
     baselines = evaluate_baselines(baseline_names, evaluation, learner, seconds_per_fold)
     reliance = None
-    # To measure how much the model relies on a column, it is refitted without that column. A user's
-    # estimator is left out: the user did not ask for extra fits, and it may need every column.
+    # Measuring reliance on a column means refitting the model without it. That is not done for a
+    # user's estimator: the user did not ask for extra fits, and it may need every column.
     if options.diagnose and not isinstance(learner, EstimatorLearner):
         reliance = measure_reliance(evaluation, learner, _fold_seeds(run, len(splits)))
     if reliance:

@@ -14,7 +14,7 @@ from experiments.terminal.streams import say
 from experiments.tracking import Run
 
 KIND = "standard_errors"
-# Clustered standard errors come from the spread between groups. With few groups they are too small.
+# Clustered standard errors tend to be too small when there are only a few groups.
 ENOUGH_GROUPS = 30
 ENOUGH_GROUPS_PER_VALUE = 5
 
