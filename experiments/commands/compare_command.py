@@ -180,8 +180,8 @@ def _group(text: str, selector: Selector) -> tuple[Group, list[Record]]:
         selection = matching.without_failed_matches()
         counted = set(selection.ids)
         incomplete = [run for run in matching.runs if run.id not in counted]
-        # A sweep can reuse a run from an earlier sweep. With --sweep, such a record names the
-        # later sweep. Read again from the store, it names the earlier one, as when chosen by id.
+        # If the sweep given by --sweep reused an earlier run, the selector changed `record.sweep`.
+        # Read each run again, so that its record is the same as when it is chosen by id.
         runs = [selector.store.read(record.id) for record in selection.runs]
         group = Group(text, runs)
     if not group.runs:
@@ -193,9 +193,8 @@ def _refuse_mixed(group: Group) -> None:
     """Raise if the group's completed runs differ in their data or in what their results measure."""
     completed = [record for record in group.runs if not record.failure]
     all_data = [ScoredData.of(record) for record in completed]
-    representative_of = representatives_by_data(
-        all_data
-    )  # data with the same content shares a representative
+    # Data with the same content shares one representative, so it counts as one kind.
+    representative_of = representatives_by_data(all_data)
     pairs = zip(all_data, completed, strict=True)
     kinds = distinct((representative_of[data], record.result_name) for data, record in pairs)
     if len(kinds) > 1:

@@ -65,7 +65,8 @@ def run(args: Namespace) -> int:
 
 def _runnable(record: FolderRecord) -> Runnable:
     """What the run would start: an experiment's name, a script's file name or a command's words."""
-    runnable = runnable_of(record, copies={})  # with None, it would read files outside the bundle
+    # Without `copies={}`, `runnable_of` would read files outside the bundle.
+    runnable = runnable_of(record, copies={})
     if isinstance(runnable, str):
         return Path(runnable).name
     return runnable

@@ -21,7 +21,7 @@ from mlcore.linear.sparse_table import sparse_table
 
 KIND = "collinear"
 MOST_DESCRIBED = 3  # a warning describes this many columns, though its advice drops them all
-MOST_NAMED = 5  # a warning names this many of the columns that a column follows from
+MOST_NAMED = 5  # the most column names in one list within a warning
 MOST_COMPARED = 2_000  # with more one-hot columns, the search is skipped: it takes cubic time
 # A column is named as a source of a mix if its weight, in standard units, is above both limits.
 # The noise is the standard deviation of the part of the mix that other columns do not explain.
@@ -74,11 +74,11 @@ def _find_mixes(data: Dataset, model: LinearFit, owners: np.ndarray, is_sparse: 
     """The one-hot columns that are mixes of earlier columns.
 
     Of two collinear columns, the later is reported, so the columns that are best to drop go last.
-    Columns with the most categories go first, and columns of numbers go last. Among the columns of
-    numbers, a date's parts go first.
+    The order is: categorical columns (most categories first), parts of dates, then other numbers.
     """
     X = data.X[data.training_table_rows]
-    # The one-hot columns of a feature always add up to 1, so the first of them is left out.
+    # A feature's one-hot columns always add up to 1, so the search leaves out the first of them.
+    # A fit without a penalty does the same, and calls the remaining columns "free".
     is_free = PenalisedLearner(l2=0).free_columns(data)
     n_categories = np.array(data.n_categories)
     is_date_part = np.isin(data.names, _date_parts(data))

@@ -22,7 +22,7 @@ class Rules:
     calibrator: Calibrator | None = None
     decision: Decision | None = None
     intervals: Intervals | None = None
-    expectations: list[str] = field(default_factory=list)  # tell the user what to expect
+    expectations: list[str] = field(default_factory=list)  # lines to show to the user
 
     def corrected(self, outputs: np.ndarray) -> np.ndarray:
         return self.calibrator.correct(outputs) if self.calibrator else outputs

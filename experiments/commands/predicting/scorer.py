@@ -20,7 +20,7 @@ class Scorer:
         self.saved = saved
         self.rules = rules
         self.top_flags: np.ndarray | None = None  # for --top: one for each row of the file
-        self._shows_all_effects = explains  # the reasons show only the largest effects
+        self._shows_all_effects = explains
         self._n_reasons = n_reasons
         self._explainer = Explainer(saved, run_id) if explains or n_reasons else None
         self._n_answered = 0
