@@ -12,8 +12,8 @@ READ_FROM_MONGO = "read from this MongoDB instead of the folder"
 COPY_TO_MONGO = "also copy the runs to this MongoDB (default: $EXPERIMENTS_MONGO_URL)"
 ONE_RUN = "a run's id, or `last`"
 SOME_RUNS = (
-    "the runs with these ids (3, 1,2 or `last`), and also those that pass all of these filters "
-    "(EXPERIMENT, KEY=A,B, KEY!=A or 'KEY>NUMBER')"
+    "the runs with these ids (`3`, `1,2` or `last`), and also those that pass all of these "
+    "filters (EXPERIMENT, KEY=A,B, KEY!=A or 'KEY>NUMBER')"
 )
 
 
@@ -45,8 +45,8 @@ def add_json(parser: ArgumentParser) -> None:
 
 def add_metric(parser: ArgumentParser) -> None:
     meaning = (
-        "the score: NAME or, for a curve, NAME:min, NAME:max, NAME:last10 or TEST@VALID:min; "
-        "add :asc or :desc to say which way is better (default: the result)"
+        "the score (default: the result): NAME or, for a curve, NAME:min, NAME:max, NAME:last10 "
+        "or TEST@VALID:min; add :asc or :desc to say which way is better"
     )
     parser.add_argument("--metric", metavar="SCORE", help=meaning)
 
@@ -69,7 +69,7 @@ def add_command(parser: ArgumentParser) -> None:
 
 
 def add_inputs(parser: ArgumentParser) -> None:
-    meaning = "a file or folder that your program reads and the probe cannot see"
+    meaning = "a file or folder that your program reads undetected, such as from C code"
     parser.add_argument("--input", action="append", default=[], metavar="PATH", help=meaning)
 
 

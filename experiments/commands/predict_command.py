@@ -61,7 +61,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--explain",
         action="store_true",
-        help="add `base`, and each column's effect on the prediction",
+        help="add `base` (the prediction if nothing is known of the row) and each column's effect",
     )
     parser.add_argument(
         "--reasons", type=_count, default=0, metavar="N", help="add each row's N largest effects"
@@ -94,7 +94,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def _count(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
-        raise ArgumentTypeError(f"must be a whole number from 1; got {text}")
+        raise ArgumentTypeError(f"must be a whole number from 1 up; got {text}")
     return int(text)
 
 

@@ -1,9 +1,9 @@
 """Compare methods over many tables or tasks, and print a table for a paper, with ranks and tests.
 
-A FILE names the trials. A trial that the store has is not run again, so another --format or
---metric takes no time. With --by and --across, the table is made from runs that exist, and nothing
-is run. If the tasks' scores share a scale, the output also has their mean, their interquartile
-mean (IQM) and the probability of improvement.
+A FILE describes the trials to run. Trials already in the store are not run again, so another
+--format or --metric takes no time. With --by and --across, the table is made from runs that exist,
+and nothing is run. If the tasks' scores share a scale, the output also has their mean, their
+interquartile mean (IQM) and the probability of improvement.
 
 examples:
   python -m experiments study configs/breiman2001/study.yaml --trust

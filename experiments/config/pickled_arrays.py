@@ -40,7 +40,7 @@ def decoded_array(pickled: Pickled, unpickle: Unpickle) -> Any:
 
 
 def _array_values(pickled: Pickled, unpickle: Unpickle) -> Any:
-    # A small array's values are written out. A large array's are zipped, as one text.
+    # A small array's values are written out. Those of a large array are zipped into one string.
     is_written_out = "values" in pickled and not isinstance(pickled["values"], str)
     if is_written_out:
         return unpickle(pickled["values"])

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 MASK = "PASSWORD"
-_BYTES_TO_LOOK_AT = 2**16  # a key file is smaller than this
+_BYTES_TO_LOOK_AT = 2**16  # a file with a private key is smaller than this
 
 # The `://user:secret@` of a URL, unless it is masked already. Group 1 is `://user:`.
 _LOGIN = re.compile(r"(://[^\s:/@]*:)(?!PASSWORD@)[^\s/]+@")
@@ -19,8 +19,8 @@ _SECRET_WORD = r"""
     | (api|access|secret|private|license)[-_]?key
     | (api|access|auth|bearer|bot|github|hf|hub|refresh|slack|wandb)[-_]?token
 """
-# A key that ends in a secret word, such as `db_password`, or that is just `token`.
-_SECRET_KEY = re.compile(rf"(^|[-_.]) ({_SECRET_WORD}) $ | ^token$", re.IGNORECASE | re.VERBOSE)
+# A setting's name that ends in a secret word, such as `db_password`, or that is just `token`.
+_SECRET_NAME = re.compile(rf"(^|[-_.]) ({_SECRET_WORD}) $ | ^token$", re.IGNORECASE | re.VERBOSE)
 _SECRET_VARIABLE = re.compile(r"[A-Z0-9_]+_(TOKEN|KEY)")  # as in `env MY_TOKEN=...`
 _SETTINGS_SUFFIXES = (".cfg", ".conf", ".ini", ".json", ".toml", ".yaml", ".yml")
 # Such as `password: abc` or `"api_key": "abc"`, but not `password: null`.
@@ -76,9 +76,9 @@ def masked_command(words: Sequence[str]) -> list[str]:
     previous = ""
     for word in words:
         name, equals, _ = word.partition("=")
-        follows_secret_option = previous.startswith("--") and _is_secret_key(previous)
+        follows_secret_option = previous.startswith("--") and _is_secret_name(previous)
         is_next_option = word.startswith("-")
-        has_secret_name = _is_secret_key(name) or _SECRET_VARIABLE.fullmatch(name)
+        has_secret_name = _is_secret_name(name) or _SECRET_VARIABLE.fullmatch(name)
         if follows_secret_option and not is_next_option:
             masked.append(MASK)
         elif equals and has_secret_name:
@@ -148,9 +148,9 @@ def _holds_a_password(key: str, value: Any) -> bool:
         return any(_holds_a_password(key, item) for item in value)
     if not isinstance(value, str) or not value:
         return False
-    return _is_secret_key(key) or bool(_LOGIN.search(value))
+    return _is_secret_name(key) or bool(_LOGIN.search(value))
 
 
-def _is_secret_key(key: str) -> bool:
-    _, _, last_part = key.lstrip("-").rpartition(".")
-    return bool(_SECRET_KEY.search(last_part))
+def _is_secret_name(name: str) -> bool:
+    _, _, last_part = name.lstrip("-").rpartition(".")
+    return bool(_SECRET_NAME.search(last_part))

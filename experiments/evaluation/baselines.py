@@ -64,7 +64,8 @@ def _linear_baseline(learner: Learner, data: Dataset) -> PenalisedLearner:
     """
     if isinstance(learner, PenalisedLearner):
         return PenalisedLearner(sparse=learner.sparse)
-    model_seconds = learner.seconds(data) or math.inf  # with no estimate, the dense fit is chosen
+    # A model whose time is unknown counts as infinitely slow, so the baseline stays dense.
+    model_seconds = learner.seconds(data) or math.inf
     dense_seconds = PenalisedLearner(sparse=False).seconds(data)
     dense_is_too_slow = dense_seconds > max(FREE_SECONDS, model_seconds)
     return PenalisedLearner(sparse=dense_is_too_slow)
