@@ -55,14 +55,14 @@ def _record_out_of_bag(run: Run, data: Dataset, forest: Forest, training: Traini
     scoring = Scoring.of(data, options.metric, options.positive)
     outputs = predict_out_of_bag(training, forest)
     positive_class = 0 if scoring.positive is None else scoring.positive  # unused in regression
-    scores, n_left_out = score_out_of_bag(training, outputs, positive_class)
+    scores, n_unscored = score_out_of_bag(training, outputs, positive_class)
     value = scores.get(scoring.metric)
-    run.info["oob"] = {"scores": scores, "rows_left_out": n_left_out}
+    run.info["oob"] = {"scores": scores, "rows_left_out": n_unscored}
     run.info["scores"][f"oob_{scoring.metric}"] = value
 
     line = f"Out-of-bag {scoring.metric}: {format_score(value)}"
-    if n_left_out:
-        line += f" (without {counted(n_left_out, 'row')} that every tree drew)"
+    if n_unscored:
+        line += f" (without {counted(n_unscored, 'row')} that every tree drew)"
     say(line)
 
 

@@ -1,4 +1,4 @@
-"""The run of a regression from the articles: one split of the rows, and each part's error."""
+"""The run of a linear regression experiment: one split of the rows, and each part's error."""
 
 from dataclasses import replace
 

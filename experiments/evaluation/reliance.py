@@ -30,8 +30,8 @@ class Reliance(NamedTuple):
 
     def sentence(self, evaluation: Evaluation) -> str:
         metric = evaluation.scoring.metric
-        score = Score(metric)
-        if score.loss(self.score_without) > score.loss(self.score_with):
+        as_loss = Score(metric).loss
+        if as_loss(self.score_without) > as_loss(self.score_with):
             finding = f"The score rests most on {self.column}"
         else:
             finding = f"The model leans most on {self.column}, but does not need it"
@@ -79,7 +79,7 @@ def _main_feature(evaluation: Evaluation) -> int:
     data = evaluation.data
     random = generator(0, "reliance")
     held_out = random.permutation(evaluation.folds[-1].split.test)
-    rows = np.resize(held_out, SHUFFLED_ROWS)  # a small fold's rows repeat, for more shuffles
+    rows = np.resize(held_out, SHUFFLED_ROWS)  # repeats a small fold, to average out chance
     X = data.X[rows]
     errors = {}
     for feature in _likely_features(evaluation):

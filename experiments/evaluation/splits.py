@@ -48,7 +48,8 @@ def _shares(data: Dataset, options: CrossValidation) -> list[float]:
     """The share of the rows in each part, for splits that keep groups or times whole."""
     if options.holdout:
         return [1 - options.holdout, options.holdout]
-    # Cap a huge n_folds so that the list fits in memory. The capped count is still refused later.
+    # Cap a huge n_folds so that the list fits in memory. The cap is above the number of rows,
+    # so the caller still gets an error for too many folds.
     more_than_the_rows = len(data.y) + 1
     n_parts = min(options.n_folds, more_than_the_rows)
     if data.times is not None:

@@ -15,9 +15,9 @@ from mlcore.errors import InputError
 # A score is near-perfect if its error share is at most this.
 NEAR_PERFECT_FOR_CLASSES = 0.12  # the error is the number of wrong answers
 NEAR_PERFECT_FOR_NUMBERS = 0.03  # the error is the mean squared error
-MOST_ERROR_SHARE_TO_SEARCH = (
-    0.3  # if the run's own model has a larger error share, there is no search
-)
+
+# Carriers are searched for only if the error share of the run's own model is at most this.
+MOST_ERROR_SHARE_TO_SEARCH = 0.3
 
 # Columns are needed if the error share without them is at least this.
 NEEDED_FOR_CLASSES = 0.4

@@ -21,14 +21,14 @@ ROWS_TRIED_FOR_FRACTIONS = 100  # a column with fractions in its first rows name
 PAIRS_TRIED_FIRST = 50
 
 FEWEST_GROUPS = 5
-FEWEST_EQUAL_GROUPS = 8  # fewer groups of equal size are more often an experiment's treatments
-MANY_GROUPS = 20  # a weak sign needs this many groups, since ordinary categories are fewer
+FEWEST_EQUAL_GROUPS = 8  # below this, groups of equal size are likely an experiment's treatments
+MANY_GROUPS = 20  # a weak sign needs this many groups, since an ordinary category has fewer values
 FEWEST_ROWS_PER_GROUP = 1.5  # on average; ids that hardly repeat make no groups
 LARGEST_GROUP_SHARE = 0.4
 MOST_MISSING_SHARE = 0.1
 
-# A column that hardly varies could be constant within every group by chance. So it is a sign only
-# if its values differ in more than this share of random pairs of rows.
+# Another column that is constant within every group counts as a sign only if its values differ in
+# more than this share of random pairs of rows. One that hardly varies could be constant by chance.
 LEAST_CHANGING_SHARE = 0.2
 
 # In a panel, most groups are seen at many of the steps, and hardly ever twice at one step.

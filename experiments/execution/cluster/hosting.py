@@ -149,7 +149,7 @@ class HostedTrial:
     def _run_id(self) -> int:
         """The run's id in the scratch store.
 
-        A user's command may read its id, so it gets the same id as in the client's store.
+        A user's command may read its run's id, so that id must match the one in the client's store.
         """
         if isinstance(self._job, Job):
             return resident.RUN_ID
@@ -256,7 +256,10 @@ def _write_copies(scratch: Path, sent: Mapping[str, bytes]) -> dict[str, str]:
 
 
 def _layout_on_worker(project: str, copies: dict[str, str]) -> Layout:
-    """The sent copies, with the rest of the project if the worker shares the client's disk."""
+    """The layout of the sent copies.
+
+    If the worker shares the client's disk, the layout also holds the rest of the project.
+    """
     if not os.path.isdir(project):
         return Layout.staged(project, copies)
     layout = Layout.of_project(project)

@@ -16,7 +16,8 @@ from experiments.terminal.streams import tell
 from mlcore.errors import Failure, InputError
 
 CONNECT_SECONDS = 5
-_LOGGERS = ("distributed", "distributed.client")  # both, since Dask sets each logger's level
+# Dask sets the child logger's own level, so silencing its parent is not enough.
+_LOGGERS = ("distributed", "distributed.client")
 
 
 @contextmanager
