@@ -42,7 +42,7 @@ class Job:
     config: dict[str, Any]
     meta: dict[str, Any]
     cwd: str = field(default_factory=os.getcwd)
-    needs: Sequence[Path] = ()  # its tables, for a worker that cannot reach them
+    needs: Sequence[Path] = ()  # input files, to be sent to a worker that cannot reach them
     # The file to use for each path that the config names. If given, the job can open only these.
     copies: Mapping[str, Path] | None = None
     token: str = field(default_factory=lambda: uuid.uuid4().hex)  # names its scratch folder

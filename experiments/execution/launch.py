@@ -123,8 +123,8 @@ class Launch:
         name = self.program.words[0]
         if os.sep not in name:
             return shutil.which(name, path=self.environment.get("PATH")) or name
-        # Start the original unless the view has a copy. Through a link in the view, a virtual
-        # environment's program would think that its environment had been moved.
+        # Start the original unless the view has a copy. If it were started through a link in the
+        # view, a virtual environment's program would think that its environment had been moved.
         original = str(absolute(name, self.layout.project))
         if original not in self.layout.copies:
             return original

@@ -110,7 +110,7 @@ class _Survey:
                 self._layout.links.extend(others)
 
     def _tree_of(self, top: os.DirEntry[str]) -> list[os.DirEntry[str]]:
-        """The entry and all under it, parents first. The list is cut short once it is too long."""
+        """The entry and all under it, parents first; cut short past MOST_ENTRIES_PER_FOLDER."""
         tree: list[os.DirEntry[str]] = []
         unopened = [top]
         while unopened and len(tree) <= MOST_ENTRIES_PER_FOLDER:
@@ -180,10 +180,10 @@ def _leave_out(view: View, original: str) -> None:
     view.own_parents(path)  # replaces the view's links on the way by real folders
     parent = os.path.dirname(path)
     if os.path.realpath(parent) != parent:
-        return  # a link remains on the way, so the entry may not be the view's own
+        return  # the path still goes through a link, so it may lead to one of the user's real files
     if os.path.isdir(path) and not os.path.islink(path):
         for folder, _, _ in os.walk(path, topdown=False):
-            with suppress(OSError):  # it holds other runs' files
+            with suppress(OSError):  # a folder that still holds files is kept
                 os.rmdir(folder)
     elif not os.path.isdir(path):
         os.unlink(path)

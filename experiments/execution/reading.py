@@ -30,7 +30,7 @@ _SETTINGS_AND_CACHES = (
     "~/.triton",
 )
 _CACHE_VARIABLES = ("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "MPLCONFIGDIR", "NUMBA_CACHE_DIR")
-# These name general folders, so they are not recorded even if an input lies in one.
+# These variables do not count as leading to an input, even if one lies in a folder that they name.
 _GENERAL_FOLDER_VARIABLES = ("HOME", "OLDPWD", "PWD", "PYTHONPATH", "TEMP", "TMP", "TMPDIR")
 _CLOCK_SLACK_NS = 60 * 10**9  # between this machine and a file server
 
@@ -87,7 +87,7 @@ class Reading:
     def note_config(self, config: Any, cwd: str) -> None:
         """Note the paths that the config or the command names.
 
-        C code may read those files, and the probe cannot see that.
+        They may be inputs even if no read is reported, since the probe cannot see reads by C code.
         """
         values = []
         for word in self._launch.program.words:
@@ -226,6 +226,7 @@ class Reading:
         """Whether the file was changed, or removed, since the command was started."""
         if stamp is None:
             return True
+        # A time far ahead of our clock is a wrong date on the file, not a sign of a change.
         is_in_the_future = stamp.modified_ns > time.time_ns() + _CLOCK_SLACK_NS
         return stamp.modified_ns > self._launch.start_ns and not is_in_the_future
 
@@ -239,9 +240,9 @@ class Reading:
             return False
         if not os.path.isdir(place):
             return os.path.isfile(place)
-        holds_everything = is_within(self._view.project, path) or path == self._temporary_folder
-        holds_a_store = is_within(self._run_folder, path)
-        if holds_everything or holds_a_store or belongs_to_a_tool(place):
+        is_too_broad = is_within(self._view.project, path) or path == self._temporary_folder
+        holds_the_run_folder = is_within(self._run_folder, path)
+        if is_too_broad or holds_the_run_folder or belongs_to_a_tool(place):
             return False
         outputs_and_code = [*written, *self._modules]
         if any(is_within(file, path) for file in outputs_and_code):

@@ -14,7 +14,7 @@ from experiments.config.names import counted
 from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 
-# If chance explains more than this share of the repeated rows, there is no warning.
+# If chance explains more than this share of the copies, there is no warning.
 MOST_CHANCE_SHARE = 0.5
 
 
@@ -26,7 +26,7 @@ def duplicates_in(data: Dataset) -> list[Caution]:
     if not data.is_duplicate.any():
         return []
     n_copies = int(data.is_exact_duplicate.sum())
-    if n_copies == 0 or _n_repeats_by_chance(data) > MOST_CHANCE_SHARE * n_copies:
+    if n_copies == 0 or _n_copies_by_chance(data) > MOST_CHANCE_SHARE * n_copies:
         return []
     if data.n_test_rows:
         return _about_the_test_file(data)
@@ -43,8 +43,8 @@ def duplicates_in(data: Dataset) -> list[Caution]:
 
 def _about_the_test_file(data: Dataset) -> list[Caution]:
     """A warning if test rows are also training rows. Repeats within one file cannot leak."""
-    all_columns = pd.DataFrame(data.X, copy=False).assign(target=data.y)
-    digests = pd.util.hash_pandas_object(all_columns, index=False).to_numpy()
+    features_and_target = pd.DataFrame(data.X, copy=False).assign(target=data.y)
+    digests = pd.util.hash_pandas_object(features_and_target, index=False).to_numpy()
     n_training_rows = len(data.training_table_rows)
     training_digests = digests[:n_training_rows]
     test_digests = digests[n_training_rows:]
@@ -58,9 +58,9 @@ def _about_the_test_file(data: Dataset) -> list[Caution]:
     return [Caution("duplicates", columns=[], message=message)]
 
 
-def _n_repeats_by_chance(data: Dataset) -> int:
-    """How many rows repeat once each column is shuffled on its own."""
+def _n_copies_by_chance(data: Dataset) -> int:
+    """How many rows are copies after each column is shuffled on its own."""
     table = np.column_stack([data.X, data.y, *data.unused.values()])
     np.random.default_rng(0).permuted(table, axis=0, out=table)
-    is_repeat = pd.DataFrame(table, copy=False).duplicated()
-    return int(is_repeat.sum())
+    is_copy = pd.DataFrame(table, copy=False).duplicated()
+    return int(is_copy.sum())

@@ -13,7 +13,7 @@ from experiments.store.fields import Caution
 from experiments.tables.dataset import Dataset
 
 MOST_SUSPECTS = 2  # each costs two small forests
-FEWEST_TIMES = 3
+FEWEST_DISTINCT_VALUES = 3
 
 # The ways to write a point of the calendar as a number, each with its least and greatest value.
 YEARS = (1600, 2100)
@@ -94,7 +94,8 @@ def _advice(
         # `time` takes its column out of the features. Keep it, so that a model can follow a trend.
         settings.append(setting("features", ["all", name]))
     other_settings = further_settings(timed, options)
-    if other_settings is None and timed.groups is not None:  # no group is new in a later period
+    if other_settings is None and timed.groups is not None:
+        # With `group` set, each later period needs a new group to test on. So try without `group`.
         settings.append(setting("group", None))
         timed = replace(timed, groups=None, group_name="")
         other_settings = further_settings(timed, options)
@@ -114,9 +115,9 @@ def _numbers_that_may_be_times(data: Dataset) -> list[tuple[str, np.ndarray]]:
     for name, values in data.unused.items():
         if name != data.group_name and _is_on_a_calendar(name, values):
             numbers[name] = values
-    n_times = {name: len(np.unique(values)) for name, values in numbers.items()}
-    suspects = [name for name in numbers if n_times[name] >= FEWEST_TIMES]
-    suspects.sort(key=lambda name: -n_times[name])
+    n_distinct = {name: len(np.unique(values)) for name, values in numbers.items()}
+    suspects = [name for name in numbers if n_distinct[name] >= FEWEST_DISTINCT_VALUES]
+    suspects.sort(key=lambda name: -n_distinct[name])
     return [(name, numbers[name]) for name in suspects]
 
 
