@@ -107,8 +107,8 @@ def _record_importances(run: Run, evaluation: Evaluation, key: str) -> None:
 
     `key` names both the field of a Fold and the entry in the record.
     """
-    of_every_fold = [getattr(fold, key) for fold in evaluation.folds]
-    by_fold = [values for values in of_every_fold if values is not None]
+    by_fold = [getattr(fold, key) for fold in evaluation.folds]
+    by_fold = [values for values in by_fold if values is not None]
     if not by_fold:
         return
     names = evaluation.data.names

@@ -8,8 +8,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-# For the listed subcommands, the script first changes to the real folder. That folder's path is the
-# working folder's path without the view's root at its front.
+# For the listed subcommands, the script first goes from ROOT/some/folder in the view to the real
+# /some/folder. After formatting, the argument of `cd` is ${here#ROOT}, which strips that prefix.
 _SCRIPT = """\
 #!/bin/sh
 here=$(pwd -P)

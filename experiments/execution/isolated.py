@@ -52,7 +52,7 @@ def supervise_isolated(job: Job, store: FolderStore, run_id: int, stop_check: St
         end_record(store, run_id, stop)
     elif status == "RUNNING":
         exit_status = tree.process.returncode
-        # A negative status means a signal. Then whatever is on stderr is mere warnings.
+        # If a signal killed the process, the exit status is negative and stderr does not say why.
         if error_lines and exit_status > 0:
             cause = error_lines[-1]
         else:
@@ -66,7 +66,7 @@ def _follow(
     """Wait for the process to end. Returns what cut it short, or None if it ended by itself."""
     has_begun = False
     while not tree.has_ended(within_seconds=POLL_SECONDS):
-        if not has_begun:  # our own imports do not count towards the timeout
+        if not has_begun:  # the time that the process spends on imports is not part of the timeout
             stop_check.restart_clock()
             # The reserved record lists no sources until the run begins.
             has_begun = bool(store.read(run_id).sources)

@@ -26,7 +26,7 @@ _NS_PER_SECOND = 1e9
 
 @dataclass
 class Outputs:
-    """What is new or changed in a trial's view, by the originals' paths."""
+    """What is new or changed in a trial's view. The paths are those in the real project."""
 
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)  # new folders, without their subfolders
@@ -34,7 +34,7 @@ class Outputs:
 
 @dataclass
 class Unplaced:
-    """The written files that are only in their runs' folders, or may have been mixed up."""
+    """The written files that were not copied into the project, or that several runs wrote there."""
 
     of_several: list[str] = field(default_factory=list)  # written by several runs
     not_replaced: list[str] = field(default_factory=list)  # the original is newer, or unwritable
@@ -104,7 +104,7 @@ def place_outputs(store: FolderStore, records: Iterable[FolderRecord], since: fl
 
 
 def writers_of(store: FolderStore, paths: Iterable[str]) -> dict[str, RunId]:
-    """Of these files, those that a run of the store wrote, each with that run's id."""
+    """The id of the run that wrote each file. Files that no stored run wrote are left out."""
     writer_by_version: dict[tuple[str, Stamp | None], RunId] = {}
     with suppress(OSError), open(store.path / WRITERS_FILE, encoding="utf-8") as lines:
         for line in lines:

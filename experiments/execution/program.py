@@ -53,7 +53,8 @@ class Program:
     ) -> Self:
         """The script, run by our interpreter; with `-m` if it has relative imports.
 
-        `copies` maps original paths to copies. If it is given, only the copies are read.
+        `copies` maps the paths of the script and its package's files to copies of them. If it is
+        given, the copies are inspected instead of the originals.
         """
         words = ["python", str(script)]
         environment = {}
@@ -117,7 +118,7 @@ class CommandJob:
         return True
 
     def with_variables(self, variables: Mapping[str, str]) -> Self:
-        """The job with these environment variables added. Values that it already has are kept."""
+        """The job with these environment variables added, except those that it already sets."""
         environment = {**variables, **self.program.environment}
         return replace(self, program=replace(self.program, environment=environment))
 
@@ -133,7 +134,7 @@ def with_python_path(folders: Sequence[str], environment: Mapping[str, str]) -> 
 
 
 def seed_stand_ins(seed: Any) -> dict[str, Any] | None:
-    """Stand-ins for a seed that Sacred would refuse, such as text. None for any other seed."""
+    """Numbers to replace a seed that Sacred would refuse, such as text. None for a valid seed."""
     is_whole = isinstance(seed, int) and seed >= 0
     if seed is None or (is_whole and seed <= _HIGHEST_SACRED_SEED):
         return None

@@ -23,16 +23,16 @@ from experiments.tables.dataset import Dataset
 
 MOST_SUSPECTS = 3  # each costs two or three small forests
 
-# A column stands for the time only if it has nearly as many distinct values as there are times.
-LEAST_VALUES_PER_TIME = 0.9
+# A column is a proxy for the time only if it has nearly as many distinct values as the time column.
+LEAST_RATIO_OF_VALUES_TO_TIMES = 0.9
 
-# An id does not help to predict new groups, so the fall is about the same with or without it among
-# the features. A measurement, such as a dose, does help. So a column counts as a measurement if the
-# fall with it is under this share of the fall without it.
+# A suspect may be a measurement, such as a dose, and not an id. Unlike an id, a measurement helps
+# to predict new groups, so keeping it as a feature shrinks the fall. A suspect counts as a
+# measurement if keeping it leaves less than this share of the fall.
 LEAST_SHARE_OF_FALL_LEFT = 0.5
 
-# A group's rows are alike if the mean gap between their targets, plus ALIKE_STANDARD_ERRORS
-# standard errors, is under ALIKE_SHARE of the mean gap between random rows.
+# The "gap" between two rows is how much their targets differ. Rows of one group are alike if their
+# mean gap, plus ALIKE_STANDARD_ERRORS standard errors, is under ALIKE_SHARE of that of random rows.
 ALIKE_SHARE = 0.9
 ALIKE_STANDARD_ERRORS = 3
 
@@ -55,12 +55,12 @@ def find_groups(data: Dataset, options: CrossValidation, timed: Dataset | None) 
 
 
 def _stands_for_the_time(suspect: Suspect, timed: Dataset) -> bool:
-    """Whether each time has its own single value in the column, as in a monthly price index."""
+    """Whether the column is a proxy for the time, as a monthly price index is for the month."""
     values_per_time = pd.Series(suspect.values).groupby(timed.times).nunique()
     n_values = pd.Series(suspect.values).nunique()
     n_times = len(values_per_time)
     is_constant_at_each_time = values_per_time.max() == 1
-    return bool(is_constant_at_each_time and n_values >= LEAST_VALUES_PER_TIME * n_times)
+    return bool(is_constant_at_each_time and n_values >= LEAST_RATIO_OF_VALUES_TO_TIMES * n_times)
 
 
 def _examine(
@@ -111,16 +111,16 @@ def _fall_on_new_groups(data: Dataset, grouped: Dataset, sign: Sign) -> Fall | N
     name = grouped.group_name
     if name not in data.names:
         return fall_between(data, grouped)
-    as_advised = grouped.without_columns([name])
+    grouped_without_column = grouped.without_columns([name])
     if has_the_word_id(name):
         # Measure the fall only without the id column. Ids that were assigned in the target's order
         # would predict it even on new groups, and so hide the fall.
-        return fall_between(data, as_advised)
+        return fall_between(data, grouped_without_column)
 
     fall_with_column = fall_between(data, grouped)
     if fall_with_column is None:
         return None
-    fall_without_column = fall_between(data, as_advised)
+    fall_without_column = fall_between(data, grouped_without_column)
     if fall_without_column is None:
         return fall_with_column
     if sign in (Sign.NAME, Sign.PANEL):  # a measurement seldom shows these signs

@@ -29,9 +29,8 @@ class IncomingRecord:
         self.received = Position()  # how much of the finished record we have
         self._job = job
         self._store = store
-        self._has_shared = (
-            shared_paths  # the shared files stored so far, by their path in the store
-        )
+        # The paths of the shared files that the store already has.
+        self._has_shared = shared_paths
         self._tidying = ExitStack()
         self._staging: Path | None = None
         self._next_heartbeat = time.monotonic() + HEARTBEAT_SECONDS
@@ -70,8 +69,9 @@ class IncomingRecord:
             (self._folder / JOURNAL).unlink(missing_ok=True)
         for piece in shipment.pieces:
             persistently(functools.partial(self._write, piece))
-        if shipment.following:
-            self.received = shipment.following
+        next_position = shipment.following
+        if next_position:
+            self.received = next_position
 
     def beat(self) -> None:
         """Renew the record's heartbeat, if that is due."""
