@@ -185,7 +185,7 @@ def _requirements(versions: Mapping[str, str]) -> str:
 def _run_json_to_share(packing: Packing, places_of_sources: dict[str, str]) -> str:
     """The text of the run's run.json for a bundle, without passwords.
 
-    Stock Sacred keeps the command line's options and the git remote, and either may hold one.
+    Stock Sacred records the command line's options and the git remote. Either may hold a password.
     """
     run = json.loads(packing.record.artifact("run.json"))
     run["artifacts"] = packing.artifacts

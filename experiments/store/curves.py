@@ -149,7 +149,7 @@ def _mean_of_last(curve: Curve, n_last: int) -> float | None:
 def _extreme(curve: Curve, pick: str) -> float | None:
     """The curve's least or greatest finite value, or None if it has no finite value.
 
-    Other values are skipped, so that a run that diverges late still has its best point.
+    Non-finite values are skipped, so that a run that diverges late still has its best point.
     """
     extreme = min if pick == LEAST else max
     try:

@@ -62,7 +62,10 @@ class _Search:
         return self._n_other_entries > MOST_OTHER_ENTRIES
 
     def _mark_if_new(self, nest: str) -> bool:
-        """Mark the folder as seen. False if it was seen before, or links to the store or above."""
+        """Mark the folder as seen, and return whether it is new to the search.
+
+        A link back to the top store, or to a folder that contains that store, is never new.
+        """
         real_folder = (self._store / nest).resolve()
         if real_folder in self._real_folders_seen or self._real_store.is_relative_to(real_folder):
             return False
@@ -87,7 +90,7 @@ class _Search:
             self._note_other(entry, nest)
 
     def _is_run(self, entry: os.DirEntry[str], nest: str) -> bool:
-        if not _may_hold_runs(entry) or not _has_file(entry, "run.json"):
+        if not _may_be_or_hold_a_run(entry) or not _has_file(entry, "run.json"):
             return False
         if nest == _TOP:
             return True
@@ -110,7 +113,7 @@ class _Search:
     def _note_other(self, entry: os.DirEntry[str], nest: str) -> None:
         if entry.name in _MARKS_OF_A_STORE:
             self._stores.add(nest)
-        if not _may_hold_runs(entry) or self._is_link_within_store(entry):
+        if not _may_be_or_hold_a_run(entry) or self._is_link_within_store(entry):
             return
         self._nests_to_search.append(f"{nest}{entry.name}/")
         if is_number(entry.name):
@@ -132,7 +135,7 @@ class _Search:
                 self._add_run(nest, name)
 
 
-def _may_hold_runs(entry: os.DirEntry[str]) -> bool:
+def _may_be_or_hold_a_run(entry: os.DirEntry[str]) -> bool:
     if entry.name.startswith((".", "_")):
         return False
     try:

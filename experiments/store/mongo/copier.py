@@ -103,7 +103,8 @@ class FolderCopier:
         if metrics is None:
             metrics = _read_metrics(record)
             damaged_files = record.damaged_files()
-        notes = [f"{name} was damaged" for name in damaged_files]  # what the copy lacks
+        # Each note says what the copy lacks. The calls that are given this list add to it.
+        notes = [f"{name} was damaged" for name in damaged_files]
         document = run_document(record, notes)
         document["format"] = SCHEMA
         is_final = document["status"] not in UNFINISHED
@@ -113,8 +114,8 @@ class FolderCopier:
 
         if sacred_document := self._logged_by_sacred(record, document):
             # If only the folder shows the run's end, Sacred's last writes never arrived.
-            sacred_lost_the_database = is_final and sacred_document.get("status") in UNFINISHED
-            if not sacred_lost_the_database:
+            sacred_missed_the_end = is_final and sacred_document.get("status") in UNFINISHED
+            if not sacred_missed_the_end:
                 self._note_id(record, sacred_document["_id"])
                 return sacred_document["_id"]
             self._take_over(sacred_document, record)
@@ -202,7 +203,7 @@ class FolderCopier:
                     raise
 
     def _free_id(self, wanted_id: RunId) -> int:
-        """The wanted id if it is a free number, or else one above the highest in the database.
+        """The wanted id if it is a free number, or else an id higher than any in the database.
 
         We cannot use Sacred's search for the highest id, which fails if some run has a text id.
         """
