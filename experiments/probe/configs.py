@@ -35,7 +35,7 @@ def updates_for(
     `wanted` has dotted keys. `build_config(updates)` returns the config that the program builds.
     """
     updates = dict(updates)
-    # An update can change the keys that derive from it, so allow one round per key.
+    # Setting one value can change others that derive from it, so allow one round per key.
     for _ in range(len(wanted)):
         config = build_config(updates)
         current = leaves(plain(config, keeps_infinity=True))
@@ -43,9 +43,9 @@ def updates_for(
         differing = [key for key in unset if not _is_reproduced(wanted[key], current, key)]
         if not differing:
             break
-        # Set plain values first: from them, the program may derive the right objects by itself.
-        plain_keys = [key for key in differing if not _stands_for_an_object(wanted[key])]
-        keys_to_set = plain_keys if plain_keys else differing
+        # Set objects last, since the program may derive them by itself from the other values.
+        non_object_keys = [key for key in differing if not _stands_for_an_object(wanted[key])]
+        keys_to_set = non_object_keys if non_object_keys else differing
         for key in keys_to_set:
             updates[key] = wanted[key]
     return updates

@@ -133,7 +133,8 @@ class FileWatcher:
             self._view.own_parents(path)
             is_users_link = os.path.islink(self._view.original(path))
             if not is_users_link:
-                self._view.own_folder(path)  # the program expects a folder, not a link
+                # If the path is our link to a folder, `rmdir` and `rmtree` would refuse it.
+                self._view.own_folder(path)
 
     def _on_rename(self, source: Any, target: Any, *dir_fds: Any) -> None:
         if any(dir_fd not in _NO_DIR_FD for dir_fd in dir_fds):
@@ -148,7 +149,7 @@ class FileWatcher:
         self._report("wrote", new_path)
 
     def _on_link(self, _source: Any, link: Any, *dir_fds: Any) -> None:
-        link_dir_fd = dir_fds[-1]  # `os.link` gives the source's first, then the link's
+        link_dir_fd = dir_fds[-1]  # for `os.link`, the source's dir_fd comes before it
         self._prepare_new_entry(self._path_of(link, link_dir_fd))
 
     def _on_change(self, name: Any, *_details: Any) -> None:

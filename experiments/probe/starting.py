@@ -41,7 +41,8 @@ def _import_path(entry: str, view: View) -> str:
     is_under_prefix = is_within(entry, sys.prefix) or is_within(entry, sys.base_prefix)
     # With Python in /usr and the project in /usr/src/app, the prefix holds more than libraries.
     prefix_holds_project = is_within(view.project, sys.prefix)
-    if is_under_prefix and not prefix_holds_project:
+    is_library_folder = is_under_prefix and not prefix_holds_project
+    if is_library_folder:
         return entry
     if view.is_staged and os.path.isabs(entry):
         # A staged view holds files copied from elsewhere. Imports must lead into it even for a

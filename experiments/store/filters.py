@@ -103,7 +103,7 @@ def unknown_score(score: Score, names: list[str]) -> InputError:
 
 
 def _unknown_summary(name: str, names: list[str]) -> InputError | None:
-    """The error for a name with known curves but a wrong ending, such as `loss:mean` or `acc@loss`.
+    """The error for a name whose ending is wrong (`loss:mean`) or missing (`acc@loss`).
 
     Returns None if the name holds a curve that is not among `names`.
     """
@@ -122,7 +122,7 @@ def _sort_key(record: Record, by: Score) -> _SortKey:
         return _SortKey(is_text=True, value=text)
     score = _score_meant(record, by.name)
     if score is not None and by.direction is None:
-        # As a loss, the best value is the lowest, so it sorts first.
+        # `loss` negates a score for which higher is better, so that the best run sorts first.
         value = record.directed(score).loss(value)
     return _SortKey(is_text=False, value=value)
 

@@ -37,14 +37,15 @@ class Footprint:
     declared_inputs: list[str] = field(default_factory=list)
     # The environment variables whose values are paths that lead to inputs.
     input_variables: dict[str, str] = field(default_factory=dict)
-    # A digest of the names that the run saw in a folder, by a pattern such as `FOLDER/*.csv`.
+    # For the folders that the run listed: maps a pattern such as `FOLDER/*.csv` to a digest of
+    # the file names that match it.
     listings: dict[str, str] = field(default_factory=dict)
     # For each input that another run wrote, that run's id.
     made_by: dict[str, int | str] = field(default_factory=dict)
 
     # What the run wrote.
 
-    # The files in its working folder. These are kept with the run.
+    # The files that it made or changed in its copy of the project. These are kept with the run.
     written: list[str] = field(default_factory=list)
     folders_made: list[str] = field(default_factory=list)
     # The files that it wrote at their real paths, not in a copy. Other runs may write there too.

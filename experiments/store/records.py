@@ -252,7 +252,7 @@ class Record(RunScores):
             versions[package] = version
         return versions
 
-    # What else it found.
+    # What it recorded besides its scores.
 
     @property
     def warnings(self) -> list[Caution]:
@@ -261,7 +261,7 @@ class Record(RunScores):
 
     @cached_property
     def confusion(self) -> Confusion | None:
-        """Its confusion matrix, labelled with the classes' names if it has them."""
+        """The run's confusion matrix, labelled with the class names if the run recorded them."""
         matrix = read_field(Confusion, self.info.get("confusion_matrix"))
         if matrix is None or not matrix.is_square:
             return None
