@@ -28,7 +28,7 @@ class ImportHook:
         self._before = before
 
     def install(self) -> None:
-        if self._name in sys.modules:  # another sitecustomize has imported the module
+        if self._name in sys.modules:  # it was imported before the probe started
             self._after(sys.modules[self._name])
         else:
             sys.meta_path.insert(0, self)

@@ -193,7 +193,7 @@ class FolderStore(Store):
     def add(self, files: Mapping[str, bytes], wanted: int | None = None) -> int:
         """Add a run made of these files, and return its id. The run appears whole or not at all.
 
-        The run gets the id `wanted`, or else the next free id.
+        If `wanted` is given, the run must get that id. Otherwise it gets the next free id.
         """
         self.create()
         with scratch_folder(self.path) as incoming:
@@ -243,7 +243,10 @@ class FolderStore(Store):
             own_store.discard(*names)
 
     def discard(self, *run_ids: RunId) -> None:
-        """Remove runs directly in this store. Unlike `delete`, it lets plain Sacred reuse an id."""
+        """Remove runs that this store holds directly, not through a nested store.
+
+        This project will not reuse their ids. A plain Sacred script may; `delete` prevents that.
+        """
         self._retire_ids_up_to(self._highest_id())
         with scratch_folder(self.path) as scratch:
             doomed = scratch / "run"
@@ -260,7 +263,7 @@ class FolderStore(Store):
         write_atomically(path, to_json(run).encode())
 
     def keep_sources(self, base: Path, sources: Iterable[Sequence[str]]) -> list[list[str]]:
-        """Store the sources, given as (name, MD5). Returns each name with its copy's place."""
+        """Store the sources, given as (name, MD5). Returns [name, stored_as] for each."""
         folder = self.path / "_sources"
         folder.mkdir(exist_ok=True)
         present = set(os.listdir(folder))
@@ -344,7 +347,7 @@ def _claim(folder: Path, target: Path) -> bool:
 
 
 def shared_file(folder: str, path: Path) -> tuple[str, bytes]:
-    """The file's place in a store, and its content."""
+    """The file's `stored_as` (its copy's path in a store), and its content."""
     content = path.read_bytes()
     file_name = stored_name(path.name, md5_of(content))
     return f"{folder}/{file_name}", content

@@ -30,7 +30,7 @@ _NAMES = r"""
 # What Sacred allows after the names, as in sacred.mine:7!5
 _SACRED_ENDING = r"""
     (?(collection) ( : (?P<overwrite> \d+ ) )? )  # an id to overwrite, only after a collection
-    ( ! (-?\d+)? )?  # a priority among observers; ignored, since our run folder always comes first
+    ( ! (-?\d+)? )?  # the observer's priority; ignored, as the run folder is always written first
 """
 # mongodb://me:secret@host:27017/sacred?authSource=admin
 _URL_FORM = re.compile(

@@ -114,7 +114,7 @@ class Mirror(monitoring.CommandListener):
                     copier = FolderCopier(self.address, listener=self)
                 copy = partial(self._copy, copier, run_id)
                 persistently(copy, NotPrimaryError, seconds=PATIENCE_SECONDS)
-            except Exception as error:  # no error loses the run, which is safe in its folder
+            except Exception as error:  # whatever went wrong, the run is safe in its folder
                 self._cause = cause_of(error)
                 if is_last_try and isinstance(error, ConnectionFailure):
                     break  # the remaining runs would fail to connect too
