@@ -41,6 +41,7 @@ class News:
 
     @property
     def is_cut_short(self) -> bool:
+        """Whether `output` has reached the limit for one read, so that more may be waiting."""
         return len(self.output) == MOST_OUTPUT_BYTES
 
 

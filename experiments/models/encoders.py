@@ -52,7 +52,7 @@ Encoder = OneHotEncoder | FrameEncoder
 
 
 def encoder_as_data(encoder: Encoder) -> dict[str, Any]:
-    """The encoder as JSON can hold it, without its columns."""
+    """The encoder as a dict that can be saved as JSON. Its `columns` are left out."""
     if isinstance(encoder, OneHotEncoder):
         return {"kind": "one_hot", "fills": encoder.fills, "kept": encoder.kept}
     return {"kind": "frame", "names": encoder.names, "kept_codes": encoder.kept_codes}

@@ -45,7 +45,7 @@ def fit_weighted(estimator: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> 
 
 
 def _refusal(estimator: Any, reason: str) -> InputError:
-    return InputError(f"{type(estimator).__name__} {reason}, so it cannot be fitted with weights=")
+    return InputError(f"{type(estimator).__name__} {reason}, so weights= cannot be used with it")
 
 
 def _takes_weights(estimator: Any) -> bool:
@@ -119,9 +119,10 @@ def _request_weights(estimator: Any) -> None:
 
 
 def _settle_other_requests(estimator: Any) -> None:
-    """Make scoring request the weights and transformers decline them, unless the user has chosen.
+    """Request the weights for scoring, and decline them for fitting transformers.
 
-    Metadata routing raises an error for any request that is left unset.
+    Metadata routing raises an error for any request that is left unset. Requests that the user has
+    set are kept.
     """
     nested = [value for _, value in settings_of(estimator) if is_estimator(value)]
     for part in [estimator, *nested]:

@@ -48,13 +48,13 @@ def submit(
     """
     batch_size = max_array_size()
     waiting = iter(jobs.items())
-    words = options.words
+    sbatch_args = options.words
     while batch := dict(islice(waiting, batch_size)):
         with arrays_locked(store):
             array = Array.create(store)
             try:
                 tickets = _reserve(batch, store, array, options, since)
-                job_id = _start(array, len(batch), words, options.max_concurrent)
+                job_id = _start(array, len(batch), sbatch_args, options.max_concurrent)
                 array.claim(job_id)
             finally:
                 # After a successful submission the array is claimed, and this does nothing.
@@ -66,7 +66,7 @@ def submit(
                         cancel_array(array.name)
         yield tickets
         if options.max_concurrent:  # the limit is per array, so the next array waits for this one
-            words = [*options.words, f"--dependency=afterany:{array.job_id}"]
+            sbatch_args = [*options.words, f"--dependency=afterany:{array.job_id}"]
 
 
 def open_tickets(store: FolderStore) -> list[Ticket]:
@@ -121,7 +121,7 @@ def _reserve(
     return tickets
 
 
-def _start(array: Array, size: int, words: list[str], max_concurrent: int | None) -> str:
+def _start(array: Array, size: int, sbatch_args: list[str], max_concurrent: int | None) -> str:
     """Submit the array to SLURM, and return the id of its job."""
     module = "experiments.execution.slurm.task"
     task = [sys.executable, "-P", "-m", module, str(array.store), array.name]
@@ -129,12 +129,12 @@ def _start(array: Array, size: int, words: list[str], max_concurrent: int | None
     throttle = f"%{max_concurrent}" if max_concurrent else ""
     escaped_folder = str(array.folder).replace("%", "%%")
     log = f"{escaped_folder}/%a.log"  # sbatch replaces %a with the task's index
-    our_words = [f"--array=0-{size - 1}{throttle}", f"--job-name={array.name}", "--export=ALL"]
-    our_words += [f"--output={log}", f"--error={log}", "--open-mode=truncate"]
+    our_args = [f"--array=0-{size - 1}{throttle}", f"--job-name={array.name}", "--export=ALL"]
+    our_args += [f"--output={log}", f"--error={log}", "--open-mode=truncate"]
     try:
-        return sbatch([*words, *our_words], script)
+        return sbatch([*sbatch_args, *our_args], script)
     except SlurmError as error:
-        raise InputError(f"--slurm was refused by {error}") from None
+        raise InputError(f"--slurm was refused: {error}") from None
 
 
 def _finish_submitting(store: FolderStore, array: Array) -> None:
@@ -150,7 +150,8 @@ def _finish_submitting(store: FolderStore, array: Array) -> None:
 
 def _withdraw_if_unclaimed(store: FolderStore, array: Array) -> bool:
     """Remove an array and its records, unless a job has claimed it. Returns whether it is gone."""
-    if not array.claim(WITHDRAWN):
+    is_withdrawn = array.claim(WITHDRAWN)  # the first claim wins, so no job can claim it later
+    if not is_withdrawn:
         return False
     run_ids = [ticket.run_id for ticket in tickets_in(store) if ticket.array == array]
     store.discard(*run_ids)

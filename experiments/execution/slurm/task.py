@@ -68,11 +68,11 @@ class _Task:
         self._interrupt.set()
 
     def _job(self) -> AnyJob:
-        """The order's job, given its record's uid and tags, and allowed one thread for each CPU."""
+        """The job to run. It keeps the uid and tags of its record, and gets one thread per CPU."""
         record = self._store.read(self._ticket.run_id)
         job = self._order.job
         kept = {key: record.meta[key] for key in ("uid", "tags") if key in record.meta}
-        notes = job.meta["slurm"] | {"job": self._ticket.task_id, "restarts": _restarts_so_far()}
+        notes = job.meta["slurm"] | {"job": self._ticket.task_id, "restarts": _restarts_at_launch()}
         job = replace(job, meta=job.meta | kept | {"slurm": notes})
         n_cpus = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ["SLURM_CPUS_ON_NODE"]
         return job.with_variables(dict.fromkeys(THREAD_VARIABLES, n_cpus))
@@ -87,7 +87,7 @@ class _Task:
         self._store.fill(self._ticket.run_id, files)
 
     def _was_cut_short(self) -> bool:
-        """Whether SLURM ended the trial, even if that looked like a crash, or like a result."""
+        """Whether SLURM ended the trial, even if its record shows a crash or a normal end."""
         self._interrupt.wait(SIGNAL_LAG_SECONDS)
         ended = self._store.read(self._ticket.run_id).ended
         ended_at = ended.timestamp() if ended else time.time()
@@ -102,7 +102,8 @@ class _Task:
             return
         # If SLURM does not answer, the record stays INTERRUPTED until the task restarts.
         with suppress(SlurmError):
-            is_requeued = restart_count(os.environ["SLURM_JOB_ID"]) > _restarts_so_far()
+            restarts_now = restart_count(os.environ["SLURM_JOB_ID"])
+            is_requeued = restarts_now > _restarts_at_launch()
             if is_requeued:
                 self._start_anew(queued_record(self._job()))
 
@@ -113,7 +114,7 @@ class _Task:
             self._store.update_meta(record.id, slurm=notes_of(record) | {"changed": changed})
 
 
-def _restarts_so_far() -> int:
+def _restarts_at_launch() -> int:
     return int(os.environ.get("SLURM_RESTART_COUNT", 0))
 
 
