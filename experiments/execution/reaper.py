@@ -1,6 +1,6 @@
 """Ending every process that a trial has started.
 
-If the runner is killed, this file is run as a script in its place: python reaper.py MARK GROUP_ID
+If the runner is killed, a watchdog runs this file as a script: python reaper.py MARK GROUP_ID
 It imports only the standard library, so that it starts at once.
 """
 
@@ -40,7 +40,7 @@ def _processes_with(entry: bytes) -> list[int]:
 
 if __name__ == "__main__":
     _, trial_mark, group_id = sys.argv
-    if group_id:  # the runner may have died before it could name the group
+    if group_id:  # empty if the runner died before it sent the watchdog the process group's id
         with suppress(OSError):
             os.killpg(int(group_id), signal.SIGKILL)
     end_marked_processes(trial_mark)

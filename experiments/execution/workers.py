@@ -41,9 +41,9 @@ class Workers(ABC):
         raise NotImplementedError
 
     def submit_queued(self, job: AnyJob, store: FolderStore) -> Future[None] | None:
-        """Queue the job, if these workers write its record themselves once it starts.
+        """Queue the job. Only workers that create a job's record themselves do this.
 
-        Otherwise return None; they then get the job by `submit` or `submit_isolated`.
+        Other workers return None, and the caller then uses `submit` or `submit_isolated`.
         """
         return None
 
@@ -174,7 +174,10 @@ def local_workers(
 
 @contextmanager
 def workers_for(jobs: Collection[Job | CommandJob]) -> Iterator[Workers]:
-    """Workers for jobs that check earlier results. Only commands are worth running side by side."""
+    """Workers for jobs that check earlier results.
+
+    Running in parallel pays off only if several of the jobs are users' commands.
+    """
     n_commands = sum(isinstance(job, CommandJob) for job in jobs)
     if n_commands > 1 and not any(map(_needs_all_threads, jobs)):
         has_own_experiments = n_commands < len(jobs)

@@ -15,7 +15,9 @@ from experiments.models.nested_estimators import parameters_named, settings_of
 from mlcore.errors import InputError
 
 _NAMING_PARAMETERS = ("class_weight", "constant", "pos_label")  # as scikit-learn calls them
-_N_TRIAL_ROWS = 1_000  # enough that two classes do not get the same score by chance
+# The rows on which a scorer is tried out. With this many, scoring a different class as the
+# positive one is unlikely to give the same score by chance.
+_N_MADE_UP_ROWS = 1_000
 
 
 class ClassTargets(NamedTuple):
@@ -84,10 +86,10 @@ def _parameters_naming_classes(estimator: Any, labels: list[Any]) -> tuple[str |
         if classes:
             parameter = name
             named.update(classes)
-    # A number may spell a label. With the labels "01" and "02", 1 is the label "01", not a code.
-    spellings = {*labels, *pd.to_numeric(labels, errors="coerce")}
+    # With the labels "01" and "02", a parameter's 1 means the label "01", not the code 1.
+    labels_and_their_numbers = {*labels, *pd.to_numeric(labels, errors="coerce")}
     codes = set(range(len(labels)))
-    names_by_code = named.issubset(codes) and not named.issubset(spellings)
+    names_by_code = named.issubset(codes) and not named.issubset(labels_and_their_numbers)
     if names_by_code:
         return None, parameter
     return parameter, None
@@ -117,37 +119,37 @@ def _scorers(estimator: Any) -> Iterator[Any]:
 
 def _refuses_labels(scorer: Any, labels: np.ndarray) -> bool:
     """Whether only codes can be scored, as when `f1` looks for a class 1 among words."""
-    if _trial_scores(scorer, labels) is not None:
+    if _try_scorer(scorer, labels) is not None:
         return False
-    return _trial_scores(scorer, _ranks(labels)) is not None
+    return _try_scorer(scorer, _ranks(labels)) is not None
 
 
 def _names_a_label(scorer: Any, labels: np.ndarray) -> bool:
     """Whether a user's scorer depends on the labels: with codes it fails, or scores differently."""
     if isinstance(scorer, str):
         return False
-    on_codes = _trial_scores(scorer, _ranks(labels))
+    on_codes = _try_scorer(scorer, _ranks(labels))
     if _are_fractions(labels):  # scikit-learn refuses these as classes, so only codes can be tried
         return on_codes is None
-    on_labels = _trial_scores(scorer, labels)
+    on_labels = _try_scorer(scorer, labels)
     if on_labels is None:
         return False
     return on_codes is None or not np.allclose(on_labels, on_codes, equal_nan=True)
 
 
 def _ranks(labels: np.ndarray) -> np.ndarray:
-    """Each label's position among the sorted labels."""
+    """The codes on which a scorer is tried out: each label's position among the sorted labels."""
     return np.sort(labels).searchsorted(labels)
 
 
-def _trial_scores(scorer: Any, targets: np.ndarray) -> np.ndarray | None:
+def _try_scorer(scorer: Any, targets: np.ndarray) -> np.ndarray | None:
     """Fit a small model to made-up rows with these classes, and score it. None if that fails."""
     from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
     from sklearn.metrics import get_scorer
 
     random = np.random.default_rng(0)
     n_classes = len(targets)
-    drawn = random.integers(n_classes, size=_N_TRIAL_ROWS)
+    drawn = random.integers(n_classes, size=_N_MADE_UP_ROWS)
     codes = np.concatenate([np.arange(n_classes), drawn])  # every class occurs at least once
     X = random.normal(loc=codes).reshape(-1, 1)  # one feature: the class's code, plus noise
     y = targets[codes]

@@ -40,7 +40,8 @@ LOGISTIC_DOUBLING_WIDTH = 600  # with this many columns, each pass costs two
 # A sparse fit's time is counted in passes over the table as it was read.
 SPARSE_PASSES = 70
 SPARSE_LOGISTIC_PASSES = 200  # multiplied by (n_classes - 1) ** 2
-# The share of rows taken to be test rows. Expanding them can take longer than the sparse fit.
+# The estimate assumes that this share of the rows are test rows. Predicting them needs their
+# expanded form, and building that can take longer than the sparse fit itself.
 TESTED_SHARE = 0.2
 
 # A sparse fit is used if the expanded table reaches all three of these thresholds.
@@ -150,7 +151,7 @@ class LinearLearner(Learner):
 
 @dataclass(frozen=True)
 class PenalisedOptions(Penalty):
-    sparse: bool = param(True, BOOLEAN, "fit hundreds of categories without their zeros, for speed")
+    sparse: bool = param(True, BOOLEAN, "with hundreds of categories, use a faster, sparse fit")
 
 
 @dataclass(frozen=True)

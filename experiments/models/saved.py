@@ -34,8 +34,8 @@ MODEL_FORMAT = 2  # our own models keep this format, so that earlier releases ca
 FORMAT_WITHOUT_LEAF_WEIGHTS = 1
 
 
-def _is_day_first_by_column(value: Any) -> bool:
-    """Whether the value maps columns to True, False or None: do their dates put the day first?"""
+def _is_dict_of_flags(value: Any) -> bool:
+    """Whether this is a dict whose values are all True, False or None."""
     return isinstance(value, dict) and set(value.values()).issubset({True, False, None})
 
 
@@ -43,18 +43,18 @@ _TEXTS = list_of(TEXT, "a list of texts")
 _HEADER_RULES = {
     "target": TEXT,
     "labels": list_of(TEXT | NUMBER, "a list") | NONE,
-    # In each of its `columns`:
+    # In each of the header's `columns`:
     "name": TEXT,
     "categories": _TEXTS | NONE,
     "aliases": _TEXTS,
-    # In its `reading`:
-    "header": BOOLEAN,
+    # In the header's `reading`:
+    "header": BOOLEAN,  # whether the training table's first row held the column names
     "n_columns": whole(1),
     "missing": _TEXTS,
     "not_missing": _TEXTS,
     "separator": TEXT,
     "usual_decimal": one_of(None, ".", ","),
-    "dates": Rule("a mapping", _is_day_first_by_column),
+    "dates": Rule("a mapping", _is_dict_of_flags),  # for each date column: is the day first?
 }
 _MISFIT = "its arrays do not fit its columns"
 
@@ -71,9 +71,8 @@ class SavedModel:
     trained_on: np.ndarray  # the training rows' hashes, sorted; empty in older models
     format: int = MODEL_FORMAT
     positive: int = 1  # with two classes, the code of the class that the run took as positive
-    predictions_changed: bool = (
-        False  # whether an estimator's predictions have changed since it was saved
-    )
+    # Whether an estimator's predictions have changed since it was saved.
+    predictions_changed: bool = False
 
     @classmethod
     def of(cls, data: Dataset, model: AnyModel, rows: np.ndarray) -> Self:
@@ -197,17 +196,17 @@ def _read_forest(
     fields["n_columns"] = int(fields["n_columns"])
     forest = Forest(**fields)
     check_forest(forest)
-    n_places = [_n_category_places(column) for column in columns]
+    n_entries = [_n_category_entries(column) for column in columns]
     n_outputs = len(labels) if labels else 1
-    n_stored_places = np.diff(forest.category_start).tolist()
+    n_stored_entries = np.diff(forest.category_start).tolist()
     n_stored_outputs = forest.n_columns  # this counts a prediction's columns, not the table's
-    if n_stored_places != n_places or n_stored_outputs != n_outputs:
+    if n_stored_entries != n_entries or n_stored_outputs != n_outputs:
         raise InputError(_MISFIT)
     return ForestModel(forest)
 
 
-def _n_category_places(column: Column) -> int:
-    """How many places a tree stores for the column: one per category, plus one for missing."""
+def _n_category_entries(column: Column) -> int:
+    """The column's entries in a tree's `category_order`: one per category, and one for missing."""
     if not column.categories:
         return 0
     return len(column.categories) + 1

@@ -15,7 +15,8 @@ from mlcore import seeding
 from mlcore.errors import InputError
 
 N_CHECK_ROWS = 50
-# As a share of the largest output. Even libraries that work in float32 vary by less than this.
+# An output counts as unchanged if it moves by at most this share of the largest saved output.
+# That allows for rounding, even in libraries that work in float32.
 _CHECK_TOLERANCE = 1e-5
 
 

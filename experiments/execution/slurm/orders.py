@@ -129,7 +129,8 @@ def _packages_of(job: AnyJob) -> dict[str, str]:
     return {} if isinstance(job, Job) else _installed_in(tuple(job.sites))
 
 
-_installed_in = functools.cache(installed_versions)  # a sweep asks once for each trial
+# Cached, because every trial of a sweep needs the same versions.
+_installed_in = functools.cache(installed_versions)
 
 
 def _outside_snapshot(paths: Iterable[str], job: CommandJob) -> list[str]:
