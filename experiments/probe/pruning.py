@@ -110,8 +110,9 @@ class _JudgedQueue:
         is_already_pruned = bool(judge.cause)  # true if the program caught `Pruned` and went on
         if not is_already_pruned:
             self._queue.put(point)
-            is_recorded = os.getpid() == self._process_id  # a forked child's points are lost
-            if is_recorded and str(point.name) == self._curve:
+            # A forked child's points never reach the run's record, so they are not judged.
+            is_forked_child = os.getpid() != self._process_id
+            if not is_forked_child and str(point.name) == self._curve:
                 judge.note(plain(point.step), plain(point.value))
             if judge.cause:
                 self._on_pruned(judge.cause)

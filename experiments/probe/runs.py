@@ -44,7 +44,7 @@ class Request:
     options: dict[str, Any] | None = field(default_factory=dict)
 
     def with_values(self, updates: dict[str, Any], named_configs: list[str]) -> Request:
-        """The request with these values added. Sacred lets the later of two updates win."""
+        """The request with these values added after its own, since Sacred lets later ones win."""
         merged = _merged(self.config_updates or {}, updates)
         more_names = [name for name in named_configs if name not in self.named_configs]
         names = [*self.named_configs, *more_names]
@@ -67,7 +67,7 @@ class RunTaker:
         # A subclass's `_create_run` may call Sacred's. We step in only at the outer call.
         self._is_creating = False
         # A seed that Sacred would refuse, and the numbers to use instead. See `_accept_any_seed`.
-        self._odd_seed: dict[str, Any] | None = None
+        self._seed_stand_ins: dict[str, Any] | None = None
 
     def install(self) -> None:
         def wrap_subclass(subclass: type) -> None:
@@ -100,13 +100,13 @@ class RunTaker:
                 return create(request)
             self._is_creating = True
             try:
-                return self._take(experiment, request, create)
+                return self._create_trial_run(experiment, request, create)
             finally:
                 self._is_creating = False
 
         experiment_class._create_run = _create_run
 
-    def _take(self, experiment: Any, request: Request, create: CreateRun) -> Any:
+    def _create_trial_run(self, experiment: Any, request: Request, create: CreateRun) -> Any:
         """The trial's run, with its values and our observer.
 
         If any of the trial's processes has made a run already, this process exits instead.
@@ -123,7 +123,7 @@ class RunTaker:
         if orders["answers_questions"]:
             self._answer_questions(experiment, request, create)  # never returns
 
-        self._odd_seed = orders["seed_stand_ins"]
+        self._seed_stand_ins = orders["seed_stand_ins"]
         run_to_repeat = orders["repeats"]
         if run_to_repeat:
             request = self._as_recorded(experiment, request, create, run_to_repeat)
@@ -169,7 +169,7 @@ class RunTaker:
             time.sleep(POLL_SECONDS)
 
     def _answer(self, question: Any, request: Request, create: CreateRun) -> dict[str, Any]:
-        self._odd_seed = question["seed_stand_ins"]
+        self._seed_stand_ins = question["seed_stand_ins"]
         updates = self._redirected(question["updates"])
         try:
             run = create(request.with_values(updates, question["named_configs"]))
@@ -217,14 +217,14 @@ class RunTaker:
     def _accept_any_seed(self) -> None:
         """Swap a seed that Sacred would refuse, such as text, for a stand-in number.
 
-        `_odd_seed` holds the refused seed under "seed", the stand-in for Sacred's own generator
-        under "own", and the stand-in for global generators, such as NumPy's, under "global".
+        `_seed_stand_ins` has three keys: "seed" is the refused seed, "own" is the number for
+        Sacred's own generator, and "global" is the number for global generators, such as NumPy's.
         """
 
         def with_stand_in(use_seed: Callable[[Any], Any], purpose: str) -> Callable[[Any], Any]:
             def use(seed: Any) -> Any:
-                if self._odd_seed and seed == self._odd_seed["seed"]:
-                    seed = self._odd_seed[purpose]
+                if self._seed_stand_ins and seed == self._seed_stand_ins["seed"]:
+                    seed = self._seed_stand_ins[purpose]
                 return use_seed(seed)
 
             return use

@@ -56,9 +56,10 @@ class View:
         return drive + without_root
 
     def redirected(self, text: str) -> str:
-        """The path in the view, if the text is the absolute path of a file that the view holds.
+        """The matching path in the view, if the text is an absolute path into the project.
 
-        Any other text is returned as it is.
+        A staged view also redirects the paths that it holds outside the project, except for the
+        project's parent folders. Any other text is returned as it is.
         """
         path = os.path.expanduser(text)
         if not os.path.isabs(path) or is_within(path, self.root):
@@ -73,7 +74,8 @@ class View:
     def link_target(self, original: str) -> str:
         """The target for the view's link to `original`, which is usually `original` itself.
 
-        If `original` is a user's link into the project, the target is that file in the view.
+        If `original` is itself a link to a project file, the target is that project file's path in
+        the view.
         """
         if os.path.islink(original) and is_within(os.path.realpath(original), self.project):
             return self.inside(os.path.realpath(original))
@@ -117,7 +119,7 @@ class View:
             shutil.copy2(self.original(path), path)
 
     def own_target(self, path: str, keeps_content: bool = True) -> None:
-        """Own the file. If the user's links lead from it to a project file, own that file too."""
+        """Own the file. If the path still resolves to a project file, own that file too."""
         self.own_file(path, keeps_content)
         target = os.path.realpath(path)
         if is_within(target, self.project) and not is_within(target, self.root):

@@ -97,8 +97,8 @@ def _digest_of_folder(folder: Path) -> str:
     n_bytes = sum(stamp.size for stamp in stamps.values() if stamp)
     lines = []
     for path, stamp in stamps.items():
-        version = _digest_of_file(path) if n_bytes <= MOST_HASHED_BYTES else stamp
-        lines.append(f"{path.relative_to(folder).as_posix()} {version}")
+        digest_or_stamp = _digest_of_file(path) if n_bytes <= MOST_HASHED_BYTES else stamp
+        lines.append(f"{path.relative_to(folder).as_posix()} {digest_or_stamp}")
     return _digest_of_lines(lines)
 
 

@@ -15,9 +15,10 @@ from experiments.store.records import DamagedRecord, digest_in
 # How the parts of a run's document share the 16 MB.
 MOST_OUTPUT_BYTES = 6_000_000
 MOST_INFO_BYTES = 6_000_000
-MOST_OTHER_BYTES = 3_500_000
+MOST_MAIN_FIELDS_BYTES = 3_500_000
 
-DAMAGED_FILES = "damaged_files"  # a key in a copy's `meta`, which lists the unreadable files
+# Under this key, the `meta` of a run's document lists the run folder's unreadable files.
+DAMAGED_FILES = "damaged_files"
 
 MOST_LEVELS = 90  # MongoDB allows 100 levels of nesting
 INT64_LIMIT = 2**63
@@ -118,7 +119,7 @@ def _cut_main_fields(document: dict[str, Any], notes: list[str]) -> None:
         holder = document[part]
         places += [_Place(f"{part}.{key}", holder, key) for key in holder]
 
-    while places and _size(document) > MOST_OTHER_BYTES:
+    while places and _size(document) > MOST_MAIN_FIELDS_BYTES:
         largest = max(places, key=_Place.size)
         places.remove(largest)
         note = f"{largest.name} is left out"

@@ -32,7 +32,7 @@ class Series:
         n_new = min(len(points[part]) for part in METRIC_FIELDS)
         while self.n_logged + n_new > MOST_POINTS * self._stride:
             self._thin_by_half()
-        # This is the distance from `n_logged` up to the next multiple of the stride (0 if at one).
+        # Skip ahead to the first new point whose number is a multiple of the stride.
         n_to_skip = -self.n_logged % self._stride
         for part in METRIC_FIELDS:
             new_values = points[part][:n_new]
@@ -89,7 +89,7 @@ class Series:
             collection.replace_one(query, document, upsert=True)
 
     def _not_ahead_of_us(self) -> dict[str, Any]:
-        """A query for a document with no point later than ours, and at most as many points."""
+        """A query for a document with at most `n_logged` points, none later than our last one."""
         latest = max(self._last["timestamps"], default=datetime.min)
         step_after_our_last = f"steps.{self.n_logged}"  # MongoDB's spelling of steps[n_logged]
         return {
